@@ -1,0 +1,141 @@
+package berth
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+// CLI names a coding-agent program.
+type CLI string
+
+// The CLIs.
+const (
+	Codex  CLI = "codex"
+	Gemini CLI = "gemini"
+	Claude CLI = "claude"
+)
+
+// ChatOptions describe a new chat. Only what is set is sent, and the server
+// decides the rest.
+type ChatOptions struct {
+	ID           string            `json:"id,omitempty" doc:"Your own name for the chat. By default the server makes one."`
+	CLI          CLI               `json:"cli,omitempty" doc:"codex, gemini or claude. A CLI named in the snapshot's /.agent-metadata.json overrules it."`
+	SnapshotID   string            `json:"snapshot_id,omitempty"`
+	Model        string            `json:"model,omitempty" doc:"By default, the CLI's choice."`
+	Instructions string            `json:"instructions,omitempty" doc:"Added to the CLI's own."`
+	Env          map[string]string `json:"env,omitempty" doc:"Variables for the CLI and for exec. The agent can read them."`
+	Tools        Tools             `json:"tools,omitzero" required:"false"`
+	Metadata     map[string]string `json:"metadata,omitempty" doc:"Yours, to find the chat by."`
+}
+
+// Tools are what an agent has besides its CLI's own.
+type Tools struct {
+	MCP []MCPServer `json:"mcp,omitempty"`
+}
+
+// An MCPServer is a program in the sandbox that offers tools on its stdio.
+type MCPServer struct {
+	Name    string            `json:"name"`
+	Command string            `json:"command"`
+	Args    []string          `json:"args,omitempty"`
+	Env     map[string]string `json:"env,omitempty"`
+}
+
+// A Chat is one conversation with an agent. Its fields are as they were when
+// the server sent them. Get one from a [Client].
+type Chat struct {
+	ID         string            `json:"id"`
+	SandboxID  string            `json:"sandbox_id"`
+	SnapshotID string            `json:"snapshot_id" doc:"What its sandbox was made from."`
+	CLI        CLI               `json:"cli"`
+	Model      string            `json:"model,omitempty"`
+	Metadata   map[string]string `json:"metadata"`
+	Running    bool              `json:"running" doc:"Whether a turn is in progress."`
+	Turns      int               `json:"turns"`
+	LastSeq    int64             `json:"last_seq"`
+	CreatedAt  time.Time         `json:"created_at"`
+	UpdatedAt  time.Time         `json:"updated_at"`
+
+	client *Client
+}
+
+// A ChatPage is one page of the list of chats.
+type ChatPage struct {
+	Chats []*Chat `json:"chats"`
+	Next  string  `json:"next,omitempty" doc:"The cursor of the next page, if there is one."`
+}
+
+// A Turn is the record of one message and the work on it.
+type Turn struct {
+	Number      int    `json:"number"`
+	Status      string `json:"status" enum:"running,completed,failed,cancelled"`
+	FirstSeq    int64  `json:"first_seq"`
+	Diagnostics string `json:"diagnostics" doc:"The last 16 KiB of what the CLI printed outside its protocol."`
+}
+
+// NewChat makes a chat and its sandbox.
+func (c *Client) NewChat(ctx context.Context, opts ChatOptions) (*Chat, error) {
+	return c.chatCall(ctx, http.MethodPost, "/v1/chats", opts)
+}
+
+// Chat returns the chat with an id.
+func (c *Client) Chat(ctx context.Context, id string) (*Chat, error) {
+	return c.chatCall(ctx, http.MethodGet, (&Chat{ID: id}).path(""), nil)
+}
+
+func (c *Client) chatCall(ctx context.Context, method, path string, body any) (*Chat, error) {
+	chat := &Chat{client: c}
+	if err := c.call(ctx, method, path, body, chat); err != nil {
+		return nil, err
+	}
+	return chat, nil
+}
+
+// Chats yields the chats that have all the given metadata, newest first.
+func (c *Client) Chats(ctx context.Context, metadata map[string]string) iter.Seq2[*Chat, error] {
+	return func(yield func(*Chat, error) bool) {
+		query := make(url.Values)
+		for name, value := range metadata {
+			query.Set("metadata["+name+"]", value)
+		}
+		for {
+			var page ChatPage
+			if err := c.call(ctx, http.MethodGet, "/v1/chats?"+query.Encode(), nil, &page); err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, chat := range page.Chats {
+				if chat.client = c; !yield(chat, nil) {
+					return
+				}
+			}
+			if page.Next == "" {
+				return
+			}
+			query.Set("cursor", page.Next)
+		}
+	}
+}
+
+func (c *Chat) path(rest string) string { return "/v1/chats/" + url.PathEscape(c.ID) + rest }
+
+// Turn returns the record of a turn. The first is number 1.
+func (c *Chat) Turn(ctx context.Context, number int) (Turn, error) {
+	var turn Turn
+	err := c.client.call(ctx, http.MethodGet, c.path(fmt.Sprint("/turns/", number)), nil, &turn)
+	return turn, err
+}
+
+// Cancel stops the running turn, if there is one, and returns once it has ended.
+func (c *Chat) Cancel(ctx context.Context) error {
+	return c.client.call(ctx, http.MethodPost, c.path("/cancel"), nil, nil)
+}
+
+// Delete cancels the running turn, and deletes the chat with its files and events.
+func (c *Chat) Delete(ctx context.Context) error {
+	return c.client.call(ctx, http.MethodDelete, c.path(""), nil, nil)
+}

@@ -1,0 +1,123 @@
+// Package berth is the Go client of a berth server, which runs coding agents
+// in sandboxes and streams their work.
+package berth
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+)
+
+// DefaultURL is where a server listens unless it is told otherwise.
+const DefaultURL = "http://127.0.0.1:8470"
+
+// A Client talks to one server. It is safe for concurrent use.
+type Client struct {
+	// HTTPClient makes the requests. It must have no Timeout, which would cut
+	// streams short: use contexts. Nil means [http.DefaultClient].
+	HTTPClient *http.Client
+
+	url, token string
+}
+
+// NewClient returns a client for the server at baseURL, such as [DefaultURL].
+func NewClient(baseURL, token string) *Client {
+	return &Client{url: strings.TrimRight(strings.TrimSpace(baseURL), "/"), token: strings.TrimSpace(token)}
+}
+
+// An Error is a request that the server refused, as in RFC 9457.
+type Error struct {
+	Status int    `json:"status"`
+	Title  string `json:"title"`
+	Detail string `json:"detail" doc:"The cause, for people."`
+	Code   string `json:"code" doc:"The cause, for programs. It is stable."`
+}
+
+func (e *Error) Error() string { return e.Detail }
+
+// ServerInfo describes a server.
+type ServerInfo struct {
+	Version  string `json:"version"`
+	Scripted bool   `json:"scripted" doc:"Replies come from the scripted model, not a real one."`
+	CLIs     []CLI  `json:"clis"`
+}
+
+// Server describes the server.
+func (c *Client) Server(ctx context.Context) (ServerInfo, error) {
+	var info ServerInfo
+	err := c.call(ctx, http.MethodGet, "/v1/server", nil, &info)
+	return info, err
+}
+
+// call makes a request with a JSON body and reply. Either may be nil.
+func (c *Client) call(ctx context.Context, method, path string, body, reply any) error {
+	resp, err := c.sendJSON(ctx, method, path, body, nil)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if reply == nil {
+		return nil
+	}
+	if err := json.NewDecoder(resp.Body).Decode(reply); err != nil {
+		return fmt.Errorf("%s %s: the reply is not berth's: %w", method, c.url+path, err)
+	}
+	return nil
+}
+
+func (c *Client) sendJSON(ctx context.Context, method, path string, body any, header http.Header) (*http.Response, error) {
+	if body == nil {
+		return c.send(ctx, method, path, nil, header)
+	}
+	var buf bytes.Buffer
+	enc := json.NewEncoder(&buf)
+	enc.SetEscapeHTML(false)
+	if err := enc.Encode(body); err != nil {
+		return nil, err
+	}
+	if header == nil {
+		header = make(http.Header)
+	}
+	header.Set("Content-Type", "application/json")
+	return c.send(ctx, method, path, &buf, header)
+}
+
+// send makes a request. A reply that is not a success becomes an [*Error].
+func (c *Client) send(ctx context.Context, method, path string, body io.Reader, header http.Header) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, c.url+path, body)
+	if err != nil {
+		return nil, err
+	}
+	if header != nil {
+		req.Header = header
+	}
+	req.Header.Set("Authorization", "Bearer "+c.token)
+	resp, err := cmp.Or(c.HTTPClient, http.DefaultClient).Do(req)
+	if err != nil || resp.StatusCode < http.StatusMultipleChoices {
+		return resp, err
+	}
+	defer resp.Body.Close()
+	problem := new(Error)
+	if json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(problem) != nil || problem.Detail == "" { // a proxy's page
+		problem = &Error{Title: http.StatusText(resp.StatusCode), Detail: fmt.Sprintf("%s answered %s.", c.url, resp.Status)}
+	}
+	problem.Status = resp.StatusCode
+	return nil, problem
+}
+
+// escapePath escapes each element of a slash-separated path.
+func escapePath(path string) string {
+	parts := strings.Split(path, "/")
+	for i, part := range parts {
+		if parts[i] = url.PathEscape(part); strings.Trim(part, ".") == "" {
+			parts[i] = strings.Repeat("%2E", len(part)) // or ".." would climb the URL
+		}
+	}
+	return strings.Join(parts, "/")
+}

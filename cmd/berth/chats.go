@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth/berth"
+	"github.com/berth/berth/event"
+)
+
+func chatsCommand(opts *options) *cobra.Command {
+	var asJSON bool
+	var metadata map[string]string
+	list := withClient(opts, func(ctx context.Context, client *berth.Client, _ []string) error {
+		return listChats(ctx, client, metadata, asJSON)
+	})
+	cmd := &cobra.Command{Use: "chats", Short: "List, show and remove chats", Args: cobra.NoArgs, RunE: list}
+	listCmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List chats, newest first", Args: cobra.NoArgs, RunE: list}
+	cmd.PersistentFlags().BoolVar(&asJSON, "json", false, "print JSON, one object to a line")
+	for _, c := range []*cobra.Command{cmd, listCmd} {
+		c.Flags().StringToStringVar(&metadata, "metadata", nil, "list only chats with this KEY=VALUE")
+	}
+	cmd.AddCommand(listCmd,
+		&cobra.Command{
+			Use: "show CHAT", Short: "Show a chat's turns", Args: cobra.ExactArgs(1),
+			RunE: withChat(opts, func(ctx context.Context, chat *berth.Chat, _ []string) error { return showChat(ctx, chat, asJSON) }),
+		},
+		&cobra.Command{
+			Use: "cancel CHAT", Short: "Stop a chat's running turn", Args: cobra.ExactArgs(1),
+			RunE: withChat(opts, func(ctx context.Context, chat *berth.Chat, _ []string) error { return chat.Cancel(ctx) }),
+		},
+		&cobra.Command{
+			Use: "remove CHAT...", Aliases: []string{"rm", "delete"}, Short: "Delete chats, with their files", Args: cobra.MinimumNArgs(1),
+			RunE: withClient(opts, removeChats),
+		},
+	)
+	return cmd
+}
+
+// withChat is withClient for a command whose first argument is a chat.
+func withChat(opts *options, f func(ctx context.Context, chat *berth.Chat, rest []string) error) func(*cobra.Command, []string) error {
+	return withClient(opts, func(ctx context.Context, client *berth.Client, args []string) error {
+		chat, err := client.Chat(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return f(ctx, chat, args[1:])
+	})
+}
+
+func newTable() *tabwriter.Writer { return tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0) }
+
+func listChats(ctx context.Context, client *berth.Client, metadata map[string]string, asJSON bool) error {
+	table := newTable()
+	if !asJSON {
+		fmt.Fprintln(table, "ID\tCLI\tTURNS\tSTATE\tUPDATED")
+	}
+	for chat, err := range client.Chats(ctx, metadata) {
+		if err == nil && asJSON {
+			err = printJSON(chat)
+		}
+		if err != nil {
+			return err
+		}
+		if !asJSON {
+			state := map[bool]string{true: "running", false: "idle"}[chat.Running]
+			fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\n", chat.ID, chat.CLI, chat.Turns, state, chat.UpdatedAt.Local().Format(time.DateTime))
+		}
+	}
+	return table.Flush()
+}
+
+func showChat(ctx context.Context, chat *berth.Chat, asJSON bool) error {
+	var show func(event.Event)
+	for e, err := range chat.Events(ctx, 0) {
+		if err != nil {
+			return err
+		}
+		if started, ok := e.Data.(event.TurnStarted); ok || show == nil {
+			if show = newPrinter(asJSON); !asJSON {
+				fmt.Printf("[%d] > %s\n", e.Turn, printable(started.Message))
+			}
+		}
+		show(e)
+		if finished, ok := e.Data.(event.TurnFinished); ok && !asJSON {
+			outcome := string(finished.Status)
+			if finished.Error != nil {
+				outcome += ": " + printable(finished.Error.Message)
+			}
+			fmt.Printf("(%s)\n\n", outcome)
+		}
+	}
+	return nil
+}
+
+func removeChats(ctx context.Context, client *berth.Client, ids []string) error {
+	for _, id := range ids {
+		chat, err := client.Chat(ctx, id)
+		if err == nil {
+			err = chat.Delete(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,72 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth/berth"
+	"github.com/berth/berth/internal/datadir"
+)
+
+// withClient makes a command's RunE from a function that needs a server: the
+// one at BERTH_URL, else the one that holds the data directory, else its own.
+func withClient(opts *options, f func(ctx context.Context, client *berth.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		ctx := cmd.Context()
+		logAt(slog.LevelWarn)
+		client, own, err := connect(ctx, *opts)
+		if err != nil {
+			return err
+		}
+		if own != nil {
+			defer own.close(ctx) // It waits for turns that other commands have started on it.
+		}
+		return f(ctx, client, args)
+	}
+}
+
+func connect(ctx context.Context, opts options) (*berth.Client, *server, error) {
+	dir, dirErr := datadir.At(opts.dataDir)
+	token := strings.TrimSpace(os.Getenv("BERTH_TOKEN"))
+	if url := strings.TrimRight(strings.TrimSpace(os.Getenv("BERTH_URL")), "/"); url != "" {
+		if !strings.HasPrefix(url, "http://") && !strings.HasPrefix(url, "https://") {
+			return nil, nil, fmt.Errorf("BERTH_URL must begin with http:// or https://, as in %s", berth.DefaultURL)
+		}
+		if token == "" && dirErr == nil && dir.URL() == url { // The local key goes to no other server.
+			token = dir.Token()
+		}
+		return berth.NewClient(url, token), nil, nil
+	}
+	if dirErr != nil {
+		return nil, nil, dirErr
+	}
+	opts.listen = "127.0.0.1:0"
+	for waited := 0; ; waited++ {
+		own, err := startServer(ctx, opts)
+		if err == nil {
+			return berth.NewClient(own.url, own.token), own, nil
+		}
+		if !errors.Is(err, datadir.ErrHeld) {
+			return nil, nil, err
+		}
+		if url := dir.URL(); url != "" {
+			return berth.NewClient(url, cmp.Or(token, dir.Token())), nil, nil
+		}
+		if waited == 10 {
+			fmt.Fprintln(os.Stderr, "Waiting for the server that is starting in", dir)
+		}
+		select {
+		case <-time.After(100 * time.Millisecond):
+		case <-ctx.Done():
+			return nil, nil, context.Cause(ctx)
+		}
+	}
+}

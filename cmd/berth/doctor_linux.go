@@ -1,0 +1,104 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/berth/berth/internal/build"
+	"github.com/berth/berth/internal/datadir"
+	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/layer"
+)
+
+func hostChecks(opts options) []check {
+	checks := []check{
+		{name: "Linux", run: checkKernel},
+		{name: "Host /usr", run: func(context.Context) (string, error) { return "merged, with bash", build.CheckHost() }},
+		{name: "Node.js", run: func(ctx context.Context) (string, error) {
+			node, err := build.FindNode(ctx)
+			return node.Version + " at " + node.Path + ", with npm", err
+		}},
+		{name: "Data directory", run: func(context.Context) (string, error) { return checkDataDir(opts.dataDir) }},
+		{name: "Sandbox", run: func(ctx context.Context) (string, error) { return checkSandbox(ctx, opts.dataDir) }},
+	}
+	upstreams, err := gateway.FromEnv(os.Getenv)
+	if err != nil {
+		return append(checks, check{name: "Model URLs", run: func(context.Context) (string, error) { return "", err }})
+	}
+	for _, d := range drivers {
+		checks = append(checks, check{name: "Key for " + d.Info().Name, optional: true, run: func(context.Context) (string, error) {
+			if err := gateway.New(upstreams).CheckKey(d.Info().Provider); err != nil {
+				return "", fmt.Errorf("%w. Set it, or try --scripted", err)
+			}
+			return "set", nil
+		}})
+	}
+	return checks
+}
+
+func checkKernel(context.Context) (string, error) {
+	var name unix.Utsname
+	if err := unix.Uname(&name); err != nil {
+		return "", err
+	}
+	release := unix.ByteSliceToString(name.Release[:])
+	var major, minor int
+	if _, err := fmt.Sscanf(release, "%d.%d", &major, &minor); err == nil && (major < 5 || major == 5 && minor < 19) {
+		return "", fmt.Errorf("%s is too old. Upgrade to 5.19 or later", release)
+	}
+	return release, nil
+}
+
+// nearestDir returns path, or its nearest ancestor that exists. doctor creates nothing that stays.
+func nearestDir(path string) (string, error) {
+	dir, err := datadir.At(path)
+	for path = string(dir); err == nil && path != "/"; path = filepath.Dir(path) {
+		if _, err := os.Stat(path); err == nil {
+			break
+		}
+	}
+	return path, err
+}
+
+func checkDataDir(path string) (string, error) {
+	dir, err := nearestDir(path)
+	if err != nil {
+		return "", err
+	}
+	var fs unix.Statfs_t
+	if err := errors.Join(unix.Access(dir+"/.", unix.W_OK), unix.Statfs(dir, &fs)); err != nil {
+		return "", fmt.Errorf("cannot write to %s: %w. Choose another with --data-dir", dir, err)
+	}
+	free := float64(fs.Bavail) * float64(fs.Bsize) / (1 << 30)
+	if free < 2 {
+		return "", fmt.Errorf("%s has %.1f GiB free, and the CLIs need up to 2. Free some, or choose another with --data-dir", dir, free)
+	}
+	return fmt.Sprintf("%s, %.0f GiB free", path, free), nil
+}
+
+// checkSandbox runs one on the data directory's filesystem.
+func checkSandbox(ctx context.Context, dataDir string) (string, error) {
+	parent, err := nearestDir(dataDir)
+	if err != nil {
+		return "", err
+	}
+	tmp, err := os.MkdirTemp(parent, ".berth-doctor")
+	if err != nil {
+		return "", fmt.Errorf("not tried: %w", err)
+	}
+	defer layer.Remove(tmp) //nolint:errcheck // The verdict is about the sandbox.
+	runtime, err := openRuntime(ctx, datadir.Dir(tmp), tmp)
+	if err != nil {
+		return "", err
+	}
+	ids := "its root is this user"
+	if layer.HostFormat() == layer.Shifted {
+		ids = fmt.Sprint("its root is uid ", layer.FirstID)
+	}
+	return "namespaces, overlayfs and seccomp work; " + ids, runtime.Close()
+}

@@ -1,0 +1,71 @@
+// Command berth runs coding agents in sandboxes, behind an HTTP API.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth/berth/internal/datadir"
+)
+
+// An exitCode ends the program without a message.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprint("exit code ", int(c)) }
+
+const (
+	exitFailure     exitCode = 1
+	exitUsage       exitCode = 2
+	exitNotFound    exitCode = 127
+	exitInterrupted exitCode = 130
+)
+
+func main() {
+	inside, err := runInsideSandbox(os.Args[1:])
+	if !inside {
+		err = run(os.Args[1:])
+	}
+	code, quiet := errors.AsType[exitCode](err)
+	if err != nil && !quiet {
+		fmt.Fprintln(os.Stderr, "berth:", printable(err.Error()))
+		code = exitFailure
+	}
+	os.Exit(int(code))
+}
+
+func run(args []string) error {
+	// The first signal asks for an orderly end. A second has its usual effect.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+
+	var understood bool
+	var opts options
+	root := &cobra.Command{
+		Use:           "berth",
+		Short:         "Run Codex, Gemini CLI or Claude Code in a sandbox, behind an HTTP API",
+		SilenceErrors: true, SilenceUsage: true,
+		PersistentPreRun: func(*cobra.Command, []string) { understood = true },
+	}
+	root.PersistentFlags().StringVar(&opts.dataDir, "data-dir", datadir.Default(), "where a server keeps everything (BERTH_DATA_DIR)")
+	root.AddCommand(
+		serveCommand(&opts), runCommand(&opts), execCommand(&opts), chatsCommand(&opts),
+		doctorCommand(&opts), modelCommand(), versionCommand(),
+	)
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	switch {
+	case err != nil && !understood:
+		fmt.Fprintf(os.Stderr, "berth: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
+		return exitUsage
+	case ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx))):
+		return exitInterrupted
+	}
+	return err
+}

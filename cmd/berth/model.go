@@ -1,0 +1,30 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth/berth/internal/scripted"
+)
+
+func modelCommand() *cobra.Command {
+	var listen string
+	cmd := &cobra.Command{
+		Use:   "scripted-model",
+		Short: "Serve the scripted model alone, for your own tests",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			url, stop, err := serveHTTP(cmd.Context(), listen, new(scripted.Model))
+			if err != nil {
+				return err
+			}
+			defer stop()
+			fmt.Printf("OPENAI_BASE_URL=%s/v1\nGOOGLE_GEMINI_BASE_URL=%[1]s\nANTHROPIC_BASE_URL=%[1]s\n", url)
+			<-cmd.Context().Done()
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:8471", "address to listen on")
+	return cmd
+}

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode"
+
+	"golang.org/x/term"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/prose"
+)
+
+// newPrinter returns a function that shows events, as JSON or for people.
+func newPrinter(asJSON bool) func(event.Event) {
+	if asJSON {
+		return func(e event.Event) { _ = printJSON(e) }
+	}
+	p := &printer{stdout: os.Stdout, stderr: os.Stderr, raw: !term.IsTerminal(int(os.Stdout.Fd())), shown: make(map[string]string)}
+	return p.show
+}
+
+func printJSON(v any) error {
+	enc := json.NewEncoder(os.Stdout)
+	enc.SetEscapeHTML(false)
+	return enc.Encode(v)
+}
+
+// A printer writes the answer to stdout, and the work behind it to stderr.
+type printer struct {
+	stdout, stderr io.Writer
+	raw            bool // stdout is no terminal, so the answer goes unfiltered
+
+	answer   prose.Stream
+	shown    map[string]string // of each running tool's output
+	section  string            // what the last write was part of
+	unclosed io.Writer         // has a line that has not ended
+}
+
+func (p *printer) show(e event.Event) {
+	if text := p.answer.Next(e.Data); text != "" {
+		if !p.raw {
+			text = printable(text)
+		}
+		p.write(p.stdout, "answer", text, nil)
+	}
+	switch d := e.Data.(type) {
+	case event.ReasoningDelta:
+		p.write(p.stderr, d.ID, printable(d.Text), dim)
+	case event.ToolStarted:
+		p.line(describeTool(d), bold)
+	case event.ToolOutput:
+		p.shown[d.ID] += d.Text
+		p.write(p.stderr, d.ID, printable(d.Text), dim)
+	case event.ToolFinished:
+		p.finishTool(d)
+	case event.Notice:
+		p.line(fmt.Sprintf("%s: %s", d.Level, d.Text), bold)
+	case event.TurnFinished:
+		p.write(p.stderr, "", "", nil)
+	}
+}
+
+func (p *printer) finishTool(d event.ToolFinished) {
+	// If the live output missed the start, as Codex's can, all of it is shown again.
+	p.write(p.stderr, d.ID, printable(strings.TrimPrefix(d.Output, p.shown[d.ID])), dim)
+	delete(p.shown, d.ID)
+	switch {
+	case d.ExitCode != nil && *d.ExitCode != 0:
+		p.line(fmt.Sprint("exit code ", *d.ExitCode), bold)
+	case d.IsError:
+		p.line("failed", bold)
+	}
+}
+
+func describeTool(d event.ToolStarted) string {
+	var input struct{ Command, Path string }
+	_ = json.Unmarshal(d.Input, &input)
+	switch d.Kind {
+	case event.Command:
+		return "$ " + input.Command
+	case event.Edit:
+		return "edit " + cmp.Or(input.Path, d.Name)
+	default:
+		return fmt.Sprintf("%s %.200s", d.Name, d.Input)
+	}
+}
+
+func (p *printer) line(text string, style func(string) string) {
+	p.write(p.stderr, "", printable(text)+"\n", style)
+}
+
+// write ends the line of the section before, if this is another.
+func (p *printer) write(w io.Writer, section, text string, style func(string) string) {
+	if section != p.section && p.unclosed != nil {
+		fmt.Fprintln(p.unclosed)
+		p.unclosed = nil
+		p.answer.Break()
+	}
+	if p.section = section; text == "" {
+		return
+	}
+	if p.unclosed = w; strings.HasSuffix(text, "\n") {
+		p.unclosed = nil
+	}
+	if style != nil {
+		text = style(text)
+	}
+	fmt.Fprint(w, text)
+}
+
+// printable drops the control characters with which an agent could steer the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return -1
+		}
+		return r
+	}, text)
+}
+
+func dim(text string) string  { return styled("2", text) }
+func bold(text string) string { return styled("1", text) }
+
+func styled(code, text string) string {
+	if os.Getenv("NO_COLOR") != "" || !term.IsTerminal(int(os.Stderr.Fd())) {
+		return text
+	}
+	return "\x1b[" + code + "m" + text + "\x1b[0m"
+}

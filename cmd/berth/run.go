@@ -1,0 +1,161 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/berth/berth"
+	"github.com/berth/berth/event"
+)
+
+// A runner holds the flags of run.
+type runner struct {
+	*options
+	chatID  string
+	newChat berth.ChatOptions
+	json    bool
+	message string
+}
+
+func runCommand(opts *options) *cobra.Command {
+	r := runner{options: opts}
+	cmd := &cobra.Command{
+		Use:   "run [MESSAGE]",
+		Short: "Send an agent a message, and show its work",
+		Long: `Send an agent a message, and show its work. With no MESSAGE, or with "-", it is read from standard input.
+
+The answer goes to standard output, and the rest to standard error. Ctrl-C cancels the turn.
+The exit code is 0 if the turn completed, 1 if it failed, and 130 if it was cancelled.`,
+		Example: `  berth run "Write a script that counts the words in a file"
+  berth run --chat chat_abc "Now add a test"
+  git diff | berth run --cli claude`,
+		PreRunE: func(cmd *cobra.Command, args []string) (err error) {
+			r.message, err = readMessage(cmd.Context(), args)
+			return err
+		},
+		RunE: withClient(opts, r.run),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&r.chatID, "chat", "", "go on with this chat")
+	flags.StringVar((*string)(&r.newChat.CLI), "cli", "", "codex, gemini or claude")
+	flags.StringVar(&r.newChat.Model, "model", "", "the model (default: the CLI's choice)")
+	flags.StringVar(&r.newChat.Instructions, "instructions", "", "instructions to add to the CLI's own")
+	flags.StringVar(&r.newChat.SnapshotID, "snapshot", "", "the snapshot to start from")
+	flags.BoolVar(&r.json, "json", false, "print the events, one JSON object to a line")
+	opts.addScriptedFlag(flags)
+	for _, name := range []string{"model", "instructions", "snapshot"} {
+		cmd.MarkFlagsMutuallyExclusive("chat", name)
+	}
+	return cmd
+}
+
+func readMessage(ctx context.Context, args []string) (string, error) {
+	message := strings.Join(args, " ")
+	if message == "-" || len(args) == 0 && !term.IsTerminal(int(os.Stdin.Fd())) {
+		var input []byte
+		read := make(chan error, 1)
+		go func() { // It cannot be interrupted, so it ends with the program.
+			var err error
+			input, err = io.ReadAll(io.LimitReader(os.Stdin, 8<<20)) // far above the server's limit
+			read <- err
+		}()
+		select {
+		case err := <-read:
+			if err != nil {
+				return "", err
+			}
+		case <-ctx.Done():
+			return "", context.Cause(ctx)
+		}
+		message = strings.TrimRight(strings.TrimPrefix(string(input), "\ufeff"), "\r\n")
+	}
+	switch {
+	case strings.TrimSpace(message) == "":
+		return "", errors.New("the message is blank: give it as an argument, or on standard input")
+	case !utf8.ValidString(message):
+		return "", errors.New("the message is not UTF-8 text")
+	}
+	return message, nil
+}
+
+func (r *runner) run(ctx context.Context, client *berth.Client, _ []string) error {
+	info, err := client.Server(ctx)
+	switch {
+	case err != nil:
+		return err
+	case info.Scripted:
+		fmt.Fprintln(os.Stderr, scriptedWarning)
+	case r.scripted:
+		return errors.New("--scripted was given, but the server that is running uses real models: stop it, or use another --data-dir")
+	}
+	chat, err := r.openChat(ctx, client)
+	if err != nil {
+		return err
+	}
+	finished, started, err := r.converse(ctx, chat)
+	if _, refused := errors.AsType[*berth.Error](err); refused && !started && r.chatID == "" {
+		err = errors.Join(err, chat.Delete(context.WithoutCancel(ctx)))
+	}
+	if err != nil {
+		return err
+	}
+	fmt.Fprintln(os.Stderr, dim(fmt.Sprintf("%s · %s · %d tokens in, %d out · go on with: berth run --chat %s",
+		chat.CLI, finished.Status, finished.Usage.InputTokens, finished.Usage.OutputTokens, chat.ID)))
+	switch {
+	case finished.Error != nil:
+		return finished.Error
+	case finished.Status == event.Cancelled:
+		return exitInterrupted
+	}
+	return nil
+}
+
+func (r *runner) openChat(ctx context.Context, client *berth.Client) (*berth.Chat, error) {
+	if r.chatID == "" {
+		return client.NewChat(ctx, r.newChat)
+	}
+	chat, err := client.Chat(ctx, r.chatID)
+	if err == nil && r.newChat.CLI != "" && !strings.EqualFold(string(r.newChat.CLI), string(chat.CLI)) {
+		err = fmt.Errorf("chat %s runs %s, not %s", chat.ID, chat.CLI, r.newChat.CLI)
+	}
+	return chat, err
+}
+
+// converse shows a turn to its end. When ctx ends it cancels the turn, and goes on reading.
+func (r *runner) converse(ctx context.Context, chat *berth.Chat) (finished event.TurnFinished, started bool, err error) {
+	show := newPrinter(r.json)
+	steady := context.WithoutCancel(ctx)
+	over := make(chan struct{})
+	var canceller sync.WaitGroup
+	defer canceller.Wait()
+	defer close(over)
+	for e, err := range chat.Send(steady, r.message) {
+		if err != nil {
+			return finished, started, err
+		}
+		if !started { // Only now is there a turn to cancel.
+			started = true
+			canceller.Go(func() {
+				select {
+				case <-ctx.Done():
+					if err := chat.Cancel(steady); err != nil {
+						fmt.Fprintln(os.Stderr, "berth: cancel:", err)
+					}
+				case <-over:
+				}
+			})
+		}
+		show(e)
+		finished, _ = e.Data.(event.TurnFinished)
+	}
+	return finished, started, nil
+}

@@ -1,0 +1,217 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/api/giselle"
+	"github.com/berth/berth/internal/api/native"
+	"github.com/berth/berth/internal/build"
+	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/datadir"
+	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/driver/claude"
+	"github.com/berth/berth/internal/driver/codex"
+	"github.com/berth/berth/internal/driver/gemini"
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/guest"
+	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/sandbox/namespaces"
+	"github.com/berth/berth/internal/scripted"
+	"github.com/berth/berth/internal/snapshot"
+	"github.com/berth/berth/internal/store"
+)
+
+// drivers are in order of preference.
+var drivers = []driver.Driver{gemini.Driver{}, codex.Driver{}, claude.Driver{}}
+
+// runInsideSandbox plays the binary's parts in a sandbox, if args asks for one.
+func runInsideSandbox(args []string) (inside bool, err error) {
+	switch {
+	case len(args) > 0 && args[0] == namespaces.SetupCommand:
+		return true, namespaces.Setup(args[1:])
+	case len(args) > 0 && args[0] == guest.Command:
+		return true, guest.Main()
+	}
+	return false, nil
+}
+
+// startServer returns a server that can take a turn.
+func startServer(ctx context.Context, opts options) (_ *server, err error) {
+	s := new(server)
+	defer func() {
+		if err != nil {
+			s.close(ctx)
+		}
+	}()
+	if s.dir, err = datadir.At(opts.dataDir); err != nil {
+		return nil, err
+	}
+	release, err := s.dir.Hold()
+	if err != nil {
+		return nil, err
+	}
+	s.own(release)
+	if s.token = strings.TrimSpace(os.Getenv("BERTH_TOKEN")); s.token == "" {
+		if s.token, err = s.dir.EnsureToken(); err != nil {
+			return nil, err
+		}
+	}
+
+	// Listen first: a port in use should not be found out after a long set-up.
+	var ready atomic.Pointer[http.ServeMux]
+	url, stopHTTP, err := serveHTTP(ctx, opts.listen, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if mux := ready.Load(); mux != nil {
+			mux.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("Retry-After", "1")
+		native.Refuse(w, fault.Unavailable.New("starting", "The server is starting."))
+	}))
+	if err != nil {
+		return nil, err
+	}
+	backend, err := s.openBackend(ctx, opts)
+	s.own(stopHTTP)
+	if err != nil {
+		return nil, err
+	}
+	s.parts = append(s.parts, backend.Chats.Close)
+
+	mux := http.NewServeMux()
+	giselle.Register(mux, backend)
+	if err := native.Register(mux, backend); err != nil {
+		return nil, err
+	}
+	ready.Store(mux)
+	s.url = url
+	return s, s.dir.Announce(url)
+}
+
+// openBackend opens everything below the API.
+func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, err error) {
+	gw, err := s.openGateway(ctx, opts)
+	if err != nil {
+		return b, err
+	}
+	trash, err := layer.OpenTrash(s.dir.Join("trash"))
+	if err != nil {
+		return b, err
+	}
+	s.own(trash.Close)
+	db, err := store.Open(ctx, s.dir.Join("berth.db"))
+	if err != nil {
+		return b, err
+	}
+	s.own(func() { _ = db.Close() })
+	snapshots, err := snapshot.Open(ctx, string(s.dir), db, trash)
+	if err != nil {
+		return b, err
+	}
+	runtime, err := openRuntime(ctx, s.dir, s.dir.Join("scratch"))
+	if err != nil {
+		return b, err
+	}
+	s.own(func() { _ = runtime.Close() })
+	defaultSnapshot, err := s.prepareSnapshots(ctx, snapshots)
+	if err != nil {
+		return b, err
+	}
+	sandboxes, err := fleet.Open(ctx, fleet.Config{
+		Dir: s.dir.Join("sandboxes"), Runtime: runtime, DB: db, Snapshots: snapshots, Gateway: gw, Trash: trash, IdleTime: opts.idleTime,
+	})
+	if err != nil {
+		return b, err
+	}
+	s.own(sandboxes.Close)
+
+	b = api.Backend{Token: s.token, KeepAlive: opts.keepAlive, Version: version(), Scripted: opts.scripted}
+	b.Chats, err = chat.Open(ctx, chat.Config{
+		DB: db, Fleet: sandboxes, Gateway: gw, Drivers: drivers,
+		DefaultCLI: os.Getenv("AGENT_TYPE"), DefaultSnapshot: defaultSnapshot,
+		StallTimeout: opts.stallTimeout, TurnTimeout: opts.turnTimeout,
+	})
+	return b, err
+}
+
+func (s *server) openGateway(ctx context.Context, opts options) (*gateway.Gateway, error) {
+	var upstreams gateway.Upstreams
+	if opts.scripted {
+		url, stop, err := serveHTTP(ctx, "127.0.0.1:0", new(scripted.Model))
+		if err != nil {
+			return nil, err
+		}
+		s.own(stop)
+		upstreams = gateway.AllAt(url, "none")
+	} else {
+		var err error
+		if upstreams, err = gateway.FromEnv(os.Getenv); err != nil {
+			return nil, err
+		}
+	}
+	gw := gateway.New(upstreams)
+	s.own(gw.Close)
+	return gw, nil
+}
+
+// openRuntime returns a runtime that has run a command. berth never runs without one.
+func openRuntime(ctx context.Context, dir datadir.Dir, scratch string) (*namespaces.Runtime, error) {
+	if err := build.CheckHost(); err != nil {
+		return nil, err
+	}
+	program, err := dir.InstallGuest("/proc/self/exe")
+	if err != nil {
+		return nil, err
+	}
+	runtime, err := namespaces.New(program)
+	if err != nil {
+		return nil, err
+	}
+	if err := build.Probe(ctx, runtime, scratch); err != nil {
+		_ = runtime.Close()
+		return nil, err
+	}
+	return runtime, nil
+}
+
+// prepareSnapshots makes sure of the default snapshot, and returns the id for
+// chats that name none.
+func (s *server) prepareSnapshots(ctx context.Context, snapshots *snapshot.Store) (string, error) {
+	var display progress
+	defer display.finish()
+	base := build.Base{Snapshots: snapshots, CacheDir: cacheDir(s.dir), Progress: display.step}
+	for _, d := range drivers {
+		base.CLIs = append(base.CLIs, d.Info())
+	}
+	snap, err := base.Default(ctx)
+	if err != nil {
+		return "", fmt.Errorf("make the default snapshot: %w", err)
+	}
+	snapshots.SetDefault(snap.ID)
+	id := cmp.Or(strings.TrimSpace(os.Getenv("SANDBOX_SNAPSHOT_ID")), snapshot.DefaultID)
+	if _, err := snapshots.Get(ctx, id); err != nil {
+		slog.Warn("SANDBOX_SNAPSHOT_ID names no snapshot, so chats that name none will be refused", "id", id)
+	}
+	return id, nil
+}
+
+// cacheDir returns where downloads are kept for all of a user's data directories.
+func cacheDir(dir datadir.Dir) string {
+	if path, err := filepath.Abs(os.Getenv("BERTH_CACHE_DIR")); err == nil && os.Getenv("BERTH_CACHE_DIR") != "" {
+		return path
+	}
+	if user, err := os.UserCacheDir(); err == nil && os.MkdirAll(filepath.Join(user, "berth"), 0o700) == nil {
+		return filepath.Join(user, "berth")
+	}
+	return dir.Join("cache")
+}

@@ -1,0 +1,144 @@
+package event
+
+import "encoding/json"
+
+// TurnStarted is the first event of a turn.
+type TurnStarted struct {
+	Message string `json:"message"`
+}
+
+// TextDelta adds to a block of the agent's answer.
+type TextDelta struct {
+	ID   string `json:"id"` // of the block
+	Text string `json:"text"`
+}
+
+// ReasoningDelta adds to a block of the agent's reasoning.
+type ReasoningDelta struct {
+	ID   string `json:"id"` // of the block
+	Text string `json:"text"`
+}
+
+// BlockRetracted withdraws a block of text or reasoning, because the model
+// call that wrote it is being made again.
+type BlockRetracted struct {
+	ID string `json:"id"`
+}
+
+// ToolKind sorts the tools of all CLIs into a few classes.
+type ToolKind string
+
+// The kinds of tool.
+const (
+	Command   ToolKind = "command" // Input has "command"
+	Edit      ToolKind = "edit"    // Input has "path"
+	MCP       ToolKind = "mcp"     // Name is "server.tool"
+	OtherTool ToolKind = "other"
+)
+
+// ToolStarted says that the agent is using a tool. Exactly one [ToolFinished]
+// with the same ID follows in the same turn.
+type ToolStarted struct {
+	ID    string          `json:"id"`
+	Name  string          `json:"name"`
+	Kind  ToolKind        `json:"kind" enum:"command,edit,mcp,other"`
+	Input json.RawMessage `json:"input"` // always an object
+}
+
+// ToolOutput is a live view of what a tool prints, from the CLIs that give
+// one. [ToolFinished] holds the whole output.
+type ToolOutput struct {
+	ID   string `json:"id"`
+	Text string `json:"text"`
+}
+
+// ToolFinished holds the result of a tool.
+type ToolFinished struct {
+	ID       string `json:"id"`
+	Output   string `json:"output"`
+	IsError  bool   `json:"is_error"`
+	ExitCode *int   `json:"exit_code,omitempty"` // of a command, if the CLI reports it
+}
+
+// Level is the weight of a [Notice].
+type Level string
+
+// The levels of a notice.
+const (
+	Info    Level = "info"
+	Warning Level = "warning"
+)
+
+// Notice tells of something that does not end the turn, such as a retry.
+type Notice struct {
+	Level Level  `json:"level" enum:"info,warning"`
+	Text  string `json:"text"`
+}
+
+// Status is how a turn ended.
+type Status string
+
+// The ways in which a turn ends.
+const (
+	Completed Status = "completed"
+	Failed    Status = "failed"
+	Cancelled Status = "cancelled"
+)
+
+// TurnFinished is the last event of a turn. Every turn has exactly one.
+type TurnFinished struct {
+	Status Status   `json:"status" enum:"completed,failed,cancelled"`
+	Error  *Failure `json:"error,omitempty"` // set when Status is Failed
+	Usage  Usage    `json:"usage"`
+}
+
+// Failure is the cause of a failed turn.
+type Failure struct {
+	Code    string `json:"code"` // stable; see docs/api.md
+	Message string `json:"message"`
+}
+
+func (f *Failure) Error() string { return f.Message }
+
+// Usage counts the tokens of one turn.
+type Usage struct {
+	InputTokens       int64 `json:"input_tokens"`  // cached ones included
+	OutputTokens      int64 `json:"output_tokens"` // reasoning included
+	CachedInputTokens int64 `json:"cached_input_tokens"`
+	ReasoningTokens   int64 `json:"reasoning_tokens"`
+}
+
+// Add adds v to u.
+func (u *Usage) Add(v Usage) {
+	u.InputTokens += v.InputTokens
+	u.OutputTokens += v.OutputTokens
+	u.CachedInputTokens += v.CachedInputTokens
+	u.ReasoningTokens += v.ReasoningTokens
+}
+
+// Type implements [Data].
+func (TurnStarted) Type() string { return "turn.started" }
+
+// Type implements [Data].
+func (TextDelta) Type() string { return "text.delta" }
+
+// Type implements [Data].
+func (ReasoningDelta) Type() string { return "reasoning.delta" }
+
+// Type implements [Data].
+func (BlockRetracted) Type() string { return "block.retracted" }
+
+// Type implements [Data].
+func (ToolStarted) Type() string { return "tool.started" }
+
+// Type implements [Data].
+func (ToolOutput) Type() string { return "tool.output" }
+
+// Type implements [Data].
+func (ToolFinished) Type() string { return "tool.finished" }
+
+// Type implements [Data].
+func (Notice) Type() string { return "notice" }
+
+// Type implements [Data].
+func (TurnFinished) Type() string { return "turn.finished" }

@@ -1,0 +1,79 @@
+package api
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"time"
+	"unicode/utf8"
+
+	"github.com/berth/berth/internal/fault"
+)
+
+// MaxBody is the limit on a JSON request.
+const MaxBody = 16 << 20
+
+const bodyTimeout = 2 * time.Minute
+
+// Limit returns r's body, which fails past limit bytes. One that is known to
+// be longer is refused unread.
+func Limit(w http.ResponseWriter, r *http.Request, limit int64) (io.Reader, error) {
+	if r.ContentLength > limit {
+		return nil, &http.MaxBytesError{Limit: limit}
+	}
+	return http.MaxBytesReader(w, r.Body, limit), nil
+}
+
+// ReadJSON returns r's body, which is a JSON object of at most limit bytes.
+func ReadJSON(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
+	limited, err := Limit(w, r, limit)
+	if err != nil {
+		return nil, err
+	}
+	rc := http.NewResponseController(w)
+	_ = rc.SetReadDeadline(time.Now().Add(bodyTimeout))
+	body, err := io.ReadAll(limited)
+	if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil, malformed("The body did not arrive whole within %s.", bodyTimeout)
+	}
+	if err != nil {
+		return nil, err
+	}
+	_ = rc.SetReadDeadline(time.Time{})
+	return CheckJSON(body)
+}
+
+// CheckJSON returns body without what editors add, if it is a JSON object.
+// An empty body is an empty object.
+func CheckJSON(body []byte) ([]byte, error) {
+	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
+	switch {
+	case len(body) == 0:
+		return []byte("{}"), nil
+	case !utf8.Valid(body):
+		return nil, malformed("The body is not UTF-8.")
+	case !json.Valid(body):
+		return nil, Malformed(json.Unmarshal(body, new(json.RawMessage)))
+	case body[0] != '{':
+		return nil, malformed("The body must be a JSON object.")
+	}
+	return body, nil
+}
+
+// Malformed explains an error of encoding/json.
+func Malformed(err error) error {
+	if e, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return malformed("The body is not valid JSON: %v, at byte %d.", e, e.Offset)
+	}
+	if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return malformed("%s cannot be a JSON %s.", e.Field, e.Value)
+	}
+	return malformed("The body is not valid JSON: %v.", err)
+}
+
+func malformed(format string, args ...any) error {
+	return fault.Malformed.New("malformed_request", format, args...)
+}

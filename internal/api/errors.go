@@ -1,0 +1,70 @@
+package api
+
+import (
+	"errors"
+	"io/fs"
+	"log/slog"
+	"net/http"
+	"syscall"
+	"time"
+
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/sandbox"
+)
+
+var statuses = map[fault.Kind]int{
+	fault.Failed:       http.StatusInternalServerError,
+	fault.Malformed:    http.StatusBadRequest,
+	fault.Invalid:      http.StatusUnprocessableEntity,
+	fault.Unauthorized: http.StatusUnauthorized,
+	fault.Forbidden:    http.StatusForbidden,
+	fault.NotFound:     http.StatusNotFound,
+	fault.Conflict:     http.StatusConflict,
+	fault.TooLarge:     http.StatusRequestEntityTooLarge,
+	fault.Unconfigured: http.StatusUnprocessableEntity,
+	fault.Unavailable:  http.StatusServiceUnavailable,
+}
+
+// Status returns the usual HTTP status of a fault.
+func Status(f *fault.Error) int { return statuses[f.Kind] }
+
+// Explain returns what a client may be told of err. An error of berth's own is logged.
+func Explain(r *http.Request, err error) *fault.Error {
+	if f, ok := errors.AsType[*fault.Error](err); ok {
+		return f
+	}
+	if tooBig, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return fault.TooLarge.New("too_large", "The request's body is over the limit of %d MiB.", tooBig.Limit>>20)
+	}
+	if errors.Is(err, syscall.ENOSPC) {
+		return fault.Unavailable.New("disk_full", "The server's disk is full.")
+	}
+	if inside, ok := errors.AsType[*sandbox.Error](err); ok {
+		if errors.Is(inside, fs.ErrNotExist) {
+			return fault.NotFound.New("file_not_found", "In the sandbox: %s.", inside)
+		}
+		return fault.Invalid.New("sandbox_error", "In the sandbox: %s.", inside)
+	}
+	if r.Context().Err() == nil {
+		slog.Error("request failed", "route", r.Pattern, "error", err)
+	}
+	return fault.Failed.New("internal", "The server failed. Its log has the cause.")
+}
+
+// Serve adapts h to net/http. refuse writes an error in the dialect's shape.
+func Serve(h Handler, refuse func(http.ResponseWriter, *fault.Error)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		began := time.Now()
+		var code string
+		if err := h(w, r); err != nil {
+			if r.ContentLength < 0 {
+				w.Header().Set("Connection", "close") // or the reply waits for the rest of the body
+			}
+			f := Explain(r, err)
+			code = f.Code
+			refuse(w, f)
+		}
+		// The route, not the URL: a path or query can hold a user's text.
+		slog.Debug("request", "route", r.Pattern, "code", code, "took", time.Since(began))
+	})
+}

@@ -1,0 +1,89 @@
+// Package giselle speaks the protocol of Giselle's agent API, so that its
+// clients work unchanged. docs/giselle.md says where berth differs.
+package giselle
+
+import (
+	"encoding/json"
+	"net/http"
+
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/fault"
+)
+
+type server struct{ api.Backend }
+
+// Register adds the dialect to mux.
+func Register(mux *http.ServeMux, backend api.Backend) {
+	s := &server{backend}
+	agentAPI := func(pattern string, h api.Handler) {
+		handler := api.Serve(s.Authenticated(h), refuseAgentAPI)
+		mux.Handle(pattern, handler)
+		mux.Handle(pattern+"/{$}", handler)
+	}
+	agentAPI("POST /agent-api/run", s.run)
+	mux.Handle("/agent-api/", api.Serve(noRoute, refuseAgentAPI))
+	mux.Handle("POST /agents/{slug}/snapshots/{snapshot}/chat/api", api.Serve(s.Authenticated(s.chatAPI), refuseChatAPI))
+}
+
+func noRoute(w http.ResponseWriter, r *http.Request) error {
+	if r.Method == http.MethodOptions {
+		w.WriteHeader(http.StatusNoContent)
+		return nil
+	}
+	return fault.NotFound.New("route_not_found", "There is no such route.")
+}
+
+type object = map[string]any
+
+// refuseAgentAPI writes an error of the routes below /agent-api.
+func refuseAgentAPI(w http.ResponseWriter, f *fault.Error) {
+	status, body := api.Status(f), object{"ok": false, "errorCode": "INTERNAL", "message": f.Message}
+	switch f.Kind {
+	case fault.Malformed, fault.Invalid:
+		status, body["errorCode"] = http.StatusBadRequest, "INVALID_RESPONSE"
+		body["error"] = object{"formErrors": []string{f.Message}, "fieldErrors": object{}}
+	case fault.TooLarge:
+		body["errorCode"] = "INVALID_RESPONSE"
+	case fault.Unauthorized:
+		body["errorCode"] = "UNAUTHORIZED"
+	case fault.NotFound:
+		body["errorCode"] = "NOT_FOUND"
+	case fault.Conflict:
+		body["errorCode"] = "CONFLICT"
+	case fault.Unconfigured:
+		status = http.StatusInternalServerError
+	default:
+	}
+	_ = api.WriteJSON(w, status, body)
+}
+
+// refuseChatAPI writes an error of the routes below /agents.
+func refuseChatAPI(w http.ResponseWriter, f *fault.Error) {
+	status, message := api.Status(f), f.Message
+	switch f.Kind {
+	case fault.Invalid:
+		status = http.StatusBadRequest
+	case fault.Unauthorized:
+		message = "Unauthorized"
+	case fault.Unconfigured:
+		status = http.StatusInternalServerError
+	default:
+	}
+	_ = api.WriteJSON(w, status, object{"error": message})
+}
+
+func invalid(format string, args ...any) error {
+	return fault.Invalid.New("invalid_request", format, args...)
+}
+
+// readBody decodes r's body into v. As upstream, it ignores unknown fields.
+func readBody(w http.ResponseWriter, r *http.Request, v any) error {
+	body, err := api.ReadJSON(w, r, api.MaxBody)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(body, v); err != nil {
+		return api.Malformed(err)
+	}
+	return nil
+}

@@ -1,0 +1,72 @@
+package giselle
+
+import (
+	"net/http"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/eventlog"
+	"github.com/berth/berth/internal/prose"
+	"github.com/berth/berth/internal/store"
+)
+
+// stream sends a turn as Giselle's lines. The last is always a result.
+func (s *server) stream(w http.ResponseWriter, r *http.Request, c chat.Chat, turn store.Turn) {
+	out := s.OpenStream(w, api.NDJSON)
+	defer out.Close()
+	reason := "The turn's stream ended early."
+	var text prose.Stream
+	for e, err := range eventlog.Decode(s.Chats.Log().FollowTurn(r.Context(), turn, 0)) {
+		if err != nil {
+			reason = api.Explain(r, err).Message
+			break
+		}
+		lines := translate(c, e.Data)
+		if delta := text.Next(e.Data); delta != "" {
+			lines = append(lines, object{"type": "message", "role": "assistant", "content": delta, "delta": true})
+		}
+		_, last := e.Data.(event.TurnFinished)
+		if len(lines) > 0 && out.SendJSON(lines...) != nil || last {
+			return
+		}
+	}
+	_ = out.SendJSON(failure(reason)...)
+}
+
+// translate returns the lines for an event other than text. A field that has
+// no value is left out: the clients' validators refuse null.
+func translate(c chat.Chat, data event.Data) []any {
+	switch d := data.(type) {
+	case event.TurnStarted:
+		init := object{"type": "init", "session_id": c.ID}
+		if c.Settings.Model != "" {
+			init["modelId"] = c.Settings.Model
+		}
+		return []any{object{"type": "sandbox", "sandbox_id": c.SandboxID}, init}
+	case event.ToolStarted:
+		return []any{object{"type": "tool_use", "tool_id": d.ID, "tool_name": d.Name, "parameters": d.Input}}
+	case event.ToolFinished:
+		line := object{"type": "tool_result", "tool_id": d.ID, "status": "success", "output": d.Output}
+		if d.IsError {
+			line["status"] = "error"
+		}
+		return []any{line}
+	case event.Notice:
+		return []any{object{"type": "notice", "level": d.Level, "text": d.Text}}
+	case event.TurnFinished:
+		switch d.Status {
+		case event.Completed:
+			return []any{object{"type": "result", "status": "success"}}
+		case event.Cancelled:
+			return failure("The turn was cancelled.")
+		case event.Failed:
+			return failure(d.Error.Message)
+		}
+	}
+	return nil
+}
+
+func failure(reason string) []any {
+	return []any{object{"type": "stderr", "content": "[error] " + reason}, object{"type": "result", "status": "error"}}
+}

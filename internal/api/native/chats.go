@@ -1,0 +1,93 @@
+package native
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/berth/berth"
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/store"
+)
+
+func wireChat(c chat.Chat) *berth.Chat {
+	return &berth.Chat{
+		ID: c.ID, SandboxID: c.SandboxID, SnapshotID: c.SnapshotID, CLI: berth.CLI(c.CLI), Model: c.Settings.Model,
+		Metadata: c.Metadata, Running: c.Running, Turns: c.Turns, LastSeq: c.LastSeq, CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt,
+	}
+}
+
+// checkCLI refuses an unknown CLI, which other dialects let fall through.
+func (s *server) checkCLI(cli berth.CLI) error {
+	if strings.TrimSpace(string(cli)) != "" && s.Chats.KnownCLI(string(cli)) == "" {
+		return fault.Invalid.New("unknown_cli", "There is no CLI %.40q. Choose one of: %s.", cli, strings.Join(s.Chats.CLIs(), ", "))
+	}
+	return nil
+}
+
+func (s *server) createChat(w http.ResponseWriter, r *http.Request) error {
+	var opts berth.ChatOptions
+	if err := s.readBody(w, r, &opts); err != nil {
+		return err
+	}
+	if err := s.checkCLI(opts.CLI); err != nil {
+		return err
+	}
+	params := chat.Params{
+		ID: opts.ID, CLI: string(opts.CLI), SnapshotID: strings.TrimSpace(opts.SnapshotID), Metadata: opts.Metadata,
+		Settings: chat.Settings{Model: strings.TrimSpace(opts.Model), Instructions: opts.Instructions, Env: opts.Env},
+	}
+	for _, server := range opts.Tools.MCP {
+		params.Settings.MCP = append(params.Settings.MCP, driver.MCPServer(server))
+	}
+	c, err := s.Chats.Create(r.Context(), params)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Location", "/v1/chats/"+url.PathEscape(c.ID))
+	return api.WriteJSON(w, http.StatusCreated, wireChat(c))
+}
+
+func (s *server) listChats(w http.ResponseWriter, r *http.Request) error {
+	query := r.URL.Query()
+	limit, err := number("limit", query.Get("limit"), 50, 1, 500)
+	if err != nil {
+		return err
+	}
+	filter := store.ChatFilter{Before: query.Get("cursor"), Limit: int(limit) + 1, Metadata: make(map[string]string)}
+	for key := range query {
+		if name, ok := strings.CutPrefix(key, "metadata["); ok && strings.HasSuffix(name, "]") {
+			filter.Metadata[strings.TrimSuffix(name, "]")] = query.Get(key)
+		} else if key != "limit" && key != "cursor" { // An ignored filter would list other people's chats.
+			return invalid("There is no parameter %.40q. Use limit, cursor or metadata[KEY].", key)
+		}
+	}
+	chats, err := s.Chats.List(r.Context(), filter)
+	if err != nil {
+		return err
+	}
+	page := berth.ChatPage{Chats: []*berth.Chat{}}
+	if len(chats) > int(limit) {
+		chats = chats[:limit]
+		page.Next = chats[limit-1].Key
+	}
+	for _, c := range chats {
+		page.Chats = append(page.Chats, wireChat(c))
+	}
+	return api.WriteJSON(w, http.StatusOK, page)
+}
+
+func (*server) getChat(w http.ResponseWriter, _ *http.Request, c chat.Chat) error {
+	return api.WriteJSON(w, http.StatusOK, wireChat(c))
+}
+
+func (s *server) deleteChat(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+	if err := s.Chats.Delete(r.Context(), c); err != nil {
+		return err
+	}
+	w.WriteHeader(http.StatusNoContent)
+	return nil
+}

@@ -1,0 +1,148 @@
+package native
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"maps"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/berth/berth"
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/sandbox"
+)
+
+// exec reads the command's input from the request while it writes the output to the reply.
+func (s *server) exec(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+	rc := http.NewResponseController(w)
+	_ = rc.EnableFullDuplex() // HTTP/2 has no need of it.
+	w.Header().Set("Connection", "close")
+	input := newValueReader(r.Body)
+	cmd, err := s.readCommand(input, c)
+	if err != nil {
+		return err
+	}
+	box, release, err := s.Chats.Sandbox(r.Context(), c)
+	if err != nil {
+		return err
+	}
+	defer release()
+
+	// The reply begins only once the command has, so that a refusal has its status.
+	open := sync.OnceValue(func() *api.Stream { return s.OpenStream(w, api.NDJSON) })
+	cmd.Stdout, cmd.Stderr = outputWriter{open, "stdout"}, outputWriter{open, "stderr"}
+	ctx, kill := context.WithCancelCause(r.Context())
+	defer kill(nil)
+	proc, err := box.Start(ctx, cmd)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fault.Invalid.New("command_not_found", "The sandbox has no command %.200q.", cmd.Args[0])
+	}
+	if err != nil {
+		return err
+	}
+	out := open()
+	defer out.Close()
+
+	var feeding sync.WaitGroup
+	feeding.Go(func() {
+		if err := feed(proc.Stdin, input); err != nil {
+			kill(err) // Half an input must not pass for all of it.
+		}
+	})
+	code, err := proc.Wait()
+	last := berth.ExecOutput{Type: "exit", ExitCode: &code}
+	if err != nil {
+		f := api.Explain(r, err)
+		last = berth.ExecOutput{Type: "error", Error: &event.Failure{Code: f.Code, Message: f.Message}}
+	}
+	_ = out.SendJSON(last)
+	// Closing a socket with unread input resets it, and the client could lose
+	// the end of the output. So read on until it has had time to hang up.
+	_ = rc.SetReadDeadline(time.Now().Add(lingerTime))
+	feeding.Wait()
+	return nil
+}
+
+const lingerTime = 30 * time.Second
+
+func (s *server) readCommand(input *valueReader, c chat.Chat) (sandbox.Command, error) {
+	var wire berth.Command
+	first, err := input.next()
+	if errors.Is(err, io.EOF) {
+		err = invalid(`The body must be a command, such as {"cmd": "ls"}.`)
+	}
+	if err == nil {
+		err = s.decode(first, &wire)
+	}
+	if err != nil {
+		return sandbox.Command{}, err
+	}
+	cmd := sandbox.Command{Args: append([]string{wire.Cmd}, wire.Args...), Env: make(map[string]string), Dir: wire.Dir}
+	maps.Copy(cmd.Env, c.Settings.Env)
+	maps.Copy(cmd.Env, wire.Env)
+	return cmd, cmd.Check()
+}
+
+// feed copies the rest of the request to stdin, and closes that at its end.
+func feed(stdin io.WriteCloser, input *valueReader) error {
+	for {
+		value, err := input.next()
+		if errors.Is(err, io.EOF) {
+			_ = stdin.Close()
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		var line berth.ExecInput
+		if err := json.Unmarshal(value, &line); err != nil || line.Stdin == nil {
+			return invalid(`After the command, each line must be {"stdin_base64": "…"}.`)
+		}
+		_, _ = stdin.Write(line.Stdin) // A command need not read it all.
+	}
+}
+
+// A valueReader reads any number of JSON values, each of a bounded size.
+type valueReader struct {
+	budget *io.LimitedReader
+	dec    *json.Decoder
+}
+
+func newValueReader(r io.Reader) *valueReader {
+	buffered := bufio.NewReader(r)
+	if first, _, err := buffered.ReadRune(); err == nil && first != '\ufeff' {
+		_ = buffered.UnreadRune()
+	}
+	budget := &io.LimitedReader{R: buffered}
+	return &valueReader{budget, json.NewDecoder(budget)}
+}
+
+func (v *valueReader) next() (json.RawMessage, error) {
+	v.budget.N = api.MaxBody
+	var value json.RawMessage
+	switch err := v.dec.Decode(&value); {
+	case err == nil, errors.Is(err, io.EOF) && v.budget.N > 0:
+		return value, err
+	case v.budget.N == 0:
+		return nil, &http.MaxBytesError{Limit: api.MaxBody}
+	default:
+		return nil, api.Malformed(err)
+	}
+}
+
+type outputWriter struct {
+	stream func() *api.Stream
+	name   string
+}
+
+func (o outputWriter) Write(p []byte) (int, error) {
+	return len(p), o.stream().SendJSON(berth.ExecOutput{Type: o.name, Data: p})
+}

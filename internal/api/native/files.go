@@ -1,0 +1,68 @@
+package native
+
+import (
+	"net/http"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/chat"
+)
+
+const maxFile = 1 << 30
+
+func filePath(r *http.Request) (string, error) {
+	path := r.PathValue("path")
+	if !filepath.IsLocal(path) || strings.ContainsRune(path, 0) || strings.HasSuffix(path, "/") {
+		return "", invalid("%.200q is not the path of a file below /workspace.", path)
+	}
+	return path, nil
+}
+
+func (s *server) readFile(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+	path, err := filePath(r)
+	if err != nil {
+		return err
+	}
+	box, release, err := s.Chats.Sandbox(r.Context(), c)
+	if err != nil {
+		return err
+	}
+	defer release()
+	f, err := box.Open(r.Context(), path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	// The agent wrote it, so it must never be a page of this origin.
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "private, no-store")
+	w.Header().Set("Content-Length", strconv.FormatInt(f.Size, 10))
+	if _, err := f.WriteTo(w); err != nil {
+		panic(http.ErrAbortHandler)
+	}
+	return nil
+}
+
+func (s *server) writeFile(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+	path, err := filePath(r)
+	if err != nil {
+		return err
+	}
+	content, err := api.Limit(w, r, maxFile)
+	if err != nil {
+		return err
+	}
+	box, release, err := s.Chats.Sandbox(r.Context(), c)
+	if err != nil {
+		return err
+	}
+	defer release()
+	if err := box.WriteFile(r.Context(), path, content, 0); err != nil {
+		return err
+	}
+	w.WriteHeader(http.StatusNoContent)
+	return nil
+}

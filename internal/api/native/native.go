@@ -1,0 +1,143 @@
+// Package native serves berth's own API, under /v1. Its bodies are the types
+// of the Go client.
+package native
+
+import (
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/berth/berth"
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/fault"
+)
+
+type server struct {
+	api.Backend
+	schemas huma.Registry
+}
+
+// A route is a handler with its entry in the OpenAPI document.
+type route struct {
+	pattern string // as for http.ServeMux
+	id      string
+	summary string
+	handler api.Handler
+
+	params []*huma.Param
+	body   any // the zero value of the JSON body; or raw; or nil
+	status int // of success; zero is 200
+	reply  any // like body, or lines
+}
+
+type (
+	raw   struct{}         // any bytes
+	lines struct{ of any } // a stream of JSON values
+)
+
+func (s *server) routes() []route {
+	events := lines{event.Event{}}
+	return []route{
+		{pattern: "GET /v1/server", id: "getServer", summary: "Describe the server", handler: s.describe, reply: berth.ServerInfo{}},
+
+		{
+			pattern: "POST /v1/chats", id: "createChat", summary: "Make a chat and its sandbox", handler: s.createChat,
+			body: berth.ChatOptions{}, status: http.StatusCreated, reply: berth.Chat{},
+		},
+		{
+			pattern: "GET /v1/chats", id: "listChats", summary: "List chats, newest first", handler: s.listChats, reply: berth.ChatPage{},
+			params: []*huma.Param{
+				param("query", "limit", "integer", "From 1 to 500; by default 50."),
+				param("query", "cursor", "string", "The previous page's next."),
+				{In: "query", Name: "metadata", Style: "deepObject", Description: "metadata[KEY]=VALUE; all must match.",
+					Schema: &huma.Schema{Type: "object", AdditionalProperties: &huma.Schema{Type: "string"}}},
+			},
+		},
+		{pattern: "GET /v1/chats/{id}", id: "getChat", summary: "Get a chat", handler: s.withChat(s.getChat), reply: berth.Chat{}},
+		{
+			pattern: "DELETE /v1/chats/{id}", id: "deleteChat", summary: "Delete a chat, with its files and events",
+			handler: s.withChat(s.deleteChat), status: http.StatusNoContent,
+		},
+
+		{
+			pattern: "POST /v1/chats/{id}/turns", id: "send", summary: "Start a turn, and stream its events",
+			handler: s.withChat(s.send), body: berth.Message{}, reply: events,
+			params: []*huma.Param{param("header", "Idempotency-Key", "string", "A repeat attaches to the same turn."), lastEventID},
+		},
+		{pattern: "GET /v1/chats/{id}/turns/{turn}", id: "getTurn", summary: "Get a turn's status and diagnostics", handler: s.withChat(s.getTurn), reply: berth.Turn{}},
+		{
+			pattern: "GET /v1/chats/{id}/events", id: "listEvents", summary: "Stream a chat's events", handler: s.withChat(s.events), reply: events,
+			params: []*huma.Param{
+				param("query", "after", "integer", "The last seq that the client has."),
+				param("query", "follow", "boolean", "Go on with live events."), lastEventID,
+			},
+		},
+		{
+			pattern: "POST /v1/chats/{id}/cancel", id: "cancel", summary: "Stop the running turn, and wait for its end",
+			handler: s.withChat(s.cancel), reply: berth.Chat{},
+		},
+
+		{pattern: "GET /v1/chats/{id}/files/{path...}", id: "readFile", summary: "Read a file below /workspace", handler: s.withChat(s.readFile), reply: raw{}},
+		{
+			pattern: "PUT /v1/chats/{id}/files/{path...}", id: "writeFile", summary: "Write a file below /workspace",
+			handler: s.withChat(s.writeFile), body: raw{}, status: http.StatusNoContent,
+		},
+		{
+			pattern: "POST /v1/chats/{id}/exec", id: "exec", summary: `Run a command. Lines of {"stdin_base64"} may follow it in the body`,
+			handler: s.withChat(s.exec), body: berth.Command{}, reply: lines{berth.ExecOutput{}},
+		},
+	}
+}
+
+// Register adds the API to mux, with /healthz and /openapi.json, and answers
+// for every path that no dialect has.
+func Register(mux *http.ServeMux, backend api.Backend) error {
+	s := &server{Backend: backend, schemas: huma.NewMapRegistry("#/components/schemas/", huma.DefaultSchemaNamer)}
+	for _, r := range s.routes() {
+		mux.Handle(r.pattern, api.Serve(s.Authenticated(r.handler), Refuse))
+	}
+	document, err := json.Marshal(s.openAPI())
+	if err != nil {
+		return err
+	}
+	public := func(pattern string, reply json.RawMessage) {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, _ *http.Request) { _ = api.WriteJSON(w, http.StatusOK, reply) })
+	}
+	public("GET /openapi.json", document)
+	public("GET /healthz", []byte(`{"status":"ok"}`))
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { noRoute(mux, w, r) })
+	return nil
+}
+
+// Refuse writes an error as RFC 9457 has it.
+func Refuse(w http.ResponseWriter, f *fault.Error) { refuse(w, api.Status(f), f.Code, f.Message) }
+
+func refuse(w http.ResponseWriter, status int, code, detail string) {
+	w.Header().Set("Content-Type", "application/problem+json")
+	_ = api.WriteJSON(w, status, berth.Error{Status: status, Title: http.StatusText(status), Code: code, Detail: detail})
+}
+
+func noRoute(mux *http.ServeMux, w http.ResponseWriter, r *http.Request) {
+	allowed := slices.DeleteFunc([]string{"GET", "POST", "PUT", "PATCH", "DELETE"}, func(method string) bool {
+		_, pattern := mux.Handler(&http.Request{Method: method, URL: r.URL, Host: r.Host})
+		return !strings.HasPrefix(pattern, method)
+	})
+	if len(allowed) == 0 {
+		refuse(w, http.StatusNotFound, "route_not_found", "There is no such route. /openapi.json lists them.")
+		return
+	}
+	w.Header().Set("Allow", strings.Join(allowed, ", "))
+	refuse(w, http.StatusMethodNotAllowed, "method_not_allowed", "This route takes "+strings.Join(allowed, ", ")+".")
+}
+
+func (s *server) describe(w http.ResponseWriter, _ *http.Request) error {
+	info := berth.ServerInfo{Version: s.Version, Scripted: s.Scripted}
+	for _, name := range s.Chats.CLIs() {
+		info.CLIs = append(info.CLIs, berth.CLI(name))
+	}
+	return api.WriteJSON(w, http.StatusOK, info)
+}

@@ -1,0 +1,87 @@
+package native
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"reflect"
+	"strconv"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/fault"
+)
+
+func invalid(format string, args ...any) error {
+	return fault.Invalid.New("invalid_request", format, args...)
+}
+
+// withChat finds the chat that the path names.
+func (s *server) withChat(h func(http.ResponseWriter, *http.Request, chat.Chat) error) api.Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		c, err := s.Chats.Get(r.Context(), r.PathValue("id"))
+		if err != nil {
+			return err
+		}
+		return h(w, r, c)
+	}
+}
+
+// readBody decodes r's body into v, a pointer to the body type of a route.
+func (s *server) readBody(w http.ResponseWriter, r *http.Request, v any) error {
+	body, err := api.ReadJSON(w, r, api.MaxBody)
+	if err != nil {
+		return err
+	}
+	return s.decode(body, v)
+}
+
+// decode checks body against v's schema, so a misspelt field is never ignored.
+func (s *server) decode(body []byte, v any) error {
+	var parsed any
+	if err := json.Unmarshal(body, &parsed); err != nil {
+		return api.Malformed(err)
+	}
+	var result huma.ValidateResult
+	schema := s.schemas.Schema(reflect.TypeOf(v).Elem(), true, "")
+	huma.Validate(s.schemas, schema, huma.NewPathBuffer(nil, 0), huma.ModeWriteToServer, parsed, &result)
+	var problems []string
+	for _, err := range result.Errors[:min(len(result.Errors), 10)] {
+		if detail, ok := errors.AsType[*huma.ErrorDetail](err); ok { // whose own text would quote the whole value
+			problems = append(problems, strings.TrimPrefix(fmt.Sprintf("%.100s: %s", detail.Location, detail.Message), ": "))
+		}
+	}
+	if len(result.Errors) > 0 {
+		return invalid("The body is not valid: %s.", strings.Join(problems, "; "))
+	}
+	if err := json.Unmarshal(body, v); err != nil {
+		return api.Malformed(err)
+	}
+	return nil
+}
+
+// number parses a parameter that is absent, or a whole number from low to high.
+func number(name, text string, fallback, low, high int64) (int64, error) {
+	if text == "" {
+		return fallback, nil
+	}
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || n < low || n > high {
+		return 0, invalid("%s must be a whole number from %d to %d, not %.40q.", name, low, high, text)
+	}
+	return n, nil
+}
+
+// flag parses a query parameter that is absent, true or false.
+func flag(r *http.Request, name string) (bool, error) {
+	text := r.URL.Query().Get(name)
+	on, err := strconv.ParseBool(text)
+	if err != nil && text != "" {
+		return false, invalid("%s must be true or false, not %.40q.", name, text)
+	}
+	return on, nil
+}

@@ -1,0 +1,98 @@
+package native
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"net/http"
+	"strings"
+
+	"github.com/berth/berth"
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/eventlog"
+)
+
+func (s *server) send(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+	var m berth.Message
+	if err := s.readBody(w, r, &m); err != nil {
+		return err
+	}
+	after, err := position(r)
+	if err != nil {
+		return err
+	}
+	turn, err := s.Chats.Send(r.Context(), c, chat.Message{Text: m.Text, IdempotencyKey: r.Header.Get("Idempotency-Key")})
+	if err != nil {
+		return err
+	}
+	return s.stream(w, r, s.Chats.Log().FollowTurn(r.Context(), turn, after))
+}
+
+func (s *server) events(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+	after, err := position(r)
+	if err != nil {
+		return err
+	}
+	follow, err := flag(r, "follow")
+	if err != nil {
+		return err
+	}
+	if follow {
+		return s.stream(w, r, s.Chats.Log().Follow(r.Context(), c.Key, after))
+	}
+	return s.stream(w, r, s.Chats.Log().Read(r.Context(), c.Key, after))
+}
+
+// position returns the last seq that the client has. EventSource repeats its
+// URL when it reconnects, so the header wins.
+func position(r *http.Request) (int64, error) {
+	return number("after or Last-Event-ID", cmp.Or(r.Header.Get("Last-Event-ID"), r.URL.Query().Get("after")), 0, 0, math.MaxInt64)
+}
+
+// stream sends events as they are stored, one flush to a page.
+func (s *server) stream(w http.ResponseWriter, r *http.Request, pages eventlog.Pages) error {
+	mediaType := api.NDJSON
+	if strings.Contains(r.Header.Get("Accept"), "text/event-stream") {
+		mediaType = api.SSE
+	}
+	out := s.OpenStream(w, mediaType)
+	defer out.Close()
+	for page, err := range pages {
+		if err != nil {
+			api.Explain(r, err)
+			panic(http.ErrAbortHandler) // A clean end would pass for the whole log.
+		}
+		var buf []byte
+		for _, e := range page {
+			if mediaType == api.SSE {
+				buf = fmt.Appendf(buf, "id: %d\ndata: %s\n\n", e.Seq, e.JSON)
+			} else {
+				buf = append(append(buf, e.JSON...), '\n')
+			}
+		}
+		if out.Send(buf) != nil {
+			break
+		}
+	}
+	return nil
+}
+
+func (s *server) getTurn(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+	n, err := number("The turn", r.PathValue("turn"), 0, 1, math.MaxInt32)
+	if err != nil {
+		return err
+	}
+	turn, err := s.Chats.Turn(r.Context(), c, int(n))
+	if err != nil {
+		return err
+	}
+	return api.WriteJSON(w, http.StatusOK, berth.Turn{Number: turn.Number, Status: turn.Status, FirstSeq: turn.FirstSeq, Diagnostics: turn.Diagnostics})
+}
+
+func (s *server) cancel(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+	if err := s.Chats.Cancel(r.Context(), c); err != nil {
+		return err
+	}
+	return s.withChat(s.getChat)(w, r)
+}

@@ -1,0 +1,47 @@
+package build
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/sandbox"
+)
+
+// Bare writes, below dir, the least that runs the host's programs, and returns
+// the spec of a sandbox on it. It needs no store and no CLIs.
+func Bare(dir string) (sandbox.Spec, error) {
+	base := filepath.Join(dir, "base")
+	w := layer.HostFormat().NewWriter(base)
+	writeSkeleton(w, nil)
+	writeHostLinks(w)
+	if err := w.Err(); err != nil {
+		return sandbox.Spec{}, err
+	}
+	return sandbox.Spec{Dir: filepath.Join(dir, "sandbox"), Layers: []string{base}, HostUsr: true, Env: environment(hostPath())}, nil
+}
+
+// Probe proves that rt can run a command, with its files below parent.
+func Probe(ctx context.Context, rt sandbox.Runtime, parent string) (err error) {
+	dir, err := os.MkdirTemp(parent, "probe")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, layer.Remove(dir)) }()
+	spec, err := Bare(dir)
+	if err != nil {
+		return err
+	}
+	box, err := sandbox.Start(ctx, rt, spec)
+	if err != nil {
+		return err
+	}
+	code, err := box.Run(ctx, sandbox.Command{Args: []string{"true"}})
+	if err == nil && code != 0 {
+		err = fmt.Errorf("true exited with code %d in a sandbox", code)
+	}
+	return errors.Join(err, box.Close())
+}

@@ -1,0 +1,143 @@
+package chat
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/berth/berth/internal/eventlog"
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/ident"
+	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/store"
+)
+
+// A Chat is one conversation, as it was when it was read.
+type Chat struct {
+	store.Chat
+	Settings Settings
+}
+
+func load(record store.Chat) (Chat, error) {
+	c := Chat{Chat: record}
+	return c, json.Unmarshal(record.Settings, &c.Settings)
+}
+
+// Params describe a new chat. Every field is optional.
+type Params struct {
+	ID         string
+	CLI        string // a wish; see chooseCLI
+	SnapshotID string
+	SandboxID  string // to adopt with its files, in place of a new one from SnapshotID
+	Settings   Settings
+	Metadata   map[string]string
+}
+
+// Create makes a chat.
+func (s *Service) Create(ctx context.Context, p Params) (_ Chat, err error) {
+	p.ID = cmp.Or(p.ID, ident.New("chat"))
+	if err := errors.Join(checkID(p.ID), p.Settings.check(), checkMetadata(p.Metadata)); err != nil {
+		return Chat{}, err
+	}
+	if p.SandboxID == "" {
+		if p.SandboxID, err = s.cfg.Fleet.Create(ctx, cmp.Or(p.SnapshotID, s.cfg.DefaultSnapshot)); err != nil {
+			return Chat{}, err
+		}
+		defer func() {
+			if err != nil {
+				err = errors.Join(err, s.cfg.Fleet.Discard(context.WithoutCancel(ctx), p.SandboxID))
+			}
+		}()
+	}
+	live, release, err := s.cfg.Fleet.Acquire(ctx, p.SandboxID)
+	if err != nil {
+		return Chat{}, err
+	}
+	defer release()
+
+	record := store.Chat{ID: p.ID, SandboxID: p.SandboxID, RequestedCLI: s.KnownCLI(p.CLI), Metadata: p.Metadata, CreatedAt: store.Now()}
+	if record.CLI, err = s.chooseCLI(ctx, live.Sandbox, record.RequestedCLI); err != nil {
+		return Chat{}, err
+	}
+	if record.Settings, err = json.Marshal(p.Settings); err != nil {
+		return Chat{}, err
+	}
+	if err := s.cfg.DB.CreateChat(ctx, &record); err != nil {
+		return Chat{}, err
+	}
+	return s.Get(context.WithoutCancel(ctx), p.ID)
+}
+
+// Get returns a chat by its id.
+func (s *Service) Get(ctx context.Context, id string) (Chat, error) {
+	record, err := s.cfg.DB.Chat(ctx, id)
+	if err != nil {
+		return Chat{}, err
+	}
+	return load(record)
+}
+
+// reload returns the present state of c, and not of a later chat with its id.
+func (s *Service) reload(ctx context.Context, c Chat) (Chat, error) {
+	now, err := s.Get(ctx, c.ID)
+	if err == nil && now.Key != c.Key {
+		err = fault.NotFound.New("chat_not_found", "Chat %q has been deleted.", c.ID)
+	}
+	return now, err
+}
+
+// List returns a page of chats, newest first.
+func (s *Service) List(ctx context.Context, filter store.ChatFilter) ([]Chat, error) {
+	records, err := s.cfg.DB.Chats(ctx, filter)
+	chats := make([]Chat, len(records))
+	for i := 0; i < len(records) && err == nil; i++ {
+		chats[i], err = load(records[i])
+	}
+	return chats, err
+}
+
+// Delete cancels a chat's turn and deletes the chat. Its sandbox goes too,
+// unless another chat has it.
+func (s *Service) Delete(ctx context.Context, c Chat) error {
+	for {
+		mine, other, err := s.tryClaim(ctx, c)
+		if err != nil {
+			return err
+		}
+		if mine != nil {
+			defer mine.release()
+			break
+		}
+		if other.chatKey != c.Key {
+			if busy, err := other.busy(ctx); err != nil {
+				return err
+			} else if busy {
+				return other.conflict(c)
+			}
+			continue
+		}
+		other.cancel(errCancelled)
+		if err := other.wait(ctx); err != nil {
+			return err
+		}
+	}
+	ctx = context.WithoutCancel(ctx)
+	if err := s.cfg.DB.DeleteChat(ctx, c.Key); err != nil {
+		return err
+	}
+	s.log.Drop(c.Key)
+	return s.cfg.Fleet.Discard(ctx, c.SandboxID)
+}
+
+// Sandbox returns a chat's sandbox, live until release is called.
+func (s *Service) Sandbox(ctx context.Context, c Chat) (box *sandbox.Sandbox, release func(), err error) {
+	live, release, err := s.cfg.Fleet.Acquire(ctx, c.SandboxID)
+	if err != nil {
+		return nil, nil, err
+	}
+	return live.Sandbox, release, nil
+}
+
+// Log returns the events of all chats.
+func (s *Service) Log() *eventlog.Log { return s.log }

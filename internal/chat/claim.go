@@ -1,0 +1,80 @@
+package chat
+
+import (
+	"context"
+
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/fleet"
+)
+
+// A claim is the sole right to change a sandbox's chats: to run a turn, or to
+// delete one. Chats that share a sandbox share its one CLI process, so they
+// take turns too.
+type claim struct {
+	chatKey string
+	ctx     context.Context // of the work; outlives the request that began it
+	cancel  context.CancelCauseFunc
+	// settled is closed when the work's start is on record. ending is closed
+	// just before its end is, so whoever has seen that end can wait for done.
+	settled, ending, done chan struct{}
+	release               func()
+}
+
+// tryClaim returns a new claim on c's sandbox, or else the one that is in the way.
+func (s *Service) tryClaim(ctx context.Context, c Chat) (mine, other *claim, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil, nil, fleet.ErrClosed
+	}
+	if other := s.claims[c.SandboxID]; other != nil {
+		return nil, other, nil
+	}
+	mine = &claim{chatKey: c.Key, settled: make(chan struct{}), ending: make(chan struct{}), done: make(chan struct{})}
+	mine.ctx, mine.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
+	mine.release = func() {
+		s.mu.Lock()
+		delete(s.claims, c.SandboxID)
+		s.mu.Unlock()
+		mine.cancel(nil)
+		close(mine.done)
+		s.turns.Done()
+	}
+	s.claims[c.SandboxID] = mine
+	s.turns.Add(1)
+	return mine, nil, nil
+}
+
+// busy waits until it is clear whether c stands for a running turn, and
+// reports that. If not, c has been released.
+func (c *claim) busy(ctx context.Context) (bool, error) {
+	select {
+	case <-c.settled:
+	case <-c.done:
+		return false, nil
+	case <-ctx.Done():
+		return false, context.Cause(ctx)
+	}
+	select {
+	case <-c.ending:
+		return false, c.wait(ctx)
+	default:
+		return true, nil
+	}
+}
+
+func (c *claim) wait(ctx context.Context) error {
+	select {
+	case <-c.done:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (c *claim) conflict(with Chat) error {
+	if c.chatKey != with.Key {
+		return fault.Conflict.New("turn_running", "Another chat has a turn running in sandbox %s. Wait for it to finish, or cancel it.", with.SandboxID)
+	}
+	return fault.Conflict.New("turn_running", "Chat %q has a turn running. Wait for it to finish, or cancel it.", with.ID)
+}

@@ -1,0 +1,116 @@
+package chat
+
+import (
+	"context"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/eventlog"
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/store"
+)
+
+// A Message starts a turn.
+type Message struct {
+	Text string
+	// IdempotencyKey, if set, makes a repeat return the turn that it started before.
+	IdempotencyKey string
+	// Notices are shown at the start of the turn.
+	Notices []event.Notice
+}
+
+// Send starts a turn, and returns once its first event is stored.
+func (s *Service) Send(ctx context.Context, c Chat, m Message) (store.Turn, error) {
+	if err := CheckMessage(m.Text); err != nil {
+		return store.Turn{}, err
+	}
+	if m.IdempotencyKey != "" && !isName(m.IdempotencyKey) {
+		return store.Turn{}, invalid("An idempotency key has at most %d bytes.", maxName)
+	}
+	for {
+		mine, other, err := s.tryClaim(ctx, c)
+		if err != nil {
+			return store.Turn{}, err
+		}
+		if mine != nil {
+			return s.begin(ctx, mine, c, m)
+		}
+		if busy, err := other.busy(ctx); err != nil {
+			return store.Turn{}, err
+		} else if !busy {
+			continue
+		}
+		if earlier, ok, err := s.repeated(ctx, c, m); ok || err != nil {
+			return earlier, err
+		}
+		return store.Turn{}, other.conflict(c)
+	}
+}
+
+// begin starts the turn, which takes over the claim; or it releases the claim.
+func (s *Service) begin(ctx context.Context, mine *claim, c Chat, m Message) (record store.Turn, err error) {
+	t := &turn{Service: s, claim: mine, message: m}
+	defer func() {
+		if t.events == nil {
+			mine.release()
+		}
+	}()
+	if t.chat, err = s.reload(ctx, c); err != nil {
+		return record, err
+	}
+	if earlier, ok, err := s.repeated(ctx, c, m); ok || err != nil {
+		return earlier, err
+	}
+	t.driver = s.driver(t.chat.CLI)
+	if err := s.cfg.Gateway.CheckKey(t.driver.Info().Provider); err != nil {
+		return record, err
+	}
+	if t.live, t.releaseSandbox, err = s.cfg.Fleet.Acquire(ctx, c.SandboxID); err != nil {
+		return record, err
+	}
+	t.record = store.Turn{ChatKey: c.Key, Number: t.chat.Turns + 1, FirstSeq: t.chat.LastSeq + 1, IdempotencyKey: m.IdempotencyKey}
+	if t.events, err = s.log.Begin(ctx, t.record, event.TurnStarted{Message: m.Text}, mine.cancel); err != nil {
+		t.releaseSandbox()
+		return record, err
+	}
+	close(mine.settled)
+	go t.run()
+	return t.record, nil
+}
+
+// repeated returns the turn that m's idempotency key has started, if any.
+func (s *Service) repeated(ctx context.Context, c Chat, m Message) (_ store.Turn, ok bool, _ error) {
+	if m.IdempotencyKey == "" {
+		return store.Turn{}, false, nil
+	}
+	earlier, err := s.cfg.DB.TurnByKey(ctx, c.Key, m.IdempotencyKey)
+	if fault.NotFound.Is(err) {
+		return earlier, false, nil
+	}
+	if err != nil {
+		return earlier, false, err
+	}
+	for e, err := range eventlog.Decode(s.log.Read(ctx, c.Key, earlier.FirstSeq-1)) {
+		if started, _ := e.Data.(event.TurnStarted); err == nil && started.Message != m.Text {
+			err = fault.Invalid.New("idempotency_key_reused", "That idempotency key started turn %d, with another message.", earlier.Number)
+		}
+		return earlier, err == nil, err
+	}
+	return earlier, false, nil
+}
+
+// Cancel stops a chat's turn, if it has one, and returns once that has ended.
+func (s *Service) Cancel(ctx context.Context, c Chat) error {
+	s.mu.Lock()
+	running := s.claims[c.SandboxID]
+	s.mu.Unlock()
+	if running == nil || running.chatKey != c.Key {
+		return nil
+	}
+	running.cancel(errCancelled)
+	return running.wait(ctx)
+}
+
+// Turn returns the record of one of a chat's turns.
+func (s *Service) Turn(ctx context.Context, c Chat, number int) (store.Turn, error) {
+	return s.cfg.DB.Turn(ctx, c.Key, number)
+}

@@ -1,0 +1,91 @@
+// Package chat is the life of chats and their turns.
+//
+// A turn belongs to the server. It goes on when its client leaves, stops only
+// when it is cancelled or runs into a limit, and always ends in exactly one
+// turn.finished event.
+package chat
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/eventlog"
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/store"
+)
+
+// Config is what a service needs.
+type Config struct {
+	DB      *store.DB
+	Fleet   *fleet.Fleet
+	Gateway *gateway.Gateway
+	Drivers []driver.Driver // in order of preference
+
+	DefaultCLI      string // the operator's choice, if any
+	DefaultSnapshot string
+
+	StallTimeout time.Duration // of silence from both CLI and model, while no tool runs
+	TurnTimeout  time.Duration
+}
+
+// A Service holds all the chats of a server. It is safe for concurrent use.
+type Service struct {
+	cfg   Config
+	log   *eventlog.Log
+	turns sync.WaitGroup
+	halt  chan struct{} // closed when Close stops waiting for turns
+
+	mu     sync.Mutex
+	claims map[string]*claim // by sandbox
+	closed bool
+}
+
+var (
+	errCancelled = fault.Failed.New("cancelled", "The turn was cancelled.")
+	errShutdown  = fault.Failed.New("server_stopped", "The server was shut down during this turn.")
+	errCrash     = fault.Failed.New("server_stopped", "The server stopped during this turn, and has been restarted.")
+)
+
+// Open returns the service, once it has ended the turns that a crash cut short.
+func Open(ctx context.Context, cfg Config) (*Service, error) {
+	s := &Service{cfg: cfg, log: eventlog.New(cfg.DB), halt: make(chan struct{}), claims: make(map[string]*claim)}
+	cut, err := cfg.DB.RunningChats(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range cut {
+		turn, err := cfg.DB.Turn(ctx, c.Key, c.Turns)
+		if err != nil {
+			return nil, err
+		}
+		finished := event.TurnFinished{Status: event.Failed, Error: describe(errCrash)}
+		if err := s.log.Abort(ctx, turn, finished, store.Outcome{}); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// Close refuses new turns, and lets those that run finish until ctx ends. Then
+// it fails the rest, and ends every stream.
+func (s *Service) Close(ctx context.Context) {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	stop := context.AfterFunc(ctx, func() {
+		close(s.halt)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		for _, c := range s.claims {
+			c.cancel(errShutdown)
+		}
+	})
+	s.turns.Wait()
+	stop()
+	s.log.Close()
+}

@@ -1,0 +1,95 @@
+package chat
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/sandbox"
+)
+
+// Limits, in bytes unless they count things. docs/api.md states them.
+const (
+	MaxMessage      = 1_000_000 // Codex takes 1,048,576 characters
+	maxInstructions = 1_000_000
+	maxName         = 200
+	maxMetadata     = 64
+	maxMetadataSize = 1024
+)
+
+// Settings are what a chat's CLI is started with.
+type Settings struct {
+	Model        string             `json:"model,omitempty"`
+	Instructions string             `json:"instructions,omitempty"`
+	Env          map[string]string  `json:"env,omitempty"`
+	MCP          []driver.MCPServer `json:"mcp,omitempty"`
+}
+
+func invalid(format string, args ...any) error {
+	return fault.Invalid.New("invalid_request", format, args...)
+}
+
+// serverName is what all three CLIs leave as it is in a tool's name.
+var serverName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,39}$`)
+
+func (s Settings) check() error {
+	if len(s.Instructions) > maxInstructions {
+		return fault.TooLarge.New("too_large", "The instructions have %d bytes, and the limit is %d.", len(s.Instructions), maxInstructions)
+	}
+	if s.Model != "" && !isName(s.Model) {
+		return invalid("model must have at most %d bytes, and no control character.", maxName)
+	}
+	seen := make(map[string]bool)
+	for _, server := range s.MCP {
+		switch {
+		case !serverName.MatchString(server.Name):
+			return invalid("The MCP server's name %q must be a letter and up to 39 letters, digits, '_' or '-'.", server.Name)
+		case seen[server.Name]:
+			return invalid("Two MCP servers are named %q.", server.Name)
+		}
+		seen[server.Name] = true
+		if err := (sandbox.Command{Args: append([]string{server.Command}, server.Args...), Env: server.Env}).Check(); err != nil {
+			return invalid("MCP server %q: %v", server.Name, err)
+		}
+	}
+	return sandbox.CheckEnv(s.Env)
+}
+
+func isName(s string) bool {
+	return s != "" && len(s) <= maxName && utf8.ValidString(s) && !strings.ContainsFunc(s, unicode.IsControl)
+}
+
+func checkID(id string) error {
+	if !isName(id) || strings.Contains(id, "/") || strings.Trim(id, ". ") == "" {
+		return invalid("A chat's id must have 1 to %d bytes, not only dots or spaces, and no '/' or control character.", maxName)
+	}
+	return nil
+}
+
+func checkMetadata(metadata map[string]string) error {
+	if len(metadata) > maxMetadata {
+		return invalid("metadata has %d keys, and the limit is %d.", len(metadata), maxMetadata)
+	}
+	var err error
+	for name, value := range metadata {
+		if !isName(name) || len(value) > maxMetadataSize || strings.ContainsRune(value, 0) {
+			err = errors.Join(err, invalid("metadata %.40q: a key has 1 to %d bytes, and a value at most %d with no NUL.", name, maxName, maxMetadataSize))
+		}
+	}
+	return err
+}
+
+// CheckMessage reports whether a turn could start with this message.
+func CheckMessage(message string) error {
+	switch {
+	case strings.TrimSpace(message) == "":
+		return invalid("The message is blank.")
+	case len(message) > MaxMessage:
+		return fault.TooLarge.New("too_large", "The message has %d bytes, and the limit is %d. Put large input in a file.", len(message), MaxMessage)
+	}
+	return nil
+}

@@ -1,0 +1,152 @@
+package chat
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"syscall"
+	"time"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/eventlog"
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/tail"
+)
+
+// A turn is a running turn. Its goroutine holds the claim and the sandbox.
+type turn struct {
+	*Service
+	claim   *claim
+	chat    Chat
+	message Message
+	record  store.Turn
+	driver  driver.Driver
+	events  *eventlog.Writer
+
+	live           *fleet.Live
+	releaseSandbox func()
+	diagnostics    *tail.Buffer // the CLI's, once there is one
+}
+
+func (t *turn) run() {
+	defer t.claim.release()
+	defer t.releaseSandbox()
+	began := time.Now()
+
+	result, err := t.converse()
+	t.events.Flush()
+	if cause := context.Cause(t.claim.ctx); err == nil && cause != nil && fault.Code(cause) == "" {
+		err = cause // The CLI finished, but some of its events could not be stored.
+	}
+	finished := event.TurnFinished{Status: event.Completed, Usage: result.Usage}
+	switch {
+	case errors.Is(err, errCancelled):
+		finished.Status = event.Cancelled
+	case err != nil:
+		finished.Status, finished.Error = event.Failed, describe(err)
+	}
+	outcome := store.Outcome{Remembered: result.Remembered}
+	if t.diagnostics != nil {
+		outcome.Diagnostics = t.diagnostics.Take()
+	}
+	t.finish(finished, outcome)
+
+	// A failure's message can quote the conversation, so only its code is logged.
+	attrs := []any{"chat", t.chat.ID, "turn", t.record.Number, "cli", t.chat.CLI, "status", finished.Status, "took", time.Since(began).Round(time.Millisecond)}
+	if finished.Error != nil {
+		attrs = append(attrs, "code", finished.Error.Code)
+	}
+	slog.Info("turn finished", attrs...)
+}
+
+// converse has the CLI work on the message, within the turn's limits.
+func (t *turn) converse() (driver.Result, error) {
+	ctx, cancel := context.WithTimeoutCause(t.claim.ctx, t.cfg.TurnTimeout,
+		fault.Failed.New("turn_timeout", "The turn reached its time limit of %s.", t.cfg.TurnTimeout))
+	defer cancel()
+	stalled := fault.Failed.New("cli_stalled", "%s stalled: nothing came from it or the model for %s.", t.chat.CLI, t.cfg.StallTimeout)
+	dog := newWatchdog(t.cfg.StallTimeout, t.events.ToolRunning, func() { t.claim.cancel(stalled) })
+	defer dog.stop()
+	emit := func(data event.Data) {
+		dog.feed()
+		t.events.Emit(data)
+	}
+	lease := t.live.Link.Lease(gateway.Grant{
+		Provider: t.driver.Info().Provider,
+		Notice:   func(text string) { emit(event.Notice{Level: event.Warning, Text: text}) },
+		Progress: dog.feed,
+	})
+	defer lease.Close()
+
+	t.announce()
+	session, err := t.openSession(ctx)
+	if err != nil {
+		return driver.Result{}, err
+	}
+	recap, err := t.recap(ctx)
+	if err != nil {
+		return driver.Result{}, errors.Join(context.Cause(ctx), err)
+	}
+	result, err := session.Turn(ctx, driver.Prompt{Message: t.message.Text, Context: recap}, emit)
+	// A CLI may reword the provider's error, or even call the turn a success.
+	if failure := lease.Failure(); failure != nil && (err == nil || fault.Code(err) == "cli_error") {
+		err = failure
+	}
+	if fault.Code(err) == "cli_stalled" {
+		t.live.SetResident(nil)
+	}
+	return result, err
+}
+
+// announce emits what the client should know before the work begins.
+func (t *turn) announce() {
+	for _, notice := range t.message.Notices {
+		t.events.Emit(notice)
+	}
+	if c := t.chat; t.record.Number == 1 && c.RequestedCLI != "" && c.RequestedCLI != c.CLI {
+		t.notice(event.Info, "This sandbox's %s names %s, so that runs in place of the requested %s.", driver.MetadataPath, c.CLI, c.RequestedCLI)
+	}
+}
+
+func (t *turn) notice(level event.Level, format string, args ...any) {
+	t.events.Emit(event.Notice{Level: level, Text: fmt.Sprintf(format, args...)})
+}
+
+// finish stores the turn's end. Nothing else can free the chat, so it keeps
+// trying until the server stops; the next start then does it.
+func (t *turn) finish(finished event.TurnFinished, outcome store.Outcome) {
+	close(t.claim.ending)
+	for {
+		err := t.events.Finish(context.WithoutCancel(t.claim.ctx), finished, outcome)
+		if err == nil {
+			return
+		}
+		slog.Error("cannot store the end of a turn", "chat", t.chat.ID, "turn", t.record.Number, "error", err)
+		select {
+		case <-time.After(time.Second):
+		case <-t.halt:
+			return
+		}
+	}
+}
+
+// describe turns an error into what a client may be told.
+func describe(err error) *event.Failure {
+	if f, ok := errors.AsType[*fault.Error](err); ok {
+		return &event.Failure{Code: f.Code, Message: f.Message}
+	}
+	if errors.Is(err, syscall.ENOSPC) {
+		return &event.Failure{Code: "disk_full", Message: "The server's disk is full."}
+	}
+	if inside, ok := errors.AsType[*sandbox.Error](err); ok {
+		return &event.Failure{Code: "sandbox_error", Message: "In the sandbox: " + inside.Message + "."}
+	}
+	slog.Error("a turn failed in berth itself", "error", err)
+	return &event.Failure{Code: "internal", Message: "The server failed. Its log has the cause."}
+}

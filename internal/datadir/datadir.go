@@ -1,0 +1,176 @@
+// Package datadir is the directory in which a server keeps everything. One
+// server holds it at a time, and leaves there what local commands need to find it.
+package datadir
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gofrs/flock"
+)
+
+// ErrHeld means that another server holds the directory.
+var ErrHeld = errors.New("is in use by another berth server")
+
+// Dir is the absolute path of a data directory.
+type Dir string
+
+// Default returns BERTH_DATA_DIR, or else berth's directory among the user's data.
+func Default() string {
+	if dir := os.Getenv("BERTH_DATA_DIR"); dir != "" {
+		return dir
+	}
+	if dir := os.Getenv("XDG_DATA_HOME"); filepath.IsAbs(dir) {
+		return filepath.Join(dir, "berth")
+	}
+	if home, err := os.UserHomeDir(); err == nil {
+		return filepath.Join(home, ".local", "share", "berth")
+	}
+	return ""
+}
+
+// At returns the data directory at path, which need not exist.
+func At(path string) (Dir, error) {
+	if path == "" {
+		return "", errors.New("there is no home directory for the data: set BERTH_DATA_DIR, or pass --data-dir")
+	}
+	abs, err := filepath.Abs(path)
+	return Dir(abs), err
+}
+
+// Join returns the path of an entry.
+func (d Dir) Join(name string) string { return filepath.Join(string(d), name) }
+
+// Hold creates the directory if need be, and locks it until release is called
+// or the process ends.
+func (d Dir) Hold() (release func(), err error) {
+	if err := os.MkdirAll(string(d), 0o700); err != nil {
+		return nil, fmt.Errorf("create the data directory: %w", err)
+	}
+	if real, err := filepath.EvalSymlinks(string(d)); err == nil && strings.HasPrefix(real, "/usr/") {
+		return nil, fmt.Errorf("the data directory %s is below /usr, which sandboxes can read: choose another", d)
+	}
+	lock := flock.New(d.Join("lock"))
+	if ok, err := lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("lock the data directory: %w", err)
+	} else if !ok {
+		return nil, fmt.Errorf("the data directory %s %w%s", d, ErrHeld, suffix(" at ", d.URL()))
+	}
+	release = func() {
+		_ = os.Remove(d.Join("url"))
+		_ = lock.Close()
+	}
+	_ = os.Remove(d.Join("url")) // a killed server's
+	if err := d.checkFormat(); err != nil {
+		release()
+		return nil, err
+	}
+	return release, nil
+}
+
+func suffix(prefix, s string) string {
+	if s == "" {
+		return ""
+	}
+	return prefix + s
+}
+
+// format is the version of all that the directory holds.
+const format = "1"
+
+// checkFormat makes a new directory berth's, and refuses any that is not. A
+// server deletes what it does not recognise in its subdirectories.
+func (d Dir) checkFormat() error {
+	switch found := d.read("format"); found {
+	case format:
+		return nil
+	case "":
+		entries, err := os.ReadDir(string(d))
+		if err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			if name := entry.Name(); entry.IsDir() && slices.Contains(ownDirs, name) {
+				return fmt.Errorf("%s is not a berth data directory, and already has %q: choose an empty one", d, name)
+			}
+		}
+		return errors.Join(os.Chmod(string(d), 0o700), d.write("format", format))
+	default:
+		return fmt.Errorf("the data directory %s has format %s, and this berth knows only %s: upgrade berth", d, found, format)
+	}
+}
+
+var ownDirs = []string{"layers", "sandboxes", "scratch", "trash"}
+
+// URL returns the address that the holder has announced, or "".
+func (d Dir) URL() string { return d.read("url") }
+
+// Announce tells local commands where the holder listens.
+func (d Dir) Announce(url string) error { return d.write("url", url) }
+
+// Token returns the stored admin key, or "".
+func (d Dir) Token() string { return d.read("token") }
+
+// EnsureToken returns the stored admin key, and makes one if there is none.
+func (d Dir) EnsureToken() (string, error) {
+	if token := d.Token(); token != "" {
+		return token, nil
+	}
+	if _, err := os.ReadFile(d.Join("token")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	token := "berth_" + strings.ToLower(rand.Text())
+	return token, d.write("token", token)
+}
+
+func (d Dir) read(name string) string {
+	b, _ := os.ReadFile(d.Join(name))
+	return strings.TrimSpace(strings.TrimPrefix(string(b), "\ufeff"))
+}
+
+func (d Dir) write(name, text string) error {
+	return d.replace(name, 0o600, strings.NewReader(text+"\n"))
+}
+
+// replace writes a file in one step, and durably.
+func (d Dir) replace(name string, mode fs.FileMode, content io.Reader) error {
+	tmp := d.Join(name + ".new")
+	f, err := os.OpenFile(tmp, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(f, content)
+	if err := errors.Join(err, f.Chmod(mode), f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	return os.Rename(tmp, d.Join(name))
+}
+
+// InstallGuest returns a copy of the program at exe for sandboxes to run. The
+// original may be private to its owner, or be replaced while the server runs.
+func (d Dir) InstallGuest(exe string) (string, error) {
+	src, err := os.Open(exe)
+	if err != nil {
+		return "", err
+	}
+	defer src.Close()
+	want, err := src.Stat()
+	if err != nil {
+		return "", err
+	}
+	path := d.Join("guest")
+	if have, err := os.Stat(path); err == nil && have.Size() == want.Size() && have.ModTime().Equal(want.ModTime()) && want.ModTime().Unix() > 1 {
+		return path, nil
+	}
+	if err := d.replace("guest", 0o755, src); err != nil {
+		return "", err
+	}
+	return path, os.Chtimes(path, want.ModTime(), want.ModTime())
+}

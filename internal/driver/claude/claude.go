@@ -1,0 +1,140 @@
+// Package claude drives Anthropic's Claude Code through its stream-json input
+// and output.
+package claude
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/ident"
+	"github.com/berth/berth/internal/sandbox"
+)
+
+const (
+	name             = "claude"
+	instructionsPath = sandbox.RunDir + "/claude/instructions.md"
+	mcpConfigPath    = sandbox.RunDir + "/claude/mcp.json"
+
+	// tools leaves out those that ask a person, or that start turns by themselves.
+	tools = "Bash,Read,Edit,Write,Glob,Grep,NotebookEdit,Task,Skill,WebFetch,WebSearch"
+)
+
+const defaultConfig = `{
+  "cleanupPeriodDays": 36500
+}
+`
+
+// Driver implements [driver.Driver].
+type Driver struct{}
+
+// Info implements [driver.Driver].
+func (Driver) Info() driver.Info {
+	return driver.Info{
+		Name: name, Provider: gateway.Anthropic,
+		Package: "@anthropic-ai/claude-code", Version: "2.1.358",
+		Executable:       "@anthropic-ai/claude-code-linux-" + driver.NPMArch() + "/claude",
+		Files:            map[string]string{sandbox.Home + "/.claude/settings.json": defaultConfig},
+		InstructionsFile: sandbox.Home + "/.claude/CLAUDE.md",
+	}
+}
+
+var toolTimeout = strconv.FormatInt(driver.ToolTimeout.Milliseconds(), 10)
+
+var env = map[string]string{
+	"ANTHROPIC_API_KEY":  gateway.PlaceholderKey,
+	"ANTHROPIC_BASE_URL": sandbox.GatewayURL + gateway.Anthropic.Path,
+	"IS_SANDBOX":         "1", // or it will not skip permissions as root
+
+	"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC":  "1",
+	"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS":      "1", // whose end starts a turn
+	"CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
+	"CLAUDE_CODE_MAX_RETRIES":                   strconv.Itoa(driver.StreamRetries),
+
+	"BASH_DEFAULT_TIMEOUT_MS": toolTimeout,
+	"BASH_MAX_TIMEOUT_MS":     toolTimeout,
+	"MCP_TOOL_TIMEOUT":        toolTimeout,
+}
+
+// Start implements [driver.Driver].
+func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) (driver.Session, error) {
+	args, err := configure(ctx, box, opts)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{id: opts.Session}
+	if s.id == "" {
+		s.id = uuid.NewString()
+		args = append(args, "--session-id="+s.id)
+	} else {
+		args = append(args, "--resume="+s.id)
+	}
+	if s.Process, err = driver.Launch(ctx, box, name, args, env, opts); err != nil {
+		return nil, err
+	}
+	if err := s.Exchange(ctx, driver.Exchange{Request: control("initialize"), Handle: s.awaitReady}); err != nil {
+		s.Kill()
+		return nil, err
+	}
+	return s, nil
+}
+
+// configure writes the files that opts needs, and returns the arguments.
+func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) ([]string, error) {
+	args := []string{
+		"--print", "--input-format=stream-json", "--output-format=stream-json", "--verbose", "--include-partial-messages",
+		"--dangerously-skip-permissions", "--tools=" + tools,
+		"--system-prompt-snapshot=off", // or a resumed session keeps its first instructions
+	}
+	if opts.Model != "" {
+		args = append(args, "--model="+opts.Model)
+	}
+	if opts.Instructions != "" {
+		args = append(args, "--append-system-prompt-file="+instructionsPath)
+		if err := box.WriteFile(ctx, instructionsPath, strings.NewReader(opts.Instructions), 0); err != nil {
+			return nil, err
+		}
+	}
+	launchers, err := driver.WriteMCPLaunchers(ctx, box, opts)
+	if err != nil || len(launchers) == 0 {
+		return args, err
+	}
+	servers := driver.Object{}
+	for server, path := range launchers {
+		servers[server] = driver.Object{"command": path}
+	}
+	config := driver.JSON(driver.Object{"mcpServers": servers})
+	return append(args, "--mcp-config="+mcpConfigPath), box.WriteFile(ctx, mcpConfigPath, bytes.NewReader(config), 0)
+}
+
+type session struct {
+	*driver.Process
+	id string
+}
+
+func (s *session) ID() string { return s.id }
+
+func (s *session) awaitReady(line []byte) (done bool, err error) {
+	var m message
+	_ = json.Unmarshal(line, &m)
+	switch {
+	case m.Type == "control_response":
+		return true, nil
+	case m.Type != "result":
+		return false, nil
+	case m.StartupFailure == "resume_target_not_found":
+		return true, fmt.Errorf("%w: %s", driver.ErrNoSession, m.failure())
+	}
+	return true, driver.Failed(name, m.failure())
+}
+
+func control(subtype string) driver.Object {
+	return driver.Object{"type": "control_request", "request_id": ident.New("req"), "request": driver.Object{"subtype": subtype}}
+}

@@ -1,0 +1,139 @@
+package claude
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/ident"
+)
+
+// A turn follows one user message to its result.
+type turn struct {
+	*session
+	emit func(event.Data)
+
+	blocks []streamed // of the reply that is streaming
+	broken bool       // that reply will not end; blocks holds what Claude Code drops of it
+	tools  map[string]event.ToolKind
+	result driver.Result
+}
+
+type streamed struct {
+	index int
+	id    string
+}
+
+func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(event.Data)) (driver.Result, error) {
+	t := &turn{session: s, emit: emit, tools: make(map[string]event.ToolKind)}
+	err := s.Exchange(ctx, driver.Exchange{
+		Request: driver.Object{
+			"type": "user", "message": driver.Object{"role": "user", "content": prompt.Parts()},
+			"client_composed": true, // so "/help" and "@file" are only text
+		},
+		Handle:    t.handle,
+		Interrupt: func() { s.Send(control("interrupt")) },
+	})
+	return t.result, err
+}
+
+func (t *turn) handle(line []byte) (done bool, err error) {
+	var m message
+	// A field of another type is no harm: other messages may reuse these names.
+	if _, bad := errors.AsType[*json.SyntaxError](json.Unmarshal(line, &m)); bad || m.Type == "" {
+		t.Ignore(line)
+		return false, nil
+	}
+	switch m.Type {
+	case "stream_event":
+		if m.Parent == "" {
+			t.stream(m)
+		}
+	case "assistant", "user":
+		t.useTools(m.Message.Content)
+	case "system":
+		t.system(m)
+	case "control_request":
+		refusal := driver.Object{"subtype": "error", "request_id": m.RequestID, "error": "berth does not support " + m.Request.Subtype}
+		t.Send(driver.Object{"type": "control_response", "response": refusal})
+		t.emit(driver.Unsupported(name, m.Request.Subtype))
+	case "result":
+		t.result = driver.Result{Usage: m.Usage.tokens(), Remembered: true}
+		if m.IsError { // The subtype can be "success" even so.
+			return true, driver.Failed(name, m.failure())
+		}
+		return true, nil
+	}
+	return false, nil
+}
+
+func (t *turn) stream(m message) {
+	switch e := m.Event; e.Type {
+	case "message_start":
+		if t.broken || len(t.blocks) > 0 {
+			t.retry()
+		}
+	case "content_block_delta":
+		switch e.Delta.Type {
+		case "text_delta":
+			t.emit(event.TextDelta{ID: t.block(e.Index), Text: e.Delta.Text})
+		case "thinking_delta":
+			t.emit(event.ReasoningDelta{ID: t.block(e.Index), Text: e.Delta.Thinking})
+		}
+	case "message_stop":
+		// Abandoned blocks are retracted only once a retry comes. After an
+		// interrupt or a final failure, they are all the answer there is.
+		t.broken = m.Abandoned != nil
+		for len(t.blocks) > 0 && (!t.broken || t.blocks[0].index < m.Abandoned.From) {
+			t.blocks = t.blocks[1:]
+		}
+	}
+}
+
+func (t *turn) block(index int) string {
+	if n := len(t.blocks); n == 0 || t.blocks[n-1].index != index {
+		t.blocks = append(t.blocks, streamed{index, ident.New("blk")})
+	}
+	return t.blocks[len(t.blocks)-1].id
+}
+
+func (t *turn) retry() {
+	var ids []string
+	for _, b := range t.blocks {
+		ids = append(ids, b.id)
+	}
+	driver.Retrying(t.emit, ids)
+	t.blocks, t.broken = nil, false
+}
+
+func (t *turn) useTools(blocks []block) {
+	for _, b := range blocks {
+		switch b.Type {
+		case "tool_use":
+			started := b.started()
+			t.tools[b.ID] = started.Kind
+			t.emit(started)
+		case "tool_result":
+			t.emit(b.finished(t.tools[b.ToolUseID]))
+			delete(t.tools, b.ToolUseID)
+		}
+	}
+}
+
+func (t *turn) system(m message) {
+	switch m.Subtype {
+	case "api_retry":
+		t.retry()
+	case "compact_boundary":
+		t.emit(event.Notice{Level: event.Info, Text: "The conversation was compacted to fit the model's context."})
+	case "init":
+		for _, server := range m.MCPServers {
+			if server.Status == "failed" {
+				t.emit(event.Notice{Level: event.Warning, Text: fmt.Sprintf("The MCP server %q failed to start, so its tools are missing.", server.Name)})
+			}
+		}
+	}
+}

@@ -1,0 +1,111 @@
+// Package codex drives OpenAI's Codex CLI through "codex app-server". That
+// command's generate-ts writes out the protocol.
+package codex
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/sandbox"
+)
+
+const name = "codex"
+
+const defaultConfig = `# Codex's own settings. berth sets the model provider and the approval policy
+# when it starts Codex.
+check_for_update_on_startup = false
+`
+
+// Driver implements [driver.Driver].
+type Driver struct{}
+
+// Info implements [driver.Driver].
+func (Driver) Info() driver.Info {
+	target := map[string]string{"x64": "x86_64", "arm64": "aarch64"}[driver.NPMArch()]
+	return driver.Info{
+		Name: name, Provider: gateway.OpenAI,
+		Package: "@openai/codex", Version: "0.177.3",
+		Executable:       fmt.Sprintf("@openai/codex-linux-%s/vendor/%s-unknown-linux-musl/bin/codex", driver.NPMArch(), target),
+		Files:            map[string]string{sandbox.Home + "/.codex/config.toml": defaultConfig},
+		InstructionsFile: sandbox.Home + "/.codex/AGENTS.md",
+	}
+}
+
+// settings override config.toml.
+var settings = []string{
+	// Codex ignores OPENAI_BASE_URL, and its built-in provider tries a WebSocket first.
+	`model_provider="berth"`,
+	fmt.Sprintf(`model_providers.berth={name="berth",base_url=%q,wire_api="responses",request_max_retries=0,stream_max_retries=%d}`,
+		sandbox.GatewayURL+gateway.OpenAI.Path, driver.StreamRetries),
+	"features.unbounded_connection_retries=false",
+	// Background traffic.
+	"check_for_update_on_startup=false", "analytics.enabled=false", "features.plugins=false", "features.apps=false",
+	// Or it removes the chat's variables whose names have KEY, SECRET or TOKEN in them.
+	"shell_environment_policy.ignore_default_excludes=true",
+}
+
+// Start implements [driver.Driver].
+func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) (driver.Session, error) {
+	launchers, err := driver.WriteMCPLaunchers(ctx, box, opts)
+	if err != nil {
+		return nil, err
+	}
+	args := []string{"app-server"}
+	for _, setting := range settings {
+		args = append(args, "-c", setting)
+	}
+	// Codex rewrites megabytes of these databases in each turn, and can do without them.
+	env := map[string]string{"CODEX_SQLITE_HOME": sandbox.StateDir}
+	proc, err := driver.Launch(ctx, box, name, args, env, opts)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{RPC: driver.RPC{Process: proc}}
+	if err := s.open(ctx, opts, launchers); err != nil {
+		proc.Kill()
+		return nil, driver.OpenError(name, opts, err)
+	}
+	return s, nil
+}
+
+type session struct {
+	driver.RPC
+	thread string
+	total  tokens // of the thread, as last reported
+}
+
+func (s *session) ID() string { return s.thread }
+
+func (s *session) open(ctx context.Context, opts driver.Options, launchers map[string]string) error {
+	hello := driver.Object{
+		"clientInfo":   driver.Object{"name": "berth", "version": "1"},
+		"capabilities": driver.Object{"experimentalApi": true}, // for thread/backgroundTerminals/clean
+	}
+	if err := s.Call(ctx, "initialize", hello, nil); err != nil {
+		return err
+	}
+	s.Notify("initialized", driver.Object{})
+
+	config := driver.Object{}
+	for server, path := range launchers {
+		// Unless a server is required, a turn starts without waiting for its tools.
+		config["mcp_servers."+server] = driver.Object{"command": path, "required": true, "tool_timeout_sec": driver.ToolTimeout.Seconds()}
+	}
+	method := "thread/start"
+	params := driver.Object{"cwd": sandbox.Workspace, "approvalPolicy": "never", "sandbox": "danger-full-access", "config": config}
+	if opts.Model != "" {
+		params["model"] = opts.Model
+	}
+	if opts.Instructions != "" {
+		params["developerInstructions"] = opts.Instructions
+	}
+	if opts.Session != "" {
+		method, params["threadId"], params["excludeTurns"] = "thread/resume", opts.Session, true
+	}
+	var opened struct{ Thread struct{ ID string } }
+	err := s.Call(ctx, method, params, &opened)
+	s.thread = opened.Thread.ID
+	return err
+}

@@ -1,0 +1,123 @@
+// Package driver is the contract between berth and a coding-agent CLI, and
+// the plumbing that the drivers share. Package drivertest holds one suite for
+// all of them.
+//
+// A driver keeps its CLI running between turns, and turns what it prints into
+// events. It gives berth's settings in flags, variables and files of its own,
+// and leaves the snapshot's config files to their owner.
+package driver
+
+import (
+	"context"
+	"errors"
+	"io"
+	"runtime"
+	"time"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/sandbox"
+)
+
+// Places in a snapshot.
+const (
+	BinDir       = "/opt/berth/bin"        // the CLIs, each under its name
+	MetadataPath = "/.agent-metadata.json" // if it names a CLI, that one runs
+)
+
+const (
+	// StreamRetries is how often a CLI asks again for a reply that was cut off.
+	// The gateway does all other retrying.
+	StreamRetries = 3
+	// ToolTimeout replaces the CLIs' own limits, which end quiet work after
+	// one to ten minutes.
+	ToolTimeout = time.Hour
+)
+
+// ErrNoSession means that the CLI cannot resume the session it was given.
+var ErrNoSession = errors.New("the session cannot be resumed")
+
+// A Driver speaks one CLI's protocol.
+type Driver interface {
+	Info() Info
+	// Start runs the CLI and opens a session. ctx bounds only that.
+	Start(ctx context.Context, box *sandbox.Sandbox, opts Options) (Session, error)
+}
+
+// Info describes a CLI.
+type Info struct {
+	Name     string
+	Provider *gateway.Provider
+
+	Package, Version string            // on npm
+	Executable       string            // below node_modules
+	Files            map[string]string // the config files of a default snapshot, by path
+
+	// InstructionsFile is the CLI's own per-user file of instructions.
+	InstructionsFile string
+}
+
+// NPMArch returns npm's name for this machine's architecture.
+func NPMArch() string {
+	if runtime.GOARCH == "amd64" {
+		return "x64"
+	}
+	return runtime.GOARCH
+}
+
+// Options are the settings that a CLI reads only when it starts.
+type Options struct {
+	Session      string // to resume; empty for a new one
+	Model        string // empty for the CLI's default
+	Instructions string // added to the CLI's own
+	Env          map[string]string
+	MCP          []MCPServer
+
+	// Diagnostics takes the CLI's stderr, and whatever else it prints that is
+	// not protocol. It must be safe for concurrent use.
+	Diagnostics io.Writer
+}
+
+// A Session is a running CLI with a conversation open. Its methods must not overlap.
+type Session interface {
+	// ID is the CLI's own name for the conversation.
+	ID() string
+
+	// Turn sends a prompt, and emits the work on it until the CLI is done: text,
+	// reasoning, retractions, tools and notices. emit is never called twice at
+	// once, nor after Turn has returned.
+	//
+	// When ctx ends, Turn stops the CLI's work, its running command included,
+	// and returns the context's cause. A CLI that will not stop is killed.
+	Turn(ctx context.Context, prompt Prompt, emit func(event.Data)) (Result, error)
+
+	// Alive reports whether the CLI can take another turn.
+	Alive() bool
+
+	// Close ends the CLI and waits for it.
+	Close()
+}
+
+// A Prompt is the input of a turn.
+type Prompt struct {
+	// Message reaches the model as it is. It is never a command to the CLI.
+	Message string
+	// Context, if not empty, goes before the message as a part of its own.
+	Context string
+}
+
+// Parts returns the prompt as the list of text parts that all three CLIs take.
+func (p Prompt) Parts() []Object {
+	parts := []Object{{"type": "text", "text": p.Message}}
+	if p.Context != "" {
+		return append([]Object{{"type": "text", "text": p.Context}}, parts...)
+	}
+	return parts
+}
+
+// Result is what is known of a turn however it ended.
+type Result struct {
+	Usage event.Usage
+	// Remembered says that the turn is now part of the session's history.
+	Remembered bool
+}

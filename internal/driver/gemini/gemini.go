@@ -1,0 +1,125 @@
+// Package gemini drives Google's Gemini CLI through the Agent Client Protocol.
+package gemini
+
+import (
+	"bytes"
+	"context"
+	"strings"
+
+	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/sandbox"
+)
+
+const (
+	name         = "gemini"
+	configDir    = sandbox.Home + "/.gemini"
+	settingsPath = sandbox.RunDir + "/gemini/settings.json"
+	// instructionsName is a second context file, so GEMINI.md stays the snapshot's.
+	instructionsName = "BERTH.md"
+)
+
+const defaultConfig = `{
+  "security": { "auth": { "selectedType": "gemini-api-key" } }
+}
+`
+
+// Driver implements [driver.Driver].
+type Driver struct{}
+
+// Info implements [driver.Driver].
+func (Driver) Info() driver.Info {
+	return driver.Info{
+		Name: name, Provider: gateway.Google,
+		Package: "@google/gemini-cli", Version: "0.72.0",
+		Executable:       "@google/gemini-cli/bundle/gemini.js",
+		Files:            map[string]string{configDir + "/settings.json": defaultConfig},
+		InstructionsFile: configDir + "/GEMINI.md",
+	}
+}
+
+// Start implements [driver.Driver].
+func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) (driver.Session, error) {
+	if err := configure(ctx, box, opts); err != nil {
+		return nil, err
+	}
+	args := []string{"--acp", "--approval-mode", "yolo"}
+	if opts.Model != "" {
+		args = append(args, "--model="+opts.Model)
+	}
+	proc, err := driver.Launch(ctx, box, name, args, map[string]string{
+		"GEMINI_API_KEY":                  gateway.PlaceholderKey,
+		"GOOGLE_GEMINI_BASE_URL":          sandbox.GatewayURL + gateway.Google.Path,
+		"GEMINI_CLI_SYSTEM_SETTINGS_PATH": settingsPath,
+		"GEMINI_CLI_TRUST_WORKSPACE":      "true",
+		"GEMINI_CLI_NO_RELAUNCH":          "true", // which would cost half a second and a second process
+		"METADATA_SERVER_DETECTION":       "none",
+	}, opts)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{RPC: driver.RPC{Process: proc}, id: opts.Session}
+	if err := s.open(ctx); err != nil {
+		proc.Kill()
+		return nil, driver.OpenError(name, opts, err)
+	}
+	return s, nil
+}
+
+// configure writes the system settings, which override the snapshot's.
+func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) error {
+	launchers, err := driver.WriteMCPLaunchers(ctx, box, opts)
+	if err != nil {
+		return err
+	}
+	servers := driver.Object{}
+	for server, path := range launchers {
+		servers[server] = driver.Object{"command": path, "timeout": driver.ToolTimeout.Milliseconds()}
+	}
+	// In the default format, an "@word" in the instructions is replaced by an error.
+	contextFiles := driver.Object{"importFormat": "flat"}
+	if opts.Instructions != "" {
+		contextFiles["fileName"] = []string{"GEMINI.md", instructionsName}
+		if err := box.WriteFile(ctx, configDir+"/"+instructionsName, strings.NewReader(opts.Instructions), 0); err != nil {
+			return err
+		}
+	}
+	settings := driver.JSON(driver.Object{
+		"security": driver.Object{"auth": driver.Object{"selectedType": "gemini-api-key"}},
+		"privacy":  driver.Object{"usageStatisticsEnabled": false},
+		"general": driver.Object{
+			"enableAutoUpdate": false, "enableAutoUpdateNotification": false,
+			"maxAttempts":      1 + driver.StreamRetries,
+			"sessionRetention": driver.Object{"enabled": false}, // or it deletes old conversations
+		},
+		"tools": driver.Object{"shell": driver.Object{
+			"enableInteractiveShell": false, // which pads output to a terminal's width
+			"inactivityTimeout":      driver.ToolTimeout.Seconds(),
+		}},
+		"context":    contextFiles,
+		"mcpServers": servers,
+	})
+	return box.WriteFile(ctx, settingsPath, bytes.NewReader(settings), 0o644)
+}
+
+type session struct {
+	driver.RPC
+	id string
+}
+
+func (s *session) ID() string { return s.id }
+
+func (s *session) open(ctx context.Context) error {
+	if err := s.Call(ctx, "initialize", driver.Object{"protocolVersion": 1, "clientCapabilities": driver.Object{}}, nil); err != nil {
+		return err
+	}
+	params := driver.Object{"cwd": sandbox.Workspace, "mcpServers": []any{}}
+	if s.id != "" {
+		params["sessionId"] = s.id
+		return s.Call(ctx, "session/load", params, nil) // Call drops the history that this replays.
+	}
+	var opened struct{ SessionID string }
+	err := s.Call(ctx, "session/new", params, &opened)
+	s.id = opened.SessionID
+	return err
+}

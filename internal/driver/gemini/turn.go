@@ -1,0 +1,111 @@
+package gemini
+
+import (
+	"context"
+	"encoding/json"
+	"regexp"
+	"strings"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/ident"
+)
+
+// A turn follows one session/prompt to its response.
+type turn struct {
+	*session
+	emit    func(event.Data)
+	request driver.Message
+
+	streaming string   // the kind of update that the last block takes
+	blocks    []string // of the model call in progress
+	result    driver.Result
+}
+
+// commandLike matches what Gemini CLI would look up among its own commands.
+// The class is all that JavaScript's trim removes.
+var commandLike = regexp.MustCompile(`^[\s\v\p{Z}\x{FEFF}]*[/$]`)
+
+func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(event.Data)) (driver.Result, error) {
+	if prompt.Context == "" && commandLike.MatchString(prompt.Message) {
+		prompt.Context = "<note>The user's message follows.</note>"
+	}
+	t := &turn{session: s, emit: emit, request: s.Request("session/prompt", driver.Object{"sessionId": s.id, "prompt": prompt.Parts()})}
+	err := s.Exchange(ctx, driver.Exchange{
+		Request:   t.request,
+		Handle:    s.Handler(emit, t.handle),
+		Interrupt: func() { s.Notify("session/cancel", driver.Object{"sessionId": s.id}) },
+	})
+	return t.result, err
+}
+
+func (t *turn) handle(m driver.Message) (done bool, err error) {
+	if m.Answers(t.request) {
+		return true, t.finish(m)
+	}
+	var params struct{ Update update }
+	if m.Method != "session/update" || json.Unmarshal(m.Params, &params) != nil {
+		return false, nil
+	}
+	switch u := params.Update; u.SessionUpdate {
+	case "agent_message_chunk":
+		t.emit(event.TextDelta{ID: t.block(u.SessionUpdate), Text: u.text()})
+	case "agent_thought_chunk":
+		t.think(u)
+	case "tool_call", "tool_call_update":
+		t.streaming, t.blocks = "", nil
+		if u.SessionUpdate == "tool_call" {
+			t.emit(u.started())
+		}
+		if u.Status == "completed" || u.Status == "failed" {
+			t.emit(u.finished())
+		}
+	}
+	return false, nil
+}
+
+// think handles a thought, which is also how Gemini CLI tells of a retry.
+func (t *turn) think(u update) {
+	switch text := u.text(); {
+	case u.Meta.Retry:
+		driver.Retrying(t.emit, t.blocks)
+		t.streaming, t.blocks = "", nil
+	case strings.HasPrefix(text, "[Retry "): // The line above comes too.
+	default:
+		if t.streaming == u.SessionUpdate {
+			text = "\n\n" + text // Each thought is whole.
+		}
+		t.emit(event.ReasoningDelta{ID: t.block(u.SessionUpdate), Text: text})
+	}
+}
+
+// block returns the id for a chunk. The protocol has none, so a block lasts
+// until an update of another kind.
+func (t *turn) block(kind string) string {
+	if t.streaming != kind {
+		t.streaming, t.blocks = kind, append(t.blocks, ident.New("blk"))
+	}
+	return t.blocks[len(t.blocks)-1]
+}
+
+func (t *turn) finish(m driver.Message) error {
+	if m.Error != nil {
+		return driver.Failed(name, m.Error.Error())
+	}
+	var r struct {
+		StopReason string
+		Usage      struct{ InputTokens, OutputTokens, CachedReadTokens, ThoughtTokens int64 }
+	}
+	if err := json.Unmarshal(m.Result, &r); err != nil {
+		return driver.Failed(name, "unreadable result: "+err.Error())
+	}
+	t.result.Usage = event.Usage{
+		InputTokens: r.Usage.InputTokens, OutputTokens: r.Usage.OutputTokens + r.Usage.ThoughtTokens,
+		CachedInputTokens: r.Usage.CachedReadTokens, ReasoningTokens: r.Usage.ThoughtTokens,
+	}
+	if r.StopReason != "end_turn" {
+		return driver.Failed(name, "the turn stopped early: "+r.StopReason)
+	}
+	t.result.Remembered = true // Gemini CLI takes any other turn out of its history.
+	return nil
+}

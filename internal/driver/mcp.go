@@ -1,0 +1,46 @@
+package driver
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/berth/berth/internal/sandbox"
+)
+
+// An MCPServer is a program in the sandbox that offers tools on its stdio.
+type MCPServer struct {
+	Name    string            `json:"name"`
+	Command string            `json:"command"`
+	Args    []string          `json:"args,omitempty"`
+	Env     map[string]string `json:"env,omitempty"`
+}
+
+// WriteMCPLaunchers writes a script for each of opts' servers, and returns
+// their paths by name. In their own configs the CLIs expand "$" in different
+// ways and pass on different variables; a script is the same for all.
+func WriteMCPLaunchers(ctx context.Context, box *sandbox.Sandbox, opts Options) (map[string]string, error) {
+	paths := make(map[string]string)
+	for _, server := range opts.MCP {
+		var script strings.Builder
+		script.WriteString("#!/bin/sh\n")
+		for _, env := range []map[string]string{opts.Env, server.Env} {
+			for _, name := range slices.Sorted(maps.Keys(env)) {
+				fmt.Fprintf(&script, "export %s\n", quote(name+"="+env[name]))
+			}
+		}
+		script.WriteString("exec " + quote(server.Command))
+		for _, arg := range server.Args {
+			script.WriteString(" " + quote(arg))
+		}
+		paths[server.Name] = sandbox.RunDir + "/mcp/" + server.Name
+		if err := box.WriteFile(ctx, paths[server.Name], strings.NewReader(script.String()+"\n"), 0o755); err != nil {
+			return nil, err
+		}
+	}
+	return paths, nil
+}
+
+func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

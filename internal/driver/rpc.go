@@ -1,0 +1,101 @@
+package driver
+
+import (
+	"context"
+	"encoding/json"
+	"strconv"
+
+	"github.com/berth/berth/event"
+)
+
+// Object is a JSON object under construction.
+type Object = map[string]any
+
+// JSON encodes a value that is known to be encodable.
+func JSON(v any) json.RawMessage {
+	b, _ := json.Marshal(v)
+	return b
+}
+
+// RPC speaks JSON-RPC 2.0 with a CLI, one call at a time.
+type RPC struct {
+	*Process
+	lastID int
+}
+
+// A Message is a JSON-RPC request, notification or response.
+type Message struct {
+	Version string          `json:"jsonrpc"`
+	ID      json.RawMessage `json:"id,omitempty"`
+	Method  string          `json:"method,omitempty"`
+	Params  json.RawMessage `json:"params,omitempty"`
+	Result  json.RawMessage `json:"result,omitempty"`
+	Error   *RPCError       `json:"error,omitempty"`
+}
+
+// Answers reports whether m is the response to request.
+func (m Message) Answers(request Message) bool {
+	return m.Method == "" && request.ID != nil && string(m.ID) == string(request.ID)
+}
+
+// An RPCError is a CLI's refusal of a request.
+type RPCError struct {
+	Code    int             `json:"code"`
+	Message string          `json:"message"`
+	Data    json.RawMessage `json:"data,omitempty"`
+}
+
+func (e *RPCError) Error() string {
+	var data struct{ Details string }
+	if json.Unmarshal(e.Data, &data) == nil && data.Details != "" {
+		return e.Message + ": " + data.Details
+	}
+	return e.Message
+}
+
+// Request returns a request with a new id.
+func (r *RPC) Request(method string, params any) Message {
+	r.lastID++
+	return Message{Version: "2.0", ID: json.RawMessage(strconv.Itoa(r.lastID)), Method: method, Params: JSON(params)}
+}
+
+// Notify sends a notification.
+func (r *RPC) Notify(method string, params any) {
+	r.Send(Message{Version: "2.0", Method: method, Params: JSON(params)})
+}
+
+// Call makes a request and decodes its result. Notifications that come before
+// the response are dropped.
+func (r *RPC) Call(ctx context.Context, method string, params, result any) error {
+	request := r.Request(method, params)
+	return r.Exchange(ctx, Exchange{Request: request, Handle: r.Handler(func(event.Data) {}, func(m Message) (bool, error) {
+		switch {
+		case !m.Answers(request):
+			return false, nil
+		case m.Error != nil:
+			return true, m.Error
+		case result == nil:
+			return true, nil
+		}
+		return true, json.Unmarshal(m.Result, result)
+	})})
+}
+
+// Handler adapts handle, which takes notifications and responses, to an
+// [Exchange]. A request from the CLI is refused at once, with a notice, so
+// that it never waits for an answer that will not come.
+func (r *RPC) Handler(emit func(event.Data), handle func(Message) (bool, error)) func([]byte) (bool, error) {
+	return func(line []byte) (bool, error) {
+		var m Message
+		switch err := json.Unmarshal(line, &m); {
+		case err != nil, m.Method == "" && m.ID == nil:
+			r.Ignore(line)
+		case m.Method != "" && m.ID != nil:
+			r.Send(Message{Version: "2.0", ID: m.ID, Error: &RPCError{Code: -32601, Message: "berth does not support " + m.Method}})
+			emit(Unsupported(r.name, m.Method))
+		default:
+			return handle(m)
+		}
+		return false, nil
+	}
+}

@@ -1,0 +1,168 @@
+// Package eventlog writes and follows the events of chats.
+//
+// Readers see only what is stored, and read it at their own pace. So a second
+// tab, a resumed stream and a stalled client are all the same case, and none
+// can slow a turn.
+package eventlog
+
+import (
+	"context"
+	"encoding/json"
+	"iter"
+	"sync"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/store"
+)
+
+// A Log holds the events of all chats, by chat key.
+type Log struct {
+	db *store.DB
+
+	mu        sync.Mutex
+	followers map[string]map[chan struct{}]bool // each channel holds one wake-up
+	closed    bool
+}
+
+// New returns the log in db.
+func New(db *store.DB) *Log {
+	return &Log{db: db, followers: make(map[string]map[chan struct{}]bool)}
+}
+
+// Pages is a stream of events in the batches in which they were read. An
+// error is its last element.
+type Pages = iter.Seq2[[]store.Event, error]
+
+// Read yields the stored events after a sequence number.
+func (l *Log) Read(ctx context.Context, chatKey string, after int64) Pages {
+	return func(yield func([]store.Event, error) bool) { l.catchUp(ctx, chatKey, &after, yield) }
+}
+
+// Follow is like Read, but goes on with new events until ctx ends, the chat is
+// dropped or the log is closed.
+func (l *Log) Follow(ctx context.Context, chatKey string, after int64) Pages {
+	return func(yield func([]store.Event, error) bool) {
+		wake := l.subscribe(chatKey)
+		defer l.unsubscribe(chatKey, wake)
+		for open := true; l.catchUp(ctx, chatKey, &after, yield) && open; {
+			select {
+			case _, open = <-wake:
+			case <-ctx.Done():
+				yield(nil, context.Cause(ctx))
+				return
+			}
+		}
+	}
+}
+
+// FollowTurn is like Follow, but ends with a turn's last event.
+func (l *Log) FollowTurn(ctx context.Context, turn store.Turn, after int64) Pages {
+	return func(yield func([]store.Event, error) bool) {
+		for page, err := range l.Follow(ctx, turn.ChatKey, max(after, turn.FirstSeq-1)) {
+			for i, e := range page {
+				if e.Type == (event.TurnFinished{}).Type() {
+					yield(page[:i+1], nil)
+					return
+				}
+			}
+			if !yield(page, err) {
+				return
+			}
+		}
+	}
+}
+
+// catchUp yields what is stored, and reports whether the reader wants more.
+func (l *Log) catchUp(ctx context.Context, chatKey string, after *int64, yield func([]store.Event, error) bool) bool {
+	for {
+		page, err := l.db.Events(ctx, chatKey, *after)
+		if err != nil {
+			yield(nil, err)
+			return false
+		}
+		if len(page) == 0 {
+			return true
+		}
+		*after = page[len(page)-1].Seq
+		if !yield(page, nil) {
+			return false
+		}
+	}
+}
+
+// Decode yields the events of pages one by one.
+func Decode(pages Pages) iter.Seq2[event.Event, error] {
+	return func(yield func(event.Event, error) bool) {
+		for page, err := range pages {
+			for i := 0; i < len(page) && err == nil; i++ {
+				var e event.Event
+				if err = json.Unmarshal(page[i].JSON, &e); err == nil && !yield(e, nil) {
+					return
+				}
+			}
+			if err != nil {
+				yield(event.Event{}, err)
+				return
+			}
+		}
+	}
+}
+
+func (l *Log) subscribe(chatKey string) chan struct{} {
+	wake := make(chan struct{}, 1)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		close(wake)
+		return wake
+	}
+	if l.followers[chatKey] == nil {
+		l.followers[chatKey] = make(map[chan struct{}]bool)
+	}
+	l.followers[chatKey][wake] = true
+	return wake
+}
+
+func (l *Log) unsubscribe(chatKey string, wake chan struct{}) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.followers[chatKey], wake)
+	if len(l.followers[chatKey]) == 0 {
+		delete(l.followers, chatKey)
+	}
+}
+
+func (l *Log) notify(chatKey string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for wake := range l.followers[chatKey] {
+		select {
+		case wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// Drop ends the streams of a chat's followers.
+func (l *Log) Drop(chatKey string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.dropLocked(chatKey)
+}
+
+func (l *Log) dropLocked(chatKey string) {
+	for wake := range l.followers[chatKey] {
+		close(wake)
+	}
+	delete(l.followers, chatKey)
+}
+
+// Close ends every follower's stream, once it has read all that is stored.
+func (l *Log) Close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closed = true
+	for chatKey := range l.followers {
+		l.dropLocked(chatKey)
+	}
+}

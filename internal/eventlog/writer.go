@@ -1,0 +1,216 @@
+package eventlog
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"sync"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/store"
+)
+
+// maxPending is how many bytes may wait for the database before Emit blocks.
+const maxPending = 1 << 20
+
+// A Writer appends one turn's events. What is emitted during one commit goes
+// into the next, so a burst costs few transactions and a lone event no delay.
+//
+// Whatever a CLI sends, the log stays well formed: no empty delta, and each
+// tool started once and finished once.
+type Writer struct {
+	log    *Log
+	turn   store.Turn
+	failed func(error)
+	done   chan struct{}
+	stored int64 // the last seq in the database; the committer's, then Finish's
+
+	mu      sync.Mutex
+	changed sync.Cond
+	seq     int64
+	pending []store.Event
+	size    int
+	stopped bool
+	tools   openTools
+}
+
+// Begin stores the start of a turn, and returns the writer for the rest. If a
+// later write fails, failed is told, and the events from there on are dropped.
+func (l *Log) Begin(ctx context.Context, turn store.Turn, started event.TurnStarted, failed func(error)) (*Writer, error) {
+	first, err := encode(turn.FirstSeq, turn.Number, started)
+	if err == nil {
+		err = l.db.BeginTurn(ctx, turn, first)
+	}
+	if err != nil {
+		return nil, err
+	}
+	l.notify(turn.ChatKey)
+	w := &Writer{log: l, turn: turn, failed: failed, done: make(chan struct{}), seq: first.Seq, stored: first.Seq}
+	w.changed.L = &w.mu
+	go w.commit(context.WithoutCancel(ctx))
+	return w, nil
+}
+
+func encode(seq int64, turn int, data event.Data) (store.Event, error) {
+	b, err := event.Event{Seq: seq, Turn: turn, Time: store.Now(), Data: data}.MarshalJSON()
+	return store.Event{Seq: seq, Turn: turn, Type: data.Type(), JSON: b}, err
+}
+
+// Emit queues an event. It is safe for concurrent use.
+func (w *Writer) Emit(data event.Data) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for w.size > maxPending && !w.stopped {
+		w.changed.Wait()
+	}
+	if data = tidy(data); data == nil || w.stopped || !w.tools.admit(data) {
+		return
+	}
+	e, err := encode(w.seq+1, w.turn.Number, data)
+	if err != nil {
+		w.failed(err)
+		return
+	}
+	w.seq, w.pending, w.size = e.Seq, append(w.pending, e), w.size+len(e.JSON)
+	w.changed.Broadcast()
+}
+
+// ToolRunning reports whether a tool has started and not finished.
+func (w *Writer) ToolRunning() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.tools) > 0
+}
+
+func (w *Writer) commit(ctx context.Context) {
+	defer close(w.done)
+	for batch := w.take(); len(batch) > 0; batch = w.take() {
+		if err := w.log.db.Append(ctx, w.turn.ChatKey, batch); err != nil {
+			w.stop()
+			w.failed(err)
+			return
+		}
+		w.stored = batch[len(batch)-1].Seq
+		w.log.notify(w.turn.ChatKey)
+	}
+}
+
+// take waits for a batch. It is empty once the writer has stopped.
+func (w *Writer) take() []store.Event {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for len(w.pending) == 0 && !w.stopped {
+		w.changed.Wait()
+	}
+	batch := w.pending
+	w.pending, w.size = nil, 0
+	w.changed.Broadcast()
+	return batch
+}
+
+func (w *Writer) stop() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.stopped = true
+	w.changed.Broadcast()
+}
+
+// Flush stops taking events, and waits until those taken are stored or failed
+// has been told.
+func (w *Writer) Flush() {
+	w.stop()
+	<-w.done
+}
+
+// Finish durably ends the turn. It may be called again after an error.
+func (w *Writer) Finish(ctx context.Context, finished event.TurnFinished, outcome store.Outcome) error {
+	w.Flush()
+	if w.stored != w.seq { // Events were dropped, so only the log knows which tools are open.
+		return w.log.Abort(ctx, w.turn, finished, outcome)
+	}
+	return w.log.finish(ctx, w.turn, w.stored, w.tools, finished, outcome)
+}
+
+// Abort ends a turn that has lost its writer.
+func (l *Log) Abort(ctx context.Context, turn store.Turn, finished event.TurnFinished, outcome store.Outcome) error {
+	var last int64
+	var tools openTools
+	for e, err := range Decode(l.Read(ctx, turn.ChatKey, turn.FirstSeq-1)) {
+		if err != nil {
+			return err
+		}
+		last = e.Seq
+		tools.admit(e.Data)
+	}
+	return l.finish(ctx, turn, last, tools, finished, outcome)
+}
+
+func (l *Log) finish(ctx context.Context, turn store.Turn, seq int64, tools openTools, finished event.TurnFinished, outcome store.Outcome) error {
+	var closing []event.Data
+	for _, id := range tools {
+		// Codex can end a turn, and leave a command such as a server running.
+		tool := event.ToolFinished{ID: id, Output: "Still running when the turn ended."}
+		if finished.Status != event.Completed {
+			tool.Output, tool.IsError = "The turn ended before this finished.", true
+		}
+		closing = append(closing, tool)
+	}
+	var events []store.Event
+	for _, data := range append(closing, finished) {
+		seq++
+		e, err := encode(seq, turn.Number, data)
+		if err != nil {
+			return err
+		}
+		events = append(events, e)
+	}
+	outcome.Status = string(finished.Status)
+	if err := l.db.FinishTurn(ctx, turn, events, outcome); err != nil {
+		return err
+	}
+	l.notify(turn.ChatKey)
+	return nil
+}
+
+// tidy returns data in the form that clients are promised, or nil if it says nothing.
+func tidy(data event.Data) event.Data {
+	switch d := data.(type) {
+	case event.TextDelta:
+		if d.Text == "" {
+			return nil
+		}
+	case event.ReasoningDelta:
+		if d.Text == "" {
+			return nil
+		}
+	case event.ToolStarted:
+		if len(d.Input) == 0 || d.Input[0] != '{' {
+			d.Input = json.RawMessage("{}")
+			return d
+		}
+	}
+	return data
+}
+
+// openTools holds the ids of the tools that have started and not finished.
+type openTools []string
+
+// admit tracks an event, and reports whether it fits the tools that are open.
+func (t *openTools) admit(data event.Data) bool {
+	switch d := data.(type) {
+	case event.ToolStarted:
+		if slices.Contains(*t, d.ID) {
+			return false
+		}
+		*t = append(*t, d.ID)
+	case event.ToolOutput:
+		return d.Text != "" && slices.Contains(*t, d.ID)
+	case event.ToolFinished:
+		i := slices.Index(*t, d.ID)
+		if i < 0 {
+			return false
+		}
+		*t = slices.Delete(*t, i, i+1)
+	}
+	return true
+}

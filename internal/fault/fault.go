@@ -1,0 +1,53 @@
+// Package fault defines the errors that a client is meant to see. Any other
+// error is berth's own, and is logged rather than shown.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Kind says what a caller can do about an error. Each dialect maps it to a status.
+type Kind int
+
+// The kinds of fault.
+const (
+	Failed       Kind = iota // the work was tried and went wrong
+	Malformed                // the request cannot be parsed
+	Invalid                  // it can, but is not acceptable
+	Unauthorized             // it has no valid key
+	Forbidden                // it asks for more than the operator allows
+	NotFound
+	Conflict // it clashes with work in progress
+	TooLarge
+	Unconfigured // the operator must supply something first
+	Unavailable  // try again later
+)
+
+// An Error has a stable code for programs and a message for people.
+type Error struct {
+	Kind    Kind
+	Code    string
+	Message string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// New returns an error of kind k.
+func (k Kind) New(code, format string, args ...any) *Error {
+	return &Error{Kind: k, Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// Is reports whether err holds an [Error] of kind k.
+func (k Kind) Is(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && e.Kind == k
+}
+
+// Code returns the code of the [Error] in err, or "" if it holds none.
+func Code(err error) string {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Code
+	}
+	return ""
+}

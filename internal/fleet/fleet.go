@@ -1,0 +1,237 @@
+// Package fleet keeps a server's sandboxes. It starts one when it is needed,
+// starts it again if it has died, and parks it when nobody has used it for a while.
+package fleet
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/ident"
+	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/snapshot"
+	"github.com/berth/berth/internal/store"
+)
+
+// ErrClosed is the error of work that comes after the server began to stop.
+var ErrClosed = fault.Unavailable.New("shutting_down", "The server is shutting down.")
+
+// Config is what a fleet needs.
+type Config struct {
+	Dir       string // holds a directory for each sandbox
+	Runtime   sandbox.Runtime
+	DB        *store.DB
+	Snapshots *snapshot.Store
+	Gateway   *gateway.Gateway
+	Trash     *layer.Trash
+	IdleTime  time.Duration // after which a sandbox is parked
+}
+
+// A Fleet is safe for concurrent use.
+type Fleet struct {
+	cfg     Config
+	parking sync.WaitGroup
+
+	mu     sync.Mutex
+	slots  map[string]*slot // of sandboxes that are live or in use
+	closed bool
+}
+
+// A slot orders the starts and stops of one sandbox.
+type slot struct {
+	id    string
+	users int         // guarded by Fleet.mu
+	idle  *time.Timer // likewise; runs while there are no users
+
+	mu   sync.Mutex // held through a start or a stop
+	live *Live      // written with both locks held
+}
+
+// Open returns the fleet in cfg.Dir, and clears away sandboxes that nothing refers to.
+func Open(ctx context.Context, cfg Config) (*Fleet, error) {
+	if err := os.MkdirAll(cfg.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	ids, err := cfg.DB.PruneSandboxes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	keep := make(map[string]bool, len(ids))
+	for _, id := range ids {
+		keep[id] = true
+	}
+	return &Fleet{cfg: cfg, slots: make(map[string]*slot)}, cfg.Trash.Sweep(cfg.Dir, keep)
+}
+
+// Create makes a parked sandbox, and returns its id.
+func (f *Fleet) Create(ctx context.Context, snapshotID string) (string, error) {
+	snap, err := f.cfg.Snapshots.Get(ctx, snapshotID)
+	if err != nil {
+		return "", err
+	}
+	id := ident.New("sbx")
+	return id, f.cfg.DB.CreateSandbox(ctx, store.Sandbox{ID: id, SnapshotID: snap.ID, CreatedAt: store.Now()})
+}
+
+// Acquire returns a sandbox, live. It is not parked before release is called.
+func (f *Fleet) Acquire(ctx context.Context, id string) (live *Live, release func(), err error) {
+	s, err := f.enter(id)
+	if err != nil {
+		return nil, nil, err
+	}
+	release = sync.OnceFunc(func() { f.leave(s) })
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.live == nil || s.live.dead() {
+		f.stopLocked(s)
+		if live, err = f.start(ctx, id); err != nil {
+			release()
+			return nil, nil, err
+		}
+		if !f.setLiveLocked(s, live) {
+			f.stopLocked(s)
+			release()
+			return nil, nil, ErrClosed
+		}
+	}
+	return s.live, release, nil
+}
+
+func (f *Fleet) start(ctx context.Context, id string) (*Live, error) {
+	record, err := f.cfg.DB.Sandbox(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	snap, err := f.cfg.Snapshots.Get(ctx, record.SnapshotID)
+	if err != nil {
+		return nil, err
+	}
+	spec, err := f.cfg.Snapshots.Spec(snap, filepath.Join(f.cfg.Dir, id))
+	if err != nil {
+		return nil, err
+	}
+	box, err := sandbox.Start(ctx, f.cfg.Runtime, spec)
+	if err != nil {
+		return nil, err
+	}
+	live := &Live{Sandbox: box, Link: f.cfg.Gateway.Serve(box.Gateway())}
+	live.HostChanged = snap.HostUsr != "" && snap.HostUsr != snapshot.HostFingerprint()
+	return live, nil
+}
+
+// Discard deletes a sandbox with its processes and files, unless a chat has it.
+func (f *Fleet) Discard(ctx context.Context, id string) error {
+	s, err := f.enter(id)
+	if err != nil {
+		return err
+	}
+	defer f.leave(s)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if deleted, err := f.cfg.DB.DeleteSandbox(ctx, id); !deleted {
+		return err
+	}
+	if s.live != nil {
+		_ = s.live.Sandbox.Close() // Its resident has nothing worth saving.
+	}
+	f.stopLocked(s)
+	return f.cfg.Trash.Put(filepath.Join(f.cfg.Dir, id))
+}
+
+// Close parks every sandbox, whether or not it is in use.
+func (f *Fleet) Close() {
+	f.mu.Lock()
+	f.closed = true
+	slots := slices.Collect(maps.Values(f.slots))
+	f.mu.Unlock()
+	for _, s := range slots {
+		f.parking.Go(func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			f.stopLocked(s)
+		})
+	}
+	f.parking.Wait()
+}
+
+func (f *Fleet) enter(id string) (*slot, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.closed {
+		return nil, ErrClosed
+	}
+	s := f.slots[id]
+	if s == nil {
+		s = &slot{id: id}
+		f.slots[id] = s
+	}
+	if s.users++; s.idle != nil {
+		s.idle.Stop()
+		s.idle = nil
+	}
+	return s, nil
+}
+
+func (f *Fleet) leave(s *slot) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch s.users--; {
+	case s.users > 0 || f.closed:
+	case s.live == nil:
+		delete(f.slots, s.id)
+	default:
+		var timer *time.Timer
+		timer = time.AfterFunc(f.cfg.IdleTime, func() {
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			if s.idle == timer && !f.closed {
+				f.parkLocked(s)
+			}
+		})
+		s.idle = timer
+	}
+}
+
+// parkLocked stops an idle sandbox in the background, unless it is wanted again first.
+func (f *Fleet) parkLocked(s *slot) {
+	s.idle.Stop()
+	s.users, s.idle = 1, nil
+	f.parking.Go(func() {
+		defer f.leave(s)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		f.mu.Lock()
+		alone := s.users == 1
+		f.mu.Unlock()
+		if alone {
+			f.stopLocked(s)
+		}
+	})
+}
+
+// stopLocked needs s.mu.
+func (f *Fleet) stopLocked(s *slot) {
+	if s.live == nil {
+		return
+	}
+	if err := s.live.close(); err != nil {
+		slog.Warn("a sandbox had died", "sandbox", s.id, "error", err)
+	}
+	f.setLiveLocked(s, nil)
+}
+
+// setLiveLocked needs s.mu. It reports whether the fleet is still open.
+func (f *Fleet) setLiveLocked(s *slot, live *Live) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	s.live = live
+	return !f.closed
+}

@@ -1,0 +1,61 @@
+package fleet
+
+import (
+	"sync"
+
+	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/tail"
+)
+
+// Live is a running sandbox. The fleet closes it; its users must not.
+type Live struct {
+	*sandbox.Sandbox
+	Link *gateway.Link
+	// HostChanged says that the host's /usr is no longer what the snapshot was made on.
+	HostChanged bool
+
+	mu       sync.Mutex
+	resident *Resident
+}
+
+// A Resident is the CLI that stays warm in a sandbox between turns.
+type Resident struct {
+	driver.Session
+	Key         string // stands for the chat and the settings that it was started with
+	Diagnostics *tail.Buffer
+}
+
+// Resident returns the sandbox's CLI, or nil.
+func (l *Live) Resident() *Resident {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.resident
+}
+
+// SetResident closes the sandbox's CLI, and puts r, which may be nil, in its place.
+func (l *Live) SetResident(r *Resident) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.resident != nil {
+		l.resident.Close()
+	}
+	l.resident = r
+}
+
+func (l *Live) dead() bool {
+	select {
+	case <-l.Done():
+		return true
+	default:
+		return false
+	}
+}
+
+func (l *Live) close() error {
+	l.SetResident(nil) // first, so that it can save its session
+	err := l.Sandbox.Close()
+	l.Link.Close()
+	return err
+}

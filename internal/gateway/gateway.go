@@ -1,0 +1,144 @@
+// Package gateway is a sandbox's only way out. It passes model calls to their
+// provider, and adds the key on the way, so that no key enters a sandbox.
+package gateway
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"github.com/berth/berth/internal/fault"
+)
+
+// maxConns is how many connections one sandbox may have open. More wait.
+const maxConns = 256
+
+// A Gateway serves all the sandboxes of a server.
+type Gateway struct {
+	upstreams Upstreams
+	transport *http.Transport // used directly, so no redirect takes a key elsewhere
+}
+
+// New returns a gateway to the given upstreams.
+func New(upstreams Upstreams) *Gateway {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConnsPerHost = 64
+	return &Gateway{upstreams: upstreams, transport: transport}
+}
+
+// Close drops idle connections. Links are closed by their owners.
+func (g *Gateway) Close() { g.transport.CloseIdleConnections() }
+
+// CheckKey returns an error that names the variable to set, if p has no key.
+func (g *Gateway) CheckKey(p *Provider) error {
+	if g.upstreams[p].Key == "" {
+		return fault.Unconfigured.New("missing_api_key", "Missing required environment variable: %s", strings.Join(p.keyVars, " or "))
+	}
+	return nil
+}
+
+// A Link is the gateway as one sandbox sees it. The listener is that
+// sandbox's identity, so requests need no credentials.
+type Link struct {
+	gateway *Gateway
+	server  *http.Server
+	served  chan struct{}
+
+	mu    sync.Mutex
+	lease *Lease
+}
+
+// Serve answers a sandbox's connections until the link is closed.
+func (g *Gateway) Serve(ln net.Listener) *Link {
+	l := &Link{gateway: g, served: make(chan struct{})}
+	l.server = &http.Server{
+		Handler:           http.HandlerFunc(l.serveModel),
+		ReadHeaderTimeout: time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(slog.DiscardHandler, slog.LevelError), // A sandbox must not write our log.
+	}
+	go func() {
+		defer close(l.served)
+		_ = l.server.Serve(netutil.LimitListener(ln, maxConns)) // ends with the sandbox
+	}()
+	return l
+}
+
+// Close closes the listener and its connections.
+func (l *Link) Close() {
+	_ = l.server.Close()
+	<-l.served
+}
+
+// A Grant lets a sandbox call one provider, for the length of a turn.
+type Grant struct {
+	Provider *Provider
+	// Notice is told of each retry, and Progress of every sign of life from the
+	// provider. Neither is called once the lease is closed.
+	Notice   func(text string)
+	Progress func()
+}
+
+// A Lease is a grant in force.
+type Lease struct {
+	Grant
+	link   *Link
+	ctx    context.Context
+	cancel context.CancelFunc
+	slots  chan struct{}
+	calls  sync.WaitGroup
+
+	mu      sync.Mutex
+	failure error
+}
+
+// Lease puts a grant in force. Without one, every model call is refused.
+func (l *Link) Lease(grant Grant) *Lease {
+	lease := &Lease{Grant: grant, link: l, slots: make(chan struct{}, maxCalls)}
+	lease.ctx, lease.cancel = context.WithCancel(context.Background())
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.lease = lease
+	return lease
+}
+
+// enter returns the lease in force, which then waits for calls.Done; or nil.
+func (l *Link) enter() *Lease {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.lease != nil {
+		l.lease.calls.Add(1)
+	}
+	return l.lease
+}
+
+// Close ends the lease and the calls made under it.
+func (l *Lease) Close() {
+	l.link.mu.Lock()
+	if l.link.lease == l {
+		l.link.lease = nil
+	}
+	l.link.mu.Unlock()
+	l.cancel()
+	l.calls.Wait()
+}
+
+// Failure returns why the latest call for a reply failed, or nil if it did
+// not. CLIs reword or swallow a provider's errors; this is the original.
+func (l *Lease) Failure() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.failure
+}
+
+func (l *Lease) setFailure(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.failure = err
+}

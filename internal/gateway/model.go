@@ -1,0 +1,205 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/berth/berth/internal/fault"
+)
+
+const (
+	maxCalls     = 8 // of one sandbox at once; each holds its request in memory
+	maxRequest   = 64 << 20
+	maxRetries   = 4
+	firstBackoff = 500 * time.Millisecond
+	maxBackoff   = 30 * time.Second
+)
+
+// Only these pass. A sandbox must not choose the account that is billed, nor
+// learn of it from a reply. A name that ends in "-" is a prefix.
+var (
+	requestHeaders = []string{
+		"Accept", "Content-Type", "Content-Encoding", "User-Agent",
+		"Anthropic-Version", "Anthropic-Beta", "X-App", "X-Claude-", "X-Stainless-", "X-Goog-Api-Client",
+		"Openai-Beta", "Originator", "Session-Id", "Thread-Id", "X-Client-Request-Id", "X-Codex-", "X-Openai-",
+	}
+	replyHeaders = []string{"Content-Type", "Request-Id", "X-Request-Id", "Openai-Model", "X-Codex-Turn-State", "X-Reasoning-Included"}
+	queryKeys    = []string{"alt", "beta"}
+)
+
+// A modelCall is one request from a sandbox to its provider.
+type modelCall struct {
+	*Lease
+	upstream Upstream
+	url      string
+	header   http.Header
+	body     []byte
+	side     bool // a helper call, whose failure a CLI can get over
+}
+
+func (l *Link) serveModel(w http.ResponseWriter, r *http.Request) {
+	lease := l.enter()
+	if lease == nil {
+		refuse(w, http.StatusForbidden, "berth: the model can be called only while a turn runs")
+		return
+	}
+	defer lease.calls.Done()
+	route, ok := strings.CutPrefix(r.URL.Path, lease.Provider.Path)
+	if !ok || r.Method != http.MethodPost || !lease.Provider.routes.MatchString(route) {
+		refuse(w, http.StatusNotFound, "berth: the gateway does not pass this route")
+		return
+	}
+
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(lease.ctx, func() {
+		cancel()
+		// The sandbox may have stopped reading or writing.
+		rc := http.NewResponseController(w)
+		_, _ = rc.SetReadDeadline(time.Now()), rc.SetWriteDeadline(time.Now())
+	})()
+	select {
+	case lease.slots <- struct{}{}:
+		defer func() { <-lease.slots }()
+	case <-ctx.Done():
+		panic(http.ErrAbortHandler)
+	}
+
+	call := modelCall{
+		Lease: lease, upstream: l.gateway.upstreams[lease.Provider], header: make(http.Header),
+		side: strings.HasSuffix(route, ":generateContent") || strings.Contains(strings.ToLower(route), "tokens"),
+	}
+	var err error
+	if call.body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest)); err != nil {
+		refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("berth: the request was cut short, or is over the limit of %d MiB", maxRequest>>20))
+		return
+	}
+	call.url = call.upstream.URL + route + allowedQuery(r.URL.Query())
+	copyHeaders(call.header, r.Header, requestHeaders)
+	call.header.Set(lease.Provider.keyHeader, lease.Provider.keyPrefix+call.upstream.Key)
+	call.serve(ctx, w)
+}
+
+// serve makes the call, again if that may help, and relays the outcome.
+func (c *modelCall) serve(ctx context.Context, w http.ResponseWriter) {
+	for attempt := 1; ; attempt++ {
+		refused := c.try(ctx, w)
+		if refused == nil {
+			return
+		}
+		if ctx.Err() != nil {
+			panic(http.ErrAbortHandler)
+		}
+		if !refused.temporary() || attempt > maxRetries {
+			c.record(refused.fault(c.Provider))
+			refused.writeTo(w)
+			return
+		}
+		delay := backoff(attempt, refused.retryAfter)
+		c.Notice(fmt.Sprintf("%s Retry %d of %d in %s.", refused.fault(c.Provider), attempt, maxRetries, delay.Round(100*time.Millisecond)))
+		select {
+		case <-time.After(delay):
+		case <-ctx.Done():
+			panic(http.ErrAbortHandler)
+		}
+	}
+}
+
+// try makes one attempt. It returns nil once it has answered w.
+func (c *modelCall) try(ctx context.Context, w http.ResponseWriter) *refusal {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url, bytes.NewReader(c.body))
+	if err != nil {
+		return &refusal{message: "its URL is not valid"}
+	}
+	req.Header = c.header
+	resp, err := c.link.gateway.transport.RoundTrip(req)
+	if err != nil {
+		return &refusal{message: redact(err.Error(), c.upstream.Key)}
+	}
+	defer resp.Body.Close()
+	c.Progress()
+	if resp.StatusCode != http.StatusOK {
+		return readRefusal(resp, c.upstream.Key)
+	}
+	c.record(nil)
+	copyHeaders(w.Header(), resp.Header, replyHeaders)
+	if err := c.relay(w, resp.Body); err != nil {
+		// Part of the reply is with the CLI, so only the CLI can ask again.
+		if ctx.Err() == nil {
+			c.record(fault.Failed.New("model_unavailable", "%s's reply was cut off: %v.", c.Provider.name, err))
+		}
+		if !c.Provider.hideCuts || ctx.Err() != nil {
+			panic(http.ErrAbortHandler)
+		}
+	}
+	return nil
+}
+
+// relay flushes each read at once. It fails only if the provider's side does.
+func (c *modelCall) relay(w http.ResponseWriter, body io.Reader) error {
+	rc := http.NewResponseController(w)
+	buf := make([]byte, 32<<10)
+	for {
+		n, err := body.Read(buf)
+		c.Progress()
+		if _, err := w.Write(buf[:n]); err != nil || rc.Flush() != nil {
+			return nil //nolint:nilerr // The CLI has hung up, which is its right.
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (c *modelCall) record(err error) {
+	if !c.side {
+		c.setFailure(err)
+	}
+}
+
+// backoff is the provider's Retry-After, or else doubles, with some jitter.
+func backoff(attempt int, retryAfter string) time.Duration {
+	if seconds, err := strconv.ParseUint(retryAfter, 10, 32); err == nil {
+		return min(time.Duration(seconds)*time.Second, maxBackoff)
+	}
+	if at, err := http.ParseTime(retryAfter); err == nil {
+		return min(max(time.Until(at), 0), maxBackoff)
+	}
+	delay := firstBackoff << (attempt - 1)
+	return delay + rand.N(delay/4)
+}
+
+func copyHeaders(dst, src http.Header, allowed []string) {
+	for name, values := range src {
+		if slices.ContainsFunc(allowed, func(a string) bool {
+			return name == a || strings.HasSuffix(a, "-") && strings.HasPrefix(name, a)
+		}) {
+			dst[name] = values
+		}
+	}
+}
+
+func allowedQuery(query url.Values) string {
+	for key := range query {
+		if !slices.Contains(queryKeys, key) {
+			delete(query, key)
+		}
+	}
+	if len(query) == 0 {
+		return ""
+	}
+	return "?" + query.Encode()
+}

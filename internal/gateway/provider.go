@@ -1,0 +1,84 @@
+package gateway
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+)
+
+// A Provider is a model API that the gateway can reach.
+type Provider struct {
+	// Path stands in for the provider's base URL, below the gateway's.
+	Path string
+
+	name       string
+	keyVars    []string // the first that is set wins
+	urlVar     string
+	defaultURL string
+	keyHeader  string
+	keyPrefix  string
+	routes     *regexp.Regexp // all that may be called, below Path
+	// hideCuts ends a cut stream as if it were whole. Gemini CLI gives up on
+	// a broken connection, but retries a reply that has no finish reason.
+	hideCuts bool
+}
+
+// The providers.
+var (
+	OpenAI = &Provider{
+		Path: "/openai/v1", name: "OpenAI",
+		keyVars: []string{"CODEX_API_KEY", "OPENAI_API_KEY"}, keyHeader: "Authorization", keyPrefix: "Bearer ",
+		urlVar: "OPENAI_BASE_URL", defaultURL: "https://api.openai.com/v1",
+		routes: regexp.MustCompile(`^/responses(/compact)?$`),
+	}
+	Google = &Provider{
+		Path: "/google", name: "Google",
+		keyVars: []string{"GEMINI_API_KEY"}, keyHeader: "X-Goog-Api-Key",
+		urlVar: "GOOGLE_GEMINI_BASE_URL", defaultURL: "https://generativelanguage.googleapis.com",
+		routes:   regexp.MustCompile(`^/v1beta/models/\w[\w.-]*:(streamGenerateContent|generateContent|countTokens)$`),
+		hideCuts: true,
+	}
+	Anthropic = &Provider{
+		Path: "/anthropic", name: "Anthropic",
+		keyVars: []string{"ANTHROPIC_API_KEY"}, keyHeader: "X-Api-Key",
+		urlVar: "ANTHROPIC_BASE_URL", defaultURL: "https://api.anthropic.com",
+		routes: regexp.MustCompile(`^/v1/messages(/count_tokens)?$`),
+	}
+
+	providers = []*Provider{OpenAI, Google, Anthropic}
+)
+
+// PlaceholderKey is what a CLI holds in place of a key.
+const PlaceholderKey = "berth-placeholder"
+
+// An Upstream is where a provider's calls go.
+type Upstream struct {
+	URL string
+	Key string // empty if the operator has none
+}
+
+// Upstreams holds the operator's accounts.
+type Upstreams map[*Provider]Upstream
+
+// FromEnv reads each provider's key and base URL.
+func FromEnv(getenv func(string) string) (Upstreams, error) {
+	upstreams := make(Upstreams)
+	for _, p := range providers {
+		up := Upstream{URL: strings.TrimRight(cmp.Or(strings.TrimSpace(getenv(p.urlVar)), p.defaultURL), "/")}
+		if u, err := url.Parse(up.URL); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
+			return nil, fmt.Errorf("%s is not an http or https URL", p.urlVar)
+		}
+		for _, name := range p.keyVars {
+			up.Key = cmp.Or(up.Key, strings.TrimSpace(getenv(name)))
+		}
+		upstreams[p] = up
+	}
+	return upstreams, nil
+}
+
+// AllAt sends every provider's calls to one server, such as the scripted model.
+func AllAt(baseURL, key string) Upstreams {
+	return Upstreams{OpenAI: {baseURL + "/v1", key}, Google: {baseURL, key}, Anthropic: {baseURL, key}}
+}

@@ -1,0 +1,102 @@
+package guest
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/berth/berth/internal/guest/wire"
+)
+
+var errNotRegular = errors.New("not a regular file")
+
+// readFile sends a regular file, as long as it was when opened.
+func readFile(conn *wire.Conn, path string) error {
+	// O_NONBLOCK, or opening a FIFO would wait for a writer.
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	if err := checkRegular("read", path, info); err != nil {
+		return err
+	}
+	if err := conn.SendMessage(wire.Reply{Size: info.Size()}); err != nil {
+		return err
+	}
+	go func() {
+		_, _, _ = conn.Receive() // returns when the host closes the stream
+		_ = f.Close()
+	}()
+	_, err = io.CopyN(conn.Writer(wire.Data), f, info.Size())
+	if errors.Is(err, io.EOF) {
+		return &fs.PathError{Op: "read", Path: path, Err: errors.New("the file shrank while it was read")}
+	}
+	return err
+}
+
+// writeFile replaces a file in one step, once all of it has arrived. With a
+// zero mode, a file that exists keeps its own.
+func writeFile(conn *wire.Conn, path string, mode fs.FileMode) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	fallback := fs.FileMode(0o644)
+	if info, err := os.Stat(path); err == nil {
+		if err := checkRegular("write", path, info); err != nil {
+			return err
+		}
+		fallback = info.Mode().Perm()
+	}
+	if mode == 0 {
+		mode = fallback
+	}
+	dir := filepath.Dir(path)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	tmp, err := os.CreateTemp(dir, ".berth-write-*")
+	if err != nil {
+		return err
+	}
+	err = errors.Join(receiveInto(tmp, conn), tmp.Chmod(mode), tmp.Close())
+	if err == nil {
+		err = os.Rename(tmp.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(tmp.Name())
+		if errno, ok := errors.AsType[syscall.Errno](err); ok {
+			return &fs.PathError{Op: "write", Path: path, Err: errno}
+		}
+	}
+	return err
+}
+
+func receiveInto(w io.Writer, conn *wire.Conn) error {
+	for {
+		kind, payload, err := conn.Receive()
+		if err != nil || kind == wire.End {
+			return err
+		}
+		if _, err := w.Write(payload); err != nil {
+			return err
+		}
+	}
+}
+
+func checkRegular(op, path string, info fs.FileInfo) error {
+	switch {
+	case info.IsDir():
+		return &fs.PathError{Op: op, Path: path, Err: syscall.EISDIR}
+	case !info.Mode().IsRegular():
+		return &fs.PathError{Op: op, Path: path, Err: errNotRegular}
+	}
+	return nil
+}

@@ -1,0 +1,190 @@
+// Package wire is the protocol between the host and the guest.
+//
+// The guest's stdio carries a yamux session. A stream that the guest opens is
+// a TCP connection to the gateway. A stream that the host opens is one
+// operation, in frames:
+//
+//	         host → guest                guest → host
+//	Ping     Request                     Reply
+//	Start    Request, Signal…            Reply{PID}, (Data | Stderr)…, Reply{ExitCode}
+//	Stdin    Request{PID}, raw bytes
+//	Read     Request                     Reply{Size}, Data…, Reply
+//	Write    Request, Data…, End         Reply
+//
+// The host abandons an operation by closing its stream. That kills a process
+// with its descendants, and discards a file that has not had its End.
+package wire
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/yamux"
+)
+
+// GatewayAddr is where, inside a sandbox, the guest listens for the gateway.
+const GatewayAddr = "127.0.0.1:17470"
+
+// MuxConfig returns the yamux settings of both ends.
+func MuxConfig() *yamux.Config {
+	c := yamux.DefaultConfig()
+	c.LogOutput = io.Discard
+	// The peer is on this machine: when it dies the connection closes, and
+	// when it is slow that is no reason to drop its work.
+	c.EnableKeepAlive = false
+	c.StreamOpenTimeout = 0
+	c.StreamCloseTimeout = 0
+	c.ConnectionWriteTimeout = time.Minute
+	return c
+}
+
+// Op names an operation.
+type Op string
+
+// The operations.
+const (
+	Ping  Op = "ping"
+	Start Op = "start"
+	Stdin Op = "stdin"
+	Read  Op = "read"
+	Write Op = "write"
+)
+
+// A Request opens an operation.
+type Request struct {
+	Op   Op
+	Args []string    `json:",omitempty"`
+	Env  []string    `json:",omitempty"`
+	Path string      `json:",omitempty"` // the file, or the working directory
+	Mode fs.FileMode `json:",omitempty"`
+	PID  int         `json:",omitempty"`
+}
+
+// A Reply is the guest's answer to a step of an operation.
+type Reply struct {
+	Error    *Error `json:",omitempty"`
+	PID      int    `json:",omitempty"`
+	ExitCode int    `json:",omitempty"`
+	Size     int64  `json:",omitempty"`
+}
+
+// An Error is an operation that failed inside the sandbox. It unwraps to its
+// errno, so errors.Is(err, fs.ErrNotExist) works across the connection.
+type Error struct {
+	Message string
+	Errno   syscall.Errno
+}
+
+func (e *Error) Error() string { return e.Message }
+func (e *Error) Unwrap() error { return e.Errno }
+
+// Failure returns the reply that carries err, which may be nil.
+func Failure(err error) Reply {
+	if err == nil {
+		return Reply{}
+	}
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return Reply{Error: &Error{Message: err.Error(), Errno: errno}}
+}
+
+// Kind is the type of a frame.
+type Kind byte
+
+// The kinds of frame.
+const (
+	Message Kind = iota + 1 // a Request or a Reply, as JSON
+	Data                    // file content or standard output
+	Stderr
+	Signal // one byte
+	End
+)
+
+const (
+	headerSize = 5 // kind, then big-endian length
+	chunkSize  = 64 << 10
+	maxFrame   = 4 << 20 // above the kernel's own limit on arguments and environment
+)
+
+// A Conn reads and writes the frames of one stream. Sends may overlap;
+// receives may not. It reads nothing past a frame's end.
+type Conn struct {
+	rw  io.ReadWriter
+	buf []byte
+	mu  sync.Mutex // orders sends
+}
+
+// NewConn frames rw.
+func NewConn(rw io.ReadWriter) *Conn { return &Conn{rw: rw} }
+
+// Send writes one frame.
+func (c *Conn) Send(kind Kind, payload []byte) error {
+	if len(payload) > maxFrame {
+		return syscall.E2BIG
+	}
+	frame := append(make([]byte, 0, headerSize+len(payload)), byte(kind))
+	frame = binary.BigEndian.AppendUint32(frame, uint32(len(payload)))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, err := c.rw.Write(append(frame, payload...))
+	return err
+}
+
+// SendMessage writes a Request or a Reply.
+func (c *Conn) SendMessage(v any) error {
+	payload, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	return c.Send(Message, payload)
+}
+
+// Receive reads one frame. The payload is valid until the next call. Every
+// operation has a last frame, so the stream's end is io.ErrUnexpectedEOF.
+func (c *Conn) Receive() (Kind, []byte, error) {
+	var header [headerSize]byte
+	if err := c.fill(header[:]); err != nil {
+		return 0, nil, err
+	}
+	n := binary.BigEndian.Uint32(header[1:])
+	if n > maxFrame {
+		return 0, nil, fmt.Errorf("frame of %d bytes is over the limit of %d", n, maxFrame)
+	}
+	if int(n) > cap(c.buf) {
+		c.buf = make([]byte, n)
+	}
+	return Kind(header[0]), c.buf[:n], c.fill(c.buf[:n])
+}
+
+func (c *Conn) fill(p []byte) error {
+	_, err := io.ReadFull(c.rw, p)
+	if errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}
+
+// Writer returns a writer that sends frames of the given kind.
+func (c *Conn) Writer(kind Kind) io.Writer { return frameWriter{c, kind} }
+
+type frameWriter struct {
+	conn *Conn
+	kind Kind
+}
+
+func (w frameWriter) Write(p []byte) (n int, err error) {
+	for n < len(p) {
+		chunk := p[n:min(n+chunkSize, len(p))]
+		if err := w.conn.Send(w.kind, chunk); err != nil {
+			return n, err
+		}
+		n += len(chunk)
+	}
+	return n, nil
+}

@@ -1,0 +1,54 @@
+package sandbox
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/berth/berth/internal/fault"
+)
+
+// Linux takes strings of up to 128 KiB, and by default 2 MiB of them in all.
+const (
+	maxString  = 128<<10 - 1
+	maxStrings = 512 << 10 // for arguments, and again for variables
+)
+
+var envName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+func invalid(format string, args ...any) error {
+	return fault.Invalid.New("invalid_request", format, args...)
+}
+
+// Check explains to a client why its command could never be started.
+func (c Command) Check() error {
+	if len(c.Args) == 0 || strings.TrimSpace(c.Args[0]) == "" {
+		return invalid("The command is blank.")
+	}
+	total := 0
+	for i, arg := range c.Args {
+		if total += len(arg) + 8; len(arg) > maxString || total > maxStrings {
+			return invalid("Argument %d is over the limit of 128 KiB each and 512 KiB in all.", i)
+		}
+		if strings.ContainsRune(arg, 0) {
+			return invalid("Argument %d has a NUL character.", i)
+		}
+	}
+	return CheckEnv(c.Env)
+}
+
+// CheckEnv explains to a client why its variables could never be set.
+func CheckEnv(env map[string]string) error {
+	total := 0
+	for name, value := range env {
+		size := len(name) + 1 + len(value)
+		switch total += size + 8; {
+		case !envName.MatchString(name):
+			return invalid("%.80q is not a name for an environment variable.", name)
+		case size > maxString || total > maxStrings:
+			return invalid("The variable %.80s is over the limit of 128 KiB each and 512 KiB in all.", name)
+		case strings.ContainsRune(value, 0):
+			return invalid("The variable %s has a NUL character.", name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,103 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"syscall"
+
+	"github.com/berth/berth/internal/guest/wire"
+)
+
+// A File is a regular file that is being read from a sandbox.
+type File struct {
+	Size int64
+	op   *operation
+}
+
+// Open begins to read a regular file. A relative name is in the workspace.
+func (s *Sandbox) Open(ctx context.Context, name string) (*File, error) {
+	op, err := s.begin(ctx, wire.Request{Op: wire.Read, Path: Abs(name)})
+	if err != nil {
+		return nil, err
+	}
+	reply, err := op.reply(nil, nil)
+	if err != nil {
+		op.close()
+		return nil, err
+	}
+	return &File{Size: reply.Size, op: op}, nil
+}
+
+// WriteTo copies the file to w: exactly Size bytes, or it fails.
+func (f *File) WriteTo(w io.Writer) (int64, error) {
+	bounded := &boundedWriter{w: w, left: f.Size}
+	_, err := f.op.reply(bounded, nil)
+	if err == nil && bounded.left != 0 {
+		err = io.ErrUnexpectedEOF
+	}
+	return f.Size - bounded.left, err
+}
+
+// Close releases the file.
+func (f *File) Close() { f.op.close() }
+
+type boundedWriter struct {
+	w    io.Writer
+	left int64
+}
+
+func (b *boundedWriter) Write(p []byte) (int, error) {
+	if int64(len(p)) > b.left {
+		return 0, errors.New("the guest sent more than the file's size")
+	}
+	n, err := b.w.Write(p)
+	b.left -= int64(n)
+	return n, err
+}
+
+// ReadFile returns the content of a file of at most limit bytes.
+func (s *Sandbox) ReadFile(ctx context.Context, name string, limit int64) ([]byte, error) {
+	f, err := s.Open(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	if f.Size > limit {
+		return nil, &Error{Message: "read " + name + ": file too large", Errno: syscall.EFBIG}
+	}
+	var buf bytes.Buffer
+	_, err = f.WriteTo(&buf)
+	return buf.Bytes(), err
+}
+
+// WriteFile stores content under name, and makes the directories above it. If
+// it fails, the file is as it was. A zero mode keeps the mode of a file that
+// exists, and is 0644 otherwise.
+func (s *Sandbox) WriteFile(ctx context.Context, name string, content io.Reader, mode fs.FileMode) error {
+	op, err := s.begin(ctx, wire.Request{Op: wire.Write, Path: Abs(name), Mode: mode})
+	if err != nil {
+		return err
+	}
+	defer op.close()
+	buf := make([]byte, 32<<10)
+	for {
+		n, err := content.Read(buf)
+		if n > 0 && op.Send(wire.Data, buf[:n]) != nil {
+			return op.broken()
+		}
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if op.Send(wire.End, nil) != nil {
+		return op.broken()
+	}
+	_, err = op.reply(nil, nil)
+	return err
+}

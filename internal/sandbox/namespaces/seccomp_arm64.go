@@ -1,0 +1,7 @@
+package namespaces
+
+import "golang.org/x/sys/unix"
+
+const auditArch = unix.AUDIT_ARCH_AARCH64
+
+var refusedArchCalls []uint32

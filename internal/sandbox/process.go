@@ -1,0 +1,97 @@
+package sandbox
+
+import (
+	"context"
+	"io"
+	"maps"
+	"slices"
+	"syscall"
+
+	"github.com/berth/berth/internal/guest/wire"
+)
+
+// A Command is a program to run in a sandbox. No shell is involved.
+type Command struct {
+	Args []string          // the program, which is looked up in PATH, and its arguments
+	Env  map[string]string // on top of the sandbox's
+	Dir  string            // default: the workspace
+
+	// Stdout and Stderr are written by one goroutine, as output arrives. Nil
+	// discards. If a write fails, the process is killed and Wait returns that error.
+	Stdout, Stderr io.Writer
+}
+
+// A Process is a running [Command].
+type Process struct {
+	// Stdin is the standard input. Once the process has ended, writes fail.
+	Stdin io.WriteCloser
+
+	op   *operation
+	done chan struct{}
+	code int
+	err  error
+}
+
+// Start starts a process in a session of its own. When ctx ends, it is killed
+// with its descendants. What it leaves running when it exits by itself lives
+// on until the sandbox ends.
+func (s *Sandbox) Start(ctx context.Context, cmd Command) (*Process, error) {
+	op, err := s.begin(ctx, wire.Request{Op: wire.Start, Args: cmd.Args, Env: s.environ(cmd.Env), Path: Abs(cmd.Dir)})
+	if err != nil {
+		return nil, err
+	}
+	var stdin *operation
+	started, err := op.reply(nil, nil)
+	if err == nil {
+		stdin, err = s.begin(ctx, wire.Request{Op: wire.Stdin, PID: started.PID})
+	}
+	if err != nil {
+		op.close()
+		return nil, err
+	}
+	p := &Process{Stdin: stdin.stream, op: op, done: make(chan struct{})}
+	go func() {
+		defer close(p.done)
+		exit, err := op.reply(cmd.Stdout, cmd.Stderr)
+		p.code, p.err = exit.ExitCode, err
+		op.close()
+		stdin.close()
+	}()
+	return p, nil
+}
+
+// Run runs a command with no input, and returns its exit code.
+func (s *Sandbox) Run(ctx context.Context, cmd Command) (int, error) {
+	p, err := s.Start(ctx, cmd)
+	if err != nil {
+		return 0, err
+	}
+	_ = p.Stdin.Close() // If this fails, so does Wait.
+	return p.Wait()
+}
+
+func (s *Sandbox) environ(extra map[string]string) []string {
+	env := make(map[string]string, len(s.env)+len(extra))
+	maps.Copy(env, s.env)
+	maps.Copy(env, extra)
+	list := make([]string, 0, len(env))
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		list = append(list, name+"="+env[name])
+	}
+	return list
+}
+
+// Signal sends sig to the process's group, as a terminal would.
+func (p *Process) Signal(sig syscall.Signal) error {
+	return p.op.Send(wire.Signal, []byte{byte(sig)})
+}
+
+// Done is closed when Wait would no longer block.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Wait returns the exit code, once all output is delivered. As in a shell, it
+// is 128+N for a process that signal N ended.
+func (p *Process) Wait() (int, error) {
+	<-p.done
+	return p.code, p.err
+}

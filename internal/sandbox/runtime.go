@@ -1,0 +1,53 @@
+// Package sandbox runs processes and moves files in an isolated filesystem.
+//
+// A [Runtime] only starts a root filesystem with the guest in it. Everything
+// else goes through the guest, so paths and links are resolved inside, and all
+// runtimes behave alike. Nothing that the guest says is trusted.
+package sandbox
+
+import (
+	"context"
+	"io"
+	"path/filepath"
+
+	"github.com/berth/berth/internal/guest/wire"
+)
+
+// Places inside every sandbox.
+const (
+	Workspace = "/workspace"
+	Home      = "/home/agent"
+	RunDir    = "/run/berth"      // in memory, and empty at each start
+	GuestPath = RunDir + "/berth" // read-only
+	StateDir  = RunDir + "/state" // kept with the sandbox, but never part of a snapshot
+
+	GatewayURL = "http://" + wire.GatewayAddr
+)
+
+// A Runtime isolates sandboxes. Package sandboxtest holds the full contract.
+type Runtime interface {
+	// Start runs the guest as the first process of a new sandbox, and returns
+	// its stdio. ctx bounds only the start.
+	//
+	// Close ends every process of the sandbox, and returns once they and its
+	// mounts are gone; so does the death of the caller. If the guest had
+	// already ended, Close says how.
+	Start(ctx context.Context, spec Spec) (io.ReadWriteCloser, error)
+}
+
+// Spec describes a sandbox.
+type Spec struct {
+	// Dir holds what the sandbox writes. A later start on the same Dir finds
+	// those files. Only one sandbox may run on it at a time.
+	Dir string
+	// Layers are the read-only layers, lowest first. One of them must have the
+	// directories /dev, /proc, /run and /usr.
+	Layers []string
+	// HostUsr puts the host's /usr below the layers.
+	HostUsr bool
+	// Env is the environment of every process.
+	Env map[string]string
+}
+
+// Upper returns the writable layer of the sandbox in dir.
+func Upper(dir string) string { return filepath.Join(dir, "upper") }

@@ -1,0 +1,65 @@
+package scripted
+
+import "github.com/berth/berth/internal/ident"
+
+// anthropicRequest is a call to the Messages API.
+type anthropicRequest struct {
+	Model    string
+	Messages []struct {
+		Role    string
+		Content content
+	}
+}
+
+func (q *anthropicRequest) history() (list []message) {
+	for _, m := range q.Messages {
+		if m.Role == "user" {
+			list = append(list, m.Content.messages()...)
+		}
+	}
+	return list
+}
+
+func (q *anthropicRequest) stream(s *stream, r reply) {
+	index := 0
+	start := func(block object) {
+		s.send(object{"type": "content_block_start", "index": index, "content_block": block})
+	}
+	delta := func(delta object) { s.send(object{"type": "content_block_delta", "index": index, "delta": delta}) }
+	stop := func() {
+		s.send(object{"type": "content_block_stop", "index": index})
+		index++
+	}
+
+	s.send(object{"type": "message_start", "message": object{
+		"id": ident.New("msg"), "type": "message", "role": "assistant", "model": q.Model, "content": []any{},
+		"stop_reason": nil, "usage": object{"input_tokens": 80, "cache_read_input_tokens": 20, "output_tokens": 1},
+	}})
+	if r.thought != "" {
+		start(object{"type": "thinking", "thinking": "", "signature": ""})
+		delta(object{"type": "thinking_delta", "thinking": r.thought})
+		delta(object{"type": "signature_delta", "signature": "c2NyaXB0ZWQ="})
+		stop()
+	}
+	reason := "end_turn"
+	if c := r.call; c != nil {
+		name, input := "mcp__"+c.server+"__"+c.tool, any(c.arguments)
+		switch {
+		case c.command != "":
+			name, input = "Bash", object{"command": c.command}
+		case c.path != "":
+			name, input = "Write", object{"file_path": c.path, "content": c.content}
+		}
+		start(object{"type": "tool_use", "id": ident.New("toolu"), "name": name, "input": object{}})
+		delta(object{"type": "input_json_delta", "partial_json": marshal(input)})
+		reason = "tool_use"
+	} else {
+		start(object{"type": "text", "text": ""})
+		for word := range s.words(r) {
+			delta(object{"type": "text_delta", "text": word})
+		}
+	}
+	stop()
+	s.send(object{"type": "message_delta", "delta": object{"stop_reason": reason}, "usage": object{"output_tokens": 10}})
+	s.send(object{"type": "message_stop"})
+}

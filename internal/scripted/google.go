@@ -1,0 +1,72 @@
+package scripted
+
+// googleRequest is a call to the Gemini API.
+type googleRequest struct {
+	Contents []struct {
+		Role  string
+		Parts []struct {
+			Text             string
+			FunctionResponse *struct{ Response object }
+		}
+	}
+}
+
+func (q *googleRequest) history() (list []message) {
+	for _, c := range q.Contents {
+		for _, part := range c.Parts {
+			switch {
+			case part.FunctionResponse != nil:
+				output, ok := part.FunctionResponse.Response["output"].(string)
+				if !ok {
+					output = marshal(part.FunctionResponse.Response)
+				}
+				list = append(list, message{output, true})
+			case c.Role == "user" && part.Text != "":
+				list = append(list, message{text: part.Text})
+			}
+		}
+	}
+	return list
+}
+
+func (*googleRequest) stream(s *stream, r reply) {
+	send := func(part object) { s.send(object{"candidates": []object{candidate(part)}}) }
+	if r.thought != "" {
+		send(object{"text": r.thought, "thought": true})
+	}
+	if c := r.call; c != nil {
+		use := object{"name": "mcp_" + c.server + "_" + c.tool, "args": c.arguments}
+		switch {
+		case c.command != "":
+			use = object{"name": "run_shell_command", "args": object{"command": c.command}}
+		case c.path != "":
+			use = object{"name": "write_file", "args": object{"file_path": c.path, "content": c.content}}
+		}
+		send(object{"functionCall": use})
+	}
+	for word := range s.words(r) {
+		send(object{"text": word})
+	}
+	s.send(googleLastChunk(""))
+}
+
+func candidate(part object) object {
+	return object{"index": 0, "content": object{"role": "model", "parts": []object{part}}}
+}
+
+func googleLastChunk(text string) object {
+	last := candidate(object{"text": text})
+	last["finishReason"] = "STOP"
+	return object{
+		"candidates":    []object{last},
+		"usageMetadata": object{"promptTokenCount": 100, "candidatesTokenCount": 10, "totalTokenCount": 110, "cachedContentTokenCount": 20},
+	}
+}
+
+// googleHelperReply satisfies Gemini CLI's side calls, which choose a model or the next speaker.
+func googleHelperReply() object {
+	return googleLastChunk(marshal(object{
+		"complexity_reasoning": "scripted", "complexity_score": 1,
+		"reasoning": "scripted", "model_choice": "flash", "next_speaker": "user",
+	}))
+}

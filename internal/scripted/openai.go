@@ -1,0 +1,93 @@
+package scripted
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/berth/berth/internal/ident"
+)
+
+// openAIRequest is a call to the Responses API.
+type openAIRequest struct {
+	Input []struct {
+		Type, Role      string
+		Content, Output content
+	}
+	Tools []json.RawMessage
+}
+
+func (q *openAIRequest) history() (list []message) {
+	for _, item := range q.Input {
+		switch {
+		case item.Role == "user":
+			list = append(list, item.Content.messages()...)
+		case strings.HasSuffix(item.Type, "_call_output"):
+			list = append(list, message{item.Output.String(), true})
+		}
+	}
+	return list
+}
+
+func (q *openAIRequest) stream(s *stream, r reply) {
+	send := func(kind string, fields object) {
+		fields["type"] = "response." + kind
+		s.send(fields)
+	}
+	response := object{"id": ident.New("resp")}
+	send("created", object{"response": response})
+	if r.thought != "" {
+		item := object{"type": "reasoning", "id": ident.New("rs"), "summary": []any{}}
+		send("output_item.added", object{"item": item})
+		send("reasoning_summary_part.added", object{"item_id": item["id"], "summary_index": 0})
+		send("reasoning_summary_text.delta", object{"item_id": item["id"], "summary_index": 0, "delta": r.thought})
+		send("reasoning_summary_text.done", object{"item_id": item["id"], "summary_index": 0, "text": r.thought})
+		item["summary"] = []object{{"type": "summary_text", "text": r.thought}}
+		send("output_item.done", object{"item": item})
+	}
+	if r.call != nil {
+		item := q.callItem(r.call)
+		item["call_id"] = ident.New("call")
+		send("output_item.done", object{"item": item})
+	} else {
+		item := object{"type": "message", "role": "assistant", "id": ident.New("msg"), "content": []any{}}
+		send("output_item.added", object{"item": item})
+		for word := range s.words(r) {
+			send("output_text.delta", object{"item_id": item["id"], "delta": word})
+		}
+		item["content"] = []object{{"type": "output_text", "text": strings.Join(r.words, "")}}
+		send("output_item.done", object{"item": item})
+	}
+	response["usage"] = object{
+		"input_tokens": 100, "output_tokens": 10, "total_tokens": 110,
+		"input_tokens_details": object{"cached_tokens": 20}, "output_tokens_details": object{"reasoning_tokens": 3},
+	}
+	send("completed", object{"response": response})
+}
+
+func (q *openAIRequest) callItem(c *call) object {
+	var name, namespace string
+	var input any
+	switch {
+	case c.command != "":
+		name, input = "exec_command", object{"cmd": c.command, "yield_time_ms": 30_000}
+	case c.path != "":
+		lines := strings.ReplaceAll(strings.TrimSuffix(c.content, "\n"), "\n", "\n+")
+		name, input = "apply_patch", fmt.Sprintf("*** Begin Patch\n*** Add File: %s\n+%s\n*** End Patch\n", c.path, lines)
+	default:
+		name, namespace, input = c.tool, "mcp__"+c.server, c.arguments
+	}
+	switch {
+	case len(q.Tools) == 0: // Codex's code mode: every tool is reached through JavaScript.
+		if namespace != "" {
+			name = namespace + "__" + name
+		}
+		script := fmt.Sprintf("// @exec: {\"yield_time_ms\": 900000}\ntext(await tools.%s(%s))", name, marshal(input))
+		return object{"type": "custom_tool_call", "name": "exec", "input": script}
+	case c.path != "":
+		return object{"type": "custom_tool_call", "name": name, "input": input}
+	case namespace != "":
+		return object{"type": "function_call", "name": name, "namespace": namespace, "arguments": marshal(input)}
+	}
+	return object{"type": "function_call", "name": name, "arguments": marshal(input)}
+}

@@ -1,0 +1,178 @@
+package scripted
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// A message is one piece of text from a request's history, oldest first.
+type message struct {
+	text     string
+	fromTool bool
+}
+
+// A reply is what to answer, whatever the provider.
+type reply struct {
+	status  int // an HTTP error, if not zero
+	thought string
+	words   []string
+	pause   time.Duration // between words
+	cut     bool          // drop the connection after two words
+	call    *call
+}
+
+// A call is a use of one of the CLI's tools. One of its groups is set.
+type call struct {
+	command string
+
+	path, content string
+
+	server, tool string
+	arguments    json.RawMessage
+}
+
+const maxWords = 1_000_000
+
+var (
+	keyword  = regexp.MustCompile(`(?:^|\s)(TEXT|SLOW|FAST|SAY|THINK|SHELL|WRITE|MCP|RECALL|SIZE|ERR[45]\d\d|CUT|FLAKY|DEMO)\b ?(.*)`)
+	greeting = []string{"Hello ", "from ", "the ", "scripted ", "model."}
+)
+
+// isPrompt tells a user's words from the context that CLIs send in the user's role.
+func (m message) isPrompt() bool {
+	text := strings.TrimSpace(m.text)
+	return !m.fromTool && !strings.HasPrefix(text, "<") && !strings.HasPrefix(text, "# AGENTS.md")
+}
+
+// script chooses the reply to a history.
+func (m *Model) script(history []message) reply {
+	var prompts, outputs []string
+	for _, msg := range history {
+		switch {
+		case msg.fromTool:
+			outputs = append(outputs, msg.text)
+		case msg.isPrompt():
+			prompts, outputs = append(prompts, msg.text), nil
+		}
+	}
+	if len(prompts) == 0 {
+		return reply{words: greeting}
+	}
+	prompt := prompts[len(prompts)-1]
+	word, arg := "TEXT", ""
+	if match := keyword.FindStringSubmatch(prompt); match != nil {
+		word, arg = match[1], match[2]
+	}
+	switch {
+	case word == "DEMO":
+		return demo(outputs)
+	case len(outputs) > 0:
+		return reply{words: []string{"Tool said: ", outputs[len(outputs)-1]}}
+	case word == "RECALL":
+		return reply{words: []string{"First prompt: ", prompts[0]}}
+	case word == "SIZE":
+		return reply{words: []string{fmt.Sprintf("%d chars", utf8.RuneCountInString(prompt))}}
+	case word == "FLAKY":
+		count, failure, _ := strings.Cut(arg, " ")
+		if n, _ := strconv.Atoi(count); !m.stillFailing(prompt, n) {
+			return reply{words: greeting}
+		}
+		word, arg, _ = strings.Cut(failure, " ")
+	}
+	return answer(word, arg)
+}
+
+// answer returns the reply to a keyword that needs no history.
+func answer(word, arg string) reply {
+	head, rest, _ := strings.Cut(arg, " ")
+	switch word {
+	case "SLOW":
+		return reply{words: numbered(head), pause: 100 * time.Millisecond}
+	case "FAST":
+		return reply{words: numbered(head)}
+	case "SAY":
+		var text string
+		if json.Unmarshal([]byte(arg), &text) != nil {
+			text = arg
+		}
+		return reply{words: strings.Split(text, "")}
+	case "THINK":
+		return reply{thought: "**Planning** I should greet the user.", words: greeting}
+	case "CUT":
+		return reply{words: greeting, cut: true}
+	case "SHELL":
+		return reply{call: &call{command: cmp.Or(arg, "true")}}
+	case "WRITE":
+		return reply{call: &call{path: cmp.Or(head, "file.txt"), content: rest + "\n"}}
+	case "MCP":
+		server, tool, ok := strings.Cut(head, ".")
+		if !ok {
+			server, tool = "echo", head
+		}
+		if !json.Valid([]byte(rest)) {
+			rest = "{}"
+		}
+		return reply{call: &call{server: server, tool: tool, arguments: json.RawMessage(rest)}}
+	}
+	if status, err := strconv.Atoi(strings.TrimPrefix(word, "ERR")); err == nil && status >= 400 && status < 600 {
+		return reply{status: status}
+	}
+	return reply{words: greeting}
+}
+
+func numbered(count string) []string {
+	n, err := strconv.Atoi(count)
+	if err != nil {
+		n = 50
+	}
+	words := make([]string, min(max(n, 1), maxWords))
+	for i := range words {
+		words[i] = fmt.Sprintf("w%d ", i)
+	}
+	return words
+}
+
+// stillFailing is true the first n times that it is asked about a prompt.
+func (m *Model) stillFailing(prompt string, n int) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.failures[prompt] >= n {
+		delete(m.failures, prompt)
+		return false
+	}
+	if m.failures == nil {
+		m.failures = make(map[string]int)
+	}
+	m.failures[prompt]++
+	return true
+}
+
+const demoProgram = `const primes = [];
+for (let n = 2; primes.length < 10; n++) {
+  if (primes.every((p) => n % p)) primes.push(n);
+}
+console.log("primes:", primes.join(" "));
+`
+
+var demoOutput = regexp.MustCompile(`primes: ([\d ]+)`)
+
+// demo writes a program, runs it, and reports what it really printed.
+func demo(outputs []string) reply {
+	switch len(outputs) {
+	case 0:
+		return reply{thought: "**Planning** Write a small program, then run it.", call: &call{path: "primes.js", content: demoProgram}}
+	case 1:
+		return reply{call: &call{command: "node primes.js"}}
+	}
+	text := "The program failed: " + outputs[1]
+	if match := demoOutput.FindStringSubmatch(outputs[1]); match != nil {
+		text = "I wrote primes.js and ran it. The first ten primes are " + match[1] + "."
+	}
+	return reply{words: strings.SplitAfter(text, " "), pause: 40 * time.Millisecond}
+}

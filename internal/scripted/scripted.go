@@ -1,0 +1,179 @@
+// Package scripted stands in for the streaming APIs of OpenAI, Google and
+// Anthropic. A keyword in the latest user message picks the reply; see
+// docs/scripted-model.md.
+package scripted
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"iter"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+)
+
+const maxRequest = 64 << 20
+
+// Model is an HTTP handler for all three APIs. The zero value is ready to use.
+type Model struct {
+	// Observe, if set, is shown each request before it is answered.
+	Observe func(r *http.Request, body []byte)
+
+	mu       sync.Mutex
+	failures map[string]int // by FLAKY prompt
+}
+
+type object = map[string]any
+
+// A request is a parsed call to one provider's API.
+type request interface {
+	history() []message
+	stream(s *stream, r reply)
+}
+
+func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest))
+	if err != nil {
+		writeError(w, http.StatusBadRequest, err.Error())
+		return
+	}
+	if m.Observe != nil {
+		m.Observe(r, body)
+	}
+	var req request
+	switch path := r.URL.Path; {
+	case strings.HasSuffix(path, "/responses"):
+		req = new(openAIRequest)
+	case strings.HasSuffix(path, ":streamGenerateContent"):
+		req = new(googleRequest)
+	case strings.HasSuffix(path, "/messages"):
+		req = new(anthropicRequest)
+	case strings.HasSuffix(path, ":generateContent"):
+		writeJSON(w, http.StatusOK, googleHelperReply())
+		return
+	case strings.HasSuffix(path, ":countTokens"), strings.HasSuffix(path, "/count_tokens"):
+		writeJSON(w, http.StatusOK, object{"totalTokens": 100, "input_tokens": 100})
+		return
+	default:
+		writeError(w, http.StatusNotFound, "the scripted model has no route "+path)
+		return
+	}
+	if err := json.Unmarshal(body, req); err != nil {
+		writeError(w, http.StatusBadRequest, err.Error())
+		return
+	}
+	reply := m.script(req.history())
+	if reply.status != 0 {
+		w.Header().Set("Retry-After", "0")
+		writeError(w, reply.status, fmt.Sprintf("scripted %d", reply.status))
+		return
+	}
+	w.Header().Set("Content-Type", "text/event-stream")
+	req.stream(&stream{r.Context(), w}, reply)
+}
+
+func writeJSON(w http.ResponseWriter, status int, v any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(v)
+}
+
+// writeError sends one object with the fields that each provider's SDK reads.
+func writeError(w http.ResponseWriter, status int, message string) {
+	kind, name := "api_error", "INTERNAL"
+	switch status {
+	case http.StatusBadRequest:
+		kind, name = "invalid_request_error", "INVALID_ARGUMENT"
+	case http.StatusUnauthorized:
+		kind, name = "authentication_error", "UNAUTHENTICATED"
+	case http.StatusTooManyRequests:
+		kind, name = "rate_limit_error", "RESOURCE_EXHAUSTED"
+	}
+	writeJSON(w, status, object{"type": "error", "error": object{"type": kind, "status": name, "message": message}})
+}
+
+// A stream writes server-sent events.
+type stream struct {
+	ctx context.Context
+	w   http.ResponseWriter
+}
+
+func (s *stream) send(event object) {
+	data, _ := json.Marshal(event)
+	if name, ok := event["type"]; ok {
+		fmt.Fprintf(s.w, "event: %s\n", name)
+	}
+	fmt.Fprintf(s.w, "data: %s\n\n", data)
+	_ = http.NewResponseController(s.w).Flush()
+}
+
+// words yields a reply's words at its pace. A cut drops the connection.
+func (s *stream) words(r reply) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for i, word := range r.words {
+			if r.cut && i == 2 {
+				s.wait(100 * time.Millisecond)
+				panic(http.ErrAbortHandler)
+			}
+			if s.ctx.Err() != nil || !yield(word) {
+				return
+			}
+			s.wait(r.pause)
+		}
+	}
+}
+
+func (s *stream) wait(d time.Duration) {
+	if d > 0 {
+		select {
+		case <-time.After(d):
+		case <-s.ctx.Done():
+		}
+	}
+}
+
+// content is a string, or a list of blocks, as OpenAI and Anthropic both have it.
+type content []block
+
+type block struct {
+	Type    string
+	Text    string
+	Content content // of a tool's result
+}
+
+func (c *content) UnmarshalJSON(b []byte) error {
+	var text string
+	if json.Unmarshal(b, &text) == nil {
+		*c = content{{Text: text}}
+		return nil
+	}
+	return json.Unmarshal(b, (*[]block)(c))
+}
+
+func (c content) String() string {
+	var texts []string
+	for _, b := range c {
+		texts = append(texts, b.Text)
+	}
+	return strings.Join(texts, "\n")
+}
+
+func (c content) messages() (list []message) {
+	for _, b := range c {
+		switch {
+		case b.Type == "tool_result":
+			list = append(list, message{b.Content.String(), true})
+		case b.Text != "":
+			list = append(list, message{text: b.Text})
+		}
+	}
+	return list
+}
+
+func marshal(v any) string {
+	b, _ := json.Marshal(v)
+	return string(b)
+}

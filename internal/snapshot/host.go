@@ -1,0 +1,24 @@
+package snapshot
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+)
+
+// hostWitnesses change when a package manager, or a person, changes /usr.
+var hostWitnesses = []string{
+	"/var/lib/dpkg/status", "/var/lib/rpm/rpmdb.sqlite", "/usr/lib/sysimage/rpm/rpmdb.sqlite", "/var/lib/pacman/local",
+	"/etc/ld.so.cache", "/usr/bin", "/usr/lib", "/usr/local", "/usr/local/bin", "/usr/local/lib",
+}
+
+// HostFingerprint stands for the present state of the host's /usr.
+func HostFingerprint() string {
+	h := sha256.New()
+	for _, path := range hostWitnesses {
+		if info, err := os.Stat(path); err == nil {
+			fmt.Fprintln(h, path, info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	return fmt.Sprintf("%x", h.Sum(nil)[:8])
+}

@@ -1,0 +1,139 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/berth/berth/internal/fault"
+)
+
+// A Chat is one conversation.
+type Chat struct {
+	Key          string // set by CreateChat
+	ID           string
+	SandboxID    string
+	CLI          string
+	RequestedCLI string
+	Settings     json.RawMessage
+	Metadata     map[string]string
+	CreatedAt    time.Time
+	UpdatedAt    time.Time
+
+	Session    string // the CLI's own id for the conversation
+	Remembered int    // the last turn that Session holds
+
+	// Derived from other tables.
+	SnapshotID string // the sandbox's
+	Turns      int
+	LastSeq    int64
+	Running    bool
+}
+
+const selectChats = `
+	SELECT c.chat_key, c.id, c.sandbox_id, c.cli, c.requested_cli, c.settings, c.created_at, c.updated_at, c.session, c.remembered,
+		(SELECT snapshot_id FROM sandboxes WHERE id = c.sandbox_id),
+		COALESCE((SELECT MAX(number) FROM turns WHERE chat_key = c.chat_key), 0),
+		COALESCE((SELECT MAX(seq) FROM events WHERE chat_key = c.chat_key), 0),
+		EXISTS (SELECT 1 FROM turns WHERE chat_key = c.chat_key AND status = 'running')
+	FROM chats c `
+
+func (db *DB) chats(ctx context.Context, clauses string, args ...any) ([]Chat, error) {
+	chats, err := query(ctx, db, func(rows *sql.Rows, c *Chat) error {
+		return rows.Scan(&c.Key, &c.ID, &c.SandboxID, &c.CLI, &c.RequestedCLI, asJSON{&c.Settings}, millis{&c.CreatedAt}, millis{&c.UpdatedAt},
+			&c.Session, &c.Remembered, &c.SnapshotID, &c.Turns, &c.LastSeq, &c.Running)
+	}, selectChats+clauses, args...)
+	for i := 0; i < len(chats) && err == nil; i++ {
+		chats[i].Metadata, err = db.metadata(ctx, chats[i].Key)
+	}
+	return chats, err
+}
+
+func (db *DB) metadata(ctx context.Context, key string) (map[string]string, error) {
+	pairs, err := query(ctx, db, func(rows *sql.Rows, p *[2]string) error { return rows.Scan(&p[0], &p[1]) },
+		`SELECT name, value FROM chat_metadata WHERE chat_key = $1`, key)
+	metadata := make(map[string]string, len(pairs))
+	for _, p := range pairs {
+		metadata[p[0]] = p[1]
+	}
+	return metadata, err
+}
+
+func noChat(id string) error {
+	return fault.NotFound.New("chat_not_found", "There is no chat %q.", id)
+}
+
+// CreateChat stores c, and sets its Key.
+func (db *DB) CreateChat(ctx context.Context, c *Chat) error {
+	c.Key = fmt.Sprintf("%016x%s", time.Now().UnixNano(), rand.Text()[:6])
+	err := db.write(ctx, quick, func(t *tx) {
+		t.exec(`INSERT INTO chats (chat_key, id, sandbox_id, cli, requested_cli, settings, created_at, updated_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $7)`,
+			c.Key, c.ID, c.SandboxID, c.CLI, c.RequestedCLI, string(c.Settings), c.CreatedAt.UnixMilli())
+		t.insertMetadata(c.Key, c.Metadata)
+	})
+	switch {
+	case isDuplicate(err):
+		return fault.Conflict.New("chat_exists", "There is already a chat %q.", c.ID)
+	case isForeignKey(err):
+		return noSandbox(c.SandboxID)
+	}
+	return err
+}
+
+func (t *tx) insertMetadata(key string, metadata map[string]string) {
+	for name, value := range metadata {
+		t.exec(`INSERT INTO chat_metadata (chat_key, name, value) VALUES ($1, $2, $3)`, key, name, value)
+	}
+}
+
+// Chat returns a chat by its id.
+func (db *DB) Chat(ctx context.Context, id string) (Chat, error) {
+	list, err := db.chats(ctx, `WHERE c.tenant = 'default' AND c.id = $1`, id)
+	return first(list, err, noChat(id))
+}
+
+// RunningChats returns the chats that have an unfinished turn.
+func (db *DB) RunningChats(ctx context.Context) ([]Chat, error) {
+	return db.chats(ctx, `WHERE c.chat_key IN (SELECT chat_key FROM turns WHERE status = 'running')`)
+}
+
+// A ChatFilter selects a page of chats.
+type ChatFilter struct {
+	Metadata map[string]string // all must match
+	Before   string            // the Key of the previous page's last chat
+	Limit    int
+}
+
+// Chats returns a page of chats, newest first.
+func (db *DB) Chats(ctx context.Context, f ChatFilter) ([]Chat, error) {
+	var args []any
+	arg := func(v any) string {
+		args = append(args, v)
+		return fmt.Sprintf("$%d", len(args))
+	}
+	where := []string{"TRUE"}
+	if f.Before != "" {
+		where = append(where, "c.chat_key < "+arg(f.Before))
+	}
+	for name, value := range f.Metadata {
+		where = append(where, "c.chat_key IN (SELECT chat_key FROM chat_metadata WHERE name = "+arg(name)+" AND value = "+arg(value)+")")
+	}
+	clauses := "WHERE " + strings.Join(where, " AND ") + " ORDER BY c.chat_key DESC LIMIT " + arg(f.Limit)
+	return db.chats(ctx, clauses, args...)
+}
+
+// SetSession records a chat's session, and the last turn that it holds.
+func (db *DB) SetSession(ctx context.Context, key, session string, remembered int) error {
+	return db.write(ctx, quick, func(t *tx) {
+		t.exec(`UPDATE chats SET session = $2, remembered = $3 WHERE chat_key = $1`, key, session, remembered)
+	})
+}
+
+// DeleteChat deletes a chat with its turns and events. It is durable.
+func (db *DB) DeleteChat(ctx context.Context, key string) error {
+	return db.write(ctx, durable, func(t *tx) { t.exec(`DELETE FROM chats WHERE chat_key = $1`, key) })
+}

@@ -1,0 +1,68 @@
+-- +goose Up
+-- The SQL here and in the queries is common to SQLite and PostgreSQL.
+-- Times are Unix milliseconds.
+
+CREATE TABLE snapshots (
+    id         TEXT   PRIMARY KEY,
+    tenant     TEXT   NOT NULL DEFAULT 'default',
+    cache_key  TEXT   NOT NULL, -- a hash of all that went into it
+    content    TEXT   NOT NULL, -- JSON: store.Content
+    created_at BIGINT NOT NULL
+);
+CREATE INDEX snapshots_by_key ON snapshots (cache_key, created_at);
+
+CREATE TABLE sandboxes (
+    id          TEXT   PRIMARY KEY,
+    tenant      TEXT   NOT NULL DEFAULT 'default',
+    snapshot_id TEXT   NOT NULL REFERENCES snapshots (id),
+    created_at  BIGINT NOT NULL
+);
+CREATE INDEX sandboxes_by_snapshot ON sandboxes (snapshot_id);
+
+CREATE TABLE chats (
+    chat_key      TEXT    PRIMARY KEY, -- ours; sorts by age, and is never reused
+    tenant        TEXT    NOT NULL DEFAULT 'default',
+    id            TEXT    NOT NULL,    -- the client's
+    sandbox_id    TEXT    NOT NULL REFERENCES sandboxes (id),
+    cli           TEXT    NOT NULL,
+    requested_cli TEXT    NOT NULL,
+    settings      TEXT    NOT NULL,    -- JSON: chat.Settings
+    session       TEXT    NOT NULL DEFAULT '',
+    remembered    INTEGER NOT NULL DEFAULT 0, -- the last turn that the session holds
+    created_at    BIGINT  NOT NULL,
+    updated_at    BIGINT  NOT NULL,
+    UNIQUE (tenant, id)
+);
+CREATE INDEX chats_by_sandbox ON chats (sandbox_id);
+
+CREATE TABLE chat_metadata (
+    chat_key TEXT NOT NULL REFERENCES chats (chat_key) ON DELETE CASCADE,
+    tenant   TEXT NOT NULL DEFAULT 'default',
+    name     TEXT NOT NULL,
+    value    TEXT NOT NULL,
+    PRIMARY KEY (chat_key, name)
+);
+CREATE INDEX chat_metadata_by_value ON chat_metadata (name, value, chat_key);
+
+CREATE TABLE turns (
+    chat_key        TEXT    NOT NULL REFERENCES chats (chat_key) ON DELETE CASCADE,
+    tenant          TEXT    NOT NULL DEFAULT 'default',
+    number          INTEGER NOT NULL,
+    first_seq       BIGINT  NOT NULL,
+    idempotency_key TEXT,
+    status          TEXT    NOT NULL, -- 'running', or an event.Status
+    diagnostics     TEXT    NOT NULL DEFAULT '',
+    PRIMARY KEY (chat_key, number),
+    UNIQUE (chat_key, idempotency_key)
+);
+CREATE UNIQUE INDEX turns_running ON turns (chat_key) WHERE status = 'running';
+
+CREATE TABLE events (
+    chat_key TEXT    NOT NULL REFERENCES chats (chat_key) ON DELETE CASCADE,
+    tenant   TEXT    NOT NULL DEFAULT 'default',
+    seq      BIGINT  NOT NULL,
+    turn     INTEGER NOT NULL,
+    type     TEXT    NOT NULL,
+    data     TEXT    NOT NULL, -- the event as the native API sends it
+    PRIMARY KEY (chat_key, seq)
+);

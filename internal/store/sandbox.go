@@ -1,0 +1,56 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/berth/berth/internal/fault"
+)
+
+// A Sandbox is a writable instance of a snapshot.
+type Sandbox struct {
+	ID         string
+	SnapshotID string
+	CreatedAt  time.Time
+}
+
+func noSandbox(id string) error {
+	return fault.NotFound.New("sandbox_not_found", "There is no sandbox %q.", id)
+}
+
+// CreateSandbox stores s.
+func (db *DB) CreateSandbox(ctx context.Context, s Sandbox) error {
+	err := db.write(ctx, quick, func(t *tx) {
+		t.exec(`INSERT INTO sandboxes (id, snapshot_id, created_at) VALUES ($1, $2, $3)`, s.ID, s.SnapshotID, s.CreatedAt.UnixMilli())
+	})
+	if isForeignKey(err) {
+		return noSnapshot(s.SnapshotID)
+	}
+	return err
+}
+
+// Sandbox returns a sandbox by its id.
+func (db *DB) Sandbox(ctx context.Context, id string) (Sandbox, error) {
+	list, err := query(ctx, db, func(rows *sql.Rows, s *Sandbox) error {
+		return rows.Scan(&s.ID, &s.SnapshotID, millis{&s.CreatedAt})
+	}, `SELECT id, snapshot_id, created_at FROM sandboxes WHERE id = $1`, id)
+	return first(list, err, noSandbox(id))
+}
+
+const deleteUnusedSandboxes = `DELETE FROM sandboxes WHERE NOT EXISTS (SELECT 1 FROM chats WHERE sandbox_id = sandboxes.id)`
+
+// DeleteSandbox deletes a sandbox unless a chat has it, and reports whether it
+// did. It is durable.
+func (db *DB) DeleteSandbox(ctx context.Context, id string) (deleted bool, err error) {
+	err = db.write(ctx, durable, func(t *tx) { deleted = t.exec(deleteUnusedSandboxes+` AND id = $1`, id) > 0 })
+	return deleted && err == nil, err
+}
+
+// PruneSandboxes deletes the sandboxes that no chat has, and returns the ids of the rest.
+func (db *DB) PruneSandboxes(ctx context.Context) ([]string, error) {
+	if err := db.write(ctx, quick, func(t *tx) { t.exec(deleteUnusedSandboxes) }); err != nil {
+		return nil, err
+	}
+	return query(ctx, db, scanString, `SELECT id FROM sandboxes`)
+}

@@ -1,0 +1,172 @@
+// Package store keeps snapshots, sandboxes, chats, turns and events in SQL.
+//
+// A write that has returned survives the death of the process. Those marked
+// durable also survive a power loss, with all that came before them.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"time"
+
+	"github.com/pressly/goose/v3"
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// A DB is an open database. It is safe for concurrent use.
+type DB struct {
+	reader *sql.DB
+	writer *sql.DB // one connection, so writers queue here rather than spin on SQLite's lock
+}
+
+// Open opens the SQLite database at path, and brings its schema up to date.
+func Open(ctx context.Context, path string) (*DB, error) {
+	dsn := (&url.URL{Scheme: "file", Path: path}).String() + "?_pragma=busy_timeout(10000)&_pragma=foreign_keys(1)"
+	writer, err := sql.Open("sqlite", dsn+"&_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)&_txlock=immediate")
+	if err != nil {
+		return nil, err
+	}
+	reader, err := sql.Open("sqlite", dsn+"&_pragma=query_only(1)")
+	if err != nil {
+		return nil, errors.Join(err, writer.Close())
+	}
+	writer.SetMaxOpenConns(1)
+	reader.SetMaxOpenConns(4)
+	reader.SetMaxIdleConns(4)
+	db := &DB{reader: reader, writer: writer}
+	if err := db.migrate(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), db.Close())
+	}
+	return db, nil
+}
+
+func (db *DB) migrate(ctx context.Context) error {
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(goose.DialectSQLite3, db.writer, files)
+	if err != nil {
+		return err
+	}
+	_, err = provider.Up(ctx)
+	return err
+}
+
+// Close closes the database.
+func (db *DB) Close() error { return errors.Join(db.reader.Close(), db.writer.Close()) }
+
+// A tx is a transaction that remembers its first error, and does nothing after it.
+type tx struct {
+	ctx context.Context
+	sql *sql.Tx
+	err error
+}
+
+// exec runs a statement, and returns how many rows it changed.
+func (t *tx) exec(query string, args ...any) (n int64) {
+	if t.err != nil {
+		return 0
+	}
+	var result sql.Result
+	if result, t.err = t.sql.ExecContext(t.ctx, query, args...); t.err == nil {
+		n, t.err = result.RowsAffected()
+	}
+	return n
+}
+
+type durability bool
+
+const (
+	quick   durability = false
+	durable durability = true
+)
+
+// write runs f in a transaction. Once begun it is not cancelled, so an error
+// always means that nothing was written.
+func (db *DB) write(ctx context.Context, d durability, f func(*tx)) error {
+	conn, err := db.writer.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	ctx = context.WithoutCancel(ctx)
+	if d == durable {
+		if _, err := conn.ExecContext(ctx, "PRAGMA synchronous = FULL"); err != nil {
+			return err
+		}
+		defer conn.ExecContext(ctx, "PRAGMA synchronous = NORMAL") //nolint:errcheck // FULL is only slower.
+	}
+	t := &tx{ctx: ctx}
+	if t.sql, err = conn.BeginTx(ctx, nil); err != nil {
+		return err
+	}
+	defer t.sql.Rollback() //nolint:errcheck // It does nothing after a commit.
+	if f(t); t.err != nil {
+		return t.err
+	}
+	return t.sql.Commit()
+}
+
+// query returns the rows of a query, each read by scan.
+func query[T any](ctx context.Context, db *DB, scan func(*sql.Rows, *T) error, query string, args ...any) ([]T, error) {
+	rows, err := db.reader.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var list []T
+	for rows.Next() {
+		var v T
+		if err := scan(rows, &v); err != nil {
+			return nil, err
+		}
+		list = append(list, v)
+	}
+	return list, rows.Err()
+}
+
+// first returns the first row of a query's result, or else the error missing.
+func first[T any](list []T, err, missing error) (v T, _ error) {
+	switch {
+	case err != nil:
+		return v, err
+	case len(list) == 0:
+		return v, missing
+	}
+	return list[0], nil
+}
+
+func scanString(rows *sql.Rows, s *string) error { return rows.Scan(s) }
+
+func hasCode(err error, code int) bool {
+	e, ok := errors.AsType[*sqlite.Error](err)
+	return ok && e.Code() == code
+}
+
+func isDuplicate(err error) bool  { return hasCode(err, sqlite3.SQLITE_CONSTRAINT_UNIQUE) }
+func isForeignKey(err error) bool { return hasCode(err, sqlite3.SQLITE_CONSTRAINT_FOREIGNKEY) }
+
+// millis scans a column of Unix milliseconds.
+type millis struct{ *time.Time }
+
+func (m millis) Scan(v any) error {
+	n, ok := v.(int64)
+	if !ok {
+		return fmt.Errorf("a time is stored as %T", v)
+	}
+	*m.Time = time.UnixMilli(n).UTC()
+	return nil
+}
+
+// Now returns the time as it will read back from the database.
+func Now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }

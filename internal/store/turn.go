@@ -1,0 +1,115 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/berth/berth/internal/fault"
+)
+
+// A Turn is one message and the work on it.
+type Turn struct {
+	ChatKey        string
+	Number         int
+	FirstSeq       int64
+	IdempotencyKey string
+	Status         string // "running", or an event.Status
+	Diagnostics    string
+}
+
+// An Event is a stored event.
+type Event struct {
+	Seq  int64
+	Turn int
+	Type string
+	JSON []byte
+}
+
+const selectTurns = `SELECT chat_key, number, first_seq, COALESCE(idempotency_key, ''), status, diagnostics FROM turns WHERE chat_key = $1 `
+
+func scanTurn(rows *sql.Rows, t *Turn) error {
+	return rows.Scan(&t.ChatKey, &t.Number, &t.FirstSeq, &t.IdempotencyKey, &t.Status, &t.Diagnostics)
+}
+
+// Turn returns a chat's turn by its number.
+func (db *DB) Turn(ctx context.Context, chatKey string, number int) (Turn, error) {
+	list, err := query(ctx, db, scanTurn, selectTurns+`AND number = $2`, chatKey, number)
+	return first(list, err, fault.NotFound.New("turn_not_found", "The chat has no turn %d.", number))
+}
+
+// TurnByKey returns a chat's turn by its idempotency key.
+func (db *DB) TurnByKey(ctx context.Context, chatKey, key string) (Turn, error) {
+	list, err := query(ctx, db, scanTurn, selectTurns+`AND idempotency_key = $2`, chatKey, key)
+	return first(list, err, fault.NotFound.New("turn_not_found", "The chat has no turn with that key."))
+}
+
+// BeginTurn stores a running turn with its first event.
+func (db *DB) BeginTurn(ctx context.Context, turn Turn, started Event) error {
+	return db.write(ctx, quick, func(t *tx) {
+		t.exec(`INSERT INTO turns (chat_key, number, first_seq, idempotency_key, status) VALUES ($1, $2, $3, NULLIF($4, ''), 'running')`,
+			turn.ChatKey, turn.Number, turn.FirstSeq, turn.IdempotencyKey)
+		t.exec(`UPDATE chats SET updated_at = $2 WHERE chat_key = $1`, turn.ChatKey, Now().UnixMilli())
+		t.insertEvents(turn.ChatKey, []Event{started})
+	})
+}
+
+// Append stores events of a running turn.
+func (db *DB) Append(ctx context.Context, chatKey string, events []Event) error {
+	return db.write(ctx, quick, func(t *tx) { t.insertEvents(chatKey, events) })
+}
+
+// An Outcome is what a finished turn leaves besides its events.
+type Outcome struct {
+	Status      string
+	Diagnostics string
+	Remembered  bool // the chat's session holds this turn
+}
+
+// FinishTurn stores a turn's last events and its outcome. It is durable.
+func (db *DB) FinishTurn(ctx context.Context, turn Turn, events []Event, o Outcome) error {
+	return db.write(ctx, durable, func(t *tx) {
+		t.insertEvents(turn.ChatKey, events)
+		t.exec(`UPDATE turns SET status = $3, diagnostics = $4 WHERE chat_key = $1 AND number = $2`, turn.ChatKey, turn.Number, o.Status, o.Diagnostics)
+		t.exec(`UPDATE chats SET updated_at = $2 WHERE chat_key = $1`, turn.ChatKey, Now().UnixMilli())
+		if o.Remembered {
+			t.exec(`UPDATE chats SET remembered = $2 WHERE chat_key = $1`, turn.ChatKey, turn.Number)
+		}
+	})
+}
+
+func (t *tx) insertEvents(chatKey string, events []Event) {
+	if t.err != nil {
+		return
+	}
+	var insert *sql.Stmt
+	if insert, t.err = t.sql.PrepareContext(t.ctx, `INSERT INTO events (chat_key, seq, turn, type, data) VALUES ($1, $2, $3, $4, $5)`); t.err != nil {
+		return
+	}
+	defer insert.Close()
+	for _, e := range events {
+		if _, t.err = insert.ExecContext(t.ctx, chatKey, e.Seq, e.Turn, e.Type, string(e.JSON)); t.err != nil {
+			return
+		}
+	}
+}
+
+// pageBytes bounds what one reader holds, give or take one event.
+const pageBytes = 256 << 10
+
+// Events returns the next page of a chat's events after a sequence number.
+func (db *DB) Events(ctx context.Context, chatKey string, after int64) ([]Event, error) {
+	rows, err := db.reader.QueryContext(ctx, `SELECT seq, turn, type, data FROM events WHERE chat_key = $1 AND seq > $2 ORDER BY seq LIMIT 2000`, chatKey, after)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var page []Event
+	for size := 0; size < pageBytes && rows.Next(); {
+		var e Event
+		if err := rows.Scan(&e.Seq, &e.Turn, &e.Type, &e.JSON); err != nil {
+			return nil, err
+		}
+		page, size = append(page, e), size+len(e.JSON)
+	}
+	return page, rows.Err()
+}
