@@ -102,7 +102,7 @@ func (c *modelCall) serve(ctx context.Context, w http.ResponseWriter) {
 		}
 		if !refused.temporary() || attempt > maxRetries {
 			c.record(refused.fault(c.Provider))
-			refused.writeTo(w)
+			refused.writeTo(w, c.Provider)
 			return
 		}
 		delay := backoff(attempt, refused.retryAfter)

@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"net/url"
 	"regexp"
 	"strings"
@@ -20,6 +21,9 @@ type Provider struct {
 	keyHeader  string
 	keyPrefix  string
 	routes     *regexp.Regexp // all that may be called, below Path
+	// finalStatus is one that the provider's CLI does not retry. Given a 401,
+	// Claude Code tries for three minutes; given a 400, a dozen variations.
+	finalStatus int
 	// hideCuts ends a cut stream as if it were whole. Gemini CLI gives up on
 	// a broken connection, but retries a reply that has no finish reason.
 	hideCuts bool
@@ -31,20 +35,22 @@ var (
 		Path: "/openai/v1", name: "OpenAI",
 		keyVars: []string{"CODEX_API_KEY", "OPENAI_API_KEY"}, keyHeader: "Authorization", keyPrefix: "Bearer ",
 		urlVar: "OPENAI_BASE_URL", defaultURL: "https://api.openai.com/v1",
-		routes: regexp.MustCompile(`^/responses(/compact)?$`),
+		routes:      regexp.MustCompile(`^/responses(/compact)?$`),
+		finalStatus: http.StatusBadRequest,
 	}
 	Google = &Provider{
 		Path: "/google", name: "Google",
 		keyVars: []string{"GEMINI_API_KEY"}, keyHeader: "X-Goog-Api-Key",
 		urlVar: "GOOGLE_GEMINI_BASE_URL", defaultURL: "https://generativelanguage.googleapis.com",
-		routes:   regexp.MustCompile(`^/v1beta/models/\w[\w.-]*:(streamGenerateContent|generateContent|countTokens)$`),
-		hideCuts: true,
+		routes:      regexp.MustCompile(`^/v1beta/models/\w[\w.-]*:(streamGenerateContent|generateContent|countTokens)$`),
+		finalStatus: http.StatusBadRequest, hideCuts: true,
 	}
 	Anthropic = &Provider{
 		Path: "/anthropic", name: "Anthropic",
 		keyVars: []string{"ANTHROPIC_API_KEY"}, keyHeader: "X-Api-Key",
 		urlVar: "ANTHROPIC_BASE_URL", defaultURL: "https://api.anthropic.com",
-		routes: regexp.MustCompile(`^/v1/messages(/count_tokens)?$`),
+		routes:      regexp.MustCompile(`^/v1/messages(/count_tokens)?$`),
+		finalStatus: http.StatusFailedDependency,
 	}
 
 	providers = []*Provider{OpenAI, Google, Anthropic}

@@ -62,7 +62,8 @@ func (r *refusal) fault(p *Provider) error {
 }
 
 // writeTo gives the CLI a refusal that is final.
-func (r *refusal) writeTo(w http.ResponseWriter) {
+func (r *refusal) writeTo(w http.ResponseWriter, p *Provider) {
+	w.Header().Set("X-Should-Retry", "false")
 	if r.status == http.StatusBadRequest || r.status == http.StatusRequestEntityTooLarge {
 		// CLIs read these, for example to compact a history that is too long.
 		w.Header().Set("Content-Type", "application/json")
@@ -70,9 +71,7 @@ func (r *refusal) writeTo(w http.ResponseWriter) {
 		_, _ = io.WriteString(w, r.body)
 		return
 	}
-	// 400 is the one status that no CLI retries. Left to itself, Claude Code
-	// tries a refused key for three minutes.
-	refuse(w, http.StatusBadRequest, r.message)
+	refuse(w, p.finalStatus, r.message)
 }
 
 // refuse writes an error that each provider's SDK can read.

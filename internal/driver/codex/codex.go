@@ -40,6 +40,7 @@ var settings = []string{
 	fmt.Sprintf(`model_providers.berth={name="berth",base_url=%q,wire_api="responses",request_max_retries=0,stream_max_retries=%d}`,
 		sandbox.GatewayURL+gateway.OpenAI.Path, driver.StreamRetries),
 	"features.unbounded_connection_retries=false",
+	"features.goals=false", // with which it starts turns by itself
 	// Background traffic.
 	"check_for_update_on_startup=false", "analytics.enabled=false", "features.plugins=false", "features.apps=false",
 	// Or it removes the chat's variables whose names have KEY, SECRET or TOKEN in them.
@@ -66,6 +67,10 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 	if err := s.open(ctx, opts, launchers); err != nil {
 		proc.Kill()
 		return nil, driver.OpenError(name, opts, err)
+	}
+	if err := s.updateInstructions(ctx, box, opts); err != nil {
+		proc.Kill()
+		return nil, err
 	}
 	return s, nil
 }

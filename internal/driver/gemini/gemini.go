@@ -58,7 +58,7 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 	if err != nil {
 		return nil, err
 	}
-	s := &session{RPC: driver.RPC{Process: proc}, id: opts.Session}
+	s := &session{RPC: driver.RPC{Process: proc}, id: opts.Session, servers: opts.MCP}
 	if err := s.open(ctx); err != nil {
 		proc.Kill()
 		return nil, driver.OpenError(name, opts, err)
@@ -104,7 +104,8 @@ func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) e
 
 type session struct {
 	driver.RPC
-	id string
+	id      string
+	servers []driver.MCPServer
 }
 
 func (s *session) ID() string { return s.id }

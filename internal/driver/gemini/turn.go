@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/berth/berth/event"
@@ -19,6 +20,7 @@ type turn struct {
 
 	streaming string   // the kind of update that the last block takes
 	blocks    []string // of the model call in progress
+	tools     []string // that have started
 	result    driver.Result
 }
 
@@ -54,8 +56,9 @@ func (t *turn) handle(m driver.Message) (done bool, err error) {
 		t.think(u)
 	case "tool_call", "tool_call_update":
 		t.streaming, t.blocks = "", nil
-		if u.SessionUpdate == "tool_call" {
-			t.emit(u.started())
+		if !slices.Contains(t.tools, u.ToolCallID) { // A call with bad arguments has only an update.
+			t.tools = append(t.tools, u.ToolCallID)
+			t.emit(u.started(t.servers))
 		}
 		if u.Status == "completed" || u.Status == "failed" {
 			t.emit(u.finished())

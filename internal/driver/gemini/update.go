@@ -2,7 +2,6 @@ package gemini
 
 import (
 	"encoding/json"
-	"regexp"
 	"strings"
 
 	"github.com/berth/berth/event"
@@ -25,25 +24,33 @@ func (u update) text() string {
 	return block.Text
 }
 
-var mcpTitle = regexp.MustCompile(`^(\S+) \((.+) MCP Server\)$`)
-
 // started describes a tool call. Gemini CLI sends no arguments, so they are
 // taken from its title and locations.
-func (u update) started() event.ToolStarted {
+func (u update) started(servers []driver.MCPServer) event.ToolStarted {
 	tool, _, _ := strings.Cut(u.ToolCallID, "__")
 	kind, input := event.OtherTool, driver.Object{"description": u.Title}
-	switch mcp := mcpTitle.FindStringSubmatch(u.Title); {
+	switch rest, mcp := strings.CutPrefix(tool, "mcp_"); {
+	case mcp:
+		tool, kind = mcpName(rest, servers), event.MCP
 	case u.Kind == "execute":
 		kind, input = event.Command, driver.Object{"command": u.Title}
 	case u.Kind == "edit":
 		kind, input["path"] = event.Edit, ""
-	case mcp != nil:
-		tool, kind, input = mcp[2]+"."+mcp[1], event.MCP, driver.Object{}
 	}
 	if len(u.Locations) > 0 {
 		input["path"] = u.Locations[0].Path
 	}
 	return event.ToolStarted{ID: u.ToolCallID, Name: tool, Kind: kind, Input: driver.JSON(input)}
+}
+
+// mcpName turns "server_tool" into "server.tool". Either may have underscores of its own.
+func mcpName(joined string, servers []driver.MCPServer) string {
+	for _, server := range servers {
+		if tool, ok := strings.CutPrefix(joined, server.Name+"_"); ok {
+			return server.Name + "." + tool
+		}
+	}
+	return strings.Replace(joined, "_", ".", 1)
 }
 
 func (u update) finished() event.ToolFinished {

@@ -1,0 +1,58 @@
+version: "2"
+
+linters:
+  default: standard # errcheck, govet, ineffassign, staticcheck, unused
+  enable: [bodyclose, depguard, errorlint, misspell, nilerr, nolintlint, revive, rowserrcheck, unconvert, usetesting]
+  settings:
+    errcheck:
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    misspell:
+      ignore-rules: [cancelled]
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    # Imports point one way:
+    # cmd → api → chat, build → fleet, eventlog → driver, sandbox, snapshot, gateway, store → event
+    depguard:
+      rules:
+        client:
+          files: ["${config-path}/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd, github.com/berth/berth/event]
+        event:
+          files: ["**/event/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd]
+        below-cmd:
+          files: ["**/internal/**", "!**/internal/testbed/**", "!$test"]
+          deny:
+            - { pkg: github.com/berth/berth/internal/driver/, desc: only cmd chooses drivers }
+            - { pkg: github.com/berth/berth/internal/sandbox/, desc: only cmd chooses a runtime }
+            - { pkg: github.com/berth/berth/internal/api/, desc: only cmd chooses dialects }
+            - { pkg: github.com/berth/berth/internal/scripted, desc: the scripted model is never a fallback }
+        below-api:
+          files: ["**/internal/**", "!**/internal/api/**", "!**/internal/testbed/**", "!$test"]
+          deny:
+            - { pkg: github.com/berth/berth/internal/api, desc: nothing outside api knows a dialect }
+            - { pkg: github.com/berth/berth$, desc: the client's types are the native dialect }
+        below-chat:
+          files: ["**/internal/**", "!**/internal/{api,chat,build,testbed}/**", "!**/*test/**", "!$test"]
+          deny:
+            - { pkg: github.com/berth/berth/internal/chat, desc: imports point down }
+            - { pkg: github.com/berth/berth/internal/build, desc: imports point down }
+            - { pkg: github.com/berth/berth/internal/fleet, desc: imports point down }
+            - { pkg: github.com/berth/berth/internal/eventlog, desc: imports point down }
+  exclusions:
+    rules:
+      # A file that is written to has its Close checked in place.
+      - { linters: [errcheck], source: "^\\s*defer .*\\.Close\\(.*\\)$" }
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/berth/berth]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

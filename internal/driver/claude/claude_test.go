@@ -1,0 +1,15 @@
+package claude_test
+
+import (
+	"testing"
+
+	"github.com/berth/berth/internal/driver/claude"
+	"github.com/berth/berth/internal/driver/drivertest"
+	"github.com/berth/berth/internal/testbed"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+func TestContract(t *testing.T) {
+	drivertest.Run(t, claude.Driver{}, drivertest.Traits{ExitCodes: true, OtherModel: "claude-sonnet-4-6", SessionsDir: "~/.claude/projects"})
+}

@@ -1,0 +1,81 @@
+package drivertest
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/driver"
+	tb "github.com/berth/berth/internal/testbed"
+)
+
+// tool runs a turn that uses one tool.
+func (s *subject) tool(t *testing.T, message string, kind event.ToolKind) (input map[string]any, _ event.ToolStarted, _ event.ToolFinished) {
+	t.Helper()
+	events := s.turn(t, message)
+	started, finished := tb.Only[event.ToolStarted](t, events), tb.Only[event.ToolFinished](t, events)
+	tb.Equal(t, "kind", started.Kind, kind)
+	tb.Equal(t, "id", finished.ID, started.ID)
+	tb.Contains(t, "text", events.Text(), "Tool said: ")
+	tb.Check(t, json.Unmarshal(started.Input, &input))
+	return input, started, finished
+}
+
+func checkCommand(t *testing.T, s *subject) {
+	const command = `echo "it's $PWD"; sleep 0.3; printf '\346\227'; sleep 0.1; printf '\245本\n'`
+	input, _, finished := s.tool(t, "SHELL "+command, event.Command)
+	tb.Equal[any](t, "command", input["command"], command)
+	tb.Equal(t, "output", strings.TrimSuffix(finished.Output, "\n"), "it's /workspace\n日本")
+	tb.Equal(t, "is_error", finished.IsError, false)
+	if s.ExitCodes {
+		tb.Equal(t, "exit code", finished.ExitCode, new(0))
+	}
+}
+
+func checkFailingCommand(t *testing.T, s *subject) {
+	_, _, finished := s.tool(t, "SHELL echo bad >&2; exit 3", event.Command)
+	tb.Equal(t, "output", strings.TrimSpace(finished.Output), "bad")
+	if s.ExitCodes {
+		tb.Equal(t, "exit code", finished.ExitCode, new(3))
+		tb.Equal(t, "is_error", finished.IsError, true)
+	} else {
+		tb.Equal(t, "exit code", finished.ExitCode, nil)
+	}
+}
+
+func checkEdit(t *testing.T, s *subject) {
+	input, _, finished := s.tool(t, "WRITE /workspace/note.txt some words", event.Edit)
+	tb.Equal[any](t, "path", input["path"], "/workspace/note.txt")
+	tb.Equal(t, "is_error", finished.IsError, false)
+	tb.Equal(t, "the file", tb.Shell(t, s.box, "cat note.txt"), "some words\n")
+}
+
+func checkCancelCommand(t *testing.T, s *subject) {
+	marker := tb.Marker()
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	s.cancelled(t, "SHELL true; sleep "+marker, func(data event.Data, cancel context.CancelFunc) {
+		if _, ok := data.(event.ToolStarted); ok {
+			watcher.Go(func() {
+				defer cancel()
+				tb.Eventually(t, "the command runs", func() bool { return tb.Sleepers(marker) == 1 })
+			})
+		}
+	})
+	tb.Eventually(t, "the command has ended", func() bool { return tb.Sleepers(marker) == 0 })
+}
+
+// The server is slow to start, and its settings have what CLIs would expand.
+func checkMCP(t *testing.T, s *subject) {
+	tb.Check(t, s.box.WriteFile(t.Context(), "/tmp/echo.js", strings.NewReader(tb.EchoServer), 0))
+	s.restart(t, driver.Options{MCP: []driver.MCPServer{{
+		Name: "echo", Command: "node", Args: []string{"/tmp/echo.js", "2000"},
+		Env: map[string]string{"ECHO_TOKEN": "a$bc ${HOME} 'q'"},
+	}}})
+	_, started, finished := s.tool(t, `MCP echo.env {"name":"ECHO_TOKEN"}`, event.MCP)
+	tb.Equal(t, "name", started.Name, "echo.env")
+	tb.Equal(t, "output", finished.Output, "a$bc ${HOME} 'q'")
+}

@@ -1,0 +1,15 @@
+package gemini_test
+
+import (
+	"testing"
+
+	"github.com/berth/berth/internal/driver/drivertest"
+	"github.com/berth/berth/internal/driver/gemini"
+	"github.com/berth/berth/internal/testbed"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+func TestContract(t *testing.T) {
+	drivertest.Run(t, gemini.Driver{}, drivertest.Traits{ExitCodes: false, OtherModel: "gemini-2.5-pro", SessionsDir: "~/.gemini/tmp"})
+}

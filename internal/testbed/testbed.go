@@ -1,0 +1,140 @@
+// Package testbed gives tests the real thing: the berth binary, sandboxes and
+// the CLIs. Only the model is scripted.
+package testbed
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/berth/berth/internal/layer"
+)
+
+// binaryVar hands a built binary to a test that runs itself again.
+const binaryVar = "BERTH_TEST_BINARY"
+
+// patience bounds every wait. It is reached only when a test fails.
+const patience = 90 * time.Second
+
+var (
+	shared   string // a directory that lasts for the package's tests
+	cleanups []func() error
+)
+
+// Main runs a package's tests, and fails them if they leave a goroutine behind.
+func Main(m *testing.M) {
+	var err error
+	if shared, err = os.MkdirTemp("", "berth-test"); err == nil {
+		err = os.Chmod(shared, 0o755)
+	}
+	if err != nil {
+		panic(err)
+	}
+	AtExit(func() error { return layer.Remove(shared) })
+	code := m.Run()
+	for _, cleanup := range slices.Backward(cleanups) {
+		if err := cleanup(); err != nil {
+			fmt.Fprintln(os.Stderr, "FAIL: clean-up:", err)
+			code = 1
+		}
+	}
+	if err := goleak.Find(); err != nil && code == 0 {
+		fmt.Fprintln(os.Stderr, "FAIL:", err)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+var cleanupMu sync.Mutex
+
+// AtExit has Main call f after the last test.
+func AtExit(f func() error) {
+	cleanupMu.Lock()
+	defer cleanupMu.Unlock()
+	cleanups = append(cleanups, f)
+}
+
+// SharedDir returns a new directory that lasts until the last test has run.
+func SharedDir() (string, error) { return os.MkdirTemp(shared, "") }
+
+// TempDir is t.TempDir for files that a sandbox writes.
+func TempDir(t testing.TB) string {
+	dir := Must(SharedDir())(t)
+	t.Cleanup(func() { Check(t, layer.Remove(dir)) })
+	return dir
+}
+
+var binary = sync.OnceValues(func() (string, error) {
+	if path := os.Getenv(binaryVar); path != "" {
+		return path, nil
+	}
+	return build("berth", "CGO_ENABLED=0")
+})
+
+var raceBinary = sync.OnceValues(func() (string, error) {
+	info, _ := debug.ReadBuildInfo()
+	if !slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		return binary()
+	}
+	return build("berth-race", "CGO_ENABLED=1", "-race")
+})
+
+func build(name, env string, flags ...string) (string, error) {
+	path := filepath.Join(shared, name)
+	cmd := exec.Command("go", slices.Concat([]string{"build", "-o", path}, flags, []string{"github.com/berth/berth/cmd/berth"})...)
+	cmd.Env = append(os.Environ(), env)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("go build: %w\n%s", err, out)
+	}
+	return path, os.Chmod(path, 0o755)
+}
+
+// Binary returns berth as it is released: static.
+func Binary(t testing.TB) string { return Must(binary())(t) }
+
+// RaceBinary returns berth with the race detector, if the tests have it.
+func RaceBinary(t testing.TB) string { return Must(raceBinary())(t) }
+
+// CacheDir is where the CLIs are installed, once for all tests.
+func CacheDir() string {
+	if dir := os.Getenv("BERTH_CACHE_DIR"); dir != "" {
+		return dir
+	}
+	dir, _ := os.UserCacheDir() // The go command needs one too.
+	return filepath.Join(dir, "berth")
+}
+
+// Check fails the test on an error.
+func Check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Must is Check for a call that also returns a value: Must(f())(t).
+func Must[T any](v T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
+		t.Helper()
+		Check(t, err)
+		return v
+	}
+}
+
+// Eventually waits for a condition that nothing announces.
+func Eventually(t testing.TB, what string, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !condition(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
