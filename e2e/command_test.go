@@ -1,0 +1,156 @@
+package e2e
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/berth/berth"
+	"github.com/berth/berth/event"
+	tb "github.com/berth/berth/internal/testbed"
+)
+
+// A terminal runs berth's commands with the same variables.
+type terminal struct {
+	t   *testing.T
+	env []string
+}
+
+type outcome struct {
+	code           int
+	stdout, stderr string
+}
+
+func (term terminal) command(args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(term.t.Context(), tb.Binary(term.t), args...)
+	cmd.Env = environ(term.env...)
+	return cmd
+}
+
+func (term terminal) run(stdin string, args ...string) outcome {
+	var stdout, stderr bytes.Buffer
+	cmd := term.command(args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
+	_ = cmd.Run()
+	return outcome{cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}
+}
+
+func (o outcome) want(t *testing.T, code int, inStderr ...string) outcome {
+	t.Helper()
+	if o.code != code {
+		t.Fatalf("exit code %d, want %d\n%s%s", o.code, code, o.stdout, o.stderr)
+	}
+	tb.Contains(t, "stderr", o.stderr, inStderr...)
+	return o
+}
+
+func (o outcome) chat() string { return regexp.MustCompile(`chat_\w+`).FindString(o.stderr) }
+
+// Each command here runs a server for its own duration.
+func TestCommandsWithNoServer(t *testing.T) {
+	t.Parallel()
+	dir := tb.TempDir(t)
+	term := terminal{t, []string{"BERTH_DATA_DIR=" + dir, "BERTH_TOKEN="}}
+	mark := unique()
+	demo := term.run("", "run", "--scripted", "--cli", "codex", "DEMO "+mark).want(t, 0, "scripted model", "edit /workspace/primes.js", "$ node primes.js")
+	tb.Equal(t, "the answer", demo.stdout, "I wrote primes.js and ran it. The first ten primes are 2 3 5 7 11 13 17 19 23 29.\n")
+	tb.Equal(t, "calls to the URL that --scripted ignores", len(model.Requests(mark)), 0)
+	chat := demo.chat()
+
+	// With keys, it calls their provider, and does not claim to be scripted.
+	second := term.run("\ufeffRECALL\r\n", "run", "--chat", chat).want(t, 0)
+	tb.Equal(t, "the answer", second.stdout, "First prompt: DEMO "+mark+"\n")
+	tb.Equal(t, "says scripted", strings.Contains(second.stderr, "scripted"), false)
+
+	lines := reply{body: term.run("", "run", "--json", "--chat", chat, "ERR401").want(t, 1, "scripted 401").stdout}.lines(t)
+	tb.Equal[any](t, "the last event", lines[len(lines)-1]["status"], "failed")
+
+	binary := string(randomBytes(1 << 20))
+	tb.Equal(t, "exec", term.run(binary, "exec", chat, "--", "sh", "-c", "cat; ls >&2; exit 9").want(t, 9, "primes.js").stdout == binary, true)
+	term.run("", "exec", chat, "--", "nope").want(t, 127, "nope")
+
+	term.run(" \n", "run").want(t, 1, "blank")
+	term.run("", "run", "--cli", "cursor", "hi").want(t, 1, "cursor")
+	term.run("", "run", "--chat", "nope", "hi").want(t, 1, "nope")
+	term.run("", "run", "--frobnicate").want(t, 2, "--frobnicate")
+	terminal{t, append(term.env, "OPENAI_API_KEY=")}.run("", "run", "--cli", "codex", "hi").want(t, 1, "CODEX_API_KEY or OPENAI_API_KEY")
+
+	tb.Equal(t, "chats", len(reply{body: term.run("", "chats", "--json").want(t, 0).stdout}.lines(t)), 1)
+	tb.Contains(t, "show", term.run("", "chats", "show", chat).want(t, 0).stdout, "[2] > RECALL", "(failed: ")
+	term.run("", "chats", "rm", chat).want(t, 0)
+	tb.Equal(t, "the list", strings.Count(term.run("", "chats").want(t, 0).stdout, "\n"), 1)
+
+	tb.Equal(t, "the key file's mode", tb.Must(os.Stat(filepath.Join(dir, "token")))(t).Mode(), 0o600)
+	tb.Contains(t, "doctor", term.run("", "doctor").want(t, 0).stdout, "ok    Sandbox", "ok    Key for codex")
+	tb.Contains(t, "version", term.run("", "version").want(t, 0).stdout, "berth ")
+}
+
+func TestCommandsFindTheServer(t *testing.T) {
+	s := sharedServer(t)
+	chat := s.chat(t, berth.ChatOptions{CLI: berth.Claude})
+	for _, setting := range []string{"BERTH_URL=" + s.url + "/", "BERTH_DATA_DIR=" + s.dir} {
+		term := terminal{t, []string{"BERTH_DATA_DIR=/nonexistent", setting}}
+		tb.Contains(t, "chats", term.run("", "chats").want(t, 0).stdout, chat.ID)
+		term.run("", "run", "--scripted", "hi").want(t, 1, "real models")
+	}
+
+	cmd := terminal{t, []string{"BERTH_URL=" + s.url}}.command("run", "--chat", chat.ID, "SLOW 5000")
+	stdout := bufio.NewReader(tb.Must(cmd.StdoutPipe())(t))
+	tb.Check(t, cmd.Start())
+	tb.Must(stdout.ReadByte())(t)
+	tb.Check(t, cmd.Process.Signal(os.Interrupt))
+	tb.Must(io.ReadAll(stdout))(t)
+	_ = cmd.Wait()
+	tb.Equal(t, "exit code after Ctrl-C", cmd.ProcessState.ExitCode(), 130)
+	tb.Equal(t, "the turn", tb.Must(chat.Turn(t.Context(), 1))(t).Status, string(event.Cancelled))
+}
+
+func TestServeRefusals(t *testing.T) {
+	s := sharedServer(t)
+	term := terminal{t, nil}
+	term.run("", "serve", "--data-dir", s.dir, "--listen", "127.0.0.1:0").want(t, 1, "in use by another berth server", s.url)
+	address := strings.TrimPrefix(s.url, "http://")
+	term.run("", "serve", "--data-dir", tb.TempDir(t), "--listen", address).want(t, 1, address, "already in use")
+	terminal{t, []string{"OPENAI_BASE_URL=localhost"}}.run("", "serve", "--data-dir", tb.TempDir(t), "--listen", "127.0.0.1:0").want(t, 1, "OPENAI_BASE_URL")
+
+	theirs := tb.TempDir(t)
+	tb.Check(t, os.MkdirAll(theirs+"/scratch/thesis", 0o755))
+	term.run("", "serve", "--data-dir", theirs).want(t, 1, "not a berth data directory")
+	tb.Must(os.Stat(theirs + "/scratch/thesis"))(t)
+	tb.Equal(t, "the first server", s.request(t, "GET", "/healthz", "").status, 200)
+}
+
+func TestInterruptedSetUp(t *testing.T) {
+	t.Parallel()
+	sharedServer(t) // so that npm's own cache is warm
+	dir := tb.TempDir(t)
+	term := terminal{t, []string{"BERTH_DATA_DIR=" + dir + "/data", "BERTH_CACHE_DIR=" + dir + "/cache"}}
+	cmd := term.command("run", "--scripted", "TEXT")
+	tb.Check(t, cmd.Start())
+	tb.Eventually(t, "npm is at work", func() bool { return len(tb.Must(filepath.Glob(dir+"/cache/*.partial/node_modules"))(t)) > 0 })
+	tb.Check(t, cmd.Process.Signal(syscall.SIGKILL))
+	_ = cmd.Wait()
+
+	tb.Equal(t, "the answer", term.run("", "run", "--scripted", "--cli", "codex", "TEXT").want(t, 0, "Installing").stdout, tb.Greeting+"\n")
+	tb.Equal(t, "leftovers", tb.Must(filepath.Glob(dir+"/cache/*.partial"))(t), nil)
+}
+
+func TestServerIsKilled(t *testing.T) {
+	t.Parallel()
+	s := newServer(t)
+	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex})
+	say(t, chat, "SHELL echo kept > note")
+	try(t, chat, "SHELL sleep 1000", once[event.ToolStarted](func() {
+		s.kill()
+		s.start(t)
+	})).failed(t, "server_stopped")
+	tb.Equal(t, "memory", say(t, chat, "RECALL").Text(), "First prompt: SHELL echo kept > note")
+	tb.Equal(t, "files", shell(t, chat, "cat note"), "kept")
+}

@@ -1,0 +1,176 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/berth/berth"
+	"github.com/berth/berth/event"
+	tb "github.com/berth/berth/internal/testbed"
+)
+
+func TestNoSecretEntersASandbox(t *testing.T) {
+	secrets := []string{adminKey, openAIKey, googleKey, anthropicKey, unrelated}
+	headers := map[berth.CLI][2]string{
+		berth.Codex: {"Authorization", "Bearer " + openAIKey}, berth.Gemini: {"X-Goog-Api-Key", googleKey}, berth.Claude: {"X-Api-Key", anthropicKey},
+	}
+	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+		s := sharedServer(t)
+		chat := s.chat(t, berth.ChatOptions{CLI: cli})
+		mark := unique()
+		result := say(t, chat, "SHELL env # "+mark)
+		tb.Contains(t, "the command's variables", result.Text(), "HOME=/home/agent")
+		tb.Equal(t, "the key at the model", model.Last(mark).Header.Get(headers[cli][0]), headers[cli][1])
+
+		for what, text := range map[string]string{
+			"processes": shell(t, chat, "cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline 2>/dev/null || true"),
+			"events":    s.request(t, "GET", "/v1/chats/"+chat.ID+"/events", "").body,
+			"the log":   s.log(),
+		} {
+			for _, secret := range secrets {
+				if strings.Contains(text, secret) {
+					t.Errorf("%s is in %s", secret, what)
+				}
+			}
+		}
+		if strings.Contains(s.log(), mark) {
+			t.Error("the prompt is in the log")
+		}
+		const search = "grep -rlsF -D skip -e '%s' /etc /home /run /tmp /var /workspace --exclude=berth || true"
+		tb.Equal(t, "files with a secret", shell(t, chat, fmt.Sprintf(search, strings.Join(secrets, "' -e '"))), "")
+		tb.Contains(t, "files with the prompt", shell(t, chat, fmt.Sprintf(search, mark)), "/home/agent/")
+	})
+}
+
+func TestModelNeedsATurn(t *testing.T) {
+	chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Codex})
+	const call = `node -e 'fetch("http://127.0.0.1:17470%s", {method: "POST", body: "{}"}).then(r => console.log("status", r.status))'`
+	tb.Equal(t, "between turns", shell(t, chat, fmt.Sprintf(call, "/openai/v1/responses")), "status 403")
+	for _, route := range []string{"/openai/v1/files", "/anthropic/v1/messages"} {
+		tb.Contains(t, route, say(t, chat, "SHELL "+fmt.Sprintf(call, route)).Text(), "status 404")
+	}
+}
+
+func TestDefaultSnapshot(t *testing.T) {
+	chat := sharedServer(t).chat(t, berth.ChatOptions{SnapshotID: "default"})
+	tb.Contains(t, "versions", shell(t, chat, "codex --version; gemini --version; claude --version"), "0.177.3", "0.72.0", "2.1.358")
+	shell(t, chat, "ls ~/.codex/config.toml /home/vercel-sandbox/.gemini/settings.json ~/.claude/settings.json; test ! -e /.agent-metadata.json")
+	tb.Equal(t, "hidden directories", shell(t, chat, "find /usr/etc /usr/local/etc -mindepth 1"), "")
+	tb.Equal(t, "a login shell", shell(t, chat, "bash -lc 'command -v codex; touch /usr/local/bin/mine'"), "/opt/berth/bin/codex")
+
+	listed := regexp.MustCompile(`^/(etc/(alternatives/|ld\.so\.|java-|ssl/certs/|pki/|ca-certificates/|(passwd|group|hosts|hostname|nsswitch.conf|profile)$)|home/agent/|tmp/)`)
+	for path := range strings.Lines(shell(t, chat, "find / -xdev -path /opt/berth -prune -o -type f -print")) {
+		if !listed.MatchString(strings.TrimSpace(path)) {
+			t.Errorf("the snapshot has %s", path)
+		}
+	}
+}
+
+func TestHostPrograms(t *testing.T) {
+	chat := sharedServer(t).chat(t, berth.ChatOptions{})
+	for program, script := range map[string]string{
+		"git":     "git init -q repo; cd repo; git commit -q --allow-empty -m 42; git log --format=%s",
+		"python3": "python3 -c 'import ssl, sqlite3; print(6 * 7)'",
+		"awk":     "awk 'BEGIN { print 6 * 7 }'",
+		"cc":      `echo 'int puts(const char *); int main() { puts("42"); }' | cc -xc - && ./a.out`,
+	} {
+		t.Run(program, func(t *testing.T) {
+			if _, err := os.Stat("/usr/bin/" + program); err != nil {
+				t.Skipf("the host has no /usr/bin/%s to share", program)
+			}
+			tb.Equal(t, "output", shell(t, chat, script), "42")
+		})
+	}
+}
+
+// BERTH_TEST_CHATS=100 runs this at the size of the reports that it answers.
+func TestNothingIsLeftBehind(t *testing.T) {
+	t.Parallel()
+	count := 10
+	_, _ = fmt.Sscan(os.Getenv("BERTH_TEST_CHATS"), &count)
+	s := newServer(t)
+	// Sockets to clients come and go, and so do the database's connections.
+	descriptors := func() (n int) {
+		for _, fd := range tb.Must(filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", s.cmd.Process.Pid)))(t) {
+			tcp := tb.Must(os.ReadFile("/proc/net/tcp"))(t)
+			target, _ := os.Readlink(fd)
+			inode := strings.Trim(strings.TrimPrefix(target, "socket:"), "[]")
+			if !strings.Contains(target, "berth.db") && !strings.Contains(string(tcp), " "+inode+" ") {
+				n++
+			}
+		}
+		return n
+	}
+	before, marker := descriptors(), tb.Marker()
+	populate := func() (chats []*berth.Chat) {
+		for range count {
+			chat := s.chat(t, berth.ChatOptions{})
+			shell(t, chat, "(trap '' TERM HUP; setsid sleep "+marker+" &) >/dev/null 2>&1")
+			chats = append(chats, chat)
+		}
+		tb.Eventually(t, "all run", func() bool { return tb.Sleepers(marker) == count })
+		return chats
+	}
+	noMounts := func() {
+		for _, path := range tb.Must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/mountinfo", s.cmd.Process.Pid)))(t) {
+			if mounts, _ := os.ReadFile(path); strings.Contains(string(mounts), s.dir) {
+				t.Errorf("%s has a sandbox's mounts", path)
+			}
+		}
+	}
+
+	for _, chat := range populate() {
+		tb.Check(t, chat.Delete(t.Context()))
+	}
+	tb.Equal(t, "processes after delete", tb.Sleepers(marker)+len(s.children(t)), 0)
+	noMounts()
+	tb.Eventually(t, "the descriptors and files are gone", func() bool {
+		return descriptors() <= before && s.entries(t, "sandboxes")+s.entries(t, "trash") == 0
+	})
+
+	populate()
+	s.kill()
+	tb.Eventually(t, "the processes have died with the server", func() bool { return tb.Sleepers(marker) == 0 })
+	s.start(t)
+	noMounts()
+	tb.Equal(t, "processes after a restart", len(s.children(t)), 0)
+}
+
+func TestRefusesToRunUnconfined(t *testing.T) {
+	// Inside a user namespace of our own, we may forbid further ones.
+	cmd := exec.Command("unshare", "--user", "--map-root-user", "sh", "-c",
+		`echo 0 > /proc/sys/user/max_user_namespaces; "$0" doctor; echo "doctor: $?"; "$0" serve --listen 127.0.0.1:0; echo "serve: $?"`, tb.Binary(t))
+	cmd.Env = environ("BERTH_DATA_DIR=" + tb.TempDir(t))
+	out := string(tb.Must(cmd.CombinedOutput())(t))
+	tb.Contains(t, "output", out, "FAIL  Sandbox", "doctor: 1", "serve: 1")
+	tb.Equal(t, "remedies", strings.Count(out, "sudo sysctl -w user.max_user_namespaces=15000"), 2)
+}
+
+// An ordinary user's run of the tests covers this throughout, so it is root that needs it.
+func TestAsOrdinaryUser(t *testing.T) {
+	s := sharedServer(t) // which has filled the cache
+	if os.Geteuid() == 0 {
+		home := tb.TempDir(t)
+		tb.Check(t, os.Chown(home, 65534, 65534))
+		tb.Check(t, os.Mkdir(home+"/cache", 0o755))
+		tb.Check(t, exec.Command("sh", "-c", `cp -a "$0"/clis-* "$1"/cache && chown -R 65534 "$1"/cache`, tb.CacheDir(), home).Run())
+		// Root's Node may be out of that user's reach.
+		node := strings.TrimSpace(string(tb.Must(exec.Command("node", "-p", "process.execPath").Output())(t)))
+		tb.Check(t, exec.Command("sh", "-c", `mkdir -m 755 "$1"/bin && install "$0" "$1"/bin/node && ln -s node "$1"/bin/npm`, node, home).Run())
+		s = &server{dir: home + "/data", user: tb.Nobody, env: []string{"HOME=" + home, "BERTH_CACHE_DIR=" + home + "/cache", "PATH=" + home + "/bin:/usr/bin"}}
+		s.start(t)
+		t.Cleanup(func() { tb.Check(t, s.stop()) })
+	}
+	for _, cli := range allCLIs {
+		chat := s.chat(t, berth.ChatOptions{CLI: cli})
+		result := say(t, chat, "SHELL mkdir -p locked/in; chmod 0 locked; node -p '6 * 7'")
+		tb.Contains(t, string(cli), tb.Only[event.ToolFinished](t, result.Events).Output, "42")
+		tb.Check(t, chat.Delete(t.Context()))
+	}
+	tb.Eventually(t, "the trash is empty", func() bool { return s.entries(t, "trash") == 0 })
+}

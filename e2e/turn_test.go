@@ -1,0 +1,127 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/berth/berth"
+	"github.com/berth/berth/event"
+	tb "github.com/berth/berth/internal/testbed"
+)
+
+// cliPID prints the pid and start time of the oldest process after the guest.
+const cliPID = `cut -d' ' -f1,22 /proc/$(ls /proc | grep '^[0-9]' | sort -n | sed -n 2p)/stat`
+
+func TestConversation(t *testing.T) {
+	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli})
+		first := "TEXT " + unique()
+		result := say(t, chat, first)
+		tb.Equal(t, "text", result.Text(), tb.Greeting)
+		tb.Equal(t, "input tokens", result.Usage.InputTokens, 100)
+		process := shell(t, chat, cliPID)
+
+		result = say(t, chat, "SHELL echo made > by-command; id -u; cat by-command")
+		tb.Equal(t, "kind", tb.Only[event.ToolStarted](t, result.Events).Kind, event.Command)
+		tb.Contains(t, "output", tb.Only[event.ToolFinished](t, result.Events).Output, "0\nmade")
+
+		result = say(t, chat, "WRITE /workspace/by-edit some words")
+		tb.Equal(t, "kind", tb.Only[event.ToolStarted](t, result.Events).Kind, event.Edit)
+		tb.Equal(t, "files", shell(t, chat, "cat by-command /vercel/sandbox/by-edit"), "made\nsome words")
+
+		for range 7 {
+			tb.Equal(t, "memory", say(t, chat, "RECALL").Text(), "First prompt: "+first)
+		}
+		tb.Equal(t, "the CLI's process after ten turns", shell(t, chat, cliPID), process)
+	})
+}
+
+func TestCancel(t *testing.T) {
+	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+		s := sharedServer(t)
+		chat := s.chat(t, berth.ChatOptions{CLI: cli})
+		tb.Check(t, chat.Cancel(t.Context())) // With no turn it does nothing.
+
+		mark := unique()
+		result := try(t, chat, "SLOW 5000 "+mark, once[event.TextDelta](func() {
+			refused(t, sendError(t, chat, "TEXT"), 409, "turn_running", chat.ID)
+			tb.Check(t, chat.Cancel(t.Context()))
+			tb.Equal(t, "running after Cancel", tb.Must(s.Chat(t.Context(), chat.ID))(t).Running, false)
+		}))
+		tb.Equal(t, "status", result.Status, event.Cancelled)
+		tb.Contains(t, "the partial answer", result.Text(), "w0")
+
+		marker := tb.Marker()
+		result = try(t, chat, "SHELL true; sleep "+marker, once[event.ToolStarted](func() {
+			tb.Eventually(t, "the command runs", func() bool { return tb.Sleepers(marker) == 1 })
+			tb.Check(t, chat.Cancel(t.Context()))
+		}))
+		tb.Equal(t, "status", result.Status, event.Cancelled)
+		tb.Eventually(t, "the command has ended", func() bool { return tb.Sleepers(marker) == 0 })
+
+		next := unique()
+		tb.Equal(t, "the next turn", say(t, chat, "TEXT "+next).Text(), tb.Greeting)
+		tb.Equal(t, "the model knows of the cancelled turn", model.Last(next).Has(mark), true)
+	})
+}
+
+func TestModelFailures(t *testing.T) {
+	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli})
+		mark := unique()
+		result := try(t, chat, "ERR401 "+mark)
+		result.failed(t, "model_auth", "scripted 401")
+		tb.Equal(t, "calls with a refused key", len(model.Requests(mark)), 1)
+		tb.Equal(t, "notices", result.notices(), "")
+
+		for message, code := range map[string]string{"ERR429": "model_rate_limited", "ERR503": "model_unavailable"} {
+			result = try(t, chat, message)
+			result.failed(t, code, "scripted "+message[3:])
+			tb.Equal(t, "retries", strings.Count(result.notices(), "Retry "), 4)
+		}
+		for _, failure := range []string{"ERR500", "CUT"} {
+			result = say(t, chat, "FLAKY 2 "+failure+" "+mark)
+			tb.Equal(t, "text after "+failure, result.Text(), tb.Greeting)
+			tb.Equal(t, "retries", strings.Count(result.notices(), "Retry"), 2)
+		}
+		result = try(t, chat, "CUT")
+		result.failed(t, "model_unavailable", "cut off")
+		tb.Equal(t, "what is left of the answer", result.Text(), "Hello from ")
+		say(t, chat, "TEXT")
+	})
+}
+
+func TestTurnOutlivesItsClient(t *testing.T) {
+	chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Codex})
+	tb.Check(t, sendError(t, chat, "SLOW 5"))
+	for e, err := range chat.Follow(t.Context(), 0) {
+		tb.Check(t, err)
+		if finished, ok := e.Data.(event.TurnFinished); ok {
+			tb.Equal(t, "status", finished.Status, event.Completed)
+			break
+		}
+	}
+}
+
+// A command is silent for longer than the idle time, the stall limit and a proxy's patience.
+func TestQuietWork(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, "--idle-time=1s", "--stall-timeout=8s", "--keep-alive=200ms")
+	proxy := newImpatientProxy(t, s.url, 3*time.Second)
+	chat := tb.Must(proxy.client().NewChat(t.Context(), berth.ChatOptions{CLI: berth.Codex}))(t)
+	before := proxy.dropped.Load()
+	tb.Contains(t, "text", say(t, chat, "SHELL sleep 10; echo done").Text(), "done")
+	tb.Equal(t, "connections dropped", proxy.dropped.Load(), before)
+}
+
+func TestMCPServer(t *testing.T) {
+	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+		server := berth.MCPServer{Name: "my_echo", Command: "node", Args: []string{"/workspace/echo.js"}}
+		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Env: map[string]string{"COLOUR": "green"}, Tools: berth.Tools{MCP: []berth.MCPServer{server}}})
+		tb.Check(t, chat.WriteFile(t.Context(), "echo.js", strings.NewReader(tb.EchoServer)))
+		result := say(t, chat, `MCP my_echo.env {"name":"COLOUR"}`)
+		tb.Equal(t, "name", tb.Only[event.ToolStarted](t, result.Events).Name, "my_echo.env")
+		tb.Equal(t, "output", tb.Only[event.ToolFinished](t, result.Events).Output, "green")
+	})
+}
