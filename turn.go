@@ -132,7 +132,7 @@ var errEnded = errors.New("the server closed the stream")
 func decodeLines[T any](r io.Reader, handle func(T) bool) error {
 	for dec := json.NewDecoder(r); ; {
 		var v T
-		if err := dec.Decode(&v); err == io.EOF { //nolint:errorlint // Only the bare value is a clean end.
+		if err := dec.Decode(&v); err == io.EOF {
 			return errEnded
 		} else if err != nil {
 			return err

@@ -54,7 +54,7 @@ func (d Dir) Hold() (release func(), err error) {
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
 		return nil, fmt.Errorf("create the data directory: %w", err)
 	}
-	if real, err := filepath.EvalSymlinks(string(d)); err == nil && strings.HasPrefix(real, "/usr/") {
+	if target, err := filepath.EvalSymlinks(string(d)); err == nil && strings.HasPrefix(target, "/usr/") {
 		return nil, fmt.Errorf("the data directory %s is below /usr, which sandboxes can read: choose another", d)
 	}
 	lock := flock.New(d.Join("lock"))

@@ -188,7 +188,7 @@ func (p *Process) Exchange(ctx context.Context, x Exchange) error {
 			}
 		})
 		select {
-		case <-result:
+		case <-result: //nolint:errcheck // However the CLI words it, it was interrupted.
 			return context.Cause(ctx)
 		case <-p.proc.Done():
 		case <-time.After(interruptGrace):

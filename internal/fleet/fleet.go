@@ -140,7 +140,7 @@ func (f *Fleet) Discard(ctx context.Context, id string) error {
 		return err
 	}
 	if s.live != nil {
-		_ = s.live.Sandbox.Close() // Its resident has nothing worth saving.
+		_ = s.live.Close() // Its resident has nothing worth saving.
 	}
 	f.stopLocked(s)
 	return f.cfg.Trash.Put(filepath.Join(f.cfg.Dir, id))
@@ -222,7 +222,7 @@ func (f *Fleet) stopLocked(s *slot) {
 	if s.live == nil {
 		return
 	}
-	if err := s.live.close(); err != nil {
+	if err := s.live.shutDown(); err != nil {
 		slog.Warn("a sandbox had died", "sandbox", s.id, "error", err)
 	}
 	f.setLiveLocked(s, nil)

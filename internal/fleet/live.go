@@ -53,9 +53,9 @@ func (l *Live) dead() bool {
 	}
 }
 
-func (l *Live) close() error {
+func (l *Live) shutDown() error {
 	l.SetResident(nil) // first, so that it can save its session
-	err := l.Sandbox.Close()
+	err := l.Close()
 	l.Link.Close()
 	return err
 }

@@ -3,6 +3,7 @@
 package prose
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/berth/berth/event"
@@ -10,17 +11,18 @@ import (
 
 // A Stream follows the text of one turn. The zero value is ready to use.
 //
-// When a reply is retried, as much of the new one as repeats the old is held
-// back. If the two part ways, the new one follows whole, as a new paragraph.
+// When a reply is retried, as much of each new block as repeats the old one is
+// held back. If the two part ways, the new one follows whole, as a paragraph.
 type Stream struct {
-	blocks  []*block // since the last tool
-	ahead   string   // sent, retracted, and not yet repeated
-	midLine bool     // what was sent does not end in a newline
+	blocks    []*block // since the last tool, without those retracted
+	retracted []string // what was sent of those, for new blocks to repeat
+	midLine   bool     // what was sent does not end in a newline
 }
 
 type block struct {
-	id   string
-	text strings.Builder
+	id    string
+	text  strings.Builder
+	ahead string // sent for an earlier attempt, and not yet repeated
 }
 
 // Next returns the text to send for an event, if any.
@@ -33,12 +35,12 @@ func (s *Stream) Next(data event.Data) string {
 		}
 		return text
 	case event.BlockRetracted:
-		// Only the last block can be continued where it broke off.
-		if n := len(s.blocks); n > 0 && s.blocks[n-1].id == d.ID {
-			s.ahead, s.blocks = s.blocks[n-1].text.String()+s.ahead, s.blocks[:n-1]
+		if i := slices.IndexFunc(s.blocks, func(b *block) bool { return b.id == d.ID }); i >= 0 {
+			s.retracted = append(s.retracted, s.blocks[i].text.String()+s.blocks[i].ahead)
+			s.blocks = slices.Delete(s.blocks, i, i+1)
 		}
 	case event.ToolStarted:
-		s.blocks, s.ahead = nil, ""
+		s.blocks, s.retracted = nil, nil
 	}
 	return ""
 }
@@ -46,27 +48,28 @@ func (s *Stream) Next(data event.Data) string {
 func (s *Stream) add(d event.TextDelta) string {
 	fresh := len(s.blocks) == 0 || s.blocks[len(s.blocks)-1].id != d.ID
 	if fresh {
-		s.blocks = append(s.blocks, &block{id: d.ID})
+		b := &block{id: d.ID}
+		if len(s.retracted) > 0 {
+			b.ahead, s.retracted = s.retracted[0], s.retracted[1:]
+		}
+		s.blocks = append(s.blocks, b)
 	}
-	current := s.blocks[len(s.blocks)-1]
-	current.text.WriteString(d.Text)
+	b := s.blocks[len(s.blocks)-1]
+	b.text.WriteString(d.Text)
 
-	ahead := s.ahead
-	s.ahead = ""
-	if ahead == "" && !fresh {
-		return d.Text
-	}
+	ahead := b.ahead
 	if rest, ok := strings.CutPrefix(ahead, d.Text); ok {
-		s.ahead = rest
+		b.ahead = rest
 		return ""
 	}
-	if rest, ok := strings.CutPrefix(d.Text, ahead); ok && ahead != "" {
+	b.ahead = ""
+	if rest, ok := strings.CutPrefix(d.Text, ahead); ok && (ahead != "" || !fresh) {
 		return rest
 	}
 	if s.midLine {
-		return "\n\n" + current.text.String()
+		return "\n\n" + b.text.String()
 	}
-	return current.text.String()
+	return b.text.String()
 }
 
 // Break tells the stream that its reader has begun a new line by itself.

@@ -46,8 +46,8 @@ func (t *turn) handle(m driver.Message) (done bool, err error) {
 		return true, t.finish(m)
 	}
 	var params struct{ Update update }
-	if m.Method != "session/update" || json.Unmarshal(m.Params, &params) != nil {
-		return false, nil
+	if m.Method == "session/update" {
+		_ = json.Unmarshal(m.Params, &params) // Other updates may use these names for other types.
 	}
 	switch u := params.Update; u.SessionUpdate {
 	case "agent_message_chunk":
