@@ -60,7 +60,7 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, pages eventlog.P
 	defer out.Close()
 	for page, err := range pages {
 		if err != nil {
-			_ = api.Explain(r, err) // which logs it
+			_ = api.Explain(r, err)     // which logs it
 			panic(http.ErrAbortHandler) // A clean end would pass for the whole log.
 		}
 		var buf []byte
