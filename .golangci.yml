@@ -31,7 +31,7 @@ linters:
             - { pkg: github.com/berth/berth/internal/api/, desc: only cmd chooses dialects }
             - { pkg: github.com/berth/berth/internal/scripted, desc: the scripted model is never a fallback }
         below-api:
-          files: ["**/internal/**", "!**/internal/api/**", "!**/internal/testbed/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/{api,config,testbed}/**", "!$test"]
           deny:
             - { pkg: github.com/berth/berth/internal/api, desc: nothing outside api knows a dialect }
             - { pkg: github.com/berth/berth$, desc: the client's types are the native dialect }
@@ -40,6 +40,7 @@ linters:
           deny:
             - { pkg: github.com/berth/berth/internal/chat, desc: imports point down }
             - { pkg: github.com/berth/berth/internal/build, desc: imports point down }
+            - { pkg: github.com/berth/berth/internal/config, desc: only cmd reads settings }
             - { pkg: github.com/berth/berth/internal/fleet, desc: imports point down }
             - { pkg: github.com/berth/berth/internal/eventlog, desc: imports point down }
   exclusions:

@@ -23,11 +23,13 @@ const (
 // decides the rest.
 type ChatOptions struct {
 	ID           string            `json:"id,omitempty" doc:"Your own name for the chat. By default the server makes one."`
+	Agent        string            `json:"agent,omitempty" doc:"A named agent of the server's berth.toml. It fills what the other fields leave open."`
 	CLI          CLI               `json:"cli,omitempty" doc:"codex, gemini or claude. A CLI named in the snapshot's /.agent-metadata.json overrules it."`
 	SnapshotID   string            `json:"snapshot_id,omitempty"`
 	Model        string            `json:"model,omitempty" doc:"By default, the CLI's choice."`
 	Instructions string            `json:"instructions,omitempty" doc:"Added to the CLI's own."`
 	Env          map[string]string `json:"env,omitempty" doc:"Variables for the CLI and for exec. The agent can read them."`
+	Network      Network           `json:"network,omitzero" required:"false"`
 	Tools        Tools             `json:"tools,omitzero" required:"false"`
 	Metadata     map[string]string `json:"metadata,omitempty" doc:"Yours, to find the chat by."`
 }

@@ -43,9 +43,11 @@ func (e *Error) Error() string { return e.Detail }
 
 // ServerInfo describes a server.
 type ServerInfo struct {
-	Version  string `json:"version"`
-	Scripted bool   `json:"scripted" doc:"Replies come from the scripted model, not a real one."`
-	CLIs     []CLI  `json:"clis"`
+	Version   string   `json:"version"`
+	Scripted  bool     `json:"scripted" doc:"Replies come from the scripted model, not a real one."`
+	Temporary bool     `json:"temporary" doc:"A command runs it for its own duration."`
+	CLIs      []CLI    `json:"clis"`
+	Agents    []string `json:"agents" doc:"The named agents."`
 }
 
 // Server describes the server.

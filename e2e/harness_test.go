@@ -48,16 +48,10 @@ func TestMain(m *testing.M) {
 	tb.Main(m)
 }
 
-// environ is what berth runs with: made-up keys, and of our own variables only
-// those with which npm finds its registry. Later entries win.
+// environ is what berth runs with: made-up keys. Later entries win.
 func environ(extra ...string) []string {
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		name, _, _ := strings.Cut(strings.ToUpper(entry), "=")
-		return !slices.Contains([]string{"PATH", "HOME", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "GOPROXY"}, name) &&
-			!strings.HasPrefix(name, "NPM_CONFIG_") && !strings.HasSuffix(name, "_PROXY")
-	})
-	return slices.Concat(env, []string{
-		"BERTH_CACHE_DIR=" + tb.CacheDir(), "BERTH_TOKEN=" + adminKey, "UNRELATED=" + unrelated, "GORACE=atexit_sleep_ms=0",
+	return slices.Concat(tb.Environ(), []string{
+		"BERTH_TOKEN=" + adminKey, "UNRELATED=" + unrelated, "GORACE=atexit_sleep_ms=0",
 		"OPENAI_API_KEY=" + openAIKey, "OPENAI_BASE_URL=" + model.URL + "/v1",
 		"GEMINI_API_KEY=" + googleKey, "GOOGLE_GEMINI_BASE_URL=" + model.URL,
 		"ANTHROPIC_API_KEY=" + anthropicKey, "ANTHROPIC_BASE_URL=" + model.URL,

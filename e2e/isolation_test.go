@@ -49,7 +49,7 @@ func TestNoSecretEntersASandbox(t *testing.T) {
 
 func TestModelNeedsATurn(t *testing.T) {
 	chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Codex})
-	const call = `node -e 'fetch("http://127.0.0.1:17470%s", {method: "POST", body: "{}"}).then(r => console.log("status", r.status))'`
+	const call = `node -e 'fetch("http://127.0.0.47:17470%s", {method: "POST", body: "{}"}).then(r => console.log("status", r.status))'`
 	tb.Equal(t, "between turns", shell(t, chat, fmt.Sprintf(call, "/openai/v1/responses")), "status 403")
 	for _, route := range []string{"/openai/v1/files", "/anthropic/v1/messages"} {
 		tb.Contains(t, route, say(t, chat, "SHELL "+fmt.Sprintf(call, route)).Text(), "status 404")

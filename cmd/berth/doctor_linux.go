@@ -32,7 +32,7 @@ func hostChecks(opts options) []check {
 	}
 	for _, d := range drivers {
 		checks = append(checks, check{name: "Key for " + d.Info().Name, optional: true, run: func(context.Context) (string, error) {
-			if err := gateway.New(upstreams).CheckKey(d.Info().Provider); err != nil {
+			if err := gateway.New(upstreams, gateway.Network{}).CheckKey(d.Info().Provider); err != nil {
 				return "", fmt.Errorf("%w. Set it, or try --scripted", err)
 			}
 			return "set", nil

@@ -5,13 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
-
-	"github.com/berth/berth/internal/datadir"
 )
 
 // An exitCode ends the program without a message.
@@ -46,17 +45,27 @@ func run(args []string) error {
 	context.AfterFunc(ctx, stop)
 
 	var understood bool
-	var opts options
+	opts := newOptions()
 	root := &cobra.Command{
 		Use:           "berth",
 		Short:         "Run Codex, Gemini CLI or Claude Code in a sandbox, behind an HTTP API",
 		SilenceErrors: true, SilenceUsage: true,
-		PersistentPreRun: func(*cobra.Command, []string) { understood = true },
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if err := cmd.ValidateFlagGroups(); err != nil {
+				return err
+			}
+			if understood = true; maps.Equal(cmd.Annotations, withoutConfig) {
+				return nil
+			}
+			return opts.load()
+		},
 	}
-	root.PersistentFlags().StringVar(&opts.dataDir, "data-dir", datadir.Default(), "where a server keeps everything (BERTH_DATA_DIR)")
+	root.PersistentFlags().AddFlag(opts.flags.Lookup("config"))
+	root.PersistentFlags().AddFlag(opts.flags.Lookup("data-dir"))
 	root.AddCommand(
-		serveCommand(&opts), runCommand(&opts), execCommand(&opts), chatsCommand(&opts),
-		doctorCommand(&opts), modelCommand(), versionCommand(),
+		serveCommand(opts), runCommand(opts), execCommand(opts), chatsCommand(opts),
+		initCommand(opts), buildCommand(opts), snapshotsCommand(opts),
+		doctorCommand(opts), modelCommand(), versionCommand(),
 	)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)

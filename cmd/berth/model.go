@@ -11,9 +11,10 @@ import (
 func modelCommand() *cobra.Command {
 	var listen string
 	cmd := &cobra.Command{
-		Use:   "scripted-model",
-		Short: "Serve the scripted model alone, for your own tests",
-		Args:  cobra.NoArgs,
+		Use:         "scripted-model",
+		Short:       "Serve the scripted model alone, for your own tests",
+		Annotations: withoutConfig,
+		Args:        cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			url, stop, err := serveHTTP(cmd.Context(), listen, new(scripted.Model))
 			if err != nil {

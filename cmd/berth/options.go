@@ -1,42 +1,109 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
+
+	"github.com/berth/berth/internal/config"
+	"github.com/berth/berth/internal/datadir"
 )
 
 // options are the settings of a server, and of the commands that may run one.
 type options struct {
-	dataDir  string
-	listen   string
-	scripted bool
+	// flags holds the settings. Each command offers those that it has a use for.
+	flags *pflag.FlagSet
+	file  *config.File
+
+	configPath string
+	dataDir    string
+	listen     string
+	scripted   bool
 
 	idleTime      time.Duration
 	stallTimeout  time.Duration
 	turnTimeout   time.Duration
+	buildTimeout  time.Duration
 	keepAlive     time.Duration
 	shutdownGrace time.Duration
+
+	temporary bool // The server lasts for one command.
 }
 
-// addServerFlags adds the flags of serve. Their defaults hold for every command.
-func (o *options) addServerFlags(flags *pflag.FlagSet) {
+// withoutConfig marks a command that works whatever state berth.toml is in.
+var withoutConfig = map[string]string{"config": "none"}
+
+func newOptions() *options {
+	o := &options{flags: pflag.NewFlagSet("", pflag.ContinueOnError)}
 	duration := func(d *time.Duration, name string, value time.Duration, usage string) {
 		*d = value
-		flags.Var(positiveDuration{d}, name, usage)
+		o.flags.Var(positiveDuration{d}, name, usage)
 	}
-	flags.StringVar(&o.listen, "listen", "127.0.0.1:8470", "address to listen on")
-	o.addScriptedFlag(flags)
+	o.flags.StringVar(&o.configPath, "config", "berth.toml", "the file of settings and agents; a .env beside it is read too")
+	o.flags.StringVar(&o.dataDir, "data-dir", datadir.Default(), "where a server keeps everything")
+	o.flags.StringVar(&o.listen, "listen", "127.0.0.1:8470", "address to listen on")
+	o.flags.BoolVar(&o.scripted, "scripted", false, "use the scripted model, and ignore all model keys and URLs")
 	duration(&o.idleTime, "idle-time", 10*time.Minute, "park a sandbox that nobody has used for this long")
 	duration(&o.stallTimeout, "stall-timeout", 10*time.Minute, "fail a turn when the CLI and the model are silent this long, with no tool running")
 	duration(&o.turnTimeout, "turn-timeout", 4*time.Hour, "fail a turn that takes this long")
+	duration(&o.buildTimeout, "build-timeout", time.Hour, "fail a build that takes this long")
 	duration(&o.keepAlive, "keep-alive", 15*time.Second, "send a blank line on a stream that is quiet this long")
 	duration(&o.shutdownGrace, "shutdown-grace", 25*time.Second, "how long running turns may go on after SIGTERM")
+	return o
 }
 
-func (o *options) addScriptedFlag(flags *pflag.FlagSet) {
-	flags.BoolVar(&o.scripted, "scripted", false, "use the scripted model, and ignore all model keys and URLs")
+// load fills the settings that no flag has set: from the environment, else
+// from .env, else from berth.toml.
+func (o *options) load() (err error) {
+	named := o.flags.Changed("config") || os.Getenv("BERTH_CONFIG") != ""
+	if !o.flags.Changed("config") {
+		o.configPath = cmp.Or(os.Getenv("BERTH_CONFIG"), o.configPath)
+	}
+	if err := loadEnv(filepath.Join(filepath.Dir(o.configPath), ".env")); err != nil {
+		return err
+	}
+	if o.file, err = config.Load(o.configPath); errors.Is(err, fs.ErrNotExist) && !named {
+		o.file = &config.File{Path: o.configPath}
+	} else if err != nil {
+		return err
+	}
+
+	var problems error
+	fromFile := o.file.Server.Flags()
+	o.flags.VisitAll(func(flag *pflag.Flag) {
+		variable := "BERTH_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		source, value := variable, strings.TrimSpace(os.Getenv(variable))
+		if value == "" {
+			source, value = o.configPath+": "+flag.Name, fromFile[flag.Name]
+		}
+		if !flag.Changed && value != "" {
+			if err := flag.Value.Set(value); err != nil {
+				problems = errors.Join(problems, fmt.Errorf("%s: %w", source, err))
+			}
+		}
+	})
+	return problems
+}
+
+// loadEnv sets the variables of a .env file that are not set already.
+func loadEnv(path string) error {
+	if info, err := os.Stat(path); err != nil || info.IsDir() { // Python's virtual environments go by this name too.
+		return nil //nolint:nilerr // The file is optional.
+	}
+	env, err := config.ReadEnv(path)
+	for name, value := range env {
+		if _, set := os.LookupEnv(name); !set {
+			err = errors.Join(err, os.Setenv(name, value))
+		}
+	}
+	return err
 }
 
 type positiveDuration struct{ *time.Duration }
@@ -44,10 +111,8 @@ type positiveDuration struct{ *time.Duration }
 func (positiveDuration) Type() string { return "duration" }
 
 func (p positiveDuration) Set(text string) error {
-	d, err := time.ParseDuration(text)
-	if err != nil || d <= 0 {
-		return fmt.Errorf("%q is not a duration such as 30s or 5m", text)
-	}
-	*p.Duration = d
-	return nil
+	var d config.Duration
+	err := d.UnmarshalText([]byte(text))
+	*p.Duration = d.Duration
+	return err
 }

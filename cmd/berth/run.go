@@ -46,13 +46,15 @@ The exit code is 0 if the turn completed, 1 if it failed, and 130 if it was canc
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&r.chatID, "chat", "", "go on with this chat")
+	flags.StringVar(&r.newChat.Agent, "agent", "", "a named agent of berth.toml")
+	flags.StringSliceVar((*[]string)(&r.newChat.Network), "network", nil, "none, packages, public, or hosts")
 	flags.StringVar((*string)(&r.newChat.CLI), "cli", "", "codex, gemini or claude")
 	flags.StringVar(&r.newChat.Model, "model", "", "the model (default: the CLI's choice)")
 	flags.StringVar(&r.newChat.Instructions, "instructions", "", "instructions to add to the CLI's own")
 	flags.StringVar(&r.newChat.SnapshotID, "snapshot", "", "the snapshot to start from")
 	flags.BoolVar(&r.json, "json", false, "print the events, one JSON object to a line")
-	opts.addScriptedFlag(flags)
-	for _, name := range []string{"model", "instructions", "snapshot"} {
+	flags.AddFlag(opts.flags.Lookup("scripted"))
+	for _, name := range []string{"agent", "network", "model", "instructions", "snapshot"} {
 		cmd.MarkFlagsMutuallyExclusive("chat", name)
 	}
 	return cmd

@@ -26,7 +26,7 @@ func serveCommand(opts *options) *cobra.Command {
 			return serve(cmd.Context(), *opts)
 		},
 	}
-	opts.addServerFlags(cmd.Flags())
+	cmd.Flags().AddFlagSet(opts.flags)
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "log each request")
 	return cmd
 }

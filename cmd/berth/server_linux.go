@@ -87,6 +87,10 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 		return nil, err
 	}
 	s.parts = append(s.parts, backend.Chats.Close)
+	s.own(backend.Builder.Close)
+	if backend.Agents, err = namedAgents(opts.file, backend); err != nil {
+		return nil, err
+	}
 
 	mux := http.NewServeMux()
 	giselle.Register(mux, backend)
@@ -123,7 +127,11 @@ func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, 
 		return b, err
 	}
 	s.own(func() { _ = runtime.Close() })
-	defaultSnapshot, err := s.prepareSnapshots(ctx, snapshots)
+	base := build.Base{Snapshots: snapshots, CacheDir: cacheDir(s.dir)}
+	for _, d := range drivers {
+		base.CLIs = append(base.CLIs, d.Info())
+	}
+	defaultSnapshot, err := prepareSnapshots(ctx, base)
 	if err != nil {
 		return b, err
 	}
@@ -135,7 +143,8 @@ func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, 
 	}
 	s.own(sandboxes.Close)
 
-	b = api.Backend{Token: s.token, KeepAlive: opts.keepAlive, Version: version(), Scripted: opts.scripted}
+	b = api.Backend{Token: s.token, KeepAlive: opts.keepAlive, Version: version(), Scripted: opts.scripted, Temporary: opts.temporary, Snapshots: snapshots}
+	b.Builder = build.New(build.Config{Base: base, Fleet: sandboxes, Gateway: gw, DefaultSnapshot: defaultSnapshot, Timeout: opts.buildTimeout})
 	b.Chats, err = chat.Open(ctx, chat.Config{
 		DB: db, Fleet: sandboxes, Gateway: gw, Drivers: drivers,
 		DefaultCLI: os.Getenv("AGENT_TYPE"), DefaultSnapshot: defaultSnapshot,
@@ -159,8 +168,15 @@ func (s *server) openGateway(ctx context.Context, opts options) (*gateway.Gatewa
 			return nil, err
 		}
 	}
-	gw := gateway.New(upstreams)
+	network, err := networkSettings(ctx, opts.file)
+	if err != nil {
+		return nil, err
+	}
+	gw := gateway.New(upstreams, network)
 	s.own(gw.Close)
+	if err := gw.CheckPolicy(network.Default); err != nil {
+		return nil, fmt.Errorf("%s: %w", opts.file.Path, err)
+	}
 	return gw, nil
 }
 
@@ -186,20 +202,17 @@ func openRuntime(ctx context.Context, dir datadir.Dir, scratch string) (*namespa
 
 // prepareSnapshots makes sure of the default snapshot, and returns the id for
 // chats that name none.
-func (s *server) prepareSnapshots(ctx context.Context, snapshots *snapshot.Store) (string, error) {
+func prepareSnapshots(ctx context.Context, base build.Base) (string, error) {
 	var display progress
 	defer display.finish()
-	base := build.Base{Snapshots: snapshots, CacheDir: cacheDir(s.dir), Progress: display.step}
-	for _, d := range drivers {
-		base.CLIs = append(base.CLIs, d.Info())
-	}
+	base.Progress = display.step
 	snap, err := base.Default(ctx)
 	if err != nil {
 		return "", fmt.Errorf("make the default snapshot: %w", err)
 	}
-	snapshots.SetDefault(snap.ID)
+	base.Snapshots.SetDefault(snap.ID)
 	id := cmp.Or(strings.TrimSpace(os.Getenv("SANDBOX_SNAPSHOT_ID")), snapshot.DefaultID)
-	if _, err := snapshots.Get(ctx, id); err != nil {
+	if _, err := base.Snapshots.Get(ctx, id); err != nil {
 		slog.Warn("SANDBOX_SNAPSHOT_ID names no snapshot, so chats that name none will be refused", "id", id)
 	}
 	return id, nil

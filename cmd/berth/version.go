@@ -18,9 +18,10 @@ func version() string {
 
 func versionCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "version",
-		Short: "Print the version",
-		Args:  cobra.NoArgs,
+		Use:         "version",
+		Short:       "Print the version",
+		Annotations: withoutConfig,
+		Args:        cobra.NoArgs,
 		Run: func(*cobra.Command, []string) {
 			fmt.Printf("berth %s (%s, %s/%s)\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 		},

@@ -10,18 +10,24 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth/berth/internal/build"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/snapshot"
 )
 
 // Backend is what the dialects translate onto.
 type Backend struct {
-	Chats *chat.Service
+	Chats     *chat.Service
+	Builder   *build.Builder
+	Snapshots *snapshot.Store
+	Agents    map[string]*Agent
 
 	Token     string        // the admin key
 	KeepAlive time.Duration // between blank lines on a quiet stream
 	Version   string
 	Scripted  bool
+	Temporary bool
 }
 
 // A Handler returns its error rather than writing it, unless it has begun its reply.

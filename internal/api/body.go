@@ -13,8 +13,11 @@ import (
 	"github.com/berth/berth/internal/fault"
 )
 
-// MaxBody is the limit on a JSON request.
-const MaxBody = 16 << 20
+// The limits on a JSON request.
+const (
+	MaxBody      = 16 << 20
+	MaxBuildBody = 128 << 20
+)
 
 const bodyTimeout = 2 * time.Minute
 
@@ -71,7 +74,7 @@ func Malformed(err error) error {
 	if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return malformed("%s cannot be a JSON %s.", e.Field, e.Value)
 	}
-	return malformed("The body is not valid JSON: %v.", err)
+	return malformed("The body cannot be read: %v.", err)
 }
 
 func malformed(format string, args ...any) error {

@@ -1,4 +1,4 @@
-// Package build makes snapshots.
+// Package build makes snapshots: bases from the host or an image, and builds on top of them.
 package build
 
 import (
@@ -23,6 +23,8 @@ import (
 // the same inputs.
 const baseRevision = 1
 
+const standardPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
 // A Base makes the snapshots that others are built on.
 type Base struct {
 	Snapshots *snapshot.Store
@@ -36,27 +38,36 @@ type Base struct {
 // Default returns the default snapshot, and makes it if need be: the host's
 // /usr, a generated /etc, and the CLIs.
 func (b Base) Default(ctx context.Context) (store.Snapshot, error) {
-	content := store.Content{HostUsr: snapshot.HostFingerprint(), Env: environment(hostPath())}
+	hold := b.Snapshots.Hold()
+	defer hold.Release()
+	content := store.Content{HostUsr: snapshot.HostFingerprint(), Source: "host", Env: environment(hostPath())}
 	key := hash(baseRevision, layer.HostFormat(), content.HostUsr, b.packages(), b.configFiles())
-	if snap, ok, err := b.Snapshots.Cached(ctx, key); ok || err != nil {
+	if snap, ok, err := hold.Cached(ctx, key); ok || err != nil {
 		return snap, err
 	}
 
-	tools, err := b.toolsLayer(ctx)
+	tools, err := b.toolsLayer(ctx, hold, false)
 	if err != nil {
 		return store.Snapshot{}, err
 	}
+	content.Layers = append(content.Layers, tools)
 	b.Progress("Making the default snapshot")
-	system, err := b.Snapshots.WriteLayer(ident.New("layer"), func(w *layer.Writer) error {
+	fills := []func(*layer.Writer){func(w *layer.Writer) {
 		writeSkeleton(w, b.configFiles())
 		writeHostSystem(w)
-		return nil
-	})
-	if err != nil {
-		return store.Snapshot{}, err
+	}}
+	if layer.HostFormat() == layer.Shifted { // Only then can /usr be written to.
+		fills = slices.Insert(fills, 0, writeApt)
 	}
-	content.Layers = []store.Layer{tools, system}
-	return b.Snapshots.Create(ctx, key, content)
+	for _, fill := range fills {
+		l, err := hold.WriteLayer(ident.New("layer"), func(w *layer.Writer) error { fill(w); return nil })
+		if err != nil {
+			return store.Snapshot{}, err
+		}
+		content.Layers = append(content.Layers, l)
+	}
+	content.BaseLayers = len(content.Layers)
+	return hold.Create(ctx, store.Base, key, content)
 }
 
 func (b Base) configFiles() map[string]string {
@@ -74,13 +85,15 @@ func environment(path []string) map[string]string {
 	return map[string]string{
 		"PATH": strings.Join(append([]string{sandbox.Home + "/.local/bin", driver.BinDir}, path...), ":"),
 		"HOME": sandbox.Home, "USER": "root", "SHELL": "/bin/bash", "LANG": "C.UTF-8",
+		// A sandbox's system is its own to change, and there is nobody to ask.
+		"PIP_BREAK_SYSTEM_PACKAGES": "1", "PIP_ROOT_USER_ACTION": "ignore", "DEBIAN_FRONTEND": "noninteractive",
 	}
 }
 
 // hostPath returns the usual PATH, and what the server's own adds below /usr,
 // such as /usr/local/go/bin.
 func hostPath() []string {
-	path := []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"}
+	path := filepath.SplitList(standardPath)
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
 		if strings.HasPrefix(dir, "/usr/") && !slices.Contains(path, dir) {
 			path = append(path, dir)

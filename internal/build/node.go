@@ -46,15 +46,17 @@ func FindNode(ctx context.Context) (Node, error) {
 	return node, nil
 }
 
-// write puts this Node first in a sandbox's PATH, and copies it if it lives outside /usr.
-func (n Node) write(w *layer.Writer) {
+// write puts this Node in a sandbox's PATH, and copies it unless the host's /usr will bring it.
+func (n Node) write(w *layer.Writer, forImage bool) {
 	hostBin := filepath.Dir(n.Path)
 	program, prefix := n.Path, filepath.Dir(hostBin)
-	if !strings.HasPrefix(n.Path, "/usr/") {
+	if forImage || !strings.HasPrefix(n.Path, "/usr/") {
 		program = nodeDir + "/bin/node"
 		w.Copy(program, n.Path)
 		w.Copy(nodeDir+"/lib/node_modules/npm", filepath.Join(prefix, "lib/node_modules/npm"))
-		copyLibraries(w, n.Path, filepath.Join(prefix, "lib"), make(map[string]bool))
+		if prefix != "/usr" { // whose lib may have the host's libc
+			copyLibraries(w, n.Path, filepath.Join(prefix, "lib"), make(map[string]bool))
+		}
 		for _, name := range []string{"npm", "npx"} {
 			w.Symlink(nodeDir+"/bin/"+name, "../lib/node_modules/npm/bin/"+name+"-cli.js")
 		}

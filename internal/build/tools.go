@@ -18,20 +18,21 @@ import (
 
 	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/snapshot"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/tail"
 )
 
 const modulesDir = "/opt/berth/node_modules"
 
-// toolsLayer returns the layer with the CLIs, and with Node if /usr lacks it.
-func (b Base) toolsLayer(ctx context.Context) (store.Layer, error) {
+// toolsLayer returns the layer with the CLIs, and with Node if the base lacks it.
+func (b Base) toolsLayer(ctx context.Context, hold *snapshot.Hold, forImage bool) (store.Layer, error) {
 	node, err := FindNode(ctx)
 	if err != nil {
 		return store.Layer{}, err
 	}
-	id := "tools_" + hash(baseRevision, layer.HostFormat(), b.packages(), node)
-	return b.Snapshots.WriteLayer(id, func(w *layer.Writer) error {
+	id := "tools_" + hash(baseRevision, layer.HostFormat(), b.packages(), node, forImage)
+	return hold.WriteLayer(id, func(w *layer.Writer) error {
 		modules, err := b.install(ctx)
 		if err != nil {
 			return err
@@ -40,7 +41,7 @@ func (b Base) toolsLayer(ctx context.Context) (store.Layer, error) {
 		for _, cli := range b.CLIs {
 			w.Symlink(path.Join(driver.BinDir, cli.Name), path.Join(modulesDir, cli.Executable))
 		}
-		node.write(w)
+		node.write(w, forImage)
 		return nil
 	})
 }

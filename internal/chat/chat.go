@@ -37,7 +37,7 @@ type Params struct {
 // Create makes a chat.
 func (s *Service) Create(ctx context.Context, p Params) (_ Chat, err error) {
 	p.ID = cmp.Or(p.ID, ident.New("chat"))
-	if err := errors.Join(checkID(p.ID), p.Settings.check(), checkMetadata(p.Metadata)); err != nil {
+	if err := cmp.Or(checkID(p.ID), s.CheckSettings(p.Settings), checkMetadata(p.Metadata)); err != nil {
 		return Chat{}, err
 	}
 	if p.SandboxID == "" {
@@ -136,7 +136,13 @@ func (s *Service) Sandbox(ctx context.Context, c Chat) (box *sandbox.Sandbox, re
 	if err != nil {
 		return nil, nil, err
 	}
+	live.Link.SetPolicy(c.Settings.Network)
 	return live.Sandbox, release, nil
+}
+
+// Env returns the variables for a process of a chat.
+func (s *Service) Env(c Chat) map[string]string {
+	return s.cfg.Gateway.Env(c.Settings.Network, c.Settings.Env)
 }
 
 // Log returns the events of all chats.

@@ -30,7 +30,7 @@ func (t *turn) openSession(ctx context.Context) (driver.Session, error) {
 	t.diagnostics = tail.New(maxDiagnostics)
 	settings := t.chat.Settings
 	opts := driver.Options{
-		Session: t.chat.Session, Model: settings.Model, Instructions: settings.Instructions, Env: settings.Env, MCP: settings.MCP,
+		Session: t.chat.Session, Model: settings.Model, Instructions: settings.Instructions, Env: t.Env(t.chat), MCP: settings.MCP,
 		Diagnostics: t.diagnostics,
 	}
 	session, err := t.driver.Start(ctx, t.live.Sandbox, opts)

@@ -1,14 +1,17 @@
 package chat
 
 import (
+	"cmp"
 	"errors"
 	"regexp"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/sandbox"
 )
 
@@ -27,6 +30,11 @@ type Settings struct {
 	Instructions string             `json:"instructions,omitempty"`
 	Env          map[string]string  `json:"env,omitempty"`
 	MCP          []driver.MCPServer `json:"mcp,omitempty"`
+	Network      gateway.Policy     `json:"network,omitzero"`
+
+	// These replace the server's limits, if they are not zero.
+	TurnTimeout  time.Duration `json:"turn_timeout,omitempty"`
+	StallTimeout time.Duration `json:"stall_timeout,omitempty"`
 }
 
 func invalid(format string, args ...any) error {
@@ -35,6 +43,11 @@ func invalid(format string, args ...any) error {
 
 // serverName is what all three CLIs leave as it is in a tool's name.
 var serverName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,39}$`)
+
+// CheckSettings reports whether a chat could be made with these settings.
+func (s *Service) CheckSettings(settings Settings) error {
+	return cmp.Or(settings.check(), s.cfg.Gateway.CheckPolicy(settings.Network))
+}
 
 func (s Settings) check() error {
 	if len(s.Instructions) > maxInstructions {

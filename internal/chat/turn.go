@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,16 +68,18 @@ func (t *turn) run() {
 
 // converse has the CLI work on the message, within the turn's limits.
 func (t *turn) converse() (driver.Result, error) {
-	ctx, cancel := context.WithTimeoutCause(t.claim.ctx, t.cfg.TurnTimeout,
-		fault.Failed.New("turn_timeout", "The turn reached its time limit of %s.", t.cfg.TurnTimeout))
+	timeLimit := cmp.Or(t.chat.Settings.TurnTimeout, t.cfg.TurnTimeout)
+	ctx, cancel := context.WithTimeoutCause(t.claim.ctx, timeLimit, fault.Failed.New("turn_timeout", "The turn reached its time limit of %s.", timeLimit))
 	defer cancel()
-	stalled := fault.Failed.New("cli_stalled", "%s stalled: nothing came from it or the model for %s.", t.chat.CLI, t.cfg.StallTimeout)
-	dog := newWatchdog(t.cfg.StallTimeout, t.events.ToolRunning, func() { t.claim.cancel(stalled) })
+	silence := cmp.Or(t.chat.Settings.StallTimeout, t.cfg.StallTimeout)
+	stalled := fault.Failed.New("cli_stalled", "%s stalled: nothing came from it or the model for %s.", t.chat.CLI, silence)
+	dog := newWatchdog(silence, t.events.ToolRunning, func() { t.claim.cancel(stalled) })
 	defer dog.stop()
 	emit := func(data event.Data) {
 		dog.feed()
 		t.events.Emit(data)
 	}
+	t.live.Link.SetPolicy(t.chat.Settings.Network)
 	lease := t.live.Link.Lease(gateway.Grant{
 		Provider: t.driver.Info().Provider,
 		Notice:   func(text string) { emit(event.Notice{Level: event.Warning, Text: text}) },

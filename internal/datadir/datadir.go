@@ -22,11 +22,8 @@ var ErrHeld = errors.New("is in use by another berth server")
 // Dir is the absolute path of a data directory.
 type Dir string
 
-// Default returns BERTH_DATA_DIR, or else berth's directory among the user's data.
+// Default returns berth's directory among the user's data.
 func Default() string {
-	if dir := os.Getenv("BERTH_DATA_DIR"); dir != "" {
-		return dir
-	}
 	if dir := os.Getenv("XDG_DATA_HOME"); filepath.IsAbs(dir) {
 		return filepath.Join(dir, "berth")
 	}

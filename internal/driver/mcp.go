@@ -28,7 +28,9 @@ func WriteMCPLaunchers(ctx context.Context, box *sandbox.Sandbox, opts Options) 
 		script.WriteString("#!/bin/sh\n")
 		for _, env := range []map[string]string{opts.Env, server.Env} {
 			for _, name := range slices.Sorted(maps.Keys(env)) {
-				fmt.Fprintf(&script, "export %s\n", quote(name+"="+env[name]))
+				if sandbox.CheckEnv(map[string]string{name: ""}) == nil { // npm has names that a shell refuses.
+					fmt.Fprintf(&script, "export %s\n", quote(name+"="+env[name]))
+				}
 			}
 		}
 		script.WriteString("exec " + quote(server.Command))

@@ -3,7 +3,9 @@
 package fleet
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"os"
@@ -114,13 +116,22 @@ func (f *Fleet) start(ctx context.Context, id string) (*Live, error) {
 	if err != nil {
 		return nil, err
 	}
-	spec, err := f.cfg.Snapshots.Spec(snap, filepath.Join(f.cfg.Dir, id))
+	return f.StartIn(ctx, snap, filepath.Join(f.cfg.Dir, id))
+}
+
+// StartIn starts a sandbox that is no part of the fleet. The caller owns dir,
+// and shuts the sandbox down.
+func (f *Fleet) StartIn(ctx context.Context, snap store.Snapshot, dir string) (*Live, error) {
+	spec, err := f.cfg.Snapshots.Spec(snap, dir)
 	if err != nil {
 		return nil, err
 	}
 	box, err := sandbox.Start(ctx, f.cfg.Runtime, spec)
 	if err != nil {
 		return nil, err
+	}
+	if err := box.WriteFile(ctx, gateway.CABundlePath, bytes.NewReader(f.cfg.Gateway.CABundle()), 0); err != nil {
+		return nil, errors.Join(err, box.Close())
 	}
 	live := &Live{Sandbox: box, Link: f.cfg.Gateway.Serve(box.Gateway())}
 	live.HostChanged = snap.HostUsr != "" && snap.HostUsr != snapshot.HostFingerprint()
@@ -222,7 +233,7 @@ func (f *Fleet) stopLocked(s *slot) {
 	if s.live == nil {
 		return
 	}
-	if err := s.live.shutDown(); err != nil {
+	if err := s.live.ShutDown(); err != nil {
 		slog.Warn("a sandbox had died", "sandbox", s.id, "error", err)
 	}
 	f.setLiveLocked(s, nil)

@@ -9,7 +9,7 @@ import (
 	"github.com/berth/berth/internal/tail"
 )
 
-// Live is a running sandbox. The fleet closes it; its users must not.
+// Live is a running sandbox. Its owner shuts it down; those who acquire it must not.
 type Live struct {
 	*sandbox.Sandbox
 	Link *gateway.Link
@@ -53,7 +53,8 @@ func (l *Live) dead() bool {
 	}
 }
 
-func (l *Live) shutDown() error {
+// ShutDown ends the sandbox and waits for it. The error says how it had died, if it had.
+func (l *Live) ShutDown() error {
 	l.SetResident(nil) // first, so that it can save its session
 	err := l.Close()
 	l.Link.Close()

@@ -1,5 +1,6 @@
 // Package gateway is a sandbox's only way out. It passes model calls to their
-// provider, and adds the key on the way, so that no key enters a sandbox.
+// provider, and is an HTTP proxy to the hosts that a policy allows. It adds keys
+// and credentials on the way, so that none enters a sandbox.
 package gateway
 
 import (
@@ -22,14 +23,15 @@ const maxConns = 256
 // A Gateway serves all the sandboxes of a server.
 type Gateway struct {
 	upstreams Upstreams
+	egress    *egress
 	transport *http.Transport // used directly, so no redirect takes a key elsewhere
 }
 
 // New returns a gateway to the given upstreams.
-func New(upstreams Upstreams) *Gateway {
+func New(upstreams Upstreams, network Network) *Gateway {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = 64
-	return &Gateway{upstreams: upstreams, transport: transport}
+	return &Gateway{upstreams: upstreams, egress: newEgress(network), transport: transport}
 }
 
 // Close drops idle connections. Links are closed by their owners.
@@ -52,13 +54,22 @@ type Link struct {
 
 	mu    sync.Mutex
 	lease *Lease
+	route *route
 }
 
-// Serve answers a sandbox's connections until the link is closed.
+// Serve answers a sandbox's connections until the link is closed. It allows no
+// host until it is given a policy.
 func (g *Gateway) Serve(ln net.Listener) *Link {
 	l := &Link{gateway: g, served: make(chan struct{})}
+	l.SetPolicy(Policy{None})
 	l.server = &http.Server{
-		Handler:           http.HandlerFunc(l.serveModel),
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Host == "" {
+				l.serveModel(w, r)
+			} else {
+				l.serveProxy(w, r)
+			}
+		}),
 		ReadHeaderTimeout: time.Minute,
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(slog.DiscardHandler, slog.LevelError), // A sandbox must not write our log.
@@ -73,14 +84,15 @@ func (g *Gateway) Serve(ln net.Listener) *Link {
 // Close closes the listener and its connections.
 func (l *Link) Close() {
 	_ = l.server.Close()
+	l.SetPolicy(Policy{None})
 	<-l.served
 }
 
 // A Grant lets a sandbox call one provider, for the length of a turn.
 type Grant struct {
-	Provider *Provider
-	// Notice is told of each retry, and Progress of every sign of life from the
-	// provider. Neither is called once the lease is closed.
+	Provider *Provider // nil for a build, which only wants the notices
+	// Notice is told of each retry and refused host, and Progress of every sign
+	// of life from the provider. Neither is called once the lease is closed.
 	Notice   func(text string)
 	Progress func()
 }
@@ -96,6 +108,7 @@ type Lease struct {
 
 	mu      sync.Mutex
 	failure error
+	denials []denial
 }
 
 // Lease puts a grant in force. Without one, every model call is refused.

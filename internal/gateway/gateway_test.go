@@ -34,7 +34,7 @@ func setUp(t *testing.T, p *gateway.Provider, provider http.HandlerFunc) *fixtur
 		f.calls.Add(1)
 		provider(w, r)
 	}))
-	gw := gateway.New(gateway.AllAt(upstream.URL, key))
+	gw := gateway.New(gateway.AllAt(upstream.URL, key), gateway.Network{})
 	ln := tb.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	link := gw.Serve(ln)
 	f.url = "http://" + ln.Addr().String()

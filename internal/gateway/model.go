@@ -49,11 +49,13 @@ type modelCall struct {
 
 func (l *Link) serveModel(w http.ResponseWriter, r *http.Request) {
 	lease := l.enter()
-	if lease == nil {
+	if lease != nil {
+		defer lease.calls.Done()
+	}
+	if lease == nil || lease.Provider == nil {
 		refuse(w, http.StatusForbidden, "berth: the model can be called only while a turn runs")
 		return
 	}
-	defer lease.calls.Done()
 	route, ok := strings.CutPrefix(r.URL.Path, lease.Provider.Path)
 	if !ok || r.Method != http.MethodPost || !lease.Provider.routes.MatchString(route) {
 		refuse(w, http.StatusNotFound, "berth: the gateway does not pass this route")

@@ -9,13 +9,12 @@ package snapshot
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
+	"slices"
+	"sync"
 
 	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/ident"
 	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/store"
@@ -31,25 +30,19 @@ type Store struct {
 	layers    string
 	scratch   string
 	defaultID string
+
+	mu      sync.Mutex
+	holds   map[*Hold]bool
+	garbage bool // There may be some, to collect once nothing is held.
 }
 
 // Open opens the store below dir, and clears away unfinished work.
 func Open(ctx context.Context, dir string, db *store.DB, trash *layer.Trash) (*Store, error) {
-	s := &Store{db: db, trash: trash, layers: filepath.Join(dir, "layers"), scratch: filepath.Join(dir, "scratch")}
+	s := &Store{db: db, trash: trash, layers: filepath.Join(dir, "layers"), scratch: filepath.Join(dir, "scratch"), holds: make(map[*Hold]bool)}
 	if err := errors.Join(os.MkdirAll(s.layers, 0o700), os.MkdirAll(s.scratch, 0o700)); err != nil {
 		return nil, err
 	}
-	snapshots, err := db.Snapshots(ctx)
-	if err != nil {
-		return nil, err
-	}
-	used := make(map[string]bool)
-	for _, snap := range snapshots {
-		for _, l := range snap.Layers {
-			used[l.ID] = true
-		}
-	}
-	return s, errors.Join(trash.Sweep(s.layers, used), trash.Sweep(s.scratch, nil))
+	return s, errors.Join(s.collectLocked(ctx), trash.Sweep(s.scratch, nil))
 }
 
 // SetDefault gives [DefaultID] its meaning. It must be called before the store is shared.
@@ -63,14 +56,14 @@ func (s *Store) Get(ctx context.Context, id string) (store.Snapshot, error) {
 	return s.db.Snapshot(ctx, id)
 }
 
-// Cached returns the newest snapshot that was made with a cache key.
-func (s *Store) Cached(ctx context.Context, key string) (snap store.Snapshot, ok bool, err error) {
-	snap, err = s.db.CachedSnapshot(ctx, key)
-	if fault.NotFound.Is(err) {
-		return snap, false, nil
-	}
-	return snap, err == nil, err
+// List returns every snapshot but the builds' cached steps, newest first.
+func (s *Store) List(ctx context.Context) ([]store.Snapshot, error) {
+	all, err := s.db.Snapshots(ctx)
+	return slices.DeleteFunc(all, func(snap store.Snapshot) bool { return snap.Kind == store.Step }), err
 }
+
+// IsDefault reports whether [DefaultID] names snap.
+func (s *Store) IsDefault(snap store.Snapshot) bool { return snap.ID == s.defaultID }
 
 // Spec describes a sandbox that starts from snap and writes to dir.
 func (s *Store) Spec(snap store.Snapshot, dir string) (sandbox.Spec, error) {
@@ -79,49 +72,14 @@ func (s *Store) Spec(snap store.Snapshot, dir string) (sandbox.Spec, error) {
 		owner := map[layer.Format]string{layer.Shifted: "root", layer.Single: "an ordinary user"}[snap.Format]
 		return spec, fault.Unconfigured.New("snapshot_format", "Snapshot %s was made by a server that ran as %s, and opens only under such a server.", snap.ID, owner)
 	}
-	for _, l := range snap.Layers {
-		spec.Layers = append(spec.Layers, filepath.Join(s.layers, l.ID))
-	}
+	spec.Layers = s.paths(snap.Layers)
 	return spec, nil
 }
 
-// WriteLayer returns the layer called id. Unless it is there already, fill writes it.
-func (s *Store) WriteLayer(id string, fill func(*layer.Writer) error) (store.Layer, error) {
-	dir := filepath.Join(s.layers, id)
-	if _, err := os.Stat(dir); err != nil {
-		tmp := filepath.Join(s.scratch, ident.New("layer"))
-		defer s.trash.Put(tmp) //nolint:errcheck // The next start sweeps it too.
-		w := layer.HostFormat().NewWriter(tmp)
-		if err := errors.Join(fill(w), w.Err()); err != nil {
-			return store.Layer{}, err
-		}
-		if err := os.Rename(tmp, dir); err != nil {
-			return store.Layer{}, err
-		}
+func (s *Store) paths(layers []store.Layer) []string {
+	paths := make([]string, len(layers))
+	for i, l := range layers {
+		paths[i] = filepath.Join(s.layers, l.ID)
 	}
-	return store.Layer{ID: id, Size: diskUsage(dir)}, nil
-}
-
-// Create records a snapshot, once its layers are on disk for good.
-func (s *Store) Create(ctx context.Context, key string, content store.Content) (store.Snapshot, error) {
-	if err := layer.Sync(s.layers); err != nil {
-		return store.Snapshot{}, err
-	}
-	content.Format = layer.HostFormat()
-	snap := store.Snapshot{ID: ident.New("snap"), CacheKey: key, CreatedAt: store.Now(), Content: content}
-	return snap, s.db.CreateSnapshot(ctx, snap)
-}
-
-// diskUsage adds up the blocks of what can be read below dir.
-func diskUsage(dir string) (size int64) {
-	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, _ error) error {
-		if entry == nil {
-			return nil
-		}
-		if info, err := entry.Info(); err == nil {
-			size += info.Sys().(*syscall.Stat_t).Blocks * 512
-		}
-		return nil
-	})
-	return size
+	return paths
 }

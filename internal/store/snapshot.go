@@ -12,15 +12,33 @@ import (
 // A Snapshot is an immutable filesystem.
 type Snapshot struct {
 	ID        string
+	Kind      Kind
 	CacheKey  string
 	CreatedAt time.Time
 	Content
+	InUse bool // A sandbox was made from it.
 }
+
+// Kind says why a snapshot exists.
+type Kind string
+
+// The kinds of snapshot.
+const (
+	Base  Kind = "base"  // made from the host or an image
+	Built Kind = "build" // the result of a build
+	Step  Kind = "step"  // of a build, kept only as its cache
+)
 
 // Content is what a snapshot is made of.
 type Content struct {
 	Format layer.Format `json:"format"`
 	Layers []Layer      `json:"layers"` // lowest first
+	// BaseLayers is how many of them are the base's.
+	BaseLayers int `json:"base_layers"`
+	// Source is "host", or the image that the base was made from.
+	Source string `json:"source"`
+	// CLI is the one that its last build stamped, if any.
+	CLI string `json:"cli,omitempty"`
 	// HostUsr is the fingerprint that the host's /usr had, if that lies below the layers.
 	HostUsr string            `json:"host_usr,omitempty"`
 	Env     map[string]string `json:"env"`
@@ -32,10 +50,12 @@ type Layer struct {
 	Size int64  `json:"size"`
 }
 
-const selectSnapshots = `SELECT id, cache_key, content, created_at FROM snapshots `
+const selectSnapshots = `
+	SELECT id, kind, cache_key, content, created_at, EXISTS (SELECT 1 FROM sandboxes WHERE snapshot_id = snapshots.id)
+	FROM snapshots `
 
 func scanSnapshot(rows *sql.Rows, s *Snapshot) error {
-	return rows.Scan(&s.ID, &s.CacheKey, asJSON{&s.Content}, millis{&s.CreatedAt})
+	return rows.Scan(&s.ID, &s.Kind, &s.CacheKey, asJSON{&s.Content}, millis{&s.CreatedAt}, &s.InUse)
 }
 
 func noSnapshot(id string) error {
@@ -45,8 +65,8 @@ func noSnapshot(id string) error {
 // CreateSnapshot stores s. It is durable.
 func (db *DB) CreateSnapshot(ctx context.Context, s Snapshot) error {
 	return db.write(ctx, durable, func(t *tx) {
-		t.exec(`INSERT INTO snapshots (id, cache_key, content, created_at) VALUES ($1, $2, $3, $4)`,
-			s.ID, s.CacheKey, asJSON{&s.Content}, s.CreatedAt.UnixMilli())
+		t.exec(`INSERT INTO snapshots (id, kind, cache_key, content, created_at) VALUES ($1, $2, $3, $4, $5)`,
+			s.ID, s.Kind, s.CacheKey, asJSON{&s.Content}, s.CreatedAt.UnixMilli())
 	})
 }
 
@@ -65,4 +85,18 @@ func (db *DB) CachedSnapshot(ctx context.Context, key string) (Snapshot, error) 
 // Snapshots returns every snapshot, newest first.
 func (db *DB) Snapshots(ctx context.Context) ([]Snapshot, error) {
 	return query(ctx, db, scanSnapshot, selectSnapshots+`ORDER BY created_at DESC, id`)
+}
+
+// KeepSnapshot makes a step's snapshot the result of a build. It is durable.
+func (db *DB) KeepSnapshot(ctx context.Context, id string) error {
+	return db.write(ctx, durable, func(t *tx) { t.exec(`UPDATE snapshots SET kind = $2 WHERE id = $1 AND kind = $3`, id, Built, Step) })
+}
+
+// DeleteSnapshot deletes a snapshot that no sandbox was made from. It is durable.
+func (db *DB) DeleteSnapshot(ctx context.Context, id string) error {
+	err := db.write(ctx, durable, func(t *tx) { t.exec(`DELETE FROM snapshots WHERE id = $1`, id) })
+	if isForeignKey(err) {
+		return fault.Conflict.New("snapshot_in_use", "Snapshot %s is in use: delete the chats that were made from it first.", id)
+	}
+	return err
 }

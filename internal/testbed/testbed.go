@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -30,7 +31,8 @@ var (
 )
 
 // Main runs a package's tests, and fails them if they leave a goroutine behind.
-func Main(m *testing.M) {
+// It calls setUp first.
+func Main(m *testing.M, setUp ...func() error) {
 	var err error
 	if shared, err = os.MkdirTemp("", "berth-test"); err == nil {
 		err = os.Chmod(shared, 0o755)
@@ -39,7 +41,15 @@ func Main(m *testing.M) {
 		panic(err)
 	}
 	AtExit(func() error { return layer.Remove(shared) })
-	code := m.Run()
+	for i := 0; i < len(setUp) && err == nil; i++ {
+		err = setUp[i]()
+	}
+	code := 1
+	if err == nil {
+		code = m.Run()
+	} else {
+		fmt.Fprintln(os.Stderr, "FAIL: set-up:", err)
+	}
 	for _, cleanup := range slices.Backward(cleanups) {
 		if err := cleanup(); err != nil {
 			fmt.Fprintln(os.Stderr, "FAIL: clean-up:", err)
@@ -72,7 +82,8 @@ func TempDir(t testing.TB) string {
 	return dir
 }
 
-var binary = sync.OnceValues(func() (string, error) {
+// BuildBinary is [Binary] for use outside a test.
+var BuildBinary = sync.OnceValues(func() (string, error) {
 	if path := os.Getenv(binaryVar); path != "" {
 		return path, nil
 	}
@@ -82,7 +93,7 @@ var binary = sync.OnceValues(func() (string, error) {
 var raceBinary = sync.OnceValues(func() (string, error) {
 	info, _ := debug.ReadBuildInfo()
 	if !slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		return binary()
+		return BuildBinary()
 	}
 	return build("berth-race", "CGO_ENABLED=1", "-race")
 })
@@ -98,7 +109,7 @@ func build(name, env string, flags ...string) (string, error) {
 }
 
 // Binary returns berth as it is released: static.
-func Binary(t testing.TB) string { return Must(binary())(t) }
+func Binary(t testing.TB) string { return Must(BuildBinary())(t) }
 
 // RaceBinary returns berth with the race detector, if the tests have it.
 func RaceBinary(t testing.TB) string { return Must(raceBinary())(t) }
@@ -137,4 +148,15 @@ func Eventually(t testing.TB, what string, condition func() bool) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
 	}
+}
+
+// Environ returns an environment for berth. Of the test's own variables it has
+// only those by which package managers find their registries: never a key.
+func Environ(extra ...string) []string {
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(strings.ToUpper(entry), "=")
+		return !slices.Contains([]string{"PATH", "HOME", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "GOPROXY"}, name) &&
+			!strings.HasPrefix(name, "NPM_CONFIG_") && !strings.HasSuffix(name, "_PROXY")
+	})
+	return slices.Concat(env, []string{"BERTH_CACHE_DIR=" + CacheDir()}, extra)
 }

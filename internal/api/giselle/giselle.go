@@ -15,12 +15,14 @@ type server struct{ api.Backend }
 // Register adds the dialect to mux.
 func Register(mux *http.ServeMux, backend api.Backend) {
 	s := &server{backend}
-	agentAPI := func(pattern string, h api.Handler) {
-		handler := api.Serve(s.Authenticated(h), refuseAgentAPI)
+	agentAPI := func(pattern string, h api.Handler, refuse func(http.ResponseWriter, *fault.Error)) {
+		handler := api.Serve(s.Authenticated(h), refuse)
 		mux.Handle(pattern, handler)
 		mux.Handle(pattern+"/{$}", handler)
 	}
-	agentAPI("POST /agent-api/run", s.run)
+	agentAPI("POST /agent-api/run", s.run, refuseAgentAPI)
+	agentAPI("POST /agent-api/auth", s.auth, refuseAgentAPI)
+	agentAPI("POST /agent-api/build", s.build, refuseBuild)
 	mux.Handle("/agent-api/", api.Serve(noRoute, refuseAgentAPI))
 	mux.Handle("POST /agents/{slug}/snapshots/{snapshot}/chat/api", api.Serve(s.Authenticated(s.chatAPI), refuseChatAPI))
 }
@@ -78,7 +80,11 @@ func invalid(format string, args ...any) error {
 
 // readBody decodes r's body into v. As upstream, it ignores unknown fields.
 func readBody(w http.ResponseWriter, r *http.Request, v any) error {
-	body, err := api.ReadJSON(w, r, api.MaxBody)
+	return readBodyUpTo(w, r, api.MaxBody, v)
+}
+
+func readBodyUpTo(w http.ResponseWriter, r *http.Request, limit int64, v any) error {
+	body, err := api.ReadJSON(w, r, limit)
 	if err != nil {
 		return err
 	}

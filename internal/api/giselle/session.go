@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/berth/berth"
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
@@ -112,7 +113,7 @@ func (s *server) runSession(w http.ResponseWriter, r *http.Request, q runRequest
 	var c chat.Chat
 	var err error
 	if q.SessionID == nil {
-		c, err = s.Chats.Create(ctx, chat.Params{CLI: cli, SandboxID: trimmed(q.SandboxID), SnapshotID: strings.TrimSpace(q.SnapshotID)})
+		c, err = s.newSession(ctx, r.PathValue("slug"), chat.Params{CLI: cli, SandboxID: trimmed(q.SandboxID), SnapshotID: strings.TrimSpace(q.SnapshotID)})
 	} else if c, err = s.findSession(ctx, trimmed(q.SessionID), trimmed(q.SandboxID)); cli != "" && cli != c.CLI && cli != c.RequestedCLI {
 		m.Notices = []event.Notice{{Level: event.Info, Text: fmt.Sprintf("This session belongs to %s, so that runs in place of the requested %s.", c.CLI, cli)}}
 	}
@@ -128,6 +129,19 @@ func (s *server) runSession(w http.ResponseWriter, r *http.Request, q runRequest
 	}
 	s.stream(w, r, c, turn)
 	return nil
+}
+
+// newSession makes a chat. A slug that names no agent is ignored.
+func (s *server) newSession(ctx context.Context, slug string, p chat.Params) (chat.Chat, error) {
+	if s.Agents[slug] != nil {
+		if p.SnapshotID == berth.DefaultSnapshot { // The path must name one, so this means the agent's.
+			p.SnapshotID = ""
+		}
+		if err := s.ApplyAgent(ctx, slug, &p); err != nil {
+			return chat.Chat{}, err
+		}
+	}
+	return s.Chats.Create(ctx, p)
 }
 
 func (s *server) findSession(ctx context.Context, sessionID, sandboxID string) (chat.Chat, error) {

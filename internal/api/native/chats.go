@@ -8,8 +8,6 @@ import (
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/driver"
-	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -20,28 +18,22 @@ func wireChat(c chat.Chat) *berth.Chat {
 	}
 }
 
-// checkCLI refuses an unknown CLI, which other dialects let fall through.
-func (s *server) checkCLI(cli berth.CLI) error {
-	if strings.TrimSpace(string(cli)) != "" && s.Chats.KnownCLI(string(cli)) == "" {
-		return fault.Invalid.New("unknown_cli", "There is no CLI %.40q. Choose one of: %s.", cli, strings.Join(s.Chats.CLIs(), ", "))
-	}
-	return nil
-}
-
 func (s *server) createChat(w http.ResponseWriter, r *http.Request) error {
 	var opts berth.ChatOptions
 	if err := s.readBody(w, r, &opts); err != nil {
 		return err
 	}
-	if err := s.checkCLI(opts.CLI); err != nil {
+	if err := s.CheckCLI(opts.CLI); err != nil {
 		return err
 	}
 	params := chat.Params{
 		ID: opts.ID, CLI: string(opts.CLI), SnapshotID: strings.TrimSpace(opts.SnapshotID), Metadata: opts.Metadata,
-		Settings: chat.Settings{Model: strings.TrimSpace(opts.Model), Instructions: opts.Instructions, Env: opts.Env},
+		Settings: api.ChatSettings(opts),
 	}
-	for _, server := range opts.Tools.MCP {
-		params.Settings.MCP = append(params.Settings.MCP, driver.MCPServer(server))
+	if opts.Agent != "" {
+		if err := s.ApplyAgent(r.Context(), opts.Agent, &params); err != nil {
+			return err
+		}
 	}
 	c, err := s.Chats.Create(r.Context(), params)
 	if err != nil {
@@ -85,9 +77,5 @@ func (*server) getChat(w http.ResponseWriter, _ *http.Request, c chat.Chat) erro
 }
 
 func (s *server) deleteChat(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
-	if err := s.Chats.Delete(r.Context(), c); err != nil {
-		return err
-	}
-	w.WriteHeader(http.StatusNoContent)
-	return nil
+	return noContent(w, s.Chats.Delete(r.Context(), c))
 }

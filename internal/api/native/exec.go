@@ -85,10 +85,13 @@ func (s *server) readCommand(input *valueReader, c chat.Chat) (sandbox.Command, 
 	if err != nil {
 		return sandbox.Command{}, err
 	}
-	cmd := sandbox.Command{Args: append([]string{wire.Cmd}, wire.Args...), Env: make(map[string]string), Dir: wire.Dir}
-	maps.Copy(cmd.Env, c.Settings.Env)
+	cmd := sandbox.Command{Args: append([]string{wire.Cmd}, wire.Args...), Env: wire.Env, Dir: wire.Dir}
+	if err := cmd.Check(); err != nil {
+		return cmd, err
+	}
+	cmd.Env = s.Chats.Env(c)
 	maps.Copy(cmd.Env, wire.Env)
-	return cmd, cmd.Check()
+	return cmd, nil
 }
 
 // feed copies the rest of the request to stdin, and closes that at its end.

@@ -60,9 +60,5 @@ func (s *server) writeFile(w http.ResponseWriter, r *http.Request, c chat.Chat) 
 		return err
 	}
 	defer release()
-	if err := box.WriteFile(r.Context(), path, content, 0); err != nil {
-		return err
-	}
-	w.WriteHeader(http.StatusNoContent)
-	return nil
+	return noContent(w, box.WriteFile(r.Context(), path, content, 0))
 }

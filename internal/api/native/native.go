@@ -4,6 +4,7 @@ package native
 
 import (
 	"encoding/json"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -90,6 +91,13 @@ func (s *server) routes() []route {
 			pattern: "POST /v1/chats/{id}/exec", id: "exec", summary: `Run a command. Lines of {"stdin_base64"} may follow it in the body`,
 			handler: s.withChat(s.exec), body: berth.Command{}, reply: lines{berth.ExecOutput{}},
 		},
+
+		{pattern: "POST /v1/builds", id: "build", summary: "Build a snapshot, and stream the log", handler: s.build, body: berth.Build{}, reply: lines{berth.BuildEvent{}}},
+		{pattern: "POST /v1/builds/{id}/cancel", id: "cancelBuild", summary: "Stop a running build", handler: s.cancelBuild, status: http.StatusNoContent},
+		{pattern: "GET /v1/snapshots", id: "listSnapshots", summary: "List bases and builds", handler: s.listSnapshots, reply: berth.SnapshotList{}},
+		{pattern: "GET /v1/snapshots/{id}", id: "getSnapshot", summary: "Get a snapshot", handler: s.getSnapshot, reply: berth.Snapshot{}},
+		{pattern: "DELETE /v1/snapshots/{id}", id: "deleteSnapshot", summary: "Delete a snapshot that is not in use", handler: s.deleteSnapshot, status: http.StatusNoContent},
+		{pattern: "POST /v1/snapshots/prune", id: "prune", summary: "Delete the builds' cached steps", handler: s.prune, body: berth.PruneOptions{}, reply: berth.PruneResult{}},
 	}
 }
 
@@ -135,7 +143,7 @@ func noRoute(mux *http.ServeMux, w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *server) describe(w http.ResponseWriter, _ *http.Request) error {
-	info := berth.ServerInfo{Version: s.Version, Scripted: s.Scripted}
+	info := berth.ServerInfo{Version: s.Version, Scripted: s.Scripted, Temporary: s.Temporary, Agents: append([]string{}, slices.Sorted(maps.Keys(s.Agents))...)}
 	for _, name := range s.Chats.CLIs() {
 		info.CLIs = append(info.CLIs, berth.CLI(name))
 	}

@@ -35,6 +35,8 @@ func (s *server) openAPI() *huma.OpenAPI {
 			SecuritySchemes: map[string]*huma.SecurityScheme{"key": {Type: "http", Scheme: "bearer"}},
 		},
 	}
+	s.schemas.RegisterTypeAlias(reflect.TypeFor[berth.Network](), reflect.TypeFor[network]())
+	s.schemas.RegisterTypeAlias(reflect.TypeFor[berth.File](), reflect.TypeFor[file]())
 	s.addEventSchemas()
 	problem := map[string]*huma.MediaType{"application/problem+json": {Schema: s.schema(berth.Error{})}}
 	for _, r := range s.routes() {
@@ -92,4 +94,27 @@ func (s *server) addEventSchemas() {
 		union.Discriminator.Mapping[data.Type()] = ref.Ref
 	}
 	s.schemas.Map()["Event"] = union
+}
+
+// These stand in for the types that read more forms of JSON than they write.
+type (
+	network  []string
+	fileMode int
+	file     struct {
+		Path    string   `json:"path" doc:"A relative path is in /workspace."`
+		Content string   `json:"content,omitempty"`
+		Binary  string   `json:"content_base64,omitempty"`
+		Mode    fileMode `json:"mode,omitempty"`
+	}
+)
+
+func (network) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{
+		Description: "none, packages, public, or a list of these and hosts such as *.example.com.",
+		OneOf:       []*huma.Schema{{Type: "string"}, {Type: "array", Items: &huma.Schema{Type: "string"}}},
+	}
+}
+
+func (fileMode) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{Description: `Such as "0755", or 493.`, OneOf: []*huma.Schema{{Type: "string"}, {Type: "integer"}}}
 }

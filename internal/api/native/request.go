@@ -85,3 +85,11 @@ func flag(r *http.Request, name string) (bool, error) {
 	}
 	return on, nil
 }
+
+// noContent answers 204, unless there is an error.
+func noContent(w http.ResponseWriter, err error) error {
+	if err == nil {
+		w.WriteHeader(http.StatusNoContent)
+	}
+	return err
+}

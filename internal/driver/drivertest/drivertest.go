@@ -39,7 +39,7 @@ func Run(t *testing.T, d driver.Driver, traits Traits) {
 	s := &subject{Traits: traits, driver: d, model: tb.NewModel(), noise: tail.New(8 << 10)}
 	defer s.model.Close()
 	s.box = tb.Start(t, tb.Runtime(t), tb.DefaultSpec(t))
-	gw := gateway.New(gateway.AllAt(s.model.URL, "made-up-key"))
+	gw := gateway.New(gateway.AllAt(s.model.URL, "made-up-key"), gateway.Network{})
 	defer gw.Close()
 	link := gw.Serve(s.box.Gateway())
 	defer link.Close()

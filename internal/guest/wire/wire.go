@@ -29,8 +29,9 @@ import (
 	"github.com/hashicorp/yamux"
 )
 
-// GatewayAddr is where, inside a sandbox, the guest listens for the gateway.
-const GatewayAddr = "127.0.0.1:17470"
+// GatewayAddr is where, inside a sandbox, the guest listens for the gateway. It
+// is not 127.0.0.1, which a network policy can give to the host.
+const GatewayAddr = "127.0.0.47:17470"
 
 // MuxConfig returns the yamux settings of both ends.
 func MuxConfig() *yamux.Config {

@@ -29,7 +29,7 @@ func checkNoHostFiles(t *testing.T, s subject) {
 		s.shell(t, `find / \( -path /usr -o -path /proc -o -path /dev -o -path /sys \) -prune -o -type f -print | sort`),
 		"/etc/hostname\n/etc/hosts\n/home/agent/.gitconfig\n"+sandbox.GuestPath)
 	tb.Equal(t, "block devices", s.shell(t, "find /dev -type b"), "")
-	tb.Equal(t, "variables", s.shell(t, "env | cut -d= -f1 | sort | xargs"), "HOME LANG PATH PWD SHELL SHLVL USER _")
+	tb.Equal(t, "variables", s.shell(t, "env | cut -d= -f1 | sort | xargs"), "DEBIAN_FRONTEND HOME LANG PATH PIP_BREAK_SYSTEM_PACKAGES PIP_ROOT_USER_ACTION PWD SHELL SHLVL USER _")
 	tb.Equal(t, "descriptors", s.shell(t, "ls /proc/$$/fd; true"), "0\n1\n2")
 
 	name := "/usr/berth-test-" + tb.Marker()

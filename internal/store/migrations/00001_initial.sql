@@ -5,6 +5,7 @@
 CREATE TABLE snapshots (
     id         TEXT   PRIMARY KEY,
     tenant     TEXT   NOT NULL DEFAULT 'default',
+    kind       TEXT   NOT NULL, -- a store.Kind
     cache_key  TEXT   NOT NULL, -- a hash of all that went into it
     content    TEXT   NOT NULL, -- JSON: store.Content
     created_at BIGINT NOT NULL

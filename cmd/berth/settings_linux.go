@@ -1,0 +1,83 @@
+package main
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/config"
+	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/registry"
+)
+
+// networkSettings joins berth.toml's network with the machine's registries.
+func networkSettings(ctx context.Context, file *config.File) (gateway.Network, error) {
+	n := gateway.Network{Default: gateway.Policy(file.Network.Default), Ceiling: gateway.Policy(file.Network.Ceiling)}
+	if err := errors.Join(n.Default.Check(), n.Ceiling.Check()); err != nil {
+		return n, fmt.Errorf("%s: %w", file.Path, err)
+	}
+	for _, agent := range file.Agents {
+		n.Listed = append(n.Listed, gateway.Policy(agent.Network))
+	}
+	for i, c := range file.Network.Credentials {
+		credential, err := readCredential(file, c)
+		if err != nil {
+			return n, fmt.Errorf("%s: network.credentials, entry %d: %w", file.Path, i+1, err)
+		}
+		n.Credentials = append(n.Credentials, credential)
+	}
+	n.Registries = registry.Discover(ctx)
+	return n, nil
+}
+
+func readCredential(file *config.File, c config.Credential) (gateway.Credential, error) {
+	token := strings.TrimSpace(os.Getenv(c.TokenEnv))
+	u, err := url.Parse(c.URL)
+	result := gateway.Credential{URL: u, Header: "Authorization", Value: "Bearer " + token}
+	switch {
+	case err != nil || u.Host == "" || u.User != nil || strings.Trim(u.Path, "/") != "" || u.Scheme != "https" && u.Scheme != "http":
+		return result, errors.New(`url must be a server alone, such as "https://git.example.com"`)
+	case c.TokenEnv == "":
+		return result, errors.New("token_env must name the variable that holds the token")
+	case token == "" || !httpguts.ValidHeaderFieldValue(token):
+		return result, fmt.Errorf("the variable %s is not set, or is not one line", c.TokenEnv)
+	case c.Header != "" && (c.Username != "" || !httpguts.ValidHeaderFieldName(c.Header)):
+		return result, errors.New("header must be a header's name, and cannot go with username")
+	case c.Header != "":
+		result.Header, result.Value = c.Header, token
+	case c.Username != "":
+		result.Value = gateway.BasicAuth(c.Username, token)
+	}
+	if c.CAFile == "" {
+		return result, nil
+	}
+	pem, err := os.ReadFile(file.Resolve(c.CAFile))
+	if result.RootCAs = x509.NewCertPool(); err == nil && !result.RootCAs.AppendCertsFromPEM(pem) {
+		err = fmt.Errorf("%s holds no PEM certificate", c.CAFile)
+	}
+	return result, err
+}
+
+// namedAgents reads and checks berth.toml's agents. Each is built when it is first used.
+func namedAgents(file *config.File, backend api.Backend) (map[string]*api.Agent, error) {
+	agents := make(map[string]*api.Agent)
+	for _, name := range file.AgentNames() {
+		build, err := file.Build(name)
+		if err != nil {
+			return nil, err
+		}
+		a := file.Agents[name]
+		agents[name] = &api.Agent{Build: build, Chat: a.Chat(), TurnTimeout: a.Limits.TurnTimeout.Duration, StallTimeout: a.Limits.StallTimeout.Duration}
+		if err := backend.Check(agents[name]); err != nil {
+			return nil, fmt.Errorf("%s: agents.%s: %w", file.Path, name, err)
+		}
+	}
+	return agents, nil
+}

@@ -1,0 +1,81 @@
+package giselle
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/berth/berth"
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/build"
+	"github.com/berth/berth/internal/fault"
+)
+
+func (*server) auth(w http.ResponseWriter, _ *http.Request) error {
+	return api.WriteJSON(w, http.StatusOK, object{"ok": true})
+}
+
+type buildRequest struct {
+	// ConfigHash is the client's cache key. It is never ours: whoever chose it
+	// could poison, or be given, another's snapshot.
+	ConfigHash string `json:"config_hash"`
+	AgentType  string `json:"agent_type"`
+	Files      []struct {
+		Path    string  `json:"path"`
+		Content *string `json:"content"`
+	} `json:"files"`
+	SetupScript string            `json:"setup_script"`
+	Env         map[string]string `json:"env"`
+}
+
+// build serves POST /agent-api/build. As upstream, it stamps no CLI.
+func (s *server) build(w http.ResponseWriter, r *http.Request) error {
+	var q buildRequest
+	if err := readBodyUpTo(w, r, api.MaxBuildBody, &q); err != nil {
+		return err
+	}
+	switch {
+	case strings.TrimSpace(q.ConfigHash) == "":
+		return invalid("config_hash must not be blank.")
+	case s.Chats.KnownCLI(q.AgentType) == "":
+		return invalid("agent_type must be one of: %s.", strings.Join(s.Chats.CLIs(), ", "))
+	case q.Files == nil:
+		return invalid("files must be an array.")
+	}
+
+	var wire berth.Build
+	var files []berth.File
+	for _, f := range q.Files {
+		if f.Content == nil {
+			return invalid("The file %q has no content.", f.Path)
+		}
+		files = append(files, berth.File{Path: f.Path, Content: []byte(*f.Content)})
+	}
+	// Its clients write instructions for the two CLIs that they know. Give them to all.
+	if i := slices.IndexFunc(files, func(f berth.File) bool { return f.Path == "/home/vercel-sandbox/.codex/AGENTS.md" }); i >= 0 {
+		wire.Steps = append(wire.Steps, berth.Step{Instructions: q.Files[i].Content})
+	}
+	if len(files) > 0 {
+		wire.Steps = append(wire.Steps, berth.Step{Files: files})
+	}
+	if strings.TrimSpace(q.SetupScript) != "" {
+		wire.Steps = append(wire.Steps, berth.Step{Cmd: "bash", Args: []string{"-lc", q.SetupScript}, Env: q.Env})
+	}
+	result, err := s.Builder.Build(r.Context(), s.BuildRequest(wire), func(build.Entry) {})
+	if err != nil {
+		return err
+	}
+	return api.WriteJSON(w, http.StatusOK, object{"snapshot_id": result.Snapshot.ID, "cached": result.Cached})
+}
+
+// refuseBuild writes an error of /agent-api/build, which has shapes of its own.
+func refuseBuild(w http.ResponseWriter, f *fault.Error) {
+	switch f.Kind {
+	case fault.Malformed, fault.Invalid:
+		_ = api.WriteJSON(w, http.StatusBadRequest, object{"ok": false, "message": f.Message})
+	case fault.Failed:
+		_ = api.WriteJSON(w, http.StatusInternalServerError, object{"ok": false, "errorCode": "INTERNAL_ERROR", "message": f.Message})
+	default:
+		refuseAgentAPI(w, f)
+	}
+}

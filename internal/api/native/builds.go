@@ -1,0 +1,112 @@
+package native
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/berth/berth"
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/build"
+	"github.com/berth/berth/internal/store"
+)
+
+func (s *server) build(w http.ResponseWriter, r *http.Request) error {
+	body, err := api.ReadJSON(w, r, api.MaxBuildBody)
+	if err != nil {
+		return err
+	}
+	var wire berth.Build
+	if err := s.decode(body, &wire); err != nil {
+		return err
+	}
+	if err := s.CheckCLI(wire.CLI); err != nil {
+		return err
+	}
+	var out *api.Stream // opened by the first entry, so that a refusal has its status
+	result, err := s.Builder.Build(r.Context(), s.BuildRequest(wire), func(entry build.Entry) {
+		if entry.ID != "" {
+			out = s.OpenStream(w, api.NDJSON)
+		}
+		_ = out.SendJSON(logLine(entry)) // If the client has gone, the request's context ends the build.
+	})
+	if out == nil {
+		return err
+	}
+	defer out.Close()
+	last := berth.BuildEvent{Type: "build.finished", Status: event.Completed, SnapshotID: result.Snapshot.ID, Cached: &result.Cached}
+	if err != nil {
+		f := api.Explain(r, err)
+		last.Status, last.Error = event.Failed, &event.Failure{Code: f.Code, Message: f.Message}
+	}
+	if errors.Is(err, build.ErrCancelled) {
+		last.Status = event.Cancelled
+	}
+	_ = out.SendJSON(last)
+	return nil
+}
+
+func logLine(e build.Entry) berth.BuildEvent {
+	switch {
+	case e.ID != "":
+		return berth.BuildEvent{Type: "build.started", ID: e.ID}
+	case e.Name != "":
+		return berth.BuildEvent{Type: "step.started", Step: e.Step, Name: e.Name, Cached: &e.Cached}
+	case e.Notice != "":
+		return berth.BuildEvent{Type: "notice", Step: e.Step, Text: e.Notice}
+	}
+	return berth.BuildEvent{Type: "step.output", Step: e.Step, Text: e.Output}
+}
+
+func (s *server) cancelBuild(w http.ResponseWriter, r *http.Request) error {
+	return noContent(w, s.Builder.Cancel(r.PathValue("id")))
+}
+
+func (s *server) wireSnapshot(snap store.Snapshot) berth.Snapshot {
+	wire := berth.Snapshot{
+		ID: snap.ID, Kind: string(snap.Kind), Source: snap.Source, CLI: berth.CLI(snap.CLI), Layers: len(snap.Layers),
+		Default: s.Snapshots.IsDefault(snap), InUse: snap.InUse, CreatedAt: snap.CreatedAt,
+	}
+	for i, l := range snap.Layers {
+		if i >= snap.BaseLayers || snap.Kind == store.Base {
+			wire.Size += l.Size
+		}
+	}
+	return wire
+}
+
+func (s *server) listSnapshots(w http.ResponseWriter, r *http.Request) error {
+	snapshots, err := s.Snapshots.List(r.Context())
+	if err != nil {
+		return err
+	}
+	var list berth.SnapshotList
+	for _, snap := range snapshots {
+		list.Snapshots = append(list.Snapshots, s.wireSnapshot(snap))
+	}
+	return api.WriteJSON(w, http.StatusOK, list)
+}
+
+func (s *server) getSnapshot(w http.ResponseWriter, r *http.Request) error {
+	snap, err := s.Snapshots.Get(r.Context(), r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	return api.WriteJSON(w, http.StatusOK, s.wireSnapshot(snap))
+}
+
+func (s *server) deleteSnapshot(w http.ResponseWriter, r *http.Request) error {
+	return noContent(w, s.Snapshots.Delete(r.Context(), r.PathValue("id")))
+}
+
+func (s *server) prune(w http.ResponseWriter, r *http.Request) error {
+	var opts berth.PruneOptions
+	if err := s.readBody(w, r, &opts); err != nil {
+		return err
+	}
+	deleted, err := s.Snapshots.Prune(r.Context(), opts.All)
+	if err != nil {
+		return err
+	}
+	return api.WriteJSON(w, http.StatusOK, berth.PruneResult{Deleted: deleted})
+}

@@ -1,0 +1,59 @@
+package build
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"syscall"
+
+	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/ident"
+	"github.com/berth/berth/internal/image"
+	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/store"
+)
+
+// importImage makes the job's base from an image, with the CLIs on top.
+func (j *job) importImage(ctx context.Context, reference string) error {
+	blame := func(err error) error {
+		if err == nil || errors.Is(err, syscall.ENOSPC) {
+			return err
+		}
+		return fault.Failed.New("image_failed", "The image %s cannot be used: %v.", reference, err)
+	}
+	img, err := image.Open(ctx, reference)
+	if err != nil {
+		return blame(err)
+	}
+	base := j.cfg.Base
+	base.Progress = func(step string) { j.log(Entry{Output: step + "\n"}) }
+	key := hash(baseRevision, layer.HostFormat(), img.ID, base.packages(), base.configFiles())
+	return j.advance(ctx, Entry{Name: "import " + reference}, key, store.Base, func() (content store.Content, err error) {
+		dir := j.hold.Scratch()
+		progress := func(n, of int) { base.Progress(fmt.Sprintf("Unpacking layer %d of %d", n, of)) }
+		if err := img.Unpack(ctx, dir, layer.HostFormat(), progress); err != nil {
+			return content, blame(err)
+		}
+		tools, err1 := base.toolsLayer(ctx, j.hold, true)
+		skeleton, err2 := j.hold.WriteLayer(ident.New("layer"), func(w *layer.Writer) error {
+			writeSkeleton(w, base.configFiles())
+			return nil
+		})
+		unpacked, err3 := j.hold.Seal(dir)
+		content = store.Content{Layers: []store.Layer{unpacked, tools, skeleton}, BaseLayers: 3, Source: reference, Env: imageEnvironment(img)}
+		return content, errors.Join(err1, err2, err3)
+	})
+}
+
+// imageEnvironment is the image's, but for the home. Its own Node, if it has one, comes before ours.
+func imageEnvironment(img *image.Image) map[string]string {
+	env := environment(nil)
+	maps.Copy(env, img.Env)
+	env["HOME"] = sandbox.Home
+	env["PATH"] = sandbox.Home + "/.local/bin:" + cmp.Or(img.Env["PATH"], standardPath) + ":" + driver.BinDir
+	return env
+}

@@ -1,0 +1,109 @@
+package build
+
+import (
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/sandbox"
+)
+
+const (
+	maxSteps = 1000
+	maxPath  = 4000
+)
+
+// A Request describes a build.
+type Request struct {
+	Base    string // a snapshot's id or an image; empty for the server's default
+	CLI     string // to stamp, if not empty
+	Steps   []Step
+	Network gateway.Policy
+	NoCache bool
+	Timeout time.Duration // zero for the server's, which it cannot exceed
+}
+
+// A Step writes files, runs a command, or sets instructions: one of the three.
+type Step struct {
+	Files        []File
+	Args         []string
+	Env          map[string]string // for Args alone; it is not stored
+	Dir          string
+	Instructions *string // for every CLI
+}
+
+// A File is written by a step. A relative path is in the workspace.
+type File struct {
+	Path    string
+	Content []byte
+	Mode    fs.FileMode
+}
+
+// name describes the step in logs and errors.
+func (s Step) name() string {
+	switch {
+	case s.Args != nil:
+		return fmt.Sprintf("%.200s", strings.Join(strings.Fields(strings.Join(s.Args, " ")), " "))
+	case s.Instructions != nil:
+		return "set the instructions"
+	case len(s.Files) == 1:
+		return "write " + s.Files[0].Path
+	}
+	return fmt.Sprintf("write %d files", len(s.Files))
+}
+
+func invalid(format string, args ...any) error {
+	return fault.Invalid.New("invalid_request", format, args...)
+}
+
+func (s Step) check() error {
+	kinds := slices.DeleteFunc([]bool{s.Files != nil, s.Args != nil, s.Instructions != nil}, func(set bool) bool { return !set })
+	switch {
+	case len(kinds) != 1:
+		return invalid("It must have exactly one of files, cmd and instructions.")
+	case s.Args != nil:
+		return sandbox.Command{Args: s.Args, Env: s.Env}.Check()
+	case s.Env != nil || s.Dir != "":
+		return invalid("env and cwd go only with cmd.")
+	}
+	for _, f := range s.Files {
+		switch top, _, _ := strings.Cut(path.Clean(sandbox.Abs(f.Path))[1:], "/"); {
+		case strings.TrimSpace(f.Path) == "" || strings.HasSuffix(f.Path, "/") || strings.ContainsRune(f.Path, 0) || len(f.Path) > maxPath:
+			return invalid("%.200q is not the path of a file.", f.Path)
+		case top == "run" || top == "dev" || top == "proc":
+			return invalid("%.200q is in /%s, which is never part of a snapshot.", f.Path, top)
+		case f.Mode&^fs.ModePerm != 0:
+			return invalid(`The mode of %.200q is %d, which is above 0777. In JSON, write it as "0755" or 493.`, f.Path, uint32(f.Mode))
+		}
+	}
+	return nil
+}
+
+// Check reports what would make a request fail before its first step.
+func (b *Builder) Check(r Request) error {
+	if len(r.Steps) > maxSteps {
+		return invalid("The build has %d steps, and the limit is %d.", len(r.Steps), maxSteps)
+	}
+	for i, step := range r.Steps {
+		if err := step.check(); err != nil {
+			return invalid("Step %d: %v", i+1, err)
+		}
+	}
+	return b.cfg.Gateway.CheckPolicy(r.Network)
+}
+
+// plan returns the request's steps, and then the stamp.
+func (r Request) plan() []Step {
+	steps := slices.Clone(r.Steps)
+	if r.CLI != "" {
+		metadata := append(driver.JSON(driver.Object{"cli": r.CLI}), '\n')
+		steps = append(steps, Step{Files: []File{{Path: driver.MetadataPath, Content: metadata}}})
+	}
+	return steps
+}

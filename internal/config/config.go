@@ -1,0 +1,141 @@
+// Package config reads berth.toml and .env.
+package config
+
+import (
+	"bytes"
+	_ "embed"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/berth/berth"
+)
+
+// A File is a berth.toml.
+type File struct {
+	Server  Server           `toml:"server"`
+	Network Network          `toml:"network"`
+	Agents  map[string]Agent `toml:"agents"`
+
+	Path string `toml:"-"`
+}
+
+// Server holds a value for each flag of "berth serve" that the file sets.
+type Server struct {
+	Listen        *string   `toml:"listen"`
+	DataDir       *string   `toml:"data_dir"`
+	Scripted      *bool     `toml:"scripted"`
+	IdleTime      *Duration `toml:"idle_time"`
+	StallTimeout  *Duration `toml:"stall_timeout"`
+	TurnTimeout   *Duration `toml:"turn_timeout"`
+	BuildTimeout  *Duration `toml:"build_timeout"`
+	KeepAlive     *Duration `toml:"keep_alive"`
+	ShutdownGrace *Duration `toml:"shutdown_grace"`
+}
+
+// Network is the operator's say over sandboxes' connections.
+type Network struct {
+	Default     berth.Network `toml:"default"`
+	Ceiling     berth.Network `toml:"ceiling"`
+	Credentials []Credential  `toml:"credentials"`
+}
+
+// A Credential is a secret that the gateway sends to one server. The file names only its variable.
+type Credential struct {
+	URL      string `toml:"url"`
+	TokenEnv string `toml:"token_env"`
+	Username string `toml:"username"` // for Basic auth, with the token as the password
+	Header   string `toml:"header"`   // to send the bare token in
+	CAFile   string `toml:"ca_file"`
+}
+
+// A Duration is written like "90s" or "1h30m".
+type Duration struct{ time.Duration }
+
+// UnmarshalText takes a positive duration.
+func (d *Duration) UnmarshalText(text []byte) (err error) {
+	if d.Duration, err = time.ParseDuration(string(text)); err != nil || d.Duration <= 0 {
+		return fmt.Errorf(`%q is not a duration such as "30s" or "5m"`, text)
+	}
+	return nil
+}
+
+// Load reads a berth.toml. An error names the file, and the line where it can.
+func Load(path string) (*File, error) {
+	text, err := readText(path)
+	if err != nil {
+		return nil, err
+	}
+	f := &File{Path: path}
+	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(f); err != nil {
+		return nil, explain(path, err)
+	}
+	if f.Server.DataDir != nil {
+		f.Server.DataDir = new(f.Resolve(*f.Server.DataDir))
+	}
+	for name := range f.Agents {
+		if !agentName.MatchString(name) {
+			err = errors.Join(err, fmt.Errorf("%s: the agent's name %q must have only lower-case letters, digits, '-' and '_'", path, name))
+		}
+	}
+	return f, err
+}
+
+// Resolve makes a path that the file gives relative to the file's directory.
+func (f *File) Resolve(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	dir, _ := filepath.Abs(filepath.Dir(f.Path)) // It fails only if there is no working directory.
+	return filepath.Join(dir, path)
+}
+
+// readText returns a file as UTF-8 with LF line ends, however an editor saved it.
+func readText(path string) ([]byte, error) {
+	raw, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), raw)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	for i, line := range bytes.Split(text, []byte("\n")) {
+		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+			return nil, fmt.Errorf("%s:%d: this line is not UTF-8; save the file as UTF-8", path, i+1)
+		}
+	}
+	return text, nil
+}
+
+// Template is a commented berth.toml to start from.
+//
+//go:embed template.toml
+var Template string
+
+// Flags returns the server's settings as the text of flags, by name.
+func (s Server) Flags() map[string]string {
+	flags := make(map[string]string)
+	for field, value := range reflect.ValueOf(s).Fields() {
+		if !value.IsNil() {
+			flags[strings.ReplaceAll(field.Tag.Get("toml"), "_", "-")] = fmt.Sprint(value.Elem())
+		}
+	}
+	return flags
+}

@@ -1,0 +1,128 @@
+package gateway
+
+import (
+	"net"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/berth/berth/internal/fault"
+)
+
+// A Policy says where a sandbox may connect. Each entry is a keyword, or a
+// host with an optional leading "*." and an optional port. Nil stands for the
+// operator's default.
+type Policy []string
+
+// The keywords of a policy.
+const (
+	None     = "none"
+	Packages = "packages" // the registries that this machine is set up for
+	Public   = "public"   // every public address
+)
+
+const maxPolicyEntries = 256
+
+// Check reports an entry that is neither a keyword nor a host.
+func (p Policy) Check() error {
+	if len(p) > maxPolicyEntries {
+		return fault.Invalid.New("invalid_request", "network has %d entries, and the limit is %d.", len(p), maxPolicyEntries)
+	}
+	for _, entry := range p {
+		if _, ok := parsePattern(entry); !ok {
+			return fault.Invalid.New("invalid_request",
+				`network: %.80q is not "none", "packages", "public", or a host such as "example.com", "*.example.com" or "example.com:8080".`, entry)
+		}
+		if entry == None && len(p) > 1 {
+			return fault.Invalid.New("invalid_request", `network: "none" cannot be listed with anything else.`)
+		}
+	}
+	return nil
+}
+
+// hosts returns the entries that are not keywords.
+func (p Policy) hosts() (list patterns) {
+	for _, entry := range p {
+		if host, ok := parsePattern(entry); ok && entry != None && entry != Packages && entry != Public {
+			list = append(list, host)
+		}
+	}
+	return list
+}
+
+// A pattern is a host in one spelling, and a port. With no port it matches all.
+type pattern struct{ host, port string }
+
+var hostName = regexp.MustCompile(`^(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
+
+func parsePattern(text string) (p pattern, ok bool) {
+	p.host = strings.Trim(text, "[]")
+	if host, port, err := net.SplitHostPort(text); err == nil {
+		n, err := strconv.ParseUint(port, 10, 16)
+		if err != nil || n == 0 {
+			return p, false
+		}
+		p = pattern{host, strconv.FormatUint(n, 10)}
+	}
+	if addr, err := netip.ParseAddr(p.host); err == nil {
+		p.host = addr.Unmap().String()
+		return p, addr.Zone() == ""
+	}
+	p.host = strings.TrimSuffix(strings.ToLower(p.host), ".")
+	return p, len(p.host) <= 255 && hostName.MatchString(p.host)
+}
+
+// covers reports whether everything that q matches, p does too.
+func (p pattern) covers(q pattern) bool {
+	suffix, wild := strings.CutPrefix(p.host, "*")
+	return (p.port == "" || p.port == q.port) && (p.host == q.host || wild && strings.HasSuffix(q.host, suffix))
+}
+
+func (p pattern) String() string {
+	if p.port == "" {
+		return p.host
+	}
+	return net.JoinHostPort(p.host, p.port)
+}
+
+type patterns []pattern
+
+func (list patterns) cover(q pattern) bool {
+	return slices.ContainsFunc(list, func(p pattern) bool { return p.covers(q) })
+}
+
+// Ranges that are neither private nor local to netip, and yet lead inside.
+var internalRanges = []netip.Prefix{
+	netip.MustParsePrefix("0.0.0.0/8"),
+	netip.MustParsePrefix("100.64.0.0/10"),    // carrier NAT, tailnets and one cloud's metadata
+	netip.MustParsePrefix("168.63.129.16/32"), // another's
+	netip.MustParsePrefix("192.0.0.0/24"),
+	netip.MustParsePrefix("198.18.0.0/15"),
+	netip.MustParsePrefix("240.0.0.0/4"),
+	netip.MustParsePrefix("2001::/32"), // Teredo
+	netip.MustParsePrefix("2002::/16"), // 6to4
+}
+
+var (
+	globalIPv6 = netip.MustParsePrefix("2000::/3")
+	nat64      = netip.MustParsePrefix("64:ff9b::/96")
+)
+
+func isPublic(addr netip.Addr) bool {
+	if addr = addr.Unmap(); nat64.Contains(addr) {
+		addr = netip.AddrFrom4([4]byte(addr.AsSlice()[12:]))
+	}
+	return addr.IsGlobalUnicast() && !addr.IsPrivate() && (addr.Is4() || globalIPv6.Contains(addr)) &&
+		!slices.ContainsFunc(internalRanges, func(r netip.Prefix) bool { return r.Contains(addr) })
+}
+
+// isOwn reports whether addr is this machine's, whose services expect no strangers from within.
+func isOwn(addr netip.Addr) bool {
+	own, _ := net.InterfaceAddrs()
+	return slices.ContainsFunc(own, func(a net.Addr) bool {
+		n, ok := a.(*net.IPNet)
+		return ok && n.IP.Equal(addr.AsSlice())
+	})
+}

@@ -1,0 +1,115 @@
+package layer
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/berth/berth/internal/overlay"
+)
+
+// Squash makes dir one layer that shows what the given ones do together, when
+// it lies on the same base. Layers are lowest first, and those of the base have
+// no redirects. Files are hard links, so no data is copied.
+func (f Format) Squash(dir string, layers, base []string, hostUsr bool) error {
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return err
+	}
+	for _, tree := range Trees {
+		roots, err := f.Roots(tree, layers)
+		if err != nil {
+			return err
+		}
+		s := squash{format: f}
+		for _, l := range base {
+			s.base = append(s.base, filepath.Join(l, tree))
+		}
+		if tree == Usr && hostUsr {
+			s.base = append(s.base, "/usr")
+		}
+		if err := s.dir(filepath.Join(dir, tree), overlay.Merge(roots...), overlay.Marks{}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Roots returns one tree of each layer, topmost first, from layers that are lowest first.
+func (f Format) Roots(tree string, layers []string) (roots []overlay.Node, _ error) {
+	for _, dir := range slices.Backward(layers) {
+		root, err := f.Node(filepath.Join(dir, tree))
+		if err != nil {
+			return nil, err
+		}
+		if root == nil {
+			return nil, fmt.Errorf("the layer %s is missing", dir)
+		}
+		roots = append(roots, root)
+	}
+	return roots, nil
+}
+
+type squash struct {
+	format Format
+	base   []string
+}
+
+func (s squash) dir(dest string, view overlay.View, marks overlay.Marks) error {
+	names, err := view.Names()
+	if err == nil {
+		err = os.Mkdir(dest, 0o700)
+	}
+	for i := 0; i < len(names) && err == nil; i++ {
+		err = s.entry(dest, view, names[i])
+	}
+	if err != nil {
+		return err
+	}
+	top := view.Top().(*node)
+	attrs, err := Attrs(top.path)
+	s.format.TakeMarks(attrs)
+	for name, value := range s.format.PutMarks(attrs, marks) {
+		err = errors.Join(err, unix.Lsetxattr(dest, name, value, 0))
+	}
+	owner := top.stat.Sys().(*syscall.Stat_t)
+	return errors.Join(err, os.Lchown(dest, int(owner.Uid), int(owner.Gid)),
+		os.Chmod(dest, top.stat.Mode()), os.Chtimes(dest, time.Time{}, top.stat.ModTime()))
+}
+
+func (s squash) entry(destDir string, parent overlay.View, name string) error {
+	view, err := parent.Child(name)
+	if err != nil {
+		return err
+	}
+	top, dest := view.Top().(*node), filepath.Join(destDir, name)
+	var usual string // where the base would be asked for this name
+	if parent.Below != "" {
+		usual = path.Join(parent.Below, name)
+	}
+	switch {
+	case top.info.Whiteout && !s.inBase(usual):
+		return nil // In a directory that merges with nothing, overlayfs would list it.
+	case !top.stat.IsDir():
+		return os.Link(top.path, dest)
+	case view.Below == usual:
+		return s.dir(dest, view, overlay.Marks{})
+	case !s.inBase(view.Below):
+		view.Below = ""
+		return s.dir(dest, view, overlay.Marks{Opaque: true})
+	}
+	return s.dir(dest, view, overlay.Marks{Redirect: view.Below})
+}
+
+func (s squash) inBase(name string) bool {
+	return name != "" && slices.ContainsFunc(s.base, func(tree string) bool {
+		_, err := os.Lstat(tree + name)
+		return err == nil
+	})
+}

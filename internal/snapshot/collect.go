@@ -1,0 +1,80 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/store"
+)
+
+// Delete deletes a snapshot that is not in use. Those built on it are unharmed.
+func (s *Store) Delete(ctx context.Context, id string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	snap, err := s.Get(ctx, id)
+	if err == nil {
+		err = s.deleteLocked(ctx, snap)
+	}
+	if err != nil {
+		return err
+	}
+	return s.collectLocked(ctx)
+}
+
+// Prune deletes the builds' cached steps, and with all, every snapshot that is
+// not in use. It returns how many it deleted.
+func (s *Store) Prune(ctx context.Context, all bool) (deleted int, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	snapshots, err := s.db.Snapshots(ctx)
+	for i := 0; i < len(snapshots) && err == nil; i++ {
+		if snap := snapshots[i]; all || snap.Kind == store.Step {
+			if err = s.deleteLocked(ctx, snap); err == nil {
+				deleted++
+			} else if fault.Conflict.Is(err) {
+				err = nil
+			}
+		}
+	}
+	return deleted, errors.Join(err, s.collectLocked(ctx))
+}
+
+func (s *Store) deleteLocked(ctx context.Context, snap store.Snapshot) error {
+	if s.IsDefault(snap) {
+		return fault.Conflict.New("snapshot_in_use", "Snapshot %s is the default snapshot.", snap.ID)
+	}
+	for h := range s.holds {
+		if slices.Contains(h.ids, snap.ID) {
+			return fault.Conflict.New("snapshot_in_use", "Snapshot %s is in use by a build.", snap.ID)
+		}
+	}
+	return s.db.DeleteSnapshot(ctx, snap.ID)
+}
+
+func (s *Store) markGarbage() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.garbage = true
+}
+
+// collectLocked removes the layers that no snapshot has. While there are
+// holds, whose layers may be in none yet, it is left to the last of them.
+func (s *Store) collectLocked(ctx context.Context) error {
+	if s.garbage = true; len(s.holds) > 0 {
+		return nil
+	}
+	snapshots, err := s.db.Snapshots(ctx)
+	if err != nil {
+		return err
+	}
+	used := make(map[string]bool)
+	for _, snap := range snapshots {
+		for _, l := range snap.Layers {
+			used[l.ID] = true
+		}
+	}
+	s.garbage = false
+	return s.trash.Sweep(s.layers, used)
+}

@@ -1,0 +1,176 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/ident"
+	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/store"
+)
+
+// maxLayers is how many layers may lie on a base before they are squashed.
+// Each one slows every lookup of a missing file.
+const maxLayers = 16
+
+// A Hold is work on snapshots. Until it is released, the snapshots that it has
+// seen cannot be deleted, and the layers that it has made are not collected.
+// Its methods must not overlap.
+type Hold struct {
+	store      *Store
+	ids        []string // guarded by store.mu
+	scratch    []string
+	unrecorded bool // It has sealed a layer since it last recorded a snapshot.
+}
+
+// Hold begins work on snapshots.
+func (s *Store) Hold() *Hold {
+	h := &Hold{store: s}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.holds[h] = true
+	return h
+}
+
+// Release ends the work, and clears away what it left unfinished.
+func (h *Hold) Release() {
+	s := h.store
+	var err error
+	for _, dir := range h.scratch {
+		err = errors.Join(err, s.trash.Put(dir))
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.holds, h)
+	if s.garbage = s.garbage || h.unrecorded; s.garbage {
+		err = errors.Join(err, s.collectLocked(context.Background()))
+	}
+	if err != nil {
+		slog.Warn("cannot clear away unused layers", "error", err)
+	}
+}
+
+// keep holds what find returns.
+func (h *Hold) keep(find func() (store.Snapshot, error)) (store.Snapshot, error) {
+	h.store.mu.Lock()
+	defer h.store.mu.Unlock()
+	snap, err := find()
+	h.ids = append(h.ids, snap.ID)
+	return snap, err
+}
+
+// Get returns a snapshot.
+func (h *Hold) Get(ctx context.Context, id string) (store.Snapshot, error) {
+	return h.keep(func() (store.Snapshot, error) { return h.store.Get(ctx, id) })
+}
+
+// Cached returns the newest snapshot that was made with a cache key.
+func (h *Hold) Cached(ctx context.Context, key string) (snap store.Snapshot, ok bool, err error) {
+	snap, err = h.keep(func() (store.Snapshot, error) { return h.store.db.CachedSnapshot(ctx, key) })
+	if fault.NotFound.Is(err) {
+		return snap, false, nil
+	}
+	return snap, err == nil, err
+}
+
+// Scratch returns an unused path on the layers' filesystem.
+func (h *Hold) Scratch() string {
+	dir := filepath.Join(h.store.scratch, ident.New("tmp"))
+	h.scratch = append(h.scratch, dir)
+	return dir
+}
+
+// Seal makes a layer of a directory that nothing has mounted, by renaming it.
+func (h *Hold) Seal(dir string) (store.Layer, error) { return h.seal(dir, ident.New("layer")) }
+
+func (h *Hold) seal(dir, id string) (store.Layer, error) {
+	h.unrecorded = true
+	dest := filepath.Join(h.store.layers, id)
+	if err := os.Rename(dir, dest); err != nil && !errors.Is(err, fs.ErrExist) { // Another hold has made the same.
+		return store.Layer{}, err
+	}
+	return store.Layer{ID: id, Size: diskUsage(dest)}, nil
+}
+
+// WriteLayer returns the layer called id. Unless it is there already, fill writes it.
+func (h *Hold) WriteLayer(id string, fill func(*layer.Writer) error) (store.Layer, error) {
+	if dir := filepath.Join(h.store.layers, id); exists(dir) {
+		return store.Layer{ID: id, Size: diskUsage(dir)}, nil
+	}
+	tmp := h.Scratch()
+	w := layer.HostFormat().NewWriter(tmp)
+	if err := errors.Join(fill(w), w.Err()); err != nil {
+		return store.Layer{}, err
+	}
+	return h.seal(tmp, id)
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// Create records a snapshot, once its layers are on disk for good.
+func (h *Hold) Create(ctx context.Context, kind store.Kind, key string, content store.Content) (store.Snapshot, error) {
+	s := h.store
+	content.Format = layer.HostFormat()
+	if len(content.Layers)-content.BaseLayers > maxLayers {
+		h.squash(&content)
+	}
+	snap := store.Snapshot{ID: ident.New("snap"), Kind: kind, CacheKey: key, CreatedAt: store.Now(), Content: content}
+	_, _ = h.keep(func() (store.Snapshot, error) { return snap, nil })
+	err := layer.Sync(s.layers)
+	if err == nil {
+		err = s.db.CreateSnapshot(ctx, snap)
+	}
+	h.unrecorded = err != nil
+	return snap, err
+}
+
+// squash replaces the layers above the base by one. If it cannot, as when an
+// ordinary user's server meets an unreadable directory, they stay as they are.
+func (h *Hold) squash(content *store.Content) {
+	s := h.store
+	base, above := content.Layers[:content.BaseLayers], content.Layers[content.BaseLayers:]
+	tmp := h.Scratch()
+	var squashed store.Layer
+	err := content.Format.Squash(tmp, s.paths(above), s.paths(base), content.HostUsr != "")
+	if err == nil {
+		squashed, err = h.Seal(tmp)
+	}
+	if err != nil {
+		slog.Warn("cannot squash a snapshot's layers", "layers", len(above), "error", err)
+		return
+	}
+	content.Layers = append(slices.Clone(base), squashed)
+	s.markGarbage() // The newest of them is in no snapshot.
+}
+
+// Keep makes a step's snapshot the result of a build, which pruning spares.
+func (h *Hold) Keep(ctx context.Context, snap store.Snapshot) error {
+	if snap.Kind != store.Step {
+		return nil
+	}
+	return h.store.db.KeepSnapshot(ctx, snap.ID)
+}
+
+// diskUsage adds up the blocks of what can be read below dir.
+func diskUsage(dir string) (size int64) {
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, _ error) error {
+		if entry == nil {
+			return nil
+		}
+		if info, err := entry.Info(); err == nil {
+			size += info.Sys().(*syscall.Stat_t).Blocks * 512
+		}
+		return nil
+	})
+	return size
+}

@@ -1,0 +1,65 @@
+package berth
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+// DefaultSnapshot names the server's default snapshot wherever an id is taken.
+const DefaultSnapshot = "default"
+
+// A Snapshot is an immutable filesystem that sandboxes start from.
+type Snapshot struct {
+	ID        string    `json:"id"`
+	Kind      string    `json:"kind" enum:"base,build"`
+	Source    string    `json:"source" doc:"The image that its base was made from, or host."`
+	CLI       CLI       `json:"cli,omitempty" doc:"The one that its build stamped."`
+	Size      int64     `json:"size" doc:"Bytes on disk, above its base; for a base, its own. Snapshots share layers."`
+	Layers    int       `json:"layers"`
+	Default   bool      `json:"default"`
+	InUse     bool      `json:"in_use" doc:"Whether a chat's sandbox was made from it."`
+	CreatedAt time.Time `json:"created_at"`
+}
+
+// SnapshotList is the reply that lists snapshots.
+type SnapshotList struct {
+	Snapshots []Snapshot `json:"snapshots"`
+}
+
+// PruneOptions say how much to prune.
+type PruneOptions struct {
+	All bool `json:"all,omitempty" doc:"Delete every snapshot that is not in use, and not only the builds' cached steps."`
+}
+
+// PruneResult says how much was pruned.
+type PruneResult struct {
+	Deleted int `json:"deleted"`
+}
+
+// Snapshots returns all bases and builds, newest first.
+func (c *Client) Snapshots(ctx context.Context) ([]Snapshot, error) {
+	var list SnapshotList
+	err := c.call(ctx, http.MethodGet, "/v1/snapshots", nil, &list)
+	return list.Snapshots, err
+}
+
+// Snapshot returns the snapshot with an id.
+func (c *Client) Snapshot(ctx context.Context, id string) (Snapshot, error) {
+	var snap Snapshot
+	err := c.call(ctx, http.MethodGet, "/v1/snapshots/"+url.PathEscape(id), nil, &snap)
+	return snap, err
+}
+
+// DeleteSnapshot deletes a snapshot that is not in use. Those built on it are unharmed.
+func (c *Client) DeleteSnapshot(ctx context.Context, id string) error {
+	return c.call(ctx, http.MethodDelete, "/v1/snapshots/"+url.PathEscape(id), nil, nil)
+}
+
+// Prune frees the disk that builds have used.
+func (c *Client) Prune(ctx context.Context, opts PruneOptions) (PruneResult, error) {
+	var result PruneResult
+	err := c.call(ctx, http.MethodPost, "/v1/snapshots/prune", opts, &result)
+	return result, err
+}
