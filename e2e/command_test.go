@@ -79,6 +79,10 @@ func TestCommandsWithNoServer(t *testing.T) {
 	term.run(" \n", "run").want(t, 1, "blank")
 	term.run("", "run", "--cli", "cursor", "hi").want(t, 1, "cursor")
 	term.run("", "run", "--chat", "nope", "hi").want(t, 1, "nope")
+	term.run("", "run", "--chat", chat, "--model", "m", "hi").want(t, 2, "model")
+	full := term.command("run", "--chat", chat, "TEXT")
+	full.Stdout = tb.Must(os.OpenFile("/dev/full", os.O_WRONLY, 0))(t)
+	tb.Equal(t, "fails when it cannot print", full.Run() != nil, true)
 	term.run("", "run", "--frobnicate").want(t, 2, "--frobnicate")
 	terminal{t, append(term.env, "OPENAI_API_KEY=")}.run("", "run", "--cli", "codex", "hi").want(t, 1, "CODEX_API_KEY or OPENAI_API_KEY")
 
@@ -153,4 +157,29 @@ func TestServerIsKilled(t *testing.T) {
 	})).failed(t, "server_stopped")
 	tb.Equal(t, "memory", say(t, chat, "RECALL").Text(), "First prompt: SHELL echo kept > note")
 	tb.Equal(t, "files", shell(t, chat, "cat note"), "kept")
+}
+
+func TestCommandsShareAServer(t *testing.T) {
+	t.Parallel()
+	term := terminal{t, []string{"BERTH_DATA_DIR=" + tb.TempDir(t)}}
+	chat := term.run("", "run", "--scripted", "--cli", "codex", "TEXT").want(t, 0, "--scripted --chat").chat()
+	start := func(args ...string) (*exec.Cmd, io.WriteCloser, *bufio.Reader) {
+		cmd := term.command(args...)
+		stdin, stdout := tb.Must(cmd.StdinPipe())(t), bufio.NewReader(tb.Must(cmd.StdoutPipe())(t))
+		tb.Check(t, cmd.Start())
+		tb.Must(stdout.ReadByte())(t)
+		return cmd, stdin, stdout
+	}
+	holder, _, _ := start("run", "--scripted", "--cli", "codex", "SLOW 5000")
+	term.run("", "run", "TEXT").want(t, 1, "scripted model")
+	guest, stdin, stdout := start("exec", chat, "--", "sh", "-c", "printf x; cat")
+
+	tb.Check(t, holder.Process.Signal(os.Interrupt))
+	tb.Eventually(t, "the holder's turn has ended", func() bool { return !strings.Contains(term.run("", "chats").stdout, "running") })
+	tb.Must(io.WriteString(stdin, "still here"))(t)
+	tb.Check(t, stdin.Close())
+	tb.Equal(t, "output", string(tb.Must(io.ReadAll(stdout))(t)), "still here")
+	tb.Check(t, guest.Wait())
+	_ = holder.Wait()
+	tb.Equal(t, "the holder's exit code", holder.ProcessState.ExitCode(), 130)
 }

@@ -117,3 +117,14 @@ func TestGiselleBadRequests(t *testing.T) {
 	tb.Equal(t, "chats", s.request(t, "GET", "/v1/chats", "").body, `{"chats":[]}`+"\n")
 	tb.Equal(t, "sandboxes", s.entries(t, "sandboxes"), 0)
 }
+
+func TestGiselleBusySandbox(t *testing.T) {
+	t.Parallel()
+	s := newServer(t)
+	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex})
+	tb.Check(t, sendError(t, chat, "SLOW 5000"))
+	tb.Equal(t, "status", s.request(t, "POST", chatAPI, marshal(object{"message": "hi", "sandbox_id": chat.SandboxID})).status, 409)
+	tb.Check(t, chat.Delete(t.Context()))
+	tb.Equal(t, "chats", s.request(t, "GET", "/v1/chats", "").body, `{"chats":[]}`+"\n")
+	tb.Equal(t, "sandboxes", s.entries(t, "sandboxes"), 0)
+}

@@ -65,6 +65,7 @@ type server struct {
 	args     []string
 	env      []string
 	user     *syscall.Credential
+	wrapper []string // a command that executes the server
 	cmd      *exec.Cmd
 }
 
@@ -110,7 +111,8 @@ func (s *server) start(t *testing.T) {
 	}
 	log := tb.Must(os.OpenFile(s.dir+".log", os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600))(t)
 	defer log.Close()
-	s.cmd = exec.Command(tb.RaceBinary(t), append([]string{"serve", "--data-dir", s.dir, "--listen", listen}, s.args...)...)
+	args := slices.Concat(s.wrapper, []string{tb.RaceBinary(t), "serve", "--data-dir", s.dir, "--listen", listen}, s.args)
+	s.cmd = exec.Command(args[0], args[1:]...)
 	s.cmd.Dir, s.cmd.Env, s.cmd.Stderr = filepath.Dir(s.dir), environ(s.env...), log
 	s.cmd.SysProcAttr = &syscall.SysProcAttr{Credential: s.user}
 	tb.Must(s.cmd.StdinPipe())(t) // which never closes
@@ -308,5 +310,21 @@ func unique() string { return "mark" + tb.Marker() }
 
 // entries counts what is in one of the data directory's subdirectories.
 func (s *server) entries(t *testing.T, name string) int {
-	return len(tb.Must(os.ReadDir(filepath.Join(s.dir, name)))(t))
+	return len(tb.Must(os.ReadDir(fmt.Sprint("/proc/", s.cmd.Process.Pid, "/root", s.dir, "/", name)))(t))
+}
+
+// configured starts a server with a berth.toml.
+func configured(t *testing.T, config string, settings ...string) *server {
+	path := filepath.Join(t.TempDir(), "berth.toml")
+	tb.Check(t, os.WriteFile(path, []byte(config), 0o644))
+	return newServer(t, append(settings, "--config="+path)...)
+}
+
+// onSmallDisk starts a server whose data directory has room for the CLIs and little more.
+func onSmallDisk(t *testing.T) *server {
+	s := &server{dir: filepath.Join(tb.TempDir(t), "data")}
+	s.wrapper = []string{"unshare", "--user", "--map-root-user", "--mount", "sh", "-c", `mkdir -p "$0" && mount -t tmpfs -o size=1200m none "$0" && exec "$@"`, s.dir}
+	s.start(t)
+	t.Cleanup(func() { tb.Check(t, s.stop()) })
+	return s
 }

@@ -63,9 +63,11 @@ func TestDefaultSnapshot(t *testing.T) {
 	tb.Equal(t, "hidden directories", shell(t, chat, "find /usr/etc /usr/local/etc -mindepth 1"), "")
 	tb.Equal(t, "a login shell", shell(t, chat, "bash -lc 'command -v codex; touch /usr/local/bin/mine'"), "/opt/berth/bin/codex")
 
-	listed := regexp.MustCompile(`^/(etc/(alternatives/|ld\.so\.|java-|ssl/certs/|pki/|ca-certificates/|(passwd|group|hosts|hostname|nsswitch.conf|profile)$)|home/agent/|tmp/)`)
-	for path := range strings.Lines(shell(t, chat, "find / -xdev -path /opt/berth -prune -o -type f -print")) {
-		if !listed.MatchString(strings.TrimSpace(path)) {
+	listed := regexp.MustCompile(`^/(etc/(alternatives/|apt/(sources|trusted|keyrings|mirrors|preferences|apt.conf.d/50berth)|ld\.so\.|java-|ssl/certs/|pki/|ca-certificates/|(passwd|group|hosts|hostname|nsswitch.conf|profile)$)|home/agent/|tmp/)`)
+	packaged, _ := os.ReadFile("/var/lib/dpkg/status") // which has the hash of each config file as Debian ships it
+	for line := range strings.Lines(shell(t, chat, "find / -xdev -path /opt/berth -prune -o -path /var/lib/dpkg -prune -o -type f -exec md5sum {} +")) {
+		hash, path, _ := strings.Cut(strings.TrimSpace(line), "  ")
+		if !listed.MatchString(path) && !strings.Contains(string(packaged), " "+path+" "+hash) {
 			t.Errorf("the snapshot has %s", path)
 		}
 	}

@@ -57,6 +57,7 @@ func TestBadRequests(t *testing.T) {
 		{"POST /v1/chats", `{"snapshot": "x"}`, 422, "invalid_request", "snapshot"},
 		{"POST /v1/chats", `{"env": {"A": 1}}`, 422, "invalid_request", "env.A"},
 		{"POST /v1/chats", `{"env": {"A=B": "c"}}`, 422, "invalid_request", "A=B"},
+		{"POST /v1/chats", `{"env": {"HOME": "/"}}`, 422, "invalid_request", "HOME"},
 		{"POST /v1/chats", `{"id": "../x"}`, 422, "invalid_request", "id"},
 		{"POST /v1/chats", `{"id": "taken"}`, 409, "chat_exists", "taken"},
 		{"POST /v1/chats", `{"snapshot_id": "snap_nope"}`, 404, "snapshot_not_found", "snap_nope"},
@@ -148,6 +149,7 @@ func TestEventStreams(t *testing.T) {
 	}
 
 	tb.Equal(t, "a repeat", s.request(t, "POST", path+"/turns", `{"message": "TEXT"}`, "Idempotency-Key", "k").body, first.body)
+	tb.Equal(t, "a repeat past its end", s.request(t, "POST", path+"/turns", `{"message": "TEXT"}`, "Idempotency-Key", "k", "Last-Event-ID", fmt.Sprint(n)).body, "")
 	tb.Equal(t, "a key with another message", s.request(t, "POST", path+"/turns", `{"message": "THINK"}`, "Idempotency-Key", "k").status, 422)
 }
 

@@ -58,6 +58,7 @@ func TestCancel(t *testing.T) {
 			tb.Check(t, chat.Cancel(t.Context()))
 		}))
 		tb.Equal(t, "status", result.Status, event.Cancelled)
+		tb.Equal(t, "is_error", tb.Only[event.ToolFinished](t, result.Events).IsError, true)
 		tb.Eventually(t, "the command has ended", func() bool { return tb.Sleepers(marker) == 0 })
 
 		next := unique()
@@ -85,10 +86,17 @@ func TestModelFailures(t *testing.T) {
 			tb.Equal(t, "text after "+failure, result.Text(), tb.Greeting)
 			tb.Equal(t, "retries", strings.Count(result.notices(), "Retry"), 2)
 		}
-		result = try(t, chat, "CUT")
-		result.failed(t, "model_unavailable", "cut off")
-		tb.Equal(t, "what is left of the answer", result.Text(), "Hello from ")
-		say(t, chat, "TEXT")
+		for _, failure := range []string{"CUT", "TRUNCATE"} {
+			result = try(t, chat, failure+" "+mark)
+			result.failed(t, "model_unavailable", "cut off")
+			tb.Equal(t, "what is left of the answer", result.Text(), "Hello from ")
+		}
+		if cli == berth.Gemini { // which alone calls this a failure, and then a success
+			try(t, chat, `SAY ""`).failed(t, "cli_error", "empty")
+		}
+		next := unique()
+		say(t, chat, "TEXT "+next)
+		tb.Equal(t, "the model knows of the cut turn", model.Last(next).Has("TRUNCATE "+mark), true)
 	})
 }
 
@@ -124,4 +132,23 @@ func TestMCPServer(t *testing.T) {
 		tb.Equal(t, "name", tb.Only[event.ToolStarted](t, result.Events).Name, "my_echo.env")
 		tb.Equal(t, "output", tb.Only[event.ToolFinished](t, result.Events).Output, "green")
 	})
+}
+
+func TestBrokenMCPServer(t *testing.T) {
+	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Tools: berth.Tools{MCP: []berth.MCPServer{{Name: "broken", Command: "nope"}}}})
+		result := try(t, chat, "TEXT")
+		tb.Contains(t, "the notices and the error", result.notices()+marshal(result.Error), "broken")
+	})
+}
+
+// Codex hands a command back to the model after a while, and leaves it running.
+func TestCancelSparesEarlierCommands(t *testing.T) {
+	t.Parallel()
+	chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Codex})
+	marker := tb.Marker()
+	tb.Contains(t, "output", tb.Only[event.ToolFinished](t, say(t, chat, "SHELL true; sleep "+marker).Events).Output, "Still running")
+	try(t, chat, "SLOW 5000", once[event.TextDelta](func() { tb.Check(t, chat.Cancel(t.Context())) }))
+	say(t, chat, "TEXT")
+	tb.Equal(t, "commands running", tb.Sleepers(marker), 1)
 }

@@ -76,7 +76,7 @@ func listChats(ctx context.Context, client *berth.Client, metadata map[string]st
 }
 
 func showChat(ctx context.Context, chat *berth.Chat, asJSON bool) error {
-	var show func(event.Event)
+	var show func(event.Event) error
 	for e, err := range chat.Events(ctx, 0) {
 		if err != nil {
 			return err
@@ -86,7 +86,9 @@ func showChat(ctx context.Context, chat *berth.Chat, asJSON bool) error {
 				fmt.Printf("[%d] > %s\n", e.Turn, printable(started.Message))
 			}
 		}
-		show(e)
+		if err := show(e); err != nil {
+			return err
+		}
 		if finished, ok := e.Data.(event.TurnFinished); ok && !asJSON {
 			outcome := string(finished.Status)
 			if finished.Error != nil {

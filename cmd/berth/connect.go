@@ -27,10 +27,25 @@ func withClient(opts *options, f func(ctx context.Context, client *berth.Client,
 			return err
 		}
 		if own != nil {
-			defer own.close(ctx) // It waits for turns that other commands have started on it.
+			defer closeWhenUnused(ctx, own)
 		}
 		return f(ctx, client, args)
 	}
+}
+
+// closeWhenUnused stops a command's own server, once other commands that have
+// found it are done too.
+func closeWhenUnused(ctx context.Context, own *server) {
+	if ctx.Err() != nil { // That Ctrl-C was for this command's work. Another ends the program.
+		ctx = context.WithoutCancel(ctx)
+	}
+	for waited := 0; own.requests.Load() > 0 && ctx.Err() == nil; waited++ {
+		if waited == 100 {
+			fmt.Fprintln(os.Stderr, "Waiting for other commands that use this one's server. Ctrl-C ends them.")
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	own.close(ctx)
 }
 
 func connect(ctx context.Context, opts options) (*berth.Client, *server, error) {
@@ -48,7 +63,7 @@ func connect(ctx context.Context, opts options) (*berth.Client, *server, error) 
 	if dirErr != nil {
 		return nil, nil, dirErr
 	}
-	opts.listen = "127.0.0.1:0"
+	opts.listen, opts.temporary = "127.0.0.1:0", true
 	for waited := 0; ; waited++ {
 		own, err := startServer(ctx, opts)
 		if err == nil {

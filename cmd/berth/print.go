@@ -16,9 +16,9 @@ import (
 )
 
 // newPrinter returns a function that shows events, as JSON or for people.
-func newPrinter(asJSON bool) func(event.Event) {
+func newPrinter(asJSON bool) func(event.Event) error {
 	if asJSON {
-		return func(e event.Event) { _ = printJSON(e) }
+		return func(e event.Event) error { return printJSON(e) }
 	}
 	p := &printer{stdout: os.Stdout, stderr: os.Stderr, raw: !term.IsTerminal(int(os.Stdout.Fd())), shown: make(map[string]string)}
 	return p.show
@@ -38,10 +38,11 @@ type printer struct {
 	answer   prose.Stream
 	shown    map[string]string // of each running tool's output
 	section  string            // what the last write was part of
+	err      error             // of a write to stdout
 	unclosed io.Writer         // has a line that has not ended
 }
 
-func (p *printer) show(e event.Event) {
+func (p *printer) show(e event.Event) error {
 	if text := p.answer.Next(e.Data); text != "" {
 		if !p.raw {
 			text = printable(text)
@@ -63,6 +64,7 @@ func (p *printer) show(e event.Event) {
 	case event.TurnFinished:
 		p.write(p.stderr, "", "", nil)
 	}
+	return p.err
 }
 
 func (p *printer) finishTool(d event.ToolFinished) {
@@ -110,7 +112,9 @@ func (p *printer) write(w io.Writer, section, text string, style func(string) st
 	if style != nil {
 		text = style(text)
 	}
-	fmt.Fprint(w, text)
+	if _, err := fmt.Fprint(w, text); err != nil && w == p.stdout {
+		p.err = err
+	}
 }
 
 // printable drops the control characters with which an agent could steer the terminal.

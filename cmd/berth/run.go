@@ -10,6 +10,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
@@ -94,6 +95,8 @@ func (r *runner) run(ctx context.Context, client *berth.Client, _ []string) erro
 	switch {
 	case err != nil:
 		return err
+	case info.Scripted && info.Temporary && !r.scripted:
+		return errors.New("another command is running the scripted model on this data directory: wait for it, or use another --data-dir")
 	case info.Scripted:
 		fmt.Fprintln(os.Stderr, scriptedWarning)
 	case r.scripted:
@@ -110,8 +113,8 @@ func (r *runner) run(ctx context.Context, client *berth.Client, _ []string) erro
 	if err != nil {
 		return err
 	}
-	fmt.Fprintln(os.Stderr, dim(fmt.Sprintf("%s · %s · %d tokens in, %d out · go on with: berth run --chat %s",
-		chat.CLI, finished.Status, finished.Usage.InputTokens, finished.Usage.OutputTokens, chat.ID)))
+	fmt.Fprintln(os.Stderr, dim(fmt.Sprintf("%s · %s · %d tokens in, %d out · go on with: berth run %s--chat %s",
+		chat.CLI, finished.Status, finished.Usage.InputTokens, finished.Usage.OutputTokens, r.repeatFlags(), chat.ID)))
 	switch {
 	case finished.Error != nil:
 		return finished.Error
@@ -119,6 +122,19 @@ func (r *runner) run(ctx context.Context, client *berth.Client, _ []string) erro
 		return exitInterrupted
 	}
 	return nil
+}
+
+// repeatFlags returns the flags that another command needs to find this one's chat.
+func (r *runner) repeatFlags() (flags string) {
+	for _, name := range []string{"config", "data-dir"} {
+		if flag := r.flags.Lookup(name); flag.Changed {
+			flags += shellquote.Join("--"+name, flag.Value.String()) + " "
+		}
+	}
+	if r.scripted {
+		flags += "--scripted "
+	}
+	return flags
 }
 
 func (r *runner) openChat(ctx context.Context, client *berth.Client) (*berth.Chat, error) {
@@ -156,7 +172,9 @@ func (r *runner) converse(ctx context.Context, chat *berth.Chat) (finished event
 				}
 			})
 		}
-		show(e)
+		if err := show(e); err != nil {
+			return finished, started, errors.Join(err, chat.Cancel(steady))
+		}
 		finished, _ = e.Data.(event.TurnFinished)
 	}
 	return finished, started, nil

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -16,10 +17,11 @@ import (
 
 // A server is a running berth server.
 type server struct {
-	dir   datadir.Dir
-	url   string
-	token string
-	parts []func(grace context.Context) // closed last to first
+	dir      datadir.Dir
+	url      string
+	token    string
+	requests atomic.Int64                  // under way
+	parts    []func(grace context.Context) // closed last to first
 }
 
 // own makes the server responsible for closing something.

@@ -72,6 +72,8 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 	var ready atomic.Pointer[http.ServeMux]
 	url, stopHTTP, err := serveHTTP(ctx, opts.listen, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if mux := ready.Load(); mux != nil {
+			s.requests.Add(1)
+			defer s.requests.Add(-1)
 			mux.ServeHTTP(w, r)
 			return
 		}

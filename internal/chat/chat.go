@@ -100,32 +100,19 @@ func (s *Service) List(ctx context.Context, filter store.ChatFilter) ([]Chat, er
 // Delete cancels a chat's turn and deletes the chat. Its sandbox goes too,
 // unless another chat has it.
 func (s *Service) Delete(ctx context.Context, c Chat) error {
-	for {
-		mine, other, err := s.tryClaim(ctx, c)
+	for deleted := false; !deleted; { // A new turn can slip in between the two.
+		err := s.Cancel(ctx, c)
+		if err == nil {
+			deleted, err = s.cfg.DB.DeleteChat(ctx, c.Key)
+		}
+		if err == nil && !deleted {
+			_, err = s.reload(ctx, c)
+		}
 		if err != nil {
-			return err
-		}
-		if mine != nil {
-			defer mine.release()
-			break
-		}
-		if other.chatKey != c.Key {
-			if busy, err := other.busy(ctx); err != nil {
-				return err
-			} else if busy {
-				return other.conflict(c)
-			}
-			continue
-		}
-		other.cancel(errCancelled)
-		if err := other.wait(ctx); err != nil {
 			return err
 		}
 	}
 	ctx = context.WithoutCancel(ctx)
-	if err := s.cfg.DB.DeleteChat(ctx, c.Key); err != nil {
-		return err
-	}
 	s.log.Drop(c.Key)
 	return s.cfg.Fleet.Discard(ctx, c.SandboxID)
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/berth/berth/internal/fleet"
 )
 
-// A claim is the sole right to change a sandbox's chats: to run a turn, or to
-// delete one. Chats that share a sandbox share its one CLI process, so they
+// A claim is the sole right to run a turn in a sandbox.
+// Chats that share a sandbox share its one CLI process, so they
 // take turns too.
 type claim struct {
 	chatKey string

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -46,6 +47,15 @@ var serverName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,39}$`)
 
 // CheckSettings reports whether a chat could be made with these settings.
 func (s *Service) CheckSettings(settings Settings) error {
+	reserved := []string{"HOME", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"}
+	for _, d := range s.cfg.Drivers {
+		reserved = append(reserved, d.Info().HomeVar)
+	}
+	for name := range settings.Env {
+		if slices.Contains(reserved, strings.ToUpper(name)) {
+			return invalid("env cannot set %s, on which the CLI depends.", name)
+		}
+	}
 	return cmp.Or(settings.check(), s.cfg.Gateway.CheckPolicy(settings.Network))
 }
 

@@ -73,7 +73,7 @@ func (t *turn) converse() (driver.Result, error) {
 	defer cancel()
 	silence := cmp.Or(t.chat.Settings.StallTimeout, t.cfg.StallTimeout)
 	stalled := fault.Failed.New("cli_stalled", "%s stalled: nothing came from it or the model for %s.", t.chat.CLI, silence)
-	dog := newWatchdog(silence, t.events.ToolRunning, func() { t.claim.cancel(stalled) })
+	dog := newWatchdog(silence, driver.ToolTimeout, t.events.ToolRunning, func() { t.claim.cancel(stalled) })
 	defer dog.stop()
 	emit := func(data event.Data) {
 		dog.feed()
@@ -99,6 +99,7 @@ func (t *turn) converse() (driver.Result, error) {
 	result, err := session.Turn(ctx, driver.Prompt{Message: t.message.Text, Context: recap}, emit)
 	// A CLI may reword the provider's error, or even call the turn a success.
 	if failure := lease.Failure(); failure != nil && (err == nil || fault.Code(err) == "cli_error") {
+		result.Remembered = result.Remembered && err != nil
 		err = failure
 	}
 	if fault.Code(err) == "cli_stalled" {

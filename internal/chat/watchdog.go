@@ -5,7 +5,8 @@ import (
 	"time"
 )
 
-// A watchdog barks once, when it has gone unfed for a time that it was not excused.
+// A watchdog barks once, when it has gone unfed for too long. An excuse buys a
+// longer time, but not for ever.
 type watchdog struct {
 	start    time.Time
 	fed      atomic.Int64 // since start
@@ -13,18 +14,19 @@ type watchdog struct {
 	done     chan struct{}
 }
 
-func newWatchdog(limit time.Duration, excused func() bool, bark func()) *watchdog {
+func newWatchdog(limit, excuse time.Duration, excused func() bool, bark func()) *watchdog {
 	w := &watchdog{start: time.Now(), stopping: make(chan struct{}), done: make(chan struct{})}
 	go func() {
 		defer close(w.done)
-		for left := limit; left > 0; left = limit - time.Since(w.start) + time.Duration(w.fed.Load()) {
+		for left := limit; left > 0; {
 			select {
 			case <-time.After(left):
 			case <-w.stopping:
 				return
 			}
-			if excused() {
-				w.feed()
+			hungry := time.Since(w.start) - time.Duration(w.fed.Load())
+			if left = limit - hungry; excused() {
+				left = min(limit, limit+excuse-hungry)
 			}
 		}
 		bark()

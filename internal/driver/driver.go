@@ -55,6 +55,8 @@ type Info struct {
 
 	// InstructionsFile is the CLI's own per-user file of instructions.
 	InstructionsFile string
+	// HomeVar would move its files, so a chat may not set it.
+	HomeVar string
 }
 
 // NPMArch returns npm's name for this machine's architecture.

@@ -9,6 +9,7 @@ import (
 	"context"
 	"encoding/json"
 	"iter"
+	"slices"
 	"sync"
 
 	"github.com/berth/berth/event"
@@ -58,14 +59,14 @@ func (l *Log) Follow(ctx context.Context, chatKey string, after int64) Pages {
 // FollowTurn is like Follow, but ends with a turn's last event.
 func (l *Log) FollowTurn(ctx context.Context, turn store.Turn, after int64) Pages {
 	return func(yield func([]store.Event, error) bool) {
-		for page, err := range l.Follow(ctx, turn.ChatKey, max(after, turn.FirstSeq-1)) {
-			for i, e := range page {
-				if e.Type == (event.TurnFinished{}).Type() {
-					yield(page[:i+1], nil)
-					return
-				}
+		// From the turn's start, since after may lie past its end.
+		for page, err := range l.Follow(ctx, turn.ChatKey, turn.FirstSeq-1) {
+			last := slices.IndexFunc(page, func(e store.Event) bool { return e.Type == event.TurnFinished{}.Type() })
+			if last >= 0 {
+				page = page[:last+1]
 			}
-			if !yield(page, err) {
+			page = slices.DeleteFunc(page, func(e store.Event) bool { return e.Seq <= after })
+			if !yield(page, err) || last >= 0 {
 				return
 			}
 		}

@@ -102,7 +102,7 @@ func (c *modelCall) serve(ctx context.Context, w http.ResponseWriter) {
 		if ctx.Err() != nil {
 			panic(http.ErrAbortHandler)
 		}
-		if !refused.temporary() || attempt > maxRetries {
+		if !refused.temporary() || c.side || attempt > maxRetries {
 			c.record(refused.fault(c.Provider))
 			refused.writeTo(w, c.Provider)
 			return
@@ -135,7 +135,11 @@ func (c *modelCall) try(ctx context.Context, w http.ResponseWriter) *refusal {
 	}
 	c.record(nil)
 	copyHeaders(w.Header(), resp.Header, replyHeaders)
-	if err := c.relay(w, resp.Body); err != nil {
+	body := io.Reader(resp.Body)
+	if strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
+		body = &wholeStream{Reader: body, call: c}
+	}
+	if err := c.relay(w, body); err != nil {
 		// Part of the reply is with the CLI, so only the CLI can ask again.
 		if ctx.Err() == nil {
 			c.record(fault.Failed.New("model_unavailable", "%s's reply was cut off: %v.", c.Provider.name, err))
@@ -164,6 +168,30 @@ func (c *modelCall) relay(w http.ResponseWriter, body io.Reader) error {
 			return err
 		}
 	}
+}
+
+// A wholeStream fails if it ends before the provider's last event. A proxy on
+// the way can turn a cut into a clean end, which Gemini CLI takes for success.
+type wholeStream struct {
+	io.Reader
+	call  *modelCall
+	seen  []byte // the end of what has been read
+	whole bool
+}
+
+func (s *wholeStream) Read(p []byte) (int, error) {
+	n, err := s.Reader.Read(p)
+	if !s.whole {
+		s.seen = append(append(s.seen[:0], s.seen[max(0, len(s.seen)-64):]...), p[:n]...)
+		match := s.call.Provider.lastEvent.FindSubmatch(s.seen)
+		if s.whole = match != nil; s.whole && bytes.HasPrefix(match[0], []byte(`"blockReason"`)) {
+			s.call.record(fault.Failed.New("model_error", "%s blocked the prompt: %s.", s.call.Provider.name, match[1]))
+		}
+	}
+	if errors.Is(err, io.EOF) && !s.whole {
+		err = io.ErrUnexpectedEOF
+	}
+	return n, err
 }
 
 func (c *modelCall) record(err error) {

@@ -21,6 +21,7 @@ type Provider struct {
 	keyHeader  string
 	keyPrefix  string
 	routes     *regexp.Regexp // all that may be called, below Path
+	lastEvent  *regexp.Regexp // is in a stream that is whole
 	// finalStatus is one that the provider's CLI does not retry. Given a 401,
 	// Claude Code tries for three minutes; given a 400, a dozen variations.
 	finalStatus int
@@ -36,6 +37,7 @@ var (
 		keyVars: []string{"CODEX_API_KEY", "OPENAI_API_KEY"}, keyHeader: "Authorization", keyPrefix: "Bearer ",
 		urlVar: "OPENAI_BASE_URL", defaultURL: "https://api.openai.com/v1",
 		routes:      regexp.MustCompile(`^/responses(/compact)?$`),
+		lastEvent:   regexp.MustCompile(`"response\.(completed|failed|incomplete)"|"type": ?"error"`),
 		finalStatus: http.StatusBadRequest,
 	}
 	Google = &Provider{
@@ -43,6 +45,7 @@ var (
 		keyVars: []string{"GEMINI_API_KEY"}, keyHeader: "X-Goog-Api-Key",
 		urlVar: "GOOGLE_GEMINI_BASE_URL", defaultURL: "https://generativelanguage.googleapis.com",
 		routes:      regexp.MustCompile(`^/v1beta/models/\w[\w.-]*:(streamGenerateContent|generateContent|countTokens)$`),
+		lastEvent:   regexp.MustCompile(`"finishReason"|"blockReason": ?"(\w+)"`),
 		finalStatus: http.StatusBadRequest, hideCuts: true,
 	}
 	Anthropic = &Provider{
@@ -50,6 +53,7 @@ var (
 		keyVars: []string{"ANTHROPIC_API_KEY"}, keyHeader: "X-Api-Key",
 		urlVar: "ANTHROPIC_BASE_URL", defaultURL: "https://api.anthropic.com",
 		routes:      regexp.MustCompile(`^/v1/messages(/count_tokens)?$`),
+		lastEvent:   regexp.MustCompile(`"message_stop"|"type": ?"error"`),
 		finalStatus: http.StatusFailedDependency,
 	}
 

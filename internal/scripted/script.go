@@ -23,6 +23,7 @@ type reply struct {
 	thought string
 	words   []string
 	pause   time.Duration // between words
+	stop    bool          // end the stream, cleanly, after two words
 	cut     bool          // drop the connection after two words
 	call    *call
 }
@@ -40,7 +41,7 @@ type call struct {
 const maxWords = 1_000_000
 
 var (
-	keyword  = regexp.MustCompile(`(?:^|\s)(TEXT|SLOW|FAST|SAY|THINK|SHELL|WRITE|MCP|RECALL|SIZE|ERR[45]\d\d|CUT|FLAKY|DEMO)\b ?(.*)`)
+	keyword  = regexp.MustCompile(`(?:^|\s)(TEXT|SLOW|FAST|SAY|THINK|SHELL|WRITE|MCP|RECALL|SIZE|ERR[45]\d\d|CUT|TRUNCATE|FLAKY|DEMO)\b ?(.*)`)
 	greeting = []string{"Hello ", "from ", "the ", "scripted ", "model."}
 )
 
@@ -106,6 +107,8 @@ func answer(word, arg string) reply {
 		return reply{thought: "**Planning** I should greet the user.", words: greeting}
 	case "CUT":
 		return reply{words: greeting, cut: true}
+	case "TRUNCATE":
+		return reply{words: greeting, stop: true}
 	case "SHELL":
 		return reply{call: &call{command: cmp.Or(arg, "true")}}
 	case "WRITE":

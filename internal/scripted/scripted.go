@@ -72,7 +72,7 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
-	req.stream(&stream{r.Context(), w}, reply)
+	req.stream(&stream{ctx: r.Context(), w: w}, reply)
 }
 
 func writeJSON(w http.ResponseWriter, status int, v any) {
@@ -97,11 +97,15 @@ func writeError(w http.ResponseWriter, status int, message string) {
 
 // A stream writes server-sent events.
 type stream struct {
-	ctx context.Context
-	w   http.ResponseWriter
+	ctx     context.Context
+	w       http.ResponseWriter
+	stopped bool
 }
 
 func (s *stream) send(event object) {
+	if s.stopped {
+		return
+	}
 	data, _ := json.Marshal(event)
 	if name, ok := event["type"]; ok {
 		fmt.Fprintf(s.w, "event: %s\n", name)
@@ -114,6 +118,7 @@ func (s *stream) send(event object) {
 func (s *stream) words(r reply) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for i, word := range r.words {
+			s.stopped = r.stop && i >= 2
 			if r.cut && i == 2 {
 				s.wait(100 * time.Millisecond)
 				panic(http.ErrAbortHandler)

@@ -133,7 +133,11 @@ func (db *DB) SetSession(ctx context.Context, key, session string, remembered in
 	})
 }
 
-// DeleteChat deletes a chat with its turns and events. It is durable.
-func (db *DB) DeleteChat(ctx context.Context, key string) error {
-	return db.write(ctx, durable, func(t *tx) { t.exec(`DELETE FROM chats WHERE chat_key = $1`, key) })
+// DeleteChat deletes a chat with its turns and events, unless a turn is
+// running, and reports whether it did. It is durable.
+func (db *DB) DeleteChat(ctx context.Context, key string) (deleted bool, err error) {
+	err = db.write(ctx, durable, func(t *tx) {
+		deleted = t.exec(`DELETE FROM chats WHERE chat_key = $1 AND NOT EXISTS (SELECT 1 FROM turns WHERE chat_key = $1 AND status = 'running')`, key) > 0
+	})
+	return deleted && err == nil, err
 }

@@ -45,12 +45,16 @@ func (db *DB) TurnByKey(ctx context.Context, chatKey, key string) (Turn, error) 
 
 // BeginTurn stores a running turn with its first event.
 func (db *DB) BeginTurn(ctx context.Context, turn Turn, started Event) error {
-	return db.write(ctx, quick, func(t *tx) {
+	err := db.write(ctx, quick, func(t *tx) {
 		t.exec(`INSERT INTO turns (chat_key, number, first_seq, idempotency_key, status) VALUES ($1, $2, $3, NULLIF($4, ''), 'running')`,
 			turn.ChatKey, turn.Number, turn.FirstSeq, turn.IdempotencyKey)
 		t.exec(`UPDATE chats SET updated_at = $2 WHERE chat_key = $1`, turn.ChatKey, Now().UnixMilli())
 		t.insertEvents(turn.ChatKey, []Event{started})
 	})
+	if isForeignKey(err) {
+		return fault.NotFound.New("chat_not_found", "The chat has been deleted.")
+	}
+	return err
 }
 
 // Append stores events of a running turn.

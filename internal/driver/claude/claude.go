@@ -42,6 +42,7 @@ func (Driver) Info() driver.Info {
 		Package: "@anthropic-ai/claude-code", Version: "2.1.358",
 		Executable:       "@anthropic-ai/claude-code-linux-" + driver.NPMArch() + "/claude",
 		Files:            map[string]string{sandbox.Home + "/.claude/settings.json": defaultConfig},
+		HomeVar:          "CLAUDE_CONFIG_DIR",
 		InstructionsFile: sandbox.Home + "/.claude/CLAUDE.md",
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/driver"
@@ -132,7 +131,7 @@ func (t *turn) system(m message) {
 	case "init":
 		for _, server := range m.MCPServers {
 			if server.Status == "failed" {
-				t.emit(event.Notice{Level: event.Warning, Text: fmt.Sprintf("The MCP server %q failed to start, so its tools are missing.", server.Name)})
+				t.emit(driver.MCPFailed(server.Name))
 			}
 		}
 	}

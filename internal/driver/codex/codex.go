@@ -29,6 +29,7 @@ func (Driver) Info() driver.Info {
 		Package: "@openai/codex", Version: "0.177.3",
 		Executable:       fmt.Sprintf("@openai/codex-linux-%s/vendor/%s-unknown-linux-musl/bin/codex", driver.NPMArch(), target),
 		Files:            map[string]string{sandbox.Home + "/.codex/config.toml": defaultConfig},
+		HomeVar:          "CODEX_HOME",
 		InstructionsFile: sandbox.Home + "/.codex/AGENTS.md",
 	}
 }
@@ -78,7 +79,8 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 type session struct {
 	driver.RPC
 	thread string
-	total  tokens // of the thread, as last reported
+	kept   []string // commands that earlier turns left running
+	total  tokens   // of the thread, as last reported
 }
 
 func (s *session) ID() string { return s.thread }
@@ -86,7 +88,7 @@ func (s *session) ID() string { return s.thread }
 func (s *session) open(ctx context.Context, opts driver.Options, launchers map[string]string) error {
 	hello := driver.Object{
 		"clientInfo":   driver.Object{"name": "berth", "version": "1"},
-		"capabilities": driver.Object{"experimentalApi": true}, // for thread/backgroundTerminals/clean
+		"capabilities": driver.Object{"experimentalApi": true}, // for thread/backgroundTerminals
 	}
 	if err := s.Call(ctx, "initialize", hello, nil); err != nil {
 		return err

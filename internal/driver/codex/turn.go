@@ -23,6 +23,7 @@ type turn struct {
 	id          string   // known from turn/started
 	interrupted bool     // asked for, perhaps before the id was known
 	open        []string // blocks that are streaming
+	running     []string // tools that have not finished
 	result      driver.Result
 }
 
@@ -52,15 +53,28 @@ func (t *tokens) UnmarshalJSON(b []byte) error {
 func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(event.Data)) (driver.Result, error) {
 	t := &turn{session: s, emit: emit, request: s.Request("turn/start", driver.Object{"threadId": s.thread, "input": prompt.Parts()})}
 	err := s.Exchange(ctx, driver.Exchange{Request: t.request, Handle: s.Handler(emit, t.handle), Interrupt: t.interrupt})
-	if t.interrupted && s.Alive() {
-		// An interrupt leaves the command running.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanTimeout)
-		defer cancel()
-		if s.Call(ctx, "thread/backgroundTerminals/clean", driver.Object{"threadId": s.thread}, nil) != nil {
-			s.Kill()
-		}
+	if !t.interrupted {
+		s.kept = append(s.kept, t.running...)
+	} else if s.Alive() && s.endCommands(context.WithoutCancel(ctx)) != nil {
+		s.Kill()
 	}
 	return t.result, err
+}
+
+// endCommands ends what an interrupt leaves running, but not an earlier turn's dev server.
+func (s *session) endCommands(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, cleanTimeout)
+	defer cancel()
+	var list struct {
+		Data []struct{ ItemID, ProcessID string }
+	}
+	err := s.Call(ctx, "thread/backgroundTerminals/list", driver.Object{"threadId": s.thread}, &list)
+	for _, terminal := range list.Data {
+		if err == nil && !slices.Contains(s.kept, terminal.ItemID) {
+			err = s.Call(ctx, "thread/backgroundTerminals/terminate", driver.Object{"threadId": s.thread, "processId": terminal.ProcessID}, nil)
+		}
+	}
+	return err
 }
 
 func (t *turn) interrupt() {
@@ -101,6 +115,7 @@ func (t *turn) handle(m driver.Message) (done bool, err error) {
 		t.emit(event.ToolOutput{ID: n.ItemID, Text: n.Delta})
 	case "item/started":
 		if started, ok := parseItem(n.Item).started(); ok {
+			t.running = append(t.running, started.ID)
 			t.emit(started)
 		}
 	case "item/completed":
@@ -150,6 +165,7 @@ func (t *turn) complete(it item) {
 		t.emit(event.Notice{Level: event.Info, Text: "The conversation was compacted to fit the model's context."})
 	default:
 		if _, ok := it.started(); ok {
+			t.running = slices.DeleteFunc(t.running, func(id string) bool { return id == it.ID })
 			t.emit(it.finished())
 		}
 	}

@@ -34,6 +34,7 @@ func (Driver) Info() driver.Info {
 		Package: "@google/gemini-cli", Version: "0.72.0",
 		Executable:       "@google/gemini-cli/bundle/gemini.js",
 		Files:            map[string]string{configDir + "/settings.json": defaultConfig},
+		HomeVar:          "GEMINI_CLI_HOME",
 		InstructionsFile: configDir + "/GEMINI.md",
 	}
 }
@@ -58,7 +59,7 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 	if err != nil {
 		return nil, err
 	}
-	s := &session{RPC: driver.RPC{Process: proc}, id: opts.Session, servers: opts.MCP}
+	s := &session{RPC: driver.RPC{Process: proc}, id: opts.Session, servers: opts.MCP, box: box}
 	if err := s.open(ctx); err != nil {
 		proc.Kill()
 		return nil, driver.OpenError(name, opts, err)
@@ -105,6 +106,7 @@ func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) e
 type session struct {
 	driver.RPC
 	id      string
+	box     *sandbox.Sandbox
 	servers []driver.MCPServer
 }
 

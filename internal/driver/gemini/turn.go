@@ -18,10 +18,11 @@ type turn struct {
 	emit    func(event.Data)
 	request driver.Message
 
-	streaming string   // the kind of update that the last block takes
-	blocks    []string // of the model call in progress
-	tools     []string // that have started
-	result    driver.Result
+	streaming            string   // the kind of update that the last block takes
+	blocks               []string // of the model call in progress
+	tools                []string // that have started
+	retried, interrupted bool
+	result               driver.Result
 }
 
 // commandLike matches what Gemini CLI would look up among its own commands.
@@ -34,10 +35,19 @@ func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(even
 	}
 	t := &turn{session: s, emit: emit, request: s.Request("session/prompt", driver.Object{"sessionId": s.id, "prompt": prompt.Parts()})}
 	err := s.Exchange(ctx, driver.Exchange{
-		Request:   t.request,
-		Handle:    s.Handler(emit, t.handle),
-		Interrupt: func() { s.Notify("session/cancel", driver.Object{"sessionId": s.id}) },
+		Request: t.request,
+		Handle:  s.Handler(emit, t.handle),
+		Interrupt: func() {
+			t.interrupted = true
+			s.Notify("session/cancel", driver.Object{"sessionId": s.id})
+		},
 	})
+	// Gemini CLI says nothing of a server that has failed.
+	for _, server := range s.servers {
+		if s.Alive() && !driver.MCPRunning(ctx, s.box, server.Name) {
+			emit(driver.MCPFailed(server.Name))
+		}
+	}
 	return t.result, err
 }
 
@@ -51,17 +61,20 @@ func (t *turn) handle(m driver.Message) (done bool, err error) {
 	}
 	switch u := params.Update; u.SessionUpdate {
 	case "agent_message_chunk":
+		t.retried = t.retried && u.text() == ""
 		t.emit(event.TextDelta{ID: t.block(u.SessionUpdate), Text: u.text()})
 	case "agent_thought_chunk":
 		t.think(u)
 	case "tool_call", "tool_call_update":
-		t.streaming, t.blocks = "", nil
+		t.streaming, t.blocks, t.retried = "", nil, false
 		if !slices.Contains(t.tools, u.ToolCallID) { // A call with bad arguments has only an update.
 			t.tools = append(t.tools, u.ToolCallID)
 			t.emit(u.started(t.servers))
 		}
 		if u.Status == "completed" || u.Status == "failed" {
-			t.emit(u.finished())
+			finished := u.finished()
+			finished.IsError = finished.IsError || t.interrupted // It calls a cancelled command completed.
+			t.emit(finished)
 		}
 	}
 	return false, nil
@@ -72,7 +85,7 @@ func (t *turn) think(u update) {
 	switch text := u.text(); {
 	case u.Meta.Retry:
 		driver.Retrying(t.emit, t.blocks)
-		t.streaming, t.blocks = "", nil
+		t.streaming, t.blocks, t.retried = "", nil, true
 	case strings.HasPrefix(text, "[Retry "): // The line above comes too.
 	default:
 		if t.streaming == u.SessionUpdate {
@@ -108,6 +121,9 @@ func (t *turn) finish(m driver.Message) error {
 	}
 	if r.StopReason != "end_turn" {
 		return driver.Failed(name, "the turn stopped early: "+r.StopReason)
+	}
+	if t.retried { // It ends the turn as usual when it gives up.
+		return driver.Failed(name, "the model's replies were empty.")
 	}
 	t.result.Remembered = true // Gemini CLI takes any other turn out of its history.
 	return nil
