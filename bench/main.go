@@ -31,6 +31,7 @@ type suite struct {
 
 var suites = []suite{
 	{"first-text", firstText},
+	{"builds", builds},
 }
 
 func main() {

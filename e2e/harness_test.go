@@ -65,7 +65,7 @@ type server struct {
 	args     []string
 	env      []string
 	user     *syscall.Credential
-	wrapper []string // a command that executes the server
+	wrapper  []string // a command that executes the server
 	cmd      *exec.Cmd
 }
 
@@ -272,7 +272,7 @@ func shell(t *testing.T, chat *berth.Chat, script string) string {
 	var out bytes.Buffer
 	code, err := chat.Exec(t.Context(), berth.Command{Cmd: "bash", Args: []string{"-ec", script}}, berth.Stdio{Stdout: &out, Stderr: &out})
 	if err != nil || code != 0 {
-		t.Fatalf("%s\nexit code %d, error %v:\n%s", script, code, err, &out)
+		t.Fatalf("%s\nexit code %d, error %v:\n%.2000s", script, code, err, &out)
 	}
 	return strings.TrimSpace(out.String())
 }

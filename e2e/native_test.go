@@ -32,7 +32,9 @@ func TestEveryRouteNeedsTheKey(t *testing.T) {
 		}
 	}
 	tb.Contains(t, "the document", document, `"/v1/chats/{id}/turns"`, `"turn.finished"`)
-	doc.Paths["/agent-api/run"] = object{"post": nil}
+	for _, path := range []string{"run", "auth", "build"} {
+		doc.Paths["/agent-api/"+path] = object{"post": nil}
+	}
 	doc.Paths["/agents/a/snapshots/default/chat/api"] = object{"post": nil}
 	for path, methods := range doc.Paths {
 		for method := range methods {

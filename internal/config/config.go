@@ -77,8 +77,15 @@ func Load(path string) (*File, error) {
 		return nil, err
 	}
 	f := &File{Path: path}
-	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(f); err != nil {
-		return nil, explain(path, err)
+	if err := checkKeys(path, text); err != nil {
+		return nil, err
+	}
+	if err := toml.Unmarshal(text, f); err != nil {
+		if e, ok := errors.AsType[*toml.DecodeError](err); ok {
+			line, _ := e.Position()
+			path = fmt.Sprint(path, ":", line)
+		}
+		return nil, fmt.Errorf("%s: %s", path, strings.TrimPrefix(err.Error(), "toml: "))
 	}
 	if f.Server.DataDir != nil {
 		f.Server.DataDir = new(f.Resolve(*f.Server.DataDir))

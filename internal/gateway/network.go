@@ -90,7 +90,7 @@ func newEgress(n Network) *egress {
 			e.Credentials = append(e.Credentials, Credential{URL: u, Header: "Authorization", Value: BasicAuth(u.User.Username(), password)})
 		}
 	}
-	e.listed = slices.Concat(e.registries, n.Default.hosts(), n.Ceiling.hosts(), Policy(slices.Concat(n.Listed...)).hosts())
+	e.listed = slices.Concat(e.registries, n.Default.hosts(), n.Ceiling.hosts(), slices.Concat(n.Listed...).hosts())
 	for _, c := range e.Credentials {
 		target, _ := targetOf(c.URL)
 		e.listed = append(e.listed, target)

@@ -48,7 +48,7 @@ var (
 // isPrompt tells a user's words from the context that CLIs send in the user's role.
 func (m message) isPrompt() bool {
 	text := strings.TrimSpace(m.text)
-	return !m.fromTool && !strings.HasPrefix(text, "<") && !strings.HasPrefix(text, "# AGENTS.md")
+	return !m.fromTool && !strings.HasPrefix(text, "<") && !strings.HasPrefix(text, "# AGENTS.md") && !strings.HasPrefix(text, "[System")
 }
 
 // script chooses the reply to a history.

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
+	"syscall"
 	"time"
 
 	"github.com/pressly/goose/v3"
@@ -93,7 +94,12 @@ const (
 
 // write runs f in a transaction. Once begun it is not cancelled, so an error
 // always means that nothing was written.
-func (db *DB) write(ctx context.Context, d durability, f func(*tx)) error {
+func (db *DB) write(ctx context.Context, d durability, f func(*tx)) (err error) {
+	defer func() {
+		if hasCode(err, sqlite3.SQLITE_FULL) || hasCode(err, sqlite3.SQLITE_IOERR_SHMSIZE) {
+			err = fmt.Errorf("%w: %w", err, syscall.ENOSPC)
+		}
+	}()
 	conn, err := db.writer.Conn(ctx)
 	if err != nil {
 		return err

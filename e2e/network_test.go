@@ -1,0 +1,141 @@
+package e2e
+
+import (
+	"archive/zip"
+	"encoding/pem"
+	"fmt"
+	"net/http"
+	"net/http/cgi"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/berth/berth"
+	"github.com/berth/berth/internal/layer"
+	tb "github.com/berth/berth/internal/testbed"
+)
+
+func needs(t *testing.T, script string) {
+	t.Helper()
+	if exec.Command("sh", "-c", script).Run() != nil {
+		t.Skipf("the host fails: %s", script)
+	}
+}
+
+func TestRefusalIsExplained(t *testing.T) {
+	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli})
+		tb.Equal(t, "the CLI's own connections", say(t, chat, "TEXT").notices(), "")
+		result := say(t, chat, "SHELL git ls-remote http://elsewhere.invalid/x; git ls-remote https://elsewhere.invalid/x")
+		tb.Contains(t, "what the agent sees", result.Text(), "The network policy (packages) does not allow elsewhere.invalid:80")
+		tb.Contains(t, "notices", result.notices(), "elsewhere.invalid:80", "elsewhere.invalid:443")
+	})
+}
+
+func TestNoNetwork(t *testing.T) {
+	s := sharedServer(t)
+	var notices string
+	_, err := s.Build(t.Context(), berth.Build{Network: berth.Network{berth.NoNetwork}, Steps: []berth.Step{sh("npm install lodash")}}, func(e berth.BuildEvent) {
+		if e.Type == "notice" {
+			notices += e.Text
+		}
+	})
+	buildFailed(t, err, "step_failed", "403")
+	tb.Contains(t, "notices", notices, "(none) does not allow")
+
+	const serve = `node -e 'require("http").createServer((_, r) => r.end("mine")).listen(3000, () => console.log("up"))'`
+	chat := s.chat(t, berth.ChatOptions{Network: berth.Network{}})
+	tb.Equal(t, "its own servers", shell(t, chat, "read < <("+serve+`); node -e 'fetch("http://localhost:3000").then(r => r.text()).then(console.log)'`), "mine")
+}
+
+func TestGoModules(t *testing.T) {
+	t.Parallel()
+	needs(t, `case "$(command -v go)" in /usr/*) ;; *) false; esac`)
+	chat := sharedServer(t).chat(t, berth.ChatOptions{})
+	tb.Contains(t, "output", shell(t, chat, "go mod init x; go mod download -json github.com/google/uuid@v1.6.0"), `"Sum": "h1:`)
+}
+
+func TestApt(t *testing.T) {
+	t.Parallel()
+	needs(t, "command -v apt-get")
+	if layer.HostFormat() != layer.Shifted {
+		t.Skip("only a root server can change /usr")
+	}
+	chat := sharedServer(t).on(t, berth.Build{Steps: []berth.Step{sh("apt-get update && apt-get install -y --reinstall hello")}})
+	tb.Equal(t, "output", shell(t, chat, "hello"), "Hello, world!")
+}
+
+func TestPip(t *testing.T) {
+	t.Parallel()
+	needs(t, "/usr/bin/python3 -m pip --version")
+	const password, wheel = "index-password", "tiny-1.0-py3-none-any.whl"
+	index := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, got, _ := r.BasicAuth(); got != password {
+			http.Error(w, "", http.StatusUnauthorized)
+			return
+		}
+		if !strings.HasSuffix(r.URL.Path, wheel) {
+			w.Header().Set("Content-Type", "text/html")
+			fmt.Fprintf(w, `<!DOCTYPE html><a href="/%s">%[1]s</a>`, wheel)
+			return
+		}
+		archive := zip.NewWriter(w)
+		defer archive.Close()
+		for name, content := range map[string]string{
+			"tiny.py": "answer = 42", "tiny-1.0.dist-info/RECORD": "",
+			"tiny-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: tiny\nVersion: 1.0\n",
+			"tiny-1.0.dist-info/WHEEL":    "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+		} {
+			f, _ := archive.Create(name)
+			fmt.Fprint(f, content)
+		}
+	}))
+	defer index.Close()
+	s := newServer(t, "PIP_INDEX_URL="+strings.Replace(index.URL, "//", "//user:"+password+"@", 1)+"/simple")
+	chat := s.on(t, berth.Build{Steps: []berth.Step{sh("python3 -m pip install tiny")}})
+	tb.Equal(t, "output", shell(t, chat, "python3 -c 'import tiny; print(tiny.answer)'; env | grep -c "+password+" || true"), "42\n0")
+}
+
+func TestPrivateGitServer(t *testing.T) {
+	t.Parallel()
+	const token = "git-token-6b1f0e"
+	root := t.TempDir()
+	git := func(script string) string {
+		cmd := exec.Command("sh", "-ec", script)
+		cmd.Dir = root
+		return strings.TrimSpace(string(tb.Must(cmd.CombinedOutput())(t)))
+	}
+	git(`git init -q --bare -b main repo.git; git init -q -b main seed; cd seed; echo from the server > README; git add .
+		git -c user.name=a -c user.email=a@example.invalid commit -qm first; git push -q ../repo.git main`)
+	backend := &cgi.Handler{Path: git("command -v git"), Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=git"}}
+	remote := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if user, password, _ := r.BasicAuth(); user != "git" || password != token {
+			http.Error(w, "", http.StatusUnauthorized)
+			return
+		}
+		backend.ServeHTTP(w, r)
+	}))
+	defer remote.Close()
+	tb.Check(t, os.WriteFile(root+"/ca.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: remote.Certificate().Raw}), 0o644))
+	s := configured(t, fmt.Sprintf(`
+		network.credentials = [{ url = %q, username = "git", token_env = "GIT_TOKEN", ca_file = %q }]
+		agents.coder = { cli = "codex", network = %q }`, remote.URL, root+"/ca.pem", remote.Listener.Addr()), "GIT_TOKEN="+token)
+
+	chat := s.chat(t, berth.ChatOptions{Agent: "coder"})
+	result := say(t, chat, "SHELL export GIT_TRACE_CURL=/tmp/trace GIT_TRACE_REDACT=0; git clone -q "+remote.URL+"/repo.git && cd repo && cat README && "+
+		"git commit -q --allow-empty -m 'from the agent' && git push -q origin HEAD:work")
+	tb.Contains(t, "the answer", result.Text(), "from the server")
+	tb.Equal(t, "what was pushed", git("git -C repo.git log -1 --format=%s work"), "from the agent")
+
+	everything := shell(t, chat, "env; git config --list; cat /tmp/trace repo/.git/config; cat /proc/[0-9]*/environ 2>/dev/null || true; grep -rhas -e git-token -e 'Basic Z2l0' ~ /etc /run/berth/state || true")
+	tb.Contains(t, "the trace", everything, "git-receive-pack")
+	if strings.Contains(everything, token) || strings.Contains(everything, "Basic Z2l0") {
+		t.Error("the agent can find the token")
+	}
+
+	// Public is not enough: the server is on loopback, and no credential goes with it.
+	stranger := s.chat(t, berth.ChatOptions{Network: berth.Network{berth.Public}})
+	tb.Contains(t, "another chat", shell(t, stranger, "no_proxy= NO_PROXY= git ls-remote "+strings.Replace(remote.URL, "https", "http", 1)+"/repo.git || true"), "403")
+}

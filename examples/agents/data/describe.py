@@ -1,0 +1,31 @@
+"""Describes each column of a CSV file. Usage: describe.py FILE"""
+
+import csv
+import statistics
+import sys
+from collections import Counter
+
+
+def describe(values: list[str]) -> str:
+    present = [value.strip() for value in values if value.strip()]
+    blank = f"{len(values) - len(present)} blank"
+    try:
+        numbers = [float(value) for value in present]
+        return f"{len(numbers)} numbers, {blank}, from {min(numbers):g} to {max(numbers):g}, median {statistics.median(numbers):g}"
+    except ValueError:
+        counts = Counter(present)
+        return f"{len(counts)} distinct values, {blank}, most often {counts.most_common(3)}"
+
+
+def main(path: str) -> None:
+    with open(path, newline="", encoding="utf-8-sig") as file:
+        delimiter = max(",;\t", key=file.readline().count)
+        file.seek(0)
+        reader = csv.DictReader(file, delimiter=delimiter, restval="")
+        rows = list(reader)
+        for name in reader.fieldnames or []:
+            print(f"{name}: {describe([row[name] for row in rows])}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1]) if len(sys.argv) == 2 else sys.exit(__doc__)

@@ -1,0 +1,146 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/berth/berth"
+)
+
+// A checker holds a document's keys and values against the fields of [File].
+// The decoder's own errors are in Go's terms, and lose their place in an inline table.
+type checker struct {
+	unstable.Parser
+	path string
+	err  error
+}
+
+// A place is a key, and the type of its value.
+type place struct {
+	key  string
+	line int
+	t    reflect.Type // nil below an unknown key
+}
+
+// checkKeys reports each unknown key and each value of the wrong type, up to any error of syntax.
+func checkKeys(path string, text []byte) error {
+	c := &checker{path: path}
+	root := place{t: reflect.TypeFor[File]()}
+	table := root
+	for c.Reset(text); c.NextExpression(); {
+		switch e := c.Expression(); e.Kind {
+		case unstable.KeyValue:
+			c.value(c.descend(table, e), e.Value())
+		case unstable.ArrayTable:
+			if table = c.descend(root, e); c.expect(table, table.t != nil && table.t.Kind() == reflect.Slice) {
+				table.t = table.t.Elem()
+			}
+		default:
+			table = c.descend(root, e)
+			c.expect(table, isTable(table.t))
+		}
+	}
+	return c.err
+}
+
+func (c *checker) report(at place, format string, args ...any) {
+	c.err = errors.Join(c.err, fmt.Errorf("%s:%d: %s", c.path, at.line, fmt.Sprintf(format, args...)))
+}
+
+func (c *checker) expect(at place, ok bool) bool {
+	if !ok && at.t != nil {
+		c.report(at, "%s: must be %s", at.key, describe(at.t))
+	}
+	return ok
+}
+
+// descend follows the dotted key of a header or a pair.
+func (c *checker) descend(at place, e *unstable.Node) place {
+	for parts := e.Key(); parts.Next() && at.t != nil; {
+		name, parent := string(parts.Node().Data), at
+		at.key, at.line = strings.TrimPrefix(at.key+"."+name, "."), c.Shape(parts.Node().Raw).Start.Line
+		switch parent.line = at.line; {
+		case !c.expect(parent, isTable(parent.t)):
+			at.t = nil
+		case parent.t.Kind() == reflect.Map:
+			at.t = parent.t.Elem()
+		default:
+			fields := keysOf(parent.t)
+			if at.t = fields[name]; at.t == nil {
+				c.report(at, "there is no key %s; the nearest is %q", at.key, nearest(name, fields))
+			} else if at.t.Kind() == reflect.Pointer {
+				at.t = at.t.Elem()
+			}
+		}
+	}
+	return at
+}
+
+func (c *checker) value(at place, v *unstable.Node) {
+	switch {
+	case at.t == nil:
+	case v.Kind == unstable.InlineTable && isTable(at.t):
+		for pairs := v.Children(); pairs.Next(); {
+			c.value(c.descend(at, pairs.Node()), pairs.Node().Value())
+		}
+	case v.Kind == unstable.Array && at.t.Kind() == reflect.Slice:
+		for items := v.Children(); items.Next(); {
+			c.value(place{at.key, at.line, at.t.Elem()}, items.Node())
+		}
+	case v.Kind == unstable.String && at.t == reflect.TypeFor[Duration]():
+		if err := new(Duration).UnmarshalText(v.Data); err != nil {
+			c.report(at, "%s: %v", at.key, err)
+		}
+	case v.Kind == unstable.String:
+		c.expect(at, at.t.Kind() == reflect.String || at.t == reflect.TypeFor[berth.Network]())
+	default:
+		c.expect(at, v.Kind == unstable.Bool && at.t.Kind() == reflect.Bool || v.Kind == unstable.Integer && at.t.Kind() == reflect.Int)
+	}
+}
+
+func isTable(t reflect.Type) bool {
+	return t != nil && (t.Kind() == reflect.Map || t.Kind() == reflect.Struct && t != reflect.TypeFor[Duration]())
+}
+
+func nearest(name string, keys map[string]reflect.Type) string {
+	return slices.MinFunc(slices.Sorted(maps.Keys(keys)), func(a, b string) int {
+		return levenshtein.ComputeDistance(name, a) - levenshtein.ComputeDistance(name, b)
+	})
+}
+
+func keysOf(t reflect.Type) map[string]reflect.Type {
+	keys := make(map[string]reflect.Type)
+	for field := range t.Fields() {
+		if name := field.Tag.Get("toml"); name != "" && name != "-" {
+			keys[name] = field.Type
+		}
+	}
+	return keys
+}
+
+func describe(t reflect.Type) string {
+	switch {
+	case t == reflect.TypeFor[Duration]():
+		return `a duration such as "5m"`
+	case t == reflect.TypeFor[berth.Network]():
+		return "a string or a list of strings"
+	case t.Kind() == reflect.Slice:
+		return "a list, of which each is " + describe(t.Elem())
+	case t.Kind() == reflect.String:
+		return "a string"
+	case t.Kind() == reflect.Bool:
+		return "true or false"
+	case t.Kind() == reflect.Int:
+		return "a whole number"
+	case t.Kind() == reflect.Map:
+		return "a table, of which each value is " + describe(t.Elem())
+	}
+	return "a table, with the keys " + strings.Join(slices.Sorted(maps.Keys(keysOf(t))), ", ")
+}
