@@ -52,17 +52,29 @@ type MCPServer struct {
 type Chat struct {
 	ID         string            `json:"id"`
 	SandboxID  string            `json:"sandbox_id"`
-	SnapshotID string            `json:"snapshot_id" doc:"What its sandbox was made from."`
+	SnapshotID string            `json:"snapshot_id" doc:"Its files before the first turn."`
 	CLI        CLI               `json:"cli"`
 	Model      string            `json:"model,omitempty"`
 	Metadata   map[string]string `json:"metadata"`
 	Running    bool              `json:"running" doc:"Whether a turn is in progress."`
+	Live       bool              `json:"live" doc:"Whether its sandbox has processes. If not, it is parked."`
+	Head       int               `json:"head" doc:"The turn that the next one follows: the last that has finished, but for a rewind."`
 	Turns      int               `json:"turns"`
 	LastSeq    int64             `json:"last_seq"`
 	CreatedAt  time.Time         `json:"created_at"`
 	UpdatedAt  time.Time         `json:"updated_at"`
 
 	client *Client
+}
+
+// A ChatPatch changes a chat, from its next turn on. What is nil stays as it is.
+type ChatPatch struct {
+	Model        *string            `json:"model,omitempty"`
+	Instructions *string            `json:"instructions,omitempty"`
+	Env          map[string]*string `json:"env,omitempty" doc:"Merged; null removes a variable."`
+	Network      Network            `json:"network,omitzero" required:"false"`
+	Tools        *Tools             `json:"tools,omitempty"`
+	Metadata     map[string]*string `json:"metadata,omitempty" doc:"Merged; null removes a key."`
 }
 
 // A ChatPage is one page of the list of chats.
@@ -76,6 +88,7 @@ type Turn struct {
 	Number      int    `json:"number"`
 	Status      string `json:"status" enum:"running,completed,failed,cancelled"`
 	FirstSeq    int64  `json:"first_seq"`
+	SnapshotID  string `json:"snapshot_id,omitempty"`
 	Diagnostics string `json:"diagnostics" doc:"The last 16 KiB of what the CLI printed outside its protocol."`
 }
 
@@ -124,6 +137,11 @@ func (c *Client) Chats(ctx context.Context, metadata map[string]string) iter.Seq
 }
 
 func (c *Chat) path(rest string) string { return "/v1/chats/" + url.PathEscape(c.ID) + rest }
+
+// Update applies a patch, and returns the chat as it then is.
+func (c *Chat) Update(ctx context.Context, patch ChatPatch) (*Chat, error) {
+	return c.client.chatCall(ctx, http.MethodPatch, c.path(""), patch)
+}
 
 // Turn returns the record of a turn. The first is number 1.
 func (c *Chat) Turn(ctx context.Context, number int) (Turn, error) {

@@ -2,13 +2,20 @@ package berth
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
+	"net/url"
 )
 
 // OpenFile reads a file of the chat's sandbox. path is relative to /workspace.
 func (c *Chat) OpenFile(ctx context.Context, path string) (io.ReadCloser, error) {
-	resp, err := c.client.send(ctx, http.MethodGet, c.path("/files/"+escapePath(path)), nil, nil)
+	return c.get(ctx, "/files/"+escapePath(path))
+}
+
+func (c *Chat) get(ctx context.Context, rest string) (io.ReadCloser, error) {
+	resp, err := c.client.send(ctx, http.MethodGet, c.path(rest), nil, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -23,4 +30,18 @@ func (c *Chat) WriteFile(ctx context.Context, path string, content io.Reader) er
 		return err
 	}
 	return resp.Body.Close()
+}
+
+// Upload streams a file into ./uploads. Give its Path to an [Attachment] to send it with a message.
+func (c *Chat) Upload(ctx context.Context, name string, content io.Reader) (FileInfo, error) {
+	resp, err := c.client.send(ctx, http.MethodPost, c.path("/uploads?name="+url.QueryEscape(name)), content, nil)
+	if err != nil {
+		return FileInfo{}, err
+	}
+	defer resp.Body.Close()
+	var list FileList
+	if err := json.NewDecoder(resp.Body).Decode(&list); err != nil || len(list.Files) != 1 {
+		return FileInfo{}, errors.Join(errors.New("the reply to an upload is not berth's"), err)
+	}
+	return list.Files[0], nil
 }

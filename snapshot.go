@@ -13,7 +13,7 @@ const DefaultSnapshot = "default"
 // A Snapshot is an immutable filesystem that sandboxes start from.
 type Snapshot struct {
 	ID        string    `json:"id"`
-	Kind      string    `json:"kind" enum:"base,build"`
+	Kind      string    `json:"kind" enum:"base,build,checkpoint"`
 	Source    string    `json:"source" doc:"The image that its base was made from, or host."`
 	CLI       CLI       `json:"cli,omitempty" doc:"The one that its build stamped."`
 	Size      int64     `json:"size" doc:"Bytes on disk, above its base; for a base, its own. Snapshots share layers."`

@@ -23,11 +23,21 @@ var resumeWindow = 30 * time.Second
 
 // A Message starts a turn.
 type Message struct {
-	Text string `json:"message"`
+	Text  string       `json:"message"`
+	Files []Attachment `json:"files,omitempty"`
 
 	// IdempotencyKey makes a repeat attach to the turn that it started before.
 	// By default each send has a new one.
 	IdempotencyKey string `json:"-"`
+}
+
+// An Attachment is a file that comes with a message; the model is shown it if
+// it is an image. It has a Path, or else a Name with Content or a URL.
+type Attachment struct {
+	Path    string `json:"path,omitempty" doc:"Of a file that is in the sandbox already, relative to /workspace."`
+	Name    string `json:"name,omitempty" doc:"To save it under, in ./uploads."`
+	Content []byte `json:"content_base64,omitzero" required:"false"`
+	URL     string `json:"url,omitempty" doc:"A data URL, or one that the chat's network policy allows."`
 }
 
 // Send starts a turn, and yields its events up to [event.TurnFinished]. A turn

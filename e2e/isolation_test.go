@@ -102,7 +102,7 @@ func TestNothingIsLeftBehind(t *testing.T) {
 			tcp := tb.Must(os.ReadFile("/proc/net/tcp"))(t)
 			target, _ := os.Readlink(fd)
 			inode := strings.Trim(strings.TrimPrefix(target, "socket:"), "[]")
-			if !strings.Contains(target, "berth.db") && !strings.Contains(string(tcp), " "+inode+" ") {
+			if !strings.Contains(target, ".db") && !strings.Contains(string(tcp), " "+inode+" ") {
 				n++
 			}
 		}

@@ -89,7 +89,7 @@ func TestBadRequests(t *testing.T) {
 		tb.Contains(t, what, r.body, c.cause)
 	}
 	tb.Equal(t, "turns", tb.Must(s.Chat(t.Context(), "taken"))(t).Turns, 0)
-	tb.Equal(t, "sandboxes", s.entries(t, "sandboxes"), 1)
+	tb.Equal(t, "sandboxes", s.entries(t, "sandboxes"), 1) // which the requests for files and commands have woken
 	tb.Equal(t, "a body with a byte order mark", s.request(t, "POST", "/v1/chats", "\ufeff{\r\n\"cli\": null}\r\n").status, 201)
 }
 

@@ -49,7 +49,7 @@ func (u Unknown) MarshalJSON() ([]byte, error) {
 func Types() []Data {
 	return []Data{
 		TurnStarted{}, TextDelta{}, ReasoningDelta{}, BlockRetracted{},
-		ToolStarted{}, ToolOutput{}, ToolFinished{}, Notice{}, TurnFinished{},
+		ToolStarted{}, ToolOutput{}, ToolFinished{}, Artifact{}, Notice{}, TurnFinished{}, ChatRewound{},
 	}
 }
 

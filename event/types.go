@@ -4,7 +4,8 @@ import "encoding/json"
 
 // TurnStarted is the first event of a turn.
 type TurnStarted struct {
-	Message string `json:"message"`
+	Message string   `json:"message"`
+	Files   []string `json:"files,omitempty"` // the paths of those that came with it
 }
 
 // TextDelta adds to a block of the agent's answer.
@@ -60,6 +61,20 @@ type ToolFinished struct {
 	ExitCode *int   `json:"exit_code,omitempty"` // of a command, if the CLI reports it
 }
 
+// Artifact is a file in ./artifacts that the turn has made or changed.
+type Artifact struct {
+	Path      string `json:"path"` // relative to /workspace
+	Size      int64  `json:"size"`
+	MediaType string `json:"media_type"`
+	// URL gives the file as of this turn, with no key. It expires; reading the event again renews it.
+	URL string `json:"url"`
+}
+
+// ChatRewound says that the chat's files and conversation are back at the end of a turn.
+type ChatRewound struct {
+	ToTurn int `json:"to_turn"`
+}
+
 // Level is the weight of a [Notice].
 type Level string
 
@@ -90,6 +105,8 @@ type TurnFinished struct {
 	Status Status   `json:"status" enum:"completed,failed,cancelled"`
 	Error  *Failure `json:"error,omitempty"` // set when Status is Failed
 	Usage  Usage    `json:"usage"`
+	// SnapshotID names the files and the conversation as the turn left them. It is empty only if they could not be saved.
+	SnapshotID string `json:"snapshot_id,omitempty"`
 }
 
 // Failure is the cause of a failed turn.
@@ -142,3 +159,9 @@ func (Notice) Type() string { return "notice" }
 
 // Type implements [Data].
 func (TurnFinished) Type() string { return "turn.finished" }
+
+// Type implements [Data].
+func (Artifact) Type() string { return "artifact" }
+
+// Type implements [Data].
+func (ChatRewound) Type() string { return "chat.rewound" }

@@ -19,12 +19,13 @@ func chatsCommand(opts *options) *cobra.Command {
 	list := withClient(opts, func(ctx context.Context, client *berth.Client, _ []string) error {
 		return listChats(ctx, client, metadata, asJSON)
 	})
-	cmd := &cobra.Command{Use: "chats", Short: "List, show and remove chats", Args: cobra.NoArgs, RunE: list}
+	cmd := &cobra.Command{Use: "chats", Short: "List, show, fork, diff, download and remove chats", Args: cobra.NoArgs, RunE: list}
 	listCmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List chats, newest first", Args: cobra.NoArgs, RunE: list}
 	cmd.PersistentFlags().BoolVar(&asJSON, "json", false, "print JSON, one object to a line")
 	for _, c := range []*cobra.Command{cmd, listCmd} {
 		c.Flags().StringToStringVar(&metadata, "metadata", nil, "list only chats with this KEY=VALUE")
 	}
+	cmd.AddCommand(historyCommands(opts)...)
 	cmd.AddCommand(listCmd,
 		&cobra.Command{
 			Use: "show CHAT", Short: "Show a chat's turns", Args: cobra.ExactArgs(1),
@@ -68,7 +69,12 @@ func listChats(ctx context.Context, client *berth.Client, metadata map[string]st
 			return err
 		}
 		if !asJSON {
-			state := map[bool]string{true: "running", false: "idle"}[chat.Running]
+			state := "parked"
+			if chat.Running {
+				state = "running"
+			} else if chat.Live {
+				state = "idle"
+			}
 			fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\n", chat.ID, chat.CLI, chat.Turns, state, chat.UpdatedAt.Local().Format(time.DateTime))
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -27,6 +28,13 @@ type options struct {
 	listen     string
 	scripted   bool
 
+	publicURL         string
+	giselleOpenFiles  bool
+	maxLive, maxQueue int
+
+	queueTimeout  time.Duration
+	linkLifetime  time.Duration
+	expireAfter   time.Duration
 	idleTime      time.Duration
 	stallTimeout  time.Duration
 	turnTimeout   time.Duration
@@ -50,6 +58,13 @@ func newOptions() *options {
 	o.flags.StringVar(&o.dataDir, "data-dir", datadir.Default(), "where a server keeps everything")
 	o.flags.StringVar(&o.listen, "listen", "127.0.0.1:8470", "address to listen on")
 	o.flags.BoolVar(&o.scripted, "scripted", false, "use the scripted model, and ignore all model keys and URLs")
+	o.flags.StringVar(&o.publicURL, "public-url", "", "the origin of links, behind a proxy (default: the request's)")
+	o.flags.BoolVar(&o.giselleOpenFiles, "giselle-open-files", false, "serve /agent-api/files with no key: a chat's id then opens its artifacts")
+	o.flags.IntVar(&o.maxLive, "max-live", 32, "how many sandboxes may have processes; past that, the longest idle is parked")
+	o.flags.IntVar(&o.maxQueue, "max-queue", 128, "how many turns may wait when all of those are at work")
+	duration(&o.queueTimeout, "queue-timeout", time.Minute, "how long a turn may wait")
+	duration(&o.linkLifetime, "link-lifetime", 24*time.Hour, "how long an artifact's link works")
+	duration(&o.expireAfter, "expire-after", 0, "delete a chat that has had no turn or change for this long (default: never)")
 	duration(&o.idleTime, "idle-time", 10*time.Minute, "park a sandbox that nobody has used for this long")
 	duration(&o.stallTimeout, "stall-timeout", 10*time.Minute, "fail a turn when the CLI and the model are silent this long, with no tool running")
 	duration(&o.turnTimeout, "turn-timeout", 4*time.Hour, "fail a turn that takes this long")
@@ -89,6 +104,12 @@ func (o *options) load() (err error) {
 			}
 		}
 	})
+	if u, err := url.Parse(o.publicURL); o.publicURL != "" && (err != nil || u.Host == "" || !strings.HasPrefix(u.Scheme, "http")) {
+		problems = errors.Join(problems, errors.New("the public URL (BERTH_PUBLIC_URL) must begin with http:// or https://"))
+	}
+	if o.maxLive < 1 || o.maxQueue < 0 {
+		problems = errors.Join(problems, errors.New("max-live must be at least 1, and max-queue at least 0"))
+	}
 	return problems
 }
 

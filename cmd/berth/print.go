@@ -59,6 +59,10 @@ func (p *printer) show(e event.Event) error {
 		p.write(p.stderr, d.ID, printable(d.Text), dim)
 	case event.ToolFinished:
 		p.finishTool(d)
+	case event.Artifact:
+		p.line(fmt.Sprintf("artifact %s (%d bytes)", d.Path, d.Size), bold)
+	case event.ChatRewound:
+		p.line(fmt.Sprint("rewound to turn ", d.ToTurn), bold)
 	case event.Notice:
 		p.line(fmt.Sprintf("%s: %s", d.Level, d.Text), bold)
 	case event.TurnFinished:

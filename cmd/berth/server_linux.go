@@ -30,6 +30,7 @@ import (
 	"github.com/berth/berth/internal/scripted"
 	"github.com/berth/berth/internal/snapshot"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/upload"
 )
 
 // drivers are in order of preference.
@@ -115,15 +116,21 @@ func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, 
 		return b, err
 	}
 	s.own(trash.Close)
-	db, err := store.Open(ctx, s.dir.Join("berth.db"))
+	db, err := store.Open(ctx, s.dir.Join(snapshot.DatabaseFile))
 	if err != nil {
 		return b, err
 	}
 	s.own(func() { _ = db.Close() })
-	snapshots, err := snapshot.Open(ctx, string(s.dir), db, trash)
+	blobs, err := store.OpenBlobs(ctx, s.dir.Join(snapshot.BlobsFile))
 	if err != nil {
 		return b, err
 	}
+	s.own(func() { _ = blobs.Close() })
+	snapshots, err := snapshot.Open(ctx, string(s.dir), db, blobs, trash)
+	if err != nil {
+		return b, err
+	}
+	s.own(snapshots.Close)
 	runtime, err := openRuntime(ctx, s.dir, s.dir.Join("scratch"))
 	if err != nil {
 		return b, err
@@ -139,18 +146,29 @@ func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, 
 	}
 	sandboxes, err := fleet.Open(ctx, fleet.Config{
 		Dir: s.dir.Join("sandboxes"), Runtime: runtime, DB: db, Snapshots: snapshots, Gateway: gw, Trash: trash, IdleTime: opts.idleTime,
+		MaxLive: opts.maxLive, MaxQueue: opts.maxQueue, QueueTimeout: opts.queueTimeout,
 	})
 	if err != nil {
 		return b, err
 	}
 	s.own(sandboxes.Close)
 
-	b = api.Backend{Token: s.token, KeepAlive: opts.keepAlive, Version: version(), Scripted: opts.scripted, Temporary: opts.temporary, Snapshots: snapshots}
+	b = api.Backend{
+		Snapshots: snapshots, Gateway: gw, Backup: func(ctx context.Context, dest string) error { return backUp(ctx, s.dir, snapshots, dest) },
+		Token: s.token, KeepAlive: opts.keepAlive, Version: version(), Scripted: opts.scripted, Temporary: opts.temporary,
+		PublicURL: strings.TrimRight(opts.publicURL, "/"), LinkLifetime: opts.linkLifetime, OpenGiselleFiles: opts.giselleOpenFiles,
+	}
+	if b.LinkSecret, err = s.dir.EnsureLinkSecret(); err != nil {
+		return b, err
+	}
+	if b.Uploads, err = upload.Open(s.dir.Join("uploads")); err != nil {
+		return b, err
+	}
 	b.Builder = build.New(build.Config{Base: base, Fleet: sandboxes, Gateway: gw, DefaultSnapshot: defaultSnapshot, Timeout: opts.buildTimeout})
 	b.Chats, err = chat.Open(ctx, chat.Config{
-		DB: db, Fleet: sandboxes, Gateway: gw, Drivers: drivers,
+		DB: db, Fleet: sandboxes, Snapshots: snapshots, Gateway: gw, Drivers: drivers,
 		DefaultCLI: os.Getenv("AGENT_TYPE"), DefaultSnapshot: defaultSnapshot,
-		StallTimeout: opts.stallTimeout, TurnTimeout: opts.turnTimeout,
+		StallTimeout: opts.stallTimeout, TurnTimeout: opts.turnTimeout, ExpireAfter: opts.expireAfter,
 	})
 	return b, err
 }

@@ -3,6 +3,7 @@
 package api
 
 import (
+	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/json"
@@ -13,7 +14,9 @@ import (
 	"github.com/berth/berth/internal/build"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/snapshot"
+	"github.com/berth/berth/internal/upload"
 )
 
 // Backend is what the dialects translate onto.
@@ -21,13 +24,20 @@ type Backend struct {
 	Chats     *chat.Service
 	Builder   *build.Builder
 	Snapshots *snapshot.Store
+	Gateway   *gateway.Gateway
+	Uploads   upload.Store
+	Backup    func(ctx context.Context, path string) error
 	Agents    map[string]*Agent
 
-	Token     string        // the admin key
-	KeepAlive time.Duration // between blank lines on a quiet stream
-	Version   string
-	Scripted  bool
-	Temporary bool
+	Token            string        // the admin key
+	KeepAlive        time.Duration // between blank lines on a quiet stream
+	PublicURL        string        // the origin of links; by default, the request's
+	LinkSecret       string
+	LinkLifetime     time.Duration
+	OpenGiselleFiles bool
+	Version          string
+	Scripted         bool
+	Temporary        bool
 }
 
 // A Handler returns its error rather than writing it, unless it has begun its reply.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"mime/multipart"
 	"net/http"
 	"os"
 	"time"
@@ -64,6 +65,24 @@ func CheckJSON(body []byte) ([]byte, error) {
 		return nil, malformed("The body must be a JSON object.")
 	}
 	return body, nil
+}
+
+// EachFile calls f for each file of a multipart form, as it arrives. There must be one.
+func EachFile(r *http.Request, f func(*multipart.Part) error) error {
+	form, err := r.MultipartReader()
+	for found := false; err == nil; {
+		var part *multipart.Part
+		if part, err = form.NextPart(); errors.Is(err, io.EOF) && found {
+			return nil
+		}
+		if err == nil && part.FileName() != "" {
+			found = true
+			if err := f(part); err != nil {
+				return err
+			}
+		}
+	}
+	return malformed("The body is not a multipart form with files: %v.", err)
 }
 
 // Malformed explains an error of encoding/json.

@@ -22,6 +22,7 @@ var statuses = map[fault.Kind]int{
 	fault.Conflict:     http.StatusConflict,
 	fault.TooLarge:     http.StatusRequestEntityTooLarge,
 	fault.Unconfigured: http.StatusUnprocessableEntity,
+	fault.Busy:         http.StatusTooManyRequests,
 	fault.Unavailable:  http.StatusServiceUnavailable,
 }
 
@@ -34,7 +35,7 @@ func Explain(r *http.Request, err error) *fault.Error {
 		return f
 	}
 	if tooBig, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return fault.TooLarge.New("too_large", "The request's body is over the limit of %d MiB.", tooBig.Limit>>20)
+		return fault.TooLarge.New("too_large", "The body or file is over the limit of %d MiB.", tooBig.Limit>>20)
 	}
 	if errors.Is(err, syscall.ENOSPC) {
 		return fault.Unavailable.New("disk_full", "The server's disk is full.")
@@ -57,14 +58,22 @@ func Serve(h Handler, refuse func(http.ResponseWriter, *fault.Error)) http.Handl
 		began := time.Now()
 		var code string
 		if err := h(w, r); err != nil {
-			if r.ContentLength < 0 {
-				w.Header().Set("Connection", "close") // or the reply waits for the rest of the body
-			}
-			f := Explain(r, err)
-			code = f.Code
-			refuse(w, f)
+			code = Refuse(w, r, err, refuse)
 		}
 		// The route, not the URL: a path or query can hold a user's text.
 		slog.Debug("request", "route", r.Pattern, "code", code, "took", time.Since(began))
 	})
+}
+
+// Refuse answers with an error, which write puts in a dialect's shape, and returns its code.
+func Refuse(w http.ResponseWriter, r *http.Request, err error, write func(http.ResponseWriter, *fault.Error)) string {
+	if r.ContentLength < 0 {
+		w.Header().Set("Connection", "close") // or the reply waits for the rest of the body
+	}
+	f := Explain(r, err)
+	if f.Kind == fault.Busy {
+		w.Header().Set("Retry-After", "5")
+	}
+	write(w, f)
+	return f.Code
 }

@@ -38,6 +38,10 @@ func (j *job) run(ctx context.Context, base string) error {
 			return err
 		}
 	}
+	var err error
+	if j.current, err = j.hold.Layered(ctx, j.current); err != nil {
+		return err
+	}
 	steps := j.request.plan()
 	for i, step := range steps {
 		kind := store.Step

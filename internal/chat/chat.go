@@ -37,10 +37,11 @@ type Params struct {
 // Create makes a chat.
 func (s *Service) Create(ctx context.Context, p Params) (_ Chat, err error) {
 	p.ID = cmp.Or(p.ID, ident.New("chat"))
-	if err := cmp.Or(checkID(p.ID), s.CheckSettings(p.Settings), checkMetadata(p.Metadata)); err != nil {
+	if err := cmp.Or(CheckID(p.ID), s.CheckSettings(p.Settings), checkMetadata(p.Metadata)); err != nil {
 		return Chat{}, err
 	}
-	if p.SandboxID == "" {
+	adopted := p.SandboxID != ""
+	if !adopted {
 		if p.SandboxID, err = s.cfg.Fleet.Create(ctx, cmp.Or(p.SnapshotID, s.cfg.DefaultSnapshot)); err != nil {
 			return Chat{}, err
 		}
@@ -50,16 +51,16 @@ func (s *Service) Create(ctx context.Context, p Params) (_ Chat, err error) {
 			}
 		}()
 	}
-	live, release, err := s.cfg.Fleet.Acquire(ctx, p.SandboxID)
+	box, err := s.cfg.DB.Sandbox(ctx, p.SandboxID)
 	if err != nil {
 		return Chat{}, err
 	}
-	defer release()
-
-	record := store.Chat{ID: p.ID, SandboxID: p.SandboxID, RequestedCLI: s.KnownCLI(p.CLI), Metadata: p.Metadata, CreatedAt: store.Now()}
-	if record.CLI, err = s.chooseCLI(ctx, live.Sandbox, record.RequestedCLI); err != nil {
+	metadata, err := s.readMetadata(ctx, box.ID, adopted)
+	if err != nil {
 		return Chat{}, err
 	}
+	record := store.Chat{ID: p.ID, SandboxID: box.ID, SnapshotID: box.SnapshotID, RequestedCLI: s.KnownCLI(p.CLI), Metadata: p.Metadata, CreatedAt: store.Now()}
+	record.CLI = s.chooseCLI(metadata, record.RequestedCLI)
 	if record.Settings, err = json.Marshal(p.Settings); err != nil {
 		return Chat{}, err
 	}
@@ -100,22 +101,55 @@ func (s *Service) List(ctx context.Context, filter store.ChatFilter) ([]Chat, er
 // Delete cancels a chat's turn and deletes the chat. Its sandbox goes too,
 // unless another chat has it.
 func (s *Service) Delete(ctx context.Context, c Chat) error {
-	for deleted := false; !deleted; { // A new turn can slip in between the two.
+	for deleted := false; !deleted; { // A new turn can slip in at any point.
 		err := s.Cancel(ctx, c)
 		if err == nil {
-			deleted, err = s.cfg.DB.DeleteChat(ctx, c.Key)
+			c, err = s.reload(ctx, c)
 		}
-		if err == nil && !deleted {
-			_, err = s.reload(ctx, c)
+		if err == nil {
+			deleted, err = s.deleteUnchanged(ctx, c.Chat)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	ctx = context.WithoutCancel(ctx)
-	s.log.Drop(c.Key)
-	return s.cfg.Fleet.Discard(ctx, c.SandboxID)
+	return nil
 }
+
+// DeleteUnused deletes a chat, unless something has happened to it since it was read.
+func (s *Service) DeleteUnused(ctx context.Context, c Chat) error {
+	_, err := s.deleteUnchanged(ctx, c.Chat)
+	return err
+}
+
+func (s *Service) deleteUnchanged(ctx context.Context, c store.Chat) (bool, error) {
+	if deleted, err := s.cfg.DB.DeleteChat(ctx, c); !deleted {
+		return false, err
+	}
+	s.log.Drop(c.Key)
+	return true, s.cfg.Fleet.Discard(context.WithoutCancel(ctx), c.SandboxID)
+}
+
+// Update stores what change does to a chat's settings and metadata. It holds from the next turn.
+func (s *Service) Update(ctx context.Context, c Chat, change func(*Chat)) (_ Chat, err error) {
+	s.updating.Lock()
+	defer s.updating.Unlock()
+	if c, err = s.reload(ctx, c); err != nil {
+		return c, err
+	}
+	change(&c)
+	c.Chat.Settings, err = json.Marshal(c.Settings)
+	if err = cmp.Or(err, s.CheckSettings(c.Settings), checkMetadata(c.Metadata)); err == nil {
+		err = s.cfg.DB.UpdateChat(ctx, c.Chat)
+	}
+	if err != nil {
+		return c, err
+	}
+	return s.reload(ctx, c)
+}
+
+// IsLive reports whether a chat's sandbox has processes.
+func (s *Service) IsLive(c Chat) bool { return s.cfg.Fleet.IsLive(c.SandboxID) }
 
 // Sandbox returns a chat's sandbox, live until release is called.
 func (s *Service) Sandbox(ctx context.Context, c Chat) (box *sandbox.Sandbox, release func(), err error) {
@@ -123,7 +157,11 @@ func (s *Service) Sandbox(ctx context.Context, c Chat) (box *sandbox.Sandbox, re
 	if err != nil {
 		return nil, nil, err
 	}
-	live.Link.SetPolicy(c.Settings.Network)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.claims[c.SandboxID] == nil { // A running turn keeps the policy that it began with.
+		live.Link.SetPolicy(c.Settings.Network)
+	}
 	return live.Sandbox, release, nil
 }
 

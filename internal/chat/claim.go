@@ -7,7 +7,7 @@ import (
 	"github.com/berth/berth/internal/fleet"
 )
 
-// A claim is the sole right to run a turn in a sandbox.
+// A claim is the sole right to run a turn in a sandbox, or to rewind it.
 // Chats that share a sandbox share its one CLI process, so they
 // take turns too.
 type claim struct {
@@ -20,7 +20,17 @@ type claim struct {
 	release               func()
 }
 
-// tryClaim returns a new claim on c's sandbox, or else the one that is in the way.
+// claim returns a new claim on c's sandbox, or else the running turn's that is in the way.
+func (s *Service) claim(ctx context.Context, c Chat) (mine, other *claim, err error) {
+	for busy := false; !busy && err == nil; {
+		if mine, other, err = s.tryClaim(ctx, c); other == nil {
+			break
+		}
+		busy, err = other.busy(ctx)
+	}
+	return mine, other, err
+}
+
 func (s *Service) tryClaim(ctx context.Context, c Chat) (mine, other *claim, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/overlay"
 	"github.com/berth/berth/internal/sandbox"
 )
 
@@ -37,27 +38,50 @@ func (s *Service) driver(name string) driver.Driver {
 	return nil
 }
 
+// readMetadata returns a sandbox's metadata file, or nil if it has none that
+// can be read. Only one that is adopted can be newer than its checkpoint.
+func (s *Service) readMetadata(ctx context.Context, sandboxID string, adopted bool) ([]byte, error) {
+	const limit = 1 << 20
+	if adopted {
+		live, release, err := s.cfg.Fleet.Acquire(ctx, sandboxID)
+		if err != nil {
+			return nil, err
+		}
+		defer release()
+		content, err := live.ReadFile(ctx, driver.MetadataPath, limit)
+		if _, unreadable := errors.AsType[*sandbox.Error](err); unreadable {
+			return nil, nil
+		}
+		return content, err
+	}
+	files, err := s.SandboxFiles(ctx, sandboxID)
+	if err != nil {
+		return nil, err
+	}
+	var content []byte
+	if file, err := files.File(driver.MetadataPath); err == nil {
+		content, _ = overlay.ReadAll(file, limit)
+	}
+	return content, nil
+}
+
 // chooseCLI is the one rule of every dialect: the sandbox's metadata, else the
 // request, else the operator's default, else the first CLI that has a key,
 // else the first.
-func (s *Service) chooseCLI(ctx context.Context, box *sandbox.Sandbox, requested string) (string, error) {
-	var metadata struct {
+func (s *Service) chooseCLI(metadata []byte, requested string) string {
+	var stamped struct {
 		CLI string `json:"cli"`
 	}
-	content, err := box.ReadFile(ctx, driver.MetadataPath, 1<<20)
-	if _, unreadable := errors.AsType[*sandbox.Error](err); err != nil && !unreadable {
-		return "", err
-	}
-	if json.Unmarshal(bytes.TrimPrefix(content, []byte("\ufeff")), &metadata) == nil && s.driver(metadata.CLI) != nil {
-		return metadata.CLI, nil
+	if json.Unmarshal(bytes.TrimPrefix(metadata, []byte("\ufeff")), &stamped) == nil && s.driver(stamped.CLI) != nil {
+		return stamped.CLI
 	}
 	if name := cmp.Or(requested, s.KnownCLI(s.cfg.DefaultCLI)); name != "" {
-		return name, nil
+		return name
 	}
 	for _, d := range s.cfg.Drivers {
 		if s.cfg.Gateway.CheckKey(d.Info().Provider) == nil {
-			return d.Info().Name, nil
+			return d.Info().Name
 		}
 	}
-	return s.CLIs()[0], nil
+	return s.CLIs()[0]
 }

@@ -22,13 +22,14 @@ const (
 // lacks, or "". A CLI loses turns when it is killed, Gemini CLI drops those
 // that were cancelled or failed, and a session can be lost altogether.
 func (t *turn) recap(ctx context.Context) (string, error) {
-	budget := min(maxRecap, minRecap+MaxMessage-len(t.message.Text))
+	budget := min(maxRecap, minRecap+MaxMessage-len(t.message.Text)-len(t.prompt.Context))
 	var entries []string // newest first
-	for number := t.record.Number - 1; number > t.chat.Remembered && budget > 0; number-- {
+	for number := t.record.Parent; number > t.chat.Remembered && budget > 0; {
 		record, err := t.Turn(ctx, t.chat, number)
 		if err != nil {
 			return "", err
 		}
+		number = record.Parent
 		transcript, err := t.transcript(ctx, record)
 		if err != nil {
 			return "", err
@@ -64,7 +65,9 @@ func (s *Service) transcript(ctx context.Context, record store.Turn) ([]string, 
 		}
 		switch d := e.Data.(type) {
 		case event.TurnStarted:
-			add("", "User: %s", d.Message)
+			if add("", "User: %s", d.Message); len(d.Files) > 0 {
+				add("", "[The user attached: %q]", d.Files)
+			}
 		case event.TextDelta:
 			if last := &entries[len(entries)-1]; last.block != d.ID {
 				add(d.ID, "You: %s", d.Text)

@@ -4,14 +4,19 @@ import (
 	"context"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/eventlog"
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/store"
 )
 
 // A Message starts a turn.
 type Message struct {
-	Text string
+	Text  string
+	Files []Attachment
+	// Keys are used, for this turn, where the operator has none.
+	Keys gateway.Keys
 	// IdempotencyKey, if set, makes a repeat return the turn that it started before.
 	IdempotencyKey string
 	// Notices are shown at the start of the turn.
@@ -26,29 +31,25 @@ func (s *Service) Send(ctx context.Context, c Chat, m Message) (store.Turn, erro
 	if m.IdempotencyKey != "" && !isName(m.IdempotencyKey) {
 		return store.Turn{}, invalid("An idempotency key has at most %d bytes.", maxName)
 	}
-	for {
-		mine, other, err := s.tryClaim(ctx, c)
-		if err != nil {
-			return store.Turn{}, err
-		}
-		if mine != nil {
-			return s.begin(ctx, mine, c, m)
-		}
-		if busy, err := other.busy(ctx); err != nil {
-			return store.Turn{}, err
-		} else if !busy {
-			continue
-		}
-		if earlier, ok, err := s.repeated(ctx, c, m); ok || err != nil {
-			return earlier, err
-		}
-		return store.Turn{}, other.conflict(c)
+	mine, other, err := s.claim(ctx, c)
+	if err != nil {
+		return store.Turn{}, err
 	}
+	if mine != nil {
+		return s.begin(ctx, mine, c, m)
+	}
+	if earlier, ok, err := s.repeated(ctx, c, m); ok || err != nil {
+		return earlier, err
+	}
+	return store.Turn{}, other.conflict(c)
 }
 
 // begin starts the turn, which takes over the claim; or it releases the claim.
 func (s *Service) begin(ctx context.Context, mine *claim, c Chat, m Message) (record store.Turn, err error) {
-	t := &turn{Service: s, claim: mine, message: m}
+	t := &turn{Service: s, claim: mine, message: m, prompt: driver.Prompt{Message: m.Text}}
+	ctx, cancel := context.WithCancelCause(ctx) // Cancel also ends a wait in the queue.
+	defer cancel(nil)
+	defer context.AfterFunc(mine.ctx, func() { cancel(context.Cause(mine.ctx)) })()
 	defer func() {
 		if t.events == nil {
 			mine.release()
@@ -61,14 +62,21 @@ func (s *Service) begin(ctx context.Context, mine *claim, c Chat, m Message) (re
 		return earlier, err
 	}
 	t.driver = s.driver(t.chat.CLI)
-	if err := s.cfg.Gateway.CheckKey(t.driver.Info().Provider); err != nil {
+	if provider := t.driver.Info().Provider; m.Keys[provider] == "" {
+		err = s.cfg.Gateway.CheckKey(provider)
+	}
+	if err != nil {
 		return record, err
 	}
 	if t.live, t.releaseSandbox, err = s.cfg.Fleet.Acquire(ctx, c.SandboxID); err != nil {
 		return record, err
 	}
-	t.record = store.Turn{ChatKey: c.Key, Number: t.chat.Turns + 1, FirstSeq: t.chat.LastSeq + 1, IdempotencyKey: m.IdempotencyKey}
-	if t.events, err = s.log.Begin(ctx, t.record, event.TurnStarted{Message: m.Text}, mine.cancel); err != nil {
+	t.record = store.Turn{ChatKey: c.Key, Number: t.chat.Turns + 1, Parent: t.chat.Head, FirstSeq: t.chat.LastSeq + 1, IdempotencyKey: m.IdempotencyKey}
+	paths, err := t.attach(ctx)
+	if err == nil {
+		t.events, err = s.log.Begin(ctx, t.record, event.TurnStarted{Message: m.Text, Files: paths}, mine.cancel)
+	}
+	if err != nil {
 		t.releaseSandbox()
 		return record, err
 	}

@@ -16,21 +16,24 @@ import (
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/snapshot"
 	"github.com/berth/berth/internal/store"
 )
 
 // Config is what a service needs.
 type Config struct {
-	DB      *store.DB
-	Fleet   *fleet.Fleet
-	Gateway *gateway.Gateway
-	Drivers []driver.Driver // in order of preference
+	DB        *store.DB
+	Fleet     *fleet.Fleet
+	Snapshots *snapshot.Store
+	Gateway   *gateway.Gateway
+	Drivers   []driver.Driver // in order of preference
 
 	DefaultCLI      string // the operator's choice, if any
 	DefaultSnapshot string
 
 	StallTimeout time.Duration // of silence from both CLI and model, while no tool runs
 	TurnTimeout  time.Duration
+	ExpireAfter  time.Duration // zero keeps chats for ever
 }
 
 // A Service holds all the chats of a server. It is safe for concurrent use.
@@ -39,6 +42,9 @@ type Service struct {
 	log   *eventlog.Log
 	turns sync.WaitGroup
 	halt  chan struct{} // closed when Close stops waiting for turns
+
+	stopExpiry func()
+	updating   sync.Mutex
 
 	mu     sync.Mutex
 	claims map[string]*claim // by sandbox
@@ -63,10 +69,20 @@ func Open(ctx context.Context, cfg Config) (*Service, error) {
 		if err != nil {
 			return nil, err
 		}
-		finished := event.TurnFinished{Status: event.Failed, Error: describe(errCrash)}
-		if err := s.log.Abort(ctx, turn, finished, store.Outcome{}); err != nil {
+		end := eventlog.Ending{Finished: event.TurnFinished{Status: event.Failed, Error: describe(errCrash)}}
+		s.checkpoint(context.WithoutCancel(ctx), Chat{Chat: c}, turn, &end)
+		if err := s.log.Abort(ctx, turn, end); err != nil {
 			return nil, err
 		}
+	}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var expiring sync.WaitGroup
+	if cfg.ExpireAfter > 0 {
+		expiring.Go(func() { s.expire(ctx) })
+	}
+	s.stopExpiry = func() {
+		cancel()
+		expiring.Wait()
 	}
 	return s, nil
 }
@@ -74,6 +90,7 @@ func Open(ctx context.Context, cfg Config) (*Service, error) {
 // Close refuses new turns, and lets those that run finish until ctx ends. Then
 // it fails the rest, and ends every stream.
 func (s *Service) Close(ctx context.Context) {
+	s.stopExpiry()
 	s.mu.Lock()
 	s.closed = true
 	s.mu.Unlock()

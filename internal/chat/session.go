@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/driver"
@@ -30,8 +31,8 @@ func (t *turn) openSession(ctx context.Context) (driver.Session, error) {
 	t.diagnostics = tail.New(maxDiagnostics)
 	settings := t.chat.Settings
 	opts := driver.Options{
-		Session: t.chat.Session, Model: settings.Model, Instructions: settings.Instructions, Env: t.Env(t.chat), MCP: settings.MCP,
-		Diagnostics: t.diagnostics,
+		Session: t.chat.Session, Model: settings.Model, Env: t.Env(t.chat), MCP: settings.MCP,
+		Instructions: strings.TrimSuffix(standingInstructions+"\n\n"+settings.Instructions, "\n\n"), Diagnostics: t.diagnostics,
 	}
 	session, err := t.driver.Start(ctx, t.live.Sandbox, opts)
 	if errors.Is(err, driver.ErrNoSession) {

@@ -86,7 +86,8 @@ func isName(s string) bool {
 	return s != "" && len(s) <= maxName && utf8.ValidString(s) && !strings.ContainsFunc(s, unicode.IsControl)
 }
 
-func checkID(id string) error {
+// CheckID reports whether a chat can have this id.
+func CheckID(id string) error {
 	if !isName(id) || strings.Contains(id, "/") || strings.Trim(id, ". ") == "" {
 		return invalid("A chat's id must have 1 to %d bytes, not only dots or spaces, and no '/' or control character.", maxName)
 	}

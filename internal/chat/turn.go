@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"syscall"
 	"time"
 
@@ -26,6 +27,7 @@ type turn struct {
 	claim   *claim
 	chat    Chat
 	message Message
+	prompt  driver.Prompt
 	record  store.Turn
 	driver  driver.Driver
 	events  *eventlog.Writer
@@ -52,11 +54,13 @@ func (t *turn) run() {
 	case err != nil:
 		finished.Status, finished.Error = event.Failed, describe(err)
 	}
-	outcome := store.Outcome{Remembered: result.Remembered}
+	end := eventlog.Ending{Finished: finished, Outcome: store.Outcome{Remembered: result.Remembered}}
 	if t.diagnostics != nil {
-		outcome.Diagnostics = t.diagnostics.Take()
+		end.Outcome.Diagnostics = t.diagnostics.Take()
 	}
-	t.finish(finished, outcome)
+	t.checkpoint(context.WithoutCancel(t.claim.ctx), t.chat, t.record, &end)
+	t.finish(end)
+	finished = end.Finished
 
 	// A failure's message can quote the conversation, so only its code is logged.
 	attrs := []any{"chat", t.chat.ID, "turn", t.record.Number, "cli", t.chat.CLI, "status", finished.Status, "took", time.Since(began).Round(time.Millisecond)}
@@ -82,6 +86,7 @@ func (t *turn) converse() (driver.Result, error) {
 	t.live.Link.SetPolicy(t.chat.Settings.Network)
 	lease := t.live.Link.Lease(gateway.Grant{
 		Provider: t.driver.Info().Provider,
+		Key:      t.message.Keys[t.driver.Info().Provider],
 		Notice:   func(text string) { emit(event.Notice{Level: event.Warning, Text: text}) },
 		Progress: dog.feed,
 	})
@@ -96,7 +101,8 @@ func (t *turn) converse() (driver.Result, error) {
 	if err != nil {
 		return driver.Result{}, errors.Join(context.Cause(ctx), err)
 	}
-	result, err := session.Turn(ctx, driver.Prompt{Message: t.message.Text, Context: recap}, emit)
+	t.prompt.Context = strings.TrimSpace(recap + "\n" + t.prompt.Context)
+	result, err := session.Turn(ctx, t.prompt, emit)
 	// A CLI may reword the provider's error, or even call the turn a success.
 	if failure := lease.Failure(); failure != nil && (err == nil || fault.Code(err) == "cli_error") {
 		result.Remembered = result.Remembered && err != nil
@@ -124,10 +130,10 @@ func (t *turn) notice(level event.Level, format string, args ...any) {
 
 // finish stores the turn's end. Nothing else can free the chat, so it keeps
 // trying until the server stops; the next start then does it.
-func (t *turn) finish(finished event.TurnFinished, outcome store.Outcome) {
+func (t *turn) finish(end eventlog.Ending) {
 	close(t.claim.ending)
 	for {
-		err := t.events.Finish(context.WithoutCancel(t.claim.ctx), finished, outcome)
+		err := t.events.Finish(context.WithoutCancel(t.claim.ctx), end)
 		if err == nil {
 			return
 		}

@@ -32,15 +32,22 @@ type File struct {
 
 // Server holds a value for each flag of "berth serve" that the file sets.
 type Server struct {
-	Listen        *string   `toml:"listen"`
-	DataDir       *string   `toml:"data_dir"`
-	Scripted      *bool     `toml:"scripted"`
-	IdleTime      *Duration `toml:"idle_time"`
-	StallTimeout  *Duration `toml:"stall_timeout"`
-	TurnTimeout   *Duration `toml:"turn_timeout"`
-	BuildTimeout  *Duration `toml:"build_timeout"`
-	KeepAlive     *Duration `toml:"keep_alive"`
-	ShutdownGrace *Duration `toml:"shutdown_grace"`
+	Listen           *string   `toml:"listen"`
+	DataDir          *string   `toml:"data_dir"`
+	Scripted         *bool     `toml:"scripted"`
+	PublicURL        *string   `toml:"public_url"`
+	GiselleOpenFiles *bool     `toml:"giselle_open_files"`
+	MaxLive          *int      `toml:"max_live"`
+	MaxQueue         *int      `toml:"max_queue"`
+	QueueTimeout     *Duration `toml:"queue_timeout"`
+	LinkLifetime     *Duration `toml:"link_lifetime"`
+	ExpireAfter      *Duration `toml:"expire_after"`
+	IdleTime         *Duration `toml:"idle_time"`
+	StallTimeout     *Duration `toml:"stall_timeout"`
+	TurnTimeout      *Duration `toml:"turn_timeout"`
+	BuildTimeout     *Duration `toml:"build_timeout"`
+	KeepAlive        *Duration `toml:"keep_alive"`
+	ShutdownGrace    *Duration `toml:"shutdown_grace"`
 }
 
 // Network is the operator's say over sandboxes' connections.

@@ -54,6 +54,9 @@ func (d Dir) Hold() (release func(), err error) {
 	if target, err := filepath.EvalSymlinks(string(d)); err == nil && strings.HasPrefix(target, "/usr/") {
 		return nil, fmt.Errorf("the data directory %s is below /usr, which sandboxes can read: choose another", d)
 	}
+	if found := d.read("format"); found != "" && found != format {
+		return nil, d.checkFormat() // before even the lock is made
+	}
 	lock := flock.New(d.Join("lock"))
 	if ok, err := lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("lock the data directory: %w", err)
@@ -104,7 +107,7 @@ func (d Dir) checkFormat() error {
 	}
 }
 
-var ownDirs = []string{"layers", "sandboxes", "scratch", "trash"}
+var ownDirs = []string{"layers", "sandboxes", "scratch", "trash", "uploads"}
 
 // URL returns the address that the holder has announced, or "".
 func (d Dir) URL() string { return d.read("url") }
@@ -116,15 +119,30 @@ func (d Dir) Announce(url string) error { return d.write("url", url) }
 func (d Dir) Token() string { return d.read("token") }
 
 // EnsureToken returns the stored admin key, and makes one if there is none.
-func (d Dir) EnsureToken() (string, error) {
-	if token := d.Token(); token != "" {
-		return token, nil
+func (d Dir) EnsureToken() (string, error) { return d.ensureSecret("token") }
+
+// EnsureLinkSecret returns the key that signs links, and makes one if there is none.
+func (d Dir) EnsureLinkSecret() (string, error) { return d.ensureSecret("link-secret") }
+
+func (d Dir) ensureSecret(name string) (string, error) {
+	if secret := d.read(name); secret != "" {
+		return secret, nil
 	}
-	if _, err := os.ReadFile(d.Join("token")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.ReadFile(d.Join(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
 	}
-	token := "berth_" + strings.ToLower(rand.Text())
-	return token, d.write("token", token)
+	secret := "berth_" + strings.ToLower(rand.Text())
+	return secret, d.write(name, secret)
+}
+
+// CopyIdentity gives another directory this one's keys, and then its format, which makes it a data directory.
+func (d Dir) CopyIdentity(to Dir) (err error) {
+	for _, name := range []string{"token", "link-secret", "format"} {
+		if text := d.read(name); text != "" && err == nil {
+			err = to.write(name, text)
+		}
+	}
+	return err
 }
 
 func (d Dir) read(name string) string {

@@ -106,15 +106,22 @@ type Prompt struct {
 	Message string
 	// Context, if not empty, goes before the message as a part of its own.
 	Context string
+	Images  []Image
 }
 
-// Parts returns the prompt as the list of text parts that all three CLIs take.
-func (p Prompt) Parts() []Object {
-	parts := []Object{{"type": "text", "text": p.Message}}
+// An Image is shown to the model.
+type Image struct{ MediaType, Base64 string }
+
+// Parts returns the prompt as a list of parts. Text has one form in all three
+// CLIs; image gives an image the CLI's own.
+func (p Prompt) Parts(image func(Image) Object) (parts []Object) {
 	if p.Context != "" {
-		return append([]Object{{"type": "text", "text": p.Context}}, parts...)
+		parts = append(parts, Object{"type": "text", "text": p.Context})
 	}
-	return parts
+	for _, img := range p.Images {
+		parts = append(parts, image(img))
+	}
+	return append(parts, Object{"type": "text", "text": p.Message})
 }
 
 // Result is what is known of a turn however it ended.

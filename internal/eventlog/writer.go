@@ -122,17 +122,24 @@ func (w *Writer) Flush() {
 	<-w.done
 }
 
+// An Ending is all that is stored when a turn ends, in one transaction.
+type Ending struct {
+	Before   []event.Data // artifacts and notices
+	Finished event.TurnFinished
+	Outcome  store.Outcome
+}
+
 // Finish durably ends the turn. It may be called again after an error.
-func (w *Writer) Finish(ctx context.Context, finished event.TurnFinished, outcome store.Outcome) error {
+func (w *Writer) Finish(ctx context.Context, end Ending) error {
 	w.Flush()
 	if w.stored != w.seq { // Events were dropped, so only the log knows which tools are open.
-		return w.log.Abort(ctx, w.turn, finished, outcome)
+		return w.log.Abort(ctx, w.turn, end)
 	}
-	return w.log.finish(ctx, w.turn, w.stored, w.tools, finished, outcome)
+	return w.log.finish(ctx, w.turn, w.stored, w.tools, end)
 }
 
 // Abort ends a turn that has lost its writer.
-func (l *Log) Abort(ctx context.Context, turn store.Turn, finished event.TurnFinished, outcome store.Outcome) error {
+func (l *Log) Abort(ctx context.Context, turn store.Turn, end Ending) error {
 	var last int64
 	var tools openTools
 	for e, err := range Decode(l.Read(ctx, turn.ChatKey, turn.FirstSeq-1)) {
@@ -142,21 +149,21 @@ func (l *Log) Abort(ctx context.Context, turn store.Turn, finished event.TurnFin
 		last = e.Seq
 		tools.admit(e.Data)
 	}
-	return l.finish(ctx, turn, last, tools, finished, outcome)
+	return l.finish(ctx, turn, last, tools, end)
 }
 
-func (l *Log) finish(ctx context.Context, turn store.Turn, seq int64, tools openTools, finished event.TurnFinished, outcome store.Outcome) error {
+func (l *Log) finish(ctx context.Context, turn store.Turn, seq int64, tools openTools, end Ending) error {
 	var closing []event.Data
 	for _, id := range tools {
 		// Codex can end a turn, and leave a command such as a server running.
 		tool := event.ToolFinished{ID: id, Output: "Still running when the turn ended."}
-		if finished.Status != event.Completed {
+		if end.Finished.Status != event.Completed {
 			tool.Output, tool.IsError = "The turn ended before this finished.", true
 		}
 		closing = append(closing, tool)
 	}
 	var events []store.Event
-	for _, data := range append(closing, finished) {
+	for _, data := range append(append(closing, end.Before...), end.Finished) {
 		seq++
 		e, err := encode(seq, turn.Number, data)
 		if err != nil {
@@ -164,12 +171,22 @@ func (l *Log) finish(ctx context.Context, turn store.Turn, seq int64, tools open
 		}
 		events = append(events, e)
 	}
-	outcome.Status = string(finished.Status)
-	if err := l.db.FinishTurn(ctx, turn, events, outcome); err != nil {
+	end.Outcome.Status = string(end.Finished.Status)
+	if err := l.db.FinishTurn(ctx, turn, events, end.Outcome); err != nil {
 		return err
 	}
 	l.notify(turn.ChatKey)
 	return nil
+}
+
+// Rewind stores that a chat, which has no turn running, goes back to the end of one.
+func (l *Log) Rewind(ctx context.Context, c store.Chat, to store.Turn, checkpoint string) error {
+	e, err := encode(c.LastSeq+1, c.Turns, event.ChatRewound{ToTurn: to.Number})
+	if err == nil {
+		err = l.db.RewindChat(ctx, c, to, checkpoint, e)
+	}
+	l.notify(c.Key)
+	return err
 }
 
 // tidy returns data in the form that clients are promised, or nil if it says nothing.

@@ -21,6 +21,7 @@ const (
 	Conflict // it clashes with work in progress
 	TooLarge
 	Unconfigured // the operator must supply something first
+	Busy         // try again shortly
 	Unavailable  // try again later
 )
 

@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -35,6 +34,10 @@ type Config struct {
 	Gateway   *gateway.Gateway
 	Trash     *layer.Trash
 	IdleTime  time.Duration // after which a sandbox is parked
+
+	MaxLive      int // sandboxes at once
+	MaxQueue     int // that may wait for a place
+	QueueTimeout time.Duration
 }
 
 // A Fleet is safe for concurrent use.
@@ -44,14 +47,16 @@ type Fleet struct {
 
 	mu     sync.Mutex
 	slots  map[string]*slot // of sandboxes that are live or in use
+	room   room
 	closed bool
 }
 
 // A slot orders the starts and stops of one sandbox.
 type slot struct {
-	id    string
-	users int         // guarded by Fleet.mu
-	idle  *time.Timer // likewise; runs while there are no users
+	id        string
+	users     int         // guarded by Fleet.mu
+	idle      *time.Timer // likewise; runs while there are no users
+	idleSince time.Time
 
 	mu   sync.Mutex // held through a start or a stop
 	live *Live      // written with both locks held
@@ -70,6 +75,7 @@ func Open(ctx context.Context, cfg Config) (*Fleet, error) {
 	for _, id := range ids {
 		keep[id] = true
 	}
+	defer cfg.Snapshots.Tidy()
 	return &Fleet{cfg: cfg, slots: make(map[string]*slot)}, cfg.Trash.Sweep(cfg.Dir, keep)
 }
 
@@ -80,7 +86,7 @@ func (f *Fleet) Create(ctx context.Context, snapshotID string) (string, error) {
 		return "", err
 	}
 	id := ident.New("sbx")
-	return id, f.cfg.DB.CreateSandbox(ctx, store.Sandbox{ID: id, SnapshotID: snap.ID, CreatedAt: store.Now()})
+	return id, f.cfg.DB.CreateSandbox(ctx, store.Sandbox{ID: id, SnapshotID: snap.ID, Head: snap.Checkpoint, CreatedAt: store.Now()})
 }
 
 // Acquire returns a sandbox, live. It is not parked before release is called.
@@ -107,7 +113,7 @@ func (f *Fleet) Acquire(ctx context.Context, id string) (live *Live, release fun
 	return s.live, release, nil
 }
 
-func (f *Fleet) start(ctx context.Context, id string) (*Live, error) {
+func (f *Fleet) start(ctx context.Context, id string) (live *Live, err error) {
 	record, err := f.cfg.DB.Sandbox(ctx, id)
 	if err != nil {
 		return nil, err
@@ -116,7 +122,16 @@ func (f *Fleet) start(ctx context.Context, id string) (*Live, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f.StartIn(ctx, snap, filepath.Join(f.cfg.Dir, id))
+	if err := f.takePlace(ctx); err != nil {
+		return nil, err
+	}
+	if err = f.ensureDir(ctx, record); err == nil {
+		live, err = f.StartIn(ctx, snap, f.dir(id))
+	}
+	if err != nil {
+		f.givePlace()
+	}
+	return live, err
 }
 
 // StartIn starts a sandbox that is no part of the fleet. The caller owns dir,
@@ -140,21 +155,18 @@ func (f *Fleet) StartIn(ctx context.Context, snap store.Snapshot, dir string) (*
 
 // Discard deletes a sandbox with its processes and files, unless a chat has it.
 func (f *Fleet) Discard(ctx context.Context, id string) error {
-	s, err := f.enter(id)
-	if err != nil {
-		return err
-	}
-	defer f.leave(s)
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	if deleted, err := f.cfg.DB.DeleteSandbox(ctx, id); !deleted {
+		f.cfg.Snapshots.Tidy()
 		return err
 	}
-	if s.live != nil {
-		_ = s.live.Close() // Its resident has nothing worth saving.
-	}
-	f.stopLocked(s)
-	return f.cfg.Trash.Put(filepath.Join(f.cfg.Dir, id))
+	return f.Replace(id, func() error { return nil })
+}
+
+// IsLive reports whether a sandbox has processes.
+func (f *Fleet) IsLive(id string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.slots[id] != nil && f.slots[id].live != nil
 }
 
 // Close parks every sandbox, whether or not it is in use.
@@ -167,7 +179,7 @@ func (f *Fleet) Close() {
 		f.parking.Go(func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			f.stopLocked(s)
+			f.stopAndSaveLocked(s)
 		})
 	}
 	f.parking.Wait()
@@ -207,7 +219,8 @@ func (f *Fleet) leave(s *slot) {
 				f.parkLocked(s)
 			}
 		})
-		s.idle = timer
+		s.idle, s.idleSince = timer, time.Now()
+		f.makeRoomLocked()
 	}
 }
 
@@ -215,6 +228,7 @@ func (f *Fleet) leave(s *slot) {
 func (f *Fleet) parkLocked(s *slot) {
 	s.idle.Stop()
 	s.users, s.idle = 1, nil
+	f.room.leaving++
 	f.parking.Go(func() {
 		defer f.leave(s)
 		s.mu.Lock()
@@ -223,9 +237,24 @@ func (f *Fleet) parkLocked(s *slot) {
 		alone := s.users == 1
 		f.mu.Unlock()
 		if alone {
-			f.stopLocked(s)
+			f.stopAndSaveLocked(s)
 		}
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.room.leaving--
+		f.makeRoomLocked()
 	})
+}
+
+// stopAndSaveLocked also keeps what was written since the last turn. It needs s.mu.
+func (f *Fleet) stopAndSaveLocked(s *slot) {
+	if s.live == nil {
+		return
+	}
+	f.stopLocked(s)
+	if err := f.saveLocked(context.Background(), s); err != nil {
+		slog.Warn("cannot checkpoint a sandbox that is parked", "sandbox", s.id, "error", err)
+	}
 }
 
 // stopLocked needs s.mu.
@@ -237,6 +266,7 @@ func (f *Fleet) stopLocked(s *slot) {
 		slog.Warn("a sandbox had died", "sandbox", s.id, "error", err)
 	}
 	f.setLiveLocked(s, nil)
+	f.givePlace()
 }
 
 // setLiveLocked needs s.mu. It reports whether the fleet is still open.

@@ -91,6 +91,8 @@ func (l *Link) Close() {
 // A Grant lets a sandbox call one provider, for the length of a turn.
 type Grant struct {
 	Provider *Provider // nil for a build, which only wants the notices
+	// Key is used if the operator has none.
+	Key string
 	// Notice is told of each retry and refused host, and Progress of every sign
 	// of life from the provider. Neither is called once the lease is closed.
 	Notice   func(text string)

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -81,6 +82,7 @@ func (l *Link) serveModel(w http.ResponseWriter, r *http.Request) {
 		Lease: lease, upstream: l.gateway.upstreams[lease.Provider], header: make(http.Header),
 		side: strings.HasSuffix(route, ":generateContent") || strings.Contains(strings.ToLower(route), "tokens"),
 	}
+	call.upstream.Key = cmp.Or(call.upstream.Key, lease.Key)
 	var err error
 	if call.body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest)); err != nil {
 		refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("berth: the request was cut short, or is over the limit of %d MiB", maxRequest>>20))

@@ -92,3 +92,18 @@ func FromEnv(getenv func(string) string) (Upstreams, error) {
 func AllAt(baseURL, key string) Upstreams {
 	return Upstreams{OpenAI: {baseURL + "/v1", key}, Google: {baseURL, key}, Anthropic: {baseURL, key}}
 }
+
+// Keys are model keys that came with a request.
+type Keys map[*Provider]string
+
+// TakeKeys removes the model keys from env, which is bound for a sandbox, and returns them.
+func TakeKeys(env map[string]string) Keys {
+	keys := make(Keys)
+	for _, p := range providers {
+		for _, name := range p.keyVars {
+			keys[p] = cmp.Or(keys[p], strings.TrimSpace(env[name]))
+			delete(env, name)
+		}
+	}
+	return keys
+}

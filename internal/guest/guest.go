@@ -76,6 +76,8 @@ func serve(stream net.Conn, procs *processes) {
 	var reply wire.Reply
 	switch req.Op {
 	case wire.Ping:
+	case wire.Freeze:
+		reply = wire.Failure(freeze(conn))
 	case wire.Start:
 		reply = procs.run(conn, req)
 	case wire.Stdin:

@@ -33,7 +33,7 @@ func (f Format) Node(path string) (overlay.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &node{f, path, stat, overlay.Info{Mode: stat.Mode(), Size: stat.Size()}}
+	n := &node{f, path, stat, overlay.Info{Mode: stat.Mode(), Size: stat.Size(), Content: path}}
 	switch stat.Mode().Type() {
 	case fs.ModeSymlink:
 		n.info.Target, err = os.Readlink(path)

@@ -23,6 +23,8 @@ type Info struct {
 	Mode   fs.FileMode
 	Size   int64
 	Target string // of a symbolic link
+	// Content, if it is the same for two nodes, says that their bytes or entries are.
+	Content string
 }
 
 // A Node is a file in one layer.
@@ -73,15 +75,6 @@ func (v View) Top() Node {
 
 // Exists reports whether a process would find the path.
 func (v View) Exists() bool { return v.Top() != nil && !v.Top().Info().Whiteout }
-
-// Nodes returns what each layer adds to the path, topmost first.
-func (v View) Nodes() []Node {
-	nodes := make([]Node, len(v.parts))
-	for i, p := range v.parts {
-		nodes[i] = p.Node
-	}
-	return nodes
-}
 
 // Names lists a directory, sorted. Deleted names are among them.
 func (v View) Names() ([]string, error) {

@@ -67,6 +67,18 @@ func (s *Sandbox) ping(ctx context.Context) error {
 	return err
 }
 
+// Freeze holds the sandbox's processes still until thaw is called. It does
+// what it can: a guest that is dead or slow is no reason to lose the files.
+func (s *Sandbox) Freeze(ctx context.Context) (thaw func()) {
+	op, err := s.begin(ctx, wire.Request{Op: wire.Freeze})
+	if err != nil {
+		return func() {}
+	}
+	_ = op.stream.SetReadDeadline(time.Now().Add(drainTimeout))
+	_, _ = op.reply(nil, nil)
+	return op.close
+}
+
 // Gateway returns the connections that are made to [GatewayURL] inside.
 // Closing the listener ends the sandbox.
 func (s *Sandbox) Gateway() net.Listener { return s.session }

@@ -65,13 +65,13 @@ func (s *Store) collectLocked(ctx context.Context) error {
 	if s.garbage = true; len(s.holds) > 0 {
 		return nil
 	}
-	snapshots, err := s.db.Snapshots(ctx)
+	contents, err := s.db.Contents(ctx)
 	if err != nil {
 		return err
 	}
 	used := make(map[string]bool)
-	for _, snap := range snapshots {
-		for _, l := range snap.Layers {
+	for _, content := range contents {
+		for _, l := range content.Layers {
 			used[l.ID] = true
 		}
 	}

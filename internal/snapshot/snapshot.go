@@ -14,6 +14,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/berth/berth/internal/checkpoint"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/sandbox"
@@ -25,11 +26,15 @@ const DefaultID = "default"
 
 // A Store holds snapshots.
 type Store struct {
-	db        *store.DB
-	trash     *layer.Trash
-	layers    string
-	scratch   string
-	defaultID string
+	db          *store.DB
+	checkpoints *checkpoint.Store
+	trash       *layer.Trash
+	layers      string
+	scratch     string
+	defaultID   string
+
+	untidy chan struct{}
+	stop   func()
 
 	mu      sync.Mutex
 	holds   map[*Hold]bool
@@ -37,13 +42,27 @@ type Store struct {
 }
 
 // Open opens the store below dir, and clears away unfinished work.
-func Open(ctx context.Context, dir string, db *store.DB, trash *layer.Trash) (*Store, error) {
+func Open(ctx context.Context, dir string, db *store.DB, blobs *store.Blobs, trash *layer.Trash) (*Store, error) {
 	s := &Store{db: db, trash: trash, layers: filepath.Join(dir, "layers"), scratch: filepath.Join(dir, "scratch"), holds: make(map[*Hold]bool)}
 	if err := errors.Join(os.MkdirAll(s.layers, 0o700), os.MkdirAll(s.scratch, 0o700)); err != nil {
 		return nil, err
 	}
-	return s, errors.Join(s.collectLocked(ctx), trash.Sweep(s.scratch, nil))
+	if err := errors.Join(s.collectLocked(ctx), trash.Sweep(s.scratch, nil)); err != nil {
+		return nil, err
+	}
+	s.checkpoints, s.untidy = checkpoint.New(blobs, layer.HostFormat()), make(chan struct{}, 1)
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var tidying sync.WaitGroup
+	tidying.Go(func() { s.tidy(ctx) })
+	s.stop = func() {
+		cancel()
+		tidying.Wait()
+	}
+	return s, nil
 }
+
+// Close stops the store's work in the background.
+func (s *Store) Close() { s.stop() }
 
 // SetDefault gives [DefaultID] its meaning. It must be called before the store is shared.
 func (s *Store) SetDefault(id string) { s.defaultID = id }
@@ -56,7 +75,7 @@ func (s *Store) Get(ctx context.Context, id string) (store.Snapshot, error) {
 	return s.db.Snapshot(ctx, id)
 }
 
-// List returns every snapshot but the builds' cached steps, newest first.
+// List returns every snapshot but turns' checkpoints and builds' cached steps, newest first.
 func (s *Store) List(ctx context.Context) ([]store.Snapshot, error) {
 	all, err := s.db.Snapshots(ctx)
 	return slices.DeleteFunc(all, func(snap store.Snapshot) bool { return snap.Kind == store.Step }), err

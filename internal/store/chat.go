@@ -17,6 +17,7 @@ type Chat struct {
 	Key          string // set by CreateChat
 	ID           string
 	SandboxID    string
+	SnapshotID   string // its files before turn 1
 	CLI          string
 	RequestedCLI string
 	Settings     json.RawMessage
@@ -26,17 +27,17 @@ type Chat struct {
 
 	Session    string // the CLI's own id for the conversation
 	Remembered int    // the last turn that Session holds
+	Head       int    // the turn that the next one follows: the last, but for a rewind
 
 	// Derived from other tables.
-	SnapshotID string // the sandbox's
-	Turns      int
-	LastSeq    int64
-	Running    bool
+	Turns   int
+	LastSeq int64
+	Running bool
 }
 
 const selectChats = `
-	SELECT c.chat_key, c.id, c.sandbox_id, c.cli, c.requested_cli, c.settings, c.created_at, c.updated_at, c.session, c.remembered,
-		(SELECT snapshot_id FROM sandboxes WHERE id = c.sandbox_id),
+	SELECT c.chat_key, c.id, c.sandbox_id, c.cli, c.requested_cli, c.settings, c.created_at, c.updated_at, c.session, c.remembered, c.head,
+		c.snapshot_id,
 		COALESCE((SELECT MAX(number) FROM turns WHERE chat_key = c.chat_key), 0),
 		COALESCE((SELECT MAX(seq) FROM events WHERE chat_key = c.chat_key), 0),
 		EXISTS (SELECT 1 FROM turns WHERE chat_key = c.chat_key AND status = 'running')
@@ -45,7 +46,7 @@ const selectChats = `
 func (db *DB) chats(ctx context.Context, clauses string, args ...any) ([]Chat, error) {
 	chats, err := query(ctx, db, func(rows *sql.Rows, c *Chat) error {
 		return rows.Scan(&c.Key, &c.ID, &c.SandboxID, &c.CLI, &c.RequestedCLI, asJSON{&c.Settings}, millis{&c.CreatedAt}, millis{&c.UpdatedAt},
-			&c.Session, &c.Remembered, &c.SnapshotID, &c.Turns, &c.LastSeq, &c.Running)
+			&c.Session, &c.Remembered, &c.Head, &c.SnapshotID, &c.Turns, &c.LastSeq, &c.Running)
 	}, selectChats+clauses, args...)
 	for i := 0; i < len(chats) && err == nil; i++ {
 		chats[i].Metadata, err = db.metadata(ctx, chats[i].Key)
@@ -63,17 +64,25 @@ func (db *DB) metadata(ctx context.Context, key string) (map[string]string, erro
 	return metadata, err
 }
 
+var errChatDeleted = fault.NotFound.New("chat_not_found", "The chat has been deleted.")
+
 func noChat(id string) error {
 	return fault.NotFound.New("chat_not_found", "There is no chat %q.", id)
 }
 
 // CreateChat stores c, and sets its Key.
 func (db *DB) CreateChat(ctx context.Context, c *Chat) error {
+	return db.createChat(ctx, quick, c, func(*tx) {})
+}
+
+func (db *DB) createChat(ctx context.Context, d durability, c *Chat, more func(*tx)) error {
 	c.Key = fmt.Sprintf("%016x%s", time.Now().UnixNano(), rand.Text()[:6])
-	err := db.write(ctx, quick, func(t *tx) {
-		t.exec(`INSERT INTO chats (chat_key, id, sandbox_id, cli, requested_cli, settings, created_at, updated_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $7)`,
-			c.Key, c.ID, c.SandboxID, c.CLI, c.RequestedCLI, string(c.Settings), c.CreatedAt.UnixMilli())
+	err := db.write(ctx, d, func(t *tx) {
+		t.exec(`INSERT INTO chats (chat_key, id, sandbox_id, cli, requested_cli, settings, created_at, updated_at, snapshot_id)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $7, $8)`,
+			c.Key, c.ID, c.SandboxID, c.CLI, c.RequestedCLI, string(c.Settings), c.CreatedAt.UnixMilli(), c.SnapshotID)
 		t.insertMetadata(c.Key, c.Metadata)
+		more(t)
 	})
 	switch {
 	case isDuplicate(err):
@@ -126,6 +135,16 @@ func (db *DB) Chats(ctx context.Context, f ChatFilter) ([]Chat, error) {
 	return db.chats(ctx, clauses, args...)
 }
 
+// UpdateChat stores c's settings and metadata. It is durable.
+func (db *DB) UpdateChat(ctx context.Context, c Chat) error {
+	return db.write(ctx, durable, func(t *tx) {
+		if t.exec(`UPDATE chats SET settings = $2, updated_at = $3 WHERE chat_key = $1`, c.Key, string(c.Settings), Now().UnixMilli()) > 0 {
+			t.exec(`DELETE FROM chat_metadata WHERE chat_key = $1`, c.Key)
+			t.insertMetadata(c.Key, c.Metadata)
+		}
+	})
+}
+
 // SetSession records a chat's session, and the last turn that it holds.
 func (db *DB) SetSession(ctx context.Context, key, session string, remembered int) error {
 	return db.write(ctx, quick, func(t *tx) {
@@ -133,11 +152,12 @@ func (db *DB) SetSession(ctx context.Context, key, session string, remembered in
 	})
 }
 
-// DeleteChat deletes a chat with its turns and events, unless a turn is
-// running, and reports whether it did. It is durable.
-func (db *DB) DeleteChat(ctx context.Context, key string) (deleted bool, err error) {
+// DeleteChat deletes a chat with its turns and events, unless a turn is running
+// or it has changed since c was read, and reports whether it did. It is durable.
+func (db *DB) DeleteChat(ctx context.Context, c Chat) (deleted bool, err error) {
 	err = db.write(ctx, durable, func(t *tx) {
-		deleted = t.exec(`DELETE FROM chats WHERE chat_key = $1 AND NOT EXISTS (SELECT 1 FROM turns WHERE chat_key = $1 AND status = 'running')`, key) > 0
+		deleted = t.exec(`DELETE FROM chats WHERE chat_key = $1 AND updated_at = $2
+			AND NOT EXISTS (SELECT 1 FROM turns WHERE chat_key = $1 AND status = 'running')`, c.Key, c.UpdatedAt.UnixMilli()) > 0
 	})
 	return deleted && err == nil, err
 }

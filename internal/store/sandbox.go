@@ -12,6 +12,8 @@ import (
 type Sandbox struct {
 	ID         string
 	SnapshotID string
+	Head       string // its latest checkpoint
+	Epoch      int64  // rises when Head replaces its files
 	CreatedAt  time.Time
 }
 
@@ -22,7 +24,7 @@ func noSandbox(id string) error {
 // CreateSandbox stores s.
 func (db *DB) CreateSandbox(ctx context.Context, s Sandbox) error {
 	err := db.write(ctx, quick, func(t *tx) {
-		t.exec(`INSERT INTO sandboxes (id, snapshot_id, created_at) VALUES ($1, $2, $3)`, s.ID, s.SnapshotID, s.CreatedAt.UnixMilli())
+		t.exec(`INSERT INTO sandboxes (id, snapshot_id, head, created_at) VALUES ($1, $2, $3, $4)`, s.ID, s.SnapshotID, s.Head, s.CreatedAt.UnixMilli())
 	})
 	if isForeignKey(err) {
 		return noSnapshot(s.SnapshotID)
@@ -33,9 +35,14 @@ func (db *DB) CreateSandbox(ctx context.Context, s Sandbox) error {
 // Sandbox returns a sandbox by its id.
 func (db *DB) Sandbox(ctx context.Context, id string) (Sandbox, error) {
 	list, err := query(ctx, db, func(rows *sql.Rows, s *Sandbox) error {
-		return rows.Scan(&s.ID, &s.SnapshotID, millis{&s.CreatedAt})
-	}, `SELECT id, snapshot_id, created_at FROM sandboxes WHERE id = $1`, id)
+		return rows.Scan(&s.ID, &s.SnapshotID, &s.Head, &s.Epoch, millis{&s.CreatedAt})
+	}, `SELECT id, snapshot_id, head, epoch, created_at FROM sandboxes WHERE id = $1`, id)
 	return first(list, err, noSandbox(id))
+}
+
+// SetHead records a sandbox's latest checkpoint; durably, if asked.
+func (db *DB) SetHead(ctx context.Context, id, head string, durably bool) error {
+	return db.write(ctx, durability(durably), func(t *tx) { t.exec(`UPDATE sandboxes SET head = $2 WHERE id = $1`, id, head) })
 }
 
 const deleteUnusedSandboxes = `DELETE FROM sandboxes WHERE NOT EXISTS (SELECT 1 FROM chats WHERE sandbox_id = sandboxes.id)`

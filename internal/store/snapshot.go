@@ -16,7 +16,8 @@ type Snapshot struct {
 	CacheKey  string
 	CreatedAt time.Time
 	Content
-	InUse bool // A sandbox was made from it.
+	Checkpoint string // lies on top of the layers, if it is not empty
+	InUse      bool   // A sandbox was made from it, or it is a turn's.
 }
 
 // Kind says why a snapshot exists.
@@ -24,9 +25,10 @@ type Kind string
 
 // The kinds of snapshot.
 const (
-	Base  Kind = "base"  // made from the host or an image
-	Built Kind = "build" // the result of a build
-	Step  Kind = "step"  // of a build, kept only as its cache
+	Base       Kind = "base"       // made from the host or an image
+	Built      Kind = "build"      // the result of a build
+	Step       Kind = "step"       // of a build, kept only as its cache
+	Checkpoint Kind = "checkpoint" // of a turn, kept for as long as that is
 )
 
 // Content is what a snapshot is made of.
@@ -50,12 +52,15 @@ type Layer struct {
 	Size int64  `json:"size"`
 }
 
-const selectSnapshots = `
-	SELECT id, kind, cache_key, content, created_at, EXISTS (SELECT 1 FROM sandboxes WHERE snapshot_id = snapshots.id)
-	FROM snapshots `
+const (
+	snapshotInUse = `(EXISTS (SELECT 1 FROM sandboxes WHERE snapshot_id = snapshots.id)
+		OR EXISTS (SELECT 1 FROM chats WHERE snapshot_id = snapshots.id)
+		OR EXISTS (SELECT 1 FROM turns WHERE snapshot_id = snapshots.id))`
+	selectSnapshots = `SELECT id, kind, cache_key, content, checkpoint, created_at, ` + snapshotInUse + ` FROM snapshots `
+)
 
 func scanSnapshot(rows *sql.Rows, s *Snapshot) error {
-	return rows.Scan(&s.ID, &s.Kind, &s.CacheKey, asJSON{&s.Content}, millis{&s.CreatedAt}, &s.InUse)
+	return rows.Scan(&s.ID, &s.Kind, &s.CacheKey, asJSON{&s.Content}, &s.Checkpoint, millis{&s.CreatedAt}, &s.InUse)
 }
 
 func noSnapshot(id string) error {
@@ -64,10 +69,17 @@ func noSnapshot(id string) error {
 
 // CreateSnapshot stores s. It is durable.
 func (db *DB) CreateSnapshot(ctx context.Context, s Snapshot) error {
-	return db.write(ctx, durable, func(t *tx) {
-		t.exec(`INSERT INTO snapshots (id, kind, cache_key, content, created_at) VALUES ($1, $2, $3, $4, $5)`,
-			s.ID, s.Kind, s.CacheKey, asJSON{&s.Content}, s.CreatedAt.UnixMilli())
-	})
+	return db.write(ctx, durable, func(t *tx) { t.insertSnapshot(s) })
+}
+
+func (t *tx) insertSnapshot(s Snapshot) {
+	t.exec(`INSERT INTO snapshots (id, kind, cache_key, content, checkpoint, created_at) VALUES ($1, $2, $3, $4, $5, $6)`,
+		s.ID, s.Kind, s.CacheKey, asJSON{&s.Content}, s.Checkpoint, s.CreatedAt.UnixMilli())
+}
+
+// Contents returns what the snapshots are made of, each once.
+func (db *DB) Contents(ctx context.Context) ([]Content, error) {
+	return query(ctx, db, func(rows *sql.Rows, c *Content) error { return rows.Scan(asJSON{c}) }, `SELECT DISTINCT content FROM snapshots`)
 }
 
 // Snapshot returns a snapshot by its id.
@@ -82,9 +94,9 @@ func (db *DB) CachedSnapshot(ctx context.Context, key string) (Snapshot, error) 
 	return first(list, err, noSnapshot(key))
 }
 
-// Snapshots returns every snapshot, newest first.
+// Snapshots returns every snapshot but those of turns, newest first.
 func (db *DB) Snapshots(ctx context.Context) ([]Snapshot, error) {
-	return query(ctx, db, scanSnapshot, selectSnapshots+`ORDER BY created_at DESC, id`)
+	return query(ctx, db, scanSnapshot, selectSnapshots+`WHERE kind <> $1 ORDER BY created_at DESC, id`, Checkpoint)
 }
 
 // KeepSnapshot makes a step's snapshot the result of a build. It is durable.

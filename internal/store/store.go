@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
+	"os"
 	"syscall"
 	"time"
 
@@ -20,19 +21,36 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 )
 
-//go:embed migrations/*.sql
+//go:embed migrations
 var migrations embed.FS
 
 // A DB is an open database. It is safe for concurrent use.
 type DB struct {
-	reader *sql.DB
-	writer *sql.DB // one connection, so writers queue here rather than spin on SQLite's lock
+	path    string
+	reserve reserve
+	reader  *sql.DB
+	writer  *sql.DB // one connection, so writers queue here rather than spin on SQLite's lock
 }
 
 // Open opens the SQLite database at path, and brings its schema up to date.
 func Open(ctx context.Context, path string) (*DB, error) {
-	dsn := (&url.URL{Scheme: "file", Path: path}).String() + "?_pragma=busy_timeout(10000)&_pragma=foreign_keys(1)"
-	writer, err := sql.Open("sqlite", dsn+"&_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)&_txlock=immediate")
+	db, err := open(ctx, path, "main", "")
+	if err == nil {
+		db.reserve = reserve(path + "-reserve")
+		db.reserve.refill()
+	}
+	return db, err
+}
+
+// open applies the migrations of a schema. pragmas shape a new file.
+func open(ctx context.Context, path, schema, pragmas string) (*DB, error) {
+	if _, err := os.Stat(path); err != nil && pragmas != "" { // They must come before WAL, and the driver sorts them.
+		if err := withConnection(ctx, path, pragmas+"; VACUUM"); err != nil {
+			return nil, err
+		}
+	}
+	dsn := dsnOf(path)
+	writer, err := sql.Open("sqlite", dsn+"&_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)&_pragma=journal_size_limit(16777216)&_txlock=immediate")
 	if err != nil {
 		return nil, err
 	}
@@ -43,15 +61,15 @@ func Open(ctx context.Context, path string) (*DB, error) {
 	writer.SetMaxOpenConns(1)
 	reader.SetMaxOpenConns(4)
 	reader.SetMaxIdleConns(4)
-	db := &DB{reader: reader, writer: writer}
-	if err := db.migrate(ctx); err != nil {
+	db := &DB{path: path, reader: reader, writer: writer}
+	if err := db.migrate(ctx, schema); err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), db.Close())
 	}
 	return db, nil
 }
 
-func (db *DB) migrate(ctx context.Context) error {
-	files, err := fs.Sub(migrations, "migrations")
+func (db *DB) migrate(ctx context.Context, schema string) error {
+	files, err := fs.Sub(migrations, "migrations/"+schema)
 	if err != nil {
 		return err
 	}
@@ -61,6 +79,25 @@ func (db *DB) migrate(ctx context.Context) error {
 	}
 	_, err = provider.Up(ctx)
 	return err
+}
+
+func dsnOf(path string) string {
+	return (&url.URL{Scheme: "file", Path: path}).String() + "?_pragma=busy_timeout(10000)&_pragma=foreign_keys(1)"
+}
+
+// withConnection runs statements on a connection of their own.
+func withConnection(ctx context.Context, path, statements string, args ...any) error {
+	conn, err := sql.Open("sqlite", dsnOf(path))
+	if err != nil {
+		return err
+	}
+	_, err = conn.ExecContext(ctx, statements, args...)
+	return errors.Join(err, conn.Close())
+}
+
+// Backup writes a consistent copy to a new file, and holds up no writer.
+func (db *DB) Backup(ctx context.Context, path string) error {
+	return withConnection(ctx, db.path, `VACUUM INTO $1`, path)
 }
 
 // Close closes the database.
@@ -85,6 +122,19 @@ func (t *tx) exec(query string, args ...any) (n int64) {
 	return n
 }
 
+// prepare returns a function that runs a statement, for use many times.
+func (t *tx) prepare(query string) func(args ...any) {
+	var stmt *sql.Stmt
+	if t.err == nil {
+		stmt, t.err = t.sql.PrepareContext(t.ctx, query) // It is closed with the transaction.
+	}
+	return func(args ...any) {
+		if t.err == nil {
+			_, t.err = stmt.ExecContext(t.ctx, args...)
+		}
+	}
+}
+
 type durability bool
 
 const (
@@ -94,7 +144,19 @@ const (
 
 // write runs f in a transaction. Once begun it is not cancelled, so an error
 // always means that nothing was written.
-func (db *DB) write(ctx context.Context, d durability, f func(*tx)) (err error) {
+func (db *DB) write(ctx context.Context, d durability, f func(*tx)) error {
+	err := db.transact(ctx, d, f)
+	switch {
+	case d == quick:
+	case err == nil:
+		db.reserve.refill()
+	case errors.Is(err, syscall.ENOSPC) && db.reserve.spend():
+		return db.transact(ctx, d, f)
+	}
+	return err
+}
+
+func (db *DB) transact(ctx context.Context, d durability, f func(*tx)) (err error) {
 	defer func() {
 		if hasCode(err, sqlite3.SQLITE_FULL) || hasCode(err, sqlite3.SQLITE_IOERR_SHMSIZE) {
 			err = fmt.Errorf("%w: %w", err, syscall.ENOSPC)
@@ -159,6 +221,7 @@ func hasCode(err error, code int) bool {
 	return ok && e.Code() == code
 }
 
+func isCorrupt(err error) bool    { return hasCode(err, sqlite3.SQLITE_CORRUPT) }
 func isDuplicate(err error) bool  { return hasCode(err, sqlite3.SQLITE_CONSTRAINT_UNIQUE) }
 func isForeignKey(err error) bool { return hasCode(err, sqlite3.SQLITE_CONSTRAINT_FOREIGNKEY) }
 

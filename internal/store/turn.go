@@ -11,10 +11,16 @@ import (
 type Turn struct {
 	ChatKey        string
 	Number         int
+	Parent         int // the turn that it follows
 	FirstSeq       int64
 	IdempotencyKey string
 	Status         string // "running", or an event.Status
 	Diagnostics    string
+
+	// The chat as of the turn's end. SnapshotID is empty if its checkpoint failed.
+	SnapshotID string
+	Session    string
+	Remembered int
 }
 
 // An Event is a stored event.
@@ -25,10 +31,11 @@ type Event struct {
 	JSON []byte
 }
 
-const selectTurns = `SELECT chat_key, number, first_seq, COALESCE(idempotency_key, ''), status, diagnostics FROM turns WHERE chat_key = $1 `
+const selectTurns = `SELECT chat_key, number, parent, first_seq, COALESCE(idempotency_key, ''), status, diagnostics,
+	COALESCE(snapshot_id, ''), session, remembered FROM turns WHERE chat_key = $1 `
 
 func scanTurn(rows *sql.Rows, t *Turn) error {
-	return rows.Scan(&t.ChatKey, &t.Number, &t.FirstSeq, &t.IdempotencyKey, &t.Status, &t.Diagnostics)
+	return rows.Scan(&t.ChatKey, &t.Number, &t.Parent, &t.FirstSeq, &t.IdempotencyKey, &t.Status, &t.Diagnostics, &t.SnapshotID, &t.Session, &t.Remembered)
 }
 
 // Turn returns a chat's turn by its number.
@@ -46,13 +53,13 @@ func (db *DB) TurnByKey(ctx context.Context, chatKey, key string) (Turn, error) 
 // BeginTurn stores a running turn with its first event.
 func (db *DB) BeginTurn(ctx context.Context, turn Turn, started Event) error {
 	err := db.write(ctx, quick, func(t *tx) {
-		t.exec(`INSERT INTO turns (chat_key, number, first_seq, idempotency_key, status) VALUES ($1, $2, $3, NULLIF($4, ''), 'running')`,
-			turn.ChatKey, turn.Number, turn.FirstSeq, turn.IdempotencyKey)
+		t.exec(`INSERT INTO turns (chat_key, number, first_seq, idempotency_key, parent, status) VALUES ($1, $2, $3, NULLIF($4, ''), $5, 'running')`,
+			turn.ChatKey, turn.Number, turn.FirstSeq, turn.IdempotencyKey, turn.Parent)
 		t.exec(`UPDATE chats SET updated_at = $2 WHERE chat_key = $1`, turn.ChatKey, Now().UnixMilli())
 		t.insertEvents(turn.ChatKey, []Event{started})
 	})
 	if isForeignKey(err) {
-		return fault.NotFound.New("chat_not_found", "The chat has been deleted.")
+		return errChatDeleted
 	}
 	return err
 }
@@ -66,34 +73,31 @@ func (db *DB) Append(ctx context.Context, chatKey string, events []Event) error 
 type Outcome struct {
 	Status      string
 	Diagnostics string
-	Remembered  bool // the chat's session holds this turn
+	Remembered  bool     // the chat's session holds this turn
+	Snapshot    Snapshot // its checkpoint; zero if that failed
 }
 
 // FinishTurn stores a turn's last events and its outcome. It is durable.
 func (db *DB) FinishTurn(ctx context.Context, turn Turn, events []Event, o Outcome) error {
 	return db.write(ctx, durable, func(t *tx) {
 		t.insertEvents(turn.ChatKey, events)
-		t.exec(`UPDATE turns SET status = $3, diagnostics = $4 WHERE chat_key = $1 AND number = $2`, turn.ChatKey, turn.Number, o.Status, o.Diagnostics)
-		t.exec(`UPDATE chats SET updated_at = $2 WHERE chat_key = $1`, turn.ChatKey, Now().UnixMilli())
-		if o.Remembered {
-			t.exec(`UPDATE chats SET remembered = $2 WHERE chat_key = $1`, turn.ChatKey, turn.Number)
+		if o.Snapshot.ID != "" {
+			t.insertSnapshot(o.Snapshot)
 		}
+		t.exec(`UPDATE chats SET updated_at = $2, head = $3 WHERE chat_key = $1`, turn.ChatKey, Now().UnixMilli(), turn.Number)
+		if o.Remembered {
+			t.exec(`UPDATE chats SET remembered = head WHERE chat_key = $1`, turn.ChatKey)
+		}
+		t.exec(`UPDATE turns SET status = $3, diagnostics = $4, snapshot_id = NULLIF($5, ''),
+			(session, remembered) = (SELECT session, remembered FROM chats WHERE chat_key = $1) WHERE chat_key = $1 AND number = $2`,
+			turn.ChatKey, turn.Number, o.Status, o.Diagnostics, o.Snapshot.ID)
 	})
 }
 
 func (t *tx) insertEvents(chatKey string, events []Event) {
-	if t.err != nil {
-		return
-	}
-	var insert *sql.Stmt
-	if insert, t.err = t.sql.PrepareContext(t.ctx, `INSERT INTO events (chat_key, seq, turn, type, data) VALUES ($1, $2, $3, $4, $5)`); t.err != nil {
-		return
-	}
-	defer insert.Close()
+	insert := t.prepare(`INSERT INTO events (chat_key, seq, turn, type, data) VALUES ($1, $2, $3, $4, $5)`)
 	for _, e := range events {
-		if _, t.err = insert.ExecContext(t.ctx, chatKey, e.Seq, e.Turn, e.Type, string(e.JSON)); t.err != nil {
-			return
-		}
+		insert(chatKey, e.Seq, e.Turn, e.Type, string(e.JSON))
 	}
 }
 

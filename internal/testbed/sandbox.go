@@ -47,10 +47,11 @@ var defaultSpec = sync.OnceValues(func() (spec sandbox.Spec, err error) {
 		return spec, err
 	}
 	defer db.Close()
-	snapshots, err := snapshot.Open(ctx, dir, db, trash)
+	snapshots, err := snapshot.Open(ctx, dir, db, nil, trash) // It will have no checkpoints.
 	if err != nil {
 		return spec, err
 	}
+	defer snapshots.Close()
 	snap, err := builder.Base{Snapshots: snapshots, CLIs: CLIs(), CacheDir: CacheDir(), Progress: func(string) {}}.Default(ctx)
 	if err != nil {
 		return spec, err

@@ -24,7 +24,15 @@ func Register(mux *http.ServeMux, backend api.Backend) {
 	agentAPI("POST /agent-api/auth", s.auth, refuseAgentAPI)
 	agentAPI("POST /agent-api/build", s.build, refuseBuild)
 	mux.Handle("/agent-api/", api.Serve(noRoute, refuseAgentAPI))
-	mux.Handle("POST /agents/{slug}/snapshots/{snapshot}/chat/api", api.Serve(s.Authenticated(s.chatAPI), refuseChatAPI))
+	for _, pattern := range []string{"GET /agent-api/files", "GET /agent-api/files/{$}"} {
+		mux.Handle(pattern, api.Serve(s.artifactGuard(s.artifact), refuseFile))
+	}
+	mux.Handle("GET "+api.UploadsPath+"{id}", api.Serve(s.Linkable(s.readUpload), refuseFile))
+
+	const chatAPI = " /agents/{slug}/snapshots/{snapshot}/chat/api"
+	mux.Handle("POST"+chatAPI, api.Serve(s.Authenticated(s.chatAPI), refuseChatAPI))
+	mux.Handle("POST"+chatAPI+"/upload", api.Serve(s.Authenticated(s.upload), refuseChatAPI))
+	mux.Handle("GET"+chatAPI+"/sandbox/{sandbox}/artifact/{path...}", api.Serve(s.Authenticated(s.sandboxFile), refuseChatAPI))
 }
 
 func noRoute(w http.ResponseWriter, r *http.Request) error {
@@ -50,6 +58,8 @@ func refuseAgentAPI(w http.ResponseWriter, f *fault.Error) {
 		body["errorCode"] = "UNAUTHORIZED"
 	case fault.NotFound:
 		body["errorCode"] = "NOT_FOUND"
+	case fault.Forbidden:
+		body["errorCode"] = "FORBIDDEN"
 	case fault.Conflict:
 		body["errorCode"] = "CONFLICT"
 	case fault.Unconfigured:
@@ -88,6 +98,10 @@ func readBodyUpTo(w http.ResponseWriter, r *http.Request, limit int64, v any) er
 	if err != nil {
 		return err
 	}
+	return unmarshal(body, v)
+}
+
+func unmarshal(body []byte, v any) error {
 	if err := json.Unmarshal(body, v); err != nil {
 		return api.Malformed(err)
 	}

@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/berth/berth"
-	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
@@ -58,19 +56,42 @@ func (q runRequest) problems() (list []problem) {
 			add(field.name, "must not be blank.")
 		}
 	}
-	var files []json.RawMessage
-	if q.Files != nil && json.Unmarshal(q.Files, &files) != nil {
-		add("files", "must be an array.")
-	} else if len(files) > 0 {
-		add("files", "is not supported.")
+	if files, err := q.files(); err != nil || slices.ContainsFunc(files, func(f file) bool { return strings.TrimSpace(f.URL) == "" }) {
+		add("files", "must be an array, with a url in each.")
 	}
 	return list
 }
 
-// run serves POST /agent-api/run.
+func (q runRequest) files() (files []file, err error) {
+	if q.Files != nil {
+		err = json.Unmarshal(q.Files, &files)
+	}
+	return files, err
+}
+
+// run serves POST /agent-api/run. A body with a chat_id is of the chat dialect.
 func (s *server) run(w http.ResponseWriter, r *http.Request) error {
+	var body json.RawMessage
+	if err := readBody(w, r, &body); err != nil {
+		return err
+	}
+	var dialect struct {
+		ChatID json.RawMessage `json:"chat_id"`
+	}
+	if _ = json.Unmarshal(body, &dialect); dialect.ChatID != nil {
+		var q chatRequest
+		err := unmarshal(body, &q)
+		if err == nil {
+			err = s.runChat(w, r, q)
+		}
+		if err != nil {
+			api.Refuse(w, r, err, refuseChat)
+		}
+		return nil
+	}
+
 	var q runRequest
-	if err := readBody(w, r, &q); err != nil {
+	if err := unmarshal(body, &q); err != nil {
 		return err
 	}
 	if q.Type != "agent.run" {
@@ -114,21 +135,15 @@ func (s *server) runSession(w http.ResponseWriter, r *http.Request, q runRequest
 	var err error
 	if q.SessionID == nil {
 		c, err = s.newSession(ctx, r.PathValue("slug"), chat.Params{CLI: cli, SandboxID: trimmed(q.SandboxID), SnapshotID: strings.TrimSpace(q.SnapshotID)})
-	} else if c, err = s.findSession(ctx, trimmed(q.SessionID), trimmed(q.SandboxID)); cli != "" && cli != c.CLI && cli != c.RequestedCLI {
-		m.Notices = []event.Notice{{Level: event.Info, Text: fmt.Sprintf("This session belongs to %s, so that runs in place of the requested %s.", c.CLI, cli)}}
+	} else {
+		c, err = s.findSession(ctx, trimmed(q.SessionID), trimmed(q.SandboxID))
 	}
 	if err != nil {
 		return err
 	}
-	turn, err := s.Chats.Send(ctx, c, m)
-	if err != nil {
-		if q.SessionID == nil { // The client never learns of this chat.
-			err = errors.Join(err, s.Chats.Delete(context.WithoutCancel(ctx), c))
-		}
-		return err
-	}
-	s.stream(w, r, c, turn)
-	return nil
+	files, _ := q.files() // They have been checked.
+	m.Files, m.Notices = s.attachments(c, files), s.otherCLI(c, cli)
+	return s.send(w, r, c, m, q.SessionID == nil)
 }
 
 // newSession makes a chat. A slug that names no agent is ignored.

@@ -2,6 +2,8 @@ package giselle
 
 import (
 	"net/http"
+	"path"
+	"strings"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/api"
@@ -22,7 +24,7 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, c chat.Chat, tur
 			reason = api.Explain(r, err).Message
 			break
 		}
-		lines := translate(c, e.Data)
+		lines := append(s.files(r, e.Data), translate(c, e.Data)...)
 		if delta := text.Next(e.Data); delta != "" {
 			lines = append(lines, object{"type": "message", "role": "assistant", "content": delta, "delta": true})
 		}
@@ -32,6 +34,32 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, c chat.Chat, tur
 		}
 	}
 	_ = out.SendJSON(failure(reason)...)
+}
+
+// files returns the lines that tell of an event's files.
+func (s *server) files(r *http.Request, data event.Data) (lines []any) {
+	ownRoute := r.PathValue("slug") != ""
+	switch d := data.(type) {
+	case event.Artifact:
+		if !ownRoute || path.Ext(d.Path) != ".pptx" || strings.Count(d.Path, "/") > 3 { // or it is among the presentations
+			lines = append(lines, object{
+				"type": "artifact", "path": "./" + d.Path, "status": "success", "size_bytes": d.Size, "mime_type": d.MediaType,
+				"label": path.Base(d.Path), "url": s.Link(r, d.URL, s.LinkLifetime),
+			})
+		}
+	case event.TurnFinished:
+		if d.SnapshotID == "" {
+			break
+		}
+		if ownRoute {
+			var err error
+			if lines, err = s.presentations(r, d.SnapshotID); err != nil {
+				lines = append(lines, object{"type": "notice", "level": event.Warning, "text": api.Explain(r, err).Message})
+			}
+		}
+		lines = append(lines, object{"type": "snapshot", "snapshot_id": d.SnapshotID})
+	}
+	return lines
 }
 
 // translate returns the lines for an event other than text. A field that has

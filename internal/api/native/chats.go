@@ -1,6 +1,7 @@
 package native
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"strings"
@@ -8,13 +9,15 @@ import (
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/store"
 )
 
-func wireChat(c chat.Chat) *berth.Chat {
+func (s *server) wireChat(c chat.Chat) *berth.Chat {
 	return &berth.Chat{
 		ID: c.ID, SandboxID: c.SandboxID, SnapshotID: c.SnapshotID, CLI: berth.CLI(c.CLI), Model: c.Settings.Model,
-		Metadata: c.Metadata, Running: c.Running, Turns: c.Turns, LastSeq: c.LastSeq, CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt,
+		Metadata: c.Metadata, Running: c.Running, Live: s.Chats.IsLive(c), Head: c.Head,
+		Turns: c.Turns, LastSeq: c.LastSeq, CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt,
 	}
 }
 
@@ -39,8 +42,12 @@ func (s *server) createChat(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	return s.created(w, c)
+}
+
+func (s *server) created(w http.ResponseWriter, c chat.Chat) error {
 	w.Header().Set("Location", "/v1/chats/"+url.PathEscape(c.ID))
-	return api.WriteJSON(w, http.StatusCreated, wireChat(c))
+	return api.WriteJSON(w, http.StatusCreated, s.wireChat(c))
 }
 
 func (s *server) listChats(w http.ResponseWriter, r *http.Request) error {
@@ -67,13 +74,49 @@ func (s *server) listChats(w http.ResponseWriter, r *http.Request) error {
 		page.Next = chats[limit-1].Key
 	}
 	for _, c := range chats {
-		page.Chats = append(page.Chats, wireChat(c))
+		page.Chats = append(page.Chats, s.wireChat(c))
 	}
 	return api.WriteJSON(w, http.StatusOK, page)
 }
 
-func (*server) getChat(w http.ResponseWriter, _ *http.Request, c chat.Chat) error {
-	return api.WriteJSON(w, http.StatusOK, wireChat(c))
+func (s *server) getChat(w http.ResponseWriter, _ *http.Request, c chat.Chat) error {
+	return api.WriteJSON(w, http.StatusOK, s.wireChat(c))
+}
+
+func (s *server) patchChat(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+	var patch berth.ChatPatch
+	if err := s.readBody(w, r, &patch); err != nil {
+		return err
+	}
+	c, err := s.Chats.Update(r.Context(), c, func(c *chat.Chat) {
+		settings := &c.Settings
+		settings.Model = strings.TrimSpace(*cmp.Or(patch.Model, &settings.Model))
+		settings.Instructions = *cmp.Or(patch.Instructions, &settings.Instructions)
+		settings.Env, c.Metadata = merge(settings.Env, patch.Env), merge(c.Metadata, patch.Metadata)
+		if patch.Network != nil {
+			settings.Network = gateway.Policy(patch.Network)
+		}
+		if patch.Tools != nil {
+			settings.MCP = api.ChatSettings(berth.ChatOptions{Tools: *patch.Tools}).MCP
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return s.getChat(w, r, c)
+}
+
+// merge applies a JSON merge patch.
+func merge(values map[string]string, patch map[string]*string) map[string]string {
+	if values == nil {
+		values = make(map[string]string)
+	}
+	for name, value := range patch {
+		if delete(values, name); value != nil {
+			values[name] = *value
+		}
+	}
+	return values
 }
 
 func (s *server) deleteChat(w http.ResponseWriter, r *http.Request, c chat.Chat) error {

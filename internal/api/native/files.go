@@ -10,8 +10,6 @@ import (
 	"github.com/berth/berth/internal/chat"
 )
 
-const maxFile = 1 << 30
-
 func filePath(r *http.Request) (string, error) {
 	path := r.PathValue("path")
 	if !filepath.IsLocal(path) || strings.ContainsRune(path, 0) || strings.HasSuffix(path, "/") {
@@ -24,6 +22,13 @@ func (s *server) readFile(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 	path, err := filePath(r)
 	if err != nil {
 		return err
+	}
+	if r.URL.Query().Has("turn") {
+		files, err := s.filesAt(r, c, "turn", c.Head)
+		if err != nil {
+			return err
+		}
+		return serveFrom(w, r, files, path)
 	}
 	box, release, err := s.Chats.Sandbox(r.Context(), c)
 	if err != nil {
@@ -51,7 +56,7 @@ func (s *server) writeFile(w http.ResponseWriter, r *http.Request, c chat.Chat) 
 	if err != nil {
 		return err
 	}
-	content, err := api.Limit(w, r, maxFile)
+	content, err := api.Limit(w, r, chat.MaxUpload)
 	if err != nil {
 		return err
 	}

@@ -24,10 +24,11 @@ type server struct {
 
 // A route is a handler with its entry in the OpenAPI document.
 type route struct {
-	pattern string // as for http.ServeMux
-	id      string
-	summary string
-	handler api.Handler
+	pattern  string // as for http.ServeMux
+	id       string
+	summary  string
+	handler  api.Handler
+	linkable bool // A signed link will do in place of the key.
 
 	params []*huma.Param
 	body   any // the zero value of the JSON body; or raw; or nil
@@ -42,6 +43,10 @@ type (
 
 func (s *server) routes() []route {
 	events := lines{event.Event{}}
+	turn := func(name, description string) *huma.Param {
+		return param("query", name, "string", "A turn's number, 0 for the chat's start, or latest. "+description)
+	}
+	dir := param("query", "path", "string", "A directory, relative to /workspace.")
 	return []route{
 		{pattern: "GET /v1/server", id: "getServer", summary: "Describe the server", handler: s.describe, reply: berth.ServerInfo{}},
 
@@ -82,7 +87,30 @@ func (s *server) routes() []route {
 			handler: s.withChat(s.cancel), reply: berth.Chat{},
 		},
 
-		{pattern: "GET /v1/chats/{id}/files/{path...}", id: "readFile", summary: "Read a file below /workspace", handler: s.withChat(s.readFile), reply: raw{}},
+		{pattern: "PATCH /v1/chats/{id}", id: "updateChat", summary: "Change a chat, from its next turn on", handler: s.withChat(s.patchChat), body: berth.ChatPatch{}, reply: berth.Chat{}},
+		{
+			pattern: "POST /v1/chats/{id}/fork", id: "fork", summary: "Make a new chat as of a turn's end",
+			handler: s.withChat(s.fork), body: berth.ForkOptions{}, status: http.StatusCreated, reply: berth.Chat{},
+		},
+		{pattern: "POST /v1/chats/{id}/rewind", id: "rewind", summary: "Go back to a turn's end", handler: s.withChat(s.rewind), body: berth.RewindOptions{}, reply: berth.Chat{}},
+		{
+			pattern: "GET /v1/chats/{id}/diff", id: "diff", summary: "Get a patch that git apply takes", handler: s.withChat(s.diff), reply: raw{},
+			params: []*huma.Param{turn("from", "By default, 0."), turn("to", "By default, latest."), dir},
+		},
+
+		{
+			pattern: "GET /v1/chats/{id}/files", id: "listFiles", summary: "List a directory as of a turn's end", handler: s.withChat(s.listFiles), reply: berth.FileList{},
+			params: []*huma.Param{turn("turn", "By default, latest."), dir},
+		},
+		{
+			pattern: "GET /v1/chats/{id}/files/{path...}", id: "readFile", summary: "Read a file below /workspace", handler: s.withChat(s.readFile), reply: raw{},
+			params: []*huma.Param{turn("turn", "By default, the sandbox is read as it is now.")},
+		},
+		{
+			pattern: "POST /v1/chats/{id}/uploads", id: "upload", summary: "Stream a file, or a multipart form's files, into ./uploads",
+			handler: s.withChat(s.upload), body: raw{}, status: http.StatusCreated, reply: berth.FileList{},
+			params: []*huma.Param{param("query", "name", "string", "The file's name, if the body is the file.")},
+		},
 		{
 			pattern: "PUT /v1/chats/{id}/files/{path...}", id: "writeFile", summary: "Write a file below /workspace",
 			handler: s.withChat(s.writeFile), body: raw{}, status: http.StatusNoContent,
@@ -97,6 +125,11 @@ func (s *server) routes() []route {
 		{pattern: "GET /v1/snapshots", id: "listSnapshots", summary: "List bases and builds", handler: s.listSnapshots, reply: berth.SnapshotList{}},
 		{pattern: "GET /v1/snapshots/{id}", id: "getSnapshot", summary: "Get a snapshot", handler: s.getSnapshot, reply: berth.Snapshot{}},
 		{pattern: "DELETE /v1/snapshots/{id}", id: "deleteSnapshot", summary: "Delete a snapshot that is not in use", handler: s.deleteSnapshot, status: http.StatusNoContent},
+		{
+			pattern: "GET /v1/snapshots/{id}/files/{path...}", id: "readSnapshotFile", summary: "Read a file below /workspace, with the key or by a signed link",
+			handler: s.readSnapshotFile, linkable: true, reply: raw{}, params: []*huma.Param{param("query", "download", "integer", "1 makes it an attachment.")},
+		},
+		{pattern: "POST /v1/backups", id: "backup", summary: "Copy the server's data into a new data directory", handler: s.backup, body: berth.BackupOptions{}, status: http.StatusNoContent},
 		{pattern: "POST /v1/snapshots/prune", id: "prune", summary: "Delete the builds' cached steps", handler: s.prune, body: berth.PruneOptions{}, reply: berth.PruneResult{}},
 	}
 }
@@ -106,7 +139,11 @@ func (s *server) routes() []route {
 func Register(mux *http.ServeMux, backend api.Backend) error {
 	s := &server{Backend: backend, schemas: huma.NewMapRegistry("#/components/schemas/", huma.DefaultSchemaNamer)}
 	for _, r := range s.routes() {
-		mux.Handle(r.pattern, api.Serve(s.Authenticated(r.handler), Refuse))
+		guard := s.Authenticated
+		if r.linkable {
+			guard = s.Linkable
+		}
+		mux.Handle(r.pattern, api.Serve(guard(r.handler), Refuse))
 	}
 	document, err := json.Marshal(s.openAPI())
 	if err != nil {

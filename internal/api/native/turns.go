@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth"
+	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/eventlog"
@@ -22,7 +23,11 @@ func (s *server) send(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 	if err != nil {
 		return err
 	}
-	turn, err := s.Chats.Send(r.Context(), c, chat.Message{Text: m.Text, IdempotencyKey: r.Header.Get("Idempotency-Key")})
+	files, err := s.attachments(c, m.Files)
+	if err != nil {
+		return err
+	}
+	turn, err := s.Chats.Send(r.Context(), c, chat.Message{Text: m.Text, Files: files, IdempotencyKey: r.Header.Get("Idempotency-Key")})
 	if err != nil {
 		return err
 	}
@@ -65,6 +70,9 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, pages eventlog.P
 		}
 		var buf []byte
 		for _, e := range page {
+			if e.Type == (event.Artifact{}).Type() {
+				e.JSON = s.withLink(r, e.JSON)
+			}
 			if mediaType == api.SSE {
 				buf = fmt.Appendf(buf, "id: %d\ndata: %s\n\n", e.Seq, e.JSON)
 			} else {
@@ -78,6 +86,19 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, pages eventlog.P
 	return nil
 }
 
+// withLink signs an artifact's URL, which the log holds unsigned so that it never grows old there.
+func (s *server) withLink(r *http.Request, stored []byte) []byte {
+	var e event.Event
+	if e.UnmarshalJSON(stored) != nil {
+		return stored
+	}
+	artifact := e.Data.(event.Artifact)
+	artifact.URL = s.Link(r, artifact.URL, s.LinkLifetime)
+	e.Data = artifact
+	signed, _ := e.MarshalJSON() // It has just been read from JSON.
+	return signed
+}
+
 func (s *server) getTurn(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
 	n, err := number("The turn", r.PathValue("turn"), 0, 1, math.MaxInt32)
 	if err != nil {
@@ -87,7 +108,7 @@ func (s *server) getTurn(w http.ResponseWriter, r *http.Request, c chat.Chat) er
 	if err != nil {
 		return err
 	}
-	return api.WriteJSON(w, http.StatusOK, berth.Turn{Number: turn.Number, Status: turn.Status, FirstSeq: turn.FirstSeq, Diagnostics: turn.Diagnostics})
+	return api.WriteJSON(w, http.StatusOK, berth.Turn{Number: turn.Number, Status: turn.Status, FirstSeq: turn.FirstSeq, SnapshotID: turn.SnapshotID, Diagnostics: turn.Diagnostics})
 }
 
 func (s *server) cancel(w http.ResponseWriter, r *http.Request, c chat.Chat) error {

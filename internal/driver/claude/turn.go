@@ -30,7 +30,7 @@ func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(even
 	t := &turn{session: s, emit: emit, tools: make(map[string]event.ToolKind)}
 	err := s.Exchange(ctx, driver.Exchange{
 		Request: driver.Object{
-			"type": "user", "message": driver.Object{"role": "user", "content": prompt.Parts()},
+			"type": "user", "message": driver.Object{"role": "user", "content": prompt.Parts(imagePart)},
 			"client_composed": true, // so "/help" and "@file" are only text
 		},
 		Handle:    t.handle,
@@ -135,4 +135,8 @@ func (t *turn) system(m message) {
 			}
 		}
 	}
+}
+
+func imagePart(img driver.Image) driver.Object {
+	return driver.Object{"type": "image", "source": driver.Object{"type": "base64", "media_type": img.MediaType, "data": img.Base64}}
 }

@@ -51,7 +51,7 @@ func (t *tokens) UnmarshalJSON(b []byte) error {
 }
 
 func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(event.Data)) (driver.Result, error) {
-	t := &turn{session: s, emit: emit, request: s.Request("turn/start", driver.Object{"threadId": s.thread, "input": prompt.Parts()})}
+	t := &turn{session: s, emit: emit, request: s.Request("turn/start", driver.Object{"threadId": s.thread, "input": prompt.Parts(imagePart)})}
 	err := s.Exchange(ctx, driver.Exchange{Request: t.request, Handle: s.Handler(emit, t.handle), Interrupt: t.interrupt})
 	if !t.interrupted {
 		s.kept = append(s.kept, t.running...)
@@ -169,4 +169,8 @@ func (t *turn) complete(it item) {
 			t.emit(it.finished())
 		}
 	}
+}
+
+func imagePart(img driver.Image) driver.Object {
+	return driver.Object{"type": "image", "url": "data:" + img.MediaType + ";base64," + img.Base64}
 }

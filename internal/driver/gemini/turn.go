@@ -33,7 +33,7 @@ func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(even
 	if prompt.Context == "" && commandLike.MatchString(prompt.Message) {
 		prompt.Context = "<note>The user's message follows.</note>"
 	}
-	t := &turn{session: s, emit: emit, request: s.Request("session/prompt", driver.Object{"sessionId": s.id, "prompt": prompt.Parts()})}
+	t := &turn{session: s, emit: emit, request: s.Request("session/prompt", driver.Object{"sessionId": s.id, "prompt": prompt.Parts(imagePart)})}
 	err := s.Exchange(ctx, driver.Exchange{
 		Request: t.request,
 		Handle:  s.Handler(emit, t.handle),
@@ -127,4 +127,8 @@ func (t *turn) finish(m driver.Message) error {
 	}
 	t.result.Remembered = true // Gemini CLI takes any other turn out of its history.
 	return nil
+}
+
+func imagePart(img driver.Image) driver.Object {
+	return driver.Object{"type": "image", "mimeType": img.MediaType, "data": img.Base64}
 }

@@ -6,6 +6,7 @@
 //
 //	         host → guest                guest → host
 //	Ping     Request                     Reply
+//	Freeze   Request                     Reply, once all is stopped; it goes on when the host closes
 //	Start    Request, Signal…            Reply{PID}, (Data | Stderr)…, Reply{ExitCode}
 //	Stdin    Request{PID}, raw bytes
 //	Read     Request                     Reply{Size}, Data…, Reply
@@ -51,11 +52,12 @@ type Op string
 
 // The operations.
 const (
-	Ping  Op = "ping"
-	Start Op = "start"
-	Stdin Op = "stdin"
-	Read  Op = "read"
-	Write Op = "write"
+	Ping   Op = "ping"
+	Freeze Op = "freeze"
+	Start  Op = "start"
+	Stdin  Op = "stdin"
+	Read   Op = "read"
+	Write  Op = "write"
 )
 
 // A Request opens an operation.

@@ -8,6 +8,7 @@ CREATE TABLE snapshots (
     kind       TEXT   NOT NULL, -- a store.Kind
     cache_key  TEXT   NOT NULL, -- a hash of all that went into it
     content    TEXT   NOT NULL, -- JSON: store.Content
+    checkpoint TEXT   NOT NULL, -- on top of its layers; or ''
     created_at BIGINT NOT NULL
 );
 CREATE INDEX snapshots_by_key ON snapshots (cache_key, created_at);
@@ -16,6 +17,8 @@ CREATE TABLE sandboxes (
     id          TEXT   PRIMARY KEY,
     tenant      TEXT   NOT NULL DEFAULT 'default',
     snapshot_id TEXT   NOT NULL REFERENCES snapshots (id),
+    head        TEXT   NOT NULL,           -- its latest checkpoint; or ''
+    epoch       BIGINT NOT NULL DEFAULT 0, -- rises when head replaces its files
     created_at  BIGINT NOT NULL
 );
 CREATE INDEX sandboxes_by_snapshot ON sandboxes (snapshot_id);
@@ -25,15 +28,19 @@ CREATE TABLE chats (
     tenant        TEXT    NOT NULL DEFAULT 'default',
     id            TEXT    NOT NULL,    -- the client's
     sandbox_id    TEXT    NOT NULL REFERENCES sandboxes (id),
+    snapshot_id   TEXT    NOT NULL REFERENCES snapshots (id), -- its files before turn 1
     cli           TEXT    NOT NULL,
     requested_cli TEXT    NOT NULL,
     settings      TEXT    NOT NULL,    -- JSON: chat.Settings
     session       TEXT    NOT NULL DEFAULT '',
     remembered    INTEGER NOT NULL DEFAULT 0, -- the last turn that the session holds
+    head          INTEGER NOT NULL DEFAULT 0, -- the turn that the next one follows
     created_at    BIGINT  NOT NULL,
     updated_at    BIGINT  NOT NULL,
     UNIQUE (tenant, id)
 );
+CREATE INDEX chats_by_snapshot ON chats (snapshot_id);
+CREATE INDEX chats_by_update ON chats (updated_at);
 CREATE INDEX chats_by_sandbox ON chats (sandbox_id);
 
 CREATE TABLE chat_metadata (
@@ -49,13 +56,19 @@ CREATE TABLE turns (
     chat_key        TEXT    NOT NULL REFERENCES chats (chat_key) ON DELETE CASCADE,
     tenant          TEXT    NOT NULL DEFAULT 'default',
     number          INTEGER NOT NULL,
+    parent          INTEGER NOT NULL, -- the turn that it follows: the one before, but for a rewind
     first_seq       BIGINT  NOT NULL,
     idempotency_key TEXT,
     status          TEXT    NOT NULL, -- 'running', or an event.Status
     diagnostics     TEXT    NOT NULL DEFAULT '',
+    -- The chat as of the turn's end.
+    snapshot_id     TEXT    REFERENCES snapshots (id),
+    session         TEXT    NOT NULL DEFAULT '',
+    remembered      INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (chat_key, number),
     UNIQUE (chat_key, idempotency_key)
 );
+CREATE INDEX turns_by_snapshot ON turns (snapshot_id);
 CREATE UNIQUE INDEX turns_running ON turns (chat_key) WHERE status = 'running';
 
 CREATE TABLE events (

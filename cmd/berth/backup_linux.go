@@ -1,0 +1,37 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/berth/berth/internal/datadir"
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/snapshot"
+)
+
+// backUp makes dest a data directory with all that dir has durably. It appears whole, or not at all.
+func backUp(ctx context.Context, dir datadir.Dir, snapshots *snapshot.Store, dest string) error {
+	dest = filepath.Clean(dest)
+	if _, err := os.Lstat(dest); err == nil {
+		return fault.Conflict.New("backup_exists", "%s exists already.", dest)
+	}
+	if !filepath.IsAbs(dest) || strings.HasPrefix(dest, string(dir)+"/") || strings.HasPrefix(dest, "/usr/") {
+		return fault.Invalid.New("invalid_request", "A backup's path must be absolute, and outside the data directory and /usr.")
+	}
+	tmp, err := os.MkdirTemp(filepath.Dir(dest), filepath.Base(dest)+".partial")
+	if err == nil {
+		err = errors.Join(snapshots.Backup(ctx, tmp), dir.CopyIdentity(datadir.Dir(tmp)), layer.Sync(tmp))
+		if err == nil {
+			err = errors.Join(os.Rename(tmp, dest), layer.Sync(dest))
+		}
+		err = errors.Join(err, layer.Remove(tmp))
+	}
+	if err != nil {
+		return fault.Failed.New("backup_failed", "The backup failed: %v.", err)
+	}
+	return nil
+}

@@ -1,0 +1,184 @@
+package giselle
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"mime/multipart"
+	"net/http"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/media"
+	"github.com/berth/berth/internal/overlay"
+	"github.com/berth/berth/internal/upload"
+)
+
+// Upstream's limits on the upload route.
+const (
+	maxUploads    = 10
+	maxUploadSize = 10 << 20
+)
+
+// A file is an upload, as the upload route returns it and files[] takes it.
+type file struct {
+	Name     string `json:"name"`
+	Size     int64  `json:"size"`
+	Type     string `json:"type"`
+	Pathname string `json:"pathname"`
+	URL      string `json:"url"`
+}
+
+func (s *server) upload(w http.ResponseWriter, r *http.Request) error {
+	var files []file
+	err := api.EachFile(r, func(part *multipart.Part) error {
+		if len(files) == maxUploads {
+			return invalid("Send at most %d files.", maxUploads)
+		}
+		id, size, err := s.Uploads.Put(io.LimitReader(part, maxUploadSize+1))
+		name := part.FileName()
+		files = append(files, file{name, size, cmp.Or(part.Header.Get("Content-Type"), media.Type(name, nil)), id, s.Link(r, api.UploadsPath+id, upload.Lifetime)})
+		if size > maxUploadSize {
+			return invalid("%.80q is over the limit of %d MiB.", name, maxUploadSize>>20)
+		}
+		return err
+	})
+	if err != nil {
+		for _, f := range files {
+			s.Uploads.Remove(f.Pathname)
+		}
+		return err
+	}
+	return api.WriteJSON(w, http.StatusOK, object{"files": files})
+}
+
+func (s *server) readUpload(w http.ResponseWriter, r *http.Request) error {
+	f, err := s.Uploads.Get(r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	api.ServeContent(w, r, r.PathValue("id"), "application/octet-stream", f)
+	return nil
+}
+
+var unsafeRun = regexp.MustCompile(`[^A-Za-z0-9_.+-]+`)
+
+// attachments names files as upstream does, since apps' prompts refer to them.
+func (s *server) attachments(c chat.Chat, files []file) (list []chat.Attachment) {
+	for i, f := range files {
+		safe := unsafeRun.ReplaceAllString(strings.TrimSpace(f.Name), "_")
+		if safe = safe[max(0, len(safe)-240):]; strings.Trim(safe, ".") == "" {
+			safe = fmt.Sprint("file-", i+1)
+		}
+		name := "uploads/" + safe
+		for n := 1; slices.ContainsFunc(list, func(a chat.Attachment) bool { return a.Path == name }); n++ {
+			name = fmt.Sprintf("uploads/%d-%s", n, safe)
+		}
+		list = append(list, chat.Attachment{Path: name, Open: s.OpenURL(c, strings.TrimSpace(f.URL))})
+	}
+	return list
+}
+
+// sandboxFile serves the session dialect's artifact route.
+func (s *server) sandboxFile(w http.ResponseWriter, r *http.Request) error {
+	files, err := s.Chats.SandboxFiles(r.Context(), r.PathValue("sandbox"))
+	if err != nil {
+		return err
+	}
+	name := r.PathValue("path")
+	node, err := files.File(name)
+	if err != nil {
+		return err
+	}
+	r.URL.RawQuery = "download=1"
+	return api.ServeFile(w, r, name, node)
+}
+
+// artifactGuard is the auth of /agent-api/files, to which upstream's provider links with no credential.
+func (s *server) artifactGuard(next api.Handler) api.Handler {
+	if s.OpenGiselleFiles {
+		return next
+	}
+	guarded := s.Authenticated(next)
+	return func(w http.ResponseWriter, r *http.Request) error {
+		err := guarded(w, r)
+		if fault.Unauthorized.Is(err) {
+			return fault.Unauthorized.New("unauthorized", "This route needs the key. Use the signed url of the artifact's event; or start the server with "+
+				"--giselle-open-files (BERTH_GISELLE_OPEN_FILES=true), which opens a chat's artifacts to anyone who knows its id.")
+		}
+		return err
+	}
+}
+
+// artifact serves GET /agent-api/files. It follows no link: the route may be open.
+func (s *server) artifact(w http.ResponseWriter, r *http.Request) error {
+	id, name := r.URL.Query().Get("chat_id"), r.URL.Query().Get("path")
+	if id == "" || !strings.HasPrefix(name, "./"+chat.ArtifactsDir+"/") || slices.Contains(strings.Split(name, "/"), "..") {
+		return invalid("chat_id is needed, and a path below ./artifacts/.")
+	}
+	c, err := s.Chats.Get(r.Context(), chatID(id))
+	if err != nil {
+		return err
+	}
+	files, err := s.Chats.SandboxFiles(r.Context(), c.SandboxID)
+	if err != nil {
+		return err
+	}
+	workspace, err1 := files.Workspace()
+	view, err2 := workspace.Walk(name)
+	if err := cmp.Or(err1, err2); err != nil {
+		return err
+	}
+	if !view.IsFile() {
+		return fault.NotFound.New("file_not_found", "There is no file %.200q.", name)
+	}
+	return api.ServeFile(w, r, path.Clean(name), view.Top())
+}
+
+func refuseFile(w http.ResponseWriter, f *fault.Error) {
+	status, code := api.Status(f), "FILE_ERROR"
+	if f.Kind == fault.Invalid {
+		status = http.StatusBadRequest
+	} else if f.Kind == fault.Unauthorized {
+		code = "UNAUTHORIZED"
+	}
+	_ = api.WriteJSON(w, status, object{"ok": false, "errorCode": code, "message": f.Message})
+}
+
+// presentations returns a line for each *.pptx up to four levels down, which
+// is what the session dialect's own route calls an artifact.
+func (s *server) presentations(r *http.Request, snapshotID string) (lines []any, _ error) {
+	snap, err := s.Snapshots.Get(r.Context(), snapshotID)
+	if err != nil {
+		return nil, err
+	}
+	files, err := s.Snapshots.Files(snap)
+	if err != nil {
+		return nil, err
+	}
+	workspace, err := files.Workspace()
+	if err != nil {
+		return nil, err
+	}
+	err = overlay.Comparison{
+		Skip: func(name string, dir bool) bool {
+			if dir {
+				return strings.Count(name, "/") >= 3 || path.Base(name) == "node_modules" || path.Base(name) == ".git"
+			}
+			return path.Ext(name) != ".pptx"
+		},
+		Found: func(c overlay.Change) error {
+			if c.To.Info().Mode.IsRegular() {
+				lines = append(lines, object{"type": "artifact", "path": "./" + c.Path, "status": "success", "url": s.Link(r, chat.FileURL(snap.ID, c.Path), s.LinkLifetime)})
+			}
+			return nil
+		},
+	}.Run(".", overlay.View{}, workspace)
+	return lines, err
+}

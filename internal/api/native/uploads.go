@@ -1,0 +1,70 @@
+package native
+
+import (
+	"errors"
+	"io"
+	"mime/multipart"
+	"net/http"
+	"path/filepath"
+
+	"github.com/berth/berth"
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/chat"
+)
+
+// upload takes one file as the body, with its name in the query; or a form's files.
+func (s *server) upload(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+	if _, err := api.Limit(w, r, chat.MaxUpload); err != nil {
+		return err
+	}
+	box, release, err := s.Chats.Sandbox(r.Context(), c)
+	if err != nil {
+		return err
+	}
+	defer release()
+	var list berth.FileList
+	save := func(name string, content io.Reader) error {
+		path, err := chat.UploadPath(name)
+		if err != nil {
+			return err
+		}
+		size, mediaType, err := chat.Upload(r.Context(), box, path, content)
+		list.Files = append(list.Files, berth.FileInfo{Path: path, Type: "file", Size: size, MediaType: mediaType})
+		return err
+	}
+	if r.URL.Query().Has("name") {
+		err = save(r.URL.Query().Get("name"), r.Body)
+	} else {
+		err = api.EachFile(r, func(part *multipart.Part) error { return save(part.FileName(), part) })
+	}
+	if err != nil {
+		return err
+	}
+	return api.WriteJSON(w, http.StatusCreated, list)
+}
+
+func (s *server) attachments(c chat.Chat, files []berth.Attachment) (list []chat.Attachment, _ error) {
+	for i, f := range files {
+		a := chat.Attachment{Path: f.Path}
+		var err error
+		switch {
+		case f.Path != "" && (f.Name != "" || f.URL != "" || f.Content != nil || !filepath.IsLocal(f.Path)):
+			err = errors.New("path must stand alone, and be relative to /workspace")
+		case f.Path != "":
+		case (f.URL == "") == (f.Content == nil):
+			err = errors.New("it needs a path; or a name, with either content_base64 or url")
+		case f.URL != "":
+			a.Open = s.OpenURL(c, f.URL)
+		default:
+			a.Open = api.OpenBytes(f.Content)
+		}
+		if a.Open != nil {
+			a.Path, err = chat.UploadPath(f.Name)
+		}
+		if err != nil {
+			return nil, invalid("File %d: %v", i+1, err)
+		}
+		list = append(list, a)
+	}
+	return list, nil
+}

@@ -1,0 +1,122 @@
+package chat
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/media"
+	"github.com/berth/berth/internal/sandbox"
+)
+
+// Limits on the files that come with a message.
+const (
+	MaxUpload      = 1 << 30
+	maxAttachments = 100
+	maxImages      = 10
+	maxImage       = 3_750_000 // 5 MB in base64, which is the most that every provider takes
+)
+
+var imageTypes = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
+
+// An Attachment is a file that comes with a message.
+type Attachment struct {
+	Path string // relative to the workspace
+	// Open, if set, gives its content. Otherwise it is in the sandbox already.
+	Open func(context.Context) (io.ReadCloser, error)
+}
+
+// UploadPath returns the place for a file of any name. Only its last element counts.
+func UploadPath(name string) (string, error) {
+	base := name[strings.LastIndexAny(name, `/\`)+1:]
+	if base == "" || base == "." || base == ".." || len(base) > 255 || strings.ContainsRune(base, 0) {
+		return "", invalid("%.80q is not a file's name, of up to 255 bytes.", name)
+	}
+	return "uploads/" + base, nil
+}
+
+// Upload streams a file into a sandbox, and returns its size and media type.
+func Upload(ctx context.Context, box *sandbox.Sandbox, path string, content io.Reader) (size int64, mediaType string, err error) {
+	seen := new(head)
+	err = box.WriteFile(ctx, path, io.TeeReader(http.MaxBytesReader(nil, io.NopCloser(content), MaxUpload), seen), 0)
+	return seen.size, media.Type(path, seen.bytes), err
+}
+
+// head counts what is written to it, and keeps enough to tell its type.
+type head struct {
+	bytes []byte
+	size  int64
+}
+
+func (h *head) Write(p []byte) (int, error) {
+	h.bytes, h.size = append(h.bytes, p[:min(len(p), media.SniffSize-len(h.bytes))]...), h.size+int64(len(p))
+	return len(p), nil
+}
+
+// attach puts the message's files in place, and adds them to the prompt.
+func (t *turn) attach(ctx context.Context) (paths []string, _ error) {
+	files := t.message.Files
+	if len(files) == 0 {
+		return nil, nil
+	}
+	if len(files) > maxAttachments {
+		return nil, fault.TooLarge.New("too_large", "The message has %d files, and the limit is %d.", len(files), maxAttachments)
+	}
+	var list strings.Builder
+	for _, f := range files {
+		if slices.Contains(paths, f.Path) {
+			return nil, invalid("Two of the message's files are named %.200q.", f.Path)
+		}
+		paths = append(paths, f.Path)
+		fmt.Fprintf(&list, "- %s\n", strings.ReplaceAll(sandbox.Abs(f.Path), "\n", `\n`))
+	}
+	t.prompt.Context = "<attached_files>\nThe user attached these files:\n" + list.String() + "</attached_files>"
+	for _, f := range files {
+		if f.Open != nil {
+			content, err := f.Open(ctx)
+			if err != nil {
+				return nil, err
+			}
+			_, _, err = Upload(ctx, t.live.Sandbox, f.Path, content)
+			if _ = content.Close(); err != nil {
+				return nil, err
+			}
+		}
+		if err := t.showImage(ctx, f.Path); err != nil {
+			return nil, err
+		}
+	}
+	return paths, nil
+}
+
+// showImage adds a file to the prompt if it is an image. It fails if there is no such file.
+func (t *turn) showImage(ctx context.Context, path string) error {
+	content, err := t.live.ReadFile(ctx, path, maxImage)
+	tooBig := errors.Is(err, syscall.EFBIG)
+	if err != nil && !tooBig {
+		return err
+	}
+	// By content: a provider refuses the whole request for a file that is not what its name says.
+	mediaType := http.DetectContentType(content)
+	if tooBig {
+		mediaType = media.Type(path, nil)
+	}
+	switch {
+	case !slices.Contains(imageTypes, mediaType):
+	case tooBig || len(t.prompt.Images) == maxImages:
+		t.message.Notices = append(t.message.Notices, event.Notice{Level: event.Warning, Text: fmt.Sprintf(
+			"%s is attached only as a file: the model is shown up to %d images of %d bytes.", path, maxImages, maxImage)})
+	default:
+		t.prompt.Images = append(t.prompt.Images, driver.Image{MediaType: mediaType, Base64: base64.StdEncoding.EncodeToString(content)})
+	}
+	return nil
+}

@@ -1,0 +1,92 @@
+package chat
+
+import (
+	"context"
+	"errors"
+
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/ident"
+	"github.com/berth/berth/internal/snapshot"
+	"github.com/berth/berth/internal/store"
+)
+
+// asOf returns a finished turn with its checkpoint. Turn 0 is the chat's start.
+func (s *Service) asOf(ctx context.Context, c Chat, number int) (turn store.Turn, snap store.Snapshot, err error) {
+	turn = store.Turn{ChatKey: c.Key, SnapshotID: c.SnapshotID}
+	if number != 0 {
+		turn, err = s.Turn(ctx, c, number)
+	}
+	switch {
+	case err != nil:
+	case turn.Status == "running":
+		err = fault.Conflict.New("turn_running", "Turn %d has not finished.", number)
+	case turn.SnapshotID == "":
+		err = fault.Conflict.New("no_checkpoint", "Turn %d has no checkpoint, since that could not be saved. Use an earlier turn.", number)
+	default:
+		snap, err = s.cfg.Snapshots.Get(ctx, turn.SnapshotID)
+	}
+	return turn, snap, err
+}
+
+// Files returns a chat's files as of the end of a turn. It wakes no sandbox.
+func (s *Service) Files(ctx context.Context, c Chat, turn int) (snapshot.Files, error) {
+	_, snap, err := s.asOf(ctx, c, turn)
+	if err != nil {
+		return snapshot.Files{}, err
+	}
+	return s.cfg.Snapshots.Files(snap)
+}
+
+// SandboxFiles returns a sandbox's files as of its latest checkpoint. It does not wake it.
+func (s *Service) SandboxFiles(ctx context.Context, sandboxID string) (snapshot.Files, error) {
+	head, err := s.cfg.Fleet.Head(ctx, sandboxID)
+	if err != nil {
+		return snapshot.Files{}, err
+	}
+	return s.cfg.Snapshots.Files(head)
+}
+
+// Fork makes a new chat with the settings of c, and its files, conversation
+// and log as of the end of a turn. An empty id is chosen by the server.
+func (s *Service) Fork(ctx context.Context, c Chat, number int, id string) (Chat, error) {
+	record := c.Chat
+	if record.ID, record.CreatedAt = id, store.Now(); id == "" {
+		record.ID = ident.New("chat")
+	}
+	turn, snap, err := s.asOf(ctx, c, number)
+	if err = errors.Join(CheckID(record.ID), err); err != nil {
+		return Chat{}, err
+	}
+	if record.SandboxID, err = s.cfg.Fleet.Create(ctx, snap.ID); err != nil {
+		return Chat{}, err
+	}
+	ctx = context.WithoutCancel(ctx)
+	if err := s.cfg.DB.ForkChat(ctx, &record, turn); err != nil {
+		return Chat{}, errors.Join(err, s.cfg.Fleet.Discard(ctx, record.SandboxID))
+	}
+	return s.Get(ctx, record.ID)
+}
+
+// Rewind takes a chat's files and conversation back to the end of a turn, and
+// ends its processes. The log only grows, so later turns can be gone back to as well.
+func (s *Service) Rewind(ctx context.Context, c Chat, number int) error {
+	mine, other, err := s.claim(ctx, c)
+	if err != nil {
+		return err
+	}
+	if other != nil {
+		return other.conflict(c)
+	}
+	defer mine.release()
+	if c, err = s.reload(ctx, c); err != nil {
+		return err
+	}
+	if c.Turns == 0 {
+		return invalid("The chat has had no turn to go back from.")
+	}
+	turn, snap, err := s.asOf(ctx, c, number)
+	if err != nil {
+		return err
+	}
+	return s.cfg.Fleet.Replace(c.SandboxID, func() error { return s.log.Rewind(ctx, c.Chat, turn, snap.Checkpoint) })
+}

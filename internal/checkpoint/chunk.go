@@ -1,0 +1,152 @@
+package checkpoint
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/cespare/xxhash/v2"
+	"github.com/restic/chunker"
+	"golang.org/x/sys/unix"
+
+	"github.com/berth/berth/internal/store"
+)
+
+const (
+	minChunk    = 16 << 10
+	maxChunk    = 128 << 10
+	averageBits = 14 // past the minimum
+	// polynomial is irreducible, as the rolling hash needs. Another would only cut at other places.
+	polynomial = chunker.Pol(0x3DA3358B4DC173)
+
+	batchSize = 8 << 20
+)
+
+// A writer stores content in batches of blobs.
+type writer struct {
+	*Store
+	ctx     context.Context
+	batch   map[store.Hash][]byte
+	size    int
+	buf     []byte
+	chunker *chunker.BaseChunker
+}
+
+func (s *Store) newWriter(ctx context.Context) *writer {
+	return &writer{Store: s, ctx: ctx, batch: make(map[store.Hash][]byte), buf: make([]byte, maxChunk), chunker: new(chunker.BaseChunker)}
+}
+
+// put stores a blob. It does not keep data.
+func (w *writer) put(data []byte) (store.Hash, error) {
+	hash := sha256.Sum256(data)
+	if _, queued := w.batch[hash]; queued {
+		return hash, w.ctx.Err()
+	}
+	if has, err := w.blobs.Has(hash); has || err != nil {
+		return hash, errors.Join(err, w.ctx.Err())
+	}
+	w.batch[hash] = append([]byte{}, data...)
+	if w.size += len(data) + 200; w.size < batchSize {
+		return hash, nil
+	}
+	return hash, w.flush()
+}
+
+func (w *writer) flush() error {
+	if len(w.batch) == 0 {
+		return nil
+	}
+	err := w.blobs.Put(w.ctx, w.batch)
+	w.batch, w.size = make(map[store.Hash][]byte), 0
+	return err
+}
+
+// cut adds to list the chunks of r from offset to end. It stops early if r does.
+func (w *writer) cut(list []extent, r io.ReaderAt, offset, end int64) ([]extent, error) {
+	for offset < end {
+		n, err := r.ReadAt(w.buf[:min(maxChunk, end-offset)], offset)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return nil, err
+		}
+		if n == 0 {
+			break
+		}
+		if n > minChunk {
+			w.chunker.Reset(polynomial, chunker.WithBaseBoundaries(minChunk, maxChunk), chunker.WithBaseAverageBits(averageBits))
+			if split := w.chunker.NextSplitPoint(w.buf[:n]); split > 0 {
+				n = split
+			}
+		}
+		hash, err := w.put(w.buf[:n])
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, extent{offset, int64(n), xxhash.Sum64(w.buf[:n]), hash})
+		offset += int64(n)
+	}
+	return list, nil
+}
+
+// join returns the content that extents make up.
+func (w *writer) join(list []extent, size int64) (content, error) {
+	if size == 0 {
+		return content{}, nil
+	}
+	if len(list) == 1 && list[0].length == size {
+		return content{size: size, hash: list[0].hash}, nil
+	}
+	var encoded []byte
+	for _, x := range list {
+		encoded = x.append(encoded)
+	}
+	hash, err := w.put(encoded)
+	return content{size, hash, true}, err
+}
+
+// file stores the first size bytes of f, less its holes. before is what it held last time.
+func (w *writer) file(f *os.File, size int64, before content) (content, error) {
+	list := w.unchangedStart(f, size, before)
+	var offset int64
+	if n := len(list); n > 0 {
+		offset = list[n-1].offset + list[n-1].length
+	}
+	for offset < size {
+		start, err := f.Seek(offset, unix.SEEK_DATA)
+		if err == nil {
+			offset, err = f.Seek(start, unix.SEEK_HOLE)
+		}
+		if errors.Is(err, unix.ENXIO) { // Only a hole is left.
+			break
+		}
+		if err == nil {
+			list, err = w.cut(list, f, start, min(offset, size))
+		}
+		if err != nil {
+			return content{}, err
+		}
+	}
+	return w.join(list, size)
+}
+
+// unchangedStart returns the chunks of before with which f still begins. A
+// transcript only grows, and checking is ten times cheaper than cutting again.
+func (w *writer) unchangedStart(f *os.File, size int64, before content) []extent {
+	if !before.listed {
+		return nil
+	}
+	list, _ := w.extents(before) // If that is damaged, all is read anew.
+	var offset int64
+	for i, x := range list {
+		// The last chunk ended with the file, and not at a cut.
+		if i == len(list)-1 || x.offset != offset || offset+x.length > size {
+			return list[:i]
+		}
+		if n, _ := f.ReadAt(w.buf[:x.length], offset); xxhash.Sum64(w.buf[:n]) != x.sum {
+			return list[:i]
+		}
+		offset += x.length
+	}
+	return nil
+}

@@ -1,0 +1,79 @@
+package fleet
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/berth/berth/internal/fault"
+)
+
+// room counts the live sandboxes, and queues those that wait to be. It is guarded by Fleet.mu.
+type room struct {
+	taken   int
+	leaving int             // of those, how many are being parked
+	queue   []chan struct{} // each is closed when it is given a place
+}
+
+// takePlace waits until one more sandbox may be live.
+func (f *Fleet) takePlace(ctx context.Context) error {
+	busy := fault.Busy.New("busy", "All %d of the server's sandboxes are at work. Try again shortly.", f.cfg.MaxLive)
+	f.mu.Lock()
+	if f.room.taken < f.cfg.MaxLive {
+		f.room.taken++
+		f.mu.Unlock()
+		return nil
+	}
+	mine := make(chan struct{})
+	f.room.queue = append(f.room.queue, mine)
+	f.makeRoomLocked()
+	full := len(f.room.queue)-f.room.leaving > f.cfg.MaxQueue
+	f.mu.Unlock()
+
+	err := error(busy)
+	if !full {
+		select {
+		case <-mine:
+			return nil
+		case <-time.After(f.cfg.QueueTimeout):
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+		}
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	i := slices.Index(f.room.queue, mine)
+	if i < 0 {
+		return nil // It was given a place just now.
+	}
+	f.room.queue = slices.Delete(f.room.queue, i, i+1)
+	return err
+}
+
+// givePlace passes a sandbox's place to the longest waiting.
+func (f *Fleet) givePlace() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.room.queue) == 0 {
+		f.room.taken--
+		return
+	}
+	close(f.room.queue[0])
+	f.room.queue = f.room.queue[1:]
+}
+
+// makeRoomLocked parks the longest idle sandboxes, one for each that waits.
+func (f *Fleet) makeRoomLocked() {
+	for f.room.leaving < len(f.room.queue) && !f.closed {
+		var oldest *slot
+		for _, s := range f.slots {
+			if s.idle != nil && (oldest == nil || s.idleSince.Before(oldest.idleSince)) {
+				oldest = s
+			}
+		}
+		if oldest == nil {
+			return
+		}
+		f.parkLocked(oldest)
+	}
+}

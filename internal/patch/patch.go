@@ -1,0 +1,213 @@
+// Package patch writes the difference between two trees as "git apply" takes it.
+package patch
+
+import (
+	"bytes"
+	"compress/zlib"
+	"context"
+	"crypto/sha1"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
+
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/overlay"
+)
+
+// maxSize bounds a patch, and each file in it.
+const maxSize = 64 << 20
+
+// Diff returns the changes below dir, a path within the two trees, with names
+// relative to dir. It leaves out .git, and what either tree's .gitignore files name.
+func Diff(ctx context.Context, from, to overlay.View, dir string) ([]byte, error) {
+	d := &differ{dir: path.Clean("/" + dir)}
+	c := overlay.Comparison{Enter: d.enter, Skip: d.skip, Found: func(c overlay.Change) error {
+		return errors.Join(d.change(c), ctx.Err())
+	}}
+	err := c.Run("/", from, to)
+	return d.out.Bytes(), err
+}
+
+type differ struct {
+	dir     string
+	ignored [2][]gitignore.Pattern // A pattern holds only below its own directory.
+	out     bytes.Buffer
+}
+
+func split(name string) []string {
+	return strings.FieldsFunc(name, func(r rune) bool { return r == '/' })
+}
+
+func within(name, dir string) bool { return dir == "/" || strings.HasPrefix(name+"/", dir+"/") }
+
+func (d *differ) enter(dir string, from, to overlay.View) error {
+	for side, view := range []overlay.View{from, to} {
+		file, err := view.Child(".gitignore")
+		if err != nil || !file.IsFile() {
+			if err != nil {
+				return err
+			}
+			continue
+		}
+		text, err := overlay.ReadAll(file.Top(), 1<<20)
+		if err != nil {
+			return err
+		}
+		for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
+			if line = strings.TrimRight(line, "\r\n"); strings.TrimSpace(line) != "" && line[0] != '#' {
+				d.ignored[side] = append(d.ignored[side], gitignore.ParsePattern(line, split(dir)))
+			}
+		}
+	}
+	return nil
+}
+
+func (d *differ) skip(name string, isDir bool) bool {
+	if within(d.dir, name) { // on the way down
+		return !isDir
+	}
+	inner := split(name)
+	return !within(name, d.dir) || path.Base(name) == ".git" ||
+		gitignore.NewMatcher(d.ignored[0]).Match(inner, isDir) || gitignore.NewMatcher(d.ignored[1]).Match(inner, isDir)
+}
+
+// A side is one version of a file. Its mode is "" if there is none.
+type side struct {
+	mode    string
+	content []byte
+}
+
+func load(name string, n overlay.Node) (s side, err error) {
+	if n == nil {
+		return s, nil
+	}
+	switch info := n.Info(); {
+	case info.Mode.Type() == fs.ModeSymlink:
+		return side{"120000", []byte(info.Target)}, nil
+	case info.Size > maxSize:
+		return s, tooLarge(name)
+	case info.Mode&0o100 != 0:
+		s.mode = "100755"
+	default:
+		s.mode = "100644"
+	}
+	s.content, err = overlay.ReadAll(n, maxSize)
+	return s, err
+}
+
+func tooLarge(name string) error {
+	return fault.TooLarge.New("too_large", "With %q the diff is over the limit of %d MiB. Name that in .gitignore, or narrow the diff with path.", name, maxSize>>20)
+}
+
+func (d *differ) change(c overlay.Change) error {
+	name := strings.TrimPrefix(strings.TrimPrefix(c.Path, d.dir), "/")
+	from, err1 := load(name, c.From)
+	to, err2 := load(name, c.To)
+	err := errors.Join(err1, err2)
+	if err == nil && c.From != nil && c.To != nil && (from.mode == "120000") != (to.mode == "120000") { // git has no change of type.
+		err, from = d.write(name, from, side{}), side{}
+	}
+	if err == nil {
+		err = d.write(name, from, to)
+	}
+	if err == nil && d.out.Len() > maxSize {
+		err = tooLarge(name)
+	}
+	return err
+}
+
+func (d *differ) write(name string, from, to side) error {
+	a, b := quote("a/"+name), quote("b/"+name)
+	fmt.Fprintf(&d.out, "diff --git %s %s\n", a, b)
+	var mode string
+	switch {
+	case from.mode == "":
+		fmt.Fprintf(&d.out, "new file mode %s\n", to.mode)
+		a = "/dev/null"
+	case to.mode == "":
+		fmt.Fprintf(&d.out, "deleted file mode %s\n", from.mode)
+		b = "/dev/null"
+	case from.mode != to.mode:
+		fmt.Fprintf(&d.out, "old mode %s\nnew mode %s\n", from.mode, to.mode)
+	default:
+		mode = " " + to.mode
+	}
+	if from.id() != to.id() {
+		fmt.Fprintf(&d.out, "index %x..%x%s\n", from.id(), to.id(), mode)
+	}
+	switch {
+	case bytes.Equal(from.content, to.content):
+		return nil
+	case !isText(from.content) || !isText(to.content):
+		d.out.WriteString("GIT binary patch\n")
+		d.writeLiteral(to.content)
+		return nil
+	}
+	hunks, err := udiff.ToUnified(label(a), label(b), string(from.content), udiff.Lines(string(from.content), string(to.content)), udiff.DefaultContextLines)
+	d.out.WriteString(hunks)
+	return err
+}
+
+func isText(content []byte) bool { return bytes.IndexByte(content, 0) < 0 }
+
+// id is git's name for the content, which it demands of a binary patch.
+func (s side) id() (sum [sha1.Size]byte) {
+	if s.mode == "" {
+		return sum
+	}
+	return sha1.Sum(append(fmt.Appendf(nil, "blob %d\x00", len(s.content)), s.content...))
+}
+
+// label ends a name that has a space with a tab, as git does.
+func label(name string) string {
+	if strings.Contains(name, " ") {
+		return name + "\t"
+	}
+	return name
+}
+
+func quote(name string) string {
+	var escaped []byte
+	for _, c := range []byte(name) {
+		if c < ' ' || c == '"' || c == '\\' || c >= 0x7f {
+			escaped = fmt.Appendf(escaped, `\%03o`, c)
+		} else {
+			escaped = append(escaped, c)
+		}
+	}
+	if len(escaped) == len(name) {
+		return name
+	}
+	return `"` + string(escaped) + `"`
+}
+
+const base85 = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~"
+
+// writeLiteral writes content deflated, in lines of a length letter and up to 52 bytes in base 85.
+func (d *differ) writeLiteral(content []byte) {
+	var deflated bytes.Buffer
+	z := zlib.NewWriter(&deflated)
+	_, _ = z.Write(content) // to memory
+	_ = z.Close()
+	fmt.Fprintf(&d.out, "literal %d\n", len(content))
+	for line := range slices.Chunk(deflated.Bytes(), 52) {
+		d.out.WriteByte(base85[9+len(line)])
+		for group := range slices.Chunk(line, 4) {
+			var word [4]byte
+			copy(word[:], group)
+			n := binary.BigEndian.Uint32(word[:])
+			for place := uint32(85 * 85 * 85 * 85); place > 0; place /= 85 {
+				d.out.WriteByte(base85[n/place%85])
+			}
+		}
+		d.out.WriteByte('\n')
+	}
+	d.out.WriteByte('\n')
+}

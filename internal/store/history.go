@@ -1,0 +1,57 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// ForkChat stores c, a new chat, with a copy of the turns of another up to and
+// including at. It is durable.
+func (db *DB) ForkChat(ctx context.Context, c *Chat, at Turn) error {
+	return db.createChat(ctx, durable, c, func(t *tx) {
+		t.exec(`INSERT INTO turns (chat_key, number, parent, first_seq, status, diagnostics, snapshot_id, session, remembered)
+			SELECT $1, number, parent, first_seq, status, diagnostics, snapshot_id, session, remembered FROM turns WHERE chat_key = $2 AND number <= $3`,
+			c.Key, at.ChatKey, at.Number)
+		copied := t.exec(`INSERT INTO events (chat_key, seq, turn, type, data) SELECT $1, seq, turn, type, data FROM events
+			WHERE chat_key = $2 AND (turn < $3 OR turn = $3 AND type <> 'chat.rewound')`, c.Key, at.ChatKey, at.Number)
+		if t.err == nil && copied == 0 && at.Number > 0 {
+			t.err = errChatDeleted
+		}
+		t.moveTo(c.Key, at)
+	})
+}
+
+// RewindChat takes a chat and its sandbox back to the end of a turn. It is durable.
+func (db *DB) RewindChat(ctx context.Context, c Chat, to Turn, checkpoint string, rewound Event) error {
+	err := db.write(ctx, durable, func(t *tx) {
+		t.moveTo(c.Key, to)
+		t.exec(`UPDATE sandboxes SET head = $2, epoch = epoch + 1 WHERE id = $1`, c.SandboxID, checkpoint)
+		t.insertEvents(c.Key, []Event{rewound})
+	})
+	if isForeignKey(err) {
+		return errChatDeleted
+	}
+	return err
+}
+
+func (t *tx) moveTo(chatKey string, turn Turn) {
+	t.exec(`UPDATE chats SET head = $2, session = $3, remembered = $4, updated_at = $5 WHERE chat_key = $1`,
+		chatKey, turn.Number, turn.Session, turn.Remembered, Now().UnixMilli())
+}
+
+// StaleChats returns some of the chats that have not changed since a time.
+func (db *DB) StaleChats(ctx context.Context, since time.Time) ([]Chat, error) {
+	return db.chats(ctx, `WHERE c.updated_at < $1 AND c.chat_key NOT IN (SELECT chat_key FROM turns WHERE status = 'running') LIMIT 100`, since.UnixMilli())
+}
+
+// Checkpoints returns, as of one moment, every checkpoint that something refers to.
+func (db *DB) Checkpoints(ctx context.Context) ([]string, error) {
+	return query(ctx, db, scanString, `SELECT checkpoint FROM snapshots WHERE checkpoint <> '' UNION SELECT head FROM sandboxes WHERE head <> ''`)
+}
+
+// PruneCheckpoints deletes the snapshots of turns that no chat or sandbox has any more.
+func (db *DB) PruneCheckpoints(ctx context.Context) error {
+	return db.write(ctx, durable, func(t *tx) {
+		t.exec(`DELETE FROM snapshots WHERE kind = $1 AND NOT `+snapshotInUse, Checkpoint)
+	})
+}

@@ -1,0 +1,30 @@
+package store
+
+import (
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+const reserveSize = 8 << 20
+
+// A reserve is a file that holds some of the disk back, so that when the rest
+// is full a turn can still be ended, and a chat deleted. "" is no reserve.
+type reserve string
+
+// spend frees the reserve, and reports whether there was one.
+func (r reserve) spend() bool { return r != "" && os.Remove(string(r)) == nil }
+
+// refill makes the reserve again, once there is plenty of room.
+func (r reserve) refill() {
+	var fs unix.Statfs_t
+	if r == "" || unix.Access(string(r), unix.F_OK) == nil ||
+		unix.Statfs(filepath.Dir(string(r)), &fs) != nil || fs.Bavail*uint64(fs.Bsize) < 4*reserveSize {
+		return
+	}
+	if f, err := os.OpenFile(string(r), os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
+		_ = unix.Fallocate(int(f.Fd()), 0, 0, reserveSize)
+		_ = f.Close()
+	}
+}
