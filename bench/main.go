@@ -32,6 +32,9 @@ type suite struct {
 var suites = []suite{
 	{"first-text", firstText},
 	{"builds", builds},
+	{"long-chat", longChat},
+	{"many-files", manyFiles},
+	{"parked-chats", parkedChats},
 }
 
 func main() {

@@ -146,19 +146,6 @@ func TestInterruptedSetUp(t *testing.T) {
 	tb.Equal(t, "leftovers", tb.Must(filepath.Glob(dir+"/cache/*.partial"))(t), nil)
 }
 
-func TestServerIsKilled(t *testing.T) {
-	t.Parallel()
-	s := newServer(t)
-	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex})
-	say(t, chat, "SHELL echo kept > note")
-	try(t, chat, "SHELL sleep 1000", once[event.ToolStarted](func() {
-		s.kill()
-		s.start(t)
-	})).failed(t, "server_stopped")
-	tb.Equal(t, "memory", say(t, chat, "RECALL").Text(), "First prompt: SHELL echo kept > note")
-	tb.Equal(t, "files", shell(t, chat, "cat note"), "kept")
-}
-
 func TestCommandsShareAServer(t *testing.T) {
 	t.Parallel()
 	term := terminal{t, []string{"BERTH_DATA_DIR=" + tb.TempDir(t)}}

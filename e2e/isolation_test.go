@@ -90,12 +90,10 @@ func TestHostPrograms(t *testing.T) {
 	}
 }
 
-// BERTH_TEST_CHATS=100 runs this at the size of the reports that it answers.
 func TestNothingIsLeftBehind(t *testing.T) {
 	t.Parallel()
-	count := 10
-	_, _ = fmt.Sscan(os.Getenv("BERTH_TEST_CHATS"), &count)
-	s := newServer(t)
+	count := rounds(10, 100)
+	s := newServer(t, "--max-live=100")
 	// Sockets to clients come and go, and so do the database's connections.
 	descriptors := func() (n int) {
 		for _, fd := range tb.Must(filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", s.cmd.Process.Pid)))(t) {

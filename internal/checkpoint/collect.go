@@ -22,15 +22,22 @@ func (s *Store) Collect(ctx context.Context, listed func(context.Context) ([]str
 	if err == nil {
 		err = m.checkpoints(names)
 	}
-	for after := []byte(nil); err == nil; {
-		var page [][]byte
-		if page, err = s.blobs.Hashes(ctx, after); err == nil && len(page) == 0 {
+	if err != nil {
+		return err
+	}
+	for after := []byte(nil); ; {
+		page, err := s.blobs.Hashes(ctx, after)
+		if err != nil {
+			return err
+		}
+		if len(page) == 0 {
 			return s.blobs.Shrink(ctx)
-		} else if err == nil {
-			after, err = page[len(page)-1], m.sweep(page)
+		}
+		after = page[len(page)-1]
+		if err := m.sweep(page); err != nil {
+			return err
 		}
 	}
-	return err
 }
 
 // alone runs f when no checkpoint is being saved. It makes none wait for another.

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/berth/berth"
+)
+
+// ownTime runs a turn, and returns the time from its last text to its end:
+// the checkpoint and the commit, and the little that the CLI takes to finish.
+func ownTime(ctx context.Context, chat *berth.Chat) (float64, error) {
+	t, err := timeTurn(ctx, chat, "TEXT", time.Now())
+	return t.finished - t.lastText, err
+}
+
+func longChat(ctx context.Context, r *rig) ([]row, error) {
+	late := row{work: "the end of turn 1,000 of a Codex chat", baseline: "of turn 2", target: 1.5}
+	opts := berth.ChatOptions{CLI: berth.Codex}
+	chat, err := r.NewChat(ctx, opts)
+	for turn := 1; turn < 1000 && err == nil; turn++ {
+		_, err = ownTime(ctx, chat)
+	}
+	var size float64
+	files, _ := filepath.Glob(r.dataDir() + "/blobs.db*")
+	for _, name := range files {
+		if info, err := os.Stat(name); err == nil {
+			size += float64(info.Size()) / 1e6
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	err = late.sample(r.rounds, func() (ours, theirs float64, err error) {
+		young, err := r.NewChat(ctx, opts)
+		if err != nil {
+			return 0, 0, err
+		}
+		_, err1 := ownTime(ctx, young)
+		theirs, err2 := ownTime(ctx, young)
+		ours, err3 := ownTime(ctx, chat)
+		return ours, theirs, errors.Join(err1, err2, err3)
+	})
+	return []row{late, withinLimit("its checkpoints on disk", size, 100)}, err
+}
+
+func withinLimit(work string, megabytes, limit float64) row {
+	return row{work: work, baseline: "the limit", target: 1, unit: "MB", ours: []float64{megabytes}, theirs: []float64{limit}}
+}
+
+func manyFiles(ctx context.Context, r *rig) ([]row, error) {
+	one := row{work: "checkpoint of one changed file among 50,000", baseline: "find, with a stat of each", target: 1.5}
+	chat, err := r.NewChat(ctx, berth.ChatOptions{CLI: berth.Codex})
+	if err != nil {
+		return nil, err
+	}
+	if err := shell(ctx, chat, `for d in $(seq 500); do mkdir $d; for f in $(seq 100); do echo $d $f > $d/$f; done; done`); err != nil {
+		return nil, err
+	}
+	first, err := ownTime(ctx, chat)
+	err = errors.Join(err, one.sample(r.rounds, func() (ours, theirs float64, err error) {
+		err1 := shell(ctx, chat, "date +%N > 250/50")
+		ours, err2 := ownTime(ctx, chat)
+		theirs, err3 := timed(exec.CommandContext(ctx, "find", filepath.Join(r.dataDir(), "sandboxes", chat.SandboxID, "upper"), "-printf", "%s %C@").Run)
+		return ours, theirs, errors.Join(err1, err2, err3)
+	}))
+	return []row{one, {work: "the first checkpoint of those files", baseline: one.baseline, ours: []float64{first}, theirs: one.theirs}}, err
+}
+
+var residentSize = regexp.MustCompile(`VmRSS:\s*(\d+)`)
+
+// parkedChats forks a chat that has had a turn, and wakes one fork in ten.
+func parkedChats(ctx context.Context, r *rig) ([]row, error) {
+	chat, err := r.NewChat(ctx, berth.ChatOptions{CLI: berth.Codex})
+	if err == nil {
+		_, err = ownTime(ctx, chat)
+	}
+	for i := 1; i < 10_000 && err == nil; i++ {
+		var fork *berth.Chat
+		if fork, err = chat.Fork(ctx, 1); err == nil && i%10 == 0 {
+			err = shell(ctx, fork, "true")
+		}
+	}
+	status, err2 := os.ReadFile(fmt.Sprint("/proc/", r.server.Process.Pid, "/status"))
+	if err := errors.Join(err, err2); err != nil {
+		return nil, err
+	}
+	kilobytes, err := strconv.ParseFloat(string(residentSize.FindSubmatch(status)[1]), 64)
+	return []row{withinLimit("server memory with 10,000 parked chats", kilobytes*1024/1e6, 100)}, err
+}
