@@ -19,7 +19,7 @@ type Snapshot struct {
 	Size      int64     `json:"size" doc:"Bytes on disk, above its base; for a base, its own. Snapshots share layers."`
 	Layers    int       `json:"layers"`
 	Default   bool      `json:"default"`
-	InUse     bool      `json:"in_use" doc:"Whether a chat's sandbox was made from it."`
+	InUse     bool      `json:"in_use" doc:"Whether a chat or the server's settings refer to it."`
 	CreatedAt time.Time `json:"created_at"`
 }
 

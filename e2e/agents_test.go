@@ -86,8 +86,8 @@ func TestPrecedence(t *testing.T) {
 	}
 	tb.Check(t, os.WriteFile(dir+"/berth.toml", []byte("server.data_dir = 'from-file'"), 0o644))
 	tb.Contains(t, "doctor", dataDir(nil), dir+"/from-file")
-	tb.Check(t, os.WriteFile(dir+"/.env", []byte("\ufeffexport BERTH_DATA_DIR='"+dir+"/from-dotenv'\r\n"), 0o644))
-	tb.Contains(t, "doctor", dataDir(nil), "from-dotenv")
+	tb.Check(t, os.WriteFile(dir+"/.env", []byte("\ufeffexport BERTH_DATA_DIR='"+dir+"/from-dotenv'\r\nNODE_OPTIONS=--require=/missing\r\n"), 0o644))
+	tb.Contains(t, "doctor", dataDir(nil), "from-dotenv", "ok    Node.js")
 	env := []string{"BERTH_DATA_DIR=" + dir + "/from-env"}
 	tb.Contains(t, "doctor", dataDir(env), "from-env")
 	tb.Contains(t, "doctor", dataDir(env, "--data-dir", dir+"/from-flag"), "from-flag")

@@ -212,6 +212,11 @@ func TestSnapshots(t *testing.T) {
 	tb.Check(t, s.DeleteSnapshot(t.Context(), parent))
 	tb.Equal(t, "steps pruned", tb.Must(s.Prune(t.Context(), berth.PruneOptions{}))(t).Deleted, 1)
 	s.kill()
+	s.env = []string{"SANDBOX_SNAPSHOT_ID=" + child}
+	s.start(t)
+	refused(t, s.DeleteSnapshot(t.Context(), child), 409, "snapshot_in_use", "SANDBOX_SNAPSHOT_ID")
+	s.kill()
+	s.env = nil
 	s.start(t)
 	chat := s.chat(t, berth.ChatOptions{SnapshotID: child})
 	tb.Equal(t, "what it was built on", shell(t, chat, "cat file; wc -c < big"), "parent\n3000000")
@@ -248,7 +253,7 @@ func TestTwoHundredBuilds(t *testing.T) {
 	t.Parallel()
 	s := newServer(t)
 	r := rand.New(rand.NewPCG(1, 2))
-	const setUp = "mv /home/agent/.codex a; mv /home/agent/.claude b; rm /etc/hostname\n"
+	const setUp = "mv /home/agent/.codex a; mv /home/agent/.claude b; rm /etc/hostname; echo > /tmp/first\n"
 	script := setUp
 	id, _ := s.build(t, berth.Build{Steps: []berth.Step{sh(setUp)}})
 	for i := 1; i <= 200; i++ {
@@ -263,5 +268,7 @@ func TestTwoHundredBuilds(t *testing.T) {
 	if layers := tb.Must(s.Snapshot(t.Context(), id))(t).Layers; layers > 20 {
 		t.Errorf("the snapshot has %d layers", layers)
 	}
-	say(t, s.chat(t, berth.ChatOptions{SnapshotID: id, CLI: berth.Claude}), "TEXT")
+	chat := s.chat(t, berth.ChatOptions{SnapshotID: id, CLI: berth.Claude})
+	tb.Equal(t, "the links of a file that was squashed", shell(t, chat, "stat -c %h /tmp/first"), "1")
+	say(t, chat, "TEXT")
 }

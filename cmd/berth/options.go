@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -81,12 +83,13 @@ func (o *options) load() (err error) {
 	if !o.flags.Changed("config") {
 		o.configPath = cmp.Or(os.Getenv("BERTH_CONFIG"), o.configPath)
 	}
-	if err := loadEnv(filepath.Join(filepath.Dir(o.configPath), ".env")); err != nil {
-		return err
-	}
 	if o.file, err = config.Load(o.configPath); errors.Is(err, fs.ErrNotExist) && !named {
 		o.file = &config.File{Path: o.configPath}
 	} else if err != nil {
+		return err
+	}
+
+	if err := loadEnv(filepath.Join(filepath.Dir(o.configPath), ".env"), o.file); err != nil {
 		return err
 	}
 
@@ -113,14 +116,18 @@ func (o *options) load() (err error) {
 	return problems
 }
 
-// loadEnv sets the variables of a .env file that are not set already.
-func loadEnv(path string) error {
+var ownVariable = regexp.MustCompile(`^(BERTH_\w+|AGENT_TYPE|SANDBOX_SNAPSHOT_ID|\w+_API_KEY|\w+_BASE_URL)$`)
+
+// loadEnv sets berth's variables from a .env file, where they are not set
+// already. The rest are an app's, and some would steer the programs that berth runs on the host.
+func loadEnv(path string, file *config.File) error {
 	if info, err := os.Stat(path); err != nil || info.IsDir() { // Python's virtual environments go by this name too.
 		return nil //nolint:nilerr // The file is optional.
 	}
 	env, err := config.ReadEnv(path)
 	for name, value := range env {
-		if _, set := os.LookupEnv(name); !set {
+		isToken := slices.ContainsFunc(file.Network.Credentials, func(c config.Credential) bool { return c.TokenEnv == name })
+		if _, set := os.LookupEnv(name); !set && (isToken || ownVariable.MatchString(name)) {
 			err = errors.Join(err, os.Setenv(name, value))
 		}
 	}

@@ -232,6 +232,7 @@ func prepareSnapshots(ctx context.Context, base build.Base) (string, error) {
 	}
 	base.Snapshots.SetDefault(snap.ID)
 	id := cmp.Or(strings.TrimSpace(os.Getenv("SANDBOX_SNAPSHOT_ID")), snapshot.DefaultID)
+	base.Snapshots.Pin(id)
 	if _, err := base.Snapshots.Get(ctx, id); err != nil {
 		slog.Warn("SANDBOX_SNAPSHOT_ID names no snapshot, so chats that name none will be refused", "id", id)
 	}

@@ -65,19 +65,22 @@ func readCredential(file *config.File, c config.Credential) (gateway.Credential,
 	return result, err
 }
 
-// namedAgents reads and checks berth.toml's agents. Each is built when it is first used.
+// namedAgents reads and checks berth.toml's agents. Each is built when it is
+// first used. A broken one stops serve, but not a command that has no use for it.
 func namedAgents(file *config.File, backend api.Backend) (map[string]*api.Agent, error) {
 	agents := make(map[string]*api.Agent)
 	for _, name := range file.AgentNames() {
-		build, err := file.Build(name)
-		if err != nil {
-			return nil, err
-		}
 		a := file.Agents[name]
-		agents[name] = &api.Agent{Build: build, Chat: a.Chat(), TurnTimeout: a.Limits.TurnTimeout.Duration, StallTimeout: a.Limits.StallTimeout.Duration}
-		if err := backend.Check(agents[name]); err != nil {
-			return nil, fmt.Errorf("%s: agents.%s: %w", file.Path, name, err)
+		agent := &api.Agent{Chat: a.Chat(), TurnTimeout: a.Limits.TurnTimeout.Duration, StallTimeout: a.Limits.StallTimeout.Duration}
+		if agent.Build, agent.Err = file.Build(name); agent.Err == nil {
+			if err := backend.Check(agent); err != nil {
+				agent.Err = fmt.Errorf("%s: agents.%s: %w", file.Path, name, err)
+			}
 		}
+		if agents[name] = agent; agent.Err != nil && !backend.Temporary {
+			return nil, agent.Err
+		}
+		backend.Snapshots.Pin(a.Base)
 	}
 	return agents, nil
 }

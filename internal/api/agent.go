@@ -23,7 +23,15 @@ type Agent struct {
 	Chat                      berth.ChatOptions
 	TurnTimeout, StallTimeout time.Duration
 
-	snapshotID atomic.Value // a string, once built
+	// Err, if set, is why the agent cannot be used.
+	Err error
+
+	built atomic.Pointer[built]
+}
+
+type built struct {
+	snapshotID string
+	forced     int64 // the builder's count before
 }
 
 // Check reports what would make every chat of an agent fail.
@@ -81,6 +89,9 @@ func (b Backend) ApplyAgent(ctx context.Context, name string, p *chat.Params) er
 		known := cmp.Or(strings.Join(slices.Sorted(maps.Keys(b.Agents)), ", "), "none")
 		return fault.NotFound.New("agent_not_found", "There is no agent %.80q. The server's berth.toml has: %s.", name, known)
 	}
+	if a.Err != nil {
+		return fault.Unconfigured.New("invalid_request", "%v", a.Err)
+	}
 	own, s := ChatSettings(a.Chat), &p.Settings
 	p.CLI, s.Model = cmp.Or(p.CLI, string(a.Build.CLI)), cmp.Or(s.Model, own.Model)
 	s.TurnTimeout, s.StallTimeout = a.TurnTimeout, a.StallTimeout
@@ -96,7 +107,9 @@ func (b Backend) ApplyAgent(ctx context.Context, name string, p *chat.Params) er
 		return nil
 	}
 
-	if p.SnapshotID, _ = a.snapshotID.Load().(string); p.SnapshotID != "" {
+	forced := b.Builder.Forced()
+	if last := a.built.Load(); last != nil && last.forced == forced {
+		p.SnapshotID = last.snapshotID
 		if _, err := b.Snapshots.Get(ctx, p.SnapshotID); !fault.NotFound.Is(err) {
 			return err
 		}
@@ -104,7 +117,7 @@ func (b Backend) ApplyAgent(ctx context.Context, name string, p *chat.Params) er
 	// The build is the agent's, so it goes on when one impatient client leaves.
 	result, err := b.Builder.Build(context.WithoutCancel(ctx), b.BuildRequest(a.Build), func(build.Entry) {})
 	if p.SnapshotID = result.Snapshot.ID; err == nil {
-		a.snapshotID.Store(p.SnapshotID)
+		a.built.Store(&built{p.SnapshotID, forced})
 	}
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/berth/berth/internal/fault"
@@ -33,6 +34,7 @@ type Config struct {
 type Builder struct {
 	cfg    Config
 	builds sync.WaitGroup
+	forced atomic.Int64
 
 	mu      sync.Mutex
 	running map[string]context.CancelCauseFunc // by id; nil once closed
@@ -83,6 +85,9 @@ func (b *Builder) Build(ctx context.Context, r Request, log func(Entry)) (Result
 		}
 	}
 	log(Entry{ID: id})
+	if r.NoCache {
+		defer b.forced.Add(1)
+	}
 	if err := j.run(ctx, base); err != nil {
 		return Result{}, cmp.Or(context.Cause(ctx), err)
 	}
@@ -107,6 +112,9 @@ func (b *Builder) register(ctx context.Context) (_ context.Context, id string, d
 		b.builds.Done()
 	}, nil
 }
+
+// Forced counts the builds that have ignored the cache, after which it may give other results.
+func (b *Builder) Forced() int64 { return b.forced.Load() }
 
 // Cancel stops a running build.
 func (b *Builder) Cancel(id string) error {

@@ -61,9 +61,9 @@ func (j *job) run(ctx context.Context, base string) error {
 // key covers all that can change a step's result, but for the world outside.
 func (j *job) key(step Step) string {
 	var host string
-	var network gateway.Policy
+	var network any
 	if step.Args != nil {
-		if network = j.request.Network; j.current.HostUsr != "" {
+		if network = j.cfg.Gateway.Reach(j.request.Network); j.current.HostUsr != "" {
 			host = snapshot.HostFingerprint()
 		}
 	}

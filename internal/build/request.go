@@ -78,6 +78,8 @@ func (s Step) check() error {
 			return invalid("%.200q is not the path of a file.", f.Path)
 		case top == "run" || top == "dev" || top == "proc":
 			return invalid("%.200q is in /%s, which is never part of a snapshot.", f.Path, top)
+		case strings.HasPrefix(path.Clean(f.Path), "/var/run/"):
+			return invalid("%.200q is in /run, which is never part of a snapshot.", f.Path)
 		case f.Mode&^fs.ModePerm != 0:
 			return invalid(`The mode of %.200q is %d, which is above 0777. In JSON, write it as "0755" or 493.`, f.Path, uint32(f.Mode))
 		}

@@ -122,7 +122,7 @@ func (f *fixture) change(r *rand.Rand) {
 			}
 			_ = file.Close()
 		}
-	case op == 7:
+	case op == 7 && err == nil:
 		_ = os.RemoveAll(path)
 	case op == 8:
 		_ = os.Rename(path, pick())

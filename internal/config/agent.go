@@ -20,7 +20,10 @@ import (
 // maxFiles keeps an agent's files, in base64, within the limit on a build's request.
 const maxFiles = 90 << 20
 
-var agentName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`)
+var (
+	agentName  = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`)
+	secretFile = regexp.MustCompile(`^\.(env(\..*)?|npmrc|netrc|pypirc|git)$`)
+)
 
 // An Agent is a named agent.
 type Agent struct {
@@ -124,7 +127,7 @@ func (r *fileReader) add(f *File, entry AgentFile) error {
 			return err
 		case name != source && d.IsDir() && (d.Name() == ".git" || d.Name() == "node_modules"):
 			return fs.SkipDir
-		case d.IsDir(), name != source && (d.Name() == ".env" || d.Name() == ".git"): // They may hold secrets.
+		case d.IsDir(), name != source && secretFile.MatchString(d.Name()) && d.Name() != ".env.example":
 			return nil
 		case !d.Type().IsRegular():
 			return fmt.Errorf("%s is a link or a special file, and only regular files are copied", name)

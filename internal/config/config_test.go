@@ -33,7 +33,7 @@ func savings(text string) []string {
 
 func TestTemplate(t *testing.T) {
 	dir := t.TempDir()
-	for _, name := range []string{"data/a/b.csv", "data/.env", "data/.git/config"} {
+	for _, name := range []string{"data/a/b.csv", "data/.env", "data/.env.local", "data/a/.npmrc", "data/.git/config"} {
 		write(t, dir, name, "é")
 	}
 	everything := regexp.MustCompile(`(?m)^# ([\w.]+ = |\[|\]|  \{)`).ReplaceAllString(config.Template, "$1")
@@ -78,9 +78,9 @@ func TestMistakes(t *testing.T) {
 }
 
 func TestEnv(t *testing.T) {
-	for _, text := range savings("A=plain\n# a comment\n\nexport B = \"two words\" # and another\nC='$kept #'\nD=\n") {
+	for _, text := range savings("A=pl$AIN\n# a comment\n\nexport B = \"two words\" # and another\nC='$kept #'\nD=\n") {
 		tb.Equal(t, "variables", tb.Must(config.ReadEnv(write(t, t.TempDir(), ".env", text)))(t),
-			map[string]string{"A": "plain", "B": "two words", "C": "$kept #", "D": ""})
+			map[string]string{"A": "pl$AIN", "B": "two words", "C": "$kept #", "D": ""})
 	}
 	for _, text := range []string{"A=1\nsk-secret\nB=2\n", "A=1\nB=\"sk-secret\n", "A=1\nsecret\n"} {
 		_, err := config.ReadEnv(write(t, t.TempDir(), ".env", text))

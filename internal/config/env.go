@@ -31,8 +31,10 @@ func ReadEnv(path string) (map[string]string, error) {
 }
 
 func parseEnv(text string) (map[string]string, bool) {
-	env, err := godotenv.Unmarshal(text + "\n")
-	for name := range env {
+	// godotenv would expand a "$" in a token, so it is hidden as NUL, which the text cannot have.
+	env, err := godotenv.Unmarshal(strings.ReplaceAll(text, "$", "\x00") + "\n")
+	for name, value := range env {
+		env[name] = strings.ReplaceAll(value, "\x00", "$")
 		if !variableName.MatchString(name) {
 			return nil, false
 		}

@@ -55,16 +55,14 @@ func (e *egress) noProxy(p Policy) string {
 func (e *egress) addRegistries(env map[string]string, p Policy) {
 	var plain []string
 	for name, value := range e.Registries.Env {
-		env[name] = registry.URLPattern.ReplaceAllStringFunc(value, func(text string) string {
-			u, err := url.Parse(text)
-			if err != nil {
-				return ""
-			}
+		value, ok := registry.RewriteURLs(name, value, func(u *url.URL) {
 			if u.User = nil; e.credential(p, u) != nil {
 				u.Scheme, plain = "http", append(plain, u.Host)
 			}
-			return u.String()
 		})
+		if ok {
+			env[name] = value
+		}
 	}
 	if len(plain) > 0 {
 		slices.Sort(plain)

@@ -39,6 +39,8 @@ type Credential struct {
 	URL           *url.URL // its scheme, host and port count
 	Header, Value string
 	RootCAs       *x509.CertPool // nil is the system's
+
+	readOnly bool // It is a registry's, which every sandbox gets, and must not publish with.
 }
 
 // BasicAuth returns the value of an Authorization header.
@@ -87,7 +89,7 @@ func newEgress(n Network) *egress {
 			e.registries = append(e.registries, pattern{target.host, "443"}, pattern{target.host, "80"})
 		}
 		if password, _ := u.User.Password(); u.User != nil {
-			e.Credentials = append(e.Credentials, Credential{URL: u, Header: "Authorization", Value: BasicAuth(u.User.Username(), password)})
+			e.Credentials = append(e.Credentials, Credential{URL: u, Header: "Authorization", Value: BasicAuth(u.User.Username(), password), readOnly: true})
 		}
 	}
 	e.listed = slices.Concat(e.registries, n.Default.hosts(), n.Ceiling.hosts(), slices.Concat(n.Listed...).hosts())
@@ -114,6 +116,11 @@ func (g *Gateway) CheckPolicy(p Policy) error {
 		}
 	}
 	return nil
+}
+
+// Reach stands for all that a sandbox with a policy can connect to.
+func (g *Gateway) Reach(p Policy) any {
+	return []any{g.egress.orDefault(p), g.egress.Ceiling, g.Env(p, nil)}
 }
 
 func (p Policy) String() string { return cmp.Or(strings.Join(p, ", "), None) }
@@ -158,9 +165,11 @@ func (d denial) Error() string { return string(d) }
 // dial connects to target if p allows it. It dials the very addresses that it
 // has checked, so a name cannot change its answer in between.
 func (e *egress) dial(ctx context.Context, p Policy, target pattern) (net.Conn, error) {
-	// A stored policy may be older than the ceiling.
-	if !e.allows(p, target) || !e.allows(e.Ceiling, target) {
+	if !e.allows(p, target) {
 		return nil, denial(fmt.Sprintf("The network policy (%s) does not allow %s.", p, target))
+	}
+	if !e.allows(e.Ceiling, target) { // A stored or default policy may go past it.
+		return nil, denial(fmt.Sprintf("The server's network ceiling (%s) does not allow %s.", e.Ceiling, target))
 	}
 	addr, err := netip.ParseAddr(target.host)
 	addrs := []netip.Addr{addr}

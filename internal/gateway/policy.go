@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
+
 	"github.com/berth/berth/internal/fault"
 )
 
@@ -34,6 +36,11 @@ func (p Policy) Check() error {
 		if _, ok := parsePattern(entry); !ok {
 			return fault.Invalid.New("invalid_request",
 				`network: %.80q is not "none", "packages", "public", or a host such as "example.com", "*.example.com" or "example.com:8080".`, entry)
+		}
+		for _, keyword := range []string{None, Packages, Public} {
+			if entry != keyword && levenshtein.ComputeDistance(strings.ToLower(entry), keyword) <= len(keyword)/5 {
+				return fault.Invalid.New("invalid_request", "network: did you mean %q by %q? For a host of that name, add its port.", keyword, entry)
+			}
 		}
 		if entry == None && len(p) > 1 {
 			return fault.Invalid.New("invalid_request", `network: "none" cannot be listed with anything else.`)

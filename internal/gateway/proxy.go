@@ -94,7 +94,9 @@ func (l *Link) serveProxy(w http.ResponseWriter, r *http.Request) {
 			out.Out.URL.RawQuery = r.URL.RawQuery
 			if credential != nil {
 				out.Out.URL.Scheme = credential.URL.Scheme
-				out.Out.Header.Set(credential.Header, credential.Value)
+				if !credential.readOnly || r.Method == http.MethodGet || r.Method == http.MethodHead {
+					out.Out.Header.Set(credential.Header, credential.Value)
+				}
 			}
 		},
 		Transport: route.transport(e, nil), FlushInterval: -1, ErrorLog: l.server.ErrorLog,

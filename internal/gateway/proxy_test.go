@@ -162,11 +162,20 @@ func TestCredentials(t *testing.T) {
 	}
 }
 
+func TestARegistrysPasswordOnlyReads(t *testing.T) {
+	w := newWorld(t, gateway.Network{Registries: registry.Settings{URLs: []*url.URL{mustURL("http://user:password@npm.test/")}}})
+	w.link.SetPolicy(nil)
+	for method, want := range map[string]bool{"GET": true, "PUT": false} {
+		reply, _ := w.ask(t, method+" http://npm.test/package")
+		tb.Equal(t, method, strings.Contains(reply, "Basic "), want)
+	}
+}
+
 func TestCeiling(t *testing.T) {
 	w := newWorld(t, gateway.Network{Ceiling: gateway.Policy{gateway.Packages, "*.example.com"}})
 	for policy, code := range map[string]string{
 		"none": "", "packages a.example.com:443 *.b.example.com": "", "public": "network_not_allowed", "*.com": "network_not_allowed",
-		"none packages": "invalid_request", "https://a.example.com": "invalid_request", "*": "invalid_request", "a.example.com:0": "invalid_request",
+		"none packages": "invalid_request", "https://a.example.com": "invalid_request", "*": "invalid_request", "pakages": "invalid_request", "a.example.com:0": "invalid_request",
 	} {
 		tb.Equal(t, policy, fault.Code(w.CheckPolicy(strings.Fields(policy))), code)
 	}

@@ -3,6 +3,7 @@ package layer
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path"
 	"path/filepath"
@@ -17,7 +18,7 @@ import (
 
 // Squash makes dir one layer that shows what the given ones do together, when
 // it lies on the same base. Layers are lowest first, and those of the base have
-// no redirects. Files are hard links, so no data is copied.
+// no redirects. Large files are shared as hard links.
 func (f Format) Squash(dir string, layers, base []string, hostUsr bool) error {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
@@ -72,7 +73,31 @@ func (s squash) dir(dest string, view overlay.View, marks overlay.Marks) error {
 	if err != nil {
 		return err
 	}
-	top := view.Top().(*node)
+	return s.copyAttributes(dest, view.Top().(*node), marks)
+}
+
+// maxCopied is the size up to which a file is copied. A hard link would show
+// in its link count, and gzip, for one, refuses such a file.
+const maxCopied = 64 << 20
+
+func (s squash) file(dest string, top *node) error {
+	if !top.stat.Mode().IsRegular() || top.stat.Size() > maxCopied || top.stat.Sys().(*syscall.Stat_t).Nlink > 1 {
+		return os.Link(top.path, dest)
+	}
+	source, err := top.Open()
+	if err != nil { // An ordinary user's server cannot read every file.
+		return os.Link(top.path, dest)
+	}
+	defer source.Close()
+	f, err := os.OpenFile(dest, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(f, source)
+	return errors.Join(err, f.Close(), s.copyAttributes(dest, top, overlay.Marks{}))
+}
+
+func (s squash) copyAttributes(dest string, top *node, marks overlay.Marks) error {
 	attrs, err := Attrs(top.path)
 	s.format.TakeMarks(attrs)
 	for name, value := range s.format.PutMarks(attrs, marks) {
@@ -97,7 +122,7 @@ func (s squash) entry(destDir string, parent overlay.View, name string) error {
 	case top.info.Whiteout && !s.inBase(usual):
 		return nil // In a directory that merges with nothing, overlayfs would list it.
 	case !top.stat.IsDir():
-		return os.Link(top.path, dest)
+		return s.file(dest, top)
 	case view.Below == usual:
 		return s.dir(dest, view, overlay.Marks{})
 	case !s.inBase(view.Below):
@@ -110,6 +135,6 @@ func (s squash) entry(destDir string, parent overlay.View, name string) error {
 func (s squash) inBase(name string) bool {
 	return name != "" && slices.ContainsFunc(s.base, func(tree string) bool {
 		_, err := os.Lstat(tree + name)
-		return err == nil
+		return err == nil || errors.Is(err, os.ErrPermission)
 	})
 }

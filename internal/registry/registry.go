@@ -8,7 +8,8 @@ import (
 	"context"
 	"encoding/json"
 	"encoding/pem"
-	"maps"
+	"fmt"
+	"log/slog"
 	"net/url"
 	"os"
 	"os/exec"
@@ -32,8 +33,33 @@ type Settings struct {
 	ExtraNodeCAs bool
 }
 
-// URLPattern matches a registry's URL within a setting or a list of sources.
-var URLPattern = regexp.MustCompile(`https?://[^\s,|\]]+`)
+// RewriteURLs returns the value of one of Env's variables, with change applied
+// to each URL in it. It fails if part of the value may be a URL, and so hold a
+// password, but cannot be read as one.
+func RewriteURLs(name, value string, change func(*url.URL)) (_ string, ok bool) {
+	items := words
+	if name == "GOPROXY" {
+		items = proxies
+	}
+	ok = true
+	return items.ReplaceAllStringFunc(value, func(item string) string {
+		if !strings.Contains(item, "://") && !strings.Contains(item, "@") {
+			return item
+		}
+		u, err := url.Parse(item)
+		if ok = ok && err == nil && strings.Contains(item, "://"); !ok {
+			return ""
+		}
+		change(u)
+		return u.String()
+	}), ok
+}
+
+var (
+	words   = regexp.MustCompile(`\S+`)
+	proxies = regexp.MustCompile(`[^,|]+`)
+	webURL  = regexp.MustCompile(`https?://\S+`)
+)
 
 // found is what one package manager reports.
 type found struct {
@@ -58,17 +84,26 @@ func Discover(ctx context.Context) Settings {
 	s := Settings{Env: make(map[string]string), ExtraNodeCAs: os.Getenv("NODE_EXTRA_CA_CERTS") != ""}
 	caFiles := []string{cmp.Or(os.Getenv("SSL_CERT_FILE"), systemBundle()), os.Getenv("NODE_EXTRA_CA_CERTS")}
 	for _, r := range results {
-		maps.DeleteFunc(r.env, func(_, value string) bool { return value == "" })
-		maps.Copy(s.Env, r.env)
 		caFiles = append(caFiles, r.caFiles...)
-		for _, text := range URLPattern.FindAllString(strings.Join(slices.Collect(maps.Values(r.env)), " ")+" "+r.urls, -1) {
-			if u, err := url.Parse(text); err == nil && u.Hostname() != "" {
-				s.URLs = append(s.URLs, u)
+		for _, text := range webURL.FindAllString(r.urls, -1) {
+			RewriteURLs("", text, s.add)
+		}
+		for name, value := range r.env {
+			if _, ok := RewriteURLs(name, value, s.add); !ok {
+				slog.Warn("a registry's setting cannot be read, so sandboxes do not get it", "name", name)
+			} else if value != "" {
+				s.Env[name] = value
 			}
 		}
 	}
 	s.CABundle = certificates(caFiles)
 	return s
+}
+
+func (s *Settings) add(u *url.URL) {
+	if u.Hostname() != "" {
+		s.URLs = append(s.URLs, u)
+	}
 }
 
 // ask decodes what a command prints. It runs in /, so that no project's settings count.
@@ -92,7 +127,26 @@ func npm(ctx context.Context) found {
 			f.caFiles = append(f.caFiles, text)
 		}
 	}
+	if config == nil {
+		slog.Warn("npm does not give its settings, so sandboxes get no npm registry")
+	} else if f.env["npm_config_registry"] == "" {
+		f.env["npm_config_registry"] = hiddenRegistry(fmt.Sprint(config["userconfig"]), fmt.Sprint(config["globalconfig"]))
+	}
 	return f
+}
+
+var registryLine = regexp.MustCompile(`(?m)^\s*registry\s*=\s*"?([^\s"]+)`)
+
+// hiddenRegistry finds a registry that npm will not show, because its URL has a password.
+func hiddenRegistry(files ...string) string {
+	address := cmp.Or(os.Getenv("npm_config_registry"), os.Getenv("NPM_CONFIG_REGISTRY"))
+	for _, path := range files {
+		content, _ := os.ReadFile(path)
+		if match := registryLine.FindSubmatch(content); match != nil {
+			address = cmp.Or(address, string(match[1]))
+		}
+	}
+	return address
 }
 
 // pipQuery asks pip for its settings and its defaults. "pip config" has no defaults to show.

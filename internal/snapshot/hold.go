@@ -147,6 +147,9 @@ func (h *Hold) squash(content *store.Content) {
 	}
 	if err != nil {
 		slog.Warn("cannot squash a snapshot's layers", "layers", len(above), "error", err)
+		if content.Format == layer.Single { // which has no redirects, so later layers can be squashed above these
+			content.BaseLayers = len(content.Layers)
+		}
 		return
 	}
 	content.Layers = append(slices.Clone(base), squashed)

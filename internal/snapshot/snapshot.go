@@ -31,6 +31,7 @@ type Store struct {
 	trash       *layer.Trash
 	layers      string
 	scratch     string
+	pinned      []string
 	defaultID   string
 
 	untidy chan struct{}
@@ -66,6 +67,14 @@ func (s *Store) Close() { s.stop() }
 
 // SetDefault gives [DefaultID] its meaning. It must be called before the store is shared.
 func (s *Store) SetDefault(id string) { s.defaultID = id }
+
+// Pin keeps a snapshot that the server's settings name from being deleted. It must be called before the store is shared.
+func (s *Store) Pin(id string) { s.pinned = append(s.pinned, id) }
+
+// InUse reports whether a chat or the server's settings refer to snap.
+func (s *Store) InUse(snap store.Snapshot) bool {
+	return snap.InUse || slices.Contains(s.pinned, snap.ID)
+}
 
 // Get returns a snapshot.
 func (s *Store) Get(ctx context.Context, id string) (store.Snapshot, error) {

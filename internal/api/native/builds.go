@@ -65,7 +65,7 @@ func (s *server) cancelBuild(w http.ResponseWriter, r *http.Request) error {
 func (s *server) wireSnapshot(snap store.Snapshot) berth.Snapshot {
 	wire := berth.Snapshot{
 		ID: snap.ID, Kind: string(snap.Kind), Source: snap.Source, CLI: berth.CLI(snap.CLI), Layers: len(snap.Layers),
-		Default: s.Snapshots.IsDefault(snap), InUse: snap.InUse, CreatedAt: snap.CreatedAt,
+		Default: s.Snapshots.IsDefault(snap), InUse: s.Snapshots.InUse(snap), CreatedAt: snap.CreatedAt,
 	}
 	for i, l := range snap.Layers {
 		if i >= snap.BaseLayers || snap.Kind == store.Base {
