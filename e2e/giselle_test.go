@@ -69,6 +69,9 @@ func TestGiselleSession(t *testing.T) {
 		tb.Equal(t, "its sandbox", fresh.sandbox(), first.sandbox())
 		tb.Contains(t, "its files", s.run(t, chatAPI, object{"message": "SHELL cat note", "session_id": fresh.session()}).text(), "kept")
 
+		tb.Equal(t, "what it has changed", s.request(t, "GET", "/v1/chats/"+fresh.session()+"/diff", "").body, "")
+		tb.Contains(t, "a rewind", s.request(t, "POST", "/v1/chats/"+fresh.session()+"/rewind", `{"turn": 0}`).body, "sandbox_shared")
+
 		retried := s.run(t, chatAPI, object{"message": "FLAKY 1 CUT " + unique(), "session_id": first.session()})
 		tb.Equal(t, "text after a retry", retried.text(), tb.Greeting)
 

@@ -31,10 +31,13 @@ func TestForkAndRewind(t *testing.T) {
 		shell(t, fork, "echo fork >> log")
 		tb.Equal(t, "the original", shell(t, chat, "xargs < log"), "1 2 3")
 
+		shell(t, chat, "echo kept > since")
 		before := s.request(t, "GET", "/v1/chats/"+chat.ID+"/events", "").body
 		tb.Check(t, chat.Rewind(t.Context(), 1))
 		added, grew := strings.CutPrefix(s.request(t, "GET", "/v1/chats/"+chat.ID+"/events", "").body, before)
 		tb.Contains(t, "the log", fmt.Sprint(grew, added), "true", `"turn":3`, `"type":"chat.rewound","to_turn":1`)
+		left := run(reply{body: added}.lines(t)).field("chat.rewound", "snapshot_id")
+		tb.Equal(t, "what it left", s.request(t, "GET", "/v1/snapshots/"+left+"/files/since", "").body, "kept\n")
 		tb.Equal(t, "files after a rewind", shell(t, chat, "cat turn? log | xargs"), "1 1")
 		tb.Equal(t, "memory after a rewind", knows(t, chat, marks), marks[:1])
 		tb.Check(t, chat.Rewind(t.Context(), 3))
@@ -86,7 +89,9 @@ func TestDiff(t *testing.T) {
 	later := s.on(t, berth.Build{Base: result.SnapshotID, Steps: []berth.Step{sh("echo built on a checkpoint > note")}})
 	tb.Equal(t, "the patch, applied", shell(t, earlier, "cd app; git apply --whitespace=nowarn ../patch; "+tree), shell(t, later, "test -s note; cd app; "+tree))
 	tb.Equal(t, "no change", string(tb.Must(chat.Diff(t.Context(), 1, 1, ""))(t)), "")
-	_, err := chat.Diff(t.Context(), 0, 1, "../etc")
+	_, err := chat.Diff(t.Context(), 0, 1, "missing")
+	refused(t, err, 422, "not_a_directory")
+	_, err = chat.Diff(t.Context(), 0, 1, "../etc")
 	refused(t, err, 422, "invalid_request")
 }
 

@@ -122,7 +122,9 @@ func TestBackgroundWorkGoesOn(t *testing.T) {
 func TestExpiry(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, "--expire-after=1s")
-	idle, working := s.chat(t, berth.ChatOptions{}), s.chat(t, berth.ChatOptions{CLI: berth.Codex})
+	idle := s.chat(t, berth.ChatOptions{})
+	shell(t, s.chat(t, berth.ChatOptions{}), "sleep 3")
+	working := s.chat(t, berth.ChatOptions{CLI: berth.Codex})
 	result := try(t, working, "SLOW 5000", once[event.TurnStarted](func() {
 		for _, chat := range []*berth.Chat{idle, s.chat(t, berth.ChatOptions{})} {
 			tb.Eventually(t, "the idle chat has expired", func() bool { return s.request(t, "GET", "/v1/chats/"+chat.ID, "").status == 404 })

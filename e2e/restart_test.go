@@ -77,6 +77,8 @@ func TestKilledInMidTurn(t *testing.T) {
 		tb.Equal(t, "the fork's memory", knows(t, fork, marks), marks[:1])
 		tb.Equal(t, "the fork's files", shell(t, fork, "cat turn? log | xargs"), "1 1")
 
+		s.kill() // What was written since the last turn is saved though nothing wakes the chat.
+		s.start(t)
 		tb.Check(t, s.stop())
 		tb.Check(t, exec.Command("cp", "-a", s.dir, s.dir+"-copy").Run())
 		moved := tb.Must(at(t, s.dir+"-copy").Chat(t.Context(), chat.ID))(t)

@@ -73,6 +73,8 @@ type Artifact struct {
 // ChatRewound says that the chat's files and conversation are back at the end of a turn.
 type ChatRewound struct {
 	ToTurn int `json:"to_turn"`
+	// SnapshotID names the files as they were just before, if those could be saved.
+	SnapshotID string `json:"snapshot_id,omitempty"`
 }
 
 // Level is the weight of a [Notice].

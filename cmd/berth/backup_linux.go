@@ -23,14 +23,14 @@ func backUp(ctx context.Context, dir datadir.Dir, snapshots *snapshot.Store, des
 		return fault.Invalid.New("invalid_request", "A backup's path must be absolute, and outside the data directory and /usr.")
 	}
 	tmp, err := os.MkdirTemp(filepath.Dir(dest), filepath.Base(dest)+".partial")
-	if err == nil {
-		err = errors.Join(snapshots.Backup(ctx, tmp), dir.CopyIdentity(datadir.Dir(tmp)), layer.Sync(tmp))
-		if err == nil {
-			err = errors.Join(os.Rename(tmp, dest), layer.Sync(dest))
-		}
-		err = errors.Join(err, layer.Remove(tmp))
-	}
 	if err != nil {
+		return fault.Invalid.New("invalid_request", "A backup cannot be made there: %v.", err)
+	}
+	err = errors.Join(snapshots.Backup(ctx, tmp), dir.CopyIdentity(datadir.Dir(tmp)), layer.Sync(tmp))
+	if err == nil {
+		err = errors.Join(os.Rename(tmp, dest), layer.Sync(dest))
+	}
+	if err := errors.Join(err, layer.Remove(tmp)); err != nil {
 		return fault.Failed.New("backup_failed", "The backup failed: %v.", err)
 	}
 	return nil

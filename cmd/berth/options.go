@@ -66,7 +66,7 @@ func newOptions() *options {
 	o.flags.IntVar(&o.maxQueue, "max-queue", 128, "how many turns may wait when all of those are at work")
 	duration(&o.queueTimeout, "queue-timeout", time.Minute, "how long a turn may wait")
 	duration(&o.linkLifetime, "link-lifetime", 24*time.Hour, "how long an artifact's link works")
-	duration(&o.expireAfter, "expire-after", 0, "delete a chat that has had no turn or change for this long (default: never)")
+	duration(&o.expireAfter, "expire-after", 0, "delete a chat that has not been used for this long (default: never)")
 	duration(&o.idleTime, "idle-time", 10*time.Minute, "park a sandbox that nobody has used for this long")
 	duration(&o.stallTimeout, "stall-timeout", 10*time.Minute, "fail a turn when the CLI and the model are silent this long, with no tool running")
 	duration(&o.turnTimeout, "turn-timeout", 4*time.Hour, "fail a turn that takes this long")

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"net/http"
+	"os"
 	"syscall"
 	"time"
 
@@ -36,6 +37,9 @@ func Explain(r *http.Request, err error) *fault.Error {
 	}
 	if tooBig, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return fault.TooLarge.New("too_large", "The body or file is over the limit of %d MiB.", tooBig.Limit>>20)
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return fault.Malformed.New("malformed_request", "The transfer stood still for too long.")
 	}
 	if errors.Is(err, syscall.ENOSPC) {
 		return fault.Unavailable.New("disk_full", "The server's disk is full.")

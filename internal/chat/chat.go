@@ -55,7 +55,13 @@ func (s *Service) Create(ctx context.Context, p Params) (_ Chat, err error) {
 	if err != nil {
 		return Chat{}, err
 	}
-	metadata, err := s.readMetadata(ctx, box.ID, adopted)
+	var origin store.Snapshot
+	if adopted { // The chat starts from the files as they are now.
+		if origin, err = s.cfg.Fleet.Checkpoint(ctx, box.ID); err != nil {
+			return Chat{}, err
+		}
+	}
+	metadata, err := s.readMetadata(ctx, box.ID)
 	if err != nil {
 		return Chat{}, err
 	}
@@ -64,7 +70,7 @@ func (s *Service) Create(ctx context.Context, p Params) (_ Chat, err error) {
 	if record.Settings, err = json.Marshal(p.Settings); err != nil {
 		return Chat{}, err
 	}
-	if err := s.cfg.DB.CreateChat(ctx, &record); err != nil {
+	if err := s.cfg.DB.CreateChat(ctx, &record, origin); err != nil {
 		return Chat{}, err
 	}
 	return s.Get(context.WithoutCancel(ctx), p.ID)
@@ -153,6 +159,11 @@ func (s *Service) IsLive(c Chat) bool { return s.cfg.Fleet.IsLive(c.SandboxID) }
 
 // Sandbox returns a chat's sandbox, live until release is called.
 func (s *Service) Sandbox(ctx context.Context, c Chat) (box *sandbox.Sandbox, release func(), err error) {
+	if s.cfg.ExpireAfter > 0 {
+		if err := s.cfg.DB.Touch(ctx, c.Key); err != nil {
+			return nil, nil, err
+		}
+	}
 	live, release, err := s.cfg.Fleet.Acquire(ctx, c.SandboxID)
 	if err != nil {
 		return nil, nil, err

@@ -48,10 +48,7 @@ func (s *Service) artifacts(ctx context.Context, c Chat, turn store.Turn, snap s
 	if err != nil || !now.IsDir() {
 		return nil, err
 	}
-	earlier, base, err := s.asOf(ctx, c, turn.Parent)
-	for fault.Code(err) == "no_checkpoint" {
-		earlier, base, err = s.asOf(ctx, c, earlier.Parent)
-	}
+	_, base, err := s.lastSaved(ctx, c, turn.Parent)
 	if err != nil {
 		return nil, err
 	}

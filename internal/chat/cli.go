@@ -5,13 +5,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"slices"
 	"strings"
 
 	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/overlay"
-	"github.com/berth/berth/internal/sandbox"
 )
 
 // CLIs returns the names of the CLIs, in order of preference.
@@ -38,29 +36,15 @@ func (s *Service) driver(name string) driver.Driver {
 	return nil
 }
 
-// readMetadata returns a sandbox's metadata file, or nil if it has none that
-// can be read. Only one that is adopted can be newer than its checkpoint.
-func (s *Service) readMetadata(ctx context.Context, sandboxID string, adopted bool) ([]byte, error) {
-	const limit = 1 << 20
-	if adopted {
-		live, release, err := s.cfg.Fleet.Acquire(ctx, sandboxID)
-		if err != nil {
-			return nil, err
-		}
-		defer release()
-		content, err := live.ReadFile(ctx, driver.MetadataPath, limit)
-		if _, unreadable := errors.AsType[*sandbox.Error](err); unreadable {
-			return nil, nil
-		}
-		return content, err
-	}
+// readMetadata returns the metadata file of a sandbox's latest checkpoint, or nil if none can be read.
+func (s *Service) readMetadata(ctx context.Context, sandboxID string) ([]byte, error) {
 	files, err := s.SandboxFiles(ctx, sandboxID)
 	if err != nil {
 		return nil, err
 	}
 	var content []byte
 	if file, err := files.File(driver.MetadataPath); err == nil {
-		content, _ = overlay.ReadAll(file, limit)
+		content, _ = overlay.ReadAll(file, 1<<20)
 	}
 	return content, nil
 }

@@ -21,12 +21,15 @@ func (s *Service) expire(ctx context.Context) {
 }
 
 func (s *Service) deleteStale(ctx context.Context) error {
-	for {
-		stale, err := s.cfg.DB.StaleChats(ctx, time.Now().Add(-s.cfg.ExpireAfter))
+	for after := ""; ; {
+		stale, err := s.cfg.DB.StaleChats(ctx, time.Now().Add(-s.cfg.ExpireAfter), after)
 		if err != nil || len(stale) == 0 {
 			return err
 		}
 		for _, c := range stale {
+			if after = c.Key; s.cfg.Fleet.InUse(c.SandboxID) {
+				continue
+			}
 			if _, err := s.deleteUnchanged(ctx, c); err != nil {
 				return err
 			}

@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -10,8 +11,23 @@ import (
 	"github.com/berth/berth/internal/store"
 )
 
+// Latest stands for the chat's head, or the last turn before it that has a checkpoint.
+const Latest = -1
+
+// lastSaved is like asOf, but goes back past turns that have no checkpoint.
+func (s *Service) lastSaved(ctx context.Context, c Chat, number int) (store.Turn, store.Snapshot, error) {
+	turn, snap, err := s.asOf(ctx, c, number)
+	for fault.Code(err) == "no_checkpoint" {
+		turn, snap, err = s.asOf(ctx, c, turn.Parent)
+	}
+	return turn, snap, err
+}
+
 // asOf returns a finished turn with its checkpoint. Turn 0 is the chat's start.
 func (s *Service) asOf(ctx context.Context, c Chat, number int) (turn store.Turn, snap store.Snapshot, err error) {
+	if number == Latest {
+		return s.lastSaved(ctx, c, c.Head)
+	}
 	turn = store.Turn{ChatKey: c.Key, SnapshotID: c.SnapshotID}
 	if number != 0 {
 		turn, err = s.Turn(ctx, c, number)
@@ -88,5 +104,12 @@ func (s *Service) Rewind(ctx context.Context, c Chat, number int) error {
 	if err != nil {
 		return err
 	}
-	return s.cfg.Fleet.Replace(c.SandboxID, func() error { return s.log.Rewind(ctx, c.Chat, turn, snap.Checkpoint) })
+	if shared, err := s.cfg.DB.SharesSandbox(ctx, c.Chat); shared || err != nil {
+		return cmp.Or(err, error(fault.Conflict.New("sandbox_shared", "Another chat has this one's sandbox, and would lose its files. Fork instead.")))
+	}
+	left, err := s.cfg.Fleet.Checkpoint(ctx, c.SandboxID)
+	if err != nil { // A rewind is the way out from files that cannot be saved.
+		left = store.Snapshot{}
+	}
+	return s.cfg.Fleet.Replace(c.SandboxID, func() error { return s.log.Rewind(ctx, c.Chat, turn, snap.Checkpoint, left) })
 }

@@ -85,7 +85,7 @@ func describe(t *testing.T, root string) map[string]string {
 			tree[name] = fmt.Sprint("whiteout ", st.Rdev)
 			return nil
 		}
-		if firstName[st.Ino] == "" && info.Mode().Type() != fs.ModeNamedPipe {
+		if firstName[st.Ino] == "" {
 			firstName[st.Ino] = name
 		}
 		target, _ := os.Readlink(path)
@@ -126,7 +126,7 @@ func (f *fixture) change(r *rand.Rand) {
 		_ = os.RemoveAll(path)
 	case op == 8:
 		_ = os.Rename(path, pick())
-	case op == 9 && plain:
+	case op == 9 && err == nil && info.Mode()&fs.ModeDevice == 0:
 		_ = os.Link(path, pick())
 	case op == 10:
 		_ = []func() error{
@@ -243,6 +243,9 @@ func TestDamageIsReported(t *testing.T) {
 	tb.Equal(t, "restore", fault.Code(f.Restore(t.Context(), f.head, tb.TempDir(t)+"/layer")), "checkpoint_damaged")
 	content, err := io.ReadAll(tb.Must(tb.Must(tb.Must(f.Tree(f.head, layer.Root))(t).Child("file"))(t).Open())(t))
 	tb.Equal(t, "read", string(content)+fault.Code(err), "checkpoint_damaged")
+
+	tb.Check(t, os.WriteFile(f.root+"again", []byte("the truth"), 0o644))
+	tb.Equal(t, "the same content, saved again", string(tb.Must(os.ReadFile(f.restored(f.save())+"again"))(t)), "the truth")
 }
 
 // Content comes back just after it has become garbage, while collections run without a pause.

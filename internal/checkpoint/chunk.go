@@ -44,7 +44,7 @@ func (w *writer) put(data []byte) (store.Hash, error) {
 	if _, queued := w.batch[hash]; queued {
 		return hash, w.ctx.Err()
 	}
-	if has, err := w.blobs.Has(hash); has || err != nil {
+	if has, err := w.blobs.Has(hash, data); has || err != nil {
 		return hash, errors.Join(err, w.ctx.Err())
 	}
 	w.batch[hash] = append([]byte{}, data...)

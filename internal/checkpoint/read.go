@@ -56,7 +56,7 @@ func (s *Store) node(e entry) *node {
 }
 
 func (n *node) Info() overlay.Info {
-	return overlay.Info{Marks: n.entry.marks, Mode: n.entry.mode, Size: n.entry.content.size, Target: n.entry.target, Content: n.entry.content.name()}
+	return overlay.Info{Marks: n.entry.marks, Mode: n.entry.mode, Size: n.entry.content.size, Target: n.entry.target, Content: n.entry.content.name(), Hashed: true}
 }
 
 func (n *node) Child(name string) (overlay.Node, error) {

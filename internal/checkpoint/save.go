@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -76,7 +77,7 @@ func (w *writer) pass(src Source, previous content, mayThaw bool) (_ content, th
 			thaw()
 		}
 	}
-	top, err := k.directory(dir, previous, 0)
+	top, err := k.directory(dir, k.load(previous), 0)
 	if !thawed {
 		thaw()
 	}
@@ -95,27 +96,66 @@ type walk struct {
 	afterRead     func()
 }
 
-func (k *walk) directory(dir *os.File, before content, depth int) (content, error) {
+// A tree is a directory as the previous checkpoint has it.
+type tree struct {
+	content
+	entries []entry
+	damaged bool // Then all of it is read anew.
+}
+
+func (k *walk) load(c content) tree {
+	entries, err := k.entries(c)
+	return tree{c, entries, err != nil}
+}
+
+// loadAhead yields the old trees of the subdirectories among files, in order.
+// Loading one takes about as long as listing it, so the two overlap.
+func (k *walk) loadAhead(files []listed) (trees <-chan tree, stop func()) {
+	if !slices.ContainsFunc(files, listed.isDir) {
+		return nil, func() {}
+	}
+	ahead, stopping := make(chan tree, 32), make(chan struct{})
+	var loading sync.WaitGroup
+	loading.Go(func() {
+		for _, file := range files {
+			if !file.isDir() {
+				continue
+			}
+			var before content
+			if file.was.mode.IsDir() {
+				before = file.was.content
+			}
+			select {
+			case ahead <- k.load(before):
+			case <-stopping:
+				return
+			}
+		}
+	})
+	return ahead, func() {
+		close(stopping)
+		loading.Wait()
+	}
+}
+
+func (k *walk) directory(dir *os.File, before tree, depth int) (content, error) {
 	if depth > maxDepth {
 		return content{}, fault.Failed.New("checkpoint_failed", "The sandbox has directories nested deeper than the limit of %d.", maxDepth)
 	}
-	names, err := dir.Readdirnames(0)
+	fd := int(dir.Fd())
+	files, err := listDir(dir, fd, before.entries)
 	if err = errors.Join(err, k.ctx.Err()); err != nil {
 		return content{}, err
 	}
-	slices.Sort(names)
-	old, err := k.entries(before)
-	changed := err != nil // If it is damaged, all is read anew.
-	entries, fd := make([]entry, 0, len(names)), int(dir.Fd())
-	for rest := old; len(names) > 0; names = names[1:] {
-		for len(rest) > 0 && rest[0].name < names[0] {
-			rest = rest[1:]
+	trees, stop := k.loadAhead(files)
+	defer stop()
+	entries := make([]entry, 0, len(files))
+	for i := range files {
+		var below tree
+		if files[i].isDir() {
+			below = <-trees
 		}
-		var was entry
-		if len(rest) > 0 && rest[0].name == names[0] {
-			was = rest[0]
-		}
-		e, err := k.entry(fd, names[0], was, depth)
+		e, err := k.entry(fd, &files[i], below, depth)
 		if vanished(err) {
 			continue
 		}
@@ -124,8 +164,8 @@ func (k *walk) directory(dir *os.File, before content, depth int) (content, erro
 		}
 		entries = append(entries, e)
 	}
-	if !changed && slices.Equal(entries, old) {
-		return before, nil
+	if !before.damaged && slices.Equal(entries, before.entries) {
+		return before.content, nil
 	}
 	var encoded []byte
 	for i := range entries {
@@ -145,11 +185,38 @@ func vanished(err error) bool {
 	return err != nil && (errors.Is(err, unix.ENOENT) || errors.Is(err, errReplaced))
 }
 
-func (k *walk) entry(dir int, name string, was entry, depth int) (entry, error) {
-	var st unix.Stat_t
-	if err := unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW); err != nil {
-		return entry{}, &fs.PathError{Op: "stat", Path: name, Err: err}
+type listed struct {
+	name string
+	stat unix.Stat_t
+	was  *entry // or an empty one
+}
+
+func (l listed) isDir() bool { return l.stat.Mode&unix.S_IFMT == unix.S_IFDIR }
+
+// listDir returns what is in a directory, sorted by name.
+func listDir(dir *os.File, fd int, old []entry) ([]listed, error) {
+	names, err := dir.Readdirnames(0)
+	slices.Sort(names)
+	files, none := make([]listed, 0, len(names)), new(entry)
+	for _, name := range names {
+		for len(old) > 0 && old[0].name < name {
+			old = old[1:]
+		}
+		file := listed{name: name, was: none}
+		if len(old) > 0 && old[0].name == name {
+			file.was = &old[0]
+		}
+		if err := unix.Fstatat(fd, name, &file.stat, unix.AT_SYMLINK_NOFOLLOW); err == nil {
+			files = append(files, file)
+		} else if !vanished(err) {
+			return nil, &fs.PathError{Op: "stat", Path: name, Err: err}
+		}
 	}
+	return files, err
+}
+
+func (k *walk) entry(dir int, file *listed, below tree, depth int) (entry, error) {
+	name, st, was := file.name, &file.stat, *file.was
 	mode := modeOf(st.Mode)
 	if was.ctime == st.Ctim.Nano() && was.inode == st.Ino && was.mode == mode && (mode.IsRegular() && was.content.size == st.Size || mode.Type() == fs.ModeSymlink) {
 		return was, nil
@@ -176,6 +243,7 @@ func (k *walk) entry(dir int, name string, was entry, depth int) (entry, error) 
 	case fs.ModeDevice: // A sandbox can make none, so it is overlayfs's.
 		return entry{name: name, mode: mode, marks: overlay.Marks{Whiteout: true}}, nil
 	case fs.ModeNamedPipe, fs.ModeSocket:
+		e.linked = st.Nlink > 1
 		return e, nil
 	}
 
@@ -185,7 +253,7 @@ func (k *walk) entry(dir int, name string, was entry, depth int) (entry, error) 
 			return first, nil
 		}
 	}
-	f, release, err := openAsOwner(dir, name, &st)
+	f, release, err := openAsOwner(dir, name, st)
 	if err != nil {
 		return e, fmt.Errorf("open %s: %w", name, err)
 	}
@@ -200,7 +268,7 @@ func (k *walk) entry(dir int, name string, was entry, depth int) (entry, error) 
 	marks := k.format.TakeMarks(attrs)
 	if e.attrs = packAttrs(attrs); mode.IsDir() {
 		e.marks, e.inode, e.ctime = marks, 0, 0
-		e.content, err = k.directory(f, was.content, depth+1)
+		e.content, err = k.directory(f, below, depth+1)
 		return e, err
 	}
 

@@ -180,10 +180,10 @@ func (l *Log) finish(ctx context.Context, turn store.Turn, seq int64, tools open
 }
 
 // Rewind stores that a chat, which has no turn running, goes back to the end of one.
-func (l *Log) Rewind(ctx context.Context, c store.Chat, to store.Turn, checkpoint string) error {
-	e, err := encode(c.LastSeq+1, c.Turns, event.ChatRewound{ToTurn: to.Number})
+func (l *Log) Rewind(ctx context.Context, c store.Chat, to store.Turn, checkpoint string, left store.Snapshot) error {
+	e, err := encode(c.LastSeq+1, c.Turns, event.ChatRewound{ToTurn: to.Number, SnapshotID: left.ID})
 	if err == nil {
-		err = l.db.RewindChat(ctx, c, to, checkpoint, e)
+		err = l.db.RewindChat(ctx, c, to, checkpoint, left, e)
 	}
 	l.notify(c.Key)
 	return err

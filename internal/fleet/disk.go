@@ -30,6 +30,9 @@ var bootID = sync.OnceValue(func() string {
 
 func (f *Fleet) dir(id string) string { return filepath.Join(f.cfg.Dir, id) }
 
+// dirtyMark exists while a sandbox may have files that its head lacks.
+func (f *Fleet) dirtyMark(id string) string { return filepath.Join(f.dir(id), "dirty") }
+
 func (f *Fleet) stamp(record store.Sandbox) (path, text string) {
 	dir := f.dir(record.ID)
 	if info, err := os.Stat(sandbox.Upper(dir)); err == nil {

@@ -76,7 +76,13 @@ func Open(ctx context.Context, cfg Config) (*Fleet, error) {
 		keep[id] = true
 	}
 	defer cfg.Snapshots.Tidy()
-	return &Fleet{cfg: cfg, slots: make(map[string]*slot)}, cfg.Trash.Sweep(cfg.Dir, keep)
+	f := &Fleet{cfg: cfg, slots: make(map[string]*slot)}
+	for _, id := range ids {
+		if _, err := os.Stat(f.dirtyMark(id)); err == nil { // It was live when the last server died.
+			f.saveParkedLocked(&slot{id: id})
+		}
+	}
+	return f, cfg.Trash.Sweep(cfg.Dir, keep)
 }
 
 // Create makes a parked sandbox, and returns its id.
@@ -95,12 +101,13 @@ func (f *Fleet) Acquire(ctx context.Context, id string) (live *Live, release fun
 	if err != nil {
 		return nil, nil, err
 	}
+	deadline := time.Now().Add(f.cfg.QueueTimeout) // from now: others may be waiting for this sandbox too
 	release = sync.OnceFunc(func() { f.leave(s) })
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.live == nil || s.live.dead() {
 		f.stopLocked(s)
-		if live, err = f.start(ctx, id); err != nil {
+		if live, err = f.start(ctx, id, deadline); err != nil {
 			release()
 			return nil, nil, err
 		}
@@ -113,7 +120,7 @@ func (f *Fleet) Acquire(ctx context.Context, id string) (live *Live, release fun
 	return s.live, release, nil
 }
 
-func (f *Fleet) start(ctx context.Context, id string) (live *Live, err error) {
+func (f *Fleet) start(ctx context.Context, id string, deadline time.Time) (live *Live, err error) {
 	record, err := f.cfg.DB.Sandbox(ctx, id)
 	if err != nil {
 		return nil, err
@@ -122,10 +129,13 @@ func (f *Fleet) start(ctx context.Context, id string) (live *Live, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := f.takePlace(ctx); err != nil {
+	if err := f.takePlace(ctx, deadline); err != nil {
 		return nil, err
 	}
 	if err = f.ensureDir(ctx, record); err == nil {
+		err = os.WriteFile(f.dirtyMark(id), nil, 0o600)
+	}
+	if err == nil {
 		live, err = f.StartIn(ctx, snap, f.dir(id))
 	}
 	if err != nil {
@@ -160,6 +170,13 @@ func (f *Fleet) Discard(ctx context.Context, id string) error {
 		return err
 	}
 	return f.Replace(id, func() error { return nil })
+}
+
+// InUse reports whether anyone has a sandbox acquired, or is waiting to.
+func (f *Fleet) InUse(id string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.slots[id] != nil && f.slots[id].users > 0
 }
 
 // IsLive reports whether a sandbox has processes.
@@ -252,9 +269,15 @@ func (f *Fleet) stopAndSaveLocked(s *slot) {
 		return
 	}
 	f.stopLocked(s)
+	f.saveParkedLocked(s)
+}
+
+func (f *Fleet) saveParkedLocked(s *slot) {
 	if err := f.saveLocked(context.Background(), s); err != nil {
 		slog.Warn("cannot checkpoint a sandbox that is parked", "sandbox", s.id, "error", err)
+		return
 	}
+	_ = os.Remove(f.dirtyMark(s.id))
 }
 
 // stopLocked needs s.mu.

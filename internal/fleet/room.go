@@ -16,7 +16,7 @@ type room struct {
 }
 
 // takePlace waits until one more sandbox may be live.
-func (f *Fleet) takePlace(ctx context.Context) error {
+func (f *Fleet) takePlace(ctx context.Context, deadline time.Time) error {
 	busy := fault.Busy.New("busy", "All %d of the server's sandboxes are at work. Try again shortly.", f.cfg.MaxLive)
 	f.mu.Lock()
 	if f.room.taken < f.cfg.MaxLive {
@@ -35,7 +35,7 @@ func (f *Fleet) takePlace(ctx context.Context) error {
 		select {
 		case <-mine:
 			return nil
-		case <-time.After(f.cfg.QueueTimeout):
+		case <-time.After(time.Until(deadline)):
 		case <-ctx.Done():
 			err = context.Cause(ctx)
 		}

@@ -77,7 +77,7 @@ func (v View) leaf() Node {
 }
 
 // maxCompared is the size up to which files that may be the same are read to find out.
-const maxCompared = 1 << 30
+const maxCompared = 64 << 20
 
 func sameFile(a, b Node) (bool, error) {
 	if a == nil || b == nil {
@@ -89,7 +89,7 @@ func sameFile(a, b Node) (bool, error) {
 		return false, nil
 	case !x.Mode.IsRegular():
 		return x.Target == y.Target, nil
-	case x.Size != y.Size || x.Content == y.Content || x.Size > maxCompared:
+	case x.Size != y.Size || x.Content == y.Content || x.Hashed && y.Hashed || x.Size > maxCompared:
 		return x.Content == y.Content, nil
 	}
 	first, err1 := digest(a)

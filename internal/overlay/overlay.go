@@ -25,6 +25,8 @@ type Info struct {
 	Target string // of a symbolic link
 	// Content, if it is the same for two nodes, says that their bytes or entries are.
 	Content string
+	// Hashed says that Content is a hash, so if it differs, they do.
+	Hashed bool
 }
 
 // A Node is a file in one layer.

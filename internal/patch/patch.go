@@ -14,8 +14,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
-	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
+	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/overlay"
@@ -37,12 +36,8 @@ func Diff(ctx context.Context, from, to overlay.View, dir string) ([]byte, error
 
 type differ struct {
 	dir     string
-	ignored [2][]gitignore.Pattern // A pattern holds only below its own directory.
+	ignored [2]rules // of each tree
 	out     bytes.Buffer
-}
-
-func split(name string) []string {
-	return strings.FieldsFunc(name, func(r rune) bool { return r == '/' })
 }
 
 func within(name, dir string) bool { return dir == "/" || strings.HasPrefix(name+"/", dir+"/") }
@@ -50,21 +45,14 @@ func within(name, dir string) bool { return dir == "/" || strings.HasPrefix(name
 func (d *differ) enter(dir string, from, to overlay.View) error {
 	for side, view := range []overlay.View{from, to} {
 		file, err := view.Child(".gitignore")
-		if err != nil || !file.IsFile() {
-			if err != nil {
-				return err
-			}
-			continue
+		var text []byte
+		if err == nil && file.IsFile() {
+			text, err = overlay.ReadAll(file.Top(), 1<<20)
 		}
-		text, err := overlay.ReadAll(file.Top(), 1<<20)
 		if err != nil {
 			return err
 		}
-		for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
-			if line = strings.TrimRight(line, "\r\n"); strings.TrimSpace(line) != "" && line[0] != '#' {
-				d.ignored[side] = append(d.ignored[side], gitignore.ParsePattern(line, split(dir)))
-			}
-		}
+		d.ignored[side] = append(d.ignored[side], parseRules(dir, string(text))...)
 	}
 	return nil
 }
@@ -73,9 +61,7 @@ func (d *differ) skip(name string, isDir bool) bool {
 	if within(d.dir, name) { // on the way down
 		return !isDir
 	}
-	inner := split(name)
-	return !within(name, d.dir) || path.Base(name) == ".git" ||
-		gitignore.NewMatcher(d.ignored[0]).Match(inner, isDir) || gitignore.NewMatcher(d.ignored[1]).Match(inner, isDir)
+	return !within(name, d.dir) || path.Base(name) == ".git" || d.ignored[0].ignore(name, isDir) || d.ignored[1].ignore(name, isDir)
 }
 
 // A side is one version of a file. Its mode is "" if there is none.
@@ -110,20 +96,20 @@ func (d *differ) change(c overlay.Change) error {
 	name := strings.TrimPrefix(strings.TrimPrefix(c.Path, d.dir), "/")
 	from, err1 := load(name, c.From)
 	to, err2 := load(name, c.To)
-	err := errors.Join(err1, err2)
-	if err == nil && c.From != nil && c.To != nil && (from.mode == "120000") != (to.mode == "120000") { // git has no change of type.
-		err, from = d.write(name, from, side{}), side{}
+	if err := errors.Join(err1, err2); err != nil {
+		return err
 	}
-	if err == nil {
-		err = d.write(name, from, to)
+	if c.From != nil && c.To != nil && (from.mode == "120000") != (to.mode == "120000") { // git has no change of type.
+		d.write(name, from, side{})
+		from = side{}
 	}
-	if err == nil && d.out.Len() > maxSize {
-		err = tooLarge(name)
+	if d.write(name, from, to); d.out.Len() > maxSize {
+		return tooLarge(name)
 	}
-	return err
+	return nil
 }
 
-func (d *differ) write(name string, from, to side) error {
+func (d *differ) write(name string, from, to side) {
 	a, b := quote("a/"+name), quote("b/"+name)
 	fmt.Fprintf(&d.out, "diff --git %s %s\n", a, b)
 	var mode string
@@ -144,15 +130,14 @@ func (d *differ) write(name string, from, to side) error {
 	}
 	switch {
 	case bytes.Equal(from.content, to.content):
-		return nil
+		return
 	case !isText(from.content) || !isText(to.content):
 		d.out.WriteString("GIT binary patch\n")
 		d.writeLiteral(to.content)
-		return nil
+		return
 	}
-	hunks, err := udiff.ToUnified(label(a), label(b), string(from.content), udiff.Lines(string(from.content), string(to.content)), udiff.DefaultContextLines)
-	d.out.WriteString(hunks)
-	return err
+	_, hunks, _ := bytes.Cut(diff.Diff(label(a), from.content, label(b), to.content), []byte("\n")) // Its first line is not git's.
+	d.out.Write(hunks)
 }
 
 func isText(content []byte) bool { return bytes.IndexByte(content, 0) < 0 }

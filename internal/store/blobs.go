@@ -27,7 +27,7 @@ func OpenBlobs(ctx context.Context, path string) (*Blobs, error) {
 	if err != nil {
 		return nil, err
 	}
-	has, err1 := db.reader.PrepareContext(ctx, `SELECT EXISTS (SELECT 1 FROM blobs WHERE hash = $1)`)
+	has, err1 := db.reader.PrepareContext(ctx, `SELECT EXISTS (SELECT 1 FROM blobs WHERE hash = $1 AND data = $2)`)
 	get, err2 := db.reader.PrepareContext(ctx, `SELECT data FROM blobs WHERE hash = $1`)
 	if err := errors.Join(err1, err2); err != nil {
 		return nil, errors.Join(err, db.Close())
@@ -41,9 +41,9 @@ func (b *Blobs) Close() error { return b.db.Close() }
 // Backup writes a consistent copy to a new file.
 func (b *Blobs) Backup(ctx context.Context, path string) error { return b.db.Backup(ctx, path) }
 
-// Has reports whether a blob is stored.
-func (b *Blobs) Has(hash Hash) (has bool, err error) {
-	err = b.has.QueryRow(hash[:]).Scan(&has)
+// Has reports whether a blob is stored, and whole: a new checkpoint must not inherit damage.
+func (b *Blobs) Has(hash Hash, data []byte) (has bool, err error) {
+	err = b.has.QueryRow(hash[:], data).Scan(&has)
 	return has, err
 }
 
@@ -63,7 +63,7 @@ func (b *Blobs) Get(hash Hash) (data []byte, err error) {
 // Put stores blobs. It is durable.
 func (b *Blobs) Put(ctx context.Context, blobs map[Hash][]byte) error {
 	return b.db.write(ctx, durable, func(t *tx) {
-		exec := t.prepare(`INSERT INTO blobs (hash, data) VALUES ($1, $2) ON CONFLICT DO NOTHING`)
+		exec := t.prepare(`INSERT INTO blobs (hash, data) VALUES ($1, $2) ON CONFLICT (hash) DO UPDATE SET data = excluded.data`)
 		for hash, data := range blobs {
 			exec(hash[:], data)
 		}
@@ -93,7 +93,7 @@ func (b *Blobs) Shrink(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		for rows.Next() { //nolint:revive // Each step frees a page.
+		for rows.Next() { // Each step frees a page.
 		}
 		if err := errors.Join(rows.Err(), rows.Close(), b.db.writer.QueryRowContext(ctx, `PRAGMA freelist_count`).Scan(&free)); err != nil {
 			return err

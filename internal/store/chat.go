@@ -70,14 +70,18 @@ func noChat(id string) error {
 	return fault.NotFound.New("chat_not_found", "There is no chat %q.", id)
 }
 
-// CreateChat stores c, and sets its Key.
-func (db *DB) CreateChat(ctx context.Context, c *Chat) error {
-	return db.createChat(ctx, quick, c, func(*tx) {})
+// CreateChat stores c, and sets its Key. origin, unless it is zero, is a new snapshot for c to start from.
+func (db *DB) CreateChat(ctx context.Context, c *Chat, origin Snapshot) error {
+	return db.createChat(ctx, quick, c, origin, func(*tx) {})
 }
 
-func (db *DB) createChat(ctx context.Context, d durability, c *Chat, more func(*tx)) error {
+func (db *DB) createChat(ctx context.Context, d durability, c *Chat, origin Snapshot, more func(*tx)) error {
 	c.Key = fmt.Sprintf("%016x%s", time.Now().UnixNano(), rand.Text()[:6])
 	err := db.write(ctx, d, func(t *tx) {
+		if origin.ID != "" {
+			t.insertSnapshot(origin)
+			c.SnapshotID = origin.ID
+		}
 		t.exec(`INSERT INTO chats (chat_key, id, sandbox_id, cli, requested_cli, settings, created_at, updated_at, snapshot_id)
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $7, $8)`,
 			c.Key, c.ID, c.SandboxID, c.CLI, c.RequestedCLI, string(c.Settings), c.CreatedAt.UnixMilli(), c.SnapshotID)

@@ -8,7 +8,7 @@ import (
 // ForkChat stores c, a new chat, with a copy of the turns of another up to and
 // including at. It is durable.
 func (db *DB) ForkChat(ctx context.Context, c *Chat, at Turn) error {
-	return db.createChat(ctx, durable, c, func(t *tx) {
+	return db.createChat(ctx, durable, c, Snapshot{}, func(t *tx) {
 		t.exec(`INSERT INTO turns (chat_key, number, parent, first_seq, status, diagnostics, snapshot_id, session, remembered)
 			SELECT $1, number, parent, first_seq, status, diagnostics, snapshot_id, session, remembered FROM turns WHERE chat_key = $2 AND number <= $3`,
 			c.Key, at.ChatKey, at.Number)
@@ -21,9 +21,14 @@ func (db *DB) ForkChat(ctx context.Context, c *Chat, at Turn) error {
 	})
 }
 
-// RewindChat takes a chat and its sandbox back to the end of a turn. It is durable.
-func (db *DB) RewindChat(ctx context.Context, c Chat, to Turn, checkpoint string, rewound Event) error {
+// RewindChat takes a chat and its sandbox back to the end of a turn, and keeps
+// left, the files that it leaves, unless that is zero. It is durable.
+func (db *DB) RewindChat(ctx context.Context, c Chat, to Turn, checkpoint string, left Snapshot, rewound Event) error {
 	err := db.write(ctx, durable, func(t *tx) {
+		if left.ID != "" {
+			t.insertSnapshot(left)
+			t.exec(`INSERT INTO rewinds (chat_key, snapshot_id) VALUES ($1, $2)`, c.Key, left.ID)
+		}
 		t.moveTo(c.Key, to)
 		t.exec(`UPDATE sandboxes SET head = $2, epoch = epoch + 1 WHERE id = $1`, c.SandboxID, checkpoint)
 		t.insertEvents(c.Key, []Event{rewound})
@@ -39,9 +44,20 @@ func (t *tx) moveTo(chatKey string, turn Turn) {
 		chatKey, turn.Number, turn.Session, turn.Remembered, Now().UnixMilli())
 }
 
-// StaleChats returns some of the chats that have not changed since a time.
-func (db *DB) StaleChats(ctx context.Context, since time.Time) ([]Chat, error) {
-	return db.chats(ctx, `WHERE c.updated_at < $1 AND c.chat_key NOT IN (SELECT chat_key FROM turns WHERE status = 'running') LIMIT 100`, since.UnixMilli())
+// StaleChats returns the next page of chats, by key, that have not changed since a time.
+func (db *DB) StaleChats(ctx context.Context, since time.Time, after string) ([]Chat, error) {
+	return db.chats(ctx, `WHERE c.updated_at < $1 AND c.chat_key > $2 ORDER BY c.chat_key LIMIT 100`, since.UnixMilli(), after)
+}
+
+// Touch records that a chat has been used.
+func (db *DB) Touch(ctx context.Context, key string) error {
+	return db.write(ctx, quick, func(t *tx) { t.exec(`UPDATE chats SET updated_at = $2 WHERE chat_key = $1`, key, Now().UnixMilli()) })
+}
+
+// SharesSandbox reports whether another chat has the sandbox of c.
+func (db *DB) SharesSandbox(ctx context.Context, c Chat) (bool, error) {
+	others, err := query(ctx, db, scanString, `SELECT chat_key FROM chats WHERE sandbox_id = $1 AND chat_key <> $2 LIMIT 1`, c.SandboxID, c.Key)
+	return len(others) > 0, err
 }
 
 // Checkpoints returns, as of one moment, every checkpoint that something refers to.

@@ -55,6 +55,7 @@ type Layer struct {
 const (
 	snapshotInUse = `(EXISTS (SELECT 1 FROM sandboxes WHERE snapshot_id = snapshots.id)
 		OR EXISTS (SELECT 1 FROM chats WHERE snapshot_id = snapshots.id)
+		OR EXISTS (SELECT 1 FROM rewinds WHERE snapshot_id = snapshots.id)
 		OR EXISTS (SELECT 1 FROM turns WHERE snapshot_id = snapshots.id))`
 	selectSnapshots = `SELECT id, kind, cache_key, content, checkpoint, created_at, ` + snapshotInUse + ` FROM snapshots `
 )

@@ -143,10 +143,12 @@ func (s *server) artifact(w http.ResponseWriter, r *http.Request) error {
 
 func refuseFile(w http.ResponseWriter, f *fault.Error) {
 	status, code := api.Status(f), "FILE_ERROR"
-	if f.Kind == fault.Invalid {
+	switch f.Kind {
+	case fault.Invalid:
 		status = http.StatusBadRequest
-	} else if f.Kind == fault.Unauthorized {
+	case fault.Unauthorized:
 		code = "UNAUTHORIZED"
+	default:
 	}
 	_ = api.WriteJSON(w, status, object{"ok": false, "errorCode": code, "message": f.Message})
 }

@@ -24,7 +24,7 @@ func (s *server) readFile(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 		return err
 	}
 	if r.URL.Query().Has("turn") {
-		files, err := s.filesAt(r, c, "turn", c.Head)
+		files, err := s.filesAt(r, c, "turn", chat.Latest)
 		if err != nil {
 			return err
 		}
@@ -45,7 +45,7 @@ func (s *server) readFile(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "private, no-store")
 	w.Header().Set("Content-Length", strconv.FormatInt(f.Size, 10))
-	if _, err := f.WriteTo(w); err != nil {
+	if _, err := f.WriteTo(api.Impatient(w, r)); err != nil {
 		panic(http.ErrAbortHandler)
 	}
 	return nil
@@ -56,6 +56,7 @@ func (s *server) writeFile(w http.ResponseWriter, r *http.Request, c chat.Chat) 
 	if err != nil {
 		return err
 	}
+	api.Impatient(w, r)
 	content, err := api.Limit(w, r, chat.MaxUpload)
 	if err != nil {
 		return err

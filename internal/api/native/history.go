@@ -23,7 +23,7 @@ func (s *server) fork(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 	if err := s.readBody(w, r, &opts); err != nil {
 		return err
 	}
-	fork, err := s.Chats.Fork(r.Context(), c, *cmp.Or(opts.Turn, &c.Head), opts.ID)
+	fork, err := s.Chats.Fork(r.Context(), c, *cmp.Or(opts.Turn, new(chat.Latest)), opts.ID)
 	if err != nil {
 		return err
 	}
@@ -45,7 +45,7 @@ func (s *server) rewind(w http.ResponseWriter, r *http.Request, c chat.Chat) err
 func (s *server) filesAt(r *http.Request, c chat.Chat, name string, fallback int) (snapshot.Files, error) {
 	text := r.URL.Query().Get(name)
 	if text == "latest" {
-		text, fallback = "", c.Head
+		text, fallback = "", chat.Latest
 	}
 	turn, err := number(name, text, int64(fallback), 0, math.MaxInt32)
 	if err != nil {
@@ -65,7 +65,7 @@ func dirParam(r *http.Request) (string, error) {
 func (s *server) diff(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
 	dir, err1 := dirParam(r)
 	from, err2 := s.filesAt(r, c, "from", 0)
-	to, err3 := s.filesAt(r, c, "to", c.Head)
+	to, err3 := s.filesAt(r, c, "to", chat.Latest)
 	if err := cmp.Or(err1, err2, err3); err != nil {
 		return err
 	}
@@ -73,6 +73,10 @@ func (s *server) diff(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 	after, err2 := to.Workspace()
 	if err := errors.Join(err1, err2); err != nil {
 		return err
+	}
+	dirBefore, _ := before.Walk(dir)
+	if dirAfter, err := after.Walk(dir); err == nil && !dirBefore.IsDir() && !dirAfter.IsDir() {
+		return fault.Invalid.New("not_a_directory", "%.200q is not a directory at either turn.", dir)
 	}
 	text, err := patch.Diff(r.Context(), before, after, dir)
 	if err != nil {
@@ -86,7 +90,7 @@ func (s *server) diff(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 
 func (s *server) listFiles(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
 	dir, err1 := dirParam(r)
-	files, err2 := s.filesAt(r, c, "turn", c.Head)
+	files, err2 := s.filesAt(r, c, "turn", chat.Latest)
 	if err := cmp.Or(err1, err2); err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 
 // upload takes one file as the body, with its name in the query; or a form's files.
 func (s *server) upload(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+	api.Impatient(w, r)
 	if _, err := api.Limit(w, r, chat.MaxUpload); err != nil {
 		return err
 	}

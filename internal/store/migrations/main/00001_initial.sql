@@ -52,6 +52,15 @@ CREATE TABLE chat_metadata (
 );
 CREATE INDEX chat_metadata_by_value ON chat_metadata (name, value, chat_key);
 
+-- The files that a chat had just before each rewind.
+CREATE TABLE rewinds (
+    chat_key    TEXT NOT NULL REFERENCES chats (chat_key) ON DELETE CASCADE,
+    tenant      TEXT NOT NULL DEFAULT 'default',
+    snapshot_id TEXT NOT NULL REFERENCES snapshots (id),
+    PRIMARY KEY (chat_key, snapshot_id)
+);
+CREATE INDEX rewinds_by_snapshot ON rewinds (snapshot_id);
+
 CREATE TABLE turns (
     chat_key        TEXT    NOT NULL REFERENCES chats (chat_key) ON DELETE CASCADE,
     tenant          TEXT    NOT NULL DEFAULT 'default',
