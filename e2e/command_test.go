@@ -100,7 +100,7 @@ func TestCommandsFindTheServer(t *testing.T) {
 	s := sharedServer(t)
 	chat := s.chat(t, berth.ChatOptions{CLI: berth.Claude})
 	for _, setting := range []string{"BERTH_URL=" + s.url + "/", "BERTH_DATA_DIR=" + s.dir} {
-		term := terminal{t, []string{"BERTH_DATA_DIR=/nonexistent", setting}}
+		term := terminal{t, []string{"BERTH_DATA_DIR=" + t.TempDir(), setting}}
 		tb.Contains(t, "chats", term.run("", "chats").want(t, 0).stdout, chat.ID)
 		term.run("", "run", "--scripted", "hi").want(t, 1, "real models")
 	}

@@ -141,7 +141,7 @@ func TestBadImages(t *testing.T) {
 		tb.Equal(t, fmt.Sprint(entries), string(got), "700\nfile\nhost1\n")
 	}
 	for base, cause := range map[string]string{
-		archive(t, newImage(t, "s390x", tarLayer(t, "a=1"))): "s390x", "docker-archive:/nonexistent": "no such file", "oci:" + outside: "index.json",
+		archive(t, newImage(t, "s390x", tarLayer(t, "a=1"))): "s390x", "docker-archive:" + outside + "/missing": "no such file", "oci:" + outside: "index.json",
 	} {
 		_, err := s.Build(t.Context(), berth.Build{Base: base}, nil)
 		buildFailed(t, err, "image_failed", cause)

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"log/slog"
+	"syscall"
 
 	"github.com/berth/berth/internal/fault"
 )
@@ -60,8 +61,16 @@ func (b *Blobs) Get(hash Hash) (data []byte, err error) {
 	return data, nil
 }
 
-// Put stores blobs. It is durable.
+// Put stores blobs. It is durable. It leaves the last of the disk to the
+// database of chats, which needs that to end a turn and to free space.
 func (b *Blobs) Put(ctx context.Context, blobs map[Hash][]byte) error {
+	size := 2 * reserveSize
+	for _, data := range blobs {
+		size += 2 * len(data) // in the log, and then in the file
+	}
+	if !hasRoom(b.db.path, size) {
+		return syscall.ENOSPC
+	}
 	return b.db.write(ctx, durable, func(t *tx) {
 		exec := t.prepare(`INSERT INTO blobs (hash, data) VALUES ($1, $2) ON CONFLICT (hash) DO UPDATE SET data = excluded.data`)
 		for hash, data := range blobs {

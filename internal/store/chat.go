@@ -77,7 +77,7 @@ func (db *DB) CreateChat(ctx context.Context, c *Chat, origin Snapshot) error {
 
 func (db *DB) createChat(ctx context.Context, d durability, c *Chat, origin Snapshot, more func(*tx)) error {
 	c.Key = fmt.Sprintf("%016x%s", time.Now().UnixNano(), rand.Text()[:6])
-	err := db.write(ctx, d, func(t *tx) {
+	err := db.transact(ctx, d, func(t *tx) {
 		if origin.ID != "" {
 			t.insertSnapshot(origin)
 			c.SnapshotID = origin.ID

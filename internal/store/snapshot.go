@@ -70,7 +70,7 @@ func noSnapshot(id string) error {
 
 // CreateSnapshot stores s. It is durable.
 func (db *DB) CreateSnapshot(ctx context.Context, s Snapshot) error {
-	return db.write(ctx, durable, func(t *tx) { t.insertSnapshot(s) })
+	return db.transact(ctx, durable, func(t *tx) { t.insertSnapshot(s) }) // The reserve is not for new things.
 }
 
 func (t *tx) insertSnapshot(s Snapshot) {
