@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"time"
 
 	"github.com/berth/berth"
@@ -41,7 +40,7 @@ func builds(ctx context.Context, r *rig) ([]row, error) {
 	var top string
 	err := errors.Join(
 		cached.sample(min(r.rounds, 5), func() (float64, float64, error) { return cachedPrepare(ctx, r) }),
-		seal.sample(min(r.rounds, 7), func() (float64, float64, error) { return sealing(ctx, r) }),
+		seal.sample(min(r.rounds, 8), func() (float64, float64, error) { return sealing(ctx, r, len(seal.ours)) }),
 		deep.sample(r.rounds, func() (_, _ float64, err error) {
 			if top == "" {
 				top, err = stack(ctx, r, 200)
@@ -65,28 +64,35 @@ func cachedPrepare(ctx context.Context, r *rig) (hit, miss float64, err error) {
 	return hit, miss, errors.Join(err1, err2)
 }
 
-// sealing times from a step's last output to the snapshot's id.
-func sealing(ctx context.Context, r *rig) (ours, theirs float64, err error) {
+// sealing times from a step's last output to the snapshot's id. The sides take
+// turns to go first, and delete nothing, since both disturb a disk's next write.
+func sealing(ctx context.Context, r *rig, round int) (ours, theirs float64, _ error) {
 	const write = "head -c 500000000 /dev/zero > big; echo written"
-	if err := layer.Sync(r.dir); err != nil {
-		return 0, 0, err
+	sides := []func() error{
+		func() error {
+			var written time.Time
+			build := berth.Build{Steps: []berth.Step{{Cmd: "sh", Args: []string{"-ec", write}}}, NoCache: true}
+			_, err := r.Build(ctx, build, func(e berth.BuildEvent) {
+				if e.Type == "step.output" {
+					written = time.Now()
+				}
+			})
+			ours = since(written)
+			return err
+		},
+		func() (err error) {
+			cmd := exec.CommandContext(ctx, "sh", "-ec", write)
+			if cmd.Dir, err = os.MkdirTemp(r.dir, "sync"); err == nil {
+				err = cmd.Run()
+			}
+			if err == nil {
+				theirs, err = timed(func() error { return layer.Sync(r.dir) })
+			}
+			return err
+		},
 	}
-	var written time.Time
-	step := berth.Step{Cmd: "sh", Args: []string{"-ec", write}}
-	result, err := r.Build(ctx, berth.Build{Steps: []berth.Step{step}, NoCache: true}, func(e berth.BuildEvent) {
-		if e.Type == "step.output" {
-			written = time.Now()
-		}
-	})
-	ours = since(written)
-
-	cmd := exec.CommandContext(ctx, "sh", "-ec", write)
-	cmd.Dir = r.dir
-	if err := errors.Join(err, cmd.Run()); err != nil {
-		return 0, 0, err
-	}
-	theirs, err = timed(func() error { return layer.Sync(r.dir) })
-	return ours, theirs, errors.Join(err, os.Remove(filepath.Join(r.dir, "big")), r.DeleteSnapshot(ctx, result.SnapshotID))
+	err := errors.Join(layer.Sync(r.dir), sides[round%2](), sides[1-round%2]())
+	return ours, theirs, err
 }
 
 func stack(ctx context.Context, r *rig, n int) (string, error) {

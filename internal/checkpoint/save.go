@@ -149,7 +149,8 @@ func (k *walk) directory(dir *os.File, before tree, depth int) (content, error) 
 	}
 	trees, stop := k.loadAhead(files)
 	defer stop()
-	entries := make([]entry, 0, len(files))
+	var same int     // how many entries, from the first, are as before
+	var rest []entry // and those after them
 	for i := range files {
 		var below tree
 		if files[i].isDir() {
@@ -162,14 +163,18 @@ func (k *walk) directory(dir *os.File, before tree, depth int) (content, error) 
 		if err != nil {
 			return content{}, err
 		}
-		entries = append(entries, e)
+		if rest == nil && same < len(before.entries) && e == before.entries[same] {
+			same++
+		} else {
+			rest = append(rest, e)
+		}
 	}
-	if !before.damaged && slices.Equal(entries, before.entries) {
+	if !before.damaged && rest == nil && same == len(before.entries) {
 		return before.content, nil
 	}
 	var encoded []byte
-	for i := range entries {
-		encoded = entries[i].append(encoded)
+	for _, e := range slices.Concat(before.entries[:same], rest) {
+		encoded = e.append(encoded)
 	}
 	extents, err := k.cut(nil, bytes.NewReader(encoded), 0, int64(len(encoded)))
 	if err != nil {
