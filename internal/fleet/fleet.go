@@ -273,6 +273,8 @@ func (f *Fleet) stopAndSaveLocked(s *slot) {
 }
 
 func (f *Fleet) saveParkedLocked(s *slot) {
+	// overlayfs leaves files there that an ordinary user could not copy. The next start removes them too.
+	_ = layer.Remove(sandbox.Work(f.dir(s.id)))
 	if err := f.saveLocked(context.Background(), s); err != nil {
 		slog.Warn("cannot checkpoint a sandbox that is parked", "sandbox", s.id, "error", err)
 		return

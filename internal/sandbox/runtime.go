@@ -51,3 +51,6 @@ type Spec struct {
 
 // Upper returns the writable layer of the sandbox in dir.
 func Upper(dir string) string { return filepath.Join(dir, "upper") }
+
+// Work returns where a runtime keeps what the sandbox in dir needs only while it runs.
+func Work(dir string) string { return filepath.Join(dir, "work") }

@@ -192,8 +192,8 @@ func (r *Runtime) prepare(spec sandbox.Spec) (rootfs, error) {
 		os.MkdirAll(spec.Dir, 0o700),
 		os.Chmod(spec.Dir, 0o711), // The set-up process works from here.
 		r.format.Create(sandbox.Upper(spec.Dir)),
-		layer.Remove(in(workDir)), // A volatile mount's cannot be used twice.
-		r.format.Create(in(workDir)),
+		layer.Remove(sandbox.Work(spec.Dir)), // A volatile mount's cannot be used twice.
+		r.format.Create(sandbox.Work(spec.Dir)),
 		r.format.Mkdir(in(mountPoint), 0o755),
 		r.format.Mkdir(in(stateDir), 0o755),
 	)

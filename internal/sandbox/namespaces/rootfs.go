@@ -16,7 +16,6 @@ import (
 // Names in a sandbox's directory.
 const (
 	mountPoint = "mnt"
-	workDir    = "work"
 	stateDir   = "state"
 )
 
@@ -91,7 +90,7 @@ func (r rootfs) overlay(tree, target string) error {
 	}
 	// Without "volatile", each unmount would flush the whole host filesystem.
 	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,volatile,index=off,metacopy=off,",
-		strings.Join(lower, ":"), filepath.Join(sandbox.Upper("."), tree), filepath.Join(workDir, tree))
+		strings.Join(lower, ":"), filepath.Join(sandbox.Upper("."), tree), filepath.Join(sandbox.Work("."), tree))
 	if r.Format == layer.Shifted {
 		options += "redirect_dir=on"
 	} else {
