@@ -190,6 +190,7 @@ func TestBuildOnAFullDisk(t *testing.T) {
 	s := onSmallDisk(t)
 	_, err := s.Build(t.Context(), berth.Build{Steps: []berth.Step{sh("cat /dev/zero > big")}}, nil)
 	buildFailed(t, err, "step_failed", "No space left")
+	tb.Eventually(t, "its files are gone", func() bool { return s.entries(t, "scratch")+s.entries(t, "trash") == 0 })
 	// This one succeeds, and leaves no room for its record.
 	if _, err = s.Build(t.Context(), berth.Build{Steps: []berth.Step{sh("cat /dev/zero > big || true")}}, nil); err == nil {
 		t.Fatal("no error")
