@@ -1,18 +1,28 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)
+SDK_MODULES := sdk/node_modules/.package-lock.json
 
-.PHONY: build demo test test-packages lint bench clean
+.PHONY: build sdk demo test test-go test-sdk test-packages chromium lint lint-sdk bench clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/berth ./cmd/berth
 
+sdk: $(SDK_MODULES)
+	rm -rf sdk/dist
+	cd sdk && npm run --silent build
+
 demo: build
 	bin/berth run --scripted --cli codex --data-dir .demo "DEMO: write a program that prints the first ten primes, and run it."
 
+test: test-go test-sdk
+
 # The tests install the CLIs themselves. The race detector needs a C compiler.
-test: test-packages
+test-go: test-packages
 	@if command -v "$$(go env CC)" >/dev/null; then race=-race; else echo "No C compiler: testing without the race detector."; fi; \
 	set -x; go test $$race -count=1 -timeout 30m ./...
+
+test-sdk: build sdk chromium
+	cd sdk && npm test
 
 # Two tests need Debian packages. Without root to install them, they are skipped.
 test-packages:
@@ -20,18 +30,33 @@ test-packages:
 		apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends debootstrap python3-pip >/dev/null; \
 	fi
 
-lint: $(GOLANGCI_LINT)
+chromium:
+	@if command -v "$${CHROMIUM:-chromium}" >/dev/null; then :; \
+	elif [ -z "$$CHROMIUM" ] && [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
+		apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium >/dev/null; \
+	else \
+		echo "$${CHROMIUM:-chromium} not found. Install Chromium (on Debian: apt-get install chromium), or set CHROMIUM to the path of Chromium or Chrome." >&2; exit 1; \
+	fi
+
+lint: $(GOLANGCI_LINT) lint-sdk
 	$(GOLANGCI_LINT) run
 	go mod tidy -diff
 	GOOS=darwin go vet . ./cmd/berth
 	GOOS=windows go vet . ./cmd/berth
 	GOARCH=arm64 go vet ./cmd/berth
 
+lint-sdk: $(SDK_MODULES)
+	cd sdk && npm run --silent lint
+
 bench: build
 	go run ./bench -berth bin/berth $(BENCH)
 
 clean:
-	rm -rf bin dist .tools .demo
+	rm -rf bin dist .tools .demo sdk/dist sdk/node_modules
+
+$(SDK_MODULES): sdk/package-lock.json
+	cd sdk && npm ci --include=dev --ignore-scripts --no-audit --no-fund
+	touch $@
 
 $(GOLANGCI_LINT):
 	GOBIN="$(CURDIR)/.tools" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)

@@ -1,0 +1,1 @@
+export type { Action, Field, PageOptions, Report, Root } from "./types.js";

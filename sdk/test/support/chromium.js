@@ -1,0 +1,30 @@
+import { accessSync, constants } from "node:fs";
+import { delimiter, join } from "node:path";
+import { chromium } from "playwright-core";
+
+/** Starts the system's Chromium, or $CHROMIUM, headless. The caller closes it. */
+export function launchChromium() {
+  return chromium.launch({
+    executablePath: findProgram(process.env.CHROMIUM || "chromium"),
+    // Playwright passes --no-sandbox when this is false. Chromium's sandbox refuses to run as root.
+    chromiumSandbox: process.getuid?.() !== 0,
+    args: ["--disable-background-networking", "--disable-component-update", "--no-pings", "--no-proxy-server"],
+  });
+}
+
+function findProgram(name) {
+  const paths = name.includes("/") ? [name] : (process.env.PATH ?? "").split(delimiter).map((dir) => join(dir, name));
+  const found = paths.find(isExecutable);
+  if (!found)
+    throw new Error(`${name} not found. Install Chromium, or set CHROMIUM to the path of Chromium or Chrome.`);
+  return found;
+}
+
+function isExecutable(path) {
+  try {
+    accessSync(path, constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
