@@ -1,1 +1,4 @@
+export { execute } from "./execute.js";
+export { snapshot } from "./snapshot.js";
+export { type BrowserTools, browserTools } from "./tools.js";
 export type { Action, Field, PageOptions, Report, Root } from "./types.js";

@@ -1,0 +1,73 @@
+// The ids of a page at one moment, with enough about each element to know it again later.
+
+import { groupBy } from "./collect.js";
+import { isCheckable, kindOf } from "./control.js";
+import { type Labels, labels } from "./label.js";
+import { type Scope, inScope } from "./scope.js";
+import { MARK, selectors } from "./selector.js";
+import { watchPasswords } from "./sensitive.js";
+import { descendants, treeOf } from "./tree.js";
+
+export interface Entry {
+  id: string;
+  selector: string;
+  element: WeakRef<Element>;
+  signature: string;
+  /** The elements that had this signature, as the rows of a table do, and this one's place among them. */
+  twins: { all: WeakSet<Element>; count: number; index: number };
+}
+
+export interface Listing {
+  /** In document order. */
+  elements: Map<Element, Entry>;
+  byId: Map<string, Entry>;
+  bySignature: Map<string, Element[]>;
+}
+
+/** Lists the fields and the marked elements that are in scope. */
+export function list(scope: Scope): Listing {
+  const candidates = [...descendants(scope.root)].filter((element) => kindOf(element) || markOf(element));
+  new Set(candidates.map(treeOf)).forEach(watchPasswords);
+  const found = candidates.filter((element) => inScope(element, scope));
+
+  const names = labels(scope);
+  const bySignature = groupBy(found, (element) => signatureOf(element, names));
+  const likeness = new Map<Element, Pick<Entry, "signature" | "twins">>();
+  for (const [signature, twins] of bySignature) {
+    const all = new WeakSet(twins);
+    twins.forEach((twin, index) => likeness.set(twin, { signature, twins: { all, count: twins.length, index } }));
+  }
+
+  const selectorOf = selectors();
+  const listing: Listing = { elements: new Map(), byId: new Map(), bySignature };
+  for (const element of found) {
+    // A repeated mark names the first element. Later fields go by their selectors.
+    const mark = listing.byId.has(`bt:${markOf(element)}`) ? "" : markOf(element);
+    if (!mark && !kindOf(element)) continue;
+    const selector = selectorOf(element, mark);
+    const id = mark ? `bt:${mark}` : `css:${selector}`;
+    const entry = { id, selector, element: new WeakRef(element), ...likeness.get(element)! };
+    listing.elements.set(element, entry);
+    listing.byId.set(id, entry);
+  }
+  return listing;
+}
+
+/** What stays the same when a field is moved or rendered again, and differs when its element is reused for another. */
+export function signatureOf(element: Element, names: Labels): string {
+  const key = markOf(element) || element.getAttribute("id");
+  // A label may change, as when it gains an error message, so it counts only where no key names the field. In a
+  // shadow root none does: every instance of a component has the same.
+  const named = key && treeOf(element) === element.ownerDocument;
+  return JSON.stringify([
+    kindOf(element),
+    key,
+    element.getAttribute("name"),
+    isCheckable(element) && element.type === "radio" && element.value,
+    !named && [names.of(element), names.ofGroup(element)],
+  ]);
+}
+
+function markOf(element: Element): string {
+  return element.getAttribute(MARK)?.trim() ?? "";
+}

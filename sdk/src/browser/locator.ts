@@ -1,0 +1,79 @@
+// From an id to its element. An id is a key into what was listed, and is never run as a selector.
+
+import { labels } from "./label.js";
+import { type Entry, type Listing, list, signatureOf } from "./listing.js";
+import { Refusal } from "./refusal.js";
+import { type Scope, inScope } from "./scope.js";
+
+/** What each id meant when a snapshot last gave it out. Undefined until the first snapshot since the page loaded. */
+let issued: Map<string, Entry> | undefined;
+
+export function remember(listing: Listing): void {
+  issued ??= new Map();
+  for (const [id, entry] of listing.byId) issued.set(id, entry);
+}
+
+/** Finds the targets of one list of actions. It lists the page again only when an element is not where it was. */
+export class Locator {
+  readonly #scope: Scope;
+  readonly #known: Map<string, Entry>;
+  readonly #reloaded = !issued;
+  readonly #echoedLabels: Map<unknown, unknown>;
+  #listing?: Listing;
+  #stale = true;
+
+  /** `echoedLabels` are the labels that the agent gives for ids. They can only make an id fail. */
+  constructor(scope: Scope, echoedLabels: Map<unknown, unknown>) {
+    this.#scope = scope;
+    this.#echoedLabels = echoedLabels;
+    // A copy, so that a snapshot taken while the user confirms does not change what the actions mean.
+    this.#known = new Map(issued ?? this.#current().byId);
+  }
+
+  /** Says that the page may have changed. */
+  invalidate(): void {
+    this.#stale = true;
+  }
+
+  /** Returns the element that an id means, or the reason that there is none to act on. */
+  find(id: string): [Element, Entry] | Refusal {
+    const open = this.#reloaded || id.startsWith("bt:");
+    const entry = this.#known.get(id) ?? (open ? this.#search((listing) => listing.byId.get(id)) : undefined);
+    if (!entry) return new Refusal("it is not in the snapshot");
+
+    const element = this.#ifSame(entry.element.deref(), entry) ?? this.#search((now) => this.#successor(entry, now));
+    if (!element || this.#contradictsEcho(element, id)) return new Refusal("the page has changed; take a new snapshot");
+    if (!inScope(element, this.#scope)) return new Refusal("it is hidden or out of reach");
+    return [element, entry];
+  }
+
+  #ifSame(element: Element | undefined, entry: Entry): Element | undefined {
+    // The elements of a frame that has navigated away are still connected, to a document with no window.
+    const live = element?.isConnected && element.ownerDocument.defaultView;
+    return live && signatureOf(element, labels(this.#scope)) === entry.signature ? element : undefined;
+  }
+
+  /** The element that was rendered in an entry's place, if there is no doubt which it is. */
+  #successor(entry: Entry, listing: Listing): Element | undefined {
+    const { all, count, index } = entry.twins;
+    const twins = listing.bySignature.get(entry.signature);
+    const twin = twins?.length === count ? twins[index] : undefined;
+    return twin && !all.has(twin) ? this.#ifSame(twin, entry) : undefined;
+  }
+
+  /** After a reload, only the agent's copy of the snapshot can show that a position now holds another field. */
+  #contradictsEcho(element: Element, id: string): boolean {
+    const label = this.#reloaded && id.includes(":nth-of-type(") && this.#echoedLabels.get(id);
+    return typeof label === "string" && label !== labels(this.#scope).of(element);
+  }
+
+  #search<T>(pick: (listing: Listing) => T | undefined): T | undefined {
+    return (this.#listing && pick(this.#listing)) ?? pick(this.#current());
+  }
+
+  #current(): Listing {
+    if (this.#stale || !this.#listing) this.#listing = list(this.#scope);
+    this.#stale = false;
+    return this.#listing;
+  }
+}

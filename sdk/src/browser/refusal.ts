@@ -1,0 +1,2 @@
+/** Why an action is skipped. The message goes to the agent, so it never holds a value. */
+export class Refusal extends Error {}
