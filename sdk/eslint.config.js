@@ -13,7 +13,10 @@ export default defineConfig(
   },
   {
     // Tests run in Node, and hand functions to the page.
-    files: ["test/**/*.js"],
-    languageOptions: { globals: { ...globals.node, ...globals.browser } },
+    files: ["test/**/*.{js,jsx}"],
+    languageOptions: {
+      globals: { ...globals.node, ...globals.browser },
+      parserOptions: { ecmaFeatures: { jsx: true } },
+    },
   },
 );
