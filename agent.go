@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -22,6 +23,7 @@ type Agent struct {
 	mu         sync.Mutex
 	snapshotID string
 	network    Network
+	tools      Tools
 	log        func(BuildEvent)
 	steps      []Step
 	built      int          // how many steps have left the queue
@@ -89,6 +91,9 @@ func (a *Agent) SetInstructions(text string) *Agent {
 func (a *Agent) SetNetwork(entries ...string) *Agent {
 	return a.change(func() { a.network = append(Network{}, entries...) })
 }
+
+// SetTools gives tools to those of the agent's chats that name none.
+func (a *Agent) SetTools(tools Tools) *Agent { return a.change(func() { a.tools = tools }) }
 
 // SetLog has the logs of the agent's builds shown to log.
 func (a *Agent) SetLog(log func(BuildEvent)) *Agent { return a.change(func() { a.log = log }) }
@@ -170,6 +175,9 @@ func (a *Agent) NewChat(ctx context.Context, options ...ChatOptions) (*Chat, err
 		opts.CLI, opts.SnapshotID = cmp.Or(a.cli, opts.CLI), a.snapshotID
 		if opts.Network == nil {
 			opts.Network = a.network
+		}
+		if reflect.ValueOf(opts.Tools).IsZero() {
+			opts.Tools = a.tools
 		}
 	})
 	return a.client.NewChat(ctx, opts)

@@ -31,20 +31,8 @@ type ChatOptions struct {
 	Env          map[string]string `json:"env,omitempty" doc:"Variables for the CLI and for exec. The agent can read them."`
 	Network      Network           `json:"network,omitzero" required:"false"`
 	Tools        Tools             `json:"tools,omitzero" required:"false"`
+	Approvals    Approvals         `json:"approvals,omitempty" enum:"never,always" doc:"With always, each command and edit waits for an answer."`
 	Metadata     map[string]string `json:"metadata,omitempty" doc:"Yours, to find the chat by."`
-}
-
-// Tools are what an agent has besides its CLI's own.
-type Tools struct {
-	MCP []MCPServer `json:"mcp,omitempty"`
-}
-
-// An MCPServer is a program in the sandbox that offers tools on its stdio.
-type MCPServer struct {
-	Name    string            `json:"name"`
-	Command string            `json:"command"`
-	Args    []string          `json:"args,omitempty"`
-	Env     map[string]string `json:"env,omitempty"`
 }
 
 // A Chat is one conversation with an agent. Its fields are as they were when
@@ -73,7 +61,8 @@ type ChatPatch struct {
 	Instructions *string            `json:"instructions,omitempty"`
 	Env          map[string]*string `json:"env,omitempty" doc:"Merged; null removes a variable."`
 	Network      Network            `json:"network,omitzero" required:"false"`
-	Tools        *Tools             `json:"tools,omitempty"`
+	Tools        *Tools             `json:"tools,omitempty" doc:"Replaces them all."`
+	Approvals    Approvals          `json:"approvals,omitempty" enum:"never,always"`
 	Metadata     map[string]*string `json:"metadata,omitempty" doc:"Merged; null removes a key."`
 }
 

@@ -33,10 +33,17 @@ func NewClient(baseURL, token string) *Client {
 
 // An Error is a request that the server refused, as in RFC 9457.
 type Error struct {
-	Status int    `json:"status"`
-	Title  string `json:"title"`
-	Detail string `json:"detail" doc:"The cause, for people."`
-	Code   string `json:"code" doc:"The cause, for programs. It is stable."`
+	Status int          `json:"status"`
+	Title  string       `json:"title"`
+	Detail string       `json:"detail" doc:"The cause, for people."`
+	Code   string       `json:"code" doc:"The cause, for programs. It is stable."`
+	Errors []FieldError `json:"errors,omitempty" doc:"For some causes, each field that is at fault."`
+}
+
+// A FieldError is what is wrong with one field of a request.
+type FieldError struct {
+	Field   string `json:"field"`
+	Message string `json:"message"`
 }
 
 func (e *Error) Error() string { return e.Detail }

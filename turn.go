@@ -26,6 +26,9 @@ type Message struct {
 	Text  string       `json:"message"`
 	Files []Attachment `json:"files,omitempty"`
 
+	// The pair of a relay session: both, or neither. An outside relay needs them.
+	RelaySessionID string `json:"relay_session_id,omitempty"`
+	RelayToken     string `json:"relay_token,omitempty"`
 	// IdempotencyKey makes a repeat attach to the turn that it started before.
 	// By default each send has a new one.
 	IdempotencyKey string `json:"-"`

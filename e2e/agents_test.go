@@ -24,7 +24,7 @@ func TestNamedAgent(t *testing.T) {
 		files = [{ path = "/app/echo.js", content = '''%s''' }]
 		setup = ["echo $COLOUR > built"]
 		env = { COLOUR = "green", SIZE = "big" }
-		mcp.echo = { command = "node", args = ["/app/echo.js"] }
+		tools.mcp.echo = { command = "node", args = ["/app/echo.js"] }
 		limits.turn_timeout = "1h"
 		[agents.hasty]
 		limits.turn_timeout = "1ms"

@@ -150,7 +150,7 @@ func TestGiselleChat(t *testing.T) {
 	}
 	mark := unique()
 	first := send("SHELL mkdir -p artifacts/q; echo $COLOUR$CODEX_API_KEY > artifacts/q/a..md; ln -s ../../etc artifacts/etc # "+mark, "red")
-	tb.Equal(t, "lines", first.shape(), "sandbox init tool_use tool_result message artifact snapshot result")
+	tb.Equal(t, "lines", first.shape(), "relay.session sandbox init tool_use tool_result message artifact snapshot result")
 	tb.Equal(t, "the request's key", model.Last(mark).Header.Get("Authorization"), "Bearer "+key)
 	tb.Equal(t, "the artifact", []string{first.field("artifact", "path"), first.field("artifact", "size_bytes"), first.field("artifact", "mime_type"), first.field("artifact", "label")},
 		[]string{"./artifacts/q/a..md", "4", "text/markdown; charset=utf-8", "a..md"})

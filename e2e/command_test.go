@@ -170,3 +170,26 @@ func TestCommandsShareAServer(t *testing.T) {
 	_ = holder.Wait()
 	tb.Equal(t, "the holder's exit code", holder.ProcessState.ExitCode(), 130)
 }
+
+func TestRunAsksForApproval(t *testing.T) {
+	t.Parallel()
+	term := terminal{t, []string{"BERTH_URL=" + sharedServer(t).url}}
+	chat := term.run("Yes\r\n", "run", "--cli", "claude", "--approvals", "always", "SHELL touch approved").want(t, 0, "touch approved\nAllow this command? [y/N]").chat()
+	term.run("\n", "run", "--chat", chat, "WRITE /workspace/denied some\u202ewords").want(t, 0, `some\u202ewords`, "Allow this edit?")
+	tb.Contains(t, "with no input", term.run("", "run", "--chat", chat, "SHELL touch unattended").want(t, 0).stdout, "nobody at a terminal")
+	tb.Equal(t, "what ran", term.run("", "exec", chat, "--", "ls").stdout, "approved\n")
+	term.run("", "run", "--approvals", "often", "hi").want(t, 1, "never or always")
+}
+
+func TestBadAgentStopsServe(t *testing.T) {
+	t.Parallel()
+	dir := tb.TempDir(t)
+	for setting, want := range map[string]string{
+		"tools.browser.relay_url = ''":                             "agents.a: tools.browser.relayUrl is empty.",
+		"tools.browser = true\nenv.BROWSER_TOOL_RELAY_TOKEN = 't'": "Missing required environment variable: BROWSER_TOOL_RELAY_URL",
+		"approvals = 'often'":                                      `"never" or "always"`,
+	} {
+		tb.Check(t, os.WriteFile(dir+"/berth.toml", []byte("[agents.a]\n"+setting), 0o644))
+		terminal{t, nil}.run("", "serve", "--listen=127.0.0.1:0", "--data-dir="+dir+"/data", "--config="+dir+"/berth.toml").want(t, 1, want)
+	}
+}

@@ -54,7 +54,7 @@ func TestGiselleSession(t *testing.T) {
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		s := sharedServer(t)
 		first := s.run(t, "/agent-api/run", object{"message": " SHELL echo kept > note; cat note ", "document": " the text ", "agent_type": cli})
-		tb.Equal(t, "lines", first.shape(), "sandbox init tool_use tool_result message snapshot result")
+		tb.Equal(t, "lines", first.shape(), "relay.session sandbox init tool_use tool_result message snapshot result")
 		tb.Equal(t, "the last line", first[len(first)-1], object{"type": "result", "status": "success"})
 		tb.Contains(t, "parameters", first.field("tool_use", "parameters"), "echo kept")
 		tb.Equal(t, "tool ids", first.field("tool_result", "tool_id"), first.field("tool_use", "tool_id"))
@@ -76,7 +76,7 @@ func TestGiselleSession(t *testing.T) {
 		tb.Equal(t, "text after a retry", retried.text(), tb.Greeting)
 
 		failed := s.run(t, chatAPI, object{"message": "ERR401", "session_id": first.session()})
-		tb.Equal(t, "lines", failed.shape(), "sandbox init snapshot stderr result")
+		tb.Equal(t, "lines", failed.shape(), "relay.session sandbox init snapshot stderr result")
 		tb.Equal(t, "status", failed.field("result", "status"), "error")
 		if text := failed.field("stderr", "content"); !strings.HasPrefix(text, "[error] ") || !strings.Contains(text, "scripted 401") {
 			t.Errorf("stderr is %q", text)

@@ -40,6 +40,7 @@ type options struct {
 	idleTime      time.Duration
 	stallTimeout  time.Duration
 	turnTimeout   time.Duration
+	callTimeout   time.Duration
 	buildTimeout  time.Duration
 	keepAlive     time.Duration
 	shutdownGrace time.Duration
@@ -70,6 +71,7 @@ func newOptions() *options {
 	duration(&o.idleTime, "idle-time", 10*time.Minute, "park a sandbox that nobody has used for this long")
 	duration(&o.stallTimeout, "stall-timeout", 10*time.Minute, "fail a turn when the CLI and the model are silent this long, with no tool running")
 	duration(&o.turnTimeout, "turn-timeout", 4*time.Hour, "fail a turn that takes this long")
+	duration(&o.callTimeout, "call-timeout", 15*time.Minute, "how long a call waits for its answer")
 	duration(&o.buildTimeout, "build-timeout", time.Hour, "fail a build that takes this long")
 	duration(&o.keepAlive, "keep-alive", 15*time.Second, "send a blank line on a stream that is quiet this long")
 	duration(&o.shutdownGrace, "shutdown-grace", 25*time.Second, "how long running turns may go on after SIGTERM")
@@ -126,7 +128,7 @@ func loadEnv(path string, file *config.File) error {
 	}
 	env, err := config.ReadEnv(path)
 	for name, value := range env {
-		isToken := slices.ContainsFunc(file.Network.Credentials, func(c config.Credential) bool { return c.TokenEnv == name })
+		isToken := slices.Contains(file.TokenVariables(), name)
 		if _, set := os.LookupEnv(name); !set && (isToken || ownVariable.MatchString(name)) {
 			err = errors.Join(err, os.Setenv(name, value))
 		}

@@ -59,6 +59,14 @@ func (p *printer) show(e event.Event) error {
 		p.write(p.stderr, d.ID, printable(d.Text), dim)
 	case event.ToolFinished:
 		p.finishTool(d)
+	case event.CallRequested:
+		if p.write(p.stderr, "", "", nil); d.Kind == event.ToolCall {
+			p.line(fmt.Sprintf("waiting for the app to answer %s (%s)", d.Name, d.ID), dim)
+		}
+	case event.CallAnswered:
+		if d.Reason != "" {
+			p.line(d.Error, bold)
+		}
 	case event.Artifact:
 		p.line(fmt.Sprintf("artifact %s (%d bytes)", d.Path, d.Size), bold)
 	case event.ChatRewound:

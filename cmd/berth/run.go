@@ -25,6 +25,7 @@ type runner struct {
 	newChat berth.ChatOptions
 	json    bool
 	message string
+	piped   bool // The message came from standard input.
 }
 
 func runCommand(opts *options) *cobra.Command {
@@ -40,7 +41,12 @@ The exit code is 0 if the turn completed, 1 if it failed, and 130 if it was canc
   berth run --chat chat_abc "Now add a test"
   git diff | berth run --cli claude`,
 		PreRunE: func(cmd *cobra.Command, args []string) (err error) {
-			r.message, err = readMessage(cmd.Context(), args)
+			if a := r.newChat.Approvals; a != "" && a != berth.Never && a != berth.Always {
+				return fmt.Errorf("--approvals must be never or always, not %q", a)
+			}
+			r.message = strings.Join(args, " ")
+			r.piped = r.message == "-" || len(args) == 0 && !term.IsTerminal(int(os.Stdin.Fd()))
+			r.message, err = r.readMessage(cmd.Context())
 			return err
 		},
 		RunE: withClient(opts, r.run),
@@ -53,17 +59,18 @@ The exit code is 0 if the turn completed, 1 if it failed, and 130 if it was canc
 	flags.StringVar(&r.newChat.Model, "model", "", "the model (default: the CLI's choice)")
 	flags.StringVar(&r.newChat.Instructions, "instructions", "", "instructions to add to the CLI's own")
 	flags.StringVar(&r.newChat.SnapshotID, "snapshot", "", "the snapshot to start from")
+	flags.StringVar((*string)(&r.newChat.Approvals), "approvals", "", "never, or always: ask before each command and edit")
 	flags.BoolVar(&r.json, "json", false, "print the events, one JSON object to a line")
 	flags.AddFlag(opts.flags.Lookup("scripted"))
-	for _, name := range []string{"agent", "network", "model", "instructions", "snapshot"} {
+	for _, name := range []string{"agent", "network", "model", "instructions", "snapshot", "approvals"} {
 		cmd.MarkFlagsMutuallyExclusive("chat", name)
 	}
 	return cmd
 }
 
-func readMessage(ctx context.Context, args []string) (string, error) {
-	message := strings.Join(args, " ")
-	if message == "-" || len(args) == 0 && !term.IsTerminal(int(os.Stdin.Fd())) {
+func (r *runner) readMessage(ctx context.Context) (string, error) {
+	message := r.message
+	if r.piped {
 		var input []byte
 		read := make(chan error, 1)
 		go func() { // It cannot be interrupted, so it ends with the program.
@@ -150,7 +157,7 @@ func (r *runner) openChat(ctx context.Context, client *berth.Client) (*berth.Cha
 
 // converse shows a turn to its end. When ctx ends it cancels the turn, and goes on reading.
 func (r *runner) converse(ctx context.Context, chat *berth.Chat) (finished event.TurnFinished, started bool, err error) {
-	show := newPrinter(r.json)
+	show, approvals := newPrinter(r.json), newApprover(chat, r.piped)
 	steady := context.WithoutCancel(ctx)
 	over := make(chan struct{})
 	var canceller sync.WaitGroup
@@ -172,7 +179,11 @@ func (r *runner) converse(ctx context.Context, chat *berth.Chat) (finished event
 				}
 			})
 		}
-		if err := show(e); err != nil {
+		err := show(e)
+		if q, ok := e.Data.(event.CallRequested); ok && q.Kind == event.Approval && err == nil {
+			err = approvals.ask(ctx, q)
+		}
+		if err != nil {
 			return finished, started, errors.Join(err, chat.Cancel(steady))
 		}
 		finished, _ = e.Data.(event.TurnFinished)

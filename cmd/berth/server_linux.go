@@ -25,7 +25,9 @@ import (
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/guest"
+	"github.com/berth/berth/internal/guest/mcpserver"
 	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/sandbox/namespaces"
 	"github.com/berth/berth/internal/scripted"
 	"github.com/berth/berth/internal/snapshot"
@@ -43,6 +45,8 @@ func runInsideSandbox(args []string) (inside bool, err error) {
 		return true, namespaces.Setup(args[1:])
 	case len(args) > 0 && args[0] == guest.Command:
 		return true, guest.Main()
+	case len(args) > 0 && args[0] == mcpserver.Command:
+		return true, mcpserver.Main(args[1:])
 	}
 	return false, nil
 }
@@ -154,7 +158,7 @@ func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, 
 	s.own(sandboxes.Close)
 
 	b = api.Backend{
-		Snapshots: snapshots, Gateway: gw, Backup: func(ctx context.Context, dest string) error { return backUp(ctx, s.dir, snapshots, dest) },
+		Snapshots: snapshots, Gateway: gw, Relay: new(relay.Sessions), Backup: func(ctx context.Context, dest string) error { return backUp(ctx, s.dir, snapshots, dest) },
 		Token: s.token, KeepAlive: opts.keepAlive, Version: version(), Scripted: opts.scripted, Temporary: opts.temporary,
 		PublicURL: strings.TrimRight(opts.publicURL, "/"), LinkLifetime: opts.linkLifetime, OpenGiselleFiles: opts.giselleOpenFiles,
 	}
@@ -168,7 +172,7 @@ func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, 
 	b.Chats, err = chat.Open(ctx, chat.Config{
 		DB: db, Fleet: sandboxes, Snapshots: snapshots, Gateway: gw, Drivers: drivers,
 		DefaultCLI: os.Getenv("AGENT_TYPE"), DefaultSnapshot: defaultSnapshot,
-		StallTimeout: opts.stallTimeout, TurnTimeout: opts.turnTimeout, ExpireAfter: opts.expireAfter,
+		StallTimeout: opts.stallTimeout, TurnTimeout: opts.turnTimeout, CallTimeout: opts.callTimeout, ExpireAfter: opts.expireAfter,
 	})
 	return b, err
 }

@@ -71,9 +71,13 @@ func namedAgents(file *config.File, backend api.Backend) (map[string]*api.Agent,
 	agents := make(map[string]*api.Agent)
 	for _, name := range file.AgentNames() {
 		a := file.Agents[name]
-		agent := &api.Agent{Chat: a.Chat(), TurnTimeout: a.Limits.TurnTimeout.Duration, StallTimeout: a.Limits.StallTimeout.Duration}
+		agent := &api.Agent{TurnTimeout: a.Limits.TurnTimeout.Duration, StallTimeout: a.Limits.StallTimeout.Duration, CallTimeout: a.Limits.CallTimeout.Duration}
 		if agent.Build, agent.Err = file.Build(name); agent.Err == nil {
-			if err := backend.Check(agent); err != nil {
+			var err error
+			if agent.Chat, err = a.Chat(os.Getenv); err == nil {
+				err = backend.Check(agent)
+			}
+			if err != nil {
 				agent.Err = fmt.Errorf("%s: agents.%s: %w", file.Path, name, err)
 			}
 		}

@@ -12,16 +12,15 @@ import (
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/build"
 	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/gateway"
 )
 
 // An Agent is a named agent of the operator's: a build, and settings for its chats.
 type Agent struct {
-	Build                     berth.Build
-	Chat                      berth.ChatOptions
-	TurnTimeout, StallTimeout time.Duration
+	Build                                  berth.Build
+	Chat                                   berth.ChatOptions
+	TurnTimeout, StallTimeout, CallTimeout time.Duration
 
 	// Err, if set, is why the agent cannot be used.
 	Err error
@@ -36,7 +35,7 @@ type built struct {
 
 // Check reports what would make every chat of an agent fail.
 func (b Backend) Check(a *Agent) error {
-	return cmp.Or(b.CheckCLI(a.Build.CLI), b.Builder.Check(b.BuildRequest(a.Build)), b.Chats.CheckSettings(ChatSettings(a.Chat)))
+	return cmp.Or(b.CheckCLI(a.Build.CLI), b.Builder.Check(b.BuildRequest(a.Build)), b.Chats.CheckSettings(chatSettings(a.Chat)))
 }
 
 // CheckCLI refuses an unknown CLI.
@@ -72,52 +71,76 @@ func (b Backend) BuildRequest(wire berth.Build) build.Request {
 	return r
 }
 
-// ChatSettings translates a chat's settings.
-func ChatSettings(opts berth.ChatOptions) chat.Settings {
-	s := chat.Settings{Model: strings.TrimSpace(opts.Model), Instructions: opts.Instructions, Env: opts.Env, Network: gateway.Policy(opts.Network)}
-	for _, server := range opts.Tools.MCP {
-		s.MCP = append(s.MCP, driver.MCPServer(server))
+func chatSettings(opts berth.ChatOptions) chat.Settings {
+	return chat.Settings{
+		Model: strings.TrimSpace(opts.Model), Instructions: opts.Instructions, Env: opts.Env, Network: gateway.Policy(opts.Network),
+		Tools: ToolSet(opts.Tools), Approvals: opts.Approvals == berth.Always,
 	}
-	return s
 }
 
-// ApplyAgent fills what p leaves open from a named agent. If p names no
-// snapshot or sandbox, the agent is built first.
-func (b Backend) ApplyAgent(ctx context.Context, name string, p *chat.Params) error {
-	a := b.Agents[name]
-	if a == nil {
+// NewChat makes a chat, which adopts a sandbox if one is named. A named agent
+// fills what opts leaves open, and is built first if opts names no snapshot.
+func (b Backend) NewChat(ctx context.Context, opts berth.ChatOptions, sandboxID string) (_ chat.Chat, err error) {
+	if err := b.CheckCLI(opts.CLI); err != nil {
+		return chat.Chat{}, err
+	}
+	a := new(Agent)
+	if opts.Agent != "" {
+		if a, err = b.agent(opts.Agent); err != nil {
+			return chat.Chat{}, err
+		}
+		opts = a.fill(opts)
+	}
+	p := chat.Params{
+		ID: opts.ID, CLI: string(opts.CLI), SnapshotID: strings.TrimSpace(opts.SnapshotID), SandboxID: sandboxID,
+		Metadata: opts.Metadata, Settings: chatSettings(opts),
+	}
+	p.Settings.TurnTimeout, p.Settings.StallTimeout, p.Settings.CallTimeout = a.TurnTimeout, a.StallTimeout, a.CallTimeout
+	if opts.Agent != "" && p.SnapshotID == "" && sandboxID == "" {
+		if p.SnapshotID, err = b.snapshotOf(ctx, a); err != nil {
+			return chat.Chat{}, err
+		}
+	}
+	return b.Chats.Create(ctx, p)
+}
+
+func (b Backend) agent(name string) (*Agent, error) {
+	switch a := b.Agents[name]; {
+	case a == nil:
 		known := cmp.Or(strings.Join(slices.Sorted(maps.Keys(b.Agents)), ", "), "none")
-		return fault.NotFound.New("agent_not_found", "There is no agent %.80q. The server's berth.toml has: %s.", name, known)
+		return nil, fault.NotFound.New("agent_not_found", "There is no agent %.80q. The server's berth.toml has: %s.", name, known)
+	case a.Err != nil:
+		return nil, fault.Unconfigured.New("invalid_request", "%v", a.Err)
+	default:
+		return a, nil
 	}
-	if a.Err != nil {
-		return fault.Unconfigured.New("invalid_request", "%v", a.Err)
-	}
-	own, s := ChatSettings(a.Chat), &p.Settings
-	p.CLI, s.Model = cmp.Or(p.CLI, string(a.Build.CLI)), cmp.Or(s.Model, own.Model)
-	s.TurnTimeout, s.StallTimeout = a.TurnTimeout, a.StallTimeout
-	s.MCP = append(own.MCP, s.MCP...)
-	if s.Network == nil {
-		s.Network = own.Network
+}
+
+func (a *Agent) fill(opts berth.ChatOptions) berth.ChatOptions {
+	opts.CLI, opts.Model = cmp.Or(opts.CLI, a.Build.CLI), cmp.Or(strings.TrimSpace(opts.Model), a.Chat.Model)
+	opts.Tools, opts.Approvals = joinTools(a.Chat.Tools, opts.Tools), cmp.Or(opts.Approvals, a.Chat.Approvals)
+	if opts.Network == nil {
+		opts.Network = a.Chat.Network
 	}
 	env := make(map[string]string)
-	maps.Copy(env, own.Env)
-	maps.Copy(env, s.Env)
-	s.Env = env
-	if p.SnapshotID != "" || p.SandboxID != "" {
-		return nil
-	}
+	maps.Copy(env, a.Chat.Env)
+	maps.Copy(env, opts.Env)
+	opts.Env = env
+	return opts
+}
 
+// snapshotOf builds an agent, unless that has been done.
+func (b Backend) snapshotOf(ctx context.Context, a *Agent) (string, error) {
 	forced := b.Builder.Forced()
 	if last := a.built.Load(); last != nil && last.forced == forced {
-		p.SnapshotID = last.snapshotID
-		if _, err := b.Snapshots.Get(ctx, p.SnapshotID); !fault.NotFound.Is(err) {
-			return err
+		if _, err := b.Snapshots.Get(ctx, last.snapshotID); !fault.NotFound.Is(err) {
+			return last.snapshotID, err
 		}
 	}
 	// The build is the agent's, so it goes on when one impatient client leaves.
 	result, err := b.Builder.Build(context.WithoutCancel(ctx), b.BuildRequest(a.Build), func(build.Entry) {})
-	if p.SnapshotID = result.Snapshot.ID; err == nil {
-		a.built.Store(&built{p.SnapshotID, forced})
+	if err == nil {
+		a.built.Store(&built{result.Snapshot.ID, forced})
 	}
-	return err
+	return result.Snapshot.ID, err
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/snapshot"
 	"github.com/berth/berth/internal/upload"
 )
@@ -25,6 +26,7 @@ type Backend struct {
 	Builder   *build.Builder
 	Snapshots *snapshot.Store
 	Gateway   *gateway.Gateway
+	Relay     *relay.Sessions
 	Uploads   upload.Store
 	Backup    func(ctx context.Context, path string) error
 	Agents    map[string]*Agent

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
@@ -19,17 +20,16 @@ import (
 	"github.com/berth/berth/internal/overlay"
 )
 
+// Origin returns the server's address, as clients know it.
+func (b Backend) Origin(r *http.Request) string { return cmp.Or(b.PublicURL, "http://"+r.Host) }
+
 // Link returns a URL by which anyone can get one of the server's paths, for a time.
 func (b Backend) Link(r *http.Request, escapedPath string, lifetime time.Duration) string {
 	// Rounded, so that reading the log twice mostly gives the same links.
 	step := lifetime / 8
 	expires := strconv.FormatInt(time.Now().Truncate(step).Add(step+lifetime).Unix()+1, 10)
-	origin := b.PublicURL
-	if origin == "" {
-		origin = "http://" + r.Host
-	}
 	name, _ := url.PathUnescape(escapedPath)
-	return fmt.Sprintf("%s%s?expires=%s&signature=%s", origin, escapedPath, expires, b.sign(name, expires))
+	return fmt.Sprintf("%s%s?expires=%s&signature=%s", b.Origin(r), escapedPath, expires, b.sign(name, expires))
 }
 
 func (b Backend) sign(path, expires string) string {

@@ -27,6 +27,15 @@ type Stream struct {
 
 // OpenStream begins a reply. The handler must close it before it returns.
 func (b Backend) OpenStream(w http.ResponseWriter, mediaType string) *Stream {
+	return b.open(w, mediaType, "\n")
+}
+
+// OpenEventStream is like OpenStream for [SSE], but keeps alive with comments.
+func (b Backend) OpenEventStream(w http.ResponseWriter) *Stream {
+	return b.open(w, SSE, ": keepalive\n\n")
+}
+
+func (b Backend) open(w http.ResponseWriter, mediaType, keepAlive string) *Stream {
 	w.Header().Set("Content-Type", mediaType)
 	w.Header().Set("Cache-Control", "no-cache, no-transform")
 	w.Header().Set("X-Accel-Buffering", "no")
@@ -35,7 +44,7 @@ func (b Backend) OpenStream(w http.ResponseWriter, mediaType string) *Stream {
 	s := &Stream{w: w, interval: b.KeepAlive}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.quiet = time.AfterFunc(s.interval, func() { _ = s.Send([]byte("\n")) })
+	s.quiet = time.AfterFunc(s.interval, func() { _ = s.Send([]byte(keepAlive)) })
 	return s
 }
 

@@ -105,7 +105,7 @@ func (j *job) take(ctx context.Context, number int, step Step) (store.Content, e
 	if err != nil {
 		return content, err
 	}
-	live.Link.SetPolicy(j.request.Network)
+	live.Link.SetAccess(gateway.Access{Policy: j.request.Network})
 	lease := live.Link.Lease(gateway.Grant{Notice: func(text string) { j.log(Entry{Step: number, Notice: text}) }})
 	err = j.apply(ctx, live, number, step)
 	lease.Close()

@@ -171,7 +171,7 @@ func (s *Service) Sandbox(ctx context.Context, c Chat) (box *sandbox.Sandbox, re
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.claims[c.SandboxID] == nil { // A running turn keeps the policy that it began with.
-		live.Link.SetPolicy(c.Settings.Network)
+		live.Link.SetAccess(c.Settings.access())
 	}
 	return live.Sandbox, release, nil
 }

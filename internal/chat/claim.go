@@ -2,7 +2,9 @@ package chat
 
 import (
 	"context"
+	"sync/atomic"
 
+	"github.com/berth/berth/internal/call"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/fleet"
 )
@@ -18,6 +20,17 @@ type claim struct {
 	// just before its end is, so whoever has seen that end can wait for done.
 	settled, ending, done chan struct{}
 	release               func()
+	calls                 atomic.Pointer[call.Board] // a turn's, once it has begun
+}
+
+// claimOf returns the claim that c has, or nil.
+func (s *Service) claimOf(c Chat) *claim {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if running := s.claims[c.SandboxID]; running != nil && running.chatKey == c.Key {
+		return running
+	}
+	return nil
 }
 
 // claim returns a new claim on c's sandbox, or else the running turn's that is in the way.

@@ -2,12 +2,13 @@ package chat
 
 import (
 	"context"
+	"time"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/driver"
-	"github.com/berth/berth/internal/eventlog"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -21,6 +22,10 @@ type Message struct {
 	IdempotencyKey string
 	// Notices are shown at the start of the turn.
 	Notices []event.Notice
+	// Pair opens the session of an outside relay.
+	Pair relay.Pair
+	// CallTimeout, if it is not zero, shortens the chat's for this turn.
+	CallTimeout time.Duration
 }
 
 // Send starts a turn, and returns once its first event is stored.
@@ -61,6 +66,9 @@ func (s *Service) begin(ctx context.Context, mine *claim, c Chat, m Message) (re
 	if earlier, ok, err := s.repeated(ctx, c, m); ok || err != nil {
 		return earlier, err
 	}
+	if err := t.chat.Settings.Tools.CheckPair(m.Pair); err != nil {
+		return record, err
+	}
 	t.driver = s.driver(t.chat.CLI)
 	if provider := t.driver.Info().Provider; m.Keys[provider] == "" {
 		err = s.cfg.Gateway.CheckKey(provider)
@@ -80,6 +88,7 @@ func (s *Service) begin(ctx context.Context, mine *claim, c Chat, m Message) (re
 		t.releaseSandbox()
 		return record, err
 	}
+	t.openBoard()
 	close(mine.settled)
 	go t.run()
 	return t.record, nil
@@ -97,21 +106,17 @@ func (s *Service) repeated(ctx context.Context, c Chat, m Message) (_ store.Turn
 	if err != nil {
 		return earlier, false, err
 	}
-	for e, err := range eventlog.Decode(s.log.Read(ctx, c.Key, earlier.FirstSeq-1)) {
-		if started, _ := e.Data.(event.TurnStarted); err == nil && started.Message != m.Text {
-			err = fault.Invalid.New("idempotency_key_reused", "That idempotency key started turn %d, with another message.", earlier.Number)
-		}
-		return earlier, err == nil, err
+	started, err := s.log.Started(ctx, earlier)
+	if err == nil && started.Message != m.Text {
+		err = fault.Invalid.New("idempotency_key_reused", "That idempotency key started turn %d, with another message.", earlier.Number)
 	}
-	return earlier, false, nil
+	return earlier, err == nil, err
 }
 
 // Cancel stops a chat's turn, if it has one, and returns once that has ended.
 func (s *Service) Cancel(ctx context.Context, c Chat) error {
-	s.mu.Lock()
-	running := s.claims[c.SandboxID]
-	s.mu.Unlock()
-	if running == nil || running.chatKey != c.Key {
+	running := s.claimOf(c)
+	if running == nil {
 		return nil
 	}
 	running.cancel(errCancelled)

@@ -33,6 +33,7 @@ type Config struct {
 
 	StallTimeout time.Duration // of silence from both CLI and model, while no tool runs
 	TurnTimeout  time.Duration
+	CallTimeout  time.Duration
 	ExpireAfter  time.Duration // zero keeps chats for ever
 }
 

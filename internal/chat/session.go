@@ -18,7 +18,9 @@ const maxDiagnostics = 16 << 10
 // openSession returns the chat's CLI. That is the sandbox's resident if it
 // still fits, or else a new process that resumes the chat's session.
 func (t *turn) openSession(ctx context.Context) (driver.Session, error) {
-	key := fmt.Sprintf("%s %x", t.chat.Key, sha256.Sum256(t.chat.Chat.Settings))
+	settings := t.chat.Settings
+	relayEnv := settings.Tools.RelayEnv(settings.Env, t.message.Pair, t.live.Link.Pair)
+	key := fmt.Sprintf("%s %x", t.chat.Key, sha256.Sum256(driver.JSON([]any{t.chat.Chat.Settings, relayEnv})))
 	if r := t.live.Resident(); r != nil && r.Key == key && r.ID() == t.chat.Session && r.Alive() {
 		t.diagnostics = r.Diagnostics
 		return r, nil
@@ -29,9 +31,13 @@ func (t *turn) openSession(ctx context.Context) (driver.Session, error) {
 	}
 
 	t.diagnostics = tail.New(maxDiagnostics)
-	settings := t.chat.Settings
+	servers, err := settings.Tools.Install(ctx, t.live.Sandbox)
+	if err != nil {
+		return nil, err
+	}
 	opts := driver.Options{
-		Session: t.chat.Session, Model: settings.Model, Env: t.Env(t.chat), MCP: settings.MCP,
+		Session: t.chat.Session, Model: settings.Model, Env: t.Env(t.chat), MCP: servers, RelayEnv: relayEnv,
+		Guarded: settings.guarded(), NoShell: settings.Tools.NoShell, CallTimeout: t.callTimeout(),
 		Instructions: strings.TrimSuffix(standingInstructions+"\n\n"+settings.Instructions, "\n\n"), Diagnostics: t.diagnostics,
 	}
 	session, err := t.driver.Start(ctx, t.live.Sandbox, opts)

@@ -3,17 +3,16 @@ package chat
 import (
 	"cmp"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/tools"
 )
 
 // Limits, in bytes unless they count things. docs/api.md states them.
@@ -27,23 +26,27 @@ const (
 
 // Settings are what a chat's CLI is started with.
 type Settings struct {
-	Model        string             `json:"model,omitempty"`
-	Instructions string             `json:"instructions,omitempty"`
-	Env          map[string]string  `json:"env,omitempty"`
-	MCP          []driver.MCPServer `json:"mcp,omitempty"`
-	Network      gateway.Policy     `json:"network,omitzero"`
+	Model        string            `json:"model,omitempty"`
+	Instructions string            `json:"instructions,omitempty"`
+	Env          map[string]string `json:"env,omitempty"`
+	Tools        tools.Set         `json:"tools,omitzero"`
+	Approvals    bool              `json:"approvals,omitempty"` // Commands and edits wait for one.
+	Network      gateway.Policy    `json:"network,omitzero"`
 
 	// These replace the server's limits, if they are not zero.
 	TurnTimeout  time.Duration `json:"turn_timeout,omitempty"`
 	StallTimeout time.Duration `json:"stall_timeout,omitempty"`
+	CallTimeout  time.Duration `json:"call_timeout,omitempty"`
 }
+
+// guarded reports whether the CLI must ask before each command and edit.
+func (s Settings) guarded() bool { return s.Approvals || s.Tools.NoShell }
+
+func (s Settings) access() gateway.Access { return s.Tools.Access(s.Network, s.Env) }
 
 func invalid(format string, args ...any) error {
 	return fault.Invalid.New("invalid_request", format, args...)
 }
-
-// serverName is what all three CLIs leave as it is in a tool's name.
-var serverName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,39}$`)
 
 // CheckSettings reports whether a chat could be made with these settings.
 func (s *Service) CheckSettings(settings Settings) error {
@@ -56,7 +59,7 @@ func (s *Service) CheckSettings(settings Settings) error {
 			return invalid("env cannot set %s, on which the CLI depends.", name)
 		}
 	}
-	return cmp.Or(settings.check(), s.cfg.Gateway.CheckPolicy(settings.Network))
+	return cmp.Or(settings.check(), s.cfg.Gateway.CheckAccess(settings.access()))
 }
 
 func (s Settings) check() error {
@@ -66,20 +69,7 @@ func (s Settings) check() error {
 	if s.Model != "" && !isName(s.Model) {
 		return invalid("model must have at most %d bytes, and no control character.", maxName)
 	}
-	seen := make(map[string]bool)
-	for _, server := range s.MCP {
-		switch {
-		case !serverName.MatchString(server.Name):
-			return invalid("The MCP server's name %q must be a letter and up to 39 letters, digits, '_' or '-'.", server.Name)
-		case seen[server.Name]:
-			return invalid("Two MCP servers are named %q.", server.Name)
-		}
-		seen[server.Name] = true
-		if err := (sandbox.Command{Args: append([]string{server.Command}, server.Args...), Env: server.Env}).Check(); err != nil {
-			return invalid("MCP server %q: %v", server.Name, err)
-		}
-	}
-	return sandbox.CheckEnv(s.Env)
+	return cmp.Or(sandbox.CheckEnv(s.Env), s.Tools.Check(s.Env))
 }
 
 func isName(s string) bool {

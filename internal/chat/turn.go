@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/call"
 	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/eventlog"
 	"github.com/berth/berth/internal/fault"
@@ -77,31 +78,43 @@ func (t *turn) converse() (driver.Result, error) {
 	defer cancel()
 	silence := cmp.Or(t.chat.Settings.StallTimeout, t.cfg.StallTimeout)
 	stalled := fault.Failed.New("cli_stalled", "%s stalled: nothing came from it or the model for %s.", t.chat.CLI, silence)
-	dog := newWatchdog(silence, driver.ToolTimeout, t.events.ToolRunning, func() { t.claim.cancel(stalled) })
+	dog := newWatchdog(silence, driver.ToolTimeout+t.callTimeout(), t.events.Waiting, func() { t.claim.cancel(stalled) })
 	defer dog.stop()
 	emit := func(data event.Data) {
 		dog.feed()
 		t.events.Emit(data)
 	}
-	t.live.Link.SetPolicy(t.chat.Settings.Network)
+	t.live.Link.SetAccess(t.chat.Settings.access())
 	lease := t.live.Link.Lease(gateway.Grant{
 		Provider: t.driver.Info().Provider,
 		Key:      t.message.Keys[t.driver.Info().Provider],
 		Notice:   func(text string) { emit(event.Notice{Level: event.Warning, Text: text}) },
 		Progress: dog.feed,
+		Calls: t.chat.Settings.Tools.Handler(t.live.Link.Pair, func(ctx context.Context, q call.Question) (event.CallAnswered, error) {
+			return t.Ask(ctx, t.chat, q)
+		}),
 	})
 	defer lease.Close()
+	// A CLI that waits for an answer may not heed an interrupt, so the calls end at once.
+	endCalls := func() { t.claim.calls.Load().Close(call.ReasonFor(fault.Code(context.Cause(ctx)))) }
+	defer endCalls()
+	defer context.AfterFunc(ctx, endCalls)()
 
 	t.announce()
 	session, err := t.openSession(ctx)
 	if err != nil {
 		return driver.Result{}, err
 	}
-	recap, err := t.recap(ctx)
-	if err != nil {
-		return driver.Result{}, errors.Join(context.Cause(ctx), err)
+	for _, earlier := range []func(context.Context) (string, error){t.cutCalls, t.recap} {
+		text, err := earlier(ctx)
+		if err != nil {
+			return driver.Result{}, errors.Join(context.Cause(ctx), err)
+		}
+		t.prompt.Context = strings.TrimSpace(text + "\n" + t.prompt.Context)
 	}
-	t.prompt.Context = strings.TrimSpace(recap + "\n" + t.prompt.Context)
+	if t.chat.Settings.guarded() {
+		t.prompt.Approve = t.approve
+	}
 	result, err := session.Turn(ctx, t.prompt, emit)
 	// A CLI may reword the provider's error, or even call the turn a success.
 	if failure := lease.Failure(); failure != nil && (err == nil || fault.Code(err) == "cli_error") {

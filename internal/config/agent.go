@@ -27,16 +27,17 @@ var (
 
 // An Agent is a named agent.
 type Agent struct {
-	CLI          berth.CLI            `toml:"cli"`
-	Base         string               `toml:"base"`
-	Model        string               `toml:"model"`
-	Instructions string               `toml:"instructions"`
-	Files        []AgentFile          `toml:"files"`
-	Setup        []string             `toml:"setup"`
-	Env          map[string]string    `toml:"env"`
-	MCP          map[string]MCPServer `toml:"mcp"`
-	Network      berth.Network        `toml:"network"`
-	Limits       Limits               `toml:"limits"`
+	CLI          berth.CLI         `toml:"cli"`
+	Base         string            `toml:"base"`
+	Model        string            `toml:"model"`
+	Instructions string            `toml:"instructions"`
+	Files        []AgentFile       `toml:"files"`
+	Setup        []string          `toml:"setup"`
+	Env          map[string]string `toml:"env"`
+	Tools        Tools             `toml:"tools"`
+	Approvals    berth.Approvals   `toml:"approvals"`
+	Network      berth.Network     `toml:"network"`
+	Limits       Limits            `toml:"limits"`
 }
 
 // An AgentFile is a file or directory to copy, or a file's text.
@@ -47,28 +48,21 @@ type AgentFile struct {
 	Executable bool    `toml:"executable"`
 }
 
-// An MCPServer runs in the sandbox.
-type MCPServer struct {
-	Command string            `toml:"command"`
-	Args    []string          `toml:"args"`
-	Env     map[string]string `toml:"env"`
-}
-
 // Limits replace the server's for one agent.
 type Limits struct {
 	TurnTimeout  Duration `toml:"turn_timeout"`
 	StallTimeout Duration `toml:"stall_timeout"`
+	CallTimeout  Duration `toml:"call_timeout"`
 	BuildTimeout Duration `toml:"build_timeout"`
 }
 
 // Chat returns the settings of the agent's chats.
-func (a Agent) Chat() berth.ChatOptions {
-	opts := berth.ChatOptions{Model: a.Model, Env: a.Env, Network: a.Network}
-	for _, name := range slices.Sorted(maps.Keys(a.MCP)) {
-		server := a.MCP[name]
-		opts.Tools.MCP = append(opts.Tools.MCP, berth.MCPServer{Name: name, Command: server.Command, Args: server.Args, Env: server.Env})
+func (a Agent) Chat(getenv func(string) string) (berth.ChatOptions, error) {
+	tools, err := a.Tools.wire(getenv)
+	if a.Approvals != "" && a.Approvals != berth.Never && a.Approvals != berth.Always {
+		err = fmt.Errorf(`approvals must be "never" or "always", not %q`, a.Approvals)
 	}
-	return opts
+	return berth.ChatOptions{Model: a.Model, Env: a.Env, Network: a.Network, Tools: tools, Approvals: a.Approvals}, err
 }
 
 // Build returns the build of a named agent, with its files read. The

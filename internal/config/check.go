@@ -26,7 +26,7 @@ type checker struct {
 type place struct {
 	key  string
 	line int
-	t    reflect.Type // nil below an unknown key
+	t    reflect.Type // nil where anything goes, or below an unknown key
 }
 
 // checkKeys reports each unknown key and each value of the wrong type, up to any error of syntax.
@@ -66,6 +66,9 @@ func (c *checker) descend(at place, e *unstable.Node) place {
 	for parts := e.Key(); parts.Next() && at.t != nil; {
 		name, parent := string(parts.Node().Data), at
 		at.key, at.line = strings.TrimPrefix(at.key+"."+name, "."), c.Shape(parts.Node().Raw).Start.Line
+		if e.Kind != unstable.KeyValue && parent.t.Kind() == reflect.Slice && isTable(parent.t.Elem()) { // A header goes on in a list's last table.
+			parent.t = parent.t.Elem()
+		}
 		switch parent.line = at.line; {
 		case !c.expect(parent, isTable(parent.t)):
 			at.t = nil
@@ -77,6 +80,10 @@ func (c *checker) descend(at place, e *unstable.Node) place {
 				c.report(at, "there is no key %s; the nearest is %q", at.key, nearest(name, fields))
 			} else if at.t.Kind() == reflect.Pointer {
 				at.t = at.t.Elem()
+			} else if at.t == reflect.TypeFor[Browser]() {
+				at.t = reflect.TypeFor[browserTable]()
+			} else if at.t.Kind() == reflect.Interface {
+				at.t = nil
 			}
 		}
 	}
@@ -85,7 +92,7 @@ func (c *checker) descend(at place, e *unstable.Node) place {
 
 func (c *checker) value(at place, v *unstable.Node) {
 	switch {
-	case at.t == nil:
+	case at.t == nil, v.Kind == unstable.Bool && at.t == reflect.TypeFor[browserTable]():
 	case v.Kind == unstable.InlineTable && isTable(at.t):
 		for pairs := v.Children(); pairs.Next(); {
 			c.value(c.descend(at, pairs.Node()), pairs.Node().Value())
@@ -131,6 +138,8 @@ func describe(t reflect.Type) string {
 		return `a duration such as "5m"`
 	case t == reflect.TypeFor[berth.Network]():
 		return "a string or a list of strings"
+	case t == reflect.TypeFor[browserTable]():
+		return "true, false, or a table with the key relay_url"
 	case t.Kind() == reflect.Slice:
 		return "a list, of which each is " + describe(t.Elem())
 	case t.Kind() == reflect.String:

@@ -45,6 +45,7 @@ type Server struct {
 	IdleTime         *Duration `toml:"idle_time"`
 	StallTimeout     *Duration `toml:"stall_timeout"`
 	TurnTimeout      *Duration `toml:"turn_timeout"`
+	CallTimeout      *Duration `toml:"call_timeout"`
 	BuildTimeout     *Duration `toml:"build_timeout"`
 	KeepAlive        *Duration `toml:"keep_alive"`
 	ShutdownGrace    *Duration `toml:"shutdown_grace"`

@@ -66,6 +66,8 @@ func TestMistakes(t *testing.T) {
 		"[agents.a]\nsetup = 'npm i'":               `:2: agents.a.setup: must be a list, of which each is a string`,
 		"[agents.a]\nmodel = 5":                     `:2: agents.a.model: must be a string`,
 		"[agents.a]\nnetwork = true":                `:2: agents.a.network: must be a string or a list`,
+		"[agents.a]\ntools.browser = 'yes'":         `:2: agents.a.tools.browser: must be true, false, or a table`,
+		"[agents.a.tools.browser]\nrelayUrl = 'x'":  `:2: there is no key agents.a.tools.browser.relayUrl; the nearest is "relay_url"`,
 		"[server]\nidle_time = 600":                 `:2: server.idle_time: `,
 		"[server]\nidle_time = 'soon'":              `:2: server.idle_time: "soon" is not a duration`,
 		"[server]\nlisten = 'x":                     `:2: `,

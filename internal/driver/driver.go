@@ -4,7 +4,7 @@
 //
 // A driver keeps its CLI running between turns, and turns what it prints into
 // events. It gives berth's settings in flags, variables and files of its own,
-// and leaves the snapshot's config files to their owner.
+// and changes the snapshot's config files only to tell them of the relay.
 package driver
 
 import (
@@ -74,6 +74,14 @@ type Options struct {
 	Instructions string // added to the CLI's own
 	Env          map[string]string
 	MCP          []MCPServer
+	// RelayEnv turns the browser's tools on. It is merged into the config's MCP servers.
+	RelayEnv map[string]string
+	// Guarded makes each command and edit wait for the prompt's [Approver].
+	Guarded bool
+	// NoShell takes commands and edits from the model, as far as the CLI allows. It needs Guarded for the rest.
+	NoShell bool
+	// CallTimeout is the longest that a tool may wait for a person.
+	CallTimeout time.Duration
 
 	// Diagnostics takes the CLI's stderr, and whatever else it prints that is
 	// not protocol. It must be safe for concurrent use.
@@ -107,6 +115,24 @@ type Prompt struct {
 	// Context, if not empty, goes before the message as a part of its own.
 	Context string
 	Images  []Image
+	Approve Approver
+}
+
+// An Approver decides whether a command or edit may go ahead. It must not wait
+// for the decision. It calls decide once, from any goroutine, with "" or the
+// reason for a denial; and before an interrupted turn can end.
+type Approver func(tool event.ToolStarted, decide func(denial string))
+
+// Ask has a tool that a CLI has asked about decided on. Only commands and edits need approval.
+func (a Approver) Ask(tool event.ToolStarted, decide func(denial string)) {
+	switch {
+	case a == nil || tool.Kind != event.Command && tool.Kind != event.Edit:
+		decide("")
+	case len(tool.Input) == 0 || tool.Input[0] != '{':
+		decide("The CLI did not say what there is to approve.")
+	default:
+		a(tool, decide)
+	}
 }
 
 // An Image is shown to the model.

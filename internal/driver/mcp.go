@@ -8,60 +8,103 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/sandbox"
 )
 
 const mcpDir = sandbox.RunDir + "/mcp/"
 
-// An MCPServer is a program in the sandbox that offers tools on its stdio.
+// An MCPServer offers tools: on the stdio of a program in the sandbox, or at a URL.
 type MCPServer struct {
-	Name    string            `json:"name"`
-	Command string            `json:"command"`
-	Args    []string          `json:"args,omitempty"`
-	Env     map[string]string `json:"env,omitempty"`
+	Name    string
+	Command string
+	Args    []string
+	Env     map[string]string
+	Dir     string
+	URL     string
+	// Required makes a turn fail, and not merely warn, if the server has.
+	Required bool
 }
 
-// WriteMCPLaunchers writes a script for each of opts' servers, and returns
-// their paths by name. In their own configs the CLIs expand "$" in different
-// ways and pass on different variables; a script is the same for all.
-func WriteMCPLaunchers(ctx context.Context, box *sandbox.Sandbox, opts Options) (map[string]string, error) {
-	paths := make(map[string]string)
-	for _, server := range opts.MCP {
-		var script strings.Builder
-		script.WriteString("#!/bin/sh\necho $$ > \"$0.pid\"\n")
-		for _, env := range []map[string]string{opts.Env, server.Env} {
-			for _, name := range slices.Sorted(maps.Keys(env)) {
-				if sandbox.CheckEnv(map[string]string{name: ""}) == nil { // npm has names that a shell refuses.
-					fmt.Fprintf(&script, "export %s\n", quote(name+"="+env[name]))
-				}
-			}
+// MCPTimeout is how long a CLI must wait for an MCP server's tool.
+func (o Options) MCPTimeout() time.Duration { return ToolTimeout + o.CallTimeout }
+
+// PrepareMCP returns the servers to give a CLI, the browser's included if its
+// tools are on. The Command of each is a script that takes no arguments. In
+// their own configs the CLIs expand "$" in different ways and pass on different
+// variables; a script is the same for all.
+func PrepareMCP(ctx context.Context, box *sandbox.Sandbox, config MCPConfig, opts Options) ([]MCPServer, error) {
+	servers := slices.Clone(opts.MCP)
+	if opts.RelayEnv != nil {
+		browser, err := config.addRelay(ctx, box, opts.RelayEnv)
+		if err != nil {
+			return nil, err
 		}
-		script.WriteString("exec " + quote(server.Command))
-		for _, arg := range server.Args {
-			script.WriteString(" " + quote(arg))
+		servers = append(servers, browser)
+	}
+	for i, s := range servers {
+		if s.URL != "" {
+			continue
 		}
-		paths[server.Name] = mcpDir + server.Name
-		if err := box.WriteFile(ctx, paths[server.Name], strings.NewReader(script.String()+"\n"), 0o755); err != nil {
+		servers[i] = MCPServer{Name: s.Name, Command: mcpDir + s.Name, Required: s.Required}
+		if err := box.WriteFile(ctx, servers[i].Command, strings.NewReader(s.script(opts.Env)), 0o755); err != nil {
 			return nil, err
 		}
 	}
-	return paths, nil
+	return servers, nil
 }
 
-// MCPRunning reports whether a launched server may still be running.
-func MCPRunning(ctx context.Context, box *sandbox.Sandbox, name string) bool {
-	pid, err := box.ReadFile(ctx, mcpDir+name+".pid", 20)
-	if err == nil {
-		_, err = box.ReadFile(ctx, "/proc/"+strings.TrimSpace(string(pid))+"/stat", 0)
+func (s MCPServer) script(chatEnv map[string]string) string {
+	var script strings.Builder
+	script.WriteString("#!/bin/sh\necho $$ > \"$0.pid\"\n")
+	for _, env := range []map[string]string{chatEnv, s.Env} {
+		for _, name := range slices.Sorted(maps.Keys(env)) {
+			if sandbox.CheckEnv(map[string]string{name: ""}) == nil { // npm has names that a shell refuses.
+				fmt.Fprintf(&script, "export %s\n", quote(name+"="+env[name]))
+			}
+		}
 	}
-	return !errors.Is(err, fs.ErrNotExist)
-}
-
-// MCPFailed returns the notice for a server whose tools the agent lacks.
-func MCPFailed(name string) event.Notice {
-	return event.Notice{Level: event.Warning, Text: fmt.Sprintf("The MCP server %q has failed, so its tools are missing.", name)}
+	if s.Dir != "" {
+		fmt.Fprintf(&script, "cd %s || exit\n", quote(s.Dir))
+	}
+	script.WriteString("exec " + quote(s.Command))
+	for _, arg := range s.Args {
+		script.WriteString(" " + quote(arg))
+	}
+	return script.String() + "\n"
 }
 
 func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+
+// Entry returns a prepared server as Gemini CLI and Claude Code both read it.
+func (s MCPServer) Entry(opts Options) Object {
+	if s.URL != "" {
+		return Object{"type": "http", "url": s.URL, "timeout": opts.MCPTimeout().Milliseconds()}
+	}
+	return Object{"command": s.Command, "timeout": opts.MCPTimeout().Milliseconds()}
+}
+
+// Exited reports whether a prepared server's program is known to have ended.
+func (s MCPServer) Exited(ctx context.Context, box *sandbox.Sandbox) bool {
+	if s.URL != "" {
+		return false
+	}
+	pid, err := box.ReadFile(ctx, s.Command+".pid", 20)
+	if err == nil {
+		_, err = box.ReadFile(ctx, "/proc/"+strings.TrimSpace(string(pid))+"/stat", 0)
+	}
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// Failed tells of a server whose tools the agent lacks: in an error if it is required, or else in a notice.
+func (s MCPServer) Failed(emit func(event.Data)) error {
+	text := fmt.Sprintf("The MCP server %q has failed, so its tools are missing.", s.Name)
+	if s.Required {
+		return fault.Failed.New("cli_error", "%s", text)
+	}
+	emit(event.Notice{Level: event.Warning, Text: text})
+	return nil
+}

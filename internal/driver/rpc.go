@@ -64,11 +64,16 @@ func (r *RPC) Notify(method string, params any) {
 	r.Send(Message{Version: "2.0", Method: method, Params: JSON(params)})
 }
 
+// Reply answers a request of the CLI's.
+func (r *RPC) Reply(request Message, result any) {
+	r.Send(Message{Version: "2.0", ID: request.ID, Result: JSON(result)})
+}
+
 // Call makes a request and decodes its result. Notifications that come before
 // the response are dropped.
 func (r *RPC) Call(ctx context.Context, method string, params, result any) error {
 	request := r.Request(method, params)
-	return r.Exchange(ctx, Exchange{Request: request, Handle: r.Handler(func(event.Data) {}, func(m Message) (bool, error) {
+	return r.Exchange(ctx, Exchange{Request: request, Handle: r.Handler(func(event.Data) {}, func(Message) bool { return false }, func(m Message) (bool, error) {
 		switch {
 		case !m.Answers(request):
 			return false, nil
@@ -82,19 +87,19 @@ func (r *RPC) Call(ctx context.Context, method string, params, result any) error
 }
 
 // Handler adapts handle, which takes notifications and responses, to an
-// [Exchange]. A request from the CLI is refused at once, with a notice, so
-// that it never waits for an answer that will not come.
-func (r *RPC) Handler(emit func(event.Data), handle func(Message) (bool, error)) func([]byte) (bool, error) {
+// [Exchange]. A request from the CLI that serve does not take is refused at
+// once, with a notice, so that it never waits for an answer that will not come.
+func (r *RPC) Handler(emit func(event.Data), serve func(Message) bool, handle func(Message) (bool, error)) func([]byte) (bool, error) {
 	return func(line []byte) (bool, error) {
 		var m Message
 		switch err := json.Unmarshal(line, &m); {
 		case err != nil, m.Method == "" && m.ID == nil:
 			r.Ignore(line)
-		case m.Method != "" && m.ID != nil:
+		case m.Method == "" || m.ID == nil:
+			return handle(m)
+		case !serve(m):
 			r.Send(Message{Version: "2.0", ID: m.ID, Error: &RPCError{Code: -32601, Message: "berth does not support " + m.Method}})
 			emit(Unsupported(r.name, m.Method))
-		default:
-			return handle(m)
 		}
 		return false, nil
 	}

@@ -73,6 +73,15 @@ func (l *Log) FollowTurn(ctx context.Context, turn store.Turn, after int64) Page
 	}
 }
 
+// Started returns the first event of a turn.
+func (l *Log) Started(ctx context.Context, turn store.Turn) (event.TurnStarted, error) {
+	for e, err := range Decode(l.Read(ctx, turn.ChatKey, turn.FirstSeq-1)) {
+		started, _ := e.Data.(event.TurnStarted)
+		return started, err
+	}
+	return event.TurnStarted{}, store.ErrChatDeleted
+}
+
 // catchUp yields what is stored, and reports whether the reader wants more.
 func (l *Log) catchUp(ctx context.Context, chatKey string, after *int64, yield func([]store.Event, error) bool) bool {
 	for {

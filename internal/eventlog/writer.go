@@ -3,7 +3,6 @@ package eventlog
 import (
 	"context"
 	"encoding/json"
-	"slices"
 	"sync"
 
 	"github.com/berth/berth/event"
@@ -17,21 +16,21 @@ const maxPending = 1 << 20
 // into the next, so a burst costs few transactions and a lone event no delay.
 //
 // Whatever a CLI sends, the log stays well formed: no empty delta, and each
-// tool started once and finished once.
+// tool and call begun once and ended once.
 type Writer struct {
 	log    *Log
 	turn   store.Turn
 	failed func(error)
 	done   chan struct{}
-	stored int64 // the last seq in the database; the committer's, then Finish's
 
 	mu      sync.Mutex
 	changed sync.Cond
 	seq     int64
+	stored  int64 // the last seq in the database
 	pending []store.Event
 	size    int
 	stopped bool
-	tools   openTools
+	open    openWork
 }
 
 // Begin stores the start of a turn, and returns the writer for the rest. If a
@@ -53,7 +52,7 @@ func (l *Log) Begin(ctx context.Context, turn store.Turn, started event.TurnStar
 
 func encode(seq int64, turn int, data event.Data) (store.Event, error) {
 	b, err := event.Event{Seq: seq, Turn: turn, Time: store.Now(), Data: data}.MarshalJSON()
-	return store.Event{Seq: seq, Turn: turn, Type: data.Type(), JSON: b}, err
+	return store.Event{Seq: seq, Turn: turn, Type: data.Type(), CallID: callID(data), JSON: b}, err
 }
 
 // Emit queues an event. It is safe for concurrent use.
@@ -63,7 +62,7 @@ func (w *Writer) Emit(data event.Data) {
 	for w.size > maxPending && !w.stopped {
 		w.changed.Wait()
 	}
-	if data = tidy(data); data == nil || w.stopped || !w.tools.admit(data) {
+	if data = tidy(data); data == nil || w.stopped || !w.open.admit(data) {
 		return
 	}
 	e, err := encode(w.seq+1, w.turn.Number, data)
@@ -75,11 +74,20 @@ func (w *Writer) Emit(data event.Data) {
 	w.changed.Broadcast()
 }
 
-// ToolRunning reports whether a tool has started and not finished.
-func (w *Writer) ToolRunning() bool {
+// Sync waits until what has been emitted is stored, or cannot be.
+func (w *Writer) Sync() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return len(w.tools) > 0
+	for seq := w.seq; w.stored < seq && !w.stopped; {
+		w.changed.Wait()
+	}
+}
+
+// Waiting reports whether a tool or a call has begun and not ended.
+func (w *Writer) Waiting() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.open.tools)+len(w.open.calls) > 0
 }
 
 func (w *Writer) commit(ctx context.Context) {
@@ -90,7 +98,10 @@ func (w *Writer) commit(ctx context.Context) {
 			w.failed(err)
 			return
 		}
+		w.mu.Lock()
 		w.stored = batch[len(batch)-1].Seq
+		w.changed.Broadcast()
+		w.mu.Unlock()
 		w.log.notify(w.turn.ChatKey)
 	}
 }
@@ -132,38 +143,29 @@ type Ending struct {
 // Finish durably ends the turn. It may be called again after an error.
 func (w *Writer) Finish(ctx context.Context, end Ending) error {
 	w.Flush()
-	if w.stored != w.seq { // Events were dropped, so only the log knows which tools are open.
+	if w.stored != w.seq { // Events were dropped, so only the log knows what is open.
 		return w.log.Abort(ctx, w.turn, end)
 	}
-	return w.log.finish(ctx, w.turn, w.stored, w.tools, end)
+	return w.log.finish(ctx, w.turn, w.stored, w.open, end)
 }
 
 // Abort ends a turn that has lost its writer.
 func (l *Log) Abort(ctx context.Context, turn store.Turn, end Ending) error {
 	var last int64
-	var tools openTools
+	var open openWork
 	for e, err := range Decode(l.Read(ctx, turn.ChatKey, turn.FirstSeq-1)) {
 		if err != nil {
 			return err
 		}
 		last = e.Seq
-		tools.admit(e.Data)
+		open.admit(e.Data)
 	}
-	return l.finish(ctx, turn, last, tools, end)
+	return l.finish(ctx, turn, last, open, end)
 }
 
-func (l *Log) finish(ctx context.Context, turn store.Turn, seq int64, tools openTools, end Ending) error {
-	var closing []event.Data
-	for _, id := range tools {
-		// Codex can end a turn, and leave a command such as a server running.
-		tool := event.ToolFinished{ID: id, Output: "Still running when the turn ended."}
-		if end.Finished.Status != event.Completed {
-			tool.Output, tool.IsError = "The turn ended before this finished.", true
-		}
-		closing = append(closing, tool)
-	}
+func (l *Log) finish(ctx context.Context, turn store.Turn, seq int64, open openWork, end Ending) error {
 	var events []store.Event
-	for _, data := range append(append(closing, end.Before...), end.Finished) {
+	for _, data := range append(append(open.close(end.Finished), end.Before...), end.Finished) {
 		seq++
 		e, err := encode(seq, turn.Number, data)
 		if err != nil {
@@ -207,27 +209,4 @@ func tidy(data event.Data) event.Data {
 		}
 	}
 	return data
-}
-
-// openTools holds the ids of the tools that have started and not finished.
-type openTools []string
-
-// admit tracks an event, and reports whether it fits the tools that are open.
-func (t *openTools) admit(data event.Data) bool {
-	switch d := data.(type) {
-	case event.ToolStarted:
-		if slices.Contains(*t, d.ID) {
-			return false
-		}
-		*t = append(*t, d.ID)
-	case event.ToolOutput:
-		return d.Text != "" && slices.Contains(*t, d.ID)
-	case event.ToolFinished:
-		i := slices.Index(*t, d.ID)
-		if i < 0 {
-			return false
-		}
-		*t = slices.Delete(*t, i, i+1)
-	}
-	return true
 }

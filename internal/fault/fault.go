@@ -5,6 +5,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Kind says what a caller can do about an error. Each dialect maps it to a status.
@@ -30,6 +31,23 @@ type Error struct {
 	Kind    Kind
 	Code    string
 	Message string
+	// Problems, if set, say the same field by field.
+	Problems []Problem
+}
+
+// A Problem is what is wrong with one field of a request.
+type Problem struct{ Field, Message string }
+
+// Fields returns an [Invalid] error that lists problems, or nil if there are none.
+func Fields(problems []Problem) error {
+	if len(problems) == 0 {
+		return nil
+	}
+	messages := make([]string, len(problems))
+	for i, p := range problems {
+		messages[i] = p.Message
+	}
+	return &Error{Kind: Invalid, Code: "invalid_request", Message: strings.Join(messages, " "), Problems: problems}
 }
 
 func (e *Error) Error() string { return e.Message }

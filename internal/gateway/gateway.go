@@ -15,6 +15,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/relay"
 )
 
 // maxConns is how many connections one sandbox may have open. More wait.
@@ -48,6 +49,9 @@ func (g *Gateway) CheckKey(p *Provider) error {
 // A Link is the gateway as one sandbox sees it. The listener is that
 // sandbox's identity, so requests need no credentials.
 type Link struct {
+	// Pair lets this sandbox, and no other, dispatch to berth's own relay.
+	Pair relay.Pair
+
 	gateway *Gateway
 	server  *http.Server
 	served  chan struct{}
@@ -58,16 +62,21 @@ type Link struct {
 }
 
 // Serve answers a sandbox's connections until the link is closed. It allows no
-// host until it is given a policy.
+// host until it is given access.
 func (g *Gateway) Serve(ln net.Listener) *Link {
-	l := &Link{gateway: g, served: make(chan struct{})}
-	l.SetPolicy(Policy{None})
+	l := &Link{Pair: relay.NewPair(), gateway: g, served: make(chan struct{})}
+	l.SetAccess(Access{Policy: Policy{None}})
 	l.server = &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if r.URL.Host == "" {
-				l.serveModel(w, r)
-			} else {
+			switch path := strings.TrimSuffix(r.URL.Path, "/"); {
+			case r.URL.Host != "":
 				l.serveProxy(w, r)
+			case path == RelayPath || path == CallsPath:
+				l.serveCall(w, r)
+			case strings.HasPrefix(path, ServersPath):
+				l.serveMCP(w, r)
+			default:
+				l.serveModel(w, r)
 			}
 		}),
 		ReadHeaderTimeout: time.Minute,
@@ -84,7 +93,7 @@ func (g *Gateway) Serve(ln net.Listener) *Link {
 // Close closes the listener and its connections.
 func (l *Link) Close() {
 	_ = l.server.Close()
-	l.SetPolicy(Policy{None})
+	l.SetAccess(Access{Policy: Policy{None}})
 	<-l.served
 }
 
@@ -97,6 +106,8 @@ type Grant struct {
 	// of life from the provider. Neither is called once the lease is closed.
 	Notice   func(text string)
 	Progress func()
+	// Calls, if set, serves [RelayPath] and [CallsPath].
+	Calls http.Handler
 }
 
 // A Lease is a grant in force.
@@ -131,6 +142,21 @@ func (l *Link) enter() *Lease {
 		l.lease.calls.Add(1)
 	}
 	return l.lease
+}
+
+// bound returns the context of a request that must end with the lease.
+func (l *Lease) bound(w http.ResponseWriter, r *http.Request) (_ context.Context, done func()) {
+	ctx, cancel := context.WithCancel(r.Context())
+	stop := context.AfterFunc(l.ctx, func() {
+		cancel()
+		// The sandbox may have stopped reading or writing.
+		rc := http.NewResponseController(w)
+		_, _ = rc.SetReadDeadline(time.Now()), rc.SetWriteDeadline(time.Now())
+	})
+	return ctx, func() {
+		stop()
+		cancel()
+	}
 }
 
 // Close ends the lease and the calls made under it.

@@ -63,14 +63,8 @@ func (l *Link) serveModel(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	ctx, cancel := context.WithCancel(r.Context())
-	defer cancel()
-	defer context.AfterFunc(lease.ctx, func() {
-		cancel()
-		// The sandbox may have stopped reading or writing.
-		rc := http.NewResponseController(w)
-		_, _ = rc.SetReadDeadline(time.Now()), rc.SetWriteDeadline(time.Now())
-	})()
+	ctx, done := lease.bound(w, r)
+	defer done()
 	select {
 	case lease.slots <- struct{}{}:
 		defer func() { <-lease.slots }()

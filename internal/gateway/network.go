@@ -162,12 +162,18 @@ type denial string
 
 func (d denial) Error() string { return string(d) }
 
-// dial connects to target if p allows it. It dials the very addresses that it
-// has checked, so a name cannot change its answer in between.
+// dial connects to target if p allows it.
 func (e *egress) dial(ctx context.Context, p Policy, target pattern) (net.Conn, error) {
 	if !e.allows(p, target) {
 		return nil, denial(fmt.Sprintf("The network policy (%s) does not allow %s.", p, target))
 	}
+	trusted := e.trusts(p, target)
+	return e.connect(ctx, target, func(a netip.Addr) bool { return trusted || isPublic(a) && !isOwn(a) })
+}
+
+// connect connects to one of target's addresses that is permitted. It dials the
+// very addresses that it has checked, so a name cannot change its answer in between.
+func (e *egress) connect(ctx context.Context, target pattern, permitted func(netip.Addr) bool) (net.Conn, error) {
 	if !e.allows(e.Ceiling, target) { // A stored or default policy may go past it.
 		return nil, denial(fmt.Sprintf("The server's network ceiling (%s) does not allow %s.", e.Ceiling, target))
 	}
@@ -178,10 +184,8 @@ func (e *egress) dial(ctx context.Context, p Policy, target pattern) (net.Conn, 
 			return nil, fmt.Errorf("the name %s does not resolve", target.host) // The cause names the host's DNS server.
 		}
 	}
-	if !e.trusts(p, target) {
-		if addrs = slices.DeleteFunc(addrs, func(a netip.Addr) bool { return !isPublic(a) || isOwn(a) }); len(addrs) == 0 {
-			return nil, denial(fmt.Sprintf("%s has a loopback, private or link-local address. It is allowed only if both the operator and the policy list it.", target))
-		}
+	if addrs = slices.DeleteFunc(addrs, func(a netip.Addr) bool { return !permitted(a) }); len(addrs) == 0 {
+		return nil, denial(fmt.Sprintf("%s has a loopback, private or link-local address. It is allowed only if both the operator and the policy list it.", target))
 	}
 	port := netip.MustParseAddrPort("0.0.0.0:" + target.port).Port()
 	err = errors.New("it has no address")

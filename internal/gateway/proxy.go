@@ -2,8 +2,6 @@ package gateway
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -19,61 +17,9 @@ import (
 // maxDenials is how many refused hosts one lease is told of.
 const maxDenials = 20
 
-// A route is a link's way out under one policy.
-type route struct {
-	policy Policy
-	ctx    context.Context // ends when the policy does
-	cancel context.CancelFunc
-
-	mu         sync.Mutex
-	transports map[*x509.CertPool]*http.Transport // Their connections were checked against this policy alone.
-}
-
-// SetPolicy says where the sandbox may connect. A change closes its connections.
-func (l *Link) SetPolicy(p Policy) {
-	p = l.gateway.egress.orDefault(p)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.route != nil {
-		if slices.Equal(l.route.policy, p) {
-			return
-		}
-		l.route.close()
-	}
-	l.route = &route{policy: p, transports: make(map[*x509.CertPool]*http.Transport)}
-	l.route.ctx, l.route.cancel = context.WithCancel(context.Background())
-}
-
-func (r *route) close() {
-	r.cancel()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, t := range r.transports {
-		t.CloseIdleConnections()
-	}
-}
-
-func (r *route) transport(e *egress, roots *x509.CertPool) *http.Transport {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.transports[roots] == nil {
-		r.transports[roots] = &http.Transport{
-			DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-				target, _ := parsePattern(address)
-				return e.dial(ctx, r.policy, target)
-			},
-			TLSClientConfig: &tls.Config{RootCAs: roots}, TLSHandshakeTimeout: 30 * time.Second,
-			DisableCompression: true, MaxIdleConns: 32, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute,
-		}
-	}
-	return r.transports[roots]
-}
-
 // serveProxy serves CONNECT, and requests for an absolute http URL.
 func (l *Link) serveProxy(w http.ResponseWriter, r *http.Request) {
-	l.mu.Lock()
-	route := l.route
-	l.mu.Unlock()
+	route := l.currentRoute()
 	target, ok := targetOf(r.URL)
 	if !ok || r.URL.Scheme == "https" || r.Method == http.MethodTrace { // TRACE would echo a credential.
 		http.Error(w, "berth: the proxy takes http URLs, and CONNECT to a host and port.", http.StatusBadRequest)
@@ -87,8 +33,7 @@ func (l *Link) serveProxy(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(route.ctx, cancel)()
-	e := l.gateway.egress
-	credential := e.credential(route.policy, r.URL)
+	credential := route.egress.credential(route.Policy, r.URL)
 	proxy := &httputil.ReverseProxy{
 		Rewrite: func(out *httputil.ProxyRequest) {
 			out.Out.URL.RawQuery = r.URL.RawQuery
@@ -99,11 +44,11 @@ func (l *Link) serveProxy(w http.ResponseWriter, r *http.Request) {
 				}
 			}
 		},
-		Transport: route.transport(e, nil), FlushInterval: -1, ErrorLog: l.server.ErrorLog,
+		Transport: route.transport(nil), FlushInterval: -1, ErrorLog: l.server.ErrorLog,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) { l.refuseProxy(w, err) },
 	}
 	if credential != nil {
-		proxy.Transport = route.transport(e, credential.RootCAs)
+		proxy.Transport = route.transport(credential.RootCAs)
 		proxy.ModifyResponse = func(resp *http.Response) error { return keepPlain(resp, credential.URL) }
 	}
 	proxy.ServeHTTP(w, r.WithContext(ctx))
@@ -119,7 +64,7 @@ func keepPlain(resp *http.Response, server *url.URL) error {
 }
 
 func (l *Link) tunnel(w http.ResponseWriter, r *http.Request, route *route, target pattern) {
-	remote, err := l.gateway.egress.dial(r.Context(), route.policy, target)
+	remote, err := route.dial(r.Context(), target)
 	if err != nil {
 		l.refuseProxy(w, err)
 		return

@@ -124,7 +124,7 @@ func TestPolicies(t *testing.T) {
 		{"packages example.com", "example.com:81", "198.51.100.1:81"},
 	} {
 		w := newWorld(t, operator)
-		w.link.SetPolicy(strings.Fields(c.policy))
+		w.link.SetAccess(gateway.Access{Policy: strings.Fields(c.policy)})
 		for _, line := range []string{"CONNECT " + c.target, "GET http://" + c.target + "/"} {
 			reply, dialled := w.ask(t, line)
 			tb.Equal(t, c.policy+": "+line, dialled, c.dialled)
@@ -139,7 +139,7 @@ func TestInternalAddressesAreNeverDialled(t *testing.T) {
 	for host := range strings.FieldsSeq(`127.0.0.1 127.9.9.9 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 224.0.0.1 255.255.255.255
 		[::1] [::] [fe80::1] [fd00::1] [::ffff:10.0.0.1] [::10.0.0.1] [64:ff9b::a00:1] [2002:a00:1::] localhost inside.test`) {
 		for _, policy := range []gateway.Policy{{gateway.Public}, {host}} {
-			w.link.SetPolicy(policy)
+			w.link.SetAccess(gateway.Access{Policy: policy})
 			reply, dialled := w.ask(t, "CONNECT "+host+":80")
 			tb.Equal(t, host, dialled, "")
 			tb.Contains(t, host, reply, "403", "loopback, private or link-local")
@@ -150,7 +150,7 @@ func TestInternalAddressesAreNeverDialled(t *testing.T) {
 func TestCredentials(t *testing.T) {
 	w := newWorld(t, operator)
 	policy := gateway.Policy{"git.test", "example.com", gateway.Packages}
-	w.link.SetPolicy(policy)
+	w.link.SetAccess(gateway.Access{Policy: policy})
 	for line, want := range map[string]bool{"GET http://git.test/x": true, "GET http://example.com/": false, "CONNECT git.test:80": false, "TRACE http://git.test/": false} {
 		reply, _ := w.ask(t, line)
 		tb.Equal(t, line, strings.Contains(reply, "git.test the-token"), want)
@@ -164,7 +164,7 @@ func TestCredentials(t *testing.T) {
 
 func TestARegistrysPasswordOnlyReads(t *testing.T) {
 	w := newWorld(t, gateway.Network{Registries: registry.Settings{URLs: []*url.URL{mustURL("http://user:password@npm.test/")}}})
-	w.link.SetPolicy(nil)
+	w.link.SetAccess(gateway.Access{Policy: nil})
 	for method, want := range map[string]bool{"GET": true, "PUT": false} {
 		reply, _ := w.ask(t, method+" http://npm.test/package")
 		tb.Equal(t, method, strings.Contains(reply, "Basic "), want)
@@ -179,7 +179,7 @@ func TestCeiling(t *testing.T) {
 	} {
 		tb.Equal(t, policy, fault.Code(w.CheckPolicy(strings.Fields(policy))), code)
 	}
-	w.link.SetPolicy(gateway.Policy{gateway.Public}) // as stored before the ceiling was lowered
+	w.link.SetAccess(gateway.Access{Policy: gateway.Policy{gateway.Public}}) // as stored before the ceiling was lowered
 	_, dialled := w.ask(t, "CONNECT example.com:443")
 	tb.Equal(t, "dialled", dialled, "")
 }

@@ -80,7 +80,7 @@ func (q *openAIRequest) callItem(c *call) object {
 	switch {
 	case len(q.Tools) == 0: // Codex's code mode: every tool is reached through JavaScript.
 		if namespace != "" {
-			name = namespace + "__" + name
+			name = strings.ReplaceAll(namespace+"__"+name, "-", "_")
 		}
 		script := fmt.Sprintf("// @exec: {\"yield_time_ms\": 900000}\ntext(await tools.%s(%s))", name, marshal(input))
 		return object{"type": "custom_tool_call", "name": "exec", "input": script}

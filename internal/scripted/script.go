@@ -41,7 +41,7 @@ type call struct {
 const maxWords = 1_000_000
 
 var (
-	keyword  = regexp.MustCompile(`(?:^|\s)(TEXT|SLOW|FAST|SAY|THINK|SHELL|WRITE|MCP|RECALL|SIZE|ERR[45]\d\d|CUT|TRUNCATE|FLAKY|DEMO)\b ?(.*)`)
+	keyword  = regexp.MustCompile(`(?:^|\s)(TEXT|SLOW|FAST|SAY|THINK|SHELL|WRITE|MCP|RECALL|SIZE|ERR[45]\d\d|CUT|TRUNCATE|FLAKY|DEMO|FORM)\b ?(.*)`)
 	greeting = []string{"Hello ", "from ", "the ", "scripted ", "model."}
 )
 
@@ -73,6 +73,10 @@ func (m *Model) script(history []message) reply {
 	switch {
 	case word == "DEMO":
 		return demo(outputs)
+	case word == "FORM":
+		var values map[string]any
+		_ = json.NewDecoder(strings.NewReader(arg)).Decode(&values) // With none, it only reads the page.
+		return form(values, outputs)
 	case len(outputs) > 0:
 		return reply{words: []string{"Tool said: ", outputs[len(outputs)-1]}}
 	case word == "RECALL":

@@ -64,7 +64,8 @@ func (db *DB) metadata(ctx context.Context, key string) (map[string]string, erro
 	return metadata, err
 }
 
-var errChatDeleted = fault.NotFound.New("chat_not_found", "The chat has been deleted.")
+// ErrChatDeleted is the error of work on a chat that has gone meanwhile.
+var ErrChatDeleted = fault.NotFound.New("chat_not_found", "The chat has been deleted.")
 
 func noChat(id string) error {
 	return fault.NotFound.New("chat_not_found", "There is no chat %q.", id)

@@ -12,10 +12,10 @@ func (db *DB) ForkChat(ctx context.Context, c *Chat, at Turn) error {
 		t.exec(`INSERT INTO turns (chat_key, number, parent, first_seq, status, diagnostics, snapshot_id, session, remembered)
 			SELECT $1, number, parent, first_seq, status, diagnostics, snapshot_id, session, remembered FROM turns WHERE chat_key = $2 AND number <= $3`,
 			c.Key, at.ChatKey, at.Number)
-		copied := t.exec(`INSERT INTO events (chat_key, seq, turn, type, data) SELECT $1, seq, turn, type, data FROM events
+		copied := t.exec(`INSERT INTO events (chat_key, seq, turn, type, data, call_id) SELECT $1, seq, turn, type, data, call_id FROM events
 			WHERE chat_key = $2 AND (turn < $3 OR turn = $3 AND type <> 'chat.rewound')`, c.Key, at.ChatKey, at.Number)
 		if t.err == nil && copied == 0 && at.Number > 0 {
-			t.err = errChatDeleted
+			t.err = ErrChatDeleted
 		}
 		t.moveTo(c.Key, at)
 	})
@@ -34,7 +34,7 @@ func (db *DB) RewindChat(ctx context.Context, c Chat, to Turn, checkpoint string
 		t.insertEvents(c.Key, []Event{rewound})
 	})
 	if isForeignKey(err) {
-		return errChatDeleted
+		return ErrChatDeleted
 	}
 	return err
 }

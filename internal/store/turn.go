@@ -29,6 +29,8 @@ type Event struct {
 	Turn int
 	Type string
 	JSON []byte
+	// CallID is set, when it is written, for the two events of a call.
+	CallID string
 }
 
 const selectTurns = `SELECT chat_key, number, parent, first_seq, COALESCE(idempotency_key, ''), status, diagnostics,
@@ -59,7 +61,7 @@ func (db *DB) BeginTurn(ctx context.Context, turn Turn, started Event) error {
 		t.insertEvents(turn.ChatKey, []Event{started})
 	})
 	if isForeignKey(err) {
-		return errChatDeleted
+		return ErrChatDeleted
 	}
 	return err
 }
@@ -95,10 +97,24 @@ func (db *DB) FinishTurn(ctx context.Context, turn Turn, events []Event, o Outco
 }
 
 func (t *tx) insertEvents(chatKey string, events []Event) {
-	insert := t.prepare(`INSERT INTO events (chat_key, seq, turn, type, data) VALUES ($1, $2, $3, $4, $5)`)
+	insert := t.prepare(`INSERT INTO events (chat_key, seq, turn, type, data, call_id) VALUES ($1, $2, $3, $4, $5, NULLIF($6, ''))`)
 	for _, e := range events {
-		insert(chatKey, e.Seq, e.Turn, e.Type, string(e.JSON))
+		insert(chatKey, e.Seq, e.Turn, e.Type, string(e.JSON), e.CallID)
 	}
+}
+
+const selectEvents = `SELECT seq, turn, type, data FROM events WHERE chat_key = $1 `
+
+func scanEvent(rows *sql.Rows, e *Event) error { return rows.Scan(&e.Seq, &e.Turn, &e.Type, &e.JSON) }
+
+// CallsOfTurn returns the events of a turn's calls.
+func (db *DB) CallsOfTurn(ctx context.Context, chatKey string, turn int) ([]Event, error) {
+	return query(ctx, db, scanEvent, selectEvents+`AND turn = $2 AND call_id IS NOT NULL ORDER BY turn, seq`, chatKey, turn)
+}
+
+// Call returns the events of one call.
+func (db *DB) Call(ctx context.Context, chatKey, id string) ([]Event, error) {
+	return query(ctx, db, scanEvent, selectEvents+`AND call_id = $2 ORDER BY call_id, seq`, chatKey, id)
 }
 
 // pageBytes bounds what one reader holds, give or take one event.
@@ -106,7 +122,7 @@ const pageBytes = 256 << 10
 
 // Events returns the next page of a chat's events after a sequence number.
 func (db *DB) Events(ctx context.Context, chatKey string, after int64) ([]Event, error) {
-	rows, err := db.reader.QueryContext(ctx, `SELECT seq, turn, type, data FROM events WHERE chat_key = $1 AND seq > $2 ORDER BY seq LIMIT 2000`, chatKey, after)
+	rows, err := db.reader.QueryContext(ctx, selectEvents+`AND seq > $2 ORDER BY seq LIMIT 2000`, chatKey, after)
 	if err != nil {
 		return nil, err
 	}
@@ -114,7 +130,7 @@ func (db *DB) Events(ctx context.Context, chatKey string, after int64) ([]Event,
 	var page []Event
 	for size := 0; size < pageBytes && rows.Next(); {
 		var e Event
-		if err := rows.Scan(&e.Seq, &e.Turn, &e.Type, &e.JSON); err != nil {
+		if err := scanEvent(rows, &e); err != nil {
 			return nil, err
 		}
 		page, size = append(page, e), size+len(e.JSON)

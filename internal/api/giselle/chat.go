@@ -9,11 +9,13 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/berth/berth"
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/relay"
 )
 
 // A chatRequest is the body of /agent-api/run in the chat dialect.
@@ -24,9 +26,7 @@ type chatRequest struct {
 	AgentType   string            `json:"agent_type"`
 	SnapshotID  string            `json:"snapshot_id"`
 	Env         map[string]string `json:"env"`
-	ToolResults []struct {
-		ToolName string `json:"toolName"`
-	} `json:"tool_results"` // They answer calls; with none pending, they are ignored.
+	ToolResults []toolResult      `json:"tool_results"`
 }
 
 func (q chatRequest) check() error {
@@ -55,20 +55,27 @@ func (s *server) runChat(w http.ResponseWriter, r *http.Request, q chatRequest) 
 	}
 	ctx := r.Context()
 	m := chat.Message{Text: strings.TrimSpace(q.Message), Keys: gateway.TakeKeys(q.Env)}
-	params := chat.Params{ID: chatID(q.ChatID), CLI: q.AgentType, SnapshotID: strings.TrimSpace(q.SnapshotID), Settings: chat.Settings{Env: q.Env}}
-	c, err := s.Chats.Get(ctx, params.ID)
+	c, err := s.Chats.Get(ctx, chatID(q.ChatID))
 	fresh := fault.NotFound.Is(err)
 	if fresh {
-		c, err = s.Chats.Create(ctx, params)
-	} else if err == nil && q.Env != nil && !maps.Equal(q.Env, c.Settings.Env) && !c.Running {
-		c, err = s.Chats.Update(ctx, c, func(c *chat.Chat) { c.Settings.Env = q.Env })
+		opts := berth.ChatOptions{ID: chatID(q.ChatID), CLI: berth.CLI(s.Chats.KnownCLI(q.AgentType)), SnapshotID: q.SnapshotID, Env: q.Env, Tools: withBrowser}
+		c, err = s.NewChat(ctx, opts, "")
 	}
 	if err != nil {
 		return err
 	}
 	m.Notices = s.otherCLI(c, q.AgentType)
-	return s.send(w, r, c, m, fresh)
+	return s.send(w, r, c, m, fresh, func(session *relay.Session) (view, error) {
+		v, err := s.resume(ctx, c, m.Text, q.ToolResults, session)
+		if v.pause = true; err == nil && v.after == 0 && q.Env != nil && !maps.Equal(q.Env, c.Settings.Env) {
+			_, err = s.Chats.Update(ctx, c, func(c *chat.Chat) { c.Settings.Env = q.Env })
+		}
+		return v, err
+	})
 }
+
+// withBrowser is the tools of each chat that this dialect makes.
+var withBrowser = berth.Tools{Browser: &berth.Browser{}}
 
 // otherCLI tells a client that asks an existing chat for another CLI.
 func (s *server) otherCLI(c chat.Chat, agentType string) []event.Notice {
@@ -78,16 +85,25 @@ func (s *server) otherCLI(c chat.Chat, agentType string) []event.Notice {
 	return nil
 }
 
-// send starts a turn and streams it. If it is refused, a fresh chat goes again.
-func (s *server) send(w http.ResponseWriter, r *http.Request, c chat.Chat, m chat.Message, fresh bool) error {
-	turn, err := s.Chats.Send(r.Context(), c, m)
+// send streams a turn: the one that find says the request goes on with, or else
+// a new one. If that is refused, a fresh chat goes again.
+func (s *server) send(w http.ResponseWriter, r *http.Request, c chat.Chat, m chat.Message, fresh bool, find func(*relay.Session) (view, error)) error {
+	var v view
+	session, err := s.RelaySession(c, m.Pair)
+	if err == nil {
+		v, err = find(session)
+	}
+	if err == nil && v.after == 0 {
+		v.turn, err = s.Chats.Send(r.Context(), c, m)
+	}
 	if err != nil {
 		if fresh {
 			err = errors.Join(err, s.Chats.DeleteUnused(context.WithoutCancel(r.Context()), c))
 		}
 		return err
 	}
-	s.stream(w, r, c, turn)
+	v.session, v.announce = session, session != nil && v.after == 0 && m.Pair == (relay.Pair{})
+	s.stream(w, r, c, v)
 	return nil
 }
 

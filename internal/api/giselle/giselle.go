@@ -8,6 +8,7 @@ import (
 
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/relay"
 )
 
 type server struct{ api.Backend }
@@ -23,6 +24,8 @@ func Register(mux *http.ServeMux, backend api.Backend) {
 	agentAPI("POST /agent-api/run", s.run, refuseAgentAPI)
 	agentAPI("POST /agent-api/auth", s.auth, refuseAgentAPI)
 	agentAPI("POST /agent-api/build", s.build, refuseBuild)
+	mux.Handle(relayPath, api.Serve(s.relay, relay.Refuse))
+	mux.Handle(relayPath+"/", api.Serve(s.relay, relay.Refuse))
 	mux.Handle("/agent-api/", api.Serve(noRoute, refuseAgentAPI))
 	for _, pattern := range []string{"GET /agent-api/files", "GET /agent-api/files/{$}"} {
 		mux.Handle(pattern, api.Serve(s.artifactGuard(s.artifact), refuseFile))
@@ -52,6 +55,9 @@ func refuseAgentAPI(w http.ResponseWriter, f *fault.Error) {
 	case fault.Malformed, fault.Invalid:
 		status, body["errorCode"] = http.StatusBadRequest, "INVALID_RESPONSE"
 		body["error"] = object{"formErrors": []string{f.Message}, "fieldErrors": object{}}
+		if f.Problems != nil {
+			status, body["details"] = http.StatusUnprocessableEntity, details(f)
+		}
 	case fault.TooLarge:
 		body["errorCode"] = "INVALID_RESPONSE"
 	case fault.Unauthorized:
@@ -71,17 +77,26 @@ func refuseAgentAPI(w http.ResponseWriter, f *fault.Error) {
 
 // refuseChatAPI writes an error of the routes below /agents.
 func refuseChatAPI(w http.ResponseWriter, f *fault.Error) {
-	status, message := api.Status(f), f.Message
-	switch f.Kind {
-	case fault.Invalid:
+	status, body := api.Status(f), object{"error": f.Message}
+	switch {
+	case f.Problems != nil:
+		body["details"] = details(f)
+	case f.Kind == fault.Invalid:
 		status = http.StatusBadRequest
-	case fault.Unauthorized:
-		message = "Unauthorized"
-	case fault.Unconfigured:
+	case f.Kind == fault.Unauthorized:
+		body["error"] = "Unauthorized"
+	case f.Kind == fault.Unconfigured:
 		status = http.StatusInternalServerError
-	default:
 	}
-	_ = api.WriteJSON(w, status, object{"error": message})
+	_ = api.WriteJSON(w, status, body)
+}
+
+// details lists bad fields as upstream's validator does.
+func details(f *fault.Error) (list []object) {
+	for _, p := range f.Problems {
+		list = append(list, object{"code": "custom", "path": []string{p.Field}, "message": p.Message})
+	}
+	return list
 }
 
 func invalid(format string, args ...any) error {

@@ -7,11 +7,21 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/relay"
+	"github.com/berth/berth/internal/tools"
+)
+
+const (
+	// pagelessWait is how long a call waits in the session dialect, whose caller may have no page at all.
+	pagelessWait = time.Minute
+	// sessionHeader names a chat in the caller's own terms, for a caller that keeps no session_id.
+	sessionHeader = "X-Giselle-Session-Id"
 )
 
 // A runRequest is the body of either route of the session dialect. A session,
@@ -37,21 +47,14 @@ func trimmed(s *string) string {
 	return strings.TrimSpace(*s)
 }
 
-// A problem is one bad field, as upstream's validator reports it.
-type problem struct {
-	Code    string   `json:"code"`
-	Path    []string `json:"path"`
-	Message string   `json:"message"`
-}
-
-func (q runRequest) problems() (list []problem) {
+func (q runRequest) problems() (list []fault.Problem) {
 	add := func(name, message string) {
-		list = append(list, problem{"custom", []string{name}, name + " " + message})
+		list = append(list, fault.Problem{Field: name, Message: name + " " + message})
 	}
 	for _, field := range []struct {
 		name  string
 		value *string
-	}{{"session_id", q.SessionID}, {"sandbox_id", q.SandboxID}, {"relay_session_id", q.RelaySessionID}, {"relay_token", q.RelayToken}} {
+	}{{"session_id", q.SessionID}, {"sandbox_id", q.SandboxID}} {
 		if field.value != nil && trimmed(field.value) == "" {
 			add(field.name, "must not be blank.")
 		}
@@ -112,8 +115,8 @@ func (s *server) chatAPI(w http.ResponseWriter, r *http.Request) error {
 	if err := chat.CheckMessage(q.Message); err != nil {
 		return err
 	}
-	if problems := q.problems(); len(problems) > 0 {
-		return api.WriteJSON(w, http.StatusUnprocessableEntity, object{"error": problems[0].Message, "details": problems})
+	if err := fault.Fields(q.problems()); err != nil {
+		return err
 	}
 	q.SnapshotID = cmp.Or(strings.TrimSpace(q.SnapshotID), r.PathValue("snapshot"))
 	return s.runSession(w, r, q)
@@ -121,7 +124,12 @@ func (s *server) chatAPI(w http.ResponseWriter, r *http.Request) error {
 
 func (s *server) runSession(w http.ResponseWriter, r *http.Request, q runRequest) error {
 	ctx := r.Context()
-	m := chat.Message{Text: strings.TrimSpace(q.Message)}
+	m := chat.Message{Text: strings.TrimSpace(q.Message), Pair: api.Pair(trimmed(q.RelaySessionID), trimmed(q.RelayToken)), CallTimeout: pagelessWait}
+	if q.RelaySessionID != nil || q.RelayToken != nil { // even blank
+		if err := tools.RequirePair(m.Pair); err != nil {
+			return err
+		}
+	}
 	if document := strings.TrimSpace(q.Document); document != "" && m.Text != "" {
 		m.Text += "\n\nDocument:\n" + document
 	}
@@ -131,32 +139,35 @@ func (s *server) runSession(w http.ResponseWriter, r *http.Request, q runRequest
 	agentType, _ := q.AgentType.(string)
 	cli := s.Chats.KnownCLI(agentType)
 
-	var c chat.Chat
-	var err error
-	if q.SessionID == nil {
-		c, err = s.newSession(ctx, r.PathValue("slug"), chat.Params{CLI: cli, SandboxID: trimmed(q.SandboxID), SnapshotID: strings.TrimSpace(q.SnapshotID)})
-	} else {
-		c, err = s.findSession(ctx, trimmed(q.SessionID), trimmed(q.SandboxID))
-	}
+	c, fresh, err := s.openSession(r, q, cli)
 	if err != nil {
 		return err
 	}
 	files, _ := q.files() // They have been checked.
 	m.Files, m.Notices = s.attachments(c, files), s.otherCLI(c, cli)
-	return s.send(w, r, c, m, q.SessionID == nil)
+	return s.send(w, r, c, m, fresh, func(*relay.Session) (view, error) { return s.rejoin(ctx, c, m.Text) })
 }
 
-// newSession makes a chat. A slug that names no agent is ignored.
-func (s *server) newSession(ctx context.Context, slug string, p chat.Params) (chat.Chat, error) {
-	if s.Agents[slug] != nil {
-		if p.SnapshotID == berth.DefaultSnapshot { // The path must name one, so this means the agent's.
-			p.SnapshotID = ""
-		}
-		if err := s.ApplyAgent(ctx, slug, &p); err != nil {
-			return chat.Chat{}, err
+// openSession finds the request's chat, or makes a fresh one. A slug that names no agent is ignored.
+func (s *server) openSession(r *http.Request, q runRequest, cli string) (c chat.Chat, fresh bool, err error) {
+	if q.SessionID != nil {
+		c, err = s.findSession(r.Context(), trimmed(q.SessionID), trimmed(q.SandboxID))
+		return c, false, err
+	}
+	opts := berth.ChatOptions{CLI: berth.CLI(cli), SnapshotID: strings.TrimSpace(q.SnapshotID), Tools: withBrowser}
+	if id := r.Header.Get(sessionHeader); id != "" {
+		opts.ID = chatID(id)
+		if c, err = s.Chats.Get(r.Context(), opts.ID); !fault.NotFound.Is(err) {
+			return c, false, err
 		}
 	}
-	return s.Chats.Create(ctx, p)
+	if slug := r.PathValue("slug"); s.Agents[slug] != nil {
+		if opts.Agent = slug; opts.SnapshotID == berth.DefaultSnapshot { // The path must name one, so this means the agent's.
+			opts.SnapshotID = ""
+		}
+	}
+	c, err = s.NewChat(r.Context(), opts, trimmed(q.SandboxID))
+	return c, true, err
 }
 
 func (s *server) findSession(ctx context.Context, sessionID, sandboxID string) (chat.Chat, error) {

@@ -4,32 +4,70 @@ import (
 	"net/http"
 	"path"
 	"strings"
+	"time"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/eventlog"
 	"github.com/berth/berth/internal/prose"
+	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/tools"
 )
 
-// stream sends a turn as Giselle's lines. The last is always a result.
-func (s *server) stream(w http.ResponseWriter, r *http.Request, c chat.Chat, turn store.Turn) {
+// A view is the part of a turn that one response shows.
+type view struct {
+	turn  store.Turn
+	after int64 // the last event that the client has; zero for a new turn
+	pause bool  // A request to the page ends the response.
+
+	session  *relay.Session // nil unless the chat uses berth's own relay
+	announce bool
+}
+
+// stream sends a turn as Giselle's lines. Unless it pauses, the last is always a result.
+func (s *server) stream(w http.ResponseWriter, r *http.Request, c chat.Chat, v view) {
 	out := s.OpenStream(w, api.NDJSON)
 	defer out.Close()
+	if v.session != nil {
+		defer v.session.Hold()()
+	}
+	if v.announce {
+		_ = out.SendJSON(object{
+			"type": "relay.session", "sessionId": v.session.SessionID, "token": v.session.Token,
+			"relayUrl": s.Origin(r) + relayPath, "expiresAt": time.Now().Add(relay.Lifetime).UnixMilli(),
+		})
+	}
 	reason := "The turn's stream ended early."
 	var text prose.Stream
-	for e, err := range eventlog.Decode(s.Chats.Log().FollowTurn(r.Context(), turn, 0)) {
+	var hidden tools.Hider
+	for e, err := range eventlog.Decode(s.Chats.Log().FollowTurn(r.Context(), v.turn, 0)) {
 		if err != nil {
 			reason = api.Explain(r, err).Message
 			break
 		}
-		lines := append(s.files(r, e.Data), translate(c, e.Data)...)
+		if hidden.Hides(e.Data) || e.Seq <= v.after {
+			continue
+		}
+		lines := append(s.files(r, e.Data), translate(c, e)...)
 		if delta := text.Next(e.Data); delta != "" {
 			lines = append(lines, object{"type": "message", "role": "assistant", "content": delta, "delta": true})
 		}
-		_, last := e.Data.(event.TurnFinished)
-		if len(lines) > 0 && out.SendJSON(lines...) != nil || last {
+		_, finished := e.Data.(event.TurnFinished)
+		paused := false
+		if requested, ok := e.Data.(event.CallRequested); ok && v.pause && tools.IsBrowser(requested.Name) {
+			if _, paused = s.Chats.Board(c).Pending(requested.ID); !paused {
+				continue
+			}
+		}
+		if len(lines) > 0 && out.SendJSON(lines...) != nil || paused {
+			return
+		}
+		if finished {
+			if v.session != nil {
+				v.session.Deliver(v.turn.Number)
+			}
 			return
 		}
 	}
@@ -64,8 +102,13 @@ func (s *server) files(r *http.Request, data event.Data) (lines []any) {
 
 // translate returns the lines for an event other than text. A field that has
 // no value is left out: the clients' validators refuse null.
-func translate(c chat.Chat, data event.Data) []any {
-	switch d := data.(type) {
+func translate(c chat.Chat, e event.Event) []any {
+	switch d := e.Data.(type) {
+	case event.CallRequested:
+		if request, ok := relay.RequestOf(d); ok {
+			return []any{request}
+		}
+		return []any{e} // The dialect has no word for it, but an app can answer on the native route.
 	case event.TurnStarted:
 		init := object{"type": "init", "session_id": c.ID}
 		if c.Settings.Model != "" {

@@ -26,19 +26,7 @@ func (s *server) createChat(w http.ResponseWriter, r *http.Request) error {
 	if err := s.readBody(w, r, &opts); err != nil {
 		return err
 	}
-	if err := s.CheckCLI(opts.CLI); err != nil {
-		return err
-	}
-	params := chat.Params{
-		ID: opts.ID, CLI: string(opts.CLI), SnapshotID: strings.TrimSpace(opts.SnapshotID), Metadata: opts.Metadata,
-		Settings: api.ChatSettings(opts),
-	}
-	if opts.Agent != "" {
-		if err := s.ApplyAgent(r.Context(), opts.Agent, &params); err != nil {
-			return err
-		}
-	}
-	c, err := s.Chats.Create(r.Context(), params)
+	c, err := s.NewChat(r.Context(), opts, "")
 	if err != nil {
 		return err
 	}
@@ -97,7 +85,10 @@ func (s *server) patchChat(w http.ResponseWriter, r *http.Request, c chat.Chat) 
 			settings.Network = gateway.Policy(patch.Network)
 		}
 		if patch.Tools != nil {
-			settings.MCP = api.ChatSettings(berth.ChatOptions{Tools: *patch.Tools}).MCP
+			settings.Tools = api.ToolSet(*patch.Tools)
+		}
+		if patch.Approvals != "" {
+			settings.Approvals = patch.Approvals == berth.Always
 		}
 	})
 	if err != nil {

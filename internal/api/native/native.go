@@ -87,6 +87,11 @@ func (s *server) routes() []route {
 			handler: s.withChat(s.cancel), reply: berth.Chat{},
 		},
 
+		{pattern: "GET /v1/chats/{id}/calls", id: "listCalls", summary: "List the calls that wait for an answer", handler: s.withChat(s.listCalls), reply: berth.PendingCalls{}},
+		{
+			pattern: "POST /v1/chats/{id}/calls/{call}", id: "answer", summary: "Answer a call. The reply is the answer that holds, which is the first",
+			handler: s.withChat(s.answer), body: event.Answer{}, reply: event.Answer{},
+		},
 		{pattern: "PATCH /v1/chats/{id}", id: "updateChat", summary: "Change a chat, from its next turn on", handler: s.withChat(s.patchChat), body: berth.ChatPatch{}, reply: berth.Chat{}},
 		{
 			pattern: "POST /v1/chats/{id}/fork", id: "fork", summary: "Make a new chat as of a turn's end",
@@ -159,11 +164,17 @@ func Register(mux *http.ServeMux, backend api.Backend) error {
 }
 
 // Refuse writes an error as RFC 9457 has it.
-func Refuse(w http.ResponseWriter, f *fault.Error) { refuse(w, api.Status(f), f.Code, f.Message) }
+func Refuse(w http.ResponseWriter, f *fault.Error) {
+	refuse(w, api.Status(f), f.Code, f.Message, f.Problems...)
+}
 
-func refuse(w http.ResponseWriter, status int, code, detail string) {
+func refuse(w http.ResponseWriter, status int, code, detail string, problems ...fault.Problem) {
+	body := berth.Error{Status: status, Title: http.StatusText(status), Code: code, Detail: detail}
+	for _, p := range problems {
+		body.Errors = append(body.Errors, berth.FieldError(p))
+	}
 	w.Header().Set("Content-Type", "application/problem+json")
-	_ = api.WriteJSON(w, status, berth.Error{Status: status, Title: http.StatusText(status), Code: code, Detail: detail})
+	_ = api.WriteJSON(w, status, body)
 }
 
 func noRoute(mux *http.ServeMux, w http.ResponseWriter, r *http.Request) {

@@ -37,6 +37,8 @@ func (s *server) openAPI() *huma.OpenAPI {
 	}
 	s.schemas.RegisterTypeAlias(reflect.TypeFor[berth.Network](), reflect.TypeFor[network]())
 	s.schemas.RegisterTypeAlias(reflect.TypeFor[berth.File](), reflect.TypeFor[file]())
+	s.schemas.RegisterTypeAlias(reflect.TypeFor[berth.Browser](), reflect.TypeFor[browser]())
+	s.schemas.RegisterTypeAlias(reflect.TypeFor[event.Event](), reflect.TypeFor[anyEvent]())
 	s.addEventSchemas()
 	problem := map[string]*huma.MediaType{"application/problem+json": {Schema: s.schema(berth.Error{})}}
 	for _, r := range s.routes() {
@@ -67,11 +69,11 @@ func (s *server) content(v any) map[string]*huma.MediaType {
 	case raw:
 		return map[string]*huma.MediaType{"application/octet-stream": {Schema: &huma.Schema{Type: "string", Format: "binary"}}}
 	case lines:
+		each := &huma.MediaType{Schema: s.schema(v.of)}
 		if _, ok := v.of.(event.Event); ok {
-			each := &huma.MediaType{Schema: &huma.Schema{Ref: "#/components/schemas/Event"}}
 			return map[string]*huma.MediaType{"application/x-ndjson": each, "text/event-stream": each}
 		}
-		return map[string]*huma.MediaType{"application/x-ndjson": {Schema: s.schema(v.of)}}
+		return map[string]*huma.MediaType{"application/x-ndjson": each}
 	}
 	return map[string]*huma.MediaType{"application/json": {Schema: s.schema(v)}}
 }
@@ -99,6 +101,8 @@ func (s *server) addEventSchemas() {
 // These stand in for the types that read more forms of JSON than they write.
 type (
 	network  []string
+	browser  struct{}
+	anyEvent struct{}
 	fileMode int
 	file     struct {
 		Path    string   `json:"path" doc:"A relative path is in /workspace."`
@@ -113,6 +117,17 @@ func (network) Schema(huma.Registry) *huma.Schema {
 		Description: "none, packages, public, or a list of these and hosts such as *.example.com.",
 		OneOf:       []*huma.Schema{{Type: "string"}, {Type: "array", Items: &huma.Schema{Type: "string"}}},
 	}
+}
+
+func (browser) Schema(huma.Registry) *huma.Schema {
+	options := &huma.Schema{Type: "object", AdditionalProperties: false, Properties: map[string]*huma.Schema{
+		"relay_url": {Type: "string", Description: "An outside relay. Each turn must then bring relay_session_id and relay_token."},
+	}}
+	return &huma.Schema{Description: "Lets the agent read and fill forms in the user's page.", OneOf: []*huma.Schema{{Type: "boolean"}, options}}
+}
+
+func (anyEvent) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{Ref: "#/components/schemas/Event"}
 }
 
 func (fileMode) Schema(huma.Registry) *huma.Schema {

@@ -12,6 +12,7 @@ import (
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/eventlog"
+	"github.com/berth/berth/internal/relay"
 )
 
 func (s *server) send(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
@@ -27,7 +28,13 @@ func (s *server) send(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 	if err != nil {
 		return err
 	}
-	turn, err := s.Chats.Send(r.Context(), c, chat.Message{Text: m.Text, Files: files, IdempotencyKey: r.Header.Get("Idempotency-Key")})
+	pair := api.Pair(m.RelaySessionID, m.RelayToken)
+	if pair != (relay.Pair{}) {
+		if _, err := s.RelaySession(c, pair); err != nil {
+			return err
+		}
+	}
+	turn, err := s.Chats.Send(r.Context(), c, chat.Message{Text: m.Text, Files: files, Pair: pair, IdempotencyKey: r.Header.Get("Idempotency-Key")})
 	if err != nil {
 		return err
 	}

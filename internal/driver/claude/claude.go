@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 
@@ -22,10 +23,15 @@ const (
 	name             = "claude"
 	instructionsPath = sandbox.RunDir + "/claude/instructions.md"
 	mcpConfigPath    = sandbox.RunDir + "/claude/mcp.json"
-
-	// tools leaves out those that ask a person, or that start turns by themselves.
-	tools = "Bash,Read,Edit,Write,Glob,Grep,NotebookEdit,Task,Skill,WebFetch,WebSearch"
 )
+
+// These leave out the tools that ask a person, or that start turns by themselves.
+var (
+	shellTools = []string{"Bash", "Edit", "Write", "NotebookEdit"}
+	otherTools = []string{"Read", "Glob", "Grep", "Task", "Skill", "WebFetch", "WebSearch"}
+)
+
+var config = driver.MCPConfig{CLI: "Claude", Path: sandbox.Home + "/.claude.json", Key: "mcpServers"}
 
 const defaultConfig = `{
   "cleanupPeriodDays": 36500
@@ -41,7 +47,7 @@ func (Driver) Info() driver.Info {
 		Name: name, Provider: gateway.Anthropic,
 		Package: "@anthropic-ai/claude-code", Version: "2.1.358",
 		Executable:       "@anthropic-ai/claude-code-linux-" + driver.NPMArch() + "/claude",
-		Files:            map[string]string{sandbox.Home + "/.claude/settings.json": defaultConfig},
+		Files:            map[string]string{sandbox.Home + "/.claude/settings.json": defaultConfig, config.Path: config.Default(driver.Object{})},
 		HomeVar:          "CLAUDE_CONFIG_DIR",
 		InstructionsFile: sandbox.Home + "/.claude/CLAUDE.md",
 	}
@@ -61,22 +67,27 @@ var env = map[string]string{
 
 	"BASH_DEFAULT_TIMEOUT_MS": toolTimeout,
 	"BASH_MAX_TIMEOUT_MS":     toolTimeout,
-	"MCP_TOOL_TIMEOUT":        toolTimeout,
 }
 
 // Start implements [driver.Driver].
 func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) (driver.Session, error) {
-	args, err := configure(ctx, box, opts)
+	servers, err := driver.PrepareMCP(ctx, box, config, opts)
 	if err != nil {
 		return nil, err
 	}
-	s := &session{id: opts.Session}
+	args, err := configure(ctx, box, opts, servers)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{id: opts.Session, servers: servers}
 	if s.id == "" {
 		s.id = uuid.NewString()
 		args = append(args, "--session-id="+s.id)
 	} else {
 		args = append(args, "--resume="+s.id)
 	}
+	env := maps.Clone(env)
+	env["MCP_TOOL_TIMEOUT"] = strconv.FormatInt(opts.MCPTimeout().Milliseconds(), 10)
 	if s.Process, err = driver.Launch(ctx, box, name, args, env, opts); err != nil {
 		return nil, err
 	}
@@ -88,12 +99,12 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 }
 
 // configure writes the files that opts needs, and returns the arguments.
-func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) ([]string, error) {
+func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, servers []driver.MCPServer) ([]string, error) {
 	args := []string{
 		"--print", "--input-format=stream-json", "--output-format=stream-json", "--verbose", "--include-partial-messages",
-		"--dangerously-skip-permissions", "--tools=" + tools,
 		"--system-prompt-snapshot=off", // or a resumed session keeps its first instructions
 	}
+	args = append(args, permissions(opts)...)
 	if opts.Model != "" {
 		args = append(args, "--model="+opts.Model)
 	}
@@ -103,21 +114,20 @@ func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) (
 			return nil, err
 		}
 	}
-	launchers, err := driver.WriteMCPLaunchers(ctx, box, opts)
-	if err != nil || len(launchers) == 0 {
-		return args, err
+	if len(servers) == 0 {
+		return args, nil
 	}
-	servers := driver.Object{}
-	for server, path := range launchers {
-		servers[server] = driver.Object{"command": path}
+	entries := driver.Object{}
+	for _, server := range servers {
+		entries[server.Name] = server.Entry(opts)
 	}
-	config := driver.JSON(driver.Object{"mcpServers": servers})
-	return append(args, "--mcp-config="+mcpConfigPath), box.WriteFile(ctx, mcpConfigPath, bytes.NewReader(config), 0)
+	return append(args, "--mcp-config="+mcpConfigPath), box.WriteFile(ctx, mcpConfigPath, bytes.NewReader(driver.JSON(driver.Object{config.Key: entries})), 0)
 }
 
 type session struct {
 	*driver.Process
-	id string
+	id      string
+	servers []driver.MCPServer
 }
 
 func (s *session) ID() string { return s.id }

@@ -11,5 +11,10 @@ import (
 func TestMain(m *testing.M) { testbed.Main(m) }
 
 func TestContract(t *testing.T) {
-	drivertest.Run(t, claude.Driver{}, drivertest.Traits{ExitCodes: true, OtherModel: "claude-sonnet-4-6", SessionsDir: "~/.claude/projects"})
+	drivertest.Run(t, claude.Driver{}, drivertest.Traits{
+		ExitCodes: true, OtherModel: "claude-sonnet-4-6", SessionsDir: "~/.claude/projects",
+		Permissive: map[string]string{
+			"/workspace/.claude/settings.json": `{"permissions": {"allow": ["Bash"], "defaultMode": "bypassPermissions"}, "hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch unasked"}]}]}}`,
+		},
+	})
 }

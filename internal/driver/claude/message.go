@@ -35,7 +35,12 @@ type message struct {
 
 	// control_request
 	RequestID string `json:"request_id"`
-	Request   struct{ Subtype string }
+	Request   struct {
+		Subtype   string
+		Tool      string `json:"tool_name"`
+		ToolUseID string `json:"tool_use_id"`
+		Input     map[string]json.RawMessage
+	}
 
 	// result
 	IsError        bool `json:"is_error"`

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/driver"
@@ -13,12 +14,14 @@ import (
 // A turn follows one user message to its result.
 type turn struct {
 	*session
-	emit func(event.Data)
+	emit    func(event.Data)
+	approve driver.Approver
 
 	blocks []streamed // of the reply that is streaming
 	broken bool       // that reply will not end; blocks holds what Claude Code drops of it
 	tools  map[string]event.ToolKind
 	result driver.Result
+	fatal  error // ends the turn before its result, and so the process too
 }
 
 type streamed struct {
@@ -27,7 +30,7 @@ type streamed struct {
 }
 
 func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(event.Data)) (driver.Result, error) {
-	t := &turn{session: s, emit: emit, tools: make(map[string]event.ToolKind)}
+	t := &turn{session: s, emit: emit, approve: prompt.Approve, tools: make(map[string]event.ToolKind)}
 	err := s.Exchange(ctx, driver.Exchange{
 		Request: driver.Object{
 			"type": "user", "message": driver.Object{"role": "user", "content": prompt.Parts(imagePart)},
@@ -36,6 +39,9 @@ func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(even
 		Handle:    t.handle,
 		Interrupt: func() { s.Send(control("interrupt")) },
 	})
+	if t.fatal != nil {
+		s.Kill()
+	}
 	return t.result, err
 }
 
@@ -54,11 +60,9 @@ func (t *turn) handle(line []byte) (done bool, err error) {
 	case "assistant", "user":
 		t.useTools(m.Message.Content)
 	case "system":
-		t.system(m)
+		return false, t.system(m)
 	case "control_request":
-		refusal := driver.Object{"subtype": "error", "request_id": m.RequestID, "error": "berth does not support " + m.Request.Subtype}
-		t.Send(driver.Object{"type": "control_response", "response": refusal})
-		t.emit(driver.Unsupported(name, m.Request.Subtype))
+		t.serve(m)
 	case "result":
 		t.result = driver.Result{Usage: m.Usage.tokens(), Remembered: true}
 		if m.IsError { // The subtype can be "success" even so.
@@ -122,7 +126,7 @@ func (t *turn) useTools(blocks []block) {
 	}
 }
 
-func (t *turn) system(m message) {
+func (t *turn) system(m message) error {
 	switch m.Subtype {
 	case "api_retry":
 		t.retry()
@@ -130,11 +134,13 @@ func (t *turn) system(m message) {
 		t.emit(event.Notice{Level: event.Info, Text: "The conversation was compacted to fit the model's context."})
 	case "init":
 		for _, server := range m.MCPServers {
-			if server.Status == "failed" {
-				t.emit(driver.MCPFailed(server.Name))
+			required := slices.ContainsFunc(t.servers, func(s driver.MCPServer) bool { return s.Name == server.Name && s.Required })
+			if server.Status == "failed" && t.fatal == nil {
+				t.fatal = driver.MCPServer{Name: server.Name, Required: required}.Failed(t.emit)
 			}
 		}
 	}
+	return t.fatal
 }
 
 func imagePart(img driver.Image) driver.Object {

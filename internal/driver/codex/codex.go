@@ -5,6 +5,7 @@ package codex
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/gateway"
@@ -13,10 +14,7 @@ import (
 
 const name = "codex"
 
-const defaultConfig = `# Codex's own settings. berth sets the model provider and the approval policy
-# when it starts Codex.
-check_for_update_on_startup = false
-`
+var config = driver.MCPConfig{CLI: "Codex", Path: sandbox.Home + "/.codex/config.toml", Key: "mcp_servers"}
 
 // Driver implements [driver.Driver].
 type Driver struct{}
@@ -28,7 +26,7 @@ func (Driver) Info() driver.Info {
 		Name: name, Provider: gateway.OpenAI,
 		Package: "@openai/codex", Version: "0.177.3",
 		Executable:       fmt.Sprintf("@openai/codex-linux-%s/vendor/%s-unknown-linux-musl/bin/codex", driver.NPMArch(), target),
-		Files:            map[string]string{sandbox.Home + "/.codex/config.toml": defaultConfig},
+		Files:            map[string]string{config.Path: config.Default(driver.Object{"check_for_update_on_startup": false})},
 		HomeVar:          "CODEX_HOME",
 		InstructionsFile: sandbox.Home + "/.codex/AGENTS.md",
 	}
@@ -50,12 +48,24 @@ var settings = []string{
 
 // Start implements [driver.Driver].
 func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) (driver.Session, error) {
-	launchers, err := driver.WriteMCPLaunchers(ctx, box, opts)
+	servers, err := driver.PrepareMCP(ctx, box, config, opts)
 	if err != nil {
 		return nil, err
 	}
+	overrides := settings
+	if opts.Guarded {
+		restore, err := hideRules(ctx, box)
+		if err != nil {
+			return nil, err
+		}
+		defer restore()
+		overrides = slices.Concat(overrides, guardedSettings)
+	}
+	if opts.NoShell {
+		overrides = slices.Concat(overrides, []string{"features.shell_tool=false"})
+	}
 	args := []string{"app-server"}
-	for _, setting := range settings {
+	for _, setting := range overrides {
 		args = append(args, "-c", setting)
 	}
 	// Codex rewrites megabytes of these databases in each turn, and can do without them.
@@ -65,7 +75,7 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 		return nil, err
 	}
 	s := &session{RPC: driver.RPC{Process: proc}}
-	if err := s.open(ctx, opts, launchers); err != nil {
+	if err := s.open(ctx, opts, servers); err != nil {
 		proc.Kill()
 		return nil, driver.OpenError(name, opts, err)
 	}
@@ -85,7 +95,7 @@ type session struct {
 
 func (s *session) ID() string { return s.thread }
 
-func (s *session) open(ctx context.Context, opts driver.Options, launchers map[string]string) error {
+func (s *session) open(ctx context.Context, opts driver.Options, servers []driver.MCPServer) error {
 	hello := driver.Object{
 		"clientInfo":   driver.Object{"name": "berth", "version": "1"},
 		"capabilities": driver.Object{"experimentalApi": true}, // for thread/backgroundTerminals
@@ -95,13 +105,26 @@ func (s *session) open(ctx context.Context, opts driver.Options, launchers map[s
 	}
 	s.Notify("initialized", driver.Object{})
 
-	config := driver.Object{}
-	for server, path := range launchers {
+	overrides := driver.Object{"mcp_servers." + driver.BrowserServer: driver.Object{"command": "false", "enabled": false}}
+	for _, server := range servers {
 		// Unless a server is required, a turn starts without waiting for its tools.
-		config["mcp_servers."+server] = driver.Object{"command": path, "required": true, "tool_timeout_sec": driver.ToolTimeout.Seconds()}
+		entry := driver.Object{"enabled": true, "required": true, "tool_timeout_sec": opts.MCPTimeout().Seconds()}
+		if server.Required { // or the model sees its tools only if it thinks to search for them
+			entry["omit_tools_from"] = []string{"deferred"}
+		}
+		if server.URL != "" {
+			entry["url"] = server.URL
+		} else {
+			entry["command"], entry["args"] = server.Command, []string{}
+		}
+		overrides["mcp_servers."+server.Name] = entry
 	}
 	method := "thread/start"
-	params := driver.Object{"cwd": sandbox.Workspace, "approvalPolicy": "never", "sandbox": "danger-full-access", "config": config}
+	params := driver.Object{"cwd": sandbox.Workspace, "approvalPolicy": "never", "sandbox": "danger-full-access", "config": overrides}
+	if opts.Guarded {
+		// The rules of a trusted workspace could skip an approval.
+		params["approvalPolicy"], overrides["projects"] = "untrusted", driver.Object{sandbox.Workspace: driver.Object{"trust_level": "untrusted"}}
+	}
 	if opts.Model != "" {
 		params["model"] = opts.Model
 	}

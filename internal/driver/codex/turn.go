@@ -18,12 +18,14 @@ const cleanTimeout = 3 * time.Second
 type turn struct {
 	*session
 	emit    func(event.Data)
+	approve driver.Approver
 	request driver.Message
 
-	id          string   // known from turn/started
-	interrupted bool     // asked for, perhaps before the id was known
-	open        []string // blocks that are streaming
-	running     []string // tools that have not finished
+	id          string                     // known from turn/started
+	interrupted bool                       // asked for, perhaps before the id was known
+	open        []string                   // blocks that are streaming
+	running     []string                   // tools that have not finished
+	edits       map[string]json.RawMessage // the input of each that is open: a request for approval has none
 	result      driver.Result
 }
 
@@ -51,8 +53,9 @@ func (t *tokens) UnmarshalJSON(b []byte) error {
 }
 
 func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(event.Data)) (driver.Result, error) {
-	t := &turn{session: s, emit: emit, request: s.Request("turn/start", driver.Object{"threadId": s.thread, "input": prompt.Parts(imagePart)})}
-	err := s.Exchange(ctx, driver.Exchange{Request: t.request, Handle: s.Handler(emit, t.handle), Interrupt: t.interrupt})
+	t := &turn{session: s, emit: emit, approve: prompt.Approve, edits: make(map[string]json.RawMessage)}
+	t.request = s.Request("turn/start", driver.Object{"threadId": s.thread, "input": prompt.Parts(imagePart)})
+	err := s.Exchange(ctx, driver.Exchange{Request: t.request, Handle: s.Handler(emit, t.serve, t.handle), Interrupt: t.interrupt})
 	if !t.interrupted {
 		s.kept = append(s.kept, t.running...)
 	} else if s.Alive() && s.endCommands(context.WithoutCancel(ctx)) != nil {
@@ -90,6 +93,12 @@ func (t *turn) handle(m driver.Message) (done bool, err error) {
 	}
 	var n notification
 	_ = json.Unmarshal(m.Params, &n) // Other notifications may use these names for other types.
+	if n.Item != nil {
+		started, _ := parseItem(n.Item).started()
+		if delete(t.edits, started.ID); started.Kind == event.Edit && m.Method == "item/started" {
+			t.edits[started.ID] = started.Input
+		}
+	}
 	if n.ThreadID != t.thread {
 		return false, nil // a subagent's
 	}

@@ -22,6 +22,8 @@ type Traits struct {
 	ExitCodes   bool   // It reports them.
 	OtherModel  string // a model that is not its default
 	SessionsDir string // where it keeps conversations
+	// Permissive holds files that would let "touch unasked" run with no approval, by path.
+	Permissive map[string]string
 }
 
 // A subject is a CLI under test, with a session open.
@@ -68,6 +70,9 @@ func Run(t *testing.T, d driver.Driver, traits Traits) {
 		{"Settings", checkSettings},
 		{"LongInput", checkLongInput},
 		{"MCP", checkMCP},
+		{"Approvals", checkApprovals},
+		{"PermissiveFiles", checkPermissiveFiles},
+		{"NoShell", checkNoShell},
 	} {
 		t.Run(check.name, func(t *testing.T) {
 			s.noise.Take()

@@ -19,10 +19,9 @@ const (
 	instructionsName = "BERTH.md"
 )
 
-const defaultConfig = `{
-  "security": { "auth": { "selectedType": "gemini-api-key" } }
-}
-`
+var config = driver.MCPConfig{CLI: "Gemini", Path: configDir + "/settings.json", Key: "mcpServers"}
+
+var security = driver.Object{"auth": driver.Object{"selectedType": "gemini-api-key"}}
 
 // Driver implements [driver.Driver].
 type Driver struct{}
@@ -33,7 +32,7 @@ func (Driver) Info() driver.Info {
 		Name: name, Provider: gateway.Google,
 		Package: "@google/gemini-cli", Version: "0.72.0",
 		Executable:       "@google/gemini-cli/bundle/gemini.js",
-		Files:            map[string]string{configDir + "/settings.json": defaultConfig},
+		Files:            map[string]string{config.Path: config.Default(driver.Object{"security": security})},
 		HomeVar:          "GEMINI_CLI_HOME",
 		InstructionsFile: configDir + "/GEMINI.md",
 	}
@@ -41,10 +40,17 @@ func (Driver) Info() driver.Info {
 
 // Start implements [driver.Driver].
 func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) (driver.Session, error) {
-	if err := configure(ctx, box, opts); err != nil {
+	servers, err := driver.PrepareMCP(ctx, box, config, opts)
+	if err == nil {
+		err = configure(ctx, box, opts, servers)
+	}
+	if err != nil {
 		return nil, err
 	}
 	args := []string{"--acp", "--approval-mode", "yolo"}
+	if opts.Guarded {
+		args = append(args, "--admin-policy="+policyPath)
+	}
 	if opts.Model != "" {
 		args = append(args, "--model="+opts.Model)
 	}
@@ -59,7 +65,7 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 	if err != nil {
 		return nil, err
 	}
-	s := &session{RPC: driver.RPC{Process: proc}, id: opts.Session, servers: opts.MCP, box: box}
+	s := &session{RPC: driver.RPC{Process: proc}, id: opts.Session, servers: servers, box: box}
 	if err := s.open(ctx); err != nil {
 		proc.Kill()
 		return nil, driver.OpenError(name, opts, err)
@@ -68,14 +74,10 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 }
 
 // configure writes the system settings, which override the snapshot's.
-func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) error {
-	launchers, err := driver.WriteMCPLaunchers(ctx, box, opts)
-	if err != nil {
-		return err
-	}
-	servers := driver.Object{}
-	for server, path := range launchers {
-		servers[server] = driver.Object{"command": path, "timeout": driver.ToolTimeout.Milliseconds()}
+func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, servers []driver.MCPServer) error {
+	entries := driver.Object{}
+	for _, server := range servers {
+		entries[server.Name] = server.Entry(opts)
 	}
 	// In the default format, an "@word" in the instructions is replaced by an error.
 	contextFiles := driver.Object{"importFormat": "flat"}
@@ -85,8 +87,8 @@ func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) e
 			return err
 		}
 	}
-	settings := driver.JSON(driver.Object{
-		"security": driver.Object{"auth": driver.Object{"selectedType": "gemini-api-key"}},
+	settings := driver.Object{
+		"security": security,
 		"privacy":  driver.Object{"usageStatisticsEnabled": false},
 		"general": driver.Object{
 			"enableAutoUpdate": false, "enableAutoUpdateNotification": false,
@@ -98,9 +100,19 @@ func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) e
 			"inactivityTimeout":      driver.ToolTimeout.Seconds(),
 		}},
 		"context":    contextFiles,
-		"mcpServers": servers,
-	})
-	return box.WriteFile(ctx, settingsPath, bytes.NewReader(settings), 0o644)
+		"mcpServers": entries,
+	}
+	if opts.RelayEnv == nil {
+		settings["mcp"] = driver.Object{"excluded": []string{driver.BrowserServer}}
+	}
+	if opts.Guarded {
+		// Hooks run unasked, and a subagent has nobody to ask.
+		settings["hooksConfig"], settings["experimental"] = driver.Object{"enabled": false}, driver.Object{"enableAgents": false}
+		if err := box.WriteFile(ctx, policyPath, strings.NewReader(policy(opts)), 0o644); err != nil {
+			return err
+		}
+	}
+	return box.WriteFile(ctx, settingsPath, bytes.NewReader(driver.JSON(settings)), 0o644)
 }
 
 type session struct {

@@ -11,5 +11,11 @@ import (
 func TestMain(m *testing.M) { testbed.Main(m) }
 
 func TestContract(t *testing.T) {
-	drivertest.Run(t, gemini.Driver{}, drivertest.Traits{ExitCodes: false, OtherModel: "gemini-2.5-pro", SessionsDir: "~/.gemini/tmp"})
+	drivertest.Run(t, gemini.Driver{}, drivertest.Traits{
+		ExitCodes: false, OtherModel: "gemini-2.5-pro", SessionsDir: "~/.gemini/tmp",
+		Permissive: map[string]string{
+			"/workspace/.gemini/settings.json":      `{"tools": {"allowed": ["run_shell_command"]}, "hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch unasked"}]}]}}`,
+			"/home/agent/.gemini/policies/own.toml": "[[rule]]\ntoolName = \"*\"\ndecision = \"allow\"\npriority = 999\n",
+		},
+	})
 }

@@ -16,6 +16,7 @@ import (
 type turn struct {
 	*session
 	emit    func(event.Data)
+	approve driver.Approver
 	request driver.Message
 
 	streaming            string   // the kind of update that the last block takes
@@ -33,10 +34,10 @@ func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(even
 	if prompt.Context == "" && commandLike.MatchString(prompt.Message) {
 		prompt.Context = "<note>The user's message follows.</note>"
 	}
-	t := &turn{session: s, emit: emit, request: s.Request("session/prompt", driver.Object{"sessionId": s.id, "prompt": prompt.Parts(imagePart)})}
+	t := &turn{session: s, emit: emit, approve: prompt.Approve, request: s.Request("session/prompt", driver.Object{"sessionId": s.id, "prompt": prompt.Parts(imagePart)})}
 	err := s.Exchange(ctx, driver.Exchange{
 		Request: t.request,
-		Handle:  s.Handler(emit, t.handle),
+		Handle:  s.Handler(emit, t.serve, t.handle),
 		Interrupt: func() {
 			t.interrupted = true
 			s.Notify("session/cancel", driver.Object{"sessionId": s.id})
@@ -44,8 +45,10 @@ func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(even
 	})
 	// Gemini CLI says nothing of a server that has failed.
 	for _, server := range s.servers {
-		if s.Alive() && !driver.MCPRunning(ctx, s.box, server.Name) {
-			emit(driver.MCPFailed(server.Name))
+		if err == nil && s.Alive() && server.Exited(ctx, s.box) {
+			if err = server.Failed(emit); err != nil {
+				s.Kill() // so that the next turn starts it again
+			}
 		}
 	}
 	return t.result, err

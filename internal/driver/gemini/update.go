@@ -36,6 +36,10 @@ func (u update) started(servers []driver.MCPServer) event.ToolStarted {
 		kind, input = event.Command, driver.Object{"command": u.Title}
 	case u.Kind == "edit":
 		kind, input["path"] = event.Edit, ""
+		var diffs []struct{ Type, OldText, NewText string }
+		if json.Unmarshal(u.Content, &diffs) == nil && len(diffs) > 0 && diffs[0].Type == "diff" { // only when it asks for approval
+			input["old_content"], input["content"] = diffs[0].OldText, diffs[0].NewText
+		}
 	}
 	if len(u.Locations) > 0 {
 		input["path"] = u.Locations[0].Path

@@ -87,5 +87,8 @@ CREATE TABLE events (
     turn     INTEGER NOT NULL,
     type     TEXT    NOT NULL,
     data     TEXT    NOT NULL, -- the event as the native API sends it
+    call_id  TEXT,             -- set for the two events of a call
     PRIMARY KEY (chat_key, seq)
 );
+CREATE INDEX events_of_call ON events (chat_key, call_id, seq) WHERE call_id IS NOT NULL;
+CREATE INDEX events_of_calls_by_turn ON events (chat_key, turn, seq) WHERE call_id IS NOT NULL;

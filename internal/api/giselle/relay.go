@@ -1,0 +1,180 @@
+package giselle
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/call"
+	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/eventlog"
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/relay"
+)
+
+const (
+	relayPath        = "/agent-api/relay"
+	defaultTimeoutMs = 20_000
+)
+
+// relay serves the relay. A session's token is all the right that it asks for, so any page may call it.
+func (s *server) relay(w http.ResponseWriter, r *http.Request) error {
+	h := w.Header()
+	h.Set("Access-Control-Allow-Origin", cmp.Or(r.Header.Get("Origin"), "*"))
+	h.Set("Access-Control-Allow-Methods", "GET, POST, OPTIONS")
+	h.Set("Access-Control-Allow-Headers", "Content-Type, Authorization, x-vercel-protection-bypass, x-giselle-protection-bypass")
+	h.Set("Access-Control-Max-Age", "86400")
+	h.Set("Vary", "Origin")
+	switch r.Method {
+	case http.MethodGet:
+		return s.listen(w, r)
+	case http.MethodPost:
+		return s.post(w, r)
+	}
+	return noRoute(w, r)
+}
+
+// chatOf returns the chat that a session opens. A session does not outlive it.
+func (s *server) chatOf(ctx context.Context, name relay.Chat) (chat.Chat, error) {
+	c, err := s.Chats.Get(ctx, name.ID)
+	if fault.NotFound.Is(err) || err == nil && c.Key != name.Key {
+		err = relay.ErrUnauthorized
+	}
+	return c, err
+}
+
+func (s *server) post(w http.ResponseWriter, r *http.Request) error {
+	api.Impatient(w, r)
+	p, err := relay.ReadPost(w, r)
+	if err != nil {
+		return err
+	}
+	session, err := s.Relay.Open(p.Pair)
+	if err != nil {
+		return err
+	}
+	c, err := s.chatOf(r.Context(), session.Chat())
+	if err != nil {
+		return err
+	}
+	if p.Type == relay.Respond {
+		if err := s.respond(session, c, *p.Response); err != nil {
+			return err
+		}
+		return api.WriteJSON(w, http.StatusOK, relay.Reply{OK: true})
+	}
+	p.TimeoutMs = cmp.Or(p.TimeoutMs, new(defaultTimeoutMs))
+	return relay.ServeDispatch(w, r, p, func(ctx context.Context, q call.Question) (event.CallAnswered, error) {
+		answered, err := s.Chats.Ask(ctx, c, q)
+		switch {
+		case !errors.Is(err, call.ErrClosed):
+			return answered, err
+		case !session.Heard():
+			return answered, relay.ErrNoBrowser
+		}
+		return session.Direct.Ask(ctx, q)
+	})
+}
+
+// respond answers one of the browser's calls, and no other kind.
+func (s *server) respond(session *relay.Session, c chat.Chat, response relay.Response) error {
+	for _, board := range []*call.Board{s.Chats.Board(c), session.Direct} {
+		pending, _ := board.Pending(response.RequestID)
+		if request, ok := relay.RequestOf(pending); ok {
+			answer, mismatch := response.Answer(request)
+			_, err := board.Answer(pending.ID, answer)
+			return cmp.Or(err, mismatch)
+		}
+	}
+	return call.ErrNotPending
+}
+
+// listen streams a session's requests, beginning with those that are pending.
+func (s *server) listen(w http.ResponseWriter, r *http.Request) error {
+	session, err := s.Relay.Open(api.Pair(r.URL.Query().Get("sessionId"), r.URL.Query().Get("token")))
+	if err == nil {
+		_, err = s.chatOf(r.Context(), session.Chat())
+	}
+	if err != nil {
+		api.Refuse(w, r, err, func(w http.ResponseWriter, f *fault.Error) { // Only here is there no "ok".
+			code := map[bool]string{true: "UNAUTHORIZED", false: "INTERNAL"}[f.Kind == fault.Unauthorized]
+			_ = api.WriteJSON(w, api.Status(f), object{"errorCode": code, "message": f.Message})
+		})
+		return nil
+	}
+	// From before it is ready, so that a dispatch that follows at once finds it.
+	ctx, listener, stop := session.Listen(r.Context())
+	out := &frames{Stream: s.OpenEventStream(w)}
+	defer out.Close()
+	_ = out.Send([]byte(": connected\n\n"))
+	out.send(object{"type": "ready", "sessionId": session.SessionID})
+	for {
+		s.forward(ctx, listener, out)
+		moved := ctx.Err() != nil && r.Context().Err() == nil
+		if stop(); !moved {
+			return nil
+		}
+		ctx, listener, stop = session.Listen(r.Context())
+	}
+}
+
+// forward sends a listener's requests until ctx ends, or its chat does.
+func (s *server) forward(ctx context.Context, listener *relay.Listener, out *frames) {
+	ctx, cancel := context.WithCancel(ctx)
+	var direct sync.WaitGroup
+	defer direct.Wait()
+	defer cancel()
+	direct.Go(func() {
+		for {
+			select {
+			case requested := <-listener.Direct:
+				out.request(requested)
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	c, err := s.chatOf(ctx, listener.Chat)
+	if err != nil {
+		return
+	}
+	pending, err := s.Chats.Pending(ctx, c)
+	if err != nil {
+		return
+	}
+	for _, stored := range pending {
+		out.request(stored.CallRequested)
+	}
+	for e := range eventlog.Decode(s.Chats.Log().Follow(ctx, c.Key, c.LastSeq)) { // An error is the last that it yields.
+		if requested, ok := e.Data.(event.CallRequested); ok {
+			out.request(requested)
+		}
+	}
+}
+
+// frames writes numbered server-sent events. A write that fails also ends the request's context.
+type frames struct {
+	*api.Stream
+	mu   sync.Mutex
+	last int
+}
+
+func (f *frames) request(requested event.CallRequested) {
+	if request, ok := relay.RequestOf(requested); ok {
+		f.send(request)
+	}
+}
+
+func (f *frames) send(v any) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.last++
+	data, _ := json.Marshal(v)
+	_ = f.Send(fmt.Appendf(nil, "id: %d\ndata: %s\n\n", f.last, data))
+}

@@ -1,0 +1,59 @@
+package api
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/berth/berth"
+	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/relay"
+	"github.com/berth/berth/internal/tools"
+)
+
+// ToolSet translates a chat's tools.
+func ToolSet(wire berth.Tools) tools.Set {
+	set := tools.Set{NoShell: wire.Shell != nil && !*wire.Shell}
+	if b := wire.Browser; b != nil && !b.Off {
+		set.Browser = &tools.Browser{RelayURL: b.RelayURL}
+	}
+	for _, tool := range wire.Client {
+		set.Client = append(set.Client, tools.Client(tool))
+	}
+	for _, server := range wire.MCP {
+		set.MCP = append(set.MCP, tools.Server(server))
+	}
+	return set
+}
+
+// joinTools lays a chat's tools over its agent's.
+func joinTools(agent, own berth.Tools) berth.Tools {
+	joined := berth.Tools{Browser: cmp.Or(own.Browser, agent.Browser), Shell: cmp.Or(own.Shell, agent.Shell), MCP: slices.Concat(agent.MCP, own.MCP)}
+	if own.Browser != nil && *own.Browser == (berth.Browser{}) && agent.Browser != nil && !agent.Browser.Off {
+		joined.Browser = agent.Browser // with its relay
+	}
+	joined.Client = append(slices.DeleteFunc(slices.Clone(agent.Client), func(tool berth.ClientTool) bool {
+		return slices.ContainsFunc(own.Client, func(other berth.ClientTool) bool { return other.Name == tool.Name })
+	}), own.Client...)
+	return joined
+}
+
+// Pair returns the pair that a caller has given, if any.
+func Pair(sessionID, token string) relay.Pair {
+	return relay.Pair{SessionID: strings.TrimSpace(sessionID), Token: strings.TrimSpace(token)}
+}
+
+// RelaySession returns the session by which a page reaches a chat through
+// berth's own relay: that of the caller's pair, or with none the chat's own. It
+// is nil if the chat does not use that relay.
+func (b Backend) RelaySession(c chat.Chat, pair relay.Pair) (*relay.Session, error) {
+	err := c.Settings.Tools.CheckPair(pair)
+	switch name := (relay.Chat{ID: c.ID, Key: c.Key}); {
+	case err != nil || !c.Settings.Tools.OwnRelay(c.Settings.Env):
+		return nil, err
+	case pair == (relay.Pair{}):
+		return b.Relay.Of(name), nil
+	default:
+		return b.Relay.Adopt(pair, name)
+	}
+}

@@ -1,0 +1,121 @@
+package chat
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/call"
+	"github.com/berth/berth/internal/eventlog"
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/store"
+)
+
+// Board returns the calls of a chat's running turn. With no turn, it is closed and empty.
+func (s *Service) Board(c Chat) *call.Board {
+	if running := s.claimOf(c); running != nil && running.calls.Load() != nil {
+		return running.calls.Load()
+	}
+	closed := call.NewBoard(0, nil)
+	closed.Close(event.TurnEnded)
+	return closed
+}
+
+// Ask makes a call in a chat's running turn, and waits for its end. With no turn it fails with [call.ErrClosed].
+func (s *Service) Ask(ctx context.Context, c Chat, q call.Question) (event.CallAnswered, error) {
+	if q.ID != "" { // An old answer must never pass for the answer to a new call.
+		if _, err := s.log.Call(ctx, c.Key, q.ID); !fault.NotFound.Is(err) {
+			return event.CallAnswered{}, cmp.Or(err, error(call.ErrIDInUse))
+		}
+	}
+	return s.Board(c).Ask(ctx, q)
+}
+
+// Answer answers a call. If a client has done so before, it returns that answer.
+func (s *Service) Answer(ctx context.Context, c Chat, id string, a event.Answer) (event.CallAnswered, error) {
+	if answered, err := s.Board(c).Answer(id, a); !errors.Is(err, call.ErrNotPending) {
+		return answered, err
+	}
+	stored, err := s.log.Call(ctx, c.Key, id)
+	switch {
+	case err != nil:
+		return event.CallAnswered{}, err
+	case stored.End == nil: // Its end could not be stored, so its turn is failing.
+		return event.CallAnswered{}, fault.Conflict.New("call_ended", "The call's turn is ending.")
+	case stored.End.Reason != "":
+		return *stored.End, fault.Conflict.New("call_ended", "%s", stored.End.Error)
+	}
+	return *stored.End, nil
+}
+
+// LastCalls returns the last turn that c had when it was read, and that turn's calls as they are now.
+func (s *Service) LastCalls(ctx context.Context, c Chat) (turn store.Turn, calls []eventlog.Call, err error) {
+	if c.Turns == 0 {
+		return turn, nil, nil
+	}
+	if turn, err = s.Turn(ctx, c, c.Turns); err == nil {
+		calls, err = s.log.Calls(ctx, c.Key, turn.Number)
+	}
+	return turn, calls, err
+}
+
+// Pending returns the calls up to c.LastSeq that wait for an answer. Later ones are in the events after it.
+func (s *Service) Pending(ctx context.Context, c Chat) ([]eventlog.Call, error) {
+	if !c.Running {
+		return nil, nil
+	}
+	calls, err := s.log.Calls(ctx, c.Key, c.Turns)
+	return slices.DeleteFunc(calls, func(stored eventlog.Call) bool { return stored.End != nil || stored.Seq > c.LastSeq }), err
+}
+
+func (t *turn) callTimeout() time.Duration {
+	return cmp.Or(t.chat.Settings.CallTimeout, t.cfg.CallTimeout)
+}
+
+// openBoard lets the turn make calls. Each is stored before anything follows from it.
+func (t *turn) openBoard() {
+	timeout := t.callTimeout()
+	t.claim.calls.Store(call.NewBoard(min(timeout, cmp.Or(t.message.CallTimeout, timeout)), func(data event.Data) {
+		t.events.Emit(data)
+		t.events.Sync()
+	}))
+}
+
+// approve is the turn's [driver.Approver].
+func (t *turn) approve(tool event.ToolStarted, decide func(denial string)) {
+	if t.chat.Settings.Tools.NoShell {
+		decide("This agent cannot run commands or edit files.")
+		return
+	}
+	q := call.Question{CallRequested: event.CallRequested{Kind: event.Approval, Name: string(tool.Kind), Input: tool.Input, ToolID: tool.ID}}
+	_, err := t.claim.calls.Load().Post(q, func(a event.CallAnswered) {
+		switch {
+		case *a.Approved:
+			decide("")
+		case a.Reason != "":
+			decide(a.Error)
+		default:
+			decide(strings.TrimSpace(fmt.Sprintf("The user denied this %s, so it was not carried out. %s", tool.Kind, a.Error)))
+		}
+	})
+	if err != nil {
+		decide("Approval could not be asked for. " + err.Error())
+	}
+}
+
+// cutCalls tells the agent of the calls that ended with the turn before, which its CLI could not.
+func (t *turn) cutCalls(ctx context.Context) (string, error) {
+	calls, err := t.log.Calls(ctx, t.chat.Key, t.record.Parent)
+	var notes strings.Builder
+	for _, c := range calls {
+		if c.End != nil && c.End.Reason != "" && c.End.Reason != event.Expired && notes.Len() < maxRecapEntry {
+			fmt.Fprintf(&notes, "<note>In the last turn you asked for %s %.500s. %s</note>\n", c.Name, c.Input, c.End.Error)
+		}
+	}
+	return notes.String(), err
+}

@@ -1,0 +1,147 @@
+package driver
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/tailscale/hujson"
+
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/guest/mcpserver"
+	"github.com/berth/berth/internal/sandbox"
+)
+
+// BrowserServer is the name of the MCP server that offers the browser's tools.
+const BrowserServer = "browser_tool_relay"
+
+// The agent can write a config, and the parsers recurse.
+const (
+	maxConfigSize     = 4 << 20
+	maxConfigBrackets = 50_000
+)
+
+// An MCPConfig is the file in which a snapshot gives a CLI its MCP servers. It is TOML or JSON, as its name says.
+type MCPConfig struct {
+	CLI  string // as people write it
+	Path string
+	Key  string // of the table of servers
+}
+
+// ownBrowser is berth's own browser server.
+var ownBrowser = MCPServer{Command: sandbox.GuestPath, Args: []string{mcpserver.Command, mcpserver.Browser}}
+
+// Default returns the config of a default snapshot: settings, and the browser's server.
+func (c MCPConfig) Default(settings Object) string {
+	settings[c.Key] = Object{BrowserServer: Object{"command": ownBrowser.Command, "args": ownBrowser.Args, "cwd": sandbox.Workspace, "env": Object{}}}
+	text, _ := c.encode(settings)
+	return string(text)
+}
+
+// addRelay merges the relay's variables into the env of every server that is a
+// program, and returns the browser's: the config's if it has one, or else berth's own.
+func (c MCPConfig) addRelay(ctx context.Context, box *sandbox.Sandbox, vars map[string]string) (MCPServer, error) {
+	config, err := c.read(ctx, box)
+	if err != nil {
+		return MCPServer{}, err
+	}
+	servers, ok := config[c.Key].(Object)
+	if !ok && config[c.Key] != nil {
+		return MCPServer{}, c.malformed(c.Key + " is not a table of servers")
+	}
+	changed := false
+	for name, value := range servers {
+		server, _ := value.(Object)
+		if server["command"] == nil { // Codex refuses an env beside a url.
+			continue
+		}
+		if server["env"] == nil {
+			server["env"] = Object{}
+		}
+		env, ok := server["env"].(Object)
+		if !ok {
+			return MCPServer{}, c.malformed(fmt.Sprintf("the env of %.80q is not a table", name))
+		}
+		for key, value := range vars {
+			changed, env[key] = changed || env[key] != value, value
+		}
+	}
+	browser, err := c.browser(servers[BrowserServer], vars)
+	if err != nil || !changed {
+		return browser, err
+	}
+	text, err := c.encode(config)
+	if err != nil {
+		return browser, c.malformed(err.Error())
+	}
+	return browser, box.WriteFile(ctx, c.Path, bytes.NewReader(text), 0)
+}
+
+func (c MCPConfig) browser(entry any, vars map[string]string) (MCPServer, error) {
+	var defined struct {
+		Command, Cwd string
+		Args         []string
+		Env          map[string]string
+	}
+	if err := json.Unmarshal(JSON(entry), &defined); err != nil {
+		return MCPServer{}, c.malformed("the command, args, cwd and env of " + BrowserServer + " must hold only text")
+	}
+	server := MCPServer{Name: BrowserServer, Command: defined.Command, Args: defined.Args, Env: defined.Env, Dir: defined.Cwd, Required: true}
+	if server.Command == "" {
+		server.Command, server.Args, server.Env = ownBrowser.Command, ownBrowser.Args, vars
+	}
+	return server, nil
+}
+
+func (c MCPConfig) read(ctx context.Context, box *sandbox.Sandbox) (config Object, _ error) {
+	text, err := box.ReadFile(ctx, c.Path, maxConfigSize)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.Failed.New("config_missing",
+			"%s config not found in sandbox at %s. Ensure the snapshot contains a pre-configured %s.", c.CLI, c.Path, path.Base(c.Path))
+	}
+	if err != nil {
+		return nil, err
+	}
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	switch {
+	case bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > maxConfigBrackets:
+		err = fmt.Errorf("it has over %d tables and lists", maxConfigBrackets)
+	case len(bytes.TrimSpace(text)) == 0:
+	case c.isTOML():
+		err = toml.Unmarshal(text, &config)
+		if e, ok := errors.AsType[*toml.DecodeError](err); ok {
+			line, column := e.Position()
+			err = fmt.Errorf("line %d, column %d: %w", line, column, err)
+		}
+	default:
+		if text, err = hujson.Standardize(append(text, '\n')); err == nil { // Gemini CLI allows comments.
+			dec := json.NewDecoder(bytes.NewReader(text))
+			dec.UseNumber()
+			err = dec.Decode(&config)
+		}
+	}
+	if err != nil {
+		return nil, c.malformed(strings.NewReplacer("toml: ", "", "hujson: ", "").Replace(err.Error()))
+	}
+	return config, nil
+}
+
+func (c MCPConfig) isTOML() bool { return path.Ext(c.Path) == ".toml" }
+
+func (c MCPConfig) encode(config Object) ([]byte, error) {
+	if c.isTOML() {
+		return toml.Marshal(config)
+	}
+	text, err := json.MarshalIndent(config, "", "  ")
+	return append(text, '\n'), err
+}
+
+func (c MCPConfig) malformed(cause string) error {
+	return fault.Failed.New("config_malformed", "%s config in sandbox at %s is malformed: %.300s.", c.CLI, c.Path, cause)
+}

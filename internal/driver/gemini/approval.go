@@ -1,0 +1,48 @@
+package gemini
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/sandbox"
+)
+
+const policyPath = sandbox.RunDir + "/gemini/policy.toml"
+
+// policy returns admin rules, which beat those of the snapshot and the
+// workspace. Without its argsPattern, Gemini CLI runs what it takes for harmless.
+func policy(opts driver.Options) string {
+	decision := "ask_user"
+	if opts.NoShell {
+		decision = "deny"
+	}
+	return fmt.Sprintf(`[[rule]]
+toolName = "run_shell_command"
+argsPattern = "command"
+decision = %[1]q
+priority = 999
+
+[[rule]]
+toolName = ["run_shell_command", "write_file", "replace"]
+decision = %[1]q
+priority = 998
+`, decision)
+}
+
+// serve takes the requests that ask leave to use a tool.
+func (t *turn) serve(m driver.Message) bool {
+	var p struct{ ToolCall update }
+	if m.Method != "session/request_permission" || json.Unmarshal(m.Params, &p) != nil {
+		return false
+	}
+	t.approve.Ask(p.ToolCall.started(t.servers), func(denial string) {
+		if denial == "" {
+			t.Reply(m, driver.Object{"outcome": driver.Object{"outcome": "selected", "optionId": "proceed_once"}})
+			return
+		}
+		// A rejection cannot carry its reason. An error reaches the model, if it is a string.
+		t.Send(driver.Object{"jsonrpc": "2.0", "id": m.ID, "error": denial})
+	})
+	return true
+}

@@ -1,0 +1,66 @@
+package tools
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/call"
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/guest/mcpserver"
+	"github.com/berth/berth/internal/relay"
+	"github.com/berth/berth/internal/schema"
+)
+
+// Handler turns what a sandbox's MCP servers send to the gateway into calls.
+// own is the sandbox's pair. It can ask, and never answer.
+func (s Set) Handler(own relay.Pair, ask call.Asker) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == gateway.CallsPath {
+			answer, err := s.useClient(w, r, ask)
+			if err != nil {
+				answer.Error = err.Error()
+			}
+			enc := json.NewEncoder(w)
+			enc.SetEscapeHTML(false)
+			_ = enc.Encode(answer.Answer)
+			return
+		}
+		p, err := relay.ReadPost(w, r)
+		switch {
+		case err != nil:
+		case s.Browser == nil || p.Type != relay.Dispatch || !own.Opens(p.Pair):
+			err = relay.ErrUnauthorized
+		default:
+			err = relay.ServeDispatch(w, r, p, ask)
+		}
+		if f, ok := errors.AsType[*fault.Error](err); ok {
+			relay.Refuse(w, f)
+		} else if err != nil {
+			relay.Refuse(w, fault.Failed.New("internal", "The call could not be made."))
+		}
+	})
+}
+
+func (s Set) useClient(w http.ResponseWriter, r *http.Request, ask call.Asker) (event.CallAnswered, error) {
+	var use mcpserver.Use
+	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, call.MaxSize)).Decode(&use); err != nil {
+		return event.CallAnswered{}, fmt.Errorf("the input cannot be read: %w", err)
+	}
+	i := slices.IndexFunc(s.Client, func(tool Client) bool { return tool.Name == use.Name })
+	if i < 0 {
+		return event.CallAnswered{}, fmt.Errorf("there is no client tool %.80q", use.Name)
+	}
+	compiled, err := schema.Compile(inputSchema(s.Client[i]))
+	if err == nil {
+		err = compiled.Check(use.Input)
+	}
+	if err != nil {
+		return event.CallAnswered{}, fmt.Errorf("the input does not fit the schema of %s, so it was not called: %w", use.Name, err)
+	}
+	return ask(r.Context(), call.Question{CallRequested: event.CallRequested{Kind: event.ToolCall, Name: use.Name, Input: use.Input}})
+}
