@@ -13,7 +13,7 @@ export default defineConfig(
   },
   {
     // Tests run in Node, and hand functions to the page.
-    files: ["test/**/*.{js,jsx}"],
+    files: ["test/**/*.{js,jsx}", "scripts/*.js"],
     languageOptions: {
       globals: { ...globals.node, ...globals.browser },
       parserOptions: { ecmaFeatures: { jsx: true } },

@@ -20,6 +20,9 @@ var (
 	lastEventID = param("header", "Last-Event-ID", "integer", "The last seq that the client has. It beats after.")
 )
 
+// No reply has null for a list, and the generated types should say so.
+func init() { huma.DefaultArrayNullable = false }
+
 func param(in, name, kind, description string) *huma.Param {
 	return &huma.Param{In: in, Name: name, Description: description, Required: in == "path", Schema: &huma.Schema{Type: kind}}
 }

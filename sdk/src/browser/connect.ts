@@ -1,0 +1,126 @@
+import { BerthError, type Connection, call, causeOf, chatPath } from "../http.js";
+import { isTransient, openEvents, pause, resumable } from "../resume.js";
+import type { Answer, Call, ChatEvent, Schemas } from "../types.js";
+import { browserTools } from "./tools.js";
+import type { PageOptions } from "./types.js";
+
+export interface CallContext {
+  call: Call;
+  /** Aborts when the call ends: it has expired, been cancelled, or been answered in another tab. */
+  signal: AbortSignal;
+}
+
+export interface ConnectOptions extends Connection, PageOptions {
+  chatId: string;
+  /** The chat's client tools, by name. What one throws reaches the agent. */
+  tools?: Record<string, (input: never, context: CallContext) => unknown>;
+  /** Asks the user whether a command or an edit may go ahead. */
+  approve?: (call: Call, context: CallContext) => boolean | PromiseLike<boolean>;
+  /** Sees each event from the moment of connecting. */
+  onEvent?: (event: ChatEvent) => void;
+}
+
+export interface PageConnection {
+  close: () => void;
+  /** Resolves after `close`. Rejects if the server refuses the page, or the chat is deleted. */
+  closed: Promise<void>;
+}
+
+/**
+ * Connects this page to a chat, and answers its calls: those that are pending, and all that follow. A call that the
+ * page has no handler for is left to others. While the server is away, it keeps trying.
+ */
+export function connect(options: ConnectOptions): PageConnection {
+  const life = new AbortController();
+  const { signal } = life;
+  const path = `${chatPath(options.chatId)}/calls`;
+  const open = new Map<string, AbortController>();
+  const handlerOf = handlers(options);
+
+  async function persist<T>(attempt: () => Promise<T>, until: AbortSignal): Promise<T> {
+    for (let delay = 100; ; delay = Math.min(2 * delay, 5000)) {
+      try {
+        return await attempt();
+      } catch (error) {
+        if (until.aborted || !isTransient(error)) throw error;
+      }
+      await pause(delay, until);
+    }
+  }
+
+  async function take(question: Call): Promise<void> {
+    const handler = handlerOf(question);
+    if (!handler) return;
+    const ended = new AbortController();
+    open.set(question.id, ended);
+    const post = (json: Answer) =>
+      persist(
+        () => call(options, "POST", `${path}/${encodeURIComponent(question.id)}`, { json, signal: ended.signal }),
+        ended.signal,
+      );
+    const fail = (error: unknown) => post({ error: error instanceof Error ? error.message : causeOf(error) });
+    // An answer that the server refuses goes again as an error, so the agent does not wait in vain.
+    await handler({ call: question, signal: ended.signal })
+      .then((answer) => post(JSON.parse(JSON.stringify(answer)) as Answer))
+      .catch(fail)
+      .catch((error: unknown) => {
+        if (!ended.signal.aborted && !(error instanceof BerthError && error.code === "call_ended")) life.abort(error);
+      });
+  }
+
+  async function run(): Promise<void> {
+    const pending = await persist(() => call<Schemas["PendingCalls"]>(options, "GET", path, { signal }), signal);
+    for (const event of pending.calls) void take(event as Call);
+    const reopen = (after: number) => persist(() => openEvents(options, options.chatId, after, true, signal), signal);
+    for await (const event of resumable(reopen, pending.last_seq, { signal, resumeWindow: Infinity })) {
+      if (event.type === "call.requested") void take(event);
+      if (event.type === "call.answered") {
+        open.get(event.id)?.abort();
+        open.delete(event.id);
+      }
+      options.onEvent?.(event);
+    }
+  }
+
+  const closing = new Error("closed");
+  const closed = run().catch((error: unknown) => {
+    life.abort(error);
+    for (const ended of open.values()) ended.abort();
+    if (signal.reason !== closing) throw signal.reason;
+  });
+  return { close: () => life.abort(closing), closed };
+}
+
+type Handler = (context: CallContext) => Promise<Answer>;
+
+function handlers(options: ConnectOptions): (call: Call) => Handler | undefined {
+  let current: AbortSignal;
+  let queue: Promise<unknown> = Promise.resolve(); // The page takes one call at a time.
+  const confirm: PageOptions["confirm"] = (actions, fields) =>
+    !current.aborted &&
+    new Promise((resolve) => {
+      current.addEventListener("abort", () => resolve(false));
+      Promise.resolve(options.confirm?.(actions, fields) ?? !options.confirm).then(resolve, () => resolve(false));
+    });
+  // By inheritance, since `root` may be a getter.
+  const page = browserTools(Object.create(options, { confirm: { value: confirm } }) as PageOptions);
+  return (question) => {
+    const { approve, tools = {} } = options;
+    const { name, input } = question;
+    if (question.kind === "approval") {
+      return approve && (async (context) => ({ approved: (await approve(question, context)) === true }));
+    }
+    if (Object.hasOwn(tools, name)) {
+      return async (context) => ({ output: (await tools[name]?.(input as never, context)) ?? null });
+    }
+    if (name !== "getFormSnapshot" && name !== "executeFormActions") return undefined;
+    return ({ signal }) => {
+      const done = queue.then(async () => {
+        current = signal;
+        return { output: await page[name](input) };
+      });
+      queue = done.catch(() => undefined);
+      return done;
+    };
+  };
+}

@@ -1,0 +1,119 @@
+/** A value, or a function that gives it afresh for each request. */
+export type Lazy<T> = T | (() => T | PromiseLike<T>);
+
+/** How to reach a berth server. */
+export interface Connection {
+  /** Its origin, such as `http://127.0.0.1:8470`, and any path that a proxy adds. */
+  baseUrl?: string;
+  /** The API key on a server, or a chat token in a browser. */
+  token?: Lazy<string>;
+  headers?: Lazy<Record<string, string | undefined>>;
+  fetch?: typeof fetch;
+}
+
+/**
+ * A refusal by the server, with its `code` and `status`. The SDK's own codes are `unreachable`, `not_berth` for a reply
+ * from something else, and `unfinished` for a stream that was cut and could not be resumed.
+ */
+export class BerthError extends Error {
+  override readonly name = "BerthError";
+  readonly status: number | undefined;
+
+  constructor(
+    readonly code: string,
+    message: string,
+    options: { status?: number; cause?: unknown } = {},
+  ) {
+    super(message, options);
+    this.status = options.status;
+  }
+}
+
+export interface RequestOptions {
+  json?: unknown;
+  body?: BodyInit;
+  headers?: Record<string, string | undefined>;
+  signal?: AbortSignal;
+  /** Part of the content type that a success must have. */
+  expect?: string;
+}
+
+const resolve = <T>(value: Lazy<T>): T | PromiseLike<T> => (typeof value === "function" ? (value as () => T)() : value);
+
+export const baseOf = (connection: Connection): string => (connection.baseUrl ?? "").trim().replace(/\/+$/, "");
+
+/** Makes a request. Anything but a success from berth is a {@link BerthError}, or the signal's reason. */
+export async function request(
+  connection: Connection,
+  method: string,
+  path: string,
+  { json, body = json === undefined ? undefined : JSON.stringify(json), signal, ...options }: RequestOptions = {},
+): Promise<Response> {
+  const token = await resolve(connection.token);
+  const headers = new Headers(json === undefined ? {} : { "content-type": "application/json" });
+  if (token) headers.set("authorization", `Bearer ${token}`);
+  for (const [name, value] of Object.entries({ ...(await resolve(connection.headers)), ...options.headers })) {
+    if (value !== undefined) headers.set(name, value);
+  }
+  const url = baseOf(connection) + path;
+  let response: Response;
+  try {
+    response = await (connection.fetch ?? fetch)(url, { method, headers: Object.fromEntries(headers), body, signal });
+  } catch (cause) {
+    signal?.throwIfAborted();
+    throw new BerthError("unreachable", `berth cannot be reached at ${url}: ${causeOf(cause)}`, { cause });
+  }
+  return checked(response, url, options.expect);
+}
+
+async function checked(response: Response, url: string, expect = ""): Promise<Response> {
+  const { ok, status } = response;
+  const type = response.headers.get("content-type") ?? "";
+  if (ok && (status === 204 || type.includes(expect))) return response;
+  const problem = (await response.json().catch(() => null)) as Record<string, string | undefined> | null;
+  const [code, message] = [problem?.code ?? problem?.errorCode, problem?.detail ?? problem?.message];
+  if (/^(route_not_found|method_not_allowed)$/.test(code ?? "")) {
+    throw new BerthError("route_not_found", `${url} is no route of berth's. Check the base URL.`, { status });
+  }
+  if (!ok && code && message) throw new BerthError(code, message, { status });
+  const hint = status < 500 ? " Check the base URL." : "";
+  throw new BerthError("not_berth", `${url} answered ${status} (${type}), and not as berth does.${hint}`, { status });
+}
+
+/** Node's fetch says only "fetch failed", and keeps the reason in `cause`. */
+export function causeOf(error: unknown): string {
+  if (!(error instanceof Error)) return String(error);
+  return error.cause && !(error instanceof BerthError)
+    ? causeOf(error.cause)
+    : error.message || String((error as { code?: string }).code);
+}
+
+/** Makes a request whose reply is JSON. */
+export async function call<T>(connection: Connection, method: string, path: string, options?: RequestOptions) {
+  const response = await request(connection, method, path, { ...options, expect: "json" });
+  return (response.status === 204 ? undefined : await response.json()) as T;
+}
+
+export const chatPath = (id: string): string => `/v1/chats/${encodeURIComponent(id)}`;
+
+/** Yields the values of an NDJSON stream. A line that was cut short is left out. */
+export async function* readLines<T>(reader: ReadableStreamDefaultReader<Uint8Array>): AsyncGenerator<T, void> {
+  const decoder = new TextDecoder();
+  try {
+    let partial = "";
+    for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+      const lines = decoder.decode(chunk.value, { stream: true }).split("\n");
+      lines[0] = partial + lines[0];
+      partial = lines.pop() ?? "";
+      for (const line of lines) if (line.trim()) yield JSON.parse(line) as T;
+    }
+  } finally {
+    await reader.cancel().catch(() => undefined);
+  }
+}
+
+/** Makes a request whose reply is NDJSON, and returns its values. */
+export async function openLines<T>(connection: Connection, method: string, path: string, options?: RequestOptions) {
+  const response = await request(connection, method, path, { ...options, expect: "ndjson" });
+  return readLines<T>((response.body ?? new Blob().stream()).getReader());
+}

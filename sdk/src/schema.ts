@@ -1,0 +1,546 @@
+// Generated from the server's OpenAPI document by "npm run generate". Do not edit.
+
+export interface components {
+  schemas: {
+    Answer: {
+      approved?: boolean;
+      /** @description Why the tool failed, or the approval was denied. The agent reads it. */
+      error?: string;
+      /** @description What the tool returned: any JSON. */
+      output?: unknown;
+    };
+    Artifact: {
+      media_type: string;
+      path: string;
+      seq: number;
+      /** Format: int64 */
+      size: number;
+      /** Format: date-time */
+      time: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "artifact";
+      url: string;
+    };
+    Attachment: {
+      content_base64?: string;
+      /** @description To save it under, in ./uploads. */
+      name?: string;
+      /** @description Of a file that is in the sandbox already, relative to /workspace. */
+      path?: string;
+      /** @description A data URL, or one that the chat's network policy allows. */
+      url?: string;
+    };
+    BackupOptions: {
+      /** @description An absolute path on the server's machine, where nothing is yet. */
+      path: string;
+    };
+    BlockRetracted: {
+      id: string;
+      seq: number;
+      /** Format: date-time */
+      time: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "block.retracted";
+    };
+    Build: {
+      /** @description A snapshot's id; or an image: NAME:TAG, docker-archive:PATH or oci:PATH. By default, the server's snapshot. */
+      base?: string;
+      /** @description Stamped in /.agent-metadata.json, so that it runs whatever a chat asks for. */
+      cli?: string;
+      /** @description none, packages, public, or a list of these and hosts such as *.example.com. */
+      network?: string | string[];
+      /** @description Run every step again. */
+      no_cache?: boolean;
+      steps?: components["schemas"]["Step"][];
+      /**
+       * Format: int64
+       * @description By default, the server's limit, which it cannot exceed.
+       */
+      timeout_seconds?: number;
+    };
+    BuildEvent: {
+      cached?: boolean;
+      error?: components["schemas"]["Failure"];
+      /** @description Of the build, to cancel it by. */
+      id?: string;
+      name?: string;
+      snapshot_id?: string;
+      /** @enum {string} */
+      status?: "completed" | "failed" | "cancelled";
+      /**
+       * Format: int64
+       * @description From 1. The import of an image has none.
+       */
+      step?: number;
+      text?: string;
+      /** @enum {string} */
+      type: "build.started" | "step.started" | "step.output" | "notice" | "build.finished";
+    };
+    CallAnswered: {
+      approved?: boolean;
+      /** @description Why the tool failed, or the approval was denied. The agent reads it. */
+      error?: string;
+      id: string;
+      /** @description What the tool returned: any JSON. */
+      output?: unknown;
+      /** @enum {string} */
+      reason?: "expired" | "cancelled" | "server_stopped" | "turn_ended";
+      seq: number;
+      /** Format: date-time */
+      time: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "call.answered";
+    };
+    CallRequested: {
+      /** Format: date-time */
+      expires_at: string;
+      id: string;
+      input: unknown;
+      /** @enum {string} */
+      kind: "tool" | "approval";
+      name: string;
+      seq: number;
+      /** Format: date-time */
+      time: string;
+      tool_id?: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "call.requested";
+    };
+    Chat: {
+      cli: string;
+      /** Format: date-time */
+      created_at: string;
+      /**
+       * Format: int64
+       * @description The turn that the next one follows: the last that has finished, but for a rewind.
+       */
+      head: number;
+      id: string;
+      /** Format: int64 */
+      last_seq: number;
+      /** @description Whether its sandbox has processes. If not, it is parked. */
+      live: boolean;
+      metadata: {
+        [key: string]: string;
+      };
+      model?: string;
+      /** @description Whether a turn is in progress. */
+      running: boolean;
+      sandbox_id: string;
+      /** @description Its files before the first turn. */
+      snapshot_id: string;
+      /** Format: int64 */
+      turns: number;
+      /** Format: date-time */
+      updated_at: string;
+    };
+    ChatOptions: {
+      /** @description A named agent of the server's berth.toml. It fills what the other fields leave open. */
+      agent?: string;
+      /**
+       * @description With always, each command and edit waits for an answer.
+       * @enum {string}
+       */
+      approvals?: "never" | "always";
+      /** @description codex, gemini or claude. A CLI named in the snapshot's /.agent-metadata.json overrules it. */
+      cli?: string;
+      /** @description Variables for the CLI and for exec. The agent can read them. */
+      env?: {
+        [key: string]: string;
+      };
+      /** @description Your own name for the chat. By default the server makes one. */
+      id?: string;
+      /** @description Added to the CLI's own. */
+      instructions?: string;
+      /** @description Yours, to find the chat by. */
+      metadata?: {
+        [key: string]: string;
+      };
+      /** @description By default, the CLI's choice. */
+      model?: string;
+      /** @description none, packages, public, or a list of these and hosts such as *.example.com. */
+      network?: string | string[];
+      snapshot_id?: string;
+      tools?: components["schemas"]["Tools"];
+    };
+    ChatPage: {
+      chats: components["schemas"]["Chat"][];
+      /** @description The cursor of the next page, if there is one. */
+      next?: string;
+    };
+    ChatPatch: {
+      /** @enum {string} */
+      approvals?: "never" | "always";
+      /** @description Merged; null removes a variable. */
+      env?: {
+        [key: string]: string | null;
+      };
+      instructions?: string;
+      /** @description Merged; null removes a key. */
+      metadata?: {
+        [key: string]: string | null;
+      };
+      model?: string;
+      /** @description none, packages, public, or a list of these and hosts such as *.example.com. */
+      network?: string | string[];
+      /** @description Replaces them all. */
+      tools?: components["schemas"]["Tools"];
+    };
+    ChatRewound: {
+      seq: number;
+      snapshot_id?: string;
+      /** Format: date-time */
+      time: string;
+      /** Format: int64 */
+      to_turn: number;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "chat.rewound";
+    };
+    ClientTool: {
+      description?: string;
+      /** @description A JSON Schema of type object. Input that does not fit it never becomes a call. */
+      input_schema?: unknown;
+      name: string;
+    };
+    Command: {
+      args?: string[];
+      cmd: string;
+      /** @description By default, /workspace. */
+      cwd?: string;
+      env?: {
+        [key: string]: string;
+      };
+    };
+    Error: {
+      /** @description The cause, for programs. It is stable. */
+      code: string;
+      /** @description The cause, for people. */
+      detail: string;
+      /** @description For some causes, each field that is at fault. */
+      errors?: components["schemas"]["FieldError"][];
+      /** Format: int64 */
+      status: number;
+      title: string;
+    };
+    Event:
+      | components["schemas"]["TurnStarted"]
+      | components["schemas"]["TextDelta"]
+      | components["schemas"]["ReasoningDelta"]
+      | components["schemas"]["BlockRetracted"]
+      | components["schemas"]["ToolStarted"]
+      | components["schemas"]["ToolOutput"]
+      | components["schemas"]["ToolFinished"]
+      | components["schemas"]["Artifact"]
+      | components["schemas"]["Notice"]
+      | components["schemas"]["TurnFinished"]
+      | components["schemas"]["ChatRewound"]
+      | components["schemas"]["CallRequested"]
+      | components["schemas"]["CallAnswered"];
+    ExecOutput: {
+      data_base64?: string;
+      error?: components["schemas"]["Failure"];
+      /** Format: int64 */
+      exit_code?: number;
+      /** @enum {string} */
+      type: "stdout" | "stderr" | "exit" | "error";
+    };
+    Failure: {
+      code: string;
+      message: string;
+    };
+    FieldError: {
+      field: string;
+      message: string;
+    };
+    File: {
+      content?: string;
+      content_base64?: string;
+      /** @description Such as "0755", or 493. */
+      mode?: string | number;
+      /** @description A relative path is in /workspace. */
+      path: string;
+    };
+    FileInfo: {
+      /** @description Of an upload. */
+      media_type?: string;
+      /** @description Relative to /workspace. */
+      path: string;
+      /** Format: int64 */
+      size: number;
+      /** @enum {string} */
+      type: "file" | "directory" | "link" | "other";
+    };
+    FileList: {
+      files: components["schemas"]["FileInfo"][];
+    };
+    ForkOptions: {
+      /** @description For the new chat. */
+      id?: string;
+      /**
+       * Format: int64
+       * @description By default, the latest that has finished.
+       */
+      turn?: number;
+    };
+    MCPServer: {
+      args?: string[];
+      command?: string;
+      env?: {
+        [key: string]: string;
+      };
+      /** @description The gateway adds them. The sandbox never sees them. */
+      headers?: {
+        [key: string]: string;
+      };
+      name: string;
+      /** @description Of a server on streamable HTTP. */
+      url?: string;
+    };
+    Message: {
+      files?: components["schemas"]["Attachment"][];
+      message: string;
+      relay_session_id?: string;
+      relay_token?: string;
+    };
+    Notice: {
+      /** @enum {string} */
+      level: "info" | "warning";
+      seq: number;
+      text: string;
+      /** Format: date-time */
+      time: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "notice";
+    };
+    PendingCalls: {
+      /** @description Their call.requested events, oldest first. */
+      calls: components["schemas"]["Event"][];
+      /**
+       * Format: int64
+       * @description Later calls are in the events after this one.
+       */
+      last_seq: number;
+    };
+    PruneOptions: {
+      /** @description Delete every snapshot that is not in use, and not only the builds' cached steps. */
+      all?: boolean;
+    };
+    PruneResult: {
+      /** Format: int64 */
+      deleted: number;
+    };
+    ReasoningDelta: {
+      id: string;
+      seq: number;
+      text: string;
+      /** Format: date-time */
+      time: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "reasoning.delta";
+    };
+    RewindOptions: {
+      /** Format: int64 */
+      turn: number;
+    };
+    ServerInfo: {
+      /** @description The named agents. */
+      agents: string[];
+      clis: string[];
+      /** @description Replies come from the scripted model, not a real one. */
+      scripted: boolean;
+      /** @description A command runs it for its own duration. */
+      temporary: boolean;
+      version: string;
+    };
+    Snapshot: {
+      /** @description The one that its build stamped. */
+      cli?: string;
+      /** Format: date-time */
+      created_at: string;
+      default: boolean;
+      id: string;
+      /** @description Whether a chat or the server's settings refer to it. */
+      in_use: boolean;
+      /** @enum {string} */
+      kind: "base" | "build" | "checkpoint";
+      /** Format: int64 */
+      layers: number;
+      /**
+       * Format: int64
+       * @description Bytes on disk, above its base; for a base, its own. Snapshots share layers.
+       */
+      size: number;
+      /** @description The image that its base was made from, or host. */
+      source: string;
+    };
+    SnapshotList: {
+      snapshots: components["schemas"]["Snapshot"][];
+    };
+    Step: {
+      args?: string[];
+      cmd?: string;
+      cwd?: string;
+      /** @description For this command alone. It is not stored. */
+      env?: {
+        [key: string]: string;
+      };
+      files?: components["schemas"]["File"][];
+      /** @description Written to each CLI's own file of instructions. */
+      instructions?: string;
+    };
+    TextDelta: {
+      id: string;
+      seq: number;
+      text: string;
+      /** Format: date-time */
+      time: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "text.delta";
+    };
+    ToolFinished: {
+      /** Format: int64 */
+      exit_code?: number;
+      id: string;
+      is_error: boolean;
+      output: string;
+      seq: number;
+      /** Format: date-time */
+      time: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "tool.finished";
+    };
+    ToolOutput: {
+      id: string;
+      seq: number;
+      text: string;
+      /** Format: date-time */
+      time: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "tool.output";
+    };
+    ToolStarted: {
+      id: string;
+      input: unknown;
+      /** @enum {string} */
+      kind: "command" | "edit" | "mcp" | "other";
+      name: string;
+      seq: number;
+      /** Format: date-time */
+      time: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "tool.started";
+    };
+    Tools: {
+      /** @description Lets the agent read and fill forms in the user's page. */
+      browser?:
+        | boolean
+        | {
+            /** @description An outside relay. Each turn must then bring relay_session_id and relay_token. */
+            relay_url?: string;
+          };
+      client?: components["schemas"]["ClientTool"][];
+      mcp?: components["schemas"]["MCPServer"][];
+      /** @description false makes an agent with no commands and no edits. */
+      shell?: boolean;
+    };
+    Turn: {
+      /** @description The last 16 KiB of what the CLI printed outside its protocol. */
+      diagnostics: string;
+      /** Format: int64 */
+      first_seq: number;
+      /** Format: int64 */
+      number: number;
+      snapshot_id?: string;
+      /** @enum {string} */
+      status: "running" | "completed" | "failed" | "cancelled";
+    };
+    TurnFinished: {
+      error?: components["schemas"]["Failure"];
+      seq: number;
+      snapshot_id?: string;
+      /** @enum {string} */
+      status: "completed" | "failed" | "cancelled";
+      /** Format: date-time */
+      time: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "turn.finished";
+      usage: components["schemas"]["Usage"];
+    };
+    TurnStarted: {
+      files?: string[];
+      message: string;
+      seq: number;
+      /** Format: date-time */
+      time: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "turn.started";
+    };
+    Usage: {
+      /** Format: int64 */
+      cached_input_tokens: number;
+      /** Format: int64 */
+      input_tokens: number;
+      /** Format: int64 */
+      output_tokens: number;
+      /** Format: int64 */
+      reasoning_tokens: number;
+    };
+  };
+  responses: never;
+  parameters: never;
+  requestBodies: never;
+  headers: never;
+  pathItems: never;
+}

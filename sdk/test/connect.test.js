@@ -1,0 +1,215 @@
+import assert from "node:assert/strict";
+import { after, before, test } from "node:test";
+import { fileURLToPath } from "node:url";
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import * as current from "@giselles-ai/browser-tool";
+import { build } from "esbuild";
+import { launchChromium } from "./support/chromium.js";
+import { clis, eventually, key, recordingProxy, useBerth } from "./support/server.js";
+
+const form = `<!doctype html><form>
+  <label>Name <input></label>
+  <label>Day <input type="date"></label>
+  <label>Team <select><option>Red<option value="b">Blue</select></label>
+  <label><input type="checkbox"> Billable</label>
+  <label>Password <input type="password" value="hunter2-kept-here"></label>
+</form>`;
+const fillForm = `FORM {"Name": "Ada <b>", "Day": "2030-01-02", "Team": "Blue", "Billable": true}`;
+const filled = ["Ada <b>", "2030-01-02", "b", true, "hunter2-kept-here"];
+
+const berth = useBerth();
+let browser;
+before(async () => (browser = await launchChromium()));
+after(() => browser?.close());
+
+/** Opens the form on the server's own origin, with the library under /dist. */
+async function openForm(t, origin = berth.url) {
+  const page = await browser.newPage();
+  t.after(() => page.close());
+  await page.route("**/form", (route) => route.fulfill({ contentType: "text/html", body: form }));
+  await page.route("**/dist/**", (route) =>
+    route.fulfill({ path: fileURLToPath(new URL(`..${new URL(route.request().url()).pathname}`, import.meta.url)) }),
+  );
+  await page.goto(`${origin}/form`);
+  return page;
+}
+
+/** Connects the page. `more` is evaluated there, and gives further options. */
+const connect = (page, chatId, more = () => ({})) =>
+  page.evaluate(`import("/dist/browser/index.js").then(({ connect }) => {
+    window.link = connect({ chatId: ${JSON.stringify(chatId)}, token: "${key}", ...(${more})() });
+  })`);
+
+const values = (page) =>
+  page.locator("input, select").evaluateAll((all) => all.map((e) => (e.type === "checkbox" ? e.checked : e.value)));
+
+const newChat = async (options) => (await (await berth.api("POST", "/v1/chats", options)).json()).id;
+const pending = async (id) => (await (await berth.api("GET", `/v1/chats/${id}/calls`)).json()).calls;
+const lines = (text) => text.split("\n").filter(Boolean).map(JSON.parse);
+
+async function say(id, message) {
+  const events = lines(await (await berth.api("POST", `/v1/chats/${id}/turns`, { message })).text());
+  return events.map((event) => (event.type === "text.delta" ? event.text : "")).join("");
+}
+
+for (const cli of clis) {
+  test(`${cli} reads a form in the page, fills it and reports back`, async (t) => {
+    const [page, id] = [await openForm(t), await newChat({ cli, tools: { browser: true } })];
+    await connect(page, id);
+    assert.equal(await say(id, fillForm), "I filled 4 fields.");
+    assert.deepEqual(await values(page), filled);
+    assert.deepEqual(berth.modelCalls("hunter2"), []);
+  });
+}
+
+test("a reloaded page takes up the call that is pending", async (t) => {
+  const [page, id] = [await openForm(t), await newChat({ tools: { browser: true } })];
+  await connect(page, id, () => ({ confirm: () => new Promise(() => (window.asked = true)) }));
+  const reply = say(id, fillForm);
+  await page.waitForFunction("window.asked");
+  await page.reload();
+  await connect(page, id);
+  assert.equal(await reply, "I filled 4 fields.");
+  assert.deepEqual(await values(page), filled);
+});
+
+test("actions that are confirmed after their call has ended do not apply", async (t) => {
+  const [page, id] = [await openForm(t), await newChat({ tools: { browser: true } })];
+  const empty = await values(page);
+  await connect(page, id, () => ({
+    confirm: () => new Promise((resolve) => (window.agree = resolve)),
+    onEvent: (event) => (window.last = event.type),
+  }));
+  const reply = say(id, fillForm);
+  await page.waitForFunction("window.agree");
+  await berth.api("POST", `/v1/chats/${id}/cancel`);
+  await Promise.all([reply, page.waitForFunction("window.last === 'turn.finished'")]);
+  assert.equal(await say(id, "FORM"), "I filled 0 fields.", "a question that is left open holds up no later call");
+  await page.evaluate("window.agree(true)");
+  await say(id, "FORM");
+  assert.deepEqual(await values(page), empty);
+});
+
+test("client tools and approvals, across a cut connection and a restart", async (t) => {
+  const proxy = await recordingProxy(berth.url);
+  t.after(proxy.stop);
+  const names = ["add", "broken", "circular", "constructor"];
+  const id = await newChat({ approvals: "always", tools: { client: names.map((name) => ({ name })) } });
+  const page = await openForm(t, proxy.url);
+  await connect(page, id, () => ({
+    approve: (call) => call.input.command === "echo allowed",
+    tools: {
+      add: ({ a, b }) => a + b,
+      broken: () => Promise.reject(new Error("It is offline.")),
+      circular: () => window,
+    },
+  }));
+  assert.match(await say(id, `MCP client.add {"a": 40, "b": 2}`), /42/);
+  proxy.cut();
+  assert.match(await say(id, "MCP client.broken"), /It is offline\./);
+  await berth.crash();
+  assert.match(await say(id, "MCP client.circular"), /circular/);
+  assert.match(await say(id, "SHELL echo allowed"), /allowed/);
+  await say(id, "SHELL touch denied");
+  assert.equal((await berth.api("GET", `/v1/chats/${id}/files/denied`)).status, 404);
+
+  const reply = say(id, "MCP client.constructor");
+  const call = await eventually("it is left to others", async () => (await pending(id))[0]);
+  await berth.api("POST", `/v1/chats/${id}/calls/${call.id}`, { output: "from the backend" });
+  assert.match(await reply, /from the backend/);
+  assert.equal(await page.evaluate("window.link.close(), window.link.closed"), undefined);
+});
+
+test("a page that is refused is told why", async (t) => {
+  const page = await openForm(t);
+  await connect(page, "nope");
+  await assert.rejects(page.evaluate("window.link.closed"), /There is no chat "nope"/);
+});
+
+for (const name of ["@giselles-ai/browser-tool", "browser-tool-0.1.9"]) {
+  const resolve = (entry) => fileURLToPath(import.meta.resolve(`${name}/${entry}`));
+  const bundle = async (entry, options) =>
+    (await build({ entryPoints: [resolve(entry)], bundle: true, write: false, ...options })).outputFiles[0].text;
+
+  /** Makes the page a listener of the relay, on the published /dom module. Returns all that berth has sent it. */
+  async function listen(page, { relayUrl, sessionId, token }) {
+    await page.addScriptTag({ content: await bundle("dom", { globalName: "dom" }) });
+    await page.evaluate(
+      ([relayUrl, sessionId, token]) =>
+        new Promise((ready) => {
+          window.requests = [];
+          new EventSource(`${relayUrl}?${new URLSearchParams({ sessionId, token })}`).onmessage = ({ data }) => {
+            const request = JSON.parse(data);
+            if (request.type === "ready") return ready();
+            window.requests.push(request);
+            const response =
+              request.type === "snapshot_request"
+                ? { type: "snapshot_response", fields: window.dom.snapshot() }
+                : { type: "execute_response", report: window.dom.execute(request.actions, request.fields) };
+            response.requestId = request.requestId;
+            fetch(relayUrl, {
+              method: "POST",
+              headers: { "content-type": "application/json" },
+              body: JSON.stringify({ type: "relay.respond", sessionId, token, response }),
+            });
+          };
+        }),
+      [relayUrl, sessionId, token],
+    );
+  }
+
+  async function run(body) {
+    return lines(await (await berth.api("POST", "/agent-api/run", { type: "agent.run", ...body })).text());
+  }
+
+  test(`${name}: its MCP server in the sandbox, and its /dom module in a page of another origin`, async (t) => {
+    const config = `mcp_servers.browser_tool_relay = { command = "node", args = ["server.mjs"], cwd = "/opt" }`;
+    const files = [
+      { path: "/opt/server.mjs", content: await bundle("mcp-server", { platform: "node", format: "esm" }) },
+      { path: "/home/agent/.codex/config.toml", content: config },
+    ];
+    const built = lines(await (await berth.api("POST", "/v1/builds", { steps: [{ files }] })).text()).at(-1);
+    const [session, , init] = await run({ message: "TEXT", snapshot_id: built.snapshot_id });
+    const page = await openForm(t, berth.url.replace("127.0.0.1", "localhost"));
+    await listen(page, session);
+    const action = { action: "fill", fieldId: "css:label:nth-of-type(1) > input:nth-of-type(1)", value: "Ada" };
+    const messages = ["getFormSnapshot", `executeFormActions ${JSON.stringify({ actions: [action], fields: [] })}`];
+    const replies = [];
+    for (const message of messages) {
+      replies.push(...(await run({ message: `MCP browser_tool_relay.${message}`, session_id: init.session_id })));
+    }
+    assert.match(replies.map((line) => line.content ?? "").join(""), /Billable.*applied\W+1/s);
+    assert.equal((await values(page))[0], "Ada");
+    const inline = replies.filter((line) => line.type.endsWith("_request"));
+    assert.deepEqual(await page.evaluate("window.requests"), inline);
+    assert.equal(inline.map((request) => current.relayRequestSchema.parse(request)).length, 2);
+  });
+
+  test(`${name}: its /dom module and its schemas take what berth's own MCP server sends`, async (t) => {
+    const [session, , init] = await run({ message: "TEXT" });
+    const page = await openForm(t);
+    await listen(page, session);
+    await run({ message: `FORM {"Name": "Ada", "Billable": true}`, session_id: init.session_id });
+    assert.deepEqual((await values(page)).slice(0, 4), ["Ada", "", "Red", true]);
+    const { relayRequestSchema } = await import(name);
+    assert.equal((await page.evaluate("window.requests")).map((each) => relayRequestSchema.parse(each)).length, 2);
+  });
+
+  test(`${name}: its MCP server outside, on the pair that a run announced`, async (t) => {
+    const [session] = await run({ message: "TEXT" });
+    const env = {
+      BROWSER_TOOL_RELAY_URL: session.relayUrl,
+      BROWSER_TOOL_RELAY_SESSION_ID: session.sessionId,
+      BROWSER_TOOL_RELAY_TOKEN: session.token,
+    };
+    const client = new Client({ name: "test", version: "1" });
+    const args = [resolve("mcp-server")];
+    await client.connect(new StdioClientTransport({ command: process.execPath, args, env, stderr: "ignore" }));
+    t.after(() => client.close());
+    const snapshot = () => client.callTool({ name: "getFormSnapshot", arguments: {} });
+    assert.match((await snapshot()).content[0].text, /\[NO_BROWSER\]/);
+    await listen(await openForm(t), session);
+    assert.equal((await snapshot()).structuredContent.fields[0].label, "Name");
+  });
+}
