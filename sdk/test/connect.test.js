@@ -6,7 +6,7 @@ import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 import * as current from "@giselles-ai/browser-tool";
 import { build } from "esbuild";
 import { launchChromium } from "./support/chromium.js";
-import { clis, eventually, key, recordingProxy, useBerth } from "./support/server.js";
+import { clis, eventually, key, listen as serve, recordingProxy, useBerth } from "./support/server.js";
 
 const form = `<!doctype html><form>
   <label>Name <input></label>
@@ -137,9 +137,11 @@ for (const name of ["@giselles-ai/browser-tool", "browser-tool-0.1.9"]) {
     await page.addScriptTag({ content: await bundle("dom", { globalName: "dom" }) });
     await page.evaluate(
       ([relayUrl, sessionId, token]) =>
-        new Promise((ready) => {
+        new Promise((ready, refused) => {
           window.requests = [];
-          new EventSource(`${relayUrl}?${new URLSearchParams({ sessionId, token })}`).onmessage = ({ data }) => {
+          const source = new EventSource(`${relayUrl}?${new URLSearchParams({ sessionId, token })}`);
+          source.onerror = () => refused(new Error("the relay cannot be listened to"));
+          source.onmessage = ({ data }) => {
             const request = JSON.parse(data);
             if (request.type === "ready") return ready();
             window.requests.push(request);
@@ -171,7 +173,10 @@ for (const name of ["@giselles-ai/browser-tool", "browser-tool-0.1.9"]) {
     ];
     const built = lines(await (await berth.api("POST", "/v1/builds", { steps: [{ files }] })).text()).at(-1);
     const [session, , init] = await run({ message: "TEXT", snapshot_id: built.snapshot_id });
-    const page = await openForm(t, berth.url.replace("127.0.0.1", "localhost"));
+    const app = await serve((_, response) => response.setHeader("content-type", "text/html").end(form));
+    t.after(app.stop);
+    const page = await openForm(t);
+    await page.goto(app.url);
     await listen(page, session);
     const action = { action: "fill", fieldId: "css:label:nth-of-type(1) > input:nth-of-type(1)", value: "Ada" };
     const messages = ["getFormSnapshot", `executeFormActions ${JSON.stringify({ actions: [action], fields: [] })}`];

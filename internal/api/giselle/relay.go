@@ -151,8 +151,8 @@ func (s *server) forward(ctx context.Context, listener *relay.Listener, out *fra
 	for _, stored := range pending {
 		out.request(stored.CallRequested)
 	}
-	for e := range eventlog.Decode(s.Chats.Log().Follow(ctx, c.Key, c.LastSeq)) { // An error is the last that it yields.
-		if requested, ok := e.Data.(event.CallRequested); ok {
+	for e, err := range eventlog.Decode(s.Chats.Log().Follow(ctx, c.Key, c.LastSeq)) {
+		if requested, ok := e.Data.(event.CallRequested); ok && err == nil {
 			out.request(requested)
 		}
 	}

@@ -54,9 +54,10 @@ func add(server *mcp.Server, tool *mcp.Tool, run func(context.Context, json.RawM
 			return result, nil
 		}
 		text := string(output)
-		if output[0] == '"' {
+		switch output[0] {
+		case '"':
 			_ = json.Unmarshal(output, &text)
-		} else if output[0] == '{' {
+		case '{':
 			result.StructuredContent = output
 		}
 		result.Content = []mcp.Content{&mcp.TextContent{Text: text}}
