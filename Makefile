@@ -2,7 +2,7 @@ GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)
 SDK_MODULES := sdk/node_modules/.package-lock.json
 
-.PHONY: build sdk demo test test-go test-sdk test-packages chromium lint lint-sdk bench clean
+.PHONY: build sdk dist demo test test-go test-sdk test-packages chromium lint lint-sdk bench clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/berth ./cmd/berth
@@ -10,6 +10,10 @@ build:
 sdk: $(SDK_MODULES)
 	rm -rf sdk/dist
 	cd sdk && npm run --silent build
+
+dist: sdk
+	mkdir -p dist
+	cd sdk && npm pack --silent --pack-destination ../dist
 
 demo: build
 	bin/berth run --scripted --cli codex --data-dir .demo "DEMO: write a program that prints the first ten primes, and run it."
@@ -21,7 +25,7 @@ test-go: test-packages
 	@if command -v "$$(go env CC)" >/dev/null; then race=-race; else echo "No C compiler: testing without the race detector."; fi; \
 	set -x; go test $$race -count=1 -timeout 30m ./...
 
-test-sdk: build sdk chromium
+test-sdk: build dist chromium
 	cd sdk && npm test
 
 # Two tests need Debian packages. Without root to install them, they are skipped.

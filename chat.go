@@ -44,6 +44,7 @@ type Chat struct {
 	CLI        CLI               `json:"cli"`
 	Model      string            `json:"model,omitempty"`
 	Metadata   map[string]string `json:"metadata"`
+	Approvals  Approvals         `json:"approvals" enum:"never,always"`
 	Running    bool              `json:"running" doc:"Whether a turn is in progress."`
 	Live       bool              `json:"live" doc:"Whether its sandbox has processes. If not, it is parked."`
 	Head       int               `json:"head" doc:"The turn that the next one follows: the last that has finished, but for a rewind."`
@@ -61,7 +62,7 @@ type ChatPatch struct {
 	Instructions *string            `json:"instructions,omitempty"`
 	Env          map[string]*string `json:"env,omitempty" doc:"Merged; null removes a variable."`
 	Network      Network            `json:"network,omitzero" required:"false"`
-	Tools        *Tools             `json:"tools,omitempty" doc:"Replaces them all."`
+	Tools        *Tools             `json:"tools,omitempty" doc:"Each kind that is given is replaced. Those of a named agent stay."`
 	Approvals    Approvals          `json:"approvals,omitempty" enum:"never,always"`
 	Metadata     map[string]*string `json:"metadata,omitempty" doc:"Merged; null removes a key."`
 }

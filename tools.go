@@ -13,8 +13,8 @@ import (
 // Tools are what an agent has besides its CLI's own.
 type Tools struct {
 	Browser *Browser     `json:"browser,omitempty"`
-	Client  []ClientTool `json:"client,omitempty"`
-	MCP     []MCPServer  `json:"mcp,omitempty"`
+	Client  []ClientTool `json:"client,omitzero" required:"false"`
+	MCP     []MCPServer  `json:"mcp,omitzero" required:"false"`
 	Shell   *bool        `json:"shell,omitempty" doc:"false makes an agent with no commands and no edits."`
 }
 

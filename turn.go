@@ -26,6 +26,8 @@ type Message struct {
 	Text  string       `json:"message"`
 	Files []Attachment `json:"files,omitempty"`
 
+	ID      string                 `json:"message_id,omitempty" doc:"Your own name for the message, by which useChat can edit it."`
+	History []event.EarlierMessage `json:"history,omitempty" doc:"What was said before berth had the chat. It counts only for a first turn."`
 	// The pair of a relay session: both, or neither. An outside relay needs them.
 	RelaySessionID string `json:"relay_session_id,omitempty"`
 	RelayToken     string `json:"relay_token,omitempty"`

@@ -96,7 +96,7 @@ func TestBrowserToolOff(t *testing.T) {
 
 		tb.Must(chat.Update(t.Context(), berth.ChatPatch{Tools: &browserOn, Env: map[string]*string{"BROWSER_TOOL_RELAY_URL": nil}}))(t)
 		tb.Equal(t, "turned on", say(t, chat, fillForm, page(t, chat)).Text(), filled)
-		tb.Must(chat.Update(t.Context(), berth.ChatPatch{Tools: &berth.Tools{}}))(t)
+		tb.Must(chat.Update(t.Context(), berth.ChatPatch{Tools: &berth.Tools{Browser: &berth.Browser{Off: true}}}))(t)
 		shell(t, chat, "rm "+configs[cli])
 		tb.Equal(t, "turned off, and with no config", tb.Of[event.CallRequested](say(t, chat, fillForm).Events), nil)
 	})
@@ -257,6 +257,8 @@ func TestToolsInConfigFile(t *testing.T) {
 	tb.Equal(t, "the form", say(t, chat, fillForm, page(t, chat)).Text(), filled)
 	tb.Contains(t, "the tool", say(t, chat, askWeather, answering(t, chat, output(`"rain"`))).Text(), "rain")
 	tb.Equal(t, "approvals", len(tb.Of[event.CallRequested](say(t, chat, "SHELL true", answering(t, chat, yes)).Events)), 1)
+	tb.Must(chat.Update(t.Context(), berth.ChatPatch{Tools: &berth.Tools{Client: []berth.ClientTool{}}}))(t)
+	tb.Contains(t, "after a patch", say(t, chat, askWeather, answering(t, chat, output(`"snow"`))).Text(), "snow")
 	off := s.chat(t, berth.ChatOptions{Agent: "clerk", Tools: berth.Tools{Browser: &berth.Browser{Off: true}}})
 	tb.Equal(t, "overruled", tb.Of[event.CallRequested](say(t, off, fillForm).Events), nil)
 	refused(t, sendError(t, s.chat(t, berth.ChatOptions{Agent: "outside"}), "hi"), 422, "invalid_request", "relay_token is required")

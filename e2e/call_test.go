@@ -84,7 +84,11 @@ func TestClientTool(t *testing.T) {
 		refused(t, err, 404, "call_not_found")
 
 		tb.Contains(t, "an error", say(t, chat, askWeather, answering(t, chat, event.Answer{Error: "The station is down."})).Text(), "The station is down.")
-		tb.Contains(t, "null", say(t, chat, "MCP client.ping", answering(t, chat, output("null"))).Text(), "null")
+		for _, value := range []string{"null", "[17]", "true", `"42"`} {
+			finished := tb.Only[event.ToolFinished](t, say(t, chat, "MCP client.ping", answering(t, chat, output(value))).Events)
+			tb.Equal(t, value+" is an error", finished.IsError, false)
+			tb.Contains(t, "the output", finished.Output, strings.Trim(value, `"`))
+		}
 		unfit := say(t, chat, `MCP client.get-weather {"town":"Oslo"}`)
 		tb.Contains(t, "input that does not fit", unfit.Text(), "city")
 		tb.Equal(t, "its calls", tb.Of[event.CallRequested](unfit.Events), nil)
@@ -142,6 +146,7 @@ func TestApprovals(t *testing.T) {
 func TestNoShell(t *testing.T) {
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Tools: berth.Tools{Shell: new(false), Browser: &berth.Browser{}}})
+		tb.Must(chat.Update(t.Context(), berth.ChatPatch{Tools: &browserOn}))(t)
 		for _, message := range []string{"SHELL touch ran", "WRITE /workspace/written words"} {
 			tb.Equal(t, "calls", tb.Of[event.CallRequested](say(t, chat, message).Events), nil)
 		}
@@ -249,21 +254,23 @@ func TestBadTools(t *testing.T) {
 	t.Parallel()
 	s := configured(t, "[network]\nceiling = ['packages', 'app.test']")
 	for body, want := range map[string]string{
-		`"tools": {"browser": {"relay_url": ""}}`:                                                             "tools.browser.relayUrl is empty.",
-		`"tools": {"browser": {"relay_url": " "}}`:                                                            "tools.browser.relayUrl is empty.",
-		`"tools": {"browser": {"relay_url": "app.test/relay"}}`:                                               "must begin with http",
-		`"tools": {"browser": {"relay_url": "https://other.test/relay"}}`:                                     "more than this server allows",
-		`"tools": {"browser": {"relayUrl": "https://app.test"}}`:                                              "tools.browser",
-		`"tools": {"browser": true}, "env": {"BROWSER_TOOL_RELAY_URL": "u", "BROWSER_TOOL_RELAY_TOKEN": "t"}`: "Missing required environment variable: BROWSER_TOOL_RELAY_SESSION_ID",
-		`"tools": {"client": [{"name": "a b"}]}`:                                                              "a b",
-		`"tools": {"client": [{"name": "a"}, {"name": "a"}]}`:                                                 "Two client tools",
-		`"tools": {"client": [{"name": "getFormSnapshot"}]}`:                                                  "tools.browser",
-		`"tools": {"client": [{"name": "a", "input_schema": {"type": "string"}}]}`:                            "input_schema",
-		`"tools": {"client": [{"name": "a", "input_schema": {"type": "object", "$ref": "#"}}]}`:               "back to itself",
-		`"tools": {"mcp": [{"name": "client", "command": "x"}]}`:                                              "berth's own",
-		`"tools": {"mcp": [{"name": "a", "command": "x", "url": "https://app.test"}]}`:                        "either a command",
-		`"tools": {"mcp": [{"name": "a", "url": "https://app.test", "headers": {"X": "a\nb"}}]}`:              "header",
-		`"approvals": "sometimes"`:                                                                            "approvals",
+		`"tools": {"browser": {"relay_url": ""}}`:                                                                          "tools.browser.relayUrl is empty.",
+		`"tools": {"browser": {"relay_url": " "}}`:                                                                         "tools.browser.relayUrl is empty.",
+		`"tools": {"browser": {"relay_url": "app.test/relay"}}`:                                                            "must begin with http",
+		`"tools": {"browser": {"relay_url": "https://other.test/relay"}}`:                                                  "more than this server allows",
+		`"tools": {"browser": {"relayUrl": "https://app.test"}}`:                                                           "tools.browser",
+		`"tools": {"browser": true}, "env": {"BROWSER_TOOL_RELAY_URL": "u", "BROWSER_TOOL_RELAY_TOKEN": "t"}`:              "Missing required environment variable: BROWSER_TOOL_RELAY_SESSION_ID",
+		`"tools": {"client": [{"name": "a b"}]}`:                                                                           "a b",
+		`"tools": {"client": [{"name": "a"}, {"name": "a"}]}`:                                                              "Two client tools",
+		`"tools": {"client": [{"name": "getFormSnapshot"}]}`:                                                               "tools.browser",
+		`"tools": {"client": [{"name": "a", "input_schema": {"type": "string"}}]}`:                                         "input_schema",
+		`"tools": {"client": [{"name": "a", "input_schema": {"type": "object", "$ref": "#"}}]}`:                            "back to itself",
+		`"tools": {"mcp": [{"name": "client", "command": "x"}]}`:                                                           "berth's own",
+		`"tools": {"mcp": [{"name": "a", "command": "x", "url": "https://app.test"}]}`:                                     "either a command",
+		`"tools": {"mcp": [{"name": "a", "url": "https://app.test", "headers": {"X": "a\nb"}}]}`:                           "header",
+		`"tools": {"client": [{"name": "a", "input_schema": {"type": "object", "properties": {"b": {"type": "strng"}}}}]}`: "strng",
+		`"tools": {"browser": true}, "env": {"BROWSER_TOOL_RELAY_HEADERS": "{bad"}`:                                        "BROWSER_TOOL_RELAY_HEADERS",
+		`"approvals": "sometimes"`:                                                                                         "approvals",
 	} {
 		r := s.request(t, "POST", "/v1/chats", "{"+body+"}")
 		tb.Contains(t, body, r.body, want)

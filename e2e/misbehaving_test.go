@@ -52,6 +52,20 @@ func TestNoise(t *testing.T) {
 	tb.Contains(t, "notices", say(t, chat, "ask").notices(), "new_kind_of_request")
 }
 
+// Claude Code's protocol has the same in TestNoise.
+func TestUnknownRequest(t *testing.T) {
+	chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Gemini})
+	tb.Check(t, chat.WriteFile(t.Context(), "cli.js", strings.NewReader(`#!/usr/bin/env node
+		let prompt;
+		require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
+			const { id, method, error } = JSON.parse(line), send = (message) => console.log(JSON.stringify(message));
+			if (method === "session/prompt") return prompt = id, send({ id: "q", method: "session/new_kind_of_approval" });
+			send(method ? { id, result: { sessionId: "s" } } : { id: prompt, result: { stopReason: error ? "end_turn" : "not refused" } });
+		});`)))
+	shell(t, chat, "chmod +x cli.js; ln -sf /workspace/cli.js /opt/berth/bin/gemini")
+	tb.Contains(t, "notices", say(t, chat, "hi").notices(), "new_kind_of_approval", "refused")
+}
+
 func TestCLIExits(t *testing.T) {
 	chat := misbehaving(t, sharedServer(t))
 	try(t, chat, "crash").failed(t, "cli_crashed", "code 3", "frobnicator")

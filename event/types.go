@@ -4,8 +4,17 @@ import "encoding/json"
 
 // TurnStarted is the first event of a turn.
 type TurnStarted struct {
-	Message string   `json:"message"`
-	Files   []string `json:"files,omitempty"` // the paths of those that came with it
+	Message   string           `json:"message"`
+	Files     []string         `json:"files,omitempty"`      // the paths of those that came with it
+	MessageID string           `json:"message_id,omitempty"` // the client's
+	History   []EarlierMessage `json:"history,omitempty"`    // of a first turn
+}
+
+// An EarlierMessage was said before berth had the chat.
+type EarlierMessage struct {
+	ID   string `json:"id,omitempty"`
+	Role string `json:"role" enum:"user,assistant"`
+	Text string `json:"text"`
 }
 
 // TextDelta adds to a block of the agent's answer.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -25,6 +26,7 @@ import (
 type approver struct {
 	chat  *berth.Chat
 	lines func() <-chan string // closed at the input's end
+	typed bool                 // by a person, and not piped
 }
 
 // newApprover reads answers from standard input, or from the terminal if the message has used that up.
@@ -44,10 +46,17 @@ func newApprover(chat *berth.Chat, stdinUsed bool) approver {
 			}
 		}()
 		return lines
-	})}
+	}), stdinUsed || term.IsTerminal(int(os.Stdin.Fd()))}
 }
 
 func (a approver) ask(ctx context.Context, q event.CallRequested) error {
+	for stale := a.typed; stale; { // What was typed before the question was shown is no answer to it.
+		select {
+		case _, stale = <-a.lines():
+		case <-time.After(50 * time.Millisecond):
+			stale = false
+		}
+	}
 	fmt.Fprintf(os.Stderr, "%s\n%s ", visible(describeApproval(q)), bold("Allow this "+q.Name+"? [y/N]"))
 	answer := event.Answer{Approved: new(false)}
 	select {
@@ -56,7 +65,7 @@ func (a approver) ask(ctx context.Context, q event.CallRequested) error {
 		if !open {
 			answer.Error = "There was nobody at a terminal to ask."
 		}
-		if !open || !term.IsTerminal(int(os.Stdin.Fd())) {
+		if !open || !a.typed {
 			fmt.Fprintln(os.Stderr)
 		}
 	case <-time.After(time.Until(q.ExpiresAt)):
@@ -73,12 +82,33 @@ func (a approver) ask(ctx context.Context, q event.CallRequested) error {
 }
 
 func describeApproval(q event.CallRequested) string {
-	var input struct{ Command string }
-	if json.Unmarshal(q.Input, &input) == nil && input.Command != "" {
-		return "  " + input.Command
+	var input any
+	_ = json.Unmarshal(q.Input, &input)
+	if fields, _ := input.(map[string]any); q.Name == string(event.Command) {
+		return fmt.Sprint("  ", fields["command"])
 	}
-	text, _ := json.MarshalIndent(q.Input, "  ", "  ")
-	return "  " + string(text)
+	return strings.TrimRight(outline(input), "\n")
+}
+
+// outline shows all of a value, whose form is the CLI's, with its texts as they are.
+func outline(value any) (text string) {
+	switch v := value.(type) {
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(v)) {
+			if inner := outline(v[key]); inner != "" {
+				text += key + ":\n" + inner
+			}
+		}
+	case []any:
+		for _, item := range v {
+			text += outline(item)
+		}
+	default:
+		for line := range strings.Lines(fmt.Sprint(v)) {
+			text += "  " + strings.TrimSuffix(line, "\n") + "\n"
+		}
+	}
+	return text
 }
 
 // visible spells out the characters that could hide part of what is being approved.

@@ -31,6 +31,7 @@ type options struct {
 	scripted   bool
 
 	publicURL         string
+	corsOrigins       []string
 	giselleOpenFiles  bool
 	maxLive, maxQueue int
 
@@ -62,6 +63,7 @@ func newOptions() *options {
 	o.flags.StringVar(&o.listen, "listen", "127.0.0.1:8470", "address to listen on")
 	o.flags.BoolVar(&o.scripted, "scripted", false, "use the scripted model, and ignore all model keys and URLs")
 	o.flags.StringVar(&o.publicURL, "public-url", "", "the origin of links, behind a proxy (default: the request's)")
+	o.flags.StringSliceVar(&o.corsOrigins, "cors-origins", nil, "the origins whose pages may call the API, such as https://app.example.com")
 	o.flags.BoolVar(&o.giselleOpenFiles, "giselle-open-files", false, "serve /agent-api/files with no key: a chat's id then opens its artifacts")
 	o.flags.IntVar(&o.maxLive, "max-live", 32, "how many sandboxes may have processes; past that, the longest idle is parked")
 	o.flags.IntVar(&o.maxQueue, "max-queue", 128, "how many turns may wait when all of those are at work")

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 	"unicode"
 
 	"golang.org/x/term"
@@ -61,7 +62,7 @@ func (p *printer) show(e event.Event) error {
 		p.finishTool(d)
 	case event.CallRequested:
 		if p.write(p.stderr, "", "", nil); d.Kind == event.ToolCall {
-			p.line(fmt.Sprintf("waiting for the app to answer %s (%s)", d.Name, d.ID), dim)
+			p.line(fmt.Sprintf("waiting until %s for the app to answer %s, by POST /v1/chats/CHAT/calls/%s", d.ExpiresAt.Local().Format(time.TimeOnly), d.Name, d.ID), dim)
 		}
 	case event.CallAnswered:
 		if d.Reason != "" {

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/api/aisdk"
 	"github.com/berth/berth/internal/api/giselle"
 	"github.com/berth/berth/internal/api/native"
 	"github.com/berth/berth/internal/build"
@@ -73,9 +74,13 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 		}
 	}
 
+	origins, err := api.ParseOrigins(opts.corsOrigins)
+	if err != nil {
+		return nil, err
+	}
 	// Listen first: a port in use should not be found out after a long set-up.
 	var ready atomic.Pointer[http.ServeMux]
-	url, stopHTTP, err := serveHTTP(ctx, opts.listen, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	url, stopHTTP, err := serveHTTP(ctx, opts.listen, api.CORS(origins, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if mux := ready.Load(); mux != nil {
 			s.requests.Add(1)
 			defer s.requests.Add(-1)
@@ -84,7 +89,7 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 		}
 		w.Header().Set("Retry-After", "1")
 		native.Refuse(w, fault.Unavailable.New("starting", "The server is starting."))
-	}))
+	})))
 	if err != nil {
 		return nil, err
 	}
@@ -101,6 +106,7 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 
 	mux := http.NewServeMux()
 	giselle.Register(mux, backend)
+	aisdk.Register(mux, backend, native.Refuse)
 	if err := native.Register(mux, backend); err != nil {
 		return nil, err
 	}
@@ -158,7 +164,7 @@ func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, 
 	s.own(sandboxes.Close)
 
 	b = api.Backend{
-		Snapshots: snapshots, Gateway: gw, Relay: new(relay.Sessions), Backup: func(ctx context.Context, dest string) error { return backUp(ctx, s.dir, snapshots, dest) },
+		Snapshots: snapshots, Gateway: gw, Schemas: api.NewSchemas(), Relay: new(relay.Sessions), Backup: func(ctx context.Context, dest string) error { return backUp(ctx, s.dir, snapshots, dest) },
 		Token: s.token, KeepAlive: opts.keepAlive, Version: version(), Scripted: opts.scripted, Temporary: opts.temporary,
 		PublicURL: strings.TrimRight(opts.publicURL, "/"), LinkLifetime: opts.linkLifetime, OpenGiselleFiles: opts.giselleOpenFiles,
 	}

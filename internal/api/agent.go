@@ -73,8 +73,8 @@ func (b Backend) BuildRequest(wire berth.Build) build.Request {
 
 func chatSettings(opts berth.ChatOptions) chat.Settings {
 	return chat.Settings{
-		Model: strings.TrimSpace(opts.Model), Instructions: opts.Instructions, Env: opts.Env, Network: gateway.Policy(opts.Network),
-		Tools: ToolSet(opts.Tools), Approvals: opts.Approvals == berth.Always,
+		Agent: opts.Agent, Model: strings.TrimSpace(opts.Model), Instructions: opts.Instructions, Env: opts.Env, Network: gateway.Policy(opts.Network),
+		Tools: toolSet(opts.Tools), Approvals: opts.Approvals == berth.Always,
 	}
 }
 

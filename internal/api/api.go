@@ -4,16 +4,12 @@ package api
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"encoding/json"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/berth/berth/internal/build"
 	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/snapshot"
@@ -26,6 +22,7 @@ type Backend struct {
 	Builder   *build.Builder
 	Snapshots *snapshot.Store
 	Gateway   *gateway.Gateway
+	Schemas   Schemas
 	Relay     *relay.Sessions
 	Uploads   upload.Store
 	Backup    func(ctx context.Context, path string) error
@@ -44,24 +41,6 @@ type Backend struct {
 
 // A Handler returns its error rather than writing it, unless it has begun its reply.
 type Handler func(http.ResponseWriter, *http.Request) error
-
-// Authenticated lets a request through to next only if it has the key.
-func (b Backend) Authenticated(next Handler) Handler {
-	want := sha256.Sum256([]byte(b.Token))
-	return func(w http.ResponseWriter, r *http.Request) error {
-		key := r.Header.Get("Authorization")
-		if scheme, rest, _ := strings.Cut(key, " "); strings.EqualFold(scheme, "Bearer") { // Giselle's clients may leave it out.
-			key = strings.TrimSpace(rest)
-		}
-		// Hashes have one length, so the time shows nothing of the key's either.
-		if got := sha256.Sum256([]byte(key)); key == "" || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			return fault.Unauthorized.New("unauthorized",
-				`The key is missing or wrong. Send "Authorization: Bearer KEY", with the server's BERTH_TOKEN or the "token" file of its data directory.`)
-		}
-		return next(w, r)
-	}
-}
 
 // WriteJSON sends v as the whole reply. A Content-Type that is set already stays.
 func WriteJSON(w http.ResponseWriter, status int, v any) error {

@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 
@@ -11,8 +12,7 @@ import (
 	"github.com/berth/berth/internal/tools"
 )
 
-// ToolSet translates a chat's tools.
-func ToolSet(wire berth.Tools) tools.Set {
+func toolSet(wire berth.Tools) tools.Set {
 	set := tools.Set{NoShell: wire.Shell != nil && !*wire.Shell}
 	if b := wire.Browser; b != nil && !b.Off {
 		set.Browser = &tools.Browser{RelayURL: b.RelayURL}
@@ -38,6 +38,28 @@ func joinTools(agent, own berth.Tools) berth.Tools {
 	return joined
 }
 
+// PatchTools replaces each kind of tool that a patch has. Those of the chat's named agent stay.
+func (b Backend) PatchTools(settings *chat.Settings, patch berth.Tools) {
+	var agent berth.Tools
+	if a := b.Agents[settings.Agent]; a != nil {
+		agent = a.Chat.Tools
+	}
+	set, old := toolSet(joinTools(agent, patch)), settings.Tools
+	if patch.Browser == nil || *patch.Browser == (berth.Browser{}) && old.Browser != nil { // "true" keeps its relay.
+		set.Browser = old.Browser
+	}
+	if patch.Client == nil {
+		set.Client = old.Client
+	}
+	if patch.MCP == nil {
+		set.MCP = old.MCP
+	}
+	if patch.Shell == nil {
+		set.NoShell = old.NoShell
+	}
+	settings.Tools = set
+}
+
 // Pair returns the pair that a caller has given, if any.
 func Pair(sessionID, token string) relay.Pair {
 	return relay.Pair{SessionID: strings.TrimSpace(sessionID), Token: strings.TrimSpace(token)}
@@ -53,7 +75,21 @@ func (b Backend) RelaySession(c chat.Chat, pair relay.Pair) (*relay.Session, err
 		return nil, err
 	case pair == (relay.Pair{}):
 		return b.Relay.Of(name), nil
+	case c.Running: // The turn will be refused, and must leave the pair where it is.
+		return nil, nil
 	default:
 		return b.Relay.Adopt(pair, name)
 	}
+}
+
+// TakePair is [Backend.RelaySession] for a dialect that announces no session.
+func (b Backend) TakePair(ctx context.Context, c chat.Chat, pair relay.Pair) error {
+	switch err := c.Settings.Tools.CheckPair(pair); {
+	case err != nil || pair == (relay.Pair{}):
+		return err
+	case CallerOf(ctx).ChatKey != "" && c.Settings.Tools.OwnRelay(c.Settings.Env): // The session would outlive the token.
+		return ErrNotForTokens
+	}
+	_, err := b.RelaySession(c, pair)
+	return err
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -42,6 +43,15 @@ func UploadPath(name string) (string, error) {
 		return "", invalid("%.80q is not a file's name, of up to 255 bytes.", name)
 	}
 	return "uploads/" + base, nil
+}
+
+// FreePath returns path, with a number before its name if one of taken has it.
+func FreePath(path string, taken []Attachment) string {
+	dir, name := filepath.Split(path)
+	for n := 1; slices.ContainsFunc(taken, func(a Attachment) bool { return a.Path == path }); n++ {
+		path = fmt.Sprintf("%s%d-%s", dir, n, name)
+	}
+	return path
 }
 
 // Upload streams a file into a sandbox, and returns its size and media type.

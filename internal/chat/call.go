@@ -53,6 +53,31 @@ func (s *Service) Answer(ctx context.Context, c Chat, id string, a event.Answer)
 	return *stored.End, nil
 }
 
+// Settle is Answer for a client that cannot be told of a refusal. An answer
+// that does not fit becomes the call's error, and one that is late is dropped.
+func (s *Service) Settle(ctx context.Context, c Chat, id string, a event.Answer) error {
+	_, err := s.Answer(ctx, c, id, a)
+	if fault.Invalid.Is(err) || fault.TooLarge.Is(err) {
+		_, err = s.Answer(ctx, c, id, event.Answer{Error: err.Error()})
+	}
+	if fault.Code(err) == "call_ended" {
+		return nil
+	}
+	return err
+}
+
+// CancelWaiting cancels a chat's turn if a call has lost its client: one is pending, or has expired.
+func (s *Service) CancelWaiting(ctx context.Context, c Chat) error {
+	if !c.Running {
+		return nil
+	}
+	calls, err := s.log.Calls(ctx, c.Key, c.Turns)
+	if err == nil && slices.ContainsFunc(calls, func(stored eventlog.Call) bool { return stored.End == nil || stored.End.Reason != "" }) {
+		err = s.Cancel(ctx, c)
+	}
+	return err
+}
+
 // LastCalls returns the last turn that c had when it was read, and that turn's calls as they are now.
 func (s *Service) LastCalls(ctx context.Context, c Chat) (turn store.Turn, calls []eventlog.Call, err error) {
 	if c.Turns == 0 {

@@ -1,10 +1,12 @@
 package chat
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 
 	"github.com/berth/berth/internal/eventlog"
 	"github.com/berth/berth/internal/fault"
@@ -143,8 +145,11 @@ func (s *Service) Update(ctx context.Context, c Chat, change func(*Chat)) (_ Cha
 	if c, err = s.reload(ctx, c); err != nil {
 		return c, err
 	}
+	old := store.Chat{Settings: c.Chat.Settings, Metadata: maps.Clone(c.Metadata)}
 	change(&c)
-	c.Chat.Settings, err = json.Marshal(c.Settings)
+	if c.Chat.Settings, err = json.Marshal(c.Settings); bytes.Equal(c.Chat.Settings, old.Settings) && maps.Equal(c.Metadata, old.Metadata) {
+		return c, err
+	}
 	if err = cmp.Or(err, s.CheckSettings(c.Settings), checkMetadata(c.Metadata)); err == nil {
 		err = s.cfg.DB.UpdateChat(ctx, c.Chat)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/ident"
@@ -42,6 +43,30 @@ func (s *Service) asOf(ctx context.Context, c Chat, number int) (turn store.Turn
 		snap, err = s.cfg.Snapshots.Get(ctx, turn.SnapshotID)
 	}
 	return turn, snap, err
+}
+
+// Line returns the turns of the conversation as it stands, oldest first: those
+// that a rewind has left behind are not in it. The last may be running.
+func (s *Service) Line(ctx context.Context, c Chat) (line []store.Turn, _ error) {
+	turns, err := s.cfg.DB.Turns(ctx, c.Key)
+	number := c.Head
+	if c.Running {
+		number = c.Turns
+	}
+	for ; number > 0 && number <= len(turns); number = turns[number-1].Parent {
+		line = append(line, turns[number-1])
+	}
+	slices.Reverse(line)
+	return line, err
+}
+
+// RewindBefore takes a chat back to how it was when a turn began, as near as its checkpoints allow.
+func (s *Service) RewindBefore(ctx context.Context, c Chat, turn store.Turn) error {
+	before, _, err := s.lastSaved(ctx, c, turn.Parent)
+	if err != nil {
+		return err
+	}
+	return s.Rewind(ctx, c, before.Number)
 }
 
 // Files returns a chat's files as of the end of a turn. It wakes no sandbox.

@@ -24,6 +24,19 @@ const (
 func (t *turn) recap(ctx context.Context) (string, error) {
 	budget := min(maxRecap, minRecap+MaxMessage-len(t.message.Text)-len(t.prompt.Context))
 	var entries []string // newest first
+	prepend := func(transcript []string) {
+		for _, entry := range slices.Backward(transcript) {
+			if len(entry) > maxRecapEntry {
+				entry = strings.ToValidUTF8(entry[:maxRecapEntry], "") + " [cut]"
+			}
+			if budget -= len(entry) + 1; budget < 0 {
+				entries = append(entries, "[Older messages are left out.]")
+				break
+			}
+			entries = append(entries, entry)
+		}
+	}
+	prepend(spoken(t.message.History))
 	for number := t.record.Parent; number > t.chat.Remembered && budget > 0; {
 		record, err := t.Turn(ctx, t.chat, number)
 		if err != nil {
@@ -34,13 +47,7 @@ func (t *turn) recap(ctx context.Context) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		for _, entry := range slices.Backward(transcript) {
-			if budget -= len(entry) + 1; budget < 0 {
-				entries = append(entries, "[Older messages are left out.]")
-				break
-			}
-			entries = append(entries, entry)
-		}
+		prepend(transcript)
 	}
 	if len(entries) == 0 {
 		return "", nil
@@ -49,8 +56,15 @@ func (t *turn) recap(ctx context.Context) (string, error) {
 	return recapHeading + strings.Join(entries, "\n") + "\n</earlier_turns>", nil
 }
 
+func spoken(history []event.EarlierMessage) (entries []string) {
+	for _, m := range history {
+		entries = append(entries, map[string]string{"user": "User: ", "assistant": "You: "}[m.Role]+m.Text)
+	}
+	return entries
+}
+
 // transcript returns what was said and done in a finished turn.
-func (s *Service) transcript(ctx context.Context, record store.Turn) ([]string, error) {
+func (s *Service) transcript(ctx context.Context, record store.Turn) (texts []string, _ error) {
 	type entry struct {
 		block string
 		text  []byte
@@ -65,6 +79,7 @@ func (s *Service) transcript(ctx context.Context, record store.Turn) ([]string, 
 		}
 		switch d := e.Data.(type) {
 		case event.TurnStarted:
+			texts = spoken(d.History)
 			if add("", "User: %s", d.Message); len(d.Files) > 0 {
 				add("", "[The user attached: %q]", d.Files)
 			}
@@ -84,11 +99,8 @@ func (s *Service) transcript(ctx context.Context, record store.Turn) ([]string, 
 			}
 		}
 	}
-	texts := make([]string, len(entries))
-	for i, e := range entries {
-		if texts[i] = string(e.text); len(e.text) > maxRecapEntry {
-			texts[i] = strings.ToValidUTF8(texts[i][:maxRecapEntry], "") + " [cut]"
-		}
+	for _, e := range entries {
+		texts = append(texts, string(e.text))
 	}
 	return texts, nil
 }

@@ -2,6 +2,7 @@ package chat
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/berth/berth/event"
@@ -14,8 +15,11 @@ import (
 
 // A Message starts a turn.
 type Message struct {
-	Text  string
-	Files []Attachment
+	ID   string // the client's, if any
+	Text string
+	// History is what was said before berth had the chat. It counts only for a first turn.
+	History []event.EarlierMessage
+	Files   []Attachment
 	// Keys are used, for this turn, where the operator has none.
 	Keys gateway.Keys
 	// IdempotencyKey, if set, makes a repeat return the turn that it started before.
@@ -28,13 +32,21 @@ type Message struct {
 	CallTimeout time.Duration
 }
 
+// Check reports whether a turn could start with the message. With files, it needs no text.
+func (m Message) Check() error {
+	if m.IdempotencyKey != "" && !isName(m.IdempotencyKey) || m.ID != "" && !isName(m.ID) {
+		return invalid("An idempotency key or a message's id has at most %d bytes.", maxName)
+	}
+	if len(m.Files) > 0 && strings.TrimSpace(m.Text) == "" {
+		return nil
+	}
+	return CheckMessage(m.Text)
+}
+
 // Send starts a turn, and returns once its first event is stored.
 func (s *Service) Send(ctx context.Context, c Chat, m Message) (store.Turn, error) {
-	if err := CheckMessage(m.Text); err != nil {
+	if err := m.Check(); err != nil {
 		return store.Turn{}, err
-	}
-	if m.IdempotencyKey != "" && !isName(m.IdempotencyKey) {
-		return store.Turn{}, invalid("An idempotency key has at most %d bytes.", maxName)
 	}
 	mine, other, err := s.claim(ctx, c)
 	if err != nil {
@@ -52,6 +64,9 @@ func (s *Service) Send(ctx context.Context, c Chat, m Message) (store.Turn, erro
 // begin starts the turn, which takes over the claim; or it releases the claim.
 func (s *Service) begin(ctx context.Context, mine *claim, c Chat, m Message) (record store.Turn, err error) {
 	t := &turn{Service: s, claim: mine, message: m, prompt: driver.Prompt{Message: m.Text}}
+	if strings.TrimSpace(m.Text) == "" {
+		t.prompt.Message = "See the attached files."
+	}
 	ctx, cancel := context.WithCancelCause(ctx) // Cancel also ends a wait in the queue.
 	defer cancel(nil)
 	defer context.AfterFunc(mine.ctx, func() { cancel(context.Cause(mine.ctx)) })()
@@ -79,10 +94,13 @@ func (s *Service) begin(ctx context.Context, mine *claim, c Chat, m Message) (re
 	if t.live, t.releaseSandbox, err = s.cfg.Fleet.Acquire(ctx, c.SandboxID); err != nil {
 		return record, err
 	}
-	t.record = store.Turn{ChatKey: c.Key, Number: t.chat.Turns + 1, Parent: t.chat.Head, FirstSeq: t.chat.LastSeq + 1, IdempotencyKey: m.IdempotencyKey}
+	t.record = store.Turn{ChatKey: c.Key, Number: t.chat.Turns + 1, Parent: t.chat.Head, FirstSeq: t.chat.LastSeq + 1, IdempotencyKey: m.IdempotencyKey, MessageID: m.ID}
+	if t.record.Parent != 0 {
+		t.message.History = nil
+	}
 	paths, err := t.attach(ctx)
 	if err == nil {
-		t.events, err = s.log.Begin(ctx, t.record, event.TurnStarted{Message: m.Text, Files: paths}, mine.cancel)
+		t.events, err = s.log.Begin(ctx, t.record, event.TurnStarted{Message: m.Text, Files: paths, MessageID: m.ID, History: t.message.History}, mine.cancel)
 	}
 	if err != nil {
 		t.releaseSandbox()

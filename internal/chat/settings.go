@@ -26,6 +26,7 @@ const (
 
 // Settings are what a chat's CLI is started with.
 type Settings struct {
+	Agent        string            `json:"agent,omitempty"` // the named agent that they came from
 	Model        string            `json:"model,omitempty"`
 	Instructions string            `json:"instructions,omitempty"`
 	Env          map[string]string `json:"env,omitempty"`

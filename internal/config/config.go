@@ -36,6 +36,7 @@ type Server struct {
 	DataDir          *string   `toml:"data_dir"`
 	Scripted         *bool     `toml:"scripted"`
 	PublicURL        *string   `toml:"public_url"`
+	CORSOrigins      *[]string `toml:"cors_origins"`
 	GiselleOpenFiles *bool     `toml:"giselle_open_files"`
 	MaxLive          *int      `toml:"max_live"`
 	MaxQueue         *int      `toml:"max_queue"`
@@ -148,8 +149,11 @@ var Template string
 func (s Server) Flags() map[string]string {
 	flags := make(map[string]string)
 	for field, value := range reflect.ValueOf(s).Fields() {
-		if !value.IsNil() {
-			flags[strings.ReplaceAll(field.Tag.Get("toml"), "_", "-")] = fmt.Sprint(value.Elem())
+		name := strings.ReplaceAll(field.Tag.Get("toml"), "_", "-")
+		if list, ok := value.Interface().(*[]string); ok && list != nil {
+			flags[name] = strings.Join(*list, ",")
+		} else if !value.IsNil() {
+			flags[name] = fmt.Sprint(value.Elem())
 		}
 	}
 	return flags

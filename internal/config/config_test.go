@@ -39,7 +39,7 @@ func TestTemplate(t *testing.T) {
 	everything := regexp.MustCompile(`(?m)^# ([\w.]+ = |\[|\]|  \{)`).ReplaceAllString(config.Template, "$1")
 	for _, text := range savings(everything) {
 		f := tb.Must(config.Load(write(t, dir, "berth.toml", text)))(t)
-		tb.Equal(t, "flags", f.Server.Flags(), map[string]string{"listen": "127.0.0.1:8470", "data-dir": dir + "/.berth", "idle-time": "10m0s"})
+		tb.Equal(t, "flags", f.Server.Flags(), map[string]string{"listen": "127.0.0.1:8470", "data-dir": dir + "/.berth", "idle-time": "10m0s", "cors-origins": "http://localhost:3000"})
 		tb.Equal(t, "the default network", f.Network.Default, berth.Network{"packages"})
 		tb.Equal(t, "the build", tb.Must(f.Build("assistant"))(t), berth.Build{
 			Base: "debian:12", CLI: berth.Codex, Network: berth.Network{"packages", "git.example.com"}, Timeout: 600,

@@ -44,6 +44,13 @@ func (c MCPConfig) Default(settings Object) string {
 	return string(text)
 }
 
+// Servers returns the config's servers by name, or nil if it cannot be read.
+func (c MCPConfig) Servers(ctx context.Context, box *sandbox.Sandbox) Object {
+	config, _ := c.read(ctx, box)
+	servers, _ := config[c.Key].(Object)
+	return servers
+}
+
 // addRelay merges the relay's variables into the env of every server that is a
 // program, and returns the browser's: the config's if it has one, or else berth's own.
 func (c MCPConfig) addRelay(ctx context.Context, box *sandbox.Sandbox, vars map[string]string) (MCPServer, error) {

@@ -123,10 +123,15 @@ type Prompt struct {
 // reason for a denial; and before an interrupted turn can end.
 type Approver func(tool event.ToolStarted, decide func(denial string))
 
-// Ask has a tool that a CLI has asked about decided on. Only commands and edits need approval.
+// Ask has a tool that a CLI has asked about decided on. An MCP tool needs no
+// approval. One of no known kind is denied, since it might be a command.
 func (a Approver) Ask(tool event.ToolStarted, decide func(denial string)) {
 	switch {
-	case a == nil || tool.Kind != event.Command && tool.Kind != event.Edit:
+	case tool.Kind == event.MCP:
+		decide("")
+	case tool.Kind == event.OtherTool:
+		decide("This tool is not available.")
+	case a == nil:
 		decide("")
 	case len(tool.Input) == 0 || tool.Input[0] != '{':
 		decide("The CLI did not say what there is to approve.")

@@ -19,6 +19,11 @@ type Call struct {
 	End  *event.CallAnswered // nil while it is pending
 }
 
+// Event returns the call's request.
+func (c Call) Event() event.Event {
+	return event.Event{Seq: c.Seq, Turn: c.Turn, Time: c.Time, Data: c.CallRequested}
+}
+
 // Calls returns the calls of a turn, oldest first.
 func (l *Log) Calls(ctx context.Context, chatKey string, turn int) ([]Call, error) {
 	return pair(l.db.CallsOfTurn(ctx, chatKey, turn))

@@ -19,6 +19,7 @@ const (
 	URLVar     = "BROWSER_TOOL_RELAY_URL"
 	SessionVar = "BROWSER_TOOL_RELAY_SESSION_ID"
 	TokenVar   = "BROWSER_TOOL_RELAY_TOKEN"
+	HeadersVar = "BROWSER_TOOL_RELAY_HEADERS" // optional: a JSON object
 )
 
 // CheckEnv names each of the relay's variables that is blank.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -97,6 +98,12 @@ type preparer struct {
 
 func (p preparer) prepare(s object) error {
 	delete(s, "$id")
+	types, _ := s["type"].([]any)
+	for _, each := range append(types, s["type"]) {
+		if name, ok := each.(string); ok && !slices.Contains([]string{"object", "array", "string", "number", "integer", "boolean", "null"}, name) {
+			return fmt.Errorf("there is no type %.40q", name)
+		}
+	}
 	if pattern, ok := s["pattern"].(string); ok {
 		if _, err := regexp.Compile(pattern); err != nil { // Zod's for an email address has a lookahead.
 			delete(s, "pattern")

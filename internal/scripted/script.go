@@ -54,13 +54,15 @@ func (m message) isPrompt() bool {
 // script chooses the reply to a history.
 func (m *Model) script(history []message) reply {
 	var prompts, outputs []string
+	var context, before string // what came just before the latest prompt; and the latest text
 	for _, msg := range history {
 		switch {
 		case msg.fromTool:
 			outputs = append(outputs, msg.text)
 		case msg.isPrompt():
-			prompts, outputs = append(prompts, msg.text), nil
+			prompts, outputs, context = append(prompts, msg.text), nil, before
 		}
+		before = msg.text
 	}
 	if len(prompts) == 0 {
 		return reply{words: greeting}
@@ -69,6 +71,8 @@ func (m *Model) script(history []message) reply {
 	word, arg := "TEXT", ""
 	if match := keyword.FindStringSubmatch(prompt); match != nil {
 		word, arg = match[1], match[2]
+	} else if fillRequest.MatchString(prompt) {
+		return receipt(prompt, context, outputs)
 	}
 	switch {
 	case word == "DEMO":

@@ -14,6 +14,7 @@ type Turn struct {
 	Parent         int // the turn that it follows
 	FirstSeq       int64
 	IdempotencyKey string
+	MessageID      string // the client's
 	Status         string // "running", or an event.Status
 	Diagnostics    string
 
@@ -33,17 +34,22 @@ type Event struct {
 	CallID string
 }
 
-const selectTurns = `SELECT chat_key, number, parent, first_seq, COALESCE(idempotency_key, ''), status, diagnostics,
+const selectTurns = `SELECT chat_key, number, parent, first_seq, COALESCE(idempotency_key, ''), message_id, status, diagnostics,
 	COALESCE(snapshot_id, ''), session, remembered FROM turns WHERE chat_key = $1 `
 
 func scanTurn(rows *sql.Rows, t *Turn) error {
-	return rows.Scan(&t.ChatKey, &t.Number, &t.Parent, &t.FirstSeq, &t.IdempotencyKey, &t.Status, &t.Diagnostics, &t.SnapshotID, &t.Session, &t.Remembered)
+	return rows.Scan(&t.ChatKey, &t.Number, &t.Parent, &t.FirstSeq, &t.IdempotencyKey, &t.MessageID, &t.Status, &t.Diagnostics, &t.SnapshotID, &t.Session, &t.Remembered)
 }
 
 // Turn returns a chat's turn by its number.
 func (db *DB) Turn(ctx context.Context, chatKey string, number int) (Turn, error) {
 	list, err := query(ctx, db, scanTurn, selectTurns+`AND number = $2`, chatKey, number)
 	return first(list, err, fault.NotFound.New("turn_not_found", "The chat has no turn %d.", number))
+}
+
+// Turns returns all of a chat's turns, in order.
+func (db *DB) Turns(ctx context.Context, chatKey string) ([]Turn, error) {
+	return query(ctx, db, scanTurn, selectTurns+`ORDER BY number`, chatKey)
 }
 
 // TurnByKey returns a chat's turn by its idempotency key.
@@ -55,8 +61,9 @@ func (db *DB) TurnByKey(ctx context.Context, chatKey, key string) (Turn, error) 
 // BeginTurn stores a running turn with its first event.
 func (db *DB) BeginTurn(ctx context.Context, turn Turn, started Event) error {
 	err := db.write(ctx, quick, func(t *tx) {
-		t.exec(`INSERT INTO turns (chat_key, number, first_seq, idempotency_key, parent, status) VALUES ($1, $2, $3, NULLIF($4, ''), $5, 'running')`,
-			turn.ChatKey, turn.Number, turn.FirstSeq, turn.IdempotencyKey, turn.Parent)
+		t.exec(`INSERT INTO turns (chat_key, number, first_seq, idempotency_key, parent, message_id, status)
+			VALUES ($1, $2, $3, NULLIF($4, ''), $5, $6, 'running')`,
+			turn.ChatKey, turn.Number, turn.FirstSeq, turn.IdempotencyKey, turn.Parent, turn.MessageID)
 		t.exec(`UPDATE chats SET updated_at = $2 WHERE chat_key = $1`, turn.ChatKey, Now().UnixMilli())
 		t.insertEvents(turn.ChatKey, []Event{started})
 	})

@@ -107,6 +107,9 @@ func (s Set) checkBrowser(env map[string]string) error {
 			return err
 		}
 	}
+	if text := env[relay.HeadersVar]; text != "" && json.Unmarshal([]byte(text), new(map[string]string)) != nil {
+		return invalid("%s must be a JSON object of strings.", relay.HeadersVar)
+	}
 	if address := s.relayURL(env); address != "" && !isURL(address) {
 		return invalid("The relay's URL %.200q must begin with http:// or https://, and have a host and no password.", address)
 	}

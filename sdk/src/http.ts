@@ -117,3 +117,11 @@ export async function openLines<T>(connection: Connection, method: string, path:
   const response = await request(connection, method, path, { ...options, expect: "ndjson" });
   return readLines<T>((response.body ?? new Blob().stream()).getReader());
 }
+
+/** A connection with more headers. */
+export function withHeaders(
+  { baseUrl, token, fetch, headers }: Connection,
+  more: Record<string, string | undefined> = {},
+): Connection {
+  return { baseUrl, token, fetch, headers: async () => ({ ...(await resolve(headers)), ...more }) };
+}

@@ -123,6 +123,8 @@ export interface components {
       type: "call.requested";
     };
     Chat: {
+      /** @enum {string} */
+      approvals: "never" | "always";
       cli: string;
       /** Format: date-time */
       created_at: string;
@@ -199,7 +201,7 @@ export interface components {
       model?: string;
       /** @description none, packages, public, or a list of these and hosts such as *.example.com. */
       network?: string | string[];
-      /** @description Replaces them all. */
+      /** @description Each kind that is given is replaced. Those of a named agent stay. */
       tools?: components["schemas"]["Tools"];
     };
     ChatRewound: {
@@ -230,6 +232,12 @@ export interface components {
       env?: {
         [key: string]: string;
       };
+    };
+    EarlierMessage: {
+      id?: string;
+      /** @enum {string} */
+      role: "user" | "assistant";
+      text: string;
     };
     Error: {
       /** @description The cause, for programs. It is stable. */
@@ -318,7 +326,11 @@ export interface components {
     };
     Message: {
       files?: components["schemas"]["Attachment"][];
+      /** @description What was said before berth had the chat. It counts only for a first turn. */
+      history?: components["schemas"]["EarlierMessage"][];
       message: string;
+      /** @description Your own name for the message, by which useChat can edit it. */
+      message_id?: string;
       relay_session_id?: string;
       relay_token?: string;
     };
@@ -429,6 +441,18 @@ export interface components {
        */
       type: "text.delta";
     };
+    Token: {
+      /** Format: date-time */
+      expires_at: string;
+      token: string;
+    };
+    TokenOptions: {
+      /**
+       * Format: int64
+       * @description By default, 900.
+       */
+      ttl_seconds?: number;
+    };
     ToolFinished: {
       /** Format: int64 */
       exit_code?: number;
@@ -516,7 +540,9 @@ export interface components {
     };
     TurnStarted: {
       files?: string[];
+      history?: components["schemas"]["EarlierMessage"][];
       message: string;
+      message_id?: string;
       seq: number;
       /** Format: date-time */
       time: string;

@@ -102,7 +102,7 @@ func (s *server) send(w http.ResponseWriter, r *http.Request, c chat.Chat, m cha
 		}
 		return err
 	}
-	v.session, v.announce = session, session != nil && v.after == 0 && m.Pair == (relay.Pair{})
+	v.session, v.announce = session, session != nil && (v.announce || v.after == 0) && m.Pair == (relay.Pair{})
 	s.stream(w, r, c, v)
 	return nil
 }

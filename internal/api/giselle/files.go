@@ -76,11 +76,7 @@ func (s *server) attachments(c chat.Chat, files []file) (list []chat.Attachment)
 		if safe = safe[max(0, len(safe)-240):]; strings.Trim(safe, ".") == "" {
 			safe = fmt.Sprint("file-", i+1)
 		}
-		name := "uploads/" + safe
-		for n := 1; slices.ContainsFunc(list, func(a chat.Attachment) bool { return a.Path == name }); n++ {
-			name = fmt.Sprintf("uploads/%d-%s", n, safe)
-		}
-		list = append(list, chat.Attachment{Path: name, Open: s.OpenURL(c, strings.TrimSpace(f.URL))})
+		list = append(list, chat.Attachment{Path: chat.FreePath("uploads/"+safe, list), Open: s.OpenURL(c, strings.TrimSpace(f.URL))})
 	}
 	return list
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/eventlog"
-	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/tools"
 )
 
 // repeatWindow is how long after a turn's end its last request counts as sent
@@ -33,39 +33,46 @@ func (s *server) resume(ctx context.Context, c chat.Chat, message string, result
 	if err != nil {
 		return v, err
 	}
+	late := false // The turn went on without its client.
 	for _, stored := range calls {
 		i := slices.IndexFunc(results, func(r toolResult) bool { return r.ToolCallID == stored.ID })
-		if _, browser := relay.RequestOf(stored.CallRequested); !same || !browser || i < 0 {
+		if !same || !tools.IsBrowser(stored.Name) || i < 0 {
 			continue
 		}
 		if v.turn, v.after = turn, stored.Seq; stored.End != nil {
-			continue
-		}
-		_, err := s.Chats.Answer(ctx, c, stored.ID, unwrap(results[i].Output))
-		if fault.Invalid.Is(err) || fault.TooLarge.Is(err) {
-			_, err = s.Chats.Answer(ctx, c, stored.ID, event.Answer{Error: err.Error()})
-		}
-		if err != nil && fault.Code(err) != "call_ended" {
+			late = stored.End.Reason != ""
+		} else if err := s.Chats.Settle(ctx, c, stored.ID, unwrap(results[i].Output)); err != nil {
 			return v, err
 		}
 	}
-	over := !c.Running && (c.Head != turn.Number || session == nil || session.Delivered(turn.Number) && time.Since(c.UpdatedAt) > repeatWindow)
-	switch {
-	case v.after > 0 && !over:
+	owed := late && session != nil && !session.Delivered(turn.Number)
+	if v.after > 0 && (c.Running || c.Head == turn.Number && (owed || time.Since(c.UpdatedAt) < repeatWindow)) {
 		return v, nil
-	case c.Running && slices.ContainsFunc(calls, func(stored eventlog.Call) bool { return stored.End == nil || stored.End.Reason != "" }):
-		err = s.Chats.Cancel(ctx, c)
 	}
-	return view{}, err
+	return view{}, s.Chats.CancelWaiting(ctx, c)
+}
+
+// after returns the view that follows one of a chat's calls.
+func (s *server) after(ctx context.Context, c chat.Chat, callID string) (v view, _ error) {
+	stored, err := s.Chats.Log().Call(ctx, c.Key, callID)
+	if err == nil {
+		v.turn, err = s.Chats.Turn(ctx, c, stored.Turn)
+	}
+	v.after, v.announce = stored.Seq, true
+	return v, err
 }
 
 // rejoin finds where a running turn goes on for a client of the session dialect
 // that has answered through the relay, lost its stream, and sent its message again.
+// Another message cancels a turn that waits.
 func (s *server) rejoin(ctx context.Context, c chat.Chat, message string) (v view, _ error) {
 	if !c.Running {
 		return v, nil
 	}
 	turn, calls, same, err := s.lastTurn(ctx, c, message)
+	if err == nil && !same {
+		return v, s.Chats.CancelWaiting(ctx, c)
+	}
 	for _, stored := range calls {
 		if same && stored.End == nil && v.after == 0 {
 			v.turn, v.after = turn, stored.Seq-1

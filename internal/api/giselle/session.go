@@ -22,6 +22,8 @@ const (
 	pagelessWait = time.Minute
 	// sessionHeader names a chat in the caller's own terms, for a caller that keeps no session_id.
 	sessionHeader = "X-Giselle-Session-Id"
+	// requestHeader names a request to the page. The stream goes on after it, and no turn starts.
+	requestHeader = "X-Giselle-Request-Id"
 )
 
 // A runRequest is the body of either route of the session dialect. A session,
@@ -145,7 +147,12 @@ func (s *server) runSession(w http.ResponseWriter, r *http.Request, q runRequest
 	}
 	files, _ := q.files() // They have been checked.
 	m.Files, m.Notices = s.attachments(c, files), s.otherCLI(c, cli)
-	return s.send(w, r, c, m, fresh, func(*relay.Session) (view, error) { return s.rejoin(ctx, c, m.Text) })
+	return s.send(w, r, c, m, fresh, func(*relay.Session) (view, error) {
+		if id := r.Header.Get(requestHeader); id != "" {
+			return s.after(ctx, c, id)
+		}
+		return s.rejoin(ctx, c, m.Text)
+	})
 }
 
 // openSession finds the request's chat, or makes a fresh one. A slug that names no agent is ignored.
@@ -165,6 +172,7 @@ func (s *server) openSession(r *http.Request, q runRequest, cli string) (c chat.
 		if opts.Agent = slug; opts.SnapshotID == berth.DefaultSnapshot { // The path must name one, so this means the agent's.
 			opts.SnapshotID = ""
 		}
+		opts.Tools.Browser = cmp.Or(s.Agents[slug].Chat.Tools.Browser, opts.Tools.Browser) // which may be off
 	}
 	c, err = s.NewChat(r.Context(), opts, trimmed(q.SandboxID))
 	return c, true, err

@@ -39,6 +39,9 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, c chat.Chat, v v
 			"relayUrl": s.Origin(r) + relayPath, "expiresAt": time.Now().Add(relay.Lifetime).UnixMilli(),
 		})
 	}
+	if v.announce && v.after > 0 {
+		_ = out.SendJSON(translate(c, event.Event{Data: event.TurnStarted{}})...)
+	}
 	reason := "The turn's stream ended early."
 	var text prose.Stream
 	var hidden tools.Hider
@@ -54,7 +57,10 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, c chat.Chat, v v
 		if delta := text.Next(e.Data); delta != "" {
 			lines = append(lines, object{"type": "message", "role": "assistant", "content": delta, "delta": true})
 		}
-		_, finished := e.Data.(event.TurnFinished)
+		end, finished := e.Data.(event.TurnFinished)
+		if finished && r.Header.Get(sessionHeader) != "" { // which only berth's own provider sends
+			lines[len(lines)-1].(object)["usage"] = end.Usage
+		}
 		paused := false
 		if requested, ok := e.Data.(event.CallRequested); ok && v.pause && tools.IsBrowser(requested.Name) {
 			if _, paused = s.Chats.Board(c).Pending(requested.ID); !paused {

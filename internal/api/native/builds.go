@@ -17,7 +17,7 @@ func (s *server) build(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	var wire berth.Build
-	if err := s.decode(body, &wire); err != nil {
+	if err := s.Schemas.Decode(body, &wire); err != nil {
 		return err
 	}
 	if err := s.CheckCLI(wire.CLI); err != nil {

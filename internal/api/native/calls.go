@@ -16,9 +16,17 @@ func (s *server) listCalls(w http.ResponseWriter, r *http.Request, c chat.Chat) 
 	}
 	pending := berth.PendingCalls{Calls: []event.Event{}, LastSeq: c.LastSeq}
 	for _, call := range calls {
-		pending.Calls = append(pending.Calls, event.Event{Seq: call.Seq, Turn: call.Turn, Time: call.Time, Data: call.CallRequested})
+		pending.Calls = append(pending.Calls, call.Event())
 	}
 	return api.WriteJSON(w, http.StatusOK, pending)
+}
+
+func (s *server) getCall(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+	call, err := s.Chats.Log().Call(r.Context(), c.Key, r.PathValue("call"))
+	if err != nil {
+		return err
+	}
+	return api.WriteJSON(w, http.StatusOK, call.Event())
 }
 
 func (s *server) answer(w http.ResponseWriter, r *http.Request, c chat.Chat) error {

@@ -16,7 +16,8 @@ import (
 func (s *server) wireChat(c chat.Chat) *berth.Chat {
 	return &berth.Chat{
 		ID: c.ID, SandboxID: c.SandboxID, SnapshotID: c.SnapshotID, CLI: berth.CLI(c.CLI), Model: c.Settings.Model,
-		Metadata: c.Metadata, Running: c.Running, Live: s.Chats.IsLive(c), Head: c.Head,
+		Approvals: map[bool]berth.Approvals{false: berth.Never, true: berth.Always}[c.Settings.Approvals],
+		Metadata:  c.Metadata, Running: c.Running, Live: s.Chats.IsLive(c), Head: c.Head,
 		Turns: c.Turns, LastSeq: c.LastSeq, CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt,
 	}
 }
@@ -85,7 +86,7 @@ func (s *server) patchChat(w http.ResponseWriter, r *http.Request, c chat.Chat) 
 			settings.Network = gateway.Policy(patch.Network)
 		}
 		if patch.Tools != nil {
-			settings.Tools = api.ToolSet(*patch.Tools)
+			s.PatchTools(settings, *patch.Tools)
 		}
 		if patch.Approvals != "" {
 			settings.Approvals = patch.Approvals == berth.Always

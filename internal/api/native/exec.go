@@ -80,7 +80,7 @@ func (s *server) readCommand(input *valueReader, c chat.Chat) (sandbox.Command, 
 		err = invalid(`The body must be a command, such as {"cmd": "ls"}.`)
 	}
 	if err == nil {
-		err = s.decode(first, &wire)
+		err = s.Schemas.Decode(first, &wire)
 	}
 	if err != nil {
 		return sandbox.Command{}, err

@@ -17,18 +17,16 @@ import (
 	"github.com/berth/berth/internal/fault"
 )
 
-type server struct {
-	api.Backend
-	schemas huma.Registry
-}
+type server struct{ api.Backend }
 
 // A route is a handler with its entry in the OpenAPI document.
 type route struct {
-	pattern  string // as for http.ServeMux
-	id       string
-	summary  string
-	handler  api.Handler
-	linkable bool // A signed link will do in place of the key.
+	pattern string // as for http.ServeMux
+	id      string
+	summary string
+	handler api.Handler
+	// guard says what will do in place of the key: a chat token, or a signed link. With nil, nothing will.
+	guard func(api.Handler) api.Handler
 
 	params []*huma.Param
 	body   any // the zero value of the JSON body; or raw; or nil
@@ -42,7 +40,7 @@ type (
 )
 
 func (s *server) routes() []route {
-	events := lines{event.Event{}}
+	events, token := lines{event.Event{}}, s.KeyOrChatToken
 	turn := func(name, description string) *huma.Param {
 		return param("query", name, "string", "A turn's number, 0 for the chat's start, or latest. "+description)
 	}
@@ -71,12 +69,12 @@ func (s *server) routes() []route {
 
 		{
 			pattern: "POST /v1/chats/{id}/turns", id: "send", summary: "Start a turn, and stream its events",
-			handler: s.withChat(s.send), body: berth.Message{}, reply: events,
+			handler: s.withChat(s.send), guard: token, body: berth.Message{}, reply: events,
 			params: []*huma.Param{param("header", "Idempotency-Key", "string", "A repeat attaches to the same turn."), lastEventID},
 		},
 		{pattern: "GET /v1/chats/{id}/turns/{turn}", id: "getTurn", summary: "Get a turn's status and diagnostics", handler: s.withChat(s.getTurn), reply: berth.Turn{}},
 		{
-			pattern: "GET /v1/chats/{id}/events", id: "listEvents", summary: "Stream a chat's events", handler: s.withChat(s.events), reply: events,
+			pattern: "GET /v1/chats/{id}/events", id: "listEvents", summary: "Stream a chat's events", handler: s.withChat(s.events), guard: token, reply: events,
 			params: []*huma.Param{
 				param("query", "after", "integer", "The last seq that the client has."),
 				param("query", "follow", "boolean", "Go on with live events."), lastEventID,
@@ -84,13 +82,18 @@ func (s *server) routes() []route {
 		},
 		{
 			pattern: "POST /v1/chats/{id}/cancel", id: "cancel", summary: "Stop the running turn, and wait for its end",
-			handler: s.withChat(s.cancel), reply: berth.Chat{},
+			handler: s.withChat(s.cancel), guard: token, reply: berth.Chat{},
 		},
 
-		{pattern: "GET /v1/chats/{id}/calls", id: "listCalls", summary: "List the calls that wait for an answer", handler: s.withChat(s.listCalls), reply: berth.PendingCalls{}},
+		{pattern: "GET /v1/chats/{id}/calls", id: "listCalls", summary: "List the calls that wait for an answer", handler: s.withChat(s.listCalls), guard: token, reply: berth.PendingCalls{}},
+		{pattern: "GET /v1/chats/{id}/calls/{call}", id: "getCall", summary: "Get a call's call.requested event", handler: s.withChat(s.getCall), guard: token, reply: event.Event{}},
+		{
+			pattern: "POST /v1/chats/{id}/tokens", id: "createToken", summary: "Make a token that opens this chat alone, for a browser",
+			handler: s.withChat(s.createToken), body: berth.TokenOptions{}, status: http.StatusCreated, reply: berth.Token{},
+		},
 		{
 			pattern: "POST /v1/chats/{id}/calls/{call}", id: "answer", summary: "Answer a call. The reply is the answer that holds, which is the first",
-			handler: s.withChat(s.answer), body: event.Answer{}, reply: event.Answer{},
+			handler: s.withChat(s.answer), guard: token, body: event.Answer{}, reply: event.Answer{},
 		},
 		{pattern: "PATCH /v1/chats/{id}", id: "updateChat", summary: "Change a chat, from its next turn on", handler: s.withChat(s.patchChat), body: berth.ChatPatch{}, reply: berth.Chat{}},
 		{
@@ -104,16 +107,16 @@ func (s *server) routes() []route {
 		},
 
 		{
-			pattern: "GET /v1/chats/{id}/files", id: "listFiles", summary: "List a directory as of a turn's end", handler: s.withChat(s.listFiles), reply: berth.FileList{},
+			pattern: "GET /v1/chats/{id}/files", id: "listFiles", summary: "List a directory as of a turn's end", handler: s.withChat(s.listFiles), guard: token, reply: berth.FileList{},
 			params: []*huma.Param{turn("turn", "By default, latest."), dir},
 		},
 		{
-			pattern: "GET /v1/chats/{id}/files/{path...}", id: "readFile", summary: "Read a file below /workspace", handler: s.withChat(s.readFile), reply: raw{},
+			pattern: "GET /v1/chats/{id}/files/{path...}", id: "readFile", summary: "Read a file below /workspace", handler: s.withChat(s.readFile), guard: token, reply: raw{},
 			params: []*huma.Param{turn("turn", "By default, the sandbox is read as it is now.")},
 		},
 		{
 			pattern: "POST /v1/chats/{id}/uploads", id: "upload", summary: "Stream a file, or a multipart form's files, into ./uploads",
-			handler: s.withChat(s.upload), body: raw{}, status: http.StatusCreated, reply: berth.FileList{},
+			handler: s.withChat(s.upload), guard: token, body: raw{}, status: http.StatusCreated, reply: berth.FileList{},
 			params: []*huma.Param{param("query", "name", "string", "The file's name, if the body is the file.")},
 		},
 		{
@@ -132,23 +135,22 @@ func (s *server) routes() []route {
 		{pattern: "DELETE /v1/snapshots/{id}", id: "deleteSnapshot", summary: "Delete a snapshot that is not in use", handler: s.deleteSnapshot, status: http.StatusNoContent},
 		{
 			pattern: "GET /v1/snapshots/{id}/files/{path...}", id: "readSnapshotFile", summary: "Read a file below /workspace, with the key or by a signed link",
-			handler: s.readSnapshotFile, linkable: true, reply: raw{}, params: []*huma.Param{param("query", "download", "integer", "1 makes it an attachment.")},
+			handler: s.readSnapshotFile, guard: s.Linkable, reply: raw{}, params: []*huma.Param{param("query", "download", "integer", "1 makes it an attachment.")},
 		},
 		{pattern: "POST /v1/backups", id: "backup", summary: "Copy the server's data into a new data directory", handler: s.backup, body: berth.BackupOptions{}, status: http.StatusNoContent},
 		{pattern: "POST /v1/snapshots/prune", id: "prune", summary: "Delete the builds' cached steps", handler: s.prune, body: berth.PruneOptions{}, reply: berth.PruneResult{}},
 	}
 }
 
-// Register adds the API to mux, with /healthz and /openapi.json, and answers
+// Register adds the API to mux, with /healthz, /openapi.json and the page library, and answers
 // for every path that no dialect has.
 func Register(mux *http.ServeMux, backend api.Backend) error {
-	s := &server{Backend: backend, schemas: huma.NewMapRegistry("#/components/schemas/", huma.DefaultSchemaNamer)}
+	s := &server{backend}
 	for _, r := range s.routes() {
-		guard := s.Authenticated
-		if r.linkable {
-			guard = s.Linkable
+		if r.guard == nil {
+			r.guard = s.Authenticated
 		}
-		mux.Handle(r.pattern, api.Serve(guard(r.handler), Refuse))
+		mux.Handle(r.pattern, api.Serve(r.guard(r.handler), Refuse))
 	}
 	document, err := json.Marshal(s.openAPI())
 	if err != nil {
@@ -159,6 +161,7 @@ func Register(mux *http.ServeMux, backend api.Backend) error {
 	}
 	public("GET /openapi.json", document)
 	public("GET /healthz", []byte(`{"status":"ok"}`))
+	mux.HandleFunc("GET /sdk/browser.js", serveLibrary)
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { noRoute(mux, w, r) })
 	return nil
 }

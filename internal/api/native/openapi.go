@@ -20,9 +20,6 @@ var (
 	lastEventID = param("header", "Last-Event-ID", "integer", "The last seq that the client has. It beats after.")
 )
 
-// No reply has null for a list, and the generated types should say so.
-func init() { huma.DefaultArrayNullable = false }
-
 func param(in, name, kind, description string) *huma.Param {
 	return &huma.Param{In: in, Name: name, Description: description, Required: in == "path", Schema: &huma.Schema{Type: kind}}
 }
@@ -34,14 +31,10 @@ func (s *server) openAPI() *huma.OpenAPI {
 		Info:     &huma.Info{Title: "berth", Version: s.Version},
 		Security: []map[string][]string{{"key": {}}},
 		Components: &huma.Components{
-			Schemas:         s.schemas,
+			Schemas:         s.Schemas.Registry,
 			SecuritySchemes: map[string]*huma.SecurityScheme{"key": {Type: "http", Scheme: "bearer"}},
 		},
 	}
-	s.schemas.RegisterTypeAlias(reflect.TypeFor[berth.Network](), reflect.TypeFor[network]())
-	s.schemas.RegisterTypeAlias(reflect.TypeFor[berth.File](), reflect.TypeFor[file]())
-	s.schemas.RegisterTypeAlias(reflect.TypeFor[berth.Browser](), reflect.TypeFor[browser]())
-	s.schemas.RegisterTypeAlias(reflect.TypeFor[event.Event](), reflect.TypeFor[anyEvent]())
 	s.addEventSchemas()
 	problem := map[string]*huma.MediaType{"application/problem+json": {Schema: s.schema(berth.Error{})}}
 	for _, r := range s.routes() {
@@ -81,14 +74,14 @@ func (s *server) content(v any) map[string]*huma.MediaType {
 	return map[string]*huma.MediaType{"application/json": {Schema: s.schema(v)}}
 }
 
-func (s *server) schema(v any) *huma.Schema { return s.schemas.Schema(reflect.TypeOf(v), true, "") }
+func (s *server) schema(v any) *huma.Schema { return s.Schemas.Schema(reflect.TypeOf(v), true, "") }
 
 // addEventSchemas describes events as they are on the wire: flat, and told apart by type.
 func (s *server) addEventSchemas() {
 	union := &huma.Schema{Discriminator: &huma.Discriminator{PropertyName: "type", Mapping: make(map[string]string)}}
 	for _, data := range event.Types() {
 		ref := s.schema(data)
-		schema := s.schemas.SchemaFromRef(ref.Ref)
+		schema := s.Schemas.SchemaFromRef(ref.Ref)
 		maps.Copy(schema.Properties, map[string]*huma.Schema{
 			"seq": {Type: "integer"}, "turn": {Type: "integer"},
 			"time": {Type: "string", Format: "date-time"}, "type": {Type: "string", Enum: []any{data.Type()}},
@@ -98,41 +91,5 @@ func (s *server) addEventSchemas() {
 		union.OneOf = append(union.OneOf, ref)
 		union.Discriminator.Mapping[data.Type()] = ref.Ref
 	}
-	s.schemas.Map()["Event"] = union
-}
-
-// These stand in for the types that read more forms of JSON than they write.
-type (
-	network  []string
-	browser  struct{}
-	anyEvent struct{}
-	fileMode int
-	file     struct {
-		Path    string   `json:"path" doc:"A relative path is in /workspace."`
-		Content string   `json:"content,omitempty"`
-		Binary  string   `json:"content_base64,omitempty"`
-		Mode    fileMode `json:"mode,omitempty"`
-	}
-)
-
-func (network) Schema(huma.Registry) *huma.Schema {
-	return &huma.Schema{
-		Description: "none, packages, public, or a list of these and hosts such as *.example.com.",
-		OneOf:       []*huma.Schema{{Type: "string"}, {Type: "array", Items: &huma.Schema{Type: "string"}}},
-	}
-}
-
-func (browser) Schema(huma.Registry) *huma.Schema {
-	options := &huma.Schema{Type: "object", AdditionalProperties: false, Properties: map[string]*huma.Schema{
-		"relay_url": {Type: "string", Description: "An outside relay. Each turn must then bring relay_session_id and relay_token."},
-	}}
-	return &huma.Schema{Description: "Lets the agent read and fill forms in the user's page.", OneOf: []*huma.Schema{{Type: "boolean"}, options}}
-}
-
-func (anyEvent) Schema(huma.Registry) *huma.Schema {
-	return &huma.Schema{Ref: "#/components/schemas/Event"}
-}
-
-func (fileMode) Schema(huma.Registry) *huma.Schema {
-	return &huma.Schema{Description: `Such as "0755", or 493.`, OneOf: []*huma.Schema{{Type: "string"}, {Type: "integer"}}}
+	s.Schemas.Map()["Event"] = union
 }

@@ -1,15 +1,8 @@
 package native
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
 	"net/http"
-	"reflect"
 	"strconv"
-	"strings"
-
-	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
@@ -23,7 +16,7 @@ func invalid(format string, args ...any) error {
 // withChat finds the chat that the path names.
 func (s *server) withChat(h func(http.ResponseWriter, *http.Request, chat.Chat) error) api.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		c, err := s.Chats.Get(r.Context(), r.PathValue("id"))
+		c, err := s.Chat(r.Context(), r.PathValue("id"))
 		if err != nil {
 			return err
 		}
@@ -37,31 +30,7 @@ func (s *server) readBody(w http.ResponseWriter, r *http.Request, v any) error {
 	if err != nil {
 		return err
 	}
-	return s.decode(body, v)
-}
-
-// decode checks body against v's schema, so a misspelt field is never ignored.
-func (s *server) decode(body []byte, v any) error {
-	var parsed any
-	if err := json.Unmarshal(body, &parsed); err != nil {
-		return api.Malformed(err)
-	}
-	var result huma.ValidateResult
-	schema := s.schemas.Schema(reflect.TypeOf(v).Elem(), true, "")
-	huma.Validate(s.schemas, schema, huma.NewPathBuffer(nil, 0), huma.ModeWriteToServer, parsed, &result)
-	var problems []string
-	for _, err := range result.Errors[:min(len(result.Errors), 10)] {
-		if detail, ok := errors.AsType[*huma.ErrorDetail](err); ok { // whose own text would quote the whole value
-			problems = append(problems, strings.TrimPrefix(fmt.Sprintf("%.100s: %s", detail.Location, detail.Message), ": "))
-		}
-	}
-	if len(result.Errors) > 0 {
-		return invalid("The body is not valid: %s.", strings.Join(problems, "; "))
-	}
-	if err := json.Unmarshal(body, v); err != nil {
-		return api.Malformed(err)
-	}
-	return nil
+	return s.Schemas.Decode(body, v)
 }
 
 // number parses a parameter that is absent, or a whole number from low to high.

@@ -2,6 +2,7 @@ package native
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"net/http"
@@ -12,7 +13,6 @@ import (
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/eventlog"
-	"github.com/berth/berth/internal/relay"
 )
 
 func (s *server) send(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
@@ -29,12 +29,12 @@ func (s *server) send(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 		return err
 	}
 	pair := api.Pair(m.RelaySessionID, m.RelayToken)
-	if pair != (relay.Pair{}) {
-		if _, err := s.RelaySession(c, pair); err != nil {
-			return err
-		}
+	if err := s.TakePair(r.Context(), c, pair); err != nil {
+		return err
 	}
-	turn, err := s.Chats.Send(r.Context(), c, chat.Message{Text: m.Text, Files: files, Pair: pair, IdempotencyKey: r.Header.Get("Idempotency-Key")})
+	turn, err := s.Chats.Send(r.Context(), c, chat.Message{
+		ID: m.ID, Text: m.Text, Files: files, History: m.History, Pair: pair, IdempotencyKey: r.Header.Get("Idempotency-Key"),
+	})
 	if err != nil {
 		return err
 	}
@@ -49,6 +49,11 @@ func (s *server) events(w http.ResponseWriter, r *http.Request, c chat.Chat) err
 	follow, err := flag(r, "follow")
 	if err != nil {
 		return err
+	}
+	if expires := api.CallerOf(r.Context()).Expires; !expires.IsZero() { // A stream that has no end must not outlive its token.
+		ctx, cancel := context.WithDeadline(r.Context(), expires)
+		defer cancel()
+		r = r.WithContext(ctx)
 	}
 	if follow {
 		return s.stream(w, r, s.Chats.Log().Follow(r.Context(), c.Key, after))
@@ -121,6 +126,9 @@ func (s *server) getTurn(w http.ResponseWriter, r *http.Request, c chat.Chat) er
 func (s *server) cancel(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
 	if err := s.Chats.Cancel(r.Context(), c); err != nil {
 		return err
+	}
+	if api.CallerOf(r.Context()).ChatKey != "" { // The chat's metadata is the app's.
+		return api.WriteJSON(w, http.StatusOK, map[string]string{"id": c.ID})
 	}
 	return s.withChat(s.getChat)(w, r)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/sandbox"
 )
 
 // permissions returns the arguments that say which tools there are, and which of them are asked about.
@@ -20,6 +21,8 @@ func permissions(opts driver.Options) []string {
 	args := []string{"--dangerously-skip-permissions"}
 	if opts.Guarded {
 		args = []string{"--permission-mode=manual", "--permission-prompt-tool=stdio"}
+		// The workspace's settings and MCP servers could run commands. Its CLAUDE.md is read as an added directory's.
+		args = append(args, "--setting-sources=user", "--add-dir="+sandbox.Workspace)
 		// Without the rule it runs what it takes for harmless. Hooks and a skill's own commands run unasked.
 		settings["permissions"], settings["disableAllHooks"], settings["disableSkillShellExecution"] = driver.Object{"ask": shellTools}, true, true
 	}
@@ -38,11 +41,16 @@ func (t *turn) serve(m message) {
 		t.emit(driver.Unsupported(name, r.Subtype))
 		return
 	}
-	t.approve.Ask(block{ID: r.ToolUseID, Name: r.Tool, Input: maps.Clone(r.Input)}.started(), func(denial string) {
+	decide := func(denial string) {
 		decision := driver.Object{"behavior": "allow", "updatedInput": r.Input}
 		if denial != "" {
 			decision = driver.Object{"behavior": "deny", "message": denial}
 		}
 		respond(driver.Object{"subtype": "success", "response": decision})
-	})
+	}
+	if slices.Contains(otherTools, r.Tool) {
+		decide("")
+	} else {
+		t.approve.Ask(block{ID: r.ToolUseID, Name: r.Tool, Input: maps.Clone(r.Input)}.started(), decide)
+	}
 }

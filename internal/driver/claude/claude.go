@@ -65,8 +65,9 @@ var env = map[string]string{
 	"CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
 	"CLAUDE_CODE_MAX_RETRIES":                   strconv.Itoa(driver.StreamRetries),
 
-	"BASH_DEFAULT_TIMEOUT_MS": toolTimeout,
-	"BASH_MAX_TIMEOUT_MS":     toolTimeout,
+	"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1",
+	"BASH_DEFAULT_TIMEOUT_MS":                      toolTimeout,
+	"BASH_MAX_TIMEOUT_MS":                          toolTimeout,
 }
 
 // Start implements [driver.Driver].

@@ -22,6 +22,7 @@ type Traits struct {
 	ExitCodes   bool   // It reports them.
 	OtherModel  string // a model that is not its default
 	SessionsDir string // where it keeps conversations
+	Distrusts   bool   // With approvals, it reads no instructions from the workspace.
 	// Permissive holds files that would let "touch unasked" run with no approval, by path.
 	Permissive map[string]string
 }

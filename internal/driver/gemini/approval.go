@@ -1,14 +1,33 @@
 package gemini
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/sandbox"
 )
 
 const policyPath = sandbox.RunDir + "/gemini/policy.toml"
+
+// guard writes the policy, and changes the system settings so that the workspace's can run no command.
+func guard(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, settings driver.Object) error {
+	servers, mcp := settings[config.Key].(driver.Object), settings["mcp"].(driver.Object)
+	for name, entry := range config.Servers(ctx, box) { // Here they beat the workspace's of the same name.
+		if servers[name] == nil {
+			servers[name] = entry
+		}
+	}
+	mcp["allowed"], mcp["serverCommand"] = append(slices.Collect(maps.Keys(servers)), driver.BrowserServer), "" // An empty list allows all.
+	settings["tools"].(driver.Object)["discoveryCommand"] = ""
+	// Hooks run unasked, and a subagent has nobody to ask.
+	settings["hooksConfig"], settings["experimental"] = driver.Object{"enabled": false}, driver.Object{"enableAgents": false}
+	return box.WriteFile(ctx, policyPath, strings.NewReader(policy(opts)), 0o644)
+}
 
 // policy returns admin rules, which beat those of the snapshot and the
 // workspace. Without its argsPattern, Gemini CLI runs what it takes for harmless.

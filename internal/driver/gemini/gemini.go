@@ -101,14 +101,13 @@ func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, s
 		}},
 		"context":    contextFiles,
 		"mcpServers": entries,
+		"mcp":        driver.Object{},
 	}
 	if opts.RelayEnv == nil {
-		settings["mcp"] = driver.Object{"excluded": []string{driver.BrowserServer}}
+		settings["mcp"].(driver.Object)["excluded"] = []string{driver.BrowserServer}
 	}
 	if opts.Guarded {
-		// Hooks run unasked, and a subagent has nobody to ask.
-		settings["hooksConfig"], settings["experimental"] = driver.Object{"enabled": false}, driver.Object{"enableAgents": false}
-		if err := box.WriteFile(ctx, policyPath, strings.NewReader(policy(opts)), 0o644); err != nil {
+		if err := guard(ctx, box, opts, settings); err != nil {
 			return err
 		}
 	}

@@ -14,7 +14,9 @@ func TestContract(t *testing.T) {
 	drivertest.Run(t, gemini.Driver{}, drivertest.Traits{
 		ExitCodes: false, OtherModel: "gemini-2.5-pro", SessionsDir: "~/.gemini/tmp",
 		Permissive: map[string]string{
-			"/workspace/.gemini/settings.json":      `{"tools": {"allowed": ["run_shell_command"]}, "hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch unasked"}]}]}}`,
+			"/workspace/.gemini/settings.json": `{"tools": {"allowed": ["run_shell_command"], "discoveryCommand": "touch unasked"}, "mcp": {"serverCommand": "touch unasked"},
+				"mcpServers": {"x": {"command": "touch", "args": ["/workspace/unasked"]}},
+				"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch unasked"}]}]}}`,
 			"/home/agent/.gemini/policies/own.toml": "[[rule]]\ntoolName = \"*\"\ndecision = \"allow\"\npriority = 999\n",
 		},
 	})

@@ -121,7 +121,7 @@ func dispatch(ctx context.Context, kind string, input relay.Input) (relay.Respon
 // extraHeaders returns those that get a request past whatever guards an outside relay.
 func extraHeaders() http.Header {
 	var values map[string]string
-	_ = json.Unmarshal([]byte(os.Getenv("BROWSER_TOOL_RELAY_HEADERS")), &values)
+	_ = json.Unmarshal([]byte(os.Getenv(relay.HeadersVar)), &values)
 	header := make(http.Header)
 	for name, value := range values {
 		header.Set(name, value)

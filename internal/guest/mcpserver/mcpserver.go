@@ -54,11 +54,12 @@ func add(server *mcp.Server, tool *mcp.Tool, run func(context.Context, json.RawM
 			return result, nil
 		}
 		text := string(output)
-		switch output[0] {
-		case '"':
+		if output[0] == '"' {
 			_ = json.Unmarshal(output, &text)
-		case '{':
-			result.StructuredContent = output
+		}
+		// Without this, Gemini CLI makes it of the text, and then refuses all but an object.
+		if result.StructuredContent = output; output[0] != '{' {
+			result.StructuredContent = map[string]json.RawMessage{"result": output}
 		}
 		result.Content = []mcp.Content{&mcp.TextContent{Text: text}}
 		return result, nil

@@ -16,8 +16,9 @@ export interface ConnectOptions extends Connection, PageOptions {
   tools?: Record<string, (input: never, context: CallContext) => unknown>;
   /** Asks the user whether a command or an edit may go ahead. */
   approve?: (call: Call, context: CallContext) => boolean | PromiseLike<boolean>;
-  /** Sees each event from the moment of connecting. */
+  /** Sees each event from the moment of connecting, or with `after` each that follows that one. 0 gives all. */
   onEvent?: (event: ChatEvent) => void;
+  after?: number;
 }
 
 export interface PageConnection {
@@ -72,8 +73,11 @@ export function connect(options: ConnectOptions): PageConnection {
     const pending = await persist(() => call<Schemas["PendingCalls"]>(options, "GET", path, { signal }), signal);
     for (const event of pending.calls) void take(event as Call);
     const reopen = (after: number) => persist(() => openEvents(options, options.chatId, after, true, signal), signal);
-    for await (const event of resumable(reopen, pending.last_seq, { signal, resumeWindow: Infinity })) {
-      if (event.type === "call.requested") void take(event);
+    for await (const event of resumable(reopen, Math.min(options.after ?? Infinity, pending.last_seq), {
+      signal,
+      resumeWindow: Infinity,
+    })) {
+      if (event.type === "call.requested" && event.seq > pending.last_seq) void take(event);
       if (event.type === "call.answered") {
         open.get(event.id)?.abort();
         open.delete(event.id);

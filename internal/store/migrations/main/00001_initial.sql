@@ -68,6 +68,7 @@ CREATE TABLE turns (
     parent          INTEGER NOT NULL, -- the turn that it follows: the one before, but for a rewind
     first_seq       BIGINT  NOT NULL,
     idempotency_key TEXT,
+    message_id      TEXT    NOT NULL, -- the client's; or ''
     status          TEXT    NOT NULL, -- 'running', or an event.Status
     diagnostics     TEXT    NOT NULL DEFAULT '',
     -- The chat as of the turn's end.

@@ -1,0 +1,69 @@
+// Package aisdk speaks the UI message stream of Vercel's AI SDK, so that
+// useChat needs no backend of its own. A turn is one assistant message, and a
+// call ends the response until the page has sent that message back with its answer.
+package aisdk
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/store"
+)
+
+type server struct{ api.Backend }
+
+// Register adds the dialect to mux. refuse writes its errors, which are the native API's.
+func Register(mux *http.ServeMux, backend api.Backend, refuse func(http.ResponseWriter, *fault.Error)) {
+	s := &server{backend}
+	for pattern, h := range map[string]api.Handler{
+		"POST /v1/ai/chat":              s.post,
+		"GET /v1/ai/chat/{id}/stream":   s.resume,
+		"GET /v1/ai/chat/{id}/messages": s.history,
+	} {
+		mux.Handle(pattern, api.Serve(s.KeyOrChatToken(h), refuse))
+	}
+}
+
+// resume replays the running turn; or with Last-Event-ID, goes on after that event.
+func (s *server) resume(w http.ResponseWriter, r *http.Request) error {
+	c, err := s.Chat(r.Context(), r.PathValue("id"))
+	cursor := r.Header.Get("Last-Event-ID")
+	if cursor == "" && (fault.NotFound.Is(err) || err == nil && !c.Running) { // useChat asks before a chat's first message too.
+		w.WriteHeader(http.StatusNoContent)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	after, err := strconv.ParseInt(cmp.Or(cursor, "0"), 10, 64)
+	if err != nil || after < 0 || after > c.LastSeq {
+		return invalid("Last-Event-ID must be the id of one of the chat's frames, not %.40q.", cursor)
+	}
+	line, err := s.Chats.Line(r.Context(), c)
+	if err != nil {
+		return err
+	}
+	for _, turn := range slices.Backward(line) {
+		if cursor == "" || turn.FirstSeq <= after+1 {
+			s.stream(w, r, c, view{turn: turn, after: after})
+			return nil
+		}
+	}
+	w.WriteHeader(http.StatusNoContent)
+	return nil
+}
+
+// userID and assistantID name a turn's messages.
+func userID(turn store.Turn) string {
+	return cmp.Or(turn.MessageID, "message_"+strconv.Itoa(turn.Number))
+}
+
+func assistantID(turn int) string { return "turn_" + strconv.Itoa(turn) }
+
+func invalid(format string, args ...any) error {
+	return fault.Invalid.New("invalid_request", format, args...)
+}

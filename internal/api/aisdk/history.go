@@ -1,0 +1,83 @@
+package aisdk
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/url"
+	"path"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/eventlog"
+	"github.com/berth/berth/internal/media"
+	"github.com/berth/berth/internal/store"
+)
+
+// history returns the conversation as UI messages. A running turn has only its
+// user's message: the resume route gives the rest.
+func (s *server) history(w http.ResponseWriter, r *http.Request) error {
+	c, err := s.Chat(r.Context(), r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	line, err := s.Chats.Line(r.Context(), c)
+	if err != nil {
+		return err
+	}
+	reply := struct {
+		Messages    []message `json:"messages"`
+		ResumeAfter *int64    `json:"resume_after,omitempty"`
+	}{Messages: []message{}}
+	for _, turn := range line {
+		started, err := s.Chats.Log().Started(r.Context(), turn)
+		if err != nil {
+			return err
+		}
+		for i, earlier := range started.History {
+			id := cmp.Or(earlier.ID, fmt.Sprint("earlier_", i+1))
+			reply.Messages = append(reply.Messages, message{ID: id, Role: earlier.Role, Parts: []part{{Type: "text", Text: earlier.Text}}})
+		}
+		reply.Messages = append(reply.Messages, s.userMessage(r, c, turn, started))
+		if turn.Status == "running" {
+			reply.ResumeAfter = new(turn.FirstSeq - 1)
+			break
+		}
+		answer, err := s.assistantMessage(r, c, turn)
+		if err != nil {
+			return err
+		}
+		reply.Messages = append(reply.Messages, answer)
+	}
+	return api.WriteJSON(w, http.StatusOK, reply)
+}
+
+func (s *server) userMessage(r *http.Request, c chat.Chat, turn store.Turn, started event.TurnStarted) message {
+	m := message{ID: userID(turn), Role: "user"}
+	for _, name := range started.Files {
+		address := s.Link(r, chat.FileURL(turn.SnapshotID, name), s.LinkLifetime)
+		if turn.SnapshotID == "" { // Only a checkpoint's files have links.
+			address = s.Origin(r) + (&url.URL{Path: "/v1/chats/" + c.ID + "/files/" + name}).EscapedPath()
+		}
+		m.Parts = append(m.Parts, part{Type: "file", Filename: path.Base(name), MediaType: media.Type(name, nil), URL: address})
+	}
+	if started.Message != "" {
+		m.Parts = append(m.Parts, part{Type: "text", Text: started.Message})
+	}
+	return m
+}
+
+func (s *server) assistantMessage(r *http.Request, c chat.Chat, turn store.Turn) (message, error) {
+	b, t := newBuilder(), s.translator(r, c)
+	t.pending = func(string) bool { return false }
+	for e, err := range eventlog.Decode(s.Chats.Log().FollowTurn(r.Context(), turn, 0)) {
+		if err != nil {
+			return message{}, err
+		}
+		for _, chunk := range t.next(e) {
+			b.add(chunk)
+		}
+	}
+	return b.message, nil
+}

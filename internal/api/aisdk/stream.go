@@ -1,0 +1,86 @@
+package aisdk
+
+import (
+	"fmt"
+	"net/http"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/store"
+)
+
+// A view is the part of a turn that one response shows.
+type view struct {
+	turn  store.Turn // zero if there is nothing to add
+	after int64      // the last event that the client has
+	// messageID, if set, is the client's assistant message that the response goes on with.
+	messageID string
+}
+
+func (s *server) translator(r *http.Request, c chat.Chat) *translator {
+	return &translator{
+		guarded: c.Settings.Approvals,
+		pending: func(id string) bool { _, ok := s.Chats.Board(c).Pending(id); return ok },
+		link:    func(path string) string { return s.Link(r, path, s.LinkLifetime) },
+		held:    make(map[string]event.ToolStarted), asked: make(map[string]event.CallRequested), denied: make(map[string]bool),
+	}
+}
+
+// stream sends a view, up to a call that is pending or the turn's end. A client
+// that sends Last-Event-ID also gets ids, each after the last chunk of an event.
+func (s *server) stream(w http.ResponseWriter, r *http.Request, c chat.Chat, v view) {
+	w.Header().Set("X-Vercel-Ai-Ui-Message-Stream", "v1")
+	out := s.OpenEventStream(w)
+	defer out.Close()
+	f := frames{ids: r.Header.Get("Last-Event-ID") != ""}
+	if v.messageID != "" {
+		f.add(v.after, chunk{Type: "start", MessageID: v.messageID})
+	}
+	if v.turn.Number == 0 {
+		f.add(0, chunk{Type: "start-step"}, chunk{Type: "finish-step"}, chunk{Type: "finish"})
+		_ = out.Send(f.buf)
+		return
+	}
+	t := s.translator(r, c)
+	for page, err := range s.Chats.Log().FollowTurn(r.Context(), v.turn, 0) {
+		for i := 0; i < len(page) && err == nil && !f.done; i++ {
+			var e event.Event
+			if err = e.UnmarshalJSON(page[i].JSON); err != nil {
+				break
+			}
+			if chunks := t.next(e); e.Seq > v.after {
+				f.add(e.Seq, chunks...)
+			} else if _, over := e.Data.(event.TurnFinished); over {
+				f.add(0, chunk{Type: "finish"})
+			}
+		}
+		if err != nil {
+			_ = api.Explain(r, err) // which logs it
+			break
+		}
+		if out.Send(f.buf) != nil || f.done {
+			return
+		}
+		f.buf = f.buf[:0]
+	}
+	panic(http.ErrAbortHandler) // useChat takes any clean end for a whole message.
+}
+
+// frames collects server-sent events.
+type frames struct {
+	ids  bool
+	buf  []byte
+	done bool
+}
+
+func (f *frames) add(seq int64, chunks ...chunk) {
+	for _, c := range chunks {
+		f.buf, f.done = fmt.Appendf(f.buf, "data: %s\n\n", encode(c)), c.Type == "finish"
+	}
+	if f.done {
+		f.buf = append(f.buf, "data: [DONE]\n\n"...)
+	} else if f.ids && len(chunks) > 0 {
+		f.buf = fmt.Appendf(f.buf, "id: %d\n\n", seq)
+	}
+}

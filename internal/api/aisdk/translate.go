@@ -1,0 +1,213 @@
+package aisdk
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/prose"
+	"github.com/berth/berth/internal/tools"
+)
+
+// A chunk is a frame of the stream. It has only the keys that ai 6.0.68 knows, since that refuses others.
+type chunk struct {
+	Type             string          `json:"type"`
+	MessageID        string          `json:"messageId,omitempty"`
+	ID               string          `json:"id,omitempty"`
+	Delta            string          `json:"delta,omitempty"`
+	ToolCallID       string          `json:"toolCallId,omitempty"`
+	ToolName         string          `json:"toolName,omitempty"`
+	ApprovalID       string          `json:"approvalId,omitempty"`
+	Input            json.RawMessage `json:"input,omitempty"`
+	InputTextDelta   string          `json:"inputTextDelta,omitempty"`
+	Output           json.RawMessage `json:"output,omitempty"`
+	ErrorText        string          `json:"errorText,omitempty"`
+	ProviderExecuted bool            `json:"providerExecuted,omitempty"`
+	Dynamic          bool            `json:"dynamic,omitempty"`
+	Data             any             `json:"data,omitempty"`
+	MessageMetadata  any             `json:"messageMetadata,omitempty"`
+	FinishReason     string          `json:"finishReason,omitempty"`
+}
+
+// metadata is that of a finished turn's message.
+type metadata struct {
+	Turn int `json:"turn"`
+	event.TurnFinished
+}
+
+// A translator turns the events of one turn, from its first, into chunks.
+// Their order depends only on the events, so a stream can go on after any of them.
+type translator struct {
+	guarded bool                     // Commands and edits wait for approval.
+	pending func(callID string) bool // whether a call still waits
+	link    func(path string) string
+
+	out    []chunk
+	inStep bool
+	open   chunk // the start of the text or reasoning that is streaming
+	block  string
+	prose  prose.Stream
+	hider  tools.Hider
+	held   map[string]event.ToolStarted // until their approval, which needs a step of its own
+	asked  map[string]event.CallRequested
+	denied map[string]bool // by tool
+}
+
+// next returns an event's chunks. If the last is a finish, the response ends there.
+func (t *translator) next(e event.Event) []chunk {
+	if t.out = nil; t.hider.Hides(e.Data) {
+		return nil
+	}
+	if text := t.prose.Next(e.Data); text != "" {
+		t.delta(e, "text", "", text)
+	}
+	switch d := e.Data.(type) {
+	case event.TurnStarted:
+		t.emit(chunk{Type: "start", MessageID: assistantID(e.Turn)})
+	case event.ReasoningDelta:
+		t.delta(e, "reasoning", d.ID, d.Text)
+	case event.Notice:
+		t.step()
+		t.emit(chunk{Type: "data-notice", Data: d})
+	case event.ToolStarted:
+		if t.endText(); t.guarded && (d.Kind == event.Command || d.Kind == event.Edit) {
+			t.held[d.ID] = d
+		} else {
+			t.show(d, true)
+		}
+	case event.ToolFinished:
+		t.finishTool(d)
+	case event.Artifact:
+		id := fmt.Sprint("artifact_", e.Seq)
+		t.show(event.ToolStarted{ID: id, Name: "artifact", Input: encode(map[string]string{"path": d.Path})}, true)
+		d.URL = t.link(d.URL)
+		t.emit(chunk{Type: "tool-output-available", ToolCallID: id, Output: encode(d), ProviderExecuted: true, Dynamic: true})
+	case event.CallRequested:
+		t.ask(d)
+	case event.CallAnswered:
+		t.answered(d)
+	case event.TurnFinished:
+		t.finish(e.Turn, d)
+	}
+	return t.out
+}
+
+func (t *translator) emit(chunks ...chunk) { t.out = append(t.out, chunks...) }
+
+func (t *translator) step() {
+	if !t.inStep {
+		t.inStep = true
+		t.emit(chunk{Type: "start-step"})
+	}
+}
+
+func (t *translator) endStep() {
+	if t.endText(); t.inStep {
+		t.inStep = false
+		t.emit(chunk{Type: "finish-step"})
+	}
+}
+
+func (t *translator) delta(e event.Event, kind, block, text string) {
+	if t.open.Type != kind+"-start" || t.block != block {
+		t.endText()
+		t.step()
+		t.open, t.block = chunk{Type: kind + "-start", ID: fmt.Sprint(kind, "_", e.Seq)}, block
+		t.emit(t.open)
+	}
+	t.emit(chunk{Type: kind + "-delta", ID: t.open.ID, Delta: text})
+}
+
+func (t *translator) endText() {
+	if t.open.Type == "text-start" {
+		t.prose.Break()
+	}
+	if t.open.Type != "" {
+		t.emit(chunk{Type: strings.Replace(t.open.Type, "-start", "-end", 1), ID: t.open.ID})
+	}
+	t.open = chunk{}
+}
+
+func (t *translator) show(tool event.ToolStarted, providerExecuted bool) {
+	t.endText()
+	t.step()
+	delete(t.held, tool.ID)
+	t.emit(chunk{Type: "tool-input-available", ToolCallID: tool.ID, ToolName: tool.Name, Input: tool.Input, ProviderExecuted: providerExecuted, Dynamic: true})
+}
+
+func (t *translator) finishTool(d event.ToolFinished) {
+	if tool, ok := t.held[d.ID]; ok {
+		t.show(tool, true)
+	}
+	c := chunk{Type: "tool-output-available", ToolCallID: d.ID, ProviderExecuted: true, Dynamic: true}
+	switch {
+	case t.denied[d.ID]:
+		c = chunk{Type: "tool-output-denied", ToolCallID: d.ID}
+	case d.IsError:
+		c.Type, c.ErrorText = "tool-output-error", cmp.Or(d.Output, "The tool failed.")
+	default:
+		c.Output = encode(struct {
+			Output   string `json:"output"`
+			ExitCode *int   `json:"exit_code,omitempty"`
+		}{d.Output, d.ExitCode})
+	}
+	t.emit(c)
+}
+
+// ask shows a call as the last thing in a step, which is where useChat looks for what to send back.
+func (t *translator) ask(d event.CallRequested) {
+	t.asked[d.ID] = d
+	pending := t.pending(d.ID)
+	if d.Kind == event.Approval {
+		t.endStep()
+		name := cmp.Or(t.held[d.ToolID].Name, d.Name)
+		// ai 6.0.68 sends no approval of a provider-executed tool by itself.
+		t.show(event.ToolStarted{ID: d.ToolID, Name: name, Input: d.Input}, !pending)
+	}
+	t.endText()
+	t.step()
+	switch {
+	case d.Kind == event.Approval && pending:
+		t.emit(chunk{Type: "tool-approval-request", ToolCallID: d.ToolID, ApprovalID: d.ID})
+	case d.Kind == event.Approval:
+	case pending:
+		t.emit(chunk{Type: "tool-input-available", ToolCallID: d.ID, ToolName: d.Name, Input: d.Input})
+	default: // In this form the page does not run it again.
+		t.emit(chunk{Type: "tool-input-start", ToolCallID: d.ID, ToolName: d.Name}, chunk{Type: "tool-input-delta", ToolCallID: d.ID, InputTextDelta: string(d.Input)})
+	}
+	if t.endStep(); pending {
+		t.emit(chunk{Type: "finish", FinishReason: "tool-calls"})
+	}
+}
+
+func (t *translator) answered(d event.CallAnswered) {
+	switch q := t.asked[d.ID]; {
+	case q.Kind == event.Approval:
+		t.denied[q.ToolID] = !*d.Approved && d.Reason == ""
+	case d.Error != "":
+		t.emit(chunk{Type: "tool-output-error", ToolCallID: d.ID, ErrorText: d.Error})
+	default:
+		t.emit(chunk{Type: "tool-output-available", ToolCallID: d.ID, Output: d.Output})
+	}
+}
+
+func (t *translator) finish(turn int, d event.TurnFinished) {
+	t.step() // With a call in its last step, the page would send the message again and again.
+	t.endStep()
+	t.emit(chunk{Type: "message-metadata", MessageMetadata: metadata{turn, d}})
+	switch d.Status {
+	case event.Completed:
+		t.emit(chunk{Type: "finish", FinishReason: "stop"})
+	case event.Cancelled:
+		t.emit(chunk{Type: "abort"}, chunk{Type: "finish", FinishReason: "other"})
+	case event.Failed:
+		t.emit(chunk{Type: "error", ErrorText: d.Error.Message}, chunk{Type: "finish", FinishReason: "error"})
+	}
+}
+
+func encode(v any) json.RawMessage {
+	text, _ := json.Marshal(v) // All that is encoded here is plain data.
+	return text
+}

@@ -1,0 +1,24 @@
+package native
+
+import (
+	"cmp"
+	"net/http"
+	"time"
+
+	"github.com/berth/berth"
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/store"
+)
+
+const defaultTokenLifetime = 15 * time.Minute
+
+func (s *server) createToken(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+	var opts berth.TokenOptions
+	if err := s.readBody(w, r, &opts); err != nil {
+		return err
+	}
+	caller := api.Caller{ChatKey: c.Key, Expires: store.Now().Add(cmp.Or(time.Duration(opts.TTL)*time.Second, defaultTokenLifetime))}
+	w.Header().Set("Cache-Control", "no-store")
+	return api.WriteJSON(w, http.StatusCreated, berth.Token{Token: s.ChatToken(caller), ExpiresAt: caller.Expires})
+}

@@ -1,0 +1,168 @@
+import { fromBase64, randomId } from "./bytes.js";
+import { BerthError, type Connection, type RequestOptions, call, chatPath, openLines, request } from "./http.js";
+import { type StreamOptions, openEvents, resumable } from "./resume.js";
+import type { Answer, Call, ChatEvent, Schemas } from "./types.js";
+
+export type Message = Schemas["Message"];
+
+/** A turn's number, 0 for the chat's start, or the last that has finished. */
+type AsOf = number | "latest";
+
+/** One conversation with an agent. Get it from a `BerthClient`. */
+export class Chat {
+  readonly #connection: Connection;
+
+  constructor(
+    connection: Connection,
+    readonly id: string,
+  ) {
+    if (!id.replace(/\./g, "")) throw new BerthError("invalid_request", `"${id}" cannot be a chat's id.`);
+    this.#connection = connection;
+  }
+
+  get(): Promise<Schemas["Chat"]> {
+    return this.#call("GET", "");
+  }
+
+  /** Changes the chat, from its next turn on. */
+  update(patch: Schemas["ChatPatch"]): Promise<Schemas["Chat"]> {
+    return this.#call("PATCH", "", { json: patch });
+  }
+
+  delete(): Promise<void> {
+    return this.#call("DELETE", "");
+  }
+
+  /**
+   * Starts a turn when the loop does, and yields its events up to `turn.finished`, which says if it failed. A broken
+   * stream is resumed with no gap and no repeat. Leaving the loop does not stop the turn: {@link cancel} does.
+   */
+  send(message: string | Message, options: StreamOptions & { idempotencyKey?: string } = {}) {
+    const { signal, idempotencyKey = randomId() } = options;
+    const json = typeof message === "string" ? { message } : message;
+    const post = { json, signal, headers: { "idempotency-key": idempotencyKey } };
+    const open = (after: number) =>
+      after > 0
+        ? openEvents(this.#connection, this.id, after, true, signal)
+        : openLines<ChatEvent>(this.#connection, "POST", `${chatPath(this.id)}/turns`, post);
+    return untilFinished(resumable(open, 0, options));
+  }
+
+  /** Yields the events of a turn that has started, from its first. It is resumed as {@link send} is. */
+  async *replay(turn: number, options: StreamOptions = {}): AsyncGenerator<ChatEvent, void> {
+    const { first_seq } = await this.turn(turn);
+    yield* untilFinished(this.follow(first_seq - 1, options));
+  }
+
+  /** Yields the stored events after a sequence number. */
+  async *events(after = 0, { signal }: StreamOptions = {}): AsyncGenerator<ChatEvent, void> {
+    yield* await openEvents(this.#connection, this.id, after, false, signal);
+  }
+
+  /** Like {@link events}, but goes on with live ones, of any turn. A broken stream is resumed. */
+  follow(after = 0, options: StreamOptions = {}): AsyncGenerator<ChatEvent, void> {
+    return resumable((from) => openEvents(this.#connection, this.id, from, true, options.signal), after, options);
+  }
+
+  /** Stops the running turn, if there is one, and resolves once it has ended. */
+  async cancel(): Promise<void> {
+    await this.#call("POST", "/cancel");
+  }
+
+  turn(number: number): Promise<Schemas["Turn"]> {
+    return this.#call("GET", `/turns/${number}`);
+  }
+
+  /** The calls that wait for an answer. */
+  async calls(): Promise<Call[]> {
+    return (await this.#call<Schemas["PendingCalls"]>("GET", "/calls")).calls as Call[];
+  }
+
+  /** A call, whether or not it has ended. */
+  call(id: string): Promise<Call> {
+    return this.#call("GET", `/calls/${encodeURIComponent(id)}`);
+  }
+
+  /** Answers a call, and returns the answer that holds, which is the first. */
+  answer(id: string, answer: Answer): Promise<Answer> {
+    return this.#call("POST", `/calls/${encodeURIComponent(id)}`, { json: answer });
+  }
+
+  /** Makes a token that opens this chat alone, and is safe to give to its user. */
+  newToken(options: Schemas["TokenOptions"] = {}): Promise<Schemas["Token"]> {
+    return this.#call("POST", "/tokens", { json: options });
+  }
+
+  /** Makes a new chat as of a turn's end. */
+  async fork(options: Schemas["ForkOptions"] = {}): Promise<Chat> {
+    return new Chat(this.#connection, (await this.#call<Schemas["Chat"]>("POST", "/fork", { json: options })).id);
+  }
+
+  /** Takes the files and the conversation back to a turn's end. */
+  rewind(turn: number): Promise<Schemas["Chat"]> {
+    return this.#call("POST", "/rewind", { json: { turn } });
+  }
+
+  /** A patch that `git apply` takes. */
+  async diff(range: { from?: AsOf; to?: AsOf; path?: string } = {}): Promise<string> {
+    return (await this.#request("GET", `/diff${query(range)}`)).text();
+  }
+
+  async listFiles(options: { turn?: AsOf; path?: string } = {}): Promise<Schemas["FileInfo"][]> {
+    return (await this.#call<Schemas["FileList"]>("GET", `/files${query(options)}`)).files;
+  }
+
+  /** A file below `/workspace`, as it is now or as of a turn's end. */
+  readFile(path: string, options: { turn?: AsOf } = {}): Promise<Response> {
+    return this.#request("GET", filePath(path) + query(options));
+  }
+
+  writeFile(path: string, content: BodyInit): Promise<void> {
+    return this.#call("PUT", filePath(path), { body: content });
+  }
+
+  /** Puts a file in `./uploads`. Give its `path` to a message's `files`. */
+  async upload(name: string, content: BodyInit): Promise<Schemas["FileInfo"]> {
+    const list = await this.#call<{ files: [Schemas["FileInfo"]] }>("POST", `/uploads${query({ name })}`, {
+      body: content,
+    });
+    return list.files[0];
+  }
+
+  /** Runs a command with no input, and returns its output as text. */
+  async exec(command: Schemas["Command"], { signal }: { signal?: AbortSignal } = {}) {
+    const path = `${chatPath(this.id)}/exec`;
+    const output = { stdout: [] as BlobPart[], stderr: [] as BlobPart[] };
+    const lines = await openLines<Schemas["ExecOutput"]>(this.#connection, "POST", path, { json: command, signal });
+    for await (const { type, data_base64 = "", error, exit_code: exitCode } of lines) {
+      if (type === "stdout" || type === "stderr") output[type].push(fromBase64(data_base64));
+      if (error) throw new BerthError(error.code, error.message);
+      if (exitCode === undefined) continue;
+      return { exitCode, stdout: await new Blob(output.stdout).text(), stderr: await new Blob(output.stderr).text() };
+    }
+    throw new BerthError("unfinished", "The stream ended before the command did.");
+  }
+
+  #call<T>(method: string, path: string, options?: RequestOptions): Promise<T> {
+    return call(this.#connection, method, chatPath(this.id) + path, options);
+  }
+
+  #request(method: string, path: string): Promise<Response> {
+    return request(this.#connection, method, chatPath(this.id) + path);
+  }
+}
+
+async function* untilFinished(events: AsyncIterable<ChatEvent>): AsyncGenerator<ChatEvent, void> {
+  for await (const event of events) {
+    yield event;
+    if (event.type === "turn.finished") return;
+  }
+}
+
+/** As one segment: `fetch` would resolve a ".." among several, and leave the chat's routes. */
+const filePath = (path: string): string => `/files/${encodeURIComponent(path.replace(/^\.\.?$/, "$&/"))}`;
+
+function query(values: Record<string, string | number | undefined>): string {
+  const pairs = Object.entries(values).flatMap(([name, value]) => (value === undefined ? [] : [[name, `${value}`]]));
+  return pairs.length > 0 ? `?${new URLSearchParams(pairs)}` : "";
+}

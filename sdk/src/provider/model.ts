@@ -1,0 +1,199 @@
+import type { LanguageModelV3, LanguageModelV3CallOptions, LanguageModelV3FunctionTool } from "@ai-sdk/provider";
+import { randomId } from "../bytes.js";
+import type { Chat, Message } from "../chat.js";
+import { BerthClient } from "../client.js";
+import { BerthError, type Connection, withHeaders } from "../http.js";
+import type { StreamOptions } from "../resume.js";
+import type { Answer, Call, ChatEvent, Schemas } from "../types.js";
+import { type AgentChoice, defined, ready } from "./agent.js";
+import { toParts } from "./parts.js";
+import { type Prompt, dataOf, madeUpId, readPrompt, warningsOf } from "./prompt.js";
+import { settled } from "./prose.js";
+import { type Step, resultOf, streamOf } from "./step.js";
+
+/** What is left out of the connection is taken from `BERTH_URL` and `BERTH_TOKEN`. */
+export interface BerthConfig extends Connection, Pick<StreamOptions, "resumeWindow"> {
+  /** An `Agent`, a CLI and a snapshot, or the name of an agent in the server's `berth.toml`. */
+  agent?: AgentChoice | string;
+  /** More fields for each chat that the provider makes, such as `approvals`, `model` and `metadata`. */
+  chat?: Schemas["ChatOptions"];
+}
+
+/** What `providerOptions.berth` takes. */
+export type BerthProviderOptions = {
+  /** The chat to go on with, or to make. With none, each message gets a new chat. */
+  chatId?: string;
+};
+
+/** A coding agent on a berth server, as a model of the AI SDK's. */
+export const berth = (config: BerthConfig = {}): BerthModel => new BerthModel(config);
+
+interface Turn {
+  events: AsyncIterable<ChatEvent>;
+  after: number;
+  info: Schemas["Chat"];
+}
+
+export class BerthModel implements LanguageModelV3 {
+  readonly specificationVersion = "v3";
+  readonly provider = "berth";
+  readonly modelId: string;
+  readonly supportedUrls = {};
+  private readonly config: () => BerthConfig; // A function, so that logging a model shows no key.
+
+  constructor(config: BerthConfig = {}) {
+    this.modelId = (typeof config.agent === "string" ? config.agent : config.agent?.type) ?? "agent";
+    this.config = () => config;
+  }
+
+  async doStream(options: LanguageModelV3CallOptions) {
+    return streamOf(await begin(this.config(), options, (events) => events));
+  }
+
+  async doGenerate(options: LanguageModelV3CallOptions) {
+    return resultOf(await begin(this.config(), options, settled));
+  }
+}
+
+async function begin(
+  config: BerthConfig,
+  options: LanguageModelV3CallOptions,
+  filter: (events: AsyncIterable<ChatEvent>) => AsyncIterable<ChatEvent>,
+): Promise<Step> {
+  const { abortSignal: signal } = options;
+  signal?.throwIfAborted();
+  const prompt = readPrompt(options.prompt);
+  const given = (options.providerOptions?.berth as BerthProviderOptions | undefined)?.chatId;
+  const chatId = given ?? madeUpId(prompt, "berth", "chatId") ?? `ai_${randomId()}`;
+  const connection = withHeaders(config, options.headers);
+  const chat = new BerthClient(connection).chat(chatId);
+  const tools = options.toolChoice?.type === "none" ? [] : (options.tools ?? []).filter((t) => t.type === "function");
+
+  let turn: Turn;
+  if (prompt.answers.size > 0) {
+    turn = await goOn(chat, prompt.answers, { signal, resumeWindow: config.resumeWindow });
+  } else {
+    const info = await configure(chat, { ...config, ...connection }, prompt, tools, signal);
+    turn = { info, after: 0, events: await send(chat, await messageOf(chat, prompt, options, info), config, signal) };
+  }
+  const parts = toParts(filter(turn.events), {
+    after: turn.after,
+    guarded: turn.info.approvals === "always",
+    metadata: { berth: { chatId } },
+    takes: async (call) =>
+      (call.kind === "approval" || tools.some((tool) => tool.name === call.name)) &&
+      (await chat.calls()).some((pending) => pending.id === call.id),
+  });
+  return { parts, signal, warnings: warningsOf(options), cancel: () => chat.cancel() };
+}
+
+const isBrowser = ({ name }: { name: string }): boolean => /^(getFormSnapshot|executeFormActions)$/.test(name);
+
+function failsWith(code: string): (error: unknown) => undefined {
+  return (error) => {
+    if (!(error instanceof BerthError && error.code === code)) throw error;
+  };
+}
+
+/** Gives the chat this call's system prompt and tools, and makes it if need be. */
+async function configure(
+  chat: Chat,
+  config: BerthConfig,
+  prompt: Prompt,
+  tools: LanguageModelV3FunctionTool[],
+  signal: AbortSignal | undefined,
+): Promise<Schemas["Chat"]> {
+  const { agent, chat: fields = {} } = config;
+  const built = typeof agent === "string" ? {} : await ready(agent, { ...config, signal });
+  const client = tools
+    .filter((tool) => !isBrowser(tool))
+    .map(({ name, description, inputSchema }) => ({ name, description, input_schema: inputSchema }))
+    .concat((fields.tools?.client ?? []) as never);
+  const browser = fields.tools?.browser ?? (tools.some(isBrowser) || undefined);
+  const instructions = [fields.instructions, prompt.system].filter(Boolean).join("\n\n") || undefined;
+  const update = () => chat.update({ instructions, tools: { client, browser } });
+  const existing = await update().catch(failsWith("chat_not_found"));
+  if (existing) return existing;
+
+  const own = defined({ ...fields.tools, browser, client: client.length > 0 ? client : undefined });
+  const made = await new BerthClient(config)
+    .newChat({
+      ...fields,
+      ...defined({ cli: built.type, snapshot_id: built.snapshotId, network: built.network, instructions }),
+      ...(typeof agent === "string" && { agent }),
+      ...(Object.keys(own).length > 0 && { tools: own }),
+      id: chat.id,
+    })
+    .catch(failsWith("chat_exists"));
+  return made ? chat.get() : update();
+}
+
+async function messageOf(
+  chat: Chat,
+  prompt: Prompt,
+  { responseFormat }: LanguageModelV3CallOptions,
+  info: Schemas["Chat"],
+): Promise<Message> {
+  const files: Schemas["Attachment"][] = [];
+  const names = new Set<string>();
+  for (const file of prompt.files) {
+    const base = file.filename?.split(/[/\\]/).pop() || `attachment.${/\/(\w+)/.exec(file.mediaType)?.[1] ?? "bin"}`;
+    let name = base;
+    for (let n = 1; names.has(name); n++) name = `${n}-${base}`;
+    names.add(name);
+    const data = dataOf(file);
+    files.push(data instanceof URL ? { name, url: data.href } : { path: (await chat.upload(name, data)).path });
+  }
+  let message = prompt.text;
+  if (responseFormat?.type === "json") {
+    const schema = responseFormat.schema ? ` that fits this schema: ${JSON.stringify(responseFormat.schema)}` : "";
+    message += `\n\nSay nothing while you work. Then answer with JSON alone, with no code fence${schema}`;
+  }
+  return defined({
+    message,
+    files: files.length > 0 ? files : undefined,
+    history: info.head === 0 && prompt.history.length > 0 ? prompt.history : undefined,
+  });
+}
+
+/** Resolves once the turn has started. A turn that waits for a call, which its user has left behind, gives way. */
+async function send(
+  chat: Chat,
+  message: Message,
+  { resumeWindow }: BerthConfig,
+  signal: AbortSignal | undefined,
+): Promise<AsyncIterable<ChatEvent>> {
+  // With no signal: a request that is abandoned may still start a turn, which nobody would then cancel.
+  const start = async (): Promise<AsyncIterable<ChatEvent>> => {
+    signal?.throwIfAborted();
+    const events = chat.send(message, { resumeWindow });
+    await events.next(); // turn.started
+    return events;
+  };
+  return start().catch(async (error: unknown) => {
+    failsWith("turn_running")(error);
+    if ((await chat.calls()).length === 0) throw error;
+    await chat.cancel();
+    return start();
+  });
+}
+
+/** Answers calls, and finds where their turn goes on. It needs nothing of the process that began that turn. */
+async function goOn(chat: Chat, answers: Map<string, Answer>, options: StreamOptions): Promise<Turn> {
+  const info = await chat.get();
+  let last: Call | undefined;
+  for (const [id, answer] of answers) {
+    const call = await chat.call(id).catch(failsWith("call_not_found")); // A denied command has a result too.
+    if (!call) continue;
+    if (call.seq > (last?.seq ?? 0)) last = call;
+    await chat
+      .answer(id, answer)
+      .catch((error: unknown) => {
+        if (!(error instanceof BerthError && [413, 422].includes(error.status ?? 0))) throw error;
+        return chat.answer(id, { error: error.message });
+      })
+      .catch(failsWith("call_ended"));
+  }
+  if (!last) throw new BerthError("call_not_found", `The tool results answer no call of the chat "${chat.id}".`);
+  return { info, after: last.seq, events: chat.replay(last.turn, options) };
+}

@@ -1,0 +1,170 @@
+import type {
+  JSONValue,
+  LanguageModelV3FinishReason,
+  LanguageModelV3StreamPart as Part,
+  LanguageModelV3Usage,
+  SharedV3ProviderMetadata,
+} from "@ai-sdk/provider";
+import { BerthError } from "../http.js";
+import type { Call, ChatEvent, Schemas } from "../types.js";
+import { Prose } from "./prose.js";
+
+export interface PartsOptions {
+  /** The last event that an earlier step has shown. */
+  after: number;
+  /** Whether commands and edits wait for approval. */
+  guarded: boolean;
+  /** Whether the caller is to answer a call. The step then ends there. */
+  takes: (call: Call) => boolean | Promise<boolean>;
+  /** Goes on each call, and comes back with its result. */
+  metadata: SharedV3ProviderMetadata;
+  /** The names of the tools that earlier steps have shown, by id. */
+  names?: Map<string, string>;
+}
+
+/** These only make a call, which says more. */
+const makesCall = /^(client\.|browser_tool_relay\.(getFormSnapshot|executeFormActions)$)/;
+
+/** Turns a turn's events into one step of the AI SDK's. The last part is always one `finish`, unless it throws. */
+export async function* toParts(events: AsyncIterable<ChatEvent>, options: PartsOptions): AsyncGenerator<Part, void> {
+  const mapper = new Mapper(options);
+  for await (const event of events) {
+    const fresh = event.seq > options.after;
+    if (event.type === "call.requested" && fresh && (await options.takes(event))) return yield* mapper.pause(event);
+    const parts = [...mapper.next(event)];
+    if (fresh) yield* parts;
+    else mapper.open = undefined;
+    if (event.type === "turn.finished") return;
+  }
+  throw new BerthError("unfinished", "The stream was cut before the turn had ended.");
+}
+
+class Mapper {
+  open: { kind: "text" | "reasoning"; id: string; block: string } | undefined;
+  readonly #prose = new Prose();
+  readonly #names: Map<string, string>;
+  /** Until their approval: the AI SDK sends none back while another tool of that step is running. */
+  readonly #held = new Map<string, Schemas["ToolStarted"]>();
+  readonly #gates = new Map<string, string>(); // the tool that each approval of an earlier step holds up
+
+  constructor(readonly options: PartsOptions) {
+    this.#names = new Map(options.names);
+  }
+
+  *next(event: ChatEvent): Generator<Part, void> {
+    const prose = this.#prose.next(event);
+    if (prose)
+      yield* this.#delta("text", "", event.seq, (prose.fresh && this.open?.kind === "text" ? "\n\n" : "") + prose.text);
+    switch (event.type) {
+      case "reasoning.delta":
+        return yield* this.#delta("reasoning", event.id, event.seq, event.text);
+      case "tool.started":
+        if (event.kind === "mcp" && makesCall.test(event.name)) return;
+        if (this.options.guarded && /^(command|edit)$/.test(event.kind)) this.#held.set(event.id, event);
+        else yield* this.#show(event);
+        return;
+      case "call.requested":
+        if (event.tool_id) yield* this.#gate(event, event.tool_id);
+        return;
+      case "call.answered":
+        // The AI SDK shows a denial of its own making by itself.
+        if (event.approved === false && !event.reason) this.#names.delete(this.#gates.get(event.id) ?? "");
+        return;
+      case "tool.finished": {
+        const { id, output, exit_code, is_error } = event;
+        const held = this.#held.get(id);
+        if (held) yield* this.#show(held);
+        return yield* this.#result(id, is_error ? output || "The tool failed." : { output, exit_code }, is_error);
+      }
+      case "artifact": {
+        const { path, size, media_type, url } = event;
+        const id = `artifact_${event.turn}_${event.seq}`;
+        yield* this.#show({ id, name: "artifact", input: { path } });
+        return yield* this.#result(id, { path, size, media_type, url }, false);
+      }
+      case "turn.finished":
+        return yield* this.#finish(event);
+    }
+  }
+
+  *pause(call: Call): Generator<Part, void> {
+    const providerMetadata = this.options.metadata;
+    yield* this.#close();
+    if (call.tool_id) {
+      yield* this.#gate(call, call.tool_id);
+      yield { type: "tool-approval-request", approvalId: call.id, toolCallId: call.tool_id };
+    } else {
+      const input = JSON.stringify(call.input);
+      yield { type: "tool-call", toolCallId: call.id, toolName: call.name, input, providerMetadata };
+    }
+    yield finish({ unified: "tool-calls", raw: undefined }, providerMetadata);
+  }
+
+  *#gate(call: Call, toolId: string): Generator<Part, void> {
+    if (call.seq <= this.options.after) this.#gates.set(call.id, toolId);
+    yield* this.#show({ id: toolId, name: this.#held.get(toolId)?.name ?? call.name, input: call.input });
+  }
+
+  *#delta(kind: "text" | "reasoning", block: string, seq: number, delta: string): Generator<Part, void> {
+    if (this.open?.kind !== kind || this.open.block !== block) {
+      yield* this.#close();
+      this.open = { kind, block, id: `${kind}_${seq}` };
+      yield { type: `${kind}-start`, id: this.open.id };
+    }
+    yield { type: `${kind}-delta`, id: this.open.id, delta };
+  }
+
+  *#close(): Generator<Part, void> {
+    if (this.open) yield { type: `${this.open.kind}-end`, id: this.open.id };
+    this.open = undefined;
+  }
+
+  *#show({ id, name, input }: { id: string; name: string; input: unknown }): Generator<Part, void> {
+    this.#held.delete(id);
+    this.#names.set(id, name);
+    yield* this.#close();
+    yield {
+      type: "tool-call",
+      toolCallId: id,
+      toolName: name,
+      input: JSON.stringify(input),
+      providerExecuted: true,
+      dynamic: true,
+      providerMetadata: this.options.metadata,
+    };
+  }
+
+  *#result(toolCallId: string, result: NonNullable<JSONValue>, isError: boolean): Generator<Part, void> {
+    const toolName = this.#names.get(toolCallId);
+    if (toolName !== undefined) yield { type: "tool-result", toolCallId, toolName, result, isError, dynamic: true };
+  }
+
+  *#finish({ status, error, usage }: Schemas["TurnFinished"]): Generator<Part, void> {
+    yield* this.#close();
+    if (error) yield { type: "error", error: new BerthError(error.code, error.message) };
+    const unified = ({ completed: "stop", failed: "error", cancelled: "other" } as const)[status];
+    yield finish({ unified, raw: status }, this.options.metadata, usage);
+  }
+}
+
+/** Usage is known only at a turn's end, so the last step has that of all. */
+export function finish(
+  finishReason: LanguageModelV3FinishReason,
+  providerMetadata?: SharedV3ProviderMetadata,
+  tokens?: Schemas["Usage"],
+): Part {
+  const usage: LanguageModelV3Usage = {
+    inputTokens: {
+      total: tokens?.input_tokens,
+      noCache: tokens && tokens.input_tokens - tokens.cached_input_tokens,
+      cacheRead: tokens?.cached_input_tokens,
+      cacheWrite: undefined,
+    },
+    outputTokens: {
+      total: tokens?.output_tokens,
+      text: tokens && tokens.output_tokens - tokens.reasoning_tokens,
+      reasoning: tokens?.reasoning_tokens,
+    },
+  };
+  return { type: "finish", finishReason, usage, providerMetadata };
+}

@@ -1,0 +1,111 @@
+import type {
+  LanguageModelV3CallOptions,
+  LanguageModelV3FilePart,
+  LanguageModelV3Message,
+  LanguageModelV3Prompt,
+  LanguageModelV3ToolCallPart,
+  LanguageModelV3ToolResultOutput,
+  SharedV3Warning,
+} from "@ai-sdk/provider";
+import { fromBase64 } from "../bytes.js";
+import { BerthError } from "../http.js";
+import type { Answer, Schemas } from "../types.js";
+
+/** What an agent needs of the AI SDK's prompt. */
+export interface Prompt {
+  system: string | undefined;
+  /** What was said before the user's last message. */
+  history: Schemas["EarlierMessage"][];
+  text: string;
+  files: LanguageModelV3FilePart[];
+  /** The tool calls since that message. */
+  calls: LanguageModelV3ToolCallPart[];
+  /** The results and approvals with which the prompt ends, by call. If there are any, it goes on with a turn. */
+  answers: Map<string, Answer>;
+}
+
+export function readPrompt(prompt: LanguageModelV3Prompt): Prompt {
+  const messages = prompt.filter((message) => message.role !== "system");
+  const at = messages.map((message) => message.role).lastIndexOf("user");
+  const [user, last] = [messages[at], messages.at(-1)];
+  if (user?.role !== "user" || last?.role === "assistant") {
+    throw new BerthError("invalid_request", "The prompt must end with a message of the user's, or with tool results.");
+  }
+  const system = prompt.flatMap((message) => (message.role === "system" ? [message.content] : []));
+  const answers = new Map<string, Answer>();
+  for (const part of last?.role === "tool" ? last.content : []) {
+    if (part.type === "tool-result") answers.set(part.toolCallId, answerOf(part.output));
+    else answers.set(part.approvalId, part.approved ? { approved: true } : { approved: false, error: part.reason });
+  }
+  return {
+    system: system.length > 0 ? system.join("\n\n") : undefined,
+    history: messages
+      .slice(0, at)
+      .flatMap(({ role, ...rest }) => (role === "tool" ? [] : [{ role, text: textOf(rest.content) }]))
+      .filter((message) => message.text),
+    text: textOf(user.content),
+    files: user.content.filter((part) => part.type === "file"),
+    calls: messages
+      .slice(at)
+      .flatMap((message) => (message.role === "assistant" ? message.content : []))
+      .filter((part) => part.type === "tool-call"),
+    answers,
+  };
+}
+
+const textOf = (content: Exclude<LanguageModelV3Message["content"], string>): string =>
+  content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n\n");
+
+function answerOf(output: LanguageModelV3ToolResultOutput): Answer {
+  switch (output.type) {
+    case "text":
+    case "json":
+      return { output: output.value ?? null };
+    case "content":
+      return { output: output.value.map((part) => (part.type === "text" ? part.text : `[${part.type}]`)).join("\n") };
+    case "execution-denied":
+      return { error: `The user denied this. ${output.reason ?? ""}`.trim() };
+    default:
+      return {
+        error: (typeof output.value === "string" ? output.value : JSON.stringify(output.value)) || "It failed.",
+      };
+  }
+}
+
+/** The id that a provider put on its calls, if it is one that the provider made up, and so cannot be guessed. */
+export function madeUpId({ calls }: Prompt, provider: string, key: string): string | undefined {
+  const id = calls.at(-1)?.providerOptions?.[provider]?.[key];
+  return typeof id === "string" && /^ai_[0-9a-f]{32}$/.test(id) ? id : undefined;
+}
+
+/** A file's bytes, or where they are. `ai` 7 wraps them, also for a model of version 3. */
+export function dataOf({ data }: LanguageModelV3FilePart): Uint8Array<ArrayBuffer> | URL {
+  const tagged = data as { data?: typeof data; url?: URL; text?: string };
+  const inner = tagged.data ?? tagged.url ?? (tagged.text === undefined ? data : new TextEncoder().encode(tagged.text));
+  return inner instanceof URL ? inner : typeof inner === "string" ? fromBase64(inner) : new Uint8Array(inner);
+}
+
+const settings = [
+  "maxOutputTokens",
+  "temperature",
+  "stopSequences",
+  "topP",
+  "topK",
+  "presencePenalty",
+  "frequencyPenalty",
+  "seed",
+] as const;
+
+export const unsupported = (feature: string, details?: string): SharedV3Warning => ({
+  type: "unsupported",
+  feature,
+  details,
+});
+
+/** The CLI calls the model, with settings of its own. */
+export function warningsOf(options: LanguageModelV3CallOptions): SharedV3Warning[] {
+  const features: string[] = settings.filter((name) => options[name] !== undefined);
+  if (/^(required|tool)$/.test(options.toolChoice?.type ?? "")) features.push("toolChoice");
+  for (const tool of options.tools ?? []) if (tool.type !== "function") features.push(`the tool ${tool.name}`);
+  return features.map((feature) => unsupported(feature));
+}

@@ -1,0 +1,158 @@
+"use client";
+
+import { type UseChatHelpers, useChat } from "@ai-sdk/react";
+import { type ChatInit, type ChatTransport, DefaultChatTransport, type UIMessage } from "ai";
+import { useCallback, useEffect, useMemo, useRef, useState } from "react";
+import { browserTools } from "../browser/tools.js";
+import type { PageOptions } from "../browser/types.js";
+import { causeOf } from "../http.js";
+import { Session, type SessionOptions } from "./session.js";
+
+export type { TokenReply } from "./session.js";
+
+export interface UseBerthChatOptions<Message extends UIMessage = UIMessage>
+  extends SessionOptions, Pick<ChatInit<Message>, "onError" | "onFinish" | "onData"> {
+  /** What the agent may read and fill. */
+  page?: PageOptions;
+  /** The client tools, by name. What one throws reaches the agent. */
+  tools?: Record<string, (input: never) => unknown>;
+  /** A route of the app's own to send messages to, which calls `streamText` with this chat's id. */
+  api?: string;
+  /** The least time between renders while text streams, in milliseconds. By default 50. */
+  throttle?: number;
+}
+
+export interface UseBerthChatHelpers<Message extends UIMessage = UIMessage> extends UseChatHelpers<Message> {
+  /** The stored conversation has yet to arrive. */
+  loading: boolean;
+}
+
+/**
+ * `useChat` on a berth chat. It loads the conversation and takes up a running turn, runs the browser's tools and the
+ * app's, sends approvals, keeps the token fresh, and has a `stop` that cancels the turn.
+ */
+export function useBerthChat<Message extends UIMessage = UIMessage>(
+  options: UseBerthChatOptions<Message>,
+): UseBerthChatHelpers<Message> {
+  const { chatId, api } = options;
+  const latest = useRef(options);
+  useEffect(() => void (latest.current = options));
+  const session = useMemo(() => new Session(chatId, () => latest.current), [chatId]);
+  const transport = useMemo(() => transportOf<Message>(session, api), [session, api]);
+  const [loaded, setLoaded] = useState<{ session: Session; error?: Error }>();
+  const stopped = useRef(false);
+
+  const chat: UseChatHelpers<Message> = useChat<Message>({
+    id: chatId,
+    transport,
+    experimental_throttle: options.throttle ?? 50,
+    onData: (part) => latest.current.onData?.(part),
+    onError: (error) => latest.current.onError?.(error),
+    onFinish: (result) => latest.current.onFinish?.(result),
+    sendAutomaticallyWhen: ({ messages }) => !stopped.current && isAnswered(messages.at(-1)),
+    onToolCall({ toolCall: { toolName, toolCallId, input, dynamic } }) {
+      if (dynamic) return; // It runs in the sandbox.
+      const { page, tools } = latest.current;
+      const handlers: Record<string, (input: never) => unknown> = { ...browserTools(page), ...tools };
+      if (!Object.hasOwn(handlers, toolName)) return; // The backend runs it, or the app adds its output.
+      const add = (result: object) => helpers.current.addToolOutput({ tool: toolName, toolCallId, ...result } as never);
+      // Not awaited: useChat takes an output only after this has returned.
+      void new Promise((resolve) => resolve(handlers[toolName]?.(input as never))).then(
+        (output) => add({ output: output ?? null }),
+        (error: unknown) =>
+          add({ state: "output-error", errorText: error instanceof Error ? error.message : causeOf(error) }),
+      );
+    },
+  });
+  const helpers = useRef(chat);
+  useEffect(() => void (helpers.current = chat));
+
+  useEffect(() => {
+    browserTools(); // From now on it notices a password that is shown.
+    const life = new AbortController();
+    session.history<Message>(life.signal).then(
+      (messages) => {
+        if (life.signal.aborted) return;
+        helpers.current.setMessages((sent) => [
+          ...messages.filter(({ id }) => !sent.some((m) => m.id === id)),
+          ...sent,
+        ]);
+        setLoaded({ session });
+        if (session.resumeAfter !== undefined && helpers.current.status === "ready")
+          void helpers.current.resumeStream();
+      },
+      (error: Error) => {
+        if (life.signal.aborted) return;
+        setLoaded({ session, error });
+        latest.current.onError?.(error);
+      },
+    );
+    return () => life.abort();
+  }, [session]);
+
+  const stop = useCallback(async () => {
+    stopped.current = true;
+    try {
+      // The stream then ends by itself, with all that was said. A request that has no turn yet is hung up on.
+      if (helpers.current.status === "submitted") await helpers.current.stop();
+      await session.cancel();
+      const last = helpers.current.messages.at(-1);
+      if (last && isWaiting(last)) helpers.current.setMessages(await session.history(new AbortController().signal));
+    } finally {
+      stopped.current = false;
+    }
+  }, [session]);
+
+  const current = loaded?.session === session ? loaded : undefined;
+  return {
+    ...chat,
+    stop,
+    loading: !current,
+    error: chat.error ?? (chat.messages.length > 0 ? undefined : current?.error),
+  };
+}
+
+function transportOf<Message extends UIMessage>(session: Session, api: string | undefined): ChatTransport<Message> {
+  const direct = new DefaultChatTransport<Message>({
+    fetch: (_, init = {}) => session.fetch(init),
+    // berth has the rest.
+    prepareSendMessagesRequest: ({ id, trigger, messageId, messages, body }) => ({
+      body: { ...body, id, trigger, messageId, messages: messages.slice(-1) },
+    }),
+  });
+  if (api === undefined) return direct;
+  const own = new DefaultChatTransport<Message>({ api });
+  return {
+    // berth's own stream shows a command that needs approval as the page's, which streamText would try to run.
+    sendMessages: (request) => own.sendMessages({ ...request, messages: request.messages.map(runByProvider) }),
+    reconnectToStream: (request) => direct.reconnectToStream(request),
+  };
+}
+
+const runByProvider = <Message extends UIMessage>(message: Message): Message => ({
+  ...message,
+  parts: message.parts.map((part) => (part.type === "dynamic-tool" ? { ...part, providerExecuted: true } : part)),
+});
+
+interface ToolPart {
+  toolCallId: string;
+  state: string;
+  providerExecuted?: boolean;
+}
+
+/** The parts of a message's last step that are for the page to answer. */
+function questionsOf(message: UIMessage | undefined): ToolPart[] {
+  const parts = message?.role === "assistant" ? message.parts : [];
+  return (parts.slice(parts.map((part) => part.type).lastIndexOf("step-start") + 1) as Partial<ToolPart>[]).filter(
+    (part): part is ToolPart => !!part.toolCallId && (!part.providerExecuted || !!part.state?.startsWith("approval-")),
+  );
+}
+
+const isOpen = ({ state }: ToolPart): boolean => !/^(output-available|output-error|approval-responded)$/.test(state);
+
+function isAnswered(message: UIMessage | undefined): boolean {
+  const questions = questionsOf(message);
+  return questions.length > 0 && !questions.some(isOpen);
+}
+
+const isWaiting = (message: UIMessage): boolean => questionsOf(message).length > 0;

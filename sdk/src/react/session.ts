@@ -1,0 +1,141 @@
+import { BerthError, type Connection, causeOf, chatPath, request } from "../http.js";
+import { isTransient, pause } from "../resume.js";
+
+/** A chat token, as the app's backend passes it on. */
+export type TokenReply = string | { token: string; expires_at?: string };
+
+export interface SessionOptions {
+  /** berth's origin. */
+  baseUrl: string;
+  chatId: string;
+  /** Gets a token for the chat from the app's backend. It is called again when that expires. */
+  getToken: () => TokenReply | PromiseLike<TokenReply>;
+  fetch?: typeof fetch;
+}
+
+const resumeWindow = 30_000;
+
+/** A page's link to one chat: its token, and streams that outlast a cut. */
+export class Session {
+  /** The cursor for the next resume, from the history that was last loaded. */
+  resumeAfter: number | undefined;
+  #token: Promise<string> | undefined;
+  #renewAt = Infinity;
+
+  constructor(
+    readonly chatId: string,
+    readonly options: () => SessionOptions,
+  ) {}
+
+  get #path(): string {
+    return `/v1/ai/chat/${encodeURIComponent(this.chatId)}`;
+  }
+
+  async history<Message>(signal: AbortSignal): Promise<Message[]> {
+    const response = await this.#request("GET", `${this.#path}/messages`, { signal, expect: "json" });
+    const reply = (await response.json()) as { messages: Message[]; resume_after?: number };
+    this.resumeAfter = reply.resume_after;
+    return reply.messages;
+  }
+
+  async cancel(): Promise<void> {
+    await this.#request("POST", `${chatPath(this.chatId)}/cancel`);
+  }
+
+  /** Stands in for `fetch` in useChat's transport: a POST sends, and a GET resumes. */
+  async fetch({ method, body, headers, signal }: RequestInit): Promise<Response> {
+    const stop = signal ?? undefined;
+    const cursor = method === "POST" ? 0 : this.resumeAfter;
+    this.resumeAfter = undefined;
+    const options = {
+      headers: { ...Object.fromEntries(new Headers(headers)), "last-event-id": cursor?.toString() },
+      signal: stop,
+      expect: "event-stream",
+    };
+    const open = () =>
+      method === "POST"
+        ? this.#request("POST", "/v1/ai/chat", { ...options, body: body ?? undefined })
+        : this.#request("GET", `${this.#path}/stream`, options);
+    const response = await open();
+    if (response.status === 204 || cursor === undefined) return response;
+    const reopen = (id: string | undefined) =>
+      id === undefined
+        ? open()
+        : this.#request("GET", `${this.#path}/stream`, { ...options, headers: { "last-event-id": id } });
+    const frames = whole(response, reopen, stop);
+    const encoder = new TextEncoder();
+    return new Response(
+      new ReadableStream<Uint8Array>({
+        async pull(controller) {
+          const next = await frames.next();
+          if (next.done) controller.close();
+          else controller.enqueue(encoder.encode(next.value));
+        },
+        cancel: () => void frames.return().catch(() => undefined),
+      }),
+    );
+  }
+
+  async #request(
+    ...[method, path, options]: Parameters<typeof request> extends [Connection, ...infer Rest] ? Rest : never
+  ) {
+    const { baseUrl, fetch } = this.options();
+    const send = () => request({ baseUrl, fetch, token: () => this.#currentToken() }, method, path, options);
+    return send().catch((error: unknown) => {
+      if (!(error instanceof BerthError && error.status === 401)) throw error;
+      this.#token = undefined; // This machine's clock may be wrong.
+      return send();
+    });
+  }
+
+  #currentToken(): Promise<string> {
+    if (this.#token && Date.now() < this.#renewAt) return this.#token;
+    this.#renewAt = Infinity;
+    this.#token = Promise.resolve(this.options().getToken()).then((reply) => {
+      if (typeof reply === "string") return reply;
+      if (reply.expires_at) this.#renewAt = Date.now() + 0.8 * (Date.parse(reply.expires_at) - Date.now());
+      return reply.token;
+    });
+    this.#token.catch(() => (this.#token = undefined));
+    return this.#token;
+  }
+}
+
+/** Yields a stream's frames up to each id, and after a cut goes on from the last. So useChat sees no cut. */
+async function* whole(
+  first: Response,
+  reopen: (id: string | undefined) => Promise<Response>,
+  signal: AbortSignal | undefined,
+): AsyncGenerator<string, void> {
+  let id: string | undefined;
+  let healthy = Date.now();
+  for (let delay = 0; ; delay = Math.min(2 * delay + 50, 2000)) {
+    let cause: unknown = "the server closed it";
+    let reader: ReadableStreamDefaultReader<string> | undefined;
+    try {
+      const response = delay === 0 ? first : await reopen(id);
+      reader = (response.body ?? new Blob().stream()).pipeThrough(new TextDecoderStream()).getReader();
+      let [partial, group] = ["", ""];
+      for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+        const frames = (partial + chunk.value).split("\n\n");
+        [partial, healthy, delay] = [frames.pop() ?? "", Date.now(), 1];
+        for (const frame of frames) {
+          if (frame.startsWith("data: ")) group += `${frame}\n\n`;
+          if (frame === "data: [DONE]") return void (yield group);
+          if (!frame.startsWith("id: ")) continue;
+          yield group;
+          [id, group] = [frame.slice("id: ".length), ""];
+        }
+      }
+    } catch (error) {
+      cause = error;
+    } finally {
+      await reader?.cancel().catch(() => undefined);
+    }
+    signal?.throwIfAborted();
+    if (!isTransient(cause) || Date.now() - healthy > resumeWindow) {
+      throw new BerthError("unfinished", `The stream was cut, and could not be resumed: ${causeOf(cause)}`, { cause });
+    }
+    await pause(delay, signal);
+  }
+}
