@@ -1,0 +1,175 @@
+import assert from "node:assert/strict";
+import { readFile } from "node:fs/promises";
+import { test } from "node:test";
+import { bundleLibrary, generateTypes, schemaFile } from "../scripts/generate.js";
+import { sdk } from "./support/packed.js";
+import { eventually, key, listen, recordingProxy, unique, useBerth } from "./support/server.js";
+
+const { Agent, BerthClient } = sdk;
+const berth = useBerth(["--cors-origins=https://App.test:443/"]);
+const connection = () => ({ baseUrl: `${berth.url}/`, token: key });
+const client = () => new BerthClient(connection());
+
+async function all(items) {
+  const list = [];
+  for await (const item of items) list.push(item);
+  return list;
+}
+
+test("the generated files are fresh: if not, run `npm run generate` and build again", async () => {
+  assert.equal(await readFile(schemaFile, "utf8"), await generateTypes(berth.url));
+  assert.ok((await (await fetch(`${berth.url}/sdk/browser.js`)).text()) === (await bundleLibrary()));
+});
+
+test("a chat's life", async () => {
+  const owner = unique();
+  const chat = await client().newChat({ id: "a b?#%é", metadata: { owner } });
+  await chat.writeFile("dir/a b.txt", "日本語\n");
+  const { path } = await chat.upload("note?.txt", new Uint8Array([104, 105]));
+  const events = await all(chat.send({ message: "SHELL cat uploads/*", files: [{ path }] }));
+  assert.equal(events.find((event) => event.type === "tool.finished").output, "hi");
+  assert.deepEqual(await all(chat.events()), events);
+  assert.deepEqual(await all(chat.replay(1)), events);
+  assert.deepEqual(await chat.exec({ cmd: "sh", args: ["-c", "cat dir/*; echo no >&2; exit 3"] }), {
+    exitCode: 3,
+    stdout: "日本語\n",
+    stderr: "no\n",
+  });
+  assert.equal(await (await chat.readFile("dir/a b.txt", { turn: 1 })).text(), "日本語\n");
+  for (const outside of ["..", "../events"]) await assert.rejects(chat.readFile(outside), { code: "invalid_request" });
+  assert.match(await chat.diff({ path: "dir" }), /\+日本語/);
+  const fork = await chat.fork();
+  await chat.rewind(0);
+  assert.deepEqual([(await chat.listFiles()).length, (await fork.listFiles()).length], [0, 2]);
+  await fork.delete();
+  assert.deepEqual(
+    (await all(client().chats({ owner }))).map(({ id }) => id),
+    [chat.id],
+  );
+  await assert.rejects(fork.get(), { name: "BerthError", code: "chat_not_found", status: 404 });
+});
+
+test("a stream that is cut again and again has no gap and no repeat", async (t) => {
+  const proxy = await recordingProxy(berth.url, (reply, response) => {
+    let left = [0, 1, 7777, 30_001][proxy.seen.length % 4];
+    reply.on("data", (bytes) => {
+      if (left >= 0) response.write(bytes.subarray(0, left), () => left < 0 && response.destroy());
+      left -= bytes.length;
+    });
+    reply.on("end", () => left >= 0 && response.end());
+  });
+  t.after(proxy.stop);
+  const chat = await client().newChat();
+  const events = await all(new BerthClient({ baseUrl: proxy.url, token: key }).chat(chat.id).send("FAST 1000"));
+  assert.deepEqual(events, await all(chat.events()));
+  assert.equal((await chat.get()).turns, 1);
+  assert.ok(proxy.seen.length > 5);
+});
+
+test("each way to be wrong names its cause", async (t) => {
+  const site = await listen((_, response) => response.setHeader("content-type", "text/html").end("<p>Welcome"));
+  const gone = await listen();
+  await gone.stop();
+  t.after(site.stop);
+  for (const [wrong, code, message] of [
+    [{ baseUrl: gone.url }, "unreachable", /ECONNREFUSED/],
+    [{ token: "wrong" }, "unauthorized", /key is missing or wrong/],
+    [{ baseUrl: `${berth.url}/v1` }, "route_not_found", /Check the base URL/],
+    [{ baseUrl: site.url }, "not_berth", /Check the base URL/],
+  ]) {
+    const chat = new BerthClient({ ...connection(), ...wrong }).chat("any");
+    await assert.rejects(chat.get(), { code, message });
+    await assert.rejects(all(chat.send("hi")), { code, message });
+  }
+});
+
+test("an agent builds its steps once, in order, and keeps them if that fails", async (t) => {
+  assert.throws(() => Agent.create("codex", { snapshotId: " " }), /blank/);
+  const proxy = await recordingProxy(berth.url);
+  t.after(proxy.stop);
+  const via = { baseUrl: proxy.url, headers: { authorization: `Bearer ${key}` } };
+  const content = Buffer.from([0, 255]);
+  const agent = Agent.create("claude", { snapshotId: " default " }).addFiles([]);
+  await agent.prepare(via);
+  assert.deepEqual([agent.dirty, agent.snapshotId, proxy.seen.length], [false, "default", 0]);
+
+  agent.addFiles([{ path: "a", content }]).runCommands([{ cmd: "cp", args: ["a", "b"] }]);
+  content.fill(1);
+  const leaving = new AbortController();
+  const [left, ...stayed] = [agent.prepare({ ...via, signal: leaving.signal }), agent.prepare(via), agent.prepare(via)];
+  agent.setAgentMd("Be brief.");
+  leaving.abort(new Error("left"));
+  await assert.rejects(left, /left/);
+  await Promise.all(stayed);
+  assert.deepEqual([agent.dirty, proxy.seen.length], [true, 1]);
+
+  Object.assign(process.env, { BERTH_URL: berth.url, BERTH_TOKEN: key });
+  t.after(() => ["BERTH_URL", "BERTH_TOKEN"].forEach((name) => delete process.env[name]));
+  await agent.prepare();
+  const built = agent.snapshotId;
+  const chat = await client().newChat({ snapshot_id: built });
+  const { stdout } = await chat.exec({ cmd: "sh", args: ["-c", "od -An -tx1 b; cat ~/.claude/CLAUDE.md"] });
+  assert.deepEqual([stdout.trim(), (await chat.get()).cli], ["00 ff\nBe brief.", "claude"]);
+
+  agent.runCommands([{ cmd: "sh", args: ["-c", "echo out of $((6 * 7)) things; exit 2"] }]);
+  await assert.rejects(agent.prepare(), { code: "step_failed", message: /out of 42 things/ });
+  assert.deepEqual([agent.dirty, agent.snapshotId], [true, built]);
+});
+
+test("a chat token opens some routes of its own chat, and nothing else", async () => {
+  const [mine, theirs] = [await client().newChat({ metadata: { plan: "private" } }), await client().newChat()];
+  const { token } = await mine.newToken();
+  const as = (bearer, method, path, body = method === "GET" ? undefined : {}) =>
+    berth.api(method, path, body, { authorization: `Bearer ${bearer}` });
+  const open = "send listEvents cancel listCalls getCall answer listFiles readFile upload".split(" ");
+  const { paths } = await (await fetch(`${berth.url}/openapi.json`)).json();
+  for (const [pattern, operations] of Object.entries(paths)) {
+    for (const [method, { operationId }] of Object.entries(operations)) {
+      for (const id of [mine.id, theirs.id, "none"]) {
+        const response = await as(token, method.toUpperCase(), pattern.replace("{id}", id).replace(/{\w+}/, "1"));
+        assert.equal(response.status !== 403, id === mine.id && open.includes(operationId), `${operationId} ${id}`);
+        assert.doesNotMatch(await response.text(), /private/);
+      }
+    }
+  }
+  const messages = [{ id: "m", role: "user", parts: [{ type: "text", text: "hi" }] }];
+  for (const [method, path, body] of [
+    ["POST", "/agent-api/run"],
+    ["GET", `/v1/ai/chat/${theirs.id}/stream`],
+    ["GET", `/v1/ai/chat/${theirs.id}/messages`],
+    ["POST", "/v1/ai/chat", { id: theirs.id, messages }],
+    ["POST", "/v1/ai/chat", { id: "new", messages }],
+    ["POST", "/v1/ai/chat", { id: mine.id, messages, network: "public" }],
+    ["POST", "/v1/ai/chat", { id: mine.id, messages, approvals: "never" }],
+  ]) {
+    assert.equal((await as(token, method, path, body)).status, 403, `${path} ${JSON.stringify(body)}`);
+  }
+  const [, chatKey, expiry, signature] = token.split(".");
+  assert.equal(
+    (await as(`bct.${chatKey}.${+expiry + 1}.${signature}`, "GET", `/v1/chats/${mine.id}/calls`)).status,
+    401,
+  );
+  assert.equal(
+    (await all(new BerthClient({ baseUrl: berth.url, token }).chat(mine.id).send("hi"))).at(-1).status,
+    "completed",
+  );
+
+  const brief = (await mine.newToken({ ttl_seconds: 1 })).token;
+  const following = all(new BerthClient({ baseUrl: berth.url, token: brief }).chat(mine.id).follow());
+  await assert.rejects(following, /token has expired/);
+  await mine.delete();
+  await client().newChat({ id: mine.id });
+  await eventually(
+    "a new chat of that id refuses it",
+    async () => (await as(token, "GET", `/v1/chats/${mine.id}/calls`)).status === 403,
+  );
+});
+
+test("CORS is for the listed origins alone", async () => {
+  const allowed = async (method, origin) =>
+    (await berth.api(method, "/v1/ai/chat", undefined, { origin })).headers.get("access-control-allow-origin");
+  for (const method of ["OPTIONS", "POST"]) {
+    assert.equal(await allowed(method, "https://app.test"), "https://app.test");
+    assert.equal(await allowed(method, "https://app.test.example"), null);
+  }
+});

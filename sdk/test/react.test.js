@@ -1,0 +1,154 @@
+import assert from "node:assert/strict";
+import { createRequire } from "node:module";
+import { dirname } from "node:path";
+import { json } from "node:stream/consumers";
+import { after, before, describe, test } from "node:test";
+import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+import { launchChromium } from "./support/chromium.js";
+import { aiVersions, sdk } from "./support/packed.js";
+import { eventually, key, listen, unique, useBerth } from "./support/server.js";
+
+let app, browser, route;
+const berth = useBerth(async () => {
+  app = await listen((request, response) =>
+    request.method === "POST"
+      ? route(request, response)
+      : response.setHeader("content-type", "text/html").end("<body>"),
+  );
+  return [`--cors-origins=${app.url}`];
+});
+before(async () => (browser = await launchChromium()));
+after(() => Promise.all([browser?.close(), app?.stop()]));
+
+const connection = () => ({ baseUrl: berth.url, token: key });
+const newChat = (options) => new sdk.BerthClient(connection()).newChat({ tools: { browser: true }, ...options });
+const fillForm = `FORM {"Name": "Ada"}`;
+
+for (const version of aiVersions) {
+  const react = version === "ai" ? "@ai-sdk/react" : `react-${version}`;
+  const ai = await import(version);
+  const root = (name) => dirname(createRequire(import.meta.url).resolve(`${name}/package.json`));
+  const { outputFiles } = await build({
+    entryPoints: [fileURLToPath(new URL("apps/chat.jsx", import.meta.url))],
+    alias: { "@ai-sdk/react": root(react), ai: root(version) },
+    define: { "process.env.NODE_ENV": '"development"' },
+    jsx: "automatic",
+    bundle: true,
+    write: false,
+    logLevel: "error",
+  });
+
+  async function open(t, chat, { way = "hook", api, ttl_seconds } = {}) {
+    const page = await browser.newPage();
+    const errors = [];
+    page.on("pageerror", (error) => errors.push(error.message));
+    t.after(async () => (await page.close(), assert.deepEqual(errors, [])));
+    const getToken = t.mock.fn(() => chat.newToken({ ttl_seconds }));
+    await page.exposeFunction("getToken", getToken);
+    const { token } = await chat.newToken();
+    await page.addInitScript((config) => (window.config = config), {
+      baseUrl: berth.url,
+      chatId: chat.id,
+      token,
+      way,
+      api,
+    });
+    const tab = {
+      page,
+      getToken,
+      text: () => page.textContent("#text"),
+      shows: (text) => page.locator("#text", { hasText: text }).waitFor(),
+      is: (status) => page.locator("#status", { hasText: status }).waitFor(),
+      send: (text) => page.evaluate((text) => void window.chat.sendMessage({ text }), text),
+      async load() {
+        await page.goto(app.url);
+        await page.addScriptTag({ content: outputFiles[0].text });
+        await page.locator("#status", { hasNotText: "loading" }).waitFor();
+      },
+    };
+    await tab.load();
+    return tab;
+  }
+
+  describe(version, () => {
+    test("unmodified useChat with Giselle's hook fills the form", async (t) => {
+      const tab = await open(t, await newChat(), { way: "unmodified" });
+      await tab.send(fillForm);
+      await tab.shows("I filled 1 fields.");
+      assert.equal(await tab.page.textContent("output"), "Ada");
+    });
+
+    test("a closed tab leaves the turn to finish; Stop in a second tab ends it, and keeps what was said", async (t) => {
+      const [chat, mark] = [await newChat(), unique()];
+      const closing = await open(t, chat, { way: "unmodified" });
+      await closing.send("SLOW 10");
+      await closing.shows("w0");
+      await closing.page.close();
+      await eventually("it has finished", async () => (await chat.turn(1)).status === "completed");
+
+      const first = await open(t, chat, { way: "unmodified" });
+      await first.send(`SLOW 5000 ${mark}`);
+      await first.shows("w2");
+      const second = await open(t, chat);
+      await second.is("streaming");
+      await second.page.evaluate("window.chat.stop()");
+      await Promise.all([first.is("ready"), second.is("ready")]);
+      await eventually("the model's call has ended", () => !berth.modelCalls(mark)[0].open);
+      assert.equal((await chat.turn(2)).status, "cancelled");
+      await second.shows(`w9 ${await first.text()}`);
+    });
+
+    for (const api of [undefined, "/chat"]) {
+      test(`the hook${api ? ", through a route of the app's" : ""}: tools, approvals, reloads and tokens`, async (t) => {
+        const client = [{ name: "add" }];
+        const chat = await newChat({ approvals: "always", tools: { browser: true, client } });
+        route = async (request, response) => {
+          const inputSchema = ai.jsonSchema({ type: "object" });
+          const tools = { add: { inputSchema }, getFormSnapshot: { inputSchema }, executeFormActions: { inputSchema } };
+          const messages = await ai.convertToModelMessages((await json(request)).messages, {
+            ignoreIncompleteToolCalls: true,
+          });
+          const providerOptions = { berth: { chatId: chat.id } };
+          ai.streamText({
+            model: sdk.berth(connection()),
+            tools,
+            messages,
+            providerOptions,
+          }).pipeUIMessageStreamToResponse(response);
+        };
+        const tab = await open(t, chat, { api, ttl_seconds: 1 });
+        await tab.send(fillForm);
+        await tab.shows("I filled 1 fields.");
+        assert.equal(await tab.page.textContent("output"), "Ada");
+        await tab.is("ready");
+        await tab.send(`MCP client.add {"a": 4000, "b": 242}`);
+        await tab.shows("4242");
+        await tab.is("ready");
+
+        await tab.send("SHELL echo $((7000 + 77))");
+        await tab.page.getByText("Allow").waitFor();
+        await tab.load();
+        await tab.page.getByText("Allow").click();
+        await tab.shows("7077");
+        await tab.is("ready");
+        assert.equal(await tab.page.textContent("output"), "", "old actions do not run again");
+
+        await tab.send("SLOW 20");
+        await tab.shows("w1");
+        await tab.load();
+        await tab.shows("w19");
+        await tab.is("ready");
+        assert.equal((await tab.text()).match(/w1 /g).length, 1);
+
+        const tokens = tab.getToken.mock.callCount();
+        await tab.send("SHELL touch never");
+        await tab.page.getByText("Allow").waitFor();
+        await tab.page.evaluate("window.chat.stop()");
+        await tab.page.getByText("Allow").waitFor({ state: "detached" });
+        assert.equal((await chat.turn(5)).status, "cancelled");
+        assert.ok(tab.getToken.mock.callCount() > tokens, "the token was renewed");
+      });
+    }
+  });
+}

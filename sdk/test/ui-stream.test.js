@@ -1,0 +1,241 @@
+// The AI SDK's own chat client, which useChat wraps, straight at berth.
+import assert from "node:assert/strict";
+import { describe, test } from "node:test";
+import { Session } from "../dist/react/session.js";
+import { aiVersions } from "./support/packed.js";
+import { eventually, greeting, key, recordingProxy, unique, useBerth } from "./support/server.js";
+
+const berth = useBerth();
+const modelCalls = (mark) => berth.modelCalls(mark).length;
+const plain = (value) => JSON.parse(JSON.stringify(value));
+const stored = async (id) => (await berth.api("GET", `/v1/ai/chat/${id}/messages`)).json();
+const textOf = (message) => message.parts.map((part) => (part.type === "text" ? part.text : "")).join("");
+const files = async (id) => (await (await berth.api("GET", `/v1/chats/${id}/files`)).json()).files.map((f) => f.path);
+
+/** What a message shows. Versions of the AI SDK differ in the other keys that they keep. */
+const shown = (messages) =>
+  plain(messages).map(({ id, role, parts }) => ({
+    id,
+    role,
+    parts: parts.map(({ type, text, state, toolCallId, input, output, errorText }) =>
+      plain({ type, text, state, toolCallId, input, output: output?.url ? output.path : output, errorText }),
+    ),
+  }));
+
+for (const version of aiVersions) {
+  const ai = await import(version);
+
+  function newChat({ id = unique(), messages = [], body, fetch: through = fetch, ...options } = {}) {
+    const posts = [];
+    const state = {
+      messages,
+      status: "ready",
+      pushMessage: (message) => (state.messages = [...state.messages, message]),
+      replaceMessage: (at, message) => (state.messages = state.messages.with(at, message)),
+      snapshot: (value) => structuredClone(value),
+    };
+    const transport = new ai.DefaultChatTransport({
+      api: `${berth.url}/v1/ai/chat`,
+      headers: { authorization: `Bearer ${key}` },
+      body,
+      fetch: (url, init) => (init.body && posts.push(init.body), through(url, init)),
+    });
+    const sendAutomaticallyWhen = (all) =>
+      ai.lastAssistantMessageIsCompleteWithToolCalls(all) ||
+      ai.lastAssistantMessageIsCompleteWithApprovalResponses(all);
+    const chat = new (class extends ai.AbstractChat {})({ id, state, transport, sendAutomaticallyWhen, ...options });
+    const finished = () =>
+      eventually("the turn has ended", () => chat.error ?? (chat.lastMessage.metadata && chat.status === "ready"));
+    return Object.assign(chat, { posts, finished: async () => (await finished(), assert.ifError(chat.error)) });
+  }
+
+  describe(version, () => {
+    test("text, reasoning, commands, attachments and artifacts; and the same from the stored history", async () => {
+      const chat = newChat({ body: { cli: "claude", instructions: "Be brief.", appKey: 1 } });
+      await chat.sendMessage({ text: "THINK" });
+      const file = { type: "file", filename: "../in.txt", mediaType: "text/plain", url: "data:text/plain;base64,aGk=" };
+      await chat.sendMessage({ files: [file, file] });
+      await chat.sendMessage({ text: "SHELL mkdir artifacts; cat uploads/* > artifacts/out.txt; exit 1" });
+      await chat.sendMessage({ text: `FLAKY 1 CUT ${unique()}` });
+      await chat.finished();
+      assert.equal(chat.posts.length, 4, "a turn that ends on a command causes no further POST");
+      const [, thought, , , , command, , retried] = chat.messages;
+      assert.deepEqual(
+        thought.parts.map((part) => part.type),
+        ["step-start", "reasoning", "text"],
+      );
+      assert.deepEqual([textOf(retried), retried.metadata.status], [greeting, "completed"]);
+      assert.equal(command.parts[1].state, "output-error");
+      assert.equal(await (await fetch(command.parts.at(-1).output.url)).text(), "hihi");
+      const { messages } = await stored(chat.id);
+      assert.deepEqual(shown(messages), shown(chat.messages));
+      assert.equal(await (await fetch(messages[2].parts[1].url)).text(), "hi");
+      await ai.validateUIMessages({ messages });
+
+      await chat.sendMessage({ text: "ERR401" });
+      assert.match(chat.error.message, /scripted 401/);
+    });
+
+    test("client tools; a repeat calls no model; a reload runs only what is pending", async () => {
+      const [mark, body] = [unique(), { tools: { browser: true } }];
+      const ran = [];
+      const onToolCall = ({ toolCall }) => void ran.push(toolCall);
+      const first = newChat({ body, onToolCall });
+      await first.sendMessage({ text: `${mark} FORM` });
+      await first.addToolOutput({ toolCallId: ran[0].toolCallId, output: { fields: [] } });
+      await eventually("the second call", () => ran.length === 2 && first.status === "ready");
+
+      const chat = newChat({ id: first.id, messages: (await stored(first.id)).messages, onToolCall });
+      await chat.resumeStream();
+      assert.deepEqual(
+        ran.map((call) => call.toolName),
+        ["getFormSnapshot", "executeFormActions", "executeFormActions"],
+      );
+      await chat.addToolOutput({ toolCallId: ran[2].toolCallId, state: "output-error", errorText: "Locked." });
+      await chat.finished();
+      assert.match(textOf(chat.lastMessage), /Locked\./);
+      assert.deepEqual(shown((await stored(chat.id)).messages), shown(chat.messages));
+      assert.deepEqual([first.posts.length, chat.posts.length], [2, 1]);
+
+      for (const post of [...first.posts, ...chat.posts]) {
+        assert.match(await (await berth.api("POST", "/v1/ai/chat", JSON.parse(post))).text(), /Locked[^]*\[DONE\]/);
+      }
+      const before = textOf(chat.lastMessage);
+      await chat.sendMessage();
+      assert.deepEqual([textOf(chat.lastMessage), modelCalls(mark)], [before, 3]);
+
+      await chat.sendMessage({ text: "FORM" });
+      await chat.sendMessage({ text: "never mind" });
+      assert.equal(textOf(chat.lastMessage), greeting);
+    });
+
+    test("approvals", async () => {
+      const chat = newChat({ body: { approvals: "always" } });
+      for (const approved of [true, false]) {
+        await chat.sendMessage({ text: `SHELL touch ${approved}` });
+        const { state, approval, input } = chat.lastMessage.parts.at(-1);
+        assert.deepEqual([state, input.command], ["approval-requested", `touch ${approved}`]);
+        await chat.addToolApprovalResponse({ id: approval.id, approved });
+        await chat.finished();
+        const tools = chat.lastMessage.parts.filter((part) => part.toolCallId);
+        assert.deepEqual(
+          tools.map((part) => part.state),
+          [approved ? "output-available" : "output-denied"],
+        );
+      }
+      assert.deepEqual([await files(chat.id), chat.posts.length], [["true"], 4]);
+      assert.deepEqual(shown((await stored(chat.id)).messages), shown(chat.messages));
+    });
+
+    test("regenerating and editing rewind the files and the conversation", async () => {
+      const [earlier, dropped, edited] = [unique(), unique(), unique()];
+      const said = (role, text) => ({ id: unique(), role, parts: [{ type: "text", text }] });
+      const chat = newChat({ messages: [said("user", earlier), said("assistant", "Noted.")] });
+      const file = { type: "file", filename: "in.txt", mediaType: "text/plain", url: "data:,kept" };
+      await chat.sendMessage({ text: "SHELL cat uploads/in.txt >> one", files: [file] });
+      await chat.sendMessage({ text: `SHELL touch ${dropped}` });
+      await chat.sendMessage({ text: `SHELL touch ${edited}`, messageId: chat.messages[4].id });
+      assert.deepEqual(await files(chat.id), [edited, "one", "uploads"]);
+      const { body } = berth.modelCalls(edited).at(-1);
+      assert.deepEqual([body.includes(earlier), body.includes(dropped)], [true, false]);
+
+      const reloaded = newChat({ id: chat.id, messages: (await stored(chat.id)).messages });
+      assert.deepEqual(shown(reloaded.messages), shown(chat.messages));
+      await reloaded.regenerate({ messageId: reloaded.messages[3].id });
+      await reloaded.finished();
+      assert.deepEqual(await files(chat.id), ["one", "uploads"]);
+      assert.equal(await (await berth.api("GET", `/v1/chats/${chat.id}/files/one`)).text(), "kept");
+      await reloaded.sendMessage({ text: "hi", messageId: reloaded.messages[0].id });
+      assert.deepEqual([await files(chat.id), (await stored(chat.id)).messages.length], [[], 2]);
+    });
+
+    test("a turn of 5,000 events that is cut anywhere ends as one that is not", async (t) => {
+      const chat = newChat({ fetch: stalling });
+      await chat.sendMessage({ text: "FAST 5000" });
+      await chat.finished();
+      assert.equal(textOf(chat.lastMessage), Array.from({ length: 5000 }, (_, i) => `w${i} `).join(""));
+
+      // In a frame, between frames, in an id, and with a clean end or none.
+      const marks = [
+        "start",
+        "}\n",
+        "}\n\n",
+        "id: ",
+        "\n\nid: ",
+        "w40",
+        "w2500 ",
+        "text-end",
+        "metadata",
+        "finish",
+        "[DONE",
+      ];
+      const proxy = await recordingProxy(berth.url, (reply, response) => {
+        const mark = marks.shift();
+        let sent = "";
+        reply.setEncoding("utf8").on("data", (text) => {
+          if (sent === undefined) return;
+          const at = mark ? (sent + text).indexOf(mark) : -1;
+          if (at < 0) return (response.write(text), void (sent += text));
+          response.write(text.slice(0, at + mark.length - sent.length), () =>
+            response[marks.length % 2 ? "end" : "destroy"](),
+          );
+          sent = undefined;
+        });
+        reply.on("end", () => sent !== undefined && response.end());
+      });
+      t.after(proxy.stop);
+      const id = unique();
+      const session = new Session(id, () => ({ baseUrl: proxy.url, getToken: () => key }));
+      const cut = newChat({ id, fetch: (_, init) => session.fetch(init) });
+      await cut.sendMessage({ text: "FAST 5000" });
+      await cut.finished();
+      assert.deepEqual([shown([cut.lastMessage]), marks], [shown([chat.lastMessage]), []]);
+    });
+
+    test("stop() leaves the turn running, and a reload or a resume takes it up", async () => {
+      const first = newChat();
+      await first.resumeStream();
+      const sending = first.sendMessage({ text: "SLOW 25" });
+      await eventually("text has come", () => first.lastMessage && /w1 /.test(textOf(first.lastMessage)));
+      await first.stop();
+      await sending;
+      const chat = newChat({ id: first.id, messages: (await stored(first.id)).messages });
+      if (version === "ai-6.0.68") first.messages = first.messages.slice(0, -1); // It would add the replay to its half.
+      await Promise.all([first.resumeStream(), chat.resumeStream()]);
+      const { messages } = await stored(chat.id);
+      assert.match(textOf(messages[1]), /^w0 .*w24 $/);
+      assert.deepEqual([shown(chat.messages), shown(first.messages)], [shown(messages), shown(messages)]);
+    });
+  });
+}
+
+/** A reader that takes nothing until the turn is over. */
+async function stalling(url, init) {
+  const response = await fetch(url, init);
+  await eventually("the turn has ended", async () => (await stored(JSON.parse(init.body).id)).messages.length === 2);
+  return response;
+}
+
+test("bad requests make no chat", async () => {
+  const user = { id: "m", role: "user", parts: [{ type: "text", text: "hi" }] };
+  for (const [body, status, cause] of [
+    [{ messages: [user] }, 422, /id/],
+    [{ id: "bad", messages: "hi" }, 400, /messages/i],
+    [{ id: "bad", messages: [user], approvals: "alway" }, 422, /approvals/],
+    [{ id: "bad", messages: [{ ...user, parts: [] }] }, 422, /blank/],
+    [{ id: "bad", messages: [{ ...user, parts: [{ type: "file", url: "data:x" }] }] }, 422, /data URL/],
+    [{ id: "bad", messages: [{ ...user, role: "assistant" }] }, 404, /no chat/],
+  ]) {
+    const response = await berth.api("POST", "/v1/ai/chat", body);
+    assert.equal(response.status, status);
+    assert.match((await response.json()).detail, cause);
+  }
+  assert.equal((await berth.api("GET", "/v1/chats/bad")).status, 404);
+});
+
+test("the same message, posted twice at once, is one turn", async () => {
+  const mark = unique();
+  const body = { id: unique(), messages: [{ id: "m", role: "user", parts: [{ type: "text", text: mark }] }] };
+  const replies = await Promise.all([1, 2, 3].map(async () => (await berth.api("POST", "/v1/ai/chat", body)).text()));
+  assert.deepEqual([new Set(replies).size, modelCalls(mark)], [1, 1]);
+});
