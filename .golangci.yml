@@ -12,7 +12,7 @@ linters:
       require-explanation: true
       require-specific: true
     # Imports point one way:
-    # cmd → api → chat, build → fleet, eventlog → driver, sandbox, snapshot, gateway, store → event
+    # cmd → api → plain → chat, build → fleet, eventlog → driver, sandbox, snapshot, gateway, store → event
     depguard:
       rules:
         client:
@@ -36,9 +36,10 @@ linters:
             - { pkg: github.com/berth/berth/internal/api, desc: nothing outside api knows a dialect }
             - { pkg: github.com/berth/berth$, desc: the client's types are the native dialect }
         below-chat:
-          files: ["**/internal/**", "!**/internal/{api,chat,build,testbed}/**", "!**/*test/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/{api,plain,chat,build,testbed}/**", "!**/*test/**", "!$test"]
           deny:
             - { pkg: github.com/berth/berth/internal/chat, desc: imports point down }
+            - { pkg: github.com/berth/berth/internal/plain, desc: imports point down }
             - { pkg: github.com/berth/berth/internal/build, desc: imports point down }
             - { pkg: github.com/berth/berth/internal/config, desc: only cmd reads settings }
             - { pkg: github.com/berth/berth/internal/fleet, desc: imports point down }

@@ -25,13 +25,13 @@ test-go: test-packages
 	@if command -v "$$(go env CC)" >/dev/null; then race=-race; else echo "No C compiler: testing without the race detector."; fi; \
 	set -x; go test $$race -count=1 -timeout 30m ./...
 
-test-sdk: build dist chromium
+test-sdk: build dist chromium test-packages
 	cd sdk && npm test
 
-# Two tests need Debian packages. Without root to install them, they are skipped.
+# Some tests need Debian packages. Without root to install them, two are skipped.
 test-packages:
-	@if [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null && ! dpkg -s debootstrap python3-pip >/dev/null 2>&1; then \
-		apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends debootstrap python3-pip >/dev/null; \
+	@if [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null && ! dpkg -s debootstrap iproute2 python3-pip >/dev/null 2>&1; then \
+		apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends debootstrap iproute2 python3-pip >/dev/null; \
 	fi
 
 chromium:

@@ -26,6 +26,7 @@ type ChatOptions struct {
 	Agent        string            `json:"agent,omitempty" doc:"A named agent of the server's berth.toml. It fills what the other fields leave open."`
 	CLI          CLI               `json:"cli,omitempty" doc:"codex, gemini or claude. A CLI named in the snapshot's /.agent-metadata.json overrules it."`
 	SnapshotID   string            `json:"snapshot_id,omitempty"`
+	SandboxID    string            `json:"sandbox_id,omitempty" doc:"A sandbox to adopt with its files and its network, in place of a new one."`
 	Model        string            `json:"model,omitempty" doc:"By default, the CLI's choice."`
 	Instructions string            `json:"instructions,omitempty" doc:"Added to the CLI's own."`
 	Env          map[string]string `json:"env,omitempty" doc:"Variables for the CLI and for exec. The agent can read them."`

@@ -15,6 +15,7 @@ import (
 	"github.com/berth/berth/internal/api/aisdk"
 	"github.com/berth/berth/internal/api/giselle"
 	"github.com/berth/berth/internal/api/native"
+	"github.com/berth/berth/internal/api/vercel"
 	"github.com/berth/berth/internal/build"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/datadir"
@@ -28,6 +29,7 @@ import (
 	"github.com/berth/berth/internal/guest"
 	"github.com/berth/berth/internal/guest/mcpserver"
 	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/plain"
 	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/sandbox/namespaces"
 	"github.com/berth/berth/internal/scripted"
@@ -98,6 +100,7 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 	if err != nil {
 		return nil, err
 	}
+	s.own(backend.Plain.Close)
 	s.parts = append(s.parts, backend.Chats.Close)
 	s.own(backend.Builder.Close)
 	if backend.Agents, err = namedAgents(opts.file, backend); err != nil {
@@ -106,6 +109,7 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 
 	mux := http.NewServeMux()
 	giselle.Register(mux, backend)
+	vercel.Register(mux, backend)
 	aisdk.Register(mux, backend, native.Refuse)
 	if err := native.Register(mux, backend); err != nil {
 		return nil, err
@@ -180,6 +184,15 @@ func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, 
 		DefaultCLI: os.Getenv("AGENT_TYPE"), DefaultSnapshot: defaultSnapshot,
 		StallTimeout: opts.stallTimeout, TurnTimeout: opts.turnTimeout, CallTimeout: opts.callTimeout, ExpireAfter: opts.expireAfter,
 	})
+	if err != nil {
+		return b, err
+	}
+	b.Plain, err = plain.Open(ctx, plain.Config{
+		DB: db, Fleet: sandboxes, Chats: b.Chats, Snapshots: snapshots, Gateway: gw, DefaultSnapshot: defaultSnapshot, LogDir: s.dir.Join("logs"),
+	})
+	if err != nil {
+		b.Chats.Close(ctx)
+	}
 	return b, err
 }
 

@@ -78,11 +78,18 @@ func chatSettings(opts berth.ChatOptions) chat.Settings {
 	}
 }
 
-// NewChat makes a chat, which adopts a sandbox if one is named. A named agent
-// fills what opts leaves open, and is built first if opts names no snapshot.
-func (b Backend) NewChat(ctx context.Context, opts berth.ChatOptions, sandboxID string) (_ chat.Chat, err error) {
+// NewChat makes a chat. A named agent fills what opts leaves open, and is built
+// first if opts names no snapshot or sandbox.
+func (b Backend) NewChat(ctx context.Context, opts berth.ChatOptions) (_ chat.Chat, err error) {
 	if err := b.CheckCLI(opts.CLI); err != nil {
 		return chat.Chat{}, err
+	}
+	if opts.SandboxID = strings.TrimSpace(opts.SandboxID); opts.SandboxID != "" && opts.Network == nil {
+		adopted, err := b.Plain.Get(ctx, opts.SandboxID)
+		if err != nil {
+			return chat.Chat{}, err
+		}
+		opts.Network = adopted.Network
 	}
 	a := new(Agent)
 	if opts.Agent != "" {
@@ -92,11 +99,11 @@ func (b Backend) NewChat(ctx context.Context, opts berth.ChatOptions, sandboxID 
 		opts = a.fill(opts)
 	}
 	p := chat.Params{
-		ID: opts.ID, CLI: string(opts.CLI), SnapshotID: strings.TrimSpace(opts.SnapshotID), SandboxID: sandboxID,
+		ID: opts.ID, CLI: string(opts.CLI), SnapshotID: strings.TrimSpace(opts.SnapshotID), SandboxID: opts.SandboxID,
 		Metadata: opts.Metadata, Settings: chatSettings(opts),
 	}
 	p.Settings.TurnTimeout, p.Settings.StallTimeout, p.Settings.CallTimeout = a.TurnTimeout, a.StallTimeout, a.CallTimeout
-	if opts.Agent != "" && p.SnapshotID == "" && sandboxID == "" {
+	if opts.Agent != "" && p.SnapshotID == "" && p.SandboxID == "" {
 		if p.SnapshotID, err = b.snapshotOf(ctx, a); err != nil {
 			return chat.Chat{}, err
 		}

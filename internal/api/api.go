@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/build"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/plain"
 	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/snapshot"
 	"github.com/berth/berth/internal/upload"
@@ -19,6 +20,7 @@ import (
 // Backend is what the dialects translate onto.
 type Backend struct {
 	Chats     *chat.Service
+	Plain     *plain.Service
 	Builder   *build.Builder
 	Snapshots *snapshot.Store
 	Gateway   *gateway.Gateway

@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/gateway"
 )
 
 // UploadsPath is where the server has the files that were sent ahead of a chat.
@@ -40,7 +41,7 @@ func (b Backend) OpenURL(c chat.Chat, address string) Opener {
 				return b.Uploads.Get(u.Path[i+len(UploadsPath):])
 			}
 		}
-		return b.Gateway.Fetch(ctx, c.Settings.Network, address)
+		return b.Gateway.Fetch(ctx, gateway.Access{Policy: c.Settings.Network}, address)
 	}
 }
 

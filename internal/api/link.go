@@ -18,6 +18,7 @@ import (
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/media"
 	"github.com/berth/berth/internal/overlay"
+	"github.com/berth/berth/internal/sandbox"
 )
 
 // Origin returns the server's address, as clients know it.
@@ -106,4 +107,17 @@ func ServeContent(w http.ResponseWriter, r *http.Request, name, mediaType string
 	w.Header().Set("Referrer-Policy", "no-referrer")
 	w.Header().Set("Cache-Control", "private, no-store")
 	http.ServeContent(w, r, "", time.Time{}, content)
+}
+
+// SendFile sends a file of a live sandbox, and closes it.
+func SendFile(w http.ResponseWriter, r *http.Request, f *sandbox.File) {
+	defer f.Close()
+	// The agent wrote it, so it must never be a page of this origin.
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "private, no-store")
+	w.Header().Set("Content-Length", strconv.FormatInt(f.Size, 10))
+	if _, err := f.WriteTo(Impatient(w, r)); err != nil {
+		panic(http.ErrAbortHandler)
+	}
 }

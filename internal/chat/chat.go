@@ -87,6 +87,18 @@ func (s *Service) Get(ctx context.Context, id string) (Chat, error) {
 	return load(record)
 }
 
+// ErrNoChat means that no chat has a sandbox.
+var ErrNoChat = errors.New("no chat has the sandbox")
+
+// OfSandbox returns the newest chat that has a sandbox.
+func (s *Service) OfSandbox(ctx context.Context, sandboxID string) (Chat, error) {
+	records, err := s.cfg.DB.ChatsOfSandbox(ctx, sandboxID)
+	if len(records) == 0 {
+		return Chat{}, cmp.Or(err, ErrNoChat)
+	}
+	return load(records[0])
+}
+
 // reload returns the present state of c, and not of a later chat with its id.
 func (s *Service) reload(ctx context.Context, c Chat) (Chat, error) {
 	now, err := s.Get(ctx, c.ID)
@@ -173,6 +185,7 @@ func (s *Service) Sandbox(ctx context.Context, c Chat) (box *sandbox.Sandbox, re
 	if err != nil {
 		return nil, nil, err
 	}
+	live.Touched.Store(true)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.claims[c.SandboxID] == nil { // A running turn keeps the policy that it began with.

@@ -42,6 +42,25 @@ func (s *Service) checkpoint(ctx context.Context, c Chat, turn store.Turn, end *
 	}
 }
 
+// saveStart returns a snapshot of the files if the app has changed them since
+// the turn before, so that running this turn again does not lose that. Files
+// that cannot be saved are no reason to refuse the turn, which may mend them.
+func (t *turn) saveStart(ctx context.Context) store.Snapshot {
+	touched := t.live.Touched.Swap(false)
+	if !touched && t.live.Resident() != nil {
+		return store.Snapshot{}
+	}
+	_, parent, err := t.lastSaved(ctx, t.chat, t.record.Parent)
+	now, err2 := t.cfg.Fleet.Head(ctx, t.chat.SandboxID)
+	if touched || now.Checkpoint != parent.Checkpoint {
+		now, err2 = t.cfg.Fleet.Checkpoint(ctx, t.chat.SandboxID)
+	}
+	if err != nil || err2 != nil || now.Checkpoint == parent.Checkpoint {
+		return store.Snapshot{}
+	}
+	return now
+}
+
 // artifacts describes the files that are new or changed since the turn before.
 func (s *Service) artifacts(ctx context.Context, c Chat, turn store.Turn, snap store.Snapshot) (list []event.Data, _ error) {
 	now, err := s.artifactsIn(snap)

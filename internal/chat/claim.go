@@ -86,6 +86,15 @@ func (c *claim) busy(ctx context.Context) (bool, error) {
 	}
 }
 
+// stop cancels the work, if there is any, and waits for its end.
+func (c *claim) stop(ctx context.Context) error {
+	if c == nil {
+		return nil
+	}
+	c.cancel(errCancelled)
+	return c.wait(ctx)
+}
+
 func (c *claim) wait(ctx context.Context) error {
 	select {
 	case <-c.done:

@@ -66,7 +66,7 @@ func (s *Service) RewindBefore(ctx context.Context, c Chat, turn store.Turn) err
 	if err != nil {
 		return err
 	}
-	return s.Rewind(ctx, c, before.Number)
+	return s.rewind(ctx, c, before.Number, turn.StartID)
 }
 
 // Files returns a chat's files as of the end of a turn. It wakes no sandbox.
@@ -111,6 +111,11 @@ func (s *Service) Fork(ctx context.Context, c Chat, number int, id string) (Chat
 // Rewind takes a chat's files and conversation back to the end of a turn, and
 // ends its processes. The log only grows, so later turns can be gone back to as well.
 func (s *Service) Rewind(ctx context.Context, c Chat, number int) error {
+	return s.rewind(ctx, c, number, "")
+}
+
+// rewind takes the files of a snapshot in place of the turn's, if one is named.
+func (s *Service) rewind(ctx context.Context, c Chat, number int, snapshotID string) error {
 	mine, other, err := s.claim(ctx, c)
 	if err != nil {
 		return err
@@ -126,6 +131,9 @@ func (s *Service) Rewind(ctx context.Context, c Chat, number int) error {
 		return invalid("The chat has had no turn to go back from.")
 	}
 	turn, snap, err := s.asOf(ctx, c, number)
+	if err == nil && snapshotID != "" {
+		snap, err = s.cfg.Snapshots.Get(ctx, snapshotID)
+	}
 	if err != nil {
 		return err
 	}

@@ -98,9 +98,10 @@ func (s *Service) begin(ctx context.Context, mine *claim, c Chat, m Message) (re
 	if t.record.Parent != 0 {
 		t.message.History = nil
 	}
+	start := t.saveStart(ctx)
 	paths, err := t.attach(ctx)
 	if err == nil {
-		t.events, err = s.log.Begin(ctx, t.record, event.TurnStarted{Message: m.Text, Files: paths, MessageID: m.ID, History: t.message.History}, mine.cancel)
+		t.events, err = s.log.Begin(ctx, t.record, start, event.TurnStarted{Message: m.Text, Files: paths, MessageID: m.ID, History: t.message.History}, mine.cancel)
 	}
 	if err != nil {
 		t.releaseSandbox()
@@ -132,13 +133,14 @@ func (s *Service) repeated(ctx context.Context, c Chat, m Message) (_ store.Turn
 }
 
 // Cancel stops a chat's turn, if it has one, and returns once that has ended.
-func (s *Service) Cancel(ctx context.Context, c Chat) error {
-	running := s.claimOf(c)
-	if running == nil {
-		return nil
-	}
-	running.cancel(errCancelled)
-	return running.wait(ctx)
+func (s *Service) Cancel(ctx context.Context, c Chat) error { return s.claimOf(c).stop(ctx) }
+
+// CancelIn is Cancel for the turn of whichever chat has one in a sandbox.
+func (s *Service) CancelIn(ctx context.Context, sandboxID string) error {
+	s.mu.Lock()
+	running := s.claims[sandboxID]
+	s.mu.Unlock()
+	return running.stop(ctx)
 }
 
 // Turn returns the record of one of a chat's turns.

@@ -35,10 +35,10 @@ type Writer struct {
 
 // Begin stores the start of a turn, and returns the writer for the rest. If a
 // later write fails, failed is told, and the events from there on are dropped.
-func (l *Log) Begin(ctx context.Context, turn store.Turn, started event.TurnStarted, failed func(error)) (*Writer, error) {
+func (l *Log) Begin(ctx context.Context, turn store.Turn, start store.Snapshot, started event.TurnStarted, failed func(error)) (*Writer, error) {
 	first, err := encode(turn.FirstSeq, turn.Number, started)
 	if err == nil {
-		err = l.db.BeginTurn(ctx, turn, first)
+		err = l.db.BeginTurn(ctx, turn, start, first)
 	}
 	if err != nil {
 		return nil, err

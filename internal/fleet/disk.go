@@ -67,18 +67,11 @@ func (f *Fleet) ensureDir(ctx context.Context, record store.Sandbox) error {
 // It returns a snapshot of them, for the caller to store while it has the
 // sandbox acquired, or before anything else can use it.
 func (f *Fleet) Checkpoint(ctx context.Context, id string) (store.Snapshot, error) {
-	s, err := f.enter(id)
-	if err != nil {
-		return store.Snapshot{}, err
-	}
-	defer f.leave(s)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := f.saveLocked(ctx, s); err != nil {
+	if err := f.with(id, func(s *slot) error { return f.saveLocked(ctx, s) }); err != nil {
 		return store.Snapshot{}, err
 	}
 	snap, err := f.Head(ctx, id)
-	snap.ID, snap.Kind, snap.CacheKey, snap.CreatedAt = ident.New("snap"), store.Checkpoint, "", store.Now()
+	snap.ID, snap.Kind, snap.CreatedAt = ident.New("snap"), store.Checkpoint, store.Now()
 	return snap, err
 }
 
@@ -117,20 +110,20 @@ func (f *Fleet) saveLocked(ctx context.Context, s *slot) error {
 // Replace ends a sandbox's processes, and calls change, which gives it another
 // head and epoch. Its next start restores those files.
 func (f *Fleet) Replace(id string, change func() error) error {
-	s, err := f.enter(id)
-	if err != nil {
-		return err
-	}
-	defer f.leave(s)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := change(); err != nil {
-		return err
-	}
+	return f.with(id, func(s *slot) error {
+		if err := change(); err != nil {
+			return err
+		}
+		return f.dropLocked(s)
+	})
+}
+
+// dropLocked ends a sandbox's processes, and throws away its directory. It needs s.mu.
+func (f *Fleet) dropLocked(s *slot) error {
 	if s.live != nil {
 		_ = s.live.Close() // Its resident has nothing worth saving.
 	}
 	f.stopLocked(s)
 	defer f.cfg.Snapshots.Tidy()
-	return f.cfg.Trash.Put(f.dir(id))
+	return f.cfg.Trash.Put(f.dir(s.id))
 }

@@ -163,13 +163,33 @@ func (f *Fleet) StartIn(ctx context.Context, snap store.Snapshot, dir string) (*
 	return live, nil
 }
 
-// Discard deletes a sandbox with its processes and files, unless a chat has it.
+// Discard deletes a sandbox with its processes and files, unless a chat has it, or it is plain and running.
 func (f *Fleet) Discard(ctx context.Context, id string) error {
 	if deleted, err := f.cfg.DB.DeleteSandbox(ctx, id); !deleted {
 		f.cfg.Snapshots.Tidy()
 		return err
 	}
-	return f.Replace(id, func() error { return nil })
+	return f.with(id, f.dropLocked)
+}
+
+// Park ends a sandbox's processes, whether or not it is in use, and keeps its files.
+func (f *Fleet) Park(id string) error {
+	return f.with(id, func(s *slot) error {
+		f.stopAndSaveLocked(s)
+		return nil
+	})
+}
+
+// with calls do with a sandbox's slot, locked.
+func (f *Fleet) with(id string, do func(*slot) error) error {
+	s, err := f.enter(id)
+	if err != nil {
+		return err
+	}
+	defer f.leave(s)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return do(s)
 }
 
 // InUse reports whether anyone has a sandbox acquired, or is waiting to.

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/gateway"
@@ -15,6 +16,8 @@ type Live struct {
 	Link *gateway.Link
 	// HostChanged says that the host's /usr is no longer what the snapshot was made on.
 	HostChanged bool
+	// Touched says that an app has had the sandbox since its last turn began, and may have changed its files.
+	Touched atomic.Bool
 
 	mu       sync.Mutex
 	resident *Resident

@@ -14,8 +14,9 @@ import (
 
 const fetchTimeout = 10 * time.Minute
 
-// Fetch gets a URL that a sandbox with this policy could get, redirects included.
-func (g *Gateway) Fetch(ctx context.Context, p Policy, address string) (io.ReadCloser, error) {
+// Fetch gets a URL that a sandbox with this access could get, redirects included.
+func (g *Gateway) Fetch(ctx context.Context, a Access, address string) (io.ReadCloser, error) {
+	a.Policy = g.egress.orDefault(a.Policy)
 	client := &http.Client{Timeout: fetchTimeout, Transport: &http.Transport{
 		DisableKeepAlives: true,
 		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
@@ -23,7 +24,7 @@ func (g *Gateway) Fetch(ctx context.Context, p Policy, address string) (io.ReadC
 			if !ok {
 				return nil, errors.New("its host or port is not valid")
 			}
-			return g.egress.dial(ctx, g.egress.orDefault(p), target)
+			return (&route{Access: a, egress: g.egress}).dial(ctx, target)
 		},
 	}}
 	var resp *http.Response

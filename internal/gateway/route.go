@@ -57,7 +57,7 @@ func (r *route) close() {
 
 // dial connects the proxy to target.
 func (r *route) dial(ctx context.Context, target pattern) (net.Conn, error) {
-	if relay, ok := parseTarget(r.Relay); ok && relay == target {
+	if also, ok := parseTarget(r.Also); ok && also == target {
 		return r.egress.dialTool(ctx, target)
 	}
 	return r.egress.dial(ctx, r.Policy, target)

@@ -25,8 +25,8 @@ const (
 // Access is all that a sandbox may reach besides the model.
 type Access struct {
 	Policy Policy
-	// Relay, if set, is the URL of an outside relay. Its host and port are allowed.
-	Relay string
+	// Also, if set, is a URL whose host and port are allowed too: an outside relay, or a sandbox's source.
+	Also string
 	// Servers are reached below [ServersPath], and in no other way.
 	Servers map[string]Server
 }
@@ -39,7 +39,7 @@ type Server struct {
 
 // CheckAccess reports access that is malformed, or asks for more than the ceiling.
 func (g *Gateway) CheckAccess(a Access) error {
-	addresses := []string{a.Relay}
+	addresses := []string{a.Also}
 	for _, server := range a.Servers {
 		addresses = append(addresses, server.URL)
 	}
@@ -47,9 +47,9 @@ func (g *Gateway) CheckAccess(a Access) error {
 		switch target, ok := parseTarget(address); {
 		case address == "":
 		case !ok:
-			return fault.Invalid.New("invalid_request", "A tool's URL has a host or port that is not valid.")
+			return fault.Invalid.New("invalid_request", "A URL has a host or port that is not valid.")
 		case !g.egress.allows(g.egress.Ceiling, target):
-			return fault.Forbidden.New("network_not_allowed", "tools: %s is more than this server allows, which is: %s.", target, g.egress.Ceiling)
+			return fault.Forbidden.New("network_not_allowed", "%s is more than this server allows, which is: %s.", target, g.egress.Ceiling)
 		}
 	}
 	return g.CheckPolicy(a.Policy)
@@ -63,7 +63,7 @@ func parseTarget(address string) (pattern, bool) {
 	return targetOf(u)
 }
 
-// dialTool connects to a server that a chat's tools name. Those are mostly the
+// dialTool connects to a server that a request has named for the sandbox's tools or source. Those are mostly the
 // app's own, so it may be on a private network, though not where clouds keep their metadata.
 func (e *egress) dialTool(ctx context.Context, target pattern) (net.Conn, error) {
 	return e.connect(ctx, target, func(a netip.Addr) bool {

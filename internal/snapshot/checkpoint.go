@@ -23,8 +23,18 @@ func (h *Hold) Layered(ctx context.Context, snap store.Snapshot) (store.Snapshot
 	if cached, ok, err := h.Cached(ctx, key); ok || err != nil {
 		return cached, err
 	}
+	return h.flatten(ctx, store.Snapshot{Kind: store.Step, CacheKey: key, Content: snap.Content}, snap.Checkpoint)
+}
+
+// Flatten records a sandbox's checkpoint as a snapshot of layers, which is kept
+// like a build's, and from which sandboxes start with nothing to restore.
+func (h *Hold) Flatten(ctx context.Context, snap store.Snapshot) (store.Snapshot, error) {
+	return h.flatten(ctx, store.Snapshot{Kind: store.Built, Content: snap.Content, SandboxID: snap.SandboxID, ExpiresAt: snap.ExpiresAt}, snap.Checkpoint)
+}
+
+func (h *Hold) flatten(ctx context.Context, snap store.Snapshot, checkpoint string) (store.Snapshot, error) {
 	dir := h.Scratch()
-	if err := h.store.checkpoints.Restore(ctx, snap.Checkpoint, dir); err != nil {
+	if err := h.store.checkpoints.Restore(ctx, checkpoint, dir); err != nil {
 		return snap, err
 	}
 	sealed, err := h.Seal(dir)
@@ -32,7 +42,7 @@ func (h *Hold) Layered(ctx context.Context, snap store.Snapshot) (store.Snapshot
 		return snap, err
 	}
 	snap.Layers = append(slices.Clone(snap.Layers), sealed)
-	return h.Create(ctx, store.Step, key, snap.Content)
+	return h.create(ctx, snap)
 }
 
 // Tidy asks for the checkpoints that nothing has any more to be freed, in the background.

@@ -26,16 +26,33 @@ func (s *Store) Delete(ctx context.Context, id string) error {
 // Prune deletes the builds' cached steps, and with all, every snapshot that is
 // not in use. It returns how many it deleted.
 func (s *Store) Prune(ctx context.Context, all bool) (deleted int, err error) {
+	snapshots, err := s.db.Snapshots(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return s.deleteUnused(ctx, slices.DeleteFunc(snapshots, func(snap store.Snapshot) bool { return !all && snap.Kind != store.Step }))
+}
+
+// DeleteExpired deletes the snapshots that have expired, and are not in use.
+func (s *Store) DeleteExpired(ctx context.Context) error {
+	snapshots, err := s.db.ExpiredSnapshots(ctx)
+	if len(snapshots) > 0 {
+		_, err = s.deleteUnused(ctx, snapshots)
+	}
+	return err
+}
+
+func (s *Store) deleteUnused(ctx context.Context, snapshots []store.Snapshot) (deleted int, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	snapshots, err := s.db.Snapshots(ctx)
 	for i := 0; i < len(snapshots) && err == nil; i++ {
-		if snap := snapshots[i]; all || snap.Kind == store.Step {
-			if err = s.deleteLocked(ctx, snap); err == nil {
-				deleted++
-			} else if fault.Conflict.Is(err) {
-				err = nil
-			}
+		if now, gone := s.db.Snapshot(ctx, snapshots[i].ID); gone != nil || now.Kind != snapshots[i].Kind {
+			continue // A build has kept it meanwhile.
+		}
+		if err = s.deleteLocked(ctx, snapshots[i]); err == nil {
+			deleted++
+		} else if fault.Conflict.Is(err) {
+			err = nil
 		}
 	}
 	return deleted, errors.Join(err, s.collectLocked(ctx))

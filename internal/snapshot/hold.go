@@ -119,12 +119,15 @@ func exists(path string) bool {
 
 // Create records a snapshot, once its layers are on disk for good.
 func (h *Hold) Create(ctx context.Context, kind store.Kind, key string, content store.Content) (store.Snapshot, error) {
+	return h.create(ctx, store.Snapshot{Kind: kind, CacheKey: key, Content: content})
+}
+
+func (h *Hold) create(ctx context.Context, snap store.Snapshot) (store.Snapshot, error) {
 	s := h.store
-	content.Format = layer.HostFormat()
-	if len(content.Layers)-content.BaseLayers > maxLayers {
-		h.squash(&content)
+	snap.ID, snap.CreatedAt, snap.Format = ident.New("snap"), store.Now(), layer.HostFormat()
+	if len(snap.Layers)-snap.BaseLayers > maxLayers {
+		h.squash(&snap.Content)
 	}
-	snap := store.Snapshot{ID: ident.New("snap"), Kind: kind, CacheKey: key, CreatedAt: store.Now(), Content: content}
 	_, _ = h.keep(func() (store.Snapshot, error) { return snap, nil })
 	err := layer.Sync(s.layers)
 	if err == nil {

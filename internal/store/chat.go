@@ -110,6 +110,11 @@ func (db *DB) Chat(ctx context.Context, id string) (Chat, error) {
 	return first(list, err, noChat(id))
 }
 
+// ChatsOfSandbox returns the newest chat that has a sandbox, if any does.
+func (db *DB) ChatsOfSandbox(ctx context.Context, id string) ([]Chat, error) {
+	return db.chats(ctx, `WHERE c.sandbox_id = $1 ORDER BY c.chat_key DESC LIMIT 1`, id)
+}
+
 // RunningChats returns the chats that have an unfinished turn.
 func (db *DB) RunningChats(ctx context.Context) ([]Chat, error) {
 	return db.chats(ctx, `WHERE c.chat_key IN (SELECT chat_key FROM turns WHERE status = 'running')`)

@@ -45,16 +45,17 @@ func (db *DB) SetHead(ctx context.Context, id, head string, durably bool) error 
 	return db.write(ctx, durability(durably), func(t *tx) { t.exec(`UPDATE sandboxes SET head = $2 WHERE id = $1`, id, head) })
 }
 
-const deleteUnusedSandboxes = `DELETE FROM sandboxes WHERE NOT EXISTS (SELECT 1 FROM chats WHERE sandbox_id = sandboxes.id)`
+const deleteUnusedSandboxes = `DELETE FROM sandboxes WHERE NOT EXISTS (SELECT 1 FROM chats WHERE sandbox_id = sandboxes.id)
+	AND NOT EXISTS (SELECT 1 FROM plain_sandboxes WHERE id = sandboxes.id AND stopped_at = 0)`
 
-// DeleteSandbox deletes a sandbox unless a chat has it, and reports whether it
-// did. It is durable.
+// DeleteSandbox deletes a sandbox unless a chat has it or it is plain and running,
+// and reports whether it did. It is durable.
 func (db *DB) DeleteSandbox(ctx context.Context, id string) (deleted bool, err error) {
 	err = db.write(ctx, durable, func(t *tx) { deleted = t.exec(deleteUnusedSandboxes+` AND id = $1`, id) > 0 })
 	return deleted && err == nil, err
 }
 
-// PruneSandboxes deletes the sandboxes that no chat has, and returns the ids of the rest.
+// PruneSandboxes deletes the sandboxes that DeleteSandbox would, and returns the ids of the rest.
 func (db *DB) PruneSandboxes(ctx context.Context) ([]string, error) {
 	if err := db.write(ctx, quick, func(t *tx) { t.exec(deleteUnusedSandboxes) }); err != nil {
 		return nil, err

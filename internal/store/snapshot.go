@@ -15,9 +15,24 @@ type Snapshot struct {
 	Kind      Kind
 	CacheKey  string
 	CreatedAt time.Time
+	SandboxID string    // that it was taken of, if it was
+	ExpiresAt time.Time // zero for never
 	Content
 	Checkpoint string // lies on top of the layers, if it is not empty
 	InUse      bool   // A sandbox was made from it, or it is a turn's.
+}
+
+// Expired reports whether the snapshot is due to be deleted.
+func (s Snapshot) Expired() bool { return !s.ExpiresAt.IsZero() && s.ExpiresAt.Before(time.Now()) }
+
+// Size returns the bytes of its layers above its base; or for a base, of those.
+func (s Snapshot) Size() (size int64) {
+	for i, l := range s.Layers {
+		if i >= s.BaseLayers || s.Kind == Base {
+			size += l.Size
+		}
+	}
+	return size
 }
 
 // Kind says why a snapshot exists.
@@ -26,7 +41,7 @@ type Kind string
 // The kinds of snapshot.
 const (
 	Base       Kind = "base"       // made from the host or an image
-	Built      Kind = "build"      // the result of a build
+	Built      Kind = "build"      // the result of a build, or taken of a sandbox
 	Step       Kind = "step"       // of a build, kept only as its cache
 	Checkpoint Kind = "checkpoint" // of a turn, kept for as long as that is
 )
@@ -56,12 +71,13 @@ const (
 	snapshotInUse = `(EXISTS (SELECT 1 FROM sandboxes WHERE snapshot_id = snapshots.id)
 		OR EXISTS (SELECT 1 FROM chats WHERE snapshot_id = snapshots.id)
 		OR EXISTS (SELECT 1 FROM rewinds WHERE snapshot_id = snapshots.id)
+		OR EXISTS (SELECT 1 FROM turns WHERE start_id = snapshots.id)
 		OR EXISTS (SELECT 1 FROM turns WHERE snapshot_id = snapshots.id))`
-	selectSnapshots = `SELECT id, kind, cache_key, content, checkpoint, created_at, ` + snapshotInUse + ` FROM snapshots `
+	selectSnapshots = `SELECT id, kind, cache_key, content, checkpoint, sandbox_id, created_at, expires_at, ` + snapshotInUse + ` FROM snapshots `
 )
 
 func scanSnapshot(rows *sql.Rows, s *Snapshot) error {
-	return rows.Scan(&s.ID, &s.Kind, &s.CacheKey, asJSON{&s.Content}, &s.Checkpoint, millis{&s.CreatedAt}, &s.InUse)
+	return rows.Scan(&s.ID, &s.Kind, &s.CacheKey, asJSON{&s.Content}, &s.Checkpoint, &s.SandboxID, millis{&s.CreatedAt}, millis{&s.ExpiresAt}, &s.InUse)
 }
 
 func noSnapshot(id string) error {
@@ -74,8 +90,8 @@ func (db *DB) CreateSnapshot(ctx context.Context, s Snapshot) error {
 }
 
 func (t *tx) insertSnapshot(s Snapshot) {
-	t.exec(`INSERT INTO snapshots (id, kind, cache_key, content, checkpoint, created_at) VALUES ($1, $2, $3, $4, $5, $6)`,
-		s.ID, s.Kind, s.CacheKey, asJSON{&s.Content}, s.Checkpoint, s.CreatedAt.UnixMilli())
+	t.exec(`INSERT INTO snapshots (id, kind, cache_key, content, checkpoint, sandbox_id, created_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+		s.ID, s.Kind, s.CacheKey, asJSON{&s.Content}, s.Checkpoint, s.SandboxID, s.CreatedAt.UnixMilli(), toMillis(s.ExpiresAt))
 }
 
 // Contents returns what the snapshots are made of, each once.
@@ -100,6 +116,11 @@ func (db *DB) Snapshots(ctx context.Context) ([]Snapshot, error) {
 	return query(ctx, db, scanSnapshot, selectSnapshots+`WHERE kind <> $1 ORDER BY created_at DESC, id`, Checkpoint)
 }
 
+// ExpiredSnapshots returns those that are due to be deleted.
+func (db *DB) ExpiredSnapshots(ctx context.Context) ([]Snapshot, error) {
+	return query(ctx, db, scanSnapshot, selectSnapshots+`WHERE expires_at > 0 AND expires_at < $1`, Now().UnixMilli())
+}
+
 // KeepSnapshot makes a step's snapshot the result of a build. It is durable.
 func (db *DB) KeepSnapshot(ctx context.Context, id string) error {
 	return db.write(ctx, durable, func(t *tx) { t.exec(`UPDATE snapshots SET kind = $2 WHERE id = $1 AND kind = $3`, id, Built, Step) })
@@ -109,7 +130,7 @@ func (db *DB) KeepSnapshot(ctx context.Context, id string) error {
 func (db *DB) DeleteSnapshot(ctx context.Context, id string) error {
 	err := db.write(ctx, durable, func(t *tx) { t.exec(`DELETE FROM snapshots WHERE id = $1`, id) })
 	if isForeignKey(err) {
-		return fault.Conflict.New("snapshot_in_use", "Snapshot %s is in use: delete the chats that were made from it first.", id)
+		return fault.Conflict.New("snapshot_in_use", "Snapshot %s is in use: delete the chats, and stop the sandboxes, that were made from it.", id)
 	}
 	return err
 }

@@ -233,9 +233,14 @@ func (m millis) Scan(v any) error {
 	if !ok {
 		return fmt.Errorf("a time is stored as %T", v)
 	}
-	*m.Time = time.UnixMilli(n).UTC()
+	if *m.Time = (time.Time{}); n != 0 {
+		*m.Time = time.UnixMilli(n).UTC()
+	}
 	return nil
 }
+
+// toMillis stores the zero time as 0, which millis reads back.
+func toMillis(t time.Time) int64 { return max(0, t.UnixMilli()) }
 
 // Now returns the time as it will read back from the database.
 func Now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }

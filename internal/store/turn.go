@@ -17,6 +17,7 @@ type Turn struct {
 	MessageID      string // the client's
 	Status         string // "running", or an event.Status
 	Diagnostics    string
+	StartID        string // the snapshot of its files at the start, if they were not its parent's
 
 	// The chat as of the turn's end. SnapshotID is empty if its checkpoint failed.
 	SnapshotID string
@@ -35,10 +36,10 @@ type Event struct {
 }
 
 const selectTurns = `SELECT chat_key, number, parent, first_seq, COALESCE(idempotency_key, ''), message_id, status, diagnostics,
-	COALESCE(snapshot_id, ''), session, remembered FROM turns WHERE chat_key = $1 `
+	COALESCE(start_id, ''), COALESCE(snapshot_id, ''), session, remembered FROM turns WHERE chat_key = $1 `
 
 func scanTurn(rows *sql.Rows, t *Turn) error {
-	return rows.Scan(&t.ChatKey, &t.Number, &t.Parent, &t.FirstSeq, &t.IdempotencyKey, &t.MessageID, &t.Status, &t.Diagnostics, &t.SnapshotID, &t.Session, &t.Remembered)
+	return rows.Scan(&t.ChatKey, &t.Number, &t.Parent, &t.FirstSeq, &t.IdempotencyKey, &t.MessageID, &t.Status, &t.Diagnostics, &t.StartID, &t.SnapshotID, &t.Session, &t.Remembered)
 }
 
 // Turn returns a chat's turn by its number.
@@ -58,12 +59,15 @@ func (db *DB) TurnByKey(ctx context.Context, chatKey, key string) (Turn, error) 
 	return first(list, err, fault.NotFound.New("turn_not_found", "The chat has no turn with that key."))
 }
 
-// BeginTurn stores a running turn with its first event.
-func (db *DB) BeginTurn(ctx context.Context, turn Turn, started Event) error {
+// BeginTurn stores a running turn with its first event, and the snapshot of its start unless that is zero.
+func (db *DB) BeginTurn(ctx context.Context, turn Turn, start Snapshot, started Event) error {
 	err := db.write(ctx, quick, func(t *tx) {
-		t.exec(`INSERT INTO turns (chat_key, number, first_seq, idempotency_key, parent, message_id, status)
-			VALUES ($1, $2, $3, NULLIF($4, ''), $5, $6, 'running')`,
-			turn.ChatKey, turn.Number, turn.FirstSeq, turn.IdempotencyKey, turn.Parent, turn.MessageID)
+		if start.ID != "" {
+			t.insertSnapshot(start)
+		}
+		t.exec(`INSERT INTO turns (chat_key, number, first_seq, idempotency_key, parent, message_id, start_id, status)
+			VALUES ($1, $2, $3, NULLIF($4, ''), $5, $6, NULLIF($7, ''), 'running')`,
+			turn.ChatKey, turn.Number, turn.FirstSeq, turn.IdempotencyKey, turn.Parent, turn.MessageID, start.ID)
 		t.exec(`UPDATE chats SET updated_at = $2 WHERE chat_key = $1`, turn.ChatKey, Now().UnixMilli())
 		t.insertEvents(turn.ChatKey, []Event{started})
 	})

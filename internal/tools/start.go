@@ -80,7 +80,7 @@ func (s Set) RelayEnv(env map[string]string, turn, own relay.Pair) map[string]st
 
 // Access returns all that a sandbox with these tools and this policy may reach.
 func (s Set) Access(policy gateway.Policy, env map[string]string) gateway.Access {
-	a := gateway.Access{Policy: policy, Relay: s.relayURL(env), Servers: make(map[string]gateway.Server)}
+	a := gateway.Access{Policy: policy, Also: s.relayURL(env), Servers: make(map[string]gateway.Server)}
 	for _, server := range s.MCP {
 		if server.URL != "" {
 			a.Servers[server.Name] = gateway.Server{URL: server.URL, Headers: server.Headers}

@@ -125,3 +125,10 @@ export function withHeaders(
 ): Connection {
   return { baseUrl, token, fetch, headers: async () => ({ ...(await resolve(headers)), ...more }) };
 }
+
+/** For `catch`: lets a refusal with this code pass as undefined. */
+export function failsWith(code: string): (error: unknown) => undefined {
+  return (error) => {
+    if (!(error instanceof BerthError && error.code === code)) throw error;
+  };
+}

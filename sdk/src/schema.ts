@@ -178,6 +178,8 @@ export interface components {
       model?: string;
       /** @description none, packages, public, or a list of these and hosts such as *.example.com. */
       network?: string | string[];
+      /** @description A sandbox to adopt with its files and its network, in place of a new one. */
+      sandbox_id?: string;
       snapshot_id?: string;
       tools?: components["schemas"]["Tools"];
     };

@@ -231,6 +231,30 @@ test("each CLI, by a plain object", async () => {
   await assert.rejects(generateText({ model: model({ agent: "clerk" }), prompt: "hi" }), /no agent "clerk"/);
 });
 
+test("a repeat of a message is one turn; the provider takes away only the tools that it has set", async () => {
+  const chat = await new sdk.BerthClient({ baseUrl: server.url, token: key }).newChat({
+    tools: { client: [{ name: "pickOne" }] },
+  });
+  const offered = async (tools) => {
+    const prompt = unique();
+    const options = {
+      model: model(),
+      prompt,
+      tools,
+      providerOptions: { berth: { chatId: chat.id, messageId: prompt } },
+    };
+    for (let repeat = 0; repeat < 2; repeat++) assert.equal((await generateText(options)).text, greeting);
+    const [call, ...more] = server.modelCalls(prompt);
+    assert.deepEqual(more, []);
+    return ["pickOne", "getFormSnapshot"].filter((name) => call.body.includes(name));
+  };
+  assert.deepEqual(await offered(), ["pickOne"]);
+  assert.deepEqual(await offered({ getFormSnapshot: { inputSchema: z.object({}) } }), ["pickOne", "getFormSnapshot"]);
+  await generateText({ model: model(), prompt: "hi", providerOptions: inChat(chat.id) });
+  const { text } = await generateText({ model: model(), prompt: "FORM", providerOptions: inChat(chat.id) });
+  assert.match(text, /could not read the page/);
+});
+
 test("only the fields of {type, snapshotId} that are set are sent", async (t) => {
   const proxy = await recordingProxy(server.url);
   t.after(proxy.stop);

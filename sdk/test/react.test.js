@@ -99,6 +99,19 @@ for (const version of aiVersions) {
       await second.shows(`w9 ${await first.text()}`);
     });
 
+    test("the hook catches up when another answers a call, and regenerates by rewinding", async (t) => {
+      const chat = await newChat({ tools: { client: [{ name: "slow" }] } });
+      for await (const event of chat.send("MCP client.slow")) if (event.type === "call.requested") break;
+      const tab = await open(t, chat, { api: "/chat" });
+      await tab.page.waitForFunction("window.chat.messages.length === 2 && window.chat.status === 'ready'");
+      await chat.answer((await chat.calls())[0].id, { output: "from the backend" });
+      await tab.shows("from the backend");
+      await tab.is("ready");
+      await tab.page.evaluate("window.chat.regenerate()");
+      const { head, turns } = await chat.get();
+      assert.deepEqual([head, turns], [0, 2]);
+    });
+
     for (const api of [undefined, "/chat"]) {
       test(`the hook${api ? ", through a route of the app's" : ""}: tools, approvals, reloads and tokens`, async (t) => {
         const client = [{ name: "add" }];

@@ -124,6 +124,7 @@ for (const version of aiVersions) {
         );
       }
       assert.deepEqual([await files(chat.id), chat.posts.length], [["true"], 4]);
+      await ai.validateUIMessages(await stored(chat.id));
       assert.deepEqual(shown((await stored(chat.id)).messages), shown(chat.messages));
     });
 
@@ -231,6 +232,36 @@ test("bad requests make no chat", async () => {
     assert.match((await response.json()).detail, cause);
   }
   assert.equal((await berth.api("GET", "/v1/chats/bad")).status, 404);
+});
+
+test("an edit keeps what the app has written, counts once, and costs nothing if it is refused", async () => {
+  const { id } = await (await berth.api("POST", "/v1/chats", {})).json();
+  await berth.api("PUT", `/v1/chats/${id}/files/seed`, 1);
+  const post = async (text, url, more) => {
+    const messages = [
+      {
+        id: "m",
+        role: "user",
+        parts: [
+          { type: "file", filename: "a", url },
+          { type: "text", text },
+        ],
+      },
+    ];
+    const response = await berth.api("POST", "/v1/ai/chat", { id, messages, ...more });
+    await response.text();
+    return [response.status, await files(id), (await (await berth.api("GET", `/v1/chats/${id}`)).json()).turns];
+  };
+  assert.deepEqual(await post("SHELL cp seed one", "data:,1"), [200, ["one", "seed", "uploads"], 1]);
+  assert.deepEqual(await post("hi", "data:broken", { messageId: "m" }), [422, ["one", "seed", "uploads"], 1]);
+  for (const turns of [2, 2]) {
+    assert.deepEqual(await post("SHELL cp seed two", "data:,2", { messageId: "m" }), [
+      200,
+      ["seed", "two", "uploads"],
+      turns,
+    ]);
+  }
+  assert.deepEqual(await post("hi", "data:,2", { trigger: "regenerate-message" }), [200, ["seed", "uploads"], 3]);
 });
 
 test("the same message, posted twice at once, is one turn", async () => {

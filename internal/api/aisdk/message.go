@@ -33,10 +33,13 @@ type part struct {
 	Output           json.RawMessage `json:"output,omitempty"`
 	ErrorText        string          `json:"errorText,omitempty"`
 	ProviderExecuted bool            `json:"providerExecuted,omitempty"`
-	Approval         *struct {
-		ID, Reason string
-		Approved   *bool
-	} `json:"approval,omitempty"`
+	Approval         *approval       `json:"approval,omitempty"`
+}
+
+type approval struct {
+	ID       string `json:"id"`
+	Approved *bool  `json:"approved"`
+	Reason   string `json:"reason,omitempty"`
 }
 
 // The states of a tool's part.
@@ -116,5 +119,8 @@ func (b *builder) add(c chunk) {
 	case "tool-output-available", "tool-output-error", "tool-output-denied":
 		p := tool()
 		p.State, p.Output, p.ErrorText = strings.TrimPrefix(c.Type, "tool-"), c.Output, c.ErrorText
+		if p.State == outputDenied {
+			p.Approval = &approval{ID: p.ToolCallID, Approved: new(false)}
+		}
 	}
 }

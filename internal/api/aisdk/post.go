@@ -89,7 +89,7 @@ func (s *server) open(ctx context.Context, q request, body []byte) (c chat.Chat,
 			opts.Instructions = strings.TrimSpace(opts.Instructions + "\n\n" + m.text())
 		}
 	}
-	if c, err = s.NewChat(ctx, opts, ""); fault.Code(err) == "chat_exists" { // The request was sent twice.
+	if c, err = s.NewChat(ctx, opts); fault.Code(err) == "chat_exists" { // The request was sent twice.
 		c, err = s.Chat(ctx, q.ID)
 		return c, false, err
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"mime"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -21,8 +22,9 @@ import (
 func (s *server) send(ctx context.Context, c chat.Chat, q request) (v view, err error) {
 	last := q.last()
 	m := chat.Message{ID: last.ID, Text: last.text(), History: earlier(q.Messages), Pair: api.Pair(q.RelaySessionID, q.RelayToken)}
-	if last.ID != "" { // for a repeat that comes before its turn is on record
-		m.IdempotencyKey = fmt.Sprintf("%d %x", c.Turns, sha256.Sum256([]byte(last.ID+m.Text)))
+	digest := fmt.Sprintf("%x", sha256.Sum256(encode([]any{last.ID, last.Parts})))
+	if last.ID != "" { // The number is for a repeat that comes before its turn is on record.
+		m.IdempotencyKey = fmt.Sprint(c.Turns, " ", digest)
 	}
 	line, err := s.Chats.Line(ctx, c)
 	if err != nil {
@@ -38,25 +40,45 @@ func (s *server) send(ctx context.Context, c chat.Chat, q request) (v view, err 
 	if err := cmp.Or(m.Check(), s.TakePair(ctx, c, m.Pair)); err != nil { // before anything is undone
 		return v, err
 	}
-	// A retry after an error names its message, as an edit does. Only an edit can have changed a file.
-	edited := q.MessageID == last.ID && (old.Number != c.Turns || len(m.Files)+len(started.Files) > 0 || old.Status == string(event.Failed))
+	// A retry after an error names its message, as an edit does.
+	again := q.Trigger == "regenerate-message" || q.MessageID == last.ID && (old.Number != c.Turns || old.Status == string(event.Failed))
+	same := strings.HasSuffix(old.IdempotencyKey, digest) || started.Message == m.Text && len(m.Files)+len(started.Files) == 0
 	switch {
 	case old.Number == 0:
 		err = s.Chats.CancelWaiting(ctx, c)
-	case q.Trigger != "regenerate-message" && started.MessageID == last.ID && started.Message == m.Text && !edited:
+	case userID(old) == last.ID && same && !again:
 		return view{turn: old}, nil
 	default:
-		if err = s.Chats.Cancel(ctx, c); err == nil {
-			err = s.Chats.RewindBefore(ctx, c, old)
-		}
 		if len(m.History) == 0 && userID(old) == last.ID { // The client sent its last message alone.
 			m.History = started.History
 		}
+		err = s.undo(ctx, c, old, m.Files)
 	}
 	if err == nil {
 		v.turn, err = s.Chats.Send(ctx, c, m)
 	}
 	return v, err
+}
+
+// undo takes a chat back to before a turn. It first reads the new message's
+// files, so that one which cannot be read costs the chat nothing.
+func (s *server) undo(ctx context.Context, c chat.Chat, turn store.Turn, files []chat.Attachment) error {
+	if err := s.Chats.Cancel(ctx, c); err != nil {
+		return err
+	}
+	room := int64(maxBody)
+	for i, f := range files {
+		file, err := f.Open(ctx)
+		if err != nil {
+			return err
+		}
+		content, err := io.ReadAll(http.MaxBytesReader(nil, file, room))
+		if _ = file.Close(); err != nil {
+			return err
+		}
+		files[i].Open, room = api.OpenBytes(content), room-int64(len(content))
+	}
+	return s.Chats.RewindBefore(ctx, c, turn)
 }
 
 // find returns the turn of the line that began with a message, or that had it as history.

@@ -59,7 +59,7 @@ func (s *server) runChat(w http.ResponseWriter, r *http.Request, q chatRequest) 
 	fresh := fault.NotFound.Is(err)
 	if fresh {
 		opts := berth.ChatOptions{ID: chatID(q.ChatID), CLI: berth.CLI(s.Chats.KnownCLI(q.AgentType)), SnapshotID: q.SnapshotID, Env: q.Env, Tools: withBrowser}
-		c, err = s.NewChat(ctx, opts, "")
+		c, err = s.NewChat(ctx, opts)
 	}
 	if err != nil {
 		return err

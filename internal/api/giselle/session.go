@@ -161,7 +161,7 @@ func (s *server) openSession(r *http.Request, q runRequest, cli string) (c chat.
 		c, err = s.findSession(r.Context(), trimmed(q.SessionID), trimmed(q.SandboxID))
 		return c, false, err
 	}
-	opts := berth.ChatOptions{CLI: berth.CLI(cli), SnapshotID: strings.TrimSpace(q.SnapshotID), Tools: withBrowser}
+	opts := berth.ChatOptions{CLI: berth.CLI(cli), SnapshotID: strings.TrimSpace(q.SnapshotID), SandboxID: trimmed(q.SandboxID), Tools: withBrowser}
 	if id := r.Header.Get(sessionHeader); id != "" {
 		opts.ID = chatID(id)
 		if c, err = s.Chats.Get(r.Context(), opts.ID); !fault.NotFound.Is(err) {
@@ -174,7 +174,7 @@ func (s *server) openSession(r *http.Request, q runRequest, cli string) (c chat.
 		}
 		opts.Tools.Browser = cmp.Or(s.Agents[slug].Chat.Tools.Browser, opts.Tools.Browser) // which may be off
 	}
-	c, err = s.NewChat(r.Context(), opts, trimmed(q.SandboxID))
+	c, err = s.NewChat(r.Context(), opts)
 	return c, true, err
 }
 

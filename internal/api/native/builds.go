@@ -63,16 +63,10 @@ func (s *server) cancelBuild(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *server) wireSnapshot(snap store.Snapshot) berth.Snapshot {
-	wire := berth.Snapshot{
-		ID: snap.ID, Kind: string(snap.Kind), Source: snap.Source, CLI: berth.CLI(snap.CLI), Layers: len(snap.Layers),
+	return berth.Snapshot{
+		ID: snap.ID, Kind: string(snap.Kind), Source: snap.Source, CLI: berth.CLI(snap.CLI), Layers: len(snap.Layers), Size: snap.Size(),
 		Default: s.Snapshots.IsDefault(snap), InUse: s.Snapshots.InUse(snap), CreatedAt: snap.CreatedAt,
 	}
-	for i, l := range snap.Layers {
-		if i >= snap.BaseLayers || snap.Kind == store.Base {
-			wire.Size += l.Size
-		}
-	}
-	return wire
 }
 
 func (s *server) listSnapshots(w http.ResponseWriter, r *http.Request) error {

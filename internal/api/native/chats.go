@@ -27,7 +27,10 @@ func (s *server) createChat(w http.ResponseWriter, r *http.Request) error {
 	if err := s.readBody(w, r, &opts); err != nil {
 		return err
 	}
-	c, err := s.NewChat(r.Context(), opts, "")
+	if opts.SandboxID != "" && opts.SnapshotID != "" {
+		return invalid("Give sandbox_id or snapshot_id, and not both.")
+	}
+	c, err := s.NewChat(r.Context(), opts)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package native
 import (
 	"net/http"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/berth/berth/internal/api"
@@ -39,15 +38,7 @@ func (s *server) readFile(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 	if err != nil {
 		return err
 	}
-	defer f.Close()
-	// The agent wrote it, so it must never be a page of this origin.
-	w.Header().Set("Content-Type", "application/octet-stream")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Cache-Control", "private, no-store")
-	w.Header().Set("Content-Length", strconv.FormatInt(f.Size, 10))
-	if _, err := f.WriteTo(api.Impatient(w, r)); err != nil {
-		panic(http.ErrAbortHandler)
-	}
+	api.SendFile(w, r, f)
 	return nil
 }
 

@@ -1,11 +1,12 @@
-import type { LanguageModelV3, LanguageModelV3CallOptions, LanguageModelV3FunctionTool } from "@ai-sdk/provider";
-import { randomId } from "../bytes.js";
+import type { LanguageModelV3, LanguageModelV3CallOptions } from "@ai-sdk/provider";
+import { randomId, toBase64 } from "../bytes.js";
 import type { Chat, Message } from "../chat.js";
 import { BerthClient } from "../client.js";
-import { BerthError, type Connection, withHeaders } from "../http.js";
+import { BerthError, type Connection, failsWith, withHeaders } from "../http.js";
 import type { StreamOptions } from "../resume.js";
 import type { Answer, Call, ChatEvent, Schemas } from "../types.js";
-import { type AgentChoice, defined, ready } from "./agent.js";
+import { type AgentChoice, defined } from "./agent.js";
+import { configure } from "./configure.js";
 import { toParts } from "./parts.js";
 import { type Prompt, dataOf, madeUpId, readPrompt, warningsOf } from "./prompt.js";
 import { settled } from "./prose.js";
@@ -23,6 +24,8 @@ export interface BerthConfig extends Connection, Pick<StreamOptions, "resumeWind
 export type BerthProviderOptions = {
   /** The chat to go on with, or to make. With none, each message gets a new chat. */
   chatId?: string;
+  /** The id of the user's last message. A repeat then gets the same turn, and `useBerthChat` can edit it. */
+  messageId?: string;
 };
 
 /** A coding agent on a berth server, as a model of the AI SDK's. */
@@ -63,7 +66,11 @@ async function begin(
   const { abortSignal: signal } = options;
   signal?.throwIfAborted();
   const prompt = readPrompt(options.prompt);
-  const given = (options.providerOptions?.berth as BerthProviderOptions | undefined)?.chatId;
+  const { chatId: given, messageId } = (options.providerOptions?.berth ?? {}) as BerthProviderOptions;
+  if ([given, messageId].some((id) => id !== undefined && typeof id !== "string")) {
+    throw new BerthError("invalid_request", "providerOptions.berth: chatId and messageId must be strings.");
+  }
+  const warnings = warningsOf(options);
   const chatId = given ?? madeUpId(prompt, "berth", "chatId") ?? `ai_${randomId()}`;
   const connection = withHeaders(config, options.headers);
   const chat = new BerthClient(connection).chat(chatId);
@@ -73,8 +80,13 @@ async function begin(
   if (prompt.answers.size > 0) {
     turn = await goOn(chat, prompt.answers, { signal, resumeWindow: config.resumeWindow });
   } else {
-    const info = await configure(chat, { ...config, ...connection }, prompt, tools, signal);
-    turn = { info, after: 0, events: await send(chat, await messageOf(chat, prompt, options, info), config, signal) };
+    const info = await configure(
+      chat,
+      { ...config, ...connection },
+      { system: prompt.system, tools, signal, warnings },
+    );
+    const message = { ...(await messageOf(chat, prompt, options, info)), message_id: messageId };
+    turn = { info, after: 0, events: await send(chat, message, config, signal) };
   }
   const parts = toParts(filter(turn.events), {
     after: turn.after,
@@ -84,49 +96,11 @@ async function begin(
       (call.kind === "approval" || tools.some((tool) => tool.name === call.name)) &&
       (await chat.calls()).some((pending) => pending.id === call.id),
   });
-  return { parts, signal, warnings: warningsOf(options), cancel: () => chat.cancel() };
+  return { parts, signal, warnings, cancel: () => chat.cancel() };
 }
 
-const isBrowser = ({ name }: { name: string }): boolean => /^(getFormSnapshot|executeFormActions)$/.test(name);
-
-function failsWith(code: string): (error: unknown) => undefined {
-  return (error) => {
-    if (!(error instanceof BerthError && error.code === code)) throw error;
-  };
-}
-
-/** Gives the chat this call's system prompt and tools, and makes it if need be. */
-async function configure(
-  chat: Chat,
-  config: BerthConfig,
-  prompt: Prompt,
-  tools: LanguageModelV3FunctionTool[],
-  signal: AbortSignal | undefined,
-): Promise<Schemas["Chat"]> {
-  const { agent, chat: fields = {} } = config;
-  const built = typeof agent === "string" ? {} : await ready(agent, { ...config, signal });
-  const client = tools
-    .filter((tool) => !isBrowser(tool))
-    .map(({ name, description, inputSchema }) => ({ name, description, input_schema: inputSchema }))
-    .concat((fields.tools?.client ?? []) as never);
-  const browser = fields.tools?.browser ?? (tools.some(isBrowser) || undefined);
-  const instructions = [fields.instructions, prompt.system].filter(Boolean).join("\n\n") || undefined;
-  const update = () => chat.update({ instructions, tools: { client, browser } });
-  const existing = await update().catch(failsWith("chat_not_found"));
-  if (existing) return existing;
-
-  const own = defined({ ...fields.tools, browser, client: client.length > 0 ? client : undefined });
-  const made = await new BerthClient(config)
-    .newChat({
-      ...fields,
-      ...defined({ cli: built.type, snapshot_id: built.snapshotId, network: built.network, instructions }),
-      ...(typeof agent === "string" && { agent }),
-      ...(Object.keys(own).length > 0 && { tools: own }),
-      id: chat.id,
-    })
-    .catch(failsWith("chat_exists"));
-  return made ? chat.get() : update();
-}
+/** Files up to this size in all go with the message, and so are written only if its turn starts. */
+const maxInline = 10 << 20;
 
 async function messageOf(
   chat: Chat,
@@ -136,13 +110,16 @@ async function messageOf(
 ): Promise<Message> {
   const files: Schemas["Attachment"][] = [];
   const names = new Set<string>();
+  let room = maxInline;
   for (const file of prompt.files) {
     const base = file.filename?.split(/[/\\]/).pop() || `attachment.${/\/(\w+)/.exec(file.mediaType)?.[1] ?? "bin"}`;
     let name = base;
     for (let n = 1; names.has(name); n++) name = `${n}-${base}`;
     names.add(name);
     const data = dataOf(file);
-    files.push(data instanceof URL ? { name, url: data.href } : { path: (await chat.upload(name, data)).path });
+    if (data instanceof URL) files.push({ name, url: data.href });
+    else if ((room -= data.length) >= 0) files.push({ name, content_base64: toBase64(data) });
+    else files.push({ path: (await chat.upload(name, data)).path });
   }
   let message = prompt.text;
   if (responseFormat?.type === "json") {
@@ -166,7 +143,10 @@ async function send(
   // With no signal: a request that is abandoned may still start a turn, which nobody would then cancel.
   const start = async (): Promise<AsyncIterable<ChatEvent>> => {
     signal?.throwIfAborted();
-    const events = chat.send(message, { resumeWindow });
+    const events = chat.send(message, {
+      resumeWindow,
+      idempotencyKey: message.message_id && encodeURIComponent(message.message_id),
+    });
     await events.next(); // turn.started
     return events;
   };

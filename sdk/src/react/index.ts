@@ -15,7 +15,7 @@ export interface UseBerthChatOptions<Message extends UIMessage = UIMessage>
   /** What the agent may read and fill. */
   page?: PageOptions;
   /** The client tools, by name. What one throws reaches the agent. */
-  tools?: Record<string, (input: never) => unknown>;
+  tools?: Record<string, (input: never, call: { id: string }) => unknown>;
   /** A route of the app's own to send messages to, which calls `streamText` with this chat's id. */
   api?: string;
   /** The least time between renders while text streams, in milliseconds. By default 50. */
@@ -53,11 +53,11 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
     onToolCall({ toolCall: { toolName, toolCallId, input, dynamic } }) {
       if (dynamic) return; // It runs in the sandbox.
       const { page, tools } = latest.current;
-      const handlers: Record<string, (input: never) => unknown> = { ...browserTools(page), ...tools };
-      if (!Object.hasOwn(handlers, toolName)) return; // The backend runs it, or the app adds its output.
+      const handlers: NonNullable<typeof tools> = { ...browserTools(page), ...tools };
+      if (!Object.hasOwn(handlers, toolName)) return void awaitOthers(toolCallId).catch(() => undefined);
       const add = (result: object) => helpers.current.addToolOutput({ tool: toolName, toolCallId, ...result } as never);
       // Not awaited: useChat takes an output only after this has returned.
-      void new Promise((resolve) => resolve(handlers[toolName]?.(input as never))).then(
+      void new Promise((resolve) => resolve(handlers[toolName]?.(input as never, { id: toolCallId }))).then(
         (output) => add({ output: output ?? null }),
         (error: unknown) =>
           add({ state: "output-error", errorText: error instanceof Error ? error.message : causeOf(error) }),
@@ -66,10 +66,23 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
   });
   const helpers = useRef(chat);
   useEffect(() => void (helpers.current = chat));
+  const active = useRef<Session>(undefined);
+
+  /** The backend runs this tool, or the app adds its output. If neither tells this page, it catches up by itself. */
+  async function awaitOthers(id: string): Promise<void> {
+    const open = (): boolean =>
+      active.current === session &&
+      questionsOf(helpers.current.messages.at(-1)).some((part) => part.toolCallId === id && isOpen(part));
+    await session.whilePending(id, open);
+    if (!open() || helpers.current.status !== "ready") return;
+    helpers.current.setMessages(await session.history());
+    if (session.resumeAfter !== undefined) await helpers.current.resumeStream();
+  }
 
   useEffect(() => {
     browserTools(); // From now on it notices a password that is shown.
     const life = new AbortController();
+    active.current = session;
     session.history<Message>(life.signal).then(
       (messages) => {
         if (life.signal.aborted) return;
@@ -87,7 +100,10 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
         latest.current.onError?.(error);
       },
     );
-    return () => life.abort();
+    return () => {
+      active.current = undefined;
+      life.abort();
+    };
   }, [session]);
 
   const stop = useCallback(async () => {
@@ -97,7 +113,7 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
       if (helpers.current.status === "submitted") await helpers.current.stop();
       await session.cancel();
       const last = helpers.current.messages.at(-1);
-      if (last && isWaiting(last)) helpers.current.setMessages(await session.history(new AbortController().signal));
+      if (last && isWaiting(last)) helpers.current.setMessages(await session.history());
     } finally {
       stopped.current = false;
     }
@@ -123,15 +139,31 @@ function transportOf<Message extends UIMessage>(session: Session, api: string | 
   if (api === undefined) return direct;
   const own = new DefaultChatTransport<Message>({ api });
   return {
-    // berth's own stream shows a command that needs approval as the page's, which streamText would try to run.
-    sendMessages: (request) => own.sendMessages({ ...request, messages: request.messages.map(runByProvider) }),
+    sendMessages(request) {
+      const { trigger, messageId, messages } = request;
+      const last = messages.at(-1);
+      // Only berth's own route can rewind.
+      if (trigger === "regenerate-message" || (last?.role === "user" && last.id === messageId))
+        return direct.sendMessages(request);
+      return own.sendMessages({
+        ...request,
+        messages: messages.map((message) => forProvider(message, message === last)),
+      });
+    },
     reconnectToStream: (request) => direct.reconnectToStream(request),
   };
 }
 
-const runByProvider = <Message extends UIMessage>(message: Message): Message => ({
+/**
+ * streamText would download earlier files again, which berth has. And it would try to run a command that needs approval,
+ * since berth's own stream shows that as the page's.
+ */
+const forProvider = <Message extends UIMessage>(message: Message, last: boolean): Message => ({
   ...message,
-  parts: message.parts.map((part) => (part.type === "dynamic-tool" ? { ...part, providerExecuted: true } : part)),
+  parts: message.parts.map((part) => {
+    if (part.type === "file" && !last) return { type: "text", text: `[Attached: ${part.filename ?? part.mediaType}]` };
+    return part.type === "dynamic-tool" ? { ...part, providerExecuted: true } : part;
+  }),
 });
 
 interface ToolPart {

@@ -31,7 +31,7 @@ export class Session {
     return `/v1/ai/chat/${encodeURIComponent(this.chatId)}`;
   }
 
-  async history<Message>(signal: AbortSignal): Promise<Message[]> {
+  async history<Message>(signal?: AbortSignal): Promise<Message[]> {
     const response = await this.#request("GET", `${this.#path}/messages`, { signal, expect: "json" });
     const reply = (await response.json()) as { messages: Message[]; resume_after?: number };
     this.resumeAfter = reply.resume_after;
@@ -40,6 +40,14 @@ export class Session {
 
   async cancel(): Promise<void> {
     await this.#request("POST", `${chatPath(this.chatId)}/cancel`);
+  }
+
+  /** Resolves when a call has ended, or `wanted` no longer holds. */
+  async whilePending(id: string, wanted: () => boolean): Promise<void> {
+    for (await pause(1000); wanted(); await pause(1000)) {
+      const response = await this.#request("GET", `${chatPath(this.chatId)}/calls`, { expect: "json" });
+      if (!((await response.json()) as { calls: { id: string }[] }).calls.some((call) => call.id === id)) return;
+    }
   }
 
   /** Stands in for `fetch` in useChat's transport: a POST sends, and a GET resumes. */
@@ -93,6 +101,9 @@ export class Session {
     this.#renewAt = Infinity;
     this.#token = Promise.resolve(this.options().getToken()).then((reply) => {
       if (typeof reply === "string") return reply;
+      if (typeof (reply as { token?: unknown } | null)?.token !== "string") {
+        throw new BerthError("no_token", `getToken gave no token, but ${JSON.stringify(reply)}`, { status: 403 });
+      }
       if (reply.expires_at) this.#renewAt = Date.now() + 0.8 * (Date.parse(reply.expires_at) - Date.now());
       return reply.token;
     });

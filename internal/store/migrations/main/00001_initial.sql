@@ -9,8 +9,11 @@ CREATE TABLE snapshots (
     cache_key  TEXT   NOT NULL, -- a hash of all that went into it
     content    TEXT   NOT NULL, -- JSON: store.Content
     checkpoint TEXT   NOT NULL, -- on top of its layers; or ''
-    created_at BIGINT NOT NULL
+    sandbox_id TEXT   NOT NULL, -- that it was taken of; or ''
+    created_at BIGINT NOT NULL,
+    expires_at BIGINT NOT NULL  -- or 0
 );
+CREATE INDEX snapshots_by_expiry ON snapshots (expires_at) WHERE expires_at > 0;
 CREATE INDEX snapshots_by_key ON snapshots (cache_key, created_at);
 
 CREATE TABLE sandboxes (
@@ -22,6 +25,18 @@ CREATE TABLE sandboxes (
     created_at  BIGINT NOT NULL
 );
 CREATE INDEX sandboxes_by_snapshot ON sandboxes (snapshot_id);
+
+-- Sandboxes that an app drives by itself. A row outlives its sandbox, and keeps it until stopped_at is set.
+CREATE TABLE plain_sandboxes (
+    id          TEXT   PRIMARY KEY,
+    tenant      TEXT   NOT NULL DEFAULT 'default',
+    snapshot_id TEXT   NOT NULL,
+    network     TEXT   NOT NULL, -- JSON: gateway.Policy
+    created_at  BIGINT NOT NULL,
+    timeout     BIGINT NOT NULL, -- nanoseconds from created_at; or 0
+    stopped_at  BIGINT NOT NULL  -- or 0
+);
+CREATE INDEX plain_sandboxes_by_age ON plain_sandboxes (created_at);
 
 CREATE TABLE chats (
     chat_key      TEXT    PRIMARY KEY, -- ours; sorts by age, and is never reused
@@ -71,6 +86,7 @@ CREATE TABLE turns (
     message_id      TEXT    NOT NULL, -- the client's; or ''
     status          TEXT    NOT NULL, -- 'running', or an event.Status
     diagnostics     TEXT    NOT NULL DEFAULT '',
+    start_id        TEXT    REFERENCES snapshots (id), -- its files at the start, if they were not its parent's
     -- The chat as of the turn's end.
     snapshot_id     TEXT    REFERENCES snapshots (id),
     session         TEXT    NOT NULL DEFAULT '',
@@ -79,6 +95,7 @@ CREATE TABLE turns (
     UNIQUE (chat_key, idempotency_key)
 );
 CREATE INDEX turns_by_snapshot ON turns (snapshot_id);
+CREATE INDEX turns_by_start ON turns (start_id) WHERE start_id IS NOT NULL;
 CREATE UNIQUE INDEX turns_running ON turns (chat_key) WHERE status = 'running';
 
 CREATE TABLE events (

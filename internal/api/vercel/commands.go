@@ -1,0 +1,135 @@
+package vercel
+
+import (
+	"net/http"
+	"path"
+	"syscall"
+	"unicode/utf8"
+
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/plain"
+	"github.com/berth/berth/internal/sandbox"
+)
+
+// ndjson has no charset, since the SDK compares the whole header.
+const ndjson = "application/x-ndjson"
+
+func wireCommand(r *http.Request, c *plain.Command) object {
+	return object{"command": object{
+		"id": c.ID, "sandboxId": r.PathValue("id"), "name": c.Args[0], "args": c.Args[1:], "cwd": c.Dir,
+		"startedAt": c.StartedAt.UnixMilli(), "exitCode": c.ExitCode(),
+	}}
+}
+
+// inside resolves a path as the SDK means it. It leaves ".." for the guest, which can see the links on the way.
+func inside(dir, name string) string {
+	switch {
+	case name == "":
+		return dir
+	case path.IsAbs(name):
+		return name
+	}
+	return dir + "/" + name
+}
+
+func (s *server) run(w http.ResponseWriter, r *http.Request) error {
+	var q struct {
+		Command, Cwd string
+		Args         []string
+		Env          map[string]string
+		Wait         bool
+		Sudo         bool // Every command is the sandbox's root.
+	}
+	if err := readBody(w, r, &q); err != nil {
+		return err
+	}
+	cmd := sandbox.Command{Args: append([]string{q.Command}, q.Args...), Env: q.Env, Dir: inside(cwd, q.Cwd)}
+	c, err := s.Plain.Run(r.Context(), r.PathValue("id"), cmd)
+	if err != nil {
+		return err
+	}
+	if !q.Wait {
+		return reply(w, wireCommand(r, c), nil)
+	}
+	out := s.OpenStream(w, ndjson)
+	defer out.Close()
+	_ = out.SendJSON(wireCommand(r, c))
+	select {
+	case <-c.Done():
+		_ = out.SendJSON(wireCommand(r, c))
+	case <-r.Context().Done():
+		c.Kill()
+	}
+	return nil
+}
+
+func (s *server) withCommand(h func(http.ResponseWriter, *http.Request, *plain.Command) error) api.Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		c, err := s.Plain.Command(r.Context(), r.PathValue("id"), r.PathValue("cmd"))
+		if err != nil {
+			return err
+		}
+		return h(w, r, c)
+	}
+}
+
+func (s *server) getCommand(w http.ResponseWriter, r *http.Request, c *plain.Command) error {
+	if r.URL.Query().Get("wait") != "true" {
+		return reply(w, wireCommand(r, c), nil)
+	}
+	out := s.OpenStream(w, "application/json") // which may begin with blank lines
+	defer out.Close()
+	select {
+	case <-c.Done():
+		_ = out.SendJSON(wireCommand(r, c))
+	case <-r.Context().Done():
+	}
+	return nil
+}
+
+func kill(w http.ResponseWriter, r *http.Request, c *plain.Command) error {
+	q := struct{ Signal int }{int(syscall.SIGTERM)}
+	if err := readBody(w, r, &q); err != nil {
+		return err
+	}
+	if q.Signal < 0 || q.Signal > 64 {
+		return invalid("signal must be from 0 to 64.")
+	}
+	c.Signal(syscall.Signal(q.Signal))
+	return reply(w, wireCommand(r, c), nil)
+}
+
+// logs sends a command's output as text, from its start to its end.
+func (s *server) logs(w http.ResponseWriter, r *http.Request, c *plain.Command) error {
+	out := s.OpenStream(w, ndjson)
+	defer out.Close()
+	partial := make(map[string][]byte) // the start of a character, by stream
+	for chunk, err := range c.Output.Follow(r.Context()) {
+		if err != nil {
+			f := api.Explain(r, err)
+			_ = out.SendJSON(object{"stream": "error", "data": object{"code": f.Code, "message": f.Message}})
+			return nil
+		}
+		name := map[bool]string{false: "stdout", true: "stderr"}[chunk.Stderr]
+		var text []byte
+		if text, partial[name] = cutPartial(append(partial[name], chunk.Data...)); len(text) > 0 {
+			_ = out.SendJSON(object{"stream": name, "data": string(text)}) // A client that has gone ends the context.
+		}
+	}
+	for name, rest := range partial {
+		if len(rest) > 0 {
+			_ = out.SendJSON(object{"stream": name, "data": string(rest)})
+		}
+	}
+	return nil
+}
+
+// cutPartial cuts text before a last character that is not whole.
+func cutPartial(text []byte) (whole, rest []byte) {
+	for i := len(text) - 1; i >= max(0, len(text)-utf8.UTFMax); i-- {
+		if utf8.RuneStart(text[i]) && !utf8.FullRune(text[i:]) {
+			return text[:i], text[i:]
+		}
+	}
+	return text, nil
+}

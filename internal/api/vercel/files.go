@@ -1,0 +1,109 @@
+package vercel
+
+import (
+	"archive/tar"
+	"cmp"
+	"compress/flate"
+	"compress/gzip"
+	"errors"
+	"io"
+	"io/fs"
+	"net/http"
+	"strings"
+	"syscall"
+
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/plain"
+	"github.com/berth/berth/internal/sandbox"
+)
+
+func (s *server) withSandbox(h func(http.ResponseWriter, *http.Request, *sandbox.Sandbox) error) api.Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		box, release, err := s.Plain.Use(r.Context(), r.PathValue("id"))
+		if err != nil {
+			return err
+		}
+		defer release()
+		return h(w, r, box)
+	}
+}
+
+func readPath(w http.ResponseWriter, r *http.Request) (string, error) {
+	var q struct{ Path, Cwd string }
+	err := readBody(w, r, &q)
+	if err == nil && (q.Path == "" || strings.ContainsRune(q.Path+q.Cwd, 0)) {
+		err = invalid("path must not be empty, or have a NUL.")
+	}
+	return inside(inside(cwd, q.Cwd), q.Path), err
+}
+
+func makeDir(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox) error {
+	name, err := readPath(w, r)
+	if err == nil {
+		err = plain.MakeDir(r.Context(), box, name)
+	}
+	return reply(w, object{}, err)
+}
+
+func readFile(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox) error {
+	name, err := readPath(w, r)
+	if err != nil {
+		return err
+	}
+	f, err := box.Open(r.Context(), name)
+	if errors.Is(err, syscall.ENOTDIR) {
+		return fault.NotFound.New("file_not_found", "There is no file %.200q.", name)
+	}
+	if err != nil {
+		return err
+	}
+	api.SendFile(w, r, f)
+	return nil
+}
+
+// writeFiles takes a gzipped tar. The guest writes each file, so no name or link can lead out of the sandbox.
+func writeFiles(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox) error {
+	api.Impatient(w, r)
+	body, err := api.Limit(w, r, chat.MaxUpload)
+	if err != nil {
+		return err
+	}
+	unzipped, err := gzip.NewReader(body)
+	if err != nil {
+		return badArchive(err)
+	}
+	archive, dir := tar.NewReader(http.MaxBytesReader(w, unzipped, chat.MaxUpload)), inside(cwd, r.Header.Get("X-Cwd"))
+	for {
+		entry, err := archive.Next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return reply(w, object{}, nil)
+		case err != nil:
+		case entry.Size > chat.MaxUpload:
+			err = &http.MaxBytesError{Limit: chat.MaxUpload}
+		case entry.Typeflag == tar.TypeReg:
+			err = box.WriteFile(r.Context(), inside(dir, entry.Name), archive, cmp.Or(fs.FileMode(entry.Mode).Perm(), 0o644))
+		case entry.Typeflag == tar.TypeDir:
+			err = plain.MakeDir(r.Context(), box, inside(dir, entry.Name))
+		default:
+			err = invalid("The archive's entry %.200q is neither a file nor a directory.", entry.Name)
+		}
+		if err != nil {
+			return badArchive(err)
+		}
+	}
+}
+
+// badArchive explains the errors that are the archive's own, and passes on the rest.
+func badArchive(err error) error {
+	_, corrupt := errors.AsType[flate.CorruptInputError](err)
+	for _, known := range []error{io.EOF, io.ErrUnexpectedEOF, gzip.ErrHeader, gzip.ErrChecksum, tar.ErrHeader, tar.ErrFieldTooLong} {
+		corrupt = corrupt || errors.Is(err, known)
+	}
+	if corrupt {
+		return fault.Malformed.New("malformed_request", "The body is not a whole gzipped tar: %v.", err)
+	}
+	return err
+}

@@ -1,0 +1,161 @@
+package vercel
+
+import (
+	"cmp"
+	"net/http"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/plain"
+	"github.com/berth/berth/internal/store"
+)
+
+const (
+	region = "berth"
+	cwd    = "/vercel/sandbox"
+)
+
+type createRequest struct {
+	ProjectID     string // berth has no projects.
+	Ports         []int
+	Resources     *struct{ Vcpus float64 }
+	Runtime       string
+	Timeout       *float64
+	NetworkPolicy *policy
+	Source        *struct {
+		Type, SnapshotID                  string
+		URL, Username, Password, Revision string
+		Depth                             int
+	}
+}
+
+func (q createRequest) params() (p plain.Params, err error) {
+	switch {
+	case len(q.Ports) > 0:
+		return p, unsupported("ports", "the SDK builds their addresses on Vercel's own domain")
+	case q.Resources != nil:
+		return p, unsupported("resources", "a sandbox shares the machine's CPUs and memory")
+	}
+	if p.Runtime = q.Runtime; q.Timeout != nil {
+		p.Timeout, err = duration("timeout", *q.Timeout)
+	}
+	if q.NetworkPolicy != nil && err == nil {
+		p.Network, err = q.NetworkPolicy.translate()
+	}
+	switch source := q.Source; {
+	case source == nil || err != nil:
+	case source.Type == "snapshot" && source.SnapshotID != "":
+		p.SnapshotID = source.SnapshotID
+	case (source.Type == "git" || source.Type == "tarball") && source.URL != "":
+		p.Source = plain.Source{
+			URL: source.URL, Git: source.Type == "git", Username: source.Username, Password: source.Password, Revision: source.Revision, Depth: source.Depth,
+		}
+	default:
+		err = invalid(`source must be a "snapshot" with a snapshotId, or "git" or a "tarball" with a url.`)
+	}
+	return p, err
+}
+
+// A policy is a network policy as the SDK sends it.
+type policy struct {
+	Mode           string   `json:"mode"`
+	AllowedDomains []string `json:"allowedDomains,omitempty"`
+	AllowedCIDRs   []string `json:"allowedCIDRs,omitempty"`
+	DeniedCIDRs    []string `json:"deniedCIDRs,omitempty"`
+}
+
+func (p policy) translate() (gateway.Policy, error) {
+	switch {
+	case len(p.AllowedCIDRs)+len(p.DeniedCIDRs) > 0:
+		return nil, unsupported("networkPolicy.subnets", "berth's policies are by host name")
+	case p.Mode == "allow-all", p.Mode == "custom" && slices.Contains(p.AllowedDomains, "*"):
+		return gateway.Policy{gateway.Public}, nil
+	case p.Mode == "deny-all", p.Mode == "custom" && len(p.AllowedDomains) == 0:
+		return gateway.Policy{gateway.None}, nil
+	case p.Mode == "custom":
+		return p.AllowedDomains, nil
+	}
+	return nil, invalid(`networkPolicy's mode must be "allow-all", "deny-all" or "custom".`)
+}
+
+func wirePolicy(p gateway.Policy) policy {
+	switch {
+	case slices.Equal(p, gateway.Policy{gateway.Public}):
+		return policy{Mode: "allow-all"}
+	case len(p) == 0 || p[0] == gateway.None:
+		return policy{Mode: "deny-all"}
+	}
+	return policy{Mode: "custom", AllowedDomains: p}
+}
+
+func wireSandbox(p store.Plain) object {
+	created := p.CreatedAt.UnixMilli()
+	wire := object{
+		"id": p.ID, "status": "running", "region": region, "runtime": "snapshot", "vcpus": runtime.NumCPU(), "memory": 0, "cwd": cwd,
+		"timeout": p.Timeout.Milliseconds(), "sourceSnapshotId": p.SnapshotID,
+		"requestedAt": created, "createdAt": created, "startedAt": created, "updatedAt": created,
+	}
+	if p.Network != nil {
+		wire["networkPolicy"] = wirePolicy(p.Network)
+	}
+	if stopped := p.StoppedAt.UnixMilli(); p.Stopped() {
+		wire["status"], wire["stoppedAt"], wire["updatedAt"], wire["duration"] = "stopped", stopped, stopped, stopped-created
+	}
+	return wire
+}
+
+func replySandbox(w http.ResponseWriter) func(store.Plain, error) error {
+	return func(p store.Plain, err error) error {
+		return reply(w, object{"sandbox": wireSandbox(p), "routes": []object{}}, err)
+	}
+}
+
+func (s *server) create(w http.ResponseWriter, r *http.Request) error {
+	var q createRequest
+	err := readBody(w, r, &q)
+	params, invalid := q.params()
+	if err := cmp.Or(err, invalid); err != nil {
+		return err
+	}
+	return replySandbox(w)(s.Plain.Create(r.Context(), params))
+}
+
+func (s *server) get(w http.ResponseWriter, r *http.Request) error {
+	return replySandbox(w)(s.Plain.Get(r.Context(), r.PathValue("id")))
+}
+
+func (s *server) list(w http.ResponseWriter, r *http.Request) error {
+	p, err := readPage(r)
+	if err != nil {
+		return err
+	}
+	all, err := s.Plain.List(r.Context(), p.since, p.until, p.limit+maxTies)
+	items, pagination := cut(p, all, func(p store.Plain) time.Time { return p.CreatedAt }, wireSandbox)
+	return reply(w, object{"sandboxes": items, "pagination": pagination}, err)
+}
+
+func (s *server) stop(w http.ResponseWriter, r *http.Request) error {
+	return replySandbox(w)(s.Plain.Stop(r.Context(), r.PathValue("id")))
+}
+
+func (s *server) extend(w http.ResponseWriter, r *http.Request) error {
+	var q struct{ Duration float64 }
+	err := readBody(w, r, &q)
+	by, invalid := duration("duration", q.Duration)
+	if err := cmp.Or(err, invalid); err != nil {
+		return err
+	}
+	return replySandbox(w)(s.Plain.Extend(r.Context(), r.PathValue("id"), by))
+}
+
+func (s *server) setNetwork(w http.ResponseWriter, r *http.Request) error {
+	var q policy
+	err := readBody(w, r, &q)
+	network, invalid := q.translate()
+	if err := cmp.Or(err, invalid); err != nil {
+		return err
+	}
+	return replySandbox(w)(s.Plain.SetNetwork(r.Context(), r.PathValue("id"), network))
+}

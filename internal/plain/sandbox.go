@@ -1,0 +1,234 @@
+package plain
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/store"
+)
+
+// The limits on a sandbox's life.
+const (
+	defaultTimeout = 5 * time.Minute
+	MaxTimeout     = 24 * time.Hour
+)
+
+// ErrStopped is the error of work on a sandbox that has stopped.
+var ErrStopped = fault.Conflict.New("sandbox_stopped", "The sandbox has stopped.")
+
+// Params describe a new sandbox. Every field is optional.
+type Params struct {
+	SnapshotID string
+	Source     Source
+	Runtime    string // such as "node22", which the snapshot must have
+	Network    gateway.Policy
+	Timeout    time.Duration
+}
+
+func invalid(format string, args ...any) error {
+	return fault.Invalid.New("invalid_request", format, args...)
+}
+
+var errTooLong = invalid("timeout: a sandbox lasts at most %s.", MaxTimeout)
+
+// Create makes a sandbox, live and with its source in the workspace.
+func (s *Service) Create(ctx context.Context, p Params) (record store.Plain, err error) {
+	if p.Timeout > MaxTimeout {
+		return record, errTooLong
+	}
+	snap, err := s.Snapshot(ctx, cmp.Or(p.SnapshotID, s.cfg.DefaultSnapshot))
+	if err = cmp.Or(err, s.cfg.Gateway.CheckPolicy(p.Network)); err != nil {
+		return record, err
+	}
+	record = store.Plain{SnapshotID: snap.ID, Network: p.Network, Timeout: cmp.Or(p.Timeout, defaultTimeout)}
+	if record.ID, err = s.cfg.Fleet.Create(ctx, snap.ID); err != nil {
+		return record, err
+	}
+	st, unlock, err := s.lock(record.ID)
+	if err != nil {
+		return record, err
+	}
+	defer unlock()
+	live, release, err := s.cfg.Fleet.Acquire(ctx, record.ID)
+	if err == nil {
+		st.release, err = release, s.prepare(ctx, live, p)
+	}
+	if record.CreatedAt = store.Now(); err == nil {
+		err = s.cfg.DB.SavePlain(ctx, record)
+	}
+	if err != nil {
+		return record, errors.Join(err, s.discard(ctx, st, record.ID))
+	}
+	s.arm(st, record)
+	return record, nil
+}
+
+// arm has a sandbox stopped at its timeout.
+func (s *Service) arm(st *state, record store.Plain) {
+	if st.timeout != nil {
+		st.timeout.Stop()
+	}
+	st.timeout = time.AfterFunc(time.Until(record.CreatedAt.Add(record.Timeout)), func() {
+		_, err := s.change(s.ctx, record.ID, func(st *state, now *store.Plain) error {
+			if now.Timeout != record.Timeout { // It was extended just now.
+				return nil
+			}
+			return s.stop(s.ctx, st, now)
+		})
+		if err != nil && !errors.Is(err, ErrStopped) && s.ctx.Err() == nil {
+			slog.Error("cannot stop a sandbox at its timeout", "sandbox", record.ID, "error", err)
+		}
+	})
+}
+
+// Get returns a sandbox, with the policy that is in force there.
+func (s *Service) Get(ctx context.Context, id string) (store.Plain, error) {
+	record, err := s.cfg.DB.Plain(ctx, id)
+	if owner, ownerErr := s.cfg.Chats.OfSandbox(ctx, id); ownerErr == nil {
+		record.Network = owner.Settings.Network
+	}
+	return record, err
+}
+
+// List returns the newest sandboxes that were made between two times, those of chats included.
+func (s *Service) List(ctx context.Context, since, until time.Time, limit int) ([]store.Plain, error) {
+	return s.cfg.DB.Plains(ctx, since, until, limit)
+}
+
+// change calls f on a sandbox that has not stopped, with nothing else changing it.
+func (s *Service) change(ctx context.Context, id string, f func(*state, *store.Plain) error) (store.Plain, error) {
+	st, unlock, err := s.lock(id)
+	if err != nil {
+		return store.Plain{}, err
+	}
+	defer unlock()
+	record, err := s.Get(ctx, id)
+	if err == nil && record.Stopped() {
+		err = ErrStopped
+	}
+	if err == nil {
+		err = f(st, &record)
+	}
+	return record, err
+}
+
+// Use returns a sandbox, live until release is called.
+func (s *Service) Use(ctx context.Context, id string) (box *sandbox.Sandbox, release func(), err error) {
+	_, err = s.change(ctx, id, func(st *state, record *store.Plain) error {
+		box, release, err = s.acquire(ctx, st, *record)
+		return err
+	})
+	return box, release, err
+}
+
+func (s *Service) acquire(ctx context.Context, st *state, record store.Plain) (_ *sandbox.Sandbox, release func(), err error) {
+	if st.release == nil && record.Timeout > 0 { // The server has restarted.
+		if _, st.release, err = s.cfg.Fleet.Acquire(ctx, record.ID); err != nil {
+			return nil, nil, err
+		}
+	}
+	switch owner, err := s.cfg.Chats.OfSandbox(ctx, record.ID); {
+	case err == nil:
+		return s.cfg.Chats.Sandbox(ctx, owner)
+	case !errors.Is(err, chat.ErrNoChat):
+		return nil, nil, err
+	}
+	var live *fleet.Live
+	if live, release, err = s.cfg.Fleet.Acquire(ctx, record.ID); err != nil {
+		return nil, nil, err
+	}
+	live.Link.SetAccess(gateway.Access{Policy: record.Network})
+	return live.Sandbox, release, nil
+}
+
+// Extend moves a sandbox's timeout on, if it has one.
+func (s *Service) Extend(ctx context.Context, id string, by time.Duration) (store.Plain, error) {
+	return s.change(ctx, id, func(st *state, record *store.Plain) error {
+		if record.Timeout == 0 {
+			return nil
+		}
+		if record.Timeout += by; record.Timeout > MaxTimeout {
+			return errTooLong
+		}
+		err := s.cfg.DB.SavePlain(ctx, *record)
+		if err == nil {
+			s.arm(st, *record)
+		}
+		return err
+	})
+}
+
+// SetNetwork changes a sandbox's policy at once, and closes its connections.
+func (s *Service) SetNetwork(ctx context.Context, id string, policy gateway.Policy) (store.Plain, error) {
+	return s.change(ctx, id, func(st *state, record *store.Plain) error {
+		if owner, err := s.cfg.Chats.OfSandbox(ctx, id); err == nil {
+			return fault.Conflict.New("sandbox_has_chat", "networkPolicy: this sandbox follows the network of the chat %q. Change that.", owner.ID)
+		}
+		record.Network = policy
+		if err := s.cfg.Gateway.CheckPolicy(policy); err != nil {
+			return err
+		}
+		if err := s.cfg.DB.SavePlain(ctx, *record); err != nil {
+			return err
+		}
+		_, release, err := s.acquire(context.WithoutCancel(ctx), st, *record)
+		if err == nil {
+			release()
+		}
+		return err
+	})
+}
+
+// Stop ends a sandbox's processes, a chat's turn included. Its files go, unless a chat has them. A repeat is harmless.
+func (s *Service) Stop(ctx context.Context, id string) (store.Plain, error) {
+	record, err := s.change(ctx, id, func(st *state, record *store.Plain) error {
+		if _, err := s.cfg.Chats.OfSandbox(ctx, id); err == nil {
+			if err := s.halt(ctx, st, id); err != nil {
+				return err
+			}
+		}
+		return s.stop(ctx, st, record)
+	})
+	if errors.Is(err, ErrStopped) {
+		err = nil
+	}
+	return record, err
+}
+
+// halt ends all that runs in a sandbox, and keeps its files.
+func (s *Service) halt(ctx context.Context, st *state, id string) error {
+	st.kill()
+	if err := s.cfg.Chats.CancelIn(ctx, id); err != nil {
+		return err
+	}
+	return s.cfg.Fleet.Park(id)
+}
+
+// stop leaves a chat's work alone, which no timeout of the sandbox's may end.
+func (s *Service) stop(ctx context.Context, st *state, record *store.Plain) error {
+	record.StoppedAt = store.Now()
+	if err := s.cfg.DB.SavePlain(ctx, *record); err != nil {
+		return err
+	}
+	return s.discard(ctx, st, record.ID)
+}
+
+func (s *Service) discard(ctx context.Context, st *state, id string) error {
+	st.kill()
+	if st.timeout != nil {
+		st.timeout.Stop()
+	}
+	if st.release != nil {
+		defer st.release()
+	}
+	st.timeout, st.release = nil, nil
+	return s.cfg.Fleet.Discard(context.WithoutCancel(ctx), id)
+}

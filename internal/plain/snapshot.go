@@ -1,0 +1,41 @@
+package plain
+
+import (
+	"context"
+	"time"
+
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/store"
+)
+
+// TakeSnapshot stops a sandbox, and keeps its files as a snapshot: for lifetime, or with zero for good.
+func (s *Service) TakeSnapshot(ctx context.Context, id string, lifetime time.Duration) (snap store.Snapshot, record store.Plain, err error) {
+	ctx = context.WithoutCancel(ctx)
+	record, err = s.change(ctx, id, func(st *state, record *store.Plain) error {
+		if err := s.halt(ctx, st, id); err != nil {
+			return err
+		}
+		hold := s.cfg.Snapshots.Hold()
+		defer hold.Release()
+		if snap, err = s.cfg.Fleet.Checkpoint(ctx, id); err != nil {
+			return err
+		}
+		if snap.SandboxID = id; lifetime > 0 {
+			snap.ExpiresAt = store.Now().Add(lifetime)
+		}
+		if snap, err = hold.Flatten(ctx, snap); err != nil {
+			return err
+		}
+		return s.stop(ctx, st, record)
+	})
+	return snap, record, err
+}
+
+// Snapshot returns a snapshot that has not expired.
+func (s *Service) Snapshot(ctx context.Context, id string) (store.Snapshot, error) {
+	snap, err := s.cfg.Snapshots.Get(ctx, id)
+	if err == nil && snap.Expired() {
+		err = fault.NotFound.New("snapshot_not_found", "The snapshot %q has expired.", id)
+	}
+	return snap, err
+}

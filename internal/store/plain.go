@@ -1,0 +1,63 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+)
+
+// A Plain is a sandbox as the API for plain sandboxes knows it. It outlives the
+// sandbox's files. A chat's sandbox has one too, with no timeout.
+type Plain struct {
+	ID         string
+	SnapshotID string
+	Network    []string // nil is the operator's default
+	CreatedAt  time.Time
+	Timeout    time.Duration // from CreatedAt; zero is none
+	StoppedAt  time.Time
+}
+
+// Stopped reports whether the sandbox has been stopped.
+func (p Plain) Stopped() bool { return !p.StoppedAt.IsZero() }
+
+const selectPlain = `SELECT * FROM (
+	SELECT id, snapshot_id, network, created_at, timeout, stopped_at FROM plain_sandboxes UNION ALL
+	SELECT id, snapshot_id, 'null', created_at, 0, 0 FROM sandboxes
+		WHERE EXISTS (SELECT 1 FROM chats WHERE sandbox_id = sandboxes.id) AND NOT EXISTS (SELECT 1 FROM plain_sandboxes WHERE id = sandboxes.id)
+	) AS plain `
+
+func scanPlain(rows *sql.Rows, p *Plain) error {
+	return rows.Scan(&p.ID, &p.SnapshotID, asJSON{&p.Network}, millis{&p.CreatedAt}, &p.Timeout, millis{&p.StoppedAt})
+}
+
+// Plain returns a sandbox by its id.
+func (db *DB) Plain(ctx context.Context, id string) (Plain, error) {
+	list, err := query(ctx, db, scanPlain, selectPlain+`WHERE id = $1`, id)
+	return first(list, err, noSandbox(id))
+}
+
+// Plains returns the newest sandboxes that were made after since and before until.
+func (db *DB) Plains(ctx context.Context, since, until time.Time, limit int) ([]Plain, error) {
+	return query(ctx, db, scanPlain, selectPlain+`WHERE created_at > $1 AND created_at < $2 ORDER BY created_at DESC, id LIMIT $3`, since.UnixMilli(), until.UnixMilli(), limit)
+}
+
+// RunningPlains returns the sandboxes that have yet to reach their timeout.
+func (db *DB) RunningPlains(ctx context.Context) ([]Plain, error) {
+	return query(ctx, db, scanPlain, selectPlain+`WHERE stopped_at = 0 AND timeout > 0`)
+}
+
+// SavePlain stores p. It is durable.
+func (db *DB) SavePlain(ctx context.Context, p Plain) error {
+	return db.write(ctx, durable, func(t *tx) {
+		t.exec(`INSERT INTO plain_sandboxes (id, snapshot_id, network, created_at, timeout, stopped_at) VALUES ($1, $2, $3, $4, $5, $6)
+			ON CONFLICT (id) DO UPDATE SET network = $3, timeout = $5, stopped_at = $6`,
+			p.ID, p.SnapshotID, asJSON{&p.Network}, p.CreatedAt.UnixMilli(), int64(p.Timeout), toMillis(p.StoppedAt))
+	})
+}
+
+// ForgetPlains deletes the records of sandboxes that stopped before a time.
+func (db *DB) ForgetPlains(ctx context.Context, before time.Time) error {
+	return db.write(ctx, quick, func(t *tx) {
+		t.exec(`DELETE FROM plain_sandboxes WHERE stopped_at BETWEEN 1 AND $1`, before.UnixMilli())
+	})
+}

@@ -1,0 +1,61 @@
+import type { LanguageModelV3FunctionTool, SharedV3Warning } from "@ai-sdk/provider";
+import type { Chat } from "../chat.js";
+import { BerthClient } from "../client.js";
+import { failsWith } from "../http.js";
+import type { Schemas } from "../types.js";
+import { defined, ready } from "./agent.js";
+import type { BerthConfig } from "./model.js";
+
+interface Wish {
+  system: string | undefined;
+  tools: LanguageModelV3FunctionTool[];
+  signal: AbortSignal | undefined;
+  warnings: SharedV3Warning[];
+}
+
+/** In a chat's metadata: the kinds of tool that the provider has set, and so may take away again. */
+const ownedKey = "berth-sdk.tools";
+
+const isBrowser = ({ name }: { name: string }): boolean => /^(getFormSnapshot|executeFormActions)$/.test(name);
+
+/** Gives the chat this call's system prompt and tools, and makes it if need be. */
+export async function configure(chat: Chat, config: BerthConfig, wish: Wish): Promise<Schemas["Chat"]> {
+  const { agent, chat: fields = {} } = config;
+  const built = typeof agent === "string" ? {} : await ready(agent, { ...config, signal: wish.signal });
+  const instructions = [fields.instructions, wish.system].filter(Boolean).join("\n\n") || undefined;
+  const own: Schemas["ClientTool"][] = wish.tools
+    .filter((tool) => !isBrowser(tool))
+    .map(({ name, description, inputSchema }) => ({ name, description, input_schema: inputSchema }));
+  const fixed = fields.tools?.client ?? [];
+  const tools = defined({
+    client: own.length > 0 ? [...own, ...fixed] : undefined,
+    browser: (!fields.tools?.browser && wish.tools.some(isBrowser)) || undefined,
+  });
+  const owned = Object.keys(tools).join(" ");
+
+  let info = await chat.get().catch(failsWith("chat_not_found"));
+  if (!info) {
+    const made = await new BerthClient(config)
+      .newChat({
+        ...fields,
+        ...defined({ cli: built.type, snapshot_id: built.snapshotId, network: built.network, instructions }),
+        ...(typeof agent === "string" && { agent }),
+        ...(owned && { tools: { ...fields.tools, ...tools }, metadata: { ...fields.metadata, [ownedKey]: owned } }),
+        id: chat.id,
+      })
+      .catch(failsWith("chat_exists"));
+    info = await chat.get();
+    if (made) return info;
+  }
+  if (built.snapshotId && ![info.snapshot_id, "default"].includes(built.snapshotId)) {
+    const message = `The chat keeps its snapshot ${info.snapshot_id}. The agent's is for new chats.`;
+    wish.warnings.push({ type: "other", message });
+  }
+  const before = info.metadata[ownedKey] ?? "";
+  if (!before && !owned && !instructions) return info;
+  const dropped = {
+    ...(before.includes("client") && { client: fixed }),
+    ...(before.includes("browser") && { browser: false }),
+  };
+  return chat.update({ instructions, tools: { ...dropped, ...tools }, metadata: { [ownedKey]: owned || null } });
+}
