@@ -1,8 +1,10 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)
 SDK_MODULES := sdk/node_modules/.package-lock.json
+EXAMPLE_MODULES := examples/nextjs/node_modules/.package-lock.json
 
 .PHONY: build sdk dist demo test test-go test-sdk test-packages chromium lint lint-sdk bench clean
+.PHONY: example-nextjs lint-examples
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/berth ./cmd/berth
@@ -25,7 +27,7 @@ test-go: test-packages
 	@if command -v "$$(go env CC)" >/dev/null; then race=-race; else echo "No C compiler: testing without the race detector."; fi; \
 	set -x; go test $$race -count=1 -timeout 30m ./...
 
-test-sdk: build dist chromium test-packages
+test-sdk: build dist chromium test-packages example-nextjs
 	cd sdk && npm test
 
 # Some tests need Debian packages. Without root to install them, two are skipped.
@@ -42,7 +44,7 @@ chromium:
 		echo "$${CHROMIUM:-chromium} not found. Install Chromium (on Debian: apt-get install chromium), or set CHROMIUM to the path of Chromium or Chrome." >&2; exit 1; \
 	fi
 
-lint: $(GOLANGCI_LINT) lint-sdk
+lint: $(GOLANGCI_LINT) lint-sdk lint-examples
 	$(GOLANGCI_LINT) run
 	go mod tidy -diff
 	GOOS=darwin go vet . ./cmd/berth
@@ -55,11 +57,24 @@ lint-sdk: $(SDK_MODULES)
 bench: build
 	go run ./bench -berth bin/berth $(BENCH)
 
+# Installs the Next.js example. npm keeps the copy of the SDK that it has, so the new build is put in its place.
+example-nextjs: sdk $(EXAMPLE_MODULES)
+	rm -rf examples/nextjs/node_modules/berth-sdk/dist
+	cp -R sdk/dist sdk/package.json examples/nextjs/node_modules/berth-sdk/
+
+lint-examples: example-nextjs
+	cd examples/nextjs && npm run --silent lint
+
 clean:
 	rm -rf bin dist .tools .demo sdk/dist sdk/node_modules
+	rm -rf examples/nextjs/.next examples/nextjs/node_modules
 
 $(SDK_MODULES): sdk/package-lock.json
 	cd sdk && npm ci --include=dev --ignore-scripts --no-audit --no-fund
+	touch $@
+
+$(EXAMPLE_MODULES): examples/nextjs/package-lock.json | sdk
+	cd examples/nextjs && npm ci --include=dev --ignore-scripts --no-audit --no-fund
 	touch $@
 
 $(GOLANGCI_LINT):

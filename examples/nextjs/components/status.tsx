@@ -1,0 +1,24 @@
+import { Icon } from "./icon";
+
+export function Waiting({ children }: { children: string }) {
+  return (
+    <p className="step" role="status">
+      <span className="spinner" />
+      {children}
+    </p>
+  );
+}
+
+export function Alert({ message, action, onAction }: { message: string; action?: string; onAction?: () => void }) {
+  return (
+    <div className="alert" role="alert">
+      <Icon name="alert" />
+      <p>{message}</p>
+      {action && (
+        <button type="button" onClick={onAction}>
+          {action}
+        </button>
+      )}
+    </div>
+  );
+}
