@@ -13,26 +13,6 @@ import (
 	"github.com/berth/berth/internal/layer"
 )
 
-// A trial takes one sample of each side.
-type trial func() (ours, theirs float64, err error)
-
-func (r *row) sample(rounds int, t trial) error {
-	for range rounds {
-		ours, theirs, err := t()
-		if err != nil {
-			return fmt.Errorf("%s: %w", r.work, err)
-		}
-		r.ours, r.theirs = append(r.ours, ours), append(r.theirs, theirs)
-	}
-	return nil
-}
-
-func timed(f func() error) (float64, error) {
-	began := time.Now()
-	err := f()
-	return since(began), err
-}
-
 func builds(ctx context.Context, r *rig) ([]row, error) {
 	cached := row{work: "cached Prepare: a file and npm install", baseline: "the same, not cached"}
 	seal := row{work: "seal 500 MB", baseline: "sync of the same data", target: 1.3}

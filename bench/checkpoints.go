@@ -51,10 +51,6 @@ func longChat(ctx context.Context, r *rig) ([]row, error) {
 	return []row{late, withinLimit("its checkpoints on disk", size, 100)}, err
 }
 
-func withinLimit(work string, megabytes, limit float64) row {
-	return row{work: work, baseline: "the limit", target: 1, unit: "MB", ours: []float64{megabytes}, theirs: []float64{limit}}
-}
-
 func manyFiles(ctx context.Context, r *rig) ([]row, error) {
 	one := row{work: "checkpoint of one changed file among 50,000", baseline: "find, with a stat of each", target: 1.5}
 	chat, err := r.NewChat(ctx, berth.ChatOptions{CLI: berth.Codex})

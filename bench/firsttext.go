@@ -1,82 +1,141 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
-	"github.com/berth/berth/internal/driver"
-	"github.com/berth/berth/internal/driver/claude"
-	"github.com/berth/berth/internal/driver/codex"
-	"github.com/berth/berth/internal/driver/gemini"
 )
 
-// A bareCLI is a one-shot run with its fastest honest settings.
-type bareCLI struct {
-	driver.Info
-	model      string // pinned on both sides, where "auto" would add a call
-	args, env  string
-	configPath string
-	config     string // URL stands for the model's
-}
+const oneShot = "bare one-shot CLI"
 
-var bareCLIs = []bareCLI{
-	{
-		Info: codex.Driver{}.Info(), args: "exec --json --skip-git-repo-check --dangerously-bypass-approvals-and-sandbox -",
-		configPath: ".codex/config.toml", config: `model_provider = "bench"
-check_for_update_on_startup = false
-analytics.enabled = false
-features = { plugins = false, apps = false }
-model_providers.bench = { name = "bench", base_url = "URL/v1", env_key = "CODEX_API_KEY", wire_api = "responses" }`,
-	},
-	{
-		Info: gemini.Driver{}.Info(), model: "gemini-2.5-flash", args: "--output-format stream-json --approval-mode yolo",
-		env:        "GEMINI_CLI_NO_RELAUNCH=true GEMINI_CLI_TRUST_WORKSPACE=true METADATA_SERVER_DETECTION=none",
-		configPath: ".gemini/settings.json", config: `{"security": {"auth": {"selectedType": "gemini-api-key"}}, "model": {"name": "gemini-2.5-flash"},
-"privacy": {"usageStatisticsEnabled": false}, "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false}}`,
-	},
-	{
-		Info: claude.Driver{}.Info(), args: "-p --output-format stream-json --verbose --include-partial-messages --dangerously-skip-permissions",
-		env: "IS_SANDBOX=1 CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", configPath: ".claude/settings.json", config: "{}",
-	},
-}
-
-func firstText(ctx context.Context, r *rig) (rows []row, _ error) {
-	for _, cli := range bareCLIs {
-		first := row{work: "first text, new chat, " + cli.Name, baseline: "bare one-shot CLI"}
-		later := row{work: "first text, later turn, " + cli.Name, baseline: first.baseline, target: 0.5}
-		for round := -1; round < r.rounds; round++ { // The first only warms the page cache.
-			bare, err := cli.firstText(ctx, r)
-			if err != nil {
-				return nil, err
-			}
-			began := time.Now()
-			chat, err := r.NewChat(ctx, berth.ChatOptions{CLI: berth.CLI(cli.Name), Model: cli.model})
-			if err != nil {
-				return nil, err
-			}
-			cold, err1 := timeTurn(ctx, chat, "TEXT", began)
-			warm, err2 := timeTurn(ctx, chat, "TEXT", time.Now())
-			if err := errors.Join(err1, err2, chat.Delete(ctx)); err != nil {
-				return nil, err
-			}
-			if round >= 0 {
-				first.ours, later.ours = append(first.ours, cold.firstText), append(later.ours, warm.firstText)
-				first.theirs = append(first.theirs, bare)
-			}
+// pooledChat has one kind of chat on its server, so any spare that is ready is of that kind.
+func pooledChat(ctx context.Context, r *rig, cli bareCLI) ([]row, error) {
+	first := row{work: "first text, new chat, pool ready, " + cli.Name, baseline: oneShot, target: 0.5}
+	newChat := func() (float64, error) {
+		chat, took, err := firstTurn(ctx, r, cli)
+		if err != nil {
+			return 0, err
 		}
-		later.theirs = first.theirs
-		rows = append(rows, first, later)
+		return took, chat.Delete(ctx)
 	}
-	return rows, nil
+	whenReady := func(s side) side {
+		return func() (float64, error) {
+			err := await(ctx, "the pool is ready", func() (bool, error) {
+				info, err := r.Server(ctx)
+				return info.Pool.Starting == 0 && info.Pool.Ready > 0, err
+			})
+			if err != nil {
+				return 0, err
+			}
+			return s()
+		}
+	}
+	if _, err := newChat(); err != nil { // which tells the pool what to keep
+		return nil, err
+	}
+	err := first.alternate(cli.starts(r), whenReady(newChat), whenReady(func() (float64, error) { return cli.firstText(ctx, r) }))
+	return []row{first}, err
+}
+
+func unpooledChat(ctx context.Context, r *rig, cli bareCLI) ([]row, error) {
+	first := row{work: "first text, new chat, no pool, " + cli.Name, baseline: oneShot, target: 1.25}
+	var seconds []float64
+	err := first.alternate(cli.starts(r), func() (float64, error) {
+		chat, took, err := firstTurn(ctx, r, cli)
+		if err != nil {
+			return 0, err
+		}
+		second, err := timeTurn(ctx, chat, "TEXT", time.Now())
+		seconds = append(seconds, second.firstText)
+		return took, errors.Join(err, chat.Delete(ctx))
+	}, func() (float64, error) { return cli.firstText(ctx, r) })
+	if err != nil {
+		return nil, err
+	}
+	return []row{first, {work: "first text, second turn, " + cli.Name, baseline: oneShot, target: 0.5, ours: seconds[1:], theirs: first.theirs}}, nil
+}
+
+// firstTurn makes a chat and runs a turn, and returns the time to its first text.
+func firstTurn(ctx context.Context, r *rig, cli bareCLI) (*berth.Chat, float64, error) {
+	settle()
+	began := time.Now()
+	chat, err := r.NewChat(ctx, cli.chatOptions())
+	if err != nil {
+		return nil, 0, err
+	}
+	t, err := timeTurn(ctx, chat, "TEXT", began)
+	return chat, t.firstText, err
+}
+
+// laterTurn has one conversation on each side, and they grow alike.
+func laterTurn(ctx context.Context, r *rig, cli bareCLI) ([]row, error) {
+	later := row{work: "first text, later turn, " + cli.Name, baseline: "bare warm CLI", margin: 5}
+	chat, _, err := firstTurn(ctx, r, cli)
+	if err != nil {
+		return nil, err
+	}
+	bare, err := cli.startWarm(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	defer bare.close()
+	err = later.alternate(r.rounds, func() (float64, error) {
+		settle()
+		t, err := timeTurn(ctx, chat, "TEXT", time.Now())
+		return t.firstText, err
+	}, func() (float64, error) {
+		settle()
+		t, _, err := bare.turn("TEXT")
+		return t.firstText, err
+	})
+	return []row{later}, err
+}
+
+// parkedChat follows no stream beforehand, so the message itself wakes the chat.
+// At the end, each side must still know its first prompt.
+func parkedChat(ctx context.Context, r *rig, cli bareCLI) ([]row, error) {
+	parked := row{work: "first text, parked chat, " + cli.Name, baseline: "bare CLI resuming", target: 1.25}
+	const opening = "TEXT opening"
+	chat, err := r.NewChat(ctx, cli.chatOptions())
+	if err != nil {
+		return nil, err
+	}
+	bare, err := cli.newHome(r)
+	if err != nil {
+		return nil, err
+	}
+	_, err1 := bare.runOnce(ctx, cli.oneShot, opening, greeting)
+	_, err2 := timeTurn(ctx, chat, opening, time.Now())
+	if err := errors.Join(err1, err2); err != nil {
+		return nil, err
+	}
+	whenParked := func(s side) side {
+		return func() (float64, error) {
+			err := await(ctx, "the chat is parked", func() (bool, error) {
+				now, err := r.Chat(ctx, chat.ID)
+				return err == nil && !now.Live, err
+			})
+			if err != nil {
+				return 0, err
+			}
+			settle()
+			return s()
+		}
+	}
+	err = parked.alternate(cli.starts(r), whenParked(func() (float64, error) {
+		t, err := timeTurn(ctx, chat, "TEXT", time.Now())
+		return t.firstText, err
+	}), whenParked(func() (float64, error) { return bare.runOnce(ctx, cli.resume, "TEXT", greeting) }))
+	if err != nil {
+		return nil, err
+	}
+	_, err1 = timeReply(ctx, r, chat, "RECALL", "First prompt: "+opening)
+	_, err2 = bare.runOnce(ctx, cli.resume, "RECALL", opening)
+	return []row{parked}, errors.Join(err1, err2)
 }
 
 // A timing holds the milliseconds from a turn's request to some of its events.
@@ -99,42 +158,4 @@ func timeTurn(ctx context.Context, chat *berth.Chat, message string, began time.
 		}
 	}
 	return t, nil
-}
-
-// firstText runs the very files that the sandboxes run, in a fresh home.
-func (cli bareCLI) firstText(ctx context.Context, r *rig) (float64, error) {
-	programs, _ := filepath.Glob(filepath.Join(r.dataDir(), "layers/tools_*/root/opt/berth/node_modules", cli.Executable))
-	if len(programs) == 0 {
-		return 0, fmt.Errorf("the server has not installed %s", cli.Name)
-	}
-	home, err := os.MkdirTemp(r.dir, "home")
-	if err != nil {
-		return 0, err
-	}
-	config, work := filepath.Join(home, cli.configPath), filepath.Join(home, "work")
-	if err := errors.Join(os.Mkdir(work, 0o700), os.Mkdir(filepath.Dir(config), 0o700),
-		os.WriteFile(config, []byte(strings.ReplaceAll(cli.config, "URL", r.model.URL)), 0o600)); err != nil {
-		return 0, err
-	}
-	cmd := exec.CommandContext(ctx, programs[0], strings.Fields(cli.args)...)
-	cmd.Dir, cmd.Stdin = work, strings.NewReader("TEXT")
-	cmd.Env = append(append(r.modelEnv(), strings.Fields(cli.env)...), "HOME="+home, "PATH="+os.Getenv("PATH"))
-	stdout, err := cmd.StdoutPipe()
-	if err != nil {
-		return 0, err
-	}
-	began := time.Now()
-	if err := cmd.Start(); err != nil {
-		return 0, err
-	}
-	var took float64
-	for lines := bufio.NewScanner(stdout); lines.Scan(); {
-		if took == 0 && strings.Contains(lines.Text(), `"Hello `) {
-			took = since(began)
-		}
-	}
-	if err := cmd.Wait(); err != nil || took == 0 {
-		return 0, fmt.Errorf("bare %s gave no answer: %w", cli.Name, err)
-	}
-	return took, nil
 }

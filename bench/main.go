@@ -12,29 +12,39 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
+	"syscall"
 	"time"
 )
 
-// A row compares some work of berth's with a baseline.
-type row struct {
-	work, baseline string
-	target         float64 // the highest ratio that meets it; zero for none
-	ours, theirs   []float64
-	unit           string
-}
-
-// A suite measures rows that share their set-up.
+// A suite measures rows that share their set-up, on a server of its own.
 type suite struct {
-	name string
-	run  func(context.Context, *rig) ([]row, error)
+	name  string
+	run   func(context.Context, *rig) ([]row, error)
+	flags []string // of the server
 }
 
-var suites = []suite{
-	{"first-text", firstText},
-	{"builds", builds},
-	{"long-chat", longChat},
-	{"many-files", manyFiles},
-	{"parked-chats", parkedChats},
+// noPool is for suites that a refill would only disturb.
+var noPool = []string{"--pool-memory=0"}
+
+var suites = slices.Concat(
+	forEachCLI("first-text/pool", pooledChat),
+	forEachCLI("first-text/no-pool", unpooledChat, noPool...),
+	forEachCLI("first-text/later", laterTurn, noPool...),
+	forEachCLI("first-text/parked", parkedChat, append(noPool, "--idle-time=300ms")...),
+	forEachCLI("stream", longReply, noPool...),
+	[]suite{
+		{"builds", builds, noPool},
+		{"long-chat", longChat, noPool},
+		{"many-files", manyFiles, noPool},
+		{"parked-chats", parkedChats, noPool},
+	},
+)
+
+func forEachCLI(name string, run func(context.Context, *rig, bareCLI) ([]row, error), flags ...string) (list []suite) {
+	for _, cli := range bareCLIs {
+		list = append(list, suite{name + "/" + cli.Name, func(ctx context.Context, r *rig) ([]row, error) { return run(ctx, r, cli) }, flags})
+	}
+	return list
 }
 
 func main() {
@@ -48,57 +58,50 @@ func run() (err error) {
 	binary := flag.String("berth", "bin/berth", "the binary to measure")
 	rounds := flag.Int("rounds", 15, "samples for each figure")
 	only := flag.String("only", "", "run only the suites that match this expression")
+	list := flag.Bool("list", false, "name the suites, and run none")
 	flag.Parse()
 	chosen, err := regexp.Compile(*only)
 	if err != nil {
 		return err
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	wanted := slices.DeleteFunc(slices.Clone(suites), func(s suite) bool { return !chosen.MatchString(s.name) })
+	if len(wanted) == 0 || *rounds < 1 {
+		return errors.New("nothing to measure: -rounds must be at least 1, and -only must match a suite of -list")
+	}
+	if *list {
+		for _, s := range wanted {
+			fmt.Println(s.name)
+		}
+		return nil
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
-	fmt.Printf("%d cores, %d rounds. Median (p95).\n\n", runtime.NumCPU(), *rounds)
-	fmt.Println("| Work | berth | Baseline | | Ratio | Target |\n|---|---|---|---|---|---|")
-	for _, s := range suites {
-		if !chosen.MatchString(s.name) {
-			continue
-		}
-		r, err := newRig(ctx, *binary, *rounds)
-		if err != nil {
-			return err
-		}
-		rows, err := s.run(ctx, r)
-		if err := errors.Join(err, r.close()); err != nil {
-			return fmt.Errorf("%s: %w", s.name, err)
+	fmt.Printf("%d cores. Median (p95) of n samples.\n\n", runtime.NumCPU())
+	fmt.Println("| Work | n | berth | Baseline | | Ratio | Target |\n|---|---|---|---|---|---|---|")
+	began := time.Now()
+	for _, s := range wanted {
+		rows, failure := s.measure(ctx, *binary, *rounds)
+		if failure != nil {
+			fmt.Printf("| %s | | | | | | FAILED |\n", s.name)
+			rows, err = nil, errors.Join(err, fmt.Errorf("%s: %w", s.name, failure))
 		}
 		for _, row := range rows {
 			fmt.Println(row)
 		}
+		if ctx.Err() != nil {
+			return errors.Join(err, ctx.Err())
+		}
 	}
-	return nil
+	fmt.Printf("\nThat took %s.\n", time.Since(began).Round(time.Second))
+	return err
 }
 
-func (r row) String() string {
-	ratio, verdict := quantile(r.ours, 0.5)/quantile(r.theirs, 0.5), ""
-	if r.target > 0 {
-		verdict = fmt.Sprintf("≤ %g: %s", r.target, map[bool]string{true: "met", false: "MISSED"}[ratio <= r.target])
+func (s suite) measure(ctx context.Context, binary string, rounds int) ([]row, error) {
+	r, err := newRig(ctx, binary, rounds, s.flags)
+	if err != nil {
+		return nil, err
 	}
-	return fmt.Sprintf("| %s | %s | %s | %s | %.2f | %s |", r.work, r.figure(r.ours), r.baseline, r.figure(r.theirs), ratio, verdict)
+	rows, err := s.run(ctx, r)
+	return rows, errors.Join(err, r.close())
 }
-
-func (r row) figure(samples []float64) string {
-	unit := r.unit
-	if unit == "" {
-		unit = "ms"
-	}
-	if len(samples) == 1 {
-		return fmt.Sprintf("%.1f %s", samples[0], unit)
-	}
-	return fmt.Sprintf("%.1f (%.1f) %s", quantile(samples, 0.5), quantile(samples, 0.95), unit)
-}
-
-func quantile(samples []float64, q float64) float64 {
-	return slices.Sorted(slices.Values(samples))[int(q*float64(len(samples)-1)+0.5)]
-}
-
-// since returns the milliseconds since start.
-func since(start time.Time) float64 { return float64(time.Since(start)) / float64(time.Millisecond) }

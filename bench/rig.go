@@ -2,9 +2,13 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -16,31 +20,42 @@ import (
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/scripted"
+	"github.com/berth/berth/internal/testbed"
 )
+
+const token = "bench"
 
 // A rig is a server in a temporary directory, and the model that both it and
 // the baselines call.
 type rig struct {
 	*berth.Client
+	binary string
+	flags  []string
 	rounds int
 	dir    string
+	url    string
 	model  *httptest.Server
 	server *exec.Cmd
 }
 
-func newRig(ctx context.Context, binary string, rounds int) (*rig, error) {
+func newRig(ctx context.Context, binary string, rounds int, flags []string) (*rig, error) {
 	// Codex does less at start when its home is in the system's temporary directory.
 	cache, err := os.UserCacheDir()
 	if err != nil {
+		return nil, err
+	}
+	if binary, err = filepath.Abs(binary); err != nil {
 		return nil, err
 	}
 	dir, err := os.MkdirTemp(cache, "berth-bench")
 	if err != nil {
 		return nil, err
 	}
-	r := &rig{rounds: rounds, dir: dir, model: httptest.NewServer(new(scripted.Model))}
-	r.server = exec.CommandContext(context.WithoutCancel(ctx), binary, "serve", "--listen", "127.0.0.1:0", "--data-dir", r.dataDir())
-	r.server.Env = slices.Concat(os.Environ(), r.modelEnv(), []string{"BERTH_TOKEN=bench", "SANDBOX_SNAPSHOT_ID="})
+	r := &rig{binary: binary, flags: flags, rounds: rounds, dir: dir, model: httptest.NewServer(new(scripted.Model))}
+	args := append([]string{"serve", "--listen", "127.0.0.1:0", "--data-dir", r.dataDir()}, flags...)
+	r.server = exec.CommandContext(context.WithoutCancel(ctx), binary, args...)
+	r.server.Dir = dir // where there is no berth.toml or .env
+	r.server.Env = slices.Concat(testbed.Environ("BERTH_TOKEN="+token), r.modelEnv())
 	var log strings.Builder
 	r.server.Stderr = &log
 	stdout, err := r.server.StdoutPipe()
@@ -48,19 +63,21 @@ func newRig(ctx context.Context, binary string, rounds int) (*rig, error) {
 		err = r.server.Start()
 	}
 	if err != nil {
+		r.model.Close()
 		return nil, errors.Join(err, os.Remove(dir))
 	}
 	line, err := bufio.NewReader(stdout).ReadString('\n')
 	if err != nil {
 		return nil, fmt.Errorf("the server did not start: %w\n%s", r.close(), &log)
 	}
-	r.Client = berth.NewClient(line[strings.LastIndex(line, " "):], "bench")
+	r.url = strings.TrimSpace(line[strings.LastIndex(line, " "):])
+	r.Client = berth.NewClient(r.url, token)
 	return r, nil
 }
 
 func (r *rig) dataDir() string { return filepath.Join(r.dir, "data") }
 
-// modelEnv replaces any real keys with made-up ones.
+// modelEnv has made-up keys.
 func (r *rig) modelEnv() []string {
 	return []string{
 		"CODEX_API_KEY=bench", "OPENAI_API_KEY=bench", "OPENAI_BASE_URL=" + r.model.URL + "/v1",
@@ -74,4 +91,34 @@ func (r *rig) close() error {
 	err := r.server.Wait()
 	r.model.Close()
 	return errors.Join(err, layer.Remove(r.dir))
+}
+
+type object = map[string]any
+
+// open makes a request of the server without the Go client, and returns the reply's body.
+func (r *rig) open(ctx context.Context, method, path string, body object) (io.ReadCloser, error) {
+	return request(ctx, http.DefaultClient, method, r.url+path, body, http.Header{"Authorization": {"Bearer " + token}})
+}
+
+func request(ctx context.Context, client *http.Client, method, url string, body object, header http.Header) (io.ReadCloser, error) {
+	var content []byte
+	if body != nil {
+		content, _ = json.Marshal(body)
+		header.Set("Content-Type", "application/json")
+	}
+	req, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(content))
+	if err != nil {
+		return nil, err
+	}
+	req.Header = header
+	resp, err := client.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		defer resp.Body.Close()
+		detail, _ := io.ReadAll(resp.Body)
+		return nil, fmt.Errorf("%s %s: %s: %s", method, url, resp.Status, detail)
+	}
+	return resp.Body, nil
 }
