@@ -55,6 +55,13 @@ type ServerInfo struct {
 	Temporary bool     `json:"temporary" doc:"A command runs it for its own duration."`
 	CLIs      []CLI    `json:"clis"`
 	Agents    []string `json:"agents" doc:"The named agents."`
+	Pool      Pool     `json:"pool"`
+}
+
+// Pool counts the spare sandboxes, whose CLI waits for a new chat.
+type Pool struct {
+	Ready    int `json:"ready"`
+	Starting int `json:"starting" doc:"Those that are still to be started."`
 }
 
 // Server describes the server.

@@ -52,6 +52,7 @@ func TestMain(m *testing.M) {
 func environ(extra ...string) []string {
 	return slices.Concat(tb.Environ(), []string{
 		"BERTH_TOKEN=" + adminKey, "UNRELATED=" + unrelated, "GORACE=atexit_sleep_ms=0",
+		"BERTH_POOL_MEMORY=0", // Tests count processes and sandboxes. The pool's own tests and the SDK's have it on.
 		"OPENAI_API_KEY=" + openAIKey, "OPENAI_BASE_URL=" + model.URL + "/v1",
 		"GEMINI_API_KEY=" + googleKey, "GOOGLE_GEMINI_BASE_URL=" + model.URL,
 		"ANTHROPIC_API_KEY=" + anthropicKey, "ANTHROPIC_BASE_URL=" + model.URL,

@@ -46,10 +46,10 @@ func TestParkAndWake(t *testing.T) {
 func TestNoWriteIsLost(t *testing.T) {
 	t.Parallel()
 	s, r := newServer(t, "--idle-time=30ms", "--max-live=1"), rand.New(rand.NewPCG(7, 0))
-	reference := sharedServer(t).chat(t, berth.ChatOptions{})
+	reference := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Claude})
 	chat, rival := misbehaving(t, s), s.chat(t, berth.ChatOptions{})
 	const enter, check = "mkdir -p tree; cd tree\n", "cd tree; test ! -e /etc/hostname; ls -A ~ | xargs; " + listing + " || true"
-	script := "mv ~/.codex a; mv ~/.gemini b; rm /etc/hostname\n"
+	script := "mv ~/.codex a; mv ~/.gemini b; find ~ -mindepth 1 -delete; rm /etc/hostname\n"
 	for round := range rounds(25, 200) {
 		script += randomChanges(r, 6)
 		shell(t, chat, enter+script)

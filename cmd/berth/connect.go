@@ -63,7 +63,7 @@ func connect(ctx context.Context, opts options) (*berth.Client, *server, error) 
 	if dirErr != nil {
 		return nil, nil, dirErr
 	}
-	opts.listen, opts.temporary = "127.0.0.1:0", true
+	opts.listen, opts.temporary, opts.poolMemory = "127.0.0.1:0", true, 0
 	for waited := 0; ; waited++ {
 		own, err := startServer(ctx, opts)
 		if err == nil {

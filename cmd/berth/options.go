@@ -34,6 +34,7 @@ type options struct {
 	corsOrigins       []string
 	giselleOpenFiles  bool
 	maxLive, maxQueue int
+	poolMemory        int
 
 	queueTimeout  time.Duration
 	linkLifetime  time.Duration
@@ -67,6 +68,7 @@ func newOptions() *options {
 	o.flags.BoolVar(&o.giselleOpenFiles, "giselle-open-files", false, "serve /agent-api/files with no key: a chat's id then opens its artifacts")
 	o.flags.IntVar(&o.maxLive, "max-live", 32, "how many sandboxes may have processes; past that, the longest idle is parked")
 	o.flags.IntVar(&o.maxQueue, "max-queue", 128, "how many turns may wait when all of those are at work")
+	o.flags.IntVar(&o.poolMemory, "pool-memory", 512, "megabytes for spare sandboxes, whose CLI waits for a new chat; 0 turns the pool off")
 	duration(&o.queueTimeout, "queue-timeout", time.Minute, "how long a turn may wait")
 	duration(&o.linkLifetime, "link-lifetime", 24*time.Hour, "how long an artifact's link works")
 	duration(&o.expireAfter, "expire-after", 0, "delete a chat that has not been used for this long (default: never)")
@@ -114,8 +116,8 @@ func (o *options) load() (err error) {
 	if u, err := url.Parse(o.publicURL); o.publicURL != "" && (err != nil || u.Host == "" || !strings.HasPrefix(u.Scheme, "http")) {
 		problems = errors.Join(problems, errors.New("the public URL (BERTH_PUBLIC_URL) must begin with http:// or https://"))
 	}
-	if o.maxLive < 1 || o.maxQueue < 0 {
-		problems = errors.Join(problems, errors.New("max-live must be at least 1, and max-queue at least 0"))
+	if o.maxLive < 1 || o.maxQueue < 0 || o.poolMemory < 0 {
+		problems = errors.Join(problems, errors.New("max-live must be at least 1, and max-queue and pool-memory at least 0"))
 	}
 	return problems
 }

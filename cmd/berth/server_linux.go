@@ -183,6 +183,7 @@ func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, 
 		DB: db, Fleet: sandboxes, Snapshots: snapshots, Gateway: gw, Drivers: drivers,
 		DefaultCLI: os.Getenv("AGENT_TYPE"), DefaultSnapshot: defaultSnapshot,
 		StallTimeout: opts.stallTimeout, TurnTimeout: opts.turnTimeout, CallTimeout: opts.callTimeout, ExpireAfter: opts.expireAfter,
+		PoolMemory: int64(opts.poolMemory) * 1e6,
 	})
 	if err != nil {
 		return b, err

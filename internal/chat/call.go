@@ -98,13 +98,13 @@ func (s *Service) Pending(ctx context.Context, c Chat) ([]eventlog.Call, error) 
 	return slices.DeleteFunc(calls, func(stored eventlog.Call) bool { return stored.End != nil || stored.Seq > c.LastSeq }), err
 }
 
-func (t *turn) callTimeout() time.Duration {
-	return cmp.Or(t.chat.Settings.CallTimeout, t.cfg.CallTimeout)
+func (s *Service) callTimeout(c Chat) time.Duration {
+	return cmp.Or(c.Settings.CallTimeout, s.cfg.CallTimeout)
 }
 
 // openBoard lets the turn make calls. Each is stored before anything follows from it.
 func (t *turn) openBoard() {
-	timeout := t.callTimeout()
+	timeout := t.callTimeout(t.chat)
 	t.claim.calls.Store(call.NewBoard(min(timeout, cmp.Or(t.message.CallTimeout, timeout)), func(data event.Data) {
 		t.events.Emit(data)
 		t.events.Sync()

@@ -11,7 +11,6 @@ import (
 	"github.com/berth/berth/internal/eventlog"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/ident"
-	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -42,39 +41,33 @@ func (s *Service) Create(ctx context.Context, p Params) (_ Chat, err error) {
 	if err := cmp.Or(CheckID(p.ID), s.CheckSettings(p.Settings), checkMetadata(p.Metadata)); err != nil {
 		return Chat{}, err
 	}
-	adopted := p.SandboxID != ""
-	if !adopted {
-		if p.SandboxID, err = s.cfg.Fleet.Create(ctx, cmp.Or(p.SnapshotID, s.cfg.DefaultSnapshot)); err != nil {
-			return Chat{}, err
-		}
-		defer func() {
-			if err != nil {
-				err = errors.Join(err, s.cfg.Fleet.Discard(context.WithoutCancel(ctx), p.SandboxID))
-			}
-		}()
+	c := Chat{Settings: p.Settings, Chat: store.Chat{ID: p.ID, SandboxID: p.SandboxID, RequestedCLI: s.KnownCLI(p.CLI), Metadata: p.Metadata, CreatedAt: store.Now()}}
+	if c.Chat.Settings, err = json.Marshal(p.Settings); err != nil {
+		return Chat{}, err
 	}
-	box, err := s.cfg.DB.Sandbox(ctx, p.SandboxID)
+	var snap, origin store.Snapshot
+	if p.SandboxID != "" { // The chat starts from the files as they are now.
+		origin, err = s.cfg.Fleet.Checkpoint(ctx, p.SandboxID)
+		snap = origin
+	} else {
+		snap, err = s.cfg.Snapshots.GetCurrent(ctx, cmp.Or(p.SnapshotID, s.cfg.DefaultSnapshot))
+	}
 	if err != nil {
 		return Chat{}, err
 	}
-	var origin store.Snapshot
-	if adopted { // The chat starts from the files as they are now.
-		if origin, err = s.cfg.Fleet.Checkpoint(ctx, box.ID); err != nil {
-			return Chat{}, err
-		}
-	}
-	metadata, err := s.readMetadata(ctx, box.ID)
+	metadata, err := s.readMetadata(snap)
 	if err != nil {
 		return Chat{}, err
 	}
-	record := store.Chat{ID: p.ID, SandboxID: box.ID, SnapshotID: box.SnapshotID, RequestedCLI: s.KnownCLI(p.CLI), Metadata: p.Metadata, CreatedAt: store.Now()}
-	record.CLI = s.chooseCLI(metadata, record.RequestedCLI)
-	if record.Settings, err = json.Marshal(p.Settings); err != nil {
-		return Chat{}, err
+	if c.SnapshotID, c.CLI = snap.ID, s.chooseCLI(metadata, c.RequestedCLI); p.SandboxID == "" {
+		if c.SandboxID, err = s.newSandbox(ctx, c, snap); err != nil {
+			return Chat{}, err
+		}
 	}
-	if err := s.cfg.DB.CreateChat(ctx, &record, origin); err != nil {
-		return Chat{}, err
+	if err := s.cfg.DB.CreateChat(ctx, &c.Chat, origin); err != nil {
+		return Chat{}, errors.Join(err, s.cfg.Fleet.Discard(context.WithoutCancel(ctx), c.SandboxID))
 	}
+	s.Warm(c)
 	return s.Get(context.WithoutCancel(ctx), p.ID)
 }
 
@@ -87,16 +80,14 @@ func (s *Service) Get(ctx context.Context, id string) (Chat, error) {
 	return load(record)
 }
 
-// ErrNoChat means that no chat has a sandbox.
-var ErrNoChat = errors.New("no chat has the sandbox")
-
-// OfSandbox returns the newest chat that has a sandbox.
-func (s *Service) OfSandbox(ctx context.Context, sandboxID string) (Chat, error) {
+// OfSandbox returns the newest chat that has a sandbox, or nil.
+func (s *Service) OfSandbox(ctx context.Context, sandboxID string) (*Chat, error) {
 	records, err := s.cfg.DB.ChatsOfSandbox(ctx, sandboxID)
 	if len(records) == 0 {
-		return Chat{}, cmp.Or(err, ErrNoChat)
+		return nil, err
 	}
-	return load(records[0])
+	c, err := load(records[0])
+	return &c, err
 }
 
 // reload returns the present state of c, and not of a later chat with its id.
@@ -147,6 +138,7 @@ func (s *Service) deleteUnchanged(ctx context.Context, c store.Chat) (bool, erro
 		return false, err
 	}
 	s.log.Drop(c.Key)
+	s.stopWarm(c.SandboxID)
 	return true, s.cfg.Fleet.Discard(context.WithoutCancel(ctx), c.SandboxID)
 }
 
@@ -169,34 +161,6 @@ func (s *Service) Update(ctx context.Context, c Chat, change func(*Chat)) (_ Cha
 		return c, err
 	}
 	return s.reload(ctx, c)
-}
-
-// IsLive reports whether a chat's sandbox has processes.
-func (s *Service) IsLive(c Chat) bool { return s.cfg.Fleet.IsLive(c.SandboxID) }
-
-// Sandbox returns a chat's sandbox, live until release is called.
-func (s *Service) Sandbox(ctx context.Context, c Chat) (box *sandbox.Sandbox, release func(), err error) {
-	if s.cfg.ExpireAfter > 0 {
-		if err := s.cfg.DB.Touch(ctx, c.Key); err != nil {
-			return nil, nil, err
-		}
-	}
-	live, release, err := s.cfg.Fleet.Acquire(ctx, c.SandboxID)
-	if err != nil {
-		return nil, nil, err
-	}
-	live.Touched.Store(true)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.claims[c.SandboxID] == nil { // A running turn keeps the policy that it began with.
-		live.Link.SetAccess(c.Settings.access())
-	}
-	return live.Sandbox, release, nil
-}
-
-// Env returns the variables for a process of a chat.
-func (s *Service) Env(c Chat) map[string]string {
-	return s.cfg.Gateway.Env(c.Settings.Network, c.Settings.Env)
 }
 
 // Log returns the events of all chats.

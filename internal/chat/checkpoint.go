@@ -47,7 +47,7 @@ func (s *Service) checkpoint(ctx context.Context, c Chat, turn store.Turn, end *
 // that cannot be saved are no reason to refuse the turn, which may mend them.
 func (t *turn) saveStart(ctx context.Context) store.Snapshot {
 	touched := t.live.Touched.Swap(false)
-	if !touched && t.live.Resident() != nil {
+	if r := t.live.Resident(); !touched && r != nil && r.ChatKey != "" {
 		return store.Snapshot{}
 	}
 	_, parent, err := t.lastSaved(ctx, t.chat, t.record.Parent)

@@ -3,6 +3,7 @@ package chat
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/berth/berth/internal/call"
 	"github.com/berth/berth/internal/fault"
@@ -63,7 +64,7 @@ func (s *Service) tryClaim(ctx context.Context, c Chat) (mine, other *claim, err
 		close(mine.done)
 		s.turns.Done()
 	}
-	s.claims[c.SandboxID] = mine
+	s.claims[c.SandboxID], s.claimed = mine, time.Now()
 	s.turns.Add(1)
 	return mine, nil, nil
 }

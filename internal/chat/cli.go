@@ -3,13 +3,13 @@ package chat
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
 	"slices"
 	"strings"
 
 	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/overlay"
+	"github.com/berth/berth/internal/store"
 )
 
 // CLIs returns the names of the CLIs, in order of preference.
@@ -36,9 +36,9 @@ func (s *Service) driver(name string) driver.Driver {
 	return nil
 }
 
-// readMetadata returns the metadata file of a sandbox's latest checkpoint, or nil if none can be read.
-func (s *Service) readMetadata(ctx context.Context, sandboxID string) ([]byte, error) {
-	files, err := s.SandboxFiles(ctx, sandboxID)
+// readMetadata returns the metadata file of a snapshot, or nil if none can be read.
+func (s *Service) readMetadata(snap store.Snapshot) ([]byte, error) {
+	files, err := s.cfg.Snapshots.Files(snap)
 	if err != nil {
 		return nil, err
 	}

@@ -124,6 +124,7 @@ func (s *Service) rewind(ctx context.Context, c Chat, number int, snapshotID str
 		return other.conflict(c)
 	}
 	defer mine.release()
+	s.stopWarm(c.SandboxID)
 	if c, err = s.reload(ctx, c); err != nil {
 		return err
 	}

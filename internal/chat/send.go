@@ -137,6 +137,7 @@ func (s *Service) Cancel(ctx context.Context, c Chat) error { return s.claimOf(c
 
 // CancelIn is Cancel for the turn of whichever chat has one in a sandbox.
 func (s *Service) CancelIn(ctx context.Context, sandboxID string) error {
+	s.stopWarm(sandboxID)
 	s.mu.Lock()
 	running := s.claims[sandboxID]
 	s.mu.Unlock()

@@ -16,6 +16,7 @@ import (
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/pool"
 	"github.com/berth/berth/internal/snapshot"
 	"github.com/berth/berth/internal/store"
 )
@@ -35,6 +36,7 @@ type Config struct {
 	TurnTimeout  time.Duration
 	CallTimeout  time.Duration
 	ExpireAfter  time.Duration // zero keeps chats for ever
+	PoolMemory   int64         // for spare sandboxes, in bytes; zero turns the pool off
 }
 
 // A Service holds all the chats of a server. It is safe for concurrent use.
@@ -44,12 +46,17 @@ type Service struct {
 	turns sync.WaitGroup
 	halt  chan struct{} // closed when Close stops waiting for turns
 
-	stopExpiry func()
+	pool       *pool.Pool
+	background context.Context // of chores; ends when Close begins
+	stopChores context.CancelFunc
+	chores     sync.WaitGroup
 	updating   sync.Mutex
 
-	mu     sync.Mutex
-	claims map[string]*claim // by sandbox
-	closed bool
+	mu      sync.Mutex
+	claims  map[string]*claim   // by sandbox
+	claimed time.Time           // when the last claim was made
+	warming map[string]*warming // by sandbox
+	closed  bool
 }
 
 var (
@@ -60,7 +67,7 @@ var (
 
 // Open returns the service, once it has ended the turns that a crash cut short.
 func Open(ctx context.Context, cfg Config) (*Service, error) {
-	s := &Service{cfg: cfg, log: eventlog.New(cfg.DB), halt: make(chan struct{}), claims: make(map[string]*claim)}
+	s := &Service{cfg: cfg, log: eventlog.New(cfg.DB), halt: make(chan struct{}), claims: make(map[string]*claim), warming: make(map[string]*warming)}
 	cut, err := cfg.DB.RunningChats(ctx)
 	if err != nil {
 		return nil, err
@@ -76,14 +83,10 @@ func Open(ctx context.Context, cfg Config) (*Service, error) {
 			return nil, err
 		}
 	}
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	var expiring sync.WaitGroup
+	s.background, s.stopChores = context.WithCancel(context.WithoutCancel(ctx))
+	s.pool = pool.Open(ctx, pool.Config{Fleet: cfg.Fleet, Memory: cfg.PoolMemory, LastTurn: s.lastTurn})
 	if cfg.ExpireAfter > 0 {
-		expiring.Go(func() { s.expire(ctx) })
-	}
-	s.stopExpiry = func() {
-		cancel()
-		expiring.Wait()
+		s.chores.Go(func() { s.expire(s.background) })
 	}
 	return s, nil
 }
@@ -91,10 +94,12 @@ func Open(ctx context.Context, cfg Config) (*Service, error) {
 // Close refuses new turns, and lets those that run finish until ctx ends. Then
 // it fails the rest, and ends every stream.
 func (s *Service) Close(ctx context.Context) {
-	s.stopExpiry()
 	s.mu.Lock()
 	s.closed = true
 	s.mu.Unlock()
+	s.stopChores()
+	s.chores.Wait()
+	s.pool.Close()
 	stop := context.AfterFunc(ctx, func() {
 		close(s.halt)
 		s.mu.Lock()

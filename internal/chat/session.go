@@ -10,52 +10,77 @@ import (
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/tail"
 )
 
 const maxDiagnostics = 16 << 10
 
-// openSession returns the chat's CLI. That is the sandbox's resident if it
-// still fits, or else a new process that resumes the chat's session.
-func (t *turn) openSession(ctx context.Context) (driver.Session, error) {
-	settings := t.chat.Settings
-	relayEnv := settings.Tools.RelayEnv(settings.Env, t.message.Pair, t.live.Link.Pair)
-	key := fmt.Sprintf("%s %x", t.chat.Key, sha256.Sum256(driver.JSON([]any{t.chat.Chat.Settings, relayEnv})))
-	if r := t.live.Resident(); r != nil && r.Key == key && r.ID() == t.chat.Session && r.Alive() {
-		t.diagnostics = r.Diagnostics
-		return r, nil
+// startKey stands for all that c's CLI reads only when it starts.
+func startKey(c Chat, pair relay.Pair) string {
+	settings := c.Settings
+	if settings.Agent, settings.TurnTimeout, settings.StallTimeout = "", 0, 0; settings.Tools.Browser == nil || settings.Tools.OwnRelay(settings.Env) {
+		pair = relay.Pair{}
 	}
-	t.live.SetResident(nil)
-	if t.live.HostChanged {
-		t.notice(event.Info, "The host's /usr has changed since this snapshot was made, so its programs may be other versions.")
-	}
+	return fmt.Sprintf("%s %x", c.CLI, sha256.Sum256(driver.JSON([]any{settings, pair})))
+}
 
-	t.diagnostics = tail.New(maxDiagnostics)
-	servers, err := settings.Tools.Install(ctx, t.live.Sandbox)
+// fits reports whether a sandbox's resident can take c's next turn.
+func fits(r *fleet.Resident, c Chat, pair relay.Pair) bool {
+	if r == nil || r.Key != startKey(c, pair) || !r.Alive() {
+		return false
+	}
+	if r.ChatKey == "" {
+		return r.Resumed == c.Session
+	}
+	return r.ChatKey == c.Key && r.ID() == c.Session
+}
+
+// startCLI replaces a sandbox's resident by a new process that resumes c's session, or else opens a new one.
+func (s *Service) startCLI(ctx context.Context, live *fleet.Live, c Chat, pair relay.Pair, diagnostics *tail.Buffer) (*fleet.Resident, error) {
+	live.SetResident(nil)
+	settings := c.Settings
+	servers, err := settings.Tools.Install(ctx, live.Sandbox)
 	if err != nil {
 		return nil, err
 	}
 	opts := driver.Options{
-		Session: t.chat.Session, Model: settings.Model, Env: t.Env(t.chat), MCP: servers, RelayEnv: relayEnv,
-		Guarded: settings.guarded(), NoShell: settings.Tools.NoShell, CallTimeout: t.callTimeout(),
-		Instructions: strings.TrimSuffix(standingInstructions+"\n\n"+settings.Instructions, "\n\n"), Diagnostics: t.diagnostics,
+		Session: c.Session, Model: settings.Model, Env: s.Env(c), MCP: servers, RelayEnv: settings.Tools.RelayEnv(settings.Env, pair, live.Link.Pair),
+		Guarded: settings.guarded(), NoShell: settings.Tools.NoShell, CallTimeout: s.callTimeout(c),
+		Instructions: strings.TrimSuffix(standingInstructions+"\n\n"+settings.Instructions, "\n\n"), Diagnostics: diagnostics,
 	}
-	session, err := t.driver.Start(ctx, t.live.Sandbox, opts)
+	session, err := s.driver(c.CLI).Start(ctx, live.Sandbox, opts)
 	if errors.Is(err, driver.ErrNoSession) {
-		fmt.Fprintln(t.diagnostics, err)
+		fmt.Fprintln(diagnostics, err)
 		opts.Session = ""
-		session, err = t.driver.Start(ctx, t.live.Sandbox, opts)
+		session, err = s.driver(c.CLI).Start(ctx, live.Sandbox, opts)
 	}
 	if err != nil {
 		return nil, err
 	}
-	t.live.SetResident(&fleet.Resident{Session: session, Key: key, Diagnostics: t.diagnostics})
-	if session.ID() == t.chat.Session {
-		return session, nil
+	r := &fleet.Resident{Session: session, Key: startKey(c, pair), Resumed: c.Session, Diagnostics: diagnostics}
+	live.SetResident(r)
+	return r, nil
+}
+
+// openSession returns the chat's CLI: the sandbox's resident if it fits, or else a new one.
+func (t *turn) openSession(ctx context.Context) (_ driver.Session, err error) {
+	r := t.live.Resident()
+	if !fits(r, t.chat, t.message.Pair) {
+		t.diagnostics = tail.New(maxDiagnostics)
+		if r, err = t.startCLI(ctx, t.live, t.chat, t.message.Pair, t.diagnostics); err != nil {
+			return nil, err
+		}
+	}
+	if t.diagnostics = r.Diagnostics; t.live.UseResident(t.chat.Key) && t.live.HostChanged {
+		t.notice(event.Info, "The host's /usr has changed since this snapshot was made, so its programs may be other versions.")
+	}
+	if r.ID() == t.chat.Session {
+		return r, nil
 	}
 	if t.chat.Remembered > 0 {
 		t.notice(event.Warning, "%s could not resume its session. It goes on from the stored transcript, without the output of earlier tools.", t.chat.CLI)
 	}
-	t.chat.Session, t.chat.Remembered = session.ID(), 0
-	return session, t.cfg.DB.SetSession(context.WithoutCancel(ctx), t.chat.Key, session.ID(), 0)
+	t.chat.Session, t.chat.Remembered = r.ID(), 0
+	return r, t.cfg.DB.SetSession(context.WithoutCancel(ctx), t.chat.Key, r.ID(), 0)
 }

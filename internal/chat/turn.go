@@ -78,12 +78,13 @@ func (t *turn) converse() (driver.Result, error) {
 	defer cancel()
 	silence := cmp.Or(t.chat.Settings.StallTimeout, t.cfg.StallTimeout)
 	stalled := fault.Failed.New("cli_stalled", "%s stalled: nothing came from it or the model for %s.", t.chat.CLI, silence)
-	dog := newWatchdog(silence, driver.ToolTimeout+t.callTimeout(), t.events.Waiting, func() { t.claim.cancel(stalled) })
+	dog := newWatchdog(silence, driver.ToolTimeout+t.callTimeout(t.chat), t.events.Waiting, func() { t.claim.cancel(stalled) })
 	defer dog.stop()
 	emit := func(data event.Data) {
 		dog.feed()
 		t.events.Emit(data)
 	}
+	t.awaitWarm(ctx, t.chat.SandboxID)
 	t.live.Link.SetAccess(t.chat.Settings.access())
 	lease := t.live.Link.Lease(gateway.Grant{
 		Provider: t.driver.Info().Provider,

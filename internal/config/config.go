@@ -39,6 +39,7 @@ type Server struct {
 	CORSOrigins      *[]string `toml:"cors_origins"`
 	GiselleOpenFiles *bool     `toml:"giselle_open_files"`
 	MaxLive          *int      `toml:"max_live"`
+	PoolMemory       *int      `toml:"pool_memory"`
 	MaxQueue         *int      `toml:"max_queue"`
 	QueueTimeout     *Duration `toml:"queue_timeout"`
 	LinkLifetime     *Duration `toml:"link_lifetime"`

@@ -15,7 +15,6 @@ import (
 
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/gateway"
-	"github.com/berth/berth/internal/ident"
 	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/snapshot"
@@ -58,8 +57,9 @@ type slot struct {
 	idle      *time.Timer // likewise; runs while there are no users
 	idleSince time.Time
 
-	mu   sync.Mutex // held through a start or a stop
-	live *Live      // written with both locks held
+	mu    sync.Mutex     // held through a start or a stop
+	live  *Live          // written with both locks held
+	spare *store.Sandbox // likewise; its record, until that is stored
 }
 
 // Open returns the fleet in cfg.Dir, and clears away sandboxes that nothing refers to.
@@ -91,23 +91,33 @@ func (f *Fleet) Create(ctx context.Context, snapshotID string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	id := ident.New("sbx")
-	return id, f.cfg.DB.CreateSandbox(ctx, store.Sandbox{ID: id, SnapshotID: snap.ID, Head: snap.Checkpoint, CreatedAt: store.Now()})
+	record := newRecord(snap)
+	return record.ID, f.cfg.DB.CreateSandbox(ctx, record)
 }
 
 // Acquire returns a sandbox, live. It is not parked before release is called.
 func (f *Fleet) Acquire(ctx context.Context, id string) (live *Live, release func(), err error) {
+	return f.acquire(ctx, id, time.Now().Add(f.cfg.QueueTimeout), nil) // from now: others may be waiting for this sandbox too
+}
+
+// acquire waits for a place until deadline, or with a zero one not at all.
+func (f *Fleet) acquire(ctx context.Context, id string, deadline time.Time, spare *store.Sandbox) (live *Live, release func(), err error) {
 	s, err := f.enter(id)
 	if err != nil {
 		return nil, nil, err
 	}
-	deadline := time.Now().Add(f.cfg.QueueTimeout) // from now: others may be waiting for this sandbox too
 	release = sync.OnceFunc(func() { f.leave(s) })
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.live == nil || s.live.dead() {
 		f.stopLocked(s)
-		if live, err = f.start(ctx, id, deadline); err != nil {
+		f.mu.Lock()
+		s.spare = spare
+		f.mu.Unlock()
+		if live, err = f.start(ctx, s, deadline); err != nil {
+			if spare != nil {
+				err = errors.Join(err, f.cfg.Trash.Put(f.dir(id)))
+			}
 			release()
 			return nil, nil, err
 		}
@@ -120,9 +130,11 @@ func (f *Fleet) Acquire(ctx context.Context, id string) (live *Live, release fun
 	return s.live, release, nil
 }
 
-func (f *Fleet) start(ctx context.Context, id string, deadline time.Time) (live *Live, err error) {
-	record, err := f.cfg.DB.Sandbox(ctx, id)
-	if err != nil {
+func (f *Fleet) start(ctx context.Context, s *slot, deadline time.Time) (live *Live, err error) {
+	var record store.Sandbox
+	if s.spare != nil {
+		record = *s.spare
+	} else if record, err = f.cfg.DB.Sandbox(ctx, s.id); err != nil {
 		return nil, err
 	}
 	snap, err := f.cfg.Snapshots.Get(ctx, record.SnapshotID)
@@ -133,10 +145,10 @@ func (f *Fleet) start(ctx context.Context, id string, deadline time.Time) (live 
 		return nil, err
 	}
 	if err = f.ensureDir(ctx, record); err == nil {
-		err = os.WriteFile(f.dirtyMark(id), nil, 0o600)
+		err = os.WriteFile(f.dirtyMark(s.id), nil, 0o600)
 	}
 	if err == nil {
-		live, err = f.StartIn(ctx, snap, f.dir(id))
+		live, err = f.StartIn(ctx, snap, f.dir(s.id))
 	}
 	if err != nil {
 		f.givePlace()
@@ -286,6 +298,10 @@ func (f *Fleet) parkLocked(s *slot) {
 // stopAndSaveLocked also keeps what was written since the last turn. It needs s.mu.
 func (f *Fleet) stopAndSaveLocked(s *slot) {
 	if s.live == nil {
+		return
+	}
+	if s.spare != nil {
+		_ = f.dropLocked(s) // The next start sweeps what is left.
 		return
 	}
 	f.stopLocked(s)

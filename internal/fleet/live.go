@@ -26,7 +26,9 @@ type Live struct {
 // A Resident is the CLI that stays warm in a sandbox between turns.
 type Resident struct {
 	driver.Session
-	Key         string // stands for the chat and the settings that it was started with
+	Key         string // stands for the settings that it was started with
+	Resumed     string // the session that it was asked to resume, if any
+	ChatKey     string // empty until its first turn
 	Diagnostics *tail.Buffer
 }
 
@@ -45,6 +47,18 @@ func (l *Live) SetResident(r *Resident) {
 		l.resident.Close()
 	}
 	l.resident = r
+}
+
+// UseResident gives the sandbox's CLI to a chat, and reports whether this is its first turn.
+func (l *Live) UseResident(chatKey string) (first bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if first = l.resident != nil && l.resident.ChatKey == ""; first {
+		used := *l.resident // Those who have read it hold no lock.
+		used.ChatKey = chatKey
+		l.resident = &used
+	}
+	return first
 }
 
 func (l *Live) dead() bool {

@@ -24,6 +24,10 @@ func (f *Fleet) takePlace(ctx context.Context, deadline time.Time) error {
 		f.mu.Unlock()
 		return nil
 	}
+	if deadline.IsZero() {
+		f.mu.Unlock()
+		return ErrNoRoom
+	}
 	mine := make(chan struct{})
 	f.room.queue = append(f.room.queue, mine)
 	f.makeRoomLocked()
@@ -62,12 +66,12 @@ func (f *Fleet) givePlace() {
 	f.room.queue = f.room.queue[1:]
 }
 
-// makeRoomLocked parks the longest idle sandboxes, one for each that waits.
+// makeRoomLocked parks idle sandboxes, one for each that waits.
 func (f *Fleet) makeRoomLocked() {
 	for f.room.leaving < len(f.room.queue) && !f.closed {
 		var oldest *slot
 		for _, s := range f.slots {
-			if s.idle != nil && (oldest == nil || s.idleSince.Before(oldest.idleSince)) {
+			if s.idle != nil && (oldest == nil || s.goesBefore(oldest)) {
 				oldest = s
 			}
 		}
@@ -76,4 +80,12 @@ func (f *Fleet) makeRoomLocked() {
 		}
 		f.parkLocked(oldest)
 	}
+}
+
+// goesBefore orders idle sandboxes: spares, then the longest idle.
+func (s *slot) goesBefore(other *slot) bool {
+	if (s.spare == nil) != (other.spare == nil) {
+		return s.spare != nil
+	}
+	return s.idleSince.Before(other.idleSince)
 }

@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"io/fs"
@@ -12,6 +13,8 @@ import (
 )
 
 var errNotRegular = errors.New("not a regular file")
+
+const maxUnsized = 4 << 20
 
 // readFile sends a regular file, as long as it was when opened.
 func readFile(conn *wire.Conn, path string) error {
@@ -28,14 +31,22 @@ func readFile(conn *wire.Conn, path string) error {
 	if err := checkRegular("read", path, info); err != nil {
 		return err
 	}
-	if err := conn.SendMessage(wire.Reply{Size: info.Size()}); err != nil {
-		return err
-	}
 	go func() {
 		_, _, _ = conn.Receive() // returns when the host closes the stream
 		_ = f.Close()
 	}()
-	_, err = io.CopyN(conn.Writer(wire.Data), f, info.Size())
+	content, size := io.Reader(f), info.Size()
+	if size == 0 { // as a file of /proc says, whatever it holds
+		text, err := io.ReadAll(io.LimitReader(f, maxUnsized))
+		if err != nil {
+			return err
+		}
+		content, size = bytes.NewReader(text), int64(len(text))
+	}
+	if err := conn.SendMessage(wire.Reply{Size: size}); err != nil {
+		return err
+	}
+	_, err = io.CopyN(conn.Writer(wire.Data), content, size)
 	if errors.Is(err, io.EOF) {
 		return &fs.PathError{Op: "read", Path: path, Err: errors.New("the file shrank while it was read")}
 	}

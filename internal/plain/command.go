@@ -52,6 +52,9 @@ func (s *Service) Run(ctx context.Context, id string, cmd sandbox.Command) (c *C
 		if err != nil {
 			return err
 		}
+		if st.owner != nil {
+			record.Network = st.owner.Settings.Network
+		}
 		cmd.Env = s.cfg.Gateway.Env(record.Network, cmd.Env)
 		if c, err = s.start(box, cmd, release); err == nil {
 			st.commands = append(st.commands, c)

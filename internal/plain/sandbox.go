@@ -41,10 +41,13 @@ var errTooLong = invalid("timeout: a sandbox lasts at most %s.", MaxTimeout)
 
 // Create makes a sandbox, live and with its source in the workspace.
 func (s *Service) Create(ctx context.Context, p Params) (record store.Plain, err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(s.ctx, func() { cancel(fleet.ErrClosed) })()
 	if p.Timeout > MaxTimeout {
 		return record, errTooLong
 	}
-	snap, err := s.Snapshot(ctx, cmp.Or(p.SnapshotID, s.cfg.DefaultSnapshot))
+	snap, err := s.cfg.Snapshots.GetCurrent(ctx, cmp.Or(p.SnapshotID, s.cfg.DefaultSnapshot))
 	if err = cmp.Or(err, s.cfg.Gateway.CheckPolicy(p.Network)); err != nil {
 		return record, err
 	}
@@ -91,11 +94,24 @@ func (s *Service) arm(st *state, record store.Plain) {
 
 // Get returns a sandbox, with the policy that is in force there.
 func (s *Service) Get(ctx context.Context, id string) (store.Plain, error) {
-	record, err := s.cfg.DB.Plain(ctx, id)
-	if owner, ownerErr := s.cfg.Chats.OfSandbox(ctx, id); ownerErr == nil {
+	record, owner, err := s.read(ctx, id)
+	if owner != nil {
 		record.Network = owner.Settings.Network
 	}
 	return record, err
+}
+
+// read returns a sandbox's own record, and the chat that has it, if any. A stop holds only until that chat goes on.
+func (s *Service) read(ctx context.Context, id string) (store.Plain, *chat.Chat, error) {
+	record, err := s.cfg.DB.Plain(ctx, id)
+	if err != nil {
+		return record, nil, err
+	}
+	owner, err := s.cfg.Chats.OfSandbox(ctx, id)
+	if owner != nil && record.Stopped() && owner.UpdatedAt.After(record.StoppedAt) {
+		record.StoppedAt, record.Timeout = time.Time{}, 0
+	}
+	return record, owner, err
 }
 
 // List returns the newest sandboxes that were made between two times, those of chats included.
@@ -110,8 +126,8 @@ func (s *Service) change(ctx context.Context, id string, f func(*state, *store.P
 		return store.Plain{}, err
 	}
 	defer unlock()
-	record, err := s.Get(ctx, id)
-	if err == nil && record.Stopped() {
+	record, owner, err := s.read(ctx, id)
+	if st.owner = owner; err == nil && record.Stopped() {
 		err = ErrStopped
 	}
 	if err == nil {
@@ -135,11 +151,8 @@ func (s *Service) acquire(ctx context.Context, st *state, record store.Plain) (_
 			return nil, nil, err
 		}
 	}
-	switch owner, err := s.cfg.Chats.OfSandbox(ctx, record.ID); {
-	case err == nil:
-		return s.cfg.Chats.Sandbox(ctx, owner)
-	case !errors.Is(err, chat.ErrNoChat):
-		return nil, nil, err
+	if st.owner != nil {
+		return s.cfg.Chats.Sandbox(ctx, *st.owner)
 	}
 	var live *fleet.Live
 	if live, release, err = s.cfg.Fleet.Acquire(ctx, record.ID); err != nil {
@@ -169,8 +182,8 @@ func (s *Service) Extend(ctx context.Context, id string, by time.Duration) (stor
 // SetNetwork changes a sandbox's policy at once, and closes its connections.
 func (s *Service) SetNetwork(ctx context.Context, id string, policy gateway.Policy) (store.Plain, error) {
 	return s.change(ctx, id, func(st *state, record *store.Plain) error {
-		if owner, err := s.cfg.Chats.OfSandbox(ctx, id); err == nil {
-			return fault.Conflict.New("sandbox_has_chat", "networkPolicy: this sandbox follows the network of the chat %q. Change that.", owner.ID)
+		if st.owner != nil {
+			return fault.Conflict.New("sandbox_has_chat", "networkPolicy: this sandbox follows the network of the chat %q. Change that.", st.owner.ID)
 		}
 		record.Network = policy
 		if err := s.cfg.Gateway.CheckPolicy(policy); err != nil {
@@ -190,7 +203,7 @@ func (s *Service) SetNetwork(ctx context.Context, id string, policy gateway.Poli
 // Stop ends a sandbox's processes, a chat's turn included. Its files go, unless a chat has them. A repeat is harmless.
 func (s *Service) Stop(ctx context.Context, id string) (store.Plain, error) {
 	record, err := s.change(ctx, id, func(st *state, record *store.Plain) error {
-		if _, err := s.cfg.Chats.OfSandbox(ctx, id); err == nil {
+		if st.owner != nil {
 			if err := s.halt(ctx, st, id); err != nil {
 				return err
 			}

@@ -52,6 +52,7 @@ type state struct {
 	used  time.Time
 
 	mu       sync.Mutex // held through each change
+	owner    *chat.Chat // that has it, as of this change
 	release  func()     // of the hold that keeps it live
 	timeout  *time.Timer
 	commands []*Command

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -29,13 +28,4 @@ func (s *Service) TakeSnapshot(ctx context.Context, id string, lifetime time.Dur
 		return s.stop(ctx, st, record)
 	})
 	return snap, record, err
-}
-
-// Snapshot returns a snapshot that has not expired.
-func (s *Service) Snapshot(ctx context.Context, id string) (store.Snapshot, error) {
-	snap, err := s.cfg.Snapshots.Get(ctx, id)
-	if err == nil && snap.Expired() {
-		err = fault.NotFound.New("snapshot_not_found", "The snapshot %q has expired.", id)
-	}
-	return snap, err
 }

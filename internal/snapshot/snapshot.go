@@ -84,6 +84,15 @@ func (s *Store) Get(ctx context.Context, id string) (store.Snapshot, error) {
 	return s.db.Snapshot(ctx, id)
 }
 
+// GetCurrent is Get for a new use, which a snapshot that has expired cannot have.
+func (s *Store) GetCurrent(ctx context.Context, id string) (store.Snapshot, error) {
+	snap, err := s.Get(ctx, id)
+	if err == nil && snap.Expired() {
+		err = fault.NotFound.New("snapshot_not_found", "The snapshot %q has expired.", id)
+	}
+	return snap, err
+}
+
 // List returns every snapshot but turns' checkpoints and builds' cached steps, newest first.
 func (s *Store) List(ctx context.Context) ([]store.Snapshot, error) {
 	all, err := s.db.Snapshots(ctx)

@@ -58,7 +58,9 @@ export async function request(
   const url = baseOf(connection) + path;
   let response: Response;
   try {
-    response = await (connection.fetch ?? fetch)(url, { method, headers: Object.fromEntries(headers), body, signal });
+    // Next.js tees the reply to a GET that has no signal, and cancelling such a stream waits for the garbage collector.
+    const init = { method, headers: Object.fromEntries(headers), body, signal: signal ?? new AbortController().signal };
+    response = await (connection.fetch ?? fetch)(url, init);
   } catch (cause) {
     signal?.throwIfAborted();
     throw new BerthError("unreachable", `berth cannot be reached at ${url}: ${causeOf(cause)}`, { cause });

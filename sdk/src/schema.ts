@@ -359,6 +359,15 @@ export interface components {
        */
       last_seq: number;
     };
+    Pool: {
+      /** Format: int64 */
+      ready: number;
+      /**
+       * Format: int64
+       * @description Those that are still to be started.
+       */
+      starting: number;
+    };
     PruneOptions: {
       /** @description Delete every snapshot that is not in use, and not only the builds' cached steps. */
       all?: boolean;
@@ -388,6 +397,7 @@ export interface components {
       /** @description The named agents. */
       agents: string[];
       clis: string[];
+      pool: components["schemas"]["Pool"];
       /** @description Replies come from the scripted model, not a real one. */
       scripted: boolean;
       /** @description A command runs it for its own duration. */

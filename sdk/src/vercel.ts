@@ -1,4 +1,4 @@
-import { toBase64 } from "./bytes.js";
+import { fromBase64, toBase64 } from "./bytes.js";
 import { withDefaults } from "./client.js";
 import { BerthError, baseOf, causeOf } from "./http.js";
 
@@ -16,15 +16,15 @@ const sandboxApi = /^https:\/\/(?:vercel\.com\/api|api\.vercel\.com)(\/v\d+\/san
 /**
  * Returns a `fetch` that takes the calls of `@vercel/sandbox` to berth. Give it to the SDK, or make it the global one.
  *
- * The SDK makes no call without Vercel's credentials. So this also sets `VERCEL_OIDC_TOKEN`, if that is unset, to a
- * placeholder that opens nothing.
+ * The SDK makes no call without Vercel's credentials. So this also sets `VERCEL_OIDC_TOKEN`, if that is unset or has expired,
+ * to a placeholder that opens nothing.
  */
 export function berthFetch({ otherwise, ...options }: BerthFetchOptions = {}): typeof fetch {
   const connection = withDefaults(options);
   const base = baseOf(connection);
   const send = fetch; // It may be replaced by what this returns.
   const env = (globalThis as { process?: { env: Record<string, string | undefined> } }).process?.env;
-  if (env) env.VERCEL_OIDC_TOKEN ||= placeholder();
+  if (env && !isUsable(env.VERCEL_OIDC_TOKEN)) env.VERCEL_OIDC_TOKEN = placeholder();
 
   return async (input, init) => {
     const { href, host } = new URL(input instanceof Request ? input.url : input);
@@ -60,6 +60,15 @@ async function failedRead(response: Response): Promise<Response> {
   const cause = new BerthError(error?.code ?? "not_berth", error?.message ?? `The read got ${status}.`, { status });
   const body = new ReadableStream({ pull: (controller) => controller.error(cause) }, { highWaterMark: 0 });
   return new Response(body, { status: status === 404 ? 400 : status, headers: response.headers });
+}
+
+function isUsable(token = ""): boolean {
+  try {
+    const { exp } = JSON.parse(new TextDecoder().decode(fromBase64(token.split(".")[1] ?? ""))) as { exp: number };
+    return exp * 1000 > Date.now();
+  } catch {
+    return false;
+  }
 }
 
 /** Has the shape of a token of Vercel's, and does not expire. */

@@ -154,12 +154,17 @@ for (const version of aiVersions) {
         await tab.is("ready");
         assert.equal((await tab.text()).match(/w1 /g).length, 1);
 
+        await tab.page.evaluate(
+          `window.chat.sendMessage({ text: "SLOW 5000" }), new Promise(requestAnimationFrame).then(window.chat.stop)`,
+        );
+        assert.equal((await chat.get()).running, false, "a Stop that comes at once");
+
         const tokens = tab.getToken.mock.callCount();
         await tab.send("SHELL touch never");
         await tab.page.getByText("Allow").waitFor();
         await tab.page.evaluate("window.chat.stop()");
         await tab.page.getByText("Allow").waitFor({ state: "detached" });
-        assert.equal((await chat.turn(5)).status, "cancelled");
+        assert.equal((await chat.turn((await chat.get()).turns)).status, "cancelled");
         assert.ok(tab.getToken.mock.callCount() > tokens, "the token was renewed");
       });
     }

@@ -14,7 +14,7 @@ import { BerthClient } from "../dist/index.js";
 import { berthFetch } from "../dist/vercel.js";
 import { cleanEnv, eventually, key, listen, unique, useBerth } from "./support/server.js";
 
-delete process.env.VERCEL_OIDC_TOKEN;
+process.env.VERCEL_OIDC_TOKEN = `expired.${btoa(JSON.stringify({ exp: 1 }))}.token`;
 const berth = useBerth();
 const dir = mkdtempSync(join(tmpdir(), "berth-vercel-"));
 after(() => rmSync(dir, { recursive: true, force: true }));
@@ -74,6 +74,8 @@ test("commands", async (t) => {
   await assert.rejects(sandbox.runCommand("nope"), refusal(400, /executable_not_found.*nope/));
   await assert.rejects(sandbox.runCommand({ cmd: "ls", cwd: "/gone" }), refusal(400, /gone does not exist/));
   await assert.rejects(sandbox.getCommand("cmd_none"), refusal(404, /cmd_none/));
+  const wide = await sandbox.runCommand("node", ["-p", "'日本🎉'.repeat(100000)"]);
+  assert.ok((await wide.stdout()) === `${"日本🎉".repeat(100000)}\n`);
   const flood = await sandbox.runCommand("sh", ["-c", "yes | head -c 70M"]);
   assert.equal(flood.exitCode, 0);
   await assert.rejects(flood.stdout(), /over the limit of 64 MiB/);
@@ -93,6 +95,7 @@ test("files", async (t) => {
   assert.equal(await text(await sandbox.readFile({ path: "/etc/empty" })), "");
   const saved = await sandbox.downloadFile({ path: outside }, { path: "new/copy", cwd: dir }, { mkdirRecursive: true });
   assert.equal(readFileSync(saved, "utf8"), "x");
+  assert.match(await text(await sandbox.readFile({ path: "/proc/meminfo" })), /MemTotal/);
   for (const path of ["missing", "/etc/empty/below"]) assert.equal(await sandbox.readFile({ path }), null);
   await assert.rejects(sandbox.readFileToBuffer({ path: "d" }), /is a directory/);
   await assert.rejects(sandbox.mkDir("/etc/empty/below"), refusal(400, /Not a directory/));
@@ -190,6 +193,11 @@ test("these sandboxes and snapshots are the chats' too", async (t) => {
   const chat = await client().newChat({ sandbox_id: sandbox.sandboxId });
   assert.match((await chat.exec({ cmd: "curl", args: ["-s", "http://app.test"] })).stdout, /policy \(none\)/);
   await assert.rejects(sandbox.updateNetworkPolicy("allow-all"), refusal(409, /network of the chat/));
+  const lent = await create(t, { networkPolicy: "deny-all" });
+  const opener = await client().newChat({ sandbox_id: lent.sandboxId, network: "public" });
+  await lent.extendTimeout(1);
+  await opener.delete();
+  assert.equal((await Sandbox.get({ ...via(), sandboxId: lent.sandboxId })).networkPolicy, "deny-all");
 
   const own = await client().newChat({ env: { OF_THE: "chat" } });
   const borrowed = await Sandbox.get({ ...via(), sandboxId: (await own.get()).sandbox_id });
@@ -201,6 +209,9 @@ test("these sandboxes and snapshots are the chats' too", async (t) => {
   for (const each of [own, await client().newChat({ snapshot_id: snapshotId })]) {
     assert.equal(await (await each.readFile("note")).text(), "borrowed\n");
   }
+  assert.equal(await statusOf(borrowed), "stopped");
+  for await (const event of own.send("hi")) assert.ok(event.seq);
+  assert.equal(await sh(borrowed, "cat note"), "borrowed");
 });
 
 test("network policies", async (t) => {

@@ -31,6 +31,9 @@ func Register(mux *http.ServeMux, backend api.Backend, refuse func(http.Response
 // resume replays the running turn; or with Last-Event-ID, goes on after that event.
 func (s *server) resume(w http.ResponseWriter, r *http.Request) error {
 	c, err := s.Chat(r.Context(), r.PathValue("id"))
+	if err == nil {
+		s.Chats.Warm(c)
+	}
 	cursor := r.Header.Get("Last-Event-ID")
 	if cursor == "" && (fault.NotFound.Is(err) || err == nil && !c.Running) { // useChat asks before a chat's first message too.
 		w.WriteHeader(http.StatusNoContent)

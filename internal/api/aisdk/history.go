@@ -22,6 +22,7 @@ func (s *server) history(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	s.Chats.Warm(c)
 	line, err := s.Chats.Line(r.Context(), c)
 	if err != nil {
 		return err

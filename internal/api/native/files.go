@@ -29,7 +29,7 @@ func (s *server) readFile(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 		}
 		return serveFrom(w, r, files, path)
 	}
-	box, release, err := s.Chats.Sandbox(r.Context(), c)
+	box, release, err := s.Chats.SandboxForTransfer(r.Context(), c)
 	if err != nil {
 		return err
 	}

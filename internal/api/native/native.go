@@ -195,6 +195,7 @@ func noRoute(mux *http.ServeMux, w http.ResponseWriter, r *http.Request) {
 
 func (s *server) describe(w http.ResponseWriter, _ *http.Request) error {
 	info := berth.ServerInfo{Version: s.Version, Scripted: s.Scripted, Temporary: s.Temporary, Agents: append([]string{}, slices.Sorted(maps.Keys(s.Agents))...)}
+	info.Pool.Ready, info.Pool.Starting = s.Chats.Spares()
 	for _, name := range s.Chats.CLIs() {
 		info.CLIs = append(info.CLIs, berth.CLI(name))
 	}

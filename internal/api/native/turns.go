@@ -56,6 +56,7 @@ func (s *server) events(w http.ResponseWriter, r *http.Request, c chat.Chat) err
 		r = r.WithContext(ctx)
 	}
 	if follow {
+		s.Chats.Warm(c)
 		return s.stream(w, r, s.Chats.Log().Follow(r.Context(), c.Key, after))
 	}
 	return s.stream(w, r, s.Chats.Log().Read(r.Context(), c.Key, after))

@@ -18,7 +18,7 @@ func (s *server) upload(w http.ResponseWriter, r *http.Request, c chat.Chat) err
 	if _, err := api.Limit(w, r, chat.MaxUpload); err != nil {
 		return err
 	}
-	box, release, err := s.Chats.Sandbox(r.Context(), c)
+	box, release, err := s.Chats.SandboxForTransfer(r.Context(), c)
 	if err != nil {
 		return err
 	}

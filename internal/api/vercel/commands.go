@@ -1,9 +1,13 @@
 package vercel
 
 import (
+	"cmp"
+	"encoding/json"
+	"fmt"
 	"net/http"
 	"path"
 	"syscall"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/berth/berth/internal/api"
@@ -53,10 +57,10 @@ func (s *server) run(w http.ResponseWriter, r *http.Request) error {
 	}
 	out := s.OpenStream(w, ndjson)
 	defer out.Close()
-	_ = out.SendJSON(wireCommand(r, c))
+	_ = sendASCII(out, wireCommand(r, c))
 	select {
 	case <-c.Done():
-		_ = out.SendJSON(wireCommand(r, c))
+		_ = sendASCII(out, wireCommand(r, c))
 	case <-r.Context().Done():
 		c.Kill()
 	}
@@ -81,7 +85,7 @@ func (s *server) getCommand(w http.ResponseWriter, r *http.Request, c *plain.Com
 	defer out.Close()
 	select {
 	case <-c.Done():
-		_ = out.SendJSON(wireCommand(r, c))
+		_ = sendASCII(out, wireCommand(r, c))
 	case <-r.Context().Done():
 	}
 	return nil
@@ -107,21 +111,38 @@ func (s *server) logs(w http.ResponseWriter, r *http.Request, c *plain.Command) 
 	for chunk, err := range c.Output.Follow(r.Context()) {
 		if err != nil {
 			f := api.Explain(r, err)
-			_ = out.SendJSON(object{"stream": "error", "data": object{"code": f.Code, "message": f.Message}})
+			_ = sendASCII(out, object{"stream": "error", "data": object{"code": f.Code, "message": f.Message}})
 			return nil
 		}
 		name := map[bool]string{false: "stdout", true: "stderr"}[chunk.Stderr]
 		var text []byte
 		if text, partial[name] = cutPartial(append(partial[name], chunk.Data...)); len(text) > 0 {
-			_ = out.SendJSON(object{"stream": name, "data": string(text)}) // A client that has gone ends the context.
+			_ = sendASCII(out, object{"stream": name, "data": string(text)}) // A client that has gone ends the context.
 		}
 	}
 	for name, rest := range partial {
 		if len(rest) > 0 {
-			_ = out.SendJSON(object{"stream": name, "data": string(rest)})
+			_ = sendASCII(out, object{"stream": name, "data": string(rest)})
 		}
 	}
 	return nil
+}
+
+// sendASCII sends a line with no byte above 127. The SDK decodes each piece of
+// a stream by itself, and would break a character that lies across two.
+func sendASCII(out *api.Stream, v object) error {
+	text, err := json.Marshal(v)
+	line := make([]byte, 0, len(text)+1)
+	for _, r := range string(text) {
+		if r < utf8.RuneSelf {
+			line = append(line, byte(r))
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			line = fmt.Appendf(line, `\u%04x`, unit)
+		}
+	}
+	return cmp.Or(err, out.Send(append(line, '\n')))
 }
 
 // cutPartial cuts text before a last character that is not whole.

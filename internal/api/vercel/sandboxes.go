@@ -3,6 +3,7 @@ package vercel
 import (
 	"cmp"
 	"net/http"
+	"regexp"
 	"runtime"
 	"slices"
 	"time"
@@ -46,6 +47,8 @@ func (q createRequest) params() (p plain.Params, err error) {
 	}
 	switch source := q.Source; {
 	case source == nil || err != nil:
+	case source.Type != "git" && (source.Username+source.Password+source.Revision != "" || source.Depth != 0):
+		err = unsupported("source.username, password, revision or depth", "they are for git alone")
 	case source.Type == "snapshot" && source.SnapshotID != "":
 		p.SnapshotID = source.SnapshotID
 	case (source.Type == "git" || source.Type == "tarball") && source.URL != "":
@@ -70,6 +73,8 @@ func (p policy) translate() (gateway.Policy, error) {
 	switch {
 	case len(p.AllowedCIDRs)+len(p.DeniedCIDRs) > 0:
 		return nil, unsupported("networkPolicy.subnets", "berth's policies are by host name")
+	case slices.Contains(p.AllowedDomains, gateway.Public), slices.Contains(p.AllowedDomains, gateway.None):
+		return nil, invalid(`networkPolicy.allow lists hosts. For all or none, give "allow-all" or "deny-all".`)
 	case p.Mode == "allow-all", p.Mode == "custom" && slices.Contains(p.AllowedDomains, "*"):
 		return gateway.Policy{gateway.Public}, nil
 	case p.Mode == "deny-all", p.Mode == "custom" && len(p.AllowedDomains) == 0:
@@ -123,6 +128,9 @@ func (s *server) create(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *server) get(w http.ResponseWriter, r *http.Request) error {
+	if name := regexp.MustCompile(`__\w+`).FindString(r.URL.RawQuery); name != "" {
+		return unsupported(name, "berth has no such option")
+	}
 	return replySandbox(w)(s.Plain.Get(r.Context(), r.PathValue("id")))
 }
 

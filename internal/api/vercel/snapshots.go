@@ -42,7 +42,7 @@ func (s *server) listSnapshots(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *server) getSnapshot(w http.ResponseWriter, r *http.Request) error {
-	snap, err := s.Plain.Snapshot(r.Context(), r.PathValue("id"))
+	snap, err := s.Snapshots.GetCurrent(r.Context(), r.PathValue("id"))
 	return reply(w, object{"snapshot": wireSnapshot(snap)}, err)
 }
 

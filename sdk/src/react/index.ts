@@ -6,6 +6,7 @@ import { useCallback, useEffect, useMemo, useRef, useState } from "react";
 import { browserTools } from "../browser/tools.js";
 import type { PageOptions } from "../browser/types.js";
 import { causeOf } from "../http.js";
+import { pause } from "../resume.js";
 import { Session, type SessionOptions } from "./session.js";
 
 export type { TokenReply } from "./session.js";
@@ -41,6 +42,7 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
   const transport = useMemo(() => transportOf<Message>(session, api), [session, api]);
   const [loaded, setLoaded] = useState<{ session: Session; error?: Error }>();
   const stopped = useRef(false);
+  const responses = useRef(0); // that have ended
 
   const chat: UseChatHelpers<Message> = useChat<Message>({
     id: chatId,
@@ -48,7 +50,10 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
     experimental_throttle: options.throttle ?? 50,
     onData: (part) => latest.current.onData?.(part),
     onError: (error) => latest.current.onError?.(error),
-    onFinish: (result) => latest.current.onFinish?.(result),
+    onFinish(result) {
+      responses.current++;
+      latest.current.onFinish?.(result);
+    },
     sendAutomaticallyWhen: ({ messages }) => !stopped.current && isAnswered(messages.at(-1)),
     onToolCall({ toolCall: { toolName, toolCallId, input, dynamic } }) {
       if (dynamic) return; // It runs in the sandbox.
@@ -109,9 +114,13 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
   const stop = useCallback(async () => {
     stopped.current = true;
     try {
-      // The stream then ends by itself, with all that was said. A request that has no turn yet is hung up on.
-      if (helpers.current.status === "submitted") await helpers.current.stop();
-      await session.cancel();
+      // The stream then ends by itself, with all that was said. Until it does, its turn may have yet to start.
+      const [before, deadline] = [responses.current, Date.now() + 10_000];
+      const busy = (): boolean =>
+        responses.current === before && /^(submitted|streaming)$/.test(helpers.current.status);
+      for (await session.cancel(); busy(); await pause(100)) {
+        await (Date.now() < deadline ? session.cancel() : helpers.current.stop());
+      }
       const last = helpers.current.messages.at(-1);
       if (last && isWaiting(last)) helpers.current.setMessages(await session.history());
     } finally {

@@ -1,0 +1,114 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/berth/berth"
+	"github.com/berth/berth/event"
+	tb "github.com/berth/berth/internal/testbed"
+)
+
+// spares waits until the pool has nothing left to start, and returns how many it has.
+func (s *server) spares(t *testing.T) int {
+	t.Helper()
+	var pool berth.Pool
+	tb.Eventually(t, "the pool has settled", func() bool {
+		pool = tb.Must(s.Server(t.Context()))(t).Pool
+		return pool.Starting == 0
+	})
+	return pool.Ready
+}
+
+// counting returns options whose MCP server notes each start of the CLI in the file "starts", with the time.
+func counting(cli berth.CLI) berth.ChatOptions {
+	script := `date +%s%N >> starts; exec node -e "$0"`
+	return berth.ChatOptions{CLI: cli, Tools: berth.Tools{MCP: []berth.MCPServer{{Name: "echo", Command: "sh", Args: []string{"-c", script, tb.EchoServer}}}}}
+}
+
+// starts returns when a chat's CLI has started, in nanoseconds. It leaves the CLI alone.
+func (s *server) starts(t *testing.T, chat *berth.Chat) []string {
+	if r := s.request(t, "GET", "/v1/chats/"+chat.ID+"/files/starts", ""); r.status == 200 {
+		return strings.Fields(r.body)
+	}
+	return nil
+}
+
+func TestPool(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, "--pool-memory=2000")
+	for n, cli := range allCLIs {
+		mark := unique()
+		say(t, s.chat(t, counting(cli)), "SHELL touch "+mark)
+		tb.Equal(t, "spares", s.spares(t), n+1)
+
+		chat := s.chat(t, counting(cli))
+		tb.Equal(t, "its memory", say(t, chat, "RECALL").Text(), "First prompt: RECALL")
+		starts := s.starts(t, chat)
+		if len(starts) != 1 || starts[0] > fmt.Sprint(chat.CreatedAt.UnixNano()) {
+			t.Errorf("%s started at %v, for a chat made at %d", cli, starts, chat.CreatedAt.UnixNano())
+		}
+		tb.Equal(t, "its files", shell(t, chat, "ls"), "starts")
+		s.spares(t)
+
+		// What an app changes before the first message counts, though the CLI had started.
+		chat = s.chat(t, counting(cli))
+		file := map[berth.CLI]string{berth.Codex: "AGENTS.md", berth.Gemini: "GEMINI.md", berth.Claude: "CLAUDE.md"}[cli]
+		tb.Check(t, chat.WriteFile(t.Context(), file, strings.NewReader("Written for "+mark)))
+		say(t, chat, "TEXT")
+		tb.Equal(t, "a new file of instructions", len(model.Requests("Written for "+mark)), 1)
+		s.spares(t)
+		chat = s.chat(t, counting(cli))
+		tb.Must(chat.Update(t.Context(), berth.ChatPatch{Instructions: new("Patched for " + mark)}))(t)
+		say(t, chat, "TEXT")
+		tb.Equal(t, "new instructions", len(model.Requests("Patched for "+mark)), 1)
+		s.spares(t)
+	}
+}
+
+func TestPoolGivesWay(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, "--pool-memory=2000", "--max-live=2")
+	built := tb.Must(s.Build(t.Context(), berth.Build{Steps: []berth.Step{{Cmd: "touch", Args: []string{"built"}}}}, nil))(t)
+	first := s.chat(t, berth.ChatOptions{CLI: berth.Codex, SnapshotID: built.SnapshotID})
+	say(t, first, "TEXT")
+	tb.Equal(t, "spares", s.spares(t), 1)
+	tb.Check(t, first.Delete(t.Context()))
+	s.request(t, "DELETE", "/v1/snapshots/"+built.SnapshotID, "").is(t, 204)
+
+	var chats []*berth.Chat
+	for range 2 {
+		chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex, Instructions: unique()})
+		say(t, chat, "TEXT")
+		chats = append(chats, chat)
+	}
+	tb.Eventually(t, "the spare has gone", func() bool { return s.spares(t) == 0 })
+	for _, chat := range chats {
+		tb.Equal(t, "a chat keeps its place", tb.Must(s.Chat(t.Context(), chat.ID))(t).Live, true)
+	}
+	tb.Equal(t, "sandboxes", s.entries(t, "sandboxes"), 2)
+}
+
+func TestPoolBudget(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, "--pool-memory=1")
+	say(t, s.chat(t, berth.ChatOptions{CLI: berth.Codex}), "TEXT")
+	tb.Equal(t, "spares", s.spares(t), 0)
+	tb.Eventually(t, "the one that was too large has ended", func() bool { return len(s.children(t)) == 1 })
+}
+
+func TestEarlyStart(t *testing.T) {
+	t.Parallel()
+	s := newServer(t)
+	chat := s.chat(t, counting(berth.Claude))
+	tb.Eventually(t, "the CLI has started with no message", func() bool { return len(s.starts(t, chat)) == 1 })
+	say(t, chat, "TEXT first")
+	tb.Check(t, s.stop())
+	s.start(t)
+	next := s.watch(t, "GET", "/v1/chats/"+chat.ID+"/events?follow=true", "")
+	next(event.TurnFinished{}.Type())
+	tb.Eventually(t, "following has started it again", func() bool { return len(s.starts(t, chat)) == 2 })
+	tb.Equal(t, "its memory", say(t, chat, "RECALL").Text(), "First prompt: TEXT first")
+	tb.Equal(t, "starts", len(s.starts(t, chat)), 2)
+}

@@ -1,0 +1,63 @@
+package chat
+
+import (
+	"context"
+
+	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/sandbox"
+)
+
+// IsLive reports whether a chat's sandbox has processes.
+func (s *Service) IsLive(c Chat) bool { return s.cfg.Fleet.IsLive(c.SandboxID) }
+
+// Sandbox returns a chat's sandbox, live until release is called. The caller may
+// change what the CLI reads when it starts, so one that was started early is ended.
+func (s *Service) Sandbox(ctx context.Context, c Chat) (box *sandbox.Sandbox, release func(), err error) {
+	s.stopWarm(c.SandboxID)
+	live, release, err := s.acquire(ctx, c)
+	if err != nil {
+		return nil, nil, err
+	}
+	if r := live.Resident(); r != nil && r.ChatKey == "" {
+		if mine, _, _ := s.tryClaim(ctx, c); mine != nil {
+			if live.Resident() == r {
+				live.SetResident(nil)
+			}
+			mine.release()
+		}
+	}
+	return live.Sandbox, release, nil
+}
+
+// SandboxForTransfer is Sandbox for a caller that only reads files, or writes uploads.
+func (s *Service) SandboxForTransfer(ctx context.Context, c Chat) (box *sandbox.Sandbox, release func(), err error) {
+	live, release, err := s.acquire(ctx, c)
+	if err != nil {
+		return nil, nil, err
+	}
+	return live.Sandbox, release, nil
+}
+
+func (s *Service) acquire(ctx context.Context, c Chat) (*fleet.Live, func(), error) {
+	if s.cfg.ExpireAfter > 0 {
+		if err := s.cfg.DB.Touch(ctx, c.Key); err != nil {
+			return nil, nil, err
+		}
+	}
+	live, release, err := s.cfg.Fleet.Acquire(ctx, c.SandboxID)
+	if err != nil {
+		return nil, nil, err
+	}
+	live.Touched.Store(true)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.claims[c.SandboxID] == nil { // A running turn keeps the policy that it began with.
+		live.Link.SetAccess(c.Settings.access())
+	}
+	return live, release, nil
+}
+
+// Env returns the variables for a process of a chat.
+func (s *Service) Env(c Chat) map[string]string {
+	return s.cfg.Gateway.Env(c.Settings.Network, c.Settings.Env)
+}

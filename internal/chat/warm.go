@@ -1,0 +1,106 @@
+package chat
+
+import (
+	"context"
+	"runtime"
+	"time"
+
+	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/pool"
+	"github.com/berth/berth/internal/relay"
+	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/tail"
+)
+
+// warmTimeout bounds a start that no turn has asked for.
+const warmTimeout = time.Minute
+
+// A warming is a CLI that is being started before its message has come.
+type warming struct {
+	cancel context.CancelFunc
+	done   chan struct{}
+}
+
+// canWarm reports whether c's CLI needs nothing that only a turn brings.
+func (s *Service) canWarm(c Chat) bool {
+	return s.cfg.Gateway.CheckKey(s.driver(c.CLI).Info().Provider) == nil && c.Settings.Tools.CheckPair(relay.Pair{}) == nil
+}
+
+func (s *Service) startEarly(ctx context.Context, live *fleet.Live, c Chat) error {
+	ctx, cancel := context.WithTimeout(ctx, warmTimeout)
+	defer cancel()
+	live.Link.SetAccess(c.Settings.access())
+	_, err := s.startCLI(ctx, live, c, relay.Pair{}, tail.New(maxDiagnostics))
+	return err
+}
+
+// Warm starts a parked chat's CLI in the background, since a message is likely
+// to come. It takes no other chat's place, and any failure is left for that turn to meet.
+func (s *Service) Warm(c Chat) {
+	if s.IsLive(c) || !s.canWarm(c) {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed || s.claims[c.SandboxID] != nil || s.warming[c.SandboxID] != nil || len(s.warming) >= runtime.NumCPU() {
+		return
+	}
+	ctx, cancel := context.WithCancel(s.background)
+	w := &warming{cancel, make(chan struct{})}
+	s.warming[c.SandboxID] = w
+	s.chores.Go(func() {
+		if live, release, err := s.cfg.Fleet.AcquireIfRoom(ctx, c.SandboxID); err == nil {
+			if c, err = s.reload(ctx, c); err == nil && live.Resident() == nil {
+				_ = s.startEarly(ctx, live, c)
+			}
+			release()
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.warming, c.SandboxID)
+		cancel()
+		close(w.done)
+	})
+}
+
+// awaitWarm waits until nothing is warming in a sandbox. The end of ctx cuts that short.
+func (s *Service) awaitWarm(ctx context.Context, sandboxID string) {
+	s.mu.Lock()
+	w := s.warming[sandboxID]
+	s.mu.Unlock()
+	if w != nil {
+		defer context.AfterFunc(ctx, w.cancel)()
+		<-w.done
+	}
+}
+
+// stopWarm ends a sandbox's warming, and waits.
+func (s *Service) stopWarm(sandboxID string) {
+	ended, cancel := context.WithCancel(s.background)
+	cancel()
+	s.awaitWarm(ended, sandboxID)
+}
+
+// newSandbox returns a sandbox for c, a chat that is being made: a spare if one is ready.
+func (s *Service) newSandbox(ctx context.Context, c Chat, snap store.Snapshot) (string, error) {
+	if s.canWarm(c) {
+		id, err := s.pool.Take(ctx, pool.Kind{
+			Key: snap.ID + " " + startKey(c, relay.Pair{}), Snapshot: snap,
+			Start: func(ctx context.Context, live *fleet.Live) error { return s.startEarly(ctx, live, c) },
+			Rare:  snap.Kind == store.Checkpoint || c.Settings.Agent == "" && (c.Settings.Instructions != "" || len(c.Settings.Env) > 0),
+		})
+		if id != "" || err != nil {
+			return id, err
+		}
+	}
+	return s.cfg.Fleet.Create(ctx, snap.ID)
+}
+
+func (s *Service) lastTurn() (running bool, began time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.claims)+len(s.warming) > 0, s.claimed
+}
+
+// Spares returns how many sandboxes of the pool are ready, and how many are still to be started.
+func (s *Service) Spares() (ready, starting int) { return s.pool.Count() }

@@ -1,0 +1,59 @@
+package fleet
+
+import (
+	"context"
+	"time"
+
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/ident"
+	"github.com/berth/berth/internal/store"
+)
+
+// ErrNoRoom is the error of a start that nobody waits for, when every place is taken.
+var ErrNoRoom = fault.Busy.New("busy", "All of the server's sandboxes are live.")
+
+// AcquireIfRoom is like Acquire, but never waits for a place, and parks no other sandbox.
+func (f *Fleet) AcquireIfRoom(ctx context.Context, id string) (live *Live, release func(), err error) {
+	return f.acquire(ctx, id, time.Time{}, nil)
+}
+
+// StartSpare starts a sandbox that nobody has asked for yet, if there is room.
+// It is on no record, so it keeps no snapshot from being deleted. Once it is
+// released, it is the first to give up its place, and is then gone.
+func (f *Fleet) StartSpare(ctx context.Context, snap store.Snapshot) (id string, live *Live, release func(), err error) {
+	record := newRecord(snap)
+	live, release, err = f.acquire(ctx, record.ID, time.Time{}, &record)
+	return record.ID, live, release, err
+}
+
+func newRecord(snap store.Snapshot) store.Sandbox {
+	return store.Sandbox{ID: ident.New("sbx"), SnapshotID: snap.ID, Head: snap.Checkpoint, CreatedAt: store.Now()}
+}
+
+// TakeSpare makes a spare a sandbox like any other, and reports whether it was still there.
+func (f *Fleet) TakeSpare(ctx context.Context, id string) (taken bool, _ error) {
+	err := f.with(id, func(s *slot) error {
+		if s.spare == nil || s.live == nil || s.live.dead() {
+			return nil
+		}
+		s.spare.CreatedAt = store.Now()
+		if err := f.cfg.DB.CreateSandbox(ctx, *s.spare); err != nil {
+			return err
+		}
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		s.spare, taken = nil, true
+		return nil
+	})
+	return taken, err
+}
+
+// DropSpare ends a spare, unless it has been taken.
+func (f *Fleet) DropSpare(id string) {
+	_ = f.with(id, func(s *slot) error { // If the fleet has closed, it is gone.
+		if s.spare != nil {
+			f.stopAndSaveLocked(s)
+		}
+		return nil
+	})
+}
