@@ -21,14 +21,13 @@ import (
 // A bareCLI runs on the host, with its fastest honest settings and the tools that berth's driver asks for.
 type bareCLI struct {
 	driver.Info
-	model           string // pinned on both sides, where "auto" would add a call
-	oneShot, resume string // arguments
-	env             string
-	configPath      string
-	config          string // URL stands for the model's
-	maxStarts       int    // the most rounds of a row that starts it in each, if it is slow to start
-	maxReplies      int    // the most rounds of a long reply
-	warm            protocol
+	model                string // pinned on both sides, where "auto" would add a call
+	oneShot, resume      string // arguments
+	env                  string
+	configPath           string
+	config               string // URL stands for the model's
+	startCost, replyCost int    // for [rig.fewer]: of a row that starts it in each round, and of a long reply
+	warm                 protocol
 }
 
 const (
@@ -40,7 +39,7 @@ const (
 
 var bareCLIs = []bareCLI{
 	{
-		Info: codex.Driver{}.Info(), oneShot: codexExec + " -", resume: codexExec + " resume --last -", warm: codexProtocol, maxReplies: 5,
+		Info: codex.Driver{}.Info(), oneShot: codexExec + " -", resume: codexExec + " resume --last -", warm: codexProtocol, startCost: 1, replyCost: 3,
 		configPath: ".codex/config.toml", config: `model_provider = "bench"
 check_for_update_on_startup = false
 analytics.enabled = false
@@ -49,13 +48,13 @@ model_providers.bench = { name = "bench", base_url = "URL/v1", env_key = "CODEX_
 	},
 	{
 		Info: gemini.Driver{}.Info(), model: "gemini-2.5-flash", oneShot: geminiPrint, resume: geminiPrint + " --resume latest", warm: geminiProtocol,
-		env: "GEMINI_CLI_NO_RELAUNCH=true GEMINI_CLI_TRUST_WORKSPACE=true METADATA_SERVER_DETECTION=none", maxStarts: 5, maxReplies: 2,
+		env: "GEMINI_CLI_NO_RELAUNCH=true GEMINI_CLI_TRUST_WORKSPACE=true METADATA_SERVER_DETECTION=none", startCost: 3, replyCost: 9,
 		configPath: ".gemini/settings.json", config: `{"security": {"auth": {"selectedType": "gemini-api-key"}}, "model": {"name": "gemini-2.5-flash"},
 "privacy": {"usageStatisticsEnabled": false}, "tools": {"shell": {"enableInteractiveShell": false}},
 "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false, "sessionRetention": {"enabled": false}}}`,
 	},
 	{
-		Info: claude.Driver{}.Info(), oneShot: claudePrint, resume: claudePrint + " --continue", warm: claudeProtocol, maxReplies: 7,
+		Info: claude.Driver{}.Info(), oneShot: claudePrint, resume: claudePrint + " --continue", warm: claudeProtocol, startCost: 1, replyCost: 2,
 		env:        "IS_SANDBOX=1 CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1",
 		configPath: ".claude/settings.json", config: "{}",
 	},
@@ -63,14 +62,6 @@ model_providers.bench = { name = "bench", base_url = "URL/v1", env_key = "CODEX_
 
 func (cli bareCLI) chatOptions() berth.ChatOptions {
 	return berth.ChatOptions{CLI: berth.CLI(cli.Name), Model: cli.model}
-}
-
-// starts returns the rounds of a row that starts the CLI in each.
-func (cli bareCLI) starts(r *rig) int {
-	if cli.maxStarts > 0 {
-		return min(r.rounds, cli.maxStarts)
-	}
-	return r.rounds
 }
 
 // A home is where a bare CLI runs.

@@ -3,12 +3,9 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"time"
 
 	"github.com/berth/berth"
@@ -70,24 +67,31 @@ func manyFiles(ctx context.Context, r *rig) ([]row, error) {
 	return []row{one, {work: "the first checkpoint of those files", baseline: one.baseline, ours: []float64{first}, theirs: one.theirs}}, err
 }
 
-var residentSize = regexp.MustCompile(`VmRSS:\s*(\d+)`)
-
-// parkedChats forks a chat that has had a turn, and wakes one fork in ten.
 func parkedChats(ctx context.Context, r *rig) ([]row, error) {
+	chat, err := codexChat(ctx, r)
+	if err == nil {
+		err = forkMany(ctx, chat, 9_999)
+	}
+	resident, err2 := r.memory("VmRSS")
+	return []row{withinLimit("server memory with 10,000 parked chats", resident, 100)}, errors.Join(err, err2)
+}
+
+// codexChat returns a chat that has had a turn.
+func codexChat(ctx context.Context, r *rig) (*berth.Chat, error) {
 	chat, err := r.NewChat(ctx, berth.ChatOptions{CLI: berth.Codex})
 	if err == nil {
 		_, err = ownTime(ctx, chat)
 	}
-	for i := 1; i < 10_000 && err == nil; i++ {
+	return chat, err
+}
+
+// forkMany forks a chat, and wakes one fork in ten.
+func forkMany(ctx context.Context, chat *berth.Chat, n int) (err error) {
+	for i := 1; i <= n && err == nil; i++ {
 		var fork *berth.Chat
 		if fork, err = chat.Fork(ctx, 1); err == nil && i%10 == 0 {
 			err = shell(ctx, fork, "true")
 		}
 	}
-	status, err2 := os.ReadFile(fmt.Sprint("/proc/", r.server.Process.Pid, "/status"))
-	if err := errors.Join(err, err2); err != nil {
-		return nil, err
-	}
-	kilobytes, err := strconv.ParseFloat(string(residentSize.FindSubmatch(status)[1]), 64)
-	return []row{withinLimit("server memory with 10,000 parked chats", kilobytes*1024/1e6, 100)}, err
+	return err
 }

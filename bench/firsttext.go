@@ -37,14 +37,14 @@ func pooledChat(ctx context.Context, r *rig, cli bareCLI) ([]row, error) {
 	if _, err := newChat(); err != nil { // which tells the pool what to keep
 		return nil, err
 	}
-	err := first.alternate(cli.starts(r), whenReady(newChat), whenReady(func() (float64, error) { return cli.firstText(ctx, r) }))
+	err := first.alternate(r.fewer(cli.startCost), whenReady(newChat), whenReady(func() (float64, error) { return cli.firstText(ctx, r) }))
 	return []row{first}, err
 }
 
 func unpooledChat(ctx context.Context, r *rig, cli bareCLI) ([]row, error) {
 	first := row{work: "first text, new chat, no pool, " + cli.Name, baseline: oneShot, target: 1.25}
 	var seconds []float64
-	err := first.alternate(cli.starts(r), func() (float64, error) {
+	err := first.alternate(r.fewer(cli.startCost), func() (float64, error) {
 		chat, took, err := firstTurn(ctx, r, cli)
 		if err != nil {
 			return 0, err
@@ -126,7 +126,7 @@ func parkedChat(ctx context.Context, r *rig, cli bareCLI) ([]row, error) {
 			return s()
 		}
 	}
-	err = parked.alternate(cli.starts(r), whenParked(func() (float64, error) {
+	err = parked.alternate(r.fewer(cli.startCost), whenParked(func() (float64, error) {
 		t, err := timeTurn(ctx, chat, "TEXT", time.Now())
 		return t.firstText, err
 	}), whenParked(func() (float64, error) { return bare.runOnce(ctx, cli.resume, "TEXT", greeting) }))

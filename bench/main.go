@@ -33,6 +33,13 @@ var suites = slices.Concat(
 	forEachCLI("first-text/parked", parkedChat, append(noPool, "--idle-time=300ms")...),
 	forEachCLI("stream", longReply, noPool...),
 	[]suite{
+		{"docker", besideDocker, noPool},
+		{"memory", sandboxMemory, noPool},
+		{"load", load, append(noPool, fmt.Sprint("--max-live=", loadChats))},
+		{"tenfold/chats", tenfold(moreChats), append(noPool, "--max-live=4")},
+		{"tenfold/turns", tenfold(moreTurns), noPool},
+		{"tenfold/events", tenfold(moreEvents), noPool},
+		{"tenfold/files", tenfold(moreFiles), noPool},
 		{"builds", builds, noPool},
 		{"long-chat", longChat, noPool},
 		{"many-files", manyFiles, noPool},
@@ -56,7 +63,7 @@ func main() {
 
 func run() (err error) {
 	binary := flag.String("berth", "bin/berth", "the binary to measure")
-	rounds := flag.Int("rounds", 15, "samples for each figure")
+	rounds := flag.Int("rounds", 9, "samples for each figure; slow rows take a part of them")
 	only := flag.String("only", "", "run only the suites that match this expression")
 	list := flag.Bool("list", false, "name the suites, and run none")
 	flag.Parse()

@@ -75,6 +75,9 @@ func newRig(ctx context.Context, binary string, rounds int, flags []string) (*ri
 	return r, nil
 }
 
+// fewer divides the rounds, for a row whose samples are slow.
+func (r *rig) fewer(by int) int { return (r.rounds + by - 1) / by }
+
 func (r *rig) dataDir() string { return filepath.Join(r.dir, "data") }
 
 // modelEnv has made-up keys.

@@ -9,26 +9,32 @@ import (
 
 // A row compares some work of berth's with a baseline. It has one of target, margin and speedup, or none.
 type row struct {
-	work, baseline string
-	target         float64 // the highest ratio that meets it
-	margin         float64 // the most by which ours may exceed theirs
-	speedup        float64 // how many times faster ours must be
-	ours, theirs   []float64
-	unit           string
+	work, baseline   string
+	target           float64 // the highest ratio that meets it
+	margin           float64 // the most by which ours may exceed theirs
+	speedup          float64 // how many times faster ours must be
+	ours, theirs     []float64
+	unit             string
+	finding, verdict string // in place of samples, for a row that counts
 }
+
+const notMeasured = "NOT MEASURED"
 
 func withinLimit(work string, megabytes, limit float64) row {
 	return row{work: work, baseline: "the limit", target: 1, unit: "MB", ours: []float64{megabytes}, theirs: []float64{limit}}
 }
 
 func (r row) String() string {
+	if r.finding != "" {
+		return fmt.Sprintf("| %s | | %s | | | | %s |", r.work, r.finding, r.verdict)
+	}
 	ratio, verdict := r.compare()
 	return fmt.Sprintf("| %s | %d | %s | %s | %s | %s | %s |", r.work, len(r.ours), r.figure(r.ours), r.baseline, r.figure(r.theirs), ratio, verdict)
 }
 
 func (r row) compare() (ratio, verdict string) {
 	if len(r.ours) == 0 || len(r.theirs) == 0 {
-		return "", "NOT MEASURED"
+		return "", notMeasured
 	}
 	ours, theirs := quantile(r.ours, 0.5), quantile(r.theirs, 0.5)
 	ratio = strconv.FormatFloat(ours/theirs, 'f', 2, 64)

@@ -18,7 +18,7 @@ var berthFormat = format{`"type":"text.delta"`, `"type":"turn.finished"`, func(l
 func longReply(ctx context.Context, r *rig, cli bareCLI) ([]row, error) {
 	long := row{work: "a reply of 20,000 deltas, " + cli.Name, baseline: "bare warm CLI", target: 1.2}
 	prompt, want := deltas(20_000)
-	err := long.interleave(min(r.rounds, cli.maxReplies), func() (float64, error) {
+	err := long.interleave(r.fewer(cli.replyCost), func() (float64, error) {
 		chat, _, err := firstTurn(ctx, r, cli)
 		if err != nil {
 			return 0, err
