@@ -36,7 +36,7 @@ linters:
             - { pkg: github.com/berth/berth/internal/api, desc: nothing outside api knows a dialect }
             - { pkg: github.com/berth/berth$, desc: the client's types are the native dialect }
         below-chat:
-          files: ["**/internal/**", "!**/internal/{api,plain,chat,build,testbed}/**", "!**/*test/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/{api,plain,chat,build,pool,testbed}/**", "!**/*test/**", "!$test"]
           deny:
             - { pkg: github.com/berth/berth/internal/chat, desc: imports point down }
             - { pkg: github.com/berth/berth/internal/plain, desc: imports point down }
@@ -44,6 +44,12 @@ linters:
             - { pkg: github.com/berth/berth/internal/config, desc: only cmd reads settings }
             - { pkg: github.com/berth/berth/internal/fleet, desc: imports point down }
             - { pkg: github.com/berth/berth/internal/eventlog, desc: imports point down }
+            - { pkg: github.com/berth/berth/internal/pool, desc: imports point down }
+        pool:
+          files: ["**/internal/pool/**"]
+          deny:
+            - { pkg: github.com/berth/berth/internal/config, desc: only cmd reads settings }
+            - { pkg: github.com/berth/berth/internal/build, desc: imports point down }
   exclusions:
     rules:
       # A file that is written to has its Close checked in place.

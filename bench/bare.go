@@ -48,7 +48,7 @@ model_providers.bench = { name = "bench", base_url = "URL/v1", env_key = "CODEX_
 	},
 	{
 		Info: gemini.Driver{}.Info(), model: "gemini-2.5-flash", oneShot: geminiPrint, resume: geminiPrint + " --resume latest", warm: geminiProtocol,
-		env: "GEMINI_CLI_NO_RELAUNCH=true GEMINI_CLI_TRUST_WORKSPACE=true METADATA_SERVER_DETECTION=none", startCost: 3, replyCost: 9,
+		env: "GEMINI_CLI_NO_RELAUNCH=true GEMINI_CLI_TRUST_WORKSPACE=true METADATA_SERVER_DETECTION=none", startCost: 3, replyCost: 3,
 		configPath: ".gemini/settings.json", config: `{"security": {"auth": {"selectedType": "gemini-api-key"}}, "model": {"name": "gemini-2.5-flash"},
 "privacy": {"usageStatisticsEnabled": false}, "tools": {"shell": {"enableInteractiveShell": false}},
 "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false, "sessionRetention": {"enabled": false}}}`,
@@ -121,12 +121,14 @@ func (h *home) runOnce(ctx context.Context, args, prompt, want string) (float64,
 // greeting is how the scripted model's answer to TEXT begins, in JSON.
 const greeting = `"Hello `
 
-// firstText times a one-shot run in a fresh home.
-func (cli bareCLI) firstText(ctx context.Context, r *rig) (float64, error) {
+// oneShots returns a side that times one-shot runs. They share a home, as a user's do, so only the first pays for setting it up.
+func (cli bareCLI) oneShots(ctx context.Context, r *rig) side {
 	h, err := cli.newHome(r)
-	if err != nil {
-		return 0, err
+	return func() (float64, error) {
+		if err != nil {
+			return 0, err
+		}
+		settle()
+		return h.runOnce(ctx, cli.oneShot, "TEXT", greeting)
 	}
-	settle()
-	return h.runOnce(ctx, cli.oneShot, "TEXT", greeting)
 }

@@ -15,13 +15,7 @@ const oneShot = "bare one-shot CLI"
 // pooledChat has one kind of chat on its server, so any spare that is ready is of that kind.
 func pooledChat(ctx context.Context, r *rig, cli bareCLI) ([]row, error) {
 	first := row{work: "first text, new chat, pool ready, " + cli.Name, baseline: oneShot, target: 0.5}
-	newChat := func() (float64, error) {
-		chat, took, err := firstTurn(ctx, r, cli)
-		if err != nil {
-			return 0, err
-		}
-		return took, chat.Delete(ctx)
-	}
+	ours := newChat(ctx, r, cli)
 	whenReady := func(s side) side {
 		return func() (float64, error) {
 			err := await(ctx, "the pool is ready", func() (bool, error) {
@@ -34,29 +28,27 @@ func pooledChat(ctx context.Context, r *rig, cli bareCLI) ([]row, error) {
 			return s()
 		}
 	}
-	if _, err := newChat(); err != nil { // which tells the pool what to keep
+	if _, err := ours(); err != nil { // which tells the pool what to keep
 		return nil, err
 	}
-	err := first.alternate(r.fewer(cli.startCost), whenReady(newChat), whenReady(func() (float64, error) { return cli.firstText(ctx, r) }))
+	err := first.alternate(r.fewer(cli.startCost), whenReady(ours), whenReady(cli.oneShots(ctx, r)))
 	return []row{first}, err
 }
 
 func unpooledChat(ctx context.Context, r *rig, cli bareCLI) ([]row, error) {
 	first := row{work: "first text, new chat, no pool, " + cli.Name, baseline: oneShot, target: 1.25}
-	var seconds []float64
-	err := first.alternate(r.fewer(cli.startCost), func() (float64, error) {
+	err := first.alternate(r.fewer(cli.startCost), newChat(ctx, r, cli), cli.oneShots(ctx, r))
+	return []row{first}, err
+}
+
+func newChat(ctx context.Context, r *rig, cli bareCLI) side {
+	return func() (float64, error) {
 		chat, took, err := firstTurn(ctx, r, cli)
 		if err != nil {
 			return 0, err
 		}
-		second, err := timeTurn(ctx, chat, "TEXT", time.Now())
-		seconds = append(seconds, second.firstText)
-		return took, errors.Join(err, chat.Delete(ctx))
-	}, func() (float64, error) { return cli.firstText(ctx, r) })
-	if err != nil {
-		return nil, err
+		return took, chat.Delete(ctx)
 	}
-	return []row{first, {work: "first text, second turn, " + cli.Name, baseline: oneShot, target: 0.5, ours: seconds[1:], theirs: first.theirs}}, nil
 }
 
 // firstTurn makes a chat and runs a turn, and returns the time to its first text.

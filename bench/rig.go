@@ -76,7 +76,7 @@ func newRig(ctx context.Context, binary string, rounds int, flags []string) (*ri
 }
 
 // fewer divides the rounds, for a row whose samples are slow.
-func (r *rig) fewer(by int) int { return (r.rounds + by - 1) / by }
+func (r *rig) fewer(by int) int { return max((r.rounds+by-1)/by, min(r.rounds, 3)) }
 
 func (r *rig) dataDir() string { return filepath.Join(r.dir, "data") }
 

@@ -44,13 +44,15 @@ func tenfold(w workload) func(context.Context, *rig) ([]row, error) {
 		}
 		usual := fmt.Sprint(w.usual, " ", w.units)
 		each := row{work: fmt.Sprintf("time for each of %d %s: %s", 10*w.usual, w.units, w.what), baseline: "of " + usual, unit: "µs", target: noise}
-		if err := errors.Join(large.forgetPeak(), small.forgetPeak()); err != nil {
+		largeBase, err1 := large.memory("VmRSS")
+		smallBase, err2 := small.memory("VmRSS")
+		if err := errors.Join(err1, err2, large.forgetPeak(), small.forgetPeak()); err != nil {
 			return nil, err
 		}
 		err = each.interleave(large.fewer(3), perUnit(large, 10*w.usual), perUnit(small, w.usual))
 		ours, err1 := large.memory("VmHWM")
 		theirs, err2 := small.memory("VmHWM")
-		peak := row{work: "the server's peak memory in those rounds", baseline: "with " + usual, unit: "MB", target: 10, ours: []float64{ours}, theirs: []float64{theirs}}
+		peak := row{work: "the server's growth to its peak in those rounds", baseline: "with " + usual, unit: "MB", target: 10, ours: []float64{ours - largeBase}, theirs: []float64{theirs - smallBase}}
 		return []row{each, peak}, errors.Join(err, err1, err2)
 	}
 }

@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/berth/berth"
@@ -111,4 +113,26 @@ func TestEarlyStart(t *testing.T) {
 	tb.Eventually(t, "following has started it again", func() bool { return len(s.starts(t, chat)) == 2 })
 	tb.Equal(t, "its memory", say(t, chat, "RECALL").Text(), "First prompt: TEXT first")
 	tb.Equal(t, "starts", len(s.starts(t, chat)), 2)
+}
+
+func TestChatsMadeAtOnceShareNoSpare(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, "--pool-memory=2000")
+	options := berth.ChatOptions{CLI: berth.Codex}
+	say(t, s.chat(t, options), "TEXT")
+	tb.Equal(t, "spares", s.spares(t), 1)
+	chats, errs := make([]*berth.Chat, 4), make([]error, 4)
+	var making sync.WaitGroup
+	for i := range chats {
+		making.Go(func() { chats[i], errs[i] = s.NewChat(t.Context(), options) })
+	}
+	making.Wait()
+	tb.Check(t, errors.Join(errs...))
+	sandboxes := map[string]bool{}
+	for _, chat := range chats {
+		sandboxes[chat.SandboxID] = true
+		tb.Check(t, chat.Delete(t.Context())) // most of them while their CLI is starting
+	}
+	tb.Equal(t, "distinct sandboxes", len(sandboxes), len(chats))
+	tb.Eventually(t, "only the first chat and spares are left", func() bool { return s.spares(t)+1 == len(s.children(t)) })
 }

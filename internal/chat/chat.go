@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/eventlog"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/ident"
+	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -101,6 +102,9 @@ func (s *Service) reload(ctx context.Context, c Chat) (Chat, error) {
 
 // List returns a page of chats, newest first.
 func (s *Service) List(ctx context.Context, filter store.ChatFilter) ([]Chat, error) {
+	if n := len(filter.Metadata); n > maxMetadata {
+		return nil, invalid("The filter has %d metadata keys, and the limit is %d.", n, maxMetadata)
+	}
 	records, err := s.cfg.DB.Chats(ctx, filter)
 	chats := make([]Chat, len(records))
 	for i := 0; i < len(records) && err == nil; i++ {
@@ -150,6 +154,7 @@ func (s *Service) Update(ctx context.Context, c Chat, change func(*Chat)) (_ Cha
 		return c, err
 	}
 	old := store.Chat{Settings: c.Chat.Settings, Metadata: maps.Clone(c.Metadata)}
+	oldKey := startKey(c, relay.Pair{})
 	change(&c)
 	if c.Chat.Settings, err = json.Marshal(c.Settings); bytes.Equal(c.Chat.Settings, old.Settings) && maps.Equal(c.Metadata, old.Metadata) {
 		return c, err
@@ -159,6 +164,9 @@ func (s *Service) Update(ctx context.Context, c Chat, change func(*Chat)) (_ Cha
 	}
 	if err != nil {
 		return c, err
+	}
+	if startKey(c, relay.Pair{}) != oldKey {
+		s.stopWarm(c.SandboxID)
 	}
 	return s.reload(ctx, c)
 }

@@ -18,6 +18,7 @@ func (s *Service) Sandbox(ctx context.Context, c Chat) (box *sandbox.Sandbox, re
 	if err != nil {
 		return nil, nil, err
 	}
+	s.stopWarm(c.SandboxID) // One may have begun meanwhile. None begins in a live sandbox.
 	if r := live.Resident(); r != nil && r.ChatKey == "" {
 		if mine, _, _ := s.tryClaim(ctx, c); mine != nil {
 			if live.Resident() == r {

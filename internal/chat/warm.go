@@ -3,6 +3,7 @@ package chat
 import (
 	"context"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/berth/berth/internal/fleet"
@@ -10,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/tail"
+	"github.com/berth/berth/internal/tools"
 )
 
 // warmTimeout bounds a start that no turn has asked for.
@@ -37,30 +39,40 @@ func (s *Service) startEarly(ctx context.Context, live *fleet.Live, c Chat) erro
 // Warm starts a parked chat's CLI in the background, since a message is likely
 // to come. It takes no other chat's place, and any failure is left for that turn to meet.
 func (s *Service) Warm(c Chat) {
-	if s.IsLive(c) || !s.canWarm(c) {
+	if !s.canWarm(c) {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed || s.claims[c.SandboxID] != nil || s.warming[c.SandboxID] != nil || len(s.warming) >= runtime.NumCPU() {
+	if s.closed || s.IsLive(c) || s.claims[c.SandboxID] != nil || s.warming[c.SandboxID] != nil || len(s.warming) >= runtime.NumCPU() {
 		return
 	}
 	ctx, cancel := context.WithCancel(s.background)
 	w := &warming{cancel, make(chan struct{})}
 	s.warming[c.SandboxID] = w
 	s.chores.Go(func() {
-		if live, release, err := s.cfg.Fleet.AcquireIfRoom(ctx, c.SandboxID); err == nil {
-			if c, err = s.reload(ctx, c); err == nil && live.Resident() == nil {
-				_ = s.startEarly(ctx, live, c)
-			}
-			release()
-		}
+		_ = s.wake(ctx, c)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.warming, c.SandboxID)
 		cancel()
 		close(w.done)
 	})
+}
+
+func (s *Service) wake(ctx context.Context, c Chat) error {
+	if plain, err := s.cfg.DB.Plain(ctx, c.SandboxID); err != nil || plain.Stopped() { // by the app, which means it
+		return err
+	}
+	live, release, err := s.cfg.Fleet.AcquireIfRoom(ctx, c.SandboxID)
+	if err != nil {
+		return err
+	}
+	defer release()
+	if c, err = s.reload(ctx, c); err != nil || live.Resident() != nil {
+		return err
+	}
+	return s.startEarly(ctx, live, c)
 }
 
 // awaitWarm waits until nothing is warming in a sandbox. The end of ctx cuts that short.
@@ -87,13 +99,19 @@ func (s *Service) newSandbox(ctx context.Context, c Chat, snap store.Snapshot) (
 		id, err := s.pool.Take(ctx, pool.Kind{
 			Key: snap.ID + " " + startKey(c, relay.Pair{}), Snapshot: snap,
 			Start: func(ctx context.Context, live *fleet.Live) error { return s.startEarly(ctx, live, c) },
-			Rare:  snap.Kind == store.Checkpoint || c.Settings.Agent == "" && (c.Settings.Instructions != "" || len(c.Settings.Env) > 0),
+			Rare:  snap.Kind == store.Checkpoint || personal(c.Settings),
 		})
 		if id != "" || err != nil {
 			return id, err
 		}
 	}
 	return s.cfg.Fleet.Create(ctx, snap.ID)
+}
+
+// personal reports whether settings have a part that apps commonly fill in for each user.
+func personal(s Settings) bool {
+	return s.Agent == "" && s.Instructions != "" || len(s.Env) > 0 ||
+		slices.ContainsFunc(s.Tools.MCP, func(m tools.Server) bool { return len(m.Headers)+len(m.Env) > 0 })
 }
 
 func (s *Service) lastTurn() (running bool, began time.Time) {

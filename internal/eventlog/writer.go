@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"sync"
+	"time"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/store"
@@ -11,6 +12,13 @@ import (
 
 // maxPending is how many bytes may wait for the database before Emit blocks.
 const maxPending = 1 << 20
+
+// After a commit of burstSize events or more, the next waits for burstPause.
+// No model writes that fast, and the CLI gets the time that commits would take.
+const (
+	burstSize  = 8
+	burstPause = 8 * time.Millisecond
+)
 
 // A Writer appends one turn's events. What is emitted during one commit goes
 // into the next, so a burst costs few transactions and a lone event no delay.
@@ -21,6 +29,7 @@ type Writer struct {
 	log    *Log
 	turn   store.Turn
 	failed func(error)
+	ending chan struct{} // closed when it stops
 	done   chan struct{}
 
 	mu      sync.Mutex
@@ -44,7 +53,7 @@ func (l *Log) Begin(ctx context.Context, turn store.Turn, start store.Snapshot, 
 		return nil, err
 	}
 	l.notify(turn.ChatKey)
-	w := &Writer{log: l, turn: turn, failed: failed, done: make(chan struct{}), seq: first.Seq, stored: first.Seq}
+	w := &Writer{log: l, turn: turn, failed: failed, ending: make(chan struct{}), done: make(chan struct{}), seq: first.Seq, stored: first.Seq}
 	w.changed.L = &w.mu
 	go w.commit(context.WithoutCancel(ctx))
 	return w, nil
@@ -103,6 +112,12 @@ func (w *Writer) commit(ctx context.Context) {
 		w.changed.Broadcast()
 		w.mu.Unlock()
 		w.log.notify(w.turn.ChatKey)
+		if len(batch) >= burstSize {
+			select {
+			case <-time.After(burstPause):
+			case <-w.ending:
+			}
+		}
 	}
 }
 
@@ -122,6 +137,9 @@ func (w *Writer) take() []store.Event {
 func (w *Writer) stop() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if !w.stopped {
+		close(w.ending)
+	}
 	w.stopped = true
 	w.changed.Broadcast()
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/pace"
 )
 
 const (
@@ -135,7 +136,7 @@ func (c *modelCall) try(ctx context.Context, w http.ResponseWriter) *refusal {
 	if strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
 		body = &wholeStream{Reader: body, call: c}
 	}
-	if err := c.relay(w, body); err != nil {
+	if err := c.relay(w, pace.Reader(body)); err != nil {
 		// Part of the reply is with the CLI, so only the CLI can ask again.
 		if ctx.Err() == nil {
 			c.record(fault.Failed.New("model_unavailable", "%s's reply was cut off: %v.", c.Provider.name, err))

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/berth/berth/internal/guest/wire"
+	"github.com/berth/berth/internal/pace"
 )
 
 // processes holds the guest's children. One loop waits for every child,
@@ -183,7 +184,7 @@ func (ps *processes) feed(pid int, r io.Reader) {
 // then only what is already in it is sent. The rest is discarded, which
 // spares that child a SIGPIPE.
 func relay(w io.Writer, pipe *os.File) {
-	_, err := io.Copy(w, pipe)
+	_, err := io.Copy(w, pace.Reader(pipe))
 	_ = pipe.SetReadDeadline(time.Time{})
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		_, _ = io.CopyN(w, pipe, buffered(pipe))

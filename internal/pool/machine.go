@@ -15,32 +15,37 @@ import (
 
 const (
 	glance = 50 * time.Millisecond
-	// headStart is the time that a turn has the machine to itself, to get to its first text.
+	// headStart is the time that a turn takes, at most, to get to its first text.
 	headStart = 3 * time.Second
 	// calmGlances is how many in a row must find nothing in the way. A chat's first message often follows it at once.
 	calmGlances = 3
+	maxWait     = 10 * time.Second
 )
 
-// awaitLull waits until starting a CLI would slow no turn: none runs, or they are well under way and a core is idle.
+// awaitLull waits until starting a CLI would slow no turn: none runs, or a core is idle, or two
+// while a turn has its head start. A machine that is never so calm still gets a spare now and then.
 func (p *Pool) awaitLull(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, maxWait)
+	defer cancel()
 	for calm := 0; calm < calmGlances; calm++ {
 		select {
 		case <-time.After(glance):
 		case <-ctx.Done():
 			return
 		}
-		if running, began := p.cfg.LastTurn(); running && (time.Since(began) < headStart || !coreIsIdle()) {
+		running, began := p.cfg.LastTurn()
+		if idle := idleCores(); running && (idle < 1 || idle < 2 && time.Since(began) < headStart) {
 			calm = -1
 		}
 	}
 }
 
-func coreIsIdle() bool {
+func idleCores() int {
 	var load float64
-	var runnable int // this thread included
+	runnable := 1 // this thread included
 	text, _ := os.ReadFile("/proc/loadavg")
-	_, err := fmt.Sscanf(string(text), "%f %f %f %d/", &load, &load, &load, &runnable)
-	return err != nil || runnable <= runtime.NumCPU()
+	_, _ = fmt.Sscanf(string(text), "%f %f %f %d/", &load, &load, &load, &runnable)
+	return runtime.NumCPU() - runnable + 1
 }
 
 // memoryOf returns what a sandbox's processes hold for themselves. Programs' own pages are shared, and not counted.

@@ -44,6 +44,7 @@ type kind struct {
 	spares []*spare // oldest first
 	want   int
 	served bool // It has given out a spare.
+	tooBig bool // One spare of it is more than the whole budget.
 	due    int  // how many are still to be started
 }
 
@@ -116,6 +117,8 @@ func (p *Pool) pop(wanted Kind) (s *spare) {
 	switch {
 	case len(k.spares) > 0:
 		s, k.spares, k.served = k.spares[0], k.spares[1:], true
+	case k.tooBig:
+		k.want = 0
 	case k.served && k.due > 0:
 		k.want = min(k.want+1, maxOfKind)
 	case i >= 0 || !k.Rare:
@@ -180,7 +183,8 @@ func (p *Pool) start(ctx context.Context, k *kind) error {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if k.due--; err != nil || !slices.Contains(p.kinds, k) || s.memory > p.cfg.Memory {
+	k.tooBig = s.memory > p.cfg.Memory
+	if k.due--; err != nil || !slices.Contains(p.kinds, k) || k.tooBig {
 		k.due = 0 // until its next chat
 		close(s.gone)
 		return err

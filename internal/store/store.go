@@ -30,6 +30,8 @@ type DB struct {
 	reserve reserve
 	reader  *sql.DB
 	writer  *sql.DB // one connection, so writers queue here rather than spin on SQLite's lock
+
+	reads, writes statements
 }
 
 // Open opens the SQLite database at path, and brings its schema up to date.
@@ -61,7 +63,7 @@ func open(ctx context.Context, path, schema, pragmas string) (*DB, error) {
 	writer.SetMaxOpenConns(1)
 	reader.SetMaxOpenConns(4)
 	reader.SetMaxIdleConns(4)
-	db := &DB{path: path, reader: reader, writer: writer}
+	db := &DB{path: path, reader: reader, writer: writer, reads: statements{db: reader}, writes: statements{db: writer}}
 	if err := db.migrate(ctx, schema); err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), db.Close())
 	}
@@ -108,15 +110,32 @@ type tx struct {
 	ctx context.Context
 	sql *sql.Tx
 	err error
+
+	known   *statements
+	unknown []string // queries to prepare once the only connection is free
+}
+
+// statement returns query, ready to run until the transaction ends.
+func (t *tx) statement(query string) (stmt *sql.Stmt) {
+	if t.err != nil {
+		return nil
+	}
+	if stmt = t.known.cached(query); stmt != nil {
+		return t.sql.StmtContext(t.ctx, stmt)
+	}
+	t.unknown = append(t.unknown, query)
+	stmt, t.err = t.sql.PrepareContext(t.ctx, query)
+	return stmt
 }
 
 // exec runs a statement, and returns how many rows it changed.
 func (t *tx) exec(query string, args ...any) (n int64) {
+	stmt := t.statement(query)
 	if t.err != nil {
 		return 0
 	}
 	var result sql.Result
-	if result, t.err = t.sql.ExecContext(t.ctx, query, args...); t.err == nil {
+	if result, t.err = stmt.ExecContext(t.ctx, args...); t.err == nil {
 		n, t.err = result.RowsAffected()
 	}
 	return n
@@ -124,10 +143,7 @@ func (t *tx) exec(query string, args ...any) (n int64) {
 
 // prepare returns a function that runs a statement, for use many times.
 func (t *tx) prepare(query string) func(args ...any) {
-	var stmt *sql.Stmt
-	if t.err == nil {
-		stmt, t.err = t.sql.PrepareContext(t.ctx, query) // It is closed with the transaction.
-	}
+	stmt := t.statement(query)
 	return func(args ...any) {
 		if t.err == nil {
 			_, t.err = stmt.ExecContext(t.ctx, args...)
@@ -166,15 +182,20 @@ func (db *DB) transact(ctx context.Context, d durability, f func(*tx)) (err erro
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
 	ctx = context.WithoutCancel(ctx)
+	t := &tx{ctx: ctx, known: &db.writes}
+	defer func() {
+		_ = conn.Close()
+		for _, query := range t.unknown {
+			_, _ = db.writes.prepare(ctx, query) // Its next use tries again.
+		}
+	}()
 	if d == durable {
 		if _, err := conn.ExecContext(ctx, "PRAGMA synchronous = FULL"); err != nil {
 			return err
 		}
 		defer conn.ExecContext(ctx, "PRAGMA synchronous = NORMAL") //nolint:errcheck // FULL is only slower.
 	}
-	t := &tx{ctx: ctx}
 	if t.sql, err = conn.BeginTx(ctx, nil); err != nil {
 		return err
 	}
@@ -187,7 +208,7 @@ func (db *DB) transact(ctx context.Context, d durability, f func(*tx)) (err erro
 
 // query returns the rows of a query, each read by scan.
 func query[T any](ctx context.Context, db *DB, scan func(*sql.Rows, *T) error, query string, args ...any) ([]T, error) {
-	rows, err := db.reader.QueryContext(ctx, query, args...)
+	rows, err := db.reads.query(ctx, query, args...)
 	if err != nil {
 		return nil, err
 	}

@@ -133,7 +133,7 @@ const pageBytes = 256 << 10
 
 // Events returns the next page of a chat's events after a sequence number.
 func (db *DB) Events(ctx context.Context, chatKey string, after int64) ([]Event, error) {
-	rows, err := db.reader.QueryContext(ctx, selectEvents+`AND seq > $2 ORDER BY seq LIMIT 2000`, chatKey, after)
+	rows, err := db.reads.query(ctx, selectEvents+`AND seq > $2 ORDER BY seq LIMIT 2000`, chatKey, after)
 	if err != nil {
 		return nil, err
 	}
