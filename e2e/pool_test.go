@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -47,8 +48,8 @@ func TestPool(t *testing.T) {
 
 		chat := s.chat(t, counting(cli))
 		tb.Equal(t, "its memory", say(t, chat, "RECALL").Text(), "First prompt: RECALL")
-		starts := s.starts(t, chat)
-		if len(starts) != 1 || starts[0] > fmt.Sprint(chat.CreatedAt.UnixNano()) {
+		starts := s.starts(t, chat) // Gemini CLI starts its MCP servers twice.
+		if len(starts) == 0 || slices.Max(starts) > fmt.Sprint(chat.CreatedAt.UnixNano()) {
 			t.Errorf("%s started at %v, for a chat made at %d", cli, starts, chat.CreatedAt.UnixNano())
 		}
 		tb.Equal(t, "its files", shell(t, chat, "ls"), "starts")

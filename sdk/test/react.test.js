@@ -160,6 +160,13 @@ for (const version of aiVersions) {
         assert.equal((await chat.get()).running, false, "a Stop that comes at once");
 
         const tokens = tab.getToken.mock.callCount();
+        const { token } = await tab.getToken.mock.calls.at(-1).result;
+        const headers = { authorization: `Bearer ${token}` };
+        await eventually("the page's token has expired", async () => {
+          const response = await fetch(`${berth.url}/v1/chats/${chat.id}/events`, { headers });
+          await response.body.cancel();
+          return response.status === 401;
+        });
         await tab.send("SHELL touch never");
         await tab.page.getByText("Allow").waitFor();
         await tab.page.evaluate("window.chat.stop()");
