@@ -54,15 +54,16 @@ func manyFiles(ctx context.Context, r *rig) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := shell(ctx, chat, `for d in $(seq 500); do mkdir $d; for f in $(seq 100); do echo $d $f > $d/$f; done; done`); err != nil {
-		return nil, err
+	// The agent makes the changes: an app's own would be checkpointed before the turn.
+	change := func(script string) (float64, error) {
+		t, err := timeTurn(ctx, chat, "SHELL "+script, time.Now())
+		return t.finished - t.lastText, err
 	}
-	first, err := ownTime(ctx, chat)
-	err = errors.Join(err, one.sample(r.rounds, func() (ours, theirs float64, err error) {
-		err1 := shell(ctx, chat, "date +%N > 250/50")
-		ours, err2 := ownTime(ctx, chat)
-		theirs, err3 := timed(exec.CommandContext(ctx, "find", filepath.Join(r.dataDir(), "sandboxes", chat.SandboxID, "upper"), "-printf", "%s %C@").Run)
-		return ours, theirs, errors.Join(err1, err2, err3)
+	first, err := change(`for d in $(seq 500); do mkdir $d; for f in $(seq 100); do echo $d $f > $d/$f; done; done`)
+	err = errors.Join(err, shell(ctx, chat, "test -s 500/100"), one.sample(r.rounds, func() (ours, theirs float64, err error) {
+		ours, err1 := change("date +%N > 250/50")
+		theirs, err2 := timed(exec.CommandContext(ctx, "find", filepath.Join(r.dataDir(), "sandboxes", chat.SandboxID, "upper"), "-printf", "%s %C@").Run)
+		return ours, theirs, errors.Join(err1, err2)
 	}))
 	return []row{one, {work: "the first checkpoint of those files", baseline: one.baseline, ours: []float64{first}, theirs: one.theirs}}, err
 }
