@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net/url"
 	"regexp"
 	"strings"
 	"sync"
@@ -48,6 +49,10 @@ func TestEveryRouteNeedsTheKey(t *testing.T) {
 func TestBadRequests(t *testing.T) {
 	s := newServer(t)
 	chat := "/v1/chats/" + s.chat(t, berth.ChatOptions{ID: "taken"}).ID
+	filters := url.Values{}
+	for i := range 65 {
+		filters.Set(fmt.Sprintf("metadata[%d]", i), "x")
+	}
 	for _, c := range []struct {
 		request, body string
 		status        int
@@ -66,6 +71,7 @@ func TestBadRequests(t *testing.T) {
 		{"POST /v1/chats", `{"tools": {"mcp": [{"name": "../x", "command": "y"}]}}`, 422, "invalid_request", "../x"},
 		{"GET /v1/chats?limit=0", "", 422, "invalid_request", "limit"},
 		{"GET /v1/chats?user=1", "", 422, "invalid_request", "metadata[KEY]"},
+		{"GET /v1/chats?" + filters.Encode(), "", 422, "invalid_request", "the limit is 64"},
 		{"GET /v1/chats/nope", "", 404, "chat_not_found", "nope"},
 		{"POST " + chat + "/turns", `{}`, 422, "invalid_request", "message"},
 		{"POST " + chat + "/turns", `{"message": " \n"}`, 422, "invalid_request", "blank"},
