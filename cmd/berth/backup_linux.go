@@ -20,11 +20,11 @@ func backUp(ctx context.Context, dir datadir.Dir, snapshots *snapshot.Store, des
 		return fault.Conflict.New("backup_exists", "%s exists already.", dest)
 	}
 	if !filepath.IsAbs(dest) || strings.HasPrefix(dest, string(dir)+"/") || strings.HasPrefix(dest, "/usr/") {
-		return fault.Invalid.New("invalid_request", "A backup's path must be absolute, and outside the data directory and /usr.")
+		return fault.BadRequest("A backup's path must be absolute, and outside the data directory and /usr.")
 	}
 	tmp, err := os.MkdirTemp(filepath.Dir(dest), filepath.Base(dest)+".partial")
 	if err != nil {
-		return fault.Invalid.New("invalid_request", "A backup cannot be made there: %v.", err)
+		return fault.BadRequest("A backup cannot be made there: %v.", err)
 	}
 	err = errors.Join(snapshots.Backup(ctx, tmp), dir.CopyIdentity(datadir.Dir(tmp)), layer.Sync(tmp))
 	if err == nil {

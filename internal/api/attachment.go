@@ -32,7 +32,7 @@ func (b Backend) OpenURL(c chat.Chat, address string) Opener {
 		if rest, ok := strings.CutPrefix(address, "data:"); ok {
 			content, err := decodeData(rest)
 			if err != nil {
-				return nil, fault.Invalid.New("invalid_request", "A file's data URL cannot be read: %v.", err)
+				return nil, fault.BadRequest("A file's data URL cannot be read: %v.", err)
 			}
 			return OpenBytes(content)(ctx)
 		}

@@ -48,7 +48,7 @@ func (s Schemas) Decode(body []byte, v any) error {
 		}
 	}
 	if len(result.Errors) > 0 {
-		return fault.Invalid.New("invalid_request", "The body is not valid: %s.", strings.Join(problems, "; "))
+		return fault.BadRequest("The body is not valid: %s.", strings.Join(problems, "; "))
 	}
 	if err := json.Unmarshal(body, v); err != nil {
 		return Malformed(err)

@@ -9,12 +9,12 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"unicode/utf8"
 
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/image"
+	"github.com/berth/berth/internal/runes"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/snapshot"
 	"github.com/berth/berth/internal/store"
@@ -163,19 +163,10 @@ type textWriter struct {
 }
 
 func (w *textWriter) Write(p []byte) (int, error) {
-	w.held = append(w.held, p...)
-	whole := len(w.held)
-	for i := whole - 1; i >= max(0, whole-utf8.UTFMax); i-- {
-		if utf8.RuneStart(w.held[i]) {
-			if !utf8.FullRune(w.held[i:]) {
-				whole = i
-			}
-			break
-		}
+	whole, rest := runes.CutPartial(append(w.held, p...))
+	if len(whole) > 0 {
+		w.emit(string(whole))
 	}
-	if whole > 0 {
-		w.emit(string(w.held[:whole]))
-	}
-	w.held = append(w.held[:0], w.held[whole:]...)
+	w.held = append(w.held[:0], rest...)
 	return len(p), nil
 }

@@ -58,30 +58,26 @@ func (s Step) name() string {
 	return fmt.Sprintf("write %d files", len(s.Files))
 }
 
-func invalid(format string, args ...any) error {
-	return fault.Invalid.New("invalid_request", format, args...)
-}
-
 func (s Step) check() error {
 	kinds := slices.DeleteFunc([]bool{s.Files != nil, s.Args != nil, s.Instructions != nil}, func(set bool) bool { return !set })
 	switch {
 	case len(kinds) != 1:
-		return invalid("It must have exactly one of files, cmd and instructions.")
+		return fault.BadRequest("It must have exactly one of files, cmd and instructions.")
 	case s.Args != nil:
 		return sandbox.Command{Args: s.Args, Env: s.Env}.Check()
 	case s.Env != nil || s.Dir != "":
-		return invalid("env and cwd go only with cmd.")
+		return fault.BadRequest("env and cwd go only with cmd.")
 	}
 	for _, f := range s.Files {
 		switch top, _, _ := strings.Cut(path.Clean(sandbox.Abs(f.Path))[1:], "/"); {
 		case strings.TrimSpace(f.Path) == "" || strings.HasSuffix(f.Path, "/") || strings.ContainsRune(f.Path, 0) || len(f.Path) > maxPath:
-			return invalid("%.200q is not the path of a file.", f.Path)
+			return fault.BadRequest("%.200q is not the path of a file.", f.Path)
 		case top == "run" || top == "dev" || top == "proc":
-			return invalid("%.200q is in /%s, which is never part of a snapshot.", f.Path, top)
+			return fault.BadRequest("%.200q is in /%s, which is never part of a snapshot.", f.Path, top)
 		case strings.HasPrefix(path.Clean(f.Path), "/var/run/"):
-			return invalid("%.200q is in /run, which is never part of a snapshot.", f.Path)
+			return fault.BadRequest("%.200q is in /run, which is never part of a snapshot.", f.Path)
 		case f.Mode&^fs.ModePerm != 0:
-			return invalid(`The mode of %.200q is %d, which is above 0777. In JSON, write it as "0755" or 493.`, f.Path, uint32(f.Mode))
+			return fault.BadRequest(`The mode of %.200q is %d, which is above 0777. In JSON, write it as "0755" or 493.`, f.Path, uint32(f.Mode))
 		}
 	}
 	return nil
@@ -90,11 +86,11 @@ func (s Step) check() error {
 // Check reports what would make a request fail before its first step.
 func (b *Builder) Check(r Request) error {
 	if len(r.Steps) > maxSteps {
-		return invalid("The build has %d steps, and the limit is %d.", len(r.Steps), maxSteps)
+		return fault.BadRequest("The build has %d steps, and the limit is %d.", len(r.Steps), maxSteps)
 	}
 	for i, step := range r.Steps {
 		if err := step.check(); err != nil {
-			return invalid("Step %d: %v", i+1, err)
+			return fault.BadRequest("Step %d: %v", i+1, err)
 		}
 	}
 	return b.cfg.Gateway.CheckPolicy(r.Network)

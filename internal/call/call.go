@@ -122,9 +122,9 @@ func (q Question) fit(a event.Answer) (_ event.Answer, err error) {
 	case len(a.Output)+len(a.Error) > MaxSize:
 		err = fault.TooLarge.New("too_large", "The answer is over the limit of %d MiB.", MaxSize>>20)
 	case q.Kind == event.Approval && (a.Approved == nil || a.Output != nil || *a.Approved && a.Error != ""):
-		err = fault.Invalid.New("invalid_request", `This call is an approval: answer {"approved": true} or {"approved": false}.`)
+		err = fault.BadRequest(`This call is an approval: answer {"approved": true} or {"approved": false}.`)
 	case q.Kind == event.ToolCall && (a.Approved != nil || (a.Output == nil) == (a.Error == "")):
-		err = fault.Invalid.New("invalid_request", `This call is for a tool: answer either {"output": …} or {"error": "…"}.`)
+		err = fault.BadRequest(`This call is for a tool: answer either {"output": …} or {"error": "…"}.`)
 	case a.Output != nil && q.Accept != nil:
 		a.Output, err = q.Accept(a.Output)
 	}

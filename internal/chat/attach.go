@@ -40,7 +40,7 @@ type Attachment struct {
 func UploadPath(name string) (string, error) {
 	base := name[strings.LastIndexAny(name, `/\`)+1:]
 	if base == "" || base == "." || base == ".." || len(base) > 255 || strings.ContainsRune(base, 0) {
-		return "", invalid("%.80q is not a file's name, of up to 255 bytes.", name)
+		return "", fault.BadRequest("%.80q is not a file's name, of up to 255 bytes.", name)
 	}
 	return "uploads/" + base, nil
 }
@@ -84,7 +84,7 @@ func (t *turn) attach(ctx context.Context) (paths []string, _ error) {
 	var list strings.Builder
 	for _, f := range files {
 		if slices.Contains(paths, f.Path) {
-			return nil, invalid("Two of the message's files are named %.200q.", f.Path)
+			return nil, fault.BadRequest("Two of the message's files are named %.200q.", f.Path)
 		}
 		paths = append(paths, f.Path)
 		fmt.Fprintf(&list, "- %s\n", strings.ReplaceAll(sandbox.Abs(f.Path), "\n", `\n`))

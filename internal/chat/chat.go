@@ -103,7 +103,7 @@ func (s *Service) reload(ctx context.Context, c Chat) (Chat, error) {
 // List returns a page of chats, newest first.
 func (s *Service) List(ctx context.Context, filter store.ChatFilter) ([]Chat, error) {
 	if n := len(filter.Metadata); n > maxMetadata {
-		return nil, invalid("The filter has %d metadata keys, and the limit is %d.", n, maxMetadata)
+		return nil, fault.BadRequest("The filter has %d metadata keys, and the limit is %d.", n, maxMetadata)
 	}
 	records, err := s.cfg.DB.Chats(ctx, filter)
 	chats := make([]Chat, len(records))

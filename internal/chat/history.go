@@ -129,7 +129,7 @@ func (s *Service) rewind(ctx context.Context, c Chat, number int, snapshotID str
 		return err
 	}
 	if c.Turns == 0 {
-		return invalid("The chat has had no turn to go back from.")
+		return fault.BadRequest("The chat has had no turn to go back from.")
 	}
 	turn, snap, err := s.asOf(ctx, c, number)
 	if err == nil && snapshotID != "" {

@@ -35,7 +35,7 @@ type Message struct {
 // Check reports whether a turn could start with the message. With files, it needs no text.
 func (m Message) Check() error {
 	if m.IdempotencyKey != "" && !isName(m.IdempotencyKey) || m.ID != "" && !isName(m.ID) {
-		return invalid("An idempotency key or a message's id has at most %d bytes.", maxName)
+		return fault.BadRequest("An idempotency key or a message's id has at most %d bytes.", maxName)
 	}
 	if len(m.Files) > 0 && strings.TrimSpace(m.Text) == "" {
 		return nil

@@ -45,10 +45,6 @@ func (s Settings) guarded() bool { return s.Approvals || s.Tools.NoShell }
 
 func (s Settings) access() gateway.Access { return s.Tools.Access(s.Network, s.Env) }
 
-func invalid(format string, args ...any) error {
-	return fault.Invalid.New("invalid_request", format, args...)
-}
-
 // CheckSettings reports whether a chat could be made with these settings.
 func (s *Service) CheckSettings(settings Settings) error {
 	reserved := []string{"HOME", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"}
@@ -57,7 +53,7 @@ func (s *Service) CheckSettings(settings Settings) error {
 	}
 	for name := range settings.Env {
 		if slices.Contains(reserved, strings.ToUpper(name)) {
-			return invalid("env cannot set %s, on which the CLI depends.", name)
+			return fault.BadRequest("env cannot set %s, on which the CLI depends.", name)
 		}
 	}
 	return cmp.Or(settings.check(), s.cfg.Gateway.CheckAccess(settings.access()))
@@ -68,7 +64,7 @@ func (s Settings) check() error {
 		return fault.TooLarge.New("too_large", "The instructions have %d bytes, and the limit is %d.", len(s.Instructions), maxInstructions)
 	}
 	if s.Model != "" && !isName(s.Model) {
-		return invalid("model must have at most %d bytes, and no control character.", maxName)
+		return fault.BadRequest("model must have at most %d bytes, and no control character.", maxName)
 	}
 	return cmp.Or(sandbox.CheckEnv(s.Env), s.Tools.Check(s.Env))
 }
@@ -80,19 +76,19 @@ func isName(s string) bool {
 // CheckID reports whether a chat can have this id.
 func CheckID(id string) error {
 	if !isName(id) || strings.Contains(id, "/") || strings.Trim(id, ". ") == "" {
-		return invalid("A chat's id must have 1 to %d bytes, not only dots or spaces, and no '/' or control character.", maxName)
+		return fault.BadRequest("A chat's id must have 1 to %d bytes, not only dots or spaces, and no '/' or control character.", maxName)
 	}
 	return nil
 }
 
 func checkMetadata(metadata map[string]string) error {
 	if len(metadata) > maxMetadata {
-		return invalid("metadata has %d keys, and the limit is %d.", len(metadata), maxMetadata)
+		return fault.BadRequest("metadata has %d keys, and the limit is %d.", len(metadata), maxMetadata)
 	}
 	var err error
 	for name, value := range metadata {
 		if !isName(name) || len(value) > maxMetadataSize || strings.ContainsRune(value, 0) {
-			err = errors.Join(err, invalid("metadata %.40q: a key has 1 to %d bytes, and a value at most %d with no NUL.", name, maxName, maxMetadataSize))
+			err = errors.Join(err, fault.BadRequest("metadata %.40q: a key has 1 to %d bytes, and a value at most %d with no NUL.", name, maxName, maxMetadataSize))
 		}
 	}
 	return err
@@ -102,7 +98,7 @@ func checkMetadata(metadata map[string]string) error {
 func CheckMessage(message string) error {
 	switch {
 	case strings.TrimSpace(message) == "":
-		return invalid("The message is blank.")
+		return fault.BadRequest("The message is blank.")
 	case len(message) > MaxMessage:
 		return fault.TooLarge.New("too_large", "The message has %d bytes, and the limit is %d. Put large input in a file.", len(message), MaxMessage)
 	}

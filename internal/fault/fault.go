@@ -70,3 +70,8 @@ func Code(err error) string {
 	}
 	return ""
 }
+
+// BadRequest returns the [Invalid] error of a request that has no more exact code.
+func BadRequest(format string, args ...any) error {
+	return Invalid.New("invalid_request", format, args...)
+}

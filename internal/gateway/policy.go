@@ -30,20 +30,20 @@ const maxPolicyEntries = 256
 // Check reports an entry that is neither a keyword nor a host.
 func (p Policy) Check() error {
 	if len(p) > maxPolicyEntries {
-		return fault.Invalid.New("invalid_request", "network has %d entries, and the limit is %d.", len(p), maxPolicyEntries)
+		return fault.BadRequest("network has %d entries, and the limit is %d.", len(p), maxPolicyEntries)
 	}
 	for _, entry := range p {
 		if _, ok := parsePattern(entry); !ok {
-			return fault.Invalid.New("invalid_request",
+			return fault.BadRequest(
 				`network: %.80q is not "none", "packages", "public", or a host such as "example.com", "*.example.com" or "example.com:8080".`, entry)
 		}
 		for _, keyword := range []string{None, Packages, Public} {
 			if entry != keyword && levenshtein.ComputeDistance(strings.ToLower(entry), keyword) <= len(keyword)/5 {
-				return fault.Invalid.New("invalid_request", "network: did you mean %q by %q? For a host of that name, add its port.", keyword, entry)
+				return fault.BadRequest("network: did you mean %q by %q? For a host of that name, add its port.", keyword, entry)
 			}
 		}
 		if entry == None && len(p) > 1 {
-			return fault.Invalid.New("invalid_request", `network: "none" cannot be listed with anything else.`)
+			return fault.BadRequest(`network: "none" cannot be listed with anything else.`)
 		}
 	}
 	return nil

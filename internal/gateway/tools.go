@@ -47,7 +47,7 @@ func (g *Gateway) CheckAccess(a Access) error {
 		switch target, ok := parseTarget(address); {
 		case address == "":
 		case !ok:
-			return fault.Invalid.New("invalid_request", "A URL has a host or port that is not valid.")
+			return fault.BadRequest("A URL has a host or port that is not valid.")
 		case !g.egress.allows(g.egress.Ceiling, target):
 			return fault.Forbidden.New("network_not_allowed", "%s is more than this server allows, which is: %s.", target, g.egress.Ceiling)
 		}

@@ -33,11 +33,7 @@ type Params struct {
 	Timeout    time.Duration
 }
 
-func invalid(format string, args ...any) error {
-	return fault.Invalid.New("invalid_request", format, args...)
-}
-
-var errTooLong = invalid("timeout: a sandbox lasts at most %s.", MaxTimeout)
+var errTooLong = fault.BadRequest("timeout: a sandbox lasts at most %s.", MaxTimeout)
 
 // Create makes a sandbox, live and with its source in the workspace.
 func (s *Service) Create(ctx context.Context, p Params) (record store.Plain, err error) {

@@ -44,7 +44,7 @@ func (s *Service) prepare(ctx context.Context, live *fleet.Live, p Params) error
 	}
 	u, err := url.Parse(p.Source.URL)
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return invalid("source.url must begin with http:// or https://.")
+		return fault.BadRequest("source.url must begin with http:// or https://.")
 	}
 	access := gateway.Access{Policy: gateway.Policy{u.Host}, Also: u.String()} // The policy brings the operator's credential for it.
 	if err := s.cfg.Gateway.CheckAccess(gateway.Access{Also: access.Also}); err != nil {
@@ -93,7 +93,7 @@ fi`
 // clone gives the password to git alone, in a sandbox where nothing else has run. It is never on disk.
 func clone(ctx context.Context, box *sandbox.Sandbox, u url.URL, source Source, env map[string]string) error {
 	if strings.HasPrefix(source.Revision, "-") || strings.ContainsRune(source.Revision, 0) || source.Depth < 0 {
-		return invalid("source.revision must be a branch, a tag or a commit, and source.depth at least 1.")
+		return fault.BadRequest("source.revision must be a branch, a tag or a commit, and source.depth at least 1.")
 	}
 	if password, _ := u.User.Password(); u.User != nil && source.Password == "" {
 		source.Username, source.Password = u.User.Username(), password

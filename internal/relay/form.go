@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"sync"
 
+	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/schema"
 )
 
@@ -62,13 +63,13 @@ type Action struct {
 func checkActions(input []byte) error {
 	var parsed struct{ Actions []Action }
 	if err := checkExecute(input); err != nil {
-		return invalid("The actions are not valid: %v.", err)
+		return fault.BadRequest("The actions are not valid: %v.", err)
 	}
 	_ = json.Unmarshal(input, &parsed) // It fits the schema.
 	for i, a := range parsed.Actions {
 		// The schema leaves this out, since not every provider takes a union of objects.
 		if a.Action != "click" && a.Value == nil {
-			return invalid("Action %d is a %s, and needs a value.", i+1, a.Action)
+			return fault.BadRequest("Action %d is a %s, and needs a value.", i+1, a.Action)
 		}
 	}
 	return nil
@@ -82,7 +83,7 @@ func accepting(key string, check func([]byte) error) func(json.RawMessage) (json
 			output = wrapped[key]
 		}
 		if err := check(output); err != nil {
-			return nil, invalid("The output's %s is not valid: %v.", key, err)
+			return nil, fault.BadRequest("The output's %s is not valid: %v.", key, err)
 		}
 		return encode(map[string]json.RawMessage{key: output}), nil
 	}

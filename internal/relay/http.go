@@ -82,7 +82,7 @@ func ServeDispatch(w http.ResponseWriter, r *http.Request, p Post, ask call.Aske
 	case a.Reason != "":
 		return fault.Conflict.New("call_ended", "%s", a.Error)
 	case a.Error != "":
-		return invalid("%s", a.Error)
+		return fault.BadRequest("%s", a.Error)
 	default:
 		response := Response{Type: p.Request.responseType(), RequestID: q.ID}
 		_ = json.Unmarshal(a.Output, &response) // It has been accepted as {fields} or {report}.

@@ -33,7 +33,7 @@ func CheckEnv(getenv func(string) string) error {
 	if missing == nil {
 		return nil
 	}
-	return invalid("%s", strings.Join(missing, "\n"))
+	return fault.BadRequest("%s", strings.Join(missing, "\n"))
 }
 
 // A Pair opens a relay session.
@@ -78,7 +78,7 @@ func (r Request) Question() (q call.Question, err error) {
 	q.ID, q.Kind = r.RequestID, event.ToolCall
 	switch {
 	case r.RequestID == "" || len(r.RequestID) > 200 || strings.ContainsFunc(r.RequestID, unicode.IsControl):
-		err = invalid("requestId must have 1 to 200 bytes, and no control character.")
+		err = fault.BadRequest("requestId must have 1 to 200 bytes, and no control character.")
 	case r.Type == SnapshotRequest && r.Instruction != "":
 		q.Name, q.Accept = event.GetFormSnapshot, accepting("fields", checkFields)
 		q.Input = encode(Input{Instruction: r.Instruction, Document: r.Document})
@@ -87,7 +87,7 @@ func (r Request) Question() (q call.Question, err error) {
 		q.Input = encode(Input{Actions: r.Actions, Fields: r.Fields})
 		err = checkActions(q.Input)
 	default:
-		err = invalid("request must be a snapshot_request with an instruction, or an execute_request with actions and fields.")
+		err = fault.BadRequest("request must be a snapshot_request with an instruction, or an execute_request with actions and fields.")
 	}
 	return q, err
 }
@@ -105,16 +105,16 @@ func (r Response) Check() error {
 	var err error
 	switch {
 	case r.RequestID == "":
-		return invalid("The response has no requestId.")
+		return fault.BadRequest("The response has no requestId.")
 	case r.Type == "snapshot_response":
 		err = checkFields(r.Fields)
 	case r.Type == "execute_response":
 		err = checkReport(r.Report)
 	case r.Type != errorResponse || r.Message == "":
-		return invalid("response must be a snapshot_response, an execute_response, or an error_response with a message.")
+		return fault.BadRequest("response must be a snapshot_response, an execute_response, or an error_response with a message.")
 	}
 	if err != nil {
-		return invalid("The %s is not valid: %v.", r.Type, err)
+		return fault.BadRequest("The %s is not valid: %v.", r.Type, err)
 	}
 	return nil
 }
@@ -128,7 +128,7 @@ func (r Response) Answer(to Request) (event.Answer, error) {
 	case to.responseType():
 		return event.Answer{Output: r.result(to)}, nil
 	}
-	err := invalid("The page sent a %s for a %s.", r.Type, to.Type)
+	err := fault.BadRequest("The page sent a %s for a %s.", r.Type, to.Type)
 	return event.Answer{Error: err.Error()}, err
 }
 
@@ -137,10 +137,6 @@ func (r Response) result(of Request) json.RawMessage {
 		return r.Fields
 	}
 	return r.Report
-}
-
-func invalid(format string, args ...any) error {
-	return fault.Invalid.New("invalid_request", format, args...)
 }
 
 // encode is for values that are known to be encodable. It leaves "<" as it is, for the model to read.

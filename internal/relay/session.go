@@ -12,6 +12,7 @@ import (
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/call"
+	"github.com/berth/berth/internal/fault"
 )
 
 // Lifetime is how long a session lasts once nothing uses it.
@@ -71,7 +72,7 @@ func (s *Sessions) Adopt(pair Pair, chat Chat) (*Session, error) {
 	case session == nil || session.expired():
 		return s.addLocked(pair, chat), nil
 	case !session.Opens(pair):
-		return nil, invalid("relay_token is not the token of that relay session.")
+		return nil, fault.BadRequest("relay_token is not the token of that relay session.")
 	}
 	session.renew()
 	session.moveTo(chat)

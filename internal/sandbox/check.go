@@ -15,22 +15,18 @@ const (
 
 var envName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
-func invalid(format string, args ...any) error {
-	return fault.Invalid.New("invalid_request", format, args...)
-}
-
 // Check explains to a client why its command could never be started.
 func (c Command) Check() error {
 	if len(c.Args) == 0 || strings.TrimSpace(c.Args[0]) == "" {
-		return invalid("The command is blank.")
+		return fault.BadRequest("The command is blank.")
 	}
 	total := 0
 	for i, arg := range c.Args {
 		if total += len(arg) + 8; len(arg) > maxString || total > maxStrings {
-			return invalid("Argument %d is over the limit of 128 KiB each and 512 KiB in all.", i)
+			return fault.BadRequest("Argument %d is over the limit of 128 KiB each and 512 KiB in all.", i)
 		}
 		if strings.ContainsRune(arg, 0) {
-			return invalid("Argument %d has a NUL character.", i)
+			return fault.BadRequest("Argument %d has a NUL character.", i)
 		}
 	}
 	return CheckEnv(c.Env)
@@ -43,11 +39,11 @@ func CheckEnv(env map[string]string) error {
 		size := len(name) + 1 + len(value)
 		switch total += size + 8; {
 		case !envName.MatchString(name):
-			return invalid("%.80q is not a name for an environment variable.", name)
+			return fault.BadRequest("%.80q is not a name for an environment variable.", name)
 		case size > maxString || total > maxStrings:
-			return invalid("The variable %.80s is over the limit of 128 KiB each and 512 KiB in all.", name)
+			return fault.BadRequest("The variable %.80s is over the limit of 128 KiB each and 512 KiB in all.", name)
 		case strings.ContainsRune(value, 0):
-			return invalid("The variable %s has a NUL character.", name)
+			return fault.BadRequest("The variable %s has a NUL character.", name)
 		}
 	}
 	return nil

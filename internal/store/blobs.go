@@ -28,8 +28,8 @@ func OpenBlobs(ctx context.Context, path string) (*Blobs, error) {
 	if err != nil {
 		return nil, err
 	}
-	has, err1 := db.reader.PrepareContext(ctx, `SELECT EXISTS (SELECT 1 FROM blobs WHERE hash = $1 AND data = $2)`)
-	get, err2 := db.reader.PrepareContext(ctx, `SELECT data FROM blobs WHERE hash = $1`)
+	has, err1 := db.reads.prepare(ctx, `SELECT EXISTS (SELECT 1 FROM blobs WHERE hash = $1 AND data = $2)`)
+	get, err2 := db.reads.prepare(ctx, `SELECT data FROM blobs WHERE hash = $1`)
 	if err := errors.Join(err1, err2); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}

@@ -86,10 +86,6 @@ var (
 	toolName   = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{0,49}$`)
 )
 
-func invalid(format string, args ...any) error {
-	return fault.Invalid.New("invalid_request", format, args...)
-}
-
 // Check reports what is wrong with the set, for a chat with these variables.
 func (s Set) Check(env map[string]string) error {
 	return cmp.Or(s.checkBrowser(env), checkClients(s.Client), checkServers(s.MCP))
@@ -100,7 +96,7 @@ func (s Set) checkBrowser(env map[string]string) error {
 		return nil
 	}
 	if s.Browser.RelayURL != nil && strings.TrimSpace(*s.Browser.RelayURL) == "" {
-		return invalid("tools.browser.relayUrl is empty.")
+		return fault.BadRequest("tools.browser.relayUrl is empty.")
 	}
 	if slices.ContainsFunc([]string{relay.URLVar, relay.SessionVar, relay.TokenVar}, func(name string) bool { _, set := env[name]; return set }) {
 		if err := relay.CheckEnv(func(name string) string { return env[name] }); err != nil {
@@ -108,10 +104,10 @@ func (s Set) checkBrowser(env map[string]string) error {
 		}
 	}
 	if text := env[relay.HeadersVar]; text != "" && json.Unmarshal([]byte(text), new(map[string]string)) != nil {
-		return invalid("%s must be a JSON object of strings.", relay.HeadersVar)
+		return fault.BadRequest("%s must be a JSON object of strings.", relay.HeadersVar)
 	}
 	if address := s.relayURL(env); address != "" && !isURL(address) {
-		return invalid("The relay's URL %.200q must begin with http:// or https://, and have a host and no password.", address)
+		return fault.BadRequest("The relay's URL %.200q must begin with http:// or https://, and have a host and no password.", address)
 	}
 	return nil
 }
@@ -123,24 +119,24 @@ func isURL(text string) bool {
 
 func checkClients(list []Client) error {
 	if len(list) > maxClientTools {
-		return invalid("tools.client has %d tools, and the limit is %d.", len(list), maxClientTools)
+		return fault.BadRequest("tools.client has %d tools, and the limit is %d.", len(list), maxClientTools)
 	}
 	for i, tool := range list {
 		var root struct{ Type any }
 		switch {
 		case !toolName.MatchString(tool.Name):
-			return invalid("The client tool's name %.80q must be a letter or '_', and up to 49 letters, digits, '_' or '-'.", tool.Name)
+			return fault.BadRequest("The client tool's name %.80q must be a letter or '_', and up to 49 letters, digits, '_' or '-'.", tool.Name)
 		case IsBrowser(tool.Name):
-			return invalid("%s is one of the browser's tools. Turn those on with tools.browser.", tool.Name)
+			return fault.BadRequest("%s is one of the browser's tools. Turn those on with tools.browser.", tool.Name)
 		case slices.ContainsFunc(list[:i], func(other Client) bool { return other.Name == tool.Name }):
-			return invalid("Two client tools are named %q.", tool.Name)
+			return fault.BadRequest("Two client tools are named %q.", tool.Name)
 		case len(tool.Description)+len(tool.InputSchema) > maxToolSize:
-			return invalid("The client tool %s has over %d KiB of description and schema.", tool.Name, maxToolSize>>10)
+			return fault.BadRequest("The client tool %s has over %d KiB of description and schema.", tool.Name, maxToolSize>>10)
 		case json.Unmarshal(inputSchema(tool), &root) != nil || root.Type != "object":
-			return invalid(`The input_schema of the client tool %s must be a JSON Schema with "type": "object".`, tool.Name)
+			return fault.BadRequest(`The input_schema of the client tool %s must be a JSON Schema with "type": "object".`, tool.Name)
 		}
 		if _, err := schema.Compile(inputSchema(tool)); err != nil {
-			return invalid("The input_schema of the client tool %s is not valid: %v.", tool.Name, err)
+			return fault.BadRequest("The input_schema of the client tool %s is not valid: %v.", tool.Name, err)
 		}
 	}
 	return nil
@@ -157,14 +153,14 @@ func checkServers(list []Server) error {
 	for i, s := range list {
 		switch {
 		case !serverName.MatchString(s.Name):
-			return invalid("The MCP server's name %.80q must be a letter and up to 39 letters, digits, '_' or '-'.", s.Name)
+			return fault.BadRequest("The MCP server's name %.80q must be a letter and up to 39 letters, digits, '_' or '-'.", s.Name)
 		case s.Name == clientServer || s.Name == driver.BrowserServer:
-			return invalid("The MCP server's name %q is that of one of berth's own.", s.Name)
+			return fault.BadRequest("The MCP server's name %q is that of one of berth's own.", s.Name)
 		case slices.ContainsFunc(list[:i], func(other Server) bool { return other.Name == s.Name }):
-			return invalid("Two MCP servers are named %q.", s.Name)
+			return fault.BadRequest("Two MCP servers are named %q.", s.Name)
 		}
 		if err := s.check(); err != nil {
-			return invalid("MCP server %q: %v", s.Name, err)
+			return fault.BadRequest("MCP server %q: %v", s.Name, err)
 		}
 	}
 	return nil
@@ -175,13 +171,13 @@ func (s Server) check() error {
 	case s.URL == "" && len(s.Headers) == 0:
 		return sandbox.Command{Args: append([]string{s.Command}, s.Args...), Env: s.Env}.Check()
 	case s.Command != "" || len(s.Args)+len(s.Env) > 0:
-		return invalid("it must have either a command, with args and env, or a url, with headers.")
+		return fault.BadRequest("it must have either a command, with args and env, or a url, with headers.")
 	case !isURL(s.URL):
-		return invalid("its url must begin with http:// or https://, and have a host and no password.")
+		return fault.BadRequest("its url must begin with http:// or https://, and have a host and no password.")
 	}
 	for name, value := range s.Headers {
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return invalid("the header %.80q, or its value, is not valid.", name)
+			return fault.BadRequest("the header %.80q, or its value, is not valid.", name)
 		}
 	}
 	return nil

@@ -44,7 +44,7 @@ func (s *server) resume(w http.ResponseWriter, r *http.Request) error {
 	}
 	after, err := strconv.ParseInt(cmp.Or(cursor, "0"), 10, 64)
 	if err != nil || after < 0 || after > c.LastSeq {
-		return invalid("Last-Event-ID must be the id of one of the chat's frames, not %.40q.", cursor)
+		return fault.BadRequest("Last-Event-ID must be the id of one of the chat's frames, not %.40q.", cursor)
 	}
 	line, err := s.Chats.Line(r.Context(), c)
 	if err != nil {
@@ -66,7 +66,3 @@ func userID(turn store.Turn) string {
 }
 
 func assistantID(turn int) string { return "turn_" + strconv.Itoa(turn) }
-
-func invalid(format string, args ...any) error {
-	return fault.Invalid.New("invalid_request", format, args...)
-}

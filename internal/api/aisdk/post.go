@@ -41,7 +41,7 @@ func (s *server) post(w http.ResponseWriter, r *http.Request) error {
 		return api.Malformed(err)
 	}
 	if q.ID == "" || len(q.Messages) == 0 || q.last().Role != "user" && q.last().Role != "assistant" {
-		return invalid("The body needs the chat's id, and messages that end with the user's or the assistant's.")
+		return fault.BadRequest("The body needs the chat's id, and messages that end with the user's or the assistant's.")
 	}
 	ctx := r.Context()
 	c, fresh, err := s.open(ctx, q, body)
@@ -111,7 +111,7 @@ func (s *server) goOn(ctx context.Context, c chat.Chat, q request) (view, error)
 		}
 		answer, done := m.Parts[i].answer(call.CallRequested)
 		if call.End == nil && !done {
-			return v, invalid("The call %s (%s) has no answer yet.", call.ID, call.Name)
+			return v, fault.BadRequest("The call %s (%s) has no answer yet.", call.ID, call.Name)
 		}
 		if call.End == nil {
 			if err := s.Chats.Settle(ctx, c, call.ID, answer); err != nil {

@@ -36,18 +36,18 @@ func (s *server) build(w http.ResponseWriter, r *http.Request) error {
 	}
 	switch {
 	case strings.TrimSpace(q.ConfigHash) == "":
-		return invalid("config_hash must not be blank.")
+		return fault.BadRequest("config_hash must not be blank.")
 	case s.Chats.KnownCLI(q.AgentType) == "":
-		return invalid("agent_type must be one of: %s.", strings.Join(s.Chats.CLIs(), ", "))
+		return fault.BadRequest("agent_type must be one of: %s.", strings.Join(s.Chats.CLIs(), ", "))
 	case q.Files == nil:
-		return invalid("files must be an array.")
+		return fault.BadRequest("files must be an array.")
 	}
 
 	var wire berth.Build
 	var files []berth.File
 	for _, f := range q.Files {
 		if f.Content == nil {
-			return invalid("The file %q has no content.", f.Path)
+			return fault.BadRequest("The file %q has no content.", f.Path)
 		}
 		files = append(files, berth.File{Path: f.Path, Content: []byte(*f.Content)})
 	}

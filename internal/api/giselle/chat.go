@@ -31,11 +31,11 @@ type chatRequest struct {
 
 func (q chatRequest) check() error {
 	if q.Type != "agent.run" {
-		return invalid(`type must be "agent.run".`)
+		return fault.BadRequest(`type must be "agent.run".`)
 	}
 	for _, field := range [][2]string{{"chat_id", q.ChatID}, {"agent_type", q.AgentType}, {"snapshot_id", q.SnapshotID}} {
 		if strings.TrimSpace(field[1]) == "" {
-			return invalid("%s must not be blank.", field[0])
+			return fault.BadRequest("%s must not be blank.", field[0])
 		}
 	}
 	return chat.CheckMessage(q.Message)

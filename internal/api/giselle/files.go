@@ -38,13 +38,13 @@ func (s *server) upload(w http.ResponseWriter, r *http.Request) error {
 	var files []file
 	err := api.EachFile(r, func(part *multipart.Part) error {
 		if len(files) == maxUploads {
-			return invalid("Send at most %d files.", maxUploads)
+			return fault.BadRequest("Send at most %d files.", maxUploads)
 		}
 		id, size, err := s.Uploads.Put(io.LimitReader(part, maxUploadSize+1))
 		name := part.FileName()
 		files = append(files, file{name, size, cmp.Or(part.Header.Get("Content-Type"), media.Type(name, nil)), id, s.Link(r, api.UploadsPath+id, upload.Lifetime)})
 		if size > maxUploadSize {
-			return invalid("%.80q is over the limit of %d MiB.", name, maxUploadSize>>20)
+			return fault.BadRequest("%.80q is over the limit of %d MiB.", name, maxUploadSize>>20)
 		}
 		return err
 	})
@@ -116,7 +116,7 @@ func (s *server) artifactGuard(next api.Handler) api.Handler {
 func (s *server) artifact(w http.ResponseWriter, r *http.Request) error {
 	id, name := r.URL.Query().Get("chat_id"), r.URL.Query().Get("path")
 	if id == "" || !strings.HasPrefix(name, "./"+chat.ArtifactsDir+"/") || slices.Contains(strings.Split(name, "/"), "..") {
-		return invalid("chat_id is needed, and a path below ./artifacts/.")
+		return fault.BadRequest("chat_id is needed, and a path below ./artifacts/.")
 	}
 	c, err := s.Chats.Get(r.Context(), chatID(id))
 	if err != nil {

@@ -99,10 +99,6 @@ func details(f *fault.Error) (list []object) {
 	return list
 }
 
-func invalid(format string, args ...any) error {
-	return fault.Invalid.New("invalid_request", format, args...)
-}
-
 // readBody decodes r's body into v. As upstream, it ignores unknown fields.
 func readBody(w http.ResponseWriter, r *http.Request, v any) error {
 	return readBodyUpTo(w, r, api.MaxBody, v)

@@ -100,10 +100,10 @@ func (s *server) run(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if q.Type != "agent.run" {
-		return invalid(`type must be "agent.run".`)
+		return fault.BadRequest(`type must be "agent.run".`)
 	}
 	if problems := q.problems(); len(problems) > 0 {
-		return invalid("%s", problems[0].Message)
+		return fault.BadRequest("%s", problems[0].Message)
 	}
 	return s.runSession(w, r, q)
 }

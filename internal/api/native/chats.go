@@ -9,6 +9,7 @@ import (
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/store"
 )
@@ -28,7 +29,7 @@ func (s *server) createChat(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if opts.SandboxID != "" && opts.SnapshotID != "" {
-		return invalid("Give sandbox_id or snapshot_id, and not both.")
+		return fault.BadRequest("Give sandbox_id or snapshot_id, and not both.")
 	}
 	c, err := s.NewChat(r.Context(), opts)
 	if err != nil {
@@ -53,7 +54,7 @@ func (s *server) listChats(w http.ResponseWriter, r *http.Request) error {
 		if name, ok := strings.CutPrefix(key, "metadata["); ok && strings.HasSuffix(name, "]") {
 			filter.Metadata[strings.TrimSuffix(name, "]")] = query.Get(key)
 		} else if key != "limit" && key != "cursor" { // An ignored filter would list other people's chats.
-			return invalid("There is no parameter %.40q. Use limit, cursor or metadata[KEY].", key)
+			return fault.BadRequest("There is no parameter %.40q. Use limit, cursor or metadata[KEY].", key)
 		}
 	}
 	chats, err := s.Chats.List(r.Context(), filter)

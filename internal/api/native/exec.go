@@ -77,7 +77,7 @@ func (s *server) readCommand(input *valueReader, c chat.Chat) (sandbox.Command, 
 	var wire berth.Command
 	first, err := input.next()
 	if errors.Is(err, io.EOF) {
-		err = invalid(`The body must be a command, such as {"cmd": "ls"}.`)
+		err = fault.BadRequest(`The body must be a command, such as {"cmd": "ls"}.`)
 	}
 	if err == nil {
 		err = s.Schemas.Decode(first, &wire)
@@ -107,7 +107,7 @@ func feed(stdin io.WriteCloser, input *valueReader) error {
 		}
 		var line berth.ExecInput
 		if err := json.Unmarshal(value, &line); err != nil || line.Stdin == nil {
-			return invalid(`After the command, each line must be {"stdin_base64": "…"}.`)
+			return fault.BadRequest(`After the command, each line must be {"stdin_base64": "…"}.`)
 		}
 		_, _ = stdin.Write(line.Stdin) // A command need not read it all.
 	}

@@ -7,12 +7,13 @@ import (
 
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/fault"
 )
 
 func filePath(r *http.Request) (string, error) {
 	path := r.PathValue("path")
 	if !filepath.IsLocal(path) || strings.ContainsRune(path, 0) || strings.HasSuffix(path, "/") {
-		return "", invalid("%.200q is not the path of a file below /workspace.", path)
+		return "", fault.BadRequest("%.200q is not the path of a file below /workspace.", path)
 	}
 	return path, nil
 }

@@ -57,7 +57,7 @@ func (s *server) filesAt(r *http.Request, c chat.Chat, name string, fallback int
 func dirParam(r *http.Request) (string, error) {
 	dir := path.Clean(cmp.Or(r.URL.Query().Get("path"), "."))
 	if !filepath.IsLocal(dir) {
-		return "", invalid("path must be a directory below /workspace, and relative to it: %.200q is not.", dir)
+		return "", fault.BadRequest("path must be a directory below /workspace, and relative to it: %.200q is not.", dir)
 	}
 	return dir, nil
 }

@@ -9,10 +9,6 @@ import (
 	"github.com/berth/berth/internal/fault"
 )
 
-func invalid(format string, args ...any) error {
-	return fault.Invalid.New("invalid_request", format, args...)
-}
-
 // withChat finds the chat that the path names.
 func (s *server) withChat(h func(http.ResponseWriter, *http.Request, chat.Chat) error) api.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
@@ -40,7 +36,7 @@ func number(name, text string, fallback, low, high int64) (int64, error) {
 	}
 	n, err := strconv.ParseInt(text, 10, 64)
 	if err != nil || n < low || n > high {
-		return 0, invalid("%s must be a whole number from %d to %d, not %.40q.", name, low, high, text)
+		return 0, fault.BadRequest("%s must be a whole number from %d to %d, not %.40q.", name, low, high, text)
 	}
 	return n, nil
 }
@@ -50,7 +46,7 @@ func flag(r *http.Request, name string) (bool, error) {
 	text := r.URL.Query().Get(name)
 	on, err := strconv.ParseBool(text)
 	if err != nil && text != "" {
-		return false, invalid("%s must be true or false, not %.40q.", name, text)
+		return false, fault.BadRequest("%s must be true or false, not %.40q.", name, text)
 	}
 	return on, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/fault"
 )
 
 // upload takes one file as the body, with its name in the query; or a form's files.
@@ -63,7 +64,7 @@ func (s *server) attachments(c chat.Chat, files []berth.Attachment) (list []chat
 			a.Path, err = chat.UploadPath(f.Name)
 		}
 		if err != nil {
-			return nil, invalid("File %d: %v", i+1, err)
+			return nil, fault.BadRequest("File %d: %v", i+1, err)
 		}
 		list = append(list, a)
 	}

@@ -11,7 +11,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/plain"
+	"github.com/berth/berth/internal/runes"
 	"github.com/berth/berth/internal/sandbox"
 )
 
@@ -97,7 +99,7 @@ func kill(w http.ResponseWriter, r *http.Request, c *plain.Command) error {
 		return err
 	}
 	if q.Signal < 0 || q.Signal > 64 {
-		return invalid("signal must be from 0 to 64.")
+		return fault.BadRequest("signal must be from 0 to 64.")
 	}
 	c.Signal(syscall.Signal(q.Signal))
 	return reply(w, wireCommand(r, c), nil)
@@ -116,7 +118,7 @@ func (s *server) logs(w http.ResponseWriter, r *http.Request, c *plain.Command) 
 		}
 		name := map[bool]string{false: "stdout", true: "stderr"}[chunk.Stderr]
 		var text []byte
-		if text, partial[name] = cutPartial(append(partial[name], chunk.Data...)); len(text) > 0 {
+		if text, partial[name] = runes.CutPartial(append(partial[name], chunk.Data...)); len(text) > 0 {
 			_ = sendASCII(out, object{"stream": name, "data": string(text)}) // A client that has gone ends the context.
 		}
 	}
@@ -143,14 +145,4 @@ func sendASCII(out *api.Stream, v object) error {
 		}
 	}
 	return cmp.Or(err, out.Send(append(line, '\n')))
-}
-
-// cutPartial cuts text before a last character that is not whole.
-func cutPartial(text []byte) (whole, rest []byte) {
-	for i := len(text) - 1; i >= max(0, len(text)-utf8.UTFMax); i-- {
-		if utf8.RuneStart(text[i]) && !utf8.FullRune(text[i:]) {
-			return text[:i], text[i:]
-		}
-	}
-	return text, nil
 }

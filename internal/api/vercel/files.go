@@ -34,7 +34,7 @@ func readPath(w http.ResponseWriter, r *http.Request) (string, error) {
 	var q struct{ Path, Cwd string }
 	err := readBody(w, r, &q)
 	if err == nil && (q.Path == "" || strings.ContainsRune(q.Path+q.Cwd, 0)) {
-		err = invalid("path must not be empty, or have a NUL.")
+		err = fault.BadRequest("path must not be empty, or have a NUL.")
 	}
 	return inside(inside(cwd, q.Cwd), q.Path), err
 }
@@ -88,7 +88,7 @@ func writeFiles(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox) er
 		case entry.Typeflag == tar.TypeDir:
 			err = plain.MakeDir(r.Context(), box, inside(dir, entry.Name))
 		default:
-			err = invalid("The archive's entry %.200q is neither a file nor a directory.", entry.Name)
+			err = fault.BadRequest("The archive's entry %.200q is neither a file nor a directory.", entry.Name)
 		}
 		if err != nil {
 			return badArchive(err)

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/berth/berth/internal/fault"
 )
 
 const (
@@ -25,7 +27,7 @@ func readPage(r *http.Request) (page, error) {
 		if text := r.URL.Query().Get(name); text != "" {
 			n, err := strconv.ParseInt(text, 10, 64)
 			if values[name] = n; err != nil || n < 0 || name == "limit" && (n == 0 || n > maxLimit) {
-				return page{}, invalid("%s cannot be %.40q: limit is from 1 to %d, and since and until are in milliseconds.", name, text, maxLimit)
+				return page{}, fault.BadRequest("%s cannot be %.40q: limit is from 1 to %d, and since and until are in milliseconds.", name, text, maxLimit)
 			}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/plain"
 	"github.com/berth/berth/internal/store"
@@ -17,6 +18,8 @@ const (
 	region = "berth"
 	cwd    = "/vercel/sandbox"
 )
+
+var privateOption = regexp.MustCompile(`__\w+`)
 
 type createRequest struct {
 	ProjectID     string // berth has no projects.
@@ -56,7 +59,7 @@ func (q createRequest) params() (p plain.Params, err error) {
 			URL: source.URL, Git: source.Type == "git", Username: source.Username, Password: source.Password, Revision: source.Revision, Depth: source.Depth,
 		}
 	default:
-		err = invalid(`source must be a "snapshot" with a snapshotId, or "git" or a "tarball" with a url.`)
+		err = fault.BadRequest(`source must be a "snapshot" with a snapshotId, or "git" or a "tarball" with a url.`)
 	}
 	return p, err
 }
@@ -74,7 +77,7 @@ func (p policy) translate() (gateway.Policy, error) {
 	case len(p.AllowedCIDRs)+len(p.DeniedCIDRs) > 0:
 		return nil, unsupported("networkPolicy.subnets", "berth's policies are by host name")
 	case slices.Contains(p.AllowedDomains, gateway.Public), slices.Contains(p.AllowedDomains, gateway.None):
-		return nil, invalid(`networkPolicy.allow lists hosts. For all or none, give "allow-all" or "deny-all".`)
+		return nil, fault.BadRequest(`networkPolicy.allow lists hosts. For all or none, give "allow-all" or "deny-all".`)
 	case p.Mode == "allow-all", p.Mode == "custom" && slices.Contains(p.AllowedDomains, "*"):
 		return gateway.Policy{gateway.Public}, nil
 	case p.Mode == "deny-all", p.Mode == "custom" && len(p.AllowedDomains) == 0:
@@ -82,7 +85,7 @@ func (p policy) translate() (gateway.Policy, error) {
 	case p.Mode == "custom":
 		return p.AllowedDomains, nil
 	}
-	return nil, invalid(`networkPolicy's mode must be "allow-all", "deny-all" or "custom".`)
+	return nil, fault.BadRequest(`networkPolicy's mode must be "allow-all", "deny-all" or "custom".`)
 }
 
 func wirePolicy(p gateway.Policy) policy {
@@ -128,7 +131,7 @@ func (s *server) create(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *server) get(w http.ResponseWriter, r *http.Request) error {
-	if name := regexp.MustCompile(`__\w+`).FindString(r.URL.RawQuery); name != "" {
+	if name := privateOption.FindString(r.URL.RawQuery); name != "" {
 		return unsupported(name, "berth has no such option")
 	}
 	return replySandbox(w)(s.Plain.Get(r.Context(), r.PathValue("id")))

@@ -62,10 +62,6 @@ func refuse(w http.ResponseWriter, f *fault.Error) {
 	_ = api.WriteJSON(w, status, object{"error": object{"code": f.Code, "message": f.Message}})
 }
 
-func invalid(format string, args ...any) error {
-	return fault.Invalid.New("invalid_request", format, args...)
-}
-
 func unsupported(option, why string) error {
 	return fault.Invalid.New("unsupported_option", "%s cannot be honoured: %s.", option, why)
 }
@@ -90,7 +86,7 @@ func readBody(w http.ResponseWriter, r *http.Request, v any) error {
 // duration reads milliseconds, of which there may be a fraction.
 func duration(name string, ms float64) (time.Duration, error) {
 	if ms < 1 || ms > 1e12 {
-		return 0, invalid("%s must be a number of milliseconds, from 1 to 1e12.", name)
+		return 0, fault.BadRequest("%s must be a number of milliseconds, from 1 to 1e12.", name)
 	}
 	return time.Duration(ms) * time.Millisecond, nil
 }
