@@ -41,6 +41,9 @@ func besideDocker(ctx context.Context, r *rig) (rows []row, err error) {
 	}
 	settled := func(s func(context.Context) (float64, error)) side {
 		return func() (float64, error) {
+			if err := r.awaitSpares(ctx, 0); err != nil {
+				return 0, err
+			}
 			settle()
 			return s(ctx)
 		}

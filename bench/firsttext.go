@@ -18,11 +18,7 @@ func pooledChat(ctx context.Context, r *rig, cli bareCLI) ([]row, error) {
 	ours := newChat(ctx, r, cli)
 	whenReady := func(s side) side {
 		return func() (float64, error) {
-			err := await(ctx, "the pool is ready", func() (bool, error) {
-				info, err := r.Server(ctx)
-				return info.Pool.Starting == 0 && info.Pool.Ready > 0, err
-			})
-			if err != nil {
+			if err := r.awaitSpares(ctx, 1); err != nil {
 				return 0, err
 			}
 			return s()
@@ -33,6 +29,40 @@ func pooledChat(ctx context.Context, r *rig, cli bareCLI) ([]row, error) {
 	}
 	err := first.alternate(r.fewer(cli.startCost), whenReady(ours), whenReady(cli.oneShots(ctx, r)))
 	return []row{first}, err
+}
+
+// awaitSpares waits until the pool starts nothing, and has at least n spares.
+func (r *rig) awaitSpares(ctx context.Context, n int) error {
+	return await(ctx, "the pool is ready", func() (bool, error) {
+		info, err := r.Server(ctx)
+		return info.Pool.Starting == 0 && info.Pool.Ready >= n, err
+	})
+}
+
+// duringRefill times a later Codex turn that comes just after a spare of Gemini CLI, the slowest, has begun to start.
+func duringRefill(ctx context.Context, r *rig) ([]row, error) {
+	refill := row{work: "first text, later turn, while the pool refills, codex", baseline: "the same with the pool full", margin: 5}
+	chat, err := codexChat(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	turn := func(takeSpare bool) side {
+		return func() (float64, error) {
+			err := r.awaitSpares(ctx, 1)
+			if takeSpare && err == nil {
+				_, err = r.NewChat(ctx, berth.ChatOptions{CLI: berth.Gemini})
+			}
+			if err != nil {
+				return 0, err
+			}
+			settle()
+			settle()
+			t, err := timeTurn(ctx, chat, "TEXT", time.Now())
+			return t.firstText, err
+		}
+	}
+	err = refill.alternate(r.rounds, turn(true), turn(false))
+	return []row{refill}, err
 }
 
 func unpooledChat(ctx context.Context, r *rig, cli bareCLI) ([]row, error) {

@@ -33,7 +33,8 @@ var suites = slices.Concat(
 	forEachCLI("first-text/parked", parkedChat, append(noPool, "--idle-time=300ms")...),
 	forEachCLI("stream", longReply, noPool...),
 	[]suite{
-		{"docker", besideDocker, noPool},
+		{"first-text/refill", duringRefill, []string{"--pool-memory=2000"}},
+		{"docker", besideDocker, nil},
 		{"memory", sandboxMemory, noPool},
 		{"load", load, append(noPool, fmt.Sprint("--max-live=", loadChats))},
 		{"tenfold/chats", tenfold(moreChats), append(noPool, "--max-live=4")},

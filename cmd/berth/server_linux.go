@@ -150,7 +150,7 @@ func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, 
 		return b, err
 	}
 	s.own(func() { _ = runtime.Close() })
-	base := build.Base{Snapshots: snapshots, CacheDir: cacheDir(s.dir)}
+	base := build.Base{Snapshots: snapshots, Runtime: runtime, CacheDir: cacheDir(s.dir)}
 	for _, d := range drivers {
 		base.CLIs = append(base.CLIs, d.Info())
 	}

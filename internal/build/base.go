@@ -21,13 +21,14 @@ import (
 
 // baseRevision rises whenever this package would make a different base from
 // the same inputs.
-const baseRevision = 1
+const baseRevision = 2
 
 const standardPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 // A Base makes the snapshots that others are built on.
 type Base struct {
 	Snapshots *snapshot.Store
+	Runtime   sandbox.Runtime
 	CLIs      []driver.Info
 	// CacheDir keeps the installed CLIs, for all of a user's data directories.
 	CacheDir string
@@ -66,7 +67,9 @@ func (b Base) Default(ctx context.Context) (store.Snapshot, error) {
 		}
 		content.Layers = append(content.Layers, l)
 	}
-	content.BaseLayers = len(content.Layers)
+	if err := b.prime(ctx, hold, &content); err != nil {
+		return store.Snapshot{}, err
+	}
 	return hold.Create(ctx, store.Base, key, content)
 }
 

@@ -44,8 +44,12 @@ func (j *job) importImage(ctx context.Context, reference string) error {
 			return nil
 		})
 		unpacked, err3 := j.hold.Seal(dir)
-		content = store.Content{Layers: []store.Layer{unpacked, tools, skeleton}, BaseLayers: 3, Source: reference, Env: imageEnvironment(img)}
-		return content, errors.Join(err1, err2, err3)
+		content = store.Content{Layers: []store.Layer{unpacked, tools, skeleton}, Source: reference, Env: imageEnvironment(img)}
+		if err := errors.Join(err1, err2, err3); err != nil {
+			return content, err
+		}
+		err = base.prime(ctx, j.hold, &content)
+		return content, blame(err)
 	})
 }
 

@@ -108,6 +108,15 @@ func (s *Service) newSandbox(ctx context.Context, c Chat, snap store.Snapshot) (
 	return s.cfg.Fleet.Create(ctx, snap.ID)
 }
 
+// NewPlainSandbox returns a sandbox for no chat: a spare with no CLI, if one is ready.
+func (s *Service) NewPlainSandbox(ctx context.Context, snap store.Snapshot) (string, error) {
+	kind := pool.Kind{Key: snap.ID, Snapshot: snap, Start: func(context.Context, *fleet.Live) error { return nil }, Rare: true}
+	if id, err := s.pool.Take(ctx, kind); id != "" || err != nil {
+		return id, err
+	}
+	return s.cfg.Fleet.Create(ctx, snap.ID)
+}
+
 // personal reports whether settings have a part that apps commonly fill in for each user.
 func personal(s Settings) bool {
 	return s.Agent == "" && s.Instructions != "" || len(s.Env) > 0 ||

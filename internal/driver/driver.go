@@ -57,6 +57,8 @@ type Info struct {
 	InstructionsFile string
 	// HomeVar would move its files, so a chat may not set it.
 	HomeVar string
+	// Prime, if set, is a shell script that runs once in each base, whose files it may add to.
+	Prime string
 }
 
 // NPMArch returns npm's name for this machine's architecture.

@@ -48,7 +48,7 @@ func (s *Service) Create(ctx context.Context, p Params) (record store.Plain, err
 		return record, err
 	}
 	record = store.Plain{SnapshotID: snap.ID, Network: p.Network, Timeout: cmp.Or(p.Timeout, defaultTimeout)}
-	if record.ID, err = s.cfg.Fleet.Create(ctx, snap.ID); err != nil {
+	if record.ID, err = s.cfg.Chats.NewPlainSandbox(ctx, snap); err != nil {
 		return record, err
 	}
 	st, unlock, err := s.lock(record.ID)

@@ -104,13 +104,16 @@ func (s *Store) IsDefault(snap store.Snapshot) bool { return snap.ID == s.defaul
 
 // Spec describes a sandbox that starts from snap and writes to dir.
 func (s *Store) Spec(snap store.Snapshot, dir string) (sandbox.Spec, error) {
-	spec := sandbox.Spec{Dir: dir, HostUsr: snap.HostUsr != "", Env: snap.Env}
 	if snap.Format != layer.HostFormat() {
 		owner := map[layer.Format]string{layer.Shifted: "root", layer.Single: "an ordinary user"}[snap.Format]
-		return spec, fault.Unconfigured.New("snapshot_format", "Snapshot %s was made by a server that ran as %s, and opens only under such a server.", snap.ID, owner)
+		return sandbox.Spec{}, fault.Unconfigured.New("snapshot_format", "Snapshot %s was made by a server that ran as %s, and opens only under such a server.", snap.ID, owner)
 	}
-	spec.Layers = s.paths(snap.Layers)
-	return spec, nil
+	return s.SpecOf(snap.Content, dir), nil
+}
+
+// SpecOf is Spec for content that this server is making.
+func (s *Store) SpecOf(content store.Content, dir string) sandbox.Spec {
+	return sandbox.Spec{Dir: dir, Layers: s.paths(content.Layers), HostUsr: content.HostUsr != "", Env: content.Env}
 }
 
 func (s *Store) paths(layers []store.Layer) []string {

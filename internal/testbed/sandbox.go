@@ -52,7 +52,16 @@ var defaultSpec = sync.OnceValues(func() (spec sandbox.Spec, err error) {
 		return spec, err
 	}
 	defer snapshots.Close()
-	snap, err := builder.Base{Snapshots: snapshots, CLIs: CLIs(), CacheDir: CacheDir(), Progress: func(string) {}}.Default(ctx)
+	guest, err := BuildBinary()
+	if err != nil {
+		return spec, err
+	}
+	rt, err := namespaces.New(guest)
+	if err != nil {
+		return spec, err
+	}
+	defer rt.Close()
+	snap, err := builder.Base{Snapshots: snapshots, Runtime: rt, CLIs: CLIs(), CacheDir: CacheDir(), Progress: func(string) {}}.Default(ctx)
 	if err != nil {
 		return spec, err
 	}

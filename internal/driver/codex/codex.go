@@ -27,6 +27,7 @@ func (Driver) Info() driver.Info {
 		Package: "@openai/codex", Version: "0.177.3",
 		Executable:       fmt.Sprintf("@openai/codex-linux-%s/vendor/%s-unknown-linux-musl/bin/codex", driver.NPMArch(), target),
 		Files:            map[string]string{config.Path: config.Default(driver.Object{"check_for_update_on_startup": false})},
+		Prime:            makeSeed,
 		HomeVar:          "CODEX_HOME",
 		InstructionsFile: sandbox.Home + "/.codex/AGENTS.md",
 	}
@@ -70,6 +71,7 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 	}
 	// Codex rewrites megabytes of these databases in each turn, and can do without them.
 	env := map[string]string{"CODEX_SQLITE_HOME": sandbox.StateDir}
+	seed(ctx, box, opts)
 	proc, err := driver.Launch(ctx, box, name, args, env, opts)
 	if err != nil {
 		return nil, err

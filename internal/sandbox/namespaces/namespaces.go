@@ -196,6 +196,8 @@ func (r *Runtime) prepare(spec sandbox.Spec) (rootfs, error) {
 		r.format.Create(sandbox.Work(spec.Dir)),
 		r.format.Mkdir(in(mountPoint), 0o755),
 		r.format.Mkdir(in(stateDir), 0o755),
+		r.format.Mkdir(in(stateWork), 0o755),
+		r.format.Mkdir(in(emptyDir), 0o755),
 	)
 }
 

@@ -17,6 +17,8 @@ import (
 const (
 	mountPoint = "mnt"
 	stateDir   = "state"
+	stateWork  = "work/state"
+	emptyDir   = "work/empty"
 )
 
 // rootfs is the plan of a sandbox's filesystem. Its methods run in Dir.
@@ -88,9 +90,12 @@ func (r rootfs) overlay(tree, target string) error {
 	if tree == layer.Usr && r.HostUsr {
 		lower = append(lower, "/usr")
 	}
+	return r.mountOverlay(lower, filepath.Join(sandbox.Upper("."), tree), filepath.Join(sandbox.Work("."), tree), target)
+}
+
+func (r rootfs) mountOverlay(lower []string, upper, work, target string) error {
 	// Without "volatile", each unmount would flush the whole host filesystem.
-	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,volatile,index=off,metacopy=off,",
-		strings.Join(lower, ":"), filepath.Join(sandbox.Upper("."), tree), filepath.Join(sandbox.Work("."), tree))
+	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,volatile,index=off,metacopy=off,", strings.Join(lower, ":"), upper, work)
 	if r.Format == layer.Shifted {
 		options += "redirect_dir=on"
 	} else {
@@ -110,7 +115,9 @@ func (r rootfs) mountRun() error {
 		func() error { return r.Format.Mkdir(run+"/lock", 0o777|os.ModeSticky) },
 		func() error { return r.Format.Mkdir(mountPoint+sandbox.RunDir, 0o755) },
 		func() error { return r.Format.Mkdir(mountPoint+sandbox.StateDir, 0o755) },
-		func() error { return bind(stateDir, mountPoint+sandbox.StateDir, unix.MOUNT_ATTR_NODEV) },
+		func() error { // An overlay only to be volatile: Codex would wait for the disk 25 ms in its first turn.
+			return r.mountOverlay([]string{emptyDir}, stateDir, stateWork, mountPoint+sandbox.StateDir)
+		},
 		func() error { return os.WriteFile(guest, nil, 0o600) },
 		func() error { return bind(r.Guest, guest, unix.MOUNT_ATTR_RDONLY) },
 	)
