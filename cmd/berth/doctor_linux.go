@@ -12,7 +12,6 @@ import (
 	"github.com/berth/berth/internal/build"
 	"github.com/berth/berth/internal/datadir"
 	"github.com/berth/berth/internal/gateway"
-	"github.com/berth/berth/internal/layer"
 )
 
 func hostChecks(opts options) []check {
@@ -24,7 +23,7 @@ func hostChecks(opts options) []check {
 			return node.Version + " at " + node.Path + ", with npm", err
 		}},
 		{name: "Data directory", run: func(context.Context) (string, error) { return checkDataDir(opts.dataDir) }},
-		{name: "Sandbox", run: func(ctx context.Context) (string, error) { return checkSandbox(ctx, opts.dataDir) }},
+		{name: "Sandbox", run: func(ctx context.Context) (string, error) { return checkSandbox(ctx, opts) }},
 	}
 	upstreams, err := gateway.FromEnv(os.Getenv)
 	if err != nil {
@@ -79,26 +78,4 @@ func checkDataDir(path string) (string, error) {
 		return "", fmt.Errorf("%s has %.1f GiB free, and the CLIs need up to 2. Free some, or choose another with --data-dir", dir, free)
 	}
 	return fmt.Sprintf("%s, %.0f GiB free", path, free), nil
-}
-
-// checkSandbox runs one on the data directory's filesystem.
-func checkSandbox(ctx context.Context, dataDir string) (string, error) {
-	parent, err := nearestDir(dataDir)
-	if err != nil {
-		return "", err
-	}
-	tmp, err := os.MkdirTemp(parent, ".berth-doctor")
-	if err != nil {
-		return "", fmt.Errorf("not tried: %w", err)
-	}
-	defer layer.Remove(tmp) //nolint:errcheck // The verdict is about the sandbox.
-	runtime, err := openRuntime(ctx, datadir.Dir(tmp), tmp)
-	if err != nil {
-		return "", err
-	}
-	ids := "its root is this user"
-	if layer.HostFormat() == layer.Shifted {
-		ids = fmt.Sprint("its root is uid ", layer.FirstID)
-	}
-	return "namespaces, overlayfs and seccomp work; " + ids, runtime.Close()
 }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -35,6 +36,11 @@ type options struct {
 	giselleOpenFiles  bool
 	maxLive, maxQueue int
 	poolMemory        int
+	runtime           string
+
+	sandboxMemory, sandboxDisk, turnOutput int // megabytes
+	sandboxProcesses                       int
+	sandboxCPUs                            float64
 
 	queueTimeout  time.Duration
 	linkLifetime  time.Duration
@@ -69,6 +75,12 @@ func newOptions() *options {
 	o.flags.IntVar(&o.maxLive, "max-live", 32, "how many sandboxes may have processes; past that, the longest idle is parked")
 	o.flags.IntVar(&o.maxQueue, "max-queue", 128, "how many turns may wait when all of those are at work")
 	o.flags.IntVar(&o.poolMemory, "pool-memory", 512, "megabytes for spare sandboxes, whose CLI waits for a new chat; 0 turns the pool off")
+	o.flags.StringVar(&o.runtime, "runtime", "namespaces", "what isolates sandboxes: namespaces, or an OCI runtime with its flags, such as runsc")
+	o.flags.IntVar(&o.sandboxMemory, "sandbox-memory", 4096, "megabytes of memory for each sandbox; 0 is no limit")
+	o.flags.Float64Var(&o.sandboxCPUs, "sandbox-cpus", 4, "cores for each sandbox; 0 is no limit")
+	o.flags.IntVar(&o.sandboxProcesses, "sandbox-processes", 2048, "processes and threads in each sandbox; 0 is no limit")
+	o.flags.IntVar(&o.sandboxDisk, "sandbox-disk", 20480, "megabytes that each sandbox may add to its snapshot; 0 is no limit")
+	o.flags.IntVar(&o.turnOutput, "turn-output", 256, "megabytes of events that a turn may have; 0 is no limit")
 	duration(&o.queueTimeout, "queue-timeout", time.Minute, "how long a turn may wait")
 	duration(&o.linkLifetime, "link-lifetime", 24*time.Hour, "how long an artifact's link works")
 	duration(&o.expireAfter, "expire-after", 0, "delete a chat that has not been used for this long (default: never)")
@@ -112,12 +124,15 @@ func (o *options) load() (err error) {
 				problems = errors.Join(problems, fmt.Errorf("%s: %w", source, err))
 			}
 		}
+		if n, err := strconv.ParseFloat(flag.Value.String(), 64); err == nil && flag.Value.Type() != "string" && !(n >= 0 && n <= 1e15) {
+			problems = errors.Join(problems, fmt.Errorf("%s must be from 0 to 1e15", flag.Name))
+		}
 	})
 	if u, err := url.Parse(o.publicURL); o.publicURL != "" && (err != nil || u.Host == "" || !strings.HasPrefix(u.Scheme, "http")) {
 		problems = errors.Join(problems, errors.New("the public URL (BERTH_PUBLIC_URL) must begin with http:// or https://"))
 	}
-	if o.maxLive < 1 || o.maxQueue < 0 || o.poolMemory < 0 {
-		problems = errors.Join(problems, errors.New("max-live must be at least 1, and max-queue and pool-memory at least 0"))
+	if o.maxLive < 1 {
+		problems = errors.Join(problems, errors.New("max-live must be at least 1"))
 	}
 	return problems
 }

@@ -26,12 +26,9 @@ import (
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/gateway"
-	"github.com/berth/berth/internal/guest"
-	"github.com/berth/berth/internal/guest/mcpserver"
 	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/plain"
 	"github.com/berth/berth/internal/relay"
-	"github.com/berth/berth/internal/sandbox/namespaces"
 	"github.com/berth/berth/internal/scripted"
 	"github.com/berth/berth/internal/snapshot"
 	"github.com/berth/berth/internal/store"
@@ -40,19 +37,6 @@ import (
 
 // drivers are in order of preference.
 var drivers = []driver.Driver{gemini.Driver{}, codex.Driver{}, claude.Driver{}}
-
-// runInsideSandbox plays the binary's parts in a sandbox, if args asks for one.
-func runInsideSandbox(args []string) (inside bool, err error) {
-	switch {
-	case len(args) > 0 && args[0] == namespaces.SetupCommand:
-		return true, namespaces.Setup(args[1:])
-	case len(args) > 0 && args[0] == guest.Command:
-		return true, guest.Main()
-	case len(args) > 0 && args[0] == mcpserver.Command:
-		return true, mcpserver.Main(args[1:])
-	}
-	return false, nil
-}
 
 // startServer returns a server that can take a turn.
 func startServer(ctx context.Context, opts options) (_ *server, err error) {
@@ -145,7 +129,7 @@ func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, 
 		return b, err
 	}
 	s.own(snapshots.Close)
-	runtime, err := openRuntime(ctx, s.dir, s.dir.Join("scratch"))
+	runtime, err := openRuntime(ctx, opts, s.dir, s.dir.Join("scratch"))
 	if err != nil {
 		return b, err
 	}
@@ -158,14 +142,13 @@ func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, 
 	if err != nil {
 		return b, err
 	}
-	sandboxes, err := fleet.Open(ctx, fleet.Config{
+	sandboxes, err := s.openFleet(ctx, opts, fleet.Config{
 		Dir: s.dir.Join("sandboxes"), Runtime: runtime, DB: db, Snapshots: snapshots, Gateway: gw, Trash: trash, IdleTime: opts.idleTime,
 		MaxLive: opts.maxLive, MaxQueue: opts.maxQueue, QueueTimeout: opts.queueTimeout,
 	})
 	if err != nil {
 		return b, err
 	}
-	s.own(sandboxes.Close)
 
 	b = api.Backend{
 		Snapshots: snapshots, Gateway: gw, Schemas: api.NewSchemas(), Relay: new(relay.Sessions), Backup: func(ctx context.Context, dest string) error { return backUp(ctx, s.dir, snapshots, dest) },
@@ -183,7 +166,7 @@ func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, 
 		DB: db, Fleet: sandboxes, Snapshots: snapshots, Gateway: gw, Drivers: drivers,
 		DefaultCLI: os.Getenv("AGENT_TYPE"), DefaultSnapshot: defaultSnapshot,
 		StallTimeout: opts.stallTimeout, TurnTimeout: opts.turnTimeout, CallTimeout: opts.callTimeout, ExpireAfter: opts.expireAfter,
-		PoolMemory: int64(opts.poolMemory) * 1e6,
+		TurnOutput: int64(opts.turnOutput) * 1e6, PoolMemory: int64(opts.poolMemory) * 1e6,
 	})
 	if err != nil {
 		return b, err
@@ -222,26 +205,6 @@ func (s *server) openGateway(ctx context.Context, opts options) (*gateway.Gatewa
 		return nil, fmt.Errorf("%s: %w", opts.file.Path, err)
 	}
 	return gw, nil
-}
-
-// openRuntime returns a runtime that has run a command. berth never runs without one.
-func openRuntime(ctx context.Context, dir datadir.Dir, scratch string) (*namespaces.Runtime, error) {
-	if err := build.CheckHost(); err != nil {
-		return nil, err
-	}
-	program, err := dir.InstallGuest("/proc/self/exe")
-	if err != nil {
-		return nil, err
-	}
-	runtime, err := namespaces.New(program)
-	if err != nil {
-		return nil, err
-	}
-	if err := build.Probe(ctx, runtime, scratch); err != nil {
-		_ = runtime.Close()
-		return nil, err
-	}
-	return runtime, nil
 }
 
 // prepareSnapshots makes sure of the default snapshot, and returns the id for

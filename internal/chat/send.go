@@ -64,6 +64,7 @@ func (s *Service) Send(ctx context.Context, c Chat, m Message) (store.Turn, erro
 // begin starts the turn, which takes over the claim; or it releases the claim.
 func (s *Service) begin(ctx context.Context, mine *claim, c Chat, m Message) (record store.Turn, err error) {
 	t := &turn{Service: s, claim: mine, message: m, prompt: driver.Prompt{Message: m.Text}}
+	t.tally.began = time.Now()
 	if strings.TrimSpace(m.Text) == "" {
 		t.prompt.Message = "See the attached files."
 	}

@@ -36,6 +36,7 @@ type Config struct {
 	TurnTimeout  time.Duration
 	CallTimeout  time.Duration
 	ExpireAfter  time.Duration // zero keeps chats for ever
+	TurnOutput   int64         // the most bytes of events in a turn; zero is no limit
 	PoolMemory   int64         // for spare sandboxes, in bytes; zero turns the pool off
 }
 

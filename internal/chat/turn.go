@@ -32,6 +32,8 @@ type turn struct {
 	record  store.Turn
 	driver  driver.Driver
 	events  *eventlog.Writer
+	tally   tally
+	keys    gateway.Keys // its tenant's own
 
 	live           *fleet.Live
 	releaseSandbox func()
@@ -41,7 +43,6 @@ type turn struct {
 func (t *turn) run() {
 	defer t.claim.release()
 	defer t.releaseSandbox()
-	began := time.Now()
 
 	result, err := t.converse()
 	t.events.Flush()
@@ -61,14 +62,7 @@ func (t *turn) run() {
 	}
 	t.checkpoint(context.WithoutCancel(t.claim.ctx), t.chat, t.record, &end)
 	t.finish(end)
-	finished = end.Finished
-
-	// A failure's message can quote the conversation, so only its code is logged.
-	attrs := []any{"chat", t.chat.ID, "turn", t.record.Number, "cli", t.chat.CLI, "status", finished.Status, "took", time.Since(began).Round(time.Millisecond)}
-	if finished.Error != nil {
-		attrs = append(attrs, "code", finished.Error.Code)
-	}
-	slog.Info("turn finished", attrs...)
+	t.report(end.Finished)
 }
 
 // converse has the CLI work on the message, within the turn's limits.
@@ -82,19 +76,12 @@ func (t *turn) converse() (driver.Result, error) {
 	defer dog.stop()
 	emit := func(data event.Data) {
 		dog.feed()
+		t.tally.note(data)
 		t.events.Emit(data)
 	}
 	t.awaitWarm(ctx, t.chat.SandboxID)
 	t.live.Link.SetAccess(t.chat.Settings.access())
-	lease := t.live.Link.Lease(gateway.Grant{
-		Provider: t.driver.Info().Provider,
-		Key:      t.message.Keys[t.driver.Info().Provider],
-		Notice:   func(text string) { emit(event.Notice{Level: event.Warning, Text: text}) },
-		Progress: dog.feed,
-		Calls: t.chat.Settings.Tools.Handler(t.live.Link.Pair, func(ctx context.Context, q call.Question) (event.CallAnswered, error) {
-			return t.Ask(ctx, t.chat, q)
-		}),
-	})
+	lease := t.live.Link.Lease(t.grant(emit, dog.feed))
 	defer lease.Close()
 	// A CLI that waits for an answer may not heed an interrupt, so the calls end at once.
 	endCalls := func() { t.claim.calls.Load().Close(call.ReasonFor(fault.Code(context.Cause(ctx)))) }

@@ -41,6 +41,12 @@ type Server struct {
 	MaxLive          *int      `toml:"max_live"`
 	PoolMemory       *int      `toml:"pool_memory"`
 	MaxQueue         *int      `toml:"max_queue"`
+	Runtime          *string   `toml:"runtime"`
+	SandboxMemory    *int      `toml:"sandbox_memory"`
+	SandboxCPUs      *float64  `toml:"sandbox_cpus"`
+	SandboxProcesses *int      `toml:"sandbox_processes"`
+	SandboxDisk      *int      `toml:"sandbox_disk"`
+	TurnOutput       *int      `toml:"turn_output"`
 	QueueTimeout     *Duration `toml:"queue_timeout"`
 	LinkLifetime     *Duration `toml:"link_lifetime"`
 	ExpireAfter      *Duration `toml:"expire_after"`

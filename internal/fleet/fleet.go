@@ -3,7 +3,6 @@
 package fleet
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"log/slog"
@@ -17,27 +16,11 @@ import (
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/sandbox"
-	"github.com/berth/berth/internal/snapshot"
 	"github.com/berth/berth/internal/store"
 )
 
 // ErrClosed is the error of work that comes after the server began to stop.
 var ErrClosed = fault.Unavailable.New("shutting_down", "The server is shutting down.")
-
-// Config is what a fleet needs.
-type Config struct {
-	Dir       string // holds a directory for each sandbox
-	Runtime   sandbox.Runtime
-	DB        *store.DB
-	Snapshots *snapshot.Store
-	Gateway   *gateway.Gateway
-	Trash     *layer.Trash
-	IdleTime  time.Duration // after which a sandbox is parked
-
-	MaxLive      int // sandboxes at once
-	MaxQueue     int // that may wait for a place
-	QueueTimeout time.Duration
-}
 
 // A Fleet is safe for concurrent use.
 type Fleet struct {
@@ -154,25 +137,6 @@ func (f *Fleet) start(ctx context.Context, s *slot, deadline time.Time) (live *L
 		f.givePlace()
 	}
 	return live, err
-}
-
-// StartIn starts a sandbox that is no part of the fleet. The caller owns dir,
-// and shuts the sandbox down.
-func (f *Fleet) StartIn(ctx context.Context, snap store.Snapshot, dir string) (*Live, error) {
-	spec, err := f.cfg.Snapshots.Spec(snap, dir)
-	if err != nil {
-		return nil, err
-	}
-	box, err := sandbox.Start(ctx, f.cfg.Runtime, spec)
-	if err != nil {
-		return nil, err
-	}
-	if err := box.WriteFile(ctx, gateway.CABundlePath, bytes.NewReader(f.cfg.Gateway.CABundle()), 0); err != nil {
-		return nil, errors.Join(err, box.Close())
-	}
-	live := &Live{Sandbox: box, Link: f.cfg.Gateway.Serve(box.Gateway())}
-	live.HostChanged = snap.HostUsr != "" && snap.HostUsr != snapshot.HostFingerprint()
-	return live, nil
 }
 
 // Discard deletes a sandbox with its processes and files, unless a chat has it, or it is plain and running.
@@ -336,4 +300,9 @@ func (f *Fleet) setLiveLocked(s *slot, live *Live) bool {
 	defer f.mu.Unlock()
 	s.live = live
 	return !f.closed
+}
+
+// serve gives a sandbox its way out.
+func (f *Fleet) serve(_ context.Context, box *sandbox.Sandbox) *gateway.Link {
+	return f.cfg.Gateway.Serve(box.Gateway())
 }

@@ -8,6 +8,7 @@ package sandbox
 import (
 	"context"
 	"io"
+	"os/exec"
 	"path/filepath"
 
 	"github.com/berth/berth/internal/guest/wire"
@@ -47,6 +48,17 @@ type Spec struct {
 	HostUsr bool
 	// Env is the environment of every process.
 	Env map[string]string
+	// Launch, if set, starts the process from which all of the sandbox's descend, within its limits.
+	Launch func(*exec.Cmd) error
+}
+
+// StartProcess is how a runtime starts that process. The calling goroutine must
+// be locked to a thread that ends with it.
+func (s Spec) StartProcess(cmd *exec.Cmd) error {
+	if s.Launch == nil {
+		return cmd.Start()
+	}
+	return s.Launch(cmd)
 }
 
 // Upper returns the writable layer of the sandbox in dir.

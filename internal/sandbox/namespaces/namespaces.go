@@ -79,7 +79,7 @@ func (r *Runtime) Start(ctx context.Context, spec sandbox.Spec) (io.ReadWriteClo
 	go onOwnThread(func() {
 		defer close(in.exited)
 		// This thread must outlive the guest, which is killed when it ends.
-		cmd, err := r.spawn(ctx, root, theirs, in.stderr)
+		cmd, err := r.spawn(ctx, spec, root, theirs, in.stderr)
 		_ = theirs.Close()
 		if err == nil {
 			in.process = cmd.Process
@@ -98,7 +98,7 @@ func (r *Runtime) Start(ctx context.Context, spec sandbox.Spec) (io.ReadWriteClo
 }
 
 // spawn returns once the guest is executing. It changes the calling thread.
-func (r *Runtime) spawn(ctx context.Context, root rootfs, stdio *os.File, stderr io.Writer) (*exec.Cmd, error) {
+func (r *Runtime) spawn(ctx context.Context, spec sandbox.Spec, root rootfs, stdio *os.File, stderr io.Writer) (*exec.Cmd, error) {
 	cmd := &exec.Cmd{
 		Args:  []string{"berth", SetupCommand},
 		Stdin: stdio, Stdout: stdio, Stderr: stderr,
@@ -125,7 +125,7 @@ func (r *Runtime) spawn(ctx context.Context, root rootfs, stdio *os.File, stderr
 	}
 	defer failure.Close()
 	cmd.ExtraFiles = []*os.File{report}
-	err = cmd.Start()
+	err = spec.StartProcess(cmd)
 	_ = report.Close()
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errClone, err)

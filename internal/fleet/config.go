@@ -1,0 +1,26 @@
+package fleet
+
+import (
+	"time"
+
+	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/snapshot"
+	"github.com/berth/berth/internal/store"
+)
+
+// Config is what a fleet needs.
+type Config struct {
+	Dir       string // holds a directory for each sandbox
+	Runtime   sandbox.Runtime
+	DB        *store.DB
+	Snapshots *snapshot.Store
+	Gateway   *gateway.Gateway
+	Trash     *layer.Trash
+	IdleTime  time.Duration // after which a sandbox is parked
+
+	MaxLive      int // sandboxes at once
+	MaxQueue     int // that may wait for a place
+	QueueTimeout time.Duration
+}

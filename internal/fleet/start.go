@@ -1,0 +1,31 @@
+package fleet
+
+import (
+	"bytes"
+	"context"
+	"errors"
+
+	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/snapshot"
+	"github.com/berth/berth/internal/store"
+)
+
+// StartIn starts a sandbox that is no part of the fleet. The caller owns dir,
+// and shuts the sandbox down.
+func (f *Fleet) StartIn(ctx context.Context, snap store.Snapshot, dir string) (*Live, error) {
+	spec, err := f.cfg.Snapshots.Spec(snap, dir)
+	if err != nil {
+		return nil, err
+	}
+	box, err := sandbox.Start(ctx, f.cfg.Runtime, spec)
+	if err != nil {
+		return nil, err
+	}
+	if err := box.WriteFile(ctx, gateway.CABundlePath, bytes.NewReader(f.cfg.Gateway.CABundle()), 0); err != nil {
+		return nil, errors.Join(err, box.Close())
+	}
+	live := &Live{Sandbox: box, Link: f.serve(ctx, box)}
+	live.HostChanged = snap.HostUsr != "" && snap.HostUsr != snapshot.HostFingerprint()
+	return live, nil
+}
