@@ -50,6 +50,7 @@ type Chat struct {
 	Live       bool              `json:"live" doc:"Whether its sandbox has processes. If not, it is parked."`
 	Head       int               `json:"head" doc:"The turn that the next one follows: the last that has finished, but for a rewind."`
 	Turns      int               `json:"turns"`
+	Tokens     int64             `json:"tokens" doc:"Of all its calls to the model, which count towards its limit."`
 	LastSeq    int64             `json:"last_seq"`
 	CreatedAt  time.Time         `json:"created_at"`
 	UpdatedAt  time.Time         `json:"updated_at"`

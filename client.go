@@ -51,6 +51,8 @@ func (e *Error) Error() string { return e.Detail }
 // ServerInfo describes a server.
 type ServerInfo struct {
 	Version   string   `json:"version"`
+	Tenant    string   `json:"tenant" doc:"That of the request's key."`
+	Admin     bool     `json:"admin" doc:"The request has the admin key."`
 	Scripted  bool     `json:"scripted" doc:"Replies come from the scripted model, not a real one."`
 	Temporary bool     `json:"temporary" doc:"A command runs it for its own duration."`
 	CLIs      []CLI    `json:"clis"`

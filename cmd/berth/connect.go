@@ -64,6 +64,7 @@ func connect(ctx context.Context, opts options) (*berth.Client, *server, error) 
 		return nil, nil, dirErr
 	}
 	opts.listen, opts.temporary, opts.poolMemory = "127.0.0.1:0", true, 0
+	opts.tlsCert, opts.tlsKey = "", ""
 	for waited := 0; ; waited++ {
 		own, err := startServer(ctx, opts)
 		if err == nil {

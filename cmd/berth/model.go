@@ -16,7 +16,7 @@ func modelCommand() *cobra.Command {
 		Annotations: withoutConfig,
 		Args:        cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			url, stop, err := serveHTTP(cmd.Context(), listen, new(scripted.Model))
+			url, stop, err := serveHTTP(cmd.Context(), listen, nil, new(scripted.Model))
 			if err != nil {
 				return err
 			}

@@ -42,6 +42,11 @@ type options struct {
 	sandboxProcesses                       int
 	sandboxCPUs                            float64
 
+	tlsCert, tlsKey                      string
+	chatTokens, chatRate                 int64
+	tenantTokens, tenantLive, tenantRate int64
+
+	clientTimeout time.Duration
 	queueTimeout  time.Duration
 	linkLifetime  time.Duration
 	expireAfter   time.Duration
@@ -81,6 +86,14 @@ func newOptions() *options {
 	o.flags.IntVar(&o.sandboxProcesses, "sandbox-processes", 2048, "processes and threads in each sandbox; 0 is no limit")
 	o.flags.IntVar(&o.sandboxDisk, "sandbox-disk", 20480, "megabytes that each sandbox may add to its snapshot; 0 is no limit")
 	o.flags.IntVar(&o.turnOutput, "turn-output", 256, "megabytes of events that a turn may have; 0 is no limit")
+	o.flags.Int64Var(&o.chatTokens, "chat-tokens", 1e9, "tokens that a chat may use in all; 0 is no limit")
+	o.flags.Int64Var(&o.chatRate, "chat-rate", 50, "requests a second with one chat's tokens; 0 is no limit")
+	o.flags.Int64Var(&o.tenantTokens, "tenant-tokens", 1e10, "tokens that a tenant may use in a day; 0 is no limit")
+	o.flags.Int64Var(&o.tenantLive, "tenant-live", 16, "how many live sandboxes a tenant may have; 0 is no limit")
+	o.flags.Int64Var(&o.tenantRate, "tenant-rate", 500, "requests a second for each tenant; 0 is no limit")
+	o.flags.StringVar(&o.tlsCert, "tls-cert", "", "serve HTTPS with this PEM certificate chain")
+	o.flags.StringVar(&o.tlsKey, "tls-key", "", "the certificate's PEM key")
+	duration(&o.clientTimeout, "client-timeout", time.Minute, "drop a client that sends or takes nothing of a transfer for this long")
 	duration(&o.queueTimeout, "queue-timeout", time.Minute, "how long a turn may wait")
 	duration(&o.linkLifetime, "link-lifetime", 24*time.Hour, "how long an artifact's link works")
 	duration(&o.expireAfter, "expire-after", 0, "delete a chat that has not been used for this long (default: never)")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -36,8 +37,23 @@ func (s *server) close(grace context.Context) {
 	}
 }
 
-// serveHTTP serves h on addr. stop lets replies that are under way finish, briefly.
-func serveHTTP(ctx context.Context, addr string, h http.Handler) (url string, stop func(), err error) {
+// serveAPI is serveHTTP with a URL for local commands. A certificate is not for
+// a loopback address, so beside TLS they have a plain port of their own.
+func serveAPI(ctx context.Context, addr string, secure *tls.Config, h http.Handler) (url, local string, stop func(), err error) {
+	url, stopPublic, err := serveHTTP(ctx, addr, secure, h)
+	if secure == nil || err != nil {
+		return url, url, stopPublic, err
+	}
+	local, stopLocal, err := serveHTTP(ctx, "127.0.0.1:0", nil, h)
+	if err != nil {
+		stopPublic()
+		return "", "", nil, err
+	}
+	return url, local, func() { stopPublic(); stopLocal() }, nil
+}
+
+// serveHTTP serves h on addr, with TLS unless secure is nil. stop lets replies that are under way finish, briefly.
+func serveHTTP(ctx context.Context, addr string, secure *tls.Config, h http.Handler) (url string, stop func(), err error) {
 	ln, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return "", nil, fmt.Errorf("the address %s is already in use: stop what listens there, or choose another with --listen", addr)
@@ -46,13 +62,17 @@ func serveHTTP(ctx context.Context, addr string, h http.Handler) (url string, st
 		return "", nil, err
 	}
 	srv := &http.Server{
-		Handler: h, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute,
+		Handler: h, TLSConfig: secure, MaxHeaderBytes: 64 << 10, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute,
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
+	}
+	scheme, accept := "http://", srv.Serve
+	if secure != nil {
+		scheme, accept = "https://", func(ln net.Listener) error { return srv.ServeTLS(ln, "", "") }
 	}
 	served := make(chan struct{})
 	go func() {
 		defer close(served)
-		if err := srv.Serve(ln); !errors.Is(err, http.ErrServerClosed) {
+		if err := accept(ln); !errors.Is(err, http.ErrServerClosed) {
 			slog.Error("cannot accept connections", "error", err)
 		}
 	}()
@@ -66,5 +86,5 @@ func serveHTTP(ctx context.Context, addr string, h http.Handler) (url string, st
 	if local.IP.IsUnspecified() {
 		local.IP = net.IPv4(127, 0, 0, 1)
 	}
-	return "http://" + local.String(), stop, nil
+	return scheme + local.String(), stop, nil
 }

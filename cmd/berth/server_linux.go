@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/api/aisdk"
 	"github.com/berth/berth/internal/api/giselle"
@@ -27,6 +28,7 @@ import (
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/metrics"
 	"github.com/berth/berth/internal/plain"
 	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/scripted"
@@ -64,9 +66,13 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 	if err != nil {
 		return nil, err
 	}
+	secure, err := tlsConfig(opts.tlsCert, opts.tlsKey)
+	if err != nil {
+		return nil, err
+	}
 	// Listen first: a port in use should not be found out after a long set-up.
-	var ready atomic.Pointer[http.ServeMux]
-	url, stopHTTP, err := serveHTTP(ctx, opts.listen, api.CORS(origins, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	var ready atomic.Pointer[api.Mux]
+	url, local, stopHTTP, err := serveAPI(ctx, opts.listen, secure, api.CORS(origins, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if mux := ready.Load(); mux != nil {
 			s.requests.Add(1)
 			defer s.requests.Add(-1)
@@ -91,7 +97,7 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 		return nil, err
 	}
 
-	mux := http.NewServeMux()
+	mux := api.NewMux(backend)
 	giselle.Register(mux, backend)
 	vercel.Register(mux, backend)
 	aisdk.Register(mux, backend, native.Refuse)
@@ -100,15 +106,11 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 	}
 	ready.Store(mux)
 	s.url = url
-	return s, s.dir.Announce(url)
+	return s, s.dir.Announce(local)
 }
 
 // openBackend opens everything below the API.
 func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, err error) {
-	gw, err := s.openGateway(ctx, opts)
-	if err != nil {
-		return b, err
-	}
 	trash, err := layer.OpenTrash(s.dir.Join("trash"))
 	if err != nil {
 		return b, err
@@ -119,6 +121,19 @@ func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, 
 		return b, err
 	}
 	s.own(func() { _ = db.Close() })
+	counters := metrics.New()
+	accounts, err := s.openAccounts(opts, db, counters)
+	if err != nil {
+		return b, err
+	}
+	tenantLive := func(ctx context.Context) (int64, error) {
+		limits, err := accounts.Limits(ctx)
+		return limits.Live, err
+	}
+	gw, err := s.openGateway(ctx, opts, accounts)
+	if err != nil {
+		return b, err
+	}
 	blobs, err := store.OpenBlobs(ctx, s.dir.Join(snapshot.BlobsFile))
 	if err != nil {
 		return b, err
@@ -144,7 +159,7 @@ func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, 
 	}
 	sandboxes, err := s.openFleet(ctx, opts, fleet.Config{
 		Dir: s.dir.Join("sandboxes"), Runtime: runtime, DB: db, Snapshots: snapshots, Gateway: gw, Trash: trash, IdleTime: opts.idleTime,
-		MaxLive: opts.maxLive, MaxQueue: opts.maxQueue, QueueTimeout: opts.queueTimeout,
+		MaxLive: opts.maxLive, MaxQueue: opts.maxQueue, QueueTimeout: opts.queueTimeout, TenantLive: tenantLive,
 	})
 	if err != nil {
 		return b, err
@@ -152,7 +167,8 @@ func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, 
 
 	b = api.Backend{
 		Snapshots: snapshots, Gateway: gw, Schemas: api.NewSchemas(), Relay: new(relay.Sessions), Backup: func(ctx context.Context, dest string) error { return backUp(ctx, s.dir, snapshots, dest) },
-		Token: s.token, KeepAlive: opts.keepAlive, Version: version(), Scripted: opts.scripted, Temporary: opts.temporary,
+		Accounts: accounts, Metrics: counters, Ping: db.Ping, ClientTimeout: opts.clientTimeout,
+		KeepAlive: opts.keepAlive, Version: version(), Scripted: opts.scripted, Temporary: opts.temporary,
 		PublicURL: strings.TrimRight(opts.publicURL, "/"), LinkLifetime: opts.linkLifetime, OpenGiselleFiles: opts.giselleOpenFiles,
 	}
 	if b.LinkSecret, err = s.dir.EnsureLinkSecret(); err != nil {
@@ -161,9 +177,9 @@ func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, 
 	if b.Uploads, err = upload.Open(s.dir.Join("uploads")); err != nil {
 		return b, err
 	}
-	b.Builder = build.New(build.Config{Base: base, Fleet: sandboxes, Gateway: gw, DefaultSnapshot: defaultSnapshot, Timeout: opts.buildTimeout})
+	b.Builder = build.New(build.Config{Base: base, Fleet: sandboxes, Gateway: gw, DefaultSnapshot: defaultSnapshot, Timeout: opts.buildTimeout, TenantLimit: tenantLive})
 	b.Chats, err = chat.Open(ctx, chat.Config{
-		DB: db, Fleet: sandboxes, Snapshots: snapshots, Gateway: gw, Drivers: drivers,
+		DB: db, Fleet: sandboxes, Snapshots: snapshots, Gateway: gw, Accounts: accounts, Metrics: counters, Drivers: drivers,
 		DefaultCLI: os.Getenv("AGENT_TYPE"), DefaultSnapshot: defaultSnapshot,
 		StallTimeout: opts.stallTimeout, TurnTimeout: opts.turnTimeout, CallTimeout: opts.callTimeout, ExpireAfter: opts.expireAfter,
 		TurnOutput: int64(opts.turnOutput) * 1e6, PoolMemory: int64(opts.poolMemory) * 1e6,
@@ -171,6 +187,7 @@ func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, 
 	if err != nil {
 		return b, err
 	}
+	s.addGauges(b, sandboxes)
 	b.Plain, err = plain.Open(ctx, plain.Config{
 		DB: db, Fleet: sandboxes, Chats: b.Chats, Snapshots: snapshots, Gateway: gw, DefaultSnapshot: defaultSnapshot, LogDir: s.dir.Join("logs"),
 	})
@@ -180,10 +197,10 @@ func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, 
 	return b, err
 }
 
-func (s *server) openGateway(ctx context.Context, opts options) (*gateway.Gateway, error) {
+func (s *server) openGateway(ctx context.Context, opts options, accounts *account.Service) (*gateway.Gateway, error) {
 	var upstreams gateway.Upstreams
 	if opts.scripted {
-		url, stop, err := serveHTTP(ctx, "127.0.0.1:0", new(scripted.Model))
+		url, stop, err := serveHTTP(ctx, "127.0.0.1:0", nil, new(scripted.Model))
 		if err != nil {
 			return nil, err
 		}
@@ -199,6 +216,7 @@ func (s *server) openGateway(ctx context.Context, opts options) (*gateway.Gatewa
 	if err != nil {
 		return nil, err
 	}
+	network.Refused = accounts.RecordRefusal
 	gw := gateway.New(upstreams, network)
 	s.own(gw.Close)
 	if err := gw.CheckPolicy(network.Default); err != nil {

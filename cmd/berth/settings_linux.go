@@ -24,7 +24,7 @@ func networkSettings(ctx context.Context, file *config.File) (gateway.Network, e
 		return n, fmt.Errorf("%s: %w", file.Path, err)
 	}
 	for _, agent := range file.Agents {
-		n.Listed = append(n.Listed, gateway.Policy(agent.Network))
+		n.Listed, n.Tools = append(n.Listed, gateway.Policy(agent.Network)), append(n.Tools, agent.Tools.URLs()...)
 	}
 	for i, c := range file.Network.Credentials {
 		credential, err := readCredential(file, c)
@@ -40,7 +40,7 @@ func networkSettings(ctx context.Context, file *config.File) (gateway.Network, e
 func readCredential(file *config.File, c config.Credential) (gateway.Credential, error) {
 	token := strings.TrimSpace(os.Getenv(c.TokenEnv))
 	u, err := url.Parse(c.URL)
-	result := gateway.Credential{URL: u, Header: "Authorization", Value: "Bearer " + token}
+	result := gateway.Credential{URL: u, Header: "Authorization", Value: "Bearer " + token, Tenants: c.Tenants}
 	switch {
 	case err != nil || u.Host == "" || u.User != nil || strings.Trim(u.Path, "/") != "" || u.Scheme != "https" && u.Scheme != "http":
 		return result, errors.New(`url must be a server alone, such as "https://git.example.com"`)

@@ -14,6 +14,7 @@ import (
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/tenant"
 )
 
 // An Agent is a named agent of the operator's: a build, and settings for its chats.
@@ -136,9 +137,9 @@ func (a *Agent) fill(opts berth.ChatOptions) berth.ChatOptions {
 	return opts
 }
 
-// snapshotOf builds an agent, unless that has been done.
+// snapshotOf builds an agent for all tenants, unless that has been done.
 func (b Backend) snapshotOf(ctx context.Context, a *Agent) (string, error) {
-	forced := b.Builder.Forced()
+	ctx, forced := tenant.With(ctx, tenant.Operator), b.Builder.Forced()
 	if last := a.built.Load(); last != nil && last.forced == forced {
 		if _, err := b.Snapshots.Get(ctx, last.snapshotID); !fault.NotFound.Is(err) {
 			return last.snapshotID, err
@@ -147,6 +148,7 @@ func (b Backend) snapshotOf(ctx context.Context, a *Agent) (string, error) {
 	// The build is the agent's, so it goes on when one impatient client leaves.
 	result, err := b.Builder.Build(context.WithoutCancel(ctx), b.BuildRequest(a.Build), func(build.Entry) {})
 	if err == nil {
+		b.Snapshots.Share(result.Snapshot.ID)
 		a.built.Store(&built{result.Snapshot.ID, forced})
 	}
 	return result.Snapshot.ID, err

@@ -8,9 +8,11 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/build"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/metrics"
 	"github.com/berth/berth/internal/plain"
 	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/snapshot"
@@ -21,6 +23,9 @@ import (
 type Backend struct {
 	Chats     *chat.Service
 	Plain     *plain.Service
+	Accounts  *account.Service
+	Metrics   *metrics.Metrics
+	Ping      func(context.Context) error // the database
 	Builder   *build.Builder
 	Snapshots *snapshot.Store
 	Gateway   *gateway.Gateway
@@ -30,7 +35,7 @@ type Backend struct {
 	Backup    func(ctx context.Context, path string) error
 	Agents    map[string]*Agent
 
-	Token            string        // the admin key
+	ClientTimeout    time.Duration // for a client that stands still
 	KeepAlive        time.Duration // between blank lines on a quiet stream
 	PublicURL        string        // the origin of links; by default, the request's
 	LinkSecret       string

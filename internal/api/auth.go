@@ -3,29 +3,35 @@ package api
 import (
 	"context"
 	"crypto/hmac"
-	"crypto/sha256"
-	"crypto/subtle"
 	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
 )
 
 const chatTokenPrefix = "bct."
 
-// ErrNotForTokens is the error of what a chat token may not do.
-var ErrNotForTokens = fault.Forbidden.New("token_not_allowed", "A chat token can only send, follow, answer, cancel and download, in its own chat.")
+// The errors of what a caller may not do.
+var (
+	ErrNotForTokens = fault.Forbidden.New("token_not_allowed", "A chat token can only send, follow, answer, cancel and download, in its own chat.")
+	ErrAdminOnly    = fault.Forbidden.New("admin_only", "Only the server's admin key can do that.")
+)
 
 // A Caller is who makes a request.
 type Caller struct {
-	// ChatKey is set for a chat token, which opens that chat alone, until Expires.
+	KeyID string
+	// ChatKey is set for a chat token of that key, which opens that chat alone, until Expires.
 	ChatKey string
 	Expires time.Time
 }
+
+// IsAdmin reports whether the caller has the admin key itself.
+func (c Caller) IsAdmin() bool { return c.KeyID == account.AdminKeyID && c.ChatKey == "" }
 
 type callerKey struct{}
 
@@ -35,7 +41,17 @@ func CallerOf(ctx context.Context) Caller {
 	return caller
 }
 
-// Authenticated lets a request through to next only if it has the key.
+// AdminOnly lets a request through to next only if it has the admin key.
+func (b Backend) AdminOnly(next Handler) Handler {
+	return b.Authenticated(func(w http.ResponseWriter, r *http.Request) error {
+		if !CallerOf(r.Context()).IsAdmin() {
+			return ErrAdminOnly
+		}
+		return next(w, r)
+	})
+}
+
+// Authenticated lets a request through to next only if it has a key, for whose tenant it then acts.
 func (b Backend) Authenticated(next Handler) Handler {
 	return b.KeyOrChatToken(func(w http.ResponseWriter, r *http.Request) error {
 		if CallerOf(r.Context()).ChatKey != "" {
@@ -52,23 +68,23 @@ func (b Backend) KeyOrChatToken(next Handler) Handler {
 		if scheme, rest, _ := strings.Cut(key, " "); strings.EqualFold(scheme, "Bearer") { // Giselle's clients may leave it out.
 			key = strings.TrimSpace(rest)
 		}
-		caller, err := b.identify(key)
+		caller, err := b.identify(r.Context(), key)
 		if err != nil {
-			w.Header().Set("WWW-Authenticate", "Bearer")
 			return err
 		}
-		return next(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller)))
+		ctx, leave, err := b.Accounts.Enter(r.Context(), caller.KeyID, caller.ChatKey)
+		if err != nil {
+			return err
+		}
+		defer leave()
+		return next(w, r.WithContext(context.WithValue(ctx, callerKey{}, caller)))
 	}
 }
 
-func (b Backend) identify(key string) (Caller, error) {
-	// Hashes have one length, so the time shows nothing of the key's either.
-	if got, want := sha256.Sum256([]byte(key)), sha256.Sum256([]byte(b.Token)); key != "" && subtle.ConstantTimeCompare(got[:], want[:]) == 1 {
-		return Caller{}, nil
-	}
-	if parts := strings.Split(key, "."); len(parts) == 4 {
-		ms, _ := strconv.ParseInt(parts[2], 10, 64)
-		switch caller := (Caller{parts[1], time.UnixMilli(ms)}); {
+func (b Backend) identify(ctx context.Context, key string) (Caller, error) {
+	if parts := strings.Split(key, "."); len(parts) == 5 {
+		ms, _ := strconv.ParseInt(parts[3], 10, 64)
+		switch caller := (Caller{parts[1], parts[2], time.UnixMilli(ms)}); {
 		case !hmac.Equal([]byte(key), []byte(b.ChatToken(caller))):
 		case time.Now().Before(caller.Expires):
 			return caller, nil
@@ -76,13 +92,13 @@ func (b Backend) identify(key string) (Caller, error) {
 			return Caller{}, fault.Unauthorized.New("token_expired", "The chat token has expired. Get a new one from the app's backend.")
 		}
 	}
-	return Caller{}, fault.Unauthorized.New("unauthorized",
-		`The key is missing or wrong. Send "Authorization: Bearer KEY", with the server's BERTH_TOKEN or the "token" file of its data directory.`)
+	id, err := b.Accounts.Identify(ctx, key)
+	return Caller{KeyID: id}, err
 }
 
 // ChatToken returns the token of a caller. It is signed, and not stored.
 func (b Backend) ChatToken(caller Caller) string {
-	claims := fmt.Sprintf("%s%s.%d", chatTokenPrefix, caller.ChatKey, caller.Expires.UnixMilli())
+	claims := fmt.Sprintf("%s%s.%s.%d", chatTokenPrefix, caller.KeyID, caller.ChatKey, caller.Expires.UnixMilli())
 	return claims + "." + b.sign(claims, "")
 }
 

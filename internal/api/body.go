@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/nesting"
 )
 
 // The limits on a JSON request.
@@ -19,8 +20,6 @@ const (
 	MaxBody      = 16 << 20
 	MaxBuildBody = 128 << 20
 )
-
-const bodyTimeout = 2 * time.Minute
 
 // Limit returns r's body, which fails past limit bytes. One that is known to
 // be longer is refused unread.
@@ -37,7 +36,7 @@ func ReadJSON(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, erro
 	if err != nil {
 		return nil, err
 	}
-	rc := http.NewResponseController(w)
+	rc, bodyTimeout := http.NewResponseController(w), 2*Patience(r)
 	_ = rc.SetReadDeadline(time.Now().Add(bodyTimeout))
 	body, err := io.ReadAll(limited)
 	if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, io.ErrUnexpectedEOF) {
@@ -54,7 +53,9 @@ func ReadJSON(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, erro
 // An empty body is an empty object.
 func CheckJSON(body []byte) ([]byte, error) {
 	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
-	switch {
+	switch deep := nesting.Check(body); {
+	case deep != nil:
+		return nil, deep
 	case len(body) == 0:
 		return []byte("{}"), nil
 	case !utf8.Valid(body):

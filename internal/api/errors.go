@@ -1,15 +1,16 @@
 package api
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"log/slog"
 	"net/http"
 	"os"
 	"syscall"
-	"time"
 
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/ident"
 	"github.com/berth/berth/internal/sandbox"
 )
 
@@ -35,6 +36,9 @@ func Explain(r *http.Request, err error) *fault.Error {
 	if f, ok := errors.AsType[*fault.Error](err); ok {
 		return f
 	}
+	if f, ok := errors.AsType[*fault.Error](context.Cause(r.Context())); ok {
+		return f
+	}
 	if tooBig, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return fault.TooLarge.New("too_large", "The body or file is over the limit of %d MiB.", tooBig.Limit>>20)
 	}
@@ -51,26 +55,13 @@ func Explain(r *http.Request, err error) *fault.Error {
 		return fault.Invalid.New("sandbox_error", "In the sandbox: %s.", inside)
 	}
 	if r.Context().Err() == nil {
-		slog.Error("request failed", "route", r.Pattern, "error", err)
+		slog.Error("request failed", "id", ident.Request(r.Context()), "route", r.Pattern, "error", err)
 	}
-	return fault.Failed.New("internal", "The server failed. Its log has the cause.")
+	return fault.Failed.New("internal", "The server failed. Its log has the cause, under %s.", ident.Request(r.Context()))
 }
 
-// Serve adapts h to net/http. refuse writes an error in the dialect's shape.
-func Serve(h Handler, refuse func(http.ResponseWriter, *fault.Error)) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		began := time.Now()
-		var code string
-		if err := h(w, r); err != nil {
-			code = Refuse(w, r, err, refuse)
-		}
-		// The route, not the URL: a path or query can hold a user's text.
-		slog.Debug("request", "route", r.Pattern, "code", code, "took", time.Since(began))
-	})
-}
-
-// Refuse answers with an error, which write puts in a dialect's shape, and returns its code.
-func Refuse(w http.ResponseWriter, r *http.Request, err error, write func(http.ResponseWriter, *fault.Error)) string {
+// Refuse answers with an error, which write puts in a dialect's shape.
+func Refuse(w http.ResponseWriter, r *http.Request, err error, write func(http.ResponseWriter, *fault.Error)) {
 	if r.ContentLength < 0 {
 		w.Header().Set("Connection", "close") // or the reply waits for the rest of the body
 	}
@@ -78,6 +69,9 @@ func Refuse(w http.ResponseWriter, r *http.Request, err error, write func(http.R
 	if f.Kind == fault.Busy {
 		w.Header().Set("Retry-After", "5")
 	}
+	if f.Kind == fault.Unauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	exchangeOf(r).code = f.Code
 	write(w, f)
-	return f.Code
 }

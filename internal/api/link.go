@@ -22,7 +22,12 @@ import (
 )
 
 // Origin returns the server's address, as clients know it.
-func (b Backend) Origin(r *http.Request) string { return cmp.Or(b.PublicURL, "http://"+r.Host) }
+func (b Backend) Origin(r *http.Request) string {
+	if r.TLS != nil {
+		return cmp.Or(b.PublicURL, "https://"+r.Host)
+	}
+	return cmp.Or(b.PublicURL, "http://"+r.Host)
+}
 
 // Link returns a URL by which anyone can get one of the server's paths, for a time.
 func (b Backend) Link(r *http.Request, escapedPath string, lifetime time.Duration) string {
@@ -50,11 +55,11 @@ func (b Backend) CheckLink(path string, query url.Values) error {
 	return nil
 }
 
-// Linkable lets a request through to next if it is a link, or has the key.
+// Linkable lets a request through to next if it has a key, or is a link, which [IsLink] then says.
 func (b Backend) Linkable(next Handler) Handler {
 	withKey := b.Authenticated(next)
 	return func(w http.ResponseWriter, r *http.Request) error {
-		if !r.URL.Query().Has("signature") {
+		if !IsLink(r) {
 			return withKey(w, r)
 		}
 		if err := b.CheckLink(r.URL.Path, r.URL.Query()); err != nil {
@@ -64,6 +69,9 @@ func (b Backend) Linkable(next Handler) Handler {
 		return next(w, r)
 	}
 }
+
+// IsLink reports whether a request that [Backend.Linkable] has let through opens its path, whoever's that is.
+func IsLink(r *http.Request) bool { return r.URL.Query().Has("signature") }
 
 // maxVerified is the size up to which a file is checked whole before its reply
 // begins. Past it, damage shows as a reply that breaks off.
@@ -110,14 +118,14 @@ func ServeContent(w http.ResponseWriter, r *http.Request, name, mediaType string
 }
 
 // SendFile sends a file of a live sandbox, and closes it.
-func SendFile(w http.ResponseWriter, r *http.Request, f *sandbox.File) {
+func SendFile(w http.ResponseWriter, f *sandbox.File) {
 	defer f.Close()
 	// The agent wrote it, so it must never be a page of this origin.
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "private, no-store")
 	w.Header().Set("Content-Length", strconv.FormatInt(f.Size, 10))
-	if _, err := f.WriteTo(Impatient(w, r)); err != nil {
+	if _, err := f.WriteTo(w); err != nil {
 		panic(http.ErrAbortHandler)
 	}
 }

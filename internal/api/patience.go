@@ -1,34 +1,65 @@
 package api
 
 import (
+	"errors"
 	"io"
 	"net/http"
+	"os"
 	"time"
 )
 
-// transferTimeout is how long a transfer may stand still while it keeps a sandbox live.
-const transferTimeout = time.Minute
-
-// Impatient makes r's body fail, and returns a writer to w that fails, when the client stalls.
-func Impatient(w http.ResponseWriter, r *http.Request) io.Writer {
-	t := transfer{r.Body, w, http.NewResponseController(w)}
-	r.Body = t
-	return t
+// A patientWriter fails when its client has taken nothing for a while.
+type patientWriter struct {
+	http.ResponseWriter
+	patience time.Duration
 }
 
-type transfer struct {
+// writeSize is how much a client must take within that while.
+const writeSize = 64 << 10
+
+func (w patientWriter) Write(p []byte) (n int, err error) {
+	for done := false; !done && err == nil; done = n == len(p) {
+		var more int
+		w.extend()
+		more, err = w.ResponseWriter.Write(p[n:min(n+writeSize, len(p))])
+		n += more
+	}
+	return n, err
+}
+
+// FlushError ends with no deadline, since HTTP/2 would let that end a stream that is only quiet.
+func (w patientWriter) FlushError() error {
+	rc := http.NewResponseController(w.ResponseWriter)
+	w.extend()
+	defer rc.SetWriteDeadline(time.Time{}) //nolint:errcheck // It has just been set.
+	return rc.Flush()
+}
+
+func (w patientWriter) extend() {
+	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(w.patience))
+}
+
+func (w patientWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+// Impatient makes r's body fail when the client stalls.
+func Impatient(w http.ResponseWriter, r *http.Request) {
+	r.Body = patientReader{r.Body, http.NewResponseController(w), Patience(r)}
+}
+
+// Patience returns how long r's client may stand still.
+func Patience(r *http.Request) time.Duration { return exchangeOf(r).patience }
+
+type patientReader struct {
 	io.ReadCloser
-	w  io.Writer
-	rc *http.ResponseController
+	rc       *http.ResponseController
+	patience time.Duration
 }
 
-func (t transfer) Read(p []byte) (int, error) {
-	_ = t.rc.SetReadDeadline(time.Now().Add(transferTimeout))
-	defer t.rc.SetReadDeadline(time.Time{}) //nolint:errcheck // It has just been set.
-	return t.ReadCloser.Read(p)
-}
-
-func (t transfer) Write(p []byte) (int, error) {
-	_ = t.rc.SetWriteDeadline(time.Now().Add(transferTimeout)) // The server clears it after the reply.
-	return t.w.Write(p)
+func (r patientReader) Read(p []byte) (int, error) {
+	_ = r.rc.SetReadDeadline(time.Now().Add(r.patience))
+	n, err := r.ReadCloser.Read(p)
+	if !errors.Is(err, os.ErrDeadlineExceeded) {
+		_ = r.rc.SetReadDeadline(time.Time{})
+	}
+	return n, err
 }

@@ -70,7 +70,7 @@ func Pair(sessionID, token string) relay.Pair {
 // is nil if the chat does not use that relay.
 func (b Backend) RelaySession(c chat.Chat, pair relay.Pair) (*relay.Session, error) {
 	err := c.Settings.Tools.CheckPair(pair)
-	switch name := (relay.Chat{ID: c.ID, Key: c.Key}); {
+	switch name := (relay.Chat{Tenant: c.Tenant, ID: c.ID, Key: c.Key}); {
 	case err != nil || !c.Settings.Tools.OwnRelay(c.Settings.Env):
 		return nil, err
 	case pair == (relay.Pair{}):

@@ -17,6 +17,7 @@ import (
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/snapshot"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/tenant"
 )
 
 // baseRevision rises whenever this package would make a different base from
@@ -39,6 +40,7 @@ type Base struct {
 // Default returns the default snapshot, and makes it if need be: the host's
 // /usr, a generated /etc, and the CLIs.
 func (b Base) Default(ctx context.Context) (store.Snapshot, error) {
+	ctx = tenant.With(ctx, tenant.Operator)
 	hold := b.Snapshots.Hold()
 	defer hold.Release()
 	content := store.Content{HostUsr: snapshot.HostFingerprint(), Source: "host", Env: environment(hostPath())}

@@ -13,6 +13,7 @@ import (
 	"github.com/berth/berth/internal/ident"
 	"github.com/berth/berth/internal/image"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/tenant"
 )
 
 // ErrCancelled is the error of a build that was cancelled by its id.
@@ -25,6 +26,8 @@ type Config struct {
 	Gateway         *gateway.Gateway
 	DefaultSnapshot string
 	Timeout         time.Duration
+	// TenantLimit returns how many builds the tenant of ctx may run at once. Zero is no limit.
+	TenantLimit func(ctx context.Context) (int64, error)
 }
 
 // A Builder runs builds. It is safe for concurrent use.
@@ -37,13 +40,18 @@ type Builder struct {
 	forced atomic.Int64
 
 	mu      sync.Mutex
-	running map[string]context.CancelCauseFunc // by id; nil once closed
-	making  map[string]chan struct{}           // by cache key
+	running map[string]running       // by id; nil once closed
+	making  map[string]chan struct{} // by cache key
+}
+
+type running struct {
+	tenant string
+	cancel context.CancelCauseFunc
 }
 
 // New returns a builder.
 func New(cfg Config) *Builder {
-	return &Builder{cfg: cfg, running: make(map[string]context.CancelCauseFunc), making: make(map[string]chan struct{})}
+	return &Builder{cfg: cfg, running: make(map[string]running), making: make(map[string]chan struct{})}
 }
 
 // An Entry is a line of a build's log. One of ID, Name, Output and Notice is set.
@@ -85,7 +93,7 @@ func (b *Builder) Build(ctx context.Context, r Request, log func(Entry)) (Result
 		}
 	}
 	log(Entry{ID: id})
-	if r.NoCache {
+	if r.NoCache && tenant.Of(ctx) == tenant.Operator {
 		defer b.forced.Add(1)
 	}
 	if err := j.run(ctx, base); err != nil {
@@ -95,14 +103,27 @@ func (b *Builder) Build(ctx context.Context, r Request, log func(Entry)) (Result
 }
 
 func (b *Builder) register(ctx context.Context) (_ context.Context, id string, done func(), err error) {
+	limit, err := b.cfg.TenantLimit(ctx)
+	if err != nil {
+		return nil, "", nil, err
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.running == nil {
 		return nil, "", nil, fleet.ErrClosed
 	}
+	var own int64
+	for _, other := range b.running {
+		if other.tenant == tenant.Of(ctx) {
+			own++
+		}
+	}
+	if limit > 0 && own >= limit {
+		return nil, "", nil, fault.Busy.New("sandbox_limit", "This tenant is at its limit of %d builds at once. Try again shortly.", limit)
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	id = ident.New("build")
-	b.running[id] = cancel
+	b.running[id] = running{tenant.Of(ctx), cancel}
 	b.builds.Add(1)
 	return ctx, id, func() {
 		cancel(nil)
@@ -113,34 +134,35 @@ func (b *Builder) register(ctx context.Context) (_ context.Context, id string, d
 	}, nil
 }
 
-// Forced counts the builds that have ignored the cache, after which it may give other results.
+// Forced counts the operator's builds that have ignored the cache, after which it may give other results.
 func (b *Builder) Forced() int64 { return b.forced.Load() }
 
-// Cancel stops a running build.
-func (b *Builder) Cancel(id string) error {
+// Cancel stops one of the tenant's running builds.
+func (b *Builder) Cancel(ctx context.Context, id string) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	cancel := b.running[id]
-	if cancel == nil {
+	build, ok := b.running[id]
+	if !ok || build.tenant != tenant.Of(ctx) {
 		return fault.NotFound.New("build_not_found", "No build %q is running.", id)
 	}
-	cancel(ErrCancelled)
+	build.cancel(ErrCancelled)
 	return nil
 }
 
 // Close fails the running builds, and waits for them. Their finished steps stay in the cache.
 func (b *Builder) Close() {
 	b.mu.Lock()
-	for _, cancel := range b.running {
-		cancel(fleet.ErrClosed)
+	for _, build := range b.running {
+		build.cancel(fleet.ErrClosed)
 	}
 	b.running = nil
 	b.mu.Unlock()
 	b.builds.Wait()
 }
 
-// lock waits until no other build is making the snapshot with this key.
+// lock waits until no other build of the tenant is making the snapshot with this key.
 func (b *Builder) lock(ctx context.Context, key string) (unlock func(), err error) {
+	key += " " + tenant.Of(ctx)
 	for {
 		b.mu.Lock()
 		other, busy := b.making[key]

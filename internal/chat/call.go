@@ -38,7 +38,13 @@ func (s *Service) Ask(ctx context.Context, c Chat, q call.Question) (event.CallA
 
 // Answer answers a call. If a client has done so before, it returns that answer.
 func (s *Service) Answer(ctx context.Context, c Chat, id string, a event.Answer) (event.CallAnswered, error) {
-	if answered, err := s.Board(c).Answer(id, a); !errors.Is(err, call.ErrNotPending) {
+	board := s.Board(c)
+	asked, _ := board.Pending(id)
+	if answered, err := board.Answer(id, a); !errors.Is(err, call.ErrNotPending) {
+		if err == nil && asked.Kind == event.Approval {
+			action := map[bool]string{true: "approval.granted", false: "approval.denied"}[*answered.Approved]
+			s.cfg.Accounts.Record(ctx, action, c.ID, fmt.Sprintf("%s %s", asked.Name, asked.Input))
+		}
 		return answered, err
 	}
 	stored, err := s.log.Call(ctx, c.Key, id)

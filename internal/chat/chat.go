@@ -13,6 +13,7 @@ import (
 	"github.com/berth/berth/internal/ident"
 	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/tenant"
 )
 
 // A Chat is one conversation, as it was when it was read.
@@ -42,16 +43,18 @@ func (s *Service) Create(ctx context.Context, p Params) (_ Chat, err error) {
 	if err := cmp.Or(CheckID(p.ID), s.CheckSettings(p.Settings), checkMetadata(p.Metadata)); err != nil {
 		return Chat{}, err
 	}
-	c := Chat{Settings: p.Settings, Chat: store.Chat{ID: p.ID, SandboxID: p.SandboxID, RequestedCLI: s.KnownCLI(p.CLI), Metadata: p.Metadata, CreatedAt: store.Now()}}
+	c := Chat{Settings: p.Settings, Chat: store.Chat{Tenant: tenant.Of(ctx), ID: p.ID, SandboxID: p.SandboxID, RequestedCLI: s.KnownCLI(p.CLI), Metadata: p.Metadata, CreatedAt: store.Now()}}
 	if c.Chat.Settings, err = json.Marshal(p.Settings); err != nil {
 		return Chat{}, err
 	}
 	var snap, origin store.Snapshot
 	if p.SandboxID != "" { // The chat starts from the files as they are now.
-		origin, err = s.cfg.Fleet.Checkpoint(ctx, p.SandboxID)
+		if err = s.cfg.DB.CheckSandbox(ctx, p.SandboxID); err == nil {
+			origin, err = s.cfg.Fleet.Checkpoint(ctx, p.SandboxID)
+		}
 		snap = origin
 	} else {
-		snap, err = s.cfg.Snapshots.GetCurrent(ctx, cmp.Or(p.SnapshotID, s.cfg.DefaultSnapshot))
+		snap, err = s.cfg.Snapshots.FindCurrent(ctx, cmp.Or(p.SnapshotID, s.cfg.DefaultSnapshot))
 	}
 	if err != nil {
 		return Chat{}, err
@@ -60,7 +63,7 @@ func (s *Service) Create(ctx context.Context, p Params) (_ Chat, err error) {
 	if err != nil {
 		return Chat{}, err
 	}
-	if c.SnapshotID, c.CLI = snap.ID, s.chooseCLI(metadata, c.RequestedCLI); p.SandboxID == "" {
+	if c.SnapshotID, c.CLI = snap.ID, s.chooseCLI(ctx, metadata, c.RequestedCLI); p.SandboxID == "" {
 		if c.SandboxID, err = s.newSandbox(ctx, c, snap); err != nil {
 			return Chat{}, err
 		}
@@ -72,7 +75,7 @@ func (s *Service) Create(ctx context.Context, p Params) (_ Chat, err error) {
 	return s.Get(context.WithoutCancel(ctx), p.ID)
 }
 
-// Get returns a chat by its id.
+// Get returns one of the tenant's chats by its id.
 func (s *Service) Get(ctx context.Context, id string) (Chat, error) {
 	record, err := s.cfg.DB.Chat(ctx, id)
 	if err != nil {

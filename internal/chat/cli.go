@@ -3,6 +3,7 @@ package chat
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -52,7 +53,7 @@ func (s *Service) readMetadata(snap store.Snapshot) ([]byte, error) {
 // chooseCLI is the one rule of every dialect: the sandbox's metadata, else the
 // request, else the operator's default, else the first CLI that has a key,
 // else the first.
-func (s *Service) chooseCLI(metadata []byte, requested string) string {
+func (s *Service) chooseCLI(ctx context.Context, metadata []byte, requested string) string {
 	var stamped struct {
 		CLI string `json:"cli"`
 	}
@@ -63,9 +64,18 @@ func (s *Service) chooseCLI(metadata []byte, requested string) string {
 		return name
 	}
 	for _, d := range s.cfg.Drivers {
-		if s.cfg.Gateway.CheckKey(d.Info().Provider) == nil {
+		if s.CheckKey(ctx, d.Info().Name) == nil {
 			return d.Info().Name
 		}
 	}
 	return s.CLIs()[0]
+}
+
+// CheckKey reports why the tenant's chats with a CLI would have no model key.
+func (s *Service) CheckKey(ctx context.Context, cli string) error {
+	provider := s.driver(cli).Info().Provider
+	if own, err := s.cfg.Accounts.ModelKeys(ctx); err != nil || own[provider] != "" {
+		return err
+	}
+	return s.cfg.Gateway.CheckKey(provider)
 }

@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/berth/berth/event"
@@ -8,11 +9,24 @@ import (
 	"github.com/berth/berth/internal/gateway"
 )
 
+// admit finds the turn's model key, and refuses a turn that could not call the model.
+func (t *turn) admit(ctx context.Context) (err error) {
+	if t.keys, err = t.cfg.Accounts.ModelKeys(ctx); err != nil {
+		return err
+	}
+	if provider := t.driver.Info().Provider; t.keys[provider] == "" && t.message.Keys[provider] == "" {
+		err = t.cfg.Gateway.CheckKey(provider)
+	}
+	return cmp.Or(err, t.cfg.Accounts.CheckTokens(ctx, t.chat.Key))
+}
+
 // grant is what the turn lets its sandbox do at the gateway.
 func (t *turn) grant(emit func(event.Data), progress func()) gateway.Grant {
+	ctx, provider := context.WithoutCancel(t.claim.ctx), t.driver.Info().Provider
 	return gateway.Grant{
-		Provider: t.driver.Info().Provider,
-		Key:      t.message.Keys[t.driver.Info().Provider],
+		Provider: provider, OwnKey: t.keys[provider], Key: t.message.Keys[provider],
+		Admit:    func() error { return t.cfg.Accounts.CheckTokens(ctx, t.chat.Key) },
+		Spent:    func(used gateway.Tokens) { t.cfg.Accounts.AddTokens(ctx, t.chat.Key, provider, used) },
 		Notice:   func(text string) { emit(event.Notice{Level: event.Warning, Text: text}) },
 		Progress: progress,
 		Calls: t.chat.Settings.Tools.Handler(t.live.Link.Pair, func(ctx context.Context, q call.Question) (event.CallAnswered, error) {

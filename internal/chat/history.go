@@ -80,6 +80,9 @@ func (s *Service) Files(ctx context.Context, c Chat, turn int) (snapshot.Files, 
 
 // SandboxFiles returns a sandbox's files as of its latest checkpoint. It does not wake it.
 func (s *Service) SandboxFiles(ctx context.Context, sandboxID string) (snapshot.Files, error) {
+	if err := s.cfg.DB.CheckSandbox(ctx, sandboxID); err != nil {
+		return snapshot.Files{}, err
+	}
 	head, err := s.cfg.Fleet.Head(ctx, sandboxID)
 	if err != nil {
 		return snapshot.Files{}, err

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/ident"
 )
 
 // A tally times a turn.
@@ -23,10 +24,13 @@ func (t *tally) note(data event.Data) {
 // report tells the operator of a turn that has ended.
 func (t *turn) report(finished event.TurnFinished) {
 
-	// A failure's message can quote the conversation, so only its code is logged.
-	attrs := []any{"chat", t.chat.ID, "turn", t.record.Number, "cli", t.chat.CLI, "status", finished.Status, "took", time.Since(t.tally.began).Round(time.Millisecond)}
+	var code string // A failure's message can quote the conversation, so only its code is logged.
 	if finished.Error != nil {
-		attrs = append(attrs, "code", finished.Error.Code)
+		code = finished.Error.Code
 	}
-	slog.Info("turn finished", attrs...)
+	took, firstText := time.Since(t.tally.began), time.Duration(t.tally.firstText.Load())
+	t.cfg.Metrics.Turn(t.chat.CLI, string(finished.Status), code, firstText, took)
+	t.cfg.Accounts.AddTurn(t.claim.ctx, finished.Status == event.Failed, firstText)
+	slog.Info("turn finished", "tenant", t.chat.Tenant, "chat", t.chat.ID, "turn", t.record.Number, "cli", t.chat.CLI,
+		"status", finished.Status, "code", code, "took", took.Round(time.Millisecond), "request", ident.Request(t.claim.ctx))
 }

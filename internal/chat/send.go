@@ -86,10 +86,7 @@ func (s *Service) begin(ctx context.Context, mine *claim, c Chat, m Message) (re
 		return record, err
 	}
 	t.driver = s.driver(t.chat.CLI)
-	if provider := t.driver.Info().Provider; m.Keys[provider] == "" {
-		err = s.cfg.Gateway.CheckKey(provider)
-	}
-	if err != nil {
+	if err := t.admit(ctx); err != nil {
 		return record, err
 	}
 	if t.live, t.releaseSandbox, err = s.cfg.Fleet.Acquire(ctx, c.SandboxID); err != nil {

@@ -11,14 +11,17 @@ import (
 	"time"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/eventlog"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/metrics"
 	"github.com/berth/berth/internal/pool"
 	"github.com/berth/berth/internal/snapshot"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/tenant"
 )
 
 // Config is what a service needs.
@@ -27,6 +30,8 @@ type Config struct {
 	Fleet     *fleet.Fleet
 	Snapshots *snapshot.Store
 	Gateway   *gateway.Gateway
+	Accounts  *account.Service
+	Metrics   *metrics.Metrics
 	Drivers   []driver.Driver // in order of preference
 
 	DefaultCLI      string // the operator's choice, if any
@@ -74,6 +79,7 @@ func Open(ctx context.Context, cfg Config) (*Service, error) {
 		return nil, err
 	}
 	for _, c := range cut {
+		ctx := tenant.With(ctx, c.Tenant)
 		turn, err := cfg.DB.Turn(ctx, c.Key, c.Turns)
 		if err != nil {
 			return nil, err
@@ -90,6 +96,20 @@ func Open(ctx context.Context, cfg Config) (*Service, error) {
 		s.chores.Go(func() { s.expire(s.background) })
 	}
 	return s, nil
+}
+
+// Draining reports whether Close has begun.
+func (s *Service) Draining() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.closed
+}
+
+// Running returns how many turns run or wait for a sandbox.
+func (s *Service) Running() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.claims)
 }
 
 // Close refuses new turns, and lets those that run finish until ctx ends. Then

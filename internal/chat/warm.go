@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/tail"
+	"github.com/berth/berth/internal/tenant"
 	"github.com/berth/berth/internal/tools"
 )
 
@@ -24,8 +25,8 @@ type warming struct {
 }
 
 // canWarm reports whether c's CLI needs nothing that only a turn brings.
-func (s *Service) canWarm(c Chat) bool {
-	return s.cfg.Gateway.CheckKey(s.driver(c.CLI).Info().Provider) == nil && c.Settings.Tools.CheckPair(relay.Pair{}) == nil
+func (s *Service) canWarm(ctx context.Context, c Chat) bool {
+	return s.CheckKey(ctx, c.CLI) == nil && c.Settings.Tools.CheckPair(relay.Pair{}) == nil
 }
 
 func (s *Service) startEarly(ctx context.Context, live *fleet.Live, c Chat) error {
@@ -39,7 +40,8 @@ func (s *Service) startEarly(ctx context.Context, live *fleet.Live, c Chat) erro
 // Warm starts a parked chat's CLI in the background, since a message is likely
 // to come. It takes no other chat's place, and any failure is left for that turn to meet.
 func (s *Service) Warm(c Chat) {
-	if !s.canWarm(c) {
+	ctx := tenant.With(s.background, c.Tenant)
+	if !s.canWarm(ctx, c) {
 		return
 	}
 	s.mu.Lock()
@@ -47,7 +49,7 @@ func (s *Service) Warm(c Chat) {
 	if s.closed || s.IsLive(c) || s.claims[c.SandboxID] != nil || s.warming[c.SandboxID] != nil || len(s.warming) >= runtime.NumCPU() {
 		return
 	}
-	ctx, cancel := context.WithCancel(s.background)
+	ctx, cancel := context.WithCancel(ctx)
 	w := &warming{cancel, make(chan struct{})}
 	s.warming[c.SandboxID] = w
 	s.chores.Go(func() {
@@ -93,28 +95,30 @@ func (s *Service) stopWarm(sandboxID string) {
 	s.awaitWarm(ended, sandboxID)
 }
 
-// newSandbox returns a sandbox for c, a chat that is being made: a spare if one is ready.
+// newSandbox returns a sandbox for c, a chat that is being made.
 func (s *Service) newSandbox(ctx context.Context, c Chat, snap store.Snapshot) (string, error) {
-	if s.canWarm(c) {
-		id, err := s.pool.Take(ctx, pool.Kind{
-			Key: snap.ID + " " + startKey(c, relay.Pair{}), Snapshot: snap,
-			Start: func(ctx context.Context, live *fleet.Live) error { return s.startEarly(ctx, live, c) },
-			Rare:  snap.Kind == store.Checkpoint || personal(c.Settings),
-		})
-		if id != "" || err != nil {
-			return id, err
-		}
+	if !s.canWarm(ctx, c) {
+		return s.cfg.Fleet.Create(ctx, snap.ID)
 	}
-	return s.cfg.Fleet.Create(ctx, snap.ID)
+	return s.spareOrNew(ctx, pool.Kind{
+		Key: snap.ID + " " + startKey(c, relay.Pair{}), Snapshot: snap,
+		Start: func(ctx context.Context, live *fleet.Live) error { return s.startEarly(ctx, live, c) },
+		Rare:  snap.Kind == store.Checkpoint || personal(c.Settings),
+	})
 }
 
-// NewPlainSandbox returns a sandbox for no chat: a spare with no CLI, if one is ready.
+// NewPlainSandbox returns a sandbox for no chat.
 func (s *Service) NewPlainSandbox(ctx context.Context, snap store.Snapshot) (string, error) {
-	kind := pool.Kind{Key: snap.ID, Snapshot: snap, Start: func(context.Context, *fleet.Live) error { return nil }, Rare: true}
-	if id, err := s.pool.Take(ctx, kind); id != "" || err != nil {
+	return s.spareOrNew(ctx, pool.Kind{Key: snap.ID, Snapshot: snap, Start: func(context.Context, *fleet.Live) error { return nil }, Rare: true})
+}
+
+func (s *Service) spareOrNew(ctx context.Context, kind pool.Kind) (string, error) {
+	kind.Tenant = tenant.Of(ctx)
+	id, err := s.pool.Take(ctx, kind)
+	if s.cfg.Metrics.PoolTake(id != ""); id != "" || err != nil {
 		return id, err
 	}
-	return s.cfg.Fleet.Create(ctx, snap.ID)
+	return s.cfg.Fleet.Create(ctx, kind.Snapshot.ID)
 }
 
 // personal reports whether settings have a part that apps commonly fill in for each user.

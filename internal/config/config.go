@@ -47,6 +47,14 @@ type Server struct {
 	SandboxProcesses *int      `toml:"sandbox_processes"`
 	SandboxDisk      *int      `toml:"sandbox_disk"`
 	TurnOutput       *int      `toml:"turn_output"`
+	ChatTokens       *int64    `toml:"chat_tokens"`
+	ChatRate         *int64    `toml:"chat_rate"`
+	TenantTokens     *int64    `toml:"tenant_tokens"`
+	TenantLive       *int64    `toml:"tenant_live"`
+	TenantRate       *int64    `toml:"tenant_rate"`
+	TLSCert          *string   `toml:"tls_cert"`
+	TLSKey           *string   `toml:"tls_key"`
+	ClientTimeout    *Duration `toml:"client_timeout"`
 	QueueTimeout     *Duration `toml:"queue_timeout"`
 	LinkLifetime     *Duration `toml:"link_lifetime"`
 	ExpireAfter      *Duration `toml:"expire_after"`
@@ -68,11 +76,12 @@ type Network struct {
 
 // A Credential is a secret that the gateway sends to one server. The file names only its variable.
 type Credential struct {
-	URL      string `toml:"url"`
-	TokenEnv string `toml:"token_env"`
-	Username string `toml:"username"` // for Basic auth, with the token as the password
-	Header   string `toml:"header"`   // to send the bare token in
-	CAFile   string `toml:"ca_file"`
+	URL      string   `toml:"url"`
+	TokenEnv string   `toml:"token_env"`
+	Username string   `toml:"username"` // for Basic auth, with the token as the password
+	Header   string   `toml:"header"`   // to send the bare token in
+	CAFile   string   `toml:"ca_file"`
+	Tenants  []string `toml:"tenants"` // besides the operator's; "*" is all
 }
 
 // A Duration is written like "90s" or "1h30m".
@@ -103,8 +112,10 @@ func Load(path string) (*File, error) {
 		}
 		return nil, fmt.Errorf("%s: %s", path, strings.TrimPrefix(err.Error(), "toml: "))
 	}
-	if f.Server.DataDir != nil {
-		f.Server.DataDir = new(f.Resolve(*f.Server.DataDir))
+	for _, path := range []*string{f.Server.DataDir, f.Server.TLSCert, f.Server.TLSKey} {
+		if path != nil {
+			*path = f.Resolve(*path)
+		}
 	}
 	for name := range f.Agents {
 		if !agentName.MatchString(name) {

@@ -86,3 +86,14 @@ func (f *File) TokenVariables() (names []string) {
 	}
 	return names
 }
+
+// URLs returns where the tools lead.
+func (t Tools) URLs() (urls []string) {
+	if table, ok := t.Browser.(map[string]any); ok {
+		urls = append(urls, fmt.Sprint(table["relay_url"]))
+	}
+	for _, server := range t.MCP {
+		urls = append(urls, server.URL)
+	}
+	return urls
+}

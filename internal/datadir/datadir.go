@@ -124,6 +124,9 @@ func (d Dir) EnsureToken() (string, error) { return d.ensureSecret("token") }
 // EnsureLinkSecret returns the key that signs links, and makes one if there is none.
 func (d Dir) EnsureLinkSecret() (string, error) { return d.ensureSecret("link-secret") }
 
+// EnsureSealingSecret returns the key that seals tenants' model keys, and makes one if there is none.
+func (d Dir) EnsureSealingSecret() (string, error) { return d.ensureSecret("secret") }
+
 func (d Dir) ensureSecret(name string) (string, error) {
 	if secret := d.read(name); secret != "" {
 		return secret, nil
@@ -137,7 +140,7 @@ func (d Dir) ensureSecret(name string) (string, error) {
 
 // CopyIdentity gives another directory this one's keys, and then its format, which makes it a data directory.
 func (d Dir) CopyIdentity(to Dir) (err error) {
-	for _, name := range []string{"token", "link-secret", "format"} {
+	for _, name := range []string{"token", "link-secret", "secret", "format"} {
 		if text := d.read(name); text != "" && err == nil {
 			err = to.write(name, text)
 		}

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"context"
 	"time"
 
 	"github.com/berth/berth/internal/gateway"
@@ -23,4 +24,6 @@ type Config struct {
 	MaxLive      int // sandboxes at once
 	MaxQueue     int // that may wait for a place
 	QueueTimeout time.Duration
+	// TenantLive returns how many the tenant of ctx may have live. Zero is no limit.
+	TenantLive func(ctx context.Context) (int64, error)
 }

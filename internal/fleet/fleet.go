@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/tenant"
 )
 
 // ErrClosed is the error of work that comes after the server began to stop.
@@ -39,6 +39,8 @@ type slot struct {
 	users     int         // guarded by Fleet.mu
 	idle      *time.Timer // likewise; runs while there are no users
 	idleSince time.Time
+	tenant    string        // likewise; set while it counts as live
+	parked    chan struct{} // likewise; set while it is being parked, and closed after
 
 	mu    sync.Mutex     // held through a start or a stop
 	live  *Live          // written with both locks held
@@ -59,7 +61,7 @@ func Open(ctx context.Context, cfg Config) (*Fleet, error) {
 		keep[id] = true
 	}
 	defer cfg.Snapshots.Tidy()
-	f := &Fleet{cfg: cfg, slots: make(map[string]*slot)}
+	f := &Fleet{cfg: cfg, slots: make(map[string]*slot), room: room{shares: make(map[string]int64)}}
 	for _, id := range ids {
 		if _, err := os.Stat(f.dirtyMark(id)); err == nil { // It was live when the last server died.
 			f.saveParkedLocked(&slot{id: id})
@@ -74,7 +76,7 @@ func (f *Fleet) Create(ctx context.Context, snapshotID string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	record := newRecord(snap)
+	record := newRecord(ctx, snap)
 	return record.ID, f.cfg.DB.CreateSandbox(ctx, record)
 }
 
@@ -124,7 +126,12 @@ func (f *Fleet) start(ctx context.Context, s *slot, deadline time.Time) (live *L
 	if err != nil {
 		return nil, err
 	}
+	ctx = tenant.With(ctx, record.Tenant)
+	if err := f.takeShare(ctx, s, !deadline.IsZero()); err != nil {
+		return nil, err
+	}
 	if err := f.takePlace(ctx, deadline); err != nil {
+		f.giveShare(s)
 		return nil, err
 	}
 	if err = f.ensureDir(ctx, record); err == nil {
@@ -134,6 +141,7 @@ func (f *Fleet) start(ctx context.Context, s *slot, deadline time.Time) (live *L
 		live, err = f.StartIn(ctx, snap, f.dir(s.id))
 	}
 	if err != nil {
+		f.giveShare(s)
 		f.givePlace()
 	}
 	return live, err
@@ -240,7 +248,7 @@ func (f *Fleet) leave(s *slot) {
 // parkLocked stops an idle sandbox in the background, unless it is wanted again first.
 func (f *Fleet) parkLocked(s *slot) {
 	s.idle.Stop()
-	s.users, s.idle = 1, nil
+	s.users, s.idle, s.parked = 1, nil, make(chan struct{})
 	f.room.leaving++
 	f.parking.Go(func() {
 		defer f.leave(s)
@@ -254,6 +262,8 @@ func (f *Fleet) parkLocked(s *slot) {
 		}
 		f.mu.Lock()
 		defer f.mu.Unlock()
+		close(s.parked)
+		s.parked = nil
 		f.room.leaving--
 		f.makeRoomLocked()
 	})
@@ -291,6 +301,7 @@ func (f *Fleet) stopLocked(s *slot) {
 		slog.Warn("a sandbox had died", "sandbox", s.id, "error", err)
 	}
 	f.setLiveLocked(s, nil)
+	f.giveShare(s)
 	f.givePlace()
 }
 
@@ -300,9 +311,4 @@ func (f *Fleet) setLiveLocked(s *slot, live *Live) bool {
 	defer f.mu.Unlock()
 	s.live = live
 	return !f.closed
-}
-
-// serve gives a sandbox its way out.
-func (f *Fleet) serve(_ context.Context, box *sandbox.Sandbox) *gateway.Link {
-	return f.cfg.Gateway.Serve(box.Gateway())
 }

@@ -11,8 +11,9 @@ import (
 // room counts the live sandboxes, and queues those that wait to be. It is guarded by Fleet.mu.
 type room struct {
 	taken   int
-	leaving int             // of those, how many are being parked
-	queue   []chan struct{} // each is closed when it is given a place
+	shares  map[string]int64 // those that are live or wait to be, by tenant
+	leaving int              // of those, how many are being parked
+	queue   []chan struct{}  // each is closed when it is given a place
 }
 
 // takePlace waits until one more sandbox may be live.
@@ -69,17 +70,29 @@ func (f *Fleet) givePlace() {
 // makeRoomLocked parks idle sandboxes, one for each that waits.
 func (f *Fleet) makeRoomLocked() {
 	for f.room.leaving < len(f.room.queue) && !f.closed {
-		var oldest *slot
-		for _, s := range f.slots {
-			if s.idle != nil && (oldest == nil || s.goesBefore(oldest)) {
-				oldest = s
-			}
-		}
+		oldest := f.firstIdleLocked(func(*slot) bool { return true })
 		if oldest == nil {
 			return
 		}
 		f.parkLocked(oldest)
 	}
+}
+
+// firstIdleLocked returns the idle sandbox that is to go first, among some; or nil.
+func (f *Fleet) firstIdleLocked(among func(*slot) bool) (first *slot) {
+	for _, s := range f.slots {
+		if s.idle != nil && among(s) && (first == nil || s.goesBefore(first)) {
+			first = s
+		}
+	}
+	return first
+}
+
+// Count returns how many sandboxes are live, and how many wait to be.
+func (f *Fleet) Count() (live, waiting int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.room.taken, len(f.room.queue)
 }
 
 // goesBefore orders idle sandboxes: spares, then the longest idle.

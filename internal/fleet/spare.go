@@ -7,6 +7,7 @@ import (
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/ident"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/tenant"
 )
 
 // ErrNoRoom is the error of a start that nobody waits for, when every place is taken.
@@ -21,13 +22,13 @@ func (f *Fleet) AcquireIfRoom(ctx context.Context, id string) (live *Live, relea
 // It is on no record, so it keeps no snapshot from being deleted. Once it is
 // released, it is the first to give up its place, and is then gone.
 func (f *Fleet) StartSpare(ctx context.Context, snap store.Snapshot) (id string, live *Live, release func(), err error) {
-	record := newRecord(snap)
+	record := newRecord(ctx, snap)
 	live, release, err = f.acquire(ctx, record.ID, time.Time{}, &record)
 	return record.ID, live, release, err
 }
 
-func newRecord(snap store.Snapshot) store.Sandbox {
-	return store.Sandbox{ID: ident.New("sbx"), SnapshotID: snap.ID, Head: snap.Checkpoint, CreatedAt: store.Now()}
+func newRecord(ctx context.Context, snap store.Snapshot) store.Sandbox {
+	return store.Sandbox{ID: ident.New("sbx"), Tenant: tenant.Of(ctx), SnapshotID: snap.ID, Head: snap.Checkpoint, CreatedAt: store.Now()}
 }
 
 // TakeSpare makes a spare a sandbox like any other, and reports whether it was still there.

@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"path/filepath"
 
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/snapshot"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/tenant"
 )
 
 // StartIn starts a sandbox that is no part of the fleet. The caller owns dir,
@@ -25,7 +27,7 @@ func (f *Fleet) StartIn(ctx context.Context, snap store.Snapshot, dir string) (*
 	if err := box.WriteFile(ctx, gateway.CABundlePath, bytes.NewReader(f.cfg.Gateway.CABundle()), 0); err != nil {
 		return nil, errors.Join(err, box.Close())
 	}
-	live := &Live{Sandbox: box, Link: f.serve(ctx, box)}
+	live := &Live{Sandbox: box, Link: f.cfg.Gateway.Serve(box.Gateway(), gateway.Owner{Tenant: tenant.Of(ctx), Sandbox: filepath.Base(dir)})}
 	live.HostChanged = snap.HostUsr != "" && snap.HostUsr != snapshot.HostFingerprint()
 	return live, nil
 }

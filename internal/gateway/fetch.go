@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/tenant"
 )
 
 const fetchTimeout = 10 * time.Minute
@@ -17,6 +18,7 @@ const fetchTimeout = 10 * time.Minute
 // Fetch gets a URL that a sandbox with this access could get, redirects included.
 func (g *Gateway) Fetch(ctx context.Context, a Access, address string) (io.ReadCloser, error) {
 	a.Policy = g.egress.orDefault(a.Policy)
+	owner := tenant.Of(ctx)
 	client := &http.Client{Timeout: fetchTimeout, Transport: &http.Transport{
 		DisableKeepAlives: true,
 		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
@@ -24,7 +26,7 @@ func (g *Gateway) Fetch(ctx context.Context, a Access, address string) (io.ReadC
 			if !ok {
 				return nil, errors.New("its host or port is not valid")
 			}
-			return (&route{Access: a, egress: g.egress}).dial(ctx, target)
+			return (&route{Access: a, tenant: owner, egress: g.egress}).dial(ctx, target)
 		},
 	}}
 	var resp *http.Response

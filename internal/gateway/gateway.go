@@ -46,6 +46,9 @@ func (g *Gateway) CheckKey(p *Provider) error {
 	return nil
 }
 
+// An Owner says whose a link is.
+type Owner struct{ Tenant, Sandbox string }
+
 // A Link is the gateway as one sandbox sees it. The listener is that
 // sandbox's identity, so requests need no credentials.
 type Link struct {
@@ -53,6 +56,7 @@ type Link struct {
 	Pair relay.Pair
 
 	gateway *Gateway
+	owner   Owner
 	server  *http.Server
 	served  chan struct{}
 
@@ -63,8 +67,8 @@ type Link struct {
 
 // Serve answers a sandbox's connections until the link is closed. It allows no
 // host until it is given access.
-func (g *Gateway) Serve(ln net.Listener) *Link {
-	l := &Link{Pair: relay.NewPair(), gateway: g, served: make(chan struct{})}
+func (g *Gateway) Serve(ln net.Listener, owner Owner) *Link {
+	l := &Link{Pair: relay.NewPair(), gateway: g, owner: owner, served: make(chan struct{})}
 	l.SetAccess(Access{Policy: Policy{None}})
 	l.server = &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -100,8 +104,11 @@ func (l *Link) Close() {
 // A Grant lets a sandbox call one provider, for the length of a turn.
 type Grant struct {
 	Provider *Provider // nil for a build, which only wants the notices
-	// Key is used if the operator has none.
-	Key string
+	// OwnKey is used in place of the operator's, and Key if there is neither.
+	OwnKey, Key string
+	// Admit is asked before each call that costs tokens, and Spent is told of it after. Both may be nil.
+	Admit func() error
+	Spent func(Tokens)
 	// Notice is told of each retry and refused host, and Progress of every sign
 	// of life from the provider. Neither is called once the lease is closed.
 	Notice   func(text string)

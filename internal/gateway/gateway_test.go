@@ -13,6 +13,7 @@ import (
 
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/tenant"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
@@ -36,7 +37,7 @@ func setUp(t *testing.T, p *gateway.Provider, provider http.HandlerFunc) *fixtur
 	}))
 	gw := gateway.New(gateway.AllAt(upstream.URL, key), gateway.Network{})
 	ln := tb.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
-	link := gw.Serve(ln)
+	link := gw.Serve(ln, gateway.Owner{Tenant: tenant.Operator})
 	f.url = "http://" + ln.Addr().String()
 	f.Lease = link.Lease(gateway.Grant{Provider: p, Notice: func(text string) { f.notices <- text }, Progress: func() {}})
 	t.Cleanup(func() {

@@ -46,6 +46,7 @@ type modelCall struct {
 	url      string
 	header   http.Header
 	body     []byte
+	free     bool // It only counts tokens.
 	side     bool // a helper call, whose failure a CLI can get over
 }
 
@@ -75,13 +76,21 @@ func (l *Link) serveModel(w http.ResponseWriter, r *http.Request) {
 
 	call := modelCall{
 		Lease: lease, upstream: l.gateway.upstreams[lease.Provider], header: make(http.Header),
-		side: strings.HasSuffix(route, ":generateContent") || strings.Contains(strings.ToLower(route), "tokens"),
+		free: strings.HasSuffix(route, ":countTokens") || strings.HasSuffix(route, "/count_tokens"),
 	}
-	call.upstream.Key = cmp.Or(call.upstream.Key, lease.Key)
+	call.side = call.free || strings.HasSuffix(route, ":generateContent")
+	call.upstream.Key = cmp.Or(lease.OwnKey, call.upstream.Key, lease.Key)
 	var err error
 	if call.body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest)); err != nil {
 		refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("berth: the request was cut short, or is over the limit of %d MiB", maxRequest>>20))
 		return
+	}
+	if lease.Admit != nil && !call.free {
+		if err := lease.Admit(); err != nil {
+			call.record(err)
+			(&refusal{message: "berth: this chat may not call the model (" + cmp.Or(fault.Code(err), "internal") + ")"}).writeTo(w, lease.Provider)
+			return
+		}
 	}
 	call.url = call.upstream.URL + route + allowedQuery(r.URL.Query())
 	copyHeaders(call.header, r.Header, requestHeaders)
@@ -123,6 +132,9 @@ func (c *modelCall) try(ctx context.Context, w http.ResponseWriter) *refusal {
 	req.Header = c.header
 	resp, err := c.link.gateway.transport.RoundTrip(req)
 	if err != nil {
+		if ctx.Err() != nil { // The provider may have begun all the same.
+			c.charge(new(meter), false)
+		}
 		return &refusal{message: redact(err.Error(), c.upstream.Key)}
 	}
 	defer resp.Body.Close()
@@ -132,11 +144,10 @@ func (c *modelCall) try(ctx context.Context, w http.ResponseWriter) *refusal {
 	}
 	c.record(nil)
 	copyHeaders(w.Header(), resp.Header, replyHeaders)
-	body := io.Reader(resp.Body)
-	if strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
-		body = &wholeStream{Reader: body, call: c}
-	}
-	if err := c.relay(w, pace.Reader(body)); err != nil {
+	cost := &meter{stream: strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream")}
+	stream := &wholeStream{Reader: io.TeeReader(resp.Body, cost), call: c, whole: !cost.stream}
+	defer func() { c.charge(cost, stream.whole) }()
+	if err := c.relay(w, pace.Reader(stream)); err != nil {
 		// Part of the reply is with the CLI, so only the CLI can ask again.
 		if ctx.Err() == nil {
 			c.record(fault.Failed.New("model_unavailable", "%s's reply was cut off: %v.", c.Provider.name, err))
@@ -146,6 +157,12 @@ func (c *modelCall) try(ctx context.Context, w http.ResponseWriter) *refusal {
 		}
 	}
 	return nil
+}
+
+func (c *modelCall) charge(cost *meter, whole bool) {
+	if c.Spent != nil && !c.free {
+		c.Spent(cost.total(len(c.body), whole))
+	}
 }
 
 // relay flushes each read at once. It fails only if the provider's side does.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/registry"
+	"github.com/berth/berth/internal/tenant"
 )
 
 // Network is the operator's settings for what lies beyond the model.
@@ -28,6 +30,11 @@ type Network struct {
 	Credentials []Credential
 	Registries  registry.Settings
 
+	// Tools are the URLs of the named agents' tools, which any tenant's sandbox may reach on a private network.
+	Tools []string
+	// Refused, if set, is told of each connection that a sandbox is denied.
+	Refused func(owner Owner, reason string)
+
 	// Resolve and Dial default to the system's.
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
 	Dial    func(ctx context.Context, to netip.AddrPort) (net.Conn, error)
@@ -39,8 +46,16 @@ type Credential struct {
 	URL           *url.URL // its scheme, host and port count
 	Header, Value string
 	RootCAs       *x509.CertPool // nil is the system's
+	Tenants       []string       // that it is for besides the operator's; "*" is all
 
 	readOnly bool // It is a registry's, which every sandbox gets, and must not publish with.
+}
+
+func (c Credential) isFor(tenantID, method string) bool {
+	if c.readOnly {
+		return method == http.MethodGet || method == http.MethodHead
+	}
+	return tenantID == tenant.Operator || slices.Contains(c.Tenants, tenantID) || slices.Contains(c.Tenants, "*")
 }
 
 // BasicAuth returns the value of an Authorization header.
@@ -60,6 +75,7 @@ type egress struct {
 	Network
 	registries patterns
 	listed     patterns
+	tools      patterns
 }
 
 func newEgress(n Network) *egress {
@@ -96,6 +112,11 @@ func newEgress(n Network) *egress {
 	for _, c := range e.Credentials {
 		target, _ := targetOf(c.URL)
 		e.listed = append(e.listed, target)
+	}
+	for _, address := range n.Tools {
+		if target, ok := parseTarget(address); ok {
+			e.tools = append(e.tools, target)
+		}
 	}
 	return e
 }

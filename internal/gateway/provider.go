@@ -6,11 +6,13 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 )
 
 // A Provider is a model API that the gateway can reach.
 type Provider struct {
+	ID string // its name in the API
 	// Path stands in for the provider's base URL, below the gateway's.
 	Path string
 
@@ -33,7 +35,7 @@ type Provider struct {
 // The providers.
 var (
 	OpenAI = &Provider{
-		Path: "/openai/v1", name: "OpenAI",
+		ID: "openai", Path: "/openai/v1", name: "OpenAI",
 		keyVars: []string{"CODEX_API_KEY", "OPENAI_API_KEY"}, keyHeader: "Authorization", keyPrefix: "Bearer ",
 		urlVar: "OPENAI_BASE_URL", defaultURL: "https://api.openai.com/v1",
 		routes:      regexp.MustCompile(`^/responses(/compact)?$`),
@@ -41,7 +43,7 @@ var (
 		finalStatus: http.StatusBadRequest,
 	}
 	Google = &Provider{
-		Path: "/google", name: "Google",
+		ID: "google", Path: "/google", name: "Google",
 		keyVars: []string{"GEMINI_API_KEY"}, keyHeader: "X-Goog-Api-Key",
 		urlVar: "GOOGLE_GEMINI_BASE_URL", defaultURL: "https://generativelanguage.googleapis.com",
 		routes:      regexp.MustCompile(`^/v1beta/models/\w[\w.-]*:(streamGenerateContent|generateContent|countTokens)$`),
@@ -49,7 +51,7 @@ var (
 		finalStatus: http.StatusBadRequest, hideCuts: true,
 	}
 	Anthropic = &Provider{
-		Path: "/anthropic", name: "Anthropic",
+		ID: "anthropic", Path: "/anthropic", name: "Anthropic",
 		keyVars: []string{"ANTHROPIC_API_KEY"}, keyHeader: "X-Api-Key",
 		urlVar: "ANTHROPIC_BASE_URL", defaultURL: "https://api.anthropic.com",
 		routes:      regexp.MustCompile(`^/v1/messages(/count_tokens)?$`),
@@ -59,6 +61,14 @@ var (
 
 	providers = []*Provider{OpenAI, Google, Anthropic}
 )
+
+// ProviderByID returns nil for an id that is no provider's.
+func ProviderByID(id string) *Provider {
+	if i := slices.IndexFunc(providers, func(p *Provider) bool { return p.ID == id }); i >= 0 {
+		return providers[i]
+	}
+	return nil
+}
 
 // PlaceholderKey is what a CLI holds in place of a key.
 const PlaceholderKey = "berth-placeholder"
@@ -93,7 +103,7 @@ func AllAt(baseURL, key string) Upstreams {
 	return Upstreams{OpenAI: {baseURL + "/v1", key}, Google: {baseURL, key}, Anthropic: {baseURL, key}}
 }
 
-// Keys are model keys that came with a request.
+// Keys are model keys other than the operator's.
 type Keys map[*Provider]string
 
 // TakeKeys removes the model keys from env, which is bound for a sandbox, and returns them.

@@ -39,7 +39,7 @@ func (l *Link) serveProxy(w http.ResponseWriter, r *http.Request) {
 			out.Out.URL.RawQuery = r.URL.RawQuery
 			if credential != nil {
 				out.Out.URL.Scheme = credential.URL.Scheme
-				if !credential.readOnly || r.Method == http.MethodGet || r.Method == http.MethodHead {
+				if credential.isFor(route.tenant, r.Method) {
 					out.Out.Header.Set(credential.Header, credential.Value)
 				}
 			}
@@ -101,6 +101,9 @@ func (l *Link) refuseProxy(w http.ResponseWriter, err error) {
 	if !ok {
 		http.Error(w, "berth: "+err.Error(), http.StatusBadGateway)
 		return
+	}
+	if refused := l.gateway.egress.Refused; refused != nil {
+		refused(l.owner, string(denied))
 	}
 	if lease := l.enter(); lease != nil {
 		lease.tell(denied)

@@ -17,6 +17,7 @@ import (
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/registry"
+	"github.com/berth/berth/internal/tenant"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
@@ -56,7 +57,7 @@ func newWorld(t *testing.T, n gateway.Network) *world {
 	}
 	ln := tb.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	w.Gateway, w.address = gateway.New(nil, n), ln.Addr().String()
-	w.link = w.Serve(ln)
+	w.link = w.Serve(ln, gateway.Owner{Tenant: tenant.Operator})
 	lease := w.link.Lease(gateway.Grant{Notice: func(text string) {
 		w.mu.Lock()
 		defer w.mu.Unlock()

@@ -14,6 +14,7 @@ import (
 // A route is a link's way out under one [Access].
 type route struct {
 	Access
+	tenant string
 	egress *egress
 	ctx    context.Context // ends when the access does
 	cancel context.CancelFunc
@@ -35,7 +36,8 @@ func (l *Link) SetAccess(a Access) {
 		}
 		l.route.close()
 	}
-	l.route = &route{Access: a, egress: e, tools: newTransport(e.dialTool, nil), transports: make(map[*x509.CertPool]*http.Transport)}
+	l.route = &route{Access: a, tenant: l.owner.Tenant, egress: e, transports: make(map[*x509.CertPool]*http.Transport)}
+	l.route.tools = newTransport(l.route.dialTool, nil)
 	l.route.ctx, l.route.cancel = context.WithCancel(context.Background())
 }
 
@@ -58,7 +60,7 @@ func (r *route) close() {
 // dial connects the proxy to target.
 func (r *route) dial(ctx context.Context, target pattern) (net.Conn, error) {
 	if also, ok := parseTarget(r.Also); ok && also == target {
-		return r.egress.dialTool(ctx, target)
+		return r.dialTool(ctx, target)
 	}
 	return r.egress.dial(ctx, r.Policy, target)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/relay"
+	"github.com/berth/berth/internal/tenant"
 )
 
 // The gateway's paths for an agent's tools.
@@ -63,12 +64,14 @@ func parseTarget(address string) (pattern, bool) {
 	return targetOf(u)
 }
 
-// dialTool connects to a server that a request has named for the sandbox's tools or source. Those are mostly the
-// app's own, so it may be on a private network, though not where clouds keep their metadata.
-func (e *egress) dialTool(ctx context.Context, target pattern) (net.Conn, error) {
+// dialTool connects to a server that a request has named for the sandbox's tools or source. The operator's
+// own app may have those on a private network, though not where clouds keep their metadata.
+func (r *route) dialTool(ctx context.Context, target pattern) (net.Conn, error) {
+	e := r.egress
+	mayBePrivate := r.tenant == tenant.Operator || e.tools.cover(target)
 	return e.connect(ctx, target, func(a netip.Addr) bool {
 		a = a.Unmap()
-		return isPublic(a) || a.IsLoopback() || a.IsPrivate() && !metadataRange.Contains(a) || e.listed.cover(target)
+		return e.listed.cover(target) || isPublic(a) && (mayBePrivate || !isOwn(a)) || mayBePrivate && (a.IsLoopback() || a.IsPrivate() && !metadataRange.Contains(a))
 	})
 }
 

@@ -95,6 +95,10 @@ func (s *Service) start(box *sandbox.Sandbox, cmd sandbox.Command, release func(
 
 // Command returns one of a sandbox's commands, also after that has stopped.
 func (s *Service) Command(ctx context.Context, id, commandID string) (*Command, error) {
+	record, err := s.Get(ctx, id)
+	if err != nil {
+		return nil, err
+	}
 	st, unlock, err := s.lock(id)
 	if err != nil {
 		return nil, err
@@ -103,11 +107,7 @@ func (s *Service) Command(ctx context.Context, id, commandID string) (*Command, 
 	if i := slices.IndexFunc(st.commands, func(c *Command) bool { return c.ID == commandID }); i >= 0 {
 		return st.commands[i], nil
 	}
-	record, err := s.Get(ctx, id)
-	switch {
-	case err != nil:
-		return nil, err
-	case record.Stopped():
+	if record.Stopped() {
 		return nil, ErrStopped
 	}
 	return nil, fault.NotFound.New("command_not_found", "The sandbox has no command %.80q. Commands do not outlast the server.", commandID)

@@ -13,6 +13,7 @@ import (
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/tenant"
 )
 
 // The limits on a sandbox's life.
@@ -43,11 +44,11 @@ func (s *Service) Create(ctx context.Context, p Params) (record store.Plain, err
 	if p.Timeout > MaxTimeout {
 		return record, errTooLong
 	}
-	snap, err := s.cfg.Snapshots.GetCurrent(ctx, cmp.Or(p.SnapshotID, s.cfg.DefaultSnapshot))
+	snap, err := s.cfg.Snapshots.FindCurrent(ctx, cmp.Or(p.SnapshotID, s.cfg.DefaultSnapshot))
 	if err = cmp.Or(err, s.cfg.Gateway.CheckPolicy(p.Network)); err != nil {
 		return record, err
 	}
-	record = store.Plain{SnapshotID: snap.ID, Network: p.Network, Timeout: cmp.Or(p.Timeout, defaultTimeout)}
+	record = store.Plain{Tenant: tenant.Of(ctx), SnapshotID: snap.ID, Network: p.Network, Timeout: cmp.Or(p.Timeout, defaultTimeout)}
 	if record.ID, err = s.cfg.Chats.NewPlainSandbox(ctx, snap); err != nil {
 		return record, err
 	}
@@ -76,11 +77,12 @@ func (s *Service) arm(st *state, record store.Plain) {
 		st.timeout.Stop()
 	}
 	st.timeout = time.AfterFunc(time.Until(record.CreatedAt.Add(record.Timeout)), func() {
-		_, err := s.change(s.ctx, record.ID, func(st *state, now *store.Plain) error {
+		ctx := tenant.With(s.ctx, record.Tenant)
+		_, err := s.change(ctx, record.ID, func(st *state, now *store.Plain) error {
 			if now.Timeout != record.Timeout { // It was extended just now.
 				return nil
 			}
-			return s.stop(s.ctx, st, now)
+			return s.stop(ctx, st, now)
 		})
 		if err != nil && !errors.Is(err, ErrStopped) && s.ctx.Err() == nil {
 			slog.Error("cannot stop a sandbox at its timeout", "sandbox", record.ID, "error", err)

@@ -4,7 +4,6 @@ package pool
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"slices"
 	"sync"
@@ -13,6 +12,7 @@ import (
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/tenant"
 )
 
 const (
@@ -32,6 +32,7 @@ type Config struct {
 type Kind struct {
 	// Key stands for the snapshot, and all that the CLI reads only when it starts.
 	Key      string
+	Tenant   string
 	Snapshot store.Snapshot
 	// Start starts the CLI in a spare.
 	Start func(context.Context, *fleet.Live) error
@@ -103,7 +104,7 @@ func (p *Pool) pop(wanted Kind) (s *spare) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	k := &kind{Kind: wanted}
-	i := slices.IndexFunc(p.kinds, func(k *kind) bool { return k.Key == wanted.Key })
+	i := slices.IndexFunc(p.kinds, func(k *kind) bool { return k.Key == wanted.Key && k.Tenant == wanted.Tenant })
 	if i >= 0 {
 		k = p.kinds[i]
 		p.kinds = slices.Delete(p.kinds, i, i+1)
@@ -155,7 +156,7 @@ func (p *Pool) refill(ctx context.Context) {
 		}
 		p.awaitLull(ctx)
 		if k := p.next(); k != nil {
-			if err := p.start(ctx, k); err != nil && ctx.Err() == nil && !errors.Is(err, fleet.ErrNoRoom) {
+			if err := p.start(ctx, k); err != nil && ctx.Err() == nil && !fault.Busy.Is(err) {
 				slog.Debug("cannot start a spare", "code", fault.Code(err)) // A chat of that kind is told the cause.
 			}
 		}
@@ -172,6 +173,7 @@ func (p *Pool) next() *kind {
 }
 
 func (p *Pool) start(ctx context.Context, k *kind) error {
+	ctx = tenant.With(ctx, k.Tenant)
 	s := &spare{gone: make(chan struct{})}
 	id, live, release, err := p.cfg.Fleet.StartSpare(ctx, k.Snapshot)
 	if err == nil {

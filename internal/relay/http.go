@@ -1,14 +1,17 @@
 package relay
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 	"time"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/call"
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/nesting"
 )
 
 // The types of [Post].
@@ -45,7 +48,10 @@ var (
 
 // ReadPost reads and checks a body.
 func ReadPost(w http.ResponseWriter, r *http.Request) (p Post, err error) {
-	err = json.NewDecoder(http.MaxBytesReader(w, r.Body, call.MaxSize)).Decode(&p)
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, call.MaxSize))
+	if err = cmp.Or(err, nesting.Check(body)); err == nil {
+		err = json.Unmarshal(body, &p)
+	}
 	switch {
 	case err != nil:
 	case p.SessionID == "" || p.Token == "":
@@ -106,6 +112,9 @@ func Refuse(w http.ResponseWriter, f *fault.Error) {
 	case fault.Conflict:
 		status, code = http.StatusConflict, "NO_BROWSER"
 	default:
+	}
+	if f.Code == "rate_limit" {
+		status, code = http.StatusTooManyRequests, "INTERNAL"
 	}
 	write(w, status, Reply{ErrorCode: code, Message: f.Message})
 }

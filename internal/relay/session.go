@@ -27,7 +27,7 @@ func (p Pair) Opens(got Pair) bool {
 }
 
 // A Chat names one chat, and never a later one with the same id.
-type Chat struct{ ID, Key string }
+type Chat struct{ Tenant, ID, Key string }
 
 // Sessions are the pairs by which pages reach chats with no key. They last no
 // longer than the server. The zero value is ready to use.
@@ -71,7 +71,7 @@ func (s *Sessions) Adopt(pair Pair, chat Chat) (*Session, error) {
 	switch {
 	case session == nil || session.expired():
 		return s.addLocked(pair, chat), nil
-	case !session.Opens(pair):
+	case !session.Opens(pair) || session.Chat().Tenant != chat.Tenant:
 		return nil, fault.BadRequest("relay_token is not the token of that relay session.")
 	}
 	session.renew()

@@ -7,13 +7,17 @@ import (
 
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/tenant"
 )
 
 // Delete deletes a snapshot that is not in use. Those built on it are unharmed.
 func (s *Store) Delete(ctx context.Context, id string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	snap, err := s.Get(ctx, id)
+	snap, err := s.Find(ctx, id)
+	if err == nil && snap.Tenant != tenant.Of(ctx) {
+		err = fault.Conflict.New("snapshot_in_use", "Snapshot %s is the operator's, for all tenants.", snap.ID)
+	}
 	if err == nil {
 		err = s.deleteLocked(ctx, snap)
 	}
@@ -23,14 +27,16 @@ func (s *Store) Delete(ctx context.Context, id string) error {
 	return s.collectLocked(ctx)
 }
 
-// Prune deletes the builds' cached steps, and with all, every snapshot that is
+// Prune deletes the tenant's cached steps, and with all, each of its snapshots that is
 // not in use. It returns how many it deleted.
 func (s *Store) Prune(ctx context.Context, all bool) (deleted int, err error) {
 	snapshots, err := s.db.Snapshots(ctx)
 	if err != nil {
 		return 0, err
 	}
-	return s.deleteUnused(ctx, slices.DeleteFunc(snapshots, func(snap store.Snapshot) bool { return !all && snap.Kind != store.Step }))
+	return s.deleteUnused(ctx, slices.DeleteFunc(snapshots, func(snap store.Snapshot) bool {
+		return snap.Tenant != tenant.Of(ctx) || !all && snap.Kind != store.Step
+	}))
 }
 
 // DeleteExpired deletes the snapshots that have expired, and are not in use.

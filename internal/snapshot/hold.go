@@ -68,7 +68,7 @@ func (h *Hold) keep(find func() (store.Snapshot, error)) (store.Snapshot, error)
 
 // Get returns a snapshot.
 func (h *Hold) Get(ctx context.Context, id string) (store.Snapshot, error) {
-	return h.keep(func() (store.Snapshot, error) { return h.store.GetCurrent(ctx, id) })
+	return h.keep(func() (store.Snapshot, error) { return h.store.FindCurrent(ctx, id) })
 }
 
 // Cached returns the newest snapshot that was made with a cache key.

@@ -19,6 +19,7 @@ import (
 	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/tenant"
 )
 
 // DefaultID names the default snapshot wherever an id is taken.
@@ -33,6 +34,7 @@ type Store struct {
 	scratch     string
 	pinned      []string
 	defaultID   string
+	shared      sync.Map // of ids
 
 	untidy chan struct{}
 	stop   func()
@@ -76,7 +78,16 @@ func (s *Store) InUse(snap store.Snapshot) bool {
 	return snap.InUse || slices.Contains(s.pinned, snap.ID)
 }
 
-// Get returns a snapshot.
+// Share lets every tenant use a snapshot of the operator's, until the server stops.
+func (s *Store) Share(id string) { s.shared.Store(id, true) }
+
+// visible reports whether the tenant of ctx may know of snap.
+func (s *Store) visible(ctx context.Context, snap store.Snapshot) bool {
+	_, shared := s.shared.Load(snap.ID)
+	return snap.Tenant == tenant.Of(ctx) || shared || s.IsDefault(snap) || slices.Contains(s.pinned, snap.ID)
+}
+
+// Get returns anyone's snapshot, by an id from one of the server's own records.
 func (s *Store) Get(ctx context.Context, id string) (store.Snapshot, error) {
 	if id == DefaultID {
 		id = s.defaultID
@@ -84,19 +95,28 @@ func (s *Store) Get(ctx context.Context, id string) (store.Snapshot, error) {
 	return s.db.Snapshot(ctx, id)
 }
 
-// GetCurrent is Get for a new use, which a snapshot that has expired cannot have.
-func (s *Store) GetCurrent(ctx context.Context, id string) (store.Snapshot, error) {
+// Find is Get for an id that a client has given: another tenant's is not there.
+func (s *Store) Find(ctx context.Context, id string) (store.Snapshot, error) {
 	snap, err := s.Get(ctx, id)
+	if err == nil && !s.visible(ctx, snap) {
+		return store.Snapshot{}, store.NoSnapshot(id)
+	}
+	return snap, err
+}
+
+// FindCurrent is Find for a new use, which a snapshot that has expired cannot have.
+func (s *Store) FindCurrent(ctx context.Context, id string) (store.Snapshot, error) {
+	snap, err := s.Find(ctx, id)
 	if err == nil && snap.Expired() {
 		err = fault.NotFound.New("snapshot_not_found", "The snapshot %q has expired.", id)
 	}
 	return snap, err
 }
 
-// List returns every snapshot but turns' checkpoints and builds' cached steps, newest first.
+// List returns what the tenant can find, but for turns' checkpoints and builds' cached steps, newest first.
 func (s *Store) List(ctx context.Context) ([]store.Snapshot, error) {
 	all, err := s.db.Snapshots(ctx)
-	return slices.DeleteFunc(all, func(snap store.Snapshot) bool { return snap.Kind == store.Step }), err
+	return slices.DeleteFunc(all, func(snap store.Snapshot) bool { return snap.Kind == store.Step || !s.visible(ctx, snap) }), err
 }
 
 // IsDefault reports whether [DefaultID] names snap.

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"encoding/json"
 	"fmt"
@@ -10,11 +9,13 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/tenant"
 )
 
 // A Chat is one conversation.
 type Chat struct {
 	Key          string // set by CreateChat
+	Tenant       string // likewise
 	ID           string
 	SandboxID    string
 	SnapshotID   string // its files before turn 1
@@ -29,6 +30,8 @@ type Chat struct {
 	Remembered int    // the last turn that Session holds
 	Head       int    // the turn that the next one follows: the last, but for a rewind
 
+	Tokens int64 // that the gateway has counted
+
 	// Derived from other tables.
 	Turns   int
 	LastSeq int64
@@ -37,7 +40,7 @@ type Chat struct {
 
 const selectChats = `
 	SELECT c.chat_key, c.id, c.sandbox_id, c.cli, c.requested_cli, c.settings, c.created_at, c.updated_at, c.session, c.remembered, c.head,
-		c.snapshot_id,
+		c.snapshot_id, c.tenant, c.tokens,
 		COALESCE((SELECT MAX(number) FROM turns WHERE chat_key = c.chat_key), 0),
 		COALESCE((SELECT MAX(seq) FROM events WHERE chat_key = c.chat_key), 0),
 		EXISTS (SELECT 1 FROM turns WHERE chat_key = c.chat_key AND status = 'running')
@@ -46,22 +49,12 @@ const selectChats = `
 func (db *DB) chats(ctx context.Context, clauses string, args ...any) ([]Chat, error) {
 	chats, err := query(ctx, db, func(rows *sql.Rows, c *Chat) error {
 		return rows.Scan(&c.Key, &c.ID, &c.SandboxID, &c.CLI, &c.RequestedCLI, asJSON{&c.Settings}, millis{&c.CreatedAt}, millis{&c.UpdatedAt},
-			&c.Session, &c.Remembered, &c.Head, &c.SnapshotID, &c.Turns, &c.LastSeq, &c.Running)
+			&c.Session, &c.Remembered, &c.Head, &c.SnapshotID, &c.Tenant, &c.Tokens, &c.Turns, &c.LastSeq, &c.Running)
 	}, selectChats+clauses, args...)
 	for i := 0; i < len(chats) && err == nil; i++ {
-		chats[i].Metadata, err = db.metadata(ctx, chats[i].Key)
+		chats[i].Metadata, err = queryMap(ctx, db, `SELECT name, value FROM chat_metadata WHERE chat_key = $1`, chats[i].Key)
 	}
 	return chats, err
-}
-
-func (db *DB) metadata(ctx context.Context, key string) (map[string]string, error) {
-	pairs, err := query(ctx, db, func(rows *sql.Rows, p *[2]string) error { return rows.Scan(&p[0], &p[1]) },
-		`SELECT name, value FROM chat_metadata WHERE chat_key = $1`, key)
-	metadata := make(map[string]string, len(pairs))
-	for _, p := range pairs {
-		metadata[p[0]] = p[1]
-	}
-	return metadata, err
 }
 
 // ErrChatDeleted is the error of work on a chat that has gone meanwhile.
@@ -77,15 +70,15 @@ func (db *DB) CreateChat(ctx context.Context, c *Chat, origin Snapshot) error {
 }
 
 func (db *DB) createChat(ctx context.Context, d durability, c *Chat, origin Snapshot, more func(*tx)) error {
-	c.Key = fmt.Sprintf("%016x%s", time.Now().UnixNano(), rand.Text()[:6])
+	c.Key, c.Tenant = newSortedKey(), tenant.Of(ctx)
 	err := db.transact(ctx, d, func(t *tx) {
 		if origin.ID != "" {
 			t.insertSnapshot(origin)
 			c.SnapshotID = origin.ID
 		}
-		t.exec(`INSERT INTO chats (chat_key, id, sandbox_id, cli, requested_cli, settings, created_at, updated_at, snapshot_id)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $7, $8)`,
-			c.Key, c.ID, c.SandboxID, c.CLI, c.RequestedCLI, string(c.Settings), c.CreatedAt.UnixMilli(), c.SnapshotID)
+		t.exec(`INSERT INTO chats (chat_key, id, sandbox_id, cli, requested_cli, settings, created_at, updated_at, snapshot_id, tenant)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $7, $8, $9)`,
+			c.Key, c.ID, c.SandboxID, c.CLI, c.RequestedCLI, string(c.Settings), c.CreatedAt.UnixMilli(), c.SnapshotID, c.Tenant)
 		t.insertMetadata(c.Key, c.Metadata)
 		more(t)
 	})
@@ -100,13 +93,13 @@ func (db *DB) createChat(ctx context.Context, d durability, c *Chat, origin Snap
 
 func (t *tx) insertMetadata(key string, metadata map[string]string) {
 	for name, value := range metadata {
-		t.exec(`INSERT INTO chat_metadata (chat_key, name, value) VALUES ($1, $2, $3)`, key, name, value)
+		t.exec(`INSERT INTO chat_metadata (chat_key, name, value, tenant) VALUES ($1, $2, $3, $4)`, key, name, value, t.tenant())
 	}
 }
 
-// Chat returns a chat by its id.
+// Chat returns one of the tenant's chats by its id.
 func (db *DB) Chat(ctx context.Context, id string) (Chat, error) {
-	list, err := db.chats(ctx, `WHERE c.tenant = 'default' AND c.id = $1`, id)
+	list, err := db.chats(ctx, `WHERE c.tenant = $1 AND c.id = $2`, tenant.Of(ctx), id)
 	return first(list, err, noChat(id))
 }
 
@@ -127,14 +120,14 @@ type ChatFilter struct {
 	Limit    int
 }
 
-// Chats returns a page of chats, newest first.
+// Chats returns a page of the tenant's chats, newest first.
 func (db *DB) Chats(ctx context.Context, f ChatFilter) ([]Chat, error) {
 	var args []any
 	arg := func(v any) string {
 		args = append(args, v)
 		return fmt.Sprintf("$%d", len(args))
 	}
-	where := []string{"TRUE"}
+	where := []string{"c.tenant = " + arg(tenant.Of(ctx))}
 	if f.Before != "" {
 		where = append(where, "c.chat_key < "+arg(f.Before))
 	}

@@ -9,10 +9,10 @@ import (
 // including at. It is durable.
 func (db *DB) ForkChat(ctx context.Context, c *Chat, at Turn) error {
 	return db.createChat(ctx, durable, c, Snapshot{}, func(t *tx) {
-		t.exec(`INSERT INTO turns (chat_key, number, parent, first_seq, message_id, start_id, status, diagnostics, snapshot_id, session, remembered)
-			SELECT $1, number, parent, first_seq, message_id, start_id, status, diagnostics, snapshot_id, session, remembered FROM turns WHERE chat_key = $2 AND number <= $3`,
+		t.exec(`INSERT INTO turns (chat_key, tenant, number, parent, first_seq, message_id, start_id, status, diagnostics, snapshot_id, session, remembered)
+			SELECT $1, tenant, number, parent, first_seq, message_id, start_id, status, diagnostics, snapshot_id, session, remembered FROM turns WHERE chat_key = $2 AND number <= $3`,
 			c.Key, at.ChatKey, at.Number)
-		copied := t.exec(`INSERT INTO events (chat_key, seq, turn, type, data, call_id) SELECT $1, seq, turn, type, data, call_id FROM events
+		copied := t.exec(`INSERT INTO events (chat_key, tenant, seq, turn, type, data, call_id) SELECT $1, tenant, seq, turn, type, data, call_id FROM events
 			WHERE chat_key = $2 AND (turn < $3 OR turn = $3 AND type <> 'chat.rewound')`, c.Key, at.ChatKey, at.Number)
 		if t.err == nil && copied == 0 && at.Number > 0 {
 			t.err = ErrChatDeleted
@@ -27,7 +27,7 @@ func (db *DB) RewindChat(ctx context.Context, c Chat, to Turn, checkpoint string
 	err := db.write(ctx, durable, func(t *tx) {
 		if left.ID != "" {
 			t.insertSnapshot(left)
-			t.exec(`INSERT INTO rewinds (chat_key, snapshot_id) VALUES ($1, $2)`, c.Key, left.ID)
+			t.exec(`INSERT INTO rewinds (chat_key, snapshot_id, tenant) VALUES ($1, $2, $3)`, c.Key, left.ID, c.Tenant)
 		}
 		t.moveTo(c.Key, to)
 		t.exec(`UPDATE sandboxes SET head = $2, epoch = epoch + 1 WHERE id = $1`, c.SandboxID, checkpoint)

@@ -4,12 +4,15 @@ import (
 	"context"
 	"database/sql"
 	"time"
+
+	"github.com/berth/berth/internal/tenant"
 )
 
 // A Plain is a sandbox as the API for plain sandboxes knows it. It outlives the
 // sandbox's files. A chat's sandbox has one too, with no timeout.
 type Plain struct {
 	ID         string
+	Tenant     string
 	SnapshotID string
 	Network    []string // nil is the operator's default
 	CreatedAt  time.Time
@@ -21,24 +24,25 @@ type Plain struct {
 func (p Plain) Stopped() bool { return !p.StoppedAt.IsZero() }
 
 const selectPlain = `SELECT * FROM (
-	SELECT id, snapshot_id, network, created_at, timeout, stopped_at FROM plain_sandboxes UNION ALL
-	SELECT id, snapshot_id, 'null', created_at, 0, 0 FROM sandboxes
+	SELECT id, tenant, snapshot_id, network, created_at, timeout, stopped_at FROM plain_sandboxes UNION ALL
+	SELECT id, tenant, snapshot_id, 'null', created_at, 0, 0 FROM sandboxes
 		WHERE EXISTS (SELECT 1 FROM chats WHERE sandbox_id = sandboxes.id) AND NOT EXISTS (SELECT 1 FROM plain_sandboxes WHERE id = sandboxes.id)
 	) AS plain `
 
 func scanPlain(rows *sql.Rows, p *Plain) error {
-	return rows.Scan(&p.ID, &p.SnapshotID, asJSON{&p.Network}, millis{&p.CreatedAt}, &p.Timeout, millis{&p.StoppedAt})
+	return rows.Scan(&p.ID, &p.Tenant, &p.SnapshotID, asJSON{&p.Network}, millis{&p.CreatedAt}, &p.Timeout, millis{&p.StoppedAt})
 }
 
-// Plain returns a sandbox by its id.
+// Plain returns one of the tenant's sandboxes by its id.
 func (db *DB) Plain(ctx context.Context, id string) (Plain, error) {
-	list, err := query(ctx, db, scanPlain, selectPlain+`WHERE id = $1`, id)
+	list, err := query(ctx, db, scanPlain, selectPlain+`WHERE id = $1 AND tenant = $2`, id, tenant.Of(ctx))
 	return first(list, err, noSandbox(id))
 }
 
-// Plains returns the newest sandboxes that were made after since and before until.
+// Plains returns the tenant's newest sandboxes that were made after since and before until.
 func (db *DB) Plains(ctx context.Context, since, until time.Time, limit int) ([]Plain, error) {
-	return query(ctx, db, scanPlain, selectPlain+`WHERE created_at > $1 AND created_at < $2 ORDER BY created_at DESC, id LIMIT $3`, since.UnixMilli(), until.UnixMilli(), limit)
+	return query(ctx, db, scanPlain, selectPlain+`WHERE created_at > $1 AND created_at < $2 AND tenant = $4 ORDER BY created_at DESC, id LIMIT $3`,
+		since.UnixMilli(), until.UnixMilli(), limit, tenant.Of(ctx))
 }
 
 // RunningPlains returns the sandboxes that have yet to reach their timeout.
@@ -49,9 +53,9 @@ func (db *DB) RunningPlains(ctx context.Context) ([]Plain, error) {
 // SavePlain stores p. It is durable.
 func (db *DB) SavePlain(ctx context.Context, p Plain) error {
 	return db.write(ctx, durable, func(t *tx) {
-		t.exec(`INSERT INTO plain_sandboxes (id, snapshot_id, network, created_at, timeout, stopped_at) VALUES ($1, $2, $3, $4, $5, $6)
+		t.exec(`INSERT INTO plain_sandboxes (id, snapshot_id, network, created_at, timeout, stopped_at, tenant) VALUES ($1, $2, $3, $4, $5, $6, $7)
 			ON CONFLICT (id) DO UPDATE SET network = $3, timeout = $5, stopped_at = $6`,
-			p.ID, p.SnapshotID, asJSON{&p.Network}, p.CreatedAt.UnixMilli(), int64(p.Timeout), toMillis(p.StoppedAt))
+			p.ID, p.SnapshotID, asJSON{&p.Network}, p.CreatedAt.UnixMilli(), int64(p.Timeout), toMillis(p.StoppedAt), t.tenant())
 	})
 }
 

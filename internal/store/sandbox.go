@@ -6,11 +6,13 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/tenant"
 )
 
 // A Sandbox is a writable instance of a snapshot.
 type Sandbox struct {
 	ID         string
+	Tenant     string
 	SnapshotID string
 	Head       string // its latest checkpoint
 	Epoch      int64  // rises when Head replaces its files
@@ -24,19 +26,29 @@ func noSandbox(id string) error {
 // CreateSandbox stores s.
 func (db *DB) CreateSandbox(ctx context.Context, s Sandbox) error {
 	err := db.write(ctx, quick, func(t *tx) {
-		t.exec(`INSERT INTO sandboxes (id, snapshot_id, head, created_at) VALUES ($1, $2, $3, $4)`, s.ID, s.SnapshotID, s.Head, s.CreatedAt.UnixMilli())
+		t.exec(`INSERT INTO sandboxes (id, snapshot_id, head, created_at, tenant) VALUES ($1, $2, $3, $4, $5)`,
+			s.ID, s.SnapshotID, s.Head, s.CreatedAt.UnixMilli(), s.Tenant)
 	})
 	if isForeignKey(err) {
-		return noSnapshot(s.SnapshotID)
+		return NoSnapshot(s.SnapshotID)
 	}
 	return err
 }
 
-// Sandbox returns a sandbox by its id.
+// CheckSandbox refuses an id that is not that of one of the tenant's sandboxes.
+func (db *DB) CheckSandbox(ctx context.Context, id string) error {
+	s, err := db.Sandbox(ctx, id)
+	if err == nil && s.Tenant != tenant.Of(ctx) {
+		return noSandbox(id)
+	}
+	return err
+}
+
+// Sandbox returns anyone's sandbox by its id.
 func (db *DB) Sandbox(ctx context.Context, id string) (Sandbox, error) {
 	list, err := query(ctx, db, func(rows *sql.Rows, s *Sandbox) error {
-		return rows.Scan(&s.ID, &s.SnapshotID, &s.Head, &s.Epoch, millis{&s.CreatedAt})
-	}, `SELECT id, snapshot_id, head, epoch, created_at FROM sandboxes WHERE id = $1`, id)
+		return rows.Scan(&s.ID, &s.Tenant, &s.SnapshotID, &s.Head, &s.Epoch, millis{&s.CreatedAt})
+	}, `SELECT id, tenant, snapshot_id, head, epoch, created_at FROM sandboxes WHERE id = $1`, id)
 	return first(list, err, noSandbox(id))
 }
 

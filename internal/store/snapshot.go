@@ -7,11 +7,13 @@ import (
 
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/tenant"
 )
 
 // A Snapshot is an immutable filesystem.
 type Snapshot struct {
 	ID        string
+	Tenant    string // set when it is read
 	Kind      Kind
 	CacheKey  string
 	CreatedAt time.Time
@@ -73,14 +75,15 @@ const (
 		OR EXISTS (SELECT 1 FROM rewinds WHERE snapshot_id = snapshots.id)
 		OR EXISTS (SELECT 1 FROM turns WHERE start_id = snapshots.id)
 		OR EXISTS (SELECT 1 FROM turns WHERE snapshot_id = snapshots.id))`
-	selectSnapshots = `SELECT id, kind, cache_key, content, checkpoint, sandbox_id, created_at, expires_at, ` + snapshotInUse + ` FROM snapshots `
+	selectSnapshots = `SELECT id, tenant, kind, cache_key, content, checkpoint, sandbox_id, created_at, expires_at, ` + snapshotInUse + ` FROM snapshots `
 )
 
 func scanSnapshot(rows *sql.Rows, s *Snapshot) error {
-	return rows.Scan(&s.ID, &s.Kind, &s.CacheKey, asJSON{&s.Content}, &s.Checkpoint, &s.SandboxID, millis{&s.CreatedAt}, millis{&s.ExpiresAt}, &s.InUse)
+	return rows.Scan(&s.ID, &s.Tenant, &s.Kind, &s.CacheKey, asJSON{&s.Content}, &s.Checkpoint, &s.SandboxID, millis{&s.CreatedAt}, millis{&s.ExpiresAt}, &s.InUse)
 }
 
-func noSnapshot(id string) error {
+// NoSnapshot is the error for a snapshot that is not there, or not the caller's to see.
+func NoSnapshot(id string) error {
 	return fault.NotFound.New("snapshot_not_found", "There is no snapshot %q.", id)
 }
 
@@ -90,8 +93,8 @@ func (db *DB) CreateSnapshot(ctx context.Context, s Snapshot) error {
 }
 
 func (t *tx) insertSnapshot(s Snapshot) {
-	t.exec(`INSERT INTO snapshots (id, kind, cache_key, content, checkpoint, sandbox_id, created_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
-		s.ID, s.Kind, s.CacheKey, asJSON{&s.Content}, s.Checkpoint, s.SandboxID, s.CreatedAt.UnixMilli(), toMillis(s.ExpiresAt))
+	t.exec(`INSERT INTO snapshots (id, kind, cache_key, content, checkpoint, sandbox_id, created_at, expires_at, tenant) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+		s.ID, s.Kind, s.CacheKey, asJSON{&s.Content}, s.Checkpoint, s.SandboxID, s.CreatedAt.UnixMilli(), toMillis(s.ExpiresAt), t.tenant())
 }
 
 // Contents returns what the snapshots are made of, each once.
@@ -99,19 +102,19 @@ func (db *DB) Contents(ctx context.Context) ([]Content, error) {
 	return query(ctx, db, func(rows *sql.Rows, c *Content) error { return rows.Scan(asJSON{c}) }, `SELECT DISTINCT content FROM snapshots`)
 }
 
-// Snapshot returns a snapshot by its id.
+// Snapshot returns anyone's snapshot by its id.
 func (db *DB) Snapshot(ctx context.Context, id string) (Snapshot, error) {
 	list, err := query(ctx, db, scanSnapshot, selectSnapshots+`WHERE id = $1`, id)
-	return first(list, err, noSnapshot(id))
+	return first(list, err, NoSnapshot(id))
 }
 
-// CachedSnapshot returns the newest snapshot with a cache key.
+// CachedSnapshot returns the tenant's newest snapshot with a cache key.
 func (db *DB) CachedSnapshot(ctx context.Context, key string) (Snapshot, error) {
-	list, err := query(ctx, db, scanSnapshot, selectSnapshots+`WHERE cache_key = $1 ORDER BY created_at DESC LIMIT 1`, key)
-	return first(list, err, noSnapshot(key))
+	list, err := query(ctx, db, scanSnapshot, selectSnapshots+`WHERE cache_key = $1 AND tenant = $2 ORDER BY created_at DESC LIMIT 1`, key, tenant.Of(ctx))
+	return first(list, err, NoSnapshot(key))
 }
 
-// Snapshots returns every snapshot but those of turns, newest first.
+// Snapshots returns everyone's snapshots but those of turns, newest first.
 func (db *DB) Snapshots(ctx context.Context) ([]Snapshot, error) {
 	return query(ctx, db, scanSnapshot, selectSnapshots+`WHERE kind <> $1 ORDER BY created_at DESC, id`, Checkpoint)
 }

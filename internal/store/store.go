@@ -1,4 +1,6 @@
-// Package store keeps snapshots, sandboxes, chats, turns and events in SQL.
+// Package store keeps tenants, snapshots, sandboxes, chats, turns and events in SQL.
+//
+// A new row belongs to the tenant of the context that makes it.
 //
 // A write that has returned survives the death of the process. Those marked
 // durable also survive a power loss, with all that came before them.
@@ -6,6 +8,7 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"embed"
 	"errors"
@@ -19,6 +22,8 @@ import (
 	"github.com/pressly/goose/v3"
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/berth/berth/internal/tenant"
 )
 
 //go:embed migrations
@@ -102,6 +107,17 @@ func (db *DB) Backup(ctx context.Context, path string) error {
 	return withConnection(ctx, db.path, `VACUUM INTO $1`, path)
 }
 
+// Ping reports whether the database can be read, and has room to grow.
+func (db *DB) Ping(ctx context.Context) error {
+	if _, err := db.Tenant(ctx, tenant.Operator); err != nil {
+		return err
+	}
+	if !hasRoom(db.path, reserveSize) {
+		return syscall.ENOSPC
+	}
+	return nil
+}
+
 // Close closes the database.
 func (db *DB) Close() error { return errors.Join(db.reader.Close(), db.writer.Close()) }
 
@@ -114,6 +130,9 @@ type tx struct {
 	known   *statements
 	unknown []string // queries to prepare once the only connection is free
 }
+
+// tenant returns the owner of the rows that t makes.
+func (t *tx) tenant() string { return tenant.Of(t.ctx) }
 
 // statement returns query, ready to run until the transaction ends.
 func (t *tx) statement(query string) (stmt *sql.Stmt) {
@@ -234,6 +253,19 @@ func first[T any](list []T, err, missing error) (v T, _ error) {
 	}
 	return list[0], nil
 }
+
+// queryMap returns the rows of a query of two columns of text.
+func queryMap(ctx context.Context, db *DB, text string, args ...any) (map[string]string, error) {
+	pairs, err := query(ctx, db, func(rows *sql.Rows, p *[2]string) error { return rows.Scan(&p[0], &p[1]) }, text, args...)
+	m := make(map[string]string, len(pairs))
+	for _, p := range pairs {
+		m[p[0]] = p[1]
+	}
+	return m, err
+}
+
+// newSortedKey returns a key that is unique, and sorts by age.
+func newSortedKey() string { return fmt.Sprintf("%016x%s", time.Now().UnixNano(), rand.Text()[:6]) }
 
 func scanString(rows *sql.Rows, s *string) error { return rows.Scan(s) }
 

@@ -65,9 +65,9 @@ func (db *DB) BeginTurn(ctx context.Context, turn Turn, start Snapshot, started 
 		if start.ID != "" {
 			t.insertSnapshot(start)
 		}
-		t.exec(`INSERT INTO turns (chat_key, number, first_seq, idempotency_key, parent, message_id, start_id, status)
-			VALUES ($1, $2, $3, NULLIF($4, ''), $5, $6, NULLIF($7, ''), 'running')`,
-			turn.ChatKey, turn.Number, turn.FirstSeq, turn.IdempotencyKey, turn.Parent, turn.MessageID, start.ID)
+		t.exec(`INSERT INTO turns (chat_key, number, first_seq, idempotency_key, parent, message_id, start_id, status, tenant)
+			VALUES ($1, $2, $3, NULLIF($4, ''), $5, $6, NULLIF($7, ''), 'running', $8)`,
+			turn.ChatKey, turn.Number, turn.FirstSeq, turn.IdempotencyKey, turn.Parent, turn.MessageID, start.ID, t.tenant())
 		t.exec(`UPDATE chats SET updated_at = $2 WHERE chat_key = $1`, turn.ChatKey, Now().UnixMilli())
 		t.insertEvents(turn.ChatKey, []Event{started})
 	})
@@ -108,9 +108,10 @@ func (db *DB) FinishTurn(ctx context.Context, turn Turn, events []Event, o Outco
 }
 
 func (t *tx) insertEvents(chatKey string, events []Event) {
-	insert := t.prepare(`INSERT INTO events (chat_key, seq, turn, type, data, call_id) VALUES ($1, $2, $3, $4, $5, NULLIF($6, ''))`)
+	insert := t.prepare(`INSERT INTO events (chat_key, seq, turn, type, data, call_id, tenant) VALUES ($1, $2, $3, $4, $5, NULLIF($6, ''), $7)`)
+	owner := t.tenant()
 	for _, e := range events {
-		insert(chatKey, e.Seq, e.Turn, e.Type, string(e.JSON), e.CallID)
+		insert(chatKey, e.Seq, e.Turn, e.Type, string(e.JSON), e.CallID, owner)
 	}
 }
 

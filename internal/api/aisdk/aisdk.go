@@ -17,14 +17,14 @@ import (
 type server struct{ api.Backend }
 
 // Register adds the dialect to mux. refuse writes its errors, which are the native API's.
-func Register(mux *http.ServeMux, backend api.Backend, refuse func(http.ResponseWriter, *fault.Error)) {
+func Register(mux *api.Mux, backend api.Backend, refuse func(http.ResponseWriter, *fault.Error)) {
 	s := &server{backend}
 	for pattern, h := range map[string]api.Handler{
 		"POST /v1/ai/chat":              s.post,
 		"GET /v1/ai/chat/{id}/stream":   s.resume,
 		"GET /v1/ai/chat/{id}/messages": s.history,
 	} {
-		mux.Handle(pattern, api.Serve(s.KeyOrChatToken(h), refuse))
+		mux.Handle(pattern, s.KeyOrChatToken(h), refuse)
 	}
 }
 

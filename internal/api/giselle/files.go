@@ -16,6 +16,7 @@ import (
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/media"
 	"github.com/berth/berth/internal/overlay"
+	"github.com/berth/berth/internal/tenant"
 	"github.com/berth/berth/internal/upload"
 )
 
@@ -35,12 +36,13 @@ type file struct {
 }
 
 func (s *server) upload(w http.ResponseWriter, r *http.Request) error {
+	api.Impatient(w, r)
 	var files []file
 	err := api.EachFile(r, func(part *multipart.Part) error {
 		if len(files) == maxUploads {
 			return fault.BadRequest("Send at most %d files.", maxUploads)
 		}
-		id, size, err := s.Uploads.Put(io.LimitReader(part, maxUploadSize+1))
+		id, size, err := s.Uploads.Put(r.Context(), io.LimitReader(part, maxUploadSize+1))
 		name := part.FileName()
 		files = append(files, file{name, size, cmp.Or(part.Header.Get("Content-Type"), media.Type(name, nil)), id, s.Link(r, api.UploadsPath+id, upload.Lifetime)})
 		if size > maxUploadSize {
@@ -58,7 +60,10 @@ func (s *server) upload(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *server) readUpload(w http.ResponseWriter, r *http.Request) error {
-	f, err := s.Uploads.Get(r.PathValue("id"))
+	f, err := s.Uploads.Find(r.Context(), r.PathValue("id"))
+	if err != nil && api.IsLink(r) {
+		f, err = s.Uploads.Get(r.PathValue("id"))
+	}
 	if err != nil {
 		return err
 	}
@@ -98,11 +103,11 @@ func (s *server) sandboxFile(w http.ResponseWriter, r *http.Request) error {
 
 // artifactGuard is the auth of /agent-api/files, to which upstream's provider links with no credential.
 func (s *server) artifactGuard(next api.Handler) api.Handler {
-	if s.OpenGiselleFiles {
-		return next
-	}
 	guarded := s.Authenticated(next)
 	return func(w http.ResponseWriter, r *http.Request) error {
+		if s.OpenGiselleFiles && r.Header.Get("Authorization") == "" {
+			return next(w, r.WithContext(tenant.With(r.Context(), tenant.Operator)))
+		}
 		err := guarded(w, r)
 		if fault.Unauthorized.Is(err) {
 			return fault.Unauthorized.New("unauthorized", "This route needs the key. Use the signed url of the artifact's event; or start the server with "+

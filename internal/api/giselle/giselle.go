@@ -14,28 +14,27 @@ import (
 type server struct{ api.Backend }
 
 // Register adds the dialect to mux.
-func Register(mux *http.ServeMux, backend api.Backend) {
+func Register(mux *api.Mux, backend api.Backend) {
 	s := &server{backend}
 	agentAPI := func(pattern string, h api.Handler, refuse func(http.ResponseWriter, *fault.Error)) {
-		handler := api.Serve(s.Authenticated(h), refuse)
-		mux.Handle(pattern, handler)
-		mux.Handle(pattern+"/{$}", handler)
+		mux.Handle(pattern, s.Authenticated(h), refuse)
+		mux.Handle(pattern+"/{$}", s.Authenticated(h), refuse)
 	}
 	agentAPI("POST /agent-api/run", s.run, refuseAgentAPI)
 	agentAPI("POST /agent-api/auth", s.auth, refuseAgentAPI)
 	agentAPI("POST /agent-api/build", s.build, refuseBuild)
-	mux.Handle(relayPath, api.Serve(s.relay, relay.Refuse))
-	mux.Handle(relayPath+"/", api.Serve(s.relay, relay.Refuse))
-	mux.Handle("/agent-api/", api.Serve(noRoute, refuseAgentAPI))
+	mux.Handle(relayPath, s.relay, relay.Refuse)
+	mux.Handle(relayPath+"/", s.relay, relay.Refuse)
+	mux.Handle("/agent-api/", noRoute, refuseAgentAPI)
 	for _, pattern := range []string{"GET /agent-api/files", "GET /agent-api/files/{$}"} {
-		mux.Handle(pattern, api.Serve(s.artifactGuard(s.artifact), refuseFile))
+		mux.Handle(pattern, s.artifactGuard(s.artifact), refuseFile)
 	}
-	mux.Handle("GET "+api.UploadsPath+"{id}", api.Serve(s.Linkable(s.readUpload), refuseFile))
+	mux.Handle("GET "+api.UploadsPath+"{id}", s.Linkable(s.readUpload), refuseFile)
 
 	const chatAPI = " /agents/{slug}/snapshots/{snapshot}/chat/api"
-	mux.Handle("POST"+chatAPI, api.Serve(s.Authenticated(s.chatAPI), refuseChatAPI))
-	mux.Handle("POST"+chatAPI+"/upload", api.Serve(s.Authenticated(s.upload), refuseChatAPI))
-	mux.Handle("GET"+chatAPI+"/sandbox/{sandbox}/artifact/{path...}", api.Serve(s.Authenticated(s.sandboxFile), refuseChatAPI))
+	mux.Handle("POST"+chatAPI, s.Authenticated(s.chatAPI), refuseChatAPI)
+	mux.Handle("POST"+chatAPI+"/upload", s.Authenticated(s.upload), refuseChatAPI)
+	mux.Handle("GET"+chatAPI+"/sandbox/{sandbox}/artifact/{path...}", s.Authenticated(s.sandboxFile), refuseChatAPI)
 }
 
 func noRoute(w http.ResponseWriter, r *http.Request) error {

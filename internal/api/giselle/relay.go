@@ -16,6 +16,7 @@ import (
 	"github.com/berth/berth/internal/eventlog"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/relay"
+	"github.com/berth/berth/internal/tenant"
 )
 
 const (
@@ -40,11 +41,15 @@ func (s *server) relay(w http.ResponseWriter, r *http.Request) error {
 	return noRoute(w, r)
 }
 
-// chatOf returns the chat that a session opens. A session does not outlive it.
+// chatOf returns the chat that a session opens. A session does not outlive it, and has its limits.
 func (s *server) chatOf(ctx context.Context, name relay.Chat) (chat.Chat, error) {
+	ctx = tenant.With(ctx, name.Tenant)
 	c, err := s.Chats.Get(ctx, name.ID)
 	if fault.NotFound.Is(err) || err == nil && c.Key != name.Key {
 		err = relay.ErrUnauthorized
+	}
+	if err == nil {
+		err = s.Accounts.Pace(ctx, c.Key)
 	}
 	return c, err
 }

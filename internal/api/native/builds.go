@@ -3,11 +3,14 @@ package native
 import (
 	"errors"
 	"net/http"
+	"strings"
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/build"
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/image"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -22,6 +25,9 @@ func (s *server) build(w http.ResponseWriter, r *http.Request) error {
 	}
 	if err := s.CheckCLI(wire.CLI); err != nil {
 		return err
+	}
+	if image.IsReference(strings.TrimSpace(wire.Base)) && !api.CallerOf(r.Context()).IsAdmin() { // It is fetched or opened by the host itself.
+		return fault.Forbidden.New("admin_only", "Only the server's admin key can build on an image. Give a snapshot as the base.")
 	}
 	var out *api.Stream // opened by the first entry, so that a refusal has its status
 	result, err := s.Builder.Build(r.Context(), s.BuildRequest(wire), func(entry build.Entry) {
@@ -59,7 +65,7 @@ func logLine(e build.Entry) berth.BuildEvent {
 }
 
 func (s *server) cancelBuild(w http.ResponseWriter, r *http.Request) error {
-	return noContent(w, s.Builder.Cancel(r.PathValue("id")))
+	return noContent(w, s.Builder.Cancel(r.Context(), r.PathValue("id")))
 }
 
 func (s *server) wireSnapshot(snap store.Snapshot) berth.Snapshot {
@@ -82,7 +88,7 @@ func (s *server) listSnapshots(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *server) getSnapshot(w http.ResponseWriter, r *http.Request) error {
-	snap, err := s.Snapshots.Get(r.Context(), r.PathValue("id"))
+	snap, err := s.Snapshots.Find(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ func (s *server) wireChat(c chat.Chat) *berth.Chat {
 		ID: c.ID, SandboxID: c.SandboxID, SnapshotID: c.SnapshotID, CLI: berth.CLI(c.CLI), Model: c.Settings.Model,
 		Approvals: map[bool]berth.Approvals{false: berth.Never, true: berth.Always}[c.Settings.Approvals],
 		Metadata:  c.Metadata, Running: c.Running, Live: s.Chats.IsLive(c), Head: c.Head,
-		Turns: c.Turns, LastSeq: c.LastSeq, CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt,
+		Tokens: c.Tokens, Turns: c.Turns, LastSeq: c.LastSeq, CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt,
 	}
 }
 

@@ -2,6 +2,7 @@ package native
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,6 +18,7 @@ import (
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/nesting"
 	"github.com/berth/berth/internal/sandbox"
 )
 
@@ -25,11 +27,13 @@ func (s *server) exec(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 	rc := http.NewResponseController(w)
 	_ = rc.EnableFullDuplex() // HTTP/2 has no need of it.
 	w.Header().Set("Connection", "close")
+	_ = rc.SetReadDeadline(time.Now().Add(api.Patience(r))) // for the command; its input may take any time
 	input := newValueReader(r.Body)
 	cmd, err := s.readCommand(input, c)
 	if err != nil {
 		return err
 	}
+	_ = rc.SetReadDeadline(time.Time{})
 	box, release, err := s.Chats.Sandbox(r.Context(), c)
 	if err != nil {
 		return err
@@ -80,7 +84,7 @@ func (s *server) readCommand(input *valueReader, c chat.Chat) (sandbox.Command, 
 		err = fault.BadRequest(`The body must be a command, such as {"cmd": "ls"}.`)
 	}
 	if err == nil {
-		err = s.Schemas.Decode(first, &wire)
+		err = cmp.Or(nesting.Check(first), s.Schemas.Decode(first, &wire))
 	}
 	if err != nil {
 		return sandbox.Command{}, err

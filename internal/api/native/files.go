@@ -39,7 +39,7 @@ func (s *server) readFile(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 	if err != nil {
 		return err
 	}
-	api.SendFile(w, r, f)
+	api.SendFile(w, f)
 	return nil
 }
 

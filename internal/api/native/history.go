@@ -123,8 +123,12 @@ func wireFile(name string, info overlay.Info) berth.FileInfo {
 }
 
 func (s *server) readSnapshotFile(w http.ResponseWriter, r *http.Request) error {
+	find := s.Snapshots.Find
+	if api.IsLink(r) {
+		find = s.Snapshots.Get
+	}
 	name, err1 := filePath(r)
-	snap, err2 := s.Snapshots.Get(r.Context(), r.PathValue("id"))
+	snap, err2 := find(r.Context(), r.PathValue("id"))
 	if err := cmp.Or(err1, err2); err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/tenant"
 )
 
 type server struct{ api.Backend }
@@ -25,7 +26,7 @@ type route struct {
 	id      string
 	summary string
 	handler api.Handler
-	// guard says what will do in place of the key: a chat token, or a signed link. With nil, nothing will.
+	// guard says what the route needs, if that is more or less than a key.
 	guard func(api.Handler) api.Handler
 
 	params []*huma.Param
@@ -45,7 +46,7 @@ func (s *server) routes() []route {
 		return param("query", name, "string", "A turn's number, 0 for the chat's start, or latest. "+description)
 	}
 	dir := param("query", "path", "string", "A directory, relative to /workspace.")
-	return []route{
+	return append([]route{
 		{pattern: "GET /v1/server", id: "getServer", summary: "Describe the server", handler: s.describe, reply: berth.ServerInfo{}},
 
 		{
@@ -55,8 +56,7 @@ func (s *server) routes() []route {
 		{
 			pattern: "GET /v1/chats", id: "listChats", summary: "List chats, newest first", handler: s.listChats, reply: berth.ChatPage{},
 			params: []*huma.Param{
-				param("query", "limit", "integer", "From 1 to 500; by default 50."),
-				param("query", "cursor", "string", "The previous page's next."),
+				pageLimit, pageCursor,
 				{In: "query", Name: "metadata", Style: "deepObject", Description: "metadata[KEY]=VALUE; all must match.",
 					Schema: &huma.Schema{Type: "object", AdditionalProperties: &huma.Schema{Type: "string"}}},
 			},
@@ -137,32 +137,35 @@ func (s *server) routes() []route {
 			pattern: "GET /v1/snapshots/{id}/files/{path...}", id: "readSnapshotFile", summary: "Read a file below /workspace, with the key or by a signed link",
 			handler: s.readSnapshotFile, guard: s.Linkable, reply: raw{}, params: []*huma.Param{param("query", "download", "integer", "1 makes it an attachment.")},
 		},
-		{pattern: "POST /v1/backups", id: "backup", summary: "Copy the server's data into a new data directory", handler: s.backup, body: berth.BackupOptions{}, status: http.StatusNoContent},
+		{pattern: "POST /v1/backups", id: "backup", summary: "Copy the server's data into a new data directory", handler: s.backup, guard: s.AdminOnly, body: berth.BackupOptions{}, status: http.StatusNoContent},
 		{pattern: "POST /v1/snapshots/prune", id: "prune", summary: "Delete the builds' cached steps", handler: s.prune, body: berth.PruneOptions{}, reply: berth.PruneResult{}},
-	}
+	}, s.accountRoutes()...)
 }
 
-// Register adds the API to mux, with /healthz, /openapi.json and the page library, and answers
+// Register adds the API to mux, with the operator's routes, /openapi.json and the page library, and answers
 // for every path that no dialect has.
-func Register(mux *http.ServeMux, backend api.Backend) error {
+func Register(mux *api.Mux, backend api.Backend) error {
 	s := &server{backend}
 	for _, r := range s.routes() {
 		if r.guard == nil {
 			r.guard = s.Authenticated
 		}
-		mux.Handle(r.pattern, api.Serve(r.guard(r.handler), Refuse))
+		mux.Handle(r.pattern, r.guard(r.handler), Refuse)
 	}
 	document, err := json.Marshal(s.openAPI())
 	if err != nil {
 		return err
 	}
-	public := func(pattern string, reply json.RawMessage) {
-		mux.HandleFunc(pattern, func(w http.ResponseWriter, _ *http.Request) { _ = api.WriteJSON(w, http.StatusOK, reply) })
+	for pattern, h := range map[string]api.Handler{
+		"GET /openapi.json":   func(w http.ResponseWriter, _ *http.Request) error { return reply(w, json.RawMessage(document), nil) },
+		"GET /healthz":        health,
+		"GET /readyz":         s.ready,
+		"GET /metrics":        s.AdminOnly(s.metrics),
+		"GET /sdk/browser.js": serveLibrary,
+		"/":                   func(w http.ResponseWriter, r *http.Request) error { noRoute(mux, w, r); return nil },
+	} {
+		mux.Handle(pattern, h, Refuse)
 	}
-	public("GET /openapi.json", document)
-	public("GET /healthz", []byte(`{"status":"ok"}`))
-	mux.HandleFunc("GET /sdk/browser.js", serveLibrary)
-	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { noRoute(mux, w, r) })
 	return nil
 }
 
@@ -180,9 +183,9 @@ func refuse(w http.ResponseWriter, status int, code, detail string, problems ...
 	_ = api.WriteJSON(w, status, body)
 }
 
-func noRoute(mux *http.ServeMux, w http.ResponseWriter, r *http.Request) {
+func noRoute(mux *api.Mux, w http.ResponseWriter, r *http.Request) {
 	allowed := slices.DeleteFunc([]string{"GET", "POST", "PUT", "PATCH", "DELETE"}, func(method string) bool {
-		_, pattern := mux.Handler(&http.Request{Method: method, URL: r.URL, Host: r.Host})
+		pattern := mux.Pattern(&http.Request{Method: method, URL: r.URL, Host: r.Host})
 		return !strings.HasPrefix(pattern, method)
 	})
 	if len(allowed) == 0 {
@@ -193,8 +196,9 @@ func noRoute(mux *http.ServeMux, w http.ResponseWriter, r *http.Request) {
 	refuse(w, http.StatusMethodNotAllowed, "method_not_allowed", "This route takes "+strings.Join(allowed, ", ")+".")
 }
 
-func (s *server) describe(w http.ResponseWriter, _ *http.Request) error {
+func (s *server) describe(w http.ResponseWriter, r *http.Request) error {
 	info := berth.ServerInfo{Version: s.Version, Scripted: s.Scripted, Temporary: s.Temporary, Agents: append([]string{}, slices.Sorted(maps.Keys(s.Agents))...)}
+	info.Tenant, info.Admin = tenant.Of(r.Context()), api.CallerOf(r.Context()).IsAdmin()
 	info.Pool.Ready, info.Pool.Starting = s.Chats.Spares()
 	for _, name := range s.Chats.CLIs() {
 		info.CLIs = append(info.CLIs, berth.CLI(name))

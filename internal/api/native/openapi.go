@@ -17,6 +17,8 @@ import (
 
 var (
 	pathParam   = regexp.MustCompile(`\{(\w+)\}`)
+	pageLimit   = param("query", "limit", "integer", "From 1 to 500; by default 50.")
+	pageCursor  = param("query", "cursor", "string", "The previous page's next.")
 	lastEventID = param("header", "Last-Event-ID", "integer", "The last seq that the client has. It beats after.")
 )
 

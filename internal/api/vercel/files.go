@@ -59,7 +59,7 @@ func readFile(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox) erro
 	if err != nil {
 		return err
 	}
-	api.SendFile(w, r, f)
+	api.SendFile(w, f)
 	return nil
 }
 

@@ -42,12 +42,12 @@ func (s *server) listSnapshots(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *server) getSnapshot(w http.ResponseWriter, r *http.Request) error {
-	snap, err := s.Snapshots.GetCurrent(r.Context(), r.PathValue("id"))
+	snap, err := s.Snapshots.FindCurrent(r.Context(), r.PathValue("id"))
 	return reply(w, object{"snapshot": wireSnapshot(snap)}, err)
 }
 
 func (s *server) deleteSnapshot(w http.ResponseWriter, r *http.Request) error {
-	snap, err := s.Snapshots.Get(r.Context(), r.PathValue("id"))
+	snap, err := s.Snapshots.Find(r.Context(), r.PathValue("id"))
 	if err == nil {
 		err = s.Snapshots.Delete(r.Context(), snap.ID)
 	}

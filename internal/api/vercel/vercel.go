@@ -20,7 +20,7 @@ type (
 )
 
 // Register adds the dialect to mux.
-func Register(mux *http.ServeMux, backend api.Backend) {
+func Register(mux *api.Mux, backend api.Backend) {
 	s := &server{backend}
 	for pattern, h := range map[string]api.Handler{
 		"POST ":                     s.create,
@@ -41,11 +41,11 @@ func Register(mux *http.ServeMux, backend api.Backend) {
 		"GET /snapshots/{id}":       s.getSnapshot,
 		"DELETE /snapshots/{id}":    s.deleteSnapshot,
 	} {
-		mux.Handle(strings.Replace(pattern, " ", " /vercel/v1/sandboxes", 1), api.Serve(s.Authenticated(h), refuse))
+		mux.Handle(strings.Replace(pattern, " ", " /vercel/v1/sandboxes", 1), s.Authenticated(h), refuse)
 	}
-	mux.Handle("/vercel/", api.Serve(func(http.ResponseWriter, *http.Request) error {
+	mux.Handle("/vercel/", func(http.ResponseWriter, *http.Request) error {
 		return fault.NotFound.New("route_not_found", "There is no such route. berth speaks the API of @vercel/sandbox 1.6.0.")
-	}, refuse))
+	}, refuse)
 }
 
 // refuse writes an error. The SDK repeats any request that gets a 5xx, so only what may pass by itself has one.

@@ -14,6 +14,7 @@ import (
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/tail"
+	"github.com/berth/berth/internal/tenant"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
@@ -44,7 +45,7 @@ func Run(t *testing.T, d driver.Driver, traits Traits) {
 	s.box = tb.Start(t, tb.Runtime(t), tb.DefaultSpec(t))
 	gw := gateway.New(gateway.AllAt(s.model.URL, "made-up-key"), gateway.Network{})
 	defer gw.Close()
-	link := gw.Serve(s.box.Gateway())
+	link := gw.Serve(s.box.Gateway(), gateway.Owner{Tenant: tenant.Operator})
 	defer link.Close()
 	defer link.Lease(gateway.Grant{Provider: d.Info().Provider, Notice: func(string) {}, Progress: func() {}}).Close()
 	s.restart(t, driver.Options{})

@@ -2,9 +2,16 @@
 -- The SQL here and in the queries is common to SQLite and PostgreSQL.
 -- Times are Unix milliseconds.
 
+CREATE TABLE tenants (
+    id         TEXT   PRIMARY KEY,
+    limits     TEXT   NOT NULL, -- JSON: store.Limits
+    created_at BIGINT NOT NULL  -- or 0, for the operator's
+);
+INSERT INTO tenants (id, limits, created_at) VALUES ('default', '{}', 0);
+
 CREATE TABLE snapshots (
     id         TEXT   PRIMARY KEY,
-    tenant     TEXT   NOT NULL DEFAULT 'default',
+    tenant     TEXT   NOT NULL REFERENCES tenants (id),
     kind       TEXT   NOT NULL, -- a store.Kind
     cache_key  TEXT   NOT NULL, -- a hash of all that went into it
     content    TEXT   NOT NULL, -- JSON: store.Content
@@ -18,7 +25,7 @@ CREATE INDEX snapshots_by_key ON snapshots (cache_key, created_at);
 
 CREATE TABLE sandboxes (
     id          TEXT   PRIMARY KEY,
-    tenant      TEXT   NOT NULL DEFAULT 'default',
+    tenant      TEXT   NOT NULL REFERENCES tenants (id),
     snapshot_id TEXT   NOT NULL REFERENCES snapshots (id),
     head        TEXT   NOT NULL,           -- its latest checkpoint; or ''
     epoch       BIGINT NOT NULL DEFAULT 0, -- rises when head replaces its files
@@ -29,7 +36,7 @@ CREATE INDEX sandboxes_by_snapshot ON sandboxes (snapshot_id);
 -- Sandboxes that an app drives by itself. A row outlives its sandbox, and keeps it until stopped_at is set.
 CREATE TABLE plain_sandboxes (
     id          TEXT   PRIMARY KEY,
-    tenant      TEXT   NOT NULL DEFAULT 'default',
+    tenant      TEXT   NOT NULL REFERENCES tenants (id),
     snapshot_id TEXT   NOT NULL,
     network     TEXT   NOT NULL, -- JSON: gateway.Policy
     created_at  BIGINT NOT NULL,
@@ -40,7 +47,7 @@ CREATE INDEX plain_sandboxes_by_age ON plain_sandboxes (created_at);
 
 CREATE TABLE chats (
     chat_key      TEXT    PRIMARY KEY, -- ours; sorts by age, and is never reused
-    tenant        TEXT    NOT NULL DEFAULT 'default',
+    tenant        TEXT    NOT NULL REFERENCES tenants (id),
     id            TEXT    NOT NULL,    -- the client's
     sandbox_id    TEXT    NOT NULL REFERENCES sandboxes (id),
     snapshot_id   TEXT    NOT NULL REFERENCES snapshots (id), -- its files before turn 1
@@ -50,17 +57,19 @@ CREATE TABLE chats (
     session       TEXT    NOT NULL DEFAULT '',
     remembered    INTEGER NOT NULL DEFAULT 0, -- the last turn that the session holds
     head          INTEGER NOT NULL DEFAULT 0, -- the turn that the next one follows
+    tokens        BIGINT  NOT NULL DEFAULT 0, -- as the gateway has counted them
     created_at    BIGINT  NOT NULL,
     updated_at    BIGINT  NOT NULL,
     UNIQUE (tenant, id)
 );
+CREATE INDEX chats_by_tenant ON chats (tenant, chat_key);
 CREATE INDEX chats_by_snapshot ON chats (snapshot_id);
 CREATE INDEX chats_by_update ON chats (updated_at);
 CREATE INDEX chats_by_sandbox ON chats (sandbox_id);
 
 CREATE TABLE chat_metadata (
     chat_key TEXT NOT NULL REFERENCES chats (chat_key) ON DELETE CASCADE,
-    tenant   TEXT NOT NULL DEFAULT 'default',
+    tenant   TEXT NOT NULL REFERENCES tenants (id),
     name     TEXT NOT NULL,
     value    TEXT NOT NULL,
     PRIMARY KEY (chat_key, name)
@@ -70,7 +79,7 @@ CREATE INDEX chat_metadata_by_value ON chat_metadata (name, value, chat_key);
 -- The files that a chat had just before each rewind.
 CREATE TABLE rewinds (
     chat_key    TEXT NOT NULL REFERENCES chats (chat_key) ON DELETE CASCADE,
-    tenant      TEXT NOT NULL DEFAULT 'default',
+    tenant      TEXT NOT NULL REFERENCES tenants (id),
     snapshot_id TEXT NOT NULL REFERENCES snapshots (id),
     PRIMARY KEY (chat_key, snapshot_id)
 );
@@ -78,7 +87,7 @@ CREATE INDEX rewinds_by_snapshot ON rewinds (snapshot_id);
 
 CREATE TABLE turns (
     chat_key        TEXT    NOT NULL REFERENCES chats (chat_key) ON DELETE CASCADE,
-    tenant          TEXT    NOT NULL DEFAULT 'default',
+    tenant          TEXT    NOT NULL REFERENCES tenants (id),
     number          INTEGER NOT NULL,
     parent          INTEGER NOT NULL, -- the turn that it follows: the one before, but for a rewind
     first_seq       BIGINT  NOT NULL,
@@ -100,7 +109,7 @@ CREATE UNIQUE INDEX turns_running ON turns (chat_key) WHERE status = 'running';
 
 CREATE TABLE events (
     chat_key TEXT    NOT NULL REFERENCES chats (chat_key) ON DELETE CASCADE,
-    tenant   TEXT    NOT NULL DEFAULT 'default',
+    tenant   TEXT    NOT NULL,
     seq      BIGINT  NOT NULL,
     turn     INTEGER NOT NULL,
     type     TEXT    NOT NULL,
@@ -110,3 +119,44 @@ CREATE TABLE events (
 );
 CREATE INDEX events_of_call ON events (chat_key, call_id, seq) WHERE call_id IS NOT NULL;
 CREATE INDEX events_of_calls_by_turn ON events (chat_key, turn, seq) WHERE call_id IS NOT NULL;
+
+CREATE TABLE keys (
+    id         TEXT   PRIMARY KEY,
+    tenant     TEXT   NOT NULL REFERENCES tenants (id),
+    name       TEXT   NOT NULL,
+    hash       TEXT   NOT NULL UNIQUE, -- SHA-256 of the key, in hex
+    created_at BIGINT NOT NULL,
+    revoked_at BIGINT NOT NULL         -- or 0
+);
+
+CREATE TABLE model_keys (
+    tenant   TEXT NOT NULL REFERENCES tenants (id),
+    provider TEXT NOT NULL,
+    sealed   TEXT NOT NULL, -- base64 of AES-256-GCM, bound to the tenant and the provider
+    PRIMARY KEY (tenant, provider)
+);
+
+CREATE TABLE daily_usage (
+    tenant        TEXT   NOT NULL REFERENCES tenants (id),
+    day           TEXT   NOT NULL, -- in UTC, as 2006-01-02
+    turns         BIGINT NOT NULL,
+    failed_turns  BIGINT NOT NULL,
+    text_turns    BIGINT NOT NULL, -- those that had text
+    first_text_ms BIGINT NOT NULL, -- their times to it, added up
+    model_calls   BIGINT NOT NULL,
+    input_tokens  BIGINT NOT NULL,
+    output_tokens BIGINT NOT NULL,
+    PRIMARY KEY (tenant, day)
+);
+
+CREATE TABLE audit (
+    id         TEXT   PRIMARY KEY, -- sorts by age
+    tenant     TEXT   NOT NULL REFERENCES tenants (id),
+    actor      TEXT   NOT NULL,
+    action     TEXT   NOT NULL,
+    subject    TEXT   NOT NULL,
+    detail     TEXT   NOT NULL,
+    created_at BIGINT NOT NULL
+);
+CREATE INDEX audit_by_tenant ON audit (tenant, id);
+CREATE INDEX audit_by_age ON audit (created_at);

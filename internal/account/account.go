@@ -1,0 +1,123 @@
+// Package account knows the server's tenants: their keys, their limits, what
+// they have used, and the audit log.
+package account
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/metrics"
+	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/tenant"
+)
+
+// Limits bound what one tenant can use. Zero is no limit.
+type Limits struct {
+	DailyTokens int64 // in a day, by UTC
+	ChatTokens  int64 // in the life of each chat
+	Live        int64 // sandboxes; and again, builds
+	Rate        int64 // requests a second
+}
+
+// Config is what a service needs.
+type Config struct {
+	DB       *store.DB
+	Metrics  *metrics.Metrics
+	AdminKey string
+	Secret   string // seals the tenants' model keys
+	// Defaults hold where a tenant has no limit of its own. For the operator's tenant only ChatTokens does.
+	Defaults Limits
+	ChatRate int64 // requests a second that one chat's pages may make; zero is no limit
+}
+
+// A Service is safe for concurrent use.
+type Service struct {
+	cfg   Config
+	rates rates
+
+	mu      sync.Mutex
+	watched map[*watch]bool
+}
+
+// New returns a service.
+func New(cfg Config) *Service { return &Service{cfg: cfg, watched: make(map[*watch]bool)} }
+
+// A Tenant is a tenant as a client may see it.
+type Tenant struct {
+	ID        string
+	Limits    Limits   // those in force
+	Providers []string // for which it has a model key
+	CreatedAt time.Time
+}
+
+// Limits returns those in force for the tenant of ctx.
+func (s *Service) Limits(ctx context.Context) (Limits, error) {
+	record, err := s.cfg.DB.Tenant(ctx, tenant.Of(ctx))
+	return s.limitsOf(record), err
+}
+
+func (s *Service) limitsOf(t store.Tenant) Limits {
+	d := s.cfg.Defaults
+	if t.ID == tenant.Operator {
+		d = Limits{ChatTokens: d.ChatTokens}
+	}
+	return Limits{
+		DailyTokens: *cmp.Or(t.Limits.DailyTokens, &d.DailyTokens), ChatTokens: *cmp.Or(t.Limits.ChatTokens, &d.ChatTokens),
+		Live: *cmp.Or(t.Limits.Live, &d.Live), Rate: *cmp.Or(t.Limits.Rate, &d.Rate),
+	}
+}
+
+// Tenant returns a tenant by its id.
+func (s *Service) Tenant(ctx context.Context, id string) (Tenant, error) {
+	record, err := s.cfg.DB.Tenant(ctx, id)
+	if err != nil {
+		return Tenant{}, err
+	}
+	return s.describe(ctx, record)
+}
+
+// Tenants returns them all.
+func (s *Service) Tenants(ctx context.Context) ([]Tenant, error) {
+	records, err := s.cfg.DB.Tenants(ctx)
+	list := make([]Tenant, len(records))
+	for i := 0; i < len(records) && err == nil; i++ {
+		list[i], err = s.describe(ctx, records[i])
+	}
+	return list, err
+}
+
+func (s *Service) describe(ctx context.Context, t store.Tenant) (Tenant, error) {
+	sealed, err := s.cfg.DB.ModelKeys(ctx, t.ID)
+	return Tenant{ID: t.ID, Limits: s.limitsOf(t), Providers: slices.Sorted(maps.Keys(sealed)), CreatedAt: t.CreatedAt}, err
+}
+
+// Update replaces a tenant's own limits, unless they are nil, and the model keys that are given. An empty key is removed.
+func (s *Service) Update(ctx context.Context, id string, limits *store.Limits, keys gateway.Keys) error {
+	if _, err := s.cfg.DB.Tenant(ctx, id); err != nil {
+		return err
+	}
+	var changes []string
+	sealed := make(map[string]string)
+	for provider, key := range keys {
+		change := " key removed"
+		if sealed[provider.ID] = ""; key != "" {
+			sealed[provider.ID], change = s.seal(id, provider.ID, key), " key set"
+		}
+		changes = append(changes, provider.ID+change)
+	}
+	if slices.Sort(changes); limits != nil {
+		text, _ := json.Marshal(limits) // They are numbers.
+		changes = append(changes, "limits "+string(text))
+	}
+	if changes == nil {
+		return nil
+	}
+	return s.cfg.DB.UpdateTenant(ctx, id, limits, sealed, entry(ctx, id, "tenant.updated", id, strings.Join(changes, "; ")))
+}

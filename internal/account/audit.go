@@ -1,0 +1,46 @@
+package account
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/tenant"
+)
+
+type actorKey struct{}
+
+func withActor(ctx context.Context, actor string) context.Context {
+	return context.WithValue(ctx, actorKey{}, actor)
+}
+
+func entry(ctx context.Context, tenantID, action, subject, detail string) store.AuditEntry {
+	actor, _ := ctx.Value(actorKey{}).(string)
+	return store.AuditEntry{Tenant: tenantID, Actor: actor, Action: action, Subject: subject, Detail: fmt.Sprintf("%.1000s", detail)}
+}
+
+// Record adds to the audit log of the tenant of ctx what the request's key has done.
+func (s *Service) Record(ctx context.Context, action, subject, detail string) {
+	s.record(ctx, entry(ctx, tenant.Of(ctx), action, subject, detail))
+}
+
+// RecordRefusal adds a connection that the gateway has refused. Of a flood it keeps one a second.
+func (s *Service) RecordRefusal(owner gateway.Owner, reason string) {
+	if s.cfg.Metrics.Refusal("connection_refused"); s.rates.allow("refusals "+owner.Sandbox, 1) {
+		ctx := withActor(context.Background(), "sandbox")
+		s.record(ctx, entry(ctx, owner.Tenant, "connection.refused", owner.Sandbox, reason))
+	}
+}
+
+func (s *Service) record(ctx context.Context, e store.AuditEntry) {
+	if err := s.cfg.DB.AddAudit(context.WithoutCancel(ctx), e); err != nil {
+		slog.Error("cannot add to the audit log", "tenant", e.Tenant, "action", e.Action, "subject", e.Subject, "error", err)
+	}
+}
+
+// Audit returns a page of a tenant's entries, or with "" of everyone's, newest first.
+func (s *Service) Audit(ctx context.Context, tenantID, before string, limit int) ([]store.AuditEntry, error) {
+	return s.cfg.DB.Audit(ctx, tenantID, before, limit)
+}

@@ -1,0 +1,121 @@
+package account
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/ident"
+	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/tenant"
+)
+
+// AdminKeyID stands for the admin key, which is on no record.
+const AdminKeyID = "admin"
+
+// The errors of a key that opens nothing.
+var (
+	ErrUnknownKey = fault.Unauthorized.New("unauthorized",
+		`The key is missing or wrong. Send "Authorization: Bearer KEY", with the server's BERTH_TOKEN, the "token" file of its data directory, or a key from "berth keys create".`)
+	ErrRevoked = fault.Unauthorized.New("key_revoked", "The key has been revoked.")
+)
+
+var (
+	adminKey   = store.Key{ID: AdminKeyID, Tenant: tenant.Operator}
+	tenantName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.@-]{0,63}$`)
+)
+
+// A key has 130 random bits, so a fast hash is enough.
+func hash(key string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(key))) }
+
+// CreateKey makes a key, and its tenant if that is new. Only now can the secret be had.
+func (s *Service) CreateKey(ctx context.Context, tenantID, name string) (k store.Key, secret string, _ error) {
+	if !tenantName.MatchString(tenantID) {
+		return k, "", fault.BadRequest("tenant must be a letter or digit, then up to 63 more of those or _ . @ -, and %.80q is not.", tenantID)
+	}
+	if len(name) > 200 || strings.ContainsFunc(name, unicode.IsControl) {
+		return k, "", fault.BadRequest("name must have at most 200 bytes, and no control character.")
+	}
+	k, secret = store.Key{ID: ident.New("key"), Tenant: tenantID, Name: name, CreatedAt: store.Now()}, "berth_"+strings.ToLower(rand.Text())
+	return k, secret, s.cfg.DB.CreateKey(ctx, k, hash(secret), entry(ctx, tenantID, "key.created", k.ID, name))
+}
+
+// Keys returns a tenant's keys, or with "" all, newest first.
+func (s *Service) Keys(ctx context.Context, tenantID string) ([]store.Key, error) {
+	return s.cfg.DB.Keys(ctx, tenantID)
+}
+
+// Revoke ends a key, with its chat tokens and its requests. Turns that it started go on.
+func (s *Service) Revoke(ctx context.Context, id string) error {
+	k, err := s.cfg.DB.Key(ctx, id)
+	if err == nil {
+		err = s.cfg.DB.RevokeKey(ctx, id, entry(ctx, k.Tenant, "key.revoked", id, k.Name))
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for w := range s.watched {
+		if w.keyID == id && err == nil {
+			w.cancel(ErrRevoked)
+		}
+	}
+	return err
+}
+
+// Identify returns the id of a key.
+func (s *Service) Identify(ctx context.Context, secret string) (keyID string, _ error) {
+	// Hashes have one length, so the time shows nothing of the key's either.
+	if secret != "" && subtle.ConstantTimeCompare([]byte(hash(secret)), []byte(hash(s.cfg.AdminKey))) == 1 {
+		return AdminKeyID, nil
+	}
+	k, err := s.cfg.DB.KeyByHash(ctx, hash(secret))
+	if fault.NotFound.Is(err) {
+		err = ErrUnknownKey
+	}
+	return k.ID, err
+}
+
+// A watch is a request that must end if its key is revoked.
+type watch struct {
+	keyID  string
+	cancel context.CancelCauseFunc
+}
+
+// Enter begins a request that a key has made, or if chatKey is set, one of its
+// chat tokens. The context is for the key's tenant, and ends if the key is revoked.
+func (s *Service) Enter(ctx context.Context, keyID, chatKey string) (_ context.Context, leave func(), err error) {
+	w := &watch{keyID: keyID}
+	ctx, w.cancel = context.WithCancelCause(ctx)
+	s.mu.Lock()
+	s.watched[w] = true // before the key is read, so that no revocation falls in between
+	s.mu.Unlock()
+	leave = func() {
+		w.cancel(nil)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.watched, w)
+	}
+
+	k, actor := adminKey, keyID
+	if keyID != AdminKeyID {
+		k, err = s.cfg.DB.Key(ctx, keyID)
+	}
+	if fault.NotFound.Is(err) || !k.RevokedAt.IsZero() {
+		err = ErrRevoked
+	}
+	if chatKey != "" {
+		actor = "a chat token of " + keyID
+	}
+	if ctx = withActor(tenant.With(ctx, k.Tenant), actor); err == nil {
+		err = s.Pace(ctx, chatKey)
+	}
+	if err != nil {
+		leave()
+	}
+	return ctx, leave, err
+}

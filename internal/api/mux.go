@@ -1,0 +1,74 @@
+package api
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"regexp"
+	"time"
+
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/ident"
+)
+
+// A Mux routes the requests of all dialects. It gives each an id, and counts and logs it.
+type Mux struct {
+	routes  http.ServeMux
+	backend Backend
+}
+
+// NewMux returns a mux with no routes.
+func NewMux(backend Backend) *Mux { return &Mux{backend: backend} }
+
+// Handle adds a route, with a pattern as for [http.ServeMux]. refuse writes its errors in the dialect's shape.
+func (m *Mux) Handle(pattern string, h Handler, refuse func(http.ResponseWriter, *fault.Error)) {
+	slog.Debug("serving", "route", pattern)
+	m.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		if err := h(w, r); err != nil {
+			Refuse(w, r, err, refuse)
+		}
+	})
+}
+
+// Pattern returns that of the route which a request would take.
+func (m *Mux) Pattern(r *http.Request) string {
+	_, pattern := m.routes.Handler(r)
+	return pattern
+}
+
+// RequestIDHeader is in every reply. A client or a proxy may choose its value.
+const RequestIDHeader = "X-Request-Id"
+
+var requestID = regexp.MustCompile(`^[\w.:=/+-]{1,128}$`)
+
+// An exchange is what the mux keeps of a request.
+type exchange struct {
+	patience time.Duration // with a client that stands still
+	code     string        // of its refusal
+}
+
+type exchangeKey struct{}
+
+func exchangeOf(r *http.Request) *exchange {
+	if x, ok := r.Context().Value(exchangeKey{}).(*exchange); ok {
+		return x
+	}
+	return &exchange{patience: time.Minute}
+}
+
+func (m *Mux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	began, x, id := time.Now(), &exchange{patience: m.backend.ClientTimeout}, r.Header.Get(RequestIDHeader)
+	if !requestID.MatchString(id) {
+		id = ident.New("req")
+	}
+	w.Header().Set(RequestIDHeader, id)
+	r = r.WithContext(context.WithValue(ident.WithRequest(r.Context(), id), exchangeKey{}, x))
+	defer func() {
+		// net/http reads what is left of a body, for which it would wait for ever.
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(x.patience))
+		// The route, not the URL: a path or query can hold a user's text.
+		m.backend.Metrics.Request(r.Pattern, x.code)
+		slog.Debug("request", "id", id, "route", r.Pattern, "code", x.code, "took", time.Since(began))
+	}()
+	m.routes.ServeHTTP(patientWriter{w, x.patience}, r)
+}

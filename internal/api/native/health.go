@@ -1,0 +1,25 @@
+package native
+
+import (
+	"net/http"
+
+	"github.com/berth/berth/internal/fleet"
+)
+
+var healthy = map[string]string{"status": "ok"}
+
+func health(w http.ResponseWriter, _ *http.Request) error { return reply(w, healthy, nil) }
+
+// ready tells a load balancer whether to send new work here.
+func (s *server) ready(w http.ResponseWriter, r *http.Request) error {
+	if s.Chats.Draining() {
+		return fleet.ErrClosed
+	}
+	return reply(w, healthy, s.Ping(r.Context()))
+}
+
+func (s *server) metrics(w http.ResponseWriter, _ *http.Request) error {
+	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+	s.Metrics.Write(w)
+	return nil
+}

@@ -1,0 +1,93 @@
+package gateway
+
+import (
+	"bytes"
+	"encoding/json"
+)
+
+// Tokens are what a call has cost. Input has the cached ones in it, and Output those of reasoning.
+type Tokens struct{ Input, Output int64 }
+
+const (
+	maxMeteredLine = 16 << 20
+	bytesPerToken  = 4 // for an estimate
+)
+
+// A meter reads what a reply costs as it passes. Of a stream it keeps the first
+// and last lines that report usage, since Anthropic splits it between those.
+type meter struct {
+	stream      bool
+	line        []byte // being read; or the whole reply, if it is no stream
+	first, last []byte
+	events      int64
+}
+
+func (m *meter) Write(p []byte) (int, error) {
+	for part := range bytes.Lines(p) {
+		if len(m.line) < maxMeteredLine {
+			m.line = append(m.line, part...)
+		}
+		if m.stream && part[len(part)-1] == '\n' {
+			m.endLine()
+		}
+	}
+	return len(p), nil
+}
+
+func (m *meter) endLine() {
+	data, isEvent := bytes.CutPrefix(m.line, []byte("data:"))
+	if isEvent {
+		m.events++
+	}
+	// In a model's text the quotes would be escaped.
+	if bytes.Contains(data, []byte(`"usage":`)) || bytes.Contains(data, []byte(`"usageMetadata":`)) {
+		if m.last = append(m.last[:0], data...); m.first == nil {
+			m.first = bytes.Clone(data)
+		}
+	}
+	m.line = m.line[:0]
+}
+
+// total returns the cost of a call. What a reply has not reported is estimated,
+// or an agent could hang up just before the end, and pay nothing.
+func (m *meter) total(requestSize int, whole bool) Tokens {
+	m.endLine()
+	first, last := readTokens(m.first), readTokens(m.last)
+	t := Tokens{max(first.Input, last.Input), max(first.Output, last.Output)}
+	if !whole || t == (Tokens{}) {
+		t.Output = max(t.Output, m.events)
+	}
+	if t.Input == 0 {
+		t.Input = int64(requestSize / bytesPerToken)
+	}
+	return t
+}
+
+// usage has the fields of all three providers. Only Anthropic's input leaves out the cached.
+type usage struct {
+	Input      uint32 `json:"input_tokens"`
+	CacheRead  uint32 `json:"cache_read_input_tokens"`
+	CacheWrite uint32 `json:"cache_creation_input_tokens"`
+	Output     uint32 `json:"output_tokens"`
+
+	PromptTokenCount, ToolUsePromptTokenCount, CandidatesTokenCount, ThoughtsTokenCount uint32
+}
+
+type reported struct {
+	Usage, UsageMetadata usage
+	Response, Message    struct{ Usage usage }
+}
+
+func readTokens(data []byte) (t Tokens) {
+	list := make([]reported, 1)
+	if json.Unmarshal(data, &list[0]) != nil {
+		_ = json.Unmarshal(data, &list) // Without alt=sse, Google streams an array.
+	}
+	for _, r := range list {
+		for _, u := range []usage{r.Usage, r.UsageMetadata, r.Response.Usage, r.Message.Usage} {
+			t.Input = max(t.Input, int64(u.Input)+int64(u.CacheRead)+int64(u.CacheWrite)+int64(u.PromptTokenCount)+int64(u.ToolUsePromptTokenCount))
+			t.Output = max(t.Output, int64(u.Output)+int64(u.CandidatesTokenCount)+int64(u.ThoughtsTokenCount))
+		}
+	}
+	return t
+}

@@ -1,0 +1,70 @@
+// Package metrics counts what a server does, for Prometheus. No label holds a
+// tenant or anything else that a client chooses.
+package metrics
+
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/VictoriaMetrics/metrics"
+)
+
+var secondBuckets = []float64{0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800}
+
+// Metrics is safe for concurrent use.
+type Metrics struct{ set *metrics.Set }
+
+// New returns metrics that have counted nothing.
+func New() *Metrics {
+	metrics.ExposeMetadata(true)
+	return &Metrics{metrics.NewSet()}
+}
+
+// Write writes them, and the process's own, in the text format.
+func (m *Metrics) Write(w io.Writer) {
+	m.set.WritePrometheus(w)
+	metrics.WriteProcessMetrics(w)
+	metrics.WriteFDMetrics(w)
+}
+
+// Gauge adds a value that is read at each Write.
+func (m *Metrics) Gauge(name string, read func() int64) {
+	m.set.NewGauge(name, func() float64 { return float64(read()) })
+}
+
+// Turn counts a turn. firstText is zero if it had no text.
+func (m *Metrics) Turn(cli, status, code string, firstText, took time.Duration) {
+	m.counter("berth_turns_total{cli=%q,status=%q,code=%q}", cli, status, code).Inc()
+	m.observe(fmt.Sprintf("berth_turn_seconds{cli=%q}", cli), took)
+	if firstText > 0 {
+		m.observe(fmt.Sprintf("berth_first_text_seconds{cli=%q}", cli), firstText)
+	}
+}
+
+// Tokens counts those of a model call.
+func (m *Metrics) Tokens(provider string, input, output int64) {
+	m.counter(`berth_tokens_total{provider=%q,kind="input"}`, provider).AddInt64(input)
+	m.counter(`berth_tokens_total{provider=%q,kind="output"}`, provider).AddInt64(output)
+}
+
+// Request counts a request to a route, and its refusal if code is not empty.
+func (m *Metrics) Request(route, code string) {
+	if m.counter("berth_requests_total{route=%q}", route).Inc(); code != "" {
+		m.Refusal(code)
+	}
+}
+
+// Refusal counts a request, a model call or a connection that was refused.
+func (m *Metrics) Refusal(code string) { m.counter("berth_refusals_total{code=%q}", code).Inc() }
+
+// PoolTake counts a new sandbox, which was a spare or was not.
+func (m *Metrics) PoolTake(spare bool) { m.counter(`berth_pool_takes_total{spare="%t"}`, spare).Inc() }
+
+func (m *Metrics) counter(format string, labels ...any) *metrics.Counter {
+	return m.set.GetOrCreateCounter(fmt.Sprintf(format, labels...))
+}
+
+func (m *Metrics) observe(name string, d time.Duration) {
+	m.set.GetOrCreatePrometheusHistogramExt(name, secondBuckets).Update(d.Seconds())
+}

@@ -1,0 +1,28 @@
+// Package nesting bounds how deep a client's JSON may be.
+package nesting
+
+import "github.com/berth/berth/internal/fault"
+
+// Max is how many objects and arrays may lie within each other.
+const Max = 128
+
+// Check refuses JSON that is nested deeper than [Max]. It need not be valid.
+func Check(text []byte) error {
+	depth, quoted := 0, false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case quoted && c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == '}' || c == ']':
+			depth--
+		case c == '{' || c == '[':
+			if depth++; depth > Max {
+				return fault.Malformed.New("malformed_request", "The body is nested deeper than the limit of %d levels.", Max)
+			}
+		}
+	}
+	return nil
+}
