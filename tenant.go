@@ -48,8 +48,8 @@ func (c *Client) UpdateTenant(ctx context.Context, id string, patch TenantPatch)
 	return tenant, err
 }
 
-// Usage is what a tenant has used on one day.
-type Usage struct {
+// DailyUsage is what a tenant has used on one day.
+type DailyUsage struct {
 	Tenant       string `json:"tenant"`
 	Day          string `json:"day" doc:"In UTC, such as 2026-01-31."`
 	Turns        int64  `json:"turns"`
@@ -62,11 +62,11 @@ type Usage struct {
 
 // A UsageList holds the days with any usage, oldest first.
 type UsageList struct {
-	Usage []Usage `json:"usage"`
+	Usage []DailyUsage `json:"usage"`
 }
 
 // Usage returns the last days' usage of a tenant, or with "" of all that the key can see.
-func (c *Client) Usage(ctx context.Context, tenant string, days int) ([]Usage, error) {
+func (c *Client) Usage(ctx context.Context, tenant string, days int) ([]DailyUsage, error) {
 	var list UsageList
 	err := c.call(ctx, http.MethodGet, fmt.Sprintf("/v1/usage?tenant=%s&days=%d", url.QueryEscape(tenant), days), nil, &list)
 	return list.Usage, err

@@ -5,6 +5,7 @@ package e2e
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -62,12 +63,13 @@ func environ(extra ...string) []string {
 // A server is a "berth serve" process.
 type server struct {
 	*berth.Client
-	url, dir string
-	args     []string
-	env      []string
-	user     *syscall.Credential
-	wrapper  []string // a command that executes the server
-	cmd      *exec.Cmd
+	url, dir   string
+	key, keyID string // a tenant's, if it is not the admin's view
+	args       []string
+	env        []string
+	user       *syscall.Credential
+	wrapper    []string // a command that executes the server
+	cmd        *exec.Cmd
 }
 
 var (
@@ -166,11 +168,11 @@ type reply struct {
 	body   string
 }
 
-// open makes a request with the admin key. Headers come in pairs.
+// open makes a request with the key. Headers come in pairs.
 func (s *server) open(t *testing.T, method, path, body string, headers ...string) *http.Response {
 	t.Helper()
 	req := tb.Must(http.NewRequest(method, s.url+path, strings.NewReader(body)))(t)
-	req.Header.Set("Authorization", "Bearer "+adminKey)
+	req.Header.Set("Authorization", "Bearer "+cmp.Or(s.key, adminKey))
 	for pair := range slices.Chunk(headers, 2) {
 		req.Header.Set(pair[0], pair[1])
 	}

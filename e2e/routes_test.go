@@ -1,0 +1,237 @@
+package e2e
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/berth/berth"
+	tb "github.com/berth/berth/internal/testbed"
+)
+
+// A guard is what a route asks of its caller.
+type guard int
+
+const (
+	byKey   guard = iota
+	byToken       // a key, or the chat's token
+	byAdmin
+	byPair // a relay session's, and no key
+	open
+)
+
+// A guarded is a request to a route. Words in capitals after a $ stand for the ids of one tenant's things.
+type guarded struct {
+	pattern, path, body string
+	guard               guard
+}
+
+const (
+	vercel     = "/vercel/v1/sandboxes"
+	sessionAPI = "/agents/{slug}/snapshots/{snapshot}/chat/api"
+	runBody    = `{"type":"agent.run","message":"TEXT","session_id":"$CHAT"}`
+)
+
+// guardedRoutes ends with those that destroy what the others need. With no path, it is the pattern's.
+var guardedRoutes = []guarded{
+	{pattern: "/", guard: open},
+	{pattern: "/agent-api/", guard: open},
+	{pattern: "/vercel/", guard: open},
+	{pattern: "GET /healthz", guard: open},
+	{pattern: "GET /readyz", guard: open},
+	{pattern: "GET /openapi.json", guard: open},
+	{pattern: "GET /sdk/browser.js", guard: open},
+	{pattern: "/agent-api/relay", path: "/agent-api/relay?sessionId=a&token=b", guard: byPair},
+	{pattern: "/agent-api/relay/", path: "/agent-api/relay/?sessionId=a&token=b", guard: byPair},
+
+	{pattern: "GET /metrics", guard: byAdmin},
+	{pattern: "POST /v1/backups", guard: byAdmin},
+	{pattern: "POST /v1/keys", body: `{"tenant":"owner"}`, guard: byAdmin},
+	{pattern: "GET /v1/keys", guard: byAdmin},
+	{pattern: "DELETE /v1/keys/{id}", path: "/v1/keys/none", guard: byAdmin},
+	{pattern: "GET /v1/server"},
+	{pattern: "GET /v1/tenants"},
+	{pattern: "PATCH /v1/tenants/{id}", path: "/v1/tenants/$TENANT"},
+	{pattern: "GET /v1/usage", path: "/v1/usage?tenant=$TENANT"},
+	{pattern: "GET /v1/audit", path: "/v1/audit?tenant=$TENANT"},
+
+	{pattern: "POST /v1/chats", body: `{"snapshot_id":"$SNAPSHOT"}`},
+	{pattern: "POST /v1/chats", body: `{"snapshot_id":"$CHECKPOINT"}`},
+	{pattern: "POST /v1/chats", body: `{"sandbox_id":"$ADOPTED","network":"none"}`},
+	{pattern: "GET /v1/chats"},
+	{pattern: "GET /v1/chats/{id}"},
+	{pattern: "PATCH /v1/chats/{id}"},
+	{pattern: "POST /v1/chats/{id}/turns", body: `{"message":"TEXT"}`, guard: byToken},
+	{pattern: "GET /v1/chats/{id}/turns/{turn}", path: "/v1/chats/$CHAT/turns/1"},
+	{pattern: "GET /v1/chats/{id}/events", guard: byToken},
+	{pattern: "POST /v1/chats/{id}/cancel", guard: byToken},
+	{pattern: "GET /v1/chats/{id}/calls", guard: byToken},
+	{pattern: "GET /v1/chats/{id}/calls/{call}", guard: byToken},
+	{pattern: "POST /v1/chats/{id}/calls/{call}", body: `{"approved":true}`, guard: byToken},
+	{pattern: "POST /v1/chats/{id}/tokens"},
+	{pattern: "POST /v1/chats/{id}/fork"},
+	{pattern: "GET /v1/chats/{id}/diff"},
+	{pattern: "GET /v1/chats/{id}/files", guard: byToken},
+	{pattern: "GET /v1/chats/{id}/files/{path...}", guard: byToken},
+	{pattern: "PUT /v1/chats/{id}/files/{path...}"},
+	{pattern: "POST /v1/chats/{id}/uploads", path: "/v1/chats/$CHAT/uploads?name=a", guard: byToken},
+	{pattern: "POST /v1/chats/{id}/exec", body: `{"cmd":"true"}`},
+	{pattern: "POST /v1/chats/{id}/rewind", body: `{"turn":1}`},
+	{pattern: "POST /v1/builds", body: `{"base":"$SNAPSHOT","steps":[]}`},
+	{pattern: "GET /v1/snapshots"},
+	{pattern: "GET /v1/snapshots/{id}", path: "/v1/snapshots/$SNAPSHOT"},
+	{pattern: "GET /v1/snapshots/{id}/files/{path...}", path: "/v1/snapshots/$CHECKPOINT/files/artifacts/a"},
+	{pattern: "POST /v1/snapshots/prune", body: `{}`},
+
+	{pattern: "POST /v1/ai/chat", body: `{"id":"$CHAT","messages":[{"id":"m","role":"assistant","parts":[]}]}`, guard: byToken},
+	{pattern: "GET /v1/ai/chat/{id}/stream", guard: byToken},
+	{pattern: "GET /v1/ai/chat/{id}/messages", guard: byToken},
+
+	{pattern: "POST /agent-api/auth"},
+	{pattern: "POST /agent-api/auth/{$}"},
+	{pattern: "POST /agent-api/build"},
+	{pattern: "POST /agent-api/build/{$}"},
+	{pattern: "POST /agent-api/run", body: runBody},
+	{pattern: "POST /agent-api/run", body: `{"type":"agent.run","message":"TEXT","agent_type":"codex","sandbox_id":"$ADOPTED"}`},
+	{pattern: "POST /agent-api/run/{$}", body: `{"type":"agent.run","message":"TEXT","chat_id":"new","agent_type":"codex","snapshot_id":"$SNAPSHOT"}`},
+	{pattern: "GET /agent-api/files", path: "/agent-api/files?chat_id=$CHAT&path=./artifacts/a"},
+	{pattern: "GET /agent-api/files/{$}", path: "/agent-api/files/?chat_id=$CHAT&path=./artifacts/a"},
+	{pattern: "GET /agent-api/uploads/{id}", path: "/agent-api/uploads/$UPLOAD"},
+	{pattern: "POST " + sessionAPI, body: runBody},
+	{pattern: "POST " + sessionAPI + "/upload"},
+	{pattern: "GET " + sessionAPI + "/sandbox/{sandbox}/artifact/{path...}"},
+
+	{pattern: "POST " + vercel, body: `{"source":{"type":"snapshot","snapshotId":"$SNAPSHOT"}}`},
+	{pattern: "GET " + vercel},
+	{pattern: "GET " + vercel + "/{id}"},
+	{pattern: "POST " + vercel + "/{id}/extend-timeout", body: `{"duration":1000}`},
+	{pattern: "POST " + vercel + "/{id}/network-policy", body: `{"mode":"deny-all"}`},
+	{pattern: "POST " + vercel + "/{id}/cmd", body: `{"command":"true"}`},
+	{pattern: "GET " + vercel + "/{id}/cmd/{cmd}"},
+	{pattern: "GET " + vercel + "/{id}/cmd/{cmd}/logs"},
+	{pattern: "POST " + vercel + "/{id}/{cmd}/kill", body: `{"signal":15}`},
+	{pattern: "POST " + vercel + "/{id}/fs/write"},
+	{pattern: "POST " + vercel + "/{id}/fs/read", body: `{"path":"/etc/hostname"}`},
+	{pattern: "POST " + vercel + "/{id}/fs/mkdir", body: `{"path":"a"}`},
+	{pattern: "GET " + vercel + "/snapshots"},
+	{pattern: "GET " + vercel + "/snapshots/{id}", path: vercel + "/snapshots/$SNAPSHOT"},
+
+	{pattern: "POST " + vercel + "/{id}/snapshot"},
+	{pattern: "POST " + vercel + "/{id}/stop"},
+	{pattern: "DELETE " + vercel + "/snapshots/{id}", path: vercel + "/snapshots/$SNAPSHOT"},
+	{pattern: "DELETE /v1/snapshots/{id}", path: "/v1/snapshots/$SNAPSHOT"},
+	{pattern: "POST /v1/builds/{id}/cancel", path: "/v1/builds/$BUILD/cancel"},
+	{pattern: "DELETE /v1/chats/{id}"},
+}
+
+// spell returns the request, still with its $WORDS.
+func (g guarded) spell() (method, path string) {
+	method, path, ok := strings.Cut(g.pattern, " ")
+	if !ok {
+		method, path = "GET", g.pattern
+	}
+	return method, cmp.Or(g.path, strings.NewReplacer(
+		"sandboxes/{id}", "sandboxes/$PLAIN", "{id}", "$CHAT", "{sandbox}", "$SANDBOX", "{cmd}", "$COMMAND",
+		"{path...}", "artifacts/a", "{call}", "call", "{slug}", "any", "{snapshot}", "default", "{$}", "",
+	).Replace(path))
+}
+
+// furnish gives a tenant one of each thing, and returns their ids.
+func furnish(t *testing.T, owner *server) map[string]string {
+	ids := map[string]string{"TENANT": "owner"}
+	chat := owner.chat(t, berth.ChatOptions{CLI: berth.Codex})
+	ids["CHAT"], ids["SANDBOX"], ids["CHECKPOINT"] = chat.ID, chat.SandboxID, say(t, chat, "SHELL mkdir artifacts; echo private > artifacts/a").SnapshotID
+	built := owner.request(t, "POST", "/v1/builds", `{"steps":[{"files":[{"path":"a","content":"private"}]}]}`).lines(t)
+	ids["SNAPSHOT"] = built[len(built)-1]["snapshot_id"].(string)
+	building := owner.open(t, "POST", "/v1/builds", `{"steps":[{"cmd":"sleep","args":["1000"]}]}`)
+	t.Cleanup(func() { _ = building.Body.Close() })
+	var started berth.BuildEvent
+	tb.Check(t, json.NewDecoder(building.Body).Decode(&started))
+	ids["BUILD"] = started.ID
+
+	id := func(r reply, name string) string { return r.lines(t)[0][name].(object)["id"].(string) }
+	ids["PLAIN"], ids["ADOPTED"] = id(owner.request(t, "POST", vercel, `{}`), "sandbox"), id(owner.request(t, "POST", vercel, `{}`), "sandbox")
+	ids["COMMAND"] = id(owner.request(t, "POST", vercel+"/"+ids["PLAIN"]+"/cmd", `{"command":"true"}`), "command")
+	form := "--b\r\nContent-Disposition: form-data; name=\"f\"; filename=\"a\"\r\n\r\nprivate\r\n--b--\r\n"
+	uploaded := owner.request(t, "POST", "/agents/a/snapshots/default/chat/api/upload", form, "Content-Type", "multipart/form-data; boundary=b")
+	ids["UPLOAD"] = uploaded.lines(t)[0]["files"].([]any)[0].(object)["pathname"].(string)
+	return ids
+}
+
+func TestEveryRouteIsGuarded(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, "--verbose")
+	unlisted := make(map[string]bool)
+	for _, match := range regexp.MustCompile(`msg=serving route="?([^"\n]+)`).FindAllStringSubmatch(s.log(), -1) {
+		unlisted[match[1]] = true
+	}
+	tb.Equal(t, "the log has the routes", unlisted["GET /healthz"], true)
+	for _, route := range guardedRoutes {
+		delete(unlisted, route.pattern)
+	}
+	if len(unlisted) > 0 {
+		t.Fatalf("add to guardedRoutes: %q", slices.Sorted(maps.Keys(unlisted)))
+	}
+
+	owner, other, revoked := s.as(t, "owner"), s.as(t, "other"), s.as(t, "owner")
+	ids := furnish(t, owner)
+	tokenOf := func(s *server, chatID string) string {
+		return tb.Must(s.chat(t, berth.ChatOptions{ID: chatID}).NewToken(t.Context(), berth.TokenOptions{}))(t).Token
+	}
+	// The last has the very id of the owner's chat, in a tenant of its own.
+	revokedToken, siblingToken, twinToken := tokenOf(revoked, ""), tokenOf(owner, ""), tokenOf(s.as(t, "twin"), ids["CHAT"])
+	tb.Check(t, s.RevokeKey(t.Context(), revoked.keyID))
+
+	for _, route := range guardedRoutes {
+		method, path := route.spell()
+		name := method + " " + path + " " + route.body
+		// ask gives the reply with its ids as $WORDS again. With a suffix, the ids are of nothing.
+		ask := func(key, suffix string) reply {
+			id := func(word string) string { return ids[word] + suffix }
+			r := s.request(t, method, os.Expand(path, id), os.Expand(route.body, id), "Authorization", "Bearer "+key, "Last-Event-ID", "0")
+			for word := range ids {
+				r.body = strings.ReplaceAll(r.body, id(word), "$"+word)
+			}
+			return reply{status: r.status, body: r.body}
+		}
+		if route.guard == open {
+			if r := ask("", ""); r.status != 200 && r.status != 404 || strings.Contains(r.body, "$CHAT") {
+				t.Errorf("%s: %+v", name, r)
+			}
+			continue
+		}
+		for who, key := range map[string]string{"no key": "", "a made-up key": "berth_x", "a revoked key": revoked.key, "a revoked key's token": revokedToken} {
+			tb.Equal(t, name+" with "+who, ask(key, "").status, 401)
+		}
+		if route.guard == byPair {
+			tb.Equal(t, name+" with a key", ask(owner.key, "").status, 401)
+			continue
+		}
+		tb.Equal(t, name+" with another chat's token", ask(siblingToken, "").status, 403)
+		if r := ask(twinToken, ""); route.guard != byToken && r.status != 403 || strings.Contains(r.body, "private") {
+			t.Errorf("%s with the token of a chat of the same id: %+v", name, r)
+		}
+
+		switch got := ask(other.key, ""); {
+		case route.guard == byAdmin:
+			tb.Equal(t, name+" with a tenant's key", got.status, 403)
+		case !strings.Contains(name, "$"):
+			if word := regexp.MustCompile(`\$[A-Z]+`).FindString(got.body); word != "" {
+				t.Errorf("%s shows another tenant's %s: %s", name, word, got.body)
+			}
+		default:
+			missing := ask(other.key, "x")
+			if got.status != missing.status || got.body != missing.body || got.status != 404 {
+				t.Errorf("%s:\nanother tenant's: %+v\nnobody's: %+v", name, got, missing)
+			}
+			if own := ask(owner.key, ""); own.body == missing.body || own.status == 401 || own.status == 403 {
+				t.Errorf("%s is refused to its owner too: %+v", name, own)
+			}
+		}
+	}
+}

@@ -1,0 +1,238 @@
+package e2e
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/berth/berth"
+	"github.com/berth/berth/event"
+	tb "github.com/berth/berth/internal/testbed"
+)
+
+// as returns the server as a new key of a tenant's sees it.
+func (s *server) as(t *testing.T, tenant string) *server {
+	key := tb.Must(s.NewKey(t.Context(), berth.KeyOptions{Tenant: tenant}))(t)
+	view := *s
+	view.key, view.keyID, view.Client = key.Key, key.ID, berth.NewClient(s.url, key.Key)
+	return &view
+}
+
+// holds reports whether any file of the data directory itself has text in it.
+func (s *server) holds(t *testing.T, text string) bool {
+	return slices.ContainsFunc(append(tb.Must(filepath.Glob(s.dir+"/*.db*"))(t), s.dir+".log"), func(path string) bool {
+		return bytes.Contains(tb.Must(os.ReadFile(path))(t), []byte(text))
+	})
+}
+
+// audited returns a tenant's audit log as lines, oldest first.
+func (s *server) audited(t *testing.T, tenant string) (lines []string) {
+	for _, e := range slices.Backward(tb.Must(s.Audit(t.Context(), tenant, ""))(t).Entries) {
+		lines = append(lines, strings.TrimSpace(strings.Join([]string{e.Actor, e.Action, e.Subject, e.Detail}, " ")))
+	}
+	return lines
+}
+
+func TestKeys(t *testing.T) {
+	t.Parallel()
+	s := newServer(t)
+	command := func(args ...string) string {
+		cmd := exec.Command(tb.Binary(t), append(args, "--data-dir", s.dir)...)
+		cmd.Env, cmd.Dir = environ(), t.TempDir()
+		return strings.TrimSpace(string(tb.Must(cmd.Output())(t)))
+	}
+	secret := command("keys", "create", "acme", "--name", "web app")
+	acme := berth.NewClient(s.url, secret)
+	tb.Equal(t, "its tenant", tb.Must(acme.Server(t.Context()))(t).Tenant, "acme")
+	key := tb.Must(s.Keys(t.Context(), "acme"))(t)[0]
+	tb.Contains(t, "the list", command("keys"), key.ID, "acme", "web app")
+	if key.Key != "" || s.holds(t, secret) || !s.holds(t, key.ID) {
+		t.Error("the key can be had again")
+	}
+	_, err := s.NewKey(t.Context(), berth.KeyOptions{Tenant: "a/b"})
+	refused(t, err, 422, "invalid_request", "tenant must be")
+
+	chat := tb.Must(acme.NewChat(t.Context(), berth.ChatOptions{}))(t)
+	stream := s.open(t, "GET", "/v1/chats/"+chat.ID+"/events?follow=true", "", "Authorization", secret)
+	defer stream.Body.Close()
+	command("keys", "revoke", key.ID)
+	_, _ = io.Copy(io.Discard, stream.Body) // which ends
+	_, err = acme.Server(t.Context())
+	refused(t, err, 401, "key_revoked")
+	tb.Check(t, s.RevokeKey(t.Context(), key.ID))
+	tb.Equal(t, "the audit log", s.audited(t, "acme"), []string{"admin key.created " + key.ID + " web app", "admin key.revoked " + key.ID + " web app"})
+}
+
+func TestTenantsShareNothing(t *testing.T) {
+	t.Parallel()
+	s := configured(t, "[agents.helper]\ncli = 'codex'\n", "--pool-memory=500")
+	a, b := s.as(t, "a"), s.as(t, "b")
+	opts := berth.ChatOptions{ID: "same", Agent: "helper"}
+	first := a.chat(t, opts)
+	say(t, first, "SHELL touch of-a")
+	tb.Equal(t, "spares", s.spares(t), 1)
+	second := b.chat(t, opts)
+	tb.Equal(t, "the agent's snapshot", second.SnapshotID, first.SnapshotID)
+	tb.Equal(t, "spares, since b may not take a's", s.spares(t), 2)
+	tb.Equal(t, "its memory", say(t, second, "RECALL").Text(), "First prompt: RECALL")
+	tb.Equal(t, "its files", shell(t, second, "ls"), "")
+	refused(t, b.DeleteSnapshot(t.Context(), second.SnapshotID), 409, "snapshot_in_use", "operator's")
+
+	build := func(s *server) object {
+		lines := s.request(t, "POST", "/v1/builds", `{"steps":[{"files":[{"path":"a","content":"b"}]}]}`).lines(t)
+		return lines[len(lines)-1]
+	}
+	ofA := build(a)
+	tb.Equal(t, "cached for a, then b, then a", []any{ofA["cached"], build(b)["cached"], build(a)["cached"]}, []any{false, false, true})
+	tb.Equal(t, "what b prunes", tb.Must(b.Prune(t.Context(), berth.PruneOptions{All: true}))(t).Deleted, 1)
+	tb.Must(a.Snapshot(t.Context(), ofA["snapshot_id"].(string)))(t)
+	tb.Contains(t, "an image", b.request(t, "POST", "/v1/builds", `{"base":"oci:/etc","steps":[]}`).body, "admin_only")
+
+	s.kill()
+	s.start(t)
+	tb.Equal(t, "its memory after a restart", say(t, first, "RECALL").Text(), "First prompt: SHELL touch of-a")
+}
+
+func TestTenantsAndThePrivateNetwork(t *testing.T) {
+	t.Parallel()
+	echo := func() *httptest.Server {
+		h := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, "reached:", r.Header.Get("Authorization")) }))
+		t.Cleanup(h.Close)
+		return h
+	}
+	private, agents, git := echo(), echo(), echo()
+	s := configured(t, fmt.Sprintf("[[network.credentials]]\nurl = %q\ntoken_env = 'GIT_TOKEN'\ntenants = ['friend']\n[agents.helper.tools.mcp.own]\nurl = %q\n", git.URL, agents.URL), "GIT_TOKEN=made-up")
+	stranger := s.as(t, "stranger")
+	mcp := func(s *server, url string) string {
+		chat := s.chat(t, berth.ChatOptions{Tools: berth.Tools{MCP: []berth.MCPServer{{Name: "x", URL: url}}}})
+		return shell(t, chat, `curl -s "$http_proxy/mcp/x"`)
+	}
+	tb.Equal(t, "the operator's own tool", mcp(s, private.URL), "reached:")
+	tb.Equal(t, "a named agent's tool", mcp(stranger, agents.URL), "reached:")
+	tb.Contains(t, "a tenant's tool", mcp(stranger, private.URL), "loopback, private")
+	tb.Contains(t, "the audit log", strings.Join(s.audited(t, "stranger"), "\n"), "sandbox connection.refused sbx_", private.Listener.Addr().String())
+	tb.Contains(t, "a source", stranger.request(t, "POST", vercel, marshal(object{"source": object{"type": "tarball", "url": private.URL}})).body, "loopback, private")
+
+	for who, want := range map[*server]string{s: "reached:Bearer made-up", s.as(t, "friend"): "reached:Bearer made-up", stranger: "reached:"} {
+		chat := who.chat(t, berth.ChatOptions{Network: berth.Network{git.Listener.Addr().String()}})
+		tb.Equal(t, "the credential", shell(t, chat, "curl -s "+git.URL), want)
+	}
+}
+
+func TestOwnModelKeys(t *testing.T) {
+	t.Parallel()
+	const own = "sk-ant-own-51c7e2"
+	s := newServer(t, "GEMINI_API_KEY=", "OPENAI_API_KEY=", "BERTH_SECRET=made-up-secret-one")
+	acme := s.as(t, "acme")
+	patch := func(provider, key string) (berth.Tenant, error) {
+		return acme.UpdateTenant(t.Context(), "acme", berth.TenantPatch{ModelKeys: map[string]string{provider: key}})
+	}
+	keyOf := func(chat *berth.Chat) string {
+		mark := unique()
+		say(t, chat, "TEXT "+mark)
+		return model.Last(mark).Header.Get("X-Api-Key")
+	}
+	_, err := patch("antropic", own)
+	refused(t, err, 422, "invalid_request", "no provider")
+	tb.Equal(t, "its providers", tb.Must(patch("anthropic", own+"\n"))(t).ModelKeys, []string{"anthropic"})
+	chat := acme.chat(t, berth.ChatOptions{})
+	tb.Equal(t, "the tenant's key", keyOf(chat), own)
+	tb.Equal(t, "another's", keyOf(s.as(t, "other").chat(t, berth.ChatOptions{})), anthropicKey)
+	if s.holds(t, own) || strings.Contains(shell(t, chat, "env; cat /proc/[0-9]*/environ 2>&1; grep -r sk-ant- ~ || true"), own) {
+		t.Error("the key is stored in the clear, or is in the sandbox")
+	}
+	tb.Must(patch("openai", own))(t)
+	tb.Equal(t, "the first CLI with a key", acme.chat(t, berth.ChatOptions{}).CLI, berth.Codex)
+
+	tb.Check(t, s.stop())
+	s.env = append(s.env, "BERTH_SECRET=made-up-secret-two")
+	s.start(t)
+	refused(t, sendError(t, chat, "TEXT"), 422, "model_key_unreadable", "BERTH_SECRET")
+	tb.Must(patch("anthropic", ""))(t)
+	tb.Must(patch("openai", ""))(t)
+	tb.Equal(t, "with its key removed", keyOf(chat), anthropicKey)
+}
+
+func (s *server) limit(t *testing.T, tenant string, limits berth.Limits) {
+	tb.Must(s.UpdateTenant(t.Context(), tenant, berth.TenantPatch{Limits: &limits}))(t)
+}
+
+// Each of the scripted model's calls costs 110.
+func TestTokenLimits(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, "--chat-tokens=300")
+	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+		tenant := s.as(t, string(cli))
+		opts := berth.ChatOptions{CLI: cli, Model: map[berth.CLI]string{berth.Gemini: "gemini-2.5-flash"}[cli]}
+		chat := tenant.chat(t, opts)
+		said := say(t, chat, "TEXT").Usage
+		tb.Eventually(t, "the turn is counted", func() bool { u := tb.Must(tenant.Usage(t.Context(), "", 2))(t); return len(u) > 0 && u[0].Turns == 1 })
+		used := tb.Must(tenant.Usage(t.Context(), "", 2))(t)[0]
+		tb.Equal(t, "the gateway's count", []int64{used.InputTokens, used.OutputTokens}, []int64{said.InputTokens, said.OutputTokens})
+
+		// The agent's own call is the third, so the CLI's next is refused.
+		direct := map[berth.CLI]string{berth.Codex: "/openai/v1/responses", berth.Claude: "/anthropic/v1/messages", berth.Gemini: "/google/v1beta/models/m:streamGenerateContent?alt=sse"}[cli]
+		try(t, chat, `SHELL curl -s -o /dev/null -d '{"stream":true}' "$http_proxy`+direct+`"`).failed(t, "token_limit", "330 tokens", "limit is 300")
+		refused(t, sendError(t, chat, "TEXT"), 403, "token_limit", "This chat")
+		tb.Equal(t, "its tokens", tb.Must(tenant.Chat(t.Context(), chat.ID))(t).Tokens, 330)
+
+		s.limit(t, string(cli), berth.Limits{ChatTokens: new(int64(0)), DailyTokens: new(int64(400))})
+		say(t, chat, "TEXT")
+		refused(t, sendError(t, tenant.chat(t, opts), "TEXT"), 403, "token_limit", "400 tokens a day")
+		_, err := tenant.UpdateTenant(t.Context(), string(cli), berth.TenantPatch{Limits: &berth.Limits{}})
+		refused(t, err, 403, "admin_only")
+	})
+}
+
+func TestLiveLimit(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, "--tenant-live=1")
+	a := s.as(t, "a")
+	opts := berth.ChatOptions{CLI: berth.Codex}
+	idle, busy, neighbour := a.chat(t, opts), a.chat(t, opts), s.as(t, "b").chat(t, opts)
+	say(t, idle, "TEXT")
+	try(t, busy, "SLOW 1000", once[event.TextDelta](func() {
+		tb.Equal(t, "the idle one is live", tb.Must(a.Chat(t.Context(), idle.ID))(t).Live, false)
+		refused(t, sendError(t, idle, "TEXT"), 429, "sandbox_limit", "limit of 1")
+		tb.Contains(t, "a plain sandbox", a.request(t, "POST", vercel, "").body, "sandbox_limit")
+		say(t, neighbour, "TEXT")
+		tb.Check(t, busy.Cancel(t.Context()))
+	}))
+	say(t, idle, "TEXT")
+
+	const build = `{"steps":[{"cmd":"sleep","args":["1000"]}]}`
+	defer a.open(t, "POST", "/v1/builds", build).Body.Close()
+	tb.Contains(t, "a second build", a.request(t, "POST", "/v1/builds", build).body, "sandbox_limit", "1 builds")
+}
+
+func TestRateLimits(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, "--tenant-rate=5", "--chat-rate=1")
+	a, b := s.as(t, "a"), s.as(t, "b")
+	chat := a.chat(t, berth.ChatOptions{})
+	flood := func(key string) (passed int, last reply) {
+		for ; passed < 5000; passed++ {
+			if last = s.request(t, "GET", "/v1/chats/"+chat.ID+"/calls", "", "Authorization", key); last.status != 200 {
+				break
+			}
+		}
+		tb.Equal(t, "Retry-After", last.header.Get("Retry-After"), "5")
+		return passed, last
+	}
+	passed, last := flood(tb.Must(chat.NewToken(t.Context(), berth.TokenOptions{}))(t).Token)
+	tb.Contains(t, "the refusal", last.body, "rate_limit", "This chat", "1 requests")
+	more, last := flood(a.key)
+	tb.Contains(t, "the refusal", last.body, "rate_limit", "This tenant", "5 requests")
+	if passed < 10 || more == 0 {
+		t.Errorf("%d of the token's requests passed, and then %d of the key's", passed, more)
+	}
+	tb.Must(b.Server(t.Context()))(t)
+}
