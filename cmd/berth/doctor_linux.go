@@ -24,6 +24,7 @@ func hostChecks(opts options) []check {
 		}},
 		{name: "Data directory", run: func(context.Context) (string, error) { return checkDataDir(opts.dataDir) }},
 		{name: "Sandbox", run: func(ctx context.Context) (string, error) { return checkSandbox(ctx, opts) }},
+		{name: "Limits", optional: true, run: func(context.Context) (string, error) { return checkLimits(opts) }},
 	}
 	upstreams, err := gateway.FromEnv(os.Getenv)
 	if err != nil {

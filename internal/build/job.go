@@ -109,7 +109,11 @@ func (j *job) take(ctx context.Context, number int, step Step) (store.Content, e
 	lease := live.Link.Lease(gateway.Grant{Notice: func(text string) { j.log(Entry{Step: number, Notice: text}) }})
 	err = j.apply(ctx, live, number, step)
 	lease.Close()
-	if err := errors.Join(err, live.ShutDown()); err != nil {
+	err = errors.Join(err, live.ShutDown())
+	if breach := live.Breach(); breach != nil {
+		return content, stepFailed(number, step, "failed. %v", breach)
+	}
+	if err != nil {
 		if inside, ok := errors.AsType[*sandbox.Error](err); ok && !errors.Is(err, syscall.ENOSPC) {
 			err = stepFailed(number, step, "failed: %v.", inside)
 		}

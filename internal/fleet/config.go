@@ -6,6 +6,7 @@ import (
 
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/limit"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/snapshot"
 	"github.com/berth/berth/internal/store"
@@ -19,6 +20,7 @@ type Config struct {
 	Snapshots *snapshot.Store
 	Gateway   *gateway.Gateway
 	Trash     *layer.Trash
+	Limits    *limit.Keeper
 	IdleTime  time.Duration // after which a sandbox is parked
 
 	MaxLive      int // sandboxes at once

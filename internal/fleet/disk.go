@@ -87,6 +87,9 @@ func (f *Fleet) Head(ctx context.Context, id string) (store.Snapshot, error) {
 
 // saveLocked brings a sandbox's head up to date. It needs s.mu.
 func (f *Fleet) saveLocked(ctx context.Context, s *slot) error {
+	if err := f.checkDiskLocked(s); err != nil {
+		return err
+	}
 	record, err := f.cfg.DB.Sandbox(ctx, s.id)
 	if err != nil || !f.intact(record) {
 		return err
@@ -99,12 +102,25 @@ func (f *Fleet) saveLocked(ctx context.Context, s *slot) error {
 		if head == record.Head {
 			return nil
 		}
+		if s.live != nil { // It may have grown since.
+			if err := f.checkDiskLocked(s); err != nil {
+				return err
+			}
+		}
 		return f.cfg.DB.SetHead(ctx, s.id, head, s.live == nil)
 	})
 	if err != nil {
 		f.cfg.Snapshots.Tidy()
 	}
 	return err
+}
+
+// checkDiskLocked refuses files that are over the limit. It needs s.mu.
+func (f *Fleet) checkDiskLocked(s *slot) error {
+	if s.live != nil {
+		return s.live.guard.CheckDisk()
+	}
+	return f.cfg.Limits.CheckParked(f.dir(s.id))
 }
 
 // Replace ends a sandbox's processes, and calls change, which gives it another

@@ -1,11 +1,13 @@
 package fleet
 
 import (
+	"log/slog"
 	"sync"
 	"sync/atomic"
 
 	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/limit"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/tail"
 )
@@ -18,6 +20,8 @@ type Live struct {
 	HostChanged bool
 	// Touched says that an app has had the sandbox since its last turn began, and may have changed its files.
 	Touched atomic.Bool
+
+	guard *limit.Guard
 
 	mu       sync.Mutex
 	resident *Resident
@@ -61,12 +65,28 @@ func (l *Live) UseResident(chatKey string) (first bool) {
 	return first
 }
 
+// Breach returns the limit that the sandbox has run into, if any. It has then been stopped.
+func (l *Live) Breach() error { return l.guard.Breach() }
+
+// Breaches returns [Live.Breach] of a sandbox that the caller has acquired.
+func (f *Fleet) Breaches(id string) func() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if s := f.slots[id]; s != nil && s.live != nil {
+		return s.live.Breach
+	}
+	return func() error { return nil } // It has been parked meanwhile.
+}
+
+// Yield gives the sandbox the least share of a busy CPU, until restore is called.
+func (l *Live) Yield() (restore func()) { return l.guard.Yield() }
+
 func (l *Live) dead() bool {
 	select {
 	case <-l.Done():
 		return true
 	default:
-		return false
+		return l.Breach() != nil // or its next user would be blamed
 	}
 }
 
@@ -75,5 +95,8 @@ func (l *Live) ShutDown() error {
 	l.SetResident(nil) // first, so that it can save its session
 	err := l.Close()
 	l.Link.Close()
+	if err := l.guard.Close(); err != nil {
+		slog.Warn("cannot remove a sandbox's cgroup", "error", err)
+	}
 	return err
 }

@@ -3,6 +3,7 @@ package plain
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -56,7 +57,7 @@ func (s *Service) Run(ctx context.Context, id string, cmd sandbox.Command) (c *C
 			record.Network = st.owner.Settings.Network
 		}
 		cmd.Env = s.cfg.Gateway.Env(record.Network, cmd.Env)
-		if c, err = s.start(box, cmd, release); err == nil {
+		if c, err = s.start(box, cmd, s.cfg.Fleet.Breaches(id), release); err == nil {
 			st.commands = append(st.commands, c)
 		}
 		return err
@@ -64,8 +65,9 @@ func (s *Service) Run(ctx context.Context, id string, cmd sandbox.Command) (c *C
 	return c, err
 }
 
-// start calls release when the command has ended, or could not start.
-func (s *Service) start(box *sandbox.Sandbox, cmd sandbox.Command, release func()) (_ *Command, err error) {
+// start calls release when the command has ended, or could not start. If its
+// sandbox has run into a limit by then, its standard error ends with that breach.
+func (s *Service) start(box *sandbox.Sandbox, cmd sandbox.Command, breach func() error, release func()) (_ *Command, err error) {
 	c := &Command{ID: ident.New("cmd"), Args: cmd.Args, Dir: cmd.Dir, StartedAt: store.Now(), done: make(chan struct{})}
 	c.Output = newOutput(filepath.Join(s.cfg.LogDir, c.ID))
 	cmd.Stdout, cmd.Stderr = c.Output.writer(false), c.Output.writer(true)
@@ -88,6 +90,9 @@ func (s *Service) start(box *sandbox.Sandbox, cmd sandbox.Command, release func(
 		var err error
 		if c.code, err = c.proc.Wait(); err != nil {
 			c.code = killed
+		}
+		if err := breach(); err != nil {
+			fmt.Fprintln(cmd.Stderr, "berth:", err)
 		}
 	})
 	return c, nil

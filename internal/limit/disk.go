@@ -1,0 +1,164 @@
+package limit
+
+import (
+	"errors"
+	"io/fs"
+	"log/slog"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/berth/berth/internal/du"
+	"github.com/berth/berth/internal/sandbox"
+)
+
+// Not every filesystem has quotas, so a sandbox is measured, and is found over
+// its limit only after the fact. It may then run again to delete files, under a
+// ceiling that is kept in its directory, so that no restart raises it. Past
+// that ceiling, the directory is thrown away.
+const (
+	headroom    = 64 * Megabyte   // from what it had to the ceiling: a CLI writes as it runs
+	leastExcess = 2048 * Megabyte // that is kept for it to delete; or else as much again as the limit
+
+	// What others free can hide what a sandbox writes, so no estimate is trusted for longer than this.
+	staleAfter = 5 * time.Minute
+	restFactor = 3 // times as long as a walk took, before the next
+)
+
+// A meter estimates a sandbox's disk without a walk: it has at most what it had
+// at the last one, and all that the filesystem has gained since.
+type meter struct {
+	mu      sync.Mutex // held through a walk
+	dir     string
+	ceiling int64 // past which the sandbox is stopped
+	settled bool  // It has been, and verdict is final.
+	verdict error
+
+	atMost     int64
+	filesystem int64 // its use, when last looked at
+	changed    bool  // since the last walk
+	walked     time.Time
+	rest       time.Duration
+}
+
+// mayExceed brings the estimate up to date, and reports whether only a walk can show that it is within bytes.
+func (m *meter) mayExceed(bytes int64) bool {
+	now, err := du.Used(filepath.Dir(m.dir))
+	m.atMost += max(0, now-m.filesystem)
+	m.filesystem, m.changed = now, m.changed || now != m.filesystem
+	return err != nil || m.walked.IsZero() || m.atMost > bytes || m.changed && time.Since(m.walked) > staleAfter
+}
+
+// patrolDisk stops a sandbox that is over its ceiling. Only the last look is sure to be taken.
+func (g *Guard) patrolDisk(last bool) {
+	m := &g.disk
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if g.keeper.cfg.Disk == 0 || m.settled || !m.mayExceed(m.ceiling) || !last && time.Since(m.walked) < m.rest {
+		return
+	}
+	if err := g.walkLocked(); err != nil {
+		slog.Warn("cannot measure a sandbox's disk", "error", err)
+		m.walked, m.rest = time.Now(), time.Minute
+	}
+}
+
+// CheckDisk returns an error if the sandbox's files are over the limit, and so are not to be stored.
+func (g *Guard) CheckDisk() error {
+	m, limit := &g.disk, g.keeper.cfg.Disk
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if limit == 0 || m.settled || !m.mayExceed(limit) {
+		return m.verdict
+	}
+	if err := g.walkLocked(); err != nil {
+		return err
+	}
+	if !m.settled && m.atMost > limit {
+		return g.keeper.errOver()
+	}
+	return m.verdict
+}
+
+// walkLocked measures the sandbox, and stops it if it is over its ceiling. It needs g.disk.mu.
+func (g *Guard) walkLocked() error {
+	m, limit, began := &g.disk, g.keeper.cfg.Disk, time.Now()
+	tally, err := measure(m.dir)
+	if err != nil {
+		return err
+	}
+	switch {
+	case m.walked.IsZero() && tally.Bytes+m.atMost <= limit:
+		// Deleted files are at most what has been written since the start, and take longer to find.
+		tally.Bytes += m.atMost
+	case g.root != nil && g.root.Signal(syscall.Signal(0)) == nil:
+		tally.AddDeleted(g.root.Pid)
+	}
+	m.atMost, m.changed, m.walked, m.rest = tally.Bytes, false, time.Now(), restFactor*time.Since(began)
+	switch {
+	case tally.Bytes > m.ceiling:
+		_ = g.trip(g.keeper.errDisk(", and was stopped."))
+		m.settled, m.verdict = true, g.keeper.CheckParked(m.dir)
+	case tally.Bytes <= limit && m.ceiling > limit:
+		m.ceiling = limit
+		return removeCeiling(m.dir)
+	}
+	return nil
+}
+
+// CheckParked is [Guard.CheckDisk] for a sandbox that has no processes. One
+// that is over the limit gets its ceiling, or is discarded if it is past that.
+func (k *Keeper) CheckParked(dir string) error {
+	limit := k.cfg.Disk
+	if limit == 0 {
+		return nil
+	}
+	tally, err := measure(dir)
+	switch ceiling := readCeiling(dir); {
+	case err != nil:
+		return err
+	case tally.Bytes <= limit:
+		return removeCeiling(dir)
+	case ceiling == 0 && tally.Bytes-limit <= max(limit, leastExcess):
+		return errors.Join(k.errOver(), os.WriteFile(ceilingPath(dir), strconv.AppendInt(nil, tally.Bytes+headroom, 10), 0o600))
+	case tally.Bytes <= ceiling:
+		return k.errOver()
+	}
+	return errors.Join(k.errDisk(" by too much, so its files have gone back to the latest checkpoint."), k.cfg.Discard(dir))
+}
+
+func (k *Keeper) errOver() error {
+	return k.errDisk(". Delete files, or rewind: if they grow any more, they go back to the latest checkpoint.")
+}
+
+// measure adds up what the sandbox in dir has written.
+func measure(dir string) (tally du.Tally, _ error) {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if path := filepath.Join(dir, entry.Name()); err == nil && path != sandbox.Work(dir) {
+			err = tally.AddTree(path)
+		}
+	}
+	switch {
+	case errors.Is(err, du.ErrTooDeep): // It could hide any amount.
+		tally.Bytes, err = math.MaxInt64/2, nil
+	case errors.Is(err, fs.ErrNotExist):
+		err = nil
+	}
+	return tally, err
+}
+
+func ceilingPath(dir string) string { return filepath.Join(dir, "ceiling") }
+
+// readCeiling returns zero for a sandbox that is not known to be over its limit.
+func readCeiling(dir string) int64 {
+	text, _ := os.ReadFile(ceilingPath(dir))
+	ceiling, _ := strconv.ParseInt(string(text), 10, 64)
+	return ceiling
+}
+
+func removeCeiling(dir string) error { return os.RemoveAll(ceilingPath(dir)) }

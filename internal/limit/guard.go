@@ -1,0 +1,98 @@
+package limit
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/berth/berth/internal/cgroup"
+	"github.com/berth/berth/internal/du"
+)
+
+// interval is how often a guard looks at its sandbox.
+const interval = 250 * time.Millisecond
+
+// A Guard holds one live sandbox to the limits. After [Guard.Watch] it is safe for concurrent use.
+type Guard struct {
+	keeper   *Keeper
+	group    *cgroup.Group
+	root     *os.Process
+	stop     func()
+	watching sync.WaitGroup
+
+	mu     sync.Mutex // held while the sandbox is stopped
+	breach error
+
+	disk meter
+}
+
+// Guard returns the guard for a sandbox that is about to start in dir.
+func (k *Keeper) Guard(dir string) (*Guard, error) {
+	group, err := k.cgroups.New()
+	if err != nil {
+		return nil, err
+	}
+	used, _ := du.Used(filepath.Dir(dir)) // Without it, the estimate is too high.
+	return &Guard{
+		keeper: k, group: group, stop: func() {},
+		disk: meter{dir: dir, ceiling: max(k.cfg.Disk, readCeiling(dir)), filesystem: used},
+	}, nil
+}
+
+// Launch is the sandbox's [sandbox.Spec.Launch].
+func (g *Guard) Launch(cmd *exec.Cmd) error {
+	err := g.group.Start(cmd)
+	g.root = cmd.Process
+	return err
+}
+
+// Watch looks after the sandbox until done is closed. At a limit it calls
+// stop, which must return once the sandbox's processes have ended.
+func (g *Guard) Watch(done <-chan struct{}, stop func()) {
+	g.stop = stop
+	g.watching.Go(func() {
+		for ended := false; !ended; {
+			select {
+			case <-done:
+				ended = true
+			case <-time.After(time.Until(time.Now().Truncate(interval).Add(interval))): // All guards share one wake-up.
+			}
+			_ = g.Breach()
+			g.patrolDisk(ended)
+		}
+	})
+}
+
+// Breach returns the limit that the sandbox has run into, if any. It has then been stopped.
+func (g *Guard) Breach() error {
+	switch {
+	case g.group.Hit(cgroup.Memory):
+		return g.trip(g.keeper.errMemory())
+	case g.group.Hit(cgroup.Processes):
+		return g.trip(g.keeper.errProcesses())
+	}
+	return g.trip(nil)
+}
+
+// trip stops the sandbox for a breach, unless that is nil. It returns the first that there has been.
+func (g *Guard) trip(breach error) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.breach == nil && breach != nil {
+		g.breach = breach
+		g.stop()
+	}
+	return g.breach
+}
+
+// Yield gives the sandbox the least share of a busy CPU, until restore is called.
+func (g *Guard) Yield() (restore func()) { return g.group.Yield() }
+
+// Close releases the guard of a sandbox that has ended. Breach still answers.
+func (g *Guard) Close() error {
+	g.watching.Wait()
+	_ = g.Breach() // while there are counters to read
+	return g.group.Remove()
+}

@@ -1,0 +1,86 @@
+// Package limit holds sandboxes to their memory, CPU, processes and disk.
+//
+// CPU only throttles. A sandbox that runs into any other limit is stopped, so
+// that nothing which it has left running is in the way of its next start.
+package limit
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/berth/berth/internal/cgroup"
+	"github.com/berth/berth/internal/fault"
+)
+
+// Megabyte is the unit of the flags.
+const Megabyte = 1_000_000
+
+// Config is what a keeper needs. A limit of zero is none.
+type Config struct {
+	cgroup.Limits
+	Disk int64 // bytes
+
+	// Dir is a directory that the server has to itself. It tells its cgroups from another's.
+	Dir string
+	// Discard throws away the directory of a sandbox that is too far over its disk limit.
+	Discard func(dir string) error
+}
+
+var flags = map[cgroup.Controller]string{cgroup.Memory: "--sandbox-memory", cgroup.CPU: "--sandbox-cpus", cgroup.Processes: "--sandbox-processes"}
+
+// A Keeper has the limits of one server's sandboxes. It is safe for concurrent use.
+type Keeper struct {
+	cfg     Config
+	cgroups *cgroup.Parent
+}
+
+// Open returns a keeper of the limits that this host can enforce. It clears
+// away what a killed server on the same directory has left.
+func Open(cfg Config) (*Keeper, error) {
+	var st syscall.Stat_t
+	if err := syscall.Stat(cfg.Dir, &st); err != nil {
+		return nil, fmt.Errorf("stat %s: %w", cfg.Dir, err)
+	}
+	return &Keeper{cfg: cfg, cgroups: cgroup.Open(fmt.Sprintf("berth-%x.%x", st.Dev, st.Ino), cfg.Limits)}, nil
+}
+
+// Close releases a keeper whose guards are closed.
+func (k *Keeper) Close() error { return k.cgroups.Close() }
+
+// A Gap is a reason why limits are not enforced.
+type Gap struct {
+	Flags  []string
+	Reason string // with the remedy
+}
+
+func (g Gap) String() string { return strings.Join(g.Flags, ", ") + " cannot be enforced: " + g.Reason }
+
+// Unenforced returns the limits that are set, but have no effect on this host.
+func (k *Keeper) Unenforced() (gaps []Gap) {
+	for _, c := range k.cfg.Controllers() {
+		err := k.cgroups.Unenforced[c]
+		if err == nil {
+			continue
+		}
+		if i := slices.IndexFunc(gaps, func(g Gap) bool { return g.Reason == err.Error() }); i >= 0 {
+			gaps[i].Flags = append(gaps[i].Flags, flags[c])
+		} else {
+			gaps = append(gaps, Gap{[]string{flags[c]}, err.Error()})
+		}
+	}
+	return gaps
+}
+
+func (k *Keeper) errMemory() error {
+	return fault.Failed.New("memory_limit", "The sandbox reached its memory limit of %d MB (%s), and was stopped.", k.cfg.Memory/Megabyte, flags[cgroup.Memory])
+}
+
+func (k *Keeper) errProcesses() error {
+	return fault.Failed.New("process_limit", "The sandbox reached its limit of %d processes and threads (%s), and was stopped.", k.cfg.Processes, flags[cgroup.Processes])
+}
+
+func (k *Keeper) errDisk(sequel string) error {
+	return fault.Failed.New("disk_limit", "The sandbox went over its disk limit of %d MB (--sandbox-disk)%s", k.cfg.Disk/Megabyte, sequel)
+}
