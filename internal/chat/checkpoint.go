@@ -30,7 +30,7 @@ func (s *Service) checkpoint(ctx context.Context, c Chat, turn store.Turn, end *
 	snap, err := s.cfg.Fleet.Checkpoint(ctx, c.SandboxID)
 	if err != nil {
 		failure := describe(err)
-		if failure.Message += " This turn's files could not be saved."; end.Finished.Error != nil {
+		if failure.Message += " This turn's files could not be saved."; end.Finished.Error != nil && end.Finished.Error.Code != failure.Code {
 			failure.Message += " Before that: " + end.Finished.Error.Message
 		}
 		end.Finished.Status, end.Finished.Error = event.Failed, failure

@@ -49,6 +49,9 @@ func (t *turn) run() {
 	if cause := context.Cause(t.claim.ctx); err == nil && cause != nil && fault.Code(cause) == "" {
 		err = cause // The CLI finished, but some of its events could not be stored.
 	}
+	if breach := cmp.Or(t.live.Breach(), t.events.Overflow()); breach != nil && !errors.Is(err, errCancelled) {
+		err = breach // whatever the CLI made of it
+	}
 	finished := event.TurnFinished{Status: event.Completed, Usage: result.Usage}
 	switch {
 	case errors.Is(err, errCancelled):
@@ -70,6 +73,7 @@ func (t *turn) converse() (driver.Result, error) {
 	timeLimit := cmp.Or(t.chat.Settings.TurnTimeout, t.cfg.TurnTimeout)
 	ctx, cancel := context.WithTimeoutCause(t.claim.ctx, timeLimit, fault.Failed.New("turn_timeout", "The turn reached its time limit of %s.", timeLimit))
 	defer cancel()
+	t.events.Limit(t.cfg.TurnOutput, fault.Failed.New("output_limit", "The turn reached its limit of %d MB of events (--turn-output).", t.cfg.TurnOutput/1e6))
 	silence := cmp.Or(t.chat.Settings.StallTimeout, t.cfg.StallTimeout)
 	stalled := fault.Failed.New("cli_stalled", "%s stalled: nothing came from it or the model for %s.", t.chat.CLI, silence)
 	dog := newWatchdog(silence, driver.ToolTimeout+t.callTimeout(t.chat), t.events.Waiting, func() { t.claim.cancel(stalled) })

@@ -40,6 +40,9 @@ type Writer struct {
 	size    int
 	stopped bool
 	open    openWork
+
+	room     int64 // bytes that may still be emitted, if there is a limit
+	tooLarge error // the error of that limit
 }
 
 // Begin stores the start of a turn, and returns the writer for the rest. If a
@@ -71,7 +74,7 @@ func (w *Writer) Emit(data event.Data) {
 	for w.size > maxPending && !w.stopped {
 		w.changed.Wait()
 	}
-	if data = tidy(data); data == nil || w.stopped || !w.open.admit(data) {
+	if data = tidy(data); data == nil || w.stopped || w.room < 0 {
 		return
 	}
 	e, err := encode(w.seq+1, w.turn.Number, data)
@@ -79,8 +82,37 @@ func (w *Writer) Emit(data event.Data) {
 		w.failed(err)
 		return
 	}
+	if w.tooLarge != nil {
+		if w.room -= int64(len(e.JSON)); w.room < 0 {
+			w.failed(w.tooLarge)
+			return
+		}
+	}
+	if !w.open.admit(data) {
+		return
+	}
 	w.seq, w.pending, w.size = e.Seq, append(w.pending, e), w.size+len(e.JSON)
 	w.changed.Broadcast()
+}
+
+// Limit bounds the bytes that are emitted from now on, unless that is zero. Past
+// them, events are dropped and failed is told err. The turn's ending is not counted.
+func (w *Writer) Limit(bytes int64, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if bytes > 0 {
+		w.room, w.tooLarge = bytes, err
+	}
+}
+
+// Overflow returns the error of the limit, if that has dropped events.
+func (w *Writer) Overflow() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.room < 0 {
+		return w.tooLarge
+	}
+	return nil
 }
 
 // Sync waits until what has been emitted is stored, or cannot be.
