@@ -96,7 +96,7 @@ func (h *hierarchy) reoccupy() error {
 	if h.leaf == "" {
 		return nil
 	}
-	h.controllers = []Controller{Memory, CPU, Processes}
+	h.controllers = []Controller{Memory, CPU, Processes} // It may have handed down more than it came to use.
 	return errors.Join(h.handDown("-"), write(h.dir, "cgroup.procs", os.Getpid()), remove(h.leaf))
 }
 
