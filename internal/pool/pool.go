@@ -178,6 +178,7 @@ func (p *Pool) start(ctx context.Context, k *kind) error {
 	id, live, release, err := p.cfg.Fleet.StartSpare(ctx, k.Snapshot)
 	if err == nil {
 		defer release()
+		defer live.Yield()()
 		if s.id, err = id, k.Start(ctx, live); err == nil {
 			s.memory, err = memoryOf(ctx, live.Sandbox)
 		}
