@@ -146,7 +146,7 @@ func TestOwnModelKeys(t *testing.T) {
 	chat := acme.chat(t, berth.ChatOptions{})
 	tb.Equal(t, "the tenant's key", keyOf(chat), own)
 	tb.Equal(t, "another's", keyOf(s.as(t, "other").chat(t, berth.ChatOptions{})), anthropicKey)
-	if s.holds(t, own) || strings.Contains(shell(t, chat, "env; cat /proc/[0-9]*/environ 2>&1; grep -r sk-ant- ~ || true"), own) {
+	if s.holds(t, own) || strings.Contains(shell(t, chat, "env; grep -sah sk-ant- /proc/[0-9]*/environ -r ~ || true"), own) {
 		t.Error("the key is stored in the clear, or is in the sandbox")
 	}
 	tb.Must(patch("openai", own))(t)

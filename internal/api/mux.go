@@ -64,8 +64,9 @@ func (m *Mux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set(RequestIDHeader, id)
 	r = r.WithContext(context.WithValue(ident.WithRequest(r.Context(), id), exchangeKey{}, x))
 	defer func() {
-		// net/http reads what is left of a body, for which it would wait for ever.
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(x.patience))
+		// net/http reads what is left of a body, and then sends what is left of the reply.
+		rc := http.NewResponseController(w)
+		_, _ = rc.SetReadDeadline(time.Now().Add(x.patience)), rc.SetWriteDeadline(time.Now().Add(2*x.patience))
 		// The route, not the URL: a path or query can hold a user's text.
 		m.backend.Metrics.Request(r.Pattern, x.code)
 		slog.Debug("request", "id", id, "route", r.Pattern, "code", x.code, "took", time.Since(began))
