@@ -34,6 +34,23 @@ export interface components {
       /** @description A data URL, or one that the chat's network policy allows. */
       url?: string;
     };
+    AuditEntry: {
+      /** @description key.created, key.revoked, tenant.updated, approval.granted, approval.denied or connection.refused. */
+      action: string;
+      /** @description A key's id, admin, a chat token of either, or sandbox. */
+      actor: string;
+      detail: string;
+      /** @description The id of the key, tenant, chat or sandbox. */
+      subject: string;
+      tenant: string;
+      /** Format: date-time */
+      time: string;
+    };
+    AuditPage: {
+      entries: components["schemas"]["AuditEntry"][];
+      /** @description The cursor of the next page, if there is one. */
+      next?: string;
+    };
     BackupOptions: {
       /** @description An absolute path on the server's machine, where nothing is yet. */
       path: string;
@@ -147,6 +164,11 @@ export interface components {
       sandbox_id: string;
       /** @description Its files before the first turn. */
       snapshot_id: string;
+      /**
+       * Format: int64
+       * @description Of all its calls to the model, which count towards its limit.
+       */
+      tokens: number;
       /** Format: int64 */
       turns: number;
       /** Format: date-time */
@@ -235,6 +257,26 @@ export interface components {
         [key: string]: string;
       };
     };
+    DailyUsage: {
+      /** @description In UTC, such as 2026-01-31. */
+      day: string;
+      /** Format: int64 */
+      failed_turns: number;
+      /**
+       * Format: int64
+       * @description The mean time from a message to its first text.
+       */
+      first_text_ms: number;
+      /** Format: int64 */
+      input_tokens: number;
+      /** Format: int64 */
+      model_calls: number;
+      /** Format: int64 */
+      output_tokens: number;
+      tenant: string;
+      /** Format: int64 */
+      turns: number;
+    };
     EarlierMessage: {
       id?: string;
       /** @enum {string} */
@@ -311,6 +353,48 @@ export interface components {
        * @description By default, the latest that has finished.
        */
       turn?: number;
+    };
+    Key: {
+      /** Format: date-time */
+      created_at: string;
+      id: string;
+      /** @description The secret. It is shown only when the key is made. */
+      key?: string;
+      name: string;
+      /** Format: date-time */
+      revoked_at?: string;
+      tenant: string;
+    };
+    KeyList: {
+      keys: components["schemas"]["Key"][];
+    };
+    KeyOptions: {
+      /** @description To tell it from the tenant's others. */
+      name?: string;
+      /** @description Whose key it is. A tenant begins with its first key. */
+      tenant: string;
+    };
+    Limits: {
+      /**
+       * Format: int64
+       * @description In the life of each chat.
+       */
+      chat_tokens?: number;
+      /**
+       * Format: int64
+       * @description In a day, by UTC.
+       */
+      daily_tokens?: number;
+      /**
+       * Format: int64
+       * @description Live sandboxes; and again, running builds.
+       */
+      live?: number;
+      /**
+       * Format: int64
+       * @description Requests a second.
+       */
+      rate?: number;
     };
     MCPServer: {
       args?: string[];
@@ -394,6 +478,8 @@ export interface components {
       turn: number;
     };
     ServerInfo: {
+      /** @description The request has the admin key. */
+      admin: boolean;
       /** @description The named agents. */
       agents: string[];
       clis: string[];
@@ -402,6 +488,8 @@ export interface components {
       scripted: boolean;
       /** @description A command runs it for its own duration. */
       temporary: boolean;
+      /** @description That of the request's key. */
+      tenant: string;
       version: string;
     };
     Snapshot: {
@@ -439,6 +527,24 @@ export interface components {
       files?: components["schemas"]["File"][];
       /** @description Written to each CLI's own file of instructions. */
       instructions?: string;
+    };
+    Tenant: {
+      id: string;
+      /** @description All those in force. */
+      limits: components["schemas"]["Limits"];
+      /** @description The providers for which it has a key of its own. */
+      model_keys: string[];
+    };
+    TenantList: {
+      tenants: components["schemas"]["Tenant"][];
+    };
+    TenantPatch: {
+      /** @description Replaces its own limits: one that is left out is the server's. It needs the admin key. */
+      limits?: components["schemas"]["Limits"];
+      /** @description By provider: openai, google or anthropic. An empty key is removed. */
+      model_keys?: {
+        [key: string]: string;
+      };
     };
     TextDelta: {
       id: string;
@@ -574,6 +680,9 @@ export interface components {
       output_tokens: number;
       /** Format: int64 */
       reasoning_tokens: number;
+    };
+    UsageList: {
+      usage: components["schemas"]["DailyUsage"][];
     };
   };
   responses: never;
