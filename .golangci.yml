@@ -27,7 +27,8 @@ linters:
           files: ["**/internal/**", "!**/internal/testbed/**", "!$test"]
           deny:
             - { pkg: github.com/berth/berth/internal/driver/, desc: only cmd chooses drivers }
-            - { pkg: github.com/berth/berth/internal/sandbox/, desc: only cmd chooses a runtime }
+            - { pkg: github.com/berth/berth/internal/sandbox/namespaces, desc: only cmd chooses a runtime }
+            - { pkg: github.com/berth/berth/internal/sandbox/oci, desc: only cmd chooses a runtime }
             - { pkg: github.com/berth/berth/internal/api/, desc: only cmd chooses dialects }
             - { pkg: github.com/berth/berth/internal/scripted, desc: the scripted model is never a fallback }
         below-api:

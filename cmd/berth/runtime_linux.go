@@ -2,32 +2,70 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
+	"path/filepath"
+
+	"github.com/kballard/go-shellquote"
 
 	"github.com/berth/berth/internal/build"
 	"github.com/berth/berth/internal/datadir"
 	"github.com/berth/berth/internal/guest"
 	"github.com/berth/berth/internal/guest/mcpserver"
 	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/namespaces"
+	"github.com/berth/berth/internal/sandbox/oci"
+	"github.com/berth/berth/internal/sandbox/rootfs"
 )
 
 // runInsideSandbox plays the binary's parts in a sandbox, if args asks for one.
 func runInsideSandbox(args []string) (inside bool, err error) {
-	switch {
-	case len(args) > 0 && args[0] == namespaces.SetupCommand:
-		return true, namespaces.Setup(args[1:])
-	case len(args) > 0 && args[0] == guest.Command:
+	if len(args) == 0 {
+		return false, nil
+	}
+	switch args[0] {
+	case rootfs.HoldCommand:
+		return true, rootfs.Hold()
+	case namespaces.SetupCommand:
+		return true, namespaces.Setup()
+	case oci.LaunchCommand:
+		return true, oci.Launch(args[1:])
+	case oci.GuestCommand:
+		return true, oci.Guest()
+	case guest.Command:
 		return true, guest.Main()
-	case len(args) > 0 && args[0] == mcpserver.Command:
+	case mcpserver.Command:
 		return true, mcpserver.Main(args[1:])
 	}
 	return false, nil
 }
 
+// A sandboxRuntime is a runtime that can say what it is.
+type sandboxRuntime interface {
+	sandbox.Runtime
+	io.Closer
+	fmt.Stringer
+}
+
+// newRuntime returns the runtime that the setting names.
+func newRuntime(ctx context.Context, setting, guest string) (sandboxRuntime, error) {
+	command, err := shellquote.Split(setting)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("the runtime %q: %w", setting, err)
+	case len(command) > 0 && command[0] != namespaces.Name:
+		return oci.New(ctx, guest, command[0], command[1:]...)
+	case len(command) != 1:
+		return nil, fmt.Errorf("the runtime %q is neither %s, which takes no flags, nor an OCI runtime such as runsc", setting, namespaces.Name)
+	}
+	return namespaces.New(guest)
+}
+
 // openRuntime returns a runtime that has run a command. berth never runs without one.
-func openRuntime(ctx context.Context, _ options, dir datadir.Dir, scratch string) (*namespaces.Runtime, error) {
+func openRuntime(ctx context.Context, opts options, dir datadir.Dir, scratch string) (sandboxRuntime, error) {
 	if err := build.CheckHost(); err != nil {
 		return nil, err
 	}
@@ -35,7 +73,7 @@ func openRuntime(ctx context.Context, _ options, dir datadir.Dir, scratch string
 	if err != nil {
 		return nil, err
 	}
-	runtime, err := namespaces.New(program)
+	runtime, err := newRuntime(ctx, opts.runtime, program)
 	if err != nil {
 		return nil, err
 	}
@@ -61,9 +99,29 @@ func checkSandbox(ctx context.Context, opts options) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	defer runtime.Close()
 	ids := "its root is this user"
 	if layer.HostFormat() == layer.Shifted {
 		ids = fmt.Sprint("its root is uid ", layer.FirstID)
 	}
-	return "namespaces, overlayfs and seccomp work; " + ids, runtime.Close()
+	found := fmt.Sprintf("%s, overlayfs and seccomp work; %s", runtime, ids)
+	flaw, err := checkStat(ctx, runtime, filepath.Join(tmp, "stat"))
+	return found + flaw, err
+}
+
+// checkStat looks for the flaw of an old runsc that an agent is sure to meet.
+func checkStat(ctx context.Context, runtime sandbox.Runtime, dir string) (flaw string, err error) {
+	spec, err := build.Bare(dir)
+	if err != nil {
+		return "", err
+	}
+	box, err := sandbox.Start(ctx, runtime, spec)
+	if err != nil {
+		return "", err
+	}
+	code, err := box.Run(ctx, sandbox.Command{Args: []string{"stat", "/"}})
+	if code != 0 {
+		flaw = "\nBut stat and ls -l fail under this version: see \"Runtimes\" in docs/sandbox.md."
+	}
+	return flaw, errors.Join(err, box.Close())
 }

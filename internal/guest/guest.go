@@ -25,6 +25,9 @@ import (
 // Command is the argument that makes the berth binary call [Main].
 const Command = "__guest"
 
+// Environ is the environment that a runtime gives the guest.
+var Environ = []string{"GOMAXPROCS=2"}
+
 // Main serves the host on standard input and output until it hangs up.
 func Main() error {
 	if os.Getpid() != 1 {

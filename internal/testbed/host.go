@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -26,6 +27,35 @@ func Sleepers(marker string) (n int) {
 	paths, _ := filepath.Glob("/proc/[0-9]*/cmdline")
 	for _, path := range paths {
 		if cmdline, _ := os.ReadFile(path); bytes.Equal(cmdline, []byte("sleep\x00"+marker+"\x00")) {
+			n++
+		}
+	}
+	return n
+}
+
+// Family returns a process of the host and all its descendants.
+func Family(pid int) []int {
+	children := make(map[int][]int)
+	paths, _ := filepath.Glob("/proc/[0-9]*/status")
+	for _, path := range paths {
+		var child, parent int
+		status, _ := os.ReadFile(path)
+		_, ids, _ := strings.Cut(string(status), "\nPid:")
+		if _, err := fmt.Sscanf(ids, "%d\nPPid: %d", &child, &parent); err == nil {
+			children[parent] = append(children[parent], child)
+		}
+	}
+	family := []int{pid}
+	for i := 0; i < len(family); i++ {
+		family = append(family, children[family[i]]...)
+	}
+	return family
+}
+
+// Running counts those of pids that have not ended.
+func Running(pids []int) (n int) {
+	for _, pid := range pids {
+		if status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)); err == nil && !bytes.Contains(status, []byte("\nState:\tZ")) {
 			n++
 		}
 	}

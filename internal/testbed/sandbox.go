@@ -3,6 +3,7 @@ package testbed
 import (
 	"bytes"
 	"context"
+	"os/exec"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/namespaces"
+	"github.com/berth/berth/internal/sandbox/oci"
 	"github.com/berth/berth/internal/snapshot"
 	"github.com/berth/berth/internal/store"
 )
@@ -22,6 +24,26 @@ import (
 // Runtime returns the default runtime.
 func Runtime(t testing.TB) sandbox.Runtime {
 	rt := Must(namespaces.New(Binary(t)))(t)
+	t.Cleanup(func() { Check(t, rt.Close()) })
+	return rt
+}
+
+// NeedOCI skips a test that cannot run the named OCI runtime.
+func NeedOCI(t testing.TB, program string) {
+	t.Helper()
+	if layer.HostFormat() != layer.Shifted {
+		t.Skipf("%s needs root", program)
+	}
+	if _, err := exec.LookPath(program); err != nil {
+		t.Skipf("%s is not installed", program)
+	}
+}
+
+// OCIRuntime returns the named OCI runtime, or skips the test.
+func OCIRuntime(t testing.TB, program string, flags ...string) sandbox.Runtime {
+	t.Helper()
+	NeedOCI(t, program)
+	rt := Must(oci.New(t.Context(), Binary(t), program, flags...))(t)
 	t.Cleanup(func() { Check(t, rt.Close()) })
 	return rt
 }

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"os"
 	"strings"
-)
 
-var errClone = errors.New("create namespaces")
+	"github.com/berth/berth/internal/sandbox/rootfs"
+)
 
 // explain adds to a failure to start the likely cause and its remedy.
 func explain(err error) error {
@@ -30,7 +30,7 @@ var blockers = []struct{ name, blocking, allowing, more string }{
 func remedy(err error, sysctl func(name string) string) string {
 	text := err.Error()
 	denied := strings.Contains(text, "not permitted") || strings.Contains(text, "permission denied")
-	if denied || errors.Is(err, errClone) {
+	if denied || errors.Is(err, rootfs.ErrNamespaces) {
 		for _, b := range blockers {
 			if sysctl(b.name) == b.blocking {
 				return fmt.Sprintf("\nThe setting %s is %s, which forbids user namespaces. Run: sudo sysctl -w %[1]s=%[3]s.%[4]s",
@@ -39,7 +39,7 @@ func remedy(err error, sysctl func(name string) string) string {
 		}
 	}
 	switch {
-	case errors.Is(err, errClone):
+	case errors.Is(err, rootfs.ErrNamespaces):
 		return "\nberth needs user namespaces. Check the settings user.max_user_namespaces, kernel.unprivileged_userns_clone and " +
 			"kernel.apparmor_restrict_unprivileged_userns, and that the data directory is not mounted noexec. A container must be privileged."
 	case strings.Contains(text, "mount proc"):

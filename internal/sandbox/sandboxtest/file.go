@@ -3,6 +3,7 @@ package sandboxtest
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -12,6 +13,8 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/sandbox"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
@@ -23,7 +26,7 @@ func checkFiles(t *testing.T, s subject) {
 	}
 	tb.Check(t, s.WriteFile(t.Context(), "run", strings.NewReader("echo one"), 0o755))
 	tb.Check(t, s.WriteFile(t.Context(), "run", strings.NewReader("echo two"), 0))
-	tb.Equal(t, "a program keeps its mode", s.shell(t, "./run; stat -c %a empty"), "two\n644")
+	tb.Equal(t, "a program keeps its mode", s.shell(t, "./run; find empty -printf %m"), "two\n644")
 
 	s.shell(t, "truncate -s 100G huge")
 	tb.Must(s.Open(t.Context(), "huge"))(t).Close()
@@ -62,4 +65,29 @@ func checkLinksResolveInside(t *testing.T, s subject) {
 	tb.Check(t, s.WriteFile(t.Context(), "link", strings.NewReader("two"), 0))
 	tb.Equal(t, "the sandbox's file", s.shell(t, "cat "+secret), "two")
 	tb.Equal(t, "the host's file", string(tb.Must(os.ReadFile(secret))(t)), "host")
+}
+
+// A checkpoint reads the upper directory of a live sandbox.
+func checkWritesReachUpper(t *testing.T, s subject) {
+	_, next := startLines(t.Context(), t, s, `exec 3>open; echo open >&3; echo tmp > /tmp/file; rm /etc/hosts
+		echo > tool; chmod 750 tool; touch -d @86400 tool; ln tool hard; ln -s tool soft; mkfifo fifo; echo done; cat`)
+	tb.Equal(t, "the script", next(), "done")
+	defer s.Freeze(t.Context())()
+	upper := tb.Must(os.OpenRoot(filepath.Join(sandbox.Upper(s.spec.Dir), layer.Root)))(t)
+	defer upper.Close()
+	stat := func(name string) fs.FileInfo { return tb.Must(upper.Lstat(name))(t) }
+
+	tb.Equal(t, "a file that is still open", string(tb.Must(upper.ReadFile("workspace/open"))(t)), "open\n")
+	tb.Equal(t, "a file in /tmp", string(tb.Must(upper.ReadFile("tmp/file"))(t)), "tmp\n")
+	tb.Equal(t, "a whiteout", stat("etc/hosts").Mode().Type(), fs.ModeDevice|fs.ModeCharDevice)
+	tool := stat("workspace/tool")
+	tb.Equal(t, "mode and time", fmt.Sprint(tool.Mode(), tool.ModTime().Unix()), "-rwxr-x--- 86400")
+	tb.Equal(t, "a hard link", os.SameFile(tool, stat("workspace/hard")), true)
+	tb.Equal(t, "a symbolic link", tb.Must(upper.Readlink("workspace/soft"))(t), "tool")
+	if s.kernel == GVisor { // It keeps FIFOs in its own memory.
+		_, err := upper.Lstat("workspace/fifo")
+		wantError(t, "a FIFO", err, fs.ErrNotExist)
+	} else {
+		tb.Equal(t, "a FIFO", stat("workspace/fifo").Mode().Type(), fs.ModeNamedPipe)
+	}
 }

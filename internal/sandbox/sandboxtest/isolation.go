@@ -30,7 +30,7 @@ func checkNoHostFiles(t *testing.T, s subject) {
 		"/etc/hostname\n/etc/hosts\n/home/agent/.gitconfig\n"+sandbox.GuestPath)
 	tb.Equal(t, "block devices", s.shell(t, "find /dev -type b"), "")
 	tb.Equal(t, "variables", s.shell(t, "env | cut -d= -f1 | sort | xargs"), "DEBIAN_FRONTEND HOME LANG PATH PIP_BREAK_SYSTEM_PACKAGES PIP_ROOT_USER_ACTION PWD SHELL SHLVL USER _")
-	tb.Equal(t, "descriptors", s.shell(t, "ls /proc/$$/fd; true"), "0\n1\n2")
+	tb.Equal(t, "descriptors", s.shell(t, "cd /proc/$$/fd; ls; true"), "0\n1\n2")
 
 	name := "/usr/berth-test-" + tb.Marker()
 	s.shell(t, "echo > "+name)
@@ -40,14 +40,13 @@ func checkNoHostFiles(t *testing.T, s subject) {
 }
 
 func checkNoOtherSandbox(t *testing.T, s subject) {
-	other := s.spec
-	other.Dir = filepath.Join(filepath.Dir(s.spec.Dir), "other")
+	other := s.startIn(t, filepath.Join(filepath.Dir(s.spec.Dir), "other"))
 	marker := tb.Marker()
-	tb.Shell(t, tb.Start(t, s.runtime, other), "echo > theirs; echo > /dev/shm/theirs; ipcmk -Q; sleep "+marker+" &")
-	s.refuses(t, "cat theirs", "cat /dev/shm/theirs", "ls "+other.Dir, "ipcs -q | grep 0x")
+	other.shell(t, "echo > theirs; echo > /dev/shm/theirs; ipcmk -Q; sleep "+marker+" &")
+	s.refuses(t, "cat theirs", "cat /dev/shm/theirs", "cd "+other.spec.Dir, "ipcs -q | grep 0x")
 	tb.Equal(t, "processes in sight", s.shell(t, "set -- /proc/[0-9]*; echo $#"), "2")
 	s.shell(t, "kill -9 -1 2>/dev/null || true")
-	tb.Eventually(t, "the other's process is seen to run", func() bool { return tb.Sleepers(marker) == 1 })
+	tb.Eventually(t, "the other's process is seen to run", func() bool { return other.sleepers(t, marker) == 1 })
 }
 
 func checkOnlyLoopback(t *testing.T, s subject) {
@@ -69,11 +68,17 @@ func checkGateway(t *testing.T, s subject) {
 }
 
 func checkPrivileges(t *testing.T, s subject) {
-	status := s.shell(t, "cat /proc/self/status")
-	tb.Contains(t, "status", status, "NoNewPrivs:\t1", "Seccomp:\t2", "CapEff:\t00000000000004fb", "CapBnd:\t00000000000004fb")
+	status := s.shell(t, "cat /proc/self/status; setpriv --dump 2>&1 || true")
+	tb.Contains(t, "status", status, "no_new_privs: 1", "Seccomp:\t2", "CapEff:\t00000000000004fb", "CapBnd:\t00000000000004fb")
 	s.refuses(t,
 		"unshare -U true", "unshare -m true", "mount -t tmpfs none /tmp", "umount /usr", "mknod /tmp/null c 1 3",
-		"chroot / true", "hostname other", "echo other > /proc/sys/kernel/hostname", "chmod 600 /dev/null")
+		"chroot / true", "hostname other", "echo other > /proc/sys/kernel/hostname")
+	if s.kernel == GVisor { // Its devices are its own.
+		s.shell(t, "chmod 600 /dev/null")
+		tb.Equal(t, "the host's /dev/null", tb.Must(os.Stat("/dev/null"))(t).Mode().Perm(), 0o666)
+	} else {
+		s.refuses(t, "chmod 600 /dev/null")
+	}
 
 	s.shell(t, "echo > mine")
 	info := tb.Must(os.Stat(filepath.Join(sandbox.Upper(s.spec.Dir), "root/workspace/mine")))(t)
@@ -82,9 +87,32 @@ func checkPrivileges(t *testing.T, s subject) {
 	}
 }
 
+// Limits hold only if every process stays where the first was put.
+func checkStaysInItsCgroups(t *testing.T, s subject) {
+	ours := string(tb.Must(os.ReadFile("/proc/self/cgroup"))(t))
+	for _, pid := range tb.Family(s.first) {
+		if theirs, err := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid)); err == nil {
+			tb.Equal(t, "a process's cgroups", string(theirs), ours)
+		}
+	}
+}
+
 func checkGuestIsProtected(t *testing.T, s subject) {
-	s.refuses(t, "cat /proc/1/environ", "readlink /proc/1/fd/0", "exec 3</proc/1/mem",
+	s.refuses(t, "exec 3</proc/1/mem", "exec 3</proc/1/fd/0",
 		"echo >> "+sandbox.GuestPath, "chmod 0 "+sandbox.GuestPath, "rm "+sandbox.GuestPath)
-	s.shell(t, "for signal in HUP INT QUIT ABRT SEGV PIPE TERM STOP KILL; do kill -$signal 1; done")
+	s.shell(t, "for signal in HUP INT QUIT ABRT SEGV PIPE TERM; do kill -$signal 1; done")
 	tb.Equal(t, "after signals", s.shell(t, "echo alive"), "alive")
+
+	if s.kernel == Linux {
+		s.refuses(t, "cat /proc/1/environ", "readlink /proc/1/fd/0")
+		s.shell(t, "kill -STOP 1; kill -KILL 1")
+		tb.Equal(t, "after signals that cannot be caught", s.shell(t, "echo alive"), "alive")
+		return
+	}
+	// gVisor shows the guest's variables, which hold no secret, and does not spare a first process.
+	tb.Equal(t, "the guest's variables", s.shell(t, `tr '\0' '\n' < /proc/1/environ | cut -d= -f1 | xargs`), "GOMAXPROCS HOME")
+	_, err := s.Run(t.Context(), sandbox.Command{Args: []string{"bash", "-c", "kill -KILL 1; sleep 1000"}})
+	wantError(t, "killing the guest", err, sandbox.ErrLost)
+	tb.Check(t, s.Close())
+	tb.Equal(t, "at the next start", s.startIn(t, s.spec.Dir).shell(t, "echo alive"), "alive")
 }

@@ -94,11 +94,11 @@ func checkCancelKillsTree(t *testing.T, s subject) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	p, _ := startLines(ctx, t, s, "setsid -w sleep "+marker+" & sleep "+marker)
-	tb.Eventually(t, "both run", func() bool { return tb.Sleepers(marker) == 2 })
+	tb.Eventually(t, "both run", func() bool { return s.sleepers(t, marker) == 2 })
 	cancel()
 	_, err := p.Wait()
 	wantError(t, "Wait", err, context.Canceled)
-	tb.Eventually(t, "both are gone", func() bool { return tb.Sleepers(marker) == 0 })
+	tb.Eventually(t, "both are gone", func() bool { return s.sleepers(t, marker) == 0 })
 }
 
 // A child that keeps the pipes open neither holds up Wait nor dies of writing to them.
@@ -113,4 +113,13 @@ func checkOrphansAreReaped(t *testing.T, s subject) {
 	tb.Eventually(t, "only the guest and the shell are left", func() bool {
 		return s.shell(t, "set -- /proc/[0-9]*; echo $#") == "2"
 	})
+}
+
+func checkFreeze(t *testing.T, s subject) {
+	const state = "cut -d' ' -f3 /proc/$(cat pid)/stat"
+	s.shell(t, "sleep 1000 >/dev/null 2>&1 & echo $! > pid")
+	thaw := s.Freeze(t.Context())
+	tb.Eventually(t, "it is stopped", func() bool { return s.shell(t, state) == "T" })
+	thaw()
+	tb.Eventually(t, "it sleeps again", func() bool { return s.shell(t, state) == "S" })
 }

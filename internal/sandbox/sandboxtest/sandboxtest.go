@@ -3,6 +3,7 @@ package sandboxtest
 
 import (
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -11,16 +12,46 @@ import (
 	tb "github.com/berth/berth/internal/testbed"
 )
 
+// A Kernel is what answers a sandbox's system calls. Where the two differ, a
+// check says what each does.
+type Kernel int
+
+// The kernels.
+const (
+	Linux Kernel = iota // the host's
+	GVisor
+)
+
 // A subject is a live sandbox under test.
 type subject struct {
 	*sandbox.Sandbox
 	runtime sandbox.Runtime
+	kernel  Kernel
 	spec    sandbox.Spec
+	first   int // the host's id of the process that the runtime launched
 }
 
-func start(t *testing.T, rt sandbox.Runtime) subject {
-	spec := tb.Must(build.Bare(tb.TempDir(t)))(t)
-	return subject{tb.Start(t, rt, spec), rt, spec}
+// startIn returns a subject like s that runs on dir.
+func (s subject) startIn(t *testing.T, dir string) subject {
+	s.spec.Dir = dir
+	spec := s.spec
+	spec.Launch = func(cmd *exec.Cmd) error {
+		err := cmd.Start()
+		if err == nil {
+			s.first = cmd.Process.Pid
+		}
+		return err
+	}
+	s.Sandbox = tb.Start(t, s.runtime, spec)
+	return s
+}
+
+// sleepers counts the processes that run "sleep marker". The host cannot see gVisor's.
+func (s subject) sleepers(t *testing.T, marker string) int {
+	if s.kernel == GVisor {
+		return strings.Count(s.shell(t, "cat /proc/[0-9]*/cmdline 2>/dev/null || true"), "sleep\x00"+marker+"\x00")
+	}
+	return tb.Sleepers(marker)
 }
 
 func (s subject) shell(t *testing.T, script string) string {
@@ -29,50 +60,67 @@ func (s subject) shell(t *testing.T, script string) string {
 }
 
 // Run checks a runtime. Each check has a sandbox of its own.
-func Run(t *testing.T, rt sandbox.Runtime) {
+func Run(t *testing.T, rt sandbox.Runtime, kernel Kernel) {
 	for name, check := range map[string]func(*testing.T, subject){
-		"Output":             checkOutput,
-		"BinaryStdio":        checkBinaryStdio,
-		"Streaming":          checkStreaming,
-		"Signals":            checkSignals,
-		"StartErrors":        checkStartErrors,
-		"CancelKillsTree":    checkCancelKillsTree,
-		"BackgroundChild":    checkBackgroundChild,
-		"OrphansAreReaped":   checkOrphansAreReaped,
-		"Files":              checkFiles,
-		"FileErrors":         checkFileErrors,
-		"LinksResolveInside": checkLinksResolveInside,
-		"FilesOutliveIt":     checkFilesOutliveIt,
-		"NothingOutlivesIt":  checkNothingOutlivesIt,
-		"NoHostFiles":        checkNoHostFiles,
-		"NoOtherSandbox":     checkNoOtherSandbox,
-		"OnlyLoopback":       checkOnlyLoopback,
-		"Gateway":            checkGateway,
-		"Privileges":         checkPrivileges,
-		"GuestIsProtected":   checkGuestIsProtected,
+		"Output":                checkOutput,
+		"BinaryStdio":           checkBinaryStdio,
+		"Streaming":             checkStreaming,
+		"Signals":               checkSignals,
+		"StartErrors":           checkStartErrors,
+		"CancelKillsTree":       checkCancelKillsTree,
+		"BackgroundChild":       checkBackgroundChild,
+		"OrphansAreReaped":      checkOrphansAreReaped,
+		"Files":                 checkFiles,
+		"FileErrors":            checkFileErrors,
+		"LinksResolveInside":    checkLinksResolveInside,
+		"FilesOutliveIt":        checkFilesOutliveIt,
+		"StartsWhateverWasLeft": checkStartsWhateverWasLeft,
+		"NothingOutlivesIt":     checkNothingOutlivesIt,
+		"WritesReachUpper":      checkWritesReachUpper,
+		"Freeze":                checkFreeze,
+		"StaysInItsCgroups":     checkStaysInItsCgroups,
+		"NoHostFiles":           checkNoHostFiles,
+		"NoOtherSandbox":        checkNoOtherSandbox,
+		"OnlyLoopback":          checkOnlyLoopback,
+		"Gateway":               checkGateway,
+		"Privileges":            checkPrivileges,
+		"GuestIsProtected":      checkGuestIsProtected,
 	} {
-		t.Run(name, func(t *testing.T) { check(t, start(t, rt)) })
+		t.Run(name, func(t *testing.T) {
+			spec := tb.Must(build.Bare(tb.TempDir(t)))(t)
+			check(t, subject{runtime: rt, kernel: kernel, spec: spec}.startIn(t, spec.Dir))
+		})
 	}
 }
 
 func checkFilesOutliveIt(t *testing.T, s subject) {
 	s.shell(t, "echo kept > note; rm /etc/hostname; echo kept > "+sandbox.StateDir+"/note; echo lost > /run/note")
 	tb.Check(t, s.Close())
-	s.Sandbox = tb.Start(t, s.runtime, s.spec)
+	s = s.startIn(t, s.spec.Dir)
 	tb.Equal(t, "files", s.shell(t, "cat note "+sandbox.StateDir+"/note; test ! -e /etc/hostname; test ! -e /run/note"), "kept\nkept")
+}
+
+// A runtime may have plans of its own for /tmp and /sys.
+func checkStartsWhateverWasLeft(t *testing.T, s subject) {
+	for _, script := range []string{"rmdir /tmp; ln -s /workspace /tmp", "rm /tmp; rmdir /sys || true"} {
+		s.shell(t, script)
+		tb.Check(t, s.Close())
+		s = s.startIn(t, s.spec.Dir)
+	}
 }
 
 func checkNothingOutlivesIt(t *testing.T, s subject) {
 	marker := tb.Marker()
 	s.shell(t, "(trap '' TERM HUP; setsid sleep "+marker+" &) >/dev/null 2>&1")
-	tb.Eventually(t, "the detached process runs", func() bool { return tb.Sleepers(marker) == 1 })
+	tb.Eventually(t, "the detached process runs", func() bool { return s.sleepers(t, marker) == 1 })
 	running := tb.Must(s.Start(t.Context(), sandbox.Command{Args: []string{"cat"}}))(t)
 	if mounts := tb.Must(os.ReadFile("/proc/self/mountinfo"))(t); strings.Contains(string(mounts), s.spec.Dir) {
 		t.Errorf("the host can see the sandbox's mounts:\n%s", mounts)
 	}
 
+	family := tb.Family(s.first)
 	tb.Check(t, s.Close())
-	tb.Equal(t, "processes left", tb.Sleepers(marker), 0)
+	tb.Equal(t, "processes left", tb.Running(family)+tb.Sleepers(marker), 0)
 	<-s.Done()
 	_, err := running.Wait()
 	wantError(t, "a running process", err, sandbox.ErrLost)

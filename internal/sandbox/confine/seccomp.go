@@ -1,6 +1,7 @@
-package namespaces
+package confine
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"unsafe"
@@ -67,15 +68,15 @@ func filter() program {
 		program{loadCall},
 		when(bpf.JumpGreaterThan, lastReviewedCall, fail(unix.ENOSYS)),
 		when(bpf.JumpEqual, unix.SYS_CLONE3, fail(unix.ENOSYS)), // Its flags are out of sight; libc then uses clone.
-		when(bpf.JumpEqual, unix.SYS_CLONE, slices.Concat(program{loadArg0}, when(bpf.JumpBitsSet, cloneFlags, fail(unix.EPERM)), allow)),
+		when(bpf.JumpEqual, unix.SYS_CLONE, slices.Concat(program{loadArg0}, when(bpf.JumpBitsSet, Namespaces, fail(unix.EPERM)), allow)),
 		when(bpf.JumpEqual, unix.SYS_SOCKET, slices.Concat(program{loadArg0}, whenAny(socketFamilies, allow), fail(unix.EAFNOSUPPORT))),
 		whenAny(slices.Concat(refusedCalls, refusedArchCalls), fail(unix.EPERM)),
 		allow,
 	)
 }
 
-// filterSyscalls sets no-new-privileges and loads the seccomp filter.
-func filterSyscalls() error {
+// FilterSyscalls sets no-new-privileges and loads the seccomp filter, in every thread.
+func FilterSyscalls() error {
 	raw, err := bpf.Assemble(filter())
 	if err != nil {
 		return err
@@ -88,8 +89,12 @@ func filterSyscalls() error {
 		return os.NewSyscallError("prctl PR_SET_NO_NEW_PRIVS", err)
 	}
 	prog := &unix.SockFprog{Len: uint16(len(code)), Filter: &code[0]}
-	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(prog))); errno != 0 {
+	thread, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_TSYNC, uintptr(unsafe.Pointer(prog)))
+	switch {
+	case errno != 0:
 		return os.NewSyscallError("seccomp", errno)
+	case thread != 0:
+		return fmt.Errorf("seccomp: thread %d cannot take the filter", thread)
 	}
 	return nil
 }

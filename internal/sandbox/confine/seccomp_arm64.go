@@ -1,4 +1,4 @@
-package namespaces
+package confine
 
 import "golang.org/x/sys/unix"
 

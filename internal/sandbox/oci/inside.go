@@ -1,0 +1,55 @@
+package oci
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/berth/berth/internal/guest"
+	"github.com/berth/berth/internal/sandbox/child"
+	"github.com/berth/berth/internal/sandbox/confine"
+	"github.com/berth/berth/internal/sandbox/rootfs"
+)
+
+// The arguments that make the berth binary call [Launch] and [Guest].
+const (
+	LaunchCommand = "__oci-launch"
+	GuestCommand  = "__oci-guest"
+)
+
+// environ is the runtime's whole environment. The server's holds keys.
+var environ = []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
+
+// Launch turns a process in fresh namespaces into the runtime. It returns only
+// on failure.
+func Launch(command []string) error {
+	if os.Getpid() != 1 || len(command) == 0 {
+		return fmt.Errorf("%s is only for berth's own use, inside a sandbox", LaunchCommand)
+	}
+	unix.Umask(0o022)
+	return rootfs.InOrder(
+		// The runtime looks its children up by their ids in this pid namespace.
+		func() error {
+			return rootfs.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "")
+		},
+		hideCgroups,
+		func() error { return child.Exec(command[0], command, environ) },
+	)
+}
+
+// hideCgroups keeps any runtime from making a cgroup, which would outlive it,
+// and from leaving the one that it was started in. It also spares crun a host
+// that mixes cgroup versions, which it does not support.
+func hideCgroups() error {
+	err := rootfs.Mount("tmpfs", "/sys/fs/cgroup", "tmpfs", unix.MS_RDONLY, "")
+	if errors.Is(err, unix.ENOENT) {
+		return nil
+	}
+	return err
+}
+
+// Guest is the guest, under berth's seccomp filter. Loaded here, the filter is
+// the same under every runtime; runsc ignores one in the config by default.
+func Guest() error { return rootfs.InOrder(confine.FilterSyscalls, guest.Main) }

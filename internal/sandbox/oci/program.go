@@ -1,0 +1,74 @@
+package oci
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+)
+
+// quirks are what a program must be told beyond the standard.
+type quirks struct {
+	global, run []string // flags before and after "run"
+	mounts      []specs.Mount
+}
+
+// known holds the quirks of programs, by the name that they give themselves.
+// Each is told to leave cgroups alone, and to spend no keyring of the kernel's quota.
+var known = map[string]quirks{
+	"crun": {global: []string{"--cgroup-manager=disabled"}, run: []string{"--no-new-keyring"}},
+	"runsc": {
+		// An overlay of its own would keep writes from the upper directory.
+		global: []string{"--ignore-cgroups", "--network=none", "--overlay2=none"},
+		// So would the tmpfs that it puts on an empty /tmp, unless a mount
+		// names that place. One of an unknown type is then skipped.
+		mounts: []specs.Mount{{Destination: "/tmp", Type: "unmounted", Source: "none"}},
+	},
+}
+
+// A program is an installed OCI runtime.
+type program struct {
+	path, name, version string
+	flags               []string // the operator's
+	quirks
+}
+
+const versionTimeout = 10 * time.Second
+
+// versionText matches what a runtime says of itself, and then of the specification.
+var versionText = regexp.MustCompile(`(?is)^(\S+)\s+(?:version:?\s+)?(\S+).*\bspec`)
+
+// findProgram looks name up in PATH, and asks it what it is.
+func findProgram(ctx context.Context, name string, flags []string) (program, error) {
+	path, err := exec.LookPath(name)
+	if err == nil {
+		path, err = filepath.Abs(path)
+	}
+	if err != nil {
+		return program{}, fmt.Errorf("cannot find the runtime: %w. Install it, or use the runtime namespaces", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, versionTimeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, path, "--version")
+	cmd.Env, cmd.WaitDelay = environ, time.Second
+	out, err := cmd.Output()
+	if err != nil {
+		return program{}, fmt.Errorf("%s is not an OCI runtime such as runsc or crun: --version: %w", path, err)
+	}
+	match := versionText.FindStringSubmatch(string(out))
+	if match == nil {
+		return program{}, fmt.Errorf("%s is not an OCI runtime such as runsc or crun: its --version names no specification", path)
+	}
+	return program{path: path, name: match[1], version: match[2], flags: flags, quirks: known[match[1]]}, nil
+}
+
+// command runs the bundle in the working directory. berth's flags follow the
+// operator's, and so win. No two containers share a state directory, so one id does for all.
+func (p program) command() []string {
+	return slices.Concat([]string{p.path}, p.flags, p.global, []string{"--root", bundleState, "run"}, p.run, []string{"sandbox"})
+}
