@@ -30,10 +30,10 @@ test-go: test-packages
 test-sdk: build dist chromium test-packages example-nextjs
 	cd sdk && npm test
 
-# Some tests need Debian packages. Without root to install them, two are skipped.
+# Some tests need Debian packages. Without root to install them, those are skipped.
 test-packages:
-	@if [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null && ! dpkg -s debootstrap iproute2 python3-pip >/dev/null 2>&1; then \
-		apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends debootstrap iproute2 python3-pip >/dev/null; \
+	@if [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null && ! dpkg -s crun debootstrap iproute2 nginx-light python3-pip runsc >/dev/null 2>&1; then \
+		apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends crun debootstrap iproute2 nginx-light python3-pip runsc >/dev/null; \
 	fi
 
 chromium:
