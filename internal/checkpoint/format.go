@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"io/fs"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -139,22 +140,25 @@ func (d *decoder) content() (c content) {
 	if c.size = d.number(); c.size != 0 {
 		c.listed, c.hash = d.bool(), d.hash()
 	}
+	d.failed = d.failed || c.size < 0
 	return c
 }
 
 func decodeExtents(b []byte) (list []extent, _ error) {
-	d := decoder{rest: b}
-	for len(d.rest) > 0 {
-		list = append(list, extent{d.number(), d.number(), uint64(d.number()), d.hash()})
-	}
-	if d.failed {
-		return nil, damaged("a list of chunks cannot be read")
+	var end int64
+	for d := (decoder{rest: b}); len(d.rest) > 0; {
+		x := extent{d.number(), d.number(), uint64(d.number()), d.hash()}
+		if d.failed || x.offset < end || x.length < 1 || x.length > min(maxChunk, math.MaxInt64-x.offset) {
+			return nil, damaged("a list of chunks cannot be read")
+		}
+		list, end = append(list, x), x.offset+x.length
 	}
 	return list, nil
 }
 
 func decodeEntries(b []byte) ([]entry, error) {
 	list := make([]entry, 0, len(b)/70+1)
+	var last string
 	for d := (decoder{rest: b}); len(d.rest) > 0; {
 		e := entry{
 			name: d.string(), mode: fs.FileMode(d.number()), uid: int(d.number()), gid: int(d.number()), mtime: d.number(), mtimeNs: d.number(),
@@ -162,10 +166,10 @@ func decodeEntries(b []byte) ([]entry, error) {
 			marks:  overlay.Marks{Whiteout: d.bool(), Opaque: d.bool(), Redirect: d.string()},
 			target: d.string(), attrs: d.string(), content: d.content(),
 		}
-		if d.failed || e.name == "" || e.name == "." || e.name == ".." || strings.Contains(e.name, "/") {
+		if d.failed || e.name <= last || e.name == "." || e.name == ".." || strings.Contains(e.name, "/") {
 			return nil, damaged("a directory cannot be read")
 		}
-		list = append(list, e)
+		list, last = append(list, e), e.name
 	}
 	return list, nil
 }

@@ -22,12 +22,20 @@ func (s *Store) extents(c content) ([]extent, error) {
 	return decodeExtents(list)
 }
 
+func (s *Store) chunk(x extent) ([]byte, error) {
+	chunk, err := s.blobs.Get(x.hash)
+	if err == nil && int64(len(chunk)) != x.length {
+		return nil, damaged("a chunk has the wrong length")
+	}
+	return chunk, err
+}
+
 func (s *Store) entries(dir content) ([]entry, error) {
 	extents, err := s.extents(dir)
 	var all []byte
 	for i := 0; i < len(extents) && err == nil; i++ {
 		var chunk []byte
-		chunk, err = s.blobs.Get(extents[i].hash)
+		chunk, err = s.chunk(extents[i])
 		all = append(all, chunk...)
 	}
 	if err != nil {
@@ -103,7 +111,7 @@ func (r *extentReader) ReadAt(p []byte, offset int64) (_ int, err error) {
 	for ; i < len(r.extents) && r.extents[i].offset < end; i++ {
 		x := r.extents[i]
 		if r.loaded != i {
-			if r.chunk, err = r.store.blobs.Get(x.hash); err != nil {
+			if r.chunk, err = r.store.chunk(x); err != nil {
 				r.loaded = -1
 				return 0, err
 			}

@@ -115,7 +115,7 @@ func (r restore) write(f *os.File, c content) error {
 	extents, err := r.extents(c)
 	for i := 0; i < len(extents) && err == nil; i++ {
 		var chunk []byte
-		if chunk, err = r.blobs.Get(extents[i].hash); err == nil {
+		if chunk, err = r.chunk(extents[i]); err == nil {
 			_, err = f.WriteAt(chunk, extents[i].offset)
 		}
 		err = errors.Join(err, r.ctx.Err())
