@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/sandbox"
@@ -126,6 +127,9 @@ func (p *Process) read(chunk []byte) error {
 }
 
 func (p *Process) dispatch(line []byte) {
+	if !utf8.Valid(line) { // A tool's input reaches the log as it is.
+		line = bytes.ToValidUTF8(line, []byte("\uFFFD"))
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {

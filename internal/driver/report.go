@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/berth/berth/event"
@@ -39,6 +40,22 @@ func Retrying(emit func(event.Data), blocks []string) {
 		emit(event.BlockRetracted{ID: id})
 	}
 	emit(event.Notice{Level: event.Warning, Text: "The model's reply broke off. Retrying."})
+}
+
+// A Count is a number of tokens. One that cannot be true decodes to zero.
+type Count int64
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (c *Count) UnmarshalJSON(b []byte) error {
+	if n, err := strconv.ParseUint(string(b), 10, 40); err == nil {
+		*c = Count(n)
+	}
+	return nil
+}
+
+// Usage returns counts as an event has them.
+func Usage(input, output, cached, reasoning Count) event.Usage {
+	return event.Usage{InputTokens: int64(input), OutputTokens: int64(output), CachedInputTokens: int64(cached), ReasoningTokens: int64(reasoning)}
 }
 
 // Content is a tool's result: a string, or a list of MCP content blocks. It

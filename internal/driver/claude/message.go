@@ -55,20 +55,17 @@ func (m message) failure() string {
 }
 
 type usage struct {
-	Input      int64 `json:"input_tokens"`
-	CacheRead  int64 `json:"cache_read_input_tokens"`
-	CacheWrite int64 `json:"cache_creation_input_tokens"`
-	Output     int64 `json:"output_tokens"`
+	Input      driver.Count `json:"input_tokens"`
+	CacheRead  driver.Count `json:"cache_read_input_tokens"`
+	CacheWrite driver.Count `json:"cache_creation_input_tokens"`
+	Output     driver.Count `json:"output_tokens"`
 	Details    struct {
-		Thinking int64 `json:"thinking_tokens"`
+		Thinking driver.Count `json:"thinking_tokens"`
 	} `json:"output_tokens_details"`
 }
 
 func (u usage) tokens() event.Usage {
-	return event.Usage{
-		InputTokens: u.Input + u.CacheRead + u.CacheWrite, OutputTokens: u.Output,
-		CachedInputTokens: u.CacheRead, ReasoningTokens: u.Details.Thinking,
-	}
+	return driver.Usage(u.Input+u.CacheRead+u.CacheWrite, u.Output, u.CacheRead, u.Details.Thinking)
 }
 
 // A block is a tool_use or a tool_result.

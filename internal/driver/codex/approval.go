@@ -3,11 +3,15 @@ package codex
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/sandbox"
 )
+
+// restoreTimeout bounds a command that outlives its turn's context. The agent could have replaced the shell.
+const restoreTimeout = 30 * time.Second
 
 // guardedSettings leave no way around an approval.
 var guardedSettings = []string{
@@ -27,7 +31,11 @@ func hideRules(ctx context.Context, box *sandbox.Sandbox) (restore func(), _ err
 		}
 		return err
 	}
-	return func() { _ = move(context.WithoutCancel(ctx), "rules.hidden", "rules") }, move(ctx, "rules", "rules.hidden")
+	return func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), restoreTimeout)
+		defer cancel()
+		_ = move(ctx, "rules.hidden", "rules")
+	}, move(ctx, "rules", "rules.hidden")
 }
 
 // serve takes the requests that ask leave to use a tool. A subagent's count too.

@@ -43,14 +43,7 @@ type notification struct {
 	}
 }
 
-type tokens struct{ InputTokens, OutputTokens, CachedInputTokens, ReasoningTokens int64 }
-
-func (t *tokens) UnmarshalJSON(b []byte) error {
-	var v struct{ InputTokens, OutputTokens, CachedInputTokens, ReasoningOutputTokens int64 }
-	err := json.Unmarshal(b, &v)
-	*t = tokens{v.InputTokens, v.OutputTokens, v.CachedInputTokens, v.ReasoningOutputTokens}
-	return err
-}
+type tokens struct{ InputTokens, OutputTokens, CachedInputTokens, ReasoningOutputTokens driver.Count }
 
 func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(event.Data)) (driver.Result, error) {
 	t := &turn{session: s, emit: emit, approve: prompt.Approve, edits: make(map[string]json.RawMessage)}
@@ -131,9 +124,9 @@ func (t *turn) handle(m driver.Message) (done bool, err error) {
 		t.complete(parseItem(n.Item))
 	case "thread/tokenUsage/updated":
 		// The total is the whole thread's, and an interrupt repeats the last report.
-		if n.TokenUsage.Total != t.total {
+		if last := n.TokenUsage.Last; n.TokenUsage.Total != t.total {
 			t.total = n.TokenUsage.Total
-			t.result.Usage.Add(event.Usage(n.TokenUsage.Last))
+			t.result.Usage.Add(driver.Usage(last.InputTokens, last.OutputTokens, last.CachedInputTokens, last.ReasoningOutputTokens))
 		}
 	case "error": // If it is final, turn/completed repeats it.
 		if n.WillRetry {

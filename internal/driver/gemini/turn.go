@@ -113,15 +113,13 @@ func (t *turn) finish(m driver.Message) error {
 	}
 	var r struct {
 		StopReason string
-		Usage      struct{ InputTokens, OutputTokens, CachedReadTokens, ThoughtTokens int64 }
+		Usage      struct{ InputTokens, OutputTokens, CachedReadTokens, ThoughtTokens driver.Count }
 	}
 	if err := json.Unmarshal(m.Result, &r); err != nil {
 		return driver.Failed(name, "unreadable result: "+err.Error())
 	}
-	t.result.Usage = event.Usage{
-		InputTokens: r.Usage.InputTokens, OutputTokens: r.Usage.OutputTokens + r.Usage.ThoughtTokens,
-		CachedInputTokens: r.Usage.CachedReadTokens, ReasoningTokens: r.Usage.ThoughtTokens,
-	}
+	u := r.Usage
+	t.result.Usage = driver.Usage(u.InputTokens, u.OutputTokens+u.ThoughtTokens, u.CachedReadTokens, u.ThoughtTokens)
 	if r.StopReason != "end_turn" {
 		return driver.Failed(name, "the turn stopped early: "+r.StopReason)
 	}
