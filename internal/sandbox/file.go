@@ -11,6 +11,8 @@ import (
 	"github.com/berth/berth/internal/guest/wire"
 )
 
+var errWrongSize = errors.New("a file is not of the size that was announced")
+
 // A File is a regular file that is being read from a sandbox.
 type File struct {
 	Size int64
@@ -23,7 +25,7 @@ func (s *Sandbox) Open(ctx context.Context, name string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	reply, err := op.reply(nil, nil)
+	reply, err := op.reply()
 	if err != nil {
 		op.close()
 		return nil, err
@@ -34,9 +36,9 @@ func (s *Sandbox) Open(ctx context.Context, name string) (*File, error) {
 // WriteTo copies the file to w: exactly Size bytes, or it fails.
 func (f *File) WriteTo(w io.Writer) (int64, error) {
 	bounded := &boundedWriter{w: w, left: f.Size}
-	_, err := f.op.reply(bounded, nil)
-	if err == nil && bounded.left != 0 {
-		err = io.ErrUnexpectedEOF
+	_, err := f.op.relay(f.op.receive, bounded, nil)
+	if err == nil && bounded.left != 0 || errors.Is(err, errWrongSize) {
+		err = f.op.broken(errWrongSize)
 	}
 	return f.Size - bounded.left, err
 }
@@ -51,7 +53,7 @@ type boundedWriter struct {
 
 func (b *boundedWriter) Write(p []byte) (int, error) {
 	if int64(len(p)) > b.left {
-		return 0, errors.New("the guest sent more than the file's size")
+		return 0, errWrongSize
 	}
 	n, err := b.w.Write(p)
 	b.left -= int64(n)
@@ -85,8 +87,10 @@ func (s *Sandbox) WriteFile(ctx context.Context, name string, content io.Reader,
 	buf := make([]byte, 32<<10)
 	for {
 		n, err := content.Read(buf)
-		if n > 0 && op.Send(wire.Data, buf[:n]) != nil {
-			return op.broken()
+		if n > 0 {
+			if err := op.send(wire.Data, buf[:n]); err != nil {
+				return op.broken(err)
+			}
 		}
 		if errors.Is(err, io.EOF) {
 			break
@@ -95,9 +99,9 @@ func (s *Sandbox) WriteFile(ctx context.Context, name string, content io.Reader,
 			return err
 		}
 	}
-	if op.Send(wire.End, nil) != nil {
-		return op.broken()
+	if err := op.send(wire.End, nil); err != nil {
+		return op.broken(err)
 	}
-	_, err = op.reply(nil, nil)
+	_, err = op.reply()
 	return err
 }

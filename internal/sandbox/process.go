@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"maps"
@@ -41,7 +42,7 @@ func (s *Sandbox) Start(ctx context.Context, cmd Command) (*Process, error) {
 		return nil, err
 	}
 	var stdin *operation
-	started, err := op.reply(nil, nil)
+	started, err := op.reply()
 	if err == nil {
 		stdin, err = s.begin(ctx, wire.Request{Op: wire.Stdin, PID: started.PID})
 	}
@@ -52,7 +53,7 @@ func (s *Sandbox) Start(ctx context.Context, cmd Command) (*Process, error) {
 	p := &Process{Stdin: stdin.stream, op: op, done: make(chan struct{})}
 	go func() {
 		defer close(p.done)
-		exit, err := op.reply(cmd.Stdout, cmd.Stderr)
+		exit, err := op.relay(op.Receive, cmp.Or(cmd.Stdout, io.Discard), cmp.Or(cmd.Stderr, io.Discard))
 		p.code, p.err = exit.ExitCode, err
 		op.close()
 		stdin.close()
@@ -83,7 +84,7 @@ func (s *Sandbox) environ(extra map[string]string) []string {
 
 // Signal sends sig to the process's group, as a terminal would.
 func (p *Process) Signal(sig syscall.Signal) error {
-	return p.op.Send(wire.Signal, []byte{byte(sig)})
+	return p.op.send(wire.Signal, []byte{byte(sig)})
 }
 
 // Done is closed when Wait would no longer block.

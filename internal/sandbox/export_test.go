@@ -1,0 +1,4 @@
+package sandbox
+
+// StartWithin is [Start] with less patience.
+var StartWithin = start
