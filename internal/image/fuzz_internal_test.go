@@ -23,7 +23,7 @@ import (
 )
 
 // FuzzUnpack takes an image as text, since a tar's checksums would refuse most
-// mutations. A line is an entry: its type flag, name and link. A blank line ends a layer.
+// mutations. A line is an entry: its type flag, name and link. A blank line ends one of up to four layers.
 func FuzzUnpack(f *testing.F) {
 	if layer.HostFormat() != layer.Shifted {
 		f.Skip("It needs root, to keep a faulty unpacker from the machine's files.")
@@ -69,7 +69,7 @@ func FuzzUnpack(f *testing.F) {
 
 func imageOf(t *testing.T, text string) *Image {
 	img := empty.Image
-	for entries := range strings.SplitSeq(text[:min(len(text), 1<<10)], "\n\n") {
+	for _, entries := range strings.SplitN(text[:min(len(text), 1<<10)], "\n\n", 4) {
 		var archive bytes.Buffer
 		w := tar.NewWriter(&archive)
 		for line := range strings.Lines(entries) {

@@ -1,0 +1,73 @@
+package aisdk
+
+import (
+	"encoding/json"
+	"io"
+	"path"
+	"strings"
+	"testing"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/store"
+)
+
+// FuzzBody checks the history, files and answers that are taken from what useChat posts.
+func FuzzBody(f *testing.F) {
+	for _, seed := range []string{
+		`{"role":"system","parts":[{"type":"text","text":"a"}]},{"id":"1","role":"assistant","parts":[{"type":"text","text":"b"}]},{"role":"user","parts":[{"type":"text","text":"c"}]}`,
+		`{"role":"user","parts":[{"type":"file","filename":"../a","url":"data:;base64,aGk="},{"type":"file","filename":"a","url":"data:,h%69"},{"type":"file","mediaType":"image/png","url":"data:"}]}`,
+		`{"role":"assistant","parts":[{"toolCallId":"c","state":"output-available","output":{"a":[1]}},{"toolCallId":"c","state":"output-error","errorText":"no"}]}`,
+		`{"role":"assistant","parts":[{"toolCallId":"t","approval":{"id":"c","approved":false,"reason":"no"}}]}`,
+	} {
+		f.Add([]byte(`{"id":"a","messages":[` + seed + `]}`))
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		var q request
+		body, err := api.CheckJSON(body)
+		if err != nil || json.Unmarshal(body, &q) != nil || len(q.Messages) == 0 {
+			return
+		}
+		for _, m := range earlier(q.Messages) {
+			if m.Text == "" || m.Role != "user" && m.Role != "assistant" {
+				t.Errorf("the history has %+v", m)
+			}
+		}
+		checkFiles(t, q.last(), len(body))
+		for _, p := range q.last().Parts {
+			if a, done := p.answer(event.CallRequested{ID: "c", Kind: event.ToolCall}); done && (a.Error == "") != json.Valid(a.Output) {
+				t.Errorf("a tool's answer is %+v", a)
+			}
+			if a, done := p.answer(event.CallRequested{ID: "c", Kind: event.Approval}); done && (a.Approved == nil || *a.Approved && a.Error != "") {
+				t.Errorf("an approval's answer is %+v", a)
+			}
+		}
+	})
+}
+
+// checkFiles checks that each file has a place of its own, and that none holds more than the body did.
+func checkFiles(t *testing.T, m message, room int) {
+	for i, p := range m.Parts { // Nothing is fetched.
+		m.Parts[i].URL = "data:" + strings.TrimPrefix(p.URL, "data:")
+	}
+	files, err := new(server).attachments(chat.Chat{}, m, store.Turn{}, event.TurnStarted{})
+	taken := make(map[string]bool)
+	for i := 0; i < len(files) && err == nil; i++ {
+		file := files[i]
+		if path.Dir(path.Clean(file.Path)) != "uploads" || taken[file.Path] {
+			t.Errorf("a file goes to %q", file.Path)
+		}
+		taken[file.Path] = true
+		var r io.Reader
+		if r, err = file.Open(t.Context()); err == nil {
+			if content, _ := io.ReadAll(r); len(content) > room {
+				t.Errorf("%s has %d bytes", file.Path, len(content))
+			}
+		}
+	}
+	if err != nil && !fault.Invalid.Is(err) {
+		t.Errorf("the refusal is %#v", err)
+	}
+}

@@ -1,0 +1,53 @@
+package giselle
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http/httptest"
+	"path"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/fault"
+)
+
+// FuzzBody reads a body as each of the two dialects of /agent-api/run does.
+func FuzzBody(f *testing.F) {
+	for _, seed := range []string{
+		`"session_id":"s","agent_type":7,"files":[{"name":"../a b","url":"u"},{"name":".._a_b","url":"u"},{"name":"..","url":"u"}]`,
+		`"chat_id":"a/b","agent_type":"codex","snapshot_id":"default","tool_results":[{"toolCallId":"c","output":{"type":"json","value":{"fields":[]}}}]`,
+		`"chat_id":"a","agent_type":"a","snapshot_id":"a","tool_results":[{"output":[{"type":"text","text":"{\"value\":\"no\"}"}]},{"output":{"type":"execution-denied"}},{}]`,
+	} {
+		f.Add([]byte(`{"type":"agent.run","message":"Hi",` + seed + `}`))
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		read := func(v any) bool {
+			err := readBody(httptest.NewRecorder(), httptest.NewRequest("POST", "/", bytes.NewReader(body)), v)
+			if err != nil && !fault.Malformed.Is(err) {
+				t.Fatalf("the refusal is %#v", err)
+			}
+			return err == nil
+		}
+		if q := new(chatRequest); read(q) && q.check() == nil {
+			if err := chat.CheckID(chatID(q.ChatID)); err != nil {
+				t.Errorf("%q: %v", q.ChatID, err)
+			}
+			for _, result := range q.ToolResults {
+				if a := unwrap(result.Output); (a.Error == "") != json.Valid(a.Output) || !utf8.Valid(a.Output) {
+					t.Errorf("%s is taken for %+v", result.Output, a)
+				}
+			}
+		}
+		if q := new(runRequest); read(q) && q.problems() == nil {
+			files, _ := q.files()
+			taken := make(map[string]bool)
+			for _, file := range new(server).attachments(chat.Chat{}, files) {
+				if name, err := chat.UploadPath(path.Base(file.Path)); err != nil || name != file.Path || taken[name] {
+					t.Errorf("a file goes to %q, %v", file.Path, err)
+				}
+				taken[file.Path] = true
+			}
+		}
+	})
+}

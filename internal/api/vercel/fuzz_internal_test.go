@@ -1,0 +1,133 @@
+package vercel
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http/httptest"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/guest/wire"
+	"github.com/berth/berth/internal/guest/wire/wiretest"
+	"github.com/berth/berth/internal/sandbox"
+	tb "github.com/berth/berth/internal/testbed"
+)
+
+// FuzzBody checks that a sandbox is made with what was asked for, and shown with the policy that it has.
+func FuzzBody(f *testing.F) {
+	f.Add([]byte(`{"projectId":"p","runtime":"node24","timeout":1500.5,"networkPolicy":{"mode":"custom","allowedDomains":["a.example","*.example.com:80"]}}`))
+	f.Add([]byte(`{"source":{"type":"git","url":"https://example.com/a","depth":1},"networkPolicy":{"mode":"deny-all"}}`))
+	f.Add([]byte(`{"source":{"type":"snapshot","snapshotId":"s"},"networkPolicy":{"mode":"allow-all","deniedCIDRs":[]},"ports":[]}`))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		var q createRequest
+		if refused(t, readBody(httptest.NewRecorder(), httptest.NewRequest("POST", "/", bytes.NewReader(body)), &q)) {
+			return
+		}
+		p, err := q.params()
+		if refused(t, err) || refused(t, p.Network.Check()) {
+			return
+		}
+		if q.Timeout != nil && p.Timeout < time.Millisecond || (q.Source == nil) != (p.SnapshotID+p.Source.URL == "") || (q.NetworkPolicy == nil) != (p.Network == nil) {
+			t.Errorf("it is taken for %+v", p)
+		}
+		if again, err := wirePolicy(p.Network).translate(); p.Network != nil && !slices.Equal(again, p.Network) {
+			t.Errorf("the policy %q came back as %q, %v", p.Network, again, err)
+		}
+	})
+}
+
+func refused(t *testing.T, err error) bool {
+	t.Helper()
+	if err != nil && api.Explain(httptest.NewRequest("POST", "/", nil), err).Kind == fault.Failed {
+		t.Fatalf("the refusal blames the server: %v", err)
+	}
+	return err != nil
+}
+
+// FuzzArchive posts a tar to fs/write, less the last bytes of its gzip.
+func FuzzArchive(f *testing.F) {
+	for _, entries := range [][]tar.Header{
+		{{Name: "a/", Typeflag: tar.TypeDir}, {Name: "a/b", Size: 2, Mode: 0o4755}},
+		{{Name: "../日本", Size: 2, Format: tar.FormatPAX}},
+		{{Name: "/" + string(bytes.Repeat([]byte("long"), 30)), Size: 2, Format: tar.FormatGNU}},
+		{{Name: "a", Typeflag: tar.TypeSymlink, Linkname: "/"}},
+	} {
+		var archive bytes.Buffer
+		w := tar.NewWriter(&archive)
+		for _, h := range entries {
+			tb.Check(f, w.WriteHeader(&h))
+			tb.Must(w.Write([]byte("hi")[:h.Size]))(f)
+		}
+		f.Add(archive.Bytes(), uint8(0))
+		f.Add(archive.Bytes(), uint8(14))
+	}
+	zip := tb.Must(gzip.NewWriterLevel(nil, gzip.NoCompression))(f)
+	f.Fuzz(func(t *testing.T, archive []byte, cut uint8) {
+		var body bytes.Buffer
+		zip.Reset(&body)
+		archive = withChecksums(archive)
+		tb.Must(zip.Write(archive))(t)
+		tb.Check(t, zip.Close())
+		body.Truncate(max(0, body.Len()-int(cut)))
+
+		want, size := filesOf(archive)
+		if size > 1<<20 {
+			t.Skip("A sparse file is within the limit, and slow.")
+		}
+		var written atomic.Int64
+		box := tb.Start(t, wiretest.Serve(func(op wiretest.Op) {
+			if op.Op == wire.Start { // mkdir
+				op.Reply(wire.Reply{PID: 2})
+			} else if content, whole := op.Content(); whole && op.Op == wire.Write {
+				if i := int(written.Add(1)) - 1; i >= len(want) || !bytes.Equal(content, want[i]) || op.Mode&^fs.ModePerm != 0 {
+					t.Errorf("%q is written as %q, with the mode %v", op.Path, content, op.Mode)
+				}
+			}
+			op.Reply(wire.Reply{})
+		}), sandbox.Spec{})
+		if !refused(t, writeFiles(httptest.NewRecorder(), httptest.NewRequest("POST", "/", &body), box)) {
+			tb.Equal(t, "files written", int(written.Load()), len(want))
+		}
+	})
+}
+
+// withChecksums mends the blocks that look like headers, or a mutation of one would only be refused.
+func withChecksums(archive []byte) []byte {
+	archive = slices.Clone(archive)
+	for block := range slices.Chunk(archive, 512) {
+		if len(block) == 512 && string(block[257:262]) == "ustar" {
+			copy(block[148:], "        ")
+			sum := 0
+			for _, b := range block {
+				sum += int(b)
+			}
+			copy(block[148:], fmt.Sprintf("%06o\x00", sum))
+		}
+	}
+	return archive
+}
+
+// filesOf returns the whole files with which an archive begins, and their size.
+func filesOf(archive []byte) (files [][]byte, size int64) {
+	for r := tar.NewReader(bytes.NewReader(archive)); ; {
+		h, err := r.Next()
+		if err != nil {
+			return files, size
+		}
+		if h.Typeflag == tar.TypeReg {
+			content, err := io.ReadAll(io.LimitReader(r, 2<<20))
+			if size += int64(len(content)); err != nil {
+				return files, size
+			}
+			files = append(files, content)
+		}
+	}
+}
