@@ -57,6 +57,20 @@ lint-sdk: $(SDK_MODULES)
 bench: build
 	go run ./bench -berth bin/berth $(BENCH)
 
+.PHONY: fuzz soak
+FUZZTIME ?= 10m
+SOAKTIME ?= 20m
+
+# Runs each fuzz target in turn. "make test" runs their seeds.
+fuzz:
+	@set -e; grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' internal | sort | while read -r file target; do \
+		(set -x; go test "./$${file%/*}" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x); \
+	done
+
+# It prints its seed, which BERTH_SOAK_SEED gives again.
+soak:
+	BERTH_SOAK_TIME=$(SOAKTIME) go test ./e2e -run '^TestSoak$$' -count=1 -timeout 0 -v
+
 # Installs the Next.js example. npm keeps the copy of the SDK that it has, so the new build is put in its place.
 example-nextjs: sdk $(EXAMPLE_MODULES)
 	rm -rf examples/nextjs/node_modules/berth-sdk/dist
