@@ -119,6 +119,8 @@ func (ps *processes) start(req wire.Request) (_ *process, err error) {
 	if err != nil {
 		return nil, &fs.PathError{Op: "exec", Path: req.Args[0], Err: err}
 	}
+	// The OOM killer then takes it before the guest, or the server.
+	_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", pid), []byte("500"), 0)
 	p := &process{pid, ours[0], ours[1], ours[2], make(chan syscall.WaitStatus, 1)}
 	ps.running[pid] = p
 	return p, nil
