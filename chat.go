@@ -42,6 +42,7 @@ type Chat struct {
 	ID         string            `json:"id"`
 	SandboxID  string            `json:"sandbox_id"`
 	SnapshotID string            `json:"snapshot_id" doc:"Its files before the first turn."`
+	Agent      string            `json:"agent,omitempty" doc:"The named agent that it was made from."`
 	CLI        CLI               `json:"cli"`
 	Model      string            `json:"model,omitempty"`
 	Metadata   map[string]string `json:"metadata"`

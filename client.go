@@ -50,14 +50,15 @@ func (e *Error) Error() string { return e.Detail }
 
 // ServerInfo describes a server.
 type ServerInfo struct {
-	Version   string   `json:"version"`
-	Tenant    string   `json:"tenant" doc:"That of the request's key."`
-	Admin     bool     `json:"admin" doc:"The request has the admin key."`
-	Scripted  bool     `json:"scripted" doc:"Replies come from the scripted model, not a real one."`
-	Temporary bool     `json:"temporary" doc:"A command runs it for its own duration."`
-	CLIs      []CLI    `json:"clis"`
-	Agents    []string `json:"agents" doc:"The named agents."`
-	Pool      Pool     `json:"pool"`
+	Version     string            `json:"version"`
+	Tenant      string            `json:"tenant" doc:"That of the request's key."`
+	Admin       bool              `json:"admin" doc:"The request has the admin key."`
+	Scripted    bool              `json:"scripted" doc:"Replies come from the scripted model, not a real one."`
+	Temporary   bool              `json:"temporary" doc:"A command runs it for its own duration."`
+	CLIs        []CLI             `json:"clis"`
+	Agents      []string          `json:"agents" doc:"The named agents."`
+	MissingKeys map[string]string `json:"missing_keys" doc:"For each CLI that has no model key, the variable to set."`
+	Pool        Pool              `json:"pool"`
 }
 
 // Pool counts the spare sandboxes, whose CLI waits for a new chat.

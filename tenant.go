@@ -54,7 +54,8 @@ type DailyUsage struct {
 	Day          string `json:"day" doc:"In UTC, such as 2026-01-31."`
 	Turns        int64  `json:"turns"`
 	FailedTurns  int64  `json:"failed_turns"`
-	FirstTextMs  int64  `json:"first_text_ms" doc:"The mean time from a message to its first text."`
+	TextTurns    int64  `json:"text_turns" doc:"Those that had text."`
+	FirstTextMs  int64  `json:"first_text_ms" doc:"Their mean time from a message to its first text."`
 	ModelCalls   int64  `json:"model_calls"`
 	InputTokens  int64  `json:"input_tokens"`
 	OutputTokens int64  `json:"output_tokens"`

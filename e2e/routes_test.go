@@ -21,7 +21,7 @@ const (
 	byKey   guard = iota
 	byToken       // a key, or the chat's token
 	byAdmin
-	byPair // a relay session's, and no key
+	bySecret // a relay session's or a link's, and no key
 	open
 )
 
@@ -43,18 +43,25 @@ var guardedRoutes = []guarded{
 	{pattern: "/agent-api/", guard: open},
 	{pattern: "/vercel/", guard: open},
 	{pattern: "GET /healthz", guard: open},
+	{pattern: "GET /{$}", guard: open},
+	{pattern: "GET /console/{name}", guard: open},
+	{pattern: "POST /v1/sign-in", body: `{"code":"a"}`, guard: bySecret},
 	{pattern: "GET /readyz", guard: open},
 	{pattern: "GET /openapi.json", guard: open},
 	{pattern: "GET /sdk/browser.js", guard: open},
-	{pattern: "/agent-api/relay", path: "/agent-api/relay?sessionId=a&token=b", guard: byPair},
-	{pattern: "/agent-api/relay/", path: "/agent-api/relay/?sessionId=a&token=b", guard: byPair},
+	{pattern: "/agent-api/relay", path: "/agent-api/relay?sessionId=a&token=b", guard: bySecret},
+	{pattern: "/agent-api/relay/", path: "/agent-api/relay/?sessionId=a&token=b", guard: bySecret},
 
 	{pattern: "GET /metrics", guard: byAdmin},
 	{pattern: "POST /v1/backups", guard: byAdmin},
 	{pattern: "POST /v1/keys", body: `{"tenant":"owner"}`, guard: byAdmin},
 	{pattern: "GET /v1/keys", guard: byAdmin},
 	{pattern: "DELETE /v1/keys/{id}", path: "/v1/keys/none", guard: byAdmin},
+	{pattern: "POST /v1/agents/{name}/build", guard: byAdmin},
 	{pattern: "GET /v1/server"},
+	{pattern: "GET /v1/agents"},
+	{pattern: "POST /v1/sign-in/links"},
+	{pattern: "DELETE /v1/sign-in"},
 	{pattern: "GET /v1/tenants"},
 	{pattern: "PATCH /v1/tenants/{id}", path: "/v1/tenants/$TENANT"},
 	{pattern: "GET /v1/usage", path: "/v1/usage?tenant=$TENANT"},
@@ -208,7 +215,7 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 		for who, key := range map[string]string{"no key": "", "a made-up key": "berth_x", "a revoked key": revoked.key, "a revoked key's token": revokedToken} {
 			tb.Equal(t, name+" with "+who, ask(key, "").status, 401)
 		}
-		if route.guard == byPair {
+		if route.guard == bySecret {
 			tb.Equal(t, name+" with a key", ask(owner.key, "").status, 401)
 			continue
 		}

@@ -21,6 +21,7 @@ type server struct {
 	dir      datadir.Dir
 	url      string
 	token    string
+	signIn   string                        // a link to the console
 	requests atomic.Int64                  // under way
 	parts    []func(grace context.Context) // closed last to first
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/api/aisdk"
+	"github.com/berth/berth/internal/api/console"
 	"github.com/berth/berth/internal/api/giselle"
 	"github.com/berth/berth/internal/api/native"
 	"github.com/berth/berth/internal/api/vercel"
@@ -34,6 +35,7 @@ import (
 	"github.com/berth/berth/internal/scripted"
 	"github.com/berth/berth/internal/snapshot"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/tenant"
 	"github.com/berth/berth/internal/upload"
 )
 
@@ -101,8 +103,16 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 	giselle.Register(mux, backend)
 	vercel.Register(mux, backend)
 	aisdk.Register(mux, backend, native.Refuse)
+	console.Register(mux, native.Refuse)
 	if err := native.Register(mux, backend); err != nil {
 		return nil, err
+	}
+	if !opts.temporary {
+		code, _, err := backend.Accounts.NewSignIn(tenant.With(ctx, tenant.Operator), account.AdminKeyID)
+		if err != nil {
+			return nil, err
+		}
+		s.signIn = native.SignInURL(cmp.Or(backend.PublicURL, url), code)
 	}
 	ready.Store(mux)
 	s.url = url

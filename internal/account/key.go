@@ -67,13 +67,18 @@ func (s *Service) Revoke(ctx context.Context, id string) error {
 	return err
 }
 
-// Identify returns the id of a key.
-func (s *Service) Identify(ctx context.Context, secret string) (keyID string, _ error) {
+// Identify returns the id of a key, or of the one that a sign-in stands for.
+func (s *Service) Identify(ctx context.Context, secret string) (keyID string, err error) {
 	// Hashes have one length, so the time shows nothing of the key's either.
 	if secret != "" && subtle.ConstantTimeCompare([]byte(hash(secret)), []byte(hash(s.cfg.AdminKey))) == 1 {
 		return AdminKeyID, nil
 	}
-	k, err := s.cfg.DB.KeyByHash(ctx, hash(secret))
+	var k store.Key
+	if strings.HasPrefix(secret, signInPrefix) {
+		k.ID, err = s.cfg.DB.SignedIn(ctx, s.signInHash(secret))
+	} else {
+		k, err = s.cfg.DB.KeyByHash(ctx, hash(secret))
+	}
 	if fault.NotFound.Is(err) {
 		err = ErrUnknownKey
 	}

@@ -94,7 +94,7 @@ func (b Backend) NewChat(ctx context.Context, opts berth.ChatOptions) (_ chat.Ch
 	}
 	a := new(Agent)
 	if opts.Agent != "" {
-		if a, err = b.agent(opts.Agent); err != nil {
+		if a, err = b.Agent(opts.Agent); err != nil {
 			return chat.Chat{}, err
 		}
 		opts = a.fill(opts)
@@ -112,7 +112,8 @@ func (b Backend) NewChat(ctx context.Context, opts berth.ChatOptions) (_ chat.Ch
 	return b.Chats.Create(ctx, p)
 }
 
-func (b Backend) agent(name string) (*Agent, error) {
+// Agent returns a named agent that can be used.
+func (b Backend) Agent(name string) (*Agent, error) {
 	switch a := b.Agents[name]; {
 	case a == nil:
 		known := cmp.Or(strings.Join(slices.Sorted(maps.Keys(b.Agents)), ", "), "none")
@@ -137,19 +138,29 @@ func (a *Agent) fill(opts berth.ChatOptions) berth.ChatOptions {
 	return opts
 }
 
-// snapshotOf builds an agent for all tenants, unless that has been done.
+// SnapshotID returns the agent's latest build, or "".
+func (a *Agent) SnapshotID() string { return cmp.Or(a.built.Load(), new(built)).snapshotID }
+
+// snapshotOf builds an agent, unless that has been done.
 func (b Backend) snapshotOf(ctx context.Context, a *Agent) (string, error) {
-	ctx, forced := tenant.With(ctx, tenant.Operator), b.Builder.Forced()
-	if last := a.built.Load(); last != nil && last.forced == forced {
+	if last := a.built.Load(); last != nil && last.forced == b.Builder.Forced() {
 		if _, err := b.Snapshots.Get(ctx, last.snapshotID); !fault.NotFound.Is(err) {
 			return last.snapshotID, err
 		}
 	}
 	// The build is the agent's, so it goes on when one impatient client leaves.
-	result, err := b.Builder.Build(context.WithoutCancel(ctx), b.BuildRequest(a.Build), func(build.Entry) {})
+	result, err := b.BuildAgent(context.WithoutCancel(ctx), a, false, func(build.Entry) {})
+	return result.Snapshot.ID, err
+}
+
+// BuildAgent builds an agent, for all tenants.
+func (b Backend) BuildAgent(ctx context.Context, a *Agent, noCache bool, log func(build.Entry)) (build.Result, error) {
+	request, forced := b.BuildRequest(a.Build), b.Builder.Forced()
+	request.NoCache = noCache
+	result, err := b.Builder.Build(tenant.With(ctx, tenant.Operator), request, log)
 	if err == nil {
 		b.Snapshots.Share(result.Snapshot.ID)
 		a.built.Store(&built{result.Snapshot.ID, forced})
 	}
-	return result.Snapshot.ID, err
+	return result, err
 }

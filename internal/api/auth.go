@@ -64,11 +64,7 @@ func (b Backend) Authenticated(next Handler) Handler {
 // KeyOrChatToken also lets a chat token through. next must find its chat with [Backend.Chat].
 func (b Backend) KeyOrChatToken(next Handler) Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		key := r.Header.Get("Authorization")
-		if scheme, rest, _ := strings.Cut(key, " "); strings.EqualFold(scheme, "Bearer") { // Giselle's clients may leave it out.
-			key = strings.TrimSpace(rest)
-		}
-		caller, err := b.identify(r.Context(), key)
+		caller, err := b.identify(r.Context(), Bearer(r))
 		if err != nil {
 			return err
 		}
@@ -79,6 +75,15 @@ func (b Backend) KeyOrChatToken(next Handler) Handler {
 		defer leave()
 		return next(w, r.WithContext(context.WithValue(ctx, callerKey{}, caller)))
 	}
+}
+
+// Bearer returns the key or token of a request.
+func Bearer(r *http.Request) string {
+	key := r.Header.Get("Authorization")
+	if scheme, rest, _ := strings.Cut(key, " "); strings.EqualFold(scheme, "Bearer") { // Giselle's clients may leave it out.
+		key = strings.TrimSpace(rest)
+	}
+	return key
 }
 
 func (b Backend) identify(ctx context.Context, key string) (Caller, error) {

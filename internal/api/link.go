@@ -111,6 +111,9 @@ func ServeContent(w http.ResponseWriter, r *http.Request, name, mediaType string
 	w.Header().Set("Content-Disposition", header)
 	w.Header().Set("Content-Type", mediaType)
 	w.Header().Set("Content-Security-Policy", "sandbox")
+	if r.URL.Query().Get("offline") == "1" {
+		w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:")
+	}
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Referrer-Policy", "no-referrer")
 	w.Header().Set("Cache-Control", "private, no-store")

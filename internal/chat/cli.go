@@ -79,3 +79,6 @@ func (s *Service) CheckKey(ctx context.Context, cli string) error {
 	}
 	return s.cfg.Gateway.CheckKey(provider)
 }
+
+// KeyVariable returns the variable that would give a CLI its model key.
+func (s *Service) KeyVariable(cli string) string { return s.driver(cli).Info().Provider.KeyVariable() }

@@ -62,6 +62,9 @@ var (
 	providers = []*Provider{OpenAI, Google, Anthropic}
 )
 
+// KeyVariable returns the best known of the variables for p's key.
+func (p *Provider) KeyVariable() string { return p.keyVars[len(p.keyVars)-1] }
+
 // ProviderByID returns nil for an id that is no provider's.
 func ProviderByID(id string) *Provider {
 	if i := slices.IndexFunc(providers, func(p *Provider) bool { return p.ID == id }); i >= 0 {

@@ -1,6 +1,7 @@
 import { fromBase64, randomId } from "./bytes.js";
-import { BerthError, type Connection, type RequestOptions, call, chatPath, openLines, request } from "./http.js";
+import { BerthError, type Connection, type RequestOptions, call, chatPath, openLines, query, request } from "./http.js";
 import { type StreamOptions, openEvents, resumable } from "./resume.js";
+import { type Terminal, type TerminalOptions, openTerminal } from "./terminal.js";
 import type { Answer, Call, ChatEvent, Schemas } from "./types.js";
 
 export type Message = Schemas["Message"];
@@ -143,6 +144,21 @@ export class Chat {
     throw new BerthError("unfinished", "The stream ended before the command did.");
   }
 
+  /** Opens a shell on a terminal in the chat's sandbox. */
+  terminal(options: TerminalOptions): Promise<Terminal> {
+    return openTerminal(this.#connection, this.id, options);
+  }
+
+  /** The ports on which something listens in the chat's sandbox. */
+  async ports(): Promise<number[]> {
+    return (await this.#call<Schemas["PortList"]>("GET", "/ports")).ports;
+  }
+
+  /** Makes a link that opens one of those ports in a browser, on an origin of its own. */
+  newPreview(options: Schemas["PreviewOptions"]): Promise<Schemas["Preview"]> {
+    return this.#call("POST", "/previews", { json: options });
+  }
+
   #call<T>(method: string, path: string, options?: RequestOptions): Promise<T> {
     return call(this.#connection, method, chatPath(this.id) + path, options);
   }
@@ -161,8 +177,3 @@ async function* untilFinished(events: AsyncIterable<ChatEvent>): AsyncGenerator<
 
 /** As one segment: `fetch` would resolve a ".." among several, and leave the chat's routes. */
 const filePath = (path: string): string => `/files/${encodeURIComponent(path.replace(/^\.\.?$/, "$&/"))}`;
-
-function query(values: Record<string, string | number | undefined>): string {
-  const pairs = Object.entries(values).flatMap(([name, value]) => (value === undefined ? [] : [[name, `${value}`]]));
-  return pairs.length > 0 ? `?${new URLSearchParams(pairs)}` : "";
-}

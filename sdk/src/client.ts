@@ -1,5 +1,5 @@
 import { Chat } from "./chat.js";
-import { BerthError, type Connection, call, causeOf, openLines } from "./http.js";
+import { BerthError, type Connection, call, causeOf, openLines, query } from "./http.js";
 import type { Schemas } from "./types.js";
 
 export interface BuildOptions {
@@ -7,6 +7,11 @@ export interface BuildOptions {
   signal?: AbortSignal;
   /** Is shown each line of the log. */
   onLog?: (line: Schemas["BuildEvent"]) => void;
+}
+
+export interface Built {
+  snapshotId: string;
+  cached: boolean;
 }
 
 /** Fills what a connection leaves open from `BERTH_URL` and `BERTH_TOKEN`, where there is an environment. */
@@ -49,11 +54,21 @@ export class BerthClient {
   }
 
   /** Makes a snapshot. The error of a failed step has the end of its output. */
-  async build(
-    build: Schemas["Build"],
-    { signal, onLog }: BuildOptions = {},
-  ): Promise<{ snapshotId: string; cached: boolean }> {
-    const log = await openLines<Schemas["BuildEvent"]>(this.#connection, "POST", "/v1/builds", { json: build, signal });
+  build(build: Schemas["Build"], options: BuildOptions = {}): Promise<Built> {
+    return this.#build("/v1/builds", build, options);
+  }
+
+  async agents(): Promise<Schemas["AgentInfo"][]> {
+    return (await call<Schemas["AgentList"]>(this.#connection, "GET", "/v1/agents")).agents;
+  }
+
+  /** Builds a named agent of the server's. It needs the admin key. */
+  buildAgent(name: string, build: Schemas["AgentBuildOptions"] = {}, options: BuildOptions = {}): Promise<Built> {
+    return this.#build(`/v1/agents/${encodeURIComponent(name)}/build`, build, options);
+  }
+
+  async #build(path: string, json: unknown, { signal, onLog }: BuildOptions): Promise<Built> {
+    const log = await openLines<Schemas["BuildEvent"]>(this.#connection, "POST", path, { json, signal });
     let last: Schemas["BuildEvent"] | undefined;
     let cause: unknown = "the server closed the stream";
     try {
@@ -83,5 +98,51 @@ export class BerthClient {
   /** Deletes the builds' cached steps, or with `all` every snapshot that is not in use. */
   prune(options: Schemas["PruneOptions"] = {}): Promise<Schemas["PruneResult"]> {
     return call(this.#connection, "POST", "/v1/snapshots/prune", { json: options });
+  }
+
+  /** Makes a key, whose secret is shown only now. This and the next two need the admin key. */
+  newKey(options: Schemas["KeyOptions"]): Promise<Schemas["Key"]> {
+    return call(this.#connection, "POST", "/v1/keys", { json: options });
+  }
+
+  async keys(filter: { tenant?: string } = {}): Promise<Schemas["Key"][]> {
+    return (await call<Schemas["KeyList"]>(this.#connection, "GET", `/v1/keys${query(filter)}`)).keys;
+  }
+
+  revokeKey(id: string): Promise<void> {
+    return call(this.#connection, "DELETE", `/v1/keys/${encodeURIComponent(id)}`);
+  }
+
+  /** The tenants that the key can see. */
+  async tenants(): Promise<Schemas["Tenant"][]> {
+    return (await call<Schemas["TenantList"]>(this.#connection, "GET", "/v1/tenants")).tenants;
+  }
+
+  updateTenant(id: string, patch: Schemas["TenantPatch"]): Promise<Schemas["Tenant"]> {
+    return call(this.#connection, "PATCH", `/v1/tenants/${encodeURIComponent(id)}`, { json: patch });
+  }
+
+  /** Turns and tokens, by tenant and day. */
+  async usage(filter: { tenant?: string; days?: number } = {}): Promise<Schemas["DailyUsage"][]> {
+    return (await call<Schemas["UsageList"]>(this.#connection, "GET", `/v1/usage${query(filter)}`)).usage;
+  }
+
+  audit(filter: { tenant?: string; cursor?: string; limit?: number } = {}): Promise<Schemas["AuditPage"]> {
+    return call(this.#connection, "GET", `/v1/audit${query(filter)}`);
+  }
+
+  /** Makes a link that opens the console once, with this key's rights. */
+  newSignInLink(): Promise<Schemas["SignInLink"]> {
+    return call(this.#connection, "POST", "/v1/sign-in/links");
+  }
+
+  /** Changes the code at the end of such a link for a token. It needs no key. */
+  signIn(code: string): Promise<Schemas["Token"]> {
+    return call(this.#connection, "POST", "/v1/sign-in", { json: { code } });
+  }
+
+  /** Ends this client's token, if it came from {@link signIn}. */
+  signOut(): Promise<void> {
+    return call(this.#connection, "DELETE", "/v1/sign-in");
   }
 }

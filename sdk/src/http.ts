@@ -38,7 +38,7 @@ export interface RequestOptions {
   expect?: string;
 }
 
-const resolve = <T>(value: Lazy<T>): T | PromiseLike<T> => (typeof value === "function" ? (value as () => T)() : value);
+export const resolve = <T>(value: Lazy<T>): T | PromiseLike<T> => (typeof value === "function" ? (value as () => T)() : value);
 
 export const baseOf = (connection: Connection): string => (connection.baseUrl ?? "").trim().replace(/\/+$/, "");
 
@@ -133,4 +133,9 @@ export function failsWith(code: string): (error: unknown) => undefined {
   return (error) => {
     if (!(error instanceof BerthError && error.code === code)) throw error;
   };
+}
+
+export function query(values: Record<string, string | number | undefined>): string {
+  const pairs = Object.entries(values).flatMap(([name, value]) => (value === undefined ? [] : [[name, `${value}`]]));
+  return pairs.length > 0 ? `?${new URLSearchParams(pairs)}` : "";
 }

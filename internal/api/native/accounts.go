@@ -143,7 +143,7 @@ func (s *server) usage(w http.ResponseWriter, r *http.Request) error {
 	list, err := s.Accounts.Usage(r.Context(), id, now.AddDate(0, 0, 1-int(days)), now)
 	return reply(w, berth.UsageList{Usage: each(list, func(u store.Usage) berth.DailyUsage {
 		return berth.DailyUsage{
-			Tenant: u.Tenant, Day: u.Day, Turns: u.Turns, FailedTurns: u.FailedTurns, FirstTextMs: u.FirstTextMs / max(1, u.TextTurns),
+			Tenant: u.Tenant, Day: u.Day, Turns: u.Turns, FailedTurns: u.FailedTurns, TextTurns: u.TextTurns, FirstTextMs: u.FirstTextMs / max(1, u.TextTurns),
 			ModelCalls: u.ModelCalls, InputTokens: u.InputTokens, OutputTokens: u.OutputTokens,
 		}
 	})}, err)

@@ -29,8 +29,14 @@ func (s *server) build(w http.ResponseWriter, r *http.Request) error {
 	if image.IsReference(strings.TrimSpace(wire.Base)) && !api.CallerOf(r.Context()).IsAdmin() { // It is fetched or opened by the host itself.
 		return fault.Forbidden.New("admin_only", "Only the server's admin key can build on an image. Give a snapshot as the base.")
 	}
+	return s.streamBuild(w, r, func(log func(build.Entry)) (build.Result, error) {
+		return s.Builder.Build(r.Context(), s.BuildRequest(wire), log)
+	})
+}
+
+func (s *server) streamBuild(w http.ResponseWriter, r *http.Request, run func(log func(build.Entry)) (build.Result, error)) error {
 	var out *api.Stream // opened by the first entry, so that a refusal has its status
-	result, err := s.Builder.Build(r.Context(), s.BuildRequest(wire), func(entry build.Entry) {
+	result, err := run(func(entry build.Entry) {
 		if entry.ID != "" {
 			out = s.OpenStream(w, api.NDJSON)
 		}

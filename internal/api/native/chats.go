@@ -16,7 +16,7 @@ import (
 
 func (s *server) wireChat(c chat.Chat) *berth.Chat {
 	return &berth.Chat{
-		ID: c.ID, SandboxID: c.SandboxID, SnapshotID: c.SnapshotID, CLI: berth.CLI(c.CLI), Model: c.Settings.Model,
+		ID: c.ID, SandboxID: c.SandboxID, SnapshotID: c.SnapshotID, Agent: c.Settings.Agent, CLI: berth.CLI(c.CLI), Model: c.Settings.Model,
 		Approvals: map[bool]berth.Approvals{false: berth.Never, true: berth.Always}[c.Settings.Approvals],
 		Metadata:  c.Metadata, Running: c.Running, Live: s.Chats.IsLive(c), Head: c.Head,
 		Tokens: c.Tokens, Turns: c.Turns, LastSeq: c.LastSeq, CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt,

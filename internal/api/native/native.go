@@ -46,7 +46,7 @@ func (s *server) routes() []route {
 		return param("query", name, "string", "A turn's number, 0 for the chat's start, or latest. "+description)
 	}
 	dir := param("query", "path", "string", "A directory, relative to /workspace.")
-	return append([]route{
+	return slices.Concat([]route{
 		{pattern: "GET /v1/server", id: "getServer", summary: "Describe the server", handler: s.describe, reply: berth.ServerInfo{}},
 
 		{
@@ -135,11 +135,12 @@ func (s *server) routes() []route {
 		{pattern: "DELETE /v1/snapshots/{id}", id: "deleteSnapshot", summary: "Delete a snapshot that is not in use", handler: s.deleteSnapshot, status: http.StatusNoContent},
 		{
 			pattern: "GET /v1/snapshots/{id}/files/{path...}", id: "readSnapshotFile", summary: "Read a file below /workspace, with the key or by a signed link",
-			handler: s.readSnapshotFile, guard: s.Linkable, reply: raw{}, params: []*huma.Param{param("query", "download", "integer", "1 makes it an attachment.")},
+			handler: s.readSnapshotFile, guard: s.Linkable, reply: raw{},
+			params: []*huma.Param{param("query", "download", "integer", "1 makes it an attachment."), param("query", "offline", "integer", "1 keeps a page from loading anything else.")},
 		},
 		{pattern: "POST /v1/backups", id: "backup", summary: "Copy the server's data into a new data directory", handler: s.backup, guard: s.AdminOnly, body: berth.BackupOptions{}, status: http.StatusNoContent},
 		{pattern: "POST /v1/snapshots/prune", id: "prune", summary: "Delete the builds' cached steps", handler: s.prune, body: berth.PruneOptions{}, reply: berth.PruneResult{}},
-	}, s.accountRoutes()...)
+	}, s.accountRoutes(), s.consoleRoutes())
 }
 
 // Register adds the API to mux, with the operator's routes, /openapi.json and the page library, and answers
@@ -198,10 +199,14 @@ func noRoute(mux *api.Mux, w http.ResponseWriter, r *http.Request) {
 
 func (s *server) describe(w http.ResponseWriter, r *http.Request) error {
 	info := berth.ServerInfo{Version: s.Version, Scripted: s.Scripted, Temporary: s.Temporary, Agents: append([]string{}, slices.Sorted(maps.Keys(s.Agents))...)}
+	info.MissingKeys = make(map[string]string)
 	info.Tenant, info.Admin = tenant.Of(r.Context()), api.CallerOf(r.Context()).IsAdmin()
 	info.Pool.Ready, info.Pool.Starting = s.Chats.Spares()
 	for _, name := range s.Chats.CLIs() {
 		info.CLIs = append(info.CLIs, berth.CLI(name))
+		if s.Chats.CheckKey(r.Context(), name) != nil {
+			info.MissingKeys[name] = s.Chats.KeyVariable(name)
+		}
 	}
 	return api.WriteJSON(w, http.StatusOK, info)
 }

@@ -160,3 +160,12 @@ CREATE TABLE audit (
 );
 CREATE INDEX audit_by_tenant ON audit (tenant, id);
 CREATE INDEX audit_by_age ON audit (created_at);
+
+-- A link to the console, which becomes that browser's token when it is opened.
+CREATE TABLE sign_ins (
+    hash       TEXT    PRIMARY KEY, -- of the link's code, and then of the token
+    tenant     TEXT    NOT NULL REFERENCES tenants (id),
+    key_id     TEXT    NOT NULL,    -- the key that it stands for
+    opened     BOOLEAN NOT NULL,
+    expires_at BIGINT  NOT NULL
+);

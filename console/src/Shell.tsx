@@ -1,0 +1,93 @@
+import type { Schemas } from "berth-sdk";
+import { Bot, ChartColumn, Compass, KeyRound, LogOut, Menu, Moon, Plus, Sun, TextCursorInput, X } from "lucide-preact";
+import type { VNode } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { ChatPage } from "./chat/ChatPage";
+import { ChatList } from "./ChatList";
+import { useAction, useLoad } from "./hooks";
+import { Agents } from "./pages/Agents";
+import { Keys } from "./pages/Keys";
+import { Playground } from "./pages/Playground";
+import { Start } from "./pages/Start";
+import { Usage } from "./pages/Usage";
+import { href, route } from "./route";
+import { client, signOut } from "./server";
+import { useStore } from "./store";
+import { theme, toggleTheme } from "./theme";
+import { Empty, IconButton, Loaded, Problem } from "./ui";
+
+const sections = [
+  ["", "New chat", Plus],
+  ["playground", "Form playground", TextCursorInput],
+  ["agents", "Agents", Bot],
+  ["usage", "Usage", ChartColumn],
+  ["keys", "Keys", KeyRound],
+] as const;
+
+function pageOf([page, id, tab, turn]: string[], server: Schemas["ServerInfo"]): VNode {
+  if (page === "") return <Start server={server} />;
+  if (page === "chats" && id?.replaceAll(".", "")) return <ChatPage key={id} id={id} tab={tab} turn={turn} />;
+  if (page === "playground") return <Playground key={id} id={id} server={server} />;
+  if (page === "agents") return <Agents server={server} />;
+  if (page === "usage") return <Usage />;
+  if (page === "keys") return <Keys server={server} />;
+  return (
+    <Empty icon={Compass} title="There is no such page">
+      <a href={href()}>Start a chat</a> instead.
+    </Empty>
+  );
+}
+
+export function Shell(): VNode {
+  const parts = useStore(route);
+  const dark = useStore(theme) === "dark";
+  const server = useLoad(() => client.server());
+  const leaving = useAction();
+  const [menu, setMenu] = useState(false);
+  const main = useRef<HTMLElement>(null);
+  useEffect(() => setMenu(false), [parts]);
+
+  return (
+    <div class="shell" data-menu={menu}>
+      <button class="skip" onClick={() => main.current?.focus()}>
+        Skip to content
+      </button>
+      <aside aria-label="Menu">
+        <header>
+          <a class="brand" href={href()}>
+            <img src="console/icon.svg" alt="" />
+            berth
+          </a>
+          {server.value?.scripted && <span class="badge warn">Scripted model</span>}
+          <IconButton
+            icon={menu ? X : Menu}
+            label={menu ? "Close the menu" : "Open the menu"}
+            onClick={() => setMenu(!menu)}
+          />
+        </header>
+        <nav aria-label="Sections">
+          {sections.map(([name, label, Icon]) => (
+            <a href={href(name)} aria-current={parts[0] === name ? "page" : undefined} onClick={() => setMenu(false)}>
+              <Icon size={16} />
+              {label}
+            </a>
+          ))}
+        </nav>
+        <ChatList current={parts[0] === "chats" ? parts[1] : undefined} />
+        <Problem error={leaving.error} />
+        <footer>
+          <span class="muted clip">{server.value?.admin ? "Admin" : server.value?.tenant}</span>
+          <IconButton
+            icon={dark ? Sun : Moon}
+            label={dark ? "Use the light theme" : "Use the dark theme"}
+            onClick={toggleTheme}
+          />
+          <IconButton icon={LogOut} label="Sign out" onClick={() => leaving.run(signOut)} />
+        </footer>
+      </aside>
+      <main ref={main} tabIndex={-1}>
+        <Loaded from={server}>{(info) => pageOf(parts, info)}</Loaded>
+      </main>
+    </div>
+  );
+}

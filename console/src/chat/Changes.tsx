@@ -1,0 +1,67 @@
+import type { Chat } from "berth-sdk";
+import { FileDiff } from "lucide-preact";
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import { go } from "../route";
+import { Empty, Skeleton } from "../ui";
+import { Diff } from "./Diff";
+import { Files } from "./Files";
+import { Fork } from "./Fork";
+import type { Log } from "./log";
+
+export function Changes({
+  chat,
+  log,
+  stored,
+  wanted,
+}: {
+  chat: Chat;
+  log: Log;
+  stored: number;
+  wanted: number;
+}): VNode {
+  const [view, setView] = useState<"Diff" | "Files">("Diff");
+  if (log.seq < stored) return <Skeleton />;
+  const saved = log.turns.filter((turn) => turn.finished?.snapshot_id);
+  const turn = saved.find(({ number }) => number === wanted) ?? saved.findLast(({ left }) => !left) ?? saved[0];
+  if (!turn) {
+    return (
+      <Empty icon={FileDiff} title="Nothing to compare yet">
+        Each turn's changes show here once it has ended.
+      </Empty>
+    );
+  }
+  let before = log.turns[turn.parent - 1];
+  while (before && !before.finished?.snapshot_id) before = log.turns[before.parent - 1];
+
+  return (
+    <div class="page" tabIndex={0}>
+      <div class="toolbar">
+        <select
+          aria-label="Turn"
+          value={turn.number}
+          onChange={(event) => go("chats", chat.id, "changes", event.currentTarget.value)}
+        >
+          {saved.map(({ number, started }) => (
+            <option value={number}>
+              Turn {number}: {started.message.slice(0, 60)}
+            </option>
+          ))}
+        </select>
+        <div class="tabs" role="group" aria-label="View">
+          {(["Diff", "Files"] as const).map((name) => (
+            <button aria-pressed={view === name} onClick={() => setView(name)}>
+              {name}
+            </button>
+          ))}
+        </div>
+        <Fork chat={chat} turn={turn.number} class="last" />
+      </div>
+      {view === "Diff" ? (
+        <Diff key={turn.number} chat={chat} from={before?.number ?? 0} to={turn.number} />
+      ) : (
+        <Files key={turn.number} chat={chat} turn={turn.number} />
+      )}
+    </div>
+  );
+}

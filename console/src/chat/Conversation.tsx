@@ -1,0 +1,63 @@
+import type { Chat } from "berth-sdk";
+import { MessageSquare } from "lucide-preact";
+import type { VNode } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { plural } from "../format";
+import { Empty, Problem, Skeleton } from "../ui";
+import { Composer, send } from "./Composer";
+import type { Log } from "./log";
+import { useStickToEnd } from "./scroll";
+import { TurnView } from "./TurnView";
+
+const turnsAtOnce = 20;
+
+/** `stored` is how many events the chat had when it was opened. */
+export function Conversation({ chat, log, stored }: { chat: Chat; log: Log; stored: number }): VNode {
+  const [shown, setShown] = useState(turnsAtOnce);
+  const scroller = useRef<HTMLDivElement>(null);
+  const stick = useStickToEnd(scroller);
+  useEffect(() => {
+    const observer = new ResizeObserver(stick.keep);
+    observer.observe(scroller.current!.firstElementChild!);
+    return () => observer.disconnect();
+  }, []);
+
+  const hidden = Math.max(0, log.turns.length - shown);
+  const last = log.turns.at(-1);
+  const onSend = async (message: string, files: File[]): Promise<void> => {
+    await send(chat, message, files);
+    scroller.current?.scrollTo(0, scroller.current.scrollHeight);
+  };
+  return (
+    <div class="conversation">
+      <div ref={scroller} role="region" aria-label="Conversation" tabIndex={0} onScroll={stick.onScroll}>
+        <div class="turns">
+          {log.seq < stored && log.error === undefined ? (
+            <Skeleton />
+          ) : (
+            <>
+              {!last && (
+                <Empty icon={MessageSquare} title="No messages yet">
+                  The agent starts when you send one.
+                </Empty>
+              )}
+              {hidden > 0 && (
+                <button onClick={() => setShown(shown + turnsAtOnce)}>
+                  Show more of {plural(hidden, "earlier turn")}
+                </button>
+              )}
+              {log.turns.slice(hidden).map((turn) => (
+                <TurnView key={turn.number} turn={turn} chat={chat} />
+              ))}
+            </>
+          )}
+          <Problem error={log.error} retry={() => location.reload()} />
+        </div>
+      </div>
+      <p class="unseen" role="status">
+        {last && `Turn ${last.number} is ${last.finished?.status ?? "running"}.`}
+      </p>
+      <Composer draftKey={`chat ${chat.id}`} onSend={onSend} onStop={log.running ? () => chat.cancel() : undefined} />
+    </div>
+  );
+}

@@ -1,0 +1,25 @@
+import type { Chat } from "berth-sdk";
+import { GitFork } from "lucide-preact";
+import type { VNode } from "preact";
+import { titleOf } from "../ChatList";
+import { useAction } from "../hooks";
+import { go } from "../route";
+import { Problem, Spinner } from "../ui";
+
+export function Fork(props: { chat: Chat; turn: number; class?: string }): VNode {
+  const action = useAction();
+  const fork = async (): Promise<void> => {
+    const title = `Fork of ${titleOf(await props.chat.get())}`.slice(0, 200).toWellFormed();
+    const made = await props.chat.fork({ turn: props.turn });
+    await made.update({ metadata: { title } });
+    go("chats", made.id);
+  };
+  return (
+    <>
+      <button class={props.class} onClick={() => action.run(fork)}>
+        {action.busy ? <Spinner /> : <GitFork size={14} />} Fork from here
+      </button>
+      <Problem error={action.error} />
+    </>
+  );
+}

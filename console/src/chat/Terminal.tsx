@@ -1,0 +1,80 @@
+import { FitAddon } from "@xterm/addon-fit";
+import { Terminal as Screen } from "@xterm/xterm";
+import type { Chat } from "berth-sdk";
+import type { VNode } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { messageOf } from "../format";
+
+/** Gives the library's style elements the page's nonce, without which the policy refuses them. */
+function allowStyles(): void {
+  const nonce = document.querySelector("script")?.nonce;
+  const create = Document.prototype.createElement.bind(document);
+  document.createElement = (name: string, options?: ElementCreationOptions) =>
+    Object.assign(create(name, options), name === "style" && { nonce });
+}
+allowStyles();
+
+export function Terminal({ chat, visible }: { chat: Chat; visible: boolean }): VNode {
+  const host = useRef<HTMLDivElement>(null);
+  const hint = useRef<HTMLElement>(null);
+  const shown = useRef<Screen>(null);
+  const [round, setRound] = useState(0);
+  const [ended, setEnded] = useState<string>();
+
+  useEffect(() => {
+    const { fontFamily, backgroundColor: background, color: foreground } = getComputedStyle(host.current!);
+    const screen = new Screen({
+      fontFamily,
+      fontSize: 13,
+      cursorBlink: true,
+      minimumContrastRatio: 4.5,
+      theme: { background, foreground },
+    });
+    const fit = new FitAddon();
+    shown.current = screen;
+    screen.loadAddon(fit);
+    screen.open(host.current!);
+    fit.fit();
+    screen.attachCustomKeyEventHandler((event) => {
+      const leave = event.key === "Tab" && event.shiftKey; // Tab itself is the shell's.
+      if (leave) event.preventDefault();
+      if (leave) hint.current?.focus();
+      return !leave;
+    });
+    const observer = new ResizeObserver(() => host.current?.clientWidth && fit.fit());
+    observer.observe(host.current!);
+
+    const onData = (bytes: Uint8Array): void => screen.write(bytes);
+    const opening = chat.terminal({ cols: screen.cols, rows: screen.rows, onData });
+    const run = async (): Promise<void> => {
+      const shell = await opening;
+      shell.resize(screen.cols, screen.rows);
+      screen.onData(shell.write);
+      screen.onBinary((text) => shell.write(Uint8Array.from(text, (c) => c.charCodeAt(0))));
+      screen.onResize(({ cols, rows }) => shell.resize(cols, rows));
+      const code = await shell.exited;
+      if (code !== undefined) setEnded(`The shell has exited with code ${code}.`);
+    };
+    setEnded(undefined);
+    run().catch((error: unknown) => setEnded(messageOf(error)));
+    return () => {
+      observer.disconnect();
+      void opening.then(
+        (shell) => shell.close(),
+        () => undefined,
+      );
+      screen.dispose();
+    };
+  }, [round]);
+  useEffect(() => void (visible && shown.current?.focus()), [visible, round]);
+
+  return (
+    <div class="console">
+      <div ref={host} />
+      <footer ref={hint} tabIndex={-1}>
+        <span role="status">{ended ?? "A shell in this chat's sandbox. Shift+Tab leaves it."}</span>
+        {ended && <button onClick={() => setRound(round + 1)}>New shell</button>}
+      </footer>
+    </div>
+  );
+}

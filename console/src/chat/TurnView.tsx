@@ -1,0 +1,115 @@
+import type { Chat } from "berth-sdk";
+import { FileDiff, Info, Paperclip } from "lucide-preact";
+import type { VNode } from "preact";
+import { useMemo, useState } from "preact/hooks";
+import { baseName, count, duration, plural } from "../format";
+import { href } from "../route";
+import { Problem, Spinner } from "../ui";
+import { Artifact } from "./Artifact";
+import { Fork } from "./Fork";
+import type { Item, Turn } from "./log";
+import { Markdown } from "./Markdown";
+import { CallView, Reasoning, ToolView } from "./Work";
+
+const itemsAtOnce = 100;
+const openArtifacts = 6;
+
+function ItemView({ item, chat, open }: { item: Item; chat: Chat; open: boolean }): VNode {
+  return useMemo(() => {
+    switch (item.kind) {
+      case "text":
+        return <Markdown text={item.text} />;
+      case "reasoning":
+        return <Reasoning text={item.text} />;
+      case "tool":
+        return <ToolView tool={item} />;
+      case "call":
+        return <CallView call={item} chat={chat} />;
+      case "artifact":
+        return <Artifact artifact={item.event} open={open} />;
+      case "notice":
+        return (
+          <div class={`note ${item.event.level === "warning" ? "warn" : ""}`}>
+            <Info size={16} />
+            <p>{item.event.text}</p>
+          </div>
+        );
+    }
+  }, [item.seq]);
+}
+
+function Message({ text }: { text: string }): VNode {
+  const [all, setAll] = useState(text.length < 2000);
+  return (
+    <p>
+      {all ? text : `${text.slice(0, 1500)}… `}
+      {!all && (
+        <button class="link" onClick={() => setAll(true)}>
+          Show all
+        </button>
+      )}
+    </p>
+  );
+}
+
+function Ending({ turn, chat }: { turn: Turn; chat: Chat }): VNode {
+  const { started, finished, firstText } = turn;
+  if (!finished) {
+    return (
+      <p class="status">
+        <Spinner /> Working
+      </p>
+    );
+  }
+  const since = (time: string): string => duration(Date.parse(time) - Date.parse(started.time));
+  return (
+    <>
+      <Problem error={finished.error && `${finished.error.message} (${finished.error.code})`} />
+      <footer>
+        {finished.status === "cancelled" && <span class="badge warn">Stopped</span>}
+        {turn.left && <span class="badge">Left by a rewind</span>}
+        <span>
+          {since(finished.time)}
+          {firstText && `, first text in ${since(firstText)}`} · {count(finished.usage.input_tokens)} tokens in,{" "}
+          {count(finished.usage.output_tokens)} out
+        </span>
+        {finished.snapshot_id && (
+          <>
+            <a class="button link" href={href("chats", chat.id, "changes", turn.number)}>
+              <FileDiff size={14} /> What changed
+            </a>
+            <Fork chat={chat} turn={turn.number} class="link" />
+          </>
+        )}
+      </footer>
+    </>
+  );
+}
+
+export function TurnView({ turn, chat }: { turn: Turn; chat: Chat }): VNode {
+  const [shown, setShown] = useState(itemsAtOnce);
+  return useMemo(() => {
+    const hidden = Math.max(0, turn.items.length - shown);
+    const firstArtifact = turn.items.findIndex((item) => item.kind === "artifact");
+    return (
+      <article class="turn" aria-label={`Turn ${turn.number}`} data-left={turn.left}>
+        <div class="message">
+          {turn.started.message && <Message text={turn.started.message} />}
+          {turn.started.files?.map((path) => (
+            <span class="chip">
+              <Paperclip size={13} />
+              <bdi class="clip">{baseName(path)}</bdi>
+            </span>
+          ))}
+        </div>
+        {hidden > 0 && (
+          <button onClick={() => setShown(shown + itemsAtOnce)}>Show more of {plural(hidden, "earlier step")}</button>
+        )}
+        {turn.items.slice(hidden).map((item, i) => (
+          <ItemView key={item.key} item={item} chat={chat} open={hidden + i - firstArtifact < openArtifacts} />
+        ))}
+        <Ending turn={turn} chat={chat} />
+      </article>
+    );
+  }, [turn.seq, shown]);
+}

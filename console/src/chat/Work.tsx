@@ -1,0 +1,116 @@
+import type { Chat } from "berth-sdk";
+import { Brain, ChevronRight, FilePen, Plug, ShieldQuestion, SquareTerminal, Wrench } from "lucide-preact";
+import type { ComponentChildren, VNode } from "preact";
+import { useState } from "preact/hooks";
+import { useAction } from "../hooks";
+import { Problem, Spinner } from "../ui";
+import type { Call, Tool } from "./log";
+import { Markdown } from "./Markdown";
+import { Output } from "./Output";
+
+/** Its content is made only while it is open. */
+function Fold(props: { summary: VNode; open?: boolean; children: () => ComponentChildren }): VNode {
+  const [open, setOpen] = useState(props.open);
+  return (
+    <details class="fold" open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary>
+        {props.summary}
+        <ChevronRight size={14} class="chevron" />
+      </summary>
+      {open && props.children()}
+    </details>
+  );
+}
+
+export const Reasoning = ({ text }: { text: string }): VNode => (
+  <Fold
+    summary={
+      <>
+        <Brain size={15} />
+        <span class="clip muted">Reasoning</span>
+      </>
+    }
+  >
+    {() => <Markdown text={text} />}
+  </Fold>
+);
+
+/** The command or the path that an input is about. */
+function subjectOf(input: unknown): string | undefined {
+  const { command, path } = (input ?? {}) as Record<string, unknown>;
+  return [command, path].find((value) => typeof value === "string");
+}
+
+const asText = (input: unknown): string => JSON.stringify(input, null, 2);
+
+const icons = { command: SquareTerminal, edit: FilePen, mcp: Plug, other: Wrench };
+
+function statusOf({ finished }: Tool): VNode {
+  if (!finished) return <Spinner />;
+  const { exit_code: code, is_error: failed } = finished;
+  return (
+    <span class={`badge ${failed || code ? "bad" : "good"}`}>
+      {code === undefined ? (failed ? "failed" : "done") : `exit ${code}`}
+    </span>
+  );
+}
+
+export function ToolView({ tool }: { tool: Tool }): VNode {
+  const { kind, name, input } = tool.started;
+  const Icon = icons[kind] ?? Wrench;
+  const subject = (kind === "command" || kind === "edit" ? subjectOf(input) : undefined) ?? name;
+  const summary = (
+    <>
+      <Icon size={15} />
+      <code class="clip">{subject.slice(0, 300)}</code>
+      {statusOf(tool)}
+    </>
+  );
+  return (
+    <Fold summary={summary} open={kind === "command"}>
+      {() => (
+        <>
+          {kind !== "command" && <Output text={asText(input)} whole />}
+          {kind === "command" && /\n|.{80}/.test(subject) && <Output text={`$ ${subject}`} whole />}
+          {tool.output && <Output text={tool.output} whole={tool.finished !== undefined} />}
+        </>
+      )}
+    </Fold>
+  );
+}
+
+export function CallView({ call: { requested, answered }, chat }: { call: Call; chat: Chat }): VNode | null {
+  const action = useAction();
+  if (requested.kind === "tool") {
+    return answered ? null : (
+      <p class="status">
+        <Spinner /> Waiting for the page to answer <code>{requested.name}</code>
+      </p>
+    );
+  }
+  const what = requested.name === "edit" ? "edit" : "command";
+  if (answered) {
+    const verdict = answered.approved ? "was approved" : answered.reason ? "got no answer" : "was denied";
+    return (
+      <p class="status">
+        <ShieldQuestion size={15} /> The {what} {verdict}.
+      </p>
+    );
+  }
+  const answer = (approved: boolean) => () => action.run(() => chat.answer(requested.id, { approved }));
+  return (
+    <div class="approval" role="group" aria-label="Approval">
+      <strong role="alert">
+        <ShieldQuestion size={16} /> Allow this {what}?
+      </strong>
+      <pre tabIndex={0}>{(what === "command" && subjectOf(requested.input)) || asText(requested.input)}</pre>
+      <Problem error={action.error} />
+      <footer>
+        <button class="primary" onClick={answer(true)}>
+          Approve
+        </button>
+        <button onClick={answer(false)}>Deny</button>
+      </footer>
+    </div>
+  );
+}

@@ -1,0 +1,159 @@
+import type { Chat, ChatEvent, Schemas } from "berth-sdk";
+import { useEffect, useMemo } from "preact/hooks";
+import { chatsChanged } from "../server";
+import { Store, useStore } from "../store";
+
+export interface Block {
+  kind: "text" | "reasoning";
+  text: string;
+}
+
+export interface Tool {
+  kind: "tool";
+  started: Schemas["ToolStarted"];
+  /** Whole once it has finished, and until then its end. */
+  output: string;
+  finished?: Schemas["ToolFinished"];
+}
+
+export interface Call {
+  kind: "call";
+  requested: Schemas["CallRequested"];
+  answered?: Schemas["CallAnswered"];
+}
+
+type Content =
+  Block | Tool | Call | { kind: "notice"; event: Schemas["Notice"] } | { kind: "artifact"; event: Schemas["Artifact"] };
+
+/** Items and turns change in place. `seq` is that of their last event, so a view knows when to render again. */
+export type Item = Content & { key: number; seq: number };
+
+export interface Turn {
+  number: number;
+  /** The turn that it follows. */
+  parent: number;
+  seq: number;
+  started: Schemas["TurnStarted"];
+  items: Item[];
+  firstText?: string;
+  finished?: Schemas["TurnFinished"];
+  /** A rewind has left it behind. */
+  left: boolean;
+}
+
+const liveOutput = 100_000;
+
+/** A chat's events, as turns. */
+export class Log {
+  readonly turns: Turn[] = [];
+  seq = 0;
+  error: unknown;
+  #head = 0;
+  readonly #open = new Map<string, Item>(); // of the last turn
+
+  get running(): boolean {
+    const last = this.turns.at(-1);
+    return last !== undefined && !last.finished;
+  }
+
+  add(event: ChatEvent): void {
+    this.seq = event.seq;
+    if (event.type === "turn.started") {
+      this.turns.push({ number: event.turn, parent: this.#head, seq: 0, started: event, items: [], left: false });
+      this.#head = event.turn;
+      this.#open.clear();
+    }
+    const turn = this.turns.at(-1);
+    if (!turn) return;
+    turn.seq = event.seq;
+    const item = this.#apply(turn, event);
+    if (item) item.seq = event.seq;
+  }
+
+  /** Returns the item that has changed. */
+  #apply(turn: Turn, event: ChatEvent): Item | undefined {
+    const name = "id" in event ? `${event.type.split(".")[0]} ${event.id}` : "";
+    const item = this.#open.get(name);
+    const add = (content: Content): Item => {
+      const item = { ...content, key: event.seq, seq: 0 };
+      turn.items.push(item);
+      this.#open.set(name, item);
+      return item;
+    };
+    switch (event.type) {
+      case "text.delta":
+      case "reasoning.delta":
+        if (event.type === "text.delta") turn.firstText ??= event.time;
+        if (!item) return add({ kind: event.type === "text.delta" ? "text" : "reasoning", text: event.text });
+        if ("text" in item) item.text += event.text;
+        break;
+      case "block.retracted":
+        for (const name of [`text ${event.id}`, `reasoning ${event.id}`]) {
+          turn.items = turn.items.filter((other) => other !== this.#open.get(name));
+          this.#open.delete(name);
+        }
+        break;
+      case "tool.started":
+        return add({ kind: "tool", started: event, output: "" });
+      case "tool.output":
+        if (item?.kind !== "tool") break;
+        item.output += event.text;
+        if (item.output.length > 2 * liveOutput) item.output = item.output.slice(-liveOutput);
+        break;
+      case "tool.finished":
+        if (item?.kind === "tool") Object.assign(item, { finished: event, output: event.output });
+        break;
+      case "call.requested":
+        return add({ kind: "call", requested: event });
+      case "call.answered":
+        if (item?.kind === "call") item.answered = event;
+        break;
+      case "notice":
+        return add({ kind: "notice", event });
+      case "artifact":
+        return add({ kind: "artifact", event });
+      case "turn.finished":
+        turn.finished = event;
+        break;
+      case "chat.rewound":
+        this.#rewind(event.to_turn);
+    }
+    return item;
+  }
+
+  #rewind(to: number): void {
+    this.#head = to;
+    for (const turn of this.turns.toReversed()) {
+      turn.left = turn.number !== to;
+      turn.seq = this.seq;
+      if (!turn.left) to = turn.parent;
+    }
+  }
+}
+
+/** Follows a chat from its first event, across cuts and restarts. */
+export function useLog(chat: Chat): Log {
+  const store = useMemo(() => new Store(new Log()), [chat]);
+  useEffect(() => {
+    const life = new AbortController();
+    const log = store.value;
+    const follow = async (): Promise<void> => {
+      let rested = performance.now();
+      for await (const event of chat.follow(0, { signal: life.signal, resumeWindow: Infinity })) {
+        log.add(event);
+        store.touch();
+        if (performance.now() - rested < 25) continue;
+        await new Promise((resolve) => setTimeout(resolve)); // for input, during a long log
+        rested = performance.now();
+      }
+    };
+    follow().catch((error: unknown) => {
+      log.error = error;
+      store.touch();
+    });
+    return () => life.abort();
+  }, [store]);
+  const log = useStore(store);
+  useEffect(chatsChanged, [log.running, log.turns.length]);
+  return log;
+}

@@ -1,0 +1,30 @@
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+
+export const count = (n: number): string => (n < 10_000 ? n.toLocaleString("en") : compact.format(n));
+
+export const plural = (n: number, noun: string): string => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
+
+export function bytes(n: number): string {
+  const power = Math.min(4, Math.floor(Math.log10(Math.max(n, 1)) / 3));
+  return `${Number((n / 1000 ** power).toFixed(1))} ${["B", "kB", "MB", "GB", "TB"][power]}`;
+}
+
+export function duration(ms: number): string {
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  return ms < 60_000 ? `${(ms / 1000).toFixed(1)} s` : `${Math.floor(ms / 60_000)} min ${Math.floor(ms / 1000) % 60} s`;
+}
+
+export function ago(time: string): string {
+  const minutes = Math.floor((Date.now() - Date.parse(time)) / 60_000);
+  if (minutes < 60) return minutes < 1 ? "just now" : `${minutes} min ago`;
+  if (minutes < 24 * 60) return `${Math.floor(minutes / 60)} h ago`;
+  return new Date(time).toLocaleDateString("en", { dateStyle: "medium" });
+}
+
+const cliNames: Record<string, string> = { codex: "Codex", gemini: "Gemini CLI", claude: "Claude Code" };
+
+export const cliName = (cli: string): string => cliNames[cli] ?? cli;
+
+export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+export const baseName = (path: string): string => path.slice(path.lastIndexOf("/") + 1);

@@ -1,0 +1,56 @@
+import { useEffect, useState } from "preact/hooks";
+
+export interface Loading<T> {
+  value?: T;
+  error?: unknown;
+  reload: () => void;
+}
+
+/** Loads a value whenever `keys` change. The last one stays meanwhile. */
+export function useLoad<T>(load: () => Promise<T>, keys: readonly unknown[] = []): Loading<T> {
+  const [state, setState] = useState<{ value?: T; error?: unknown }>({});
+  const [round, setRound] = useState(0);
+  useEffect(() => {
+    let wanted = true;
+    load().then(
+      (value) => wanted && setState({ value }),
+      (error: unknown) => wanted && setState({ error }),
+    );
+    return () => void (wanted = false);
+  }, [...keys, round]);
+  return { ...state, reload: () => setRound((n) => n + 1) };
+}
+
+export interface Action {
+  busy: boolean;
+  error?: unknown;
+  run: (work: () => Promise<unknown>) => void;
+}
+
+/** Follows work that a click starts, one piece at a time. */
+export function useAction(): Action {
+  const [state, setState] = useState<{ busy: boolean; error?: unknown }>({ busy: false });
+  return {
+    ...state,
+    run(work) {
+      if (state.busy) return;
+      setState({ busy: true });
+      work().then(
+        () => setState({ busy: false }),
+        (error: unknown) => setState({ busy: false, error }),
+      );
+    },
+  };
+}
+
+/** Calls `tick` every so often, while the page can be seen. */
+export function usePoll(tick: () => void, ms: number): void {
+  useEffect(() => {
+    const timer = setInterval(() => document.hidden || tick(), ms);
+    return () => clearInterval(timer);
+  }, [ms]);
+}
+
+export function useTitle(title: string): void {
+  useEffect(() => void (document.title = `${title} · berth`), [title]);
+}

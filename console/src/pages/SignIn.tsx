@@ -1,0 +1,31 @@
+import type { VNode } from "preact";
+import { useAction, useTitle } from "../hooks";
+import { signInWithKey } from "../server";
+import { Problem, Snippet, Spinner, field } from "../ui";
+
+export function SignIn({ error }: { error: unknown }): VNode {
+  const action = useAction();
+  useTitle("Sign in");
+  return (
+    <main class="sign-in">
+      <form
+        onSubmit={(event) => {
+          event.preventDefault();
+          const key = field(new FormData(event.currentTarget), "key");
+          action.run(() => signInWithKey(key));
+        }}
+      >
+        <img src="console/icon.svg" alt="" />
+        <h1>Sign in to berth</h1>
+        <Problem error={action.error ?? error} />
+        <p class="muted">Open the link that the server printed. For a new one, run this beside it:</p>
+        <Snippet text="berth console" />
+        <label>
+          Or use a key
+          <input name="key" type="password" required autocomplete="off" />
+        </label>
+        <button class="primary">{action.busy && <Spinner />} Sign in</button>
+      </form>
+    </main>
+  );
+}

@@ -1,0 +1,41 @@
+package account
+
+import (
+	"context"
+	"crypto/rand"
+	"strings"
+	"time"
+
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/store"
+)
+
+const (
+	linkLifetime   = time.Hour
+	signInLifetime = 7 * 24 * time.Hour
+	signInPrefix   = "bsi."
+)
+
+// signInHash takes in the admin key, so that changing it signs every browser out.
+func (s *Service) signInHash(secret string) string { return hash(hash(s.cfg.AdminKey) + secret) }
+
+// NewSignIn returns a code that one browser can change, once, for a token with the rights of a key.
+func (s *Service) NewSignIn(ctx context.Context, keyID string) (code string, expires time.Time, _ error) {
+	code, expires = strings.ToLower(rand.Text()), store.Now().Add(linkLifetime)
+	return code, expires, s.cfg.DB.CreateSignIn(ctx, s.signInHash(code), keyID, expires)
+}
+
+// SignIn changes a code for its token.
+func (s *Service) SignIn(ctx context.Context, code string) (token string, expires time.Time, _ error) {
+	token, expires = signInPrefix+strings.ToLower(rand.Text()), store.Now().Add(signInLifetime)
+	opened, err := s.cfg.DB.OpenSignIn(ctx, s.signInHash(code), s.signInHash(token), expires)
+	if err == nil && !opened {
+		err = fault.Unauthorized.New("link_expired", `This sign-in link has been used, or is over an hour old. "berth console" prints a new one.`)
+	}
+	return token, expires, err
+}
+
+// SignOut ends a token. It does nothing to a key.
+func (s *Service) SignOut(ctx context.Context, token string) error {
+	return s.cfg.DB.DeleteSignIn(ctx, s.signInHash(token))
+}

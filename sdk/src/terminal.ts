@@ -1,0 +1,57 @@
+import { BerthError, type Connection, baseOf, call, chatPath, query, resolve } from "./http.js";
+import type { Schemas } from "./types.js";
+
+export interface TerminalOptions {
+  cols: number;
+  rows: number;
+  /** Is given the terminal's output. A character may be split between two calls. */
+  onData: (bytes: Uint8Array) => void;
+}
+
+export interface Terminal {
+  write: (input: string | Uint8Array<ArrayBuffer>) => void;
+  resize: (cols: number, rows: number) => void;
+  /** Ends the shell. */
+  close: () => void;
+  /** The shell's exit code, or undefined after `close`. Rejects if the connection is lost. */
+  exited: Promise<number | undefined>;
+}
+
+/** It needs a global `WebSocket`, which Node has from version 22. */
+export async function openTerminal(connection: Connection, id: string, options: TerminalOptions): Promise<Terminal> {
+  await call(connection, "GET", chatPath(id)); // A WebSocket never says why it was refused.
+  const path = `${chatPath(id)}/terminal${query({ cols: options.cols, rows: options.rows })}`;
+  const url = new URL(baseOf(connection) + path, globalThis.location?.href).href.replace(/^http/, "ws");
+  const key = String.fromCharCode(...new TextEncoder().encode(await resolve(connection.token)));
+  const bearer = btoa(key).replace(/[+/=]/g, (c) => ({ "+": "-", "/": "_" })[c] ?? "");
+  const socket = new WebSocket(url, ["berth.v1", `bearer.${bearer}`]);
+  socket.binaryType = "arraybuffer";
+
+  let closing = false;
+  const exited = new Promise<number | undefined>((done, fail) => {
+    socket.onmessage = ({ data }: MessageEvent<string | ArrayBuffer>) => {
+      if (typeof data !== "string") return options.onData(new Uint8Array(data));
+      const { error, exit_code } = JSON.parse(data) as Schemas["ExecOutput"];
+      if (error) fail(new BerthError(error.code, error.message));
+      else if (exit_code !== undefined) done(exit_code);
+    };
+    socket.onclose = () => {
+      if (closing) done(undefined);
+      else fail(new BerthError("unfinished", "The terminal's connection was refused, or has been lost."));
+    };
+  });
+  await Promise.race([exited, new Promise((opened) => (socket.onopen = opened))]);
+
+  const send = (data: string | Uint8Array<ArrayBuffer>): void => {
+    if (socket.readyState === WebSocket.OPEN) socket.send(data);
+  };
+  return {
+    write(input) {
+      const bytes = typeof input === "string" ? new TextEncoder().encode(input) : input;
+      for (let at = 0; at < bytes.length; at += 16_384) send(bytes.subarray(at, at + 16_384));
+    },
+    resize: (cols, rows) => send(JSON.stringify({ type: "resize", cols, rows })),
+    close: () => ((closing = true), socket.close()),
+    exited,
+  };
+}
