@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -52,4 +53,23 @@ func hideCgroups() error {
 
 // Guest is the guest, under berth's seccomp filter. Loaded here, the filter is
 // the same under every runtime; runsc ignores one in the config by default.
-func Guest() error { return rootfs.InOrder(confine.FilterSyscalls, guest.Main) }
+func Guest() error { return rootfs.InOrder(confine.FilterSyscalls, keepRunning, guest.Main) }
+
+// keepRunning has the kernel send this process SIGCONT every second. gVisor
+// lets a sandbox stop its first process, and the host would wait for ever.
+func keepRunning() error {
+	event := struct { // struct sigevent, for SIGEV_SIGNAL
+		_      uint64
+		signal int32
+		_      [52]byte
+	}{signal: int32(unix.SIGCONT)}
+	var timer int32
+	if _, _, errno := unix.Syscall(unix.SYS_TIMER_CREATE, unix.CLOCK_MONOTONIC, uintptr(unsafe.Pointer(&event)), uintptr(unsafe.Pointer(&timer))); errno != 0 {
+		return os.NewSyscallError("timer_create", errno)
+	}
+	period := unix.ItimerSpec{Value: unix.Timespec{Sec: 1}, Interval: unix.Timespec{Sec: 1}}
+	if _, _, errno := unix.Syscall6(unix.SYS_TIMER_SETTIME, uintptr(timer), 0, uintptr(unsafe.Pointer(&period)), 0, 0, 0); errno != 0 {
+		return os.NewSyscallError("timer_settime", errno)
+	}
+	return nil
+}

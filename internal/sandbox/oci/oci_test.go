@@ -14,7 +14,7 @@ import (
 
 func TestMain(m *testing.M) { tb.Main(m) }
 
-func bare(t *testing.T) sandbox.Spec { return tb.Must(build.Bare(tb.TempDir(t)))(t) }
+func bare(t testing.TB) sandbox.Spec { return tb.Must(build.Bare(tb.TempDir(t)))(t) }
 
 func TestCrun(t *testing.T) { sandboxtest.Run(t, tb.OCIRuntime(t, "crun"), sandboxtest.Linux) }
 
@@ -54,4 +54,20 @@ func TestOrdinaryUserIsRefused(t *testing.T) {
 	}
 	_, err := oci.New(t.Context(), tb.Binary(t), "crun")
 	tb.Contains(t, "the error", fmt.Sprint(err), "needs a root server")
+}
+
+// BenchmarkStart starts a sandbox, runs true, and closes it.
+func BenchmarkStart(b *testing.B) {
+	run := func(b *testing.B, rt sandbox.Runtime) {
+		spec := bare(b)
+		for b.Loop() {
+			box := tb.Must(sandbox.Start(b.Context(), rt, spec))(b)
+			tb.Must(box.Run(b.Context(), sandbox.Command{Args: []string{"true"}}))(b)
+			tb.Check(b, box.Close())
+		}
+	}
+	b.Run("namespaces", func(b *testing.B) { run(b, tb.Runtime(b)) })
+	for _, program := range []string{"crun", "runsc"} {
+		b.Run(program, func(b *testing.B) { run(b, tb.OCIRuntime(b, program)) })
+	}
 }

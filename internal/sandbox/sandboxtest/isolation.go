@@ -100,16 +100,16 @@ func checkStaysInItsCgroups(t *testing.T, s subject) {
 func checkGuestIsProtected(t *testing.T, s subject) {
 	s.refuses(t, "exec 3</proc/1/mem", "exec 3</proc/1/fd/0",
 		"echo >> "+sandbox.GuestPath, "chmod 0 "+sandbox.GuestPath, "rm "+sandbox.GuestPath)
-	s.shell(t, "for signal in HUP INT QUIT ABRT SEGV PIPE TERM; do kill -$signal 1; done")
+	s.shell(t, "for signal in HUP INT QUIT ABRT SEGV PIPE TERM STOP; do kill -$signal 1; done")
 	tb.Equal(t, "after signals", s.shell(t, "echo alive"), "alive")
 
 	if s.kernel == Linux {
 		s.refuses(t, "cat /proc/1/environ", "readlink /proc/1/fd/0")
-		s.shell(t, "kill -STOP 1; kill -KILL 1")
-		tb.Equal(t, "after signals that cannot be caught", s.shell(t, "echo alive"), "alive")
+		s.shell(t, "kill -KILL 1")
+		tb.Equal(t, "after SIGKILL", s.shell(t, "echo alive"), "alive")
 		return
 	}
-	// gVisor shows the guest's variables, which hold no secret, and does not spare a first process.
+	// gVisor shows the guest's variables, which hold no secret, and lets the guest be killed.
 	tb.Equal(t, "the guest's variables", s.shell(t, `tr '\0' '\n' < /proc/1/environ | cut -d= -f1 | xargs`), "GOMAXPROCS HOME")
 	_, err := s.Run(t.Context(), sandbox.Command{Args: []string{"bash", "-c", "kill -KILL 1; sleep 1000"}})
 	wantError(t, "killing the guest", err, sandbox.ErrLost)
