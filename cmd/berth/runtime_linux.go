@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/kballard/go-shellquote"
 
@@ -105,7 +104,7 @@ func checkSandbox(ctx context.Context, opts options) (string, error) {
 		ids = fmt.Sprint("its root is uid ", layer.FirstID)
 	}
 	found := fmt.Sprintf("%s, overlayfs and seccomp work; %s", runtime, ids)
-	flaw, err := checkStat(ctx, runtime, filepath.Join(tmp, "stat"))
+	flaw, err := checkStat(ctx, runtime, tmp)
 	return found + flaw, err
 }
 
