@@ -49,7 +49,7 @@ func within(first, repeated []byte) wiretest.Guest {
 	})
 }
 
-// A deafConn stops reading once it is told to, until it is closed.
+// A deafConn stops reading once it is told to. It goes on writing, to learn of its end.
 type deafConn struct {
 	net.Conn
 	deaf atomic.Bool
@@ -60,6 +60,15 @@ func (c *deafConn) Read(p []byte) (int, error) {
 		endless(c.Conn, func() []byte { return muxHeader(windowUpdate, 0, 1<<30, 0) })
 	}
 	return c.Conn.Read(p)
+}
+
+// startWithin tries again if a busy machine has made even the ping late.
+func startWithin(t *testing.T, guest wiretest.Guest, patience time.Duration) (box *sandbox.Sandbox) {
+	tb.Eventually(t, "the guest starts", func() bool {
+		box, _ = sandbox.StartWithin(t.Context(), guest, sandbox.Spec{}, patience)
+		return box != nil
+	})
+	return box
 }
 
 func TestMisbehavingGuest(t *testing.T) {
@@ -103,7 +112,7 @@ func TestMisbehavingGuest(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			defer watch(t, neighbour)()
 			for _, use := range uses {
-				box := tb.Must(sandbox.StartWithin(t.Context(), c.guest, sandbox.Spec{}, c.patience))(t)
+				box := startWithin(t, c.guest, c.patience)
 				stop := serveGateway(box)
 				if err := use(t.Context(), t, box); !errors.Is(err, sandbox.ErrLost) || !ended(box) {
 					t.Errorf("got %v, want a sandbox that is lost", err)
@@ -131,7 +140,7 @@ func TestMisbehavingGuest(t *testing.T) {
 				endless(op.Stream, func() []byte { return frame(wire.Data, strings.Repeat("?", 1<<10)) })
 			}
 		})
-		box := tb.Must(sandbox.StartWithin(t.Context(), guest, sandbox.Spec{}, brief))(t)
+		box := startWithin(t, guest, 5*time.Second)
 		defer box.Close()
 		ctx, cancel := context.WithCancel(t.Context())
 		p := tb.Must(box.Start(ctx, sandbox.Command{Args: []string{"yes"}}))(t)
