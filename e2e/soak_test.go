@@ -25,6 +25,11 @@ import (
 
 const soakUsers = 3
 
+var (
+	goroutinesLine = regexp.MustCompile(`(?m)^go_goroutines (\d+)$`)
+	routineLine    = regexp.MustCompile(`.*level=INFO.*\n`)
+)
+
 // A soak is a server that is killed under its users.
 type soak struct {
 	*server
@@ -70,7 +75,7 @@ func TestSoak(t *testing.T) {
 	}
 	t.Log("done:", done)
 	if t.Failed() {
-		t.Fatalf("the server's log:\n%s", s.log())
+		t.Fatalf("the server's log, less its routine:\n%s", routineLine.ReplaceAllString(s.log(), ""))
 	}
 
 	for chat, err := range s.client.Chats(t.Context(), nil) { // whose making or deleting a kill has cut short
@@ -127,8 +132,6 @@ func (c census) within(before census) bool {
 	}
 	return true
 }
-
-var goroutinesLine = regexp.MustCompile(`(?m)^go_goroutines (\d+)$`)
 
 func (s *soak) census(t *testing.T) census {
 	s.client.HTTPClient.CloseIdleConnections()

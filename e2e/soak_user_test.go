@@ -9,6 +9,7 @@ import (
 	"iter"
 	"maps"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -124,16 +125,17 @@ func (u *user) work(end time.Time) {
 	}
 }
 
-// step takes an action. Only a kill of the server excuses an error, and then not a refusal.
+// step takes an action. Only a kill of the server excuses an error; and of
+// refusals only that of a server which is starting.
 func (u *user) step(a action, l *ledger) {
 	u.killed = u.awaitUp()
 	ctx, cancel := context.WithTimeout(u.t.Context(), 5*time.Minute)
 	defer cancel()
 	u.ctx = ctx
 	err := a.do(u, l)
-	if _, refused := errors.AsType[*berth.Error](err); err == nil {
+	if problem, refused := errors.AsType[*berth.Error](err); err == nil {
 		u.done[a.name]++
-	} else if refused || !u.killed() || ctx.Err() != nil {
+	} else if refused && problem.Status != http.StatusServiceUnavailable || !u.killed() || ctx.Err() != nil {
 		u.t.Errorf("%s: %v", a.name, err)
 	}
 }
