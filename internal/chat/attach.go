@@ -22,7 +22,7 @@ import (
 // Limits on the files that come with a message.
 const (
 	MaxUpload      = 1 << 30
-	maxAttachments = 100
+	MaxAttachments = 100
 	maxImages      = 10
 	maxImage       = 3_750_000 // 5 MB in base64, which is the most that every provider takes
 )
@@ -78,8 +78,8 @@ func (t *turn) attach(ctx context.Context) (paths []string, _ error) {
 	if len(files) == 0 {
 		return nil, nil
 	}
-	if len(files) > maxAttachments {
-		return nil, fault.TooLarge.New("too_large", "The message has %d files, and the limit is %d.", len(files), maxAttachments)
+	if len(files) > MaxAttachments {
+		return nil, fault.TooLarge.New("too_large", "The message has more files than the limit of %d.", MaxAttachments)
 	}
 	var list strings.Builder
 	for _, f := range files {

@@ -21,6 +21,7 @@ func FuzzPost(f *testing.F) {
 		`"relay.respond","response":{"type":"snapshot_response","requestId":"r",` + fields + `}`,
 		`"relay.respond","response":{"type":"execute_response","requestId":"r","report":{"applied":1,"skipped":0,"warnings":["w"]}}`,
 		`"relay.respond","response":{"type":"error_response","requestId":"r","message":"No."}`,
+		`"relay.respond","response":{"type":"snapshot_response","requestId":"r",` + strings.Replace(fields, "#a", "\xff", 1) + `}`,
 	} {
 		f.Add(`{"sessionId":"s","token":"t","type":` + seed + `}`)
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"time"
+	"unicode/utf8"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/call"
@@ -54,6 +55,8 @@ func ReadPost(w http.ResponseWriter, r *http.Request) (p Post, err error) {
 	}
 	switch {
 	case err != nil:
+	case !utf8.Valid(body): // Parts of it reach the log as they are.
+		err = errors.New("it is not UTF-8")
 	case p.SessionID == "" || p.Token == "":
 		err = errors.New("it needs a sessionId and a token")
 	case p.TimeoutMs != nil && (*p.TimeoutMs < 1 || *p.TimeoutMs > MaxTimeoutMs):

@@ -15,7 +15,10 @@ import (
 )
 
 // A Schema is ready to check values. It is safe for concurrent use.
-type Schema struct{ resolved *jsonschema.Resolved }
+type Schema struct {
+	resolved *jsonschema.Resolved
+	root     object
+}
 
 // Compile reads a schema of draft 7 or 2020-12. It fetches nothing, so a $ref
 // must point within the schema. A pattern that is not RE2 is not enforced.
@@ -39,7 +42,7 @@ func Compile(text []byte) (Schema, error) {
 		return Schema{}, err
 	}
 	resolved, err := s.Resolve(nil)
-	return Schema{resolved}, err
+	return Schema{resolved, root}, err
 }
 
 // noise is how the validator words each step down the schema.
@@ -49,6 +52,9 @@ var noise = regexp.MustCompile(`^(validating \S+: )*validating (root: )?`)
 func (s Schema) Check(text []byte) error {
 	var value any
 	err := json.Unmarshal(text, &value)
+	if b := (budget{preparer{root: s.root}, baseSteps + stepsPerByte*len(text)}); err == nil && !b.covers(s.root, value) {
+		err = errors.New("the schema takes too many steps to check it")
+	}
 	if err == nil {
 		err = s.resolved.Validate(value)
 	}

@@ -108,7 +108,7 @@ func earlier(messages []message) (history []event.EarlierMessage) {
 // attachments returns a message's files. old is the turn that had the message before, if any.
 func (s *server) attachments(c chat.Chat, m message, old store.Turn, started event.TurnStarted) (list []chat.Attachment, _ error) {
 	for _, p := range m.Parts {
-		if p.Type != "file" {
+		if p.Type != "file" || len(list) > chat.MaxAttachments { // One more is enough to be refused, and naming them is slow.
 			continue
 		}
 		extensions, _ := mime.ExtensionsByType(p.MediaType)

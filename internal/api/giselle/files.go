@@ -76,7 +76,7 @@ var unsafeRun = regexp.MustCompile(`[^A-Za-z0-9_.+-]+`)
 
 // attachments names files as upstream does, since apps' prompts refer to them.
 func (s *server) attachments(c chat.Chat, files []file) (list []chat.Attachment) {
-	for i, f := range files {
+	for i, f := range files[:min(len(files), chat.MaxAttachments+1)] { // One more is enough to be refused, and naming them is slow.
 		safe := unsafeRun.ReplaceAllString(strings.TrimSpace(f.Name), "_")
 		if safe = safe[max(0, len(safe)-240):]; strings.Trim(safe, ".") == "" {
 			safe = fmt.Sprint("file-", i+1)

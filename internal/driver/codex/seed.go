@@ -10,7 +10,7 @@ import (
 // Making its databases is half of Codex's first start, so a base has empty
 // ones to copy. They go by the program's size, since a build may replace it.
 const (
-	findSeed = `seed=/opt/berth/seed/codex-$(stat -Lc %s ` + driver.BinDir + `/codex); `
+	findSeed = `seed=/opt/berth/seed/codex-$(wc -c < ` + driver.BinDir + `/codex); `
 
 	makeSeed = findSeed + `mkdir -p /run/seed/home /run/seed/state "${seed%/*}"; cd /run/seed
 		{ echo '{"id":1,"method":"initialize","params":{"clientInfo":{"name":"berth","version":"1"}}}'; while [ ! -s reply ]; do sleep 0.01; done; } |
