@@ -1,10 +1,11 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)
 SDK_MODULES := sdk/node_modules/.package-lock.json
+CONSOLE_MODULES := console/node_modules/.package-lock.json
 EXAMPLE_MODULES := examples/nextjs/node_modules/.package-lock.json
 
 .PHONY: build sdk dist demo test test-go test-sdk test-packages chromium lint lint-sdk bench clean
-.PHONY: example-nextjs lint-examples
+.PHONY: example-nextjs lint-examples console test-console lint-console
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/berth ./cmd/berth
@@ -13,6 +14,10 @@ sdk: $(SDK_MODULES)
 	rm -rf sdk/dist
 	cd sdk && npm run --silent build
 
+# Writes the files that the binary embeds. They are committed, so that "go build" needs no Node.
+console: $(CONSOLE_MODULES)
+	cd console && npm run --silent build
+
 dist: sdk
 	mkdir -p dist
 	cd sdk && npm pack --silent --pack-destination ../dist
@@ -20,7 +25,7 @@ dist: sdk
 demo: build
 	bin/berth run --scripted --cli codex --data-dir .demo "DEMO: write a program that prints the first ten primes, and run it."
 
-test: test-go test-sdk
+test: test-go test-sdk test-console
 
 # The tests install the CLIs themselves. The race detector needs a C compiler.
 test-go: test-packages
@@ -29,6 +34,9 @@ test-go: test-packages
 
 test-sdk: build dist chromium test-packages example-nextjs
 	cd sdk && npm test
+
+test-console: build sdk chromium $(CONSOLE_MODULES)
+	cd console && npm test
 
 # Some tests need Debian packages. Without root to install them, those are skipped.
 test-packages:
@@ -44,7 +52,7 @@ chromium:
 		echo "$${CHROMIUM:-chromium} not found. Install Chromium (on Debian: apt-get install chromium), or set CHROMIUM to the path of Chromium or Chrome." >&2; exit 1; \
 	fi
 
-lint: $(GOLANGCI_LINT) lint-sdk lint-examples
+lint: $(GOLANGCI_LINT) lint-sdk lint-console lint-examples
 	$(GOLANGCI_LINT) run
 	go mod tidy -diff
 	GOOS=darwin go vet . ./cmd/berth
@@ -53,6 +61,9 @@ lint: $(GOLANGCI_LINT) lint-sdk lint-examples
 
 lint-sdk: $(SDK_MODULES)
 	cd sdk && npm run --silent lint
+
+lint-console: $(CONSOLE_MODULES)
+	cd console && npm run --silent lint
 
 bench: build
 	go run ./bench -berth bin/berth $(BENCH)
@@ -80,11 +91,15 @@ lint-examples: example-nextjs
 	cd examples/nextjs && npm run --silent lint
 
 clean:
-	rm -rf bin dist .tools .demo sdk/dist sdk/node_modules
+	rm -rf bin dist .tools .demo sdk/dist sdk/node_modules console/node_modules
 	rm -rf examples/nextjs/.next examples/nextjs/node_modules
 
 $(SDK_MODULES): sdk/package-lock.json
 	cd sdk && npm ci --include=dev --ignore-scripts --no-audit --no-fund
+	touch $@
+
+$(CONSOLE_MODULES): console/package-lock.json
+	cd console && npm ci --include=dev --ignore-scripts --no-audit --no-fund
 	touch $@
 
 $(EXAMPLE_MODULES): examples/nextjs/package-lock.json | sdk

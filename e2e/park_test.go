@@ -107,7 +107,8 @@ func TestBackgroundWorkGoesOn(t *testing.T) {
 	chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Claude})
 	shell(t, chat, `head -c 60000000 /dev/urandom > /tmp/big
 		(while :; do n=$((n+1)); echo $n >> first; echo $n >> second; done) >/dev/null 2>&1 &
-		sleep 1000 >/dev/null & kill -STOP $!; echo $! > stopped`)
+		sleep 1000 >/dev/null & kill -STOP $!; echo $! > stopped
+		until grep -q ') T' /proc/$!/stat; do :; done`)
 	for turn := 1; turn <= 3; turn++ {
 		say(t, chat, "TEXT")
 		first, second := strings.Count(readAt(t, chat, "first", turn), "\n"), strings.Count(readAt(t, chat, "second", turn), "\n")

@@ -10,7 +10,8 @@ import { Loaded, Spinner } from "./ui";
 
 const pageSize = 40;
 
-export const titleOf = (chat: Schemas["Chat"]): string => chat.metadata.title?.trim() || chat.id;
+export const titleOf = (chat: Schemas["Chat"], fallback = ""): string =>
+  chat.metadata.title?.trim() || fallback.trim() || chat.id;
 
 async function newest(n: number): Promise<Schemas["Chat"][]> {
   const list = [];

@@ -14,6 +14,9 @@ import (
 // Bare writes, below dir, the least that runs the host's programs, and returns
 // the spec of a sandbox on it. It needs no store and no CLIs.
 func Bare(dir string) (sandbox.Spec, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return sandbox.Spec{}, err
+	}
 	base := filepath.Join(dir, "base")
 	w := layer.HostFormat().NewWriter(base)
 	writeSkeleton(w, nil)

@@ -2,6 +2,24 @@
 
 export interface components {
   schemas: {
+    AgentBuildOptions: {
+      no_cache?: boolean;
+    };
+    AgentInfo: {
+      cli?: string;
+      model?: string;
+      name: string;
+      /** @description Set once it has been built or used, since the server started. */
+      snapshot_id?: string;
+      /**
+       * Format: int64
+       * @description Of its build.
+       */
+      steps: number;
+    };
+    AgentList: {
+      agents: components["schemas"]["AgentInfo"][];
+    };
     Answer: {
       approved?: boolean;
       /** @description Why the tool failed, or the approval was denied. The agent reads it. */
@@ -140,6 +158,8 @@ export interface components {
       type: "call.requested";
     };
     Chat: {
+      /** @description The named agent that it was made from. */
+      agent?: string;
       /** @enum {string} */
       approvals: "never" | "always";
       cli: string;
@@ -264,7 +284,7 @@ export interface components {
       failed_turns: number;
       /**
        * Format: int64
-       * @description The mean time from a message to its first text.
+       * @description Their mean time from a message to its first text.
        */
       first_text_ms: number;
       /** Format: int64 */
@@ -274,6 +294,11 @@ export interface components {
       /** Format: int64 */
       output_tokens: number;
       tenant: string;
+      /**
+       * Format: int64
+       * @description Those that had text.
+       */
+      text_turns: number;
       /** Format: int64 */
       turns: number;
     };
@@ -483,6 +508,10 @@ export interface components {
       /** @description The named agents. */
       agents: string[];
       clis: string[];
+      /** @description For each CLI that has no model key, the variable to set. */
+      missing_keys: {
+        [key: string]: string;
+      };
       pool: components["schemas"]["Pool"];
       /** @description Replies come from the scripted model, not a real one. */
       scripted: boolean;
@@ -491,6 +520,14 @@ export interface components {
       /** @description That of the request's key. */
       tenant: string;
       version: string;
+    };
+    SignIn: {
+      code: string;
+    };
+    SignInLink: {
+      /** Format: date-time */
+      expires_at: string;
+      url: string;
     };
     Snapshot: {
       /** @description The one that its build stamped. */

@@ -30,7 +30,8 @@ function OpenChat({ chat, info, tab = "", turn }: Place & { chat: Chat; info: Sc
   const log = useLog(chat);
   const [deleting, setDeleting] = useState(false);
   const seen = useMemo(() => new Set<string>(), []).add(tab); // A shell goes on behind the other tabs.
-  useTitle(titleOf(info));
+  const title = titleOf(info, log.turns[0]?.started.message.slice(0, 200));
+  useTitle(title);
   const remove = async (): Promise<void> => {
     await chat.delete();
     chatsChanged();
@@ -39,7 +40,7 @@ function OpenChat({ chat, info, tab = "", turn }: Place & { chat: Chat; info: Sc
   return (
     <div class="chat">
       <header>
-        <h1 class="clip">{titleOf(info)}</h1>
+        <h1 class="clip">{title}</h1>
         <span class="badge">{cliName(info.cli)}</span>
         <nav class="tabs" aria-label="Views of this chat">
           {Object.entries(tabs).map(([name, label]) => (

@@ -69,6 +69,7 @@ export function Composer({ draftKey, suggestion, onSend, onStop, children }: Pro
   const submit = (event: Event): void => {
     event.preventDefault();
     if (blank || onStop) return;
+    input.current?.focus();
     sending.run(async () => {
       await onSend(text, files);
       sessionStorage.removeItem(storageKey);

@@ -56,7 +56,7 @@ function elements(tokens: Token[]): ComponentChild[] {
     } else {
       const { open, siblings } = stack.pop()!;
       // Emphasis can nest without end, and rendering recurses.
-      siblings.push(stack.length < 50 ? branch(open, children) : open.markup);
+      siblings.push(stack.length < 50 ? branch(open, children) : children.flat());
       children = siblings;
     }
   }

@@ -52,9 +52,10 @@ function Message({ text }: { text: string }): VNode {
   );
 }
 
-function Ending({ turn, chat }: { turn: Turn; chat: Chat }): VNode {
+function Ending({ turn, chat }: { turn: Turn; chat: Chat }): VNode | null {
   const { started, finished, firstText } = turn;
   if (!finished) {
+    if (turn.items.some((item) => item.kind === "call" && !item.answered)) return null;
     return (
       <p class="status">
         <Spinner /> Working
@@ -74,12 +75,12 @@ function Ending({ turn, chat }: { turn: Turn; chat: Chat }): VNode {
           {count(finished.usage.output_tokens)} out
         </span>
         {finished.snapshot_id && (
-          <>
+          <div>
             <a class="button link" href={href("chats", chat.id, "changes", turn.number)}>
               <FileDiff size={14} /> What changed
             </a>
             <Fork chat={chat} turn={turn.number} class="link" />
-          </>
+          </div>
         )}
       </footer>
     </>

@@ -62,7 +62,7 @@ export function ToolView({ tool }: { tool: Tool }): VNode {
   const summary = (
     <>
       <Icon size={15} />
-      <code class="clip">{subject.slice(0, 300)}</code>
+      <code class="clip subject">{subject.slice(0, 300)}</code>
       {statusOf(tool)}
     </>
   );
@@ -71,7 +71,7 @@ export function ToolView({ tool }: { tool: Tool }): VNode {
       {() => (
         <>
           {kind !== "command" && <Output text={asText(input)} whole />}
-          {kind === "command" && /\n|.{80}/.test(subject) && <Output text={`$ ${subject}`} whole />}
+          {kind === "command" && subject.length > 300 && <Output text={`$ ${subject}`} whole />}
           {tool.output && <Output text={tool.output} whole={tool.finished !== undefined} />}
         </>
       )}

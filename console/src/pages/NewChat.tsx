@@ -20,7 +20,9 @@ function MissingKeys({ server, clis }: { server: Schemas["ServerInfo"]; clis: st
         <KeyRound size={16} /> {none ? "This server has no model key" : `${clis.map(cliName).join()} has no model key`}
       </h2>
       <p class="muted">Set {none ? "one of these" : "this"}, and start the server again:</p>
-      <Snippet text={clis.map((cli) => `export ${server.missing_keys[cli]}=...   # ${cliName(cli)}`).join("\n")} />
+      <Snippet
+        text={clis.map((cli) => `export ${server.missing_keys[cli]}=...`.padEnd(30) + `# ${cliName(cli)}`).join("\n")}
+      />
       <p class="muted">Or try everything at no cost. The CLIs and sandboxes are real, and the replies are canned:</p>
       <Snippet text="berth serve --scripted" />
     </section>

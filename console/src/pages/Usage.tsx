@@ -44,7 +44,7 @@ function Chart({
         <span class="muted">{name}</span>
         <strong>{format(of(rows))}</strong>
       </figcaption>
-      <small>{format(top)}</small>
+      <small>Peak: {format(top)}</small>
       <div role="img" aria-label={`${name} by day. ${told.join(", ")}`}>
         {bars.map(({ day, value }) => (
           <span title={`${day}: ${format(value)}`}>

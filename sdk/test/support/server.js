@@ -27,12 +27,14 @@ export async function startProgram(command, args, options) {
   const child = spawn(command, args, { stdio: ["ignore", "pipe", "pipe"], ...options });
   let log = "";
   child.stderr.on("data", (text) => (log += text));
+  let printed = "";
+  child.stdout.on("data", (text) => (printed += text));
   const exited = once(child, "exit");
   for await (const line of createInterface({ input: child.stdout })) {
     const url = /http:\/\/(127\.0\.0\.1|localhost):\d+/.exec(line)?.[0];
     if (!url) continue;
     child.stdout.resume();
-    return { url, log: () => log, stop: (signal) => (child.kill(signal), exited) };
+    return { url, log: () => log, printed: () => printed, stop: (signal) => (child.kill(signal), exited) };
   }
   throw new Error(`${command} did not start:\n${log}`);
 }

@@ -1,0 +1,91 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { listen } from "../../sdk/test/support/server.js";
+import { button, ended, eventually, inspect, key, link, say, useConsole } from "./support.js";
+
+const berth = useConsole();
+
+test("the terminal is a real one, and follows the window's size", async (t) => {
+  const id = await berth.chat({}, "SHELL echo made-by-the-agent > note");
+  const page = await berth.open(t, `chats/${id}/terminal`);
+  const screen = page.locator(".xterm-rows");
+  const type = async (line, pattern) => {
+    await page.locator(".xterm-helper-textarea").focus();
+    await page.keyboard.insertText(line);
+    await page.keyboard.press("Enter");
+    return eventually(`the screen has ${pattern}`, async () => pattern.exec(await screen.innerText()));
+  };
+  await screen.getByText("#").waitFor();
+  await type(
+    "cat note; tty; printf '\\e[32m\\xe6\\x97\\xa5\\xe6\\x9c\\xac\\e[0m\\n'",
+    /made-by-the-agent\s+\/dev\/pts\/\d+\s+日本/,
+  );
+  const [, wide] = await type("echo wide=$(tput cols || stty size | cut -d' ' -f2)", /wide=(\d+)/);
+  await inspect(page, "terminal");
+  await page.setViewportSize({ width: 900, height: 800 });
+  await eventually("it is narrower", async () => +(await type("clear; stty size", /^\d+\s(\d+)\s*$/m))[1] < wide);
+
+  await type("kept=yes", /kept=yes/);
+  await page.keyboard.press("Shift+Tab");
+  assert.equal(await page.evaluate(() => document.activeElement.tagName), "FOOTER");
+  await link(page, "Chat").click();
+  await link(page, "Terminal").click();
+  await type("echo still=$kept", /still=yes/);
+  await type("exit 4", /exit 4/);
+  await page.getByText("exited with code 4").waitFor();
+  await button(page, "New shell").click();
+  await eventually("there is a new screen", async () => /^[^\n]*#\s*$/.test((await screen.innerText()).trim()));
+  await type("echo new=$kept.", /new=\./);
+});
+
+test("a page of another origin gets no terminal, even with the key", async (t) => {
+  const other = await listen((_, response) => response.end("another origin"));
+  t.after(other.stop);
+  const url = `${berth.server().url.replace("http", "ws")}/v1/chats/${await berth.chat({})}/terminal`;
+  const page = await (await berth.blank(t)).context().newPage();
+  const opens = async (origin) => {
+    await page.goto(origin);
+    const protocols = ["berth.v1", `bearer.${Buffer.from(key).toString("base64url")}`];
+    return page.evaluate(
+      ([url, protocols]) =>
+        new Promise((resolve) =>
+          Object.assign(new WebSocket(url, protocols), { onopen: () => resolve(true), onclose: () => resolve(false) }),
+        ),
+      [url, protocols],
+    );
+  };
+  assert.deepEqual([await opens(berth.server().url), await opens(other.url)], [true, false]);
+});
+
+test("a real Vite server opens on an origin of its own, and reloads hot", async (t) => {
+  const files = [
+    { path: "index.html", content: '<h1></h1><script type="module" src="/main.js"></script>' },
+    { path: "main.js", content: 'document.querySelector("h1").textContent = "first"; import.meta.hot.accept();' },
+  ];
+  const built = await berth.api("POST", "/v1/builds", {
+    steps: [{ cmd: "npm", args: ["install", "--no-audit", "vite@8.4.5"] }, { files }],
+  });
+  assert.equal(built.status, "completed", built.error?.message);
+  const page = await berth.open(t, `chats/${await berth.chat({ snapshot_id: built.snapshot_id })}/preview`);
+  await page.getByText("Nothing is listening").waitFor();
+  await inspect(page, "no-ports");
+  await link(page, "Chat").click();
+  await say(page, "SHELL setsid -f npx vite </dev/null >/tmp/vite.log 2>&1");
+  await ended(page, 1);
+  await link(page, "Preview").click();
+  await link(page, "Open port 5173").waitFor();
+  await inspect(page, "ports");
+
+  const [preview] = await Promise.all([page.context().waitForEvent("page"), link(page, "Open port 5173").click()]);
+  await preview.getByText("first").waitFor();
+  assert.notEqual(new URL(preview.url()).hostname, new URL(page.url()).hostname);
+  assert.deepEqual(
+    await preview.evaluate(() => [location.search, document.cookie, localStorage.length, window.opener]),
+    ["", "", 0, null],
+  );
+  await preview.evaluate(() => (window.sameLoad = true));
+  await link(page, "Chat").click();
+  await say(page, "SHELL sed -i s/first/second/ main.js");
+  await preview.getByText("second").waitFor();
+  assert.equal(await preview.evaluate(() => window.sameLoad), true);
+});

@@ -1,0 +1,132 @@
+import assert from "node:assert/strict";
+import { describe, test } from "node:test";
+import { button, eventually, inspect, key, link, say, useConsole } from "./support.js";
+
+describe("with the scripted model", () => {
+  const berth = useConsole();
+
+  test("the printed link works once, and leaves no key behind", async (t) => {
+    const url = await eventually("the link is printed", () => /\S+sign-in\S+/.exec(berth.server().printed())?.[0]);
+    const page = await berth.blank(t);
+    await page.goto(url);
+    await page.getByText("What should the agent do?").waitFor();
+    assert.equal(page.url(), `${berth.server().url}/#/`);
+    const kept = await page.evaluate(() => Object.values(localStorage));
+    assert.ok(kept.length === 1 && !kept[0].includes(key));
+
+    const second = await berth.blank(t);
+    await second.goto(url);
+    await second.getByText("has been used").waitFor();
+    await inspect(second, "sign-in");
+
+    await button(page, "Sign out").click();
+    await page.getByText("Sign in to berth").waitFor();
+    assert.equal((await fetch(`${berth.server().url}/v1/server`, { headers: { authorization: kept[0] } })).status, 401);
+  });
+
+  test("agents and snapshots are built with live logs", async (t) => {
+    const page = await berth.open(t, "agents");
+    await button(page, "Build").click();
+    await page.getByRole("region", { name: "Build of analyst" }).getByText("completed").waitFor();
+    await page.getByRole("row", { name: /analyst.*snap_/ }).waitFor();
+
+    const build = async (commands) => {
+      await button(page, "New build").click();
+      await page.getByLabel("Commands").fill(commands);
+      await page.getByRole("dialog").getByRole("button", { name: "Build" }).click();
+      return page.getByRole("region", { name: `Build of ${commands}` });
+    };
+    const slow = await build("expr 40 + 2; sleep 1000");
+    await slow.getByText("42").waitFor();
+    await link(page, "Usage").click();
+    await page.getByText("No usage yet").waitFor();
+    await link(page, "Agents").click();
+    await inspect(page, "agents");
+    await button(slow, "Cancel").click();
+    await slow.getByText("cancelled").waitFor();
+    await (await build("exit 7")).getByText("exited with code 7").waitFor();
+
+    const id = /snap_\w+/.exec(await (await build("touch a")).getByText("Built snap_").innerText())[0];
+    await button(page, `Delete ${id}`).click();
+    await button(page, "Delete").click();
+    await page.getByRole("cell", { name: id }).first().waitFor({ state: "detached" });
+  });
+
+  test("a key is shown once, signs its tenant in, and is revoked", async (t) => {
+    await berth.chat({ id: "the-operators" });
+    const page = await berth.open(t, "keys");
+    await button(page, "New key").click();
+    await page.getByRole("textbox", { name: "Tenant" }).fill("not a name");
+    await page.keyboard.press("Enter");
+    await page.getByRole("alert").getByText("tenant must be").waitFor();
+    await inspect(page, "new-key");
+    await page.getByRole("textbox", { name: "Tenant" }).fill("acme");
+    await page.keyboard.press("Enter");
+    const secret = await page.locator("dialog .snippet pre").innerText();
+    await page.keyboard.press("Escape");
+    await page.getByText("key.created").waitFor();
+    assert.ok(!(await page.content()).includes(secret));
+    await inspect(page, "keys");
+
+    const tenant = await berth.blank(t);
+    await tenant.goto(berth.server().url);
+    await tenant.getByLabel("Or use a key").fill(secret);
+    await button(tenant, "Sign in").click();
+    await tenant.getByText("None yet.").waitFor();
+    await button(page, "Revoke").click();
+    await button(page.getByRole("dialog"), "Revoke").click();
+    await page.getByText("revoked", { exact: true }).waitFor();
+    await tenant.reload();
+    await tenant.getByText("Sign in to berth").waitFor();
+  });
+
+  test("usage has charts", async (t) => {
+    await berth.chat({}, "TEXT", "TEXT");
+    await eventually("both are counted", async () => (await berth.api("GET", "/v1/usage")).usage[0]?.turns === 2);
+    const page = await berth.open(t, "usage");
+    await page.getByRole("img", { name: /^Tokens by day. \w+ \d+: 220$/ }).waitFor();
+    await page.getByRole("img", { name: /^Mean time to first text by day. \w+ \d+: \d/ }).waitFor();
+    await inspect(page, "usage");
+
+    await page.route("**/v1/usage*", (route) => route.abort(), { times: 1 });
+    await button(page, "7 days").click();
+    await page.getByRole("alert").getByText("cannot be reached").waitFor();
+    await inspect(page, "error");
+    await button(page, "Try again").click();
+    await page.getByText("By tenant").waitFor();
+  });
+
+  test("the keyboard, the theme and the phone's menu work", async (t) => {
+    const page = await berth.open(t, "keys");
+    await page.reload();
+    await page.getByRole("heading", { name: "Keys", exact: true }).waitFor();
+    for (const press of ["Tab", "Enter", "Tab", "Tab", "Enter"]) await page.keyboard.press(press);
+    await page.getByRole("dialog", { name: "New key" }).waitFor();
+    await page.keyboard.press("Escape");
+
+    await button(page, "Use the dark theme").click();
+    await page.reload();
+    await page.locator(":root[data-theme=dark]").waitFor();
+    await page.setViewportSize({ width: 375, height: 720 });
+    await button(page, "Open the menu").click();
+    await link(page, "Usage").click();
+    await page.getByRole("heading", { name: "Usage", exact: true }).waitFor();
+  });
+});
+
+describe("with no model key", () => {
+  const berth = useConsole([]);
+
+  test("the first page says what to do", async (t) => {
+    const page = await berth.open(t);
+    const help = await page.locator(".setup").innerText();
+    for (const part of ["OPENAI_API_KEY", "GEMINI_API_KEY", "ANTHROPIC_API_KEY", "berth serve --scripted"])
+      assert.ok(help.includes(part), part);
+    await page.getByRole("button", { name: "DEMO" }).waitFor();
+    await inspect(page, "first-run");
+    await say(page, "Hello");
+    await page.getByRole("alert").getByText("OPENAI_API_KEY").waitFor();
+    assert.equal(await page.getByLabel("Message").inputValue(), "Hello");
+    assert.deepEqual((await berth.api("GET", "/v1/chats")).chats, []);
+  });
+});

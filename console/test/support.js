@@ -1,0 +1,130 @@
+// The real server and CLIs, in the system's Chromium.
+import assert from "node:assert/strict";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { after, before } from "node:test";
+import axe from "axe-core";
+import { launchChromium } from "../../sdk/test/support/chromium.js";
+import { binary, cleanEnv, key, startProgram } from "../../sdk/test/support/server.js";
+
+export { eventually, key } from "../../sdk/test/support/server.js";
+
+const config = `
+[agents.analyst]
+cli = "codex"
+instructions = "Answer briefly."
+`;
+
+/** Gives a test file a server and a browser. */
+export function useConsole(args = ["--scripted"]) {
+  let dir, server, browser;
+  const env = cleanEnv({ BERTH_TOKEN: key });
+  before(async () => {
+    dir = await mkdtemp(join(tmpdir(), "berth-console-"));
+    await writeFile(join(dir, "berth.toml"), config);
+    const serve = ["serve", "--listen=127.0.0.1:0", "--data-dir=data", "--shutdown-grace=1ms", ...args];
+    [server, browser] = await Promise.all([startProgram(binary, serve, { cwd: dir, env }), launchChromium()]);
+  });
+  after(async () => {
+    await Promise.all([browser?.close(), server?.stop()]);
+    await rm(dir, { recursive: true, force: true });
+  });
+
+  async function api(method, path, body) {
+    const init = { method, headers: { authorization: `Bearer ${key}` }, body: JSON.stringify(body) };
+    const response = await fetch(server.url + path, init);
+    const text = await response.text();
+    assert.ok(response.ok, text);
+    return text && JSON.parse(text.trim().split("\n").at(-1));
+  }
+
+  /** Opens a page in a new profile. The test fails if the page throws, breaks its policy, or asks another host. */
+  async function blank(t, options) {
+    const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ...options });
+    context.setDefaultTimeout(Number(process.env.TMO ?? 90_000));
+    const page = await context.newPage();
+    const faults = [];
+    page.on("pageerror", (error) => faults.push(error.stack));
+    page.on("dialog", (dialog) => (faults.push(`dialog: ${dialog.message()}`), dialog.dismiss()));
+    page.on(
+      "console",
+      (m) =>
+        /Content Security Policy|Trusted/.test(m.text()) && !m.location().url.includes("/v1/") && faults.push(m.text()),
+    );
+    page.on(
+      "request",
+      (r) =>
+        r.frame() === page.mainFrame() &&
+        !r.url().startsWith(server.url) &&
+        !/^(data|blob):/.test(r.url()) &&
+        faults.push(r.url()),
+    );
+    t.after(async () => {
+      await context.close();
+      assert.deepEqual(faults, []);
+    });
+    return page;
+  }
+
+  async function open(t, path = "", options = {}) {
+    const page = await blank(t, options);
+    await page.goto((await api("POST", "/v1/sign-in/links")).url);
+    await page.getByRole("heading", { name: "What should the agent do?" }).waitFor();
+    if (path) await page.goto(`${server.url}/#/${path}`);
+    return page;
+  }
+
+  /** Makes a chat, runs its turns, and returns its id. */
+  async function chat(options, ...messages) {
+    const { id } = await api("POST", "/v1/chats", { cli: "codex", ...options });
+    for (const message of messages) {
+      assert.equal((await api("POST", `/v1/chats/${id}/turns`, { message })).status, "completed");
+    }
+    return id;
+  }
+
+  return { api, blank, open, chat, server: () => server };
+}
+
+export async function say(page, text) {
+  await page.getByLabel("Message").fill(text);
+  await page.getByRole("button", { name: "Send" }).click();
+}
+
+export const ended = (page, n) =>
+  page
+    .getByRole("article", { name: `Turn ${n}` })
+    .getByText("tokens in")
+    .waitFor();
+
+export const button = (page, name) => page.getByRole("button", { name, exact: true });
+
+export const link = (page, name) => page.getByRole("link", { name, exact: true });
+
+/** Checks the screen with axe, light and dark, wide and at a phone's width. With $SCREENSHOTS it saves each there. */
+export async function inspect(page, name) {
+  await page.locator(".skeleton").first().waitFor({ state: "detached" });
+  await page.evaluate(axe.source);
+  const size = page.viewportSize();
+  for (const [look, colorScheme, viewport] of [
+    ["light", "light", size],
+    ["dark", "dark", size],
+    ["phone", "light", { width: 375, height: 720 }],
+  ]) {
+    await Promise.all([page.emulateMedia({ colorScheme }), page.setViewportSize(viewport)]);
+    await page.locator(`:root[data-theme=${colorScheme}]`).waitFor();
+    if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}-${look}.png` });
+    const { violations } = await page.evaluate(() => window.axe.run({ iframes: false, preload: false }));
+    const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
+    assert.deepEqual(
+      serious.map(({ id, nodes }) => `${name}, ${look}: ${id}: ${nodes[0].html} ${nodes[0].failureSummary}`),
+      [],
+    );
+    assert.ok(
+      await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth),
+      `${name}, ${look}: too wide`,
+    );
+  }
+  await page.setViewportSize(size);
+}
