@@ -88,6 +88,7 @@ var guardedRoutes = []guarded{
 	{pattern: "PUT /v1/chats/{id}/files/{path...}"},
 	{pattern: "POST /v1/chats/{id}/uploads", path: "/v1/chats/$CHAT/uploads?name=a", guard: byToken},
 	{pattern: "POST /v1/chats/{id}/exec", body: `{"cmd":"true"}`},
+	{pattern: "GET /v1/chats/{id}/terminal"},
 	{pattern: "POST /v1/chats/{id}/rewind", body: `{"turn":1}`},
 	{pattern: "POST /v1/builds", body: `{"base":"$SNAPSHOT","steps":[]}`},
 	{pattern: "GET /v1/snapshots"},

@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -69,7 +70,9 @@ func (ps *processes) run(conn *wire.Conn, req wire.Request) wire.Reply {
 
 	var relays sync.WaitGroup
 	relays.Go(func() { relay(conn.Writer(wire.Data), p.stdout) })
-	relays.Go(func() { relay(conn.Writer(wire.Stderr), p.stderr) })
+	if p.stderr != nil {
+		relays.Go(func() { relay(conn.Writer(wire.Stderr), p.stderr) })
+	}
 	status := <-p.exited
 	_ = p.stdout.SetReadDeadline(time.Now())
 	_ = p.stderr.SetReadDeadline(time.Now())
@@ -101,12 +104,14 @@ func (ps *processes) start(req wire.Request) (_ *process, err error) {
 			}
 		}
 	}()
-	for i := range 3 {
-		if ours[i], theirs[i], err = os.Pipe(); err != nil {
-			return nil, err
-		}
+	if req.Terminal != nil {
+		err = openTerminal(&ours, &theirs, *req.Terminal)
+	} else {
+		err = openPipes(&ours, &theirs)
 	}
-	ours[0], theirs[0] = theirs[0], ours[0]
+	if err != nil {
+		return nil, err
+	}
 
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
@@ -114,7 +119,7 @@ func (ps *processes) start(req wire.Request) (_ *process, err error) {
 		Dir:   req.Path,
 		Env:   req.Env,
 		Files: []uintptr{theirs[0].Fd(), theirs[1].Fd(), theirs[2].Fd()},
-		Sys:   &syscall.SysProcAttr{Setsid: true},
+		Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: req.Terminal != nil},
 	})
 	if err != nil {
 		return nil, &fs.PathError{Op: "exec", Path: req.Args[0], Err: err}
@@ -124,6 +129,16 @@ func (ps *processes) start(req wire.Request) (_ *process, err error) {
 	p := &process{pid, ours[0], ours[1], ours[2], make(chan syscall.WaitStatus, 1)}
 	ps.running[pid] = p
 	return p, nil
+}
+
+func openPipes(ours, theirs *[3]*os.File) (err error) {
+	for i := range 3 {
+		if ours[i], theirs[i], err = os.Pipe(); err != nil {
+			return err
+		}
+	}
+	ours[0], theirs[0] = theirs[0], ours[0]
+	return nil
 }
 
 // lookPath finds a command in the PATH of the request, not the guest's own.
@@ -161,6 +176,11 @@ func (ps *processes) control(conn *wire.Conn, p *process) {
 			killTree(p.pid)
 		case kind == wire.Signal && len(payload) == 1:
 			_ = syscall.Kill(-p.pid, syscall.Signal(payload[0]))
+		case kind == wire.Resize:
+			var size wire.Size
+			if json.Unmarshal(payload, &size) == nil {
+				_ = resize(p.stdout, size)
+			}
 		}
 		ps.mu.Unlock()
 		if err != nil {

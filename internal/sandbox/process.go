@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"io"
 	"maps"
 	"slices"
@@ -20,7 +21,13 @@ type Command struct {
 	// Stdout and Stderr are written by one goroutine, as output arrives. Nil
 	// discards. If a write fails, the process is killed and Wait returns that error.
 	Stdout, Stderr io.Writer
+
+	// Terminal, if set, runs the program on a terminal of that size. All output then goes to Stdout.
+	Terminal *Size
 }
+
+// A Size is that of a terminal, in characters.
+type Size = wire.Size
 
 // A Process is a running [Command].
 type Process struct {
@@ -37,7 +44,7 @@ type Process struct {
 // with its descendants. What it leaves running when it exits by itself lives
 // on until the sandbox ends.
 func (s *Sandbox) Start(ctx context.Context, cmd Command) (*Process, error) {
-	op, err := s.begin(ctx, wire.Request{Op: wire.Start, Args: cmd.Args, Env: s.environ(cmd.Env), Path: Abs(cmd.Dir)})
+	op, err := s.begin(ctx, wire.Request{Op: wire.Start, Args: cmd.Args, Env: s.environ(cmd.Env), Path: Abs(cmd.Dir), Terminal: cmd.Terminal})
 	if err != nil {
 		return nil, err
 	}
@@ -85,6 +92,15 @@ func (s *Sandbox) environ(extra map[string]string) []string {
 // Signal sends sig to the process's group, as a terminal would.
 func (p *Process) Signal(sig syscall.Signal) error {
 	return p.op.send(wire.Signal, []byte{byte(sig)})
+}
+
+// Resize changes the size of the process's terminal.
+func (p *Process) Resize(size Size) error {
+	payload, err := json.Marshal(size)
+	if err != nil {
+		return err
+	}
+	return p.op.send(wire.Resize, payload)
 }
 
 // Done is closed when Wait would no longer block.

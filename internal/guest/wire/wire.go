@@ -7,7 +7,7 @@
 //	         host → guest                guest → host
 //	Ping     Request                     Reply
 //	Freeze   Request                     Reply, once all is stopped; it goes on when the host closes
-//	Start    Request, Signal…            Reply{PID}, (Data | Stderr)…, Reply{ExitCode}
+//	Start    Request, (Signal | Resize)… Reply{PID}, (Data | Stderr)…, Reply{ExitCode}
 //	Stdin    Request{PID}, raw bytes
 //	Read     Request                     Reply{Size}, Data…, Reply
 //	Write    Request, Data…, End         Reply
@@ -68,7 +68,12 @@ type Request struct {
 	Path string      `json:",omitempty"` // the file, or the working directory
 	Mode fs.FileMode `json:",omitempty"`
 	PID  int         `json:",omitempty"`
+
+	Terminal *Size `json:",omitempty"` // run on a terminal, not on pipes
 }
+
+// A Size is that of a terminal, in characters.
+type Size struct{ Cols, Rows uint16 }
 
 // A Reply is the guest's answer to a step of an operation.
 type Reply struct {
@@ -107,6 +112,7 @@ const (
 	Stderr
 	Signal // one byte
 	End
+	Resize // a Size, as JSON
 )
 
 const (

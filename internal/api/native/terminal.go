@@ -1,0 +1,160 @@
+package native
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/coder/websocket"
+	"github.com/coder/websocket/wsjson"
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/berth/berth"
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/sandbox"
+)
+
+const (
+	pingInterval = 20 * time.Second
+	loginShell   = "command -v bash >/dev/null && exec bash -l; exec sh -l"
+)
+
+func (s *server) terminalRoutes() []route {
+	return []route{{
+		pattern: "GET /v1/chats/{id}/terminal", id: "openTerminal", summary: "Open a shell on a terminal, over a WebSocket",
+		handler: s.withChat(s.terminal), guard: s.socketGuard, status: http.StatusSwitchingProtocols,
+		params: []*huma.Param{param("query", "cols", "integer", "By default, 80."), param("query", "rows", "integer", "By default, 24.")},
+	}}
+}
+
+// socketGuard also takes the key from a subprotocol, since a browser can set no header on a WebSocket.
+func (s *server) socketGuard(next api.Handler) api.Handler {
+	next = s.Authenticated(next)
+	return func(w http.ResponseWriter, r *http.Request) error {
+		for offer := range strings.SplitSeq(strings.Join(r.Header.Values("Sec-WebSocket-Protocol"), ","), ",") {
+			encoded, ok := strings.CutPrefix(strings.TrimSpace(offer), "bearer.")
+			if key, err := base64.RawURLEncoding.DecodeString(encoded); ok && err == nil {
+				r.Header.Set("Authorization", "Bearer "+string(key))
+			}
+		}
+		if !s.allowsOrigin(w, r) {
+			return fault.Forbidden.New("origin_not_allowed", "This origin is not among the server's --cors-origins.")
+		}
+		return next(w, r)
+	}
+}
+
+func (s *server) allowsOrigin(w http.ResponseWriter, r *http.Request) bool {
+	origin := r.Header.Get("Origin")
+	_, host, _ := strings.Cut(origin, "://")
+	return origin == "" || strings.EqualFold(host, r.Host) ||
+		strings.HasPrefix(s.PublicURL+"/", origin+"/") && host != "" ||
+		w.Header().Get("Access-Control-Allow-Origin") == origin // as [api.CORS] has judged
+}
+
+func (s *server) terminal(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+	cols, errCols := strconv.ParseUint(cmp.Or(r.URL.Query().Get("cols"), "80"), 10, 16)
+	rows, errRows := strconv.ParseUint(cmp.Or(r.URL.Query().Get("rows"), "24"), 10, 16)
+	if errCols != nil || errRows != nil || !strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
+		return fault.BadRequest("This route takes a WebSocket, with cols and rows below 65536.")
+	}
+	box, release, err := s.Chats.Sandbox(r.Context(), c)
+	if err != nil {
+		return err
+	}
+	defer release()
+	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{"berth.v1"}, InsecureSkipVerify: true}) // socketGuard checked the origin.
+	if err != nil {
+		return nil //nolint:nilerr // Accept has replied.
+	}
+	conn.SetReadLimit(api.MaxBody)
+	ctx, hangUp := context.WithCancelCause(r.Context())
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	defer hangUp(nil)
+
+	env := s.Chats.Env(c)
+	env["TERM"] = "xterm-256color"
+	out := socketWriter{conn, api.Patience(r)}
+	proc, err := box.Start(ctx, sandbox.Command{
+		Args: []string{"sh", "-c", loginShell}, Env: env, Stdout: out,
+		Terminal: &sandbox.Size{Cols: uint16(cols), Rows: uint16(rows)},
+	})
+	var code int
+	if err == nil {
+		// A read that is cancelled closes the socket, and the last frame is yet to be sent.
+		tasks.Go(func() { hangUp(readKeys(context.WithoutCancel(ctx), conn, proc)) })
+		tasks.Go(func() { hangUp(ping(ctx, conn, out.patience)) })
+		code, err = proc.Wait()
+	}
+	last := berth.ExecOutput{Type: "exit", ExitCode: &code}
+	if err != nil {
+		f := api.Explain(r, err)
+		last = berth.ExecOutput{Type: "error", Error: &event.Failure{Code: f.Code, Message: f.Message}}
+	}
+	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), out.patience)
+	defer cancel()
+	_ = wsjson.Write(farewell, conn, last)
+	_ = conn.Close(websocket.StatusNormalClosure, "")
+	return nil
+}
+
+// readKeys passes on the client's input and sizes, until it hangs up.
+func readKeys(ctx context.Context, conn *websocket.Conn, proc *sandbox.Process) error {
+	for {
+		kind, data, err := conn.Read(ctx)
+		if err != nil {
+			return context.Canceled
+		}
+		if kind == websocket.MessageBinary {
+			_, _ = proc.Stdin.Write(data) // If the shell is gone, Wait says so.
+			continue
+		}
+		var frame struct {
+			Type string
+			sandbox.Size
+		}
+		if json.Unmarshal(data, &frame) != nil || frame.Type != "resize" {
+			return fault.BadRequest(`A text frame must be {"type": "resize", "cols": N, "rows": N}.`)
+		}
+		_ = proc.Resize(frame.Size)
+	}
+}
+
+// ping keeps proxies from closing an idle socket, and returns when the peer does not answer.
+func ping(ctx context.Context, conn *websocket.Conn, patience time.Duration) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(pingInterval):
+		}
+		wait, cancel := context.WithTimeout(ctx, patience)
+		err := conn.Ping(wait)
+		cancel()
+		if err != nil {
+			return context.Canceled
+		}
+	}
+}
+
+// A socketWriter sends binary frames, and blocks while the client is behind.
+type socketWriter struct {
+	conn     *websocket.Conn
+	patience time.Duration
+}
+
+func (w socketWriter) Write(p []byte) (int, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), w.patience)
+	defer cancel()
+	return len(p), w.conn.Write(ctx, websocket.MessageBinary, p)
+}
