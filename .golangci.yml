@@ -18,7 +18,7 @@ linters:
         client:
           files: ["${config-path}/*.go", "!$test"]
           list-mode: strict
-          allow: [$gostd, github.com/berth/berth/event]
+          allow: [$gostd, github.com/berth/berth/event, github.com/coder/websocket]
         event:
           files: ["**/event/*.go", "!$test"]
           list-mode: strict

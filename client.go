@@ -122,12 +122,16 @@ func (c *Client) send(ctx context.Context, method, path string, body io.Reader, 
 		return resp, err
 	}
 	defer resp.Body.Close()
+	return nil, c.refusal(resp)
+}
+
+func (c *Client) refusal(resp *http.Response) *Error {
 	problem := new(Error)
 	if json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(problem) != nil || problem.Detail == "" { // a proxy's page
 		problem = &Error{Title: http.StatusText(resp.StatusCode), Detail: fmt.Sprintf("%s answered %s.", c.url, resp.Status)}
 	}
 	problem.Status = resp.StatusCode
-	return nil, problem
+	return problem
 }
 
 // escapePath escapes each element of a slash-separated path.

@@ -40,6 +40,7 @@ const (
 // guardedRoutes ends with those that destroy what the others need. With no path, it is the pattern's.
 var guardedRoutes = []guarded{
 	{pattern: "/", guard: open},
+	{pattern: "/{preview...}", path: "/", guard: open}, // on other origins alone: see TestPreview
 	{pattern: "/agent-api/", guard: open},
 	{pattern: "/vercel/", guard: open},
 	{pattern: "GET /healthz", guard: open},
@@ -89,6 +90,8 @@ var guardedRoutes = []guarded{
 	{pattern: "POST /v1/chats/{id}/uploads", path: "/v1/chats/$CHAT/uploads?name=a", guard: byToken},
 	{pattern: "POST /v1/chats/{id}/exec", body: `{"cmd":"true"}`},
 	{pattern: "GET /v1/chats/{id}/terminal"},
+	{pattern: "GET /v1/chats/{id}/ports"},
+	{pattern: "POST /v1/chats/{id}/previews", body: `{"port":80}`},
 	{pattern: "POST /v1/chats/{id}/rewind", body: `{"turn":1}`},
 	{pattern: "POST /v1/builds", body: `{"base":"$SNAPSHOT","steps":[]}`},
 	{pattern: "GET /v1/snapshots"},

@@ -1,46 +1,76 @@
 package e2e
 
 import (
-	"encoding/base64"
-	tb "github.com/berth/berth/internal/testbed"
-	"net/http"
+	"bytes"
+	"fmt"
+	"io"
+	"os/exec"
 	"testing"
 
-	"github.com/coder/websocket"
+	"github.com/creack/pty"
 
 	"github.com/berth/berth"
+	tb "github.com/berth/berth/internal/testbed"
 )
 
+// await reads a screen until it has shown text.
+func await(t *testing.T, screen io.Reader, text string) {
+	t.Helper()
+	var seen []byte
+	for buf := make([]byte, 4096); !bytes.Contains(seen, []byte(text)); {
+		n, err := screen.Read(buf)
+		if seen = append(seen, buf[:n]...); err != nil {
+			t.Fatalf("%v, before %q and after %q", err, text, seen)
+		}
+	}
+}
+
 func TestTerminal(t *testing.T) {
+	t.Parallel()
+	s := newServer(t)
+	tenant := s.as(t, "terminal")
+	chat := tenant.chat(t, berth.ChatOptions{Env: map[string]string{"OWN": "value"}})
+	tb.Contains(t, "a foreign origin", tenant.request(t, "GET", "/v1/chats/"+chat.ID+"/terminal", "", "Origin", "https://other.example").body, "origin_not_allowed")
+	_, err := chat.Terminal(t.Context(), 1<<16, 1)
+	refused(t, err, 422, "invalid_request", "cols")
+
+	marker := tb.Marker()
+	open := func() *berth.Terminal {
+		terminal := tb.Must(chat.Terminal(t.Context(), 90, 30))(t)
+		tb.Must(fmt.Fprintf(terminal, "echo $TERM $PWD $OWN $(stty size); command -v codex; sleep %s\n", marker))(t)
+		await(t, terminal, "xterm-256color /workspace value 30 90\r\n/opt/berth/bin/codex")
+		tb.Eventually(t, "its command runs", func() bool { return tb.Sleepers(marker) == 1 })
+		return terminal
+	}
+	ended := func() { tb.Eventually(t, "its command has ended", func() bool { return tb.Sleepers(marker) == 0 }) }
+	terminal := open()
+	tb.Must(terminal.Write([]byte{3}))(t) // Ctrl-C
+	ended()
+	tb.Check(t, terminal.Close())
+
+	tb.Check(t, open().Close())
+	ended()
+
+	terminal = open()
+	defer terminal.Close()
+	tb.Check(t, s.RevokeKey(t.Context(), tenant.keyID))
+	_, err = io.ReadAll(terminal)
+	refused(t, err, 0, "key_revoked")
+	ended()
+}
+
+func TestShellCommand(t *testing.T) {
 	s := sharedServer(t)
-	path := "/v1/chats/" + s.chat(t, berth.ChatOptions{}).ID + "/terminal?cols=90&rows=30"
-	foreign := s.open(t, "GET", path, "", "Origin", "https://other.example")
-	defer foreign.Body.Close()
-	tb.Equal(t, "a foreign origin", foreign.StatusCode, http.StatusForbidden)
-	key := foreign.Request.Header.Get("Authorization")[len("Bearer "):]
-	conn, _, err := websocket.Dial(t.Context(), s.url+path, &websocket.DialOptions{ //nolint:bodyclose // The socket owns it.
-		Subprotocols: []string{"berth.v1", "bearer." + base64.RawURLEncoding.EncodeToString([]byte(key))},
-		HTTPHeader:   http.Header{"Origin": {s.url}},
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer conn.CloseNow() //nolint:errcheck // The server may have closed it.
-	tb.Equal(t, "subprotocol", conn.Subprotocol(), "berth.v1")
-	tb.Equal(t, "resize", conn.Write(t.Context(), websocket.MessageText, []byte(`{"type":"resize","cols":100,"rows":40}`)), nil)
-	script := `until [ "$(stty size)" = "40 100" ]; do :; done; echo $TERM $PWD >/dev/tty; exit 7` + "\n"
-	tb.Equal(t, "input", conn.Write(t.Context(), websocket.MessageBinary, []byte(script)), nil)
-	var screen []byte
-	for {
-		kind, data, err := conn.Read(t.Context())
-		if err != nil {
-			t.Fatalf("%v, after %q", err, screen)
-		}
-		if kind == websocket.MessageText {
-			tb.Contains(t, "the last frame", string(data), `"type":"exit"`, `"exit_code":7`)
-			break
-		}
-		screen = append(screen, data...)
-	}
-	tb.Contains(t, "the screen", string(screen), "xterm-256color /workspace")
+	cmd := exec.Command(tb.Binary(t), "shell", s.chat(t, berth.ChatOptions{}).ID)
+	cmd.Env = environ("BERTH_URL=" + s.url)
+	screen := tb.Must(pty.StartWithSize(cmd, &pty.Winsize{Cols: 70, Rows: 20}))(t)
+	defer screen.Close()
+	await(t, screen, "# ")
+	tb.Must(io.WriteString(screen, "stty size\r"))(t)
+	await(t, screen, "20 70")
+	tb.Check(t, pty.Setsize(screen, &pty.Winsize{Cols: 100, Rows: 40}))
+	tb.Must(io.WriteString(screen, `until [ "$(stty size)" = "40 100" ]; do :; done; exit 7`+"\r"))(t)
+	_, _ = io.Copy(io.Discard, screen)
+	_ = cmd.Wait()
+	tb.Equal(t, "exit code", cmd.ProcessState.ExitCode(), 7)
 }

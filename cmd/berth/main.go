@@ -63,7 +63,7 @@ func run(args []string) error {
 	root.PersistentFlags().AddFlag(opts.flags.Lookup("config"))
 	root.PersistentFlags().AddFlag(opts.flags.Lookup("data-dir"))
 	root.AddCommand(
-		serveCommand(opts), runCommand(opts), execCommand(opts), chatsCommand(opts),
+		serveCommand(opts), runCommand(opts), execCommand(opts), shellCommand(opts), chatsCommand(opts),
 		initCommand(opts), buildCommand(opts), snapshotsCommand(opts), keysCommand(opts), consoleCommand(opts), backupCommand(opts),
 		doctorCommand(opts), modelCommand(), versionCommand(),
 	)

@@ -32,6 +32,7 @@ type options struct {
 	scripted   bool
 
 	publicURL         string
+	previewDomain     string
 	corsOrigins       []string
 	giselleOpenFiles  bool
 	maxLive, maxQueue int
@@ -75,6 +76,7 @@ func newOptions() *options {
 	o.flags.StringVar(&o.listen, "listen", "127.0.0.1:8470", "address to listen on")
 	o.flags.BoolVar(&o.scripted, "scripted", false, "use the scripted model, and ignore all model keys and URLs")
 	o.flags.StringVar(&o.publicURL, "public-url", "", "the origin of links, behind a proxy (default: the request's)")
+	o.flags.StringVar(&o.previewDomain, "preview-domain", "", "a domain whose every subdomain leads here, for previews of sandboxes' ports")
 	o.flags.StringSliceVar(&o.corsOrigins, "cors-origins", nil, "the origins whose pages may call the API, such as https://app.example.com")
 	o.flags.BoolVar(&o.giselleOpenFiles, "giselle-open-files", false, "serve /agent-api/files with no key: a chat's id then opens its artifacts")
 	o.flags.IntVar(&o.maxLive, "max-live", 32, "how many sandboxes may have processes; past that, the longest idle is parked")
@@ -144,11 +146,16 @@ func (o *options) load() (err error) {
 	if u, err := url.Parse(o.publicURL); o.publicURL != "" && (err != nil || u.Host == "" || !strings.HasPrefix(u.Scheme, "http")) {
 		problems = errors.Join(problems, errors.New("the public URL (BERTH_PUBLIC_URL) must begin with http:// or https://"))
 	}
+	if o.previewDomain = strings.Trim(strings.ToLower(o.previewDomain), "*."); !domainName.MatchString(o.previewDomain) {
+		problems = errors.Join(problems, errors.New(`preview-domain must be a name alone, such as "previews.example.net"`))
+	}
 	if o.maxLive < 1 {
 		problems = errors.Join(problems, errors.New("max-live must be at least 1"))
 	}
 	return problems
 }
+
+var domainName = regexp.MustCompile(`^[a-z0-9.-]*$`)
 
 var ownVariable = regexp.MustCompile(`^(BERTH_\w+|AGENT_TYPE|SANDBOX_SNAPSHOT_ID|\w+_API_KEY|\w+_BASE_URL)$`)
 

@@ -17,6 +17,7 @@ import (
 	"github.com/berth/berth/internal/api/console"
 	"github.com/berth/berth/internal/api/giselle"
 	"github.com/berth/berth/internal/api/native"
+	"github.com/berth/berth/internal/api/preview"
 	"github.com/berth/berth/internal/api/vercel"
 	"github.com/berth/berth/internal/build"
 	"github.com/berth/berth/internal/chat"
@@ -73,17 +74,16 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 		return nil, err
 	}
 	// Listen first: a port in use should not be found out after a long set-up.
-	var ready atomic.Pointer[api.Mux]
-	url, local, stopHTTP, err := serveAPI(ctx, opts.listen, secure, api.CORS(origins, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if mux := ready.Load(); mux != nil {
-			s.requests.Add(1)
-			defer s.requests.Add(-1)
-			mux.ServeHTTP(w, r)
-			return
-		}
+	var ready atomic.Pointer[http.Handler]
+	ready.Store(new(api.CORS(origins, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Retry-After", "1")
 		native.Refuse(w, fault.Unavailable.New("starting", "The server is starting."))
-	})))
+	}))))
+	url, local, stopHTTP, err := serveAPI(ctx, opts.listen, secure, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.requests.Add(1)
+		defer s.requests.Add(-1)
+		(*ready.Load()).ServeHTTP(w, r)
+	}))
 	if err != nil {
 		return nil, err
 	}
@@ -99,12 +99,8 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 		return nil, err
 	}
 
-	mux := api.NewMux(backend)
-	giselle.Register(mux, backend)
-	vercel.Register(mux, backend)
-	aisdk.Register(mux, backend, native.Refuse)
-	console.Register(mux, native.Refuse)
-	if err := native.Register(mux, backend); err != nil {
+	handler, err := routes(backend, origins)
+	if err != nil {
 		return nil, err
 	}
 	if !opts.temporary {
@@ -114,9 +110,26 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 		}
 		s.signIn = native.SignInURL(cmp.Or(backend.PublicURL, url), code)
 	}
-	ready.Store(mux)
+	ready.Store(&handler)
 	s.url = url
 	return s, s.dir.Announce(local)
+}
+
+// routes joins the dialects, the console and the previews.
+func routes(backend api.Backend, origins []string) (http.Handler, error) {
+	mux := api.NewMux(backend)
+	giselle.Register(mux, backend)
+	vercel.Register(mux, backend)
+	aisdk.Register(mux, backend, native.Refuse)
+	console.Register(mux, native.Refuse)
+	own, previews := api.CORS(origins, mux), preview.Handler(backend)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if api.IsPreview(r) {
+			previews.ServeHTTP(w, r)
+		} else {
+			own.ServeHTTP(w, r)
+		}
+	}), native.Register(mux, backend)
 }
 
 // openBackend opens everything below the API.
@@ -179,7 +192,7 @@ func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, 
 		Snapshots: snapshots, Gateway: gw, Schemas: api.NewSchemas(), Relay: new(relay.Sessions), Backup: func(ctx context.Context, dest string) error { return backUp(ctx, s.dir, snapshots, dest) },
 		Accounts: accounts, Metrics: counters, Ping: db.Ping, ClientTimeout: opts.clientTimeout,
 		KeepAlive: opts.keepAlive, Version: version(), Scripted: opts.scripted, Temporary: opts.temporary,
-		PublicURL: strings.TrimRight(opts.publicURL, "/"), LinkLifetime: opts.linkLifetime, OpenGiselleFiles: opts.giselleOpenFiles,
+		PublicURL: strings.TrimRight(opts.publicURL, "/"), PreviewDomain: opts.previewDomain, LinkLifetime: opts.linkLifetime, OpenGiselleFiles: opts.giselleOpenFiles,
 	}
 	if b.LinkSecret, err = s.dir.EnsureLinkSecret(); err != nil {
 		return b, err

@@ -116,11 +116,8 @@ func (s *Service) Enter(ctx context.Context, keyID, chatKey string) (_ context.C
 	if chatKey != "" {
 		actor = "a chat token of " + keyID
 	}
-	if ctx = withActor(tenant.With(ctx, k.Tenant), actor); err == nil {
-		err = s.Pace(ctx, chatKey)
-	}
 	if err != nil {
 		leave()
 	}
-	return ctx, leave, err
+	return withActor(tenant.With(ctx, k.Tenant), actor), leave, err
 }

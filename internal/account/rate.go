@@ -29,6 +29,14 @@ func (s *Service) Pace(ctx context.Context, chatKey string) error {
 	return err
 }
 
+// PacePreview is Pace for a chat's previews, where one page can take thousands of requests.
+func (s *Service) PacePreview(chatKey string) error {
+	if limit := 10 * s.cfg.ChatRate; !s.rates.allow("preview "+chatKey, limit) {
+		return fault.Busy.New("rate_limit", "This chat's previews are over their limit of %d requests a second.", limit)
+	}
+	return nil
+}
+
 // rates holds a token bucket for each name that has been in recent use.
 type rates struct {
 	mu      sync.Mutex

@@ -38,6 +38,7 @@ type Backend struct {
 	ClientTimeout    time.Duration // for a client that stands still
 	KeepAlive        time.Duration // between blank lines on a quiet stream
 	PublicURL        string        // the origin of links; by default, the request's
+	PreviewDomain    string        // below which previews have their origins
 	LinkSecret       string
 	LinkLifetime     time.Duration
 	OpenGiselleFiles bool

@@ -73,6 +73,9 @@ func (b Backend) KeyOrChatToken(next Handler) Handler {
 			return err
 		}
 		defer leave()
+		if err := b.Accounts.Pace(ctx, caller.ChatKey); err != nil {
+			return err
+		}
 		return next(w, r.WithContext(context.WithValue(ctx, callerKey{}, caller)))
 	}
 }

@@ -2,7 +2,9 @@ package chat
 
 import (
 	"context"
+	"errors"
 
+	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/sandbox"
 )
@@ -37,6 +39,27 @@ func (s *Service) SandboxForTransfer(ctx context.Context, c Chat) (box *sandbox.
 		return nil, nil, err
 	}
 	return live.Sandbox, release, nil
+}
+
+// SandboxIfLive is SandboxForTransfer, but wakes no sandbox that is parked.
+func (s *Service) SandboxIfLive(ctx context.Context, c Chat) (box *sandbox.Sandbox, release func(), err error) {
+	if !s.IsLive(c) {
+		return nil, nil, fault.Unavailable.New("port_closed", "This chat's sandbox is parked, which has ended its programs. Start the server again.")
+	}
+	return s.SandboxForTransfer(ctx, c)
+}
+
+// Ports returns those that a chat's programs listen on. Asking is no use of the sandbox, which may still be parked.
+func (s *Service) Ports(ctx context.Context, c Chat) ([]uint16, error) {
+	live := s.cfg.Fleet.Peek(c.SandboxID)
+	if live == nil {
+		return nil, nil
+	}
+	ports, err := live.Ports(ctx)
+	if errors.Is(err, sandbox.ErrLost) {
+		return nil, nil
+	}
+	return ports, err
 }
 
 func (s *Service) acquire(ctx context.Context, c Chat) (*fleet.Live, func(), error) {

@@ -36,6 +36,7 @@ type Server struct {
 	DataDir          *string   `toml:"data_dir"`
 	Scripted         *bool     `toml:"scripted"`
 	PublicURL        *string   `toml:"public_url"`
+	PreviewDomain    *string   `toml:"preview_domain"`
 	CORSOrigins      *[]string `toml:"cors_origins"`
 	GiselleOpenFiles *bool     `toml:"giselle_open_files"`
 	MaxLive          *int      `toml:"max_live"`

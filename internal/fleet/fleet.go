@@ -184,10 +184,16 @@ func (f *Fleet) InUse(id string) bool {
 }
 
 // IsLive reports whether a sandbox has processes.
-func (f *Fleet) IsLive(id string) bool {
+func (f *Fleet) IsLive(id string) bool { return f.Peek(id) != nil }
+
+// Peek returns a sandbox that is live, or nil. It may be parked at any moment.
+func (f *Fleet) Peek(id string) *Live {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.slots[id] != nil && f.slots[id].live != nil
+	if s := f.slots[id]; s != nil {
+		return s.live
+	}
+	return nil
 }
 
 // Close parks every sandbox, whether or not it is in use.

@@ -86,6 +86,11 @@ func serve(stream net.Conn, procs *processes) {
 	case wire.Stdin:
 		procs.feed(req.PID, stream)
 		return
+	case wire.Ports:
+		reply.Ports = listening()
+	case wire.Dial:
+		dial(conn, stream, req.Port)
+		return
 	case wire.Read:
 		reply = wire.Failure(readFile(conn, req.Path))
 	case wire.Write:

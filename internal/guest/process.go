@@ -69,8 +69,10 @@ func (ps *processes) run(conn *wire.Conn, req wire.Request) wire.Reply {
 	go ps.control(conn, p)
 
 	var relays sync.WaitGroup
-	relays.Go(func() { relay(conn.Writer(wire.Data), p.stdout) })
-	if p.stderr != nil {
+	if req.Terminal != nil {
+		relays.Go(func() { relayTerminal(conn.Writer(wire.Data), p.stdout) })
+	} else {
+		relays.Go(func() { relay(conn.Writer(wire.Data), p.stdout) })
 		relays.Go(func() { relay(conn.Writer(wire.Stderr), p.stderr) })
 	}
 	status := <-p.exited

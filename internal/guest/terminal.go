@@ -2,8 +2,11 @@ package guest
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -35,6 +38,20 @@ func openTerminal(ours, theirs *[3]*os.File, size wire.Size) (err error) {
 		}
 	}
 	return resize(ours[1], size)
+}
+
+// relayTerminal copies a screen to w until the deadline that says its process has exited. A terminal
+// does not tell how much it holds, so it is then read for as long as more comes at once, within a bound.
+func relayTerminal(w io.Writer, terminal *os.File) {
+	defer terminal.Close()
+	_, err := io.Copy(w, terminal)
+	buf := make([]byte, 4<<10)
+	for left, more := 256<<10, errors.Is(err, os.ErrDeadlineExceeded); more && left > 0; {
+		_ = terminal.SetReadDeadline(time.Now().Add(200 * time.Millisecond))
+		n, _ := terminal.Read(buf)
+		_, err = w.Write(buf[:n])
+		left, more = left-len(buf), n > 0 && err == nil
+	}
 }
 
 func resize(terminal *os.File, size wire.Size) error {

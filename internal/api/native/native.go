@@ -140,7 +140,7 @@ func (s *server) routes() []route {
 		},
 		{pattern: "POST /v1/backups", id: "backup", summary: "Copy the server's data into a new data directory", handler: s.backup, guard: s.AdminOnly, body: berth.BackupOptions{}, status: http.StatusNoContent},
 		{pattern: "POST /v1/snapshots/prune", id: "prune", summary: "Delete the builds' cached steps", handler: s.prune, body: berth.PruneOptions{}, reply: berth.PruneResult{}},
-	}, s.accountRoutes(), s.consoleRoutes(), s.terminalRoutes())
+	}, s.accountRoutes(), s.consoleRoutes(), s.terminalRoutes(), s.previewRoutes())
 }
 
 // Register adds the API to mux, with the operator's routes, /openapi.json and the page library, and answers

@@ -23,10 +23,8 @@ import (
 	"github.com/berth/berth/internal/sandbox"
 )
 
-const (
-	pingInterval = 20 * time.Second
-	loginShell   = "command -v bash >/dev/null && exec bash -l; exec sh -l"
-)
+// shell keeps the sandbox's PATH, which /etc/profile would replace.
+const shell = `exec bash --rcfile <(echo 'kept=$PATH; for f in /etc/profile ~/.bashrc; do [ -r $f ] && . $f; done; PATH=$kept:$PATH; unset f kept') -i`
 
 func (s *server) terminalRoutes() []route {
 	return []route{{
@@ -83,17 +81,17 @@ func (s *server) terminal(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 	defer hangUp(nil)
 
 	env := s.Chats.Env(c)
-	env["TERM"] = "xterm-256color"
+	env["TERM"], env["PS1"] = "xterm-256color", `\w\$ `
 	out := socketWriter{conn, api.Patience(r)}
 	proc, err := box.Start(ctx, sandbox.Command{
-		Args: []string{"sh", "-c", loginShell}, Env: env, Stdout: out,
+		Args: []string{"bash", "-c", shell}, Env: env, Stdout: out,
 		Terminal: &sandbox.Size{Cols: uint16(cols), Rows: uint16(rows)},
 	})
 	var code int
 	if err == nil {
 		// A read that is cancelled closes the socket, and the last frame is yet to be sent.
 		tasks.Go(func() { hangUp(readKeys(context.WithoutCancel(ctx), conn, proc)) })
-		tasks.Go(func() { hangUp(ping(ctx, conn, out.patience)) })
+		tasks.Go(func() { hangUp(ping(ctx, conn, s.KeepAlive, out.patience)) })
 		code, err = proc.Wait()
 	}
 	last := berth.ExecOutput{Type: "exit", ExitCode: &code}
@@ -131,12 +129,12 @@ func readKeys(ctx context.Context, conn *websocket.Conn, proc *sandbox.Process) 
 }
 
 // ping keeps proxies from closing an idle socket, and returns when the peer does not answer.
-func ping(ctx context.Context, conn *websocket.Conn, patience time.Duration) error {
+func ping(ctx context.Context, conn *websocket.Conn, interval, patience time.Duration) error {
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(pingInterval):
+		case <-time.After(interval):
 		}
 		wait, cancel := context.WithTimeout(ctx, patience)
 		err := conn.Ping(wait)

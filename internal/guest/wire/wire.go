@@ -9,6 +9,8 @@
 //	Freeze   Request                     Reply, once all is stopped; it goes on when the host closes
 //	Start    Request, (Signal | Resize)… Reply{PID}, (Data | Stderr)…, Reply{ExitCode}
 //	Stdin    Request{PID}, raw bytes
+//	Ports    Request                     Reply{Ports}
+//	Dial     Request{Port}, raw bytes    Reply, raw bytes
 //	Read     Request                     Reply{Size}, Data…, Reply
 //	Write    Request, Data…, End         Reply
 //
@@ -56,6 +58,8 @@ const (
 	Freeze Op = "freeze"
 	Start  Op = "start"
 	Stdin  Op = "stdin"
+	Ports  Op = "ports"
+	Dial   Op = "dial"
 	Read   Op = "read"
 	Write  Op = "write"
 )
@@ -68,6 +72,7 @@ type Request struct {
 	Path string      `json:",omitempty"` // the file, or the working directory
 	Mode fs.FileMode `json:",omitempty"`
 	PID  int         `json:",omitempty"`
+	Port uint16      `json:",omitempty"`
 
 	Terminal *Size `json:",omitempty"` // run on a terminal, not on pipes
 }
@@ -77,10 +82,11 @@ type Size struct{ Cols, Rows uint16 }
 
 // A Reply is the guest's answer to a step of an operation.
 type Reply struct {
-	Error    *Error `json:",omitempty"`
-	PID      int    `json:",omitempty"`
-	ExitCode int    `json:",omitempty"`
-	Size     int64  `json:",omitempty"`
+	Error    *Error   `json:",omitempty"`
+	PID      int      `json:",omitempty"`
+	ExitCode int      `json:",omitempty"`
+	Size     int64    `json:",omitempty"`
+	Ports    []uint16 `json:",omitempty"`
 }
 
 // An Error is an operation that failed inside the sandbox. It unwraps to its

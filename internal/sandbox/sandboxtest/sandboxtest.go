@@ -66,6 +66,8 @@ func Run(t *testing.T, rt sandbox.Runtime, kernel Kernel) {
 		"BinaryStdio":           checkBinaryStdio,
 		"Streaming":             checkStreaming,
 		"Signals":               checkSignals,
+		"Terminal":              checkTerminal,
+		"Ports":                 checkPorts,
 		"StartErrors":           checkStartErrors,
 		"CancelKillsTree":       checkCancelKillsTree,
 		"BackgroundChild":       checkBackgroundChild,

@@ -1,0 +1,92 @@
+// Package preview serves a sandbox's own web servers, each at the root of an
+// origin that is not the API's. A signed link sets the cookie that opens one.
+package preview
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/store"
+)
+
+const cookieName = "berth-preview"
+
+var errNoLink = fault.Unauthorized.New("link_expired", "This preview needs its link, or that has expired. Ask for a new one.")
+
+type server struct{ api.Backend }
+
+// Handler serves the requests of which [api.IsPreview] is true.
+func Handler(backend api.Backend) http.Handler {
+	mux := api.NewMux(backend)
+	mux.Handle("/{preview...}", (&server{backend}).serve, func(w http.ResponseWriter, f *fault.Error) {
+		w.Header().Set("Cache-Control", "no-store")
+		http.Error(w, "berth: "+f.Message, api.Status(f))
+	})
+	return mux
+}
+
+func (s *server) serve(w http.ResponseWriter, r *http.Request) error {
+	if r.URL.Path == api.PreviewPath {
+		return s.open(w, r)
+	}
+	p, err := s.admit(r)
+	if err != nil {
+		return err
+	}
+	ctx, leave, err := s.Accounts.Enter(r.Context(), p.KeyID, p.ChatKey)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	ctx, cancel := context.WithDeadline(ctx, p.Expires)
+	defer cancel()
+	c, err := s.Chats.Get(ctx, p.ChatID)
+	if err == nil && c.Key != p.ChatKey {
+		err = store.ErrChatDeleted
+	}
+	if err := cmp.Or(err, s.Accounts.PacePreview(c.Key)); err != nil {
+		return err
+	}
+	box, release, err := s.Chats.SandboxIfLive(ctx, c)
+	if err != nil {
+		return err
+	}
+	defer release()
+	api.Impatient(w, r)
+	return forward(w, r.WithContext(ctx), box, p.Port)
+}
+
+// open takes the signature out of the address, where the page's scripts and links would pass it on.
+func (s *server) open(w http.ResponseWriter, r *http.Request) error {
+	token := r.URL.Query().Get("token")
+	p, ok := s.OpenPreview(r, token)
+	if !ok {
+		return errNoLink
+	}
+	secure := strings.HasPrefix(s.Origin(r), "https:")
+	http.SetCookie(w, &http.Cookie{Name: cookieName, Value: token, Path: "/", Expires: p.Expires, HttpOnly: true, Secure: secure, SameSite: http.SameSiteLaxMode})
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("Referrer-Policy", "no-referrer")
+	http.Redirect(w, r, "/", http.StatusSeeOther)
+	return nil
+}
+
+// admit returns the right that a request has. Previews share a site, so a
+// browser sends the cookie for another's page too, which may only link here.
+func (s *server) admit(r *http.Request) (api.Preview, error) {
+	_, from, _ := strings.Cut(r.Header.Get("Origin"), "://")
+	foreign := strings.HasSuffix(r.Header.Get("Sec-Fetch-Site"), "-site") && (r.Header.Get("Sec-Fetch-Dest") != "document" || r.Method != http.MethodGet)
+	if foreign || from != "" && !strings.EqualFold(from, r.Host) {
+		return api.Preview{}, fault.Forbidden.New("origin_not_allowed", "Only its own pages can use a preview.")
+	}
+	for _, cookie := range r.CookiesNamed(cookieName) { // Another preview's script can add some.
+		if p, ok := s.OpenPreview(r, cookie.Value); ok {
+			return p, nil
+		}
+	}
+	return api.Preview{}, errNoLink
+}

@@ -1,0 +1,42 @@
+package sandbox
+
+import (
+	"context"
+	"net"
+
+	"github.com/berth/berth/internal/guest/wire"
+)
+
+// Ports returns the TCP ports that the sandbox's programs listen on.
+func (s *Sandbox) Ports(ctx context.Context) ([]uint16, error) {
+	op, err := s.begin(ctx, wire.Request{Op: wire.Ports})
+	if err != nil {
+		return nil, err
+	}
+	defer op.close()
+	reply, err := op.reply()
+	return reply.Ports, err
+}
+
+// Dial connects to a port on the sandbox's loopback. The connection ends when ctx does.
+func (s *Sandbox) Dial(ctx context.Context, port uint16) (net.Conn, error) {
+	op, err := s.begin(ctx, wire.Request{Op: wire.Dial, Port: port})
+	if err != nil {
+		return nil, err
+	}
+	if _, err := op.reply(); err != nil {
+		op.close()
+		return nil, err
+	}
+	return portConn{op.stream, op}, nil
+}
+
+type portConn struct {
+	net.Conn
+	op *operation
+}
+
+func (c portConn) Close() error {
+	c.op.close()
+	return nil
+}

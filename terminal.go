@@ -1,0 +1,89 @@
+package berth
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/coder/websocket"
+)
+
+// A Terminal is a shell in a chat's sandbox. Writes are its keys, and reads its screen.
+// One goroutine may read, while others write, resize or close.
+type Terminal struct {
+	ctx    context.Context
+	conn   *websocket.Conn
+	unread []byte
+	end    error
+	code   int
+}
+
+// Terminal opens a shell, which ends when ctx does.
+func (c *Chat) Terminal(ctx context.Context, cols, rows int) (*Terminal, error) {
+	conn, resp, err := websocket.Dial(ctx, c.client.url+c.path(fmt.Sprintf("/terminal?cols=%d&rows=%d", cols, rows)), &websocket.DialOptions{ //nolint:bodyclose // The socket owns it.
+		HTTPClient: c.client.HTTPClient, HTTPHeader: http.Header{"Authorization": {"Bearer " + c.client.token}},
+	})
+	if err != nil && resp != nil && resp.StatusCode >= http.StatusBadRequest {
+		err = c.client.refusal(resp)
+	}
+	if err != nil {
+		return nil, err
+	}
+	conn.SetReadLimit(8 << 20)
+	return &Terminal{ctx: ctx, conn: conn}, nil
+}
+
+// Read returns [io.EOF] once the shell has exited.
+func (t *Terminal) Read(p []byte) (int, error) {
+	for len(t.unread) == 0 {
+		if t.end != nil {
+			return 0, t.end
+		}
+		t.unread, t.end = t.next()
+	}
+	n := copy(p, t.unread)
+	t.unread = t.unread[n:]
+	return n, nil
+}
+
+func (t *Terminal) next() ([]byte, error) {
+	kind, data, err := t.conn.Read(t.ctx)
+	if err != nil {
+		return nil, fmt.Errorf("the terminal's connection was lost: %w", err)
+	}
+	var frame ExecOutput
+	switch {
+	case kind == websocket.MessageBinary:
+		return data, nil
+	case json.Unmarshal(data, &frame) != nil:
+	case frame.Error != nil:
+		return nil, &Error{Code: frame.Error.Code, Detail: frame.Error.Message}
+	case frame.ExitCode != nil:
+		t.code = *frame.ExitCode
+		return nil, io.EOF
+	}
+	return nil, nil
+}
+
+// ExitCode is the shell's, once Read has returned [io.EOF].
+func (t *Terminal) ExitCode() int { return t.code }
+
+func (t *Terminal) Write(p []byte) (int, error) {
+	if err := t.conn.Write(t.ctx, websocket.MessageBinary, p); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+// Resize changes the terminal's size.
+func (t *Terminal) Resize(cols, rows int) error {
+	return t.conn.Write(t.ctx, websocket.MessageText, fmt.Appendf(nil, `{"type":"resize","cols":%d,"rows":%d}`, cols, rows))
+}
+
+// Close ends the shell.
+func (t *Terminal) Close() error {
+	_ = t.conn.CloseNow() // The server may have closed it.
+	return nil
+}
