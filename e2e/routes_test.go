@@ -224,9 +224,11 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 			continue
 		}
 		tb.Equal(t, name+" with another chat's token", ask(siblingToken, "").status, 403)
+		before := owner.request(t, "GET", "/v1/chats/"+ids["CHAT"]+"/events", "").body
 		if r := ask(twinToken, ""); route.guard != byToken && r.status != 403 || strings.Contains(r.body, "private") {
 			t.Errorf("%s with the token of a chat of the same id: %+v", name, r)
 		}
+		tb.Equal(t, "the owner's events after "+name, strings.Count(owner.request(t, "GET", "/v1/chats/"+ids["CHAT"]+"/events", "").body, "\n"), strings.Count(before, "\n"))
 
 		switch got := ask(other.key, ""); {
 		case route.guard == byAdmin:

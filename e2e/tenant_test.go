@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -92,7 +94,10 @@ func TestTenantsShareNothing(t *testing.T) {
 	}
 	ofA := build(a)
 	tb.Equal(t, "cached for a, then b, then a", []any{ofA["cached"], build(b)["cached"], build(a)["cached"]}, []any{false, false, true})
+	defer a.open(t, "POST", "/v1/builds", `{"steps":[{"cmd":"sleep","args":["1000"]}]}`).Body.Close()
+	layers := s.entries(t, "layers")
 	tb.Equal(t, "what b prunes", tb.Must(b.Prune(t.Context(), berth.PruneOptions{All: true}))(t).Deleted, 1)
+	tb.Equal(t, "layers, while a builds", s.entries(t, "layers"), layers-1)
 	tb.Must(a.Snapshot(t.Context(), ofA["snapshot_id"].(string)))(t)
 	tb.Contains(t, "an image", b.request(t, "POST", "/v1/builds", `{"base":"oci:/etc","steps":[]}`).body, "admin_only")
 
@@ -109,7 +114,8 @@ func TestTenantsAndThePrivateNetwork(t *testing.T) {
 		return h
 	}
 	private, agents, git := echo(), echo(), echo()
-	s := configured(t, fmt.Sprintf("[[network.credentials]]\nurl = %q\ntoken_env = 'GIT_TOKEN'\ntenants = ['friend']\n[agents.helper.tools.mcp.own]\nurl = %q\n", git.URL, agents.URL), "GIT_TOKEN=made-up")
+	s := configured(t, fmt.Sprintf("[[network.credentials]]\nurl = %q\ntoken_env = 'GIT_TOKEN'\ntenants = ['friend']\n"+
+		"[[network.credentials]]\nurl = %[1]q\ntoken_env = 'OTHER'\ntenants = ['other']\n[agents.helper.tools.mcp.own]\nurl = %q\n", git.URL, agents.URL), "GIT_TOKEN=made-up", "OTHER=other")
 	stranger := s.as(t, "stranger")
 	mcp := func(s *server, url string) string {
 		chat := s.chat(t, berth.ChatOptions{Tools: berth.Tools{MCP: []berth.MCPServer{{Name: "x", URL: url}}}})
@@ -121,7 +127,7 @@ func TestTenantsAndThePrivateNetwork(t *testing.T) {
 	tb.Contains(t, "the audit log", strings.Join(s.audited(t, "stranger"), "\n"), "sandbox connection.refused sbx_", private.Listener.Addr().String())
 	tb.Contains(t, "a source", stranger.request(t, "POST", vercel, marshal(object{"source": object{"type": "tarball", "url": private.URL}})).body, "loopback, private")
 
-	for who, want := range map[*server]string{s: "reached:Bearer made-up", s.as(t, "friend"): "reached:Bearer made-up", stranger: "reached:"} {
+	for who, want := range map[*server]string{s: "reached:Bearer made-up", s.as(t, "friend"): "reached:Bearer made-up", s.as(t, "other"): "reached:Bearer other", stranger: "reached:"} {
 		chat := who.chat(t, berth.ChatOptions{Network: berth.Network{git.Listener.Addr().String()}})
 		tb.Equal(t, "the credential", shell(t, chat, "curl -s "+git.URL), want)
 	}
@@ -194,10 +200,11 @@ func TestTokenLimits(t *testing.T) {
 
 func TestLiveLimit(t *testing.T) {
 	t.Parallel()
-	s := newServer(t, "--tenant-live=1")
+	s := newServer(t, "--tenant-live=1", "--pool-memory=500")
 	a := s.as(t, "a")
 	opts := berth.ChatOptions{CLI: berth.Codex}
 	idle, busy, neighbour := a.chat(t, opts), a.chat(t, opts), s.as(t, "b").chat(t, opts)
+	say(t, busy, "TEXT") // while the first is still starting its CLI
 	say(t, idle, "TEXT")
 	try(t, busy, "SLOW 1000", once[event.TextDelta](func() {
 		tb.Equal(t, "the idle one is live", tb.Must(a.Chat(t.Context(), idle.ID))(t).Live, false)
@@ -235,4 +242,29 @@ func TestRateLimits(t *testing.T) {
 		t.Errorf("%d of the token's requests passed, and then %d of the key's", passed, more)
 	}
 	tb.Must(b.Server(t.Context()))(t)
+}
+
+func TestLargeBodiesAreCounted(t *testing.T) {
+	t.Parallel()
+	s := newServer(t)
+	token := tb.Must(s.chat(t, berth.ChatOptions{}).NewToken(t.Context(), berth.TokenOptions{}))(t).Token
+	var held []net.Conn
+	for range 2 {
+		conn := tb.Must(net.Dial("tcp", strings.TrimPrefix(s.url, "http://")))(t)
+		held = append(held, conn)
+		tb.Must(fmt.Fprintf(conn, "POST /v1/ai/chat HTTP/1.1\r\nHost: h\r\nAuthorization: %s\r\nContent-Length: %d\r\n\r\n%s", token, 64<<20, make([]byte, 64<<20-1)))(t)
+	}
+	status := func() int {
+		req := tb.Must(http.NewRequest("POST", s.url+"/v1/ai/chat", strings.NewReader(strings.Repeat(" ", 8<<20))))(t)
+		req.Header.Set("Authorization", token)
+		resp, err := http.DefaultClient.Do(req)
+		if err != nil { // The refusal can overtake the body.
+			return 0
+		}
+		defer resp.Body.Close()
+		return resp.StatusCode
+	}
+	tb.Eventually(t, "a third is refused", func() bool { return status() == 429 })
+	tb.Check(t, errors.Join(held[0].Close(), held[1].Close()))
+	tb.Eventually(t, "it is read again", func() bool { return status() == 422 })
 }

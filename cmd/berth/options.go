@@ -91,7 +91,7 @@ func newOptions() *options {
 	o.flags.Int64Var(&o.chatTokens, "chat-tokens", 1e9, "tokens that a chat may use in all; 0 is no limit")
 	o.flags.Int64Var(&o.chatRate, "chat-rate", 50, "requests a second with one chat's tokens; 0 is no limit")
 	o.flags.Int64Var(&o.tenantTokens, "tenant-tokens", 1e10, "tokens that a tenant may use in a day; 0 is no limit")
-	o.flags.Int64Var(&o.tenantLive, "tenant-live", 16, "how many live sandboxes a tenant may have; 0 is no limit")
+	o.flags.Int64Var(&o.tenantLive, "tenant-live", 8, "how many live sandboxes a tenant may have; 0 is no limit")
 	o.flags.Int64Var(&o.tenantRate, "tenant-rate", 500, "requests a second for each tenant; 0 is no limit")
 	o.flags.StringVar(&o.tlsCert, "tls-cert", "", "serve HTTPS with this PEM certificate chain")
 	o.flags.StringVar(&o.tlsKey, "tls-key", "", "the certificate's PEM key")

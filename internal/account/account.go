@@ -39,15 +39,18 @@ type Config struct {
 
 // A Service is safe for concurrent use.
 type Service struct {
-	cfg   Config
-	rates rates
+	cfg    Config
+	rates  rates
+	bodies bodies
 
 	mu      sync.Mutex
 	watched map[*watch]bool
 }
 
 // New returns a service.
-func New(cfg Config) *Service { return &Service{cfg: cfg, watched: make(map[*watch]bool)} }
+func New(cfg Config) *Service {
+	return &Service{cfg: cfg, bodies: bodies{held: make(map[string]int64)}, watched: make(map[*watch]bool)}
+}
 
 // A Tenant is a tenant as a client may see it.
 type Tenant struct {

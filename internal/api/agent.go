@@ -150,6 +150,9 @@ func (b Backend) snapshotOf(ctx context.Context, a *Agent) (string, error) {
 	}
 	// The build is the agent's, so it goes on when one impatient client leaves.
 	result, err := b.BuildAgent(context.WithoutCancel(ctx), a, false, func(build.Entry) {})
+	if code := fault.Code(err); code == "step_failed" && tenant.Of(ctx) != tenant.Operator { // Its output is the operator's.
+		err = fault.Failed.New(code, "The agent cannot be built. The operator can see why, with \"berth build\".")
+	}
 	return result.Snapshot.ID, err
 }
 

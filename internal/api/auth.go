@@ -76,6 +76,15 @@ func (b Backend) KeyOrChatToken(next Handler) Handler {
 		if err := b.Accounts.Pace(ctx, caller.ChatKey); err != nil {
 			return err
 		}
+		var held int64
+		defer func() { _ = b.Accounts.HoldBody(ctx, caller.ChatKey, -held) }()
+		exchangeOf(r).hold = func(n int64) error {
+			err := b.Accounts.HoldBody(ctx, caller.ChatKey, n)
+			if err == nil {
+				held += n
+			}
+			return err
+		}
 		return next(w, r.WithContext(context.WithValue(ctx, callerKey{}, caller)))
 	}
 }

@@ -38,7 +38,7 @@ func ReadJSON(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, erro
 	}
 	rc, bodyTimeout := http.NewResponseController(w), 2*Patience(r)
 	_ = rc.SetReadDeadline(time.Now().Add(bodyTimeout))
-	body, err := io.ReadAll(limited)
+	body, err := readHeld(limited, exchangeOf(r).hold)
 	if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, malformed("The body did not arrive whole within %s.", bodyTimeout)
 	}
@@ -47,6 +47,22 @@ func ReadJSON(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, erro
 	}
 	_ = rc.SetReadDeadline(time.Time{})
 	return CheckJSON(body)
+}
+
+// readHeld reads a body, and counts each step of it after the first with hold, unless that is nil.
+func readHeld(r io.Reader, hold func(int64) error) ([]byte, error) {
+	const step = 1 << 20
+	var body bytes.Buffer
+	for {
+		if n, err := body.ReadFrom(io.LimitReader(r, step)); err != nil || n < step {
+			return body.Bytes(), err
+		}
+		if hold != nil {
+			if err := hold(step); err != nil {
+				return nil, err
+			}
+		}
+	}
 }
 
 // CheckJSON returns body without what editors add, if it is a JSON object.

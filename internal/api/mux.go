@@ -43,8 +43,9 @@ var requestID = regexp.MustCompile(`^[\w.:=/+-]{1,128}$`)
 
 // An exchange is what the mux keeps of a request.
 type exchange struct {
-	patience time.Duration // with a client that stands still
-	code     string        // of its refusal
+	patience time.Duration           // with a client that stands still
+	code     string                  // of its refusal
+	hold     func(bytes int64) error // counts a body against its caller, once that is known
 }
 
 type exchangeKey struct{}
@@ -63,9 +64,12 @@ func (m *Mux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set(RequestIDHeader, id)
 	r = r.WithContext(context.WithValue(ident.WithRequest(r.Context(), id), exchangeKey{}, x))
+	rc := http.NewResponseController(w)
+	if r.ContentLength != 0 { // net/http reads an unwanted body at the first flush. A handler that wants it sets its own.
+		_ = rc.SetReadDeadline(time.Now().Add(x.patience))
+	}
 	defer func() {
 		// net/http reads what is left of a body, and then sends what is left of the reply.
-		rc := http.NewResponseController(w)
 		_, _ = rc.SetReadDeadline(time.Now().Add(x.patience)), rc.SetWriteDeadline(time.Now().Add(2*x.patience))
 		// The route, not the URL: a path or query can hold a user's text.
 		m.backend.Metrics.Request(r.Pattern, x.code)

@@ -43,7 +43,9 @@ func (w patientWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 // Impatient makes r's body fail when the client stalls.
 func Impatient(w http.ResponseWriter, r *http.Request) {
-	r.Body = patientReader{r.Body, http.NewResponseController(w), Patience(r)}
+	rc := http.NewResponseController(w)
+	_ = rc.SetReadDeadline(time.Time{})
+	r.Body = patientReader{r.Body, rc, Patience(r)}
 }
 
 // Patience returns how long r's client may stand still.

@@ -101,6 +101,11 @@ func (j *job) advance(ctx context.Context, entry Entry, key string, kind store.K
 // take runs a step in a sandbox, stops that, and seals what it wrote.
 func (j *job) take(ctx context.Context, number int, step Step) (store.Content, error) {
 	content, dir := j.current.Content, j.hold.Scratch()
+	release, err := j.cfg.Fleet.Reserve(ctx)
+	if err != nil {
+		return content, err
+	}
+	defer release()
 	live, err := j.cfg.Fleet.StartIn(ctx, j.current, dir)
 	if err != nil {
 		return content, err

@@ -39,6 +39,7 @@ type slot struct {
 	users     int         // guarded by Fleet.mu
 	idle      *time.Timer // likewise; runs while there are no users
 	idleSince time.Time
+	early     int           // likewise; the users that nobody waits for
 	tenant    string        // likewise; set while it counts as live
 	parked    chan struct{} // likewise; set while it is being parked, and closed after
 
@@ -87,11 +88,11 @@ func (f *Fleet) Acquire(ctx context.Context, id string) (live *Live, release fun
 
 // acquire waits for a place until deadline, or with a zero one not at all.
 func (f *Fleet) acquire(ctx context.Context, id string, deadline time.Time, spare *store.Sandbox) (live *Live, release func(), err error) {
-	s, err := f.enter(id)
+	s, err := f.enter(id, deadline.IsZero())
 	if err != nil {
 		return nil, nil, err
 	}
-	release = sync.OnceFunc(func() { f.leave(s) })
+	release = sync.OnceFunc(func() { f.leave(s, deadline.IsZero()) })
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.live == nil || s.live.dead() {
@@ -127,7 +128,7 @@ func (f *Fleet) start(ctx context.Context, s *slot, deadline time.Time) (live *L
 		return nil, err
 	}
 	ctx = tenant.With(ctx, record.Tenant)
-	if err := f.takeShare(ctx, s, !deadline.IsZero()); err != nil {
+	if err := f.takeShare(ctx, s, deadline); err != nil {
 		return nil, err
 	}
 	if err := f.takePlace(ctx, deadline); err != nil {
@@ -166,11 +167,11 @@ func (f *Fleet) Park(id string) error {
 
 // with calls do with a sandbox's slot, locked.
 func (f *Fleet) with(id string, do func(*slot) error) error {
-	s, err := f.enter(id)
+	s, err := f.enter(id, false)
 	if err != nil {
 		return err
 	}
-	defer f.leave(s)
+	defer f.leave(s, false)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return do(s)
@@ -212,7 +213,7 @@ func (f *Fleet) Close() {
 	f.parking.Wait()
 }
 
-func (f *Fleet) enter(id string) (*slot, error) {
+func (f *Fleet) enter(id string, early bool) (*slot, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.closed {
@@ -223,6 +224,9 @@ func (f *Fleet) enter(id string) (*slot, error) {
 		s = &slot{id: id}
 		f.slots[id] = s
 	}
+	if early {
+		s.early++
+	}
 	if s.users++; s.idle != nil {
 		s.idle.Stop()
 		s.idle = nil
@@ -230,9 +234,12 @@ func (f *Fleet) enter(id string) (*slot, error) {
 	return s, nil
 }
 
-func (f *Fleet) leave(s *slot) {
+func (f *Fleet) leave(s *slot, early bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if early {
+		s.early--
+	}
 	switch s.users--; {
 	case s.users > 0 || f.closed:
 	case s.live == nil:
@@ -257,7 +264,7 @@ func (f *Fleet) parkLocked(s *slot) {
 	s.users, s.idle, s.parked = 1, nil, make(chan struct{})
 	f.room.leaving++
 	f.parking.Go(func() {
-		defer f.leave(s)
+		defer f.leave(s, false)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		f.mu.Lock()
@@ -292,7 +299,9 @@ func (f *Fleet) saveParkedLocked(s *slot) {
 	// overlayfs leaves files there that an ordinary user could not copy. The next start removes them too.
 	_ = layer.Remove(sandbox.Work(f.dir(s.id)))
 	if err := f.saveLocked(context.Background(), s); err != nil {
-		slog.Warn("cannot checkpoint a sandbox that is parked", "sandbox", s.id, "error", err)
+		if !fault.NotFound.Is(err) { // as when it is being deleted
+			slog.Warn("cannot checkpoint a sandbox that is parked", "sandbox", s.id, "error", err)
+		}
 		return
 	}
 	_ = os.Remove(f.dirtyMark(s.id))

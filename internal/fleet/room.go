@@ -16,6 +16,11 @@ type room struct {
 	queue   []chan struct{}  // each is closed when it is given a place
 }
 
+// Reserve waits for a place among the live, for a sandbox of [Fleet.StartIn].
+func (f *Fleet) Reserve(ctx context.Context) (release func(), err error) {
+	return f.givePlace, f.takePlace(ctx, time.Now().Add(f.cfg.QueueTimeout))
+}
+
 // takePlace waits until one more sandbox may be live.
 func (f *Fleet) takePlace(ctx context.Context, deadline time.Time) error {
 	busy := fault.Busy.New("busy", "All %d of the server's sandboxes are at work. Try again shortly.", f.cfg.MaxLive)

@@ -56,7 +56,7 @@ func (e *egress) addRegistries(env map[string]string, p Policy) {
 	var plain []string
 	for name, value := range e.Registries.Env {
 		value, ok := registry.RewriteURLs(name, value, func(u *url.URL) {
-			if u.User = nil; e.credential(p, u) != nil {
+			if u.User = nil; e.credentials(p, u) != nil {
 				u.Scheme, plain = "http", append(plain, u.Host)
 			}
 		})
@@ -75,7 +75,7 @@ func (e *egress) addRegistries(env map[string]string, p Policy) {
 func (e *egress) addGitRewrites(env map[string]string, p Policy) {
 	n := 0
 	for _, c := range e.Credentials {
-		if e.credential(p, c.URL) == nil {
+		if e.credentials(p, c.URL) == nil {
 			continue
 		}
 		for _, prefix := range []string{"https://" + c.URL.Host + "/", "git@" + c.URL.Hostname() + ":"} {

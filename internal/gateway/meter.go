@@ -3,6 +3,7 @@ package gateway
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 )
 
 // Tokens are what a call has cost. Input has the cached ones in it, and Output those of reasoning.
@@ -50,12 +51,17 @@ func (m *meter) endLine() {
 
 // total returns the cost of a call. What a reply has not reported is estimated,
 // or an agent could hang up just before the end, and pay nothing.
-func (m *meter) total(requestSize int, whole bool) Tokens {
+func (m *meter) total(requestSize int) Tokens {
+	estimate := m.events
+	if !m.stream {
+		estimate = int64(len(m.line) / bytesPerToken)
+	}
 	m.endLine()
-	first, last := readTokens(m.first), readTokens(m.last)
+	first, _ := readTokens(m.first)
+	last, final := readTokens(m.last)
 	t := Tokens{max(first.Input, last.Input), max(first.Output, last.Output)}
-	if !whole || t == (Tokens{}) {
-		t.Output = max(t.Output, m.events)
+	if !final {
+		t.Output = max(t.Output, estimate)
 	}
 	if t.Input == 0 {
 		t.Input = int64(requestSize / bytesPerToken)
@@ -76,18 +82,31 @@ type usage struct {
 type reported struct {
 	Usage, UsageMetadata usage
 	Response, Message    struct{ Usage usage }
+	Candidates           []struct{ FinishReason string }
 }
 
-func readTokens(data []byte) (t Tokens) {
+// readTokens also reports whether these are a reply's last figures.
+func readTokens(data []byte) (t Tokens, final bool) {
 	list := make([]reported, 1)
 	if json.Unmarshal(data, &list[0]) != nil {
 		_ = json.Unmarshal(data, &list) // Without alt=sse, Google streams an array.
 	}
 	for _, r := range list {
+		final = r.Usage != usage{} || r.Response.Usage != usage{} || len(r.Candidates) > 0 && r.Candidates[0].FinishReason != ""
 		for _, u := range []usage{r.Usage, r.UsageMetadata, r.Response.Usage, r.Message.Usage} {
 			t.Input = max(t.Input, int64(u.Input)+int64(u.CacheRead)+int64(u.CacheWrite)+int64(u.PromptTokenCount)+int64(u.ToolUsePromptTokenCount))
 			t.Output = max(t.Output, int64(u.Output)+int64(u.CandidatesTokenCount)+int64(u.ThoughtsTokenCount))
 		}
 	}
-	return t
+	return t, final
+}
+
+// inBackground reports whether a request asks OpenAI to answer later, when no meter would see the cost.
+func inBackground(body []byte) bool {
+	if !bytes.Contains(body, []byte(`"background"`)) && !bytes.Contains(body, []byte(`\u006`)) && !bytes.Contains(body, []byte(`\u007`)) {
+		return false
+	}
+	var fields map[string]json.RawMessage
+	_ = json.Unmarshal(body, &fields) // The provider refuses what is not JSON.
+	return !slices.Contains([]string{"", "false", "null"}, string(fields["background"]))
 }

@@ -31,12 +31,12 @@ const (
 // learn of it from a reply. A name that ends in "-" is a prefix.
 var (
 	requestHeaders = []string{
-		"Accept", "Content-Type", "Content-Encoding", "User-Agent",
+		"Accept", "Content-Type", "User-Agent",
 		"Anthropic-Version", "Anthropic-Beta", "X-App", "X-Claude-", "X-Stainless-", "X-Goog-Api-Client",
 		"Openai-Beta", "Originator", "Session-Id", "Thread-Id", "X-Client-Request-Id", "X-Codex-", "X-Openai-",
 	}
 	replyHeaders = []string{"Content-Type", "Request-Id", "X-Request-Id", "Openai-Model", "X-Codex-Turn-State", "X-Reasoning-Included"}
-	queryKeys    = []string{"alt", "beta"}
+	queryPairs   = map[string]string{"alt": "sse", "beta": "true"} // Other forms of reply could not be metered.
 )
 
 // A modelCall is one request from a sandbox to its provider.
@@ -83,6 +83,10 @@ func (l *Link) serveModel(w http.ResponseWriter, r *http.Request) {
 	var err error
 	if call.body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest)); err != nil {
 		refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("berth: the request was cut short, or is over the limit of %d MiB", maxRequest>>20))
+		return
+	}
+	if lease.Provider == OpenAI && inBackground(call.body) {
+		refuse(w, http.StatusBadRequest, "berth: the gateway does not pass background requests")
 		return
 	}
 	if lease.Admit != nil && !call.free {
@@ -133,7 +137,7 @@ func (c *modelCall) try(ctx context.Context, w http.ResponseWriter) *refusal {
 	resp, err := c.link.gateway.transport.RoundTrip(req)
 	if err != nil {
 		if ctx.Err() != nil { // The provider may have begun all the same.
-			c.charge(new(meter), false)
+			c.charge(new(meter))
 		}
 		return &refusal{message: redact(err.Error(), c.upstream.Key)}
 	}
@@ -146,7 +150,7 @@ func (c *modelCall) try(ctx context.Context, w http.ResponseWriter) *refusal {
 	copyHeaders(w.Header(), resp.Header, replyHeaders)
 	cost := &meter{stream: strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream")}
 	stream := &wholeStream{Reader: io.TeeReader(resp.Body, cost), call: c, whole: !cost.stream}
-	defer func() { c.charge(cost, stream.whole) }()
+	defer c.charge(cost)
 	if err := c.relay(w, pace.Reader(stream)); err != nil {
 		// Part of the reply is with the CLI, so only the CLI can ask again.
 		if ctx.Err() == nil {
@@ -159,9 +163,9 @@ func (c *modelCall) try(ctx context.Context, w http.ResponseWriter) *refusal {
 	return nil
 }
 
-func (c *modelCall) charge(cost *meter, whole bool) {
+func (c *modelCall) charge(cost *meter) {
 	if c.Spent != nil && !c.free {
-		c.Spent(cost.total(len(c.body), whole))
+		c.Spent(cost.total(len(c.body)))
 	}
 }
 
@@ -238,7 +242,7 @@ func copyHeaders(dst, src http.Header, allowed []string) {
 
 func allowedQuery(query url.Values) string {
 	for key := range query {
-		if !slices.Contains(queryKeys, key) {
+		if want, ok := queryPairs[key]; !ok || !slices.Equal(query[key], []string{want}) {
 			delete(query, key)
 		}
 	}

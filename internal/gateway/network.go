@@ -168,14 +168,23 @@ func (e *egress) trusts(p Policy, target pattern) bool {
 	return e.names(p, target) && e.listed.cover(target) || e.allows(p, target) && e.registries.cover(target)
 }
 
-// credential returns what to add to a plain HTTP request for u, or nil.
-func (e *egress) credential(p Policy, u *url.URL) *Credential {
+// credentials returns those for a plain HTTP request for u.
+func (e *egress) credentials(p Policy, u *url.URL) (list []*Credential) {
 	for _, c := range e.Credentials {
 		if target, _ := targetOf(c.URL); strings.EqualFold(u.Host, c.URL.Host) && e.trusts(p, target) {
-			return &c
+			list = append(list, &c)
 		}
 	}
-	return nil
+	return list
+}
+
+// credential returns the one for a request, or nil. If none is for its tenant, the first still says how to reach the server.
+func (r *route) credential(req *http.Request) *Credential {
+	list := r.egress.credentials(r.Policy, req.URL)
+	if len(list) == 0 {
+		return nil
+	}
+	return list[max(0, slices.IndexFunc(list, func(c *Credential) bool { return c.isFor(r.tenant, req.Method) }))]
 }
 
 // A denial is a connection that the policy forbids. It is worded for the agent and the client alike.

@@ -33,7 +33,7 @@ func (l *Link) serveProxy(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(route.ctx, cancel)()
-	credential := route.egress.credential(route.Policy, r.URL)
+	credential := route.credential(r)
 	proxy := &httputil.ReverseProxy{
 		Rewrite: func(out *httputil.ProxyRequest) {
 			out.Out.URL.RawQuery = r.URL.RawQuery

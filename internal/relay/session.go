@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/subtle"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,8 +34,8 @@ type Chat struct{ Tenant, ID, Key string }
 // longer than the server. The zero value is ready to use.
 type Sessions struct {
 	mu     sync.Mutex
-	byID   map[string]*Session
-	byChat map[Chat]*Session // the one that each chat announces
+	byID   map[string][]*Session // one for each tenant that has chosen that id
+	byChat map[Chat]*Session     // the one that each chat announces
 	swept  time.Time
 }
 
@@ -67,40 +68,46 @@ func (s *Sessions) Of(chat Chat) *Session {
 func (s *Sessions) Adopt(pair Pair, chat Chat) (*Session, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	session := s.byID[pair.SessionID]
-	switch {
-	case session == nil || session.expired():
-		return s.addLocked(pair, chat), nil
-	case !session.Opens(pair) || session.Chat().Tenant != chat.Tenant:
-		return nil, fault.BadRequest("relay_token is not the token of that relay session.")
+	for _, session := range s.byID[pair.SessionID] {
+		switch own, opens := session.Chat().Tenant == chat.Tenant, session.Opens(pair); {
+		case session.expired():
+		case own && opens:
+			session.renew()
+			session.moveTo(chat)
+			return session, nil
+		case own || opens:
+			return nil, fault.BadRequest("relay_token is not the token of that relay session.")
+		}
 	}
-	session.renew()
-	session.moveTo(chat)
-	return session, nil
+	return s.addLocked(pair, chat), nil
 }
 
 // Open returns the session of a pair, and renews it.
 func (s *Sessions) Open(pair Pair) (*Session, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if session := s.byID[pair.SessionID]; session != nil && session.Opens(pair) && session.renew() {
-		return session, nil
+	for _, session := range s.byID[pair.SessionID] {
+		if session.Opens(pair) && session.renew() {
+			return session, nil
+		}
 	}
 	return nil, ErrUnauthorized
 }
 
 func (s *Sessions) addLocked(pair Pair, chat Chat) *Session {
 	if s.byID == nil {
-		s.byID, s.byChat = make(map[string]*Session), make(map[Chat]*Session)
+		s.byID, s.byChat = make(map[string][]*Session), make(map[Chat]*Session)
 	}
 	if time.Since(s.swept) > Lifetime {
 		s.swept = time.Now()
-		maps.DeleteFunc(s.byID, func(_ string, s *Session) bool { return s.expired() })
+		maps.DeleteFunc(s.byID, func(_ string, list []*Session) bool {
+			return !slices.ContainsFunc(list, func(s *Session) bool { return !s.expired() })
+		})
 		maps.DeleteFunc(s.byChat, func(_ Chat, s *Session) bool { return s.expired() })
 	}
 	session := &Session{Pair: pair, chat: chat, used: time.Now(), listeners: make(map[*Listener]bool)}
 	session.Direct = call.NewBoard(MaxTimeoutMs*time.Millisecond, session.broadcast)
-	s.byID[pair.SessionID] = session
+	s.byID[pair.SessionID] = append(slices.DeleteFunc(s.byID[pair.SessionID], (*Session).expired), session)
 	return session
 }
 

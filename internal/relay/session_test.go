@@ -30,3 +30,18 @@ func TestSessionLifetime(t *testing.T) {
 		tb.Equal(t, "the chat gets another", sessions.Of(chat).Pair != session.Pair, true)
 	})
 }
+
+func TestTenantsMayChooseOneID(t *testing.T) {
+	var sessions relay.Sessions
+	for _, tenant := range []string{"a", "b"} {
+		if _, err := sessions.Adopt(relay.Pair{SessionID: "same", Token: tenant}, relay.Chat{Tenant: tenant}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if session, err := sessions.Open(relay.Pair{SessionID: "same", Token: "a"}); err != nil || session.Chat().Tenant != "a" {
+		t.Errorf("a's pair opens %+v: %v", session, err)
+	}
+	if _, err := sessions.Adopt(relay.Pair{SessionID: "same", Token: "a"}, relay.Chat{Tenant: "c"}); err == nil {
+		t.Error("another tenant has taken a's session")
+	}
+}

@@ -85,12 +85,9 @@ func (s *Store) markGarbage() {
 	s.garbage = true
 }
 
-// collectLocked removes the layers that no snapshot has. While there are
-// holds, whose layers may be in none yet, it is left to the last of them.
+// collectLocked removes the layers that no snapshot or hold has.
 func (s *Store) collectLocked(ctx context.Context) error {
-	if s.garbage = true; len(s.holds) > 0 {
-		return nil
-	}
+	s.garbage = true
 	contents, err := s.db.Contents(ctx)
 	if err != nil {
 		return err
@@ -101,6 +98,11 @@ func (s *Store) collectLocked(ctx context.Context) error {
 			used[l.ID] = true
 		}
 	}
-	s.garbage = false
+	for h := range s.holds {
+		for _, id := range h.layers {
+			used[id] = true
+		}
+	}
+	s.garbage = len(s.holds) > 0
 	return s.trash.Sweep(s.layers, used)
 }

@@ -26,6 +26,7 @@ const maxLayers = 16
 type Hold struct {
 	store      *Store
 	ids        []string // guarded by store.mu
+	layers     []string // likewise; those that it makes
 	scratch    []string
 	unrecorded bool // It has sealed a layer since it last recorded a snapshot.
 }
@@ -66,6 +67,12 @@ func (h *Hold) keep(find func() (store.Snapshot, error)) (store.Snapshot, error)
 	return snap, err
 }
 
+func (h *Hold) keepLayer(id string) {
+	h.store.mu.Lock()
+	defer h.store.mu.Unlock()
+	h.layers = append(h.layers, id)
+}
+
 // Get returns a snapshot.
 func (h *Hold) Get(ctx context.Context, id string) (store.Snapshot, error) {
 	return h.keep(func() (store.Snapshot, error) { return h.store.FindCurrent(ctx, id) })
@@ -92,6 +99,7 @@ func (h *Hold) Seal(dir string) (store.Layer, error) { return h.seal(dir, ident.
 
 func (h *Hold) seal(dir, id string) (store.Layer, error) {
 	h.unrecorded = true
+	h.keepLayer(id)
 	dest := filepath.Join(h.store.layers, id)
 	if err := os.Rename(dir, dest); err != nil && !errors.Is(err, fs.ErrExist) { // Another hold has made the same.
 		return store.Layer{}, err
@@ -101,6 +109,7 @@ func (h *Hold) seal(dir, id string) (store.Layer, error) {
 
 // WriteLayer returns the layer called id. Unless it is there already, fill writes it.
 func (h *Hold) WriteLayer(id string, fill func(*layer.Writer) error) (store.Layer, error) {
+	h.keepLayer(id)
 	if dir := filepath.Join(h.store.layers, id); exists(dir) {
 		return store.Layer{ID: id, Size: diskUsage(dir)}, nil
 	}

@@ -41,7 +41,7 @@ type Store struct {
 
 	mu      sync.Mutex
 	holds   map[*Hold]bool
-	garbage bool // There may be some, to collect once nothing is held.
+	garbage bool // There may be some, to collect when a hold is released.
 }
 
 // Open opens the store below dir, and clears away unfinished work.

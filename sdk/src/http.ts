@@ -38,7 +38,8 @@ export interface RequestOptions {
   expect?: string;
 }
 
-export const resolve = <T>(value: Lazy<T>): T | PromiseLike<T> => (typeof value === "function" ? (value as () => T)() : value);
+export const resolve = <T>(value: Lazy<T>): T | PromiseLike<T> =>
+  typeof value === "function" ? (value as () => T)() : value;
 
 export const baseOf = (connection: Connection): string => (connection.baseUrl ?? "").trim().replace(/\/+$/, "");
 

@@ -477,6 +477,23 @@ export interface components {
        */
       starting: number;
     };
+    PortList: {
+      ports: number[];
+    };
+    Preview: {
+      /** Format: date-time */
+      expires_at: string;
+      url: string;
+    };
+    PreviewOptions: {
+      /** Format: int64 */
+      port: number;
+      /**
+       * Format: int64
+       * @description By default, 3600.
+       */
+      ttl_seconds?: number;
+    };
     PruneOptions: {
       /** @description Delete every snapshot that is not in use, and not only the builds' cached steps. */
       all?: boolean;

@@ -55,7 +55,6 @@ func (s *server) chatOf(ctx context.Context, name relay.Chat) (chat.Chat, error)
 }
 
 func (s *server) post(w http.ResponseWriter, r *http.Request) error {
-	api.Impatient(w, r)
 	p, err := relay.ReadPost(w, r)
 	if err != nil {
 		return err

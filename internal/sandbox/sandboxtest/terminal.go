@@ -13,13 +13,13 @@ import (
 
 func checkTerminal(t *testing.T, s subject) {
 	var screen bytes.Buffer
-	script := `read -r word; until [ "$(stty size)" = "40 100" ]; do :; done; seq 20000; echo "$word" >/dev/tty; exit 7`
+	script := `read -r word; until [ "$(stty size)" = "40 100" ]; do :; done; seq 20000; echo "$word"; { : >/dev/tty; } 2>/dev/null && exit 7; exit 8`
 	p := tb.Must(s.Start(t.Context(), sandbox.Command{Args: []string{"bash", "-c", script}, Stdout: &screen, Terminal: &sandbox.Size{Cols: 80, Rows: 24}}))(t)
 	for _, b := range []byte("日本🙂\n") {
 		tb.Must(p.Stdin.Write([]byte{b}))(t)
 	}
 	tb.Check(t, p.Resize(sandbox.Size{Cols: 100, Rows: 40}))
-	tb.Equal(t, "exit code", tb.Must(p.Wait())(t), 7)
+	tb.Equal(t, "exit code", tb.Must(p.Wait())(t), map[Kernel]int{Linux: 7, GVisor: 8}[s.kernel]) // That runsc has no /dev/tty.
 	tb.Contains(t, "the end of the screen", screen.String()[max(0, screen.Len()-40):], "20000\r\n日本🙂\r\n")
 }
 
