@@ -87,11 +87,13 @@ func TestRequestLimits(t *testing.T) {
 	const key, stalled = " HTTP/1.1\r\nHost: h\r\nAuthorization: " + adminKey + "\r\n", "Content-Length: 100\r\n\r\n{"
 	for request, status := range map[string]string{
 		"POST /v1/chats" + key + stalled: "400", "POST /v1/chats/c/exec" + key + stalled: "400", "PUT /v1/chats/c/files/a" + key + stalled: "400",
-		"POST /v1/chats HTTP/1.1\r\nHost: h\r\n" + stalled: "401", "GET /openapi.json HTTP/1.1\r\nHost: h\r\n" + stalled: "HTTP/1.1",
+		"POST /v1/chats HTTP/1.1\r\nHost: h\r\n" + stalled: "401",
 	} {
 		answer := tb.Must(io.ReadAll(dial(request)))(t) // which ends, as the server hangs up
 		tb.Contains(t, request, string(answer), status)
 	}
+
+	tb.Must(io.ReadAll(dial("GET /openapi.json HTTP/1.1\r\nHost: h\r\n" + stalled)))(t) // a long reply, which is flushed early
 
 	// A client that takes no output loses its command.
 	marker := tb.Marker()

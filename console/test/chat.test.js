@@ -58,6 +58,7 @@ test("a chat shows each kind of work", async (t) => {
   await say(page, `SAY ${JSON.stringify(reply)}`);
   await ended(page, 4);
   assert.equal(await page.locator(".markdown strong").last().innerText(), "three");
+  assert.equal(await page.locator(".markdown ol").evaluate((list) => list.start), 1);
   assert.equal(await page.getByRole("cell", { name: "1,420" }).count(), 1);
   assert.equal(await link(page, "the method").getAttribute("href"), "https://example.com/method");
   await say(page, "ERR401");

@@ -11,7 +11,7 @@ test("the terminal is a real one, and follows the window's size", async (t) => {
   const screen = page.locator(".xterm-rows");
   const type = async (line, pattern) => {
     await page.locator(".xterm-helper-textarea").focus();
-    await page.keyboard.insertText(line);
+    await page.keyboard.type(line);
     await page.keyboard.press("Enter");
     return eventually(`the screen has ${pattern}`, async () => pattern.exec(await screen.innerText()));
   };
@@ -29,7 +29,9 @@ test("the terminal is a real one, and follows the window's size", async (t) => {
   await page.keyboard.press("Shift+Tab");
   assert.equal(await page.evaluate(() => document.activeElement.tagName), "FOOTER");
   await link(page, "Chat").click();
+  await page.getByLabel("Message").waitFor();
   await link(page, "Terminal").click();
+  await screen.waitFor();
   await type("echo still=$kept", /still=yes/);
   await type("exit 4", /exit 4/);
   await page.getByText("exited with code 4").waitFor();

@@ -42,7 +42,7 @@ export function useConsole(args = ["--scripted"]) {
   /** Opens a page in a new profile. The test fails if the page throws, breaks its policy, or asks another host. */
   async function blank(t, options) {
     const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ...options });
-    context.setDefaultTimeout(Number(process.env.TMO ?? 90_000));
+    context.setDefaultTimeout(90_000);
     const page = await context.newPage();
     const faults = [];
     page.on("pageerror", (error) => faults.push(error.stack));

@@ -55,7 +55,7 @@ export function Composer({ draftKey, suggestion, onSend, onStop, children }: Pro
     setFiles((files) => [...files.filter((file) => !more.some((other) => other.name === file.name)), ...more]);
   const over = useDrop(attach);
 
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (suggestion) setText(suggestion.text);
     if (suggestion || matchMedia("(pointer: fine)").matches) input.current?.focus();
   }, [suggestion]);

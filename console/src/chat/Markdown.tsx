@@ -41,7 +41,8 @@ function branch(open: Token, children: ComponentChild[]): ComponentChild {
   if (open.tag === "a") return linkTo(open.attrGet("href"), children);
   if (open.tag === "table") return h("div", { class: "table", tabIndex: 0 }, h("table", null, children));
   if (/^h\d$/.test(open.tag)) return h(open.tag < "h3" ? "h3" : "h4", null, children); // below the page's own
-  return h(open.tag, { start: open.attrGet("start"), style: open.attrGet("style") }, children);
+  if (open.tag === "ol") return h("ol", { start: Number(open.attrGet("start") ?? 1) }, children);
+  return h(open.tag, { style: open.attrGet("style") }, children);
 }
 
 function elements(tokens: Token[]): ComponentChild[] {

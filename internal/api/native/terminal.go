@@ -81,7 +81,7 @@ func (s *server) terminal(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 	defer hangUp(nil)
 
 	env := s.Chats.Env(c)
-	env["TERM"], env["PS1"] = "xterm-256color", `\w\$ `
+	env["TERM"] = "xterm-256color"
 	out := socketWriter{conn, api.Patience(r)}
 	proc, err := box.Start(ctx, sandbox.Command{
 		Args: []string{"bash", "-c", shell}, Env: env, Stdout: out,
