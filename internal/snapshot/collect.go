@@ -103,6 +103,8 @@ func (s *Store) collectLocked(ctx context.Context) error {
 			used[id] = true
 		}
 	}
-	s.garbage = len(s.holds) > 0
+	if s.garbage = len(s.holds) > 0; used[everyLayer] {
+		return nil
+	}
 	return s.trash.Sweep(s.layers, used)
 }

@@ -67,6 +67,8 @@ func (h *Hold) keep(find func() (store.Snapshot, error)) (store.Snapshot, error)
 	return snap, err
 }
 
+const everyLayer = "*"
+
 func (h *Hold) keepLayer(id string) {
 	h.store.mu.Lock()
 	defer h.store.mu.Unlock()
