@@ -53,11 +53,13 @@ func (t *Terminal) next() ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the terminal's connection was lost: %w", err)
 	}
-	var frame ExecOutput
-	switch {
-	case kind == websocket.MessageBinary:
+	if kind == websocket.MessageBinary {
 		return data, nil
-	case json.Unmarshal(data, &frame) != nil:
+	}
+	var frame ExecOutput
+	switch err := json.Unmarshal(data, &frame); {
+	case err != nil:
+		return nil, fmt.Errorf("the terminal's frame is not berth's: %w", err)
 	case frame.Error != nil:
 		return nil, &Error{Code: frame.Error.Code, Detail: frame.Error.Message}
 	case frame.ExitCode != nil:

@@ -31,7 +31,11 @@ export function ChatList({ current }: { current: string | undefined }): VNode {
           <>
             {list.length === 0 && <p class="muted">None yet. Those that your app makes show here too.</p>}
             {list.slice(0, shown).map((chat) => (
-              <a key={chat.id} href={href("chats", chat.id)} aria-current={chat.id === current ? "page" : undefined}>
+              <a
+                key={chat.id}
+                href={href(chat.metadata.console === "playground" ? "playground" : "chats", chat.id)}
+                aria-current={chat.id === current ? "page" : undefined}
+              >
                 <span class="clip">{titleOf(chat)}</span>
                 <small>
                   {chat.running && <Spinner />}

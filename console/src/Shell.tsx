@@ -73,7 +73,7 @@ export function Shell(): VNode {
             </a>
           ))}
         </nav>
-        <ChatList current={parts[0] === "chats" ? parts[1] : undefined} />
+        <ChatList current={parts[1]} />
         <Problem error={leaving.error} />
         <footer>
           <span class="muted clip">{server.value?.admin ? "Admin" : server.value?.tenant}</span>

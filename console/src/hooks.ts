@@ -1,4 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
+import { Store } from "./store";
 
 export interface Loading<T> {
   value?: T;
@@ -43,11 +44,16 @@ export function useAction(): Action {
   };
 }
 
-/** Calls `tick` every so often, while the page can be seen. */
+/** Whether the page can be seen. */
+export const visible = new Store(!document.hidden);
+document.addEventListener("visibilitychange", () => visible.set(!document.hidden));
+
+/** Calls `tick` every so often while the page can be seen, and when it comes back. */
 export function usePoll(tick: () => void, ms: number): void {
   useEffect(() => {
-    const timer = setInterval(() => document.hidden || tick(), ms);
-    return () => clearInterval(timer);
+    const tickIfSeen = (): void => void (visible.value && tick());
+    const [timer, unwatch] = [setInterval(tickIfSeen, ms), visible.watch(tickIfSeen)];
+    return () => (clearInterval(timer), unwatch());
   }, [ms]);
 }
 

@@ -17,12 +17,19 @@ function keep(value: string | null): void {
   token.set(value);
 }
 
+/** Whether the last request failed to reach the server. */
+export const away = new Store(false);
+
 export const connection: Connection = {
   baseUrl,
   token: () => token.value ?? "",
   async fetch(input, init) {
     const sent = token.value;
-    const response = await fetch(input, init);
+    const response = await fetch(input, init).catch((error: unknown) => {
+      if (!init?.signal?.aborted) away.set(true);
+      throw error;
+    });
+    if (away.value) away.set(false);
     if (response.status === 401 && sent === token.value) keep(null);
     return response;
   },
@@ -31,7 +38,9 @@ export const connection: Connection = {
 export const client = new BerthClient(connection);
 
 export async function signIn(code: string): Promise<void> {
-  keep((await new BerthClient({ baseUrl }).signIn(code)).token);
+  const { token: next } = await new BerthClient({ baseUrl }).signIn(code);
+  if (token.value) await client.signOut().catch(() => undefined); // It may have expired.
+  keep(next);
 }
 
 export async function signInWithKey(key: string): Promise<void> {
@@ -41,6 +50,7 @@ export async function signInWithKey(key: string): Promise<void> {
 
 export async function signOut(): Promise<void> {
   await client.signOut();
+  sessionStorage.clear();
   keep(null);
 }
 

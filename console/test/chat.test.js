@@ -95,6 +95,14 @@ test("a reload goes on where it was, and Stop stops", async (t) => {
   const before = await text.innerText();
   await page.getByLabel("Message").fill("a draft");
   await page.reload();
+  await text.waitFor();
+  const show = (hidden) =>
+    page.evaluate((value) => {
+      Object.defineProperty(document, "hidden", { value, configurable: true });
+      document.dispatchEvent(new Event("visibilitychange"));
+    }, hidden);
+  await Promise.all([page.waitForEvent("requestfailed", (request) => request.url().includes("/events")), show(true)]);
+  await Promise.all([page.waitForRequest(/events\?after=[1-9]/), show(false)]);
   await eventually("the text grows", async () => (await text.innerText()).length > before.length + 20);
   assert.equal(await page.getByLabel("Message").inputValue(), "a draft");
   await button(page, "Stop").click();

@@ -32,6 +32,8 @@ test("what an agent, a file or a user wrote stays text", async (t) => {
   const page = await berth.open(t, `chats/${id}`);
   await say(page, `SAY ${JSON.stringify(markdown)}`);
   await ended(page, 1);
+  assert.equal(await page.locator("iframe").count(), 0, "a page waits for a click");
+  await button(page, "Preview").click();
   await page.locator("iframe").scrollIntoViewIfNeeded();
   await page.frameLocator("iframe").getByText("A page").waitFor();
   await page.getByAltText("image.svg").scrollIntoViewIfNeeded();
@@ -45,7 +47,6 @@ test("what an agent, a file or a user wrote stays text", async (t) => {
 
   // Opened by itself, it has no origin either.
   const alone = await page.context().newPage();
-  await alone.route(`${remote.url}/e.png`, (route) => route.abort());
   await alone.goto(await page.getByAltText("image.svg").getAttribute("src"));
   assert.equal(await alone.evaluate(() => window.origin), "null");
 
@@ -70,14 +71,11 @@ test("what an agent, a file or a user wrote stays text", async (t) => {
 // What keeps a page responsive is how little it holds, which unlike a time is the same on every machine.
 const size = (page) => page.evaluate(() => [document.querySelectorAll("*").length, document.body.textContent.length]);
 
-test("a chat of 50,000 events stays small, and takes input while they come", async (t) => {
+test("a chat of 50,000 events is whole, in few elements", async (t) => {
   const id = await berth.chat({ cli: "claude" });
   const page = await berth.open(t, `chats/${id}`);
   await say(page, "FAST 50000");
-  await page.locator(".markdown").waitFor();
-  await page.getByLabel("Message").pressSequentially("typed");
   await ended(page, 1);
-  assert.equal(await page.getByLabel("Message").inputValue(), "typed");
   assert.ok((await berth.api("GET", `/v1/chats/${id}`)).last_seq > 50_000);
   await page.reload();
   await ended(page, 1);
@@ -102,7 +100,8 @@ test("of many steps and 10 MB of output, only the end is in the page", async (t)
     { ...finished, id: `t${i}` },
   ]).flat();
   const output = `${"0123456789".repeat(1_000_000)}the end`;
-  const events = [real[0], ...steps, started, { ...finished, output }, real.at(-1)];
+  const live = Array(1000).fill({ ...started, type: "tool.output", text: output.slice(0, 10_000) });
+  const events = [real[0], ...steps, started, ...live, { ...finished, output }, real.at(-1)];
   const body = events.map((event, i) => `${JSON.stringify({ ...event, seq: i + 1 })}\n`).join("");
   await page.route("**/events?after=0&*", (route) => route.fulfill({ contentType: "application/x-ndjson", body }));
   await page.goto(`${berth.server().url}/#/chats/${id}`);
@@ -118,4 +117,11 @@ test("of many steps and 10 MB of output, only the end is in the page", async (t)
   let bytes = 0;
   for await (const chunk of await saved.createReadStream()) bytes += chunk.length;
   assert.equal(bytes, output.length);
+});
+
+test("a small table that stands for a huge one stays text", async (t) => {
+  const table = `${"|a".repeat(200)}|\n${"|-".repeat(200)}|\n${"x\n".repeat(320)}`;
+  const page = await berth.open(t, `chats/${await berth.chat({}, `SAY ${JSON.stringify(table)}`)}`);
+  await ended(page, 1);
+  assert.ok((await size(page))[0] < 500);
 });

@@ -33,6 +33,7 @@ test("the terminal is a real one, and follows the window's size", async (t) => {
   await link(page, "Terminal").click();
   await screen.waitFor();
   await type("echo still=$kept", /still=yes/);
+  await type("seq 2000000; echo over=$?", /over=0/);
   await type("exit 4", /exit 4/);
   await page.getByText("exited with code 4").waitFor();
   await button(page, "New shell").click();

@@ -19,7 +19,14 @@ describe("with the scripted model", () => {
     await second.getByText("has been used").waitFor();
     await inspect(second, "sign-in");
 
+    const renew = { method: "POST", headers: { authorization: kept[0] } };
+    assert.equal((await fetch(`${berth.server().url}/v1/sign-in/links`, renew)).status, 403);
+    await page.goto((await berth.api("POST", "/v1/sign-in/links")).url);
+    await button(page.getByRole("dialog", { name: "Sign in with this link?" }), "Cancel").click();
+    const chat = `${berth.server().url}/v1/chats/${await berth.chat({})}`;
+    const stream = await fetch(`${chat}/events?follow=true`, { headers: renew.headers });
     await button(page, "Sign out").click();
+    await assert.rejects(stream.text());
     await page.getByText("Sign in to berth").waitFor();
     assert.equal((await fetch(`${berth.server().url}/v1/server`, { headers: { authorization: kept[0] } })).status, 401);
   });

@@ -57,14 +57,21 @@ func (s *Service) Revoke(ctx context.Context, id string) error {
 	if err == nil {
 		err = s.cfg.DB.RevokeKey(ctx, id, entry(ctx, k.Tenant, "key.revoked", id, k.Name))
 	}
+	if err == nil {
+		s.cut(func(w *watch) bool { return w.keyID == id }, ErrRevoked)
+	}
+	return err
+}
+
+// cut ends some of the requests that are under way.
+func (s *Service) cut(which func(*watch) bool, cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for w := range s.watched {
-		if w.keyID == id && err == nil {
-			w.cancel(ErrRevoked)
+		if which(w) {
+			w.cancel(cause)
 		}
 	}
-	return err
 }
 
 // Identify returns the id of a key, or of the one that a sign-in stands for.
@@ -74,7 +81,7 @@ func (s *Service) Identify(ctx context.Context, secret string) (keyID string, er
 		return AdminKeyID, nil
 	}
 	var k store.Key
-	if strings.HasPrefix(secret, signInPrefix) {
+	if IsSignIn(secret) {
 		k.ID, err = s.cfg.DB.SignedIn(ctx, s.signInHash(secret))
 	} else {
 		k, err = s.cfg.DB.KeyByHash(ctx, hash(secret))
@@ -87,14 +94,14 @@ func (s *Service) Identify(ctx context.Context, secret string) (keyID string, er
 
 // A watch is a request that must end if its key is revoked.
 type watch struct {
-	keyID  string
-	cancel context.CancelCauseFunc
+	keyID, secret string
+	cancel        context.CancelCauseFunc
 }
 
-// Enter begins a request that a key has made, or if chatKey is set, one of its
-// chat tokens. The context is for the key's tenant, and ends if the key is revoked.
-func (s *Service) Enter(ctx context.Context, keyID, chatKey string) (_ context.Context, leave func(), err error) {
-	w := &watch{keyID: keyID}
+// Enter begins a request whose secret stands for a key, or if chatKey is set, for one of its
+// chat tokens. The context is for the key's tenant, and ends at a revocation or a sign-out.
+func (s *Service) Enter(ctx context.Context, secret, keyID, chatKey string) (_ context.Context, leave func(), err error) {
+	w := &watch{keyID: keyID, secret: secret}
 	ctx, w.cancel = context.WithCancelCause(ctx)
 	s.mu.Lock()
 	s.watched[w] = true // before the key is read, so that no revocation falls in between

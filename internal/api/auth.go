@@ -68,7 +68,7 @@ func (b Backend) KeyOrChatToken(next Handler) Handler {
 		if err != nil {
 			return err
 		}
-		ctx, leave, err := b.Accounts.Enter(r.Context(), caller.KeyID, caller.ChatKey)
+		ctx, leave, err := b.Accounts.Enter(r.Context(), Bearer(r), caller.KeyID, caller.ChatKey)
 		if err != nil {
 			return err
 		}

@@ -10,28 +10,29 @@ import { Markdown } from "./Markdown";
 
 const previewBytes = 16_000;
 
-function TextPreview({ url, markdown }: { url: string; markdown: boolean }): VNode {
+function TextPreview({ url, size, markdown }: { url: string; size: number; markdown: boolean }): VNode {
   const text = useLoad(async () => {
     // The link is its own right. No credential goes with it.
     const response = await fetch(url, { headers: { range: `bytes=0-${previewBytes}` } });
     if (!response.ok) throw new Error("The preview cannot be loaded. Reload the page for a new link.");
-    return response.text();
+    return (await response.text()) + (size > previewBytes + 1 ? "\n\n… Download the file for the rest." : "");
   }, [url]);
   return <Loaded from={text}>{(text) => (markdown ? <Markdown text={text} /> : <pre>{text}</pre>)}</Loaded>;
 }
 
-/** An image cannot run script, and a page is in a frame with no origin, no script and no network. */
+/** An image cannot run script, and a page is in a frame with no origin, no script and nothing to load. */
 function previewOf({ media_type: type, path, size }: Schemas["Artifact"], url: string): VNode | undefined {
   if (size === 0) return undefined;
-  if (/^image\/(png|jpeg|gif|webp|avif|svg)/.test(type)) return <img src={url} alt={baseName(path)} loading="lazy" />;
+  if (/^image\/(png|jpeg|gif|webp|avif|svg)/.test(type))
+    return <img src={`${url}&offline=1`} alt={baseName(path)} loading="lazy" />;
   if (type.startsWith("text/html")) return <iframe src={`${url}&offline=1`} title={path} sandbox="" loading="lazy" />;
   if (/^text\/|json|xml|yaml/.test(type) && !type.includes("officedocument"))
-    return <TextPreview url={url} markdown={/\.md$/i.test(path)} />;
+    return <TextPreview url={url} size={size} markdown={/\.md$/i.test(path)} />;
   return undefined;
 }
 
 export function Artifact({ artifact, open }: { artifact: Schemas["Artifact"]; open: boolean }): VNode {
-  const [shown, setShown] = useState(open);
+  const [shown, setShown] = useState(open && !artifact.media_type.startsWith("text/html")); // The browser may connect to a host that a page names.
   // The public URL need not be the one at which this page was opened.
   const url = baseUrl + artifact.url.slice(artifact.url.indexOf("/v1/snapshots/"));
   const preview = previewOf(artifact, url);

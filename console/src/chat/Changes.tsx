@@ -3,7 +3,7 @@ import { FileDiff } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { go } from "../route";
-import { Empty, Skeleton } from "../ui";
+import { Empty, Problem, Skeleton } from "../ui";
 import { Diff } from "./Diff";
 import { Files } from "./Files";
 import { Fork } from "./Fork";
@@ -21,7 +21,7 @@ export function Changes({
   wanted: number;
 }): VNode {
   const [view, setView] = useState<"Diff" | "Files">("Diff");
-  if (log.seq < stored) return <Skeleton />;
+  if (log.seq < stored) return log.error === undefined ? <Skeleton /> : <Problem error={log.error} />;
   const saved = log.turns.filter((turn) => turn.finished?.snapshot_id);
   const turn = saved.find(({ number }) => number === wanted) ?? saved.findLast(({ left }) => !left) ?? saved[0];
   if (!turn) {

@@ -3,6 +3,8 @@ import { MessageSquare } from "lucide-preact";
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { plural } from "../format";
+import { away } from "../server";
+import { useStore } from "../store";
 import { Empty, Problem, Skeleton } from "../ui";
 import { Composer, send } from "./Composer";
 import type { Log } from "./log";
@@ -50,6 +52,11 @@ export function Conversation({ chat, log, stored }: { chat: Chat; log: Log; stor
                 <TurnView key={turn.number} turn={turn} chat={chat} />
               ))}
             </>
+          )}
+          {useStore(away) && (
+            <p class="note warn" role="status">
+              The server cannot be reached. Reconnecting…
+            </p>
           )}
           <Problem error={log.error} retry={() => location.reload()} />
         </div>

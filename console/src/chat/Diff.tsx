@@ -1,5 +1,5 @@
 import type { Chat } from "berth-sdk";
-import { ChevronRight, FileCheck } from "lucide-preact";
+import { ChevronRight, Download, FileCheck } from "lucide-preact";
 import parseDiff from "parse-diff";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
@@ -9,6 +9,7 @@ import { Empty, Loaded, download } from "../ui";
 
 const filesAtOnce = 50;
 const linesAtOnce = 300;
+const maxPatch = 4_000_000;
 
 /** git writes the bytes of an unusual name in octal. */
 function nameOf(file: parseDiff.File): string {
@@ -32,7 +33,7 @@ function Line({ line }: { line: parseDiff.Change | parseDiff.Chunk }): VNode {
     <tr class={hunk ? "hunk" : line.type}>
       <td>{before}</td>
       <td>{after}</td>
-      <td>{line.content.slice(0, 2000)}</td>
+      <td>{line.content.length > 2000 ? `${line.content.slice(0, 2000)}…` : line.content}</td>
     </tr>
   );
 }
@@ -73,12 +74,16 @@ export function Diff({ chat, from, to }: { chat: Chat; from: number; to: number 
   const [shown, setShown] = useState(filesAtOnce);
   const diff = useLoad(async () => {
     const patch = await chat.diff({ from, to });
-    return { patch, files: parseDiff(patch) };
+    return { patch, files: patch.length > maxPatch ? undefined : parseDiff(patch) };
   });
   return (
     <Loaded from={diff}>
       {({ patch, files }) =>
-        files.length === 0 ? (
+        !files ? (
+          <Empty icon={Download} title="This diff is too large to show">
+            <button onClick={() => download(`turn-${to}.patch`, patch)}>Download the patch</button>
+          </Empty>
+        ) : files.length === 0 ? (
           <Empty icon={FileCheck} title="No changes">
             This turn changed nothing in the workspace that git would track.
           </Empty>

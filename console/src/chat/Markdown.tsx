@@ -66,6 +66,7 @@ function elements(tokens: Token[]): ComponentChild[] {
 
 const pieceSize = 8_000;
 const maxParsed = 40_000;
+const maxCells = 8_000;
 
 /** Cuts long text between paragraphs, so that only its last piece is parsed and laid out again as it grows. */
 function pieces(text: string): string[] {
@@ -84,12 +85,19 @@ function pieces(text: string): string[] {
   return [...list, text.slice(start)];
 }
 
-function Piece({ text }: { text: string }): VNode {
-  return useMemo(
-    () => (text.length > maxParsed ? <p class="plain">{text}</p> : <>{elements(parser.parse(text, {}))}</>),
-    [text],
+function render(text: string): VNode {
+  const plain = <p class="plain">{text}</p>;
+  // Short rows of a table are padded, so a little text can stand for very many cells.
+  const lines = text.split("\n");
+  const columns = lines.reduce(
+    (most, line) => Math.max(most, /^[\s>|:-]+$/.test(line) ? line.split("|").length : 0),
+    1,
   );
+  if (text.length > maxParsed || columns * lines.length > maxCells) return plain;
+  return <>{elements(parser.parse(text, {}))}</>;
 }
+
+const Piece = ({ text }: { text: string }): VNode => useMemo(() => render(text), [text]);
 
 export const Markdown = ({ text }: { text: string }): VNode => (
   <div class="markdown">

@@ -14,6 +14,9 @@ function allowStyles(): void {
 }
 allowStyles();
 
+/** A WebSocket cannot be slowed, so past this many bytes that wait for the screen, output is skipped. */
+const maxBehind = 1 << 20;
+
 export function Terminal({ chat, visible }: { chat: Chat; visible: boolean }): VNode {
   const host = useRef<HTMLDivElement>(null);
   const hint = useRef<HTMLElement>(null);
@@ -44,11 +47,29 @@ export function Terminal({ chat, visible }: { chat: Chat; visible: boolean }): V
     const observer = new ResizeObserver(() => host.current?.clientWidth && fit.fit());
     observer.observe(host.current!);
 
-    const onData = (bytes: Uint8Array): void => screen.write(bytes);
+    let behind = 0;
+    let skipping = false;
+    let tail: Uint8Array | undefined;
+    const onData = (bytes: Uint8Array): void => {
+      if (behind === 0) skipping = false;
+      if (behind > maxBehind && !skipping) screen.write("\x18\x1b[0m\r\n[Some output came too fast to show.]\r\n");
+      skipping ||= behind > maxBehind;
+      if (skipping) return void (tail = bytes);
+      behind += bytes.length;
+      screen.write(bytes, () => {
+        behind -= bytes.length;
+        if (behind === 0 && tail) onData(tail); // It may be the prompt.
+      });
+      tail = undefined;
+    };
+    const typed: string[] = []; // while the sandbox wakes
+    const early = screen.onData((text) => typed.push(text));
     const opening = chat.terminal({ cols: screen.cols, rows: screen.rows, onData });
     const run = async (): Promise<void> => {
       const shell = await opening;
       shell.resize(screen.cols, screen.rows);
+      early.dispose();
+      shell.write(typed.join(""));
       screen.onData(shell.write);
       screen.onBinary((text) => shell.write(Uint8Array.from(text, (c) => c.charCodeAt(0))));
       screen.onResize(({ cols, rows }) => shell.resize(cols, rows));

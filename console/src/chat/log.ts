@@ -1,5 +1,6 @@
 import type { Chat, ChatEvent, Schemas } from "berth-sdk";
 import { useEffect, useMemo } from "preact/hooks";
+import { visible } from "../hooks";
 import { chatsChanged } from "../server";
 import { Store, useStore } from "../store";
 
@@ -134,12 +135,16 @@ export class Log {
 /** Follows a chat from its first event, across cuts and restarts. */
 export function useLog(chat: Chat): Log {
   const store = useMemo(() => new Store(new Log()), [chat]);
+  const seen = useStore(visible);
   useEffect(() => {
+    if (!seen) return undefined; // A browser has six connections to a server, for all its tabs.
     const life = new AbortController();
     const log = store.value;
     const follow = async (): Promise<void> => {
       let rested = performance.now();
-      for await (const event of chat.follow(0, { signal: life.signal, resumeWindow: Infinity })) {
+      log.error = undefined;
+      for await (const event of chat.follow(log.seq, { signal: life.signal, resumeWindow: Infinity })) {
+        if (life.signal.aborted) return;
         log.add(event);
         store.touch();
         if (performance.now() - rested < 25) continue;
@@ -148,11 +153,11 @@ export function useLog(chat: Chat): Log {
       }
     };
     follow().catch((error: unknown) => {
-      log.error = error;
+      if (!life.signal.aborted) log.error = error;
       store.touch();
     });
     return () => life.abort();
-  }, [store]);
+  }, [store, seen]);
   const log = useStore(store);
   useEffect(chatsChanged, [log.running, log.turns.length]);
   return log;

@@ -49,7 +49,7 @@ export function NewChat({ server, draftKey, prompts, options, onStarted }: Props
 
   const start = async (message: string, files: File[]): Promise<void> => {
     const title = prompts.find(({ text }) => text === message)?.title ?? (message.trim() || files[0]?.name || "");
-    const metadata = { title: title.replace(/\s+/g, " ").slice(0, 80).toWellFormed() };
+    const metadata = { ...options?.metadata, title: title.replace(/\s+/g, " ").slice(0, 80).toWellFormed() };
     const chat = await client.newChat({
       ...options,
       [kind]: name,

@@ -123,7 +123,7 @@ export function Playground({ id, server }: { id: string | undefined; server: Sch
             server={server}
             draftKey="playground"
             prompts={prompts}
-            options={{ tools: { browser: true } }}
+            options={{ tools: { browser: true }, metadata: { console: "playground" } }}
             onStarted={(chat) => go("playground", chat.id)}
           />
         </div>

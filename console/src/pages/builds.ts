@@ -17,7 +17,11 @@ export const builds = new Store<Build[]>([]);
 addEventListener("beforeunload", (event) => {
   if (builds.value.some(({ status }) => status === "running")) event.preventDefault();
 });
-token.watch(() => token.value ?? builds.set([]));
+token.watch(() => {
+  if (token.value) return;
+  for (const build of builds.value) build.cancel();
+  builds.set([]);
+});
 
 function lineOf({ type, step, name, cached, text = "" }: Schemas["BuildEvent"]): string {
   if (type === "step.started") return `▸ ${step ? `Step ${step}: ` : ""}${name}${cached ? " (cached)" : ""}\n`;

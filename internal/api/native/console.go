@@ -7,8 +7,10 @@ import (
 	"slices"
 
 	"github.com/berth/berth"
+	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/build"
+	"github.com/berth/berth/internal/fault"
 )
 
 func (s *server) consoleRoutes() []route {
@@ -28,6 +30,9 @@ func (s *server) consoleRoutes() []route {
 }
 
 func (s *server) createSignInLink(w http.ResponseWriter, r *http.Request) error {
+	if account.IsSignIn(api.Bearer(r)) { // It could renew itself for ever.
+		return fault.Forbidden.New("token_not_allowed", "A link needs a key, and not a browser's sign-in.")
+	}
 	code, expires, err := s.Accounts.NewSignIn(r.Context(), api.CallerOf(r.Context()).KeyID)
 	if err != nil {
 		return err

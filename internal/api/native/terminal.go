@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"strconv"
 	"strings"
@@ -72,7 +73,7 @@ func (s *server) terminal(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 	defer release()
 	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{"berth.v1"}, InsecureSkipVerify: true}) // socketGuard checked the origin.
 	if err != nil {
-		return nil //nolint:nilerr // Accept has replied.
+		return nil // Accept has replied.
 	}
 	conn.SetReadLimit(api.MaxBody)
 	ctx, hangUp := context.WithCancelCause(r.Context())
@@ -95,6 +96,9 @@ func (s *server) terminal(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 		code, err = proc.Wait()
 	}
 	last := berth.ExecOutput{Type: "exit", ExitCode: &code}
+	if errors.Is(err, sandbox.ErrLost) {
+		err = fault.Failed.New("sandbox_lost", "The sandbox has stopped: its chat was rewound or deleted, it reached a limit, or the server is stopping.")
+	}
 	if err != nil {
 		f := api.Explain(r, err)
 		last = berth.ExecOutput{Type: "error", Error: &event.Failure{Code: f.Code, Message: f.Message}}

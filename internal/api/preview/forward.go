@@ -28,7 +28,7 @@ func forward(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox, port 
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.RawQuery, p.Out.Host = "http", local, r.URL.RawQuery, local
 			h := p.Out.Header
-			if h.Get("Origin") != "" && h.Get("Origin") != "null" {
+			if h.Get("Origin") != "" {
 				h.Set("Origin", "http://"+local)
 			}
 			cookies := strings.TrimLeft(ownCookie.ReplaceAllString(strings.Join(h.Values("Cookie"), "; "), ""), "; ")

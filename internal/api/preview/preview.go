@@ -37,7 +37,7 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	ctx, leave, err := s.Accounts.Enter(r.Context(), p.KeyID, p.ChatKey)
+	ctx, leave, err := s.Accounts.Enter(r.Context(), "", p.KeyID, p.ChatKey)
 	if err != nil {
 		return err
 	}
@@ -78,9 +78,10 @@ func (s *server) open(w http.ResponseWriter, r *http.Request) error {
 // admit returns the right that a request has. Previews share a site, so a
 // browser sends the cookie for another's page too, which may only link here.
 func (s *server) admit(r *http.Request) (api.Preview, error) {
-	_, from, _ := strings.Cut(r.Header.Get("Origin"), "://")
+	origin := r.Header.Get("Origin")
+	_, from, _ := strings.Cut(origin, "://")
 	foreign := strings.HasSuffix(r.Header.Get("Sec-Fetch-Site"), "-site") && (r.Header.Get("Sec-Fetch-Dest") != "document" || r.Method != http.MethodGet)
-	if foreign || from != "" && !strings.EqualFold(from, r.Host) {
+	if foreign || origin != "" && !strings.EqualFold(from, r.Host) {
 		return api.Preview{}, fault.Forbidden.New("origin_not_allowed", "Only its own pages can use a preview.")
 	}
 	for _, cookie := range r.CookiesNamed(cookieName) { // Another preview's script can add some.
