@@ -40,8 +40,8 @@ test-console: build sdk chromium $(CONSOLE_MODULES)
 
 # Some tests need Debian packages. Without root to install them, those are skipped.
 test-packages:
-	@if [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null && ! dpkg -s crun debootstrap iproute2 nginx-light python3-pip runsc >/dev/null 2>&1; then \
-		apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends crun debootstrap iproute2 nginx-light python3-pip runsc >/dev/null; \
+	@if [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null && ! dpkg -s crun debootstrap iproute2 nginx-light postgresql python3-pip runsc >/dev/null 2>&1; then \
+		apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends crun debootstrap iproute2 nginx-light postgresql python3-pip runsc >/dev/null; \
 	fi
 
 chromium:

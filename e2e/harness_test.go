@@ -112,6 +112,9 @@ func (s *server) start(t *testing.T) {
 	if s.url != "" {
 		listen = strings.TrimPrefix(s.url, "http://")
 	}
+	if s.url == "" && os.Getenv("BERTH_TEST_POSTGRES") != "" {
+		s.env = slices.Insert(s.env, 0, "BERTH_DATABASE_URL="+tb.SharedPostgres(t).NewDatabase(t))
+	}
 	log := tb.Must(os.OpenFile(s.dir+".log", os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600))(t)
 	defer log.Close()
 	args := slices.Concat(s.wrapper, []string{tb.RaceBinary(t), "serve", "--data-dir", s.dir, "--listen", listen}, s.args)

@@ -139,7 +139,7 @@ func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, 
 		return b, err
 	}
 	s.own(trash.Close)
-	db, err := store.Open(ctx, s.dir.Join(snapshot.DatabaseFile))
+	db, err := openDatabase(ctx, s.dir)
 	if err != nil {
 		return b, err
 	}

@@ -115,6 +115,12 @@ func (d Dir) URL() string { return d.read("url") }
 // Announce tells local commands where the holder listens.
 func (d Dir) Announce(url string) error { return d.write("url", url) }
 
+// DatabaseClaim returns the id by which an outside database knows the directory, or "".
+func (d Dir) DatabaseClaim() string { return d.read("database") }
+
+// SetDatabaseClaim records that id.
+func (d Dir) SetDatabaseClaim(id string) error { return d.write("database", id) }
+
 // Token returns the stored admin key, or "".
 func (d Dir) Token() string { return d.read("token") }
 

@@ -19,7 +19,7 @@ type AuditEntry struct {
 
 // AddAudit stores an entry.
 func (db *DB) AddAudit(ctx context.Context, e AuditEntry) error {
-	return db.write(ctx, quick, func(t *tx) { t.insertAudit(e) })
+	return db.write(ctx, additive, func(t *tx) { t.insertAudit(e) })
 }
 
 func (t *tx) insertAudit(e AuditEntry) {

@@ -18,13 +18,13 @@ type Hash = [sha256.Size]byte
 // a large checkpoint never holds up events; and a database rather than files,
 // so that any number of blobs cost one sync.
 type Blobs struct {
-	db       *DB
+	db       *file
 	has, get *sql.Stmt
 }
 
 // OpenBlobs opens the SQLite database at path.
 func OpenBlobs(ctx context.Context, path string) (*Blobs, error) {
-	db, err := open(ctx, path, "blobs", "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL")
+	db, err := openFile(ctx, path, "blobs", "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL")
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -69,9 +70,9 @@ func (db *DB) CreateChat(ctx context.Context, c *Chat, origin Snapshot) error {
 	return db.createChat(ctx, quick, c, origin, func(*tx) {})
 }
 
-func (db *DB) createChat(ctx context.Context, d durability, c *Chat, origin Snapshot, more func(*tx)) error {
+func (db *DB) createChat(ctx context.Context, m mode, c *Chat, origin Snapshot, more func(*tx)) error {
 	c.Key, c.Tenant = newSortedKey(), tenant.Of(ctx)
-	err := db.transact(ctx, d, func(t *tx) {
+	err := db.write(ctx, m|growth, func(t *tx) {
 		if origin.ID != "" {
 			t.insertSnapshot(origin)
 			c.SnapshotID = origin.ID
@@ -83,9 +84,9 @@ func (db *DB) createChat(ctx context.Context, d durability, c *Chat, origin Snap
 		more(t)
 	})
 	switch {
-	case isDuplicate(err):
+	case errors.Is(err, errDuplicate):
 		return fault.Conflict.New("chat_exists", "There is already a chat %q.", c.ID)
-	case isForeignKey(err):
+	case errors.Is(err, errForeignKey):
 		return noSandbox(c.SandboxID)
 	}
 	return err

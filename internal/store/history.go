@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"time"
 )
 
@@ -33,7 +34,7 @@ func (db *DB) RewindChat(ctx context.Context, c Chat, to Turn, checkpoint string
 		t.exec(`UPDATE sandboxes SET head = $2, epoch = epoch + 1 WHERE id = $1`, c.SandboxID, checkpoint)
 		t.insertEvents(c.Key, []Event{rewound})
 	})
-	if isForeignKey(err) {
+	if errors.Is(err, errForeignKey) {
 		return ErrChatDeleted
 	}
 	return err

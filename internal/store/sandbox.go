@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"time"
 
 	"github.com/berth/berth/internal/fault"
@@ -29,7 +30,7 @@ func (db *DB) CreateSandbox(ctx context.Context, s Sandbox) error {
 		t.exec(`INSERT INTO sandboxes (id, snapshot_id, head, created_at, tenant) VALUES ($1, $2, $3, $4, $5)`,
 			s.ID, s.SnapshotID, s.Head, s.CreatedAt.UnixMilli(), s.Tenant)
 	})
-	if isForeignKey(err) {
+	if errors.Is(err, errForeignKey) {
 		return NoSnapshot(s.SnapshotID)
 	}
 	return err
@@ -54,7 +55,11 @@ func (db *DB) Sandbox(ctx context.Context, id string) (Sandbox, error) {
 
 // SetHead records a sandbox's latest checkpoint; durably, if asked.
 func (db *DB) SetHead(ctx context.Context, id, head string, durably bool) error {
-	return db.write(ctx, durability(durably), func(t *tx) { t.exec(`UPDATE sandboxes SET head = $2 WHERE id = $1`, id, head) })
+	m := quick
+	if durably {
+		m = durable
+	}
+	return db.write(ctx, m, func(t *tx) { t.exec(`UPDATE sandboxes SET head = $2 WHERE id = $1`, id, head) })
 }
 
 const deleteUnusedSandboxes = `DELETE FROM sandboxes WHERE NOT EXISTS (SELECT 1 FROM chats WHERE sandbox_id = sandboxes.id)

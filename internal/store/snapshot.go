@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"time"
 
 	"github.com/berth/berth/internal/fault"
@@ -89,7 +90,7 @@ func NoSnapshot(id string) error {
 
 // CreateSnapshot stores s. It is durable.
 func (db *DB) CreateSnapshot(ctx context.Context, s Snapshot) error {
-	return db.transact(ctx, durable, func(t *tx) { t.insertSnapshot(s) }) // The reserve is not for new things.
+	return db.write(ctx, durable|growth, func(t *tx) { t.insertSnapshot(s) })
 }
 
 func (t *tx) insertSnapshot(s Snapshot) {
@@ -132,7 +133,7 @@ func (db *DB) KeepSnapshot(ctx context.Context, id string) error {
 // DeleteSnapshot deletes a snapshot that no sandbox was made from. It is durable.
 func (db *DB) DeleteSnapshot(ctx context.Context, id string) error {
 	err := db.write(ctx, durable, func(t *tx) { t.exec(`DELETE FROM snapshots WHERE id = $1`, id) })
-	if isForeignKey(err) {
+	if errors.Is(err, errForeignKey) {
 		return fault.Conflict.New("snapshot_in_use", "Snapshot %s is in use: delete the chats, and stop the sandboxes, that were made from it.", id)
 	}
 	return err

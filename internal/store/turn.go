@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"errors"
 
 	"github.com/berth/berth/internal/fault"
 )
@@ -71,7 +72,7 @@ func (db *DB) BeginTurn(ctx context.Context, turn Turn, start Snapshot, started 
 		t.exec(`UPDATE chats SET updated_at = $2 WHERE chat_key = $1`, turn.ChatKey, Now().UnixMilli())
 		t.insertEvents(turn.ChatKey, []Event{started})
 	})
-	if isForeignKey(err) {
+	if errors.Is(err, errForeignKey) {
 		return ErrChatDeleted
 	}
 	return err
@@ -79,7 +80,7 @@ func (db *DB) BeginTurn(ctx context.Context, turn Turn, start Snapshot, started 
 
 // Append stores events of a running turn.
 func (db *DB) Append(ctx context.Context, chatKey string, events []Event) error {
-	return db.write(ctx, quick, func(t *tx) { t.insertEvents(chatKey, events) })
+	return db.write(ctx, additive, func(t *tx) { t.insertEvents(chatKey, events) })
 }
 
 // An Outcome is what a finished turn leaves besides its events.
@@ -90,9 +91,12 @@ type Outcome struct {
 	Snapshot    Snapshot // its checkpoint; zero if that failed
 }
 
-// FinishTurn stores a turn's last events and its outcome. It is durable.
+// FinishTurn stores a turn's last events and its outcome, unless it has ended. It is durable.
 func (db *DB) FinishTurn(ctx context.Context, turn Turn, events []Event, o Outcome) error {
 	return db.write(ctx, durable, func(t *tx) {
+		if t.exec(`UPDATE turns SET status = $3 WHERE chat_key = $1 AND number = $2 AND status = 'running'`, turn.ChatKey, turn.Number, o.Status) == 0 {
+			return
+		}
 		t.insertEvents(turn.ChatKey, events)
 		if o.Snapshot.ID != "" {
 			t.insertSnapshot(o.Snapshot)
@@ -101,13 +105,25 @@ func (db *DB) FinishTurn(ctx context.Context, turn Turn, events []Event, o Outco
 		if o.Remembered {
 			t.exec(`UPDATE chats SET remembered = head WHERE chat_key = $1`, turn.ChatKey)
 		}
-		t.exec(`UPDATE turns SET status = $3, diagnostics = $4, snapshot_id = NULLIF($5, ''),
+		t.exec(`UPDATE turns SET diagnostics = $3, snapshot_id = NULLIF($4, ''),
 			(session, remembered) = (SELECT session, remembered FROM chats WHERE chat_key = $1) WHERE chat_key = $1 AND number = $2`,
-			turn.ChatKey, turn.Number, o.Status, o.Diagnostics, o.Snapshot.ID)
+			turn.ChatKey, turn.Number, o.Diagnostics, o.Snapshot.ID)
 	})
 }
 
 func (t *tx) insertEvents(chatKey string, events []Event) {
+	if t.arrays {
+		var seqs, turns []int64
+		var types, data, calls []string
+		for _, e := range events {
+			seqs, turns = append(seqs, e.Seq), append(turns, int64(e.Turn))
+			types, data, calls = append(types, e.Type), append(data, string(e.JSON)), append(calls, e.CallID)
+		}
+		t.exec(`INSERT INTO events (chat_key, tenant, seq, turn, type, data, call_id) SELECT $1, $2, seq, turn, type, data, NULLIF(call_id, '')
+			FROM unnest($3::BIGINT[], $4::BIGINT[], $5::TEXT[], $6::TEXT[], $7::TEXT[]) AS e (seq, turn, type, data, call_id)`,
+			chatKey, t.tenant(), seqs, turns, types, data, calls)
+		return
+	}
 	insert := t.prepare(`INSERT INTO events (chat_key, seq, turn, type, data, call_id, tenant) VALUES ($1, $2, $3, $4, $5, NULLIF($6, ''), $7)`)
 	owner := t.tenant()
 	for _, e := range events {
@@ -133,19 +149,20 @@ func (db *DB) Call(ctx context.Context, chatKey, id string) ([]Event, error) {
 const pageBytes = 256 << 10
 
 // Events returns the next page of a chat's events after a sequence number.
-func (db *DB) Events(ctx context.Context, chatKey string, after int64) ([]Event, error) {
-	rows, err := db.reads.query(ctx, selectEvents+`AND seq > $2 ORDER BY seq LIMIT 2000`, chatKey, after)
+func (db *DB) Events(ctx context.Context, chatKey string, after int64) (page []Event, _ error) {
+	err := db.read(ctx, func(rows *sql.Rows) error {
+		page = nil
+		for size := 0; size < pageBytes && rows.Next(); {
+			var e Event
+			if err := scanEvent(rows, &e); err != nil {
+				return err
+			}
+			page, size = append(page, e), size+len(e.JSON)
+		}
+		return nil
+	}, selectEvents+`AND seq > $2 ORDER BY seq LIMIT 2000`, chatKey, after)
 	if err != nil {
 		return nil, err
 	}
-	defer rows.Close()
-	var page []Event
-	for size := 0; size < pageBytes && rows.Next(); {
-		var e Event
-		if err := scanEvent(rows, &e); err != nil {
-			return nil, err
-		}
-		page, size = append(page, e), size+len(e.JSON)
-	}
-	return page, rows.Err()
+	return page, nil
 }

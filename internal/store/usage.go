@@ -23,7 +23,7 @@ func Day(t time.Time) string { return t.UTC().Format(time.DateOnly) }
 
 // AddUsage adds u to today's usage of the tenant of ctx, and its tokens to a chat's.
 func (db *DB) AddUsage(ctx context.Context, chatKey string, u Usage) error {
-	return db.write(ctx, quick, func(t *tx) {
+	return db.write(ctx, additive, func(t *tx) {
 		t.exec(`INSERT INTO daily_usage AS u (tenant, day, turns, failed_turns, text_turns, first_text_ms, model_calls, input_tokens, output_tokens)
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (tenant, day) DO UPDATE SET
 			turns = u.turns + $3, failed_turns = u.failed_turns + $4, text_turns = u.text_turns + $5, first_text_ms = u.first_text_ms + $6,

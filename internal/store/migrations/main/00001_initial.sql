@@ -55,8 +55,8 @@ CREATE TABLE chats (
     requested_cli TEXT    NOT NULL,
     settings      TEXT    NOT NULL,    -- JSON: chat.Settings
     session       TEXT    NOT NULL DEFAULT '',
-    remembered    INTEGER NOT NULL DEFAULT 0, -- the last turn that the session holds
-    head          INTEGER NOT NULL DEFAULT 0, -- the turn that the next one follows
+    remembered    BIGINT  NOT NULL DEFAULT 0, -- the last turn that the session holds
+    head          BIGINT  NOT NULL DEFAULT 0, -- the turn that the next one follows
     tokens        BIGINT  NOT NULL DEFAULT 0, -- as the gateway has counted them
     created_at    BIGINT  NOT NULL,
     updated_at    BIGINT  NOT NULL,
@@ -88,8 +88,8 @@ CREATE INDEX rewinds_by_snapshot ON rewinds (snapshot_id);
 CREATE TABLE turns (
     chat_key        TEXT    NOT NULL REFERENCES chats (chat_key) ON DELETE CASCADE,
     tenant          TEXT    NOT NULL REFERENCES tenants (id),
-    number          INTEGER NOT NULL,
-    parent          INTEGER NOT NULL, -- the turn that it follows: the one before, but for a rewind
+    number          BIGINT  NOT NULL,
+    parent          BIGINT  NOT NULL, -- the turn that it follows: the one before, but for a rewind
     first_seq       BIGINT  NOT NULL,
     idempotency_key TEXT,
     message_id      TEXT    NOT NULL, -- the client's; or ''
@@ -99,7 +99,7 @@ CREATE TABLE turns (
     -- The chat as of the turn's end.
     snapshot_id     TEXT    REFERENCES snapshots (id),
     session         TEXT    NOT NULL DEFAULT '',
-    remembered      INTEGER NOT NULL DEFAULT 0,
+    remembered      BIGINT  NOT NULL DEFAULT 0,
     PRIMARY KEY (chat_key, number),
     UNIQUE (chat_key, idempotency_key)
 );
@@ -111,7 +111,7 @@ CREATE TABLE events (
     chat_key TEXT    NOT NULL REFERENCES chats (chat_key) ON DELETE CASCADE,
     tenant   TEXT    NOT NULL,
     seq      BIGINT  NOT NULL,
-    turn     INTEGER NOT NULL,
+    turn     BIGINT  NOT NULL,
     type     TEXT    NOT NULL,
     data     TEXT    NOT NULL, -- the event as the native API sends it
     call_id  TEXT,             -- set for the two events of a call
@@ -169,3 +169,10 @@ CREATE TABLE sign_ins (
     opened     BOOLEAN NOT NULL,
     expires_at BIGINT  NOT NULL
 );
+
+-- One row: the data directory that has this database's layers and checkpoints, if the database is not in it.
+CREATE TABLE ownership (owner TEXT NOT NULL);
+INSERT INTO ownership (owner) VALUES ('');
+
+-- For an hour, a row for each transaction in PostgreSQL. It tells whether a commit whose reply was lost took place.
+CREATE TABLE receipts (id TEXT PRIMARY KEY); -- sorts by age

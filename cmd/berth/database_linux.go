@@ -1,0 +1,48 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/berth/berth/internal/datadir"
+	"github.com/berth/berth/internal/ident"
+	"github.com/berth/berth/internal/snapshot"
+	"github.com/berth/berth/internal/store"
+)
+
+// openDatabase opens the one that belongs with the data directory, and no other:
+// a server deletes the layers and sandboxes that its database does not know.
+func openDatabase(ctx context.Context, dir datadir.Dir) (*store.DB, error) {
+	url, file, claim := strings.TrimSpace(os.Getenv("BERTH_DATABASE_URL")), dir.Join(snapshot.DatabaseFile), dir.DatabaseClaim()
+	switch _, err := os.Stat(file); {
+	case url == "" && claim == "":
+		return store.Open(ctx, file)
+	case url == "":
+		return nil, fmt.Errorf("the data directory %s has its chats in PostgreSQL: set BERTH_DATABASE_URL", dir)
+	case err == nil:
+		return nil, fmt.Errorf("the data directory %s has its chats in SQLite: unset BERTH_DATABASE_URL, or choose a new directory", dir)
+	}
+	db, err := store.OpenPostgres(ctx, url)
+	if err != nil {
+		return nil, fmt.Errorf("BERTH_DATABASE_URL: %w", err)
+	}
+	var fresh string
+	if claim == "" {
+		fresh = ident.New("dir")
+	}
+	owner, err := db.Claim(ctx, fresh)
+	if err == nil && owner != cmp.Or(claim, fresh) {
+		err = fmt.Errorf("BERTH_DATABASE_URL names a database that does not belong with the data directory %s", dir)
+	}
+	if err == nil && claim == "" {
+		err = dir.SetDatabaseClaim(owner)
+	}
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}

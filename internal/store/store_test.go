@@ -1,0 +1,212 @@
+package store_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	tb "github.com/berth/berth/internal/testbed"
+
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/tenant"
+)
+
+func TestMain(m *testing.M) { tb.Main(m) }
+
+// onBoth runs a test on a new database of each kind, which has the tenant "a" with a snapshot and a sandbox.
+func onBoth(t *testing.T, test func(context.Context, *testing.T, *store.DB)) {
+	for name, open := range map[string]func(*testing.T) (*store.DB, error){
+		"SQLite": func(t *testing.T) (*store.DB, error) { return store.Open(t.Context(), t.TempDir()+"/db") },
+		"PostgreSQL": func(t *testing.T) (*store.DB, error) {
+			return store.OpenPostgres(t.Context(), tb.SharedPostgres(t).NewDatabase(t))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			db := tb.Must(open(t))(t)
+			defer db.Close()
+			test(furnish(t, db), t, db)
+		})
+	}
+}
+
+func furnish(t *testing.T, db *store.DB) context.Context {
+	ctx := tenant.With(t.Context(), "a")
+	tb.Check(t, db.CreateKey(ctx, store.Key{ID: "key", Tenant: "a"}, "hash", store.AuditEntry{Tenant: "a", Action: "made"}))
+	tb.Check(t, db.CreateSnapshot(ctx, store.Snapshot{ID: "snap", Kind: store.Built, CacheKey: "cached", CreatedAt: store.Now()}))
+	tb.Check(t, db.CreateSandbox(ctx, store.Sandbox{ID: "sbx", Tenant: "a", SnapshotID: "snap", CreatedAt: store.Now()}))
+	return ctx
+}
+
+func newChat(id string) *store.Chat {
+	return &store.Chat{ID: id, SandboxID: "sbx", SnapshotID: "snap", Settings: []byte("{}"), Metadata: map[string]string{"of": id}, CreatedAt: store.Now()}
+}
+
+func events(turn int, seqs ...int64) (list []store.Event) {
+	for _, seq := range seqs {
+		list = append(list, store.Event{Seq: seq, Turn: turn, Type: "any", JSON: fmt.Appendf(nil, `{"text":"\u0000é%d"}`, seq)})
+	}
+	return list
+}
+
+func begin(ctx context.Context, db *store.DB, c *store.Chat, number int, seq int64) (store.Turn, error) {
+	turn := store.Turn{ChatKey: c.Key, Number: number, Parent: number - 1, FirstSeq: seq, IdempotencyKey: fmt.Sprint("once", number)}
+	return turn, db.BeginTurn(ctx, turn, store.Snapshot{}, events(number, seq)[0])
+}
+
+func TestChats(t *testing.T) {
+	onBoth(t, func(ctx context.Context, t *testing.T, db *store.DB) {
+		for _, id := range []string{"one", "two", "three"} {
+			tb.Check(t, db.CreateChat(ctx, newChat(id), store.Snapshot{}))
+		}
+		tb.Equal(t, "a second of an id", fault.Code(db.CreateChat(ctx, newChat("one"), store.Snapshot{})), "chat_exists")
+		tb.Equal(t, "a snapshot in use", fault.Code(db.DeleteSnapshot(ctx, "snap")), "snapshot_in_use")
+		list := func(ctx context.Context, f store.ChatFilter) (ids []string) {
+			for _, c := range tb.Must(db.Chats(ctx, f))(t) {
+				ids = append(ids, c.ID)
+			}
+			return ids
+		}
+		two := tb.Must(db.Chat(ctx, "two"))(t)
+		tb.Equal(t, "a page", list(ctx, store.ChatFilter{Limit: 2}), []string{"three", "two"})
+		tb.Equal(t, "the next", list(ctx, store.ChatFilter{Limit: 2, Before: two.Key}), []string{"one"})
+		tb.Equal(t, "by metadata", list(ctx, store.ChatFilter{Limit: 9, Metadata: two.Metadata}), []string{"two"})
+		tb.Equal(t, "another tenant's", list(tenant.With(ctx, tenant.Operator), store.ChatFilter{Limit: 9}), nil)
+		_, err := db.Chat(ctx, "\x00\xff")
+		tb.Equal(t, "an id that is no text", fault.Code(err), "chat_not_found")
+		_, err = db.Turn(ctx, two.Key, math.MaxInt64)
+		tb.Equal(t, "a huge number", fault.Code(err), "turn_not_found")
+		tb.Equal(t, "its sandbox as a plain one", len(tb.Must(db.Plains(ctx, time.Time{}, time.Now().Add(time.Hour), 9))(t)), 1)
+	})
+}
+
+func TestTurns(t *testing.T) {
+	onBoth(t, func(ctx context.Context, t *testing.T, db *store.DB) {
+		c, fork := newChat("c"), newChat("fork")
+		tb.Check(t, db.CreateChat(ctx, c, store.Snapshot{}))
+		turn := tb.Must(begin(ctx, db, c, 1, 1))(t)
+		batch := events(1, 2, 3)
+		batch[1].CallID = "call"
+		tb.Check(t, db.Append(ctx, c.Key, batch))
+		tb.Equal(t, "deleted while it runs", tb.Must(db.DeleteChat(ctx, tb.Must(db.Chat(ctx, "c"))(t)))(t), false)
+		outcome := store.Outcome{Status: "completed", Diagnostics: "raw \x00\xff bytes", Snapshot: store.Snapshot{ID: "end", Kind: store.Checkpoint, Checkpoint: "tree"}}
+		for range 2 {
+			tb.Check(t, db.FinishTurn(ctx, turn, events(1, 4), outcome))
+		}
+		tb.Equal(t, "its events", tb.Must(db.Events(ctx, c.Key, 0))(t), events(1, 1, 2, 3, 4))
+		tb.Equal(t, "its call", tb.Must(db.Call(ctx, c.Key, "call"))(t), events(1, 3))
+		turn = tb.Must(db.TurnByKey(ctx, c.Key, "once1"))(t)
+		tb.Contains(t, "its diagnostics", turn.Diagnostics, "raw ", " bytes")
+
+		tb.Check(t, db.ForkChat(ctx, fork, turn))
+		tb.Check(t, db.RewindChat(ctx, *c, store.Turn{}, "", store.Snapshot{}, events(1, 5)[0]))
+		rewound := tb.Must(db.Chat(ctx, "c"))(t)
+		tb.Equal(t, "heads", []int{rewound.Head, tb.Must(db.Chat(ctx, "fork"))(t).Head}, []int{0, 1})
+		tb.Equal(t, "deleted", tb.Must(db.DeleteChat(ctx, rewound))(t), true)
+		tb.Check(t, db.PruneCheckpoints(ctx))
+		tb.Equal(t, "what the fork keeps", tb.Must(db.Checkpoints(ctx))(t), []string{"tree"})
+		tb.Equal(t, "its events", len(tb.Must(db.Events(ctx, fork.Key, 0))(t)), 4)
+	})
+}
+
+func TestWritesThatRace(t *testing.T) {
+	onBoth(t, func(ctx context.Context, t *testing.T, db *store.DB) {
+		var all sync.WaitGroup
+		for i := range 40 {
+			c := newChat(fmt.Sprint(i))
+			tb.Check(t, db.CreateChat(ctx, c, store.Snapshot{}))
+			read := tb.Must(db.Chat(ctx, c.ID))(t)
+			all.Go(func() {
+				var deleted bool
+				var began, deleting error
+				var pair sync.WaitGroup
+				pair.Go(func() { _, began = begin(ctx, db, c, 1, 1) })
+				pair.Go(func() { deleted, deleting = db.DeleteChat(ctx, read) })
+				if pair.Wait(); deleting != nil || deleted != errors.Is(began, store.ErrChatDeleted) || !deleted && began != nil {
+					t.Errorf("the turn: %v; the deletion: %t, %v", began, deleted, deleting)
+				}
+				if err := db.AddUsage(ctx, c.Key, store.Usage{InputTokens: 1 << 32}); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		all.Wait()
+		var tokens int64
+		for _, day := range tb.Must(db.Usages(ctx, "a", "0", "9"))(t) {
+			tokens += day.InputTokens
+		}
+		tb.Equal(t, "tokens", tokens, 40<<32)
+	})
+}
+
+func TestServersThatStartTogether(t *testing.T) {
+	url := tb.SharedPostgres(t).NewDatabase(t)
+	owners := make([]string, 6)
+	var all sync.WaitGroup
+	for i := range owners {
+		all.Go(func() {
+			db, err := store.OpenPostgres(t.Context(), url)
+			if err == nil {
+				defer db.Close()
+				owners[i], err = db.Claim(t.Context(), fmt.Sprint("server", i))
+			}
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	all.Wait()
+	if len(slices.Compact(owners)) != 1 || !strings.HasPrefix(owners[0], "server") {
+		t.Errorf("the owners are %q", owners)
+	}
+}
+
+// loseCommit relays connections to a server. Once armed, it passes on one commit, and cuts off the reply.
+func loseCommit(t *testing.T, server string, armed *atomic.Bool) (address string) {
+	ln := tb.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	var all sync.WaitGroup
+	t.Cleanup(func() { _ = ln.Close(); all.Wait() })
+	all.Go(func() {
+		for client, err := ln.Accept(); err == nil; client, err = ln.Accept() {
+			upstream, err := net.Dial("tcp", server)
+			if err != nil {
+				t.Error(err)
+				return
+			}
+			all.Go(func() { _, _ = io.Copy(upstream, client); _ = upstream.Close() })
+			all.Go(func() {
+				defer client.Close()
+				for buf := make([]byte, 64<<10); ; {
+					n, err := upstream.Read(buf)
+					if err != nil || bytes.Contains(buf[:n], []byte("COMMIT\x00")) && armed.Swap(false) {
+						return
+					}
+					_, _ = client.Write(buf[:n])
+				}
+			})
+		}
+	})
+	return ln.Addr().String()
+}
+
+func TestACommitWhoseReplyIsLost(t *testing.T) {
+	server := tb.SharedPostgres(t)
+	var armed atomic.Bool
+	db := tb.Must(store.OpenPostgres(t.Context(), strings.Replace(server.NewDatabase(t), server.Address, loseCommit(t, server.Address, &armed), 1)))(t)
+	defer db.Close()
+	ctx := furnish(t, db)
+	armed.Store(true)
+	tb.Check(t, db.AddUsage(ctx, "", store.Usage{Turns: 1}))
+	tb.Equal(t, "still armed", armed.Load(), false)
+	tb.Equal(t, "turns", tb.Must(db.Usages(ctx, "a", "0", "9"))(t)[0].Turns, 1)
+}
