@@ -36,7 +36,7 @@ func TestOpenAPI(t *testing.T) {
 	for path, methods := range doc.Paths {
 		for method := range methods {
 			for _, key := range []string{"", "Bearer ", "Bearer wrong", "Bearer " + adminKey + "x"} {
-				tb.Equal(t, method+" "+path, s.request(t, strings.ToUpper(method), path, "{}", "Authorization", key).status, 401)
+				tb.Equal(t, method+" "+path, s.request(t, strings.ToUpper(method), path, `{"code":"a"}`, "Authorization", key).status, 401)
 			}
 		}
 	}

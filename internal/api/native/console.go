@@ -18,7 +18,7 @@ func (s *server) consoleRoutes() []route {
 		{pattern: "POST /v1/sign-in/links", id: "createSignInLink", summary: "Make a link that opens the console once", handler: s.createSignInLink, status: http.StatusCreated, reply: berth.SignInLink{}},
 		{
 			pattern: "POST /v1/sign-in", id: "signIn", summary: "Change a link's code for a token. It needs no key",
-			handler: s.signIn, guard: func(h api.Handler) api.Handler { return h }, body: berth.SignIn{}, reply: berth.Token{},
+			handler: s.signIn, open: true, body: berth.SignIn{}, reply: berth.Token{},
 		},
 		{pattern: "DELETE /v1/sign-in", id: "signOut", summary: "End the request's own sign-in", handler: s.signOut, status: http.StatusNoContent},
 		{pattern: "GET /v1/agents", id: "listAgents", summary: "List the named agents", handler: s.listAgents, reply: berth.AgentList{}},

@@ -28,6 +28,7 @@ type route struct {
 	handler api.Handler
 	// guard says what the route needs, if that is more or less than a key.
 	guard func(api.Handler) api.Handler
+	open  bool // It needs no key.
 
 	params []*huma.Param
 	body   any // the zero value of the JSON body; or raw; or nil
@@ -148,10 +149,13 @@ func (s *server) routes() []route {
 func Register(mux *api.Mux, backend api.Backend) error {
 	s := &server{backend}
 	for _, r := range s.routes() {
-		if r.guard == nil {
-			r.guard = s.Authenticated
+		switch {
+		case r.guard != nil:
+			r.handler = r.guard(r.handler)
+		case !r.open:
+			r.handler = s.Authenticated(r.handler)
 		}
-		mux.Handle(r.pattern, r.guard(r.handler), Refuse)
+		mux.Handle(r.pattern, r.handler, Refuse)
 	}
 	document, err := json.Marshal(s.openAPI())
 	if err != nil {

@@ -52,6 +52,9 @@ func (s *server) openAPI() *huma.OpenAPI {
 		for _, match := range pathParam.FindAllStringSubmatch(path, -1) {
 			op.Parameters = append(op.Parameters, param("path", match[1], "string", ""))
 		}
+		if r.open {
+			op.Security = []map[string][]string{{}}
+		}
 		if r.body != nil {
 			op.RequestBody = &huma.RequestBody{Content: s.content(r.body)}
 		}
