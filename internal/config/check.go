@@ -108,8 +108,15 @@ func (c *checker) value(at place, v *unstable.Node) {
 	case v.Kind == unstable.String:
 		c.expect(at, at.t.Kind() == reflect.String || at.t == reflect.TypeFor[berth.Network]())
 	default:
-		c.expect(at, v.Kind == unstable.Bool && at.t.Kind() == reflect.Bool || v.Kind == unstable.Integer && at.t.Kind() == reflect.Int)
+		c.expect(at, slices.Contains(takers[v.Kind], at.t.Kind()))
 	}
+}
+
+// takers are the kinds of field that each other kind of value fits.
+var takers = map[unstable.Kind][]reflect.Kind{
+	unstable.Bool:    {reflect.Bool},
+	unstable.Integer: {reflect.Int, reflect.Int64, reflect.Float64},
+	unstable.Float:   {reflect.Float64},
 }
 
 func isTable(t reflect.Type) bool {
@@ -146,8 +153,10 @@ func describe(t reflect.Type) string {
 		return "a string"
 	case t.Kind() == reflect.Bool:
 		return "true or false"
-	case t.Kind() == reflect.Int:
+	case t.Kind() == reflect.Int, t.Kind() == reflect.Int64:
 		return "a whole number"
+	case t.Kind() == reflect.Float64:
+		return "a number"
 	case t.Kind() == reflect.Map:
 		return "a table, of which each value is " + describe(t.Elem())
 	}

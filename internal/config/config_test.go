@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"strings"
 	"testing"
@@ -89,5 +90,23 @@ func TestEnv(t *testing.T) {
 		if got := fmt.Sprint(err); !strings.Contains(got, ".env:2: ") || strings.Contains(got, "secret") {
 			t.Errorf("%q: got error %v", text, err)
 		}
+	}
+}
+
+func TestEveryServerKey(t *testing.T) {
+	values := map[reflect.Kind][]string{
+		reflect.String: {`"/a"`}, reflect.Bool: {"true"}, reflect.Int: {"7"}, reflect.Int64: {"10000000000"},
+		reflect.Float64: {"1.5", "2"}, reflect.Struct: {`"5s"`}, reflect.Slice: {`["a"]`},
+	}
+	for field := range reflect.TypeFor[config.Server]().Fields() {
+		key := field.Tag.Get("toml")
+		load := func(value string) (*config.File, error) {
+			return config.Load(write(t, t.TempDir(), "berth.toml", "[server]\n"+key+" = "+value))
+		}
+		for _, value := range values[field.Type.Elem().Kind()] {
+			tb.Equal(t, key, tb.Must(load(value))(t).Server.Flags(), map[string]string{strings.ReplaceAll(key, "_", "-"): strings.Trim(value, `["]`)})
+		}
+		_, err := load("2030-01-01")
+		tb.Contains(t, key, fmt.Sprint(err), "server."+key+": must be")
 	}
 }

@@ -124,7 +124,8 @@ test("a chat token opens some routes of its own chat, and nothing else", async (
   const open = "send listEvents cancel listCalls getCall answer listFiles readFile upload".split(" ");
   const { paths } = await (await fetch(`${berth.url}/openapi.json`)).json();
   for (const [pattern, operations] of Object.entries(paths)) {
-    for (const [method, { operationId }] of Object.entries(operations)) {
+    for (const [method, { operationId, security }] of Object.entries(operations)) {
+      if (security) continue; // It needs no key.
       for (const id of [mine.id, theirs.id, "none"]) {
         const response = await as(token, method.toUpperCase(), pattern.replace("{id}", id).replace(/{\w+}/, "1"));
         assert.equal(response.status !== 403, id === mine.id && open.includes(operationId), `${operationId} ${id}`);
@@ -144,9 +145,9 @@ test("a chat token opens some routes of its own chat, and nothing else", async (
   ]) {
     assert.equal((await as(token, method, path, body)).status, 403, `${path} ${JSON.stringify(body)}`);
   }
-  const [, chatKey, expiry, signature] = token.split(".");
+  const [, keyId, chatKey, expiry, signature] = token.split(".");
   assert.equal(
-    (await as(`bct.${chatKey}.${+expiry + 1}.${signature}`, "GET", `/v1/chats/${mine.id}/calls`)).status,
+    (await as(`bct.${keyId}.${chatKey}.${+expiry + 1}.${signature}`, "GET", `/v1/chats/${mine.id}/calls`)).status,
     401,
   );
   assert.equal(
