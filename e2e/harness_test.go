@@ -60,6 +60,9 @@ func environ(extra ...string) []string {
 	}, extra)
 }
 
+// onSQLite is the setting of a test that handles the database's file.
+const onSQLite = "BERTH_DATABASE_URL="
+
 // A server is a "berth serve" process.
 type server struct {
 	*berth.Client
@@ -67,6 +70,7 @@ type server struct {
 	key, keyID string // a tenant's, if it is not the admin's view
 	args       []string
 	env        []string
+	database   string // PostgreSQL's URL, if it is on that
 	user       *syscall.Credential
 	wrapper    []string // a command that executes the server
 	cmd        *exec.Cmd
@@ -113,13 +117,13 @@ func (s *server) start(t *testing.T) {
 		listen = strings.TrimPrefix(s.url, "http://")
 	}
 	if s.url == "" && os.Getenv("BERTH_TEST_POSTGRES") != "" {
-		s.env = slices.Insert(s.env, 0, "BERTH_DATABASE_URL="+tb.SharedPostgres(t).NewDatabase(t))
+		s.database = tb.SharedPostgres(t).NewDatabase(t)
 	}
 	log := tb.Must(os.OpenFile(s.dir+".log", os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600))(t)
 	defer log.Close()
 	args := slices.Concat(s.wrapper, []string{tb.RaceBinary(t), "serve", "--data-dir", s.dir, "--listen", listen}, s.args)
 	s.cmd = exec.Command(args[0], args[1:]...)
-	s.cmd.Dir, s.cmd.Env, s.cmd.Stderr = filepath.Dir(s.dir), environ(s.env...), log
+	s.cmd.Dir, s.cmd.Env, s.cmd.Stderr = filepath.Dir(s.dir), environ(append([]string{"BERTH_DATABASE_URL=" + s.database}, s.env...)...), log
 	s.cmd.SysProcAttr = &syscall.SysProcAttr{Credential: s.user}
 	tb.Must(s.cmd.StdinPipe())(t) // which never closes
 	stdout := tb.Must(s.cmd.StdoutPipe())(t)
@@ -328,7 +332,7 @@ func configured(t *testing.T, config string, settings ...string) *server {
 
 // onSmallDisk starts a server whose data directory has room for the CLIs and little more.
 func onSmallDisk(t *testing.T) *server {
-	s := &server{dir: filepath.Join(tb.TempDir(t), "data")}
+	s := &server{dir: filepath.Join(tb.TempDir(t), "data"), env: []string{onSQLite}}
 	s.wrapper = []string{"unshare", "--user", "--map-root-user", "--mount", "sh", "-c", `mkdir -p "$0" && mount -t tmpfs -o size=1200m none "$0" && exec "$@"`, s.dir}
 	s.start(t)
 	t.Cleanup(func() { tb.Check(t, s.stop()) })

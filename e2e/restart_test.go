@@ -52,7 +52,7 @@ func threeTurns(t *testing.T, chat *berth.Chat) (marks []string) {
 
 // at starts a server on another data directory.
 func at(t *testing.T, dir string) *server {
-	s := &server{dir: dir}
+	s := &server{dir: dir, env: []string{onSQLite}}
 	s.start(t)
 	t.Cleanup(func() { tb.Check(t, s.stop()) })
 	return s
@@ -60,7 +60,7 @@ func at(t *testing.T, dir string) *server {
 
 func TestKilledInMidTurn(t *testing.T) {
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		s := newServer(t)
+		s := newServer(t, onSQLite)
 		chat := s.chat(t, berth.ChatOptions{CLI: cli})
 		marks, marker := threeTurns(t, chat), tb.Marker()
 		cut := try(t, chat, "SHELL echo 4 >> log; sleep "+marker+"; true", once[event.ToolStarted](func() {
@@ -155,7 +155,7 @@ func TestShutdown(t *testing.T) {
 
 func TestBackup(t *testing.T) {
 	t.Parallel()
-	s := newServer(t)
+	s := newServer(t, onSQLite)
 	id, _ := s.build(t, berth.Build{CLI: berth.Claude, Steps: []berth.Step{sh("rm -r ~/.codex; mkdir ~/.codex")}})
 	chat := s.chat(t, berth.ChatOptions{SnapshotID: id})
 	marks := threeTurns(t, chat)

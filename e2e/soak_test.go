@@ -50,7 +50,7 @@ func TestSoak(t *testing.T) {
 
 	s := &soak{model: httptest.NewServer(new(scripted.Model))}
 	t.Cleanup(s.model.Close)
-	s.server = newServer(t, "--idle-time=3s", "--max-live=4",
+	s.server = newServer(t, onSQLite, "--idle-time=3s", "--max-live=4",
 		"OPENAI_BASE_URL="+s.model.URL+"/v1", "GOOGLE_GEMINI_BASE_URL="+s.model.URL, "ANTHROPIC_BASE_URL="+s.model.URL)
 	s.client = berth.NewClient(s.url, adminKey)
 	s.client.HTTPClient = &http.Client{Transport: new(http.Transport)}

@@ -45,7 +45,7 @@ func (s *server) audited(t *testing.T, tenant string) (lines []string) {
 
 func TestKeys(t *testing.T) {
 	t.Parallel()
-	s := newServer(t)
+	s := newServer(t, onSQLite)
 	command := func(args ...string) string {
 		cmd := exec.Command(tb.Binary(t), append(args, "--data-dir", s.dir)...)
 		cmd.Env, cmd.Dir = environ(), t.TempDir()
