@@ -40,7 +40,7 @@ func (q createRequest) params() (p plain.Params, err error) {
 	case len(q.Ports) > 0:
 		return p, unsupported("ports", "the SDK builds their addresses on Vercel's own domain")
 	case q.Resources != nil:
-		return p, unsupported("resources", "a sandbox shares the machine's CPUs and memory")
+		return p, unsupported("resources", "the server sets one limit on CPUs and memory for all sandboxes")
 	}
 	if p.Runtime = q.Runtime; q.Timeout != nil {
 		p.Timeout, err = duration("timeout", *q.Timeout)
