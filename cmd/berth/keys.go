@@ -18,11 +18,11 @@ func keysCommand(opts *options) *cobra.Command {
 	var name string
 	list := withClient(opts, func(ctx context.Context, client *berth.Client, args []string) error {
 		keys, err := client.Keys(ctx, strings.Join(args, ""))
-		if asJSON || err != nil {
-			for i := 0; i < len(keys) && err == nil; i++ {
-				err = printJSON(keys[i])
-			}
+		if err != nil {
 			return err
+		}
+		if asJSON {
+			return printEach(keys)
 		}
 		return printKeys(keys)
 	})

@@ -25,6 +25,14 @@ func newPrinter(asJSON bool) func(event.Event) error {
 	return p.show
 }
 
+// printEach prints a list as JSON, one object to a line.
+func printEach[T any](list []T) (err error) {
+	for i := 0; i < len(list) && err == nil; i++ {
+		err = printJSON(list[i])
+	}
+	return err
+}
+
 func printJSON(v any) error {
 	enc := json.NewEncoder(os.Stdout)
 	enc.SetEscapeHTML(false)

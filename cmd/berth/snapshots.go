@@ -65,11 +65,11 @@ func inspectSnapshot(ctx context.Context, client *berth.Client, args []string) e
 
 func listSnapshots(ctx context.Context, client *berth.Client, asJSON bool) error {
 	snapshots, err := client.Snapshots(ctx)
-	if asJSON || err != nil {
-		for i := 0; i < len(snapshots) && err == nil; i++ {
-			err = printJSON(snapshots[i])
-		}
+	if err != nil {
 		return err
+	}
+	if asJSON {
+		return printEach(snapshots)
 	}
 	table := newTable()
 	fmt.Fprintln(table, "ID\tKIND\tCLI\tSIZE\tSOURCE\tCREATED\t")

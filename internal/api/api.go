@@ -62,3 +62,11 @@ func WriteJSON(w http.ResponseWriter, status int, v any) error {
 	_ = enc.Encode(v) // If the client has gone, there is nobody to tell.
 	return nil
 }
+
+// Reply answers 200 with v, unless there is an error.
+func Reply(w http.ResponseWriter, v any, err error) error {
+	if err != nil {
+		return err
+	}
+	return WriteJSON(w, http.StatusOK, v)
+}

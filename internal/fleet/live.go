@@ -70,10 +70,8 @@ func (l *Live) Breach() error { return l.guard.Breach() }
 
 // Breaches returns [Live.Breach] of a sandbox that the caller has acquired.
 func (f *Fleet) Breaches(id string) func() error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if s := f.slots[id]; s != nil && s.live != nil {
-		return s.live.Breach
+	if live := f.Peek(id); live != nil {
+		return live.Breach
 	}
 	return func() error { return nil } // It has been parked meanwhile.
 }

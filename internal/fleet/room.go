@@ -32,7 +32,7 @@ func (f *Fleet) takePlace(ctx context.Context, deadline time.Time) error {
 	}
 	if deadline.IsZero() {
 		f.mu.Unlock()
-		return ErrNoRoom
+		return errNoRoom
 	}
 	mine := make(chan struct{})
 	f.room.queue = append(f.room.queue, mine)

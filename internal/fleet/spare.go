@@ -10,8 +10,8 @@ import (
 	"github.com/berth/berth/internal/tenant"
 )
 
-// ErrNoRoom is the error of a start that nobody waits for, when every place is taken.
-var ErrNoRoom = fault.Busy.New("busy", "All of the server's sandboxes are live.")
+// errNoRoom is the error of a start that nobody waits for, when every place is taken.
+var errNoRoom = fault.Busy.New("busy", "All of the server's sandboxes are live.")
 
 // AcquireIfRoom is like Acquire, but never waits for a place, and parks no other sandbox.
 func (f *Fleet) AcquireIfRoom(ctx context.Context, id string) (live *Live, release func(), err error) {

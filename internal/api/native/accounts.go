@@ -83,7 +83,7 @@ func (s *server) createKey(w http.ResponseWriter, r *http.Request) error {
 
 func (s *server) listKeys(w http.ResponseWriter, r *http.Request) error {
 	keys, err := s.Accounts.Keys(r.Context(), r.URL.Query().Get("tenant"))
-	return reply(w, berth.KeyList{Keys: each(keys, wireKey)}, err)
+	return api.Reply(w, berth.KeyList{Keys: each(keys, wireKey)}, err)
 }
 
 func (s *server) revokeKey(w http.ResponseWriter, r *http.Request) error {
@@ -101,10 +101,10 @@ func wireTenant(t account.Tenant) berth.Tenant {
 func (s *server) listTenants(w http.ResponseWriter, r *http.Request) error {
 	if !api.CallerOf(r.Context()).IsAdmin() {
 		own, err := s.Accounts.Tenant(r.Context(), tenant.Of(r.Context()))
-		return reply(w, berth.TenantList{Tenants: []berth.Tenant{wireTenant(own)}}, err)
+		return api.Reply(w, berth.TenantList{Tenants: []berth.Tenant{wireTenant(own)}}, err)
 	}
 	all, err := s.Accounts.Tenants(r.Context())
-	return reply(w, berth.TenantList{Tenants: each(all, wireTenant)}, err)
+	return api.Reply(w, berth.TenantList{Tenants: each(all, wireTenant)}, err)
 }
 
 func (s *server) patchTenant(w http.ResponseWriter, r *http.Request) error {
@@ -130,7 +130,7 @@ func (s *server) patchTenant(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	updated, err := s.Accounts.Tenant(r.Context(), id)
-	return reply(w, wireTenant(updated), err)
+	return api.Reply(w, wireTenant(updated), err)
 }
 
 func (s *server) usage(w http.ResponseWriter, r *http.Request) error {
@@ -141,7 +141,7 @@ func (s *server) usage(w http.ResponseWriter, r *http.Request) error {
 	}
 	now := store.Now()
 	list, err := s.Accounts.Usage(r.Context(), id, now.AddDate(0, 0, 1-int(days)), now)
-	return reply(w, berth.UsageList{Usage: each(list, func(u store.Usage) berth.DailyUsage {
+	return api.Reply(w, berth.UsageList{Usage: each(list, func(u store.Usage) berth.DailyUsage {
 		return berth.DailyUsage{
 			Tenant: u.Tenant, Day: u.Day, Turns: u.Turns, FailedTurns: u.FailedTurns, TextTurns: u.TextTurns, FirstTextMs: u.FirstTextMs / max(1, u.TextTurns),
 			ModelCalls: u.ModelCalls, InputTokens: u.InputTokens, OutputTokens: u.OutputTokens,
@@ -164,5 +164,5 @@ func (s *server) audit(w http.ResponseWriter, r *http.Request) error {
 	page.Entries = each(entries, func(e store.AuditEntry) berth.AuditEntry {
 		return berth.AuditEntry{Time: e.Time, Tenant: e.Tenant, Actor: e.Actor, Action: e.Action, Subject: e.Subject, Detail: e.Detail}
 	})
-	return reply(w, page, err)
+	return api.Reply(w, page, err)
 }

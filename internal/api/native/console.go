@@ -55,7 +55,7 @@ func (s *server) signIn(w http.ResponseWriter, r *http.Request) error {
 	}
 	token, expires, err := s.Accounts.SignIn(r.Context(), q.Code)
 	w.Header().Set("Cache-Control", "no-store")
-	return reply(w, berth.Token{Token: token, ExpiresAt: expires}, err)
+	return api.Reply(w, berth.Token{Token: token, ExpiresAt: expires}, err)
 }
 
 func (s *server) signOut(w http.ResponseWriter, r *http.Request) error {
@@ -63,7 +63,7 @@ func (s *server) signOut(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *server) listAgents(w http.ResponseWriter, _ *http.Request) error {
-	return reply(w, berth.AgentList{Agents: each(slices.Sorted(maps.Keys(s.Agents)), func(name string) berth.AgentInfo {
+	return api.Reply(w, berth.AgentList{Agents: each(slices.Sorted(maps.Keys(s.Agents)), func(name string) berth.AgentInfo {
 		a := s.Agents[name]
 		return berth.AgentInfo{Name: name, CLI: a.Build.CLI, Model: a.Chat.Model, Steps: len(a.Build.Steps), SnapshotID: a.SnapshotID()}
 	})}, nil)

@@ -62,17 +62,21 @@ func (s *server) exec(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 		}
 	})
 	code, err := proc.Wait()
-	last := berth.ExecOutput{Type: "exit", ExitCode: &code}
-	if err != nil {
-		f := api.Explain(r, err)
-		last = berth.ExecOutput{Type: "error", Error: &event.Failure{Code: f.Code, Message: f.Message}}
-	}
-	_ = out.SendJSON(last)
+	_ = out.SendJSON(ending(r, code, err))
 	// Closing a socket with unread input resets it, and the client could lose
 	// the end of the output. So read on until it has had time to hang up.
 	_ = rc.SetReadDeadline(time.Now().Add(lingerTime))
 	feeding.Wait()
 	return nil
+}
+
+// ending tells a client how its process has ended.
+func ending(r *http.Request, code int, err error) berth.ExecOutput {
+	if err != nil {
+		f := api.Explain(r, err)
+		return berth.ExecOutput{Type: "error", Error: &event.Failure{Code: f.Code, Message: f.Message}}
+	}
+	return berth.ExecOutput{Type: "exit", ExitCode: &code}
 }
 
 const lingerTime = 30 * time.Second

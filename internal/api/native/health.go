@@ -3,19 +3,20 @@ package native
 import (
 	"net/http"
 
+	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/fleet"
 )
 
 var healthy = map[string]string{"status": "ok"}
 
-func health(w http.ResponseWriter, _ *http.Request) error { return reply(w, healthy, nil) }
+func health(w http.ResponseWriter, _ *http.Request) error { return api.Reply(w, healthy, nil) }
 
 // ready tells a load balancer whether to send new work here.
 func (s *server) ready(w http.ResponseWriter, r *http.Request) error {
 	if s.Chats.Draining() {
 		return fleet.ErrClosed
 	}
-	return reply(w, healthy, s.Ping(r.Context()))
+	return api.Reply(w, healthy, s.Ping(r.Context()))
 }
 
 func (s *server) metrics(w http.ResponseWriter, _ *http.Request) error {

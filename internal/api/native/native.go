@@ -162,7 +162,9 @@ func Register(mux *api.Mux, backend api.Backend) error {
 		return err
 	}
 	for pattern, h := range map[string]api.Handler{
-		"GET /openapi.json":   func(w http.ResponseWriter, _ *http.Request) error { return reply(w, json.RawMessage(document), nil) },
+		"GET /openapi.json": func(w http.ResponseWriter, _ *http.Request) error {
+			return api.Reply(w, json.RawMessage(document), nil)
+		},
 		"GET /healthz":        health,
 		"GET /readyz":         s.ready,
 		"GET /metrics":        s.AdminOnly(s.metrics),

@@ -25,7 +25,7 @@ func (s *server) previewRoutes() []route {
 
 func (s *server) listPorts(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
 	ports, err := s.Chats.Ports(r.Context(), c)
-	return reply(w, berth.PortList{Ports: each(ports, func(port uint16) int { return int(port) })}, err)
+	return api.Reply(w, berth.PortList{Ports: each(ports, func(port uint16) int { return int(port) })}, err)
 }
 
 func (s *server) createPreview(w http.ResponseWriter, r *http.Request, c chat.Chat) error {

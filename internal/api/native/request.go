@@ -58,11 +58,3 @@ func noContent(w http.ResponseWriter, err error) error {
 	}
 	return err
 }
-
-// reply answers 200 with v, unless there is an error.
-func reply(w http.ResponseWriter, v any, err error) error {
-	if err != nil {
-		return err
-	}
-	return api.WriteJSON(w, http.StatusOK, v)
-}

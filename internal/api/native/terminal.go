@@ -16,8 +16,6 @@ import (
 	"github.com/coder/websocket/wsjson"
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/berth/berth"
-	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
@@ -95,17 +93,12 @@ func (s *server) terminal(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 		tasks.Go(func() { hangUp(ping(ctx, conn, s.KeepAlive, out.patience)) })
 		code, err = proc.Wait()
 	}
-	last := berth.ExecOutput{Type: "exit", ExitCode: &code}
 	if errors.Is(err, sandbox.ErrLost) {
 		err = fault.Failed.New("sandbox_lost", "The sandbox has stopped: its chat was rewound or deleted, it reached a limit, or the server is stopping.")
 	}
-	if err != nil {
-		f := api.Explain(r, err)
-		last = berth.ExecOutput{Type: "error", Error: &event.Failure{Code: f.Code, Message: f.Message}}
-	}
 	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), out.patience)
 	defer cancel()
-	_ = wsjson.Write(farewell, conn, last)
+	_ = wsjson.Write(farewell, conn, ending(r, code, err))
 	_ = conn.Close(websocket.StatusNormalClosure, "")
 	return nil
 }

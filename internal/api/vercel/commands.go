@@ -55,7 +55,7 @@ func (s *server) run(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if !q.Wait {
-		return reply(w, wireCommand(r, c), nil)
+		return api.Reply(w, wireCommand(r, c), nil)
 	}
 	out := s.OpenStream(w, ndjson)
 	defer out.Close()
@@ -81,7 +81,7 @@ func (s *server) withCommand(h func(http.ResponseWriter, *http.Request, *plain.C
 
 func (s *server) getCommand(w http.ResponseWriter, r *http.Request, c *plain.Command) error {
 	if r.URL.Query().Get("wait") != "true" {
-		return reply(w, wireCommand(r, c), nil)
+		return api.Reply(w, wireCommand(r, c), nil)
 	}
 	out := s.OpenStream(w, "application/json") // which may begin with blank lines
 	defer out.Close()
@@ -102,7 +102,7 @@ func kill(w http.ResponseWriter, r *http.Request, c *plain.Command) error {
 		return fault.BadRequest("signal must be from 0 to 64.")
 	}
 	c.Signal(syscall.Signal(q.Signal))
-	return reply(w, wireCommand(r, c), nil)
+	return api.Reply(w, wireCommand(r, c), nil)
 }
 
 // logs sends a command's output as text, from its start to its end.

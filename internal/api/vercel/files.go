@@ -44,7 +44,7 @@ func makeDir(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox) error
 	if err == nil {
 		err = plain.MakeDir(r.Context(), box, name)
 	}
-	return reply(w, object{}, err)
+	return api.Reply(w, object{}, err)
 }
 
 func readFile(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox) error {
@@ -79,7 +79,7 @@ func writeFiles(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox) er
 		entry, err := archive.Next()
 		switch {
 		case errors.Is(err, io.EOF):
-			return reply(w, object{}, nil)
+			return api.Reply(w, object{}, nil)
 		case err != nil:
 		case entry.Size > chat.MaxUpload:
 			err = &http.MaxBytesError{Limit: chat.MaxUpload}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/plain"
@@ -116,7 +117,7 @@ func wireSandbox(p store.Plain) object {
 
 func replySandbox(w http.ResponseWriter) func(store.Plain, error) error {
 	return func(p store.Plain, err error) error {
-		return reply(w, object{"sandbox": wireSandbox(p), "routes": []object{}}, err)
+		return api.Reply(w, object{"sandbox": wireSandbox(p), "routes": []object{}}, err)
 	}
 }
 
@@ -144,7 +145,7 @@ func (s *server) list(w http.ResponseWriter, r *http.Request) error {
 	}
 	all, err := s.Plain.List(r.Context(), p.since, p.until, p.limit+maxTies)
 	items, pagination := cut(p, all, func(p store.Plain) time.Time { return p.CreatedAt }, wireSandbox)
-	return reply(w, object{"sandboxes": items, "pagination": pagination}, err)
+	return api.Reply(w, object{"sandboxes": items, "pagination": pagination}, err)
 }
 
 func (s *server) stop(w http.ResponseWriter, r *http.Request) error {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -28,7 +29,7 @@ func (s *server) takeSnapshot(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	snap, stopped, err := s.Plain.TakeSnapshot(r.Context(), r.PathValue("id"), lifetime)
-	return reply(w, object{"snapshot": wireSnapshot(snap), "sandbox": wireSandbox(stopped)}, err)
+	return api.Reply(w, object{"snapshot": wireSnapshot(snap), "sandbox": wireSandbox(stopped)}, err)
 }
 
 func (s *server) listSnapshots(w http.ResponseWriter, r *http.Request) error {
@@ -38,12 +39,12 @@ func (s *server) listSnapshots(w http.ResponseWriter, r *http.Request) error {
 	}
 	all, err := s.Snapshots.List(r.Context())
 	items, pagination := cut(p, slices.DeleteFunc(all, store.Snapshot.Expired), func(snap store.Snapshot) time.Time { return snap.CreatedAt }, wireSnapshot)
-	return reply(w, object{"snapshots": items, "pagination": pagination}, err)
+	return api.Reply(w, object{"snapshots": items, "pagination": pagination}, err)
 }
 
 func (s *server) getSnapshot(w http.ResponseWriter, r *http.Request) error {
 	snap, err := s.Snapshots.FindCurrent(r.Context(), r.PathValue("id"))
-	return reply(w, object{"snapshot": wireSnapshot(snap)}, err)
+	return api.Reply(w, object{"snapshot": wireSnapshot(snap)}, err)
 }
 
 func (s *server) deleteSnapshot(w http.ResponseWriter, r *http.Request) error {
@@ -53,5 +54,5 @@ func (s *server) deleteSnapshot(w http.ResponseWriter, r *http.Request) error {
 	}
 	wire := wireSnapshot(snap)
 	wire["status"], wire["updatedAt"] = "deleted", time.Now().UnixMilli()
-	return reply(w, object{"snapshot": wire}, err)
+	return api.Reply(w, object{"snapshot": wire}, err)
 }

@@ -90,10 +90,3 @@ func duration(name string, ms float64) (time.Duration, error) {
 	}
 	return time.Duration(ms) * time.Millisecond, nil
 }
-
-func reply(w http.ResponseWriter, body object, err error) error {
-	if err != nil {
-		return err
-	}
-	return api.WriteJSON(w, http.StatusOK, body)
-}
