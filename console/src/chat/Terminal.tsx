@@ -16,6 +16,8 @@ allowStyles();
 
 /** A WebSocket cannot be slowed, so past this many bytes that wait for the screen, output is skipped. */
 const maxBehind = 1 << 20;
+/** How much of the end of such a flood is still shown. */
+const keptEnd = 64 << 10;
 
 export function Terminal({ chat, visible }: { chat: Chat; visible: boolean }): VNode {
   const host = useRef<HTMLDivElement>(null);
@@ -48,19 +50,26 @@ export function Terminal({ chat, visible }: { chat: Chat; visible: boolean }): V
     observer.observe(host.current!);
 
     let behind = 0;
-    let skipping = false;
-    let tail: Uint8Array | undefined;
-    const onData = (bytes: Uint8Array): void => {
-      if (behind === 0) skipping = false;
-      if (behind > maxBehind && !skipping) screen.write("\x18\x1b[0m\r\n[Some output came too fast to show.]\r\n");
-      skipping ||= behind > maxBehind;
-      if (skipping) return void (tail = bytes);
+    let skipped: Uint8Array[] = []; // the end of what has come since the screen fell behind
+    let skippedSize = 0;
+    let lost = false;
+    const show = (bytes: Uint8Array): void => {
       behind += bytes.length;
       screen.write(bytes, () => {
         behind -= bytes.length;
-        if (behind === 0 && tail) onData(tail); // It may be the prompt.
+        if (behind > 0) return;
+        if (lost) screen.write("\x18\x1b[0m\r\n[Some output came too fast to show.]\r\n");
+        const end = skipped;
+        [skipped, skippedSize, lost] = [[], 0, false];
+        end.forEach(show);
       });
-      tail = undefined;
+    };
+    const onData = (bytes: Uint8Array): void => {
+      if (behind <= maxBehind && skipped.length === 0) return show(bytes);
+      skipped.push(bytes);
+      for (skippedSize += bytes.length; skippedSize - skipped[0]!.length >= keptEnd; lost = true) {
+        skippedSize -= skipped.shift()!.length;
+      }
     };
     const typed: string[] = []; // while the sandbox wakes
     const early = screen.onData((text) => typed.push(text));
