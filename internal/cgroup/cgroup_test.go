@@ -61,6 +61,11 @@ func TestV2Delegated(t *testing.T) {
 	tb.Equal(t, "the least weight", read(dir, "cpu.weight"), "1")
 	restore()
 	tb.Equal(t, "the usual weight", read(dir, "cpu.weight"), "100")
+	tb.Check(t, os.WriteFile(dir+"/cpu.idle", []byte("0"), 0o644))
+	restore = g.Yield()
+	tb.Equal(t, "idle, where the kernel has that", read(dir, "cpu.idle"), "1")
+	restore()
+	tb.Equal(t, "idle afterwards", read(dir, "cpu.idle"), "0")
 
 	_ = p.Close() // Unlike a cgroup, a directory with files cannot be removed.
 	tb.Equal(t, "taken back", read(own, "cgroup.subtree_control"), "-memory -cpu -pids")

@@ -134,6 +134,10 @@ func (g *Group) Yield() (restore func()) {
 	if h.unified {
 		file, least, usual = "cpu.weight", 1, 100
 	}
+	// From Linux 5.15 a group can be idle: others then take its core at once, as if it were free.
+	if _, err := os.Stat(filepath.Join(g.dir(h), "cpu.idle")); err == nil {
+		file, least, usual = "cpu.idle", 1, 0
+	}
 	// These fail only once the group is gone.
 	_ = write(g.dir(h), file, least)
 	return func() { _ = write(g.dir(h), file, usual) }

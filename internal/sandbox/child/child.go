@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -68,6 +69,23 @@ func Exec(path string, args, env []string) error {
 		return os.NewSyscallError("close_range", err)
 	}
 	return os.NewSyscallError("exec "+path, unix.Exec(path, args, env))
+}
+
+// Stay is [Exec] for a process that goes on as it is: it closes the descriptors
+// that it was started with, but for its stdio. It needs /proc.
+func Stay() error {
+	if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0); errno != 0 {
+		return os.NewSyscallError("prctl PR_SET_PDEATHSIG", errno)
+	}
+	open, err := os.ReadDir("/proc/self/fd")
+	for _, entry := range open {
+		fd, _ := strconv.Atoi(entry.Name())
+		// Go opens all of its own with this flag, and no inherited one has it.
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && fd > 2 && flags&unix.FD_CLOEXEC == 0 {
+			_ = unix.Close(fd)
+		}
+	}
+	return err
 }
 
 type child struct {

@@ -1,10 +1,11 @@
 package confine
 
 import (
-	"errors"
 	"maps"
 	"os"
 	"slices"
+	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -25,18 +26,38 @@ var keptCapabilities = map[uintptr]string{
 // Capabilities names the capabilities that a sandbox keeps.
 func Capabilities() []string { return slices.Sorted(maps.Values(keptCapabilities)) }
 
-// DropCapabilities shrinks the bounding set, which is all that root has after exec.
+// AllThreads reports whether [DropCapabilities] reaches every thread. In a
+// binary that uses cgo it reaches only its caller's, which must then exec.
+func AllThreads() bool {
+	_, _, errno := syscall.AllThreadsSyscall(unix.SYS_GETPID, 0, 0, 0)
+	return errno != unix.ENOTSUP
+}
+
+// DropCapabilities gives up all but the kept ones, for good.
 func DropCapabilities() error {
+	call := syscall.RawSyscall
+	if AllThreads() {
+		call = syscall.AllThreadsSyscall
+	}
+	var sets [2]unix.CapUserData // of 32 capabilities each
 	for c := uintptr(0); ; c++ {
 		if _, kept := keptCapabilities[c]; kept {
+			sets[c/32].Permitted |= 1 << (c % 32)
+			sets[c/32].Effective |= 1 << (c % 32)
 			continue
 		}
-		err := unix.Prctl(unix.PR_CAPBSET_DROP, c, 0, 0, 0)
-		if errors.Is(err, unix.EINVAL) && c > unix.CAP_AUDIT_READ {
-			return nil // past the last that this kernel knows
+		_, _, errno := call(unix.SYS_PRCTL, unix.PR_CAPBSET_DROP, c, 0)
+		if errno == unix.EINVAL && c > unix.CAP_AUDIT_READ {
+			break // past the last that this kernel knows
 		}
-		if err != nil {
-			return os.NewSyscallError("prctl PR_CAPBSET_DROP", err)
+		if errno != 0 {
+			return os.NewSyscallError("prctl PR_CAPBSET_DROP", errno)
 		}
 	}
+	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	_, _, errno := syscall.AllThreadsSyscall(unix.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&sets)), 0)
+	if errno != 0 && errno != unix.ENOTSUP { // An exec leaves only the bounding set.
+		return os.NewSyscallError("capset", errno)
+	}
+	return nil
 }

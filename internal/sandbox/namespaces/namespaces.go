@@ -8,7 +8,7 @@
 //     directory redirects and an idmapped /usr. Otherwise step 2 does it.
 //  2. The berth binary starts in new namespaces as [SetupCommand], enters the
 //     root and gives up its privileges.
-//  3. It executes itself again, as the guest.
+//  3. It goes on as the guest. An ordinary user's executes itself again first.
 //
 // No mount is ever in the host's namespace, so a killed server leaves none.
 package namespaces
@@ -25,6 +25,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/berth/berth/internal/guest"
 	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/child"
@@ -78,7 +79,8 @@ func (r *Runtime) spawn(ctx context.Context, spec sandbox.Spec, root rootfs.Plan
 		}
 		// The child has its own copy of the mounts, and cannot reach the host's path.
 		defer unix.Unmount(rootfs.MountPoint, unix.MNT_DETACH) //nolint:errcheck // The thread's end does it too.
-		cmd.Path = rootfs.MountPoint + sandbox.GuestPath
+		// Otherwise Go would keep the host's cgroup files open.
+		cmd.Path, cmd.Env = rootfs.MountPoint+sandbox.GuestPath, append([]string{"GODEBUG=containermaxprocs=0"}, guest.Environ...)
 		attr.UidMappings, attr.GidMappings = rootfs.ShiftedIDs, rootfs.ShiftedIDs
 		attr.GidMappingsEnableSetgroups, attr.Credential = true, &syscall.Credential{}
 	} else {

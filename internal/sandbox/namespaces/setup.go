@@ -23,8 +23,8 @@ const (
 	failureFD = 3              // takes the error; closed unwritten on success
 )
 
-// Setup turns a process in fresh namespaces into the guest. It returns only
-// on failure.
+// Setup turns a process in fresh namespaces into the guest. It returns when
+// that ends, or on failure.
 func Setup() error {
 	if os.Getpid() != 1 {
 		return fmt.Errorf("%s is only for berth's own use, inside a sandbox", SetupCommand)
@@ -32,9 +32,13 @@ func Setup() error {
 	// Capabilities belong to a thread, and exec keeps this one's.
 	runtime.LockOSThread()
 	unix.Umask(0o022)
-	err := rootfs.InOrder(mountRoot, mountDev, mountProc, enterRoot, setUpNetwork, confine.DropCapabilities, confine.FilterSyscalls, execGuest)
-	_, _ = unix.Write(failureFD, []byte(err.Error()))
-	return err
+	err := rootfs.InOrder(mountRoot, mountDev, mountProc, enterRoot, setUpNetwork, confine.DropCapabilities, confine.FilterSyscalls, leaveHost)
+	if err != nil {
+		_, _ = unix.Write(failureFD, []byte(err.Error()))
+		return err
+	}
+	runtime.UnlockOSThread()
+	return guest.Main()
 }
 
 func mountRoot() error {
@@ -131,6 +135,12 @@ func setUpNetwork() error {
 	return os.NewSyscallError("bring up loopback", unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, lo))
 }
 
-func execGuest() error {
-	return child.Exec(sandbox.GuestPath, []string{"berth", guest.Command}, guest.Environ)
+// leaveHost drops what this process still has of the host. Starting the binary again
+// costs 4 ms, so it does that only if it was not started from the sandbox's
+// read-only mount of it, or if other threads still have their capabilities.
+func leaveHost() error {
+	if _, fromHost := os.LookupEnv(rootfsVar); fromHost || !confine.AllThreads() {
+		return child.Exec(sandbox.GuestPath, []string{"berth", guest.Command}, guest.Environ)
+	}
+	return child.Stay()
 }

@@ -105,6 +105,14 @@ func checkGuestIsProtected(t *testing.T, s subject) {
 
 	if s.kernel == Linux {
 		s.refuses(t, "cat /proc/1/environ", "readlink /proc/1/fd/0")
+		held, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", s.first)) // Only root may look.
+		for _, fd := range held {
+			if target, _ := os.Readlink(fd); filepath.IsAbs(target) && !strings.HasPrefix(target, "/dev/") && !strings.HasPrefix(target, "/proc") {
+				t.Errorf("the guest holds %s", target)
+			}
+		}
+		const sets = `cat /proc/%s/status | grep -E '^(Cap(Prm|Eff|Bnd)|NoNewPrivs|Seccomp):' | sort -u`
+		tb.Equal(t, "the privileges of the guest's threads", s.shell(t, fmt.Sprintf(sets, "1/task/*")), s.shell(t, fmt.Sprintf(sets, "self")))
 		s.shell(t, "kill -KILL 1")
 		tb.Equal(t, "after SIGKILL", s.shell(t, "echo alive"), "alive")
 		return
