@@ -52,7 +52,7 @@ func (t *turn) saveStart(ctx context.Context) store.Snapshot {
 	}
 	_, parent, err := t.lastSaved(ctx, t.chat, t.record.Parent)
 	now, err2 := t.cfg.Fleet.Head(ctx, t.chat.SandboxID)
-	if touched || now.Checkpoint != parent.Checkpoint {
+	if touched { // Otherwise what changed was saved when the sandbox was parked.
 		t.awaitWarm(ctx, t.chat.SandboxID) // A CLI that is starting has half-written files.
 		now, err2 = t.cfg.Fleet.Checkpoint(ctx, t.chat.SandboxID)
 	}

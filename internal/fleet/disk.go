@@ -70,19 +70,17 @@ func (f *Fleet) Checkpoint(ctx context.Context, id string) (store.Snapshot, erro
 	if err := f.with(id, func(s *slot) error { return f.saveLocked(ctx, s) }); err != nil {
 		return store.Snapshot{}, err
 	}
-	snap, err := f.Head(ctx, id)
-	snap.ID, snap.Kind, snap.CreatedAt = ident.New("snap"), store.Checkpoint, store.Now()
-	return snap, err
+	return f.Head(ctx, id)
 }
 
-// Head returns a sandbox's files as of its latest checkpoint. The snapshot has no id.
+// Head returns a sandbox's files as of its latest checkpoint. The snapshot is not stored.
 func (f *Fleet) Head(ctx context.Context, id string) (store.Snapshot, error) {
 	record, err := f.cfg.DB.Sandbox(ctx, id)
 	if err != nil {
 		return store.Snapshot{}, err
 	}
 	origin, err := f.cfg.Snapshots.Get(ctx, record.SnapshotID)
-	return store.Snapshot{Content: origin.Content, Checkpoint: record.Head}, err
+	return store.Snapshot{ID: ident.New("snap"), Kind: store.Checkpoint, Content: origin.Content, Checkpoint: record.Head, CreatedAt: store.Now()}, err
 }
 
 // saveLocked brings a sandbox's head up to date. It needs s.mu.
