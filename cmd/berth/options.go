@@ -47,6 +47,10 @@ type options struct {
 	chatTokens, chatRate                 int64
 	tenantTokens, tenantLive, tenantRate int64
 
+	peerListen, peerAddress string
+	cacheSize               int // megabytes
+	lease                   time.Duration
+
 	clientTimeout time.Duration
 	queueTimeout  time.Duration
 	linkLifetime  time.Duration
@@ -95,6 +99,10 @@ func newOptions() *options {
 	o.flags.Int64Var(&o.tenantRate, "tenant-rate", 500, "requests a second for each tenant; 0 is no limit")
 	o.flags.StringVar(&o.tlsCert, "tls-cert", "", "serve HTTPS with this PEM certificate chain")
 	o.flags.StringVar(&o.tlsKey, "tls-key", "", "the certificate's PEM key")
+	o.flags.StringVar(&o.peerListen, "peer-listen", ":8471", "in a cluster, the address on which to listen for other nodes")
+	o.flags.StringVar(&o.peerAddress, "peer-address", "", "the host and port at which they reach this one (default: from --peer-listen and the host's name)")
+	o.flags.IntVar(&o.cacheSize, "cache-size", 10240, "in a cluster, megabytes of the bucket that this node keeps on its disk")
+	duration(&o.lease, "lease", 10*time.Second, "in a cluster, how long a node may be silent before others take its chats")
 	duration(&o.clientTimeout, "client-timeout", time.Minute, "drop a client that sends or takes nothing of a transfer for this long")
 	duration(&o.queueTimeout, "queue-timeout", time.Minute, "how long a turn may wait")
 	duration(&o.linkLifetime, "link-lifetime", 24*time.Hour, "how long an artifact's link works")

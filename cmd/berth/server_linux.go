@@ -35,9 +35,7 @@ import (
 	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/scripted"
 	"github.com/berth/berth/internal/snapshot"
-	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/tenant"
-	"github.com/berth/berth/internal/upload"
 )
 
 // drivers are in order of preference.
@@ -157,16 +155,11 @@ func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, 
 	if err != nil {
 		return b, err
 	}
-	blobs, err := store.OpenBlobs(ctx, s.dir.Join(snapshot.BlobsFile))
+	files, err := s.openFiles(ctx, opts, db, trash)
 	if err != nil {
 		return b, err
 	}
-	s.own(func() { _ = blobs.Close() })
-	snapshots, err := snapshot.Open(ctx, string(s.dir), db, blobs, trash)
-	if err != nil {
-		return b, err
-	}
-	s.own(snapshots.Close)
+	snapshots := files.snapshots
 	runtime, err := openRuntime(ctx, opts, s.dir, s.dir.Join("scratch"))
 	if err != nil {
 		return b, err
@@ -189,15 +182,12 @@ func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, 
 	}
 
 	b = api.Backend{
-		Snapshots: snapshots, Gateway: gw, Schemas: api.NewSchemas(), Relay: new(relay.Sessions), Backup: func(ctx context.Context, dest string) error { return backUp(ctx, s.dir, snapshots, dest) },
-		Accounts: accounts, Metrics: counters, Ping: db.Ping, ClientTimeout: opts.clientTimeout,
+		Snapshots: snapshots, Gateway: gw, Schemas: api.NewSchemas(), Relay: new(relay.Sessions), Backup: files.backUp,
+		Accounts: accounts, Metrics: counters, Ping: files.ping, Uploads: files.uploads, ClientTimeout: opts.clientTimeout,
 		KeepAlive: opts.keepAlive, Version: version(), Scripted: opts.scripted, Temporary: opts.temporary,
 		PublicURL: strings.TrimRight(opts.publicURL, "/"), PreviewDomain: opts.previewDomain, LinkLifetime: opts.linkLifetime, OpenGiselleFiles: opts.giselleOpenFiles,
 	}
 	if b.LinkSecret, err = s.dir.EnsureLinkSecret(); err != nil {
-		return b, err
-	}
-	if b.Uploads, err = upload.Open(s.dir.Join("uploads")); err != nil {
 		return b, err
 	}
 	b.Builder = build.New(build.Config{Base: base, Fleet: sandboxes, Gateway: gw, DefaultSnapshot: defaultSnapshot, Timeout: opts.buildTimeout, TenantLimit: tenantLive})

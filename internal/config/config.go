@@ -55,6 +55,10 @@ type Server struct {
 	TenantRate       *int64    `toml:"tenant_rate"`
 	TLSCert          *string   `toml:"tls_cert"`
 	TLSKey           *string   `toml:"tls_key"`
+	PeerListen       *string   `toml:"peer_listen"`
+	PeerAddress      *string   `toml:"peer_address"`
+	CacheSize        *int      `toml:"cache_size"`
+	Lease            *Duration `toml:"lease"`
 	ClientTimeout    *Duration `toml:"client_timeout"`
 	QueueTimeout     *Duration `toml:"queue_timeout"`
 	LinkLifetime     *Duration `toml:"link_lifetime"`
