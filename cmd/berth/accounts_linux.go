@@ -2,8 +2,6 @@ package main
 
 import (
 	"errors"
-	"os"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -15,14 +13,14 @@ import (
 )
 
 func (s *server) openAccounts(opts options, db *store.DB, m *metrics.Metrics) (_ *account.Service, err error) {
-	secret := strings.TrimSpace(os.Getenv("BERTH_SECRET"))
+	secret := sharedSecret()
 	if secret == "" {
 		secret, err = s.dir.EnsureSealingSecret()
 	} else if len(secret) < 16 {
 		err = errors.New("BERTH_SECRET must have at least 16 characters: openssl rand -hex 32 makes one")
 	}
 	return account.New(account.Config{
-		DB: db, Metrics: m, AdminKey: s.token, Secret: secret, ChatRate: opts.chatRate,
+		DB: db, Node: s.node, Metrics: m, AdminKey: s.token, Secret: secret, ChatRate: opts.chatRate,
 		Defaults: account.Limits{DailyTokens: opts.tenantTokens, ChatTokens: opts.chatTokens, Live: opts.tenantLive, Rate: opts.tenantRate},
 	}), err
 }

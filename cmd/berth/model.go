@@ -9,23 +9,23 @@ import (
 )
 
 func modelCommand() *cobra.Command {
-	var listen string
+	var addr string
 	cmd := &cobra.Command{
 		Use:         "scripted-model",
 		Short:       "Serve the scripted model alone, for your own tests",
 		Annotations: withoutConfig,
 		Args:        cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			url, stop, err := serveHTTP(cmd.Context(), listen, nil, new(scripted.Model))
+			model, err := listen(cmd.Context(), "--listen", addr, nil, new(scripted.Model))
 			if err != nil {
 				return err
 			}
-			defer stop()
-			fmt.Printf("OPENAI_BASE_URL=%s/v1\nGOOGLE_GEMINI_BASE_URL=%[1]s\nANTHROPIC_BASE_URL=%[1]s\n", url)
+			defer model.close()
+			fmt.Printf("OPENAI_BASE_URL=%s/v1\nGOOGLE_GEMINI_BASE_URL=%[1]s\nANTHROPIC_BASE_URL=%[1]s\n", model.url)
 			<-cmd.Context().Done()
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:8471", "address to listen on")
+	cmd.Flags().StringVar(&addr, "listen", "127.0.0.1:8471", "address to listen on")
 	return cmd
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 )
@@ -48,10 +49,36 @@ func serve(ctx context.Context, opts options) error {
 	if opts.scripted {
 		fmt.Println(scriptedWarning)
 	}
-	<-ctx.Done()
-	slog.Info("shutting down", "grace", opts.shutdownGrace)
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), opts.shutdownGrace)
-	defer cancel()
-	srv.close(grace)
+	for srv != nil {
+		select {
+		case <-srv.lost:
+			srv = rejoin(ctx, srv, opts)
+		case <-ctx.Done():
+			slog.Info("shutting down", "grace", opts.shutdownGrace)
+			grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), opts.shutdownGrace)
+			defer cancel()
+			srv.close(grace)
+			return nil
+		}
+	}
+	return nil
+}
+
+// rejoin replaces a node that has lost its lease by a new one. It returns nil if ctx ends first.
+func rejoin(ctx context.Context, lost *server, opts options) *server {
+	none, cancel := context.WithCancel(ctx)
+	cancel()
+	lost.close(none)
+	for ctx.Err() == nil {
+		srv, err := startServer(ctx, opts)
+		if err == nil {
+			return srv
+		}
+		slog.Error("cannot rejoin the cluster", "error", err)
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+		}
+	}
 	return nil
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/berth/berth/internal/api/vercel"
 	"github.com/berth/berth/internal/build"
 	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/datadir"
 	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/driver/claude"
@@ -52,6 +53,9 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 	if s.dir, err = datadir.At(opts.dataDir); err != nil {
 		return nil, err
 	}
+	if err := checkNode(opts); err != nil {
+		return nil, err
+	}
 	release, err := s.dir.Hold()
 	if err != nil {
 		return nil, err
@@ -73,31 +77,36 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 	}
 	// Listen first: a port in use should not be found out after a long set-up.
 	var ready atomic.Pointer[http.Handler]
-	ready.Store(new(api.CORS(origins, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	ready.Store(new(api.CORS(origins, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if cluster.Forwarded(r.Context()) { // It is meant for the node that was at this address before.
+			cluster.Decline(w, r)
+			return
+		}
 		w.Header().Set("Retry-After", "1")
 		native.Refuse(w, fault.Unavailable.New("starting", "The server is starting."))
 	}))))
-	url, local, stopHTTP, err := serveAPI(ctx, opts.listen, secure, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		s.requests.Add(1)
-		defer s.requests.Add(-1)
-		(*ready.Load()).ServeHTTP(w, r)
-	}))
+	front := s.count(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*ready.Load()).ServeHTTP(w, r) }))
+	doors, err := openDoors(ctx, opts, secure, front)
 	if err != nil {
 		return nil, err
 	}
-	backend, err := s.openBackend(ctx, opts)
-	s.own(stopHTTP)
+	backend, err := s.openBackend(ctx, opts, doors)
+	s.own(doors.close)
 	if err != nil {
 		return nil, err
 	}
 	s.own(backend.Plain.Close)
-	s.parts = append(s.parts, backend.Chats.Close)
-	s.own(backend.Builder.Close)
-	if backend.Agents, err = namedAgents(opts.file, backend); err != nil {
+	if s.node == nil {
+		s.parts = append(s.parts, backend.Chats.Close)
+		s.own(backend.Builder.Close)
+	} else if err := s.serveNode(ctx, backend, doors); err != nil {
+		return nil, err
+	}
+	if backend.Agents, err = namedAgents(opts.file, backend.Backend); err != nil {
 		return nil, err
 	}
 
-	handler, err := routes(backend, origins)
+	handler, err := routes(backend.Backend, origins)
 	if err != nil {
 		return nil, err
 	}
@@ -106,11 +115,11 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 		if err != nil {
 			return nil, err
 		}
-		s.signIn = native.SignInURL(cmp.Or(backend.PublicURL, url), code)
+		s.signIn = native.SignInURL(cmp.Or(backend.PublicURL, doors.public.url), code)
 	}
 	ready.Store(&handler)
-	s.url = url
-	return s, s.dir.Announce(local)
+	s.url = doors.public.url
+	return s, s.dir.Announce(cmp.Or(doors.local, doors.public).url)
 }
 
 // routes joins the dialects, the console and the previews.
@@ -130,8 +139,13 @@ func routes(backend api.Backend, origins []string) (http.Handler, error) {
 	}), native.Register(mux, backend)
 }
 
-// openBackend opens everything below the API.
-func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, err error) {
+// A backend is everything below the API.
+type backend struct {
+	api.Backend
+	sandboxes *fleet.Fleet
+}
+
+func (s *server) openBackend(ctx context.Context, opts options, doors doors) (b backend, err error) {
 	trash, err := layer.OpenTrash(s.dir.Join("trash"))
 	if err != nil {
 		return b, err
@@ -142,6 +156,9 @@ func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, 
 		return b, err
 	}
 	s.own(func() { _ = db.Close() })
+	if err := s.join(ctx, opts, db, doors.peers); err != nil {
+		return b, err
+	}
 	counters := metrics.New()
 	accounts, err := s.openAccounts(opts, db, counters)
 	if err != nil {
@@ -174,25 +191,25 @@ func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, 
 		return b, err
 	}
 	sandboxes, err := s.openFleet(ctx, opts, fleet.Config{
-		Dir: s.dir.Join("sandboxes"), Runtime: runtime, DB: db, Snapshots: snapshots, Gateway: gw, Trash: trash, IdleTime: opts.idleTime,
+		Dir: s.dir.Join("sandboxes"), Runtime: runtime, DB: db, Node: s.node, Snapshots: snapshots, Gateway: gw, Trash: trash, IdleTime: opts.idleTime,
 		MaxLive: opts.maxLive, MaxQueue: opts.maxQueue, QueueTimeout: opts.queueTimeout, TenantLive: tenantLive,
 	})
 	if err != nil {
 		return b, err
 	}
 
-	b = api.Backend{
-		Snapshots: snapshots, Gateway: gw, Schemas: api.NewSchemas(), Relay: new(relay.Sessions), Backup: files.backUp,
+	b.sandboxes, b.Backend = sandboxes, api.Backend{
+		Node: s.node, DB: db, Snapshots: snapshots, Gateway: gw, Schemas: api.NewSchemas(), Relay: new(relay.Sessions), Backup: files.backUp,
 		Accounts: accounts, Metrics: counters, Ping: files.ping, Uploads: files.uploads, ClientTimeout: opts.clientTimeout,
 		KeepAlive: opts.keepAlive, Version: version(), Scripted: opts.scripted, Temporary: opts.temporary,
 		PublicURL: strings.TrimRight(opts.publicURL, "/"), PreviewDomain: opts.previewDomain, LinkLifetime: opts.linkLifetime, OpenGiselleFiles: opts.giselleOpenFiles,
 	}
-	if b.LinkSecret, err = s.dir.EnsureLinkSecret(); err != nil {
+	if b.LinkSecret, err = s.linkSecret(); err != nil {
 		return b, err
 	}
 	b.Builder = build.New(build.Config{Base: base, Fleet: sandboxes, Gateway: gw, DefaultSnapshot: defaultSnapshot, Timeout: opts.buildTimeout, TenantLimit: tenantLive})
 	b.Chats, err = chat.Open(ctx, chat.Config{
-		DB: db, Fleet: sandboxes, Snapshots: snapshots, Gateway: gw, Accounts: accounts, Metrics: counters, Drivers: drivers,
+		DB: db, Node: s.node, Fleet: sandboxes, Snapshots: snapshots, Gateway: gw, Accounts: accounts, Metrics: counters, Drivers: drivers,
 		DefaultCLI: os.Getenv("AGENT_TYPE"), DefaultSnapshot: defaultSnapshot,
 		StallTimeout: opts.stallTimeout, TurnTimeout: opts.turnTimeout, CallTimeout: opts.callTimeout, ExpireAfter: opts.expireAfter,
 		TurnOutput: int64(opts.turnOutput) * 1e6, PoolMemory: int64(opts.poolMemory) * 1e6,
@@ -200,9 +217,9 @@ func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, 
 	if err != nil {
 		return b, err
 	}
-	s.addGauges(b, sandboxes)
+	s.addGauges(b.Backend, sandboxes)
 	b.Plain, err = plain.Open(ctx, plain.Config{
-		DB: db, Fleet: sandboxes, Chats: b.Chats, Snapshots: snapshots, Gateway: gw, DefaultSnapshot: defaultSnapshot, LogDir: s.dir.Join("logs"),
+		DB: db, Node: s.node, Fleet: sandboxes, Chats: b.Chats, Snapshots: snapshots, Gateway: gw, DefaultSnapshot: defaultSnapshot, LogDir: s.dir.Join("logs"),
 	})
 	if err != nil {
 		b.Chats.Close(ctx)
@@ -213,12 +230,12 @@ func (s *server) openBackend(ctx context.Context, opts options) (b api.Backend, 
 func (s *server) openGateway(ctx context.Context, opts options, accounts *account.Service) (*gateway.Gateway, error) {
 	var upstreams gateway.Upstreams
 	if opts.scripted {
-		url, stop, err := serveHTTP(ctx, "127.0.0.1:0", nil, new(scripted.Model))
+		model, err := listenLocally(ctx, new(scripted.Model))
 		if err != nil {
 			return nil, err
 		}
-		s.own(stop)
-		upstreams = gateway.AllAt(url, "none")
+		s.own(model.close)
+		upstreams = gateway.AllAt(model.url, "none")
 	} else {
 		var err error
 		if upstreams, err = gateway.FromEnv(os.Getenv); err != nil {

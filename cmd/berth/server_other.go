@@ -16,3 +16,5 @@ func startServer(context.Context, options) (*server, error) { return nil, errNee
 func hostChecks(options) []check {
 	return []check{{name: "Linux", run: func(context.Context) (string, error) { return "", errNeedsLinux }}}
 }
+
+type node struct{}

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/metrics"
 	"github.com/berth/berth/internal/store"
@@ -30,6 +31,7 @@ type Limits struct {
 type Config struct {
 	DB       *store.DB
 	Metrics  *metrics.Metrics
+	Node     *cluster.Node // nil on a single machine
 	AdminKey string
 	Secret   string // seals the tenants' model keys
 	// Defaults hold where a tenant has no limit of its own. For the operator's tenant only ChatTokens does.

@@ -5,11 +5,15 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
+	"errors"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/ident"
 	"github.com/berth/berth/internal/store"
@@ -59,6 +63,27 @@ func (s *Service) Revoke(ctx context.Context, id string) error {
 	}
 	if err == nil {
 		s.cut(func(w *watch) bool { return w.keyID == id }, ErrRevoked)
+		s.cfg.Node.Publish(cluster.Revoked, "")
+	}
+	return err
+}
+
+// Recheck ends the requests whose key or sign-in has been ended at another node.
+func (s *Service) Recheck(ctx context.Context) error {
+	keys, signIns := make(map[string]bool), make(map[string]bool)
+	s.mu.Lock()
+	for w := range s.watched {
+		if keys[w.keyID] = true; IsSignIn(w.secret) {
+			signIns[w.secret] = true
+		}
+	}
+	s.mu.Unlock()
+	revoked, err := s.cfg.DB.RevokedKeys(ctx, slices.Collect(maps.Keys(keys)))
+	s.cut(func(w *watch) bool { return slices.Contains(revoked, w.keyID) }, ErrRevoked)
+	for token := range signIns {
+		if _, err := s.Identify(ctx, token); errors.Is(err, ErrUnknownKey) {
+			s.cut(func(w *watch) bool { return w.secret == token }, ErrUnknownKey)
+		}
 	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/store"
 )
@@ -43,6 +44,7 @@ func (s *Service) SignOut(ctx context.Context, token string) error {
 	if !IsSignIn(token) {
 		return nil
 	}
+	defer s.cfg.Node.Publish(cluster.Revoked, "")
 	defer s.cut(func(w *watch) bool { return w.secret == token }, ErrUnknownKey)
 	return s.cfg.DB.DeleteSignIn(ctx, s.signInHash(token))
 }

@@ -85,7 +85,15 @@ func (b Backend) NewChat(ctx context.Context, opts berth.ChatOptions) (_ chat.Ch
 	if err := b.CheckCLI(opts.CLI); err != nil {
 		return chat.Chat{}, err
 	}
-	if opts.SandboxID = strings.TrimSpace(opts.SandboxID); opts.SandboxID != "" && opts.Network == nil {
+	if opts.SandboxID = strings.TrimSpace(opts.SandboxID); opts.SandboxID == "" {
+		err = b.Node.Place(ctx)
+	} else {
+		_, err = b.OwnSandbox(ctx, opts.SandboxID)
+	}
+	if err != nil {
+		return chat.Chat{}, err
+	}
+	if opts.SandboxID != "" && opts.Network == nil {
 		adopted, err := b.Plain.Get(ctx, opts.SandboxID)
 		if err != nil {
 			return chat.Chat{}, err

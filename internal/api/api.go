@@ -11,16 +11,20 @@ import (
 	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/build"
 	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/metrics"
 	"github.com/berth/berth/internal/plain"
 	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/snapshot"
+	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/upload"
 )
 
 // Backend is what the dialects translate onto.
 type Backend struct {
+	Node      *cluster.Node // nil on a single machine
+	DB        *store.DB
 	Chats     *chat.Service
 	Plain     *plain.Service
 	Accounts  *account.Service

@@ -36,6 +36,7 @@ func ReadJSON(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, erro
 	if err != nil {
 		return nil, err
 	}
+	KeepBody(r, limit)
 	rc, bodyTimeout := http.NewResponseController(w), 2*Patience(r)
 	_ = rc.SetReadDeadline(time.Now().Add(bodyTimeout))
 	body, err := readHeld(limited, exchangeOf(r).hold)

@@ -24,7 +24,7 @@ func NewMux(backend Backend) *Mux { return &Mux{backend: backend} }
 func (m *Mux) Handle(pattern string, h Handler, refuse func(http.ResponseWriter, *fault.Error)) {
 	slog.Debug("serving", "route", pattern)
 	m.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-		if err := h(w, r); err != nil {
+		if err := m.backend.serve(h, w, r); err != nil {
 			Refuse(w, r, err, refuse)
 		}
 	})
@@ -46,12 +46,16 @@ type exchange struct {
 	patience time.Duration           // with a client that stands still
 	code     string                  // of its refusal
 	hold     func(bytes int64) error // counts a body against its caller, once that is known
+	body     *replay                 // in a cluster
+	owned    []func()                // releases the sandboxes that it keeps on this node
 }
 
 type exchangeKey struct{}
 
-func exchangeOf(r *http.Request) *exchange {
-	if x, ok := r.Context().Value(exchangeKey{}).(*exchange); ok {
+func exchangeOf(r *http.Request) *exchange { return exchangeIn(r.Context()) }
+
+func exchangeIn(ctx context.Context) *exchange {
+	if x, ok := ctx.Value(exchangeKey{}).(*exchange); ok {
 		return x
 	}
 	return &exchange{patience: time.Minute}

@@ -2,13 +2,10 @@ package api
 
 import (
 	"cmp"
-	"context"
 	"slices"
-	"strings"
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/tools"
 )
 
@@ -58,38 +55,4 @@ func (b Backend) PatchTools(settings *chat.Settings, patch berth.Tools) {
 		set.NoShell = old.NoShell
 	}
 	settings.Tools = set
-}
-
-// Pair returns the pair that a caller has given, if any.
-func Pair(sessionID, token string) relay.Pair {
-	return relay.Pair{SessionID: strings.TrimSpace(sessionID), Token: strings.TrimSpace(token)}
-}
-
-// RelaySession returns the session by which a page reaches a chat through
-// berth's own relay: that of the caller's pair, or with none the chat's own. It
-// is nil if the chat does not use that relay.
-func (b Backend) RelaySession(c chat.Chat, pair relay.Pair) (*relay.Session, error) {
-	err := c.Settings.Tools.CheckPair(pair)
-	switch name := (relay.Chat{Tenant: c.Tenant, ID: c.ID, Key: c.Key}); {
-	case err != nil || !c.Settings.Tools.OwnRelay(c.Settings.Env):
-		return nil, err
-	case pair == (relay.Pair{}):
-		return b.Relay.Of(name), nil
-	case c.Running: // The turn will be refused, and must leave the pair where it is.
-		return nil, nil
-	default:
-		return b.Relay.Adopt(pair, name)
-	}
-}
-
-// TakePair is [Backend.RelaySession] for a dialect that announces no session.
-func (b Backend) TakePair(ctx context.Context, c chat.Chat, pair relay.Pair) error {
-	switch err := c.Settings.Tools.CheckPair(pair); {
-	case err != nil || pair == (relay.Pair{}):
-		return err
-	case CallerOf(ctx).ChatKey != "" && c.Settings.Tools.OwnRelay(c.Settings.Env): // The session would outlive the token.
-		return ErrNotForTokens
-	}
-	_, err := b.RelaySession(c, pair)
-	return err
 }

@@ -94,8 +94,8 @@ func (s *Service) OfSandbox(ctx context.Context, sandboxID string) (*Chat, error
 	return &c, err
 }
 
-// reload returns the present state of c, and not of a later chat with its id.
-func (s *Service) reload(ctx context.Context, c Chat) (Chat, error) {
+// Reload returns the present state of c, and not of a later chat with its id.
+func (s *Service) Reload(ctx context.Context, c Chat) (Chat, error) {
 	now, err := s.Get(ctx, c.ID)
 	if err == nil && now.Key != c.Key {
 		err = fault.NotFound.New("chat_not_found", "Chat %q has been deleted.", c.ID)
@@ -122,7 +122,7 @@ func (s *Service) Delete(ctx context.Context, c Chat) error {
 	for deleted := false; !deleted; { // A new turn can slip in at any point.
 		err := s.Cancel(ctx, c)
 		if err == nil {
-			c, err = s.reload(ctx, c)
+			c, err = s.Reload(ctx, c)
 		}
 		if err == nil {
 			deleted, err = s.deleteUnchanged(ctx, c.Chat)
@@ -141,6 +141,11 @@ func (s *Service) DeleteUnused(ctx context.Context, c Chat) error {
 }
 
 func (s *Service) deleteUnchanged(ctx context.Context, c store.Chat) (bool, error) {
+	release, err := s.cfg.Node.Hold(ctx, c.SandboxID)
+	if err != nil {
+		return false, err
+	}
+	defer release()
 	if deleted, err := s.cfg.DB.DeleteChat(ctx, c); !deleted {
 		return false, err
 	}
@@ -153,7 +158,7 @@ func (s *Service) deleteUnchanged(ctx context.Context, c store.Chat) (bool, erro
 func (s *Service) Update(ctx context.Context, c Chat, change func(*Chat)) (_ Chat, err error) {
 	s.updating.Lock()
 	defer s.updating.Unlock()
-	if c, err = s.reload(ctx, c); err != nil {
+	if c, err = s.Reload(ctx, c); err != nil {
 		return c, err
 	}
 	old := store.Chat{Settings: c.Chat.Settings, Metadata: maps.Clone(c.Metadata)}
@@ -171,7 +176,7 @@ func (s *Service) Update(ctx context.Context, c Chat, change func(*Chat)) (_ Cha
 	if startKey(c, relay.Pair{}) != oldKey {
 		s.stopWarm(c.SandboxID)
 	}
-	return s.reload(ctx, c)
+	return s.Reload(ctx, c)
 }
 
 // Log returns the events of all chats.

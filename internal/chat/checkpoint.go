@@ -24,10 +24,13 @@ const (
 		"the user is offered each new or changed file there. Files from the user are in ./uploads."
 )
 
+// A filesOf returns a snapshot of a sandbox.
+type filesOf func(ctx context.Context, sandboxID string) (store.Snapshot, error)
+
 // checkpoint saves the chat's files, and adds them and their artifacts to a
 // turn's ending. A turn whose files cannot be saved has failed.
-func (s *Service) checkpoint(ctx context.Context, c Chat, turn store.Turn, end *eventlog.Ending) {
-	snap, err := s.cfg.Fleet.Checkpoint(ctx, c.SandboxID)
+func (s *Service) checkpoint(ctx context.Context, c Chat, turn store.Turn, files filesOf, end *eventlog.Ending) {
+	snap, err := files(ctx, c.SandboxID)
 	if err != nil {
 		failure := describe(err)
 		if failure.Message += " This turn's files could not be saved."; end.Finished.Error != nil && end.Finished.Error.Code != failure.Code {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/call"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/fleet"
 )
@@ -42,16 +43,19 @@ func (s *Service) claim(ctx context.Context, c Chat) (mine, other *claim, err er
 		}
 		busy, err = other.busy(ctx)
 	}
+	if cluster.IsRedirect(err) {
+		_ = s.cfg.Fleet.Park(c.SandboxID) // or a terminal would keep it from being handed over
+	}
 	return mine, other, err
 }
 
 func (s *Service) tryClaim(ctx context.Context, c Chat) (mine, other *claim, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed {
-		return nil, nil, fleet.ErrClosed
-	}
-	if other := s.claims[c.SandboxID]; other != nil {
+	switch other := s.claims[c.SandboxID]; {
+	case s.closed && (other == nil || s.cfg.Node == nil):
+		return nil, nil, s.cfg.Node.Stopping(fleet.ErrClosed)
+	case other != nil:
 		return nil, other, nil
 	}
 	mine = &claim{chatKey: c.Key, settled: make(chan struct{}), ending: make(chan struct{}), done: make(chan struct{})}

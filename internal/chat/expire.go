@@ -4,6 +4,8 @@ import (
 	"context"
 	"log/slog"
 	"time"
+
+	"github.com/berth/berth/internal/cluster"
 )
 
 // expire deletes the chats that have not changed for ExpireAfter, until ctx ends.
@@ -30,7 +32,7 @@ func (s *Service) deleteStale(ctx context.Context) error {
 			if after = c.Key; s.cfg.Fleet.InUse(c.SandboxID) {
 				continue
 			}
-			if _, err := s.deleteUnchanged(ctx, c); err != nil {
+			if _, err := s.deleteUnchanged(ctx, c); err != nil && !cluster.IsRedirect(err) { // Its owner will.
 				return err
 			}
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/berth/berth/internal/gateway"
 )
 
-// admit finds the turn's model key, and refuses a turn that could not call the model.
+// admit finds the turn's model key, and refuses a turn that could not call the model, or be saved.
 func (t *turn) admit(ctx context.Context) (err error) {
 	if t.keys, err = t.cfg.Accounts.ModelKeys(ctx); err != nil {
 		return err
@@ -17,7 +17,7 @@ func (t *turn) admit(ctx context.Context) (err error) {
 	if provider := t.driver.Info().Provider; t.keys[provider] == "" && t.message.Keys[provider] == "" {
 		err = t.cfg.Gateway.CheckKey(provider)
 	}
-	return cmp.Or(err, t.cfg.Accounts.CheckTokens(ctx, t.chat.Key))
+	return cmp.Or(err, t.cfg.Accounts.CheckTokens(ctx, t.chat.Key), t.cfg.Node.Fit(ctx))
 }
 
 // grant is what the turn lets its sandbox do at the gateway.

@@ -128,7 +128,7 @@ func (s *Service) rewind(ctx context.Context, c Chat, number int, snapshotID str
 	}
 	defer mine.release()
 	s.stopWarm(c.SandboxID)
-	if c, err = s.reload(ctx, c); err != nil {
+	if c, err = s.Reload(ctx, c); err != nil {
 		return err
 	}
 	if c.Turns == 0 {

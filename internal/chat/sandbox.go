@@ -9,8 +9,15 @@ import (
 	"github.com/berth/berth/internal/sandbox"
 )
 
-// IsLive reports whether a chat's sandbox has processes.
-func (s *Service) IsLive(c Chat) bool { return s.cfg.Fleet.IsLive(c.SandboxID) }
+// IsLive reports whether a chat's sandbox has processes. One that another node has is taken to.
+func (s *Service) IsLive(c Chat) bool {
+	return s.cfg.Fleet.IsLive(c.SandboxID) || c.Node != 0 && c.Node != s.cfg.Node.Fence()
+}
+
+// Secure makes what a client has written in a sandbox outlast the node that has it.
+func (s *Service) Secure(ctx context.Context, sandboxID string) error {
+	return s.cfg.Fleet.Secure(ctx, sandboxID)
+}
 
 // Sandbox returns a chat's sandbox, live until release is called. The caller may
 // change what the CLI reads when it starts, so one that was started early is ended.

@@ -76,7 +76,7 @@ func (s *Service) begin(ctx context.Context, mine *claim, c Chat, m Message) (re
 			mine.release()
 		}
 	}()
-	if t.chat, err = s.reload(ctx, c); err != nil {
+	if t.chat, err = s.Reload(ctx, c); err != nil {
 		return record, err
 	}
 	if earlier, ok, err := s.repeated(ctx, c, m); ok || err != nil {

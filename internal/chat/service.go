@@ -12,6 +12,7 @@ import (
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/account"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/eventlog"
 	"github.com/berth/berth/internal/fault"
@@ -32,6 +33,7 @@ type Config struct {
 	Gateway   *gateway.Gateway
 	Accounts  *account.Service
 	Metrics   *metrics.Metrics
+	Node      *cluster.Node   // nil on a single machine
 	Drivers   []driver.Driver // in order of preference
 
 	DefaultCLI      string // the operator's choice, if any
@@ -69,24 +71,18 @@ var (
 	errCancelled = fault.Failed.New("cancelled", "The turn was cancelled.")
 	errShutdown  = fault.Failed.New("server_stopped", "The server was shut down during this turn.")
 	errCrash     = fault.Failed.New("server_stopped", "The server stopped during this turn, and has been restarted.")
+	errNodeLost  = fault.Failed.New("server_stopped", "The node that ran this turn was lost. The chat goes on from its last checkpoint.")
 )
 
 // Open returns the service, once it has ended the turns that a crash cut short.
 func Open(ctx context.Context, cfg Config) (*Service, error) {
-	s := &Service{cfg: cfg, log: eventlog.New(cfg.DB), halt: make(chan struct{}), claims: make(map[string]*claim), warming: make(map[string]*warming)}
-	cut, err := cfg.DB.RunningChats(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, c := range cut {
-		ctx := tenant.With(ctx, c.Tenant)
-		turn, err := cfg.DB.Turn(ctx, c.Key, c.Turns)
-		if err != nil {
-			return nil, err
+	s := &Service{cfg: cfg, log: eventlog.New(cfg.DB, cfg.Node), halt: make(chan struct{}), claims: make(map[string]*claim), warming: make(map[string]*warming)}
+	if cfg.Node == nil { // In a cluster, running turns are other nodes'.
+		cut, err := cfg.DB.RunningChats(ctx)
+		if err == nil {
+			err = s.abort(ctx, cut, errCrash, cfg.Fleet.Checkpoint)
 		}
-		end := eventlog.Ending{Finished: event.TurnFinished{Status: event.Failed, Error: describe(errCrash)}}
-		s.checkpoint(context.WithoutCancel(ctx), Chat{Chat: c}, turn, &end)
-		if err := s.log.Abort(ctx, turn, end); err != nil {
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -96,6 +92,32 @@ func Open(ctx context.Context, cfg Config) (*Service, error) {
 		s.chores.Go(func() { s.expire(s.background) })
 	}
 	return s, nil
+}
+
+// Adopt ends the turn that a lost node has left in a sandbox, if there is one.
+func (s *Service) Adopt(ctx context.Context, sandboxID string) error {
+	cut, err := s.cfg.DB.RunningChatsOf(ctx, sandboxID)
+	if err != nil {
+		return err
+	}
+	return s.abort(ctx, cut, errNodeLost, s.cfg.Fleet.Head)
+}
+
+// abort ends the running turns of chats, which nothing is working on.
+func (s *Service) abort(ctx context.Context, cut []store.Chat, cause error, files filesOf) error {
+	for _, c := range cut {
+		ctx := tenant.With(ctx, c.Tenant)
+		turn, err := s.cfg.DB.Turn(ctx, c.Key, c.Turns)
+		if err != nil {
+			return err
+		}
+		end := eventlog.Ending{Finished: event.TurnFinished{Status: event.Failed, Error: describe(cause)}}
+		s.checkpoint(context.WithoutCancel(ctx), Chat{Chat: c}, turn, files, &end)
+		if err := s.log.Abort(ctx, turn, end); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Draining reports whether Close has begun.

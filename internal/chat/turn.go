@@ -63,7 +63,7 @@ func (t *turn) run() {
 	if t.diagnostics != nil {
 		end.Outcome.Diagnostics = t.diagnostics.Take()
 	}
-	t.checkpoint(context.WithoutCancel(t.claim.ctx), t.chat, t.record, &end)
+	t.checkpoint(context.WithoutCancel(t.claim.ctx), t.chat, t.record, t.cfg.Fleet.Checkpoint, &end)
 	t.finish(end)
 	t.report(end.Finished)
 }

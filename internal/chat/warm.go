@@ -71,7 +71,7 @@ func (s *Service) wake(ctx context.Context, c Chat) error {
 		return err
 	}
 	defer release()
-	if c, err = s.reload(ctx, c); err != nil || live.Resident() != nil {
+	if c, err = s.Reload(ctx, c); err != nil || live.Resident() != nil {
 		return err
 	}
 	return s.startEarly(ctx, live, c)

@@ -9,25 +9,32 @@ import (
 	"context"
 	"encoding/json"
 	"iter"
+	"maps"
 	"slices"
 	"sync"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/store"
 )
 
 // A Log holds the events of all chats, by chat key.
 type Log struct {
-	db *store.DB
+	db        *store.DB
+	node      *cluster.Node
+	rechecked map[string]string // by Recheck alone: the last seq of each chat
 
 	mu        sync.Mutex
 	followers map[string]map[chan struct{}]bool // each channel holds one wake-up
 	closed    bool
 }
 
-// New returns the log in db.
-func New(db *store.DB) *Log {
-	return &Log{db: db, followers: make(map[string]map[chan struct{}]bool)}
+// New returns the log in db. With a node, followers also learn of what other nodes write.
+func New(db *store.DB, node *cluster.Node) *Log {
+	l := &Log{db: db, node: node, followers: make(map[string]map[chan struct{}]bool)}
+	node.Subscribe(cluster.Events, func(_ context.Context, chatKey string) { l.wake(chatKey) })
+	node.Subscribe(cluster.Deleted, func(_ context.Context, chatKey string) { l.drop(chatKey) })
+	return l
 }
 
 // Pages is a stream of events in the batches in which they were read. An
@@ -142,7 +149,32 @@ func (l *Log) unsubscribe(chatKey string, wake chan struct{}) {
 	}
 }
 
+// Recheck wakes the followers that news from another node may have missed. Calls must not overlap.
+func (l *Log) Recheck(ctx context.Context) error {
+	l.mu.Lock()
+	followed := slices.Collect(maps.Keys(l.followers))
+	l.mu.Unlock()
+	last, err := l.db.LastSeqs(ctx, followed)
+	if err != nil {
+		return err
+	}
+	for _, chatKey := range followed {
+		if seq, ok := last[chatKey]; !ok {
+			l.drop(chatKey)
+		} else if seq != l.rechecked[chatKey] {
+			l.wake(chatKey)
+		}
+	}
+	l.rechecked = last
+	return nil
+}
+
 func (l *Log) notify(chatKey string) {
+	l.wake(chatKey)
+	l.node.Publish(cluster.Events, chatKey)
+}
+
+func (l *Log) wake(chatKey string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for wake := range l.followers[chatKey] {
@@ -155,6 +187,11 @@ func (l *Log) notify(chatKey string) {
 
 // Drop ends the streams of a chat's followers.
 func (l *Log) Drop(chatKey string) {
+	l.drop(chatKey)
+	l.node.Publish(cluster.Deleted, chatKey)
+}
+
+func (l *Log) drop(chatKey string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.dropLocked(chatKey)

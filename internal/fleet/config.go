@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/limit"
@@ -20,6 +21,7 @@ type Config struct {
 	Snapshots *snapshot.Store
 	Gateway   *gateway.Gateway
 	Trash     *layer.Trash
+	Node      *cluster.Node // nil on a single machine
 	Limits    *limit.Keeper
 	IdleTime  time.Duration // after which a sandbox is parked
 

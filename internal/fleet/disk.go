@@ -33,6 +33,11 @@ func (f *Fleet) dir(id string) string { return filepath.Join(f.cfg.Dir, id) }
 // dirtyMark exists while a sandbox may have files that its head lacks.
 func (f *Fleet) dirtyMark(id string) string { return filepath.Join(f.dir(id), "dirty") }
 
+func (f *Fleet) isDirty(id string) bool {
+	_, err := os.Stat(f.dirtyMark(id))
+	return err == nil
+}
+
 func (f *Fleet) stamp(record store.Sandbox) (path, text string) {
 	dir := f.dir(record.ID)
 	if info, err := os.Stat(sandbox.Upper(dir)); err == nil {

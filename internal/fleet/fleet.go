@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/sandbox"
@@ -27,15 +28,17 @@ type Fleet struct {
 	cfg     Config
 	parking sync.WaitGroup
 
-	mu     sync.Mutex
-	slots  map[string]*slot // of sandboxes that are live or in use
-	room   room
-	closed bool
+	mu       sync.Mutex
+	slots    map[string]*slot // of sandboxes that are live or in use
+	room     room
+	draining bool
+	closed   bool
 }
 
 // A slot orders the starts and stops of one sandbox.
 type slot struct {
 	id        string
+	disown    func()      // ends the hold that keeps it on this node
 	users     int         // guarded by Fleet.mu
 	idle      *time.Timer // likewise; runs while there are no users
 	idleSince time.Time
@@ -53,18 +56,21 @@ func Open(ctx context.Context, cfg Config) (*Fleet, error) {
 	if err := os.MkdirAll(cfg.Dir, 0o700); err != nil {
 		return nil, err
 	}
-	ids, err := cfg.DB.PruneSandboxes(ctx)
+	defer cfg.Snapshots.Tidy()
+	f := &Fleet{cfg: cfg, slots: make(map[string]*slot), room: room{shares: make(map[string]int64)}}
+	if cfg.Node != nil { // Others may have had its sandboxes since, and may be making one just now.
+		return f, errors.Join(cfg.DB.PruneSandboxes(ctx, time.Now().Add(-time.Hour)), cfg.Trash.Sweep(cfg.Dir, nil))
+	}
+	if err := cfg.DB.PruneSandboxes(ctx, time.Now()); err != nil {
+		return nil, err
+	}
+	ids, err := cfg.DB.Sandboxes(ctx)
 	if err != nil {
 		return nil, err
 	}
 	keep := make(map[string]bool, len(ids))
 	for _, id := range ids {
-		keep[id] = true
-	}
-	defer cfg.Snapshots.Tidy()
-	f := &Fleet{cfg: cfg, slots: make(map[string]*slot), room: room{shares: make(map[string]int64)}}
-	for _, id := range ids {
-		if _, err := os.Stat(f.dirtyMark(id)); err == nil { // It was live when the last server died.
+		if keep[id] = true; f.isDirty(id) { // It was live when the last server died.
 			f.saveParkedLocked(&slot{id: id})
 		}
 	}
@@ -110,7 +116,7 @@ func (f *Fleet) acquire(ctx context.Context, id string, deadline time.Time, spar
 		if !f.setLiveLocked(s, live) {
 			f.stopLocked(s)
 			release()
-			return nil, nil, ErrClosed
+			return nil, nil, f.cfg.Node.Stopping(ErrClosed)
 		}
 	}
 	return s.live, release, nil
@@ -154,7 +160,10 @@ func (f *Fleet) Discard(ctx context.Context, id string) error {
 		f.cfg.Snapshots.Tidy()
 		return err
 	}
-	return f.with(id, f.dropLocked)
+	if err := f.with(id, f.dropLocked); !cluster.IsRedirect(err) {
+		return err
+	}
+	return nil // It has been handed over, so nothing of it is here.
 }
 
 // Park ends a sandbox's processes, whether or not it is in use, and keeps its files.
@@ -208,21 +217,29 @@ func (f *Fleet) Close() {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			f.stopAndSaveLocked(s)
+			s.disown()
 		})
 	}
 	f.parking.Wait()
 }
 
 func (f *Fleet) enter(id string, early bool) (*slot, error) {
+	disown, err := f.cfg.Node.Hold(context.Background(), id)
+	if err != nil {
+		return nil, err
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.closed {
-		return nil, ErrClosed
+		disown()
+		return nil, f.cfg.Node.Stopping(ErrClosed)
 	}
 	s := f.slots[id]
 	if s == nil {
-		s = &slot{id: id}
+		s = &slot{id: id, disown: disown}
 		f.slots[id] = s
+	} else {
+		disown()
 	}
 	if early {
 		s.early++
@@ -244,6 +261,7 @@ func (f *Fleet) leave(s *slot, early bool) {
 	case s.users > 0 || f.closed:
 	case s.live == nil:
 		delete(f.slots, s.id)
+		s.disown()
 	default:
 		var timer *time.Timer
 		timer = time.AfterFunc(f.cfg.IdleTime, func() {
@@ -253,7 +271,9 @@ func (f *Fleet) leave(s *slot, early bool) {
 				f.parkLocked(s)
 			}
 		})
-		s.idle, s.idleSince = timer, time.Now()
+		if s.idle, s.idleSince = timer, time.Now(); f.draining {
+			f.parkLocked(s)
+		}
 		f.makeRoomLocked()
 	}
 }

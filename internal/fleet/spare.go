@@ -37,7 +37,7 @@ func (f *Fleet) TakeSpare(ctx context.Context, id string) (taken bool, _ error) 
 		if s.spare == nil || s.live == nil || s.live.dead() {
 			return nil
 		}
-		s.spare.CreatedAt = store.Now()
+		s.spare.CreatedAt, s.spare.Node = store.Now(), f.cfg.Node.Fence()
 		if err := f.cfg.DB.CreateSandbox(ctx, *s.spare); err != nil {
 			return err
 		}

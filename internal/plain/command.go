@@ -68,7 +68,7 @@ func (s *Service) Run(ctx context.Context, id string, cmd sandbox.Command) (c *C
 // start calls release when the command has ended, or could not start. If its
 // sandbox has run into a limit by then, its standard error ends with that breach.
 func (s *Service) start(box *sandbox.Sandbox, cmd sandbox.Command, breach func() error, release func()) (_ *Command, err error) {
-	c := &Command{ID: ident.New("cmd"), Args: cmd.Args, Dir: cmd.Dir, StartedAt: store.Now(), done: make(chan struct{})}
+	c := &Command{ID: s.cfg.Node.Mark(ident.New("cmd")), Args: cmd.Args, Dir: cmd.Dir, StartedAt: store.Now(), done: make(chan struct{})}
 	c.Output = newOutput(filepath.Join(s.cfg.LogDir, c.ID))
 	cmd.Stdout, cmd.Stderr = c.Output.writer(false), c.Output.writer(true)
 	var life context.Context
@@ -102,6 +102,9 @@ func (s *Service) start(box *sandbox.Sandbox, cmd sandbox.Command, breach func()
 func (s *Service) Command(ctx context.Context, id, commandID string) (*Command, error) {
 	record, err := s.Get(ctx, id)
 	if err != nil {
+		return nil, err
+	}
+	if _, err := s.cfg.Node.Unmark(ctx, commandID); err != nil {
 		return nil, err
 	}
 	st, unlock, err := s.lock(id)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/gateway"
@@ -20,6 +21,7 @@ import (
 const (
 	defaultTimeout = 5 * time.Minute
 	MaxTimeout     = 24 * time.Hour
+	retryStop      = 5 * time.Second
 )
 
 // ErrStopped is the error of work on a sandbox that has stopped.
@@ -40,9 +42,12 @@ var errTooLong = fault.BadRequest("timeout: a sandbox lasts at most %s.", MaxTim
 func (s *Service) Create(ctx context.Context, p Params) (record store.Plain, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer context.AfterFunc(s.ctx, func() { cancel(fleet.ErrClosed) })()
+	defer context.AfterFunc(s.ctx, func() { cancel(s.cfg.Node.Stopping(fleet.ErrClosed)) })()
 	if p.Timeout > MaxTimeout {
 		return record, errTooLong
+	}
+	if err := s.cfg.Node.Place(ctx); err != nil {
+		return record, err
 	}
 	snap, err := s.cfg.Snapshots.FindCurrent(ctx, cmp.Or(p.SnapshotID, s.cfg.DefaultSnapshot))
 	if err = cmp.Or(err, s.cfg.Gateway.CheckPolicy(p.Network)); err != nil {
@@ -61,6 +66,9 @@ func (s *Service) Create(ctx context.Context, p Params) (record store.Plain, err
 	if err == nil {
 		st.release, err = release, s.prepare(ctx, live, p)
 	}
+	if err == nil && p.Source.URL != "" {
+		err = s.cfg.Fleet.Secure(ctx, record.ID)
+	}
 	if record.CreatedAt = store.Now(); err == nil {
 		err = s.cfg.DB.SavePlain(ctx, record)
 	}
@@ -76,18 +84,30 @@ func (s *Service) arm(st *state, record store.Plain) {
 	if st.timeout != nil {
 		st.timeout.Stop()
 	}
-	st.timeout = time.AfterFunc(time.Until(record.CreatedAt.Add(record.Timeout)), func() {
-		ctx := tenant.With(s.ctx, record.Tenant)
-		_, err := s.change(ctx, record.ID, func(st *state, now *store.Plain) error {
-			if now.Timeout != record.Timeout { // It was extended just now.
-				return nil
-			}
-			return s.stop(ctx, st, now)
-		})
-		if err != nil && !errors.Is(err, ErrStopped) && s.ctx.Err() == nil {
-			slog.Error("cannot stop a sandbox at its timeout", "sandbox", record.ID, "error", err)
+	st.timeout = time.AfterFunc(time.Until(record.CreatedAt.Add(record.Timeout)), func() { s.timeOut(record) })
+}
+
+func (s *Service) timeOut(record store.Plain) {
+	ctx := tenant.With(s.ctx, record.Tenant)
+	_, err := s.change(ctx, record.ID, func(st *state, now *store.Plain) error {
+		if now.Timeout != record.Timeout { // It was extended just now.
+			return nil
 		}
+		return s.stop(ctx, st, now)
 	})
+	st, unlock, closed := s.lock(record.ID)
+	if closed != nil {
+		return
+	}
+	defer unlock()
+	switch {
+	case err == nil:
+	case errors.Is(err, ErrStopped), cluster.IsRedirect(err) && st.release == nil: // by another node, or for it to stop
+		st.timeout = nil
+	case st.timeout != nil:
+		slog.Error("cannot stop a sandbox at its timeout", "sandbox", record.ID, "error", err)
+		st.timeout.Reset(retryStop)
+	}
 }
 
 // Get returns a sandbox, with the policy that is in force there.
@@ -119,6 +139,11 @@ func (s *Service) List(ctx context.Context, since, until time.Time, limit int) (
 
 // change calls f on a sandbox that has not stopped, with nothing else changing it.
 func (s *Service) change(ctx context.Context, id string, f func(*state, *store.Plain) error) (store.Plain, error) {
+	release, err := s.cfg.Node.Hold(ctx, id)
+	if err != nil {
+		return store.Plain{}, err
+	}
+	defer release()
 	st, unlock, err := s.lock(id)
 	if err != nil {
 		return store.Plain{}, err
@@ -144,10 +169,11 @@ func (s *Service) Use(ctx context.Context, id string) (box *sandbox.Sandbox, rel
 }
 
 func (s *Service) acquire(ctx context.Context, st *state, record store.Plain) (_ *sandbox.Sandbox, release func(), err error) {
-	if st.release == nil && record.Timeout > 0 { // The server has restarted.
+	if st.release == nil && record.Timeout > 0 { // The server has restarted, or another node had it.
 		if _, st.release, err = s.cfg.Fleet.Acquire(ctx, record.ID); err != nil {
 			return nil, nil, err
 		}
+		s.arm(st, record)
 	}
 	if st.owner != nil {
 		return s.cfg.Chats.Sandbox(ctx, *st.owner)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/snapshot"
@@ -31,6 +32,7 @@ type Config struct {
 	Chats           *chat.Service
 	Snapshots       *snapshot.Store
 	Gateway         *gateway.Gateway
+	Node            *cluster.Node // nil on a single machine
 	DefaultSnapshot string
 	LogDir          string // for commands' output; emptied at each start
 }
@@ -60,7 +62,11 @@ type state struct {
 
 // Open returns the service. Sandboxes that outlived the last server keep their timeouts.
 func Open(ctx context.Context, cfg Config) (*Service, error) {
-	running, err := cfg.DB.RunningPlains(ctx)
+	var running []store.Plain
+	var err error
+	if cfg.Node == nil { // In a cluster, see Adopt.
+		running, err = cfg.DB.RunningPlains(ctx)
+	}
 	if err = errors.Join(err, os.RemoveAll(cfg.LogDir), os.MkdirAll(cfg.LogDir, 0o700)); err != nil {
 		return nil, err
 	}
@@ -88,7 +94,7 @@ func (s *Service) lock(id string) (_ *state, unlock func(), _ error) {
 	s.mu.Lock()
 	if s.ctx.Err() != nil {
 		s.mu.Unlock()
-		return nil, nil, fleet.ErrClosed
+		return nil, nil, s.cfg.Node.Stopping(fleet.ErrClosed)
 	}
 	st := s.states[id]
 	if st == nil {
@@ -131,4 +137,14 @@ func (s *Service) sweep() {
 			slog.Warn("cannot clear away stopped sandboxes and expired snapshots", "error", err)
 		}
 	}
+}
+
+// Adopt stops a sandbox that has passed its timeout while no node had it.
+func (s *Service) Adopt(ctx context.Context, id string) error {
+	overdue, err := s.cfg.DB.StopOverduePlain(ctx, id)
+	if overdue {
+		_, err = s.cfg.DB.DeleteSandbox(ctx, id)
+		s.cfg.Snapshots.Tidy()
+	}
+	return err
 }

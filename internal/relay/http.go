@@ -112,6 +112,8 @@ func Refuse(w http.ResponseWriter, f *fault.Error) {
 		status, code = http.StatusUnauthorized, "UNAUTHORIZED"
 	case fault.NotFound:
 		status, code = http.StatusNotFound, "NOT_FOUND"
+	case fault.Unavailable:
+		status = http.StatusServiceUnavailable
 	case fault.Conflict:
 		status, code = http.StatusConflict, "NO_BROWSER"
 	default:

@@ -3,7 +3,9 @@ package relay
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/subtle"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -21,6 +23,14 @@ const Lifetime = 10 * time.Minute
 
 // NewPair returns a pair that nobody can guess.
 func NewPair() Pair { return Pair{uuid.NewString(), rand.Text() + rand.Text()} }
+
+// ErrWrongToken is the error of a caller's pair that is at odds with a session.
+var ErrWrongToken = fault.BadRequest("relay_token is not the token of that relay session.")
+
+// Hash stands for the pair, where that is stored.
+func (p Pair) Hash() string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q", p.SessionID, p.Token)))
+}
 
 // Opens reports whether got is p, in a time that shows nothing of the token.
 func (p Pair) Opens(got Pair) bool {
@@ -76,7 +86,7 @@ func (s *Sessions) Adopt(pair Pair, chat Chat) (*Session, error) {
 			session.moveTo(chat)
 			return session, nil
 		case own || opens:
-			return nil, fault.BadRequest("relay_token is not the token of that relay session.")
+			return nil, ErrWrongToken
 		}
 	}
 	return s.addLocked(pair, chat), nil
@@ -92,6 +102,22 @@ func (s *Sessions) Open(pair Pair) (*Session, error) {
 		}
 	}
 	return nil, ErrUnauthorized
+}
+
+// Held returns the pairs of the sessions that are in use, by their hashes.
+func (s *Sessions) Held() map[string]Pair {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	held := make(map[string]Pair)
+	for _, list := range s.byID {
+		for _, session := range list {
+			if session.mu.Lock(); session.holds > 0 {
+				held[session.Hash()] = session.Pair
+			}
+			session.mu.Unlock()
+		}
+	}
+	return held
 }
 
 func (s *Sessions) addLocked(pair Pair, chat Chat) *Session {

@@ -37,6 +37,7 @@ type Chat struct {
 	Turns   int
 	LastSeq int64
 	Running bool
+	Node    int64 // as for its [Sandbox]
 }
 
 const selectChats = `
@@ -44,13 +45,14 @@ const selectChats = `
 		c.snapshot_id, c.tenant, c.tokens,
 		COALESCE((SELECT MAX(number) FROM turns WHERE chat_key = c.chat_key), 0),
 		COALESCE((SELECT MAX(seq) FROM events WHERE chat_key = c.chat_key), 0),
-		EXISTS (SELECT 1 FROM turns WHERE chat_key = c.chat_key AND status = 'running')
+		EXISTS (SELECT 1 FROM turns WHERE chat_key = c.chat_key AND status = 'running'),
+		COALESCE((SELECT node FROM sandboxes WHERE id = c.sandbox_id), 0)
 	FROM chats c `
 
 func (db *DB) chats(ctx context.Context, clauses string, args ...any) ([]Chat, error) {
 	chats, err := query(ctx, db, func(rows *sql.Rows, c *Chat) error {
 		return rows.Scan(&c.Key, &c.ID, &c.SandboxID, &c.CLI, &c.RequestedCLI, asJSON{&c.Settings}, millis{&c.CreatedAt}, millis{&c.UpdatedAt},
-			&c.Session, &c.Remembered, &c.Head, &c.SnapshotID, &c.Tenant, &c.Tokens, &c.Turns, &c.LastSeq, &c.Running)
+			&c.Session, &c.Remembered, &c.Head, &c.SnapshotID, &c.Tenant, &c.Tokens, &c.Turns, &c.LastSeq, &c.Running, &c.Node)
 	}, selectChats+clauses, args...)
 	for i := 0; i < len(chats) && err == nil; i++ {
 		chats[i].Metadata, err = queryMap(ctx, db, `SELECT name, value FROM chat_metadata WHERE chat_key = $1`, chats[i].Key)
@@ -112,6 +114,11 @@ func (db *DB) ChatsOfSandbox(ctx context.Context, id string) ([]Chat, error) {
 // RunningChats returns the chats that have an unfinished turn.
 func (db *DB) RunningChats(ctx context.Context) ([]Chat, error) {
 	return db.chats(ctx, `WHERE c.chat_key IN (SELECT chat_key FROM turns WHERE status = 'running')`)
+}
+
+// RunningChatsOf is RunningChats for one sandbox.
+func (db *DB) RunningChatsOf(ctx context.Context, sandboxID string) ([]Chat, error) {
+	return db.chats(ctx, `WHERE c.sandbox_id = $1 AND EXISTS (SELECT 1 FROM turns WHERE chat_key = c.chat_key AND status = 'running')`, sandboxID)
 }
 
 // A ChatFilter selects a page of chats.

@@ -65,3 +65,16 @@ func (db *DB) ForgetPlains(ctx context.Context, before time.Time) error {
 		t.exec(`DELETE FROM plain_sandboxes WHERE stopped_at BETWEEN 1 AND $1`, before.UnixMilli())
 	})
 }
+
+// overdue selects the plain sandboxes that are running, and past their timeout at $1.
+const overdue = `plain_sandboxes WHERE stopped_at = 0 AND timeout > 0 AND created_at + timeout / 1000000 < $1`
+
+// StopOverduePlain stops anyone's plain sandbox if it is past its timeout, and reports whether it was.
+func (db *DB) StopOverduePlain(ctx context.Context, id string) (bool, error) {
+	now := Now().UnixMilli()
+	if found, err := query(ctx, db, scanString, `SELECT id FROM `+overdue+` AND id = $2`, now, id); found == nil {
+		return false, err
+	}
+	err := db.write(ctx, durable, func(t *tx) { t.exec(`UPDATE plain_sandboxes SET stopped_at = $1 WHERE id = $2`, now, id) })
+	return err == nil, err
+}

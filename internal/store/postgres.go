@@ -42,7 +42,9 @@ const (
 
 // A postgres is a PostgreSQL database, where every write is durable.
 type postgres struct {
+	config *pgx.ConnConfig
 	pool   *sql.DB
+	lease  *Lease // of the node that writes, in a cluster
 	writes atomic.Int64
 
 	mu        sync.Mutex
@@ -56,7 +58,7 @@ func OpenPostgres(ctx context.Context, url string) (*DB, error) {
 		return nil, errors.New("it is not a URL such as postgres://user:password@host/database")
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, outageWait)
-	db := &postgres{pool: stdlib.OpenDB(*config)}
+	db := &postgres{config: config, pool: stdlib.OpenDB(*config)}
 	db.pool.SetMaxOpenConns(maxConnections)
 	db.pool.SetMaxIdleConns(maxConnections)
 	if err := db.migrate(ctx); err != nil {
@@ -117,7 +119,7 @@ func (db *postgres) write(ctx context.Context, m mode, f func(*tx)) error {
 		t := &tx{ctx: ctx, arrays: true, compile: func(query string) (statement, error) {
 			return func(args ...any) (sql.Result, error) { return begun.ExecContext(ctx, query, asText(args)...) }, nil
 		}}
-		if t.exec(`INSERT INTO receipts (id) VALUES ($1) ON CONFLICT DO NOTHING`, receipt) == 0 {
+		if !db.admit(t, receipt) {
 			return false, t.err // With no error, an earlier attempt was committed.
 		}
 		if f(t); t.err != nil {
@@ -125,6 +127,25 @@ func (db *postgres) write(ctx context.Context, m mode, f func(*tx)) error {
 		}
 		return true, begun.Commit()
 	})
+}
+
+// admit stores a transaction's receipt, and reports whether it is new. A node's lease is
+// locked to the transaction's end, so it is never taken away between this check and the commit.
+func (db *postgres) admit(t *tx, receipt string) bool {
+	const plain = `INSERT INTO receipts (id) VALUES ($1) ON CONFLICT DO NOTHING`
+	if db.lease == nil {
+		return t.exec(plain, receipt) > 0
+	}
+	// The timeout ends the transaction of a node that is paused in it.
+	if t.exec(`INSERT INTO receipts (id) SELECT $1 FROM nodes
+		WHERE fence = $2 AND set_config('idle_in_transaction_session_timeout', $3, true) <> '' FOR KEY SHARE
+		ON CONFLICT DO NOTHING`, receipt, db.lease.Fence, fmt.Sprint(db.lease.term.Milliseconds())) > 0 {
+		return true
+	}
+	if t.exec(plain, receipt) > 0 {
+		t.err = ErrFenced
+	}
+	return false
 }
 
 // persist repeats an attempt that has clashed with another, or has lost its connection.
@@ -163,8 +184,9 @@ func classify(err error) (code string, lost bool) {
 	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
 		return "", true
 	}
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok { // The last is a standby's, after a failover.
-		return e.Code, strings.HasPrefix(e.Code, "08") || strings.HasPrefix(e.Code, "57P") || e.Code == "25006"
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
+		const standby, idle = "25006", "25P03" // after a failover; after a pause
+		return e.Code, strings.HasPrefix(e.Code, "08") || strings.HasPrefix(e.Code, "57P") || e.Code == standby || e.Code == idle
 	}
 	_, lost = errors.AsType[net.Error](err)
 	return "", lost || slices.ContainsFunc([]error{io.EOF, io.ErrUnexpectedEOF, driver.ErrBadConn, sql.ErrTxDone, pgconn.ErrConnClosed}, func(kind error) bool { return errors.Is(err, kind) })

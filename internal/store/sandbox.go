@@ -17,6 +17,7 @@ type Sandbox struct {
 	SnapshotID string
 	Head       string // its latest checkpoint
 	Epoch      int64  // rises when Head replaces its files
+	Node       int64  // the fence of its owner, in a cluster; or zero
 	CreatedAt  time.Time
 }
 
@@ -27,8 +28,8 @@ func noSandbox(id string) error {
 // CreateSandbox stores s.
 func (db *DB) CreateSandbox(ctx context.Context, s Sandbox) error {
 	err := db.write(ctx, quick, func(t *tx) {
-		t.exec(`INSERT INTO sandboxes (id, snapshot_id, head, created_at, tenant) VALUES ($1, $2, $3, $4, $5)`,
-			s.ID, s.SnapshotID, s.Head, s.CreatedAt.UnixMilli(), s.Tenant)
+		t.exec(`INSERT INTO sandboxes (id, snapshot_id, head, created_at, tenant, node) VALUES ($1, $2, $3, $4, $5, NULLIF(CAST($6 AS BIGINT), 0))`,
+			s.ID, s.SnapshotID, s.Head, s.CreatedAt.UnixMilli(), s.Tenant, s.Node)
 	})
 	if errors.Is(err, errForeignKey) {
 		return NoSnapshot(s.SnapshotID)
@@ -48,8 +49,8 @@ func (db *DB) CheckSandbox(ctx context.Context, id string) error {
 // Sandbox returns anyone's sandbox by its id.
 func (db *DB) Sandbox(ctx context.Context, id string) (Sandbox, error) {
 	list, err := query(ctx, db, func(rows *sql.Rows, s *Sandbox) error {
-		return rows.Scan(&s.ID, &s.Tenant, &s.SnapshotID, &s.Head, &s.Epoch, millis{&s.CreatedAt})
-	}, `SELECT id, tenant, snapshot_id, head, epoch, created_at FROM sandboxes WHERE id = $1`, id)
+		return rows.Scan(&s.ID, &s.Tenant, &s.SnapshotID, &s.Head, &s.Epoch, &s.Node, millis{&s.CreatedAt})
+	}, `SELECT id, tenant, snapshot_id, head, epoch, COALESCE(node, 0), created_at FROM sandboxes WHERE id = $1`, id)
 	return first(list, err, noSandbox(id))
 }
 
@@ -72,10 +73,14 @@ func (db *DB) DeleteSandbox(ctx context.Context, id string) (deleted bool, err e
 	return deleted && err == nil, err
 }
 
-// PruneSandboxes deletes the sandboxes that DeleteSandbox would, and returns the ids of the rest.
-func (db *DB) PruneSandboxes(ctx context.Context) ([]string, error) {
-	if err := db.write(ctx, quick, func(t *tx) { t.exec(deleteUnusedSandboxes) }); err != nil {
-		return nil, err
-	}
+// PruneSandboxes deletes the sandboxes that DeleteSandbox would, if they were made before a time and have no owner.
+func (db *DB) PruneSandboxes(ctx context.Context, before time.Time) error {
+	return db.write(ctx, quick, func(t *tx) {
+		t.exec(deleteUnusedSandboxes+` AND node IS NULL AND created_at <= $1`, before.UnixMilli())
+	})
+}
+
+// Sandboxes returns the ids of everyone's.
+func (db *DB) Sandboxes(ctx context.Context) ([]string, error) {
 	return query(ctx, db, scanString, `SELECT id FROM sandboxes`)
 }

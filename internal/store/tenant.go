@@ -115,3 +115,8 @@ func (db *DB) RevokeKey(ctx context.Context, id string, entry AuditEntry) error 
 		}
 	})
 }
+
+// RevokedKeys returns those of some keys that have been revoked. It needs PostgreSQL.
+func (db *DB) RevokedKeys(ctx context.Context, ids []string) ([]string, error) {
+	return query(ctx, db, scanString, `SELECT id FROM keys WHERE id = ANY($1) AND revoked_at > 0`, ids)
+}

@@ -31,6 +31,9 @@ func Register(mux *api.Mux, backend api.Backend, refuse func(http.ResponseWriter
 // resume replays the running turn; or with Last-Event-ID, goes on after that event.
 func (s *server) resume(w http.ResponseWriter, r *http.Request) error {
 	c, err := s.Chat(r.Context(), r.PathValue("id"))
+	if err == nil && c.Running { // Its owner knows which calls are pending.
+		err = s.Own(r.Context(), &c)
+	}
 	if err == nil {
 		s.Chats.Warm(c)
 	}

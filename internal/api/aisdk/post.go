@@ -45,6 +45,9 @@ func (s *server) post(w http.ResponseWriter, r *http.Request) error {
 	}
 	ctx := r.Context()
 	c, fresh, err := s.open(ctx, q, body)
+	if err == nil {
+		err = s.OwnOrUndo(ctx, &c, fresh)
+	}
 	if err != nil {
 		return err
 	}

@@ -61,6 +61,9 @@ func (s *server) runChat(w http.ResponseWriter, r *http.Request, q chatRequest) 
 		opts := berth.ChatOptions{ID: chatID(q.ChatID), CLI: berth.CLI(s.Chats.KnownCLI(q.AgentType)), SnapshotID: q.SnapshotID, Env: q.Env, Tools: withBrowser}
 		c, err = s.NewChat(ctx, opts)
 	}
+	if err == nil {
+		err = s.OwnOrUndo(ctx, &c, fresh)
+	}
 	if err != nil {
 		return err
 	}
@@ -89,7 +92,7 @@ func (s *server) otherCLI(c chat.Chat, agentType string) []event.Notice {
 // a new one. If that is refused, a fresh chat goes again.
 func (s *server) send(w http.ResponseWriter, r *http.Request, c chat.Chat, m chat.Message, fresh bool, find func(*relay.Session) (view, error)) error {
 	var v view
-	session, err := s.RelaySession(c, m.Pair)
+	session, err := s.RelaySession(r.Context(), c, m.Pair)
 	if err == nil {
 		v, err = find(session)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/call"
 	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/eventlog"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/relay"
@@ -55,11 +56,12 @@ func (s *server) chatOf(ctx context.Context, name relay.Chat) (chat.Chat, error)
 }
 
 func (s *server) post(w http.ResponseWriter, r *http.Request) error {
+	api.KeepBody(r, call.MaxSize)
 	p, err := relay.ReadPost(w, r)
 	if err != nil {
 		return err
 	}
-	session, err := s.Relay.Open(p.Pair)
+	session, err := s.OpenRelay(r.Context(), p.Pair)
 	if err != nil {
 		return err
 	}
@@ -101,9 +103,12 @@ func (s *server) respond(session *relay.Session, c chat.Chat, response relay.Res
 
 // listen streams a session's requests, beginning with those that are pending.
 func (s *server) listen(w http.ResponseWriter, r *http.Request) error {
-	session, err := s.Relay.Open(api.Pair(r.URL.Query().Get("sessionId"), r.URL.Query().Get("token")))
+	session, err := s.OpenRelay(r.Context(), api.Pair(r.URL.Query().Get("sessionId"), r.URL.Query().Get("token")))
 	if err == nil {
 		_, err = s.chatOf(r.Context(), session.Chat())
+	}
+	if cluster.IsRedirect(err) {
+		return err
 	}
 	if err != nil {
 		api.Refuse(w, r, err, func(w http.ResponseWriter, f *fault.Error) { // Only here is there no "ok".

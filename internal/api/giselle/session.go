@@ -12,6 +12,7 @@ import (
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/tools"
@@ -89,9 +90,10 @@ func (s *server) run(w http.ResponseWriter, r *http.Request) error {
 		if err == nil {
 			err = s.runChat(w, r, q)
 		}
-		if err != nil {
-			api.Refuse(w, r, err, refuseChat)
+		if err == nil || cluster.IsRedirect(err) {
+			return err
 		}
+		api.Refuse(w, r, err, refuseChat)
 		return nil
 	}
 
@@ -142,6 +144,9 @@ func (s *server) runSession(w http.ResponseWriter, r *http.Request, q runRequest
 	cli := s.Chats.KnownCLI(agentType)
 
 	c, fresh, err := s.openSession(r, q, cli)
+	if err == nil {
+		err = s.OwnOrUndo(ctx, &c, fresh)
+	}
 	if err != nil {
 		return err
 	}

@@ -29,6 +29,9 @@ func (s *server) build(w http.ResponseWriter, r *http.Request) error {
 	if image.IsReference(strings.TrimSpace(wire.Base)) && !api.CallerOf(r.Context()).IsAdmin() { // It is fetched or opened by the host itself.
 		return fault.Forbidden.New("admin_only", "Only the server's admin key can build on an image. Give a snapshot as the base.")
 	}
+	if err := s.Node.Place(r.Context()); err != nil {
+		return err
+	}
 	return s.streamBuild(w, r, func(log func(build.Entry)) (build.Result, error) {
 		return s.Builder.Build(r.Context(), s.BuildRequest(wire), log)
 	})
@@ -38,7 +41,7 @@ func (s *server) streamBuild(w http.ResponseWriter, r *http.Request, run func(lo
 	var out *api.Stream // opened by the first entry, so that a refusal has its status
 	result, err := run(func(entry build.Entry) {
 		if entry.ID != "" {
-			out = s.OpenStream(w, api.NDJSON)
+			out, entry.ID = s.OpenStream(w, api.NDJSON), s.Node.Mark(entry.ID)
 		}
 		_ = out.SendJSON(logLine(entry)) // If the client has gone, the request's context ends the build.
 	})
@@ -71,7 +74,11 @@ func logLine(e build.Entry) berth.BuildEvent {
 }
 
 func (s *server) cancelBuild(w http.ResponseWriter, r *http.Request) error {
-	return noContent(w, s.Builder.Cancel(r.Context(), r.PathValue("id")))
+	id, err := s.Node.Unmark(r.Context(), r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	return noContent(w, s.Builder.Cancel(r.Context(), id))
 }
 
 func (s *server) wireSnapshot(snap store.Snapshot) berth.Snapshot {

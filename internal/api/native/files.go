@@ -30,6 +30,9 @@ func (s *server) readFile(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 		}
 		return serveFrom(w, r, files, path)
 	}
+	if err := s.Own(r.Context(), &c); err != nil {
+		return err
+	}
 	box, release, err := s.Chats.SandboxForTransfer(r.Context(), c)
 	if err != nil {
 		return err
@@ -58,5 +61,8 @@ func (s *server) writeFile(w http.ResponseWriter, r *http.Request, c chat.Chat) 
 		return err
 	}
 	defer release()
-	return noContent(w, box.WriteFile(r.Context(), path, content, 0))
+	if err := box.WriteFile(r.Context(), path, content, 0); err != nil {
+		return err
+	}
+	return noContent(w, s.Chats.Secure(r.Context(), c.SandboxID))
 }

@@ -65,12 +65,12 @@ func (s *server) routes() []route {
 		{pattern: "GET /v1/chats/{id}", id: "getChat", summary: "Get a chat", handler: s.withChat(s.getChat), reply: berth.Chat{}},
 		{
 			pattern: "DELETE /v1/chats/{id}", id: "deleteChat", summary: "Delete a chat, with its files and events",
-			handler: s.withChat(s.deleteChat), status: http.StatusNoContent,
+			handler: s.onOwner(s.deleteChat), status: http.StatusNoContent,
 		},
 
 		{
 			pattern: "POST /v1/chats/{id}/turns", id: "send", summary: "Start a turn, and stream its events",
-			handler: s.withChat(s.send), guard: token, body: berth.Message{}, reply: events,
+			handler: s.onOwner(s.send), guard: token, body: berth.Message{}, reply: events,
 			params: []*huma.Param{param("header", "Idempotency-Key", "string", "A repeat attaches to the same turn."), lastEventID},
 		},
 		{pattern: "GET /v1/chats/{id}/turns/{turn}", id: "getTurn", summary: "Get a turn's status and diagnostics", handler: s.withChat(s.getTurn), reply: berth.Turn{}},
@@ -83,7 +83,7 @@ func (s *server) routes() []route {
 		},
 		{
 			pattern: "POST /v1/chats/{id}/cancel", id: "cancel", summary: "Stop the running turn, and wait for its end",
-			handler: s.withChat(s.cancel), guard: token, reply: berth.Chat{},
+			handler: s.onOwner(s.cancel), guard: token, reply: berth.Chat{},
 		},
 
 		{pattern: "GET /v1/chats/{id}/calls", id: "listCalls", summary: "List the calls that wait for an answer", handler: s.withChat(s.listCalls), guard: token, reply: berth.PendingCalls{}},
@@ -94,14 +94,14 @@ func (s *server) routes() []route {
 		},
 		{
 			pattern: "POST /v1/chats/{id}/calls/{call}", id: "answer", summary: "Answer a call. The reply is the answer that holds, which is the first",
-			handler: s.withChat(s.answer), guard: token, body: event.Answer{}, reply: event.Answer{},
+			handler: s.onOwner(s.answer), guard: token, body: event.Answer{}, reply: event.Answer{},
 		},
-		{pattern: "PATCH /v1/chats/{id}", id: "updateChat", summary: "Change a chat, from its next turn on", handler: s.withChat(s.patchChat), body: berth.ChatPatch{}, reply: berth.Chat{}},
+		{pattern: "PATCH /v1/chats/{id}", id: "updateChat", summary: "Change a chat, from its next turn on", handler: s.onOwner(s.patchChat), body: berth.ChatPatch{}, reply: berth.Chat{}},
 		{
 			pattern: "POST /v1/chats/{id}/fork", id: "fork", summary: "Make a new chat as of a turn's end",
 			handler: s.withChat(s.fork), body: berth.ForkOptions{}, status: http.StatusCreated, reply: berth.Chat{},
 		},
-		{pattern: "POST /v1/chats/{id}/rewind", id: "rewind", summary: "Go back to a turn's end", handler: s.withChat(s.rewind), body: berth.RewindOptions{}, reply: berth.Chat{}},
+		{pattern: "POST /v1/chats/{id}/rewind", id: "rewind", summary: "Go back to a turn's end", handler: s.onOwner(s.rewind), body: berth.RewindOptions{}, reply: berth.Chat{}},
 		{
 			pattern: "GET /v1/chats/{id}/diff", id: "diff", summary: "Get a patch that git apply takes", handler: s.withChat(s.diff), reply: raw{},
 			params: []*huma.Param{turn("from", "By default, 0."), turn("to", "By default, latest."), dir},
@@ -117,16 +117,16 @@ func (s *server) routes() []route {
 		},
 		{
 			pattern: "POST /v1/chats/{id}/uploads", id: "upload", summary: "Stream a file, or a multipart form's files, into ./uploads",
-			handler: s.withChat(s.upload), guard: token, body: raw{}, status: http.StatusCreated, reply: berth.FileList{},
+			handler: s.onOwner(s.upload), guard: token, body: raw{}, status: http.StatusCreated, reply: berth.FileList{},
 			params: []*huma.Param{param("query", "name", "string", "The file's name, if the body is the file.")},
 		},
 		{
 			pattern: "PUT /v1/chats/{id}/files/{path...}", id: "writeFile", summary: "Write a file below /workspace",
-			handler: s.withChat(s.writeFile), body: raw{}, status: http.StatusNoContent,
+			handler: s.onOwner(s.writeFile), body: raw{}, status: http.StatusNoContent,
 		},
 		{
 			pattern: "POST /v1/chats/{id}/exec", id: "exec", summary: `Run a command. Lines of {"stdin_base64"} may follow it in the body`,
-			handler: s.withChat(s.exec), body: berth.Command{}, reply: lines{berth.ExecOutput{}},
+			handler: s.onOwner(s.exec), body: berth.Command{}, reply: lines{berth.ExecOutput{}},
 		},
 
 		{pattern: "POST /v1/builds", id: "build", summary: "Build a snapshot, and stream the log", handler: s.build, body: berth.Build{}, reply: lines{berth.BuildEvent{}}},

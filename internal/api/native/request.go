@@ -20,6 +20,16 @@ func (s *server) withChat(h func(http.ResponseWriter, *http.Request, chat.Chat) 
 	}
 }
 
+// onOwner is withChat for a handler that needs the chat's processes or its turn.
+func (s *server) onOwner(h func(http.ResponseWriter, *http.Request, chat.Chat) error) api.Handler {
+	return s.withChat(func(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+		if err := s.Own(r.Context(), &c); err != nil {
+			return err
+		}
+		return h(w, r, c)
+	})
+}
+
 // readBody decodes r's body into v, a pointer to the body type of a route.
 func (s *server) readBody(w http.ResponseWriter, r *http.Request, v any) error {
 	body, err := api.ReadJSON(w, r, api.MaxBody)

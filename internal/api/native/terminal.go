@@ -28,7 +28,7 @@ const shell = `exec bash --rcfile <(echo 'kept=$PATH; for f in /etc/profile ~/.b
 func (s *server) terminalRoutes() []route {
 	return []route{{
 		pattern: "GET /v1/chats/{id}/terminal", id: "openTerminal", summary: "Open a shell on a terminal, over a WebSocket",
-		handler: s.withChat(s.terminal), guard: s.socketGuard, status: http.StatusSwitchingProtocols,
+		handler: s.onOwner(s.terminal), guard: s.socketGuard, status: http.StatusSwitchingProtocols,
 		params: []*huma.Param{param("query", "cols", "integer", "By default, 80."), param("query", "rows", "integer", "By default, 24.")},
 	}}
 }

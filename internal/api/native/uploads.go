@@ -39,6 +39,9 @@ func (s *server) upload(w http.ResponseWriter, r *http.Request, c chat.Chat) err
 	} else {
 		err = api.EachFile(r, func(part *multipart.Part) error { return save(part.FileName(), part) })
 	}
+	if err == nil {
+		err = s.Chats.Secure(r.Context(), c.SandboxID)
+	}
 	if err != nil {
 		return err
 	}

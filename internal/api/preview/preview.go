@@ -48,6 +48,9 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request) error {
 	if err == nil && c.Key != p.ChatKey {
 		err = store.ErrChatDeleted
 	}
+	if err == nil {
+		err = s.Node.Find(ctx, c.SandboxID)
+	}
 	if err := cmp.Or(err, s.Accounts.PacePreview(c.Key)); err != nil {
 		return err
 	}

@@ -19,15 +19,27 @@ import (
 	"github.com/berth/berth/internal/sandbox"
 )
 
-func (s *server) withSandbox(h func(http.ResponseWriter, *http.Request, *sandbox.Sandbox) error) api.Handler {
-	return func(w http.ResponseWriter, r *http.Request) error {
+type sandboxHandler func(http.ResponseWriter, *http.Request, *sandbox.Sandbox) error
+
+func (s *server) withSandbox(h sandboxHandler) api.Handler {
+	return s.onOwner(func(w http.ResponseWriter, r *http.Request) error {
 		box, release, err := s.Plain.Use(r.Context(), r.PathValue("id"))
 		if err != nil {
 			return err
 		}
 		defer release()
 		return h(w, r, box)
-	}
+	})
+}
+
+// changing is withSandbox for a handler that changes files, and leaves its reply until those are stored.
+func (s *server) changing(h sandboxHandler) api.Handler {
+	return s.withSandbox(func(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox) error {
+		if err := h(w, r, box); err != nil {
+			return err
+		}
+		return api.Reply(w, object{}, s.Chats.Secure(r.Context(), r.PathValue("id")))
+	})
 }
 
 func readPath(w http.ResponseWriter, r *http.Request) (string, error) {
@@ -41,10 +53,10 @@ func readPath(w http.ResponseWriter, r *http.Request) (string, error) {
 
 func makeDir(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox) error {
 	name, err := readPath(w, r)
-	if err == nil {
-		err = plain.MakeDir(r.Context(), box, name)
+	if err != nil {
+		return err
 	}
-	return api.Reply(w, object{}, err)
+	return plain.MakeDir(r.Context(), box, name)
 }
 
 func readFile(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox) error {
@@ -79,7 +91,7 @@ func writeFiles(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox) er
 		entry, err := archive.Next()
 		switch {
 		case errors.Is(err, io.EOF):
-			return api.Reply(w, object{}, nil)
+			return nil
 		case err != nil:
 		case entry.Size > chat.MaxUpload:
 			err = &http.MaxBytesError{Limit: chat.MaxUpload}

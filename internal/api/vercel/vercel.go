@@ -26,17 +26,17 @@ func Register(mux *api.Mux, backend api.Backend) {
 		"POST ":                     s.create,
 		"GET ":                      s.list,
 		"GET /{id}":                 s.get,
-		"POST /{id}/stop":           s.stop,
-		"POST /{id}/extend-timeout": s.extend,
-		"POST /{id}/network-policy": s.setNetwork,
-		"POST /{id}/cmd":            s.run,
+		"POST /{id}/stop":           s.onOwner(s.stop),
+		"POST /{id}/extend-timeout": s.onOwner(s.extend),
+		"POST /{id}/network-policy": s.onOwner(s.setNetwork),
+		"POST /{id}/cmd":            s.onOwner(s.run),
 		"GET /{id}/cmd/{cmd}":       s.withCommand(s.getCommand),
 		"GET /{id}/cmd/{cmd}/logs":  s.withCommand(s.logs),
 		"POST /{id}/{cmd}/kill":     s.withCommand(kill),
-		"POST /{id}/fs/write":       s.withSandbox(writeFiles),
+		"POST /{id}/fs/write":       s.changing(writeFiles),
 		"POST /{id}/fs/read":        s.withSandbox(readFile),
-		"POST /{id}/fs/mkdir":       s.withSandbox(makeDir),
-		"POST /{id}/snapshot":       s.takeSnapshot,
+		"POST /{id}/fs/mkdir":       s.changing(makeDir),
+		"POST /{id}/snapshot":       s.onOwner(s.takeSnapshot),
 		"GET /snapshots":            s.listSnapshots,
 		"GET /snapshots/{id}":       s.getSnapshot,
 		"DELETE /snapshots/{id}":    s.deleteSnapshot,
@@ -46,6 +46,16 @@ func Register(mux *api.Mux, backend api.Backend) {
 	mux.Handle("/vercel/", func(http.ResponseWriter, *http.Request) error {
 		return fault.NotFound.New("route_not_found", "There is no such route. berth speaks the API of @vercel/sandbox 1.6.0.")
 	}, refuse)
+}
+
+// onOwner has the node that owns the request's sandbox handle it.
+func (s *server) onOwner(h api.Handler) api.Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if _, err := s.OwnSandbox(r.Context(), r.PathValue("id")); err != nil {
+			return err
+		}
+		return h(w, r)
+	}
 }
 
 // refuse writes an error. The SDK repeats any request that gets a 5xx, so only what may pass by itself has one.

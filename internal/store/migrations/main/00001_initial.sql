@@ -23,14 +23,26 @@ CREATE TABLE snapshots (
 CREATE INDEX snapshots_by_expiry ON snapshots (expires_at) WHERE expires_at > 0;
 CREATE INDEX snapshots_by_key ON snapshots (cache_key, created_at);
 
+-- The servers of a cluster. A row is a lease: once it is deleted, no write with its number is taken.
+CREATE TABLE nodes (
+    fence      BIGINT PRIMARY KEY, -- from fences
+    address    TEXT   NOT NULL,    -- for other nodes
+    room       BIGINT NOT NULL,    -- for more live sandboxes; -1 while it takes none
+    expires_at BIGINT NOT NULL     -- by the database's clock
+);
+CREATE TABLE fences (last BIGINT NOT NULL); -- one row
+INSERT INTO fences (last) VALUES (0);
+
 CREATE TABLE sandboxes (
     id          TEXT   PRIMARY KEY,
     tenant      TEXT   NOT NULL REFERENCES tenants (id),
     snapshot_id TEXT   NOT NULL REFERENCES snapshots (id),
     head        TEXT   NOT NULL,           -- its latest checkpoint; or ''
     epoch       BIGINT NOT NULL DEFAULT 0, -- rises when head replaces its files
+    node        BIGINT REFERENCES nodes (fence) ON DELETE SET NULL, -- its owner, in a cluster
     created_at  BIGINT NOT NULL
 );
+CREATE INDEX sandboxes_by_node ON sandboxes (node) WHERE node IS NOT NULL;
 CREATE INDEX sandboxes_by_snapshot ON sandboxes (snapshot_id);
 
 -- Sandboxes that an app drives by itself. A row outlives its sandbox, and keeps it until stopped_at is set.
@@ -119,6 +131,15 @@ CREATE TABLE events (
 );
 CREATE INDEX events_of_call ON events (chat_key, call_id, seq) WHERE call_id IS NOT NULL;
 CREATE INDEX events_of_calls_by_turn ON events (chat_key, turn, seq) WHERE call_id IS NOT NULL;
+
+-- In a cluster, the chat that each of the relay's sessions opens.
+CREATE TABLE relay_sessions (
+    hash       TEXT   PRIMARY KEY, -- of its id and token
+    tenant     TEXT   NOT NULL REFERENCES tenants (id),
+    chat_key   TEXT   NOT NULL REFERENCES chats (chat_key) ON DELETE CASCADE,
+    expires_at BIGINT NOT NULL
+);
+CREATE INDEX relay_sessions_by_chat ON relay_sessions (chat_key);
 
 CREATE TABLE keys (
     id         TEXT   PRIMARY KEY,

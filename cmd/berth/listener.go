@@ -1,0 +1,72 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"syscall"
+	"time"
+)
+
+// A listener serves HTTP on one address.
+type listener struct {
+	url    string
+	addr   *net.TCPAddr
+	ln     net.Listener
+	srv    *http.Server
+	served chan struct{}
+}
+
+// listen serves h on addr, with TLS unless secure is nil. flag is the one that sets addr.
+func listen(ctx context.Context, flag, addr string, secure *tls.Config, h http.Handler) (*listener, error) {
+	ln, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("the address %s is already in use: stop what listens there, or choose another with %s", addr, flag)
+	}
+	if err != nil {
+		return nil, err
+	}
+	l := &listener{addr: ln.Addr().(*net.TCPAddr), ln: ln, served: make(chan struct{}), srv: &http.Server{
+		Handler: h, TLSConfig: secure, MaxHeaderBytes: 64 << 10, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute,
+		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
+	}}
+	scheme, accept := "http://", l.srv.Serve
+	if secure != nil {
+		scheme, accept = "https://", func(ln net.Listener) error { return l.srv.ServeTLS(ln, "", "") }
+	}
+	go func() {
+		defer close(l.served)
+		if err := accept(ln); !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, net.ErrClosed) {
+			slog.Error("cannot accept connections", "error", err)
+		}
+	}()
+	local := *l.addr
+	if local.IP.IsUnspecified() {
+		local.IP = net.IPv4(127, 0, 0, 1)
+	}
+	l.url = scheme + local.String()
+	return l, nil
+}
+
+// listenLocally serves h on a free port of loopback.
+func listenLocally(ctx context.Context, h http.Handler) (*listener, error) {
+	return listen(ctx, "", "127.0.0.1:0", nil, h)
+}
+
+// refuse takes no more requests, and lets those under way go on.
+func (l *listener) refuse() {
+	_ = l.ln.Close()
+	l.srv.SetKeepAlivesEnabled(false)
+}
+
+// close lets replies that are under way finish, briefly.
+func (l *listener) close() {
+	brief, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	_, _ = l.srv.Shutdown(brief), l.srv.Close()
+	<-l.served
+}

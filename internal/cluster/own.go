@@ -1,0 +1,172 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+)
+
+// A tenure is this node's having a sandbox. It is guarded by Node.mu.
+type tenure struct {
+	work     int           // holds that keep the sandbox here
+	visits   int           // holds that do so unless the node drains
+	changing chan struct{} // set while it is being taken or given up, and closed after
+}
+
+// Hold makes this node a sandbox's owner, until release is called. If another is, or
+// this one drains, the error is a [Redirect]. A sandbox that is on no record can be held too.
+func (n *Node) Hold(ctx context.Context, sandboxID string) (release func(), err error) {
+	if n == nil {
+		return func() {}, nil
+	}
+	release, _, err = n.hold(ctx, sandboxID, func(t *tenure) *int { return &t.work })
+	return release, err
+}
+
+// Own is Hold for a request. A sandbox that nobody has goes where there is room,
+// and the hold delays no drain. taken says that the node did not have it before.
+func (n *Node) Own(ctx context.Context, sandboxID string) (release func(), taken bool, err error) {
+	if !n.has(sandboxID) {
+		if err := cmp.Or(n.Find(ctx, sandboxID), n.Place(ctx)); err != nil {
+			return nil, false, err
+		}
+	}
+	return n.hold(ctx, sandboxID, func(t *tenure) *int { return &t.visits })
+}
+
+// Find returns a [Redirect] if another node has a sandbox.
+func (n *Node) Find(ctx context.Context, sandboxID string) error {
+	if n == nil {
+		return nil
+	}
+	if n.has(sandboxID) {
+		return n.checkLease()
+	}
+	owner, err := n.lease.Owner(ctx, sandboxID)
+	if err != nil || owner.Fence == 0 || owner.Fence == n.Fence() {
+		return err
+	}
+	return Redirect{owner}
+}
+
+func (n *Node) has(sandboxID string) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.owned[sandboxID] != nil
+}
+
+// checkLease keeps a node that has been paused from serving what may be another's by now.
+func (n *Node) checkLease() error {
+	if time.Since(*n.renewed.Load()) > n.cfg.Lease {
+		return Redirect{}
+	}
+	return nil
+}
+
+func (n *Node) hold(ctx context.Context, id string, count func(*tenure) *int) (release func(), taken bool, err error) {
+	if err := n.checkLease(); err != nil {
+		return nil, false, err
+	}
+	n.mu.Lock()
+	t := n.owned[id]
+	for ; t != nil && t.changing != nil; t = n.owned[id] {
+		changed := t.changing
+		n.mu.Unlock()
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil, false, context.Cause(ctx)
+		}
+		n.mu.Lock()
+	}
+	if taken = t == nil; taken && (n.draining.Load() || n.duties.Load() == nil) {
+		n.mu.Unlock()
+		return nil, false, Redirect{}
+	}
+	if taken {
+		t = &tenure{changing: make(chan struct{})}
+		n.owned[id] = t
+	}
+	*count(t)++
+	n.mu.Unlock()
+
+	if taken {
+		if err := n.take(ctx, id, t); err != nil {
+			return nil, false, err
+		}
+	}
+	return sync.OnceFunc(func() {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		*count(t)--
+		n.freeLocked(id, t)
+	}), taken, nil
+}
+
+// take begins a tenure that is changing.
+func (n *Node) take(ctx context.Context, id string, t *tenure) error {
+	ctx = context.WithoutCancel(ctx)
+	owner, err := n.lease.Take(ctx, id)
+	switch {
+	case err != nil, owner.Fence == 0:
+	case owner.Fence != n.Fence():
+		err = Redirect{owner}
+	default:
+		if err = n.duties.Load().Adopt(ctx, id); err != nil {
+			_ = n.lease.Release(ctx, id) // If that fails too, the next request for it comes here and adopts it.
+		}
+	}
+	n.settle(id, t, err == nil)
+	return err
+}
+
+// settle ends a tenure's change.
+func (n *Node) settle(id string, t *tenure, kept bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	close(t.changing)
+	if t.changing = nil; !kept {
+		delete(n.owned, id)
+	}
+}
+
+// freeLocked gives up a sandbox in the background, unless it is held.
+func (n *Node) freeLocked(id string, t *tenure) {
+	if n.owned[id] != t || t.changing != nil || t.work > 0 || t.visits > 0 && !n.draining.Load() || n.stopped {
+		return
+	}
+	t.changing = make(chan struct{})
+	n.chores.Go(func() {
+		err := n.duties.Load().Evict(n.ctx, id)
+		if err == nil {
+			err = n.lease.Release(n.ctx, id)
+		}
+		n.settle(id, t, err != nil) // The next beat tries again.
+	})
+}
+
+func (n *Node) freeUnused() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for id, t := range n.owned {
+		n.freeLocked(id, t)
+	}
+}
+
+// adoptAbandoned ends the work that lost nodes have left. One node's doing so is enough.
+func (n *Node) adoptAbandoned() error {
+	if !n.peers.isEldest(n.Fence()) {
+		return nil
+	}
+	ids, err := n.lease.Abandoned(n.ctx)
+	for _, id := range ids {
+		release, failure := n.Hold(n.ctx, id)
+		if failure == nil {
+			release()
+		} else if !IsRedirect(failure) {
+			err = failure
+		}
+	}
+	return err
+}

@@ -1,0 +1,107 @@
+package cluster
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/hkdf"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"maps"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/berth/berth/internal/store"
+)
+
+// peers are the other nodes, and the way to them.
+type peers struct {
+	transport *http.Transport
+
+	mu     sync.Mutex
+	lives  map[int64]life // by fence, of those that have been sent a request
+	eldest int64          // among those that take work
+}
+
+// A life ends when its node has left the cluster.
+type life struct {
+	context.Context
+	end context.CancelFunc
+}
+
+func newPeers(secret string) (*peers, error) {
+	config, err := TLS(secret)
+	return &peers{lives: make(map[int64]life), transport: &http.Transport{
+		TLSClientConfig: config, DialContext: (&net.Dialer{Timeout: 2 * time.Second}).DialContext,
+		MaxIdleConnsPerHost: 256, IdleConnTimeout: time.Minute, DisableCompression: true,
+		ExpectContinueTimeout: 24 * time.Hour, // A body is sent only when it is asked for.
+	}}, err
+}
+
+// TLS returns the settings of both ends of a connection between nodes.
+// Every node derives the same key
+// from the secret, and trusts that one alone, so there is nothing to issue or renew.
+func TLS(secret string) (*tls.Config, error) {
+	seed, err := hkdf.Key(sha256.New, []byte(secret), nil, "berth peer key", ed25519.SeedSize)
+	if err != nil {
+		return nil, err
+	}
+	key, template := ed25519.NewKeyFromSeed(seed), new(x509.Certificate)
+	public := key.Public().(ed25519.PublicKey)
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, key)
+	return &tls.Config{
+		Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}},
+		MinVersion:   tls.VersionTLS13, NextProtos: []string{"http/1.1"},
+		ClientAuth: tls.RequireAnyClientCert, InsecureSkipVerify: true, // in favour of VerifyConnection
+		VerifyConnection: func(state tls.ConnectionState) error {
+			if len(state.PeerCertificates) == 0 || !public.Equal(state.PeerCertificates[0].PublicKey) {
+				return errors.New("the other end does not have this cluster's BERTH_SECRET")
+			}
+			return nil
+		},
+	}, err
+}
+
+// lifeOf returns a context that ends when a node is known to have left.
+func (p *peers) lifeOf(fence int64) context.Context {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	l, ok := p.lives[fence]
+	if !ok {
+		l.Context, l.end = context.WithCancel(context.Background())
+		p.lives[fence] = l
+	}
+	return l
+}
+
+func (p *peers) known() []int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Collect(maps.Keys(p.lives))
+}
+
+// update takes the nodes that there are, and those that were known before they were read.
+func (p *peers) update(known []int64, nodes []store.Node) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, fence := range known {
+		if l, ok := p.lives[fence]; ok && !slices.ContainsFunc(nodes, func(n store.Node) bool { return n.Fence == fence }) {
+			l.end()
+			delete(p.lives, fence)
+		}
+	}
+	if i := slices.IndexFunc(nodes, func(n store.Node) bool { return n.Room >= 0 && !n.Expired }); i >= 0 {
+		p.eldest = nodes[i].Fence
+	}
+}
+
+func (p *peers) isEldest(fence int64) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.eldest == fence
+}
