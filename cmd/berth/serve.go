@@ -69,6 +69,7 @@ func rejoin(ctx context.Context, lost *server, opts options) *server {
 	none, cancel := context.WithCancel(ctx)
 	cancel()
 	lost.close(none)
+	opts.listen = lost.addr
 	for ctx.Err() == nil {
 		srv, err := startServer(ctx, opts)
 		if err == nil {

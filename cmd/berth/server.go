@@ -12,6 +12,7 @@ import (
 // A server is a running berth server.
 type server struct {
 	dir      datadir.Dir
+	addr     string // that it has bound
 	url      string
 	token    string
 	signIn   string                        // a link to the console

@@ -118,7 +118,7 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 		s.signIn = native.SignInURL(cmp.Or(backend.PublicURL, doors.public.url), code)
 	}
 	ready.Store(&handler)
-	s.url = doors.public.url
+	s.addr, s.url = doors.public.addr.String(), doors.public.url
 	return s, s.dir.Announce(cmp.Or(doors.local, doors.public).url)
 }
 
