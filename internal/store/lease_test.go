@@ -48,10 +48,13 @@ func TestLeases(t *testing.T) {
 	tb.Check(t, <-written)
 
 	tb.Equal(t, "expelled", tb.Must(other.Expel(ctx))(t), []string{"silent"})
+	c := newChat("c")
+	tb.Check(t, db.CreateChat(ctx, c, store.Snapshot{}))
 	_, err := silent.Take(ctx, "sbx")
-	for _, err := range []error{err, silent.Renew(ctx, 1), silentDB.SetHead(ctx, "sbx", "late", true), silentDB.CreateChat(ctx, newChat("late"), store.Snapshot{})} {
+	for _, err := range []error{err, silentDB.Append(ctx, c.Key, events(1, 1)), silent.Renew(ctx, 1), silentDB.SetHead(ctx, "sbx", "late", true), silentDB.CreateChat(ctx, newChat("late"), store.Snapshot{})} {
 		tb.Equal(t, "a write afterwards", fault.Code(err), "node_fenced")
 	}
+	tb.Equal(t, "its events", tb.Must(db.Events(ctx, c.Key, 0))(t), nil)
 	tb.Equal(t, "its next owner", tb.Must(other.Take(ctx, "sbx"))(t).Fence, other.Fence)
 	tb.Equal(t, "its head", tb.Must(db.Sandbox(ctx, "sbx"))(t).Head, "in time")
 }

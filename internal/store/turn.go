@@ -80,7 +80,10 @@ func (db *DB) BeginTurn(ctx context.Context, turn Turn, start Snapshot, started 
 
 // Append stores events of a running turn.
 func (db *DB) Append(ctx context.Context, chatKey string, events []Event) error {
-	return db.write(ctx, additive, func(t *tx) { t.insertEvents(chatKey, events) })
+	if server, ok := db.engine.(*postgres); ok {
+		return server.append(ctx, chatKey, events)
+	}
+	return db.write(ctx, quick, func(t *tx) { t.insertEvents(chatKey, events) })
 }
 
 // An Outcome is what a finished turn leaves besides its events.
@@ -113,15 +116,7 @@ func (db *DB) FinishTurn(ctx context.Context, turn Turn, events []Event, o Outco
 
 func (t *tx) insertEvents(chatKey string, events []Event) {
 	if t.arrays {
-		var seqs, turns []int64
-		var types, data, calls []string
-		for _, e := range events {
-			seqs, turns = append(seqs, e.Seq), append(turns, int64(e.Turn))
-			types, data, calls = append(types, e.Type), append(data, string(e.JSON)), append(calls, e.CallID)
-		}
-		t.exec(`INSERT INTO events (chat_key, tenant, seq, turn, type, data, call_id) SELECT $1, $2, seq, turn, type, data, NULLIF(call_id, '')
-			FROM unnest($3::BIGINT[], $4::BIGINT[], $5::TEXT[], $6::TEXT[], $7::TEXT[]) AS e (seq, turn, type, data, call_id)`,
-			chatKey, t.tenant(), seqs, turns, types, data, calls)
+		t.exec(insertEventArrays, eventArrays(t.ctx, chatKey, events)...)
 		return
 	}
 	insert := t.prepare(`INSERT INTO events (chat_key, seq, turn, type, data, call_id, tenant) VALUES ($1, $2, $3, $4, $5, NULLIF($6, ''), $7)`)
