@@ -149,9 +149,9 @@ func (a *Agent) fill(opts berth.ChatOptions) berth.ChatOptions {
 // SnapshotID returns the agent's latest build, or "".
 func (a *Agent) SnapshotID() string { return cmp.Or(a.built.Load(), new(built)).snapshotID }
 
-// snapshotOf builds an agent, unless that has been done.
+// snapshotOf builds an agent, unless that has been done. A node asks the cache each time, since another may have built it anew.
 func (b Backend) snapshotOf(ctx context.Context, a *Agent) (string, error) {
-	if last := a.built.Load(); last != nil && last.forced == b.Builder.Forced() {
+	if last := a.built.Load(); last != nil && b.Node == nil && last.forced == b.Builder.Forced() {
 		if _, err := b.Snapshots.Get(ctx, last.snapshotID); !fault.NotFound.Is(err) {
 			return last.snapshotID, err
 		}

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -27,10 +26,11 @@ func (n *Node) Hold(ctx context.Context, sandboxID string) (release func(), err 
 // Own is Hold for a request. A sandbox that nobody has goes where there is room,
 // and the hold delays no drain. taken says that the node did not have it before.
 func (n *Node) Own(ctx context.Context, sandboxID string) (release func(), taken bool, err error) {
-	if !n.has(sandboxID) {
-		if err := cmp.Or(n.Find(ctx, sandboxID), n.Place(ctx)); err != nil {
-			return nil, false, err
-		}
+	if err = n.Find(ctx, sandboxID); err == nil && !n.has(sandboxID) {
+		err = n.Place(ctx)
+	}
+	if err != nil {
+		return nil, false, err
 	}
 	return n.hold(ctx, sandboxID, func(t *tenure) *int { return &t.visits })
 }
@@ -65,9 +65,6 @@ func (n *Node) checkLease() error {
 }
 
 func (n *Node) hold(ctx context.Context, id string, count func(*tenure) *int) (release func(), taken bool, err error) {
-	if err := n.checkLease(); err != nil {
-		return nil, false, err
-	}
 	n.mu.Lock()
 	t := n.owned[id]
 	for ; t != nil && t.changing != nil; t = n.owned[id] {

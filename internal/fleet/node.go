@@ -34,7 +34,8 @@ func (f *Fleet) Secure(ctx context.Context, id string) error {
 // that can be saved later. Those that never can, as when they are over the limit, are lost.
 func (f *Fleet) Evict(ctx context.Context, id string) error {
 	if f.isDirty(id) {
-		if err := f.saveLocked(ctx, &slot{id: id}); fault.Unavailable.Is(err) {
+		err := f.saveLocked(ctx, &slot{id: id})
+		if err != nil && (fault.Code(err) == "" || fault.Unavailable.Is(err)) {
 			return err
 		}
 	}
