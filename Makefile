@@ -4,7 +4,7 @@ SDK_MODULES := sdk/node_modules/.package-lock.json
 CONSOLE_MODULES := console/node_modules/.package-lock.json
 EXAMPLE_MODULES := examples/nextjs/node_modules/.package-lock.json
 
-.PHONY: build sdk dist demo test test-go test-sdk test-packages chromium lint lint-sdk bench clean
+.PHONY: build sdk dist demo test test-go test-sdk test-packages seaweedfs chromium lint lint-sdk bench clean
 .PHONY: example-nextjs lint-examples console test-console lint-console
 
 build:
@@ -28,7 +28,7 @@ demo: build
 test: test-go test-sdk test-console
 
 # The tests install the CLIs themselves. The race detector needs a C compiler.
-test-go: test-packages
+test-go: test-packages seaweedfs
 	@if command -v "$$(go env CC)" >/dev/null; then race=-race; else echo "No C compiler: testing without the race detector."; fi; \
 	set -x; go test $$race -count=1 -timeout 30m ./...
 
@@ -43,6 +43,12 @@ test-packages:
 	@if [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null && ! dpkg -s crun debootstrap iproute2 nginx-light postgresql python3-pip runsc >/dev/null 2>&1; then \
 		apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends crun debootstrap iproute2 nginx-light postgresql python3-pip runsc >/dev/null; \
 	fi
+
+# The S3 server of the tests of a cluster. Without it those are skipped, but in CI they fail.
+seaweedfs:
+	@command -v weed >/dev/null || [ -x .tools/seaweedfs/bin/weed ] || \
+		micromamba create -q -y -p "$(CURDIR)/.tools/seaweedfs" --override-channels -c conda-forge seaweedfs || \
+		{ echo "WARNING: no SeaweedFS, so the tests of a cluster CANNOT RUN. Install micromamba, or put weed in PATH." >&2; [ -z "$$CI" ]; }
 
 chromium:
 	@if command -v "$${CHROMIUM:-chromium}" >/dev/null; then :; \
