@@ -35,6 +35,7 @@ var suites = slices.Concat(
 	[]suite{
 		{"first-text/refill", duringRefill, []string{"--pool-memory=2000"}},
 		{"docker", besideDocker, nil},
+		{"cluster", inCluster, noPool},
 		{"memory", sandboxMemory, noPool},
 		{"load", load, append(noPool, fmt.Sprint("--max-live=", loadChats))},
 		{"tenfold/chats", tenfold(moreChats), append(noPool, "--max-live=4")},

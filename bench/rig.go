@@ -38,7 +38,7 @@ type rig struct {
 	server *exec.Cmd
 }
 
-func newRig(ctx context.Context, binary string, rounds int, flags []string) (*rig, error) {
+func newRig(ctx context.Context, binary string, rounds int, flags []string, env ...string) (*rig, error) {
 	// Codex does less at start when its home is in the system's temporary directory.
 	cache, err := os.UserCacheDir()
 	if err != nil {
@@ -55,7 +55,7 @@ func newRig(ctx context.Context, binary string, rounds int, flags []string) (*ri
 	args := append([]string{"serve", "--listen", "127.0.0.1:0", "--data-dir", r.dataDir()}, flags...)
 	r.server = exec.CommandContext(context.WithoutCancel(ctx), binary, args...)
 	r.server.Dir = dir // where there is no berth.toml or .env
-	r.server.Env = slices.Concat(testbed.Environ("BERTH_TOKEN="+token), r.modelEnv())
+	r.server.Env = slices.Concat(testbed.Environ("BERTH_TOKEN="+token), r.modelEnv(), env)
 	var log strings.Builder
 	r.server.Stderr = &log
 	stdout, err := r.server.StdoutPipe()

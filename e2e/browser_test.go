@@ -213,7 +213,7 @@ func TestOutsideRelay(t *testing.T) {
 				tb.Contains(t, "detail", problem.Detail, name+" is required when tools.browser is enabled.")
 			}
 		}
-		tb.Equal(t, "it has started", tb.Must(s.Chat(t.Context(), chat.ID))(t).Live, false)
+		tb.Eventually(t, "it is parked still", func() bool { return !tb.Must(s.Chat(t.Context(), chat.ID))(t).Live })
 
 		var pids []string
 		for _, token := range []string{"a$bc", "a$bc", "other"} {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/datadir"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
@@ -119,7 +120,7 @@ func TestCommandsFindTheServer(t *testing.T) {
 func TestServeRefusals(t *testing.T) {
 	s := sharedServer(t)
 	term := terminal{t, nil}
-	term.run("", "serve", "--data-dir", s.dir, "--listen", "127.0.0.1:0").want(t, 1, "in use by another berth server", s.url)
+	term.run("", "serve", "--data-dir", s.dir, "--listen", "127.0.0.1:0").want(t, 1, "in use by another berth server", datadir.Dir(s.dir).URL())
 	address := strings.TrimPrefix(s.url, "http://")
 	term.run("", "serve", "--data-dir", tb.TempDir(t), "--listen", address).want(t, 1, address, "already in use")
 	terminal{t, []string{"OPENAI_BASE_URL=localhost"}}.run("", "serve", "--data-dir", tb.TempDir(t), "--listen", "127.0.0.1:0").want(t, 1, "OPENAI_BASE_URL")

@@ -85,6 +85,9 @@ var (
 func sharedServer(t *testing.T) *server {
 	sharedMu.Lock()
 	defer sharedMu.Unlock()
+	if shared == nil && os.Getenv("BERTH_TEST_CLUSTER") != "" {
+		shared = farSide(t)
+	}
 	if shared == nil {
 		s := &server{dir: filepath.Join(tb.Must(tb.SharedDir())(t), "data"), args: []string{"--verbose"}}
 		s.start(t)

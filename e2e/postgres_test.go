@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"strings"
@@ -43,14 +42,8 @@ func TestPostgres(t *testing.T) {
 
 	s.kill()
 	s.start(t)
-	var ends []string
-	for i, e := range s.request(t, "GET", "/v1/chats/"+chat.ID+"/events", "").lines(t) {
-		if tb.Equal[any](t, "seq", e["seq"], float64(i+1)); e["type"] == "turn.finished" {
-			ends = append(ends, fmt.Sprint(e["status"], e["error"]))
-		}
-	}
-	tb.Equal(t, "turns that have ended", len(ends), 3)
-	tb.Contains(t, "the last", ends[2], "failed", "database_unavailable")
+	ends := s.ends(t, chat)
+	tb.Equal(t, "how the third and last turn ended", ends[2:], []string{"database_unavailable"})
 	tb.Equal(t, "its memory", say(t, chat, "RECALL").Text(), "First prompt: SHELL echo kept > note")
 	tb.Equal(t, "its files", shell(t, chat, "cat note"), "kept")
 	tb.Check(t, s.stop())

@@ -3,6 +3,7 @@
 package testbed
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -33,14 +34,7 @@ var (
 // Main runs a package's tests, and fails them if they leave a goroutine behind.
 // It calls setUp first.
 func Main(m *testing.M, setUp ...func() error) {
-	var err error
-	if shared, err = os.MkdirTemp("", "berth-test"); err == nil {
-		err = os.Chmod(shared, 0o755)
-	}
-	if err != nil {
-		panic(err)
-	}
-	AtExit(func() error { return layer.Remove(shared) })
+	err := open()
 	for i := 0; i < len(setUp) && err == nil; i++ {
 		err = setUp[i]()
 	}
@@ -50,17 +44,31 @@ func Main(m *testing.M, setUp ...func() error) {
 	} else {
 		fmt.Fprintln(os.Stderr, "FAIL: set-up:", err)
 	}
-	for _, cleanup := range slices.Backward(cleanups) {
-		if err := cleanup(); err != nil {
-			fmt.Fprintln(os.Stderr, "FAIL: clean-up:", err)
-			code = 1
-		}
+	if err := cleanUp(); err != nil {
+		fmt.Fprintln(os.Stderr, "FAIL: clean-up:", err)
+		code = 1
 	}
 	if err := goleak.Find(); err != nil && code == 0 {
 		fmt.Fprintln(os.Stderr, "FAIL:", err)
 		code = 1
 	}
 	os.Exit(code)
+}
+
+func open() (err error) {
+	if shared, err = os.MkdirTemp("", "berth-test"); err != nil {
+		return err
+	}
+	AtExit(func() error { return layer.Remove(shared) })
+	return os.Chmod(shared, 0o755)
+}
+
+func cleanUp() (err error) {
+	for _, cleanup := range slices.Backward(cleanups) {
+		err = errors.Join(err, cleanup())
+	}
+	cleanups = nil
+	return err
 }
 
 var cleanupMu sync.Mutex

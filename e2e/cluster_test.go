@@ -1,0 +1,223 @@
+package e2e
+
+import (
+	"bytes"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/berth/berth"
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/cluster"
+	tb "github.com/berth/berth/internal/testbed"
+)
+
+// A testCluster is two nodes, which have started together.
+type testCluster struct {
+	a, b     *server
+	database string
+}
+
+func clusterEnv(t *testing.T, database string, bucket *tb.S3) []string {
+	return append(bucket.NewBucket(t), "BERTH_DATABASE_URL="+database, "BERTH_SECRET=made-up-secret-5e21c7")
+}
+
+func newCluster(t *testing.T, database *tb.Postgres, bucket *tb.S3, flags ...string) testCluster {
+	c := testCluster{database: database.NewDatabase(t)}
+	env := clusterEnv(t, c.database, bucket)
+	var starting sync.WaitGroup
+	for _, node := range []**server{&c.a, &c.b} {
+		s := &server{dir: filepath.Join(tb.TempDir(t), "data"), env: env, args: append([]string{"--peer-listen=127.0.0.1:0", "--lease=5s"}, flags...)}
+		*node = s
+		starting.Go(func() { s.start(t) })
+		t.Cleanup(func() { tb.Check(t, s.stop()) })
+	}
+	if starting.Wait(); t.Failed() {
+		t.FailNow()
+	}
+	return c
+}
+
+// farSide returns a node that is full, and so forwards to the other all that needs a sandbox.
+func farSide(t *testing.T) *server {
+	env := clusterEnv(t, tb.SharedPostgres(t).NewDatabase(t), tb.SharedS3(t))
+	start := func(flags ...string) *server {
+		s := &server{dir: filepath.Join(tb.Must(tb.SharedDir())(t), "data"), env: env, args: append(flags, "--peer-listen=127.0.0.1:0", "--verbose")}
+		s.start(t)
+		tb.AtExit(s.stop)
+		return s
+	}
+	owner, full := start(), start("--max-live=1", "--shutdown-grace=1s")
+	full.request(t, "POST", "/vercel/v1/sandboxes", `{"timeout": 86400000}`).is(t, 200)
+	owner.url, owner.Client = full.url, full.Client
+	return owner
+}
+
+// sql returns the first column of a query's rows.
+func (c testCluster) sql(t *testing.T, query string, args ...any) []string {
+	conn := tb.Must(pgx.Connect(t.Context(), c.database))(t)
+	defer conn.Close(t.Context())
+	return tb.Must(pgx.CollectRows(tb.Must(conn.Query(t.Context(), query, args...))(t), pgx.RowTo[string]))(t)
+}
+
+// via returns a chat as another node serves it.
+func via(t *testing.T, s *server, chat *berth.Chat) *berth.Chat {
+	return tb.Must(s.Chat(t.Context(), chat.ID))(t)
+}
+
+// has reports whether a node has a sandbox's files.
+func (s *server) has(sandboxID string) bool {
+	_, err := os.Stat(filepath.Join(s.dir, "sandboxes", sandboxID))
+	return err == nil
+}
+
+// Each chat here is made on node a, and stays there.
+func TestAnyNodeTakesAnyRequest(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, tb.SharedPostgres(t), tb.SharedS3(t), "--cors-origins=https://app.test")
+	own := c.a.chat(t, berth.ChatOptions{CLI: berth.Codex, Tools: berth.Tools{Client: []berth.ClientTool{weather}}})
+	say(t, own, "TEXT")
+	chat, path := via(t, c.b, own), "/v1/chats/"+own.ID
+	defer func() { tb.Equal(t, "sandboxes on the other node", c.b.entries(t, "sandboxes"), 0) }()
+
+	t.Run("turns and calls", func(t *testing.T) {
+		tb.Equal(t, "live", chat.Live, true)
+		tb.Contains(t, "a call that the other node answers", say(t, own, askWeather, answering(t, chat, output(`"sleet"`))).Text(), "sleet")
+		stopped := try(t, chat, "SLOW 5000", once[event.TextDelta](func() {
+			refused(t, sendError(t, chat, "TEXT"), 409, "turn_running")
+			tb.Check(t, chat.Cancel(t.Context()))
+		}))
+		tb.Equal(t, "a turn that it cancels", stopped.Status, event.Cancelled)
+		r := c.b.request(t, "POST", path+"/turns", "{", "Origin", "https://app.test", "X-Request-Id", "mine")
+		r.is(t, 400, "malformed_request")
+		tb.Equal(t, "headers", [][]string{r.header.Values("Access-Control-Allow-Origin"), r.header.Values("X-Request-Id")}, [][]string{{"https://app.test"}, {"mine"}})
+	})
+	t.Run("followers", func(t *testing.T) {
+		next := c.b.watch(t, "GET", fmt.Sprint(path, "/events?follow=true&after=", via(t, c.b, own).LastSeq), "")
+		say(t, own, "TEXT")
+		tb.Equal(t, "text", next("text.delta")["text"], "Hello ")
+		next("turn.finished")
+		// No notification is sent for this one.
+		c.sql(t, `INSERT INTO events (chat_key, tenant, seq, turn, type, data) SELECT chat_key, tenant, seq + 1, turn, 'notice', '{"type":"notice","text":"unannounced"}'
+			FROM events WHERE chat_key = (SELECT chat_key FROM chats WHERE id = $1) ORDER BY seq DESC LIMIT 1 RETURNING type`, own.ID)
+		tb.Equal(t, "text", next("notice")["text"], "unannounced")
+	})
+	t.Run("files and commands", func(t *testing.T) {
+		large := strings.Repeat("0123456789", 300_000)
+		c.b.request(t, "PUT", path+"/files/large", large).is(t, 204)
+		tb.Equal(t, "the file comes back", c.b.request(t, "GET", path+"/files/large", "").body == large, true)
+		var out bytes.Buffer
+		code := tb.Must(chat.Exec(t.Context(), berth.Command{Cmd: "sh", Args: []string{"-c", "wc -c; exit 3"}}, berth.Stdio{Stdin: strings.NewReader(large), Stdout: &out}))(t)
+		tb.Equal(t, "a command's output and code", fmt.Sprint(out.String(), code), "3000000\n3")
+		terminal := tb.Must(chat.Terminal(t.Context(), 80, 24))(t)
+		defer terminal.Close()
+		tb.Must(io.WriteString(terminal, "wc -c large\n"))(t)
+		await(t, terminal, "3000000 large")
+	})
+	t.Run("previews", func(t *testing.T) {
+		shell(t, chat, "setsid -f node -e '"+previewed+"' >/dev/null 2>&1")
+		tb.Eventually(t, "it listens", func() bool { return slices.Contains(tb.Must(chat.Ports(t.Context()))(t), 8123) })
+		link := tb.Must(url.Parse(tb.Must(own.NewPreview(t.Context(), berth.PreviewOptions{Port: 8123}))(t).URL))(t)
+		req := tb.Must(http.NewRequest("GET", c.b.url+"/a%2Fb?c=%zz", nil))(t)
+		req.Host = link.Host
+		req.Header.Set("Cookie", "berth-preview="+link.Query().Get("token"))
+		resp, err := http.DefaultTransport.RoundTrip(req)
+		tb.Check(t, err)
+		defer resp.Body.Close()
+		tb.Contains(t, "the page", string(tb.Must(io.ReadAll(resp.Body))(t)), `["/a%2Fb?c=%zz","localhost:8123"`)
+	})
+	t.Run("AI SDK", func(t *testing.T) {
+		body := marshal(object{"id": own.ID, "messages": []object{{"id": "m1", "role": "user", "parts": []object{{"type": "text", "text": "TEXT"}}}}})
+		c.b.request(t, "POST", "/v1/ai/chat", body).is(t, 200, `"delta":"Hello "`, "[DONE]")
+	})
+	t.Run("Giselle", func(t *testing.T) {
+		first := c.a.run(t, chatAPI, object{"message": "TEXT", "agent_type": "codex"})
+		next := c.b.announced(first).listen(t)
+		done := make(chan reply)
+		go func() { done <- c.a.announced(first).dispatch(t, "r1", "") }()
+		c.b.announced(first).respond(t, next("snapshot_request")).is(t, 200)
+		(<-done).is(t, 200, formField)
+		session{c.b, c.b.announced(first).id, "wrong"}.dispatch(t, "r2", "").is(t, 401)
+
+		again := c.b.run(t, "/agent-api/run", object{"message": "RECALL", "chat_id": first.session(), "agent_type": "codex", "snapshot_id": "default"})
+		tb.Equal(t, "its memory", again.text(), "First prompt: TEXT")
+		tb.Equal(t, "the relay's address", again.field("relay.session", "relayUrl"), c.b.url+"/agent-api/relay")
+	})
+	t.Run("Vercel", func(t *testing.T) {
+		const sandboxes = "/vercel/v1/sandboxes"
+		id := func(r reply, of string) string { return r.lines(t)[0][of].(object)["id"].(string) }
+		box := sandboxes + "/" + id(c.a.request(t, "POST", sandboxes, "{}"), "sandbox")
+		command := id(c.b.request(t, "POST", box+"/cmd", `{"command": "echo", "args": ["logged"]}`), "command")
+		c.b.request(t, "GET", box+"/cmd/"+command+"?wait=true", "").is(t, 200, `"exitCode":0`)
+		c.b.request(t, "POST", box+"/stop", "").is(t, 200)
+		c.b.request(t, "GET", box+"/cmd/"+command+"/logs", "").is(t, 200, "logged")
+	})
+	t.Run("builds", func(t *testing.T) {
+		next := c.a.watch(t, "POST", "/v1/builds", `{"steps": [{"cmd": "sleep", "args": ["1000"]}]}`)
+		c.b.request(t, "POST", fmt.Sprint("/v1/builds/", next("build.started")["id"], "/cancel"), "").is(t, 204)
+		tb.Equal(t, "its end", next("build.finished")["status"], "cancelled")
+	})
+	t.Run("streams end", func(t *testing.T) {
+		tenant := c.a.as(t, "elsewhere")
+		for _, end := range []func(*berth.Chat) error{
+			func(chat *berth.Chat) error { return chat.Delete(t.Context()) },
+			func(*berth.Chat) error { return c.a.RevokeKey(t.Context(), tenant.keyID) },
+		} {
+			chat := tenant.chat(t, berth.ChatOptions{CLI: berth.Codex})
+			shell(t, chat, "true")
+			stream := c.b.open(t, "GET", "/v1/chats/"+chat.ID+"/events?follow=true", "", "Authorization", tenant.key)
+			tb.Check(t, end(chat))
+			_, _ = io.Copy(io.Discard, stream.Body)
+			_ = stream.Body.Close()
+		}
+	})
+	t.Run("strangers at the port for nodes", func(t *testing.T) {
+		otherCluster := tb.Must(cluster.TLS("another made-up secret"))(t)
+		otherCluster.VerifyConnection = nil
+		for _, config := range []*tls.Config{{InsecureSkipVerify: true}, otherCluster} {
+			client := http.Client{Transport: &http.Transport{TLSClientConfig: config}}
+			if resp, err := client.Get("https://" + c.sql(t, `SELECT address FROM nodes`)[0] + "/healthz"); err == nil {
+				t.Error("it answered", resp.Status, resp.Body.Close())
+			}
+		}
+	})
+}
+
+func TestParkedChatsWakeWhereThereIsRoom(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, tb.SharedPostgres(t), tb.SharedS3(t), "--max-live=1", "--idle-time=500ms")
+	parked := c.a.chat(t, berth.ChatOptions{CLI: berth.Claude})
+	say(t, parked, "SHELL echo kept > note")
+	tb.Eventually(t, "no node has it", func() bool { return !via(t, c.b, parked).Live && !c.a.has(parked.SandboxID) })
+
+	c.a.request(t, "POST", "/vercel/v1/sandboxes", "{}").is(t, 200) // which stays live
+	say(t, parked, "SHELL cat note", once[event.ToolStarted](func() { tb.Equal(t, "on the other node", c.b.has(parked.SandboxID), true) }))
+	tb.Equal(t, "its files", shell(t, parked, "cat note"), "kept")
+	tb.Equal(t, "its memory", say(t, parked, "RECALL").Text(), "First prompt: SHELL echo kept > note")
+}
+
+func TestClusterSettings(t *testing.T) {
+	t.Parallel()
+	const bucket, secret = "BERTH_BLOB_URL=s3://any?endpoint=http://127.0.0.1:1", "BERTH_SECRET=made-up-secret-5e21c7"
+	for want, settings := range map[string][]string{
+		"needs BERTH_TOKEN and BERTH_SECRET": {bucket},
+		"BERTH_DATABASE_URL":                 {bucket, secret},
+		"lease must be at least 1s":          {bucket, secret, "BERTH_LEASE=10ms"},
+	} {
+		cmd := exec.Command(tb.Binary(t), "serve", "--data-dir", t.TempDir(), "--listen=127.0.0.1:0", "--peer-listen=127.0.0.1:0")
+		cmd.Env = environ(settings...)
+		out, _ := cmd.CombinedOutput()
+		tb.Contains(t, fmt.Sprint(settings), string(out), want)
+	}
+}
