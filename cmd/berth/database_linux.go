@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth/berth/internal/datadir"
 	"github.com/berth/berth/internal/ident"
+	"github.com/berth/berth/internal/pack"
 	"github.com/berth/berth/internal/snapshot"
 	"github.com/berth/berth/internal/store"
 )
@@ -19,6 +20,12 @@ import (
 func openDatabase(ctx context.Context, dir datadir.Dir) (*store.DB, error) {
 	url, file, claim := strings.TrimSpace(os.Getenv("BERTH_DATABASE_URL")), dir.Join(snapshot.DatabaseFile), dir.DatabaseClaim()
 	switch _, err := os.Stat(file); {
+	case clustered() && url == "":
+		return nil, errors.New("BERTH_BLOB_URL needs BERTH_DATABASE_URL: a cluster keeps its chats in PostgreSQL")
+	case clustered() && (err == nil || claim != ""):
+		return nil, fmt.Errorf("the data directory %s has a single machine's data: unset BERTH_BLOB_URL, or copy the data with berth migrate and give this node a new directory", dir)
+	case clustered():
+		return openClusterDatabase(ctx, url)
 	case url == "" && claim == "":
 		return store.Open(ctx, file)
 	case url == "":
@@ -43,6 +50,23 @@ func openDatabase(ctx context.Context, dir datadir.Dir) (*store.DB, error) {
 	}
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+// openClusterDatabase opens the one that belongs with the bucket, and no other.
+func openClusterDatabase(ctx context.Context, url string) (*store.DB, error) {
+	b, err := openBucket()
+	if err != nil {
+		return nil, err
+	}
+	defer b.Close()
+	db, err := store.OpenPostgres(ctx, url)
+	if err != nil {
+		return nil, fmt.Errorf("BERTH_DATABASE_URL: %w", err)
+	}
+	if err := pack.Pair(ctx, db, b); err != nil {
+		return nil, errors.Join(fmt.Errorf("BERTH_BLOB_URL: %w", err), db.Close())
 	}
 	return db, nil
 }

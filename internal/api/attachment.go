@@ -38,7 +38,7 @@ func (b Backend) OpenURL(c chat.Chat, address string) Opener {
 		}
 		if u, err := url.Parse(address); err == nil {
 			if i := strings.LastIndex(u.Path, UploadsPath); i >= 0 && b.CheckLink(u.Path[i:], u.Query()) == nil {
-				return b.Uploads.Get(u.Path[i+len(UploadsPath):])
+				return b.Uploads.Get(ctx, u.Path[i+len(UploadsPath):])
 			}
 		}
 		return b.Gateway.Fetch(ctx, gateway.Access{Policy: c.Settings.Network}, address)

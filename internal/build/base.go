@@ -43,8 +43,24 @@ func (b Base) Default(ctx context.Context) (store.Snapshot, error) {
 	ctx = tenant.With(ctx, tenant.Operator)
 	hold := b.Snapshots.Hold()
 	defer hold.Release()
+	snap, err := b.findOrMake(ctx, hold)
+	if err != nil {
+		return snap, err
+	}
+	if b.Snapshots.Lacks(snap) { // Another node made it.
+		b.Progress("Fetching the default snapshot")
+		if b.checkInstalled(filepath.Join(b.installDir(), "node_modules")) == nil {
+			_, _ = b.toolsLayer(ctx, hold, false) // Links to the CLIs that are here spare their download.
+		}
+	}
+	_, err = b.Snapshots.Use(ctx, snap.Layers) // for as long as the server runs
+	return snap, err
+}
+
+func (b Base) findOrMake(ctx context.Context, hold *snapshot.Hold) (store.Snapshot, error) {
 	content := store.Content{HostUsr: snapshot.HostFingerprint(), Source: "host", Env: environment(hostPath())}
 	key := hash(baseRevision, layer.HostFormat(), content.HostUsr, b.packages(), b.configFiles())
+	defer b.Snapshots.Alone(ctx, key)()
 	if snap, ok, err := hold.Cached(ctx, key); ok || err != nil {
 		return snap, err
 	}

@@ -54,10 +54,14 @@ func (b Base) packages() []string {
 	return specs
 }
 
+func (b Base) installDir() string {
+	return filepath.Join(b.CacheDir, "clis-"+hash(driver.NPMArch(), b.packages()))
+}
+
 // install returns a node_modules with the CLIs. It is in the cache only once
 // it is whole, so an interrupted install begins again, from npm's own cache.
 func (b Base) install(ctx context.Context) (string, error) {
-	dir := filepath.Join(b.CacheDir, "clis-"+hash(driver.NPMArch(), b.packages()))
+	dir := b.installDir()
 	modules := filepath.Join(dir, "node_modules")
 	if b.checkInstalled(modules) == nil {
 		return modules, nil

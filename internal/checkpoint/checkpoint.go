@@ -15,6 +15,7 @@ import (
 
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/pack"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -23,7 +24,8 @@ import (
 // A checkpoint is named by a string, where "" is the empty one. It lasts for
 // as long as the function that is given to [Store.Collect] lists it.
 type Store struct {
-	blobs  *store.Blobs
+	blobs  *store.Blobs // on a single machine; or else
+	packs  *pack.Store
 	format layer.Format
 
 	// writing is held for reading from a checkpoint's first blob until it is
@@ -35,6 +37,18 @@ type Store struct {
 
 // New returns the store in blobs, for layers of a format.
 func New(blobs *store.Blobs, format layer.Format) *Store { return &Store{blobs: blobs, format: format} }
+
+// NewPacked returns a cluster's store. It has no Collect or Backup: see [Store.Mark].
+func NewPacked(packs *pack.Store, format layer.Format) *Store {
+	return &Store{packs: packs, format: format}
+}
+
+func (s *Store) get(hash store.Hash) ([]byte, error) {
+	if s.packs != nil {
+		return s.packs.Get(hash)
+	}
+	return s.blobs.Get(hash)
+}
 
 func (c content) name() string { return base64.RawURLEncoding.EncodeToString(c.append(nil)) }
 

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -11,6 +12,8 @@ import (
 	"github.com/restic/chunker"
 	"golang.org/x/sys/unix"
 
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/pack"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -24,47 +27,89 @@ const (
 	batchSize = 8 << 20
 )
 
+// A role is what a blob is for. Collection reads all of the structure and none
+// of the data, so a large checkpoint keeps the two in different batches.
+type role int
+
+const (
+	fileData  role = iota
+	structure      // directories, and lists of extents
+)
+
 // A writer stores content in batches of blobs.
 type writer struct {
 	*Store
 	ctx     context.Context
-	batch   map[store.Hash][]byte
-	size    int
+	packing *pack.Writer // in a cluster
+	queued  map[store.Hash]bool
+	batches [2]batch // by role
 	buf     []byte
 	chunker *chunker.BaseChunker
 }
 
+type batch struct {
+	blobs []store.Blob
+	size  int
+}
+
 func (s *Store) newWriter(ctx context.Context) *writer {
-	return &writer{Store: s, ctx: ctx, batch: make(map[store.Hash][]byte), buf: make([]byte, maxChunk), chunker: new(chunker.BaseChunker)}
+	w := &writer{Store: s, ctx: ctx, queued: make(map[store.Hash]bool), buf: make([]byte, maxChunk), chunker: new(chunker.BaseChunker)}
+	if s.packs != nil {
+		w.packing = s.packs.NewWriter(ctx)
+	}
+	return w
+}
+
+// close must come after what was written is listed.
+func (w *writer) close() {
+	if w.packing != nil {
+		w.packing.Close()
+	}
 }
 
 // put stores a blob. It does not keep data.
-func (w *writer) put(data []byte) (store.Hash, error) {
+func (w *writer) put(r role, data []byte) (store.Hash, error) {
 	hash := sha256.Sum256(data)
-	if _, queued := w.batch[hash]; queued {
+	if w.queued[hash] {
 		return hash, w.ctx.Err()
 	}
-	if has, err := w.blobs.Has(hash, data); has || err != nil {
-		return hash, errors.Join(err, w.ctx.Err())
+	if w.packing == nil { // A cluster asks about a whole batch at once.
+		if has, err := w.blobs.Has(hash, data); has || err != nil {
+			return hash, errors.Join(err, w.ctx.Err())
+		}
 	}
-	w.batch[hash] = append([]byte{}, data...)
-	if w.size += len(data) + 200; w.size < batchSize {
+	b := &w.batches[r]
+	w.queued[hash], b.blobs = true, append(b.blobs, store.Blob{Hash: hash, Data: bytes.Clone(data)})
+	if b.size += len(data) + 200; b.size < batchSize {
 		return hash, nil
 	}
-	return hash, w.flush()
+	full := b.blobs
+	*b = batch{}
+	return hash, w.send(full)
 }
 
-func (w *writer) flush() error {
-	if len(w.batch) == 0 {
+func (w *writer) send(blobs []store.Blob) error {
+	switch {
+	case len(blobs) == 0:
 		return nil
+	case w.packing != nil:
+		return w.packing.Put(blobs)
 	}
-	err := w.blobs.Put(w.ctx, w.batch)
-	w.batch, w.size = make(map[store.Hash][]byte), 0
-	return err
+	return w.blobs.Put(w.ctx, blobs)
+}
+
+// flush returns once all that was put is stored.
+func (w *writer) flush() error {
+	rest := append(w.batches[structure].blobs, w.batches[fileData].blobs...)
+	clear(w.batches[:])
+	if err := w.send(rest); err != nil || w.packing == nil {
+		return err
+	}
+	return w.packing.Wait()
 }
 
 // cut adds to list the chunks of r from offset to end. It stops early if r does.
-func (w *writer) cut(list []extent, r io.ReaderAt, offset, end int64) ([]extent, error) {
+func (w *writer) cut(list []extent, as role, r io.ReaderAt, offset, end int64) ([]extent, error) {
 	for offset < end {
 		n, err := r.ReadAt(w.buf[:min(maxChunk, end-offset)], offset)
 		if err != nil && !errors.Is(err, io.EOF) {
@@ -79,7 +124,7 @@ func (w *writer) cut(list []extent, r io.ReaderAt, offset, end int64) ([]extent,
 				n = split
 			}
 		}
-		hash, err := w.put(w.buf[:n])
+		hash, err := w.put(as, w.buf[:n])
 		if err != nil {
 			return nil, err
 		}
@@ -101,13 +146,20 @@ func (w *writer) join(list []extent, size int64) (content, error) {
 	for _, x := range list {
 		encoded = x.append(encoded)
 	}
-	hash, err := w.put(encoded)
+	hash, err := w.put(structure, encoded)
 	return content{size, hash, true}, err
 }
 
 // file stores the first size bytes of f, less its holes. before is what it held last time.
 func (w *writer) file(f *os.File, size int64, before content) (content, error) {
-	list := w.unchangedStart(f, size, before)
+	var list []extent
+	if before.listed {
+		old, err := w.extents(before) // If that is damaged, all is read anew.
+		if fault.Unavailable.Is(err) {
+			return content{}, err
+		}
+		list = w.unchangedStart(f, size, old)
+	}
 	var offset int64
 	if n := len(list); n > 0 {
 		offset = list[n-1].offset + list[n-1].length
@@ -121,7 +173,7 @@ func (w *writer) file(f *os.File, size int64, before content) (content, error) {
 			break
 		}
 		if err == nil {
-			list, err = w.cut(list, f, start, min(offset, size))
+			list, err = w.cut(list, fileData, f, start, min(offset, size))
 		}
 		if err != nil {
 			return content{}, err
@@ -130,13 +182,9 @@ func (w *writer) file(f *os.File, size int64, before content) (content, error) {
 	return w.join(list, size)
 }
 
-// unchangedStart returns the chunks of before with which f still begins. A
+// unchangedStart returns the chunks of list with which f still begins. A
 // transcript only grows, and checking is ten times cheaper than cutting again.
-func (w *writer) unchangedStart(f *os.File, size int64, before content) []extent {
-	if !before.listed {
-		return nil
-	}
-	list, _ := w.extents(before) // If that is damaged, all is read anew.
+func (w *writer) unchangedStart(f *os.File, size int64, list []extent) []extent {
 	var offset int64
 	for i, x := range list {
 		// The last chunk ended with the file, and not at a cut.

@@ -17,7 +17,7 @@ func (s *Store) Collect(ctx context.Context, listed func(context.Context) ([]str
 		return err
 	}
 	defer s.takeRecent(nil)
-	m := marker{Store: s, ctx: ctx, used: make(map[store.Hash]bool), seen: make(map[visit]bool)}
+	m := s.newMarker(ctx)
 	names, err := listed(ctx)
 	if err == nil {
 		err = m.checkpoints(names)
@@ -38,6 +38,12 @@ func (s *Store) Collect(ctx context.Context, listed func(context.Context) ([]str
 			return err
 		}
 	}
+}
+
+// Mark returns the blobs that checkpoints have.
+func (s *Store) Mark(ctx context.Context, names []string) (map[store.Hash]bool, error) {
+	m := s.newMarker(ctx)
+	return m.used, m.checkpoints(names)
 }
 
 // alone runs f when no checkpoint is being saved. It makes none wait for another.
@@ -73,6 +79,10 @@ type marker struct {
 	ctx  context.Context
 	used map[store.Hash]bool
 	seen map[visit]bool // apart from used: a file can have the same bytes as a directory or a list
+}
+
+func (s *Store) newMarker(ctx context.Context) marker {
+	return marker{Store: s, ctx: ctx, used: make(map[store.Hash]bool), seen: make(map[visit]bool)}
 }
 
 type visit struct {

@@ -76,10 +76,10 @@ func encodeAll(entries []entry) (b []byte) {
 
 // forge stores a checkpoint. No mutation would hit on a hash, so those that decode are made to name a blob.
 func forge(t *testing.T, s *Store, top, below, list []byte) string {
-	batch := make(map[store.Hash][]byte)
+	var batch []store.Blob
 	put := func(b []byte) content {
 		hash := sha256.Sum256(b)
-		batch[hash] = append([]byte{}, b...)
+		batch = append(batch, store.Blob{Hash: hash, Data: append([]byte{}, b...)})
 		return content{size: int64(len(b)), hash: hash}
 	}
 	if extents, err := decodeExtents(list); err == nil {

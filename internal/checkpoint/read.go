@@ -15,7 +15,7 @@ func (s *Store) extents(c content) ([]extent, error) {
 	case !c.listed:
 		return []extent{{length: c.size, hash: c.hash}}, nil
 	}
-	list, err := s.blobs.Get(c.hash)
+	list, err := s.get(c.hash)
 	if err != nil {
 		return nil, err
 	}
@@ -23,7 +23,7 @@ func (s *Store) extents(c content) ([]extent, error) {
 }
 
 func (s *Store) chunk(x extent) ([]byte, error) {
-	chunk, err := s.blobs.Get(x.hash)
+	chunk, err := s.get(x.hash)
 	if err == nil && int64(len(chunk)) != x.length {
 		return nil, damaged("a chunk has the wrong length")
 	}

@@ -48,6 +48,7 @@ func (s *Store) Save(ctx context.Context, src Source, list func(checkpoint strin
 	s.writing.RLock()
 	defer s.writing.RUnlock()
 	w := s.newWriter(ctx)
+	defer w.close()
 	top, thawed, err := w.pass(src, previous, true)
 	if thawed && err == nil {
 		top, _, err = w.pass(src, top, false)
@@ -100,12 +101,12 @@ type walk struct {
 type tree struct {
 	content
 	entries []entry
-	damaged bool // Then all of it is read anew.
+	err     error // If it is damaged, all of it is read anew.
 }
 
 func (k *walk) load(c content) tree {
 	entries, err := k.entries(c)
-	return tree{c, entries, err != nil}
+	return tree{c, entries, err}
 }
 
 // loadAhead yields the old trees of the subdirectories among files, in order.
@@ -142,6 +143,9 @@ func (k *walk) directory(dir *os.File, before tree, depth int) (content, error) 
 	if depth > maxDepth {
 		return content{}, fault.Failed.New("checkpoint_failed", "The sandbox has directories nested deeper than the limit of %d.", maxDepth)
 	}
+	if fault.Unavailable.Is(before.err) {
+		return content{}, before.err
+	}
 	fd := int(dir.Fd())
 	files, err := listDir(dir, fd, before.entries)
 	if err = errors.Join(err, k.ctx.Err()); err != nil {
@@ -169,14 +173,14 @@ func (k *walk) directory(dir *os.File, before tree, depth int) (content, error) 
 			rest = append(rest, e)
 		}
 	}
-	if !before.damaged && rest == nil && same == len(before.entries) {
+	if before.err == nil && rest == nil && same == len(before.entries) {
 		return before.content, nil
 	}
 	var encoded []byte
 	for _, e := range slices.Concat(before.entries[:same], rest) {
 		encoded = e.append(encoded)
 	}
-	extents, err := k.cut(nil, bytes.NewReader(encoded), 0, int64(len(encoded)))
+	extents, err := k.cut(nil, structure, bytes.NewReader(encoded), 0, int64(len(encoded)))
 	if err != nil {
 		return content{}, err
 	}

@@ -107,7 +107,7 @@ func (d Dir) checkFormat() error {
 	}
 }
 
-var ownDirs = []string{"layers", "sandboxes", "scratch", "trash", "uploads"}
+var ownDirs = []string{"layers", "packs", "sandboxes", "scratch", "trash", "uploads"}
 
 // URL returns the address that the holder has announced, or "".
 func (d Dir) URL() string { return d.read("url") }

@@ -21,7 +21,8 @@ type Live struct {
 	// Touched says that an app has had the sandbox since its last turn began, and may have changed its files.
 	Touched atomic.Bool
 
-	guard *limit.Guard
+	guard         *limit.Guard
+	releaseLayers func()
 
 	mu       sync.Mutex
 	resident *Resident
@@ -93,6 +94,7 @@ func (l *Live) ShutDown() error {
 	l.SetResident(nil) // first, so that it can save its session
 	err := l.Close()
 	l.Link.Close()
+	l.releaseLayers()
 	if err := l.guard.Close(); err != nil {
 		slog.Warn("cannot remove a sandbox's cgroup", "error", err)
 	}

@@ -20,6 +20,15 @@ func (f *Fleet) StartIn(ctx context.Context, snap store.Snapshot, dir string) (_
 	if err != nil {
 		return nil, err
 	}
+	releaseLayers, err := f.cfg.Snapshots.Use(ctx, snap.Layers)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			releaseLayers()
+		}
+	}()
 	guard, err := f.cfg.Limits.Guard(dir)
 	if err != nil {
 		return nil, err
@@ -39,6 +48,7 @@ func (f *Fleet) StartIn(ctx context.Context, snap store.Snapshot, dir string) (_
 	}
 	guard.Watch(box.Done(), func() { _ = box.Close() }) // ShutDown has the same error.
 	live := &Live{Sandbox: box, Link: f.cfg.Gateway.Serve(box.Gateway(), gateway.Owner{Tenant: tenant.Of(ctx), Sandbox: filepath.Base(dir)}), guard: guard}
+	live.releaseLayers = releaseLayers
 	live.HostChanged = snap.HostUsr != "" && snap.HostUsr != snapshot.HostFingerprint()
 	return live, nil
 }

@@ -106,5 +106,10 @@ func (s *Store) collectLocked(ctx context.Context) error {
 	if s.garbage = len(s.holds) > 0; used[everyLayer] {
 		return nil
 	}
+	if s.cluster != nil {
+		s.cluster.layers.Drop(func(id string) bool { return !used[id] })
+		s.Tidy()
+		return nil
+	}
 	return s.trash.Sweep(s.layers, used)
 }

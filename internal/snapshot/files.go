@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"context"
 	"io/fs"
 	"path"
 	"slices"
@@ -25,18 +26,28 @@ func (s *Store) Files(snap store.Snapshot) (Files, error) {
 	if err != nil {
 		return Files{}, err
 	}
+	// A cluster reads the layers from the bucket, a little at a time, so they need not be here.
+	dirs, names := spec.Layers, []string(nil)
+	if s.cluster != nil {
+		dirs = nil
+		if names, err = s.layerCheckpoints(context.Background(), snap.Layers); err != nil {
+			return Files{}, err
+		}
+	}
 	var views []overlay.View
 	for _, tree := range layer.Trees {
-		roots, err := snap.Format.Roots(tree, spec.Layers)
+		roots, err := snap.Format.Roots(tree, dirs)
 		if err != nil {
 			return Files{}, err
 		}
-		top, err := s.checkpoints.Tree(snap.Checkpoint, tree)
-		if err != nil {
-			return Files{}, err
-		}
-		if top != nil {
-			roots = slices.Insert(roots, 0, top)
+		for _, name := range append(names, snap.Checkpoint) {
+			top, err := s.checkpoints.Tree(name, tree)
+			if err != nil {
+				return Files{}, err
+			}
+			if top != nil {
+				roots = slices.Insert(roots, 0, top)
+			}
 		}
 		views = append(views, overlay.Merge(roots...))
 	}

@@ -29,6 +29,10 @@ type Hold struct {
 	layers     []string // likewise; those that it makes
 	scratch    []string
 	unrecorded bool // It has sealed a layer since it last recorded a snapshot.
+
+	// In a cluster, another node can delete a snapshot that the hold has seen, but not its layers.
+	holder   string   // of its pins, if it has any
+	releases []func() // of the layers that it has made, from the cache
 }
 
 // Hold begins work on snapshots.
@@ -47,6 +51,12 @@ func (h *Hold) Release() {
 	for _, dir := range h.scratch {
 		err = errors.Join(err, s.trash.Put(dir))
 	}
+	for _, release := range h.releases {
+		release()
+	}
+	if h.holder != "" {
+		s.cluster.packs.Unpin(h.holder)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.holds, h)
@@ -59,12 +69,15 @@ func (h *Hold) Release() {
 }
 
 // keep holds what find returns.
-func (h *Hold) keep(find func() (store.Snapshot, error)) (store.Snapshot, error) {
+func (h *Hold) keep(ctx context.Context, find func() (store.Snapshot, error)) (store.Snapshot, error) {
 	h.store.mu.Lock()
-	defer h.store.mu.Unlock()
 	snap, err := find()
 	h.ids = append(h.ids, snap.ID)
-	return snap, err
+	h.store.mu.Unlock()
+	if err != nil {
+		return snap, err
+	}
+	return snap, h.pin(ctx, snap.Layers)
 }
 
 const everyLayer = "*"
@@ -77,12 +90,12 @@ func (h *Hold) keepLayer(id string) {
 
 // Get returns a snapshot.
 func (h *Hold) Get(ctx context.Context, id string) (store.Snapshot, error) {
-	return h.keep(func() (store.Snapshot, error) { return h.store.FindCurrent(ctx, id) })
+	return h.keep(ctx, func() (store.Snapshot, error) { return h.store.FindCurrent(ctx, id) })
 }
 
 // Cached returns the newest snapshot that was made with a cache key.
 func (h *Hold) Cached(ctx context.Context, key string) (snap store.Snapshot, ok bool, err error) {
-	snap, err = h.keep(func() (store.Snapshot, error) { return h.store.db.CachedSnapshot(ctx, key) })
+	snap, err = h.keep(ctx, func() (store.Snapshot, error) { return h.store.db.CachedSnapshot(ctx, key) })
 	if fault.NotFound.Is(err) {
 		return snap, false, nil
 	}
@@ -103,7 +116,13 @@ func (h *Hold) seal(dir, id string) (store.Layer, error) {
 	h.unrecorded = true
 	h.keepLayer(id)
 	dest := filepath.Join(h.store.layers, id)
-	if err := os.Rename(dir, dest); err != nil && !errors.Is(err, fs.ErrExist) { // Another hold has made the same.
+	if c := h.store.cluster; c != nil {
+		release, err := c.layers.Use(context.Background(), id, func(dest string) error { return install(dir, dest) })
+		if err != nil {
+			return store.Layer{}, err
+		}
+		h.releases = append(h.releases, release)
+	} else if err := os.Rename(dir, dest); err != nil && !errors.Is(err, fs.ErrExist) { // Another hold has made the same.
 		return store.Layer{}, err
 	}
 	return store.Layer{ID: id, Size: diskUsage(dest)}, nil
@@ -112,7 +131,7 @@ func (h *Hold) seal(dir, id string) (store.Layer, error) {
 // WriteLayer returns the layer called id. Unless it is there already, fill writes it.
 func (h *Hold) WriteLayer(id string, fill func(*layer.Writer) error) (store.Layer, error) {
 	h.keepLayer(id)
-	if dir := filepath.Join(h.store.layers, id); exists(dir) {
+	if dir := filepath.Join(h.store.layers, id); h.has(id) {
 		return store.Layer{ID: id, Size: diskUsage(dir)}, nil
 	}
 	tmp := h.Scratch()
@@ -123,12 +142,25 @@ func (h *Hold) WriteLayer(id string, fill func(*layer.Writer) error) (store.Laye
 	return h.seal(tmp, id)
 }
 
+// has reports whether a layer is on disk, where it then stays for as long as the hold.
+func (h *Hold) has(id string) bool {
+	c := h.store.cluster
+	if c == nil {
+		return exists(filepath.Join(h.store.layers, id))
+	}
+	release, err := c.layers.Use(context.Background(), id, func(string) error { return fs.ErrNotExist })
+	if err == nil {
+		h.releases = append(h.releases, release)
+	}
+	return err == nil
+}
+
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
 }
 
-// Create records a snapshot, once its layers are on disk for good.
+// Create records a snapshot, once its layers are on disk, or in the bucket, for good.
 func (h *Hold) Create(ctx context.Context, kind store.Kind, key string, content store.Content) (store.Snapshot, error) {
 	return h.create(ctx, store.Snapshot{Kind: kind, CacheKey: key, Content: content})
 }
@@ -137,10 +169,14 @@ func (h *Hold) create(ctx context.Context, snap store.Snapshot) (store.Snapshot,
 	s := h.store
 	snap.ID, snap.CreatedAt, snap.Format = ident.New("snap"), store.Now(), layer.HostFormat()
 	if len(snap.Layers)-snap.BaseLayers > maxLayers {
-		h.squash(&snap.Content)
+		h.squash(ctx, &snap.Content)
 	}
-	_, _ = h.keep(func() (store.Snapshot, error) { return snap, nil })
-	err := layer.Sync(s.layers)
+	_, err := h.keep(ctx, func() (store.Snapshot, error) { return snap, nil })
+	if s.cluster == nil {
+		err = layer.Sync(s.layers)
+	} else if err == nil {
+		err = h.upload(ctx, snap.Layers)
+	}
 	if err == nil {
 		err = s.db.CreateSnapshot(ctx, snap)
 	}
@@ -150,12 +186,17 @@ func (h *Hold) create(ctx context.Context, snap store.Snapshot) (store.Snapshot,
 
 // squash replaces the layers above the base by one. If it cannot, as when an
 // ordinary user's server meets an unreadable directory, they stay as they are.
-func (h *Hold) squash(content *store.Content) {
+func (h *Hold) squash(ctx context.Context, content *store.Content) {
 	s := h.store
 	base, above := content.Layers[:content.BaseLayers], content.Layers[content.BaseLayers:]
 	tmp := h.Scratch()
 	var squashed store.Layer
-	err := content.Format.Squash(tmp, s.paths(above), s.paths(base), content.HostUsr != "")
+	release, err := s.Use(ctx, content.Layers)
+	if err != nil { // The next step tries again.
+		return
+	}
+	defer release()
+	err = content.Format.Squash(tmp, s.paths(above), s.paths(base), content.HostUsr != "")
 	if err == nil {
 		squashed, err = h.Seal(tmp)
 	}
@@ -175,7 +216,18 @@ func (h *Hold) Keep(ctx context.Context, snap store.Snapshot) error {
 	if snap.Kind != store.Step {
 		return nil
 	}
-	return h.store.db.KeepSnapshot(ctx, snap.ID)
+	db := h.store.db
+	if err := db.KeepSnapshot(ctx, snap.ID); err != nil || h.store.cluster == nil {
+		return err
+	}
+	if _, err := db.Snapshot(ctx, snap.ID); !fault.NotFound.Is(err) {
+		return err
+	}
+	snap.Kind = store.Built // Another node has pruned it meanwhile.
+	if err := h.upload(ctx, snap.Layers); err != nil {
+		return err
+	}
+	return db.CreateSnapshot(ctx, snap)
 }
 
 // diskUsage adds up the blocks of what can be read below dir.

@@ -29,6 +29,7 @@ const DefaultID = "default"
 type Store struct {
 	db          *store.DB
 	checkpoints *checkpoint.Store
+	cluster     *cluster // nil on a single machine
 	trash       *layer.Trash
 	layers      string
 	scratch     string
@@ -46,22 +47,35 @@ type Store struct {
 
 // Open opens the store below dir, and clears away unfinished work.
 func Open(ctx context.Context, dir string, db *store.DB, blobs *store.Blobs, trash *layer.Trash) (*Store, error) {
-	s := &Store{db: db, trash: trash, layers: filepath.Join(dir, "layers"), scratch: filepath.Join(dir, "scratch"), holds: make(map[*Hold]bool)}
+	s, err := open(ctx, dir, db, trash)
+	if err != nil {
+		return nil, err
+	}
+	s.checkpoints = checkpoint.New(blobs, layer.HostFormat())
+	s.background(ctx, s.tidy)
+	return s, nil
+}
+
+func open(ctx context.Context, dir string, db *store.DB, trash *layer.Trash) (*Store, error) {
+	s := &Store{
+		db: db, trash: trash, layers: filepath.Join(dir, "layers"), scratch: filepath.Join(dir, "scratch"),
+		holds: make(map[*Hold]bool), untidy: make(chan struct{}, 1),
+	}
 	if err := errors.Join(os.MkdirAll(s.layers, 0o700), os.MkdirAll(s.scratch, 0o700)); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(s.collectLocked(ctx), trash.Sweep(s.scratch, nil)); err != nil {
-		return nil, err
-	}
-	s.checkpoints, s.untidy = checkpoint.New(blobs, layer.HostFormat()), make(chan struct{}, 1)
+	return s, errors.Join(s.collectLocked(ctx), trash.Sweep(s.scratch, nil))
+}
+
+// background runs work until the store is closed.
+func (s *Store) background(ctx context.Context, work func(context.Context)) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	var tidying sync.WaitGroup
-	tidying.Go(func() { s.tidy(ctx) })
+	var working sync.WaitGroup
+	working.Go(func() { work(ctx) })
 	s.stop = func() {
 		cancel()
-		tidying.Wait()
+		working.Wait()
 	}
-	return s, nil
 }
 
 // Close stops the store's work in the background.
@@ -122,7 +136,7 @@ func (s *Store) List(ctx context.Context) ([]store.Snapshot, error) {
 // IsDefault reports whether [DefaultID] names snap.
 func (s *Store) IsDefault(snap store.Snapshot) bool { return snap.ID == s.defaultID }
 
-// Spec describes a sandbox that starts from snap and writes to dir.
+// Spec describes a sandbox that starts from snap and writes to dir. Its layers are there during [Store.Use].
 func (s *Store) Spec(snap store.Snapshot, dir string) (sandbox.Spec, error) {
 	if snap.Format != layer.HostFormat() {
 		owner := map[layer.Format]string{layer.Shifted: "root", layer.Single: "an ordinary user"}[snap.Format]

@@ -14,6 +14,19 @@ import (
 // A Hash names a blob by its content.
 type Hash = [sha256.Size]byte
 
+// A Blob is a piece of a checkpoint.
+type Blob struct {
+	Hash Hash
+	Data []byte
+}
+
+// Lost logs and returns the error for a blob that is missing or damaged.
+func Lost(hash Hash) error {
+	damaged := fault.Failed.New("checkpoint_damaged", "A checkpoint is damaged: its blob %x is missing, or does not match its hash.", hash[:8])
+	slog.Error(damaged.Message)
+	return damaged
+}
+
 // Blobs holds the pieces of checkpoints. It is a database of its own, so that
 // a large checkpoint never holds up events; and a database rather than files,
 // so that any number of blobs cost one sync.
@@ -54,27 +67,25 @@ func (b *Blobs) Get(hash Hash) (data []byte, err error) {
 		return nil, err
 	}
 	if err != nil || sha256.Sum256(data) != hash {
-		damaged := fault.Failed.New("checkpoint_damaged", "A checkpoint is damaged: its blob %x is missing, or does not match its hash.", hash[:8])
-		slog.Error(damaged.Message)
-		return nil, damaged
+		return nil, Lost(hash)
 	}
 	return data, nil
 }
 
 // Put stores blobs. It is durable. It leaves the last of the disk to the
 // database of chats, which needs that to end a turn and to free space.
-func (b *Blobs) Put(ctx context.Context, blobs map[Hash][]byte) error {
+func (b *Blobs) Put(ctx context.Context, blobs []Blob) error {
 	size := 2 * reserveSize
-	for _, data := range blobs {
-		size += 2 * len(data) // in the log, and then in the file
+	for _, blob := range blobs {
+		size += 2 * len(blob.Data) // in the log, and then in the file
 	}
 	if !hasRoom(b.db.path, size) {
 		return syscall.ENOSPC
 	}
 	return b.db.write(ctx, durable, func(t *tx) {
 		exec := t.prepare(`INSERT INTO blobs (hash, data) VALUES ($1, $2) ON CONFLICT (hash) DO UPDATE SET data = excluded.data`)
-		for hash, data := range blobs {
-			exec(hash[:], data)
+		for _, blob := range blobs {
+			exec(blob.Hash[:], blob.Data)
 		}
 	})
 }

@@ -9,9 +9,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/berth/berth/internal/fault"
@@ -25,65 +24,79 @@ const Lifetime = 24 * time.Hour
 // maxKept is how much of one tenant's is kept at once, in bytes.
 const maxKept = 10 << 30
 
-// A Store is a directory of uploads. Each one's id ends with a mark of its tenant.
-type Store string
+// A Store holds uploads. Each one's id ends with a mark of its tenant.
+type Store struct {
+	shelf shelf
+	swept *atomic.Int64 // the hour in which all tenants' files were last looked at
+}
+
+// A shelf is a directory or a bucket.
+type shelf interface {
+	put(ctx context.Context, id string, content io.Reader) (size int64, _ error)
+	// get fails with [fs.ErrNotExist] for a file that is not there.
+	get(ctx context.Context, id string) (io.ReadSeekCloser, error)
+	remove(ctx context.Context, id string) error
+	// list returns at least the files with a mark; with "", all.
+	list(ctx context.Context, mark string) ([]file, error)
+}
+
+type file struct {
+	id   string
+	size int64
+	time time.Time
+}
 
 func mark(ctx context.Context) string {
 	return fmt.Sprintf("_%.8x", sha256.Sum256([]byte(tenant.Of(ctx))))
 }
 
-// Open returns the store in dir, without the files that have expired.
-func Open(dir string) (Store, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
-	}
-	_, err := Store(dir).expire("")
-	return Store(dir), err
+func open(ctx context.Context, sh shelf) (Store, error) {
+	s := Store{sh, new(atomic.Int64)}
+	_, err := s.expire(ctx, "")
+	return s, err
 }
 
 // expire also returns the room that the files with a mark take.
-func (s Store) expire(mark string) (kept int64, _ error) {
-	entries, err := os.ReadDir(string(s))
-	for _, entry := range entries {
-		switch info, err := entry.Info(); {
-		case err != nil:
-		case time.Since(info.ModTime()) > Lifetime:
-			s.Remove(entry.Name())
-		case strings.HasSuffix(entry.Name(), mark):
-			kept += max(info.Size(), 1<<20) // so that their number is bounded too
+func (s Store) expire(ctx context.Context, mark string) (kept int64, _ error) {
+	among := mark
+	if hour := time.Now().Unix() / 3600; s.swept.Swap(hour) != hour {
+		among = ""
+	}
+	files, err := s.shelf.list(ctx, among)
+	for _, f := range files {
+		switch {
+		case time.Since(f.time) > Lifetime:
+			s.Remove(ctx, f.id)
+		case strings.HasSuffix(f.id, mark):
+			kept += max(f.size, 1<<20) // so that their number is bounded too
 		}
 	}
 	return kept, err
 }
 
-// Put stores a file of the tenant's under a new id.
+// Put stores a file of the tenant's under a new id. It must be small enough to hold in memory.
 func (s Store) Put(ctx context.Context, content io.Reader) (id string, size int64, err error) {
-	if kept, err := s.expire(mark(ctx)); err != nil || kept >= maxKept {
+	if kept, err := s.expire(ctx, mark(ctx)); err != nil || kept >= maxKept {
 		return "", 0, cmp.Or(err, error(fault.TooLarge.New("too_large", "This tenant has reached its limit of %d GiB of uploads in a day.", maxKept>>30)))
 	}
 	id = ident.New("upload") + mark(ctx)
-	f, err := os.OpenFile(filepath.Join(string(s), id), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return "", 0, err
+	if size, err = s.shelf.put(ctx, id, content); err != nil {
+		return "", size, err
 	}
-	size, err = io.Copy(f, content)
-	if err = errors.Join(err, f.Close()); err != nil {
-		s.Remove(id)
-	}
-	return id, size, err
+	return id, size, nil
 }
 
 // Find opens one of the tenant's files.
-func (s Store) Find(ctx context.Context, id string) (*os.File, error) {
+func (s Store) Find(ctx context.Context, id string) (io.ReadSeekCloser, error) {
 	if !strings.HasSuffix(id, mark(ctx)) {
 		return nil, gone(id)
 	}
-	return s.Get(id)
+	return s.Get(ctx, id)
 }
 
 // Get opens anyone's file.
-func (s Store) Get(id string) (*os.File, error) {
-	f, err := os.OpenInRoot(string(s), id)
+func (s Store) Get(ctx context.Context, id string) (io.ReadSeekCloser, error) {
+	f, err := s.shelf.get(ctx, id)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, gone(id)
 	}
@@ -95,8 +108,38 @@ func gone(id string) error {
 }
 
 // Remove deletes a file, if it can.
-func (s Store) Remove(id string) {
+func (s Store) Remove(ctx context.Context, id string) {
 	if id != "" {
-		_ = os.Remove(filepath.Join(string(s), id))
+		_ = s.shelf.remove(ctx, id)
 	}
+}
+
+// CopyTo puts each file in another store under the same id, reads it back, and returns how many there are.
+func (s Store) CopyTo(ctx context.Context, dest Store) (int, error) {
+	files, err := s.shelf.list(ctx, "")
+	for i := 0; i < len(files) && err == nil; i++ {
+		err = s.copy(ctx, dest, files[i].id)
+	}
+	return len(files), err
+}
+
+func (s Store) copy(ctx context.Context, dest Store, id string) error {
+	original, err := s.Get(ctx, id)
+	if err != nil {
+		return err
+	}
+	defer original.Close()
+	sent, kept := sha256.New(), sha256.New()
+	if _, err := dest.shelf.put(ctx, id, io.TeeReader(original, sent)); err != nil {
+		return err
+	}
+	copied, err := dest.Get(ctx, id)
+	if err != nil {
+		return err
+	}
+	defer copied.Close()
+	if _, err = io.Copy(kept, copied); err == nil && string(sent.Sum(nil)) != string(kept.Sum(nil)) {
+		err = fmt.Errorf("the copy of %s differs", id)
+	}
+	return err
 }

@@ -52,7 +52,7 @@ func (s *server) upload(w http.ResponseWriter, r *http.Request) error {
 	})
 	if err != nil {
 		for _, f := range files {
-			s.Uploads.Remove(f.Pathname)
+			s.Uploads.Remove(r.Context(), f.Pathname)
 		}
 		return err
 	}
@@ -62,7 +62,7 @@ func (s *server) upload(w http.ResponseWriter, r *http.Request) error {
 func (s *server) readUpload(w http.ResponseWriter, r *http.Request) error {
 	f, err := s.Uploads.Find(r.Context(), r.PathValue("id"))
 	if err != nil && api.IsLink(r) {
-		f, err = s.Uploads.Get(r.PathValue("id"))
+		f, err = s.Uploads.Get(r.Context(), r.PathValue("id"))
 	}
 	if err != nil {
 		return err
