@@ -182,6 +182,16 @@ func TestAnyNodeTakesAnyRequest(t *testing.T) {
 			_ = stream.Body.Close()
 		}
 	})
+	t.Run("ids that are paths", func(t *testing.T) {
+		tb.Check(t, os.Mkdir(filepath.Join(c.a.dir, "canary"), 0o700))
+		for _, id := range []string{"../canary", ".", own.SandboxID} {
+			stranger := c.a.as(t, "stranger")
+			stranger.request(t, "POST", "/v1/chats", marshal(object{"sandbox_id": id})).is(t, 404)
+			stranger.request(t, "POST", "/vercel/v1/sandboxes/"+strings.NewReplacer("/", "%2F", ".", "%2E").Replace(id)+"/stop", "").is(t, 404)
+		}
+		say(t, own, "TEXT") // long after anything that those have set off
+		tb.Equal(t, "what they name", c.a.has("../canary") && c.a.has(own.SandboxID), true)
+	})
 	t.Run("strangers at the port for nodes", func(t *testing.T) {
 		otherCluster := tb.Must(cluster.TLS("another made-up secret"))(t)
 		otherCluster.VerifyConnection = nil
@@ -196,9 +206,11 @@ func TestAnyNodeTakesAnyRequest(t *testing.T) {
 
 func TestParkedChatsWakeWhereThereIsRoom(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, tb.SharedPostgres(t), tb.SharedS3(t), "--max-live=1", "--idle-time=500ms")
+	c := newCluster(t, tb.SharedPostgres(t), tb.SharedS3(t), "--max-live=1", "--idle-time=500ms", "--lease=1h")
 	parked := c.a.chat(t, berth.ChatOptions{CLI: berth.Claude})
+	next := c.b.watch(t, "GET", "/v1/chats/"+parked.ID+"/events?follow=true", "")
 	say(t, parked, "SHELL echo kept > note")
+	next("turn.finished") // With so long a lease, only a notification wakes it.
 	tb.Eventually(t, "no node has it", func() bool { return !via(t, c.b, parked).Live && !c.a.has(parked.SandboxID) })
 
 	c.a.request(t, "POST", "/vercel/v1/sandboxes", "{}").is(t, 200) // which stays live

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -99,7 +100,14 @@ func TestRollingUpgrade(t *testing.T) {
 	for _, pair := range [][2]*server{{c.a, c.b}, {c.b, c.a}} {
 		old, other := pair[0], pair[1]
 		asking := berth.ChatOptions{CLI: berth.Codex, Tools: berth.Tools{Client: []berth.ClientTool{weather}}}
-		idle, busy, passing := old.chat(t, berth.ChatOptions{CLI: berth.Codex}), old.chat(t, asking), other.chat(t, asking)
+		plain := func() string {
+			return old.request(t, "POST", "/vercel/v1/sandboxes", "{}").lines(t)[0]["sandbox"].(object)["id"].(string)
+		}
+		box := "/vercel/v1/sandboxes/" + plain()
+		command := old.request(t, "POST", box+"/cmd", `{"command": "sh", "args": ["-c", "echo begun; until [ -e go ]; do sleep 0.1; done; echo ended"]}`).lines(t)[0]["command"].(object)["id"]
+		logs := other.open(t, "GET", fmt.Sprint(box, "/cmd/", command, "/logs"), "")
+		defer logs.Body.Close()
+		idle, busy, passing := old.chat(t, berth.ChatOptions{CLI: berth.Codex, SandboxID: plain()}), old.chat(t, asking), other.chat(t, asking)
 		shell(t, idle, "echo unsaved > note")
 		shell(t, passing, "true")
 		terminal := tb.Must(idle.Terminal(t.Context(), 80, 24))(t)
@@ -122,6 +130,8 @@ func TestRollingUpgrade(t *testing.T) {
 			tb.Equal(t, "the turn", streams[i]("turn.finished")["status"], "completed")
 			tb.Equal(t, "the next", say(t, chat, "RECALL").Text(), "First prompt: "+askWeather)
 		}
+		other.request(t, "POST", box+"/fs/mkdir", `{"path": "go"}`).is(t, 200)
+		tb.Contains(t, "a command that ran on", string(tb.Must(io.ReadAll(logs.Body))(t)), "ended")
 		tb.Check(t, old.cmd.Wait())
 		tb.Equal(t, "nodes", len(c.sql(t, `SELECT address FROM nodes`)), 1)
 		old.start(t)
@@ -141,7 +151,15 @@ func TestClusterOutages(t *testing.T) {
 		})
 	}
 
-	// In mid-turn, and for longer than a lease.
+	// How the turn ends depends on how soon the database is back. What was seen of it is stored, once.
+	seen := try(t, chat, "SLOW 30", once[event.TextDelta](func() {
+		database.Crash()
+		database.Start(t)
+	}))
+	t.Log("across a restart, the turn is", seen.Status)
+	tb.Equal(t, "deltas", strings.Count(c.a.request(t, "GET", path+"/events", "").body, `"turn":2,`), len(seen.Events))
+
+	// While a turn waits, and for longer than a lease.
 	const fences = `SELECT CAST(fence AS TEXT) FROM nodes ORDER BY fence`
 	nodes := c.sql(t, fences)
 	stream := c.b.watch(t, "POST", path+"/turns", marshal(object{"message": askWeather}))
@@ -258,7 +276,7 @@ func sendOnce(url, chatID, message string) (started bool, end event.Status, _ er
 			return true, "", err
 		}
 		if finished, ok := e.Data.(event.TurnFinished); ok {
-			return true, finished.Status, fmt.Errorf("%+v", finished.Error)
+			return true, finished.Status, errors.New(marshal(finished))
 		}
 	}
 }

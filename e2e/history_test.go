@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/berth/berth"
@@ -155,4 +156,19 @@ func TestUpdate(t *testing.T) {
 	tb.Equal(t, "the model, and memory", last.Has("gpt-5.5") && last.Has(marks[0]), true)
 	_, err := chat.Update(t.Context(), berth.ChatPatch{Network: berth.Network{"not a host"}})
 	refused(t, err, 422, "invalid_request")
+}
+
+func TestRegenerateKeepsFilesThatADeadSandboxHadNotSaved(t *testing.T) {
+	t.Parallel()
+	s := newServer(t)
+	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex})
+	say(t, chat, "TEXT")
+	s.request(t, "PUT", "/v1/chats/"+chat.ID+"/files/put", "kept").is(t, 204)
+	tb.Check(t, syscall.Kill(tb.Family(s.cmd.Process.Pid)[1], syscall.SIGKILL))
+	tb.Eventually(t, "the sandbox has died", func() bool { return len(tb.Family(s.cmd.Process.Pid)) == 1 })
+	for _, trigger := range []string{"submit-message", "regenerate-message"} {
+		body := object{"id": chat.ID, "trigger": trigger, "messages": []object{{"id": "m", "role": "user", "parts": []object{{"type": "text", "text": "TEXT"}}}}}
+		s.request(t, "POST", "/v1/ai/chat", marshal(body)).is(t, 200, `"status":"completed"`)
+	}
+	tb.Equal(t, "the file", shell(t, chat, "cat put"), "kept")
 }

@@ -1,10 +1,14 @@
 package e2e
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptrace"
 	"os"
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	tb "github.com/berth/berth/internal/testbed"
 
@@ -62,4 +66,25 @@ func TestPostgres(t *testing.T) {
 		out, _ := cmd.CombinedOutput()
 		tb.Contains(t, c.setting, string(out), c.want)
 	}
+}
+
+func TestAnswerThatCannotBeStored(t *testing.T) {
+	t.Parallel()
+	database := tb.NewPostgres(t)
+	s := newServer(t, "BERTH_DATABASE_URL="+database.NewDatabase(t))
+	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex, Approvals: berth.Always})
+	path := "/v1/chats/" + chat.ID
+	call := s.watch(t, "POST", path+"/turns", `{"message": "SHELL touch approved"}`)("call.requested")["id"]
+
+	// The database goes once the server has found the chat, and asks for the body.
+	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{Got100Continue: database.Crash})
+	req := tb.Must(http.NewRequestWithContext(ctx, "POST", fmt.Sprint(s.url, path, "/calls/", call), strings.NewReader(`{"approved": true}`)))(t)
+	req.Header = http.Header{"Authorization": {adminKey}, "Expect": {"100-continue"}}
+	resp, err := (&http.Transport{ExpectContinueTimeout: time.Hour, DisableKeepAlives: true}).RoundTrip(req)
+	tb.Check(t, err)
+	defer resp.Body.Close()
+	tb.Equal(t, "status", resp.StatusCode, 503)
+	database.Start(t)
+	tb.Eventually(t, "the turn has ended", func() bool { return !via(t, s, chat).Running })
+	tb.Equal(t, "files", shell(t, chat, "ls"), "")
 }

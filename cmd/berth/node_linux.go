@@ -94,9 +94,11 @@ func (s *server) serveNode(ctx context.Context, b backend, doors doors) error {
 	s.parts = append(s.parts, func(grace context.Context) {
 		s.node.Drain(grace)
 		b.sandboxes.Drain()
+		b.Plain.Drain()
 		b.Chats.Close(grace)
+		doors.public.refuse()
 		// What is left are builds, commands, and turns that stream through here from other nodes.
-		for doors.public.refuse(); s.working.Load() > 0 && grace.Err() == nil; {
+		for s.working.Load()+b.Plain.Running() > 0 && grace.Err() == nil {
 			time.Sleep(10 * time.Millisecond)
 		}
 	})

@@ -88,7 +88,7 @@ func (b Backend) NewChat(ctx context.Context, opts berth.ChatOptions) (_ chat.Ch
 	if opts.SandboxID = strings.TrimSpace(opts.SandboxID); opts.SandboxID == "" {
 		err = b.Node.Place(ctx)
 	} else {
-		_, err = b.OwnSandbox(ctx, opts.SandboxID)
+		err = b.OwnSandbox(ctx, opts.SandboxID)
 	}
 	if err != nil {
 		return chat.Chat{}, err

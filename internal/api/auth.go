@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/fault"
 )
 
@@ -73,8 +74,11 @@ func (b Backend) KeyOrChatToken(next Handler) Handler {
 			return err
 		}
 		defer leave()
-		if err := b.Accounts.Pace(ctx, caller.ChatKey); err != nil {
-			return err
+		if x := exchangeOf(r); !x.paced && !cluster.Forwarded(ctx) { // once, however often it is routed
+			x.paced = true
+			if err := b.Accounts.Pace(ctx, caller.ChatKey); err != nil {
+				return err
+			}
 		}
 		var held int64
 		defer func() { _ = b.Accounts.HoldBody(ctx, caller.ChatKey, -held) }()

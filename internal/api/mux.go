@@ -46,6 +46,7 @@ type exchange struct {
 	patience time.Duration           // with a client that stands still
 	code     string                  // of its refusal
 	hold     func(bytes int64) error // counts a body against its caller, once that is known
+	paced    bool                    // It has been counted against its caller's rate.
 	body     *replay                 // in a cluster
 	owned    []func()                // releases the sandboxes that it keeps on this node
 }

@@ -80,7 +80,7 @@ func (b Backend) OpenRelay(ctx context.Context, pair relay.Pair) (*relay.Session
 	name := chatOfRelay(stored[0])
 	c, err := b.Chats.Get(tenant.With(ctx, name.Tenant), name.ID)
 	if err == nil {
-		_, err = b.OwnSandbox(ctx, c.SandboxID)
+		_, err = b.own(ctx, c.SandboxID)
 	}
 	if err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/ident"
 )
 
@@ -63,8 +64,23 @@ func (x *exchange) attempt(h Handler, w http.ResponseWriter, r *http.Request) er
 	return h(w, r)
 }
 
-// OwnSandbox keeps a sandbox on this node until the request of ctx ends. taken says that it was not here before.
-func (b Backend) OwnSandbox(ctx context.Context, id string) (taken bool, _ error) {
+// OwnSandbox keeps a sandbox on this node until the request of ctx ends. An
+// id that is not of one of the tenant's is left for the handler to refuse.
+func (b Backend) OwnSandbox(ctx context.Context, id string) error {
+	if b.Node == nil {
+		return nil
+	}
+	err := b.DB.CheckSandbox(ctx, id)
+	if fault.NotFound.Is(err) {
+		return nil
+	}
+	if err == nil {
+		_, err = b.own(ctx, id)
+	}
+	return err
+}
+
+func (b Backend) own(ctx context.Context, id string) (taken bool, _ error) {
 	if b.Node == nil {
 		return false, nil
 	}
@@ -75,9 +91,9 @@ func (b Backend) OwnSandbox(ctx context.Context, id string) (taken bool, _ error
 	return taken, err
 }
 
-// Own is OwnSandbox for a chat's. It brings c up to date with what its last owner did.
-func (b Backend) Own(ctx context.Context, c *chat.Chat) error {
-	taken, err := b.OwnSandbox(ctx, c.SandboxID)
+// OwnChat is OwnSandbox for a chat's. It brings c up to date with what its last owner did.
+func (b Backend) OwnChat(ctx context.Context, c *chat.Chat) error {
+	taken, err := b.own(ctx, c.SandboxID)
 	if err != nil || !taken && c.Node == b.Node.Fence() {
 		return err
 	}
@@ -88,9 +104,9 @@ func (b Backend) Own(ctx context.Context, c *chat.Chat) error {
 	return err
 }
 
-// OwnOrUndo is Own for a request that may have made its chat. If it has, and goes elsewhere, it is to make it there.
-func (b Backend) OwnOrUndo(ctx context.Context, c *chat.Chat, fresh bool) error {
-	err := b.Own(ctx, c)
+// OwnNewChat is OwnChat for a request that may have made its chat. If it has, and goes elsewhere, it is to make it there.
+func (b Backend) OwnNewChat(ctx context.Context, c *chat.Chat, fresh bool) error {
+	err := b.OwnChat(ctx, c)
 	if err != nil && fresh {
 		_ = b.Chats.DeleteUnused(context.WithoutCancel(ctx), *c) // At worst it stays, with no turn.
 	}

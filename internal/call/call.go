@@ -44,7 +44,7 @@ type Asker func(context.Context, Question) (event.CallAnswered, error)
 
 // A Board holds pending calls. It is safe for concurrent use.
 type Board struct {
-	record  func(event.Data)
+	record  func(event.Data) error
 	timeout time.Duration
 
 	mu      sync.Mutex
@@ -60,7 +60,8 @@ type pending struct {
 
 // NewBoard returns a board whose calls expire after timeout. It shows record
 // each call and each answer, one at a time, before anything follows from them.
-func NewBoard(timeout time.Duration, record func(event.Data)) *Board {
+// Nothing follows from one that it refuses.
+func NewBoard(timeout time.Duration, record func(event.Data) error) *Board {
 	return &Board{record: record, timeout: timeout, pending: make(map[string]*pending)}
 }
 
@@ -82,7 +83,9 @@ func (b *Board) Post(q Question, done func(event.CallAnswered)) (id string, _ er
 	case len(b.pending) == MaxPending:
 		return "", fault.Busy.New("busy", "%d calls are pending, which is the limit.", MaxPending)
 	}
-	b.record(q.CallRequested)
+	if err := b.record(q.CallRequested); err != nil {
+		return "", err
+	}
 	b.pending[q.ID] = &pending{q, time.AfterFunc(timeout, func() { b.Withdraw(q.ID, event.Expired) }), done}
 	return q.ID, nil
 }
@@ -110,8 +113,7 @@ func (b *Board) Answer(id string, a event.Answer) (_ event.CallAnswered, err err
 		return event.CallAnswered{}, err
 	}
 	answered := event.CallAnswered{ID: id, Answer: a}
-	b.endLocked(p, answered)
-	return answered, nil
+	return answered, b.endLocked(p, answered)
 }
 
 func (q Question) fit(a event.Answer) (_ event.Answer, err error) {
@@ -136,7 +138,7 @@ func (b *Board) Withdraw(id string, reason event.Reason) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if p := b.pending[id]; p != nil {
-		b.endLocked(p, Unanswered(p.CallRequested, reason))
+		_ = b.endLocked(p, Unanswered(p.CallRequested, reason)) // It has no client to tell.
 	}
 }
 
@@ -146,7 +148,7 @@ func (b *Board) Close(reason event.Reason) {
 	defer b.mu.Unlock()
 	b.closed = true
 	for _, id := range slices.Sorted(maps.Keys(b.pending)) {
-		b.endLocked(b.pending[id], Unanswered(b.pending[id].CallRequested, reason))
+		_ = b.endLocked(b.pending[id], Unanswered(b.pending[id].CallRequested, reason))
 	}
 }
 
@@ -160,11 +162,15 @@ func (b *Board) Pending(id string) (event.CallRequested, bool) {
 	return event.CallRequested{}, false
 }
 
-func (b *Board) endLocked(p *pending, a event.CallAnswered) {
+func (b *Board) endLocked(p *pending, a event.CallAnswered) error {
 	p.expiry.Stop()
 	delete(b.pending, p.ID)
-	b.record(a)
+	err := b.record(a)
+	if err != nil && a.Reason == "" {
+		a = Unanswered(p.CallRequested, event.TurnEnded)
+	}
 	p.done(a)
+	return err
 }
 
 var explanations = map[event.Reason]string{

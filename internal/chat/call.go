@@ -111,9 +111,9 @@ func (s *Service) callTimeout(c Chat) time.Duration {
 // openBoard lets the turn make calls. Each is stored before anything follows from it.
 func (t *turn) openBoard() {
 	timeout := t.callTimeout(t.chat)
-	t.claim.calls.Store(call.NewBoard(min(timeout, cmp.Or(t.message.CallTimeout, timeout)), func(data event.Data) {
+	t.claim.calls.Store(call.NewBoard(min(timeout, cmp.Or(t.message.CallTimeout, timeout)), func(data event.Data) error {
 		t.events.Emit(data)
-		t.events.Sync()
+		return t.events.Sync()
 	}))
 }
 

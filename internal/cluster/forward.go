@@ -33,7 +33,9 @@ func Receive(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		hop := r.Header.Get(hopHeader)
 		r = r.WithContext(context.WithValue(r.Context(), hopKey{}, hop))
-		if r.Header.Del(hopHeader); !strings.HasPrefix(hop, "https ") {
+		r.Header.Del(hopHeader)
+		r.Header.Del("Expect") // net/http has noted it.
+		if !strings.HasPrefix(hop, "https ") {
 			r.TLS = nil
 		}
 		next.ServeHTTP(w, r)
@@ -54,7 +56,8 @@ func (n *Node) Forward(w http.ResponseWriter, r *http.Request, to store.Node) (e
 	defer cancel()
 	defer context.AfterFunc(n.peers.lifeOf(to.Fence), cancel)() // One that is paused neither answers nor hangs up.
 
-	// No handler acts before it has asked for its body, and those that have none can be repeated.
+	// No handler acts before it has asked for its body, and those that have none can be
+	// repeated. At worst, that makes a second chat or sandbox, which is empty.
 	var asked atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{Got100Continue: func() { asked.Store(true) }})
 	hop := "http " + rand.Text()

@@ -81,7 +81,7 @@ func (n *Node) tell(ctx context.Context) {
 		n.news.unsent = nil
 		n.news.mu.Unlock()
 		for some := range slices.Chunk(items, store.MaxNotice/longest) {
-			bounded, cancel := context.WithTimeout(ctx, n.cfg.Lease/beats)
+			bounded, cancel := context.WithTimeout(ctx, n.cfg.Lease/beatsPerTerm)
 			_ = n.lease.Notify(bounded, fmt.Sprint(n.Fence(), " ", strings.Join(some, " ")))
 			cancel()
 		}

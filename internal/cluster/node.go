@@ -64,8 +64,8 @@ type Node struct {
 	stopped bool
 }
 
-// beats is how often in a lease's term it is renewed.
-const beats = 5
+// beatsPerTerm is how often a lease is renewed.
+const beatsPerTerm = 5
 
 // Join adds a node to the cluster. It takes no work before [Node.Serve].
 func Join(ctx context.Context, cfg Config) (_ *Node, err error) {
@@ -124,7 +124,7 @@ func (n *Node) Serve(ctx context.Context, d Duties) (stop func(), _ error) {
 // beats yields at each one, until ctx ends.
 func (n *Node) beats(ctx context.Context) iter.Seq[struct{}] {
 	return func(yield func(struct{}) bool) {
-		for tick := time.Tick(n.cfg.Lease / beats); ; {
+		for tick := time.Tick(n.cfg.Lease / beatsPerTerm); ; {
 			select {
 			case <-tick:
 			case <-ctx.Done():
@@ -153,7 +153,7 @@ func (n *Node) keepLease(ctx context.Context) {
 			inTouch = time.Now()
 			continue
 		}
-		bounded, cancel := context.WithTimeout(ctx, n.cfg.Lease/beats)
+		bounded, cancel := context.WithTimeout(ctx, n.cfg.Lease/beatsPerTerm)
 		if time.Since(inTouch) > n.cfg.Lease {
 			expelled, _ := n.lease.Expel(bounded) // The next beat tries again.
 			for _, address := range expelled {

@@ -6,20 +6,26 @@ import (
 	"time"
 )
 
+type holdKind int
+
+const (
+	work  holdKind = iota // keeps a sandbox here
+	visit                 // does so unless the node drains
+)
+
 // A tenure is this node's having a sandbox. It is guarded by Node.mu.
 type tenure struct {
-	work     int           // holds that keep the sandbox here
-	visits   int           // holds that do so unless the node drains
+	holds    [2]int        // by kind
 	changing chan struct{} // set while it is being taken or given up, and closed after
 }
 
 // Hold makes this node a sandbox's owner, until release is called. If another is, or
-// this one drains, the error is a [Redirect]. A sandbox that is on no record can be held too.
+// this one drains, the error is a [Redirect]. The id need not be on record, but must be berth's own.
 func (n *Node) Hold(ctx context.Context, sandboxID string) (release func(), err error) {
 	if n == nil {
 		return func() {}, nil
 	}
-	release, _, err = n.hold(ctx, sandboxID, func(t *tenure) *int { return &t.work })
+	release, _, err = n.hold(ctx, sandboxID, work)
 	return release, err
 }
 
@@ -32,7 +38,7 @@ func (n *Node) Own(ctx context.Context, sandboxID string) (release func(), taken
 	if err != nil {
 		return nil, false, err
 	}
-	return n.hold(ctx, sandboxID, func(t *tenure) *int { return &t.visits })
+	return n.hold(ctx, sandboxID, visit)
 }
 
 // Find returns a [Redirect] if another node has a sandbox.
@@ -64,7 +70,7 @@ func (n *Node) checkLease() error {
 	return nil
 }
 
-func (n *Node) hold(ctx context.Context, id string, count func(*tenure) *int) (release func(), taken bool, err error) {
+func (n *Node) hold(ctx context.Context, id string, kind holdKind) (release func(), taken bool, err error) {
 	n.mu.Lock()
 	t := n.owned[id]
 	for ; t != nil && t.changing != nil; t = n.owned[id] {
@@ -85,7 +91,7 @@ func (n *Node) hold(ctx context.Context, id string, count func(*tenure) *int) (r
 		t = &tenure{changing: make(chan struct{})}
 		n.owned[id] = t
 	}
-	*count(t)++
+	t.holds[kind]++
 	n.mu.Unlock()
 
 	if taken {
@@ -96,7 +102,7 @@ func (n *Node) hold(ctx context.Context, id string, count func(*tenure) *int) (r
 	return sync.OnceFunc(func() {
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		*count(t)--
+		t.holds[kind]--
 		n.freeLocked(id, t)
 	}), taken, nil
 }
@@ -123,23 +129,24 @@ func (n *Node) settle(id string, t *tenure, kept bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	close(t.changing)
-	if t.changing = nil; !kept {
+	t.changing = nil
+	if !kept {
 		delete(n.owned, id)
 	}
 }
 
 // freeLocked gives up a sandbox in the background, unless it is held.
 func (n *Node) freeLocked(id string, t *tenure) {
-	if n.owned[id] != t || t.changing != nil || t.work > 0 || t.visits > 0 && !n.draining.Load() || n.stopped {
+	if n.owned[id] != t || t.changing != nil || t.holds[work] > 0 || t.holds[visit] > 0 && !n.draining.Load() || n.stopped {
 		return
 	}
 	t.changing = make(chan struct{})
 	n.chores.Go(func() {
-		err := n.duties.Load().Evict(n.ctx, id)
-		if err == nil {
-			err = n.lease.Release(n.ctx, id)
+		kept := n.duties.Load().Evict(n.ctx, id) != nil // The next beat tries again.
+		if !kept {
+			_ = n.lease.Release(n.ctx, id) // If that has not happened, its next request comes here, and takes it again.
 		}
-		n.settle(id, t, err != nil) // The next beat tries again.
+		n.settle(id, t, kept)
 	})
 }
 

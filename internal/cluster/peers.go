@@ -43,9 +43,8 @@ func newPeers(secret string) (*peers, error) {
 	}}, err
 }
 
-// TLS returns the settings of both ends of a connection between nodes.
-// Every node derives the same key
-// from the secret, and trusts that one alone, so there is nothing to issue or renew.
+// TLS returns the settings of both ends of a connection between nodes. Every node derives
+// the same key from the secret, and trusts that one alone, so there is nothing to issue or renew.
 func TLS(secret string) (*tls.Config, error) {
 	seed, err := hkdf.Key(sha256.New, []byte(secret), nil, "berth peer key", ed25519.SeedSize)
 	if err != nil {

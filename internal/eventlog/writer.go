@@ -39,6 +39,7 @@ type Writer struct {
 	pending []store.Event
 	size    int
 	stopped bool
+	failure error // of a commit
 	open    openWork
 
 	room     int64 // bytes that may still be emitted, if there is a limit
@@ -115,13 +116,17 @@ func (w *Writer) Overflow() error {
 	return nil
 }
 
-// Sync waits until what has been emitted is stored, or cannot be.
-func (w *Writer) Sync() {
+// Sync waits until what has been emitted is stored. It fails if events are being dropped.
+func (w *Writer) Sync() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for seq := w.seq; w.stored < seq && !w.stopped; {
+	for seq := w.seq; w.stored < seq && w.failure == nil; {
 		w.changed.Wait()
 	}
+	if w.room < 0 {
+		return w.tooLarge
+	}
+	return w.failure
 }
 
 // Waiting reports whether a tool or a call has begun and not ended.
@@ -135,6 +140,9 @@ func (w *Writer) commit(ctx context.Context) {
 	defer close(w.done)
 	for batch := w.take(); len(batch) > 0; batch = w.take() {
 		if err := w.log.db.Append(ctx, w.turn.ChatKey, batch); err != nil {
+			w.mu.Lock()
+			w.failure = err
+			w.mu.Unlock()
 			w.stop()
 			w.failed(err)
 			return

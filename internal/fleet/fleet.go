@@ -141,7 +141,9 @@ func (f *Fleet) start(ctx context.Context, s *slot, deadline time.Time) (live *L
 		f.giveShare(s)
 		return nil, err
 	}
+	var unsaved bool
 	if err = f.ensureDir(ctx, record); err == nil {
+		unsaved = f.isDirty(s.id)
 		err = os.WriteFile(f.dirtyMark(s.id), nil, 0o600)
 	}
 	if err == nil {
@@ -150,8 +152,10 @@ func (f *Fleet) start(ctx context.Context, s *slot, deadline time.Time) (live *L
 	if err != nil {
 		f.giveShare(s)
 		f.givePlace()
+		return nil, err
 	}
-	return live, err
+	live.Touched.Store(unsaved)
+	return live, nil
 }
 
 // Discard deletes a sandbox with its processes and files, unless a chat has it, or it is plain and running.

@@ -18,7 +18,8 @@ type Live struct {
 	Link *gateway.Link
 	// HostChanged says that the host's /usr is no longer what the snapshot was made on.
 	HostChanged bool
-	// Touched says that an app has had the sandbox since its last turn began, and may have changed its files.
+	// Touched says that its files may have changed since its last checkpoint: an app has had
+	// it since its last turn began, or it had ended with no checkpoint.
 	Touched atomic.Bool
 
 	guard         *limit.Guard

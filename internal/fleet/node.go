@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"path/filepath"
 
 	"github.com/berth/berth/internal/fault"
 )
@@ -33,6 +34,9 @@ func (f *Fleet) Secure(ctx context.Context, id string) error {
 // Evict removes the directory of a sandbox that has no slot, unless it has files
 // that can be saved later. Those that never can, as when they are over the limit, are lost.
 func (f *Fleet) Evict(ctx context.Context, id string) error {
+	if filepath.Dir(f.dir(id)) != filepath.Clean(f.cfg.Dir) || filepath.Base(id) != id {
+		return nil // No sandbox has such an id.
+	}
 	if f.isDirty(id) {
 		err := f.saveLocked(ctx, &slot{id: id})
 		if err != nil && (fault.Code(err) == "" || fault.Unavailable.Is(err)) {

@@ -82,7 +82,9 @@ func (s *Service) start(box *sandbox.Sandbox, cmd sandbox.Command, breach func()
 		return nil, err
 	}
 	_ = c.proc.Stdin.Close()
+	s.running.Add(1)
 	s.work.Go(func() {
+		defer s.running.Add(-1)
 		defer close(c.done)
 		defer release()
 		defer c.stop()

@@ -139,6 +139,9 @@ func (s *Service) List(ctx context.Context, since, until time.Time, limit int) (
 
 // change calls f on a sandbox that has not stopped, with nothing else changing it.
 func (s *Service) change(ctx context.Context, id string, f func(*state, *store.Plain) error) (store.Plain, error) {
+	if _, err := s.cfg.DB.Plain(ctx, id); err != nil { // Nothing is held for an id that may be any text.
+		return store.Plain{}, err
+	}
 	release, err := s.cfg.Node.Hold(ctx, id)
 	if err != nil {
 		return store.Plain{}, err
@@ -169,7 +172,7 @@ func (s *Service) Use(ctx context.Context, id string) (box *sandbox.Sandbox, rel
 }
 
 func (s *Service) acquire(ctx context.Context, st *state, record store.Plain) (_ *sandbox.Sandbox, release func(), err error) {
-	if st.release == nil && record.Timeout > 0 { // The server has restarted, or another node had it.
+	if st.release == nil && record.Timeout > 0 && !s.cfg.Node.Draining() { // The server has restarted, or another node had it.
 		if _, st.release, err = s.cfg.Fleet.Acquire(ctx, record.ID); err != nil {
 			return nil, nil, err
 		}
@@ -263,9 +266,7 @@ func (s *Service) discard(ctx context.Context, st *state, id string) error {
 	if st.timeout != nil {
 		st.timeout.Stop()
 	}
-	if st.release != nil {
-		defer st.release()
-	}
-	st.timeout, st.release = nil, nil
+	defer st.letGo()
+	st.timeout = nil
 	return s.cfg.Fleet.Discard(context.WithoutCancel(ctx), id)
 }

@@ -7,8 +7,11 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"os"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/berth/berth/internal/chat"
@@ -39,10 +42,11 @@ type Config struct {
 
 // A Service is safe for concurrent use.
 type Service struct {
-	cfg    Config
-	ctx    context.Context // ends when the service closes
-	cancel context.CancelFunc
-	work   sync.WaitGroup
+	cfg     Config
+	ctx     context.Context // ends when the service closes
+	cancel  context.CancelFunc
+	work    sync.WaitGroup
+	running atomic.Int64 // commands
 
 	mu     sync.Mutex
 	states map[string]*state
@@ -148,3 +152,29 @@ func (s *Service) Adopt(ctx context.Context, id string) error {
 	}
 	return err
 }
+
+// Drain lets each sandbox be parked, and so handed over, once it has no command running.
+func (s *Service) Drain() {
+	s.mu.Lock()
+	ids := slices.Collect(maps.Keys(s.states))
+	s.mu.Unlock()
+	for _, id := range ids {
+		s.work.Go(func() { // A change can take long.
+			if st, unlock, err := s.lock(id); err == nil {
+				defer unlock()
+				st.letGo()
+			}
+		})
+	}
+}
+
+// letGo ends the hold that keeps the sandbox live, if there is one.
+func (st *state) letGo() {
+	if st.release != nil {
+		st.release()
+		st.release = nil
+	}
+}
+
+// Running returns how many commands run.
+func (s *Service) Running() int64 { return s.running.Load() }

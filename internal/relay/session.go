@@ -227,10 +227,10 @@ func (s *Session) moveTo(chat Chat) {
 	}
 }
 
-func (s *Session) broadcast(data event.Data) {
+func (s *Session) broadcast(data event.Data) error {
 	requested, ok := data.(event.CallRequested)
 	if !ok {
-		return
+		return nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -240,4 +240,5 @@ func (s *Session) broadcast(data event.Data) {
 		default: // It has stopped reading.
 		}
 	}
+	return nil
 }

@@ -32,7 +32,7 @@ func Register(mux *api.Mux, backend api.Backend, refuse func(http.ResponseWriter
 func (s *server) resume(w http.ResponseWriter, r *http.Request) error {
 	c, err := s.Chat(r.Context(), r.PathValue("id"))
 	if err == nil && c.Running { // Its owner knows which calls are pending.
-		err = s.Own(r.Context(), &c)
+		err = s.OwnChat(r.Context(), &c)
 	}
 	if err == nil {
 		s.Chats.Warm(c)

@@ -46,7 +46,7 @@ func (s *server) post(w http.ResponseWriter, r *http.Request) error {
 	ctx := r.Context()
 	c, fresh, err := s.open(ctx, q, body)
 	if err == nil {
-		err = s.OwnOrUndo(ctx, &c, fresh)
+		err = s.OwnNewChat(ctx, &c, fresh)
 	}
 	if err != nil {
 		return err

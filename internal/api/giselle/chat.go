@@ -62,7 +62,7 @@ func (s *server) runChat(w http.ResponseWriter, r *http.Request, q chatRequest) 
 		c, err = s.NewChat(ctx, opts)
 	}
 	if err == nil {
-		err = s.OwnOrUndo(ctx, &c, fresh)
+		err = s.OwnNewChat(ctx, &c, fresh)
 	}
 	if err != nil {
 		return err

@@ -145,7 +145,7 @@ func (s *server) runSession(w http.ResponseWriter, r *http.Request, q runRequest
 
 	c, fresh, err := s.openSession(r, q, cli)
 	if err == nil {
-		err = s.OwnOrUndo(ctx, &c, fresh)
+		err = s.OwnNewChat(ctx, &c, fresh)
 	}
 	if err != nil {
 		return err

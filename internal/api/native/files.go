@@ -30,7 +30,7 @@ func (s *server) readFile(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 		}
 		return serveFrom(w, r, files, path)
 	}
-	if err := s.Own(r.Context(), &c); err != nil {
+	if err := s.OwnChat(r.Context(), &c); err != nil {
 		return err
 	}
 	box, release, err := s.Chats.SandboxForTransfer(r.Context(), c)

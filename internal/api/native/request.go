@@ -23,7 +23,7 @@ func (s *server) withChat(h func(http.ResponseWriter, *http.Request, chat.Chat) 
 // onOwner is withChat for a handler that needs the chat's processes or its turn.
 func (s *server) onOwner(h func(http.ResponseWriter, *http.Request, chat.Chat) error) api.Handler {
 	return s.withChat(func(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
-		if err := s.Own(r.Context(), &c); err != nil {
+		if err := s.OwnChat(r.Context(), &c); err != nil {
 			return err
 		}
 		return h(w, r, c)

@@ -51,7 +51,7 @@ func Register(mux *api.Mux, backend api.Backend) {
 // onOwner has the node that owns the request's sandbox handle it.
 func (s *server) onOwner(h api.Handler) api.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		if _, err := s.OwnSandbox(r.Context(), r.PathValue("id")); err != nil {
+		if err := s.OwnSandbox(r.Context(), r.PathValue("id")); err != nil {
 			return err
 		}
 		return h(w, r)
