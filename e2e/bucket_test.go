@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/berth/berth"
 	tb "github.com/berth/berth/internal/testbed"
@@ -17,7 +16,7 @@ const sealingSecret = "BERTH_SECRET=sealing-secret-0a4c77"
 
 // newStorage returns the settings of an empty database and an empty bucket.
 func newStorage(t *testing.T) []string {
-	return append(tb.SharedS3(t).NewBucket(t), "BERTH_DATABASE_URL="+tb.SharedPostgres(t).NewDatabase(t), sealingSecret)
+	return append(tb.SharedS3(t).NewBucket(t), "BERTH_DATABASE_URL="+tb.SharedPostgres(t).NewDatabase(t), sealingSecret, "BERTH_PEER_LISTEN=127.0.0.1:0")
 }
 
 // failure runs a command that must fail, and returns what it printed.
@@ -61,15 +60,11 @@ func (s *server) checkStock(t *testing.T, st stock) *berth.Chat {
 func TestBucket(t *testing.T) {
 	t.Parallel()
 	storage := newStorage(t)
-	began := time.Now()
 	first := newServer(t, storage...)
-	t.Log("the first start took", time.Since(began))
 	st := first.stockUp(t)
 	tb.Check(t, first.stop())
 
-	began = time.Now()
 	s := newServer(t, append(storage, "--cache-size=1")...)
-	t.Log("the second took", time.Since(began))
 	base := s.entries(t, "layers")
 	chat := s.checkStock(t, st)
 	s.build(t, berth.Build{Base: st.snapshot, Steps: []berth.Step{sh("grep built /opt/note")}})
@@ -87,6 +82,6 @@ func TestBucket(t *testing.T) {
 		"AWS_SECRET_ACCESS_KEY=wrong": "check the keys",
 		strings.Replace(storage[0], "//berth/", "//absent/", 1): "create the bucket",
 	} {
-		tb.Contains(t, setting, failure(t, append(storage, setting), "chats", "--data-dir", filepath.Join(t.TempDir(), "data")), want)
+		tb.Contains(t, setting, failure(t, append(storage, setting), "serve", "--listen=127.0.0.1:0", "--data-dir", filepath.Join(t.TempDir(), "data")), want)
 	}
 }

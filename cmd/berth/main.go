@@ -65,7 +65,7 @@ func run(args []string) error {
 	root.AddCommand(
 		serveCommand(opts), runCommand(opts), execCommand(opts), shellCommand(opts), chatsCommand(opts),
 		initCommand(opts), buildCommand(opts), snapshotsCommand(opts), keysCommand(opts), consoleCommand(opts), backupCommand(opts),
-		doctorCommand(opts), modelCommand(), versionCommand(),
+		migrateCommand(opts), doctorCommand(opts), modelCommand(), versionCommand(),
 	)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)

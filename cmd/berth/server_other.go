@@ -13,6 +13,8 @@ func runInsideSandbox([]string) (inside bool, err error) { return false, nil }
 
 func startServer(context.Context, options) (*server, error) { return nil, errNeedsLinux }
 
+func migrate(context.Context, options, string) error { return errNeedsLinux }
+
 func hostChecks(options) []check {
 	return []check{{name: "Linux", run: func(context.Context) (string, error) { return "", errNeedsLinux }}}
 }

@@ -76,9 +76,10 @@ func (s *Store) takeRecent(next []string) (names []string) {
 
 type marker struct {
 	*Store
-	ctx  context.Context
-	used map[store.Hash]bool
-	seen map[visit]bool // apart from used: a file can have the same bytes as a directory or a list
+	ctx   context.Context
+	used  map[store.Hash]bool
+	found func(store.Hash, role) // if set, is told of each blob once
+	seen  map[visit]bool         // apart from used: a file can have the same bytes as a directory or a list
 }
 
 func (s *Store) newMarker(ctx context.Context) marker {
@@ -116,14 +117,30 @@ func (m marker) checkpoints(names []string) error {
 	return nil
 }
 
+func (m marker) use(hash store.Hash, as role) {
+	if m.found != nil && !m.used[hash] {
+		m.found(hash, as)
+	}
+	m.used[hash] = true
+}
+
 func (m marker) mark(c content, dir bool) error {
-	if m.used[c.hash] = true; !dir && !c.listed || m.seen[visit{c, dir}] {
+	switch {
+	case c.size == 0 || m.seen[visit{c, dir}]:
+		return nil
+	case !dir && !c.listed:
+		m.use(c.hash, fileData)
 		return nil
 	}
 	m.seen[visit{c, dir}] = true
+	m.use(c.hash, structure)
+	chunks := fileData
+	if dir {
+		chunks = structure
+	}
 	extents, err := m.extents(c)
 	for _, x := range extents {
-		m.used[x.hash] = true
+		m.use(x.hash, chunks)
 	}
 	var entries []entry
 	if dir && err == nil {

@@ -1,0 +1,50 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"testing"
+
+	tb "github.com/berth/berth/internal/testbed"
+)
+
+func TestMigrate(t *testing.T) {
+	t.Parallel()
+	storage := newStorage(t)
+	old := newServer(t, onSQLite, sealingSecret)
+	st := old.stockUp(t)
+	tb.Equal(t, "a tenant's key", old.request(t, "POST", "/v1/keys", `{"tenant": "acme"}`).status, 201)
+	tb.Equal(t, "its model key", old.request(t, "PATCH", "/v1/tenants/acme", `{"model_keys": {"openai": "sk-acme-52d1"}}`).status, 200)
+	events := old.request(t, "GET", "/v1/chats/"+st.chat+"/events", "").body
+	migrate := []string{"migrate", "--data-dir", old.dir}
+	tb.Contains(t, "while it serves", failure(t, storage, migrate...), "in use")
+
+	shell(t, tb.Must(old.Chat(t.Context(), st.chat))(t), "echo late > unsaved")
+	old.kill()
+	tb.Contains(t, "after a crash", failure(t, storage, migrate...), "were not saved")
+	old.start(t)
+	tb.Check(t, old.stop())
+	tb.Contains(t, "another secret", failure(t, append(storage, sealingSecret+"x"), migrate...), "model keys do not open")
+
+	// With nobody to read its first line, it dies between the files and the rows.
+	cmd := exec.Command(tb.Binary(t), migrate...)
+	r, w, err := os.Pipe()
+	tb.Check(t, err)
+	tb.Check(t, r.Close())
+	cmd.Env, cmd.Stdout = environ(storage...), w
+	tb.Contains(t, "the interruption", cmd.Run().Error(), "broken pipe")
+	tb.Check(t, w.Close())
+	tb.Contains(t, "a node meanwhile", failure(t, storage, "serve", "--listen=127.0.0.1:0", "--data-dir", t.TempDir()), "berth migrate")
+
+	cmd = exec.Command(tb.Binary(t), migrate...)
+	cmd.Env = environ(storage...)
+	out, _ := cmd.CombinedOutput()
+	tb.Contains(t, "the report", string(out), "1 rows of chats", "1 uploads", "Migrated and verified")
+	tb.Contains(t, "once more", failure(t, storage, migrate...), "has data already")
+
+	s := newServer(t, storage...)
+	tb.Equal(t, "the events", s.request(t, "GET", "/v1/chats/"+st.chat+"/events", "").body, events)
+	tb.Equal(t, "what no turn had saved", shell(t, s.checkStock(t, st), "cat unsaved"), "late")
+	old.start(t)
+	old.checkStock(t, st)
+}
