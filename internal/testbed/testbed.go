@@ -103,7 +103,9 @@ var raceBinary = sync.OnceValues(func() (string, error) {
 	if !slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		return BuildBinary()
 	}
-	return build("berth-race", "CGO_ENABLED=1", "-race")
+	// Watching each byte that is cut and compressed would add minutes to a cluster's first start.
+	return build("berth-race", "CGO_ENABLED=1", "-race",
+		"-gcflags=github.com/klauspost/compress/...=-race=false", "-gcflags=github.com/restic/chunker=-race=false")
 })
 
 func build(name, env string, flags ...string) (string, error) {
