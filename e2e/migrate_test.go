@@ -36,10 +36,7 @@ func TestMigrate(t *testing.T) {
 	tb.Check(t, w.Close())
 	tb.Contains(t, "a node meanwhile", failure(t, storage, "serve", "--listen=127.0.0.1:0", "--data-dir", t.TempDir()), "berth migrate")
 
-	cmd = exec.Command(tb.Binary(t), migrate...)
-	cmd.Env = environ(storage...)
-	out, _ := cmd.CombinedOutput()
-	tb.Contains(t, "the report", string(out), "1 rows of chats", "1 uploads", "Migrated and verified")
+	tb.Contains(t, "the report", old.migrate(t, storage), "1 rows of chats", "1 uploads", "Migrated and verified")
 	tb.Contains(t, "once more", failure(t, storage, migrate...), "has data already")
 
 	s := newServer(t, storage...)
@@ -47,4 +44,34 @@ func TestMigrate(t *testing.T) {
 	tb.Equal(t, "what no turn had saved", shell(t, s.checkStock(t, st), "cat unsaved"), "late")
 	old.start(t)
 	old.checkStock(t, st)
+}
+
+func TestMigrateFromPostgres(t *testing.T) {
+	if os.Getenv("BERTH_TEST_FULL") == "" {
+		t.Skip("it uploads the CLIs twice more: set BERTH_TEST_FULL")
+	}
+	t.Parallel()
+	database := tb.SharedPostgres(t).NewDatabase(t)
+	old := newServer(t, "BERTH_DATABASE_URL="+database)
+	st := old.stockUp(t)
+	tb.Check(t, old.stop())
+	tb.Contains(t, "with no source", failure(t, newStorage(t), "migrate", "--data-dir", old.dir), "--from-database")
+
+	elsewhere, inPlace := newStorage(t), append(newStorage(t), "BERTH_DATABASE_URL="+database)
+	old.migrate(t, elsewhere, "--from-database", database)
+	old.migrate(t, inPlace)
+	newServer(t, elsewhere...).checkStock(t, st)
+	newServer(t, inPlace...).checkStock(t, st)
+}
+
+// migrate runs a migration that must succeed, and returns its report.
+func (s *server) migrate(t *testing.T, env []string, flags ...string) string {
+	t.Helper()
+	cmd := exec.Command(tb.Binary(t), append([]string{"migrate", "--data-dir", s.dir}, flags...)...)
+	cmd.Env = environ(env...)
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v:\n%s", err, out)
+	}
+	return string(out)
 }
