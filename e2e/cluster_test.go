@@ -29,13 +29,37 @@ type testCluster struct {
 	database string
 }
 
-func clusterEnv(t *testing.T, database string, bucket *tb.S3) []string {
-	return append(bucket.NewBucket(t), "BERTH_DATABASE_URL="+database, "BERTH_SECRET=made-up-secret-5e21c7")
+// firstStart is what a node has stored at its first start, which takes long.
+var firstStart struct {
+	sync.Mutex
+	database string
+	bucket   []string
 }
 
-func newCluster(t *testing.T, database *tb.Postgres, bucket *tb.S3, flags ...string) testCluster {
-	c := testCluster{database: database.NewDatabase(t)}
-	env := clusterEnv(t, c.database, bucket)
+// usedBefore returns a database and a bucket that have the default snapshot.
+// Clusters can share the bucket: each deletes only what it has added.
+func usedBefore(t *testing.T) (database string, bucket []string) {
+	firstStart.Lock()
+	defer firstStart.Unlock()
+	if firstStart.bucket == nil {
+		database, bucket = tb.SharedPostgres(t).NewDatabase(t), tb.SharedS3(t).NewBucket(t)
+		tb.Check(t, newServer(t, append(clusterEnv(database, bucket), "--peer-listen=127.0.0.1:0")...).stop())
+		firstStart.database, firstStart.bucket = database, bucket
+	}
+	return tb.SharedPostgres(t).CopyDatabase(t, firstStart.database), firstStart.bucket
+}
+
+func clusterEnv(database string, bucket []string) []string {
+	return append(slices.Clone(bucket), "BERTH_DATABASE_URL="+database, "BERTH_SECRET=made-up-secret-5e21c7")
+}
+
+func newCluster(t *testing.T, flags ...string) testCluster {
+	database, bucket := usedBefore(t)
+	return newClusterOn(t, database, bucket, flags...)
+}
+
+func newClusterOn(t *testing.T, database string, bucket []string, flags ...string) testCluster {
+	c, env := testCluster{database: database}, clusterEnv(database, bucket)
 	var starting sync.WaitGroup
 	for _, node := range []**server{&c.a, &c.b} {
 		s := &server{dir: filepath.Join(tb.TempDir(t), "data"), env: env, args: append([]string{"--peer-listen=127.0.0.1:0", "--lease=5s"}, flags...)}
@@ -51,7 +75,7 @@ func newCluster(t *testing.T, database *tb.Postgres, bucket *tb.S3, flags ...str
 
 // farSide returns a node that is full, and so forwards to the other all that needs a sandbox.
 func farSide(t *testing.T) *server {
-	env := clusterEnv(t, tb.SharedPostgres(t).NewDatabase(t), tb.SharedS3(t))
+	env := clusterEnv(usedBefore(t))
 	start := func(flags ...string) *server {
 		s := &server{dir: filepath.Join(tb.Must(tb.SharedDir())(t), "data"), env: env, args: append(flags, "--peer-listen=127.0.0.1:0", "--verbose")}
 		s.start(t)
@@ -85,7 +109,7 @@ func (s *server) has(sandboxID string) bool {
 // Each chat here is made on node a, and stays there.
 func TestAnyNodeTakesAnyRequest(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, tb.SharedPostgres(t), tb.SharedS3(t), "--cors-origins=https://app.test")
+	c := newCluster(t, "--cors-origins=https://app.test")
 	own := c.a.chat(t, berth.ChatOptions{CLI: berth.Codex, Tools: berth.Tools{Client: []berth.ClientTool{weather}}})
 	say(t, own, "TEXT")
 	chat, path := via(t, c.b, own), "/v1/chats/"+own.ID
@@ -206,7 +230,7 @@ func TestAnyNodeTakesAnyRequest(t *testing.T) {
 
 func TestParkedChatsWakeWhereThereIsRoom(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, tb.SharedPostgres(t), tb.SharedS3(t), "--max-live=1", "--idle-time=500ms", "--lease=1h")
+	c := newCluster(t, "--max-live=1", "--idle-time=500ms", "--lease=1h")
 	parked := c.a.chat(t, berth.ChatOptions{CLI: berth.Claude})
 	next := c.b.watch(t, "GET", "/v1/chats/"+parked.ID+"/events?follow=true", "")
 	say(t, parked, "SHELL echo kept > note")
@@ -214,7 +238,9 @@ func TestParkedChatsWakeWhereThereIsRoom(t *testing.T) {
 	tb.Eventually(t, "no node has it", func() bool { return !via(t, c.b, parked).Live && !c.a.has(parked.SandboxID) })
 
 	c.a.request(t, "POST", "/vercel/v1/sandboxes", "{}").is(t, 200) // which stays live
-	say(t, parked, "SHELL cat note", once[event.ToolStarted](func() { tb.Equal(t, "on the other node", c.b.has(parked.SandboxID), true) }))
+	c.sql(t, `UPDATE snapshots SET content = replace(content, '"host_usr":"', '"host_usr":"another ') RETURNING id`)
+	woken := say(t, parked, "SHELL cat note", once[event.ToolStarted](func() { tb.Equal(t, "on the other node", c.b.has(parked.SandboxID), true) }))
+	tb.Contains(t, "on another /usr", woken.notices(), "/usr has changed")
 	tb.Equal(t, "its files", shell(t, parked, "cat note"), "kept")
 	tb.Equal(t, "its memory", say(t, parked, "RECALL").Text(), "First prompt: SHELL echo kept > note")
 }

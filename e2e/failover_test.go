@@ -42,7 +42,7 @@ func (s *server) begin(t *testing.T, chat *berth.Chat) (next func(string) object
 
 func TestNodesFail(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, tb.SharedPostgres(t), tb.SharedS3(t))
+	c := newCluster(t)
 
 	t.Run("the owner is killed", func(t *testing.T) {
 		var chats []*berth.Chat
@@ -96,7 +96,7 @@ func TestNodesFail(t *testing.T) {
 
 func TestRollingUpgrade(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, tb.SharedPostgres(t), tb.SharedS3(t), "--shutdown-grace=2m")
+	c := newCluster(t, "--shutdown-grace=2m")
 	for _, pair := range [][2]*server{{c.a, c.b}, {c.b, c.a}} {
 		old, other := pair[0], pair[1]
 		asking := berth.ChatOptions{CLI: berth.Codex, Tools: berth.Tools{Client: []berth.ClientTool{weather}}}
@@ -141,7 +141,7 @@ func TestRollingUpgrade(t *testing.T) {
 func TestClusterOutages(t *testing.T) {
 	t.Parallel()
 	database, bucket := tb.NewPostgres(t), tb.NewS3(t)
-	c := newCluster(t, database, bucket)
+	c := newClusterOn(t, database.NewDatabase(t), bucket.NewBucket(t))
 	own := c.a.chat(t, berth.ChatOptions{CLI: berth.Codex, Tools: berth.Tools{Client: []berth.ClientTool{weather}}})
 	say(t, own, "SHELL echo kept > note")
 	chat, path := via(t, c.b, own), "/v1/chats/"+own.ID
@@ -194,7 +194,7 @@ func TestClusterOutages(t *testing.T) {
 // Users append numbers to a file, through any node, while nodes come and go.
 func TestChurn(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, tb.SharedPostgres(t), tb.SharedS3(t), "--idle-time=200ms", "--shutdown-grace=2m")
+	c := newCluster(t, "--idle-time=200ms", "--shutdown-grace=2m")
 	nodes, urls := []*server{c.a, c.b}, []string{c.a.url, c.b.url}
 	var turns atomic.Int64
 	var gentle atomic.Bool

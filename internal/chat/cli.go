@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/overlay"
 	"github.com/berth/berth/internal/store"
 )
@@ -44,10 +45,14 @@ func (s *Service) readMetadata(snap store.Snapshot) ([]byte, error) {
 		return nil, err
 	}
 	var content []byte
-	if file, err := files.File(driver.MetadataPath); err == nil {
-		content, _ = overlay.ReadAll(file, 1<<20)
+	file, err := files.File(driver.MetadataPath)
+	if err == nil {
+		content, err = overlay.ReadAll(file, 1<<20)
 	}
-	return content, nil
+	if fault.Unavailable.Is(err) {
+		return nil, err
+	}
+	return content, nil // One that is missing or cannot be read names no CLI.
 }
 
 // chooseCLI is the one rule of every dialect: the sandbox's metadata, else the

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"net"
+	"net/url"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"sync"
 	"syscall"
@@ -92,9 +94,16 @@ func (p *Postgres) Crash() {
 }
 
 // NewDatabase returns the URL of an empty database.
-func (p *Postgres) NewDatabase(t testing.TB) string {
+func (p *Postgres) NewDatabase(t testing.TB) string { return p.create(t, "template1") }
+
+// CopyDatabase returns the URL of a copy of one that is not in use.
+func (p *Postgres) CopyDatabase(t testing.TB, original string) string {
+	return p.create(t, path.Base(Must(url.Parse(original))(t).Path))
+}
+
+func (p *Postgres) create(t testing.TB, template string) string {
 	name := "db" + Marker()
-	if out, err := p.command("createdb", name).CombinedOutput(); err != nil {
+	if out, err := p.command("createdb", "--template", template, name).CombinedOutput(); err != nil {
 		t.Fatalf("createdb: %v\n%s", err, out)
 	}
 	return fmt.Sprintf("postgres://berth@%s/%s?sslmode=disable", p.Address, name)
