@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"fmt"
 	"mime/multipart"
 	"os/exec"
 	"path/filepath"
@@ -62,6 +63,19 @@ func TestBucket(t *testing.T) {
 	storage := newStorage(t)
 	first := newServer(t, storage...)
 	st := first.stockUp(t)
+	// A collection takes what is unused, and leaves the rest.
+	rows := func(query string) []string {
+		return testCluster{database: tb.Getenv(storage...)("BERTH_DATABASE_URL")}.sql(t, query)
+	}
+	const layers = `SELECT id FROM layers ORDER BY id`
+	before, packs := rows(layers), rows(`SELECT id FROM packs`)
+	unused, _ := first.build(t, berth.Build{Steps: []berth.Step{sh("head -c 3000000 /dev/urandom > /opt/noise")}})
+	const large = `SELECT pack_id FROM packed_blobs WHERE pack_id <> ALL (string_to_array('%s', ' ')) GROUP BY 1 HAVING sum(size) > 2000000`
+	noise := fmt.Sprintf(large, strings.Join(packs, " "))
+	tb.Equal(t, "its packs", len(rows(noise)), 1)
+	first.request(t, "DELETE", "/v1/snapshots/"+unused, "").is(t, 204)
+	tb.Eventually(t, "they are gone", func() bool { return len(rows(noise)) == 0 })
+	tb.Equal(t, "layers", rows(layers), before)
 	tb.Check(t, first.stop())
 
 	s := newServer(t, append(storage, "--cache-size=1")...)

@@ -109,7 +109,9 @@ func (s *server) has(sandboxID string) bool {
 // Each chat here is made on node a, and stays there.
 func TestAnyNodeTakesAnyRequest(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, "--cors-origins=https://app.test")
+	config := filepath.Join(t.TempDir(), "berth.toml")
+	tb.Check(t, os.WriteFile(config, []byte("[agents.shared]\ncli = 'codex'\n"), 0o644))
+	c := newCluster(t, "--cors-origins=https://app.test", "--config="+config)
 	own := c.a.chat(t, berth.ChatOptions{CLI: berth.Codex, Tools: berth.Tools{Client: []berth.ClientTool{weather}}})
 	say(t, own, "TEXT")
 	chat, path := via(t, c.b, own), "/v1/chats/"+own.ID
@@ -191,6 +193,11 @@ func TestAnyNodeTakesAnyRequest(t *testing.T) {
 		next := c.a.watch(t, "POST", "/v1/builds", `{"steps": [{"cmd": "sleep", "args": ["1000"]}]}`)
 		c.b.request(t, "POST", fmt.Sprint("/v1/builds/", next("build.started")["id"], "/cancel"), "").is(t, 204)
 		tb.Equal(t, "its end", next("build.finished")["status"], "cancelled")
+	})
+	t.Run("an agent's snapshot", func(t *testing.T) {
+		path := "/v1/snapshots/" + c.a.as(t, "one").chat(t, berth.ChatOptions{Agent: "shared"}).SnapshotID
+		c.b.as(t, "two").request(t, "GET", path, "").is(t, 200)
+		c.b.request(t, "DELETE", path, "").is(t, 409, "berth.toml")
 	})
 	t.Run("streams end", func(t *testing.T) {
 		tenant := c.a.as(t, "elsewhere")

@@ -34,6 +34,7 @@ const migrating = "migrating "
 type migration struct {
 	dir            datadir.Dir
 	source, target *store.DB
+	inPlace        bool // They are.
 	bucket         *bucket.Bucket
 }
 
@@ -42,7 +43,7 @@ func migrate(ctx context.Context, opts options, from string) (err error) {
 	if url == "" || !clustered() {
 		return errors.New("set BERTH_DATABASE_URL and BERTH_BLOB_URL to where the data is to go")
 	}
-	var m migration
+	m := migration{inPlace: from == "" || from == url}
 	if m.dir, err = datadir.At(opts.dataDir); err != nil {
 		return err
 	}
@@ -89,13 +90,13 @@ func (m migration) openSource(ctx context.Context, url string) (*store.DB, error
 
 // checkSaved refuses sandboxes that may have files which no checkpoint has.
 func (m migration) checkSaved() error {
-	entries, _ := os.ReadDir(m.dir.Join("sandboxes"))
+	entries, err := os.ReadDir(m.dir.Join("sandboxes"))
 	for _, entry := range entries {
 		if _, err := os.Stat(filepath.Join(m.dir.Join("sandboxes"), entry.Name(), "dirty")); err == nil {
 			return fmt.Errorf("the sandbox %s has files that were not saved: start the server as before, stop it with SIGTERM, and try again", entry.Name())
 		}
 	}
-	return nil
+	return err
 }
 
 // checkSecret refuses a BERTH_SECRET under which the tenants' model keys would not open.
@@ -152,7 +153,7 @@ func (m migration) claim(ctx context.Context) (owner, id string, _ error) {
 	switch {
 	case owner == "":
 		return "", "", fmt.Errorf("%s has other data: choose an empty bucket or prefix", m.bucket)
-	case owner == m.dir.DatabaseClaim():
+	case owner == m.dir.DatabaseClaim() && m.inPlace: // Otherwise it is a copy, which may be old.
 		id = "bucket_" + owner
 	case !ours:
 		return "", "", errors.New("BERTH_DATABASE_URL names a database that has data already: choose an empty one")
@@ -183,7 +184,7 @@ func (m migration) copyFiles(ctx context.Context) error {
 				return fmt.Errorf("copy %s: %w", source.Dir, err)
 			}
 		}
-		return checkpoint.New(blobs, layer.HostFormat()).CopyTo(ctx, dest, names)
+		return checkpoint.Explain(ctx, m.source, checkpoint.New(blobs, layer.HostFormat()).CopyTo(ctx, dest, names))
 	})
 	if err != nil {
 		return err

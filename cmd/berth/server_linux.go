@@ -106,6 +106,9 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 		return nil, err
 	}
 
+	if err := backend.Snapshots.Announce(ctx); err != nil {
+		return nil, err
+	}
 	handler, err := routes(backend.Backend, origins)
 	if err != nil {
 		return nil, err

@@ -170,7 +170,7 @@ func (b Backend) BuildAgent(ctx context.Context, a *Agent, noCache bool, log fun
 	request.NoCache = noCache
 	result, err := b.Builder.Build(tenant.With(ctx, tenant.Operator), request, log)
 	if err == nil {
-		b.Snapshots.Share(result.Snapshot.ID)
+		err = b.Snapshots.Share(ctx, result.Snapshot.ID)
 		a.built.Store(&built{result.Snapshot.ID, forced})
 	}
 	return result, err

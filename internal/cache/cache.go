@@ -8,6 +8,9 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
+
+	"github.com/berth/berth/internal/fault"
 )
 
 // A Dir removes the entries that were used longest ago, while it is over its
@@ -31,6 +34,8 @@ type entry struct {
 	size    int64         // likewise
 	present bool          // likewise
 	filling chan struct{} // a lock
+	failure error         // guarded by filling, as is failed: the last outage
+	failed  time.Time
 }
 
 // Open returns the cache at path, with what is there already.
@@ -52,9 +57,9 @@ func Open(path string, limit int64, measure func(path string) int64, remove func
 func (d *Dir) Path(name string) string { return filepath.Join(d.path, name) }
 
 // Use keeps an entry until release is called. If it is missing, fill makes it
-// at a path, in one step; those who want it meanwhile wait for that.
+// at a path, in one step; those who want it meanwhile wait for that, and share an outage.
 func (d *Dir) Use(ctx context.Context, name string, fill func(path string) error) (release func(), _ error) {
-	e := d.enter(name)
+	e, began := d.enter(name), time.Now()
 	release = sync.OnceFunc(func() { d.leave(e) })
 	select {
 	case e.filling <- struct{}{}:
@@ -66,7 +71,14 @@ func (d *Dir) Use(ctx context.Context, name string, fill func(path string) error
 	if _, err := os.Lstat(d.Path(name)); err == nil {
 		return release, nil
 	}
+	if e.failed.After(began) {
+		release()
+		return nil, e.failure
+	}
 	if err := fill(d.Path(name)); err != nil {
+		if fault.Unavailable.Is(err) {
+			e.failure, e.failed = err, time.Now()
+		}
 		release()
 		return nil, err
 	}

@@ -1,8 +1,12 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/berth/berth/internal/fault"
@@ -40,9 +44,11 @@ func (s *Store) Collect(ctx context.Context, listed func(context.Context) ([]str
 	}
 }
 
-// Mark returns the blobs that checkpoints have.
+// Mark returns the blobs that checkpoints have. It fails on damage that hides any:
+// an object that is missing from a bucket may be put back.
 func (s *Store) Mark(ctx context.Context, names []string) (map[store.Hash]bool, error) {
 	m := s.newMarker(ctx)
+	m.strict = true
 	return m.used, m.checkpoints(names)
 }
 
@@ -76,10 +82,11 @@ func (s *Store) takeRecent(next []string) (names []string) {
 
 type marker struct {
 	*Store
-	ctx   context.Context
-	used  map[store.Hash]bool
-	found func(store.Hash, role) // if set, is told of each blob once
-	seen  map[visit]bool         // apart from used: a file can have the same bytes as a directory or a list
+	ctx    context.Context
+	strict bool // Damage is an error.
+	used   map[store.Hash]bool
+	found  func(store.Hash, role) // if set, is told of each blob once
+	seen   map[visit]bool         // apart from used: a file can have the same bytes as a directory or a list
 }
 
 func (s *Store) newMarker(ctx context.Context) marker {
@@ -104,6 +111,25 @@ func (m marker) sweep(page [][]byte) error {
 	})
 }
 
+// An Error says which of many checkpoints could not be read.
+type Error struct {
+	Checkpoint string
+	Err        error
+}
+
+func (e *Error) Error() string { return e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
+
+// Explain adds to the damage of an [Error] what it is that has the checkpoint.
+func Explain(ctx context.Context, db *store.DB, err error) error {
+	e, ok := errors.AsType[*Error](err)
+	if !ok || fault.Code(err) != "checkpoint_damaged" {
+		return err
+	}
+	users, _ := db.UsersOf(ctx, e.Checkpoint) // The damage is the news.
+	return fmt.Errorf("%w It belongs to: %s. Restore its data, or delete that", err, strings.Join(users, ", "))
+}
+
 func (m marker) checkpoints(names []string) error {
 	for _, name := range names {
 		top, err := parseName(name)
@@ -111,7 +137,7 @@ func (m marker) checkpoints(names []string) error {
 			err = m.mark(top, true)
 		}
 		if err != nil {
-			return err
+			return &Error{name, cmp.Or(context.Cause(m.ctx), err)}
 		}
 	}
 	return nil
@@ -146,7 +172,7 @@ func (m marker) mark(c content, dir bool) error {
 	if dir && err == nil {
 		entries, err = m.entries(c)
 	}
-	if fault.Code(err) == "checkpoint_damaged" { // What lies below it is lost already.
+	if fault.Code(err) == "checkpoint_damaged" && !m.strict { // What lies below it is lost already.
 		return nil
 	}
 	for i := 0; i < len(entries) && err == nil; i++ {

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/berth/berth/internal/store"
@@ -46,8 +47,5 @@ func (s *Store) eachBlob(ctx context.Context, names []string, f func(role, []byt
 			fail(err)
 		}
 	}
-	if err := m.checkpoints(names); ctx.Err() == nil {
-		return err
-	}
-	return context.Cause(ctx)
+	return cmp.Or(m.checkpoints(names), context.Cause(ctx))
 }

@@ -75,7 +75,10 @@ type place struct {
 
 func readTable(id string, r *io.SectionReader) (places []place, _ error) {
 	header, err := readRange(r, 0, int64(headerSize))
-	if err != nil || string(header[:len(magic)]) != magic {
+	if err != nil {
+		return nil, err
+	}
+	if string(header[:len(magic)]) != magic {
 		return nil, errDamaged
 	}
 	table, err := readRange(r, int64(headerSize), int64(order.Uint32(header[len(magic):])))

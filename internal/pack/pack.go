@@ -186,9 +186,12 @@ func (s *Store) open(id string, use func(*io.SectionReader) error) error {
 
 // writeFile does not sync: a copy that a crash has spoilt is found out, and downloaded again.
 func writeFile(path string, data []byte) error {
-	err := os.WriteFile(path, data, 0o600)
+	err := os.WriteFile(path+".part", data, 0o600)
+	if err == nil {
+		err = os.Rename(path+".part", path)
+	}
 	if err != nil {
-		_ = os.Remove(path)
+		_ = os.Remove(path + ".part")
 	}
 	return err
 }

@@ -304,3 +304,18 @@ func TestCollectionRaces(t *testing.T) {
 		collectors.Wait()
 	})
 }
+
+func TestNothingIsCollectedWhileAPackIsMissing(t *testing.T) {
+	c, large := newCluster(t), noise(17e6)
+	tb.Check(t, c.node().save("a", large))
+	keys, _ := c.objects()
+	for _, key := range keys {
+		data := tb.Must(c.bucket.Get(t.Context(), key))(t)
+		tb.Check(t, c.bucket.Delete(t.Context(), key))
+		if err := c.node().mark()(); fault.Code(err) != "checkpoint_damaged" {
+			tb.Check(t, err)
+		}
+		tb.Check(t, c.bucket.Put(t.Context(), key, data))
+	}
+	tb.Check(t, c.node().check("a", large))
+}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/berth/berth/internal/checkpoint"
 	"github.com/berth/berth/internal/pack"
 	"github.com/berth/berth/internal/store"
 )
@@ -91,7 +92,7 @@ func (s *Store) markAndSweep(ctx context.Context, c store.Collection) error {
 	}
 	used, err := s.checkpoints.Mark(ctx, append(names, layers...))
 	if err != nil {
-		return err
+		return checkpoint.Explain(ctx, s.db, err)
 	}
 	if err := s.cluster.packs.Sweep(ctx, c, used); err != nil {
 		return err

@@ -68,7 +68,7 @@ func (s *Store) deleteLocked(ctx context.Context, snap store.Snapshot) error {
 	if s.IsDefault(snap) {
 		return fault.Conflict.New("snapshot_in_use", "Snapshot %s is the default snapshot.", snap.ID)
 	}
-	if slices.Contains(s.pinned, snap.ID) {
+	if snap.Offered || slices.Contains(s.pinned, snap.ID) {
 		return fault.Conflict.New("snapshot_in_use", "Snapshot %s is in use: SANDBOX_SNAPSHOT_ID or an agent of berth.toml names it.", snap.ID)
 	}
 	for h := range s.holds {

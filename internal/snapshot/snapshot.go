@@ -93,12 +93,26 @@ func (s *Store) InUse(snap store.Snapshot) bool {
 }
 
 // Share lets every tenant use a snapshot of the operator's, until the server stops.
-func (s *Store) Share(id string) { s.shared.Store(id, true) }
+func (s *Store) Share(ctx context.Context, id string) error {
+	if _, done := s.shared.Load(id); done {
+		return nil
+	}
+	err := s.db.Offer(ctx, id)
+	if err == nil {
+		s.shared.Store(id, true)
+	}
+	return err
+}
+
+// Announce tells other nodes of the default snapshot and those that are pinned.
+func (s *Store) Announce(ctx context.Context) error {
+	return s.db.Offer(ctx, append([]string{s.defaultID}, s.pinned...)...)
+}
 
 // visible reports whether the tenant of ctx may know of snap.
 func (s *Store) visible(ctx context.Context, snap store.Snapshot) bool {
 	_, shared := s.shared.Load(snap.ID)
-	return snap.Tenant == tenant.Of(ctx) || shared || s.IsDefault(snap) || slices.Contains(s.pinned, snap.ID)
+	return snap.Tenant == tenant.Of(ctx) || shared || snap.Offered || s.IsDefault(snap) || slices.Contains(s.pinned, snap.ID)
 }
 
 // Get returns anyone's snapshot, by an id from one of the server's own records.

@@ -28,8 +28,3 @@ func (db *DB) Alone(ctx context.Context, name string, patience time.Duration) (d
 		_ = conn.Close()
 	}
 }
-
-// Transfer gives the database to another owner, if it is still from's.
-func (db *DB) Transfer(ctx context.Context, from, to string) error {
-	return db.write(ctx, durable, func(t *tx) { t.exec(`UPDATE ownership SET owner = $2 WHERE owner = $1`, from, to) })
-}

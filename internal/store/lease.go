@@ -124,3 +124,15 @@ func (l *Lease) Abandoned(ctx context.Context) ([]string, error) {
 		SELECT sandbox_id FROM chats JOIN turns USING (chat_key) WHERE status = 'running' UNION ALL
 		SELECT id FROM `+overdue+`)`, Now().UnixMilli())
 }
+
+// Offer opens snapshots to all tenants on all nodes, and keeps them, for as long
+// as this node lasts. Ids of none are left out. On a single machine it does nothing.
+func (db *DB) Offer(ctx context.Context, ids ...string) error {
+	server, ok := db.engine.(*postgres)
+	if !ok || server.lease == nil {
+		return nil
+	}
+	return db.write(ctx, additive, func(t *tx) {
+		t.exec(`INSERT INTO offers (snapshot_id, node) SELECT id, $2 FROM snapshots WHERE id = ANY($1) ON CONFLICT DO NOTHING`, ids, server.lease.Fence)
+	})
+}

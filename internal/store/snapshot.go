@@ -23,6 +23,7 @@ type Snapshot struct {
 	Content
 	Checkpoint string // lies on top of the layers, if it is not empty
 	InUse      bool   // A sandbox was made from it, or it is a turn's.
+	Offered    bool   // by a node; see [DB.Offer]
 }
 
 // Expired reports whether the snapshot is due to be deleted.
@@ -71,16 +72,17 @@ type Layer struct {
 }
 
 const (
-	snapshotInUse = `(EXISTS (SELECT 1 FROM sandboxes WHERE snapshot_id = snapshots.id)
+	snapshotOffered = `EXISTS (SELECT 1 FROM offers WHERE snapshot_id = snapshots.id)`
+	snapshotInUse   = `(` + snapshotOffered + ` OR EXISTS (SELECT 1 FROM sandboxes WHERE snapshot_id = snapshots.id)
 		OR EXISTS (SELECT 1 FROM chats WHERE snapshot_id = snapshots.id)
 		OR EXISTS (SELECT 1 FROM rewinds WHERE snapshot_id = snapshots.id)
 		OR EXISTS (SELECT 1 FROM turns WHERE start_id = snapshots.id)
 		OR EXISTS (SELECT 1 FROM turns WHERE snapshot_id = snapshots.id))`
-	selectSnapshots = `SELECT id, tenant, kind, cache_key, content, checkpoint, sandbox_id, created_at, expires_at, ` + snapshotInUse + ` FROM snapshots `
+	selectSnapshots = `SELECT id, tenant, kind, cache_key, content, checkpoint, sandbox_id, created_at, expires_at, ` + snapshotInUse + `, ` + snapshotOffered + ` FROM snapshots `
 )
 
 func scanSnapshot(rows *sql.Rows, s *Snapshot) error {
-	return rows.Scan(&s.ID, &s.Tenant, &s.Kind, &s.CacheKey, asJSON{&s.Content}, &s.Checkpoint, &s.SandboxID, millis{&s.CreatedAt}, millis{&s.ExpiresAt}, &s.InUse)
+	return rows.Scan(&s.ID, &s.Tenant, &s.Kind, &s.CacheKey, asJSON{&s.Content}, &s.Checkpoint, &s.SandboxID, millis{&s.CreatedAt}, millis{&s.ExpiresAt}, &s.InUse, &s.Offered)
 }
 
 // NoSnapshot is the error for a snapshot that is not there, or not the caller's to see.

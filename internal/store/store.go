@@ -51,7 +51,7 @@ const (
 	durable mode = 1 << iota
 	// growth is a new thing, which may not spend the last of the disk.
 	growth
-	// additive writes depend on no other row, so they need not run as if alone.
+	// additive writes depend on no row that they do not lock, so they need not run as if alone.
 	additive
 )
 
@@ -82,6 +82,11 @@ func (db *DB) Claim(ctx context.Context, id string) (owner string, _ error) {
 	}
 	owners, err := query(ctx, db, scanString, `SELECT owner FROM ownership`)
 	return strings.Join(owners, ""), err
+}
+
+// Transfer gives the database to another owner, if it is still from's.
+func (db *DB) Transfer(ctx context.Context, from, to string) error {
+	return db.write(ctx, durable, func(t *tx) { t.exec(`UPDATE ownership SET owner = $2 WHERE owner = $1`, from, to) })
 }
 
 // A statement is a query that is ready to run.

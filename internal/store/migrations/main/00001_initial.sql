@@ -33,6 +33,13 @@ CREATE TABLE nodes (
 CREATE TABLE fences (last BIGINT NOT NULL); -- one row
 INSERT INTO fences (last) VALUES (0);
 
+-- The snapshots that a node's settings name. They are open to all tenants, and cannot be deleted.
+CREATE TABLE offers (
+    snapshot_id TEXT   NOT NULL REFERENCES snapshots (id),
+    node        BIGINT NOT NULL REFERENCES nodes (fence) ON DELETE CASCADE,
+    PRIMARY KEY (snapshot_id, node)
+);
+
 CREATE TABLE sandboxes (
     id          TEXT   PRIMARY KEY,
     tenant      TEXT   NOT NULL REFERENCES tenants (id),
