@@ -109,3 +109,8 @@ $(EXAMPLE_MODULES): examples/nextjs/package-lock.json | sdk
 $(GOLANGCI_LINT):
 	GOBIN="$(CURDIR)/.tools" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 	mv .tools/golangci-lint $@
+
+# The image, the Compose file and the chart, on a real Docker and a real Kubernetes. It needs root: see docs/deploy.md.
+.PHONY: test-cluster
+test-cluster:
+	deploy/test/run.sh
