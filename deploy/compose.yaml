@@ -1,4 +1,4 @@
-# One berth server: BERTH_TOKEN=… docker compose -f deploy/compose.yaml up --wait
+# One berth server: BERTH_TOKEN=… docker compose -f deploy/compose.yaml up --build --wait
 name: berth
 
 services:
@@ -12,10 +12,10 @@ services:
       - 127.0.0.1:${BERTH_PORT:-8470}:8470
     environment:
       BERTH_TOKEN: ${BERTH_TOKEN:?set it to a long random key}
-      BERTH_PUBLIC_URL: ${BERTH_PUBLIC_URL:-http://127.0.0.1:${BERTH_PORT:-8470}}
       BERTH_SHUTDOWN_GRACE: 60s
       # Each of these is passed on if it is set.
       BERTH_SCRIPTED:
+      BERTH_PUBLIC_URL:
       BERTH_CORS_ORIGINS:
       AGENT_TYPE:
       CODEX_API_KEY:
