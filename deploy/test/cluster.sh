@@ -123,7 +123,7 @@ work() {
 upgrade() {
 	local old=("${pods[@]}") workers=() service i pod
 	service=$(kubectl get service berth -o jsonpath='http://{.spec.clusterIP}:8470')
-	say "$privilege: helm upgrade, while turns run on both pods"
+	say "$privilege: helm upgrade to another image, while turns run on both pods"
 	for i in 0 1 2 3; do
 		new_chat "$(url "${old[i % 2]}")" "work$i" "${clis[i % 3]}"
 		expect "$(url "${old[i % 2]}")" "work$i" TEXT Hello
@@ -134,7 +134,7 @@ upgrade() {
 	done
 	for pod in "${old[@]}"; do within 60 is_busy "$pod"; done
 
-	release --set-literal config=$'[agents.upgraded]\ncli = "codex"\n'
+	release --set image.tag=test-next --set-literal config=$'[agents.upgraded]\ncli = "codex"\n'
 	keep_logs
 	for pod in "${old[@]}"; do [[ " ${pods[*]} " != *" $pod "* ]] || fail "$pod was not replaced"; done
 	touch "/run/stop-$namespace"
@@ -143,7 +143,7 @@ upgrade() {
 
 	api "$service/v1/chats" -d '{"agent": "upgraded"}' >/dev/null || fail "the new pods lack the new berth.toml"
 	# No pod that knew these chats is left.
-	for i in "${clis[@]}"; do expect "$service" "$i" "SHELL echo is-\$(cat notes)" is-one+two; done
+	for i in "${clis[@]}"; do expect "$service" "$i" "SHELL upgraded && echo is-\$(cat notes)" is-one+two; done
 }
 
 is_busy() { api "$(url "$1")/metrics" | grep '^berth_turns_running.* [1-9]'; }

@@ -24,8 +24,13 @@ say "building the image"
 docker buildx build --network host --progress plain -f "$HERE/../Dockerfile" -t "$IMAGE" \
 	--build-arg GO_IMAGE=localhost/go --build-arg BASE_IMAGE=localhost/node --build-arg GOPROXY="$2" "$HERE/../.." 2>"$RUN/log/build.log" ||
 	fail "the build: $(tail -n 30 "$RUN/log/build.log")"
+# What the chart is upgraded to. As with any new version, its /usr differs.
+docker buildx build -q --network none -t "$IMAGE-next" - >/dev/null <<EOF
+FROM $IMAGE
+COPY --from=$IMAGE /usr/bin/true /usr/local/bin/upgraded
+EOF
 docker image prune -f >/dev/null
-docker save -o "$RUN/image.tar" "$IMAGE"
+docker save -o "$RUN/image.tar" "$IMAGE" "$IMAGE-next"
 
 found=$(docker run --rm --network none --user 0 --entrypoint find "$IMAGE" / -xdev -name @openai -o -name @anthropic-ai -o -name gemini-cli)
 [ -z "$found" ] || fail "the image holds a CLI: $found"
