@@ -22,10 +22,12 @@ RUN apt-get update \
  && useradd --uid 10001 --user-group --home-dir /var/lib/berth berth \
  && install -d -o berth -g berth /var/lib/berth
 COPY LICENSE /usr/share/doc/berth/
-COPY --from=build /berth /usr/local/bin/
+# Not in /usr, which a new berth then leaves as it was.
+COPY --from=build /berth /app/
 
 # The cache shares a volume with the data, so that the CLIs are linked into their layer and not copied.
-ENV HOME=/var/lib/berth \
+ENV PATH=/app:$PATH \
+    HOME=/var/lib/berth \
     BERTH_DATA_DIR=/var/lib/berth/data \
     BERTH_CACHE_DIR=/var/lib/berth/cache \
     BERTH_LISTEN=0.0.0.0:8470

@@ -42,7 +42,9 @@ func serve(ctx context.Context, opts options) error {
 		return err
 	}
 	fmt.Println("berth is listening on", srv.url)
-	fmt.Println("Open the console at", srv.signIn)
+	if srv.signIn != "" {
+		fmt.Println("Open the console at", srv.signIn)
+	}
 	if os.Getenv("BERTH_TOKEN") == "" {
 		fmt.Println("Its key is in", srv.dir.Join("token"))
 	}

@@ -113,7 +113,7 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if !opts.temporary {
+	if !opts.temporary && s.node == nil { // A cluster's logs have many readers.
 		code, _, err := backend.Accounts.NewSignIn(tenant.With(ctx, tenant.Operator), account.AdminKeyID)
 		if err != nil {
 			return nil, err

@@ -43,7 +43,7 @@ resources:
   requests:
     cpu: "1"
     memory: 8Gi
-    ephemeral-storage: 10Gi
+    ephemeral-storage: 20Gi # Raise it to dataSizeLimit if machines may run out of disk, which evicts pods that use more.
   limits:
     memory: 8Gi
 

@@ -93,8 +93,9 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: {{ div .Values.startupSeconds 2 }}
+          # Not /readyz: an outage of the database or the bucket would take away every pod, where clients should get 503.
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /healthz, port: http}
             periodSeconds: 5
             timeoutSeconds: 5
           # Patient, since a restart ends every turn here.

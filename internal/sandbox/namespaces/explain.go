@@ -41,7 +41,7 @@ func remedy(err error, sysctl func(name string) string) string {
 	switch {
 	case errors.Is(err, rootfs.ErrNamespaces):
 		return "\nberth needs user namespaces. Check the settings user.max_user_namespaces, kernel.unprivileged_userns_clone and " +
-			"kernel.apparmor_restrict_unprivileged_userns, and that the data directory is not mounted noexec. A container must be privileged."
+			"kernel.apparmor_restrict_unprivileged_userns, and that the data directory is not mounted noexec. For a container, see docs/deploy.md."
 	case strings.Contains(text, "mount proc"):
 		return "\nParts of /proc are masked, as in an unprivileged container. Run the container privileged, or with an unmasked /proc."
 	case strings.Contains(text, "mount overlay on /usr") && strings.Contains(text, "invalid argument"):

@@ -20,7 +20,7 @@ func TestRemedy(t *testing.T) {
 	}{
 		{errors.New("mount  on /: permission denied"), map[string]string{apparmor: "1"}, "sudo sysctl -w " + apparmor + "=0"},
 		{fmt.Errorf("%w: %w", rootfs.ErrNamespaces, unix.EPERM), map[string]string{"kernel.unprivileged_userns_clone": "0"}, "unprivileged_userns_clone=1"},
-		{fmt.Errorf("%w: %w", rootfs.ErrNamespaces, unix.EPERM), nil, "must be privileged"},
+		{fmt.Errorf("%w: %w", rootfs.ErrNamespaces, unix.EPERM), nil, "For a container"},
 		{errors.New("mount proc on /proc: operation not permitted"), nil, "masked"},
 		{errors.New("mount overlay on /: invalid argument"), map[string]string{apparmor: "1"}, "make it a volume"},
 	} {
