@@ -33,9 +33,9 @@ func openDatabase(ctx context.Context, dir datadir.Dir) (*store.DB, error) {
 	case err == nil:
 		return nil, fmt.Errorf("the data directory %s has its chats in SQLite: unset BERTH_DATABASE_URL, or choose a new directory", dir)
 	}
-	db, err := store.OpenPostgres(ctx, url)
+	db, err := openPostgres(ctx, url)
 	if err != nil {
-		return nil, fmt.Errorf("BERTH_DATABASE_URL: %w", err)
+		return nil, err
 	}
 	var fresh string
 	if claim == "" {
@@ -61,12 +61,20 @@ func openClusterDatabase(ctx context.Context, url string) (*store.DB, error) {
 		return nil, err
 	}
 	defer b.Close()
-	db, err := store.OpenPostgres(ctx, url)
+	db, err := openPostgres(ctx, url)
 	if err != nil {
-		return nil, fmt.Errorf("BERTH_DATABASE_URL: %w", err)
+		return nil, err
 	}
 	if err := pack.Pair(ctx, db, b); err != nil {
 		return nil, errors.Join(fmt.Errorf("BERTH_BLOB_URL: %w", err), db.Close())
+	}
+	return db, nil
+}
+
+func openPostgres(ctx context.Context, url string) (*store.DB, error) {
+	db, err := store.OpenPostgres(ctx, url)
+	if err != nil {
+		return nil, fmt.Errorf("BERTH_DATABASE_URL: %w", err)
 	}
 	return db, nil
 }

@@ -59,8 +59,8 @@ func migrate(ctx context.Context, opts options, from string) (err error) {
 		return err
 	}
 	defer m.bucket.Close()
-	if m.target, err = store.OpenPostgres(ctx, url); err != nil {
-		return fmt.Errorf("BERTH_DATABASE_URL: %w", err)
+	if m.target, err = openPostgres(ctx, url); err != nil {
+		return err
 	}
 	defer m.target.Close()
 	if m.source, err = m.openSource(ctx, cmp.Or(from, url)); err != nil {
@@ -102,7 +102,7 @@ func (m migration) checkSaved() error {
 // checkSecret refuses a BERTH_SECRET under which the tenants' model keys would not open.
 func (m migration) checkSecret(ctx context.Context) error {
 	tenants, err := m.source.Tenants(ctx)
-	accounts := account.New(account.Config{DB: m.source, Secret: strings.TrimSpace(os.Getenv("BERTH_SECRET"))})
+	accounts := account.New(account.Config{DB: m.source, Secret: sharedSecret()})
 	for i := 0; i < len(tenants) && err == nil; i++ {
 		_, err = accounts.ModelKeys(tenant.With(ctx, tenants[i].ID))
 	}

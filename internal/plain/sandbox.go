@@ -139,8 +139,10 @@ func (s *Service) List(ctx context.Context, since, until time.Time, limit int) (
 
 // change calls f on a sandbox that has not stopped, with nothing else changing it.
 func (s *Service) change(ctx context.Context, id string, f func(*state, *store.Plain) error) (store.Plain, error) {
-	if _, err := s.cfg.DB.Plain(ctx, id); err != nil { // Nothing is held for an id that may be any text.
-		return store.Plain{}, err
+	if s.cfg.Node != nil { // A node holds nothing for an id that may be any text.
+		if _, err := s.cfg.DB.Plain(ctx, id); err != nil {
+			return store.Plain{}, err
+		}
 	}
 	release, err := s.cfg.Node.Hold(ctx, id)
 	if err != nil {

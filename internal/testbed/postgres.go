@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
-	"sync"
 	"syscall"
 	"testing"
 )
@@ -44,28 +43,16 @@ func NewPostgres(t testing.TB) *Postgres {
 	if out, err := p.command("initdb", "--no-sync", "--auth=trust", "--username=berth", "--encoding=UTF8", "--locale=C", "data").CombinedOutput(); err != nil {
 		t.Fatalf("initdb: %v\n%s", err, out)
 	}
-	ln := Must(net.Listen("tcp", "127.0.0.1:0"))(t)
-	p.Address = ln.Addr().String()
-	Check(t, ln.Close())
+	p.Address = fmt.Sprint("127.0.0.1:", freePorts(t, 1)[0])
 	AtExit(func() error { p.Crash(); return nil })
 	p.Start(t)
 	return p
 }
 
-var sharedPostgres struct {
-	sync.Mutex
-	*Postgres
-}
+var sharedPostgres sharedServer[Postgres]
 
 // SharedPostgres returns the server for tests that do not stop it.
-func SharedPostgres(t testing.TB) *Postgres {
-	sharedPostgres.Lock()
-	defer sharedPostgres.Unlock()
-	if sharedPostgres.Postgres == nil {
-		sharedPostgres.Postgres = NewPostgres(t)
-	}
-	return sharedPostgres.Postgres
-}
+func SharedPostgres(t testing.TB) *Postgres { return sharedPostgres.get(t, NewPostgres) }
 
 func (p *Postgres) command(name string, args ...string) *exec.Cmd {
 	host, port, _ := net.SplitHostPort(p.Address)

@@ -2,13 +2,11 @@ package testbed
 
 import (
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -75,29 +73,10 @@ func NewS3(t testing.TB) *S3 {
 	return s
 }
 
-func freePorts(t testing.TB, n int) (ports []int) {
-	for range n {
-		ln := Must(net.Listen("tcp", "127.0.0.1:0"))(t)
-		defer ln.Close()
-		ports = append(ports, ln.Addr().(*net.TCPAddr).Port)
-	}
-	return ports
-}
-
-var sharedS3 struct {
-	sync.Mutex
-	*S3
-}
+var sharedS3 sharedServer[S3]
 
 // SharedS3 returns the server for tests that do not stop it.
-func SharedS3(t testing.TB) *S3 {
-	sharedS3.Lock()
-	defer sharedS3.Unlock()
-	if sharedS3.S3 == nil {
-		sharedS3.S3 = NewS3(t)
-	}
-	return sharedS3.S3
-}
+func SharedS3(t testing.TB) *S3 { return sharedS3.get(t, NewS3) }
 
 // Start starts the server, and waits until it stores objects. That takes 15 seconds:
 // SeaweedFS takes one, and then warms up. [S3.Pause] is a quicker outage.
