@@ -4,7 +4,9 @@ SDK_MODULES := sdk/node_modules/.package-lock.json
 CONSOLE_MODULES := console/node_modules/.package-lock.json
 EXAMPLE_MODULES := examples/nextjs/node_modules/.package-lock.json
 
-.PHONY: build sdk dist demo test test-go test-sdk test-packages seaweedfs chromium lint lint-sdk bench clean
+export PATH := $(CURDIR)/.tools/bin:$(PATH):/usr/sbin
+
+.PHONY: build sdk dist demo test test-go test-sdk test-programs docs freeze lint lint-sdk bench clean
 .PHONY: example-nextjs lint-examples console test-console lint-console
 
 build:
@@ -25,38 +27,35 @@ dist: sdk
 demo: build
 	bin/berth run --scripted --cli codex --data-dir .demo "DEMO: write a program that prints the first ten primes, and run it."
 
-test: test-go test-sdk test-console
+# Go's tests come last, since they end with the list of all that was skipped.
+test: test-sdk test-console test-go
 
-# The tests install the CLIs themselves. The race detector needs a C compiler.
-test-go: test-packages seaweedfs
-	@if command -v "$$(go env CC)" >/dev/null; then race=-race; else echo "No C compiler: testing without the race detector."; fi; \
-	set -x; go test $$race -count=1 -timeout 30m ./...
+# The race detector needs a C compiler. It leaves out SQLite and compression, which it would slow tenfold.
+UNWATCHED := $(foreach p,modernc.org/... github.com/klauspost/compress/... github.com/restic/chunker,-gcflags=$(p)=-race=false)
+RACE = $(shell command -v "$$(go env CC)" >/dev/null && echo -race)
+GOTEST := BERTH_TEST_BINARY="$(CURDIR)/bin/berth" go tool -modfile=tools.mod gotestsum --format-hide-empty-pkg -- -vet=off
 
-test-sdk: build dist chromium test-packages example-nextjs
+test-go: build test-programs
+	GOFLAGS="$$(go env GOFLAGS) $(UNWATCHED)" $(GOTEST) $(RACE) -count=1 -timeout 30m ./...
+	@$(if $(RACE),,echo "SKIPPED: the race detector, which needs a C compiler.")
+
+test-sdk: build dist test-programs example-nextjs
 	cd sdk && npm test
 
-test-console: build sdk chromium $(CONSOLE_MODULES)
+test-console: build sdk test-programs $(CONSOLE_MODULES)
 	cd console && npm test
 
-# Some tests need Debian packages. Without root to install them, those are skipped.
-test-packages:
-	@if [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null && ! dpkg -s crun debootstrap iproute2 nginx-light postgresql python3-pip runsc >/dev/null 2>&1; then \
-		apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends crun debootstrap iproute2 nginx-light postgresql python3-pip runsc >/dev/null; \
-	fi
+test-programs:
+	@scripts/test-programs.sh
 
-# The S3 server of the tests of a cluster. Without it those are skipped, but in CI they fail.
-seaweedfs:
-	@command -v weed >/dev/null || [ -x .tools/seaweedfs/bin/weed ] || \
-		micromamba create -q -y -p "$(CURDIR)/.tools/seaweedfs" --override-channels -c conda-forge seaweedfs || \
-		{ echo "WARNING: no SeaweedFS, so the tests of a cluster CANNOT RUN. Install micromamba, or put weed in PATH." >&2; [ -z "$$CI" ]; }
+# Writes the generated parts of docs/.
+docs:
+	BERTH_WRITE_DOCS=1 go test -count=1 ./cmd/berth -run Reference
 
-chromium:
-	@if command -v "$${CHROMIUM:-chromium}" >/dev/null; then :; \
-	elif [ -z "$$CHROMIUM" ] && [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
-		apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium >/dev/null; \
-	else \
-		echo "$${CHROMIUM:-chromium} not found. Install Chromium (on Debian: apt-get install chromium), or set CHROMIUM to the path of Chromium or Chrome." >&2; exit 1; \
-	fi
+# Adds to released/ what this commit promises. It fails if an earlier promise is broken.
+freeze: sdk
+	BERTH_FREEZE=1 go test -count=1 ./released ./cmd/berth ./internal/pack ./e2e -run '^TestReleased'
+	cd sdk && BERTH_FREEZE=1 node --test test/released.test.js
 
 lint: $(GOLANGCI_LINT) lint-sdk lint-console lint-examples
 	$(GOLANGCI_LINT) run

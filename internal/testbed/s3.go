@@ -37,16 +37,13 @@ func weed(t testing.TB) string {
 	if path, err := exec.LookPath("weed"); err == nil {
 		return path
 	}
-	for dir := Must(os.Getwd())(t); dir != "/"; dir = filepath.Dir(dir) {
-		if path, err := exec.LookPath(filepath.Join(dir, ".tools/seaweedfs/bin/weed")); err == nil {
-			return path
-		}
+	if path, err := exec.LookPath(InRepository(t, ".tools/seaweedfs/bin/weed")); err == nil {
+		return path
 	}
-	const missing = `SeaweedFS is not installed: put weed in PATH, or run "make seaweedfs"`
+	const missing = `SeaweedFS is not installed: put weed in PATH, or micromamba, with which "make test" installs it`
 	if os.Getenv("CI") != "" {
 		t.Fatal(missing)
 	}
-	fmt.Fprintf(os.Stderr, "SKIPPING %s: %s\n", t.Name(), missing)
 	t.Skip(missing)
 	return ""
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/berth/berth/internal/layer"
 )
 
-// binaryVar hands a built binary to a test that runs itself again.
+// binaryVar names a built binary, so that not every package builds its own.
 const binaryVar = "BERTH_TEST_BINARY"
 
 // patience bounds every wait. It is reached only when a test fails.
@@ -92,10 +92,12 @@ func TempDir(t testing.TB) string {
 
 // BuildBinary is [Binary] for use outside a test.
 var BuildBinary = sync.OnceValues(func() (string, error) {
-	if path := os.Getenv(binaryVar); path != "" {
-		return path, nil
+	built := os.Getenv(binaryVar)
+	if built == "" {
+		return build("berth", "CGO_ENABLED=0", "-trimpath")
 	}
-	return build("berth", "CGO_ENABLED=0")
+	path := filepath.Join(shared, "berth") // where any user can run it
+	return path, exec.Command("install", built, path).Run()
 })
 
 var raceBinary = sync.OnceValues(func() (string, error) {
@@ -103,9 +105,7 @@ var raceBinary = sync.OnceValues(func() (string, error) {
 	if !slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		return BuildBinary()
 	}
-	// Watching each byte that is cut and compressed would add minutes to a cluster's first start.
-	return build("berth-race", "CGO_ENABLED=1", "-race",
-		"-gcflags=github.com/klauspost/compress/...=-race=false", "-gcflags=github.com/restic/chunker=-race=false")
+	return build("berth-race", "CGO_ENABLED=1", "-race")
 })
 
 func build(name, env string, flags ...string) (string, error) {
