@@ -1,5 +1,7 @@
 // Package bucket keeps objects below one prefix of an S3 bucket.
 //
+// Keys may have only letters, digits, and . _ - /, which need no escaping.
+//
 // It takes only the signer from AWS's SDK: every sandbox starts this binary,
 // so each package's start-up counts.
 package bucket
@@ -15,9 +17,6 @@ import (
 	"strings"
 	"time"
 )
-
-// ErrNotFound is the error for an object that the bucket says it does not have.
-var ErrNotFound = errors.New("the bucket has no such object")
 
 // Get returns an object.
 func (b *Bucket) Get(ctx context.Context, key string) ([]byte, error) {
@@ -76,6 +75,7 @@ func (b *Bucket) List(ctx context.Context, prefix string) iter.Seq2[Object, erro
 		query := url.Values{"list-type": {"2"}, "prefix": {b.prefix + prefix}}
 		for {
 			var page struct {
+				XMLName               xml.Name `xml:"ListBucketResult"`
 				Contents              []Object
 				IsTruncated           bool
 				NextContinuationToken string
@@ -83,6 +83,9 @@ func (b *Bucket) List(ctx context.Context, prefix string) iter.Seq2[Object, erro
 			body, err := b.do(ctx, request{method: http.MethodGet, query: query})
 			if err == nil {
 				err = xml.Unmarshal(body, &page)
+			}
+			if err == nil && page.IsTruncated && page.NextContinuationToken == "" {
+				err = errors.New("the service lacks ListObjectsV2: a page does not name the next")
 			}
 			if err != nil {
 				yield(Object{}, fmt.Errorf("list %s: %w", prefix, err))
@@ -93,7 +96,7 @@ func (b *Bucket) List(ctx context.Context, prefix string) iter.Seq2[Object, erro
 					return
 				}
 			}
-			if !page.IsTruncated || page.NextContinuationToken == "" {
+			if !page.IsTruncated {
 				return
 			}
 			query.Set("continuation-token", page.NextContinuationToken)

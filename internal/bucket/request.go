@@ -3,22 +3,17 @@ package bucket
 import (
 	"bytes"
 	"context"
+	"crypto/md5"
 	"crypto/sha256"
-	"encoding/xml"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"time"
-
-	"github.com/berth/berth/internal/fault"
 )
-
-// ErrUnavailable is the error of work for which the bucket cannot be used. It is wrapped with the cause.
-var ErrUnavailable = fault.Unavailable.New("bucket_unavailable", "The server cannot reach its bucket. Try again shortly.")
 
 const (
 	// answerTimeout is how long an attempt may take, beyond the time for its bytes at slowestRate.
@@ -87,9 +82,10 @@ func (b *Bucket) attempt(ctx context.Context, r request) ([]byte, error) {
 	if _, err := io.Copy(body, resp.Body); err != nil {
 		return nil, err
 	}
-	if resp.StatusCode/100 != 2 {
-		refused := &refusal{status: resp.StatusCode}
-		_ = xml.Unmarshal(body.Bytes(), refused) // A proxy's reply has no code.
+	if refused := refusalIn(resp, body.Bytes(), r.method == http.MethodGet && r.key != ""); refused != nil {
+		if refused.expired() {
+			b.keys.Invalidate()
+		}
 		return nil, refused
 	}
 	return body.Bytes(), nil
@@ -110,6 +106,10 @@ func (b *Bucket) sign(ctx context.Context, r request) (*http.Request, error) {
 	}
 	sum := fmt.Sprintf("%x", sha256.Sum256(r.body)) // by which the bucket refuses what was damaged on the way
 	req.Header.Set("X-Amz-Content-Sha256", sum)
+	if r.method == http.MethodPut { // A bucket with Object Lock refuses an upload without it.
+		digest := md5.Sum(r.body)
+		req.Header.Set("Content-MD5", base64.StdEncoding.EncodeToString(digest[:]))
+	}
 	if r.ifAbsent {
 		req.Header.Set("If-None-Match", "*")
 	}
@@ -118,53 +118,4 @@ func (b *Bucket) sign(ctx context.Context, r request) (*http.Request, error) {
 		return nil, err
 	}
 	return req, b.signer.SignHTTP(ctx, keys, req, sum, "s3", b.region, time.Now())
-}
-
-// note logs the start and the end of an outage, and returns the error for a request's outcome.
-func (b *Bucket) note(cause error) error {
-	wasAway := b.away.Swap(cause != nil)
-	if cause == nil {
-		if wasAway {
-			slog.Info("the bucket is back")
-		}
-		return nil
-	}
-	if !wasAway {
-		slog.Warn("cannot use the bucket", "error", cause)
-	}
-	return outage{b, cause}
-}
-
-// An outage is [ErrUnavailable] to a client, and its cause to the operator.
-type outage struct {
-	bucket *Bucket
-	cause  error
-}
-
-func (o outage) Error() string   { return fmt.Sprintf("cannot use %s: %v", o.bucket, o.cause) }
-func (o outage) Unwrap() []error { return []error{ErrUnavailable, o.cause} }
-
-// A refusal is an error that the service has sent. Its message is left out, since that can quote a token.
-type refusal struct {
-	status int
-	Code   string
-}
-
-// passing reports whether the same request may succeed in a moment.
-func (r *refusal) passing() bool {
-	return r.status >= 500 && r.status != http.StatusNotImplemented ||
-		r.status == http.StatusTooManyRequests || r.status == http.StatusConflict || r.Code == "RequestTimeout"
-}
-
-func (r *refusal) Error() string {
-	text := fmt.Sprintf("it answered %d %.40s", r.status, r.Code)
-	switch {
-	case r.Code == "NoSuchBucket":
-		return text + ": create the bucket first"
-	case r.status == http.StatusForbidden:
-		return text + ": check the keys, and their right to list, get, put and delete"
-	case r.status/100 == 3 || r.Code == "AuthorizationHeaderMalformed":
-		return text + ": check the region"
-	}
-	return text
 }

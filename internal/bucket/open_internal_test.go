@@ -1,0 +1,61 @@
+package bucket
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+	"testing"
+)
+
+// getenv takes variables in the form of a URL's query.
+func getenv(variables string) func(string) string {
+	values, _ := url.ParseQuery(variables)
+	return values.Get
+}
+
+// Nothing here makes a request.
+func TestAddresses(t *testing.T) {
+	for _, c := range []struct{ address, env, want string }{
+		{"s3://data/p", "", "https://data.s3.us-east-1.amazonaws.com"},
+		{"s3://data", "AWS_DEFAULT_REGION=eu-west-1", "https://data.s3.eu-west-1.amazonaws.com"},
+		{"s3://data?region=cn-north-1", "AWS_REGION=eu-west-1", "https://data.s3.cn-north-1.amazonaws.com.cn"},
+		{"s3://data?region=eusc-de-east-1", "", "https://data.s3.eusc-de-east-1.amazonaws.eu"},
+		{"s3://my.data", "", "https://s3.us-east-1.amazonaws.com/my.data"},
+		{"s3://Data", "", "https://s3.us-east-1.amazonaws.com/Data"},
+		{"s3://data?path_style=true", "", "https://s3.us-east-1.amazonaws.com/data"},
+		{"s3://data", "AWS_ENDPOINT_URL=http://all.test&AWS_ENDPOINT_URL_S3=http://s3.test:9000/", "http://s3.test:9000/data"},
+		{"s3://data?endpoint=https://s3.test&path_style=false", "AWS_ENDPOINT_URL=http://all.test", "https://data.s3.test"},
+		{"s3://data?path_style=no", "", "its path_style must be true or false"},
+		{"s3://data?region=eu+west", "", "the names of its bucket, prefix and region may have only letters, digits, and . _ -"},
+	} {
+		b, err := Open(c.address, getenv("AWS_ACCESS_KEY_ID=id&AWS_SECRET_ACCESS_KEY=key&"+c.env))
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = b.root.String()
+		}
+		if got != c.want {
+			t.Errorf("%s with %q: got %s, want %s", c.address, c.env, got, c.want)
+		}
+	}
+}
+
+// Nor here.
+func TestSourcesOfKeys(t *testing.T) {
+	const full = "AWS_CONTAINER_CREDENTIALS_FULL_URI="
+	for env, want := range map[string]string{
+		"AWS_WEB_IDENTITY_TOKEN_FILE=f&AWS_ROLE_ARN=r&" + full + "https://keys.test":    "https://sts.cn-north-1.amazonaws.com.cn",
+		"AWS_CONTAINER_CREDENTIALS_RELATIVE_URI=/v2/task&" + full + "https://keys.test": "http://" + ecsAgent + "/v2/task",
+		full + "https://keys.test": "https://keys.test",
+		full + "http://keys.test":  "must be an https URL",
+		"":                         "no keys",
+	} {
+		source, err := (&Bucket{region: "cn-north-1"}).findKeys(getenv(env))
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = fmt.Sprint(source)
+		}
+		if !strings.Contains(got, want) {
+			t.Errorf("%q: got %s, want %s", env, got, want)
+		}
+	}
+}
