@@ -36,6 +36,7 @@ func FuzzUnpack(f *testing.F) {
 		"2 a ../../out\n2 b a/../out\n1 c b/file\n0 c",
 		"5 a\n5 a/dir\n\n2 a /out",
 		"2 a /out/file\n1 b a\n0 b\n1 c ../../out/file",
+		"2 a /out\n0 .wh.a\n0 a/.wh..wh..opq",
 		"2 usr /out\n2 a a\n0 a/b",
 	} {
 		f.Add(seed)

@@ -8,13 +8,7 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/google/go-containerregistry/pkg/authn"
-	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/layout"
-	"github.com/google/go-containerregistry/pkg/v1/partial"
-	"github.com/google/go-containerregistry/pkg/v1/remote"
-	"github.com/google/go-containerregistry/pkg/v1/tarball"
 )
 
 var platform = v1.Platform{OS: "linux", Architecture: runtime.GOARCH}
@@ -34,7 +28,7 @@ type Image struct {
 // Open opens "docker-archive:PATH", "oci:PATH", or an image in a registry,
 // with the user's Docker credentials. ctx also bounds [Image.Unpack].
 func Open(ctx context.Context, reference string) (*Image, error) {
-	img, err := open(ctx, reference)
+	img, err := find(ctx, reference)
 	if err != nil {
 		return nil, err
 	}
@@ -46,6 +40,9 @@ func Open(ctx context.Context, reference string) (*Image, error) {
 	if err != nil {
 		return nil, err
 	}
+	if config.RootFS.Type != "layers" {
+		return nil, errors.New("it is not a container image: its config lists no layers")
+	}
 	if p := config.Platform(); p != nil && (p.OS != platform.OS || p.Architecture != platform.Architecture) {
 		return nil, fmt.Errorf("it is for %s, and this machine is %s", p, platform.String())
 	}
@@ -56,40 +53,4 @@ func Open(ctx context.Context, reference string) (*Image, error) {
 		}
 	}
 	return opened, nil
-}
-
-func open(ctx context.Context, reference string) (v1.Image, error) {
-	if path, ok := strings.CutPrefix(reference, "docker-archive:"); ok {
-		return tarball.ImageFromPath(path, nil)
-	}
-	if path, ok := strings.CutPrefix(reference, "oci:"); ok {
-		return openLayout(path)
-	}
-	ref, err := name.ParseReference(strings.TrimPrefix(reference, "docker://"))
-	if err != nil {
-		return nil, err
-	}
-	return remote.Image(ref, remote.WithContext(ctx), remote.WithPlatform(platform), remote.WithAuthFromKeychain(authn.DefaultKeychain))
-}
-
-// openLayout returns a layout's one image for this platform.
-func openLayout(path string) (v1.Image, error) {
-	index, err := layout.ImageIndexFromPath(path)
-	if err != nil {
-		return nil, err
-	}
-	fits := func(d v1.Descriptor) bool { return d.Platform == nil || d.Platform.Satisfies(platform) }
-	for { // "docker save" and buildx nest an index in the layout's.
-		images, err1 := partial.FindImages(index, fits)
-		indexes, err2 := partial.FindIndexes(index, fits)
-		switch err := errors.Join(err1, err2); {
-		case err != nil:
-			return nil, err
-		case len(images)+len(indexes) != 1:
-			return nil, fmt.Errorf("it holds %d images for %s, and must hold one", len(images)+len(indexes), platform.String())
-		case len(images) == 1:
-			return images[0], nil
-		}
-		index = indexes[0]
-	}
 }

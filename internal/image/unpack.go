@@ -112,16 +112,13 @@ func (u *unpacker) entry(h *tar.Header, content io.Reader) error {
 		return err
 	}
 	if base == opaqueName {
-		return u.clear(dir)
+		return u.hideBelow(dir)
 	}
 	if victim, ok := strings.CutPrefix(base, whiteoutPrefix); ok {
 		if victim == "" || victim == "." || victim == ".." {
 			return errors.New("a whiteout must name a file")
 		}
-		if target := filepath.Join(dir, victim); !u.fresh[target] {
-			return u.remove(target)
-		}
-		return nil
+		return u.hide(filepath.Join(dir, victim))
 	}
 
 	dest := filepath.Join(dir, base)
@@ -182,15 +179,25 @@ func (u *unpacker) remove(target string) error {
 	return os.RemoveAll(target)
 }
 
-// clear deletes what earlier layers have put in dir.
-func (u *unpacker) clear(dir string) error {
+// hide deletes what earlier layers have put at target, or below it. A whiteout
+// may come before or after what its own layer puts there.
+func (u *unpacker) hide(target string) error {
+	if _, err := os.Lstat(target); errors.Is(err, unix.ENOTDIR) { // A file has taken the place of its directory.
+		return nil
+	}
+	if u.fresh[target] {
+		return u.hideBelow(target)
+	}
+	return u.remove(target)
+}
+
+func (u *unpacker) hideBelow(dir string) error {
+	if info, err := os.Lstat(dir); err != nil || !info.IsDir() { // A link is not followed.
+		return err
+	}
 	entries, err := os.ReadDir(dir)
 	for i := 0; i < len(entries) && err == nil; i++ {
-		if child := filepath.Join(dir, entries[i].Name()); !u.fresh[child] {
-			err = u.remove(child)
-		} else if entries[i].IsDir() {
-			err = u.clear(child)
-		}
+		err = u.hide(filepath.Join(dir, entries[i].Name()))
 	}
 	return err
 }
