@@ -116,6 +116,7 @@ func TestDebianImage(t *testing.T) {
 	tb.Equal(t, "the files", shell(t, chat, `hello; echo $FROM_IMAGE $HOME; cd /app; find . -type f | sort | xargs
 		stat -c '%u:%g %a %h' kept /usr/bin/through-link /usr/bin/passwd; command -v tac python3 || true`),
 		"Hello, world!\na=b /home/agent\n./kept ./old/new ./twin\n1234:99 644 2\n1234:99 644 1\n0:0 4755 1")
+	tb.Equal(t, "a login shell's PATH", shell(t, chat, "bash -lc 'command -v codex'"), "/opt/berth/bin/codex")
 	for _, cli := range allCLIs {
 		tb.Contains(t, string(cli), say(t, s.chat(t, berth.ChatOptions{SnapshotID: id, CLI: cli}), "SHELL echo $FROM_IMAGE").Text(), "a=b")
 	}

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -94,9 +95,7 @@ func (b Base) findOrMake(ctx context.Context, hold *snapshot.Hold) (store.Snapsh
 func (b Base) configFiles() map[string]string {
 	files := make(map[string]string)
 	for _, cli := range b.CLIs {
-		for path, content := range cli.Files {
-			files[path] = content
-		}
+		maps.Copy(files, cli.Files)
 	}
 	return files
 }

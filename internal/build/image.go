@@ -17,6 +17,13 @@ import (
 	"github.com/berth/berth/internal/store"
 )
 
+// keepPath gives a login shell, such as Codex runs its commands in, the PATH that it
+// was started with. Debian's /etc/profile replaces that, and so drops the image's own.
+const keepPath = `berth_path=$({ tr '\0' '\n' </proc/$$/environ | sed -n 's/^PATH=//p'; } 2>/dev/null)
+case ":$PATH:" in *":$berth_path:"*) ;; *) PATH=${berth_path:+$berth_path:}$PATH ;; esac
+unset berth_path
+`
+
 // importImage makes the job's base from an image, with the CLIs on top.
 func (j *job) importImage(ctx context.Context, reference string) error {
 	blame := func(err error) error {
@@ -41,6 +48,7 @@ func (j *job) importImage(ctx context.Context, reference string) error {
 		tools, err1 := base.toolsLayer(ctx, j.hold, true)
 		skeleton, err2 := j.hold.WriteLayer(ident.New("layer"), func(w *layer.Writer) error {
 			writeSkeleton(w, base.configFiles())
+			writeFiles(w, map[string]string{"/etc/profile.d/00-berth-path.sh": keepPath})
 			return nil
 		})
 		unpacked, err3 := j.hold.Seal(dir)

@@ -21,11 +21,6 @@ var hostFiles = []string{
 // hiddenDirs hold settings, and so perhaps tokens.
 var hiddenDirs = []string{"/usr/etc", "/usr/local/etc"}
 
-var generatedFiles = map[string]string{
-	"/etc/nsswitch.conf": "passwd: files\ngroup: files\nshadow: files\nhosts: files\n",
-	"/etc/profile":       "for f in /etc/profile.d/*.sh; do if [ -r \"$f\" ]; then . \"$f\"; fi; done; unset f\n",
-}
-
 // CheckHost reports whether the host's /usr can be a base.
 func CheckHost() error {
 	if _, err := os.Readlink("/bin"); err != nil {
@@ -70,10 +65,11 @@ func writeHostSystem(w *layer.Writer) {
 	w.Symlink("/var/lock", "/run/lock")
 	w.Symlink("/etc/mtab", "/proc/mounts")
 	w.Symlink("/etc/os-release", "../usr/lib/os-release")
-	writeFiles(w, generatedFiles)
 	writeFiles(w, map[string]string{
-		"/etc/passwd": "root:x:0:0:agent:" + sandbox.Home + ":/bin/bash\n" + systemAccounts("/etc/passwd") + "nobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n",
-		"/etc/group":  "root:x:0:\n" + systemAccounts("/etc/group") + "nogroup:x:65534:\n",
+		"/etc/nsswitch.conf": "passwd: files\ngroup: files\nshadow: files\nhosts: files\n",
+		"/etc/profile":       "for f in /etc/profile.d/*.sh; do if [ -r \"$f\" ]; then . \"$f\"; fi; done; unset f\n",
+		"/etc/passwd":        "root:x:0:0:agent:" + sandbox.Home + ":/bin/bash\n" + systemAccounts("/etc/passwd") + "nobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n",
+		"/etc/group":         "root:x:0:\n" + systemAccounts("/etc/group") + "nogroup:x:65534:\n",
 	})
 	for _, pattern := range hostFiles {
 		matches, _ := filepath.Glob(pattern) // The patterns are valid.
