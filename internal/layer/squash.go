@@ -2,7 +2,6 @@ package layer
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path"
@@ -40,21 +39,6 @@ func (f Format) Squash(dir string, layers, base []string, hostUsr bool) error {
 		}
 	}
 	return nil
-}
-
-// Roots returns one tree of each layer, topmost first, from layers that are lowest first.
-func (f Format) Roots(tree string, layers []string) (roots []overlay.Node, _ error) {
-	for _, dir := range slices.Backward(layers) {
-		root, err := f.Node(filepath.Join(dir, tree))
-		if err != nil {
-			return nil, err
-		}
-		if root == nil {
-			return nil, fmt.Errorf("the layer %s is missing", dir)
-		}
-		roots = append(roots, root)
-	}
-	return roots, nil
 }
 
 type squash struct {
