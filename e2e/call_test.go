@@ -25,6 +25,8 @@ var (
 		Name: "get-weather", Description: "Tells the weather of a city.",
 		InputSchema: json.RawMessage(`{"type": "object", "required": ["city"], "properties": {"city": {"type": "string"}}}`),
 	}
+	// odd has a valid schema that MCP does not take as it is.
+	odd = berth.ClientTool{Name: "odd", InputSchema: json.RawMessage(`{"type": "object", "properties": {"any": true, "list": {"type": "array", "x-mcp-header": "A"}}}`)}
 )
 
 const askWeather = `MCP client.get-weather {"city":"Oslo"}`
@@ -60,7 +62,7 @@ func pending(t *testing.T, chat *berth.Chat, n int) (calls []event.CallRequested
 
 func TestClientTool(t *testing.T) {
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Tools: berth.Tools{Client: []berth.ClientTool{weather, {Name: "ping"}}}})
+		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Tools: berth.Tools{Client: []berth.ClientTool{weather, {Name: "ping"}, odd}}})
 		mark := unique()
 		var id string
 		result := say(t, chat, mark+" "+askWeather, onCall(func(q event.CallRequested) {
@@ -265,6 +267,8 @@ func TestBadTools(t *testing.T) {
 		`"tools": {"client": [{"name": "getFormSnapshot"}]}`:                                                               "tools.browser",
 		`"tools": {"client": [{"name": "a", "input_schema": {"type": "string"}}]}`:                                         "input_schema",
 		`"tools": {"client": [{"name": "a", "input_schema": {"type": "object", "$ref": "#"}}]}`:                            "back to itself",
+		`"tools": {"client": [{"name": "a", "input_schema": {"Type": "object"}}]}`:                                         "input_schema",
+		`"tools": {"mcp": [{"name": "client__a", "command": "x"}]}`:                                                        "must not have",
 		`"tools": {"mcp": [{"name": "client", "command": "x"}]}`:                                                           "berth's own",
 		`"tools": {"mcp": [{"name": "a", "command": "x", "url": "https://app.test"}]}`:                                     "either a command",
 		`"tools": {"mcp": [{"name": "a", "url": "https://app.test", "headers": {"X": "a\nb"}}]}`:                           "header",

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"net/url"
 	"regexp"
 	"slices"
@@ -21,7 +22,8 @@ type Schema struct {
 }
 
 // Compile reads a schema of draft 7 or 2020-12. It fetches nothing, so a $ref
-// must point within the schema. A pattern that is not RE2 is not enforced.
+// must point within the schema. A pattern that is not RE2 is not enforced, nor is
+// a multipleOf that is a fraction.
 func Compile(text []byte) (Schema, error) {
 	var root object
 	if err := json.Unmarshal(text, &root); err != nil {
@@ -95,7 +97,7 @@ func children(s object, keywords, named []string) (list []object) {
 	return list
 }
 
-// A preparer takes out of a schema what the validator would refuse, and
+// A preparer takes out of a schema what the validator would refuse or misjudge, and
 // refuses what would overflow its stack.
 type preparer struct {
 	root    object
@@ -114,6 +116,9 @@ func (p preparer) prepare(s object) error {
 		if _, err := regexp.Compile(pattern); err != nil { // Zod's for an email address has a lookahead.
 			delete(s, "pattern")
 		}
+	}
+	if step, ok := s["multipleOf"].(float64); ok && step != math.Trunc(step) {
+		delete(s, "multipleOf") // The validator divides floats, and so finds 0.07 no multiple of 0.01.
 	}
 	if err := p.follow(s); err != nil {
 		return err

@@ -15,6 +15,8 @@ func TestCheck(t *testing.T) {
 		{"tuple", `{"$schema": "http://json-schema.org/draft-07/schema#", "items": [{"type": "string"}]}`, `["a", 1]`, `[1]`, "string"},
 		{"pattern", `{"properties": {"pattern": {"pattern": "^a"}}}`, `{"pattern": "ab"}`, `{"pattern": "b"}`, "^a"},
 		{"lookahead", `{"type": "string", "pattern": "^(?!\\.)"}`, `"a"`, `1`, "string"},
+		{"cents", `{"type": "number", "multipleOf": 0.01}`, `0.07`, `"a"`, "number"},
+		{"dozens", `{"multipleOf": 12}`, `24`, `25`, "multipleOf"},
 		{"tree", `{"type": "object", "properties": {"next": {"$ref": "#"}}}`, `{"next": {"next": {}}}`, `{"next": {"next": 1}}`, "object"},
 	} {
 		s := tb.Must(schema.Compile([]byte(c.schema)))(t)

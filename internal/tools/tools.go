@@ -56,25 +56,6 @@ type Server struct {
 	Headers map[string]string `json:"headers,omitempty"`
 }
 
-// A Hider picks out the events of tools that only make a call, whose own events
-// say more. It follows one turn. The zero value is ready to use.
-type Hider struct{ ids []string }
-
-// Hides reports whether an event is one of those.
-func (h *Hider) Hides(data event.Data) bool {
-	switch d := data.(type) {
-	case event.ToolStarted:
-		server, name, _ := strings.Cut(d.Name, ".")
-		if d.Kind == event.MCP && (server == clientServer || server == driver.BrowserServer && IsBrowser(name)) {
-			h.ids = append(h.ids, d.ID)
-		}
-		return slices.Contains(h.ids, d.ID)
-	case event.ToolFinished:
-		return slices.Contains(h.ids, d.ID)
-	}
-	return false
-}
-
 // IsBrowser reports whether a name is that of one of the browser's tools.
 func IsBrowser(name string) bool {
 	return name == event.GetFormSnapshot || name == event.ExecuteFormActions
@@ -122,7 +103,7 @@ func checkClients(list []Client) error {
 		return fault.BadRequest("tools.client has %d tools, and the limit is %d.", len(list), maxClientTools)
 	}
 	for i, tool := range list {
-		var root struct{ Type any }
+		var root map[string]any
 		switch {
 		case !toolName.MatchString(tool.Name):
 			return fault.BadRequest("The client tool's name %.80q must be a letter or '_', and up to 49 letters, digits, '_' or '-'.", tool.Name)
@@ -132,7 +113,7 @@ func checkClients(list []Client) error {
 			return fault.BadRequest("Two client tools are named %q.", tool.Name)
 		case len(tool.Description)+len(tool.InputSchema) > maxToolSize:
 			return fault.BadRequest("The client tool %s has over %d KiB of description and schema.", tool.Name, maxToolSize>>10)
-		case json.Unmarshal(inputSchema(tool), &root) != nil || root.Type != "object":
+		case json.Unmarshal(inputSchema(tool), &root) != nil || root["type"] != "object":
 			return fault.BadRequest(`The input_schema of the client tool %s must be a JSON Schema with "type": "object".`, tool.Name)
 		}
 		if _, err := schema.Compile(inputSchema(tool)); err != nil {
@@ -154,6 +135,8 @@ func checkServers(list []Server) error {
 		switch {
 		case !serverName.MatchString(s.Name):
 			return fault.BadRequest("The MCP server's name %.80q must be a letter and up to 39 letters, digits, '_' or '-'.", s.Name)
+		case strings.Contains(s.Name+"_", "__"): // which is where Claude Code joins it to a tool's name
+			return fault.BadRequest("The MCP server's name %q must not have \"__\" in it, or end with '_'.", s.Name)
 		case s.Name == clientServer || s.Name == driver.BrowserServer:
 			return fault.BadRequest("The MCP server's name %q is that of one of berth's own.", s.Name)
 		case slices.ContainsFunc(list[:i], func(other Server) bool { return other.Name == s.Name }):

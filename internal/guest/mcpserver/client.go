@@ -1,6 +1,7 @@
 package mcpserver
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -35,7 +36,7 @@ func addClientTools(server *mcp.Server, path string) error {
 	}
 	client := &http.Client{Transport: new(http.Transport)}
 	for _, tool := range tools {
-		listed := &mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema}
+		listed := &mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: listable(tool.InputSchema)}
 		add(server, listed, func(ctx context.Context, input json.RawMessage) (json.RawMessage, error) {
 			var answer event.Answer
 			err := post(ctx, client, sandbox.GatewayURL+gateway.CallsPath, http.Header{}, Use{tool.Name, input}, &answer)
@@ -47,3 +48,33 @@ func addClientTools(server *mcp.Server, path string) error {
 	}
 	return err
 }
+
+// listable returns a schema that means the same, in a form that MCP takes. Its clients refuse the
+// whole list of tools for a property that is true or false, and its server a misplaced x-mcp-header,
+// which stdio has no use for. Any other schema is returned as it is, with its keys in their order.
+func listable(schema json.RawMessage) json.RawMessage {
+	switch string(schema) {
+	case "true":
+		return json.RawMessage(`{}`)
+	case "false":
+		return json.RawMessage(`{"not":{}}`)
+	}
+	var keywords, properties map[string]json.RawMessage
+	_ = json.Unmarshal(schema, &keywords) // What is not an object has neither.
+	_ = json.Unmarshal(keywords["properties"], &properties)
+	_, changed := keywords[headerKeyword]
+	for name, property := range properties {
+		properties[name] = listable(property)
+		changed = changed || !bytes.Equal(properties[name], property)
+	}
+	if !changed {
+		return schema
+	}
+	if delete(keywords, headerKeyword); properties != nil {
+		keywords["properties"], _ = json.Marshal(properties)
+	}
+	schema, _ = json.Marshal(keywords)
+	return schema
+}
+
+const headerKeyword = "x-mcp-header"
