@@ -1,9 +1,9 @@
 export { Agent, type AgentFile, type AgentOptions, type Command, type PrepareOptions } from "./agent.js";
-export { Chat, type Message } from "./chat.js";
+export type { Chat, Message } from "./chat.js";
 export { BerthClient, type BuildOptions, type Built } from "./client.js";
 export { BerthError, type Connection } from "./http.js";
-export { type AgentChoice } from "./provider/agent.js";
-export { BerthModel, type BerthConfig, type BerthProviderOptions, berth } from "./provider/model.js";
+export type { AgentChoice } from "./provider/agent.js";
+export { type BerthConfig, type BerthModel, type BerthProviderOptions, berth } from "./provider/model.js";
 export type { StreamOptions } from "./resume.js";
 export type { Terminal, TerminalOptions } from "./terminal.js";
 export type { Answer, Call, ChatEvent, Cli, Schemas } from "./types.js";

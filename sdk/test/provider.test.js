@@ -216,7 +216,22 @@ for (const version of aiVersions) {
   });
 }
 
-const { generateText } = await import("ai");
+const { Output, generateText } = await import("ai");
+
+test("what ai 7 adds to a call is passed on, warned of or refused", async () => {
+  const [description, options] = [unique(), { model: model(), providerOptions: inChat(unique()) }];
+  const output = Output.object({ schema: z.object({}), description });
+  await assert.rejects(generateText({ ...options, output, prompt: "hi" }), /No object generated/);
+  assert.equal(server.modelCalls(description).length, 1);
+
+  const { warnings } = await generateText({ ...options, reasoning: "high", prompt: "hi" });
+  assert.deepEqual(
+    warnings.map((warning) => warning.feature),
+    ["reasoning"],
+  );
+  const file = { type: "file", mediaType: "text/plain", data: { type: "reference", reference: { other: "file_1" } } };
+  await assert.rejects(generateText({ ...options, messages: [{ role: "user", content: [file] }] }), /a provider holds/);
+});
 
 test("each CLI, by a plain object", async () => {
   for (const type of clis) {

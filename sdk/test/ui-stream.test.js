@@ -1,7 +1,8 @@
 // The AI SDK's own chat client, which useChat wraps, straight at berth.
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { Session } from "../dist/react/session.js";
+import { ChatConnection } from "../dist/react/connection.js";
+import { transportOf } from "../dist/react/transport.js";
 import { aiVersions } from "./support/packed.js";
 import { eventually, greeting, key, recordingProxy, unique, useBerth } from "./support/server.js";
 
@@ -31,7 +32,7 @@ for (const version of aiVersions) {
       messages,
       status: "ready",
       pushMessage: (message) => (state.messages = [...state.messages, message]),
-      replaceMessage: (at, message) => (state.messages = state.messages.with(at, message)),
+      replaceMessage: (at, message) => (state.messages = state.messages.with(at, state.snapshot(message))),
       snapshot: (value) => structuredClone(value),
     };
     const transport = new ai.DefaultChatTransport({
@@ -105,8 +106,18 @@ for (const version of aiVersions) {
       assert.deepEqual([textOf(chat.lastMessage), modelCalls(mark)], [before, 3]);
 
       await chat.sendMessage({ text: "FORM" });
+      const stale = newChat({ id: chat.id, messages: structuredClone(chat.messages) });
       await chat.sendMessage({ text: "never mind" });
       assert.equal(textOf(chat.lastMessage), greeting);
+
+      // A tab that answers a call of an earlier turn is told so once, and does not post for ever.
+      await stale.addToolOutput({ toolCallId: ran.at(-1).toolCallId, output: { fields: [] } });
+      await eventually(
+        "it has its reply",
+        () => stale.posts.length > 1 || (stale.posts[0] && stale.status === "ready"),
+      );
+      const { messages } = stale;
+      assert.deepEqual([stale.posts.length, ai.lastAssistantMessageIsCompleteWithToolCalls({ messages })], [1, false]);
     });
 
     test("approvals", async () => {
@@ -186,8 +197,8 @@ for (const version of aiVersions) {
       });
       t.after(proxy.stop);
       const id = unique();
-      const session = new Session(id, () => ({ baseUrl: proxy.url, getToken: () => key }));
-      const cut = newChat({ id, fetch: (_, init) => session.fetch(init) });
+      const connection = new ChatConnection(id, () => ({ baseUrl: proxy.url, getToken: () => key }));
+      const cut = newChat({ id, fetch: (_, init) => connection.fetch(init) });
       await cut.sendMessage({ text: "FAST 5000" });
       await cut.finished();
       assert.deepEqual([shown([cut.lastMessage]), marks], [shown([chat.lastMessage]), []]);
@@ -207,6 +218,21 @@ for (const version of aiVersions) {
       assert.match(textOf(messages[1]), /^w0 .*w24 $/);
       assert.deepEqual([shown(chat.messages), shown(first.messages)], [shown(messages), shown(messages)]);
     });
+
+    if (version === "ai") {
+      test("with a route of the app's, the hook's resume replaces half a message", async () => {
+        const first = newChat();
+        const sending = first.sendMessage({ text: "SHELL until [ -e go ]; do sleep 0.05; done" });
+        await eventually("the command runs", () => first.lastMessage?.parts.some((part) => part.toolCallId));
+        await Promise.all([first.stop(), sending]);
+        const connection = new ChatConnection(first.id, () => ({ baseUrl: berth.url, getToken: () => key }));
+        const chat = newChat({ id: first.id, messages: first.messages, transport: transportOf(connection, "/chat") });
+        const resuming = chat.resumeStream();
+        await eventually("it has resumed", () => chat.status === "streaming");
+        await Promise.all([berth.api("PUT", `/v1/chats/${chat.id}/files/go`, 1), resuming]);
+        assert.deepEqual(shown(chat.messages), shown((await stored(chat.id)).messages));
+      });
+    }
   });
 }
 

@@ -38,7 +38,8 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, c chat.Chat, v v
 		f.add(v.after, chunk{Type: "start", MessageID: v.messageID})
 	}
 	if v.turn.Number == 0 {
-		f.add(0, chunk{Type: "start-step"}, chunk{Type: "finish-step"}, chunk{Type: "finish"})
+		// An empty step keeps the page from sending the message again. useChat keeps one only if a chunk such as start follows.
+		f.add(0, chunk{Type: "start-step"}, chunk{Type: "finish-step"}, chunk{Type: "start", MessageID: v.messageID}, chunk{Type: "finish"})
 		_ = out.Send(f.buf)
 		return
 	}

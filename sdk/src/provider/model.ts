@@ -37,6 +37,7 @@ interface Turn {
   info: Schemas["Chat"];
 }
 
+/** What {@link berth} returns. */
 export class BerthModel implements LanguageModelV3 {
   readonly specificationVersion = "v3";
   readonly provider = "berth";
@@ -125,6 +126,7 @@ async function messageOf(
   if (responseFormat?.type === "json") {
     const schema = responseFormat.schema ? ` that fits this schema: ${JSON.stringify(responseFormat.schema)}` : "";
     message += `\n\nSay nothing while you work. Then answer with JSON alone, with no code fence${schema}`;
+    if (responseFormat.description) message += `\nThe JSON is described as: ${responseFormat.description}`;
   }
   return defined({
     message,

@@ -78,9 +78,15 @@ export function madeUpId({ calls }: Prompt, provider: string, key: string): stri
   return typeof id === "string" && /^ai_[0-9a-f]{32}$/.test(id) ? id : undefined;
 }
 
-/** A file's bytes, or where they are. `ai` 7 wraps them, also for a model of version 3. */
+/** A file's bytes, or where they are. `ai` 7 may wrap them, also for a model of version 3. */
 export function dataOf({ data }: LanguageModelV3FilePart): Uint8Array<ArrayBuffer> | URL {
-  const tagged = data as { data?: typeof data; url?: URL; text?: string };
+  const tagged = data as { type?: string; data?: typeof data; url?: URL; text?: string };
+  if (tagged.type === "reference") {
+    throw new BerthError(
+      "invalid_request",
+      "berth cannot read a file that a provider holds. Give its data or its URL.",
+    );
+  }
   const inner = tagged.data ?? tagged.url ?? (tagged.text === undefined ? data : new TextEncoder().encode(tagged.text));
   return inner instanceof URL ? inner : typeof inner === "string" ? fromBase64(inner) : new Uint8Array(inner);
 }
@@ -105,6 +111,8 @@ export const unsupported = (feature: string, details?: string): SharedV3Warning 
 /** The CLI calls the model, with settings of its own. */
 export function warningsOf(options: LanguageModelV3CallOptions): SharedV3Warning[] {
   const features: string[] = settings.filter((name) => options[name] !== undefined);
+  const { reasoning = "provider-default" } = options as { reasoning?: string }; // from `ai` 7
+  if (reasoning !== "provider-default") features.push("reasoning");
   if (/^(required|tool)$/.test(options.toolChoice?.type ?? "")) features.push("toolChoice");
   for (const tool of options.tools ?? []) if (tool.type !== "function") features.push(`the tool ${tool.name}`);
   return features.map((feature) => unsupported(feature));

@@ -4,7 +4,7 @@ import { isTransient, pause } from "../resume.js";
 /** A chat token, as the app's backend passes it on. */
 export type TokenReply = string | { token: string; expires_at?: string };
 
-export interface SessionOptions {
+export interface ChatConnectionOptions {
   /** berth's origin. */
   baseUrl: string;
   chatId: string;
@@ -15,8 +15,8 @@ export interface SessionOptions {
 
 const resumeWindow = 30_000;
 
-/** A page's link to one chat: its token, and streams that outlast a cut. */
-export class Session {
+/** A page's connection to one chat: its token, and streams that outlast a cut. */
+export class ChatConnection {
   /** The cursor for the next resume, from the history that was last loaded. */
   resumeAfter: number | undefined;
   #token: Promise<string> | undefined;
@@ -24,7 +24,7 @@ export class Session {
 
   constructor(
     readonly chatId: string,
-    readonly options: () => SessionOptions,
+    readonly options: () => ChatConnectionOptions,
   ) {}
 
   get #path(): string {

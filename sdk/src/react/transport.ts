@@ -1,0 +1,45 @@
+import { type ChatTransport, DefaultChatTransport, type UIMessage } from "ai";
+import type { ChatConnection } from "./connection.js";
+
+/** Sends messages to berth, or with `api` to that route of the app's. */
+export function transportOf<Message extends UIMessage>(
+  connection: ChatConnection,
+  api: string | undefined,
+): ChatTransport<Message> {
+  const direct = new DefaultChatTransport<Message>({
+    fetch: (_, init = {}) => connection.fetch(init),
+    // berth has the rest.
+    prepareSendMessagesRequest: ({ id, trigger, messageId, messages, body }) => ({
+      body: { ...body, id, trigger, messageId, messages: messages.slice(-1) },
+    }),
+  });
+  if (api === undefined) return direct;
+  const own = new DefaultChatTransport<Message>({ api });
+  return {
+    resumeStreamIsReplay: true, // Or useChat adds the replay to the half message that it has.
+    sendMessages(request) {
+      const { trigger, messageId, messages } = request;
+      const last = messages.at(-1);
+      // Only berth's own route can rewind.
+      if (trigger === "regenerate-message" || (last?.role === "user" && last.id === messageId))
+        return direct.sendMessages(request);
+      return own.sendMessages({
+        ...request,
+        messages: messages.map((message) => forProvider(message, message === last)),
+      });
+    },
+    reconnectToStream: (request) => direct.reconnectToStream(request),
+  };
+}
+
+/**
+ * streamText would download earlier files again, which berth has. And it would try to run a command that needs approval,
+ * since berth's own stream shows that as the page's.
+ */
+const forProvider = <Message extends UIMessage>(message: Message, last: boolean): Message => ({
+  ...message,
+  parts: message.parts.map((part) => {
+    if (part.type === "file" && !last) return { type: "text", text: `[Attached: ${part.filename ?? part.mediaType}]` };
+    return part.type === "dynamic-tool" ? { ...part, providerExecuted: true } : part;
+  }),
+});
