@@ -50,14 +50,15 @@ type refusal struct {
 
 // refusalIn returns the error that a reply stands for, or nil. S3 may send one with the status 200, in all but an object.
 func refusalIn(resp *http.Response, body []byte, isObject bool) *refusal {
-	r, ok := &refusal{status: resp.StatusCode, region: resp.Header.Get("X-Amz-Bucket-Region")}, resp.StatusCode/100 == 2
-	if ok && isObject {
-		return nil
+	r := &refusal{status: resp.StatusCode, region: resp.Header.Get("X-Amz-Bucket-Region")}
+	failed := resp.StatusCode/100 != 2
+	if failed || !isObject {
+		_ = xml.Unmarshal(body, r) // A success has no code, nor has a proxy's refusal.
 	}
-	if err := xml.Unmarshal(body, r); ok && err != nil { // A proxy's refusal has no code.
-		return nil
+	if failed || r.Code != "" {
+		return r
 	}
-	return r
+	return nil
 }
 
 // expired reports whether the keys have run out, which may be before their time by this machine's clock.
