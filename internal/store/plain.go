@@ -16,7 +16,7 @@ type Plain struct {
 	SnapshotID string
 	Network    []string // nil is the operator's default
 	CreatedAt  time.Time
-	Timeout    time.Duration // from CreatedAt; zero is none
+	Timeout    time.Duration // from CreatedAt, in whole milliseconds; zero is none
 	StoppedAt  time.Time
 }
 
@@ -24,13 +24,16 @@ type Plain struct {
 func (p Plain) Stopped() bool { return !p.StoppedAt.IsZero() }
 
 const selectPlain = `SELECT * FROM (
-	SELECT id, tenant, snapshot_id, network, created_at, timeout, stopped_at FROM plain_sandboxes UNION ALL
+	SELECT id, tenant, snapshot_id, network, created_at, timeout_ms, stopped_at FROM plain_sandboxes UNION ALL
 	SELECT id, tenant, snapshot_id, 'null', created_at, 0, 0 FROM sandboxes
 		WHERE EXISTS (SELECT 1 FROM chats WHERE sandbox_id = sandboxes.id) AND NOT EXISTS (SELECT 1 FROM plain_sandboxes WHERE id = sandboxes.id)
 	) AS plain `
 
 func scanPlain(rows *sql.Rows, p *Plain) error {
-	return rows.Scan(&p.ID, &p.Tenant, &p.SnapshotID, asJSON{&p.Network}, millis{&p.CreatedAt}, &p.Timeout, millis{&p.StoppedAt})
+	var ms int64
+	err := rows.Scan(&p.ID, &p.Tenant, &p.SnapshotID, asJSON{&p.Network}, millis{&p.CreatedAt}, &ms, millis{&p.StoppedAt})
+	p.Timeout = time.Duration(ms) * time.Millisecond
+	return err
 }
 
 // Plain returns one of the tenant's sandboxes by its id.
@@ -47,15 +50,15 @@ func (db *DB) Plains(ctx context.Context, since, until time.Time, limit int) ([]
 
 // RunningPlains returns the sandboxes that have yet to reach their timeout.
 func (db *DB) RunningPlains(ctx context.Context) ([]Plain, error) {
-	return query(ctx, db, scanPlain, selectPlain+`WHERE stopped_at = 0 AND timeout > 0`)
+	return query(ctx, db, scanPlain, selectPlain+`WHERE stopped_at = 0 AND timeout_ms > 0`)
 }
 
 // SavePlain stores p. It is durable.
 func (db *DB) SavePlain(ctx context.Context, p Plain) error {
 	return db.write(ctx, durable, func(t *tx) {
-		t.exec(`INSERT INTO plain_sandboxes (id, snapshot_id, network, created_at, timeout, stopped_at, tenant) VALUES ($1, $2, $3, $4, $5, $6, $7)
-			ON CONFLICT (id) DO UPDATE SET network = $3, timeout = $5, stopped_at = $6`,
-			p.ID, p.SnapshotID, asJSON{&p.Network}, p.CreatedAt.UnixMilli(), int64(p.Timeout), toMillis(p.StoppedAt), t.tenant())
+		t.exec(`INSERT INTO plain_sandboxes (id, snapshot_id, network, created_at, timeout_ms, stopped_at, tenant) VALUES ($1, $2, $3, $4, $5, $6, $7)
+			ON CONFLICT (id) DO UPDATE SET network = $3, timeout_ms = $5, stopped_at = $6`,
+			p.ID, p.SnapshotID, asJSON{&p.Network}, p.CreatedAt.UnixMilli(), p.Timeout.Milliseconds(), toMillis(p.StoppedAt), t.tenant())
 	})
 }
 
@@ -67,7 +70,7 @@ func (db *DB) ForgetPlains(ctx context.Context, before time.Time) error {
 }
 
 // overdue selects the plain sandboxes that are running, and past their timeout at $1.
-const overdue = `plain_sandboxes WHERE stopped_at = 0 AND timeout > 0 AND created_at + timeout / 1000000 < $1`
+const overdue = `plain_sandboxes WHERE stopped_at = 0 AND timeout_ms > 0 AND created_at + timeout_ms < $1`
 
 // StopOverduePlain stops anyone's plain sandbox if it is past its timeout, and reports whether it was.
 func (db *DB) StopOverduePlain(ctx context.Context, id string) (bool, error) {

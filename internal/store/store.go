@@ -12,20 +12,13 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
-	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
 	"strings"
 	"time"
 
-	"github.com/pressly/goose/v3"
-
 	"github.com/berth/berth/internal/tenant"
 )
-
-//go:embed migrations
-var migrations embed.FS
 
 // A DB is an open database. It is safe for concurrent use.
 type DB struct{ engine }
@@ -54,19 +47,6 @@ const (
 	// additive writes depend on no row that they do not lock, so they need not run as if alone.
 	additive
 )
-
-func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, schema string) error {
-	files, err := fs.Sub(migrations, "migrations/"+schema)
-	if err != nil {
-		return err
-	}
-	provider, err := goose.NewProvider(dialect, db, files)
-	if err != nil {
-		return err
-	}
-	_, err = provider.Up(ctx)
-	return err
-}
 
 // Ping reports whether the database can be read, and has room to grow.
 func (db *DB) Ping(ctx context.Context) error {

@@ -3,6 +3,7 @@ package store_test
 import (
 	"bytes"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"io"
@@ -15,11 +16,10 @@ import (
 	"testing"
 	"time"
 
-	tb "github.com/berth/berth/internal/testbed"
-
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/tenant"
+	tb "github.com/berth/berth/internal/testbed"
 )
 
 func TestMain(m *testing.M) { tb.Main(m) }
@@ -117,6 +117,30 @@ func TestTurns(t *testing.T) {
 		tb.Equal(t, "what the fork keeps", tb.Must(db.Checkpoints(ctx))(t), []string{"tree"})
 		tb.Equal(t, "its events", len(tb.Must(db.Events(ctx, fork.Key, 0))(t)), 4)
 	})
+}
+
+func TestPlainTimeouts(t *testing.T) {
+	onBoth(t, func(ctx context.Context, t *testing.T, db *store.DB) {
+		for timeout, overdue := range map[time.Duration]bool{time.Hour + time.Millisecond: false, time.Second: true} {
+			p := store.Plain{ID: timeout.String(), Tenant: "a", SnapshotID: "snap", CreatedAt: store.Now().Add(-time.Minute), Timeout: timeout}
+			tb.Check(t, db.SavePlain(ctx, p))
+			tb.Equal(t, "its record", tb.Must(db.Plain(ctx, p.ID))(t), p)
+			tb.Equal(t, "overdue after "+p.ID, tb.Must(db.StopOverduePlain(ctx, p.ID))(t), overdue)
+		}
+	})
+}
+
+func TestALaterSchemaIsRefused(t *testing.T) {
+	check := func(t *testing.T, driver, source string, open func(context.Context, string) (*store.DB, error)) {
+		tb.Check(t, tb.Must(open(t.Context(), source))(t).Close())
+		raw := tb.Must(sql.Open(driver, source))(t)
+		defer raw.Close()
+		tb.Must(raw.ExecContext(t.Context(), `INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, TRUE)`))(t)
+		_, err := open(t.Context(), source)
+		tb.Contains(t, "the refusal", fmt.Sprint(err), "version 9999", "upgrade berth")
+	}
+	t.Run("SQLite", func(t *testing.T) { check(t, "sqlite", t.TempDir()+"/db", store.Open) })
+	t.Run("PostgreSQL", func(t *testing.T) { check(t, "pgx", tb.SharedPostgres(t).NewDatabase(t), store.OpenPostgres) })
 }
 
 func TestWritesThatRace(t *testing.T) {

@@ -1,6 +1,6 @@
 -- +goose Up
 -- The SQL here and in the queries is common to SQLite and PostgreSQL.
--- Times are Unix milliseconds.
+-- Times are Unix milliseconds. Once released, this file never changes: add another.
 
 CREATE TABLE tenants (
     id         TEXT   PRIMARY KEY,
@@ -59,7 +59,7 @@ CREATE TABLE plain_sandboxes (
     snapshot_id TEXT   NOT NULL,
     network     TEXT   NOT NULL, -- JSON: gateway.Policy
     created_at  BIGINT NOT NULL,
-    timeout     BIGINT NOT NULL, -- nanoseconds from created_at; or 0
+    timeout_ms  BIGINT NOT NULL, -- from created_at; or 0
     stopped_at  BIGINT NOT NULL  -- or 0
 );
 CREATE INDEX plain_sandboxes_by_age ON plain_sandboxes (created_at);
