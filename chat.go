@@ -2,7 +2,6 @@ package berth
 
 import (
 	"context"
-	"fmt"
 	"iter"
 	"net/http"
 	"net/url"
@@ -70,21 +69,6 @@ type ChatPatch struct {
 	Metadata     map[string]*string `json:"metadata,omitempty" doc:"Merged; null removes a key."`
 }
 
-// A ChatPage is one page of the list of chats.
-type ChatPage struct {
-	Chats []*Chat `json:"chats"`
-	Next  string  `json:"next,omitempty" doc:"The cursor of the next page, if there is one."`
-}
-
-// A Turn is the record of one message and the work on it.
-type Turn struct {
-	Number      int    `json:"number"`
-	Status      string `json:"status" enum:"running,completed,failed,cancelled"`
-	FirstSeq    int64  `json:"first_seq"`
-	SnapshotID  string `json:"snapshot_id,omitempty"`
-	Diagnostics string `json:"diagnostics" doc:"The last 16 KiB of what the CLI printed outside its protocol."`
-}
-
 // NewChat makes a chat and its sandbox.
 func (c *Client) NewChat(ctx context.Context, opts ChatOptions) (*Chat, error) {
 	return c.chatCall(ctx, http.MethodPost, "/v1/chats", opts)
@@ -103,15 +87,23 @@ func (c *Client) chatCall(ctx context.Context, method, path string, body any) (*
 	return chat, nil
 }
 
-// Chats yields the chats that have all the given metadata, newest first.
-func (c *Client) Chats(ctx context.Context, metadata map[string]string) iter.Seq2[*Chat, error] {
+// A ChatFilter selects chats. The zero value selects all.
+type ChatFilter struct {
+	Metadata map[string]string // All must match.
+}
+
+// Chats yields the chats that a filter selects, newest first.
+func (c *Client) Chats(ctx context.Context, filter ChatFilter) iter.Seq2[*Chat, error] {
 	return func(yield func(*Chat, error) bool) {
 		query := make(url.Values)
-		for name, value := range metadata {
+		for name, value := range filter.Metadata {
 			query.Set("metadata["+name+"]", value)
 		}
 		for {
-			var page ChatPage
+			var page struct {
+				Chats []*Chat
+				Next  string
+			}
 			if err := c.call(ctx, http.MethodGet, "/v1/chats?"+query.Encode(), nil, &page); err != nil {
 				yield(nil, err)
 				return
@@ -134,18 +126,6 @@ func (c *Chat) path(rest string) string { return "/v1/chats/" + url.PathEscape(c
 // Update applies a patch, and returns the chat as it then is.
 func (c *Chat) Update(ctx context.Context, patch ChatPatch) (*Chat, error) {
 	return c.client.chatCall(ctx, http.MethodPatch, c.path(""), patch)
-}
-
-// Turn returns the record of a turn. The first is number 1.
-func (c *Chat) Turn(ctx context.Context, number int) (Turn, error) {
-	var turn Turn
-	err := c.client.call(ctx, http.MethodGet, c.path(fmt.Sprint("/turns/", number)), nil, &turn)
-	return turn, err
-}
-
-// Cancel stops the running turn, if there is one, and returns once it has ended.
-func (c *Chat) Cancel(ctx context.Context) error {
-	return c.client.call(ctx, http.MethodPost, c.path("/cancel"), nil, nil)
 }
 
 // Delete cancels the running turn, and deletes the chat with its files and events.

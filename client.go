@@ -1,5 +1,7 @@
 // Package berth is the Go client of a berth server, which runs coding agents
 // in sandboxes and streams their work.
+//
+// Later versions may add fields to any struct, so write literals with keys.
 package berth
 
 import (
@@ -11,6 +13,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 )
 
@@ -48,32 +51,6 @@ type FieldError struct {
 
 func (e *Error) Error() string { return e.Detail }
 
-// ServerInfo describes a server.
-type ServerInfo struct {
-	Version     string            `json:"version"`
-	Tenant      string            `json:"tenant" doc:"That of the request's key."`
-	Admin       bool              `json:"admin" doc:"The request has the admin key."`
-	Scripted    bool              `json:"scripted" doc:"Replies come from the scripted model, not a real one."`
-	Temporary   bool              `json:"temporary" doc:"A command runs it for its own duration."`
-	CLIs        []CLI             `json:"clis"`
-	Agents      []string          `json:"agents" doc:"The named agents."`
-	MissingKeys map[string]string `json:"missing_keys" doc:"For each CLI that has no model key, the variable to set."`
-	Pool        Pool              `json:"pool"`
-}
-
-// Pool counts the spare sandboxes, whose CLI waits for a new chat.
-type Pool struct {
-	Ready    int `json:"ready"`
-	Starting int `json:"starting" doc:"Those that are still to be started."`
-}
-
-// Server describes the server.
-func (c *Client) Server(ctx context.Context) (ServerInfo, error) {
-	var info ServerInfo
-	err := c.call(ctx, http.MethodGet, "/v1/server", nil, &info)
-	return info, err
-}
-
 // call makes a request with a JSON body and reply. Either may be nil.
 func (c *Client) call(ctx context.Context, method, path string, body, reply any) error {
 	resp, err := c.sendJSON(ctx, method, path, body, nil)
@@ -90,6 +67,7 @@ func (c *Client) call(ctx context.Context, method, path string, body, reply any)
 	return nil
 }
 
+// sendJSON is send with a body of JSON, or with nil none.
 func (c *Client) sendJSON(ctx context.Context, method, path string, body any, header http.Header) (*http.Response, error) {
 	if body == nil {
 		return c.send(ctx, method, path, nil, header)
@@ -143,4 +121,12 @@ func escapePath(path string) string {
 		}
 	}
 	return strings.Join(parts, "/")
+}
+
+// numberParam leaves a parameter that is zero to the server.
+func numberParam(n int) string {
+	if n == 0 {
+		return ""
+	}
+	return strconv.Itoa(n)
 }

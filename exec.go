@@ -27,21 +27,17 @@ type Stdio struct {
 	Stdout, Stderr io.Writer
 }
 
-// ExecInput is a line of an exec request, after the [Command].
-type ExecInput struct {
-	Stdin []byte `json:"stdin_base64"`
-}
-
-// ExecOutput is a line of an exec reply. The last has type exit or error.
-type ExecOutput struct {
-	Type     string         `json:"type" enum:"stdout,stderr,exit,error"`
-	Data     []byte         `json:"data_base64,omitempty"`
-	ExitCode *int           `json:"exit_code,omitempty"`
-	Error    *event.Failure `json:"error,omitempty"`
+// An execOutput is a line of an exec reply, or a terminal's last frame.
+type execOutput struct {
+	Type     string
+	Data     []byte `json:"data_base64"`
+	ExitCode *int   `json:"exit_code"`
+	Error    *event.Failure
 }
 
 // Exec runs a command in the chat's sandbox, and returns its exit code, which
-// is 128+N if signal N ended it. Ending ctx kills it.
+// is 128+N if signal N ended it. Ending ctx kills it. If the server loses the
+// command, the error is an [*event.Failure].
 //
 // Exec does not wait for a Read of Stdin that is under way when the command ends.
 func (c *Chat) Exec(ctx context.Context, cmd Command, stdio Stdio) (int, error) {
@@ -57,7 +53,7 @@ func (c *Chat) Exec(ctx context.Context, cmd Command, stdio Stdio) (int, error) 
 	defer resp.Body.Close()
 	var code int
 	var failure error
-	err = decodeLines(resp.Body, func(out ExecOutput) bool {
+	err = decodeLines(resp.Body, func(out execOutput) bool {
 		switch {
 		case out.Type == "stdout":
 			_, failure = cmp.Or(stdio.Stdout, io.Discard).Write(out.Data)
@@ -99,7 +95,7 @@ func writeExecRequest(w io.Writer, cmd Command, stdin io.Reader) error {
 	for {
 		n, err := stdin.Read(buf)
 		if n > 0 {
-			if err := enc.Encode(ExecInput{buf[:n]}); err != nil {
+			if err := enc.Encode(map[string][]byte{"stdin_base64": buf[:n]}); err != nil {
 				return err
 			}
 		}

@@ -39,9 +39,29 @@ func (c *Chat) Upload(ctx context.Context, name string, content io.Reader) (File
 		return FileInfo{}, err
 	}
 	defer resp.Body.Close()
-	var list FileList
+	var list struct{ Files []FileInfo }
 	if err := json.NewDecoder(resp.Body).Decode(&list); err != nil || len(list.Files) != 1 {
 		return FileInfo{}, errors.Join(errors.New("the reply to an upload is not berth's"), err)
 	}
 	return list.Files[0], nil
+}
+
+// A FileInfo describes an entry of a directory, or an upload.
+type FileInfo struct {
+	Path      string `json:"path" doc:"Relative to /workspace."`
+	Type      string `json:"type" enum:"file,directory,link,other"`
+	Size      int64  `json:"size"`
+	MediaType string `json:"media_type,omitempty" doc:"Of an upload."`
+}
+
+// ListFiles lists a directory as of the end of a turn. It does not wake the sandbox.
+func (c *Chat) ListFiles(ctx context.Context, dir string, turn int) ([]FileInfo, error) {
+	var list struct{ Files []FileInfo }
+	err := c.client.call(ctx, http.MethodGet, c.path("/files?turn="+turnParam(turn)+"&path="+url.QueryEscape(dir)), nil, &list)
+	return list.Files, err
+}
+
+// OpenFileAt reads a file as of the end of a turn. It does not wake the sandbox.
+func (c *Chat) OpenFileAt(ctx context.Context, path string, turn int) (io.ReadCloser, error) {
+	return c.get(ctx, "/files/"+escapePath(path)+"?turn="+turnParam(turn))
 }

@@ -8,7 +8,7 @@ import (
 	"net/url"
 )
 
-// Latest stands for the turn that a chat's next one follows. Turn 0 is its start.
+// Latest stands for the turn that a chat's next one follows, wherever one is read or forked. Turn 0 is the chat's start.
 const Latest = -1
 
 // ForkOptions say where to fork a chat.
@@ -17,23 +17,17 @@ type ForkOptions struct {
 	ID   string `json:"id,omitempty" doc:"For the new chat."`
 }
 
-// RewindOptions say where to take a chat back to.
-type RewindOptions struct {
-	Turn int `json:"turn" minimum:"0"`
-}
-
 // Fork makes a new chat with this one's files and conversation as of the end of a turn.
-func (c *Chat) Fork(ctx context.Context, turn int) (*Chat, error) {
-	var opts ForkOptions
-	if turn != Latest {
-		opts.Turn = &turn
+func (c *Chat) Fork(ctx context.Context, opts ForkOptions) (*Chat, error) {
+	if opts.Turn != nil && *opts.Turn == Latest {
+		opts.Turn = nil
 	}
 	return c.client.chatCall(ctx, http.MethodPost, c.path("/fork"), opts)
 }
 
 // Rewind takes the chat's files and conversation back to the end of a turn. Its log only grows.
 func (c *Chat) Rewind(ctx context.Context, turn int) error {
-	return c.client.call(ctx, http.MethodPost, c.path("/rewind"), RewindOptions{turn}, nil)
+	return c.client.call(ctx, http.MethodPost, c.path("/rewind"), map[string]int{"turn": turn}, nil)
 }
 
 // Diff returns a patch, for "git apply", from the end of one turn to the end
@@ -47,44 +41,9 @@ func (c *Chat) Diff(ctx context.Context, from, to int, dir string) ([]byte, erro
 	return io.ReadAll(patch)
 }
 
-// A FileInfo describes an entry of a directory, or an upload.
-type FileInfo struct {
-	Path      string `json:"path" doc:"Relative to /workspace."`
-	Type      string `json:"type" enum:"file,directory,link,other"`
-	Size      int64  `json:"size"`
-	MediaType string `json:"media_type,omitempty" doc:"Of an upload."`
-}
-
-// FileList is the reply that lists files.
-type FileList struct {
-	Files []FileInfo `json:"files"`
-}
-
-// ListFiles lists a directory as of the end of a turn. It does not wake the sandbox.
-func (c *Chat) ListFiles(ctx context.Context, dir string, turn int) ([]FileInfo, error) {
-	var list FileList
-	err := c.client.call(ctx, http.MethodGet, c.path("/files?turn="+turnParam(turn)+"&path="+url.QueryEscape(dir)), nil, &list)
-	return list.Files, err
-}
-
-// OpenFileAt reads a file as of the end of a turn. It does not wake the sandbox.
-func (c *Chat) OpenFileAt(ctx context.Context, path string, turn int) (io.ReadCloser, error) {
-	return c.get(ctx, "/files/"+escapePath(path)+"?turn="+turnParam(turn))
-}
-
 func turnParam(turn int) string {
 	if turn == Latest {
 		return "latest"
 	}
 	return fmt.Sprint(turn)
-}
-
-// BackupOptions say where to put a backup.
-type BackupOptions struct {
-	Path string `json:"path" doc:"An absolute path on the server's machine, where nothing is yet."`
-}
-
-// Backup has the server copy its data, while it runs, into a new data directory on its machine.
-func (c *Client) Backup(ctx context.Context, path string) error {
-	return c.call(ctx, http.MethodPost, "/v1/backups", BackupOptions{path}, nil)
 }

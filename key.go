@@ -23,11 +23,6 @@ type Key struct {
 	RevokedAt time.Time `json:"revoked_at,omitzero"`
 }
 
-// A KeyList holds keys, newest first.
-type KeyList struct {
-	Keys []Key `json:"keys"`
-}
-
 // NewKey makes a key. It needs the admin key.
 func (c *Client) NewKey(ctx context.Context, opts KeyOptions) (Key, error) {
 	var key Key
@@ -35,10 +30,15 @@ func (c *Client) NewKey(ctx context.Context, opts KeyOptions) (Key, error) {
 	return key, err
 }
 
-// Keys lists a tenant's keys, or with "" everyone's. It needs the admin key.
-func (c *Client) Keys(ctx context.Context, tenant string) ([]Key, error) {
-	var list KeyList
-	err := c.call(ctx, http.MethodGet, "/v1/keys?tenant="+url.QueryEscape(tenant), nil, &list)
+// A KeyFilter selects keys.
+type KeyFilter struct {
+	Tenant string // by default, all
+}
+
+// Keys lists keys, newest first. It needs the admin key.
+func (c *Client) Keys(ctx context.Context, filter KeyFilter) ([]Key, error) {
+	var list struct{ Keys []Key }
+	err := c.call(ctx, http.MethodGet, "/v1/keys?tenant="+url.QueryEscape(filter.Tenant), nil, &list)
 	return list.Keys, err
 }
 

@@ -11,9 +11,9 @@ type Network []string
 
 // The keywords of a [Network].
 const (
-	NoNetwork = "none"
-	Packages  = "packages" // the registries that the server's machine is set up for
-	Public    = "public"   // every public address
+	NetworkNone     = "none"
+	NetworkPackages = "packages" // the registries that the server's machine is set up for
+	NetworkPublic   = "public"   // every public address
 )
 
 // UnmarshalText reads a list of one.

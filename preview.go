@@ -6,15 +6,10 @@ import (
 	"time"
 )
 
-// A PortList holds the TCP ports that a sandbox's programs listen on.
-type PortList struct {
-	Ports []int `json:"ports"`
-}
-
 // PreviewOptions describe a preview.
 type PreviewOptions struct {
-	Port int `json:"port" minimum:"1" maximum:"65535"`
-	TTL  int `json:"ttl_seconds,omitempty" minimum:"1" maximum:"604800" doc:"By default, 3600."`
+	Port       int `json:"port" minimum:"1" maximum:"65535"`
+	TTLSeconds int `json:"ttl_seconds,omitempty" minimum:"1" maximum:"604800" doc:"By default, 3600."`
 }
 
 // A Preview opens one port of a chat's sandbox in a browser, for anyone who has its URL.
@@ -25,7 +20,7 @@ type Preview struct {
 
 // Ports lists those that the chat's programs listen on. A parked chat has none.
 func (c *Chat) Ports(ctx context.Context) ([]int, error) {
-	var list PortList
+	var list struct{ Ports []int }
 	err := c.client.call(ctx, http.MethodGet, c.path("/ports"), nil, &list)
 	return list.Ports, err
 }

@@ -23,11 +23,6 @@ type Snapshot struct {
 	CreatedAt time.Time `json:"created_at"`
 }
 
-// SnapshotList is the reply that lists snapshots.
-type SnapshotList struct {
-	Snapshots []Snapshot `json:"snapshots"`
-}
-
 // PruneOptions say how much to prune.
 type PruneOptions struct {
 	All bool `json:"all,omitempty" doc:"Delete every snapshot that is not in use, and not only the builds' cached steps."`
@@ -40,7 +35,7 @@ type PruneResult struct {
 
 // Snapshots returns all bases and builds, newest first.
 func (c *Client) Snapshots(ctx context.Context) ([]Snapshot, error) {
-	var list SnapshotList
+	var list struct{ Snapshots []Snapshot }
 	err := c.call(ctx, http.MethodGet, "/v1/snapshots", nil, &list)
 	return list.Snapshots, err
 }

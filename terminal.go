@@ -35,7 +35,7 @@ func (c *Chat) Terminal(ctx context.Context, cols, rows int) (*Terminal, error) 
 	return &Terminal{ctx: ctx, conn: conn}, nil
 }
 
-// Read returns [io.EOF] once the shell has exited.
+// Read returns [io.EOF] once the shell has exited, and an [*event.Failure] if the server has lost it.
 func (t *Terminal) Read(p []byte) (int, error) {
 	for len(t.unread) == 0 {
 		if t.end != nil {
@@ -56,12 +56,12 @@ func (t *Terminal) next() ([]byte, error) {
 	if kind == websocket.MessageBinary {
 		return data, nil
 	}
-	var frame ExecOutput
+	var frame execOutput
 	switch err := json.Unmarshal(data, &frame); {
 	case err != nil:
 		return nil, fmt.Errorf("the terminal's frame is not berth's: %w", err)
 	case frame.Error != nil:
-		return nil, &Error{Code: frame.Error.Code, Detail: frame.Error.Message}
+		return nil, frame.Error
 	case frame.ExitCode != nil:
 		t.code = *frame.ExitCode
 		return nil, io.EOF
@@ -72,6 +72,7 @@ func (t *Terminal) next() ([]byte, error) {
 // ExitCode is the shell's, once Read has returned [io.EOF].
 func (t *Terminal) ExitCode() int { return t.code }
 
+// Write types p.
 func (t *Terminal) Write(p []byte) (int, error) {
 	if err := t.conn.Write(t.ctx, websocket.MessageBinary, p); err != nil {
 		return 0, err

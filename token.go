@@ -8,7 +8,7 @@ import (
 
 // TokenOptions describe a chat token.
 type TokenOptions struct {
-	TTL int `json:"ttl_seconds,omitempty" minimum:"1" maximum:"86400" doc:"By default, 900."`
+	TTLSeconds int `json:"ttl_seconds,omitempty" minimum:"1" maximum:"86400" doc:"By default, 900."`
 }
 
 // A Token opens one chat for a while, and is safe to give to that chat's user.

@@ -3,23 +3,13 @@ package berth
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"iter"
 	"net/http"
-	"time"
 
 	"github.com/berth/berth/event"
 )
-
-// ErrUnfinished means that a turn's stream broke, and could not be resumed. The
-// turn may still be running.
-var ErrUnfinished = errors.New("the stream ended before the turn did")
-
-// resumeWindow is how long a broken stream is tried again. It covers a restart.
-var resumeWindow = 30 * time.Second
 
 // A Message starts a turn.
 type Message struct {
@@ -107,53 +97,23 @@ func (c *Chat) openEvents(ctx context.Context, after int64, follow bool) (*http.
 	return c.client.send(ctx, http.MethodGet, c.path(fmt.Sprintf("/events?after=%d&follow=%t", after, follow)), nil, nil)
 }
 
-// resume passes events to handle until it returns false, and opens the stream
-// again whenever it breaks. A failure to open it the first time is final.
-func resume(ctx context.Context, after int64, open func(after int64) (*http.Response, error), handle func(event.Event) bool) error {
-	var healthy time.Time // when the stream last showed that it works
-	for delay := time.Duration(0); ; delay = min(2*delay+50*time.Millisecond, 2*time.Second) {
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-		resp, err := open(after)
-		if err == nil {
-			opened, progressed := time.Now(), healthy.IsZero()
-			err = decodeLines(resp.Body, func(e event.Event) bool {
-				after, progressed = e.Seq, true
-				return handle(e)
-			})
-			_ = resp.Body.Close()
-			if progressed || time.Since(opened) > time.Second {
-				healthy, delay = time.Now(), 0
-			}
-		}
-		problem, refused := errors.AsType[*Error](err)
-		switch {
-		case err == nil || healthy.IsZero():
-			return err
-		case ctx.Err() != nil:
-			return context.Cause(ctx)
-		case refused && problem.Status < http.StatusInternalServerError, time.Since(healthy) > resumeWindow:
-			return fmt.Errorf("%w: %w", ErrUnfinished, err)
-		}
-	}
+// A Turn is the record of one message and the work on it.
+type Turn struct {
+	Number      int    `json:"number"`
+	Status      string `json:"status" enum:"running,completed,failed,cancelled"`
+	FirstSeq    int64  `json:"first_seq"`
+	SnapshotID  string `json:"snapshot_id,omitempty"`
+	Diagnostics string `json:"diagnostics" doc:"The last 16 KiB of what the CLI printed outside its protocol."`
 }
 
-var errEnded = errors.New("the server closed the stream")
+// Turn returns the record of a turn. The first is number 1.
+func (c *Chat) Turn(ctx context.Context, number int) (Turn, error) {
+	var turn Turn
+	err := c.client.call(ctx, http.MethodGet, c.path(fmt.Sprint("/turns/", number)), nil, &turn)
+	return turn, err
+}
 
-// decodeLines passes NDJSON values to handle. It returns nil only if handle ends it.
-func decodeLines[T any](r io.Reader, handle func(T) bool) error {
-	for dec := json.NewDecoder(r); ; {
-		var v T
-		if err := dec.Decode(&v); err == io.EOF {
-			return errEnded
-		} else if err != nil {
-			return err
-		}
-		if !handle(v) {
-			return nil
-		}
-	}
+// Cancel stops the running turn, if there is one, and returns once it has ended.
+func (c *Chat) Cancel(ctx context.Context) error {
+	return c.client.call(ctx, http.MethodPost, c.path("/cancel"), nil, nil)
 }

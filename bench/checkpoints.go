@@ -90,7 +90,7 @@ func codexChat(ctx context.Context, r *rig) (*berth.Chat, error) {
 func forkMany(ctx context.Context, chat *berth.Chat, n int) (err error) {
 	for i := 1; i <= n && err == nil; i++ {
 		var fork *berth.Chat
-		if fork, err = chat.Fork(ctx, 1); err == nil && i%10 == 0 {
+		if fork, err = chat.Fork(ctx, berth.ForkOptions{Turn: new(1)}); err == nil && i%10 == 0 {
 			err = shell(ctx, fork, "true")
 		}
 	}

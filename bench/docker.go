@@ -198,7 +198,7 @@ func (c *contest) fork(ctx context.Context) (float64, error) {
 	}
 	settle()
 	began := time.Now()
-	fork, err := c.chat.Fork(ctx, berth.Latest)
+	fork, err := c.chat.Fork(ctx, berth.ForkOptions{})
 	if err != nil {
 		return 0, err
 	}

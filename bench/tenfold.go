@@ -67,7 +67,7 @@ func timeChats(ctx context.Context, r *rig, n int) (float64, error) {
 			return err
 		}
 		forks := 0
-		for listed, err := range r.Chats(ctx, nil) { // the newest first
+		for listed, err := range r.Chats(ctx, berth.ChatFilter{}) { // the newest first
 			if err != nil {
 				return err
 			}
@@ -133,7 +133,7 @@ func timeFiles(ctx context.Context, r *rig, n int) (float64, error) {
 		return 0, err
 	}
 	began := time.Now()
-	fork, err := chat.Fork(ctx, berth.Latest)
+	fork, err := chat.Fork(ctx, berth.ForkOptions{})
 	if err == nil {
 		err = shell(ctx, fork, "true")
 	}

@@ -61,7 +61,7 @@ func relayEnv(t *testing.T, chat *berth.Chat) object {
 
 func TestBrowserTool(t *testing.T) {
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		for _, approvals := range []berth.Approvals{berth.Never, berth.Always} {
+		for _, approvals := range []berth.Approvals{berth.ApprovalsNever, berth.ApprovalsAlways} {
 			chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Tools: browserOn, Approvals: approvals})
 			result := say(t, chat, fillForm, page(t, chat))
 			tb.Equal(t, "text", result.Text(), filled)

@@ -181,7 +181,7 @@ func TestBuildIsCutShort(t *testing.T) {
 	ctx, hangUp := context.WithCancel(t.Context())
 	tb.Equal(t, "the client leaves", errors.Is(cut(ctx, func(string) { hangUp() }), context.Canceled), true)
 	tb.Contains(t, "the server is killed", fmt.Sprint(cut(t.Context(), func(string) { s.kill(); s.start(t) })), "was not seen")
-	b.Timeout = 1
+	b.TimeoutSeconds = 1
 	buildFailed(t, cut(t.Context(), func(string) {}), "build_timeout", "1s")
 }
 

@@ -115,7 +115,7 @@ func TestSeveralCalls(t *testing.T) {
 
 func TestApprovals(t *testing.T) {
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Approvals: berth.Always})
+		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Approvals: berth.ApprovalsAlways})
 		result := say(t, chat, "SHELL touch approved", onCall(func(q event.CallRequested) {
 			tb.Equal(t, "before the answer", shell(t, chat, "ls"), "")
 			_, err := chat.Answer(t.Context(), q.ID, output("true"))
@@ -137,7 +137,7 @@ func TestApprovals(t *testing.T) {
 		_, err := chat.Answer(t.Context(), ended.ID, yes)
 		refused(t, err, 409, "call_ended", "cancelled")
 
-		tb.Must(chat.Update(t.Context(), berth.ChatPatch{Approvals: berth.Never}))(t)
+		tb.Must(chat.Update(t.Context(), berth.ChatPatch{Approvals: berth.ApprovalsNever}))(t)
 		tb.Equal(t, "calls", tb.Of[event.CallRequested](say(t, chat, "SHELL touch free").Events), nil)
 		tb.Equal(t, "what ran", shell(t, chat, "ls | xargs"), "approved free")
 	})
@@ -161,7 +161,7 @@ func TestCallsEnd(t *testing.T) {
 	tools := berth.Tools{Client: []berth.ClientTool{weather}}
 	marks, chats := make(map[berth.CLI]string), make(map[berth.CLI]*berth.Chat)
 	for _, cli := range allCLIs {
-		hasty := s.chat(t, berth.ChatOptions{Agent: "hasty", CLI: cli, Approvals: berth.Always, Tools: tools})
+		hasty := s.chat(t, berth.ChatOptions{Agent: "hasty", CLI: cli, Approvals: berth.ApprovalsAlways, Tools: tools})
 		for _, message := range []string{"SHELL touch late", askWeather} {
 			mark := unique()
 			ended := tb.Only[event.CallAnswered](t, say(t, hasty, mark+" "+message).Events)
@@ -171,7 +171,7 @@ func TestCallsEnd(t *testing.T) {
 			refused(t, err, 409, "call_ended", "expired")
 		}
 		tb.Equal(t, "what ran", shell(t, hasty, "ls"), "")
-		marks[cli], chats[cli] = unique(), s.chat(t, berth.ChatOptions{CLI: cli, Approvals: berth.Always})
+		marks[cli], chats[cli] = unique(), s.chat(t, berth.ChatOptions{CLI: cli, Approvals: berth.ApprovalsAlways})
 		tb.Check(t, sendError(t, chats[cli], "SHELL touch cut"))
 	}
 	ids := make(map[berth.CLI]string)
@@ -201,7 +201,7 @@ func TestSlowPerson(t *testing.T) {
 	var people sync.WaitGroup
 	for _, cli := range allCLIs {
 		for _, message := range []string{"SHELL echo finally", fillForm} {
-			chat := s.chat(t, berth.ChatOptions{CLI: cli, Approvals: berth.Always, Tools: berth.Tools{Browser: &berth.Browser{}}})
+			chat := s.chat(t, berth.ChatOptions{CLI: cli, Approvals: berth.ApprovalsAlways, Tools: berth.Tools{Browser: &berth.Browser{}}})
 			tb.Check(t, sendError(t, chat, message)) // The page closes.
 			first := pending(t, chat, 1)[0]
 			people.Go(func() {

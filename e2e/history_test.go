@@ -27,7 +27,7 @@ func TestForkAndRewind(t *testing.T) {
 		s := sharedServer(t)
 		chat := s.chat(t, berth.ChatOptions{CLI: cli})
 		marks := threeTurns(t, chat)
-		fork := tb.Must(chat.Fork(t.Context(), 2))(t)
+		fork := tb.Must(chat.Fork(t.Context(), berth.ForkOptions{Turn: new(2)}))(t)
 		tb.Equal(t, "the fork's turns", fork.Turns, 2)
 		shell(t, fork, "echo fork >> log")
 		tb.Equal(t, "the original", shell(t, chat, "xargs < log"), "1 2 3")
@@ -131,7 +131,7 @@ func TestDeleteFreesWhatOnlyItUsed(t *testing.T) {
 	}
 	chat := s.chat(t, berth.ChatOptions{CLI: berth.Claude})
 	say(t, chat, "SHELL head -c 11000000 /dev/urandom > shared; cksum shared > sum")
-	fork := tb.Must(chat.Fork(t.Context(), 1))(t)
+	fork := tb.Must(chat.Fork(t.Context(), berth.ForkOptions{Turn: new(1)}))(t)
 	own := say(t, chat, "SHELL head -c 21000000 /dev/urandom > own").SnapshotID
 	tb.Check(t, chat.Delete(t.Context()))
 	tb.Eventually(t, "only the shared file is left", func() bool { return megabytes() == "10" })

@@ -105,7 +105,7 @@ func TestListAndDelete(t *testing.T) {
 		want = append([]string{chat.ID}, want...)
 	}
 	var got []string
-	for chat, err := range s.Chats(t.Context(), map[string]string{"owner": owner}) {
+	for chat, err := range s.Chats(t.Context(), berth.ChatFilter{Metadata: map[string]string{"owner": owner}}) {
 		tb.Check(t, err)
 		got = append(got, chat.ID)
 	}

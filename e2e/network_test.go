@@ -37,7 +37,7 @@ func TestRefusalIsExplained(t *testing.T) {
 func TestNoNetwork(t *testing.T) {
 	s := sharedServer(t)
 	var notices string
-	_, err := s.Build(t.Context(), berth.Build{Network: berth.Network{berth.NoNetwork}, Steps: []berth.Step{sh("npm install lodash")}}, func(e berth.BuildEvent) {
+	_, err := s.Build(t.Context(), berth.Build{Network: berth.Network{berth.NetworkNone}, Steps: []berth.Step{sh("npm install lodash")}}, func(e berth.BuildEvent) {
 		if e.Type == "notice" {
 			notices += e.Text
 		}
@@ -136,6 +136,6 @@ func TestPrivateGitServer(t *testing.T) {
 	}
 
 	// Public is not enough: the server is on loopback, and no credential goes with it.
-	stranger := s.chat(t, berth.ChatOptions{Network: berth.Network{berth.Public}})
+	stranger := s.chat(t, berth.ChatOptions{Network: berth.Network{berth.NetworkPublic}})
 	tb.Contains(t, "another chat", shell(t, stranger, "no_proxy= NO_PROXY= git ls-remote "+strings.Replace(remote.URL, "https", "http", 1)+"/repo.git || true"), "403")
 }

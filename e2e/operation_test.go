@@ -34,7 +34,7 @@ func TestObservation(t *testing.T) {
 	tb.Equal(t, "a chosen id", missing.header.Get("X-Request-Id"), "from-the-proxy")
 	tb.Contains(t, "an id that is no id", s.request(t, "GET", "/healthz", "", "X-Request-Id", `a "b"`).header.Get("X-Request-Id"), "req_")
 
-	chat := s.chat(t, berth.ChatOptions{ID: "guarded", CLI: berth.Codex, Approvals: berth.Always})
+	chat := s.chat(t, berth.ChatOptions{ID: "guarded", CLI: berth.Codex, Approvals: berth.ApprovalsAlways})
 	for _, approved := range []bool{true, false} {
 		say(t, chat, fmt.Sprint("SHELL touch ", approved), func(data event.Data) {
 			if call, ok := data.(event.CallRequested); ok {

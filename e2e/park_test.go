@@ -62,7 +62,7 @@ func TestNoWriteIsLost(t *testing.T) {
 		case 2:
 			say(t, chat, "fine")
 			original := chat
-			chat = tb.Must(chat.Fork(t.Context(), berth.Latest))(t)
+			chat = tb.Must(chat.Fork(t.Context(), berth.ForkOptions{}))(t)
 			tb.Check(t, original.Delete(t.Context()))
 		}
 		tb.Equal(t, fmt.Sprint("round ", round), shell(t, chat, check), shell(t, reference, check))

@@ -72,7 +72,7 @@ func TestAnswerThatCannotBeStored(t *testing.T) {
 	t.Parallel()
 	database := tb.NewPostgres(t)
 	s := newServer(t, "BERTH_DATABASE_URL="+database.NewDatabase(t))
-	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex, Approvals: berth.Always})
+	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex, Approvals: berth.ApprovalsAlways})
 	path := "/v1/chats/" + chat.ID
 	call := s.watch(t, "POST", path+"/turns", `{"message": "SHELL touch approved"}`)("call.requested")["id"]
 

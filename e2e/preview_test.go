@@ -56,7 +56,7 @@ func TestPreview(t *testing.T) {
 	tb.Equal(t, "another port's cookie", get(host, "/", "Cookie", otherCookie).status, 401)
 	tb.Equal(t, "another's socket", get(host, "/", "Cookie", cookie, "Origin", "http://"+otherHost).status, 403)
 	tb.Equal(t, "another's script tag", get(host, "/", "Cookie", cookie, "Sec-Fetch-Site", "same-site", "Sec-Fetch-Dest", "script").status, 403)
-	_, brief := open(berth.PreviewOptions{Port: 8123, TTL: 2})
+	_, brief := open(berth.PreviewOptions{Port: 8123, TTLSeconds: 2})
 	tb.Eventually(t, "a cookie expires", func() bool { return get(host, "/", "Cookie", brief).status == 401 })
 
 	req := tb.Must(http.NewRequest("POST", s.url+"/v1/chats/c/previews", strings.NewReader(`{"port":1}`)))(t)

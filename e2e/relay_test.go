@@ -212,7 +212,7 @@ func TestRelayTokensAreNarrow(t *testing.T) {
 	t.Parallel()
 	s := sharedServer(t)
 	open := func() (*berth.Chat, session, event.CallRequested) {
-		chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex, Tools: browserOn, Approvals: berth.Always})
+		chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex, Tools: browserOn, Approvals: berth.ApprovalsAlways})
 		next := s.watch(t, "POST", chatAPI, marshal(object{"message": fillForm, "session_id": chat.ID}))
 		return chat, s.announced(run{next("")}), pending(t, chat, 1)[0]
 	}

@@ -73,7 +73,7 @@ func TestKilledInMidTurn(t *testing.T) {
 		tb.Equal(t, "memory", knows(t, chat, marks), marks)
 		tb.Equal(t, "files", shell(t, chat, "echo 5 >> log; cat turn? log | xargs"), "1 2 3 1 2 3 4 5")
 
-		fork := tb.Must(chat.Fork(t.Context(), 1))(t)
+		fork := tb.Must(chat.Fork(t.Context(), berth.ForkOptions{Turn: new(1)}))(t)
 		tb.Equal(t, "the fork's memory", knows(t, fork, marks), marks[:1])
 		tb.Equal(t, "the fork's files", shell(t, fork, "cat turn? log | xargs"), "1 1")
 
@@ -184,7 +184,7 @@ func TestCheckpointOnAFullDisk(t *testing.T) {
 	chat := s.chat(t, berth.ChatOptions{CLI: berth.Claude})
 	marks := threeTurns(t, chat)
 	try(t, chat, "SHELL head -c 9999999 /dev/urandom > big; cat /dev/zero >> big").failed(t, "disk_full", "disk is full")
-	_, err := chat.Fork(t.Context(), 4)
+	_, err := chat.Fork(t.Context(), berth.ForkOptions{Turn: new(4)})
 	refused(t, err, 409, "no_checkpoint")
 	tb.Check(t, chat.Rewind(t.Context(), 3))
 	tb.Eventually(t, "the space is free again", func() bool { return s.entries(t, "trash") == 0 })

@@ -34,7 +34,7 @@ func TestOCIRuntimes(t *testing.T) {
 
 			s.args = nil // The default runtime takes over what this one made.
 			s.start(t)
-			fork := tb.Must(chat.Fork(t.Context(), 1))(t)
+			fork := tb.Must(chat.Fork(t.Context(), berth.ForkOptions{Turn: new(1)}))(t)
 			tb.Equal(t, "files, under namespaces", shell(t, fork, "cat log /tmp/note /usr/local/note | xargs"), "1 built 1 built")
 			tb.Equal(t, "memory, under namespaces", knows(t, fork, []string{mark}), []string{mark})
 		})
@@ -50,7 +50,7 @@ func checkHistory(t *testing.T, chat *berth.Chat) string {
 	}
 	tb.Equal(t, "the checkpoints", readAt(t, chat, "log", 1)+readAt(t, chat, "log", 2), "1\n1\n2\n")
 
-	fork := tb.Must(chat.Fork(t.Context(), 1))(t)
+	fork := tb.Must(chat.Fork(t.Context(), berth.ForkOptions{Turn: new(1)}))(t)
 	tb.Equal(t, "the fork's files", shell(t, fork, "cat log /tmp/note | xargs"), "1 built 1")
 	tb.Equal(t, "the fork's memory", knows(t, fork, marks), marks[:1])
 	tb.Check(t, fork.Delete(t.Context()))

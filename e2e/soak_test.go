@@ -78,7 +78,7 @@ func TestSoak(t *testing.T) {
 		t.Fatalf("the server's log, less its routine:\n%s", routineLine.ReplaceAllString(s.log(), ""))
 	}
 
-	for chat, err := range s.client.Chats(t.Context(), nil) { // whose making or deleting a kill has cut short
+	for chat, err := range s.client.Chats(t.Context(), berth.ChatFilter{}) { // whose making or deleting a kill has cut short
 		tb.Check(t, err)
 		tb.Check(t, (&ledger{Chat: chat}).audit(t.Context(), t))
 		tb.Check(t, chat.Delete(t.Context()))

@@ -160,7 +160,7 @@ func (u *user) retire(l *ledger) error {
 func (u *user) fork(l *ledger) error {
 	turns := append(slices.Sorted(maps.Keys(l.checkpoints)), 0)
 	turn := turns[u.r.IntN(len(turns))]
-	chat, err := l.Fork(u.ctx, turn)
+	chat, err := l.Fork(u.ctx, berth.ForkOptions{Turn: &turn})
 	if err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ func (s *server) holds(t *testing.T, text string) bool {
 
 // audited returns a tenant's audit log as lines, oldest first.
 func (s *server) audited(t *testing.T, tenant string) (lines []string) {
-	for _, e := range slices.Backward(tb.Must(s.Audit(t.Context(), tenant, ""))(t).Entries) {
+	for _, e := range slices.Backward(tb.Must(s.Audit(t.Context(), berth.AuditFilter{Tenant: tenant}))(t).Entries) {
 		lines = append(lines, strings.TrimSpace(strings.Join([]string{e.Actor, e.Action, e.Subject, e.Detail}, " ")))
 	}
 	return lines
@@ -54,7 +54,7 @@ func TestKeys(t *testing.T) {
 	secret := command("keys", "create", "acme", "--name", "web app")
 	acme := berth.NewClient(s.url, secret)
 	tb.Equal(t, "its tenant", tb.Must(acme.Server(t.Context()))(t).Tenant, "acme")
-	key := tb.Must(s.Keys(t.Context(), "acme"))(t)[0]
+	key := tb.Must(s.Keys(t.Context(), berth.KeyFilter{Tenant: "acme"}))(t)[0]
 	tb.Contains(t, "the list", command("keys"), key.ID, "acme", "web app")
 	if key.Key != "" || s.holds(t, secret) || !s.holds(t, key.ID) {
 		t.Error("the key can be had again")
@@ -180,8 +180,11 @@ func TestTokenLimits(t *testing.T) {
 		opts := berth.ChatOptions{CLI: cli, Model: map[berth.CLI]string{berth.Gemini: "gemini-2.5-flash"}[cli]}
 		chat := tenant.chat(t, opts)
 		said := say(t, chat, "TEXT").Usage
-		tb.Eventually(t, "the turn is counted", func() bool { u := tb.Must(tenant.Usage(t.Context(), "", 2))(t); return len(u) > 0 && u[0].Turns == 1 })
-		used := tb.Must(tenant.Usage(t.Context(), "", 2))(t)[0]
+		tb.Eventually(t, "the turn is counted", func() bool {
+			u := tb.Must(tenant.Usage(t.Context(), berth.UsageFilter{Days: 2}))(t)
+			return len(u) > 0 && u[0].Turns == 1
+		})
+		used := tb.Must(tenant.Usage(t.Context(), berth.UsageFilter{Days: 2}))(t)[0]
 		tb.Equal(t, "the gateway's count", []int64{used.InputTokens, used.OutputTokens}, []int64{said.InputTokens, said.OutputTokens})
 
 		// The agent's own call is the third, so the CLI's next is refused.

@@ -1,7 +1,8 @@
 // Package event defines the records of a chat's log.
 //
 // On the wire an event is one flat JSON object: seq, turn, time and type,
-// then the fields of its [Data].
+// then the fields of its [Data]. Later versions may add types, fields and
+// constants, so a switch should pass over what it does not know.
 package event
 
 import (

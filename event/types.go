@@ -120,7 +120,7 @@ type TurnFinished struct {
 	SnapshotID string `json:"snapshot_id,omitempty"`
 }
 
-// Failure is the cause of a failed turn.
+// Failure is why a turn, a build or a command has failed.
 type Failure struct {
 	Code    string `json:"code"` // stable; see docs/api.md
 	Message string `json:"message"`

@@ -61,7 +61,7 @@ func listChats(ctx context.Context, client *berth.Client, metadata map[string]st
 	if !asJSON {
 		fmt.Fprintln(table, "ID\tCLI\tTURNS\tSTATE\tUPDATED")
 	}
-	for chat, err := range client.Chats(ctx, metadata) {
+	for chat, err := range client.Chats(ctx, berth.ChatFilter{Metadata: metadata}) {
 		if err == nil && asJSON {
 			err = printJSON(chat)
 		}

@@ -21,7 +21,7 @@ func historyCommands(opts *options) []*cobra.Command {
 	fork := &cobra.Command{
 		Use: "fork CHAT", Short: "Make a new chat as of a turn, and print its id", Args: cobra.ExactArgs(1),
 		RunE: withChat(opts, func(ctx context.Context, chat *berth.Chat, _ []string) error {
-			fork, err := chat.Fork(ctx, turn)
+			fork, err := chat.Fork(ctx, berth.ForkOptions{Turn: &turn})
 			if err == nil {
 				fmt.Println(fork.ID)
 			}

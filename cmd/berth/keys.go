@@ -17,7 +17,7 @@ func keysCommand(opts *options) *cobra.Command {
 	var asJSON bool
 	var name string
 	list := withClient(opts, func(ctx context.Context, client *berth.Client, args []string) error {
-		keys, err := client.Keys(ctx, strings.Join(args, ""))
+		keys, err := client.Keys(ctx, berth.KeyFilter{Tenant: strings.Join(args, "")})
 		if err != nil {
 			return err
 		}

@@ -41,7 +41,7 @@ The exit code is 0 if the turn completed, 1 if it failed, and 130 if it was canc
   berth run --chat chat_abc "Now add a test"
   git diff | berth run --cli claude`,
 		PreRunE: func(cmd *cobra.Command, args []string) (err error) {
-			if a := r.newChat.Approvals; a != "" && a != berth.Never && a != berth.Always {
+			if a := r.newChat.Approvals; a != "" && a != berth.ApprovalsNever && a != berth.ApprovalsAlways {
 				return fmt.Errorf("--approvals must be never or always, not %q", a)
 			}
 			r.message = strings.Join(args, " ")

@@ -51,7 +51,7 @@ func (b Backend) CheckCLI(cli berth.CLI) error {
 func (b Backend) BuildRequest(wire berth.Build) build.Request {
 	r := build.Request{
 		Base: strings.TrimSpace(wire.Base), CLI: b.Chats.KnownCLI(string(wire.CLI)), Network: gateway.Policy(wire.Network),
-		NoCache: wire.NoCache, Timeout: time.Duration(wire.Timeout) * time.Second,
+		NoCache: wire.NoCache, Timeout: time.Duration(wire.TimeoutSeconds) * time.Second,
 	}
 	for _, s := range wire.Steps {
 		step := build.Step{Dir: s.Dir, Instructions: s.Instructions}
@@ -75,7 +75,7 @@ func (b Backend) BuildRequest(wire berth.Build) build.Request {
 func chatSettings(opts berth.ChatOptions) chat.Settings {
 	return chat.Settings{
 		Agent: opts.Agent, Model: strings.TrimSpace(opts.Model), Instructions: opts.Instructions, Env: opts.Env, Network: gateway.Policy(opts.Network),
-		Tools: toolSet(opts.Tools), Approvals: opts.Approvals == berth.Always,
+		Tools: toolSet(opts.Tools), Approvals: opts.Approvals == berth.ApprovalsAlways,
 	}
 }
 

@@ -6,19 +6,12 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
-	"io"
-	"mime"
 	"net/http"
 	"net/url"
-	"path"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/media"
-	"github.com/berth/berth/internal/overlay"
-	"github.com/berth/berth/internal/sandbox"
 )
 
 // Origin returns the server's address, as clients know it.
@@ -72,63 +65,3 @@ func (b Backend) Linkable(next Handler) Handler {
 
 // IsLink reports whether a request that [Backend.Linkable] has let through opens its path, whoever's that is.
 func IsLink(r *http.Request) bool { return r.URL.Query().Has("signature") }
-
-// maxVerified is the size up to which a file is checked whole before its reply
-// begins. Past it, damage shows as a reply that breaks off.
-const maxVerified = 8 << 20
-
-// ServeFile sends a file of a snapshot, with its media type and ranges.
-func ServeFile(w http.ResponseWriter, r *http.Request, name string, file overlay.Node) error {
-	mediaType, err := media.TypeOfFile(name, file)
-	if err != nil {
-		return err
-	}
-	content, err := file.Open()
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	if file.Info().Size <= maxVerified {
-		if _, err := io.Copy(io.Discard, content); err != nil {
-			return err
-		}
-	}
-	ServeContent(w, r, name, mediaType, content)
-	return nil
-}
-
-// ServeContent sends what an agent or a stranger wrote, so that it cannot act as a page of this origin.
-func ServeContent(w http.ResponseWriter, r *http.Request, name, mediaType string, content io.ReadSeeker) {
-	disposition := "inline"
-	if r.URL.Query().Get("download") == "1" {
-		disposition = "attachment"
-	}
-	base := strings.ToValidUTF8(path.Base(name), "_")
-	header := mime.FormatMediaType(disposition, map[string]string{"filename": base})
-	if header == disposition+"; filename="+base { // Giselle's clients expect the quotes.
-		header = disposition + `; filename="` + base + `"`
-	}
-	w.Header().Set("Content-Disposition", header)
-	w.Header().Set("Content-Type", mediaType)
-	w.Header().Set("Content-Security-Policy", "sandbox")
-	if r.URL.Query().Get("offline") == "1" {
-		w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:")
-	}
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Referrer-Policy", "no-referrer")
-	w.Header().Set("Cache-Control", "private, no-store")
-	http.ServeContent(w, r, "", time.Time{}, content)
-}
-
-// SendFile sends a file of a live sandbox, and closes it.
-func SendFile(w http.ResponseWriter, f *sandbox.File) {
-	defer f.Close()
-	// The agent wrote it, so it must never be a page of this origin.
-	w.Header().Set("Content-Type", "application/octet-stream")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Cache-Control", "private, no-store")
-	w.Header().Set("Content-Length", strconv.FormatInt(f.Size, 10))
-	if _, err := f.WriteTo(w); err != nil {
-		panic(http.ErrAbortHandler)
-	}
-}

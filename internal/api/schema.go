@@ -14,8 +14,7 @@ import (
 	"github.com/berth/berth/internal/fault"
 )
 
-// Schemas describe the native API's bodies. A type is added when it is first
-// asked for, so each must be asked for before requests are served.
+// Schemas describe the native API's bodies.
 type Schemas struct{ huma.Registry }
 
 // NewSchemas returns a registry that knows the forms of JSON that the bodies take.
@@ -28,6 +27,9 @@ func NewSchemas() Schemas {
 	s.RegisterTypeAlias(reflect.TypeFor[event.Event](), reflect.TypeFor[anyEvent]())
 	return s
 }
+
+// Add registers the type of a body. Once requests are served, the registry may only be read.
+func (s Schemas) Add(body any) { s.Schema(reflect.TypeOf(body), true, "") }
 
 // Decode checks body against v's schema, so a misspelt field is never ignored.
 func (s Schemas) Decode(body []byte, v any) error {

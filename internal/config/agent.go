@@ -59,7 +59,7 @@ type Limits struct {
 // Chat returns the settings of the agent's chats.
 func (a Agent) Chat(getenv func(string) string) (berth.ChatOptions, error) {
 	tools, err := a.Tools.wire(getenv)
-	if a.Approvals != "" && a.Approvals != berth.Never && a.Approvals != berth.Always {
+	if a.Approvals != "" && a.Approvals != berth.ApprovalsNever && a.Approvals != berth.ApprovalsAlways {
 		err = fmt.Errorf(`approvals must be "never" or "always", not %q`, a.Approvals)
 	}
 	return berth.ChatOptions{Model: a.Model, Env: a.Env, Network: a.Network, Tools: tools, Approvals: a.Approvals}, err
@@ -72,7 +72,7 @@ func (f *File) Build(name string) (berth.Build, error) {
 	if !ok {
 		return berth.Build{}, fmt.Errorf("%s has no agent %q; it has: %s", f.Path, name, cmp.Or(strings.Join(f.AgentNames(), ", "), "none"))
 	}
-	b := berth.Build{Base: a.Base, CLI: a.CLI, Network: a.Network, Timeout: int(math.Ceil(a.Limits.BuildTimeout.Seconds()))}
+	b := berth.Build{Base: a.Base, CLI: a.CLI, Network: a.Network, TimeoutSeconds: int(math.Ceil(a.Limits.BuildTimeout.Seconds()))}
 	if scheme, local, _ := strings.Cut(a.Base, ":"); scheme == "docker-archive" || scheme == "oci" {
 		b.Base = scheme + ":" + f.Resolve(local)
 	}

@@ -43,7 +43,7 @@ func TestTemplate(t *testing.T) {
 		tb.Equal(t, "flags", f.Server.Flags(), map[string]string{"listen": "127.0.0.1:8470", "data-dir": dir + "/.berth", "idle-time": "10m0s", "cors-origins": "http://localhost:3000"})
 		tb.Equal(t, "the default network", f.Network.Default, berth.Network{"packages"})
 		tb.Equal(t, "the build", tb.Must(f.Build("assistant"))(t), berth.Build{
-			Base: "debian:12", CLI: berth.Codex, Network: berth.Network{"packages", "git.example.com"}, Timeout: 600,
+			Base: "debian:12", CLI: berth.Codex, Network: berth.Network{"packages", "git.example.com"}, TimeoutSeconds: 600,
 			Steps: []berth.Step{
 				{Files: []berth.File{
 					{Path: "/app/data/a/b.csv", Content: []byte("é"), Mode: 0o644},

@@ -121,7 +121,9 @@ test("a chat token opens some routes of its own chat, and nothing else", async (
   const { token } = await mine.newToken();
   const as = (bearer, method, path, body = method === "GET" ? undefined : {}) =>
     berth.api(method, path, body, { authorization: `Bearer ${bearer}` });
-  const open = "send listEvents cancel listCalls getCall answer listFiles readFile upload".split(" ");
+  const open = "createTurn listEvents cancelTurn listCalls getCall answerCall listFiles readFile uploadFiles".split(
+    " ",
+  );
   const { paths } = await (await fetch(`${berth.url}/openapi.json`)).json();
   for (const [pattern, operations] of Object.entries(paths)) {
     for (const [method, { operationId, security }] of Object.entries(operations)) {

@@ -11,16 +11,18 @@ import (
 	"github.com/berth/berth/internal/build"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/image"
-	"github.com/berth/berth/internal/store"
 )
 
-func (s *server) build(w http.ResponseWriter, r *http.Request) error {
-	body, err := api.ReadJSON(w, r, api.MaxBuildBody)
-	if err != nil {
-		return err
+func (s *server) buildRoutes() []route {
+	return []route{
+		{pattern: "POST /v1/builds", id: "createBuild", summary: "Build a snapshot, and stream the log", handler: s.build, body: berth.Build{}, reply: lines{berth.BuildEvent{}}},
+		{pattern: "POST /v1/builds/{id}/cancel", id: "cancelBuild", summary: "Stop a running build", handler: s.cancelBuild, status: http.StatusNoContent},
 	}
+}
+
+func (s *server) build(w http.ResponseWriter, r *http.Request) error {
 	var wire berth.Build
-	if err := s.Schemas.Decode(body, &wire); err != nil {
+	if err := s.readBodyUpTo(w, r, api.MaxBuildBody, &wire); err != nil {
 		return err
 	}
 	if err := s.CheckCLI(wire.CLI); err != nil {
@@ -51,8 +53,7 @@ func (s *server) streamBuild(w http.ResponseWriter, r *http.Request, run func(lo
 	defer out.Close()
 	last := berth.BuildEvent{Type: "build.finished", Status: event.Completed, SnapshotID: result.Snapshot.ID, Cached: &result.Cached}
 	if err != nil {
-		f := api.Explain(r, err)
-		last.Status, last.Error = event.Failed, &event.Failure{Code: f.Code, Message: f.Message}
+		last.Status, last.Error = event.Failed, failure(r, err)
 	}
 	if errors.Is(err, build.ErrCancelled) {
 		last.Status = event.Cancelled
@@ -79,47 +80,4 @@ func (s *server) cancelBuild(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	return noContent(w, s.Builder.Cancel(r.Context(), id))
-}
-
-func (s *server) wireSnapshot(snap store.Snapshot) berth.Snapshot {
-	return berth.Snapshot{
-		ID: snap.ID, Kind: string(snap.Kind), Source: snap.Source, CLI: berth.CLI(snap.CLI), Layers: len(snap.Layers), Size: snap.Size(),
-		Default: s.Snapshots.IsDefault(snap), InUse: s.Snapshots.InUse(snap), CreatedAt: snap.CreatedAt,
-	}
-}
-
-func (s *server) listSnapshots(w http.ResponseWriter, r *http.Request) error {
-	snapshots, err := s.Snapshots.List(r.Context())
-	if err != nil {
-		return err
-	}
-	var list berth.SnapshotList
-	for _, snap := range snapshots {
-		list.Snapshots = append(list.Snapshots, s.wireSnapshot(snap))
-	}
-	return api.WriteJSON(w, http.StatusOK, list)
-}
-
-func (s *server) getSnapshot(w http.ResponseWriter, r *http.Request) error {
-	snap, err := s.Snapshots.Find(r.Context(), r.PathValue("id"))
-	if err != nil {
-		return err
-	}
-	return api.WriteJSON(w, http.StatusOK, s.wireSnapshot(snap))
-}
-
-func (s *server) deleteSnapshot(w http.ResponseWriter, r *http.Request) error {
-	return noContent(w, s.Snapshots.Delete(r.Context(), r.PathValue("id")))
-}
-
-func (s *server) prune(w http.ResponseWriter, r *http.Request) error {
-	var opts berth.PruneOptions
-	if err := s.readBody(w, r, &opts); err != nil {
-		return err
-	}
-	deleted, err := s.Snapshots.Prune(r.Context(), opts.All)
-	if err != nil {
-		return err
-	}
-	return api.WriteJSON(w, http.StatusOK, berth.PruneResult{Deleted: deleted})
 }

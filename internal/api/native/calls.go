@@ -7,26 +7,34 @@ import (
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/eventlog"
 )
+
+func (s *server) callRoutes() []route {
+	return []route{
+		{
+			pattern: "GET /v1/chats/{id}/calls", id: "listCalls", summary: "List the calls that wait for an answer",
+			handler: s.withChat(s.listCalls), guard: s.KeyOrChatToken, reply: berth.PendingCalls{},
+		},
+		{
+			pattern: "GET /v1/chats/{id}/calls/{call}", id: "getCall", summary: "Get a call's call.requested event",
+			handler: s.withChat(s.getCall), guard: s.KeyOrChatToken, reply: event.Event{},
+		},
+		{
+			pattern: "POST /v1/chats/{id}/calls/{call}", id: "answerCall", summary: "Answer a call. The reply is the answer that holds, which is the first",
+			handler: s.onOwner(s.answer), guard: s.KeyOrChatToken, body: event.Answer{}, reply: event.Answer{},
+		},
+	}
+}
 
 func (s *server) listCalls(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
 	calls, err := s.Chats.Pending(r.Context(), c)
-	if err != nil {
-		return err
-	}
-	pending := berth.PendingCalls{Calls: []event.Event{}, LastSeq: c.LastSeq}
-	for _, call := range calls {
-		pending.Calls = append(pending.Calls, call.Event())
-	}
-	return api.WriteJSON(w, http.StatusOK, pending)
+	return api.Reply(w, berth.PendingCalls{Calls: each(calls, eventlog.Call.Event), LastSeq: c.LastSeq}, err)
 }
 
 func (s *server) getCall(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
 	call, err := s.Chats.Log().Call(r.Context(), c.Key, r.PathValue("call"))
-	if err != nil {
-		return err
-	}
-	return api.WriteJSON(w, http.StatusOK, call.Event())
+	return api.Reply(w, call.Event(), err)
 }
 
 func (s *server) answer(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
@@ -35,8 +43,5 @@ func (s *server) answer(w http.ResponseWriter, r *http.Request, c chat.Chat) err
 		return err
 	}
 	answered, err := s.Chats.Answer(r.Context(), c, r.PathValue("call"), answer)
-	if err != nil {
-		return err
-	}
-	return api.WriteJSON(w, http.StatusOK, answered.Answer)
+	return api.Reply(w, answered.Answer, err)
 }

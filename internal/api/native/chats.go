@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/danielgtaylor/huma/v2"
+
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
@@ -14,11 +16,40 @@ import (
 	"github.com/berth/berth/internal/store"
 )
 
+func (s *server) chatRoutes() []route {
+	return []route{
+		{
+			pattern: "POST /v1/chats", id: "createChat", summary: "Make a chat and its sandbox", handler: s.createChat,
+			body: berth.ChatOptions{}, status: http.StatusCreated, reply: berth.Chat{},
+		},
+		{
+			pattern: "GET /v1/chats", id: "listChats", summary: "List chats, newest first", handler: s.listChats, reply: chatPage{},
+			params: []*huma.Param{
+				pageLimit, pageCursor,
+				{In: "query", Name: "metadata", Style: "deepObject", Description: "metadata[KEY]=VALUE; all must match.",
+					Schema: &huma.Schema{Type: "object", AdditionalProperties: &huma.Schema{Type: "string"}}},
+			},
+		},
+		{pattern: "GET /v1/chats/{id}", id: "getChat", summary: "Get a chat", handler: s.withChat(s.getChat), reply: berth.Chat{}},
+		{
+			pattern: "PATCH /v1/chats/{id}", id: "updateChat", summary: "Change a chat, from its next turn on",
+			handler: s.onOwner(s.patchChat), body: berth.ChatPatch{}, reply: berth.Chat{},
+		},
+		{
+			pattern: "DELETE /v1/chats/{id}", id: "deleteChat", summary: "Delete a chat, with its files and events",
+			handler: s.onOwner(s.deleteChat), status: http.StatusNoContent,
+		},
+	}
+}
+
 func (s *server) wireChat(c chat.Chat) *berth.Chat {
+	approvals := berth.ApprovalsNever
+	if c.Settings.Approvals {
+		approvals = berth.ApprovalsAlways
+	}
 	return &berth.Chat{
 		ID: c.ID, SandboxID: c.SandboxID, SnapshotID: c.SnapshotID, Agent: c.Settings.Agent, CLI: berth.CLI(c.CLI), Model: c.Settings.Model,
-		Approvals: map[bool]berth.Approvals{false: berth.Never, true: berth.Always}[c.Settings.Approvals],
-		Metadata:  c.Metadata, Running: c.Running, Live: s.Chats.IsLive(c), Head: c.Head,
+		Approvals: approvals, Metadata: c.Metadata, Running: c.Running, Live: s.Chats.IsLive(c), Head: c.Head,
 		Tokens: c.Tokens, Turns: c.Turns, LastSeq: c.LastSeq, CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt,
 	}
 }
@@ -61,14 +92,12 @@ func (s *server) listChats(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	page := berth.ChatPage{Chats: []*berth.Chat{}}
+	var page chatPage
 	if len(chats) > int(limit) {
 		chats = chats[:limit]
 		page.Next = chats[limit-1].Key
 	}
-	for _, c := range chats {
-		page.Chats = append(page.Chats, s.wireChat(c))
-	}
+	page.Chats = each(chats, s.wireChat)
 	return api.WriteJSON(w, http.StatusOK, page)
 }
 
@@ -93,7 +122,7 @@ func (s *server) patchChat(w http.ResponseWriter, r *http.Request, c chat.Chat) 
 			s.PatchTools(settings, *patch.Tools)
 		}
 		if patch.Approvals != "" {
-			settings.Approvals = patch.Approvals == berth.Always
+			settings.Approvals = patch.Approvals == berth.ApprovalsAlways
 		}
 	})
 	if err != nil {

@@ -14,13 +14,24 @@ import (
 	"time"
 
 	"github.com/berth/berth"
-	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/nesting"
 	"github.com/berth/berth/internal/sandbox"
 )
+
+// lingerTime is how long a client has to hang up, once its command has ended.
+const lingerTime = 30 * time.Second
+
+func (s *server) execRoutes() []route {
+	return []route{
+		{
+			pattern: "POST /v1/chats/{id}/exec", id: "execCommand", summary: `Run a command. Lines of {"stdin_base64"} may follow it in the body`,
+			handler: s.onOwner(s.exec), body: berth.Command{}, reply: lines{execOutput{}},
+		},
+	}
+}
 
 // exec reads the command's input from the request while it writes the output to the reply.
 func (s *server) exec(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
@@ -71,15 +82,12 @@ func (s *server) exec(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 }
 
 // ending tells a client how its process has ended.
-func ending(r *http.Request, code int, err error) berth.ExecOutput {
+func ending(r *http.Request, code int, err error) execOutput {
 	if err != nil {
-		f := api.Explain(r, err)
-		return berth.ExecOutput{Type: "error", Error: &event.Failure{Code: f.Code, Message: f.Message}}
+		return execOutput{Type: "error", Error: failure(r, err)}
 	}
-	return berth.ExecOutput{Type: "exit", ExitCode: &code}
+	return execOutput{Type: "exit", ExitCode: &code}
 }
-
-const lingerTime = 30 * time.Second
 
 func (s *server) readCommand(input *valueReader, c chat.Chat) (sandbox.Command, error) {
 	var wire berth.Command
@@ -113,7 +121,7 @@ func feed(stdin io.WriteCloser, input *valueReader) error {
 		if err != nil {
 			return err
 		}
-		var line berth.ExecInput
+		var line execInput
 		if err := json.Unmarshal(value, &line); err != nil || line.Stdin == nil {
 			return fault.BadRequest(`After the command, each line must be {"stdin_base64": "…"}.`)
 		}
@@ -155,5 +163,5 @@ type outputWriter struct {
 }
 
 func (o outputWriter) Write(p []byte) (int, error) {
-	return len(p), o.stream().SendJSON(berth.ExecOutput{Type: o.name, Data: p})
+	return len(p), o.stream().SendJSON(execOutput{Type: o.name, Data: p})
 }

@@ -1,14 +1,46 @@
 package native
 
 import (
+	"cmp"
+	"io/fs"
 	"net/http"
+	"path"
 	"path/filepath"
 	"strings"
 
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/berth/berth"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/overlay"
+	"github.com/berth/berth/internal/snapshot"
 )
+
+func (s *server) fileRoutes() []route {
+	return []route{
+		{
+			pattern: "GET /v1/chats/{id}/files", id: "listFiles", summary: "List a directory as of a turn's end",
+			handler: s.withChat(s.listFiles), guard: s.KeyOrChatToken, reply: fileList{},
+			params: []*huma.Param{turnParam("turn", "By default, latest."), dirParam},
+		},
+		{
+			pattern: "GET /v1/chats/{id}/files/{path...}", id: "readFile", summary: "Read a file below /workspace",
+			handler: s.withChat(s.readFile), guard: s.KeyOrChatToken, reply: raw{},
+			params: []*huma.Param{turnParam("turn", "By default, the sandbox is read as it is now.")},
+		},
+		{
+			pattern: "PUT /v1/chats/{id}/files/{path...}", id: "writeFile", summary: "Write a file below /workspace",
+			handler: s.onOwner(s.writeFile), body: raw{}, status: http.StatusNoContent,
+		},
+		{
+			pattern: "POST /v1/chats/{id}/uploads", id: "uploadFiles", summary: "Stream a file, or a multipart form's files, into ./uploads",
+			handler: s.onOwner(s.upload), guard: s.KeyOrChatToken, body: raw{}, status: http.StatusCreated, reply: fileList{},
+			params: []*huma.Param{param("query", "name", "string", "The file's name, if the body is the file.")},
+		},
+	}
+}
 
 func filePath(r *http.Request) (string, error) {
 	path := r.PathValue("path")
@@ -65,4 +97,54 @@ func (s *server) writeFile(w http.ResponseWriter, r *http.Request, c chat.Chat) 
 		return err
 	}
 	return noContent(w, s.Chats.Secure(r.Context(), c.SandboxID))
+}
+
+func dirPath(r *http.Request) (string, error) {
+	dir := path.Clean(cmp.Or(r.URL.Query().Get("path"), "."))
+	if !filepath.IsLocal(dir) {
+		return "", fault.BadRequest("path must be a directory below /workspace, and relative to it: %.200q is not.", dir)
+	}
+	return dir, nil
+}
+
+func (s *server) listFiles(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+	dir, err1 := dirPath(r)
+	files, err2 := s.filesAt(r, c, "turn", chat.Latest)
+	if err := cmp.Or(err1, err2); err != nil {
+		return err
+	}
+	view, err := files.Find(dir)
+	if err == nil && !view.IsDir() {
+		err = fault.Invalid.New("not_a_directory", "%.200q is not a directory.", dir)
+	}
+	if err != nil {
+		return err
+	}
+	names, err := view.Names()
+	list := fileList{Files: []berth.FileInfo{}}
+	for i := 0; i < len(names) && err == nil; i++ {
+		var child overlay.View
+		if child, err = view.Child(names[i]); child.Exists() {
+			list.Files = append(list.Files, wireFile(path.Join(dir, names[i]), child.Top().Info()))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return api.WriteJSON(w, http.StatusOK, list)
+}
+
+func wireFile(name string, info overlay.Info) berth.FileInfo {
+	if info.Mode.IsRegular() {
+		return berth.FileInfo{Path: name, Type: "file", Size: info.Size}
+	}
+	return berth.FileInfo{Path: name, Type: cmp.Or(map[fs.FileMode]string{fs.ModeDir: "directory", fs.ModeSymlink: "link"}[info.Mode.Type()], "other")}
+}
+
+func serveFrom(w http.ResponseWriter, r *http.Request, files snapshot.Files, name string) error {
+	file, err := files.File(name)
+	if err != nil {
+		return err
+	}
+	return api.ServeFile(w, r, name, file)
 }

@@ -3,20 +3,33 @@ package native
 import (
 	"cmp"
 	"errors"
-	"io/fs"
 	"math"
 	"net/http"
-	"path"
-	"path/filepath"
+
+	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/berth/berth"
-	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/overlay"
 	"github.com/berth/berth/internal/patch"
 	"github.com/berth/berth/internal/snapshot"
 )
+
+const diffType = "text/x-diff"
+
+func (s *server) historyRoutes() []route {
+	return []route{
+		{
+			pattern: "POST /v1/chats/{id}/fork", id: "forkChat", summary: "Make a new chat as of a turn's end",
+			handler: s.withChat(s.fork), body: berth.ForkOptions{}, status: http.StatusCreated, reply: berth.Chat{},
+		},
+		{pattern: "POST /v1/chats/{id}/rewind", id: "rewindChat", summary: "Go back to a turn's end", handler: s.onOwner(s.rewind), body: rewindOptions{}, reply: berth.Chat{}},
+		{
+			pattern: "GET /v1/chats/{id}/diff", id: "getDiff", summary: "Get a patch that git apply takes", handler: s.withChat(s.diff), reply: raw{diffType},
+			params: []*huma.Param{turnParam("from", "By default, 0."), turnParam("to", "By default, latest."), dirParam},
+		},
+	}
+}
 
 func (s *server) fork(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
 	var opts berth.ForkOptions
@@ -31,7 +44,7 @@ func (s *server) fork(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 }
 
 func (s *server) rewind(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
-	var opts berth.RewindOptions
+	var opts rewindOptions
 	if err := s.readBody(w, r, &opts); err != nil {
 		return err
 	}
@@ -54,16 +67,8 @@ func (s *server) filesAt(r *http.Request, c chat.Chat, name string, fallback int
 	return s.Chats.Files(r.Context(), c, int(turn))
 }
 
-func dirParam(r *http.Request) (string, error) {
-	dir := path.Clean(cmp.Or(r.URL.Query().Get("path"), "."))
-	if !filepath.IsLocal(dir) {
-		return "", fault.BadRequest("path must be a directory below /workspace, and relative to it: %.200q is not.", dir)
-	}
-	return dir, nil
-}
-
 func (s *server) diff(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
-	dir, err1 := dirParam(r)
+	dir, err1 := dirPath(r)
 	from, err2 := s.filesAt(r, c, "from", 0)
 	to, err3 := s.filesAt(r, c, "to", chat.Latest)
 	if err := cmp.Or(err1, err2, err3); err != nil {
@@ -82,75 +87,8 @@ func (s *server) diff(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 	if err != nil {
 		return err
 	}
-	w.Header().Set("Content-Type", "text/x-diff")
+	w.Header().Set("Content-Type", diffType)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	_, _ = w.Write(text)
 	return nil
-}
-
-func (s *server) listFiles(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
-	dir, err1 := dirParam(r)
-	files, err2 := s.filesAt(r, c, "turn", chat.Latest)
-	if err := cmp.Or(err1, err2); err != nil {
-		return err
-	}
-	view, err := files.Find(dir)
-	if err == nil && !view.IsDir() {
-		err = fault.Invalid.New("not_a_directory", "%.200q is not a directory.", dir)
-	}
-	if err != nil {
-		return err
-	}
-	names, err := view.Names()
-	list := berth.FileList{Files: []berth.FileInfo{}}
-	for i := 0; i < len(names) && err == nil; i++ {
-		var child overlay.View
-		if child, err = view.Child(names[i]); child.Exists() {
-			list.Files = append(list.Files, wireFile(path.Join(dir, names[i]), child.Top().Info()))
-		}
-	}
-	if err != nil {
-		return err
-	}
-	return api.WriteJSON(w, http.StatusOK, list)
-}
-
-func wireFile(name string, info overlay.Info) berth.FileInfo {
-	if info.Mode.IsRegular() {
-		return berth.FileInfo{Path: name, Type: "file", Size: info.Size}
-	}
-	return berth.FileInfo{Path: name, Type: cmp.Or(map[fs.FileMode]string{fs.ModeDir: "directory", fs.ModeSymlink: "link"}[info.Mode.Type()], "other")}
-}
-
-func (s *server) readSnapshotFile(w http.ResponseWriter, r *http.Request) error {
-	find := s.Snapshots.Find
-	if api.IsLink(r) {
-		find = s.Snapshots.Get
-	}
-	name, err1 := filePath(r)
-	snap, err2 := find(r.Context(), r.PathValue("id"))
-	if err := cmp.Or(err1, err2); err != nil {
-		return err
-	}
-	files, err := s.Snapshots.Files(snap)
-	if err != nil {
-		return err
-	}
-	return serveFrom(w, r, files, name)
-}
-
-func serveFrom(w http.ResponseWriter, r *http.Request, files snapshot.Files, name string) error {
-	file, err := files.File(name)
-	if err != nil {
-		return err
-	}
-	return api.ServeFile(w, r, name, file)
-}
-
-func (s *server) backup(w http.ResponseWriter, r *http.Request) error {
-	var opts berth.BackupOptions
-	if err := s.readBody(w, r, &opts); err != nil {
-		return err
-	}
-	return noContent(w, s.Backup(r.Context(), opts.Path))
 }

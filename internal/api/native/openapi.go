@@ -13,6 +13,7 @@ import (
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/api"
 )
 
 var (
@@ -20,32 +21,45 @@ var (
 	pageLimit   = param("query", "limit", "integer", "From 1 to 500; by default 50.")
 	pageCursor  = param("query", "cursor", "string", "The previous page's next.")
 	lastEventID = param("header", "Last-Event-ID", "integer", "The last seq that the client has. It beats after.")
+	tenantParam = param("query", "tenant", "string", "By default, all that the key can see.")
+	dirParam    = param("query", "path", "string", "A directory, relative to /workspace.")
 )
+
+func turnParam(name, description string) *huma.Param {
+	return param("query", name, "string", "A turn's number, 0 for the chat's start, or latest. "+description)
+}
 
 func param(in, name, kind, description string) *huma.Param {
 	return &huma.Param{In: in, Name: name, Description: description, Required: in == "path", Schema: &huma.Schema{Type: kind}}
 }
 
-// openAPI describes the routes. It also fills the registry, which requests then only read.
-func (s *server) openAPI() *huma.OpenAPI {
+const growth = "Later versions may add routes, optional fields of requests, fields of replies, types of events, values of enums and codes of errors. " +
+	"Ignore what you do not know."
+
+// A describer adds the schemas of bodies to a document.
+type describer struct{ api.Schemas }
+
+// openAPI describes routes.
+func openAPI(version string, routes []route) *huma.OpenAPI {
+	d := describer{api.NewSchemas()}
+	d.addReplies(routes)
 	doc := &huma.OpenAPI{
 		OpenAPI:  "3.1.0",
-		Info:     &huma.Info{Title: "berth", Version: s.Version},
+		Info:     &huma.Info{Title: "berth", Version: version, Description: growth},
 		Security: []map[string][]string{{"key": {}}},
 		Components: &huma.Components{
-			Schemas:         s.Schemas.Registry,
+			Schemas:         d.Registry,
 			SecuritySchemes: map[string]*huma.SecurityScheme{"key": {Type: "http", Scheme: "bearer"}},
 		},
 	}
-	s.addEventSchemas()
-	problem := map[string]*huma.MediaType{"application/problem+json": {Schema: s.schema(berth.Error{})}}
-	for _, r := range s.routes() {
+	problem := map[string]*huma.MediaType{"application/problem+json": {Schema: d.schema(berth.Error{})}}
+	for _, r := range routes {
 		method, path, _ := strings.Cut(strings.ReplaceAll(r.pattern, "...", ""), " ")
 		status := cmp.Or(r.status, http.StatusOK)
 		op := &huma.Operation{
 			Method: method, Path: path, OperationID: r.id, Summary: r.summary, Parameters: r.params,
 			Responses: map[string]*huma.Response{
-				strconv.Itoa(status): {Description: http.StatusText(status), Content: s.content(r.reply)},
+				strconv.Itoa(status): {Description: http.StatusText(status), Content: d.content(r.reply)},
 				"default":            {Description: "Error", Content: problem},
 			},
 		}
@@ -56,45 +70,63 @@ func (s *server) openAPI() *huma.OpenAPI {
 			op.Security = []map[string][]string{{}}
 		}
 		if r.body != nil {
-			op.RequestBody = &huma.RequestBody{Content: s.content(r.body)}
+			op.RequestBody = &huma.RequestBody{Content: d.content(r.body), Required: d.needed(r.body)}
 		}
 		doc.AddOperation(op)
 	}
 	return doc
 }
 
-func (s *server) content(v any) map[string]*huma.MediaType {
+func (d describer) content(v any) map[string]*huma.MediaType {
 	switch v := v.(type) {
 	case nil:
 		return nil
 	case raw:
-		return map[string]*huma.MediaType{"application/octet-stream": {Schema: &huma.Schema{Type: "string", Format: "binary"}}}
+		return map[string]*huma.MediaType{cmp.Or(v.mediaType, "application/octet-stream"): {Schema: &huma.Schema{Type: "string", Format: "binary"}}}
 	case lines:
-		each := &huma.MediaType{Schema: s.schema(v.of)}
+		each := &huma.MediaType{Schema: d.schema(v.of)}
 		if _, ok := v.of.(event.Event); ok {
 			return map[string]*huma.MediaType{"application/x-ndjson": each, "text/event-stream": each}
 		}
 		return map[string]*huma.MediaType{"application/x-ndjson": each}
 	}
-	return map[string]*huma.MediaType{"application/json": {Schema: s.schema(v)}}
+	return map[string]*huma.MediaType{"application/json": {Schema: d.schema(v)}}
 }
 
-func (s *server) schema(v any) *huma.Schema { return s.Schemas.Schema(reflect.TypeOf(v), true, "") }
+// needed reports whether a request cannot do without its body. An empty one is an empty object.
+func (d describer) needed(body any) bool {
+	_, isRaw := body.(raw)
+	return isRaw || len(d.SchemaFromRef(d.schema(body).Ref).Required) > 0
+}
 
-// addEventSchemas describes events as they are on the wire: flat, and told apart by type.
-func (s *server) addEventSchemas() {
+func (d describer) schema(v any) *huma.Schema { return d.Schema(reflect.TypeOf(v), true, "") }
+
+// addReplies must come before any request's schema. It leaves those of replies
+// open, so that a client which checks them takes the fields of later versions.
+func (d describer) addReplies(routes []route) {
+	d.addEvents()
+	d.schema(berth.Error{})
+	for _, r := range routes {
+		d.content(r.reply)
+	}
+	for _, schema := range d.Map() {
+		schema.AdditionalProperties = nil
+	}
+}
+
+// addEvents describes events as they are on the wire: flat, and told apart by type.
+func (d describer) addEvents() {
 	union := &huma.Schema{Discriminator: &huma.Discriminator{PropertyName: "type", Mapping: make(map[string]string)}}
 	for _, data := range event.Types() {
-		ref := s.schema(data)
-		schema := s.Schemas.SchemaFromRef(ref.Ref)
+		ref := d.schema(data)
+		schema := d.SchemaFromRef(ref.Ref)
 		maps.Copy(schema.Properties, map[string]*huma.Schema{
 			"seq": {Type: "integer"}, "turn": {Type: "integer"},
 			"time": {Type: "string", Format: "date-time"}, "type": {Type: "string", Enum: []any{data.Type()}},
 		})
 		schema.Required = append(schema.Required, "seq", "turn", "time", "type")
-		schema.AdditionalProperties = nil // Later versions may add fields.
 		union.OneOf = append(union.OneOf, ref)
 		union.Discriminator.Mapping[data.Type()] = ref.Ref
 	}
-	s.Schemas.Map()["Event"] = union
+	d.Map()["Event"] = union
 }

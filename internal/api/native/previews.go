@@ -15,7 +15,7 @@ const defaultPreviewLifetime = time.Hour
 
 func (s *server) previewRoutes() []route {
 	return []route{
-		{pattern: "GET /v1/chats/{id}/ports", id: "listPorts", summary: "List the ports that the sandbox's programs listen on", handler: s.withChat(s.listPorts), reply: berth.PortList{}},
+		{pattern: "GET /v1/chats/{id}/ports", id: "listPorts", summary: "List the ports that the sandbox's programs listen on", handler: s.withChat(s.listPorts), reply: portList{}},
 		{
 			pattern: "POST /v1/chats/{id}/previews", id: "createPreview", summary: "Make a link that opens a port in a browser",
 			handler: s.withChat(s.createPreview), body: berth.PreviewOptions{}, status: http.StatusCreated, reply: berth.Preview{},
@@ -28,7 +28,7 @@ func (s *server) listPorts(w http.ResponseWriter, r *http.Request, c chat.Chat) 
 		return err
 	}
 	ports, err := s.Chats.Ports(r.Context(), c)
-	return api.Reply(w, berth.PortList{Ports: each(ports, func(port uint16) int { return int(port) })}, err)
+	return api.Reply(w, portList{Ports: each(ports, func(port uint16) int { return int(port) })}, err)
 }
 
 func (s *server) createPreview(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
@@ -36,7 +36,7 @@ func (s *server) createPreview(w http.ResponseWriter, r *http.Request, c chat.Ch
 	if err := s.readBody(w, r, &opts); err != nil {
 		return err
 	}
-	expires := store.Now().Add(cmp.Or(time.Duration(opts.TTL)*time.Second, defaultPreviewLifetime))
+	expires := store.Now().Add(cmp.Or(time.Duration(opts.TTLSeconds)*time.Second, defaultPreviewLifetime))
 	url, err := s.PreviewURL(r, api.Preview{KeyID: api.CallerOf(r.Context()).KeyID, ChatID: c.ID, ChatKey: c.Key, Port: uint16(opts.Port), Expires: expires})
 	if err != nil {
 		return err

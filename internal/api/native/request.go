@@ -32,7 +32,11 @@ func (s *server) onOwner(h func(http.ResponseWriter, *http.Request, chat.Chat) e
 
 // readBody decodes r's body into v, a pointer to the body type of a route.
 func (s *server) readBody(w http.ResponseWriter, r *http.Request, v any) error {
-	body, err := api.ReadJSON(w, r, api.MaxBody)
+	return s.readBodyUpTo(w, r, api.MaxBody, v)
+}
+
+func (s *server) readBodyUpTo(w http.ResponseWriter, r *http.Request, limit int64, v any) error {
+	body, err := api.ReadJSON(w, r, limit)
 	if err != nil {
 		return err
 	}

@@ -1,13 +1,27 @@
 package native
 
 import (
+	"maps"
 	"net/http"
+	"slices"
 
+	"github.com/berth/berth"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/tenant"
 )
 
 var healthy = map[string]string{"status": "ok"}
+
+func (s *server) serverRoutes() []route {
+	return []route{
+		{pattern: "GET /v1/server", id: "getServer", summary: "Describe the server", handler: s.describe, reply: berth.ServerInfo{}},
+		{
+			pattern: "POST /v1/backups", id: "createBackup", summary: "Copy the server's data into a new data directory",
+			handler: s.backup, guard: s.AdminOnly, body: backupOptions{}, status: http.StatusNoContent,
+		},
+	}
+}
 
 func health(w http.ResponseWriter, _ *http.Request) error { return api.Reply(w, healthy, nil) }
 
@@ -23,4 +37,26 @@ func (s *server) metrics(w http.ResponseWriter, _ *http.Request) error {
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 	s.Metrics.Write(w)
 	return nil
+}
+
+func (s *server) describe(w http.ResponseWriter, r *http.Request) error {
+	info := berth.ServerInfo{Version: s.Version, Scripted: s.Scripted, Temporary: s.Temporary, Agents: append([]string{}, slices.Sorted(maps.Keys(s.Agents))...)}
+	info.MissingKeys = make(map[string]string)
+	info.Tenant, info.Admin = tenant.Of(r.Context()), api.CallerOf(r.Context()).IsAdmin()
+	info.Pool.Ready, info.Pool.Starting = s.Chats.Spares()
+	for _, name := range s.Chats.CLIs() {
+		info.CLIs = append(info.CLIs, berth.CLI(name))
+		if s.Chats.CheckKey(r.Context(), name) != nil {
+			info.MissingKeys[name] = s.Chats.KeyVariable(name)
+		}
+	}
+	return api.WriteJSON(w, http.StatusOK, info)
+}
+
+func (s *server) backup(w http.ResponseWriter, r *http.Request) error {
+	var opts backupOptions
+	if err := s.readBody(w, r, &opts); err != nil {
+		return err
+	}
+	return noContent(w, s.Backup(r.Context(), opts.Path))
 }

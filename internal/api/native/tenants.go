@@ -17,27 +17,20 @@ import (
 	"github.com/berth/berth/internal/tenant"
 )
 
-func (s *server) accountRoutes() []route {
-	whose := param("query", "tenant", "string", "By default, all that the key can see.")
+func (s *server) tenantRoutes() []route {
 	return []route{
-		{
-			pattern: "POST /v1/keys", id: "createKey", summary: "Make a key, and show it once",
-			handler: s.createKey, guard: s.AdminOnly, body: berth.KeyOptions{}, status: http.StatusCreated, reply: berth.Key{},
-		},
-		{pattern: "GET /v1/keys", id: "listKeys", summary: "List keys", handler: s.listKeys, guard: s.AdminOnly, params: []*huma.Param{whose}, reply: berth.KeyList{}},
-		{pattern: "DELETE /v1/keys/{id}", id: "revokeKey", summary: "Revoke a key and its chat tokens", handler: s.revokeKey, guard: s.AdminOnly, status: http.StatusNoContent},
-		{pattern: "GET /v1/tenants", id: "listTenants", summary: "List the tenants that the key can see", handler: s.listTenants, reply: berth.TenantList{}},
+		{pattern: "GET /v1/tenants", id: "listTenants", summary: "List the tenants that the key can see", handler: s.listTenants, reply: tenantList{}},
 		{
 			pattern: "PATCH /v1/tenants/{id}", id: "updateTenant", summary: "Change a tenant's limits or model keys",
 			handler: s.patchTenant, body: berth.TenantPatch{}, reply: berth.Tenant{},
 		},
 		{
-			pattern: "GET /v1/usage", id: "listUsage", summary: "List turns and tokens, by tenant and day", handler: s.usage, reply: berth.UsageList{},
-			params: []*huma.Param{whose, param("query", "days", "integer", "How many, up to today: from 1 to 3660, and by default 30.")},
+			pattern: "GET /v1/usage", id: "listUsage", summary: "List turns and tokens, by tenant and day", handler: s.usage, reply: usageList{},
+			params: []*huma.Param{tenantParam, param("query", "days", "integer", "How many, up to today: from 1 to 3660, and by default 30.")},
 		},
 		{
 			pattern: "GET /v1/audit", id: "listAudit", summary: "List key changes, approvals and refused connections, newest first", handler: s.audit, reply: berth.AuditPage{},
-			params: []*huma.Param{whose, pageLimit, pageCursor},
+			params: []*huma.Param{tenantParam, pageLimit, pageCursor},
 		},
 	}
 }
@@ -53,43 +46,6 @@ func whose(r *http.Request, named string) (string, error) {
 	return "", store.NoTenant(named)
 }
 
-// each translates a list, and never gives nil.
-func each[From, To any](list []From, translate func(From) To) []To {
-	wire := make([]To, len(list))
-	for i, v := range list {
-		wire[i] = translate(v)
-	}
-	return wire
-}
-
-func wireKey(k store.Key) berth.Key {
-	return berth.Key{ID: k.ID, Tenant: k.Tenant, Name: k.Name, CreatedAt: k.CreatedAt, RevokedAt: k.RevokedAt}
-}
-
-func (s *server) createKey(w http.ResponseWriter, r *http.Request) error {
-	var opts berth.KeyOptions
-	if err := s.readBody(w, r, &opts); err != nil {
-		return err
-	}
-	record, secret, err := s.Accounts.CreateKey(r.Context(), strings.TrimSpace(opts.Tenant), strings.TrimSpace(opts.Name))
-	if err != nil {
-		return err
-	}
-	key := wireKey(record)
-	key.Key = secret
-	w.Header().Set("Cache-Control", "no-store")
-	return api.WriteJSON(w, http.StatusCreated, key)
-}
-
-func (s *server) listKeys(w http.ResponseWriter, r *http.Request) error {
-	keys, err := s.Accounts.Keys(r.Context(), r.URL.Query().Get("tenant"))
-	return api.Reply(w, berth.KeyList{Keys: each(keys, wireKey)}, err)
-}
-
-func (s *server) revokeKey(w http.ResponseWriter, r *http.Request) error {
-	return noContent(w, s.Accounts.Revoke(r.Context(), r.PathValue("id")))
-}
-
 func wireTenant(t account.Tenant) berth.Tenant {
 	l := t.Limits
 	return berth.Tenant{
@@ -101,10 +57,10 @@ func wireTenant(t account.Tenant) berth.Tenant {
 func (s *server) listTenants(w http.ResponseWriter, r *http.Request) error {
 	if !api.CallerOf(r.Context()).IsAdmin() {
 		own, err := s.Accounts.Tenant(r.Context(), tenant.Of(r.Context()))
-		return api.Reply(w, berth.TenantList{Tenants: []berth.Tenant{wireTenant(own)}}, err)
+		return api.Reply(w, tenantList{Tenants: []berth.Tenant{wireTenant(own)}}, err)
 	}
 	all, err := s.Accounts.Tenants(r.Context())
-	return api.Reply(w, berth.TenantList{Tenants: each(all, wireTenant)}, err)
+	return api.Reply(w, tenantList{Tenants: each(all, wireTenant)}, err)
 }
 
 func (s *server) patchTenant(w http.ResponseWriter, r *http.Request) error {
@@ -141,7 +97,7 @@ func (s *server) usage(w http.ResponseWriter, r *http.Request) error {
 	}
 	now := store.Now()
 	list, err := s.Accounts.Usage(r.Context(), id, now.AddDate(0, 0, 1-int(days)), now)
-	return api.Reply(w, berth.UsageList{Usage: each(list, func(u store.Usage) berth.DailyUsage {
+	return api.Reply(w, usageList{Usage: each(list, func(u store.Usage) berth.DailyUsage {
 		return berth.DailyUsage{
 			Tenant: u.Tenant, Day: u.Day, Turns: u.Turns, FailedTurns: u.FailedTurns, TextTurns: u.TextTurns, FirstTextMs: u.FirstTextMs / max(1, u.TextTurns),
 			ModelCalls: u.ModelCalls, InputTokens: u.InputTokens, OutputTokens: u.OutputTokens,

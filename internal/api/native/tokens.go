@@ -13,12 +13,21 @@ import (
 
 const defaultTokenLifetime = 15 * time.Minute
 
+func (s *server) tokenRoutes() []route {
+	return []route{
+		{
+			pattern: "POST /v1/chats/{id}/tokens", id: "createToken", summary: "Make a token that opens this chat alone, for a browser",
+			handler: s.withChat(s.createToken), body: berth.TokenOptions{}, status: http.StatusCreated, reply: berth.Token{},
+		},
+	}
+}
+
 func (s *server) createToken(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
 	var opts berth.TokenOptions
 	if err := s.readBody(w, r, &opts); err != nil {
 		return err
 	}
-	caller := api.Caller{KeyID: api.CallerOf(r.Context()).KeyID, ChatKey: c.Key, Expires: store.Now().Add(cmp.Or(time.Duration(opts.TTL)*time.Second, defaultTokenLifetime))}
+	caller := api.Caller{KeyID: api.CallerOf(r.Context()).KeyID, ChatKey: c.Key, Expires: store.Now().Add(cmp.Or(time.Duration(opts.TTLSeconds)*time.Second, defaultTokenLifetime))}
 	w.Header().Set("Cache-Control", "no-store")
 	return api.WriteJSON(w, http.StatusCreated, berth.Token{Token: s.ChatToken(caller), ExpiresAt: caller.Expires})
 }

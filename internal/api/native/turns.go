@@ -8,12 +8,37 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/danielgtaylor/huma/v2"
+
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/eventlog"
 )
+
+func (s *server) turnRoutes() []route {
+	return []route{
+		{
+			pattern: "POST /v1/chats/{id}/turns", id: "createTurn", summary: "Start a turn, and stream its events",
+			handler: s.onOwner(s.send), guard: s.KeyOrChatToken, body: berth.Message{}, reply: lines{event.Event{}},
+			params: []*huma.Param{param("header", "Idempotency-Key", "string", "A repeat attaches to the same turn."), lastEventID},
+		},
+		{pattern: "GET /v1/chats/{id}/turns/{turn}", id: "getTurn", summary: "Get a turn's status and diagnostics", handler: s.withChat(s.getTurn), reply: berth.Turn{}},
+		{
+			pattern: "GET /v1/chats/{id}/events", id: "listEvents", summary: "Stream a chat's events",
+			handler: s.withChat(s.events), guard: s.KeyOrChatToken, reply: lines{event.Event{}},
+			params: []*huma.Param{
+				param("query", "after", "integer", "The last seq that the client has."),
+				param("query", "follow", "boolean", "Go on with live events."), lastEventID,
+			},
+		},
+		{
+			pattern: "POST /v1/chats/{id}/cancel", id: "cancelTurn", summary: "Stop the running turn, and wait for its end. A chat token gets only the chat's id",
+			handler: s.onOwner(s.cancel), guard: s.KeyOrChatToken, reply: berth.Chat{},
+		},
+	}
+}
 
 func (s *server) send(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
 	var m berth.Message

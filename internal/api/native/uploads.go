@@ -24,7 +24,7 @@ func (s *server) upload(w http.ResponseWriter, r *http.Request, c chat.Chat) err
 		return err
 	}
 	defer release()
-	var list berth.FileList
+	var list fileList
 	save := func(name string, content io.Reader) error {
 		path, err := chat.UploadPath(name)
 		if err != nil {

@@ -1,0 +1,76 @@
+package native
+
+import (
+	"github.com/berth/berth"
+	"github.com/berth/berth/event"
+)
+
+// These are the bodies that the Go client has no need to export. As with those
+// that it does, a type's name is its schema's in the OpenAPI document.
+
+// Requests.
+type (
+	signIn struct {
+		Code string `json:"code"`
+	}
+	agentBuildOptions struct {
+		NoCache bool `json:"no_cache,omitempty"`
+	}
+	rewindOptions struct {
+		Turn int `json:"turn" minimum:"0"`
+	}
+	backupOptions struct {
+		Path string `json:"path" doc:"An absolute path on the server's machine, where nothing is yet."`
+	}
+)
+
+// Lists.
+type (
+	chatPage struct {
+		Chats []*berth.Chat `json:"chats"`
+		Next  string        `json:"next,omitempty" doc:"The cursor of the next page, if there is one."`
+	}
+	agentList struct {
+		Agents []berth.AgentInfo `json:"agents"`
+	}
+	fileList struct {
+		Files []berth.FileInfo `json:"files"`
+	}
+	keyList struct {
+		Keys []berth.Key `json:"keys"`
+	}
+	portList struct {
+		Ports []int `json:"ports"`
+	}
+	snapshotList struct {
+		Snapshots []berth.Snapshot `json:"snapshots"`
+	}
+	tenantList struct {
+		Tenants []berth.Tenant `json:"tenants"`
+	}
+	usageList struct {
+		Usage []berth.DailyUsage `json:"usage"`
+	}
+)
+
+// An execInput is a line of an exec request, after the command.
+type execInput struct {
+	Stdin []byte `json:"stdin_base64"`
+}
+
+// An execOutput is a line of an exec reply. The last has type exit or error, as has a terminal's last frame.
+type execOutput struct {
+	Type     string         `json:"type" enum:"stdout,stderr,exit,error"`
+	Data     []byte         `json:"data_base64,omitempty"`
+	ExitCode *int           `json:"exit_code,omitempty"`
+	Error    *event.Failure `json:"error,omitempty"`
+}
+
+// each translates a list, and never gives nil.
+func each[From, To any](list []From, translate func(From) To) []To {
+	wire := make([]To, len(list))
+	for i, v := range list {
+		wire[i] = translate(v)
+	}
+	return wire
+}

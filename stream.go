@@ -1,0 +1,71 @@
+package berth
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/berth/berth/event"
+)
+
+// ErrUnfinished means that a turn's stream broke, and could not be resumed. The
+// turn may still be running.
+var ErrUnfinished = errors.New("the stream ended before the turn did")
+
+// resumeWindow is how long a broken stream is tried again. It covers a restart.
+var resumeWindow = 30 * time.Second
+
+// resume passes events to handle until it returns false, and opens the stream
+// again whenever it breaks. A failure to open it the first time is final.
+func resume(ctx context.Context, after int64, open func(after int64) (*http.Response, error), handle func(event.Event) bool) error {
+	var healthy time.Time // when the stream last showed that it works
+	for delay := time.Duration(0); ; delay = min(2*delay+50*time.Millisecond, 2*time.Second) {
+		select {
+		case <-time.After(delay):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+		resp, err := open(after)
+		if err == nil {
+			opened, progressed := time.Now(), healthy.IsZero()
+			err = decodeLines(resp.Body, func(e event.Event) bool {
+				after, progressed = e.Seq, true
+				return handle(e)
+			})
+			_ = resp.Body.Close()
+			if progressed || time.Since(opened) > time.Second {
+				healthy, delay = time.Now(), 0
+			}
+		}
+		problem, refused := errors.AsType[*Error](err)
+		switch {
+		case err == nil || healthy.IsZero():
+			return err
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case refused && problem.Status < http.StatusInternalServerError, time.Since(healthy) > resumeWindow:
+			return fmt.Errorf("%w: %w", ErrUnfinished, err)
+		}
+	}
+}
+
+var errEnded = errors.New("the server closed the stream")
+
+// decodeLines passes NDJSON values to handle. It returns nil only if handle ends it.
+func decodeLines[T any](r io.Reader, handle func(T) bool) error {
+	for dec := json.NewDecoder(r); ; {
+		var v T
+		if err := dec.Decode(&v); err == io.EOF {
+			return errEnded
+		} else if err != nil {
+			return err
+		}
+		if !handle(v) {
+			return nil
+		}
+	}
+}
