@@ -75,7 +75,7 @@ func namedAgents(file *config.File, backend api.Backend) (map[string]*api.Agent,
 		if agent.Build, agent.Err = file.Build(name); agent.Err == nil {
 			var err error
 			if agent.Chat, err = a.Chat(os.Getenv); err == nil {
-				err = backend.Check(agent)
+				err = backend.CheckAgent(agent)
 			}
 			if err != nil {
 				agent.Err = fmt.Errorf("%s: agents.%s: %w", file.Path, name, err)

@@ -11,9 +11,7 @@ import (
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/build"
-	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/tenant"
 )
 
@@ -29,95 +27,15 @@ type Agent struct {
 	built atomic.Pointer[built]
 }
 
+// A built is an agent's latest build.
 type built struct {
 	snapshotID string
-	forced     int64 // the builder's count before
+	forced     int64 // [build.Builder.Forced] as it began
 }
 
-// Check reports what would make every chat of an agent fail.
-func (b Backend) Check(a *Agent) error {
+// CheckAgent reports what would make every chat of an agent fail.
+func (b Backend) CheckAgent(a *Agent) error {
 	return cmp.Or(b.CheckCLI(a.Build.CLI), b.Builder.Check(b.BuildRequest(a.Build)), b.Chats.CheckSettings(chatSettings(a.Chat)))
-}
-
-// CheckCLI refuses an unknown CLI.
-func (b Backend) CheckCLI(cli berth.CLI) error {
-	if strings.TrimSpace(string(cli)) != "" && b.Chats.KnownCLI(string(cli)) == "" {
-		return fault.Invalid.New("unknown_cli", "There is no CLI %.40q. Choose one of: %s.", cli, strings.Join(b.Chats.CLIs(), ", "))
-	}
-	return nil
-}
-
-// BuildRequest translates a build.
-func (b Backend) BuildRequest(wire berth.Build) build.Request {
-	r := build.Request{
-		Base: strings.TrimSpace(wire.Base), CLI: b.Chats.KnownCLI(string(wire.CLI)), Network: gateway.Policy(wire.Network),
-		NoCache: wire.NoCache, Timeout: time.Duration(wire.TimeoutSeconds) * time.Second,
-	}
-	for _, s := range wire.Steps {
-		step := build.Step{Dir: s.Dir, Instructions: s.Instructions}
-		if len(s.Env) > 0 { // Empty and absent must have one cache key.
-			step.Env = s.Env
-		}
-		if s.Cmd != "" || s.Args != nil {
-			step.Args = append([]string{s.Cmd}, s.Args...)
-		}
-		if s.Files != nil {
-			step.Files = make([]build.File, len(s.Files))
-		}
-		for i, f := range s.Files {
-			step.Files[i] = build.File{Path: f.Path, Content: append([]byte{}, f.Content...), Mode: f.Mode}
-		}
-		r.Steps = append(r.Steps, step)
-	}
-	return r
-}
-
-func chatSettings(opts berth.ChatOptions) chat.Settings {
-	return chat.Settings{
-		Agent: opts.Agent, Model: strings.TrimSpace(opts.Model), Instructions: opts.Instructions, Env: opts.Env, Network: gateway.Policy(opts.Network),
-		Tools: toolSet(opts.Tools), Approvals: opts.Approvals == berth.ApprovalsAlways,
-	}
-}
-
-// NewChat makes a chat. A named agent fills what opts leaves open, and is built
-// first if opts names no snapshot or sandbox.
-func (b Backend) NewChat(ctx context.Context, opts berth.ChatOptions) (_ chat.Chat, err error) {
-	if err := b.CheckCLI(opts.CLI); err != nil {
-		return chat.Chat{}, err
-	}
-	if opts.SandboxID = strings.TrimSpace(opts.SandboxID); opts.SandboxID == "" {
-		err = b.Node.Place(ctx)
-	} else {
-		err = b.OwnSandbox(ctx, opts.SandboxID)
-	}
-	if err != nil {
-		return chat.Chat{}, err
-	}
-	if opts.SandboxID != "" && opts.Network == nil {
-		adopted, err := b.Plain.Get(ctx, opts.SandboxID)
-		if err != nil {
-			return chat.Chat{}, err
-		}
-		opts.Network = adopted.Network
-	}
-	a := new(Agent)
-	if opts.Agent != "" {
-		if a, err = b.Agent(opts.Agent); err != nil {
-			return chat.Chat{}, err
-		}
-		opts = a.fill(opts)
-	}
-	p := chat.Params{
-		ID: opts.ID, CLI: string(opts.CLI), SnapshotID: strings.TrimSpace(opts.SnapshotID), SandboxID: opts.SandboxID,
-		Metadata: opts.Metadata, Settings: chatSettings(opts),
-	}
-	p.Settings.TurnTimeout, p.Settings.StallTimeout, p.Settings.CallTimeout = a.TurnTimeout, a.StallTimeout, a.CallTimeout
-	if opts.Agent != "" && p.SnapshotID == "" && p.SandboxID == "" {
-		if p.SnapshotID, err = b.snapshotOf(ctx, a); err != nil {
-			return chat.Chat{}, err
-		}
-	}
-	return b.Chats.Create(ctx, p)
 }
 
 // Agent returns a named agent that can be used.

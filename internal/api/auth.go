@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/account"
-	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/fault"
 )
@@ -121,13 +120,4 @@ func (b Backend) identify(ctx context.Context, key string) (Caller, error) {
 func (b Backend) ChatToken(caller Caller) string {
 	claims := fmt.Sprintf("%s%s.%s.%d", chatTokenPrefix, caller.KeyID, caller.ChatKey, caller.Expires.UnixMilli())
 	return claims + "." + b.sign(claims, "")
-}
-
-// Chat returns a chat that the caller may use. A token learns nothing of any other.
-func (b Backend) Chat(ctx context.Context, id string) (chat.Chat, error) {
-	c, err := b.Chats.Get(ctx, id)
-	if key := CallerOf(ctx).ChatKey; key != "" && (fault.NotFound.Is(err) || err == nil && c.Key != key) {
-		return chat.Chat{}, ErrNotForTokens
-	}
-	return c, err
 }

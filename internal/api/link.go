@@ -37,8 +37,8 @@ func (b Backend) sign(path, expires string) string {
 	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
 }
 
-// CheckLink reports whether a path and query are those of a link that is still good.
-func (b Backend) CheckLink(path string, query url.Values) error {
+// checkLink refuses a path and query that are not those of a link that is still good.
+func (b Backend) checkLink(path string, query url.Values) error {
 	if !hmac.Equal([]byte(query.Get("signature")), []byte(b.sign(path, query.Get("expires")))) {
 		return fault.Unauthorized.New("unauthorized", "The link's signature is wrong.")
 	}
@@ -55,7 +55,7 @@ func (b Backend) Linkable(next Handler) Handler {
 		if !IsLink(r) {
 			return withKey(w, r)
 		}
-		if err := b.CheckLink(r.URL.Path, r.URL.Query()); err != nil {
+		if err := b.checkLink(r.URL.Path, r.URL.Query()); err != nil {
 			return err
 		}
 		w.Header().Set("Access-Control-Allow-Origin", "*") // The link is all the right that a page needs.

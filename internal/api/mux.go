@@ -36,8 +36,8 @@ func (m *Mux) Pattern(r *http.Request) string {
 	return pattern
 }
 
-// RequestIDHeader is in every reply. A client or a proxy may choose its value.
-const RequestIDHeader = "X-Request-Id"
+// requestIDHeader is in every reply. A client or a proxy may choose its value.
+const requestIDHeader = "X-Request-Id"
 
 var requestID = regexp.MustCompile(`^[\w.:=/+-]{1,128}$`)
 
@@ -63,11 +63,11 @@ func exchangeIn(ctx context.Context) *exchange {
 }
 
 func (m *Mux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	began, x, id := time.Now(), &exchange{patience: m.backend.ClientTimeout}, r.Header.Get(RequestIDHeader)
+	began, x, id := time.Now(), &exchange{patience: m.backend.ClientTimeout}, r.Header.Get(requestIDHeader)
 	if !requestID.MatchString(id) {
 		id = ident.New("req")
 	}
-	w.Header().Set(RequestIDHeader, id)
+	w.Header().Set(requestIDHeader, id)
 	r = r.WithContext(context.WithValue(ident.WithRequest(r.Context(), id), exchangeKey{}, x))
 	rc := http.NewResponseController(w)
 	if r.ContentLength != 0 { // net/http reads an unwanted body at the first flush. A handler that wants it sets its own.

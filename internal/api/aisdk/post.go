@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"net/http"
 	"reflect"
 	"slices"
@@ -45,9 +44,6 @@ func (s *server) post(w http.ResponseWriter, r *http.Request) error {
 	}
 	ctx := r.Context()
 	c, fresh, err := s.open(ctx, q, body)
-	if err == nil {
-		err = s.OwnNewChat(ctx, &c, fresh)
-	}
 	if err != nil {
 		return err
 	}
@@ -55,15 +51,13 @@ func (s *server) post(w http.ResponseWriter, r *http.Request) error {
 	if q.last().Role == "assistant" {
 		find = s.goOn
 	}
-	v, err := find(ctx, c, q)
-	if err != nil {
-		if fresh {
-			err = errors.Join(err, s.Chats.DeleteUnused(context.WithoutCancel(ctx), c))
+	return s.UseChat(ctx, c, fresh, func(c chat.Chat) error {
+		v, err := find(ctx, c, q)
+		if err == nil {
+			s.stream(w, r, c, v)
 		}
 		return err
-	}
-	s.stream(w, r, c, v)
-	return nil
+	})
 }
 
 // open finds the request's chat, or makes it from the fields of POST /v1/chats.

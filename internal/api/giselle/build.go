@@ -11,10 +11,6 @@ import (
 	"github.com/berth/berth/internal/fault"
 )
 
-func (*server) auth(w http.ResponseWriter, _ *http.Request) error {
-	return api.WriteJSON(w, http.StatusOK, object{"ok": true})
-}
-
 type buildRequest struct {
 	// ConfigHash is the client's cache key. It is never ours: whoever chose it
 	// could poison, or be given, another's snapshot.
@@ -69,16 +65,4 @@ func (s *server) build(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	return api.WriteJSON(w, http.StatusOK, object{"snapshot_id": result.Snapshot.ID, "cached": result.Cached})
-}
-
-// refuseBuild writes an error of /agent-api/build, which has shapes of its own.
-func refuseBuild(w http.ResponseWriter, f *fault.Error) {
-	switch f.Kind {
-	case fault.Malformed, fault.Invalid:
-		_ = api.WriteJSON(w, http.StatusBadRequest, object{"ok": false, "message": f.Message})
-	case fault.Failed:
-		_ = api.WriteJSON(w, http.StatusInternalServerError, object{"ok": false, "errorCode": "INTERNAL_ERROR", "message": f.Message})
-	default:
-		refuseAgentAPI(w, f)
-	}
 }

@@ -47,57 +47,6 @@ func noRoute(w http.ResponseWriter, r *http.Request) error {
 
 type object = map[string]any
 
-// refuseAgentAPI writes an error of the routes below /agent-api.
-func refuseAgentAPI(w http.ResponseWriter, f *fault.Error) {
-	status, body := api.Status(f), object{"ok": false, "errorCode": "INTERNAL", "message": f.Message}
-	switch f.Kind {
-	case fault.Malformed, fault.Invalid:
-		status, body["errorCode"] = http.StatusBadRequest, "INVALID_RESPONSE"
-		body["error"] = object{"formErrors": []string{f.Message}, "fieldErrors": object{}}
-		if f.Problems != nil {
-			status, body["details"] = http.StatusUnprocessableEntity, details(f)
-		}
-	case fault.TooLarge:
-		body["errorCode"] = "INVALID_RESPONSE"
-	case fault.Unauthorized:
-		body["errorCode"] = "UNAUTHORIZED"
-	case fault.NotFound:
-		body["errorCode"] = "NOT_FOUND"
-	case fault.Forbidden:
-		body["errorCode"] = "FORBIDDEN"
-	case fault.Conflict:
-		body["errorCode"] = "CONFLICT"
-	case fault.Unconfigured:
-		status = http.StatusInternalServerError
-	default:
-	}
-	_ = api.WriteJSON(w, status, body)
-}
-
-// refuseChatAPI writes an error of the routes below /agents.
-func refuseChatAPI(w http.ResponseWriter, f *fault.Error) {
-	status, body := api.Status(f), object{"error": f.Message}
-	switch {
-	case f.Problems != nil:
-		body["details"] = details(f)
-	case f.Kind == fault.Invalid:
-		status = http.StatusBadRequest
-	case f.Kind == fault.Unauthorized:
-		body["error"] = "Unauthorized"
-	case f.Kind == fault.Unconfigured:
-		status = http.StatusInternalServerError
-	}
-	_ = api.WriteJSON(w, status, body)
-}
-
-// details lists bad fields as upstream's validator does.
-func details(f *fault.Error) (list []object) {
-	for _, p := range f.Problems {
-		list = append(list, object{"code": "custom", "path": []string{p.Field}, "message": p.Message})
-	}
-	return list
-}
-
 // readBody decodes r's body into v. As upstream, it ignores unknown fields.
 func readBody(w http.ResponseWriter, r *http.Request, v any) error {
 	return readBodyUpTo(w, r, api.MaxBody, v)
@@ -116,4 +65,8 @@ func unmarshal(body []byte, v any) error {
 		return api.Malformed(err)
 	}
 	return nil
+}
+
+func (*server) auth(w http.ResponseWriter, _ *http.Request) error {
+	return api.WriteJSON(w, http.StatusOK, object{"ok": true})
 }

@@ -111,10 +111,7 @@ func (s *server) listen(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if err != nil {
-		api.Refuse(w, r, err, func(w http.ResponseWriter, f *fault.Error) { // Only here is there no "ok".
-			code := map[bool]string{true: "UNAUTHORIZED", false: "INTERNAL"}[f.Kind == fault.Unauthorized]
-			_ = api.WriteJSON(w, api.Status(f), object{"errorCode": code, "message": f.Message})
-		})
+		api.Refuse(w, r, err, refuseListener)
 		return nil
 	}
 	// From before it is ready, so that a dispatch that follows at once finds it.

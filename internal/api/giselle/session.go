@@ -144,19 +144,18 @@ func (s *server) runSession(w http.ResponseWriter, r *http.Request, q runRequest
 	cli := s.Chats.KnownCLI(agentType)
 
 	c, fresh, err := s.openSession(r, q, cli)
-	if err == nil {
-		err = s.OwnNewChat(ctx, &c, fresh)
-	}
 	if err != nil {
 		return err
 	}
 	files, _ := q.files() // They have been checked.
-	m.Files, m.Notices = s.attachments(c, files), s.otherCLI(c, cli)
-	return s.send(w, r, c, m, fresh, func(*relay.Session) (view, error) {
-		if id := r.Header.Get(requestHeader); id != "" {
-			return s.after(ctx, c, id)
-		}
-		return s.rejoin(ctx, c, m.Text)
+	return s.UseChat(ctx, c, fresh, func(c chat.Chat) error {
+		m.Files, m.Notices = s.attachments(c, files), s.otherCLI(c, cli)
+		return s.send(w, r, c, m, func(*relay.Session) (view, error) {
+			if id := r.Header.Get(requestHeader); id != "" {
+				return s.after(ctx, c, id)
+			}
+			return s.rejoin(ctx, c, m.Text)
+		})
 	})
 }
 

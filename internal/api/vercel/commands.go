@@ -116,7 +116,10 @@ func (s *server) logs(w http.ResponseWriter, r *http.Request, c *plain.Command) 
 			_ = sendASCII(out, object{"stream": "error", "data": object{"code": f.Code, "message": f.Message}})
 			return nil
 		}
-		name := map[bool]string{false: "stdout", true: "stderr"}[chunk.Stderr]
+		name := "stdout"
+		if chunk.Stderr {
+			name = "stderr"
+		}
 		var text []byte
 		if text, partial[name] = runes.CutPartial(append(partial[name], chunk.Data...)); len(text) > 0 {
 			_ = sendASCII(out, object{"stream": name, "data": string(text)}) // A client that has gone ends the context.

@@ -39,13 +39,16 @@ func cut[T any](p page, all []T, made func(T) time.Time, wire func(T) object) (i
 	items, pagination = []object{}, object{"next": nil, "prev": nil}
 	var last time.Time
 	for _, item := range all {
-		if at := made(item); len(items) >= p.limit && !at.Equal(last) {
+		at := made(item)
+		if len(items) >= p.limit && !at.Equal(last) {
 			pagination["next"] = last.UnixMilli()
 			break
-		} else if at.After(p.since) && at.Before(p.until) {
-			items, last = append(items, wire(item)), at
-		} else if !at.After(p.since) {
+		}
+		if !at.After(p.since) {
 			break
+		}
+		if at.Before(p.until) {
+			items, last = append(items, wire(item)), at
 		}
 	}
 	pagination["count"] = len(items)

@@ -2,89 +2,17 @@ package giselle
 
 import (
 	"cmp"
-	"fmt"
-	"io"
-	"mime/multipart"
 	"net/http"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/media"
 	"github.com/berth/berth/internal/overlay"
 	"github.com/berth/berth/internal/tenant"
-	"github.com/berth/berth/internal/upload"
 )
-
-// Upstream's limits on the upload route.
-const (
-	maxUploads    = 10
-	maxUploadSize = 10 << 20
-)
-
-// A file is an upload, as the upload route returns it and files[] takes it.
-type file struct {
-	Name     string `json:"name"`
-	Size     int64  `json:"size"`
-	Type     string `json:"type"`
-	Pathname string `json:"pathname"`
-	URL      string `json:"url"`
-}
-
-func (s *server) upload(w http.ResponseWriter, r *http.Request) error {
-	api.Impatient(w, r)
-	var files []file
-	err := api.EachFile(r, func(part *multipart.Part) error {
-		if len(files) == maxUploads {
-			return fault.BadRequest("Send at most %d files.", maxUploads)
-		}
-		id, size, err := s.Uploads.Put(r.Context(), io.LimitReader(part, maxUploadSize+1))
-		name := part.FileName()
-		files = append(files, file{name, size, cmp.Or(part.Header.Get("Content-Type"), media.Type(name, nil)), id, s.Link(r, api.UploadsPath+id, upload.Lifetime)})
-		if size > maxUploadSize {
-			return fault.BadRequest("%.80q is over the limit of %d MiB.", name, maxUploadSize>>20)
-		}
-		return err
-	})
-	if err != nil {
-		for _, f := range files {
-			s.Uploads.Remove(r.Context(), f.Pathname)
-		}
-		return err
-	}
-	return api.WriteJSON(w, http.StatusOK, object{"files": files})
-}
-
-func (s *server) readUpload(w http.ResponseWriter, r *http.Request) error {
-	f, err := s.Uploads.Find(r.Context(), r.PathValue("id"))
-	if err != nil && api.IsLink(r) {
-		f, err = s.Uploads.Get(r.Context(), r.PathValue("id"))
-	}
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	api.ServeContent(w, r, r.PathValue("id"), "application/octet-stream", f)
-	return nil
-}
-
-var unsafeRun = regexp.MustCompile(`[^A-Za-z0-9_.+-]+`)
-
-// attachments names files as upstream does, since apps' prompts refer to them.
-func (s *server) attachments(c chat.Chat, files []file) (list []chat.Attachment) {
-	for i, f := range files[:min(len(files), chat.MaxAttachments+1)] { // One more is enough to be refused, and naming them is slow.
-		safe := unsafeRun.ReplaceAllString(strings.TrimSpace(f.Name), "_")
-		if safe = safe[max(0, len(safe)-240):]; strings.Trim(safe, ".") == "" {
-			safe = fmt.Sprint("file-", i+1)
-		}
-		list = append(list, chat.Attachment{Path: chat.FreePath("uploads/"+safe, list), Open: s.OpenURL(c, strings.TrimSpace(f.URL))})
-	}
-	return list
-}
 
 // sandboxFile serves the session dialect's artifact route.
 func (s *server) sandboxFile(w http.ResponseWriter, r *http.Request) error {
@@ -140,18 +68,6 @@ func (s *server) artifact(w http.ResponseWriter, r *http.Request) error {
 		return fault.NotFound.New("file_not_found", "There is no file %.200q.", name)
 	}
 	return api.ServeFile(w, r, path.Clean(name), view.Top())
-}
-
-func refuseFile(w http.ResponseWriter, f *fault.Error) {
-	status, code := api.Status(f), "FILE_ERROR"
-	switch f.Kind {
-	case fault.Invalid:
-		status = http.StatusBadRequest
-	case fault.Unauthorized:
-		code = "UNAUTHORIZED"
-	default:
-	}
-	_ = api.WriteJSON(w, status, object{"ok": false, "errorCode": code, "message": f.Message})
 }
 
 // presentations returns a line for each *.pptx up to four levels down, which

@@ -1,0 +1,49 @@
+package giselle
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+
+	"github.com/berth/berth"
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/relay"
+)
+
+// chatID returns berth's id for a client's, which may be any text.
+func chatID(id string) string {
+	if chat.CheckID(id) == nil {
+		return id
+	}
+	return fmt.Sprintf("giselle_%x", sha256.Sum256([]byte(id)))
+}
+
+// withBrowser is the tools of each chat that this dialect makes.
+var withBrowser = berth.Tools{Browser: &berth.Browser{}}
+
+// otherCLI tells a client that asks an existing chat for another CLI.
+func (s *server) otherCLI(c chat.Chat, agentType string) []event.Notice {
+	if cli := s.Chats.KnownCLI(agentType); cli != "" && cli != c.CLI && cli != c.RequestedCLI {
+		return []event.Notice{{Level: event.Info, Text: fmt.Sprintf("This session belongs to %s, so that runs in place of the requested %s.", c.CLI, cli)}}
+	}
+	return nil
+}
+
+// send streams a turn: the one that find says the request goes on with, or else a new one.
+func (s *server) send(w http.ResponseWriter, r *http.Request, c chat.Chat, m chat.Message, find func(*relay.Session) (view, error)) error {
+	var v view
+	session, err := s.RelaySession(r.Context(), c, m.Pair)
+	if err == nil {
+		v, err = find(session)
+	}
+	if err == nil && v.after == 0 {
+		v.turn, err = s.Chats.Send(r.Context(), c, m)
+	}
+	if err != nil {
+		return err
+	}
+	v.session, v.announce = session, session != nil && (v.announce || v.after == 0) && m.Pair == (relay.Pair{})
+	s.stream(w, r, c, v)
+	return nil
+}
