@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/gateway"
@@ -51,7 +50,7 @@ type Service struct {
 
 // New returns a service.
 func New(cfg Config) *Service {
-	return &Service{cfg: cfg, bodies: bodies{held: make(map[string]int64)}, watched: make(map[*watch]bool)}
+	return &Service{cfg: cfg, bodies: bodies{held: make(map[budget]int64)}, watched: make(map[*watch]bool)}
 }
 
 // A Tenant is a tenant as a client may see it.
@@ -59,7 +58,6 @@ type Tenant struct {
 	ID        string
 	Limits    Limits   // those in force
 	Providers []string // for which it has a model key
-	CreatedAt time.Time
 }
 
 // Limits returns those in force for the tenant of ctx.
@@ -100,7 +98,7 @@ func (s *Service) Tenants(ctx context.Context) ([]Tenant, error) {
 
 func (s *Service) describe(ctx context.Context, t store.Tenant) (Tenant, error) {
 	sealed, err := s.cfg.DB.ModelKeys(ctx, t.ID)
-	return Tenant{ID: t.ID, Limits: s.limitsOf(t), Providers: slices.Sorted(maps.Keys(sealed)), CreatedAt: t.CreatedAt}, err
+	return Tenant{ID: t.ID, Limits: s.limitsOf(t), Providers: slices.Sorted(maps.Keys(sealed))}, err
 }
 
 // Update replaces a tenant's own limits, unless they are nil, and the model keys that are given. An empty key is removed.

@@ -2,7 +2,6 @@ package account
 
 import (
 	"context"
-	"strings"
 	"sync"
 
 	"github.com/berth/berth/internal/fault"
@@ -18,25 +17,32 @@ const (
 // bodies counts those bytes, by chat and by tenant.
 type bodies struct {
 	mu   sync.Mutex
-	held map[string]int64
+	held map[budget]int64
+}
+
+// A budget is one chat's or one tenant's.
+type budget struct {
+	of, id string
+	limit  int64
 }
 
 // HoldBody counts n more bytes for the tenant of ctx and, for a chat's page, that chat. A negative n gives them back.
 func (s *Service) HoldBody(ctx context.Context, chatKey string, n int64) error {
-	b, names := &s.bodies, []string{"tenant " + tenant.Of(ctx)}
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	budgets := []budget{{"tenant", tenant.Of(ctx), maxTenantBodies}}
 	if chatKey != "" {
-		names = append(names, "chat "+chatKey)
+		budgets = append(budgets, budget{"chat", chatKey, maxChatBodies})
 	}
-	for i, name := range names {
-		if limit := []int64{maxTenantBodies, maxChatBodies}[i]; b.held[name]+n > limit {
-			return fault.Busy.New("rate_limit", "Large requests of this %s are at their limit of %d MiB at once.", strings.Fields(name)[0], limit>>20)
+	s.bodies.mu.Lock()
+	defer s.bodies.mu.Unlock()
+	held := s.bodies.held
+	for _, b := range budgets {
+		if held[b]+n > b.limit {
+			return fault.Busy.New("rate_limit", "Large requests of this %s are at their limit of %d MiB at once.", b.of, b.limit>>20)
 		}
 	}
-	for _, name := range names {
-		if b.held[name] += n; b.held[name] == 0 {
-			delete(b.held, name)
+	for _, b := range budgets {
+		if held[b] += n; held[b] == 0 {
+			delete(held, b)
 		}
 	}
 	return nil

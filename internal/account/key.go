@@ -5,11 +5,8 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
-	"errors"
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -25,9 +22,9 @@ const AdminKeyID = "admin"
 
 // The errors of a key that opens nothing.
 var (
-	ErrUnknownKey = fault.Unauthorized.New("unauthorized",
+	errUnknownKey = fault.Unauthorized.New("unauthorized",
 		`The key is missing or wrong. Send "Authorization: Bearer KEY", with the server's BERTH_TOKEN, the "token" file of its data directory, or a key from "berth keys create".`)
-	ErrRevoked = fault.Unauthorized.New("key_revoked", "The key has been revoked.")
+	errRevoked = fault.Unauthorized.New("key_revoked", "The key has been revoked.")
 )
 
 var (
@@ -62,41 +59,10 @@ func (s *Service) Revoke(ctx context.Context, id string) error {
 		err = s.cfg.DB.RevokeKey(ctx, id, entry(ctx, k.Tenant, "key.revoked", id, k.Name))
 	}
 	if err == nil {
-		s.cut(func(w *watch) bool { return w.keyID == id }, ErrRevoked)
+		s.cut(func(w *watch) bool { return w.keyID == id }, errRevoked)
 		s.cfg.Node.Publish(cluster.Revoked, "")
 	}
 	return err
-}
-
-// Recheck ends the requests whose key or sign-in has been ended at another node.
-func (s *Service) Recheck(ctx context.Context) error {
-	keys, signIns := make(map[string]bool), make(map[string]bool)
-	s.mu.Lock()
-	for w := range s.watched {
-		if keys[w.keyID] = true; IsSignIn(w.secret) {
-			signIns[w.secret] = true
-		}
-	}
-	s.mu.Unlock()
-	revoked, err := s.cfg.DB.RevokedKeys(ctx, slices.Collect(maps.Keys(keys)))
-	s.cut(func(w *watch) bool { return slices.Contains(revoked, w.keyID) }, ErrRevoked)
-	for token := range signIns {
-		if _, err := s.Identify(ctx, token); errors.Is(err, ErrUnknownKey) {
-			s.cut(func(w *watch) bool { return w.secret == token }, ErrUnknownKey)
-		}
-	}
-	return err
-}
-
-// cut ends some of the requests that are under way.
-func (s *Service) cut(which func(*watch) bool, cause error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for w := range s.watched {
-		if which(w) {
-			w.cancel(cause)
-		}
-	}
 }
 
 // Identify returns the id of a key, or of the one that a sign-in stands for.
@@ -112,44 +78,7 @@ func (s *Service) Identify(ctx context.Context, secret string) (keyID string, er
 		k, err = s.cfg.DB.KeyByHash(ctx, hash(secret))
 	}
 	if fault.NotFound.Is(err) {
-		err = ErrUnknownKey
+		err = errUnknownKey
 	}
 	return k.ID, err
-}
-
-// A watch is a request that must end if its key is revoked.
-type watch struct {
-	keyID, secret string
-	cancel        context.CancelCauseFunc
-}
-
-// Enter begins a request whose secret stands for a key, or if chatKey is set, for one of its
-// chat tokens. The context is for the key's tenant, and ends at a revocation or a sign-out.
-func (s *Service) Enter(ctx context.Context, secret, keyID, chatKey string) (_ context.Context, leave func(), err error) {
-	w := &watch{keyID: keyID, secret: secret}
-	ctx, w.cancel = context.WithCancelCause(ctx)
-	s.mu.Lock()
-	s.watched[w] = true // before the key is read, so that no revocation falls in between
-	s.mu.Unlock()
-	leave = func() {
-		w.cancel(nil)
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.watched, w)
-	}
-
-	k, actor := adminKey, keyID
-	if keyID != AdminKeyID {
-		k, err = s.cfg.DB.Key(ctx, keyID)
-	}
-	if fault.NotFound.Is(err) || !k.RevokedAt.IsZero() {
-		err = ErrRevoked
-	}
-	if chatKey != "" {
-		actor = "a chat token of " + keyID
-	}
-	if err != nil {
-		leave()
-	}
-	return withActor(tenant.With(ctx, k.Tenant), actor), leave, err
 }

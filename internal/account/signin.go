@@ -45,6 +45,6 @@ func (s *Service) SignOut(ctx context.Context, token string) error {
 		return nil
 	}
 	defer s.cfg.Node.Publish(cluster.Revoked, "")
-	defer s.cut(func(w *watch) bool { return w.secret == token }, ErrUnknownKey)
+	defer s.cut(func(w *watch) bool { return w.secret == token }, errUnknownKey)
 	return s.cfg.DB.DeleteSignIn(ctx, s.signInHash(token))
 }

@@ -12,7 +12,7 @@ import (
 // BuildRequest translates a build.
 func (b Backend) BuildRequest(wire berth.Build) build.Request {
 	r := build.Request{
-		Base: strings.TrimSpace(wire.Base), CLI: b.Chats.KnownCLI(string(wire.CLI)), Network: gateway.Policy(wire.Network),
+		Base: strings.TrimSpace(wire.Base), CLI: b.Chats.CLIs().Known(string(wire.CLI)), Network: gateway.Policy(wire.Network),
 		NoCache: wire.NoCache, Timeout: time.Duration(wire.TimeoutSeconds) * time.Second,
 	}
 	for _, s := range wire.Steps {

@@ -60,8 +60,8 @@ func chatSettings(opts berth.ChatOptions) chat.Settings {
 
 // CheckCLI refuses an unknown CLI.
 func (b Backend) CheckCLI(cli berth.CLI) error {
-	if strings.TrimSpace(string(cli)) != "" && b.Chats.KnownCLI(string(cli)) == "" {
-		return fault.Invalid.New("unknown_cli", "There is no CLI %.40q. Choose one of: %s.", cli, strings.Join(b.Chats.CLIs(), ", "))
+	if strings.TrimSpace(string(cli)) != "" && b.Chats.CLIs().Known(string(cli)) == "" {
+		return fault.Invalid.New("unknown_cli", "There is no CLI %.40q. Choose one of: %s.", cli, strings.Join(b.Chats.CLIs().Names(), ", "))
 	}
 	return nil
 }

@@ -42,7 +42,10 @@ func (s *Service) Answer(ctx context.Context, c Chat, id string, a event.Answer)
 	asked, _ := board.Pending(id)
 	if answered, err := board.Answer(id, a); !errors.Is(err, call.ErrNotPending) {
 		if err == nil && asked.Kind == event.Approval {
-			action := map[bool]string{true: "approval.granted", false: "approval.denied"}[*answered.Approved]
+			action := "approval.denied"
+			if *answered.Approved {
+				action = "approval.granted"
+			}
 			s.cfg.Accounts.Record(ctx, action, c.ID, fmt.Sprintf("%s %s", asked.Name, asked.Input))
 		}
 		return answered, err
@@ -137,16 +140,4 @@ func (t *turn) approve(tool event.ToolStarted, decide func(denial string)) {
 	if err != nil {
 		decide("Approval could not be asked for. " + err.Error())
 	}
-}
-
-// cutCalls tells the agent of the calls that ended with the turn before, which its CLI could not.
-func (t *turn) cutCalls(ctx context.Context) (string, error) {
-	calls, err := t.log.Calls(ctx, t.chat.Key, t.record.Parent)
-	var notes strings.Builder
-	for _, c := range calls {
-		if c.End != nil && c.End.Reason != "" && c.End.Reason != event.Expired && notes.Len() < maxRecapEntry {
-			fmt.Fprintf(&notes, "<note>In the last turn you asked for %s %.500s. %s</note>\n", c.Name, c.Input, c.End.Error)
-		}
-	}
-	return notes.String(), err
 }

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"maps"
 
-	"github.com/berth/berth/internal/eventlog"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/ident"
 	"github.com/berth/berth/internal/relay"
@@ -30,7 +29,7 @@ func load(record store.Chat) (Chat, error) {
 // Params describe a new chat. Every field is optional.
 type Params struct {
 	ID         string
-	CLI        string // a wish; see chooseCLI
+	CLI        string // a wish; see [roster.Roster.Choose]
 	SnapshotID string
 	SandboxID  string // to adopt with its files, in place of a new one from SnapshotID
 	Settings   Settings
@@ -43,7 +42,7 @@ func (s *Service) Create(ctx context.Context, p Params) (_ Chat, err error) {
 	if err := cmp.Or(CheckID(p.ID), s.CheckSettings(p.Settings), checkMetadata(p.Metadata)); err != nil {
 		return Chat{}, err
 	}
-	c := Chat{Settings: p.Settings, Chat: store.Chat{Tenant: tenant.Of(ctx), ID: p.ID, SandboxID: p.SandboxID, RequestedCLI: s.KnownCLI(p.CLI), Metadata: p.Metadata, CreatedAt: store.Now()}}
+	c := Chat{Settings: p.Settings, Chat: store.Chat{Tenant: tenant.Of(ctx), ID: p.ID, SandboxID: p.SandboxID, RequestedCLI: s.clis.Known(p.CLI), Metadata: p.Metadata, CreatedAt: store.Now()}}
 	if c.Chat.Settings, err = json.Marshal(p.Settings); err != nil {
 		return Chat{}, err
 	}
@@ -59,11 +58,14 @@ func (s *Service) Create(ctx context.Context, p Params) (_ Chat, err error) {
 	if err != nil {
 		return Chat{}, err
 	}
-	metadata, err := s.readMetadata(snap)
+	files, err := s.cfg.Snapshots.Files(snap)
 	if err != nil {
 		return Chat{}, err
 	}
-	if c.SnapshotID, c.CLI = snap.ID, s.chooseCLI(ctx, metadata, c.RequestedCLI); p.SandboxID == "" {
+	if c.CLI, err = s.clis.Choose(ctx, files, c.RequestedCLI); err != nil {
+		return Chat{}, err
+	}
+	if c.SnapshotID = snap.ID; p.SandboxID == "" {
 		if c.SandboxID, err = s.newSandbox(ctx, c, snap); err != nil {
 			return Chat{}, err
 		}
@@ -86,11 +88,11 @@ func (s *Service) Get(ctx context.Context, id string) (Chat, error) {
 
 // OfSandbox returns the newest chat that has a sandbox, or nil.
 func (s *Service) OfSandbox(ctx context.Context, sandboxID string) (*Chat, error) {
-	records, err := s.cfg.DB.ChatsOfSandbox(ctx, sandboxID)
-	if len(records) == 0 {
+	record, err := s.cfg.DB.NewestChatOf(ctx, sandboxID)
+	if record == nil {
 		return nil, err
 	}
-	c, err := load(records[0])
+	c, err := load(*record)
 	return &c, err
 }
 
@@ -178,6 +180,3 @@ func (s *Service) Update(ctx context.Context, c Chat, change func(*Chat)) (_ Cha
 	}
 	return s.Reload(ctx, c)
 }
-
-// Log returns the events of all chats.
-func (s *Service) Log() *eventlog.Log { return s.log }

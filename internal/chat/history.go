@@ -35,7 +35,7 @@ func (s *Service) asOf(ctx context.Context, c Chat, number int) (turn store.Turn
 	}
 	switch {
 	case err != nil:
-	case turn.Status == "running":
+	case turn.Status == store.Running:
 		err = fault.Conflict.New("turn_running", "Turn %d has not finished.", number)
 	case turn.SnapshotID == "":
 		err = fault.Conflict.New("no_checkpoint", "Turn %d has no checkpoint, since that could not be saved. Use an earlier turn.", number)

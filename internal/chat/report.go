@@ -23,7 +23,6 @@ func (t *tally) note(data event.Data) {
 
 // report tells the operator of a turn that has ended.
 func (t *turn) report(finished event.TurnFinished) {
-
 	var code string // A failure's message can quote the conversation, so only its code is logged.
 	if finished.Error != nil {
 		code = finished.Error.Code

@@ -9,7 +9,7 @@ import (
 	"github.com/berth/berth/internal/sandbox"
 )
 
-// IsLive reports whether a chat's sandbox has processes. One that another node has is taken to.
+// IsLive reports whether a chat's sandbox has processes. One that another node owns counts as live.
 func (s *Service) IsLive(c Chat) bool {
 	return s.cfg.Fleet.IsLive(c.SandboxID) || c.Node != 0 && c.Node != s.cfg.Node.Fence()
 }

@@ -85,7 +85,7 @@ func (s *Service) begin(ctx context.Context, mine *claim, c Chat, m Message) (re
 	if err := t.chat.Settings.Tools.CheckPair(m.Pair); err != nil {
 		return record, err
 	}
-	t.driver = s.driver(t.chat.CLI)
+	t.driver = s.clis.Driver(t.chat.CLI)
 	if err := t.admit(ctx); err != nil {
 		return record, err
 	}

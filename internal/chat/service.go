@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/driver"
@@ -20,9 +19,9 @@ import (
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/metrics"
 	"github.com/berth/berth/internal/pool"
+	"github.com/berth/berth/internal/roster"
 	"github.com/berth/berth/internal/snapshot"
 	"github.com/berth/berth/internal/store"
-	"github.com/berth/berth/internal/tenant"
 )
 
 // Config is what a service needs.
@@ -50,6 +49,7 @@ type Config struct {
 // A Service holds all the chats of a server. It is safe for concurrent use.
 type Service struct {
 	cfg   Config
+	clis  roster.Roster
 	log   *eventlog.Log
 	turns sync.WaitGroup
 	halt  chan struct{} // closed when Close stops waiting for turns
@@ -58,7 +58,7 @@ type Service struct {
 	background context.Context // of chores; ends when Close begins
 	stopChores context.CancelFunc
 	chores     sync.WaitGroup
-	updating   sync.Mutex
+	updating   sync.Mutex // held through each Update
 
 	mu      sync.Mutex
 	claims  map[string]*claim   // by sandbox
@@ -77,6 +77,7 @@ var (
 // Open returns the service, once it has ended the turns that a crash cut short.
 func Open(ctx context.Context, cfg Config) (*Service, error) {
 	s := &Service{cfg: cfg, log: eventlog.New(cfg.DB, cfg.Node), halt: make(chan struct{}), claims: make(map[string]*claim), warming: make(map[string]*warming)}
+	s.clis = roster.Roster{Drivers: cfg.Drivers, Default: cfg.DefaultCLI, Accounts: cfg.Accounts, Gateway: cfg.Gateway}
 	if cfg.Node == nil { // In a cluster, running turns are other nodes'.
 		cut, err := cfg.DB.RunningChats(ctx)
 		if err == nil {
@@ -94,31 +95,11 @@ func Open(ctx context.Context, cfg Config) (*Service, error) {
 	return s, nil
 }
 
-// Adopt ends the turn that a lost node has left in a sandbox, if there is one.
-func (s *Service) Adopt(ctx context.Context, sandboxID string) error {
-	cut, err := s.cfg.DB.RunningChatsOf(ctx, sandboxID)
-	if err != nil {
-		return err
-	}
-	return s.abort(ctx, cut, errNodeLost, s.cfg.Fleet.Head)
-}
+// Log returns the events of all chats.
+func (s *Service) Log() *eventlog.Log { return s.log }
 
-// abort ends the running turns of chats, which nothing is working on.
-func (s *Service) abort(ctx context.Context, cut []store.Chat, cause error, files filesOf) error {
-	for _, c := range cut {
-		ctx := tenant.With(ctx, c.Tenant)
-		turn, err := s.cfg.DB.Turn(ctx, c.Key, c.Turns)
-		if err != nil {
-			return err
-		}
-		end := eventlog.Ending{Finished: event.TurnFinished{Status: event.Failed, Error: describe(cause)}}
-		s.checkpoint(context.WithoutCancel(ctx), Chat{Chat: c}, turn, files, &end)
-		if err := s.log.Abort(ctx, turn, end); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+// CLIs returns those that chats can have.
+func (s *Service) CLIs() roster.Roster { return s.clis }
 
 // Draining reports whether Close has begun.
 func (s *Service) Draining() bool {

@@ -19,7 +19,8 @@ const maxDiagnostics = 16 << 10
 // startKey stands for all that c's CLI reads only when it starts.
 func startKey(c Chat, pair relay.Pair) string {
 	settings := c.Settings
-	if settings.Agent, settings.TurnTimeout, settings.StallTimeout = "", 0, 0; settings.Tools.Browser == nil || settings.Tools.OwnRelay(settings.Env) {
+	settings.Agent, settings.TurnTimeout, settings.StallTimeout = "", 0, 0 // The CLI never sees these.
+	if settings.Tools.Browser == nil || settings.Tools.OwnRelay(settings.Env) {
 		pair = relay.Pair{}
 	}
 	return fmt.Sprintf("%s %x", c.CLI, sha256.Sum256(driver.JSON([]any{settings, pair})))
@@ -49,11 +50,11 @@ func (s *Service) startCLI(ctx context.Context, live *fleet.Live, c Chat, pair r
 		Guarded: settings.guarded(), NoShell: settings.Tools.NoShell, CallTimeout: s.callTimeout(c),
 		Instructions: strings.TrimSuffix(standingInstructions+"\n\n"+settings.Instructions, "\n\n"), Diagnostics: diagnostics,
 	}
-	session, err := s.driver(c.CLI).Start(ctx, live.Sandbox, opts)
+	session, err := s.clis.Driver(c.CLI).Start(ctx, live.Sandbox, opts)
 	if errors.Is(err, driver.ErrNoSession) {
 		fmt.Fprintln(diagnostics, err)
 		opts.Session = ""
-		session, err = s.driver(c.CLI).Start(ctx, live.Sandbox, opts)
+		session, err = s.clis.Driver(c.CLI).Start(ctx, live.Sandbox, opts)
 	}
 	if err != nil {
 		return nil, err

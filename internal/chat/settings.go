@@ -15,16 +15,16 @@ import (
 	"github.com/berth/berth/internal/tools"
 )
 
-// Limits, in bytes unless they count things. docs/api.md states them.
+// Limits, in bytes unless they count things. docs/limits.md states them.
 const (
-	MaxMessage      = 1_000_000 // Codex takes 1,048,576 characters
+	maxMessage      = 1_000_000 // Codex takes 1,048,576 characters
 	maxInstructions = 1_000_000
 	maxName         = 200
 	maxMetadata     = 64
 	maxMetadataSize = 1024
 )
 
-// Settings are what a chat's CLI is started with.
+// Settings are what a chat's CLI is started with. They are stored as JSON, so no name or unit here may change.
 type Settings struct {
 	Agent        string            `json:"agent,omitempty"` // the named agent that they came from
 	Model        string            `json:"model,omitempty"`
@@ -99,8 +99,8 @@ func CheckMessage(message string) error {
 	switch {
 	case strings.TrimSpace(message) == "":
 		return fault.BadRequest("The message is blank.")
-	case len(message) > MaxMessage:
-		return fault.TooLarge.New("too_large", "The message has %d bytes, and the limit is %d. Put large input in a file.", len(message), MaxMessage)
+	case len(message) > maxMessage:
+		return fault.TooLarge.New("too_large", "The message has %d bytes, and the limit is %d. Put large input in a file.", len(message), maxMessage)
 	}
 	return nil
 }

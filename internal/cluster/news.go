@@ -67,7 +67,7 @@ func (n *Node) Subscribe(topic Topic, read Reader) {
 	n.news.readers[topic] = read
 }
 
-// tell sends what is published, until ctx ends. A notice is the sender's fence, and then items.
+// tell sends what is published, until ctx ends. A notification is the sender's fence, and then items.
 func (n *Node) tell(ctx context.Context) {
 	const longest = 100 // of an item
 	for {
@@ -80,7 +80,7 @@ func (n *Node) tell(ctx context.Context) {
 		items := slices.Collect(maps.Keys(n.news.unsent))
 		n.news.unsent = nil
 		n.news.mu.Unlock()
-		for some := range slices.Chunk(items, store.MaxNotice/longest) {
+		for some := range slices.Chunk(items, store.MaxNotification/longest) {
 			bounded, cancel := context.WithTimeout(ctx, n.cfg.Lease/beatsPerTerm)
 			_ = n.lease.Notify(bounded, fmt.Sprint(n.Fence(), " ", strings.Join(some, " ")))
 			cancel()
@@ -92,8 +92,8 @@ func (n *Node) tell(ctx context.Context) {
 // listen passes news to its readers, until ctx ends.
 func (n *Node) listen(ctx context.Context) {
 	own := fmt.Sprint(n.Fence())
-	heard := func(notice string) {
-		sender, items, _ := strings.Cut(notice, " ")
+	heard := func(notification string) {
+		sender, items, _ := strings.Cut(notification, " ")
 		if sender == own {
 			return
 		}

@@ -3,10 +3,10 @@ package nesting
 
 import "github.com/berth/berth/internal/fault"
 
-// Max is how many objects and arrays may lie within each other.
-const Max = 128
+// maxDepth is how many objects and arrays may lie within each other.
+const maxDepth = 128
 
-// Check refuses JSON that is nested deeper than [Max]. It need not be valid.
+// Check refuses JSON that is nested deeper than maxDepth. It need not be valid.
 func Check(text []byte) error {
 	depth, quoted := 0, false
 	for i := 0; i < len(text); i++ {
@@ -19,8 +19,8 @@ func Check(text []byte) error {
 		case c == '}' || c == ']':
 			depth--
 		case c == '{' || c == '[':
-			if depth++; depth > Max {
-				return fault.Malformed.New("malformed_request", "The body is nested deeper than the limit of %d levels.", Max)
+			if depth++; depth > maxDepth {
+				return fault.Malformed.New("malformed_request", "The body is nested deeper than the limit of %d levels.", maxDepth)
 			}
 		}
 	}

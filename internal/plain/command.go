@@ -53,8 +53,8 @@ func (s *Service) Run(ctx context.Context, id string, cmd sandbox.Command) (c *C
 		if err != nil {
 			return err
 		}
-		if st.owner != nil {
-			record.Network = st.owner.Settings.Network
+		if st.chat != nil {
+			record.Network = st.chat.Settings.Network
 		}
 		cmd.Env = s.cfg.Gateway.Env(record.Network, cmd.Env)
 		if c, err = s.start(box, cmd, s.cfg.Fleet.Breaches(id), release); err == nil {

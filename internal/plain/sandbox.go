@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log/slog"
 	"time"
 
 	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/gateway"
@@ -20,7 +18,7 @@ import (
 // The limits on a sandbox's life.
 const (
 	defaultTimeout = 5 * time.Minute
-	MaxTimeout     = 24 * time.Hour
+	maxTimeout     = 24 * time.Hour
 	retryStop      = 5 * time.Second
 )
 
@@ -36,14 +34,14 @@ type Params struct {
 	Timeout    time.Duration
 }
 
-var errTooLong = fault.BadRequest("timeout: a sandbox lasts at most %s.", MaxTimeout)
+var errTooLong = fault.BadRequest("timeout: a sandbox lasts at most %s.", maxTimeout)
 
 // Create makes a sandbox, live and with its source in the workspace.
 func (s *Service) Create(ctx context.Context, p Params) (record store.Plain, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(s.ctx, func() { cancel(s.cfg.Node.Stopping(fleet.ErrClosed)) })()
-	if p.Timeout > MaxTimeout {
+	if p.Timeout > maxTimeout {
 		return record, errTooLong
 	}
 	if err := s.cfg.Node.Place(ctx); err != nil {
@@ -79,42 +77,11 @@ func (s *Service) Create(ctx context.Context, p Params) (record store.Plain, err
 	return record, nil
 }
 
-// arm has a sandbox stopped at its timeout.
-func (s *Service) arm(st *state, record store.Plain) {
-	if st.timeout != nil {
-		st.timeout.Stop()
-	}
-	st.timeout = time.AfterFunc(time.Until(record.CreatedAt.Add(record.Timeout)), func() { s.timeOut(record) })
-}
-
-func (s *Service) timeOut(record store.Plain) {
-	ctx := tenant.With(s.ctx, record.Tenant)
-	_, err := s.change(ctx, record.ID, func(st *state, now *store.Plain) error {
-		if now.Timeout != record.Timeout { // It was extended just now.
-			return nil
-		}
-		return s.stop(ctx, st, now)
-	})
-	st, unlock, closed := s.lock(record.ID)
-	if closed != nil {
-		return
-	}
-	defer unlock()
-	switch {
-	case err == nil:
-	case errors.Is(err, ErrStopped), cluster.IsRedirect(err) && st.release == nil: // by another node, or for it to stop
-		st.timeout = nil
-	case st.timeout != nil:
-		slog.Error("cannot stop a sandbox at its timeout", "sandbox", record.ID, "error", err)
-		st.timeout.Reset(retryStop)
-	}
-}
-
 // Get returns a sandbox, with the policy that is in force there.
 func (s *Service) Get(ctx context.Context, id string) (store.Plain, error) {
-	record, owner, err := s.read(ctx, id)
-	if owner != nil {
-		record.Network = owner.Settings.Network
+	record, c, err := s.read(ctx, id)
+	if c != nil {
+		record.Network = c.Settings.Network
 	}
 	return record, err
 }
@@ -125,11 +92,11 @@ func (s *Service) read(ctx context.Context, id string) (store.Plain, *chat.Chat,
 	if err != nil {
 		return record, nil, err
 	}
-	owner, err := s.cfg.Chats.OfSandbox(ctx, id)
-	if owner != nil && record.Stopped() && owner.UpdatedAt.After(record.StoppedAt) {
+	c, err := s.cfg.Chats.OfSandbox(ctx, id)
+	if c != nil && record.Stopped() && c.UpdatedAt.After(record.StoppedAt) {
 		record.StoppedAt, record.Timeout = time.Time{}, 0
 	}
-	return record, owner, err
+	return record, c, err
 }
 
 // List returns the newest sandboxes that were made between two times, those of chats included.
@@ -154,8 +121,8 @@ func (s *Service) change(ctx context.Context, id string, f func(*state, *store.P
 		return store.Plain{}, err
 	}
 	defer unlock()
-	record, owner, err := s.read(ctx, id)
-	if st.owner = owner; err == nil && record.Stopped() {
+	record, c, err := s.read(ctx, id)
+	if st.chat = c; err == nil && record.Stopped() {
 		err = ErrStopped
 	}
 	if err == nil {
@@ -180,8 +147,8 @@ func (s *Service) acquire(ctx context.Context, st *state, record store.Plain) (_
 		}
 		s.arm(st, record)
 	}
-	if st.owner != nil {
-		return s.cfg.Chats.Sandbox(ctx, *st.owner)
+	if st.chat != nil {
+		return s.cfg.Chats.Sandbox(ctx, *st.chat)
 	}
 	var live *fleet.Live
 	if live, release, err = s.cfg.Fleet.Acquire(ctx, record.ID); err != nil {
@@ -191,28 +158,11 @@ func (s *Service) acquire(ctx context.Context, st *state, record store.Plain) (_
 	return live.Sandbox, release, nil
 }
 
-// Extend moves a sandbox's timeout on, if it has one.
-func (s *Service) Extend(ctx context.Context, id string, by time.Duration) (store.Plain, error) {
-	return s.change(ctx, id, func(st *state, record *store.Plain) error {
-		if record.Timeout == 0 {
-			return nil
-		}
-		if record.Timeout += by; record.Timeout > MaxTimeout {
-			return errTooLong
-		}
-		err := s.cfg.DB.SavePlain(ctx, *record)
-		if err == nil {
-			s.arm(st, *record)
-		}
-		return err
-	})
-}
-
 // SetNetwork changes a sandbox's policy at once, and closes its connections.
 func (s *Service) SetNetwork(ctx context.Context, id string, policy gateway.Policy) (store.Plain, error) {
 	return s.change(ctx, id, func(st *state, record *store.Plain) error {
-		if st.owner != nil {
-			return fault.Conflict.New("sandbox_has_chat", "networkPolicy: this sandbox follows the network of the chat %q. Change that.", st.owner.ID)
+		if st.chat != nil {
+			return fault.Conflict.New("sandbox_has_chat", "networkPolicy: this sandbox follows the network of the chat %q. Change that.", st.chat.ID)
 		}
 		record.Network = policy
 		if err := s.cfg.Gateway.CheckPolicy(policy); err != nil {
@@ -232,7 +182,7 @@ func (s *Service) SetNetwork(ctx context.Context, id string, policy gateway.Poli
 // Stop ends a sandbox's processes, a chat's turn included. Its files go, unless a chat has them. A repeat is harmless.
 func (s *Service) Stop(ctx context.Context, id string) (store.Plain, error) {
 	record, err := s.change(ctx, id, func(st *state, record *store.Plain) error {
-		if st.owner != nil {
+		if st.chat != nil {
 			if err := s.halt(ctx, st, id); err != nil {
 				return err
 			}

@@ -58,7 +58,7 @@ type state struct {
 	used  time.Time
 
 	mu       sync.Mutex // held through each change
-	owner    *chat.Chat // that has it, as of this change
+	chat     *chat.Chat // that has it, as of this change
 	release  func()     // of the hold that keeps it live
 	timeout  *time.Timer
 	commands []*Command
@@ -141,16 +141,6 @@ func (s *Service) sweep() {
 			slog.Warn("cannot clear away stopped sandboxes and expired snapshots", "error", err)
 		}
 	}
-}
-
-// Adopt stops a sandbox that has passed its timeout while no node had it.
-func (s *Service) Adopt(ctx context.Context, id string) error {
-	overdue, err := s.cfg.DB.StopOverduePlain(ctx, id)
-	if overdue {
-		_, err = s.cfg.DB.DeleteSandbox(ctx, id)
-		s.cfg.Snapshots.Tidy()
-	}
-	return err
 }
 
 // Drain lets each sandbox be parked, and so handed over, once it has no command running.

@@ -106,9 +106,13 @@ func (db *DB) Chat(ctx context.Context, id string) (Chat, error) {
 	return first(list, err, noChat(id))
 }
 
-// ChatsOfSandbox returns the newest chat that has a sandbox, if any does.
-func (db *DB) ChatsOfSandbox(ctx context.Context, id string) ([]Chat, error) {
-	return db.chats(ctx, `WHERE c.sandbox_id = $1 ORDER BY c.chat_key DESC LIMIT 1`, id)
+// NewestChatOf returns the newest chat that has a sandbox, or nil.
+func (db *DB) NewestChatOf(ctx context.Context, sandboxID string) (*Chat, error) {
+	list, err := db.chats(ctx, `WHERE c.sandbox_id = $1 ORDER BY c.chat_key DESC LIMIT 1`, sandboxID)
+	if err != nil || len(list) == 0 {
+		return nil, err
+	}
+	return &list[0], nil
 }
 
 // RunningChats returns the chats that have an unfinished turn.
@@ -171,4 +175,20 @@ func (db *DB) DeleteChat(ctx context.Context, c Chat) (deleted bool, err error) 
 			AND NOT EXISTS (SELECT 1 FROM turns WHERE chat_key = $1 AND status = 'running')`, c.Key, c.UpdatedAt.UnixMilli()) > 0
 	})
 	return deleted && err == nil, err
+}
+
+// StaleChats returns the next page of chats, by key, that have not changed since a time.
+func (db *DB) StaleChats(ctx context.Context, since time.Time, after string) ([]Chat, error) {
+	return db.chats(ctx, `WHERE c.updated_at < $1 AND c.chat_key > $2 ORDER BY c.chat_key LIMIT 100`, since.UnixMilli(), after)
+}
+
+// Touch records that a chat has been used.
+func (db *DB) Touch(ctx context.Context, key string) error {
+	return db.write(ctx, quick, func(t *tx) { t.exec(`UPDATE chats SET updated_at = $2 WHERE chat_key = $1`, key, Now().UnixMilli()) })
+}
+
+// SharesSandbox reports whether another chat has the sandbox of c.
+func (db *DB) SharesSandbox(ctx context.Context, c Chat) (bool, error) {
+	others, err := query(ctx, db, scanString, `SELECT chat_key FROM chats WHERE sandbox_id = $1 AND chat_key <> $2 LIMIT 1`, c.SandboxID, c.Key)
+	return len(others) > 0, err
 }

@@ -52,8 +52,6 @@ func (db *DB) Join(ctx context.Context, address string, term time.Duration) (*Le
 	return l, nil
 }
 
-func scanInt(rows *sql.Rows, n *int64) error { return rows.Scan(n) }
-
 // Renew begins a new term, even if the last has run out. It fails with [ErrFenced] once the lease has been taken away.
 func (l *Lease) Renew(ctx context.Context, room int) error {
 	renewed, err := query(ctx, l.control, scanInt, `UPDATE nodes SET room = $2, expires_at = `+clock+` + $3 WHERE fence = $1 RETURNING fence`, l.Fence, room, l.term.Milliseconds())

@@ -27,8 +27,8 @@ import (
 	"github.com/berth/berth/internal/tenant"
 )
 
-// ErrUnavailable is the error of work for which PostgreSQL cannot be reached.
-var ErrUnavailable = fault.Unavailable.New("database_unavailable", "The server cannot reach its database. Try again shortly.")
+// errUnavailable is the error of work for which PostgreSQL cannot be reached.
+var errUnavailable = fault.Unavailable.New("database_unavailable", "The server cannot reach its database. Try again shortly.")
 
 const (
 	maxConnections = 16
@@ -193,7 +193,7 @@ func (db *postgres) persist(ctx context.Context, attempt func(context.Context) (
 		}
 		switch down := db.note(lost, err); {
 		case lost && down > outageWait && time.Now().After(inDoubtUntil):
-			return ErrUnavailable
+			return errUnavailable
 		case lost, code == "40001", code == "40P01": // a clash, or a deadlock
 			time.Sleep(rand.N(delay))
 		case code == "23505":

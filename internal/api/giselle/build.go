@@ -33,8 +33,8 @@ func (s *server) build(w http.ResponseWriter, r *http.Request) error {
 	switch {
 	case strings.TrimSpace(q.ConfigHash) == "":
 		return fault.BadRequest("config_hash must not be blank.")
-	case s.Chats.KnownCLI(q.AgentType) == "":
-		return fault.BadRequest("agent_type must be one of: %s.", strings.Join(s.Chats.CLIs(), ", "))
+	case s.Chats.CLIs().Known(q.AgentType) == "":
+		return fault.BadRequest("agent_type must be one of: %s.", strings.Join(s.Chats.CLIs().Names(), ", "))
 	case q.Files == nil:
 		return fault.BadRequest("files must be an array.")
 	}

@@ -44,7 +44,7 @@ func (s *server) runChat(w http.ResponseWriter, r *http.Request, q chatRequest) 
 	c, err := s.Chats.Get(ctx, chatID(q.ChatID))
 	fresh := fault.NotFound.Is(err)
 	if fresh {
-		opts := berth.ChatOptions{ID: chatID(q.ChatID), CLI: berth.CLI(s.Chats.KnownCLI(q.AgentType)), SnapshotID: q.SnapshotID, Env: q.Env, Tools: withBrowser}
+		opts := berth.ChatOptions{ID: chatID(q.ChatID), CLI: berth.CLI(s.Chats.CLIs().Known(q.AgentType)), SnapshotID: q.SnapshotID, Env: q.Env, Tools: withBrowser}
 		c, err = s.NewChat(ctx, opts)
 	}
 	if err != nil {

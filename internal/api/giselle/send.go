@@ -24,7 +24,7 @@ var withBrowser = berth.Tools{Browser: &berth.Browser{}}
 
 // otherCLI tells a client that asks an existing chat for another CLI.
 func (s *server) otherCLI(c chat.Chat, agentType string) []event.Notice {
-	if cli := s.Chats.KnownCLI(agentType); cli != "" && cli != c.CLI && cli != c.RequestedCLI {
+	if cli := s.Chats.CLIs().Known(agentType); cli != "" && cli != c.CLI && cli != c.RequestedCLI {
 		return []event.Notice{{Level: event.Info, Text: fmt.Sprintf("This session belongs to %s, so that runs in place of the requested %s.", c.CLI, cli)}}
 	}
 	return nil

@@ -141,7 +141,7 @@ func (s *server) runSession(w http.ResponseWriter, r *http.Request, q runRequest
 		return err
 	}
 	agentType, _ := q.AgentType.(string)
-	cli := s.Chats.KnownCLI(agentType)
+	cli := s.Chats.CLIs().Known(agentType)
 
 	c, fresh, err := s.openSession(r, q, cli)
 	if err != nil {

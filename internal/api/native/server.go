@@ -44,10 +44,10 @@ func (s *server) describe(w http.ResponseWriter, r *http.Request) error {
 	info.MissingKeys = make(map[string]string)
 	info.Tenant, info.Admin = tenant.Of(r.Context()), api.CallerOf(r.Context()).IsAdmin()
 	info.Pool.Ready, info.Pool.Starting = s.Chats.Spares()
-	for _, name := range s.Chats.CLIs() {
+	for _, name := range s.Chats.CLIs().Names() {
 		info.CLIs = append(info.CLIs, berth.CLI(name))
-		if s.Chats.CheckKey(r.Context(), name) != nil {
-			info.MissingKeys[name] = s.Chats.KeyVariable(name)
+		if s.Chats.CLIs().CheckKey(r.Context(), name) != nil {
+			info.MissingKeys[name] = s.Chats.CLIs().KeyVariable(name)
 		}
 	}
 	return api.WriteJSON(w, http.StatusOK, info)

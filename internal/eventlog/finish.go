@@ -1,0 +1,66 @@
+package eventlog
+
+import (
+	"context"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/store"
+)
+
+// An Ending is all that is stored when a turn ends, in one transaction.
+type Ending struct {
+	Before   []event.Data // artifacts and notices
+	Finished event.TurnFinished
+	Outcome  store.Outcome
+}
+
+// Finish durably ends the turn. It may be called again after an error.
+func (w *Writer) Finish(ctx context.Context, end Ending) error {
+	w.Flush()
+	if w.stored != w.seq { // Events were dropped, so only the log knows what is open.
+		return w.log.Abort(ctx, w.turn, end)
+	}
+	return w.log.finish(ctx, w.turn, w.stored, w.open, end)
+}
+
+// Abort ends a turn that has lost its writer.
+func (l *Log) Abort(ctx context.Context, turn store.Turn, end Ending) error {
+	var last int64
+	var open openWork
+	for e, err := range Decode(l.Read(ctx, turn.ChatKey, turn.FirstSeq-1)) {
+		if err != nil {
+			return err
+		}
+		last = e.Seq
+		open.admit(e.Data)
+	}
+	return l.finish(ctx, turn, last, open, end)
+}
+
+func (l *Log) finish(ctx context.Context, turn store.Turn, seq int64, open openWork, end Ending) error {
+	var events []store.Event
+	for _, data := range append(append(open.close(end.Finished), end.Before...), end.Finished) {
+		seq++
+		e, err := encode(seq, turn.Number, data)
+		if err != nil {
+			return err
+		}
+		events = append(events, e)
+	}
+	end.Outcome.Status = string(end.Finished.Status)
+	if err := l.db.FinishTurn(ctx, turn, events, end.Outcome); err != nil {
+		return err
+	}
+	l.notify(turn.ChatKey)
+	return nil
+}
+
+// Rewind stores that a chat, which has no turn running, goes back to the end of one.
+func (l *Log) Rewind(ctx context.Context, c store.Chat, to store.Turn, checkpoint string, left store.Snapshot) error {
+	e, err := encode(c.LastSeq+1, c.Turns, event.ChatRewound{ToTurn: to.Number, SnapshotID: left.ID})
+	if err == nil {
+		err = l.db.RewindChat(ctx, c, to, checkpoint, left, e)
+	}
+	l.notify(c.Key)
+	return err
+}

@@ -1,0 +1,111 @@
+// Package recap retells a chat's earlier turns as text, for a CLI whose session lacks them.
+package recap
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/berth/berth/event"
+)
+
+const (
+	maxSize  = 200_000
+	maxEntry = 20_000
+	heading  = "<earlier_turns>\nThese turns of this conversation are missing from your history. The user's new message follows them.\n"
+)
+
+// A Recap is written from the newest turn back, so that it is the oldest that do not fit.
+type Recap struct {
+	room    int
+	entries []string // newest first
+}
+
+// New returns a recap whose entries take at most room bytes.
+func New(room int) *Recap { return &Recap{room: min(room, maxSize)} }
+
+// Full reports whether it can take no more.
+func (r *Recap) Full() bool { return r.room <= 0 }
+
+// PrependHistory adds what was said before berth had the chat.
+func (r *Recap) PrependHistory(history []event.EarlierMessage) { r.prepend(spoken(history)) }
+
+// PrependTurn adds a finished turn, given all its events.
+func (r *Recap) PrependTurn(events iter.Seq2[event.Event, error]) error {
+	entries, err := transcript(events)
+	r.prepend(entries)
+	return err
+}
+
+func (r *Recap) prepend(entries []string) {
+	for _, entry := range slices.Backward(entries) {
+		if len(entry) > maxEntry {
+			entry = strings.ToValidUTF8(entry[:maxEntry], "") + " [cut]"
+		}
+		if r.room -= len(entry) + 1; r.room < 0 {
+			r.entries = append(r.entries, "[Older messages are left out.]")
+			return
+		}
+		r.entries = append(r.entries, entry)
+	}
+}
+
+// String returns the text for the CLI, or "" if there is nothing to tell.
+func (r *Recap) String() string {
+	if len(r.entries) == 0 {
+		return ""
+	}
+	entries := slices.Clone(r.entries)
+	slices.Reverse(entries)
+	return heading + strings.Join(entries, "\n") + "\n</earlier_turns>"
+}
+
+func spoken(history []event.EarlierMessage) (entries []string) {
+	for _, m := range history {
+		entries = append(entries, map[string]string{"user": "User: ", "assistant": "You: "}[m.Role]+m.Text)
+	}
+	return entries
+}
+
+// transcript returns what was said and done in a finished turn.
+func transcript(events iter.Seq2[event.Event, error]) (texts []string, _ error) {
+	type entry struct {
+		block string
+		text  []byte
+	}
+	var entries []entry
+	add := func(block, format string, args ...any) {
+		entries = append(entries, entry{block, fmt.Appendf(nil, format, args...)})
+	}
+	for e, err := range events {
+		if err != nil {
+			return nil, err
+		}
+		switch d := e.Data.(type) {
+		case event.TurnStarted:
+			texts = spoken(d.History)
+			if add("", "User: %s", d.Message); len(d.Files) > 0 {
+				add("", "[The user attached: %q]", d.Files)
+			}
+		case event.TextDelta:
+			if last := &entries[len(entries)-1]; last.block != d.ID {
+				add(d.ID, "You: %s", d.Text)
+			} else if len(last.text) <= maxEntry {
+				last.text = append(last.text, d.Text...)
+			}
+		case event.BlockRetracted:
+			entries = slices.DeleteFunc(entries, func(e entry) bool { return e.block != "" && e.block == d.ID })
+		case event.ToolStarted:
+			add("", "[You used %s: %.500s]", d.Name, d.Input)
+		case event.TurnFinished:
+			if d.Status != event.Completed {
+				add("", "[This turn did not finish: %s.]", d.Status)
+			}
+		}
+	}
+	for _, e := range entries {
+		texts = append(texts, string(e.text))
+	}
+	return texts, nil
+}
