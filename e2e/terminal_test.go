@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os/exec"
@@ -10,6 +11,7 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/berth/berth"
+	"github.com/berth/berth/event"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
@@ -55,7 +57,9 @@ func TestTerminal(t *testing.T) {
 	defer terminal.Close()
 	tb.Check(t, s.RevokeKey(t.Context(), tenant.keyID))
 	_, err = io.ReadAll(terminal)
-	refused(t, err, 0, "key_revoked")
+	if failure, ok := errors.AsType[*event.Failure](err); !ok || failure.Code != "key_revoked" {
+		t.Fatalf("got error %#v, want key_revoked", err)
+	}
 	ended()
 }
 
