@@ -1,0 +1,43 @@
+package fault_test
+
+import (
+	"io/fs"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// The codes are a promise, which docs/api.md makes in its tables of failed turns and of errors.
+func TestDocumentedCodesExist(t *testing.T) {
+	var source strings.Builder
+	for _, tree := range []fs.FS{os.DirFS(".."), os.DirFS("../../cmd")} {
+		err := fs.WalkDir(tree, ".", func(name string, _ fs.DirEntry, err error) error {
+			if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
+				return err
+			}
+			text, err := fs.ReadFile(tree, name)
+			source.Write(text)
+			return err
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	doc, err := os.ReadFile("../../docs/api.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	tables := regexp.MustCompile("(?m)^\\| (A failed turn's|Status \\|) `code`.*\n((?:\\|.*\n)+)").FindAllSubmatch(doc, -1)
+	if len(tables) != 2 {
+		t.Fatalf("docs/api.md has %d tables of codes", len(tables))
+	}
+	code := regexp.MustCompile("`(\\w+)`")
+	for _, table := range tables {
+		for _, match := range code.FindAllStringSubmatch(string(table[2]), -1) {
+			if !strings.Contains(source.String(), `"`+match[1]+`"`) {
+				t.Errorf("no error has the code %s", match[1])
+			}
+		}
+	}
+}
