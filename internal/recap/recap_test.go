@@ -32,7 +32,10 @@ func TestRecap(t *testing.T) {
 		}
 		for _, turn := range [][]event.Data{second, first} {
 			err := r.PrependTurn(func(yield func(event.Event, error) bool) {
-				for i := 0; i < len(turn) && yield(event.Event{Data: turn[i]}, nil); i++ {
+				for _, data := range turn {
+					if !yield(event.Event{Data: data}, nil) {
+						return
+					}
 				}
 			})
 			if err != nil {
