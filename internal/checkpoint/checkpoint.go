@@ -9,7 +9,6 @@ package checkpoint
 
 import (
 	"context"
-	"encoding/base64"
 	"fmt"
 	"sync"
 
@@ -48,20 +47,6 @@ func (s *Store) get(hash store.Hash) ([]byte, error) {
 		return s.packs.Get(hash)
 	}
 	return s.blobs.Get(hash)
-}
-
-func (c content) name() string { return base64.RawURLEncoding.EncodeToString(c.append(nil)) }
-
-func parseName(name string) (c content, err error) {
-	if name == "" {
-		return c, nil
-	}
-	b, err := base64.RawURLEncoding.DecodeString(name)
-	d := decoder{rest: b}
-	if c = d.content(); err != nil || d.failed {
-		return c, damaged("its name cannot be read")
-	}
-	return c, nil
 }
 
 func damaged(format string, args ...any) error {

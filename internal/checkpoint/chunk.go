@@ -19,8 +19,8 @@ import (
 
 const (
 	minChunk    = 16 << 10
-	maxChunk    = 128 << 10
-	averageBits = 14 // past the minimum
+	maxChunk    = 128 << 10 // part of the format
+	averageBits = 14        // past the minimum
 	// polynomial is irreducible, as the rolling hash needs. Another would only cut at other places.
 	polynomial = chunker.Pol(0x3DA3358B4DC173)
 

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"encoding/base64"
 	"encoding/binary"
 	"io/fs"
 	"maps"
@@ -12,8 +13,19 @@ import (
 	"github.com/berth/berth/internal/store"
 )
 
-// This file is the stored format. Numbers are varints, and a string is its
-// length and its bytes.
+// This file is the stored format, which every later release must read. It has
+// no version of its own: it is part of the data directory's, and of a cluster's schema.
+//
+// Numbers and booleans are signed varints, a string is its length and its bytes,
+// and a hash is the 32 bytes of a blob's SHA-256.
+//
+//	name      = content of the top directory, in unpadded base64url
+//	content   = size [listed hash]   with only the size, if that is 0
+//	list      = {offset length sum hash}
+//	directory = {name mode uid gid mtime mtimeNs inode ctime linked whiteout opaque redirect target attrs content}
+//	attrs     = a string of {name value}
+//
+// A mode is an [fs.FileMode], whose bits Go keeps fixed. A chunk has at most maxChunk bytes.
 
 // content is any number of bytes.
 type content struct {
@@ -72,6 +84,20 @@ func (c content) append(b []byte) []byte {
 		return b
 	}
 	return append(appendNumbers(b, bit(c.listed)), c.hash[:]...)
+}
+
+func (c content) name() string { return base64.RawURLEncoding.EncodeToString(c.append(nil)) }
+
+func parseName(name string) (c content, err error) {
+	if name == "" {
+		return c, nil
+	}
+	b, err := base64.RawURLEncoding.DecodeString(name)
+	d := decoder{rest: b}
+	if c = d.content(); err != nil || d.failed {
+		return c, damaged("its name cannot be read")
+	}
+	return c, nil
 }
 
 func (x extent) append(b []byte) []byte {
