@@ -54,29 +54,33 @@ func checkKernel(context.Context) (string, error) {
 	return release, nil
 }
 
-// nearestDir returns path, or its nearest ancestor that exists. doctor creates nothing that stays.
-func nearestDir(path string) (string, error) {
-	dir, err := datadir.At(path)
-	for path = string(dir); err == nil && path != "/"; path = filepath.Dir(path) {
+// nearestDir returns dir, or its nearest ancestor that exists. doctor creates nothing that stays.
+func nearestDir(dir datadir.Dir) string {
+	path := string(dir)
+	for ; path != "/"; path = filepath.Dir(path) {
 		if _, err := os.Stat(path); err == nil {
 			break
 		}
 	}
-	return path, err
+	return path
 }
 
 func checkDataDir(path string) (string, error) {
-	dir, err := nearestDir(path)
+	dir, err := datadir.At(path)
 	if err != nil {
 		return "", err
 	}
+	nearest := nearestDir(dir)
 	var fs unix.Statfs_t
-	if err := errors.Join(unix.Access(dir+"/.", unix.W_OK), unix.Statfs(dir, &fs)); err != nil {
-		return "", fmt.Errorf("cannot write to %s: %w. Choose another with --data-dir", dir, err)
+	if err := errors.Join(unix.Access(nearest+"/.", unix.W_OK), unix.Statfs(nearest, &fs)); err != nil {
+		return "", fmt.Errorf("cannot write to %s: %w. Choose another with --data-dir", nearest, err)
+	}
+	if err := dir.Check(); err != nil {
+		return "", err
 	}
 	free := float64(fs.Bavail) * float64(fs.Bsize) / (1 << 30)
 	if free < 2 {
-		return "", fmt.Errorf("%s has %.1f GiB free, and the CLIs need up to 2. Free some, or choose another with --data-dir", dir, free)
+		return "", fmt.Errorf("%s has %.1f GiB free, and the CLIs need up to 2. Free some, or choose another with --data-dir", nearest, free)
 	}
 	return fmt.Sprintf("%s, %.0f GiB free", path, free), nil
 }

@@ -85,11 +85,11 @@ func openRuntime(ctx context.Context, opts options, dir datadir.Dir, scratch str
 
 // checkSandbox runs one on the data directory's filesystem.
 func checkSandbox(ctx context.Context, opts options) (string, error) {
-	parent, err := nearestDir(opts.dataDir)
+	dir, err := datadir.At(opts.dataDir)
 	if err != nil {
 		return "", err
 	}
-	tmp, err := os.MkdirTemp(parent, ".berth-doctor")
+	tmp, err := os.MkdirTemp(nearestDir(dir), ".berth-doctor")
 	if err != nil {
 		return "", fmt.Errorf("not tried: %w", err)
 	}

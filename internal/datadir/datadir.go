@@ -3,6 +3,7 @@
 package datadir
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -51,63 +52,69 @@ func (d Dir) Hold() (release func(), err error) {
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
 		return nil, fmt.Errorf("create the data directory: %w", err)
 	}
-	if target, err := filepath.EvalSymlinks(string(d)); err == nil && strings.HasPrefix(target, "/usr/") {
-		return nil, fmt.Errorf("the data directory %s is below /usr, which sandboxes can read: choose another", d)
-	}
-	if found := d.read("format"); found != "" && found != format {
-		return nil, d.checkFormat() // before even the lock is made
+	if err := d.Check(); err != nil {
+		return nil, err
 	}
 	lock := flock.New(d.Join("lock"))
 	if ok, err := lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("lock the data directory: %w", err)
 	} else if !ok {
-		return nil, fmt.Errorf("the data directory %s %w%s", d, ErrHeld, suffix(" at ", d.URL()))
+		return nil, d.errHeld()
 	}
-	release = func() {
-		_ = os.Remove(d.Join("url"))
-		_ = lock.Close()
+	if err := d.adopt(); err != nil {
+		return nil, errors.Join(err, lock.Close())
 	}
 	_ = os.Remove(d.Join("url")) // a killed server's
-	if err := d.checkFormat(); err != nil {
-		release()
-		return nil, err
-	}
-	return release, nil
+	return func() {
+		_ = os.Remove(d.Join("url"))
+		_ = lock.Close()
+	}, nil
 }
 
-func suffix(prefix, s string) string {
-	if s == "" {
-		return ""
+func (d Dir) errHeld() error {
+	if url := d.URL(); url != "" {
+		return fmt.Errorf("the data directory %s %w at %s", d, ErrHeld, url)
 	}
-	return prefix + s
+	return fmt.Errorf("the data directory %s %w", d, ErrHeld)
 }
 
 // format is the version of all that the directory holds.
 const format = "1"
 
-// checkFormat makes a new directory berth's, and refuses any that is not. A
-// server deletes what it does not recognise in its subdirectories.
-func (d Dir) checkFormat() error {
-	switch found := d.read("format"); found {
-	case format:
-		return nil
-	case "":
-		entries, err := os.ReadDir(string(d))
-		if err != nil {
-			return err
-		}
-		for _, entry := range entries {
-			if name := entry.Name(); entry.IsDir() && slices.Contains(ownDirs, name) {
-				return fmt.Errorf("%s is not a berth data directory, and already has %q: choose an empty one", d, name)
-			}
-		}
-		return errors.Join(os.Chmod(string(d), 0o700), d.write("format", format))
-	default:
+// disposable are the entries that a server empties, replaces or deletes unasked.
+var disposable = []string{"guest", "layers", "logs", "packs", "sandboxes", "scratch", "trash", "uploads", "url"}
+
+// Check returns why a server would refuse the directory: sandboxes could read it, it has
+// another format, or it has somebody's files that a server would destroy. It changes nothing.
+func (d Dir) Check() error {
+	target, _ := filepath.EvalSymlinks(string(d)) // It may not exist yet.
+	if strings.HasPrefix(cmp.Or(target, string(d))+"/", "/usr/") {
+		return fmt.Errorf("the data directory %s is below /usr, which sandboxes can read: choose another", d)
+	}
+	// The entries are read first: a server that starts meanwhile writes the format before any of them.
+	entries, err := os.ReadDir(string(d))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("read the data directory: %w", err)
+	}
+	found := d.read("format")
+	if found != "" && found != format {
 		return fmt.Errorf("the data directory %s has format %s, and this berth knows only %s: upgrade berth", d, found, format)
 	}
+	for _, entry := range entries {
+		if found == "" && slices.Contains(disposable, entry.Name()) {
+			return fmt.Errorf("%s is not a berth data directory, and already has %q: choose an empty one", d, entry.Name())
+		}
+	}
+	return nil
 }
 
-var ownDirs = []string{"layers", "packs", "sandboxes", "scratch", "trash", "uploads"}
+// adopt makes a new directory berth's.
+func (d Dir) adopt() error {
+	if d.read("format") != "" {
+		return nil
+	}
+	return errors.Join(os.Chmod(string(d), 0o700), d.write("format", format))
+}
 
 // URL returns the address that the holder has announced, or "".
 func (d Dir) URL() string { return d.read("url") }
@@ -174,7 +181,14 @@ func (d Dir) replace(name string, mode fs.FileMode, content io.Reader) error {
 	if err := errors.Join(err, f.Chmod(mode), f.Sync(), f.Close()); err != nil {
 		return err
 	}
-	return os.Rename(tmp, d.Join(name))
+	if err := os.Rename(tmp, d.Join(name)); err != nil {
+		return err
+	}
+	dir, err := os.Open(string(d))
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
 }
 
 // InstallGuest returns a copy of the program at exe for sandboxes to run. The
