@@ -78,7 +78,7 @@ func TestBucket(t *testing.T) {
 	tb.Equal(t, "layers", rows(layers), before)
 	tb.Check(t, first.stop())
 
-	s := newServer(t, append(storage, "--cache-size=1")...)
+	s := newServer(t, append(storage, "--blob-cache=1")...)
 	base := s.entries(t, "layers")
 	chat := s.checkStock(t, st)
 	s.build(t, berth.Build{Base: st.snapshot, Steps: []berth.Step{sh("grep built /opt/note")}})

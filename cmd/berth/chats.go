@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,42 +17,29 @@ func chatsCommand(opts *options) *cobra.Command {
 	list := withClient(opts, func(ctx context.Context, client *berth.Client, _ []string) error {
 		return listChats(ctx, client, metadata, asJSON)
 	})
-	cmd := &cobra.Command{Use: "chats", Short: "List, show, fork, diff, download and remove chats", Args: cobra.NoArgs, RunE: list}
+	cmd := &cobra.Command{Use: "chats", Short: "List, show, fork, rewind, diff, download, cancel and remove chats", Args: cobra.NoArgs, RunE: list}
 	listCmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List chats, newest first", Args: cobra.NoArgs, RunE: list}
-	cmd.PersistentFlags().BoolVar(&asJSON, "json", false, "print JSON, one object to a line")
+	show := &cobra.Command{
+		Use: "show CHAT", Short: "Show a chat's turns", Args: cobra.ExactArgs(1),
+		RunE: withChat(opts, func(ctx context.Context, chat *berth.Chat, _ []string) error { return showChat(ctx, chat, asJSON) }),
+	}
+	addJSONFlag(&asJSON, cmd, listCmd, show)
 	for _, c := range []*cobra.Command{cmd, listCmd} {
 		c.Flags().StringToStringVar(&metadata, "metadata", nil, "list only chats with this KEY=VALUE")
 	}
 	cmd.AddCommand(historyCommands(opts)...)
-	cmd.AddCommand(listCmd,
-		&cobra.Command{
-			Use: "show CHAT", Short: "Show a chat's turns", Args: cobra.ExactArgs(1),
-			RunE: withChat(opts, func(ctx context.Context, chat *berth.Chat, _ []string) error { return showChat(ctx, chat, asJSON) }),
-		},
+	cmd.AddCommand(listCmd, show,
 		&cobra.Command{
 			Use: "cancel CHAT", Short: "Stop a chat's running turn", Args: cobra.ExactArgs(1),
 			RunE: withChat(opts, func(ctx context.Context, chat *berth.Chat, _ []string) error { return chat.Cancel(ctx) }),
 		},
 		&cobra.Command{
 			Use: "remove CHAT...", Aliases: []string{"rm", "delete"}, Short: "Delete chats, with their files", Args: cobra.MinimumNArgs(1),
-			RunE: withClient(opts, removeChats),
+			RunE: withEach(opts, removeChat),
 		},
 	)
 	return cmd
 }
-
-// withChat is withClient for a command whose first argument is a chat.
-func withChat(opts *options, f func(ctx context.Context, chat *berth.Chat, rest []string) error) func(*cobra.Command, []string) error {
-	return withClient(opts, func(ctx context.Context, client *berth.Client, args []string) error {
-		chat, err := client.Chat(ctx, args[0])
-		if err != nil {
-			return err
-		}
-		return f(ctx, chat, args[1:])
-	})
-}
-
-func newTable() *tabwriter.Writer { return tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0) }
 
 func listChats(ctx context.Context, client *berth.Client, metadata map[string]string, asJSON bool) error {
 	table := newTable()
@@ -106,15 +91,10 @@ func showChat(ctx context.Context, chat *berth.Chat, asJSON bool) error {
 	return nil
 }
 
-func removeChats(ctx context.Context, client *berth.Client, ids []string) error {
-	for _, id := range ids {
-		chat, err := client.Chat(ctx, id)
-		if err == nil {
-			err = chat.Delete(ctx)
-		}
-		if err != nil {
-			return err
-		}
+func removeChat(ctx context.Context, client *berth.Client, id string) error {
+	chat, err := client.Chat(ctx, id)
+	if err != nil {
+		return err
 	}
-	return nil
+	return chat.Delete(ctx)
 }

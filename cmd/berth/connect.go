@@ -33,6 +33,29 @@ func withClient(opts *options, f func(ctx context.Context, client *berth.Client,
 	}
 }
 
+// withChat is withClient for a command whose first argument is a chat.
+func withChat(opts *options, f func(ctx context.Context, chat *berth.Chat, rest []string) error) func(*cobra.Command, []string) error {
+	return withClient(opts, func(ctx context.Context, client *berth.Client, args []string) error {
+		chat, err := client.Chat(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return f(ctx, chat, args[1:])
+	})
+}
+
+// withEach is withClient for a command that does the same to each argument, until one fails.
+func withEach(opts *options, f func(ctx context.Context, client *berth.Client, id string) error) func(*cobra.Command, []string) error {
+	return withClient(opts, func(ctx context.Context, client *berth.Client, ids []string) error {
+		for _, id := range ids {
+			if err := f(ctx, client, id); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
 // closeWhenUnused stops a command's own server, once other commands that have
 // found it are done too.
 func closeWhenUnused(ctx context.Context, own *server) {
@@ -50,8 +73,8 @@ func closeWhenUnused(ctx context.Context, own *server) {
 
 func connect(ctx context.Context, opts options) (*berth.Client, *server, error) {
 	dir, dirErr := datadir.At(opts.dataDir)
-	token := strings.TrimSpace(os.Getenv("BERTH_TOKEN"))
-	if url := strings.TrimRight(strings.TrimSpace(os.Getenv("BERTH_URL")), "/"); url != "" {
+	token := variable("BERTH_TOKEN")
+	if url := strings.TrimRight(variable("BERTH_URL"), "/"); url != "" {
 		if !strings.HasPrefix(url, "http://") && !strings.HasPrefix(url, "https://") {
 			return nil, nil, fmt.Errorf("BERTH_URL must begin with http:// or https://, as in %s", berth.DefaultURL)
 		}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/berth/berth/internal/datadir"
 	"github.com/berth/berth/internal/ident"
@@ -18,7 +17,7 @@ import (
 // openDatabase opens the one that belongs with the data directory, and no other:
 // a server deletes the layers and sandboxes that its database does not know.
 func openDatabase(ctx context.Context, dir datadir.Dir) (*store.DB, error) {
-	url, file, claim := strings.TrimSpace(os.Getenv("BERTH_DATABASE_URL")), dir.Join(snapshot.DatabaseFile), dir.DatabaseClaim()
+	url, file, claim := variable("BERTH_DATABASE_URL"), dir.Join(snapshot.DatabaseFile), dir.DatabaseClaim()
 	switch _, err := os.Stat(file); {
 	case clustered() && url == "":
 		return nil, errors.New("BERTH_BLOB_URL needs BERTH_DATABASE_URL: a cluster keeps its chats in PostgreSQL")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/berth/berth/internal/bucket"
 	"github.com/berth/berth/internal/fault"
@@ -23,9 +22,6 @@ type files struct {
 	// ping reports whether the database and the files can be reached.
 	ping func(context.Context) error
 }
-
-// clustered reports whether the server is one node of many, with its files in a bucket.
-func clustered() bool { return strings.TrimSpace(os.Getenv("BERTH_BLOB_URL")) != "" }
 
 func (s *server) openFiles(ctx context.Context, opts options, db *store.DB, trash *layer.Trash) (f files, _ error) {
 	if clustered() {
@@ -55,7 +51,7 @@ func (s *server) openBucketFiles(ctx context.Context, opts options, db *store.DB
 		return f, err
 	}
 	s.own(b.Close)
-	cacheSize := int64(opts.cacheSize) * 1e6
+	cacheSize := megabytes(opts.blobCache)
 	forPacks := max(cacheSize/4, minPackCache)
 	packs, err := pack.Open(ctx, db, b, s.dir.Join("packs"), forPacks)
 	if err != nil {
@@ -80,7 +76,7 @@ func (s *server) openBucketFiles(ctx context.Context, opts options, db *store.DB
 }
 
 func openBucket() (*bucket.Bucket, error) {
-	b, err := bucket.Open(strings.TrimSpace(os.Getenv("BERTH_BLOB_URL")), os.Getenv)
+	b, err := bucket.Open(variable("BERTH_BLOB_URL"), os.Getenv)
 	if err != nil {
 		return nil, fmt.Errorf("BERTH_BLOB_URL: %w", err)
 	}

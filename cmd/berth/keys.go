@@ -27,7 +27,7 @@ func keysCommand(opts *options) *cobra.Command {
 		return printKeys(keys)
 	})
 	cmd := &cobra.Command{Use: "keys", Short: "Create, list and revoke tenants' keys", Args: cobra.NoArgs, RunE: list}
-	cmd.PersistentFlags().BoolVar(&asJSON, "json", false, "print JSON, one object to a line")
+	listCmd := &cobra.Command{Use: "list [TENANT]", Aliases: []string{"ls"}, Short: "List keys, newest first", Args: cobra.MaximumNArgs(1), RunE: list}
 	create := &cobra.Command{
 		Use: "create TENANT", Short: "Make a key, and its tenant if that is new", Args: cobra.ExactArgs(1),
 		RunE: withClient(opts, func(ctx context.Context, client *berth.Client, args []string) error {
@@ -43,19 +43,12 @@ func keysCommand(opts *options) *cobra.Command {
 			return err
 		}),
 	}
-	create.Flags().StringVar(&name, "name", "", "to tell it from the tenant's other keys")
-	cmd.AddCommand(create,
-		&cobra.Command{Use: "list [TENANT]", Aliases: []string{"ls"}, Short: "List keys, newest first", Args: cobra.MaximumNArgs(1), RunE: list},
-		&cobra.Command{
-			Use: "revoke ID...", Short: "End keys, with their chat tokens and open streams", Args: cobra.MinimumNArgs(1),
-			RunE: withClient(opts, func(ctx context.Context, client *berth.Client, ids []string) (err error) {
-				for i := 0; i < len(ids) && err == nil; i++ {
-					err = client.RevokeKey(ctx, ids[i])
-				}
-				return err
-			}),
-		},
-	)
+	create.Flags().StringVar(&name, "name", "", "a name that tells it from the tenant's other keys")
+	addJSONFlag(&asJSON, cmd, listCmd, create)
+	cmd.AddCommand(listCmd, create, &cobra.Command{
+		Use: "revoke ID...", Short: "End keys, with their chat tokens and open streams", Args: cobra.MinimumNArgs(1),
+		RunE: withEach(opts, func(ctx context.Context, client *berth.Client, id string) error { return client.RevokeKey(ctx, id) }),
+	})
 	return cmd
 }
 

@@ -13,10 +13,9 @@ import (
 
 // sandboxLimits returns the limits of opts, for a server that holds dir.
 func sandboxLimits(opts options, dir string) limit.Config {
-	bytes := func(megabytes int) int64 { return min(int64(megabytes), 1e12) * limit.Megabyte }
 	return limit.Config{
-		Limits: cgroup.Limits{Memory: bytes(opts.sandboxMemory), CPUs: opts.sandboxCPUs, Processes: opts.sandboxProcesses},
-		Disk:   bytes(opts.sandboxDisk), Dir: dir,
+		Limits: cgroup.Limits{Memory: megabytes(opts.sandboxMemory), CPUs: opts.sandboxCPUs, Processes: opts.sandboxProcesses},
+		Disk:   megabytes(opts.sandboxDisk), Dir: dir,
 	}
 }
 

@@ -39,7 +39,7 @@ type migration struct {
 }
 
 func migrate(ctx context.Context, opts options, from string) (err error) {
-	url := strings.TrimSpace(os.Getenv("BERTH_DATABASE_URL"))
+	url := variable("BERTH_DATABASE_URL")
 	if url == "" || !clustered() {
 		return errors.New("set BERTH_DATABASE_URL and BERTH_BLOB_URL to where the data is to go")
 	}

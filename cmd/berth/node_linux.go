@@ -19,7 +19,7 @@ import (
 
 type node = cluster.Node
 
-func sharedSecret() string { return strings.TrimSpace(os.Getenv("BERTH_SECRET")) }
+func sharedSecret() string { return variable("BERTH_SECRET") }
 
 // checkNode refuses settings with which a server would not agree with the rest of its cluster.
 func checkNode(opts options) error {
@@ -28,7 +28,7 @@ func checkNode(opts options) error {
 		return nil
 	case opts.temporary:
 		return errors.New("BERTH_BLOB_URL makes a server one node of a cluster. Set BERTH_URL to use that cluster")
-	case strings.TrimSpace(os.Getenv("BERTH_TOKEN")) == "" || sharedSecret() == "":
+	case variable("BERTH_TOKEN") == "" || sharedSecret() == "":
 		return errors.New("a cluster needs BERTH_TOKEN and BERTH_SECRET, each the same on every node: openssl rand -hex 32 makes one")
 	case opts.lease < time.Second:
 		return errors.New("lease must be at least 1s")

@@ -1,15 +1,12 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net/url"
-	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -48,7 +45,7 @@ type options struct {
 	tenantTokens, tenantLive, tenantRate int64
 
 	peerListen, peerAddress string
-	cacheSize               int // megabytes
+	blobCache               int // megabytes
 	lease                   time.Duration
 
 	clientTimeout time.Duration
@@ -77,14 +74,14 @@ func newOptions() *options {
 	}
 	o.flags.StringVar(&o.configPath, "config", "berth.toml", "the file of settings and agents; a .env beside it is read too")
 	o.flags.StringVar(&o.dataDir, "data-dir", datadir.Default(), "where a server keeps everything")
-	o.flags.StringVar(&o.listen, "listen", "127.0.0.1:8470", "address to listen on")
+	o.flags.StringVar(&o.listen, "listen", "127.0.0.1:8470", "the address to listen on")
 	o.flags.BoolVar(&o.scripted, "scripted", false, "use the scripted model, and ignore all model keys and URLs")
 	o.flags.StringVar(&o.publicURL, "public-url", "", "the origin of links, behind a proxy (default: the request's)")
 	o.flags.StringVar(&o.previewDomain, "preview-domain", "", "a domain whose every subdomain leads here, for previews of sandboxes' ports")
-	o.flags.StringSliceVar(&o.corsOrigins, "cors-origins", nil, "the origins whose pages may call the API, such as https://app.example.com")
+	o.flags.StringSliceVar(&o.corsOrigins, "cors-origins", nil, "the origins whose pages may call the API, such as https://app.example.com; or *")
 	o.flags.BoolVar(&o.giselleOpenFiles, "giselle-open-files", false, "serve /agent-api/files with no key: a chat's id then opens its artifacts")
 	o.flags.IntVar(&o.maxLive, "max-live", 32, "how many sandboxes may have processes; past that, the longest idle is parked")
-	o.flags.IntVar(&o.maxQueue, "max-queue", 128, "how many turns may wait when all of those are at work")
+	o.flags.IntVar(&o.maxQueue, "max-queue", 128, "how many turns may wait when all live sandboxes are at work")
 	o.flags.IntVar(&o.poolMemory, "pool-memory", 512, "megabytes for spare sandboxes, whose CLI waits for a new chat; 0 turns the pool off")
 	o.flags.StringVar(&o.runtime, "runtime", "namespaces", "what isolates sandboxes: namespaces, or an OCI runtime with its flags, such as runsc")
 	o.flags.IntVar(&o.sandboxMemory, "sandbox-memory", 4096, "megabytes of memory for each sandbox; 0 is no limit")
@@ -92,25 +89,25 @@ func newOptions() *options {
 	o.flags.IntVar(&o.sandboxProcesses, "sandbox-processes", 2048, "processes and threads in each sandbox; 0 is no limit")
 	o.flags.IntVar(&o.sandboxDisk, "sandbox-disk", 20480, "megabytes that each sandbox may add to its snapshot; 0 is no limit")
 	o.flags.IntVar(&o.turnOutput, "turn-output", 256, "megabytes of events that a turn may have; 0 is no limit")
-	o.flags.Int64Var(&o.chatTokens, "chat-tokens", 1e9, "tokens that a chat may use in all; 0 is no limit")
-	o.flags.Int64Var(&o.chatRate, "chat-rate", 50, "requests a second with one chat's tokens; 0 is no limit")
-	o.flags.Int64Var(&o.tenantTokens, "tenant-tokens", 1e10, "tokens that a tenant may use in a day; 0 is no limit")
+	o.flags.Int64Var(&o.chatTokens, "chat-tokens", 1e9, "model tokens that a chat may use in all; 0 is no limit")
+	o.flags.Int64Var(&o.chatRate, "chat-rate", 50, "requests a second with the chat tokens of one chat; 0 is no limit")
+	o.flags.Int64Var(&o.tenantTokens, "tenant-tokens", 1e10, "model tokens that a tenant may use in a day; 0 is no limit")
 	o.flags.Int64Var(&o.tenantLive, "tenant-live", 8, "how many live sandboxes a tenant may have; 0 is no limit")
 	o.flags.Int64Var(&o.tenantRate, "tenant-rate", 500, "requests a second for each tenant; 0 is no limit")
 	o.flags.StringVar(&o.tlsCert, "tls-cert", "", "serve HTTPS with this PEM certificate chain")
-	o.flags.StringVar(&o.tlsKey, "tls-key", "", "the certificate's PEM key")
+	o.flags.StringVar(&o.tlsKey, "tls-key", "", "the PEM key of --tls-cert")
 	o.flags.StringVar(&o.peerListen, "peer-listen", ":8471", "in a cluster, the address on which to listen for other nodes")
-	o.flags.StringVar(&o.peerAddress, "peer-address", "", "the host and port at which they reach this one (default: from --peer-listen and the host's name)")
-	o.flags.IntVar(&o.cacheSize, "cache-size", 10240, "in a cluster, megabytes of the bucket that this node keeps on its disk")
+	o.flags.StringVar(&o.peerAddress, "peer-address", "", "in a cluster, the host and port at which other nodes reach this one (default: from --peer-listen and the host's name)")
+	o.flags.IntVar(&o.blobCache, "blob-cache", 10240, "in a cluster, megabytes of the bucket that this node keeps on its disk")
 	duration(&o.lease, "lease", 10*time.Second, "in a cluster, how long a node may be silent before others take its chats")
 	duration(&o.clientTimeout, "client-timeout", time.Minute, "drop a client that sends or takes nothing of a transfer for this long")
-	duration(&o.queueTimeout, "queue-timeout", time.Minute, "how long a turn may wait")
+	duration(&o.queueTimeout, "queue-timeout", time.Minute, "how long a turn may wait for a sandbox")
 	duration(&o.linkLifetime, "link-lifetime", 24*time.Hour, "how long an artifact's link works")
 	duration(&o.expireAfter, "expire-after", 0, "delete a chat that has not been used for this long (default: never)")
 	duration(&o.idleTime, "idle-time", 10*time.Minute, "park a sandbox that nobody has used for this long")
 	duration(&o.stallTimeout, "stall-timeout", 10*time.Minute, "fail a turn when the CLI and the model are silent this long, with no tool running")
 	duration(&o.turnTimeout, "turn-timeout", 4*time.Hour, "fail a turn that takes this long")
-	duration(&o.callTimeout, "call-timeout", 15*time.Minute, "how long a call waits for its answer")
+	duration(&o.callTimeout, "call-timeout", 15*time.Minute, "how long a client tool or an approval waits for its answer")
 	duration(&o.buildTimeout, "build-timeout", time.Hour, "fail a build that takes this long")
 	duration(&o.keepAlive, "keep-alive", 15*time.Second, "send a blank line on a stream that is quiet this long")
 	duration(&o.shutdownGrace, "shutdown-grace", 25*time.Second, "how long running turns may go on after SIGTERM")
@@ -120,41 +117,54 @@ func newOptions() *options {
 // load fills the settings that no flag has set: from the environment, else
 // from .env, else from berth.toml.
 func (o *options) load() (err error) {
-	named := o.flags.Changed("config") || os.Getenv("BERTH_CONFIG") != ""
-	if !o.flags.Changed("config") {
-		o.configPath = cmp.Or(os.Getenv("BERTH_CONFIG"), o.configPath)
+	named := o.flags.Changed("config")
+	if path := variable("BERTH_CONFIG"); !named && path != "" {
+		named, o.configPath = true, path
 	}
 	if o.file, err = config.Load(o.configPath); errors.Is(err, fs.ErrNotExist) && !named {
 		o.file = &config.File{Path: o.configPath}
 	} else if err != nil {
 		return err
 	}
-
 	if err := loadEnv(filepath.Join(filepath.Dir(o.configPath), ".env"), o.file); err != nil {
 		return err
 	}
+	problems := o.fill(o.file.Server.Flags())
+	o.previewDomain = strings.Trim(strings.ToLower(o.previewDomain), "*.")
+	return errors.Join(problems, o.check())
+}
 
-	var problems error
-	fromFile := o.file.Server.Flags()
+// fill gives each flag that is not set its variable's value, or else the file's.
+func (o *options) fill(fromFile map[string]string) (problems error) {
 	o.flags.VisitAll(func(flag *pflag.Flag) {
-		variable := "BERTH_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		source, value := variable, strings.TrimSpace(os.Getenv(variable))
+		source := "BERTH_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		value := variable(source)
 		if value == "" {
 			source, value = o.configPath+": "+flag.Name, fromFile[flag.Name]
 		}
-		if !flag.Changed && value != "" {
-			if err := flag.Value.Set(value); err != nil {
-				problems = errors.Join(problems, fmt.Errorf("%s: %w", source, err))
-			}
+		if flag.Changed || value == "" || flag.Name == "config" { // That file has been read.
+			return
 		}
+		if err := flag.Value.Set(value); err != nil {
+			problems = errors.Join(problems, fmt.Errorf("%s: %w", source, err))
+		}
+	})
+	return problems
+}
+
+var domainName = regexp.MustCompile(`^[a-z0-9.-]*$`)
+
+// check reports every setting that is out of its range.
+func (o *options) check() (problems error) {
+	o.flags.VisitAll(func(flag *pflag.Flag) {
 		if n, err := strconv.ParseFloat(flag.Value.String(), 64); err == nil && flag.Value.Type() != "string" && !(n >= 0 && n <= 1e15) {
 			problems = errors.Join(problems, fmt.Errorf("%s must be from 0 to 1e15", flag.Name))
 		}
 	})
-	if u, err := url.Parse(o.publicURL); o.publicURL != "" && (err != nil || u.Host == "" || !strings.HasPrefix(u.Scheme, "http")) {
+	if u, err := url.Parse(o.publicURL); o.publicURL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
 		problems = errors.Join(problems, errors.New("the public URL (BERTH_PUBLIC_URL) must begin with http:// or https://"))
 	}
-	if o.previewDomain = strings.Trim(strings.ToLower(o.previewDomain), "*."); !domainName.MatchString(o.previewDomain) {
+	if !domainName.MatchString(o.previewDomain) {
 		problems = errors.Join(problems, errors.New(`preview-domain must be a name alone, such as "previews.example.net"`))
 	}
 	if o.maxLive < 1 {
@@ -163,26 +173,10 @@ func (o *options) load() (err error) {
 	return problems
 }
 
-var domainName = regexp.MustCompile(`^[a-z0-9.-]*$`)
+// megabytes returns a setting in bytes. A million terabytes is as good as more, and cannot overflow.
+func megabytes(setting int) int64 { return min(int64(setting), 1e12) * 1e6 }
 
-var ownVariable = regexp.MustCompile(`^(BERTH_\w+|AGENT_TYPE|SANDBOX_SNAPSHOT_ID|\w+_API_KEY|\w+_BASE_URL)$`)
-
-// loadEnv sets berth's variables from a .env file, where they are not set
-// already. The rest are an app's, and some would steer the programs that berth runs on the host.
-func loadEnv(path string, file *config.File) error {
-	if info, err := os.Stat(path); err != nil || info.IsDir() { // Python's virtual environments go by this name too.
-		return nil //nolint:nilerr // The file is optional.
-	}
-	env, err := config.ReadEnv(path)
-	for name, value := range env {
-		isToken := slices.Contains(file.TokenVariables(), name)
-		if _, set := os.LookupEnv(name); !set && (isToken || ownVariable.MatchString(name)) {
-			err = errors.Join(err, os.Setenv(name, value))
-		}
-	}
-	return err
-}
-
+// A positiveDuration is a flag that takes what berth.toml does.
 type positiveDuration struct{ *time.Duration }
 
 func (positiveDuration) Type() string { return "duration" }

@@ -7,14 +7,23 @@ import (
 	"io"
 	"os"
 	"strings"
+	"text/tabwriter"
 	"time"
 	"unicode"
 
+	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/prose"
 )
+
+// addJSONFlag gives --json to the commands that can print it.
+func addJSONFlag(asJSON *bool, commands ...*cobra.Command) {
+	for _, cmd := range commands {
+		cmd.Flags().BoolVar(asJSON, "json", false, "print JSON, one object to a line")
+	}
+}
 
 // newPrinter returns a function that shows events, as JSON or for people.
 func newPrinter(asJSON bool) func(event.Event) error {
@@ -26,12 +35,16 @@ func newPrinter(asJSON bool) func(event.Event) error {
 }
 
 // printEach prints a list as JSON, one object to a line.
-func printEach[T any](list []T) (err error) {
-	for i := 0; i < len(list) && err == nil; i++ {
-		err = printJSON(list[i])
+func printEach[T any](list []T) error {
+	for _, item := range list {
+		if err := printJSON(item); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
+
+func newTable() *tabwriter.Writer { return tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0) }
 
 func printJSON(v any) error {
 	enc := json.NewEncoder(os.Stdout)

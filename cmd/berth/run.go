@@ -54,7 +54,7 @@ The exit code is 0 if the turn completed, 1 if it failed, and 130 if it was canc
 	flags := cmd.Flags()
 	flags.StringVar(&r.chatID, "chat", "", "go on with this chat")
 	flags.StringVar(&r.newChat.Agent, "agent", "", "a named agent of berth.toml")
-	flags.StringSliceVar((*[]string)(&r.newChat.Network), "network", nil, "none, packages, public, or hosts")
+	flags.StringSliceVar((*[]string)(&r.newChat.Network), "network", nil, "where the sandbox may connect: none, packages, public, or a list of hosts")
 	flags.StringVar((*string)(&r.newChat.CLI), "cli", "", "codex, gemini or claude")
 	flags.StringVar(&r.newChat.Model, "model", "", "the model (default: the CLI's choice)")
 	flags.StringVar(&r.newChat.Instructions, "instructions", "", "instructions to add to the CLI's own")

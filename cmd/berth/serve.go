@@ -16,7 +16,7 @@ func serveCommand(opts *options) *cobra.Command {
 	var verbose bool
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Serve the HTTP API",
+		Short: "Serve the HTTP API and the console",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			level := slog.LevelInfo
@@ -45,7 +45,7 @@ func serve(ctx context.Context, opts options) error {
 	if srv.signIn != "" {
 		fmt.Println("Open the console at", srv.signIn)
 	}
-	if os.Getenv("BERTH_TOKEN") == "" {
+	if variable("BERTH_TOKEN") == "" {
 		fmt.Println("Its key is in", srv.dir.Join("token"))
 	}
 	if opts.scripted {

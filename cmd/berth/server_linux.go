@@ -61,7 +61,7 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 		return nil, err
 	}
 	s.own(release)
-	if s.token = strings.TrimSpace(os.Getenv("BERTH_TOKEN")); s.token == "" {
+	if s.token = variable("BERTH_TOKEN"); s.token == "" {
 		if s.token, err = s.dir.EnsureToken(); err != nil {
 			return nil, err
 		}
@@ -215,7 +215,7 @@ func (s *server) openBackend(ctx context.Context, opts options, doors doors) (b 
 		DB: db, Node: s.node, Fleet: sandboxes, Snapshots: snapshots, Gateway: gw, Accounts: accounts, Metrics: counters, Drivers: drivers,
 		DefaultCLI: os.Getenv("AGENT_TYPE"), DefaultSnapshot: defaultSnapshot,
 		StallTimeout: opts.stallTimeout, TurnTimeout: opts.turnTimeout, CallTimeout: opts.callTimeout, ExpireAfter: opts.expireAfter,
-		TurnOutput: int64(opts.turnOutput) * 1e6, PoolMemory: int64(opts.poolMemory) * 1e6,
+		TurnOutput: megabytes(opts.turnOutput), PoolMemory: megabytes(opts.poolMemory),
 	})
 	if err != nil {
 		return b, err
@@ -269,7 +269,7 @@ func prepareSnapshots(ctx context.Context, base build.Base) (string, error) {
 		return "", fmt.Errorf("make the default snapshot: %w", err)
 	}
 	base.Snapshots.SetDefault(snap.ID)
-	id := cmp.Or(strings.TrimSpace(os.Getenv("SANDBOX_SNAPSHOT_ID")), snapshot.DefaultID)
+	id := cmp.Or(variable("SANDBOX_SNAPSHOT_ID"), snapshot.DefaultID)
 	base.Snapshots.Pin(id)
 	if _, err := base.Snapshots.Get(ctx, id); err != nil {
 		slog.Warn("SANDBOX_SNAPSHOT_ID names no snapshot, so chats that name none will be refused", "id", id)

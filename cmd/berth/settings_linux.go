@@ -38,7 +38,7 @@ func networkSettings(ctx context.Context, file *config.File) (gateway.Network, e
 }
 
 func readCredential(file *config.File, c config.Credential) (gateway.Credential, error) {
-	token := strings.TrimSpace(os.Getenv(c.TokenEnv))
+	token := variable(c.TokenEnv)
 	u, err := url.Parse(c.URL)
 	result := gateway.Credential{URL: u, Header: "Authorization", Value: "Bearer " + token, Tenants: c.Tenants}
 	switch {

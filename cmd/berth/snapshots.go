@@ -20,7 +20,8 @@ func snapshotsCommand(opts *options) *cobra.Command {
 		return listSnapshots(ctx, client, asJSON)
 	})
 	cmd := &cobra.Command{Use: "snapshots", Short: "List, inspect, remove and prune snapshots", Args: cobra.NoArgs, RunE: list}
-	cmd.PersistentFlags().BoolVar(&asJSON, "json", false, "list as JSON, one object to a line")
+	listCmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List snapshots, newest first", Args: cobra.NoArgs, RunE: list}
+	addJSONFlag(&asJSON, cmd, listCmd)
 	pruneCmd := &cobra.Command{
 		Use: "prune", Short: "Delete the builds' cached steps", Args: cobra.NoArgs,
 		RunE: withClient(opts, func(ctx context.Context, client *berth.Client, _ []string) error {
@@ -32,19 +33,15 @@ func snapshotsCommand(opts *options) *cobra.Command {
 		}),
 	}
 	pruneCmd.Flags().BoolVar(&prune.All, "all", false, "also delete every snapshot that is not in use")
-	cmd.AddCommand(pruneCmd,
-		&cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List snapshots, newest first", Args: cobra.NoArgs, RunE: list},
+	cmd.AddCommand(listCmd, pruneCmd,
 		&cobra.Command{
-			Use: "inspect ID", Aliases: []string{"show"}, Short: "Describe a snapshot", Args: cobra.ExactArgs(1),
+			Use: "inspect ID", Aliases: []string{"show"}, Short: "Describe a snapshot, as JSON", Args: cobra.ExactArgs(1),
 			RunE: withClient(opts, inspectSnapshot),
 		},
 		&cobra.Command{
 			Use: "remove ID...", Aliases: []string{"rm", "delete"}, Short: "Delete snapshots that are not in use", Args: cobra.MinimumNArgs(1),
-			RunE: withClient(opts, func(ctx context.Context, client *berth.Client, ids []string) (err error) {
-				for i := 0; i < len(ids) && err == nil; i++ {
-					err = client.DeleteSnapshot(ctx, ids[i])
-				}
-				return err
+			RunE: withEach(opts, func(ctx context.Context, client *berth.Client, id string) error {
+				return client.DeleteSnapshot(ctx, id)
 			}),
 		},
 	)

@@ -32,7 +32,7 @@ env:
   # To suit the memory and the disk below.
   BERTH_MAX_LIVE: "16"
   BERTH_SANDBOX_DISK: "2048"
-  BERTH_CACHE_SIZE: "10240"
+  BERTH_BLOB_CACHE: "10240"
 # More variables, in Kubernetes's own form.
 extraEnv: []
 

@@ -57,7 +57,7 @@ type Server struct {
 	TLSKey           *string   `toml:"tls_key"`
 	PeerListen       *string   `toml:"peer_listen"`
 	PeerAddress      *string   `toml:"peer_address"`
-	CacheSize        *int      `toml:"cache_size"`
+	BlobCache        *int      `toml:"blob_cache"`
 	Lease            *Duration `toml:"lease"`
 	ClientTimeout    *Duration `toml:"client_timeout"`
 	QueueTimeout     *Duration `toml:"queue_timeout"`
@@ -118,7 +118,7 @@ func Load(path string) (*File, error) {
 		return nil, fmt.Errorf("%s: %s", path, strings.TrimPrefix(err.Error(), "toml: "))
 	}
 	for _, path := range []*string{f.Server.DataDir, f.Server.TLSCert, f.Server.TLSKey} {
-		if path != nil {
+		if path != nil && *path != "" { // An empty one leaves the default, as an empty variable does.
 			*path = f.Resolve(*path)
 		}
 	}

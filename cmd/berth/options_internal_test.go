@@ -1,0 +1,56 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+)
+
+// loadBeside loads the options with a berth.toml and a .env, and none of the caller's variables that they could set.
+func loadBeside(t *testing.T, toml, dotEnv string) (*options, error) {
+	for _, line := range append(os.Environ(), strings.Fields(dotEnv)...) {
+		if name, _, _ := strings.Cut(line, "="); ownVariable.MatchString(name) || strings.Contains(dotEnv, line) {
+			t.Setenv(name, "") // It puts back what was there.
+			if err := os.Unsetenv(name); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	t.Chdir(t.TempDir())
+	for name, text := range map[string]string{"berth.toml": toml, ".env": dotEnv} {
+		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	opts := newOptions()
+	return opts, opts.load()
+}
+
+func TestDotEnvGivesOnlyOwnVariables(t *testing.T) {
+	opts, err := loadBeside(t, "[server]\nmax_live = 2", "BERTH_MAX_LIVE=3\nBERTH_CONFIG=other.toml\nAWS_ACCESS_KEY_ID=made-up\nNODE_OPTIONS=--inspect\n")
+	got := fmt.Sprintf("%v %d %s %q %q", err, opts.maxLive, opts.configPath, os.Getenv("AWS_ACCESS_KEY_ID"), os.Getenv("NODE_OPTIONS"))
+	if want := `<nil> 3 berth.toml "made-up" ""`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestEmptyPathsLeaveTheDefaults(t *testing.T) {
+	opts, err := loadBeside(t, "[server]\ndata_dir = ''\ntls_cert = ''\ntls_key = ''", "")
+	if err != nil || opts.dataDir != newOptions().dataDir || opts.tlsCert != "" || opts.tlsKey != "" {
+		t.Errorf("got %v, with the paths %q, %q and %q", err, opts.dataDir, opts.tlsCert, opts.tlsKey)
+	}
+}
+
+func TestSettingsOutOfRange(t *testing.T) {
+	for line, want := range map[string]string{
+		"public_url = 'httpx://example.com'": "must begin with http:// or https://",
+		"preview_domain = 'example.com/a'":   "preview-domain must be a name alone",
+		"max_live = 0":                       "max-live must be at least 1",
+		"blob_cache = -1":                    "blob-cache must be from 0 to 1e15",
+	} {
+		if _, err := loadBeside(t, "[server]\n"+line, ""); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %q", line, err, want)
+		}
+	}
+}
