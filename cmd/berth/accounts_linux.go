@@ -3,11 +3,7 @@ package main
 import (
 	"errors"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/berth/berth/internal/account"
-	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/metrics"
 	"github.com/berth/berth/internal/store"
 )
@@ -23,26 +19,4 @@ func (s *server) openAccounts(opts options, db *store.DB, m *metrics.Metrics) (_
 		DB: db, Node: s.node, Metrics: m, AdminKey: s.token, Secret: secret, ChatRate: opts.chatRate,
 		Defaults: account.Limits{DailyTokens: opts.tenantTokens, ChatTokens: opts.chatTokens, Live: opts.tenantLive, Rate: opts.tenantRate},
 	}), err
-}
-
-// addGauges adds the metrics that are read rather than counted.
-func (s *server) addGauges(b api.Backend, sandboxes *fleet.Fleet) {
-	disk := func(blocks func(unix.Statfs_t) uint64) func() int64 {
-		return func() int64 {
-			var fs unix.Statfs_t
-			_ = unix.Statfs(string(s.dir), &fs) // Zero is an alarm too.
-			return int64(blocks(fs)) * fs.Bsize
-		}
-	}
-	for name, read := range map[string]func() int64{
-		"berth_turns_running":     func() int64 { return int64(b.Chats.Running()) },
-		"berth_sandboxes_live":    func() int64 { live, _ := sandboxes.Count(); return int64(live) },
-		"berth_sandboxes_waiting": func() int64 { _, waiting := sandboxes.Count(); return int64(waiting) },
-		"berth_pool_ready":        func() int64 { ready, _ := b.Chats.Spares(); return int64(ready) },
-		"berth_pool_starting":     func() int64 { _, starting := b.Chats.Spares(); return int64(starting) },
-		"berth_disk_free_bytes":   disk(func(fs unix.Statfs_t) uint64 { return fs.Bavail }),
-		"berth_disk_size_bytes":   disk(func(fs unix.Statfs_t) uint64 { return fs.Blocks }),
-	} {
-		b.Metrics.Gauge(name, read)
-	}
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/berth/berth/internal/build"
 	"github.com/berth/berth/internal/datadir"
 	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/limit"
 )
 
 func hostChecks(opts options) []check {
@@ -83,4 +85,49 @@ func checkDataDir(path string) (string, error) {
 		return "", fmt.Errorf("%s has %.1f GiB free, and the CLIs need up to 2. Free some, or choose another with --data-dir", nearest, free)
 	}
 	return fmt.Sprintf("%s, %.0f GiB free", path, free), nil
+}
+
+// checkLimits tries them as a server would that was started like this process.
+func checkLimits(opts options) (string, error) {
+	dir, err := os.MkdirTemp("", "berth-doctor") // not the data directory, whose cgroups may be in use
+	if err != nil {
+		return "", err
+	}
+	defer os.Remove(dir) //nolint:errcheck // The verdict is about the limits.
+	keeper, err := limit.Open(sandboxLimits(opts, dir))
+	if err != nil {
+		return "", err
+	}
+	for _, gap := range keeper.Unenforced() {
+		err = errors.Join(err, errors.New(gap))
+	}
+	return "all that are set can be enforced", errors.Join(err, keeper.Close())
+}
+
+// checkSandbox runs one on the data directory's filesystem.
+func checkSandbox(ctx context.Context, opts options) (string, error) {
+	dir, err := datadir.At(opts.dataDir)
+	if err != nil {
+		return "", err
+	}
+	tmp, err := os.MkdirTemp(nearestDir(dir), ".berth-doctor")
+	if err != nil {
+		return "", fmt.Errorf("not tried: %w", err)
+	}
+	defer layer.Remove(tmp) //nolint:errcheck // The verdict is about the sandbox.
+	runtime, err := openRuntime(ctx, opts, datadir.Dir(tmp), tmp)
+	if err != nil {
+		return "", err
+	}
+	defer runtime.Close()
+	ids := "its root is this user"
+	if layer.HostFormat() == layer.Shifted {
+		ids = fmt.Sprint("its root is uid ", layer.FirstID)
+	}
+	found := fmt.Sprintf("%s, overlayfs and seccomp work; %s", runtime, ids)
+	code, err := build.Probe(ctx, runtime, tmp, "stat", "/") // the flaw of an old runsc that an agent is sure to meet
+	if code != 0 {
+		found += "\nBut stat and ls -l fail under this version: see \"Runtimes\" in docs/sandbox.md."
+	}
+	return found, err
 }

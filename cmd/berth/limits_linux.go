@@ -2,9 +2,7 @@ package main
 
 import (
 	"context"
-	"errors"
 	"log/slog"
-	"os"
 
 	"github.com/berth/berth/internal/cgroup"
 	"github.com/berth/berth/internal/fleet"
@@ -29,7 +27,7 @@ func (s *server) openFleet(ctx context.Context, opts options, cfg fleet.Config) 
 	s.own(func() { _ = cfg.Limits.Close() }) // The next start sweeps what is left.
 	if !opts.temporary {
 		for _, gap := range cfg.Limits.Unenforced() {
-			slog.Warn(gap.String())
+			slog.Warn(gap)
 		}
 	}
 	sandboxes, err := fleet.Open(ctx, cfg)
@@ -37,21 +35,4 @@ func (s *server) openFleet(ctx context.Context, opts options, cfg fleet.Config) 
 		s.own(sandboxes.Close)
 	}
 	return sandboxes, err
-}
-
-// checkLimits tries them as a server would that was started like this process.
-func checkLimits(opts options) (string, error) {
-	dir, err := os.MkdirTemp("", "berth-doctor") // not the data directory, whose cgroups may be in use
-	if err != nil {
-		return "", err
-	}
-	defer os.Remove(dir) //nolint:errcheck // The verdict is about the limits.
-	keeper, err := limit.Open(sandboxLimits(opts, dir))
-	if err != nil {
-		return "", err
-	}
-	for _, gap := range keeper.Unenforced() {
-		err = errors.Join(err, errors.New(gap.String()))
-	}
-	return "all that are set can be enforced", errors.Join(err, keeper.Close())
 }

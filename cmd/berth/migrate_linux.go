@@ -18,6 +18,7 @@ import (
 	"github.com/berth/berth/internal/checkpoint"
 	"github.com/berth/berth/internal/datadir"
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/ident"
 	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/pack"
@@ -30,11 +31,11 @@ import (
 // migrating comes before the bucket's id as the owner of a database that is not yet fit to serve.
 const migrating = "migrating "
 
-// A migration copies a single machine's data to a cluster. With PostgreSQL, source and target may be one.
+// A migration copies a single machine's data to a cluster.
 type migration struct {
 	dir            datadir.Dir
 	source, target *store.DB
-	inPlace        bool // They are.
+	inPlace        bool // With PostgreSQL, source and target may be one.
 	bucket         *bucket.Bucket
 }
 
@@ -92,7 +93,7 @@ func (m migration) openSource(ctx context.Context, url string) (*store.DB, error
 func (m migration) checkSaved() error {
 	entries, err := os.ReadDir(m.dir.Join("sandboxes"))
 	for _, entry := range entries {
-		if _, err := os.Stat(filepath.Join(m.dir.Join("sandboxes"), entry.Name(), "dirty")); err == nil {
+		if fleet.IsDirty(filepath.Join(m.dir.Join("sandboxes"), entry.Name())) {
 			return fmt.Errorf("the sandbox %s has files that were not saved: start the server as before, stop it with SIGTERM, and try again", entry.Name())
 		}
 	}

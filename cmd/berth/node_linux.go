@@ -76,11 +76,14 @@ func peerAddress(given string, bound *net.TCPAddr) (_ string, err error) {
 	return net.JoinHostPort(cmp.Or(host, bound.IP.String()), port), err
 }
 
-// serveNode has the node take work, and drain before the server closes.
-func (s *server) serveNode(ctx context.Context, b backend, doors doors) error {
+// takeDuties has a node take its share of the cluster's work, until stop is called, as it must be even on an error.
+func (s *server) takeDuties(ctx context.Context, b backend) (stop func(), _ error) {
+	if s.node == nil {
+		return func() {}, nil
+	}
 	s.node.Subscribe(cluster.Revoked, func(ctx context.Context, _ string) { _ = b.Accounts.Recheck(ctx) }) // The next beat tries again.
 	s.node.Subscribe(cluster.PairMoved, func(ctx context.Context, hash string) { _ = b.RecheckRelay(ctx, hash) })
-	stop, err := s.node.Serve(ctx, cluster.Duties{
+	return s.node.Serve(ctx, cluster.Duties{
 		Room: b.sandboxes.Room, Probe: b.Ping, Evict: b.sandboxes.Evict,
 		Adopt: func(ctx context.Context, id string) error {
 			return errors.Join(b.Chats.Adopt(ctx, id), b.Plain.Adopt(ctx, id))
@@ -89,18 +92,4 @@ func (s *server) serveNode(ctx context.Context, b backend, doors doors) error {
 			b.Chats.Log().Recheck, b.Accounts.Recheck, func(ctx context.Context) error { return b.RecheckRelay(ctx, "") },
 		},
 	})
-	s.own(stop)
-	s.own(b.Builder.Close)
-	s.parts = append(s.parts, func(grace context.Context) {
-		s.node.Drain(grace)
-		b.sandboxes.Drain()
-		b.Plain.Drain()
-		b.Chats.Close(grace)
-		doors.public.refuse()
-		// What is left are builds, commands, and turns that stream through here from other nodes.
-		for s.working.Load()+b.Plain.Running() > 0 && grace.Err() == nil {
-			time.Sleep(10 * time.Millisecond)
-		}
-	})
-	return err
 }

@@ -181,6 +181,14 @@ type positiveDuration struct{ *time.Duration }
 
 func (positiveDuration) Type() string { return "duration" }
 
+// String is empty for a duration that is not set, so that the help shows no default.
+func (p positiveDuration) String() string {
+	if *p.Duration == 0 {
+		return ""
+	}
+	return p.Duration.String()
+}
+
 func (p positiveDuration) Set(text string) error {
 	var d config.Duration
 	err := d.UnmarshalText([]byte(text))

@@ -2,10 +2,8 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/kballard/go-shellquote"
 
@@ -13,7 +11,6 @@ import (
 	"github.com/berth/berth/internal/datadir"
 	"github.com/berth/berth/internal/guest"
 	"github.com/berth/berth/internal/guest/mcpserver"
-	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/namespaces"
 	"github.com/berth/berth/internal/sandbox/oci"
@@ -76,51 +73,13 @@ func openRuntime(ctx context.Context, opts options, dir datadir.Dir, scratch str
 	if err != nil {
 		return nil, err
 	}
-	if err := build.Probe(ctx, runtime, scratch); err != nil {
+	code, err := build.Probe(ctx, runtime, scratch, "true")
+	if err == nil && code != 0 {
+		err = fmt.Errorf("true exited with code %d in a sandbox", code)
+	}
+	if err != nil {
 		_ = runtime.Close()
 		return nil, err
 	}
 	return runtime, nil
-}
-
-// checkSandbox runs one on the data directory's filesystem.
-func checkSandbox(ctx context.Context, opts options) (string, error) {
-	dir, err := datadir.At(opts.dataDir)
-	if err != nil {
-		return "", err
-	}
-	tmp, err := os.MkdirTemp(nearestDir(dir), ".berth-doctor")
-	if err != nil {
-		return "", fmt.Errorf("not tried: %w", err)
-	}
-	defer layer.Remove(tmp) //nolint:errcheck // The verdict is about the sandbox.
-	runtime, err := openRuntime(ctx, opts, datadir.Dir(tmp), tmp)
-	if err != nil {
-		return "", err
-	}
-	defer runtime.Close()
-	ids := "its root is this user"
-	if layer.HostFormat() == layer.Shifted {
-		ids = fmt.Sprint("its root is uid ", layer.FirstID)
-	}
-	found := fmt.Sprintf("%s, overlayfs and seccomp work; %s", runtime, ids)
-	flaw, err := checkStat(ctx, runtime, tmp)
-	return found + flaw, err
-}
-
-// checkStat looks for the flaw of an old runsc that an agent is sure to meet.
-func checkStat(ctx context.Context, runtime sandbox.Runtime, dir string) (flaw string, err error) {
-	spec, err := build.Bare(dir)
-	if err != nil {
-		return "", err
-	}
-	box, err := sandbox.Start(ctx, runtime, spec)
-	if err != nil {
-		return "", err
-	}
-	code, err := box.Run(ctx, sandbox.Command{Args: []string{"stat", "/"}})
-	if code != 0 {
-		flaw = "\nBut stat and ls -l fail under this version: see \"Runtimes\" in docs/sandbox.md."
-	}
-	return flaw, errors.Join(err, box.Close())
 }

@@ -91,15 +91,13 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 		return nil, err
 	}
 	backend, err := s.openBackend(ctx, opts, doors)
-	s.own(doors.close)
+	s.own(doors.close) // They close before the backend, which their requests use.
 	if err != nil {
 		return nil, err
 	}
-	s.own(backend.Plain.Close)
-	if s.node == nil {
-		s.parts = append(s.parts, backend.Chats.Close)
-		s.own(backend.Builder.Close)
-	} else if err := s.serveNode(ctx, backend, doors); err != nil {
+	stopDuties, err := s.takeDuties(ctx, backend)
+	s.parts = append(s.parts, func(grace context.Context) { s.endWork(grace, backend, doors.public, stopDuties) })
+	if err != nil {
 		return nil, err
 	}
 	if backend.Agents, err = namedAgents(opts.file, backend.Backend); err != nil {

@@ -3,7 +3,6 @@ package build
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 
@@ -27,24 +26,21 @@ func Bare(dir string) (sandbox.Spec, error) {
 	return sandbox.Spec{Dir: filepath.Join(dir, "sandbox"), Layers: []string{base}, HostUsr: true, Env: environment(hostPath())}, nil
 }
 
-// Probe proves that rt can run a command, with its files below parent.
-func Probe(ctx context.Context, rt sandbox.Runtime, parent string) (err error) {
+// Probe runs one command in a [Bare] sandbox, with its files below parent, and returns its exit code.
+func Probe(ctx context.Context, rt sandbox.Runtime, parent string, args ...string) (code int, err error) {
 	dir, err := os.MkdirTemp(parent, "probe")
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer func() { err = errors.Join(err, layer.Remove(dir)) }()
 	spec, err := Bare(dir)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	box, err := sandbox.Start(ctx, rt, spec)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	code, err := box.Run(ctx, sandbox.Command{Args: []string{"true"}})
-	if err == nil && code != 0 {
-		err = fmt.Errorf("true exited with code %d in a sandbox", code)
-	}
-	return errors.Join(err, box.Close())
+	code, err = box.Run(ctx, sandbox.Command{Args: args})
+	return code, errors.Join(err, box.Close())
 }

@@ -30,11 +30,11 @@ var bootID = sync.OnceValue(func() string {
 
 func (f *Fleet) dir(id string) string { return filepath.Join(f.cfg.Dir, id) }
 
-// dirtyMark exists while a sandbox may have files that its head lacks.
-func (f *Fleet) dirtyMark(id string) string { return filepath.Join(f.dir(id), "dirty") }
+func dirtyMark(dir string) string { return filepath.Join(dir, "dirty") }
 
-func (f *Fleet) isDirty(id string) bool {
-	_, err := os.Stat(f.dirtyMark(id))
+// IsDirty reports whether the sandbox in dir may have files that its head lacks.
+func IsDirty(dir string) bool {
+	_, err := os.Stat(dirtyMark(dir))
 	return err == nil
 }
 

@@ -37,7 +37,7 @@ func (f *Fleet) Evict(ctx context.Context, id string) error {
 	if filepath.Dir(f.dir(id)) != filepath.Clean(f.cfg.Dir) || filepath.Base(id) != id {
 		return nil // No sandbox has such an id.
 	}
-	if f.isDirty(id) {
+	if IsDirty(f.dir(id)) {
 		err := f.saveLocked(ctx, &slot{id: id})
 		if err != nil && (fault.Code(err) == "" || fault.Unavailable.Is(err)) {
 			return err

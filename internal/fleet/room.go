@@ -12,7 +12,7 @@ import (
 type room struct {
 	taken   int
 	shares  map[string]int64 // those that are live or wait to be, by tenant
-	leaving int              // of those, how many are being parked
+	leaving int              // how many of the live are being parked
 	queue   []chan struct{}  // each is closed when it is given a place
 }
 

@@ -5,9 +5,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/ident"
 	"github.com/berth/berth/internal/store"
-	"github.com/berth/berth/internal/tenant"
 )
 
 // errNoRoom is the error of a start that nobody waits for, when every place is taken.
@@ -25,10 +23,6 @@ func (f *Fleet) StartSpare(ctx context.Context, snap store.Snapshot) (id string,
 	record := newRecord(ctx, snap)
 	live, release, err = f.acquire(ctx, record.ID, time.Time{}, &record)
 	return record.ID, live, release, err
-}
-
-func newRecord(ctx context.Context, snap store.Snapshot) store.Sandbox {
-	return store.Sandbox{ID: ident.New("sbx"), Tenant: tenant.Of(ctx), SnapshotID: snap.ID, Head: snap.Checkpoint, CreatedAt: store.Now()}
 }
 
 // TakeSpare makes a spare a sandbox like any other, and reports whether it was still there.

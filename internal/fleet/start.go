@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/sandbox"
@@ -50,5 +52,42 @@ func (f *Fleet) StartIn(ctx context.Context, snap store.Snapshot, dir string) (_
 	live := &Live{Sandbox: box, Link: f.cfg.Gateway.Serve(box.Gateway(), gateway.Owner{Tenant: tenant.Of(ctx), Sandbox: filepath.Base(dir)}), guard: guard}
 	live.releaseLayers = releaseLayers
 	live.HostChanged = snap.HostUsr != "" && snap.HostUsr != snapshot.HostFingerprint()
+	return live, nil
+}
+
+// start finds the sandbox of s a place, puts its files on disk, and starts it. It needs s.mu.
+func (f *Fleet) start(ctx context.Context, s *slot, deadline time.Time) (live *Live, err error) {
+	var record store.Sandbox
+	if s.spare != nil {
+		record = *s.spare
+	} else if record, err = f.cfg.DB.Sandbox(ctx, s.id); err != nil {
+		return nil, err
+	}
+	snap, err := f.cfg.Snapshots.Get(ctx, record.SnapshotID)
+	if err != nil {
+		return nil, err
+	}
+	ctx = tenant.With(ctx, record.Tenant)
+	if err := f.takeShare(ctx, s, deadline); err != nil {
+		return nil, err
+	}
+	if err := f.takePlace(ctx, deadline); err != nil {
+		f.giveShare(s)
+		return nil, err
+	}
+	var unsaved bool
+	if err = f.ensureDir(ctx, record); err == nil {
+		unsaved = IsDirty(f.dir(s.id))
+		err = os.WriteFile(dirtyMark(f.dir(s.id)), nil, 0o600)
+	}
+	if err == nil {
+		live, err = f.StartIn(ctx, snap, f.dir(s.id))
+	}
+	if err != nil {
+		f.giveShare(s)
+		f.givePlace()
+		return nil, err
+	}
+	live.Touched.Store(unsaved)
 	return live, nil
 }

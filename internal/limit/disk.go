@@ -21,8 +21,8 @@ import (
 // ceiling that is kept in its directory, so that no restart raises it. Past
 // that ceiling, the directory is thrown away.
 const (
-	headroom    = 64 * Megabyte   // from what it had to the ceiling: a CLI writes as it runs
-	leastExcess = 2048 * Megabyte // that is kept for it to delete; or else as much again as the limit
+	headroom    = 64 * megabyte   // from what it had to the ceiling: a CLI writes as it runs
+	leastExcess = 2048 * megabyte // that is kept for it to delete; or else as much again as the limit
 
 	// What others free can hide what a sandbox writes, so no estimate is trusted for longer than this.
 	staleAfter = 5 * time.Minute

@@ -6,6 +6,7 @@ package limit
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"syscall"
@@ -14,8 +15,8 @@ import (
 	"github.com/berth/berth/internal/fault"
 )
 
-// Megabyte is the unit of the flags.
-const Megabyte = 1_000_000
+// megabyte is the unit of the flags.
+const megabyte = 1_000_000
 
 // Config is what a keeper needs. A limit of zero is none.
 type Config struct {
@@ -49,32 +50,22 @@ func Open(cfg Config) (*Keeper, error) {
 // Close releases a keeper whose guards are closed.
 func (k *Keeper) Close() error { return k.cgroups.Close() }
 
-// A Gap is a reason why limits are not enforced.
-type Gap struct {
-	Flags  []string
-	Reason string // with the remedy
-}
-
-func (g Gap) String() string { return strings.Join(g.Flags, ", ") + " cannot be enforced: " + g.Reason }
-
-// Unenforced returns the limits that are set, but have no effect on this host.
-func (k *Keeper) Unenforced() (gaps []Gap) {
+// Unenforced names the limits that are set, but have no effect on this host: a line for each reason, with the remedy.
+func (k *Keeper) Unenforced() (lines []string) {
+	affected := make(map[string][]string) // flags, by reason
 	for _, c := range k.cfg.Controllers() {
-		err := k.cgroups.Unenforced[c]
-		if err == nil {
-			continue
-		}
-		if i := slices.IndexFunc(gaps, func(g Gap) bool { return g.Reason == err.Error() }); i >= 0 {
-			gaps[i].Flags = append(gaps[i].Flags, flags[c])
-		} else {
-			gaps = append(gaps, Gap{[]string{flags[c]}, err.Error()})
+		if err := k.cgroups.Unenforced[c]; err != nil {
+			affected[err.Error()] = append(affected[err.Error()], flags[c])
 		}
 	}
-	return gaps
+	for _, reason := range slices.Sorted(maps.Keys(affected)) {
+		lines = append(lines, strings.Join(affected[reason], ", ")+" cannot be enforced: "+reason)
+	}
+	return lines
 }
 
 func (k *Keeper) errMemory() error {
-	return fault.Failed.New("memory_limit", "The sandbox reached its memory limit of %d MB (%s), and was stopped.", k.cfg.Memory/Megabyte, flags[cgroup.Memory])
+	return fault.Failed.New("memory_limit", "The sandbox reached its memory limit of %d MB (%s), and was stopped.", k.cfg.Memory/megabyte, flags[cgroup.Memory])
 }
 
 func (k *Keeper) errProcesses() error {
@@ -82,5 +73,5 @@ func (k *Keeper) errProcesses() error {
 }
 
 func (k *Keeper) errDisk(sequel string) error {
-	return fault.Failed.New("disk_limit", "The sandbox went over its disk limit of %d MB (--sandbox-disk)%s", k.cfg.Disk/Megabyte, sequel)
+	return fault.Failed.New("disk_limit", "The sandbox went over its disk limit of %d MB (--sandbox-disk)%s", k.cfg.Disk/megabyte, sequel)
 }
