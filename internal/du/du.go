@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// FileCost is the least that a file counts for, so that a limit on bytes is one on inodes too.
-const FileCost = 4096
+// fileCost is the least that a file counts for, so that a limit on bytes is one on inodes too.
+const fileCost = 4096
 
 // maxDepth bounds the descriptors of a walk. It is twice what a checkpoint takes.
 const maxDepth = 4096
@@ -37,7 +37,7 @@ func (t *Tally) add(st *unix.Stat_t) {
 		}
 		t.seen[id] = true
 	}
-	t.Bytes += max(st.Blocks*512, FileCost)
+	t.Bytes += max(st.Blocks*512, fileCost)
 }
 
 // AddTree counts path and what is below it. It follows no link, opens only
@@ -114,5 +114,5 @@ func openDir(parent int, name string, mode uint32) (fd int, restore func(), err 
 func Used(path string) (int64, error) {
 	var st unix.Statfs_t
 	err := unix.Statfs(path, &st)
-	return int64(st.Blocks-st.Bfree)*st.Bsize + int64(st.Files-st.Ffree)*FileCost, os.NewSyscallError("statfs", err)
+	return int64(st.Blocks-st.Bfree)*st.Bsize + int64(st.Files-st.Ffree)*fileCost, os.NewSyscallError("statfs", err)
 }

@@ -14,6 +14,7 @@ import (
 
 var errNotRegular = errors.New("not a regular file")
 
+// maxUnsized is how much is read of a file that gives no size.
 const maxUnsized = 4 << 20
 
 // readFile sends a regular file, as long as it was when opened.

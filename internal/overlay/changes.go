@@ -63,12 +63,7 @@ func (c Comparison) Run(dir string, from, to View) error {
 	return err
 }
 
-// IsDir reports whether the path is a directory.
-func (v View) IsDir() bool { return v.Exists() && v.Top().Info().Mode.IsDir() }
-
-// IsFile reports whether the path is a regular file.
-func (v View) IsFile() bool { return v.Exists() && v.Top().Info().Mode.IsRegular() }
-
+// leaf returns a regular file or a link, or else nil.
 func (v View) leaf() Node {
 	if v.IsFile() || v.Exists() && v.Top().Info().Mode.Type() == fs.ModeSymlink {
 		return v.Top()
@@ -106,14 +101,4 @@ func digest(n Node) ([]byte, error) {
 	h := sha256.New()
 	_, err = io.Copy(h, f)
 	return h.Sum(nil), err
-}
-
-// ReadAll returns a regular file's first bytes, up to limit.
-func ReadAll(n Node, limit int64) ([]byte, error) {
-	f, err := n.Open()
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, limit))
 }

@@ -40,6 +40,16 @@ type Node interface {
 	Open() (io.ReadSeekCloser, error)
 }
 
+// ReadAll returns a regular file's first bytes, up to limit.
+func ReadAll(n Node, limit int64) ([]byte, error) {
+	f, err := n.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, limit))
+}
+
 // A View is one path of the merged tree.
 type View struct {
 	roots []Node
@@ -77,6 +87,12 @@ func (v View) Top() Node {
 
 // Exists reports whether a process would find the path.
 func (v View) Exists() bool { return v.Top() != nil && !v.Top().Info().Whiteout }
+
+// IsDir reports whether the path is a directory.
+func (v View) IsDir() bool { return v.Exists() && v.Top().Info().Mode.IsDir() }
+
+// IsFile reports whether the path is a regular file.
+func (v View) IsFile() bool { return v.Exists() && v.Top().Info().Mode.IsRegular() }
 
 // Names lists a directory, sorted. Deleted names are among them.
 func (v View) Names() ([]string, error) {

@@ -2,10 +2,7 @@ package snapshot
 
 import (
 	"context"
-	"errors"
-	"log/slog"
 	"slices"
-	"time"
 
 	"github.com/berth/berth/internal/checkpoint"
 	"github.com/berth/berth/internal/store"
@@ -43,38 +40,4 @@ func (h *Hold) flatten(ctx context.Context, snap store.Snapshot, checkpoint stri
 	}
 	snap.Layers = append(slices.Clone(snap.Layers), sealed)
 	return h.create(ctx, snap)
-}
-
-// Tidy asks for the checkpoints that nothing has any more to be freed, in the background.
-func (s *Store) Tidy() {
-	select {
-	case s.untidy <- struct{}{}:
-	default:
-	}
-}
-
-// tidy serves Tidy until ctx ends. Each run reads every directory of every
-// checkpoint, so it rests in between for ten times as long as that took.
-func (s *Store) tidy(ctx context.Context) {
-	for rest := time.Duration(0); ; {
-		select {
-		case <-time.After(rest):
-		case <-ctx.Done():
-			return
-		}
-		select {
-		case <-s.untidy:
-		case <-ctx.Done():
-			return
-		}
-		began := time.Now()
-		err := s.db.PruneCheckpoints(ctx)
-		s.mu.Lock()
-		err = errors.Join(err, s.collectLocked(ctx))
-		s.mu.Unlock()
-		if err := errors.Join(err, s.checkpoints.Collect(ctx, s.db.Checkpoints)); err != nil && ctx.Err() == nil {
-			slog.Warn("cannot free unused checkpoints", "error", err)
-		}
-		rest = min(10*time.Since(began), 10*time.Minute)
-	}
 }

@@ -3,7 +3,9 @@ package snapshot
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
+	"time"
 
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/store"
@@ -112,4 +114,38 @@ func (s *Store) collectLocked(ctx context.Context) error {
 		return nil
 	}
 	return s.trash.Sweep(s.layers, used)
+}
+
+// Tidy asks for the checkpoints that nothing has any more to be freed, in the background.
+func (s *Store) Tidy() {
+	select {
+	case s.untidy <- struct{}{}:
+	default:
+	}
+}
+
+// tidy serves Tidy until ctx ends. Each run reads every directory of every
+// checkpoint, so it rests in between for ten times as long as that took.
+func (s *Store) tidy(ctx context.Context) {
+	for rest := time.Duration(0); ; {
+		select {
+		case <-time.After(rest):
+		case <-ctx.Done():
+			return
+		}
+		select {
+		case <-s.untidy:
+		case <-ctx.Done():
+			return
+		}
+		began := time.Now()
+		err := s.db.PruneCheckpoints(ctx)
+		s.mu.Lock()
+		err = errors.Join(err, s.collectLocked(ctx))
+		s.mu.Unlock()
+		if err := errors.Join(err, s.checkpoints.Collect(ctx, s.db.Checkpoints)); err != nil && ctx.Err() == nil {
+			slog.Warn("cannot free unused checkpoints", "error", err)
+		}
+		rest = min(10*time.Since(began), 10*time.Minute)
+	}
 }

@@ -8,8 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
 
+	"github.com/berth/berth/internal/du"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/ident"
 	"github.com/berth/berth/internal/layer"
@@ -80,6 +80,7 @@ func (h *Hold) keep(ctx context.Context, find func() (store.Snapshot, error)) (s
 	return snap, h.pin(ctx, snap.Layers)
 }
 
+// everyLayer, among those that a hold keeps, stops all collection of layers.
 const everyLayer = "*"
 
 func (h *Hold) keepLayer(id string) {
@@ -230,16 +231,9 @@ func (h *Hold) Keep(ctx context.Context, snap store.Snapshot) error {
 	return db.CreateSnapshot(ctx, snap)
 }
 
-// diskUsage adds up the blocks of what can be read below dir.
-func diskUsage(dir string) (size int64) {
-	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, _ error) error {
-		if entry == nil {
-			return nil
-		}
-		if info, err := entry.Info(); err == nil {
-			size += info.Sys().(*syscall.Stat_t).Blocks * 512
-		}
-		return nil
-	})
-	return size
+// diskUsage measures a layer as its sandbox's limit did.
+func diskUsage(dir string) int64 {
+	var tally du.Tally
+	_ = tally.AddTree(dir) // Sizes are only shown, and steer a cache, so a part will do.
+	return tally.Bytes
 }
