@@ -3,10 +3,12 @@ package cgroup_test
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"syscall"
 	"testing"
 
 	"github.com/berth/berth/internal/cgroup"
@@ -106,9 +108,10 @@ func TestV2Start(t *testing.T) {
 		t.Skip("no cgroup2 filesystem")
 	}
 	g, err := p.New()
-	if err != nil {
-		t.Skip(err)
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
+		t.Skip("it needs a v2 cgroup that this user may write to:", err)
 	}
+	tb.Check(t, err)
 	defer func() { tb.Check(t, g.Remove()) }()
 	cmd := exec.Command("grep", "-q", "^0::.*/"+filepath.Base(g.Dir()), "/proc/self/cgroup")
 	tb.Check(t, g.Start(cmd))
@@ -120,7 +123,7 @@ func TestSweep(t *testing.T) {
 		p := cgroup.Open(name, limits)
 		t.Cleanup(func() { tb.Check(t, p.Close()) })
 		for _, err := range p.Unenforced {
-			t.Skip(err)
+			t.Skip("it needs all three limits:", err)
 		}
 		return p
 	}

@@ -26,6 +26,9 @@ func TestTree(t *testing.T) {
 	tb.Check(t, tally.AddTree(dir))
 	tb.Equal(t, "mebibytes", tally.Bytes/mebibyte, 3)
 	tb.Equal(t, "the closed directory's mode", tb.Must(os.Stat(dir+"/closed"))(t).Mode().Perm(), 0)
+	if os.Geteuid() == 0 { // No directory is closed to root.
+		tb.RerunAsNobody(t, "^Test(Tree|Deleted)$")
+	}
 }
 
 func TestDeleted(t *testing.T) {
@@ -42,10 +45,4 @@ func TestDeleted(t *testing.T) {
 	tb.Equal(t, "mebibytes", tally.Bytes/mebibyte, 1)
 	tb.Check(t, stdin.Close())
 	tb.Check(t, cmd.Wait())
-}
-
-func TestAsOrdinaryUser(t *testing.T) {
-	if os.Geteuid() == 0 {
-		tb.RerunAsNobody(t, "TestTree|TestDeleted")
-	}
 }

@@ -77,14 +77,11 @@ func FuzzGuest(f *testing.F) {
 				_, _ = op.Stream.Write(answer)
 			}
 		})
-		box, err := sandbox.StartWithin(t.Context(), guest, sandbox.Spec{}, 50*time.Millisecond)
-		if err != nil {
-			t.Skip("The machine is too busy.")
-		}
+		box := startWithin(t, guest, 50*time.Millisecond)
 		defer serveGateway(box)()
 		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond) // A process may take for ever.
 		defer cancel()
-		err = uses[int(which)%len(uses)](ctx, t, box)
+		err := uses[int(which)%len(uses)](ctx, t, box)
 		switch inside, ok := errors.AsType[*sandbox.Error](err); {
 		case ok:
 			if len(inside.Message) > 2<<10 || !utf8.ValidString(inside.Message) {

@@ -62,11 +62,14 @@ func (c *deafConn) Read(p []byte) (int, error) {
 	return c.Conn.Read(p)
 }
 
-// startWithin tries again if a busy machine has made even the ping late.
+// startWithin tries again if a busy machine has made even the ping late. Any other error fails the test.
 func startWithin(t *testing.T, guest wiretest.Guest, patience time.Duration) (box *sandbox.Sandbox) {
 	tb.Eventually(t, "the guest starts", func() bool {
-		box, _ = sandbox.StartWithin(t.Context(), guest, sandbox.Spec{}, patience)
-		return box != nil
+		var err error
+		if box, err = sandbox.StartWithin(t.Context(), guest, sandbox.Spec{}, patience); err != nil && !strings.Contains(err.Error(), "stood still") {
+			t.Fatal(err)
+		}
+		return err == nil
 	})
 	return box
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/berth/berth/internal/build"
+	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/oci"
 	"github.com/berth/berth/internal/sandbox/sandboxtest"
@@ -38,7 +39,7 @@ func TestFailureIsExplained(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	if os.Geteuid() != 0 {
+	if layer.HostFormat() != layer.Shifted {
 		t.Skip("an OCI runtime needs root")
 	}
 	for program, want := range map[string]string{"no-such-runtime": "cannot find the runtime", "true": "is not an OCI runtime", "false": "is not an OCI runtime"} {
