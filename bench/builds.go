@@ -95,11 +95,3 @@ func firstCommand(ctx context.Context, r *rig, snapshotID string) (float64, erro
 	took := since(began)
 	return took, errors.Join(err, chat.Delete(ctx))
 }
-
-func shell(ctx context.Context, chat *berth.Chat, script string) error {
-	code, err := chat.Exec(ctx, berth.Command{Cmd: "sh", Args: []string{"-ec", script}}, berth.Stdio{Stderr: os.Stderr})
-	if err == nil && code != 0 {
-		err = fmt.Errorf("%s: exit code %d", script, code)
-	}
-	return err
-}

@@ -11,13 +11,6 @@ import (
 	"github.com/berth/berth"
 )
 
-// ownTime runs a turn, and returns the time from its last text to its end:
-// the checkpoint and the commit, and the little that the CLI takes to finish.
-func ownTime(ctx context.Context, chat *berth.Chat) (float64, error) {
-	t, err := timeTurn(ctx, chat, "TEXT", time.Now())
-	return t.finished - t.lastText, err
-}
-
 func longChat(ctx context.Context, r *rig) ([]row, error) {
 	late := row{work: "the end of turn 1,000 of a Codex chat", baseline: "of turn 2", target: 1.5}
 	opts := berth.ChatOptions{CLI: berth.Codex}
@@ -75,15 +68,6 @@ func parkedChats(ctx context.Context, r *rig) ([]row, error) {
 	}
 	resident, err2 := r.memory("VmRSS")
 	return []row{withinLimit("server memory with 10,000 parked chats", resident, 100)}, errors.Join(err, err2)
-}
-
-// codexChat returns a chat that has had a turn.
-func codexChat(ctx context.Context, r *rig) (*berth.Chat, error) {
-	chat, err := r.NewChat(ctx, berth.ChatOptions{CLI: berth.Codex})
-	if err == nil {
-		_, err = ownTime(ctx, chat)
-	}
-	return chat, err
 }
 
 // forkMany forks a chat, and wakes one fork in ten.

@@ -80,14 +80,7 @@ func (c *testCluster) firstText(ctx context.Context, alone *rig, cli bareCLI) (r
 	if err != nil {
 		return far, err
 	}
-	later := func(chat *berth.Chat) side {
-		return func() (float64, error) {
-			settle()
-			t, err := timeTurn(ctx, chat, "TEXT", time.Now())
-			return t.firstText, err
-		}
-	}
-	if err = far.alternate(alone.rounds, later(chat), later(near)); err == nil && len(c.other.guests()) > 0 {
+	if err = far.alternate(alone.rounds, nextTurn(ctx, chat), nextTurn(ctx, near)); err == nil && len(c.other.guests()) > 0 {
 		err = errors.New("the chat has moved to the node that was to forward")
 	}
 	return far, errors.Join(err, near.Delete(ctx), chat.Delete(ctx))
@@ -114,7 +107,7 @@ func (c *testCluster) costs(ctx context.Context) (rows []row, _ error) {
 		_, err2 := timeTurn(ctx, chat, "SLOW 30", time.Now())
 		settle()
 		after, err3 := totals()
-		memory, err4 := c.owner.sandboxesMemory()
+		memory, err4 := c.owner.anonymousMemory()
 		if err := errors.Join(err1, err2, err3, err4, chat.Delete(ctx)); err != nil {
 			return nil, err
 		}
@@ -124,18 +117,6 @@ func (c *testCluster) costs(ctx context.Context) (rows []row, _ error) {
 	}
 	rate, err := c.commitRate(ctx)
 	return append(rows, row{work: "commits of one delta each, from 16 chats at once", finding: fmt.Sprintf("%.0f a second", rate)}), err
-}
-
-// sandboxesMemory adds up what the sandboxes' processes do not share: their anonymous memory.
-func (r *rig) sandboxesMemory() (total float64, _ error) {
-	for _, pid := range testbed.Family(r.server.Process.Pid)[1:] {
-		size, err := megabytes(fmt.Sprintf("/proc/%d/smaps_rollup", pid), "Pss_Anon")
-		if err != nil {
-			return 0, err
-		}
-		total += size
-	}
-	return total, nil
 }
 
 // commitRate writes as a node does, as fast as the database takes it.

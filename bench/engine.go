@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"context"
-	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,10 +19,10 @@ import (
 	"github.com/berth/berth/internal/testbed"
 )
 
-const image = "busybox:1"
-
-//go:embed engine.sh
-var engineScript []byte
+const (
+	image        = "busybox:1"
+	engineScript = "bench/engine.sh" // The benchmark runs in the repository's root.
+)
 
 // An engine is a Docker that has the image.
 type engine struct {
@@ -57,13 +56,10 @@ func findEngine(ctx context.Context, r *rig) (*engine, error) {
 }
 
 func (e *engine) startPrivate(dir string) error {
-	script, tools := filepath.Join(dir, "engine.sh"), filepath.Join(testbed.CacheDir(), "bench-docker")
-	if err := os.WriteFile(script, engineScript, 0o600); err != nil {
-		return err
-	}
+	tools := filepath.Join(testbed.CacheDir(), "bench-docker")
 	e.client, e.socket = filepath.Join(tools, "usr/bin/docker"), filepath.Join(dir, "docker.sock")
 	var log strings.Builder
-	cmd := exec.Command("bash", script, tools, dir, image)
+	cmd := exec.Command("bash", engineScript, tools, dir, image)
 	cmd.Env, cmd.Stderr = testbed.Environ(), &log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // so that Ctrl-C does not cut its cleaning short
 	stdin, err1 := cmd.StdinPipe()

@@ -2,9 +2,8 @@
 # engine.sh TOOLS DIR IMAGE runs a private Docker engine on DIR/docker.sock, with
 # busybox as IMAGE. It prints a line when that is ready, and ends it when stdin closes.
 #
-# The engine is Debian's, unpacked into TOOLS and not installed. It is process 1 of
-# namespaces of its own, in new cgroups below the caller's, and cannot write to the
-# host's /etc, /var, /sys or sysctls.
+# The engine is Debian's, unpacked into TOOLS and not installed. It runs under
+# deploy/test/isolate.sh, which keeps it from the host's network, files and cgroups.
 set -euo pipefail
 
 fail() { echo "$*" >&2; exit 1; }
@@ -20,82 +19,30 @@ unpack() {
 	mv -T "$tmp/root" "$tools"
 }
 
-make_cgroups() {
-	local controller path parent
-	while IFS=: read -r _ controller path; do
-		controller=${controller#name=}
-		controller=${controller:-unified}
-		parent=/sys/fs/cgroup/$controller${path%/}
-		[ -d "$parent" ] || continue
-		mkdir "$parent/berth-bench-$$"
-		cgroups+=" $parent/berth-bench-$$" controllers+=" $controller"
-		if [ "$controller" = cpuset ]; then
-			for file in cpuset.cpus cpuset.mems; do cat "$parent/$file" >"$parent/berth-bench-$$/$file"; done
-		fi
-	done </proc/self/cgroup
-}
-
+# The end of isolate.sh is that of every container. It exits with 130 once it has cleared all away.
 clean_up() {
+	local status=$?
 	set +e
-	# The end of process 1 is that of every container.
-	if [ -n "$engine" ]; then kill -9 "$engine"; wait "$engine"; fi 2>/dev/null
-	for cgroup in $cgroups; do
-		for _ in $(seq 50); do find "$cgroup" -depth -type d -exec rmdir {} + 2>/dev/null && break; sleep 0.1; done
-		[ ! -d "$cgroup" ] || { echo "cannot remove $cgroup" >&2; status=1; }
-	done
+	if kill "$engine" 2>/dev/null; then
+		wait "$engine"
+		[ $? = 130 ] || fail "the engine did not end cleanly: $(tail -n 1 "$dir/log")"
+	fi
 	exit "$status"
 }
-
-enter() {
-	for cgroup in $cgroups; do echo $$ >"$cgroup/cgroup.procs"; done
-	exec unshare --net --mount --pid --uts --ipc --cgroup --fork --kill-child bash "$0" --inside "$@"
-}
-
-inside() {
-	mount -t proc proc /proc
-	umount -R /sys
-	mount -t sysfs -o ro sysfs /sys
-	mount -t tmpfs -o mode=755 tmpfs /sys/fs/cgroup
-	for controller in $controllers; do
-		mkdir "/sys/fs/cgroup/$controller"
-		case $controller in
-		unified) mount -t cgroup2 cgroup2 /sys/fs/cgroup/unified ;;
-		systemd) mount -t cgroup -o none,name=systemd cgroup /sys/fs/cgroup/systemd ;;
-		*) mount -t cgroup -o "$controller" cgroup "/sys/fs/cgroup/$controller" ;;
-		esac
-	done
-	mount -t tmpfs tmpfs /run
-	for path in /proc/sys/*; do
-		case $path in */net | */user) ;; *) mount --bind -o ro "$path" "$path" ;; esac
-	done
-	for path in /etc /var /opt; do
-		mkdir -p "/run/.overlay$path"/{upper,work}
-		mount -t overlay -o "lowerdir=$path,upperdir=/run/.overlay$path/upper,workdir=/run/.overlay$path/work" overlay "$path"
-	done
-	mount --make-rshared /
-	exec env -i PATH="$PATH" HOME=/run "$@"
-}
-
-case $1 in
---enter) shift; enter "$@" ;;
---inside) shift; inside "$@" ;;
-esac
 
 tools=$1 dir=$2 image=$3
 [ "$(id -u)" = 0 ] || fail "a private engine needs root"
 [ -f /etc/debian_version ] || fail "a private engine needs Debian"
 [ -d /sys/fs/cgroup/devices ] || fail "a private engine needs cgroup v1"
+command -v ip >/dev/null || fail "a private engine needs iproute2"
 [ -d "$tools" ] || unpack
 export PATH=$tools/usr/bin:$tools/usr/sbin:$tools/bin:$PATH DOCKER_HOST=unix://$dir/docker.sock DOCKER_CONFIG=$dir/config
-export cgroups='' controllers=''
-engine=''
-trap 'status=$?; clean_up' EXIT
-make_cgroups
 
 echo '{}' >"$dir/daemon.json"
-bash "$0" --enter dockerd --config-file "$dir/daemon.json" --host "$DOCKER_HOST" --data-root "$dir/data" \
+TOOLS=$tools RUN=$dir "$(dirname "$0")/../deploy/test/isolate.sh" dockerd --config-file "$dir/daemon.json" --host "$DOCKER_HOST" --data-root "$dir/data" \
 	--storage-driver overlay2 --iptables=false --bridge=none --oom-score-adjust=0 >"$dir/log" 2>&1 </dev/null &
 engine=$!
+trap clean_up EXIT
 for _ in $(seq 150); do
 	if docker info >/dev/null 2>&1 || ! kill -0 "$engine" 2>/dev/null; then break; fi
 	sleep 0.2

@@ -3,11 +3,9 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/berth/berth"
-	"github.com/berth/berth/event"
 )
 
 const oneShot = "bare one-shot CLI"
@@ -55,10 +53,8 @@ func duringRefill(ctx context.Context, r *rig) ([]row, error) {
 			if err != nil {
 				return 0, err
 			}
-			settle()
-			settle()
-			t, err := timeTurn(ctx, chat, "TEXT", time.Now())
-			return t.firstText, err
+			settle() // With nextTurn's own, the pool has had its lull.
+			return nextTurn(ctx, chat)()
 		}
 	}
 	err = refill.alternate(r.rounds, turn(true), turn(false))
@@ -81,18 +77,6 @@ func newChat(ctx context.Context, r *rig, cli bareCLI) side {
 	}
 }
 
-// firstTurn makes a chat and runs a turn, and returns the time to its first text.
-func firstTurn(ctx context.Context, r *rig, cli bareCLI) (*berth.Chat, float64, error) {
-	settle()
-	began := time.Now()
-	chat, err := r.NewChat(ctx, cli.chatOptions())
-	if err != nil {
-		return nil, 0, err
-	}
-	t, err := timeTurn(ctx, chat, "TEXT", began)
-	return chat, t.firstText, err
-}
-
 // laterTurn has one conversation on each side, and they grow alike.
 func laterTurn(ctx context.Context, r *rig, cli bareCLI) ([]row, error) {
 	later := row{work: "first text, later turn, " + cli.Name, baseline: "bare warm CLI", margin: 5}
@@ -105,11 +89,7 @@ func laterTurn(ctx context.Context, r *rig, cli bareCLI) ([]row, error) {
 		return nil, err
 	}
 	defer bare.close()
-	err = later.alternate(r.rounds, func() (float64, error) {
-		settle()
-		t, err := timeTurn(ctx, chat, "TEXT", time.Now())
-		return t.firstText, err
-	}, func() (float64, error) {
+	err = later.alternate(r.rounds, nextTurn(ctx, chat), func() (float64, error) {
 		settle()
 		t, _, err := bare.turn("TEXT")
 		return t.firstText, err
@@ -158,26 +138,4 @@ func parkedChat(ctx context.Context, r *rig, cli bareCLI) ([]row, error) {
 	_, err1 = timeReply(ctx, r, chat, "RECALL", "First prompt: "+opening)
 	_, err2 = bare.runOnce(ctx, cli.resume, "RECALL", opening)
 	return []row{parked}, errors.Join(err1, err2)
-}
-
-// A timing holds the milliseconds from a turn's request to some of its events.
-type timing struct{ firstText, lastText, finished float64 }
-
-func timeTurn(ctx context.Context, chat *berth.Chat, message string, began time.Time) (t timing, _ error) {
-	for e, err := range chat.Send(ctx, message) {
-		if err != nil {
-			return t, err
-		}
-		switch d := e.Data.(type) {
-		case event.TextDelta:
-			if t.lastText = since(began); t.firstText == 0 {
-				t.firstText = t.lastText
-			}
-		case event.TurnFinished:
-			if t.finished = since(began); d.Status != event.Completed || t.firstText == 0 {
-				return t, fmt.Errorf("a turn ended %s with no answer: %w", d.Status, d.Error)
-			}
-		}
-	}
-	return t, nil
 }

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/berth/berth/internal/testbed"
 )
 
 // sandboxMemory counts what berth adds to each of some live Codex chats: its
@@ -84,4 +86,16 @@ func procNumber(path, field string) (float64, error) {
 		}
 	}
 	return 0, fmt.Errorf("%s has no %s", path, field)
+}
+
+// anonymousMemory adds up what the sandboxes' processes do not share: their anonymous memory.
+func (r *rig) anonymousMemory() (total float64, _ error) {
+	for _, pid := range testbed.Family(r.server.Process.Pid)[1:] {
+		size, err := megabytes(fmt.Sprintf("/proc/%d/smaps_rollup", pid), "Pss_Anon")
+		if err != nil {
+			return 0, err
+		}
+		total += size
+	}
+	return total, nil
 }
