@@ -12,6 +12,8 @@ import (
 	"github.com/berth/berth/internal/build"
 	"github.com/berth/berth/internal/datadir"
 	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/limit"
 )
 
 func hostChecks(opts options) []check {
@@ -54,29 +56,78 @@ func checkKernel(context.Context) (string, error) {
 	return release, nil
 }
 
-// nearestDir returns path, or its nearest ancestor that exists. doctor creates nothing that stays.
-func nearestDir(path string) (string, error) {
-	dir, err := datadir.At(path)
-	for path = string(dir); err == nil && path != "/"; path = filepath.Dir(path) {
+// nearestDir returns dir, or its nearest ancestor that exists. doctor creates nothing that stays.
+func nearestDir(dir datadir.Dir) string {
+	path := string(dir)
+	for ; path != "/"; path = filepath.Dir(path) {
 		if _, err := os.Stat(path); err == nil {
 			break
 		}
 	}
-	return path, err
+	return path
 }
 
 func checkDataDir(path string) (string, error) {
-	dir, err := nearestDir(path)
+	dir, err := datadir.At(path)
 	if err != nil {
 		return "", err
 	}
+	nearest := nearestDir(dir)
 	var fs unix.Statfs_t
-	if err := errors.Join(unix.Access(dir+"/.", unix.W_OK), unix.Statfs(dir, &fs)); err != nil {
-		return "", fmt.Errorf("cannot write to %s: %w. Choose another with --data-dir", dir, err)
+	if err := errors.Join(unix.Access(nearest+"/.", unix.W_OK), unix.Statfs(nearest, &fs)); err != nil {
+		return "", fmt.Errorf("cannot write to %s: %w. Choose another with --data-dir", nearest, err)
+	}
+	if err := dir.Check(); err != nil {
+		return "", err
 	}
 	free := float64(fs.Bavail) * float64(fs.Bsize) / (1 << 30)
 	if free < 2 {
-		return "", fmt.Errorf("%s has %.1f GiB free, and the CLIs need up to 2. Free some, or choose another with --data-dir", dir, free)
+		return "", fmt.Errorf("%s has %.1f GiB free, and the CLIs need up to 2. Free some, or choose another with --data-dir", nearest, free)
 	}
 	return fmt.Sprintf("%s, %.0f GiB free", path, free), nil
+}
+
+// checkLimits tries them as a server would that was started like this process.
+func checkLimits(opts options) (string, error) {
+	dir, err := os.MkdirTemp("", "berth-doctor") // not the data directory, whose cgroups may be in use
+	if err != nil {
+		return "", err
+	}
+	defer os.Remove(dir) //nolint:errcheck // The verdict is about the limits.
+	keeper, err := limit.Open(sandboxLimits(opts, dir))
+	if err != nil {
+		return "", err
+	}
+	for _, gap := range keeper.Unenforced() {
+		err = errors.Join(err, errors.New(gap))
+	}
+	return "all that are set can be enforced", errors.Join(err, keeper.Close())
+}
+
+// checkSandbox runs one on the data directory's filesystem.
+func checkSandbox(ctx context.Context, opts options) (string, error) {
+	dir, err := datadir.At(opts.dataDir)
+	if err != nil {
+		return "", err
+	}
+	tmp, err := os.MkdirTemp(nearestDir(dir), ".berth-doctor")
+	if err != nil {
+		return "", fmt.Errorf("not tried: %w", err)
+	}
+	defer layer.Remove(tmp) //nolint:errcheck // The verdict is about the sandbox.
+	runtime, err := openRuntime(ctx, opts, datadir.Dir(tmp), tmp)
+	if err != nil {
+		return "", err
+	}
+	defer runtime.Close()
+	ids := "its root is this user"
+	if layer.HostFormat() == layer.Shifted {
+		ids = fmt.Sprint("its root is uid ", layer.FirstID)
+	}
+	found := fmt.Sprintf("%s, overlayfs and seccomp work; %s", runtime, ids)
+	code, err := build.Probe(ctx, runtime, tmp, "stat", "/") // the flaw of an old runsc that an agent is sure to meet
+	if code != 0 {
+		found += "\nBut stat and ls -l fail under this version: see \"Runtimes\" in docs/sandbox.md."
+	}
+	return found, err
 }
