@@ -26,6 +26,6 @@ func modelCommand() *cobra.Command {
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&addr, "listen", "127.0.0.1:8471", "address to listen on")
+	cmd.Flags().StringVar(&addr, "listen", "127.0.0.1:8479", "address to listen on")
 	return cmd
 }
