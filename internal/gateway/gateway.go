@@ -4,14 +4,15 @@
 package gateway
 
 import (
-	"context"
 	"log/slog"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync"
 	"time"
 
+	"golang.org/x/net/http/httpproxy"
 	"golang.org/x/net/netutil"
 
 	"github.com/berth/berth/internal/fault"
@@ -31,7 +32,13 @@ type Gateway struct {
 // New returns a gateway to the given upstreams.
 func New(upstreams Upstreams, network Network) *Gateway {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
+	// The standard library reads HTTPS_PROXY once, and the MCP SDK makes it do so before .env is loaded.
+	proxy := httpproxy.FromEnvironment().ProxyFunc()
+	transport.Proxy = func(r *http.Request) (*url.URL, error) { return proxy(r.URL) }
 	transport.MaxIdleConnsPerHost = 64
+	// A model may be silent for minutes, so no call has a deadline. Only a ping tells that from
+	// a dead connection, on which HTTP/2 would go on to put every sandbox's calls.
+	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 30 * time.Second, PingTimeout: 15 * time.Second}
 	return &Gateway{upstreams: upstreams, egress: newEgress(network), transport: transport}
 }
 
@@ -99,94 +106,4 @@ func (l *Link) Close() {
 	_ = l.server.Close()
 	l.SetAccess(Access{Policy: Policy{None}})
 	<-l.served
-}
-
-// A Grant lets a sandbox call one provider, for the length of a turn.
-type Grant struct {
-	Provider *Provider // nil for a build, which only wants the notices
-	// OwnKey is used in place of the operator's, and Key if there is neither.
-	OwnKey, Key string
-	// Admit is asked before each call that costs tokens, and Spent is told of it after. Both may be nil.
-	Admit func() error
-	Spent func(Tokens)
-	// Notice is told of each retry and refused host, and Progress of every sign
-	// of life from the provider. Neither is called once the lease is closed.
-	Notice   func(text string)
-	Progress func()
-	// Calls, if set, serves [RelayPath] and [CallsPath].
-	Calls http.Handler
-}
-
-// A Lease is a grant in force.
-type Lease struct {
-	Grant
-	link   *Link
-	ctx    context.Context
-	cancel context.CancelFunc
-	slots  chan struct{}
-	calls  sync.WaitGroup
-
-	mu      sync.Mutex
-	failure error
-	denials []denial
-}
-
-// Lease puts a grant in force. Without one, every model call is refused.
-func (l *Link) Lease(grant Grant) *Lease {
-	lease := &Lease{Grant: grant, link: l, slots: make(chan struct{}, maxCalls)}
-	lease.ctx, lease.cancel = context.WithCancel(context.Background())
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.lease = lease
-	return lease
-}
-
-// enter returns the lease in force, which then waits for calls.Done; or nil.
-func (l *Link) enter() *Lease {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.lease != nil {
-		l.lease.calls.Add(1)
-	}
-	return l.lease
-}
-
-// bound returns the context of a request that must end with the lease.
-func (l *Lease) bound(w http.ResponseWriter, r *http.Request) (_ context.Context, done func()) {
-	ctx, cancel := context.WithCancel(r.Context())
-	stop := context.AfterFunc(l.ctx, func() {
-		cancel()
-		// The sandbox may have stopped reading or writing.
-		rc := http.NewResponseController(w)
-		_, _ = rc.SetReadDeadline(time.Now()), rc.SetWriteDeadline(time.Now())
-	})
-	return ctx, func() {
-		stop()
-		cancel()
-	}
-}
-
-// Close ends the lease and the calls made under it.
-func (l *Lease) Close() {
-	l.link.mu.Lock()
-	if l.link.lease == l {
-		l.link.lease = nil
-	}
-	l.link.mu.Unlock()
-	l.cancel()
-	l.calls.Wait()
-}
-
-// Failure returns why the latest call for a reply failed, or nil if it did
-// not. CLIs reword or swallow a provider's errors; this is the original.
-func (l *Lease) Failure() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.failure
-}
-
-func (l *Lease) setFailure(err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.failure = err
 }

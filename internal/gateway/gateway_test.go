@@ -4,10 +4,12 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -17,37 +19,54 @@ import (
 	tb "github.com/berth/berth/internal/testbed"
 )
 
-func TestMain(m *testing.M) { tb.Main(m) }
+func TestMain(m *testing.M) { tb.Main(m, setUpOffice) }
 
 const key = "made-up-key"
 
 // A fixture is a link with a lease, as a sandbox would see it, before a mock provider.
 type fixture struct {
 	*gateway.Lease
+	gateway *gateway.Gateway
 	url     string
 	calls   atomic.Int32
 	notices chan string
+	spent   chan gateway.Tokens
 }
 
 func setUp(t *testing.T, p *gateway.Provider, provider http.HandlerFunc) *fixture {
-	f := &fixture{notices: make(chan string, 100)}
+	f := new(fixture)
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		f.calls.Add(1)
 		provider(w, r)
 	}))
-	gw := gateway.New(gateway.AllAt(upstream.URL, key), gateway.Network{})
+	t.Cleanup(upstream.Close)
+	f.open(t, p, upstream.URL)
+	return f
+}
+
+func (f *fixture) open(t *testing.T, p *gateway.Provider, upstreamURL string) {
+	f.notices, f.spent = make(chan string, 100), make(chan gateway.Tokens, 100)
+	f.gateway = gateway.New(gateway.AllAt(upstreamURL, key), gateway.Network{})
 	ln := tb.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
-	link := gw.Serve(ln, gateway.Owner{Tenant: tenant.Operator})
+	link := f.gateway.Serve(ln, gateway.Owner{Tenant: tenant.Operator})
 	f.url = "http://" + ln.Addr().String()
-	f.Lease = link.Lease(gateway.Grant{Provider: p, Notice: func(text string) { f.notices <- text }, Progress: func() {}})
+	f.Lease = link.Lease(gateway.Grant{
+		Provider: p, Notice: func(text string) { f.notices <- text }, Progress: func() {}, Spent: func(used gateway.Tokens) { f.spent <- used },
+	})
 	t.Cleanup(func() {
 		f.Close()
 		link.Close()
-		gw.Close()
-		upstream.Close()
-		http.DefaultClient.CloseIdleConnections()
+		f.gateway.Close()
 	})
-	return f
+}
+
+// stream returns as much of a reply as comes.
+func (f *fixture) stream(t *testing.T, path, body string) (string, error) {
+	resp, err := http.Post(f.url+path, "application/json", strings.NewReader(body))
+	tb.Check(t, err)
+	defer resp.Body.Close()
+	reply, err := io.ReadAll(resp.Body)
+	return string(reply), err
 }
 
 func (f *fixture) call(t *testing.T, request string, header http.Header) (int, string) {
@@ -119,6 +138,13 @@ func TestRefusals(t *testing.T) {
 		{404, `{"error":{"message":"Bad model"}}`, "model_error", 1},
 		{302, "Bad redirect", "model_error", 1},
 		{429, `{"error":{"message":"Bad rate"}}`, "model_rate_limited", 5},
+		{409, `{"error":{"message":"Bad lock"}}`, "model_unavailable", 5},
+		{429, `{"error":{"message":"Bad plan","type":"insufficient_quota","code":"insufficient_quota"}}`, "model_quota", 1},
+		{429, `{"error":{"message":"Bad day","details":[{"violations":[{"quotaId": "GenerateRequestsPerDayPerProjectPerModel"}]}]}}`, "model_quota", 1},
+		{429, `{"error":{"message":"Bad minute","details":[{"violations":[{"quotaId": "GenerateRequestsPerMinutePerProjectPerModel"}]}]}}`, "model_rate_limited", 5},
+		{429, `{"error":{"message":"Bad tier. Quota exceeded for metric: requests, limit: 0, model: m"}}`, "model_quota", 1},
+		{400, `{"error":{"message":"Bad luck: your credit balance is too low"}}`, "model_quota", 1},
+		{402, `{"error":{"message":"Bad card"}}`, "model_quota", 1},
 		{502, "<html>Bad gateway</html>", "model_unavailable", 5},
 	} {
 		f := setUp(t, gateway.OpenAI, func(w http.ResponseWriter, _ *http.Request) {
@@ -136,6 +162,59 @@ func TestRefusals(t *testing.T) {
 		tb.Contains(t, what+"failure", f.Failure().Error(), "Bad ")
 		tb.Equal(t, what+"shows the key", strings.Contains(reply+f.Failure().Error(), key), false)
 	}
+}
+
+func TestAdviceOnRetrying(t *testing.T) {
+	for _, c := range []struct {
+		status     int
+		header     http.Header
+		body, want string // in the first notice, or with none in the failure
+	}{
+		{429, http.Header{"Retry-After-Ms": {"41900.5"}, "Retry-After": {"42"}}, "", "Retry 1 of 4 in 41.9s."},
+		{429, http.Header{"Retry-After": {"7.5"}}, "", "Retry 1 of 4 in 7.5s."},
+		{503, http.Header{"Retry-After": {"Sun, 06 Nov 1994 08:49:37 GMT"}}, "", "Retry 1 of 4 in 0s."},
+		{429, nil, `{"error":{"details":[{"links":[]},{"retryDelay":"53s"}]}}`, "Retry 1 of 4 in 53s."},
+		{429, http.Header{"Retry-After": {"3600"}}, "", "failed: Anthropic answered 429, and asks for a wait of 1h0m0s"},
+		{500, http.Header{"X-Should-Retry": {"false"}}, "", "failed: Anthropic answered 500"},
+		{404, http.Header{"X-Should-Retry": {"true"}}, "", "Retry 1 of 4"},
+	} {
+		f := setUp(t, gateway.Anthropic, func(w http.ResponseWriter, _ *http.Request) {
+			maps.Copy(w.Header(), c.header)
+			w.WriteHeader(c.status)
+			fmt.Fprint(w, c.body)
+		})
+		var calling sync.WaitGroup
+		calling.Go(func() {
+			if resp, err := http.Post(f.url+messages, "application/json", nil); err == nil {
+				_ = resp.Body.Close()
+				f.notices <- fmt.Sprint("failed: ", f.Failure())
+			}
+		})
+		tb.Contains(t, fmt.Sprint(c.header, c.body), <-f.notices, c.want)
+		f.Close()
+		calling.Wait()
+	}
+}
+
+// Gemini CLI compacts with an unstreamed call, and can do without those that ask for JSON.
+func TestUnstreamedCalls(t *testing.T) {
+	for body, calls := range map[string]int32{`{}`: 5, `{"generationConfig":{"responseJsonSchema":{}}}`: 1} {
+		f := setUp(t, gateway.Google, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Retry-After", "0")
+			w.WriteHeader(http.StatusServiceUnavailable)
+		})
+		tb.Must(f.stream(t, "/google/v1beta/models/m:generateContent", body))(t)
+		tb.Equal(t, "calls for "+body, f.calls.Load(), calls)
+		tb.Equal(t, "it is the turn's failure", f.Failure() != nil, calls > 1)
+	}
+}
+
+func TestCompressedRequest(t *testing.T) {
+	f := setUp(t, gateway.OpenAI, func(http.ResponseWriter, *http.Request) {})
+	status, reply := f.call(t, "POST /openai/v1/responses", http.Header{"Content-Encoding": {"zstd"}})
+	tb.Equal(t, "status", status, 415)
+	tb.Contains(t, "the reply", reply, "compressed")
+	tb.Equal(t, "calls", f.calls.Load(), 0)
 }
 
 func TestFromEnv(t *testing.T) {

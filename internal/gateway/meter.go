@@ -3,11 +3,15 @@ package gateway
 import (
 	"bytes"
 	"encoding/json"
-	"slices"
 )
 
 // Tokens are what a call has cost. Input has the cached ones in it, and Output those of reasoning.
 type Tokens struct{ Input, Output int64 }
+
+// atLeast merges two reports on one call. Providers give running totals, and may leave a figure out.
+func (t Tokens) atLeast(u Tokens) Tokens {
+	return Tokens{max(t.Input, u.Input), max(t.Output, u.Output)}
+}
 
 const (
 	maxMeteredLine = 16 << 20
@@ -21,6 +25,7 @@ type meter struct {
 	line        []byte // being read; or the whole reply, if it is no stream
 	first, last []byte
 	events      int64
+	failed      bool // The provider itself has ended the reply with an error.
 }
 
 func (m *meter) Write(p []byte) (int, error) {
@@ -59,11 +64,11 @@ func (m *meter) total(requestSize int) Tokens {
 	m.endLine()
 	first, _ := readTokens(m.first)
 	last, final := readTokens(m.last)
-	t := Tokens{max(first.Input, last.Input), max(first.Output, last.Output)}
+	t := first.atLeast(last)
 	if !final {
 		t.Output = max(t.Output, estimate)
 	}
-	if t.Input == 0 {
+	if t.Input == 0 && !m.failed {
 		t.Input = int64(requestSize / bytesPerToken)
 	}
 	return t
@@ -77,6 +82,21 @@ type usage struct {
 	Output     uint32 `json:"output_tokens"`
 
 	PromptTokenCount, ToolUsePromptTokenCount, CandidatesTokenCount, ThoughtsTokenCount uint32
+
+	// Iterations has the cost of a compaction at Anthropic, which the fields above leave out.
+	Iterations []usage
+}
+
+func (u usage) tokens() Tokens {
+	var sum Tokens
+	for _, iteration := range u.Iterations {
+		t := iteration.tokens()
+		sum = Tokens{sum.Input + t.Input, sum.Output + t.Output}
+	}
+	return sum.atLeast(Tokens{
+		Input:  int64(u.Input) + int64(u.CacheRead) + int64(u.CacheWrite) + int64(u.PromptTokenCount) + int64(u.ToolUsePromptTokenCount),
+		Output: int64(u.Output) + int64(u.CandidatesTokenCount) + int64(u.ThoughtsTokenCount),
+	})
 }
 
 type reported struct {
@@ -92,21 +112,10 @@ func readTokens(data []byte) (t Tokens, final bool) {
 		_ = json.Unmarshal(data, &list) // Without alt=sse, Google streams an array.
 	}
 	for _, r := range list {
-		final = r.Usage != usage{} || r.Response.Usage != usage{} || len(r.Candidates) > 0 && r.Candidates[0].FinishReason != ""
+		final = r.Usage.tokens() != Tokens{} || r.Response.Usage.tokens() != Tokens{} || len(r.Candidates) > 0 && r.Candidates[0].FinishReason != ""
 		for _, u := range []usage{r.Usage, r.UsageMetadata, r.Response.Usage, r.Message.Usage} {
-			t.Input = max(t.Input, int64(u.Input)+int64(u.CacheRead)+int64(u.CacheWrite)+int64(u.PromptTokenCount)+int64(u.ToolUsePromptTokenCount))
-			t.Output = max(t.Output, int64(u.Output)+int64(u.CandidatesTokenCount)+int64(u.ThoughtsTokenCount))
+			t = t.atLeast(u.tokens())
 		}
 	}
 	return t, final
-}
-
-// inBackground reports whether a request asks OpenAI to answer later, when no meter would see the cost.
-func inBackground(body []byte) bool {
-	if !bytes.Contains(body, []byte(`"background"`)) && !bytes.Contains(body, []byte(`\u006`)) && !bytes.Contains(body, []byte(`\u007`)) {
-		return false
-	}
-	var fields map[string]json.RawMessage
-	_ = json.Unmarshal(body, &fields) // The provider refuses what is not JSON.
-	return !slices.Contains([]string{"", "false", "null"}, string(fields["background"]))
 }

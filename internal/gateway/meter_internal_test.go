@@ -18,6 +18,7 @@ func TestMeter(t *testing.T) {
 	}{
 		"Anthropic":                 {started + delta + `data: {"usage":{"output_tokens":9}}` + "\n\n" + delta, true, Tokens{100, 9}},
 		"Anthropic, hung up on":     {started + delta + delta, true, Tokens{100, 3}},
+		"Anthropic, compacting":     {started + `data: {"usage":{"output_tokens":9,"iterations":[{"input_tokens":900,"output_tokens":50},{"input_tokens":100,"output_tokens":9}]}}`, true, Tokens{1000, 59}},
 		"OpenAI":                    {`data: {"response":{"usage":null}}` + "\n" + delta + `data: {"response":{"usage":{"input_tokens":7,"output_tokens":8}}}`, true, Tokens{7, 8}},
 		"OpenAI, hung up on":        {delta + delta, true, Tokens{1000, 2}},
 		"Google":                    {`data: {"candidates":[{"finishReason":"STOP"}],"usageMetadata":{"promptTokenCount":7,"candidatesTokenCount":3,"thoughtsTokenCount":20}}` + "\n", true, Tokens{7, 23}},

@@ -4,27 +4,22 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/pace"
 )
 
 const (
-	maxCalls     = 8 // of one sandbox at once; each holds its request in memory
-	maxRequest   = 64 << 20
-	maxRetries   = 4
-	firstBackoff = 500 * time.Millisecond
-	maxBackoff   = 30 * time.Second
+	maxCalls   = 8 // of one sandbox at once; each holds its request in memory
+	maxRequest = 64 << 20
 )
 
 // Only these pass. A sandbox must not choose the account that is billed, nor
@@ -64,6 +59,10 @@ func (l *Link) serveModel(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusNotFound, "berth: the gateway does not pass this route")
 		return
 	}
+	if !slices.Contains([]string{"", "identity"}, r.Header.Get("Content-Encoding")) { // The body must be read here.
+		refuse(w, http.StatusUnsupportedMediaType, "berth: the gateway does not pass compressed requests")
+		return
+	}
 
 	ctx, done := lease.bound(w, r)
 	defer done()
@@ -78,13 +77,14 @@ func (l *Link) serveModel(w http.ResponseWriter, r *http.Request) {
 		Lease: lease, upstream: l.gateway.upstreams[lease.Provider], header: make(http.Header),
 		free: strings.HasSuffix(route, ":countTokens") || strings.HasSuffix(route, "/count_tokens"),
 	}
-	call.side = call.free || strings.HasSuffix(route, ":generateContent")
 	call.upstream.Key = cmp.Or(lease.OwnKey, call.upstream.Key, lease.Key)
 	var err error
 	if call.body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest)); err != nil {
 		refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("berth: the request was cut short, or is over the limit of %d MiB", maxRequest>>20))
 		return
 	}
+	// Gemini CLI asks for JSON to choose a model or spot a loop. Its other unstreamed calls, to compact above all, must succeed.
+	call.side = call.free || strings.HasSuffix(route, ":generateContent") && bytes.Contains(call.body, []byte(`"responseJsonSchema"`))
 	if lease.Provider == OpenAI && inBackground(call.body) {
 		refuse(w, http.StatusBadRequest, "berth: the gateway does not pass background requests")
 		return
@@ -92,7 +92,7 @@ func (l *Link) serveModel(w http.ResponseWriter, r *http.Request) {
 	if lease.Admit != nil && !call.free {
 		if err := lease.Admit(); err != nil {
 			call.record(err)
-			(&refusal{message: "berth: this chat may not call the model (" + cmp.Or(fault.Code(err), "internal") + ")"}).writeTo(w, lease.Provider)
+			refuse(w, lease.Provider.finalStatus, "berth: this chat may not call the model ("+cmp.Or(fault.Code(err), "internal")+")")
 			return
 		}
 	}
@@ -112,12 +112,12 @@ func (c *modelCall) serve(ctx context.Context, w http.ResponseWriter) {
 		if ctx.Err() != nil {
 			panic(http.ErrAbortHandler)
 		}
-		if !refused.temporary() || c.side || attempt > maxRetries {
+		delay, again := refused.backoff(attempt)
+		if !again || c.side {
 			c.record(refused.fault(c.Provider))
 			refused.writeTo(w, c.Provider)
 			return
 		}
-		delay := backoff(attempt, refused.retryAfter)
 		c.Notice(fmt.Sprintf("%s Retry %d of %d in %s.", refused.fault(c.Provider), attempt, maxRetries, delay.Round(100*time.Millisecond)))
 		select {
 		case <-time.After(delay):
@@ -131,7 +131,7 @@ func (c *modelCall) serve(ctx context.Context, w http.ResponseWriter) {
 func (c *modelCall) try(ctx context.Context, w http.ResponseWriter) *refusal {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url, bytes.NewReader(c.body))
 	if err != nil {
-		return &refusal{message: "its URL is not valid"}
+		return unreachable(errors.New("its URL is not valid"), "")
 	}
 	req.Header = c.header
 	resp, err := c.link.gateway.transport.RoundTrip(req)
@@ -139,27 +139,14 @@ func (c *modelCall) try(ctx context.Context, w http.ResponseWriter) *refusal {
 		if ctx.Err() != nil { // The provider may have begun all the same.
 			c.charge(new(meter))
 		}
-		return &refusal{message: redact(err.Error(), c.upstream.Key)}
+		return unreachable(err, c.upstream.Key)
 	}
 	defer resp.Body.Close()
 	c.Progress()
 	if resp.StatusCode != http.StatusOK {
 		return readRefusal(resp, c.upstream.Key)
 	}
-	c.record(nil)
-	copyHeaders(w.Header(), resp.Header, replyHeaders)
-	cost := &meter{stream: strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream")}
-	stream := &wholeStream{Reader: io.TeeReader(resp.Body, cost), call: c, whole: !cost.stream}
-	defer c.charge(cost)
-	if err := c.relay(w, pace.Reader(stream)); err != nil {
-		// Part of the reply is with the CLI, so only the CLI can ask again.
-		if ctx.Err() == nil {
-			c.record(fault.Failed.New("model_unavailable", "%s's reply was cut off: %v.", c.Provider.name, err))
-		}
-		if !c.Provider.hideCuts || ctx.Err() != nil {
-			panic(http.ErrAbortHandler)
-		}
-	}
+	c.relay(ctx, w, resp)
 	return nil
 }
 
@@ -169,65 +156,10 @@ func (c *modelCall) charge(cost *meter) {
 	}
 }
 
-// relay flushes each read at once. It fails only if the provider's side does.
-func (c *modelCall) relay(w http.ResponseWriter, body io.Reader) error {
-	rc := http.NewResponseController(w)
-	buf := make([]byte, 32<<10)
-	for {
-		n, err := body.Read(buf)
-		c.Progress()
-		if _, err := w.Write(buf[:n]); err != nil || rc.Flush() != nil {
-			return nil //nolint:nilerr // The CLI has hung up, which is its right.
-		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-// A wholeStream fails if it ends before the provider's last event. A proxy on
-// the way can turn a cut into a clean end, which Gemini CLI takes for success.
-type wholeStream struct {
-	io.Reader
-	call  *modelCall
-	seen  []byte // the end of what has been read
-	whole bool
-}
-
-func (s *wholeStream) Read(p []byte) (int, error) {
-	n, err := s.Reader.Read(p)
-	if !s.whole {
-		s.seen = append(append(s.seen[:0], s.seen[max(0, len(s.seen)-64):]...), p[:n]...)
-		match := s.call.Provider.lastEvent.FindSubmatch(s.seen)
-		if s.whole = match != nil; s.whole && bytes.HasPrefix(match[0], []byte(`"blockReason"`)) {
-			s.call.record(fault.Failed.New("model_error", "%s blocked the prompt: %s.", s.call.Provider.name, match[1]))
-		}
-	}
-	if errors.Is(err, io.EOF) && !s.whole {
-		err = io.ErrUnexpectedEOF
-	}
-	return n, err
-}
-
 func (c *modelCall) record(err error) {
 	if !c.side {
 		c.setFailure(err)
 	}
-}
-
-// backoff is the provider's Retry-After, or else doubles, with some jitter.
-func backoff(attempt int, retryAfter string) time.Duration {
-	if seconds, err := strconv.ParseUint(retryAfter, 10, 32); err == nil {
-		return min(time.Duration(seconds)*time.Second, maxBackoff)
-	}
-	if at, err := http.ParseTime(retryAfter); err == nil {
-		return min(max(time.Until(at), 0), maxBackoff)
-	}
-	delay := firstBackoff << (attempt - 1)
-	return delay + rand.N(delay/4)
 }
 
 func copyHeaders(dst, src http.Header, allowed []string) {
@@ -250,4 +182,14 @@ func allowedQuery(query url.Values) string {
 		return ""
 	}
 	return "?" + query.Encode()
+}
+
+// inBackground reports whether a request asks OpenAI to answer later, when no meter would see the cost.
+func inBackground(body []byte) bool {
+	if !bytes.Contains(body, []byte(`"background"`)) && !bytes.Contains(body, []byte(`\u006`)) && !bytes.Contains(body, []byte(`\u007`)) {
+		return false
+	}
+	var fields map[string]json.RawMessage
+	_ = json.Unmarshal(body, &fields) // The provider refuses what is not JSON.
+	return !slices.Contains([]string{"", "false", "null"}, string(fields["background"]))
 }

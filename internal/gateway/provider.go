@@ -23,13 +23,12 @@ type Provider struct {
 	keyHeader  string
 	keyPrefix  string
 	routes     *regexp.Regexp // all that may be called, below Path
-	lastEvent  *regexp.Regexp // is in a stream that is whole
+	lastWords  []string       // An event that ends a reply has one of these.
 	// finalStatus is one that the provider's CLI does not retry. Given a 401,
 	// Claude Code tries for three minutes; given a 400, a dozen variations.
 	finalStatus int
-	// hideCuts ends a cut stream as if it were whole. Gemini CLI gives up on
-	// a broken connection, but retries a reply that has no finish reason.
-	hideCuts bool
+	// retryEvent, if set, ends a stream that has broken off, for a CLI that gives up on a broken connection.
+	retryEvent string
 }
 
 // The providers.
@@ -39,7 +38,7 @@ var (
 		keyVars: []string{"CODEX_API_KEY", "OPENAI_API_KEY"}, keyHeader: "Authorization", keyPrefix: "Bearer ",
 		urlVar: "OPENAI_BASE_URL", defaultURL: "https://api.openai.com/v1",
 		routes:      regexp.MustCompile(`^/responses(/compact)?$`),
-		lastEvent:   regexp.MustCompile(`"response\.(completed|failed|incomplete)"|"type": ?"error"`),
+		lastWords:   []string{`"response.completed"`, `"response.incomplete"`, `"response.failed"`, `"error"`},
 		finalStatus: http.StatusBadRequest,
 	}
 	Google = &Provider{
@@ -47,15 +46,17 @@ var (
 		keyVars: []string{"GEMINI_API_KEY"}, keyHeader: "X-Goog-Api-Key",
 		urlVar: "GOOGLE_GEMINI_BASE_URL", defaultURL: "https://generativelanguage.googleapis.com",
 		routes:      regexp.MustCompile(`^/v1beta/models/\w[\w.-]*:(streamGenerateContent|generateContent|countTokens)$`),
-		lastEvent:   regexp.MustCompile(`"finishReason"|"blockReason": ?"(\w+)"`),
-		finalStatus: http.StatusBadRequest, hideCuts: true,
+		lastWords:   []string{`"finishReason"`, `"blockReason"`, `"error"`},
+		finalStatus: http.StatusBadRequest,
+		// With no finish reason at all, Gemini CLI would take the reply to a tool's result for whole.
+		retryEvent: `data: {"candidates":[{"finishReason":"MALFORMED_FUNCTION_CALL"}]}` + "\n\n",
 	}
 	Anthropic = &Provider{
 		ID: "anthropic", Path: "/anthropic", name: "Anthropic",
 		keyVars: []string{"ANTHROPIC_API_KEY"}, keyHeader: "X-Api-Key",
 		urlVar: "ANTHROPIC_BASE_URL", defaultURL: "https://api.anthropic.com",
 		routes:      regexp.MustCompile(`^/v1/messages(/count_tokens)?$`),
-		lastEvent:   regexp.MustCompile(`"message_stop"|"type": ?"error"`),
+		lastWords:   []string{`"message_stop"`, `"error"`},
 		finalStatus: http.StatusFailedDependency,
 	}
 

@@ -9,13 +9,9 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"slices"
 	"sync"
 	"time"
 )
-
-// maxDenials is how many refused hosts one lease is told of.
-const maxDenials = 20
 
 // serveProxy serves CONNECT, and requests for an absolute http URL.
 func (l *Link) serveProxy(w http.ResponseWriter, r *http.Request) {
@@ -117,16 +113,4 @@ func (l *Link) refuseProxy(w http.ResponseWriter, err error) {
 	defer conn.Close()
 	text := "berth: " + string(denied)
 	fmt.Fprintf(conn, "HTTP/1.1 403 %s\r\nConnection: close\r\nContent-Type: text/plain\r\nContent-Length: %d\r\n\r\n%[1]s\n", text, len(text)+1)
-}
-
-func (l *Lease) tell(d denial) {
-	l.mu.Lock()
-	news := len(l.denials) < maxDenials && !slices.Contains(l.denials, d)
-	if news {
-		l.denials = append(l.denials, d)
-	}
-	l.mu.Unlock()
-	if news {
-		l.Notice(string(d))
-	}
 }
