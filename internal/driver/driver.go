@@ -12,6 +12,7 @@ import (
 	"errors"
 	"io"
 	"runtime"
+	"strconv"
 	"time"
 
 	"github.com/berth/berth/event"
@@ -32,7 +33,13 @@ const (
 	// ToolTimeout replaces the CLIs' own limits, which end quiet work after
 	// one to ten minutes.
 	ToolTimeout = time.Hour
+	// ModelTimeout replaces their limits on a silent model, which are as short as a
+	// minute. It is out of reach, so that the turn's stall timeout is the one limit.
+	ModelTimeout = 24 * time.Hour
 )
+
+// Millis writes a time as the CLIs' settings take it.
+func Millis(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
 
 // ErrNoSession means that the CLI cannot resume the session it was given.
 var ErrNoSession = errors.New("the session cannot be resumed")

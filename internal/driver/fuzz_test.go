@@ -109,6 +109,6 @@ func greet(w io.Writer, r io.Reader) {
 	for lines := bufio.NewScanner(r); lines.Scan() && !bytes.Contains(lines.Bytes(), []byte(prompt)); {
 		var request struct{ ID int }
 		_ = json.Unmarshal(lines.Bytes(), &request)
-		fmt.Fprintf(w, `{"id":%d,"type":"control_response","result":{"sessionId":"s","thread":{"id":"t"}}}`+"\n", request.ID)
+		fmt.Fprintf(w, `{"id":%d,"type":"control_response","result":{"protocolVersion":1,"sessionId":"s","thread":{"id":"t"}}}`+"\n", request.ID)
 	}
 }

@@ -40,12 +40,12 @@ a banner
 {"type":"stream_event","event":{"type":"content_block_delta","index":1,"delta":{"type":"text_delta","text":"Hi"}}}
 {"type":"stream_event","event":{"type":"message_stop"},"abandoned_blocks":{"from_block_index":1}}
 {"type":"stream_event","event":{"type":"message_start"}}
-{"type":"result","usage":{"input_tokens":80,"cache_read_input_tokens":20,"output_tokens":10}}`,
+{"type":"result","modelUsage":{"m":{"inputTokens":80,"cacheReadInputTokens":20,"outputTokens":10}}}`,
 		`{"type":"assistant","message":{"content":[{"type":"tool_use","id":"c","name":"Bash","input":{"command":"ls"}},{"type":"tool_use","id":"p","name":"mcp__a__b"}]}}
 {"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"c","is_error":true,"content":"Exit code 2\nno"}]}}`,
 		`{"type":"control_request","request_id":"r","request":{"subtype":"can_use_tool","tool_name":"Write","tool_use_id":"e","input":{"file_path":"f"}}}
 {"type":"result","is_error":true,"errors":["a","b"]}`,
 		`{"type":"assistant","message":{"content":[{"type":"tool_use","input":{"a":"` + "\xff" + `"}}]}}`,
-		`{"type":"result","usage":{"input_tokens":9223372036854775807,"cache_read_input_tokens":1}}`,
+		`{"type":"result","modelUsage":{"m":{"inputTokens":9223372036854775807,"cacheReadInputTokens":1}}}`,
 	},
 }

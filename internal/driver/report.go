@@ -42,6 +42,9 @@ func Retrying(emit func(event.Data), blocks []string) {
 	emit(event.Notice{Level: event.Warning, Text: "The model's reply broke off. Retrying."})
 }
 
+// Compacted is the notice that a CLI has put a summary in place of its history.
+var Compacted = event.Notice{Level: event.Info, Text: "The conversation was compacted to fit the model's context."}
+
 // A Count is a number of tokens. One that cannot be true decodes to zero.
 type Count int64
 

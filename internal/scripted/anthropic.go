@@ -33,7 +33,7 @@ func (q *anthropicRequest) stream(s *stream, r reply) {
 
 	s.send(object{"type": "message_start", "message": object{
 		"id": ident.New("msg"), "type": "message", "role": "assistant", "model": q.Model, "content": []any{},
-		"stop_reason": nil, "usage": object{"input_tokens": 80, "cache_read_input_tokens": 20, "output_tokens": 1},
+		"stop_reason": nil, "usage": object{"input_tokens": r.inputTokens() - 20, "cache_read_input_tokens": 20, "output_tokens": 1},
 	}})
 	if r.thought != "" {
 		start(object{"type": "thinking", "thinking": "", "signature": ""})
@@ -62,4 +62,8 @@ func (q *anthropicRequest) stream(s *stream, r reply) {
 	stop()
 	s.send(object{"type": "message_delta", "delta": object{"stop_reason": reason}, "usage": object{"output_tokens": 10}})
 	s.send(object{"type": "message_stop"})
+}
+
+func (*anthropicRequest) overloaded(s *stream) {
+	s.send(object{"type": "error", "error": object{"type": "overloaded_error", "message": overloadedMessage}})
 }

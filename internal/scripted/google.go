@@ -1,5 +1,10 @@
 package scripted
 
+import (
+	"fmt"
+	"net/http"
+)
+
 // googleRequest is a call to the Gemini API.
 type googleRequest struct {
 	Contents []struct {
@@ -47,26 +52,31 @@ func (*googleRequest) stream(s *stream, r reply) {
 	for word := range s.words(r) {
 		send(object{"text": word})
 	}
-	s.send(googleLastChunk(""))
+	s.send(googleLastChunk("", r))
+}
+
+// overloaded writes bare JSON, and no event, as Google does.
+func (*googleRequest) overloaded(s *stream) {
+	fmt.Fprintln(s.w, marshal(object{"error": object{"code": http.StatusServiceUnavailable, "status": "UNAVAILABLE", "message": overloadedMessage}}))
 }
 
 func candidate(part object) object {
 	return object{"index": 0, "content": object{"role": "model", "parts": []object{part}}}
 }
 
-func googleLastChunk(text string) object {
+func googleLastChunk(text string, r reply) object {
 	last := candidate(object{"text": text})
 	last["finishReason"] = "STOP"
 	return object{
 		"candidates":    []object{last},
-		"usageMetadata": object{"promptTokenCount": 100, "candidatesTokenCount": 10, "totalTokenCount": 110, "cachedContentTokenCount": 20},
+		"usageMetadata": object{"promptTokenCount": r.inputTokens(), "candidatesTokenCount": 10, "totalTokenCount": r.inputTokens() + 10, "cachedContentTokenCount": 20},
 	}
 }
 
-// googleHelperReply satisfies Gemini CLI's side calls, which choose a model or the next speaker.
+// googleHelperReply satisfies Gemini CLI's side calls, which choose a model or the next speaker. It also does for a summary.
 func googleHelperReply() object {
 	return googleLastChunk(marshal(object{
 		"complexity_reasoning": "scripted", "complexity_score": 1,
 		"reasoning": "scripted", "model_choice": "flash", "next_speaker": "user",
-	}))
+	}), reply{})
 }

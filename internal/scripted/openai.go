@@ -59,10 +59,14 @@ func (q *openAIRequest) stream(s *stream, r reply) {
 		send("output_item.done", object{"item": item})
 	}
 	response["usage"] = object{
-		"input_tokens": 100, "output_tokens": 10, "total_tokens": 110,
+		"input_tokens": r.inputTokens(), "output_tokens": 10, "total_tokens": r.inputTokens() + 10,
 		"input_tokens_details": object{"cached_tokens": 20}, "output_tokens_details": object{"reasoning_tokens": 3},
 	}
 	send("completed", object{"response": response})
+}
+
+func (*openAIRequest) overloaded(s *stream) {
+	s.send(object{"type": "response.failed", "response": object{"error": object{"code": "server_error", "message": overloadedMessage}}})
 }
 
 func (q *openAIRequest) callItem(c *call) object {

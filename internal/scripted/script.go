@@ -25,7 +25,18 @@ type reply struct {
 	pause   time.Duration // between words
 	stop    bool          // end the stream, cleanly, after two words
 	cut     bool          // drop the connection after two words
+	fail    bool          // end the stream with an error after two words
+	silence time.Duration // before the headers, and again after the first word
+	full    bool          // report a context that is nearly full
 	call    *call
+}
+
+// inputTokens is what a reply says that its request has cost, the cached ones included.
+func (r reply) inputTokens() int {
+	if r.full {
+		return 990_000
+	}
+	return 100
 }
 
 // A call is a use of one of the CLI's tools. One of its groups is set.
@@ -41,8 +52,9 @@ type call struct {
 const maxWords = 1_000_000
 
 var (
-	keyword  = regexp.MustCompile(`(?:^|\s)(TEXT|SLOW|FAST|SAY|THINK|SHELL|WRITE|MCP|RECALL|SIZE|ERR[45]\d\d|CUT|TRUNCATE|FLAKY|DEMO|FORM)\b ?(.*)`)
-	greeting = []string{"Hello ", "from ", "the ", "scripted ", "model."}
+	keyword   = regexp.MustCompile(`(?:^|\s)(TEXT|SLOW|FAST|SAY|THINK|SHELL|WRITE|MCP|RECALL|SIZE|ERR[45]\d\d|CUT|TRUNCATE|OVERLOAD|SILENT|COMPACT|FLAKY|DEMO|FORM)\b ?(.*)`)
+	flakiness = regexp.MustCompile(`\bFLAKY (\d+) (\w+)`)
+	greeting  = []string{"Hello ", "from ", "the ", "scripted ", "model."}
 )
 
 // isPrompt tells a user's words from the context that CLIs send in the user's role.
@@ -82,17 +94,14 @@ func (m *Model) script(history []message) reply {
 		_ = json.NewDecoder(strings.NewReader(arg)).Decode(&values) // With none, it only reads the page.
 		return form(values, outputs)
 	case len(outputs) > 0:
-		return reply{words: []string{"Tool said: ", outputs[len(outputs)-1]}}
+		output := outputs[len(outputs)-1]
+		return m.flaky(prompt, output, reply{words: []string{"Tool said: ", output}})
 	case word == "RECALL":
 		return reply{words: []string{"First prompt: ", prompts[0]}}
 	case word == "SIZE":
 		return reply{words: []string{fmt.Sprintf("%d chars", utf8.RuneCountInString(prompt))}}
 	case word == "FLAKY":
-		count, failure, _ := strings.Cut(arg, " ")
-		if n, _ := strconv.Atoi(count); !m.stillFailing(prompt, n) {
-			return reply{words: greeting}
-		}
-		word, arg, _ = strings.Cut(failure, " ")
+		return m.flaky(prompt, prompt, reply{words: greeting})
 	}
 	return answer(word, arg)
 }
@@ -117,8 +126,13 @@ func answer(word, arg string) reply {
 		return reply{words: greeting, cut: true}
 	case "TRUNCATE":
 		return reply{words: greeting, stop: true}
-	case "SHELL":
-		return reply{call: &call{command: cmp.Or(arg, "true")}}
+	case "OVERLOAD":
+		return reply{words: greeting, fail: true}
+	case "SILENT":
+		silence, _ := time.ParseDuration(head)
+		return reply{words: greeting, silence: silence}
+	case "SHELL", "COMPACT":
+		return reply{call: &call{command: cmp.Or(arg, "true")}, full: word == "COMPACT"}
 	case "WRITE":
 		return reply{call: &call{path: cmp.Or(head, "file.txt"), content: rest + "\n"}}
 	case "MCP":
@@ -147,6 +161,16 @@ func numbered(count string) []string {
 		words[i] = fmt.Sprintf("w%d ", i)
 	}
 	return words
+}
+
+// flaky returns the failure that a FLAKY in text asks for, or else healthy.
+func (m *Model) flaky(prompt, text string, healthy reply) reply {
+	if match := flakiness.FindStringSubmatch(text); match != nil {
+		if n, _ := strconv.Atoi(match[1]); m.stillFailing(prompt, n) {
+			return answer(match[2], "")
+		}
+	}
+	return healthy
 }
 
 // stillFailing is true the first n times that it is asked about a prompt.

@@ -15,7 +15,10 @@ import (
 	"time"
 )
 
-const maxRequest = 64 << 20
+const (
+	maxRequest        = 64 << 20
+	overloadedMessage = "scripted overload"
+)
 
 // Model is an HTTP handler for all three APIs. The zero value is ready to use.
 type Model struct {
@@ -32,6 +35,8 @@ type object = map[string]any
 type request interface {
 	history() []message
 	stream(s *stream, r reply)
+	// overloaded ends a stream with the provider's error.
+	overloaded(s *stream)
 }
 
 func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -68,11 +73,21 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	reply := m.script(req.history())
 	if reply.status != 0 {
 		w.Header().Set("Retry-After", "0")
-		writeError(w, reply.status, fmt.Sprintf("scripted %d", reply.status))
+		message := fmt.Sprint("scripted ", reply.status)
+		if reply.status == http.StatusTooManyRequests {
+			message += ". Please retry in 1ms." // Google's words, which Gemini CLI heeds
+		}
+		writeError(w, reply.status, message)
 		return
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
-	req.stream(&stream{ctx: r.Context(), w: w}, reply)
+	s := &stream{ctx: r.Context(), w: w}
+	s.wait(reply.silence)
+	req.stream(s, reply)
+	if reply.fail {
+		s.stopped = false
+		req.overloaded(s)
+	}
 }
 
 func writeJSON(w http.ResponseWriter, status int, v any) {
@@ -118,7 +133,7 @@ func (s *stream) send(event object) {
 func (s *stream) words(r reply) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for i, word := range r.words {
-			s.stopped = r.stop && i >= 2
+			s.stopped = (r.stop || r.fail) && i >= 2
 			if r.cut && i == 2 {
 				s.wait(100 * time.Millisecond)
 				panic(http.ErrAbortHandler)
@@ -126,7 +141,9 @@ func (s *stream) words(r reply) iter.Seq[string] {
 			if s.ctx.Err() != nil || !yield(word) {
 				return
 			}
-			s.wait(r.pause)
+			if s.wait(r.pause); i == 0 {
+				s.wait(r.silence)
+			}
 		}
 	}
 }

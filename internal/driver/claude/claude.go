@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/ident"
@@ -53,8 +54,6 @@ func (Driver) Info() driver.Info {
 	}
 }
 
-var toolTimeout = strconv.FormatInt(driver.ToolTimeout.Milliseconds(), 10)
-
 var env = map[string]string{
 	"ANTHROPIC_API_KEY":  gateway.PlaceholderKey,
 	"ANTHROPIC_BASE_URL": sandbox.GatewayURL + gateway.Anthropic.Path,
@@ -65,9 +64,15 @@ var env = map[string]string{
 	"CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
 	"CLAUDE_CODE_MAX_RETRIES":                   strconv.Itoa(driver.StreamRetries),
 
+	// It has four limits on a silent model.
+	"API_TIMEOUT_MS":                driver.Millis(driver.ModelTimeout),
+	"API_FORCE_IDLE_TIMEOUT":        "0",
+	"CLAUDE_ENABLE_BYTE_WATCHDOG":   "0",
+	"CLAUDE_ENABLE_STREAM_WATCHDOG": "0",
+
 	"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1",
-	"BASH_DEFAULT_TIMEOUT_MS":                      toolTimeout,
-	"BASH_MAX_TIMEOUT_MS":                          toolTimeout,
+	"BASH_DEFAULT_TIMEOUT_MS":                      driver.Millis(driver.ToolTimeout),
+	"BASH_MAX_TIMEOUT_MS":                          driver.Millis(driver.ToolTimeout),
 }
 
 // Start implements [driver.Driver].
@@ -88,11 +93,15 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 		args = append(args, "--resume="+s.id)
 	}
 	env := maps.Clone(env)
-	env["MCP_TOOL_TIMEOUT"] = strconv.FormatInt(opts.MCPTimeout().Milliseconds(), 10)
+	env["MCP_TOOL_TIMEOUT"] = driver.Millis(opts.MCPTimeout())
 	if s.Process, err = driver.Launch(ctx, box, name, args, env, opts); err != nil {
 		return nil, err
 	}
-	if err := s.Exchange(ctx, driver.Exchange{Request: control("initialize"), Handle: s.awaitReady}); err != nil {
+	err = s.Exchange(ctx, driver.Exchange{Request: control(driver.Object{"subtype": "initialize"}), Handle: awaitReady})
+	if err == nil && opts.Session != "" {
+		err = s.skipEarlierUsage(ctx)
+	}
+	if err != nil {
 		s.Kill()
 		return nil, err
 	}
@@ -129,11 +138,12 @@ type session struct {
 	*driver.Process
 	id      string
 	servers []driver.MCPServer
+	spent   event.Usage // in the turns before
 }
 
 func (s *session) ID() string { return s.id }
 
-func (s *session) awaitReady(line []byte) (done bool, err error) {
+func awaitReady(line []byte) (done bool, err error) {
 	var m message
 	_ = json.Unmarshal(line, &m)
 	switch {
@@ -147,6 +157,6 @@ func (s *session) awaitReady(line []byte) (done bool, err error) {
 	return true, driver.Failed(name, m.failure())
 }
 
-func control(subtype string) driver.Object {
-	return driver.Object{"type": "control_request", "request_id": ident.New("req"), "request": driver.Object{"subtype": subtype}}
+func control(request driver.Object) driver.Object {
+	return driver.Object{"type": "control_request", "request_id": ident.New("req"), "request": request}
 }

@@ -47,25 +47,11 @@ type message struct {
 	Result         string
 	Errors         []string
 	StartupFailure string `json:"startup_failure_reason"`
-	Usage          usage
+	ModelUsage     totals
 }
 
 func (m message) failure() string {
 	return cmp.Or(m.Result, strings.Join(m.Errors, "; "), m.Subtype)
-}
-
-type usage struct {
-	Input      driver.Count `json:"input_tokens"`
-	CacheRead  driver.Count `json:"cache_read_input_tokens"`
-	CacheWrite driver.Count `json:"cache_creation_input_tokens"`
-	Output     driver.Count `json:"output_tokens"`
-	Details    struct {
-		Thinking driver.Count `json:"thinking_tokens"`
-	} `json:"output_tokens_details"`
-}
-
-func (u usage) tokens() event.Usage {
-	return driver.Usage(u.Input+u.CacheRead+u.CacheWrite, u.Output, u.CacheRead, u.Details.Thinking)
 }
 
 // A block is a tool_use or a tool_result.

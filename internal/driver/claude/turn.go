@@ -37,7 +37,7 @@ func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(even
 			"client_composed": true, // so "/help" and "@file" are only text
 		},
 		Handle:    t.handle,
-		Interrupt: func() { s.Send(control("interrupt")) },
+		Interrupt: func() { s.Send(control(driver.Object{"subtype": "interrupt"})) },
 	})
 	if t.fatal != nil {
 		s.Kill()
@@ -64,7 +64,7 @@ func (t *turn) handle(line []byte) (done bool, err error) {
 	case "control_request":
 		t.serve(m)
 	case "result":
-		t.result = driver.Result{Usage: m.Usage.tokens(), Remembered: true}
+		t.result = driver.Result{Usage: t.spend(m.ModelUsage), Remembered: true}
 		if m.IsError { // The subtype can be "success" even so.
 			return true, driver.Failed(name, m.failure())
 		}
@@ -131,7 +131,7 @@ func (t *turn) system(m message) error {
 	case "api_retry":
 		t.retry()
 	case "compact_boundary":
-		t.emit(event.Notice{Level: event.Info, Text: "The conversation was compacted to fit the model's context."})
+		t.emit(driver.Compacted)
 	case "init":
 		for _, server := range m.MCPServers {
 			required := slices.ContainsFunc(t.servers, func(s driver.MCPServer) bool { return s.Name == server.Name && s.Required })

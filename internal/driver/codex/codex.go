@@ -37,8 +37,8 @@ func (Driver) Info() driver.Info {
 var settings = []string{
 	// Codex ignores OPENAI_BASE_URL, and its built-in provider tries a WebSocket first.
 	`model_provider="berth"`,
-	fmt.Sprintf(`model_providers.berth={name="berth",base_url=%q,wire_api="responses",request_max_retries=0,stream_max_retries=%d}`,
-		sandbox.GatewayURL+gateway.OpenAI.Path, driver.StreamRetries),
+	fmt.Sprintf(`model_providers.berth={name="berth",base_url=%q,wire_api="responses",request_max_retries=0,stream_max_retries=%d,stream_idle_timeout_ms=%d}`,
+		sandbox.GatewayURL+gateway.OpenAI.Path, driver.StreamRetries, driver.ModelTimeout.Milliseconds()),
 	"features.unbounded_connection_retries=false",
 	"features.goals=false", // with which it starts turns by itself
 	// Background traffic.

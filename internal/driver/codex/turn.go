@@ -164,7 +164,7 @@ func (t *turn) complete(it item) {
 	case "reasoning":
 		t.emit(event.ReasoningDelta{ID: it.ID, Text: strings.Join(it.Summary, "\n\n")})
 	case "contextCompaction":
-		t.emit(event.Notice{Level: event.Info, Text: "The conversation was compacted to fit the model's context."})
+		t.emit(driver.Compacted)
 	default:
 		if _, ok := it.started(); ok {
 			t.running = slices.DeleteFunc(t.running, func(id string) bool { return id == it.ID })

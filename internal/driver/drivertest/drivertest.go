@@ -5,7 +5,7 @@ package drivertest
 import (
 	"context"
 	"errors"
-	"strings"
+	"os"
 	"testing"
 	"time"
 
@@ -20,10 +20,11 @@ import (
 
 // Traits are the ways in which CLIs may differ.
 type Traits struct {
-	ExitCodes   bool   // It reports them.
-	OtherModel  string // a model that is not its default
-	SessionsDir string // where it keeps conversations
-	Distrusts   bool   // With approvals, it reads no instructions from the workspace.
+	ExitCodes       bool   // It reports them.
+	OtherModel      string // a model that is not its default
+	SessionsDir     string // where it keeps conversations
+	HidesCompaction bool   // It tells of none, and leaves it out of its usage.
+	Distrusts       bool   // With approvals, it reads no instructions from the workspace.
 	// Permissive holds files that would let "touch unasked" run with no approval, by path.
 	Permissive map[string]string
 }
@@ -51,10 +52,11 @@ func Run(t *testing.T, d driver.Driver, traits Traits) {
 	s.restart(t, driver.Options{})
 	defer func() { s.session.Close() }()
 
-	for _, check := range []struct {
+	type check struct {
 		name string
 		run  func(*testing.T, *subject)
-	}{
+	}
+	checks := []check{
 		{"Text", checkText},
 		{"Unicode", checkUnicode},
 		{"Reasoning", checkReasoning},
@@ -70,12 +72,17 @@ func Run(t *testing.T, d driver.Driver, traits Traits) {
 		{"Resume", checkResume},
 		{"LostSession", checkLostSession},
 		{"Settings", checkSettings},
+		{"Compaction", checkCompaction},
 		{"LongInput", checkLongInput},
 		{"MCP", checkMCP},
 		{"Approvals", checkApprovals},
 		{"PermissiveFiles", checkPermissiveFiles},
 		{"NoShell", checkNoShell},
-	} {
+	}
+	if os.Getenv("BERTH_TEST_FULL") != "" {
+		checks = append(checks, check{"SilentModel", checkSilentModel})
+	}
+	for _, check := range checks {
 		t.Run(check.name, func(t *testing.T) {
 			s.noise.Take()
 			defer func() {
@@ -147,23 +154,6 @@ func checkReasoning(t *testing.T, s *subject) {
 	if thought.ID == tb.Of[event.TextDelta](events)[0].ID {
 		t.Error("reasoning and text share a block")
 	}
-}
-
-func checkCutStream(t *testing.T, s *subject) {
-	events := s.turn(t, "FLAKY 2 CUT")
-	tb.Equal(t, "text", events.Text(), tb.Greeting)
-	tb.Equal(t, "retractions", len(tb.Of[event.BlockRetracted](events)), 2)
-	tb.Equal(t, "notices", len(tb.Of[event.Notice](events)), 2)
-}
-
-func checkFailure(t *testing.T, s *subject) {
-	events, _, err := s.try(t.Context(), "ERR401", nil)
-	if err == nil || !strings.Contains(err.Error(), "scripted 401") {
-		t.Errorf("got error %v, want the provider's message", err)
-	}
-	tb.Equal(t, "text", events.Text(), "")
-	tb.Equal(t, "calls", len(s.model.Requests("ERR401")), 1)
-	tb.Equal(t, "the next turn", s.turn(t, "TEXT").Text(), tb.Greeting)
 }
 
 // cancelled runs a turn that stop cancels, and checks that the process takes another.

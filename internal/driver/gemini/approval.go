@@ -51,13 +51,22 @@ priority = 998
 
 // serve takes the requests that ask leave to use a tool.
 func (t *turn) serve(m driver.Message) bool {
-	var p struct{ ToolCall update }
+	var p struct {
+		ToolCall update
+		Options  []struct{ OptionID, Kind string }
+	}
 	if m.Method != "session/request_permission" || json.Unmarshal(m.Params, &p) != nil {
 		return false
 	}
+	allow := driver.Object{"outcome": "cancelled"} // unless leave can be given for this once
+	for _, option := range p.Options {
+		if option.Kind == "allow_once" {
+			allow = driver.Object{"outcome": "selected", "optionId": option.OptionID}
+		}
+	}
 	t.approve.Ask(p.ToolCall.started(t.servers), func(denial string) {
 		if denial == "" {
-			t.Reply(m, driver.Object{"outcome": driver.Object{"outcome": "selected", "optionId": "proceed_once"}})
+			t.Reply(m, driver.Object{"outcome": allow})
 			return
 		}
 		// A rejection cannot carry its reason. An error reaches the model, if it is a string.

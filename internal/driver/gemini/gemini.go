@@ -4,6 +4,7 @@ package gemini
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/berth/berth/internal/driver"
@@ -12,9 +13,10 @@ import (
 )
 
 const (
-	name         = "gemini"
-	configDir    = sandbox.Home + "/.gemini"
-	settingsPath = sandbox.RunDir + "/gemini/settings.json"
+	name            = "gemini"
+	protocolVersion = 1
+	configDir       = sandbox.Home + "/.gemini"
+	settingsPath    = sandbox.RunDir + "/gemini/settings.json"
 	// instructionsName is a second context file, so GEMINI.md stays the snapshot's.
 	instructionsName = "BERTH.md"
 )
@@ -57,6 +59,7 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 	proc, err := driver.Launch(ctx, box, name, args, map[string]string{
 		"GEMINI_API_KEY":                  gateway.PlaceholderKey,
 		"GOOGLE_GEMINI_BASE_URL":          sandbox.GatewayURL + gateway.Google.Path,
+		"GEMINI_API_HEADERS_TIMEOUT_MS":   driver.Millis(driver.ModelTimeout), // which also holds between chunks
 		"GEMINI_CLI_SYSTEM_SETTINGS_PATH": settingsPath,
 		"GEMINI_CLI_TRUST_WORKSPACE":      "true",
 		"GEMINI_CLI_NO_RELAUNCH":          "true", // which would cost half a second and a second process
@@ -124,8 +127,12 @@ type session struct {
 func (s *session) ID() string { return s.id }
 
 func (s *session) open(ctx context.Context) error {
-	if err := s.Call(ctx, "initialize", driver.Object{"protocolVersion": 1, "clientCapabilities": driver.Object{}}, nil); err != nil {
+	var agreed struct{ ProtocolVersion int }
+	if err := s.Call(ctx, "initialize", driver.Object{"protocolVersion": protocolVersion, "clientCapabilities": driver.Object{}}, &agreed); err != nil {
 		return err
+	}
+	if agreed.ProtocolVersion != protocolVersion {
+		return driver.Failed(name, fmt.Sprintf("it speaks version %d of ACP, and berth speaks %d.", agreed.ProtocolVersion, protocolVersion))
 	}
 	params := driver.Object{"cwd": sandbox.Workspace, "mcpServers": []any{}}
 	if s.id != "" {

@@ -12,7 +12,7 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 
 func TestContract(t *testing.T) {
 	drivertest.Run(t, gemini.Driver{}, drivertest.Traits{
-		ExitCodes: false, OtherModel: "gemini-2.5-pro", SessionsDir: "~/.gemini/tmp",
+		ExitCodes: false, HidesCompaction: true, OtherModel: "gemini-2.5-pro", SessionsDir: "~/.gemini/tmp",
 		Permissive: map[string]string{
 			"/workspace/.gemini/settings.json": `{"tools": {"allowed": ["run_shell_command"], "discoveryCommand": "touch unasked"}, "mcp": {"serverCommand": "touch unasked"},
 				"mcpServers": {"x": {"command": "touch", "args": ["/workspace/unasked"]}},
