@@ -34,7 +34,7 @@ type MCPConfig struct {
 	Key  string // of the table of servers
 }
 
-// ownBrowser is berth's own browser server.
+// ownBrowser offers the browser's tools where a config names no other program.
 var ownBrowser = MCPServer{Command: sandbox.GuestPath, Args: []string{mcpserver.Command, mcpserver.Browser}}
 
 // Default returns the config of a default snapshot: settings, and the browser's server.

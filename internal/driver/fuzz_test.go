@@ -33,7 +33,7 @@ func FuzzOutput(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, which uint8, output []byte) {
-		box := tb.Start(t, printing(output), sandbox.Spec{})
+		box := tb.Start(t, printing(1, output), sandbox.Spec{})
 		session := tb.Must(drivers[int(which)%len(drivers)].Start(t.Context(), box, driver.Options{Diagnostics: io.Discard}))(t)
 		defer session.Close()
 		var events tb.Events
@@ -50,6 +50,11 @@ func FuzzOutput(f *testing.F) {
 		}
 		checkEvents(t, events, 32*len(output))
 	})
+}
+
+func TestOtherACPVersion(t *testing.T) {
+	_, err := gemini.Driver{}.Start(t.Context(), tb.Start(t, printing(2, nil), sandbox.Spec{}), driver.Options{Diagnostics: io.Discard})
+	tb.Contains(t, "the error", fmt.Sprint(err), "version 2 of ACP")
 }
 
 // checkEvents checks that events can be stored in room bytes, and retract only what was said.
@@ -77,7 +82,7 @@ func checkEvents(t *testing.T, events tb.Events, room int) {
 }
 
 // printing returns a guest in which any CLI answers the prompt with output.
-func printing(output []byte) wiretest.Guest {
+func printing(acpVersion int, output []byte) wiretest.Guest {
 	const pid = 2
 	stdout := make(chan io.Writer, 1)
 	printed := make(chan struct{})
@@ -97,7 +102,7 @@ func printing(output []byte) wiretest.Guest {
 		case op.Op == wire.Stdin && op.PID == pid:
 			defer close(printed)
 			w := <-stdout
-			greet(w, op.Stream)
+			greet(w, op.Stream, acpVersion)
 			_, _ = w.Write(output[:len(output)/2])
 			_, _ = w.Write(output[len(output)/2:])
 		}
@@ -105,10 +110,10 @@ func printing(output []byte) wiretest.Guest {
 }
 
 // greet answers each request until the prompt, in words that suit all three drivers.
-func greet(w io.Writer, r io.Reader) {
+func greet(w io.Writer, r io.Reader, acpVersion int) {
 	for lines := bufio.NewScanner(r); lines.Scan() && !bytes.Contains(lines.Bytes(), []byte(prompt)); {
 		var request struct{ ID int }
 		_ = json.Unmarshal(lines.Bytes(), &request)
-		fmt.Fprintf(w, `{"id":%d,"type":"control_response","result":{"protocolVersion":1,"sessionId":"s","thread":{"id":"t"}}}`+"\n", request.ID)
+		fmt.Fprintf(w, `{"id":%d,"type":"control_response","result":{"protocolVersion":%d,"sessionId":"s","thread":{"id":"t"}}}`+"\n", request.ID, acpVersion)
 	}
 }

@@ -25,7 +25,7 @@ type MCPServer struct {
 	Env     map[string]string
 	Dir     string
 	URL     string
-	// Required makes a turn fail, and not merely warn, if the server has.
+	// Required makes the server's failure the turn's, and not merely a notice.
 	Required bool
 }
 
@@ -79,12 +79,17 @@ func (s MCPServer) script(chatEnv map[string]string) string {
 
 func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
-// Entry returns a prepared server as Gemini CLI and Claude Code both read it.
-func (s MCPServer) Entry(opts Options) Object {
-	if s.URL != "" {
-		return Object{"type": "http", "url": s.URL, "timeout": opts.MCPTimeout().Milliseconds()}
+// MCPEntries returns prepared servers as Gemini CLI and Claude Code both read them, by name.
+func MCPEntries(servers []MCPServer, opts Options) Object {
+	entries, timeout := Object{}, opts.MCPTimeout().Milliseconds()
+	for _, s := range servers {
+		if s.URL != "" {
+			entries[s.Name] = Object{"type": "http", "url": s.URL, "timeout": timeout}
+		} else {
+			entries[s.Name] = Object{"command": s.Command, "timeout": timeout}
+		}
 	}
-	return Object{"command": s.Command, "timeout": opts.MCPTimeout().Milliseconds()}
+	return entries
 }
 
 // Exited reports whether a prepared server's program is known to have ended.

@@ -19,7 +19,7 @@ func Failed(cli, reason string) error {
 // OpenError explains a failure to open the session of opts. A CLI that
 // refuses to resume one has lost it.
 func OpenError(cli string, opts Options, err error) error {
-	refusal, ok := errors.AsType[*RPCError](err)
+	refusal, ok := errors.AsType[*rpcError](err)
 	switch {
 	case !ok:
 		return err

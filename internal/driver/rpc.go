@@ -30,7 +30,7 @@ type Message struct {
 	Method  string          `json:"method,omitempty"`
 	Params  json.RawMessage `json:"params,omitempty"`
 	Result  json.RawMessage `json:"result,omitempty"`
-	Error   *RPCError       `json:"error,omitempty"`
+	Error   *rpcError       `json:"error,omitempty"`
 }
 
 // Answers reports whether m is the response to request.
@@ -38,14 +38,14 @@ func (m Message) Answers(request Message) bool {
 	return m.Method == "" && request.ID != nil && string(m.ID) == string(request.ID)
 }
 
-// An RPCError is a CLI's refusal of a request.
-type RPCError struct {
+// An rpcError is a CLI's refusal of a request.
+type rpcError struct {
 	Code    int             `json:"code"`
 	Message string          `json:"message"`
 	Data    json.RawMessage `json:"data,omitempty"`
 }
 
-func (e *RPCError) Error() string {
+func (e *rpcError) Error() string {
 	var data struct{ Details string }
 	if json.Unmarshal(e.Data, &data) == nil && data.Details != "" {
 		return e.Message + ": " + data.Details
@@ -98,7 +98,7 @@ func (r *RPC) Handler(emit func(event.Data), serve func(Message) bool, handle fu
 		case m.Method == "" || m.ID == nil:
 			return handle(m)
 		case !serve(m):
-			r.Send(Message{Version: "2.0", ID: m.ID, Error: &RPCError{Code: -32601, Message: "berth does not support " + m.Method}})
+			r.Send(Message{Version: "2.0", ID: m.ID, Error: &rpcError{Code: -32601, Message: "berth does not support " + m.Method}})
 			emit(Unsupported(r.name, m.Method))
 		}
 		return false, nil

@@ -209,6 +209,15 @@ func TestUnstreamedCalls(t *testing.T) {
 	}
 }
 
+// Claude Code compacts when it is told this.
+func TestBadRequestReachesTheCLI(t *testing.T) {
+	const body = `{"type":"error","error":{"type":"invalid_request_error","message":"prompt is too long"},"request_id":"r"}`
+	f := setUp(t, gateway.Anthropic, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, body, http.StatusBadRequest) })
+	status, reply := f.call(t, "POST "+messages, nil)
+	tb.Equal(t, "status", status, 400)
+	tb.Contains(t, "the reply", reply, body)
+}
+
 func TestCompressedRequest(t *testing.T) {
 	f := setUp(t, gateway.OpenAI, func(http.ResponseWriter, *http.Request) {})
 	status, reply := f.call(t, "POST /openai/v1/responses", http.Header{"Content-Encoding": {"zstd"}})
@@ -222,4 +231,7 @@ func TestFromEnv(t *testing.T) {
 	upstreams := tb.Must(gateway.FromEnv(func(name string) string { return env[name] }))(t)
 	tb.Equal(t, "OpenAI", upstreams[gateway.OpenAI], gateway.Upstream{URL: "https://proxy.example/v1", Key: "first"})
 	tb.Equal(t, "Anthropic", upstreams[gateway.Anthropic], gateway.Upstream{URL: "https://api.anthropic.com"})
+	env["OPENAI_BASE_URL"] += "?api-version=1"
+	_, err := gateway.FromEnv(func(name string) string { return env[name] })
+	tb.Contains(t, "the error", fmt.Sprint(err), "OPENAI_BASE_URL has a query")
 }

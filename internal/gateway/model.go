@@ -37,12 +37,12 @@ var (
 // A modelCall is one request from a sandbox to its provider.
 type modelCall struct {
 	*Lease
-	upstream Upstream
-	url      string
-	header   http.Header
-	body     []byte
-	free     bool // It only counts tokens.
-	side     bool // a helper call, whose failure a CLI can get over
+	key    string
+	url    string
+	header http.Header
+	body   []byte
+	free   bool // It only counts tokens.
+	side   bool // a helper call, whose failure a CLI can get over
 }
 
 func (l *Link) serveModel(w http.ResponseWriter, r *http.Request) {
@@ -54,8 +54,8 @@ func (l *Link) serveModel(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusForbidden, "berth: the model can be called only while a turn runs")
 		return
 	}
-	route, ok := strings.CutPrefix(r.URL.Path, lease.Provider.Path)
-	if !ok || r.Method != http.MethodPost || !lease.Provider.routes.MatchString(route) {
+	endpoint, ok := strings.CutPrefix(r.URL.Path, lease.Provider.Path)
+	if !ok || r.Method != http.MethodPost || !lease.Provider.endpoints.MatchString(endpoint) {
 		refuse(w, http.StatusNotFound, "berth: the gateway does not pass this route")
 		return
 	}
@@ -73,22 +73,16 @@ func (l *Link) serveModel(w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 
-	call := modelCall{
-		Lease: lease, upstream: l.gateway.upstreams[lease.Provider], header: make(http.Header),
-		free: strings.HasSuffix(route, ":countTokens") || strings.HasSuffix(route, "/count_tokens"),
-	}
-	call.upstream.Key = cmp.Or(lease.OwnKey, call.upstream.Key, lease.Key)
-	var err error
-	if call.body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest)); err != nil {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest))
+	if err != nil {
 		refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("berth: the request was cut short, or is over the limit of %d MiB", maxRequest>>20))
 		return
 	}
-	// Gemini CLI asks for JSON to choose a model or spot a loop. Its other unstreamed calls, to compact above all, must succeed.
-	call.side = call.free || strings.HasSuffix(route, ":generateContent") && bytes.Contains(call.body, []byte(`"responseJsonSchema"`))
-	if lease.Provider == OpenAI && inBackground(call.body) {
+	if lease.Provider == OpenAI && inBackground(body) {
 		refuse(w, http.StatusBadRequest, "berth: the gateway does not pass background requests")
 		return
 	}
+	call := lease.newCall(r, endpoint, body)
 	if lease.Admit != nil && !call.free {
 		if err := lease.Admit(); err != nil {
 			call.record(err)
@@ -96,10 +90,22 @@ func (l *Link) serveModel(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
-	call.url = call.upstream.URL + route + allowedQuery(r.URL.Query())
-	copyHeaders(call.header, r.Header, requestHeaders)
-	call.header.Set(lease.Provider.keyHeader, lease.Provider.keyPrefix+call.upstream.Key)
 	call.serve(ctx, w)
+}
+
+// newCall returns what the provider is to get of a request.
+func (l *Lease) newCall(r *http.Request, endpoint string, body []byte) *modelCall {
+	upstream := l.link.gateway.upstreams[l.Provider]
+	c := &modelCall{
+		Lease: l, key: cmp.Or(l.OwnKey, upstream.Key, l.Key),
+		url: upstream.URL + endpoint + allowedQuery(r.URL.Query()), header: make(http.Header), body: body,
+		free: strings.HasSuffix(endpoint, ":countTokens") || strings.HasSuffix(endpoint, "/count_tokens"),
+	}
+	// Gemini CLI asks for JSON to choose a model or spot a loop. Its other unstreamed calls, to compact above all, must succeed.
+	c.side = c.free || strings.HasSuffix(endpoint, ":generateContent") && bytes.Contains(body, []byte(`"responseJsonSchema"`))
+	copyHeaders(c.header, r.Header, requestHeaders)
+	c.header.Set(l.Provider.keyHeader, l.Provider.keyPrefix+c.key)
+	return c
 }
 
 // serve makes the call, again if that may help, and relays the outcome.
@@ -139,12 +145,12 @@ func (c *modelCall) try(ctx context.Context, w http.ResponseWriter) *refusal {
 		if ctx.Err() != nil { // The provider may have begun all the same.
 			c.charge(new(meter))
 		}
-		return unreachable(err, c.upstream.Key)
+		return unreachable(err, c.key)
 	}
 	defer resp.Body.Close()
 	c.Progress()
 	if resp.StatusCode != http.StatusOK {
-		return readRefusal(resp, c.upstream.Key)
+		return readRefusal(resp, c.key)
 	}
 	c.relay(ctx, w, resp)
 	return nil
@@ -156,6 +162,7 @@ func (c *modelCall) charge(cost *meter) {
 	}
 }
 
+// record makes err, which may be nil, the lease's [Lease.Failure].
 func (c *modelCall) record(err error) {
 	if !c.side {
 		c.setFailure(err)

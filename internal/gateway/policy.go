@@ -1,8 +1,10 @@
 package gateway
 
 import (
+	"cmp"
 	"net"
 	"net/netip"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -49,6 +51,8 @@ func (p Policy) Check() error {
 	return nil
 }
 
+func (p Policy) String() string { return cmp.Or(strings.Join(p, ", "), None) }
+
 // hosts returns the entries that are not keywords.
 func (p Policy) hosts() (list patterns) {
 	for _, entry := range p {
@@ -81,6 +85,22 @@ func parsePattern(text string) (p pattern, ok bool) {
 	return p, len(p.host) <= 255 && hostName.MatchString(p.host)
 }
 
+// targetOf returns the host and port that u leads to.
+func targetOf(u *url.URL) (pattern, bool) {
+	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+	p, ok := parsePattern(net.JoinHostPort(u.Hostname(), port))
+	return p, ok && !strings.Contains(p.host, "*")
+}
+
+// parseTarget is [targetOf] for the text of a URL.
+func parseTarget(address string) (pattern, bool) {
+	u, err := url.Parse(address)
+	if err != nil {
+		return pattern{}, false
+	}
+	return targetOf(u)
+}
+
 // covers reports whether everything that q matches, p does too.
 func (p pattern) covers(q pattern) bool {
 	suffix, wild := strings.CutPrefix(p.host, "*")
@@ -98,38 +118,4 @@ type patterns []pattern
 
 func (list patterns) cover(q pattern) bool {
 	return slices.ContainsFunc(list, func(p pattern) bool { return p.covers(q) })
-}
-
-// Ranges that are neither private nor local to netip, and yet lead inside.
-var internalRanges = []netip.Prefix{
-	netip.MustParsePrefix("0.0.0.0/8"),
-	netip.MustParsePrefix("100.64.0.0/10"),    // carrier NAT, tailnets and one cloud's metadata
-	netip.MustParsePrefix("168.63.129.16/32"), // another's
-	netip.MustParsePrefix("192.0.0.0/24"),
-	netip.MustParsePrefix("198.18.0.0/15"),
-	netip.MustParsePrefix("240.0.0.0/4"),
-	netip.MustParsePrefix("2001::/32"), // Teredo
-	netip.MustParsePrefix("2002::/16"), // 6to4
-}
-
-var (
-	globalIPv6 = netip.MustParsePrefix("2000::/3")
-	nat64      = netip.MustParsePrefix("64:ff9b::/96")
-)
-
-func isPublic(addr netip.Addr) bool {
-	if addr = addr.Unmap(); nat64.Contains(addr) {
-		addr = netip.AddrFrom4([4]byte(addr.AsSlice()[12:]))
-	}
-	return addr.IsGlobalUnicast() && !addr.IsPrivate() && (addr.Is4() || globalIPv6.Contains(addr)) &&
-		!slices.ContainsFunc(internalRanges, func(r netip.Prefix) bool { return r.Contains(addr) })
-}
-
-// isOwn reports whether addr is this machine's, whose services expect no strangers from within.
-func isOwn(addr netip.Addr) bool {
-	own, _ := net.InterfaceAddrs()
-	return slices.ContainsFunc(own, func(a net.Addr) bool {
-		n, ok := a.(*net.IPNet)
-		return ok && n.IP.Equal(addr.AsSlice())
-	})
 }

@@ -22,7 +22,7 @@ type Provider struct {
 	defaultURL string
 	keyHeader  string
 	keyPrefix  string
-	routes     *regexp.Regexp // all that may be called, below Path
+	endpoints  *regexp.Regexp // all that may be called, below Path
 	lastWords  []string       // An event that ends a reply has one of these.
 	// finalStatus is one that the provider's CLI does not retry. Given a 401,
 	// Claude Code tries for three minutes; given a 400, a dozen variations.
@@ -37,7 +37,7 @@ var (
 		ID: "openai", Path: "/openai/v1", name: "OpenAI",
 		keyVars: []string{"CODEX_API_KEY", "OPENAI_API_KEY"}, keyHeader: "Authorization", keyPrefix: "Bearer ",
 		urlVar: "OPENAI_BASE_URL", defaultURL: "https://api.openai.com/v1",
-		routes:      regexp.MustCompile(`^/responses(/compact)?$`),
+		endpoints:   regexp.MustCompile(`^/responses(/compact)?$`),
 		lastWords:   []string{`"response.completed"`, `"response.incomplete"`, `"response.failed"`, `"error"`},
 		finalStatus: http.StatusBadRequest,
 	}
@@ -45,7 +45,7 @@ var (
 		ID: "google", Path: "/google", name: "Google",
 		keyVars: []string{"GEMINI_API_KEY"}, keyHeader: "X-Goog-Api-Key",
 		urlVar: "GOOGLE_GEMINI_BASE_URL", defaultURL: "https://generativelanguage.googleapis.com",
-		routes:      regexp.MustCompile(`^/v1beta/models/\w[\w.-]*:(streamGenerateContent|generateContent|countTokens)$`),
+		endpoints:   regexp.MustCompile(`^/v1beta/models/\w[\w.-]*:(streamGenerateContent|generateContent|countTokens)$`),
 		lastWords:   []string{`"finishReason"`, `"blockReason"`, `"error"`},
 		finalStatus: http.StatusBadRequest,
 		// With no finish reason at all, Gemini CLI would take the reply to a tool's result for whole.
@@ -55,7 +55,7 @@ var (
 		ID: "anthropic", Path: "/anthropic", name: "Anthropic",
 		keyVars: []string{"ANTHROPIC_API_KEY"}, keyHeader: "X-Api-Key",
 		urlVar: "ANTHROPIC_BASE_URL", defaultURL: "https://api.anthropic.com",
-		routes:      regexp.MustCompile(`^/v1/messages(/count_tokens)?$`),
+		endpoints:   regexp.MustCompile(`^/v1/messages(/count_tokens)?$`),
 		lastWords:   []string{`"message_stop"`, `"error"`},
 		finalStatus: http.StatusFailedDependency,
 	}
@@ -93,6 +93,9 @@ func FromEnv(getenv func(string) string) (Upstreams, error) {
 		up := Upstream{URL: strings.TrimRight(cmp.Or(strings.TrimSpace(getenv(p.urlVar)), p.defaultURL), "/")}
 		if u, err := url.Parse(up.URL); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
 			return nil, fmt.Errorf("%s is not an http or https URL", p.urlVar)
+		}
+		if strings.ContainsAny(up.URL, "?#") {
+			return nil, fmt.Errorf("%s has a query or a fragment, and must end with its path", p.urlVar)
 		}
 		for _, name := range p.keyVars {
 			up.Key = cmp.Or(up.Key, strings.TrimSpace(getenv(name)))

@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
-	"net/url"
 	"sync"
 	"time"
 )
@@ -26,9 +25,6 @@ func (l *Link) serveProxy(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	ctx, cancel := context.WithCancel(r.Context())
-	defer cancel()
-	defer context.AfterFunc(route.ctx, cancel)()
 	credential := route.credential(r)
 	proxy := &httputil.ReverseProxy{
 		Rewrite: func(out *httputil.ProxyRequest) {
@@ -40,23 +36,23 @@ func (l *Link) serveProxy(w http.ResponseWriter, r *http.Request) {
 				}
 			}
 		},
-		Transport: route.transport(nil), FlushInterval: -1, ErrorLog: l.server.ErrorLog,
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) { l.refuseProxy(w, err) },
+		Transport: route.transport(nil),
 	}
 	if credential != nil {
 		proxy.Transport = route.transport(credential.RootCAs)
 		proxy.ModifyResponse = func(resp *http.Response) error { return keepPlain(resp, credential.URL) }
 	}
-	proxy.ServeHTTP(w, r.WithContext(ctx))
+	l.forward(w, r, route, proxy)
 }
 
-// keepPlain keeps a redirect within a server on the path that gets its credential.
-func keepPlain(resp *http.Response, server *url.URL) error {
-	if to, err := url.Parse(resp.Header.Get("Location")); err == nil && to.Scheme == server.Scheme && to.Host == server.Host {
-		to.Scheme = "http"
-		resp.Header.Set("Location", to.String())
-	}
-	return nil
+// forward has proxy serve a request, for as long as its route lasts.
+func (l *Link) forward(w http.ResponseWriter, r *http.Request, route *route, proxy *httputil.ReverseProxy) {
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(route.ctx, cancel)()
+	proxy.FlushInterval, proxy.ErrorLog = -1, l.server.ErrorLog
+	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, err error) { l.refuseProxy(w, err) }
+	proxy.ServeHTTP(w, r.WithContext(ctx))
 }
 
 func (l *Link) tunnel(w http.ResponseWriter, r *http.Request, route *route, target pattern) {

@@ -65,7 +65,7 @@ func (c *modelCall) relayEvents(p *pipe, cost *meter) error {
 		event := events.Bytes()
 		if end, ok := c.Provider.readEnding(event); ok {
 			// Before the CLI sees it, and perhaps ends the turn.
-			c.record(end.fault(c.Provider, c.upstream.Key))
+			c.record(end.fault(c.Provider, c.key))
 			// Each CLI retries a cut, while Claude Code gives up at an overload, and Gemini CLI may not see an error.
 			if cost.failed = end.failed; end.failed && (end.code == codeUnavailable || c.Provider.retryEvent != "") {
 				return io.ErrUnexpectedEOF

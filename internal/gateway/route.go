@@ -9,7 +9,42 @@ import (
 	"reflect"
 	"sync"
 	"time"
+
+	"github.com/berth/berth/internal/fault"
 )
+
+// Access is all that a sandbox may reach besides the model.
+type Access struct {
+	Policy Policy
+	// Also, if set, is a URL whose host and port are allowed too: an outside relay, or a sandbox's source.
+	Also string
+	// Servers are reached below [ServersPath], and in no other way.
+	Servers map[string]Server
+}
+
+// A Server is an MCP server on HTTP, with headers that the sandbox never sees.
+type Server struct {
+	URL     string
+	Headers map[string]string
+}
+
+// CheckAccess reports access that is malformed, or asks for more than the ceiling.
+func (g *Gateway) CheckAccess(a Access) error {
+	addresses := []string{a.Also}
+	for _, server := range a.Servers {
+		addresses = append(addresses, server.URL)
+	}
+	for _, address := range addresses {
+		switch target, ok := parseTarget(address); {
+		case address == "":
+		case !ok:
+			return fault.BadRequest("A URL has a host or port that is not valid.")
+		case !g.egress.allows(g.egress.Ceiling, target):
+			return fault.Forbidden.New("network_not_allowed", "%s is more than this server allows, which is: %s.", target, g.egress.Ceiling)
+		}
+	}
+	return g.CheckPolicy(a.Policy)
+}
 
 // A route is a link's way out under one [Access].
 type route struct {

@@ -36,9 +36,11 @@ func receipt(prompt, context string, outputs []string) reply {
 		codeMode.Output = outputs[0]
 	}
 	values, rows := labels(codeMode.Output)
-	if r := form(values, outputs[1:min(len(outputs), 3)]); r.call != nil || len(outputs) < 3 {
+	// The outputs are of cat, of the form's two tools, and of writing the report.
+	switch r := form(values, outputs[1:min(len(outputs), 3)]); {
+	case len(outputs) < 3:
 		return r
-	} else if len(outputs) > 3 {
+	case len(outputs) > 3:
 		r.words = append(r.words, strings.SplitAfter(" The report is ready to download.", " ")...)
 		return r
 	}
@@ -47,6 +49,7 @@ func receipt(prompt, context string, outputs []string) reply {
 	return reply{call: &call{command: "mkdir -p artifacts && printf %s " + shellquote.Join(report.String()) + " > artifacts/report.csv"}}
 }
 
+// labels reads "Label: value" lines, for a form and for a report.
 func labels(text string) (values map[string]any, rows [][]string) {
 	values = make(map[string]any)
 	for _, match := range labelled.FindAllStringSubmatch(strings.NewReplacer("\ufeff", "", "Output: ", "").Replace(text), -1) {

@@ -4,15 +4,12 @@
 package scripted
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
-	"iter"
 	"net/http"
 	"strings"
 	"sync"
-	"time"
 )
 
 const (
@@ -108,91 +105,6 @@ func writeError(w http.ResponseWriter, status int, message string) {
 		kind, name = "rate_limit_error", "RESOURCE_EXHAUSTED"
 	}
 	writeJSON(w, status, object{"type": "error", "error": object{"type": kind, "status": name, "message": message}})
-}
-
-// A stream writes server-sent events.
-type stream struct {
-	ctx     context.Context
-	w       http.ResponseWriter
-	stopped bool
-}
-
-func (s *stream) send(event object) {
-	if s.stopped {
-		return
-	}
-	data, _ := json.Marshal(event)
-	if name, ok := event["type"]; ok {
-		fmt.Fprintf(s.w, "event: %s\n", name)
-	}
-	fmt.Fprintf(s.w, "data: %s\n\n", data)
-	_ = http.NewResponseController(s.w).Flush()
-}
-
-// words yields a reply's words at its pace. A cut drops the connection.
-func (s *stream) words(r reply) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for i, word := range r.words {
-			s.stopped = (r.stop || r.fail) && i >= 2
-			if r.cut && i == 2 {
-				s.wait(100 * time.Millisecond)
-				panic(http.ErrAbortHandler)
-			}
-			if s.ctx.Err() != nil || !yield(word) {
-				return
-			}
-			if s.wait(r.pause); i == 0 {
-				s.wait(r.silence)
-			}
-		}
-	}
-}
-
-func (s *stream) wait(d time.Duration) {
-	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-s.ctx.Done():
-		}
-	}
-}
-
-// content is a string, or a list of blocks, as OpenAI and Anthropic both have it.
-type content []block
-
-type block struct {
-	Type    string
-	Text    string
-	Content content // of a tool's result
-}
-
-func (c *content) UnmarshalJSON(b []byte) error {
-	var text string
-	if json.Unmarshal(b, &text) == nil {
-		*c = content{{Text: text}}
-		return nil
-	}
-	return json.Unmarshal(b, (*[]block)(c))
-}
-
-func (c content) String() string {
-	var texts []string
-	for _, b := range c {
-		texts = append(texts, b.Text)
-	}
-	return strings.Join(texts, "\n")
-}
-
-func (c content) messages() (list []message) {
-	for _, b := range c {
-		switch {
-		case b.Type == "tool_result":
-			list = append(list, message{b.Content.String(), true})
-		case b.Text != "":
-			list = append(list, message{text: b.Text})
-		}
-	}
-	return list
 }
 
 func marshal(v any) string {

@@ -127,11 +127,8 @@ func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, s
 	if len(servers) == 0 {
 		return args, nil
 	}
-	entries := driver.Object{}
-	for _, server := range servers {
-		entries[server.Name] = server.Entry(opts)
-	}
-	return append(args, "--mcp-config="+mcpConfigPath), box.WriteFile(ctx, mcpConfigPath, bytes.NewReader(driver.JSON(driver.Object{config.Key: entries})), 0)
+	mcpConfig := driver.JSON(driver.Object{config.Key: driver.MCPEntries(servers, opts)})
+	return append(args, "--mcp-config="+mcpConfigPath), box.WriteFile(ctx, mcpConfigPath, bytes.NewReader(mcpConfig), 0)
 }
 
 type session struct {
@@ -143,6 +140,7 @@ type session struct {
 
 func (s *session) ID() string { return s.id }
 
+// awaitReady waits for the response to a control request. A result in its place means that the start has failed.
 func awaitReady(line []byte) (done bool, err error) {
 	var m message
 	_ = json.Unmarshal(line, &m)

@@ -78,10 +78,6 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 
 // configure writes the system settings, which override the snapshot's.
 func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, servers []driver.MCPServer) error {
-	entries := driver.Object{}
-	for _, server := range servers {
-		entries[server.Name] = server.Entry(opts)
-	}
 	// In the default format, an "@word" in the instructions is replaced by an error.
 	contextFiles := driver.Object{"importFormat": "flat"}
 	if opts.Instructions != "" {
@@ -102,9 +98,9 @@ func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, s
 			"enableInteractiveShell": false, // which pads output to a terminal's width
 			"inactivityTimeout":      driver.ToolTimeout.Seconds(),
 		}},
-		"context":    contextFiles,
-		"mcpServers": entries,
-		"mcp":        driver.Object{},
+		"context":  contextFiles,
+		config.Key: driver.MCPEntries(servers, opts),
+		"mcp":      driver.Object{},
 	}
 	if opts.RelayEnv == nil {
 		settings["mcp"].(driver.Object)["excluded"] = []string{driver.BrowserServer}
