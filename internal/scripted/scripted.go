@@ -4,18 +4,18 @@
 package scripted
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
-	"iter"
 	"net/http"
 	"strings"
 	"sync"
-	"time"
 )
 
-const maxRequest = 64 << 20
+const (
+	maxRequest        = 64 << 20
+	overloadedMessage = "scripted overload"
+)
 
 // Model is an HTTP handler for all three APIs. The zero value is ready to use.
 type Model struct {
@@ -32,6 +32,8 @@ type object = map[string]any
 type request interface {
 	history() []message
 	stream(s *stream, r reply)
+	// overloaded ends a stream with the provider's error.
+	overloaded(s *stream)
 }
 
 func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -68,11 +70,21 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	reply := m.script(req.history())
 	if reply.status != 0 {
 		w.Header().Set("Retry-After", "0")
-		writeError(w, reply.status, fmt.Sprintf("scripted %d", reply.status))
+		message := fmt.Sprint("scripted ", reply.status)
+		if reply.status == http.StatusTooManyRequests {
+			message += ". Please retry in 1ms." // Google's words, which Gemini CLI heeds
+		}
+		writeError(w, reply.status, message)
 		return
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
-	req.stream(&stream{ctx: r.Context(), w: w}, reply)
+	s := &stream{ctx: r.Context(), w: w}
+	s.wait(reply.silence)
+	req.stream(s, reply)
+	if reply.fail {
+		s.stopped = false
+		req.overloaded(s)
+	}
 }
 
 func writeJSON(w http.ResponseWriter, status int, v any) {
@@ -93,89 +105,6 @@ func writeError(w http.ResponseWriter, status int, message string) {
 		kind, name = "rate_limit_error", "RESOURCE_EXHAUSTED"
 	}
 	writeJSON(w, status, object{"type": "error", "error": object{"type": kind, "status": name, "message": message}})
-}
-
-// A stream writes server-sent events.
-type stream struct {
-	ctx     context.Context
-	w       http.ResponseWriter
-	stopped bool
-}
-
-func (s *stream) send(event object) {
-	if s.stopped {
-		return
-	}
-	data, _ := json.Marshal(event)
-	if name, ok := event["type"]; ok {
-		fmt.Fprintf(s.w, "event: %s\n", name)
-	}
-	fmt.Fprintf(s.w, "data: %s\n\n", data)
-	_ = http.NewResponseController(s.w).Flush()
-}
-
-// words yields a reply's words at its pace. A cut drops the connection.
-func (s *stream) words(r reply) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for i, word := range r.words {
-			s.stopped = r.stop && i >= 2
-			if r.cut && i == 2 {
-				s.wait(100 * time.Millisecond)
-				panic(http.ErrAbortHandler)
-			}
-			if s.ctx.Err() != nil || !yield(word) {
-				return
-			}
-			s.wait(r.pause)
-		}
-	}
-}
-
-func (s *stream) wait(d time.Duration) {
-	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-s.ctx.Done():
-		}
-	}
-}
-
-// content is a string, or a list of blocks, as OpenAI and Anthropic both have it.
-type content []block
-
-type block struct {
-	Type    string
-	Text    string
-	Content content // of a tool's result
-}
-
-func (c *content) UnmarshalJSON(b []byte) error {
-	var text string
-	if json.Unmarshal(b, &text) == nil {
-		*c = content{{Text: text}}
-		return nil
-	}
-	return json.Unmarshal(b, (*[]block)(c))
-}
-
-func (c content) String() string {
-	var texts []string
-	for _, b := range c {
-		texts = append(texts, b.Text)
-	}
-	return strings.Join(texts, "\n")
-}
-
-func (c content) messages() (list []message) {
-	for _, b := range c {
-		switch {
-		case b.Type == "tool_result":
-			list = append(list, message{b.Content.String(), true})
-		case b.Text != "":
-			list = append(list, message{text: b.Text})
-		}
-	}
-	return list
 }
 
 func marshal(v any) string {
