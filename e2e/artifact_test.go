@@ -99,6 +99,16 @@ func TestUploads(t *testing.T) {
 	})
 }
 
+func TestUploadsThatAreNeitherAFileNorAForm(t *testing.T) {
+	s := sharedServer(t)
+	chat := s.chat(t, berth.ChatOptions{})
+	path := "/v1/chats/" + chat.ID + "/uploads"
+	tb.Contains(t, "a form with a name", s.uploadForm(t, path+"?name=a.csv", "a.csv=1").body, "invalid_request", "?name=")
+	tb.Contains(t, "a file with no name", s.request(t, "POST", path, "1").body, "invalid_request", "?name=")
+	tb.Contains(t, "a form with no file", s.uploadForm(t, path).body, "malformed_request", "has no file")
+	tb.Equal(t, "files", shell(t, chat, "ls"), "")
+}
+
 func (s *server) uploadForm(t *testing.T, path string, files ...string) reply {
 	var body bytes.Buffer
 	form := multipart.NewWriter(&body)

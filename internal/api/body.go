@@ -92,6 +92,8 @@ func EachFile(r *http.Request, f func(*multipart.Part) error) error {
 		var part *multipart.Part
 		if part, err = form.NextPart(); errors.Is(err, io.EOF) && found {
 			return nil
+		} else if errors.Is(err, io.EOF) {
+			return malformed("The form has no file: no part of it has a filename.")
 		}
 		if err == nil && part.FileName() != "" {
 			found = true

@@ -3,6 +3,7 @@ package native
 import (
 	"errors"
 	"io"
+	"mime"
 	"mime/multipart"
 	"net/http"
 	"path/filepath"
@@ -15,6 +16,11 @@ import (
 
 // upload takes one file as the body, with its name in the query; or a form's files.
 func (s *server) upload(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+	named := r.URL.Query().Has("name")
+	bodyType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	if named == (bodyType == "multipart/form-data") { // With both, the form's boundaries would be saved as part of the file.
+		return fault.BadRequest("Send either a multipart form with no ?name=, or the file alone with ?name= and its URL-encoded name.")
+	}
 	api.Impatient(w, r)
 	if _, err := api.Limit(w, r, chat.MaxUpload); err != nil {
 		return err
@@ -34,7 +40,7 @@ func (s *server) upload(w http.ResponseWriter, r *http.Request, c chat.Chat) err
 		list.Files = append(list.Files, berth.FileInfo{Path: path, Type: "file", Size: size, MediaType: mediaType})
 		return err
 	}
-	if r.URL.Query().Has("name") {
+	if named {
 		err = save(r.URL.Query().Get("name"), r.Body)
 	} else {
 		err = api.EachFile(r, func(part *multipart.Part) error { return save(part.FileName(), part) })
