@@ -43,7 +43,10 @@ func checkKeys(path string, text []byte) error {
 				table.t = table.t.Elem()
 			}
 		default:
-			table = c.descend(root, e)
+			if table = c.descend(root, e); table.t != nil && table.t.Kind() == reflect.Slice && isTable(table.t.Elem()) {
+				c.report(table, "%s is a list, so each entry begins with [[%[1]s]]", table.key)
+				table.t = table.t.Elem()
+			}
 			c.expect(table, isTable(table.t))
 		}
 	}
@@ -77,7 +80,7 @@ func (c *checker) descend(at place, e *unstable.Node) place {
 		default:
 			fields := keysOf(parent.t)
 			if at.t = fields[name]; at.t == nil {
-				c.report(at, "there is no key %s; the nearest is %q", at.key, nearest(name, fields))
+				c.report(at, "there is no key %s; %s", at.key, suggest(name, fields))
 			} else if at.t.Kind() == reflect.Pointer {
 				at.t = at.t.Elem()
 			} else if at.t == reflect.TypeFor[Browser]() {
@@ -123,10 +126,18 @@ func isTable(t reflect.Type) bool {
 	return t != nil && (t.Kind() == reflect.Map || t.Kind() == reflect.Struct && t != reflect.TypeFor[Duration]())
 }
 
-func nearest(name string, keys map[string]reflect.Type) string {
-	return slices.MinFunc(slices.Sorted(maps.Keys(keys)), func(a, b string) int {
-		return levenshtein.ComputeDistance(name, a) - levenshtein.ComputeDistance(name, b)
-	})
+// suggest says what may have been meant by a name that is not among keys.
+func suggest(name string, keys map[string]reflect.Type) string {
+	known := slices.Sorted(maps.Keys(keys))
+	distance := func(key string) int { return levenshtein.ComputeDistance(name, key) }
+	nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
+	switch {
+	case keys["server"] != nil && keysOf(reflect.TypeFor[Server]())[name] != nil:
+		return "it belongs under [server]"
+	case 2*distance(nearest) <= len(nearest):
+		return fmt.Sprintf("the nearest is %q", nearest)
+	}
+	return "the keys here are " + strings.Join(known, ", ")
 }
 
 func keysOf(t reflect.Type) map[string]reflect.Type {

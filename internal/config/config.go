@@ -111,11 +111,7 @@ func Load(path string) (*File, error) {
 		return nil, err
 	}
 	if err := toml.Unmarshal(text, f); err != nil {
-		if e, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, _ := e.Position()
-			path = fmt.Sprint(path, ":", line)
-		}
-		return nil, fmt.Errorf("%s: %s", path, strings.TrimPrefix(err.Error(), "toml: "))
+		return nil, syntaxError(path, text, err)
 	}
 	for _, path := range []*string{f.Server.DataDir, f.Server.TLSCert, f.Server.TLSKey} {
 		if path != nil && *path != "" { // An empty one leaves the default, as an empty variable does.

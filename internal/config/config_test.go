@@ -73,6 +73,14 @@ func TestMistakes(t *testing.T) {
 		"[server]\nidle_time = 'soon'":              `:2: server.idle_time: "soon" is not a duration`,
 		"[server]\nlisten = 'x":                     `:2: `,
 		"[server]\n# caf\xe9":                       `:2: this line is not UTF-8`,
+		"[server]\nport = 80":                       `:2: there is no key server.port; the keys here are `,
+		"cors_origins = []":                         `:1: there is no key cors_origins; it belongs under [server]`,
+		"[network.credentials]\nurl = 'x'":          `:1: network.credentials is a list, so each entry begins with [[network.credentials]]`,
+		"[agents.a]\ncli = codex":                   `; a string needs quotes`,
+		"[agents.a]\nnetwork = none":                `; a string needs quotes`,
+		"[server]\nidle_time = 5m":                  `; a string needs quotes`,
+		"[agents.a]\ncli = “codex”":                 `:2: U+201C '“' cannot stand outside a string`,
+		"[agents.a]\ncli =\u00a0'codex'":            `:2: U+00A0 cannot stand outside a string`,
 		"[agents.'My Agent']":                       `"My Agent"`,
 	} {
 		_, err := config.Load(write(t, t.TempDir(), "berth.toml", text))
