@@ -97,7 +97,7 @@ func TestExampleAgents(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string][2]string{
 		"code": {"tsc --version; prettier --version", "Version "},
-		"data": {"python3 /app/describe.py /app/sample.csv", "revenue: 12 numbers"},
+		"data": {`printf 'ann\351e\n1\n' > a; d="python3 /app/describe.py"; $d a 2>&1 | grep -q cp1252 && $d a cp1252 | grep -q '^année: 1 n' && $d /app/sample.csv`, "revenue: 12 numbers"},
 	} {
 		s := newServer(t, "--config="+tb.Must(filepath.Abs("../examples/agents/"+name+"/berth.toml"))(t))
 		tb.Contains(t, name, say(t, s.chat(t, berth.ChatOptions{Agent: name}), "SHELL "+c[0]).Text(), c[1])

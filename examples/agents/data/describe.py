@@ -1,4 +1,4 @@
-"""Describes each column of a CSV file. Usage: describe.py FILE"""
+"""Describes each column of a CSV file. Usage: describe.py FILE [ENCODING]"""
 
 import csv
 import statistics
@@ -17,8 +17,8 @@ def describe(values: list[str]) -> str:
         return f"{len(counts)} distinct values, {blank}, most often {counts.most_common(3)}"
 
 
-def main(path: str) -> None:
-    with open(path, newline="", encoding="utf-8-sig") as file:
+def main(path: str, encoding: str = "utf-8-sig") -> None:
+    with open(path, newline="", encoding=encoding) as file:
         delimiter = max(",;\t", key=file.readline().count)
         file.seek(0)
         reader = csv.DictReader(file, delimiter=delimiter, restval="")
@@ -28,4 +28,9 @@ def main(path: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1]) if len(sys.argv) == 2 else sys.exit(__doc__)
+    if len(sys.argv) not in (2, 3):
+        sys.exit(__doc__)
+    try:
+        main(*sys.argv[1:])
+    except UnicodeDecodeError as error:
+        sys.exit(f"The file is not {error.encoding}. Name its encoding after it: Excel's are often cp1252 or utf-16.")
