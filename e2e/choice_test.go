@@ -81,6 +81,7 @@ func TestChoosingByKey(t *testing.T) {
 func TestMissingKey(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, "GEMINI_API_KEY=", "OPENAI_API_KEY=", "ANTHROPIC_API_KEY=")
+	tb.Contains(t, "the log", s.log(), "there is no model key")
 	for cli, names := range map[berth.CLI]string{"": "GEMINI_API_KEY", berth.Codex: "CODEX_API_KEY or OPENAI_API_KEY", berth.Claude: "ANTHROPIC_API_KEY"} {
 		chat := s.chat(t, berth.ChatOptions{CLI: cli})
 		refused(t, sendError(t, chat, "TEXT"), 422, "missing_api_key", "Missing required environment variable: "+names)

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"io"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
@@ -85,7 +87,7 @@ func TestCommandsWithNoServer(t *testing.T) {
 	full.Stdout = tb.Must(os.OpenFile("/dev/full", os.O_WRONLY, 0))(t)
 	tb.Equal(t, "fails when it cannot print", full.Run() != nil, true)
 	term.run("", "run", "--frobnicate").want(t, 2, "--frobnicate")
-	terminal{t, append(term.env, "OPENAI_API_KEY=")}.run("", "run", "--cli", "codex", "hi").want(t, 1, "CODEX_API_KEY or OPENAI_API_KEY")
+	terminal{t, append(term.env, "OPENAI_API_KEY=")}.run("", "run", "--cli", "codex", "hi").want(t, 1, "CODEX_API_KEY or OPENAI_API_KEY", "runs codex", "--scripted")
 
 	tb.Equal(t, "chats", len(reply{body: term.run("", "chats", "--json").want(t, 0).stdout}.lines(t)), 1)
 	tb.Contains(t, "show", term.run("", "chats", "show", chat).want(t, 0).stdout, "[2] > RECALL", "(failed: ")
@@ -117,12 +119,30 @@ func TestCommandsFindTheServer(t *testing.T) {
 	tb.Equal(t, "the turn", tb.Must(chat.Turn(t.Context(), 1))(t).Status, string(event.Cancelled))
 }
 
+func TestCommandsNameAServerThatIsGone(t *testing.T) {
+	gone := httptest.NewServer(nil)
+	gone.Close()
+	terminal{t, []string{"BERTH_URL=" + gone.URL}}.run("", "chats").want(t, 1, "no server answers at BERTH_URL", gone.Listener.Addr().String())
+}
+
+func TestCommandsWarnOfSettingsThatTheServerHasNotRead(t *testing.T) {
+	s, config := sharedServer(t), filepath.Join(t.TempDir(), "berth.toml")
+	tb.Check(t, os.WriteFile(config, []byte("[agents.late]"), 0o644))
+	term := terminal{t, []string{"BERTH_DATA_DIR=" + s.dir, "BERTH_CONFIG=" + config}}
+	for changed, want := range map[time.Time]bool{time.Now().Add(time.Hour): true, time.Unix(1, 0): false} {
+		tb.Check(t, os.Chtimes(config, changed, changed))
+		stderr := term.run("", "run", "--agent", "late", "hi").want(t, 1, "When the server started").stderr
+		tb.Equal(t, "warns", strings.Contains(stderr, config+" has changed since the server started"), want)
+	}
+}
+
 func TestServeRefusals(t *testing.T) {
 	s := sharedServer(t)
 	term := terminal{t, nil}
 	term.run("", "serve", "--data-dir", s.dir, "--listen", "127.0.0.1:0").want(t, 1, "in use by another berth server", datadir.Dir(s.dir).URL())
 	address := strings.TrimPrefix(s.url, "http://")
 	term.run("", "serve", "--data-dir", tb.TempDir(t), "--listen", address).want(t, 1, address, "already in use")
+	term.run("", "serve", "--data-dir", tb.TempDir(t), "--listen", "8470").want(t, 1, "--listen must be a host and a port")
 	terminal{t, []string{"OPENAI_BASE_URL=localhost"}}.run("", "serve", "--data-dir", tb.TempDir(t), "--listen", "127.0.0.1:0").want(t, 1, "OPENAI_BASE_URL")
 
 	theirs := tb.TempDir(t)

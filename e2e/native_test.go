@@ -82,7 +82,7 @@ func TestBadRequests(t *testing.T) {
 		{"POST " + chat + "/exec", `{"cmd": " "}`, 422, "invalid_request", "blank"},
 		{"POST " + chat + "/exec", ``, 422, "invalid_request", "cmd"},
 		{"PUT /v1/chats", "", 405, "method_not_allowed", "GET, POST"},
-		{"GET /v2", "", 404, "route_not_found", "openapi"},
+		{"GET /v2", "", 404, "route_not_found", `/v2`},
 	} {
 		method, path, _ := strings.Cut(c.request, " ")
 		r := s.request(t, method, path, c.body)

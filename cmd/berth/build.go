@@ -63,6 +63,7 @@ func buildCommand(opts *options) *cobra.Command {
 			return nil
 		},
 		RunE: withClient(opts, func(ctx context.Context, client *berth.Client, _ []string) error {
+			warnIfStale(opts)
 			for i, build := range builds {
 				fmt.Fprintln(os.Stderr, bold("Building "+names[i]))
 				result, err := client.Build(ctx, build, showBuild)

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -29,7 +31,24 @@ func withClient(opts *options, f func(ctx context.Context, client *berth.Client,
 		if own != nil {
 			defer closeWhenUnused(ctx, own)
 		}
-		return f(ctx, client, args)
+		err = f(ctx, client, args)
+		if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" && variable("BERTH_URL") != "" {
+			err = fmt.Errorf("no server answers at BERTH_URL: start 'berth serve' there, or correct the address (%w)", op)
+		}
+		return err
+	}
+}
+
+// warnIfStale tells a user who has edited the settings that the local server has not seen that.
+func warnIfStale(opts *options) {
+	dir, err := datadir.At(opts.dataDir)
+	if url := strings.TrimRight(variable("BERTH_URL"), "/"); err != nil || url != "" && url != dir.URL() {
+		return
+	}
+	for _, path := range []string{opts.configPath, filepath.Join(filepath.Dir(opts.configPath), ".env")} {
+		if dir.Predates(path) {
+			fmt.Fprintln(os.Stderr, bold("warning: "+path+" has changed since the server started, and only a restart makes it read that."))
+		}
 	}
 }
 

@@ -27,6 +27,9 @@ func listen(ctx context.Context, flag, addr string, secure *tls.Config, h http.H
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("the address %s is already in use: stop what listens there, or choose another with %s", addr, flag)
 	}
+	if _, ok := errors.AsType[*net.AddrError](err); ok {
+		return nil, fmt.Errorf("%s must be a host and a port, such as 127.0.0.1:8470, and not %q", flag, addr)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -109,12 +109,17 @@ func (r *runner) run(ctx context.Context, client *berth.Client, _ []string) erro
 	case r.scripted:
 		return errors.New("--scripted was given, but the server that is running uses real models: stop it, or use another --data-dir")
 	}
+	warnIfStale(r.options)
 	chat, err := r.openChat(ctx, client)
 	if err != nil {
 		return err
 	}
 	finished, started, err := r.converse(ctx, chat)
-	if _, refused := errors.AsType[*berth.Error](err); refused && !started && r.chatID == "" {
+	refusal, refused := errors.AsType[*berth.Error](err)
+	if refused && refusal.Code == "missing_api_key" {
+		err = fmt.Errorf("%w. This chat runs %s. Set its key where the server starts, or try --scripted", err, chat.CLI)
+	}
+	if refused && !started && r.chatID == "" {
 		err = errors.Join(err, chat.Delete(context.WithoutCancel(ctx)))
 	}
 	if err != nil {

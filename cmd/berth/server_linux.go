@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -83,7 +84,7 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 			return
 		}
 		w.Header().Set("Retry-After", "1")
-		native.Refuse(w, fault.Unavailable.New("starting", "The server is starting."))
+		native.Refuse(w, fault.Unavailable.New("starting", "The server is starting, which takes minutes the first time. /healthz answers 200 once it is ready."))
 	}))))
 	front := s.count(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*ready.Load()).ServeHTTP(w, r) }))
 	doors, err := openDoors(ctx, opts, secure, front)
@@ -252,6 +253,9 @@ func (s *server) openGateway(ctx context.Context, opts options, accounts *accoun
 	network.Refused = accounts.RecordRefusal
 	gw := gateway.New(upstreams, network)
 	s.own(gw.Close)
+	if !opts.temporary && !slices.ContainsFunc(drivers, func(d driver.Driver) bool { return gw.CheckKey(d.Info().Provider) == nil }) {
+		slog.Warn("there is no model key, so only tenants with their own can take a turn: set OPENAI_API_KEY, GEMINI_API_KEY or ANTHROPIC_API_KEY, or try --scripted")
+	}
 	if err := gw.CheckPolicy(network.Default); err != nil {
 		return nil, fmt.Errorf("%s: %w", opts.file.Path, err)
 	}

@@ -46,8 +46,10 @@ func readCredential(file *config.File, c config.Credential) (gateway.Credential,
 		return result, errors.New(`url must be a server alone, such as "https://git.example.com"`)
 	case c.TokenEnv == "":
 		return result, errors.New("token_env must name the variable that holds the token")
-	case token == "" || !httpguts.ValidHeaderFieldValue(token):
-		return result, fmt.Errorf("the variable %s is not set, or is not one line", c.TokenEnv)
+	case token == "":
+		return result, fmt.Errorf("the variable %s is not set: export it, or put it in a .env beside this file", c.TokenEnv)
+	case !httpguts.ValidHeaderFieldValue(token):
+		return result, fmt.Errorf("the variable %s is not one line", c.TokenEnv)
 	case c.Header != "" && (c.Username != "" || !httpguts.ValidHeaderFieldName(c.Header)):
 		return result, errors.New("header must be a header's name, and cannot go with username")
 	case c.Header != "":

@@ -125,7 +125,7 @@ func (b Backend) Agent(name string) (*Agent, error) {
 	switch a := b.Agents[name]; {
 	case a == nil:
 		known := cmp.Or(strings.Join(slices.Sorted(maps.Keys(b.Agents)), ", "), "none")
-		return nil, fault.NotFound.New("agent_not_found", "There is no agent %.80q. The server's berth.toml has: %s.", name, known)
+		return nil, fault.NotFound.New("agent_not_found", "There is no agent %.80q. When the server started, its berth.toml had: %s.", name, known)
 	case a.Err != nil:
 		return nil, fault.Unconfigured.New("invalid_request", "%v", a.Err)
 	default:

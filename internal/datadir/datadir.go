@@ -122,6 +122,13 @@ func (d Dir) URL() string { return d.read("url") }
 // Announce tells local commands where the holder listens.
 func (d Dir) Announce(url string) error { return d.write("url", url) }
 
+// Predates reports whether the holder was ready before a file last changed.
+func (d Dir) Predates(path string) bool {
+	announced, err1 := os.Stat(d.Join("url"))
+	file, err2 := os.Stat(path)
+	return err1 == nil && err2 == nil && file.ModTime().After(announced.ModTime())
+}
+
 // DatabaseClaim returns the id by which an outside database knows the directory, or "".
 func (d Dir) DatabaseClaim() string { return d.read("database") }
 

@@ -1,6 +1,7 @@
 package native
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -31,7 +32,7 @@ func noRoute(mux *api.Mux, w http.ResponseWriter, r *http.Request) {
 		return !strings.HasPrefix(pattern, method)
 	})
 	if len(allowed) == 0 {
-		refuse(w, http.StatusNotFound, "route_not_found", "There is no such route. /openapi.json lists them.")
+		refuse(w, http.StatusNotFound, "route_not_found", fmt.Sprintf("There is no route %.200q. /openapi.json lists them.", r.URL.Path))
 		return
 	}
 	w.Header().Set("Allow", strings.Join(allowed, ", "))
