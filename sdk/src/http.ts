@@ -64,9 +64,19 @@ export async function request(
     response = await (connection.fetch ?? fetch)(url, init);
   } catch (cause) {
     signal?.throwIfAborted();
-    throw new BerthError("unreachable", `berth cannot be reached at ${url}: ${causeOf(cause)}`, { cause });
+    throw new BerthError("unreachable", `berth cannot be reached at ${url}: ${causeOf(cause)}${remedy(url)}`, {
+      cause,
+    });
   }
   return checked(response, url, options.expect);
+}
+
+/** A browser tells a script nothing of why a request failed, so a refusal by CORS looks like a server that is down. */
+function remedy(url: string): string {
+  const origin = (globalThis as { location?: { origin: string } }).location?.origin;
+  if (url.startsWith(`${origin}/`) || url.startsWith("/")) return "";
+  if (!/^https?:\/\//i.test(url)) return ". The base URL must begin with http:// or https://.";
+  return origin ? `. If it is running there, its --cors-origins must have ${origin}.` : "";
 }
 
 async function checked(response: Response, url: string, expect = ""): Promise<Response> {

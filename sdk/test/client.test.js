@@ -73,6 +73,7 @@ test("each way to be wrong names its cause", async (t) => {
   t.after(site.stop);
   for (const [wrong, code, message] of [
     [{ baseUrl: gone.url }, "unreachable", /ECONNREFUSED/],
+    [{ baseUrl: gone.url.replace("http://", "") }, "unreachable", /must begin with http/],
     [{ token: "wrong" }, "unauthorized", /key is missing or wrong/],
     [{ baseUrl: `${berth.url}/v1` }, "route_not_found", /Check the base URL/],
     [{ baseUrl: site.url }, "not_berth", /Check the base URL/],

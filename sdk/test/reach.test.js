@@ -113,6 +113,7 @@ test("a root bounds fields, marks and radio groups", async () => {
 test("a null root or a bad selector is an error, and not the whole page", async () => {
   const { snapshot, execute } = await open(`<input id="a">`);
   await assert.rejects(snapshot({ root: null }), /root is null/);
+  await assert.rejects(snapshot({ root: "#a" }), /must be an element/);
   await assert.rejects(snapshot({ exclude: "[[" }), /not a valid selector/);
   await assert.rejects(execute([fill("css:#a", "x")], { root: null }), /root is null/);
 });

@@ -39,7 +39,7 @@ for (const version of aiVersions) {
     logLevel: "error",
   });
 
-  async function open(t, chat, { way = "hook", api, ttl_seconds } = {}) {
+  async function open(t, chat, { way = "hook", api, ttl_seconds, origin = app.url } = {}) {
     const page = await browser.newPage();
     const errors = [];
     page.on("pageerror", (error) => errors.push(error.message));
@@ -62,7 +62,7 @@ for (const version of aiVersions) {
       is: (status) => page.locator("#status", { hasText: status }).waitFor(),
       send: (text) => page.evaluate((text) => void window.chat.sendMessage({ text }), text),
       async load() {
-        await page.goto(app.url);
+        await page.goto(origin);
         await page.addScriptTag({ content: outputFiles[0].text });
         await page.locator("#status", { hasNotText: "loading" }).waitFor();
       },
@@ -72,6 +72,14 @@ for (const version of aiVersions) {
   }
 
   describe(version, () => {
+    if (version === "ai") {
+      test("a page that CORS keeps out is told the flag and its own origin", async (t) => {
+        const origin = app.url.replace("127.0.0.1", "localhost");
+        const tab = await open(t, await newChat(), { origin });
+        await tab.is(`--cors-origins must have ${origin}.`);
+      });
+    }
+
     test("unmodified useChat with Giselle's hook fills the form", async (t) => {
       const tab = await open(t, await newChat(), { way: "unmodified" });
       await tab.send(fillForm);
@@ -110,6 +118,20 @@ for (const version of aiVersions) {
       await tab.page.evaluate("window.chat.regenerate()");
       const { head, turns } = await chat.get();
       assert.deepEqual([head, turns], [0, 2]);
+    });
+
+    test("the hook is not ready while the page runs a tool, and is once it has answered or stopped", async (t) => {
+      const tab = await open(t, await newChat({ tools: { client: [{ name: "hold" }] } }));
+      for (const end of ["window.release('let go')", "window.chat.stop()"]) {
+        await tab.page.evaluate("window.responses = 0");
+        await tab.send("MCP client.hold");
+        await tab.page.waitForFunction("window.responses === 1");
+        await tab.page.evaluate("new Promise(requestAnimationFrame)");
+        assert.equal(await tab.page.textContent("#status"), "streaming");
+        await tab.page.evaluate(end);
+        await tab.is("ready");
+      }
+      await tab.shows("let go");
     });
 
     for (const api of [undefined, "/chat"]) {

@@ -12,6 +12,7 @@ export interface Scope {
 export function scopeOf({ root = document, exclude }: PageOptions): Scope {
   // A null root is a ref that is not set yet. Taking the document would show more than the app meant to.
   if (!root) throw new TypeError("The root is null.");
+  if (!root.nodeType) throw new TypeError("The root must be an element, and not a selector or a ref.");
   if (exclude) matches(document.documentElement, exclude); // Throws if it is not a selector.
   return { root, excluded: "[data-browser-tool-exclude]" + (exclude ? `,${exclude}` : "") };
 }

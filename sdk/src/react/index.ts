@@ -43,6 +43,7 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
   const connection = useMemo(() => new ChatConnection(chatId, () => latest.current), [chatId]);
   const transport = useMemo(() => transportOf<Message>(connection, api), [connection, api]);
   const [loaded, setLoaded] = useState<{ connection: ChatConnection; error?: Error }>();
+  const [ownCalls, setOwnCalls] = useState<string[]>([]); // that this page has taken, until the agent has gone on from them
   const stopped = useRef(false);
   const responses = useRef(0); // that have ended
 
@@ -54,6 +55,8 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
     onError: (error) => latest.current.onError?.(error),
     onFinish(result) {
       responses.current++;
+      const asked = result.isAbort || result.isError ? [] : questionsOf(result.message);
+      setOwnCalls((ids) => ids.filter((id) => asked.some((part) => part.toolCallId === id)));
       latest.current.onFinish?.(result);
     },
     sendAutomaticallyWhen: ({ messages }) => !stopped.current && isAnswered(messages.at(-1)),
@@ -62,6 +65,7 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
       const { page, tools } = latest.current;
       const handlers: NonNullable<typeof tools> = { ...browserTools(page), ...tools };
       if (!Object.hasOwn(handlers, toolName)) return void awaitOthers(toolCallId).catch(() => undefined);
+      setOwnCalls((ids) => [...ids, toolCallId]);
       const add = (result: object) => helpers.current.addToolOutput({ tool: toolName, toolCallId, ...result } as never);
       // Not awaited: useChat takes an output only after this has returned.
       void new Promise((resolve) => resolve(handlers[toolName]?.(input as never, { id: toolCallId }))).then(
@@ -110,6 +114,7 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
     return () => {
       active.current = undefined;
       life.abort();
+      setOwnCalls([]);
     };
   }, [connection]);
 
@@ -127,12 +132,15 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
         helpers.current.setMessages(await connection.history());
     } finally {
       stopped.current = false;
+      setOwnCalls([]);
     }
   }, [connection]);
 
   const current = loaded?.connection === connection ? loaded : undefined;
   return {
     ...chat,
+    // useChat is ready between two responses, but a message sent while the page runs a tool would cancel the turn.
+    status: chat.status === "ready" && ownCalls.length > 0 ? "streaming" : chat.status,
     stop,
     loading: !current,
     error: chat.error ?? (chat.messages.length > 0 ? undefined : current?.error),

@@ -23,8 +23,9 @@ function useUnmodified() {
   return chat;
 }
 
-const useHook = () =>
-  useBerthChat({ baseUrl, chatId, api, getToken: window.getToken, tools: { add: ({ a, b }) => a + b } });
+const tools = { add: ({ a, b }) => a + b, hold: () => new Promise((resolve) => (window.release = resolve)) };
+const useHook = () => useBerthChat({ baseUrl, chatId, api, getToken: window.getToken, tools, onFinish });
+const onFinish = () => (window.responses = (window.responses ?? 0) + 1);
 const useWay = way === "hook" ? useHook : useUnmodified;
 
 function App() {
