@@ -8,14 +8,9 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
-	"net/url"
-	"slices"
 	"sync"
 	"time"
 )
-
-// maxDenials is how many refused hosts one lease is told of.
-const maxDenials = 20
 
 // serveProxy serves CONNECT, and requests for an absolute http URL.
 func (l *Link) serveProxy(w http.ResponseWriter, r *http.Request) {
@@ -30,9 +25,6 @@ func (l *Link) serveProxy(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	ctx, cancel := context.WithCancel(r.Context())
-	defer cancel()
-	defer context.AfterFunc(route.ctx, cancel)()
 	credential := route.credential(r)
 	proxy := &httputil.ReverseProxy{
 		Rewrite: func(out *httputil.ProxyRequest) {
@@ -44,23 +36,23 @@ func (l *Link) serveProxy(w http.ResponseWriter, r *http.Request) {
 				}
 			}
 		},
-		Transport: route.transport(nil), FlushInterval: -1, ErrorLog: l.server.ErrorLog,
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) { l.refuseProxy(w, err) },
+		Transport: route.transport(nil),
 	}
 	if credential != nil {
 		proxy.Transport = route.transport(credential.RootCAs)
 		proxy.ModifyResponse = func(resp *http.Response) error { return keepPlain(resp, credential.URL) }
 	}
-	proxy.ServeHTTP(w, r.WithContext(ctx))
+	l.forward(w, r, route, proxy)
 }
 
-// keepPlain keeps a redirect within a server on the path that gets its credential.
-func keepPlain(resp *http.Response, server *url.URL) error {
-	if to, err := url.Parse(resp.Header.Get("Location")); err == nil && to.Scheme == server.Scheme && to.Host == server.Host {
-		to.Scheme = "http"
-		resp.Header.Set("Location", to.String())
-	}
-	return nil
+// forward has proxy serve a request, for as long as its route lasts.
+func (l *Link) forward(w http.ResponseWriter, r *http.Request, route *route, proxy *httputil.ReverseProxy) {
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(route.ctx, cancel)()
+	proxy.FlushInterval, proxy.ErrorLog = -1, l.server.ErrorLog
+	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, err error) { l.refuseProxy(w, err) }
+	proxy.ServeHTTP(w, r.WithContext(ctx))
 }
 
 func (l *Link) tunnel(w http.ResponseWriter, r *http.Request, route *route, target pattern) {
@@ -117,16 +109,4 @@ func (l *Link) refuseProxy(w http.ResponseWriter, err error) {
 	defer conn.Close()
 	text := "berth: " + string(denied)
 	fmt.Fprintf(conn, "HTTP/1.1 403 %s\r\nConnection: close\r\nContent-Type: text/plain\r\nContent-Length: %d\r\n\r\n%[1]s\n", text, len(text)+1)
-}
-
-func (l *Lease) tell(d denial) {
-	l.mu.Lock()
-	news := len(l.denials) < maxDenials && !slices.Contains(l.denials, d)
-	if news {
-		l.denials = append(l.denials, d)
-	}
-	l.mu.Unlock()
-	if news {
-		l.Notice(string(d))
-	}
 }
