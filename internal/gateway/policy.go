@@ -27,6 +27,9 @@ const (
 	Public   = "public"   // every public address
 )
 
+// guesses are words that people try as keywords. Taken for hosts, they would allow nothing, in silence.
+var guesses = []string{"all", "any", "default", "false", "full", "internet", "off", "on", "open", "true"}
+
 const maxPolicyEntries = 256
 
 // Check reports an entry that is neither a keyword nor a host.
@@ -43,6 +46,9 @@ func (p Policy) Check() error {
 			if entry != keyword && levenshtein.ComputeDistance(strings.ToLower(entry), keyword) <= len(keyword)/5 {
 				return fault.BadRequest("network: did you mean %q by %q? For a host of that name, add its port.", keyword, entry)
 			}
+		}
+		if slices.Contains(guesses, strings.ToLower(entry)) {
+			return fault.BadRequest(`network: %q is not "none", "packages" or "public". For a host of that name, add its port.`, entry)
 		}
 		if entry == None && len(p) > 1 {
 			return fault.BadRequest(`network: "none" cannot be listed with anything else.`)

@@ -40,7 +40,13 @@ func (l *Link) serveProxy(w http.ResponseWriter, r *http.Request) {
 	}
 	if credential != nil {
 		proxy.Transport = route.transport(credential.RootCAs)
-		proxy.ModifyResponse = func(resp *http.Response) error { return keepPlain(resp, credential.URL) }
+		proxy.ModifyResponse = func(resp *http.Response) error {
+			// git then asks for a user's name, which says nothing of the cause.
+			if resp.StatusCode == http.StatusUnauthorized && credential.isFor(route.tenant, r.Method) {
+				l.tell(denial(credential.URL.Host + " refused the token that berth added for it (401). The operator should check that credential."))
+			}
+			return keepPlain(resp, credential.URL)
+		}
 	}
 	l.forward(w, r, route, proxy)
 }
@@ -87,6 +93,14 @@ func (l *Link) tunnel(w http.ResponseWriter, r *http.Request, route *route, targ
 // halfClosedTimeout is how long a server may go on after the sandbox has hung up.
 const halfClosedTimeout = time.Minute
 
+// tell gives notice of a denial to the turn or build that is running, if one is.
+func (l *Link) tell(d denial) {
+	if lease := l.enter(); lease != nil {
+		lease.tell(d)
+		lease.calls.Done()
+	}
+}
+
 // refuseProxy tells the agent why there is no connection, and of a denial the client too.
 func (l *Link) refuseProxy(w http.ResponseWriter, err error) {
 	denied, ok := errors.AsType[denial](err)
@@ -97,10 +111,7 @@ func (l *Link) refuseProxy(w http.ResponseWriter, err error) {
 	if refused := l.gateway.egress.Refused; refused != nil {
 		refused(l.owner, string(denied))
 	}
-	if lease := l.enter(); lease != nil {
-		lease.tell(denied)
-		lease.calls.Done()
-	}
+	l.tell(denied)
 	// Of a refused CONNECT, most clients show only the status line.
 	conn, _, err := http.NewResponseController(w).Hijack()
 	if err != nil {

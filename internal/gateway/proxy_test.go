@@ -41,6 +41,9 @@ var names = map[string]string{
 func newWorld(t *testing.T, n gateway.Network) *world {
 	w := new(world)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/locked" {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
 		fmt.Fprint(w, r.Host, " ", r.Header.Get("Authorization"))
 	}))
 	n.Resolve = func(_ context.Context, host string) (addrs []netip.Addr, _ error) {
@@ -163,6 +166,21 @@ func TestCredentials(t *testing.T) {
 	}
 }
 
+func TestARefusedTokenIsANotice(t *testing.T) {
+	w := newWorld(t, operator)
+	w.link.SetAccess(gateway.Access{Policy: gateway.Policy{"git.test", "example.com"}})
+	for _, address := range []string{"git.test/open", "example.com/locked"} {
+		w.ask(t, "GET http://"+address)
+	}
+	tb.Equal(t, "notices with no refused token", len(w.notices), 0)
+	for range 2 {
+		reply, _ := w.ask(t, "GET http://git.test/locked")
+		tb.Contains(t, "the reply", reply, " 401 ")
+	}
+	tb.Equal(t, "notices", len(w.notices), 1)
+	tb.Contains(t, "the notice", w.notices[0], "git.test refused the token")
+}
+
 func TestARegistrysPasswordOnlyReads(t *testing.T) {
 	w := newWorld(t, gateway.Network{Registries: registry.Settings{URLs: []*url.URL{mustURL("http://user:password@npm.test/")}}})
 	w.link.SetAccess(gateway.Access{Policy: nil})
@@ -176,7 +194,7 @@ func TestCeiling(t *testing.T) {
 	w := newWorld(t, gateway.Network{Ceiling: gateway.Policy{gateway.Packages, "*.example.com"}})
 	for policy, code := range map[string]string{
 		"none": "", "packages a.example.com:443 *.b.example.com": "", "public": "network_not_allowed", "*.com": "network_not_allowed",
-		"none packages": "invalid_request", "https://a.example.com": "invalid_request", "*": "invalid_request", "pakages": "invalid_request", "a.example.com:0": "invalid_request",
+		"none packages": "invalid_request", "https://a.example.com": "invalid_request", "*": "invalid_request", "pakages": "invalid_request", "all": "invalid_request", "a.example.com:0": "invalid_request",
 	} {
 		tb.Equal(t, policy, fault.Code(w.CheckPolicy(strings.Fields(policy))), code)
 	}
