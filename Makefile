@@ -18,9 +18,17 @@ sdk: $(SDK_MODULES)
 console: $(CONSOLE_MODULES)
 	cd console && npm run --silent build
 
-dist: sdk
+.PHONY: sdk-tarball test-dist
+sdk-tarball: sdk
 	mkdir -p dist
 	cd sdk && npm pack --silent --pack-destination ../dist
+
+dist: sdk-tarball
+	deploy/dist/build.sh dist
+
+# Installs and uses all that is in dist/, in a throw-away Debian. It needs root: see docs/install.md.
+test-dist: dist
+	deploy/dist/test/run.sh
 
 demo: build
 	bin/berth run --scripted --cli codex --data-dir .demo "DEMO: write a program that prints the first ten primes, and run it."
@@ -32,7 +40,7 @@ test-go: test-packages seaweedfs
 	@if command -v "$$(go env CC)" >/dev/null; then race=-race; else echo "No C compiler: testing without the race detector."; fi; \
 	set -x; go test $$race -count=1 -timeout 30m ./...
 
-test-sdk: build dist chromium test-packages example-nextjs
+test-sdk: build sdk-tarball chromium test-packages example-nextjs
 	cd sdk && npm test
 
 test-console: build sdk chromium $(CONSOLE_MODULES)

@@ -4,12 +4,13 @@ ARG GO_IMAGE=golang:1.26-bookworm
 ARG BASE_IMAGE=node:24-bookworm-slim
 
 FROM --platform=$BUILDPLATFORM $GO_IMAGE AS build
-ARG GOPROXY TARGETARCH
+ARG GOPROXY TARGETARCH COMMIT
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/cache \
-    GOMODCACHE=/cache/modules GOCACHE=/cache/build CGO_ENABLED=0 GOARCH=$TARGETARCH \
-    go build -trimpath -o /berth ./cmd/berth
+    export GOMODCACHE=/cache/modules GOCACHE=/cache/build CGO_ENABLED=0 GOARCH=$TARGETARCH \
+ && go build -trimpath -ldflags "-X main.commit=$COMMIT" -o /berth ./cmd/berth \
+ && bash deploy/dist/notices.sh >/THIRD-PARTY.txt
 
 # This image's /usr is the default snapshot's, so agents have what is installed here.
 # The CLIs are not ours to redistribute: the first start installs them.
@@ -23,7 +24,7 @@ RUN apt-get update \
  && install -d -o berth -g berth /var/lib/berth
 COPY LICENSE /usr/share/doc/berth/
 # Not in /usr, which a new berth then leaves as it was.
-COPY --from=build /berth /app/
+COPY --from=build /berth /THIRD-PARTY.txt /app/
 
 # The cache shares a volume with the data, so that the CLIs are linked into their layer and not copied.
 ENV PATH=/app:$PATH \

@@ -22,7 +22,8 @@ base localhost/node "$TOOLS/node" /usr/local/node 'cd /usr/local/bin && ln -s ..
 
 say "building the image"
 docker buildx build --network host --progress plain -f "$HERE/../Dockerfile" -t "$IMAGE" \
-	--build-arg GO_IMAGE=localhost/go --build-arg BASE_IMAGE=localhost/node --build-arg GOPROXY="$2" "$HERE/../.." 2>"$RUN/log/build.log" ||
+	--build-arg GO_IMAGE=localhost/go --build-arg BASE_IMAGE=localhost/node --build-arg GOPROXY="$2" --build-arg COMMIT=0123456789ab \
+	"$HERE/../.." 2>"$RUN/log/build.log" ||
 	fail "the build: $(tail -n 30 "$RUN/log/build.log")"
 # What the chart is upgraded to. As with any new version, its /usr differs.
 docker buildx build -q --network none -t "$IMAGE-next" - >/dev/null <<EOF
@@ -31,6 +32,9 @@ COPY --from=$IMAGE /usr/bin/true /usr/local/bin/upgraded
 EOF
 docker image prune -f >/dev/null
 docker save -o "$RUN/image.tar" "$IMAGE" "$IMAGE-next"
+
+contains "the image's version" "$(docker run --rm --network none "$IMAGE" version)" "berth $(jq -r .version "$HERE/../../sdk/package.json")+0123456789ab "
+contains "the image's notices" "$(docker run --rm --network none --entrypoint grep "$IMAGE" '^== ' /app/THIRD-PARTY.txt)" modernc.org/sqlite
 
 found=$(docker run --rm --network none --user 0 --entrypoint find "$IMAGE" / -xdev -name @openai -o -name @anthropic-ai -o -name gemini-cli)
 [ -z "$found" ] || fail "the image holds a CLI: $found"
