@@ -13,10 +13,15 @@ stamp() {
 	find "$1" -exec touch -d "@$SOURCE_DATE_EPOCH" {} +
 }
 
-# compile OS ARCH fills $tree with what that platform's archive holds.
+# compile OS ARCH puts that platform's binary in $tree, unless it is there.
 compile() {
-	mkdir "$tree"
+	name=berth_${version}_$1_$2
+	tree=$work/$name
 	GOOS=$1 GOARCH=$2 go build -trimpath -ldflags "-s -w -X main.commit=$commit" -o "$tree/" ./cmd/berth
+}
+
+# furnish OS ARCH adds to $tree the rest of what an archive holds.
+furnish() {
 	GOOS=$1 GOARCH=$2 deploy/dist/notices.sh >"$tree/THIRD-PARTY.txt"
 	cp -R LICENSE README.md docs "$work/completions" "$tree"
 	stamp "$tree"
@@ -77,18 +82,17 @@ if [ -n "$(git status --porcelain)" ]; then commit+=.dirty; elif [ -n "$tag" ]; 
 export SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct)}
 
 mkdir "$work/completions"
-go build -trimpath -o "$work/berth" ./cmd/berth
+compile linux "$(go env GOHOSTARCH)"
 for shell in bash zsh fish powershell; do
-	(cd "$work" && env -i ./berth completion $shell >"completions/berth.${shell/powershell/ps1}")
+	(cd "$work" && env -i "$tree/berth" completion $shell >"completions/berth.${shell/powershell/ps1}")
 done
 
 rm -f "$out"/{berth_*,SHA256SUMS}
 for os in linux darwin windows; do
 	for arch in amd64 arm64; do
-		name=berth_${version}_${os}_$arch
-		tree=$work/$name
-		echo "$name"
+		echo "$os/$arch"
 		compile $os $arch
+		furnish $os $arch
 		archive $os
 		if [ $os = linux ]; then package $arch; fi
 	done

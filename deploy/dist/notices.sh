@@ -7,6 +7,7 @@ shopt -s nullglob nocaseglob
 packages=$(go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}}@{{.Version}}	{{.Dir}}	{{$.Dir}}{{end}}{{end}}' ./cmd/berth)
 
 echo "berth is built with the software below, and with Go's standard library, whose licence is that of golang.org/x/sys."
+echo "The source of each Go module is unchanged, and \"go mod download MODULE@VERSION\" fetches it."
 # A package may have a licence of its own, so look in each directory from there up to its module's.
 while IFS=$'\t' read -r module top dir; do
 	found=''
