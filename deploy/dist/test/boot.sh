@@ -11,10 +11,10 @@ mount --bind -o ro proc/sys proc/sys
 mount -t sysfs -o ro sysfs sys
 mount -t cgroup2 cgroup2 sys/fs/cgroup
 mount -t tmpfs -o mode=755 tmpfs run
-# A sandbox may mount /proc only while an unmasked one is in view.
-mkdir run/.proc
-mount -t proc proc run/.proc
 mount -t tmpfs -o mode=755 tmpfs dev
+# A sandbox may mount /proc only while an unmasked, writable one is in view. ProtectSystem leaves /dev writable.
+mkdir dev/.proc
+mount -t proc proc dev/.proc
 cp -a /dev/{null,zero,full,random,urandom,tty} dev
 mkdir dev/pts
 mount -t devpts -o newinstance,ptmxmode=666 devpts dev/pts

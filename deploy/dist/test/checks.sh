@@ -70,7 +70,7 @@ check_install() {
 	says "systemctl enable --now berth" dpkg --install "$deb"
 	says "berth $BUILT (" berth version
 	systemd-analyze verify --recursive-errors=no berth.service
-	apparmor_parser --skip-kernel-load --skip-cache --quiet /etc/apparmor.d/berth
+	says berth apparmor_parser --skip-kernel-load --skip-cache --debug /etc/apparmor.d/berth
 	says "600 root" stat -c '%a %U' /etc/berth/berth.env
 	says "700 berth" stat -c '%a %U' /var/lib/berth
 	says snapshots fish -c 'complete --do-complete "berth snap"'
@@ -83,7 +83,7 @@ check_install() {
 check_service() {
 	say "the package: a first start, and a turn of each CLI"
 	local port cli
-	port=$(node -e 'const s = net.createServer().listen(0, "127.0.0.1", () => { console.log(`${s.address().port}`); s.close(); })')
+	port=$(node -e 'const s = net.createServer().listen(0, "127.0.0.1", () => { console.log("%d", s.address().port); s.close(); })')
 	cat >>/etc/berth/berth.env <<-EOF
 		BERTH_SCRIPTED=true
 		BERTH_LISTEN=127.0.0.1:$port
@@ -131,8 +131,8 @@ check_upgrade() {
 	for workspace in /proc/[0-9]*/cwd; do [ ! -e "$workspace/waiting" ] || break; done
 	says "Setting up berth" dpkg --install next.deb &
 	upgrade=$!
-	within 120 journalctl --unit berth --grep "shutting down"
-	touch "$workspace/go-on" || fail "the stop ended the sandbox"
+	within 120 journalctl "_PID=$before" --grep "shutting down"
+	runuser -u berth -- touch "$workspace/go-on" || fail "the stop ended the sandbox"
 	wait $turn || fail "the upgrade failed a turn: $(tail -n 3 turn.json)"
 	says drained-42 cat turn.json
 	wait $upgrade
