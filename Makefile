@@ -20,9 +20,17 @@ sdk: $(SDK_MODULES)
 console: $(CONSOLE_MODULES)
 	cd console && npm run --silent build
 
-dist: sdk
+.PHONY: sdk-tarball test-dist
+sdk-tarball: sdk
 	mkdir -p dist
 	cd sdk && npm pack --silent --pack-destination ../dist
+
+dist: sdk-tarball
+	deploy/dist/build.sh dist
+
+# Installs and uses all that is in dist/, in a throw-away Debian. It needs root: see docs/install.md.
+test-dist: dist
+	deploy/dist/test/run.sh
 
 demo: build
 	bin/berth run --scripted --cli codex --data-dir .demo "DEMO: write a program that prints the first ten primes, and run it."
@@ -39,7 +47,7 @@ test-go: build test-programs
 	GOFLAGS="$$(go env GOFLAGS) $(UNWATCHED)" $(GOTEST) $(RACE) -count=1 -timeout 30m ./...
 	@$(if $(RACE),,echo "SKIPPED: the race detector, which needs a C compiler.")
 
-test-sdk: build dist test-programs example-nextjs
+test-sdk: build sdk-tarball test-programs example-nextjs
 	cd sdk && npm test
 
 test-console: build sdk test-programs $(CONSOLE_MODULES)
