@@ -208,7 +208,7 @@ func writeFixture(t *testing.T, format layer.Format, archive string) {
 			keep(chat, 2, "echo first", "sleet")
 			continue
 		}
-		keep(tb.Must(chat.Fork(ctx, 1))(t), 1, "echo first")
+		keep(tb.Must(chat.Fork(ctx, berth.ForkOptions{Turn: new(1)}))(t), 1, "echo first")
 		say(t, chat, "SHELL echo undone >> log")
 		tb.Check(t, chat.Rewind(ctx, 2))
 		tb.Equal(t, "a turn that fails", try(t, chat, "ERR401").Status, event.Failed)

@@ -8,7 +8,7 @@ tools=$PWD/.tools
 PATH=$tools/bin:$PATH:/usr/sbin
 
 # The package of each program.
-declare -A for_all=([${CHROMIUM:-chromium}]=chromium [curl]=curl [initdb]=postgresql [nginx]=nginx-light)
+declare -A for_all=([${CHROMIUM:-chromium}]=chromium [initdb]=postgresql [nginx]=nginx-light)
 declare -A for_root=([crun]=crun [debootstrap]=debootstrap [ip]=iproute2 [pip3]=python3-pip [runsc]=runsc)
 
 # Prints the packages of the named table whose program is missing. Debian keeps PostgreSQL's out of PATH.
@@ -36,7 +36,7 @@ unpack() {
 
 	local libraries=("$root"/usr/lib/*-linux-gnu{,/pulseaudio} "$root"/lib/*-linux-gnu)
 	echo "<fontconfig><dir>/usr/share/fonts</dir><dir>$root/usr/share/fonts</dir><cachedir>$root/var/cache</cachedir></fontconfig>" >"$root/fonts.conf"
-	for path in "$root"/usr/{bin/curl,sbin/nginx,lib/chromium/chromium,lib/postgresql/*/bin/{initdb,postgres,createdb,pg_isready}}; do
+	for path in "$root"/usr/{sbin/nginx,lib/chromium/chromium,lib/postgresql/*/bin/{initdb,postgres,createdb,pg_isready}}; do
 		[ -x "$path" ] || continue
 		printf '#!/bin/bash\nLD_LIBRARY_PATH=%q FONTCONFIG_FILE=%q exec %q "$@"\n' \
 			"$(IFS=: && echo "${libraries[*]}")" "$root/fonts.conf" "$path" >"$tools/bin/${path##*/}"

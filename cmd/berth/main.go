@@ -46,27 +46,16 @@ func run(args []string) error {
 
 	var understood bool
 	opts := newOptions()
-	root := &cobra.Command{
-		Use:           "berth",
-		Short:         "Run Codex, Gemini CLI or Claude Code in a sandbox, behind an HTTP API",
-		SilenceErrors: true, SilenceUsage: true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			if err := cmd.ValidateFlagGroups(); err != nil {
-				return err
-			}
-			if understood = true; maps.Equal(cmd.Annotations, withoutConfig) {
-				return nil
-			}
-			return opts.load()
-		},
+	root := rootCommand(opts)
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if err := cmd.ValidateFlagGroups(); err != nil {
+			return err
+		}
+		if understood = true; maps.Equal(cmd.Annotations, withoutConfig) {
+			return nil
+		}
+		return opts.load()
 	}
-	root.PersistentFlags().AddFlag(opts.flags.Lookup("config"))
-	root.PersistentFlags().AddFlag(opts.flags.Lookup("data-dir"))
-	root.AddCommand(
-		serveCommand(opts), runCommand(opts), execCommand(opts), shellCommand(opts), chatsCommand(opts),
-		initCommand(opts), buildCommand(opts), snapshotsCommand(opts), keysCommand(opts), consoleCommand(opts), backupCommand(opts),
-		migrateCommand(opts), doctorCommand(opts), modelCommand(), versionCommand(),
-	)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
 	switch {
@@ -77,4 +66,20 @@ func run(args []string) error {
 		return exitInterrupted
 	}
 	return err
+}
+
+func rootCommand(opts *options) *cobra.Command {
+	root := &cobra.Command{
+		Use:           "berth",
+		Short:         "Run Codex, Gemini CLI or Claude Code in a sandbox, behind an HTTP API",
+		SilenceErrors: true, SilenceUsage: true,
+	}
+	root.PersistentFlags().AddFlag(opts.flags.Lookup("config"))
+	root.PersistentFlags().AddFlag(opts.flags.Lookup("data-dir"))
+	root.AddCommand(
+		serveCommand(opts), runCommand(opts), execCommand(opts), shellCommand(opts), chatsCommand(opts),
+		initCommand(opts), buildCommand(opts), snapshotsCommand(opts), keysCommand(opts), consoleCommand(opts), backupCommand(opts),
+		migrateCommand(opts), doctorCommand(opts), modelCommand(), versionCommand(),
+	)
+	return root
 }

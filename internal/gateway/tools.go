@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -57,6 +58,9 @@ func (l *Link) serveMCP(w http.ResponseWriter, r *http.Request) {
 			out.Out.Host = cmp.Or(out.Out.Header.Get("Host"), out.Out.URL.Host)
 		},
 		ModifyResponse: func(resp *http.Response) error {
+			if resp.StatusCode/100 == 3 {
+				return errors.New("the MCP server redirects, and its headers go only to its own URL: give the exact one")
+			}
 			for _, name := range []string{"Location", "Set-Cookie", "Www-Authenticate"} { // They can hold the secret, or start a sign-in.
 				resp.Header.Del(name)
 			}

@@ -47,14 +47,16 @@ func (u update) started(servers []driver.MCPServer) event.ToolStarted {
 	return event.ToolStarted{ID: u.ToolCallID, Name: tool, Kind: kind, Input: driver.JSON(input)}
 }
 
-// mcpName turns "server_tool" into "server.tool". Either may have underscores of its own.
+// mcpName turns "server_tool" into "server.tool". Either may have underscores of its own:
+// the longest server that fits is taken.
 func mcpName(joined string, servers []driver.MCPServer) string {
-	for _, server := range servers {
-		if tool, ok := strings.CutPrefix(joined, server.Name+"_"); ok {
-			return server.Name + "." + tool
+	server, _, _ := strings.Cut(joined, "_")
+	for _, s := range servers {
+		if len(s.Name) > len(server) && strings.HasPrefix(joined, s.Name+"_") {
+			server = s.Name
 		}
 	}
-	return strings.Replace(joined, "_", ".", 1)
+	return strings.Replace(joined, server+"_", server+".", 1)
 }
 
 func (u update) finished() event.ToolFinished {
