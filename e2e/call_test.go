@@ -250,6 +250,11 @@ func TestHTTPMCPServer(t *testing.T) {
 		tb.Equal(t, "another path", shell(t, chat, "curl -so /dev/null -w '%{http_code}' --path-as-is $http_proxy/mcp/crm/../admin"), "404")
 		tb.Equal(t, "the host itself", shell(t, chat, "curl -so /dev/null -w '%{http_code}' --noproxy '' "+crm.URL), "403")
 	}
+
+	moved := httptest.NewServer(http.RedirectHandler(crm.URL, http.StatusTemporaryRedirect))
+	t.Cleanup(moved.Close)
+	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex, Tools: berth.Tools{MCP: []berth.MCPServer{{Name: "old", URL: moved.URL}}}, Network: berth.Network{moved.Listener.Addr().String()}})
+	tb.Contains(t, "a server that has moved", say(t, chat, "SHELL curl -s -d {} $http_proxy/mcp/old").Text(), "the MCP server redirects")
 }
 
 func TestBadTools(t *testing.T) {
