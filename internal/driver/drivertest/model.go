@@ -34,15 +34,12 @@ func checkFailure(t *testing.T, s *subject) {
 	tb.Equal(t, "the next turn", s.turn(t, "TEXT").Text(), tb.Greeting)
 }
 
-// The context fills up in the middle of a turn.
+// The context fills up in the middle of a turn. This goes on from [checkSettings], whose instructions must outlast the summary.
 func checkCompaction(t *testing.T, s *subject) {
-	const instructions = "These instructions outlast a summary."
-	opts := driver.Options{Instructions: instructions}
-	s.restart(t, opts)
 	const oldOutput = "said-long-ago"
 	s.turn(t, "SHELL seq 500; printf said-%s-ago long")
 	tb.Equal(t, "calls with the old output", len(s.model.Requests(oldOutput)), 1)
-	before := len(s.model.Requests(instructions))
+	before := len(s.model.Requests(laterInstructions))
 	events, result, err := s.try(t.Context(), "COMPACT true", nil)
 	tb.Check(t, err)
 	tb.Equal(t, "the command failed", tb.Only[event.ToolFinished](t, events).IsError, false)
@@ -54,16 +51,15 @@ func checkCompaction(t *testing.T, s *subject) {
 	if !s.HidesCompaction {
 		tb.Equal(t, "the notice", tb.Only[event.Notice](t, events), driver.Compacted)
 	}
-	calls := int64(len(s.model.Requests(instructions)) - before) // Gemini CLI's for a summary have none.
+	calls := int64(len(s.model.Requests(laterInstructions)) - before) // Gemini CLI's for a summary have none.
 	tb.Equal(t, "input tokens", result.Usage.InputTokens, 990_000+100*(calls-1))
 	tb.Equal(t, "output tokens", result.Usage.OutputTokens, 10*calls)
 
-	opts.Session = s.session.ID()
-	s.restart(t, opts)
+	s.restart(t, driver.Options{Session: s.session.ID(), Model: s.OtherModel, Instructions: laterInstructions})
 	s.turn(t, "TEXT after the summary")
 	request := s.model.Last("after the summary")
 	tb.Equal(t, "has the old output", request.Has(oldOutput), false)
-	tb.Equal(t, "has the instructions", request.Has(instructions), true)
+	tb.Equal(t, "has the instructions", request.Has(laterInstructions), true)
 }
 
 // The silence is longer than any of a CLI's own limits.

@@ -41,6 +41,8 @@ func checkLostSession(t *testing.T, s *subject) {
 	}
 }
 
+const laterInstructions = "These instructions came later."
+
 func checkSettings(t *testing.T, s *subject) {
 	const instructions = "Use @types/node and $HOME, <b>always</b>."
 	tb.Shell(t, s.box, "echo from-the-snapshot > "+s.driver.Info().InstructionsFile)
@@ -52,7 +54,7 @@ func checkSettings(t *testing.T, s *subject) {
 	tb.Equal(t, "has the snapshot's", request.Has("from-the-snapshot"), true)
 	tb.Equal(t, "has the model", strings.Contains(request.Path, s.OtherModel) || slices.Contains(request.Texts, s.OtherModel), true)
 
-	opts.Session, opts.Instructions = s.session.ID(), "These instructions came later."
+	opts.Session, opts.Instructions = s.session.ID(), laterInstructions
 	s.restart(t, opts)
 	s.turn(t, "TEXT with new instructions")
 	tb.Equal(t, "has the new instructions", s.model.Last("with new instructions").Has(opts.Instructions), true)
