@@ -111,9 +111,9 @@ func (j *job) take(ctx context.Context, number int, step Step) (store.Content, e
 		return content, err
 	}
 	live.Link.SetAccess(gateway.Access{Policy: j.request.Network})
-	lease := live.Link.Lease(gateway.Grant{Notice: func(text string) { j.log(Entry{Step: number, Notice: text}) }})
+	permit := live.Link.Permit(gateway.Grant{Notice: func(text string) { j.log(Entry{Step: number, Notice: text}) }})
 	err = j.apply(ctx, live, number, step)
-	lease.Close()
+	permit.Close()
 	err = errors.Join(err, live.ShutDown())
 	if breach := live.Breach(); breach != nil {
 		return content, stepFailed(number, step, "failed. %v", breach)

@@ -85,8 +85,8 @@ func (t *turn) converse() (driver.Result, error) {
 	}
 	t.awaitWarm(ctx, t.chat.SandboxID)
 	t.live.Link.SetAccess(t.chat.Settings.access())
-	lease := t.live.Link.Lease(t.grant(emit, dog.feed))
-	defer lease.Close()
+	permit := t.live.Link.Permit(t.grant(emit, dog.feed))
+	defer permit.Close()
 	// A CLI that waits for an answer may not heed an interrupt, so the calls end at once.
 	endCalls := func() { t.claim.calls.Load().Close(call.ReasonFor(fault.Code(context.Cause(ctx)))) }
 	defer endCalls()
@@ -109,7 +109,7 @@ func (t *turn) converse() (driver.Result, error) {
 	}
 	result, err := session.Turn(ctx, t.prompt, emit)
 	// A CLI may reword the provider's error, or even call the turn a success.
-	if failure := lease.Failure(); failure != nil && (err == nil || fault.Code(err) == "cli_error") {
+	if failure := permit.Failure(); failure != nil && (err == nil || fault.Code(err) == "cli_error") {
 		result.Remembered = result.Remembered && err != nil
 		err = failure
 	}

@@ -32,7 +32,7 @@ type Gateway struct {
 // New returns a gateway to the given upstreams.
 func New(upstreams Upstreams, network Network) *Gateway {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	// The standard library reads HTTPS_PROXY once, and the MCP SDK makes it do so before .env is loaded.
+	// The standard library reads HTTPS_PROXY once, and the MCP SDK makes it do so as the program starts.
 	proxy := httpproxy.FromEnvironment().ProxyFunc()
 	transport.Proxy = func(r *http.Request) (*url.URL, error) { return proxy(r.URL) }
 	transport.MaxIdleConnsPerHost = 64
@@ -67,9 +67,9 @@ type Link struct {
 	server  *http.Server
 	served  chan struct{}
 
-	mu    sync.Mutex
-	lease *Lease
-	route *route
+	mu     sync.Mutex
+	permit *Permit
+	route  *route
 }
 
 // Serve answers a sandbox's connections until the link is closed. It allows no

@@ -23,9 +23,9 @@ func TestMain(m *testing.M) { tb.Main(m, setUpOffice) }
 
 const key = "made-up-key"
 
-// A fixture is a link with a lease, as a sandbox would see it, before a mock provider.
+// A fixture is a link with a permit, as a sandbox would see it, before a mock provider.
 type fixture struct {
-	*gateway.Lease
+	*gateway.Permit
 	gateway *gateway.Gateway
 	url     string
 	calls   atomic.Int32
@@ -50,7 +50,7 @@ func (f *fixture) open(t *testing.T, p *gateway.Provider, upstreamURL string) {
 	ln := tb.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	link := f.gateway.Serve(ln, gateway.Owner{Tenant: tenant.Operator})
 	f.url = "http://" + ln.Addr().String()
-	f.Lease = link.Lease(gateway.Grant{
+	f.Permit = link.Permit(gateway.Grant{
 		Provider: p, Notice: func(text string) { f.notices <- text }, Progress: func() {}, Spent: func(used gateway.Tokens) { f.spent <- used },
 	})
 	t.Cleanup(func() {
@@ -109,7 +109,7 @@ func TestOnlyKnownHeadersPass(t *testing.T) {
 	}
 }
 
-func TestBytesAreFlushedAndCallsEndWithTheLease(t *testing.T) {
+func TestBytesAreFlushedAndCallsEndWithThePermit(t *testing.T) {
 	f := setUp(t, gateway.Anthropic, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		fmt.Fprint(w, "data: first\n")

@@ -36,7 +36,7 @@ var (
 
 // A modelCall is one request from a sandbox to its provider.
 type modelCall struct {
-	*Lease
+	*Permit
 	key    string
 	url    string
 	header http.Header
@@ -46,16 +46,16 @@ type modelCall struct {
 }
 
 func (l *Link) serveModel(w http.ResponseWriter, r *http.Request) {
-	lease := l.enter()
-	if lease != nil {
-		defer lease.calls.Done()
+	permit := l.enter()
+	if permit != nil {
+		defer permit.calls.Done()
 	}
-	if lease == nil || lease.Provider == nil {
+	if permit == nil || permit.Provider == nil {
 		refuse(w, http.StatusForbidden, "berth: the model can be called only while a turn runs")
 		return
 	}
-	endpoint, ok := strings.CutPrefix(r.URL.Path, lease.Provider.Path)
-	if !ok || r.Method != http.MethodPost || !lease.Provider.endpoints.MatchString(endpoint) {
+	endpoint, ok := strings.CutPrefix(r.URL.Path, permit.Provider.Path)
+	if !ok || r.Method != http.MethodPost || !permit.Provider.endpoints.MatchString(endpoint) {
 		refuse(w, http.StatusNotFound, "berth: the gateway does not pass this route")
 		return
 	}
@@ -64,11 +64,11 @@ func (l *Link) serveModel(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	ctx, done := lease.bound(w, r)
+	ctx, done := permit.bound(w, r)
 	defer done()
 	select {
-	case lease.slots <- struct{}{}:
-		defer func() { <-lease.slots }()
+	case permit.slots <- struct{}{}:
+		defer func() { <-permit.slots }()
 	case <-ctx.Done():
 		panic(http.ErrAbortHandler)
 	}
@@ -78,15 +78,15 @@ func (l *Link) serveModel(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("berth: the request was cut short, or is over the limit of %d MiB", maxRequest>>20))
 		return
 	}
-	if lease.Provider == OpenAI && inBackground(body) {
+	if permit.Provider == OpenAI && inBackground(body) {
 		refuse(w, http.StatusBadRequest, "berth: the gateway does not pass background requests")
 		return
 	}
-	call := lease.newCall(r, endpoint, body)
-	if lease.Admit != nil && !call.free {
-		if err := lease.Admit(); err != nil {
+	call := permit.newCall(r, endpoint, body)
+	if permit.Admit != nil && !call.free {
+		if err := permit.Admit(); err != nil {
 			call.record(err)
-			refuse(w, lease.Provider.finalStatus, "berth: this chat may not call the model ("+cmp.Or(fault.Code(err), "internal")+")")
+			refuse(w, permit.Provider.finalStatus, "berth: this chat may not call the model ("+cmp.Or(fault.Code(err), "internal")+")")
 			return
 		}
 	}
@@ -94,10 +94,10 @@ func (l *Link) serveModel(w http.ResponseWriter, r *http.Request) {
 }
 
 // newCall returns what the provider is to get of a request.
-func (l *Lease) newCall(r *http.Request, endpoint string, body []byte) *modelCall {
+func (l *Permit) newCall(r *http.Request, endpoint string, body []byte) *modelCall {
 	upstream := l.link.gateway.upstreams[l.Provider]
 	c := &modelCall{
-		Lease: l, key: cmp.Or(l.OwnKey, upstream.Key, l.Key),
+		Permit: l, key: cmp.Or(l.OwnKey, upstream.Key, l.Key),
 		url: upstream.URL + endpoint + allowedQuery(r.URL.Query()), header: make(http.Header), body: body,
 		free: strings.HasSuffix(endpoint, ":countTokens") || strings.HasSuffix(endpoint, "/count_tokens"),
 	}
@@ -162,7 +162,7 @@ func (c *modelCall) charge(cost *meter) {
 	}
 }
 
-// record makes err, which may be nil, the lease's [Lease.Failure].
+// record makes err, which may be nil, the permit's [Permit.Failure].
 func (c *modelCall) record(err error) {
 	if !c.side {
 		c.setFailure(err)

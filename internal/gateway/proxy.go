@@ -95,9 +95,9 @@ const halfClosedTimeout = time.Minute
 
 // tell gives notice of a denial to the turn or build that is running, if one is.
 func (l *Link) tell(d denial) {
-	if lease := l.enter(); lease != nil {
-		lease.tell(d)
-		lease.calls.Done()
+	if permit := l.enter(); permit != nil {
+		permit.tell(d)
+		permit.calls.Done()
 	}
 }
 

@@ -61,13 +61,13 @@ func newWorld(t *testing.T, n gateway.Network) *world {
 	ln := tb.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	w.Gateway, w.address = gateway.New(nil, n), ln.Addr().String()
 	w.link = w.Serve(ln, gateway.Owner{Tenant: tenant.Operator})
-	lease := w.link.Lease(gateway.Grant{Notice: func(text string) {
+	permit := w.link.Permit(gateway.Grant{Notice: func(text string) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.notices = append(w.notices, text)
 	}})
 	t.Cleanup(func() {
-		lease.Close()
+		permit.Close()
 		w.link.Close()
 		server.Close()
 	})

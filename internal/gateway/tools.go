@@ -22,17 +22,17 @@ const (
 
 // serveCall passes a request to the turn that is running.
 func (l *Link) serveCall(w http.ResponseWriter, r *http.Request) {
-	lease := l.enter()
-	if lease != nil {
-		defer lease.calls.Done()
+	permit := l.enter()
+	if permit != nil {
+		defer permit.calls.Done()
 	}
-	if lease == nil || lease.Calls == nil {
+	if permit == nil || permit.Calls == nil {
 		relay.Refuse(w, fault.Conflict.New("no_turn", "The client can be called only while a turn runs."))
 		return
 	}
-	ctx, done := lease.bound(w, r)
+	ctx, done := permit.bound(w, r)
 	defer done()
-	lease.Calls.ServeHTTP(w, r.WithContext(ctx))
+	permit.Calls.ServeHTTP(w, r.WithContext(ctx))
 }
 
 // serveMCP passes a request to one URL, whatever follows the server's name.

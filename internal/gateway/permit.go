@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// maxDenials is how many refused hosts one lease is told of.
+// maxDenials is how many refused hosts one permit is told of.
 const maxDenials = 20
 
 // A Grant lets a sandbox call one provider, for the length of a turn.
@@ -20,15 +20,15 @@ type Grant struct {
 	Admit func() error
 	Spent func(Tokens)
 	// Notice is told of each retry and refused host, and Progress of every sign
-	// of life from the provider. Neither is called once the lease is closed.
+	// of life from the provider. Neither is called once the permit is closed.
 	Notice   func(text string)
 	Progress func()
 	// Calls, if set, serves [RelayPath] and [CallsPath].
 	Calls http.Handler
 }
 
-// A Lease is a grant in force.
-type Lease struct {
+// A Permit is a grant in force.
+type Permit struct {
 	Grant
 	link   *Link
 	ctx    context.Context
@@ -41,28 +41,28 @@ type Lease struct {
 	denials []denial
 }
 
-// Lease puts a grant in force. Without one, every model call is refused.
-func (l *Link) Lease(grant Grant) *Lease {
-	lease := &Lease{Grant: grant, link: l, slots: make(chan struct{}, maxCalls)}
-	lease.ctx, lease.cancel = context.WithCancel(context.Background())
+// Permit puts a grant in force. Without one, every model call is refused.
+func (l *Link) Permit(grant Grant) *Permit {
+	permit := &Permit{Grant: grant, link: l, slots: make(chan struct{}, maxCalls)}
+	permit.ctx, permit.cancel = context.WithCancel(context.Background())
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.lease = lease
-	return lease
+	l.permit = permit
+	return permit
 }
 
-// enter returns the lease in force, which then waits for calls.Done; or nil.
-func (l *Link) enter() *Lease {
+// enter returns the permit in force, which then waits for calls.Done; or nil.
+func (l *Link) enter() *Permit {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.lease != nil {
-		l.lease.calls.Add(1)
+	if l.permit != nil {
+		l.permit.calls.Add(1)
 	}
-	return l.lease
+	return l.permit
 }
 
-// bound returns the context of a request that must end with the lease.
-func (l *Lease) bound(w http.ResponseWriter, r *http.Request) (_ context.Context, done func()) {
+// bound returns the context of a request that must end with the permit.
+func (l *Permit) bound(w http.ResponseWriter, r *http.Request) (_ context.Context, done func()) {
 	ctx, cancel := context.WithCancel(r.Context())
 	stop := context.AfterFunc(l.ctx, func() {
 		cancel()
@@ -76,11 +76,11 @@ func (l *Lease) bound(w http.ResponseWriter, r *http.Request) (_ context.Context
 	}
 }
 
-// Close ends the lease and the calls made under it.
-func (l *Lease) Close() {
+// Close ends the permit and the calls made under it.
+func (l *Permit) Close() {
 	l.link.mu.Lock()
-	if l.link.lease == l {
-		l.link.lease = nil
+	if l.link.permit == l {
+		l.link.permit = nil
 	}
 	l.link.mu.Unlock()
 	l.cancel()
@@ -89,20 +89,20 @@ func (l *Lease) Close() {
 
 // Failure returns why the latest call for a reply failed, or nil if it did
 // not. CLIs reword or swallow a provider's errors; this is the original.
-func (l *Lease) Failure() error {
+func (l *Permit) Failure() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.failure
 }
 
-func (l *Lease) setFailure(err error) {
+func (l *Permit) setFailure(err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.failure = err
 }
 
 // tell gives notice of a denial, once.
-func (l *Lease) tell(d denial) {
+func (l *Permit) tell(d denial) {
 	l.mu.Lock()
 	news := len(l.denials) < maxDenials && !slices.Contains(l.denials, d)
 	if news {
