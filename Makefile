@@ -6,7 +6,7 @@ EXAMPLE_MODULES := examples/nextjs/node_modules/.package-lock.json
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH):/usr/sbin
 
-.PHONY: build sdk dist demo test test-go test-sdk test-programs docs freeze lint lint-sdk bench clean
+.PHONY: build sdk dist demo test test-go test-sdk test-quick test-live test-programs docs freeze lint lint-sdk bench clean
 .PHONY: example-nextjs lint-examples console test-console lint-console
 
 build:
@@ -47,11 +47,20 @@ test-go: build test-programs
 	GOFLAGS="$$(go env GOFLAGS) $(UNWATCHED)" $(GOTEST) $(RACE) -count=1 -timeout 30m ./...
 	@$(if $(RACE),,echo "SKIPPED: the race detector, which needs a C compiler.")
 
+# For daily work: the packages that need no cluster and no CLI, and a conversation on each real CLI.
+test-quick: build
+	$(GOTEST) $$(go list ./... | grep -Ev '/(e2e|bucket|pack|oci|driver/.*)$$')
+	$(GOTEST) ./e2e -run '^(TestConversation|TestBadRequests|TestLinksInDocs)$$'
+
 test-sdk: build sdk-tarball test-programs example-nextjs
 	cd sdk && npm test
 
 test-console: build sdk test-programs $(CONSOLE_MODULES)
 	cd console && npm test
+
+# One real turn for each CLI whose key is set. It costs a few tokens.
+test-live:
+	go test -tags live ./e2e -run '^TestLive$$' -count=1 -timeout 30m -v
 
 test-programs:
 	@scripts/test-programs.sh
@@ -68,6 +77,7 @@ freeze: sdk
 lint: $(GOLANGCI_LINT) lint-sdk lint-console lint-examples
 	$(GOLANGCI_LINT) run
 	go mod tidy -diff
+	go vet -tags live ./e2e
 	GOOS=darwin go vet . ./cmd/berth
 	GOOS=windows go vet . ./cmd/berth
 	GOARCH=arm64 go vet ./cmd/berth
