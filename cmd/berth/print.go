@@ -102,8 +102,12 @@ func (p *printer) show(e event.Event) error {
 }
 
 func (p *printer) finishTool(d event.ToolFinished) {
-	// If the live output missed the start, as Codex's can, all of it is shown again.
-	p.write(p.stderr, d.ID, printable(strings.TrimPrefix(d.Output, p.shown[d.ID])), dim)
+	rest, inOrder := strings.CutPrefix(d.Output, p.shown[d.ID])
+	if start, missed := strings.CutSuffix(d.Output, p.shown[d.ID]); missed && !inOrder { // as Codex's live output can
+		p.line("its output began with:", bold)
+		rest = start
+	}
+	p.write(p.stderr, d.ID, printable(rest), dim)
 	delete(p.shown, d.ID)
 	switch {
 	case d.ExitCode != nil && *d.ExitCode != 0:
