@@ -67,7 +67,7 @@ check_lint() {
 
 check_install() {
 	say "the package: install"
-	says "systemctl enable --now berth" dpkg --install "$deb"
+	says "systemctl enable --now berth" apt-get install --yes "$deb" nodejs npm
 	says "berth $BUILT (" berth version
 	systemd-analyze verify --recursive-errors=no berth.service
 	says berth apparmor_parser --skip-kernel-load --skip-cache --debug /etc/apparmor.d/berth
