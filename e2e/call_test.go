@@ -25,6 +25,8 @@ var (
 		Name: "get-weather", Description: "Tells the weather of a city.",
 		InputSchema: json.RawMessage(`{"type": "object", "required": ["city"], "properties": {"city": {"type": "string"}}}`),
 	}
+	// odd has a valid schema that MCP does not take as it is.
+	odd = berth.ClientTool{Name: "odd", InputSchema: json.RawMessage(`{"type": "object", "properties": {"any": true, "list": {"type": "array", "x-mcp-header": "A"}}}`)}
 )
 
 const askWeather = `MCP client.get-weather {"city":"Oslo"}`
@@ -60,7 +62,7 @@ func pending(t *testing.T, chat *berth.Chat, n int) (calls []event.CallRequested
 
 func TestClientTool(t *testing.T) {
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Tools: berth.Tools{Client: []berth.ClientTool{weather, {Name: "ping"}}}})
+		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Tools: berth.Tools{Client: []berth.ClientTool{weather, {Name: "ping"}, odd}}})
 		mark := unique()
 		var id string
 		result := say(t, chat, mark+" "+askWeather, onCall(func(q event.CallRequested) {
@@ -115,7 +117,7 @@ func TestSeveralCalls(t *testing.T) {
 
 func TestApprovals(t *testing.T) {
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Approvals: berth.Always})
+		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Approvals: berth.ApprovalsAlways})
 		result := say(t, chat, "SHELL touch approved", onCall(func(q event.CallRequested) {
 			tb.Equal(t, "before the answer", shell(t, chat, "ls"), "")
 			_, err := chat.Answer(t.Context(), q.ID, output("true"))
@@ -137,7 +139,7 @@ func TestApprovals(t *testing.T) {
 		_, err := chat.Answer(t.Context(), ended.ID, yes)
 		refused(t, err, 409, "call_ended", "cancelled")
 
-		tb.Must(chat.Update(t.Context(), berth.ChatPatch{Approvals: berth.Never}))(t)
+		tb.Must(chat.Update(t.Context(), berth.ChatPatch{Approvals: berth.ApprovalsNever}))(t)
 		tb.Equal(t, "calls", tb.Of[event.CallRequested](say(t, chat, "SHELL touch free").Events), nil)
 		tb.Equal(t, "what ran", shell(t, chat, "ls | xargs"), "approved free")
 	})
@@ -161,7 +163,7 @@ func TestCallsEnd(t *testing.T) {
 	tools := berth.Tools{Client: []berth.ClientTool{weather}}
 	marks, chats := make(map[berth.CLI]string), make(map[berth.CLI]*berth.Chat)
 	for _, cli := range allCLIs {
-		hasty := s.chat(t, berth.ChatOptions{Agent: "hasty", CLI: cli, Approvals: berth.Always, Tools: tools})
+		hasty := s.chat(t, berth.ChatOptions{Agent: "hasty", CLI: cli, Approvals: berth.ApprovalsAlways, Tools: tools})
 		for _, message := range []string{"SHELL touch late", askWeather} {
 			mark := unique()
 			ended := tb.Only[event.CallAnswered](t, say(t, hasty, mark+" "+message).Events)
@@ -171,7 +173,7 @@ func TestCallsEnd(t *testing.T) {
 			refused(t, err, 409, "call_ended", "expired")
 		}
 		tb.Equal(t, "what ran", shell(t, hasty, "ls"), "")
-		marks[cli], chats[cli] = unique(), s.chat(t, berth.ChatOptions{CLI: cli, Approvals: berth.Always})
+		marks[cli], chats[cli] = unique(), s.chat(t, berth.ChatOptions{CLI: cli, Approvals: berth.ApprovalsAlways})
 		tb.Check(t, sendError(t, chats[cli], "SHELL touch cut"))
 	}
 	ids := make(map[berth.CLI]string)
@@ -201,7 +203,7 @@ func TestSlowPerson(t *testing.T) {
 	var people sync.WaitGroup
 	for _, cli := range allCLIs {
 		for _, message := range []string{"SHELL echo finally", fillForm} {
-			chat := s.chat(t, berth.ChatOptions{CLI: cli, Approvals: berth.Always, Tools: berth.Tools{Browser: &berth.Browser{}}})
+			chat := s.chat(t, berth.ChatOptions{CLI: cli, Approvals: berth.ApprovalsAlways, Tools: berth.Tools{Browser: &berth.Browser{}}})
 			tb.Check(t, sendError(t, chat, message)) // The page closes.
 			first := pending(t, chat, 1)[0]
 			people.Go(func() {
@@ -265,6 +267,8 @@ func TestBadTools(t *testing.T) {
 		`"tools": {"client": [{"name": "getFormSnapshot"}]}`:                                                               "tools.browser",
 		`"tools": {"client": [{"name": "a", "input_schema": {"type": "string"}}]}`:                                         "input_schema",
 		`"tools": {"client": [{"name": "a", "input_schema": {"type": "object", "$ref": "#"}}]}`:                            "back to itself",
+		`"tools": {"client": [{"name": "a", "input_schema": {"Type": "object"}}]}`:                                         "input_schema",
+		`"tools": {"mcp": [{"name": "client__a", "command": "x"}]}`:                                                        "must not have",
 		`"tools": {"mcp": [{"name": "client", "command": "x"}]}`:                                                           "berth's own",
 		`"tools": {"mcp": [{"name": "a", "command": "x", "url": "https://app.test"}]}`:                                     "either a command",
 		`"tools": {"mcp": [{"name": "a", "url": "https://app.test", "headers": {"X": "a\nb"}}]}`:                           "header",

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -29,8 +31,48 @@ func withClient(opts *options, f func(ctx context.Context, client *berth.Client,
 		if own != nil {
 			defer closeWhenUnused(ctx, own)
 		}
-		return f(ctx, client, args)
+		err = f(ctx, client, args)
+		if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" && variable("BERTH_URL") != "" {
+			err = fmt.Errorf("no server answers at BERTH_URL: start 'berth serve' there, or correct the address (%w)", op)
+		}
+		return err
 	}
+}
+
+// warnIfStale tells a user who has edited the settings that the local server has not seen that.
+func warnIfStale(opts *options) {
+	dir, err := datadir.At(opts.dataDir)
+	if url := strings.TrimRight(variable("BERTH_URL"), "/"); err != nil || url != "" && url != dir.URL() {
+		return
+	}
+	for _, path := range []string{opts.configPath, filepath.Join(filepath.Dir(opts.configPath), ".env")} {
+		if dir.Predates(path) {
+			fmt.Fprintln(os.Stderr, bold("warning: "+path+" has changed since the server started, and only a restart makes it read that."))
+		}
+	}
+}
+
+// withChat is withClient for a command whose first argument is a chat.
+func withChat(opts *options, f func(ctx context.Context, chat *berth.Chat, rest []string) error) func(*cobra.Command, []string) error {
+	return withClient(opts, func(ctx context.Context, client *berth.Client, args []string) error {
+		chat, err := client.Chat(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return f(ctx, chat, args[1:])
+	})
+}
+
+// withEach is withClient for a command that does the same to each argument, until one fails.
+func withEach(opts *options, f func(ctx context.Context, client *berth.Client, id string) error) func(*cobra.Command, []string) error {
+	return withClient(opts, func(ctx context.Context, client *berth.Client, ids []string) error {
+		for _, id := range ids {
+			if err := f(ctx, client, id); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // closeWhenUnused stops a command's own server, once other commands that have
@@ -50,8 +92,8 @@ func closeWhenUnused(ctx context.Context, own *server) {
 
 func connect(ctx context.Context, opts options) (*berth.Client, *server, error) {
 	dir, dirErr := datadir.At(opts.dataDir)
-	token := strings.TrimSpace(os.Getenv("BERTH_TOKEN"))
-	if url := strings.TrimRight(strings.TrimSpace(os.Getenv("BERTH_URL")), "/"); url != "" {
+	token := variable("BERTH_TOKEN")
+	if url := strings.TrimRight(variable("BERTH_URL"), "/"); url != "" {
 		if !strings.HasPrefix(url, "http://") && !strings.HasPrefix(url, "https://") {
 			return nil, nil, fmt.Errorf("BERTH_URL must begin with http:// or https://, as in %s", berth.DefaultURL)
 		}

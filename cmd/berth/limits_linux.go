@@ -2,9 +2,7 @@ package main
 
 import (
 	"context"
-	"errors"
 	"log/slog"
-	"os"
 
 	"github.com/berth/berth/internal/cgroup"
 	"github.com/berth/berth/internal/fleet"
@@ -13,10 +11,9 @@ import (
 
 // sandboxLimits returns the limits of opts, for a server that holds dir.
 func sandboxLimits(opts options, dir string) limit.Config {
-	bytes := func(megabytes int) int64 { return min(int64(megabytes), 1e12) * limit.Megabyte }
 	return limit.Config{
-		Limits: cgroup.Limits{Memory: bytes(opts.sandboxMemory), CPUs: opts.sandboxCPUs, Processes: opts.sandboxProcesses},
-		Disk:   bytes(opts.sandboxDisk), Dir: dir,
+		Limits: cgroup.Limits{Memory: megabytes(opts.sandboxMemory), CPUs: opts.sandboxCPUs, Processes: opts.sandboxProcesses},
+		Disk:   megabytes(opts.sandboxDisk), Dir: dir,
 	}
 }
 
@@ -30,7 +27,7 @@ func (s *server) openFleet(ctx context.Context, opts options, cfg fleet.Config) 
 	s.own(func() { _ = cfg.Limits.Close() }) // The next start sweeps what is left.
 	if !opts.temporary {
 		for _, gap := range cfg.Limits.Unenforced() {
-			slog.Warn(gap.String())
+			slog.Warn(gap)
 		}
 	}
 	sandboxes, err := fleet.Open(ctx, cfg)
@@ -38,21 +35,4 @@ func (s *server) openFleet(ctx context.Context, opts options, cfg fleet.Config) 
 		s.own(sandboxes.Close)
 	}
 	return sandboxes, err
-}
-
-// checkLimits tries them as a server would that was started like this process.
-func checkLimits(opts options) (string, error) {
-	dir, err := os.MkdirTemp("", "berth-doctor") // not the data directory, whose cgroups may be in use
-	if err != nil {
-		return "", err
-	}
-	defer os.Remove(dir) //nolint:errcheck // The verdict is about the limits.
-	keeper, err := limit.Open(sandboxLimits(opts, dir))
-	if err != nil {
-		return "", err
-	}
-	for _, gap := range keeper.Unenforced() {
-		err = errors.Join(err, errors.New(gap.String()))
-	}
-	return "all that are set can be enforced", errors.Join(err, keeper.Close())
 }

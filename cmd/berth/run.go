@@ -41,7 +41,7 @@ The exit code is 0 if the turn completed, 1 if it failed, and 130 if it was canc
   berth run --chat chat_abc "Now add a test"
   git diff | berth run --cli claude`,
 		PreRunE: func(cmd *cobra.Command, args []string) (err error) {
-			if a := r.newChat.Approvals; a != "" && a != berth.Never && a != berth.Always {
+			if a := r.newChat.Approvals; a != "" && a != berth.ApprovalsNever && a != berth.ApprovalsAlways {
 				return fmt.Errorf("--approvals must be never or always, not %q", a)
 			}
 			r.message = strings.Join(args, " ")
@@ -54,7 +54,7 @@ The exit code is 0 if the turn completed, 1 if it failed, and 130 if it was canc
 	flags := cmd.Flags()
 	flags.StringVar(&r.chatID, "chat", "", "go on with this chat")
 	flags.StringVar(&r.newChat.Agent, "agent", "", "a named agent of berth.toml")
-	flags.StringSliceVar((*[]string)(&r.newChat.Network), "network", nil, "none, packages, public, or hosts")
+	flags.StringSliceVar((*[]string)(&r.newChat.Network), "network", nil, "where the sandbox may connect: none, packages, public, or a list of hosts")
 	flags.StringVar((*string)(&r.newChat.CLI), "cli", "", "codex, gemini or claude")
 	flags.StringVar(&r.newChat.Model, "model", "", "the model (default: the CLI's choice)")
 	flags.StringVar(&r.newChat.Instructions, "instructions", "", "instructions to add to the CLI's own")
@@ -109,12 +109,17 @@ func (r *runner) run(ctx context.Context, client *berth.Client, _ []string) erro
 	case r.scripted:
 		return errors.New("--scripted was given, but the server that is running uses real models: stop it, or use another --data-dir")
 	}
+	warnIfStale(r.options)
 	chat, err := r.openChat(ctx, client)
 	if err != nil {
 		return err
 	}
 	finished, started, err := r.converse(ctx, chat)
-	if _, refused := errors.AsType[*berth.Error](err); refused && !started && r.chatID == "" {
+	refusal, refused := errors.AsType[*berth.Error](err)
+	if refused && refusal.Code == "missing_api_key" {
+		err = fmt.Errorf("%w. This chat runs %s. Set its key where the server starts, or try --scripted", err, chat.CLI)
+	}
+	if refused && !started && r.chatID == "" {
 		err = errors.Join(err, chat.Delete(context.WithoutCancel(ctx)))
 	}
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -61,7 +62,7 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 		return nil, err
 	}
 	s.own(release)
-	if s.token = strings.TrimSpace(os.Getenv("BERTH_TOKEN")); s.token == "" {
+	if s.token = variable("BERTH_TOKEN"); s.token == "" {
 		if s.token, err = s.dir.EnsureToken(); err != nil {
 			return nil, err
 		}
@@ -83,7 +84,7 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 			return
 		}
 		w.Header().Set("Retry-After", "1")
-		native.Refuse(w, fault.Unavailable.New("starting", "The server is starting."))
+		native.Refuse(w, fault.Unavailable.New("starting", "The server is starting, which takes minutes the first time. /healthz answers 200 once it is ready."))
 	}))))
 	front := s.count(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*ready.Load()).ServeHTTP(w, r) }))
 	doors, err := openDoors(ctx, opts, secure, front)
@@ -91,15 +92,13 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 		return nil, err
 	}
 	backend, err := s.openBackend(ctx, opts, doors)
-	s.own(doors.close)
+	s.own(doors.close) // They close before the backend, which their requests use.
 	if err != nil {
 		return nil, err
 	}
-	s.own(backend.Plain.Close)
-	if s.node == nil {
-		s.parts = append(s.parts, backend.Chats.Close)
-		s.own(backend.Builder.Close)
-	} else if err := s.serveNode(ctx, backend, doors); err != nil {
+	stopDuties, err := s.takeDuties(ctx, backend)
+	s.parts = append(s.parts, func(grace context.Context) { s.endWork(grace, backend, doors.public, stopDuties) })
+	if err != nil {
 		return nil, err
 	}
 	if backend.Agents, err = namedAgents(opts.file, backend.Backend); err != nil {
@@ -215,7 +214,7 @@ func (s *server) openBackend(ctx context.Context, opts options, doors doors) (b 
 		DB: db, Node: s.node, Fleet: sandboxes, Snapshots: snapshots, Gateway: gw, Accounts: accounts, Metrics: counters, Drivers: drivers,
 		DefaultCLI: os.Getenv("AGENT_TYPE"), DefaultSnapshot: defaultSnapshot,
 		StallTimeout: opts.stallTimeout, TurnTimeout: opts.turnTimeout, CallTimeout: opts.callTimeout, ExpireAfter: opts.expireAfter,
-		TurnOutput: int64(opts.turnOutput) * 1e6, PoolMemory: int64(opts.poolMemory) * 1e6,
+		TurnOutput: megabytes(opts.turnOutput), PoolMemory: megabytes(opts.poolMemory),
 	})
 	if err != nil {
 		return b, err
@@ -252,6 +251,9 @@ func (s *server) openGateway(ctx context.Context, opts options, accounts *accoun
 	network.Refused = accounts.RecordRefusal
 	gw := gateway.New(upstreams, network)
 	s.own(gw.Close)
+	if !opts.temporary && !slices.ContainsFunc(drivers, func(d driver.Driver) bool { return gw.CheckKey(d.Info().Provider) == nil }) {
+		slog.Warn("there is no model key, so only tenants with their own can take a turn: set OPENAI_API_KEY, GEMINI_API_KEY or ANTHROPIC_API_KEY, or try --scripted")
+	}
 	if err := gw.CheckPolicy(network.Default); err != nil {
 		return nil, fmt.Errorf("%s: %w", opts.file.Path, err)
 	}
@@ -269,7 +271,7 @@ func prepareSnapshots(ctx context.Context, base build.Base) (string, error) {
 		return "", fmt.Errorf("make the default snapshot: %w", err)
 	}
 	base.Snapshots.SetDefault(snap.ID)
-	id := cmp.Or(strings.TrimSpace(os.Getenv("SANDBOX_SNAPSHOT_ID")), snapshot.DefaultID)
+	id := cmp.Or(variable("SANDBOX_SNAPSHOT_ID"), snapshot.DefaultID)
 	base.Snapshots.Pin(id)
 	if _, err := base.Snapshots.Get(ctx, id); err != nil {
 		slog.Warn("SANDBOX_SNAPSHOT_ID names no snapshot, so chats that name none will be refused", "id", id)

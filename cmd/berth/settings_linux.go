@@ -38,7 +38,7 @@ func networkSettings(ctx context.Context, file *config.File) (gateway.Network, e
 }
 
 func readCredential(file *config.File, c config.Credential) (gateway.Credential, error) {
-	token := strings.TrimSpace(os.Getenv(c.TokenEnv))
+	token := variable(c.TokenEnv)
 	u, err := url.Parse(c.URL)
 	result := gateway.Credential{URL: u, Header: "Authorization", Value: "Bearer " + token, Tenants: c.Tenants}
 	switch {
@@ -46,8 +46,10 @@ func readCredential(file *config.File, c config.Credential) (gateway.Credential,
 		return result, errors.New(`url must be a server alone, such as "https://git.example.com"`)
 	case c.TokenEnv == "":
 		return result, errors.New("token_env must name the variable that holds the token")
-	case token == "" || !httpguts.ValidHeaderFieldValue(token):
-		return result, fmt.Errorf("the variable %s is not set, or is not one line", c.TokenEnv)
+	case token == "":
+		return result, fmt.Errorf("the variable %s is not set: export it, or put it in a .env beside this file", c.TokenEnv)
+	case !httpguts.ValidHeaderFieldValue(token):
+		return result, fmt.Errorf("the variable %s is not one line", c.TokenEnv)
 	case c.Header != "" && (c.Username != "" || !httpguts.ValidHeaderFieldName(c.Header)):
 		return result, errors.New("header must be a header's name, and cannot go with username")
 	case c.Header != "":
@@ -75,7 +77,7 @@ func namedAgents(file *config.File, backend api.Backend) (map[string]*api.Agent,
 		if agent.Build, agent.Err = file.Build(name); agent.Err == nil {
 			var err error
 			if agent.Chat, err = a.Chat(os.Getenv); err == nil {
-				err = backend.Check(agent)
+				err = backend.CheckAgent(agent)
 			}
 			if err != nil {
 				agent.Err = fmt.Errorf("%s: agents.%s: %w", file.Path, name, err)

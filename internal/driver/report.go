@@ -19,7 +19,7 @@ func Failed(cli, reason string) error {
 // OpenError explains a failure to open the session of opts. A CLI that
 // refuses to resume one has lost it.
 func OpenError(cli string, opts Options, err error) error {
-	refusal, ok := errors.AsType[*RPCError](err)
+	refusal, ok := errors.AsType[*rpcError](err)
 	switch {
 	case !ok:
 		return err
@@ -41,6 +41,9 @@ func Retrying(emit func(event.Data), blocks []string) {
 	}
 	emit(event.Notice{Level: event.Warning, Text: "The model's reply broke off. Retrying."})
 }
+
+// Compacted is the notice that a CLI has put a summary in place of its history.
+var Compacted = event.Notice{Level: event.Info, Text: "The conversation was compacted to fit the model's context."}
 
 // A Count is a number of tokens. One that cannot be true decodes to zero.
 type Count int64

@@ -8,14 +8,9 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
-	"net/url"
-	"slices"
 	"sync"
 	"time"
 )
-
-// maxDenials is how many refused hosts one lease is told of.
-const maxDenials = 20
 
 // serveProxy serves CONNECT, and requests for an absolute http URL.
 func (l *Link) serveProxy(w http.ResponseWriter, r *http.Request) {
@@ -30,9 +25,6 @@ func (l *Link) serveProxy(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	ctx, cancel := context.WithCancel(r.Context())
-	defer cancel()
-	defer context.AfterFunc(route.ctx, cancel)()
 	credential := route.credential(r)
 	proxy := &httputil.ReverseProxy{
 		Rewrite: func(out *httputil.ProxyRequest) {
@@ -44,23 +36,29 @@ func (l *Link) serveProxy(w http.ResponseWriter, r *http.Request) {
 				}
 			}
 		},
-		Transport: route.transport(nil), FlushInterval: -1, ErrorLog: l.server.ErrorLog,
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) { l.refuseProxy(w, err) },
+		Transport: route.transport(nil),
 	}
 	if credential != nil {
 		proxy.Transport = route.transport(credential.RootCAs)
-		proxy.ModifyResponse = func(resp *http.Response) error { return keepPlain(resp, credential.URL) }
+		proxy.ModifyResponse = func(resp *http.Response) error {
+			// git then asks for a user's name, which says nothing of the cause.
+			if resp.StatusCode == http.StatusUnauthorized && credential.isFor(route.tenant, r.Method) {
+				l.tell(denial(credential.URL.Host + " refused the token that berth added for it (401). The operator should check that credential."))
+			}
+			return keepPlain(resp, credential.URL)
+		}
 	}
-	proxy.ServeHTTP(w, r.WithContext(ctx))
+	l.forward(w, r, route, proxy)
 }
 
-// keepPlain keeps a redirect within a server on the path that gets its credential.
-func keepPlain(resp *http.Response, server *url.URL) error {
-	if to, err := url.Parse(resp.Header.Get("Location")); err == nil && to.Scheme == server.Scheme && to.Host == server.Host {
-		to.Scheme = "http"
-		resp.Header.Set("Location", to.String())
-	}
-	return nil
+// forward has proxy serve a request, for as long as its route lasts.
+func (l *Link) forward(w http.ResponseWriter, r *http.Request, route *route, proxy *httputil.ReverseProxy) {
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(route.ctx, cancel)()
+	proxy.FlushInterval, proxy.ErrorLog = -1, l.server.ErrorLog
+	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, err error) { l.refuseProxy(w, err) }
+	proxy.ServeHTTP(w, r.WithContext(ctx))
 }
 
 func (l *Link) tunnel(w http.ResponseWriter, r *http.Request, route *route, target pattern) {
@@ -95,6 +93,14 @@ func (l *Link) tunnel(w http.ResponseWriter, r *http.Request, route *route, targ
 // halfClosedTimeout is how long a server may go on after the sandbox has hung up.
 const halfClosedTimeout = time.Minute
 
+// tell gives notice of a denial to the turn or build that is running, if one is.
+func (l *Link) tell(d denial) {
+	if lease := l.enter(); lease != nil {
+		lease.tell(d)
+		lease.calls.Done()
+	}
+}
+
 // refuseProxy tells the agent why there is no connection, and of a denial the client too.
 func (l *Link) refuseProxy(w http.ResponseWriter, err error) {
 	denied, ok := errors.AsType[denial](err)
@@ -105,10 +111,7 @@ func (l *Link) refuseProxy(w http.ResponseWriter, err error) {
 	if refused := l.gateway.egress.Refused; refused != nil {
 		refused(l.owner, string(denied))
 	}
-	if lease := l.enter(); lease != nil {
-		lease.tell(denied)
-		lease.calls.Done()
-	}
+	l.tell(denied)
 	// Of a refused CONNECT, most clients show only the status line.
 	conn, _, err := http.NewResponseController(w).Hijack()
 	if err != nil {
@@ -117,16 +120,4 @@ func (l *Link) refuseProxy(w http.ResponseWriter, err error) {
 	defer conn.Close()
 	text := "berth: " + string(denied)
 	fmt.Fprintf(conn, "HTTP/1.1 403 %s\r\nConnection: close\r\nContent-Type: text/plain\r\nContent-Length: %d\r\n\r\n%[1]s\n", text, len(text)+1)
-}
-
-func (l *Lease) tell(d denial) {
-	l.mu.Lock()
-	news := len(l.denials) < maxDenials && !slices.Contains(l.denials, d)
-	if news {
-		l.denials = append(l.denials, d)
-	}
-	l.mu.Unlock()
-	if news {
-		l.Notice(string(d))
-	}
 }

@@ -73,6 +73,7 @@ test("each way to be wrong names its cause", async (t) => {
   t.after(site.stop);
   for (const [wrong, code, message] of [
     [{ baseUrl: gone.url }, "unreachable", /ECONNREFUSED/],
+    [{ baseUrl: gone.url.replace("http://", "") }, "unreachable", /must begin with http/],
     [{ token: "wrong" }, "unauthorized", /key is missing or wrong/],
     [{ baseUrl: `${berth.url}/v1` }, "route_not_found", /Check the base URL/],
     [{ baseUrl: site.url }, "not_berth", /Check the base URL/],
@@ -121,7 +122,9 @@ test("a chat token opens some routes of its own chat, and nothing else", async (
   const { token } = await mine.newToken();
   const as = (bearer, method, path, body = method === "GET" ? undefined : {}) =>
     berth.api(method, path, body, { authorization: `Bearer ${bearer}` });
-  const open = "send listEvents cancel listCalls getCall answer listFiles readFile upload".split(" ");
+  const open = "createTurn listEvents cancelTurn listCalls getCall answerCall listFiles readFile uploadFiles".split(
+    " ",
+  );
   const { paths } = await (await fetch(`${berth.url}/openapi.json`)).json();
   for (const [pattern, operations] of Object.entries(paths)) {
     for (const [method, { operationId, security }] of Object.entries(operations)) {
