@@ -80,6 +80,7 @@ func TestInitAndBuild(t *testing.T) {
 }
 
 func TestPrecedence(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	dataDir := func(env []string, flags ...string) string {
 		return terminal{t, env}.run("", append([]string{"doctor", "--config", dir + "/berth.toml"}, flags...)...).stdout

@@ -27,6 +27,7 @@ func (s *server) follow(t *testing.T, link string, headers ...string) reply {
 }
 
 func TestArtifacts(t *testing.T) {
+	t.Parallel()
 	s := sharedServer(t)
 	chat := s.chat(t, berth.ChatOptions{CLI: berth.Claude})
 	const name, page = "a ..b?#%\"日本\n.html", "<script>alert(1)</script>"
@@ -67,6 +68,7 @@ func TestLinksExpire(t *testing.T) {
 }
 
 func TestUploads(t *testing.T) {
+	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli})
 		var picture bytes.Buffer
@@ -100,6 +102,7 @@ func TestUploads(t *testing.T) {
 }
 
 func TestUploadsThatAreNeitherAFileNorAForm(t *testing.T) {
+	t.Parallel()
 	s := sharedServer(t)
 	chat := s.chat(t, berth.ChatOptions{})
 	path := "/v1/chats/" + chat.ID + "/uploads"

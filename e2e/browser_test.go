@@ -60,6 +60,7 @@ func relayEnv(t *testing.T, chat *berth.Chat) object {
 }
 
 func TestBrowserTool(t *testing.T) {
+	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		for _, approvals := range []berth.Approvals{berth.ApprovalsNever, berth.ApprovalsAlways} {
 			chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Tools: browserOn, Approvals: approvals})
@@ -86,6 +87,7 @@ func TestBrowserTool(t *testing.T) {
 }
 
 func TestBrowserToolOff(t *testing.T) {
+	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Env: map[string]string{"BROWSER_TOOL_RELAY_URL": "half"}})
 		mark := unique()
@@ -103,6 +105,7 @@ func TestBrowserToolOff(t *testing.T) {
 }
 
 func TestSlowOrBrokenBrowserServer(t *testing.T) {
+	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		start := func(script string) *berth.Chat {
 			chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Tools: browserOn})
@@ -125,6 +128,7 @@ func TestSlowOrBrokenBrowserServer(t *testing.T) {
 }
 
 func TestBadConfig(t *testing.T) {
+	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Tools: browserOn})
 		title := strings.ToUpper(string(cli[:1])) + string(cli[1:])
@@ -190,6 +194,7 @@ func send(t *testing.T, chat *berth.Chat, m berth.Message) (events tb.Events) {
 }
 
 func TestOutsideRelay(t *testing.T) {
+	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		outside := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			var body struct {
@@ -226,6 +231,7 @@ func TestOutsideRelay(t *testing.T) {
 }
 
 func TestHalfAPair(t *testing.T) {
+	t.Parallel()
 	s := sharedServer(t)
 	off, on := s.chat(t, berth.ChatOptions{}), s.chat(t, berth.ChatOptions{Tools: browserOn})
 	for _, path := range []string{"/v1/chats/" + off.ID + "/turns", "/v1/chats/" + on.ID + "/turns", chatAPI, "/agent-api/run"} {

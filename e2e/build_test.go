@@ -91,6 +91,7 @@ func TestAgent(t *testing.T) {
 }
 
 func TestAgentOutlivesOneCaller(t *testing.T) {
+	t.Parallel()
 	ctx, giveUp := context.WithCancel(t.Context())
 	agent := sharedServer(t).NewAgent("", "default").RunCommands(berth.Command{Cmd: "sh", Args: []string{"-c", "sleep 0.5 # " + unique()}})
 	agent.SetLog(func(berth.BuildEvent) { giveUp() })
@@ -100,6 +101,7 @@ func TestAgentOutlivesOneCaller(t *testing.T) {
 }
 
 func TestBuildCache(t *testing.T) {
+	t.Parallel()
 	s := sharedServer(t)
 	secret := unique()
 	b := berth.Build{Steps: []berth.Step{
@@ -129,6 +131,7 @@ func TestBuildCache(t *testing.T) {
 }
 
 func TestBuildOverHTTP(t *testing.T) {
+	t.Parallel()
 	s := sharedServer(t)
 	outside := tb.TempDir(t)
 	lines := s.request(t, "POST", "/v1/builds", `{"network": "none", "steps": [

@@ -61,6 +61,7 @@ func pending(t *testing.T, chat *berth.Chat, n int) (calls []event.CallRequested
 }
 
 func TestClientTool(t *testing.T) {
+	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Tools: berth.Tools{Client: []berth.ClientTool{weather, {Name: "ping"}, odd}}})
 		mark := unique()
@@ -98,6 +99,7 @@ func TestClientTool(t *testing.T) {
 }
 
 func TestSeveralCalls(t *testing.T) {
+	t.Parallel()
 	chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Codex, Tools: berth.Tools{Client: []berth.ClientTool{weather}}})
 	const ask = `ask() { curl -s -d "{\"name\":\"get-weather\",\"input\":{\"city\":$1}}" $http_proxy/calls; }; `
 	var answerers sync.WaitGroup
@@ -116,6 +118,7 @@ func TestSeveralCalls(t *testing.T) {
 }
 
 func TestApprovals(t *testing.T) {
+	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Approvals: berth.ApprovalsAlways})
 		result := say(t, chat, "SHELL touch approved", onCall(func(q event.CallRequested) {
@@ -146,6 +149,7 @@ func TestApprovals(t *testing.T) {
 }
 
 func TestNoShell(t *testing.T) {
+	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Tools: berth.Tools{Shell: new(false), Browser: &berth.Browser{}}})
 		tb.Must(chat.Update(t.Context(), berth.ChatPatch{Tools: &browserOn}))(t)

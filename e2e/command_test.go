@@ -100,6 +100,7 @@ func TestCommandsWithNoServer(t *testing.T) {
 }
 
 func TestCommandsFindTheServer(t *testing.T) {
+	t.Parallel()
 	s := sharedServer(t)
 	chat := s.chat(t, berth.ChatOptions{CLI: berth.Claude})
 	for _, setting := range []string{"BERTH_URL=" + s.url + "/", "BERTH_DATA_DIR=" + s.dir} {
@@ -120,12 +121,14 @@ func TestCommandsFindTheServer(t *testing.T) {
 }
 
 func TestCommandsNameAServerThatIsGone(t *testing.T) {
+	t.Parallel()
 	gone := httptest.NewServer(nil)
 	gone.Close()
 	terminal{t, []string{"BERTH_URL=" + gone.URL}}.run("", "chats").want(t, 1, "no server answers at BERTH_URL", gone.Listener.Addr().String())
 }
 
 func TestCommandsWarnOfSettingsThatTheServerHasNotRead(t *testing.T) {
+	t.Parallel()
 	s, config := sharedServer(t), filepath.Join(t.TempDir(), "berth.toml")
 	tb.Check(t, os.WriteFile(config, []byte("[agents.late]"), 0o644))
 	term := terminal{t, []string{"BERTH_DATA_DIR=" + s.dir, "BERTH_CONFIG=" + config}}
@@ -137,6 +140,7 @@ func TestCommandsWarnOfSettingsThatTheServerHasNotRead(t *testing.T) {
 }
 
 func TestServeRefusals(t *testing.T) {
+	t.Parallel()
 	s := sharedServer(t)
 	term := terminal{t, nil}
 	term.run("", "serve", "--data-dir", s.dir, "--listen", "127.0.0.1:0").want(t, 1, "in use by another berth server", datadir.Dir(s.dir).URL())

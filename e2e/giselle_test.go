@@ -51,6 +51,7 @@ func (r run) shape() string {
 }
 
 func TestGiselleSession(t *testing.T) {
+	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		s := sharedServer(t)
 		first := s.run(t, "/agent-api/run", object{"message": " SHELL echo kept > note; cat note ", "document": " the text ", "agent_type": cli})

@@ -82,6 +82,7 @@ var (
 )
 
 // sharedServer returns the server for tests that need no settings of their own.
+// One that counts what the server has must not be parallel.
 func sharedServer(t *testing.T) *server {
 	sharedMu.Lock()
 	defer sharedMu.Unlock()
@@ -89,7 +90,7 @@ func sharedServer(t *testing.T) *server {
 		shared = farSide(t)
 	}
 	if shared == nil {
-		s := &server{dir: filepath.Join(tb.Must(tb.SharedDir())(t), "data"), args: []string{"--verbose"}}
+		s := &server{dir: filepath.Join(tb.Must(tb.SharedDir())(t), "data"), args: []string{"--verbose", "--max-live=500"}}
 		s.start(t)
 		tb.AtExit(s.stop)
 		shared = s

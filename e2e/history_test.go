@@ -23,6 +23,7 @@ func readAt(t *testing.T, chat *berth.Chat, path string, turn int) string {
 }
 
 func TestForkAndRewind(t *testing.T) {
+	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		s := sharedServer(t)
 		chat := s.chat(t, berth.ChatOptions{CLI: cli})
@@ -55,6 +56,7 @@ func TestForkAndRewind(t *testing.T) {
 }
 
 func TestLiveTextAndEdits(t *testing.T) {
+	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli})
 		// The reply would take minutes, so its first delta has come before its last is sent.
@@ -70,6 +72,7 @@ func TestLiveTextAndEdits(t *testing.T) {
 }
 
 func TestDiff(t *testing.T) {
+	t.Parallel()
 	s := sharedServer(t)
 	id, _ := s.build(t, berth.Build{Steps: []berth.Step{sh(`echo '*.log' > .gitignore; mkdir -p app/old app/dir; cd app; git init -q
 		seq 100 > edited; echo x > deleted; echo x > old/moved; echo x > mode; echo x > to-link; echo x > to-dir; echo x > dir/file; echo x > touched
@@ -143,6 +146,7 @@ func TestDeleteFreesWhatOnlyItUsed(t *testing.T) {
 }
 
 func TestUpdate(t *testing.T) {
+	t.Parallel()
 	s := sharedServer(t)
 	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex, Env: map[string]string{"A": "1", "B": "1"}, Metadata: map[string]string{"kept": "1", "gone": "1"}})
 	marks, instructions := []string{unique()}, "Sign as "+unique()

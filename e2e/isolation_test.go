@@ -15,6 +15,7 @@ import (
 )
 
 func TestNoSecretEntersASandbox(t *testing.T) {
+	t.Parallel()
 	secrets := []string{adminKey, openAIKey, googleKey, anthropicKey, unrelated}
 	headers := map[berth.CLI][2]string{
 		berth.Codex: {"Authorization", "Bearer " + openAIKey}, berth.Gemini: {"X-Goog-Api-Key", googleKey}, berth.Claude: {"X-Api-Key", anthropicKey},
@@ -48,6 +49,7 @@ func TestNoSecretEntersASandbox(t *testing.T) {
 }
 
 func TestModelNeedsATurn(t *testing.T) {
+	t.Parallel()
 	chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Codex})
 	const call = `node -e 'fetch("http://127.0.0.47:17470%s", {method: "POST", body: "{}"}).then(r => console.log("status", r.status))'`
 	tb.Equal(t, "between turns", shell(t, chat, fmt.Sprintf(call, "/openai/v1/responses")), "status 403")
@@ -57,6 +59,7 @@ func TestModelNeedsATurn(t *testing.T) {
 }
 
 func TestDefaultSnapshot(t *testing.T) {
+	t.Parallel()
 	chat := sharedServer(t).chat(t, berth.ChatOptions{SnapshotID: "default"})
 	tb.Contains(t, "versions", shell(t, chat, "codex --version; gemini --version; claude --version"), "0.177.3", "0.72.0", "2.1.358")
 	shell(t, chat, "ls ~/.codex/config.toml /home/vercel-sandbox/.gemini/settings.json ~/.claude/settings.json; test ! -e /.agent-metadata.json")
@@ -74,6 +77,7 @@ func TestDefaultSnapshot(t *testing.T) {
 }
 
 func TestHostPrograms(t *testing.T) {
+	t.Parallel()
 	chat := sharedServer(t).chat(t, berth.ChatOptions{})
 	for program, script := range map[string]string{
 		"git":     "git init -q repo; cd repo; git commit -q --allow-empty -m 42; git log --format=%s",
@@ -142,6 +146,7 @@ func TestNothingIsLeftBehind(t *testing.T) {
 }
 
 func TestRefusesToRunUnconfined(t *testing.T) {
+	t.Parallel()
 	// Inside a user namespace of our own, we may forbid further ones.
 	cmd := exec.Command("unshare", "--user", "--map-root-user", "sh", "-c",
 		`echo 0 > /proc/sys/user/max_user_namespaces; "$0" doctor; echo "doctor: $?"; "$0" serve --listen 127.0.0.1:0; echo "serve: $?"`, tb.Binary(t))
@@ -153,6 +158,7 @@ func TestRefusesToRunUnconfined(t *testing.T) {
 
 // An ordinary user's run of the tests covers this throughout, so it is root that needs it.
 func TestAsOrdinaryUser(t *testing.T) {
+	t.Parallel()
 	s := sharedServer(t) // which has filled the cache
 	if os.Geteuid() == 0 {
 		home := tb.TempDir(t)

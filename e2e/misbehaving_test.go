@@ -29,6 +29,7 @@ func recovers(t *testing.T, chat *berth.Chat) {
 }
 
 func TestHugeLines(t *testing.T) {
+	t.Parallel()
 	chat := misbehaving(t, sharedServer(t))
 	for _, size := range []int{65 << 10, 2 << 20, 32 << 20} {
 		tb.Equal(t, "length", strings.Count(say(t, chat, fmt.Sprint("long ", size)).Text(), "x"), size)
@@ -38,10 +39,12 @@ func TestHugeLines(t *testing.T) {
 }
 
 func TestSplitCharacters(t *testing.T) {
+	t.Parallel()
 	tb.Equal(t, "text", say(t, misbehaving(t, sharedServer(t)), "bytewise").Text(), "日本語 🎉")
 }
 
 func TestNoise(t *testing.T) {
+	t.Parallel()
 	chat := misbehaving(t, sharedServer(t))
 	tb.Equal(t, "text", say(t, chat, "noisy").Text(), "fine")
 	diagnostics := tb.Must(chat.Turn(t.Context(), 1))(t).Diagnostics
@@ -54,19 +57,21 @@ func TestNoise(t *testing.T) {
 
 // Claude Code's protocol has the same in TestNoise.
 func TestUnknownRequest(t *testing.T) {
+	t.Parallel()
 	chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Gemini})
 	tb.Check(t, chat.WriteFile(t.Context(), "cli.js", strings.NewReader(`#!/usr/bin/env node
 		let prompt;
 		require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
 			const { id, method, error } = JSON.parse(line), send = (message) => console.log(JSON.stringify(message));
 			if (method === "session/prompt") return prompt = id, send({ id: "q", method: "session/new_kind_of_approval" });
-			send(method ? { id, result: { sessionId: "s" } } : { id: prompt, result: { stopReason: error ? "end_turn" : "not refused" } });
+			send(method ? { id, result: { protocolVersion: 1, sessionId: "s" } } : { id: prompt, result: { stopReason: error ? "end_turn" : "not refused" } });
 		});`)))
 	shell(t, chat, "chmod +x cli.js; ln -sf /workspace/cli.js /opt/berth/bin/gemini")
 	tb.Contains(t, "notices", say(t, chat, "hi").notices(), "new_kind_of_approval", "refused")
 }
 
 func TestCLIExits(t *testing.T) {
+	t.Parallel()
 	chat := misbehaving(t, sharedServer(t))
 	try(t, chat, "crash").failed(t, "cli_crashed", "code 3", "frobnicator")
 	recovers(t, chat)
@@ -119,6 +124,7 @@ func TestGuestDies(t *testing.T) {
 }
 
 func TestRealCLIIsKilled(t *testing.T) {
+	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli})
 		mark := unique()

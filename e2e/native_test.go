@@ -19,6 +19,7 @@ import (
 )
 
 func TestOpenAPI(t *testing.T) {
+	t.Parallel()
 	s := sharedServer(t)
 	tb.Equal(t, "/healthz", s.request(t, "GET", "/healthz", "", "Authorization", "").status, 200)
 	document := s.request(t, "GET", "/openapi.json", "", "Authorization", "").body
@@ -43,6 +44,7 @@ func TestOpenAPI(t *testing.T) {
 }
 
 func TestBadRequests(t *testing.T) {
+	t.Parallel()
 	s := newServer(t)
 	chat := "/v1/chats/" + s.chat(t, berth.ChatOptions{ID: "taken"}).ID
 	filters := url.Values{}
@@ -130,6 +132,7 @@ func TestListAndDelete(t *testing.T) {
 }
 
 func TestEventStreams(t *testing.T) {
+	t.Parallel()
 	s := sharedServer(t)
 	chat := s.chat(t, berth.ChatOptions{CLI: berth.Claude})
 	path := "/v1/chats/" + chat.ID
@@ -158,6 +161,7 @@ func TestEventStreams(t *testing.T) {
 }
 
 func TestOnlyOneTurnStarts(t *testing.T) {
+	t.Parallel()
 	chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Codex})
 	errs := make([]error, 8)
 	var senders sync.WaitGroup
@@ -190,6 +194,7 @@ func readFile(t *testing.T, chat *berth.Chat, path string) []byte {
 }
 
 func TestFiles(t *testing.T) {
+	t.Parallel()
 	chat := sharedServer(t).chat(t, berth.ChatOptions{})
 	const name = "deep/er/a b?#%20'日本.bin"
 	content := randomBytes(5 << 20)
@@ -201,6 +206,7 @@ func TestFiles(t *testing.T) {
 }
 
 func TestExec(t *testing.T) {
+	t.Parallel()
 	s := sharedServer(t)
 	chat := s.chat(t, berth.ChatOptions{Env: map[string]string{"A": "chat", "B": "chat"}})
 	input := randomBytes(5 << 20)

@@ -25,6 +25,7 @@ func needs(t *testing.T, script string) {
 }
 
 func TestRefusalIsExplained(t *testing.T) {
+	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli})
 		tb.Equal(t, "the CLI's own connections", say(t, chat, "TEXT").notices(), "")
@@ -35,6 +36,7 @@ func TestRefusalIsExplained(t *testing.T) {
 }
 
 func TestNoNetwork(t *testing.T) {
+	t.Parallel()
 	s := sharedServer(t)
 	var notices string
 	_, err := s.Build(t.Context(), berth.Build{Network: berth.Network{berth.NetworkNone}, Steps: []berth.Step{sh("npm install lodash")}}, func(e berth.BuildEvent) {

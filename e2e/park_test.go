@@ -18,6 +18,7 @@ func (s *server) awaitParked(t *testing.T, chat *berth.Chat) {
 }
 
 func TestParkAndWake(t *testing.T) {
+	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		s := newServer(t, "--idle-time=50ms")
 		chat := s.chat(t, berth.ChatOptions{CLI: cli})
@@ -104,6 +105,7 @@ func TestQueue(t *testing.T) {
 }
 
 func TestBackgroundWorkGoesOn(t *testing.T) {
+	t.Parallel()
 	chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Claude})
 	shell(t, chat, `head -c 60000000 /dev/urandom > /tmp/big
 		(while :; do n=$((n+1)); echo $n >> first; echo $n >> second; done) >/dev/null 2>&1 &

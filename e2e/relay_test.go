@@ -127,6 +127,7 @@ func TestRelay(t *testing.T) {
 }
 
 func TestGiselleInlineRequests(t *testing.T) {
+	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		s := sharedServer(t)
 		body := object{"type": "agent.run", "message": fillForm, "agent_type": cli}
@@ -175,6 +176,7 @@ func (c *conversation) answer(r run, output string) *conversation {
 }
 
 func TestGisellePause(t *testing.T) {
+	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		c := &conversation{server: sharedServer(t), id: unique(), cli: cli}
 		first := c.say(t, fillForm)

@@ -59,6 +59,7 @@ func at(t *testing.T, dir string) *server {
 }
 
 func TestKilledInMidTurn(t *testing.T) {
+	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		s := newServer(t, onSQLite)
 		chat := s.chat(t, berth.ChatOptions{CLI: cli})
@@ -172,6 +173,7 @@ func TestBackup(t *testing.T) {
 }
 
 func TestNewerFormatIsRefused(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	tb.Check(t, os.WriteFile(dir+"/format", []byte("99\n"), 0o644))
 	terminal{t, nil}.run("", "serve", "--data-dir", dir).want(t, 1, "format 99", "upgrade")
@@ -193,6 +195,7 @@ func TestCheckpointOnAFullDisk(t *testing.T) {
 }
 
 func TestAStalledReaderSlowsNobody(t *testing.T) {
+	t.Parallel()
 	s := sharedServer(t)
 	chat := misbehaving(t, s)
 	conn := tb.Must(net.Dial("tcp", strings.TrimPrefix(s.url, "http://")))(t)

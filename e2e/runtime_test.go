@@ -13,6 +13,7 @@ import (
 
 // TestOCIRuntimes runs Claude Code, which starts soonest, or with BERTH_TEST_FULL every CLI.
 func TestOCIRuntimes(t *testing.T) {
+	t.Parallel()
 	clis := []berth.CLI{berth.Claude}
 	if os.Getenv("BERTH_TEST_FULL") != "" {
 		clis = allCLIs

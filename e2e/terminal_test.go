@@ -64,6 +64,7 @@ func TestTerminal(t *testing.T) {
 }
 
 func TestShellCommand(t *testing.T) {
+	t.Parallel()
 	s := sharedServer(t)
 	cmd := exec.Command(tb.Binary(t), "shell", s.chat(t, berth.ChatOptions{}).ID)
 	cmd.Env = environ("BERTH_URL=" + s.url)

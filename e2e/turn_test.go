@@ -14,6 +14,7 @@ import (
 const cliPID = `cut -d' ' -f1,22 /proc/$(ls /proc | grep '^[0-9]' | sort -n | sed -n 2p)/stat`
 
 func TestConversation(t *testing.T) {
+	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli})
 		first := "TEXT " + unique()
@@ -38,6 +39,7 @@ func TestConversation(t *testing.T) {
 }
 
 func TestCancel(t *testing.T) {
+	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		s := sharedServer(t)
 		chat := s.chat(t, berth.ChatOptions{CLI: cli})
@@ -68,6 +70,7 @@ func TestCancel(t *testing.T) {
 }
 
 func TestModelFailures(t *testing.T) {
+	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli})
 		mark := unique()
@@ -103,6 +106,7 @@ func TestModelFailures(t *testing.T) {
 }
 
 func TestTurnOutlivesItsClient(t *testing.T) {
+	t.Parallel()
 	chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Codex})
 	tb.Check(t, sendError(t, chat, "SLOW 5"))
 	for e, err := range chat.Follow(t.Context(), 0) {
@@ -126,6 +130,7 @@ func TestQuietWork(t *testing.T) {
 }
 
 func TestMCPServer(t *testing.T) {
+	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		server := berth.MCPServer{Name: "my_echo", Command: "node", Args: []string{"/workspace/echo.js"}}
 		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Env: map[string]string{"COLOUR": "green"}, Tools: berth.Tools{MCP: []berth.MCPServer{server}}})
@@ -137,6 +142,7 @@ func TestMCPServer(t *testing.T) {
 }
 
 func TestBrokenMCPServer(t *testing.T) {
+	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Tools: berth.Tools{MCP: []berth.MCPServer{{Name: "broken", Command: "nope"}}}})
 		result := try(t, chat, "TEXT")
