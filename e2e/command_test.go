@@ -218,3 +218,15 @@ func TestBadAgentStopsServe(t *testing.T) {
 		terminal{t, nil}.run("", "serve", "--listen=127.0.0.1:0", "--data-dir="+dir+"/data", "--config="+dir+"/berth.toml").want(t, 1, want)
 	}
 }
+
+func TestRunSendsFiles(t *testing.T) {
+	t.Parallel()
+	term, path := terminal{t, []string{"BERTH_URL=" + sharedServer(t).url}}, filepath.Join(t.TempDir(), "a, é.csv")
+	tb.Check(t, os.WriteFile(path, []byte("month;sales"), 0o644))
+	mark := unique()
+	tb.Contains(t, "the answer", term.run("", "run", "--cli", "claude", "--file", path, "SHELL cat uploads/* # "+mark).want(t, 0).stdout, "month;sales")
+	tb.Equal(t, "the agent is told", model.Last(mark).Has("uploads/a, é.csv"), true)
+	term.run("", "run", "--file", path+"x", "hi").want(t, 1, "no such file")
+	term.run("", "run", "--file", filepath.Dir(path), "hi").want(t, 1, "is a directory")
+	term.run("", "run", "--file", path, "--file", path, "hi").want(t, 1, "two files")
+}

@@ -83,7 +83,7 @@ func (p *printer) show(e event.Event) error {
 		p.finishTool(d)
 	case event.CallRequested:
 		if p.write(p.stderr, "", "", nil); d.Kind == event.ToolCall {
-			p.line(fmt.Sprintf("waiting until %s for the app to answer %s, by POST /v1/chats/CHAT/calls/%s", d.ExpiresAt.Local().Format(time.TimeOnly), d.Name, d.ID), dim)
+			p.line(fmt.Sprintf("call %s, for the app to answer by %s with POST /v1/chats/CHAT/calls/%s", d.Name, d.ExpiresAt.Local().Format(time.TimeOnly), d.ID), dim)
 		}
 	case event.CallAnswered:
 		if d.Reason != "" {

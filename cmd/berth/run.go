@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -23,6 +24,7 @@ type runner struct {
 	*options
 	chatID  string
 	newChat berth.ChatOptions
+	files   []string
 	json    bool
 	message string
 	piped   bool // The message came from standard input.
@@ -44,6 +46,9 @@ The exit code is 0 if the turn completed, 1 if it failed, and 130 if it was canc
 			if a := r.newChat.Approvals; a != "" && a != berth.ApprovalsNever && a != berth.ApprovalsAlways {
 				return fmt.Errorf("--approvals must be never or always, not %q", a)
 			}
+			if err := checkFiles(r.files); err != nil {
+				return err
+			}
 			r.message = strings.Join(args, " ")
 			r.piped = r.message == "-" || len(args) == 0 && !term.IsTerminal(int(os.Stdin.Fd()))
 			r.message, err = r.readMessage(cmd.Context())
@@ -60,6 +65,7 @@ The exit code is 0 if the turn completed, 1 if it failed, and 130 if it was canc
 	flags.StringVar(&r.newChat.Instructions, "instructions", "", "instructions to add to the CLI's own")
 	flags.StringVar(&r.newChat.SnapshotID, "snapshot", "", "the snapshot to start from")
 	flags.StringVar((*string)(&r.newChat.Approvals), "approvals", "", "never, or always: ask before each command and edit")
+	flags.StringArrayVar(&r.files, "file", nil, "a file to send with the message, into ./uploads; it may be repeated")
 	flags.BoolVar(&r.json, "json", false, "print the events, one JSON object to a line")
 	flags.AddFlag(opts.flags.Lookup("scripted"))
 	for _, name := range []string{"agent", "network", "model", "instructions", "snapshot", "approvals"} {
@@ -160,15 +166,50 @@ func (r *runner) openChat(ctx context.Context, client *berth.Client) (*berth.Cha
 	return chat, err
 }
 
+// checkFiles refuses, before a chat is made, what cannot be sent.
+func checkFiles(paths []string) error {
+	names := make(map[string]bool)
+	for _, path := range paths {
+		name := filepath.Base(path)
+		switch info, err := os.Stat(path); {
+		case err != nil:
+			return err
+		case info.IsDir():
+			return fmt.Errorf("--file takes a file, and %s is a directory", path)
+		case names[name]:
+			return fmt.Errorf("two files are named %s, and one would replace the other", name)
+		}
+		names[name] = true
+	}
+	return nil
+}
+
+func uploadFile(ctx context.Context, chat *berth.Chat, path string) (berth.FileInfo, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return berth.FileInfo{}, err
+	}
+	defer f.Close()
+	return chat.Upload(ctx, filepath.Base(path), f)
+}
+
 // converse shows a turn to its end. When ctx ends it cancels the turn, and goes on reading.
 func (r *runner) converse(ctx context.Context, chat *berth.Chat) (finished event.TurnFinished, started bool, err error) {
+	message := berth.Message{Text: r.message}
+	for _, path := range r.files {
+		uploaded, err := uploadFile(ctx, chat, path)
+		if err != nil {
+			return finished, false, err
+		}
+		message.Files = append(message.Files, berth.Attachment{Path: uploaded.Path})
+	}
 	show, approvals := newPrinter(r.json), newApprover(chat, r.piped)
 	steady := context.WithoutCancel(ctx)
 	over := make(chan struct{})
 	var canceller sync.WaitGroup
 	defer canceller.Wait()
 	defer close(over)
-	for e, err := range chat.Send(steady, r.message) {
+	for e, err := range chat.SendMessage(steady, message) {
 		if err != nil {
 			return finished, started, err
 		}
