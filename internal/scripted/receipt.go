@@ -11,6 +11,7 @@ import (
 var (
 	// fillRequest lets the examples be tried in plain words.
 	fillRequest  = regexp.MustCompile(`(?i)\bfill\b`)
+	preamble     = regexp.MustCompile(`(?i)^[^:]*\bfill (in )?`)
 	attachedFile = regexp.MustCompile(`(?m)^- (/workspace/.+)$`)
 	labelled     = regexp.MustCompile(`(?m)(?:^|[.;] )(\pL[\pL ]*): +([^;\r\n]+)`)
 	// exitLines are what the CLIs add to a command's output.
@@ -25,7 +26,7 @@ func receipt(prompt, context string, outputs []string) reply {
 		files = append(files, match[1])
 	}
 	if files == nil {
-		values, _ := labels(prompt)
+		values, _ := labels(preamble.ReplaceAllString(prompt, ""))
 		return form(values, outputs)
 	}
 	if len(outputs) == 0 {

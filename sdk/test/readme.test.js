@@ -11,13 +11,16 @@ import { greeting, key, useBerth } from "./support/server.js";
 const berth = useBerth();
 const path = (name) => fileURLToPath(new URL(name, import.meta.url));
 const node = (args, env) =>
-  promisify(execFile)(process.execPath, args, { cwd: project, env }).catch((error) => assert.fail(error + error.stdout));
+  promisify(execFile)(process.execPath, args, { cwd: project, env }).catch((error) =>
+    assert.fail(error + error.stdout),
+  );
 
 test("the README's sample compiles under strict TypeScript, and runs", async () => {
   const samples = [...(await readFile(path("../../README.md"), "utf8")).matchAll(/^```ts\n(.*?)^```/gms)];
   assert.equal(samples.length, 1);
   await writeFile(join(project, "sample.mts"), samples[0][1].replace("http://127.0.0.1:8470", berth.url));
-  const globals = "declare const process: { env: Record<string, string | undefined>; stdout: { write(text: string): void } };";
+  const globals =
+    "declare const process: { env: Record<string, string | undefined>; stdout: { write(text: string): void } };";
   await writeFile(join(project, "node.d.ts"), globals);
   await mkdir(join(project, "node_modules/@ai-sdk"));
   for (const name of ["ai", "@ai-sdk/provider"]) {
