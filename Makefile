@@ -39,9 +39,10 @@ demo: build
 test: test-sdk test-console test-go
 
 # The race detector needs a C compiler. It leaves out SQLite and compression, which it would slow tenfold.
-UNWATCHED := $(foreach p,modernc.org/... github.com/klauspost/compress/... github.com/restic/chunker,-gcflags=$(p)=-race=false)
+# A package that uses sync.Map must not be left out: the linker may take its unwatched copy, and then all uses seem to race.
+UNWATCHED := $(foreach p,modernc.org/sqlite/lib modernc.org/libc github.com/klauspost/compress/... github.com/restic/chunker,-gcflags=$(p)=-race=false)
 RACE = $(shell command -v "$$(go env CC)" >/dev/null && echo -race)
-GOTEST := BERTH_TEST_BINARY="$(CURDIR)/bin/berth" go tool -modfile=tools.mod gotestsum --format-hide-empty-pkg -- -vet=off
+GOTEST := BERTH_TEST_BINARY="$(CURDIR)/bin/berth" go tool -modfile=tools.mod gotestsum --format-hide-empty-pkg -- -vet=off -parallel 4
 
 test-go: build test-programs
 	GOFLAGS="$$(go env GOFLAGS) $(UNWATCHED)" $(GOTEST) $(RACE) -count=1 -timeout 30m ./...

@@ -43,10 +43,17 @@ func usedBefore(t *testing.T) (database string, bucket []string) {
 	defer firstStart.Unlock()
 	if firstStart.bucket == nil {
 		database, bucket = tb.SharedPostgres(t).NewDatabase(t), tb.SharedS3(t).NewBucket(t)
-		tb.Check(t, newServer(t, append(clusterEnv(database, bucket), "--peer-listen=127.0.0.1:0")...).stop())
+		firstUse(t, database, bucket)
 		firstStart.database, firstStart.bucket = database, bucket
 	}
 	return tb.SharedPostgres(t).CopyDatabase(t, firstStart.database), firstStart.bucket
+}
+
+// firstUse puts the default snapshot in a database and a bucket. TestBucket has the race detector watch that.
+func firstUse(t *testing.T, database string, bucket []string) {
+	s := &server{dir: filepath.Join(tb.TempDir(t), "data"), env: clusterEnv(database, bucket), args: []string{"--peer-listen=127.0.0.1:0"}, unwatched: true}
+	s.start(t)
+	tb.Check(t, s.stop())
 }
 
 func clusterEnv(database string, bucket []string) []string {

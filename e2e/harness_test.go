@@ -73,6 +73,7 @@ type server struct {
 	database   string // PostgreSQL's URL, if it is on that
 	user       *syscall.Credential
 	wrapper    []string // a command that executes the server
+	unwatched  bool     // It has no race detector.
 	cmd        *exec.Cmd
 }
 
@@ -125,7 +126,11 @@ func (s *server) start(t *testing.T) {
 	}
 	log := tb.Must(os.OpenFile(s.dir+".log", os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600))(t)
 	defer log.Close()
-	args := slices.Concat(s.wrapper, []string{tb.RaceBinary(t), "serve", "--data-dir", s.dir, "--listen", listen}, s.args)
+	binary := tb.RaceBinary
+	if s.unwatched {
+		binary = tb.Binary
+	}
+	args := slices.Concat(s.wrapper, []string{binary(t), "serve", "--data-dir", s.dir, "--listen", listen}, s.args)
 	s.cmd = exec.Command(args[0], args[1:]...)
 	s.cmd.Dir, s.cmd.Env, s.cmd.Stderr = filepath.Dir(s.dir), environ(append([]string{"BERTH_DATABASE_URL=" + s.database}, s.env...)...), log
 	s.cmd.SysProcAttr = &syscall.SysProcAttr{Credential: s.user}

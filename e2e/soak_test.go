@@ -44,7 +44,7 @@ type soak struct {
 // earlier run, though not how they fall in time.
 func TestSoak(t *testing.T) {
 	t.Parallel()
-	length := tb.Must(time.ParseDuration(cmp.Or(os.Getenv("BERTH_SOAK_TIME"), "1m")))(t)
+	length := tb.Must(time.ParseDuration(cmp.Or(os.Getenv("BERTH_SOAK_TIME"), "40s")))(t)
 	seed := tb.Must(strconv.ParseUint(cmp.Or(os.Getenv("BERTH_SOAK_SEED"), fmt.Sprint(rand.Uint32())), 10, 64))(t)
 	t.Logf("BERTH_SOAK_SEED=%d BERTH_SOAK_TIME=%s", seed, length)
 

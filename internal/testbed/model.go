@@ -1,9 +1,11 @@
 package testbed
 
 import (
+	"bytes"
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -15,8 +17,14 @@ import (
 type Model struct {
 	*httptest.Server
 
-	mu       sync.Mutex
-	requests []Request
+	mu    sync.Mutex
+	calls []call
+}
+
+// A call is parsed only when a test asks for it: most are never looked at.
+type call struct {
+	body    []byte
+	request func() Request
 }
 
 // A Request is a call that the model has had.
@@ -38,21 +46,34 @@ func NewModel() *Model {
 		if strings.HasSuffix(r.URL.Path, ":generateContent") {
 			return // Gemini CLI's helper calls
 		}
-		var parsed any
-		_ = json.Unmarshal(body, &parsed)
+		path, header := r.URL.Path, r.Header.Clone()
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		m.requests = append(m.requests, Request{r.URL.Path, r.Header.Clone(), stringsIn(parsed)})
+		m.calls = append(m.calls, call{body, sync.OnceValue(func() Request {
+			var parsed any
+			_ = json.Unmarshal(body, &parsed)
+			return Request{path, header, stringsIn(parsed)}
+		})})
 	}})
 	return m
 }
 
 // Requests returns the calls that have text in them, oldest first.
-func (m *Model) Requests(text string) []Request {
+func (m *Model) Requests(text string) (found []Request) {
 	m.mu.Lock()
-	defer m.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(m.requests), func(r Request) bool { return !r.Has(text) })
+	calls := m.calls
+	m.mu.Unlock()
+	part := unescaped.Find([]byte(text))
+	for _, c := range calls {
+		if bytes.Contains(c.body, part) && c.request().Has(text) {
+			found = append(found, c.request())
+		}
+	}
+	return found
 }
+
+// unescaped matches a word that JSON leaves as it is.
+var unescaped = regexp.MustCompile(`\w{8,}`)
 
 // Last returns the latest call that has text in it, or the zero Request.
 func (m *Model) Last(text string) Request {
