@@ -39,13 +39,13 @@ demo: build
 test: test-sdk test-console test-go
 
 # The race detector needs a C compiler. It leaves out SQLite and compression, which it would slow tenfold.
-# A package that uses sync.Map must not be left out: the linker may take its unwatched copy, and then all uses seem to race.
-UNWATCHED := $(foreach p,modernc.org/sqlite/lib modernc.org/libc github.com/klauspost/compress/... github.com/restic/chunker,-gcflags=$(p)=-race=false)
+# Their atomic operations must stay calls, which it sees: the linker may give the whole program their copy of sync.Map's code.
+UNWATCHED := $(foreach p,modernc.org/... github.com/klauspost/compress/... github.com/restic/chunker,'-gcflags=$(p)=-race=false -d=ssa/intrinsics/off')
 RACE = $(shell command -v "$$(go env CC)" >/dev/null && echo -race)
 GOTEST := BERTH_TEST_BINARY="$(CURDIR)/bin/berth" go tool -modfile=tools.mod gotestsum --format-hide-empty-pkg -- -vet=off -parallel 4
 
 test-go: build test-programs
-	GOFLAGS="$$(go env GOFLAGS) $(UNWATCHED)" $(GOTEST) $(RACE) -count=1 -timeout 30m ./...
+	GOFLAGS="$$(go env GOFLAGS) $(if $(RACE),$(UNWATCHED))" $(GOTEST) $(RACE) -count=1 -timeout 30m ./...
 	@$(if $(RACE),,echo "SKIPPED: the race detector, which needs a C compiler.")
 
 # For daily work: the packages that need no cluster and no CLI, and a conversation on each real CLI.
