@@ -68,7 +68,8 @@ func (m *meter) total(requestSize int) Tokens {
 	if !final {
 		t.Output = max(t.Output, estimate)
 	}
-	if t.Input == 0 && !m.failed {
+	// OpenAI's refusal has at most four events: created, in_progress, error and failed.
+	if refused := m.failed && m.events <= 4; t.Input == 0 && !refused {
 		t.Input = int64(requestSize / bytesPerToken)
 	}
 	return t

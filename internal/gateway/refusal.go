@@ -72,7 +72,9 @@ func readRefusal(resp *http.Response, key string) *refusal {
 		waits = append(waits, max(time.Until(at), 0).String())
 	}
 	for _, detail := range parsed.Error.Details {
-		waits = append(waits, detail.RetryDelay)
+		if detail.RetryDelay != "" {
+			waits = append(waits, detail.RetryDelay+"1s") // Google cuts off the fraction of a second.
+		}
 	}
 	for _, text := range waits {
 		if wait, err := time.ParseDuration(text); err == nil && wait >= 0 {

@@ -70,7 +70,9 @@ func (c *modelCall) relayEvents(p *pipe, cost *meter) error {
 			if cost.failed = end.failed; end.failed && (end.code == codeUnavailable || c.Provider.retryEvent != "") {
 				return io.ErrUnexpectedEOF
 			}
-			whole = true
+			if whole = true; end.failed {
+				event = []byte(redact(string(event), c.key))
+			}
 		}
 		_, _ = p.Write(event) // The next read reports a failure.
 	}

@@ -49,7 +49,7 @@ func TestEndings(t *testing.T) {
 		if c.code == "model_unavailable" { // It becomes a cut, for the CLI to retry.
 			stream = ": a comment\n\n"
 		}
-		tb.Equal(t, "the reply", reply, stream)
+		tb.Equal(t, "the reply", reply, strings.ReplaceAll(stream, key, "[key]"))
 		tb.Equal(t, "it is cut", err != nil, c.code == "model_unavailable")
 		tb.Equal(t, "the code of "+c.last, fault.Code(f.Failure()), c.code)
 		tb.Contains(t, "the failure", fmt.Sprint(f.Failure()), c.reason)
@@ -76,8 +76,11 @@ func TestLastEventWithNoBlankLine(t *testing.T) {
 	setUp(t, gateway.Anthropic, streaming(firstEvent+strings.TrimSpace(lastEvent))).succeed(t)
 }
 
-func TestFailedReplyIsNotChargedForItsRequest(t *testing.T) {
-	f := setUp(t, gateway.OpenAI, streaming(`data: {"type":"response.failed","response":{"usage":null}}`+"\n\n"))
-	tb.Must(f.stream(t, streamPaths[gateway.OpenAI], strings.Repeat(" ", 4000)))(t)
-	tb.Equal(t, "input tokens", (<-f.spent).Input, 0)
+func TestFailedReplyIsChargedOnceOutputHasBegun(t *testing.T) {
+	for deltas, want := range map[int]int64{0: 0, 5: 1000} {
+		output := strings.Repeat(`data: {"type":"response.output_text.delta"}`+"\n\n", deltas)
+		f := setUp(t, gateway.OpenAI, streaming(output+`data: {"type":"response.failed","response":{"usage":null}}`+"\n\n"))
+		tb.Must(f.stream(t, streamPaths[gateway.OpenAI], strings.Repeat(" ", 4000)))(t)
+		tb.Equal(t, "input tokens", (<-f.spent).Input, want)
+	}
 }
