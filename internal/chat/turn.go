@@ -42,7 +42,6 @@ type turn struct {
 
 func (t *turn) run() {
 	defer t.claim.release()
-	defer t.releaseSandbox()
 
 	result, err := t.converse()
 	t.events.Flush()
@@ -64,6 +63,7 @@ func (t *turn) run() {
 		end.Outcome.Diagnostics = t.diagnostics.Take()
 	}
 	t.checkpoint(context.WithoutCancel(t.claim.ctx), t.chat, t.record, t.cfg.Fleet.Checkpoint, &end)
+	defer t.cfg.Fleet.Linger(t.chat.SandboxID, t.releaseSandbox)() // Who sees the end may at once want its place.
 	t.finish(end)
 	t.report(end.Finished)
 }

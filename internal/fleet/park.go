@@ -21,10 +21,10 @@ func (f *Fleet) Park(id string) error {
 // parkLocked stops an idle sandbox in the background, unless it is wanted again first.
 func (f *Fleet) parkLocked(s *slot) {
 	s.idle.Stop()
-	s.users, s.idle, s.parked = 1, nil, make(chan struct{})
+	s.users, s.brief, s.idle, s.parked = 1, 1, nil, make(chan struct{})
 	f.room.leaving++
 	f.parking.Go(func() {
-		defer f.leave(s, false)
+		defer f.leave(s, true)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		f.mu.Lock()

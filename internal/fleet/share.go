@@ -9,7 +9,7 @@ import (
 )
 
 // takeShare counts s among the live sandboxes of the tenant of ctx. At the tenant's limit it
-// parks one of that tenant's own, and until deadline waits for one that is only being warmed.
+// parks one of that tenant's own, and until deadline waits for one that will soon be idle.
 func (f *Fleet) takeShare(ctx context.Context, s *slot, deadline time.Time) error {
 	limit, err := f.cfg.TenantLive(ctx)
 	most := limit
@@ -27,7 +27,7 @@ func (f *Fleet) takeShare(ctx context.Context, s *slot, deadline time.Time) erro
 		var parked <-chan struct{}
 		var again <-chan time.Time
 		if time.Now().Before(deadline) {
-			if parked = f.parkOneLocked(id); f.warmingLocked(id) {
+			if parked = f.parkOneLocked(id); f.soonIdleLocked(id) {
 				again = time.After(20 * time.Millisecond)
 			}
 		}
@@ -45,10 +45,10 @@ func (f *Fleet) takeShare(ctx context.Context, s *slot, deadline time.Time) erro
 	return err
 }
 
-// warmingLocked reports whether a sandbox of a tenant's is in use only for a start that nobody waits for.
-func (f *Fleet) warmingLocked(id string) bool {
+// soonIdleLocked reports whether a sandbox of a tenant's has only brief users.
+func (f *Fleet) soonIdleLocked(id string) bool {
 	for _, s := range f.slots {
-		if s.tenant == id && s.early > 0 && s.early == s.users {
+		if s.tenant == id && s.brief > 0 && s.brief == s.users {
 			return true
 		}
 	}

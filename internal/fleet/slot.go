@@ -16,7 +16,7 @@ type slot struct {
 
 	// These are guarded by Fleet.mu.
 	users     int
-	early     int         // the users that nobody waits for
+	brief     int         // the users that are no work: a start that nobody waits for, a turn that is over, parking
 	idle      *time.Timer // runs while there are no users
 	idleSince time.Time
 	tenant    string        // set while it counts as live
@@ -40,7 +40,7 @@ func (f *Fleet) with(id string, do func(*slot) error) error {
 }
 
 // enter counts one more user of a sandbox, which keeps it from being parked for idleness.
-func (f *Fleet) enter(id string, early bool) (*slot, error) {
+func (f *Fleet) enter(id string, brief bool) (*slot, error) {
 	disown, err := f.cfg.Node.Hold(context.Background(), id)
 	if err != nil {
 		return nil, err
@@ -58,8 +58,8 @@ func (f *Fleet) enter(id string, early bool) (*slot, error) {
 	} else {
 		disown()
 	}
-	if early {
-		s.early++
+	if brief {
+		s.brief++
 	}
 	if s.users++; s.idle != nil {
 		s.idle.Stop()
@@ -68,12 +68,23 @@ func (f *Fleet) enter(id string, early bool) (*slot, error) {
 	return s, nil
 }
 
+// Linger lets go of a sandbox whose work is over, by calling release, but keeps it from being
+// parked until done is called. Meanwhile a start that needs its place waits, and is not refused.
+func (f *Fleet) Linger(id string, release func()) (done func()) {
+	s, err := f.enter(id, true)
+	if err != nil {
+		return release
+	}
+	release()
+	return func() { f.leave(s, true) }
+}
+
 // leave undoes enter. After the last user, a live sandbox is idle, and any other loses its slot.
-func (f *Fleet) leave(s *slot, early bool) {
+func (f *Fleet) leave(s *slot, brief bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if early {
-		s.early--
+	if brief {
+		s.brief--
 	}
 	switch s.users--; {
 	case s.users > 0 || f.closed:
