@@ -228,5 +228,6 @@ func TestRunSendsFiles(t *testing.T) {
 	tb.Equal(t, "the agent is told", model.Last(mark).Has("uploads/a, é.csv"), true)
 	term.run("", "run", "--file", path+"x", "hi").want(t, 1, "no such file")
 	term.run("", "run", "--file", filepath.Dir(path), "hi").want(t, 1, "is a directory")
+	term.run("", "run", "--file", "/proc/self/mem", "hi").want(t, 1, "cannot send /proc/self/mem")
 	term.run("", "run", "--file", path, "--file", path, "hi").want(t, 1, "two files")
 }

@@ -30,7 +30,7 @@ func loadBeside(t *testing.T, toml, dotEnv string) (*options, error) {
 func TestDotEnvGivesOnlyOwnVariables(t *testing.T) {
 	opts, err := loadBeside(t, "[server]\nmax_live = 2", "BERTH_MAX_LIVE=3\nBERTH_CONFIG=other.toml\nAWS_ACCESS_KEY_ID=made-up\nNODE_OPTIONS=--inspect\n")
 	got := fmt.Sprintf("%v %d %s %q %q", err, opts.maxLive, opts.configPath, os.Getenv("AWS_ACCESS_KEY_ID"), os.Getenv("NODE_OPTIONS"))
-	if want := `<nil> 3 berth.toml "made-up" ""`; got != want {
+	if want := `<nil> 3 berth.toml "" ""`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -125,7 +124,7 @@ func (r *runner) run(ctx context.Context, client *berth.Client, _ []string) erro
 	if refused && refusal.Code == "missing_api_key" {
 		err = fmt.Errorf("%w. This chat runs %s. Set its key where the server starts, or try --scripted", err, chat.CLI)
 	}
-	if refused && !started && r.chatID == "" {
+	if (refused || errors.Is(err, errUpload)) && !started && r.chatID == "" {
 		err = errors.Join(err, chat.Delete(context.WithoutCancel(ctx)))
 	}
 	if err != nil {
@@ -166,42 +165,11 @@ func (r *runner) openChat(ctx context.Context, client *berth.Client) (*berth.Cha
 	return chat, err
 }
 
-// checkFiles refuses, before a chat is made, what cannot be sent.
-func checkFiles(paths []string) error {
-	names := make(map[string]bool)
-	for _, path := range paths {
-		name := filepath.Base(path)
-		switch info, err := os.Stat(path); {
-		case err != nil:
-			return err
-		case info.IsDir():
-			return fmt.Errorf("--file takes a file, and %s is a directory", path)
-		case names[name]:
-			return fmt.Errorf("two files are named %s, and one would replace the other", name)
-		}
-		names[name] = true
-	}
-	return nil
-}
-
-func uploadFile(ctx context.Context, chat *berth.Chat, path string) (berth.FileInfo, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return berth.FileInfo{}, err
-	}
-	defer f.Close()
-	return chat.Upload(ctx, filepath.Base(path), f)
-}
-
 // converse shows a turn to its end. When ctx ends it cancels the turn, and goes on reading.
 func (r *runner) converse(ctx context.Context, chat *berth.Chat) (finished event.TurnFinished, started bool, err error) {
-	message := berth.Message{Text: r.message}
-	for _, path := range r.files {
-		uploaded, err := uploadFile(ctx, chat, path)
-		if err != nil {
-			return finished, false, err
-		}
-		message.Files = append(message.Files, berth.Attachment{Path: uploaded.Path})
+	message, err := r.attach(ctx, chat)
+	if err != nil {
+		return finished, false, err
 	}
 	show, approvals := newPrinter(r.json), newApprover(chat, r.piped)
 	steady := context.WithoutCancel(ctx)
