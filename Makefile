@@ -4,7 +4,8 @@ SDK_MODULES := sdk/node_modules/.package-lock.json
 CONSOLE_MODULES := console/node_modules/.package-lock.json
 EXAMPLE_MODULES := examples/nextjs/node_modules/.package-lock.json
 
-export PATH := $(CURDIR)/.tools/bin:$(PATH):/usr/sbin
+# Where scripts/test-programs.sh puts programs.
+export PATH := $(CURDIR)/.tools/bin:$(PATH):/usr/sbin:/var/cache/berth-test/bin
 
 .PHONY: build sdk dist demo test test-go test-sdk test-quick test-live test-programs docs freeze lint lint-sdk bench clean
 .PHONY: example-nextjs lint-examples console test-console lint-console
@@ -42,10 +43,10 @@ test: test-sdk test-console test-go
 # Their atomic operations must stay calls, which it sees: the linker may give the whole program their copy of sync.Map's code.
 UNWATCHED := $(foreach p,modernc.org/... github.com/klauspost/compress/... github.com/restic/chunker,'-gcflags=$(p)=-race=false -d=ssa/intrinsics/off')
 RACE = $(shell command -v "$$(go env CC)" >/dev/null && echo -race)
-GOTEST := BERTH_TEST_BINARY="$(CURDIR)/bin/berth" go tool -modfile=tools.mod gotestsum --format-hide-empty-pkg -- -vet=off -parallel 4
+GOTEST := BERTH_TEST_BINARY="$(CURDIR)/bin/berth" go tool -modfile=tools.mod gotestsum --format-hide-empty-pkg -- -count=1 -vet=off -parallel 4
 
 test-go: build test-programs
-	GOFLAGS="$$(go env GOFLAGS) $(if $(RACE),$(UNWATCHED))" $(GOTEST) $(RACE) -count=1 -timeout 30m ./...
+	GOFLAGS="$$(go env GOFLAGS) $(if $(RACE),$(UNWATCHED))" $(GOTEST) $(RACE) -timeout 30m ./...
 	@$(if $(RACE),,echo "SKIPPED: the race detector, which needs a C compiler.")
 
 # For daily work: the packages that need no cluster and no CLI, and a conversation on each real CLI.
@@ -72,7 +73,7 @@ docs:
 
 # Adds to released/ what this commit promises. It fails if an earlier promise is broken.
 freeze: sdk
-	BERTH_FREEZE=1 go test -count=1 ./released ./cmd/berth ./internal/pack ./e2e -run '^TestReleased'
+	BERTH_FREEZE=1 go test -count=1 ./released ./cmd/berth ./internal/fault ./internal/pack ./e2e -run '^TestReleased'
 	cd sdk && BERTH_FREEZE=1 node --test test/released.test.js
 
 lint: $(GOLANGCI_LINT) lint-sdk lint-console lint-examples

@@ -62,7 +62,7 @@ func TestInitAndBuild(t *testing.T) {
 	term.run("", "build", "nope").want(t, 1, "assistant")
 
 	chat := term.run("", "run", "--agent", "assistant", "TEXT").want(t, 0, "codex").chat()
-	tb.Contains(t, "snapshots", term.run("", "snapshots").want(t, 0).stdout, id+"  build  codex", "in use", "default", " MB")
+	tb.Contains(t, "snapshots", term.run("", "snapshots").want(t, 0).stdout, id+"  build  codex", "in use", "default", " kB")
 	tb.Contains(t, "inspect", term.run("", "snapshots", "inspect", id).want(t, 0).stdout, `"in_use": true`)
 	term.run("", "snapshots", "rm", id).want(t, 1, "in use")
 	term.run("", "chats", "rm", chat).want(t, 0)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	tb "github.com/berth/berth/internal/testbed"
 )
@@ -62,13 +63,13 @@ func TestReadme(t *testing.T) {
 	tb.Check(t, ln.Close())
 
 	// The binary is built, and the tests are running: of a make target, only what it has berth do is left.
-	const prelude = `trap 'jobs -p | xargs -r kill; wait' EXIT
+	const prelude = `trap 'kill $(jobs -p); wait' EXIT
 		make() { recipe=$(command make --dry-run -C "$REPOSITORY" "$@"); eval "$(grep '^bin/berth ' <<< "$recipe")"; }
 		sleep() { kill -0 $! && command sleep 0.1; }
 	`
 	script := prelude + strings.ReplaceAll(strings.Join(samples(t, "README.md", "sh"), ""), "127.0.0.1:8470", address)
 	cmd := exec.Command("bash", "-ec", script)
-	cmd.Dir = dir
+	cmd.Dir, cmd.WaitDelay = dir, time.Minute
 	cmd.Env = environ("REPOSITORY="+tb.InRepository(t, "."), "BERTH_LISTEN="+address, "XDG_DATA_HOME="+dir,
 		"BERTH_TOKEN=", "OPENAI_API_KEY=", "GEMINI_API_KEY=", "ANTHROPIC_API_KEY=")
 	out, err := cmd.CombinedOutput()

@@ -65,7 +65,7 @@ func archive(t *testing.T, img v1.Image) string {
 
 // debian returns a root filesystem from debootstrap, which is made once for each machine.
 func debian(t *testing.T) v1.Layer {
-	needs(t, `[ "$(id -u)" = 0 ] && command -v debootstrap && grep -q '^ID=debian' /etc/os-release`)
+	needs(t, "root and debootstrap, on Debian", `[ "$(id -u)" = 0 ] && command -v debootstrap && grep -q '^ID=debian' /etc/os-release`)
 	path := filepath.Join(tb.CacheDir(), "test-debian.tar.gz")
 	if _, err := os.Stat(path); err != nil {
 		// Its own mount namespace, so that nothing stays mounted if it fails.

@@ -17,10 +17,11 @@ import (
 	tb "github.com/berth/berth/internal/testbed"
 )
 
-func needs(t *testing.T, script string) {
+// needs skips the test unless script finds what it names.
+func needs(t *testing.T, what, script string) {
 	t.Helper()
 	if exec.Command("sh", "-c", script).Run() != nil {
-		t.Skipf("the host fails: %s", script)
+		t.Skip("it needs " + what)
 	}
 }
 
@@ -54,14 +55,14 @@ func TestNoNetwork(t *testing.T) {
 
 func TestGoModules(t *testing.T) {
 	t.Parallel()
-	needs(t, `case "$(command -v go)" in /usr/*) ;; *) false; esac`)
+	needs(t, "Go to be installed under /usr", `case "$(command -v go)" in /usr/*) ;; *) false; esac`)
 	chat := sharedServer(t).chat(t, berth.ChatOptions{})
 	tb.Contains(t, "output", shell(t, chat, "go mod init x; go mod download -json github.com/google/uuid@v1.6.0"), `"Sum": "h1:`)
 }
 
 func TestApt(t *testing.T) {
 	t.Parallel()
-	needs(t, "command -v apt-get")
+	needs(t, "apt", "command -v apt-get")
 	if layer.HostFormat() != layer.Shifted {
 		t.Skip("only a root server can change /usr")
 	}
@@ -71,7 +72,7 @@ func TestApt(t *testing.T) {
 
 func TestPip(t *testing.T) {
 	t.Parallel()
-	needs(t, "/usr/bin/python3 -m pip --version")
+	needs(t, "pip for /usr/bin/python3", "/usr/bin/python3 -m pip --version")
 	const password, wheel = "index-password", "tiny-1.0-py3-none-any.whl"
 	index := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, got, _ := r.BasicAuth(); got != password {

@@ -18,7 +18,7 @@ import (
 	tb "github.com/berth/berth/internal/testbed"
 )
 
-// rounds is how often a test repeats: few times, or as often as the report that it answers if BERTH_TEST_FULL is set.
+// rounds is how often a test repeats: few times, or many if BERTH_TEST_FULL is set.
 func rounds(few, full int) int {
 	if os.Getenv("BERTH_TEST_FULL") != "" {
 		return full

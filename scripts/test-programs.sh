@@ -1,15 +1,20 @@
 #!/usr/bin/env bash
-# Gets the programs that tests use beside Go and Node.js. Root installs Debian's packages. An ordinary user gets
-# those that need no root unpacked in .tools, with a command for each in .tools/bin. A test that still lacks its
-# program is skipped, and says so.
+# Gets, on Debian, the programs that tests use beside Go and Node.js. Servers are only unpacked, since installing one
+# starts it; so is Chromium for an ordinary user. A test that still lacks its program is skipped, and says so.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-tools=$PWD/.tools
-PATH=$tools/bin:$PATH:/usr/sbin
 
 # The package of each program.
-declare -A for_all=([${CHROMIUM:-chromium}]=chromium [initdb]=postgresql [nginx]=nginx-light)
-declare -A for_root=([crun]=crun [debootstrap]=debootstrap [ip]=iproute2 [pip3]=python3-pip [runsc]=runsc)
+# shellcheck disable=SC2034 # They are read by name.
+declare -A installed=() unpacked=([initdb]=postgresql [nginx]=nginx-light)
+if [ "$EUID" = 0 ]; then
+	tools=/var/cache/berth-test # PostgreSQL runs as nobody, who may not reach the checkout.
+	installed=([${CHROMIUM:-chromium}]=chromium [crun]=crun [debootstrap]=debootstrap [ip]=iproute2 [pip3]=python3-pip [runsc]=runsc)
+else
+	tools=$PWD/.tools
+	unpacked[${CHROMIUM:-chromium}]=chromium
+fi
+PATH=$tools/bin:$PATH:/usr/sbin
 
 # Prints the packages of the named table whose program is missing. Debian keeps PostgreSQL's out of PATH.
 missing() {
@@ -21,13 +26,15 @@ missing() {
 }
 
 install() {
-	apt-get update -qq
-	DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" >/dev/null
+	echo "Installing $*."
+	apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" >/dev/null
 }
 
 unpack() {
 	local apt=$tools/apt root=$tools/debian path
 	local options=(-qq -o "Dir::State::Lists=$apt/lists" -o "Dir::Cache=$apt" -o Debug::NoLocking=true)
+	echo "Unpacking $* in $tools."
+	umask 022
 	mkdir -p "$apt/lists/partial" "$apt/archives/partial" "$tools/bin"
 	apt-get "${options[@]}" update 2> >(grep -v '^rm: ' >&2) # A container's hook cleans the system's cache.
 	apt-get "${options[@]}" install --download-only --no-install-recommends "$@"
@@ -45,11 +52,10 @@ unpack() {
 }
 
 if command -v apt-get >/dev/null; then
-	mapfile -t packages < <(missing for_all && if [ "$EUID" = 0 ]; then missing for_root; fi)
-	if [ ${#packages[@]} -gt 0 ]; then
-		echo "Getting Debian's ${packages[*]}."
-		if [ "$EUID" = 0 ]; then install "${packages[@]}"; else unpack "${packages[@]}"; fi
-	fi
+	mapfile -t packages < <(missing installed)
+	[ ${#packages[@]} = 0 ] || install "${packages[@]}" || echo "Cannot install ${packages[*]}." >&2
+	mapfile -t packages < <(missing unpacked)
+	[ ${#packages[@]} = 0 ] || unpack "${packages[@]}"
 fi
 
 if ! command -v "${CHROMIUM:-chromium}" >/dev/null; then
@@ -58,6 +64,6 @@ if ! command -v "${CHROMIUM:-chromium}" >/dev/null; then
 fi
 
 # The S3 server of the tests of a cluster is not in Debian.
-if ! command -v weed >/dev/null && [ ! -x "$tools/seaweedfs/bin/weed" ] && command -v micromamba >/dev/null; then
-	micromamba create -q -y -p "$tools/seaweedfs" --override-channels -c conda-forge seaweedfs
+if ! command -v weed >/dev/null && [ ! -x .tools/seaweedfs/bin/weed ] && command -v micromamba >/dev/null; then
+	micromamba create -q -y -p "$PWD/.tools/seaweedfs" --override-channels -c conda-forge seaweedfs
 fi
