@@ -9,7 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
@@ -21,6 +23,7 @@ import (
 type fixture struct {
 	// BaseLayers are left empty: they would hold 800 MB of CLIs, and a machine's own /etc.
 	BaseLayers []string
+	Written    time.Time
 	TenantKey  string
 	ModelKey   string
 	Replies    []recordedReply
@@ -102,9 +105,19 @@ func openFixture(t *testing.T, format layer.Format, archive, fresh string) {
 		onHost(t, "cp", "-alT", "--remove-destination", filepath.Join(fresh, "layers", id), filepath.Join(dir, "data/layers", f.BaseLayers[0]))
 	}
 
+	// As in an upgrade with no reboot: the stamps name this boot, and these directories.
+	boot := string(tb.Must(os.ReadFile("/proc/sys/kernel/random/boot_id"))(t))
+	for _, path := range tb.Must(filepath.Glob(dir + "/data/sandboxes/*/stamp"))(t) {
+		epoch, upper := strings.Fields(string(tb.Must(os.ReadFile(path))(t)))[0], tb.Must(os.Stat(filepath.Dir(path)+"/upper"))(t)
+		tb.Check(t, os.WriteFile(path, fmt.Appendln(nil, epoch, upper.Sys().(*syscall.Stat_t).Ino, boot), 0o600))
+	}
+
 	s := inFormat(t, format, dir)
 	s.Client = berth.NewClient(s.url, f.TenantKey)
-	for _, want := range f.Replies {
+	for _, want := range f.Replies { // before any write, which would drop the audit log's entries of over a year
+		if strings.HasPrefix(want.Path, "/v1/usage") && time.Since(f.Written) > 3659*24*time.Hour {
+			continue // The route reaches back no further.
+		}
 		if got := s.record(t, want.Key, want.Path); !includes(got.Values, want.Values) {
 			t.Errorf("GET %s\n got %.3000s\nwant %.3000s", want.Path, marshal(got.Values), marshal(want.Values))
 		}
@@ -177,17 +190,25 @@ const (
 func writeFixture(t *testing.T, format layer.Format, archive string) {
 	ctx, dir := t.Context(), tb.TempDir(t)
 	admin := inFormat(t, format, dir)
-	f := fixture{BaseLayers: baseLayers(t, admin.dir), ModelKey: "made-up-tenant-model-key"}
+	f := fixture{Written: time.Now().UTC(), BaseLayers: baseLayers(t, admin.dir), ModelKey: "made-up-tenant-model-key"}
 	tb.Check(t, admin.RevokeKey(ctx, admin.as(t, "acme").keyID))
 	s := admin.as(t, "acme")
 	f.TenantKey = s.key
 	admin.request(t, "PATCH", "/v1/tenants/acme", fmt.Sprintf(`{"limits": {"daily_tokens": 5000000, "chat_tokens": 400000, "live": 7, "rate": 900},
 		"model_keys": {"openai": %[1]q, "google": %[1]q, "anthropic": %[1]q}}`, f.ModelKey)).is(t, 200)
 
+	tools := berth.Tools{Client: []berth.ClientTool{weather}}
 	// The CLIs' homes are kept out of the checkpoints, since they hold their makers' prompts and code.
 	homes := sh(`cd; for name in .codex .gemini .claude; do rm -rf $name; ln -s /dev/shm $name; done`)
 	built, _ := s.build(t, berth.Build{Steps: []berth.Step{homes, sh("rm -r /var/log; mkdir -p /var/log/opaque /opt/built; cd /opt/built; " + oddFiles)}})
 	paths := []string{"/v1/tenants", "/v1/usage?days=3660", "/v1/snapshots/" + built}
+	const plain = "/vercel/v1/sandboxes"
+	box := fmt.Sprint(plain, "/", s.request(t, "POST", plain, `{"timeout": 600000}`).lines(t)[0]["sandbox"].(object)["id"])
+	s.request(t, "POST", box+"/fs/mkdir", `{"path": "made"}`).is(t, 200)
+	taken := s.request(t, "POST", box+"/snapshot", `{"expiration": 0}`).lines(t)[0]["snapshot"].(object)["id"]
+	paths = append(paths, box, fmt.Sprint(plain, "/snapshots/", taken))
+	f.Chats = append(f.Chats, recordedChat{s.chat(t, berth.ChatOptions{CLI: berth.Claude, SnapshotID: fmt.Sprint(taken), Tools: tools}).ID, "ls -d made", "made", nil})
+
 	keep := func(chat *berth.Chat, turns int, memory ...string) {
 		path := "/v1/chats/" + chat.ID
 		paths = append(paths, path, path+"/events", path+"/diff?path=artifacts", path+"/files?turn=latest&path=odd")
@@ -196,15 +217,17 @@ func writeFixture(t *testing.T, format layer.Format, archive string) {
 		}
 		f.Chats = append(f.Chats, recordedChat{chat.ID, listFiles, shell(t, chat, listFiles), append(memory, "Answer in brief.")})
 	}
+	var kept string
 	for _, cli := range allCLIs {
 		chat := s.chat(t, berth.ChatOptions{
 			ID: string(cli), CLI: cli, SnapshotID: built, Instructions: "Answer in brief.", Env: map[string]string{"COLOUR": "blue"},
-			Network: berth.Network{"example.com"}, Tools: berth.Tools{Client: []berth.ClientTool{weather}}, Metadata: map[string]string{"user": "1"},
+			Network: berth.Network{"example.com"}, Tools: tools, Metadata: map[string]string{"user": "1"},
 		})
 		shell(t, chat, "rm /etc/hosts; mkdir odd; cd odd; "+oddFiles)
 		say(t, chat, "SHELL echo first > log; mkdir -p artifacts; cp log artifacts/report.txt")
 		say(t, chat, askWeather, answering(t, chat, output(`"sleet"`)))
 		if cli != berth.Codex {
+			kept = chat.SandboxID
 			keep(chat, 2, "echo first", "sleet")
 			continue
 		}
@@ -222,7 +245,13 @@ func writeFixture(t *testing.T, format layer.Format, archive string) {
 
 	tb.Check(t, os.WriteFile(dir+"/fixture.json", tb.Must(json.MarshalIndent(f, "", " "))(t), 0o644))
 	args := []string{"tar", "-czf", archive, "-C", dir, "--sparse", "--xattrs", "--xattrs-include=*", "--numeric-owner"}
-	for _, name := range []string{"guest", "berth.db-reserve", "sandboxes/*", "trash/*"} { // which a server makes again
+	// One sandbox keeps its directory. The others are restored from their checkpoints.
+	for _, entry := range tb.Must(os.ReadDir(admin.dir + "/sandboxes"))(t) {
+		if entry.Name() != kept {
+			args = append(args, "--exclude=data/sandboxes/"+entry.Name())
+		}
+	}
+	for _, name := range []string{"guest", "berth.db-reserve", "trash/*"} { // which a server makes again
 		args = append(args, "--exclude=data/"+name)
 	}
 	for _, id := range f.BaseLayers {

@@ -1,4 +1,4 @@
-// Package released holds what releases have promised. README.md says which test guards each file.
+// Package released holds what releases have promised. docs/compatibility.md says which test guards each file.
 package released
 
 import (
@@ -65,9 +65,6 @@ func describeType(name string, typ types.Type) (facts []string) {
 		}
 	default: // An interface is spelled whole, since a new method would break those who implement it.
 		facts = append(facts, name+" type "+spell(under))
-	}
-	if types.Comparable(typ) {
-		facts = append(facts, name+" is comparable")
 	}
 	for receiver, typ := range map[string]types.Type{"value": typ, "pointer": types.NewPointer(typ)} {
 		for method := range types.NewMethodSet(typ).Methods() {

@@ -42,7 +42,7 @@ func flags(set *pflag.FlagSet) (list []*pflag.Flag) {
 	return list
 }
 
-// configKeys lists the keys of a table of berth.toml, with their types.
+// configKeys lists the keys of a table of berth.toml.
 func configKeys(prefix string, typ reflect.Type) (keys []string) {
 	for field := range typ.Fields() {
 		name, value := field.Tag.Get("toml"), field.Type
@@ -66,7 +66,7 @@ func configKeys(prefix string, typ reflect.Type) (keys []string) {
 
 // variables returns the names of the variables that the product's source reads, other than those of flags.
 func variables(t *testing.T) (names []string) {
-	read := regexp.MustCompile(`[eE]nv\("([A-Z_]+)"|"([A-Z_]+_(?:API_KEY|BASE_URL))"`)
+	read := regexp.MustCompile(`(?:[eE]nv|variable)\("([A-Z0-9_]+)"|"([A-Z_]+_(?:API_KEY|BASE_URL))"`)
 	for _, dir := range []string{"cmd", "internal"} {
 		tb.Check(t, filepath.WalkDir(tb.InRepository(t, dir), func(path string, _ fs.DirEntry, err error) error {
 			if err == nil && strings.HasSuffix(path, ".go") && !regexp.MustCompile(`test(bed)?/[^/]*$|_test\.go$`).MatchString(path) {
@@ -87,7 +87,7 @@ func TestReleasedCommands(t *testing.T) {
 			facts = append(facts, cmd.Parent().CommandPath()+" "+name)
 		}
 		for _, f := range slices.Concat(flags(cmd.LocalFlags()), flags(cmd.InheritedFlags())) {
-			facts = append(facts, fmt.Sprintf("%s --%s %s", cmd.CommandPath(), f.Name, f.Value.Type()))
+			facts = append(facts, fmt.Sprintf("%s --%s, with a value: %t", cmd.CommandPath(), f.Name, f.NoOptDefVal == ""))
 			if f.Shorthand != "" {
 				facts = append(facts, fmt.Sprintf("%s -%s is --%s", cmd.CommandPath(), f.Shorthand, f.Name))
 			}
@@ -143,7 +143,11 @@ func TestCommandReference(t *testing.T) {
 		if cmd.Name() == "serve" { // Its settings have a page of their own.
 			own = slices.DeleteFunc(own, func(f *pflag.Flag) bool { return newOptions().flags.Lookup(f.Name) != nil })
 		}
-		fmt.Fprintf(&text, "\n### `%s %s`\n\n%s.\n%s", cmd.Parent().CommandPath(), cmd.Use, cmd.Short, flagTable(own))
+		about := cmd.Short
+		if len(cmd.Aliases) > 0 {
+			about += ". Also named `" + strings.Join(cmd.Aliases, "` and `") + "`"
+		}
+		fmt.Fprintf(&text, "\n### `%s %s`\n\n%s.\n%s", cmd.Parent().CommandPath(), cmd.Use, about, flagTable(own))
 	}
 	generated(t, "docs/commands.md", text.String()+"\n")
 }

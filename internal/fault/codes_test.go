@@ -6,10 +6,12 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	tb "github.com/berth/berth/internal/testbed"
 )
 
 // The codes are a promise, which docs/api.md makes in its tables of failed turns and of errors.
-func TestDocumentedCodesExist(t *testing.T) {
+func TestReleasedCodes(t *testing.T) {
 	var source strings.Builder
 	for _, tree := range []fs.FS{os.DirFS(".."), os.DirFS("../../cmd")} {
 		err := fs.WalkDir(tree, ".", func(name string, _ fs.DirEntry, err error) error {
@@ -33,11 +35,13 @@ func TestDocumentedCodesExist(t *testing.T) {
 		t.Fatalf("docs/api.md has %d tables of codes", len(tables))
 	}
 	code := regexp.MustCompile("`(\\w+)`")
+	var codes []string
 	for _, table := range tables {
 		for _, match := range code.FindAllStringSubmatch(string(table[2]), -1) {
-			if !strings.Contains(source.String(), `"`+match[1]+`"`) {
+			if codes = append(codes, match[1]); !strings.Contains(source.String(), `"`+match[1]+`"`) {
 				t.Errorf("no error has the code %s", match[1])
 			}
 		}
 	}
+	tb.Promised(t, "codes.txt", codes)
 }

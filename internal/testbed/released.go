@@ -27,7 +27,11 @@ func InRepository(t testing.TB, name string) string {
 func Promised(t testing.TB, name string, facts []string) {
 	t.Helper()
 	path := InRepository(t, "released/"+name)
-	for line := range strings.Lines(string(Must(os.ReadFile(path))(t))) {
+	record := string(Must(os.ReadFile(path))(t))
+	if record == "" && !Freezing() {
+		t.Fatalf(`%s is empty: run "make freeze"`, path)
+	}
+	for line := range strings.Lines(record) {
 		if line = strings.TrimSpace(line); !slices.Contains(facts, line) {
 			t.Errorf("a release has promised what no longer holds: %s", line)
 		}

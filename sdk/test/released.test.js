@@ -16,6 +16,7 @@ test("a program written against a released SDK still compiles", () => {
     fileURLToPath(new URL(types, root)),
   ]);
   const released = readFileSync(record, "utf8").split("\n").filter(Boolean);
+  assert.ok(released.length > 0 || process.env.BERTH_FREEZE, `the record is empty: run "make freeze"`);
   assert.deepEqual(breaks(released, describe(Object.fromEntries(entries), released)), []);
   if (process.env.BERTH_FREEZE) writeFileSync(record, describe(Object.fromEntries(entries)).join("\n") + "\n");
 });
@@ -24,8 +25,9 @@ test("the check tells a break from an addition", (t) => {
   const dir = mkdtempSync(join(tmpdir(), "berth-surface-"));
   t.after(() => rmSync(dir, { recursive: true }));
   const before = `
-    export interface Options { id: string; cli?: "a" | "b"; log?: (line: string) => void }
-    export interface Reply { text: string; parts: { size: number }[] }
+    export interface Options { id: string; cli?: "a" | "b"; log?: (line: string, part: Part) => void; via?: Client }
+    export interface Part { size: number }
+    export interface Reply { text: string; parts: Part[]; next?: string }
     export declare class Client { constructor(url: string); send(options: Options): Promise<Reply> }
     export declare function make(): Client;`;
   const breaking = [
@@ -35,8 +37,9 @@ test("the check tells a break from an addition", (t) => {
     ["cli?:", "model: string; cli?:"],
     [` | "b"`, ""],
     [`cli?: "a" | "b";`, ""],
-    ["line: string", "line?: string"],
+    ["line: string", "line: string | undefined"],
     ["text: string", "text?: string"],
+    ["text: string", "text: string | number"],
     ["size: number", "size: string"],
     ["url: string", "url: string, key: string"],
     ["Promise<Reply>", "Reply"],
@@ -47,6 +50,9 @@ test("the check tells a break from an addition", (t) => {
     [`"b"`, `"b" | "c"`],
     ["text: string", "text: string; tokens: number"],
     ["url: string", "url?: string"],
+    ["id: string", "id?: string"],
+    ["next?:", "next:"],
+    ["size: number", "size: number; name: string"],
     ["url: string", "address: string | URL, key?: string"],
     ["send(", "close(force: boolean): void; send("],
   ];

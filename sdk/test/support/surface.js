@@ -73,6 +73,7 @@ export function describe(entries, released) {
 
   function expandObject(type, path, way, within) {
     facts.add(`${path} ${way} an object`);
+    if (type.symbol?.flags & ts.SymbolFlags.Class) way = "gives"; // A program only hands back what the class made.
     for (const property of checker.getPropertiesOfType(type).filter((symbol) => !hidden(symbol))) {
       const at = `${path}.${checker.symbolToString(property)}`;
       if (way === "takes" && !(property.flags & ts.SymbolFlags.Optional)) facts.add(`${at} is required by ${path}`);
@@ -107,17 +108,20 @@ export function describe(entries, released) {
     }
   }
   for (const [type, name] of values) visit(type, name, "gives");
-  for (const type of exported.keys()) named(type, "gives"); // A program may read any type that it can name.
+  for (const [type, name] of exported) if (!described.has(`${name} takes`)) named(type, "gives");
   return [...facts].sort();
 }
 
-/** What breaks a program that was written against the `released` facts: each that is lost, and each new demand. */
+/** What breaks a program that was written against the `released` facts: a loss, a new demand, or a wider result. */
 export function breaks(released, current) {
   const [was, is] = [new Set(released), new Set(current)];
   const demander = (fact) => / is required by (.*)$/.exec(fact)?.[1];
   const known = (path) => was.has(`${path} takes an object`) || was.has(`${path} takes arguments`);
+  const mayGo = (fact) => demander(fact) || / gives (undefined|null)$/.test(fact);
+  const given = new Set(released.map((fact) => /^(.*) gives /.exec(fact)?.[1]).filter(Boolean));
+  const widens = (fact) => given.has(/^(.*) gives (string|number|true|an object|Array)$/.exec(fact)?.[1]);
   return [
-    ...released.filter((fact) => !demander(fact) && !is.has(fact)).map((fact) => `lost: ${fact}`),
-    ...current.filter((fact) => !was.has(fact) && known(demander(fact))).map((fact) => `new: ${fact}`),
+    ...released.filter((fact) => !is.has(fact) && !mayGo(fact)).map((fact) => `lost: ${fact}`),
+    ...current.filter((fact) => !was.has(fact) && (known(demander(fact)) || widens(fact))).map((f) => `new: ${f}`),
   ];
 }

@@ -1,13 +1,13 @@
-package pack
+package pack_test
 
 import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
-	"io"
 	"os"
 	"testing"
 
+	"github.com/berth/berth/internal/pack"
 	"github.com/berth/berth/internal/store"
 	tb "github.com/berth/berth/internal/testbed"
 )
@@ -20,13 +20,7 @@ func TestReleasedPack(t *testing.T) {
 	}
 	path := tb.InRepository(t, "released/format1.pack")
 	if _, err := os.Stat(path); err != nil && tb.Freezing() {
-		tb.Check(t, os.WriteFile(path, encode(blobs), 0o644))
+		tb.Check(t, os.WriteFile(path, pack.Encode(blobs), 0o644))
 	}
-	stored := tb.Must(os.ReadFile(path))(t)
-	r := io.NewSectionReader(bytes.NewReader(stored), 0, int64(len(stored)))
-	var read []store.Blob
-	for _, p := range tb.Must(readTable("released", r))(t) {
-		read = append(read, store.Blob{Hash: p.hash, Data: tb.Must(p.cut(tb.Must(p.frame.read(r))(t)))(t)})
-	}
-	tb.Equal(t, "its blobs", fmt.Sprint(read), fmt.Sprint(blobs))
+	tb.Equal(t, "its blobs", fmt.Sprint(tb.Must(pack.Decode(tb.Must(os.ReadFile(path))(t)))(t)), fmt.Sprint(blobs))
 }
