@@ -13,7 +13,10 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH):/usr/sbin:/var/cache/berth-test/bin
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/berth ./cmd/berth
 
-sdk: $(SDK_MODULES)
+sdk: sdk/dist/index.js
+
+# Only after a change: the example's start.sh asks for it while other tests read it.
+sdk/dist/index.js: $(SDK_MODULES) sdk/tsconfig.json $(shell find sdk/src)
 	rm -rf sdk/dist
 	cd sdk && npm run --silent build
 
