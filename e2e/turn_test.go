@@ -69,6 +69,24 @@ func TestCancel(t *testing.T) {
 	})
 }
 
+// A cancel may come at any step between a message's arrival and its first event.
+func TestCancelBeforeTheTurnBegins(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, "--max-live=1")
+	busy, chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex}), s.chat(t, berth.ChatOptions{CLI: berth.Codex})
+	tb.Check(t, sendError(t, busy, "SLOW 5000"))
+	for range 50 {
+		sent := make(chan error, 1)
+		go func() { sent <- sendError(t, chat, "TEXT") }()
+		for len(sent) == 0 {
+			tb.Check(t, chat.Cancel(t.Context()))
+		}
+		refused(t, <-sent, 409, "cancelled")
+	}
+	tb.Equal(t, "turns", tb.Must(s.Chat(t.Context(), chat.ID))(t).Turns, 0)
+	tb.Check(t, busy.Cancel(t.Context()))
+}
+
 func TestModelFailures(t *testing.T) {
 	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {

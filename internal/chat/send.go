@@ -2,6 +2,7 @@ package chat
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -72,9 +73,13 @@ func (s *Service) begin(ctx context.Context, mine *claim, c Chat, m Message) (re
 	defer cancel(nil)
 	defer context.AfterFunc(mine.ctx, func() { cancel(context.Cause(mine.ctx)) })()
 	defer func() {
-		if t.events == nil {
-			mine.release()
+		if t.events != nil {
+			return
 		}
+		if err != nil && errors.Is(context.Cause(mine.ctx), errCancelled) {
+			err = errCancelled // however the step that it cut short has put it
+		}
+		mine.release()
 	}()
 	if t.chat, err = s.Reload(ctx, c); err != nil {
 		return record, err

@@ -68,7 +68,7 @@ type Service struct {
 }
 
 var (
-	errCancelled = fault.Failed.New("cancelled", "The turn was cancelled.")
+	errCancelled = fault.Conflict.New("cancelled", "The turn was cancelled.")
 	errShutdown  = fault.Failed.New("server_stopped", "The server was shut down during this turn.")
 	errCrash     = fault.Failed.New("server_stopped", "The server stopped during this turn, and has been restarted.")
 	errNodeLost  = fault.Failed.New("server_stopped", "The node that ran this turn was lost. The chat goes on from its last checkpoint.")
