@@ -14,6 +14,7 @@ import (
 )
 
 // spares waits until the pool has nothing left to start, and returns how many it has.
+// A test that expects one is not parallel: a spare gets only the CPU that nothing else wants, and may run out of time.
 func (s *server) spares(t *testing.T) int {
 	t.Helper()
 	var pool berth.Pool
@@ -39,7 +40,6 @@ func (s *server) starts(t *testing.T, chat *berth.Chat) []string {
 }
 
 func TestPool(t *testing.T) {
-	t.Parallel()
 	s := newServer(t, "--pool-memory=2000")
 	for n, cli := range allCLIs {
 		mark := unique()
@@ -71,7 +71,6 @@ func TestPool(t *testing.T) {
 }
 
 func TestPoolGivesWay(t *testing.T) {
-	t.Parallel()
 	s := newServer(t, "--pool-memory=2000", "--max-live=2")
 	built := tb.Must(s.Build(t.Context(), berth.Build{Steps: []berth.Step{{Cmd: "touch", Args: []string{"built"}}}}, nil))(t)
 	first := s.chat(t, berth.ChatOptions{CLI: berth.Codex, SnapshotID: built.SnapshotID})
@@ -117,7 +116,6 @@ func TestEarlyStart(t *testing.T) {
 }
 
 func TestChatsMadeAtOnceShareNoSpare(t *testing.T) {
-	t.Parallel()
 	s := newServer(t, "--pool-memory=2000")
 	options := berth.ChatOptions{CLI: berth.Codex}
 	say(t, s.chat(t, options), "TEXT")

@@ -74,7 +74,6 @@ func TestKeys(t *testing.T) {
 }
 
 func TestTenantsShareNothing(t *testing.T) {
-	t.Parallel()
 	s := configured(t, "[agents.helper]\ncli = 'codex'\n", "--pool-memory=500")
 	a, b := s.as(t, "a"), s.as(t, "b")
 	opts := berth.ChatOptions{ID: "same", Agent: "helper"}

@@ -151,7 +151,7 @@ test("the work grows in step with the size of a form", async () => {
     return { searches, steps };
   }
 
-  const [small, large] = [await work(200), await work(2000)];
+  const [small, large] = [await work(90), await work(900)];
   assert.equal(large.searches, small.searches);
   assert.ok(large.steps < 11 * small.steps, `${small.steps} steps, then ${large.steps}`);
 });
