@@ -42,15 +42,14 @@ demo: build
 # Go's tests come last, since they end with the list of all that was skipped.
 test: test-sdk test-console test-go
 
-# The race detector needs a C compiler. It leaves out SQLite and compression, which it would slow tenfold.
+# RACE=1 adds the race detector, which needs a C compiler. It leaves out SQLite and compression, which it would slow tenfold.
 # Their atomic operations must stay calls, which it sees: the linker may give the whole program their copy of sync.Map's code.
 UNWATCHED := $(foreach p,modernc.org/... github.com/klauspost/compress/... github.com/restic/chunker,'-gcflags=$(p)=-race=false -d=ssa/intrinsics/off')
-RACE = $(shell command -v "$$(go env CC)" >/dev/null && echo -race)
 GOTEST := BERTH_TEST_BINARY="$(CURDIR)/bin/berth" go tool -modfile=tools.mod gotestsum --format-hide-empty-pkg -- -count=1 -vet=off -parallel 4
 
 test-go: build test-programs
-	GOFLAGS="$$(go env GOFLAGS) $(if $(RACE),$(UNWATCHED))" $(GOTEST) $(RACE) -timeout 30m ./...
-	@$(if $(RACE),,echo "SKIPPED: the race detector, which needs a C compiler.")
+	$(if $(RACE),GOFLAGS="$$(go env GOFLAGS) $(UNWATCHED)") $(GOTEST) $(if $(RACE),-race) -timeout 45m ./...
+	@$(if $(RACE),,echo "SKIPPED: the race detector, for its time. RACE=1 adds it, as CI does.")
 
 # For daily work: the packages that need no cluster and no CLI, and a conversation on each real CLI.
 test-quick: build
