@@ -104,6 +104,16 @@ func TestQueue(t *testing.T) {
 	tb.Check(t, chats[1].Cancel(t.Context()))
 }
 
+// A client that has seen a turn finish may count on that sandbox's place.
+func TestNoQueueIsNeededAfterATurn(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, "--max-live=1", "--max-queue=0")
+	chats := []*berth.Chat{s.chat(t, berth.ChatOptions{CLI: berth.Codex}), s.chat(t, berth.ChatOptions{CLI: berth.Codex})}
+	for i := range 6 {
+		say(t, chats[i%2], "TEXT")
+	}
+}
+
 func TestBackgroundWorkGoesOn(t *testing.T) {
 	t.Parallel()
 	chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Claude})

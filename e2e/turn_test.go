@@ -75,7 +75,7 @@ func TestCancelBeforeTheTurnBegins(t *testing.T) {
 	s := newServer(t, "--max-live=1")
 	busy, chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex}), s.chat(t, berth.ChatOptions{CLI: berth.Codex})
 	tb.Check(t, sendError(t, busy, "SLOW 5000"))
-	for range 50 {
+	sendAndCancel := func() {
 		sent := make(chan error, 1)
 		go func() { sent <- sendError(t, chat, "TEXT") }()
 		for len(sent) == 0 {
@@ -83,8 +83,20 @@ func TestCancelBeforeTheTurnBegins(t *testing.T) {
 		}
 		refused(t, <-sent, 409, "cancelled")
 	}
+	for range 50 {
+		sendAndCancel()
+	}
+	written := make(chan error, 1)
+	go func() { written <- chat.WriteFile(t.Context(), "note", strings.NewReader("text")) }()
+	tb.Eventually(t, "the upload is in the queue, ahead of any message", func() bool {
+		return strings.Contains(s.request(t, "GET", "/metrics", "").body, "berth_sandboxes_waiting 1")
+	})
+	for range 50 {
+		sendAndCancel()
+	}
 	tb.Equal(t, "turns", tb.Must(s.Chat(t.Context(), chat.ID))(t).Turns, 0)
 	tb.Check(t, busy.Cancel(t.Context()))
+	tb.Check(t, <-written)
 }
 
 func TestModelFailures(t *testing.T) {

@@ -81,7 +81,10 @@ func (f *Fleet) acquire(ctx context.Context, id string, deadline time.Time, spar
 		return nil, nil, err
 	}
 	release = sync.OnceFunc(func() { f.leave(s, deadline.IsZero()) })
-	s.mu.Lock()
+	if err := s.mu.LockContext(ctx); err != nil { // Its holder may be waiting in the queue.
+		release()
+		return nil, nil, err
+	}
 	defer s.mu.Unlock()
 	if s.live == nil || s.live.dead() {
 		f.stopLocked(s)

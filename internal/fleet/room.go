@@ -37,7 +37,7 @@ func (f *Fleet) takePlace(ctx context.Context, deadline time.Time) error {
 	mine := make(chan struct{})
 	f.room.queue = append(f.room.queue, mine)
 	f.makeRoomLocked()
-	full := len(f.room.queue)-f.room.leaving > f.cfg.MaxQueue
+	full := len(f.room.queue)-f.soonFreeLocked() > f.cfg.MaxQueue
 	f.mu.Unlock()
 
 	err := error(busy)
@@ -58,6 +58,16 @@ func (f *Fleet) takePlace(ctx context.Context, deadline time.Time) error {
 	}
 	f.room.queue = slices.Delete(f.room.queue, i, i+1)
 	return err
+}
+
+// soonFreeLocked counts the places that no work is using.
+func (f *Fleet) soonFreeLocked() (n int) {
+	for _, s := range f.slots {
+		if s.parked != nil || s.soonIdle() {
+			n++
+		}
+	}
+	return n
 }
 
 // givePlace passes a sandbox's place to the longest waiting.

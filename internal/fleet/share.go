@@ -48,7 +48,7 @@ func (f *Fleet) takeShare(ctx context.Context, s *slot, deadline time.Time) erro
 // soonIdleLocked reports whether a sandbox of a tenant's has only brief users.
 func (f *Fleet) soonIdleLocked(id string) bool {
 	for _, s := range f.slots {
-		if s.tenant == id && s.brief > 0 && s.brief == s.users {
+		if s.tenant == id && s.soonIdle() {
 			return true
 		}
 	}

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/berth/berth/internal/store"
@@ -22,10 +21,13 @@ type slot struct {
 	tenant    string        // set while it counts as live
 	parked    chan struct{} // set while it is being parked, and closed after
 
-	mu    sync.Mutex     // held through a start or a stop
+	mu    lock           // held through a start or a stop
 	live  *Live          // written with both locks held
 	spare *store.Sandbox // likewise; its record, until that is stored
 }
+
+// soonIdle reports whether s counts as live, and has only brief users. It needs Fleet.mu.
+func (s *slot) soonIdle() bool { return s.tenant != "" && s.brief > 0 && s.brief == s.users }
 
 // with calls do with a sandbox's slot, locked.
 func (f *Fleet) with(id string, do func(*slot) error) error {
@@ -53,7 +55,7 @@ func (f *Fleet) enter(id string, brief bool) (*slot, error) {
 	}
 	s := f.slots[id]
 	if s == nil {
-		s = &slot{id: id, disown: disown}
+		s = &slot{id: id, disown: disown, mu: make(lock, 1)}
 		f.slots[id] = s
 	} else {
 		disown()
