@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -41,6 +42,13 @@ func TestReleasedCodes(t *testing.T) {
 			if codes = append(codes, match[1]); !strings.Contains(source.String(), `"`+match[1]+`"`) {
 				t.Errorf("no error has the code %s", match[1])
 			}
+		}
+	}
+	// These go only to a sandbox, or out in another dialect's shape.
+	elsewhere := strings.Fields("call_exists no_turn no_browser executable_not_found sandbox_has_chat sandbox_stopped source_failed unsupported_option")
+	for _, match := range regexp.MustCompile(`fault\.\w+\.New\("(\w+)"`).FindAllStringSubmatch(source.String(), -1) {
+		if !slices.Contains(codes, match[1]) && !slices.Contains(elsewhere, match[1]) {
+			t.Errorf("docs/api.md lacks the code %s", match[1])
 		}
 	}
 	tb.Promised(t, "codes.txt", codes)
