@@ -46,10 +46,13 @@ test: test-sdk test-console test-go
 # Their atomic operations must stay calls, which it sees: the linker may give the whole program their copy of sync.Map's code.
 UNWATCHED := $(foreach p,modernc.org/... github.com/klauspost/compress/... github.com/restic/chunker,'-gcflags=$(p)=-race=false -d=ssa/intrinsics/off')
 GOTEST := BERTH_TEST_BINARY="$(CURDIR)/bin/berth" go tool -modfile=tools.mod gotestsum --format-hide-empty-pkg -- -count=1 -vet=off -parallel 4
+ifeq ($(RACE),1)
+GOTEST := GOFLAGS="$$(go env GOFLAGS) $(UNWATCHED)" $(GOTEST) -race
+endif
 
 test-go: build test-programs
-	$(if $(RACE),GOFLAGS="$$(go env GOFLAGS) $(UNWATCHED)") $(GOTEST) $(if $(RACE),-race) -timeout 45m ./...
-	@$(if $(RACE),,echo "SKIPPED: the race detector, for its time. RACE=1 adds it, as CI does.")
+	$(GOTEST) -timeout 45m ./...
+	@[ "$(RACE)" = 1 ] || echo "SKIPPED: the race detector, for its time. RACE=1 adds it, as CI does."
 
 # For daily work: the packages that need no cluster and no CLI, and a conversation on each real CLI.
 test-quick: build

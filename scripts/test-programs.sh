@@ -25,9 +25,14 @@ missing() {
 	done
 }
 
+# One package that this release of Debian lacks does not keep out the others.
 install() {
+	local package
 	echo "Installing $*."
-	apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" >/dev/null
+	apt-get update -qq || true
+	for package; do
+		DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$package" >/dev/null || echo "Cannot install $package." >&2
+	done
 }
 
 unpack() {
@@ -36,8 +41,11 @@ unpack() {
 	echo "Unpacking $* in $tools."
 	umask 022
 	mkdir -p "$apt/lists/partial" "$apt/archives/partial" "$tools/bin"
-	apt-get "${options[@]}" update 2> >(grep -v '^rm: ' >&2) # A container's hook cleans the system's cache.
-	apt-get "${options[@]}" install --download-only --no-install-recommends "$@"
+	apt-get "${options[@]}" update 2> >(grep -v '^rm: ' >&2) || true # A container's hook cleans the system's cache.
+	if ! apt-get "${options[@]}" install --download-only --no-install-recommends "$@"; then
+		echo "Cannot download $*." >&2
+		return
+	fi
 	for path in "$apt"/archives/*.deb; do dpkg-deb --extract "$path" "$root"; done
 	rm -r "$apt"
 
@@ -53,7 +61,7 @@ unpack() {
 
 if command -v apt-get >/dev/null; then
 	mapfile -t packages < <(missing installed)
-	[ ${#packages[@]} = 0 ] || install "${packages[@]}" || echo "Cannot install ${packages[*]}." >&2
+	[ ${#packages[@]} = 0 ] || install "${packages[@]}"
 	mapfile -t packages < <(missing unpacked)
 	[ ${#packages[@]} = 0 ] || unpack "${packages[@]}"
 fi

@@ -27,9 +27,9 @@ func postgresBin(t testing.TB) string {
 		found = append([]string{path}, found...)
 	}
 	if len(found) == 0 && os.Getenv("CI") == "" {
-		t.Skip("PostgreSQL is not installed")
+		t.Skip("PostgreSQL is not in PATH; on Debian, make test gets it")
 	} else if len(found) == 0 {
-		t.Fatal("PostgreSQL is not installed")
+		t.Fatal("PostgreSQL is not in PATH; on Debian, make test gets it")
 	}
 	return filepath.Dir(found[len(found)-1])
 }
