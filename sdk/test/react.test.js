@@ -7,7 +7,7 @@ import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { launchChromium } from "./support/chromium.js";
 import { aiVersions, sdk } from "./support/packed.js";
-import { eventually, key, listen, unique, useBerth } from "./support/server.js";
+import { eventually, key, listen, startBerth, unique, useBerth } from "./support/server.js";
 
 let app, browser, route;
 const berth = useBerth(async () => {
@@ -39,7 +39,7 @@ for (const version of aiVersions) {
     logLevel: "error",
   });
 
-  async function open(t, chat, { way = "hook", api, ttl_seconds, origin = app.url } = {}) {
+  async function open(t, chat, { way = "hook", api, ttl_seconds, origin = app.url, baseUrl = berth.url } = {}) {
     const page = await browser.newPage();
     const errors = [];
     page.on("pageerror", (error) => errors.push(error.message));
@@ -48,7 +48,7 @@ for (const version of aiVersions) {
     await page.exposeFunction("getToken", getToken);
     const { token } = await chat.newToken();
     await page.addInitScript((config) => (window.config = config), {
-      baseUrl: berth.url,
+      baseUrl,
       chatId: chat.id,
       token,
       way,
@@ -105,6 +105,22 @@ for (const version of aiVersions) {
       await eventually("the model's call has ended", () => !berth.modelCalls(mark)[0].open);
       assert.equal((await chat.turn(2)).status, "cancelled");
       await second.shows(`w9 ${await first.text()}`);
+    });
+
+    test("Stop is no error while the message waits for a sandbox", async (t) => {
+      const full = await startBerth([`--cors-origins=${app.url}`, "--max-live=1"]);
+      t.after(() => full.stop());
+      const client = new sdk.BerthClient({ baseUrl: full.url, token: key });
+      const [busy, chat] = [await client.newChat({ cli: "codex" }), await client.newChat({ cli: "codex" })];
+      for await (const event of busy.send("SLOW 5000")) if (event.type === "turn.started") break;
+      const tab = await open(t, chat, { baseUrl: full.url });
+      await tab.send("TEXT");
+      await tab.is("submitted");
+      await tab.page.evaluate("window.chat.stop()");
+      await tab.page.locator("#status", { hasNotText: "submitted" }).waitFor();
+      assert.equal(await tab.page.textContent("#status"), "ready");
+      assert.equal((await chat.get()).turns, 0);
+      await busy.cancel();
     });
 
     test("the hook catches up when another answers a call, and regenerates by rewinding", async (t) => {

@@ -64,7 +64,12 @@ export class ChatConnection {
       method === "POST"
         ? this.#request("POST", "/v1/ai/chat", { ...options, body: body ?? undefined })
         : this.#request("GET", `${this.#path}/stream`, options);
-    const response = await open();
+    const response = await open().catch((error: unknown) => {
+      // A stop came before the turn began. useChat takes an abort calmly.
+      throw error instanceof BerthError && error.code === "cancelled"
+        ? new DOMException(error.message, "AbortError")
+        : error;
+    });
     if (response.status === 204 || cursor === undefined) return response;
     const reopen = (id: string | undefined) =>
       id === undefined
