@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Gets, on Debian, the programs that tests use beside Go and Node.js. Servers are only unpacked, since installing one
-# starts it; so is Chromium for an ordinary user. A test that still lacks its program is skipped, and says so.
+# starts it; so are Chromium and ip for an ordinary user. A test that still lacks its program is skipped, and says so.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -12,7 +12,7 @@ if [ "$EUID" = 0 ]; then
 	installed=([${CHROMIUM:-chromium}]=chromium [crun]=crun [debootstrap]=debootstrap [ip]=iproute2 [pip3]=python3-pip [runsc]=runsc)
 else
 	tools=$PWD/.tools
-	unpacked[${CHROMIUM:-chromium}]=chromium
+	unpacked+=([${CHROMIUM:-chromium}]=chromium [ip]=iproute2)
 fi
 PATH=$tools/bin:$PATH:/usr/sbin
 
@@ -51,7 +51,7 @@ unpack() {
 
 	local libraries=("$root"/usr/lib/*-linux-gnu{,/pulseaudio} "$root"/lib/*-linux-gnu)
 	echo "<fontconfig><dir>/usr/share/fonts</dir><dir>$root/usr/share/fonts</dir><cachedir>$root/var/cache</cachedir></fontconfig>" >"$root/fonts.conf"
-	for path in "$root"/usr/{sbin/nginx,lib/chromium/chromium,lib/postgresql/*/bin/{initdb,postgres,createdb,pg_isready}}; do
+	for path in "$root"/{,usr/}bin/ip "$root"/usr/{sbin/nginx,lib/chromium/chromium,lib/postgresql/*/bin/{initdb,postgres,createdb,pg_isready}}; do
 		[ -x "$path" ] || continue
 		printf '#!/bin/bash\nLD_LIBRARY_PATH=%q FONTCONFIG_FILE=%q exec %q "$@"\n' \
 			"$(IFS=: && echo "${libraries[*]}")" "$root/fonts.conf" "$path" >"$tools/bin/${path##*/}"
