@@ -1,12 +1,12 @@
 // The real server and CLIs, in the system's Chromium.
 import assert from "node:assert/strict";
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { mkdtemp, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, before } from "node:test";
 import axe from "axe-core";
 import { launchChromium } from "../../sdk/test/support/chromium.js";
-import { binary, cleanEnv, key, startProgram } from "../../sdk/test/support/server.js";
+import { binary, cleanEnv, key, removeData, startProgram } from "../../sdk/test/support/server.js";
 
 export { eventually, key } from "../../sdk/test/support/server.js";
 
@@ -28,7 +28,7 @@ export function useConsole(args = ["--scripted"]) {
   });
   after(async () => {
     await Promise.all([browser?.close(), server?.stop()]);
-    await rm(dir, { recursive: true, force: true });
+    await removeData(dir);
   });
 
   async function api(method, path, body) {

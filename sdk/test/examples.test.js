@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { mkdtemp, readFile, rm } from "node:fs/promises";
+import { mkdtemp, readFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, before, describe, test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { launchChromium } from "./support/chromium.js";
-import { cleanEnv, greeting, key, listen, startBerth, startProgram } from "./support/server.js";
+import { cleanEnv, greeting, key, listen, removeData, startBerth, startProgram } from "./support/server.js";
 
 const root = fileURLToPath(new URL("../..", import.meta.url));
 const run = promisify(execFile);
@@ -19,7 +19,7 @@ before(async () => {
 });
 after(async () => {
   await browser?.close();
-  await rm(dir, { recursive: true, force: true });
+  await removeData(dir);
 });
 
 async function freePorts(count) {

@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtemp, rm } from "node:fs/promises";
 import { createServer, request } from "node:http";
@@ -9,6 +9,7 @@ import { buffer } from "node:stream/consumers";
 import { after, before } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
 
 export const binary = fileURLToPath(new URL("../../../bin/berth", import.meta.url));
 export const key = "made-up-admin-key";
@@ -37,6 +38,12 @@ export async function startProgram(command, args, options) {
     return { url, log: () => log, printed: () => printed, stop: (signal) => (child.kill(signal), exited) };
   }
   throw new Error(`${command} did not start:\n${log}`);
+}
+
+/** Removes a tree with a data directory in it, where overlayfs leaves directories that even their owner cannot read. */
+export async function removeData(dir) {
+  await promisify(execFile)("chmod", ["-R", "u+rwX", dir]);
+  await rm(dir, { recursive: true });
 }
 
 /** Serves `handler` on loopback. */
@@ -104,7 +111,7 @@ export async function startBerth(args = [], env = {}) {
     async stop() {
       await server.stop();
       await Promise.all([model.stop(), scripted.stop()]);
-      await rm(dir, { recursive: true, force: true });
+      await removeData(dir);
     },
   };
 }
