@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/berth/berth/internal/sandbox"
 )
 
 // quirks are what a program must be told beyond the standard.
@@ -25,9 +27,13 @@ var known = map[string]quirks{
 	"runsc": {
 		// An overlay of its own would keep writes from the upper directory.
 		global: []string{"--ignore-cgroups", "--network=none", "--overlay2=none"},
-		// So would the tmpfs that it puts on an empty /tmp, unless a mount
-		// names that place. One of an unknown type is then skipped.
-		mounts: []specs.Mount{{Destination: "/tmp", Type: "unmounted", Source: "none"}},
+		mounts: []specs.Mount{
+			// So would the tmpfs that it puts on an empty /tmp, unless a mount
+			// names that place. One of an unknown type is then skipped.
+			{Destination: "/tmp", Type: "unmounted", Source: "none"},
+			// It lets a sandbox unlink a mount point that it does not know of.
+			{Destination: sandbox.GuestPath, Type: "bind", Source: bundleRoot + sandbox.GuestPath, Options: []string{"bind", "ro", "nosuid"}},
+		},
 	},
 }
 
