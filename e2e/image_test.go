@@ -112,7 +112,14 @@ func TestDebianImage(t *testing.T) {
 		tb.Equal(t, base, same, id)
 	}
 
-	chat := s.on(t, berth.Build{Base: id, Steps: []berth.Step{sh("apt-get update && apt-get install -y hello && npm install lodash")}})
+	step := "apt-get update && apt-get install -y hello"
+	if exec.Command("sh", "-c", `[ "$(node -p process.execPath)" = /usr/bin/node ] && ldd /usr/bin/node | grep libnode`).Run() == nil {
+		step += " && ! command -v node && apt-get install -y --no-install-recommends nodejs" // The host's is Debian's, and stays there.
+	} else {
+		step += " && npm install lodash"
+	}
+	id, _ = s.build(t, berth.Build{Base: id, Steps: []berth.Step{sh(step)}})
+	chat := s.chat(t, berth.ChatOptions{SnapshotID: id})
 	tb.Equal(t, "the files", shell(t, chat, `hello; echo $FROM_IMAGE $HOME; cd /app; find . -type f | sort | xargs
 		stat -c '%u:%g %a %h' kept /usr/bin/through-link /usr/bin/passwd; command -v tac python3 || true`),
 		"Hello, world!\na=b /home/agent\n./kept ./old/new ./twin\n1234:99 644 2\n1234:99 644 1\n0:0 4755 1")
@@ -120,6 +127,14 @@ func TestDebianImage(t *testing.T) {
 	for _, cli := range allCLIs {
 		tb.Contains(t, string(cli), say(t, s.chat(t, berth.ChatOptions{SnapshotID: id, CLI: cli}), "SHELL echo $FROM_IMAGE").Text(), "a=b")
 	}
+}
+
+func TestImageWhereNodeCannotRun(t *testing.T) {
+	t.Parallel()
+	var output strings.Builder
+	build := berth.Build{Base: archive(t, newImage(t, runtime.GOARCH, tarLayer(t, unique()+"=no libc")))}
+	tb.Must(sharedServer(t).Build(t.Context(), build, func(e berth.BuildEvent) { output.WriteString(e.Text) }))(t)
+	tb.Contains(t, "the log", output.String(), "Node.js does not run on this base", "install it in a step")
 }
 
 func TestBadImages(t *testing.T) {

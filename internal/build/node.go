@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -47,9 +48,14 @@ func FindNode(ctx context.Context) (Node, error) {
 }
 
 // write puts this Node in a sandbox's PATH, and copies it unless the host's /usr will bring it.
+// An image gets none if it is a distribution's, whose parts lie all over /usr.
 func (n Node) write(w *layer.Writer, forImage bool) {
 	hostBin := filepath.Dir(n.Path)
 	program, prefix := n.Path, filepath.Dir(hostBin)
+	isLibnode := func(name string) bool { return strings.HasPrefix(name, "libnode.") }
+	if forImage && prefix == "/usr" && slices.ContainsFunc(libraries(n.Path), isLibnode) {
+		return
+	}
 	if forImage || !strings.HasPrefix(n.Path, "/usr/") {
 		program = nodeDir + "/bin/node"
 		w.Copy(program, n.Path)
@@ -71,17 +77,22 @@ func (n Node) write(w *layer.Writer, forImage bool) {
 
 // copyLibraries copies what program needs from libDir, as a Node from conda does.
 func copyLibraries(w *layer.Writer, program, libDir string, copied map[string]bool) {
-	f, err := elf.Open(program)
-	if err != nil {
-		return
-	}
-	defer f.Close()
-	names, _ := f.ImportedLibraries()
-	for _, name := range names {
+	for _, name := range libraries(program) {
 		if library, err := filepath.EvalSymlinks(filepath.Join(libDir, name)); err == nil && !copied[name] {
 			copied[name] = true
 			w.Copy(nodeDir+"/lib/"+name, library)
 			copyLibraries(w, library, libDir, copied)
 		}
 	}
+}
+
+// libraries names the shared libraries that program needs, if it can be read.
+func libraries(program string) []string {
+	f, err := elf.Open(program)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	names, _ := f.ImportedLibraries()
+	return names
 }

@@ -3,6 +3,7 @@ package build
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/snapshot"
@@ -16,6 +17,10 @@ func (b Base) prime(ctx context.Context, hold *snapshot.Hold, content *store.Con
 	box, err := sandbox.Start(ctx, b.Runtime, b.Snapshots.SpecOf(*content, dir))
 	if err != nil {
 		return err
+	}
+	if code, err := box.Run(ctx, sandbox.Command{Args: []string{"node", "--version"}}); err != nil || code != 0 {
+		b.Progress(fmt.Sprintf("Warning: Node.js does not run on this base, so npm and CLIs written in JavaScript will not. "+
+			"Use an image that has Node.js %d or later, or install it in a step", minNode))
 	}
 	for _, cli := range b.CLIs {
 		if cli.Prime != "" {
