@@ -196,9 +196,31 @@ func TestCallsEnd(t *testing.T) {
 	}
 }
 
+// leaveAtCall sends a message, and closes the page at its first call. It sends
+// it again if a busy machine took longer than the stall limit to get there.
+func leaveAtCall(t *testing.T, chat *berth.Chat, message string) (call event.CallRequested, seq int64) {
+	t.Helper()
+	tb.Eventually(t, "the CLI makes a call", func() bool {
+		for e, err := range chat.Send(t.Context(), message) {
+			tb.Check(t, err)
+			switch data := e.Data.(type) {
+			case event.CallRequested:
+				call, seq = data, e.Seq
+				return true
+			case event.TurnFinished:
+				if data.Error == nil || data.Error.Code != "cli_stalled" {
+					t.Fatalf("the turn ended with no call: %s", marshal(data))
+				}
+			}
+		}
+		return false
+	})
+	return call, seq
+}
+
 // A person is slower than the stall and idle limits, and at full length than each CLI's own.
+// It is not parallel, since a CLI's start counts towards the stall limit.
 func TestSlowPerson(t *testing.T) {
-	t.Parallel()
 	wait := 9 * time.Second
 	if os.Getenv("BERTH_TEST_FULL") != "" {
 		wait = 11 * time.Minute
@@ -208,12 +230,11 @@ func TestSlowPerson(t *testing.T) {
 	for _, cli := range allCLIs {
 		for _, message := range []string{"SHELL echo finally", fillForm} {
 			chat := s.chat(t, berth.ChatOptions{CLI: cli, Approvals: berth.ApprovalsAlways, Tools: berth.Tools{Browser: &berth.Browser{}}})
-			tb.Check(t, sendError(t, chat, message)) // The page closes.
-			first := pending(t, chat, 1)[0]
+			first, seq := leaveAtCall(t, chat, message)
 			people.Go(func() {
 				time.Sleep(wait)
 				var events tb.Events
-				for e, err := range chat.Follow(t.Context(), 0) {
+				for e, err := range chat.Follow(t.Context(), seq-1) {
 					if q, ok := e.Data.(event.CallRequested); ok {
 						_, err = chat.Answer(t.Context(), q.ID, map[string]event.Answer{"command": yes, event.GetFormSnapshot: output(formFields), event.ExecuteFormActions: output(formReport)}[q.Name])
 					}

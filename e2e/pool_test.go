@@ -3,6 +3,8 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/sandbox"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
@@ -45,6 +48,11 @@ func TestPool(t *testing.T) {
 		mark := unique()
 		say(t, s.chat(t, counting(cli)), "SHELL touch "+mark)
 		tb.Equal(t, "spares", s.spares(t), n+1)
+		tb.Eventually(t, "every CLI has started its MCP server", func() bool { // Claude Code is ready before it has.
+			notes := tb.Must(filepath.Glob(filepath.Join(sandbox.Upper(s.dir+"/sandboxes/*"), "root/workspace/starts")))(t)
+			notes = slices.DeleteFunc(notes, func(path string) bool { return len(tb.Must(os.ReadFile(path))(t)) == 0 })
+			return len(notes) == s.entries(t, "sandboxes")
+		})
 
 		chat := s.chat(t, counting(cli))
 		tb.Equal(t, "its memory", say(t, chat, "RECALL").Text(), "First prompt: RECALL")
