@@ -10,8 +10,9 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH):/usr/sbin:/var/cache/berth-test/bin
 .PHONY: build sdk dist demo test test-go test-sdk test-quick test-live test-programs docs freeze lint lint-sdk bench clean
 .PHONY: example-nextjs lint-examples console test-console lint-console
 
+# The tests are compiled with the same settings, so that Go's cache serves both.
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/berth ./cmd/berth
+	CGO_ENABLED=0 go build -o bin/berth ./cmd/berth
 
 sdk: sdk/dist/index.js
 
@@ -48,6 +49,8 @@ UNWATCHED := $(foreach p,modernc.org/... github.com/klauspost/compress/... githu
 GOTEST := BERTH_TEST_BINARY="$(CURDIR)/bin/berth" go tool -modfile=tools.mod gotestsum --format-hide-empty-pkg -- -count=1 -vet=off -parallel 4
 ifeq ($(RACE),1)
 GOTEST := GOFLAGS="$$(go env GOFLAGS) $(UNWATCHED)" $(GOTEST) -race
+else
+GOTEST := CGO_ENABLED=0 $(GOTEST)
 endif
 
 test-go: build test-programs

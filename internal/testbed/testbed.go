@@ -94,7 +94,7 @@ func TempDir(t testing.TB) string {
 var BuildBinary = sync.OnceValues(func() (string, error) {
 	built := os.Getenv(binaryVar)
 	if built == "" {
-		return build("berth", "CGO_ENABLED=0", "-trimpath")
+		return build("berth", "CGO_ENABLED=0")
 	}
 	path := filepath.Join(shared, "berth") // where any user can run it
 	return path, exec.Command("install", built, path).Run()
