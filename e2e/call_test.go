@@ -198,24 +198,24 @@ func TestCallsEnd(t *testing.T) {
 
 // leaveAtCall sends a message, and closes the page at its first call. It sends
 // it again if a busy machine took longer than the stall limit to get there.
-func leaveAtCall(t *testing.T, chat *berth.Chat, message string) (call event.CallRequested, seq int64) {
+func leaveAtCall(t *testing.T, chat *berth.Chat, message string) (event.CallRequested, int64) {
 	t.Helper()
-	tb.Eventually(t, "the CLI makes a call", func() bool {
+	for range 3 {
 		for e, err := range chat.Send(t.Context(), message) {
 			tb.Check(t, err)
 			switch data := e.Data.(type) {
 			case event.CallRequested:
-				call, seq = data, e.Seq
-				return true
+				return data, e.Seq
 			case event.TurnFinished:
 				if data.Error == nil || data.Error.Code != "cli_stalled" {
 					t.Fatalf("the turn ended with no call: %s", marshal(data))
 				}
+				t.Logf("%q stalled before its call", message)
 			}
 		}
-		return false
-	})
-	return call, seq
+	}
+	t.Fatalf("%q stalled three times", message)
+	return event.CallRequested{}, 0
 }
 
 // A person is slower than the stall and idle limits, and at full length than each CLI's own.

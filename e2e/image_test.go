@@ -81,6 +81,8 @@ func debian(t *testing.T) v1.Layer {
 	return tb.Must(tarball.LayerFromFile(path))(t)
 }
 
+const nodeWarning = "no Node.js 20 or later runs on this base"
+
 func TestDebianImage(t *testing.T) {
 	t.Parallel()
 	sharedServer(t) // which makes the cache directory
@@ -104,7 +106,12 @@ func TestDebianImage(t *testing.T) {
 	tb.Check(t, os.WriteFile(docker+"/config.json", fmt.Appendf(nil, `{"auths": {%q: {"auth": %q}}}`, host, base64.StdEncoding.EncodeToString([]byte("u:made-up"))), 0o600))
 
 	s := newServer(t, "DOCKER_CONFIG="+docker)
-	id, _ := s.build(t, berth.Build{Base: host + "/debian:test"})
+	var output strings.Builder
+	imported := berth.Build{Base: host + "/debian:test"}
+	tb.Must(s.Build(t.Context(), imported, func(e berth.BuildEvent) { output.WriteString(e.Text) }))(t)
+	debianNode := exec.Command("sh", "-c", `[ "$(node -p process.execPath)" = /usr/bin/node ] && ldd /usr/bin/node | grep libnode`).Run() == nil
+	tb.Equal(t, "the import warns of Node.js", strings.Contains(output.String(), nodeWarning), debianNode)
+	id, _ := s.build(t, imported)
 	oci := t.TempDir()
 	tb.Check(t, tb.Must(layout.Write(oci, empty.Index))(t).AppendImage(img))
 	for _, base := range []string{archive(t, img), "oci:" + oci} {
@@ -113,7 +120,7 @@ func TestDebianImage(t *testing.T) {
 	}
 
 	step := "apt-get update && apt-get install -y hello"
-	if exec.Command("sh", "-c", `[ "$(node -p process.execPath)" = /usr/bin/node ] && ldd /usr/bin/node | grep libnode`).Run() == nil {
+	if debianNode {
 		step += " && ! command -v node && apt-get install -y --no-install-recommends nodejs" // The host's is Debian's, and stays there.
 	} else {
 		step += " && npm install lodash"
@@ -134,7 +141,7 @@ func TestImageWhereNodeCannotRun(t *testing.T) {
 	var output strings.Builder
 	build := berth.Build{Base: archive(t, newImage(t, runtime.GOARCH, tarLayer(t, unique()+"=no libc")))}
 	tb.Must(sharedServer(t).Build(t.Context(), build, func(e berth.BuildEvent) { output.WriteString(e.Text) }))(t)
-	tb.Contains(t, "the log", output.String(), "Node.js does not run on this base", "install it in a step")
+	tb.Contains(t, "the log", output.String(), nodeWarning, "install it in a step")
 }
 
 func TestBadImages(t *testing.T) {

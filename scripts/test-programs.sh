@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Gets, on Debian, the programs that tests use beside Go and Node.js. Servers are only unpacked, since installing one
-# starts it; so are Chromium and ip for an ordinary user. A test that still lacks its program is skipped, and says so.
+# starts it; so are Chromium and ip for an ordinary user. CONTRIBUTING.md lists the tests that are skipped without theirs.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

@@ -23,7 +23,7 @@ import (
 
 // baseRevision rises whenever this package would make a different base from
 // the same inputs.
-const baseRevision = 2
+const baseRevision = 3
 
 const standardPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 

@@ -48,7 +48,7 @@ func FindNode(ctx context.Context) (Node, error) {
 }
 
 // write puts this Node in a sandbox's PATH, and copies it unless the host's /usr will bring it.
-// An image gets none if it is a distribution's, whose parts lie all over /usr.
+// A stub for libnode, such as Debian's, has its parts all over /usr, and is left out of an image.
 func (n Node) write(w *layer.Writer, forImage bool) {
 	hostBin := filepath.Dir(n.Path)
 	program, prefix := n.Path, filepath.Dir(hostBin)

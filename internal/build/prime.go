@@ -18,9 +18,10 @@ func (b Base) prime(ctx context.Context, hold *snapshot.Hold, content *store.Con
 	if err != nil {
 		return err
 	}
-	if code, err := box.Run(ctx, sandbox.Command{Args: []string{"node", "--version"}}); err != nil || code != 0 {
-		b.Progress(fmt.Sprintf("Warning: Node.js does not run on this base, so npm and CLIs written in JavaScript will not. "+
-			"Use an image that has Node.js %d or later, or install it in a step", minNode))
+	probe := fmt.Sprintf("process.exitCode = Number(parseInt(process.versions.node) < %d)", minNode)
+	if code, err := box.Run(ctx, sandbox.Command{Args: []string{"node", "-e", probe}}); ctx.Err() == nil && (err != nil || code != 0) {
+		b.Progress(fmt.Sprintf("Warning: no Node.js %d or later runs on this base, and CLIs written in JavaScript need it. "+
+			"Use an image that has it, or install it in a step", minNode))
 	}
 	for _, cli := range b.CLIs {
 		if cli.Prime != "" {

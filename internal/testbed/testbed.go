@@ -118,7 +118,7 @@ func build(name, env string, flags ...string) (string, error) {
 	return path, os.Chmod(path, 0o755)
 }
 
-// Binary returns berth as it is released: static.
+// Binary returns a static berth, like a release.
 func Binary(t testing.TB) string { return Must(BuildBinary())(t) }
 
 // RaceBinary returns berth with the race detector, if the tests have it.

@@ -28,10 +28,10 @@ var known = map[string]quirks{
 		// An overlay of its own would keep writes from the upper directory.
 		global: []string{"--ignore-cgroups", "--network=none", "--overlay2=none"},
 		mounts: []specs.Mount{
-			// So would the tmpfs that it puts on an empty /tmp, unless a mount
-			// names that place. One of an unknown type is then skipped.
+			// runsc hides an empty /tmp under a tmpfs, unless a mount names
+			// that place. One of an unknown type is then skipped.
 			{Destination: "/tmp", Type: "unmounted", Source: "none"},
-			// It lets a sandbox unlink a mount point that it does not know of.
+			// runsc lets a sandbox unlink a mount point that it does not know of.
 			{Destination: sandbox.GuestPath, Type: "bind", Source: bundleRoot + sandbox.GuestPath, Options: []string{"bind", "ro", "nosuid"}},
 		},
 	},
