@@ -73,7 +73,7 @@ type server struct {
 	database   string // PostgreSQL's URL, if it is on that
 	user       *syscall.Credential
 	wrapper    []string // a command that executes the server
-	unwatched  bool     // It has no race detector.
+	unwatched  bool     // It is static, and has no race detector.
 	cmd        *exec.Cmd
 }
 

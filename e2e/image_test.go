@@ -136,12 +136,28 @@ func TestDebianImage(t *testing.T) {
 	}
 }
 
+// withoutLibc is a build on an image in which only a static binary runs.
+func withoutLibc(t *testing.T) berth.Build {
+	return berth.Build{Base: archive(t, newImage(t, runtime.GOARCH, tarLayer(t, unique()+"=no libc")))}
+}
+
 func TestImageWhereNodeCannotRun(t *testing.T) {
 	t.Parallel()
+	s := &server{dir: filepath.Join(tb.TempDir(t), "data"), unwatched: true}
+	s.start(t)
+	t.Cleanup(func() { tb.Check(t, s.stop()) })
 	var output strings.Builder
-	build := berth.Build{Base: archive(t, newImage(t, runtime.GOARCH, tarLayer(t, unique()+"=no libc")))}
-	tb.Must(sharedServer(t).Build(t.Context(), build, func(e berth.BuildEvent) { output.WriteString(e.Text) }))(t)
+	tb.Must(s.Build(t.Context(), withoutLibc(t), func(e berth.BuildEvent) { output.WriteString(e.Text) }))(t)
 	tb.Contains(t, "the log", output.String(), nodeWarning, "install it in a step")
+}
+
+func TestImageWhereBerthCannotRun(t *testing.T) {
+	t.Parallel()
+	if tb.RaceBinary(t) == tb.Binary(t) {
+		t.Skip("it needs a berth that is not static: set RACE=1")
+	}
+	_, err := sharedServer(t).Build(t.Context(), withoutLibc(t), nil)
+	buildFailed(t, err, "image_failed", "not a static binary", "CGO_ENABLED=0")
 }
 
 func TestBadImages(t *testing.T) {

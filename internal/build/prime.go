@@ -16,7 +16,7 @@ func (b Base) prime(ctx context.Context, hold *snapshot.Hold, content *store.Con
 	dir := hold.Scratch()
 	box, err := sandbox.Start(ctx, b.Runtime, b.Snapshots.SpecOf(*content, dir))
 	if err != nil {
-		return err
+		return explainStart(err, *content)
 	}
 	probe := fmt.Sprintf("process.exitCode = Number(parseInt(process.versions.node) < %d)", minNode)
 	if code, err := box.Run(ctx, sandbox.Command{Args: []string{"node", "-e", probe}}); ctx.Err() == nil && (err != nil || code != 0) {
@@ -35,4 +35,14 @@ func (b Base) prime(ctx context.Context, hold *snapshot.Hold, content *store.Con
 	content.Layers = append(content.Layers, primed)
 	content.BaseLayers = len(content.Layers)
 	return err
+}
+
+// explainStart adds the likely cause when no sandbox starts on an image. The
+// guest is this program, and of a missing loader the kernel says only "no such file".
+func explainStart(err error, base store.Content) error {
+	if base.HostUsr != "" || len(libraries("/proc/self/exe")) == 0 {
+		return err
+	}
+	return fmt.Errorf("%w\nThis berth is not a static binary, so it runs only on an image that has the host's C library. "+
+		"Build it with CGO_ENABLED=0", err)
 }
