@@ -110,16 +110,24 @@ for (const version of aiVersions) {
     test("Stop is no error while the message waits for a sandbox", async (t) => {
       const full = await startBerth([`--cors-origins=${app.url}`, "--max-live=1"]);
       t.after(() => full.stop());
-      const client = new sdk.BerthClient({ baseUrl: full.url, token: key });
-      const [busy, chat] = [await client.newChat({ cli: "codex" }), await client.newChat({ cli: "codex" })];
+      const config = { baseUrl: full.url, token: key };
+      const client = new sdk.BerthClient(config);
+      const busy = await client.newChat({ cli: "codex" });
       for await (const event of busy.send("SLOW 5000")) if (event.type === "turn.started") break;
-      const tab = await open(t, chat, { baseUrl: full.url });
-      await tab.send("TEXT");
-      await tab.is("submitted");
-      await tab.page.evaluate("window.chat.stop()");
-      await tab.page.locator("#status", { hasNotText: "submitted" }).waitFor();
-      assert.equal(await tab.page.textContent("#status"), "ready");
-      assert.equal((await chat.get()).turns, 0);
+      for (const api of [undefined, "/chat"]) {
+        const chat = await client.newChat({ cli: "codex" });
+        route = (_, response) =>
+          ai
+            .streamText({ model: sdk.berth(config), prompt: "TEXT", providerOptions: { berth: { chatId: chat.id } } })
+            .pipeUIMessageStreamToResponse(response);
+        const tab = await open(t, chat, { api, baseUrl: full.url });
+        await tab.send("TEXT");
+        await tab.page.locator("#status", { hasNotText: "ready" }).waitFor();
+        await tab.page.evaluate("window.chat.stop()");
+        await tab.page.locator("#status", { hasNotText: /submitted|streaming/ }).waitFor();
+        assert.equal(await tab.page.textContent("#status"), "ready", `with api: ${api}`);
+        assert.equal((await chat.get()).turns, 0);
+      }
       await busy.cancel();
     });
 

@@ -7,7 +7,7 @@ import type { StreamOptions } from "../resume.js";
 import type { Answer, Call, ChatEvent, Schemas } from "../types.js";
 import { type AgentChoice, defined } from "./agent.js";
 import { configure } from "./configure.js";
-import { toParts } from "./parts.js";
+import { cancelled, toParts } from "./parts.js";
 import { type Prompt, dataOf, madeUpId, readPrompt, warningsOf } from "./prompt.js";
 import { settled } from "./prose.js";
 import { type Step, resultOf, streamOf } from "./step.js";
@@ -76,6 +76,8 @@ async function begin(
   const connection = withHeaders(config, options.headers);
   const chat = new BerthClient(connection).chat(chatId);
   const tools = options.toolChoice?.type === "none" ? [] : (options.tools ?? []).filter((t) => t.type === "function");
+  const metadata = { berth: { chatId } };
+  const cancel = () => chat.cancel();
 
   let turn: Turn;
   if (prompt.answers.size > 0) {
@@ -87,17 +89,19 @@ async function begin(
       { system: prompt.system, tools, signal, warnings },
     );
     const message = { ...(await messageOf(chat, prompt, options, info)), message_id: messageId };
-    turn = { info, after: 0, events: await send(chat, message, config, signal) };
+    const events = await send(chat, message, config, signal).catch(failsWith("cancelled"));
+    if (!events) return { parts: [cancelled(metadata)], signal, warnings, cancel };
+    turn = { info, after: 0, events };
   }
   const parts = toParts(filter(turn.events), {
     after: turn.after,
     guarded: turn.info.approvals === "always",
-    metadata: { berth: { chatId } },
+    metadata,
     takes: async (call) =>
       (call.kind === "approval" || tools.some((tool) => tool.name === call.name)) &&
       (await chat.calls()).some((pending) => pending.id === call.id),
   });
-  return { parts, signal, warnings, cancel: () => chat.cancel() };
+  return { parts, signal, warnings, cancel };
 }
 
 /** Files up to this size in all go with the message, and so are written only if its turn starts. */

@@ -147,6 +147,10 @@ class Mapper {
   }
 }
 
+/** Ends the step of a message that was cancelled before its turn began, as a cancelled turn's ends. */
+export const cancelled = (metadata: SharedV3ProviderMetadata): Part =>
+  finish({ unified: "other", raw: "cancelled" }, metadata);
+
 /** Usage is known only at a turn's end, so the last step has that of all. */
 export function finish(
   finishReason: LanguageModelV3FinishReason,

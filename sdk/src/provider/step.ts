@@ -10,7 +10,7 @@ import { finish } from "./parts.js";
 
 /** One call of the model: a turn, or the part of it up to the next call. */
 export interface Step {
-  parts: AsyncGenerator<Part, void>;
+  parts: AsyncIterable<Part> | Part[];
   warnings: SharedV3Warning[];
   headers?: Record<string, string>;
   signal: AbortSignal | undefined;
