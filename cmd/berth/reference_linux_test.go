@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"encoding"
 	"fmt"
 	"io/fs"
 	"os"
@@ -42,8 +43,9 @@ func flags(set *pflag.FlagSet) (list []*pflag.Flag) {
 	return list
 }
 
-// configKeys lists the keys of a table of berth.toml.
-func configKeys(prefix string, typ reflect.Type) (keys []string) {
+// configKeys returns the keys of a table of berth.toml, each with the kind of value that it takes.
+func configKeys(prefix string, typ reflect.Type) map[string]string {
+	keys := make(map[string]string)
 	for field := range typ.Fields() {
 		name, value := field.Tag.Get("toml"), field.Type
 		if name == "" || name == "-" {
@@ -56,12 +58,35 @@ func configKeys(prefix string, typ reflect.Type) (keys []string) {
 			value = value.Elem()
 		}
 		if value.Kind() == reflect.Struct && value != reflect.TypeFor[config.Duration]() {
-			keys = append(keys, configKeys(prefix+name+".", value)...)
+			for key, kind := range configKeys(prefix+name+".", value) {
+				if field.Type.Kind() == reflect.Slice {
+					kind += ", in a list of tables"
+				}
+				keys[key] = kind
+			}
 		} else {
-			keys = append(keys, prefix+name)
+			keys[prefix+name] = tomlKind(value)
 		}
 	}
 	return keys
+}
+
+// tomlKind names what a file may give for a Go type, whatever that is called.
+func tomlKind(typ reflect.Type) string {
+	switch kind := typ.Kind(); {
+	case typ == reflect.TypeFor[config.Duration]():
+		return "duration"
+	case kind == reflect.Slice && reflect.PointerTo(typ).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
+		return "string, or list of " + tomlKind(typ.Elem())
+	case kind == reflect.Slice:
+		return "list of " + tomlKind(typ.Elem())
+	case kind == reflect.Map:
+		return "table of " + tomlKind(typ.Elem())
+	case kind == reflect.Interface:
+		return "any"
+	default:
+		return strings.TrimSuffix(kind.String(), "64")
+	}
 }
 
 // variables returns the names of the variables that the product's source reads, other than those of flags.
@@ -93,8 +118,8 @@ func TestReleasedCommands(t *testing.T) {
 			}
 		}
 	}
-	for _, key := range configKeys("", reflect.TypeFor[config.File]()) {
-		facts = append(facts, "key "+key)
+	for key, kind := range configKeys("", reflect.TypeFor[config.File]()) {
+		facts = append(facts, "key "+key+": "+kind)
 	}
 	for _, name := range variables(t) {
 		facts = append(facts, "variable "+name)
@@ -163,7 +188,7 @@ func TestConfigurationReference(t *testing.T) {
 	}
 
 	want := []string{"server.config"}
-	for _, key := range configKeys("", reflect.TypeFor[config.File]()) {
+	for key := range configKeys("", reflect.TypeFor[config.File]()) {
 		table, name := key[:strings.LastIndex(key, ".")], key[strings.LastIndex(key, ".")+1:]
 		if table == "server" {
 			want = append(want, key)
