@@ -43,6 +43,6 @@ func explainStart(err error, base store.Content) error {
 	if base.HostUsr != "" || len(libraries("/proc/self/exe")) == 0 {
 		return err
 	}
-	return fmt.Errorf("%w\nThis berth is not a static binary, so it runs only on an image that has the host's C library. "+
-		"Build it with CGO_ENABLED=0", err)
+	return fmt.Errorf("%w\nThis berth is not a static binary, so it needs a C library like the host's. "+
+		"If the image lacks one, build berth with CGO_ENABLED=0", err)
 }
