@@ -116,16 +116,19 @@ for (const version of aiVersions) {
       for await (const event of busy.send("SLOW 5000")) if (event.type === "turn.started") break;
       for (const api of [undefined, "/chat"]) {
         const chat = await client.newChat({ cli: "codex" });
-        route = (_, response) =>
-          ai
-            .streamText({ model: sdk.berth(config), prompt: "TEXT", providerOptions: { berth: { chatId: chat.id } } })
-            .pipeUIMessageStreamToResponse(response);
+        let result;
+        route = (_, response) => {
+          const providerOptions = { berth: { chatId: chat.id } };
+          result = ai.streamText({ model: sdk.berth(config), prompt: "TEXT", providerOptions });
+          result.pipeUIMessageStreamToResponse(response);
+        };
         const tab = await open(t, chat, { api, baseUrl: full.url });
         await tab.send("TEXT");
         await tab.page.locator("#status", { hasNotText: "ready" }).waitFor();
         await tab.page.evaluate("window.chat.stop()");
         await tab.page.locator("#status", { hasNotText: /submitted|streaming/ }).waitFor();
         assert.equal(await tab.page.textContent("#status"), "ready", `with api: ${api}`);
+        assert.equal(await result?.finishReason, api && "other");
         assert.equal((await chat.get()).turns, 0);
       }
       await busy.cancel();

@@ -77,7 +77,6 @@ async function begin(
   const chat = new BerthClient(connection).chat(chatId);
   const tools = options.toolChoice?.type === "none" ? [] : (options.tools ?? []).filter((t) => t.type === "function");
   const metadata = { berth: { chatId } };
-  const cancel = () => chat.cancel();
 
   let turn: Turn;
   if (prompt.answers.size > 0) {
@@ -90,7 +89,7 @@ async function begin(
     );
     const message = { ...(await messageOf(chat, prompt, options, info)), message_id: messageId };
     const events = await send(chat, message, config, signal).catch(failsWith("cancelled"));
-    if (!events) return { parts: [cancelled(metadata)], signal, warnings, cancel };
+    if (!events) return { parts: [cancelled(metadata)], signal, warnings };
     turn = { info, after: 0, events };
   }
   const parts = toParts(filter(turn.events), {
@@ -101,7 +100,7 @@ async function begin(
       (call.kind === "approval" || tools.some((tool) => tool.name === call.name)) &&
       (await chat.calls()).some((pending) => pending.id === call.id),
   });
-  return { parts, signal, warnings, cancel };
+  return { parts, signal, warnings, cancel: () => chat.cancel() };
 }
 
 /** Files up to this size in all go with the message, and so are written only if its turn starts. */

@@ -14,14 +14,14 @@ export interface Step {
   warnings: SharedV3Warning[];
   headers?: Record<string, string>;
   signal: AbortSignal | undefined;
-  /** Stops the turn on the server. */
-  cancel: () => Promise<unknown>;
+  /** Stops the turn on the server, if one has begun. */
+  cancel?: () => Promise<unknown>;
 }
 
 /** Yields a step's parts. A failure is an error part, and an abort cancels the turn before it is thrown. */
 async function* run({ parts, warnings, signal, cancel }: Step): AsyncGenerator<Part, void> {
   let cancelling: Promise<unknown> | undefined;
-  const abort = (): void => void (cancelling = cancel().catch(() => undefined));
+  const abort = (): void => void (cancelling = cancel?.().catch(() => undefined));
   if (signal?.aborted) abort();
   signal?.addEventListener("abort", abort);
   try {
