@@ -71,6 +71,7 @@ describe("with the scripted model", () => {
     await page.keyboard.press("Enter");
     const secret = await page.locator("dialog .snippet pre").innerText();
     await page.keyboard.press("Escape");
+    await page.locator("dialog").waitFor({ state: "detached" });
     await page.getByText("key.created").waitFor();
     assert.ok(!(await page.content()).includes(secret));
     await inspect(page, "keys");
