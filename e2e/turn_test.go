@@ -122,9 +122,11 @@ func TestModelFailures(t *testing.T) {
 		for _, failure := range []string{"CUT", "TRUNCATE"} {
 			result = try(t, chat, failure+" "+mark)
 			result.failed(t, "model_unavailable", "cut off")
-			if failure == "TRUNCATE" { // A busy CLI that finds its connection reset may drop what came just before.
-				tb.Equal(t, "what is left of the answer", result.Text(), "Hello from ")
+			// Either can reach a CLI as a reset connection, and a busy one may drop what came just before.
+			if !strings.HasPrefix("Hello from ", result.Text()) {
+				t.Errorf("after %s, %q is more than one attempt's answer", failure, result.Text())
 			}
+			tb.Equal(t, "blocks withdrawn with no retry", len(tb.Of[event.BlockRetracted](result.afterLastNotice())), 0)
 		}
 		if cli == berth.Gemini { // which alone calls this a failure, and then a success
 			try(t, chat, `SAY ""`).failed(t, "cli_error", "empty")
