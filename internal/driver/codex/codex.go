@@ -71,7 +71,7 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 	}
 	// Codex rewrites megabytes of these databases in each turn, and can do without them.
 	env := map[string]string{"CODEX_SQLITE_HOME": sandbox.StateDir}
-	seed(ctx, box, opts)
+	started := prepareState(ctx, box, opts)
 	proc, err := driver.Launch(ctx, box, name, args, env, opts)
 	if err != nil {
 		return nil, err
@@ -81,6 +81,7 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 		proc.Kill()
 		return nil, driver.OpenError(name, opts, err)
 	}
+	started()
 	if err := s.updateInstructions(ctx, box, opts); err != nil {
 		proc.Kill()
 		return nil, err
