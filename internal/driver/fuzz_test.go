@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"syscall"
 	"testing"
 	"unicode/utf8"
 
@@ -89,8 +88,6 @@ func printing(acpVersion int, output []byte) wiretest.Guest {
 	printed := make(chan struct{})
 	return wiretest.Serve(func(op wiretest.Op) {
 		switch {
-		case op.Op == wire.Read:
-			op.Reply(wire.Reply{Error: &wire.Error{Message: "no such file", Errno: syscall.ENOENT}})
 		case op.Op == wire.Write:
 			op.Content()
 			op.Reply(wire.Reply{})

@@ -3,11 +3,14 @@ package codex_test
 import (
 	"bytes"
 	"database/sql"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	_ "modernc.org/sqlite"
 
 	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/driver/codex"
@@ -31,9 +34,34 @@ func TestContract(t *testing.T) {
 
 func TestStartAfterAKilledStart(t *testing.T) {
 	box := tb.Start(t, tb.Runtime(t), tb.DefaultSpec(t))
-	files := strings.Fields(tb.Shell(t, box, "cd "+sandbox.StateDir+"; cp /opt/berth/seed/codex-*/* .; ls state_*"))
+	start := func(session string) error {
+		s, err := codex.Driver{}.Start(t.Context(), box, driver.Options{Session: session, Diagnostics: io.Discard})
+		if err == nil {
+			s.Close()
+		}
+		return err
+	}
+	tb.Check(t, start(""))
+	tb.Shell(t, box, "touch "+sandbox.StateDir+"/kept")
+	tb.Check(t, start(""))
+	tb.Shell(t, box, "test -e "+sandbox.StateDir+"/kept")
 
-	// A Codex that is killed while it indexes its sessions leaves this row.
+	// A resume gets no fresh copy of the databases. To be told that its session is lost, it must get past the lease.
+	resume := func() {
+		t.Helper()
+		if err := start("0199aaaa-0000-7000-8000-000000000000"); !errors.Is(err, driver.ErrNoSession) {
+			t.Fatalf("got error %v, want ErrNoSession", err)
+		}
+	}
+	resume() // which is a start that does not finish
+	leaveLease(t, box)
+	resume()
+}
+
+// leaveLease leaves the row of a Codex that was killed while it indexed its sessions.
+func leaveLease(t *testing.T, box *sandbox.Sandbox) {
+	t.Helper()
+	files := strings.Fields(tb.Shell(t, box, "cd "+sandbox.StateDir+"; ls state_*"))
 	dir := t.TempDir()
 	for _, name := range files {
 		content := tb.Must(box.ReadFile(t.Context(), sandbox.StateDir+"/"+name, 64<<20))(t)
@@ -46,12 +74,4 @@ func TestStartAfterAKilledStart(t *testing.T) {
 	tb.Check(t, db.Close())
 	tb.Shell(t, box, "rm "+sandbox.StateDir+"/state_*")
 	tb.Check(t, box.WriteFile(t.Context(), sandbox.StateDir+"/"+files[0], bytes.NewReader(tb.Must(os.ReadFile(path))(t)), 0o644))
-
-	start := func() {
-		tb.Must(codex.Driver{}.Start(t.Context(), box, driver.Options{Diagnostics: io.Discard}))(t).Close()
-	}
-	start()
-	tb.Shell(t, box, "touch "+sandbox.StateDir+"/kept")
-	start()
-	tb.Shell(t, box, "test -e "+sandbox.StateDir+"/kept")
 }

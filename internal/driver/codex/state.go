@@ -21,7 +21,7 @@ const (
 	copySeed = findSeed + `exec cp "$seed"/* ` + sandbox.StateDir
 )
 
-// startedMark is beside the databases once Codex has started on them.
+// startedMark is beside the databases if the last start on them finished.
 const startedMark = sandbox.StateDir + "/started"
 
 // prepareState readies Codex's databases, and returns what to call once it has
@@ -30,10 +30,7 @@ const startedMark = sandbox.StateDir + "/started"
 // Those of a start that never finished are dropped: if it was killed while it
 // indexed its sessions, its lease would keep every later Codex out for 15 minutes.
 func prepareState(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) (started func()) {
-	if _, err := box.ReadFile(ctx, startedMark, 1); err == nil {
-		return func() {}
-	}
-	script := "rm -rf " + sandbox.StateDir + "/*"
+	script := "rm " + startedMark + " && exit; rm -rf " + sandbox.StateDir + "/*"
 	if opts.Session == "" { // Codex indexes earlier sessions only into databases that it has made itself.
 		script += "; " + copySeed
 	}
