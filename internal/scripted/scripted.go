@@ -4,6 +4,7 @@
 package scripted
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -21,6 +22,8 @@ const (
 type Model struct {
 	// Observe, if set, is shown each request before it is answered.
 	Observe func(r *http.Request, body []byte)
+	// BeforeCut, if set, runs before a CUT drops its connection, which it may hold up.
+	BeforeCut func(context.Context)
 
 	mu       sync.Mutex
 	failures map[string]int // by FLAKY prompt
@@ -78,7 +81,7 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
-	s := &stream{ctx: r.Context(), w: w}
+	s := &stream{ctx: r.Context(), w: w, beforeCut: m.BeforeCut}
 	s.wait(reply.silence)
 	req.stream(s, reply)
 	if reply.fail {

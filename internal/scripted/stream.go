@@ -11,9 +11,10 @@ import (
 
 // A stream writes server-sent events.
 type stream struct {
-	ctx     context.Context
-	w       http.ResponseWriter
-	stopped bool
+	ctx       context.Context
+	w         http.ResponseWriter
+	beforeCut func(context.Context)
+	stopped   bool
 }
 
 func (s *stream) send(event object) {
@@ -34,8 +35,7 @@ func (s *stream) words(r reply) iter.Seq[string] {
 		for i, word := range r.words {
 			s.stopped = (r.stop || r.fail) && i >= 2
 			if r.cut && i == 2 {
-				s.wait(100 * time.Millisecond)
-				panic(http.ErrAbortHandler)
+				s.cut()
 			}
 			if s.ctx.Err() != nil || !yield(word) {
 				return
@@ -45,6 +45,14 @@ func (s *stream) words(r reply) iter.Seq[string] {
 			}
 		}
 	}
+}
+
+// cut drops the connection, once what was sent has had time to be read.
+func (s *stream) cut() {
+	if s.wait(100 * time.Millisecond); s.beforeCut != nil {
+		s.beforeCut(s.ctx)
+	}
+	panic(http.ErrAbortHandler)
 }
 
 func (s *stream) wait(d time.Duration) {

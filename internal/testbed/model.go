@@ -2,6 +2,7 @@ package testbed
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
@@ -19,6 +20,7 @@ type Model struct {
 
 	mu    sync.Mutex
 	calls []call
+	cuts  chan struct{} // nil unless cuts are held
 }
 
 // A call is parsed only when a test asks for it: most are never looked at.
@@ -42,7 +44,7 @@ func (r Request) Has(text string) bool {
 // NewModel starts a model, which the caller closes.
 func NewModel() *Model {
 	m := new(Model)
-	m.Server = httptest.NewServer(&scripted.Model{Observe: func(r *http.Request, body []byte) {
+	m.Server = httptest.NewServer(&scripted.Model{BeforeCut: m.awaitCut, Observe: func(r *http.Request, body []byte) {
 		if strings.HasSuffix(r.URL.Path, ":generateContent") {
 			return // Gemini CLI's helper calls
 		}
@@ -56,6 +58,33 @@ func NewModel() *Model {
 		})})
 	}})
 	return m
+}
+
+// HoldCuts makes each later CUT keep its connection until cut is called:
+// a busy CLI drops what comes just before a reset.
+func (m *Model) HoldCuts() (cut func()) {
+	cuts := make(chan struct{}, 1)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.cuts = cuts
+	return func() {
+		select {
+		case cuts <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (m *Model) awaitCut(ctx context.Context) {
+	m.mu.Lock()
+	cuts := m.cuts
+	m.mu.Unlock()
+	if cuts != nil {
+		select {
+		case <-cuts:
+		case <-ctx.Done():
+		}
+	}
 }
 
 // Requests returns the calls that have text in them, oldest first.

@@ -1,8 +1,10 @@
 package drivertest
 
 import (
+	"context"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/driver"
@@ -10,7 +12,18 @@ import (
 )
 
 func checkCutStream(t *testing.T, s *subject) {
-	events := s.turn(t, "FLAKY 2 CUT")
+	cut := s.model.HoldCuts()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	var block string
+	events, result, err := s.try(ctx, "FLAKY 2 CUT", func(data event.Data) {
+		if delta, ok := data.(event.TextDelta); ok && delta.ID != block {
+			block = delta.ID
+			cut()
+		}
+	})
+	tb.Check(t, err)
+	tb.Equal(t, "remembered", result.Remembered, true)
 	tb.Equal(t, "text", events.Text(), tb.Greeting)
 	tb.Equal(t, "retractions", len(tb.Of[event.BlockRetracted](events)), 2)
 	tb.Equal(t, "notices", len(tb.Of[event.Notice](events)), 2)
