@@ -275,15 +275,6 @@ func (result turn) notices() (text string) {
 	return text
 }
 
-func (result turn) afterLastNotice() tb.Events {
-	for i, data := range slices.Backward(result.Events) {
-		if _, ok := data.(event.Notice); ok {
-			return result.Events[i+1:]
-		}
-	}
-	return result.Events
-}
-
 // once calls f at the first event of type T.
 func once[T event.Data](f func()) func(event.Data) {
 	f = sync.OnceFunc(f)

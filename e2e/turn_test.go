@@ -120,13 +120,15 @@ func TestModelFailures(t *testing.T) {
 			tb.Equal(t, "retries", strings.Count(result.notices(), "Retry"), 2)
 		}
 		for _, failure := range []string{"CUT", "TRUNCATE"} {
+			mark = unique()
 			result = try(t, chat, failure+" "+mark)
 			result.failed(t, "model_unavailable", "cut off")
 			// Either can reach a CLI as a reset connection, and a busy one may drop what came just before.
 			if !strings.HasPrefix("Hello from ", result.Text()) {
 				t.Errorf("after %s, %q is more than one attempt's answer", failure, result.Text())
 			}
-			tb.Equal(t, "blocks withdrawn with no retry", len(tb.Of[event.BlockRetracted](result.afterLastNotice())), 0)
+			// Text is withdrawn only with such a notice, so the last attempt's stays.
+			tb.Equal(t, "retries after "+failure, strings.Count(result.notices(), "Retry"), len(model.Requests(mark))-1)
 		}
 		if cli == berth.Gemini { // which alone calls this a failure, and then a success
 			try(t, chat, `SAY ""`).failed(t, "cli_error", "empty")
