@@ -69,7 +69,9 @@ describe("with the scripted model", () => {
     await inspect(page, "new-key");
     await page.getByRole("textbox", { name: "Tenant" }).fill("acme");
     await page.keyboard.press("Enter");
-    const secret = await page.locator("dialog .snippet pre").innerText();
+    const snippet = page.locator("dialog .snippet pre");
+    await snippet.waitFor();
+    const secret = await snippet.innerText();
     await page.keyboard.press("Escape");
     await page.locator("dialog").waitFor({ state: "detached" });
     await page.getByText("key.created").waitFor();
