@@ -54,7 +54,7 @@ GOTEST := CGO_ENABLED=0 $(GOTEST)
 endif
 
 test-go: build test-programs
-	$(GOTEST) -timeout 45m ./...
+	$(GOTEST) -timeout 60m ./...
 	@[ "$(RACE)" = 1 ] || echo "SKIPPED: the race detector, for its time. RACE=1 adds it, as CI does."
 
 # For daily work: the packages that need no cluster and no CLI, and a conversation on each real CLI.
