@@ -111,11 +111,22 @@ const (
 	Cancelled Status = "cancelled"
 )
 
+// FinishReason says why the provider ended a reply before it was whole.
+type FinishReason string
+
+// The reasons for which a provider ends a reply.
+const (
+	Length        FinishReason = "length"         // It reached the limit of output tokens.
+	ContentFilter FinishReason = "content_filter" // The model refused, or a filter blocked the prompt or the reply.
+)
+
 // TurnFinished is the last event of a turn. Every turn has exactly one.
 type TurnFinished struct {
 	Status Status   `json:"status" enum:"completed,failed,cancelled"`
 	Error  *Failure `json:"error,omitempty"` // set when Status is Failed
-	Usage  Usage    `json:"usage"`
+	// FinishReason is set if the turn failed because the provider cut its reply short or refused it. The text so far stands.
+	FinishReason FinishReason `json:"finish_reason,omitempty" enum:"length,content_filter"`
+	Usage        Usage        `json:"usage"`
 	// SnapshotID names the files and the conversation as the turn left them. It is empty only if they could not be saved.
 	SnapshotID string `json:"snapshot_id,omitempty"`
 }
