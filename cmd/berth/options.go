@@ -54,6 +54,7 @@ type options struct {
 	expireAfter   time.Duration
 	idleTime      time.Duration
 	stallTimeout  time.Duration
+	retryTime     time.Duration
 	turnTimeout   time.Duration
 	callTimeout   time.Duration
 	buildTimeout  time.Duration
@@ -106,6 +107,7 @@ func newOptions() *options {
 	duration(&o.expireAfter, "expire-after", 0, "delete a chat that has not been used for this long (default: never)")
 	duration(&o.idleTime, "idle-time", 10*time.Minute, "park a sandbox that nobody has used for this long")
 	duration(&o.stallTimeout, "stall-timeout", 10*time.Minute, "fail a turn when the CLI and the model are silent this long, with no tool running")
+	duration(&o.retryTime, "retry-time", 3*time.Minute, "how long a model call is tried again through a rate limit or an outage")
 	duration(&o.turnTimeout, "turn-timeout", 4*time.Hour, "fail a turn that takes this long")
 	duration(&o.callTimeout, "call-timeout", 15*time.Minute, "how long a client tool or an approval waits for its answer")
 	duration(&o.buildTimeout, "build-timeout", time.Hour, "fail a build that takes this long")

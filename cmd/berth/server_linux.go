@@ -214,7 +214,7 @@ func (s *server) openBackend(ctx context.Context, opts options, doors doors) (b 
 		DB: db, Node: s.node, Fleet: sandboxes, Snapshots: snapshots, Gateway: gw, Accounts: accounts, Metrics: counters, Drivers: drivers,
 		DefaultCLI: os.Getenv("AGENT_TYPE"), DefaultSnapshot: defaultSnapshot,
 		StallTimeout: opts.stallTimeout, TurnTimeout: opts.turnTimeout, CallTimeout: opts.callTimeout, ExpireAfter: opts.expireAfter,
-		TurnOutput: megabytes(opts.turnOutput), PoolMemory: megabytes(opts.poolMemory),
+		RetryTime: opts.retryTime, TurnOutput: megabytes(opts.turnOutput), PoolMemory: megabytes(opts.poolMemory),
 	})
 	if err != nil {
 		return b, err

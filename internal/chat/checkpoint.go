@@ -20,7 +20,7 @@ func (s *Service) checkpoint(ctx context.Context, c Chat, turn store.Turn, files
 		if failure.Message += " This turn's files could not be saved."; end.Finished.Error != nil && end.Finished.Error.Code != failure.Code {
 			failure.Message += " Before that: " + end.Finished.Error.Message
 		}
-		end.Finished.Status, end.Finished.Error = event.Failed, failure
+		end.Finished.Status, end.Finished.Error, end.Finished.FinishReason = event.Failed, failure, ""
 		return
 	}
 	end.Outcome.Snapshot, end.Finished.SnapshotID = snap, snap.ID

@@ -24,7 +24,7 @@ func (t *turn) admit(ctx context.Context) (err error) {
 func (t *turn) grant(emit func(event.Data), progress func()) gateway.Grant {
 	ctx, provider := context.WithoutCancel(t.claim.ctx), t.driver.Info().Provider
 	return gateway.Grant{
-		Provider: provider, OwnKey: t.keys[provider], Key: t.message.Keys[provider],
+		Provider: provider, OwnKey: t.keys[provider], Key: t.message.Keys[provider], RetryTime: t.cfg.RetryTime,
 		Admit:    func() error { return t.cfg.Accounts.CheckTokens(ctx, t.chat.Key) },
 		Spent:    func(used gateway.Tokens) { t.cfg.Accounts.AddTokens(ctx, t.chat.Key, provider, used) },
 		Notice:   func(text string) { emit(event.Notice{Level: event.Warning, Text: text}) },

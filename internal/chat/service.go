@@ -39,6 +39,7 @@ type Config struct {
 	DefaultSnapshot string
 
 	StallTimeout time.Duration // of silence from both CLI and model, while no tool runs
+	RetryTime    time.Duration // of a model call that fails
 	TurnTimeout  time.Duration
 	CallTimeout  time.Duration
 	ExpireAfter  time.Duration // zero keeps chats for ever

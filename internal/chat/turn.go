@@ -57,6 +57,9 @@ func (t *turn) run() {
 		finished.Status = event.Cancelled
 	case err != nil:
 		finished.Status, finished.Error = event.Failed, describe(err)
+		if failure, ok := errors.AsType[*gateway.ModelError](err); ok {
+			finished.FinishReason = failure.Finish
+		}
 	}
 	end := eventlog.Ending{Finished: finished, Outcome: store.Outcome{Remembered: result.Remembered}}
 	if t.diagnostics != nil {

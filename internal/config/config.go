@@ -65,6 +65,7 @@ type Server struct {
 	ExpireAfter      *Duration `toml:"expire_after"`
 	IdleTime         *Duration `toml:"idle_time"`
 	StallTimeout     *Duration `toml:"stall_timeout"`
+	RetryTime        *Duration `toml:"retry_time"`
 	TurnTimeout      *Duration `toml:"turn_timeout"`
 	CallTimeout      *Duration `toml:"call_timeout"`
 	BuildTimeout     *Duration `toml:"build_timeout"`

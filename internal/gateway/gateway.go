@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
@@ -26,7 +27,8 @@ const maxConns = 256
 type Gateway struct {
 	upstreams Upstreams
 	egress    *egress
-	transport *http.Transport // used directly, so no redirect takes a key elsewhere
+	transport *http.Transport            // used directly, so no redirect takes a key elsewhere
+	reached   map[*Provider]*atomic.Bool // whether it has ever answered
 }
 
 // New returns a gateway to the given upstreams.
@@ -39,7 +41,11 @@ func New(upstreams Upstreams, network Network) *Gateway {
 	// A model may be silent for minutes, so no call has a deadline. Only a ping tells that from
 	// a dead connection, on which HTTP/2 would go on to put every sandbox's calls.
 	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 30 * time.Second, PingTimeout: 15 * time.Second}
-	return &Gateway{upstreams: upstreams, egress: newEgress(network), transport: transport}
+	reached := make(map[*Provider]*atomic.Bool)
+	for _, p := range providers {
+		reached[p] = new(atomic.Bool)
+	}
+	return &Gateway{upstreams: upstreams, egress: newEgress(network), transport: transport, reached: reached}
 }
 
 // Close drops idle connections. Links are closed by their owners.

@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -12,7 +13,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/tenant"
@@ -36,7 +39,9 @@ type fixture struct {
 func setUp(t *testing.T, p *gateway.Provider, provider http.HandlerFunc) *fixture {
 	f := new(fixture)
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		f.calls.Add(1)
+		if f.calls.Add(1) == 5 {
+			w.Header().Set("X-Should-Retry", "false") // or it would go on for minutes
+		}
 		provider(w, r)
 	}))
 	t.Cleanup(upstream.Close)
@@ -51,7 +56,7 @@ func (f *fixture) open(t *testing.T, p *gateway.Provider, upstreamURL string) {
 	link := f.gateway.Serve(ln, gateway.Owner{Tenant: tenant.Operator})
 	f.url = "http://" + ln.Addr().String()
 	f.Permit = link.Permit(gateway.Grant{
-		Provider: p, Notice: func(text string) { f.notices <- text }, Progress: func() {}, Spent: func(used gateway.Tokens) { f.spent <- used },
+		Provider: p, RetryTime: time.Minute, Notice: func(text string) { f.notices <- text }, Progress: func() {}, Spent: func(used gateway.Tokens) { f.spent <- used },
 	})
 	t.Cleanup(func() {
 		f.Close()
@@ -77,6 +82,18 @@ func (f *fixture) call(t *testing.T, request string, header http.Header) (int, s
 	tb.Check(t, err)
 	defer resp.Body.Close()
 	return resp.StatusCode, fmt.Sprint(resp.Header) + string(tb.Must(io.ReadAll(resp.Body))(t))
+}
+
+func traits(e gateway.ModelError) string {
+	return fmt.Sprintf("finish %q, rejected %t, overflow %t", e.Finish, e.Rejected, e.Overflow)
+}
+
+// traits describes the permit's failure.
+func (f *fixture) traits() string {
+	if e, ok := errors.AsType[*gateway.ModelError](f.Failure()); ok {
+		return traits(*e)
+	}
+	return fmt.Sprint(f.Failure())
 }
 
 func TestOnlyModelRoutesPass(t *testing.T) {
@@ -166,23 +183,19 @@ func TestRefusals(t *testing.T) {
 
 func TestAdviceOnRetrying(t *testing.T) {
 	for _, c := range []struct {
-		status     int
-		header     http.Header
-		body, want string // in the first notice, or with none in the failure
+		status int
+		header http.Header
+		want   string // in the first notice, or with none in the failure
 	}{
-		{429, http.Header{"Retry-After-Ms": {"41900.5"}, "Retry-After": {"42"}}, "", "Retry 1 of 4 in 41.9s."},
-		{429, http.Header{"Retry-After": {"7.5"}}, "", "Retry 1 of 4 in 7.5s."},
-		{503, http.Header{"Retry-After": {"Sun, 06 Nov 1994 08:49:37 GMT"}}, "", "Retry 1 of 4 in 0s."},
-		{429, nil, `{"error":{"details":[{"links":[]},{"retryDelay":"53s"}]}}`, "Retry 1 of 4 in 54s."},
-		{429, nil, `{"error":{"details":[{"retryDelay":"0s"}]}}`, "Retry 1 of 4 in 1s."},
-		{429, http.Header{"Retry-After": {"3600"}}, "", "failed: Anthropic answered 429, and asks for a wait of 1h0m0s"},
-		{500, http.Header{"X-Should-Retry": {"false"}}, "", "failed: Anthropic answered 500"},
-		{404, http.Header{"X-Should-Retry": {"true"}}, "", "Retry 1 of 4"},
+		{429, http.Header{"Retry-After": {"40"}}, "Retry 1 in 4"},
+		{429, http.Header{"x-ratelimit-reset-tokens": {"20s"}}, "Retry 1 in 2"},
+		{429, http.Header{"Retry-After": {"3600"}}, "failed: Anthropic answered 429, and asks for a wait of 1h0m0s"},
+		{500, http.Header{"X-Should-Retry": {"false"}}, "failed: Anthropic answered 500"},
+		{404, http.Header{"X-Should-Retry": {"true"}}, "Retry 1 in"},
 	} {
 		f := setUp(t, gateway.Anthropic, func(w http.ResponseWriter, _ *http.Request) {
 			maps.Copy(w.Header(), c.header)
 			w.WriteHeader(c.status)
-			fmt.Fprint(w, c.body)
 		})
 		var calling sync.WaitGroup
 		calling.Go(func() {
@@ -191,9 +204,43 @@ func TestAdviceOnRetrying(t *testing.T) {
 				f.notices <- fmt.Sprint("failed: ", f.Failure())
 			}
 		})
-		tb.Contains(t, fmt.Sprint(c.header, c.body), <-f.notices, c.want)
+		tb.Contains(t, fmt.Sprint(c.header), <-f.notices, c.want)
 		f.Close()
 		calling.Wait()
+	}
+}
+
+func TestRequestsThatAnotherHistoryMayMend(t *testing.T) {
+	for _, c := range []struct {
+		status int
+		body   string
+		want   gateway.ModelError
+	}{
+		{400, "The PDF specified was not valid", gateway.ModelError{Rejected: true}},
+		{500, "image input is not supported", gateway.ModelError{Rejected: true}},
+		{400, `{"error":{"code":"content_filter"}}`, gateway.ModelError{Rejected: true, Finish: event.ContentFilter}},
+		{400, "prompt is too long: 300000 tokens > 200000 maximum", gateway.ModelError{Rejected: true, Overflow: true}},
+		{400, "The input token count (9) exceeds the maximum number of tokens allowed (8).", gateway.ModelError{Rejected: true, Overflow: true}},
+		{429, "Request too large for m on tokens per min (TPM): Limit 30000, Requested 45000.", gateway.ModelError{Rejected: true, Overflow: true}},
+		{413, "<html>", gateway.ModelError{Rejected: true, Overflow: true}},
+		{404, "no such model", gateway.ModelError{}},
+		{400, "Your credit balance is too low", gateway.ModelError{}},
+	} {
+		f := setUp(t, gateway.OpenAI, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, c.body, c.status) })
+		f.call(t, "POST /openai/v1/responses", nil)
+		tb.Equal(t, c.body, f.traits(), traits(c.want))
+	}
+}
+
+// Claude Code answers a 400 with a dozen variations of its request.
+func TestSpendingCap(t *testing.T) {
+	for _, whose := range []string{"API", "workspace API"} {
+		f := setUp(t, gateway.Anthropic, func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, `{"error":{"type":"invalid_request_error","message":"You have reached your specified `+whose+` usage limits."}}`, http.StatusBadRequest)
+		})
+		status, _ := f.call(t, "POST "+messages, nil)
+		tb.Equal(t, "status", status, http.StatusFailedDependency)
+		tb.Equal(t, "code", fault.Code(f.Failure()), "model_quota")
 	}
 }
 

@@ -12,7 +12,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/berth/berth/internal/fault"
 )
@@ -54,8 +53,12 @@ func (l *Link) serveModel(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusForbidden, "berth: the model can be called only while a turn runs")
 		return
 	}
-	endpoint, ok := strings.CutPrefix(r.URL.Path, permit.Provider.Path)
-	if !ok || r.Method != http.MethodPost || !permit.Provider.endpoints.MatchString(endpoint) {
+	permit.serve(w, r, http.HandlerFunc(permit.callModel))
+}
+
+func (l *Permit) callModel(w http.ResponseWriter, r *http.Request) {
+	endpoint, ok := strings.CutPrefix(r.URL.Path, l.Provider.Path)
+	if !ok || r.Method != http.MethodPost || !l.Provider.endpoints.MatchString(endpoint) {
 		refuse(w, http.StatusNotFound, "berth: the gateway does not pass this route")
 		return
 	}
@@ -64,33 +67,45 @@ func (l *Link) serveModel(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	ctx, done := permit.bound(w, r)
-	defer done()
+	ctx := r.Context()
 	select {
-	case permit.slots <- struct{}{}:
-		defer func() { <-permit.slots }()
+	case l.slots <- struct{}{}:
+		defer func() { <-l.slots }()
 	case <-ctx.Done():
 		panic(http.ErrAbortHandler)
 	}
 
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		l.setFailure(Overflow(fmt.Sprintf("The request to the model is over berth's limit of %d MiB.", maxRequest>>20)))
+	}
 	if err != nil {
 		refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("berth: the request was cut short, or is over the limit of %d MiB", maxRequest>>20))
 		return
 	}
-	if permit.Provider == OpenAI && inBackground(body) {
+	if l.Provider == OpenAI && inBackground(body) {
 		refuse(w, http.StatusBadRequest, "berth: the gateway does not pass background requests")
 		return
 	}
-	call := permit.newCall(r, endpoint, body)
-	if permit.Admit != nil && !call.free {
-		if err := permit.Admit(); err != nil {
-			call.record(err)
-			refuse(w, permit.Provider.finalStatus, "berth: this chat may not call the model ("+cmp.Or(fault.Code(err), "internal")+")")
+	call := l.newCall(r, endpoint, body)
+	if l.Admit != nil && !call.free {
+		if err := l.Admit(); err != nil {
+			if !call.side {
+				l.setFailure(err)
+			}
+			refuse(w, l.Provider.finalStatus, "berth: this chat may not call the model ("+cmp.Or(fault.Code(err), "internal")+")")
 			return
 		}
 	}
-	call.serve(ctx, w)
+	refused := call.retry(ctx, func() *refusal { return call.try(ctx, w) })
+	if refused == nil {
+		return
+	}
+	if ctx.Err() != nil {
+		panic(http.ErrAbortHandler)
+	}
+	call.record(refused)
+	refused.writeTo(w, l.Provider)
 }
 
 // newCall returns what the provider is to get of a request.
@@ -106,31 +121,6 @@ func (l *Permit) newCall(r *http.Request, endpoint string, body []byte) *modelCa
 	copyHeaders(c.header, r.Header, requestHeaders)
 	c.header.Set(l.Provider.keyHeader, l.Provider.keyPrefix+c.key)
 	return c
-}
-
-// serve makes the call, again if that may help, and relays the outcome.
-func (c *modelCall) serve(ctx context.Context, w http.ResponseWriter) {
-	for attempt := 1; ; attempt++ {
-		refused := c.try(ctx, w)
-		if refused == nil {
-			return
-		}
-		if ctx.Err() != nil {
-			panic(http.ErrAbortHandler)
-		}
-		delay, again := refused.backoff(attempt)
-		if !again || c.side {
-			c.record(refused.fault(c.Provider))
-			refused.writeTo(w, c.Provider)
-			return
-		}
-		c.Notice(fmt.Sprintf("%s Retry %d of %d in %s.", refused.fault(c.Provider), attempt, maxRetries, delay.Round(100*time.Millisecond)))
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
-			panic(http.ErrAbortHandler)
-		}
-	}
 }
 
 // try makes one attempt. It returns nil once it has answered w.
@@ -149,11 +139,11 @@ func (c *modelCall) try(ctx context.Context, w http.ResponseWriter) *refusal {
 	}
 	defer resp.Body.Close()
 	c.Progress()
+	c.link.gateway.reached[c.Provider].Store(true)
 	if resp.StatusCode != http.StatusOK {
 		return readRefusal(resp, c.key)
 	}
-	c.relay(ctx, w, resp)
-	return nil
+	return c.relay(ctx, w, resp)
 }
 
 func (c *modelCall) charge(cost *meter) {
@@ -162,10 +152,14 @@ func (c *modelCall) charge(cost *meter) {
 	}
 }
 
-// record makes err, which may be nil, the permit's [Permit.Failure].
-func (c *modelCall) record(err error) {
-	if !c.side {
-		c.setFailure(err)
+// record makes a refusal, or with nil the lack of one, the permit's [Permit.Failure].
+func (c *modelCall) record(refused *refusal) {
+	switch {
+	case c.side:
+	case refused == nil:
+		c.setFailure(nil)
+	default:
+		c.setFailure(refused.err(c.Provider))
 	}
 }
 

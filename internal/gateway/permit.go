@@ -16,6 +16,8 @@ type Grant struct {
 	Provider *Provider // nil for a build, which only wants the notices
 	// OwnKey is used in place of the operator's, and Key if there is neither.
 	OwnKey, Key string
+	// RetryTime is how long a call is tried again, from its first failure that may pass.
+	RetryTime time.Duration
 	// Admit is asked before each call that costs tokens, and Spent is told of it after. Both may be nil.
 	Admit func() error
 	Spent func(Tokens)
@@ -61,19 +63,26 @@ func (l *Link) enter() *Permit {
 	return l.permit
 }
 
-// bound returns the context of a request that must end with the permit.
-func (l *Permit) bound(w http.ResponseWriter, r *http.Request) (_ context.Context, done func()) {
+// serve has h answer a request that must end with the permit.
+func (l *Permit) serve(w http.ResponseWriter, r *http.Request, h http.Handler) {
 	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	expired := make(chan struct{})
 	stop := context.AfterFunc(l.ctx, func() {
+		defer close(expired)
 		cancel()
 		// The sandbox may have stopped reading or writing.
 		rc := http.NewResponseController(w)
 		_, _ = rc.SetReadDeadline(time.Now()), rc.SetWriteDeadline(time.Now())
 	})
-	return ctx, func() {
-		stop()
-		cancel()
-	}
+	defer func() {
+		if !stop() {
+			// A read that times out cancels the context of every later request on its connection, so that must go.
+			<-expired
+			panic(http.ErrAbortHandler)
+		}
+	}()
+	h.ServeHTTP(w, r.WithContext(ctx))
 }
 
 // Close ends the permit and the calls made under it.
@@ -94,6 +103,9 @@ func (l *Permit) Failure() error {
 	defer l.mu.Unlock()
 	return l.failure
 }
+
+// ForgetFailure makes [Permit.Failure] nil, for a turn that begins anew.
+func (l *Permit) ForgetFailure() { l.setFailure(nil) }
 
 func (l *Permit) setFailure(err error) {
 	l.mu.Lock()

@@ -15,6 +15,8 @@ type Provider struct {
 	ID string // its name in the API
 	// Path stands in for the provider's base URL, below the gateway's.
 	Path string
+	// ImageTypes are the media types of the images that its models take.
+	ImageTypes []string
 
 	name       string
 	keyVars    []string // the first that is set wins
@@ -23,7 +25,7 @@ type Provider struct {
 	keyHeader  string
 	keyPrefix  string
 	endpoints  *regexp.Regexp // all that may be called, below Path
-	lastWords  []string       // An event that ends a reply has one of these.
+	endWords   []string       // An event that bears on how a reply ends has one of these.
 	// finalStatus is one that the provider's CLI does not retry. Given a 401,
 	// Claude Code tries for three minutes; given a 400, a dozen variations.
 	finalStatus int
@@ -35,28 +37,31 @@ type Provider struct {
 var (
 	OpenAI = &Provider{
 		ID: "openai", Path: "/openai/v1", name: "OpenAI",
-		keyVars: []string{"CODEX_API_KEY", "OPENAI_API_KEY"}, keyHeader: "Authorization", keyPrefix: "Bearer ",
+		ImageTypes: []string{"image/png", "image/jpeg", "image/webp", "image/gif"},
+		keyVars:    []string{"CODEX_API_KEY", "OPENAI_API_KEY"}, keyHeader: "Authorization", keyPrefix: "Bearer ",
 		urlVar: "OPENAI_BASE_URL", defaultURL: "https://api.openai.com/v1",
 		endpoints:   regexp.MustCompile(`^/responses(/compact)?$`),
-		lastWords:   []string{`"response.completed"`, `"response.incomplete"`, `"response.failed"`, `"error"`},
+		endWords:    []string{`"response.completed"`, `"response.incomplete"`, `"response.failed"`, `"error"`},
 		finalStatus: http.StatusBadRequest,
 	}
 	Google = &Provider{
 		ID: "google", Path: "/google", name: "Google",
-		keyVars: []string{"GEMINI_API_KEY"}, keyHeader: "X-Goog-Api-Key",
+		ImageTypes: []string{"image/png", "image/jpeg", "image/webp", "image/heic", "image/heif"},
+		keyVars:    []string{"GEMINI_API_KEY"}, keyHeader: "X-Goog-Api-Key",
 		urlVar: "GOOGLE_GEMINI_BASE_URL", defaultURL: "https://generativelanguage.googleapis.com",
 		endpoints:   regexp.MustCompile(`^/v1beta/models/\w[\w.-]*:(streamGenerateContent|generateContent|countTokens)$`),
-		lastWords:   []string{`"finishReason"`, `"blockReason"`, `"error"`},
+		endWords:    []string{`"finishReason"`, `"blockReason"`, `"error"`},
 		finalStatus: http.StatusBadRequest,
 		// With no finish reason at all, Gemini CLI would take the reply to a tool's result for whole.
 		retryEvent: `data: {"candidates":[{"finishReason":"MALFORMED_FUNCTION_CALL"}]}` + "\n\n",
 	}
 	Anthropic = &Provider{
 		ID: "anthropic", Path: "/anthropic", name: "Anthropic",
-		keyVars: []string{"ANTHROPIC_API_KEY"}, keyHeader: "X-Api-Key",
+		ImageTypes: []string{"image/png", "image/jpeg", "image/webp", "image/gif"},
+		keyVars:    []string{"ANTHROPIC_API_KEY"}, keyHeader: "X-Api-Key",
 		urlVar: "ANTHROPIC_BASE_URL", defaultURL: "https://api.anthropic.com",
 		endpoints:   regexp.MustCompile(`^/v1/messages(/count_tokens)?$`),
-		lastWords:   []string{`"message_stop"`, `"error"`},
+		endWords:    []string{`"content_block_start"`, `"message_delta"`, `"message_stop"`, `"error"`},
 		finalStatus: http.StatusFailedDependency,
 	}
 

@@ -7,19 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"regexp"
 	"strings"
-	"time"
 
+	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/fault"
-)
-
-const (
-	maxRetries   = 4
-	firstBackoff = 500 * time.Millisecond
-	maxBackoff   = time.Minute // The providers' rate limits go by the minute.
 )
 
 // The codes of a turn that has failed at the provider.
@@ -28,67 +21,90 @@ const (
 	codeQuota       = "model_quota"
 	codeRateLimited = "model_rate_limited"
 	codeUnavailable = "model_unavailable"
-	codeError       = "model_error"
+	// CodeRefused is the code of a request or a reply that the provider will not have, however often it is asked.
+	CodeRefused = "model_error"
 )
 
-// A refusal is an attempt that brought no reply from the model.
+// A ModelError says why a call brought no whole reply. It wraps the [fault.Error] that the client is shown.
+type ModelError struct {
+	// Finish is set if the provider cut the reply short or refused it.
+	Finish event.FinishReason
+	// Rejected says that the cause is in what the request holds, so that one with another history may succeed.
+	Rejected bool
+	// Overflow says that this is its size.
+	Overflow bool
+
+	fault *fault.Error
+}
+
+func (e *ModelError) Error() string { return e.fault.Message }
+
+func (e *ModelError) Unwrap() error { return e.fault }
+
+// Overflow returns the error of a request that was too large to be sent at all.
+func Overflow(message string) error {
+	return &ModelError{Rejected: true, Overflow: true, fault: fault.Failed.New(CodeRefused, "%s", message)}
+}
+
+// A refusal is an attempt that brought no whole reply from the model.
 type refusal struct {
 	code      string
-	status    int // zero if the provider was not reached
-	message   string
+	what      string // the provider did, as in "answered 500"
+	message   string // and what it said
+	status    int    // zero if the provider was not reached, or had begun a reply
 	body      string
+	finish    event.FinishReason
 	temporary bool
-	wait      *time.Duration // if the provider has asked for one
+	advice    advice
 }
 
 // unreachable is the refusal of a provider that has not answered.
 func unreachable(err error, key string) *refusal {
-	r := &refusal{code: codeUnavailable, message: redact(err.Error(), key), temporary: true}
+	r := &refusal{code: codeUnavailable, what: "cannot be reached", message: redact(err.Error(), key), temporary: true}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		r.message, r.temporary = r.message+". For a private CA, set SSL_CERT_FILE on the server", false
 	}
 	return r
 }
 
-func readRefusal(resp *http.Response, key string) *refusal {
-	raw, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
-	r := &refusal{status: resp.StatusCode, body: redact(string(raw), key)}
-	var parsed struct { // the same for all three
-		Error struct {
-			Message string
-			Details []struct{ RetryDelay string } // Google's RetryInfo
-		}
-	}
-	_ = json.Unmarshal(raw, &parsed)
-	excerpt := strings.ToValidUTF8(r.body[:min(len(r.body), 500)], "")
-	r.message = cmp.Or(redact(parsed.Error.Message, key), strings.TrimSpace(excerpt), http.StatusText(r.status))
-	r.code = classify(r.status, r.body)
+// newRefusal describes an error that the provider has sent, with a status or inside a stream.
+func newRefusal(status int, body, message string) *refusal {
+	r := &refusal{code: classify(status, body), message: message, body: body}
 	r.temporary = r.code == codeRateLimited || r.code == codeUnavailable
-	if advice := resp.Header.Get("X-Should-Retry"); advice == "true" || advice == "false" {
-		r.temporary = advice == "true"
-	}
-	waits := []string{resp.Header.Get("Retry-After-Ms") + "ms", resp.Header.Get("Retry-After") + "s"}
-	if at, err := http.ParseTime(resp.Header.Get("Retry-After")); err == nil {
-		waits = append(waits, max(time.Until(at), 0).String())
-	}
-	for _, detail := range parsed.Error.Details {
-		if detail.RetryDelay != "" {
-			waits = append(waits, detail.RetryDelay+"1s") // Google cuts off the fraction of a second.
-		}
-	}
-	for _, text := range waits {
-		if wait, err := time.ParseDuration(text); err == nil && wait >= 0 {
-			r.wait = &wait
-			break
-		}
+	if r.code == CodeRefused && filtered.MatchString(body) {
+		r.finish = event.ContentFilter
 	}
 	return r
 }
 
-// spent matches the errors of an account that has run out of credit, or of its
-// quota for the day. Most come with the status of a rate limit, but waiting does not help.
-var spent = regexp.MustCompile(`"(insufficient_quota|credit_balance_exhausted|\w+_spend_limit_(exceeded|reached)|billing_error)"` +
-	`|credit balance is too low|spend(ing)? cap\b|"quotaId": ?"\w*PerDay|Quota exceeded[^"]*limit: 0\b`)
+func readRefusal(resp *http.Response, key string) *refusal {
+	raw, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
+	var parsed struct{ Error struct{ Message string } } // the same for all three
+	_ = json.Unmarshal(raw, &parsed)
+	body := redact(string(raw), key)
+	excerpt := strings.ToValidUTF8(body[:min(len(body), 500)], "")
+	r := newRefusal(resp.StatusCode, body, cmp.Or(redact(parsed.Error.Message, key), strings.TrimSpace(excerpt), http.StatusText(resp.StatusCode)))
+	r.status, r.what, r.advice = resp.StatusCode, fmt.Sprint("answered ", resp.StatusCode), readAdvice(resp.StatusCode, resp.Header, body)
+	if r.code == codeAuth {
+		r.what = fmt.Sprintf("refused the key (%d)", r.status)
+	}
+	if should := resp.Header.Get("X-Should-Retry"); should == "true" || should == "false" {
+		r.temporary = should == "true"
+	}
+	return r
+}
+
+// The providers' words for errors whose status misleads or says too little.
+var (
+	// spent is an account that has run out of credit, reached its spending cap, or used its quota for the day.
+	spent = regexp.MustCompile(`"(insufficient_quota|credit_balance_exhausted|\w+_spend_limit_(exceeded|reached)|billing_error|billing_hard_limit_reached)"` +
+		`|credit balance is too low|spend(ing)? (cap|limit)\b|reached your specified [\w ]*usage limits|"quotaId": ?"\w*PerDay|Quota exceeded[^"]*limit: 0\b`)
+	// oversized is a request that does not fit the model's context, or that alone is over a limit for each minute.
+	oversized = regexp.MustCompile(`"(context_length_exceeded|request_too_large|exceed_context_size_error|string_above_max_length)"` +
+		`|(?i:prompt is too long|exceeds? (the )?(available )?context|maximum context length|input token count[^"]*exceeds|request too large for)`)
+	// filtered is a prompt that breaks the provider's rules.
+	filtered = regexp.MustCompile(`"code": ?"(invalid_prompt|content_filter|content_policy_violation|\w+_policy)"|blocked by content filtering`)
+)
 
 // classify returns the code for a provider's error.
 func classify(status int, body string) string {
@@ -97,12 +113,14 @@ func classify(status int, body string) string {
 		return codeQuota
 	case status == http.StatusUnauthorized || status == http.StatusForbidden || strings.Contains(body, "API_KEY_INVALID"): // Google's is a 400.
 		return codeAuth
+	case oversized.MatchString(body) || strings.Contains(body, "input is not supported"): // llama.cpp answers an image with a 500.
+		return CodeRefused
 	case status == http.StatusTooManyRequests:
 		return codeRateLimited
 	case status == http.StatusRequestTimeout || status == http.StatusConflict || status >= 499: // 499 is Google's own cancelling.
 		return codeUnavailable
 	}
-	return codeError
+	return CodeRefused
 }
 
 // redact removes the key, which some servers quote when they refuse it.
@@ -113,37 +131,21 @@ func redact(text, key string) string {
 	return strings.ReplaceAll(text, key, "[key]")
 }
 
-// backoff says whether to try again after an attempt, and when: as the provider
-// asks, or else after a time that doubles, with some jitter.
-func (r *refusal) backoff(attempt int) (delay time.Duration, again bool) {
-	delay = firstBackoff << (attempt - 1)
-	if delay += rand.N(delay / 4); r.wait != nil {
-		delay = *r.wait
+// err words the error of a turn: what the provider did, and what it said.
+func (r *refusal) err(p *Provider) error {
+	// A redirect, or an unknown model or route, is refused whatever the request holds.
+	misdirected := r.status/100 == 3 || r.status == http.StatusNotFound || r.status == http.StatusMethodNotAllowed
+	rejected := r.code == CodeRefused && r.finish != event.Length && !misdirected
+	return &ModelError{
+		Finish: r.finish, Rejected: rejected,
+		Overflow: rejected && (r.status == http.StatusRequestEntityTooLarge || oversized.MatchString(r.body)),
+		fault:    fault.Failed.New(r.code, "%s %s: %s.", p.name, r.what, strings.TrimSuffix(strings.TrimSpace(r.message), ".")),
 	}
-	return delay, r.temporary && attempt <= maxRetries && delay <= maxBackoff
-}
-
-func (r *refusal) fault(p *Provider) error {
-	what := fmt.Sprint("answered ", r.status)
-	switch {
-	case r.status == 0:
-		what = "cannot be reached"
-	case r.code == codeAuth:
-		what = fmt.Sprintf("refused the key (%d)", r.status)
-	case r.wait != nil && *r.wait > maxBackoff:
-		what += fmt.Sprint(", and asks for a wait of ", r.wait.Round(time.Second))
-	}
-	return p.failure(r.code, what, r.message)
-}
-
-// failure words the error of a turn: what the provider did, and what it said.
-func (p *Provider) failure(code, what, message string) error {
-	return fault.Failed.New(code, "%s %s: %s.", p.name, what, strings.TrimSuffix(strings.TrimSpace(message), "."))
 }
 
 // writeTo gives the CLI a refusal that is final.
 func (r *refusal) writeTo(w http.ResponseWriter, p *Provider) {
-	if r.status == http.StatusBadRequest || r.status == http.StatusRequestEntityTooLarge {
+	if r.code == CodeRefused && r.finish == "" && (r.status == http.StatusBadRequest || r.status == http.StatusRequestEntityTooLarge) {
 		writeError(w, r.status, []byte(r.body)) // CLIs read these, for example to compact a history that is too long.
 		return
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/gateway"
 	tb "github.com/berth/berth/internal/testbed"
@@ -26,33 +27,102 @@ func streaming(stream string) http.HandlerFunc {
 	}
 }
 
+// sse returns a stream of events with these data.
+func sse(data ...string) (stream string) {
+	for _, d := range data {
+		stream += "event: x\r\ndata: " + d + "\r\n\r\n"
+	}
+	return stream
+}
+
+var firstOutput = map[*gateway.Provider]string{
+	gateway.OpenAI:    `{"type":"response.output_text.delta"}`,
+	gateway.Anthropic: `{"type":"content_block_start","content_block":{"type":"text"}}`,
+	gateway.Google:    `{"candidates":[{"content":{"parts":[{"text":"a"}]}}]}`,
+}
+
 func TestEndings(t *testing.T) {
 	for _, c := range []struct {
 		provider           *gateway.Provider
 		last, code, reason string
+		cut                bool // for the CLI to retry
 	}{
-		{gateway.OpenAI, `{"type":"response.completed","response":{"error":null}}`, "", ""},
-		{gateway.OpenAI, `{"type":"response.incomplete"}`, "", ""},
-		{gateway.OpenAI, `{"type":"response.failed","response":{"error":{"code":"rate_limit_exceeded","message":"Slower, ` + key + `."}}}`, "model_rate_limited", "Slower, [key]."},
-		{gateway.OpenAI, `{"type":"response.failed","response":{"error":{"code":"context_length_exceeded","message":"Long"}}}`, "model_error", "Long"},
-		{gateway.OpenAI, `{"type":"error","error":{"type":"insufficient_quota","code":"insufficient_quota","message":"Pay"}}`, "model_quota", "Pay"},
-		{gateway.OpenAI, `{"type":"error","code":"server_error","message":"Oops"}`, "model_unavailable", "Oops"},
-		{gateway.Anthropic, `{"type": "message_stop"   }`, "", ""},
-		{gateway.Anthropic, `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`, "model_unavailable", "Overloaded"},
-		{gateway.Google, `{"candidates":[{"finishReason":"MAX_TOKENS"}]}`, "", ""},
-		{gateway.Google, `{"candidates":[{"finishReason":"RECITATION"}]}`, "model_error", "RECITATION"},
-		{gateway.Google, `{"promptFeedback":{"blockReason":"SAFETY"}}`, "model_error", "blocked the prompt: SAFETY"},
+		{gateway.OpenAI, `{"type":"response.completed","response":{"error":null}}`, "", "", false},
+		{gateway.OpenAI, `{"type":"response.failed","response":{"error":{"code":"rate_limit_exceeded","message":"Slower, ` + key + `."}}}`, "model_rate_limited", "Slower, [key].", true},
+		{gateway.OpenAI, `{"type":"response.failed","response":{"error":{"code":"context_length_exceeded","message":"Long ` + key + `"}}}`, "model_error", "Long", false},
+		{gateway.OpenAI, `{"type":"error","error":{"type":"insufficient_quota","code":"insufficient_quota","message":"Pay"}}`, "model_quota", "Pay", false},
+		{gateway.OpenAI, `{"type":"error","code":"server_error","message":"Oops"}`, "model_unavailable", "Oops", true},
+		{gateway.Anthropic, `{"type": "message_stop"   }`, "", "", false},
+		{gateway.Anthropic, `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`, "model_unavailable", "Overloaded", true},
+		{gateway.Google, `{"candidates":[{"finishReason":"STOP"}]}`, "", "", false},
+		{gateway.Google, `{"candidates":[{"finishReason":"OTHER"}]}`, "model_error", "OTHER", false},
 	} {
-		stream := ": a comment\n\nevent: x\r\ndata: " + c.last + "\r\n\r\n"
+		first := ": a comment\n\n" + sse(firstOutput[c.provider])
+		stream := first + sse(c.last)
 		f := setUp(t, c.provider, streaming(stream))
 		reply, err := f.stream(t, streamPaths[c.provider], "{}")
-		if c.code == "model_unavailable" { // It becomes a cut, for the CLI to retry.
-			stream = ": a comment\n\n"
+		if c.cut {
+			stream = first
 		}
 		tb.Equal(t, "the reply", reply, strings.ReplaceAll(stream, key, "[key]"))
-		tb.Equal(t, "it is cut", err != nil, c.code == "model_unavailable")
+		tb.Equal(t, "it is cut", err != nil, c.cut)
 		tb.Equal(t, "the code of "+c.last, fault.Code(f.Failure()), c.code)
 		tb.Contains(t, "the failure", fmt.Sprint(f.Failure()), c.reason)
+	}
+}
+
+func TestRepliesThatEndEarly(t *testing.T) {
+	length, filter := gateway.ModelError{Finish: event.Length}, gateway.ModelError{Finish: event.ContentFilter, Rejected: true}
+	const stop, toolUse = `{"type":"message_stop"}`, `{"type":"content_block_start","content_block":{"type":"tool_use"}}`
+	for _, c := range []struct {
+		provider *gateway.Provider
+		rest     string
+		want     gateway.ModelError
+		passed   string // to the CLI
+	}{
+		{gateway.OpenAI, sse(`{"type":"response.incomplete","response":{"incomplete_details":{"reason":"max_output_tokens"}}}`), length, `"response.completed"`},
+		{gateway.OpenAI, sse(`{"type":"response.incomplete","response":{"incomplete_details":{"reason":"content_filter"}}}`), filter, `"response.completed"`},
+		{gateway.OpenAI, sse(`{"type":"response.completed","response":{"output":[{"content":[{"type":"refusal","refusal":"No."}]}]}}`), filter, `"response.completed"`},
+		{gateway.Anthropic, sse(`{"type":"message_delta","delta":{"stop_reason":"max_tokens"}}`, stop), length, `"end_turn"`},
+		{gateway.Anthropic, sse(toolUse, `{"type":"message_delta","delta":{"stop_reason":"max_tokens"}}`, stop), length, `"max_tokens"`},
+		{gateway.Anthropic, sse(`{"type":"message_delta","delta":{"stop_reason":"refusal"}}`, stop), filter, `"refusal"`},
+		{gateway.Google, sse(`{"candidates":[{"finishReason":"MAX_TOKENS"}]}`), length, "MAX_TOKENS"},
+		{gateway.Google, sse(`{"candidates":[{"finishReason":"RECITATION"}]}`), filter, "RECITATION"},
+		{gateway.Google, sse(`{"candidates":[{"finishReason":"IMAGE_SAFETY"}]}`), filter, "IMAGE_SAFETY"},
+	} {
+		f := setUp(t, c.provider, streaming(sse(firstOutput[c.provider])+c.rest))
+		tb.Contains(t, "the reply", tb.Must(f.stream(t, streamPaths[c.provider], "{}"))(t), firstOutput[c.provider], c.passed)
+		tb.Equal(t, c.rest, f.traits(), traits(c.want))
+	}
+}
+
+// Until the model's first output, the CLI has been sent nothing, and the gateway can still decide.
+func TestRefusalsBeforeAnyOutput(t *testing.T) {
+	for _, c := range []struct {
+		provider      *gateway.Provider
+		refusal, last string // last is empty if there is to be no retry
+	}{
+		{gateway.OpenAI, sse(`{"type":"response.created"}`, `{"type":"error","error":{"code":"rate_limit_exceeded","message":"Please try again in 1ms."}}`), `{"type":"response.completed"}`},
+		{gateway.Anthropic, sse(`{"type":"message_start"}`, `{"type":"ping"}`, `{"type":"error","error":{"type":"overloaded_error"}}`), `{"type":"message_stop"}`},
+		{gateway.Google, `{"error":{"code":503}}` + "\n", `{"candidates":[{"finishReason":"STOP"}]}`},
+		{gateway.Google, sse(`{"promptFeedback":{"blockReason":"SAFETY"}}`), ""},
+		{gateway.Google, sse(`{"candidates":[{"content":{"parts":[{"text":""}]},"finishReason":"SAFETY"}]}`), ""},
+		{gateway.Anthropic, sse(`{"type":"message_start"}`, `{"type":"message_delta","delta":{"stop_reason":"refusal"}}`), ""},
+	} {
+		var f *fixture
+		whole := sse(firstOutput[c.provider], c.last)
+		f = setUp(t, c.provider, func(w http.ResponseWriter, r *http.Request) {
+			streaming([]string{c.refusal, whole}[f.calls.Load()-1])(w, r)
+		})
+		reply := tb.Must(f.stream(t, streamPaths[c.provider], "{}"))(t)
+		if c.last == "" {
+			tb.Contains(t, "the reply", reply, "invalid_request_error")
+			tb.Equal(t, c.refusal, f.traits(), traits(gateway.ModelError{Finish: event.ContentFilter, Rejected: true}))
+			continue
+		}
+		tb.Check(t, f.Failure())
+		tb.Equal(t, "the reply", reply, whole)
+		tb.Equal(t, "notices", len(f.notices), 1)
 	}
 }
 

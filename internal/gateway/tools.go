@@ -30,9 +30,7 @@ func (l *Link) serveCall(w http.ResponseWriter, r *http.Request) {
 		relay.Refuse(w, fault.Conflict.New("no_turn", "The client can be called only while a turn runs."))
 		return
 	}
-	ctx, done := permit.bound(w, r)
-	defer done()
-	permit.Calls.ServeHTTP(w, r.WithContext(ctx))
+	permit.serve(w, r, permit.Calls)
 }
 
 // serveMCP passes a request to one URL, whatever follows the server's name.

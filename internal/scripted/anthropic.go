@@ -1,6 +1,13 @@
 package scripted
 
-import "github.com/berth/berth/internal/ident"
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/ident"
+)
 
 // anthropicRequest is a call to the Messages API.
 type anthropicRequest struct {
@@ -41,12 +48,14 @@ func (q *anthropicRequest) stream(s *stream, r reply) {
 		delta(object{"type": "signature_delta", "signature": "c2NyaXB0ZWQ="})
 		stop()
 	}
-	reason := "end_turn"
+	reason := cmp.Or(map[event.FinishReason]string{event.Length: "max_tokens", event.ContentFilter: "refusal"}[r.finish], "end_turn")
 	if c := r.call; c != nil {
 		name, input := "mcp__"+c.server+"__"+c.tool, any(c.arguments)
 		switch {
 		case c.command != "":
 			name, input = "Bash", object{"command": c.command}
+		case c.read != "":
+			name, input = "Read", object{"file_path": c.read}
 		case c.path != "":
 			name, input = "Write", object{"file_path": c.path, "content": c.content}
 		}
@@ -62,6 +71,10 @@ func (q *anthropicRequest) stream(s *stream, r reply) {
 	stop()
 	s.send(object{"type": "message_delta", "delta": object{"stop_reason": reason}, "usage": object{"output_tokens": 10}})
 	s.send(object{"type": "message_stop"})
+}
+
+func (*anthropicRequest) overflow(w http.ResponseWriter, tokens, limit int) {
+	writeError(w, http.StatusBadRequest, fmt.Sprintf("prompt is too long: %d tokens > %d maximum", tokens, limit))
 }
 
 func (*anthropicRequest) overloaded(s *stream) {

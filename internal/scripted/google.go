@@ -1,8 +1,11 @@
 package scripted
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
+
+	"github.com/berth/berth/event"
 )
 
 // googleRequest is a call to the Gemini API.
@@ -44,6 +47,8 @@ func (*googleRequest) stream(s *stream, r reply) {
 		switch {
 		case c.command != "":
 			use = object{"name": "run_shell_command", "args": object{"command": c.command}}
+		case c.read != "":
+			use = object{"name": "read_file", "args": object{"file_path": c.read}}
 		case c.path != "":
 			use = object{"name": "write_file", "args": object{"file_path": c.path, "content": c.content}}
 		}
@@ -53,6 +58,10 @@ func (*googleRequest) stream(s *stream, r reply) {
 		send(object{"text": word})
 	}
 	s.send(googleLastChunk("", r))
+}
+
+func (*googleRequest) overflow(w http.ResponseWriter, tokens, limit int) {
+	writeError(w, http.StatusBadRequest, fmt.Sprintf("The input token count (%d) exceeds the maximum number of tokens allowed (%d).", tokens, limit))
 }
 
 // overloaded writes bare JSON, and no event, as Google does.
@@ -66,7 +75,7 @@ func candidate(part object) object {
 
 func googleLastChunk(text string, r reply) object {
 	last := candidate(object{"text": text})
-	last["finishReason"] = "STOP"
+	last["finishReason"] = cmp.Or(map[event.FinishReason]string{event.Length: "MAX_TOKENS", event.ContentFilter: "SAFETY"}[r.finish], "STOP")
 	return object{
 		"candidates":    []object{last},
 		"usageMetadata": object{"promptTokenCount": r.inputTokens(), "candidatesTokenCount": 10, "totalTokenCount": r.inputTokens() + 10, "cachedContentTokenCount": 20},

@@ -1,10 +1,13 @@
 package scripted
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 
+	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/ident"
 )
 
@@ -62,7 +65,18 @@ func (q *openAIRequest) stream(s *stream, r reply) {
 		"input_tokens": r.inputTokens(), "output_tokens": 10, "total_tokens": r.inputTokens() + 10,
 		"input_tokens_details": object{"cached_tokens": 20}, "output_tokens_details": object{"reasoning_tokens": 3},
 	}
+	if reason := map[event.FinishReason]string{event.Length: "max_output_tokens", event.ContentFilter: "content_filter"}[r.finish]; reason != "" {
+		response["status"], response["incomplete_details"] = "incomplete", object{"reason": reason}
+		send("incomplete", object{"response": response})
+		return
+	}
 	send("completed", object{"response": response})
+}
+
+// overflow answers 200, as OpenAI does for a stream.
+func (*openAIRequest) overflow(w http.ResponseWriter, _, _ int) {
+	failure := object{"code": "context_length_exceeded", "message": "Your input exceeds the context window of this model."}
+	newStream(context.Background(), w).send(object{"type": "response.failed", "response": object{"error": failure}})
 }
 
 func (*openAIRequest) overloaded(s *stream) {
@@ -75,6 +89,8 @@ func (q *openAIRequest) callItem(c *call) object {
 	switch {
 	case c.command != "":
 		name, input = "exec_command", object{"cmd": c.command, "yield_time_ms": 30_000}
+	case c.read != "":
+		name, input = "view_image", object{"path": c.read}
 	case c.path != "":
 		lines := strings.ReplaceAll(strings.TrimSuffix(c.content, "\n"), "\n", "\n+")
 		name, input = "apply_patch", fmt.Sprintf("*** Begin Patch\n*** Add File: %s\n+%s\n*** End Patch\n", c.path, lines)
@@ -86,7 +102,11 @@ func (q *openAIRequest) callItem(c *call) object {
 		if namespace != "" {
 			name = strings.ReplaceAll(namespace+"__"+name, "-", "_")
 		}
-		script := fmt.Sprintf("// @exec: {\"yield_time_ms\": 900000}\ntext(await tools.%s(%s))", name, marshal(input))
+		show := "text"
+		if c.read != "" {
+			show = "image"
+		}
+		script := fmt.Sprintf("// @exec: {\"yield_time_ms\": 900000}\n%s(await tools.%s(%s))", show, name, marshal(input))
 		return object{"type": "custom_tool_call", "name": "exec", "input": script}
 	case c.path != "":
 		return object{"type": "custom_tool_call", "name": name, "input": input}

@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"path"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/berth/berth/event"
 )
 
 // A message is one piece of text from a request's history, oldest first.
@@ -19,7 +22,9 @@ type message struct {
 
 // A reply is what to answer, whatever the provider.
 type reply struct {
-	status  int // an HTTP error, if not zero
+	status  int                // an HTTP error, if not zero
+	final   bool               // which is not to be retried
+	finish  event.FinishReason // why the reply ends early, if it does
 	thought string
 	words   []string
 	pause   time.Duration // between words
@@ -45,14 +50,20 @@ type call struct {
 
 	path, content string
 
+	read string
+
 	server, tool string
 	arguments    json.RawMessage
 }
 
-const maxWords = 1_000_000
+const (
+	maxWords = 1_000_000
+	// errorRetries is how often an ERR may be retried, so that a test of a failure need not wait for minutes.
+	errorRetries = 4
+)
 
 var (
-	keyword   = regexp.MustCompile(`(?:^|\s)(TEXT|SLOW|FAST|SAY|THINK|SHELL|WRITE|MCP|RECALL|SIZE|ERR[45]\d\d|CUT|TRUNCATE|OVERLOAD|SILENT|COMPACT|FLAKY|DEMO|FORM)\b ?(.*)`)
+	keyword   = regexp.MustCompile(`(?:^|\s)(TEXT|SLOW|FAST|SAY|THINK|SHELL|WRITE|READ|MCP|RECALL|SIZE|ERR[45]\d\d|CUT|WAVER|LENGTH|REFUSE|TRUNCATE|OVERLOAD|SILENT|COMPACT|FLAKY|DEMO|FORM)\b ?(.*)`)
 	flakiness = regexp.MustCompile(`\bFLAKY (\d+) (\w+)`)
 	greeting  = []string{"Hello ", "from ", "the ", "scripted ", "model."}
 )
@@ -103,7 +114,9 @@ func (m *Model) script(history []message) reply {
 	case word == "FLAKY":
 		return m.flaky(prompt, prompt, reply{words: greeting})
 	}
-	return answer(word, arg)
+	r := answer(word, arg)
+	r.final = r.status != 0 && !m.stillFailing(fmt.Sprint(len(history), prompt), errorRetries)
+	return r
 }
 
 // answer returns the reply to a keyword that needs no history.
@@ -124,6 +137,14 @@ func answer(word, arg string) reply {
 		return reply{thought: "**Planning** I should greet the user.", words: greeting}
 	case "CUT":
 		return reply{words: greeting, cut: true}
+	case "WAVER":
+		return reply{words: []string{"Good ", "morning ", "to ", "you."}, cut: true}
+	case "LENGTH":
+		return reply{words: greeting[:3], finish: event.Length}
+	case "REFUSE":
+		return reply{words: greeting[:3], finish: event.ContentFilter}
+	case "READ":
+		return reply{call: &call{read: path.Join("/workspace", strings.TrimPrefix(head, "/workspace/"))}}
 	case "TRUNCATE":
 		return reply{words: greeting, stop: true}
 	case "OVERLOAD":

@@ -4,6 +4,7 @@
 package scripted
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -11,6 +12,8 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+
+	"github.com/berth/berth/internal/gateway"
 )
 
 const (
@@ -24,9 +27,11 @@ type Model struct {
 	Observe func(r *http.Request, body []byte)
 	// BeforeCut, if set, runs before a CUT drops its connection, which it may hold up.
 	BeforeCut func(context.Context)
+	// Context is the most tokens that a request may have, at four bytes of text to a token. Zero is a million.
+	Context int
 
 	mu       sync.Mutex
-	failures map[string]int // by FLAKY prompt
+	failures map[string]int // in a row, by prompt
 }
 
 type object = map[string]any
@@ -37,6 +42,8 @@ type request interface {
 	stream(s *stream, r reply)
 	// overloaded ends a stream with the provider's error.
 	overloaded(s *stream)
+	// overflow answers a request that has more tokens than the limit.
+	overflow(w http.ResponseWriter, tokens, limit int)
 }
 
 func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -49,13 +56,14 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		m.Observe(r, body)
 	}
 	var req request
+	var provider *gateway.Provider
 	switch path := r.URL.Path; {
 	case strings.HasSuffix(path, "/responses"):
-		req = new(openAIRequest)
+		req, provider = new(openAIRequest), gateway.OpenAI
 	case strings.HasSuffix(path, ":streamGenerateContent"):
-		req = new(googleRequest)
+		req, provider = new(googleRequest), gateway.Google
 	case strings.HasSuffix(path, "/messages"):
-		req = new(anthropicRequest)
+		req, provider = new(anthropicRequest), gateway.Anthropic
 	case strings.HasSuffix(path, ":generateContent"):
 		writeJSON(w, http.StatusOK, googleHelperReply())
 		return
@@ -70,9 +78,19 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		writeError(w, http.StatusBadRequest, err.Error())
 		return
 	}
+	switch tokens, problem := inspect(provider, body); {
+	case problem != "":
+		writeError(w, http.StatusBadRequest, problem)
+		return
+	case tokens > cmp.Or(m.Context, defaultContext):
+		req.overflow(w, tokens, cmp.Or(m.Context, defaultContext))
+		return
+	}
 	reply := m.script(req.history())
 	if reply.status != 0 {
-		w.Header().Set("Retry-After", "0")
+		if w.Header().Set("Retry-After", "0"); reply.final {
+			w.Header().Set("X-Should-Retry", "false")
+		}
 		message := fmt.Sprint("scripted ", reply.status)
 		if reply.status == http.StatusTooManyRequests {
 			message += ". Please retry in 1ms." // Google's words, which Gemini CLI heeds
@@ -80,8 +98,8 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		writeError(w, reply.status, message)
 		return
 	}
-	w.Header().Set("Content-Type", "text/event-stream")
-	s := &stream{ctx: r.Context(), w: w, beforeCut: m.BeforeCut}
+	s := newStream(r.Context(), w)
+	s.beforeCut = m.BeforeCut
 	s.wait(reply.silence)
 	req.stream(s, reply)
 	if reply.fail {
@@ -107,7 +125,7 @@ func writeError(w http.ResponseWriter, status int, message string) {
 	case http.StatusTooManyRequests:
 		kind, name = "rate_limit_error", "RESOURCE_EXHAUSTED"
 	}
-	writeJSON(w, status, object{"type": "error", "error": object{"type": kind, "status": name, "message": message}})
+	writeJSON(w, status, object{"type": "error", "error": object{"type": kind, "code": status, "status": name, "message": message}})
 }
 
 func marshal(v any) string {

@@ -17,6 +17,11 @@ type stream struct {
 	stopped   bool
 }
 
+func newStream(ctx context.Context, w http.ResponseWriter) *stream {
+	w.Header().Set("Content-Type", "text/event-stream")
+	return &stream{ctx: ctx, w: w}
+}
+
 func (s *stream) send(event object) {
 	if s.stopped {
 		return

@@ -62,6 +62,8 @@ var env = map[string]string{
 	"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC":  "1",
 	"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS":      "1", // whose end starts a turn
 	"CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
+	"CLAUDE_CODE_DISABLE_REFUSAL_RETRY":         "1",
+	"CLAUDE_CODE_DISABLE_REFUSAL_FALLBACK":      "1", // to another model
 	"CLAUDE_CODE_MAX_RETRIES":                   strconv.Itoa(driver.StreamRetries),
 
 	// It has four limits on a silent model.

@@ -48,7 +48,7 @@ func Run(t *testing.T, d driver.Driver, traits Traits) {
 	defer gw.Close()
 	link := gw.Serve(s.box.Gateway(), gateway.Owner{Tenant: tenant.Operator})
 	defer link.Close()
-	defer link.Permit(gateway.Grant{Provider: d.Info().Provider, Notice: func(string) {}, Progress: func() {}}).Close()
+	defer link.Permit(gateway.Grant{Provider: d.Info().Provider, RetryTime: time.Minute, Notice: func(string) {}, Progress: func() {}}).Close()
 	s.restart(t, driver.Options{})
 	defer func() { s.session.Close() }()
 
