@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -15,13 +16,14 @@ const (
 	maxCutCalls = 20_000 // bytes of notes on them
 )
 
-// recap returns a transcript of the earlier turns that the CLI's session
-// lacks, or "". A CLI loses turns when it is killed, Gemini CLI drops those
+// recap returns a transcript of the turns after the last that a session
+// remembers, or "". A CLI loses turns when it is killed, Gemini CLI drops those
 // that were cancelled or failed, and a session can be lost altogether.
-func (t *turn) recap(ctx context.Context) (string, error) {
-	r := recap.New(minRecap + maxMessage - len(t.message.Text) - len(t.prompt.Context))
+func (t *turn) recap(ctx context.Context, remembered int, opts recap.Options) (string, error) {
+	opts.Room = cmp.Or(opts.Room, minRecap+maxMessage-len(t.message.Text)-len(t.prompt.Context))
+	r := recap.New(opts)
 	r.PrependHistory(t.message.History)
-	for number := t.record.Parent; number > t.chat.Remembered && !r.Full(); {
+	for number := t.record.Parent; number > remembered && !r.Full(); {
 		record, err := t.Turn(ctx, t.chat, number)
 		if err == nil {
 			err = r.PrependTurn(eventlog.Decode(t.log.FollowTurn(ctx, record, 0)))

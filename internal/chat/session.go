@@ -45,6 +45,9 @@ func (s *Service) startCLI(ctx context.Context, live *fleet.Live, c Chat, pair r
 	if err != nil {
 		return nil, err
 	}
+	for i, server := range servers {
+		servers[i].Cause = func() string { return live.Link.ServerFailure(server.Name) }
+	}
 	opts := driver.Options{
 		Session: c.Session, Model: settings.Model, Env: s.Env(c), MCP: servers, RelayEnv: settings.Tools.RelayEnv(settings.Env, pair, live.Link.Pair),
 		Guarded: settings.guarded(), NoShell: settings.Tools.NoShell, CallTimeout: s.callTimeout(c),

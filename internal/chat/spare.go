@@ -20,7 +20,7 @@ func (s *Service) newSandbox(ctx context.Context, c Chat, snap store.Snapshot) (
 	}
 	return s.spareOrNew(ctx, pool.Kind{
 		Key: snap.ID + " " + startKey(c, relay.Pair{}), Snapshot: snap,
-		Start: func(ctx context.Context, live *fleet.Live) error { return s.startEarly(ctx, live, c) },
+		Start: func(ctx context.Context, live *fleet.Live) error { return s.startEarly(ctx, live, c, spareTimeout) },
 		Rare:  snap.Kind == store.Checkpoint || personal(c.Settings),
 	})
 }

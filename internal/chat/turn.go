@@ -17,6 +17,7 @@ import (
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/recap"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/tail"
@@ -56,12 +57,9 @@ func (t *turn) run() {
 	case errors.Is(err, errCancelled):
 		finished.Status = event.Cancelled
 	case err != nil:
-		finished.Status, finished.Error = event.Failed, describe(err)
-		if failure, ok := errors.AsType[*gateway.ModelError](err); ok {
-			finished.FinishReason = failure.Finish
-		}
+		finished.Status, finished.Error, finished.FinishReason = event.Failed, describe(err), finishReason(err)
 	}
-	end := eventlog.Ending{Finished: finished, Outcome: store.Outcome{Remembered: result.Remembered}}
+	end := eventlog.Ending{Finished: finished, Outcome: store.Outcome{Remembered: result.Remembered && !wasRefused(finished)}}
 	if t.diagnostics != nil {
 		end.Outcome.Diagnostics = t.diagnostics.Take()
 	}
@@ -96,30 +94,50 @@ func (t *turn) converse() (driver.Result, error) {
 	defer context.AfterFunc(ctx, endCalls)()
 
 	t.announce()
+	cut, err := t.cutCalls(ctx)
+	if err != nil {
+		return driver.Result{}, errors.Join(context.Cause(ctx), err)
+	}
+	if t.prompt.Context = strings.TrimSpace(cut + "\n" + t.prompt.Context); t.chat.Settings.guarded() {
+		t.prompt.Approve = t.approve
+	}
+	result, err := t.ask(ctx, permit, emit)
+	if err != nil && fault.Code(err) == "" { // A read that the turn's end has cut short does not say why.
+		err = errors.Join(context.Cause(ctx), err)
+	}
+	return result, err
+}
+
+// attempt runs the CLI's turn, with a recap of those that its session lacks.
+func (t *turn) attempt(ctx context.Context, permit *gateway.Permit, earlier string, emit func(event.Data)) (driver.Result, error) {
+	remembered := t.chat.Remembered
 	session, err := t.openSession(ctx)
+	if err == nil && t.chat.Remembered != remembered { // The session was lost.
+		earlier, err = t.recap(ctx, t.chat.Remembered, recap.Options{})
+	}
 	if err != nil {
 		return driver.Result{}, err
 	}
-	for _, earlier := range []func(context.Context) (string, error){t.cutCalls, t.recap} {
-		text, err := earlier(ctx)
-		if err != nil {
-			return driver.Result{}, errors.Join(context.Cause(ctx), err)
-		}
-		t.prompt.Context = strings.TrimSpace(text + "\n" + t.prompt.Context)
-	}
-	if t.chat.Settings.guarded() {
-		t.prompt.Approve = t.approve
-	}
-	result, err := session.Turn(ctx, t.prompt, emit)
+	prompt := t.prompt
+	prompt.Context = strings.TrimSpace(earlier + "\n" + prompt.Context)
+	permit.ForgetFailure()
+	result, err := session.Turn(ctx, prompt, emit)
 	// A CLI may reword the provider's error, or even call the turn a success.
 	if failure := permit.Failure(); failure != nil && (err == nil || fault.Code(err) == "cli_error") {
-		result.Remembered = result.Remembered && err != nil
+		result.Remembered = result.Remembered && (err != nil || finishReason(failure) == event.Length)
 		err = failure
 	}
 	if fault.Code(err) == "cli_stalled" {
 		t.live.SetResident(nil)
 	}
 	return result, err
+}
+
+func finishReason(err error) event.FinishReason {
+	if failure, ok := errors.AsType[*gateway.ModelError](err); ok {
+		return failure.Finish
+	}
+	return ""
 }
 
 // announce emits what the client should know before the work begins.

@@ -5,14 +5,18 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/tail"
 	"github.com/berth/berth/internal/tenant"
 )
 
-// warmTimeout bounds a start that no turn has asked for.
-const warmTimeout = time.Minute
+// These bound a start that no turn has asked for. A chat's own may be waiting for its MCP servers.
+const (
+	spareTimeout = time.Minute
+	warmTimeout  = spareTimeout + driver.MCPStartTimeout
+)
 
 // A warming is a CLI that is being started before its message has come.
 type warming struct {
@@ -25,8 +29,8 @@ func (s *Service) canWarm(ctx context.Context, c Chat) bool {
 	return s.clis.CheckKey(ctx, c.CLI) == nil && c.Settings.Tools.CheckPair(relay.Pair{}) == nil
 }
 
-func (s *Service) startEarly(ctx context.Context, live *fleet.Live, c Chat) error {
-	ctx, cancel := context.WithTimeout(ctx, warmTimeout)
+func (s *Service) startEarly(ctx context.Context, live *fleet.Live, c Chat, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	live.Link.SetAccess(c.Settings.access())
 	_, err := s.startCLI(ctx, live, c, relay.Pair{}, tail.New(maxDiagnostics))
@@ -70,7 +74,7 @@ func (s *Service) wake(ctx context.Context, c Chat) error {
 	if c, err = s.Reload(ctx, c); err != nil || live.Resident() != nil {
 		return err
 	}
-	return s.startEarly(ctx, live, c)
+	return s.startEarly(ctx, live, c, warmTimeout)
 }
 
 // awaitWarm waits until nothing is warming in a sandbox. The end of ctx cuts that short.

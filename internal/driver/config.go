@@ -44,11 +44,28 @@ func (c MCPConfig) Default(settings Object) string {
 	return string(text)
 }
 
+// Settings returns all of the config, or nil if it cannot be read.
+func (c MCPConfig) Settings(ctx context.Context, box *sandbox.Sandbox) Object {
+	config, _ := c.read(ctx, box)
+	return config
+}
+
 // Servers returns the config's servers by name, or nil if it cannot be read.
 func (c MCPConfig) Servers(ctx context.Context, box *sandbox.Sandbox) Object {
-	config, _ := c.read(ctx, box)
-	servers, _ := config[c.Key].(Object)
+	servers, _ := c.Settings(ctx, box)[c.Key].(Object)
 	return servers
+}
+
+// Pick returns the given keys of a table of settings. What is no table has none.
+func Pick(table any, keys ...string) Object {
+	picked := Object{}
+	all, _ := table.(Object)
+	for _, key := range keys {
+		if value, ok := all[key]; ok {
+			picked[key] = value
+		}
+	}
+	return picked
 }
 
 // addRelay merges the relay's variables into the env of every server that is a

@@ -4,7 +4,9 @@
 //
 // A driver keeps its CLI running between turns, and turns what it prints into
 // events. It gives berth's settings in flags, variables and files of its own,
-// and changes the snapshot's config files only to tell them of the relay.
+// and changes the snapshot's config files only to tell them of the relay, or to
+// withdraw trust in the workspace. Of the workspace, a CLI heeds the instructions,
+// skills, MCP servers and hooks, and no other setting or variable.
 package driver
 
 import (
@@ -33,6 +35,8 @@ const (
 	// ToolTimeout replaces the CLIs' own limits, which end quiet work after
 	// one to ten minutes.
 	ToolTimeout = time.Hour
+	// MCPStartTimeout replaces their waits for an MCP server, which a first "npx -y" outlasts.
+	MCPStartTimeout = 3 * time.Minute
 	// ModelTimeout replaces their limits on a silent model, which are as short as a
 	// minute. It is out of reach, so that the turn's stall timeout is the one limit.
 	ModelTimeout = 24 * time.Hour
@@ -64,6 +68,8 @@ type Info struct {
 	InstructionsFile string
 	// HomeVar would move its files, so a chat may not set it.
 	HomeVar string
+	// SessionFiles returns patterns for all that it keeps of a session. With those put back, so is the session.
+	SessionFiles func(id string) []string
 	// Prime, if set, is a shell script that runs once in each base, whose files it may add to.
 	Prime string
 }
@@ -91,6 +97,8 @@ type Options struct {
 	NoShell bool
 	// CallTimeout is the longest that a tool may wait for a person.
 	CallTimeout time.Duration
+	// MCPStartTimeout, if it is not zero, replaces the constant.
+	MCPStartTimeout time.Duration
 
 	// Diagnostics takes the CLI's stderr, and whatever else it prints that is
 	// not protocol. It must be safe for concurrent use.

@@ -1,17 +1,14 @@
 package driver
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/berth/berth/event"
-	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/sandbox"
 )
 
@@ -25,12 +22,17 @@ type MCPServer struct {
 	Env     map[string]string
 	Dir     string
 	URL     string
+	// Cause, if set, returns what the host knows of why the server has failed, or "".
+	Cause func() string
 	// Required makes the server's failure the turn's, and not merely a notice.
 	Required bool
 }
 
 // MCPTimeout is how long a CLI must wait for an MCP server's tool.
 func (o Options) MCPTimeout() time.Duration { return ToolTimeout + o.CallTimeout }
+
+// MCPWait is how long a CLI must wait for an MCP server to start.
+func (o Options) MCPWait() time.Duration { return cmp.Or(o.MCPStartTimeout, MCPStartTimeout) }
 
 // PrepareMCP returns the servers to give a CLI, the browser's included if its
 // tools are on. The Command of each is a script that takes no arguments. In
@@ -92,24 +94,14 @@ func MCPEntries(servers []MCPServer, opts Options) Object {
 	return entries
 }
 
-// Exited reports whether a prepared server's program is known to have ended.
-func (s MCPServer) Exited(ctx context.Context, box *sandbox.Sandbox) bool {
-	if s.URL != "" {
-		return false
+// OtherServers returns a config's table of servers, without those that have the name of one of berth's.
+func OtherServers(table any, own []MCPServer) Object {
+	others := Object{}
+	servers, _ := table.(Object)
+	for name, entry := range servers {
+		if name != BrowserServer && !slices.ContainsFunc(own, func(s MCPServer) bool { return s.Name == name }) {
+			others[name] = entry
+		}
 	}
-	pid, err := box.ReadFile(ctx, s.Command+".pid", 20)
-	if err == nil {
-		_, err = box.ReadFile(ctx, "/proc/"+strings.TrimSpace(string(pid))+"/stat", 0)
-	}
-	return errors.Is(err, fs.ErrNotExist)
-}
-
-// Failed tells of a server whose tools the agent lacks: in an error if it is required, or else in a notice.
-func (s MCPServer) Failed(emit func(event.Data)) error {
-	text := fmt.Sprintf("The MCP server %q has failed, so its tools are missing.", s.Name)
-	if s.Required {
-		return fault.Failed.New("cli_error", "%s", text)
-	}
-	emit(event.Notice{Level: event.Warning, Text: text})
-	return nil
+	return others
 }

@@ -42,6 +42,7 @@ type Process struct {
 
 	mu      sync.Mutex // held while a handler runs, so drivers need no locks
 	current func(line []byte)
+	watch   func(line []byte)
 }
 
 // Launch starts the CLI called name. env is laid over that of opts.
@@ -132,6 +133,9 @@ func (p *Process) dispatch(line []byte) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.watch != nil {
+		p.watch(line)
+	}
 	switch {
 	case len(line) == 0:
 	case p.current != nil && line[0] == '{':

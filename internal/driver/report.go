@@ -9,11 +9,17 @@ import (
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/gateway"
 )
 
 // Failed returns the error of a turn that the CLI itself gave up.
 func Failed(cli, reason string) error {
 	return fault.Failed.New("cli_error", "%s: %s", cli, strings.TrimSpace(reason))
+}
+
+// ContextFull returns the error of a turn that the CLI has found too large to send to the model.
+func ContextFull(cli string) error {
+	return gateway.Overflow(cli + ": the conversation and the message do not fit the model's context.")
 }
 
 // OpenError explains a failure to open the session of opts. A CLI that

@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"strconv"
@@ -67,6 +68,19 @@ func (r *RPC) Notify(method string, params any) {
 // Reply answers a request of the CLI's.
 func (r *RPC) Reply(request Message, result any) {
 	r.Send(Message{Version: "2.0", ID: request.ID, Result: JSON(result)})
+}
+
+// Watch shows f the parameters of each notification of one method, between calls too, before any other handler sees it.
+func (r *RPC) Watch(method string, f func(params json.RawMessage)) {
+	quoted := JSON(method)
+	r.locked(func() {
+		r.watch = func(line []byte) {
+			var m Message
+			if bytes.Contains(line, quoted) && json.Unmarshal(line, &m) == nil && m.Method == method {
+				f(m.Params)
+			}
+		}
+	})
 }
 
 // Call makes a request and decodes its result. Notifications that come before

@@ -55,6 +55,8 @@ type route struct {
 	cancel context.CancelFunc
 	tools  *http.Transport // to the access's servers
 
+	serverFailures sync.Map // of text, by a server's name
+
 	mu         sync.Mutex
 	transports map[*x509.CertPool]*http.Transport // Their connections were checked against this access alone.
 }

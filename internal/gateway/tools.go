@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -33,16 +34,30 @@ func (l *Link) serveCall(w http.ResponseWriter, r *http.Request) {
 	permit.serve(w, r, permit.Calls)
 }
 
+// ServerFailure says how the latest request to an MCP server has failed, or is "".
+func (l *Link) ServerFailure(name string) string {
+	cause, _ := l.currentRoute().serverFailures.Load(name)
+	text, _ := cause.(string)
+	return text
+}
+
 // serveMCP passes a request to one URL, whatever follows the server's name.
 func (l *Link) serveMCP(w http.ResponseWriter, r *http.Request) {
 	route := l.currentRoute()
-	server, ok := route.Servers[strings.TrimPrefix(r.URL.Path, ServersPath)]
+	name := strings.TrimPrefix(r.URL.Path, ServersPath)
+	server, ok := route.Servers[name]
 	if !ok || !slices.Contains([]string{http.MethodGet, http.MethodPost, http.MethodDelete}, r.Method) {
 		http.Error(w, "berth: there is no such MCP server, or it does not take this method.", http.StatusNotFound)
 		return
 	}
+	note := func(cause string) {
+		if r.Method == http.MethodPost { // A server need not take the others.
+			route.serverFailures.Store(name, cause)
+		}
+	}
 	l.forward(w, r, route, &httputil.ReverseProxy{
 		Rewrite: func(out *httputil.ProxyRequest) {
+			note("Its URL did not answer.")
 			out.Out.URL, _ = url.Parse(server.URL) // It has been checked.
 			out.Out.Header = make(http.Header)
 			for name, values := range r.Header {
@@ -56,6 +71,9 @@ func (l *Link) serveMCP(w http.ResponseWriter, r *http.Request) {
 			out.Out.Host = cmp.Or(out.Out.Header.Get("Host"), out.Out.URL.Host)
 		},
 		ModifyResponse: func(resp *http.Response) error {
+			if note(""); resp.StatusCode >= 300 {
+				note(fmt.Sprintf("Its URL answered %d %s.", resp.StatusCode, http.StatusText(resp.StatusCode)))
+			}
 			if resp.StatusCode/100 == 3 {
 				return errors.New("the MCP server redirects, and its headers go only to its own URL: give the exact one")
 			}

@@ -18,12 +18,22 @@ const (
 
 // A Recap is written from the newest turn back, so that it is the oldest that do not fit.
 type Recap struct {
-	room    int
-	entries []string // newest first
+	room, maxEntry int
+	completedOnly  bool
+	entries        []string // newest first
 }
 
-// New returns a recap whose entries take at most room bytes.
-func New(room int) *Recap { return &Recap{room: min(room, maxSize)} }
+// Options say how much a recap tells.
+type Options struct {
+	Room int // the most bytes that its entries may take
+	// CompletedOnly leaves out what was said and done in turns that did not complete.
+	CompletedOnly bool
+}
+
+// New returns an empty recap.
+func New(opts Options) *Recap {
+	return &Recap{room: min(opts.Room, maxSize), maxEntry: max(min(opts.Room/2, maxEntry), 0), completedOnly: opts.CompletedOnly}
+}
 
 // Full reports whether it can take no more.
 func (r *Recap) Full() bool { return r.room <= 0 }
@@ -33,15 +43,15 @@ func (r *Recap) PrependHistory(history []event.EarlierMessage) { r.prepend(spoke
 
 // PrependTurn adds a finished turn, given all its events.
 func (r *Recap) PrependTurn(events iter.Seq2[event.Event, error]) error {
-	entries, err := transcript(events)
+	entries, err := r.transcript(events)
 	r.prepend(entries)
 	return err
 }
 
 func (r *Recap) prepend(entries []string) {
 	for _, entry := range slices.Backward(entries) {
-		if len(entry) > maxEntry {
-			entry = strings.ToValidUTF8(entry[:maxEntry], "") + " [cut]"
+		if len(entry) > r.maxEntry {
+			entry = strings.ToValidUTF8(entry[:r.maxEntry], "") + " [cut]"
 		}
 		if r.room -= len(entry) + 1; r.room < 0 {
 			r.entries = append(r.entries, "[Older messages are left out.]")
@@ -69,7 +79,7 @@ func spoken(history []event.EarlierMessage) (entries []string) {
 }
 
 // transcript returns what was said and done in a finished turn.
-func transcript(events iter.Seq2[event.Event, error]) (texts []string, _ error) {
+func (r *Recap) transcript(events iter.Seq2[event.Event, error]) (texts []string, _ error) {
 	type entry struct {
 		block string
 		text  []byte
@@ -99,7 +109,14 @@ func transcript(events iter.Seq2[event.Event, error]) (texts []string, _ error) 
 		case event.ToolStarted:
 			add("", "[You used %s: %.500s]", d.Name, d.Input)
 		case event.TurnFinished:
-			if d.Status != event.Completed {
+			switch {
+			case d.Status == event.Completed:
+			case r.completedOnly || d.FinishReason == event.ContentFilter: // What a filter has stopped, it would stop again.
+				entries = nil
+				add("", "[A turn that did not finish is left out. The files are as it left them.]")
+			case d.Error != nil:
+				add("", "[This turn did not finish: %s. %.500s]", d.Status, d.Error.Message)
+			default:
 				add("", "[This turn did not finish: %s.]", d.Status)
 			}
 		}

@@ -26,7 +26,7 @@ func TestRecap(t *testing.T) {
 		1000: {"You: before", "User: one", "You: kept"},
 		85:   {"[Older messages are left out.]", "You: kept"},
 	} {
-		r := recap.New(room)
+		r := recap.New(recap.Options{Room: room})
 		if text := r.String(); text != "" {
 			t.Errorf("with no turn it says %q", text)
 		}

@@ -78,6 +78,12 @@ func (s *Sandbox) Run(ctx context.Context, cmd Command) (int, error) {
 	return p.Wait()
 }
 
+// LookupEnv returns one of the variables that every command starts with.
+func (s *Sandbox) LookupEnv(name string) (string, bool) {
+	value, ok := s.env[name]
+	return value, ok
+}
+
 func (s *Sandbox) environ(extra map[string]string) []string {
 	env := make(map[string]string, len(s.env)+len(extra))
 	maps.Copy(env, s.env)

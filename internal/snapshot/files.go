@@ -98,3 +98,28 @@ func (f Files) File(name string) (overlay.Node, error) {
 	}
 	return view.Top(), err
 }
+
+// Glob returns the regular files whose absolute paths match a pattern of [path.Match], by path. It follows no link.
+func (f Files) Glob(pattern string) (map[string]overlay.Node, error) {
+	found := make(map[string]overlay.Node)
+	return found, glob(f.root, "/", strings.Split(strings.TrimPrefix(pattern, "/"), "/"), found)
+}
+
+func glob(at overlay.View, name string, patterns []string, found map[string]overlay.Node) error {
+	if len(patterns) == 0 {
+		if at.IsFile() {
+			found[name] = at.Top()
+		}
+		return nil
+	}
+	entries, err := at.Names()
+	for _, entry := range entries {
+		if ok, _ := path.Match(patterns[0], entry); ok && err == nil {
+			var child overlay.View
+			if child, err = at.Child(entry); err == nil {
+				err = glob(child, path.Join(name, entry), patterns[1:], found)
+			}
+		}
+	}
+	return err
+}

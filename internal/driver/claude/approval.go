@@ -6,12 +6,12 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/driver"
-	"github.com/berth/berth/internal/sandbox"
 )
 
 // permissions returns the arguments that say which tools there are, and which of them are asked about.
 func permissions(opts driver.Options) []string {
-	tools, settings := otherTools, driver.Object{}
+	// Before a fetch it would ask Anthropic about the host, which no network policy expects.
+	tools, settings := otherTools, driver.Object{"skipWebFetchPreflight": true}
 	if !opts.NoShell {
 		tools = slices.Concat(shellTools, tools)
 	}
@@ -21,8 +21,6 @@ func permissions(opts driver.Options) []string {
 	args := []string{"--dangerously-skip-permissions"}
 	if opts.Guarded {
 		args = []string{"--permission-mode=manual", "--permission-prompt-tool=stdio"}
-		// The workspace's settings and MCP servers could run commands. Its CLAUDE.md is read as an added directory's.
-		args = append(args, "--setting-sources=user", "--add-dir="+sandbox.Workspace)
 		// Without the rule it runs what it takes for harmless. Hooks and a skill's own commands run unasked.
 		settings["permissions"], settings["disableAllHooks"], settings["disableSkillShellExecution"] = driver.Object{"ask": shellTools}, true, true
 	}

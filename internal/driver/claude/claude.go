@@ -7,7 +7,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"strconv"
 	"strings"
 
@@ -51,6 +50,7 @@ func (Driver) Info() driver.Info {
 		Files:            map[string]string{sandbox.Home + "/.claude/settings.json": defaultConfig, config.Path: config.Default(driver.Object{})},
 		HomeVar:          "CLAUDE_CONFIG_DIR",
 		InstructionsFile: sandbox.Home + "/.claude/CLAUDE.md",
+		SessionFiles:     func(id string) []string { return []string{sandbox.Home + "/.claude/projects/*/" + id + ".jsonl"} },
 	}
 }
 
@@ -72,9 +72,10 @@ var env = map[string]string{
 	"CLAUDE_ENABLE_BYTE_WATCHDOG":   "0",
 	"CLAUDE_ENABLE_STREAM_WATCHDOG": "0",
 
-	"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1",
-	"BASH_DEFAULT_TIMEOUT_MS":                      driver.Millis(driver.ToolTimeout),
-	"BASH_MAX_TIMEOUT_MS":                          driver.Millis(driver.ToolTimeout),
+	"CLAUDE_CODE_SUBAGENT_MODEL_FORCE": "1", // or a subagent of the project's picks its own
+	"MCP_CONNECTION_NONBLOCKING":       "false",
+	"BASH_DEFAULT_TIMEOUT_MS":          driver.Millis(driver.ToolTimeout),
+	"BASH_MAX_TIMEOUT_MS":              driver.Millis(driver.ToolTimeout),
 }
 
 // Start implements [driver.Driver].
@@ -87,16 +88,18 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 	if err != nil {
 		return nil, err
 	}
-	s := &session{id: opts.Session, servers: servers}
+	s := &session{id: opts.Session, mcp: driver.MCPStatus{Servers: servers, Diagnostics: opts.Diagnostics}}
 	if s.id == "" {
 		s.id = uuid.NewString()
 		args = append(args, "--session-id="+s.id)
 	} else {
 		args = append(args, "--resume="+s.id)
 	}
-	env := maps.Clone(env)
-	env["MCP_TOOL_TIMEOUT"] = driver.Millis(opts.MCPTimeout())
-	if s.Process, err = driver.Launch(ctx, box, name, args, env, opts); err != nil {
+	vars, err := installPrefix(ctx, box, opts)
+	if err != nil {
+		return nil, err
+	}
+	if s.Process, err = driver.Launch(ctx, box, name, args, vars, opts); err != nil {
 		return nil, err
 	}
 	err = s.Exchange(ctx, driver.Exchange{Request: control(driver.Object{"subtype": "initialize"}), Handle: awaitReady})
@@ -115,6 +118,10 @@ func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, s
 	args := []string{
 		"--print", "--input-format=stream-json", "--output-format=stream-json", "--verbose", "--include-partial-messages",
 		"--system-prompt-snapshot=off", // or a resumed session keeps its first instructions
+		"--project-config-root=" + projectRoot,
+	}
+	if err := linkProject(ctx, box, opts); err != nil {
+		return nil, err
 	}
 	args = append(args, permissions(opts)...)
 	if opts.Model != "" {
@@ -135,9 +142,9 @@ func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, s
 
 type session struct {
 	*driver.Process
-	id      string
-	servers []driver.MCPServer
-	spent   event.Usage // in the turns before
+	id    string
+	mcp   driver.MCPStatus
+	spent event.Usage // in the turns before
 }
 
 func (s *session) ID() string { return s.id }

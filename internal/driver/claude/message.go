@@ -47,6 +47,7 @@ type message struct {
 	Result         string
 	Errors         []string
 	StartupFailure string `json:"startup_failure_reason"`
+	TerminalReason string `json:"terminal_reason"`
 	ModelUsage     totals
 }
 

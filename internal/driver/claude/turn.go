@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/driver"
@@ -31,6 +30,7 @@ type streamed struct {
 
 func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(event.Data)) (driver.Result, error) {
 	t := &turn{session: s, emit: emit, approve: prompt.Approve, tools: make(map[string]event.ToolKind)}
+	s.mcp.BeginTurn()
 	err := s.Exchange(ctx, driver.Exchange{
 		Request: driver.Object{
 			"type": "user", "message": driver.Object{"role": "user", "content": prompt.Parts(imagePart)},
@@ -65,6 +65,9 @@ func (t *turn) handle(line []byte) (done bool, err error) {
 		t.serve(m)
 	case "result":
 		t.result = driver.Result{Usage: t.spend(m.ModelUsage), Remembered: true}
+		if m.IsError && m.TerminalReason == "blocking_limit" { // by its own estimate, and before any call
+			return true, driver.ContextFull(name)
+		}
 		if m.IsError { // The subtype can be "success" even so.
 			return true, driver.Failed(name, m.failure())
 		}
@@ -134,11 +137,14 @@ func (t *turn) system(m message) error {
 		t.emit(driver.Compacted)
 	case "init":
 		for _, server := range m.MCPServers {
-			required := slices.ContainsFunc(t.servers, func(s driver.MCPServer) bool { return s.Name == server.Name && s.Required })
-			if server.Status == "failed" && t.fatal == nil {
-				t.fatal = driver.MCPServer{Name: server.Name, Required: required}.Failed(t.emit)
+			switch server.Status {
+			case "connected":
+				t.mcp.Recover(server.Name)
+			case "failed", "needs-auth", "pending": // It has waited for those that are pending.
+				t.mcp.Fail(server.Name, server.Status)
 			}
 		}
+		t.fatal = t.mcp.Report(t.emit)
 	}
 	return t.fatal
 }

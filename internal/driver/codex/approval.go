@@ -16,7 +16,7 @@ const restoreTimeout = 30 * time.Second
 // guardedSettings leave no way around an approval.
 var guardedSettings = []string{
 	"features.unified_exec_tty=false", // or input to an approved shell runs unasked
-	"features.hooks=false", "features.multi_agent=false",
+	"features.hooks=false", "features.multi_agent=false", "agents.enabled=false",
 	`approvals_reviewer="user"`,
 }
 

@@ -30,6 +30,10 @@ func (Driver) Info() driver.Info {
 		Prime:            makeSeed,
 		HomeVar:          "CODEX_HOME",
 		InstructionsFile: sandbox.Home + "/.codex/AGENTS.md",
+		SessionFiles: func(id string) []string {
+			// No checkpoint has the mark, and without it the databases go, which know the later turns.
+			return []string{sandbox.Home + "/.codex/sessions/*/*/*/rollout-*" + id + "*", instructionsMark(id), startedMark}
+		},
 	}
 }
 
@@ -41,6 +45,8 @@ var settings = []string{
 		sandbox.GatewayURL+gateway.OpenAI.Path, driver.StreamRetries, driver.ModelTimeout.Milliseconds()),
 	"features.unbounded_connection_retries=false",
 	"features.goals=false", // with which it starts turns by itself
+	// Codex rewrites megabytes of these databases in each turn, and can do without them.
+	fmt.Sprintf("sqlite_home=%q", sandbox.StateDir),
 	// Background traffic.
 	"check_for_update_on_startup=false", "analytics.enabled=false", "features.plugins=false", "features.apps=false",
 	// Or it removes the chat's variables whose names have KEY, SECRET or TOKEN in them.
@@ -69,15 +75,14 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 	for _, setting := range overrides {
 		args = append(args, "-c", setting)
 	}
-	// Codex rewrites megabytes of these databases in each turn, and can do without them.
-	env := map[string]string{"CODEX_SQLITE_HOME": sandbox.StateDir}
 	started := prepareState(ctx, box, opts)
-	proc, err := driver.Launch(ctx, box, name, args, env, opts)
+	proc, err := driver.Launch(ctx, box, name, args, nil, opts)
 	if err != nil {
 		return nil, err
 	}
-	s := &session{RPC: driver.RPC{Process: proc}}
-	if err := s.open(ctx, opts, servers); err != nil {
+	s := &session{RPC: driver.RPC{Process: proc}, mcp: driver.MCPStatus{Servers: servers, Diagnostics: opts.Diagnostics}}
+	s.Watch("mcpServer/startupStatus/updated", s.noteServer)
+	if err := s.open(ctx, box, opts); err != nil {
 		proc.Kill()
 		return nil, driver.OpenError(name, opts, err)
 	}
@@ -91,6 +96,7 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 
 type session struct {
 	driver.RPC
+	mcp    driver.MCPStatus
 	thread string
 	kept   []string // commands that earlier turns left running
 	total  tokens   // of the thread, as last reported
@@ -98,7 +104,7 @@ type session struct {
 
 func (s *session) ID() string { return s.thread }
 
-func (s *session) open(ctx context.Context, opts driver.Options, servers []driver.MCPServer) error {
+func (s *session) open(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) error {
 	hello := driver.Object{
 		"clientInfo":   driver.Object{"name": "berth", "version": "1"},
 		"capabilities": driver.Object{"experimentalApi": true}, // for thread/backgroundTerminals
@@ -108,25 +114,15 @@ func (s *session) open(ctx context.Context, opts driver.Options, servers []drive
 	}
 	s.Notify("initialized", driver.Object{})
 
-	overrides := driver.Object{"mcp_servers." + driver.BrowserServer: driver.Object{"command": "false", "enabled": false}}
-	for _, server := range servers {
-		// Unless a server is required, a turn starts without waiting for its tools.
-		entry := driver.Object{"enabled": true, "required": true, "tool_timeout_sec": opts.MCPTimeout().Seconds()}
-		if server.Required { // or the model sees its tools only if it thinks to search for them
-			entry["omit_tools_from"] = []string{"deferred"}
-		}
-		if server.URL != "" {
-			entry["url"] = server.URL
-		} else {
-			entry["command"], entry["args"] = server.Command, []string{}
-		}
-		overrides["mcp_servers."+server.Name] = entry
+	if err := s.forgetTrust(ctx, box); err != nil {
+		return err
 	}
+
+	// Given a cwd, Codex would trust it. It runs in the workspace.
 	method := "thread/start"
-	params := driver.Object{"cwd": sandbox.Workspace, "approvalPolicy": "never", "sandbox": "danger-full-access", "config": overrides}
+	params := driver.Object{"approvalPolicy": "never", "sandbox": "danger-full-access", "config": s.mcpSettings(ctx, box, opts)}
 	if opts.Guarded {
-		// The rules of a trusted workspace could skip an approval.
-		params["approvalPolicy"], overrides["projects"] = "untrusted", driver.Object{sandbox.Workspace: driver.Object{"trust_level": "untrusted"}}
+		params["approvalPolicy"] = "untrusted"
 	}
 	if opts.Model != "" {
 		params["model"] = opts.Model

@@ -13,10 +13,15 @@ import (
 	"github.com/berth/berth/internal/sandbox"
 )
 
+// instructionsMark is the file that says which instructions a thread has.
+func instructionsMark(thread string) string {
+	return sandbox.Home + "/.codex/berth/" + url.PathEscape(thread)
+}
+
 // updateInstructions tells a resumed thread of new instructions, which
-// thread/resume ignores. A file beside the thread says which it has.
+// thread/resume ignores.
 func (s *session) updateInstructions(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) error {
-	path := sandbox.Home + "/.codex/berth/" + url.PathEscape(s.thread)
+	path := instructionsMark(s.thread)
 	want := fmt.Appendf(nil, "%x", sha256.Sum256([]byte(opts.Instructions)))
 	if opts.Session != "" {
 		have, err := box.ReadFile(ctx, path, int64(len(want)))

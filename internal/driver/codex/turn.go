@@ -27,6 +27,7 @@ type turn struct {
 	running     []string                   // tools that have not finished
 	edits       map[string]json.RawMessage // the input of each that is open: a request for approval has none
 	result      driver.Result
+	fatal       error // ends the turn before it is completed, and so the process too
 }
 
 // notification holds the parameters of all the notifications that matter here.
@@ -48,7 +49,11 @@ type tokens struct{ InputTokens, OutputTokens, CachedInputTokens, ReasoningOutpu
 func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(event.Data)) (driver.Result, error) {
 	t := &turn{session: s, emit: emit, approve: prompt.Approve, edits: make(map[string]json.RawMessage)}
 	t.request = s.Request("turn/start", driver.Object{"threadId": s.thread, "input": prompt.Parts(imagePart)})
+	s.mcp.BeginTurn()
 	err := s.Exchange(ctx, driver.Exchange{Request: t.request, Handle: s.Handler(emit, t.serve, t.handle), Interrupt: t.interrupt})
+	if t.fatal != nil {
+		s.Kill() // so that the next turn starts its servers again
+	}
 	if !t.interrupted {
 		s.kept = append(s.kept, t.running...)
 	} else if s.Alive() && s.endCommands(context.WithoutCancel(ctx)) != nil {
@@ -81,6 +86,9 @@ func (t *turn) interrupt() {
 }
 
 func (t *turn) handle(m driver.Message) (done bool, err error) {
+	if t.fatal = t.mcp.Report(t.emit); t.fatal != nil {
+		return true, t.fatal
+	}
 	if m.Answers(t.request) && m.Error != nil {
 		return true, driver.Failed(name, m.Error.Error())
 	}

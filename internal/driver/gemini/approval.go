@@ -4,8 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/berth/berth/internal/driver"
@@ -14,16 +12,8 @@ import (
 
 const policyPath = sandbox.RunDir + "/gemini/policy.toml"
 
-// guard writes the policy, and changes the system settings so that the workspace's can run no command.
+// guard writes the policy, and turns off in the system settings what would get around it.
 func guard(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, settings driver.Object) error {
-	servers, mcp := settings[config.Key].(driver.Object), settings["mcp"].(driver.Object)
-	for name, entry := range config.Servers(ctx, box) { // Here they beat the workspace's of the same name.
-		if servers[name] == nil {
-			servers[name] = entry
-		}
-	}
-	mcp["allowed"], mcp["serverCommand"] = append(slices.Collect(maps.Keys(servers)), driver.BrowserServer), "" // An empty list allows all.
-	settings["tools"].(driver.Object)["discoveryCommand"] = ""
 	// Hooks run unasked, and a subagent has nobody to ask.
 	settings["hooksConfig"], settings["experimental"] = driver.Object{"enabled": false}, driver.Object{"enableAgents": false}
 	return box.WriteFile(ctx, policyPath, strings.NewReader(policy(opts)), 0o644)
@@ -64,7 +54,7 @@ func (t *turn) serve(m driver.Message) bool {
 			allow = driver.Object{"outcome": "selected", "optionId": option.OptionID}
 		}
 	}
-	t.approve.Ask(p.ToolCall.started(t.servers), func(denial string) {
+	t.approve.Ask(p.ToolCall.started(t.mcp.Servers), func(denial string) {
 		if denial == "" {
 			t.Reply(m, driver.Object{"outcome": allow})
 			return

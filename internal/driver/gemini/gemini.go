@@ -4,6 +4,7 @@ package gemini
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -37,15 +38,33 @@ func (Driver) Info() driver.Info {
 		Files:            map[string]string{config.Path: config.Default(driver.Object{"security": security})},
 		HomeVar:          "GEMINI_CLI_HOME",
 		InstructionsFile: configDir + "/GEMINI.md",
+		SessionFiles: func(id string) []string {
+			return []string{fmt.Sprintf("%s/tmp/*/chats/session-*-%.8s.json*", configDir, id)}
+		},
 	}
+}
+
+var env = map[string]string{
+	"GEMINI_API_KEY":                  gateway.PlaceholderKey,
+	"GOOGLE_GEMINI_BASE_URL":          sandbox.GatewayURL + gateway.Google.Path,
+	"GEMINI_API_HEADERS_TIMEOUT_MS":   driver.Millis(driver.ModelTimeout), // which also holds between chunks
+	"GEMINI_CLI_SYSTEM_SETTINGS_PATH": settingsPath,
+	"GEMINI_CLI_TRUST_WORKSPACE":      "true", // or it reads no instructions there, and starts no MCP server
+	"GEMINI_CLI_NO_RELAUNCH":          "true", // which would cost half a second and a second process
+	"METADATA_SERVER_DETECTION":       "none",
 }
 
 // Start implements [driver.Driver].
 func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) (driver.Session, error) {
 	servers, err := driver.PrepareMCP(ctx, box, config, opts)
-	if err == nil {
-		err = configure(ctx, box, opts, servers)
+	if err != nil {
+		return nil, err
 	}
+	project := projectSettings(ctx, box, opts, servers)
+	if err := configure(ctx, box, opts, servers, project); err != nil {
+		return nil, err
+	}
+	vars, err := installPreload(ctx, box, opts, project)
 	if err != nil {
 		return nil, err
 	}
@@ -56,19 +75,17 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 	if opts.Model != "" {
 		args = append(args, "--model="+opts.Model)
 	}
-	proc, err := driver.Launch(ctx, box, name, args, map[string]string{
-		"GEMINI_API_KEY":                  gateway.PlaceholderKey,
-		"GOOGLE_GEMINI_BASE_URL":          sandbox.GatewayURL + gateway.Google.Path,
-		"GEMINI_API_HEADERS_TIMEOUT_MS":   driver.Millis(driver.ModelTimeout), // which also holds between chunks
-		"GEMINI_CLI_SYSTEM_SETTINGS_PATH": settingsPath,
-		"GEMINI_CLI_TRUST_WORKSPACE":      "true",
-		"GEMINI_CLI_NO_RELAUNCH":          "true", // which would cost half a second and a second process
-		"METADATA_SERVER_DETECTION":       "none",
-	}, opts)
+	proc, err := driver.Launch(ctx, box, name, args, vars, opts)
 	if err != nil {
 		return nil, err
 	}
-	s := &session{RPC: driver.RPC{Process: proc}, id: opts.Session, servers: servers, box: box}
+	s := &session{RPC: driver.RPC{Process: proc}, id: opts.Session, mcp: driver.MCPStatus{Servers: servers, Diagnostics: opts.Diagnostics}, box: box}
+	s.Watch(mcpFailedMethod, func(params json.RawMessage) {
+		var failure struct{ Name, Error string }
+		if json.Unmarshal(params, &failure) == nil {
+			s.mcp.Fail(failure.Name, failure.Error)
+		}
+	})
 	if err := s.open(ctx); err != nil {
 		proc.Kill()
 		return nil, driver.OpenError(name, opts, err)
@@ -77,11 +94,11 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 }
 
 // configure writes the system settings, which override the snapshot's.
-func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, servers []driver.MCPServer) error {
+func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, servers []driver.MCPServer, project driver.Object) error {
 	// In the default format, an "@word" in the instructions is replaced by an error.
 	contextFiles := driver.Object{"importFormat": "flat"}
 	if opts.Instructions != "" {
-		contextFiles["fileName"] = []string{"GEMINI.md", instructionsName}
+		contextFiles["fileName"] = append(instructionFiles(config.Settings(ctx, box), project), instructionsName)
 		if err := box.WriteFile(ctx, configDir+"/"+instructionsName, strings.NewReader(opts.Instructions), 0); err != nil {
 			return err
 		}
@@ -115,9 +132,9 @@ func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, s
 
 type session struct {
 	driver.RPC
-	id      string
-	box     *sandbox.Sandbox
-	servers []driver.MCPServer
+	id  string
+	box *sandbox.Sandbox
+	mcp driver.MCPStatus
 }
 
 func (s *session) ID() string { return s.id }

@@ -1,6 +1,7 @@
 package gemini
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"regexp"
@@ -23,7 +24,9 @@ type turn struct {
 	blocks               []string // of the model call in progress
 	tools                []string // that have started
 	retried, interrupted bool
+	exit                 struct{ Code *int } // of the latest command
 	result               driver.Result
+	fatal                error // ends the turn before its response, and so the process too
 }
 
 // commandLike matches what Gemini CLI would look up among its own commands.
@@ -35,6 +38,7 @@ func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(even
 		prompt.Context = "<note>The user's message follows.</note>"
 	}
 	t := &turn{session: s, emit: emit, approve: prompt.Approve, request: s.Request("session/prompt", driver.Object{"sessionId": s.id, "prompt": prompt.Parts(imagePart)})}
+	s.mcp.BeginTurn()
 	err := s.Exchange(ctx, driver.Exchange{
 		Request: t.request,
 		Handle:  s.Handler(emit, t.serve, t.handle),
@@ -43,18 +47,24 @@ func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(even
 			s.Notify("session/cancel", driver.Object{"sessionId": s.id})
 		},
 	})
-	// Gemini CLI says nothing of a server that has failed.
-	for _, server := range s.servers {
-		if err == nil && s.Alive() && server.Exited(ctx, s.box) {
-			if err = server.Failed(emit); err != nil {
-				s.Kill() // so that the next turn starts it again
-			}
-		}
+	if err == nil && s.Alive() {
+		s.mcp.FindExited(ctx, s.box)
+		t.fatal = s.mcp.Report(emit)
 	}
-	return t.result, err
+	if t.fatal != nil {
+		s.Kill() // so that the next turn starts its servers again
+	}
+	return t.result, cmp.Or(t.fatal, err)
 }
 
 func (t *turn) handle(m driver.Message) (done bool, err error) {
+	if t.fatal = t.mcp.Report(t.emit); t.fatal != nil {
+		return true, t.fatal
+	}
+	if m.Method == exitMethod {
+		t.exit.Code = nil
+		_ = json.Unmarshal(m.Params, &t.exit) // Without one, the code is not known.
+	}
 	if m.Answers(t.request) {
 		return true, t.finish(m)
 	}
@@ -72,10 +82,11 @@ func (t *turn) handle(m driver.Message) (done bool, err error) {
 		t.streaming, t.blocks, t.retried = "", nil, false
 		if !slices.Contains(t.tools, u.ToolCallID) { // A call with bad arguments has only an update.
 			t.tools = append(t.tools, u.ToolCallID)
-			t.emit(u.started(t.servers))
+			t.exit.Code = nil
+			t.emit(u.started(t.mcp.Servers))
 		}
 		if u.Status == "completed" || u.Status == "failed" {
-			finished := u.finished()
+			finished := u.finished(t.exit.Code)
 			finished.IsError = finished.IsError || t.interrupted // It calls a cancelled command completed.
 			t.emit(finished)
 		}
@@ -120,6 +131,9 @@ func (t *turn) finish(m driver.Message) error {
 	}
 	u := r.Usage
 	t.result.Usage = driver.Usage(u.InputTokens, u.OutputTokens+u.ThoughtTokens, u.CachedReadTokens, u.ThoughtTokens)
+	if r.StopReason == "max_tokens" { // by its own estimate, and before any call
+		return driver.ContextFull(name)
+	}
 	if r.StopReason != "end_turn" {
 		return driver.Failed(name, "the turn stopped early: "+r.StopReason)
 	}

@@ -2,6 +2,7 @@ package gemini
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	"github.com/berth/berth/event"
@@ -59,7 +60,8 @@ func mcpName(joined string, servers []driver.MCPServer) string {
 	return strings.Replace(joined, server+"_", server+".", 1)
 }
 
-func (u update) finished() event.ToolFinished {
+// finished describes the end of a tool call, given the exit code of the latest command, if that is known.
+func (u update) finished(exitCode *int) event.ToolFinished {
 	var parts []struct {
 		Type, Path string
 		Content    struct{ Text string }
@@ -71,5 +73,12 @@ func (u update) finished() event.ToolFinished {
 			texts[i] = "Wrote " + part.Path
 		}
 	}
-	return event.ToolFinished{ID: u.ToolCallID, Output: strings.Join(texts, "\n"), IsError: u.Status == "failed"}
+	f := event.ToolFinished{ID: u.ToolCallID, Output: strings.Join(texts, "\n"), IsError: u.Status == "failed"}
+	if u.Kind == "execute" && exitCode != nil {
+		f.ExitCode, f.IsError = exitCode, f.IsError || *exitCode != 0
+		if f.Output == fmt.Sprint("Command exited with code: ", *exitCode) { // in place of no output
+			f.Output = ""
+		}
+	}
+	return f
 }

@@ -1,0 +1,73 @@
+// Node.js runs this before Gemini CLI, for what that has no setting or message.
+// berth writes preload.json beside it.
+"use strict";
+const childProcess = require("node:child_process");
+const { EventEmitter } = require("node:events");
+const fs = require("node:fs");
+const { syncBuiltinESMExports } = require("node:module");
+const { signals } = require("node:os").constants;
+const { files, overrides, mcpWait } = require("./preload.json");
+
+const write = process.stdout.write.bind(process.stdout); // Gemini CLI replaces it.
+const notify = (method, params) => write(JSON.stringify({ jsonrpc: "2.0", method, params }) + "\n");
+
+// It reads its settings synchronously, and the agent's files asynchronously. So only the first get the stand-ins.
+const { readFileSync } = fs;
+fs.readFileSync = (path, ...rest) => (Object.hasOwn(files, path) ? files[path] : readFileSync(path, ...rest));
+
+function restore(env, names) {
+  for (const { name, value, original } of overrides) {
+    if (env[name] !== value || (names && !names.includes(name))) continue;
+    if (original === null) delete env[name];
+    else env[name] = original;
+  }
+  return env;
+}
+restore(process.env, ["NODE_OPTIONS"]);
+
+// Its children get none of berth's variables, and a command's exit code is told.
+const { spawn } = childProcess;
+let latest;
+childProcess.spawn = (command, args, options) => {
+  if (args && !Array.isArray(args)) [args, options] = [[], args];
+  const child = spawn(command, args, { ...options, env: restore({ ...(options?.env ?? process.env) }) });
+  if (options?.env?.GEMINI_CLI_IN_SHELL) {
+    latest = child;
+    notify("_berth/exit", { code: null });
+    child.once("exit", (code, signal) => child === latest && notify("_berth/exit", { code: code ?? 128 + signals[signal] }));
+  }
+  return child;
+};
+syncBuiltinESMExports();
+
+// This event comes with the set of MCP clients, before each is connected. The first set belongs to no
+// session: it would run every server a second time, and double the wait.
+const seen = new WeakSet();
+const { emit } = EventEmitter.prototype;
+let unused;
+EventEmitter.prototype.emit = function (event, ...args) {
+  if (event === "mcp-client-update") {
+    unused ??= args[0];
+    for (const client of args[0].values()) {
+      if (args[0] === unused) client.connect = client.discoverInto = async () => {};
+      else if (!seen.has(client)) watch(client);
+    }
+  }
+  return emit.call(this, event, ...args);
+};
+
+// A server has a limited time to start, and its failure is told.
+function watch(client) {
+  seen.add(client);
+  for (const step of ["connect", "discoverInto"]) {
+    const run = client[step].bind(client);
+    client[step] = (...args) =>
+      new Promise((resolve, reject) => {
+        const timer = setTimeout(reject, mcpWait, new Error(`it did not answer in ${mcpWait / 1000} s`));
+        run(...args).then(resolve, reject).finally(() => clearTimeout(timer));
+      }).catch((error) => {
+        notify("_berth/mcp_failed", { name: client.getServerName(), error: String(error?.message ?? error) });
+        throw error;
+      });
+  }
+}
