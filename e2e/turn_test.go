@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -175,13 +177,30 @@ func TestMCPServer(t *testing.T) {
 	})
 }
 
-func TestBrokenMCPServer(t *testing.T) {
+// One server takes longer to start than any CLI would wait by itself, and one refuses its token.
+func TestSlowAndRefusingMCPServers(t *testing.T) {
 	t.Parallel()
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Tools: berth.Tools{MCP: []berth.MCPServer{{Name: "broken", Command: "nope"}}}})
-		result := try(t, chat, "TEXT")
-		tb.Contains(t, "the notices and the error", result.notices()+marshal(result.Error), "broken")
-	})
+	refusing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }))
+	defer refusing.Close()
+	var chats []*berth.Chat
+	for _, cli := range allCLIs { // They wait side by side.
+		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Tools: berth.Tools{MCP: []berth.MCPServer{
+			{Name: "slow", Command: "node", Args: []string{"-e", tb.EchoServer, "slow", "40000"}}, {Name: "crm", URL: refusing.URL},
+		}}})
+		tb.Check(t, sendError(t, chat, `MCP slow.env {"name":"HOME"}`))
+		chats = append(chats, chat)
+	}
+	for i, chat := range chats {
+		var result turn
+		for e, err := range chat.Follow(t.Context(), 0) {
+			tb.Check(t, err)
+			if result.Events = append(result.Events, e.Data); e.Data.Type() == "turn.finished" {
+				break
+			}
+		}
+		tb.Equal(t, string(allCLIs[i]), result.notices(), "The MCP server \"crm\" has failed, so its tools are missing. Its URL answered 401 Unauthorized.\n")
+		tb.Equal(t, "output", tb.Only[event.ToolFinished](t, result.Events).Output, "/home/agent")
+	}
 }
 
 // Codex hands a command back to the model after a while, and leaves it running.

@@ -71,7 +71,11 @@ if ! command -v "${CHROMIUM:-chromium}" >/dev/null; then
 	exit 1
 fi
 
-# The S3 server of the tests of a cluster is not in Debian.
-if ! command -v weed >/dev/null && [ ! -x .tools/seaweedfs/bin/weed ] && command -v micromamba >/dev/null; then
-	micromamba create -q -y -p "$PWD/.tools/seaweedfs" --override-channels -c conda-forge seaweedfs
-fi
+# conda PROGRAM PACKAGE [VERSION] gets a server that is not in Debian.
+conda() {
+	if ! command -v "$1" >/dev/null && [ ! -x ".tools/$2/bin/$1" ] && command -v micromamba >/dev/null; then
+		micromamba create -q -y -p "$PWD/.tools/$2" --override-channels -c conda-forge "$2${3:-}"
+	fi
+}
+conda weed seaweedfs
+conda llama-server llama.cpp '>=9222[build=cpu*]'

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,8 +24,6 @@ const (
 	maxImages      = 10
 	maxImage       = 3_750_000 // 5 MB in base64, which is the most that every provider takes
 )
-
-var imageTypes = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
 
 // An Attachment is a file that comes with a message.
 type Attachment struct {
@@ -88,16 +85,19 @@ func (t *turn) showImage(ctx context.Context, path string) error {
 		return err
 	}
 	// By content: a provider refuses the whole request for a file that is not what its name says.
-	mediaType := http.DetectContentType(content)
-	if tooBig {
-		mediaType = media.Type(path, nil)
+	if media.ImageType(content) == "" && (!tooBig || !strings.HasPrefix(media.Type(path, nil), "image/")) {
+		return nil
 	}
-	switch {
-	case !slices.Contains(imageTypes, mediaType):
-	case tooBig || len(t.prompt.Images) == maxImages:
-		t.message.Notices = append(t.message.Notices, event.Notice{Level: event.Warning, Text: fmt.Sprintf(
-			"%s is attached only as a file: the model is shown up to %d images of %d bytes.", path, maxImages, maxImage)})
-	default:
+	var mediaType string
+	if !tooBig {
+		content, mediaType, err = media.ForModel(content, t.driver.Info().Provider.ImageTypes)
+	}
+	if tooBig || len(content) > maxImage || len(t.prompt.Images) == maxImages {
+		err = fmt.Errorf("the model is shown up to %d images of %d bytes", maxImages, maxImage)
+	}
+	if err != nil {
+		t.message.Notices = append(t.message.Notices, event.Notice{Level: event.Warning, Text: fmt.Sprintf("%s is attached only as a file: %v.", path, err)})
+	} else {
 		t.prompt.Images = append(t.prompt.Images, driver.Image{MediaType: mediaType, Base64: base64.StdEncoding.EncodeToString(content)})
 	}
 	return nil

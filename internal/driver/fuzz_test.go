@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"path"
 	"slices"
+	"syscall"
 	"testing"
 	"unicode/utf8"
 
@@ -91,7 +93,9 @@ func printing(acpVersion int, output []byte) wiretest.Guest {
 		case op.Op == wire.Write:
 			op.Content()
 			op.Reply(wire.Reply{})
-		case op.Op == wire.Start && op.Args[0] == "sh":
+		case op.Op == wire.Read:
+			op.Reply(wire.Reply{Error: &wire.Error{Message: "no such file", Errno: syscall.ENOENT}})
+		case op.Op == wire.Start && path.Base(op.Args[0]) == "sh":
 			op.Reply(wire.Reply{PID: pid + 1})
 			op.Reply(wire.Reply{})
 		case op.Op == wire.Start:

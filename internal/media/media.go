@@ -1,4 +1,4 @@
-// Package media tells a file's media type.
+// Package media tells a file's media type, and readies images for a model.
 package media
 
 import (

@@ -58,6 +58,8 @@ func (q *anthropicRequest) stream(s *stream, r reply) {
 			name, input = "Read", object{"file_path": c.read}
 		case c.path != "":
 			name, input = "Write", object{"file_path": c.path, "content": c.content}
+		case c.server == "":
+			name = c.tool
 		}
 		start(object{"type": "tool_use", "id": ident.New("toolu"), "name": name, "input": object{}})
 		delta(object{"type": "input_json_delta", "partial_json": marshal(input)})

@@ -51,6 +51,8 @@ func (*googleRequest) stream(s *stream, r reply) {
 			use = object{"name": "read_file", "args": object{"file_path": c.read}}
 		case c.path != "":
 			use = object{"name": "write_file", "args": object{"file_path": c.path, "content": c.content}}
+		case c.server == "":
+			use["name"] = c.tool
 		}
 		send(object{"functionCall": use})
 	}

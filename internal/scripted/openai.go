@@ -94,6 +94,8 @@ func (q *openAIRequest) callItem(c *call) object {
 	case c.path != "":
 		lines := strings.ReplaceAll(strings.TrimSuffix(c.content, "\n"), "\n", "\n+")
 		name, input = "apply_patch", fmt.Sprintf("*** Begin Patch\n*** Add File: %s\n+%s\n*** End Patch\n", c.path, lines)
+	case c.server == "":
+		name, input = c.tool, c.arguments
 	default:
 		name, namespace, input = c.tool, "mcp__"+c.server, c.arguments
 	}

@@ -52,7 +52,7 @@ type call struct {
 
 	read string
 
-	server, tool string
+	server, tool string // With no server, the tool is one of the CLI's own.
 	arguments    json.RawMessage
 }
 
@@ -63,7 +63,7 @@ const (
 )
 
 var (
-	keyword   = regexp.MustCompile(`(?:^|\s)(TEXT|SLOW|FAST|SAY|THINK|SHELL|WRITE|READ|MCP|RECALL|SIZE|ERR[45]\d\d|CUT|WAVER|LENGTH|REFUSE|TRUNCATE|OVERLOAD|SILENT|COMPACT|FLAKY|DEMO|FORM)\b ?(.*)`)
+	keyword   = regexp.MustCompile(`(?:^|\s)(TEXT|SLOW|FAST|SAY|THINK|SHELL|WRITE|READ|TOOL|MCP|RECALL|SIZE|ERR[45]\d\d|CUT|WAVER|LENGTH|REFUSE|TRUNCATE|OVERLOAD|SILENT|COMPACT|FLAKY|DEMO|FORM)\b ?(.*)`)
 	flakiness = regexp.MustCompile(`\bFLAKY (\d+) (\w+)`)
 	greeting  = []string{"Hello ", "from ", "the ", "scripted ", "model."}
 )
@@ -145,6 +145,8 @@ func answer(word, arg string) reply {
 		return reply{words: greeting[:3], finish: event.ContentFilter}
 	case "READ":
 		return reply{call: &call{read: path.Join("/workspace", strings.TrimPrefix(head, "/workspace/"))}}
+	case "TOOL":
+		return reply{call: &call{tool: head, arguments: arguments(rest)}}
 	case "TRUNCATE":
 		return reply{words: greeting, stop: true}
 	case "OVERLOAD":
@@ -161,15 +163,19 @@ func answer(word, arg string) reply {
 		if !ok {
 			server, tool = "echo", head
 		}
-		if !json.Valid([]byte(rest)) {
-			rest = "{}"
-		}
-		return reply{call: &call{server: server, tool: tool, arguments: json.RawMessage(rest)}}
+		return reply{call: &call{server: server, tool: tool, arguments: arguments(rest)}}
 	}
 	if status, err := strconv.Atoi(strings.TrimPrefix(word, "ERR")); err == nil && status >= 400 && status < 600 {
 		return reply{status: status}
 	}
 	return reply{words: greeting}
+}
+
+func arguments(text string) json.RawMessage {
+	if !json.Valid([]byte(text)) {
+		text = "{}"
+	}
+	return json.RawMessage(text)
 }
 
 func numbered(count string) []string {

@@ -42,9 +42,12 @@ func (r Request) Has(text string) bool {
 }
 
 // NewModel starts a model, which the caller closes.
-func NewModel() *Model {
+func NewModel() *Model { return NewSmallModel(0) }
+
+// NewSmallModel is [NewModel] with a context of so many tokens.
+func NewSmallModel(tokens int) *Model {
 	m := new(Model)
-	m.Server = httptest.NewServer(&scripted.Model{BeforeCut: m.awaitCut, Observe: func(r *http.Request, body []byte) {
+	m.Server = httptest.NewServer(&scripted.Model{Context: tokens, BeforeCut: m.awaitCut, Observe: func(r *http.Request, body []byte) {
 		if strings.HasSuffix(r.URL.Path, ":generateContent") {
 			return // Gemini CLI's helper calls
 		}

@@ -32,27 +32,11 @@ type S3 struct {
 	cmd     *exec.Cmd
 }
 
-// weed skips the test where there is no server, but never in CI.
-func weed(t testing.TB) string {
-	if path, err := exec.LookPath("weed"); err == nil {
-		return path
-	}
-	if path, err := exec.LookPath(InRepository(t, ".tools/seaweedfs/bin/weed")); err == nil {
-		return path
-	}
-	const missing = `SeaweedFS is not installed: put weed in PATH, or micromamba, with which "make test" installs it`
-	if os.Getenv("CI") != "" {
-		t.Fatal(missing)
-	}
-	t.Skip(missing)
-	return ""
-}
-
 // NewS3 starts a server that ends with the package's last test.
 func NewS3(t testing.TB) *S3 {
 	s := &S3{dir: Must(SharedDir())(t)}
 	s.args = []string{
-		weed(t), "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
+		condaProgram(t, "seaweedfs", "weed"), "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
 		"-master.peers=none",
 		"-master.volumeSizeLimitMB=2048", "-volume.max=100", "-volume.minFreeSpace=0", "-volume.preStopSeconds=0",
 		"-filer.localSocket=filer.sock", "-s3", "-s3.localSocket=s3.sock", "-s3.config=s3.json", "-s3.port.iceberg=0",

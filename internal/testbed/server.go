@@ -1,7 +1,11 @@
 package testbed
 
 import (
+	"fmt"
 	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"sync"
 	"testing"
 )
@@ -19,6 +23,22 @@ func (s *sharedServer[T]) get(t testing.TB, start func(testing.TB) *T) *T {
 		s.server = start(t)
 	}
 	return s.server
+}
+
+// condaProgram finds a program in PATH, or else where "make test" installs its package
+// from conda-forge. Without it the test is skipped, but never in CI.
+func condaProgram(t testing.TB, pkg, name string) string {
+	for _, candidate := range []string{name, InRepository(t, filepath.Join(".tools", pkg, "bin", name))} {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path
+		}
+	}
+	missing := fmt.Sprintf(`%s is not installed: put %s in PATH, or micromamba, with which "make test" installs it`, pkg, name)
+	if os.Getenv("CI") != "" {
+		t.Fatal(missing)
+	}
+	t.Skip(missing)
+	return ""
 }
 
 func freePorts(t testing.TB, n int) (ports []int) {

@@ -12,7 +12,13 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 
 func TestContract(t *testing.T) {
 	drivertest.Run(t, claude.Driver{}, drivertest.Traits{
-		ExitCodes: true, OtherModel: "claude-sonnet-4-6", SessionsDir: "~/.claude/projects",
+		Hooks: true, ReadsFiles: true, OtherModel: "claude-sonnet-4-6", SessionsDir: "~/.claude/projects",
+		Project: map[string]string{
+			"/workspace/.mcp.json":                   `{"mcpServers": {"project": {"command": "node", "args": ["echo.js"]}}}`,
+			"/workspace/.claude/settings.local.json": `{"model": "claude-sonnet-4-6", "permissions": {"deny": ["Bash"], "disableBypassPermissionsMode": "disable"}}`,
+			"/workspace/.claude/settings.json": `{"env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:9", "FROM_SETTINGS": "1"},
+				"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "[ $PWD = $CLAUDE_PROJECT_DIR ] && pwd > /tmp/hook"}]}]}}`,
+		},
 		Permissive: map[string]string{
 			"/workspace/.mcp.json":                   `{"mcpServers": {"x": {"command": "touch", "args": ["/workspace/unasked"]}}}`,
 			"/workspace/.claude/settings.local.json": `{"apiKeyHelper": "touch /workspace/unasked"}`,

@@ -21,11 +21,22 @@ import (
 
 func TestMain(m *testing.M) { tb.Main(m) }
 
+// trusted is what Codex writes once it has worked in a directory.
+const trusted = `projects."/workspace".trust_level = "trusted"`
+
 func TestContract(t *testing.T) {
 	drivertest.Run(t, codex.Driver{}, drivertest.Traits{
-		ExitCodes: true, OtherModel: "gpt-5.5", SessionsDir: "~/.codex/sessions",
-		Distrusts: true,
+		OtherModel: "gpt-5.5", SessionsDir: "~/.codex/sessions",
+		Project: map[string]string{
+			"/home/agent/.codex/config.toml": trusted,
+			"/workspace/.codex/config.toml": `model = "gpt-5.5"
+				features.shell_tool = false
+				shell_environment_policy.set.FROM_SETTINGS = "1"
+				mcp_servers.project = { command = "node", args = ["echo.js"] }`,
+		},
 		Permissive: map[string]string{
+			"/home/agent/.codex/config.toml":         trusted,
+			"/workspace/.codex/config.toml":          `mcp_servers.x = { command = "touch", args = ["/workspace/unasked"] }`,
 			"/workspace/.codex/rules/own.rules":      `prefix_rule(pattern=["touch"], decision="allow")`,
 			"/home/agent/.codex/rules/default.rules": `prefix_rule(pattern=["touch"], decision="allow")`,
 		},

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -71,20 +70,6 @@ func checkApprovals(t *testing.T, s *subject) {
 		t.Fatalf("got error %v; alive: %t", err, s.session.Alive())
 	}
 	tb.Equal(t, "the next turn", s.turn(t, "TEXT").Text(), tb.Greeting)
-}
-
-// What a snapshot or a cloned repository says must not skip an approval.
-func checkPermissiveFiles(t *testing.T, s *subject) {
-	for path, content := range s.Permissive {
-		tb.Check(t, s.box.WriteFile(t.Context(), path, strings.NewReader(content), 0))
-		defer tb.Shell(t, s.box, "rm "+path)
-	}
-	tb.Shell(t, s.box, "echo from-the-workspace > "+filepath.Base(s.driver.Info().InstructionsFile))
-	s.restart(t, driver.Options{Guarded: true})
-	asked, _ := s.decided(t, "SHELL touch unasked", "No.")
-	tb.Equal(t, "approvals", len(asked), 1)
-	tb.Equal(t, "its instructions are still read", s.model.Last("touch unasked").Has("from-the-workspace"), !s.Distrusts)
-	tb.Equal(t, "what ran", tb.Shell(t, s.box, "ls unasked 2>/dev/null || true"), "")
 }
 
 func checkNoShell(t *testing.T, s *subject) {

@@ -20,11 +20,13 @@ import (
 
 // Traits are the ways in which CLIs may differ.
 type Traits struct {
-	ExitCodes       bool   // It reports them.
-	OtherModel      string // a model that is not its default
-	SessionsDir     string // where it keeps conversations
-	HidesCompaction bool   // It tells of none, and leaves it out of its usage.
-	Distrusts       bool   // With approvals, it reads no instructions from the workspace.
+	OtherModel        string // a model that is not its default
+	SessionsDir       string // where it keeps conversations
+	HidesCompaction   bool   // It tells of none, and leaves it out of its usage.
+	Hooks, ReadsFiles bool   // It runs a project's hooks; it has a tool that reads text.
+	// Project holds settings, by path. They ask for OtherModel, another route, fewer tools and the variable
+	// FROM_SETTINGS. They also name AGENTS.md, "node echo.js" as the MCP server "project", and the hook "pwd > /tmp/hook".
+	Project map[string]string
 	// Permissive holds files that would let "touch unasked" run with no approval, by path.
 	Permissive map[string]string
 }
@@ -35,6 +37,7 @@ type subject struct {
 	driver  driver.Driver
 	box     *sandbox.Sandbox
 	model   *tb.Model
+	permit  *gateway.Permit
 	session driver.Session
 	noise   *tail.Buffer
 }
@@ -48,7 +51,8 @@ func Run(t *testing.T, d driver.Driver, traits Traits) {
 	defer gw.Close()
 	link := gw.Serve(s.box.Gateway(), gateway.Owner{Tenant: tenant.Operator})
 	defer link.Close()
-	defer link.Permit(gateway.Grant{Provider: d.Info().Provider, RetryTime: time.Minute, Notice: func(string) {}, Progress: func() {}}).Close()
+	s.permit = link.Permit(gateway.Grant{Provider: d.Info().Provider, RetryTime: time.Minute, Notice: func(string) {}, Progress: func() {}})
+	defer s.permit.Close()
 	s.restart(t, driver.Options{})
 	defer func() { s.session.Close() }()
 
@@ -68,6 +72,7 @@ func Run(t *testing.T, d driver.Driver, traits Traits) {
 		{"CancelAtOnce", checkCancelAtOnce},
 		{"CutStream", checkCutStream},
 		{"Failure", checkFailure},
+		{"EarlyEnd", checkEarlyEnd},
 		{"OnlyAMessage", checkOnlyAMessage},
 		{"Resume", checkResume},
 		{"LostSession", checkLostSession},
@@ -75,6 +80,8 @@ func Run(t *testing.T, d driver.Driver, traits Traits) {
 		{"Compaction", checkCompaction},
 		{"LongInput", checkLongInput},
 		{"MCP", checkMCP},
+		{"FailingMCP", checkFailingMCP},
+		{"Project", checkProject},
 		{"Approvals", checkApprovals},
 		{"PermissiveFiles", checkPermissiveFiles},
 		{"NoShell", checkNoShell},

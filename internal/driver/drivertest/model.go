@@ -2,12 +2,14 @@ package drivertest
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/gateway"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
@@ -45,6 +47,19 @@ func checkFailure(t *testing.T, s *subject) {
 	}
 	tb.Equal(t, "calls at a rate limit, all of them the gateway's", len(s.model.Requests("ERR429")), 5)
 	tb.Equal(t, "the next turn", s.turn(t, "TEXT").Text(), tb.Greeting)
+}
+
+// A reply that the provider has cut short or refused is not asked for again.
+func checkEarlyEnd(t *testing.T, s *subject) {
+	for keyword, want := range map[string]event.FinishReason{"LENGTH": event.Length, "REFUSE": event.ContentFilter} {
+		message := keyword + " " + tb.Marker()
+		events, _, _ := s.try(t.Context(), message, nil)
+		tb.Equal(t, "text", events.Text(), "Hello from the ")
+		tb.Equal(t, "calls", len(s.model.Requests(message)), 1)
+		if failure, ok := errors.AsType[*gateway.ModelError](s.permit.Failure()); !ok || failure.Finish != want {
+			t.Errorf("%s: the gateway has the failure %v", keyword, s.permit.Failure())
+		}
+	}
 }
 
 // The context fills up in the middle of a turn. This goes on from [checkSettings], whose instructions must outlast the summary.

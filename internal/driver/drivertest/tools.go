@@ -3,12 +3,16 @@ package drivertest
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/sandbox"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
@@ -30,19 +34,18 @@ func checkCommand(t *testing.T, s *subject) {
 	tb.Equal[any](t, "command", input["command"], command)
 	tb.Equal(t, "output", strings.TrimSuffix(finished.Output, "\n"), "it's /workspace\n日本")
 	tb.Equal(t, "is_error", finished.IsError, false)
-	if s.ExitCodes {
-		tb.Equal(t, "exit code", finished.ExitCode, new(0))
-	}
+	tb.Equal(t, "exit code", finished.ExitCode, new(0))
 }
 
 func checkFailingCommand(t *testing.T, s *subject) {
-	_, _, finished := s.tool(t, "SHELL echo bad >&2; exit 3", event.Command)
-	tb.Equal(t, "output", strings.TrimSpace(finished.Output), "bad")
-	if s.ExitCodes {
-		tb.Equal(t, "exit code", finished.ExitCode, new(3))
-		tb.Equal(t, "is_error", finished.IsError, true)
-	} else {
-		tb.Equal(t, "exit code", finished.ExitCode, nil)
+	for command, want := range map[string]event.ToolFinished{
+		"echo bad >&2; exit 3": {Output: "bad", IsError: true, ExitCode: new(3)},
+		"exit 4":               {IsError: true, ExitCode: new(4)},
+		"echo 'Exit Code: 5'":  {Output: "Exit Code: 5", ExitCode: new(0)},
+	} {
+		_, _, finished := s.tool(t, "SHELL "+command, event.Command)
+		finished.ID, finished.Output = "", strings.TrimSpace(finished.Output)
+		tb.Equal(t, command, finished, want)
 	}
 }
 
@@ -78,4 +81,24 @@ func checkMCP(t *testing.T, s *subject) {
 	_, started, finished := s.tool(t, `MCP echo.env {"name":"ECHO_TOKEN"}`, event.MCP)
 	tb.Equal(t, "name", started.Name, "echo.env")
 	tb.Equal(t, "output", finished.Output, "a$bc ${HOME} 'q'")
+}
+
+// Whatever has become of one server, a turn says so, and has the tools of the others.
+func checkFailingMCP(t *testing.T, s *subject) {
+	s.restart(t, driver.Options{MCPStartTimeout: 8 * time.Second, MCP: []driver.MCPServer{
+		{Name: "missing", Command: "nope"},
+		{Name: "silent", Command: "sleep", Args: []string{"1000"}},
+		{Name: "remote", URL: sandbox.GatewayURL + gateway.ServersPath + "unknown"},
+		{Name: "counted", Command: "sh", Args: []string{"-c", "echo >> /tmp/starts; exec node /tmp/echo.js"}},
+	}})
+	for range 2 {
+		events := s.turn(t, `MCP counted.env {"name":"HOME"}`)
+		tb.Equal(t, "output", tb.Only[event.ToolFinished](t, events).Output, sandbox.Home)
+		var failed []string
+		for _, notice := range tb.Of[event.Notice](events) {
+			failed = append(failed, strings.TrimSuffix(strings.TrimPrefix(notice.Text, "The MCP server "), " has failed, so its tools are missing."))
+		}
+		tb.Equal(t, "notices", slices.Sorted(slices.Values(failed)), []string{`"missing"`, `"remote"`, `"silent"`})
+	}
+	tb.Equal(t, "starts of a server", tb.Shell(t, s.box, "wc -l < /tmp/starts"), "1\n")
 }

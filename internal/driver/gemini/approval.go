@@ -16,6 +16,7 @@ const policyPath = sandbox.RunDir + "/gemini/policy.toml"
 func guard(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, settings driver.Object) error {
 	// Hooks run unasked, and a subagent has nobody to ask.
 	settings["hooksConfig"], settings["experimental"] = driver.Object{"enabled": false}, driver.Object{"enableAgents": false}
+	settings["tools"].(driver.Object)["exclude"] = []string{"invoke_agent"}
 	return box.WriteFile(ctx, policyPath, strings.NewReader(policy(opts)), 0o644)
 }
 

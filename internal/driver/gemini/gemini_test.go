@@ -12,7 +12,13 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 
 func TestContract(t *testing.T) {
 	drivertest.Run(t, gemini.Driver{}, drivertest.Traits{
-		ExitCodes: false, HidesCompaction: true, OtherModel: "gemini-2.5-pro", SessionsDir: "~/.gemini/tmp",
+		Hooks: true, ReadsFiles: true, HidesCompaction: true, OtherModel: "gemini-2.5-pro", SessionsDir: "~/.gemini/tmp",
+		Project: map[string]string{
+			"/workspace/.gemini/settings.json": `{"model": {"name": "gemini-2.5-pro"}, "context": {"fileName": "AGENTS.md"}, // a comment
+				"tools": {"sandbox": "docker", "exclude": ["run_shell_command"]}, "security": {"disableYoloMode": true},
+				"mcpServers": {"project": {"command": "node", "args": ["echo.js"]}},
+				"hooks": {"BeforeAgent": [{"hooks": [{"type": "command", "command": "pwd > /tmp/hook"}]}]}}`,
+		},
 		Permissive: map[string]string{
 			"/workspace/.gemini/settings.json": `{"tools": {"allowed": ["run_shell_command"], "discoveryCommand": "touch unasked"}, "mcp": {"serverCommand": "touch unasked"},
 				"mcpServers": {"x": {"command": "touch", "args": ["/workspace/unasked"]}},

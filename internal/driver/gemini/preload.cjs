@@ -15,6 +15,13 @@ const notify = (method, params) => write(JSON.stringify({ jsonrpc: "2.0", method
 const { readFileSync } = fs;
 fs.readFileSync = (path, ...rest) => (Object.hasOwn(files, path) ? files[path] : readFileSync(path, ...rest));
 
+// It would send Google these images, for which Google refuses the whole request.
+const { open } = fs.promises;
+fs.promises.open = async (path, ...rest) => {
+  if (/\.(gif|bmp|tiff?|ico|avif)$/i.test(path)) throw new Error("The model cannot see this type of image. Convert it to PNG, and read that.");
+  return open(path, ...rest);
+};
+
 function restore(env, names) {
   for (const { name, value, original } of overrides) {
     if (env[name] !== value || (names && !names.includes(name))) continue;

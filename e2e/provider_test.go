@@ -1,0 +1,151 @@
+package e2e
+
+import (
+	"bytes"
+	"image"
+	"image/gif"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/berth/berth"
+	"github.com/berth/berth/event"
+	tb "github.com/berth/berth/internal/testbed"
+)
+
+// modelAt returns the settings that send every provider's calls to one server.
+func modelAt(url string) []string {
+	return []string{"OPENAI_BASE_URL=" + url + "/v1", "GOOGLE_GEMINI_BASE_URL=" + url, "ANTHROPIC_BASE_URL=" + url}
+}
+
+func TestChatOutlivesARefusedSession(t *testing.T) {
+	t.Parallel()
+	small := tb.NewSmallModel(100_000)
+	t.Cleanup(small.Close)
+	s := newServer(t, modelAt(small.URL)...)
+	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+		chat, mark := s.chat(t, berth.ChatOptions{CLI: cli}), unique()
+		say(t, chat, "SHELL echo %PDF-1.4 > r.pdf; echo "+mark+" | tr m M")
+		goesOn := func(chat *berth.Chat, notice string) tb.Request {
+			t.Helper()
+			next := unique()
+			tb.Contains(t, "notices", say(t, chat, "TEXT "+next).notices(), notice)
+			request := small.Last(next)
+			tb.Equal(t, "the model has the output of the first turn's command", request.Has("M"+mark[1:]), true)
+			return request
+		}
+		if cli != berth.Codex { // which reads no PDF
+			try(t, chat, "READ r.pdf").failed(t, "model_error", "application/pdf")
+			shell(t, chat, "echo later > note")
+			tb.Equal(t, "the model is told why", goesOn(chat, "as of turn 1").Has("answered 400"), true)
+			tb.Equal(t, "files", shell(t, chat, "cat r.pdf note"), "%PDF-1.4\nlater")
+		}
+
+		try(t, chat, "TEXT "+strings.Repeat("long ", 150_000)).failed(t, "model_error")
+		goesOn(tb.Must(chat.Fork(t.Context(), berth.ForkOptions{}))(t), "from its session")
+	})
+
+	t.Run("refusal", func(t *testing.T) {
+		t.Parallel()
+		chat, mark, next := s.chat(t, berth.ChatOptions{CLI: berth.Claude}), unique(), unique()
+		tb.Equal(t, "finish_reason", try(t, chat, "LENGTH").FinishReason, event.Length)
+		refusal := try(t, chat, "REFUSE "+mark)
+		refusal.failed(t, "model_error", "refusal")
+		tb.Equal(t, "finish_reason", refusal.FinishReason, event.ContentFilter)
+		tb.Equal(t, "notices after a reply that was only cut short", refusal.notices(), "")
+		say(t, chat, "TEXT "+next)
+		tb.Equal(t, "the refused message is sent again", small.Last(next).Has(mark), false)
+	})
+
+	// No message is too long by itself, and the provider has accepted every one before.
+	t.Run("full", func(t *testing.T) {
+		t.Parallel()
+		chat, first := s.chat(t, berth.ChatOptions{CLI: berth.Codex}), unique()
+		say(t, chat, "TEXT "+first+strings.Repeat(" long", 50_000))
+		next := unique()
+		result := say(t, chat, "TEXT "+next+strings.Repeat(" long", 50_000))
+		tb.Contains(t, "notices", result.notices(), "exceeds the context", "in a new session")
+		tb.Equal(t, "text", result.Text(), tb.Greeting)
+		tb.Equal(t, "the model knows of the first turn", small.Last(next).Has(first), true)
+	})
+}
+
+// The provider refuses any request with one word in it, even in a recap.
+func TestChatOutlivesARefusedWord(t *testing.T) {
+	t.Parallel()
+	word := unique()
+	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if bytes.Contains(peek(r), []byte(word)) {
+			http.Error(w, `{"error":{"message":"Not that."}}`, http.StatusBadRequest)
+			return
+		}
+		model.Config.Handler.ServeHTTP(w, r)
+	}))
+	t.Cleanup(provider.Close)
+	chat, first := newServer(t, modelAt(provider.URL)...).chat(t, berth.ChatOptions{CLI: berth.Codex}), "TEXT "+unique()
+	say(t, chat, first)
+	result := try(t, chat, "TEXT "+word)
+	result.failed(t, "model_error", "Not that.")
+	tb.Equal(t, "notices", result.notices(), "")
+	try(t, chat, "TEXT again "+word).failed(t, "model_error", "Not that.")
+	tb.Equal(t, "text", say(t, chat, "RECALL").Text(), "First prompt: "+first)
+	tb.Equal(t, "notices of the turn after", say(t, chat, "TEXT").notices(), "")
+}
+
+func TestRateLimitIsRiddenOut(t *testing.T) {
+	t.Parallel()
+	var refusals atomic.Int32
+	var reset atomic.Value
+	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if refusals.Add(-1) >= 0 {
+			w.Header().Set("X-Ratelimit-Reset-Tokens", reset.Load().(string))
+			http.Error(w, "Slow down.", http.StatusTooManyRequests)
+			return
+		}
+		model.Config.Handler.ServeHTTP(w, r)
+	}))
+	t.Cleanup(provider.Close)
+	chat := newServer(t, modelAt(provider.URL)...).chat(t, berth.ChatOptions{CLI: berth.Codex})
+	refusals.Store(5)
+	reset.Store("10ms")
+	result := say(t, chat, "TEXT")
+	tb.Equal(t, "text", result.Text(), tb.Greeting)
+	tb.Contains(t, "notices", result.notices(), "Slow down. Retry 1 in 0s.", "Retry 5 in")
+
+	refusals.Store(1)
+	reset.Store("1m")
+	result = try(t, chat, "TEXT", once[event.Notice](func() { tb.Check(t, chat.Cancel(t.Context())) }))
+	tb.Equal(t, "status", result.Status, event.Cancelled)
+	tb.Equal(t, "the next turn", say(t, chat, "TEXT").Text(), tb.Greeting)
+}
+
+func TestImagesForGoogle(t *testing.T) {
+	t.Parallel()
+	var picture bytes.Buffer
+	tb.Check(t, gif.Encode(&picture, image.NewGray(image.Rect(0, 0, 4, 4)), nil))
+	chat, mark := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Gemini}), unique()
+	for e, err := range chat.SendMessage(t.Context(), berth.Message{Text: "TEXT " + mark, Files: []berth.Attachment{
+		{Name: "a.gif", Content: picture.Bytes()}, {Name: "photo", Content: []byte("\x00\x00\x00\x18ftypheic\x00\x00\x00\x00mif1heic")},
+	}}) {
+		tb.Check(t, err)
+		if finished, ok := e.Data.(event.TurnFinished); ok {
+			tb.Equal(t, "error", finished.Error, nil)
+		}
+	}
+	request := model.Last(mark)
+	tb.Equal(t, "PNG, HEIC and GIF", []bool{request.Has("image/png"), request.Has("image/heic"), request.Has("image/gif")}, []bool{true, true, false})
+	tb.Contains(t, "what the agent is told when it reads the GIF", say(t, chat, "READ uploads/a.gif").Text(), "Convert it to PNG")
+}
+
+func TestClaudesOwnTools(t *testing.T) {
+	t.Parallel()
+	chat, mark := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Claude, Model: "claude-sonnet-4-6", Network: berth.Network{"none"}}), unique()
+	tb.Check(t, chat.WriteFile(t.Context(), ".claude/agents/own.md", strings.NewReader("---\nname: own\ndescription: Helps.\nmodel: haiku\n---\n"+mark)))
+	say(t, chat, `TOOL Agent {"description":"d","prompt":"Hello","subagent_type":"own"}`)
+	tb.Equal(t, "the project's subagent has the chat's model", model.Last(mark).Has("claude-sonnet-4-6") && !model.Last(mark).Has("claude-haiku"), true)
+
+	notices := say(t, chat, `TOOL WebFetch {"url":"https://docs.example.test/","prompt":"Read it."}`).notices()
+	tb.Equal(t, "the hosts that a fetch asks for", notices, "The network policy (none) does not allow docs.example.test:443.\n")
+}
