@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"errors"
 	"maps"
 	"slices"
 )
@@ -11,19 +12,31 @@ const (
 	stepsPerByte = 10
 )
 
+var errTooManySteps = errors.New("the schema takes too many steps to check it")
+
 // A budget bounds the validator, which has no limit of its own and cannot be
 // stopped. A few $refs that each name the next twice would keep it busy for years.
 type budget struct {
-	preparer
+	doc   *document
 	steps int
 }
 
+func newBudget(doc *document, value []byte) *budget {
+	return &budget{doc, baseSteps + stepsPerByte*len(value)}
+}
+
+// spend reports whether there were so many steps left.
+func (b *budget) spend(steps int) bool {
+	b.steps -= steps
+	return b.steps >= 0
+}
+
 // covers takes a step for each schema that could be applied to value, or to a part of it.
-func (b *budget) covers(s object, value any) bool {
-	if b.steps--; b.steps < 0 {
+func (b *budget) covers(s *node, value any) bool {
+	if !b.spend(1) {
 		return false
 	}
-	all := func(schemas []object, values ...any) bool {
+	all := func(schemas []*node, values ...any) bool {
 		for _, child := range schemas {
 			if slices.ContainsFunc(values, func(v any) bool { return !b.covers(child, v) }) {
 				return false
@@ -31,19 +44,18 @@ func (b *budget) covers(s object, value any) bool {
 		}
 		return true
 	}
-	same := children(s, inPlace, namedInPlace)
-	if ref, ok := s["$ref"].(string); ok {
-		same = append(same, b.lookUp(ref))
+	same := children(s, inPlace)
+	if target := b.doc.target(s); target != nil {
+		same = append(same, target)
 	}
 	parts, _ := value.([]any)
-	if fields, ok := value.(object); ok {
+	if fields, ok := value.(map[string]any); ok {
 		parts = slices.Collect(maps.Values(fields))
-		properties, _ := s["properties"].(object)
 		for name, field := range fields {
-			if child, ok := properties[name].(object); ok && !b.covers(child, field) {
+			if child := s.child("properties").child(name); child != nil && !b.covers(child, field) {
 				return false
 			}
 		}
 	}
-	return all(same, value) && all(children(s, below, []string{"patternProperties"}), parts...)
+	return all(same, value) && all(children(s, below), parts...)
 }
