@@ -41,7 +41,7 @@ func fits(r *fleet.Resident, c Chat, pair relay.Pair) bool {
 func (s *Service) startCLI(ctx context.Context, live *fleet.Live, c Chat, pair relay.Pair, diagnostics *tail.Buffer) (*fleet.Resident, error) {
 	live.SetResident(nil)
 	settings := c.Settings
-	servers, err := settings.Tools.Install(ctx, live.Sandbox)
+	servers, err := settings.Tools.Install(ctx, live.Sandbox, s.clis.Driver(c.CLI).Info().Provider)
 	if err != nil {
 		return nil, err
 	}

@@ -55,9 +55,9 @@ func (s Set) useClient(w http.ResponseWriter, r *http.Request, ask call.Asker) (
 	if i < 0 {
 		return event.CallAnswered{}, fmt.Errorf("there is no client tool %.80q", use.Name)
 	}
-	compiled, err := schema.Compile(inputSchema(s.Client[i]))
+	compiled, err := schema.CompileInput(inputSchema(s.Client[i]))
 	if err == nil {
-		err = compiled.Check(use.Input)
+		use.Input, err = compiled.Accept(use.Input)
 	}
 	if err != nil {
 		return event.CallAnswered{}, fmt.Errorf("the input does not fit the schema of %s, so it was not called: %w", use.Name, err)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -90,7 +89,7 @@ func (s Set) Access(policy gateway.Policy, env map[string]string) gateway.Access
 }
 
 // Install puts in a sandbox what the set's MCP servers need, and returns them.
-func (s Set) Install(ctx context.Context, box *sandbox.Sandbox) (servers []driver.MCPServer, _ error) {
+func (s Set) Install(ctx context.Context, box *sandbox.Sandbox, provider *gateway.Provider) (servers []driver.MCPServer, _ error) {
 	for _, server := range s.MCP {
 		inside := driver.MCPServer{Name: server.Name, Command: server.Command, Args: server.Args, Env: server.Env}
 		if server.URL != "" {
@@ -101,10 +100,10 @@ func (s Set) Install(ctx context.Context, box *sandbox.Sandbox) (servers []drive
 	if len(s.Client) == 0 {
 		return servers, nil
 	}
-	list := slices.Clone(s.Client)
-	for i := range list {
-		list[i].InputSchema = inputSchema(list[i])
+	config, err := s.offer(provider)
+	if err != nil {
+		return nil, err
 	}
 	own := driver.MCPServer{Name: clientServer, Command: sandbox.GuestPath, Args: []string{mcpserver.Command, mcpserver.Client, clientToolsPath}, Required: true}
-	return append(servers, own), box.WriteFile(ctx, clientToolsPath, bytes.NewReader(driver.JSON(list)), 0)
+	return append(servers, own), box.WriteFile(ctx, clientToolsPath, bytes.NewReader(driver.JSON(config)), 0)
 }

@@ -103,7 +103,6 @@ func checkClients(list []Client) error {
 		return fault.BadRequest("tools.client has %d tools, and the limit is %d.", len(list), maxClientTools)
 	}
 	for i, tool := range list {
-		var root map[string]any
 		switch {
 		case !toolName.MatchString(tool.Name):
 			return fault.BadRequest("The client tool's name %.80q must be a letter or '_', and up to 49 letters, digits, '_' or '-'.", tool.Name)
@@ -113,10 +112,8 @@ func checkClients(list []Client) error {
 			return fault.BadRequest("Two client tools are named %q.", tool.Name)
 		case len(tool.Description)+len(tool.InputSchema) > maxToolSize:
 			return fault.BadRequest("The client tool %s has over %d KiB of description and schema.", tool.Name, maxToolSize>>10)
-		case json.Unmarshal(inputSchema(tool), &root) != nil || root["type"] != "object":
-			return fault.BadRequest(`The input_schema of the client tool %s must be a JSON Schema with "type": "object".`, tool.Name)
 		}
-		if _, err := schema.Compile(inputSchema(tool)); err != nil {
+		if _, err := schema.CompileInput(inputSchema(tool)); err != nil {
 			return fault.BadRequest("The input_schema of the client tool %s is not valid: %v.", tool.Name, err)
 		}
 	}

@@ -82,10 +82,11 @@ func checkTools(t *testing.T, s *server, opts berth.ChatOptions) {
 		return
 	}
 	for _, tool := range opts.Tools.Client {
-		compiled, err := schema.Compile(tool.InputSchema)
+		compiled, err := schema.CompileInput(tool.InputSchema)
 		if err != nil { // It has none.
 			continue
 		}
-		_, _ = compiled.Check(tool.InputSchema), compiled.Check([]byte(`{"a":1,"b":[{"b":[]},"c"]}`))
+		_, _ = compiled.Accept(tool.InputSchema)
+		_, _ = compiled.Accept([]byte(`{"a":1,"b":[{"b":[]},"c"]}`))
 	}
 }

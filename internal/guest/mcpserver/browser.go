@@ -43,7 +43,7 @@ func addBrowserTools(server *mcp.Server) {
 	add(server, &mcp.Tool{Name: event.ExecuteFormActions, Description: executeDescription, InputSchema: json.RawMessage(relay.ExecuteSchema)}, p.execute)
 }
 
-func (p *page) snapshot(ctx context.Context, _ json.RawMessage) (json.RawMessage, error) {
+func (p *page) snapshot(ctx context.Context, _ json.RawMessage) (*mcp.CallToolResult, error) {
 	response, err := dispatch(ctx, relay.SnapshotRequest, relay.Input{Instruction: "snapshot"})
 	if err != nil {
 		return nil, err
@@ -58,10 +58,10 @@ func (p *page) snapshot(ctx context.Context, _ json.RawMessage) (json.RawMessage
 		_ = json.Unmarshal(field, &named)
 		p.fields[named.FieldID] = field
 	}
-	return fmt.Appendf(nil, `{"fields":%s}`, response.Fields), nil
+	return jsonResult(fmt.Appendf(nil, `{"fields":%s}`, response.Fields)), nil
 }
 
-func (p *page) execute(ctx context.Context, arguments json.RawMessage) (json.RawMessage, error) {
+func (p *page) execute(ctx context.Context, arguments json.RawMessage) (*mcp.CallToolResult, error) {
 	var input relay.Input
 	if err := json.Unmarshal(arguments, &input); err != nil {
 		return nil, err
@@ -70,7 +70,10 @@ func (p *page) execute(ctx context.Context, arguments json.RawMessage) (json.Raw
 		input.Fields = p.targets(input.Actions)
 	}
 	response, err := dispatch(ctx, relay.ExecuteRequest, input)
-	return response.Report, err
+	if err != nil {
+		return nil, err
+	}
+	return jsonResult(response.Report), nil
 }
 
 // targets returns the fields that actions name. The relay requires them, and a model need not echo them.

@@ -16,7 +16,7 @@ import (
 )
 
 // The arguments that make the berth binary call [Main]: Command, then Browser,
-// or Client with the path of a JSON list of [Tool].
+// or Client with the path of a [ClientConfig].
 const (
 	Command = "__mcp"
 	Browser = "browser"
@@ -41,27 +41,17 @@ func Main(args []string) (err error) {
 }
 
 // add offers a tool. An error of run's is a result, for the model to read.
-func add(server *mcp.Server, tool *mcp.Tool, run func(context.Context, json.RawMessage) (json.RawMessage, error)) {
+func add(server *mcp.Server, tool *mcp.Tool, run func(context.Context, json.RawMessage) (*mcp.CallToolResult, error)) {
 	server.AddTool(tool, func(ctx context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		input := r.Params.Arguments
 		if len(input) == 0 || string(input) == "null" {
 			input = json.RawMessage("{}")
 		}
-		result := new(mcp.CallToolResult)
-		output, err := run(ctx, input)
+		result, err := run(ctx, input)
 		if err != nil {
+			result = new(mcp.CallToolResult)
 			result.SetError(err)
-			return result, nil
 		}
-		text := string(output)
-		if output[0] == '"' {
-			_ = json.Unmarshal(output, &text)
-		}
-		// Without this, Gemini CLI makes it of the text, and then refuses all but an object.
-		if result.StructuredContent = output; output[0] != '{' {
-			result.StructuredContent = map[string]json.RawMessage{"result": output}
-		}
-		result.Content = []mcp.Content{&mcp.TextContent{Text: text}}
 		return result, nil
 	})
 }
