@@ -83,6 +83,13 @@ func (*openAIRequest) overloaded(s *stream) {
 	s.send(object{"type": "response.failed", "response": object{"error": object{"code": "server_error", "message": overloadedMessage}}})
 }
 
+// showMCPResult is a JavaScript function that passes on a result's images as Codex tells a model to, and the rest as text.
+const showMCPResult = `(result => {
+  const isImage = part => part.type === "image";
+  text({...result, content: result.content.filter(part => !isImage(part))});
+  for (const part of result.content.filter(isImage)) image(part);
+})`
+
 func (q *openAIRequest) callItem(c *call) object {
 	var name, namespace string
 	var input any
@@ -107,6 +114,8 @@ func (q *openAIRequest) callItem(c *call) object {
 		show := "text"
 		if c.read != "" {
 			show = "image"
+		} else if namespace != "" {
+			show = showMCPResult
 		}
 		script := fmt.Sprintf("// @exec: {\"yield_time_ms\": 900000}\n%s(await tools.%s(%s))", show, name, marshal(input))
 		return object{"type": "custom_tool_call", "name": "exec", "input": script}

@@ -30,7 +30,7 @@ type inspection struct {
 func inspect(provider *gateway.Provider, body []byte) (tokens int, problem string) {
 	var request any
 	_ = json.Unmarshal(body, &request) // It has been parsed once.
-	in := inspection{provider: provider}
+	in := inspection{provider: provider, problem: inspectTools(provider, body)}
 	if in.visit(request); len(in.open) > 0 {
 		in.problem = cmp.Or(in.problem, "no result was found for the tool call "+in.open[0])
 	}
