@@ -7,7 +7,7 @@ import type {
   LanguageModelV3ToolResultOutput,
   SharedV3Warning,
 } from "@ai-sdk/provider";
-import { fromBase64 } from "../bytes.js";
+import { fromBase64, toBase64 } from "../bytes.js";
 import { BerthError } from "../http.js";
 import type { Answer, Schemas } from "../types.js";
 
@@ -62,7 +62,7 @@ function answerOf(output: LanguageModelV3ToolResultOutput): Answer {
     case "json":
       return { output: output.value ?? null };
     case "content":
-      return { output: output.value.map((part) => (part.type === "text" ? part.text : `[${part.type}]`)).join("\n") };
+      return { output: contentOf(output.value) };
     case "execution-denied":
       return { error: `The user denied this. ${output.reason ?? ""}`.trim() };
     default:
@@ -70,6 +70,33 @@ function answerOf(output: LanguageModelV3ToolResultOutput): Answer {
         error: (typeof output.value === "string" ? output.value : JSON.stringify(output.value)) || "It failed.",
       };
   }
+}
+
+/** A part of a tool's result, in any version of `ai`. */
+interface ResultPart {
+  type: string;
+  text?: string;
+  mediaType?: string;
+  url?: string;
+  data?: string | { data?: string | Uint8Array; url?: URL; text?: string };
+}
+
+/** An MCP result if there are images, which the server shows to the model, and otherwise text. */
+function contentOf(parts: ResultPart[]): unknown {
+  const content = parts.map(({ type, mediaType = "", ...part }) => {
+    const { data, url, text } = typeof part.data === "object" ? part.data : { ...part, data: part.data };
+    const inline = data ?? (String(url).startsWith("data:") ? String(url) : undefined);
+    if (inline !== undefined && (/^image/.test(mediaType) || /^image/.test(type) || /^data:image/.test(String(url)))) {
+      return {
+        type: "image",
+        data: typeof inline === "string" ? inline : toBase64(inline),
+        mimeType: mediaType || "image",
+      };
+    }
+    const about = [type, mediaType, inline === undefined && url?.toString()].filter(Boolean).join(" ");
+    return { type: "text", text: text ?? `[${about}]` };
+  });
+  return content.some((part) => part.type === "image") ? { content } : content.map((part) => part.text).join("\n");
 }
 
 /** The id that a provider put on its calls, if it is one that the provider made up, and so cannot be guessed. */
