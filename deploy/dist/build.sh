@@ -23,7 +23,7 @@ compile() {
 # furnish OS ARCH adds to $tree the rest of what an archive holds.
 furnish() {
 	GOOS=$1 GOARCH=$2 deploy/dist/notices.sh >"$tree/THIRD-PARTY.txt"
-	cp -R LICENSE README.md docs "$work/completions" "$tree"
+	cp -R LICENSE README.md CHANGELOG.md docs "$work/completions" "$tree"
 	stamp "$tree"
 }
 
@@ -50,7 +50,7 @@ package() {
 	install -Dm 644 "$tree/completions/berth.zsh" "$root/usr/share/zsh/vendor-completions/_berth"
 	install -Dm 644 "$tree/completions/berth.fish" "$root/usr/share/fish/vendor_completions.d/berth.fish"
 	install -Dm 644 "$from/copyright" "$doc/copyright"
-	cp -R "$tree"/{README.md,THIRD-PARTY.txt,docs} "$doc"
+	cp -R "$tree"/{README.md,CHANGELOG.md,THIRD-PARTY.txt,docs} "$doc"
 	printf 'berth (%s) unstable; urgency=medium\n\n  * Release %s.\n\n -- %s  %s\n' "$version" "$version" \
 		"$(sed -n 's/^Maintainer: //p' "$from/control")" "$(date -Rd "@$SOURCE_DATE_EPOCH")" | gzip -9n >"$doc/changelog.gz"
 

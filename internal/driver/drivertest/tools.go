@@ -81,6 +81,10 @@ func checkMCP(t *testing.T, s *subject) {
 	_, started, finished := s.tool(t, `MCP echo.env {"name":"ECHO_TOKEN"}`, event.MCP)
 	tb.Equal(t, "name", started.Name, "echo.env")
 	tb.Equal(t, "output", finished.Output, "a$bc ${HOME} 'q'")
+	if s.model.Last("ECHO_TOKEN").Has("wait for all previously") { // The CLI has added an argument to the tool's schema.
+		_, _, finished = s.tool(t, `MCP echo.env {"name":"HOME","wait_for_previous":true}`, event.MCP)
+		tb.Equal(t, "output with the CLI's own argument", finished.Output, sandbox.Home)
+	}
 }
 
 // Whatever has become of one server, a turn says so, and has the tools of the others.

@@ -66,6 +66,11 @@ EventEmitter.prototype.emit = function (event, ...args) {
 // A server has a limited time to start, and its failure is told.
 function watch(client) {
   seen.add(client);
+  const discoverInto = client.discoverInto.bind(client);
+  client.discoverInto = (...args) => {
+    dropOwnArgument(client.client);
+    return discoverInto(...args);
+  };
   for (const step of ["connect", "discoverInto"]) {
     const run = client[step].bind(client);
     client[step] = (...args) =>
@@ -77,4 +82,10 @@ function watch(client) {
         throw error;
       });
   }
+}
+
+// Gemini CLI adds this argument to every tool for its own use, and then sends it to servers that may refuse it.
+function dropOwnArgument(connection) {
+  const callTool = connection.callTool.bind(connection);
+  connection.callTool = ({ arguments: { wait_for_previous: _, ...rest } = {}, ...call }, ...more) => callTool({ ...call, arguments: rest }, ...more);
 }
