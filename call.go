@@ -23,8 +23,11 @@ func (c *Chat) Calls(ctx context.Context) (PendingCalls, error) {
 
 // Answer answers a call, and returns the answer that holds, which is the first.
 // A call that has ended with none gives an [*Error] with the code "call_ended".
+// It waits out a rate limit, since the turn cannot go on without the answer.
 func (c *Chat) Answer(ctx context.Context, id string, answer event.Answer) (event.Answer, error) {
 	var first event.Answer
-	err := c.client.call(ctx, http.MethodPost, c.path("/calls/"+url.PathEscape(id)), answer, &first)
+	err := retryBusy(ctx, func() error {
+		return c.client.call(ctx, http.MethodPost, c.path("/calls/"+url.PathEscape(id)), answer, &first)
+	})
 	return first, err
 }

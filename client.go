@@ -15,6 +15,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // DefaultURL is where a server listens unless it is told otherwise.
@@ -41,6 +42,8 @@ type Error struct {
 	Detail string       `json:"detail" doc:"The cause, for people."`
 	Code   string       `json:"code" doc:"The cause, for programs. It is stable."`
 	Errors []FieldError `json:"errors,omitempty" doc:"For some causes, each field that is at fault."`
+	// RetryAfter is how long the reply's Retry-After header asks the client to wait, or zero.
+	RetryAfter time.Duration `json:"-"`
 }
 
 // A FieldError is what is wrong with one field of a request.
@@ -108,7 +111,7 @@ func (c *Client) refusal(resp *http.Response) *Error {
 	if json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(problem) != nil || problem.Detail == "" { // a proxy's page
 		problem = &Error{Title: http.StatusText(resp.StatusCode), Detail: fmt.Sprintf("%s answered %s.", c.url, resp.Status)}
 	}
-	problem.Status = resp.StatusCode
+	problem.Status, problem.RetryAfter = resp.StatusCode, parseRetryAfter(resp.Header.Get("Retry-After"))
 	return problem
 }
 

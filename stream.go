@@ -16,19 +16,12 @@ import (
 // turn may still be running.
 var ErrUnfinished = errors.New("the stream ended before the turn did")
 
-// resumeWindow is how long a broken stream is tried again. It covers a restart.
-var resumeWindow = 30 * time.Second
-
 // resume passes events to handle until it returns false, and opens the stream
 // again whenever it breaks. A failure to open it the first time is final.
 func resume(ctx context.Context, after int64, open func(after int64) (*http.Response, error), handle func(event.Event) bool) error {
 	var healthy time.Time // when the stream last showed that it works
-	for delay := time.Duration(0); ; delay = min(2*delay+50*time.Millisecond, 2*time.Second) {
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
+	var pause backoff
+	for {
 		resp, err := open(after)
 		if err == nil {
 			opened, progressed := time.Now(), healthy.IsZero()
@@ -38,17 +31,19 @@ func resume(ctx context.Context, after int64, open func(after int64) (*http.Resp
 			})
 			_ = resp.Body.Close()
 			if progressed || time.Since(opened) > time.Second {
-				healthy, delay = time.Now(), 0
+				healthy, pause = time.Now(), 0
 			}
 		}
-		problem, refused := errors.AsType[*Error](err)
 		switch {
+		case err != nil && ctx.Err() != nil:
+			return context.Cause(ctx)
 		case err == nil || healthy.IsZero():
 			return err
-		case ctx.Err() != nil:
-			return context.Cause(ctx)
-		case refused && problem.Status < http.StatusInternalServerError, time.Since(healthy) > resumeWindow:
+		case !isTransient(err), time.Since(healthy) > resumeWindow:
 			return fmt.Errorf("%w: %w", ErrUnfinished, err)
+		}
+		if err := pause.wait(ctx, err); err != nil {
+			return err
 		}
 	}
 }

@@ -38,10 +38,11 @@ type Attachment struct {
 // Send starts a turn, and yields its events up to [event.TurnFinished]. A turn
 // that fails says so in that event; an error is about the request or the
 // connection, and is the last thing yielded. A broken stream is resumed with no
-// gap and no repeat.
+// gap and no repeat, also past a rate limit. A refusal to start the turn is
+// final: see [Error.RetryAfter].
 //
 // The turn starts when the loop does. Leaving the loop, or ending ctx, does
-// not stop it: [Chat.Cancel] does.
+// not stop it: [Chat.CancelTurn] does.
 func (c *Chat) Send(ctx context.Context, text string) iter.Seq2[event.Event, error] {
 	return c.SendMessage(ctx, Message{Text: text})
 }
@@ -93,8 +94,12 @@ func (c *Chat) Follow(ctx context.Context, after int64) iter.Seq2[event.Event, e
 	}
 }
 
-func (c *Chat) openEvents(ctx context.Context, after int64, follow bool) (*http.Response, error) {
-	return c.client.send(ctx, http.MethodGet, c.path(fmt.Sprintf("/events?after=%d&follow=%t", after, follow)), nil, nil)
+func (c *Chat) openEvents(ctx context.Context, after int64, follow bool) (resp *http.Response, err error) {
+	err = retryBusy(ctx, func() error {
+		resp, err = c.client.send(ctx, http.MethodGet, c.path(fmt.Sprintf("/events?after=%d&follow=%t", after, follow)), nil, nil) //nolint:bodyclose // The caller does.
+		return err
+	})
+	return resp, err
 }
 
 // A Turn is the record of one message and the work on it.
@@ -113,7 +118,25 @@ func (c *Chat) Turn(ctx context.Context, number int) (Turn, error) {
 	return turn, err
 }
 
-// Cancel stops the running turn, if there is one, and returns once it has ended.
+// CancelOptions name the turn to stop. It must match each field that is set.
+type CancelOptions struct {
+	Turn           int    `json:"turn,omitempty" minimum:"1" doc:"Its number."`
+	IdempotencyKey string `json:"idempotency_key,omitempty" minLength:"1" doc:"That of its request. It also names a turn that waits to begin."`
+	MessageID      string `json:"message_id,omitempty" minLength:"1" doc:"That of its message. It also names a turn that waits to begin."`
+	AllowUnnamed   bool   `json:"allow_unnamed,omitempty" doc:"Lets message_id also match a turn whose message has no id."`
+}
+
+// CancelTurn stops the turn that opts name, and returns once it has ended. If
+// that turn is not running or waiting to begin, it does nothing. So it is safe
+// however late it comes, and it waits out a rate limit. With no names it is [Chat.Cancel].
+func (c *Chat) CancelTurn(ctx context.Context, opts CancelOptions) error {
+	if opts == (CancelOptions{}) {
+		return c.Cancel(ctx)
+	}
+	return retryBusy(ctx, func() error { return c.client.call(ctx, http.MethodPost, c.path("/cancel"), opts, nil) })
+}
+
+// Cancel stops whichever turn is running, if any, and returns once it has ended.
 func (c *Chat) Cancel(ctx context.Context) error {
 	return c.client.call(ctx, http.MethodPost, c.path("/cancel"), nil, nil)
 }

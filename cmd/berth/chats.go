@@ -28,16 +28,28 @@ func chatsCommand(opts *options) *cobra.Command {
 		c.Flags().StringToStringVar(&metadata, "metadata", nil, "list only chats with this KEY=VALUE")
 	}
 	cmd.AddCommand(historyCommands(opts)...)
-	cmd.AddCommand(listCmd, show,
-		&cobra.Command{
-			Use: "cancel CHAT", Short: "Stop a chat's running turn", Args: cobra.ExactArgs(1),
-			RunE: withChat(opts, func(ctx context.Context, chat *berth.Chat, _ []string) error { return chat.Cancel(ctx) }),
-		},
+	cmd.AddCommand(listCmd, show, cancelCommand(opts),
 		&cobra.Command{
 			Use: "remove CHAT...", Aliases: []string{"rm", "delete"}, Short: "Delete chats, with their files", Args: cobra.MinimumNArgs(1),
 			RunE: withEach(opts, removeChat),
 		},
 	)
+	return cmd
+}
+
+func cancelCommand(opts *options) *cobra.Command {
+	var which berth.CancelOptions
+	cmd := &cobra.Command{
+		Use: "cancel CHAT", Short: "Stop a chat's running turn", Args: cobra.ExactArgs(1),
+		PreRunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("turn") && which.Turn < 1 {
+				return fmt.Errorf("--turn must be 1 or more, not %d", which.Turn)
+			}
+			return nil
+		},
+		RunE: withChat(opts, func(ctx context.Context, chat *berth.Chat, _ []string) error { return chat.CancelTurn(ctx, which) }),
+	}
+	cmd.Flags().IntVar(&which.Turn, "turn", 0, "stop only the turn of this number (default: whichever is running)")
 	return cmd
 }
 
@@ -81,7 +93,7 @@ func showChat(ctx context.Context, chat *berth.Chat, asJSON bool) error {
 			return err
 		}
 		if finished, ok := e.Data.(event.TurnFinished); ok && !asJSON {
-			outcome := string(finished.Status)
+			outcome := describeEnding(finished)
 			if finished.Error != nil {
 				outcome += ": " + printable(finished.Error.Message)
 			}

@@ -117,6 +117,18 @@ func (p *printer) finishTool(d event.ToolFinished) {
 	}
 }
 
+// describeEnding says in a word or two how a turn ended.
+func describeEnding(d event.TurnFinished) string {
+	switch d.FinishReason {
+	case event.Length:
+		return "cut short"
+	case event.ContentFilter:
+		return "refused"
+	default:
+		return string(d.Status)
+	}
+}
+
 func describeTool(d event.ToolStarted) string {
 	var input struct{ Command, Path string }
 	_ = json.Unmarshal(d.Input, &input)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -124,6 +125,9 @@ func (r *runner) run(ctx context.Context, client *berth.Client, _ []string) erro
 	if refused && refusal.Code == "missing_api_key" {
 		err = fmt.Errorf("%w. This chat runs %s. Set its key where the server starts, or try --scripted", err, chat.CLI)
 	}
+	if refused && refusal.Code == "cancelled" { // before the turn began
+		err = exitInterrupted
+	}
 	if (refused || errors.Is(err, errUpload)) && !started && r.chatID == "" {
 		err = errors.Join(err, chat.Delete(context.WithoutCancel(ctx)))
 	}
@@ -131,7 +135,7 @@ func (r *runner) run(ctx context.Context, client *berth.Client, _ []string) erro
 		return err
 	}
 	fmt.Fprintln(os.Stderr, dim(fmt.Sprintf("%s · %s · %d tokens in, %d out · go on with: berth run %s--chat %s",
-		chat.CLI, finished.Status, finished.Usage.InputTokens, finished.Usage.OutputTokens, r.repeatFlags(), chat.ID)))
+		chat.CLI, describeEnding(finished), finished.Usage.InputTokens, finished.Usage.OutputTokens, r.repeatFlags(), chat.ID)))
 	switch {
 	case finished.Error != nil:
 		return finished.Error
@@ -173,32 +177,40 @@ func (r *runner) converse(ctx context.Context, chat *berth.Chat) (finished event
 	}
 	show, approvals := newPrinter(r.json), newApprover(chat, r.piped)
 	steady := context.WithoutCancel(ctx)
-	over := make(chan struct{})
+	message.IdempotencyKey = rand.Text()
+	own := berth.CancelOptions{IdempotencyKey: message.IdempotencyKey}
+	begun := make(chan struct{})
+	sending, sent := context.WithCancel(steady)
 	var canceller sync.WaitGroup
 	defer canceller.Wait()
-	defer close(over)
+	defer sent()
+	canceller.Go(func() {
+		// The first cancel ends a wait for a sandbox. It may overtake the message, so a second follows the turn's start.
+		for _, due := range []<-chan struct{}{ctx.Done(), begun} {
+			select {
+			case <-due:
+				if err := chat.CancelTurn(sending, own); err != nil && sending.Err() == nil {
+					fmt.Fprintln(os.Stderr, "berth: cancel:", err)
+				}
+			case <-sending.Done():
+				return
+			}
+		}
+	})
 	for e, err := range chat.SendMessage(steady, message) {
 		if err != nil {
 			return finished, started, err
 		}
-		if !started { // Only now is there a turn to cancel.
+		if !started {
 			started = true
-			canceller.Go(func() {
-				select {
-				case <-ctx.Done():
-					if err := chat.Cancel(steady); err != nil {
-						fmt.Fprintln(os.Stderr, "berth: cancel:", err)
-					}
-				case <-over:
-				}
-			})
+			close(begun)
 		}
 		err := show(e)
 		if q, ok := e.Data.(event.CallRequested); ok && q.Kind == event.Approval && err == nil {
 			err = approvals.ask(ctx, q)
 		}
 		if err != nil {
-			return finished, started, errors.Join(err, chat.Cancel(steady))
+			return finished, started, errors.Join(err, chat.CancelTurn(steady, own))
 		}
 		finished, _ = e.Data.(event.TurnFinished)
 	}

@@ -20,7 +20,7 @@ func CORS(origins []string, next http.Handler) http.Handler {
 		allowed := origin != "" && (slices.Contains(origins, origin) || slices.Contains(origins, "*"))
 		if allowed {
 			h.Set("Access-Control-Allow-Origin", origin)
-			h.Set("Access-Control-Expose-Headers", "Content-Disposition, Retry-After, X-Vercel-Ai-Ui-Message-Stream")
+			h.Set("Access-Control-Expose-Headers", "Content-Disposition, Retry-After, X-Vercel-Ai-Ui-Message-Stream, "+TurnHeader)
 		}
 		switch {
 		case r.Method != http.MethodOptions || origin == "":

@@ -14,6 +14,9 @@ const (
 	SSE    = "text/event-stream; charset=utf-8"
 )
 
+// TurnHeader has the number of the turn that a dialect's stream shows, by which its client can cancel it.
+const TurnHeader = "Berth-Turn"
+
 // A Stream is a reply that is flushed as it is written. When it is quiet it
 // sends blank lines, so that proxies keep it open. It is safe for concurrent use.
 type Stream struct {

@@ -23,6 +23,7 @@ type claim struct {
 	settled, ending, done chan struct{}
 	release               func()
 	calls                 atomic.Pointer[call.Board] // a turn's, once it has begun
+	turn                  atomic.Pointer[TurnRef]    // the names of a turn; it has no number while it waits to begin
 }
 
 // claimOf returns the claim that c has, or nil.

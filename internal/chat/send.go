@@ -87,6 +87,7 @@ func (s *Service) begin(ctx context.Context, mine *claim, c Chat, m Message) (re
 	if earlier, ok, err := s.repeated(ctx, c, m); ok || err != nil {
 		return earlier, err
 	}
+	mine.turn.Store(&TurnRef{IdempotencyKey: m.IdempotencyKey, MessageID: m.ID})
 	if err := t.chat.Settings.Tools.CheckPair(m.Pair); err != nil {
 		return record, err
 	}
@@ -101,6 +102,7 @@ func (s *Service) begin(ctx context.Context, mine *claim, c Chat, m Message) (re
 	if t.record.Parent != 0 {
 		t.message.History = nil
 	}
+	mine.turn.Store(&TurnRef{Number: t.record.Number, IdempotencyKey: m.IdempotencyKey, MessageID: m.ID})
 	start := t.saveStart(ctx)
 	paths, err := t.attach(ctx)
 	if err == nil {
@@ -137,6 +139,33 @@ func (s *Service) repeated(ctx context.Context, c Chat, m Message) (_ store.Turn
 
 // Cancel stops a chat's turn, if it has one, and returns once that has ended.
 func (s *Service) Cancel(ctx context.Context, c Chat) error { return s.claimOf(c).stop(ctx) }
+
+// A TurnRef names a turn by each of its fields that is set.
+type TurnRef struct {
+	Number         int
+	IdempotencyKey string
+	MessageID      string
+	// AllowUnnamed lets MessageID also match a turn whose message has no id.
+	AllowUnnamed bool
+}
+
+func (r TurnRef) matches(turn TurnRef) bool {
+	return (r.Number == 0 || r.Number == turn.Number) &&
+		(r.IdempotencyKey == "" || r.IdempotencyKey == turn.IdempotencyKey) &&
+		(r.MessageID == "" || r.MessageID == turn.MessageID || r.AllowUnnamed && turn.MessageID == "")
+}
+
+// CancelTurn is Cancel if the turn that is running, or waiting to begin, is
+// the one named. Otherwise it does nothing. The zero TurnRef names any.
+func (s *Service) CancelTurn(ctx context.Context, c Chat, ref TurnRef) error {
+	running := s.claimOf(c)
+	if running != nil && ref != (TurnRef{}) {
+		if turn := running.turn.Load(); turn == nil || !ref.matches(*turn) {
+			return nil
+		}
+	}
+	return running.stop(ctx)
+}
 
 // CancelIn is Cancel for the turn of whichever chat has one in a sandbox.
 func (s *Service) CancelIn(ctx context.Context, sandboxID string) error {

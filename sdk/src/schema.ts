@@ -157,6 +157,19 @@ export interface components {
        */
       type: "call.requested";
     };
+    CancelOptions: {
+      /** @description Lets message_id also match a turn whose message has no id. */
+      allow_unnamed?: boolean;
+      /** @description That of its request. It also names a turn that waits to begin. */
+      idempotency_key?: string;
+      /** @description That of its message. It also names a turn that waits to begin. */
+      message_id?: string;
+      /**
+       * Format: int64
+       * @description Its number.
+       */
+      turn?: number;
+    };
     Chat: {
       /** @description The named agent that it was made from. */
       agent?: string;
@@ -696,6 +709,8 @@ export interface components {
     };
     TurnFinished: {
       error?: components["schemas"]["Failure"];
+      /** @enum {string} */
+      finish_reason?: "length" | "content_filter";
       seq: number;
       snapshot_id?: string;
       /** @enum {string} */

@@ -25,6 +25,8 @@ const (
 	sessionHeader = "X-Giselle-Session-Id"
 	// requestHeader names a request to the page. The stream goes on after it, and no turn starts.
 	requestHeader = "X-Giselle-Request-Id"
+	// messageHeader gives the message an id, by which its turn can be cancelled before the reply has begun.
+	messageHeader = "Berth-Message-Id"
 )
 
 // A runRequest is the body of either route of the session dialect. A session,
@@ -128,7 +130,7 @@ func (s *server) chatAPI(w http.ResponseWriter, r *http.Request) error {
 
 func (s *server) runSession(w http.ResponseWriter, r *http.Request, q runRequest) error {
 	ctx := r.Context()
-	m := chat.Message{Text: strings.TrimSpace(q.Message), Pair: api.Pair(trimmed(q.RelaySessionID), trimmed(q.RelayToken)), CallTimeout: pagelessWait}
+	m := chat.Message{ID: r.Header.Get(messageHeader), Text: strings.TrimSpace(q.Message), Pair: api.Pair(trimmed(q.RelaySessionID), trimmed(q.RelayToken)), CallTimeout: pagelessWait}
 	if q.RelaySessionID != nil || q.RelayToken != nil { // even blank
 		if err := tools.RequirePair(m.Pair); err != nil {
 			return err

@@ -3,6 +3,7 @@ package giselle
 import (
 	"net/http"
 	"path"
+	"strconv"
 	"strings"
 	"time"
 
@@ -28,6 +29,7 @@ type view struct {
 
 // stream sends a turn as Giselle's lines. Unless it pauses, the last is always a result.
 func (s *server) stream(w http.ResponseWriter, r *http.Request, c chat.Chat, v view) {
+	w.Header().Set(api.TurnHeader, strconv.Itoa(v.turn.Number))
 	out := s.OpenStream(w, api.NDJSON)
 	defer out.Close()
 	if v.session != nil {
@@ -138,7 +140,11 @@ func translate(c chat.Chat, e event.Event) []any {
 		case event.Cancelled:
 			return failure("The turn was cancelled.")
 		case event.Failed:
-			return failure(d.Error.Message)
+			lines := failure(d.Error.Message)
+			if d.FinishReason != "" {
+				lines[len(lines)-1].(object)["finish_reason"] = d.FinishReason
+			}
+			return lines
 		}
 	}
 	return nil

@@ -15,6 +15,7 @@ import (
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/eventlog"
+	"github.com/berth/berth/internal/fault"
 )
 
 func (s *server) turnRoutes() []route {
@@ -34,8 +35,8 @@ func (s *server) turnRoutes() []route {
 			},
 		},
 		{
-			pattern: "POST /v1/chats/{id}/cancel", id: "cancelTurn", summary: "Stop the running turn, and wait for its end. A chat token gets only the chat's id",
-			handler: s.onOwner(s.cancel), guard: s.KeyOrChatToken, reply: berth.Chat{},
+			pattern: "POST /v1/chats/{id}/cancel", id: "cancelTurn", summary: "Stop the running turn, if it is the one named, and wait for its end. A chat token gets only the chat's id",
+			handler: s.onOwner(s.cancel), guard: s.KeyOrChatToken, body: berth.CancelOptions{}, reply: berth.Chat{},
 		},
 	}
 }
@@ -150,7 +151,15 @@ func (s *server) getTurn(w http.ResponseWriter, r *http.Request, c chat.Chat) er
 }
 
 func (s *server) cancel(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
-	if err := s.Chats.Cancel(r.Context(), c); err != nil {
+	var opts berth.CancelOptions
+	if err := s.readBody(w, r, &opts); err != nil {
+		return err
+	}
+	if opts.AllowUnnamed && opts.MessageID == "" {
+		return fault.BadRequest("allow_unnamed needs a message_id.")
+	}
+	ref := chat.TurnRef{Number: opts.Turn, IdempotencyKey: opts.IdempotencyKey, MessageID: opts.MessageID, AllowUnnamed: opts.AllowUnnamed}
+	if err := s.Chats.CancelTurn(r.Context(), c, ref); err != nil {
 		return err
 	}
 	if api.CallerOf(r.Context()).ChatKey != "" { // The chat's metadata is the app's.
