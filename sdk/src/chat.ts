@@ -1,6 +1,7 @@
 import { fromBase64, randomId } from "./bytes.js";
 import { BerthError, type Connection, type RequestOptions, call, chatPath, openLines, query, request } from "./http.js";
 import { type StreamOptions, openEvents, resumable } from "./resume.js";
+import { isBusy, retry } from "./retry.js";
 import { type Terminal, type TerminalOptions, openTerminal } from "./terminal.js";
 import type { Answer, Call, ChatEvent, Schemas } from "./types.js";
 
@@ -36,7 +37,8 @@ export class Chat {
 
   /**
    * Starts a turn when the loop does, and yields its events up to `turn.finished`, which says if it failed. A broken
-   * stream is resumed with no gap and no repeat. Leaving the loop does not stop the turn: {@link cancel} does.
+   * stream is resumed with no gap and no repeat. Leaving the loop does not stop the turn: {@link cancel} does. A
+   * refusal to start it is final, and may have a `retryAfter`.
    */
   send(message: string | Message, options: StreamOptions & { idempotencyKey?: string } = {}) {
     const { signal, idempotencyKey = randomId() } = options;
@@ -51,23 +53,30 @@ export class Chat {
 
   /** Yields the events of a turn that has started, from its first. It is resumed as {@link send} is. */
   async *replay(turn: number, options: StreamOptions = {}): AsyncGenerator<ChatEvent, void> {
-    const { first_seq } = await this.turn(turn);
+    const { first_seq } = await retry(() => this.turn(turn), isBusy, options);
     yield* untilFinished(this.follow(first_seq - 1, options));
   }
 
   /** Yields the stored events after a sequence number. */
-  async *events(after = 0, { signal }: StreamOptions = {}): AsyncGenerator<ChatEvent, void> {
-    yield* await openEvents(this.#connection, this.id, after, false, signal);
+  async *events(after = 0, options: StreamOptions = {}): AsyncGenerator<ChatEvent, void> {
+    yield* await this.#openEvents(after, false, options);
   }
 
   /** Like {@link events}, but goes on with live ones, of any turn. A broken stream is resumed. */
   follow(after = 0, options: StreamOptions = {}): AsyncGenerator<ChatEvent, void> {
-    return resumable((from) => openEvents(this.#connection, this.id, from, true, options.signal), after, options);
+    return resumable((from) => this.#openEvents(from, true, options), after, options);
   }
 
-  /** Stops the running turn, if there is one, and resolves once it has ended. */
-  async cancel(): Promise<void> {
-    await this.#call("POST", "/cancel");
+  /**
+   * Stops a turn, and resolves once it has ended. If `which` names one that is not running or waiting to begin, it does
+   * nothing; so it is safe however late it comes, and waits out a rate limit. With no name it stops whichever is running.
+   */
+  async cancel(which: Schemas["CancelOptions"] = {}): Promise<void> {
+    const named = Object.values(which).some(Boolean);
+    await retry(
+      () => this.#call("POST", "/cancel", { json: which }),
+      (error) => named && isBusy(error),
+    );
   }
 
   turn(number: number): Promise<Schemas["Turn"]> {
@@ -84,9 +93,9 @@ export class Chat {
     return this.#call("GET", `/calls/${encodeURIComponent(id)}`);
   }
 
-  /** Answers a call, and returns the answer that holds, which is the first. */
+  /** Answers a call, and returns the answer that holds, which is the first. It waits out a rate limit. */
   answer(id: string, answer: Answer): Promise<Answer> {
-    return this.#call("POST", `/calls/${encodeURIComponent(id)}`, { json: answer });
+    return retry(() => this.#call<Answer>("POST", `/calls/${encodeURIComponent(id)}`, { json: answer }), isBusy);
   }
 
   /** Makes a token that opens this chat alone, and is safe to give to its user. */
@@ -157,6 +166,10 @@ export class Chat {
   /** Makes a link that opens one of those ports in a browser, on an origin of its own. */
   newPreview(options: Schemas["PreviewOptions"]): Promise<Schemas["Preview"]> {
     return this.#call("POST", "/previews", { json: options });
+  }
+
+  #openEvents(after: number, follow: boolean, options: StreamOptions) {
+    return retry(() => openEvents(this.#connection, this.id, after, follow, options.signal), isBusy, options);
   }
 
   #call<T>(method: string, path: string, options?: RequestOptions): Promise<T> {

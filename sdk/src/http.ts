@@ -18,14 +18,17 @@ export interface Connection {
 export class BerthError extends Error {
   override readonly name = "BerthError";
   readonly status: number | undefined;
+  /** How long the reply's `Retry-After` header asks the client to wait, in milliseconds. */
+  readonly retryAfter?: number;
 
   constructor(
     readonly code: string,
     message: string,
-    options: { status?: number; cause?: unknown } = {},
+    options: { status?: number; retryAfter?: number; cause?: unknown } = {},
   ) {
     super(message, options);
     this.status = options.status;
+    this.retryAfter = options.retryAfter;
   }
 }
 
@@ -43,6 +46,16 @@ export const resolve = <T>(value: Lazy<T>): T | PromiseLike<T> =>
 
 export const baseOf = (connection: Connection): string => (connection.baseUrl ?? "").trim().replace(/\/+$/, "");
 
+/** A request's headers. An `authorization` among them beats the connection's token. */
+export async function headersOf(connection: Connection, more?: RequestOptions["headers"]): Promise<Headers> {
+  const token = await resolve(connection.token);
+  const headers = new Headers(token ? { authorization: `Bearer ${token}` } : {});
+  for (const [name, value] of Object.entries({ ...(await resolve(connection.headers)), ...more })) {
+    if (value !== undefined) headers.set(name, value);
+  }
+  return headers;
+}
+
 /** Makes a request. Anything but a success from berth is a {@link BerthError}, or the signal's reason. */
 export async function request(
   connection: Connection,
@@ -50,12 +63,8 @@ export async function request(
   path: string,
   { json, body = json === undefined ? undefined : JSON.stringify(json), signal, ...options }: RequestOptions = {},
 ): Promise<Response> {
-  const token = await resolve(connection.token);
-  const headers = new Headers(json === undefined ? {} : { "content-type": "application/json" });
-  if (token) headers.set("authorization", `Bearer ${token}`);
-  for (const [name, value] of Object.entries({ ...(await resolve(connection.headers)), ...options.headers })) {
-    if (value !== undefined) headers.set(name, value);
-  }
+  const headers = await headersOf(connection, options.headers);
+  if (json !== undefined && !headers.has("content-type")) headers.set("content-type", "application/json");
   const url = baseOf(connection) + path;
   let response: Response;
   try {
@@ -88,9 +97,17 @@ async function checked(response: Response, url: string, expect = ""): Promise<Re
   if (/^(route_not_found|method_not_allowed)$/.test(code ?? "")) {
     throw new BerthError("route_not_found", `${url} is no route of berth's. Check the base URL.`, { status });
   }
-  if (!ok && code && message) throw new BerthError(code, message, { status });
-  const hint = status < 500 ? " Check the base URL." : "";
-  throw new BerthError("not_berth", `${url} answered ${status} (${type}), and not as berth does.${hint}`, { status });
+  const details = { status, retryAfter: retryAfterOf(response) };
+  if (!ok && code && message) throw new BerthError(code, message, details);
+  const hint = status < 500 && status !== 429 ? " Check the base URL." : "";
+  throw new BerthError("not_berth", `${url} answered ${status} (${type}), and not as berth does.${hint}`, details);
+}
+
+/** The header has a number of seconds, or a date. */
+function retryAfterOf(response: Response): number | undefined {
+  const value = response.headers.get("retry-after") ?? "";
+  const ms = /^\d+$/.test(value) ? 1000 * Number(value) : Date.parse(value) - Date.now();
+  return ms >= 0 ? ms : undefined;
 }
 
 /** Node's fetch says only "fetch failed", and keeps the reason in `cause`. */

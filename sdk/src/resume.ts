@@ -1,27 +1,15 @@
 import { BerthError, type Connection, causeOf, chatPath, openLines } from "./http.js";
+import { backOff, defaultWindow, isTransient } from "./retry.js";
 import type { ChatEvent } from "./types.js";
 
 export interface StreamOptions {
   /** Ends the stream. It does not stop the turn. */
   signal?: AbortSignal;
-  /** How long a broken stream is tried again, in milliseconds. By default 30,000, which covers a restart. */
+  /**
+   * How long a broken stream is tried again, in milliseconds. By default 30,000, which covers a restart. A wait that the
+   * server asks for with `Retry-After` may run past it.
+   */
   resumeWindow?: number;
-}
-
-/** Whether trying again could help. */
-export const isTransient = (error: unknown): boolean =>
-  !(error instanceof BerthError) || error.code === "unreachable" || (error.status ?? 0) >= 502;
-
-export function pause(ms: number, signal?: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    const end = (): void => {
-      clearTimeout(timer);
-      signal?.removeEventListener("abort", end);
-      resolve();
-    };
-    const timer = setTimeout(end, ms);
-    signal?.addEventListener("abort", end);
-  });
 }
 
 /**
@@ -31,7 +19,7 @@ export function pause(ms: number, signal?: AbortSignal): Promise<void> {
 export async function* resumable(
   open: (after: number) => Promise<AsyncIterable<ChatEvent>>,
   after: number,
-  { signal, resumeWindow = 30_000 }: StreamOptions,
+  { signal, resumeWindow = defaultWindow }: StreamOptions,
 ): AsyncGenerator<ChatEvent, never> {
   let healthy: number | undefined; // when the stream last showed that it works
   for (let delay = 0; ; delay = Math.min(2 * delay + 50, 2000)) {
@@ -56,7 +44,7 @@ export async function* resumable(
     if (!isTransient(cause) || Date.now() - healthy >= resumeWindow) {
       throw new BerthError("unfinished", `The stream was cut, and could not be resumed: ${causeOf(cause)}`, { cause });
     }
-    await pause(delay, signal);
+    await backOff(cause, delay, signal);
   }
 }
 

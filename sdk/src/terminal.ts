@@ -1,4 +1,4 @@
-import { BerthError, type Connection, baseOf, call, chatPath, query, resolve } from "./http.js";
+import { BerthError, type Connection, baseOf, call, chatPath, headersOf, query } from "./http.js";
 import type { Schemas } from "./types.js";
 
 export interface TerminalOptions {
@@ -17,14 +17,25 @@ export interface Terminal {
   exited: Promise<number | undefined>;
 }
 
+/** A browser can set no header on a WebSocket, so the key also goes as a subprotocol. */
+function openSocket(url: string, headers: Headers): WebSocket {
+  const protocols = ["berth.v1"];
+  const key = /^Bearer +(.+)/i.exec(headers.get("authorization") ?? "")?.[1];
+  if (key) protocols.push(`bearer.${btoa(key).replace(/[+/=]/g, (c) => ({ "+": "-", "/": "_" })[c] ?? "")}`);
+  try {
+    // Node takes options here. A browser takes them for a subprotocol's name, and throws before it connects.
+    return new WebSocket(url, { protocols, headers: Object.fromEntries(headers) } as never);
+  } catch {
+    return new WebSocket(url, protocols);
+  }
+}
+
 /** It needs a global `WebSocket`, which Node has from version 22. */
 export async function openTerminal(connection: Connection, id: string, options: TerminalOptions): Promise<Terminal> {
   await call(connection, "GET", chatPath(id)); // A WebSocket never says why it was refused.
   const path = `${chatPath(id)}/terminal${query({ cols: options.cols, rows: options.rows })}`;
   const url = new URL(baseOf(connection) + path, globalThis.location?.href).href.replace(/^http/, "ws");
-  const key = String.fromCharCode(...new TextEncoder().encode(await resolve(connection.token)));
-  const bearer = btoa(key).replace(/[+/=]/g, (c) => ({ "+": "-", "/": "_" })[c] ?? "");
-  const socket = new WebSocket(url, ["berth.v1", `bearer.${bearer}`]);
+  const socket = openSocket(url, await headersOf(connection));
   socket.binaryType = "arraybuffer";
 
   let closing = false;

@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { test } from "node:test";
+import { promisify } from "node:util";
 import { bundleLibrary, generateTypes, schemaFile } from "../scripts/generate.js";
 import { sdk } from "./support/packed.js";
-import { eventually, key, listen, recordingProxy, unique, useBerth } from "./support/server.js";
+import { eventually, key, limitedFetch, listen, recordingProxy, unique, useBerth } from "./support/server.js";
 
 const { Agent, BerthClient } = sdk;
 const berth = useBerth(["--cors-origins=https://App.test:443/"]);
@@ -64,6 +66,62 @@ test("a stream that is cut again and again has no gap and no repeat", async (t) 
   assert.deepEqual(events, await all(chat.events()));
   assert.equal((await chat.get()).turns, 1);
   assert.ok(proxy.seen.length > 5);
+});
+
+test("a rate limit ends no stream, and loses no cancel that names its turn", async () => {
+  const { id } = await client().newChat();
+  const through = (fetch) => new BerthClient({ ...connection(), fetch }).chat(id);
+  const resumed = limitedFetch((request) => request.startsWith("GET"), "\n");
+  const events = await all(through(resumed).send("hi"));
+  assert.deepEqual([events, resumed.refused.length], [await all(through().events()), 1]);
+
+  const limited = () => through(limitedFetch(() => true));
+  assert.deepEqual(await all(limited().replay(1)), events);
+  assert.deepEqual(await all(limited().events()), events);
+  await assert.rejects(all(limited().send("hi")), { code: "rate_limit" });
+  await through().send("SLOW 5000").next();
+  await assert.rejects(limited().cancel(), { code: "rate_limit" });
+  await limited().cancel({ turn: 2 });
+  assert.equal((await through().turn(2)).status, "cancelled");
+});
+
+test("Retry-After is honoured, as seconds or as a date, also from a proxy", async (t) => {
+  t.mock.timers.enable({ apis: ["setTimeout", "Date"] });
+  for (const header of [() => "7", () => new Date(Date.now() + 7000).toUTCString()]) {
+    const times = [];
+    const fetch = async () =>
+      times.push(Date.now()) === 2
+        ? new Response("Slow down.", { status: 429, headers: { "retry-after": header() } })
+        : new Response(`{"seq": ${times.length}}\n`, { headers: { "content-type": "application/x-ndjson" } });
+    const events = new BerthClient({ fetch }).chat("c").follow();
+    await events.next();
+    let ended = false;
+    const next = events.next().finally(() => (ended = true));
+    next.catch(() => {});
+    for (; !ended; await new Promise(setImmediate)) t.mock.timers.tick(100);
+    assert.equal((await next).value.seq, 3);
+    assert.ok(times[2] - times[1] > 6000 && times[2] - times[1] < 8000, `${times}`);
+  }
+});
+
+test("a terminal takes its key, and a proxy's header, from headers", async (t) => {
+  const chat = await client().newChat();
+  const proxy = await listen((_, response) => response.setHeader("content-type", "application/json").end("{}"));
+  t.after(proxy.stop);
+  let upgrade;
+  proxy.server.on("upgrade", (request, socket) => ((upgrade = request.headers), socket.destroy()));
+  const script = `
+    const { BerthClient } = await import(${JSON.stringify(import.meta.resolve("berth-sdk"))});
+    const headers = async () => ({ Authorization: "Bearer ${key}", "x-proxy": "open" });
+    const chat = new BerthClient({ baseUrl: process.argv[1], headers }).chat("${chat.id}");
+    const terminal = await chat.terminal({ cols: 80, rows: 24, onData() {} });
+    terminal.write("exit 7\\r");
+    console.log(await terminal.exited);`;
+  const flags = [...(globalThis.WebSocket ? [] : ["--experimental-websocket"]), "--input-type=module", "-e", script];
+  const run = (url) => promisify(execFile)(process.execPath, [...flags, url], { env: {} });
+  assert.equal((await run(berth.url)).stdout, "7\n");
+  await run(proxy.url).catch(() => {});
+  assert.equal(upgrade["x-proxy"], "open");
 });
 
 test("each way to be wrong names its cause", async (t) => {

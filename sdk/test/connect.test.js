@@ -218,3 +218,19 @@ for (const name of ["@giselles-ai/browser-tool", "browser-tool-0.1.9"]) {
     assert.equal((await snapshot()).structuredContent.fields[0].label, "Name");
   });
 }
+
+test("a rate limit on each of its requests does not end the connection", async (t) => {
+  const [page, id] = [await openForm(t), await newChat({ tools: { browser: true } })];
+  const refused = new Set();
+  await page.route("**/v1/**", (route) => {
+    const url = route.request().url();
+    if (refused.has(url)) return route.continue();
+    refused.add(url);
+    return route.fulfill({ status: 429, json: { code: "rate_limit", detail: "Slow down." } });
+  });
+  await connect(page, id);
+  const closed = page.evaluate("window.link.closed");
+  assert.equal(await Promise.race([closed, say(id, fillForm)]), "I filled 4 fields.");
+  assert.equal(refused.size, 4);
+  await Promise.all([closed, page.evaluate("window.link.close()")]);
+});

@@ -3,7 +3,17 @@ import { describe, test } from "node:test";
 import { inspect } from "node:util";
 import { z } from "zod";
 import { aiVersions, sdk } from "./support/packed.js";
-import { clis, eventually, greeting, key, listen, recordingProxy, unique, useBerth } from "./support/server.js";
+import {
+  clis,
+  eventually,
+  greeting,
+  key,
+  limitedFetch,
+  listen,
+  recordingProxy,
+  unique,
+  useBerth,
+} from "./support/server.js";
 
 const { Agent, berth, forGiselle } = sdk;
 const { giselle } = forGiselle;
@@ -117,6 +127,66 @@ for (const version of aiVersions) {
         };
         await stream(options, (part) => part.type === "text-delta" && stop.abort());
         await eventually("it is cancelled", async () => (await chatOf(id).turn(1)).status === "cancelled");
+      });
+
+      test(`${name}: a cancel that comes late spares the next turn`, async () => {
+        const [id, stop] = [unique(), new AbortController()];
+        const chat = chatOf(id);
+        let cancelled = false;
+        async function slow(url, init) {
+          if (!url.endsWith("/cancel")) return fetch(url, init);
+          await chat.cancel();
+          await chat.send("SLOW 5000").next();
+          return fetch(url, init).finally(() => (cancelled = true));
+        }
+        const options = { prompt: "SLOW 5000", providerOptions: inChat(id), abortSignal: stop.signal };
+        await stream({ ...options, model: provider({ fetch: slow }) }, (p) => p.type === "text-delta" && stop.abort());
+        await eventually("the cancel has been answered", () => cancelled);
+        assert.equal((await chat.turn(2)).status, "running");
+        await chat.cancel();
+      });
+
+      test(`${name}: an abort before the reply has begun cancels the turn, with the call's headers`, async () => {
+        const [id, stop] = [unique(), new AbortController()];
+        async function aborting(url, init) {
+          const response = await fetch(url, init);
+          if (!/\/(turns|run)$/.test(url)) return response;
+          stop.abort();
+          init.signal.throwIfAborted();
+          await eventually("it is cancelled", async () => !(await chatOf(id).get()).running);
+          return response;
+        }
+        const options = { prompt: "SLOW 5000", providerOptions: inChat(id), abortSignal: stop.signal, headers };
+        await stream({ ...options, model: provider({ fetch: aborting, headers: {} }) });
+        await eventually("it is cancelled", async () => (await chatOf(id).turn(1)).status === "cancelled");
+      });
+
+      test(`${name}: a rate limit does not strand a turn that has begun`, async () => {
+        let begun = false;
+        const limited = limitedFetch((request) => {
+          const refuses = begun;
+          begun ||= /\/(turns|run)$/.test(request);
+          return refuses;
+        });
+        const options = { prompt: `FORM {"Name": "Ada"}`, tools: formTools(true), stopWhen: stepCountIs(5) };
+        assert.equal(
+          (await generateText({ ...options, model: provider({ fetch: limited }) })).text,
+          "I filled 1 fields.",
+        );
+        assert.ok(limited.refused.length > 1);
+      });
+
+      test(`${name}: a reply that is cut short or refused keeps its text, and is no error`, async () => {
+        for (const [prompt, reason] of [
+          ["LENGTH", "length"],
+          ["REFUSE", "content-filter"],
+        ]) {
+          const { error, finish, text } = await stream({ model: provider(), prompt });
+          assert.deepEqual([error, finish.finishReason], [undefined, reason]);
+          assert.notEqual(text, "");
+          const whole = await generateText({ model: provider(), prompt });
+          assert.deepEqual([whole.text, whole.finishReason], [text, reason]);
+        }
       });
 
       test(`${name}: tool results go on with the same turn, with no state in the provider`, async () => {
@@ -268,6 +338,31 @@ test("a repeat of a message is one turn; the provider takes away only the tools 
   await generateText({ model: model(), prompt: "hi", providerOptions: inChat(chat.id) });
   const { text } = await generateText({ model: model(), prompt: "FORM", providerOptions: inChat(chat.id) });
   assert.match(text, /could not read the page/);
+});
+
+test("a message whose turn failed or was cancelled gets a new turn, and the history shows the last", async () => {
+  const chat = chatOf(unique());
+  const options = { model: model(), providerOptions: { berth: { chatId: chat.id, messageId: "m" } } };
+  const prompt = `FLAKY 2 ERR401 ${unique()}`;
+  for (let tries = 0; tries < 2; tries++) await assert.rejects(generateText({ ...options, prompt }), /scripted 401/);
+  for (let repeat = 0; repeat < 2; repeat++) assert.equal((await generateText({ ...options, prompt })).text, greeting);
+  assert.equal((await chat.get()).turns, 3);
+  const { messages } = await (await server.api("GET", `/v1/ai/chat/${chat.id}/messages`)).json();
+  assert.deepEqual(
+    messages.map(({ id }) => id),
+    ["m", "turn_3"],
+  );
+  const repeated = await server.api("POST", "/v1/ai/chat", { id: chat.id, messages: messages.slice(0, 1) });
+  assert.match(await repeated.text(), /turn_3[^]*"finishReason":"stop"/);
+
+  options.providerOptions.berth.messageId = "n";
+  for (const turn of [4, 5]) {
+    let ended = false;
+    const result = generateText({ ...options, prompt: "SLOW 5000" }).finally(() => (ended = true));
+    await eventually("it runs", async () => ended || (await chat.get()).running);
+    await chat.cancel();
+    assert.deepEqual([(await result).finishReason, (await chat.get()).turns], ["other", turn]);
+  }
 });
 
 test("only the fields of {type, snapshotId} that are set are sent", async (t) => {

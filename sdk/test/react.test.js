@@ -7,7 +7,7 @@ import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { launchChromium } from "./support/chromium.js";
 import { aiVersions, sdk } from "./support/packed.js";
-import { eventually, key, listen, startBerth, unique, useBerth } from "./support/server.js";
+import { eventually, greeting, key, listen, startBerth, unique, useBerth } from "./support/server.js";
 
 let app, browser, route;
 const berth = useBerth(async () => {
@@ -132,6 +132,37 @@ for (const version of aiVersions) {
         assert.equal((await chat.get()).turns, 0);
       }
       await busy.cancel();
+    });
+
+    test("the hook takes back a reply that broke off, if its AI SDK can", async (t) => {
+      const tab = await open(t, await newChat({ cli: "claude" }));
+      await tab.send(`FLAKY 1 WAVER ${unique()}`);
+      await tab.shows(greeting);
+      await tab.is("ready");
+      assert.equal((await tab.text()) === greeting, version === "ai", await tab.text());
+    });
+
+    test("a Stop that comes late spares the next turn", async (t) => {
+      for (const api of [undefined, "/chat"]) {
+        const chat = await newChat();
+        route = async (request, response) => {
+          const providerOptions = { berth: { chatId: chat.id, messageId: (await json(request)).messages[0].id } };
+          const result = ai.streamText({ model: sdk.berth(connection()), prompt: "SLOW 5000", providerOptions });
+          result.pipeUIMessageStreamToResponse(response);
+        };
+        const tab = await open(t, chat, { api });
+        await tab.send("SLOW 5000");
+        await tab.shows("w0");
+        const late = async (request) => {
+          await chat.cancel();
+          await chat.send({ message: "SLOW 5000", message_id: "next" }).next();
+          await request.continue();
+        };
+        await tab.page.route("**/cancel", late, { times: 1 });
+        await tab.page.evaluate("window.chat.stop()");
+        assert.equal((await chat.turn(2)).status, "running", `with api: ${api}`);
+        await chat.cancel();
+      }
     });
 
     test("the hook catches up when another answers a call, and regenerates by rewinding", async (t) => {

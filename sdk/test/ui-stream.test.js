@@ -4,7 +4,7 @@ import { describe, test } from "node:test";
 import { ChatConnection } from "../dist/react/connection.js";
 import { transportOf } from "../dist/react/transport.js";
 import { aiVersions } from "./support/packed.js";
-import { eventually, greeting, key, recordingProxy, unique, useBerth } from "./support/server.js";
+import { clis, eventually, greeting, key, limitedFetch, recordingProxy, unique, useBerth } from "./support/server.js";
 
 const berth = useBerth();
 const modelCalls = (mark) => berth.modelCalls(mark).length;
@@ -26,7 +26,7 @@ const shown = (messages) =>
 for (const version of aiVersions) {
   const ai = await import(version);
 
-  function newChat({ id = unique(), messages = [], body, fetch: through = fetch, ...options } = {}) {
+  function newChat({ id = unique(), messages = [], body, headers, fetch: through = fetch, ...options } = {}) {
     const posts = [];
     const state = {
       messages,
@@ -37,7 +37,7 @@ for (const version of aiVersions) {
     };
     const transport = new ai.DefaultChatTransport({
       api: `${berth.url}/v1/ai/chat`,
-      headers: { authorization: `Bearer ${key}` },
+      headers: { authorization: `Bearer ${key}`, ...headers },
       body,
       fetch: (url, init) => (init.body && posts.push(init.body), through(url, init)),
     });
@@ -57,15 +57,13 @@ for (const version of aiVersions) {
       const file = { type: "file", filename: "../in.txt", mediaType: "text/plain", url: "data:text/plain;base64,aGk=" };
       await chat.sendMessage({ files: [file, file] });
       await chat.sendMessage({ text: "SHELL mkdir artifacts; cat uploads/* > artifacts/out.txt; exit 1" });
-      await chat.sendMessage({ text: `FLAKY 1 CUT ${unique()}` });
       await chat.finished();
-      assert.equal(chat.posts.length, 4, "a turn that ends on a command causes no further POST");
-      const [, thought, , , , command, , retried] = chat.messages;
+      assert.equal(chat.posts.length, 3, "a turn that ends on a command causes no further POST");
+      const [, thought, , , , command] = chat.messages;
       assert.deepEqual(
         thought.parts.map((part) => part.type),
         ["step-start", "reasoning", "text"],
       );
-      assert.deepEqual([textOf(retried), retried.metadata.status], [greeting, "completed"]);
       assert.equal(command.parts[1].state, "output-error");
       assert.equal(await (await fetch(command.parts.at(-1).output.url)).text(), "hihi");
       const { messages } = await stored(chat.id);
@@ -75,6 +73,52 @@ for (const version of aiVersions) {
 
       await chat.sendMessage({ text: "ERR401" });
       assert.match(chat.error.message, /scripted 401/);
+    });
+
+    test("a retried reply is said once; of one that differs the history has only the last", async () => {
+      const chat = newChat({ body: { cli: "claude" } });
+      await chat.sendMessage({ text: `FLAKY 1 CUT ${unique()}` });
+      assert.deepEqual([textOf(chat.lastMessage), chat.lastMessage.metadata.status], [greeting, "completed"]);
+      await chat.sendMessage({ text: `FLAKY 1 WAVER ${unique()}` });
+      await chat.finished();
+      assert.ok(textOf(chat.lastMessage).endsWith(`\n\n${greeting}`), "with no reset, it is a new paragraph");
+      const { messages } = await stored(chat.id);
+      assert.deepEqual([textOf(messages[1]), textOf(messages[3])], [greeting, greeting]);
+    });
+
+    test("a reply that is cut short or refused keeps its text, and is no error", async () => {
+      for (const [text, reason] of [
+        ["LENGTH", "length"],
+        ["REFUSE", "content-filter"],
+      ]) {
+        const reasons = [];
+        const chat = newChat({ onFinish: ({ finishReason }) => reasons.push(finishReason) });
+        await chat.sendMessage({ text });
+        await chat.finished();
+        const { status, finish_reason, error } = chat.lastMessage.metadata;
+        assert.deepEqual(
+          [reasons, status, finish_reason, error.code],
+          [[reason], "failed", reason.replace("-", "_"), "model_error"],
+        );
+        assert.notEqual(textOf(chat.lastMessage), "");
+        const { messages } = await stored(chat.id);
+        assert.deepEqual([shown(messages), messages[1].metadata], [shown(chat.messages), chat.lastMessage.metadata]);
+        const resumed = await berth.api("GET", `/v1/ai/chat/${chat.id}/stream`, undefined, { "last-event-id": "1" });
+        assert.match(await resumed.text(), new RegExp(`"finishReason":"${reason}"`));
+      }
+    });
+
+    test("the hook's connection waits out a rate limit, but for a new message", async () => {
+      const id = unique();
+      const limited = limitedFetch(() => true, "id: 1\n\n");
+      const connection = new ChatConnection(id, () => ({ baseUrl: berth.url, getToken: () => key, fetch: limited }));
+      const chat = newChat({ id, fetch: (_, init) => connection.fetch(init) });
+      await chat.sendMessage({ text: "hi" });
+      assert.equal(chat.error.code, "rate_limit");
+      await chat.sendMessage();
+      await chat.finished();
+      assert.deepEqual(shown(await connection.history()), shown(chat.messages));
+      assert.equal(limited.refused.length, 3);
     });
 
     test("client tools; a repeat calls no model; a reload runs only what is pending", async () => {
@@ -220,6 +264,43 @@ for (const version of aiVersions) {
     });
 
     if (version === "ai") {
+      test("reset-step takes back a reply that broke off and spares the command before it, also after a cut", async () => {
+        for (const cli of clis) {
+          const id = unique();
+          const cutting = limitedFetch(() => false, '"type":"reset-step"');
+          const connection = new ChatConnection(id, () => ({
+            baseUrl: berth.url,
+            getToken: () => key,
+            fetch: cutting,
+          }));
+          const headers = { "berth-reset-step": "true" };
+          const chat = newChat({ id, body: { cli }, headers, fetch: (_, init) => connection.fetch(init) });
+          await chat.sendMessage({ text: `SHELL echo FLAKY 1 WAVER ${unique()}` });
+          await chat.finished();
+          const parts = chat.lastMessage.parts.filter(({ type }) => /text|tool/.test(type));
+          assert.deepEqual(
+            parts.map(({ state }) => state),
+            ["output-available", "done"],
+            cli,
+          );
+          assert.match(parts[1].text, /^Tool said: /);
+          assert.deepEqual(shown((await stored(id)).messages), shown(chat.messages));
+        }
+      });
+
+      test("a message that is sent again after it was cancelled gets a new turn", async () => {
+        const chat = newChat();
+        for (const turn of [1, 2]) {
+          let ended = false;
+          const sending = chat
+            .sendMessage({ text: "SLOW 5000", messageId: chat.messages[0]?.id })
+            .then(() => (ended = true));
+          await eventually("it has begun", async () => ended || (await stored(chat.id)).resume_after !== undefined);
+          await Promise.all([berth.api("POST", `/v1/chats/${chat.id}/cancel`), sending]);
+          assert.equal(chat.lastMessage.metadata.turn, turn);
+        }
+      });
+
       test("with a route of the app's, the hook's resume replaces half a message", async () => {
         const first = newChat();
         const sending = first.sendMessage({ text: "SHELL until [ -e go ]; do sleep 0.05; done" });

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"slices"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/api"
@@ -31,7 +32,7 @@ func (s *server) history(w http.ResponseWriter, r *http.Request) error {
 		Messages    []message `json:"messages"`
 		ResumeAfter *int64    `json:"resume_after,omitempty"`
 	}{Messages: []message{}}
-	for _, turn := range line {
+	for i, turn := range line {
 		started, err := s.Chats.Log().Started(r.Context(), turn)
 		if err != nil {
 			return err
@@ -39,6 +40,9 @@ func (s *server) history(w http.ResponseWriter, r *http.Request) error {
 		for i, earlier := range started.History {
 			id := cmp.Or(earlier.ID, fmt.Sprint("earlier_", i+1))
 			reply.Messages = append(reply.Messages, message{ID: id, Role: earlier.Role, Parts: []part{{Type: "text", Text: earlier.Text}}})
+		}
+		if i+1 < len(line) && isRetry(turn, line[i+1]) {
+			continue
 		}
 		reply.Messages = append(reply.Messages, s.userMessage(r, c, turn, started))
 		if turn.Status == "running" {
@@ -52,6 +56,15 @@ func (s *server) history(w http.ResponseWriter, r *http.Request) error {
 		reply.Messages = append(reply.Messages, answer)
 	}
 	return api.WriteJSON(w, http.StatusOK, reply)
+}
+
+// isRetry reports whether next sends the message of turn again, after that failed or was cancelled.
+func isRetry(turn, next store.Turn) bool {
+	return turn.MessageID != "" && turn.MessageID == next.MessageID && unsuccessful(turn)
+}
+
+func unsuccessful(turn store.Turn) bool {
+	return turn.Status == string(event.Failed) || turn.Status == string(event.Cancelled)
 }
 
 func (s *server) userMessage(r *http.Request, c chat.Chat, turn store.Turn, started event.TurnStarted) message {
@@ -70,15 +83,35 @@ func (s *server) userMessage(r *http.Request, c chat.Chat, turn store.Turn, star
 }
 
 func (s *server) assistantMessage(r *http.Request, c chat.Chat, turn store.Turn) (message, error) {
-	b, t := newBuilder(), s.translator(r, c)
-	t.pending = func(string) bool { return false }
+	var events []event.Event
 	for e, err := range eventlog.Decode(s.Chats.Log().FollowTurn(r.Context(), turn, 0)) {
 		if err != nil {
 			return message{}, err
 		}
+		switch d := e.Data.(type) {
+		case event.ToolOutput: // No part shows it.
+		case event.BlockRetracted:
+			events = slices.DeleteFunc(events, func(earlier event.Event) bool { return inBlock(earlier.Data, d.ID) })
+		default:
+			events = append(events, e)
+		}
+	}
+	b, t := newBuilder(), s.translator(r, c)
+	t.pending = func(string) bool { return false }
+	for _, e := range events {
 		for _, chunk := range t.next(e) {
 			b.add(chunk)
 		}
 	}
 	return b.message, nil
+}
+
+func inBlock(data event.Data, id string) bool {
+	switch d := data.(type) {
+	case event.TextDelta:
+		return d.ID == id
+	case event.ReasoningDelta:
+		return d.ID == id
+	}
+	return false
 }

@@ -19,6 +19,7 @@ type message struct {
 // A part is a piece of a message. Type says which fields are set.
 type part struct {
 	Type  string `json:"type"`
+	ID    string `json:"id,omitempty"`
 	Text  string `json:"text,omitempty"`
 	State string `json:"state,omitempty"`
 	Data  any    `json:"data,omitempty"`
@@ -102,7 +103,7 @@ func (b *builder) add(c chunk) {
 	case "start-step":
 		b.Parts = append(b.Parts, part{Type: "step-start"})
 	case "data-notice":
-		b.Parts = append(b.Parts, part{Type: c.Type, Data: c.Data})
+		b.Parts = append(b.Parts, part{Type: c.Type, ID: c.ID, Data: c.Data})
 	case "text-start", "reasoning-start":
 		b.byID[c.ID], b.texts[c.ID] = len(b.Parts), new(strings.Builder)
 		b.Parts = append(b.Parts, part{Type: strings.TrimSuffix(c.Type, "-start"), State: "done"})

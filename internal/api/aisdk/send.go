@@ -40,14 +40,20 @@ func (s *server) send(ctx context.Context, c chat.Chat, q request) (v view, err 
 	if err := cmp.Or(m.Check(), s.TakePair(ctx, c, m.Pair)); err != nil { // before anything is undone
 		return v, err
 	}
-	// A retry after an error names its message, as an edit does.
-	again := q.Trigger == "regenerate-message" || q.MessageID == last.ID && (old.Number != c.Turns || old.Status == string(event.Failed))
+	latest := old // The provider retries a message with no rewind, so the line may have it more than once.
+	for _, turn := range line {
+		if turn.Parent == latest.Number && isRetry(latest, turn) {
+			latest = turn
+		}
+	}
+	// A retry after an error or a stop names its message, as an edit does.
+	again := q.Trigger == "regenerate-message" || q.MessageID == last.ID && (latest.Number != c.Turns || unsuccessful(latest))
 	same := strings.HasSuffix(old.IdempotencyKey, digest) || started.Message == m.Text && len(m.Files)+len(started.Files) == 0
 	switch {
 	case old.Number == 0:
 		err = s.Chats.CancelWaiting(ctx, c)
 	case userID(old) == last.ID && same && !again:
-		return view{turn: old}, nil
+		return view{turn: latest}, nil
 	default:
 		if len(m.History) == 0 && userID(old) == last.ID { // The client sent its last message alone.
 			m.History = started.History

@@ -3,12 +3,17 @@ package aisdk
 import (
 	"fmt"
 	"net/http"
+	"strconv"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/store"
 )
+
+// resetHeader is "true" from a client that knows the chunk reset-step. Others refuse
+// the whole stream for it, and nothing in useChat's own request tells the two apart.
+const resetHeader = "Berth-Reset-Step"
 
 // A view is the part of a turn that one response shows.
 type view struct {
@@ -31,6 +36,9 @@ func (s *server) translator(r *http.Request, c chat.Chat) *translator {
 // that sends Last-Event-ID also gets ids, each after the last chunk of an event.
 func (s *server) stream(w http.ResponseWriter, r *http.Request, c chat.Chat, v view) {
 	w.Header().Set("X-Vercel-Ai-Ui-Message-Stream", "v1")
+	if v.turn.Number != 0 {
+		w.Header().Set(api.TurnHeader, strconv.Itoa(v.turn.Number))
+	}
 	out := s.OpenEventStream(w)
 	defer out.Close()
 	f := frames{ids: r.Header.Get("Last-Event-ID") != ""}
@@ -44,6 +52,7 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, c chat.Chat, v v
 		return
 	}
 	t := s.translator(r, c)
+	t.resets = r.Header.Get(resetHeader) == "true"
 	for page, err := range s.Chats.Log().FollowTurn(r.Context(), v.turn, 0) {
 		for i := 0; i < len(page) && err == nil && !f.done; i++ {
 			var e event.Event

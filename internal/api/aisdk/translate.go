@@ -43,10 +43,13 @@ type translator struct {
 	guarded bool                     // Commands and edits wait for approval.
 	pending func(callID string) bool // whether a call still waits
 	link    func(path string) string
+	resets  bool // The client knows reset-step.
 
 	out    []chunk
 	inStep bool
-	open   chunk // the start of the text or reasoning that is streaming
+	fixed  bool    // The step has a part that no reset may remove.
+	draft  []piece // what a reset of the step would remove
+	open   chunk   // the start of the text or reasoning that is streaming
 	block  string
 	prose  prose.Stream
 	hider  tools.Hider
@@ -60,18 +63,19 @@ func (t *translator) next(e event.Event) []chunk {
 	if t.out = nil; t.hider.Hides(e.Data) {
 		return nil
 	}
-	if text := t.prose.Next(e.Data); text != "" {
-		t.delta(e, "text", "", text)
-	}
 	switch d := e.Data.(type) {
 	case event.TurnStarted:
 		t.emit(chunk{Type: "start", MessageID: assistantID(e.Turn)})
+	case event.TextDelta:
+		t.write(piece{seq: e.Seq, kind: "text", block: d.ID, text: []byte(d.Text)})
 	case event.ReasoningDelta:
-		t.delta(e, "reasoning", d.ID, d.Text)
+		t.write(piece{seq: e.Seq, kind: "reasoning", block: d.ID, text: []byte(d.Text)})
 	case event.Notice:
-		t.step()
-		t.emit(chunk{Type: "data-notice", Data: d})
+		t.write(piece{seq: e.Seq, notice: &d})
+	case event.BlockRetracted:
+		t.retract(d)
 	case event.ToolStarted:
+		t.prose.Next(d)
 		if t.endText(); t.guarded && (d.Kind == event.Command || d.Kind == event.Edit) {
 			t.held[d.ID] = d
 		} else {
@@ -105,16 +109,16 @@ func (t *translator) step() {
 
 func (t *translator) endStep() {
 	if t.endText(); t.inStep {
-		t.inStep = false
+		t.inStep, t.fixed, t.draft = false, false, nil
 		t.emit(chunk{Type: "finish-step"})
 	}
 }
 
-func (t *translator) delta(e event.Event, kind, block, text string) {
+func (t *translator) delta(seq int64, kind, block, text string) {
 	if t.open.Type != kind+"-start" || t.block != block {
 		t.endText()
 		t.step()
-		t.open, t.block = chunk{Type: kind + "-start", ID: fmt.Sprint(kind, "_", e.Seq)}, block
+		t.open, t.block = chunk{Type: kind + "-start", ID: fmt.Sprint(kind, "_", seq)}, block
 		t.emit(t.open)
 	}
 	t.emit(chunk{Type: kind + "-delta", ID: t.open.ID, Delta: text})
@@ -133,6 +137,7 @@ func (t *translator) endText() {
 func (t *translator) show(tool event.ToolStarted, providerExecuted bool) {
 	t.endText()
 	t.step()
+	t.fixed, t.draft = true, nil
 	delete(t.held, tool.ID)
 	t.emit(chunk{Type: "tool-input-available", ToolCallID: tool.ID, ToolName: tool.Name, Input: tool.Input, ProviderExecuted: providerExecuted, Dynamic: true})
 }
@@ -197,12 +202,16 @@ func (t *translator) finish(turn int, d event.TurnFinished) {
 	t.step() // With a call in its last step, the page would send the message again and again.
 	t.endStep()
 	t.emit(chunk{Type: "message-metadata", MessageMetadata: metadata{turn, d}})
-	switch d.Status {
-	case event.Completed:
+	switch {
+	case d.FinishReason == event.Length: // To the AI SDK these two are no errors.
+		t.emit(chunk{Type: "finish", FinishReason: "length"})
+	case d.FinishReason == event.ContentFilter:
+		t.emit(chunk{Type: "finish", FinishReason: "content-filter"})
+	case d.Status == event.Completed:
 		t.emit(chunk{Type: "finish", FinishReason: "stop"})
-	case event.Cancelled:
+	case d.Status == event.Cancelled:
 		t.emit(chunk{Type: "abort"}, chunk{Type: "finish", FinishReason: "other"})
-	case event.Failed:
+	case d.Status == event.Failed:
 		t.emit(chunk{Type: "error", ErrorText: d.Error.Message}, chunk{Type: "finish", FinishReason: "error"})
 	}
 }

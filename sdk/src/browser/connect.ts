@@ -1,5 +1,6 @@
 import { BerthError, type Connection, call, causeOf, chatPath } from "../http.js";
-import { isTransient, openEvents, pause, resumable } from "../resume.js";
+import { openEvents, resumable } from "../resume.js";
+import { isTransient, retry } from "../retry.js";
 import type { Answer, Call, ChatEvent, Schemas } from "../types.js";
 import { browserTools } from "./tools.js";
 import type { PageOptions } from "./types.js";
@@ -29,7 +30,7 @@ export interface PageConnection {
 
 /**
  * Connects this page to a chat, and answers its calls: those that are pending, and all that follow. A call that the
- * page has no handler for is left to others. While the server is away, it keeps trying.
+ * page has no handler for is left to others. While the server is away or busy, it keeps trying.
  */
 export function connect(options: ConnectOptions): PageConnection {
   const life = new AbortController();
@@ -38,16 +39,8 @@ export function connect(options: ConnectOptions): PageConnection {
   const open = new Map<string, AbortController>();
   const handlerOf = handlers(options);
 
-  async function persist<T>(attempt: () => Promise<T>, until: AbortSignal): Promise<T> {
-    for (let delay = 100; ; delay = Math.min(2 * delay, 5000)) {
-      try {
-        return await attempt();
-      } catch (error) {
-        if (until.aborted || !isTransient(error)) throw error;
-      }
-      await pause(delay, until);
-    }
-  }
+  const persist = <T>(attempt: () => Promise<T>, until: AbortSignal): Promise<T> =>
+    retry(attempt, isTransient, { signal: until, resumeWindow: Infinity });
 
   async function take(question: Call): Promise<void> {
     const handler = handlerOf(question);

@@ -1,4 +1,5 @@
-import { request } from "../http.js";
+import { type Connection, baseOf, request } from "../http.js";
+import { isBusy, retry } from "../retry.js";
 
 export interface ConnectCloudApiParams {
   endpoint: string;
@@ -32,7 +33,8 @@ export interface GiselleProviderDeps {
   createRelaySubscription?: unknown;
 }
 
-export function defaultDeps(customFetch: typeof fetch | undefined): GiselleProviderDeps {
+export function defaultDeps(connection: Connection): GiselleProviderDeps {
+  const { fetch: customFetch } = connection;
   return {
     async connectCloudApi({ endpoint, headers, signal, ...run }) {
       const json = {
@@ -44,15 +46,18 @@ export function defaultDeps(customFetch: typeof fetch | undefined): GiselleProvi
         agent_type: run.agentType,
         snapshot_id: run.snapshotId,
       };
-      const response = await request({ headers, fetch: customFetch }, "POST", endpoint, {
-        json,
-        signal,
-        expect: "ndjson",
-      });
+      // A request that goes on with a turn waits out a rate limit, since that turn waits for it.
+      const response = await retry(
+        () => request({ headers, fetch: customFetch }, "POST", endpoint, { json, signal, expect: "ndjson" }),
+        (error) => !!headers?.["x-giselle-request-id"] && isBusy(error),
+        { signal },
+      );
       return { response, reader: (response.body ?? new Blob().stream()).getReader() };
     },
     async sendRelayResponse({ relayUrl, ...body }) {
-      await request({ fetch: customFetch }, "POST", relayUrl, { json: { type: "relay.respond", ...body } });
+      const headers = relayUrl.startsWith(`${baseOf(connection)}/`) ? connection.headers : undefined; // for a proxy
+      const json = { type: "relay.respond", ...body };
+      await retry(() => request({ headers, fetch: customFetch }, "POST", relayUrl, { json }), isBusy);
     },
   };
 }

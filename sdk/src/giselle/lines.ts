@@ -65,9 +65,11 @@ export async function* toEvents(lines: AsyncIterable<Line>): AsyncGenerator<Chat
         return undefined;
       case "result": {
         const usage = line.usage as Schemas["Usage"];
+        const error = { code: "turn_failed", message: failure };
+        const finish_reason = line.finish_reason as Schemas["TurnFinished"]["finish_reason"];
         return line.status === "success"
           ? { type: "turn.finished", status: "completed", usage }
-          : { type: "turn.finished", status: "failed", usage, error: { code: "turn_failed", message: failure } };
+          : { type: "turn.finished", status: "failed", usage, error, finish_reason };
       }
       default:
         return undefined;

@@ -1,11 +1,12 @@
 import type { LanguageModelV3, LanguageModelV3CallOptions } from "@ai-sdk/provider";
 import { randomId } from "../bytes.js";
 import { BerthClient, withDefaults } from "../client.js";
-import { BerthError, baseOf, readLines } from "../http.js";
+import { BerthError, baseOf, readLines, withHeaders } from "../http.js";
 import { type AgentChoice, defined, ready } from "../provider/agent.js";
 import { toParts } from "../provider/parts.js";
 import { type Prompt, madeUpId, readPrompt, unsupported, warningsOf } from "../provider/prompt.js";
 import { type Step, resultOf, streamOf } from "../provider/step.js";
+import { isBusy, retry } from "../retry.js";
 import type { Answer } from "../types.js";
 import { type GiselleProviderDeps, type RelayResponseParams, defaultDeps } from "./deps.js";
 import { type Line, toEvents } from "./lines.js";
@@ -48,29 +49,39 @@ export class GiselleAgentModel implements LanguageModelV3 {
 async function begin(options: GiselleProviderOptions, call: LanguageModelV3CallOptions): Promise<Step> {
   const { abortSignal: signal } = call;
   signal?.throwIfAborted();
-  const deps = { ...defaultDeps(options.fetch), ...defined(options.deps ?? {}) };
   const prompt = readPrompt(call.prompt);
   const given = call.providerOptions?.giselle?.sessionId;
   const sessionId =
     typeof given === "string" && given ? given : (madeUpId(prompt, "giselle", "sessionId") ?? `ai_${randomId()}`);
-  const connection = withDefaults({ baseUrl: options.cloudApiUrl, headers: options.headers, fetch: options.fetch });
+  const connection = withHeaders(
+    withDefaults({ baseUrl: options.cloudApiUrl, headers: options.headers, fetch: options.fetch }),
+    call.headers,
+  );
+  const deps = { ...defaultDeps(connection), ...defined(options.deps ?? {}) };
   const { type: agentType, snapshotId } = await ready(options.agent, { ...connection, signal });
 
   // A result goes on with the same turn: the server streams what follows its request, and announces the relay again.
   const answered = prompt.calls.filter((each) => !each.providerExecuted && prompt.answers.has(each.toolCallId)).at(-1);
   const session = { "x-giselle-session-id": /^[!-~]+$/.test(sessionId) ? sessionId : encodeURIComponent(sessionId) };
   const keyed = Object.keys(options.headers ?? {}).some((name) => name.toLowerCase() === "authorization");
+  const messageId = randomId();
   const headers = defined({
     authorization: keyed || !connection.token ? undefined : `Bearer ${connection.token as string}`,
     ...options.headers,
     ...call.headers,
     ...session,
     "x-giselle-request-id": answered?.toolCallId,
+    "berth-message-id": answered ? undefined : messageId,
   });
   const endpoint = `${baseOf(connection)}/agent-api/run`;
   let chatId = session["x-giselle-session-id"];
-  const cancel = () => new BerthClient(connection).chat(chatId).cancel();
-  const { reader } = await deps
+  let turn = 0; // until the reply says
+  async function cancel(): Promise<void> {
+    const chat = new BerthClient(connection).chat(chatId);
+    if (!turn && answered) turn = (await retry(() => chat.call(answered.toolCallId), isBusy)).turn;
+    await chat.cancel(turn ? { turn } : { message_id: messageId });
+  }
+  const { reader, response } = await deps
     .connectCloudApi(
       defined({
         endpoint,
@@ -85,6 +96,7 @@ async function begin(options: GiselleProviderOptions, call: LanguageModelV3CallO
       if (signal?.aborted) await cancel().catch(() => undefined);
       throw error;
     });
+  turn = Number((response as Response | undefined)?.headers?.get("berth-turn")); // A replaced dependency may give none.
 
   async function* lines(): AsyncGenerator<Line, void> {
     for await (const line of readLines<Line>(reader)) {

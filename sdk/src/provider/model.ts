@@ -4,13 +4,15 @@ import type { Chat, Message } from "../chat.js";
 import { BerthClient } from "../client.js";
 import { BerthError, type Connection, failsWith, withHeaders } from "../http.js";
 import type { StreamOptions } from "../resume.js";
-import type { Answer, Call, ChatEvent, Schemas } from "../types.js";
+import { isTransient, retry } from "../retry.js";
+import type { ChatEvent, Schemas } from "../types.js";
 import { type AgentChoice, defined } from "./agent.js";
 import { configure } from "./configure.js";
 import { cancelled, toParts } from "./parts.js";
 import { type Prompt, dataOf, madeUpId, readPrompt, warningsOf } from "./prompt.js";
 import { settled } from "./prose.js";
 import { type Step, resultOf, streamOf } from "./step.js";
+import { type Turn, goOn, send } from "./turn.js";
 
 /** What is left out of the connection is taken from `BERTH_URL` and `BERTH_TOKEN`. */
 export interface BerthConfig extends Connection, Pick<StreamOptions, "resumeWindow"> {
@@ -24,18 +26,12 @@ export interface BerthConfig extends Connection, Pick<StreamOptions, "resumeWind
 export type BerthProviderOptions = {
   /** The chat to go on with, or to make. With none, each message gets a new chat. */
   chatId?: string;
-  /** The id of the user's last message. A repeat then gets the same turn, and `useBerthChat` can edit it. */
+  /** The id of the user's last message. A repeat then gets the same turn, unless that has failed or been cancelled. */
   messageId?: string;
 };
 
 /** A coding agent on a berth server, as a model of the AI SDK's. */
 export const berth = (config: BerthConfig = {}): BerthModel => new BerthModel(config);
-
-interface Turn {
-  events: AsyncIterable<ChatEvent>;
-  after: number;
-  info: Schemas["Chat"];
-}
 
 /** What {@link berth} returns. */
 export class BerthModel implements LanguageModelV3 {
@@ -78,9 +74,10 @@ async function begin(
   const tools = options.toolChoice?.type === "none" ? [] : (options.tools ?? []).filter((t) => t.type === "function");
   const metadata = { berth: { chatId } };
 
-  let turn: Turn;
+  const patience = { signal, resumeWindow: config.resumeWindow };
+  let turn: Turn | undefined;
   if (prompt.answers.size > 0) {
-    turn = await goOn(chat, prompt.answers, { signal, resumeWindow: config.resumeWindow });
+    turn = await goOn(chat, prompt.answers, patience);
   } else {
     const info = await configure(
       chat,
@@ -88,19 +85,19 @@ async function begin(
       { system: prompt.system, tools, signal, warnings },
     );
     const message = { ...(await messageOf(chat, prompt, options, info)), message_id: messageId };
-    const events = await send(chat, message, config, signal).catch(failsWith("cancelled"));
-    if (!events) return { parts: [cancelled(metadata)], signal, warnings };
-    turn = { info, after: 0, events };
+    turn = await send(chat, message, info, patience).catch(failsWith("cancelled"));
   }
+  if (!turn) return { parts: [cancelled(metadata)], signal, warnings };
+  const { number } = turn;
   const parts = toParts(filter(turn.events), {
     after: turn.after,
     guarded: turn.info.approvals === "always",
     metadata,
     takes: async (call) =>
       (call.kind === "approval" || tools.some((tool) => tool.name === call.name)) &&
-      (await chat.calls()).some((pending) => pending.id === call.id),
+      (await retry(() => chat.calls(), isTransient, patience)).some((pending) => pending.id === call.id),
   });
-  return { parts, signal, warnings, cancel: () => chat.cancel() };
+  return { parts, signal, warnings, cancel: () => chat.cancel({ turn: number }) };
 }
 
 /** Files up to this size in all go with the message, and so are written only if its turn starts. */
@@ -136,49 +133,4 @@ async function messageOf(
     files: files.length > 0 ? files : undefined,
     history: info.head === 0 && prompt.history.length > 0 ? prompt.history : undefined,
   });
-}
-
-/** Resolves once the turn has started. A turn that waits for a call, which its user has left behind, gives way. */
-async function send(
-  chat: Chat,
-  message: Message,
-  { resumeWindow }: BerthConfig,
-  signal: AbortSignal | undefined,
-): Promise<AsyncIterable<ChatEvent>> {
-  // With no signal: a request that is abandoned may still start a turn, which nobody would then cancel.
-  const start = async (): Promise<AsyncIterable<ChatEvent>> => {
-    signal?.throwIfAborted();
-    const events = chat.send(message, {
-      resumeWindow,
-      idempotencyKey: message.message_id && encodeURIComponent(message.message_id),
-    });
-    await events.next(); // turn.started
-    return events;
-  };
-  return start().catch(async (error: unknown) => {
-    failsWith("turn_running")(error);
-    if ((await chat.calls()).length === 0) throw error;
-    await chat.cancel();
-    return start();
-  });
-}
-
-/** Answers calls, and finds where their turn goes on. It needs nothing of the process that began that turn. */
-async function goOn(chat: Chat, answers: Map<string, Answer>, options: StreamOptions): Promise<Turn> {
-  const info = await chat.get();
-  let last: Call | undefined;
-  for (const [id, answer] of answers) {
-    const call = await chat.call(id).catch(failsWith("call_not_found")); // A denied command has a result too.
-    if (!call) continue;
-    if (call.seq > (last?.seq ?? 0)) last = call;
-    await chat
-      .answer(id, answer)
-      .catch((error: unknown) => {
-        if (!(error instanceof BerthError && [413, 422].includes(error.status ?? 0))) throw error;
-        return chat.answer(id, { error: error.message });
-      })
-      .catch(failsWith("call_ended"));
-  }
-  if (!last) throw new BerthError("call_not_found", `The tool results answer no call of the chat "${chat.id}".`);
-  return { info, after: last.seq, events: chat.replay(last.turn, options) };
 }

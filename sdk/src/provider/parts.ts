@@ -25,6 +25,9 @@ export interface PartsOptions {
 /** These only make a call, which says more. */
 const makesCall = /^(client\.|browser_tool_relay\.(getFormSnapshot|executeFormActions)$)/;
 
+/** berth fails such a turn, but to the AI SDK these are no errors. */
+const earlyEndings = { length: "length", content_filter: "content-filter" } as const;
+
 /** Turns a turn's events into one step of the AI SDK's. The last part is always one `finish`, unless it throws. */
 export async function* toParts(events: AsyncIterable<ChatEvent>, options: PartsOptions): AsyncGenerator<Part, void> {
   const mapper = new Mapper(options);
@@ -139,11 +142,12 @@ class Mapper {
     if (toolName !== undefined) yield { type: "tool-result", toolCallId, toolName, result, isError, dynamic: true };
   }
 
-  *#finish({ status, error, usage }: Schemas["TurnFinished"]): Generator<Part, void> {
+  *#finish({ status, error, finish_reason: raw, usage }: Schemas["TurnFinished"]): Generator<Part, void> {
     yield* this.#close();
-    if (error) yield { type: "error", error: new BerthError(error.code, error.message) };
-    const unified = ({ completed: "stop", failed: "error", cancelled: "other" } as const)[status];
-    yield finish({ unified, raw: status }, this.options.metadata, usage);
+    const early = raw && earlyEndings[raw];
+    if (error && !early) yield { type: "error", error: new BerthError(error.code, error.message) };
+    const unified = early ?? ({ completed: "stop", failed: "error", cancelled: "other" } as const)[status];
+    yield finish({ unified, raw: raw ?? status }, this.options.metadata, usage);
   }
 }
 

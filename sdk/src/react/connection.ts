@@ -1,5 +1,6 @@
-import { BerthError, type Connection, causeOf, chatPath, request } from "../http.js";
-import { isTransient, pause } from "../resume.js";
+import { BerthError, type RequestOptions, causeOf, chatPath, request } from "../http.js";
+import { backOff, defaultWindow, isBusy, isTransient, pause, retry } from "../retry.js";
+import type { Schemas } from "../types.js";
 
 /** A chat token, as the app's backend passes it on. */
 export type TokenReply = string | { token: string; expires_at?: string };
@@ -13,12 +14,12 @@ export interface ChatConnectionOptions {
   fetch?: typeof fetch;
 }
 
-const resumeWindow = 30_000;
-
 /** A page's connection to one chat: its token, and streams that outlast a cut. */
 export class ChatConnection {
   /** The cursor for the next resume, from the history that was last loaded. */
   resumeAfter: number | undefined;
+  /** Names the turn that the page last asked for or was shown, so that a stop which comes late spares the next. */
+  turn: Schemas["CancelOptions"] | undefined;
   #token: Promise<string> | undefined;
   #renewAt = Infinity;
 
@@ -31,21 +32,30 @@ export class ChatConnection {
     return `/v1/ai/chat/${encodeURIComponent(this.chatId)}`;
   }
 
-  async history<Message>(signal?: AbortSignal): Promise<Message[]> {
+  async history<Message extends { id: string }>(signal?: AbortSignal): Promise<Message[]> {
     const response = await this.#request("GET", `${this.#path}/messages`, { signal, expect: "json" });
     const reply = (await response.json()) as { messages: Message[]; resume_after?: number };
     this.resumeAfter = reply.resume_after;
+    if (reply.resume_after !== undefined) {
+      const id = reply.messages.at(-1)?.id ?? "";
+      const number = /^message_(\d+)$/.exec(id)?.[1]; // berth's name for a message that has no id
+      this.turn = number ? { turn: Number(number) } : { message_id: id };
+    }
     return reply.messages;
   }
 
   async cancel(): Promise<void> {
-    await this.#request("POST", `${chatPath(this.chatId)}/cancel`);
+    await this.#request("POST", `${chatPath(this.chatId)}/cancel`, {
+      json: this.turn,
+      patient: this.turn !== undefined,
+    });
   }
 
   /** Resolves when a call has ended, or `wanted` no longer holds. */
   async whilePending(id: string, wanted: () => boolean): Promise<void> {
+    const list = () => this.#request("GET", `${chatPath(this.chatId)}/calls`, { expect: "json" });
     for (await pause(1000); wanted(); await pause(1000)) {
-      const response = await this.#request("GET", `${chatPath(this.chatId)}/calls`, { expect: "json" });
+      const response = await retry(list, (error) => wanted() && isTransient(error), { resumeWindow: Infinity });
       if (!((await response.json()) as { calls: { id: string }[] }).calls.some((call) => call.id === id)) return;
     }
   }
@@ -62,7 +72,7 @@ export class ChatConnection {
     };
     const open = () =>
       method === "POST"
-        ? this.#request("POST", "/v1/ai/chat", { ...options, body: body ?? undefined })
+        ? this.#request("POST", "/v1/ai/chat", { ...options, body: body ?? undefined, patient: isAnswer(body) })
         : this.#request("GET", `${this.#path}/stream`, options);
     const response = await open().catch((error: unknown) => {
       // A stop came before the turn began. useChat takes an abort calmly.
@@ -70,11 +80,16 @@ export class ChatConnection {
         ? new DOMException(error.message, "AbortError")
         : error;
     });
+    const turn = Number(response.headers.get("berth-turn"));
+    if (turn) this.turn = { turn };
     if (response.status === 204 || cursor === undefined) return response;
     const reopen = (id: string | undefined) =>
       id === undefined
         ? open()
-        : this.#request("GET", `${this.#path}/stream`, { ...options, headers: { "last-event-id": id } });
+        : this.#request("GET", `${this.#path}/stream`, {
+            ...options,
+            headers: { ...options.headers, "last-event-id": id },
+          });
     const frames = whole(response, reopen, stop);
     const encoder = new TextEncoder();
     return new Response(
@@ -89,16 +104,17 @@ export class ChatConnection {
     );
   }
 
-  async #request(
-    ...[method, path, options]: Parameters<typeof request> extends [Connection, ...infer Rest] ? Rest : never
-  ) {
+  /** A `patient` request waits out a rate limit. */
+  async #request(method: string, path: string, { patient = true, ...options }: RequestOptions & { patient?: boolean }) {
     const { baseUrl, fetch } = this.options();
     const send = () => request({ baseUrl, fetch, token: () => this.#currentToken() }, method, path, options);
-    return send().catch((error: unknown) => {
-      if (!(error instanceof BerthError && error.status === 401)) throw error;
-      this.#token = undefined; // This machine's clock may be wrong.
-      return send();
-    });
+    const attempt = () =>
+      send().catch((error: unknown) => {
+        if (!(error instanceof BerthError && error.status === 401)) throw error;
+        this.#token = undefined; // This machine's clock may be wrong.
+        return send();
+      });
+    return retry(attempt, (error) => patient && isBusy(error), { signal: options.signal });
   }
 
   #currentToken(): Promise<string> {
@@ -116,6 +132,10 @@ export class ChatConnection {
     return this.#token;
   }
 }
+
+/** A turn waits for an answer. The refusal of a new message is for its user to see. */
+const isAnswer = (body: RequestInit["body"]): boolean =>
+  (JSON.parse(body as string) as { messages: { role: string }[] }).messages.at(-1)?.role === "assistant";
 
 /** Yields a stream's frames up to each id, and after a cut goes on from the last. So useChat sees no cut. */
 async function* whole(
@@ -149,9 +169,9 @@ async function* whole(
       await reader?.cancel().catch(() => undefined);
     }
     signal?.throwIfAborted();
-    if (!isTransient(cause) || Date.now() - healthy > resumeWindow) {
+    if (!isTransient(cause) || Date.now() - healthy > defaultWindow) {
       throw new BerthError("unfinished", `The stream was cut, and could not be resumed: ${causeOf(cause)}`, { cause });
     }
-    await pause(delay, signal);
+    await backOff(cause, delay, signal);
   }
 }

@@ -6,9 +6,10 @@ import { useCallback, useEffect, useMemo, useRef, useState } from "react";
 import { browserTools } from "../browser/tools.js";
 import type { PageOptions } from "../browser/types.js";
 import { causeOf } from "../http.js";
-import { pause } from "../resume.js";
+import { pause } from "../retry.js";
 import { ChatConnection, type ChatConnectionOptions } from "./connection.js";
 import { isAnswered, isOpen, questionsOf } from "./questions.js";
+import { resetHeaders } from "./reset.js";
 import { transportOf } from "./transport.js";
 
 export type { TokenReply } from "./connection.js";
@@ -41,7 +42,7 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
   const latest = useRef(options);
   useEffect(() => void (latest.current = options));
   const connection = useMemo(() => new ChatConnection(chatId, () => latest.current), [chatId]);
-  const transport = useMemo(() => transportOf<Message>(connection, api), [connection, api]);
+  const transport = useMemo(() => transportOf<Message>(connection, api, resetHeaders), [connection, api]);
   const [loaded, setLoaded] = useState<{ connection: ChatConnection; error?: Error }>();
   const [ownCalls, setOwnCalls] = useState<string[]>([]); // that this page has taken, until the agent has gone on from them
   const stopped = useRef(false);

@@ -1,28 +1,31 @@
 import { type ChatTransport, DefaultChatTransport, type UIMessage } from "ai";
 import type { ChatConnection } from "./connection.js";
 
-/** Sends messages to berth, or with `api` to that route of the app's. */
+/** Sends messages to berth, or with `api` to that route of the app's. `headers` go only to berth. */
 export function transportOf<Message extends UIMessage>(
   connection: ChatConnection,
   api: string | undefined,
+  headers?: () => Promise<Record<string, string>>,
 ): ChatTransport<Message> {
   const direct = new DefaultChatTransport<Message>({
+    headers,
     fetch: (_, init = {}) => connection.fetch(init),
     // berth has the rest.
     prepareSendMessagesRequest: ({ id, trigger, messageId, messages, body }) => ({
       body: { ...body, id, trigger, messageId, messages: messages.slice(-1) },
     }),
   });
-  if (api === undefined) return direct;
-  const own = new DefaultChatTransport<Message>({ api });
+  const own = api === undefined ? undefined : new DefaultChatTransport<Message>({ api });
   return {
     resumeStreamIsReplay: true, // Or useChat adds the replay to the half message that it has.
     sendMessages(request) {
       const { trigger, messageId, messages } = request;
       const last = messages.at(-1);
       // Only berth's own route can rewind.
-      if (trigger === "regenerate-message" || (last?.role === "user" && last.id === messageId))
-        return direct.sendMessages(request);
+      const rewinds = trigger === "regenerate-message" || (last?.role === "user" && last.id === messageId);
+      // The app's route may not pass the id on.
+      if (last?.role === "user") connection.turn = { message_id: last.id, allow_unnamed: !!own && !rewinds };
+      if (!own || rewinds) return direct.sendMessages(request);
       return own.sendMessages({
         ...request,
         messages: messages.map((message) => forProvider(message, message === last)),

@@ -52,6 +52,7 @@ export async function listen(handler) {
   await once(server.listen(0, "127.0.0.1"), "listening");
   return {
     url: `http://127.0.0.1:${server.address().port}`,
+    server,
     cut: () => server.closeAllConnections(),
     stop: () => (server.closeAllConnections(), once(server.close(), "close")),
   };
@@ -77,6 +78,28 @@ export async function recordingProxy(target, pass = (reply, response) => reply.p
     });
   });
   return { ...server, seen };
+}
+
+/**
+ * A `fetch` that answers 429 to the first try of each request that `refuses` picks, as a rate limit would. `refused`
+ * lists those. A stream's first reply is cut after `cutAfter`, if that is given.
+ */
+export function limitedFetch(refuses, cutAfter) {
+  const refused = [];
+  async function limited(url, init) {
+    const request = `${init.method} ${new URL(url).pathname}`;
+    if (refuses(request, init) && !refused.includes(request)) {
+      refused.push(request);
+      return Response.json({ code: "rate_limit", detail: "Slow down." }, { status: 429 });
+    }
+    const response = await fetch(url, init);
+    if (!cutAfter || !/ndjson|event-stream/.test(response.headers.get("content-type"))) return response;
+    const text = await response.text();
+    const start = text.slice(0, text.indexOf(cutAfter) + cutAfter.length);
+    cutAfter = undefined;
+    return new Response(start, response);
+  }
+  return Object.assign(limited, { refused });
 }
 
 /** Starts the real server, whose CLIs call the scripted model. */

@@ -1,0 +1,74 @@
+import { randomId } from "../bytes.js";
+import type { Chat, Message } from "../chat.js";
+import { BerthError, failsWith } from "../http.js";
+import type { StreamOptions } from "../resume.js";
+import { isBusy, retry } from "../retry.js";
+import type { Answer, Call, ChatEvent, Schemas } from "../types.js";
+
+/** The turn that a call of the model shows. */
+export interface Turn {
+  number: number;
+  events: AsyncIterable<ChatEvent>;
+  /** The last event that an earlier step has shown. */
+  after: number;
+  /** The chat as it was before this call. */
+  info: Schemas["Chat"];
+}
+
+/**
+ * Resolves once the message's turn has started. A repeat of a message gets the turn that it had, unless that had failed
+ * or been cancelled by then. The retry's key is made from that turn's number, so a retry that is sent twice is one turn too.
+ */
+export async function send(chat: Chat, message: Message, info: Schemas["Chat"], options: StreamOptions): Promise<Turn> {
+  const lastEnded = info.running ? info.turns - 1 : info.turns;
+  let key = message.message_id ? encodeURIComponent(message.message_id) : randomId();
+  for (;;) {
+    const { number, events } = await start(chat, message, key, options).catch(async (error: unknown) => {
+      // A turn that waits for a call, which its user has left behind, gives way.
+      failsWith("turn_running")(error);
+      const [pending] = await chat.calls();
+      if (!pending) throw error;
+      await chat.cancel({ turn: pending.turn });
+      return start(chat, message, key, options);
+    });
+    if (number > lastEnded || (await retry(() => chat.turn(number), isBusy, options)).status === "completed") {
+      return { number, events, after: 0, info };
+    }
+    await events.return();
+    key = `retry/${number}`; // No encoded id has a slash.
+  }
+}
+
+async function start(chat: Chat, message: Message, idempotencyKey: string, { signal, resumeWindow }: StreamOptions) {
+  signal?.throwIfAborted();
+  // The request gets no signal: if it were abandoned it might still start a turn, which nobody would then cancel.
+  const events = chat.send(message, { resumeWindow, idempotencyKey });
+  const abort = (): void => void chat.cancel({ idempotency_key: idempotencyKey }).catch(() => undefined);
+  signal?.addEventListener("abort", abort); // It ends a wait for a sandbox.
+  try {
+    const started = (await events.next()).value as ChatEvent;
+    return { number: started.turn, events };
+  } finally {
+    signal?.removeEventListener("abort", abort);
+  }
+}
+
+/** Answers calls, and finds where their turn goes on. It needs nothing of the process that began that turn. */
+export async function goOn(chat: Chat, answers: Map<string, Answer>, options: StreamOptions): Promise<Turn> {
+  const info = await retry(() => chat.get(), isBusy, options);
+  let last: Call | undefined;
+  for (const [id, answer] of answers) {
+    const call = await retry(() => chat.call(id), isBusy, options).catch(failsWith("call_not_found"));
+    if (!call) continue; // A denied command has a result too.
+    if (call.seq > (last?.seq ?? 0)) last = call;
+    await chat
+      .answer(id, answer)
+      .catch((error: unknown) => {
+        if (!(error instanceof BerthError && [413, 422].includes(error.status ?? 0))) throw error;
+        return chat.answer(id, { error: error.message });
+      })
+      .catch(failsWith("call_ended"));
+  }
+  if (!last) throw new BerthError("call_not_found", `The tool results answer no call of the chat "${chat.id}".`);
+  return { number: last.turn, info, after: last.seq, events: chat.replay(last.turn, options) };
+}
