@@ -211,3 +211,32 @@ test("the playground shows each field as it is filled", async (t) => {
   await ended(page, 2);
   assert.equal(await page.getByLabel("Message").inputValue(), "", "the rest of the page is out of its reach");
 });
+
+test("a Stop that comes late spares the next turn", async (t) => {
+  const id = await berth.chat();
+  const page = await berth.open(t, `chats/${id}`);
+  await page.getByText("No messages yet").waitFor();
+  await say(page, "SLOW 3000");
+  await page.route("**/cancel", async (route) => {
+    await berth.api("POST", `/v1/chats/${id}/cancel`);
+    const init = { method: "POST", headers: { authorization: key }, body: `{"message": "SLOW 3000"}` };
+    await (await fetch(`${berth.server().url}/v1/chats/${id}/turns`, init)).body.cancel();
+    await route.continue();
+  });
+  await Promise.all([page.waitForResponse("**/cancel"), button(page, "Stop").click()]);
+  assert.equal((await berth.api("GET", `/v1/chats/${id}/turns/2`)).status, "running");
+  await berth.api("POST", `/v1/chats/${id}/cancel`);
+});
+
+test("a reply that is cut short or refused says so", async (t) => {
+  const page = await berth.open(t, `chats/${await berth.chat()}`);
+  await page.getByText("No messages yet").waitFor();
+  for (const [message, badge] of [
+    ["LENGTH", "Cut short"],
+    ["REFUSE", "Refused"],
+  ]) {
+    await say(page, message);
+    await page.getByText(badge, { exact: true }).waitFor();
+  }
+  assert.equal(await page.locator(".markdown").count(), 2);
+});

@@ -64,7 +64,11 @@ export function Conversation({ chat, log, stored }: { chat: Chat; log: Log; stor
       <p class="unseen" role="status">
         {last && `Turn ${last.number} is ${last.finished?.status ?? "running"}.`}
       </p>
-      <Composer draftKey={`chat ${chat.id}`} onSend={onSend} onStop={log.running ? () => chat.cancel() : undefined} />
+      <Composer
+        draftKey={`chat ${chat.id}`}
+        onSend={onSend}
+        onStop={log.running ? () => chat.cancel({ turn: last?.number }) : undefined}
+      />
     </div>
   );
 }

@@ -68,6 +68,8 @@ function Ending({ turn, chat }: { turn: Turn; chat: Chat }): VNode | null {
       <Problem error={finished.error && `${finished.error.message} (${finished.error.code})`} />
       <footer>
         {finished.status === "cancelled" && <span class="badge warn">Stopped</span>}
+        {finished.finish_reason === "length" && <span class="badge warn">Cut short</span>}
+        {finished.finish_reason === "content_filter" && <span class="badge warn">Refused</span>}
         {turn.left && <span class="badge">Left by a rewind</span>}
         <span>
           {since(finished.time)}

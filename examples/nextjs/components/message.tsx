@@ -4,7 +4,7 @@ import type { ReactNode } from "react";
 import { Icon } from "./icon";
 import { Alert } from "./status";
 
-/** Only the messages that come from berth's history have metadata. */
+/** A message has metadata if it comes from berth's history, or was cut short or refused. */
 export type ChatMessage = UIMessage<
   { status?: string; error?: { message: string } },
   Record<string, never>,

@@ -10,6 +10,12 @@ const tools = {
   executeFormActions: tool({ inputSchema: z.looseObject({}) }),
 };
 
+// The AI SDK counts neither as an error.
+const earlyEndings: Record<string, string> = {
+  length: "The answer was cut short at the model's limit.",
+  "content-filter": "The model refused to answer.",
+};
+
 const Body = z.object({ id: z.string(), messages: z.array(z.unknown()) });
 
 /** The user's last message, and the answer so far. berth has the rest, and the page may set no instructions. */
@@ -37,11 +43,17 @@ export async function POST(request: Request): Promise<Response> {
   // With no abortSignal, the turn outlives a closed tab. Stop cancels it at berth.
   const result = streamText({
     model: berth({ agent }),
-    providerOptions: { berth: { chatId } },
+    providerOptions: { berth: { chatId, messageId: messages[0]?.id } },
     messages: await convertToModelMessages(messages, { ignoreIncompleteToolCalls: true }),
     tools,
   });
-  return result.toUIMessageStreamResponse({ onError: describe });
+  return result.toUIMessageStreamResponse({
+    onError: describe,
+    messageMetadata({ part }) {
+      const message = part.type === "finish" && earlyEndings[part.finishReason];
+      return message ? { error: { message } } : undefined;
+    },
+  });
 }
 
 /** Deletes the visitor's chat and its files. The next token is for a new one. */
