@@ -82,7 +82,7 @@ func (s *Service) CancelWaiting(ctx context.Context, c Chat) error {
 	}
 	calls, err := s.log.Calls(ctx, c.Key, c.Turns)
 	if err == nil && slices.ContainsFunc(calls, func(stored eventlog.Call) bool { return stored.End == nil || stored.End.Reason != "" }) {
-		err = s.Cancel(ctx, c)
+		err = s.CancelTurn(ctx, c, TurnRef{Number: c.Turns})
 	}
 	return err
 }
