@@ -21,6 +21,7 @@ type Change struct {
 // are the same in both are not entered.
 type Comparison struct {
 	// Enter, if set, is called for each directory that is compared, before its entries.
+	// It may return [fs.SkipDir] to leave them out.
 	Enter func(dir string, from, to View) error
 	// Skip, if set, leaves a path out.
 	Skip  func(name string, dir bool) bool
@@ -44,12 +45,16 @@ func (c Comparison) Run(dir string, from, to View) error {
 	if !from.IsDir() && !to.IsDir() || c.Skip != nil && c.Skip(dir, true) {
 		return nil
 	}
+	if c.Enter != nil {
+		if err := c.Enter(dir, from, to); errors.Is(err, fs.SkipDir) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
 	before, err1 := from.Names()
 	after, err2 := to.Names()
 	err := errors.Join(err1, err2)
-	if err == nil && c.Enter != nil {
-		err = c.Enter(dir, from, to)
-	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(append(before, after...)))) {
 		if err != nil {
 			break

@@ -1,72 +1,56 @@
 package patch
 
 import (
-	"regexp"
+	"path"
 	"slices"
 	"strings"
 )
 
 // A rule is one line of a .gitignore; see gitignore(5).
 type rule struct {
-	pattern           *regexp.Regexp // of an absolute path
+	pattern           string
 	negated, dirsOnly bool
+	anchored          bool // It is matched against the whole path, and not only its last element.
 }
 
-// rules are in the order of their files from the top down, so the last that matches wins.
+// rules are those of one file, in its order.
 type rules []rule
 
-// ignore judges one name. What is in an ignored directory is never asked about.
-func (list rules) ignore(name string, isDir bool) bool {
+// judge returns the verdict of the last rule that matches name, a path from the rules' directory.
+func (list rules) judge(name string, isDir bool) (ignored, matched bool) {
+	base := path.Base(name)
 	for _, r := range slices.Backward(list) {
-		if (isDir || !r.dirsOnly) && r.pattern.MatchString(name) {
-			return !r.negated
+		subject := base
+		if r.anchored {
+			subject = name
+		}
+		if (isDir || !r.dirsOnly) && matchGlob(r.pattern, subject) {
+			return !r.negated, true
 		}
 	}
-	return false
+	return false, false
 }
 
-// globToken matches what is special in a pattern, or else one character.
-var globToken = regexp.MustCompile(`(?s)/\*\*+$|(?:/\*\*+)+/|\*+|\\.|\[[!^]?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|.`)
-
-// parseRules reads the .gitignore of dir.
-func parseRules(dir, text string) (list rules) {
-	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
-		line = strings.TrimRight(line, "\r\n")
-		if trimmed := strings.TrimRight(line, " "); !strings.HasSuffix(trimmed, `\`) {
-			line = trimmed
-		}
-		if line == "" || line[0] == '#' {
+func parseRules(text string) (list rules) {
+	for line := range strings.SplitSeq(strings.TrimPrefix(text, "\ufeff"), "\n") {
+		line, _, _ = strings.Cut(strings.TrimSuffix(line, "\r"), "\x00")
+		if line = trimSpaces(line); line == "" || line[0] == '#' {
 			continue
 		}
 		var r rule
 		line, r.negated = strings.CutPrefix(line, "!")
 		line, r.dirsOnly = strings.CutSuffix(line, "/")
-		if !strings.Contains(line, "/") {
-			line = "**/" + line
-		}
-		glob := globToken.ReplaceAllStringFunc("/"+strings.TrimPrefix(line, "/"), translate)
-		var err error
-		if r.pattern, err = regexp.Compile("(?s)^" + regexp.QuoteMeta(strings.TrimSuffix(dir, "/")) + glob + "$"); err == nil {
-			list = append(list, r)
-		}
+		r.pattern, r.anchored = strings.TrimPrefix(line, "/"), strings.Contains(line, "/")
+		list = append(list, r)
 	}
 	return list
 }
 
-func translate(token string) string {
-	switch {
-	case strings.HasPrefix(token, "/**") && strings.HasSuffix(token, "/"):
-		return "/(?:.*/)?"
-	case strings.HasPrefix(token, "/**"):
-		return "/.+"
-	case token[0] == '*':
-		return "[^/]*"
-	case token == "?":
-		return "[^/]"
-	case len(token) > 2 && (token[:2] == "[!" || token[:2] == "[^"):
-		return "[^/" + token[2:]
-	case len(token) > 2 && token[0] == '[':
-		return token
+// trimSpaces drops the spaces that end a line, but for one that is escaped.
+func trimSpaces(line string) string {
+	trimmed := strings.TrimRight(line, " ")
+	if backslashes := len(trimmed) - len(strings.TrimRight(trimmed, `\`)); backslashes%2 == 1 && trimmed != line {
+		return line[:len(trimmed)+1]
 	}
-	return regexp.QuoteMeta(strings.TrimPrefix(token, `\`))
+	return trimmed
 }

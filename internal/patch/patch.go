@@ -3,6 +3,7 @@ package patch
 
 import (
 	"bytes"
+	"cmp"
 	"compress/zlib"
 	"context"
 	"crypto/sha1"
@@ -23,45 +24,55 @@ import (
 // maxSize bounds a patch, and each file in it.
 const maxSize = 64 << 20
 
-// Diff returns the changes below dir, a path within the two trees, with names
-// relative to dir. It leaves out .git, and what either tree's .gitignore files name.
+// Diff returns the changes below dir, a path within two workspaces, with names
+// relative to dir. A file counts if git would see it in either workspace that
+// has it: it is tracked there, or is not ignored there.
 func Diff(ctx context.Context, from, to overlay.View, dir string) ([]byte, error) {
-	d := &differ{dir: path.Clean("/" + dir)}
-	c := overlay.Comparison{Enter: d.enter, Skip: d.skip, Found: func(c overlay.Change) error {
-		return errors.Join(d.change(c), ctx.Err())
-	}}
-	err := c.Run("/", from, to)
-	return d.out.Bytes(), err
+	d := &differ{ctx: ctx, dir: path.Clean("/" + dir), from: newWorktree(from), to: newWorktree(to)}
+	err := overlay.Comparison{Enter: d.enter, Skip: d.skip, Found: d.change}.Run("/", from, to)
+	return d.out.Bytes(), cmp.Or(err, ctx.Err())
 }
 
 type differ struct {
-	dir     string
-	ignored [2]rules // of each tree
-	out     bytes.Buffer
+	ctx      context.Context
+	dir      string
+	from, to *worktree
+	out      bytes.Buffer
 }
 
 func within(name, dir string) bool { return dir == "/" || strings.HasPrefix(name+"/", dir+"/") }
 
 func (d *differ) enter(dir string, from, to overlay.View) error {
-	for side, view := range []overlay.View{from, to} {
-		file, err := view.Child(".gitignore")
-		var text []byte
-		if err == nil && file.IsFile() {
-			text, err = overlay.ReadAll(file.Top(), 1<<20)
-		}
-		if err != nil {
-			return err
-		}
-		d.ignored[side] = append(d.ignored[side], parseRules(dir, string(text))...)
+	asked := within(d.dir, dir)
+	before, err1 := d.from.enter(dir, from, asked)
+	after, err2 := d.to.enter(dir, to, asked)
+	if err := cmp.Or(err1, err2); err != nil || before || after {
+		return err
 	}
-	return nil
+	return fs.SkipDir
 }
 
 func (d *differ) skip(name string, isDir bool) bool {
-	if within(d.dir, name) { // on the way down
+	switch {
+	case d.ctx.Err() != nil:
+		return true
+	case within(d.dir, name): // on the way down
 		return !isDir
+	case !within(name, d.dir) || isReserved(path.Base(name)):
+		return true
 	}
-	return !within(name, d.dir) || path.Base(name) == ".git" || d.ignored[0].ignore(name, isDir) || d.ignored[1].ignore(name, isDir)
+	return !isDir && !d.from.sees(name) && !d.to.sees(name)
+}
+
+// isReserved reports a name that some filesystem takes for ".git". Git refuses a whole patch that has one.
+func isReserved(name string) bool {
+	for part := range strings.SplitSeq(name, `\`) {
+		part, _, _ = strings.Cut(part, ":")
+		if part = strings.TrimRight(part, ". "); strings.EqualFold(part, ".git") || strings.EqualFold(part, "git~1") {
+			return true
+		}
+	}
+	return false
 }
 
 // A side is one version of a file. Its mode is "" if there is none.
@@ -93,11 +104,17 @@ func tooLarge(name string) error {
 }
 
 func (d *differ) change(c overlay.Change) error {
+	if seen := c.From != nil && d.from.sees(c.Path) || c.To != nil && d.to.sees(c.Path); !seen {
+		return nil
+	}
 	name := strings.TrimPrefix(strings.TrimPrefix(c.Path, d.dir), "/")
 	from, err1 := load(name, c.From)
 	to, err2 := load(name, c.To)
 	if err := errors.Join(err1, err2); err != nil {
 		return err
+	}
+	if from.mode == to.mode && bytes.Equal(from.content, to.content) { // Only how it is stored differs, such as its holes.
+		return nil
 	}
 	if c.From != nil && c.To != nil && (from.mode == "120000") != (to.mode == "120000") { // git has no change of type.
 		d.write(name, from, side{})
