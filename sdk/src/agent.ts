@@ -1,4 +1,4 @@
-import { toBase64 } from "./bytes.js";
+import { toBase64, toText } from "./bytes.js";
 import { BerthClient, type BuildOptions } from "./client.js";
 import type { Connection } from "./http.js";
 import type { Cli, Schemas } from "./types.js";
@@ -76,9 +76,9 @@ export class Agent {
     return this;
   }
 
-  /** Queues a step that replaces the snapshot's instructions, for every CLI. */
+  /** Queues a step that replaces the snapshot's instructions, for every CLI. Bytes that are not UTF-8 throw. */
   setAgentMd(text: string | Uint8Array): this {
-    this.#steps.push({ instructions: typeof text === "string" ? text : new TextDecoder().decode(text) });
+    this.#steps.push({ instructions: typeof text === "string" ? text : toText(text, true) });
     return this;
   }
 

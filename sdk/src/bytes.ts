@@ -10,3 +10,7 @@ export const fromBase64 = (text: string): Uint8Array<ArrayBuffer> =>
 /** Unlike `crypto.randomUUID`, this also works in a page on plain HTTP. */
 export const randomId = (): string =>
   Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+
+/** Decodes UTF-8, and keeps a byte order mark. With `fatal` it throws on any other bytes, which otherwise become U+FFFD. */
+export const toText = (bytes: Uint8Array, fatal = false): string =>
+  new TextDecoder("utf-8", { fatal, ignoreBOM: true }).decode(bytes);

@@ -1,4 +1,4 @@
-import { fromBase64, randomId } from "./bytes.js";
+import { fromBase64, randomId, toText } from "./bytes.js";
 import { BerthError, type Connection, type RequestOptions, call, chatPath, openLines, query, request } from "./http.js";
 import { type StreamOptions, openEvents, resumable } from "./resume.js";
 import { isBusy, retry } from "./retry.js";
@@ -9,6 +9,13 @@ export type Message = Schemas["Message"];
 
 /** A turn's number, 0 for the chat's start, or the last that has finished. */
 type AsOf = number | "latest";
+
+/** What a patch covers. */
+type DiffRange = {
+  from?: AsOf;
+  to?: AsOf;
+  path?: string;
+};
 
 /** One conversation with an agent. Get it from a `BerthClient`. */
 export class Chat {
@@ -113,9 +120,22 @@ export class Chat {
     return this.#call("POST", "/rewind", { json: { turn } });
   }
 
-  /** A patch that `git apply` takes. */
-  async diff(range: { from?: AsOf; to?: AsOf; path?: string } = {}): Promise<string> {
-    return (await this.#request("GET", `/diff${query(range)}`)).text();
+  /**
+   * A patch that `git apply` takes. A string cannot hold the changes to a text file that is not UTF-8, so for such a
+   * patch it rejects with `not_utf8`. {@link diffBytes} takes any.
+   */
+  async diff(range: DiffRange = {}): Promise<string> {
+    const patch = await this.diffBytes(range);
+    try {
+      return toText(patch, true);
+    } catch (cause) {
+      throw new BerthError("not_utf8", "The patch is not UTF-8, so a string would alter it. Use diffBytes.", { cause });
+    }
+  }
+
+  /** A patch that `git apply` takes, byte for byte. */
+  async diffBytes(range: DiffRange = {}): Promise<Uint8Array<ArrayBuffer>> {
+    return bytesOf(await this.#request("GET", `/diff${query(range)}`));
   }
 
   async listFiles(options: { turn?: AsOf; path?: string } = {}): Promise<Schemas["FileInfo"][]> {
@@ -131,7 +151,7 @@ export class Chat {
     return this.#call("PUT", filePath(path), { body: content });
   }
 
-  /** Puts a file in `./uploads`. Give its `path` to a message's `files`. */
+  /** Puts a file in `./uploads`, under a free name if that one is taken. Give its `path` to a message's `files`. */
   async upload(name: string, content: BodyInit): Promise<Schemas["FileInfo"]> {
     const list = await this.#call<{ files: [Schemas["FileInfo"]] }>("POST", `/uploads${query({ name })}`, {
       body: content,
@@ -139,8 +159,14 @@ export class Chat {
     return list.files[0];
   }
 
-  /** Runs a command with no input, and returns its output as text. */
-  async exec(command: Schemas["Command"], { signal }: { signal?: AbortSignal } = {}) {
+  /** Runs a command with no input, and returns its output as text, with U+FFFD for what is not UTF-8. */
+  async exec(command: Schemas["Command"], options: { signal?: AbortSignal } = {}) {
+    const { exitCode, stdout, stderr } = await this.execBytes(command, options);
+    return { exitCode, stdout: toText(stdout), stderr: toText(stderr) };
+  }
+
+  /** Like {@link exec}, but returns the output byte for byte. */
+  async execBytes(command: Schemas["Command"], { signal }: { signal?: AbortSignal } = {}) {
     const path = `${chatPath(this.id)}/exec`;
     const output = { stdout: [] as BlobPart[], stderr: [] as BlobPart[] };
     const lines = await openLines<Schemas["ExecOutput"]>(this.#connection, "POST", path, { json: command, signal });
@@ -148,7 +174,11 @@ export class Chat {
       if (type === "stdout" || type === "stderr") output[type].push(fromBase64(data_base64));
       if (error) throw new BerthError(error.code, error.message);
       if (exitCode === undefined) continue;
-      return { exitCode, stdout: await new Blob(output.stdout).text(), stderr: await new Blob(output.stderr).text() };
+      return {
+        exitCode,
+        stdout: await bytesOf(new Blob(output.stdout)),
+        stderr: await bytesOf(new Blob(output.stderr)),
+      };
     }
     throw new BerthError("unfinished", "The stream ended before the command did.");
   }
@@ -187,6 +217,8 @@ async function* untilFinished(events: AsyncIterable<ChatEvent>): AsyncGenerator<
     if (event.type === "turn.finished") return;
   }
 }
+
+const bytesOf = async (body: Response | Blob) => new Uint8Array(await body.arrayBuffer());
 
 /** As one segment: `fetch` would resolve a ".." among several, and leave the chat's routes. */
 const filePath = (path: string): string => `/files/${encodeURIComponent(path.replace(/^\.\.?$/, "$&/"))}`;

@@ -13,7 +13,8 @@ export interface Connection {
 
 /**
  * A refusal by the server, with its `code` and `status`. The SDK's own codes are `unreachable`, `not_berth` for a reply
- * from something else, and `unfinished` for a stream that was cut and could not be resumed.
+ * from something else, `unfinished` for a stream that was cut and could not be resumed, and `not_utf8` for a patch
+ * that a string cannot hold.
  */
 export class BerthError extends Error {
   override readonly name = "BerthError";

@@ -46,6 +46,22 @@ export class GiselleAgentModel implements LanguageModelV3 {
   }
 }
 
+const isPlain = (id: string): boolean => /^[!-~]+$/.test(id);
+
+/**
+ * A session's id as a header's value, which names its chat. No two ids get the same one. An id that a header cannot
+ * hold is percent-encoded. One that reads as such an encoding gets a prefix with a space, which no other value has.
+ */
+function headerOf(id: string): string {
+  if (!isPlain(id)) return encodeURIComponent(id);
+  try {
+    const decoded = decodeURIComponent(id);
+    return !isPlain(decoded) && encodeURIComponent(decoded) === id ? `literal ${id}` : id;
+  } catch {
+    return id; // It is no encoding of anything.
+  }
+}
+
 async function begin(options: GiselleProviderOptions, call: LanguageModelV3CallOptions): Promise<Step> {
   const { abortSignal: signal } = call;
   signal?.throwIfAborted();
@@ -62,7 +78,7 @@ async function begin(options: GiselleProviderOptions, call: LanguageModelV3CallO
 
   // A result goes on with the same turn: the server streams what follows its request, and announces the relay again.
   const answered = prompt.calls.filter((each) => !each.providerExecuted && prompt.answers.has(each.toolCallId)).at(-1);
-  const session = { "x-giselle-session-id": /^[!-~]+$/.test(sessionId) ? sessionId : encodeURIComponent(sessionId) };
+  const session = { "x-giselle-session-id": headerOf(sessionId) };
   const keyed = Object.keys(options.headers ?? {}).some((name) => name.toLowerCase() === "authorization");
   const messageId = randomId();
   const headers = defined({
@@ -118,7 +134,7 @@ async function begin(options: GiselleProviderOptions, call: LanguageModelV3CallO
       metadata: { giselle: { sessionId } },
     }),
     cancel,
-    headers: session,
+    headers: { "x-giselle-session-id": sessionId },
     signal,
     warnings,
   };
