@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { after, before, describe, test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { launchChromium } from "./support/chromium.js";
+import { doubleClick, launchChromium } from "./support/chromium.js";
 import { cleanEnv, greeting, key, listen, removeData, startBerth, startProgram } from "./support/server.js";
 
 const root = fileURLToPath(new URL("../..", import.meta.url));
@@ -94,6 +94,17 @@ async function stopsTurns({ page, button, send, sees, endings }) {
   await button("Stop").click();
   await button("Send").waitFor();
   assert.deepEqual(await endings(), ["cancelled", "cancelled"]);
+}
+
+async function takesDoubleClicks({ page, button, sees, endings, requests }) {
+  const sent = (pattern) => requests.filter((r) => r.method() === "POST" && pattern.test(r.url())).length;
+  await page.getByLabel("Message").fill("SLOW 5000");
+  await doubleClick(button("Send"), () => button("Stop").waitFor());
+  await page.getByLabel("Message").fill("unfinished");
+  await endings(); // A round trip, by which the page has made its requests.
+  assert.equal(sent(/\/cancel$/), 0);
+  await doubleClick(button("Stop"), () => Promise.all([sees("Stopped"), button("Send").waitFor()]));
+  assert.deepEqual([await endings(), await page.getByLabel("Message").inputValue()], [["cancelled"], "unfinished"]);
 }
 
 async function keepsMarkupAsText({ page, send, sees }) {
@@ -187,6 +198,7 @@ describe("examples/nextjs", () => {
   });
 
   test("Stop cancels a turn, and a reload does not", async (t) => stopsTurns(await open(t)));
+  test("a double click on Send or Stop is one click", async (t) => takesDoubleClicks(await open(t)));
 
   test("markup stays text, and a bad file and a failed turn are explained", async (t) => {
     const visitor = await open(t);
@@ -249,6 +261,7 @@ describe("examples/html", () => {
   });
 
   test("Stop cancels a turn, and a reload does not", async (t) => stopsTurns(await open(t)));
+  test("a double click on Send or Stop is one click", async (t) => takesDoubleClicks(await open(t)));
 
   test("markup stays text, and a visitor reaches only their own chat", async (t) => {
     const [one, other] = [await open(t), await open(t)];

@@ -71,7 +71,7 @@ export function Chat({ session: { baseUrl, chatId }, getToken, form, onReload }:
             <p className="muted">
               Attach one as a text file. The assistant fills in the form, and makes a report to download.
             </p>
-            <button onClick={() => void toPart(sampleReceipt()).then((file) => send("", file))}>
+            <button onClick={({ detail }) => detail < 2 && void toPart(sampleReceipt()).then((file) => send("", file))}>
               Try a sample receipt
             </button>
           </div>

@@ -1,5 +1,5 @@
 import type { FileUIPart } from "ai";
-import { type SyntheticEvent, useRef, useState } from "react";
+import { type MouseEvent, type SyntheticEvent, useRef, useState } from "react";
 import { toPart } from "@/lib/receipt";
 import { Icon } from "./icon";
 import { Alert } from "./status";
@@ -9,6 +9,13 @@ interface Props {
   busy: boolean;
   onSend: (text: string, file?: FileUIPart) => void;
   onStop: () => void;
+}
+
+/** Send and Stop take each other's place, so the second click of a double click would land on the other. */
+function dropSecondClick(event: MouseEvent) {
+  if (event.detail < 2) return;
+  event.preventDefault();
+  event.stopPropagation();
 }
 
 export function Composer({ disabled, busy, onSend, onStop }: Props) {
@@ -45,7 +52,7 @@ export function Composer({ disabled, busy, onSend, onStop }: Props) {
           </button>
         </p>
       )}
-      <div className="box">
+      <div className="box" onClickCapture={dropSecondClick}>
         <input
           ref={picker}
           type="file"

@@ -28,3 +28,12 @@ function isExecutable(path) {
     return false;
   }
 }
+
+/** A double click on an element, whose second click comes once `between` has resolved. */
+export async function doubleClick(locator, between) {
+  const { mouse } = locator.page();
+  await locator.click();
+  await between();
+  await mouse.down({ clickCount: 2 });
+  await mouse.up({ clickCount: 2 });
+}
