@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { Store } from "./store";
 
 export interface Loading<T> {
@@ -31,15 +31,18 @@ export interface Action {
 /** Follows work that a click starts, one piece at a time. */
 export function useAction(): Action {
   const [state, setState] = useState<{ busy: boolean; error?: unknown }>({ busy: false });
+  const busy = useRef(false); // The state lags until the next render.
   return {
     ...state,
     run(work) {
-      if (state.busy) return;
+      if (busy.current) return;
+      busy.current = true;
       setState({ busy: true });
-      work().then(
-        () => setState({ busy: false }),
-        (error: unknown) => setState({ busy: false, error }),
-      );
+      const end = (error?: unknown): void => {
+        busy.current = false;
+        setState({ busy: false, error });
+      };
+      work().then(() => end(), end);
     },
   };
 }

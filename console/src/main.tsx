@@ -1,5 +1,6 @@
 import { type VNode, render } from "preact";
 import { useEffect, useState } from "preact/hooks";
+import { dropStrayClicks } from "./clicks";
 import { useAction } from "./hooks";
 import { SignIn } from "./pages/SignIn";
 import { replace, route } from "./route";
@@ -38,4 +39,5 @@ function App(): VNode {
   );
 }
 
+dropStrayClicks();
 render(<App />, document.body);

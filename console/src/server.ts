@@ -1,4 +1,5 @@
 import { BerthClient, type Connection } from "berth-sdk";
+import { forgetDrafts } from "./chat/draft";
 import { Store } from "./store";
 
 /** The API is beside the page, below any path that a proxy adds. */
@@ -50,7 +51,7 @@ export async function signInWithKey(key: string): Promise<void> {
 
 export async function signOut(): Promise<void> {
   await client.signOut();
-  sessionStorage.clear();
+  await forgetDrafts();
   keep(null);
 }
 

@@ -1,19 +1,10 @@
-import type { Chat } from "berth-sdk";
 import { ArrowUp, Paperclip, Square, X } from "lucide-preact";
 import type { ComponentChildren, VNode } from "preact";
-import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useCallback, useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { bytes } from "../format";
 import { useAction } from "../hooks";
 import { IconButton, Problem, Spinner } from "../ui";
-
-/** Starts a turn. Its events come by the chat's log. */
-export async function send(chat: Chat, message: string, files: File[]): Promise<void> {
-  const paths = [];
-  for (const file of files) paths.push({ path: (await chat.upload(file.name, file)).path });
-  const events = chat.send({ message, files: paths });
-  await events.next();
-  await events.return();
-}
+import type { Attempt, Draft } from "./draft";
 
 /** Takes files that are dropped anywhere on the page, and says whether some are held over it. */
 function useDrop(take: (files: File[]) => void): boolean {
@@ -29,38 +20,38 @@ function useDrop(take: (files: File[]) => void): boolean {
     for (const type of ["dragover", "dragleave", "drop"] as const)
       addEventListener(type, handle, { signal: life.signal });
     return () => life.abort();
-  }, []);
+  }, [take]);
   return over;
 }
 
 interface Props {
-  /** Under this name an unsent message outlasts a reload. */
-  draftKey: string;
-  /** Replaces the message whenever it changes. */
+  draft: Draft;
+  /** Goes into the message whenever it changes, in place of the last one or after what has been typed. */
   suggestion?: { text: string };
-  onSend: (message: string, files: File[]) => Promise<void>;
+  onSend: (attempt: Attempt) => Promise<void>;
   /** Set while a turn runs. */
   onStop?: () => Promise<void>;
   children?: ComponentChildren;
 }
 
-export function Composer({ draftKey, suggestion, onSend, onStop, children }: Props): VNode {
-  const storageKey = `berth draft ${draftKey}`;
-  const [text, setText] = useState(() => sessionStorage.getItem(storageKey) ?? "");
-  const [files, setFiles] = useState<File[]>([]);
-  const [sending, stopping] = [useAction(), useAction()];
+export function Composer({ draft, suggestion, onSend, onStop, children }: Props): VNode {
+  const { text, files } = draft.value;
+  const stopping = useAction();
   const input = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
-  const attach = (more: File[]): void =>
-    setFiles((files) => [...files.filter((file) => !more.some((other) => other.name === file.name)), ...more]);
+  const suggested = useRef("");
+  const attach = useCallback((more: File[]) => draft.attach(more), [draft]);
   const over = useDrop(attach);
 
   useLayoutEffect(() => {
-    if (suggestion) setText(suggestion.text);
+    if (suggestion) {
+      const typed = text.endsWith(suggested.current) ? text.slice(0, text.length - suggested.current.length) : text;
+      draft.change({ text: `${typed}${/[^\n]$/.test(typed) ? "\n" : ""}${suggestion.text}` });
+      suggested.current = suggestion.text;
+    }
     if (suggestion || matchMedia("(pointer: fine)").matches) input.current?.focus();
   }, [suggestion]);
   useLayoutEffect(() => {
-    sessionStorage.setItem(storageKey, text.slice(0, 100_000));
     input.current!.style.height = "0";
     input.current!.style.height = `${input.current!.scrollHeight}px`;
   }, [text]);
@@ -70,28 +61,24 @@ export function Composer({ draftKey, suggestion, onSend, onStop, children }: Pro
     event.preventDefault();
     if (blank || onStop) return;
     input.current?.focus();
-    sending.run(async () => {
-      await onSend(text, files);
-      sessionStorage.removeItem(storageKey);
-      setText((now) => (now.startsWith(text) ? now.slice(text.length) : now));
-      setFiles((now) => now.filter((file) => !files.includes(file)));
-    });
+    void draft.send(onSend);
   };
 
   return (
     <form class="composer" data-over={over} onSubmit={submit}>
-      <Problem error={sending.error ?? stopping.error} />
+      <Problem error={draft.error ?? stopping.error} />
+      {draft.atRisk && (
+        <p class="note warn" role="status">
+          The browser cannot store this message, so a reload would lose it.
+        </p>
+      )}
       {files.length > 0 && (
         <div class="chips">
           {files.map((file) => (
-            <span class="chip">
+            <span key={file.id} class="chip">
               <bdi class="clip">{file.name}</bdi>
               <small>{bytes(file.size)}</small>
-              <IconButton
-                icon={X}
-                label={`Remove ${file.name}`}
-                onClick={() => setFiles(files.filter((other) => other !== file))}
-              />
+              <IconButton icon={X} label={`Remove ${file.name}`} onClick={() => draft.detach(file)} />
             </span>
           ))}
         </div>
@@ -101,7 +88,7 @@ export function Composer({ draftKey, suggestion, onSend, onStop, children }: Pro
         aria-label="Message"
         placeholder={over ? "Drop to attach" : "Write a message, or drop files here"}
         value={text}
-        onInput={(event) => setText(event.currentTarget.value)}
+        onInput={(event) => draft.change({ text: event.currentTarget.value })}
         onPaste={(event) => attach([...(event.clipboardData?.files ?? [])])}
         onKeyDown={(event) => event.key === "Enter" && !event.shiftKey && !event.isComposing && submit(event)}
       />
@@ -118,15 +105,15 @@ export function Composer({ draftKey, suggestion, onSend, onStop, children }: Pro
           }}
         />
         {children}
-        {onStop ? (
-          <button key="stop" type="button" class="last" onClick={() => stopping.run(onStop)}>
+        {/* Each has its own place, so that a click that is meant for one never lands on the other. */}
+        {onStop && (
+          <button type="button" class="last" onClick={() => stopping.run(onStop)}>
             {stopping.busy ? <Spinner /> : <Square size={13} />} Stop
           </button>
-        ) : (
-          <button key="send" class="primary last" disabled={blank}>
-            {sending.busy ? <Spinner /> : <ArrowUp size={15} />} Send
-          </button>
         )}
+        <button class={onStop ? "primary" : "primary last"} disabled={blank || !!onStop}>
+          {draft.sending ? <Spinner /> : <ArrowUp size={15} />} Send
+        </button>
       </footer>
     </form>
   );

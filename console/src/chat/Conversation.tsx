@@ -6,9 +6,11 @@ import { plural } from "../format";
 import { away } from "../server";
 import { useStore } from "../store";
 import { Empty, Problem, Skeleton } from "../ui";
-import { Composer, send } from "./Composer";
+import { Composer } from "./Composer";
+import { type Attempt, useDraft } from "./draft";
 import type { Log } from "./log";
 import { useStickToEnd } from "./scroll";
+import { send } from "./send";
 import { TurnView } from "./TurnView";
 
 const turnsAtOnce = 20;
@@ -26,8 +28,11 @@ export function Conversation({ chat, log, stored }: { chat: Chat; log: Log; stor
 
   const hidden = Math.max(0, log.turns.length - shown);
   const last = log.turns.at(-1);
-  const onSend = async (message: string, files: File[]): Promise<void> => {
-    await send(chat, message, files);
+  const draft = useDraft(`chat ${chat.id}`);
+  // The log tells of a message that arrived though its reply did not.
+  useEffect(() => log.turns.forEach(({ started }) => draft.accepted(started.message_id)), [draft, log.turns.length]);
+  const onSend = async (attempt: Attempt): Promise<void> => {
+    await send(chat, draft, attempt);
     scroller.current?.scrollTo(0, scroller.current.scrollHeight);
   };
   return (
@@ -65,7 +70,7 @@ export function Conversation({ chat, log, stored }: { chat: Chat; log: Log; stor
         {last && `Turn ${last.number} is ${last.finished?.status ?? "running"}.`}
       </p>
       <Composer
-        draftKey={`chat ${chat.id}`}
+        draft={draft}
         onSend={onSend}
         onStop={log.running ? () => chat.cancel({ turn: last?.number }) : undefined}
       />

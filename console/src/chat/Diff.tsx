@@ -73,8 +73,9 @@ function FileDiff({ file, first }: { file: parseDiff.File; first: boolean }): VN
 export function Diff({ chat, from, to }: { chat: Chat; from: number; to: number }): VNode {
   const [shown, setShown] = useState(filesAtOnce);
   const diff = useLoad(async () => {
-    const patch = await chat.diff({ from, to });
-    return { patch, files: patch.length > maxPatch ? undefined : parseDiff(patch) };
+    const patch = await chat.diffBytes({ from, to });
+    // Only the view is decoded. The download has the server's bytes.
+    return { patch, files: patch.length > maxPatch ? undefined : parseDiff(new TextDecoder().decode(patch)) };
   });
   return (
     <Loaded from={diff}>

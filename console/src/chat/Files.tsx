@@ -22,8 +22,16 @@ async function contentOf(response: Response, name: string): Promise<VNode> {
     await new Promise((resolve) => (reader.onloadend = resolve));
     return <img src={reader.result as string} alt={name} />;
   }
-  const text = await blob.text();
-  return text.includes("\0") ? <p class="muted">This file is not text.</p> : <pre tabIndex={0}>{text}</pre>;
+  const content = new Uint8Array(await blob.arrayBuffer());
+  if (content.includes(0)) return <p class="muted">This file is not text.</p>;
+  const text = new TextDecoder("utf-8", { ignoreBOM: true }).decode(content);
+  const exact = new TextEncoder().encode(text).every((byte, at) => byte === content[at]);
+  return (
+    <>
+      {!exact && <p class="muted">This file is not UTF-8, so some of it is shown as �. The download is exact.</p>}
+      <pre tabIndex={0}>{text}</pre>
+    </>
+  );
 }
 
 function FileView({ chat, turn, file }: Props & { file: Schemas["FileInfo"] }): VNode {

@@ -1,8 +1,10 @@
-import type { Chat, Schemas } from "berth-sdk";
+import { BerthError, type Chat, type Cli, type Schemas } from "berth-sdk";
 import { KeyRound } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { Composer, send } from "../chat/Composer";
+import { Composer } from "../chat/Composer";
+import { type Attempt, useDraft } from "../chat/draft";
+import { isRefusal, persist, send } from "../chat/send";
 import { cliName } from "../format";
 import { client } from "../server";
 import { Snippet } from "../ui";
@@ -29,6 +31,27 @@ function MissingKeys({ server, clis }: { server: Schemas["ServerInfo"]; clis: st
   );
 }
 
+/** Makes the chat, unless an earlier attempt has. It says whether that one's turn has started too. */
+async function make(options: Schemas["ChatOptions"] & { id: string }, attempt: Attempt): Promise<boolean> {
+  try {
+    await client.newChat(options);
+  } catch (error) {
+    if (!(error instanceof BerthError && error.code === "chat_exists")) throw error;
+    const chat = client.chat(options.id);
+    const { turns, running } = await chat.get();
+    if (turns > 0 || running) return turns > 0;
+    await chat.delete(); // Another agent may have been chosen since.
+    await client.newChat(options);
+  }
+  attempt.uploaded = {};
+  return false;
+}
+
+async function deleteIfUnused(chat: Chat): Promise<void> {
+  const { turns, running } = await chat.get();
+  if (turns === 0 && !running) await chat.delete();
+}
+
 interface Props {
   server: Schemas["ServerInfo"];
   draftKey: string;
@@ -41,35 +64,41 @@ interface Props {
 export function NewChat({ server, draftKey, prompts, options, onStarted }: Props): VNode {
   const lacking = server.clis.filter((cli) => cli in server.missing_keys);
   const usable = ["codex", ...server.clis].find((cli) => !lacking.includes(cli)) ?? "codex";
-  const [choice, setChoice] = useState(`cli ${usable}`);
-  const [approvals, setApprovals] = useState(false);
+  const draft = useDraft(draftKey);
+  const chosen = draft.value.options ?? {};
+  const choice = chosen.agent ? `agent ${chosen.agent}` : `cli ${chosen.cli ?? usable}`;
+  const approvals = chosen.approvals === "always";
+  const choose = (choice: string, approvals: boolean): void => {
+    const [kind, name] = choice.split(" ");
+    const who = kind === "agent" ? { agent: name } : { cli: name as Cli };
+    draft.change({ options: { ...who, approvals: approvals ? "always" : undefined } });
+  };
   const [suggestion, setSuggestion] = useState<{ text: string }>();
   const [kind = "", name = ""] = choice.split(" ");
   const missing = lacking.length === server.clis.length ? lacking : lacking.filter((cli) => choice === `cli ${cli}`);
 
-  const start = async (message: string, files: File[]): Promise<void> => {
+  const start = async (attempt: Attempt): Promise<void> => {
+    const { text: message, files } = attempt;
     const title = prompts.find(({ text }) => text === message)?.title ?? (message.trim() || files[0]?.name || "");
     const metadata = { ...options?.metadata, title: title.replace(/\s+/g, " ").slice(0, 80).toWellFormed() };
-    const chat = await client.newChat({
-      ...options,
-      [kind]: name,
-      approvals: approvals ? "always" : undefined,
-      metadata,
-    });
+    const chat = client.chat(`chat_${attempt.key}`); // So a repeat finds the chat that it made.
+    const fields = { ...options, [kind]: name, approvals: chosen.approvals, metadata, id: chat.id };
     try {
-      await send(chat, message, files);
+      if (!(await persist(() => make(fields, attempt)))) await send(chat, draft, attempt);
     } catch (error) {
-      await chat.delete().catch(() => undefined); // The message is still in the box.
+      // The message is still in the box.
+      if (isRefusal(error)) await deleteIfUnused(chat).catch(() => undefined);
       throw error;
     }
+    draft.change({ options: undefined });
     onStarted(chat);
   };
 
   return (
     <>
       {missing.length > 0 && <MissingKeys server={server} clis={missing} />}
-      <Composer draftKey={draftKey} suggestion={suggestion} onSend={start}>
-        <select aria-label="Agent" value={choice} onChange={(event) => setChoice(event.currentTarget.value)}>
+      <Composer draft={draft} suggestion={suggestion} onSend={start}>
+        <select aria-label="Agent" value={choice} onChange={(event) => choose(event.currentTarget.value, approvals)}>
           <optgroup label="CLIs">
             {server.clis.map((cli) => (
               <option value={`cli ${cli}`}>{cliName(cli)}</option>
@@ -84,7 +113,7 @@ export function NewChat({ server, draftKey, prompts, options, onStarted }: Props
           )}
         </select>
         <label class="check" title="Each command and edit waits for your approval">
-          <input type="checkbox" checked={approvals} onChange={() => setApprovals(!approvals)} />
+          <input type="checkbox" checked={approvals} onChange={() => choose(choice, !approvals)} />
           Ask first
         </label>
       </Composer>

@@ -1,0 +1,87 @@
+import { BerthError, type Chat, type Schemas } from "berth-sdk";
+import { messageOf } from "../format";
+import type { Attempt, Draft } from "./draft";
+
+/** Files up to this size in all go with the message, and so are written only if its turn starts. */
+const maxInline = 8 << 20;
+
+/** The pauses, in milliseconds, before a request that got no reply is repeated. */
+const pauses = [200, 1000];
+
+/** Whether berth has said no. After any other failure, the request may have been carried out. */
+export const isRefusal = (error: unknown): boolean =>
+  error instanceof BerthError && error.status !== undefined && error.code !== "not_berth";
+
+/** Makes a request that is safe to repeat, again if its reply is lost. */
+export async function persist<T>(request: () => Promise<T>): Promise<T> {
+  for (let tries = 0; ; tries++) {
+    try {
+      return await request();
+    } catch (error) {
+      if (isRefusal(error)) throw error;
+      const pause = pauses[tries];
+      if (pause === undefined) {
+        const advice = "The message may have arrived. If you send it again as it is, it will not run twice.";
+        throw new Error(`${advice} ${messageOf(error)}`, { cause: error });
+      }
+      await new Promise((resolve) => setTimeout(resolve, pause));
+    }
+  }
+}
+
+function base64Of(file: File): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve((reader.result as string).split(",")[1] ?? "");
+    reader.onerror = () => reject(new Error(`${file.name} cannot be read. Remove it, and attach it again.`));
+    reader.readAsDataURL(file.slice()); // With no media type, which could hold a comma.
+  });
+}
+
+async function attachmentsOf(chat: Chat, draft: Draft, attempt: Attempt): Promise<Schemas["Attachment"][]> {
+  const attachments = [];
+  let room = maxInline;
+  for (const file of attempt.files) {
+    const { id, name, size } = file;
+    if (size > 0 && size <= room) {
+      room -= size;
+      attachments.push({ name, content_base64: await base64Of(await draft.content(file)) });
+    } else {
+      const path = attempt.uploaded[id] ?? (await chat.upload(name, await draft.content(file))).path;
+      attempt.uploaded[id] = path;
+      draft.change({});
+      attachments.push({ path });
+    }
+  }
+  return attachments;
+}
+
+/** Starts a turn. Its events come by the chat's log. If the message is refused, its uploads are removed. */
+export async function send(chat: Chat, draft: Draft, attempt: Attempt): Promise<void> {
+  let unanswered = false;
+  try {
+    const message = {
+      message: attempt.text,
+      message_id: attempt.key,
+      files: await attachmentsOf(chat, draft, attempt),
+    };
+    await persist(async () => {
+      const events = chat.send(message, { idempotencyKey: attempt.key });
+      await events.next().catch((error: unknown) => {
+        unanswered ||= !isRefusal(error);
+        throw error;
+      });
+      await events.return();
+    });
+  } catch (error) {
+    const paths = Object.values(attempt.uploaded);
+    if (isRefusal(error) && !unanswered && paths.length > 0) {
+      // If they cannot be removed, the next attempt uses them.
+      await chat.exec({ cmd: "rm", args: ["-f", "--", ...paths] }).then(
+        () => (attempt.uploaded = {}),
+        () => undefined,
+      );
+    }
+    throw error;
+  }
+}
