@@ -25,15 +25,37 @@ func (c *Chat) Fork(ctx context.Context, opts ForkOptions) (*Chat, error) {
 	return c.client.chatCall(ctx, http.MethodPost, c.path("/fork"), opts)
 }
 
-// Rewind takes the chat's files and conversation back to the end of a turn. Its log only grows.
+// RewindOptions say where a chat goes back to. Set either Turn or BeforeTurn.
+type RewindOptions struct {
+	Turn       *int `json:"turn,omitempty" minimum:"0" doc:"Go back to this turn's end."`
+	BeforeTurn *int `json:"before_turn,omitempty" minimum:"1" doc:"Go back to how the chat was when this turn began, with all that was written until then."`
+	// Without DiscardUnsaved, files that cannot be saved first give an [*Error] with the code "unsaved_files".
+	DiscardUnsaved bool `json:"discard_unsaved,omitempty" doc:"Go back even if the present files cannot be saved first, and so are lost."`
+}
+
+// RewindTo takes back the chat's files and conversation. Its log only grows.
+func (c *Chat) RewindTo(ctx context.Context, opts RewindOptions) error {
+	return c.client.call(ctx, http.MethodPost, c.path("/rewind"), opts, nil)
+}
+
+// Rewind is [Chat.RewindTo] the end of a turn.
 func (c *Chat) Rewind(ctx context.Context, turn int) error {
-	return c.client.call(ctx, http.MethodPost, c.path("/rewind"), map[string]int{"turn": turn}, nil)
+	return c.RewindTo(ctx, RewindOptions{Turn: &turn})
 }
 
 // Diff returns a patch, for "git apply", from the end of one turn to the end
 // of another. It covers dir, which is relative to /workspace, and its names are relative to dir.
 func (c *Chat) Diff(ctx context.Context, from, to int, dir string) ([]byte, error) {
-	patch, err := c.get(ctx, fmt.Sprintf("/diff?from=%s&to=%s&path=%s", turnParam(from), turnParam(to), url.QueryEscape(dir)))
+	return c.diff(ctx, url.Values{"from": {turnParam(from)}, "to": {turnParam(to)}, "path": {dir}})
+}
+
+// TurnDiff is [Chat.Diff] from a turn's start to its end, and so has nothing that was written between turns.
+func (c *Chat) TurnDiff(ctx context.Context, turn int, dir string) ([]byte, error) {
+	return c.diff(ctx, url.Values{"turn": {turnParam(turn)}, "path": {dir}})
+}
+
+func (c *Chat) diff(ctx context.Context, query url.Values) ([]byte, error) {
+	patch, err := c.get(ctx, "/diff?"+query.Encode())
 	if err != nil {
 		return nil, err
 	}

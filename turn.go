@@ -21,6 +21,9 @@ type Message struct {
 	// The pair of a relay session: both, or neither. An outside relay needs them.
 	RelaySessionID string `json:"relay_session_id,omitempty"`
 	RelayToken     string `json:"relay_token,omitempty"`
+	// These take effect only if the turn begins.
+	Update         *ChatPatch `json:"update,omitempty" doc:"Changes the chat, from this turn on, but only if it begins. A chat token cannot send it."`
+	ReplaceWaiting bool       `json:"replace_waiting,omitempty" doc:"If this turn can begin, cancel one that has a call pending or expired."`
 	// IdempotencyKey makes a repeat attach to the turn that it started before.
 	// By default each send has a new one.
 	IdempotencyKey string `json:"-"`

@@ -52,13 +52,6 @@ func TestLimits(t *testing.T) {
 		try(t, greedy, "TEXT").failed(t, "disk_limit", "Delete files")
 		say(t, greedy, "SHELL rm big")
 
-		try(t, greedy, fill+"big").failed(t, "disk_limit", "Delete files")
-		try(t, greedy, fill+"bigger").failed(t, "disk_limit", "gone back to the latest checkpoint")
-		tb.Equal(t, "files", shell(t, greedy, "ls"), "file")
-
-		try(t, greedy, fill+"big").failed(t, "disk_limit")
-		tb.Check(t, greedy.Rewind(t.Context(), 1))
-
 		try(t, greedy, "SHELL exec 3> hidden; rm hidden; fallocate -l 150M /dev/fd/3; sleep 60").failed(t, "disk_limit", "was stopped")
 	})
 	limit("sandbox-cpus", func(t *testing.T) {

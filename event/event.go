@@ -51,7 +51,7 @@ func Types() []Data {
 	return []Data{
 		TurnStarted{}, TextDelta{}, ReasoningDelta{}, BlockRetracted{},
 		ToolStarted{}, ToolOutput{}, ToolFinished{}, Artifact{}, Notice{}, TurnFinished{}, ChatRewound{},
-		CallRequested{}, CallAnswered{},
+		CallRequested{}, CallAnswered{}, FilesDropped{},
 	}
 }
 

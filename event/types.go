@@ -82,8 +82,16 @@ type Artifact struct {
 // ChatRewound says that the chat's files and conversation are back at the end of a turn.
 type ChatRewound struct {
 	ToTurn int `json:"to_turn"`
-	// SnapshotID names the files as they were just before, if those could be saved.
+	// SnapshotID names the files as they were just before; or if unsaved ones were discarded, as they were last saved.
 	SnapshotID string `json:"snapshot_id,omitempty"`
+}
+
+// FilesDropped says that files were deleted from the sandbox, since it could not keep them. It may come between turns.
+type FilesDropped struct {
+	Paths  []string `json:"paths"` // absolute; the first 100
+	Count  int      `json:"count"`
+	Bytes  int64    `json:"bytes"`
+	Reason string   `json:"reason"`
 }
 
 // Level is the weight of a [Notice].
@@ -184,6 +192,9 @@ func (TurnFinished) Type() string { return "turn.finished" }
 
 // Type implements [Data].
 func (Artifact) Type() string { return "artifact" }
+
+// Type implements [Data].
+func (FilesDropped) Type() string { return "files.dropped" }
 
 // Type implements [Data].
 func (ChatRewound) Type() string { return "chat.rewound" }

@@ -212,7 +212,7 @@ func (s *server) openBackend(ctx context.Context, opts options, doors doors) (b 
 	b.Builder = build.New(build.Config{Base: base, Fleet: sandboxes, Gateway: gw, DefaultSnapshot: defaultSnapshot, Timeout: opts.buildTimeout, TenantLimit: tenantLive})
 	b.Chats, err = chat.Open(ctx, chat.Config{
 		DB: db, Node: s.node, Fleet: sandboxes, Snapshots: snapshots, Gateway: gw, Accounts: accounts, Metrics: counters, Drivers: drivers,
-		DefaultCLI: os.Getenv("AGENT_TYPE"), DefaultSnapshot: defaultSnapshot,
+		Scratch: s.dir.Join("scratch"), DefaultCLI: os.Getenv("AGENT_TYPE"), DefaultSnapshot: defaultSnapshot,
 		StallTimeout: opts.stallTimeout, TurnTimeout: opts.turnTimeout, CallTimeout: opts.callTimeout, ExpireAfter: opts.expireAfter,
 		RetryTime: opts.retryTime, TurnOutput: megabytes(opts.turnOutput), PoolMemory: megabytes(opts.poolMemory),
 	})

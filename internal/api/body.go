@@ -5,9 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"mime"
 	"mime/multipart"
 	"net/http"
 	"os"
+	"regexp"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -86,7 +89,7 @@ func CheckJSON(body []byte) ([]byte, error) {
 }
 
 // EachFile calls f for each file of a multipart form, as it arrives. There must be one.
-func EachFile(r *http.Request, f func(*multipart.Part) error) error {
+func EachFile(r *http.Request, f func(name string, part *multipart.Part) error) error {
 	form, err := r.MultipartReader()
 	for found := false; err == nil; {
 		var part *multipart.Part
@@ -95,14 +98,38 @@ func EachFile(r *http.Request, f func(*multipart.Part) error) error {
 		} else if errors.Is(err, io.EOF) {
 			return malformed("The form has no file: no part of it has a filename.")
 		}
-		if err == nil && part.FileName() != "" {
+		if err != nil {
+			break
+		}
+		if name := fileName(part); name != "" {
 			found = true
-			if err := f(part); err != nil {
+			if err := f(name, part); err != nil {
 				return err
 			}
 		}
 	}
 	return malformed("The body is not a multipart form with files: %v.", err)
+}
+
+var (
+	quotedName = regexp.MustCompile(`(?is);\s*filename\s*=\s*"(.*?)"\s*(;\s*[\w*-]+=.*|;\s*)?$`)
+	// Browsers and curl escape these three, as the HTML standard says, and leave a backslash as it is.
+	browserEscapes = strings.NewReplacer("%22", `"`, "%0A", "\n", "%0D", "\r")
+)
+
+// fileName returns the name of the file in a part of a form, or "" if it is no file.
+func fileName(part *multipart.Part) string {
+	header := part.Header.Get("Content-Disposition")
+	if _, params, err := mime.ParseMediaType(header); err == nil && strings.Contains(header, "filename*") {
+		return params["filename"]
+	} else if err == nil {
+		return browserEscapes.Replace(params["filename"])
+	}
+	if match := quotedName.FindStringSubmatch(header); match != nil { // It is not MIME's quoting, as when it ends in a backslash.
+		return browserEscapes.Replace(match[1])
+	}
+	_, bare, _ := strings.Cut(header, "filename=")
+	return bare
 }
 
 // Malformed explains an error of encoding/json.

@@ -15,7 +15,7 @@ func (s *Service) Adopt(ctx context.Context, sandboxID string) error {
 	if err != nil {
 		return err
 	}
-	return s.abort(ctx, cut, errNodeLost, s.cfg.Fleet.Head)
+	return s.abort(ctx, cut, errNodeLost, s.cfg.Fleet.LastCheckpoint)
 }
 
 // abort ends the running turns of chats, which nothing is working on.
@@ -27,8 +27,8 @@ func (s *Service) abort(ctx context.Context, cut []store.Chat, cause error, file
 			return err
 		}
 		end := eventlog.Ending{Finished: event.TurnFinished{Status: event.Failed, Error: describe(cause)}}
-		s.checkpoint(context.WithoutCancel(ctx), Chat{Chat: c}, turn, files, &end)
-		if err := s.log.Abort(ctx, turn, end); err != nil {
+		err = s.endWithFiles(context.WithoutCancel(ctx), Chat{Chat: c}, turn, files, &end, func() error { return s.log.Abort(ctx, turn, end) })
+		if err != nil {
 			return err
 		}
 	}

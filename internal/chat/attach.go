@@ -1,12 +1,13 @@
 package chat
 
 import (
+	"bufio"
 	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
+	"net/http"
 	"slices"
 	"strings"
 	"syscall"
@@ -28,53 +29,63 @@ const (
 // An Attachment is a file that comes with a message.
 type Attachment struct {
 	Path string // relative to the workspace
-	// Open, if set, gives its content. Otherwise it is in the sandbox already.
+	// Open, if set, gives its content, which gets a free name if Path has another. Otherwise it is in the sandbox already.
 	Open func(context.Context) (io.ReadCloser, error)
+
+	content io.Reader // once it has been fetched
 }
 
-// FreePath returns path, with a number before its name if one of taken has it.
-func FreePath(path string, taken []Attachment) string {
-	dir, name := filepath.Split(path)
-	for n := 1; slices.ContainsFunc(taken, func(a Attachment) bool { return a.Path == path }); n++ {
-		path = fmt.Sprintf("%s%d-%s", dir, n, name)
+// fetchFiles makes sure of the message's files, and leaves the sandbox as it is.
+func (t *turn) fetchFiles(ctx context.Context) error {
+	t.message.Files = slices.Clone(t.message.Files)
+	for i, f := range t.message.Files {
+		if f.Open == nil {
+			file, err := t.live.Open(ctx, f.Path)
+			if err != nil {
+				return err
+			}
+			file.Close()
+			continue
+		}
+		source, err := f.Open(ctx)
+		if err != nil {
+			return err
+		}
+		t.message.Files[i].content, err = t.files.add(bufio.NewReader(http.MaxBytesReader(nil, source, t.files.room())))
+		if _ = source.Close(); t.files.room() == 0 && err != nil {
+			return fault.TooLarge.New("too_large", "The message's files are over the limit of %d GiB in all.", MaxUpload>>30)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	return path
+	return nil
 }
 
-// attach puts the message's files in place, and adds them to the prompt.
-func (t *turn) attach(ctx context.Context) (paths []string, _ error) {
-	files := t.message.Files
-	if len(files) == 0 {
+// attach puts the files that were fetched in place for good, and adds all of the message's to the prompt.
+func (t *turn) attach(ctx context.Context, w *Write) (paths []string, _ error) {
+	if len(t.message.Files) == 0 {
 		return nil, nil
 	}
-	if len(files) > MaxAttachments {
-		return nil, fault.TooLarge.New("too_large", "The message has more files than the limit of %d.", MaxAttachments)
-	}
 	var list strings.Builder
-	for _, f := range files {
+	for _, f := range t.message.Files {
+		if f.content != nil { // A message that is sent again finds its files there.
+			upload, err := w.add(ctx, f.Path, f.content, true)
+			if f.Path = upload.Path; err != nil {
+				return nil, err
+			}
+		}
 		if slices.Contains(paths, f.Path) {
-			return nil, fault.BadRequest("Two of the message's files are named %.200q.", f.Path)
+			continue
+		}
+		if err := t.showImage(ctx, f.Path); err != nil {
+			return nil, err
 		}
 		paths = append(paths, f.Path)
 		fmt.Fprintf(&list, "- %s\n", strings.ReplaceAll(sandbox.Abs(f.Path), "\n", `\n`))
 	}
 	t.prompt.Context = "<attached_files>\nThe user attached these files:\n" + list.String() + "</attached_files>"
-	for _, f := range files {
-		if f.Open != nil {
-			content, err := f.Open(ctx)
-			if err != nil {
-				return nil, err
-			}
-			_, _, err = Upload(ctx, t.live.Sandbox, f.Path, content)
-			if _ = content.Close(); err != nil {
-				return nil, err
-			}
-		}
-		if err := t.showImage(ctx, f.Path); err != nil {
-			return nil, err
-		}
-	}
-	return paths, nil
+	return paths, t.persist(ctx, t.chat.SandboxID, w)
 }
 
 // showImage adds a file to the prompt if it is an image. It fails if there is no such file.

@@ -75,18 +75,6 @@ func (s *Service) Settle(ctx context.Context, c Chat, id string, a event.Answer)
 	return err
 }
 
-// CancelWaiting cancels a chat's turn if a call has lost its client: one is pending, or has expired.
-func (s *Service) CancelWaiting(ctx context.Context, c Chat) error {
-	if !c.Running {
-		return nil
-	}
-	calls, err := s.log.Calls(ctx, c.Key, c.Turns)
-	if err == nil && slices.ContainsFunc(calls, func(stored eventlog.Call) bool { return stored.End == nil || stored.End.Reason != "" }) {
-		err = s.CancelTurn(ctx, c, TurnRef{Number: c.Turns})
-	}
-	return err
-}
-
 // LastCalls returns the last turn that c had when it was read, and that turn's calls as they are now.
 func (s *Service) LastCalls(ctx context.Context, c Chat) (turn store.Turn, calls []eventlog.Call, err error) {
 	if c.Turns == 0 {

@@ -46,35 +46,59 @@ func (s *Service) Create(ctx context.Context, p Params) (_ Chat, err error) {
 	if c.Chat.Settings, err = json.Marshal(p.Settings); err != nil {
 		return Chat{}, err
 	}
-	var snap, origin store.Snapshot
-	if p.SandboxID != "" { // The chat starts from the files as they are now.
-		if err = s.cfg.DB.CheckSandbox(ctx, p.SandboxID); err == nil {
-			origin, err = s.cfg.Fleet.Checkpoint(ctx, p.SandboxID)
-		}
-		snap = origin
+	if p.SandboxID == "" {
+		err = s.createFrom(ctx, &c, cmp.Or(p.SnapshotID, s.cfg.DefaultSnapshot))
 	} else {
-		snap, err = s.cfg.Snapshots.FindCurrent(ctx, cmp.Or(p.SnapshotID, s.cfg.DefaultSnapshot))
+		err = s.createIn(ctx, &c)
 	}
 	if err != nil {
 		return Chat{}, err
-	}
-	files, err := s.cfg.Snapshots.Files(snap)
-	if err != nil {
-		return Chat{}, err
-	}
-	if c.CLI, err = s.clis.Choose(ctx, files, c.RequestedCLI); err != nil {
-		return Chat{}, err
-	}
-	if c.SnapshotID = snap.ID; p.SandboxID == "" {
-		if c.SandboxID, err = s.newSandbox(ctx, c, snap); err != nil {
-			return Chat{}, err
-		}
-	}
-	if err := s.cfg.DB.CreateChat(ctx, &c.Chat, origin); err != nil {
-		return Chat{}, errors.Join(err, s.cfg.Fleet.Discard(context.WithoutCancel(ctx), c.SandboxID))
 	}
 	s.Warm(c)
 	return s.Get(context.WithoutCancel(ctx), p.ID)
+}
+
+// createFrom stores c with a new sandbox.
+func (s *Service) createFrom(ctx context.Context, c *Chat, snapshotID string) error {
+	snap, err := s.cfg.Snapshots.FindCurrent(ctx, snapshotID)
+	if err == nil {
+		err = s.chooseCLI(ctx, c, snap)
+	}
+	if err == nil {
+		c.SnapshotID = snap.ID
+		c.SandboxID, err = s.newSandbox(ctx, *c, snap)
+	}
+	if err != nil {
+		return err
+	}
+	if err := s.cfg.DB.CreateChat(ctx, &c.Chat, store.Snapshot{}); err != nil {
+		return errors.Join(err, s.cfg.Fleet.Discard(context.WithoutCancel(ctx), c.SandboxID))
+	}
+	return nil
+}
+
+// createIn stores c, which starts from its sandbox's files as they are now.
+func (s *Service) createIn(ctx context.Context, c *Chat) error {
+	if err := s.cfg.DB.CheckSandbox(ctx, c.SandboxID); err != nil {
+		return err
+	}
+	return s.cfg.Fleet.Checkpoint(ctx, c.SandboxID, func(origin store.Snapshot, err error) error {
+		if err == nil {
+			err = s.chooseCLI(ctx, c, origin)
+		}
+		if err != nil {
+			return err
+		}
+		return s.cfg.DB.CreateChat(ctx, &c.Chat, origin)
+	})
+}
+
+func (s *Service) chooseCLI(ctx context.Context, c *Chat, snap store.Snapshot) error {
+	files, err := s.cfg.Snapshots.Files(snap)
+	if err == nil {
+		c.CLI, err = s.clis.Choose(ctx, files, c.RequestedCLI)
+	}
+	return err
 }
 
 // Get returns one of the tenant's chats by its id.
@@ -163,20 +187,31 @@ func (s *Service) Update(ctx context.Context, c Chat, change func(*Chat)) (_ Cha
 	if c, err = s.Reload(ctx, c); err != nil {
 		return c, err
 	}
-	old := store.Chat{Settings: c.Chat.Settings, Metadata: maps.Clone(c.Metadata)}
-	oldKey := startKey(c, relay.Pair{})
-	change(&c)
-	if c.Chat.Settings, err = json.Marshal(c.Settings); bytes.Equal(c.Chat.Settings, old.Settings) && maps.Equal(c.Metadata, old.Metadata) {
+	next, err := s.Changed(c, change)
+	if err != nil || bytes.Equal(next.Chat.Settings, c.Chat.Settings) && maps.Equal(next.Metadata, c.Metadata) {
 		return c, err
 	}
-	if err = cmp.Or(err, s.CheckSettings(c.Settings), checkMetadata(c.Metadata)); err == nil {
-		err = s.cfg.DB.UpdateChat(ctx, c.Chat)
-	}
-	if err != nil {
+	if err := s.cfg.DB.UpdateChat(ctx, next.Chat); err != nil {
 		return c, err
 	}
-	if startKey(c, relay.Pair{}) != oldKey {
+	if startKey(next, relay.Pair{}) != startKey(c, relay.Pair{}) {
 		s.stopWarm(c.SandboxID)
 	}
 	return s.Reload(ctx, c)
+}
+
+// Changed returns a copy of c as change, which may be nil, would leave it. It stores nothing.
+func (s *Service) Changed(c Chat, change func(*Chat)) (Chat, error) {
+	if change == nil {
+		return c, nil
+	}
+	next, err := load(c.Chat)
+	next.Metadata = maps.Clone(c.Metadata)
+	if change(&next); err == nil {
+		next.Chat.Settings, err = json.Marshal(next.Settings)
+	}
+	if err != nil || bytes.Equal(next.Chat.Settings, c.Chat.Settings) && maps.Equal(next.Metadata, c.Metadata) {
+		return c, err
+	}
+	return next, cmp.Or(s.CheckSettings(next.Settings), checkMetadata(next.Metadata))
 }

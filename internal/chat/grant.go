@@ -9,8 +9,8 @@ import (
 	"github.com/berth/berth/internal/gateway"
 )
 
-// admit finds the turn's model key, and refuses a turn that could not call the model, or be saved.
-func (t *turn) admit(ctx context.Context) (err error) {
+// checkAccount finds the turn's model key, and refuses a turn that could not call the model, or be saved.
+func (t *turn) checkAccount(ctx context.Context) (err error) {
 	if t.keys, err = t.cfg.Accounts.ModelKeys(ctx); err != nil {
 		return err
 	}

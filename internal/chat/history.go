@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/ident"
 	"github.com/berth/berth/internal/snapshot"
 	"github.com/berth/berth/internal/store"
@@ -60,13 +61,31 @@ func (s *Service) Line(ctx context.Context, c Chat) (line []store.Turn, _ error)
 	return line, err
 }
 
-// RewindBefore takes a chat back to how it was when a turn began, as near as its checkpoints allow.
-func (s *Service) RewindBefore(ctx context.Context, c Chat, turn store.Turn) error {
-	before, _, err := s.lastSaved(ctx, c, turn.Parent)
+// startOf returns the turn that another followed, and the files as they were when that other began.
+func (s *Service) startOf(ctx context.Context, c Chat, number int) (parent store.Turn, files store.Snapshot, _ error) {
+	turn, err := s.Turn(ctx, c, number)
 	if err != nil {
-		return err
+		return parent, files, err
 	}
-	return s.rewind(ctx, c, before.Number, turn.StartID)
+	if turn.StartID == "" {
+		return s.lastSaved(ctx, c, turn.Parent)
+	}
+	if turn.Parent != 0 {
+		if parent, err = s.Turn(ctx, c, turn.Parent); err != nil {
+			return parent, files, err
+		}
+	}
+	files, err = s.cfg.Snapshots.Get(ctx, turn.StartID)
+	return parent, files, err
+}
+
+// FilesBefore returns a chat's files as they were when a turn began. It wakes no sandbox.
+func (s *Service) FilesBefore(ctx context.Context, c Chat, turn int) (snapshot.Files, error) {
+	_, snap, err := s.startOf(ctx, c, turn)
+	if err != nil {
+		return snapshot.Files{}, err
+	}
+	return s.cfg.Snapshots.Files(snap)
 }
 
 // Files returns a chat's files as of the end of a turn. It wakes no sandbox.
@@ -111,14 +130,17 @@ func (s *Service) Fork(ctx context.Context, c Chat, number int, id string) (Chat
 	return s.Get(ctx, record.ID)
 }
 
-// Rewind takes a chat's files and conversation back to the end of a turn, and
-// ends its processes. The log only grows, so later turns can be gone back to as well.
-func (s *Service) Rewind(ctx context.Context, c Chat, number int) error {
-	return s.rewind(ctx, c, number, "")
+// A Rewind says where a chat is to go back to.
+type Rewind struct {
+	Turn   int
+	Before bool // to that turn's start, and not its end
+	// DiscardUnsaved goes back even if the present files cannot be saved first.
+	DiscardUnsaved bool
 }
 
-// rewind takes the files of a snapshot in place of the turn's, if one is named.
-func (s *Service) rewind(ctx context.Context, c Chat, number int, snapshotID string) error {
+// Rewind takes back a chat's files and conversation, and ends its processes. The
+// log only grows, so later turns can be gone back to as well.
+func (s *Service) Rewind(ctx context.Context, c Chat, to Rewind) error {
 	mine, other, err := s.claim(ctx, c)
 	if err != nil {
 		return err
@@ -127,26 +149,32 @@ func (s *Service) rewind(ctx context.Context, c Chat, number int, snapshotID str
 		return other.conflict(c)
 	}
 	defer mine.release()
-	s.stopWarm(c.SandboxID)
 	if c, err = s.Reload(ctx, c); err != nil {
 		return err
 	}
 	if c.Turns == 0 {
 		return fault.BadRequest("The chat has had no turn to go back from.")
 	}
-	turn, snap, err := s.asOf(ctx, c, number)
-	if err == nil && snapshotID != "" {
-		snap, err = s.cfg.Snapshots.Get(ctx, snapshotID)
+	find := s.asOf
+	if to.Before {
+		find = s.startOf
 	}
-	if err != nil {
+	turn, files, err := find(ctx, c, to.Turn)
+	if err = cmp.Or(err, s.checkAlone(ctx, c)); err != nil {
 		return err
 	}
-	if shared, err := s.cfg.DB.SharesSandbox(ctx, c.Chat); shared || err != nil {
-		return cmp.Or(err, error(fault.Conflict.New("sandbox_shared", "Another chat has this one's sandbox, and would lose its files. Fork instead.")))
+	s.stopWarm(c.SandboxID)
+	_, err = s.cfg.Fleet.Replace(ctx, c.SandboxID, fleet.Replacement{DiscardUnsaved: to.DiscardUnsaved, Record: func(left store.Snapshot) error {
+		return s.log.Rewind(context.WithoutCancel(ctx), c.Chat, turn, files.Checkpoint, left)
+	}})
+	return err
+}
+
+// checkAlone refuses to take back the files of a sandbox that another chat has too.
+func (s *Service) checkAlone(ctx context.Context, c Chat) error {
+	shared, err := s.cfg.DB.SharesSandbox(ctx, c.Chat)
+	if shared {
+		return fault.Conflict.New("sandbox_shared", "Another chat has this one's sandbox, and would lose its files. Fork instead.")
 	}
-	left, err := s.cfg.Fleet.Checkpoint(ctx, c.SandboxID)
-	if err != nil { // A rewind is the way out from files that cannot be saved.
-		left = store.Snapshot{}
-	}
-	return s.cfg.Fleet.Replace(c.SandboxID, func() error { return s.log.Rewind(ctx, c.Chat, turn, snap.Checkpoint, left) })
+	return err
 }

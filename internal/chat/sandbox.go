@@ -14,11 +14,6 @@ func (s *Service) IsLive(c Chat) bool {
 	return s.cfg.Fleet.IsLive(c.SandboxID) || c.Node != 0 && c.Node != s.cfg.Node.Fence()
 }
 
-// Secure makes what a client has written in a sandbox outlast the node that has it.
-func (s *Service) Secure(ctx context.Context, sandboxID string) error {
-	return s.cfg.Fleet.Secure(ctx, sandboxID)
-}
-
 // Sandbox returns a chat's sandbox, live until release is called. The caller may
 // change what the CLI reads when it starts, so one that was started early is ended.
 func (s *Service) Sandbox(ctx context.Context, c Chat) (box *sandbox.Sandbox, release func(), err error) {
@@ -27,6 +22,7 @@ func (s *Service) Sandbox(ctx context.Context, c Chat) (box *sandbox.Sandbox, re
 	if err != nil {
 		return nil, nil, err
 	}
+	live.Touched.Store(true)
 	s.stopWarm(c.SandboxID) // One may have begun meanwhile. None begins in a live sandbox.
 	if r := live.Resident(); r != nil && r.ChatKey == "" {
 		if mine, _, _ := s.tryClaim(ctx, c); mine != nil {
@@ -39,7 +35,10 @@ func (s *Service) Sandbox(ctx context.Context, c Chat) (box *sandbox.Sandbox, re
 	return live.Sandbox, release, nil
 }
 
-// SandboxForTransfer is Sandbox for a caller that only reads files, or writes uploads.
+// Breaches returns a function that says which limit, if any, has stopped a sandbox that the caller has.
+func (s *Service) Breaches(c Chat) func() error { return s.cfg.Fleet.Breaches(c.SandboxID) }
+
+// SandboxForTransfer is Sandbox for a caller that only reads files, or adds uploads with [Service.Write].
 func (s *Service) SandboxForTransfer(ctx context.Context, c Chat) (box *sandbox.Sandbox, release func(), err error) {
 	live, release, err := s.acquire(ctx, c)
 	if err != nil {
@@ -79,7 +78,6 @@ func (s *Service) acquire(ctx context.Context, c Chat) (*fleet.Live, func(), err
 	if err != nil {
 		return nil, nil, err
 	}
-	live.Touched.Store(true)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.claims[c.SandboxID] == nil { // A running turn keeps the policy that it began with.

@@ -2,12 +2,13 @@ package chat
 
 import (
 	"context"
-	"errors"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/eventlog"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/relay"
@@ -31,6 +32,17 @@ type Message struct {
 	Pair relay.Pair
 	// CallTimeout, if it is not zero, shortens the chat's for this turn.
 	CallTimeout time.Duration
+
+	// These take effect only if the turn begins.
+
+	// Update, if set, changes the chat as [Service.Update] does.
+	Update func(*Chat)
+	// ReplaceWaiting cancels a running turn if a call has lost its client: one is pending, or has expired.
+	ReplaceWaiting bool
+	// Redo, if it is not zero, is a turn that this one replaces. Any that runs is cancelled, and the chat goes back to before it.
+	Redo int
+	// DiscardUnsaved lets it do so even if the files cannot be saved first.
+	DiscardUnsaved bool
 }
 
 // Check reports whether a turn could start with the message. With files, it needs no text.
@@ -38,84 +50,66 @@ func (m Message) Check() error {
 	if m.IdempotencyKey != "" && !isName(m.IdempotencyKey) || m.ID != "" && !isName(m.ID) {
 		return fault.BadRequest("An idempotency key or a message's id has at most %d bytes.", maxName)
 	}
+	if len(m.Files) > MaxAttachments {
+		return fault.TooLarge.New("too_large", "The message has more files than the limit of %d.", MaxAttachments)
+	}
 	if len(m.Files) > 0 && strings.TrimSpace(m.Text) == "" {
 		return nil
 	}
 	return CheckMessage(m.Text)
 }
 
-// Send starts a turn, and returns once its first event is stored.
+// Send starts a turn, and returns once its first event is stored. A message that is refused has changed nothing.
 func (s *Service) Send(ctx context.Context, c Chat, m Message) (store.Turn, error) {
 	if err := m.Check(); err != nil {
 		return store.Turn{}, err
 	}
-	mine, other, err := s.claim(ctx, c)
-	if err != nil {
-		return store.Turn{}, err
-	}
-	if mine != nil {
-		return s.begin(ctx, mine, c, m)
-	}
-	if earlier, ok, err := s.repeated(ctx, c, m); ok || err != nil {
-		return earlier, err
-	}
-	return store.Turn{}, other.conflict(c)
-}
-
-// begin starts the turn, which takes over the claim; or it releases the claim.
-func (s *Service) begin(ctx context.Context, mine *claim, c Chat, m Message) (record store.Turn, err error) {
-	t := &turn{Service: s, claim: mine, message: m, prompt: driver.Prompt{Message: m.Text}}
+	t := &turn{Service: s, chat: c, message: m, prompt: driver.Prompt{Message: m.Text}, files: spool{dir: s.cfg.Scratch}, releaseSandbox: func() {}}
 	t.tally.began = time.Now()
 	if strings.TrimSpace(m.Text) == "" {
 		t.prompt.Message = "See the attached files."
 	}
-	ctx, cancel := context.WithCancelCause(ctx) // Cancel also ends a wait in the queue.
-	defer cancel(nil)
-	defer context.AfterFunc(mine.ctx, func() { cancel(context.Cause(mine.ctx)) })()
-	defer func() {
-		if t.events != nil {
-			return
-		}
-		if err != nil && errors.Is(context.Cause(mine.ctx), errCancelled) {
-			err = errCancelled // however the step that it cut short has put it
-		}
-		mine.release()
-	}()
-	if t.chat, err = s.Reload(ctx, c); err != nil {
-		return record, err
-	}
-	if earlier, ok, err := s.repeated(ctx, c, m); ok || err != nil {
+	defer t.files.close()
+	if earlier, err := t.takeClaim(ctx); t.claim == nil {
+		t.releaseSandbox()
 		return earlier, err
 	}
-	mine.turn.Store(&TurnRef{IdempotencyKey: m.IdempotencyKey, MessageID: m.ID})
-	if err := t.chat.Settings.Tools.CheckPair(m.Pair); err != nil {
-		return record, err
+	return t.begin(ctx)
+}
+
+// takeClaim sets t.claim, unless a turn is in the way. If that is the message's own, it returns it.
+func (t *turn) takeClaim(ctx context.Context) (earlier store.Turn, _ error) {
+	for {
+		mine, other, err := t.Service.claim(ctx, t.chat)
+		if t.claim = mine; mine != nil || err != nil {
+			return earlier, err
+		}
+		if earlier, ok, err := t.repeated(ctx, t.chat, t.message); ok || err != nil {
+			return earlier, err
+		}
+		gives, err := t.givesWay(ctx, other)
+		if err == nil && !gives {
+			err = other.conflict(t.chat)
+		}
+		if err == nil {
+			err = t.displace(ctx, other)
+		}
+		if err != nil {
+			return earlier, err
+		}
 	}
-	t.driver = s.clis.Driver(t.chat.CLI)
-	if err := t.admit(ctx); err != nil {
-		return record, err
+}
+
+// givesWay reports whether the message is to cancel a running turn. It cancels only one.
+func (t *turn) givesWay(ctx context.Context, running *claim) (bool, error) {
+	switch {
+	case running.chatKey != t.chat.Key || t.live != nil:
+		return false, nil
+	case t.message.Redo != 0 || !t.message.ReplaceWaiting:
+		return t.message.Redo != 0, nil
 	}
-	if t.live, t.releaseSandbox, err = s.cfg.Fleet.Acquire(ctx, c.SandboxID); err != nil {
-		return record, err
-	}
-	t.record = store.Turn{ChatKey: c.Key, Number: t.chat.Turns + 1, Parent: t.chat.Head, FirstSeq: t.chat.LastSeq + 1, IdempotencyKey: m.IdempotencyKey, MessageID: m.ID}
-	if t.record.Parent != 0 {
-		t.message.History = nil
-	}
-	mine.turn.Store(&TurnRef{Number: t.record.Number, IdempotencyKey: m.IdempotencyKey, MessageID: m.ID})
-	start := t.saveStart(ctx)
-	paths, err := t.attach(ctx)
-	if err == nil {
-		t.events, err = s.log.Begin(ctx, t.record, start, event.TurnStarted{Message: m.Text, Files: paths, MessageID: m.ID, History: t.message.History}, mine.cancel)
-	}
-	if err != nil {
-		t.releaseSandbox()
-		return record, err
-	}
-	t.openBoard()
-	close(mine.settled)
-	go t.run()
-	return t.record, nil
+	calls, err := t.log.Calls(ctx, t.chat.Key, running.turn.Load().Number)
+	return slices.ContainsFunc(calls, func(stored eventlog.Call) bool { return stored.End == nil || stored.End.Reason != "" }), err
 }
 
 // repeated returns the turn that m's idempotency key has started, if any.

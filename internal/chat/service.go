@@ -35,6 +35,7 @@ type Config struct {
 	Node      *cluster.Node   // nil on a single machine
 	Drivers   []driver.Driver // in order of preference
 
+	Scratch         string // a directory for what a request needs only while it lasts
 	DefaultCLI      string // the operator's choice, if any
 	DefaultSnapshot string
 
@@ -90,6 +91,7 @@ func Open(ctx context.Context, cfg Config) (*Service, error) {
 	}
 	s.background, s.stopChores = context.WithCancel(context.WithoutCancel(ctx))
 	s.pool = pool.Open(ctx, pool.Config{Fleet: cfg.Fleet, Memory: cfg.PoolMemory, LastTurn: s.lastTurn})
+	cfg.Fleet.OnStopped(s.stopped)
 	if cfg.ExpireAfter > 0 {
 		s.chores.Go(func() { s.expire(s.background) })
 	}

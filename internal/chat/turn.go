@@ -34,6 +34,7 @@ type turn struct {
 	driver  driver.Driver
 	events  *eventlog.Writer
 	tally   tally
+	files   spool        // the message's, until it has begun
 	keys    gateway.Keys // its tenant's own
 
 	live           *fleet.Live
@@ -63,9 +64,12 @@ func (t *turn) run() {
 	if t.diagnostics != nil {
 		end.Outcome.Diagnostics = t.diagnostics.Take()
 	}
-	t.checkpoint(context.WithoutCancel(t.claim.ctx), t.chat, t.record, t.cfg.Fleet.Checkpoint, &end)
-	defer t.cfg.Fleet.Linger(t.chat.SandboxID, t.releaseSandbox)() // Who sees the end may at once want its place.
-	t.finish(end)
+	_ = t.endWithFiles(context.WithoutCancel(t.claim.ctx), t.chat, t.record, t.cfg.Fleet.Checkpoint, &end, func() error {
+		t.live.BreachTold.Store(t.live.Breach() != nil && end.Finished.Error != nil)
+		t.releaseSandbox() // Release capacity before turn.finished, so that the client's next request is not refused.
+		t.finish(end)
+		return nil
+	})
 	t.report(end.Finished)
 }
 

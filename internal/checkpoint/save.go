@@ -160,7 +160,7 @@ func (k *walk) directory(dir *os.File, before tree, depth int) (content, error) 
 		if files[i].isDir() {
 			below = <-trees
 		}
-		e, err := k.entry(fd, &files[i], below, depth)
+		e, err := k.entry(fd, &files[i], func(sub *os.File) (content, error) { return k.directory(sub, below, depth+1) })
 		if vanished(err) {
 			continue
 		}
@@ -176,8 +176,13 @@ func (k *walk) directory(dir *os.File, before tree, depth int) (content, error) 
 	if before.err == nil && rest == nil && same == len(before.entries) {
 		return before.content, nil
 	}
+	return k.store(slices.Concat(before.entries[:same], rest))
+}
+
+// store returns the content of a directory with these entries.
+func (k *walk) store(entries []entry) (content, error) {
 	var encoded []byte
-	for _, e := range slices.Concat(before.entries[:same], rest) {
+	for _, e := range entries {
 		encoded = e.append(encoded)
 	}
 	extents, err := k.cut(nil, structure, bytes.NewReader(encoded), 0, int64(len(encoded)))
@@ -224,7 +229,8 @@ func listDir(dir *os.File, fd int, old []entry) ([]listed, error) {
 	return files, err
 }
 
-func (k *walk) entry(dir int, file *listed, below tree, depth int) (entry, error) {
+// entry records a file. If it is a directory, descend records what is in it.
+func (k *walk) entry(dir int, file *listed, descend func(*os.File) (content, error)) (entry, error) {
 	name, st, was := file.name, &file.stat, *file.was
 	mode := modeOf(st.Mode)
 	if was.ctime == st.Ctim.Nano() && was.inode == st.Ino && was.mode == mode && (mode.IsRegular() && was.content.size == st.Size || mode.Type() == fs.ModeSymlink) {
@@ -277,7 +283,7 @@ func (k *walk) entry(dir int, file *listed, below tree, depth int) (entry, error
 	marks := k.format.TakeMarks(attrs)
 	if e.attrs = packAttrs(attrs); mode.IsDir() {
 		e.marks, e.inode, e.ctime = marks, 0, 0
-		e.content, err = k.directory(f, below, depth+1)
+		e.content, err = descend(f)
 		return e, err
 	}
 

@@ -55,7 +55,7 @@ func (t *Tally) addEntry(parent int, name string, depth int) error {
 	if depth == maxDepth {
 		return ErrTooDeep
 	}
-	fd, restore, err := openDir(parent, name, st.Mode)
+	fd, restore, err := openDir(parent, name, st.Mode, 0o500)
 	if err != nil {
 		return unlessChanged(err)
 	}
@@ -86,10 +86,10 @@ func unlessChanged(err error) error {
 }
 
 // openDir opens a directory. One that is closed to its owner would hide its
-// files from an ordinary user, so it is readable until restore is called.
-func openDir(parent int, name string, mode uint32) (fd int, restore func(), err error) {
-	const flags, readable = unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC, 0o500
-	if mode&readable == readable || os.Geteuid() == 0 {
+// files from an ordinary user, so it has the wanted bits of its mode until restore is called.
+func openDir(parent int, name string, mode, wanted uint32) (fd int, restore func(), err error) {
+	const flags = unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
+	if mode&wanted == wanted || os.Geteuid() == 0 {
 		fd, err = unix.Openat(parent, name, flags, 0)
 		return fd, func() {}, err
 	}
@@ -98,12 +98,12 @@ func openDir(parent int, name string, mode uint32) (fd int, restore func(), err 
 		return 0, nil, err
 	}
 	defer unix.Close(handle)
-	if err = unix.Chmod(fmt.Sprint("/proc/self/fd/", handle), mode&0o7777|readable); err == nil {
+	if err = unix.Chmod(fmt.Sprint("/proc/self/fd/", handle), mode&0o7777|wanted); err == nil {
 		fd, err = unix.Openat(handle, ".", flags, 0)
 	}
 	return fd, func() {
 		var now unix.Stat_t
-		if unix.Fstat(fd, &now) == nil && now.Mode == mode|readable {
+		if unix.Fstat(fd, &now) == nil && now.Mode == mode|wanted {
 			_ = unix.Fchmod(fd, mode&0o7777)
 		}
 	}, err

@@ -5,6 +5,7 @@ import (
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/tenant"
 )
 
 // An Ending is all that is stored when a turn ends, in one transaction.
@@ -38,14 +39,9 @@ func (l *Log) Abort(ctx context.Context, turn store.Turn, end Ending) error {
 }
 
 func (l *Log) finish(ctx context.Context, turn store.Turn, seq int64, open openWork, end Ending) error {
-	var events []store.Event
-	for _, data := range append(append(open.close(end.Finished), end.Before...), end.Finished) {
-		seq++
-		e, err := encode(seq, turn.Number, data)
-		if err != nil {
-			return err
-		}
-		events = append(events, e)
+	events, err := encodeAll(seq, turn.Number, append(append(open.close(end.Finished), end.Before...), end.Finished))
+	if err != nil {
+		return err
 	}
 	end.Outcome.Status = string(end.Finished.Status)
 	if err := l.db.FinishTurn(ctx, turn, events, end.Outcome); err != nil {
@@ -53,6 +49,28 @@ func (l *Log) finish(ctx context.Context, turn store.Turn, seq int64, open openW
 	}
 	l.notify(turn.ChatKey)
 	return nil
+}
+
+// encodeAll numbers events from the one after seq.
+func encodeAll(seq int64, turn int, list []event.Data) ([]store.Event, error) {
+	events := make([]store.Event, len(list))
+	for i, data := range list {
+		var err error
+		if events[i], err = encode(seq+1+int64(i), turn, data); err != nil {
+			return nil, err
+		}
+	}
+	return events, nil
+}
+
+// Append stores events of a chat that has no turn running.
+func (l *Log) Append(ctx context.Context, c store.Chat, list []event.Data) error {
+	events, err := encodeAll(c.LastSeq, c.Turns, list)
+	if err == nil {
+		err = l.db.Append(tenant.With(ctx, c.Tenant), c.Key, events)
+	}
+	l.notify(c.Key)
+	return err
 }
 
 // Rewind stores that a chat, which has no turn running, goes back to the end of one.

@@ -4,58 +4,121 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
-	"sync"
 	"syscall"
 
-	"github.com/berth/berth/internal/checkpoint"
 	"github.com/berth/berth/internal/ident"
+	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/store"
 )
 
-// A sandbox's directory is never synced: what lasts is its latest checkpoint,
+// A sandbox's directory is not synced: what lasts is its latest checkpoint,
 // its head. The directory can be newer, and is used as long as its stamp shows
 // that the machine has not restarted, the data directory has not been copied,
-// and the sandbox has not been rewound.
+// and the sandbox has not been rewound. One that could not be saved is synced
+// after all, and its stamp then holds for any boot.
 
-var bootID = sync.OnceValue(func() string {
+// anyBoot stands for the boot in the stamp of a directory that has been synced.
+const anyBoot = "synced\n"
+
+// unknownBoot stands for it where the kernel does not say.
+var unknownBoot = ident.New("unknown")
+
+func bootID() (string, error) {
 	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	if err != nil {
-		return ident.New("unknown")
+	if errors.Is(err, fs.ErrNotExist) {
+		return unknownBoot, nil
 	}
-	return string(id)
-})
+	return string(id), err
+}
 
 func (f *Fleet) dir(id string) string { return filepath.Join(f.cfg.Dir, id) }
 
-func dirtyMark(dir string) string { return filepath.Join(dir, "dirty") }
+func (f *Fleet) stampPath(id string) string { return filepath.Join(f.dir(id), "stamp") }
 
 // IsDirty reports whether the sandbox in dir may have files that its head lacks.
 func IsDirty(dir string) bool {
-	_, err := os.Stat(dirtyMark(dir))
-	return err == nil
+	_, err := os.Stat(sandbox.DirtyMark(dir))
+	return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR)
 }
 
-func (f *Fleet) stamp(record store.Sandbox) (path, text string) {
-	dir := f.dir(record.ID)
-	if info, err := os.Stat(sandbox.Upper(dir)); err == nil {
-		text = fmt.Sprintln(record.Epoch, info.Sys().(*syscall.Stat_t).Ino, bootID())
+func (f *Fleet) stamp(record store.Sandbox, boot string) (string, error) {
+	info, err := os.Stat(sandbox.Upper(f.dir(record.ID)))
+	if err != nil {
+		return "", err
 	}
-	return filepath.Join(dir, "stamp"), text
+	return fmt.Sprintln(record.Epoch, info.Sys().(*syscall.Stat_t).Ino, boot), nil
 }
 
-func (f *Fleet) intact(record store.Sandbox) bool {
-	path, want := f.stamp(record)
-	have, _ := os.ReadFile(path)
-	return want != "" && string(have) == want
+// stampedBoot returns the boot for which a directory's stamp holds: this one, anyBoot, or "" for none.
+// An error means that it is not known, and the directory must be left alone.
+func (f *Fleet) stampedBoot(record store.Sandbox) (string, error) {
+	thisBoot, err1 := bootID()
+	have, err2 := os.ReadFile(f.stampPath(record.ID))
+	if errors.Is(err2, fs.ErrNotExist) {
+		return "", nil
+	}
+	if err := errors.Join(err1, err2); err != nil {
+		return "", err
+	}
+	for _, boot := range []string{thisBoot, anyBoot} {
+		switch want, err := f.stamp(record, boot); {
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			return "", err
+		case string(have) == want:
+			return boot, nil
+		}
+	}
+	return "", nil
 }
 
-// ensureDir restores a sandbox's directory from its head, unless it is intact.
+// restamp overwrites a stamp in place, which takes no new room on a disk that may be full.
+func (f *Fleet) restamp(record store.Sandbox, boot string, sync bool) error {
+	text, err := f.stamp(record, boot)
+	if err != nil {
+		return err
+	}
+	file, err := os.OpenFile(f.stampPath(record.ID), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	if _, err = file.WriteString(text); err == nil {
+		err = file.Truncate(int64(len(text)))
+	}
+	if err == nil && sync {
+		err = file.Sync()
+	}
+	return errors.Join(err, file.Close())
+}
+
+// syncDir makes a parked sandbox's directory outlast a restart of the machine.
+func (f *Fleet) syncDir(ctx context.Context, id string) error {
+	record, err := f.cfg.DB.Sandbox(ctx, id)
+	if err != nil {
+		return err
+	}
+	if boot, err := f.stampedBoot(record); boot == "" || boot == anyBoot {
+		return err
+	}
+	if err := layer.Sync(f.dir(id)); err != nil {
+		return err
+	}
+	return f.restamp(record, anyBoot, true)
+}
+
+// ensureDir readies a sandbox's directory to be written. It restores it from its head, unless its stamp holds.
 func (f *Fleet) ensureDir(ctx context.Context, record store.Sandbox) error {
-	if f.intact(record) {
-		return nil
+	thisBoot, err1 := bootID()
+	boot, err2 := f.stampedBoot(record)
+	switch err := errors.Join(err1, err2); {
+	case err != nil || boot == thisBoot:
+		return err
+	case boot == anyBoot:
+		return f.restamp(record, thisBoot, true)
 	}
 	dir := f.dir(record.ID)
 	if err := errors.Join(f.cfg.Trash.Put(dir), os.Mkdir(dir, 0o700)); err != nil {
@@ -64,85 +127,8 @@ func (f *Fleet) ensureDir(ctx context.Context, record store.Sandbox) error {
 	if err := f.cfg.Snapshots.Checkpoints().Restore(ctx, record.Head, sandbox.Upper(dir)); err != nil {
 		return errors.Join(err, f.cfg.Trash.Put(dir))
 	}
-	path, text := f.stamp(record)
-	return os.WriteFile(path, []byte(text), 0o600)
-}
-
-// Checkpoint durably records a sandbox's files, whether it is live or parked.
-// It returns a snapshot of them, for the caller to store while it has the
-// sandbox acquired, or before anything else can use it.
-func (f *Fleet) Checkpoint(ctx context.Context, id string) (store.Snapshot, error) {
-	if err := f.with(id, func(s *slot) error { return f.saveLocked(ctx, s) }); err != nil {
-		return store.Snapshot{}, err
+	if record.Head != "" {
+		_ = f.cfg.Limits.CheckParked(dir) // If it is over the limit, this gives it the room to run.
 	}
-	return f.Head(ctx, id)
-}
-
-// Head returns a sandbox's files as of its latest checkpoint. The snapshot is not stored.
-func (f *Fleet) Head(ctx context.Context, id string) (store.Snapshot, error) {
-	record, err := f.cfg.DB.Sandbox(ctx, id)
-	if err != nil {
-		return store.Snapshot{}, err
-	}
-	origin, err := f.cfg.Snapshots.Get(ctx, record.SnapshotID)
-	return store.Snapshot{ID: ident.New("snap"), Kind: store.Checkpoint, Content: origin.Content, Checkpoint: record.Head, CreatedAt: store.Now()}, err
-}
-
-// saveLocked brings a sandbox's head up to date. It needs s.mu.
-func (f *Fleet) saveLocked(ctx context.Context, s *slot) error {
-	if err := f.checkDiskLocked(s); err != nil {
-		return err
-	}
-	record, err := f.cfg.DB.Sandbox(ctx, s.id)
-	if err != nil || !f.intact(record) {
-		return err
-	}
-	source := checkpoint.Source{Dir: sandbox.Upper(f.dir(s.id)), Previous: record.Head}
-	if s.live != nil {
-		source.Freeze = func() func() { return s.live.Freeze(ctx) }
-	}
-	err = f.cfg.Snapshots.Checkpoints().Save(ctx, source, func(head string) error {
-		if head == record.Head {
-			return nil
-		}
-		if s.live != nil { // It may have grown since.
-			if err := f.checkDiskLocked(s); err != nil {
-				return err
-			}
-		}
-		return f.cfg.DB.SetHead(ctx, s.id, head, s.live == nil)
-	})
-	if err != nil {
-		f.cfg.Snapshots.Tidy()
-	}
-	return err
-}
-
-// checkDiskLocked refuses files that are over the limit. It needs s.mu.
-func (f *Fleet) checkDiskLocked(s *slot) error {
-	if s.live != nil {
-		return s.live.guard.CheckDisk()
-	}
-	return f.cfg.Limits.CheckParked(f.dir(s.id))
-}
-
-// Replace ends a sandbox's processes, and calls change, which gives it another
-// head and epoch. Its next start restores those files.
-func (f *Fleet) Replace(id string, change func() error) error {
-	return f.with(id, func(s *slot) error {
-		if err := change(); err != nil {
-			return err
-		}
-		return f.dropLocked(s)
-	})
-}
-
-// dropLocked ends a sandbox's processes, and throws away its directory. It needs s.mu.
-func (f *Fleet) dropLocked(s *slot) error {
-	if s.live != nil {
-		_ = s.live.Close() // Its resident has nothing worth saving.
-	}
-	f.stopLocked(s)
-	defer f.cfg.Snapshots.Tidy()
-	return f.cfg.Trash.Put(f.dir(s.id))
+	return f.restamp(record, thisBoot, false)
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/berth/berth/internal/cluster"
@@ -25,9 +26,12 @@ var ErrClosed = fault.Unavailable.New("shutting_down", "The server is shutting d
 type Fleet struct {
 	cfg     Config
 	parking sync.WaitGroup
+	closing chan struct{} // closed when Close begins
+	stopped atomic.Pointer[func(id string, live *Live)]
 
 	mu       sync.Mutex
 	slots    map[string]*slot // of sandboxes that are live or in use
+	unsaved  map[string]bool  // the parked sandboxes whose save is being tried again
 	room     room
 	draining bool
 	closed   bool
@@ -39,7 +43,7 @@ func Open(ctx context.Context, cfg Config) (*Fleet, error) {
 		return nil, err
 	}
 	defer cfg.Snapshots.Tidy()
-	f := &Fleet{cfg: cfg, slots: make(map[string]*slot), room: room{shares: make(map[string]int64)}}
+	f := &Fleet{cfg: cfg, closing: make(chan struct{}), unsaved: make(map[string]bool), slots: make(map[string]*slot), room: room{shares: make(map[string]int64)}}
 	if cfg.Node != nil { // Others may have had its sandboxes since, and may be making one just now.
 		return f, errors.Join(cfg.DB.PruneSandboxes(ctx, time.Now().Add(-time.Hour)), cfg.Trash.Sweep(cfg.Dir, nil))
 	}
@@ -58,6 +62,9 @@ func Open(ctx context.Context, cfg Config) (*Fleet, error) {
 	}
 	return f, cfg.Trash.Sweep(cfg.Dir, keep)
 }
+
+// OnStopped has f tell of each sandbox that a limit has stopped. tell must not wait.
+func (f *Fleet) OnStopped(tell func(id string, live *Live)) { f.stopped.Store(&tell) }
 
 // Create makes a parked sandbox, and returns its id.
 func (f *Fleet) Create(ctx context.Context, snapshotID string) (string, error) {
@@ -142,6 +149,9 @@ func (f *Fleet) Peek(id string) *Live {
 // Close parks every sandbox, whether or not it is in use.
 func (f *Fleet) Close() {
 	f.mu.Lock()
+	if !f.closed {
+		close(f.closing)
+	}
 	f.closed = true
 	slots := slices.Collect(maps.Values(f.slots))
 	f.mu.Unlock()

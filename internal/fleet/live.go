@@ -18,9 +18,10 @@ type Live struct {
 	Link *gateway.Link
 	// HostChanged says that the host's /usr is no longer what the snapshot was made on.
 	HostChanged bool
-	// Touched says that its files may have changed since its last checkpoint: an app has had
-	// it since its last turn began, or it had ended with no checkpoint.
+	// Touched says that it began with unsaved files, or that more has run in it than the start of a CLI.
 	Touched atomic.Bool
+	// BreachTold says that a chat has been told of its [Live.Breach].
+	BreachTold atomic.Bool
 
 	guard         *limit.Guard
 	releaseLayers func()

@@ -3,8 +3,6 @@ package fleet
 import (
 	"context"
 	"path/filepath"
-
-	"github.com/berth/berth/internal/fault"
 )
 
 // In a cluster a sandbox has a directory only on its owner, which keeps it
@@ -23,23 +21,13 @@ func (f *Fleet) Room() int {
 	return room
 }
 
-// Secure makes files that a client has written outlast this node. On a single machine they are on its disk already.
-func (f *Fleet) Secure(ctx context.Context, id string) error {
-	if f.cfg.Node == nil {
-		return nil
-	}
-	return f.with(id, func(s *slot) error { return f.saveLocked(ctx, s) })
-}
-
-// Evict removes the directory of a sandbox that has no slot, unless it has files
-// that can be saved later. Those that never can, as when they are over the limit, are lost.
+// Evict saves and removes the directory of a sandbox that has no slot. If it cannot be saved, it stays.
 func (f *Fleet) Evict(ctx context.Context, id string) error {
 	if filepath.Dir(f.dir(id)) != filepath.Clean(f.cfg.Dir) || filepath.Base(id) != id {
 		return nil // No sandbox has such an id.
 	}
 	if IsDirty(f.dir(id)) {
-		err := f.saveLocked(ctx, &slot{id: id})
-		if err != nil && (fault.Code(err) == "" || fault.Unavailable.Is(err)) {
+		if err := f.trySaveParkedLocked(ctx, &slot{id: id}); err != nil {
 			return err
 		}
 	}

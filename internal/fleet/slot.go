@@ -70,17 +70,6 @@ func (f *Fleet) enter(id string, brief bool) (*slot, error) {
 	return s, nil
 }
 
-// Linger lets go of a sandbox whose work is over, by calling release, but keeps it from being
-// parked until done is called. Meanwhile a start that needs its place waits, and is not refused.
-func (f *Fleet) Linger(id string, release func()) (done func()) {
-	s, err := f.enter(id, true)
-	if err != nil {
-		return release
-	}
-	release()
-	return func() { f.leave(s, true) }
-}
-
 // leave undoes enter. After the last user, a live sandbox is idle, and any other loses its slot.
 func (f *Fleet) leave(s *slot, brief bool) {
 	f.mu.Lock()

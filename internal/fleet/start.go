@@ -48,10 +48,15 @@ func (f *Fleet) StartIn(ctx context.Context, snap store.Snapshot, dir string) (_
 	if err := box.WriteFile(ctx, gateway.CABundlePath, bytes.NewReader(f.cfg.Gateway.CABundle()), 0); err != nil {
 		return nil, errors.Join(err, box.Close())
 	}
-	guard.Watch(box.Done(), func() { _ = box.Close() }) // ShutDown has the same error.
 	live := &Live{Sandbox: box, Link: f.cfg.Gateway.Serve(box.Gateway(), gateway.Owner{Tenant: tenant.Of(ctx), Sandbox: filepath.Base(dir)}), guard: guard}
 	live.releaseLayers = releaseLayers
 	live.HostChanged = snap.HostUsr != "" && snap.HostUsr != snapshot.HostFingerprint()
+	stop := func() { _ = box.Close() } // ShutDown has the same error.
+	guard.Watch(box.Done(), stop, func() {
+		if tell := f.stopped.Load(); tell != nil {
+			(*tell)(filepath.Base(dir), live)
+		}
+	})
 	return live, nil
 }
 
@@ -63,10 +68,6 @@ func (f *Fleet) start(ctx context.Context, s *slot, deadline time.Time) (live *L
 	} else if record, err = f.cfg.DB.Sandbox(ctx, s.id); err != nil {
 		return nil, err
 	}
-	snap, err := f.cfg.Snapshots.Get(ctx, record.SnapshotID)
-	if err != nil {
-		return nil, err
-	}
 	ctx = tenant.With(ctx, record.Tenant)
 	if err := f.takeShare(ctx, s, deadline); err != nil {
 		return nil, err
@@ -75,19 +76,30 @@ func (f *Fleet) start(ctx context.Context, s *slot, deadline time.Time) (live *L
 		f.giveShare(s)
 		return nil, err
 	}
-	var unsaved bool
-	if err = f.ensureDir(ctx, record); err == nil {
-		unsaved = IsDirty(f.dir(s.id))
-		err = os.WriteFile(dirtyMark(f.dir(s.id)), nil, 0o600)
-	}
-	if err == nil {
-		live, err = f.StartIn(ctx, snap, f.dir(s.id))
-	}
-	if err != nil {
+	if live, err = f.launch(ctx, record); err != nil {
 		f.giveShare(s)
 		f.givePlace()
+	}
+	return live, err
+}
+
+// launch puts on disk the files of a sandbox that has a place, and starts it.
+func (f *Fleet) launch(ctx context.Context, record store.Sandbox) (*Live, error) {
+	dir := f.dir(record.ID)
+	snap, err := f.cfg.Snapshots.Get(ctx, record.SnapshotID)
+	if err == nil {
+		err = f.ensureDir(ctx, record)
+	}
+	unsaved := IsDirty(dir)
+	if err == nil && !unsaved {
+		err = os.WriteFile(sandbox.DirtyMark(dir), nil, 0o600)
+	}
+	if err != nil {
 		return nil, err
 	}
-	live.Touched.Store(unsaved)
-	return live, nil
+	live, err := f.StartIn(ctx, snap, dir)
+	if err == nil {
+		live.Touched.Store(unsaved)
+	}
+	return live, err
 }

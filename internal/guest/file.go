@@ -2,6 +2,7 @@ package guest
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"io"
 	"io/fs"
@@ -44,7 +45,7 @@ func readFile(conn *wire.Conn, path string) error {
 		}
 		content, size = bytes.NewReader(text), int64(len(text))
 	}
-	if err := conn.SendMessage(wire.Reply{Size: size}); err != nil {
+	if err := conn.SendMessage(wire.Reply{Size: size, Mode: info.Mode().Perm()}); err != nil {
 		return err
 	}
 	_, err = io.CopyN(conn.Writer(wire.Data), content, size)
@@ -70,6 +71,53 @@ func writeFile(conn *wire.Conn, path string, mode fs.FileMode) error {
 	if mode == 0 {
 		mode = fallback
 	}
+	return receiveFile(conn, path, mode, func(tmp string) error { return os.Rename(tmp, path) })
+}
+
+// createFile gives a file, once all of it has arrived, the first free name among path and those numbered after it.
+func createFile(conn *wire.Conn, path string, reuse bool) (reply wire.Reply) {
+	err := receiveFile(conn, path, 0o644, func(tmp string) error {
+		for ; ; reply.Number++ {
+			name := wire.Numbered(path, reply.Number)
+			if err := os.Link(tmp, name); !errors.Is(err, fs.ErrExist) {
+				return errors.Join(err, os.Remove(tmp))
+			}
+			if reply.Reused = reuse && sameContent(tmp, name); reply.Reused {
+				return os.Remove(tmp)
+			}
+		}
+	})
+	if err != nil {
+		return wire.Failure(err)
+	}
+	return reply
+}
+
+// sameContent reports whether two regular files have the same bytes.
+func sameContent(a, b string) bool {
+	first, err1 := os.Lstat(a)
+	second, err2 := os.Lstat(b)
+	if err1 != nil || err2 != nil || !second.Mode().IsRegular() || first.Size() != second.Size() {
+		return false
+	}
+	want, err1 := digest(a)
+	got, err2 := digest(b)
+	return err1 == nil && err2 == nil && bytes.Equal(got, want)
+}
+
+func digest(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, f)
+	return hash.Sum(nil), err
+}
+
+// receiveFile takes a file in beside path, and has place put it where it belongs.
+func receiveFile(conn *wire.Conn, path string, mode fs.FileMode, place func(tmp string) error) error {
 	dir := filepath.Dir(path)
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
@@ -80,7 +128,7 @@ func writeFile(conn *wire.Conn, path string, mode fs.FileMode) error {
 	}
 	err = errors.Join(receiveInto(tmp, conn), tmp.Chmod(mode), tmp.Close())
 	if err == nil {
-		err = os.Rename(tmp.Name(), path)
+		err = place(tmp.Name())
 	}
 	if err != nil {
 		_ = os.Remove(tmp.Name())

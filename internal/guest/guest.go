@@ -95,6 +95,10 @@ func serve(stream net.Conn, procs *processes) {
 		reply = wire.Failure(readFile(conn, req.Path))
 	case wire.Write:
 		reply = wire.Failure(writeFile(conn, req.Path, req.Mode))
+	case wire.Create:
+		reply = createFile(conn, req.Path, req.Reuse)
+	case wire.Remove:
+		reply = wire.Failure(os.Remove(req.Path))
 	default:
 		reply = wire.Failure(fmt.Errorf("unknown operation %q", req.Op))
 	}

@@ -18,8 +18,8 @@ import (
 
 // Not every filesystem has quotas, so a sandbox is measured, and is found over
 // its limit only after the fact. It may then run again to delete files, under a
-// ceiling that is kept in its directory, so that no restart raises it. Past
-// that ceiling, the directory is thrown away.
+// ceiling that is kept in its directory. At that it is stopped again, and the
+// ceiling is raised, up to a most. Only past that are files dropped.
 const (
 	headroom    = 64 * megabyte   // from what it had to the ceiling: a CLI writes as it runs
 	leastExcess = 2048 * megabyte // that is kept for it to delete; or else as much again as the limit
@@ -101,7 +101,7 @@ func (g *Guard) walkLocked() error {
 	m.atMost, m.changed, m.walked, m.rest = tally.Bytes, false, time.Now(), restFactor*time.Since(began)
 	switch {
 	case tally.Bytes > m.ceiling:
-		_ = g.trip(g.keeper.errDisk(", and was stopped."))
+		_ = g.trip(g.keeper.errDisk(", and was stopped. Delete files to go on."))
 		m.settled, m.verdict = true, g.keeper.CheckParked(m.dir)
 	case tally.Bytes <= limit && m.ceiling > limit:
 		m.ceiling = limit
@@ -110,29 +110,35 @@ func (g *Guard) walkLocked() error {
 	return nil
 }
 
+// ErrDropped is in the error of a sandbox that has lost files for being too far over its limit.
+var ErrDropped = errors.New("files were dropped")
+
 // CheckParked is [Guard.CheckDisk] for a sandbox that has no processes. One
-// that is over the limit gets its ceiling, or is discarded if it is past that.
+// that is over the limit gets its ceiling, and loses files if it has more than the most.
 func (k *Keeper) CheckParked(dir string) error {
 	limit := k.cfg.Disk
 	if limit == 0 {
 		return nil
 	}
 	tally, err := measure(dir)
-	switch ceiling := readCeiling(dir); {
+	size, verdict := tally.Bytes, k.errOver()
+	if err == nil && size > k.most() {
+		size, err = k.shed(dir)
+		verdict = errors.Join(k.errDisk(" by so much that some of its files were dropped."), ErrDropped)
+	}
+	switch {
 	case err != nil:
 		return err
 	case tally.Bytes <= limit:
 		return removeCeiling(dir)
-	case ceiling == 0 && tally.Bytes-limit <= max(limit, leastExcess):
-		return errors.Join(k.errOver(), os.WriteFile(ceilingPath(dir), strconv.AppendInt(nil, tally.Bytes+headroom, 10), 0o600))
-	case tally.Bytes <= ceiling:
-		return k.errOver()
+	case size <= readCeiling(dir) && size == tally.Bytes:
+		return verdict
 	}
-	return errors.Join(k.errDisk(" by too much, so its files have gone back to the latest checkpoint."), k.cfg.Discard(dir))
+	return errors.Join(verdict, os.WriteFile(ceilingPath(dir), strconv.AppendInt(nil, max(limit, min(size+headroom, k.most())), 10), 0o600))
 }
 
 func (k *Keeper) errOver() error {
-	return k.errDisk(". Delete files, or rewind: if they grow any more, they go back to the latest checkpoint.")
+	return k.errDisk(". Delete files: until then they are kept, but no turn has a checkpoint.")
 }
 
 // measure adds up what the sandbox in dir has written.

@@ -49,8 +49,8 @@ func (g *Guard) Launch(cmd *exec.Cmd) error {
 }
 
 // Watch looks after the sandbox until done is closed. At a limit it calls
-// stop, which must return once the sandbox's processes have ended.
-func (g *Guard) Watch(done <-chan struct{}, stop func()) {
+// stop, which must return once the sandbox's processes have ended, and last of all stopped.
+func (g *Guard) Watch(done <-chan struct{}, stop, stopped func()) {
 	g.stop = stop
 	g.watching.Go(func() {
 		for ended := false; !ended; {
@@ -61,6 +61,9 @@ func (g *Guard) Watch(done <-chan struct{}, stop func()) {
 			}
 			_ = g.Breach()
 			g.patrolDisk(ended)
+		}
+		if g.Breach() != nil {
+			stopped()
 		}
 	})
 }

@@ -25,7 +25,7 @@ type Config struct {
 
 	// Dir is a directory that the server has to itself. It tells its cgroups from another's.
 	Dir string
-	// Discard throws away the directory of a sandbox that is too far over its disk limit.
+	// Discard throws away a directory, in a sandbox that is too far over its disk limit.
 	Discard func(dir string) error
 }
 

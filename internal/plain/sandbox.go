@@ -65,7 +65,7 @@ func (s *Service) Create(ctx context.Context, p Params) (record store.Plain, err
 		st.release, err = release, s.prepare(ctx, live, p)
 	}
 	if err == nil && p.Source.URL != "" {
-		err = s.cfg.Fleet.Secure(ctx, record.ID)
+		err = s.cfg.Fleet.Persist(ctx, record.ID)
 	}
 	if record.CreatedAt = store.Now(); err == nil {
 		err = s.cfg.DB.SavePlain(ctx, record)
@@ -154,6 +154,7 @@ func (s *Service) acquire(ctx context.Context, st *state, record store.Plain) (_
 	if live, release, err = s.cfg.Fleet.Acquire(ctx, record.ID); err != nil {
 		return nil, nil, err
 	}
+	live.Touched.Store(true)
 	live.Link.SetAccess(gateway.Access{Policy: record.Network})
 	return live.Sandbox, release, nil
 }

@@ -16,13 +16,17 @@ func (s *Service) TakeSnapshot(ctx context.Context, id string, lifetime time.Dur
 		}
 		hold := s.cfg.Snapshots.Hold()
 		defer hold.Release()
-		if snap, err = s.cfg.Fleet.Checkpoint(ctx, id); err != nil {
+		err := s.cfg.Fleet.Checkpoint(ctx, id, func(files store.Snapshot, err error) error {
+			if err != nil {
+				return err
+			}
+			if files.SandboxID = id; lifetime > 0 {
+				files.ExpiresAt = store.Now().Add(lifetime)
+			}
+			snap, err = hold.Flatten(ctx, files)
 			return err
-		}
-		if snap.SandboxID = id; lifetime > 0 {
-			snap.ExpiresAt = store.Now().Add(lifetime)
-		}
-		if snap, err = hold.Flatten(ctx, snap); err != nil {
+		})
+		if err != nil {
 			return err
 		}
 		return s.stop(ctx, st, record)

@@ -16,6 +16,7 @@ var errWrongSize = errors.New("a file is not of the size that was announced")
 // A File is a regular file that is being read from a sandbox.
 type File struct {
 	Size int64
+	Mode fs.FileMode // its permissions
 	op   *operation
 }
 
@@ -30,7 +31,7 @@ func (s *Sandbox) Open(ctx context.Context, name string) (*File, error) {
 		op.close()
 		return nil, err
 	}
-	return &File{Size: reply.Size, op: op}, nil
+	return &File{Size: reply.Size, Mode: reply.Mode.Perm(), op: op}, nil
 }
 
 // WriteTo copies the file to w: exactly Size bytes, or it fails.
@@ -79,9 +80,32 @@ func (s *Sandbox) ReadFile(ctx context.Context, name string, limit int64) ([]byt
 // it fails, the file is as it was. A zero mode keeps the mode of a file that
 // exists, and is 0644 otherwise.
 func (s *Sandbox) WriteFile(ctx context.Context, name string, content io.Reader, mode fs.FileMode) error {
-	op, err := s.begin(ctx, wire.Request{Op: wire.Write, Path: Abs(name), Mode: mode})
+	_, err := s.sendFile(ctx, wire.Request{Op: wire.Write, Path: Abs(name), Mode: mode}, content)
+	return err
+}
+
+// CreateFile is WriteFile for a new file. If name is taken, it puts a number before its last element. With
+// reuse, a file of the same bytes under one of those names will do, and isNew is then false.
+func (s *Sandbox) CreateFile(ctx context.Context, name string, content io.Reader, reuse bool) (made string, isNew bool, _ error) {
+	reply, err := s.sendFile(ctx, wire.Request{Op: wire.Create, Path: Abs(name), Reuse: reuse}, content)
+	return wire.Numbered(name, reply.Number), !reply.Reused, err
+}
+
+// Remove deletes a file, or a directory that is empty.
+func (s *Sandbox) Remove(ctx context.Context, name string) error {
+	op, err := s.begin(ctx, wire.Request{Op: wire.Remove, Path: Abs(name)})
 	if err != nil {
 		return err
+	}
+	defer op.close()
+	_, err = op.reply()
+	return err
+}
+
+func (s *Sandbox) sendFile(ctx context.Context, req wire.Request, content io.Reader) (wire.Reply, error) {
+	op, err := s.begin(ctx, req)
+	if err != nil {
+		return wire.Reply{}, err
 	}
 	defer op.close()
 	buf := make([]byte, 32<<10)
@@ -89,19 +113,18 @@ func (s *Sandbox) WriteFile(ctx context.Context, name string, content io.Reader,
 		n, err := content.Read(buf)
 		if n > 0 {
 			if err := op.send(wire.Data, buf[:n]); err != nil {
-				return op.broken(err)
+				return wire.Reply{}, op.broken(err)
 			}
 		}
 		if errors.Is(err, io.EOF) {
 			break
 		}
 		if err != nil {
-			return err
+			return wire.Reply{}, err
 		}
 	}
 	if err := op.send(wire.End, nil); err != nil {
-		return op.broken(err)
+		return wire.Reply{}, op.broken(err)
 	}
-	_, err = op.reply()
-	return err
+	return op.reply()
 }

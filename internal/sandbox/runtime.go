@@ -64,5 +64,12 @@ func (s Spec) StartProcess(cmd *exec.Cmd) error {
 // Upper returns the writable layer of the sandbox in dir.
 func Upper(dir string) string { return filepath.Join(dir, "upper") }
 
+// State returns where the sandbox in dir has its [StateDir].
+func State(dir string) string { return filepath.Join(dir, "state") }
+
+// DirtyMark returns a file that says that the sandbox in dir may have files which no checkpoint has.
+// It was last modified when some were last saved.
+func DirtyMark(dir string) string { return filepath.Join(dir, "dirty") }
+
 // Work returns where a runtime keeps what the sandbox in dir needs only while it runs.
 func Work(dir string) string { return filepath.Join(dir, "work") }

@@ -15,7 +15,7 @@ type Event struct {
 	CallID string
 }
 
-// Append stores events of a running turn.
+// Append stores events that neither begin nor end a turn.
 func (db *DB) Append(ctx context.Context, chatKey string, events []Event) error {
 	if server, ok := db.engine.(*postgres); ok {
 		return server.append(ctx, chatKey, events)

@@ -13,7 +13,7 @@ func (db *DB) ForkChat(ctx context.Context, c *Chat, at Turn) error {
 			SELECT $1, tenant, number, parent, first_seq, message_id, start_id, status, diagnostics, snapshot_id, session, remembered FROM turns WHERE chat_key = $2 AND number <= $3`,
 			c.Key, at.ChatKey, at.Number)
 		copied := t.exec(`INSERT INTO events (chat_key, tenant, seq, turn, type, data, call_id) SELECT $1, tenant, seq, turn, type, data, call_id FROM events
-			WHERE chat_key = $2 AND (turn < $3 OR turn = $3 AND type <> 'chat.rewound')`, c.Key, at.ChatKey, at.Number)
+			WHERE chat_key = $2 AND seq <= (SELECT MAX(seq) FROM events WHERE chat_key = $2 AND turn = $3 AND type = 'turn.finished')`, c.Key, at.ChatKey, at.Number)
 		if t.err == nil && copied == 0 && at.Number > 0 {
 			t.err = ErrChatDeleted
 		}

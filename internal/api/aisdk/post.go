@@ -26,6 +26,7 @@ type request struct {
 
 	RelaySessionID string `json:"relay_session_id"`
 	RelayToken     string `json:"relay_token"`
+	DiscardUnsaved bool   `json:"discard_unsaved"`
 }
 
 func (q request) last() message { return q.Messages[len(q.Messages)-1] }

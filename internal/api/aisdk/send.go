@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"mime"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -37,7 +36,7 @@ func (s *server) send(ctx context.Context, c chat.Chat, q request) (v view, err 
 	if m.Files, err = s.attachments(c, last, old, started); err != nil {
 		return v, err
 	}
-	if err := cmp.Or(m.Check(), s.TakePair(ctx, c, m.Pair)); err != nil { // before anything is undone
+	if err := cmp.Or(m.Check(), s.TakePair(ctx, c, m.Pair)); err != nil {
 		return v, err
 	}
 	latest := old // The provider retries a message with no rewind, so the line may have it more than once.
@@ -51,40 +50,17 @@ func (s *server) send(ctx context.Context, c chat.Chat, q request) (v view, err 
 	same := strings.HasSuffix(old.IdempotencyKey, digest) || started.Message == m.Text && len(m.Files)+len(started.Files) == 0
 	switch {
 	case old.Number == 0:
-		err = s.Chats.CancelWaiting(ctx, c)
+		m.ReplaceWaiting = true
 	case userID(old) == last.ID && same && !again:
 		return view{turn: latest}, nil
 	default:
 		if len(m.History) == 0 && userID(old) == last.ID { // The client sent its last message alone.
 			m.History = started.History
 		}
-		err = s.undo(ctx, c, old, m.Files)
+		m.Redo, m.DiscardUnsaved = old.Number, q.DiscardUnsaved
 	}
-	if err == nil {
-		v.turn, err = s.Chats.Send(ctx, c, m)
-	}
+	v.turn, err = s.Chats.Send(ctx, c, m)
 	return v, err
-}
-
-// undo takes a chat back to before a turn. It first reads the new message's
-// files, so that one which cannot be read costs the chat nothing.
-func (s *server) undo(ctx context.Context, c chat.Chat, turn store.Turn, files []chat.Attachment) error {
-	if err := s.Chats.Cancel(ctx, c); err != nil {
-		return err
-	}
-	room := int64(maxBody)
-	for i, f := range files {
-		file, err := f.Open(ctx)
-		if err != nil {
-			return err
-		}
-		content, err := io.ReadAll(http.MaxBytesReader(nil, file, room))
-		if _ = file.Close(); err != nil {
-			return err
-		}
-		files[i].Open, room = api.OpenBytes(content), room-int64(len(content))
-	}
-	return s.Chats.RewindBefore(ctx, c, turn)
 }
 
 // find returns the turn of the line that began with a message, or that had it as history.
@@ -114,7 +90,7 @@ func earlier(messages []message) (history []event.EarlierMessage) {
 // attachments returns a message's files. old is the turn that had the message before, if any.
 func (s *server) attachments(c chat.Chat, m message, old store.Turn, started event.TurnStarted) (list []chat.Attachment, _ error) {
 	for _, p := range m.Parts {
-		if p.Type != "file" || len(list) > chat.MaxAttachments { // One more is enough to be refused, and naming them is slow.
+		if p.Type != "file" || len(list) > chat.MaxAttachments { // One more is enough to be refused.
 			continue
 		}
 		extensions, _ := mime.ExtensionsByType(p.MediaType)
@@ -122,7 +98,7 @@ func (s *server) attachments(c chat.Chat, m message, old store.Turn, started eve
 		if err != nil {
 			return nil, err
 		}
-		a := chat.Attachment{Path: chat.FreePath(name, list), Open: s.OpenURL(c, p.URL)}
+		a := chat.Attachment{Path: name, Open: s.OpenURL(c, p.URL)}
 		if slices.Contains(started.Files, a.Path) && !strings.HasPrefix(p.URL, "data:") { // a link from the stored history
 			a.Open = s.openAsOf(c, old, a.Path)
 		}

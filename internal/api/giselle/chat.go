@@ -1,7 +1,6 @@
 package giselle
 
 import (
-	"maps"
 	"net/http"
 	"strings"
 
@@ -52,11 +51,12 @@ func (s *server) runChat(w http.ResponseWriter, r *http.Request, q chatRequest) 
 	}
 	return s.UseChat(ctx, c, fresh, func(c chat.Chat) error {
 		m.Notices = s.otherCLI(c, q.AgentType)
+		if q.Env != nil {
+			m.Update = func(c *chat.Chat) { c.Settings.Env = q.Env }
+		}
 		return s.send(w, r, c, m, func(session *relay.Session) (view, error) {
 			v, err := s.resume(ctx, c, m.Text, q.ToolResults, session)
-			if v.pause = true; err == nil && v.after == 0 && q.Env != nil && !maps.Equal(q.Env, c.Settings.Env) {
-				_, err = s.Chats.Update(ctx, c, func(c *chat.Chat) { c.Settings.Env = q.Env })
-			}
+			v.pause = true
 			return v, err
 		})
 	})

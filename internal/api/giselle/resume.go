@@ -27,7 +27,7 @@ type toolResult struct {
 }
 
 // resume answers the calls that results match. If the request goes on with the
-// chat's last turn, it returns where. If it is a new message, it cancels a turn that is paused.
+// chat's last turn, it returns where.
 func (s *server) resume(ctx context.Context, c chat.Chat, message string, results []toolResult, session *relay.Session) (v view, _ error) {
 	turn, calls, same, err := s.lastTurn(ctx, c, message)
 	if err != nil {
@@ -49,7 +49,7 @@ func (s *server) resume(ctx context.Context, c chat.Chat, message string, result
 	if v.after > 0 && (c.Running || c.Head == turn.Number && (owed || time.Since(c.UpdatedAt) < repeatWindow)) {
 		return v, nil
 	}
-	return view{}, s.Chats.CancelWaiting(ctx, c)
+	return view{}, nil
 }
 
 // after returns the view that follows one of a chat's calls.
@@ -64,15 +64,11 @@ func (s *server) after(ctx context.Context, c chat.Chat, callID string) (v view,
 
 // rejoin finds where a running turn goes on for a client of the session dialect
 // that has answered through the relay, lost its stream, and sent its message again.
-// Another message cancels a turn that waits.
 func (s *server) rejoin(ctx context.Context, c chat.Chat, message string) (v view, _ error) {
 	if !c.Running {
 		return v, nil
 	}
 	turn, calls, same, err := s.lastTurn(ctx, c, message)
-	if err == nil && !same {
-		return v, s.Chats.CancelWaiting(ctx, c)
-	}
 	for _, stored := range calls {
 		if same && stored.End == nil && v.after == 0 {
 			v.turn, v.after = turn, stored.Seq-1

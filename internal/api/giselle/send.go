@@ -38,6 +38,7 @@ func (s *server) send(w http.ResponseWriter, r *http.Request, c chat.Chat, m cha
 		v, err = find(session)
 	}
 	if err == nil && v.after == 0 {
+		m.ReplaceWaiting = true
 		v.turn, err = s.Chats.Send(r.Context(), c, m)
 	}
 	if err != nil {

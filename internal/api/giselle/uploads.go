@@ -6,6 +6,7 @@ import (
 	"io"
 	"mime/multipart"
 	"net/http"
+	"path"
 	"regexp"
 	"strings"
 
@@ -34,12 +35,12 @@ type file struct {
 func (s *server) upload(w http.ResponseWriter, r *http.Request) error {
 	api.Impatient(w, r)
 	var files []file
-	err := api.EachFile(r, func(part *multipart.Part) error {
+	err := api.EachFile(r, func(name string, part *multipart.Part) error {
 		if len(files) == maxUploads {
 			return fault.BadRequest("Send at most %d files.", maxUploads)
 		}
 		id, size, err := s.Uploads.Put(r.Context(), io.LimitReader(part, maxUploadSize+1))
-		name := part.FileName()
+		name = path.Base(name)
 		files = append(files, file{name, size, cmp.Or(part.Header.Get("Content-Type"), media.Type(name, nil)), id, s.Link(r, api.UploadsPath+id, upload.Lifetime)})
 		if size > maxUploadSize {
 			return fault.BadRequest("%.80q is over the limit of %d MiB.", name, maxUploadSize>>20)
@@ -72,12 +73,12 @@ var unsafeRun = regexp.MustCompile(`[^A-Za-z0-9_.+-]+`)
 
 // attachments names files as upstream does, since apps' prompts refer to them.
 func (s *server) attachments(c chat.Chat, files []file) (list []chat.Attachment) {
-	for i, f := range files[:min(len(files), chat.MaxAttachments+1)] { // One more is enough to be refused, and naming them is slow.
+	for i, f := range files {
 		safe := unsafeRun.ReplaceAllString(strings.TrimSpace(f.Name), "_")
 		if safe = safe[max(0, len(safe)-240):]; strings.Trim(safe, ".") == "" {
 			safe = fmt.Sprint("file-", i+1)
 		}
-		list = append(list, chat.Attachment{Path: chat.FreePath("uploads/"+safe, list), Open: s.OpenURL(c, strings.TrimSpace(f.URL))})
+		list = append(list, chat.Attachment{Path: "uploads/" + safe, Open: s.OpenURL(c, strings.TrimSpace(f.URL))})
 	}
 	return list
 }

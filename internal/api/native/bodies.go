@@ -16,9 +16,6 @@ type (
 	agentBuildOptions struct {
 		NoCache bool `json:"no_cache,omitempty"`
 	}
-	rewindOptions struct {
-		Turn int `json:"turn" minimum:"0"`
-	}
 	backupOptions struct {
 		Path string `json:"path" doc:"An absolute path on the server's machine, where nothing is yet."`
 	}

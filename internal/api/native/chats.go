@@ -110,7 +110,16 @@ func (s *server) patchChat(w http.ResponseWriter, r *http.Request, c chat.Chat) 
 	if err := s.readBody(w, r, &patch); err != nil {
 		return err
 	}
-	c, err := s.Chats.Update(r.Context(), c, func(c *chat.Chat) {
+	c, err := s.Chats.Update(r.Context(), c, s.applying(patch))
+	if err != nil {
+		return err
+	}
+	return s.getChat(w, r, c)
+}
+
+// applying returns the change that a patch makes.
+func (s *server) applying(patch berth.ChatPatch) func(*chat.Chat) {
+	return func(c *chat.Chat) {
 		settings := &c.Settings
 		settings.Model = strings.TrimSpace(*cmp.Or(patch.Model, &settings.Model))
 		settings.Instructions = *cmp.Or(patch.Instructions, &settings.Instructions)
@@ -124,11 +133,7 @@ func (s *server) patchChat(w http.ResponseWriter, r *http.Request, c chat.Chat) 
 		if patch.Approvals != "" {
 			settings.Approvals = patch.Approvals == berth.ApprovalsAlways
 		}
-	})
-	if err != nil {
-		return err
 	}
-	return s.getChat(w, r, c)
 }
 
 // merge applies a JSON merge patch.

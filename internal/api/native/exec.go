@@ -51,6 +51,8 @@ func (s *server) exec(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 	}
 	defer release()
 
+	breach := s.Chats.Breaches(c)
+
 	// The reply begins only once the command has, so that a refusal has its status.
 	open := sync.OnceValue(func() *api.Stream { return s.OpenStream(w, api.NDJSON) })
 	cmd.Stdout, cmd.Stderr = outputWriter{open, "stdout"}, outputWriter{open, "stderr"}
@@ -73,6 +75,9 @@ func (s *server) exec(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 		}
 	})
 	code, err := proc.Wait()
+	if err != nil {
+		err = cmp.Or(breach(), err)
+	}
 	_ = out.SendJSON(ending(r, code, err))
 	// Closing a socket with unread input resets it, and the client could lose
 	// the end of the output. So read on until it has had time to hang up.

@@ -93,10 +93,7 @@ func (s *server) writeFile(w http.ResponseWriter, r *http.Request, c chat.Chat) 
 		return err
 	}
 	defer release()
-	if err := box.WriteFile(r.Context(), path, content, 0); err != nil {
-		return err
-	}
-	return noContent(w, s.Chats.Secure(r.Context(), c.SandboxID))
+	return noContent(w, s.Chats.Write(r.Context(), c.SandboxID, box, func(files *chat.Write) error { return files.Replace(r.Context(), path, content, 0) }))
 }
 
 func dirPath(r *http.Request) (string, error) {

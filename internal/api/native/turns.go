@@ -50,16 +50,28 @@ func (s *server) send(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 	if err != nil {
 		return err
 	}
-	files, err := s.attachments(c, m.Files)
+	var update func(*chat.Chat)
+	if m.Update != nil {
+		if api.CallerOf(r.Context()).ChatKey != "" {
+			return api.ErrNotForTokens
+		}
+		update = s.applying(*m.Update)
+	}
+	updated, err := s.Chats.Changed(c, update)
+	if err != nil {
+		return err
+	}
+	files, err := s.attachments(updated, m.Files)
 	if err != nil {
 		return err
 	}
 	pair := api.Pair(m.RelaySessionID, m.RelayToken)
-	if err := s.TakePair(r.Context(), c, pair); err != nil {
+	if err := s.TakePair(r.Context(), updated, pair); err != nil {
 		return err
 	}
 	turn, err := s.Chats.Send(r.Context(), c, chat.Message{
 		ID: m.ID, Text: m.Text, Files: files, History: m.History, Pair: pair, IdempotencyKey: r.Header.Get("Idempotency-Key"),
+		Update: update, ReplaceWaiting: m.ReplaceWaiting,
 	})
 	if err != nil {
 		return err

@@ -31,23 +31,21 @@ func (s *server) upload(w http.ResponseWriter, r *http.Request, c chat.Chat) err
 	}
 	defer release()
 	var list fileList
-	save := func(name string, content io.Reader) error {
-		path, err := chat.UploadPath(name)
-		if err != nil {
+	err = s.Chats.Write(r.Context(), c.SandboxID, box, func(files *chat.Write) error {
+		save := func(name string, content io.Reader) error {
+			path, err := chat.UploadPath(name)
+			if err != nil {
+				return err
+			}
+			upload, err := files.Add(r.Context(), path, content)
+			list.Files = append(list.Files, berth.FileInfo{Path: upload.Path, Type: "file", Size: upload.Size, MediaType: upload.MediaType})
 			return err
 		}
-		size, mediaType, err := chat.Upload(r.Context(), box, path, content)
-		list.Files = append(list.Files, berth.FileInfo{Path: path, Type: "file", Size: size, MediaType: mediaType})
-		return err
-	}
-	if named {
-		err = save(r.URL.Query().Get("name"), r.Body)
-	} else {
-		err = api.EachFile(r, func(part *multipart.Part) error { return save(part.FileName(), part) })
-	}
-	if err == nil {
-		err = s.Chats.Secure(r.Context(), c.SandboxID)
-	}
+		if named {
+			return save(r.URL.Query().Get("name"), r.Body)
+		}
+		return api.EachFile(r, func(name string, part *multipart.Part) error { return save(name, part) })
+	})
 	if err != nil {
 		return err
 	}

@@ -32,13 +32,10 @@ func (s *server) withSandbox(h sandboxHandler) api.Handler {
 	})
 }
 
-// changing is withSandbox for a handler that changes files, and leaves its reply until those are stored.
-func (s *server) changing(h sandboxHandler) api.Handler {
+// changing is withSandbox for a handler that changes files: all of them for good, or none.
+func (s *server) changing(h func(http.ResponseWriter, *http.Request, *sandbox.Sandbox, *chat.Write) error) api.Handler {
 	return s.withSandbox(func(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox) error {
-		if err := h(w, r, box); err != nil {
-			return err
-		}
-		return api.Reply(w, object{}, s.Chats.Secure(r.Context(), r.PathValue("id")))
+		return api.Reply(w, object{}, s.Chats.Write(r.Context(), r.PathValue("id"), box, func(files *chat.Write) error { return h(w, r, box, files) }))
 	})
 }
 
@@ -51,11 +48,12 @@ func readPath(w http.ResponseWriter, r *http.Request) (string, error) {
 	return inside(inside(cwd, q.Cwd), q.Path), err
 }
 
-func makeDir(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox) error {
+func makeDir(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox, files *chat.Write) error {
 	name, err := readPath(w, r)
 	if err != nil {
 		return err
 	}
+	files.Include(name)
 	return plain.MakeDir(r.Context(), box, name)
 }
 
@@ -76,7 +74,18 @@ func readFile(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox) erro
 }
 
 // writeFiles takes a gzipped tar. The guest writes each file, so no name or link can lead out of the sandbox.
-func writeFiles(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox) error {
+func writeFiles(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox, files *chat.Write) error {
+	return eachEntry(w, r, func(name string, content io.Reader, mode fs.FileMode) error {
+		if !mode.IsDir() {
+			return files.Replace(r.Context(), name, content, mode)
+		}
+		files.Include(name)
+		return plain.MakeDir(r.Context(), box, name)
+	})
+}
+
+// eachEntry shows f the files and directories of a request's archive, by their paths in the sandbox.
+func eachEntry(w http.ResponseWriter, r *http.Request, f func(name string, content io.Reader, mode fs.FileMode) error) error {
 	api.Impatient(w, r)
 	body, err := api.Limit(w, r, chat.MaxUpload)
 	if err != nil {
@@ -96,9 +105,9 @@ func writeFiles(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox) er
 		case entry.Size > chat.MaxUpload:
 			err = &http.MaxBytesError{Limit: chat.MaxUpload}
 		case entry.Typeflag == tar.TypeReg:
-			err = box.WriteFile(r.Context(), inside(dir, entry.Name), archive, cmp.Or(fs.FileMode(entry.Mode).Perm(), 0o644))
+			err = f(inside(dir, entry.Name), archive, cmp.Or(fs.FileMode(entry.Mode).Perm(), 0o644))
 		case entry.Typeflag == tar.TypeDir:
-			err = plain.MakeDir(r.Context(), box, inside(dir, entry.Name))
+			err = f(inside(dir, entry.Name), nil, fs.ModeDir)
 		default:
 			err = fault.BadRequest("The archive's entry %.200q is neither a file nor a directory.", entry.Name)
 		}

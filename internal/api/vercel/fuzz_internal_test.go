@@ -84,16 +84,20 @@ func FuzzArchive(f *testing.F) {
 		}
 		var written atomic.Int64
 		box := tb.Start(t, wiretest.Serve(func(op wiretest.Op) {
-			if op.Op == wire.Start { // mkdir
-				op.Reply(wire.Reply{PID: 2})
-			} else if content, whole := op.Content(); whole && op.Op == wire.Write {
+			if content, whole := op.Content(); whole && op.Op == wire.Write {
 				if i := int(written.Add(1)) - 1; i >= len(want) || !bytes.Equal(content, want[i]) || op.Mode&^fs.ModePerm != 0 {
 					t.Errorf("%q is written as %q, with the mode %v", op.Path, content, op.Mode)
 				}
 			}
 			op.Reply(wire.Reply{})
 		}), sandbox.Spec{})
-		if !refused(t, writeFiles(httptest.NewRecorder(), httptest.NewRequest("POST", "/", &body), box)) {
+		err := eachEntry(httptest.NewRecorder(), httptest.NewRequest("POST", "/", &body), func(name string, content io.Reader, mode fs.FileMode) error {
+			if mode.IsDir() {
+				return nil
+			}
+			return box.WriteFile(t.Context(), name, content, mode)
+		})
+		if !refused(t, err) {
 			tb.Equal(t, "files written", int(written.Load()), len(want))
 		}
 	})

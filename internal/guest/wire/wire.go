@@ -13,6 +13,8 @@
 //	Dial     Request{Port}, raw bytes    Reply, raw bytes
 //	Read     Request                     Reply{Size}, Data…, Reply
 //	Write    Request, Data…, End         Reply
+//	Create   Request, Data…, End         Reply
+//	Remove   Request                     Reply
 //
 // The host abandons an operation by closing its stream. That kills a process
 // with its descendants, and discards a file that has not had its End.
@@ -25,6 +27,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"path"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -62,6 +66,8 @@ const (
 	Dial   Op = "dial"
 	Read   Op = "read"
 	Write  Op = "write"
+	Create Op = "create"
+	Remove Op = "remove"
 )
 
 // A Request opens an operation.
@@ -71,8 +77,10 @@ type Request struct {
 	Env  []string    `json:",omitempty"`
 	Path string      `json:",omitempty"` // the file, or the working directory
 	Mode fs.FileMode `json:",omitempty"`
-	PID  int         `json:",omitempty"`
-	Port uint16      `json:",omitempty"`
+	// Reuse lets Create take a file that has the same bytes.
+	Reuse bool   `json:",omitempty"`
+	PID   int    `json:",omitempty"`
+	Port  uint16 `json:",omitempty"`
 
 	Terminal *Size `json:",omitempty"` // run on a terminal, not on pipes
 }
@@ -82,11 +90,32 @@ type Size struct{ Cols, Rows uint16 }
 
 // A Reply is the guest's answer to a step of an operation.
 type Reply struct {
-	Error    *Error   `json:",omitempty"`
-	PID      int      `json:",omitempty"`
-	ExitCode int      `json:",omitempty"`
-	Size     int64    `json:",omitempty"`
-	Ports    []uint16 `json:",omitempty"`
+	Error    *Error      `json:",omitempty"`
+	PID      int         `json:",omitempty"`
+	ExitCode int         `json:",omitempty"`
+	Size     int64       `json:",omitempty"`
+	Ports    []uint16    `json:",omitempty"`
+	Mode     fs.FileMode `json:",omitempty"`
+
+	// Number gives the name of the file of a Create, through [Numbered].
+	Number int  `json:",omitempty"`
+	Reused bool `json:",omitempty"`
+}
+
+// maxName is Linux's limit on the bytes of a file's name.
+const maxName = 255
+
+// Numbered returns name with a number before its last element, unless that is zero. A name that is too long loses its start.
+func Numbered(name string, number int) string {
+	if number == 0 {
+		return name
+	}
+	dir, base := path.Split(name)
+	prefix := fmt.Sprint(number, "-")
+	if excess := len(prefix) + len(base) - maxName; excess > 0 {
+		base = strings.ToValidUTF8(base[excess:], "")
+	}
+	return dir + prefix + base
 }
 
 // An Error is an operation that failed inside the sandbox. It unwraps to its

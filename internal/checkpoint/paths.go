@@ -1,0 +1,90 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// errIndirect says that a path is not where its name says: a link leads elsewhere, or it has gone.
+var errIndirect = errors.New("a path is not in the layer")
+
+// SavePaths is [Store.Save] for a few paths below src.Dir, at a cost that follows them and not the
+// layer. All else stays as src.Previous has it. If a link is on the way to one, all is saved.
+func (s *Store) SavePaths(ctx context.Context, src Source, paths []string, list func(checkpoint string) error) error {
+	if err := s.savePaths(ctx, src, paths, list); !errors.Is(err, errIndirect) {
+		return err
+	}
+	return s.Save(ctx, src, list)
+}
+
+func (s *Store) savePaths(ctx context.Context, src Source, paths []string, list func(checkpoint string) error) error {
+	previous, err := parseName(src.Previous)
+	if err != nil {
+		return err
+	}
+	dir, err := os.Open(src.Dir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	s.writing.RLock()
+	defer s.writing.RUnlock()
+	w := s.newWriter(ctx)
+	defer w.close()
+	k := &walk{writer: w, trustedBefore: time.Now().Add(-clockTick).UnixNano(), links: make(map[uint64]entry), afterRead: func() {}}
+	top, err := k.along(dir, k.load(previous), paths, 0)
+	if err == nil {
+		err = w.flush()
+	}
+	if err != nil {
+		return err
+	}
+	s.noteRecent(top.name())
+	return list(top.name())
+}
+
+// along is [walk.directory] for the entries on the way to some paths, which are relative to dir.
+func (k *walk) along(dir *os.File, before tree, paths []string, depth int) (content, error) {
+	if before.err != nil || depth > maxDepth {
+		return content{}, errIndirect // A whole walk knows what to make of these.
+	}
+	below := make(map[string][]string)
+	for _, path := range paths {
+		name, rest, _ := strings.Cut(path, "/")
+		if below[name] = below[name]; rest != "" {
+			below[name] = append(below[name], rest)
+		}
+	}
+	entries := slices.Clone(before.entries)
+	for _, name := range slices.Sorted(maps.Keys(below)) {
+		i, found := slices.BinarySearchFunc(entries, name, func(e entry, name string) int { return strings.Compare(e.name, name) })
+		if !found {
+			entries = slices.Insert(entries, i, entry{})
+		}
+		file := listed{name: name, was: &entries[i]}
+		err := unix.Fstatat(int(dir.Fd()), name, &file.stat, unix.AT_SYMLINK_NOFOLLOW)
+		if mode := modeOf(file.stat.Mode); err != nil || mode.Type() == fs.ModeSymlink || !mode.IsDir() && below[name] != nil {
+			return content{}, errIndirect
+		}
+		var old content
+		if file.was.mode.IsDir() {
+			old = file.was.content
+		}
+		entries[i], err = k.entry(int(dir.Fd()), &file, func(sub *os.File) (content, error) { return k.along(sub, k.load(old), below[name], depth+1) })
+		if vanished(err) {
+			err = errIndirect
+		}
+		if err != nil {
+			return content{}, err
+		}
+	}
+	return k.store(entries)
+}
