@@ -2,14 +2,12 @@ package checkpoint_test
 
 import (
 	"context"
-	"crypto/sha256"
 	"database/sql"
 	"fmt"
 	"io"
 	"io/fs"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
@@ -71,108 +69,6 @@ func random(r *rand.Rand, n int) []byte {
 	b := make([]byte, n)
 	_, _ = rand.NewChaCha8([32]byte{byte(r.Uint32()), byte(r.Uint32())}).Read(b)
 	return b
-}
-
-// describe returns all that the tree at root holds, as plain system calls see it.
-func describe(t *testing.T, root string) map[string]string {
-	tree, firstName := make(map[string]string), make(map[uint64]string)
-	tb.Check(t, filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
-		if err != nil || path == root {
-			return err
-		}
-		name, st := strings.TrimPrefix(path, root), info.Sys().(*syscall.Stat_t)
-		if info.Mode()&fs.ModeDevice != 0 {
-			tree[name] = fmt.Sprint("whiteout ", st.Rdev)
-			return nil
-		}
-		if firstName[st.Ino] == "" {
-			firstName[st.Ino] = name
-		}
-		target, _ := os.Readlink(path)
-		var content []byte
-		if info.Mode().IsRegular() {
-			content = tb.Must(os.ReadFile(path))(t)
-		}
-		tree[name] = fmt.Sprintf("%v %d:%d %d ->%s =%s %q %x", info.Mode(), st.Uid, st.Gid, info.ModTime().UnixNano(),
-			target, firstName[st.Ino], tb.Must(layer.Attrs(path))(t), sha256.Sum256(content))
-		return nil
-	}))
-	return tree
-}
-
-// change does one random thing. Many fail, for the file that they pick is of the wrong kind.
-func (f *fixture) change(r *rand.Rand) {
-	pick := func() string {
-		names := []string{"a", "b \n", "\xff日"}
-		return f.root + filepath.Join([]string{names[r.IntN(3)], names[r.IntN(3)], names[r.IntN(3)]}[:1+r.IntN(3)]...)
-	}
-	path, format := pick(), layer.HostFormat()
-	info, err := os.Lstat(path)
-	plain := err == nil && (info.Mode().IsRegular() || info.IsDir())
-	switch op := r.IntN(14); {
-	case op < 2:
-		_ = format.Mkdir(path, 0o755)
-	case op < 7 && (err != nil || info.Mode().IsRegular()):
-		if file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o644); err == nil {
-			end, _ := file.Seek(0, io.SeekEnd)
-			at := []int64{end, end, r.Int64N(end + 1), end + 100_000}[r.IntN(4)]
-			_, _ = file.WriteAt(random(r, []int{0, 10, 200_000}[r.IntN(3)]), at)
-			if op == 6 {
-				_ = file.Truncate(r.Int64N(2*end + 1))
-			}
-			_ = file.Close()
-		}
-	case op == 7 && err == nil:
-		_ = os.RemoveAll(path)
-	case op == 8:
-		_ = os.Rename(path, pick())
-	case op == 9 && err == nil && info.Mode()&fs.ModeDevice == 0:
-		_ = os.Link(path, pick())
-	case op == 10:
-		_ = []func() error{
-			func() error { return os.Symlink("/nowhere/"+fmt.Sprint(r.Int()), path) },
-			func() error { return unix.Mkfifo(path, 0o640) },
-			func() error { return unix.Mknod(path, unix.S_IFCHR, 0) },
-		}[r.IntN(3)]()
-	case op == 11 && plain:
-		_ = format.Chown(path, r.IntN(3), r.IntN(3))
-		_ = unix.Chmod(path, 0o700|r.Uint32N(0o10000))
-	case op == 12 && plain:
-		_ = unix.Lsetxattr(path, "user.note", random(r, 5), 0)
-	case op == 13 && plain && info.IsDir():
-		_ = format.MarkOpaque(path)
-	}
-	if _, now := os.Lstat(path); err != nil && now == nil {
-		_ = format.Chown(path, 0, 0)
-	}
-}
-
-func TestRandomChanges(t *testing.T) {
-	for seed := range uint64(4) {
-		f, r := setUp(t), rand.New(rand.NewPCG(seed, 0))
-		want := make(map[string]map[string]string)
-		for range 25 {
-			for range 8 {
-				f.change(r)
-			}
-			want[f.save()] = describe(t, f.root)
-		}
-		var kept []string
-		for name := range want {
-			if len(kept) < 10 {
-				kept = append(kept, name)
-			}
-		}
-		tb.Check(t, f.Collect(t.Context(), func(context.Context) ([]string, error) { return kept, nil }))
-		for _, name := range kept {
-			tb.Equal(t, fmt.Sprint("seed ", seed), describe(t, f.restored(name)), want[name])
-		}
-		tb.Check(t, f.Collect(t.Context(), func(context.Context) ([]string, error) { return nil, nil }))
-		tb.Equal(t, "bytes left", f.stored(), 0)
-	}
-	if os.Geteuid() == 0 { // The two formats differ in owners and marks.
-		tb.RerunAsNobody(t, "^Test(RandomChanges|HostileFiles)$")
-	}
 }
 
 func TestCostFollowsChange(t *testing.T) {

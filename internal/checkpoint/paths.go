@@ -79,7 +79,7 @@ func (k *walk) along(dir *os.File, before tree, paths []string, depth int) (cont
 			old = file.was.content
 		}
 		entries[i], err = k.entry(int(dir.Fd()), &file, func(sub *os.File) (content, error) { return k.along(sub, k.load(old), below[name], depth+1) })
-		if vanished(err) {
+		if errors.Is(err, errChanged) {
 			err = errIndirect
 		}
 		if err != nil {

@@ -53,7 +53,10 @@ func (r restore) entry(dir int, e entry) error {
 		return r.create(dir, e)
 	}
 	meeting := fmt.Sprint(r.links, "/", e.inode)
-	if err := unix.Linkat(unix.AT_FDCWD, meeting, dir, e.name, 0); !errors.Is(err, unix.ENOENT) {
+	switch err := unix.Linkat(unix.AT_FDCWD, meeting, dir, e.name, 0); {
+	case errors.Is(err, unix.EMLINK): // The meeting place has the last link that the filesystem allows.
+		return unix.Renameat2(unix.AT_FDCWD, meeting, dir, e.name, unix.RENAME_NOREPLACE)
+	case !errors.Is(err, unix.ENOENT):
 		return err
 	}
 	if err := r.create(dir, e); err != nil {
@@ -70,6 +73,9 @@ func (r restore) create(dir int, e entry) (err error) {
 		err = unix.Symlinkat(e.target, dir, e.name)
 	default:
 		err = unix.Mknodat(dir, e.name, fileTypes[e.mode.Type()], 0)
+	}
+	if err == nil { // after a directory's children, which would inherit a default ACL
+		err = layer.SetAttrs(pathAt(dir, e.name), r.format.PutMarks(unpackAttrs(e.attrs), e.marks))
 	}
 	if err == nil && r.format == layer.Shifted { // before the mode, since it clears setuid
 		err = unix.Fchownat(dir, e.name, layer.FirstID+e.uid, layer.FirstID+e.gid, unix.AT_SYMLINK_NOFOLLOW)
@@ -101,12 +107,6 @@ func (r restore) createFilled(dir int, e entry) error {
 		err = r.fill(fd, e.content)
 	} else {
 		err = r.write(f, e.content)
-	}
-	// After the children, which would inherit a default ACL.
-	for name, value := range r.format.PutMarks(unpackAttrs(e.attrs), e.marks) {
-		if err == nil {
-			err = os.NewSyscallError("setxattr "+name, unix.Fsetxattr(fd, name, value, 0))
-		}
 	}
 	return errors.Join(err, f.Close())
 }

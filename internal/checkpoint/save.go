@@ -161,7 +161,7 @@ func (k *walk) directory(dir *os.File, before tree, depth int) (content, error) 
 			below = <-trees
 		}
 		e, err := k.entry(fd, &files[i], func(sub *os.File) (content, error) { return k.directory(sub, below, depth+1) })
-		if vanished(err) {
+		if errors.Is(err, errChanged) {
 			continue
 		}
 		if err != nil {
@@ -192,13 +192,6 @@ func (k *walk) store(entries []entry) (content, error) {
 	return k.join(extents, int64(len(encoded)))
 }
 
-var errReplaced = errors.New("it was replaced while it was read")
-
-// vanished reports an entry that changed under a pass during which the sandbox runs.
-func vanished(err error) bool {
-	return err != nil && (errors.Is(err, unix.ENOENT) || errors.Is(err, errReplaced))
-}
-
 type listed struct {
 	name string
 	stat unix.Stat_t
@@ -222,11 +215,11 @@ func listDir(dir *os.File, fd int, old []entry) ([]listed, error) {
 		}
 		if err := unix.Fstatat(fd, name, &file.stat, unix.AT_SYMLINK_NOFOLLOW); err == nil {
 			files = append(files, file)
-		} else if !vanished(err) {
+		} else if !errors.Is(err, unix.ENOENT) {
 			return nil, &fs.PathError{Op: "stat", Path: name, Err: err}
 		}
 	}
-	return files, err
+	return files, orChanged(err)
 }
 
 // entry records a file. If it is a directory, descend records what is in it.
@@ -251,15 +244,17 @@ func (k *walk) entry(dir int, file *listed, descend func(*os.File) (content, err
 	case fs.ModeSymlink:
 		n, err := unix.Readlinkat(dir, name, k.buf)
 		if errors.Is(err, unix.EINVAL) {
-			err = errReplaced
+			err = errChanged
 		}
 		e.target, e.linked = string(k.buf[:max(n, 0)]), st.Nlink > 1
-		return e, err
+		return e, orChanged(err)
 	case fs.ModeDevice: // A sandbox can make none, so it is overlayfs's.
 		return entry{name: name, mode: mode, marks: overlay.Marks{Whiteout: true}}, nil
 	case fs.ModeNamedPipe, fs.ModeSocket:
-		e.linked = st.Nlink > 1
-		return e, nil
+		attrs, err := layer.Attrs(pathAt(dir, name)) // It can have an ACL.
+		k.format.TakeMarks(attrs)
+		e.attrs, e.linked = packAttrs(attrs), st.Nlink > 1
+		return e, orChanged(err)
 	}
 
 	if e.linked = st.Nlink > 1 && mode.IsRegular(); e.linked {

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -46,6 +47,22 @@ func permissions(mode fs.FileMode) uint32 {
 	return raw
 }
 
+// pathAt names an entry of an open directory, for the calls that take only a path.
+func pathAt(dir int, name string) string { return fmt.Sprint("/proc/self/fd/", dir, "/", name) }
+
+// errChanged is the error for an entry that was deleted or replaced under a
+// pass during which the sandbox runs. The entry is left to the next pass.
+var errChanged = errors.New("it changed while it was read")
+
+// orChanged takes the error of a call on the layer. ENOENT from anywhere else,
+// such as the store, must fail the save rather than leave a file out.
+func orChanged(err error) error {
+	if errors.Is(err, unix.ENOENT) {
+		return errChanged
+	}
+	return err
+}
+
 // openAsOwner opens the very file or directory that st describes. An ordinary
 // user's server owns all that a sandbox writes, but must lend itself the
 // permission to read some of it; release takes that back.
@@ -53,7 +70,7 @@ func openAsOwner(dir int, name string, st *unix.Stat_t) (_ *os.File, release fun
 	// O_PATH opens nothing, so it is safe whatever the name has become.
 	handle, err := unix.Openat(dir, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, orChanged(err)
 	}
 	defer unix.Close(handle)
 	var now unix.Stat_t
@@ -61,7 +78,7 @@ func openAsOwner(dir int, name string, st *unix.Stat_t) (_ *os.File, release fun
 		return nil, nil, err
 	}
 	if now.Ino != st.Ino || now.Mode&unix.S_IFMT != st.Mode&unix.S_IFMT {
-		return nil, nil, errReplaced
+		return nil, nil, errChanged
 	}
 	path, need := fmt.Sprint("/proc/self/fd/", handle), uint32(0o400)
 	if now.Mode&unix.S_IFMT == unix.S_IFDIR {

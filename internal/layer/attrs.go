@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -44,6 +45,22 @@ func ReadAttrs(list func([]byte) (int, error), get func(string, []byte) (int, er
 		attrs[name] = bytes.Clone(buf[:size])
 	}
 	return attrs, nil
+}
+
+// SetAttrs gives a file extended attributes. It follows no final link.
+func SetAttrs(path string, attrs map[string][]byte) error {
+	// An access ACL comes last: it sets the mode, and may take away the owner's right to set the others.
+	const acl = "system.posix_acl_access"
+	names := slices.Sorted(maps.Keys(attrs))
+	if i := slices.Index(names, acl); i >= 0 {
+		names = append(slices.Delete(names, i, i+1), acl)
+	}
+	for _, name := range names {
+		if err := unix.Lsetxattr(path, name, attrs[name], 0); err != nil {
+			return os.NewSyscallError("setxattr "+name, err)
+		}
+	}
+	return nil
 }
 
 // TakeMarks removes from attrs those of overlayfs and the host's security

@@ -10,8 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/berth/berth/internal/overlay"
 )
 
@@ -84,9 +82,7 @@ func (s squash) file(dest string, top *node) error {
 func (s squash) copyAttributes(dest string, top *node, marks overlay.Marks) error {
 	attrs, err := Attrs(top.path)
 	s.format.TakeMarks(attrs)
-	for name, value := range s.format.PutMarks(attrs, marks) {
-		err = errors.Join(err, unix.Lsetxattr(dest, name, value, 0))
-	}
+	err = errors.Join(err, SetAttrs(dest, s.format.PutMarks(attrs, marks)))
 	owner := top.stat.Sys().(*syscall.Stat_t)
 	return errors.Join(err, os.Lchown(dest, int(owner.Uid), int(owner.Gid)),
 		os.Chmod(dest, top.stat.Mode()), os.Chtimes(dest, time.Time{}, top.stat.ModTime()))

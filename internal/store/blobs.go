@@ -14,7 +14,7 @@ import (
 // A Hash names a blob by its content.
 type Hash = [sha256.Size]byte
 
-// A Blob is a piece of a checkpoint.
+// A Blob is a piece of a checkpoint. It may be empty, which the driver gives to SQLite as NULL.
 type Blob struct {
 	Hash Hash
 	Data []byte
@@ -41,7 +41,7 @@ func OpenBlobs(ctx context.Context, path string) (*Blobs, error) {
 	if err != nil {
 		return nil, err
 	}
-	has, err1 := db.reads.prepare(ctx, `SELECT EXISTS (SELECT 1 FROM blobs WHERE hash = $1 AND data = $2)`)
+	has, err1 := db.reads.prepare(ctx, `SELECT EXISTS (SELECT 1 FROM blobs WHERE hash = $1 AND data = COALESCE($2, x''))`)
 	get, err2 := db.reads.prepare(ctx, `SELECT data FROM blobs WHERE hash = $1`)
 	if err := errors.Join(err1, err2); err != nil {
 		return nil, errors.Join(err, db.Close())
@@ -83,7 +83,7 @@ func (b *Blobs) Put(ctx context.Context, blobs []Blob) error {
 		return syscall.ENOSPC
 	}
 	return b.db.write(ctx, durable, func(t *tx) {
-		exec := t.prepare(`INSERT INTO blobs (hash, data) VALUES ($1, $2) ON CONFLICT (hash) DO UPDATE SET data = excluded.data`)
+		exec := t.prepare(`INSERT INTO blobs (hash, data) VALUES ($1, COALESCE($2, x'')) ON CONFLICT (hash) DO UPDATE SET data = excluded.data`)
 		for _, blob := range blobs {
 			exec(blob.Hash[:], blob.Data)
 		}
