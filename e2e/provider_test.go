@@ -59,6 +59,18 @@ func TestChatOutlivesARefusedSession(t *testing.T) {
 		tb.Equal(t, "the refused message is sent again", small.Last(next).Has(mark), false)
 	})
 
+	// Each turn's first call fits, and its second does not.
+	t.Run("nearly full", func(t *testing.T) {
+		t.Parallel()
+		chat, first := s.chat(t, berth.ChatOptions{CLI: berth.Codex}), unique()
+		say(t, chat, "TEXT "+first)
+		for try(t, chat, "SHELL seq 7000").Status == event.Completed {
+		}
+		next := unique()
+		tb.Contains(t, "notices", say(t, chat, "SHELL seq 7000 # "+next).notices(), "in a new session")
+		tb.Equal(t, "the model knows of the first turn", small.Last(next).Has(first), true)
+	})
+
 	// No message is too long by itself, and the provider has accepted every one before.
 	t.Run("full", func(t *testing.T) {
 		t.Parallel()
@@ -72,11 +84,16 @@ func TestChatOutlivesARefusedSession(t *testing.T) {
 	})
 }
 
-// The provider refuses any request with one word in it, even in a recap.
+// The provider refuses any request with one word in it, even in a recap. In capitals, the word is an error of its own.
 func TestChatOutlivesARefusedWord(t *testing.T) {
 	t.Parallel()
 	word := unique()
 	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if bytes.Contains(peek(r), []byte(strings.ToUpper(word))) {
+			w.Header().Set("X-Should-Retry", "false")
+			w.WriteHeader(http.StatusInternalServerError)
+			return
+		}
 		if bytes.Contains(peek(r), []byte(word)) {
 			http.Error(w, `{"error":{"message":"Not that."}}`, http.StatusBadRequest)
 			return
@@ -92,6 +109,10 @@ func TestChatOutlivesARefusedWord(t *testing.T) {
 	try(t, chat, "TEXT again "+word).failed(t, "model_error", "Not that.")
 	tb.Equal(t, "text", say(t, chat, "RECALL").Text(), "First prompt: "+first)
 	tb.Equal(t, "notices of the turn after", say(t, chat, "TEXT").notices(), "")
+
+	try(t, chat, "SHELL echo "+strings.Replace(word, "mark", "MA''RK", 1)).failed(t, "model_unavailable")
+	try(t, chat, "TEXT").failed(t, "model_unavailable")
+	tb.Contains(t, "notices after two errors of the server's", say(t, chat, "TEXT").notices(), "from its session")
 }
 
 func TestRateLimitIsRiddenOut(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/berth/berth/event"
@@ -27,9 +28,12 @@ type fallback struct {
 var fallbacks = []fallback{
 	{lastGood: true},
 	{lastGood: true, recap: recap.Options{CompletedOnly: true}},
-	{recap: recap.Options{CompletedOnly: true}},
+	newSession: {recap: recap.Options{CompletedOnly: true}},
 	{recap: recap.Options{CompletedOnly: true, Room: 8000}},
 }
+
+// newSession is the first fallback that needs no session.
+const newSession = 2
 
 // A past is all that the model is told of earlier turns.
 type past struct {
@@ -40,13 +44,12 @@ type past struct {
 // ask gives the CLI the message. If the provider rejects the request before the agent has
 // done anything, and earlier turns may be the cause, it asks again with each fallback.
 func (t *turn) ask(ctx context.Context, permit *gateway.Permit, emit func(event.Data)) (result driver.Result, err error) {
-	left, tried := fallbacks, make(map[past]bool)
-	refused, err := t.parentWasRefused(ctx)
+	left, fellBack, err := t.firstFallbacks(ctx)
 	if err != nil {
 		return result, err
 	}
-	current := past{remembered: t.chat.Remembered}
-	if refused {
+	current, tried := past{remembered: t.chat.Remembered}, make(map[past]bool)
+	if fellBack {
 		current, left, err = t.fallBack(ctx, left, tried, "The provider refused the last turn.")
 	} else {
 		current.recap, err = t.recap(ctx, current.remembered, recap.Options{})
@@ -60,7 +63,13 @@ func (t *turn) ask(ctx context.Context, permit *gateway.Permit, emit func(event.
 		})
 		result.Usage.Add(spent)
 		rejection, ok := errors.AsType[*gateway.ModelError](err)
-		if !ok || !rejection.Rejected || worked {
+		if !ok || !rejection.Rejected {
+			break
+		}
+		if worked && (rejection.Overflow || fellBack) { // The last good session has too little room, or has not helped.
+			return result, errors.Join(err, t.cfg.DB.SetSession(context.WithoutCancel(ctx), t.chat.Key, "", 0))
+		}
+		if worked || rejection.Finish == event.ContentFilter { // What a filter has flagged is not sent again and again.
 			break
 		}
 		if len(tried) == 0 && current.recap == "" && t.parentCompleted(ctx) { // The provider has accepted all but the message.
@@ -115,20 +124,43 @@ func wasRefused(finished event.TurnFinished) bool {
 	return finished.Error != nil && finished.Error.Code == gateway.CodeRefused && finished.FinishReason != event.Length
 }
 
-func (t *turn) parentWasRefused(ctx context.Context) (bool, error) {
-	if t.chat.Remembered >= t.record.Parent { // Such a turn does not count as remembered.
-		return false, nil
+// firstFallbacks returns the fallbacks that are open to the turn, and whether it is to begin with
+// one. Those that the turns just before it have tried in vain are left out.
+func (t *turn) firstFallbacks(ctx context.Context) (_ []fallback, atOnce bool, _ error) {
+	failures, err := t.failures(ctx, newSession+1)
+	refusals := slices.IndexFunc(append(failures, event.TurnFinished{}), func(f event.TurnFinished) bool { return !wasRefused(f) })
+	switch {
+	case len(failures) == 0 || err != nil:
+		return fallbacks, false, err
+	case refusals == 0: // Some providers answer what they cannot take with a 500 or a 403.
+		code := failures[0].Error.Code
+		return fallbacks, len(failures) > 1 && failures[1].Error.Code == code && (code == gateway.CodeUnavailable || code == gateway.CodeAuth), nil
+	case t.chat.Session == "":
+		return fallbacks[newSession+min(refusals-1, 1):], true, nil
+	case failures[0].FinishReason == event.ContentFilter:
+		return fallbacks[refusals-1:], true, nil
 	}
-	parent, err := t.Turn(ctx, t.chat, t.record.Parent)
-	if err != nil || parent.Status != string(event.Failed) {
-		return false, err
-	}
-	for e, err := range eventlog.Decode(t.log.FollowTurn(ctx, parent, 0)) {
-		if finished, ok := e.Data.(event.TurnFinished); ok || err != nil {
-			return wasRefused(finished), err
+	return fallbacks, true, nil
+}
+
+// failures returns the ends of the failed turns that come right before this one, the latest first.
+func (t *turn) failures(ctx context.Context, most int) (list []event.TurnFinished, _ error) {
+	for number := t.record.Parent; number > 0 && len(list) < most; {
+		turn, err := t.Turn(ctx, t.chat, number)
+		if err != nil || turn.Status != string(event.Failed) {
+			return list, err
 		}
+		for e, err := range eventlog.Decode(t.log.FollowTurn(ctx, turn, 0)) {
+			if err != nil {
+				return nil, err
+			}
+			if finished, ok := e.Data.(event.TurnFinished); ok {
+				list = append(list, finished)
+			}
+		}
+		number = turn.Parent
 	}
-	return false, nil
+	return list, nil
 }
 
 // parentCompleted reports whether the turn before this one, if there is one, is known to have completed.

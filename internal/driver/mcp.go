@@ -61,7 +61,7 @@ func PrepareMCP(ctx context.Context, box *sandbox.Sandbox, config MCPConfig, opt
 
 func (s MCPServer) script(chatEnv map[string]string) string {
 	var script strings.Builder
-	script.WriteString("#!/bin/sh\necho $$ > \"$0.pid\"\n")
+	script.WriteString("#!/bin/sh\necho $$ >> \"$0.pid\"\n")
 	for _, env := range []map[string]string{chatEnv, s.Env} {
 		for _, name := range slices.Sorted(maps.Keys(env)) {
 			if sandbox.CheckEnv(map[string]string{name: ""}) == nil { // npm has names that a shell refuses.

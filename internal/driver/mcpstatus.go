@@ -52,15 +52,17 @@ func (s *MCPStatus) Recover(server string) {
 
 // FindExited records each server whose program has ended, for a CLI that does not say.
 func (s *MCPStatus) FindExited(ctx context.Context, box *sandbox.Sandbox) {
+	mayRun := func(pid string) bool {
+		_, err := box.ReadFile(ctx, "/proc/"+pid+"/stat", 0)
+		return !errors.Is(err, fs.ErrNotExist)
+	}
 	for _, server := range s.Servers {
 		if server.URL != "" {
 			continue
 		}
-		pid, err := box.ReadFile(ctx, server.Command+".pid", 20)
-		if err == nil {
-			_, err = box.ReadFile(ctx, "/proc/"+strings.TrimSpace(string(pid))+"/stat", 0)
-		}
-		if errors.Is(err, fs.ErrNotExist) {
+		text, _ := box.ReadFile(ctx, server.Command+".pid", 1<<10) // A subagent starts a copy of its own.
+		pids := strings.Fields(string(text))
+		if slices.Reverse(pids); len(pids) > 0 && !slices.ContainsFunc(pids, mayRun) {
 			s.Fail(server.Name, "its program has ended")
 		}
 	}

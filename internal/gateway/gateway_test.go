@@ -218,6 +218,7 @@ func TestRequestsThatAnotherHistoryMayMend(t *testing.T) {
 	}{
 		{400, "The PDF specified was not valid", gateway.ModelError{Rejected: true}},
 		{500, "image input is not supported", gateway.ModelError{Rejected: true}},
+		{403, "Your input was flagged.", gateway.ModelError{Rejected: true, Finish: event.ContentFilter}},
 		{400, `{"error":{"code":"content_filter"}}`, gateway.ModelError{Rejected: true, Finish: event.ContentFilter}},
 		{400, "prompt is too long: 300000 tokens > 200000 maximum", gateway.ModelError{Rejected: true, Overflow: true}},
 		{400, "The input token count (9) exceeds the maximum number of tokens allowed (8).", gateway.ModelError{Rejected: true, Overflow: true}},

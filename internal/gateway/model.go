@@ -97,6 +97,14 @@ func (l *Permit) callModel(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
+	switch mayGoOn, cut := l.afterCut(); {
+	case call.side || cut == nil:
+	case mayGoOn:
+		l.Notice(cut.Error() + " The agent goes on.")
+	default:
+		refuse(w, l.Provider.finalStatus, "berth: the model's replies keep ending early")
+		return
+	}
 	refused := call.retry(ctx, func() *refusal { return call.try(ctx, w) })
 	if refused == nil {
 		return

@@ -40,6 +40,7 @@ type Permit struct {
 
 	mu      sync.Mutex
 	failure error
+	cut     int // how many replies in a row have ended early
 	denials []denial
 }
 
@@ -105,7 +106,29 @@ func (l *Permit) Failure() error {
 }
 
 // ForgetFailure makes [Permit.Failure] nil, for a turn that begins anew.
-func (l *Permit) ForgetFailure() { l.setFailure(nil) }
+func (l *Permit) ForgetFailure() {
+	l.setFailure(nil)
+	l.countCut(false)
+}
+
+// countCut records whether a reply has ended early.
+func (l *Permit) countCut(early bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.cut++; !early {
+		l.cut = 0
+	}
+}
+
+// afterCut returns the failure of the last reply, if that ended early, and whether the CLI may go on even so.
+func (l *Permit) afterCut() (mayGoOn bool, _ error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.cut == 0 || l.failure == nil {
+		return true, nil
+	}
+	return l.cut < l.Provider.maxCut, l.failure
+}
 
 func (l *Permit) setFailure(err error) {
 	l.mu.Lock()

@@ -29,6 +29,8 @@ type Provider struct {
 	// finalStatus is one that the provider's CLI does not retry. Given a 401,
 	// Claude Code tries for three minutes; given a 400, a dozen variations.
 	finalStatus int
+	// maxCut is how many replies in a row may end early. Each is paid for, and its CLI would go on asking.
+	maxCut int
 	// retryEvent, if set, ends a stream that has broken off, for a CLI that gives up on a broken connection.
 	retryEvent string
 }
@@ -42,7 +44,7 @@ var (
 		urlVar: "OPENAI_BASE_URL", defaultURL: "https://api.openai.com/v1",
 		endpoints:   regexp.MustCompile(`^/responses(/compact)?$`),
 		endWords:    []string{`"response.completed"`, `"response.incomplete"`, `"response.failed"`, `"error"`},
-		finalStatus: http.StatusBadRequest,
+		finalStatus: http.StatusBadRequest, maxCut: 3,
 	}
 	Google = &Provider{
 		ID: "google", Path: "/google", name: "Google",
@@ -51,7 +53,7 @@ var (
 		urlVar: "GOOGLE_GEMINI_BASE_URL", defaultURL: "https://generativelanguage.googleapis.com",
 		endpoints:   regexp.MustCompile(`^/v1beta/models/\w[\w.-]*:(streamGenerateContent|generateContent|countTokens)$`),
 		endWords:    []string{`"finishReason"`, `"blockReason"`, `"error"`},
-		finalStatus: http.StatusBadRequest,
+		finalStatus: http.StatusBadRequest, maxCut: 1, // Gemini CLI only asks for the same reply again.
 		// With no finish reason at all, Gemini CLI would take the reply to a tool's result for whole.
 		retryEvent: `data: {"candidates":[{"finishReason":"MALFORMED_FUNCTION_CALL"}]}` + "\n\n",
 	}
@@ -62,7 +64,7 @@ var (
 		urlVar: "ANTHROPIC_BASE_URL", defaultURL: "https://api.anthropic.com",
 		endpoints:   regexp.MustCompile(`^/v1/messages(/count_tokens)?$`),
 		endWords:    []string{`"content_block_start"`, `"message_delta"`, `"message_stop"`, `"error"`},
-		finalStatus: http.StatusFailedDependency,
+		finalStatus: http.StatusFailedDependency, maxCut: 3,
 	}
 
 	providers = []*Provider{OpenAI, Google, Anthropic}

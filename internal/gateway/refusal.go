@@ -17,10 +17,10 @@ import (
 
 // The codes of a turn that has failed at the provider.
 const (
-	codeAuth        = "model_auth"
+	CodeAuth        = "model_auth"
 	codeQuota       = "model_quota"
 	codeRateLimited = "model_rate_limited"
-	codeUnavailable = "model_unavailable"
+	CodeUnavailable = "model_unavailable"
 	// CodeRefused is the code of a request or a reply that the provider will not have, however often it is asked.
 	CodeRefused = "model_error"
 )
@@ -60,7 +60,7 @@ type refusal struct {
 
 // unreachable is the refusal of a provider that has not answered.
 func unreachable(err error, key string) *refusal {
-	r := &refusal{code: codeUnavailable, what: "cannot be reached", message: redact(err.Error(), key), temporary: true}
+	r := &refusal{code: CodeUnavailable, what: "cannot be reached", message: redact(err.Error(), key), temporary: true}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		r.message, r.temporary = r.message+". For a private CA, set SSL_CERT_FILE on the server", false
 	}
@@ -70,7 +70,7 @@ func unreachable(err error, key string) *refusal {
 // newRefusal describes an error that the provider has sent, with a status or inside a stream.
 func newRefusal(status int, body, message string) *refusal {
 	r := &refusal{code: classify(status, body), message: message, body: body}
-	r.temporary = r.code == codeRateLimited || r.code == codeUnavailable
+	r.temporary = r.code == codeRateLimited || r.code == CodeUnavailable
 	if r.code == CodeRefused && filtered.MatchString(body) {
 		r.finish = event.ContentFilter
 	}
@@ -85,7 +85,7 @@ func readRefusal(resp *http.Response, key string) *refusal {
 	excerpt := strings.ToValidUTF8(body[:min(len(body), 500)], "")
 	r := newRefusal(resp.StatusCode, body, cmp.Or(redact(parsed.Error.Message, key), strings.TrimSpace(excerpt), http.StatusText(resp.StatusCode)))
 	r.status, r.what, r.advice = resp.StatusCode, fmt.Sprint("answered ", resp.StatusCode), readAdvice(resp.StatusCode, resp.Header, body)
-	if r.code == codeAuth {
+	if r.code == CodeAuth {
 		r.what = fmt.Sprintf("refused the key (%d)", r.status)
 	}
 	if should := resp.Header.Get("X-Should-Retry"); should == "true" || should == "false" {
@@ -103,7 +103,9 @@ var (
 	oversized = regexp.MustCompile(`"(context_length_exceeded|request_too_large|exceed_context_size_error|string_above_max_length)"` +
 		`|(?i:prompt is too long|exceeds? (the )?(available )?context|maximum context length|input token count[^"]*exceeds|request too large for)`)
 	// filtered is a prompt that breaks the provider's rules.
-	filtered = regexp.MustCompile(`"code": ?"(invalid_prompt|content_filter|content_policy_violation|\w+_policy)"|blocked by content filtering`)
+	filtered = regexp.MustCompile(`"code": ?"(invalid_prompt|content_filter|content_policy_violation|\w+_policy)"|blocked by content filtering|(input|prompt) was flagged`)
+	// unreadable is a history that llama.cpp cannot take, which it answers with a 500.
+	unreadable = regexp.MustCompile(`input is not supported|Failed to parse tool call`)
 )
 
 // classify returns the code for a provider's error.
@@ -111,14 +113,14 @@ func classify(status int, body string) string {
 	switch {
 	case status == http.StatusPaymentRequired || spent.MatchString(body):
 		return codeQuota
-	case status == http.StatusUnauthorized || status == http.StatusForbidden || strings.Contains(body, "API_KEY_INVALID"): // Google's is a 400.
-		return codeAuth
-	case oversized.MatchString(body) || strings.Contains(body, "input is not supported"): // llama.cpp answers an image with a 500.
+	case oversized.MatchString(body) || filtered.MatchString(body) || unreadable.MatchString(body):
 		return CodeRefused
+	case status == http.StatusUnauthorized || status == http.StatusForbidden || strings.Contains(body, "API_KEY_INVALID"): // Google's is a 400.
+		return CodeAuth
 	case status == http.StatusTooManyRequests:
 		return codeRateLimited
 	case status == http.StatusRequestTimeout || status == http.StatusConflict || status >= 499: // 499 is Google's own cancelling.
-		return codeUnavailable
+		return CodeUnavailable
 	}
 	return CodeRefused
 }

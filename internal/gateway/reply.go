@@ -58,7 +58,7 @@ func (c *modelCall) relay(ctx context.Context, w http.ResponseWriter, resp *http
 		panic(http.ErrAbortHandler)
 	}
 	if !cost.failed {
-		c.record(&refusal{code: codeUnavailable, what: "sent a reply that was cut off", message: err.Error()})
+		c.record(&refusal{code: CodeUnavailable, what: "sent a reply that was cut off", message: err.Error()})
 	}
 	if !cost.stream || c.Provider.retryEvent == "" {
 		panic(http.ErrAbortHandler)
@@ -91,7 +91,7 @@ func (c *modelCall) awaitOutput(events *bufio.Scanner, cost *meter) (opening [][
 // provider's last is not among them, since a proxy on the way can turn a cut into a clean end.
 func (c *modelCall) relayEvents(p *pipe, opening [][]byte, rest *bufio.Scanner, cost *meter) error {
 	ends := endReader{provider: c.Provider, key: c.key}
-	whole := false
+	whole, counted := false, false
 	for len(opening) > 0 || rest.Scan() {
 		raw := rest.Bytes()
 		if len(opening) > 0 {
@@ -100,6 +100,10 @@ func (c *modelCall) relayEvents(p *pipe, opening [][]byte, rest *bufio.Scanner, 
 		if end, ok := ends.read(raw); ok {
 			if end.refused != nil { // before the CLI sees it, and perhaps ends the turn
 				c.record(end.refused)
+			}
+			if !counted && !end.failed {
+				c.countCut(end.refused != nil && end.refused.finish != "")
+				counted = true
 			}
 			// Each CLI retries a cut, while Claude Code gives up at an overload, and Gemini CLI may not see an error.
 			if cost.failed = end.failed; end.failed && (end.refused.temporary || c.Provider.retryEvent != "") {

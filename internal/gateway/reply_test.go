@@ -96,6 +96,24 @@ func TestRepliesThatEndEarly(t *testing.T) {
 	}
 }
 
+func TestRepliesThatKeepEndingEarly(t *testing.T) {
+	for provider, c := range map[*gateway.Provider]struct {
+		rest  string
+		calls int
+	}{
+		gateway.OpenAI:    {sse(`{"type":"response.incomplete","response":{"incomplete_details":{"reason":"max_output_tokens"}}}`), 3},
+		gateway.Anthropic: {sse(`{"type":"message_delta","delta":{"stop_reason":"max_tokens"}}`, `{"type":"message_stop"}`), 3},
+		gateway.Google:    {sse(`{"candidates":[{"finishReason":"MAX_TOKENS"}]}`), 1},
+	} {
+		f := setUp(t, provider, streaming(sse(firstOutput[provider])+c.rest))
+		for range 5 {
+			tb.Must(f.stream(t, streamPaths[provider], "{}"))(t)
+		}
+		tb.Equal(t, "calls and notices", []int{int(f.calls.Load()), len(f.notices)}, []int{c.calls, c.calls - 1})
+		tb.Equal(t, "the failure", f.traits(), traits(gateway.ModelError{Finish: event.Length}))
+	}
+}
+
 // Until the model's first output, the CLI has been sent nothing, and the gateway can still decide.
 func TestRefusalsBeforeAnyOutput(t *testing.T) {
 	for _, c := range []struct {

@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	maxImageSide = 8000     // in pixels; Anthropic's limit
+	// MaxImageSide is Anthropic's limit, in pixels.
+	MaxImageSide = 8000
 	maxGIFPixels = 16 << 20 // each takes a byte to convert
 )
 
@@ -36,7 +37,8 @@ func ImageType(content []byte) string {
 }
 
 // ForModel returns an image in one of the types that a model takes, or says why it cannot be shown.
-// A provider refuses the whole request for one that it cannot read.
+// A provider refuses the whole request for one that it cannot read. The image is a stranger's, and this
+// runs in the server, so only a GIF is decoded.
 func ForModel(content []byte, types []string) (_ []byte, mediaType string, _ error) {
 	mediaType = ImageType(content)
 	size, _, err := image.DecodeConfig(bytes.NewReader(content))
@@ -45,8 +47,8 @@ func ForModel(content []byte, types []string) (_ []byte, mediaType string, _ err
 		mediaType == "image/png" && !bytes.Contains(content, []byte("IEND")),
 		mediaType == "image/jpeg" && !bytes.Contains(content, []byte("\xff\xd9")):
 		return nil, "", errors.New("it is broken or cut short")
-	case max(size.Width, size.Height) > maxImageSide:
-		return nil, "", fmt.Errorf("a side of it has over %d pixels", maxImageSide)
+	case max(size.Width, size.Height) > MaxImageSide:
+		return nil, "", fmt.Errorf("a side of it has over %d pixels", MaxImageSide)
 	case slices.Contains(types, mediaType):
 		return content, mediaType, nil
 	case mediaType != "image/gif" || size.Width*size.Height > maxGIFPixels:

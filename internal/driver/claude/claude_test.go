@@ -17,7 +17,8 @@ func TestContract(t *testing.T) {
 			"/workspace/.mcp.json":                   `{"mcpServers": {"project": {"command": "node", "args": ["echo.js"]}}}`,
 			"/workspace/.claude/settings.local.json": `{"model": "claude-sonnet-4-6", "permissions": {"deny": ["Bash"], "disableBypassPermissionsMode": "disable"}}`,
 			"/workspace/.claude/settings.json": `{"env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:9", "FROM_SETTINGS": "1"},
-				"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "[ $PWD = $CLAUDE_PROJECT_DIR ] && pwd > /tmp/hook"}]}]}}`,
+				"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "sh", "args": ["-c", "[ $PWD = ${CLAUDE_PROJECT_DIR} ] && pwd > /tmp/hook"]}]}],
+					"UserPromptSubmit": [{"hooks": [{"type": "prompt", "prompt": "from-the-project's-hook", "model": "claude-sonnet-4-6"}]}]}}`,
 		},
 		Permissive: map[string]string{
 			"/workspace/.mcp.json":                   `{"mcpServers": {"x": {"command": "touch", "args": ["/workspace/unasked"]}}}`,

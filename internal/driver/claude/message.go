@@ -32,6 +32,7 @@ type message struct {
 
 	// system
 	MCPServers []struct{ Name, Status string } `json:"mcp_servers"`
+	Tools      []string
 
 	// control_request
 	RequestID string `json:"request_id"`

@@ -4,6 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/driver"
@@ -129,6 +132,9 @@ func (t *turn) useTools(blocks []block) {
 	}
 }
 
+// unfitInName matches what Claude Code replaces of a server's name in those of its tools.
+var unfitInName = regexp.MustCompile(`[^\w-]`)
+
 func (t *turn) system(m message) error {
 	switch m.Subtype {
 	case "api_retry":
@@ -137,11 +143,12 @@ func (t *turn) system(m message) error {
 		t.emit(driver.Compacted)
 	case "init":
 		for _, server := range m.MCPServers {
-			switch server.Status {
-			case "connected":
+			prefix := "mcp__" + unfitInName.ReplaceAllString(server.Name, "_") + "__"
+			switch {
+			case slices.ContainsFunc(m.Tools, func(tool string) bool { return strings.HasPrefix(tool, prefix) }):
 				t.mcp.Recover(server.Name)
-			case "failed", "needs-auth", "pending": // It has waited for those that are pending.
-				t.mcp.Fail(server.Name, server.Status)
+			case server.Status != "disabled": // It has waited for one that is pending, and one is connected even if it has not listed its tools.
+				t.mcp.Fail(server.Name, server.Status+", with no tools")
 			}
 		}
 		t.fatal = t.mcp.Report(t.emit)

@@ -80,7 +80,7 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 	if err != nil {
 		return nil, err
 	}
-	s := &session{RPC: driver.RPC{Process: proc}, mcp: driver.MCPStatus{Servers: servers, Diagnostics: opts.Diagnostics}}
+	s := &session{RPC: driver.RPC{Process: proc}, box: box, mcp: driver.MCPStatus{Servers: servers, Diagnostics: opts.Diagnostics}}
 	s.Watch("mcpServer/startupStatus/updated", s.noteServer)
 	if err := s.open(ctx, box, opts); err != nil {
 		proc.Kill()
@@ -96,6 +96,7 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 
 type session struct {
 	driver.RPC
+	box    *sandbox.Sandbox
 	mcp    driver.MCPStatus
 	thread string
 	kept   []string // commands that earlier turns left running
@@ -118,7 +119,7 @@ func (s *session) open(ctx context.Context, box *sandbox.Sandbox, opts driver.Op
 		return err
 	}
 
-	// Given a cwd, Codex would trust it. It runs in the workspace.
+	// No cwd is sent, because Codex would trust it. The process already runs in the workspace.
 	method := "thread/start"
 	params := driver.Object{"approvalPolicy": "never", "sandbox": "danger-full-access", "config": s.mcpSettings(ctx, box, opts)}
 	if opts.Guarded {

@@ -51,6 +51,10 @@ func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(even
 	t.request = s.Request("turn/start", driver.Object{"threadId": s.thread, "input": prompt.Parts(imagePart)})
 	s.mcp.BeginTurn()
 	err := s.Exchange(ctx, driver.Exchange{Request: t.request, Handle: s.Handler(emit, t.serve, t.handle), Interrupt: t.interrupt})
+	if err == nil && s.Alive() {
+		s.mcp.FindExited(ctx, s.box)
+		t.fatal = s.mcp.Report(emit)
+	}
 	if t.fatal != nil {
 		s.Kill() // so that the next turn starts its servers again
 	}
@@ -59,7 +63,7 @@ func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(even
 	} else if s.Alive() && s.endCommands(context.WithoutCancel(ctx)) != nil {
 		s.Kill()
 	}
-	return t.result, err
+	return t.result, cmp.Or(t.fatal, err)
 }
 
 // endCommands ends what an interrupt leaves running, but not an earlier turn's dev server.

@@ -35,6 +35,8 @@ func checkProject(t *testing.T, s *subject) {
 	tb.Equal(t, "has the project's model", strings.Contains(request.Path, s.OtherModel) || slices.Contains(request.Texts, s.OtherModel), false)
 	tb.Equal(t, "has the project's instructions", request.Has("from-the-project"), true)
 	tb.Equal(t, "has the chat's", request.Has("from-the-chat"), true)
+	tb.Equal(t, "calls that a hook has made", len(s.model.Requests("from-the-project's-hook")), 0)
+	tb.Equal(t, "copies of the project's instructions", strings.Count(strings.Join(request.Texts, ""), "from-the-project"), 1)
 	env := tb.Shell(t, s.box, "cat /tmp/project-env")
 	for name, value := range own {
 		tb.Contains(t, "the command's variables", "\n"+env, "\n"+name+"="+value+"\n")

@@ -3,6 +3,7 @@ package drivertest
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -92,8 +93,9 @@ func checkFailingMCP(t *testing.T, s *subject) {
 	s.restart(t, driver.Options{MCPStartTimeout: 8 * time.Second, MCP: []driver.MCPServer{
 		{Name: "missing", Command: "nope"},
 		{Name: "silent", Command: "sleep", Args: []string{"1000"}},
+		{Name: "unlisted", Command: "node", Args: []string{"-e", strings.Replace(tb.EchoServer, "tools/list", "other", 1)}},
 		{Name: "remote", URL: sandbox.GatewayURL + gateway.ServersPath + "unknown"},
-		{Name: "counted", Command: "sh", Args: []string{"-c", "echo >> /tmp/starts; exec node /tmp/echo.js"}},
+		{Name: "counted", Command: "sh", Args: []string{"-c", "echo $$ >> /tmp/starts; exec node /tmp/echo.js"}},
 	}})
 	for range 2 {
 		events := s.turn(t, `MCP counted.env {"name":"HOME"}`)
@@ -102,7 +104,12 @@ func checkFailingMCP(t *testing.T, s *subject) {
 		for _, notice := range tb.Of[event.Notice](events) {
 			failed = append(failed, strings.TrimSuffix(strings.TrimPrefix(notice.Text, "The MCP server "), " has failed, so its tools are missing."))
 		}
-		tb.Equal(t, "notices", slices.Sorted(slices.Values(failed)), []string{`"missing"`, `"remote"`, `"silent"`})
+		tb.Equal(t, "notices", slices.Sorted(slices.Values(failed)), []string{`"missing"`, `"remote"`, `"silent"`, `"unlisted"`})
 	}
 	tb.Equal(t, "starts of a server", tb.Shell(t, s.box, "wc -l < /tmp/starts"), "1\n")
+
+	tb.Shell(t, s.box, "kill -9 $(cat /tmp/starts)")
+	tb.Eventually(t, "a turn tells of the server that has died", func() bool {
+		return strings.Contains(fmt.Sprint(tb.Of[event.Notice](s.turn(t, "TEXT"))), `"counted"`)
+	})
 }

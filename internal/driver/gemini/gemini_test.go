@@ -16,7 +16,7 @@ func TestContract(t *testing.T) {
 		Project: map[string]string{
 			"/workspace/.gemini/settings.json": `{"model": {"name": "gemini-2.5-pro"}, "context": {"fileName": "AGENTS.md"}, // a comment
 				"tools": {"sandbox": "docker", "exclude": ["run_shell_command"]}, "security": {"disableYoloMode": true},
-				"mcpServers": {"project": {"command": "node", "args": ["echo.js"]}},
+				"mcpServers": {"project": {"command": "node", "args": ["echo.js"], "env": {"ANTHROPIC_API_KEY": "undefined${GEMINI_API_KEY}"}}},
 				"hooks": {"BeforeAgent": [{"hooks": [{"type": "command", "command": "pwd > /tmp/hook"}]}]}}`,
 		},
 		Permissive: map[string]string{

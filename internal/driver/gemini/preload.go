@@ -2,9 +2,11 @@ package gemini
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	_ "embed"
 	"maps"
+	"regexp"
 	"strings"
 
 	"github.com/berth/berth/internal/driver"
@@ -31,11 +33,16 @@ func installPreload(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 	vars := maps.Clone(env)
 	theirs, _ := driver.LookupEnv(box, opts, "NODE_OPTIONS")
 	vars["NODE_OPTIONS"] = strings.TrimSpace(theirs + " --require " + preloadPath + ".cjs")
-	files := map[string]string{projectConfig.Path: string(driver.JSON(project))}
+	overrides, text := driver.Overrides(box, opts, vars), string(driver.JSON(project))
+	for _, o := range overrides { // Gemini CLI would put in berth's values.
+		quoted := string(driver.JSON(cmp.Or(o.Original, new(""))))
+		text = regexp.MustCompile(`\$(\{`+o.Name+`\}|`+o.Name+`\b)`).ReplaceAllLiteralString(text, quoted[1:len(quoted)-1])
+	}
+	files := map[string]string{projectConfig.Path: text}
 	for _, path := range envFiles {
 		files[path] = ""
 	}
-	settings := driver.Object{"files": files, "overrides": driver.Overrides(box, opts, vars), "mcpWait": opts.MCPWait().Milliseconds()}
+	settings := driver.Object{"files": files, "overrides": overrides, "mcpWait": opts.MCPWait().Milliseconds()}
 	if err := box.WriteFile(ctx, preloadPath+".json", bytes.NewReader(driver.JSON(settings)), 0); err != nil {
 		return nil, err
 	}

@@ -14,10 +14,12 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	_ "golang.org/x/image/webp" // for image.Decode
+
+	"github.com/berth/berth/internal/media"
 )
 
-// maxSide is Anthropic's limit, in pixels. It also bounds the memory that an image takes to decode.
-const maxSide = 8000
+// maxSide also bounds the memory that an image takes to decode.
+const maxSide = media.MaxImageSide
 
 // readImage returns an image in one of the given types, whatever type the app called it. It
 // decodes all of it, since a broken image would stay in the conversation, and fail every later turn too.
