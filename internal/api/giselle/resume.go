@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/chat"
@@ -16,10 +15,6 @@ import (
 	"github.com/berth/berth/internal/tools"
 )
 
-// repeatWindow is how long after a turn's end its last request counts as sent
-// twice. Later, the same bytes are a user who says the same again.
-const repeatWindow = 5 * time.Second
-
 // A toolResult is what the page made of a request. Clients send all those of the conversation, each time.
 type toolResult struct {
 	ToolCallID string          `json:"toolCallId"`
@@ -28,25 +23,27 @@ type toolResult struct {
 
 // resume answers the calls that results match. If the request goes on with the
 // chat's last turn, it returns where.
-func (s *server) resume(ctx context.Context, c chat.Chat, message string, results []toolResult, session *relay.Session) (v view, _ error) {
+//
+// A request that has the last turn's message and answers one of its calls goes on
+// with that turn however late it comes, unless a rewind has undone the turn.
+func (s *server) resume(ctx context.Context, c chat.Chat, message string, results []toolResult, _ *relay.Session) (v view, _ error) {
 	turn, calls, same, err := s.lastTurn(ctx, c, message)
 	if err != nil {
 		return v, err
 	}
-	late := false // The turn went on without its client.
 	for _, stored := range calls {
 		i := slices.IndexFunc(results, func(r toolResult) bool { return r.ToolCallID == stored.ID })
 		if !same || !tools.IsBrowser(stored.Name) || i < 0 {
 			continue
 		}
 		if v.turn, v.after = turn, stored.Seq; stored.End != nil {
-			late = stored.End.Reason != ""
-		} else if err := s.Chats.Settle(ctx, c, stored.ID, unwrap(results[i].Output)); err != nil {
+			continue
+		}
+		if err := s.Chats.Settle(ctx, c, stored.ID, unwrap(results[i].Output)); err != nil {
 			return v, err
 		}
 	}
-	owed := late && session != nil && !session.Delivered(turn.Number)
-	if v.after > 0 && (c.Running || c.Head == turn.Number && (owed || time.Since(c.UpdatedAt) < repeatWindow)) {
+	if v.after > 0 && (c.Running || c.Head == turn.Number) {
 		return v, nil
 	}
 	return view{}, nil
