@@ -12,6 +12,8 @@ type AsOf = number | "latest";
 
 /** What a patch covers. */
 type DiffRange = {
+  /** In place of `from` and `to`: one turn's own changes, with nothing that was written before it began. */
+  turn?: AsOf;
   from?: AsOf;
   to?: AsOf;
   path?: string;
@@ -115,9 +117,12 @@ export class Chat {
     return new Chat(this.#connection, (await this.#call<Schemas["Chat"]>("POST", "/fork", { json: options })).id);
   }
 
-  /** Takes the files and the conversation back to a turn's end. */
-  rewind(turn: number): Promise<Schemas["Chat"]> {
-    return this.#call("POST", "/rewind", { json: { turn } });
+  /**
+   * Takes the files and the conversation back to a turn's end, or with `before_turn` to its start. If the present files
+   * cannot be saved first it rejects with `unsaved_files`, unless `discard_unsaved` is set.
+   */
+  rewind(to: number | Schemas["RewindOptions"]): Promise<Schemas["Chat"]> {
+    return this.#call("POST", "/rewind", { json: typeof to === "number" ? { turn: to } : to });
   }
 
   /**

@@ -16,10 +16,22 @@ interface Wish {
 /** In a chat's metadata: the kinds of tool that the provider has set, and so may take away again. */
 const ownedKey = "berth-sdk.tools";
 
+/** In a chat's metadata, while its instructions hold a call's system prompt. */
+const systemKey = "berth-sdk.system";
+
+/** A chat that is ready for a message. */
+export interface Configured {
+  info: Schemas["Chat"];
+  /** This call has made it. */
+  made: boolean;
+  /** What the message must change, if its turn starts. */
+  update?: Schemas["ChatPatch"];
+}
+
 const isBrowser = ({ name }: { name: string }): boolean => /^(getFormSnapshot|executeFormActions)$/.test(name);
 
-/** Gives the chat this call's system prompt and tools, and makes it if need be. */
-export async function configure(chat: Chat, config: BerthConfig, wish: Wish): Promise<Schemas["Chat"]> {
+/** Makes the chat if need be, and works out how to give it this call's system prompt and tools. */
+export async function configure(chat: Chat, config: BerthConfig, wish: Wish): Promise<Configured> {
   const { agent, chat: fields = {} } = config;
   const built = typeof agent === "string" ? {} : await ready(agent, { ...config, signal: wish.signal });
   const instructions = [fields.instructions, wish.system].filter(Boolean).join("\n\n") || undefined;
@@ -32,6 +44,7 @@ export async function configure(chat: Chat, config: BerthConfig, wish: Wish): Pr
     browser: (!fields.tools?.browser && wish.tools.some(isBrowser)) || undefined,
   });
   const owned = Object.keys(tools).join(" ");
+  const marks = defined({ [ownedKey]: owned || undefined, [systemKey]: wish.system ? "set" : undefined });
 
   let info = await chat.get().catch(failsWith("chat_not_found"));
   if (!info) {
@@ -40,22 +53,35 @@ export async function configure(chat: Chat, config: BerthConfig, wish: Wish): Pr
         ...fields,
         ...defined({ cli: built.type, snapshot_id: built.snapshotId, network: built.network, instructions }),
         ...(typeof agent === "string" && { agent }),
-        ...(owned && { tools: { ...fields.tools, ...tools }, metadata: { ...fields.metadata, [ownedKey]: owned } }),
+        ...(owned && { tools: { ...fields.tools, ...tools } }),
+        ...(Object.keys(marks).length > 0 && { metadata: { ...fields.metadata, ...marks } }),
         id: chat.id,
       })
       .catch(failsWith("chat_exists"));
     info = await chat.get();
-    if (made) return info;
+    if (made) return { info, made: true };
   }
   if (built.snapshotId && ![info.snapshot_id, "default"].includes(built.snapshotId)) {
     const message = `The chat keeps its snapshot ${info.snapshot_id}. The agent's is for new chats.`;
     wish.warnings.push({ type: "other", message });
   }
   const before = info.metadata[ownedKey] ?? "";
-  if (!before && !owned && !instructions) return info;
+  const hadSystem = systemKey in info.metadata;
+  if (!before && !owned && !instructions && !hadSystem) return { info, made: false };
   const dropped = {
     ...(before.includes("client") && { client: fixed }),
     ...(before.includes("browser") && { browser: false }),
   };
-  return chat.update({ instructions, tools: { ...dropped, ...tools }, metadata: { [ownedKey]: owned || null } });
+  const update = {
+    instructions: instructions ?? (hadSystem ? "" : undefined),
+    tools: { ...dropped, ...tools },
+    metadata: { [ownedKey]: null, [systemKey]: null, ...marks },
+  };
+  return { info, made: false, update };
+}
+
+/** Deletes a chat that was made for a message which was then refused, unless another message has come to it. */
+export async function deleteIfUnused(chat: Chat): Promise<void> {
+  const { turns, running } = await chat.get();
+  if (turns === 0 && !running) await chat.delete();
 }

@@ -1,5 +1,5 @@
 import type { LanguageModelV3, LanguageModelV3CallOptions } from "@ai-sdk/provider";
-import { randomId, toBase64 } from "../bytes.js";
+import { randomId } from "../bytes.js";
 import type { Chat, Message } from "../chat.js";
 import { BerthClient } from "../client.js";
 import { BerthError, type Connection, failsWith, withHeaders } from "../http.js";
@@ -7,9 +7,10 @@ import type { StreamOptions } from "../resume.js";
 import { isTransient, retry } from "../retry.js";
 import type { ChatEvent, Schemas } from "../types.js";
 import { type AgentChoice, defined } from "./agent.js";
-import { configure } from "./configure.js";
+import { type Configured, configure, deleteIfUnused } from "./configure.js";
+import { attach, removeUploads } from "./files.js";
 import { cancelled, toParts } from "./parts.js";
-import { type Prompt, dataOf, madeUpId, readPrompt, warningsOf } from "./prompt.js";
+import { type Prompt, madeUpId, readPrompt, warningsOf } from "./prompt.js";
 import { settled } from "./prose.js";
 import { type Step, resultOf, streamOf } from "./step.js";
 import { type Turn, goOn, send } from "./turn.js";
@@ -79,13 +80,13 @@ async function begin(
   if (prompt.answers.size > 0) {
     turn = await goOn(chat, prompt.answers, patience);
   } else {
-    const info = await configure(
+    const configured = await configure(
       chat,
       { ...config, ...connection },
       { system: prompt.system, tools, signal, warnings },
     );
-    const message = { ...(await messageOf(chat, prompt, options, info)), message_id: messageId };
-    turn = await send(chat, message, info, patience).catch(failsWith("cancelled"));
+    const message = { ...messageOf(prompt, options, configured), message_id: messageId };
+    turn = await deliver(chat, message, prompt, configured, patience).catch(failsWith("cancelled"));
   }
   if (!turn) return { parts: [cancelled(metadata)], signal, warnings };
   const { number } = turn;
@@ -100,28 +101,27 @@ async function begin(
   return { parts, signal, warnings, cancel: () => chat.cancel({ turn: number }) };
 }
 
-/** Files up to this size in all go with the message, and so are written only if its turn starts. */
-const maxInline = 10 << 20;
-
-async function messageOf(
-  chat: Chat,
-  prompt: Prompt,
-  { responseFormat }: LanguageModelV3CallOptions,
-  info: Schemas["Chat"],
-): Promise<Message> {
-  const files: Schemas["Attachment"][] = [];
-  const names = new Set<string>();
-  let room = maxInline;
-  for (const file of prompt.files) {
-    const base = file.filename?.split(/[/\\]/).pop() || `attachment.${/\/(\w+)/.exec(file.mediaType)?.[1] ?? "bin"}`;
-    let name = base;
-    for (let n = 1; names.has(name); n++) name = `${n}-${base}`;
-    names.add(name);
-    const data = dataOf(file);
-    if (data instanceof URL) files.push({ name, url: data.href });
-    else if ((room -= data.length) >= 0) files.push({ name, content_base64: toBase64(data) });
-    else files.push({ path: (await chat.upload(name, data)).path });
+/** Sends a message with the prompt's files. If it is refused, what was uploaded or made for it is removed. */
+async function deliver(chat: Chat, message: Message, prompt: Prompt, { info, made }: Configured, options: StreamOptions): Promise<Turn> {
+  const uploaded: string[] = [];
+  let sent = false;
+  try {
+    const files = await attach(chat, prompt.files, uploaded);
+    sent = true;
+    const turn = await send(chat, files.length > 0 ? { ...message, files } : message, info, options);
+    // A repeat gets the earlier turn, which has its own copies.
+    await removeUploads(chat, uploaded.filter((path) => !turn.files?.includes(path)));
+    return turn;
+  } catch (error) {
+    const code = error instanceof BerthError && error.status !== undefined ? error.code : "not_berth";
+    if (sent && code === "not_berth") throw error; // With no word from berth, the turn may have started.
+    await removeUploads(chat, uploaded);
+    if (made && code !== "turn_running" && code !== "cancelled") await deleteIfUnused(chat).catch(() => undefined);
+    throw error;
   }
+}
+
+function messageOf(prompt: Prompt, { responseFormat }: LanguageModelV3CallOptions, { info, update }: Configured): Message {
   let message = prompt.text;
   if (responseFormat?.type === "json") {
     const schema = responseFormat.schema ? ` that fits this schema: ${JSON.stringify(responseFormat.schema)}` : "";
@@ -130,7 +130,7 @@ async function messageOf(
   }
   return defined({
     message,
-    files: files.length > 0 ? files : undefined,
+    update,
     history: info.head === 0 && prompt.history.length > 0 ? prompt.history : undefined,
   });
 }

@@ -13,6 +13,8 @@ export interface Turn {
   after: number;
   /** The chat as it was before this call. */
   info: Schemas["Chat"];
+  /** The paths of its attachments, if this call has sent its message. */
+  files?: string[];
 }
 
 /**
@@ -23,16 +25,10 @@ export async function send(chat: Chat, message: Message, info: Schemas["Chat"], 
   const lastEnded = info.running ? info.turns - 1 : info.turns;
   let key = message.message_id ? encodeURIComponent(message.message_id) : randomId();
   for (;;) {
-    const { number, events } = await start(chat, message, key, options).catch(async (error: unknown) => {
-      // A turn that waits for a call, which its user has left behind, gives way.
-      failsWith("turn_running")(error);
-      const [pending] = await chat.calls();
-      if (!pending) throw error;
-      await chat.cancel({ turn: pending.turn });
-      return start(chat, message, key, options);
-    });
+    // A turn that waits for a call, which its user has left behind, gives way.
+    const { number, events, files } = await start(chat, { ...message, replace_waiting: true }, key, options);
     if (number > lastEnded || (await retry(() => chat.turn(number), isBusy, options)).status === "completed") {
-      return { number, events, after: 0, info };
+      return { number, events, after: 0, info, files };
     }
     await events.return();
     key = `retry/${number}`; // No encoded id has a slash.
@@ -46,8 +42,8 @@ async function start(chat: Chat, message: Message, idempotencyKey: string, { sig
   const abort = (): void => void chat.cancel({ idempotency_key: idempotencyKey }).catch(() => undefined);
   signal?.addEventListener("abort", abort); // It ends a wait for a sandbox.
   try {
-    const started = (await events.next()).value as ChatEvent;
-    return { number: started.turn, events };
+    const started = (await events.next()).value as Schemas["TurnStarted"];
+    return { number: started.turn, events, files: started.files };
   } finally {
     signal?.removeEventListener("abort", abort);
   }
