@@ -79,12 +79,12 @@ func listChats(ctx context.Context, client *berth.Client, metadata map[string]st
 }
 
 func showChat(ctx context.Context, chat *berth.Chat, asJSON bool) error {
-	var show func(event.Event) error
+	show := newPrinter(asJSON)
 	for e, err := range chat.Events(ctx, 0) {
 		if err != nil {
 			return err
 		}
-		if started, ok := e.Data.(event.TurnStarted); ok || show == nil {
+		if started, ok := e.Data.(event.TurnStarted); ok {
 			if show = newPrinter(asJSON); !asJSON {
 				fmt.Printf("[%d] > %s\n", e.Turn, printable(started.Message))
 			}

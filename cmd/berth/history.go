@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path"
@@ -14,34 +15,14 @@ import (
 
 // historyCommands are the subcommands of chats that work on checkpoints.
 func historyCommands(opts *options) []*cobra.Command {
-	var turn, from, to int
-	var dir, output string
+	var turn int
+	var output string
 	fork := &cobra.Command{
 		Use: "fork CHAT", Short: "Make a new chat as of a turn, and print its id", Args: cobra.ExactArgs(1),
 		RunE: withChat(opts, func(ctx context.Context, chat *berth.Chat, _ []string) error {
 			fork, err := chat.Fork(ctx, berth.ForkOptions{Turn: &turn})
 			if err == nil {
 				fmt.Println(fork.ID)
-			}
-			return err
-		}),
-	}
-	rewind := &cobra.Command{
-		Use: "rewind CHAT TURN", Short: "Take a chat's files and conversation back to the end of a turn", Args: cobra.ExactArgs(2),
-		RunE: withChat(opts, func(ctx context.Context, chat *berth.Chat, args []string) error {
-			turn, err := strconv.Atoi(args[0])
-			if err != nil {
-				return fmt.Errorf("%q is not a turn's number", args[0])
-			}
-			return chat.Rewind(ctx, turn)
-		}),
-	}
-	diff := &cobra.Command{
-		Use: "diff CHAT", Short: "Print a patch between two turns, for git apply", Args: cobra.ExactArgs(1),
-		RunE: withChat(opts, func(ctx context.Context, chat *berth.Chat, _ []string) error {
-			patch, err := chat.Diff(ctx, from, to, dir)
-			if err == nil {
-				_, err = os.Stdout.Write(patch)
 			}
 			return err
 		}),
@@ -55,9 +36,64 @@ func historyCommands(opts *options) []*cobra.Command {
 	for _, cmd := range []*cobra.Command{fork, download} {
 		cmd.Flags().IntVar(&turn, "turn", berth.Latest, "the turn; -1 is the latest")
 	}
-	diff.Flags().IntVar(&from, "from", 0, "the turn to start from; 0 is the chat's start")
-	diff.Flags().IntVar(&to, "to", berth.Latest, "the turn to end at; -1 is the latest")
-	diff.Flags().StringVar(&dir, "path", "", "a directory below /workspace")
 	download.Flags().StringVarP(&output, "output", "o", ".", `the directory to save in, or "-" for standard output`)
-	return []*cobra.Command{fork, rewind, diff, download}
+	return []*cobra.Command{fork, rewindCommand(opts), diffCommand(opts), download}
+}
+
+func rewindCommand(opts *options) *cobra.Command {
+	var to berth.RewindOptions
+	var before int
+	cmd := &cobra.Command{
+		Use: "rewind CHAT [TURN]", Short: "Take a chat's files and conversation back to the end of a turn, or to its start", Args: cobra.RangeArgs(1, 2),
+		PreRunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("before-turn") == (len(args) == 2) {
+				return errors.New("give either TURN or --before-turn")
+			}
+			if len(args) == 1 {
+				to.BeforeTurn = &before
+				return nil
+			}
+			turn, err := strconv.Atoi(args[1])
+			if err != nil {
+				return fmt.Errorf("%q is not a turn's number", args[1])
+			}
+			to.Turn = &turn
+			return nil
+		},
+		RunE: withChat(opts, func(ctx context.Context, chat *berth.Chat, _ []string) error {
+			err := chat.RewindTo(ctx, to)
+			if refusal, ok := errors.AsType[*berth.Error](err); ok && refusal.Code == "unsaved_files" {
+				return fmt.Errorf("%w\nNothing has changed. To rewind and lose those files, add --discard-unsaved", err)
+			}
+			return err
+		}),
+	}
+	cmd.Flags().IntVar(&before, "before-turn", 0, "undo this turn and those after it, and keep all that was written before it began")
+	cmd.Flags().BoolVar(&to.DiscardUnsaved, "discard-unsaved", false, "rewind even if the present files cannot be saved first, and so are lost")
+	return cmd
+}
+
+func diffCommand(opts *options) *cobra.Command {
+	var turn, from, to int
+	var dir string
+	cmd := &cobra.Command{Use: "diff CHAT", Short: "Print a patch of one turn, or between two, for git apply", Args: cobra.ExactArgs(1)}
+	cmd.RunE = withChat(opts, func(ctx context.Context, chat *berth.Chat, _ []string) (err error) {
+		var patch []byte
+		if cmd.Flags().Changed("turn") {
+			patch, err = chat.TurnDiff(ctx, turn, dir)
+		} else {
+			patch, err = chat.Diff(ctx, from, to, dir)
+		}
+		if err == nil {
+			_, err = os.Stdout.Write(patch)
+		}
+		return err
+	})
+	cmd.Flags().IntVar(&turn, "turn", 0, "show only this turn's own changes; -1 is the latest")
+	cmd.Flags().IntVar(&from, "from", 0, "the turn to start from; 0 is the chat's start")
+	cmd.Flags().IntVar(&to, "to", berth.Latest, "the turn to end at; -1 is the latest")
+	cmd.Flags().StringVar(&dir, "path", "", "a directory below /workspace")
+	cmd.MarkFlagsMutuallyExclusive("turn", "from")
+	cmd.MarkFlagsMutuallyExclusive("turn", "to")
+	return cmd
 }

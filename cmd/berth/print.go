@@ -93,6 +93,8 @@ func (p *printer) show(e event.Event) error {
 		p.line(fmt.Sprintf("artifact %s (%d bytes)", d.Path, d.Size), bold)
 	case event.ChatRewound:
 		p.line(fmt.Sprint("rewound to turn ", d.ToTurn), bold)
+	case event.FilesDropped:
+		p.line(describeDropped(d), bold)
 	case event.Notice:
 		p.line(fmt.Sprintf("%s: %s", d.Level, d.Text), bold)
 	case event.TurnFinished:
@@ -127,6 +129,14 @@ func describeEnding(d event.TurnFinished) string {
 	default:
 		return string(d.Status)
 	}
+}
+
+func describeDropped(d event.FilesDropped) string {
+	names := strings.Join(d.Paths, ", ")
+	if more := d.Count - len(d.Paths); more > 0 {
+		names += fmt.Sprintf(", and %d more", more)
+	}
+	return fmt.Sprintf("warning: deleted %s (%d bytes). %s", names, d.Bytes, d.Reason)
 }
 
 func describeTool(d event.ToolStarted) string {

@@ -172,6 +172,11 @@ func (r *runner) openChat(ctx context.Context, client *berth.Client) (*berth.Cha
 // converse shows a turn to its end. When ctx ends it cancels the turn, and goes on reading.
 func (r *runner) converse(ctx context.Context, chat *berth.Chat) (finished event.TurnFinished, started bool, err error) {
 	message, err := r.attach(ctx, chat)
+	defer func() {
+		if _, refused := errors.AsType[*berth.Error](err); (refused || errors.Is(err, errUpload)) && !started && r.chatID != "" {
+			removeUploads(context.WithoutCancel(ctx), chat, message)
+		}
+	}()
 	if err != nil {
 		return finished, false, err
 	}
@@ -204,6 +209,9 @@ func (r *runner) converse(ctx context.Context, chat *berth.Chat) (finished event
 		if !started {
 			started = true
 			close(begun)
+			if err := showDropped(steady, chat, e.Seq, show); err != nil {
+				fmt.Fprintln(os.Stderr, "berth: cannot tell whether files were dropped before this turn:", err)
+			}
 		}
 		err := show(e)
 		if q, ok := e.Data.(event.CallRequested); ok && q.Kind == event.Approval && err == nil {
@@ -215,4 +223,34 @@ func (r *runner) converse(ctx context.Context, chat *berth.Chat) (finished event
 		finished, _ = e.Data.(event.TurnFinished)
 	}
 	return finished, started, nil
+}
+
+// showDropped shows the files.dropped events between the last turn's end and
+// the event numbered start, since no turn's stream has them.
+func showDropped(ctx context.Context, chat *berth.Chat, start int64, show func(event.Event) error) error {
+	if start == 1 {
+		return nil
+	}
+	const lookBack = 100
+	var dropped []event.Event
+	for e, err := range chat.Events(ctx, max(0, start-1-lookBack)) {
+		if err != nil {
+			return err
+		}
+		if e.Seq >= start {
+			break
+		}
+		switch e.Data.(type) {
+		case event.TurnFinished:
+			dropped = nil
+		case event.FilesDropped:
+			dropped = append(dropped, e)
+		}
+	}
+	for _, e := range dropped {
+		if err := show(e); err != nil {
+			return err
+		}
+	}
+	return nil
 }
