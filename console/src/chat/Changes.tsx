@@ -31,8 +31,6 @@ export function Changes({
       </Empty>
     );
   }
-  let before = log.turns[turn.parent - 1];
-  while (before && !before.finished?.snapshot_id) before = log.turns[before.parent - 1];
 
   return (
     <div class="page" tabIndex={0}>
@@ -58,7 +56,7 @@ export function Changes({
         <Fork chat={chat} turn={turn.number} class="last" />
       </div>
       {view === "Diff" ? (
-        <Diff key={turn.number} chat={chat} from={before?.number ?? 0} to={turn.number} />
+        <Diff key={turn.number} chat={chat} turn={turn.number} />
       ) : (
         <Files key={turn.number} chat={chat} turn={turn.number} />
       )}

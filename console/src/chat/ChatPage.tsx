@@ -11,6 +11,7 @@ import { Dialog, Empty, IconButton, Loaded } from "../ui";
 import { Changes } from "./Changes";
 import { Code } from "./Code";
 import { Conversation } from "./Conversation";
+import { Dropped } from "./Dropped";
 import { useLog } from "./log";
 import { Ports } from "./Ports";
 
@@ -32,6 +33,7 @@ function OpenChat({ chat, info, tab = "", turn }: Place & { chat: Chat; info: Sc
   const seen = useMemo(() => new Set<string>(), []).add(tab); // A shell goes on behind the other tabs.
   const title = titleOf(info, log.turns[0]?.started.message.slice(0, 200));
   useTitle(title);
+  const dropped = log.dropped.get(log.turns.length)?.at(-1); // The shell may be what wrote them.
   const remove = async (): Promise<void> => {
     await chat.delete();
     chatsChanged();
@@ -52,6 +54,7 @@ function OpenChat({ chat, info, tab = "", turn }: Place & { chat: Chat; info: Sc
         <IconButton icon={Trash2} label="Delete this chat" onClick={() => setDeleting(true)} />
       </header>
       {(tab === "" || !Object.hasOwn(tabs, tab)) && <Conversation chat={chat} log={log} stored={info.last_seq} />}
+      {tab === "terminal" && dropped && <Dropped event={dropped} />}
       {tab === "changes" && <Changes chat={chat} log={log} stored={info.last_seq} wanted={Number(turn)} />}
       {tab === "preview" && <Ports chat={chat} />}
       {tab === "code" && <Code info={info} message={log.turns[0]?.started.message} />}

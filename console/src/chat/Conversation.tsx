@@ -1,6 +1,6 @@
 import type { Chat } from "berth-sdk";
 import { MessageSquare } from "lucide-preact";
-import type { VNode } from "preact";
+import { Fragment, type VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { plural } from "../format";
 import { away } from "../server";
@@ -8,6 +8,7 @@ import { useStore } from "../store";
 import { Empty, Problem, Skeleton } from "../ui";
 import { Composer } from "./Composer";
 import { type Attempt, useDraft } from "./draft";
+import { Dropped } from "./Dropped";
 import type { Log } from "./log";
 import { useStickToEnd } from "./scroll";
 import { send } from "./send";
@@ -35,6 +36,7 @@ export function Conversation({ chat, log, stored }: { chat: Chat; log: Log; stor
     await send(chat, draft, attempt);
     scroller.current?.scrollTo(0, scroller.current.scrollHeight);
   };
+  const droppedAfter = (turns: number) => log.dropped.get(turns)?.map((event) => <Dropped event={event} />);
   return (
     <div class="conversation">
       <div ref={scroller} role="region" aria-label="Conversation" tabIndex={0} onScroll={stick.onScroll}>
@@ -53,8 +55,9 @@ export function Conversation({ chat, log, stored }: { chat: Chat; log: Log; stor
                   Show more of {plural(hidden, "earlier turn")}
                 </button>
               )}
+              {droppedAfter(hidden)}
               {log.turns.slice(hidden).map((turn) => (
-                <TurnView key={turn.number} turn={turn} chat={chat} />
+                <Fragment key={turn.number}><TurnView turn={turn} chat={chat} />{droppedAfter(turn.number)}</Fragment>
               ))}
             </>
           )}

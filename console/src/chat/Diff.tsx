@@ -70,10 +70,10 @@ function FileDiff({ file, first }: { file: parseDiff.File; first: boolean }): VN
   );
 }
 
-export function Diff({ chat, from, to }: { chat: Chat; from: number; to: number }): VNode {
+export function Diff({ chat, turn }: { chat: Chat; turn: number }): VNode {
   const [shown, setShown] = useState(filesAtOnce);
   const diff = useLoad(async () => {
-    const patch = await chat.diffBytes({ from, to });
+    const patch = await chat.diffBytes({ turn });
     // Only the view is decoded. The download has the server's bytes.
     return { patch, files: patch.length > maxPatch ? undefined : parseDiff(new TextDecoder().decode(patch)) };
   });
@@ -82,7 +82,7 @@ export function Diff({ chat, from, to }: { chat: Chat; from: number; to: number 
       {({ patch, files }) =>
         !files ? (
           <Empty icon={Download} title="This diff is too large to show">
-            <button onClick={() => download(`turn-${to}.patch`, patch)}>Download the patch</button>
+            <button onClick={() => download(`turn-${turn}.patch`, patch)}>Download the patch</button>
           </Empty>
         ) : files.length === 0 ? (
           <Empty icon={FileCheck} title="No changes">
@@ -92,7 +92,7 @@ export function Diff({ chat, from, to }: { chat: Chat; from: number; to: number 
           <div class="stack">
             <p class="muted">
               {plural(files.length, "file")} changed.{" "}
-              <button class="link" onClick={() => download(`turn-${to}.patch`, patch)}>
+              <button class="link" onClick={() => download(`turn-${turn}.patch`, patch)}>
                 Download the patch
               </button>
             </p>

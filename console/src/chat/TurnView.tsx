@@ -6,9 +6,11 @@ import { baseName, count, duration, plural } from "../format";
 import { href } from "../route";
 import { Problem, Spinner } from "../ui";
 import { Artifact } from "./Artifact";
+import { Dropped } from "./Dropped";
 import { Fork } from "./Fork";
 import type { Item, Turn } from "./log";
 import { Markdown } from "./Markdown";
+import { Undo } from "./Undo";
 import { CallView, Reasoning, ToolView } from "./Work";
 
 const itemsAtOnce = 100;
@@ -27,6 +29,8 @@ function ItemView({ item, chat, open }: { item: Item; chat: Chat; open: boolean 
         return <CallView call={item} chat={chat} />;
       case "artifact":
         return <Artifact artifact={item.event} open={open} />;
+      case "dropped":
+        return <Dropped event={item.event} />;
       case "notice":
         return (
           <div class={`note ${item.event.level === "warning" ? "warn" : ""}`}>
@@ -76,14 +80,17 @@ function Ending({ turn, chat }: { turn: Turn; chat: Chat }): VNode | null {
           {firstText && `, first text in ${since(firstText)}`} · {count(finished.usage.input_tokens)} tokens in,{" "}
           {count(finished.usage.output_tokens)} out
         </span>
-        {finished.snapshot_id && (
-          <div>
-            <a class="button link" href={href("chats", chat.id, "changes", turn.number)}>
-              <FileDiff size={14} /> What changed
-            </a>
-            <Fork chat={chat} turn={turn.number} class="link" />
-          </div>
-        )}
+        <div>
+          {finished.snapshot_id && (
+            <>
+              <a class="button link" href={href("chats", chat.id, "changes", turn.number)}>
+                <FileDiff size={14} /> What changed
+              </a>
+              <Fork chat={chat} turn={turn.number} class="link" />
+            </>
+          )}
+          {!turn.left && <Undo chat={chat} turn={turn.number} />}
+        </div>
       </footer>
     </>
   );

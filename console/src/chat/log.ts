@@ -24,7 +24,7 @@ export interface Call {
 }
 
 type Content =
-  Block | Tool | Call | { kind: "notice"; event: Schemas["Notice"] } | { kind: "artifact"; event: Schemas["Artifact"] };
+  Block | Tool | Call | { kind: "notice"; event: Schemas["Notice"] } | { kind: "artifact"; event: Schemas["Artifact"] } | { kind: "dropped"; event: Schemas["FilesDropped"] };
 
 /** Items and turns change in place. `seq` is that of their last event, so a view knows when to render again. */
 export type Item = Content & { key: number; seq: number };
@@ -47,6 +47,8 @@ const liveOutput = 100_000;
 /** A chat's events, as turns. */
 export class Log {
   readonly turns: Turn[] = [];
+  /** The files that were dropped between turns, by the number of turns before. */
+  readonly dropped = new Map<number, Schemas["FilesDropped"][]>();
   seq = 0;
   error: unknown;
   #head = 0;
@@ -63,6 +65,10 @@ export class Log {
       this.turns.push({ number: event.turn, parent: this.#head, seq: 0, started: event, items: [], left: false });
       this.#head = event.turn;
       this.#open.clear();
+    }
+    if (event.type === "files.dropped" && !this.running) {
+      this.dropped.set(this.turns.length, [...(this.dropped.get(this.turns.length) ?? []), event]);
+      return;
     }
     const turn = this.turns.at(-1);
     if (!turn) return;
@@ -113,6 +119,8 @@ export class Log {
         return add({ kind: "notice", event });
       case "artifact":
         return add({ kind: "artifact", event });
+      case "files.dropped":
+        return add({ kind: "dropped", event });
       case "turn.finished":
         turn.finished = event;
         break;

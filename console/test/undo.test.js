@@ -1,0 +1,54 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { button, ended, inspect, link, say, useConsole } from "./support.js";
+
+const berth = useConsole(["--scripted", "--sandbox-disk=100"]);
+
+const shell = (id, script) => berth.api("POST", `/v1/chats/${id}/exec`, { cmd: "sh", args: ["-c", script] });
+const files = async (id) => (await berth.api("GET", `/v1/chats/${id}/files`)).files.map(({ path }) => path);
+
+async function undo(page, turn) {
+  await button(page.getByRole("article", { name: `Turn ${turn}` }), "Undo").click();
+  await button(page.getByRole("dialog"), "Undo").click();
+}
+
+test("a turn's changes and its undo leave out what was written before it", async (t) => {
+  const id = await berth.chat({}, "TEXT");
+  await shell(id, "echo user > mine");
+  const page = await berth.open(t, `chats/${id}`);
+  await say(page, "SHELL echo agent > theirs");
+  await ended(page, 2);
+  await link(page, "What changed").last().click();
+  await page.getByText("+agent").waitFor();
+  assert.deepEqual(await page.locator("summary code").allInnerTexts(), ["theirs"]);
+  await link(page, "Chat").click();
+  await undo(page, 2);
+  await page.getByText("Left by a rewind").waitFor();
+  assert.deepEqual(await files(id), ["mine"]);
+});
+
+test("an undo asks before it discards files that cannot be saved", async (t) => {
+  const id = await berth.chat();
+  const page = await berth.open(t, `chats/${id}`);
+  await say(page, "SHELL echo edit > note; fallocate -l 130M big");
+  await ended(page, 1);
+  await undo(page, 1);
+  await button(page, "Discard and undo").waitFor();
+  await inspect(page, "discard");
+  await button(page, "Cancel").click();
+  assert.deepEqual(await files(id), ["big", "note"]);
+  await undo(page, 1);
+  await button(page, "Discard and undo").click();
+  await page.getByText("Left by a rewind").waitFor();
+  assert.deepEqual(await files(id), []);
+});
+
+test("dropped files are named, before any turn and within one", async (t) => {
+  const id = await berth.chat();
+  const page = await berth.open(t, `chats/${id}`);
+  await shell(id, "fallocate -l 2300M early");
+  await page.getByRole("alert").getByText("/workspace/early").waitFor();
+  await say(page, "SHELL fallocate -l 2300M during");
+  await page.getByRole("alert").getByText("/workspace/during").waitFor();
+  await inspect(page, "dropped");
+});
