@@ -345,7 +345,8 @@ export interface components {
       | components["schemas"]["TurnFinished"]
       | components["schemas"]["ChatRewound"]
       | components["schemas"]["CallRequested"]
-      | components["schemas"]["CallAnswered"];
+      | components["schemas"]["CallAnswered"]
+      | components["schemas"]["FilesDropped"];
     ExecOutput: {
       data_base64?: string;
       error?: components["schemas"]["Failure"];
@@ -382,6 +383,23 @@ export interface components {
     };
     FileList: {
       files: components["schemas"]["FileInfo"][];
+    };
+    FilesDropped: {
+      /** Format: int64 */
+      bytes: number;
+      /** Format: int64 */
+      count: number;
+      paths: string[];
+      reason: string;
+      seq: number;
+      /** Format: date-time */
+      time: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "files.dropped";
     };
     ForkOptions: {
       /** @description For the new chat. */
@@ -457,6 +475,10 @@ export interface components {
       message_id?: string;
       relay_session_id?: string;
       relay_token?: string;
+      /** @description If this turn can begin, cancel one that has a call pending or expired. */
+      replace_waiting?: boolean;
+      /** @description Changes the chat, from this turn on, but only if it begins. A chat token cannot send it. */
+      update?: components["schemas"]["ChatPatch"];
     };
     Notice: {
       /** @enum {string} */
@@ -529,8 +551,18 @@ export interface components {
       type: "reasoning.delta";
     };
     RewindOptions: {
-      /** Format: int64 */
-      turn: number;
+      /**
+       * Format: int64
+       * @description Go back to how the chat was when this turn began, with all that was written until then.
+       */
+      before_turn?: number;
+      /** @description Go back even if the present files cannot be saved first, and so are lost. */
+      discard_unsaved?: boolean;
+      /**
+       * Format: int64
+       * @description Go back to this turn's end.
+       */
+      turn?: number;
     };
     ServerInfo: {
       /** @description The request has the admin key. */

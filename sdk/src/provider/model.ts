@@ -102,7 +102,13 @@ async function begin(
 }
 
 /** Sends a message with the prompt's files. If it is refused, what was uploaded or made for it is removed. */
-async function deliver(chat: Chat, message: Message, prompt: Prompt, { info, made }: Configured, options: StreamOptions): Promise<Turn> {
+async function deliver(
+  chat: Chat,
+  message: Message,
+  prompt: Prompt,
+  { info, made }: Configured,
+  options: StreamOptions,
+): Promise<Turn> {
   const uploaded: string[] = [];
   let sent = false;
   try {
@@ -110,7 +116,10 @@ async function deliver(chat: Chat, message: Message, prompt: Prompt, { info, mad
     sent = true;
     const turn = await send(chat, files.length > 0 ? { ...message, files } : message, info, options);
     // A repeat gets the earlier turn, which has its own copies.
-    await removeUploads(chat, uploaded.filter((path) => !turn.files?.includes(path)));
+    await removeUploads(
+      chat,
+      uploaded.filter((path) => !turn.files?.includes(path)),
+    );
     return turn;
   } catch (error) {
     const code = error instanceof BerthError && error.status !== undefined ? error.code : "not_berth";
@@ -121,7 +130,11 @@ async function deliver(chat: Chat, message: Message, prompt: Prompt, { info, mad
   }
 }
 
-function messageOf(prompt: Prompt, { responseFormat }: LanguageModelV3CallOptions, { info, update }: Configured): Message {
+function messageOf(
+  prompt: Prompt,
+  { responseFormat }: LanguageModelV3CallOptions,
+  { info, update }: Configured,
+): Message {
   let message = prompt.text;
   if (responseFormat?.type === "json") {
     const schema = responseFormat.schema ? ` that fits this schema: ${JSON.stringify(responseFormat.schema)}` : "";
