@@ -111,9 +111,9 @@ fuzz:
 		(set -x; go test "./$${file%/*}" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x); \
 	done
 
-# It prints its seed, which BERTH_SOAK_SEED gives again.
-soak:
-	BERTH_SOAK_TIME=$(SOAKTIME) go test ./e2e -run '^TestSoak$$' -count=1 -timeout 0 -v
+# It prints its seed, which BERTH_SOAK_SEED gives again. CLUSTER=1 runs it on two nodes.
+soak: $(if $(CLUSTER),test-programs)
+	BERTH_SOAK_TIME=$(SOAKTIME) BERTH_SOAK_CLUSTER=$(CLUSTER) go test ./e2e -run '^TestSoak$$' -count=1 -timeout 0 -v
 
 # Installs the Next.js example. npm keeps the copy of the SDK that it has, so the new build is put in its place.
 example-nextjs: sdk $(EXAMPLE_MODULES)

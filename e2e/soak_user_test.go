@@ -1,17 +1,12 @@
 package e2e
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"iter"
 	"maps"
 	"math/rand/v2"
 	"net/http"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -25,126 +20,119 @@ const (
 	maxTurns = 20
 )
 
-// A ledger is what the server has acknowledged of one chat.
-type ledger struct {
-	*berth.Chat
-	events      []event.Event
-	files       map[string]string         // as they are known to be now
-	checkpoints map[int]map[string]string // by turn
-}
-
-func (l *ledger) note(e event.Event) {
-	l.events = append(l.events, e)
-	if _, ok := e.Data.(event.TurnFinished); ok {
-		l.checkpoints[e.Turn] = maps.Clone(l.files)
-	}
-}
-
-// audit checks the chat against the ledger. It returns only the error of a request.
-func (l *ledger) audit(ctx context.Context, t *testing.T) error {
-	log := make(map[int64]string)
-	var turns int
-	var running bool
-	for e, err := range l.Events(ctx, 0) {
-		if err != nil {
-			return err
-		}
-		_, starts := e.Data.(event.TurnStarted)
-		_, ends := e.Data.(event.TurnFinished)
-		if starts {
-			turns++
-		}
-		if log[e.Seq] = marshal(e); e.Seq != int64(len(log)) || e.Turn != turns || starts == running {
-			t.Errorf("chat %s: out of place: %s", l.ID, log[e.Seq])
-		}
-		running = !ends
-	}
-	if running {
-		t.Errorf("chat %s: turn %d has no end", l.ID, turns)
-	}
-	for _, e := range l.events {
-		if log[e.Seq] != marshal(e) {
-			t.Errorf("chat %s: the log has %q in place of %s", l.ID, log[e.Seq], marshal(e))
-		}
-	}
-	for turn, files := range l.checkpoints {
-		for name, want := range files {
-			f, err := l.OpenFileAt(ctx, name, turn)
-			if err != nil {
-				return fmt.Errorf("%s of turn %d: %w", name, turn, err)
-			}
-			got, err := io.ReadAll(f)
-			if err := errors.Join(err, f.Close()); err != nil {
-				return err
-			}
-			if string(got) != want {
-				t.Errorf("chat %s: %s of turn %d holds %.40q, want %.40q", l.ID, name, turn, got, want)
-			}
-		}
-	}
-	return nil
-}
-
 // A user does one thing after another to its own chats.
 type user struct {
 	*soak
+	entrance
 	t     *testing.T
 	r     *rand.Rand
 	chats []*ledger
 	done  map[string]int
 
 	// Of the step under way:
-	ctx    context.Context
-	killed func() bool
+	ctx   context.Context
+	began faults
 }
 
 type action struct {
-	name string
-	do   func(*user, *ledger) error
+	name   string
+	weight int
+	do     func(*user, *ledger) error
 }
 
 var actions = []action{
-	{"text", (*user).text}, {"text", (*user).text}, {"command", (*user).command}, {"command", (*user).command},
-	{"write", (*user).write}, {"write", (*user).write}, {"cancel", (*user).cancel}, {"disconnect", (*user).disconnect},
-	{"killed CLI", (*user).killCLI}, {"fork", (*user).fork},
+	{"text", 2, (*user).text}, {"command", 4, (*user).command}, {"attachment", 2, (*user).attach},
+	{"cancel", 1, (*user).cancel}, {"disconnect", 1, (*user).disconnect}, {"killed CLI", 1, (*user).killCLI},
+	{"write", 4, (*user).write}, {"upload", 3, (*user).upload}, {"terminal", 4, (*user).edit}, {"look", 3, (*user).look},
+	{"fork", 1, (*user).fork}, {"rewind", 2, (*user).rewind}, {"regeneration", 2, (*user).regenerate},
+	{"refusal", 3, (*user).beRefused}, {"failed save", 1, (*user).overfill},
 }
 
+// errNotYet is the error of an action for which a chat has too little history.
+var errNotYet = errors.New("the chat has no turn for that")
+
+func anyOf[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
+
 func (u *user) work(end time.Time) {
+	var weighted []action
+	for _, a := range actions {
+		weighted = append(weighted, slices.Repeat([]action{a}, a.weight)...)
+	}
+	retire := action{name: "audit", do: (*user).retire}
 	for time.Now().Before(end) && !u.t.Failed() {
 		switch {
-		case len(u.chats) > maxChats || len(u.chats) > 0 && len(u.chats[0].checkpoints) > maxTurns:
-			u.step(action{"audit", (*user).retire}, u.chats[0])
-		case len(u.chats) == 0 || u.r.IntN(12) == 0:
-			u.step(action{"chat", (*user).create}, nil)
+		case len(u.chats) > maxChats || len(u.chats) > 0 && len(u.chats[0].turns) > maxTurns:
+			u.step(retire, u.chats[0])
+		case len(u.chats) == 0 || u.r.IntN(30) == 0:
+			u.step(action{name: "chat", do: (*user).create}, newLedger(new(berth.Chat), holding{}))
 		default:
-			u.step(actions[u.r.IntN(len(actions))], u.chats[u.r.IntN(len(u.chats))])
+			u.step(anyOf(u.r, weighted...), anyOf(u.r, u.chats...))
 		}
 	}
 	for len(u.chats) > 0 && !u.t.Failed() {
-		u.step(action{"audit", (*user).retire}, u.chats[0])
+		u.step(retire, u.chats[0])
 	}
 }
 
-// step takes an action. Only a kill of the server excuses an error; and of
-// refusals only that of a server which is starting.
+// step takes an action. Only a kill of a server excuses an error; and of
+// refusals only that of a server which is starting, or has lost another.
 func (u *user) step(a action, l *ledger) {
-	u.killed = u.awaitUp()
 	ctx, cancel := context.WithTimeout(u.t.Context(), 5*time.Minute)
 	defer cancel()
-	u.ctx = ctx
+	u.ctx, u.began = ctx, u.awaitUp()
+	if l.losses != u.began.losses {
+		l.now, l.losses = maps.Clone(l.saved), u.began.losses
+	}
+	if l.unsure {
+		a = action{name: "recovery", do: (*user).recover}
+	}
 	err := a.do(u, l)
+	if errors.Is(err, errNotYet) {
+		return
+	}
+	if l.steps, l.unsure = append(l.steps, a.name), err != nil; u.killed() {
+		l.steps = append(l.steps, "(kill)")
+	}
 	if problem, refused := errors.AsType[*berth.Error](err); err == nil {
 		u.done[a.name]++
 	} else if refused && problem.Status != http.StatusServiceUnavailable || !u.killed() || ctx.Err() != nil {
-		u.t.Errorf("%s: %v", a.name, err)
+		u.t.Errorf("chat %s: %s: %v", l.ID, a.name, err)
+	}
+	if u.t.Failed() {
+		u.t.Logf("chat %s of %s has had: %q", l.ID, l.CLI, l.steps)
 	}
 }
 
+// killed reports whether a server has been killed during this step.
+func (u *user) killed() bool { return u.kills.Load() != u.began.kills }
+
+// allowForLoss must come before any use of l.now that follows a request: the power may have gone since the step began.
+func (u *user) allowForLoss(l *ledger) {
+	if u.losses.Load() != u.began.losses {
+		l.now = maps.Clone(l.saved)
+	}
+}
+
+// recover finds out how a step that was cut short has left a chat.
+func (u *user) recover(l *ledger) error {
+	l.line = nil
+	// In a cluster, its turn may be running on another node.
+	if err := l.Cancel(u.ctx); err != nil {
+		return err
+	}
+	if l.overfull {
+		if err := u.unload(l); err != nil {
+			return err
+		}
+	}
+	return u.look(l)
+}
+
 func (u *user) create(*ledger) error {
-	clis := []berth.CLI{berth.Codex, berth.Codex, berth.Codex, berth.Claude, berth.Claude, berth.Claude, berth.Gemini} // which is slow to start
-	chat, err := u.client.NewChat(u.ctx, berth.ChatOptions{CLI: clis[u.r.IntN(len(clis))]})
+	cli := anyOf(u.r, berth.Codex, berth.Codex, berth.Codex, berth.Claude, berth.Claude, berth.Claude, berth.Gemini) // which is slow to start
+	chat, err := u.client.NewChat(u.ctx, berth.ChatOptions{CLI: cli})
 	if err == nil {
-		u.chats = append(u.chats, &ledger{Chat: chat, files: map[string]string{}, checkpoints: map[int]map[string]string{}})
+		u.chats = append(u.chats, newLedger(chat, holding{}))
 	}
 	return err
 }
@@ -153,114 +141,26 @@ func (u *user) retire(l *ledger) error {
 	if err := l.audit(u.ctx, u.t); err != nil {
 		return err
 	}
+	if err := u.look(l); err != nil {
+		return err
+	}
 	u.chats = u.chats[1:]
 	return l.Delete(u.ctx)
 }
 
 func (u *user) fork(l *ledger) error {
-	turns := append(slices.Sorted(maps.Keys(l.checkpoints)), 0)
-	turn := turns[u.r.IntN(len(turns))]
-	chat, err := l.Fork(u.ctx, berth.ForkOptions{Turn: &turn})
+	n, from := anyOf(u.r, append(l.turnsWith(pastTurn.hasEnd), 0)...), pastTurn{end: holding{}}
+	if n > 0 {
+		from = l.turns[n]
+	}
+	chat, err := l.Fork(u.ctx, berth.ForkOptions{Turn: &n})
 	if err != nil {
 		return err
 	}
-	fork := &ledger{Chat: chat, files: map[string]string{}, checkpoints: maps.Clone(l.checkpoints)}
-	fork.events = slices.DeleteFunc(slices.Clone(l.events), func(e event.Event) bool { return e.Turn > turn })
-	maps.Copy(fork.files, l.checkpoints[turn])
-	maps.DeleteFunc(fork.checkpoints, func(n int, _ map[string]string) bool { return n > turn })
+	fork := newLedger(chat, from.end)
+	fork.events = slices.DeleteFunc(slices.Clone(l.events), func(e event.Event) bool { return e.Seq > from.lastSeq })
+	fork.steps, fork.turns = append(slices.Clone(l.steps), "(forked)"), maps.Clone(l.turns)
+	maps.DeleteFunc(fork.turns, func(number int, _ pastTurn) bool { return number > n })
 	u.chats = append(u.chats, fork)
 	return nil
-}
-
-func (u *user) write(l *ledger) error {
-	name, content := fmt.Sprint("written", u.r.IntN(2)), strings.Repeat(fmt.Sprintln(u.r.Uint64()), 1+u.r.IntN(10_000))
-	delete(l.files, name)
-	err := l.WriteFile(u.ctx, name, strings.NewReader(content))
-	if err == nil {
-		l.files[name] = content
-	}
-	return err
-}
-
-func (u *user) text(l *ledger) error {
-	return u.follow(l, l.Send(u.ctx, []string{"TEXT", "THINK", "FAST 500", "SLOW 5"}[u.r.IntN(4)]), "completed", nil)
-}
-
-func (u *user) command(l *ledger) error {
-	mark := fmt.Sprint(u.r.Uint64())
-	delete(l.files, "made")
-	return u.follow(l, l.Send(u.ctx, "SHELL printf "+mark+" > made"), "completed", func(e event.Event) error {
-		if end, ok := e.Data.(event.TurnFinished); ok && end.Status == event.Completed {
-			l.files["made"] = mark
-		}
-		return nil
-	})
-}
-
-// atEvent calls f at one of a turn's first events. The very first comes before the CLI has started.
-func (u *user) atEvent(f func() error) func(event.Event) error {
-	left := 1 + u.r.IntN(4)
-	return func(event.Event) error {
-		if left--; left == 0 {
-			return f()
-		}
-		return nil
-	}
-}
-
-func (u *user) cancel(l *ledger) error {
-	return u.follow(l, l.Send(u.ctx, "SLOW 5000"), "cancelled", u.atEvent(func() error { return l.Cancel(u.ctx) }))
-}
-
-func (u *user) killCLI(l *ledger) error {
-	struck := false
-	return u.follow(l, l.Send(u.ctx, "SLOW 5000"), "cli_crashed", func(e event.Event) error {
-		if _, ok := e.Data.(event.TextDelta); !ok || struck {
-			return nil
-		}
-		if struck = true; u.sandboxed() == 0 && !u.killed() {
-			return errors.New("the census does not see a sandbox's processes")
-		}
-		_, err := l.Exec(u.ctx, berth.Command{Cmd: "sh", Args: []string{"-c", "kill -9 -1"}}, berth.Stdio{})
-		return err
-	})
-}
-
-var errHangUp = errors.New("the user hangs up")
-
-func (u *user) disconnect(l *ledger) error {
-	err := u.follow(l, l.Send(u.ctx, "SLOW 10"), "completed", u.atEvent(func() error { return errHangUp }))
-	if !errors.Is(err, errHangUp) {
-		return err
-	}
-	last := l.events[len(l.events)-1]
-	if _, ended := last.Data.(event.TurnFinished); ended {
-		return nil
-	}
-	return u.follow(l, l.Follow(u.ctx, last.Seq), "completed", nil)
-}
-
-// follow notes a turn's events, and checks its status or the code of its failure.
-// each, if given, sees them first.
-func (u *user) follow(l *ledger, events iter.Seq2[event.Event, error], want string, each func(event.Event) error) error {
-	for e, err := range events {
-		if err != nil {
-			return err
-		}
-		if each != nil {
-			err = each(e)
-		}
-		l.note(e)
-		if end, ok := e.Data.(event.TurnFinished); ok {
-			got := cmp.Or(cmp.Or(end.Error, new(event.Failure)).Code, string(end.Status))
-			if got != want && (got != "server_stopped" || !u.killed()) || end.SnapshotID == "" {
-				u.t.Errorf("chat %s of %s: want %s and a checkpoint, got %s", l.ID, l.CLI, want, marshal(e))
-			}
-			return err
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return berth.ErrUnfinished
 }
