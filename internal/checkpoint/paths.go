@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// errIndirect says that a path is not where its name says: a link leads elsewhere, or it has gone.
-var errIndirect = errors.New("a path is not in the layer")
+// errIndirect says that a path cannot be saved by itself, as when a link leads elsewhere, or it has gone.
+var errIndirect = errors.New("a path cannot be saved by itself")
 
 // SavePaths is [Store.Save] for a few paths below src.Dir, at a cost that follows them and not the
 // layer. All else stays as src.Previous has it. If a link is on the way to one, all is saved.
@@ -51,6 +51,12 @@ func (s *Store) savePaths(ctx context.Context, src Source, paths []string, list 
 	return list(top.name())
 }
 
+// replacesAlone reports whether e can take the place of was among entries from an earlier time. A hard link cannot,
+// as it has other names; nor can a directory that has since been renamed from the base, or has come to hide the base's.
+func (e entry) replacesAlone(was entry) bool {
+	return !e.linked && e.marks.Redirect == was.marks.Redirect && (e.marks.Opaque == was.marks.Opaque || !was.mode.IsDir())
+}
+
 // along is [walk.directory] for the entries on the way to some paths, which are relative to dir.
 func (k *walk) along(dir *os.File, before tree, paths []string, depth int) (content, error) {
 	if before.err != nil || depth > maxDepth {
@@ -78,13 +84,14 @@ func (k *walk) along(dir *os.File, before tree, paths []string, depth int) (cont
 		if file.was.mode.IsDir() {
 			old = file.was.content
 		}
-		entries[i], err = k.entry(int(dir.Fd()), &file, func(sub *os.File) (content, error) { return k.along(sub, k.load(old), below[name], depth+1) })
-		if errors.Is(err, errChanged) {
+		e, err := k.entry(int(dir.Fd()), &file, func(sub *os.File) (content, error) { return k.along(sub, k.load(old), below[name], depth+1) })
+		if errors.Is(err, errChanged) || err == nil && !e.replacesAlone(*file.was) {
 			err = errIndirect
 		}
 		if err != nil {
 			return content{}, err
 		}
+		entries[i] = e
 	}
 	return k.store(entries)
 }
