@@ -44,7 +44,7 @@ export async function configure(chat: Chat, config: BerthConfig, wish: Wish): Pr
     browser: (!fields.tools?.browser && wish.tools.some(isBrowser)) || undefined,
   });
   const owned = Object.keys(tools).join(" ");
-  const marks = defined({ [ownedKey]: owned || undefined, [systemKey]: wish.system ? "set" : undefined });
+  const marks = { ...(owned && { [ownedKey]: owned }), ...(wish.system && { [systemKey]: "set" }) };
 
   let info = await chat.get().catch(failsWith("chat_not_found"));
   if (!info) {
