@@ -192,9 +192,9 @@ func TestBuildOnAFullDisk(t *testing.T) {
 	t.Parallel()
 	s := onSmallDisk(t)
 	_, err := s.Build(t.Context(), berth.Build{Steps: []berth.Step{sh("cat /dev/zero > big")}}, nil)
-	buildFailed(t, err, "step_failed", "No space left")
+	buildFailed(t, err, "step_failed", "disk is full")
 	tb.Eventually(t, "its files are gone", func() bool { return s.entries(t, "scratch")+s.entries(t, "trash") == 0 })
-	// This one succeeds, and leaves no room for its record.
+	// This one would succeed, and leave no room for anything else.
 	if _, err = s.Build(t.Context(), berth.Build{Steps: []berth.Step{sh("cat /dev/zero > big || true")}}, nil); err == nil {
 		t.Fatal("no error")
 	}

@@ -251,7 +251,7 @@ func writeFixture(t *testing.T, format layer.Format, archive string) {
 			args = append(args, "--exclude=data/sandboxes/"+entry.Name())
 		}
 	}
-	for _, name := range []string{"guest", "berth.db-reserve", "trash/*"} { // which a server makes again
+	for _, name := range []string{"guest", "reserve", "trash/*"} { // which a server makes again
 		args = append(args, "--exclude=data/"+name)
 	}
 	for _, id := range f.BaseLayers {

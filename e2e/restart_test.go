@@ -180,20 +180,6 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	tb.Equal(t, "entries", len(tb.Must(os.ReadDir(dir))(t)), 1)
 }
 
-func TestCheckpointOnAFullDisk(t *testing.T) {
-	t.Parallel()
-	s := onSmallDisk(t)
-	chat := s.chat(t, berth.ChatOptions{CLI: berth.Claude})
-	marks := threeTurns(t, chat)
-	try(t, chat, "SHELL head -c 9999999 /dev/urandom > big; cat /dev/zero >> big").failed(t, "disk_full", "disk is full")
-	_, err := chat.Fork(t.Context(), berth.ForkOptions{Turn: new(4)})
-	refused(t, err, 409, "no_checkpoint")
-	tb.Check(t, chat.Rewind(t.Context(), 3))
-	tb.Eventually(t, "the space is free again", func() bool { return s.entries(t, "trash") == 0 })
-	tb.Equal(t, "files", shell(t, chat, "xargs < log; test ! -e big"), "1 2 3")
-	tb.Equal(t, "memory", knows(t, chat, marks), marks)
-}
-
 func TestAStalledReaderSlowsNobody(t *testing.T) {
 	t.Parallel()
 	s := sharedServer(t)

@@ -37,11 +37,15 @@ import (
 	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/scripted"
 	"github.com/berth/berth/internal/snapshot"
+	"github.com/berth/berth/internal/space"
 	"github.com/berth/berth/internal/tenant"
 )
 
 // drivers are in order of preference.
 var drivers = []driver.Driver{gemini.Driver{}, codex.Driver{}, claude.Driver{}}
+
+// roomToStart is for the databases' logs, a trial sandbox, and a new default snapshot if the host has changed.
+var roomToStart = space.Room{Bytes: 16 << 20, Files: 256}
 
 // startServer returns a server that can take a turn.
 func startServer(ctx context.Context, opts options) (_ *server, err error) {
@@ -62,6 +66,8 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 		return nil, err
 	}
 	s.own(release)
+	disk := s.disk()
+	defer disk.Lend(space.Vital, roomToStart)()
 	if s.token = variable("BERTH_TOKEN"); s.token == "" {
 		if s.token, err = s.dir.EnsureToken(); err != nil {
 			return nil, err
@@ -119,10 +125,13 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 		}
 		s.signIn = native.SignInURL(cmp.Or(backend.PublicURL, doors.public.url), code)
 	}
+	disk.MakeReserve()
 	ready.Store(&handler)
 	s.addr, s.url = doors.public.addr.String(), doors.public.url
-	return s, s.dir.Announce(cmp.Or(doors.local, doors.public).url)
+	return s, disk.Borrow(space.Vital, func() error { return s.dir.Announce(cmp.Or(doors.local, doors.public).url) })
 }
+
+func (s *server) disk() space.Disk { return space.Disk(s.dir) }
 
 // routes joins the dialects, the console and the previews.
 func routes(backend api.Backend, origins []string) (http.Handler, error) {
@@ -193,16 +202,17 @@ func (s *server) openBackend(ctx context.Context, opts options, doors doors) (b 
 		return b, err
 	}
 	sandboxes, err := s.openFleet(ctx, opts, fleet.Config{
-		Dir: s.dir.Join("sandboxes"), Runtime: runtime, DB: db, Node: s.node, Snapshots: snapshots, Gateway: gw, Trash: trash, IdleTime: opts.idleTime,
+		Dir: s.dir.Join("sandboxes"), Disk: s.disk(), Runtime: runtime, DB: db, Node: s.node, Snapshots: snapshots, Gateway: gw, Trash: trash, IdleTime: opts.idleTime,
 		MaxLive: opts.maxLive, MaxQueue: opts.maxQueue, QueueTimeout: opts.queueTimeout, TenantLive: tenantLive,
 	})
 	if err != nil {
 		return b, err
 	}
 
+	ping := func(ctx context.Context) error { return cmp.Or(files.ping(ctx), s.disk().Check()) }
 	b.sandboxes, b.Backend = sandboxes, api.Backend{
 		Node: s.node, DB: db, Snapshots: snapshots, Gateway: gw, Schemas: api.NewSchemas(), Relay: new(relay.Sessions), Backup: files.backUp,
-		Accounts: accounts, Metrics: counters, Ping: files.ping, Uploads: files.uploads, ClientTimeout: opts.clientTimeout,
+		Accounts: accounts, Metrics: counters, Ping: ping, Uploads: files.uploads, ClientTimeout: opts.clientTimeout,
 		KeepAlive: opts.keepAlive, Version: version(), Scripted: opts.scripted, Temporary: opts.temporary,
 		PublicURL: strings.TrimRight(opts.publicURL, "/"), PreviewDomain: opts.previewDomain, LinkLifetime: opts.linkLifetime, OpenGiselleFiles: opts.giselleOpenFiles,
 	}
@@ -212,7 +222,7 @@ func (s *server) openBackend(ctx context.Context, opts options, doors doors) (b 
 	b.Builder = build.New(build.Config{Base: base, Fleet: sandboxes, Gateway: gw, DefaultSnapshot: defaultSnapshot, Timeout: opts.buildTimeout, TenantLimit: tenantLive})
 	b.Chats, err = chat.Open(ctx, chat.Config{
 		DB: db, Node: s.node, Fleet: sandboxes, Snapshots: snapshots, Gateway: gw, Accounts: accounts, Metrics: counters, Drivers: drivers,
-		Scratch: s.dir.Join("scratch"), DefaultCLI: os.Getenv("AGENT_TYPE"), DefaultSnapshot: defaultSnapshot,
+		Disk: s.disk(), Scratch: s.dir.Join("scratch"), DefaultCLI: os.Getenv("AGENT_TYPE"), DefaultSnapshot: defaultSnapshot,
 		StallTimeout: opts.stallTimeout, TurnTimeout: opts.turnTimeout, CallTimeout: opts.callTimeout, ExpireAfter: opts.expireAfter,
 		RetryTime: opts.retryTime, TurnOutput: megabytes(opts.turnOutput), PoolMemory: megabytes(opts.poolMemory),
 	})

@@ -9,6 +9,7 @@ import (
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/space"
 )
 
 // A claim is the sole right to run a turn in a sandbox, or to rewind it.
@@ -21,9 +22,11 @@ type claim struct {
 	// settled is closed when the work's start is on record. ending is closed
 	// just before its end is, so whoever has seen that end can wait for done.
 	settled, ending, done chan struct{}
-	release               func()
-	calls                 atomic.Pointer[call.Board] // a turn's, once it has begun
-	turn                  atomic.Pointer[TurnRef]    // the names of a turn; it has no number while it waits to begin
+	// stuck is closed if the work is over, but there is no room even in the reserve to record that.
+	stuck   chan struct{}
+	release func()
+	calls   atomic.Pointer[call.Board] // a turn's, once it has begun
+	turn    atomic.Pointer[TurnRef]    // the names of a turn; it has no number while it waits to begin
 }
 
 // claimOf returns the claim that c has, or nil.
@@ -59,7 +62,7 @@ func (s *Service) tryClaim(ctx context.Context, c Chat) (mine, other *claim, err
 	case other != nil:
 		return nil, other, nil
 	}
-	mine = &claim{chatKey: c.Key, settled: make(chan struct{}), ending: make(chan struct{}), done: make(chan struct{})}
+	mine = &claim{chatKey: c.Key, settled: make(chan struct{}), ending: make(chan struct{}), done: make(chan struct{}), stuck: make(chan struct{})}
 	mine.ctx, mine.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	mine.release = func() {
 		s.mu.Lock()
@@ -105,6 +108,8 @@ func (c *claim) wait(ctx context.Context) error {
 	select {
 	case <-c.done:
 		return nil
+	case <-c.stuck:
+		return space.ErrFull
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}

@@ -17,7 +17,7 @@ func (t *turn) checkAccount(ctx context.Context) (err error) {
 	if provider := t.driver.Info().Provider; t.keys[provider] == "" && t.message.Keys[provider] == "" {
 		err = t.cfg.Gateway.CheckKey(provider)
 	}
-	return cmp.Or(err, t.cfg.Accounts.CheckTokens(ctx, t.chat.Key), t.cfg.Node.Fit(ctx))
+	return cmp.Or(err, t.cfg.Accounts.CheckTokens(ctx, t.chat.Key), t.cfg.Node.Fit(ctx), t.cfg.Disk.Check())
 }
 
 // grant is what the turn lets its sandbox do at the gateway.

@@ -64,7 +64,7 @@ func (s *Service) Send(ctx context.Context, c Chat, m Message) (store.Turn, erro
 	if err := m.Check(); err != nil {
 		return store.Turn{}, err
 	}
-	t := &turn{Service: s, chat: c, message: m, prompt: driver.Prompt{Message: m.Text}, files: spool{dir: s.cfg.Scratch}, releaseSandbox: func() {}}
+	t := &turn{Service: s, chat: c, message: m, prompt: driver.Prompt{Message: m.Text}, files: s.newSpool(), releaseSandbox: func() {}}
 	t.tally.began = time.Now()
 	if strings.TrimSpace(m.Text) == "" {
 		t.prompt.Message = "See the attached files."

@@ -21,6 +21,7 @@ import (
 	"github.com/berth/berth/internal/pool"
 	"github.com/berth/berth/internal/roster"
 	"github.com/berth/berth/internal/snapshot"
+	"github.com/berth/berth/internal/space"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -35,8 +36,9 @@ type Config struct {
 	Node      *cluster.Node   // nil on a single machine
 	Drivers   []driver.Driver // in order of preference
 
-	Scratch         string // a directory for what a request needs only while it lasts
-	DefaultCLI      string // the operator's choice, if any
+	Disk            space.Disk // that sandboxes and Scratch are on
+	Scratch         string     // a directory for what a request needs only while it lasts
+	DefaultCLI      string     // the operator's choice, if any
 	DefaultSnapshot string
 
 	StallTimeout time.Duration // of silence from both CLI and model, while no tool runs

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -162,12 +163,16 @@ func (t *turn) notice(level event.Level, format string, args ...any) {
 // trying until the server stops; the next start then does it.
 func (t *turn) finish(end eventlog.Ending) {
 	close(t.claim.ending)
+	tellStuck := sync.OnceFunc(func() { close(t.claim.stuck) })
 	for {
 		err := t.events.Finish(context.WithoutCancel(t.claim.ctx), end)
 		if err == nil {
 			return
 		}
 		slog.Error("cannot store the end of a turn", "chat", t.chat.ID, "turn", t.record.Number, "error", err)
+		if errors.Is(err, syscall.ENOSPC) {
+			tellStuck()
+		}
 		select {
 		case <-time.After(time.Second):
 		case <-t.halt:

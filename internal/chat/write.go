@@ -10,14 +10,16 @@ import (
 
 	"github.com/berth/berth/internal/media"
 	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/space"
 )
 
 // A Write is one request's changes to a sandbox's files. Either all of them last, or none.
 type Write struct {
-	box   *sandbox.Sandbox
-	paths []string
-	undo  []func(context.Context) error
-	old   spool // what the files that it has replaced held
+	box    *sandbox.Sandbox
+	budget *space.Budget
+	paths  []string
+	undo   []func(context.Context) error
+	old    spool // what the files that it has replaced held
 }
 
 // Write has change write files in a sandbox that the caller has acquired, and returns
@@ -36,7 +38,7 @@ func (s *Service) Write(ctx context.Context, sandboxID string, box *sandbox.Sand
 }
 
 func (s *Service) newWrite(box *sandbox.Sandbox) *Write {
-	return &Write{box: box, old: spool{dir: s.cfg.Scratch}}
+	return &Write{box: box, budget: s.cfg.Disk.Budget(), old: s.newSpool()}
 }
 
 func (s *Service) persist(ctx context.Context, sandboxID string, w *Write) error {
@@ -57,7 +59,7 @@ func (w *Write) rollBack(ctx context.Context) {
 func (w *Write) Replace(ctx context.Context, path string, content io.Reader, mode fs.FileMode) error {
 	undo, err := w.backUp(ctx, path)
 	if err == nil {
-		err = w.box.WriteFile(ctx, path, content, mode)
+		err = w.box.WriteFile(ctx, path, w.budget.Reader(content), mode)
 	}
 	if err == nil {
 		w.paths, w.undo = append(w.paths, path), append(w.undo, undo)
@@ -104,7 +106,7 @@ func (w *Write) Add(ctx context.Context, path string, content io.Reader) (Upload
 // add is Add. With reuse, a file that has one of those names and the same bytes will do.
 func (w *Write) add(ctx context.Context, path string, content io.Reader, reuse bool) (Upload, error) {
 	seen := new(head)
-	made, isNew, err := w.box.CreateFile(ctx, path, io.TeeReader(http.MaxBytesReader(nil, io.NopCloser(content), MaxUpload), seen), reuse)
+	made, isNew, err := w.box.CreateFile(ctx, path, io.TeeReader(http.MaxBytesReader(nil, io.NopCloser(w.budget.Reader(content)), MaxUpload), seen), reuse)
 	if err != nil {
 		return Upload{}, err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/pack"
+	"github.com/berth/berth/internal/space"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -40,7 +41,8 @@ const (
 type writer struct {
 	*Store
 	ctx     context.Context
-	packing *pack.Writer // in a cluster
+	packing *pack.Writer  // in a cluster
+	budget  *space.Budget // on a single machine
 	queued  map[store.Hash]bool
 	batches [2]batch // by role
 	buf     []byte
@@ -56,6 +58,8 @@ func (s *Store) newWriter(ctx context.Context) *writer {
 	w := &writer{Store: s, ctx: ctx, queued: make(map[store.Hash]bool), buf: make([]byte, maxChunk), chunker: new(chunker.BaseChunker)}
 	if s.packs != nil {
 		w.packing = s.packs.NewWriter(ctx)
+	} else {
+		w.budget = s.blobs.Disk().Budget()
 	}
 	return w
 }
@@ -94,6 +98,13 @@ func (w *writer) send(blobs []store.Blob) error {
 		return nil
 	case w.packing != nil:
 		return w.packing.Put(blobs)
+	}
+	var size int64
+	for _, blob := range blobs {
+		size += int64(len(blob.Data))
+	}
+	if err := w.budget.Spend(size); err != nil {
+		return err
 	}
 	return w.blobs.Put(w.ctx, blobs)
 }

@@ -144,7 +144,9 @@ func (f *fixture) change(r *rand.Rand) {
 			func() { _ = os.Mkdir(path, 0o755) },
 			func() { _ = os.Link(pick(), path) },
 			func() { _ = os.Symlink("/nowhere/"+strings.Repeat("\xfe", oneOf(r, 1, 4086)), path) },
-			func() { _ = unix.Mknod(path, oneOf[uint32](r, unix.S_IFIFO|0o640, unix.S_IFSOCK|0o755, unix.S_IFCHR), 0) },
+			func() {
+				_ = unix.Mknod(path, oneOf[uint32](r, unix.S_IFIFO|0o640, unix.S_IFSOCK|0o755, unix.S_IFCHR), 0)
+			},
 		)()
 		_ = format.Chown(path, 0, 0)
 		return

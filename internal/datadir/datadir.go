@@ -82,7 +82,7 @@ func (d Dir) errHeld() error {
 const format = "1"
 
 // disposable are the entries that a server empties, replaces or deletes unasked.
-var disposable = []string{"guest", "layers", "logs", "packs", "sandboxes", "scratch", "trash", "uploads", "url"}
+var disposable = []string{"guest", "layers", "logs", "packs", "reserve", "sandboxes", "scratch", "trash", "uploads", "url"}
 
 // Check returns why a server would refuse the directory: sandboxes could read it, it has
 // another format, or it has somebody's files that a server would destroy. It changes nothing.
@@ -214,6 +214,7 @@ func (d Dir) InstallGuest(exe string) (string, error) {
 	if have, err := os.Stat(path); err == nil && have.Size() == want.Size() && have.ModTime().Equal(want.ModTime()) && want.ModTime().Unix() > 1 {
 		return path, nil
 	}
+	_ = os.Remove(path) // The disk may have no room for both.
 	if err := d.replace("guest", 0o755, src); err != nil {
 		return "", err
 	}

@@ -7,8 +7,11 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/berth/berth/internal/space"
 )
 
 // fileCost is the least that a file counts for, so that a limit on bytes is one on inodes too.
@@ -22,8 +25,12 @@ var ErrTooDeep = errors.New("directories are nested too deeply")
 
 // A Tally adds up files. One with several names counts once.
 type Tally struct {
-	Bytes int64
-	seen  map[[2]uint64]bool // by device and inode
+	space.Room
+	// Recent is the part of that in files which have changed after Since.
+	Recent space.Room
+	Since  time.Time
+
+	seen map[[2]uint64]bool // by device and inode
 }
 
 func (t *Tally) add(st *unix.Stat_t) {
@@ -37,7 +44,10 @@ func (t *Tally) add(st *unix.Stat_t) {
 		}
 		t.seen[id] = true
 	}
-	t.Bytes += max(st.Blocks*512, fileCost)
+	size := space.Room{Bytes: max(st.Blocks*512, fileCost), Files: 1}
+	if t.Room = t.Plus(size); time.Unix(st.Ctim.Unix()).After(t.Since) {
+		t.Recent = t.Recent.Plus(size)
+	}
 }
 
 // AddTree counts path and what is below it. It follows no link, opens only

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/space"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -138,8 +139,9 @@ func (w *Writer) Waiting() bool {
 
 func (w *Writer) commit(ctx context.Context) {
 	defer close(w.done)
+	budget := w.log.db.Disk().Budget()
 	for batch := w.take(); len(batch) > 0; batch = w.take() {
-		if err := w.log.db.Append(ctx, w.turn.ChatKey, batch); err != nil {
+		if err := w.append(ctx, budget, batch); err != nil {
 			w.mu.Lock()
 			w.failure = err
 			w.mu.Unlock()
@@ -159,6 +161,18 @@ func (w *Writer) commit(ctx context.Context) {
 			}
 		}
 	}
+}
+
+// append stores a batch, unless the turn's events are what is filling the disk.
+func (w *Writer) append(ctx context.Context, budget *space.Budget, batch []store.Event) error {
+	var size int64
+	for _, e := range batch {
+		size += int64(len(e.JSON))
+	}
+	if err := budget.Spend(size); err != nil {
+		return err
+	}
+	return w.log.db.Append(ctx, w.turn.ChatKey, batch)
 }
 
 // take waits for a batch. It is empty once the writer has stopped.

@@ -10,12 +10,14 @@ import (
 	"github.com/berth/berth/internal/limit"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/snapshot"
+	"github.com/berth/berth/internal/space"
 	"github.com/berth/berth/internal/store"
 )
 
 // Config is what a fleet needs.
 type Config struct {
 	Dir       string // holds a directory for each sandbox
+	Disk      space.Disk
 	Runtime   sandbox.Runtime
 	DB        *store.DB
 	Snapshots *snapshot.Store

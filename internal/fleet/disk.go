@@ -128,6 +128,7 @@ func (f *Fleet) ensureDir(ctx context.Context, record store.Sandbox) error {
 		return errors.Join(err, f.cfg.Trash.Put(dir))
 	}
 	if record.Head != "" {
+		f.cfg.Disk.Relieve()              // Its files may have only just fitted.
 		_ = f.cfg.Limits.CheckParked(dir) // If it is over the limit, this gives it the room to run.
 	}
 	return f.restamp(record, thisBoot, false)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"syscall"
 
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/store"
@@ -78,6 +79,8 @@ func Unsaved(err error) error {
 	cause := "The server's log has the cause."
 	if f, ok := errors.AsType[*fault.Error](err); ok {
 		cause = f.Message
+	} else if errors.Is(err, syscall.ENOSPC) {
+		cause = "The server's disk is full."
 	} else {
 		slog.Error("cannot checkpoint a sandbox", "error", err)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/snapshot"
+	"github.com/berth/berth/internal/space"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/tenant"
 )
@@ -83,8 +84,12 @@ func (f *Fleet) start(ctx context.Context, s *slot, deadline time.Time) (live *L
 	return live, err
 }
 
+// roomToStart is what a sandbox takes before anything runs in it. With less, overlayfs would mount it read-only.
+var roomToStart = space.Room{Bytes: 1 << 20, Files: 48}
+
 // launch puts on disk the files of a sandbox that has a place, and starts it.
 func (f *Fleet) launch(ctx context.Context, record store.Sandbox) (*Live, error) {
+	defer f.cfg.Disk.Lend(space.Routine, roomToStart)() // It may be starting to have files deleted.
 	dir := f.dir(record.ID)
 	snap, err := f.cfg.Snapshots.Get(ctx, record.SnapshotID)
 	if err == nil {

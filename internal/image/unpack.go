@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/space"
 )
 
 // The names by which an image's layer deletes; see the OCI image spec, layer.md.
@@ -47,7 +48,7 @@ func (img *Image) Unpack(ctx context.Context, dir string, format layer.Format, p
 	if err := format.Create(dir); err != nil {
 		return err
 	}
-	u := &unpacker{format: format, root: filepath.Join(dir, layer.Root), dirs: make(map[string]*tar.Header)}
+	u := &unpacker{format: format, budget: space.Disk(dir).Budget(), root: filepath.Join(dir, layer.Root), dirs: make(map[string]*tar.Header)}
 	for i, l := range layers {
 		progress(i+1, len(layers))
 		if err := u.apply(ctx, l, config.RootFS.DiffIDs[i]); err != nil {
@@ -59,6 +60,7 @@ func (img *Image) Unpack(ctx context.Context, dir string, format layer.Format, p
 
 type unpacker struct {
 	format layer.Format
+	budget *space.Budget
 	root   string
 	dirs   map[string]*tar.Header // Their modes are set last, since one may forbid writing.
 	fresh  map[string]bool        // what the current layer has written, and its parents
@@ -72,7 +74,7 @@ func (u *unpacker) apply(ctx context.Context, l v1.Layer, want v1.Hash) error {
 	defer r.Close()
 	defer context.AfterFunc(ctx, func() { _ = r.Close() })()
 	digest := sha256.New()
-	content := io.TeeReader(r, digest)
+	content := io.TeeReader(u.budget.Reader(r), digest)
 	u.fresh = make(map[string]bool)
 	for archive := tar.NewReader(content); ; {
 		h, err := archive.Next()

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/berth/berth/internal/ident"
+	"github.com/berth/berth/internal/space"
 )
 
 // A Trash deletes trees in the background: one of 50,000 files takes seconds.
@@ -28,10 +29,15 @@ func OpenTrash(dir string) (*Trash, error) {
 	return t, nil
 }
 
-// Put takes a tree away at once. One that does not exist is no error.
+// Put takes a tree away at once. One that does not exist is no error. If the disk
+// is short, Put also waits for the room, which the caller's next step may need.
 func (t *Trash) Put(path string) error {
-	if err := os.Rename(path, filepath.Join(t.dir, ident.New("old"))); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	disk, old := space.Disk(filepath.Dir(t.dir)), filepath.Join(t.dir, ident.New("old"))
+	if err := disk.Borrow(space.Vital, func() error { return os.Rename(path, old) }); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
+	}
+	if disk.Level().Short() && Remove(old) == nil {
+		return nil
 	}
 	select {
 	case t.wake <- struct{}{}:

@@ -9,11 +9,11 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/berth/berth/internal/du"
 	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/space"
 )
 
 // Not every filesystem has quotas, so a sandbox is measured, and is found over
@@ -21,7 +21,7 @@ import (
 // ceiling that is kept in its directory. At that it is stopped again, and the
 // ceiling is raised, up to a most. Only past that are files dropped.
 const (
-	headroom    = 64 * megabyte   // from what it had to the ceiling: a CLI writes as it runs
+	leeway      = 64 * megabyte   // from what it had to the ceiling: a CLI writes as it runs
 	leastExcess = 2048 * megabyte // that is kept for it to delete; or else as much again as the limit
 
 	// What others free can hide what a sandbox writes, so no estimate is trusted for longer than this.
@@ -42,7 +42,11 @@ type meter struct {
 	filesystem int64 // its use, when last looked at
 	changed    bool  // since the last walk
 	walked     time.Time
-	rest       time.Duration
+	restUntil  time.Time
+
+	size     space.Room // at the last walk
+	shortage shortage
+	filler   bool // It has been stopped for filling the disk.
 }
 
 // mayExceed brings the estimate up to date, and reports whether only a walk can show that it is within bytes.
@@ -58,12 +62,12 @@ func (g *Guard) patrolDisk(last bool) {
 	m := &g.disk
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if g.keeper.cfg.Disk == 0 || m.settled || !m.mayExceed(m.ceiling) || !last && time.Since(m.walked) < m.rest {
+	if g.keeper.cfg.Disk == 0 || m.settled || !m.mayExceed(m.ceiling) || !last && time.Now().Before(m.restUntil) {
 		return
 	}
 	if err := g.walkLocked(); err != nil {
 		slog.Warn("cannot measure a sandbox's disk", "error", err)
-		m.walked, m.rest = time.Now(), time.Minute
+		m.walked, m.restUntil = time.Now(), time.Now().Add(time.Minute)
 	}
 }
 
@@ -72,6 +76,7 @@ func (g *Guard) CheckDisk() error {
 	m, limit := &g.disk, g.keeper.cfg.Disk
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	defer g.patrolRoomLocked() // It may have filled the disk since the last look.
 	if limit == 0 || m.settled || !m.mayExceed(limit) {
 		return m.verdict
 	}
@@ -91,23 +96,31 @@ func (g *Guard) walkLocked() error {
 	if err != nil {
 		return err
 	}
+	m.size = tally.Room
 	switch {
 	case m.walked.IsZero() && tally.Bytes+m.atMost <= limit:
 		// Deleted files are at most what has been written since the start, and take longer to find.
 		tally.Bytes += m.atMost
-	case g.root != nil && g.root.Signal(syscall.Signal(0)) == nil:
-		tally.AddDeleted(g.root.Pid)
+	default:
+		g.addDeleted(&tally)
 	}
-	m.atMost, m.changed, m.walked, m.rest = tally.Bytes, false, time.Now(), restFactor*time.Since(began)
+	m.atMost, m.changed, m.walked, m.restUntil = tally.Bytes, false, time.Now(), time.Now().Add(restFactor*time.Since(began))
 	switch {
 	case tally.Bytes > m.ceiling:
 		_ = g.trip(g.keeper.errDisk(", and was stopped. Delete files to go on."))
 		m.settled, m.verdict = true, g.keeper.CheckParked(m.dir)
+		g.keeper.disk().Relieve()
 	case tally.Bytes <= limit && m.ceiling > limit:
 		m.ceiling = limit
 		return removeCeiling(m.dir)
 	}
 	return nil
+}
+
+func (g *Guard) addDeleted(tally *du.Tally) {
+	if g.running() {
+		tally.AddDeleted(g.root.Pid)
+	}
 }
 
 // ErrDropped is in the error of a sandbox that has lost files for being too far over its limit.
@@ -134,7 +147,7 @@ func (k *Keeper) CheckParked(dir string) error {
 	case size <= readCeiling(dir) && size == tally.Bytes:
 		return verdict
 	}
-	return errors.Join(verdict, os.WriteFile(ceilingPath(dir), strconv.AppendInt(nil, max(limit, min(size+headroom, k.most())), 10), 0o600))
+	return errors.Join(verdict, os.WriteFile(ceilingPath(dir), strconv.AppendInt(nil, max(limit, min(size+leeway, k.most())), 10), 0o600))
 }
 
 func (k *Keeper) errOver() error {
@@ -143,6 +156,11 @@ func (k *Keeper) errOver() error {
 
 // measure adds up what the sandbox in dir has written.
 func measure(dir string) (tally du.Tally, _ error) {
+	err := addSandbox(&tally, dir)
+	return tally, err
+}
+
+func addSandbox(tally *du.Tally, dir string) error {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		if path := filepath.Join(dir, entry.Name()); err == nil && path != sandbox.Work(dir) {
@@ -155,7 +173,7 @@ func measure(dir string) (tally du.Tally, _ error) {
 	case errors.Is(err, fs.ErrNotExist):
 		err = nil
 	}
-	return tally, err
+	return err
 }
 
 func ceilingPath(dir string) string { return filepath.Join(dir, "ceiling") }

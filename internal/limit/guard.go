@@ -5,14 +5,23 @@ import (
 	"os/exec"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/berth/berth/internal/cgroup"
 	"github.com/berth/berth/internal/du"
 )
 
-// interval is how often a guard looks at its sandbox.
-const interval = 250 * time.Millisecond
+// A guard looks at its sandbox at each interval, and more often when that is close to a limit.
+const (
+	interval      = 250 * time.Millisecond
+	leastInterval = 10 * time.Millisecond
+)
+
+// timeFor returns how long a guard may wait, if its sandbox could use up an amount at so much a second.
+func timeFor(amount int64, rate float64) time.Duration {
+	return max(leastInterval, time.Duration(min(float64(amount)/rate, interval.Seconds())*float64(time.Second)))
+}
 
 // A Guard holds one live sandbox to the limits. After [Guard.Watch] it is safe for concurrent use.
 type Guard struct {
@@ -35,10 +44,13 @@ func (k *Keeper) Guard(dir string) (*Guard, error) {
 		return nil, err
 	}
 	used, _ := du.Used(filepath.Dir(dir)) // Without it, the estimate is too high.
-	return &Guard{
+	g := &Guard{
 		keeper: k, group: group, stop: func() {},
-		disk: meter{dir: dir, ceiling: max(k.cfg.Disk, readCeiling(dir)), filesystem: used},
-	}, nil
+		disk: meter{dir: dir, ceiling: max(k.cfg.Disk, readCeiling(dir)), filesystem: used, restUntil: time.Now().Add(interval / 2)},
+	}
+	k.disk().Refill()
+	g.disk.noteStart(k.disk())
+	return g, nil
 }
 
 // Launch is the sandbox's [sandbox.Spec.Launch].
@@ -48,24 +60,38 @@ func (g *Guard) Launch(cmd *exec.Cmd) error {
 	return err
 }
 
+// running reports whether g.root's id still stands for the sandbox's first process.
+func (g *Guard) running() bool { return g.root != nil && g.root.Signal(syscall.Signal(0)) == nil }
+
 // Watch looks after the sandbox until done is closed. At a limit it calls
 // stop, which must return once the sandbox's processes have ended, and last of all stopped.
 func (g *Guard) Watch(done <-chan struct{}, stop, stopped func()) {
 	g.stop = stop
 	g.watching.Go(func() {
-		for ended := false; !ended; {
-			select {
-			case <-done:
-				ended = true
-			case <-time.After(time.Until(time.Now().Truncate(interval).Add(interval))): // All guards share one wake-up.
-			}
+		patrol(done, func(last bool) time.Duration {
 			_ = g.Breach()
-			g.patrolDisk(ended)
-		}
+			g.patrolDisk(last)
+			return g.patrolRoom()
+		})
 		if g.Breach() != nil {
 			stopped()
 		}
 	})
+}
+
+// patrol calls look after each wait that it returns, and one last time when done is closed.
+func patrol(done <-chan struct{}, look func(last bool) time.Duration) {
+	for wait := leastInterval; ; wait = look(false) {
+		if wait == interval { // All guards share one wake-up.
+			wait = time.Until(time.Now().Truncate(interval).Add(interval))
+		}
+		select {
+		case <-done:
+			look(true)
+			return
+		case <-time.After(wait):
+		}
+	}
 }
 
 // Breach returns the limit that the sandbox has run into, if any. It has then been stopped.

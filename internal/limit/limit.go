@@ -13,6 +13,7 @@ import (
 
 	"github.com/berth/berth/internal/cgroup"
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/space"
 )
 
 // megabyte is the unit of the flags.
@@ -23,7 +24,8 @@ type Config struct {
 	cgroup.Limits
 	Disk int64 // bytes
 
-	// Dir is a directory that the server has to itself. It tells its cgroups from another's.
+	// Dir is a directory that the server has to itself. It tells its cgroups from another's,
+	// and its filesystem is the one that sandboxes must not fill.
 	Dir string
 	// Discard throws away a directory, in a sandbox that is too far over its disk limit.
 	Discard func(dir string) error
@@ -46,6 +48,8 @@ func Open(cfg Config) (*Keeper, error) {
 	}
 	return &Keeper{cfg: cfg, cgroups: cgroup.Open(fmt.Sprintf("berth-%x.%x", st.Dev, st.Ino), cfg.Limits)}, nil
 }
+
+func (k *Keeper) disk() space.Disk { return space.Disk(k.cfg.Dir) }
 
 // Close releases a keeper whose guards are closed.
 func (k *Keeper) Close() error { return k.cgroups.Close() }

@@ -35,7 +35,7 @@ func (k *Keeper) shed(dir string) (int64, error) {
 	err := errors.Join(s.Run(sandbox.Upper(dir), 0), k.cfg.Discard(sandbox.State(dir))) // what cannot be measured, and what is only a cache
 	tally, err2 := measure(dir)
 	if err = errors.Join(err, err2); err == nil {
-		err = s.Run(sandbox.Upper(dir), tally.Bytes+headroom-k.most())
+		err = s.Run(sandbox.Upper(dir), tally.Bytes+leeway-k.most())
 		tally, err2 = measure(dir)
 	}
 	if dropped.Count > 0 {

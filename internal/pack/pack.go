@@ -6,18 +6,22 @@
 package pack
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"io"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/berth/berth/internal/bucket"
 	"github.com/berth/berth/internal/cache"
+	"github.com/berth/berth/internal/space"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -157,8 +161,9 @@ func (s *Store) read(p place) ([]byte, error) {
 
 // open gives use this node's copy of a pack, and downloads that if need be.
 func (s *Store) open(id string, use func(*io.SectionReader) error) error {
-	release, err := s.files.Use(s.ctx, id, func(path string) error {
-		data, err := s.bucket.Get(s.ctx, keyPrefix+id)
+	var data []byte
+	release, err := s.files.Use(s.ctx, id, func(path string) (err error) {
+		data, err = s.bucket.Get(s.ctx, keyPrefix+id)
 		if errors.Is(err, bucket.ErrNotFound) {
 			return errDamaged
 		} else if err != nil {
@@ -166,6 +171,9 @@ func (s *Store) open(id string, use func(*io.SectionReader) error) error {
 		}
 		return writeFile(path, data)
 	})
+	if errors.Is(err, syscall.ENOSPC) { // It is by saving sandboxes that a node frees its disk.
+		return use(io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))))
+	}
 	if err != nil {
 		return err
 	}
@@ -186,6 +194,9 @@ func (s *Store) open(id string, use func(*io.SectionReader) error) error {
 
 // writeFile does not sync: a copy that a crash has spoilt is found out, and downloaded again.
 func writeFile(path string, data []byte) error {
+	if space.Disk(filepath.Dir(path)).Level().Short() { // A copy is not worth any of the headroom.
+		return space.ErrFull
+	}
 	err := os.WriteFile(path+".part", data, 0o600)
 	if err == nil {
 		err = os.Rename(path+".part", path)

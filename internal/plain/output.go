@@ -8,9 +8,11 @@ import (
 	"io"
 	"iter"
 	"os"
+	"path/filepath"
 	"sync"
 
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/space"
 )
 
 // maxOutput is how much of one command's output is kept. The command goes on.
@@ -22,6 +24,7 @@ type Output struct {
 
 	mu      sync.Mutex
 	file    *os.File // made by the first write
+	budget  *space.Budget
 	size    int64
 	lost    error // why the rest was not kept
 	closed  bool
@@ -40,7 +43,9 @@ type header struct {
 	Size   uint32
 }
 
-func newOutput(path string) *Output { return &Output{path: path, changed: make(chan struct{})} }
+func newOutput(path string) *Output {
+	return &Output{path: path, budget: space.Disk(filepath.Dir(path)).Budget(), changed: make(chan struct{})}
+}
 
 type outputWriter struct {
 	*Output
@@ -61,7 +66,7 @@ func (w outputWriter) Write(p []byte) (int, error) {
 			return
 		}
 		record, _ := binary.Append(nil, binary.BigEndian, header{w.stderr, uint32(len(p))})
-		if _, w.lost = w.file.Write(append(record, p...)); w.lost == nil {
+		if _, w.lost = w.budget.Writer(w.file).Write(append(record, p...)); w.lost == nil {
 			w.size += int64(len(record) + len(p))
 		}
 	})

@@ -6,9 +6,9 @@ import (
 	"database/sql"
 	"errors"
 	"log/slog"
-	"syscall"
 
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/space"
 )
 
 // A Hash names a blob by its content.
@@ -72,17 +72,12 @@ func (b *Blobs) Get(hash Hash) (data []byte, err error) {
 	return data, nil
 }
 
-// Put stores blobs. It is durable. It leaves the last of the disk to the
-// database of chats, which needs that to end a turn and to free space.
+// Disk returns the one that the blobs are on.
+func (b *Blobs) Disk() space.Disk { return b.db.disk }
+
+// Put stores blobs. It is durable.
 func (b *Blobs) Put(ctx context.Context, blobs []Blob) error {
-	size := 2 * reserveSize
-	for _, blob := range blobs {
-		size += 2 * len(blob.Data) // in the log, and then in the file
-	}
-	if !hasRoom(b.db.path, size) {
-		return syscall.ENOSPC
-	}
-	return b.db.write(ctx, durable, func(t *tx) {
+	return b.db.write(ctx, durable|growth, func(t *tx) {
 		exec := t.prepare(`INSERT INTO blobs (hash, data) VALUES ($1, COALESCE($2, x'')) ON CONFLICT (hash) DO UPDATE SET data = excluded.data`)
 		for _, blob := range blobs {
 			exec(blob.Hash[:], blob.Data)
@@ -108,6 +103,10 @@ func (b *Blobs) Delete(ctx context.Context, hashes [][]byte) error {
 
 // Shrink gives the room of deleted blobs back to the filesystem, a little at a time.
 func (b *Blobs) Shrink(ctx context.Context) error {
+	return b.db.disk.Borrow(space.Vital, func() error { return explainSQLite(b.shrink(ctx)) })
+}
+
+func (b *Blobs) shrink(ctx context.Context) error {
 	for free := 1; free > 0; {
 		rows, err := b.db.writer.QueryContext(ctx, `PRAGMA incremental_vacuum(1000)`)
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/berth/berth/internal/fault"
@@ -169,12 +170,26 @@ func (db *DB) SetSession(ctx context.Context, key, session string, remembered in
 
 // DeleteChat deletes a chat with its turns and events, unless a turn is running
 // or it has changed since c was read, and reports whether it did. It is durable.
-func (db *DB) DeleteChat(ctx context.Context, c Chat) (deleted bool, err error) {
-	err = db.write(ctx, durable, func(t *tx) {
-		deleted = t.exec(`DELETE FROM chats WHERE chat_key = $1 AND updated_at = $2
-			AND NOT EXISTS (SELECT 1 FROM turns WHERE chat_key = $1 AND status = 'running')`, c.Key, c.UpdatedAt.UnixMilli()) > 0
-	})
-	return deleted && err == nil, err
+func (db *DB) DeleteChat(ctx context.Context, c Chat) (bool, error) {
+	const unchanged = `FROM chats WHERE chat_key = $1 AND updated_at = $2 AND NOT EXISTS (SELECT 1 FROM turns WHERE chat_key = $1 AND status = 'running')`
+	remove := func(statement string) (found bool, err error) {
+		err = db.write(ctx, durable, func(t *tx) { found = t.exec(statement, c.Key, c.UpdatedAt.UnixMilli()) > 0 })
+		return found && err == nil, err
+	}
+	deleted, err := remove(`DELETE ` + unchanged)
+	if !errors.Is(err, syscall.ENOSPC) {
+		return deleted, err
+	}
+	// A transaction needs as much room in the log as it frees, so on a full disk a long chat goes in pieces.
+	ctx = context.WithoutCancel(ctx)
+	for more := true; more; {
+		more, err = remove(`DELETE FROM events WHERE chat_key = $1 AND EXISTS (SELECT 1 ` + unchanged + `)
+			AND seq IN (SELECT seq FROM events WHERE chat_key = $1 ORDER BY seq LIMIT 500)`)
+	}
+	if err != nil {
+		return false, err
+	}
+	return remove(`DELETE ` + unchanged)
 }
 
 // StaleChats returns the next page of chats, by key, that have not changed since a time.

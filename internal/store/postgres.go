@@ -24,6 +24,7 @@ import (
 	"github.com/pressly/goose/v3"
 
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/space"
 	"github.com/berth/berth/internal/tenant"
 )
 
@@ -82,7 +83,7 @@ func (db *postgres) migrate(ctx context.Context) error {
 
 func (db *postgres) Close() error { return db.pool.Close() }
 
-func (*postgres) checkRoom() error { return nil }
+func (*postgres) Disk() space.Disk { return "" }
 
 func (*postgres) Backup(context.Context, string) error {
 	return errors.New("its database is PostgreSQL. Stop the server, run pg_dump, and copy the data directory")

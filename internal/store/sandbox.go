@@ -27,7 +27,7 @@ func noSandbox(id string) error {
 
 // CreateSandbox stores s.
 func (db *DB) CreateSandbox(ctx context.Context, s Sandbox) error {
-	err := db.write(ctx, quick, func(t *tx) {
+	err := db.write(ctx, quick|growth, func(t *tx) {
 		t.exec(`INSERT INTO sandboxes (id, snapshot_id, head, created_at, tenant, node) VALUES ($1, $2, $3, $4, $5, NULLIF(CAST($6 AS BIGINT), 0))`,
 			s.ID, s.SnapshotID, s.Head, s.CreatedAt.UnixMilli(), s.Tenant, s.Node)
 	})

@@ -8,31 +8,33 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"path/filepath"
 	"syscall"
 
 	"github.com/pressly/goose/v3"
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/berth/berth/internal/space"
 )
 
 // A file is a SQLite database.
 type file struct {
-	path    string
-	reserve reserve
-	reader  *sql.DB
-	writer  *sql.DB // one connection, so writers queue here rather than spin on SQLite's lock
+	path   string
+	disk   space.Disk
+	reader *sql.DB
+	writer *sql.DB // one connection, so writers queue here rather than spin on SQLite's lock
 
 	reads, writes statements
 }
 
 // Open opens the SQLite database at path, and brings its schema up to date.
 func Open(ctx context.Context, path string) (*DB, error) {
+	_ = os.Remove(path + "-reserve") // where older servers kept theirs
 	db, err := openFile(ctx, path, "main", "")
 	if err != nil {
 		return nil, err
 	}
-	db.reserve = reserve(path + "-reserve")
-	db.reserve.refill()
 	return &DB{db}, nil
 }
 
@@ -55,7 +57,7 @@ func openFile(ctx context.Context, path, schema, pragmas string) (*file, error) 
 	writer.SetMaxOpenConns(1)
 	reader.SetMaxOpenConns(4)
 	reader.SetMaxIdleConns(4)
-	db := &file{path: path, reader: reader, writer: writer, reads: statements{db: reader}, writes: statements{db: writer}}
+	db := &file{path: path, disk: space.Disk(filepath.Dir(path)), reader: reader, writer: writer, reads: statements{db: reader}, writes: statements{db: writer}}
 	if err := migrate(ctx, writer, goose.DialectSQLite3, schema); err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), db.Close())
 	}
@@ -80,12 +82,7 @@ func (db *file) Backup(ctx context.Context, path string) error {
 	return withConnection(ctx, db.path, `VACUUM INTO $1`, path)
 }
 
-func (db *file) checkRoom() error {
-	if !hasRoom(db.path, reserveSize) {
-		return syscall.ENOSPC
-	}
-	return nil
-}
+func (db *file) Disk() space.Disk { return db.disk }
 
 func (db *file) Close() error { return errors.Join(db.reader.Close(), db.writer.Close()) }
 
@@ -99,15 +96,26 @@ func (db *file) read(ctx context.Context, scan func(*sql.Rows) error, query stri
 }
 
 func (db *file) write(ctx context.Context, m mode, f func(*tx)) error {
-	err := db.transact(ctx, m, f)
-	switch {
-	case m&(durable|growth) != durable:
-	case err == nil:
-		db.reserve.refill()
-	case errors.Is(err, syscall.ENOSPC) && db.reserve.spend():
+	transact := func() error {
+		err := db.transact(ctx, m, f)
+		if !errors.Is(err, syscall.ENOSPC) {
+			return err
+		}
+		// Once the log is copied to the database it is written from its start again, in room that it already has.
+		_, _ = db.writer.ExecContext(ctx, `PRAGMA wal_checkpoint(RESTART)`)
 		return db.transact(ctx, m, f)
 	}
-	return err
+	switch {
+	case m&growth != 0:
+		if err := db.disk.Check(); err != nil {
+			return err
+		}
+		return transact()
+	case m&durable != 0:
+		defer db.disk.Refill()
+		return db.disk.Borrow(space.Vital, transact)
+	}
+	return db.disk.Borrow(space.Routine, transact)
 }
 
 func (db *file) transact(ctx context.Context, m mode, f func(*tx)) (err error) {

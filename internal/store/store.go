@@ -8,11 +8,11 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 
+	"github.com/berth/berth/internal/space"
 	"github.com/berth/berth/internal/tenant"
 )
 
@@ -25,8 +25,8 @@ type engine interface {
 	write(ctx context.Context, m mode, f func(*tx)) error
 	// read gives the rows of a query to scan, perhaps more than once.
 	read(ctx context.Context, scan func(*sql.Rows) error, query string, args ...any) error
-	// checkRoom reports a disk that is known to be full.
-	checkRoom() error
+	// Disk returns the one that the database is on, or zero if that is not this machine's.
+	Disk() space.Disk
 	// Backup writes a consistent copy to a new file, and holds up no writer.
 	Backup(ctx context.Context, path string) error
 	Close() error
@@ -38,16 +38,16 @@ type mode int
 const (
 	quick   mode = 0
 	durable mode = 1 << iota
-	// growth is a new thing, which may not spend the last of the disk.
+	// growth is a new thing, which is refused on a disk that is all but full. Other writes borrow from its reserve.
 	growth
 	// additive writes depend on no row that they do not lock, so they need not run as if alone.
 	additive
 )
 
-// Ping reports whether the database can be read, and has room to grow.
+// Ping reports whether the database can be read.
 func (db *DB) Ping(ctx context.Context) error {
 	_, err := db.Tenant(ctx, tenant.Operator)
-	return cmp.Or(err, db.checkRoom())
+	return err
 }
 
 // The errors of a write that breaks a constraint.

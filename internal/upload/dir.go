@@ -6,6 +6,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/berth/berth/internal/space"
 )
 
 // Open returns the store in a directory, without the files that have expired.
@@ -23,7 +25,7 @@ func (d dir) put(ctx context.Context, id string, content io.Reader) (int64, erro
 	if err != nil {
 		return 0, err
 	}
-	size, err := io.Copy(f, content)
+	size, err := io.Copy(f, space.Disk(d).Budget().Reader(content))
 	if err = errors.Join(err, f.Close()); err != nil {
 		_ = d.remove(ctx, id)
 	}

@@ -1,0 +1,59 @@
+package testbed
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// A Disk is a small filesystem that a test may fill. It is mounted in a namespace of its own, which ends with the test.
+type Disk struct {
+	// Dir is where it is in that namespace, and Path how the test reaches it from outside.
+	Dir, Path string
+	// Enter is a command that executes its arguments in the namespace.
+	Enter []string
+}
+
+// NewDisk mounts a tmpfs with the given options, which must set its size.
+func NewDisk(t testing.TB, options string) Disk {
+	dir := filepath.Join(TempDir(t), "disk")
+	Check(t, os.Chmod(filepath.Dir(dir), 0o755))
+	flags, enter := []string{"--mount"}, []string{"nsenter", "--mount"}
+	if os.Geteuid() != 0 {
+		flags, enter = append(flags, "--user", "--map-root-user"), append(enter, "--user", "--preserve-credentials")
+	}
+	holder := exec.Command("unshare", append(flags, "sh", "-ec", `mkdir "$0"; mount -t tmpfs -o "$1" none "$0"; echo; exec cat`, dir, options)...) //nolint:noctx // Its input ends it.
+	input, output := Must(holder.StdinPipe())(t), Must(holder.StdoutPipe())(t)
+	holder.Stderr = os.Stderr
+	Check(t, holder.Start())
+	t.Cleanup(func() { Check(t, errors.Join(input.Close(), holder.Wait())) })
+	Must(bufio.NewReader(output).ReadString('\n'))(t)
+	pid := holder.Process.Pid
+	return Disk{Dir: dir, Path: fmt.Sprint("/proc/", pid, "/root", dir), Enter: append(enter, fmt.Sprint("--target=", pid))}
+}
+
+// Free returns how many bytes are.
+func (d Disk) Free(t testing.TB) int64 {
+	var fs syscall.Statfs_t
+	Check(t, syscall.Statfs(d.Path, &fs))
+	return int64(fs.Bavail) * fs.Bsize
+}
+
+// Fill takes every byte that is free, as another program might. It returns the file that has them.
+func (d Disk) Fill(t testing.TB) string {
+	f := Must(os.OpenFile(filepath.Join(d.Path, "filler"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600))(t)
+	defer f.Close()
+	for block := []byte(strings.Repeat("x", 1<<20)); ; {
+		if _, err := f.Write(block); errors.Is(err, syscall.ENOSPC) {
+			return f.Name()
+		} else if err != nil {
+			t.Fatal(err)
+		}
+	}
+}
