@@ -13,7 +13,6 @@ import (
 
 	"github.com/berth/berth/internal/du"
 	"github.com/berth/berth/internal/sandbox"
-	"github.com/berth/berth/internal/space"
 )
 
 // Not every filesystem has quotas, so a sandbox is measured, and is found over
@@ -44,9 +43,7 @@ type meter struct {
 	walked     time.Time
 	restUntil  time.Time
 
-	size     space.Room // at the last walk
 	shortage shortage
-	filler   bool // It has been stopped for filling the disk.
 }
 
 // mayExceed brings the estimate up to date, and reports whether only a walk can show that it is within bytes.
@@ -74,9 +71,9 @@ func (g *Guard) patrolDisk(last bool) {
 // CheckDisk returns an error if the sandbox's files are over the limit, and so are not to be stored.
 func (g *Guard) CheckDisk() error {
 	m, limit := &g.disk, g.keeper.cfg.Disk
+	defer g.patrolRoom() // It may have taken the room for its own checkpoint since the last look.
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	defer g.patrolRoomLocked() // It may have filled the disk since the last look.
 	if limit == 0 || m.settled || !m.mayExceed(limit) {
 		return m.verdict
 	}
@@ -96,7 +93,7 @@ func (g *Guard) walkLocked() error {
 	if err != nil {
 		return err
 	}
-	m.size = tally.Room
+	m.shortage.noteSize(tally.Room, g.keeper.disk().Level())
 	switch {
 	case m.walked.IsZero() && tally.Bytes+m.atMost <= limit:
 		// Deleted files are at most what has been written since the start, and take longer to find.

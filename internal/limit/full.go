@@ -12,7 +12,7 @@ import (
 
 // Sandboxes that are each within their limit can still fill the disk. So while
 // that is short, one that adds more than its share of what is left is stopped.
-// The others run on, and it keeps its files.
+// It keeps its files, and the others run on.
 
 var errFull = fault.Unavailable.New("disk_full", "The server's disk is full, or nearly, and this sandbox was filling it, so it was stopped. Its files are kept: delete some, or rewind.")
 
@@ -26,80 +26,89 @@ const (
 // leastShare spares a sandbox that is only going about its work, on a disk that something else has filled.
 var leastShare = space.Room{Bytes: 2 << 20, Files: 32}
 
-// A shortage follows one sandbox through a time when the disk is short.
+// A shortage follows the disk, and one sandbox through a time when that is short.
 type shortage struct {
-	begun bool
-	ample time.Time  // when the disk was last seen not to be short, or else when the sandbox started
-	base  space.Room // what the sandbox had before; only what it adds to that counts
-	grown space.Room // beyond base, at the last walk
-	fell  space.Room // all that the disk has lost since, which is the most that the sandbox can have added
-	free  space.Room // on the disk, at the last look
+	free   space.Room // on the disk, at the last look
+	calm   time.Time  // the last look that found it neither short nor falling
+	fell   space.Room // all that it has lost since then, or since the last walk: the most that the sandbox can have added
+	before space.Room // what the sandbox had at the last walk of a disk that was not short
+
+	begun   bool       // There has been a walk of one that is.
+	base    space.Room // Only what the sandbox adds to this counts.
+	grown   space.Room // beyond base, at the last walk
+	stopped bool       // for filling the disk
 }
 
-// fall notes what the disk has lost since it was last looked at.
-func (s *shortage) fall(free space.Room) {
-	s.fell = s.fell.Plus(s.free.Minus(s.free.Min(free)))
-	s.free = free
+// newShortage is for a sandbox that is about to start in dir.
+func newShortage(disk space.Disk, dir string) shortage {
+	level := disk.Level()
+	s := shortage{free: level.Free, calm: time.Now()}
+	if level.Short() {
+		tally, _ := measure(dir) // The next walk fails too, and says why.
+		s.begun, s.base = true, tally.Room
+	}
+	return s
+}
+
+// look notes the disk's level, and reports whether only a walk can show that the sandbox is within its share.
+func (s *shortage) look(level space.Level) bool {
+	fell := s.free.Minus(s.free.Min(level.Free))
+	s.free, s.fell = level.Free, s.fell.Plus(fell)
+	if level.Short() {
+		return !s.begun || s.grown.Plus(s.fell).Exceeds(level.Share())
+	}
+	if s.begun || !fell.Exceeds(leastShare) {
+		s.begun, s.calm, s.fell = false, time.Now(), space.Room{}
+	}
+	return false
+}
+
+// noteSize takes in a walk that was made for another reason.
+func (s *shortage) noteSize(size space.Room, level space.Level) {
+	if !level.Short() {
+		s.free, s.fell, s.before = level.Free, space.Room{}, size
+	}
+}
+
+// walked takes in a walk whose Since was s.calm.
+func (s *shortage) walked(tally du.Tally) {
+	if !s.begun {
+		s.begun, s.base = true, tally.Room
+		// What has made the disk short counts too, for the sandbox that did much of it. It may have been one write.
+		recent := tally.Recent.Min(tally.Minus(s.before))
+		if recent.Bytes > s.fell.Bytes/4 {
+			s.base.Bytes -= recent.Bytes
+		}
+		if recent.Files > s.fell.Files/4 {
+			s.base.Files -= recent.Files
+		}
+	}
+	s.base = s.base.Min(tally.Room)
+	s.grown, s.fell = tally.Minus(s.base), space.Room{}
 }
 
 // patrolRoom stops a sandbox that is filling the disk. It returns how soon to look again.
 func (g *Guard) patrolRoom() time.Duration {
-	g.disk.mu.Lock()
-	defer g.disk.mu.Unlock()
-	return g.patrolRoomLocked()
-}
-
-// patrolRoomLocked needs g.disk.mu.
-func (g *Guard) patrolRoomLocked() time.Duration {
-	disk, s := g.keeper.disk(), &g.disk.shortage
-	level, now := disk.Level(), time.Now()
-	next := timeFor(level.Share().Bytes, fastestWrite)
-	if !level.Short() {
-		*s = shortage{ample: now}
+	m, disk := &g.disk, g.keeper.disk()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	s, level := &m.shortage, disk.Level()
+	next := timeFor(level.Free.Bytes/4, fastestWrite)
+	if s.stopped || !s.look(level) {
 		return next
 	}
-	s.fall(level.Free)
-	atMost := s.grown.Plus(s.fell)
-	if s.begun && !atMost.Exceeds(level.Share()) || g.disk.filler {
-		return next
-	}
-	if err := g.measureGrowthLocked(); err != nil {
+	tally := du.Tally{Since: s.calm.Add(-clockTick)}
+	if err := addSandbox(&tally, m.dir); err != nil {
 		slog.Warn("cannot measure a sandbox's disk", "error", err)
 		return interval
 	}
-	// The share of a disk that one write has filled is that of the room which stopping the writer frees.
-	level.Free = disk.Level().Free.Plus(disk.Spare())
-	if s.grown.Exceeds(level.Share().Plus(leastShare)) {
-		slog.Warn("stopping a sandbox that is filling the disk", "sandbox", filepath.Base(g.disk.dir), "grown_mb", s.grown.Bytes/megabyte)
-		g.disk.filler = true
+	g.addDeleted(&tally)
+	s.walked(tally)
+	level.Free = level.Free.Plus(disk.Spare()) // which stopping the culprit frees, so others are not blamed with it
+	if s.stopped = s.grown.Exceeds(level.Share().Plus(leastShare)); s.stopped {
+		slog.Warn("stopping a sandbox that is filling the disk", "sandbox", filepath.Base(m.dir))
 		_ = g.trip(errFull)
 		disk.Relieve()
 	}
 	return next
-}
-
-// measureGrowthLocked walks the sandbox. It needs g.disk.mu.
-func (g *Guard) measureGrowthLocked() error {
-	m, s := &g.disk, &g.disk.shortage
-	tally := du.Tally{Since: s.ample.Add(-clockTick)}
-	if err := addSandbox(&tally, m.dir); err != nil {
-		return err
-	}
-	g.addDeleted(&tally)
-	if !s.begun {
-		// The walk before may be minutes old, and what the sandbox wrote back then is not what is filling the disk.
-		s.begun, s.base = true, tally.Minus(tally.Recent.Min(tally.Minus(m.size)))
-	}
-	s.base = s.base.Min(tally.Room)
-	s.grown, s.fell, m.size = tally.Minus(s.base), space.Room{}, tally.Room
-	return nil
-}
-
-// noteStart measures a sandbox that is about to start on a disk that is short, so that it is not blamed for what it has.
-func (m *meter) noteStart(disk space.Disk) {
-	m.shortage.ample = time.Now()
-	if level := disk.Level(); level.Short() {
-		tally, _ := measure(m.dir) // The next walk fails too, and says why.
-		m.shortage.begun, m.shortage.base, m.shortage.free = true, tally.Room, level.Free
-	}
 }

@@ -44,13 +44,14 @@ func (k *Keeper) Guard(dir string) (*Guard, error) {
 		return nil, err
 	}
 	used, _ := du.Used(filepath.Dir(dir)) // Without it, the estimate is too high.
-	g := &Guard{
-		keeper: k, group: group, stop: func() {},
-		disk: meter{dir: dir, ceiling: max(k.cfg.Disk, readCeiling(dir)), filesystem: used, restUntil: time.Now().Add(interval / 2)},
-	}
 	k.disk().Refill()
-	g.disk.noteStart(k.disk())
-	return g, nil
+	return &Guard{
+		keeper: k, group: group, stop: func() {},
+		disk: meter{
+			dir: dir, ceiling: max(k.cfg.Disk, readCeiling(dir)), filesystem: used, shortage: newShortage(k.disk(), dir),
+			restUntil: time.Now().Add(interval / 2), // A walk would slow its start.
+		},
+	}, nil
 }
 
 // Launch is the sandbox's [sandbox.Spec.Launch].
