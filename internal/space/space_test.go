@@ -40,7 +40,8 @@ func TestRoutineWorkLeavesSomeForVital(t *testing.T) {
 
 func TestTheReserveHoldsInodes(t *testing.T) {
 	small, disk := withReserve(t)
-	for i := 0; os.WriteFile(fmt.Sprint(small.Path, "/", i), nil, 0o600) == nil; i++ {
+	for i := range disk.Level().Free.Files {
+		tb.Check(t, os.WriteFile(fmt.Sprint(small.Path, "/", i), nil, 0o600))
 	}
 	tb.Equal(t, "short", disk.Level().Short(), true)
 	takeBack := disk.Lend(space.Vital, space.Room{Files: 10})
