@@ -3,8 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/hkdf"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net"
@@ -34,15 +32,6 @@ func checkNode(opts options) error {
 		return errors.New("lease must be at least 1s")
 	}
 	return nil
-}
-
-// linkSecret returns what signs links and chat tokens.
-func (s *server) linkSecret() (string, error) {
-	if s.node == nil {
-		return s.dir.EnsureLinkSecret()
-	}
-	key, err := hkdf.Key(sha256.New, []byte(sharedSecret()), nil, "berth links", sha256.Size)
-	return string(key), err
 }
 
 // join makes the server a node, if it listens for peers.

@@ -216,7 +216,7 @@ func (s *server) openBackend(ctx context.Context, opts options, doors doors) (b 
 		KeepAlive: opts.keepAlive, Version: version(), Scripted: opts.scripted, Temporary: opts.temporary,
 		PublicURL: strings.TrimRight(opts.publicURL, "/"), PreviewDomain: opts.previewDomain, LinkLifetime: opts.linkLifetime, OpenGiselleFiles: opts.giselleOpenFiles,
 	}
-	if b.LinkSecret, err = s.linkSecret(); err != nil {
+	if b.Secrets, err = s.signingSecrets(ctx, opts, db); err != nil {
 		return b, err
 	}
 	b.Builder = build.New(build.Config{Base: base, Fleet: sandboxes, Gateway: gw, DefaultSnapshot: defaultSnapshot, Timeout: opts.buildTimeout, TenantLimit: tenantLive})

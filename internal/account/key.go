@@ -24,7 +24,8 @@ const AdminKeyID = "admin"
 var (
 	errUnknownKey = fault.Unauthorized.New("unauthorized",
 		`The key is missing or wrong. Send "Authorization: Bearer KEY", with the server's BERTH_TOKEN, the "token" file of its data directory, or a key from "berth keys create".`)
-	errRevoked = fault.Unauthorized.New("key_revoked", "The key has been revoked.")
+	errRevoked   = fault.Unauthorized.New("key_revoked", "The key has been revoked.")
+	errSignedOut = fault.Unauthorized.New("unauthorized", "The sign-in that this came from has ended.")
 )
 
 var (
@@ -52,33 +53,35 @@ func (s *Service) Keys(ctx context.Context, tenantID string) ([]store.Key, error
 	return s.cfg.DB.Keys(ctx, tenantID)
 }
 
-// Revoke ends a key, with its chat tokens and its requests. Turns that it started go on.
+// Revoke ends a key, with what it has issued and its requests. Turns that it started go on.
 func (s *Service) Revoke(ctx context.Context, id string) error {
 	k, err := s.cfg.DB.Key(ctx, id)
 	if err == nil {
 		err = s.cfg.DB.RevokeKey(ctx, id, entry(ctx, k.Tenant, "key.revoked", id, k.Name))
 	}
 	if err == nil {
-		s.cut(func(w *watch) bool { return w.keyID == id }, errRevoked)
+		s.cut(func(i Issuer) bool { return i.KeyID == id }, errRevoked)
 		s.cfg.Node.Publish(cluster.Revoked, "")
 	}
 	return err
 }
 
-// Identify returns the id of a key, or of the one that a sign-in stands for.
-func (s *Service) Identify(ctx context.Context, secret string) (keyID string, err error) {
+// Identify returns the issuer that a key or a sign-in's token stands for.
+func (s *Service) Identify(ctx context.Context, secret string) (i Issuer, err error) {
 	// Hashes have one length, so the time shows nothing of the key's either.
 	if secret != "" && subtle.ConstantTimeCompare([]byte(hash(secret)), []byte(hash(s.cfg.AdminKey))) == 1 {
-		return AdminKeyID, nil
+		return Admin, nil
 	}
-	var k store.Key
-	if IsSignIn(secret) {
-		k.ID, err = s.cfg.DB.SignedIn(ctx, s.signInHash(secret))
+	if strings.HasPrefix(secret, signInPrefix) {
+		i.SignIn = s.signInHash(secret)
+		i.KeyID, err = s.cfg.DB.SignedIn(ctx, i.SignIn)
 	} else {
+		var k store.Key
 		k, err = s.cfg.DB.KeyByHash(ctx, hash(secret))
+		i.KeyID = k.ID
 	}
 	if fault.NotFound.Is(err) {
 		err = errUnknownKey
 	}
-	return k.ID, err
+	return i, err
 }

@@ -2,7 +2,6 @@ package account
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
@@ -10,16 +9,16 @@ import (
 	"github.com/berth/berth/internal/tenant"
 )
 
-// A watch is a request that must end if its key is revoked.
+// A watch is a request that must end with its issuer.
 type watch struct {
-	keyID, secret string
-	cancel        context.CancelCauseFunc
+	issuer Issuer
+	cancel context.CancelCauseFunc
 }
 
-// Enter begins a request whose secret stands for a key, or if chatKey is set, for one of its
-// chat tokens. The context is for the key's tenant, and ends at a revocation or a sign-out.
-func (s *Service) Enter(ctx context.Context, secret, keyID, chatKey string) (_ context.Context, leave func(), err error) {
-	w := &watch{keyID: keyID, secret: secret}
+// Enter begins a request of an issuer's, or if chatKey is set, of one of its chat
+// tokens. The context is for the key's tenant, and ends at a revocation or a sign-out.
+func (s *Service) Enter(ctx context.Context, issuer Issuer, chatKey string) (_ context.Context, leave func(), err error) {
+	w := &watch{issuer: issuer}
 	ctx, w.cancel = context.WithCancelCause(ctx)
 	s.mu.Lock()
 	s.watched[w] = true // before the key is read, so that no revocation falls in between
@@ -31,16 +30,11 @@ func (s *Service) Enter(ctx context.Context, secret, keyID, chatKey string) (_ c
 		delete(s.watched, w)
 	}
 
-	k, actor := adminKey, keyID
-	if keyID != AdminKeyID {
-		k, err = s.cfg.DB.Key(ctx, keyID)
-	}
-	if fault.NotFound.Is(err) || !k.RevokedAt.IsZero() {
-		err = errRevoked
-	}
+	actor := issuer.KeyID
 	if chatKey != "" {
-		actor = "a chat token of " + keyID
+		actor = "a chat token of " + actor
 	}
+	k, err := s.Check(ctx, issuer)
 	if err != nil {
 		leave()
 	}
@@ -48,11 +42,11 @@ func (s *Service) Enter(ctx context.Context, secret, keyID, chatKey string) (_ c
 }
 
 // cut ends some of the requests that are under way.
-func (s *Service) cut(which func(*watch) bool, cause error) {
+func (s *Service) cut(which func(Issuer) bool, cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for w := range s.watched {
-		if which(w) {
+		if which(w.issuer) {
 			w.cancel(cause)
 		}
 	}
@@ -63,16 +57,16 @@ func (s *Service) Recheck(ctx context.Context) error {
 	keys, signIns := make(map[string]bool), make(map[string]bool)
 	s.mu.Lock()
 	for w := range s.watched {
-		if keys[w.keyID] = true; IsSignIn(w.secret) {
-			signIns[w.secret] = true
+		if keys[w.issuer.KeyID] = true; w.issuer.SignIn != "" {
+			signIns[w.issuer.SignIn] = true
 		}
 	}
 	s.mu.Unlock()
 	revoked, err := s.cfg.DB.RevokedKeys(ctx, slices.Collect(maps.Keys(keys)))
-	s.cut(func(w *watch) bool { return slices.Contains(revoked, w.keyID) }, errRevoked)
-	for token := range signIns {
-		if _, err := s.Identify(ctx, token); errors.Is(err, errUnknownKey) {
-			s.cut(func(w *watch) bool { return w.secret == token }, errUnknownKey)
+	s.cut(func(i Issuer) bool { return slices.Contains(revoked, i.KeyID) }, errRevoked)
+	for hash := range signIns {
+		if _, err := s.cfg.DB.SignedIn(ctx, hash); fault.NotFound.Is(err) {
+			s.cut(func(i Issuer) bool { return i.SignIn == hash }, errSignedOut)
 		}
 	}
 	return err

@@ -20,9 +20,6 @@ const (
 // signInHash takes in the admin key, so that changing it signs every browser out.
 func (s *Service) signInHash(secret string) string { return hash(hash(s.cfg.AdminKey) + secret) }
 
-// IsSignIn reports whether a secret is a browser's token, and not a key.
-func IsSignIn(secret string) bool { return strings.HasPrefix(secret, signInPrefix) }
-
 // NewSignIn returns a code that one browser can change, once, for a token with the rights of a key.
 func (s *Service) NewSignIn(ctx context.Context, keyID string) (code string, expires time.Time, _ error) {
 	code, expires = strings.ToLower(rand.Text()), store.Now().Add(linkLifetime)
@@ -39,12 +36,12 @@ func (s *Service) SignIn(ctx context.Context, code string) (token string, expire
 	return token, expires, err
 }
 
-// SignOut ends a token, with its open requests. It does nothing to a key.
-func (s *Service) SignOut(ctx context.Context, token string) error {
-	if !IsSignIn(token) {
+// SignOut ends a sign-in, with what it has issued and its open requests. It does nothing to a key.
+func (s *Service) SignOut(ctx context.Context, who Issuer) error {
+	if who.SignIn == "" {
 		return nil
 	}
 	defer s.cfg.Node.Publish(cluster.Revoked, "")
-	defer s.cut(func(w *watch) bool { return w.secret == token }, errUnknownKey)
-	return s.cfg.DB.DeleteSignIn(ctx, s.signInHash(token))
+	defer s.cut(func(i Issuer) bool { return i == who }, errSignedOut)
+	return s.cfg.DB.DeleteSignIn(ctx, who.SignIn)
 }

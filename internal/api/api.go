@@ -43,7 +43,7 @@ type Backend struct {
 	KeepAlive        time.Duration // between blank lines on a quiet stream
 	PublicURL        string        // the origin of links; by default, the request's
 	PreviewDomain    string        // below which previews have their origins
-	LinkSecret       string
+	Secrets          Secrets
 	LinkLifetime     time.Duration
 	OpenGiselleFiles bool
 	Version          string

@@ -37,7 +37,7 @@ func (b Backend) OpenURL(c chat.Chat, address string) Opener {
 			return OpenBytes(content)(ctx)
 		}
 		if u, err := url.Parse(address); err == nil {
-			if i := strings.LastIndex(u.Path, UploadsPath); i >= 0 && b.checkLink(u.Path[i:], u.Query()) == nil {
+			if i := strings.LastIndex(u.Path, UploadsPath); i >= 0 && b.checkLink(ctx, u.Path[i:], u.Query()) == nil {
 				return b.Uploads.Get(ctx, u.Path[i+len(UploadsPath):])
 			}
 		}

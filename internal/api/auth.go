@@ -24,8 +24,8 @@ var (
 
 // A Caller is who makes a request.
 type Caller struct {
-	KeyID string
-	// ChatKey is set for a chat token of that key, which opens that chat alone, until Expires.
+	account.Issuer
+	// ChatKey is set for a chat token of that issuer, which opens that chat alone, until Expires.
 	ChatKey string
 	Expires time.Time
 }
@@ -68,7 +68,7 @@ func (b Backend) KeyOrChatToken(next Handler) Handler {
 		if err != nil {
 			return err
 		}
-		ctx, leave, err := b.Accounts.Enter(r.Context(), Bearer(r), caller.KeyID, caller.ChatKey)
+		ctx, leave, err := b.Accounts.Enter(r.Context(), caller.Issuer, caller.ChatKey)
 		if err != nil {
 			return err
 		}
@@ -104,7 +104,7 @@ func Bearer(r *http.Request) string {
 func (b Backend) identify(ctx context.Context, key string) (Caller, error) {
 	if parts := strings.Split(key, "."); len(parts) == 5 {
 		ms, _ := strconv.ParseInt(parts[3], 10, 64)
-		switch caller := (Caller{parts[1], parts[2], time.UnixMilli(ms)}); {
+		switch caller := (Caller{account.ParseIssuer(parts[1]), parts[2], time.UnixMilli(ms)}); {
 		case !hmac.Equal([]byte(key), []byte(b.ChatToken(caller))):
 		case time.Now().Before(caller.Expires):
 			return caller, nil
@@ -112,12 +112,12 @@ func (b Backend) identify(ctx context.Context, key string) (Caller, error) {
 			return Caller{}, fault.Unauthorized.New("token_expired", "The chat token has expired. Get a new one from the app's backend.")
 		}
 	}
-	id, err := b.Accounts.Identify(ctx, key)
-	return Caller{KeyID: id}, err
+	issuer, err := b.Accounts.Identify(ctx, key)
+	return Caller{Issuer: issuer}, err
 }
 
 // ChatToken returns the token of a caller. It is signed, and not stored.
 func (b Backend) ChatToken(caller Caller) string {
-	claims := fmt.Sprintf("%s%s.%s.%d", chatTokenPrefix, caller.KeyID, caller.ChatKey, caller.Expires.UnixMilli())
-	return claims + "." + b.sign(claims, "")
+	claims := fmt.Sprintf("%s%s.%s.%d", chatTokenPrefix, caller.Issuer, caller.ChatKey, caller.Expires.UnixMilli())
+	return claims + "." + b.Secrets.sign(caller.Issuer, claims, "")
 }

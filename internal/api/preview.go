@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/fault"
 )
 
@@ -21,9 +22,10 @@ const PreviewPath = "/.berth/open"
 
 // A Preview is the right to one port of one chat. It is signed, and not stored.
 type Preview struct {
-	KeyID, ChatID, ChatKey string
-	Port                   uint16
-	Expires                time.Time
+	account.Issuer
+	ChatID, ChatKey string
+	Port            uint16
+	Expires         time.Time
 }
 
 var previewLabel = regexp.MustCompile(`^p\d+-[0-9a-f]{24}\.`)
@@ -33,7 +35,7 @@ func IsPreview(r *http.Request) bool { return previewLabel.MatchString(strings.T
 
 // label begins the host name of a preview, which no other chat or port shares.
 func (b Backend) label(p Preview) string {
-	return fmt.Sprintf("p%d-%.12x.", p.Port, sha256.Sum256([]byte(b.sign("preview label", p.ChatKey))))
+	return fmt.Sprintf("p%d-%.12x.", p.Port, sha256.Sum256([]byte(signature(b.Secrets.Lasting, "preview label", p.ChatKey))))
 }
 
 // PreviewURL returns the link of a preview.
@@ -54,13 +56,13 @@ func (b Backend) PreviewURL(r *http.Request, p Preview) (string, error) {
 	}
 	claims, err := json.Marshal(p)
 	text := base64.RawURLEncoding.EncodeToString(claims)
-	return fmt.Sprintf("%s://%s%s%s?token=%s.%s", u.Scheme, b.label(p), domain, PreviewPath, text, b.sign("preview", text)), err
+	return fmt.Sprintf("%s://%s%s%s?token=%s.%s", u.Scheme, b.label(p), domain, PreviewPath, text, b.Secrets.sign(p.Issuer, "preview", text)), err
 }
 
 // OpenPreview returns what a token allows, if it is good for r's origin.
 func (b Backend) OpenPreview(r *http.Request, token string) (p Preview, ok bool) {
-	text, signature, _ := strings.Cut(token, ".")
+	text, given, _ := strings.Cut(token, ".")
 	claims, _ := base64.RawURLEncoding.DecodeString(text)
-	ok = hmac.Equal([]byte(signature), []byte(b.sign("preview", text))) && json.Unmarshal(claims, &p) == nil
+	ok = json.Unmarshal(claims, &p) == nil && hmac.Equal([]byte(given), []byte(b.Secrets.sign(p.Issuer, "preview", text)))
 	return p, ok && time.Now().Before(p.Expires) && strings.HasPrefix(strings.ToLower(r.Host), b.label(p))
 }

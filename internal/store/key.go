@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"strings"
 	"time"
 
 	"github.com/berth/berth/internal/fault"
@@ -61,4 +62,18 @@ func (db *DB) RevokeKey(ctx context.Context, id string, entry AuditEntry) error 
 // RevokedKeys returns those of some keys that have been revoked. It needs PostgreSQL.
 func (db *DB) RevokedKeys(ctx context.Context, ids []string) ([]string, error) {
 	return query(ctx, db, scanString, `SELECT id FROM keys WHERE id = ANY($1) AND revoked_at > 0`, ids)
+}
+
+// FirstAdminKey returns the hash that [DB.KeepFirstAdminKey] has kept, or "".
+func (db *DB) FirstAdminKey(ctx context.Context) (string, error) {
+	hashes, err := query(ctx, db, scanString, `SELECT hash FROM first_admin_key`)
+	return strings.Join(hashes, ""), err
+}
+
+// KeepFirstAdminKey stores a hash, unless there is one. It is durable.
+func (db *DB) KeepFirstAdminKey(ctx context.Context, hash string) error {
+	if first, err := db.FirstAdminKey(ctx); first != "" || err != nil { // Later starts need no room on the disk.
+		return err
+	}
+	return db.write(ctx, durable, func(t *tx) { t.exec(`UPDATE first_admin_key SET hash = $1 WHERE hash = ''`, hash) })
 }

@@ -37,7 +37,7 @@ func (s *server) createPreview(w http.ResponseWriter, r *http.Request, c chat.Ch
 		return err
 	}
 	expires := store.Now().Add(cmp.Or(time.Duration(opts.TTLSeconds)*time.Second, defaultPreviewLifetime))
-	url, err := s.PreviewURL(r, api.Preview{KeyID: api.CallerOf(r.Context()).KeyID, ChatID: c.ID, ChatKey: c.Key, Port: uint16(opts.Port), Expires: expires})
+	url, err := s.PreviewURL(r, api.Preview{Issuer: api.CallerOf(r.Context()).Issuer, ChatID: c.ID, ChatKey: c.Key, Port: uint16(opts.Port), Expires: expires})
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"net/http"
 
 	"github.com/berth/berth"
-	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/fault"
 )
@@ -21,7 +20,7 @@ func (s *server) signInRoutes() []route {
 }
 
 func (s *server) createSignInLink(w http.ResponseWriter, r *http.Request) error {
-	if account.IsSignIn(api.Bearer(r)) { // It could renew itself for ever.
+	if api.CallerOf(r.Context()).SignIn != "" { // It could renew itself for ever.
 		return fault.Forbidden.New("token_not_allowed", "A link needs a key, and not a browser's sign-in.")
 	}
 	code, expires, err := s.Accounts.NewSignIn(r.Context(), api.CallerOf(r.Context()).KeyID)
@@ -46,5 +45,5 @@ func (s *server) signIn(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *server) signOut(w http.ResponseWriter, r *http.Request) error {
-	return noContent(w, s.Accounts.SignOut(r.Context(), api.Bearer(r)))
+	return noContent(w, s.Accounts.SignOut(r.Context(), api.CallerOf(r.Context()).Issuer))
 }

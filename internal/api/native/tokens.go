@@ -27,7 +27,7 @@ func (s *server) createToken(w http.ResponseWriter, r *http.Request, c chat.Chat
 	if err := s.readBody(w, r, &opts); err != nil {
 		return err
 	}
-	caller := api.Caller{KeyID: api.CallerOf(r.Context()).KeyID, ChatKey: c.Key, Expires: store.Now().Add(cmp.Or(time.Duration(opts.TTLSeconds)*time.Second, defaultTokenLifetime))}
+	caller := api.Caller{Issuer: api.CallerOf(r.Context()).Issuer, ChatKey: c.Key, Expires: store.Now().Add(cmp.Or(time.Duration(opts.TTLSeconds)*time.Second, defaultTokenLifetime))}
 	w.Header().Set("Cache-Control", "no-store")
 	return api.WriteJSON(w, http.StatusCreated, berth.Token{Token: s.ChatToken(caller), ExpiresAt: caller.Expires})
 }

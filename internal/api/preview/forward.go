@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/sandbox"
 )
@@ -22,7 +23,8 @@ var (
 
 // forward passes a request to a port, as if it had come from the sandbox's own
 // localhost, which is all that dev servers take by default.
-func forward(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox, port uint16) (err error) {
+func forward(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox, preview api.Preview) (err error) {
+	port := preview.Port
 	local := fmt.Sprint("localhost:", port)
 	proxy := &httputil.ReverseProxy{
 		Rewrite: func(p *httputil.ProxyRequest) {
@@ -42,6 +44,9 @@ func forward(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox, port 
 			}
 			if path, ok := strings.CutPrefix(resp.Header.Get("Location"), "http://"+local+"/"); ok {
 				resp.Header.Set("Location", "/"+strings.TrimLeft(path, "/"))
+			}
+			if preview.SignIn != "" { // The next person at the browser must not find it in the cache.
+				resp.Header.Set("Cache-Control", "no-store")
 			}
 			return nil
 		},

@@ -37,7 +37,7 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	ctx, leave, err := s.Accounts.Enter(r.Context(), "", p.KeyID, p.ChatKey)
+	ctx, leave, err := s.Accounts.Enter(r.Context(), p.Issuer, p.ChatKey)
 	if err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request) error {
 	}
 	defer release()
 	api.Impatient(w, r)
-	return forward(w, r.WithContext(ctx), box, p.Port)
+	return forward(w, r.WithContext(ctx), box, p)
 }
 
 // open takes the signature out of the address, where the page's scripts and links would pass it on.
@@ -69,6 +69,9 @@ func (s *server) open(w http.ResponseWriter, r *http.Request) error {
 	p, ok := s.OpenPreview(r, token)
 	if !ok {
 		return errNoLink
+	}
+	if _, err := s.Accounts.Check(r.Context(), p.Issuer); err != nil {
+		return err
 	}
 	secure := strings.HasPrefix(s.Origin(r), "https:")
 	http.SetCookie(w, &http.Cookie{Name: cookieName, Value: token, Path: "/", Expires: p.Expires, HttpOnly: true, Secure: secure, SameSite: http.SameSiteLaxMode})
