@@ -61,7 +61,7 @@ func (a approver) ask(ctx context.Context, q event.CallRequested) error {
 	answer := event.Answer{Approved: new(false)}
 	select {
 	case line, open := <-a.lines():
-		*answer.Approved = slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(line)))
+		*answer.Approved = isYes(line)
 		if !open {
 			answer.Error = "There was nobody at a terminal to ask."
 		}

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -45,7 +44,7 @@ func warnIfStale(opts *options) {
 	if url := strings.TrimRight(variable("BERTH_URL"), "/"); err != nil || url != "" && url != dir.URL() {
 		return
 	}
-	for _, path := range []string{opts.configPath, filepath.Join(filepath.Dir(opts.configPath), ".env")} {
+	for _, path := range []string{opts.configPath, opts.file.EnvPath()} {
 		if dir.Predates(path) {
 			fmt.Fprintln(os.Stderr, bold("warning: "+path+" has changed since the server started, and only a restart makes it read that."))
 		}

@@ -3,31 +3,25 @@ package main
 import (
 	"errors"
 	"os"
-	"regexp"
-	"slices"
 	"strings"
-
-	"github.com/berth/berth/internal/config"
 )
 
 // variable returns one of the environment's, less the white space that comes with a secret from a file.
 func variable(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
+// isSet reports whether the environment has a variable, even an empty one.
+func isSet(name string) bool {
+	_, set := os.LookupEnv(name)
+	return set
+}
+
 // clustered reports whether the server is one node of many, with its files in a bucket.
 func clustered() bool { return variable("BERTH_BLOB_URL") != "" }
 
-var ownVariable = regexp.MustCompile(`^(BERTH_\w+|AGENT_TYPE|SANDBOX_SNAPSHOT_ID|\w+_API_KEY|\w+_BASE_URL)$`)
-
-// loadEnv sets berth's variables from a .env file, where they are not set
-// already. The rest, AWS's included, are an app's, and some would steer the programs that berth runs on the host.
-func loadEnv(path string, file *config.File) error {
-	if info, err := os.Stat(path); err != nil || info.IsDir() { // Python's virtual environments go by this name too.
-		return nil //nolint:nilerr // The file is optional.
-	}
-	env, err := config.ReadEnv(path)
+// setUnset sets those of some variables that are not set already.
+func setUnset(env map[string]string) (err error) {
 	for name, value := range env {
-		isToken := slices.Contains(file.TokenVariables(), name)
-		if _, set := os.LookupEnv(name); !set && (isToken || ownVariable.MatchString(name)) {
+		if !isSet(name) {
 			err = errors.Join(err, os.Setenv(name, value))
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/berth/berth/internal/config"
+	"github.com/berth/berth/internal/trust"
 )
 
 func initCommand(opts *options) *cobra.Command {
@@ -28,6 +29,12 @@ func initCommand(opts *options) *cobra.Command {
 			_, err = f.WriteString(config.Template)
 			if err := errors.Join(err, f.Close()); err != nil {
 				return err
+			}
+			// The template has nothing that needs trust, and what was accepted of an earlier file here is forgotten.
+			if record, err := trust.Open(opts.configPath); err == nil { // If not, nothing was.
+				if err := record.Accept(nil); err != nil {
+					return err
+				}
 			}
 			fmt.Printf("Wrote %s. Edit it, then run: berth build\n", opts.configPath)
 			return nil

@@ -8,6 +8,8 @@ import (
 	"maps"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -51,10 +53,10 @@ func run(args []string) error {
 		if err := cmd.ValidateFlagGroups(); err != nil {
 			return err
 		}
-		if understood = true; maps.Equal(cmd.Annotations, withoutConfig) {
+		if understood = true; !readsConfig(cmd) {
 			return nil
 		}
-		return opts.load()
+		return opts.load(cmd.Context())
 	}
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
@@ -68,6 +70,12 @@ func run(args []string) error {
 	return err
 }
 
+// readsConfig is false for the commands that are marked so, and for cobra's own.
+func readsConfig(cmd *cobra.Command) bool {
+	isCobras := slices.Contains([]string{"help", "completion", cobra.ShellCompRequestCmd}, strings.Fields(cmd.CommandPath())[1])
+	return !isCobras && !maps.Equal(cmd.Annotations, withoutConfig)
+}
+
 func rootCommand(opts *options) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "berth",
@@ -78,7 +86,7 @@ func rootCommand(opts *options) *cobra.Command {
 	root.PersistentFlags().AddFlag(opts.flags.Lookup("data-dir"))
 	root.AddCommand(
 		serveCommand(opts), runCommand(opts), execCommand(opts), shellCommand(opts), chatsCommand(opts),
-		initCommand(opts), buildCommand(opts), snapshotsCommand(opts), keysCommand(opts), consoleCommand(opts), backupCommand(opts),
+		initCommand(opts), trustCommand(opts), buildCommand(opts), snapshotsCommand(opts), keysCommand(opts), consoleCommand(opts), backupCommand(opts),
 		migrateCommand(opts), doctorCommand(opts), modelCommand(), versionCommand(),
 	)
 	return root

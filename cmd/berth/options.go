@@ -1,11 +1,12 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net/url"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -73,7 +74,7 @@ func newOptions() *options {
 		*d = value
 		o.flags.Var(positiveDuration{d}, name, usage)
 	}
-	o.flags.StringVar(&o.configPath, "config", "berth.toml", "the file of settings and agents; a .env beside it is read too")
+	o.flags.StringVar(&o.configPath, "config", "berth.toml", "the file of settings and agents; a .env beside it is read too. Naming it trusts both")
 	o.flags.StringVar(&o.dataDir, "data-dir", datadir.Default(), "where a server keeps everything; one holds it at a time")
 	o.flags.StringVar(&o.listen, "listen", "127.0.0.1:8470", "the address to listen on")
 	o.flags.BoolVar(&o.scripted, "scripted", false, "use the scripted model, and ignore all model keys and URLs")
@@ -118,22 +119,36 @@ func newOptions() *options {
 
 // load fills the settings that no flag has set: from the environment, else
 // from .env, else from berth.toml.
-func (o *options) load() (err error) {
-	named := o.flags.Changed("config")
-	if path := variable("BERTH_CONFIG"); !named && path != "" {
-		named, o.configPath = true, path
+func (o *options) load(ctx context.Context) error {
+	env, err := o.read()
+	if err == nil && !o.named() {
+		err = requireTrust(ctx, o.guardedFiles(env))
 	}
-	if o.file, err = config.Load(o.configPath); errors.Is(err, fs.ErrNotExist) && !named {
-		o.file = &config.File{Path: o.configPath}
-	} else if err != nil {
-		return err
+	if err == nil {
+		err = setUnset(env)
 	}
-	if err := loadEnv(filepath.Join(filepath.Dir(o.configPath), ".env"), o.file); err != nil {
+	if err != nil {
 		return err
 	}
 	problems := o.fill(o.file.Server.Flags())
 	o.previewDomain = strings.Trim(strings.ToLower(o.previewDomain), "*.")
 	return errors.Join(problems, o.check())
+}
+
+// named reports whether the user has named the file of settings, and so trusts it and the .env beside it.
+func (o *options) named() bool { return o.flags.Changed("config") || variable("BERTH_CONFIG") != "" }
+
+// read reads berth.toml and returns the variables of its .env. Neither takes effect.
+func (o *options) read() (env map[string]string, err error) {
+	if !o.flags.Changed("config") {
+		o.configPath = cmp.Or(variable("BERTH_CONFIG"), o.configPath)
+	}
+	if o.file, err = config.Load(o.configPath); errors.Is(err, fs.ErrNotExist) && !o.named() {
+		o.file = &config.File{Path: o.configPath}
+	} else if err != nil {
+		return nil, err
+	}
+	return o.file.Env()
 }
 
 // fill gives each flag that is not set its variable's value, or else the file's.

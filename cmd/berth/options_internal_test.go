@@ -7,24 +7,12 @@ import (
 	"testing"
 )
 
-// loadBeside loads the options with a berth.toml and a .env, and none of the caller's variables that they could set.
+// loadBeside loads the options with a berth.toml and a .env that the user has trusted.
 func loadBeside(t *testing.T, toml, dotEnv string) (*options, error) {
-	for _, line := range append(os.Environ(), strings.Fields(dotEnv)...) {
-		if name, _, _ := strings.Cut(line, "="); ownVariable.MatchString(name) || strings.Contains(dotEnv, line) {
-			t.Setenv(name, "") // It puts back what was there.
-			if err := os.Unsetenv(name); err != nil {
-				t.Fatal(err)
-			}
-		}
-	}
-	t.Chdir(t.TempDir())
-	for name, text := range map[string]string{"berth.toml": toml, ".env": dotEnv} {
-		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
+	enterFolder(t, toml, dotEnv)
+	mustRun(t, "trust")
 	opts := newOptions()
-	return opts, opts.load()
+	return opts, opts.load(t.Context())
 }
 
 func TestDotEnvGivesOnlyOwnVariables(t *testing.T) {

@@ -185,6 +185,9 @@ func TestConfigurationReference(t *testing.T) {
 		if !strings.Contains(page, "`"+name+"`") {
 			t.Errorf("the page lacks the variable %s", name)
 		}
+		if (strings.HasSuffix(name, "_API_KEY") || strings.HasSuffix(name, "_BASE_URL")) && !config.IsOwnVariable(name) {
+			t.Errorf("a .env cannot set %s", name)
+		}
 	}
 
 	want := []string{"server.config"}

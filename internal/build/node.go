@@ -33,7 +33,9 @@ func FindNode(ctx context.Context) (Node, error) {
 		return node, fmt.Errorf("npm is not in PATH. %s", remedy)
 	}
 	// What is in PATH may be a version manager's shim, so ask Node itself.
-	out, err := exec.CommandContext(ctx, "node", "-p", "JSON.stringify({path: process.execPath, version: process.versions.node})").Output()
+	cmd := exec.CommandContext(ctx, "node", "-p", "JSON.stringify({path: process.execPath, version: process.versions.node})")
+	cmd.Dir = "/" // A shim would let the working directory's files choose the program.
+	out, err := cmd.Output()
 	if err == nil {
 		err = json.Unmarshal(out, &node)
 	}

@@ -3,6 +3,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -28,6 +29,8 @@ type File struct {
 	Agents  map[string]Agent `toml:"agents"`
 
 	Path string `toml:"-"`
+
+	tables map[string]any // the same text, with only the keys that it has
 }
 
 // Server holds a value for each flag of "berth serve" that the file sets.
@@ -111,7 +114,7 @@ func Load(path string) (*File, error) {
 	if err := checkKeys(path, text); err != nil {
 		return nil, err
 	}
-	if err := toml.Unmarshal(text, f); err != nil {
+	if err := cmp.Or(toml.Unmarshal(text, f), toml.Unmarshal(text, &f.tables)); err != nil {
 		return nil, syntaxError(path, text, err)
 	}
 	for _, path := range []*string{f.Server.DataDir, f.Server.TLSCert, f.Server.TLSKey} {

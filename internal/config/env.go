@@ -2,13 +2,42 @@ package config
 
 import (
 	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/joho/godotenv"
 )
 
-var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.]*$`)
+var (
+	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.]*$`)
+	modelKey     = regexp.MustCompile(`^(CODEX|OPENAI|GEMINI|ANTHROPIC)_API_KEY$`)
+	ownVariable  = regexp.MustCompile(`^(BERTH_\w+|AGENT_TYPE|SANDBOX_SNAPSHOT_ID|(OPENAI|GOOGLE_GEMINI|ANTHROPIC)_BASE_URL)$`)
+)
+
+// IsOwnVariable reports whether berth takes a variable from any .env. The rest, AWS's
+// included, are an app's, and some would steer the programs that berth runs on the host.
+func IsOwnVariable(name string) bool {
+	return name != "BERTH_CONFIG" && (ownVariable.MatchString(name) || modelKey.MatchString(name))
+}
+
+// EnvPath returns the path of the .env beside the file.
+func (f *File) EnvPath() string { return filepath.Join(filepath.Dir(f.Path), ".env") }
+
+// Env returns what that .env, if there is one, gives for berth's own variables and for those that the file names.
+func (f *File) Env() (map[string]string, error) {
+	if info, err := os.Stat(f.EnvPath()); err != nil || info.IsDir() { // Python's virtual environments go by this name too.
+		return nil, nil //nolint:nilerr // The file is optional.
+	}
+	env, err := ReadEnv(f.EnvPath())
+	maps.DeleteFunc(env, func(name, value string) bool {
+		return value == "" || !IsOwnVariable(name) && !slices.Contains(f.TokenVariables(), name)
+	})
+	return env, err
+}
 
 // ReadEnv reads a .env file. An error gives the line but not its text, which may be a key.
 func ReadEnv(path string) (map[string]string, error) {

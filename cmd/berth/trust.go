@@ -1,0 +1,153 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth/berth/internal/config"
+	"github.com/berth/berth/internal/trust"
+)
+
+func trustCommand(opts *options) *cobra.Command {
+	return &cobra.Command{
+		Use:   "trust",
+		Short: "Accept the settings of this folder's berth.toml and .env",
+		Long: `Accept the settings of this folder's berth.toml and .env that reach outside a sandbox: those that run
+programs, name paths, read your variables, direct keys or loosen limits. Read both files first.
+It lasts until one of those settings changes.`,
+		Args:        cobra.NoArgs,
+		Annotations: withoutConfig,
+		RunE: func(*cobra.Command, []string) error {
+			env, err := opts.read()
+			if err != nil {
+				return err
+			}
+			files := slices.DeleteFunc(opts.guardedFiles(env), func(f guardedFile) bool { return len(f.settings) == 0 })
+			if len(files) == 0 {
+				fmt.Printf("Nothing in %s or %s needs trust.\n", opts.configPath, opts.file.EnvPath())
+			}
+			for _, f := range files {
+				if err := f.accept(); err != nil {
+					return err
+				}
+				fmt.Printf("Trusted in %s:\n", f.path)
+				for _, s := range f.settings {
+					fmt.Println(" ", s)
+				}
+			}
+			return nil
+		},
+	}
+}
+
+// A guardedFile is a berth.toml or a .env, with its settings that need trust.
+type guardedFile struct {
+	path     string
+	settings []config.Setting
+}
+
+func (o *options) guardedFiles(env map[string]string) []guardedFile {
+	return []guardedFile{{o.configPath, o.file.Guarded(o.defaultOf)}, {o.file.EnvPath(), config.GuardedVariables(env, o.defaultOf)}}
+}
+
+func (o *options) defaultOf(name string) string {
+	if flag := o.flags.Lookup(name); flag != nil {
+		return flag.DefValue
+	}
+	return ""
+}
+
+// exact returns the settings with nothing hidden, as they are accepted.
+func (f guardedFile) exact() (lines []string) {
+	for _, s := range f.settings {
+		lines = append(lines, s.Key+" = "+s.Value)
+	}
+	return lines
+}
+
+func (f guardedFile) accept() error {
+	record, err := trust.Open(f.path)
+	if err != nil {
+		return err
+	}
+	return record.Accept(f.exact())
+}
+
+// doubts lists the file's settings for the user, unless they have been accepted or the environment beats them all.
+func (f guardedFile) doubts() (string, error) {
+	if !slices.ContainsFunc(f.settings, func(s config.Setting) bool { return !isSet(s.Key) }) {
+		return "", nil
+	}
+	exact := f.exact()
+	record, err := trust.Open(f.path)
+	if err == nil && record.Is(exact) {
+		return "", nil
+	}
+	text := f.path + " has settings that reach outside a sandbox, and you have not trusted them as they are now:\n"
+	for i, s := range f.settings {
+		if text += "  " + s.String(); err == nil && record.Has(exact[i]) {
+			text += " (as before)"
+		}
+		text += "\n"
+	}
+	return text, err
+}
+
+// requireTrust fails unless the user has accepted the files' settings, or does so now at a terminal.
+func requireTrust(ctx context.Context, files []guardedFile) error {
+	var doubts string
+	var doubted []guardedFile
+	for _, f := range files {
+		text, err := f.doubts()
+		if err != nil {
+			return fmt.Errorf("%s'berth trust' cannot accept them: %w", text, err)
+		}
+		if text != "" {
+			doubts, doubted = doubts+text, append(doubted, f)
+		}
+	}
+	const remedy = "If they are yours, or you have read them and agree, run: berth trust"
+	switch {
+	case doubted == nil:
+		return nil
+	case !atTerminal():
+		return errors.New(doubts + remedy)
+	}
+	fmt.Fprintf(os.Stderr, "%s%s ", doubts, bold("Trust them? [y/N]"))
+	yes, err := readYes(ctx)
+	if err == nil && !yes {
+		err = errors.New("the settings were not trusted. " + remedy)
+	}
+	for _, f := range doubted {
+		if err == nil {
+			err = f.accept()
+		}
+	}
+	return err
+}
+
+// readYes reads one line from the terminal, which hands over no more than that at a time.
+func readYes(ctx context.Context) (bool, error) {
+	answer := make(chan string, 1)
+	go func() { // It cannot be interrupted, so it ends with the program.
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		answer <- line
+	}()
+	select {
+	case line := <-answer:
+		return isYes(line), nil
+	case <-ctx.Done():
+		return false, context.Cause(ctx)
+	}
+}
+
+func isYes(line string) bool {
+	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(line)))
+}
