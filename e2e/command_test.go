@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -118,6 +119,21 @@ func TestCommandsFindTheServer(t *testing.T) {
 	_ = cmd.Wait()
 	tb.Equal(t, "exit code after Ctrl-C", cmd.ProcessState.ExitCode(), 130)
 	tb.Equal(t, "the turn", tb.Must(chat.Turn(t.Context(), 1))(t).Status, string(event.Cancelled))
+}
+
+func TestCommandsDoNotFallBackToTheAdminKey(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, "BERTH_TOKEN=", onSQLite)
+	s.Client = berth.NewClient(s.url, datadir.Dir(s.dir).Token())
+	tenant, dir := s.as(t, "a"), "BERTH_DATA_DIR="+s.dir
+	terminal{t, []string{dir, "BERTH_URL=" + s.url, "BERTH_TOKEN="}}.run("", "keys").want(t, 1, "key is missing")
+
+	unset := terminal{t, []string{dir, "BERTH_URL=" + s.url}}.command("keys")
+	unset.Env = slices.DeleteFunc(unset.Env, func(entry string) bool { return strings.HasPrefix(entry, "BERTH_TOKEN=") })
+	tb.Contains(t, "with no token named", string(tb.Must(unset.Output())(t)), tenant.keyID)
+
+	tb.Check(t, s.stop())
+	terminal{t, []string{dir, "BERTH_TOKEN=" + tenant.key}}.run("", "keys").want(t, 1, "Only the server's admin key")
 }
 
 func TestCommandsNameAServerThatIsGone(t *testing.T) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 
 	"github.com/berth/berth/internal/account"
@@ -8,7 +9,16 @@ import (
 	"github.com/berth/berth/internal/store"
 )
 
-func (s *server) openAccounts(opts options, db *store.DB, m *metrics.Metrics) (_ *account.Service, err error) {
+func (s *server) openAccounts(ctx context.Context, opts options, db *store.DB, m *metrics.Metrics) (_ *account.Service, err error) {
+	if opts.temporary { // A command that is given a tenant's key acts for that tenant, on its own server too.
+		isTenants, err := account.IsTenantsKey(ctx, db, s.token)
+		if isTenants {
+			s.token, err = s.dir.EnsureToken()
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
 	secret := sharedSecret()
 	if secret == "" {
 		secret, err = s.dir.EnsureSealingSecret()

@@ -96,7 +96,8 @@ func connect(ctx context.Context, opts options) (*berth.Client, *server, error) 
 		if !strings.HasPrefix(url, "http://") && !strings.HasPrefix(url, "https://") {
 			return nil, nil, fmt.Errorf("BERTH_URL must begin with http:// or https://, as in %s", berth.DefaultURL)
 		}
-		if token == "" && dirErr == nil && dir.URL() == url { // The local key goes to no other server.
+		// The local key goes to no other server, and does not stand in for a tenant's that came out empty.
+		if !isSet("BERTH_TOKEN") && dirErr == nil && dir.URL() == url {
 			token = dir.Token()
 		}
 		return berth.NewClient(url, token), nil, nil
@@ -109,7 +110,7 @@ func connect(ctx context.Context, opts options) (*berth.Client, *server, error) 
 	for waited := 0; ; waited++ {
 		own, err := startServer(ctx, opts)
 		if err == nil {
-			return berth.NewClient(own.url, own.token), own, nil
+			return berth.NewClient(own.url, cmp.Or(token, own.token)), own, nil
 		}
 		if !errors.Is(err, datadir.ErrHeld) {
 			return nil, nil, err

@@ -171,7 +171,7 @@ func (s *server) openBackend(ctx context.Context, opts options, doors doors) (b 
 		return b, err
 	}
 	counters := metrics.New()
-	accounts, err := s.openAccounts(opts, db, counters)
+	accounts, err := s.openAccounts(ctx, opts, db, counters)
 	if err != nil {
 		return b, err
 	}

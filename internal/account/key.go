@@ -66,6 +66,15 @@ func (s *Service) Revoke(ctx context.Context, id string) error {
 	return err
 }
 
+// IsTenantsKey reports whether a secret is a key on record, revoked or not.
+func IsTenantsKey(ctx context.Context, db *store.DB, secret string) (bool, error) {
+	_, err := db.KeyByHash(ctx, hash(secret))
+	if fault.NotFound.Is(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 // Identify returns the issuer that a key or a sign-in's token stands for.
 func (s *Service) Identify(ctx context.Context, secret string) (i Issuer, err error) {
 	// Hashes have one length, so the time shows nothing of the key's either.

@@ -14,11 +14,16 @@ export interface Built {
   cached: boolean;
 }
 
-/** Fills what a connection leaves open from `BERTH_URL` and `BERTH_TOKEN`, where there is an environment. */
-export function withDefaults({ baseUrl, token, headers, fetch }: Connection): Connection {
+/**
+ * Fills what a connection leaves open from `BERTH_URL` and `BERTH_TOKEN`, where there is an environment. A token that is
+ * named but has no value is not left open: a tenant whose key is missing must not act as the operator.
+ */
+export function withDefaults(connection: Connection): Connection {
+  const { baseUrl, headers, fetch } = connection;
   const env = (globalThis as { process?: { env?: Record<string, string | undefined> } }).process?.env;
   const fallback = env?.BERTH_URL?.trim() || ("document" in globalThis ? "" : "http://127.0.0.1:8470");
-  return { baseUrl: baseUrl ?? fallback, token: token ?? env?.BERTH_TOKEN?.trim(), headers, fetch };
+  const token = "token" in connection ? connection.token : env?.BERTH_TOKEN?.trim();
+  return { baseUrl: baseUrl ?? fallback, token, headers, fetch };
 }
 
 /** The client of berth's native API. */

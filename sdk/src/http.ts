@@ -5,7 +5,7 @@ export type Lazy<T> = T | (() => T | PromiseLike<T>);
 export interface Connection {
   /** Its origin, such as `http://127.0.0.1:8470`, and any path that a proxy adds. */
   baseUrl?: string;
-  /** The API key on a server, or a chat token in a browser. */
+  /** The API key on a server, or a chat token in a browser. `BERTH_TOKEN` stands in only if this property is absent. */
   token?: Lazy<string>;
   headers?: Lazy<Record<string, string | undefined>>;
   fetch?: typeof fetch;
@@ -47,12 +47,13 @@ export const resolve = <T>(value: Lazy<T>): T | PromiseLike<T> =>
 
 export const baseOf = (connection: Connection): string => (connection.baseUrl ?? "").trim().replace(/\/+$/, "");
 
-/** A request's headers. An `authorization` among them beats the connection's token. */
+/** A request's headers. An `authorization` among them beats the connection's token, even if it has no value. */
 export async function headersOf(connection: Connection, more?: RequestOptions["headers"]): Promise<Headers> {
   const token = await resolve(connection.token);
   const headers = new Headers(token ? { authorization: `Bearer ${token}` } : {});
   for (const [name, value] of Object.entries({ ...(await resolve(connection.headers)), ...more })) {
     if (value !== undefined) headers.set(name, value);
+    else if (name.toLowerCase() === "authorization") headers.delete(name);
   }
   return headers;
 }
@@ -149,7 +150,7 @@ export async function openLines<T>(connection: Connection, method: string, path:
   return readLines<T>((response.body ?? new Blob().stream()).getReader());
 }
 
-/** A connection with more headers. */
+/** A connection with more headers. It names its token, so any defaults must be in it already. */
 export function withHeaders(
   { baseUrl, token, fetch, headers }: Connection,
   more: Record<string, string | undefined> = {},

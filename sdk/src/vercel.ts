@@ -5,7 +5,7 @@ import { BerthError, baseOf, causeOf } from "./http.js";
 export interface BerthFetchOptions {
   /** berth's origin. By default, `BERTH_URL`. */
   baseUrl?: string;
-  /** berth's API key. By default, `BERTH_TOKEN`. */
+  /** berth's API key. `BERTH_TOKEN` stands in only if this property is absent. */
   token?: string;
   /** Takes the requests that are neither the SDK's nor for berth. With none, they are refused. */
   otherwise?: typeof fetch;
@@ -41,7 +41,8 @@ export function berthFetch({ otherwise, ...options }: BerthFetchOptions = {}): t
     const { method = from?.method, signal = from?.signal } = init ?? {};
     const body = init?.body ?? (from?.body && (await from.arrayBuffer()));
     const headers = new Headers(init?.headers ?? from?.headers);
-    headers.set("authorization", `Bearer ${connection.token as string}`);
+    if (connection.token) headers.set("authorization", `Bearer ${connection.token as string}`);
+    else headers.delete("authorization"); // It is Vercel's.
     const response = await send(`${base}/vercel${path}`, { method, headers, body, signal, redirect: "error" }).catch(
       (cause: unknown) => {
         signal?.throwIfAborted();

@@ -79,7 +79,9 @@ async function begin(options: GiselleProviderOptions, call: LanguageModelV3CallO
   // A result goes on with the same turn: the server streams what follows its request, and announces the relay again.
   const answered = prompt.calls.filter((each) => !each.providerExecuted && prompt.answers.has(each.toolCallId)).at(-1);
   const session = { "x-giselle-session-id": headerOf(sessionId) };
-  const keyed = Object.keys(options.headers ?? {}).some((name) => name.toLowerCase() === "authorization");
+  const keyed = Object.keys({ ...options.headers, ...call.headers }).some(
+    (name) => name.toLowerCase() === "authorization",
+  );
   const messageId = randomId();
   const headers = defined({
     authorization: keyed || !connection.token ? undefined : `Bearer ${connection.token as string}`,

@@ -1,7 +1,7 @@
 import type { LanguageModelV3, LanguageModelV3CallOptions } from "@ai-sdk/provider";
 import { randomId } from "../bytes.js";
 import type { Chat, Message } from "../chat.js";
-import { BerthClient } from "../client.js";
+import { BerthClient, withDefaults } from "../client.js";
 import { BerthError, type Connection, failsWith, withHeaders } from "../http.js";
 import type { StreamOptions } from "../resume.js";
 import { isTransient, retry } from "../retry.js";
@@ -70,7 +70,7 @@ async function begin(
   }
   const warnings = warningsOf(options);
   const chatId = given ?? madeUpId(prompt, "berth", "chatId") ?? `ai_${randomId()}`;
-  const connection = withHeaders(config, options.headers);
+  const connection = withHeaders(withDefaults(config), options.headers);
   const chat = new BerthClient(connection).chat(chatId);
   const tools = options.toolChoice?.type === "none" ? [] : (options.tools ?? []).filter((t) => t.type === "function");
   const metadata = { berth: { chatId } };
