@@ -14,7 +14,7 @@ import { href, route } from "./route";
 import { client, signOut } from "./server";
 import { useStore } from "./store";
 import { theme, toggleTheme } from "./theme";
-import { Empty, IconButton, Loaded, Problem } from "./ui";
+import { Empty, IconButton, Loaded } from "./ui";
 
 const sections = [
   ["", "New chat", Plus],
@@ -74,7 +74,6 @@ export function Shell(): VNode {
           ))}
         </nav>
         <ChatList current={parts[1]} />
-        <Problem error={leaving.error} />
         <footer>
           <span class="muted clip">{server.value?.admin ? "Admin" : server.value?.tenant}</span>
           <IconButton

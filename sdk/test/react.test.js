@@ -87,6 +87,46 @@ for (const version of aiVersions) {
       assert.equal(await tab.page.textContent("output"), "Ada");
     });
 
+    /** Opens a chat that has had a turn, and gives the page `getTheirs` for another tenant's of the same id. */
+    async function openForTwo(t) {
+      const mine = await newChat();
+      const { key: token } = await new sdk.BerthClient(connection()).newKey({ tenant: unique() });
+      const theirs = await new sdk.BerthClient({ baseUrl: berth.url, token }).newChat({ id: mine.id });
+      const tab = await open(t, mine);
+      await tab.page.exposeFunction("getTheirs", () => theirs.newToken());
+      await tab.send("TEXT");
+      await tab.shows(greeting);
+      await tab.is("ready");
+      return { tab, turns: async () => [(await mine.get()).turns, (await theirs.get()).turns] };
+    }
+
+    test("a token is not kept across a change of getToken", async (t) => {
+      const { tab, turns } = await openForTwo(t);
+      await tab.page.evaluate(async () => {
+        const before = window.chat;
+        window.change({ getToken: window.getTheirs });
+        while (window.chat === before) await new Promise(requestAnimationFrame);
+        await new Promise(requestAnimationFrame); // Its effects have run.
+        await window.chat.sendMessage({ text: "TEXT" });
+      });
+      assert.deepEqual(await turns(), [1, 1]);
+    });
+
+    test("a change of user drops the token, the conversation and the stream", async (t) => {
+      const { tab, turns } = await openForTwo(t);
+      await tab.send("SLOW 5000");
+      await tab.is("streaming");
+      const hungUp = tab.page.waitForEvent("requestfailed", (request) => request.url().endsWith("/v1/ai/chat"));
+      await tab.page.evaluate(() => window.change({ user: "next", getToken: window.getTheirs }));
+      await Promise.all([hungUp, tab.is("ready")]);
+      assert.deepEqual(await tab.page.evaluate(() => [window.chat.messages, window.chat.id === window.config.chatId]), [
+        [],
+        true,
+      ]);
+      await tab.page.evaluate(() => window.chat.sendMessage({ text: "TEXT" }));
+      assert.deepEqual(await turns(), [2, 1]);
+    });
+
     test("a closed tab leaves the turn to finish; Stop in a second tab ends it, and keeps what was said", async (t) => {
       const [chat, mark] = [await newChat(), unique()];
       const closing = await open(t, chat, { way: "unmodified" });

@@ -57,7 +57,10 @@ export function Conversation({ chat, log, stored }: { chat: Chat; log: Log; stor
               )}
               {droppedAfter(hidden)}
               {log.turns.slice(hidden).map((turn) => (
-                <Fragment key={turn.number}><TurnView turn={turn} chat={chat} />{droppedAfter(turn.number)}</Fragment>
+                <Fragment key={turn.number}>
+                  <TurnView turn={turn} chat={chat} />
+                  {droppedAfter(turn.number)}
+                </Fragment>
               ))}
             </>
           )}

@@ -1,6 +1,6 @@
 import type { Schemas } from "berth-sdk";
 import { Store, useStore } from "../store";
-import { forgetAllFiles, forgetExpiredFiles, forgetFile, loadFile, storeFile } from "./attachments";
+import { forgetExpiredFiles, forgetFile, loadFile, storeFile } from "./attachments";
 
 export interface Attached {
   id: string;
@@ -34,6 +34,8 @@ const randomId = (): string =>
 /** An unsent message. It belongs to the browser's tab, and so outlasts the view in which it was typed. */
 export class Draft extends Store<Saved> {
   sending = false;
+  /** Its author has left. A message that was on its way must not store it again. */
+  forgotten = false;
   /** Why it was not sent. */
   error: unknown;
   readonly #storageKey: string;
@@ -53,6 +55,7 @@ export class Draft extends Store<Saved> {
   }
 
   change(changes: Partial<Saved>): void {
+    if (this.forgotten) return;
     const next = { ...this.value, ...changes };
     try {
       sessionStorage.setItem(this.#storageKey, JSON.stringify(next));
@@ -124,9 +127,14 @@ export function useDraft(name: string): Draft {
   return draft;
 }
 
-/** For signing out: the next user of this browser must not find them. */
-export async function forgetDrafts(): Promise<void> {
+const ownerKey = "berth drafts of";
+
+/** Forgets the tab's drafts, unless they are this sign-in's. The tab may have been elsewhere when their own ended. */
+export function keepDraftsFor(token: string | null): void {
+  const owner = token?.slice(-8) ?? ""; // enough to tell it from another, and too little to use
+  if (sessionStorage.getItem(ownerKey) === owner) return;
+  for (const draft of drafts.values()) draft.forgotten = true;
   drafts.clear();
   sessionStorage.clear();
-  await forgetAllFiles();
+  sessionStorage.setItem(ownerKey, owner);
 }

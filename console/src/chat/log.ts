@@ -24,7 +24,12 @@ export interface Call {
 }
 
 type Content =
-  Block | Tool | Call | { kind: "notice"; event: Schemas["Notice"] } | { kind: "artifact"; event: Schemas["Artifact"] } | { kind: "dropped"; event: Schemas["FilesDropped"] };
+  | Block
+  | Tool
+  | Call
+  | { kind: "notice"; event: Schemas["Notice"] }
+  | { kind: "artifact"; event: Schemas["Artifact"] }
+  | { kind: "dropped"; event: Schemas["FilesDropped"] };
 
 /** Items and turns change in place. `seq` is that of their last event, so a view knows when to render again. */
 export type Item = Content & { key: number; seq: number };

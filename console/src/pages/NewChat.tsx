@@ -1,4 +1,4 @@
-import { BerthError, type Chat, type Cli, type Schemas } from "berth-sdk";
+import { type BerthClient, BerthError, type Chat, type Cli, type Schemas } from "berth-sdk";
 import { KeyRound } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
@@ -32,16 +32,20 @@ function MissingKeys({ server, clis }: { server: Schemas["ServerInfo"]; clis: st
 }
 
 /** Makes the chat, unless an earlier attempt has. It says whether that one's turn has started too. */
-async function make(options: Schemas["ChatOptions"] & { id: string }, attempt: Attempt): Promise<boolean> {
+async function make(
+  author: BerthClient,
+  options: Schemas["ChatOptions"] & { id: string },
+  attempt: Attempt,
+): Promise<boolean> {
   try {
-    await client.newChat(options);
+    await author.newChat(options);
   } catch (error) {
     if (!(error instanceof BerthError && error.code === "chat_exists")) throw error;
-    const chat = client.chat(options.id);
+    const chat = author.chat(options.id);
     const { turns, running } = await chat.get();
     if (turns > 0 || running) return turns > 0;
     await chat.delete(); // Another agent may have been chosen since.
-    await client.newChat(options);
+    await author.newChat(options);
   }
   attempt.uploaded = {};
   return false;
@@ -81,10 +85,11 @@ export function NewChat({ server, draftKey, prompts, options, onStarted }: Props
     const { text: message, files } = attempt;
     const title = prompts.find(({ text }) => text === message)?.title ?? (message.trim() || files[0]?.name || "");
     const metadata = { ...options?.metadata, title: title.replace(/\s+/g, " ").slice(0, 80).toWellFormed() };
-    const chat = client.chat(`chat_${attempt.key}`); // So a repeat finds the chat that it made.
+    const author = client; // Another person may have signed in by the time of a repeat.
+    const chat = author.chat(`chat_${attempt.key}`); // So a repeat finds the chat that it made.
     const fields = { ...options, [kind]: name, approvals: chosen.approvals, metadata, id: chat.id };
     try {
-      if (!(await persist(() => make(fields, attempt)))) await send(chat, draft, attempt);
+      if (!(await persist(() => make(author, fields, attempt)))) await send(chat, draft, attempt);
     } catch (error) {
       // The message is still in the box.
       if (isRefusal(error)) await deleteIfUnused(chat).catch(() => undefined);

@@ -1,10 +1,12 @@
 import type { VNode } from "preact";
 import { useAction, useTitle } from "../hooks";
-import { signInWithKey } from "../server";
+import { signInWithKey, untold } from "../server";
+import { useStore } from "../store";
 import { Problem, Snippet, Spinner, field } from "../ui";
 
 export function SignIn({ error }: { error: unknown }): VNode {
   const action = useAction();
+  const waiting = useStore(untold) > 0;
   useTitle("Sign in");
   return (
     <main class="sign-in">
@@ -18,6 +20,12 @@ export function SignIn({ error }: { error: unknown }): VNode {
         <img src="console/icon.svg" alt="" />
         <h1>Sign in to berth</h1>
         <Problem error={action.error ?? error} />
+        {waiting && (
+          <p role="status">
+            This browser is signed out, but the server has not answered. Until it does, previews and links that you
+            opened still work: leave this tab open, and it keeps trying.
+          </p>
+        )}
         <p class="muted">Open the link that the server printed. For a new one, run this beside it:</p>
         <Snippet text="berth console" />
         <label>

@@ -18,7 +18,6 @@ addEventListener("beforeunload", (event) => {
   if (builds.value.some(({ status }) => status === "running")) event.preventDefault();
 });
 token.watch(() => {
-  if (token.value) return;
   for (const build of builds.value) build.cancel();
   builds.set([]);
 });

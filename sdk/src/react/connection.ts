@@ -9,7 +9,7 @@ export interface ChatConnectionOptions {
   /** berth's origin. */
   baseUrl: string;
   chatId: string;
-  /** Gets a token for the chat from the app's backend. It is called again when that expires. */
+  /** Gets a token for the chat from the app's backend. It is called again when that expires, or for the next request once it is another function. */
   getToken: () => TokenReply | PromiseLike<TokenReply>;
   fetch?: typeof fetch;
 }
@@ -21,12 +21,25 @@ export class ChatConnection {
   /** Names the turn that the page last asked for or was shown, so that a stop which comes late spares the next. */
   turn: Schemas["CancelOptions"] | undefined;
   #token: Promise<string> | undefined;
+  /** What gave that token. Another function may speak for another user. */
+  #source: ChatConnectionOptions["getToken"] | undefined;
   #renewAt = Infinity;
+  readonly #life = new AbortController();
+  readonly chatId: string;
 
-  constructor(
-    readonly chatId: string,
-    readonly options: () => ChatConnectionOptions,
-  ) {}
+  /** `options` may be replaced by others for the same chat. */
+  constructor(public options: ChatConnectionOptions) {
+    this.chatId = options.chatId;
+  }
+
+  get closed(): boolean {
+    return this.#life.signal.aborted;
+  }
+
+  /** Hangs up for good. A running turn goes on, as when a tab is closed. */
+  close(): void {
+    this.#life.abort();
+  }
 
   get #path(): string {
     return `/v1/ai/chat/${encodeURIComponent(this.chatId)}`;
@@ -62,7 +75,7 @@ export class ChatConnection {
 
   /** Stands in for `fetch` in useChat's transport: a POST sends, and a GET resumes. */
   async fetch({ method, body, headers, signal }: RequestInit): Promise<Response> {
-    const stop = signal ?? undefined;
+    const stop = either(signal, this.#life.signal);
     const cursor = method === "POST" ? 0 : this.resumeAfter;
     this.resumeAfter = undefined;
     const options = {
@@ -106,7 +119,7 @@ export class ChatConnection {
 
   /** A `patient` request waits out a rate limit. */
   async #request(method: string, path: string, { patient = true, ...options }: RequestOptions & { patient?: boolean }) {
-    const { baseUrl, fetch } = this.options();
+    const { baseUrl, fetch } = this.options;
     const send = () => request({ baseUrl, fetch, token: () => this.#currentToken() }, method, path, options);
     const attempt = () =>
       send().catch((error: unknown) => {
@@ -118,9 +131,10 @@ export class ChatConnection {
   }
 
   #currentToken(): Promise<string> {
-    if (this.#token && Date.now() < this.#renewAt) return this.#token;
-    this.#renewAt = Infinity;
-    this.#token = Promise.resolve(this.options().getToken()).then((reply) => {
+    const { getToken } = this.options;
+    if (this.#token && this.#source === getToken && Date.now() < this.#renewAt) return this.#token;
+    [this.#source, this.#renewAt] = [getToken, Infinity];
+    this.#token = Promise.resolve(getToken()).then((reply) => {
       if (typeof reply === "string") return reply;
       if (typeof (reply as { token?: unknown } | null)?.token !== "string") {
         throw new BerthError("no_token", `getToken gave no token, but ${JSON.stringify(reply)}`, { status: 403 });
@@ -131,6 +145,16 @@ export class ChatConnection {
     this.#token.catch(() => (this.#token = undefined));
     return this.#token;
   }
+}
+
+/** `AbortSignal.any`, which older browsers lack. */
+function either(...signals: (AbortSignal | null | undefined)[]): AbortSignal {
+  const both = new AbortController();
+  for (const signal of signals) {
+    if (signal?.aborted) both.abort(signal.reason);
+    signal?.addEventListener("abort", () => both.abort(signal.reason), { signal: both.signal });
+  }
+  return both.signal;
 }
 
 /** A turn waits for an answer. The refusal of a new message is for its user to see. */

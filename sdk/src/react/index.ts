@@ -16,6 +16,8 @@ export type { TokenReply } from "./connection.js";
 
 export interface UseBerthChatOptions<Message extends UIMessage = UIMessage>
   extends ChatConnectionOptions, Pick<ChatInit<Message>, "onError" | "onFinish" | "onData"> {
+  /** Who is signed in to the app. When it changes, the hook drops the token and the conversation, and loads them anew. */
+  user?: string | number | null;
   /** What the agent may read and fill. */
   page?: PageOptions;
   /** The client tools, by name. What one throws reaches the agent. */
@@ -39,9 +41,10 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
   options: UseBerthChatOptions<Message>,
 ): UseBerthChatHelpers<Message> {
   const { chatId, api } = options;
+  const person = JSON.stringify([options.baseUrl, options.user]); // Two tenants may choose the same chat id.
+  const connection = useMemo(() => new ChatConnection(options), [person, chatId]);
   const latest = useRef(options);
-  useEffect(() => void (latest.current = options));
-  const connection = useMemo(() => new ChatConnection(chatId, () => latest.current), [chatId]);
+  useEffect(() => void (latest.current = connection.options = options));
   const transport = useMemo(() => transportOf<Message>(connection, api, resetHeaders), [connection, api]);
   const [loaded, setLoaded] = useState<{ connection: ChatConnection; error?: Error }>();
   const [ownCalls, setOwnCalls] = useState<string[]>([]); // that this page has taken, until the agent has gone on from them
@@ -49,7 +52,7 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
   const responses = useRef(0); // that have ended
 
   const chat: UseChatHelpers<Message> = useChat<Message>({
-    id: chatId,
+    id: person + chatId,
     transport,
     experimental_throttle: options.throttle ?? 50,
     onData: (part) => latest.current.onData?.(part),
@@ -67,7 +70,8 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
       const handlers: NonNullable<typeof tools> = { ...browserTools(page), ...tools };
       if (!Object.hasOwn(handlers, toolName)) return void awaitOthers(toolCallId).catch(() => undefined);
       setOwnCalls((ids) => [...ids, toolCallId]);
-      const add = (result: object) => helpers.current.addToolOutput({ tool: toolName, toolCallId, ...result } as never);
+      const add = (result: object) =>
+        connection.closed || helpers.current.addToolOutput({ tool: toolName, toolCallId, ...result } as never);
       // Not awaited: useChat takes an output only after this has returned.
       void new Promise((resolve) => resolve(handlers[toolName]?.(input as never, { id: toolCallId }))).then(
         (output) => add({ output: output ?? null }),
@@ -77,8 +81,18 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
     },
   });
   const helpers = useRef(chat);
-  useEffect(() => void (helpers.current = chat));
+  const shown = useRef({ person, connection });
+  useEffect(() => {
+    if (shown.current.connection !== connection) shown.current.connection.close();
+    if (shown.current.person !== person) void helpers.current.stop(); // a reply that comes through `api`
+    [shown.current, helpers.current] = [{ person, connection }, chat];
+  });
   const active = useRef<ChatConnection>(undefined);
+
+  async function reload(): Promise<void> {
+    const messages = await connection.history<Message>();
+    if (!connection.closed) helpers.current.setMessages(messages);
+  }
 
   /** The backend runs this tool, or the app adds its output. If neither tells this page, it catches up by itself. */
   async function awaitOthers(id: string): Promise<void> {
@@ -87,8 +101,8 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
       questionsOf(helpers.current.messages.at(-1)).some((part) => part.toolCallId === id && isOpen(part));
     await connection.whilePending(id, open);
     if (!open() || helpers.current.status !== "ready") return;
-    helpers.current.setMessages(await connection.history());
-    if (connection.resumeAfter !== undefined) await helpers.current.resumeStream();
+    await reload();
+    if (!connection.closed && connection.resumeAfter !== undefined) await helpers.current.resumeStream();
   }
 
   useEffect(() => {
@@ -125,12 +139,11 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
       // The stream then ends by itself, with all that was said. Until it does, its turn may have yet to start.
       const [before, deadline] = [responses.current, Date.now() + 10_000];
       const busy = (): boolean =>
-        responses.current === before && /^(submitted|streaming)$/.test(helpers.current.status);
+        !connection.closed && responses.current === before && /^(submitted|streaming)$/.test(helpers.current.status);
       for (await connection.cancel(); busy(); await pause(100)) {
         await (Date.now() < deadline ? connection.cancel() : helpers.current.stop());
       }
-      if (questionsOf(helpers.current.messages.at(-1)).length > 0)
-        helpers.current.setMessages(await connection.history());
+      if (questionsOf(helpers.current.messages.at(-1)).length > 0) await reload();
     } finally {
       stopped.current = false;
       setOwnCalls([]);
@@ -140,6 +153,7 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
   const current = loaded?.connection === connection ? loaded : undefined;
   return {
     ...chat,
+    id: chatId,
     // useChat is ready between two responses, but a message sent while the page runs a tool would cancel the turn.
     status: chat.status === "ready" && ownCalls.length > 0 ? "streaming" : chat.status,
     stop,

@@ -11,8 +11,8 @@ export function transportOf<Message extends UIMessage>(
     headers,
     fetch: (_, init = {}) => connection.fetch(init),
     // berth has the rest.
-    prepareSendMessagesRequest: ({ id, trigger, messageId, messages, body }) => ({
-      body: { ...body, id, trigger, messageId, messages: messages.slice(-1) },
+    prepareSendMessagesRequest: ({ trigger, messageId, messages, body }) => ({
+      body: { ...body, id: connection.chatId, trigger, messageId, messages: messages.slice(-1) },
     }),
   });
   const own = api === undefined ? undefined : new DefaultChatTransport<Message>({ api });
@@ -28,6 +28,7 @@ export function transportOf<Message extends UIMessage>(
       if (!own || rewinds) return direct.sendMessages(request);
       return own.sendMessages({
         ...request,
+        chatId: connection.chatId,
         messages: messages.map((message) => forProvider(message, message === last)),
       });
     },

@@ -24,7 +24,11 @@ function useUnmodified() {
 }
 
 const tools = { add: ({ a, b }) => a + b, hold: () => new Promise((resolve) => (window.release = resolve)) };
-const useHook = () => useBerthChat({ baseUrl, chatId, api, getToken: window.getToken, tools, onFinish });
+function useHook() {
+  const [changes, change] = useState();
+  window.change = change;
+  return useBerthChat({ baseUrl, chatId, api, getToken: window.getToken, tools, onFinish, ...changes });
+}
 const onFinish = () => (window.responses = (window.responses ?? 0) + 1);
 const useWay = way === "hook" ? useHook : useUnmodified;
 
