@@ -1,9 +1,15 @@
 package e2e
 
 import (
+	"bytes"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -112,6 +118,25 @@ func TestChangingTheAdminKeyEndsWhatItIssued(t *testing.T) {
 		restart("third-admin-key")
 		bySecond.works(t, "the second key, after its time", asked, false)
 	})
+}
+
+// The first release signed everything with the link secret alone, as this test does.
+func TestTokensAndLinksOutlastAnUpgrade(t *testing.T) {
+	t.Parallel()
+	s := newServer(t)
+	sign := func(subject, detail string) string {
+		mac := hmac.New(sha256.New, bytes.TrimSpace(tb.Must(os.ReadFile(s.dir+"/link-secret"))(t)))
+		fmt.Fprintf(mac, "%q %q", subject, detail)
+		return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
+	}
+	old := s.issue(t)
+	parts, expires := strings.Split(old.token, "."), old.link.Query().Get("expires")
+	claims := "bct.admin." + parts[2] + "." + parts[3]
+	old.token = claims + "." + sign(claims, "")
+	old.link.RawQuery = "expires=" + expires + "&signature=" + sign(old.link.Path, expires)
+	claims = base64.RawURLEncoding.EncodeToString([]byte(marshal(object{"KeyID": "admin", "ChatID": old.chat.ID, "ChatKey": parts[2], "Port": 8123, "Expires": "2999-01-01T00:00:00Z"})))
+	old.preview.RawQuery = "token=" + claims + "." + sign("preview", claims)
+	old.works(t, "the first release", s, true)
 }
 
 func TestSignOutAndRevocationEndWhatWasIssued(t *testing.T) {
