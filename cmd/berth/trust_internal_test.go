@@ -15,7 +15,8 @@ func stops(t *testing.T, setting string) {
 	t.Helper()
 	clearVariables(t)
 	err := newOptions().load(t.Context())
-	if setting == "" && err != nil || setting != "" && !(strings.Contains(fmt.Sprint(err), "  "+setting) && strings.Contains(err.Error(), "berth trust")) {
+	named := strings.Contains(fmt.Sprint(err), "  "+setting) && strings.Contains(fmt.Sprint(err), "berth trust")
+	if setting == "" && err != nil || setting != "" && !named {
 		t.Fatalf("got %v, want it to stop at %q", err, setting)
 	}
 }

@@ -171,7 +171,8 @@ func GuardedVariables(env map[string]string, defaults Defaults) (settings []Sett
 		}
 		address, err := url.Parse(env[name])
 		isAddress := strings.HasSuffix(name, "_URL") && err == nil && address.Host != ""
-		settings = append(settings, Setting{Key: name, Value: literal(env[name]), Secret: !isAddress && !(isOwn && plainFlag(flag))})
+		shown := isAddress || isOwn && plainFlag(flag)
+		settings = append(settings, Setting{Key: name, Value: literal(env[name]), Secret: !shown})
 	}
 	return settings
 }
