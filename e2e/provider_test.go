@@ -162,11 +162,11 @@ func TestImagesForGoogle(t *testing.T) {
 
 func TestClaudesOwnTools(t *testing.T) {
 	t.Parallel()
-	chat, mark := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Claude, Model: "claude-sonnet-4-6", Network: berth.Network{"none"}}), unique()
+	chat, mark := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Claude, Model: "claude-sonnet-4-6", Network: berth.Network{"example.test"}}), unique()
 	tb.Check(t, chat.WriteFile(t.Context(), ".claude/agents/own.md", strings.NewReader("---\nname: own\ndescription: Helps.\nmodel: haiku\n---\n"+mark)))
 	say(t, chat, `TOOL Agent {"description":"d","prompt":"Hello","subagent_type":"own"}`)
 	tb.Equal(t, "the project's subagent has the chat's model", model.Last(mark).Has("claude-sonnet-4-6") && !model.Last(mark).Has("claude-haiku"), true)
 
 	notices := say(t, chat, `TOOL WebFetch {"url":"https://docs.example.test/","prompt":"Read it."}`).notices()
-	tb.Equal(t, "the hosts that a fetch asks for", notices, "The network policy (none) does not allow docs.example.test:443.\n")
+	tb.Equal(t, "the hosts that a fetch asks for", notices, "The network policy (example.test) does not allow docs.example.test:443.\n")
 }

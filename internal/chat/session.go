@@ -50,7 +50,7 @@ func (s *Service) startCLI(ctx context.Context, live *fleet.Live, c Chat, pair r
 	}
 	opts := driver.Options{
 		Session: c.Session, Model: settings.Model, Env: s.Env(c), MCP: servers, RelayEnv: settings.Tools.RelayEnv(settings.Env, pair, live.Link.Pair),
-		Guarded: settings.guarded(), NoShell: settings.Tools.NoShell, CallTimeout: s.callTimeout(c),
+		Guarded: settings.guarded(), NoShell: settings.Tools.NoShell, Web: s.cfg.Gateway.Web(settings.Network), CallTimeout: s.callTimeout(c),
 		Instructions: strings.TrimSuffix(standingInstructions+"\n\n"+settings.Instructions, "\n\n"), Diagnostics: diagnostics,
 	}
 	session, err := s.clis.Driver(c.CLI).Start(ctx, live.Sandbox, opts)

@@ -95,6 +95,8 @@ type Options struct {
 	Guarded bool
 	// NoShell takes commands and edits from the model, as far as the CLI allows. It needs Guarded for the rest.
 	NoShell bool
+	// Web says which of its own web tools the model is offered.
+	Web gateway.Web
 	// CallTimeout is the longest that a tool may wait for a person.
 	CallTimeout time.Duration
 	// MCPStartTimeout, if it is not zero, replaces the constant.

@@ -30,6 +30,7 @@ const key = "made-up-key"
 type fixture struct {
 	*gateway.Permit
 	gateway *gateway.Gateway
+	link    *gateway.Link
 	url     string
 	calls   atomic.Int32
 	notices chan string
@@ -54,7 +55,7 @@ func (f *fixture) open(t *testing.T, p *gateway.Provider, upstreamURL string) {
 	f.gateway = gateway.New(gateway.AllAt(upstreamURL, key), gateway.Network{})
 	ln := tb.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	link := f.gateway.Serve(ln, gateway.Owner{Tenant: tenant.Operator})
-	f.url = "http://" + ln.Addr().String()
+	f.link, f.url = link, "http://"+ln.Addr().String()
 	f.Permit = link.Permit(gateway.Grant{
 		Provider: p, RetryTime: time.Minute, Notice: func(text string) { f.notices <- text }, Progress: func() {}, Spent: func(used gateway.Tokens) { f.spent <- used },
 	})
@@ -199,7 +200,7 @@ func TestAdviceOnRetrying(t *testing.T) {
 		})
 		var calling sync.WaitGroup
 		calling.Go(func() {
-			if resp, err := http.Post(f.url+messages, "application/json", nil); err == nil {
+			if resp, err := http.Post(f.url+messages, "application/json", strings.NewReader("{}")); err == nil {
 				_ = resp.Body.Close()
 				f.notices <- fmt.Sprint("failed: ", f.Failure())
 			}

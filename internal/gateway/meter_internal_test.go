@@ -39,14 +39,3 @@ func TestMeter(t *testing.T) {
 		}
 	}
 }
-
-func TestInBackground(t *testing.T) {
-	for body, want := range map[string]bool{
-		`{"background":true}`: true, `{"\u0062ackground":true,"Background":false}`: true,
-		`{"background":false}`: false, `{"tools":[{"background":true}]}`: false,
-	} {
-		if got := inBackground([]byte(body)); got != want {
-			t.Errorf("%s: got %t", body, got)
-		}
-	}
-}

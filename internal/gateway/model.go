@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -83,11 +82,11 @@ func (l *Permit) callModel(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("berth: the request was cut short, or is over the limit of %d MiB", maxRequest>>20))
 		return
 	}
-	if l.Provider == OpenAI && inBackground(body) {
-		refuse(w, http.StatusBadRequest, "berth: the gateway does not pass background requests")
+	call := l.newCall(r, endpoint, body)
+	if err := call.check(); err != nil {
+		refuse(w, l.Provider.finalStatus, "berth: "+err.Error())
 		return
 	}
-	call := l.newCall(r, endpoint, body)
 	if l.Admit != nil && !call.free {
 		if err := l.Admit(); err != nil {
 			if !call.side {
@@ -129,6 +128,21 @@ func (l *Permit) newCall(r *http.Request, endpoint string, body []byte) *modelCa
 	copyHeaders(c.header, r.Header, requestHeaders)
 	c.header.Set(l.Provider.keyHeader, l.Provider.keyPrefix+c.key)
 	return c
+}
+
+// check refuses a call that holds more than a reply needs, and tells the turn.
+func (c *modelCall) check() error {
+	g := c.link.gateway
+	found := c.Provider.request.check(c.body, scope{
+		search: g.Web(c.link.currentRoute().Policy).Search, official: g.upstreams[c.Provider].URL == c.Provider.defaultURL,
+	})
+	if found == nil {
+		return nil
+	}
+	if c.tell(denial(found.Error())); !c.side {
+		c.setFailure(&ModelError{Rejected: true, fault: fault.Failed.New(CodeRefused, "%s", found)})
+	}
+	return found
 }
 
 // try makes one attempt. It returns nil once it has answered w.
@@ -191,14 +205,4 @@ func allowedQuery(query url.Values) string {
 		return ""
 	}
 	return "?" + query.Encode()
-}
-
-// inBackground reports whether a request asks OpenAI to answer later, when no meter would see the cost.
-func inBackground(body []byte) bool {
-	if !bytes.Contains(body, []byte(`"background"`)) && !bytes.Contains(body, []byte(`\u006`)) && !bytes.Contains(body, []byte(`\u007`)) {
-		return false
-	}
-	var fields map[string]json.RawMessage
-	_ = json.Unmarshal(body, &fields) // The provider refuses what is not JSON.
-	return !slices.Contains([]string{"", "false", "null"}, string(fields["background"]))
 }

@@ -100,6 +100,18 @@ func (g *Gateway) CheckPolicy(p Policy) error {
 	return nil
 }
 
+// Web says which of a CLI's web tools a policy allows.
+type Web struct {
+	Fetch  bool // from the sandbox, and so only where the policy leads
+	Search bool // at the provider, which reaches any public host
+}
+
+// Web returns the web tools for a sandbox with a policy.
+func (g *Gateway) Web(p Policy) Web {
+	p = g.egress.orDefault(p)
+	return Web{Fetch: p.String() != None, Search: slices.Contains(p, Public) && slices.Contains(g.egress.Ceiling, Public)}
+}
+
 // Reach stands for all that a sandbox with a policy can connect to, in the key of a cached build.
 func (g *Gateway) Reach(p Policy) any {
 	return []any{g.egress.orDefault(p), g.egress.Ceiling, g.Env(p, nil)}

@@ -25,6 +25,7 @@ type Provider struct {
 	keyHeader  string
 	keyPrefix  string
 	endpoints  *regexp.Regexp // all that may be called, below Path
+	request    rule           // all that a call may hold
 	endWords   []string       // An event that bears on how a reply ends has one of these.
 	// finalStatus is one that the provider's CLI does not retry. Given a 401,
 	// Claude Code tries for three minutes; given a 400, a dozen variations.
@@ -43,6 +44,7 @@ var (
 		keyVars:    []string{"CODEX_API_KEY", "OPENAI_API_KEY"}, keyHeader: "Authorization", keyPrefix: "Bearer ",
 		urlVar: "OPENAI_BASE_URL", defaultURL: "https://api.openai.com/v1",
 		endpoints:   regexp.MustCompile(`^/responses(/compact)?$`),
+		request:     openAIRequest(),
 		endWords:    []string{`"response.completed"`, `"response.incomplete"`, `"response.failed"`, `"error"`},
 		finalStatus: http.StatusBadRequest, maxCut: 3,
 	}
@@ -52,6 +54,7 @@ var (
 		keyVars:    []string{"GEMINI_API_KEY"}, keyHeader: "X-Goog-Api-Key",
 		urlVar: "GOOGLE_GEMINI_BASE_URL", defaultURL: "https://generativelanguage.googleapis.com",
 		endpoints:   regexp.MustCompile(`^/v1beta/models/\w[\w.-]*:(streamGenerateContent|generateContent|countTokens)$`),
+		request:     googleRequest(),
 		endWords:    []string{`"finishReason"`, `"blockReason"`, `"error"`},
 		finalStatus: http.StatusBadRequest, maxCut: 1, // Gemini CLI only asks for the same reply again.
 		// With no finish reason at all, Gemini CLI would take the reply to a tool's result for whole.
@@ -63,6 +66,7 @@ var (
 		keyVars:    []string{"ANTHROPIC_API_KEY"}, keyHeader: "X-Api-Key",
 		urlVar: "ANTHROPIC_BASE_URL", defaultURL: "https://api.anthropic.com",
 		endpoints:   regexp.MustCompile(`^/v1/messages(/count_tokens)?$`),
+		request:     anthropicRequest(),
 		endWords:    []string{`"content_block_start"`, `"message_delta"`, `"message_stop"`, `"error"`},
 		finalStatus: http.StatusFailedDependency, maxCut: 3,
 	}

@@ -125,12 +125,21 @@ func classify(status int, body string) string {
 	return CodeRefused
 }
 
-// redact removes the key, which some servers quote when they refuse it.
+var (
+	// accountID matches the names of an account: OpenAI's, Anthropic's UUIDs, and Google's projects.
+	accountID = regexp.MustCompile(`\b(?:org-|org_|proj_|wrkspc_|user-)[A-Za-z0-9]{8,}` +
+		`|(?i:((?:organi[sz]ation|workspace)[^\n{}]{0,20}?)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})` +
+		`|\b(projects/|project_number:|project(?:=|\\u003d))[\w-]+|\b(project '?)\d{6,}`)
+	// maskedKey is how OpenAI quotes a key that it refuses.
+	maskedKey = regexp.MustCompile(`[\w-]{3,12}\*{4,}[\w-]{4}`)
+)
+
+// redact removes from a provider's error the key, and what names the account. Tenants and sandboxes read those errors.
 func redact(text, key string) string {
-	if len(key) < 8 { // no secret, and likely to match innocent text
-		return text
+	if len(key) >= 8 { // A shorter one is no secret, and likely to match innocent text.
+		text = strings.ReplaceAll(text, key, "[key]")
 	}
-	return strings.ReplaceAll(text, key, "[key]")
+	return accountID.ReplaceAllString(maskedKey.ReplaceAllString(text, "[key]"), "$1$2$3[account]")
 }
 
 // err words the error of a turn: what the provider did, and what it said.

@@ -15,6 +15,9 @@ func permissions(opts driver.Options) []string {
 	if !opts.NoShell {
 		tools = slices.Concat(shellTools, tools)
 	}
+	tools = slices.DeleteFunc(slices.Clone(tools), func(tool string) bool {
+		return tool == "WebFetch" && !opts.Web.Fetch || tool == "WebSearch" && !opts.Web.Search
+	})
 	if opts.RelayEnv == nil {
 		settings["deniedMcpServers"] = []driver.Object{{"serverName": driver.BrowserServer}}
 	}

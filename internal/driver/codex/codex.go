@@ -45,6 +45,8 @@ var settings = []string{
 		sandbox.GatewayURL+gateway.OpenAI.Path, driver.StreamRetries, driver.ModelTimeout.Milliseconds()),
 	"features.unbounded_connection_retries=false",
 	"features.goals=false", // with which it starts turns by itself
+	// The gateway passes none of these, and some models have a dearer tier by default.
+	"features.fast_mode=false", "features.ultrafast_mode=false", "features.image_generation=false",
 	// Codex rewrites megabytes of these databases in each turn, and can do without them.
 	fmt.Sprintf("sqlite_home=%q", sandbox.StateDir),
 	// Background traffic.
@@ -70,6 +72,9 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 	}
 	if opts.NoShell {
 		overrides = slices.Concat(overrides, []string{"features.shell_tool=false"})
+	}
+	if !opts.Web.Search {
+		overrides = slices.Concat(overrides, []string{`web_search="disabled"`})
 	}
 	args := []string{"app-server"}
 	for _, setting := range overrides {

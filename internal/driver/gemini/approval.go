@@ -15,8 +15,7 @@ const policyPath = sandbox.RunDir + "/gemini/policy.toml"
 // guard writes the policy, and turns off in the system settings what would get around it.
 func guard(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, settings driver.Object) error {
 	// Hooks run unasked, and a subagent has nobody to ask.
-	settings["hooksConfig"], settings["experimental"] = driver.Object{"enabled": false}, driver.Object{"enableAgents": false}
-	settings["tools"].(driver.Object)["exclude"] = []string{"invoke_agent"}
+	settings["hooksConfig"], settings["experimental"].(driver.Object)["enableAgents"] = driver.Object{"enabled": false}, false
 	return box.WriteFile(ctx, policyPath, strings.NewReader(policy(opts)), 0o644)
 }
 

@@ -111,7 +111,8 @@ func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, s
 			"maxAttempts":      1 + driver.StreamRetries,
 			"sessionRetention": driver.Object{"enabled": false}, // or it deletes old conversations
 		},
-		"tools": driver.Object{"shell": driver.Object{
+		"experimental": driver.Object{"directWebFetch": true}, // or it has Google fetch a page, past the network policy
+		"tools": driver.Object{"exclude": excludedTools(opts), "shell": driver.Object{
 			"enableInteractiveShell": false, // which pads output to a terminal's width
 			"inactivityTimeout":      driver.ToolTimeout.Seconds(),
 		}},
@@ -128,6 +129,21 @@ func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, s
 		}
 	}
 	return box.WriteFile(ctx, settingsPath, bytes.NewReader(driver.JSON(settings)), 0o644)
+}
+
+// excludedTools returns those that the model is not offered.
+func excludedTools(opts driver.Options) []string {
+	names := []string{}
+	if !opts.Web.Fetch {
+		names = append(names, "web_fetch")
+	}
+	if !opts.Web.Search {
+		names = append(names, "google_web_search")
+	}
+	if opts.Guarded {
+		names = append(names, "invoke_agent")
+	}
+	return names
 }
 
 type session struct {

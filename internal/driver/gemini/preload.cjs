@@ -2,6 +2,7 @@
 // berth writes preload.json beside it.
 "use strict";
 const childProcess = require("node:child_process");
+const dns = require("node:dns/promises");
 const { EventEmitter } = require("node:events");
 const fs = require("node:fs");
 const { syncBuiltinESMExports } = require("node:module");
@@ -21,6 +22,11 @@ fs.promises.open = async (path, ...rest) => {
   if (/\.(gif|bmp|tiff?|ico|avif)$/i.test(path)) throw new Error("The model cannot see this type of image. Convert it to PNG, and read that.");
   return open(path, ...rest);
 };
+
+// It fetches from no host that it cannot find to be public, and a sandbox has no DNS. The gateway resolves the name, and judges it.
+const { lookup } = dns;
+dns.lookup = (host, options) =>
+  lookup(host, options).catch((error) => (options?.all ? [{ address: "1.0.0.0", family: 4 }] : Promise.reject(error)));
 
 function restore(env, names) {
   for (const { name, value, original } of overrides) {

@@ -1,0 +1,99 @@
+package gateway
+
+import (
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// This file lists what a request to each provider may hold: what the pinned CLIs send. The rest could
+// have the provider reach the network or run code, read what others have stored on the operator's
+// account, or cost more than the meter sees.
+
+// webSearch is the provider's own search, which takes a query, and so any data, to the whole web.
+func webSearch(_ gjson.Result, in scope) *violation {
+	if !in.search {
+		return &violation{what: `a web search, which needs the network policy "public",`}
+	}
+	return nil
+}
+
+// dataURL allows a file that is in the request itself. The provider would fetch any other.
+func dataURL(v gjson.Result, _ scope) *violation {
+	if !strings.HasPrefix(v.Raw, `"data:`) {
+		return &violation{what: "a URL other than a data URL"}
+	}
+	return nil
+}
+
+func openAIRequest() rule {
+	own := kinds{}.and("function", "custom")
+	tools := list(kinds{
+		"namespace":   fields{"tools": list(own.by("type"))}.among(),
+		"tool_search": kinds{}.and("client").by("execution"),
+		"web_search":  webSearch,
+	}.and("function", "custom", "local_shell").by("type"))
+	content := list(kinds{
+		"input_image": fields{"image_url": dataURL}.only("type", "detail"),
+		"input_audio": fields{"audio_url": dataURL}.only("type"),
+	}.and("input_text", "output_text", "encrypted_content").by("type"))
+	message, output, withTools := fields{"content": content}.among(), fields{"output": content}.among(), fields{"tools": tools}.among()
+	items := list(kinds{
+		"":        kinds{"user": message, "assistant": message, "system": message, "developer": message}.by("role"), // With no role, it is a reference.
+		"message": message, "agent_message": message, "reasoning": ownReasoning,
+		"function_call_output": output, "custom_tool_call_output": output,
+		"additional_tools": withTools, "tool_search_output": withTools,
+	}.and(
+		"function_call", "custom_tool_call", "local_shell_call", "tool_search_call", "web_search_call",
+		"compaction", "compaction_trigger", "context_compaction", "configuration_update",
+	).by("type"))
+	return fields{
+		"input": items, "tools": tools, "tool_choice": list(own.by("type")),
+		"service_tier": oneOf("auto", "default", "flex"), "store": oneOf("false"),
+		"background": oneOf("false"), // Its reply would come later, when no meter sees the cost.
+	}.only(
+		"model", "instructions", "parallel_tool_calls", "reasoning", "text", "include", "stream", "stream_options",
+		"prompt_cache_key", "prompt_cache_options", "client_metadata", "max_output_tokens", "temperature", "top_p",
+	)
+}
+
+// ownReasoning refuses reasoning that OpenAI would look up by its id. Other servers send none that is encrypted.
+func ownReasoning(v gjson.Result, in scope) *violation {
+	if in.official && v.Get("id").Exists() && v.Get("encrypted_content").Str == "" {
+		return &violation{what: "reasoning with no encrypted_content"}
+	}
+	return nil
+}
+
+func anthropicRequest() rule {
+	tool := kinds{"web_search_20250305": webSearch}.and("", "custom").by("type")
+	media := fields{"source": kinds{}.and("base64", "text").by("type")}.among()
+	change := fields{"tool": kinds{"tool_definition": fields{"definition": tool}.among()}.and("tool_reference").by("type")}.among()
+	results := list(kinds{"image": media, "document": media}.and("text", "search_result", "tool_reference").by("type"))
+	blocks := list(kinds{
+		"image": media, "document": media, "tool_addition": change, "tool_removal": change,
+		"tool_result": fields{"content": results}.among(),
+	}.and("text", "search_result").by("type"))
+	// The model's own blocks come back as they were sent, of whatever type. None names a file.
+	replies := list(fields{"source": oneOf(), "file_id": oneOf()}.among())
+	message := fields{"content": blocks}.among()
+	return fields{
+		"messages": list(kinds{"user": message, "system": message, "assistant": fields{"content": replies}.among()}.by("role")),
+		"system":   blocks, "tools": list(tool),
+		"service_tier": oneOf("auto", "standard_only"), "speed": oneOf("standard"),
+	}.only(
+		"model", "max_tokens", "stream", "metadata", "tool_choice", "thinking", "output_config", "output_format",
+		"context_management", "cache_control", "stop_sequences", "temperature", "top_k", "top_p",
+	)
+}
+
+func googleRequest() rule {
+	content := fields{"parts": list(fields{
+		"functionResponse": fields{"parts": list(fields{}.only("inlineData"))}.among(),
+	}.only("text", "thought", "thoughtSignature", "inlineData", "functionCall", "mediaResolution", "partMetadata"))}.only("role")
+	return fields{
+		"contents": list(content), "systemInstruction": content,
+		"tools":       list(fields{"googleSearch": webSearch}.only("functionDeclarations")),
+		"serviceTier": oneOf("standard", "flex"),
+	}.only("generationConfig", "toolConfig", "safetySettings")
+}
