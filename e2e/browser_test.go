@@ -3,15 +3,11 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/http/httptest"
 	"path"
-	"slices"
 	"strings"
 	"testing"
-
-	"github.com/pelletier/go-toml/v2"
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
@@ -43,20 +39,20 @@ func writeConfig(t *testing.T, chat *berth.Chat, text string) {
 	shell(t, chat, "mv config "+configs[chat.CLI])
 }
 
-// mcpServers returns a chat's config, and the servers in it.
-func mcpServers(t *testing.T, chat *berth.Chat) (config, servers object) {
-	unmarshal, key := json.Unmarshal, "mcpServers"
-	if chat.CLI == berth.Codex {
-		unmarshal, key = toml.Unmarshal, "mcp_servers"
-	}
-	tb.Check(t, unmarshal([]byte(shell(t, chat, "cat "+configs[chat.CLI])), &config))
-	return config, config[key].(object)
+// relayEnv returns the relay's variables, as a chat's MCP servers get them.
+func relayEnv(t *testing.T, chat *berth.Chat) map[string]string {
+	return variablesIn(shell(t, chat, "env -i /run/berth/with-relay /usr/bin/env"))
 }
 
-func relayEnv(t *testing.T, chat *berth.Chat) object {
-	_, servers := mcpServers(t, chat)
-	env, _ := servers["browser_tool_relay"].(object)["env"].(object)
-	return env
+// variablesIn reads what env prints, and keeps the relay's variables and those of the tests.
+func variablesIn(output string) map[string]string {
+	vars := make(map[string]string)
+	for line := range strings.SplitSeq(output, "\n") {
+		if name, value, _ := strings.Cut(line, "="); strings.HasPrefix(name, "BROWSER_TOOL") || name == "VERCEL_OIDC_TOKEN" || name == "OWN" {
+			vars[name] = value
+		}
+	}
+	return vars
 }
 
 func TestBrowserTool(t *testing.T) {
@@ -93,7 +89,6 @@ func TestBrowserToolOff(t *testing.T) {
 		mark := unique()
 		tb.Equal(t, "notices", say(t, chat, "TEXT "+mark).notices(), "")
 		tb.Equal(t, "the model is offered it", model.Last(mark).Has("getFormSnapshot"), false)
-		tb.Equal(t, "variables", len(relayEnv(t, chat)), 0)
 		tb.Equal(t, "servers", shell(t, chat, "grep -la '[_]_mcp' /proc/[0-9]*/cmdline || true"), "")
 
 		tb.Must(chat.Update(t.Context(), berth.ChatPatch{Tools: &browserOn, Env: map[string]*string{"BROWSER_TOOL_RELAY_URL": nil}}))(t)
@@ -143,44 +138,6 @@ func TestBadConfig(t *testing.T) {
 		writeConfig(t, chat, map[bool]string{true: "\ufeff# saved on Windows\r\n", false: "{}"}[cli == berth.Codex])
 		tb.Equal(t, "with no server of its own", say(t, chat, fillForm, page(t, chat)).Text(), filled)
 	})
-}
-
-const twoServers = `model_verbosity = "low" # kept
-[mcp_servers.browser_tool_relay]
-command = "/run/berth/berth"
-args = ["__mcp", "browser"]
-[mcp_servers."with.dots"]
-command = "node"
-args = ["/workspace/echo.js"]
-enabled = false
-startup_timeout_sec = 12.5
-env = { EXISTING_KEY = 'a "b" \c', BROWSER_TOOL_RELAY_TOKEN = "stale" }
-`
-
-func TestConfigIsMerged(t *testing.T) {
-	t.Parallel()
-	env := map[string]string{"VERCEL_OIDC_TOKEN": "oidc", "APP_SECRET": "not for the config"}
-	const token = `to"ken\ '$x'`
-	for _, outside := range []*string{nil, new("https://app.test/relay")} {
-		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Codex, Env: env, Tools: berth.Tools{Browser: &berth.Browser{RelayURL: outside}}})
-		writeConfig(t, chat, twoServers)
-		want, servers := mcpServers(t, chat)
-		m := berth.Message{Text: "TEXT"}
-		if outside != nil {
-			m.RelaySessionID, m.RelayToken = "session", token
-		}
-		tb.Equal(t, "text", send(t, chat, m).Text(), tb.Greeting)
-		vars := object{"BROWSER_TOOL_RELAY_URL": "https://app.test/relay", "BROWSER_TOOL_RELAY_SESSION_ID": "session", "BROWSER_TOOL_RELAY_TOKEN": token, "VERCEL_OIDC_TOKEN": "oidc"}
-		if outside == nil {
-			vars = relayEnv(t, chat)
-			tb.Equal(t, "variables", slices.Sorted(maps.Keys(vars)), []string{"BROWSER_TOOL_RELAY_SESSION_ID", "BROWSER_TOOL_RELAY_TOKEN", "BROWSER_TOOL_RELAY_URL"})
-		}
-		servers["browser_tool_relay"].(object)["env"] = vars
-		maps.Copy(servers["with.dots"].(object)["env"].(object), vars)
-		got, _ := mcpServers(t, chat)
-		delete(got, "projects") // Codex's own note.
-		tb.Equal(t, "the config", got, want)
-	}
 }
 
 // send runs a turn from a whole message.

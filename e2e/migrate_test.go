@@ -24,7 +24,7 @@ func TestMigrate(t *testing.T) {
 	tb.Contains(t, "after a crash", failure(t, storage, migrate...), "were not saved")
 	old.start(t)
 	tb.Check(t, old.stop())
-	tb.Contains(t, "another secret", failure(t, append(storage, sealingSecret+"x"), migrate...), "model keys do not open")
+	tb.Contains(t, "another secret", failure(t, append(storage, sealingSecret+"x"), migrate...), "do not open")
 
 	// With nobody to read its first line, it dies between the files and the rows.
 	cmd := exec.Command(tb.Binary(t), migrate...)

@@ -228,7 +228,7 @@ func TestRelayTokensAreNarrow(t *testing.T) {
 	refused(t, err, 404, "call_not_found")
 
 	env := relayEnv(t, mine)
-	inside := session{s, env["BROWSER_TOOL_RELAY_SESSION_ID"].(string), env["BROWSER_TOOL_RELAY_TOKEN"].(string)}
+	inside := session{s, env["BROWSER_TOOL_RELAY_SESSION_ID"], env["BROWSER_TOOL_RELAY_TOKEN"]}
 	inside.dispatch(t, "x", "").is(t, 401)
 	curl := func(from *berth.Chat, fields string) string {
 		return shell(t, from, fmt.Sprintf(`curl -s -d '{"sessionId": %q, "token": %q, %s}' %s`, inside.id, inside.token, fields, env["BROWSER_TOOL_RELAY_URL"]))

@@ -114,6 +114,7 @@ func openFixture(t *testing.T, format layer.Format, archive, fresh string) {
 
 	s := inFormat(t, format, dir)
 	s.Client = berth.NewClient(s.url, f.TenantKey)
+	tb.Equal(t, "a chat's variable is in the clear", s.holds(t, `"COLOUR":`), false)
 	for _, want := range f.Replies { // before any write, which would drop the audit log's entries of over a year
 		if strings.HasPrefix(want.Path, "/v1/usage") && time.Since(f.Written) > 3659*24*time.Hour {
 			continue // The route reaches back no further.

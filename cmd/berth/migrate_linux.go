@@ -15,6 +15,7 @@ import (
 
 	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/bucket"
+	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/checkpoint"
 	"github.com/berth/berth/internal/datadir"
 	"github.com/berth/berth/internal/fault"
@@ -100,15 +101,18 @@ func (m migration) checkSaved() error {
 	return err
 }
 
-// checkSecret refuses a BERTH_SECRET under which the tenants' model keys would not open.
+// checkSecret refuses a BERTH_SECRET under which the tenants' model keys or the chats' secrets would not open.
 func (m migration) checkSecret(ctx context.Context) error {
 	tenants, err := m.source.Tenants(ctx)
 	accounts := account.New(account.Config{DB: m.source, Secret: sharedSecret()})
 	for i := 0; i < len(tenants) && err == nil; i++ {
 		_, err = accounts.ModelKeys(tenant.With(ctx, tenants[i].ID))
 	}
-	if fault.Code(err) == "model_key_unreadable" {
-		return fmt.Errorf("the tenants' model keys do not open: set BERTH_SECRET to what the server had, or if it had none, to the content of %s", m.dir.Join("secret"))
+	if err == nil {
+		err = chat.CheckSecret(ctx, m.source, sharedSecret())
+	}
+	if fault.Unconfigured.Is(err) {
+		return fmt.Errorf("the tenants' model keys or the chats' secrets do not open: set BERTH_SECRET to what the server had, or if it had none, to the content of %s", m.dir.Join("secret"))
 	}
 	return err
 }

@@ -170,8 +170,12 @@ func (s *server) openBackend(ctx context.Context, opts options, doors doors) (b 
 	if err := s.join(ctx, opts, db, doors.peers); err != nil {
 		return b, err
 	}
+	secret, err := s.sealingSecret()
+	if err != nil {
+		return b, err
+	}
 	counters := metrics.New()
-	accounts, err := s.openAccounts(ctx, opts, db, counters)
+	accounts, err := s.openAccounts(ctx, opts, db, counters, secret)
 	if err != nil {
 		return b, err
 	}
@@ -222,7 +226,7 @@ func (s *server) openBackend(ctx context.Context, opts options, doors doors) (b 
 	b.Builder = build.New(build.Config{Base: base, Fleet: sandboxes, Gateway: gw, DefaultSnapshot: defaultSnapshot, Timeout: opts.buildTimeout, TenantLimit: tenantLive})
 	b.Chats, err = chat.Open(ctx, chat.Config{
 		DB: db, Node: s.node, Fleet: sandboxes, Snapshots: snapshots, Gateway: gw, Accounts: accounts, Metrics: counters, Drivers: drivers,
-		Disk: s.disk(), Scratch: s.dir.Join("scratch"), DefaultCLI: os.Getenv("AGENT_TYPE"), DefaultSnapshot: defaultSnapshot,
+		Secret: secret, Disk: s.disk(), Scratch: s.dir.Join("scratch"), DefaultCLI: os.Getenv("AGENT_TYPE"), DefaultSnapshot: defaultSnapshot,
 		StallTimeout: opts.stallTimeout, TurnTimeout: opts.turnTimeout, CallTimeout: opts.callTimeout, ExpireAfter: opts.expireAfter,
 		RetryTime: opts.retryTime, TurnOutput: megabytes(opts.turnOutput), PoolMemory: megabytes(opts.poolMemory),
 	})

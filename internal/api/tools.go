@@ -50,6 +50,8 @@ func (b Backend) PatchTools(settings *chat.Settings, patch berth.Tools) {
 	}
 	if patch.MCP == nil {
 		set.MCP = old.MCP
+	} else if set.MCP == nil {
+		set.MCP = []tools.Server{} // which replaces even servers that cannot be unsealed
 	}
 	if patch.Shell == nil {
 		set.NoShell = old.NoShell

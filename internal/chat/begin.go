@@ -19,7 +19,7 @@ func (t *turn) admit(ctx context.Context) (err error) {
 		return err
 	}
 	t.driver = t.clis.Driver(t.chat.CLI)
-	if err := cmp.Or(wished.Settings.Tools.CheckPair(t.message.Pair), t.checkAccount(ctx)); err != nil {
+	if err := cmp.Or(wished.checkSecrets(), wished.Settings.Tools.CheckPair(t.message.Pair), t.checkAccount(ctx)); err != nil {
 		return err
 	}
 	if t.message.Redo != 0 {

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 
+	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/ident"
 	"github.com/berth/berth/internal/relay"
@@ -19,11 +19,7 @@ import (
 type Chat struct {
 	store.Chat
 	Settings Settings
-}
-
-func load(record store.Chat) (Chat, error) {
-	c := Chat{Chat: record}
-	return c, json.Unmarshal(record.Settings, &c.Settings)
+	unopened unopened
 }
 
 // Params describe a new chat. Every field is optional.
@@ -43,7 +39,7 @@ func (s *Service) Create(ctx context.Context, p Params) (_ Chat, err error) {
 		return Chat{}, err
 	}
 	c := Chat{Settings: p.Settings, Chat: store.Chat{Tenant: tenant.Of(ctx), ID: p.ID, SandboxID: p.SandboxID, RequestedCLI: s.clis.Known(p.CLI), Metadata: p.Metadata, CreatedAt: store.Now()}}
-	if c.Chat.Settings, err = json.Marshal(p.Settings); err != nil {
+	if c.Chat.Settings, err = s.vault.settings(c); err != nil {
 		return Chat{}, err
 	}
 	if p.SandboxID == "" {
@@ -107,7 +103,7 @@ func (s *Service) Get(ctx context.Context, id string) (Chat, error) {
 	if err != nil {
 		return Chat{}, err
 	}
-	return load(record)
+	return s.vault.load(record)
 }
 
 // OfSandbox returns the newest chat that has a sandbox, or nil.
@@ -116,7 +112,7 @@ func (s *Service) OfSandbox(ctx context.Context, sandboxID string) (*Chat, error
 	if record == nil {
 		return nil, err
 	}
-	c, err := load(*record)
+	c, err := s.vault.load(*record)
 	return &c, err
 }
 
@@ -137,7 +133,7 @@ func (s *Service) List(ctx context.Context, filter store.ChatFilter) ([]Chat, er
 	records, err := s.cfg.DB.Chats(ctx, filter)
 	chats := make([]Chat, len(records))
 	for i := 0; i < len(records) && err == nil; i++ {
-		chats[i], err = load(records[i])
+		chats[i], err = s.vault.load(records[i])
 	}
 	return chats, err
 }
@@ -205,13 +201,15 @@ func (s *Service) Changed(c Chat, change func(*Chat)) (Chat, error) {
 	if change == nil {
 		return c, nil
 	}
-	next, err := load(c.Chat)
-	next.Metadata = maps.Clone(c.Metadata)
-	if change(&next); err == nil {
-		next.Chat.Settings, err = json.Marshal(next.Settings)
-	}
-	if err != nil || bytes.Equal(next.Chat.Settings, c.Chat.Settings) && maps.Equal(next.Metadata, c.Metadata) {
+	next, err := s.vault.load(c.Chat)
+	if err != nil {
 		return c, err
 	}
-	return next, cmp.Or(s.CheckSettings(next.Settings), checkMetadata(next.Metadata))
+	next.Metadata = maps.Clone(c.Metadata)
+	change(&next)
+	if bytes.Equal(driver.JSON(next.Settings), driver.JSON(c.Settings)) && maps.Equal(next.Metadata, c.Metadata) && c.checkSecrets() == nil {
+		return c, nil
+	}
+	next.Chat.Settings, err = s.vault.settings(next)
+	return next, cmp.Or(err, s.CheckSettings(next.Settings), checkMetadata(next.Metadata))
 }

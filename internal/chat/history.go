@@ -120,6 +120,9 @@ func (s *Service) Fork(ctx context.Context, c Chat, number int, id string) (Chat
 	if err = errors.Join(CheckID(record.ID), err); err != nil {
 		return Chat{}, err
 	}
+	if record.Settings, err = s.vault.settings(c); err != nil {
+		return Chat{}, err
+	}
 	if record.SandboxID, err = s.cfg.Fleet.Create(ctx, snap.ID); err != nil {
 		return Chat{}, err
 	}

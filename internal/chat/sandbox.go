@@ -87,6 +87,6 @@ func (s *Service) acquire(ctx context.Context, c Chat) (*fleet.Live, func(), err
 }
 
 // Env returns the variables for a process of a chat.
-func (s *Service) Env(c Chat) map[string]string {
-	return s.cfg.Gateway.Env(c.Settings.Network, c.Settings.Env)
+func (s *Service) Env(c Chat) (map[string]string, error) {
+	return s.cfg.Gateway.Env(c.Settings.Network, c.Settings.Env), c.checkSecrets()
 }

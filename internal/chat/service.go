@@ -7,6 +7,7 @@ package chat
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -36,6 +37,7 @@ type Config struct {
 	Node      *cluster.Node   // nil on a single machine
 	Drivers   []driver.Driver // in order of preference
 
+	Secret          string     // seals the chats' variables and MCP servers
 	Disk            space.Disk // that sandboxes and Scratch are on
 	Scratch         string     // a directory for what a request needs only while it lasts
 	DefaultCLI      string     // the operator's choice, if any
@@ -54,6 +56,7 @@ type Config struct {
 type Service struct {
 	cfg   Config
 	clis  roster.Roster
+	vault vault
 	log   *eventlog.Log
 	turns sync.WaitGroup
 	halt  chan struct{} // closed when Close stops waiting for turns
@@ -82,6 +85,10 @@ var (
 func Open(ctx context.Context, cfg Config) (*Service, error) {
 	s := &Service{cfg: cfg, log: eventlog.New(cfg.DB, cfg.Node), halt: make(chan struct{}), claims: make(map[string]*claim), warming: make(map[string]*warming)}
 	s.clis = roster.Roster{Drivers: cfg.Drivers, Default: cfg.DefaultCLI, Accounts: cfg.Accounts, Gateway: cfg.Gateway}
+	s.vault = newVault(cfg.Secret)
+	if err := cfg.DB.SealChats(ctx, s.vault.reseal); err != nil {
+		return nil, fmt.Errorf("seal the chats' secrets: %w", err)
+	}
 	if cfg.Node == nil { // In a cluster, running turns are other nodes'.
 		cut, err := cfg.DB.RunningChats(ctx)
 		if err == nil {

@@ -41,6 +41,10 @@ func fits(r *fleet.Resident, c Chat, pair relay.Pair) bool {
 func (s *Service) startCLI(ctx context.Context, live *fleet.Live, c Chat, pair relay.Pair, diagnostics *tail.Buffer) (*fleet.Resident, error) {
 	live.SetResident(nil)
 	settings := c.Settings
+	env, err := s.Env(c)
+	if err != nil {
+		return nil, err
+	}
 	servers, err := settings.Tools.Install(ctx, live.Sandbox, s.clis.Driver(c.CLI).Info().Provider)
 	if err != nil {
 		return nil, err
@@ -49,7 +53,7 @@ func (s *Service) startCLI(ctx context.Context, live *fleet.Live, c Chat, pair r
 		servers[i].Cause = func() string { return live.Link.ServerFailure(server.Name) }
 	}
 	opts := driver.Options{
-		Session: c.Session, Model: settings.Model, Env: s.Env(c), MCP: servers, RelayEnv: settings.Tools.RelayEnv(settings.Env, pair, live.Link.Pair),
+		Session: c.Session, Model: settings.Model, Env: env, MCP: servers, RelayEnv: settings.Tools.RelayEnv(settings.Env, pair, live.Link.Pair),
 		Guarded: settings.guarded(), NoShell: settings.Tools.NoShell, Web: s.cfg.Gateway.Web(settings.Network), CallTimeout: s.callTimeout(c),
 		Instructions: strings.TrimSuffix(standingInstructions+"\n\n"+settings.Instructions, "\n\n"), Diagnostics: diagnostics,
 	}

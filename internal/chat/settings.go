@@ -24,7 +24,7 @@ const (
 	maxMetadataSize = 1024
 )
 
-// Settings are what a chat's CLI is started with. They are stored as JSON, so no name or unit here may change.
+// Settings are what a chat's CLI is started with. They are stored as JSON, in a [storedSettings], so no name or unit here may change.
 type Settings struct {
 	Agent        string            `json:"agent,omitempty"` // the named agent that they came from
 	Model        string            `json:"model,omitempty"`

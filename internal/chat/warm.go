@@ -26,7 +26,7 @@ type warming struct {
 
 // canWarm reports whether c's CLI needs nothing that only a turn brings.
 func (s *Service) canWarm(ctx context.Context, c Chat) bool {
-	return s.clis.CheckKey(ctx, c.CLI) == nil && c.Settings.Tools.CheckPair(relay.Pair{}) == nil
+	return s.clis.CheckKey(ctx, c.CLI) == nil && c.checkSecrets() == nil && c.Settings.Tools.CheckPair(relay.Pair{}) == nil
 }
 
 func (s *Service) startEarly(ctx context.Context, live *fleet.Live, c Chat, timeout time.Duration) error {

@@ -144,7 +144,7 @@ func (d Dir) EnsureToken() (string, error) { return d.ensureSecret("token") }
 // EnsureLinkSecret returns the key that signs links, and makes one if there is none.
 func (d Dir) EnsureLinkSecret() (string, error) { return d.ensureSecret("link-secret") }
 
-// EnsureSealingSecret returns the key that seals tenants' model keys, and makes one if there is none.
+// EnsureSealingSecret returns the key that seals the secrets in the database, and makes one if there is none.
 func (d Dir) EnsureSealingSecret() (string, error) { return d.ensureSecret("secret") }
 
 func (d Dir) ensureSecret(name string) (string, error) {

@@ -68,46 +68,30 @@ func Pick(table any, keys ...string) Object {
 	return picked
 }
 
-// addRelay merges the relay's variables into the env of every server that is a
-// program, and returns the browser's: the config's if it has one, or else berth's own.
-func (c MCPConfig) addRelay(ctx context.Context, box *sandbox.Sandbox, vars map[string]string) (MCPServer, error) {
+// relayServers returns the browser's server, which is the config's if it has one and else
+// berth's own, and the config's other programs, each changed to run through relayWrapper.
+func (c MCPConfig) relayServers(ctx context.Context, box *sandbox.Sandbox, own []MCPServer) (browser MCPServer, others Object, _ error) {
 	config, err := c.read(ctx, box)
 	if err != nil {
-		return MCPServer{}, err
+		return browser, nil, err
 	}
 	servers, ok := config[c.Key].(Object)
 	if !ok && config[c.Key] != nil {
-		return MCPServer{}, c.malformed(c.Key + " is not a table of servers")
+		return browser, nil, c.malformed(c.Key + " is not a table of servers")
 	}
-	changed := false
-	for name, value := range servers {
-		server, _ := value.(Object)
-		if server["command"] == nil { // Codex refuses an env beside a url.
-			continue
-		}
-		if server["env"] == nil {
-			server["env"] = Object{}
-		}
-		env, ok := server["env"].(Object)
-		if !ok {
-			return MCPServer{}, c.malformed(fmt.Sprintf("the env of %.80q is not a table", name))
-		}
-		for key, value := range vars {
-			changed, env[key] = changed || env[key] != value, value
+	others = Object{}
+	for name, entry := range OtherServers(servers, own) {
+		if server, _ := entry.(Object); server["command"] != nil {
+			args, _ := server["args"].([]any)
+			server["command"], server["args"] = relayWrapper, append([]any{server["command"]}, args...)
+			others[name] = server
 		}
 	}
-	browser, err := c.browser(servers[BrowserServer], vars)
-	if err != nil || !changed {
-		return browser, err
-	}
-	text, err := c.encode(config)
-	if err != nil {
-		return browser, c.malformed(err.Error())
-	}
-	return browser, box.WriteFile(ctx, c.Path, bytes.NewReader(text), 0)
+	browser, err = c.browser(servers[BrowserServer])
+	return browser, others, err
 }
 
-func (c MCPConfig) browser(entry any, vars map[string]string) (MCPServer, error) {
+func (c MCPConfig) browser(entry any) (MCPServer, error) {
 	var defined struct {
 		Command, Cwd string
 		Args         []string
@@ -118,7 +102,7 @@ func (c MCPConfig) browser(entry any, vars map[string]string) (MCPServer, error)
 	}
 	server := MCPServer{Name: BrowserServer, Command: defined.Command, Args: defined.Args, Env: defined.Env, Dir: defined.Cwd, Required: true}
 	if server.Command == "" {
-		server.Command, server.Args, server.Env = ownBrowser.Command, ownBrowser.Args, vars
+		server.Command, server.Args = ownBrowser.Command, ownBrowser.Args
 	}
 	return server, nil
 }

@@ -89,7 +89,7 @@ type Options struct {
 	Instructions string // added to the CLI's own
 	Env          map[string]string
 	MCP          []MCPServer
-	// RelayEnv turns the browser's tools on. It is merged into the config's MCP servers.
+	// RelayEnv turns the browser's tools on. The config's MCP servers get these variables.
 	RelayEnv map[string]string
 	// Guarded makes each command and edit wait for the prompt's [Approver].
 	Guarded bool

@@ -12,7 +12,11 @@ import (
 	"github.com/berth/berth/internal/sandbox"
 )
 
-const mcpDir = sandbox.RunDir + "/mcp/"
+const (
+	mcpDir = sandbox.RunDir + "/mcp/"
+	// relayWrapper runs its arguments with the relay's variables.
+	relayWrapper = sandbox.RunDir + "/with-relay"
+)
 
 // An MCPServer offers tools: on the stdio of a program in the sandbox, or at a URL.
 type MCPServer struct {
@@ -34,41 +38,45 @@ func (o Options) MCPTimeout() time.Duration { return ToolTimeout + o.CallTimeout
 // MCPWait is how long a CLI must wait for an MCP server to start.
 func (o Options) MCPWait() time.Duration { return cmp.Or(o.MCPStartTimeout, MCPStartTimeout) }
 
-// PrepareMCP returns the servers to give a CLI, the browser's included if its
-// tools are on. The Command of each is a script that takes no arguments. In
-// their own configs the CLIs expand "$" in different ways and pass on different
-// variables; a script is the same for all.
-func PrepareMCP(ctx context.Context, box *sandbox.Sandbox, config MCPConfig, opts Options) ([]MCPServer, error) {
-	servers := slices.Clone(opts.MCP)
+// MCP is the servers to give a CLI.
+type MCP struct {
+	// Servers are berth's own and the chat's. The Command of each is a script that takes no arguments. In their own
+	// configs the CLIs expand "$" in different ways and pass on different variables; a script is the same for all.
+	Servers []MCPServer
+	// Relayed has the entries, by name, that replace those in the snapshot's config so that they get the relay's variables.
+	Relayed Object
+}
+
+// PrepareMCP writes the scripts for a CLI's servers, the browser's included if its tools are on. They
+// are in memory, so that no checkpoint has a chat's variables or the relay's token.
+func PrepareMCP(ctx context.Context, box *sandbox.Sandbox, config MCPConfig, opts Options) (MCP, error) {
+	m := MCP{Servers: slices.Clone(opts.MCP)}
 	if opts.RelayEnv != nil {
-		browser, err := config.addRelay(ctx, box, opts.RelayEnv)
-		if err != nil {
-			return nil, err
+		browser, others, err := config.relayServers(ctx, box, opts.MCP)
+		if err == nil {
+			err = box.WriteFile(ctx, relayWrapper, strings.NewReader("#!/bin/sh\n"+exports(opts.RelayEnv)+`exec "$@"`+"\n"), 0o755)
 		}
-		servers = append(servers, browser)
+		if err != nil {
+			return m, err
+		}
+		browser.Command, browser.Args = relayWrapper, append([]string{browser.Command}, browser.Args...)
+		m.Servers, m.Relayed = append(m.Servers, browser), others
 	}
-	for i, s := range servers {
+	for i, s := range m.Servers {
 		if s.URL != "" {
 			continue
 		}
-		servers[i] = MCPServer{Name: s.Name, Command: mcpDir + s.Name, Required: s.Required}
-		if err := box.WriteFile(ctx, servers[i].Command, strings.NewReader(s.script(opts.Env)), 0o755); err != nil {
-			return nil, err
+		m.Servers[i] = MCPServer{Name: s.Name, Command: mcpDir + s.Name, Required: s.Required}
+		if err := box.WriteFile(ctx, mcpDir+s.Name, strings.NewReader(s.script(opts.Env)), 0o755); err != nil {
+			return m, err
 		}
 	}
-	return servers, nil
+	return m, nil
 }
 
 func (s MCPServer) script(chatEnv map[string]string) string {
 	var script strings.Builder
-	script.WriteString("#!/bin/sh\necho $$ >> \"$0.pid\"\n")
-	for _, env := range []map[string]string{chatEnv, s.Env} {
-		for _, name := range slices.Sorted(maps.Keys(env)) {
-			if sandbox.CheckEnv(map[string]string{name: ""}) == nil { // npm has names that a shell refuses.
-				fmt.Fprintf(&script, "export %s\n", quote(name+"="+env[name]))
-			}
-		}
-	}
+	script.WriteString("#!/bin/sh\necho $$ >> \"$0.pid\"\n" + exports(chatEnv) + exports(s.Env))
 	if s.Dir != "" {
 		fmt.Fprintf(&script, "cd %s || exit\n", quote(s.Dir))
 	}
@@ -79,12 +87,24 @@ func (s MCPServer) script(chatEnv map[string]string) string {
 	return script.String() + "\n"
 }
 
+// exports returns the lines of shell that set variables.
+func exports(env map[string]string) string {
+	var lines strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		if sandbox.CheckEnv(map[string]string{name: ""}) == nil { // npm has names that a shell refuses.
+			fmt.Fprintf(&lines, "export %s\n", quote(name+"="+env[name]))
+		}
+	}
+	return lines.String()
+}
+
 func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
-// MCPEntries returns prepared servers as Gemini CLI and Claude Code both read them, by name.
-func MCPEntries(servers []MCPServer, opts Options) Object {
+// Entries returns the servers as Gemini CLI and Claude Code both read them, by name.
+func (m MCP) Entries(opts Options) Object {
 	entries, timeout := Object{}, opts.MCPTimeout().Milliseconds()
-	for _, s := range servers {
+	maps.Copy(entries, m.Relayed)
+	for _, s := range m.Servers {
 		if s.URL != "" {
 			entries[s.Name] = Object{"type": "http", "url": s.URL, "timeout": timeout}
 		} else {

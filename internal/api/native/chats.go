@@ -138,7 +138,7 @@ func (s *server) applying(patch berth.ChatPatch) func(*chat.Chat) {
 
 // merge applies a JSON merge patch.
 func merge(values map[string]string, patch map[string]*string) map[string]string {
-	if values == nil {
+	if values == nil && patch != nil {
 		values = make(map[string]string)
 	}
 	for name, value := range patch {

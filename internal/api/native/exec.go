@@ -110,9 +110,9 @@ func (s *server) readCommand(input *valueReader, c chat.Chat) (sandbox.Command, 
 	if err := cmd.Check(); err != nil {
 		return cmd, err
 	}
-	cmd.Env = s.Chats.Env(c)
+	cmd.Env, err = s.Chats.Env(c)
 	maps.Copy(cmd.Env, wire.Env)
-	return cmd, nil
+	return cmd, err
 }
 
 // feed copies the rest of the request to stdin, and closes that at its end.

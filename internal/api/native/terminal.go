@@ -64,6 +64,10 @@ func (s *server) terminal(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 	if errCols != nil || errRows != nil || !strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
 		return fault.BadRequest("This route takes a WebSocket, with cols and rows below 65536.")
 	}
+	env, err := s.Chats.Env(c)
+	if err != nil {
+		return err
+	}
 	box, release, err := s.Chats.Sandbox(r.Context(), c)
 	if err != nil {
 		return err
@@ -79,7 +83,6 @@ func (s *server) terminal(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 	defer tasks.Wait()
 	defer hangUp(nil)
 
-	env := s.Chats.Env(c)
 	env["TERM"] = "xterm-256color"
 	out := socketWriter{conn, api.Patience(r)}
 	proc, err := box.Start(ctx, sandbox.Command{

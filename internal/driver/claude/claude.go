@@ -80,15 +80,15 @@ var env = map[string]string{
 
 // Start implements [driver.Driver].
 func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) (driver.Session, error) {
-	servers, err := driver.PrepareMCP(ctx, box, config, opts)
+	mcp, err := driver.PrepareMCP(ctx, box, config, opts)
 	if err != nil {
 		return nil, err
 	}
-	args, err := configure(ctx, box, opts, servers)
+	args, err := configure(ctx, box, opts, mcp)
 	if err != nil {
 		return nil, err
 	}
-	s := &session{id: opts.Session, mcp: driver.MCPStatus{Servers: servers, Diagnostics: opts.Diagnostics}}
+	s := &session{id: opts.Session, mcp: driver.MCPStatus{Servers: mcp.Servers, Diagnostics: opts.Diagnostics}}
 	if s.id == "" {
 		s.id = uuid.NewString()
 		args = append(args, "--session-id="+s.id)
@@ -114,7 +114,7 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 }
 
 // configure writes the files that opts needs, and returns the arguments.
-func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, servers []driver.MCPServer) ([]string, error) {
+func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, mcp driver.MCP) ([]string, error) {
 	args := []string{
 		"--print", "--input-format=stream-json", "--output-format=stream-json", "--verbose", "--include-partial-messages",
 		"--system-prompt-snapshot=off", // or a resumed session keeps its first instructions
@@ -133,10 +133,10 @@ func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, s
 			return nil, err
 		}
 	}
-	if len(servers) == 0 {
+	if len(mcp.Servers) == 0 {
 		return args, nil
 	}
-	mcpConfig := driver.JSON(driver.Object{config.Key: driver.MCPEntries(servers, opts)})
+	mcpConfig := driver.JSON(driver.Object{config.Key: mcp.Entries(opts)})
 	return append(args, "--mcp-config="+mcpConfigPath), box.WriteFile(ctx, mcpConfigPath, bytes.NewReader(mcpConfig), 0)
 }
 

@@ -57,7 +57,7 @@ var settings = []string{
 
 // Start implements [driver.Driver].
 func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) (driver.Session, error) {
-	servers, err := driver.PrepareMCP(ctx, box, config, opts)
+	mcp, err := driver.PrepareMCP(ctx, box, config, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -85,9 +85,9 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 	if err != nil {
 		return nil, err
 	}
-	s := &session{RPC: driver.RPC{Process: proc}, box: box, mcp: driver.MCPStatus{Servers: servers, Diagnostics: opts.Diagnostics}}
+	s := &session{RPC: driver.RPC{Process: proc}, box: box, mcp: driver.MCPStatus{Servers: mcp.Servers, Diagnostics: opts.Diagnostics}}
 	s.Watch("mcpServer/startupStatus/updated", s.noteServer)
-	if err := s.open(ctx, box, opts); err != nil {
+	if err := s.open(ctx, box, opts, mcp.Relayed); err != nil {
 		proc.Kill()
 		return nil, driver.OpenError(name, opts, err)
 	}
@@ -110,7 +110,7 @@ type session struct {
 
 func (s *session) ID() string { return s.thread }
 
-func (s *session) open(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) error {
+func (s *session) open(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, relayed driver.Object) error {
 	hello := driver.Object{
 		"clientInfo":   driver.Object{"name": "berth", "version": "1"},
 		"capabilities": driver.Object{"experimentalApi": true}, // for thread/backgroundTerminals
@@ -126,7 +126,7 @@ func (s *session) open(ctx context.Context, box *sandbox.Sandbox, opts driver.Op
 
 	// No cwd is sent, because Codex would trust it. The process already runs in the workspace.
 	method := "thread/start"
-	params := driver.Object{"approvalPolicy": "never", "sandbox": "danger-full-access", "config": s.mcpSettings(ctx, box, opts)}
+	params := driver.Object{"approvalPolicy": "never", "sandbox": "danger-full-access", "config": s.mcpSettings(ctx, box, opts, relayed)}
 	if opts.Guarded {
 		params["approvalPolicy"] = "untrusted"
 	}

@@ -9,20 +9,20 @@ import (
 )
 
 // mcpSettings returns the overrides that give a thread its MCP servers, and have its first turn wait for them.
-func (s *session) mcpSettings(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) driver.Object {
+// Codex merges each entry with the one of that name in its config.
+func (s *session) mcpSettings(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, relayed driver.Object) driver.Object {
 	wait := opts.MCPWait()
-	overrides := driver.Object{
-		"mcp_optional_startup_grace_ms":       0, // Each server's own limit holds.
-		"mcp_servers." + driver.BrowserServer: driver.Object{"command": "false", "enabled": false},
-	}
-	for name, entry := range driver.OtherServers(config.Servers(ctx, box), s.mcp.Servers) {
-		if serverName.MatchString(name) && len(driver.Pick(entry, "startup_timeout_sec", "startup_timeout_ms")) == 0 {
-			overrides["mcp_servers."+name+".startup_timeout_sec"] = wait.Seconds()
+	servers := driver.Object{driver.BrowserServer: driver.Object{"command": "false", "enabled": false}}
+	for name, configured := range driver.OtherServers(config.Servers(ctx, box), s.mcp.Servers) {
+		entry := driver.Pick(relayed[name], "command", "args")
+		if len(driver.Pick(configured, "startup_timeout_sec", "startup_timeout_ms")) == 0 {
+			entry["startup_timeout_sec"] = wait.Seconds()
 		}
+		servers[name] = entry
 	}
 	if !opts.Guarded {
 		for name, server := range s.projectServers(ctx, box, opts) {
-			overrides["mcp_servers."+name] = server
+			servers[name] = server
 		}
 	}
 	for _, server := range s.mcp.Servers {
@@ -35,9 +35,9 @@ func (s *session) mcpSettings(ctx context.Context, box *sandbox.Sandbox, opts dr
 		} else {
 			entry["command"], entry["args"] = server.Command, []string{}
 		}
-		overrides["mcp_servers."+server.Name] = entry
+		servers[server.Name] = entry
 	}
-	return overrides
+	return driver.Object{config.Key: servers, "mcp_optional_startup_grace_ms": 0} // Each server's own limit holds.
 }
 
 // noteServer takes the news that an MCP server has started, or has not.

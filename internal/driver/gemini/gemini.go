@@ -56,12 +56,12 @@ var env = map[string]string{
 
 // Start implements [driver.Driver].
 func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) (driver.Session, error) {
-	servers, err := driver.PrepareMCP(ctx, box, config, opts)
+	mcp, err := driver.PrepareMCP(ctx, box, config, opts)
 	if err != nil {
 		return nil, err
 	}
-	project := projectSettings(ctx, box, opts, servers)
-	if err := configure(ctx, box, opts, servers, project); err != nil {
+	project := projectSettings(ctx, box, opts, mcp.Servers)
+	if err := configure(ctx, box, opts, mcp, project); err != nil {
 		return nil, err
 	}
 	vars, err := installPreload(ctx, box, opts, project)
@@ -79,7 +79,7 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 	if err != nil {
 		return nil, err
 	}
-	s := &session{RPC: driver.RPC{Process: proc}, id: opts.Session, mcp: driver.MCPStatus{Servers: servers, Diagnostics: opts.Diagnostics}, box: box}
+	s := &session{RPC: driver.RPC{Process: proc}, id: opts.Session, mcp: driver.MCPStatus{Servers: mcp.Servers, Diagnostics: opts.Diagnostics}, box: box}
 	s.Watch(mcpFailedMethod, func(params json.RawMessage) {
 		var failure struct{ Name, Error string }
 		if json.Unmarshal(params, &failure) == nil {
@@ -94,7 +94,7 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 }
 
 // configure writes the system settings, which override the snapshot's.
-func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, servers []driver.MCPServer, project driver.Object) error {
+func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, mcp driver.MCP, project driver.Object) error {
 	// In the default format, an "@word" in the instructions is replaced by an error.
 	contextFiles := driver.Object{"importFormat": "flat"}
 	if opts.Instructions != "" {
@@ -117,7 +117,7 @@ func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, s
 			"inactivityTimeout":      driver.ToolTimeout.Seconds(),
 		}},
 		"context":  contextFiles,
-		config.Key: driver.MCPEntries(servers, opts),
+		config.Key: mcp.Entries(opts),
 		"mcp":      driver.Object{},
 	}
 	if opts.RelayEnv == nil {
