@@ -23,7 +23,8 @@ func (t *turn) admit(ctx context.Context) (err error) {
 		return err
 	}
 	if t.message.Redo != 0 {
-		if err := t.checkAlone(ctx, t.chat); err != nil {
+		_, _, err := t.startOf(ctx, t.chat, t.message.Redo, t.message.DiscardUnsaved)
+		if err = cmp.Or(err, t.checkAlone(ctx, t.chat)); err != nil {
 			return err
 		}
 	}
@@ -123,7 +124,7 @@ func (t *turn) commit(ctx context.Context) (err error) {
 		}
 		undo = append(undo, func() error { return t.cfg.DB.UpdateChat(ctx, before.Chat) })
 	}
-	files := t.newWrite(t.live.Sandbox)
+	files := t.newWrite(t.chat.SandboxID, t.live.Sandbox)
 	undo = append(undo, func() error {
 		files.rollBack(ctx)
 		return nil
@@ -161,7 +162,7 @@ func (t *turn) rewindForRedo(ctx context.Context) (undo func() error, err error)
 		}})
 		return err
 	}
-	to, files, err := t.startOf(ctx, was, t.message.Redo)
+	to, files, err := t.startOf(ctx, was, t.message.Redo, t.message.DiscardUnsaved)
 	if err != nil {
 		return undo, err
 	}

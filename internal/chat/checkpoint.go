@@ -40,12 +40,7 @@ func (t *turn) saveStart(ctx context.Context, record func(store.Snapshot) error)
 	if err != nil {
 		return err
 	}
-	files := t.cfg.Fleet.LastCheckpoint
-	if t.live.Touched.Swap(true) {
-		t.awaitWarm(t.claim.ctx, t.chat.SandboxID) // A CLI that is starting has half-written files.
-		files = t.cfg.Fleet.CheckpointAnyway
-	}
-	return files(ctx, t.chat.SandboxID, func(now store.Snapshot, err error) error {
+	keep := func(now store.Snapshot, err error) error {
 		if err != nil {
 			return err
 		}
@@ -53,5 +48,15 @@ func (t *turn) saveStart(ctx context.Context, record func(store.Snapshot) error)
 			now = store.Snapshot{}
 		}
 		return record(now)
-	})
+	}
+	if !t.live.Touched.Swap(true) {
+		return t.cfg.Fleet.LastCheckpoint(ctx, t.chat.SandboxID, keep)
+	}
+	t.awaitWarm(t.claim.ctx, t.chat.SandboxID) // A CLI that is starting has half-written files.
+	return t.cfg.Fleet.CheckpointAnyway(ctx, t.chat.SandboxID, func() {
+		t.record.StartUnsaved = true
+		t.message.Notices = append(t.message.Notices, event.Notice{
+			Level: event.Warning, Text: "The files could not be saved as this turn began, so it cannot be undone by itself.",
+		})
+	}, keep)
 }

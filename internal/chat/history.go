@@ -9,6 +9,7 @@ import (
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/ident"
+	"github.com/berth/berth/internal/overlay"
 	"github.com/berth/berth/internal/snapshot"
 	"github.com/berth/berth/internal/store"
 )
@@ -61,11 +62,16 @@ func (s *Service) Line(ctx context.Context, c Chat) (line []store.Turn, _ error)
 	return line, err
 }
 
-// startOf returns the turn that another followed, and the files as they were when that other began.
-func (s *Service) startOf(ctx context.Context, c Chat, number int) (parent store.Turn, files store.Snapshot, _ error) {
+// startOf returns the turn that another followed, and the files as they were when that other
+// began. If those could not be saved, orEarlier settles for the last that were.
+func (s *Service) startOf(ctx context.Context, c Chat, number int, orEarlier bool) (parent store.Turn, files store.Snapshot, _ error) {
 	turn, err := s.Turn(ctx, c, number)
 	if err != nil {
 		return parent, files, err
+	}
+	if turn.StartUnsaved && !orEarlier {
+		return parent, files, fault.Conflict.New("unsaved_files",
+			"The files could not be saved as turn %d began, so its changes cannot be told from earlier ones. To go back and lose both, set discard_unsaved.", number)
 	}
 	if turn.StartID == "" {
 		return s.lastSaved(ctx, c, turn.Parent)
@@ -81,11 +87,37 @@ func (s *Service) startOf(ctx context.Context, c Chat, number int) (parent store
 
 // FilesBefore returns a chat's files as they were when a turn began. It wakes no sandbox.
 func (s *Service) FilesBefore(ctx context.Context, c Chat, turn int) (snapshot.Files, error) {
-	_, snap, err := s.startOf(ctx, c, turn)
+	if turn == Latest {
+		last, _, err := s.lastSaved(ctx, c, c.Head)
+		if turn = last.Number; err != nil {
+			return snapshot.Files{}, err
+		}
+	}
+	_, snap, err := s.startOf(ctx, c, turn, false)
 	if err != nil {
 		return snapshot.Files{}, err
 	}
 	return s.cfg.Snapshots.Files(snap)
+}
+
+// Attachment returns a file that came with a turn's message, as it was before the agent could
+// change it, and the snapshot that has it. If the turn's start lacks it, its end is tried.
+func (s *Service) Attachment(ctx context.Context, c Chat, turn int, path string) (file overlay.Node, snapshotID string, err error) {
+	_, start, _ := s.startOf(ctx, c, turn, false) // Each is zero if the turn has none.
+	_, end, err := s.asOf(ctx, c, turn)
+	for _, snap := range []store.Snapshot{start, end} {
+		if snap.ID == "" {
+			continue
+		}
+		var files snapshot.Files
+		if files, err = s.cfg.Snapshots.Files(snap); err == nil {
+			file, err = files.File(path)
+		}
+		if !fault.NotFound.Is(err) {
+			return file, snap.ID, err
+		}
+	}
+	return file, "", err
 }
 
 // Files returns a chat's files as of the end of a turn. It wakes no sandbox.
@@ -158,11 +190,13 @@ func (s *Service) Rewind(ctx context.Context, c Chat, to Rewind) error {
 	if c.Turns == 0 {
 		return fault.BadRequest("The chat has had no turn to go back from.")
 	}
-	find := s.asOf
+	var turn store.Turn
+	var files store.Snapshot
 	if to.Before {
-		find = s.startOf
+		turn, files, err = s.startOf(ctx, c, to.Turn, to.DiscardUnsaved)
+	} else {
+		turn, files, err = s.asOf(ctx, c, to.Turn)
 	}
-	turn, files, err := find(ctx, c, to.Turn)
 	if err = cmp.Or(err, s.checkAlone(ctx, c)); err != nil {
 		return err
 	}

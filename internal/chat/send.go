@@ -2,6 +2,7 @@ package chat
 
 import (
 	"context"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -125,10 +126,20 @@ func (s *Service) repeated(ctx context.Context, c Chat, m Message) (_ store.Turn
 		return earlier, false, err
 	}
 	started, err := s.log.Started(ctx, earlier)
-	if err == nil && started.Message != m.Text {
+	if err == nil && !m.couldBe(started) {
 		err = fault.Invalid.New("idempotency_key_reused", "That idempotency key started turn %d, with another message.", earlier.Number)
 	}
 	return earlier, err == nil, err
+}
+
+// couldBe reports whether a turn began with this text and files of these names, which may have been numbered.
+func (m Message) couldBe(started event.TurnStarted) bool {
+	missing := func(f Attachment) bool {
+		name := path.Base(f.Path)
+		end := name[max(0, len(name)-200):] // A number cuts a long name's front.
+		return !slices.ContainsFunc(started.Files, func(placed string) bool { return strings.HasSuffix(placed, end) })
+	}
+	return started.Message == m.Text && len(started.Files) <= len(m.Files) && !slices.ContainsFunc(m.Files, missing)
 }
 
 // Cancel stops a chat's turn, if it has one, and returns once that has ended.

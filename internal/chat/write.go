@@ -16,7 +16,8 @@ import (
 // A Write is one request's changes to a sandbox's files. Either all of them last, or none.
 type Write struct {
 	box    *sandbox.Sandbox
-	budget *space.Budget
+	budget *space.Budget // of the server's disk
+	room   roomCheck     // of the sandbox's limit
 	paths  []string
 	undo   []func(context.Context) error
 	old    spool // what the files that it has replaced held
@@ -25,7 +26,7 @@ type Write struct {
 // Write has change write files in a sandbox that the caller has acquired, and returns
 // once they would outlast a power loss. If that fails, the files are as they were.
 func (s *Service) Write(ctx context.Context, sandboxID string, box *sandbox.Sandbox, change func(*Write) error) error {
-	w := s.newWrite(box)
+	w := s.newWrite(sandboxID, box)
 	defer w.old.close()
 	err := change(w)
 	if err == nil {
@@ -37,8 +38,14 @@ func (s *Service) Write(ctx context.Context, sandboxID string, box *sandbox.Sand
 	return err
 }
 
-func (s *Service) newWrite(box *sandbox.Sandbox) *Write {
-	return &Write{box: box, budget: s.cfg.Disk.Budget(), old: s.newSpool()}
+func (s *Service) newWrite(sandboxID string, box *sandbox.Sandbox) *Write {
+	room := roomCheck{fits: func(bytes int64) error { return s.cfg.Fleet.CheckRoom(sandboxID, bytes) }}
+	return &Write{box: box, budget: s.cfg.Disk.Budget(), room: room, old: s.newSpool()}
+}
+
+// metered returns content, made to fail once either the sandbox or the server has no room for more.
+func (w *Write) metered(content io.Reader) io.Reader {
+	return io.TeeReader(w.budget.Reader(content), &w.room)
 }
 
 func (s *Service) persist(ctx context.Context, sandboxID string, w *Write) error {
@@ -59,7 +66,7 @@ func (w *Write) rollBack(ctx context.Context) {
 func (w *Write) Replace(ctx context.Context, path string, content io.Reader, mode fs.FileMode) error {
 	undo, err := w.backUp(ctx, path)
 	if err == nil {
-		err = w.box.WriteFile(ctx, path, w.budget.Reader(content), mode)
+		err = w.box.WriteFile(ctx, path, w.metered(content), mode)
 	}
 	if err == nil {
 		w.paths, w.undo = append(w.paths, path), append(w.undo, undo)
@@ -106,7 +113,7 @@ func (w *Write) Add(ctx context.Context, path string, content io.Reader) (Upload
 // add is Add. With reuse, a file that has one of those names and the same bytes will do.
 func (w *Write) add(ctx context.Context, path string, content io.Reader, reuse bool) (Upload, error) {
 	seen := new(head)
-	made, isNew, err := w.box.CreateFile(ctx, path, io.TeeReader(http.MaxBytesReader(nil, io.NopCloser(w.budget.Reader(content)), MaxUpload), seen), reuse)
+	made, isNew, err := w.box.CreateFile(ctx, path, io.TeeReader(http.MaxBytesReader(nil, io.NopCloser(w.metered(content)), MaxUpload), seen), reuse)
 	if err != nil {
 		return Upload{}, err
 	}

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A Shed deletes files from a tree that has no writers, so as to lose the least: first the
-// largest of those that have changed since a time, and only then the largest of the others.
+// A Shed deletes files from a tree that has no writers, so as to lose the least: the largest of
+// those that have changed since a time, or if all of those would not be enough, the largest of any age.
 type Shed struct {
 	Since time.Time
 	// Discard takes away a directory that is nested too deeply to be measured.
@@ -24,7 +24,7 @@ type Shed struct {
 // rank orders files by how soon they go. Sizes count by their power of two, so that no list of files is needed.
 func (s Shed) rank(st *unix.Stat_t) int {
 	rank := bits.Len64(uint64(share(st)))
-	if st.Ctim.Nano() >= s.Since.UnixNano() {
+	if !time.Unix(st.Ctim.Unix()).Before(s.Since) {
 		rank += 64
 	}
 	return rank
@@ -44,6 +44,14 @@ func (s Shed) Run(root string, bytes int64) error {
 	err := s.visit(unix.AT_FDCWD, root, "", 0, func(_ int, _, _ string, st *unix.Stat_t) { sizes[s.rank(st)] += share(st) })
 	if err != nil {
 		return err
+	}
+	var changed int64
+	for _, size := range sizes[64:] {
+		changed += size
+	}
+	if changed < bytes && !s.Since.IsZero() {
+		s.Since = time.Time{}
+		return s.Run(root, bytes)
 	}
 	last := len(sizes) - 1 // the rank of which only some must go
 	for ; last > 0 && sizes[last] < bytes; last-- {

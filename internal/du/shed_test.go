@@ -19,7 +19,8 @@ func TestShedDropsTheLeast(t *testing.T) {
 		{0, nil},
 		{1, []string{"dir/new-big"}},
 		{5, []string{"dir/new-big", "new-middle"}},
-		{8, []string{"dir/new-big", "new-middle", "new-small", "old-big"}},
+		{8, []string{"old-big"}},
+		{9, []string{"dir/new-big", "old-big"}},
 	} {
 		dir := tb.TempDir(t)
 		run := func(script string) {

@@ -79,6 +79,14 @@ func (f *Fleet) Breaches(id string) func() error {
 	return func() error { return nil } // It has been parked meanwhile.
 }
 
+// CheckRoom returns an error if so many more bytes would take a live sandbox over its disk limit.
+func (f *Fleet) CheckRoom(id string, bytes int64) error {
+	if live := f.Peek(id); live != nil {
+		return live.guard.CheckRoom(bytes)
+	}
+	return nil
+}
+
 // Yield gives the sandbox the least share of a busy CPU, until restore is called.
 func (l *Live) Yield() (restore func()) { return l.guard.Yield() }
 

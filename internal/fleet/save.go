@@ -36,12 +36,13 @@ func (f *Fleet) Checkpoint(ctx context.Context, id string, record Recorder) erro
 	return f.snapshot(ctx, id, record, func(s *slot) error { return f.saveLocked(ctx, s, save{}) })
 }
 
-// CheckpointAnyway is Checkpoint for files that must not be lost, even if they are over
-// the limit. If they cannot be saved, record is given the last that were.
-func (f *Fleet) CheckpointAnyway(ctx context.Context, id string, record Recorder) error {
+// CheckpointAnyway is Checkpoint for files that must not be lost, even if they are over the
+// limit. If they cannot be saved, unsaved is told, and record is given the last that were.
+func (f *Fleet) CheckpointAnyway(ctx context.Context, id string, unsaved func(), record Recorder) error {
 	return f.snapshot(ctx, id, record, func(s *slot) error {
 		if err := f.saveLocked(ctx, s, save{overLimit: true}); err != nil {
 			slog.Warn("cannot checkpoint a sandbox", "sandbox", id, "error", err)
+			unsaved()
 		}
 		return ctx.Err()
 	})

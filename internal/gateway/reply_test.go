@@ -168,7 +168,7 @@ func TestFailedReplyIsChargedOnceOutputHasBegun(t *testing.T) {
 	for deltas, want := range map[int]int64{0: 0, 5: 1000} {
 		output := strings.Repeat(`data: {"type":"response.output_text.delta"}`+"\n\n", deltas)
 		f := setUp(t, gateway.OpenAI, streaming(output+`data: {"type":"response.failed","response":{"usage":null}}`+"\n\n"))
-		tb.Must(f.stream(t, streamPaths[gateway.OpenAI], strings.Repeat(" ", 4000)))(t)
+		tb.Must(f.stream(t, streamPaths[gateway.OpenAI], "{}"+strings.Repeat(" ", 3998)))(t)
 		tb.Equal(t, "input tokens", (<-f.spent).Input, want)
 	}
 }

@@ -2,13 +2,17 @@ package guest
 
 import (
 	"bytes"
+	"crypto/rand"
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/berth/berth/internal/guest/wire"
 )
@@ -75,7 +79,13 @@ func writeFile(conn *wire.Conn, path string, mode fs.FileMode) error {
 }
 
 // createFile gives a file, once all of it has arrived, the first free name among path and those numbered after it.
+// Its directory is numbered likewise, if something else has that name.
 func createFile(conn *wire.Conn, path string, reuse bool) (reply wire.Reply) {
+	dir := filepath.Dir(path)
+	for isOtherThanDir(wire.Numbered(dir, reply.DirNumber)) {
+		reply.DirNumber++
+	}
+	path = filepath.Join(wire.Numbered(dir, reply.DirNumber), filepath.Base(path))
 	err := receiveFile(conn, path, 0o644, func(tmp string) error {
 		for ; ; reply.Number++ {
 			name := wire.Numbered(path, reply.Number)
@@ -91,6 +101,15 @@ func createFile(conn *wire.Conn, path string, reuse bool) (reply wire.Reply) {
 		return wire.Failure(err)
 	}
 	return reply
+}
+
+// isOtherThanDir reports whether there is something at path that is no directory, and no link to one.
+func isOtherThanDir(path string) bool {
+	if _, err := os.Lstat(path); err != nil {
+		return false
+	}
+	info, err := os.Stat(path)
+	return err != nil || !info.IsDir()
 }
 
 // sameContent reports whether two regular files have the same bytes.
@@ -122,21 +141,34 @@ func receiveFile(conn *wire.Conn, path string, mode fs.FileMode, place func(tmp 
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	tmp, err := os.CreateTemp(dir, ".berth-write-*")
-	if err != nil {
-		return err
-	}
-	err = errors.Join(receiveInto(tmp, conn), tmp.Chmod(mode), tmp.Close())
+	tmp := filepath.Join(dir, ".berth-write-"+rand.Text())
+	err := createWhole(tmp, func(f *os.File) error { return errors.Join(receiveInto(f, conn), f.Chmod(mode)) })
 	if err == nil {
-		err = place(tmp.Name())
+		err = place(tmp)
 	}
 	if err != nil {
-		_ = os.Remove(tmp.Name())
+		_ = os.Remove(tmp)
 		if errno, ok := errors.AsType[syscall.Errno](err); ok {
 			return &fs.PathError{Op: "write", Path: path, Err: errno}
 		}
 	}
 	return err
+}
+
+// createWhole makes a file that has no name until fill has written it, so that no checkpoint has a part of it, and
+// a sandbox that is stopped keeps none. Overlayfs before Linux 6.10 has no such files, and there it is named at once.
+func createWhole(path string, fill func(*os.File) error) error {
+	f, err := os.OpenFile(filepath.Dir(path), os.O_WRONLY|unix.O_TMPFILE, 0o600)
+	if err != nil {
+		if f, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
+			return err
+		}
+		return errors.Join(fill(f), f.Close())
+	}
+	if err = fill(f); err == nil {
+		err = unix.Linkat(unix.AT_FDCWD, fmt.Sprint("/proc/self/fd/", f.Fd()), unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW)
+	}
+	return errors.Join(err, f.Close())
 }
 
 func receiveInto(w io.Writer, conn *wire.Conn) error {

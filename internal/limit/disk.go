@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/du"
+	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/sandbox"
 )
 
@@ -84,6 +85,20 @@ func (g *Guard) CheckDisk() error {
 		return g.keeper.errOver()
 	}
 	return m.verdict
+}
+
+// CheckRoom returns an error if so many more bytes would have the sandbox stopped.
+func (g *Guard) CheckRoom(bytes int64) error {
+	m, limit := &g.disk, g.keeper.cfg.Disk
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if limit == 0 || m.settled || !m.mayExceed(m.ceiling-bytes) {
+		return nil
+	}
+	if err := g.walkLocked(); err != nil || m.atMost+bytes <= m.ceiling {
+		return err
+	}
+	return fault.TooLarge.New("disk_limit", "The files do not fit in the sandbox's disk limit of %d MB (--sandbox-disk). None was kept.", limit/megabyte)
 }
 
 // walkLocked measures the sandbox, and stops it if it is over its ceiling. It needs g.disk.mu.

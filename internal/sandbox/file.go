@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"path"
 	"syscall"
 
 	"github.com/berth/berth/internal/guest/wire"
@@ -84,11 +85,12 @@ func (s *Sandbox) WriteFile(ctx context.Context, name string, content io.Reader,
 	return err
 }
 
-// CreateFile is WriteFile for a new file. If name is taken, it puts a number before its last element. With
+// CreateFile is WriteFile for a new file. If name is taken, it puts a number before its last element, or before
+// its directory if that is no directory. With
 // reuse, a file of the same bytes under one of those names will do, and isNew is then false.
 func (s *Sandbox) CreateFile(ctx context.Context, name string, content io.Reader, reuse bool) (made string, isNew bool, _ error) {
 	reply, err := s.sendFile(ctx, wire.Request{Op: wire.Create, Path: Abs(name), Reuse: reuse}, content)
-	return wire.Numbered(name, reply.Number), !reply.Reused, err
+	return path.Join(wire.Numbered(path.Dir(name), reply.DirNumber), wire.Numbered(path.Base(name), reply.Number)), !reply.Reused, err
 }
 
 // Remove deletes a file, or a directory that is empty.

@@ -22,6 +22,7 @@ type Turn struct {
 	Status         string // [Running], or an event.Status
 	Diagnostics    string
 	StartID        string // the snapshot of its files at the start, if they were not its parent's
+	StartUnsaved   bool   // Those files could not be saved, and the last that were stand for them.
 
 	// The chat as of the turn's end. SnapshotID is empty if its checkpoint failed.
 	SnapshotID string
@@ -30,10 +31,11 @@ type Turn struct {
 }
 
 const selectTurns = `SELECT chat_key, number, parent, first_seq, COALESCE(idempotency_key, ''), message_id, status, diagnostics,
-	COALESCE(start_id, ''), COALESCE(snapshot_id, ''), session, remembered FROM turns WHERE chat_key = $1 `
+	COALESCE(start_id, ''), start_unsaved, COALESCE(snapshot_id, ''), session, remembered FROM turns WHERE chat_key = $1 `
 
 func scanTurn(rows *sql.Rows, t *Turn) error {
-	return rows.Scan(&t.ChatKey, &t.Number, &t.Parent, &t.FirstSeq, &t.IdempotencyKey, &t.MessageID, &t.Status, &t.Diagnostics, &t.StartID, &t.SnapshotID, &t.Session, &t.Remembered)
+	return rows.Scan(&t.ChatKey, &t.Number, &t.Parent, &t.FirstSeq, &t.IdempotencyKey, &t.MessageID, &t.Status, &t.Diagnostics,
+		&t.StartID, &t.StartUnsaved, &t.SnapshotID, &t.Session, &t.Remembered)
 }
 
 // Turn returns a chat's turn by its number.
@@ -59,9 +61,9 @@ func (db *DB) BeginTurn(ctx context.Context, turn Turn, start Snapshot, started 
 		if start.ID != "" {
 			t.insertSnapshot(start)
 		}
-		t.exec(`INSERT INTO turns (chat_key, number, first_seq, idempotency_key, parent, message_id, start_id, status, tenant)
-			VALUES ($1, $2, $3, NULLIF($4, ''), $5, $6, NULLIF($7, ''), 'running', $8)`,
-			turn.ChatKey, turn.Number, turn.FirstSeq, turn.IdempotencyKey, turn.Parent, turn.MessageID, start.ID, t.tenant())
+		t.exec(`INSERT INTO turns (chat_key, number, first_seq, idempotency_key, parent, message_id, start_id, status, tenant, start_unsaved)
+			VALUES ($1, $2, $3, NULLIF($4, ''), $5, $6, NULLIF($7, ''), 'running', $8, $9)`,
+			turn.ChatKey, turn.Number, turn.FirstSeq, turn.IdempotencyKey, turn.Parent, turn.MessageID, start.ID, t.tenant(), turn.StartUnsaved)
 		t.exec(`UPDATE chats SET updated_at = $2 WHERE chat_key = $1`, turn.ChatKey, Now().UnixMilli())
 		t.insertEvents(turn.ChatKey, []Event{started})
 	})

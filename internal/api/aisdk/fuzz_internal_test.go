@@ -47,19 +47,17 @@ func FuzzBody(f *testing.F) {
 	})
 }
 
-// checkFiles checks that each file has a place of its own, and that none holds more than the body did.
+// checkFiles checks that each file goes among the uploads, and that none holds more than the body did.
 func checkFiles(t *testing.T, m message, room int) {
 	for i, p := range m.Parts { // Nothing is fetched.
 		m.Parts[i].URL = "data:" + strings.TrimPrefix(p.URL, "data:")
 	}
 	files, err := new(server).attachments(chat.Chat{}, m, store.Turn{}, event.TurnStarted{})
-	taken := make(map[string]bool)
 	for i := 0; i < len(files) && err == nil; i++ {
 		file := files[i]
-		if path.Dir(path.Clean(file.Path)) != "uploads" || taken[file.Path] {
+		if path.Dir(path.Clean(file.Path)) != "uploads" {
 			t.Errorf("a file goes to %q", file.Path)
 		}
-		taken[file.Path] = true
 		var r io.Reader
 		if r, err = file.Open(t.Context()); err == nil {
 			if content, _ := io.ReadAll(r); len(content) > room {

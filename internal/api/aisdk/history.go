@@ -70,8 +70,9 @@ func unsuccessful(turn store.Turn) bool {
 func (s *server) userMessage(r *http.Request, c chat.Chat, turn store.Turn, started event.TurnStarted) message {
 	m := message{ID: userID(turn), Role: "user"}
 	for _, name := range started.Files {
-		address := s.Link(r, chat.FileURL(turn.SnapshotID, name), s.LinkLifetime)
-		if turn.SnapshotID == "" { // Only a checkpoint's files have links.
+		_, snapshotID, err := s.Chats.Attachment(r.Context(), c, turn.Number, name)
+		address := s.Link(r, chat.FileURL(snapshotID, name), s.LinkLifetime)
+		if err != nil { // Only a checkpoint's files have links.
 			address = s.Origin(r) + (&url.URL{Path: "/v1/chats/" + c.ID + "/files/" + name}).EscapedPath()
 		}
 		m.Parts = append(m.Parts, part{Type: "file", Filename: path.Base(name), MediaType: media.Type(name, nil), URL: address})

@@ -100,20 +100,16 @@ func (s *server) attachments(c chat.Chat, m message, old store.Turn, started eve
 		}
 		a := chat.Attachment{Path: name, Open: s.OpenURL(c, p.URL)}
 		if slices.Contains(started.Files, a.Path) && !strings.HasPrefix(p.URL, "data:") { // a link from the stored history
-			a.Open = s.openAsOf(c, old, a.Path)
+			a.Open = s.openAttached(c, old, a.Path)
 		}
 		list = append(list, a)
 	}
 	return list, nil
 }
 
-func (s *server) openAsOf(c chat.Chat, turn store.Turn, path string) api.Opener {
+func (s *server) openAttached(c chat.Chat, turn store.Turn, path string) api.Opener {
 	return func(ctx context.Context) (io.ReadCloser, error) {
-		files, err := s.Chats.Files(ctx, c, turn.Number)
-		if err != nil {
-			return nil, err
-		}
-		file, err := files.File(path)
+		file, _, err := s.Chats.Attachment(ctx, c, turn.Number, path)
 		if err != nil {
 			return nil, err
 		}

@@ -41,12 +41,10 @@ func FuzzBody(f *testing.F) {
 		}
 		if q := new(runRequest); read(q) && q.problems() == nil {
 			files, _ := q.files()
-			taken := make(map[string]bool)
 			for _, file := range new(server).attachments(chat.Chat{}, files) {
-				if name, err := chat.UploadPath(path.Base(file.Path)); err != nil || name != file.Path || taken[name] {
+				if name, err := chat.UploadPath(path.Base(file.Path)); err != nil || name != file.Path {
 					t.Errorf("a file goes to %q, %v", file.Path, err)
 				}
-				taken[file.Path] = true
 			}
 		}
 	})

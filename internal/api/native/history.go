@@ -85,7 +85,7 @@ func (s *server) diffEnds(r *http.Request, c chat.Chat) (from, to snapshot.Files
 	if query.Has("from") || query.Has("to") {
 		return from, to, fault.BadRequest("Give either turn, or from and to.")
 	}
-	turn, err := int64(c.Head), error(nil)
+	turn, err := int64(chat.Latest), error(nil)
 	if query.Get("turn") != "latest" {
 		turn, err = number("turn", query.Get("turn"), 0, 1, math.MaxInt32)
 	}

@@ -97,9 +97,10 @@ type Reply struct {
 	Ports    []uint16    `json:",omitempty"`
 	Mode     fs.FileMode `json:",omitempty"`
 
-	// Number gives the name of the file of a Create, through [Numbered].
-	Number int  `json:",omitempty"`
-	Reused bool `json:",omitempty"`
+	// These give the names of the file of a Create and of its directory, through [Numbered].
+	Number    int  `json:",omitempty"`
+	DirNumber int  `json:",omitempty"`
+	Reused    bool `json:",omitempty"`
 }
 
 // maxName is Linux's limit on the bytes of a file's name.
