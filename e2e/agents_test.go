@@ -36,7 +36,7 @@ func TestNamedAgent(t *testing.T) {
 	tb.Contains(t, "its MCP server", say(t, chat, `MCP env {"name":"COLOUR"}`).Text(), "green")
 	tb.Equal(t, "its model", model.Last(instructions).Has("claude-sonnet-4-6"), true)
 
-	for slug, want := range map[string]string{"helper": "green", "unknown": "No such file"} {
+	for slug, want := range map[string]string{"helper": "green", "-": "No such file"} {
 		r := reply.lines(s.request(t, "POST", "/agents/"+slug+"/snapshots/default/chat/api", `{"message": "SHELL cat built", "agent_type": "codex"}`), t)
 		tb.Contains(t, slug, run(r).text(), want)
 	}

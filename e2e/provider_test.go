@@ -6,12 +6,15 @@ import (
 	"image/gif"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/sandbox"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
@@ -169,4 +172,48 @@ func TestClaudesOwnTools(t *testing.T) {
 
 	notices := say(t, chat, `TOOL WebFetch {"url":"https://docs.example.test/","prompt":"Read it."}`).notices()
 	tb.Equal(t, "the hosts that a fetch asks for", notices, "The network policy (example.test) does not allow docs.example.test:443.\n")
+}
+
+func TestWebToolsFollowThePolicy(t *testing.T) {
+	t.Parallel()
+	names := map[berth.CLI][2]string{berth.Codex: {"", "web_search"}, berth.Gemini: {"web_fetch", "google_web_search"}, berth.Claude: {"WebFetch", "WebSearch"}}
+	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+		opts := berth.ChatOptions{CLI: cli}
+		if cli == berth.Codex {
+			opts.Model = "gpt-5.5" // Its default model has no search.
+		}
+		chat := sharedServer(t).chat(t, opts)
+		for policy, want := range map[string][2]bool{"none": {false, false}, "packages": {true, false}, "public": {true, true}} {
+			tb.Must(chat.Update(t.Context(), berth.ChatPatch{Network: berth.Network{policy}}))(t)
+			mark := unique()
+			tb.Equal(t, "notices", say(t, chat, "TEXT "+mark).notices(), "")
+			for i, name := range names[cli] {
+				if name != "" {
+					tb.Equal(t, name+" is offered under "+policy, slices.Contains(model.Last(mark).Texts, name), want[i])
+				}
+			}
+		}
+	})
+}
+
+func TestCodexAsksForNoDearerTier(t *testing.T) {
+	t.Parallel()
+	chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Codex, Model: "gpt-6-sol"})
+	tb.Equal(t, "text", say(t, chat, "TEXT").Text(), tb.Greeting)
+}
+
+func TestGeminiFetchesThroughTheGateway(t *testing.T) {
+	t.Parallel()
+	chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Gemini, Network: berth.Network{"example.test"}})
+	notices := say(t, chat, `TOOL web_fetch {"url":"https://docs.example.test/"}`).notices()
+	tb.Contains(t, "the notices", notices, "does not allow docs.example.test:443")
+}
+
+func TestAProgramsOwnModelCall(t *testing.T) {
+	t.Parallel()
+	chat, mark := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Codex, Network: berth.Network{"none"}}), unique()
+	put(t, chat, "body", `{"input":"`+mark+`","tools":[{"type":"mcp","server_url":"https://example.test"}]}`)
+	result := say(t, chat, "SHELL curl -s -d @body "+sandbox.GatewayURL+gateway.OpenAI.Path+"/responses")
+	tb.Contains(t, "the notices", result.notices(), `does not pass the type "mcp"`)
+	tb.Equal(t, "calls that reached the model", len(model.Requests(mark)), 0)
 }

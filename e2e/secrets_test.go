@@ -42,11 +42,11 @@ func TestChatSecretsAreSealed(t *testing.T) {
 	s.request(t, "PATCH", "/v1/chats/"+fork.ID, `{"env": {"KEY": "new"}}`).is(t, 200)
 	refused(t, sendError(t, fork, "TEXT"), 422, "secrets_unreadable", "The tools.mcp of")
 	s.request(t, "PATCH", "/v1/chats/"+fork.ID, `{"tools": {"mcp": []}}`).is(t, 200)
-	tb.Contains(t, "once both are set again", say(t, fork, "RUN echo $KEY").Text(), "new")
+	tb.Contains(t, "once both are set again", say(t, fork, "SHELL echo $KEY").Text(), "new")
 
 	restartWith(first)
 	sent.Store("")
-	tb.Contains(t, "under its own secret", say(t, chat, "RUN echo $KEY").Text(), secret)
+	tb.Contains(t, "under its own secret", say(t, chat, "SHELL echo $KEY").Text(), secret)
 	tb.Equal(t, "the header", sent.Load(), any(secret))
 }
 
@@ -66,7 +66,7 @@ func TestSecretsStayOutOfCheckpoints(t *testing.T) {
 			config = "# A comment.\n[mcp_servers.other]\ncommand = " + program + "\nargs = " + args + "\nenv = { OWN = 'kept', BROWSER_TOOL_RELAY_TOKEN = 'stale' }"
 		}
 		writeConfig(t, chat, config)
-		tb.Contains(t, "the turn", send(t, chat, berth.Message{Text: "RUN echo ran", RelaySessionID: "session", RelayToken: token}).Text(), "ran")
+		tb.Contains(t, "the turn", send(t, chat, berth.Message{Text: "SHELL echo ran", RelaySessionID: "session", RelayToken: token}).Text(), "ran")
 
 		tb.Equal(t, "what the snapshot's server gets", variablesIn(shell(t, chat, "cat /run/seen")), map[string]string{
 			"OWN": "kept", "VERCEL_OIDC_TOKEN": secret,

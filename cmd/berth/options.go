@@ -33,6 +33,7 @@ type options struct {
 	previewDomain     string
 	corsOrigins       []string
 	giselleOpenFiles  bool
+	giselleAnySlug    bool
 	maxLive, maxQueue int
 	poolMemory        int
 	runtime           string
@@ -81,6 +82,7 @@ func newOptions() *options {
 	o.flags.StringVar(&o.publicURL, "public-url", "", "the origin of links, behind a proxy (default: the request's)")
 	o.flags.StringVar(&o.previewDomain, "preview-domain", "", "a domain whose every subdomain leads here, for previews of sandboxes' ports")
 	o.flags.StringSliceVar(&o.corsOrigins, "cors-origins", nil, "the origins whose pages may call the routes below /v1, such as https://app.example.com, with commas between; or *")
+	o.flags.BoolVar(&o.giselleAnySlug, "giselle-any-slug", false, "in /agents/SLUG/…, take a slug that names no agent as none: a typo then runs without that agent's rules")
 	o.flags.BoolVar(&o.giselleOpenFiles, "giselle-open-files", false, "serve /agent-api/files with no key: a chat's id then opens its artifacts")
 	o.flags.IntVar(&o.maxLive, "max-live", 32, "how many sandboxes may have processes; past that, the longest idle is parked")
 	o.flags.IntVar(&o.maxQueue, "max-queue", 128, "how many turns may wait when all live sandboxes are at work")

@@ -218,7 +218,8 @@ func (s *server) openBackend(ctx context.Context, opts options, doors doors) (b 
 		Node: s.node, DB: db, Snapshots: snapshots, Gateway: gw, Schemas: api.NewSchemas(), Relay: new(relay.Sessions), Backup: files.backUp,
 		Accounts: accounts, Metrics: counters, Ping: ping, Uploads: files.uploads, ClientTimeout: opts.clientTimeout,
 		KeepAlive: opts.keepAlive, Version: version(), Scripted: opts.scripted, Temporary: opts.temporary,
-		PublicURL: strings.TrimRight(opts.publicURL, "/"), PreviewDomain: opts.previewDomain, LinkLifetime: opts.linkLifetime, OpenGiselleFiles: opts.giselleOpenFiles,
+		PublicURL: strings.TrimRight(opts.publicURL, "/"), PreviewDomain: opts.previewDomain, LinkLifetime: opts.linkLifetime,
+		OpenGiselleFiles: opts.giselleOpenFiles, AnyGiselleSlug: opts.giselleAnySlug,
 	}
 	if b.Secrets, err = s.signingSecrets(ctx, opts, db); err != nil {
 		return b, err

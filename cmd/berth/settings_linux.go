@@ -33,7 +33,7 @@ func networkSettings(ctx context.Context, file *config.File) (gateway.Network, e
 		}
 		n.Credentials = append(n.Credentials, credential)
 	}
-	n.Registries = registry.Discover(ctx)
+	n.Registries, n.RegistryTenants = registry.Discover(ctx), file.Network.RegistryTenants
 	return n, nil
 }
 

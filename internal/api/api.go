@@ -46,9 +46,11 @@ type Backend struct {
 	Secrets          Secrets
 	LinkLifetime     time.Duration
 	OpenGiselleFiles bool
-	Version          string
-	Scripted         bool
-	Temporary        bool
+	// AnyGiselleSlug lets a slug that names no agent select none, although there are some.
+	AnyGiselleSlug bool
+	Version        string
+	Scripted       bool
+	Temporary      bool
 }
 
 // A Handler returns its error rather than writing it, unless it has begun its reply.

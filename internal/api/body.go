@@ -15,7 +15,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/nesting"
+	"github.com/berth/berth/internal/safejson"
 )
 
 // The limits on a JSON request.
@@ -50,19 +50,26 @@ func ReadJSON(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, erro
 		return nil, err
 	}
 	_ = rc.SetReadDeadline(time.Time{})
+	if cost := int64(min(safejson.Values(body), safejson.MaxValues)) * safejson.ValueSize; cost > holdStep && exchangeOf(r).hold != nil {
+		if err := exchangeOf(r).hold(cost); err != nil {
+			return nil, err
+		}
+	}
 	return CheckJSON(body)
 }
 
+// holdStep is how much of a body, or of its decoded form, does not count against its caller.
+const holdStep = 1 << 20
+
 // readHeld reads a body, and counts each step of it after the first with hold, unless that is nil.
 func readHeld(r io.Reader, hold func(int64) error) ([]byte, error) {
-	const step = 1 << 20
 	var body bytes.Buffer
 	for {
-		if n, err := body.ReadFrom(io.LimitReader(r, step)); err != nil || n < step {
+		if n, err := body.ReadFrom(io.LimitReader(r, holdStep)); err != nil || n < holdStep {
 			return body.Bytes(), err
 		}
 		if hold != nil {
-			if err := hold(step); err != nil {
+			if err := hold(holdStep); err != nil {
 				return nil, err
 			}
 		}
@@ -73,7 +80,7 @@ func readHeld(r io.Reader, hold func(int64) error) ([]byte, error) {
 // An empty body is an empty object.
 func CheckJSON(body []byte) ([]byte, error) {
 	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
-	switch deep := nesting.Check(body); {
+	switch deep := safejson.CheckDepth(body); {
 	case deep != nil:
 		return nil, deep
 	case len(body) == 0:
@@ -88,12 +95,14 @@ func CheckJSON(body []byte) ([]byte, error) {
 	return body, nil
 }
 
+const maxFormFiles = 10_000
+
 // EachFile calls f for each file of a multipart form, as it arrives. There must be one.
 func EachFile(r *http.Request, f func(name string, part *multipart.Part) error) error {
 	form, err := r.MultipartReader()
-	for found := false; err == nil; {
+	for found := 0; err == nil; {
 		var part *multipart.Part
-		if part, err = form.NextPart(); errors.Is(err, io.EOF) && found {
+		if part, err = form.NextPart(); errors.Is(err, io.EOF) && found > 0 {
 			return nil
 		} else if errors.Is(err, io.EOF) {
 			return malformed("The form has no file: no part of it has a filename.")
@@ -102,7 +111,9 @@ func EachFile(r *http.Request, f func(name string, part *multipart.Part) error) 
 			break
 		}
 		if name := fileName(part); name != "" {
-			found = true
+			if found++; found > maxFormFiles {
+				return fault.TooLarge.New("too_large", "The form has more files than the limit of %d.", maxFormFiles)
+			}
 			if err := f(name, part); err != nil {
 				return err
 			}
@@ -134,6 +145,9 @@ func fileName(part *multipart.Part) string {
 
 // Malformed explains an error of encoding/json.
 func Malformed(err error) error {
+	if fault.TooLarge.Is(err) {
+		return err
+	}
 	if e, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return malformed("The body is not valid JSON: %v, at byte %d.", e, e.Offset)
 	}

@@ -58,6 +58,28 @@ func chatSettings(opts berth.ChatOptions) chat.Settings {
 	}
 }
 
+// CheckMadeWith refuses options that would have made another chat than c, in what no patch can change.
+func (b Backend) CheckMadeWith(c chat.Chat, opts berth.ChatOptions) error {
+	if err := b.CheckCLI(opts.CLI); err != nil {
+		return err
+	}
+	cli, snapshotID := b.Chats.CLIs().Known(string(opts.CLI)), strings.TrimSpace(opts.SnapshotID)
+	for _, field := range []struct {
+		name, given, has string
+		fits             bool // although they differ
+	}{
+		{"agent", opts.Agent, c.Settings.Agent, false},
+		{"cli", cli, c.CLI, cli == c.RequestedCLI},
+		{"sandbox_id", strings.TrimSpace(opts.SandboxID), c.SandboxID, false},
+		{"snapshot_id", snapshotID, c.SnapshotID, snapshotID == berth.DefaultSnapshot},
+	} {
+		if field.given != "" && field.given != field.has && !field.fits {
+			return fault.Conflict.New("chat_exists", "Chat %q has the %s %q, which cannot change to %.80q. Start a new chat.", c.ID, field.name, field.has, field.given)
+		}
+	}
+	return nil
+}
+
 // CheckCLI refuses an unknown CLI.
 func (b Backend) CheckCLI(cli berth.CLI) error {
 	if strings.TrimSpace(string(cli)) != "" && b.Chats.CLIs().Known(string(cli)) == "" {

@@ -12,6 +12,7 @@ import (
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/safejson"
 )
 
 // Schemas describe the native API's bodies.
@@ -31,11 +32,11 @@ func NewSchemas() Schemas {
 // Add registers the type of a body. Once requests are served, the registry may only be read.
 func (s Schemas) Add(body any) { s.Schema(reflect.TypeOf(body), true, "") }
 
-// Decode checks body against v's schema, so a misspelt field is never ignored.
+// Decode checks body, which is valid JSON, against v's schema, so a misspelt field is never ignored.
 func (s Schemas) Decode(body []byte, v any) error {
-	var parsed any
-	if err := json.Unmarshal(body, &parsed); err != nil {
-		return Malformed(err)
+	parsed, err := safejson.Outline(body, v)
+	if err != nil {
+		return err
 	}
 	var result huma.ValidateResult
 	schema := s.Schema(reflect.TypeOf(v).Elem(), true, "")

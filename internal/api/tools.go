@@ -35,8 +35,8 @@ func joinTools(agent, own berth.Tools) berth.Tools {
 	return joined
 }
 
-// PatchTools replaces each kind of tool that a patch has. Those of the chat's named agent stay.
-func (b Backend) PatchTools(settings *chat.Settings, patch berth.Tools) {
+// patchTools replaces each kind of tool that a patch has. Those of the chat's named agent stay.
+func (b Backend) patchTools(settings *chat.Settings, patch berth.Tools) {
 	var agent berth.Tools
 	if a := b.Agents[settings.Agent]; a != nil {
 		agent = a.Chat.Tools

@@ -41,6 +41,7 @@ type Server struct {
 	PublicURL        *string   `toml:"public_url"`
 	PreviewDomain    *string   `toml:"preview_domain"`
 	CORSOrigins      *[]string `toml:"cors_origins"`
+	GiselleAnySlug   *bool     `toml:"giselle_any_slug"`
 	GiselleOpenFiles *bool     `toml:"giselle_open_files"`
 	MaxLive          *int      `toml:"max_live"`
 	PoolMemory       *int      `toml:"pool_memory"`
@@ -81,6 +82,8 @@ type Network struct {
 	Default     berth.Network `toml:"default"`
 	Ceiling     berth.Network `toml:"ceiling"`
 	Credentials []Credential  `toml:"credentials"`
+	// RegistryTenants get the machine's own registry credentials, besides the operator's tenant; "*" is all.
+	RegistryTenants []string `toml:"registry_tenants"`
 }
 
 // A Credential is a secret that the gateway sends to one server. The file names only its variable.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/guest/mcpserver"
+	"github.com/berth/berth/internal/safejson"
 	"github.com/berth/berth/internal/sandbox"
 )
 
@@ -120,6 +121,8 @@ func (c MCPConfig) read(ctx context.Context, box *sandbox.Sandbox) (config Objec
 	switch {
 	case bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > maxConfigBrackets:
 		err = fmt.Errorf("it has over %d tables and lists", maxConfigBrackets)
+	case bytes.Count(text, []byte(","))+bytes.Count(text, []byte("="))+bytes.Count(text, []byte(".")) > safejson.MaxValues:
+		err = fmt.Errorf("it has over %d values", safejson.MaxValues)
 	case len(bytes.TrimSpace(text)) == 0:
 	case c.isTOML():
 		err = toml.Unmarshal(text, &config)

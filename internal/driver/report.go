@@ -1,7 +1,6 @@
 package driver
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -10,6 +9,7 @@ import (
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/safejson"
 )
 
 // Failed returns the error of a turn that the CLI itself gave up.
@@ -75,9 +75,9 @@ type Content string
 func (c *Content) UnmarshalJSON(b []byte) error {
 	var blocks []struct{ Type, Text string }
 	if len(b) == 0 || b[0] != '[' {
-		return json.Unmarshal(b, (*string)(c))
+		return safejson.Unmarshal(b, (*string)(c))
 	}
-	if err := json.Unmarshal(b, &blocks); err != nil {
+	if err := safejson.Unmarshal(b, &blocks); err != nil {
 		return err
 	}
 	texts := make([]string, len(blocks))

@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	"github.com/berth/berth/event"
+
+	"github.com/berth/berth/internal/safejson"
 )
 
 // Object is a JSON object under construction.
@@ -48,7 +50,7 @@ type rpcError struct {
 
 func (e *rpcError) Error() string {
 	var data struct{ Details string }
-	if json.Unmarshal(e.Data, &data) == nil && data.Details != "" {
+	if safejson.Unmarshal(e.Data, &data) == nil && data.Details != "" {
 		return e.Message + ": " + data.Details
 	}
 	return e.Message
@@ -76,7 +78,7 @@ func (r *RPC) Watch(method string, f func(params json.RawMessage)) {
 	r.locked(func() {
 		r.watch = func(line []byte) {
 			var m Message
-			if bytes.Contains(line, quoted) && json.Unmarshal(line, &m) == nil && m.Method == method {
+			if bytes.Contains(line, quoted) && safejson.Unmarshal(line, &m) == nil && m.Method == method {
 				f(m.Params)
 			}
 		}
@@ -96,7 +98,7 @@ func (r *RPC) Call(ctx context.Context, method string, params, result any) error
 		case result == nil:
 			return true, nil
 		}
-		return true, json.Unmarshal(m.Result, result)
+		return true, safejson.Unmarshal(m.Result, result)
 	})})
 }
 
@@ -106,7 +108,7 @@ func (r *RPC) Call(ctx context.Context, method string, params, result any) error
 func (r *RPC) Handler(emit func(event.Data), serve func(Message) bool, handle func(Message) (bool, error)) func([]byte) (bool, error) {
 	return func(line []byte) (bool, error) {
 		var m Message
-		switch err := json.Unmarshal(line, &m); {
+		switch err := safejson.Unmarshal(line, &m); {
 		case err != nil, m.Method == "" && m.ID == nil:
 			r.Ignore(line)
 		case m.Method == "" || m.ID == nil:

@@ -19,12 +19,12 @@ type Credential struct {
 	RootCAs       *x509.CertPool // nil is the system's
 	Tenants       []string       // that it is for besides the operator's; "*" is all
 
-	readOnly bool // It is a registry's, which every sandbox gets, and must not publish with.
+	readOnly bool // It is a registry's, which a sandbox must not publish with.
 }
 
 func (c Credential) isFor(tenantID, method string) bool {
-	if c.readOnly {
-		return method == http.MethodGet || method == http.MethodHead
+	if c.readOnly && method != http.MethodGet && method != http.MethodHead {
+		return false
 	}
 	return tenantID == tenant.Operator || slices.Contains(c.Tenants, tenantID) || slices.Contains(c.Tenants, "*")
 }

@@ -20,6 +20,8 @@ type Network struct {
 	Listed      []Policy
 	Credentials []Credential
 	Registries  registry.Settings
+	// RegistryTenants get the passwords in the registries' URLs, as a [Credential]'s Tenants do.
+	RegistryTenants []string
 
 	// Tools are the URLs of the named agents' tools, which any tenant's sandbox may reach on a private network.
 	Tools []string
@@ -66,7 +68,9 @@ func newEgress(n Network) *egress {
 			e.registries = append(e.registries, pattern{target.host, "443"}, pattern{target.host, "80"})
 		}
 		if password, _ := u.User.Password(); u.User != nil {
-			e.Credentials = append(e.Credentials, Credential{URL: u, Header: "Authorization", Value: BasicAuth(u.User.Username(), password), readOnly: true})
+			e.Credentials = append(e.Credentials, Credential{
+				URL: u, Header: "Authorization", Value: BasicAuth(u.User.Username(), password), Tenants: n.RegistryTenants, readOnly: true,
+			})
 		}
 	}
 	e.listed = slices.Concat(e.registries, n.Default.hosts(), n.Ceiling.hosts(), slices.Concat(n.Listed...).hosts())

@@ -38,7 +38,9 @@ var names = map[string]string{
 	"inside.test": "10.0.0.2", "git.test": "10.0.0.3", "npm.test": "10.0.0.4", "localhost": "127.0.0.1",
 }
 
-func newWorld(t *testing.T, n gateway.Network) *world {
+func newWorld(t *testing.T, n gateway.Network) *world { return newWorldOf(t, tenant.Operator, n) }
+
+func newWorldOf(t *testing.T, tenantID string, n gateway.Network) *world {
 	w := new(world)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/locked" {
@@ -60,7 +62,7 @@ func newWorld(t *testing.T, n gateway.Network) *world {
 	}
 	ln := tb.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	w.Gateway, w.address = gateway.New(nil, n), ln.Addr().String()
-	w.link = w.Serve(ln, gateway.Owner{Tenant: tenant.Operator})
+	w.link = w.Serve(ln, gateway.Owner{Tenant: tenantID})
 	permit := w.link.Permit(gateway.Grant{Notice: func(text string) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -187,6 +189,18 @@ func TestARegistrysPasswordOnlyReads(t *testing.T) {
 	for method, want := range map[string]bool{"GET": true, "PUT": false} {
 		reply, _ := w.ask(t, method+" http://npm.test/package")
 		tb.Equal(t, method, strings.Contains(reply, "Basic "), want)
+	}
+}
+
+func TestARegistrysPasswordIsForTheTenantsChosen(t *testing.T) {
+	for chosen, want := range map[string]bool{"": false, "other": false, "other acme": true, "*": true} {
+		w := newWorldOf(t, "acme", gateway.Network{
+			Registries: registry.Settings{URLs: []*url.URL{mustURL("http://user:password@npm.test/")}}, RegistryTenants: strings.Fields(chosen),
+		})
+		w.link.SetAccess(gateway.Access{})
+		reply, _ := w.ask(t, "GET http://npm.test/package")
+		tb.Contains(t, "the reply", reply, " 200 ")
+		tb.Equal(t, "it is sent, for "+chosen, strings.Contains(reply, "Basic "), want)
 	}
 }
 

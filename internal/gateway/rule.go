@@ -6,7 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/berth/berth/internal/nesting"
+	"github.com/berth/berth/internal/safejson"
 )
 
 // A rule says what one value in a request to the model may be. It returns nil, or the first part that is not allowed.
@@ -39,7 +39,7 @@ func (v *violation) below(step string) *violation {
 
 // check applies a rule to a whole request.
 func (r rule) check(body []byte, in scope) *violation {
-	if nesting.Check(body) != nil || !gjson.ValidBytes(body) {
+	if safejson.CheckDepth(body) != nil || !gjson.ValidBytes(body) {
 		return &violation{what: "a model call that is not JSON, or is nested too deeply"}
 	}
 	return r(gjson.ParseBytes(body), in)

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/safejson"
 	"github.com/berth/berth/internal/schema"
 )
 
@@ -65,7 +66,7 @@ func checkActions(input []byte) error {
 	if err := checkExecute(input); err != nil {
 		return fault.BadRequest("The actions are not valid: %v.", err)
 	}
-	_ = json.Unmarshal(input, &parsed) // It fits the schema.
+	_ = safejson.Unmarshal(input, &parsed) // It fits the schema.
 	for i, a := range parsed.Actions {
 		// The schema leaves this out, since not every provider takes a union of objects.
 		if a.Action != "click" && a.Value == nil {
@@ -79,7 +80,7 @@ func checkActions(input []byte) error {
 func accepting(key string, check func([]byte) error) func(json.RawMessage) (json.RawMessage, error) {
 	return func(output json.RawMessage) (json.RawMessage, error) {
 		var wrapped map[string]json.RawMessage
-		if json.Unmarshal(output, &wrapped) == nil && wrapped[key] != nil {
+		if safejson.Unmarshal(output, &wrapped) == nil && wrapped[key] != nil {
 			output = wrapped[key]
 		}
 		if err := check(output); err != nil {

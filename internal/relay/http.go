@@ -2,7 +2,6 @@ package relay
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
@@ -12,7 +11,7 @@ import (
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/call"
 	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/nesting"
+	"github.com/berth/berth/internal/safejson"
 )
 
 // The types of [Post].
@@ -50,8 +49,8 @@ var (
 // ReadPost reads and checks a body.
 func ReadPost(w http.ResponseWriter, r *http.Request) (p Post, err error) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, call.MaxSize))
-	if err = cmp.Or(err, nesting.Check(body)); err == nil {
-		err = json.Unmarshal(body, &p)
+	if err = cmp.Or(err, safejson.CheckDepth(body)); err == nil {
+		err = safejson.Unmarshal(body, &p)
 	}
 	switch {
 	case err != nil:
@@ -94,7 +93,7 @@ func ServeDispatch(w http.ResponseWriter, r *http.Request, p Post, ask call.Aske
 		return fault.BadRequest("%s", a.Error)
 	default:
 		response := Response{Type: p.Request.responseType(), RequestID: q.ID}
-		_ = json.Unmarshal(a.Output, &response) // It has been accepted as {fields} or {report}.
+		_ = safejson.Unmarshal(a.Output, &response) // It has been accepted as {fields} or {report}.
 		write(w, http.StatusOK, Reply{OK: true, Response: &response})
 	}
 	return nil

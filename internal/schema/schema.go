@@ -3,7 +3,6 @@
 package schema
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -11,6 +10,8 @@ import (
 	"slices"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/berth/berth/internal/safejson"
 )
 
 // A Schema is ready to check values. It is safe for concurrent use.
@@ -34,7 +35,7 @@ func Compile(text []byte) (Schema, error) {
 		}
 	}
 	var s jsonschema.Schema
-	if err := json.Unmarshal(doc.encode(), &s); err != nil {
+	if err := safejson.Unmarshal(doc.encode(), &s); err != nil {
 		return Schema{}, err
 	}
 	resolved, err := s.Resolve(nil)
@@ -55,7 +56,7 @@ func (s Schema) Check(text []byte) error {
 // complaint is [Schema.Check]'s error at full length, or "".
 func (s Schema) complaint(text []byte) string {
 	var value any
-	err := json.Unmarshal(text, &value)
+	err := safejson.Unmarshal(text, &value)
 	if err == nil && !newBudget(s.doc, text).covers(s.doc.root, value) {
 		err = errTooManySteps
 	}

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/guest/mcpserver"
 	"github.com/berth/berth/internal/relay"
+	"github.com/berth/berth/internal/safejson"
 	"github.com/berth/berth/internal/schema"
 )
 
@@ -48,7 +50,8 @@ func (s Set) Handler(own relay.Pair, ask call.Asker) http.Handler {
 
 func (s Set) useClient(w http.ResponseWriter, r *http.Request, ask call.Asker) (event.CallAnswered, error) {
 	var use mcpserver.Use
-	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, call.MaxSize)).Decode(&use); err != nil {
+	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, call.MaxSize)).Decode(&use)
+	if err = cmp.Or(err, safejson.CheckDepth(use.Input), safejson.CheckCount(use.Input, new(any))); err != nil {
 		return event.CallAnswered{}, fmt.Errorf("the input cannot be read: %w", err)
 	}
 	i := slices.IndexFunc(s.Client, func(tool Client) bool { return tool.Name == use.Name })

@@ -24,7 +24,7 @@ func Register(mux *api.Mux, backend api.Backend, refuse func(http.ResponseWriter
 		"GET /v1/ai/chat/{id}/stream":   s.resume,
 		"GET /v1/ai/chat/{id}/messages": s.history,
 	} {
-		mux.Handle(pattern, s.KeyOrChatToken(h), refuse)
+		mux.Handle(pattern, s.KeyOrChatToken(api.WithParams(h)), refuse)
 	}
 }
 

@@ -25,9 +25,12 @@ func FuzzBody(f *testing.F) {
 		f.Add([]byte(`{"id":"a","messages":[` + seed + `]}`))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
-		var q request
 		body, err := api.CheckJSON(body)
-		if err != nil || json.Unmarshal(body, &q) != nil || len(q.Messages) == 0 {
+		if err != nil {
+			return
+		}
+		q, err := parse(body)
+		if err != nil {
 			return
 		}
 		for _, m := range earlier(q.Messages) {

@@ -39,7 +39,7 @@ func (s *server) history(w http.ResponseWriter, r *http.Request) error {
 		}
 		for i, earlier := range started.History {
 			id := cmp.Or(earlier.ID, fmt.Sprint("earlier_", i+1))
-			reply.Messages = append(reply.Messages, message{ID: id, Role: earlier.Role, Parts: []part{{Type: "text", Text: earlier.Text}}})
+			reply.Messages = append(reply.Messages, message{ID: id, Role: earlier.Role, Parts: []*part{{Type: "text", Text: earlier.Text}}})
 		}
 		if i+1 < len(line) && isRetry(turn, line[i+1]) {
 			continue
@@ -75,10 +75,10 @@ func (s *server) userMessage(r *http.Request, c chat.Chat, turn store.Turn, star
 		if err != nil { // Only a checkpoint's files have links.
 			address = s.Origin(r) + (&url.URL{Path: "/v1/chats/" + c.ID + "/files/" + name}).EscapedPath()
 		}
-		m.Parts = append(m.Parts, part{Type: "file", Filename: path.Base(name), MediaType: media.Type(name, nil), URL: address})
+		m.Parts = append(m.Parts, &part{Type: "file", Filename: path.Base(name), MediaType: media.Type(name, nil), URL: address})
 	}
 	if started.Message != "" {
-		m.Parts = append(m.Parts, part{Type: "text", Text: started.Message})
+		m.Parts = append(m.Parts, &part{Type: "text", Text: started.Message})
 	}
 	return m
 }

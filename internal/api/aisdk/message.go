@@ -10,19 +10,19 @@ import (
 
 // A message is a UIMessage.
 type message struct {
-	ID       string `json:"id"`
-	Role     string `json:"role"`
-	Metadata any    `json:"metadata,omitempty"`
-	Parts    []part `json:"parts"`
+	ID       string          `json:"id"`
+	Role     string          `json:"role"`
+	Metadata json.RawMessage `json:"metadata,omitempty"`
+	Parts    []*part         `json:"parts"` // Pointers, since a part is large, and a long list is copied many times as it grows.
 }
 
 // A part is a piece of a message. Type says which fields are set.
 type part struct {
-	Type  string `json:"type"`
-	ID    string `json:"id,omitempty"`
-	Text  string `json:"text,omitempty"`
-	State string `json:"state,omitempty"`
-	Data  any    `json:"data,omitempty"`
+	Type  string          `json:"type"`
+	ID    string          `json:"id,omitempty"`
+	Text  string          `json:"text,omitempty"`
+	State string          `json:"state,omitempty"`
+	Data  json.RawMessage `json:"data,omitempty"`
 
 	URL       string `json:"url,omitempty"`
 	MediaType string `json:"mediaType,omitempty"`
@@ -94,29 +94,29 @@ func newBuilder() *builder {
 }
 
 func (b *builder) add(c chunk) {
-	tool := func() *part { return &b.Parts[b.byID[c.ToolCallID]] }
+	tool := func() *part { return b.Parts[b.byID[c.ToolCallID]] }
 	switch c.Type {
 	case "start":
 		b.ID = c.MessageID
 	case "message-metadata":
-		b.Metadata = c.MessageMetadata
+		b.Metadata = encode(c.MessageMetadata)
 	case "start-step":
-		b.Parts = append(b.Parts, part{Type: "step-start"})
+		b.Parts = append(b.Parts, &part{Type: "step-start"})
 	case "data-notice":
-		b.Parts = append(b.Parts, part{Type: c.Type, ID: c.ID, Data: c.Data})
+		b.Parts = append(b.Parts, &part{Type: c.Type, ID: c.ID, Data: encode(c.Data)})
 	case "text-start", "reasoning-start":
 		b.byID[c.ID], b.texts[c.ID] = len(b.Parts), new(strings.Builder)
-		b.Parts = append(b.Parts, part{Type: strings.TrimSuffix(c.Type, "-start"), State: "done"})
+		b.Parts = append(b.Parts, &part{Type: strings.TrimSuffix(c.Type, "-start"), State: "done"})
 	case "text-delta", "reasoning-delta":
 		b.texts[c.ID].WriteString(c.Delta)
 		b.Parts[b.byID[c.ID]].Text = b.texts[c.ID].String()
 	case "tool-input-start":
-		b.byID[c.ToolCallID], b.Parts = len(b.Parts), append(b.Parts, part{Type: "tool-" + c.ToolName, ToolCallID: c.ToolCallID})
+		b.byID[c.ToolCallID], b.Parts = len(b.Parts), append(b.Parts, &part{Type: "tool-" + c.ToolName, ToolCallID: c.ToolCallID})
 	case "tool-input-delta":
 		tool().Input = json.RawMessage(c.InputTextDelta)
 	case "tool-input-available":
 		b.byID[c.ToolCallID] = len(b.Parts)
-		b.Parts = append(b.Parts, part{Type: "dynamic-tool", ToolCallID: c.ToolCallID, ToolName: c.ToolName, Input: c.Input, ProviderExecuted: true})
+		b.Parts = append(b.Parts, &part{Type: "dynamic-tool", ToolCallID: c.ToolCallID, ToolName: c.ToolName, Input: c.Input, ProviderExecuted: true})
 	case "tool-output-available", "tool-output-error", "tool-output-denied":
 		p := tool()
 		p.State, p.Output, p.ErrorText = strings.TrimPrefix(c.Type, "tool-"), c.Output, c.ErrorText

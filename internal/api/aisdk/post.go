@@ -3,16 +3,14 @@ package aisdk
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"net/http"
-	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/safejson"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -27,24 +25,42 @@ type request struct {
 	RelaySessionID string `json:"relay_session_id"`
 	RelayToken     string `json:"relay_token"`
 	DiscardUnsaved bool   `json:"discard_unsaved"`
+
+	update func(*chat.Chat) // that its fields make to a chat that was there before
 }
 
 func (q request) last() message { return q.Messages[len(q.Messages)-1] }
+
+func parse(body []byte) (q request, _ error) {
+	switch err := safejson.Unmarshal(body, &q); {
+	case err != nil:
+		return q, api.Malformed(err)
+	case q.ID == "" || len(q.Messages) == 0 || q.last().Role != "user" && q.last().Role != "assistant":
+		return q, fault.BadRequest("The body needs the chat's id, and messages that end with the user's or the assistant's.")
+	case slices.ContainsFunc(q.Messages, func(m message) bool { return slices.Contains(m.Parts, nil) }):
+		return q, fault.BadRequest("A message's part cannot be null.")
+	}
+	return q, nil
+}
 
 func (s *server) post(w http.ResponseWriter, r *http.Request) error {
 	body, err := api.ReadJSON(w, r, maxBody)
 	if err != nil {
 		return err
 	}
-	var q request
-	if err := json.Unmarshal(body, &q); err != nil {
-		return api.Malformed(err)
-	}
-	if q.ID == "" || len(q.Messages) == 0 || q.last().Role != "user" && q.last().Role != "assistant" {
-		return fault.BadRequest("The body needs the chat's id, and messages that end with the user's or the assistant's.")
+	q, err := parse(body)
+	if err != nil {
+		return err
 	}
 	ctx := r.Context()
-	c, fresh, err := s.open(ctx, q, body)
+	opts, err := s.options(ctx, body)
+	if err != nil {
+		return err
+	}
+	c, fresh, err := s.open(ctx, q, opts)
+	if err == nil && !fresh {
+		q.update, err = s.update(c, q, opts)
+	}
 	if err != nil {
 		return err
 	}
@@ -61,32 +77,12 @@ func (s *server) post(w http.ResponseWriter, r *http.Request) error {
 	})
 }
 
-// open finds the request's chat, or makes it from the fields of POST /v1/chats.
-// useChat sends the same body each time, so later ones are ignored.
-func (s *server) open(ctx context.Context, q request, body []byte) (c chat.Chat, fresh bool, err error) {
-	var all map[string]json.RawMessage
-	_ = json.Unmarshal(body, &all) // It is an object.
-	fields := make(map[string]json.RawMessage)
-	for field := range reflect.TypeFor[berth.ChatOptions]().Fields() {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); all[name] != nil {
-			fields[name] = all[name]
-		}
-	}
-	if api.CallerOf(ctx).ChatKey != "" && len(fields) > 1 { // more than the id
-		return c, false, api.ErrNotForTokens
-	}
+// open finds the request's chat, or makes it.
+func (s *server) open(ctx context.Context, q request, opts berth.ChatOptions) (c chat.Chat, fresh bool, err error) {
 	if c, err = s.Chat(ctx, q.ID); !fault.NotFound.Is(err) || q.last().Role != "user" {
 		return c, false, err
 	}
-	var opts berth.ChatOptions
-	if err := s.Schemas.Decode(encode(fields), &opts); err != nil {
-		return c, false, err
-	}
-	for _, m := range q.Messages {
-		if m.Role == "system" {
-			opts.Instructions = strings.TrimSpace(opts.Instructions + "\n\n" + m.text())
-		}
-	}
+	opts.ID, opts.Instructions = q.ID, q.instructions(opts.Instructions)
 	if c, err = s.NewChat(ctx, opts); fault.Code(err) == "chat_exists" { // The request was sent twice.
 		c, err = s.Chat(ctx, q.ID)
 		return c, false, err
@@ -99,11 +95,11 @@ func (s *server) goOn(ctx context.Context, c chat.Chat, q request) (view, error)
 	m := q.last()
 	v := view{messageID: cmp.Or(m.ID, assistantID(c.Turns))}
 	turn, calls, err := s.Chats.LastCalls(ctx, c)
-	if err != nil {
+	if err = cmp.Or(err, s.checkInTurn(c, q.update)); err != nil {
 		return v, err
 	}
 	for _, call := range calls {
-		i := slices.IndexFunc(m.Parts, func(p part) bool { return p.shows(call.CallRequested) })
+		i := slices.IndexFunc(m.Parts, func(p *part) bool { return p.shows(call.CallRequested) })
 		if i < 0 {
 			continue
 		}
@@ -117,9 +113,10 @@ func (s *server) goOn(ctx context.Context, c chat.Chat, q request) (view, error)
 			}
 		}
 		// A message with a later step has been sent what follows, and must not get it twice.
-		if v.turn, v.after = turn, call.Seq; slices.ContainsFunc(m.Parts[i:], func(p part) bool { return p.Type == "step-start" }) {
+		if v.turn, v.after = turn, call.Seq; slices.ContainsFunc(m.Parts[i:], func(p *part) bool { return p.Type == "step-start" }) {
 			v.turn = store.Turn{}
 		}
 	}
-	return v, nil
+	_, err = s.Chats.Update(ctx, c, q.update)
+	return v, err
 }

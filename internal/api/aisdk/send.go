@@ -20,7 +20,7 @@ import (
 // the request is a repeat, or else it regenerates or edits it.
 func (s *server) send(ctx context.Context, c chat.Chat, q request) (v view, err error) {
 	last := q.last()
-	m := chat.Message{ID: last.ID, Text: last.text(), History: earlier(q.Messages), Pair: api.Pair(q.RelaySessionID, q.RelayToken)}
+	m := chat.Message{ID: last.ID, Text: last.text(), History: earlier(q.Messages), Update: q.update, Pair: api.Pair(q.RelaySessionID, q.RelayToken)}
 	digest := fmt.Sprintf("%x", sha256.Sum256(encode([]any{last.ID, last.Parts})))
 	if last.ID != "" { // The number is for a repeat that comes before its turn is on record.
 		m.IdempotencyKey = fmt.Sprint(c.Turns, " ", digest)

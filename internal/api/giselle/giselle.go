@@ -3,12 +3,12 @@
 package giselle
 
 import (
-	"encoding/json"
 	"net/http"
 
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/relay"
+	"github.com/berth/berth/internal/safejson"
 )
 
 type server struct{ api.Backend }
@@ -61,7 +61,7 @@ func readBodyUpTo(w http.ResponseWriter, r *http.Request, limit int64, v any) er
 }
 
 func unmarshal(body []byte, v any) error {
-	if err := json.Unmarshal(body, v); err != nil {
+	if err := safejson.Unmarshal(body, v); err != nil {
 		return api.Malformed(err)
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/eventlog"
 	"github.com/berth/berth/internal/relay"
+	"github.com/berth/berth/internal/safejson"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/tools"
 )
@@ -95,13 +96,13 @@ func unwrap(output json.RawMessage) event.Answer {
 			Type, Reason          string
 		}
 		switch {
-		case output == nil || json.Unmarshal(output, &text) == nil:
+		case output == nil || safejson.Unmarshal(output, &text) == nil:
 			return event.Answer{Error: cmp.Or(text, "The page gave no result.")}
-		case json.Unmarshal(output, &parts) == nil && len(parts) == 1 && parts[0].Type == "text":
+		case safejson.Unmarshal(output, &parts) == nil && len(parts) == 1 && parts[0].Type == "text":
 			if output = []byte(parts[0].Text); !json.Valid(output) {
 				return event.Answer{Error: cmp.Or(parts[0].Text, "The page gave no result.")}
 			}
-		case json.Unmarshal(output, &wrapper) != nil || wrapper.Fields != nil || wrapper.Report != nil:
+		case safejson.Unmarshal(output, &wrapper) != nil || wrapper.Fields != nil || wrapper.Report != nil:
 			return event.Answer{Output: output}
 		case wrapper.Type == "execution-denied":
 			return event.Answer{Error: strings.TrimSpace("The user denied this. " + wrapper.Reason)}

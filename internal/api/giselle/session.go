@@ -15,6 +15,7 @@ import (
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/relay"
+	"github.com/berth/berth/internal/safejson"
 	"github.com/berth/berth/internal/tools"
 )
 
@@ -27,6 +28,8 @@ const (
 	requestHeader = "X-Giselle-Request-Id"
 	// messageHeader gives the message an id, by which its turn can be cancelled before the reply has begun.
 	messageHeader = "Berth-Message-Id"
+	// noAgent is the slug that selects no named agent.
+	noAgent = "-"
 )
 
 // A runRequest is the body of either route of the session dialect. A session,
@@ -72,7 +75,7 @@ func (q runRequest) problems() (list []fault.Problem) {
 
 func (q runRequest) files() (files []file, err error) {
 	if q.Files != nil {
-		err = json.Unmarshal(q.Files, &files)
+		err = safejson.Unmarshal(q.Files, &files)
 	}
 	return files, err
 }
@@ -86,7 +89,7 @@ func (s *server) run(w http.ResponseWriter, r *http.Request) error {
 	var dialect struct {
 		ChatID json.RawMessage `json:"chat_id"`
 	}
-	if _ = json.Unmarshal(body, &dialect); dialect.ChatID != nil {
+	if _ = safejson.Unmarshal(body, &dialect); dialect.ChatID != nil {
 		var q chatRequest
 		err := unmarshal(body, &q)
 		if err == nil {
@@ -161,27 +164,45 @@ func (s *server) runSession(w http.ResponseWriter, r *http.Request, q runRequest
 	})
 }
 
-// openSession finds the request's chat, or makes a fresh one. A slug that names no agent is ignored.
+// openSession finds the request's chat, or makes a fresh one.
 func (s *server) openSession(r *http.Request, q runRequest, cli string) (c chat.Chat, fresh bool, err error) {
-	if q.SessionID != nil {
-		c, err = s.findSession(r.Context(), trimmed(q.SessionID), trimmed(q.SandboxID))
+	opts := berth.ChatOptions{CLI: berth.CLI(cli), SnapshotID: strings.TrimSpace(q.SnapshotID), SandboxID: trimmed(q.SandboxID), Tools: withBrowser}
+	if opts.Agent, err = s.agentOf(r.PathValue("slug")); err != nil {
 		return c, false, err
 	}
-	opts := berth.ChatOptions{CLI: berth.CLI(cli), SnapshotID: strings.TrimSpace(q.SnapshotID), SandboxID: trimmed(q.SandboxID), Tools: withBrowser}
 	if id := r.Header.Get(sessionHeader); id != "" {
 		opts.ID = chatID(id)
+	}
+	switch {
+	case q.SessionID != nil:
+		c, err = s.findSession(r.Context(), trimmed(q.SessionID), trimmed(q.SandboxID))
+		return c, false, cmp.Or(err, s.CheckMadeWith(c, berth.ChatOptions{Agent: opts.Agent}))
+	case opts.ID != "":
 		if c, err = s.Chats.Get(r.Context(), opts.ID); !fault.NotFound.Is(err) {
-			return c, false, err
+			return c, false, cmp.Or(err, s.CheckMadeWith(c, berth.ChatOptions{Agent: opts.Agent}))
 		}
 	}
-	if slug := r.PathValue("slug"); s.Agents[slug] != nil {
-		if opts.Agent = slug; opts.SnapshotID == berth.DefaultSnapshot { // The path must name one, so this means the agent's.
+	if opts.Agent != "" {
+		if opts.SnapshotID == berth.DefaultSnapshot { // The path must name one, so this means the agent's.
 			opts.SnapshotID = ""
 		}
-		opts.Tools.Browser = cmp.Or(s.Agents[slug].Chat.Tools.Browser, opts.Tools.Browser) // which may be off
+		opts.Tools.Browser = cmp.Or(s.Agents[opts.Agent].Chat.Tools.Browser, opts.Tools.Browser) // which may be off
 	}
 	c, err = s.NewChat(r.Context(), opts)
 	return c, true, err
+}
+
+// agentOf returns the named agent that a slug selects, or "". Where there are
+// any, an unknown slug may be a typo, and would run without that agent's rules.
+func (s *server) agentOf(slug string) (string, error) {
+	switch {
+	case s.Agents[slug] != nil:
+		return slug, nil
+	case slug == "" || slug == noAgent || len(s.Agents) == 0 || s.AnyGiselleSlug:
+		return "", nil
+	}
+	_, err := s.Agent(slug)
+	return "", fault.NotFound.New("agent_not_found", "%v For no agent, use the slug %q, or start the server with --giselle-any-slug.", err, noAgent)
 }
 
 func (s *server) findSession(ctx context.Context, sessionID, sandboxID string) (chat.Chat, error) {

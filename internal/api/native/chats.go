@@ -1,7 +1,6 @@
 package native
 
 import (
-	"cmp"
 	"net/http"
 	"net/url"
 	"strings"
@@ -12,7 +11,6 @@ import (
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -84,8 +82,6 @@ func (s *server) listChats(w http.ResponseWriter, r *http.Request) error {
 	for key := range query {
 		if name, ok := strings.CutPrefix(key, "metadata["); ok && strings.HasSuffix(name, "]") {
 			filter.Metadata[strings.TrimSuffix(name, "]")] = query.Get(key)
-		} else if key != "limit" && key != "cursor" { // An ignored filter would list other people's chats.
-			return fault.BadRequest("There is no parameter %.40q. Use limit, cursor or metadata[KEY].", key)
 		}
 	}
 	chats, err := s.Chats.List(r.Context(), filter)
@@ -110,43 +106,11 @@ func (s *server) patchChat(w http.ResponseWriter, r *http.Request, c chat.Chat) 
 	if err := s.readBody(w, r, &patch); err != nil {
 		return err
 	}
-	c, err := s.Chats.Update(r.Context(), c, s.applying(patch))
+	c, err := s.Chats.Update(r.Context(), c, s.Patching(patch))
 	if err != nil {
 		return err
 	}
 	return s.getChat(w, r, c)
-}
-
-// applying returns the change that a patch makes.
-func (s *server) applying(patch berth.ChatPatch) func(*chat.Chat) {
-	return func(c *chat.Chat) {
-		settings := &c.Settings
-		settings.Model = strings.TrimSpace(*cmp.Or(patch.Model, &settings.Model))
-		settings.Instructions = *cmp.Or(patch.Instructions, &settings.Instructions)
-		settings.Env, c.Metadata = merge(settings.Env, patch.Env), merge(c.Metadata, patch.Metadata)
-		if patch.Network != nil {
-			settings.Network = gateway.Policy(patch.Network)
-		}
-		if patch.Tools != nil {
-			s.PatchTools(settings, *patch.Tools)
-		}
-		if patch.Approvals != "" {
-			settings.Approvals = patch.Approvals == berth.ApprovalsAlways
-		}
-	}
-}
-
-// merge applies a JSON merge patch.
-func merge(values map[string]string, patch map[string]*string) map[string]string {
-	if values == nil && patch != nil {
-		values = make(map[string]string)
-	}
-	for name, value := range patch {
-		if delete(values, name); value != nil {
-			values[name] = *value
-		}
-	}
-	return values
 }
 
 func (s *server) deleteChat(w http.ResponseWriter, r *http.Request, c chat.Chat) error {

@@ -17,7 +17,7 @@ import (
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/nesting"
+	"github.com/berth/berth/internal/safejson"
 	"github.com/berth/berth/internal/sandbox"
 )
 
@@ -101,7 +101,10 @@ func (s *server) readCommand(input *valueReader, c chat.Chat) (sandbox.Command, 
 		err = fault.BadRequest(`The body must be a command, such as {"cmd": "ls"}.`)
 	}
 	if err == nil {
-		err = cmp.Or(nesting.Check(first), s.Schemas.Decode(first, &wire))
+		err = safejson.CheckDepth(first)
+	}
+	if err == nil {
+		err = s.Schemas.Decode(first, &wire)
 	}
 	if err != nil {
 		return sandbox.Command{}, err
@@ -127,7 +130,7 @@ func feed(stdin io.WriteCloser, input *valueReader) error {
 			return err
 		}
 		var line execInput
-		if err := json.Unmarshal(value, &line); err != nil || line.Stdin == nil {
+		if err := safejson.Unmarshal(value, &line); err != nil || line.Stdin == nil {
 			return fault.BadRequest(`After the command, each line must be {"stdin_base64": "…"}.`)
 		}
 		_, _ = stdin.Write(line.Stdin) // A command need not read it all.

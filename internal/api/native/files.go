@@ -28,7 +28,7 @@ func (s *server) fileRoutes() []route {
 		{
 			pattern: "GET /v1/chats/{id}/files/{path...}", id: "readFile", summary: "Read a file below /workspace",
 			handler: s.withChat(s.readFile), guard: s.KeyOrChatToken, reply: raw{},
-			params: []*huma.Param{turnParam("turn", "By default, the sandbox is read as it is now.")},
+			params: []*huma.Param{turnParam("turn", "By default, the sandbox is read as it is now."), downloadParam, offlineParam},
 		},
 		{
 			pattern: "PUT /v1/chats/{id}/files/{path...}", id: "writeFile", summary: "Write a file below /workspace",

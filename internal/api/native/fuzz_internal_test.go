@@ -77,8 +77,8 @@ func refused(t *testing.T, err error) bool {
 
 // checkTools uses each schema that is accepted. The validator must come to an end.
 func checkTools(t *testing.T, s *server, opts berth.ChatOptions) {
-	var settings chat.Settings
-	if s.PatchTools(&settings, opts.Tools); refused(t, settings.Tools.Check(opts.Env)) {
+	var c chat.Chat
+	if s.Patching(berth.ChatPatch{Tools: &opts.Tools})(&c); refused(t, c.Settings.Tools.Check(opts.Env)) {
 		return
 	}
 	for _, tool := range opts.Tools.Client {

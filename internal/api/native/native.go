@@ -30,6 +30,20 @@ type route struct {
 	reply  any // like body, or lines
 }
 
+// queryNames returns the parameters that a route's query may have.
+func (r route) queryNames() (names []string) {
+	for _, p := range r.params {
+		switch {
+		case p.In != "query":
+		case p.Style == "deepObject":
+			names = append(names, p.Name+"[KEY]")
+		default:
+			names = append(names, p.Name)
+		}
+	}
+	return names
+}
+
 type (
 	raw   struct{ mediaType string } // bytes; by default, of any type
 	lines struct{ of any }           // a stream of JSON values
@@ -49,6 +63,7 @@ func (s *server) routes() []route {
 func Register(mux *api.Mux, backend api.Backend) error {
 	s := &server{backend}
 	for _, r := range s.routes() {
+		r.handler = api.WithParams(r.handler, r.queryNames()...)
 		switch {
 		case r.guard != nil:
 			r.handler = r.guard(r.handler)

@@ -25,6 +25,11 @@ var (
 	dirParam    = param("query", "path", "string", "A directory, relative to /workspace.")
 )
 
+var (
+	downloadParam = param("query", "download", "boolean", "Makes a checkpoint's file an attachment.")
+	offlineParam  = param("query", "offline", "boolean", "Keeps a page from loading anything else.")
+)
+
 func turnParam(name, description string) *huma.Param {
 	return param("query", name, "string", "A turn's number, 0 for the chat's start, or latest. "+description)
 }

@@ -20,7 +20,10 @@ func (s *server) snapshotRoutes() []route {
 		{
 			pattern: "GET /v1/snapshots/{id}/files/{path...}", id: "readSnapshotFile", summary: "Read a file below /workspace, with the key or by a signed link",
 			handler: s.readSnapshotFile, guard: s.Linkable, reply: raw{},
-			params: []*huma.Param{param("query", "download", "boolean", "Makes it an attachment."), param("query", "offline", "boolean", "Keeps a page from loading anything else.")},
+			params: []*huma.Param{
+				downloadParam, offlineParam,
+				param("query", "expires", "integer", "As a signed link has it."), param("query", "signature", "string", "As a signed link has it."),
+			},
 		},
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"strconv"
@@ -19,6 +18,7 @@ import (
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/safejson"
 	"github.com/berth/berth/internal/sandbox"
 )
 
@@ -121,7 +121,7 @@ func readKeys(ctx context.Context, conn *websocket.Conn, proc *sandbox.Process) 
 			Type string
 			sandbox.Size
 		}
-		if json.Unmarshal(data, &frame) != nil || frame.Type != "resize" {
+		if safejson.Unmarshal(data, &frame) != nil || frame.Type != "resize" {
 			return fault.BadRequest(`A text frame must be {"type": "resize", "cols": N, "rows": N}.`)
 		}
 		_ = proc.Resize(frame.Size)

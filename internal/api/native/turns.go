@@ -55,7 +55,7 @@ func (s *server) send(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 		if api.CallerOf(r.Context()).ChatKey != "" {
 			return api.ErrNotForTokens
 		}
-		update = s.applying(*m.Update)
+		update = s.Patching(*m.Update)
 	}
 	updated, err := s.Chats.Changed(c, update)
 	if err != nil {

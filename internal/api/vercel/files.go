@@ -84,6 +84,12 @@ func writeFiles(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox, fi
 	})
 }
 
+// Limits on an archive, whose paths are kept until all of it has been written.
+const (
+	maxEntries = 100_000
+	maxNames   = 16 << 20
+)
+
 // eachEntry shows f the files and directories of a request's archive, by their paths in the sandbox.
 func eachEntry(w http.ResponseWriter, r *http.Request, f func(name string, content io.Reader, mode fs.FileMode) error) error {
 	api.Impatient(w, r)
@@ -96,12 +102,17 @@ func eachEntry(w http.ResponseWriter, r *http.Request, f func(name string, conte
 		return badArchive(err)
 	}
 	archive, dir := tar.NewReader(http.MaxBytesReader(w, unzipped, chat.MaxUpload)), inside(cwd, r.Header.Get("X-Cwd"))
-	for {
+	for entries, names := 1, 0; ; entries++ {
 		entry, err := archive.Next()
+		if err == nil {
+			names += len(dir) + len(entry.Name)
+		}
 		switch {
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
+		case entries > maxEntries || names > maxNames:
+			err = fault.TooLarge.New("too_large", "The archive is over the limit of %d entries, or of %d MiB of their paths.", maxEntries, maxNames>>20)
 		case entry.Size > chat.MaxUpload:
 			err = &http.MaxBytesError{Limit: chat.MaxUpload}
 		case entry.Typeflag == tar.TypeReg:

@@ -12,6 +12,7 @@ import (
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/plain"
+	"github.com/berth/berth/internal/safejson"
 )
 
 type (
@@ -79,6 +80,9 @@ func unsupported(option, why string) error {
 // readBody decodes r's body into v. An option that v lacks is refused by name.
 func readBody(w http.ResponseWriter, r *http.Request, v any) error {
 	body, err := api.ReadJSON(w, r, api.MaxBody)
+	if err == nil {
+		err = safejson.CheckCount(body, v)
+	}
 	if err != nil {
 		return err
 	}

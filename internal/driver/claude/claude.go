@@ -5,7 +5,6 @@ package claude
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/ident"
+	"github.com/berth/berth/internal/safejson"
 	"github.com/berth/berth/internal/sandbox"
 )
 
@@ -152,7 +152,7 @@ func (s *session) ID() string { return s.id }
 // awaitReady waits for the response to a control request. A result in its place means that the start has failed.
 func awaitReady(line []byte) (done bool, err error) {
 	var m message
-	_ = json.Unmarshal(line, &m)
+	_ = safejson.Unmarshal(line, &m)
 	switch {
 	case m.Type == "control_response":
 		return true, nil

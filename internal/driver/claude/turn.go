@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/ident"
+	"github.com/berth/berth/internal/safejson"
 )
 
 // A turn follows one user message to its result.
@@ -51,7 +52,7 @@ func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(even
 func (t *turn) handle(line []byte) (done bool, err error) {
 	var m message
 	// A field of another type is no harm: other messages may reuse these names.
-	if _, bad := errors.AsType[*json.SyntaxError](json.Unmarshal(line, &m)); bad || m.Type == "" {
+	if _, bad := errors.AsType[*json.SyntaxError](safejson.Unmarshal(line, &m)); bad || m.Type == "" {
 		t.Ignore(line)
 		return false, nil
 	}

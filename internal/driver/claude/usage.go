@@ -2,10 +2,10 @@ package claude
 
 import (
 	"context"
-	"encoding/json"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/safejson"
 )
 
 // totals are a whole session's tokens, by model. A result also has figures
@@ -43,7 +43,7 @@ func (s *session) skipEarlierUsage(ctx context.Context) error {
 				}
 			}
 		}
-		_ = json.Unmarshal(line, &m) // Other messages may use these names for other types.
+		_ = safejson.Unmarshal(line, &m) // Other messages may use these names for other types.
 		s.spend(m.Response.Response.Session.Totals)
 		return awaitReady(line)
 	}})

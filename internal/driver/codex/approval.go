@@ -2,11 +2,11 @@ package codex
 
 import (
 	"context"
-	"encoding/json"
 	"time"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/safejson"
 	"github.com/berth/berth/internal/sandbox"
 )
 
@@ -46,7 +46,7 @@ func (t *turn) serve(m driver.Message) bool {
 			Kind string `json:"codex_approval_kind"`
 		} `json:"_meta"`
 	}
-	_ = json.Unmarshal(m.Params, &p) // Other requests may use these names for other types.
+	_ = safejson.Unmarshal(m.Params, &p) // Other requests may use these names for other types.
 	tool := event.ToolStarted{ID: p.ItemID, Kind: event.Edit, Input: t.edits[p.ItemID]}
 	switch {
 	case m.Method == "mcpServer/elicitation/request" && p.Meta.Kind == "mcp_tool_call":

@@ -44,7 +44,8 @@ var settings = []string{
 	fmt.Sprintf(`model_providers.berth={name="berth",base_url=%q,wire_api="responses",request_max_retries=0,stream_max_retries=%d,stream_idle_timeout_ms=%d}`,
 		sandbox.GatewayURL+gateway.OpenAI.Path, driver.StreamRetries, driver.ModelTimeout.Milliseconds()),
 	"features.unbounded_connection_retries=false",
-	"features.goals=false", // with which it starts turns by itself
+	"features.shell_snapshot=false", // which writes every variable to a file that is checkpointed
+	"features.goals=false",          // with which it starts turns by itself
 	// The gateway passes none of these, and some models have a dearer tier by default.
 	"features.fast_mode=false", "features.ultrafast_mode=false", "features.image_generation=false",
 	// Codex rewrites megabytes of these databases in each turn, and can do without them.

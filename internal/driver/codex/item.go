@@ -9,6 +9,7 @@ import (
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/safejson"
 )
 
 // An item is a ThreadItem: one step of a turn. Type says which fields are set.
@@ -37,7 +38,7 @@ type item struct {
 
 func parseItem(raw json.RawMessage) item {
 	var it item
-	_ = json.Unmarshal(raw, &it) // Other items may use these names for other types.
+	_ = safejson.Unmarshal(raw, &it) // Other items may use these names for other types.
 	return it
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/safejson"
 	"github.com/berth/berth/internal/sandbox"
 )
 
@@ -43,7 +44,7 @@ func (s *session) mcpSettings(ctx context.Context, box *sandbox.Sandbox, opts dr
 // noteServer takes the news that an MCP server has started, or has not.
 func (s *session) noteServer(params json.RawMessage) {
 	var server struct{ Name, Status, Error string }
-	_ = json.Unmarshal(params, &server) // Without a status, nothing is known.
+	_ = safejson.Unmarshal(params, &server) // Without a status, nothing is known.
 	switch server.Status {
 	case "ready":
 		s.mcp.Recover(server.Name)

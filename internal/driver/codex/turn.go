@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/safejson"
 )
 
 const cleanTimeout = 3 * time.Second
@@ -97,7 +98,7 @@ func (t *turn) handle(m driver.Message) (done bool, err error) {
 		return true, driver.Failed(name, m.Error.Error())
 	}
 	var n notification
-	_ = json.Unmarshal(m.Params, &n) // Other notifications may use these names for other types.
+	_ = safejson.Unmarshal(m.Params, &n) // Other notifications may use these names for other types.
 	if n.Item != nil {
 		started, _ := parseItem(n.Item).started()
 		if delete(t.edits, started.ID); started.Kind == event.Edit && m.Method == "item/started" {

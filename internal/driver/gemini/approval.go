@@ -2,11 +2,11 @@ package gemini
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 
 	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/safejson"
 	"github.com/berth/berth/internal/sandbox"
 )
 
@@ -45,7 +45,7 @@ func (t *turn) serve(m driver.Message) bool {
 		ToolCall update
 		Options  []struct{ OptionID, Kind string }
 	}
-	if m.Method != "session/request_permission" || json.Unmarshal(m.Params, &p) != nil {
+	if m.Method != "session/request_permission" || safejson.Unmarshal(m.Params, &p) != nil {
 		return false
 	}
 	allow := driver.Object{"outcome": "cancelled"} // unless leave can be given for this once

@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/safejson"
 	"github.com/berth/berth/internal/sandbox"
 )
 
@@ -82,7 +83,7 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 	s := &session{RPC: driver.RPC{Process: proc}, id: opts.Session, mcp: driver.MCPStatus{Servers: mcp.Servers, Diagnostics: opts.Diagnostics}, box: box}
 	s.Watch(mcpFailedMethod, func(params json.RawMessage) {
 		var failure struct{ Name, Error string }
-		if json.Unmarshal(params, &failure) == nil {
+		if safejson.Unmarshal(params, &failure) == nil {
 			s.mcp.Fail(failure.Name, failure.Error)
 		}
 	})

@@ -3,7 +3,6 @@ package gemini
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/ident"
+	"github.com/berth/berth/internal/safejson"
 )
 
 // A turn follows one session/prompt to its response.
@@ -63,14 +63,14 @@ func (t *turn) handle(m driver.Message) (done bool, err error) {
 	}
 	if m.Method == exitMethod {
 		t.exit.Code = nil
-		_ = json.Unmarshal(m.Params, &t.exit) // Without one, the code is not known.
+		_ = safejson.Unmarshal(m.Params, &t.exit) // Without one, the code is not known.
 	}
 	if m.Answers(t.request) {
 		return true, t.finish(m)
 	}
 	var params struct{ Update update }
 	if m.Method == "session/update" {
-		_ = json.Unmarshal(m.Params, &params) // Other updates may use these names for other types.
+		_ = safejson.Unmarshal(m.Params, &params) // Other updates may use these names for other types.
 	}
 	switch u := params.Update; u.SessionUpdate {
 	case "agent_message_chunk":
@@ -126,7 +126,7 @@ func (t *turn) finish(m driver.Message) error {
 		StopReason string
 		Usage      struct{ InputTokens, OutputTokens, CachedReadTokens, ThoughtTokens driver.Count }
 	}
-	if err := json.Unmarshal(m.Result, &r); err != nil {
+	if err := safejson.Unmarshal(m.Result, &r); err != nil {
 		return driver.Failed(name, "unreadable result: "+err.Error())
 	}
 	u := r.Usage

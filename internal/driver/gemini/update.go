@@ -7,6 +7,7 @@ import (
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/safejson"
 )
 
 // An update is the body of a session/update notification.
@@ -21,7 +22,7 @@ type update struct {
 
 func (u update) text() string {
 	var block struct{ Text string }
-	_ = json.Unmarshal(u.Content, &block) // Only text is shown.
+	_ = safejson.Unmarshal(u.Content, &block) // Only text is shown.
 	return block.Text
 }
 
@@ -38,7 +39,7 @@ func (u update) started(servers []driver.MCPServer) event.ToolStarted {
 	case u.Kind == "edit":
 		kind, input["path"] = event.Edit, ""
 		var diffs []struct{ Type, OldText, NewText string }
-		if json.Unmarshal(u.Content, &diffs) == nil && len(diffs) > 0 && diffs[0].Type == "diff" { // only when it asks for approval
+		if safejson.Unmarshal(u.Content, &diffs) == nil && len(diffs) > 0 && diffs[0].Type == "diff" { // only when it asks for approval
 			input["old_content"], input["content"] = diffs[0].OldText, diffs[0].NewText
 		}
 	}
@@ -66,7 +67,7 @@ func (u update) finished(exitCode *int) event.ToolFinished {
 		Type, Path string
 		Content    struct{ Text string }
 	}
-	_ = json.Unmarshal(u.Content, &parts) // A tool may have no output.
+	_ = safejson.Unmarshal(u.Content, &parts) // A tool may have no output.
 	texts := make([]string, len(parts))
 	for i, part := range parts {
 		if texts[i] = part.Content.Text; part.Type == "diff" {

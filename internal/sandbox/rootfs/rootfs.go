@@ -107,7 +107,7 @@ func (m *Maker) MountPrivately(plan Plan) error {
 	}
 	// Some filesystems cannot be idmapped. Then /usr belongs to nobody, as it
 	// does for an ordinary user.
-	if plan.HostUsr != "" && mountIdmapped(plan.HostUsr, usrView, m.idmap) == nil {
+	if plan.HostUsr != "" && mountHostUsr(plan.HostUsr, m.idmap) == nil {
 		plan.HostUsr = usrView
 	}
 	return plan.Mount()

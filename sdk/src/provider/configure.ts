@@ -1,7 +1,7 @@
 import type { LanguageModelV3FunctionTool, SharedV3Warning } from "@ai-sdk/provider";
 import type { Chat } from "../chat.js";
 import { BerthClient } from "../client.js";
-import { failsWith } from "../http.js";
+import { BerthError, failsWith } from "../http.js";
 import type { Schemas } from "../types.js";
 import { defined, ready } from "./agent.js";
 import type { BerthConfig } from "./model.js";
@@ -30,7 +30,7 @@ export interface Configured {
 
 const isBrowser = ({ name }: { name: string }): boolean => /^(getFormSnapshot|executeFormActions)$/.test(name);
 
-/** Makes the chat if need be, and works out how to give it this call's system prompt and tools. */
+/** Makes the chat if need be, and works out how to give it this call's settings, system prompt and tools. */
 export async function configure(chat: Chat, config: BerthConfig, wish: Wish): Promise<Configured> {
   const { agent, chat: fields = {} } = config;
   const built = typeof agent === "string" ? {} : await ready(agent, { ...config, signal: wish.signal });
@@ -67,17 +67,29 @@ export async function configure(chat: Chat, config: BerthConfig, wish: Wish): Pr
   }
   const before = info.metadata[ownedKey] ?? "";
   const hadSystem = systemKey in info.metadata;
-  if (!before && !owned && !instructions && !hadSystem) return { info, made: false };
+  checkSameAgent(info, typeof agent === "string" ? agent : fields.agent);
+  const { model, env, approvals } = fields;
+  const settings = defined({ model, env, approvals, network: built.network ?? fields.network });
+  const given = Object.keys(settings).length > 0 || fields.tools !== undefined || fields.metadata !== undefined;
+  if (!before && !owned && !instructions && !hadSystem && !given) return { info, made: false };
   const dropped = {
     ...(before.includes("client") && { client: fixed }),
     ...(before.includes("browser") && { browser: false }),
   };
   const update = {
+    ...settings,
     instructions: instructions ?? (hadSystem ? "" : undefined),
-    tools: { ...dropped, ...tools },
-    metadata: { [ownedKey]: null, [systemKey]: null, ...marks },
+    tools: { ...dropped, ...fields.tools, ...tools },
+    metadata: { ...fields.metadata, [ownedKey]: null, [systemKey]: null, ...marks },
   };
   return { info, made: false, update };
+}
+
+/** A chat of another agent would run without this one's rules. */
+function checkSameAgent(info: Schemas["Chat"], agent: string | undefined): void {
+  if (!agent || agent === info.agent) return;
+  const message = `Chat "${info.id}" was not made from the agent "${agent}". Start a new chat.`;
+  throw new BerthError("chat_exists", message, { status: 409 });
 }
 
 /** Deletes a chat that was made for a message which was then refused, unless another message has come to it. */

@@ -1,0 +1,94 @@
+package aisdk
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/berth/berth"
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/fault"
+)
+
+// options returns the fields of POST /v1/chats that a body has among its others.
+func (s *server) options(ctx context.Context, body []byte) (opts berth.ChatOptions, _ error) {
+	fields := make(map[string]json.RawMessage)
+	for field := range reflect.TypeFor[berth.ChatOptions]().Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if value := gjson.GetBytes(body, name); value.Exists() {
+			fields[name] = json.RawMessage(value.Raw)
+		}
+	}
+	if api.CallerOf(ctx).ChatKey != "" && len(fields) > 1 { // more than the id
+		return opts, api.ErrNotForTokens
+	}
+	err := s.Schemas.Decode(encode(fields), &opts)
+	return opts, err
+}
+
+// system returns the texts of the request's system messages.
+func (q request) system() (texts []string) {
+	for _, m := range q.Messages {
+		if m.Role == "system" {
+			texts = append(texts, strings.TrimSpace(m.text()))
+		}
+	}
+	return texts
+}
+
+// instructions returns own with the request's system messages after it.
+func (q request) instructions(own string) string {
+	if system := q.system(); system != nil {
+		return strings.TrimSpace(strings.Join(slices.Insert(system, 0, own), "\n\n"))
+	}
+	return own
+}
+
+// update returns the change that a later body makes to its chat. It refuses what the chat cannot be given.
+func (s *server) update(c chat.Chat, q request, opts berth.ChatOptions) (func(*chat.Chat), error) {
+	if err := s.CheckMadeWith(c, opts); err != nil {
+		return nil, err
+	}
+	patch := berth.ChatPatch{Env: setting(opts.Env), Metadata: setting(opts.Metadata), Network: opts.Network, Approvals: opts.Approvals}
+	if !reflect.ValueOf(opts.Tools).IsZero() {
+		patch.Tools = &opts.Tools
+	}
+	if strings.TrimSpace(opts.Model) != "" {
+		patch.Model = &opts.Model
+	}
+	// System messages may be a stranger's, so by themselves they do not replace what the app has set.
+	if opts.Instructions != "" {
+		patch.Instructions = new(q.instructions(opts.Instructions))
+	} else if slices.ContainsFunc(q.system(), func(text string) bool { return !strings.Contains(c.Settings.Instructions, text) }) {
+		return nil, fault.BadRequest(`A system message is not among the chat's instructions. To change those, send "instructions" with the API key.`)
+	}
+	return s.Patching(patch), nil
+}
+
+// setting returns the merge patch that sets values.
+func setting(values map[string]string) (patch map[string]*string) {
+	if values != nil {
+		patch = make(map[string]*string, len(values))
+	}
+	for name, value := range values {
+		patch[name] = &value
+	}
+	return patch
+}
+
+// checkInTurn refuses a change to what the agent may do that comes with the answer to a
+// call, since the turn keeps the settings that it began with.
+func (s *server) checkInTurn(c chat.Chat, change func(*chat.Chat)) error {
+	next, err := s.Chats.Changed(c, change)
+	rules := func(s chat.Settings) []byte { return encode([]any{s.Approvals, s.Network, s.Tools.NoShell}) }
+	if err == nil && c.Running && !bytes.Equal(rules(next.Settings), rules(c.Settings)) {
+		return fault.Conflict.New("turn_running", "approvals, network and tools.shell cannot change during a turn. Send a new message, or answer with the same body as before.")
+	}
+	return err
+}

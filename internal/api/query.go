@@ -1,0 +1,37 @@
+package api
+
+import (
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/berth/berth/internal/fault"
+)
+
+// WithParams refuses a query that has any but these parameters, or one twice: a filter that was
+// ignored would give the wrong rows. A name that ends in "[KEY]" takes any key there.
+func WithParams(next Handler, names ...string) Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		query, err := url.ParseQuery(r.URL.RawQuery)
+		if err != nil {
+			return fault.BadRequest("The query cannot be read: %.100v.", err)
+		}
+		for _, name := range slices.Sorted(maps.Keys(query)) {
+			general := name
+			if object, key, ok := strings.Cut(name, "["); ok && strings.HasSuffix(key, "]") {
+				general = object + "[KEY]"
+			}
+			switch known := slices.Contains(names, general); {
+			case !known && len(names) == 0:
+				return fault.BadRequest("There is no parameter %.40q. This route takes none.", name)
+			case !known:
+				return fault.BadRequest("There is no parameter %.40q. This route takes: %s.", name, strings.Join(names, ", "))
+			case len(query[name]) > 1:
+				return fault.BadRequest("The parameter %.40q is given more than once.", name)
+			}
+		}
+		return next(w, r)
+	}
+}

@@ -1,0 +1,41 @@
+package rootfs
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// mountHostUsr mounts at usrView a view of the host's /usr that a sandbox's root owns, and so can
+// change through an overlay, but in which it can read only what every user of the host can.
+// It changes the calling thread's capabilities meanwhile, so that must be locked.
+func mountHostUsr(source string, idmap *os.File) error {
+	var fs unix.Statfs_t
+	if err := unix.Statfs(source, &fs); err != nil || fs.Type == unix.OVERLAYFS_SUPER_MAGIC {
+		return errors.Join(err, errors.ErrUnsupported) // Overlays stack only two deep.
+	}
+	if err := mountIdmapped(source, usrView, idmap); err != nil {
+		return err
+	}
+	// An overlay opens its layers with the rights of whoever mounted it. The host's root owns nothing
+	// in the idmapped view, so without these capabilities it has only the rights of others.
+	return without(1<<unix.CAP_DAC_OVERRIDE|1<<unix.CAP_DAC_READ_SEARCH, func() error {
+		return Mount("overlay", usrView, "overlay", unix.MS_RDONLY, "lowerdir="+usrView+":"+emptyDir)
+	})
+}
+
+// without calls f while the calling thread lacks some of the first 32 capabilities.
+func without(capabilities uint32, f func() error) error {
+	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	var all [2]unix.CapUserData
+	if err := unix.Capget(&header, &all[0]); err != nil {
+		return os.NewSyscallError("capget", err)
+	}
+	fewer := all
+	fewer[0].Effective &^= capabilities
+	if err := unix.Capset(&header, &fewer[0]); err != nil {
+		return os.NewSyscallError("capset", err)
+	}
+	return errors.Join(f(), os.NewSyscallError("capset", unix.Capset(&header, &all[0])))
+}
