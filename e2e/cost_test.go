@@ -51,14 +51,13 @@ func TestABodyCostsAboutItsSize(t *testing.T) {
 		{"/agent-api/build", `{"files":LIST}`},
 		{"/agent-api/relay", `{"type":"relay.respond","sessionId":"a","token":"b","response":{"type":"snapshot_response","requestId":"c","fields":LIST}}`},
 	} {
-		for _, items := range []int{1_300_000, safejson.MaxValues - 100, 43_000} {
+		for _, items := range []int{1_300_000, safejson.MaxValues - 100, 19_900} {
 			body := strings.Replace(c.body, "LIST", "["+strings.Repeat("{},", items)+"{}]", 1)
 			var r reply
 			grown := s.growth(t, func() { r = s.request(t, "POST", c.path, body) })
 			if r.status/100 != 4 || len(r.body) > 4000 || grown > 100 {
 				t.Errorf("%s with %d items: %d MB for %d %.300s", c.body, items, grown, r.status, r.body)
 			}
-			t.Logf("%d MB for %s with %d items: %d %.90s", grown, c.body, items, r.status, r.body)
 		}
 	}
 

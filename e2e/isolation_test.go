@@ -193,15 +193,15 @@ func TestPrivateFilesOfTheHostsUsr(t *testing.T) {
 			}
 			t.Parallel()
 			s := newServer(t, "--runtime="+runtime)
-			dir, err := os.MkdirTemp("/usr/local/src", "berth-test")
-			if err != nil {
+			dir := "/usr/local/src/berth-test-" + unique()
+			if err := os.Mkdir(dir, 0o755); err != nil {
 				t.Skip("it needs to make files in the host's /usr: ", err)
 			}
 			t.Cleanup(func() { tb.Check(t, os.RemoveAll(dir)) })
 			onHost(t, "sh", "-ec", `cd $0; chmod 755 .; mkdir -m 700 closed; for f in open owner group closed/inside; do echo $f > $f; chmod 644 $f; done
 				chmod 600 owner; chmod 640 group; chown 1:2 group`, dir)
 			chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex})
-			tb.Equal(t, "what can be read", shell(t, chat, "cd "+dir+`; exec 2>/dev/null
+			tb.Equal(t, "what can be read", shell(t, chat, "cd "+dir+`; set +e; exec 2>/dev/null
 				chmod 777 closed owner group; ln owner linked; mv group moved; cat open owner group linked moved closed/inside; ls closed; true`), "open")
 		})
 	}

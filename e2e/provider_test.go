@@ -67,7 +67,8 @@ func TestChatOutlivesARefusedSession(t *testing.T) {
 		t.Parallel()
 		chat, first := s.chat(t, berth.ChatOptions{CLI: berth.Codex}), unique()
 		say(t, chat, "TEXT "+first)
-		for try(t, chat, "SHELL seq 7000").Status == event.Completed {
+		for status := event.Completed; status == event.Completed; {
+			status = try(t, chat, "SHELL seq 7000").Status
 		}
 		next := unique()
 		tb.Contains(t, "notices", say(t, chat, "SHELL seq 7000 # "+next).notices(), "in a new session")
@@ -205,8 +206,9 @@ func TestCodexAsksForNoDearerTier(t *testing.T) {
 func TestGeminiFetchesThroughTheGateway(t *testing.T) {
 	t.Parallel()
 	chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Gemini, Network: berth.Network{"example.test"}})
-	notices := say(t, chat, `TOOL web_fetch {"url":"https://docs.example.test/"}`).notices()
-	tb.Contains(t, "the notices", notices, "does not allow docs.example.test:443")
+	result := say(t, chat, `TOOL web_fetch {"url":"https://docs.example.test/"}`)
+	tb.Contains(t, "the notices", result.notices(), "does not allow docs.example.test:443")
+	tb.Contains(t, "what the model is told, with no retry", result.Text(), "the network policy does not allow it")
 }
 
 func TestAProgramsOwnModelCall(t *testing.T) {

@@ -65,7 +65,10 @@ func (k *walk) along(dir *os.File, before tree, paths []string, depth int) (cont
 	below := make(map[string][]string)
 	for _, path := range paths {
 		name, rest, _ := strings.Cut(path, "/")
-		if below[name] = below[name]; rest != "" {
+		if _, listed := below[name]; !listed {
+			below[name] = nil
+		}
+		if rest != "" {
 			below[name] = append(below[name], rest)
 		}
 	}

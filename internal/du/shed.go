@@ -35,7 +35,7 @@ func share(st *unix.Stat_t) int64 {
 	if st.Mode&unix.S_IFMT == unix.S_IFDIR {
 		return max(st.Blocks*512, fileCost)
 	}
-	return max(st.Blocks*512, fileCost) / max(int64(st.Nlink), 1) //nolint:unconvert // Its type depends on the architecture.
+	return max(st.Blocks*512, fileCost) / max(int64(st.Nlink), 1)
 }
 
 // Run frees about so many bytes below root.

@@ -68,7 +68,7 @@ func list(item rule) rule {
 		}
 		v.ForEach(func(index, element gjson.Result) bool {
 			if found = item(element, in); found != nil {
-				found.below(fmt.Sprintf("[%d]", index.Int()))
+				found = found.below(fmt.Sprintf("[%d]", index.Int()))
 			}
 			return found == nil
 		})

@@ -100,10 +100,12 @@ func TestTurns(t *testing.T) {
 		tb.Check(t, db.Append(ctx, c.Key, batch))
 		tb.Equal(t, "deleted while it runs", tb.Must(db.DeleteChat(ctx, tb.Must(db.Chat(ctx, "c"))(t)))(t), false)
 		outcome := store.Outcome{Status: "completed", Diagnostics: "raw \x00\xff bytes", Snapshot: store.Snapshot{ID: "end", Kind: store.Checkpoint, Checkpoint: "tree"}}
+		end := events(1, 4)
+		end[0].Type = "turn.finished"
 		for range 2 {
-			tb.Check(t, db.FinishTurn(ctx, turn, events(1, 4), outcome))
+			tb.Check(t, db.FinishTurn(ctx, turn, end, outcome))
 		}
-		tb.Equal(t, "its events", tb.Must(db.Events(ctx, c.Key, 0))(t), events(1, 1, 2, 3, 4))
+		tb.Equal(t, "its events", tb.Must(db.Events(ctx, c.Key, 0))(t), append(events(1, 1, 2, 3), end...))
 		tb.Equal(t, "its call", tb.Must(db.Call(ctx, c.Key, "call"))(t), events(1, 3))
 		turn = tb.Must(db.TurnByKey(ctx, c.Key, "once1"))(t)
 		tb.Contains(t, "its diagnostics", turn.Diagnostics, "raw ", " bytes")

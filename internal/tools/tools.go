@@ -17,6 +17,7 @@ import (
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/guest/mcpserver"
 	"github.com/berth/berth/internal/relay"
+	"github.com/berth/berth/internal/safejson"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/schema"
 )
@@ -25,6 +26,7 @@ import (
 const (
 	maxClientTools = 128
 	maxToolSize    = 128 << 10 // of a description and a schema together
+	maxToolValues  = 20_000    // in a schema, each of which may take 2 kB to compile
 )
 
 // clientServer is the MCP server that offers the client's tools.
@@ -102,8 +104,10 @@ func checkClients(list []Client) error {
 	if len(list) > maxClientTools {
 		return fault.BadRequest("tools.client has %d tools, and the limit is %d.", len(list), maxClientTools)
 	}
+	var total int
 	for i, tool := range list {
-		switch {
+		values := safejson.Values(tool.InputSchema)
+		switch total += values; {
 		case !toolName.MatchString(tool.Name):
 			return fault.BadRequest("The client tool's name %.80q must be a letter or '_', and up to 49 letters, digits, '_' or '-'.", tool.Name)
 		case IsBrowser(tool.Name):
@@ -112,6 +116,9 @@ func checkClients(list []Client) error {
 			return fault.BadRequest("Two client tools are named %q.", tool.Name)
 		case len(tool.Description)+len(tool.InputSchema) > maxToolSize:
 			return fault.BadRequest("The client tool %s has over %d KiB of description and schema.", tool.Name, maxToolSize>>10)
+		}
+		if values > maxToolValues || total > safejson.MaxValues {
+			return fault.BadRequest("With %s, the client tools' schemas have over %d values in one, or %d in all.", tool.Name, maxToolValues, safejson.MaxValues)
 		}
 		if _, err := schema.CompileInput(inputSchema(tool)); err != nil {
 			return fault.BadRequest("The input_schema of the client tool %s is not valid: %v.", tool.Name, err)

@@ -76,3 +76,13 @@ test("a message that is sent twice leaves one copy of its upload", async () => {
   for (let repeat = 0; repeat < 2; repeat++) await ask(chat.id, withLargeFile("TEXT"), { messageId: "m" });
   assert.deepEqual([(await chat.get()).turns, await files(chat)], [1, "./uploads/large.bin\n"]);
 });
+
+test("a later call's settings reach a chat that is there already", async () => {
+  const id = unique();
+  const agent = { type: "codex" };
+  await ask(id, { prompt: "TEXT" }, { agent });
+  const { content } = await ask(id, { prompt: "SHELL touch ran" }, { agent, chat: { approvals: "always" } });
+  assert.ok(content.some(({ type }) => type === "tool-approval-request"));
+  assert.equal(await files(client().chat(id)), "");
+  await assert.rejects(ask(id, { prompt: "TEXT", maxRetries: 0 }, { agent: "clerk" }), { code: "chat_exists" });
+});

@@ -28,6 +28,14 @@ const { lookup } = dns;
 dns.lookup = (host, options) =>
   lookup(host, options).catch((error) => (options?.all ? [{ address: "1.0.0.0", family: 4 }] : Promise.reject(error)));
 
+// It tries a page ten times over three minutes if the error is "fetch failed", as when the gateway refuses the host.
+const { fetch } = globalThis;
+globalThis.fetch = (url, options) =>
+  fetch(url, options).catch((error) => {
+    const isPage = options?.dispatcher && options.method === undefined && error.message === "fetch failed";
+    throw isPage ? new Error("The host cannot be reached, or the network policy does not allow it.") : error;
+  });
+
 function restore(env, names) {
   for (const { name, value, original } of overrides) {
     if (env[name] !== value || (names && !names.includes(name))) continue;
