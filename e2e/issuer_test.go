@@ -24,6 +24,7 @@ type issued struct {
 	chat          *berth.Chat
 	token         string
 	link, preview *url.URL
+	relay         session
 }
 
 func (s *server) issue(t *testing.T) issued {
@@ -33,6 +34,7 @@ func (s *server) issue(t *testing.T) issued {
 	uploaded := s.uploadForm(t, "/agents/a/snapshots/default/chat/api/upload", "a.txt=text").lines(t)[0]
 	return issued{
 		chat:    chat,
+		relay:   s.announced(run(s.request(t, "POST", chatAPI, `{"message": "TEXT", "agent_type": "codex"}`).lines(t))),
 		token:   tb.Must(chat.NewToken(t.Context(), berth.TokenOptions{}))(t).Token,
 		link:    tb.Must(url.Parse(uploaded["files"].([]any)[0].(object)["url"].(string)))(t),
 		preview: tb.Must(url.Parse(tb.Must(chat.NewPreview(t.Context(), berth.PreviewOptions{Port: 8123}))(t).URL))(t),
@@ -63,6 +65,10 @@ func (i issued) works(t *testing.T, what string, s *server, want bool) {
 	}
 	status := map[bool]int{true: http.StatusOK, false: http.StatusUnauthorized}[want]
 	tb.Equal(t, "the chat token, link and preview of "+what, got, []int{status, status, status})
+	// A single machine's relay sessions end with its process too, so only their end is sure.
+	if answer := (session{s, i.relay.id, i.relay.token}).respond(t, object{"requestId": "none"}); !want {
+		tb.Equal(t, "the relay session of "+what, answer.status, status)
+	}
 }
 
 // signedIn returns the server as a browser sees it that has signed in with s's key.
@@ -165,4 +171,16 @@ func TestSignOutAndRevocationEndWhatWasIssued(t *testing.T) {
 		byOther.works(t, "a revoked key's sign-in", asked, false)
 		byKey.works(t, "a revoked key", asked, false)
 	})
+}
+
+func TestRevokingEndsARelayListener(t *testing.T) {
+	t.Parallel()
+	admin := sharedServer(t)
+	s := admin.as(t, unique())
+	pair := s.announced(run(s.request(t, "POST", chatAPI, `{"message": "TEXT", "agent_type": "codex"}`).lines(t)))
+	stream := admin.open(t, "GET", "/agent-api/relay/events?"+url.Values{"sessionId": {pair.id}, "token": {pair.token}}.Encode(), "")
+	defer stream.Body.Close()
+	tb.Equal(t, "status", stream.StatusCode, 200)
+	tb.Check(t, admin.RevokeKey(t.Context(), s.keyID))
+	tb.Contains(t, "the stream, to its end", string(tb.Must(io.ReadAll(stream.Body))(t)), "ready")
 }

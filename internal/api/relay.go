@@ -8,8 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/tenant"
@@ -27,29 +29,34 @@ func Pair(sessionID, token string) relay.Pair {
 // is nil if the chat does not use that relay.
 func (b Backend) RelaySession(ctx context.Context, c chat.Chat, pair relay.Pair) (*relay.Session, error) {
 	err := c.Settings.Tools.CheckPair(pair)
-	switch name := (relay.Chat{Tenant: c.Tenant, ID: c.ID, Key: c.Key}); {
+	switch name := (relay.Chat{Tenant: c.Tenant, ID: c.ID, Key: c.Key, Issuer: b.relayIssuer(CallerOf(ctx).Issuer)}); {
 	case err != nil || !c.Settings.Tools.OwnRelay(c.Settings.Env):
 		return nil, err
 	case pair == (relay.Pair{}):
 		session := b.Relay.Of(name)
-		return session, b.saveRelay(ctx, session.Pair, c)
+		return session, b.saveRelay(ctx, session.Pair, name)
 	case c.Running: // The turn will be refused, and must leave the pair where it is.
 		return nil, nil
 	default:
 		session, err := b.Relay.Adopt(pair, name)
 		if err == nil {
-			err = b.saveRelay(ctx, pair, c)
+			err = b.saveRelay(ctx, pair, name)
 			b.Node.Publish(cluster.PairMoved, pair.Hash())
 		}
 		return session, err
 	}
 }
 
-func (b Backend) saveRelay(ctx context.Context, pair relay.Pair, c chat.Chat) error {
+// relayIssuer is signed, so that it no longer matches once the admin key has changed.
+func (b Backend) relayIssuer(i account.Issuer) string {
+	return i.String() + "." + b.Secrets.sign(i, "relay", i.String())
+}
+
+func (b Backend) saveRelay(ctx context.Context, pair relay.Pair, c relay.Chat) error {
 	if b.Node == nil {
 		return nil
 	}
-	saved, err := b.DB.SaveRelaySession(ctx, pair.Hash(), c.Key, time.Now().Add(relay.Lifetime))
+	saved, err := b.DB.SaveRelaySession(ctx, pair.Hash(), c.Key, c.Issuer, time.Now().Add(relay.Lifetime))
 	if err == nil && !saved {
 		return relay.ErrWrongToken
 	}
@@ -68,8 +75,30 @@ func (b Backend) TakePair(ctx context.Context, c chat.Chat, pair relay.Pair) err
 	return err
 }
 
-// OpenRelay returns the session of a pair, and renews it.
-func (b Backend) OpenRelay(ctx context.Context, pair relay.Pair) (*relay.Session, error) {
+// UseRelay calls use with the session of a pair, which it renews, and with a context that ends when the session's issuer does.
+func (b Backend) UseRelay(ctx context.Context, pair relay.Pair, use func(context.Context, *relay.Session) error) error {
+	session, err := b.openRelay(ctx, pair)
+	if err != nil {
+		return err
+	}
+	signed := session.Chat().Issuer
+	name, _, _ := strings.Cut(signed, ".")
+	issuer := account.ParseIssuer(name)
+	if signed != b.relayIssuer(issuer) {
+		return relay.ErrUnauthorized
+	}
+	ctx, leave, err := b.Accounts.Enter(ctx, issuer, "")
+	if fault.Unauthorized.Is(err) {
+		return relay.ErrUnauthorized
+	}
+	if err != nil {
+		return err
+	}
+	defer leave()
+	return use(ctx, session)
+}
+
+func (b Backend) openRelay(ctx context.Context, pair relay.Pair) (*relay.Session, error) {
 	if b.Node == nil {
 		return b.Relay.Open(pair)
 	}
@@ -89,7 +118,7 @@ func (b Backend) OpenRelay(ctx context.Context, pair relay.Pair) (*relay.Session
 }
 
 func chatOfRelay(s store.RelaySession) relay.Chat {
-	return relay.Chat{Tenant: s.Tenant, ID: s.ChatID, Key: s.ChatKey}
+	return relay.Chat{Tenant: s.Tenant, ID: s.ChatID, Key: s.ChatKey, Issuer: s.Issuer}
 }
 
 // RecheckRelay keeps the sessions that are in use here from expiring for other

@@ -38,7 +38,10 @@ func (p Pair) Opens(got Pair) bool {
 }
 
 // A Chat names one chat, and never a later one with the same id.
-type Chat struct{ Tenant, ID, Key string }
+type Chat struct {
+	Tenant, ID, Key string
+	Issuer          string // who has opened it to the session, which ends with their access
+}
 
 // Sessions are the pairs by which pages reach chats with no key. They last no
 // longer than the server. The zero value is ready to use.

@@ -61,10 +61,13 @@ func (s *server) post(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	session, err := s.OpenRelay(r.Context(), p.Pair)
-	if err != nil {
-		return err
-	}
+	return s.UseRelay(r.Context(), p.Pair, func(ctx context.Context, session *relay.Session) error {
+		return s.take(w, r.WithContext(ctx), session, p)
+	})
+}
+
+// take acts on a response or a dispatch.
+func (s *server) take(w http.ResponseWriter, r *http.Request, session *relay.Session, p relay.Post) error {
 	c, err := s.chatOf(r.Context(), session.Chat())
 	if err != nil {
 		return err
@@ -101,32 +104,37 @@ func (s *server) respond(session *relay.Session, c chat.Chat, response relay.Res
 	return call.ErrNotPending
 }
 
-// listen streams a session's requests, beginning with those that are pending.
 func (s *server) listen(w http.ResponseWriter, r *http.Request) error {
-	session, err := s.OpenRelay(r.Context(), api.Pair(r.URL.Query().Get("sessionId"), r.URL.Query().Get("token")))
-	if err == nil {
-		_, err = s.chatOf(r.Context(), session.Chat())
-	}
-	if cluster.IsRedirect(err) {
+	pair := api.Pair(r.URL.Query().Get("sessionId"), r.URL.Query().Get("token"))
+	err := s.UseRelay(r.Context(), pair, func(ctx context.Context, session *relay.Session) error {
+		_, err := s.chatOf(ctx, session.Chat())
+		if err == nil {
+			s.streamRequests(ctx, w, session)
+		}
+		return err
+	})
+	if err == nil || cluster.IsRedirect(err) {
 		return err
 	}
-	if err != nil {
-		api.Refuse(w, r, err, refuseListener)
-		return nil
-	}
+	api.Refuse(w, r, err, refuseListener)
+	return nil
+}
+
+// streamRequests sends a session's requests, beginning with those that are pending.
+func (s *server) streamRequests(ctx context.Context, w http.ResponseWriter, session *relay.Session) {
 	// From before it is ready, so that a dispatch that follows at once finds it.
-	ctx, listener, stop := session.Listen(r.Context())
+	listening, listener, stop := session.Listen(ctx)
 	out := &frames{Stream: s.OpenEventStream(w)}
 	defer out.Close()
 	_ = out.Send([]byte(": connected\n\n"))
 	out.send(object{"type": "ready", "sessionId": session.SessionID})
 	for {
-		s.forward(ctx, listener, out)
-		moved := ctx.Err() != nil && r.Context().Err() == nil
+		s.forward(listening, listener, out)
+		moved := listening.Err() != nil && ctx.Err() == nil
 		if stop(); !moved {
-			return nil
+			return
 		}
-		ctx, listener, stop = session.Listen(r.Context())
+		listening, listener, stop = session.Listen(ctx)
 	}
 }
 
