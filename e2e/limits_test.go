@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"strings"
 	"sync"
 	"testing"
 
@@ -20,11 +19,6 @@ func TestLimits(t *testing.T) {
 	// limit runs a test beside a turn of the neighbour's. Both chats must come out of it whole.
 	limit := func(flag string, test func(t *testing.T)) {
 		t.Run(flag, func(t *testing.T) {
-			if s.lacks("--" + flag) {
-				tb.Contains(t, "the warning", s.log(), "cannot be enforced: ")
-				tb.Contains(t, "doctor", terminal{t, environ()}.run("", "doctor", "--data-dir", s.dir).stdout, "note  Limits", "--"+flag)
-				return
-			}
 			var beside sync.WaitGroup
 			defer beside.Wait()
 			beside.Go(func() { t.Run("neighbour", func(t *testing.T) { say(t, neighbour, "SLOW 10") }) })
@@ -39,7 +33,7 @@ func TestLimits(t *testing.T) {
 		tb.Equal(t, "processes left", tb.Sleepers(marker), 0)
 	})
 	limit("sandbox-memory", func(t *testing.T) {
-		const hog = "dd if=/dev/zero of=/dev/null bs=600M count=1"
+		const hog = "dd if=/dev/zero bs=600M count=1 | sleep 5"
 		try(t, greedy, "SHELL "+hog).failed(t, "memory_limit", "400 MB", "--sandbox-memory")
 		build := s.request(t, "POST", "/v1/builds", marshal(object{"steps": []object{{"cmd": "sh", "args": []string{"-c", hog}}}}))
 		tb.Contains(t, "a build", build.body, "step_failed", "--sandbox-memory")
@@ -69,14 +63,4 @@ func TestLimits(t *testing.T) {
 			t.Errorf("%d deltas were kept, want those within the limit", n)
 		}
 	})
-}
-
-// lacks reports whether the server has warned that a flag has no effect.
-func (s *server) lacks(flag string) bool {
-	for line := range strings.Lines(s.log()) {
-		if strings.Contains(line, "WARN") && strings.Contains(line, flag) && strings.Contains(line, "cannot be enforced") {
-			return true
-		}
-	}
-	return false
 }

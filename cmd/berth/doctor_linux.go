@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/berth/berth/internal/build"
+	"github.com/berth/berth/internal/cgroup"
 	"github.com/berth/berth/internal/datadir"
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/layer"
@@ -26,7 +28,7 @@ func hostChecks(opts options) []check {
 		}},
 		{name: "Data directory", run: func(context.Context) (string, error) { return checkDataDir(opts.dataDir) }},
 		{name: "Sandbox", run: func(ctx context.Context) (string, error) { return checkSandbox(ctx, opts) }},
-		{name: "Limits", optional: true, run: func(context.Context) (string, error) { return checkLimits(opts) }},
+		{name: "Limits", optional: true, run: func(ctx context.Context) (string, error) { return checkLimits(ctx, opts) }},
 	}
 	upstreams, err := gateway.FromEnv(os.Getenv)
 	if err != nil {
@@ -88,7 +90,9 @@ func checkDataDir(path string) (string, error) {
 }
 
 // checkLimits tries them as a server would that was started like this process.
-func checkLimits(opts options) (string, error) {
+func checkLimits(ctx context.Context, opts options) (string, error) {
+	done, refusal := cgroup.EnterScope(ctx, sandboxLimits(opts, "").Limits)
+	defer done()
 	dir, err := os.MkdirTemp("", "berth-doctor") // not the data directory, whose cgroups may be in use
 	if err != nil {
 		return "", err
@@ -98,10 +102,14 @@ func checkLimits(opts options) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	for _, gap := range keeper.Unenforced() {
-		err = errors.Join(err, errors.New(gap))
+	lines := keeper.Watched()
+	if len(lines) == 0 {
+		return "all that are set can be enforced", keeper.Close()
 	}
-	return "all that are set can be enforced", errors.Join(err, keeper.Close())
+	if refusal != nil {
+		lines = append(lines, "berth could not "+refusal.Error())
+	}
+	return strings.Join(lines, "\n"), keeper.Close()
 }
 
 // checkSandbox runs one on the data directory's filesystem.

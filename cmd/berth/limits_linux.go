@@ -17,6 +17,15 @@ func sandboxLimits(opts options, dir string) limit.Config {
 	}
 }
 
+// enterScope gets this process a cgroup that can hold the limits of opts, if it needs one and systemd gives it.
+func enterScope(ctx context.Context, opts options) (done func()) {
+	done, err := cgroup.EnterScope(ctx, sandboxLimits(opts, "").Limits)
+	if err != nil && !opts.temporary {
+		slog.Info("cannot get a cgroup for the sandboxes", "error", err)
+	}
+	return done
+}
+
 // openFleet returns the fleet, whose sandboxes have the limits of opts.
 func (s *server) openFleet(ctx context.Context, opts options, cfg fleet.Config) (_ *fleet.Fleet, err error) {
 	limits := sandboxLimits(opts, string(s.dir))
@@ -26,8 +35,8 @@ func (s *server) openFleet(ctx context.Context, opts options, cfg fleet.Config) 
 	}
 	s.own(func() { _ = cfg.Limits.Close() }) // The next start sweeps what is left.
 	if !opts.temporary {
-		for _, gap := range cfg.Limits.Unenforced() {
-			slog.Warn(gap)
+		for _, line := range cfg.Limits.Watched() {
+			slog.Info(line)
 		}
 	}
 	sandboxes, err := fleet.Open(ctx, cfg)

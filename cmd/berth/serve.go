@@ -37,6 +37,7 @@ func logAt(level slog.Level) {
 }
 
 func serve(ctx context.Context, opts options) error {
+	defer enterScope(ctx, opts)() // here, so that it outlasts a node that rejoins
 	srv, err := startServer(ctx, opts)
 	if err != nil {
 		return err

@@ -66,6 +66,9 @@ func startServer(ctx context.Context, opts options) (_ *server, err error) {
 		return nil, err
 	}
 	s.own(release)
+	if opts.temporary {
+		s.own(enterScope(ctx, opts))
+	}
 	disk := s.disk()
 	defer disk.Lend(space.Vital, roomToStart)()
 	if s.token = variable("BERTH_TOKEN"); s.token == "" {

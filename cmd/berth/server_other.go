@@ -28,6 +28,8 @@ func runInsideSandbox([]string) (inside bool, err error) { return false, nil }
 
 func startServer(context.Context, options) (*server, error) { return nil, errNeedsLinux }
 
+func enterScope(context.Context, options) (done func()) { return func() {} }
+
 func migrate(context.Context, options, string) error { return errNeedsLinux }
 
 func hostChecks(options) []check {

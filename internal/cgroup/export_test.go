@@ -3,6 +3,9 @@ package cgroup
 // OpenAt is Open with a directory in place of /proc/self.
 var OpenAt = open
 
+// EnterScopeAt is EnterScope with a directory in place of /proc/self, on a host that has systemd.
+var EnterScopeAt = enterScope
+
 // Unified returns a parent in this process's v2 cgroup that needs no controller, or nil.
 func Unified(name string) *Parent {
 	dir, unified := ownDir("/proc/self", "none")

@@ -70,8 +70,7 @@ func (h *hierarchy) vacate(leaf string) error {
 	if read(h.dir, "cgroup.type") == "" { // Only the root has none.
 		return h.handDown("+")
 	}
-	self := strconv.Itoa(os.Getpid())
-	if slices.ContainsFunc(strings.Fields(read(h.dir, "cgroup.procs")), func(pid string) bool { return pid != self }) {
+	if shared(h.dir) {
 		return fmt.Errorf("berth shares its cgroup with other processes. %s", delegate)
 	}
 	leaf = filepath.Join(h.dir, leaf)
@@ -79,7 +78,7 @@ func (h *hierarchy) vacate(leaf string) error {
 		return err
 	}
 	h.leaf = leaf
-	if err := write(leaf, "cgroup.procs", self); err != nil {
+	if err := write(leaf, "cgroup.procs", os.Getpid()); err != nil {
 		return err
 	}
 	if err := h.handDown("+"); err != nil {
@@ -89,6 +88,12 @@ func (h *hierarchy) vacate(leaf string) error {
 		return write(leaf, "cpu.weight", 1000) // as much as ten groups: it serves them all
 	}
 	return nil
+}
+
+// shared reports whether a v2 cgroup has other processes than this one.
+func shared(dir string) bool {
+	self := strconv.Itoa(os.Getpid())
+	return slices.ContainsFunc(strings.Fields(read(dir, "cgroup.procs")), func(pid string) bool { return pid != self })
 }
 
 // reoccupy undoes vacate.

@@ -1,19 +1,19 @@
 package du
 
 import (
-	"bytes"
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/berth/berth/internal/ps"
 )
 
 // AddDeleted counts the files that have no name left, but that a process or
 // its descendants keep open. For root, it counts those that they keep mapped too.
 func (t *Tally) AddDeleted(pid int) {
-	for _, pid := range family(pid) {
+	for _, pid := range ps.Family(pid) {
 		dir := fmt.Sprint("/proc/", pid)
 		open, _ := os.ReadDir(dir + "/fd") // It may have ended.
 		for _, fd := range open {
@@ -41,27 +41,4 @@ func (t *Tally) addIfDeleted(link string) {
 	if unix.Statfs(link, &fs) == nil && fs.Type != unix.TMPFS_MAGIC { // That is memory.
 		t.add(&st)
 	}
-}
-
-// family returns a process with its descendants.
-func family(root int) []int {
-	children := make(map[int][]int)
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		// The parent comes after the name and the state; see proc_pid_stat(5).
-		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 && pid != root {
-			parent, _ := strconv.Atoi(string(fields[1]))
-			children[parent] = append(children[parent], pid)
-		}
-	}
-	list := []int{root}
-	for i := 0; i < len(list); i++ {
-		list = append(list, children[list[i]]...)
-	}
-	return list
 }

@@ -52,8 +52,7 @@ func (f *Fleet) StartIn(ctx context.Context, snap store.Snapshot, dir string) (_
 	live := &Live{Sandbox: box, Link: f.cfg.Gateway.Serve(box.Gateway(), gateway.Owner{Tenant: tenant.Of(ctx), Sandbox: filepath.Base(dir)}), guard: guard}
 	live.releaseLayers = releaseLayers
 	live.HostChanged = snap.HostUsr != "" && snap.HostUsr != snapshot.HostFingerprint()
-	stop := func() { _ = box.Close() } // ShutDown has the same error.
-	guard.Watch(box.Done(), stop, func() {
+	guard.Watch(box, func() {
 		if tell := f.stopped.Load(); tell != nil {
 			(*tell)(filepath.Base(dir), live)
 		}

@@ -2,6 +2,7 @@ package guest
 
 import (
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -11,9 +12,14 @@ import (
 // freezeTimeout bounds the wait for processes that are slow to stop, or that keep forking.
 const freezeTimeout = 500 * time.Millisecond
 
+// freezing lets one freeze follow another, or the end of the first would end both.
+var freezing sync.Mutex
+
 // freeze stops every process until the host closes the stream. Parents stop
 // first and go on last, or a shell would see its job stop, and background it.
 func freeze(conn *wire.Conn) error {
+	freezing.Lock()
+	defer freezing.Unlock()
 	var stopped []int
 	defer func() {
 		for _, pid := range slices.Backward(stopped) {

@@ -128,9 +128,18 @@ func (ps *processes) start(req wire.Request) (_ *process, err error) {
 	}
 	// The OOM killer then takes it before the guest, or the server.
 	_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", pid), []byte("500"), 0)
+	keepThreads(pid)
 	p := &process{pid, ours[0], ours[1], ours[2], make(chan syscall.WaitStatus, 1)}
 	ps.running[pid] = p
 	return p, nil
+}
+
+// keepThreads gives a child a lower RLIMIT_NPROC than the guest's, which would crash if it could not start a thread.
+func keepThreads(child int) {
+	var own unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NPROC, &own) == nil && own.Cur != unix.RLIM_INFINITY && own.Cur > wire.GuestThreads {
+		_ = unix.Prlimit(child, unix.RLIMIT_NPROC, &unix.Rlimit{Cur: own.Cur - wire.GuestThreads, Max: own.Max - wire.GuestThreads}, nil)
+	}
 }
 
 func openPipes(ours, theirs *[3]*os.File) (err error) {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/berth/berth/internal/cgroup"
 	"github.com/berth/berth/internal/du"
+	"github.com/berth/berth/internal/ps"
+	"github.com/berth/berth/internal/sandbox"
 )
 
 // A guard looks at its sandbox at each interval, and more often when that is close to a limit.
@@ -28,6 +30,7 @@ type Guard struct {
 	keeper   *Keeper
 	group    *cgroup.Group
 	root     *os.Process
+	tree     *ps.Tree // nil if cgroups hold every limit
 	stop     func()
 	watching sync.WaitGroup
 
@@ -57,24 +60,35 @@ func (k *Keeper) Guard(dir string) (*Guard, error) {
 // Launch is the sandbox's [sandbox.Spec.Launch].
 func (g *Guard) Launch(cmd *exec.Cmd) error {
 	err := g.group.Start(cmd)
-	g.root = cmd.Process
+	if g.root = cmd.Process; err == nil {
+		g.capProcesses()
+	}
 	return err
 }
 
 // running reports whether g.root's id still stands for the sandbox's first process.
 func (g *Guard) running() bool { return g.root != nil && g.root.Signal(syscall.Signal(0)) == nil }
 
-// Watch looks after the sandbox until done is closed. At a limit it calls
-// stop, which must return once the sandbox's processes have ended, and last of all stopped.
-func (g *Guard) Watch(done <-chan struct{}, stop, stopped func()) {
-	g.stop = stop
+// Watch looks after a sandbox that has just started, until it ends. At a limit it ends it, and then calls stopped.
+func (g *Guard) Watch(box *sandbox.Sandbox, stopped func()) {
+	g.stop = func() { _ = box.Close() } // Its owner gets the same error.
+	if g.keeper.watched != (cgroup.Limits{}) {
+		g.tree = ps.NewTree(g.root.Pid)
+	}
 	g.watching.Go(func() {
-		patrol(done, func(last bool) time.Duration {
-			_ = g.Breach()
+		var others sync.WaitGroup // apart, since a walk of the disk can take long
+		if g.tree != nil {
+			others.Go(func() { patrol(box.Done(), func(bool) time.Duration { return g.patrolUse() }) })
+		}
+		if g.keeper.watched.CPUs > 0 {
+			others.Go(func() { g.throttle(box) })
+		}
+		patrol(box.Done(), func(last bool) time.Duration {
+			_ = g.patrolGroup()
 			g.patrolDisk(last)
 			return g.patrolRoom()
 		})
-		if g.Breach() != nil {
+		if others.Wait(); g.Breach() != nil {
 			stopped()
 		}
 	})
@@ -97,6 +111,12 @@ func patrol(done <-chan struct{}, look func(last bool) time.Duration) {
 
 // Breach returns the limit that the sandbox has run into, if any. It has then been stopped.
 func (g *Guard) Breach() error {
+	g.patrolUse()
+	return g.patrolGroup()
+}
+
+// patrolGroup stops a sandbox that the kernel has held to a limit, and returns the first breach of any.
+func (g *Guard) patrolGroup() error {
 	switch {
 	case g.group.Hit(cgroup.Memory):
 		return g.trip(g.keeper.errMemory())

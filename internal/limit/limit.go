@@ -37,16 +37,18 @@ var flags = map[cgroup.Controller]string{cgroup.Memory: "--sandbox-memory", cgro
 type Keeper struct {
 	cfg     Config
 	cgroups *cgroup.Parent
+	watched cgroup.Limits // those that the cgroups lack
 }
 
-// Open returns a keeper of the limits that this host can enforce. It clears
+// Open returns a keeper, which uses cgroups where this host allows that. It clears
 // away what a killed server on the same directory has left.
 func Open(cfg Config) (*Keeper, error) {
 	var st syscall.Stat_t
 	if err := syscall.Stat(cfg.Dir, &st); err != nil {
 		return nil, fmt.Errorf("stat %s: %w", cfg.Dir, err)
 	}
-	return &Keeper{cfg: cfg, cgroups: cgroup.Open(fmt.Sprintf("berth-%x.%x", st.Dev, st.Ino), cfg.Limits)}, nil
+	cgroups := cgroup.Open(fmt.Sprintf("berth-%x.%x", st.Dev, st.Ino), cfg.Limits)
+	return &Keeper{cfg: cfg, cgroups: cgroups, watched: watched(cfg.Limits, cgroups.Unenforced)}, nil
 }
 
 func (k *Keeper) disk() space.Disk { return space.Disk(k.cfg.Dir) }
@@ -54,8 +56,8 @@ func (k *Keeper) disk() space.Disk { return space.Disk(k.cfg.Dir) }
 // Close releases a keeper whose guards are closed.
 func (k *Keeper) Close() error { return k.cgroups.Close() }
 
-// Unenforced names the limits that are set, but have no effect on this host: a line for each reason, with the remedy.
-func (k *Keeper) Unenforced() (lines []string) {
+// Watched names the limits that berth must hold by itself on this host: a line for each reason, with the remedy.
+func (k *Keeper) Watched() (lines []string) {
 	affected := make(map[string][]string) // flags, by reason
 	for _, c := range k.cfg.Controllers() {
 		if err := k.cgroups.Unenforced[c]; err != nil {
@@ -63,7 +65,7 @@ func (k *Keeper) Unenforced() (lines []string) {
 		}
 	}
 	for _, reason := range slices.Sorted(maps.Keys(affected)) {
-		lines = append(lines, strings.Join(affected[reason], ", ")+" cannot be enforced: "+reason)
+		lines = append(lines, strings.Join(affected[reason], ", ")+" will be held by watching, and not by the kernel: "+reason)
 	}
 	return lines
 }

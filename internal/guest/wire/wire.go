@@ -36,6 +36,9 @@ import (
 	"github.com/hashicorp/yamux"
 )
 
+// GuestThreads is how much of its RLIMIT_NPROC the guest keeps from its children.
+const GuestThreads = 32
+
 // GatewayAddr is where, inside a sandbox, the guest listens for the gateway. It
 // is not 127.0.0.1, which a network policy can give to the host.
 const GatewayAddr = "127.0.0.47:17470"
