@@ -37,7 +37,7 @@ services:
       - seccomp=unconfined # Docker's profile refuses new namespaces.
       - apparmor=unconfined # Docker's profile refuses mounts.
       - systempaths=unconfined # A sandbox cannot mount its /proc while parts of this one are masked.
-    # An ordinary user cannot limit each sandbox, so these bound them all together.
+    # Without cgroups berth can only watch each sandbox, so these bound them all together.
     mem_limit: ${BERTH_MEMORY:-8g}
     pids_limit: 8192
     healthcheck:

@@ -62,6 +62,8 @@ func TestLimitsWithoutCgroups(t *testing.T) {
 			marker := tb.Marker()
 			try(t, chat, "SHELL for i in $(seq 300); do setsid sleep "+marker+" & done").failed(t, "process_limit", "--sandbox-processes")
 			tb.Equal(t, "processes left", tb.Sleepers(marker), 0)
+			_, err := attemptShell(t, chat, "exec dash -c 'for i in $(seq 300); do sleep 60 & done; wait'") // which gives up at the first refusal
+			tb.Contains(t, "a command", fmt.Sprint(err), "--sandbox-processes")
 			const hold = "dd if=/dev/zero count=1 iflag=fullblock bs=%dM | sleep 60"
 			try(t, chat, "SHELL "+fmt.Sprintf(hold, 600)).failed(t, "memory_limit", "300 MB", "--sandbox-memory")
 			for what, script := range map[string]string{

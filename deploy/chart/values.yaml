@@ -13,8 +13,8 @@ existingSecret: berth
 blobURL: ""
 
 # userNamespace: an ordinary user with no capabilities, in a user namespace. Sandboxes
-#   have no memory, CPU or process limits of their own, and share the pod's.
-# privileged: root of the machine. Each sandbox has its limits.
+#   have no cgroups, so berth holds them to their limits by watching them.
+# privileged: root of the machine. Each sandbox has a cgroup.
 # Choose before the first install: what one has stored, the other cannot use.
 privilege: userNamespace
 

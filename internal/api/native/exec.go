@@ -75,7 +75,7 @@ func (s *server) exec(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 		}
 	})
 	code, err := proc.Wait()
-	if err != nil {
+	if err != nil || code != 0 { // It may have failed at a limit, before its sandbox was stopped for that.
 		err = cmp.Or(breach(), err)
 	}
 	_ = out.SendJSON(ending(r, code, err))
