@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -80,9 +81,10 @@ func startScope(ctx context.Context, proc string) error {
 	}
 	cmd := exec.CommandContext(ctx, "busctl", manager, "--allow-interactive-authorization=no", "call",
 		"org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager", "StartTransientUnit",
-		"ssa(sv)a(sa(sv))", unit, "fail", "3",
+		"ssa(sv)a(sa(sv))", unit, "fail", "4",
 		"PIDs", "au", "1", strconv.Itoa(os.Getpid()),
 		"Delegate", "b", "true",
+		"TasksMax", "t", fmt.Sprint(uint64(math.MaxUint64)), // infinity: the default may be that of two sandboxes
 		"CollectMode", "s", "inactive-or-failed",
 		"0")
 	cmd.WaitDelay = time.Second

@@ -16,10 +16,13 @@ func (f *Fleet) AcquireIfRoom(ctx context.Context, id string) (live *Live, relea
 	return f.acquire(ctx, id, time.Time{}, nil)
 }
 
-// StartSpare starts a sandbox that nobody has asked for yet, if there is room.
+// StartSpare starts a sandbox that nobody has asked for yet, if there is room, on the disk too.
 // It is on no record, so it keeps no snapshot from being deleted. Once it is
 // released, it is the first to give up its place, and is then gone.
 func (f *Fleet) StartSpare(ctx context.Context, snap store.Snapshot) (id string, live *Live, release func(), err error) {
+	if f.cfg.Disk.Level().Short() {
+		return "", nil, nil, errNoRoom
+	}
 	record := newRecord(ctx, snap)
 	live, release, err = f.acquire(ctx, record.ID, time.Time{}, &record)
 	return record.ID, live, release, err
