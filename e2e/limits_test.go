@@ -33,7 +33,7 @@ func TestLimits(t *testing.T) {
 		tb.Equal(t, "processes left", tb.Sleepers(marker), 0)
 	})
 	limit("sandbox-memory", func(t *testing.T) {
-		const hog = "dd if=/dev/zero bs=600M count=1 | sleep 5"
+		const hog = "dd if=/dev/zero bs=600M count=1 iflag=fullblock | sleep 5"
 		try(t, greedy, "SHELL "+hog).failed(t, "memory_limit", "400 MB", "--sandbox-memory")
 		build := s.request(t, "POST", "/v1/builds", marshal(object{"steps": []object{{"cmd": "sh", "args": []string{"-c", hog}}}}))
 		tb.Contains(t, "a build", build.body, "step_failed", "--sandbox-memory")

@@ -93,9 +93,10 @@ func TestAForkLoopGetsNoFurtherThanTheRlimit(t *testing.T) {
 }
 
 func TestCPUsWithoutCgroups(t *testing.T) {
-	s := newServer(t).withoutCgroups(t, "--sandbox-cpus=0.3")
+	chat := newServer(t).withoutCgroups(t, "--sandbox-cpus=0.3").chat(t, berth.ChatOptions{CLI: berth.Codex})
+	tb.Equal(t, "its cores", shell(t, chat, "nproc"), "1")
 	var wall, user, system float64
-	times := shell(t, s.chat(t, berth.ChatOptions{CLI: berth.Codex}), `TIMEFORMAT='%R %U %S'; time { for i in 1 2; do (ulimit -t 1; while :; do :; done) & done; wait; } 2>/dev/null`)
+	times := shell(t, chat, `TIMEFORMAT='%R %U %S'; time { for i in 1 2; do (ulimit -t 1; while :; do :; done) & done; wait; } 2>/dev/null`)
 	tb.Must(fmt.Sscan(times, &wall, &user, &system))(t)
 	if cores := (user + system) / wall; cores > 0.5 { // It pays for its last moments after they are over.
 		t.Errorf("the sandbox had %.2f cores, want about 0.3", cores)

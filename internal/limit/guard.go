@@ -59,6 +59,7 @@ func (k *Keeper) Guard(dir string) (*Guard, error) {
 
 // Launch is the sandbox's [sandbox.Spec.Launch].
 func (g *Guard) Launch(cmd *exec.Cmd) error {
+	g.keeper.pinThread()
 	err := g.group.Start(cmd)
 	if g.root = cmd.Process; err == nil {
 		g.capProcesses()

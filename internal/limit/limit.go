@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/berth/berth/internal/cgroup"
@@ -38,6 +39,7 @@ type Keeper struct {
 	cfg     Config
 	cgroups *cgroup.Parent
 	watched cgroup.Limits // those that the cgroups lack
+	pinned  atomic.Uint64 // cores that have been given out
 }
 
 // Open returns a keeper, which uses cgroups where this host allows that. It clears

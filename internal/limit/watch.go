@@ -1,7 +1,6 @@
 package limit
 
 import (
-	"context"
 	"runtime"
 	"time"
 
@@ -9,7 +8,6 @@ import (
 
 	"github.com/berth/berth/internal/cgroup"
 	"github.com/berth/berth/internal/guest/wire"
-	"github.com/berth/berth/internal/sandbox"
 )
 
 // A limit that no cgroup holds is held by watching the sandbox's processes.
@@ -28,8 +26,6 @@ const (
 
 	// idleFactor is how many times as long as a look took to wait for the next, within the interval.
 	idleFactor = 20
-	// maxPause bounds one stop of a sandbox that has had too much CPU. A checkpoint may be waiting.
-	maxPause = time.Second
 )
 
 // watched returns the limits that no cgroup holds.
@@ -79,27 +75,4 @@ func (g *Guard) patrolUse() time.Duration {
 	}
 	took := time.Since(began)
 	return max(next, min(idleFactor*took, interval), took)
-}
-
-// throttle holds a sandbox still for as long as it has had more than its share of the CPU, until it ends.
-func (g *Guard) throttle(box *sandbox.Sandbox) {
-	var had, owed time.Duration
-	last := time.Now()
-	patrol(box.Done(), func(ended bool) time.Duration {
-		if ended || !g.running() {
-			return interval
-		}
-		now, total := time.Now(), max(had, g.tree.CPU())
-		owed = max(0, owed+time.Duration(float64(total-had)/g.keeper.watched.CPUs)-now.Sub(last))
-		if had, last = total, now; owed < leastInterval {
-			return interval
-		}
-		thaw := box.Freeze(context.Background())
-		defer thaw()
-		select {
-		case <-time.After(min(owed, maxPause)):
-		case <-box.Done():
-		}
-		return interval / 5
-	})
 }
