@@ -52,7 +52,7 @@ func TestLimitsWithoutCgroups(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			processes := 100
 			if name == "runsc" { // whose own threads count, as they do in a cgroup
-				processes = 250
+				processes = 400
 			}
 			s := start(t).withoutCgroups(t, "--sandbox-memory=300", fmt.Sprint("--sandbox-processes=", processes))
 			chat, neighbour := s.chat(t, berth.ChatOptions{CLI: berth.Codex}), s.chat(t, berth.ChatOptions{CLI: berth.Codex})

@@ -41,7 +41,7 @@ func (f *Fleet) StartIn(ctx context.Context, snap store.Snapshot, dir string) (_
 			err = errors.Join(guard.Breach(), err, guard.Close()) // A limit may be too low for the guest itself.
 		}
 	}()
-	spec.Launch = guard.Launch
+	spec.Launch, spec.MaxProcesses = guard.Launch, guard.MaxProcesses()
 	box, err := sandbox.Start(ctx, f.cfg.Runtime, spec)
 	if err != nil {
 		return nil, err

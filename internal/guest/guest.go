@@ -79,6 +79,7 @@ func serve(stream net.Conn, procs *processes) {
 	var reply wire.Reply
 	switch req.Op {
 	case wire.Ping:
+		procs.limit(req.MaxProcesses)
 	case wire.Freeze:
 		reply = wire.Failure(freeze(conn))
 	case wire.Start:

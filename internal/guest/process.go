@@ -25,6 +25,7 @@ import (
 type processes struct {
 	mu      sync.Mutex // held while a child is started, signalled or reaped, so a pid is never stale
 	running map[int]*process
+	most    uint64 // their RLIMIT_NPROC, unless it is zero
 }
 
 type process struct {
@@ -44,6 +45,17 @@ func newProcesses() *processes {
 		}
 	}()
 	return ps
+}
+
+// limit bounds the processes and threads that children can start, unless most is zero, or a lower bound is inherited.
+// Since Linux 5.14 that counts in each user namespace by itself, so other sandboxes are no part of it.
+func (ps *processes) limit(most uint64) {
+	const ownThreads = 32 // The guest would crash if it could not start one.
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if most > 0 && unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: most + ownThreads, Max: most + ownThreads}) == nil {
+		ps.most = most
+	}
 }
 
 func (ps *processes) reapOne() bool {
@@ -128,18 +140,12 @@ func (ps *processes) start(req wire.Request) (_ *process, err error) {
 	}
 	// The OOM killer then takes it before the guest, or the server.
 	_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", pid), []byte("500"), 0)
-	keepThreads(pid)
+	if ps.most > 0 { // Until now it has had the guest's.
+		_ = unix.Prlimit(pid, unix.RLIMIT_NPROC, &unix.Rlimit{Cur: ps.most, Max: ps.most}, nil)
+	}
 	p := &process{pid, ours[0], ours[1], ours[2], make(chan syscall.WaitStatus, 1)}
 	ps.running[pid] = p
 	return p, nil
-}
-
-// keepThreads gives a child a lower RLIMIT_NPROC than the guest's, which would crash if it could not start a thread.
-func keepThreads(child int) {
-	var own unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_NPROC, &own) == nil && own.Cur != unix.RLIM_INFINITY && own.Cur > wire.GuestThreads {
-		_ = unix.Prlimit(child, unix.RLIMIT_NPROC, &unix.Rlimit{Cur: own.Cur - wire.GuestThreads, Max: own.Max - wire.GuestThreads}, nil)
-	}
 }
 
 func openPipes(ours, theirs *[3]*os.File) (err error) {

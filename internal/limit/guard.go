@@ -61,9 +61,7 @@ func (k *Keeper) Guard(dir string) (*Guard, error) {
 func (g *Guard) Launch(cmd *exec.Cmd) error {
 	g.keeper.pinThread()
 	err := g.group.Start(cmd)
-	if g.root = cmd.Process; err == nil {
-		g.capProcesses()
-	}
+	g.root = cmd.Process
 	return err
 }
 

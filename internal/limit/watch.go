@@ -4,10 +4,7 @@ import (
 	"runtime"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/berth/berth/internal/cgroup"
-	"github.com/berth/berth/internal/guest/wire"
 )
 
 // A limit that no cgroup holds is held by watching the sandbox's processes.
@@ -42,13 +39,12 @@ func watched(l cgroup.Limits, unenforced map[cgroup.Controller]error) (w cgroup.
 	return w
 }
 
-// capProcesses keeps a fork bomb from getting far between two looks. Since Linux 5.14 RLIMIT_NPROC counts
-// in each user namespace by itself, so the user's other processes and sandboxes are no part of it.
-func (g *Guard) capProcesses() {
+// MaxProcesses is the sandbox's [sandbox.Spec.MaxProcesses]. It keeps a fork bomb from getting far between two looks.
+func (g *Guard) MaxProcesses() uint64 {
 	if limit := g.keeper.watched.Processes; limit > 0 {
-		most := uint64(limit) + extraProcesses + wire.GuestThreads
-		_ = unix.Prlimit(g.root.Pid, unix.RLIMIT_NPROC, &unix.Rlimit{Cur: most, Max: most}, nil) // It fails if there is a lower.
+		return uint64(limit) + extraProcesses
 	}
+	return 0
 }
 
 // patrolUse stops a sandbox that has too much memory or too many processes. It returns how soon to look again.

@@ -48,6 +48,8 @@ type Spec struct {
 	HostUsr bool
 	// Env is the environment of every process.
 	Env map[string]string
+	// MaxProcesses, unless it is zero, is their RLIMIT_NPROC. The guest sets it: gVisor would crash at one of the host's.
+	MaxProcesses uint64
 	// Launch, if set, starts the process from which all of the sandbox's descend, within its limits.
 	Launch func(*exec.Cmd) error
 }

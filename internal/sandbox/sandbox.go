@@ -52,14 +52,14 @@ func start(ctx context.Context, rt Runtime, spec Spec, patience time.Duration) (
 	if s.session, err = yamux.Client(s.link, wire.MuxConfig()); err != nil {
 		return nil, s.link.end(err)
 	}
-	if err := s.ping(ctx); err != nil {
+	if err := s.ping(ctx, spec.MaxProcesses); err != nil {
 		return nil, fmt.Errorf("start the guest: %w", errors.Join(err, s.Close()))
 	}
 	return s, nil
 }
 
-func (s *Sandbox) ping(ctx context.Context) error {
-	op, err := s.begin(ctx, wire.Request{Op: wire.Ping})
+func (s *Sandbox) ping(ctx context.Context, maxProcesses uint64) error {
+	op, err := s.begin(ctx, wire.Request{Op: wire.Ping, MaxProcesses: maxProcesses})
 	if err != nil {
 		return err
 	}

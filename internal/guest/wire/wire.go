@@ -36,9 +36,6 @@ import (
 	"github.com/hashicorp/yamux"
 )
 
-// GuestThreads is how much of its RLIMIT_NPROC the guest keeps from its children.
-const GuestThreads = 32
-
 // GatewayAddr is where, inside a sandbox, the guest listens for the gateway. It
 // is not 127.0.0.1, which a network policy can give to the host.
 const GatewayAddr = "127.0.0.47:17470"
@@ -86,6 +83,8 @@ type Request struct {
 	Port  uint16 `json:",omitempty"`
 
 	Terminal *Size `json:",omitempty"` // run on a terminal, not on pipes
+	// MaxProcesses, in a Ping, is the RLIMIT_NPROC of the processes that are started after it.
+	MaxProcesses uint64 `json:",omitempty"`
 }
 
 // A Size is that of a terminal, in characters.
