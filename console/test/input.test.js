@@ -50,6 +50,8 @@ test("what an agent, a file or a user wrote stays text", async (t) => {
   await alone.goto(await page.getByAltText("image.svg").getAttribute("src"));
   assert.equal(await alone.evaluate(() => window.origin), "null");
 
+  await say(page, "SHELL echo | tee -a artifacts/*.md");
+  await ended(page, 2);
   await link(page, "Changes").click();
   await page.locator("summary", { hasText: name }).waitFor();
   assert.equal(await page.locator("main script, main img").count(), 0);

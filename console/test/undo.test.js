@@ -1,11 +1,23 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { button, ended, inspect, link, say, useConsole } from "./support.js";
+import { button, ended, inspect, key, link, say, useConsole } from "./support.js";
 
 const berth = useConsole(["--scripted", "--sandbox-disk=100"]);
 
 const shell = (id, script) => berth.api("POST", `/v1/chats/${id}/exec`, { cmd: "sh", args: ["-c", script] });
-const files = async (id) => (await berth.api("GET", `/v1/chats/${id}/files`)).files.map(({ path }) => path);
+
+/** Returns which of the tests' files the sandbox has now. */
+async function files(id) {
+  const read = (name) =>
+    fetch(`${berth.server().url}/v1/chats/${id}/files/${name}`, { headers: { authorization: key } });
+  const found = [];
+  for (const name of ["big", "mine", "note", "theirs"]) {
+    const response = await read(name);
+    await response.body.cancel();
+    if (response.ok) found.push(name);
+  }
+  return found;
+}
 
 async function undo(page, turn) {
   await button(page.getByRole("article", { name: `Turn ${turn}` }), "Undo").click();

@@ -135,8 +135,8 @@ func (s *Service) repeated(ctx context.Context, c Chat, m Message) (_ store.Turn
 // couldBe reports whether a turn began with this text and files of these names, which may have been numbered.
 func (m Message) couldBe(started event.TurnStarted) bool {
 	missing := func(f Attachment) bool {
-		name := path.Base(f.Path)
-		end := name[max(0, len(name)-200):] // A number cuts a long name's front.
+		name := strings.TrimLeft(path.Base(f.Path), "0123456789-") // A repeat may have been uploaded again.
+		end := name[max(0, len(name)-200):]                        // A number cuts a long name's front.
 		return !slices.ContainsFunc(started.Files, func(placed string) bool { return strings.HasSuffix(placed, end) })
 	}
 	return started.Message == m.Text && len(started.Files) <= len(m.Files) && !slices.ContainsFunc(m.Files, missing)

@@ -110,10 +110,10 @@ func (w *Write) Add(ctx context.Context, path string, content io.Reader) (Upload
 	return w.add(ctx, path, content, false)
 }
 
-// add is Add. With reuse, a file that has one of those names and the same bytes will do.
+// add is Add. With reuse, a file that has one of those names and the same bytes will do, once.
 func (w *Write) add(ctx context.Context, path string, content io.Reader, reuse bool) (Upload, error) {
 	seen := new(head)
-	made, isNew, err := w.box.CreateFile(ctx, path, io.TeeReader(http.MaxBytesReader(nil, io.NopCloser(w.metered(content)), MaxUpload), seen), reuse)
+	made, isNew, err := w.box.CreateFile(ctx, path, io.TeeReader(http.MaxBytesReader(nil, io.NopCloser(w.metered(content)), MaxUpload), seen), reuse, w.paths...)
 	if err != nil {
 		return Upload{}, err
 	}

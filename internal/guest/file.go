@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -78,21 +79,21 @@ func writeFile(conn *wire.Conn, path string, mode fs.FileMode) error {
 	return receiveFile(conn, path, mode, func(tmp string) error { return os.Rename(tmp, path) })
 }
 
-// createFile gives a file, once all of it has arrived, the first free name among path and those numbered after it.
+// createFile gives a file, once all of it has arrived, the first free name among the request's and those numbered after it.
 // Its directory is numbered likewise, if something else has that name.
-func createFile(conn *wire.Conn, path string, reuse bool) (reply wire.Reply) {
-	dir := filepath.Dir(path)
+func createFile(conn *wire.Conn, req wire.Request) (reply wire.Reply) {
+	dir := filepath.Dir(req.Path)
 	for isOtherThanDir(wire.Numbered(dir, reply.DirNumber)) {
 		reply.DirNumber++
 	}
-	path = filepath.Join(wire.Numbered(dir, reply.DirNumber), filepath.Base(path))
+	path := filepath.Join(wire.Numbered(dir, reply.DirNumber), filepath.Base(req.Path))
 	err := receiveFile(conn, path, 0o644, func(tmp string) error {
 		for ; ; reply.Number++ {
 			name := wire.Numbered(path, reply.Number)
 			if err := os.Link(tmp, name); !errors.Is(err, fs.ErrExist) {
 				return errors.Join(err, os.Remove(tmp))
 			}
-			if reply.Reused = reuse && sameContent(tmp, name); reply.Reused {
+			if reply.Reused = req.Reuse && !slices.Contains(req.Except, name) && sameContent(tmp, name); reply.Reused {
 				return os.Remove(tmp)
 			}
 		}

@@ -97,7 +97,7 @@ func serve(stream net.Conn, procs *processes) {
 	case wire.Write:
 		reply = wire.Failure(writeFile(conn, req.Path, req.Mode))
 	case wire.Create:
-		reply = createFile(conn, req.Path, req.Reuse)
+		reply = createFile(conn, req)
 	case wire.Remove:
 		reply = wire.Failure(os.Remove(req.Path))
 	default:

@@ -87,9 +87,13 @@ func (s *Sandbox) WriteFile(ctx context.Context, name string, content io.Reader,
 
 // CreateFile is WriteFile for a new file. If name is taken, it puts a number before its last element, or before
 // its directory if that is no directory. With
-// reuse, a file of the same bytes under one of those names will do, and isNew is then false.
-func (s *Sandbox) CreateFile(ctx context.Context, name string, content io.Reader, reuse bool) (made string, isNew bool, _ error) {
-	reply, err := s.sendFile(ctx, wire.Request{Op: wire.Create, Path: Abs(name), Reuse: reuse}, content)
+// reuse, a file of the same bytes under one of those names, but for except, will do, and isNew is then false.
+func (s *Sandbox) CreateFile(ctx context.Context, name string, content io.Reader, reuse bool, except ...string) (made string, isNew bool, _ error) {
+	req := wire.Request{Op: wire.Create, Path: Abs(name), Reuse: reuse}
+	for i := 0; reuse && i < len(except); i++ {
+		req.Except = append(req.Except, Abs(except[i]))
+	}
+	reply, err := s.sendFile(ctx, req, content)
 	return path.Join(wire.Numbered(path.Dir(name), reply.DirNumber), wire.Numbered(path.Base(name), reply.Number)), !reply.Reused, err
 }
 

@@ -111,7 +111,7 @@ for (const version of aiVersions) {
     test("the hook's connection waits out a rate limit, but for a new message", async () => {
       const id = unique();
       const limited = limitedFetch(() => true, "id: 1\n\n");
-      const connection = new ChatConnection(id, () => ({ baseUrl: berth.url, getToken: () => key, fetch: limited }));
+      const connection = new ChatConnection({ chatId: id, baseUrl: berth.url, getToken: () => key, fetch: limited });
       const chat = newChat({ id, fetch: (_, init) => connection.fetch(init) });
       await chat.sendMessage({ text: "hi" });
       assert.equal(chat.error.code, "rate_limit");
@@ -202,7 +202,7 @@ for (const version of aiVersions) {
       assert.deepEqual(await files(chat.id), ["one", "uploads"]);
       assert.equal(await (await berth.api("GET", `/v1/chats/${chat.id}/files/one`)).text(), "kept");
       await reloaded.sendMessage({ text: "hi", messageId: reloaded.messages[0].id });
-      assert.deepEqual([await files(chat.id), (await stored(chat.id)).messages.length], [[], 2]);
+      assert.deepEqual([await files(chat.id), (await stored(chat.id)).messages.length], [["uploads"], 2]);
     });
 
     test("a turn of 5,000 events that is cut anywhere ends as one that is not", async (t) => {
@@ -241,7 +241,7 @@ for (const version of aiVersions) {
       });
       t.after(proxy.stop);
       const id = unique();
-      const connection = new ChatConnection(id, () => ({ baseUrl: proxy.url, getToken: () => key }));
+      const connection = new ChatConnection({ chatId: id, baseUrl: proxy.url, getToken: () => key });
       const cut = newChat({ id, fetch: (_, init) => connection.fetch(init) });
       await cut.sendMessage({ text: "FAST 5000" });
       await cut.finished();
@@ -268,11 +268,12 @@ for (const version of aiVersions) {
         for (const cli of clis) {
           const id = unique();
           const cutting = limitedFetch(() => false, '"type":"reset-step"');
-          const connection = new ChatConnection(id, () => ({
+          const connection = new ChatConnection({
+            chatId: id,
             baseUrl: berth.url,
             getToken: () => key,
             fetch: cutting,
-          }));
+          });
           const headers = { "berth-reset-step": "true" };
           const chat = newChat({ id, body: { cli }, headers, fetch: (_, init) => connection.fetch(init) });
           await chat.sendMessage({ text: `SHELL echo FLAKY 1 WAVER ${unique()}` });
@@ -306,7 +307,7 @@ for (const version of aiVersions) {
         const sending = first.sendMessage({ text: "SHELL until [ -e go ]; do sleep 0.05; done" });
         await eventually("the command runs", () => first.lastMessage?.parts.some((part) => part.toolCallId));
         await Promise.all([first.stop(), sending]);
-        const connection = new ChatConnection(first.id, () => ({ baseUrl: berth.url, getToken: () => key }));
+        const connection = new ChatConnection({ chatId: first.id, baseUrl: berth.url, getToken: () => key });
         const chat = newChat({ id: first.id, messages: first.messages, transport: transportOf(connection, "/chat") });
         const resuming = chat.resumeStream();
         await eventually("it has resumed", () => chat.status === "streaming");

@@ -81,6 +81,10 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 	for _, setting := range overrides {
 		args = append(args, "-c", setting)
 	}
+	changed, err := withdrawInstructions(ctx, box, opts)
+	if err != nil {
+		return nil, err
+	}
 	started := prepareState(ctx, box, opts)
 	proc, err := driver.Launch(ctx, box, name, args, nil, opts)
 	if err != nil {
@@ -93,7 +97,7 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 		return nil, driver.OpenError(name, opts, err)
 	}
 	started()
-	if err := s.updateInstructions(ctx, box, opts); err != nil {
+	if err := s.recordInstructions(ctx, opts, changed); err != nil {
 		proc.Kill()
 		return nil, err
 	}

@@ -44,7 +44,7 @@ func checkLostSession(t *testing.T, s *subject) {
 const laterInstructions = "These instructions came later."
 
 func checkSettings(t *testing.T, s *subject) {
-	const instructions = "Use @types/node and $HOME, <b>always</b>."
+	const instructions = "Use @types/node and $HOME, <b>always</b>, \"déjà\"."
 	tb.Shell(t, s.box, "echo from-the-snapshot > "+s.driver.Info().InstructionsFile)
 	opts := driver.Options{Model: s.OtherModel, Instructions: instructions, Env: map[string]string{"APP_TOKEN": "from-the-chat"}}
 	s.restart(t, opts)
@@ -58,6 +58,7 @@ func checkSettings(t *testing.T, s *subject) {
 	s.restart(t, opts)
 	s.turn(t, "TEXT with new instructions")
 	tb.Equal(t, "has the new instructions", s.model.Last("with new instructions").Has(opts.Instructions), true)
+	tb.Equal(t, "has the old instructions", s.model.Last("with new instructions").Has(instructions), false)
 }
 
 // Neither would fit in an argument.

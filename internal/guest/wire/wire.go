@@ -77,10 +77,11 @@ type Request struct {
 	Env  []string    `json:",omitempty"`
 	Path string      `json:",omitempty"` // the file, or the working directory
 	Mode fs.FileMode `json:",omitempty"`
-	// Reuse lets Create take a file that has the same bytes.
-	Reuse bool   `json:",omitempty"`
-	PID   int    `json:",omitempty"`
-	Port  uint16 `json:",omitempty"`
+	// Reuse lets Create take a file that has the same bytes, but none of Except.
+	Reuse  bool     `json:",omitempty"`
+	Except []string `json:",omitempty"`
+	PID    int      `json:",omitempty"`
+	Port   uint16   `json:",omitempty"`
 
 	Terminal *Size `json:",omitempty"` // run on a terminal, not on pipes
 	// MaxProcesses, in a Ping, is the RLIMIT_NPROC of the processes that are started after it.
