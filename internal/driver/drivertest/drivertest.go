@@ -37,6 +37,7 @@ type subject struct {
 	driver  driver.Driver
 	box     *sandbox.Sandbox
 	model   *tb.Model
+	link    *gateway.Link
 	permit  *gateway.Permit
 	session driver.Session
 	noise   *tail.Buffer
@@ -49,10 +50,10 @@ func Run(t *testing.T, d driver.Driver, traits Traits) {
 	s.box = tb.Start(t, tb.Runtime(t), tb.DefaultSpec(t))
 	gw := gateway.New(gateway.AllAt(s.model.URL, "made-up-key"), gateway.Network{})
 	defer gw.Close()
-	link := gw.Serve(s.box.Gateway(), gateway.Owner{Tenant: tenant.Operator})
-	defer link.Close()
-	s.permit = link.Permit(gateway.Grant{Provider: d.Info().Provider, RetryTime: time.Minute, Notice: func(string) {}, Progress: func() {}})
-	defer s.permit.Close()
+	s.link = gw.Serve(s.box.Gateway(), gateway.Owner{Tenant: tenant.Operator})
+	defer s.link.Close()
+	s.renewPermit()
+	defer func() { s.permit.Close() }()
 	s.restart(t, driver.Options{})
 	defer func() { s.session.Close() }()
 
@@ -111,8 +112,17 @@ func (s *subject) restart(t *testing.T, opts driver.Options) {
 	s.session = tb.Must(s.driver.Start(t.Context(), s.box, opts))(t)
 }
 
+// renewPermit has the gateway forget the last turn's failures, as it does for a chat.
+func (s *subject) renewPermit() {
+	if s.permit != nil {
+		s.permit.Close()
+	}
+	s.permit = s.link.Permit(gateway.Grant{Provider: s.driver.Info().Provider, RetryTime: time.Minute, Notice: func(string) {}, Progress: func() {}})
+}
+
 // try runs a turn. each, if set, sees the events as they come.
 func (s *subject) try(ctx context.Context, message string, each func(event.Data)) (events tb.Events, result driver.Result, err error) {
+	s.renewPermit()
 	result, err = s.session.Turn(ctx, driver.Prompt{Message: message}, func(data event.Data) {
 		if events = append(events, data); each != nil {
 			each(data)

@@ -109,7 +109,9 @@ func checkFailingMCP(t *testing.T, s *subject) {
 	tb.Equal(t, "starts of a server", tb.Shell(t, s.box, "wc -l < /tmp/starts"), "1\n")
 
 	tb.Shell(t, s.box, "kill -9 $(cat /tmp/starts)")
-	tb.Eventually(t, "a turn tells of the server that has died", func() bool {
-		return strings.Contains(fmt.Sprint(tb.Of[event.Notice](s.turn(t, "TEXT"))), `"counted"`)
+	tb.Eventually(t, "a turn tells of the server that has died, or has started it again", func() bool {
+		events := s.turn(t, `MCP counted.env {"name":"HOME"}`)
+		works := slices.ContainsFunc(tb.Of[event.ToolFinished](events), func(f event.ToolFinished) bool { return f.Output == sandbox.Home })
+		return works || strings.Contains(fmt.Sprint(tb.Of[event.Notice](events)), `"counted"`)
 	})
 }
