@@ -279,7 +279,7 @@ func TestHTTPMCPServer(t *testing.T) {
 	moved := httptest.NewServer(http.RedirectHandler(crm.URL, http.StatusTemporaryRedirect))
 	t.Cleanup(moved.Close)
 	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex, Tools: berth.Tools{MCP: []berth.MCPServer{{Name: "old", URL: moved.URL}}}, Network: berth.Network{moved.Listener.Addr().String()}})
-	tb.Contains(t, "a server that has moved", marshal(try(t, chat, "TEXT").Error), "the MCP server redirects")
+	tb.Contains(t, "a server that has moved", say(t, chat, "TEXT").notices(), "307 Temporary Redirect")
 }
 
 func TestBadTools(t *testing.T) {

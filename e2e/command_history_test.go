@@ -17,14 +17,14 @@ func TestCommandsUndoOneTurn(t *testing.T) {
 	say(t, chat, "SHELL echo agent > theirs")
 	patch := term.run("", "chats", "diff", chat.ID, "--turn", "1").want(t, 0).stdout
 	tb.Equal(t, "whose changes", []bool{strings.Contains(patch, "+agent"), strings.Contains(patch, "+user")}, []bool{true, false})
-	term.run("", "chats", "diff", chat.ID, "--turn", "1", "--from", "0").want(t, 1)
+	term.run("", "chats", "diff", chat.ID, "--turn", "1", "--from", "0").want(t, 2)
 	term.run("", "chats", "rewind", chat.ID).want(t, 1, "either")
 	term.run("", "chats", "rewind", chat.ID, "0", "--before-turn", "1").want(t, 1, "either")
 
 	try(t, chat, "SHELL fallocate -l 130M big").failed(t, "disk_limit")
 	term.run("", "chats", "rewind", chat.ID, "--before-turn", "1").want(t, 1, "--discard-unsaved")
 	term.run("", "chats", "rewind", chat.ID, "--before-turn", "1", "--discard-unsaved").want(t, 0)
-	tb.Equal(t, "files", shell(t, chat, "ls"), "mine\n")
+	tb.Equal(t, "files", shell(t, chat, "ls"), "mine")
 }
 
 func TestRunTellsOfDroppedFiles(t *testing.T) {
@@ -56,5 +56,5 @@ func TestRunKeepsFilesApart(t *testing.T) {
 	tb.Equal(t, "what a refused message leaves", shell(t, chat, "find . -type f"), "")
 	tb.Check(t, chat.Cancel(t.Context()))
 	term.run("", append(args, "TEXT")...).want(t, 0)
-	tb.Equal(t, "uploads", shell(t, chat, "cd uploads; stat -c '%n %s' data.csv 1-data.csv 2-data.csv"), "data.csv 9437184\n1-data.csv 3\n2-data.csv 0\n")
+	tb.Equal(t, "uploads", shell(t, chat, "cd uploads; stat -c '%n %s' data.csv 1-data.csv 2-data.csv"), "data.csv 9437184\n1-data.csv 3\n2-data.csv 0")
 }

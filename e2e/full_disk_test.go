@@ -18,8 +18,11 @@ import (
 
 // moveToSmallDisk restarts a server with its data directory on a filesystem of 400 MB. Only its layers, which hold the CLIs, stay behind.
 func (s *server) moveToSmallDisk(t *testing.T) tb.Disk {
+	return s.moveTo(t, tb.NewDisk(t, "size=400m,nr_inodes=20000"))
+}
+
+func (s *server) moveTo(t *testing.T, disk tb.Disk) tb.Disk {
 	tb.Check(t, s.stop())
-	disk := tb.NewDisk(t, "size=400m,nr_inodes=20000")
 	const move = `mkdir "$1"/data; cd "$0"; cp -a $(ls | grep -vx layers) "$1"/data; mkdir "$1"/data/layers; mount --bind layers "$1"/data/layers; chown --reference=. "$1"/data`
 	args := append(slices.Clone(disk.Enter), "sh", "-ec", move, s.dir, disk.Dir)
 	if out, err := exec.Command(args[0], args[1:]...).CombinedOutput(); err != nil {
@@ -96,6 +99,20 @@ func TestASandboxThatFillsTheDiskIsStopped(t *testing.T) {
 			tb.Eventually(t, "the room is back", func() bool { return disk.Free(t) > 100<<20 })
 		})
 	}
+}
+
+// A sandbox cannot make a directory in root's blocks, so they are no room for its neighbours.
+func TestBlocksThatExt4KeepsForRoot(t *testing.T) {
+	t.Parallel()
+	disk := tb.NewExt4(t, "600M")
+	s := newServer(t, onSQLite)
+	s.moveTo(t, disk)
+	eater, neighbour := s.chat(t, berth.ChatOptions{CLI: berth.Claude}), s.chat(t, berth.ChatOptions{CLI: berth.Claude})
+	say(t, neighbour, "TEXT")
+	background(t, eater, "fallocate -l 1G all")
+	awaitNotice(t, s, eater, filling, 1)
+	shell(t, neighbour, "mkdir made")
+	say(t, s.chat(t, berth.ChatOptions{CLI: berth.Codex}), "TEXT")
 }
 
 func needRoot(t *testing.T) {

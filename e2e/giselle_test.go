@@ -10,7 +10,7 @@ import (
 	tb "github.com/berth/berth/internal/testbed"
 )
 
-const chatAPI = "/agents/any/snapshots/default/chat/api"
+const chatAPI = "/agents/-/snapshots/default/chat/api"
 
 // A run is the stream of one Giselle request.
 type run []object

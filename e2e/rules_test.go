@@ -41,6 +41,11 @@ func TestLaterBodiesOfUseChat(t *testing.T) {
 	}
 	s.useChat(t, chat, "", "", withSystem("Be long.")).is(t, 422, "system message")
 	s.useChat(t, chat, "", "", withSystem("Be brief.")).is(t, 200)
+	both, kept := withSystem("Never delete."), unique()
+	both["instructions"], both["trigger"] = "Base.", "regenerate-message"
+	s.useChat(t, chat, "", "", both).is(t, 200)
+	s.useChat(t, chat, "alone", "TEXT "+kept, object{"instructions": "Base."}).is(t, 200)
+	tb.Equal(t, "a system message outlasts a body with one message", model.Last(kept).Has("Base.\n\nNever delete."), true)
 
 	later := object{"cli": "codex", "snapshot_id": "default", "instructions": rule, "env": object{"A": "1"}, "approvals": "always"}
 	s.useChat(t, chat, "m2", "SHELL touch ran", later).is(t, 200, "tool-approval-request")

@@ -188,7 +188,8 @@ func TestTokenLimits(t *testing.T) {
 
 		// The agent's own call is the third, so the CLI's next is refused.
 		direct := map[berth.CLI]string{berth.Codex: "/openai/v1/responses", berth.Claude: "/anthropic/v1/messages", berth.Gemini: "/google/v1beta/models/m:streamGenerateContent?alt=sse"}[cli]
-		try(t, chat, `SHELL curl -s -o /dev/null -d '{"stream":true}' "$http_proxy`+direct+`"`).failed(t, "token_limit", "330 tokens", "limit is 300")
+		body := map[bool]string{false: `{"stream":true}`, true: `{}`}[cli == berth.Gemini]
+		try(t, chat, `SHELL curl -s -o /dev/null -d '`+body+`' "$http_proxy`+direct+`"`).failed(t, "token_limit", "330 tokens", "limit is 300")
 		refused(t, sendError(t, chat, "TEXT"), 403, "token_limit", "This chat")
 		tb.Equal(t, "its tokens", tb.Must(tenant.Chat(t.Context(), chat.ID))(t).Tokens, 330)
 

@@ -114,7 +114,7 @@ func EachFile(r *http.Request, f func(name string, part *multipart.Part) error) 
 			if found++; found > maxFormFiles {
 				return fault.TooLarge.New("too_large", "The form has more files than the limit of %d.", maxFormFiles)
 			}
-			if err := f(name, part); err != nil {
+			if err = f(name, part); err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
 				return err
 			}
 		}

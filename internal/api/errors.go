@@ -7,7 +7,10 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"strings"
 	"syscall"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/ident"
@@ -40,7 +43,7 @@ func Explain(r *http.Request, err error) *fault.Error {
 		return f
 	}
 	if tooBig, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return fault.TooLarge.New("too_large", "The body or file is over the limit of %d MiB.", tooBig.Limit>>20)
+		return fault.TooLarge.New("too_large", "The body or file is over the limit of %s.", strings.Replace(humanize.IBytes(uint64(tooBig.Limit)), ".0", "", 1))
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return fault.Malformed.New("malformed_request", "The transfer stood still for too long.")

@@ -14,6 +14,9 @@ import (
 // ignored would give the wrong rows. A name that ends in "[KEY]" takes any key there.
 func WithParams(next Handler, names ...string) Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
+		if IsLink(r) && CallerOf(r.Context()).KeyID == "" { // Mail and chat programs add their own to a link, which has no filter.
+			return next(w, r)
+		}
 		query, err := url.ParseQuery(r.URL.RawQuery)
 		if err != nil {
 			return fault.BadRequest("The query cannot be read: %.100v.", err)

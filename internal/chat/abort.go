@@ -5,6 +5,7 @@ import (
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/eventlog"
+	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/tenant"
 )
@@ -15,7 +16,10 @@ func (s *Service) Adopt(ctx context.Context, sandboxID string) error {
 	if err != nil {
 		return err
 	}
-	return s.abort(ctx, cut, errNodeLost, s.cfg.Fleet.LastCheckpoint)
+	// The fleet would wait for this very adoption. Until it ends, nothing can move the head.
+	return s.abort(ctx, cut, errNodeLost, func(ctx context.Context, id string, record fleet.Recorder) error {
+		return record(s.cfg.Fleet.Head(ctx, id))
+	})
 }
 
 // abort ends the running turns of chats, which nothing is working on.

@@ -16,8 +16,10 @@ import (
 )
 
 const (
-	maxCalls   = 8 // of one sandbox at once; each holds its request in memory
+	maxCalls   = 8 // of one sandbox at once
 	maxRequest = 64 << 20
+	// maxHeld is how much memory a sandbox's calls may hold together. Each keeps its request, for a retry.
+	maxHeld = maxRequest + 16<<20
 )
 
 // Only these pass. A sandbox must not choose the account that is billed, nor
@@ -67,14 +69,17 @@ func (l *Permit) callModel(w http.ResponseWriter, r *http.Request) {
 	}
 
 	ctx := r.Context()
-	select {
-	case l.slots <- struct{}{}:
-		defer func() { <-l.slots }()
-	case <-ctx.Done():
+	size := r.ContentLength
+	if size < 0 || size > maxRequest {
+		size = maxRequest
+	}
+	share := max(size, maxHeld/maxCalls)
+	if l.held.Acquire(ctx, share) != nil {
 		panic(http.ErrAbortHandler)
 	}
+	defer l.held.Release(share)
 
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest))
+	body, err := readSized(http.MaxBytesReader(w, r.Body, maxRequest), size)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		l.setFailure(Overflow(fmt.Sprintf("The request to the model is over berth's limit of %d MiB.", maxRequest>>20)))
 	}
@@ -113,6 +118,13 @@ func (l *Permit) callModel(w http.ResponseWriter, r *http.Request) {
 	}
 	call.record(refused)
 	refused.writeTo(w, l.Provider)
+}
+
+// readSized is [io.ReadAll] for at most size bytes, without the copies of a buffer that grows.
+func readSized(r io.Reader, size int64) ([]byte, error) {
+	body := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	_, err := body.ReadFrom(r)
+	return body.Bytes(), err
 }
 
 // newCall returns what the provider is to get of a request.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // maxDenials is how many refused hosts one permit is told of.
@@ -35,7 +37,7 @@ type Permit struct {
 	link   *Link
 	ctx    context.Context
 	cancel context.CancelFunc
-	slots  chan struct{}
+	held   *semaphore.Weighted // the bytes of its calls
 	calls  sync.WaitGroup
 
 	mu      sync.Mutex
@@ -46,7 +48,7 @@ type Permit struct {
 
 // Permit puts a grant in force. Without one, every model call is refused.
 func (l *Link) Permit(grant Grant) *Permit {
-	permit := &Permit{Grant: grant, link: l, slots: make(chan struct{}, maxCalls)}
+	permit := &Permit{Grant: grant, link: l, held: semaphore.NewWeighted(maxHeld)}
 	permit.ctx, permit.cancel = context.WithCancel(context.Background())
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -127,7 +127,7 @@ func classify(status int, body string) string {
 
 var (
 	// accountID matches the names of an account: OpenAI's, Anthropic's UUIDs, and Google's projects.
-	accountID = regexp.MustCompile(`\b(?:org-|org_|proj_|wrkspc_|user-)[A-Za-z0-9]{8,}` +
+	accountID = regexp.MustCompile(`\b(?:org-|org_|proj_|wrkspc_)[A-Za-z0-9]{6,}|\buser-[A-Za-z0-9]{20,}` +
 		`|(?i:((?:organi[sz]ation|workspace)[^\n{}]{0,20}?)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})` +
 		`|\b(projects/|project_number:|project(?:=|\\u003d))[\w-]+|\b(project '?)\d{6,}`)
 	// maskedKey is how OpenAI quotes a key that it refuses.

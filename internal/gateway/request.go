@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -38,23 +39,36 @@ func openAIRequest() rule {
 		"input_audio": fields{"audio_url": dataURL}.only("type"),
 	}.and("input_text", "output_text", "encrypted_content").by("type"))
 	message, output, withTools := fields{"content": content}.among(), fields{"output": content}.among(), fields{"tools": tools}.among()
-	items := list(kinds{
+	reasoning := fields{"mode": oneOf("standard")}.among()
+	items := list(whole(kinds{
 		"":        kinds{"user": message, "assistant": message, "system": message, "developer": message}.by("role"), // With no role, it is a reference.
 		"message": message, "agent_message": message, "reasoning": ownReasoning,
 		"function_call_output": output, "custom_tool_call_output": output,
 		"additional_tools": withTools, "tool_search_output": withTools,
+		"configuration_update": fields{"reasoning": reasoning}.only("type", "id", "internal_chat_message_metadata_passthrough"),
 	}.and(
 		"function_call", "custom_tool_call", "local_shell_call", "tool_search_call", "web_search_call",
-		"compaction", "compaction_trigger", "context_compaction", "configuration_update",
-	).by("type"))
+		"compaction", "compaction_trigger", "context_compaction",
+	).by("type")))
 	return fields{
 		"input": items, "tools": tools, "tool_choice": list(own.by("type")),
-		"service_tier": oneOf("auto", "default", "flex"), "store": oneOf("false"),
+		"reasoning": reasoning, "service_tier": oneOf("auto", "default", "flex"), "store": oneOf("false"),
 		"background": oneOf("false"), // Its reply would come later, when no meter sees the cost.
 	}.only(
-		"model", "instructions", "parallel_tool_calls", "reasoning", "text", "include", "stream", "stream_options",
+		"model", "instructions", "parallel_tool_calls", "text", "include", "stream", "stream_options",
 		"prompt_cache_key", "prompt_cache_options", "client_metadata", "max_output_tokens", "temperature", "top_p",
 	)
+}
+
+// whole refuses an item that has an id and no content of any kind, which OpenAI might look up.
+func whole(item rule) rule {
+	bare := fields{}.only("type", "id", "role", "status")
+	return func(v gjson.Result, in scope) *violation {
+		if v.Get("id").Exists() && bare(v, in) == nil {
+			return &violation{what: fmt.Sprintf("an item of the type %.40q that is only an id", v.Get("type").Str)}
+		}
+		return item(v, in)
+	}
 }
 
 // ownReasoning refuses reasoning that OpenAI would look up by its id. Other servers send none that is encrypted.

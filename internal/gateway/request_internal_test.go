@@ -3,7 +3,7 @@ package gateway
 import "testing"
 
 func TestOpenAILooksUpNoReasoning(t *testing.T) {
-	const bare, whole = `{"input":[{"type":"reasoning","id":"rs_1"}]}`, `{"input":[{"type":"reasoning","id":"rs_1","encrypted_content":"e"}]}`
+	const bare, whole = `{"input":[{"type":"reasoning","id":"rs_1","summary":[]}]}`, `{"input":[{"type":"reasoning","id":"rs_1","encrypted_content":"e"}]}`
 	for _, c := range []struct {
 		body             string
 		official, passes bool

@@ -3,6 +3,7 @@ package gateway
 import (
 	"fmt"
 	"slices"
+	"unsafe"
 
 	"github.com/tidwall/gjson"
 
@@ -42,7 +43,7 @@ func (r rule) check(body []byte, in scope) *violation {
 	if safejson.CheckDepth(body) != nil || !gjson.ValidBytes(body) {
 		return &violation{what: "a model call that is not JSON, or is nested too deeply"}
 	}
-	return r(gjson.ParseBytes(body), in)
+	return r(gjson.Parse(unsafe.String(unsafe.SliceData(body), len(body))), in) // ParseBytes would copy it. Nothing changes a body.
 }
 
 func anything(gjson.Result, scope) *violation { return nil }

@@ -12,9 +12,6 @@ package space
 
 import (
 	"fmt"
-	"os"
-	"strings"
-	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -64,19 +61,8 @@ func (d Disk) Level() Level {
 		l.Free.Files, l.Headroom.Files = int64(min(fs.Ffree, 1<<60)), int64(fs.Files/8)
 	}
 	l.Headroom = l.Headroom.Min(maxHeadroom)
-	// ext4 keeps blocks for root, and for itself 2% up to 4,096. Root's are more headroom: its sandboxes can write there.
-	if fs.Type == unix.EXT4_SUPER_MAGIC && isRoot() {
-		roots := max(0, int64(fs.Bfree-fs.Bavail)-int64(min(fs.Blocks/50, 4096))) * fs.Frsize
-		l.Free.Bytes, l.Headroom.Bytes = l.Free.Bytes+roots, l.Headroom.Bytes+roots
-	}
 	return l
 }
-
-// isRoot reports whether this process is the machine's root, and not only a user namespace's.
-var isRoot = sync.OnceValue(func() bool {
-	ids, _ := os.ReadFile("/proc/self/uid_map")
-	return os.Geteuid() == 0 && strings.HasPrefix(strings.Join(strings.Fields(string(ids)), " "), "0 0 ")
-})
 
 // Short reports whether less than the headroom is free.
 func (l Level) Short() bool { return l.Headroom.Exceeds(l.Free) }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 // A Disk is a small filesystem that a test may fill. It is mounted in a namespace of its own, which ends with the test.
@@ -22,13 +24,26 @@ type Disk struct {
 
 // NewDisk mounts a tmpfs with the given options, which must set its size.
 func NewDisk(t testing.TB, options string) Disk {
+	return newDisk(t, `mount -t tmpfs -o "$1" none "$0"`, options)
+}
+
+// NewExt4 mounts an ext4 of a size such as "400M", which keeps a quarter for root. It skips the test if it cannot.
+func NewExt4(t testing.TB, size string) Disk {
+	if _, err := exec.LookPath("mkfs.ext4"); err != nil || unix.Access("/dev/loop-control", unix.W_OK) != nil {
+		t.Skip("ext4 needs mkfs.ext4, and root's right to make a loop device")
+	}
+	return newDisk(t, `truncate -s "$1" "$0.img"; mkfs.ext4 -q -m 25 -b 4096 "$0.img"; mount -o loop "$0.img" "$0"`, size)
+}
+
+// newDisk has a script mount the disk at $0.
+func newDisk(t testing.TB, script, argument string) Disk {
 	dir := filepath.Join(TempDir(t), "disk")
 	Check(t, os.Chmod(filepath.Dir(dir), 0o755))
 	flags, enter := []string{"--mount"}, []string{"nsenter", "--mount"}
 	if os.Geteuid() != 0 {
 		flags, enter = append(flags, "--user", "--map-root-user"), append(enter, "--user", "--preserve-credentials")
 	}
-	holder := exec.Command("unshare", append(flags, "sh", "-ec", `mkdir "$0"; mount -t tmpfs -o "$1" none "$0"; echo; exec cat`, dir, options)...) //nolint:noctx // Its input ends it.
+	holder := exec.Command("unshare", append(flags, "sh", "-ec", `mkdir "$0"; `+script+"; echo; exec cat", dir, argument)...) //nolint:noctx // Its input ends it.
 	input, output := Must(holder.StdinPipe())(t), Must(holder.StdoutPipe())(t)
 	holder.Stderr = os.Stderr
 	Check(t, holder.Start())

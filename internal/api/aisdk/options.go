@@ -62,10 +62,14 @@ func (s *server) update(c chat.Chat, q request, opts berth.ChatOptions) (func(*c
 	if strings.TrimSpace(opts.Model) != "" {
 		patch.Model = &opts.Model
 	}
-	// System messages may be a stranger's, so by themselves they do not replace what the app has set.
-	if opts.Instructions != "" {
+	has := c.Settings.Instructions
+	switch {
+	case len(q.Messages) == 1 && strings.HasPrefix(has, strings.TrimSpace(opts.Instructions)+"\n\n"):
+		// The client sends only its last message, so the first body's system messages still stand.
+	case opts.Instructions != "":
 		patch.Instructions = new(q.instructions(opts.Instructions))
-	} else if slices.ContainsFunc(q.system(), func(text string) bool { return !strings.Contains(c.Settings.Instructions, text) }) {
+	case slices.ContainsFunc(q.system(), func(text string) bool { return !strings.Contains(has, text) }):
+		// It may be a stranger's, so by itself it does not replace what the app has set.
 		return nil, fault.BadRequest(`A system message is not among the chat's instructions. To change those, send "instructions" with the API key.`)
 	}
 	return s.Patching(patch), nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
+	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -95,6 +96,10 @@ func (s *server) terminal(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 		tasks.Go(func() { hangUp(readKeys(context.WithoutCancel(ctx), conn, proc)) })
 		tasks.Go(func() { hangUp(ping(ctx, conn, s.KeepAlive, out.patience)) })
 		code, err = proc.Wait()
+	}
+	if _, unsent := errors.AsType[*net.OpError](err); unsent || errors.Is(err, context.Canceled) && r.Context().Err() == nil { // The client has hung up.
+		_ = conn.CloseNow()
+		return nil
 	}
 	if errors.Is(err, sandbox.ErrLost) {
 		err = fault.Failed.New("sandbox_lost", "The sandbox has stopped: its chat was rewound or deleted, it reached a limit, or the server is stopping.")

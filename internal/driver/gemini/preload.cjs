@@ -17,11 +17,13 @@ const { readFileSync } = fs;
 fs.readFileSync = (path, ...rest) => (Object.hasOwn(files, path) ? files[path] : readFileSync(path, ...rest));
 
 // It would send Google these images, for which Google refuses the whole request.
-const { open } = fs.promises;
-fs.promises.open = async (path, ...rest) => {
-  if (/\.(gif|bmp|tiff?|ico|avif)$/i.test(path)) throw new Error("The model cannot see this type of image. Convert it to PNG, and read that.");
-  return open(path, ...rest);
-};
+for (const name of ["open", "readFile"]) {
+  const original = fs.promises[name];
+  fs.promises[name] = async (path, ...rest) => {
+    if (/\.(gif|bmp|tiff?|ico|avif)$/i.test(path)) throw new Error("The model cannot see this type of image. Convert it to PNG, and read that.");
+    return original(path, ...rest);
+  };
+}
 
 // It fetches from no host that it cannot find to be public, and a sandbox has no DNS. The gateway resolves the name, and judges it.
 const { lookup } = dns;
@@ -101,5 +103,8 @@ function watch(client) {
 // Gemini CLI adds this argument to every tool for its own use, and then sends it to servers that may refuse it.
 function dropOwnArgument(connection) {
   const callTool = connection.callTool.bind(connection);
-  connection.callTool = ({ arguments: { wait_for_previous: _, ...rest } = {}, ...call }, ...more) => callTool({ ...call, arguments: rest }, ...more);
+  connection.callTool = (call, ...more) => {
+    const { wait_for_previous: waits, ...rest } = call.arguments ?? {};
+    return callTool(typeof waits === "boolean" ? { ...call, arguments: rest } : call, ...more);
+  };
 }

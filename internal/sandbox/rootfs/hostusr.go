@@ -24,18 +24,3 @@ func mountHostUsr(source string, idmap *os.File) error {
 		return Mount("overlay", usrView, "overlay", unix.MS_RDONLY, "lowerdir="+usrView+":"+emptyDir)
 	})
 }
-
-// without calls f while the calling thread lacks some of the first 32 capabilities.
-func without(capabilities uint32, f func() error) error {
-	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
-	var all [2]unix.CapUserData
-	if err := unix.Capget(&header, &all[0]); err != nil {
-		return os.NewSyscallError("capget", err)
-	}
-	fewer := all
-	fewer[0].Effective &^= capabilities
-	if err := unix.Capset(&header, &fewer[0]); err != nil {
-		return os.NewSyscallError("capset", err)
-	}
-	return errors.Join(f(), os.NewSyscallError("capset", unix.Capset(&header, &all[0])))
-}

@@ -54,7 +54,12 @@ func (p Plan) mountOverlay(lower []string, upper, work, target string) error {
 	if len(options) >= os.Getpagesize() {
 		return fmt.Errorf("%d layers are too many for one mount", len(lower))
 	}
-	return Mount("overlay", target, "overlay", unix.MS_NODEV|unix.MS_NOSUID, options)
+	mount := func() error { return Mount("overlay", target, "overlay", unix.MS_NODEV|unix.MS_NOSUID, options) }
+	if p.Format != layer.Shifted {
+		return mount()
+	}
+	// An overlay writes with the rights of whoever mounted it, and ext4 would let root take the blocks that it reserves.
+	return asFileUser(layer.FirstID, mount)
 }
 
 func (p Plan) mountRun() error {
