@@ -242,9 +242,9 @@ func (u *user) overfill(l *ledger) error {
 	return u.unload(l)
 }
 
-// unload has a turn delete the ballast.
+// unload has a turn delete the ballast. Codex would refuse "rm -f".
 func (u *user) unload(l *ledger) error {
-	if err := u.send(l, "SHELL rm -f ballast", plan{want: "completed"}); err != nil || !l.overfull {
+	if err := u.send(l, "SHELL find . -name ballast -delete", plan{want: "completed"}); err != nil || !l.overfull {
 		return err
 	}
 	return errors.New("the turn was cut short")

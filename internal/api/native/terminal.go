@@ -97,12 +97,12 @@ func (s *server) terminal(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 		tasks.Go(func() { hangUp(ping(ctx, conn, s.KeepAlive, out.patience)) })
 		code, err = proc.Wait()
 	}
-	if _, unsent := errors.AsType[*net.OpError](err); unsent || errors.Is(err, context.Canceled) && r.Context().Err() == nil { // The client has hung up.
+	switch _, unsent := errors.AsType[*net.OpError](err); {
+	case errors.Is(err, sandbox.ErrLost):
+		err = fault.Failed.New("sandbox_lost", "The sandbox has stopped: its chat was rewound or deleted, it reached a limit, or the server is stopping.")
+	case unsent || errors.Is(err, context.Canceled) && r.Context().Err() == nil: // The client has hung up.
 		_ = conn.CloseNow()
 		return nil
-	}
-	if errors.Is(err, sandbox.ErrLost) {
-		err = fault.Failed.New("sandbox_lost", "The sandbox has stopped: its chat was rewound or deleted, it reached a limit, or the server is stopping.")
 	}
 	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), out.patience)
 	defer cancel()
