@@ -12,7 +12,7 @@ linters:
       require-explanation: true
       require-specific: true
     # Imports point one way:
-    # cmd → api → plain → chat, build → fleet, eventlog → driver, sandbox, snapshot, gateway, store → event
+    # cmd → server → api → plain → chat, build → fleet, eventlog → driver, sandbox, snapshot, gateway, store → event
     depguard:
       rules:
         client:
@@ -23,33 +23,34 @@ linters:
           files: ["**/event/*.go", "!$test"]
           list-mode: strict
           allow: [$gostd]
-        below-cmd:
-          files: ["**/internal/**", "!**/internal/testbed/**", "!$test"]
+        below-server:
+          files: ["**/internal/**", "!**/internal/{server,testbed}/**", "!$test"]
           deny:
-            - { pkg: github.com/berth/berth/internal/driver/, desc: only cmd chooses drivers }
-            - { pkg: github.com/berth/berth/internal/sandbox/namespaces, desc: only cmd chooses a runtime }
-            - { pkg: github.com/berth/berth/internal/sandbox/oci, desc: only cmd chooses a runtime }
-            - { pkg: github.com/berth/berth/internal/api/, desc: only cmd chooses dialects }
+            - { pkg: github.com/berth/berth/internal/driver/, desc: only server chooses drivers }
+            - { pkg: github.com/berth/berth/internal/sandbox/namespaces, desc: only server chooses a runtime }
+            - { pkg: github.com/berth/berth/internal/sandbox/oci, desc: only server chooses a runtime }
+            - { pkg: github.com/berth/berth/internal/api/, desc: only server chooses dialects }
             - { pkg: github.com/berth/berth/internal/scripted, desc: the scripted model is never a fallback }
+            - { pkg: github.com/berth/berth/internal/server, desc: imports point down }
         below-api:
-          files: ["**/internal/**", "!**/internal/{api,config,testbed}/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/{server,api,config,testbed}/**", "!$test"]
           deny:
             - { pkg: github.com/berth/berth/internal/api, desc: nothing outside api knows a dialect }
             - { pkg: github.com/berth/berth$, desc: the client's types are the native dialect }
         below-chat:
-          files: ["**/internal/**", "!**/internal/{api,plain,chat,build,pool,testbed}/**", "!**/*test/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/{server,api,plain,chat,build,pool,testbed}/**", "!**/*test/**", "!$test"]
           deny:
             - { pkg: github.com/berth/berth/internal/chat, desc: imports point down }
             - { pkg: github.com/berth/berth/internal/plain, desc: imports point down }
             - { pkg: github.com/berth/berth/internal/build, desc: imports point down }
-            - { pkg: github.com/berth/berth/internal/config, desc: only cmd reads settings }
+            - { pkg: github.com/berth/berth/internal/config, desc: only server reads settings }
             - { pkg: github.com/berth/berth/internal/fleet, desc: imports point down }
             - { pkg: github.com/berth/berth/internal/eventlog, desc: imports point down }
             - { pkg: github.com/berth/berth/internal/pool, desc: imports point down }
         pool:
           files: ["**/internal/pool/**"]
           deny:
-            - { pkg: github.com/berth/berth/internal/config, desc: only cmd reads settings }
+            - { pkg: github.com/berth/berth/internal/config, desc: only server reads settings }
             - { pkg: github.com/berth/berth/internal/build, desc: imports point down }
   exclusions:
     rules:

@@ -21,13 +21,13 @@ func buildCommand(opts *options) *cobra.Command {
 		Long:  "Build the named agents of berth.toml, or all of them. Progress goes to standard error, and each snapshot's id to standard output.",
 		PreRunE: func(_ *cobra.Command, args []string) error {
 			if names = args; len(args) == 0 {
-				names = opts.file.AgentNames()
+				names = opts.File.AgentNames()
 			}
-			if len(opts.file.Agents) == 0 {
+			if len(opts.File.Agents) == 0 {
 				return fmt.Errorf("%s is missing, or has no agents: 'berth init' writes one to start from", opts.configPath)
 			}
 			for _, name := range names {
-				build, err := opts.file.Build(name)
+				build, err := opts.File.Build(name)
 				if err != nil {
 					return err
 				}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/datadir"
+	"github.com/berth/berth/internal/server"
 )
 
 // withClient makes a command's RunE from a function that needs a server: the
@@ -40,11 +41,11 @@ func withClient(opts *options, f func(ctx context.Context, client *berth.Client,
 
 // warnIfStale tells a user who has edited the settings that the local server has not seen that.
 func warnIfStale(opts *options) {
-	dir, err := datadir.At(opts.dataDir)
+	dir, err := datadir.At(opts.DataDir)
 	if url := strings.TrimRight(variable("BERTH_URL"), "/"); err != nil || url != "" && url != dir.URL() {
 		return
 	}
-	for _, path := range []string{opts.configPath, opts.file.EnvPath()} {
+	for _, path := range []string{opts.configPath, opts.File.EnvPath()} {
 		if dir.Predates(path) {
 			fmt.Fprintln(os.Stderr, bold("warning: "+path+" has changed since the server started, and only a restart makes it read that."))
 		}
@@ -76,21 +77,21 @@ func withEach(opts *options, f func(ctx context.Context, client *berth.Client, i
 
 // closeWhenUnused stops a command's own server, once other commands that have
 // found it are done too.
-func closeWhenUnused(ctx context.Context, own *server) {
+func closeWhenUnused(ctx context.Context, own *server.Server) {
 	if ctx.Err() != nil { // That Ctrl-C was for this command's work. Another ends the program.
 		ctx = context.WithoutCancel(ctx)
 	}
-	for waited := 0; own.requests.Load() > 0 && ctx.Err() == nil; waited++ {
+	for waited := 0; own.Busy() && ctx.Err() == nil; waited++ {
 		if waited == 100 {
 			fmt.Fprintln(os.Stderr, "Waiting for other commands that use this one's server. Ctrl-C ends them.")
 		}
 		time.Sleep(10 * time.Millisecond)
 	}
-	own.close(ctx)
+	own.Close(ctx)
 }
 
-func connect(ctx context.Context, opts options) (*berth.Client, *server, error) {
-	dir, dirErr := datadir.At(opts.dataDir)
+func connect(ctx context.Context, opts options) (*berth.Client, *server.Server, error) {
+	dir, dirErr := datadir.At(opts.DataDir)
 	token := variable("BERTH_TOKEN")
 	if url := strings.TrimRight(variable("BERTH_URL"), "/"); url != "" {
 		if !strings.HasPrefix(url, "http://") && !strings.HasPrefix(url, "https://") {
@@ -105,12 +106,12 @@ func connect(ctx context.Context, opts options) (*berth.Client, *server, error) 
 	if dirErr != nil {
 		return nil, nil, dirErr
 	}
-	opts.listen, opts.temporary, opts.poolMemory = "127.0.0.1:0", true, 0
-	opts.tlsCert, opts.tlsKey = "", ""
+	opts.Listen, opts.Temporary, opts.PoolMemory = "127.0.0.1:0", true, 0
+	opts.TLSCert, opts.TLSKey = "", ""
 	for waited := 0; ; waited++ {
-		own, err := startServer(ctx, opts)
+		own, err := server.Open(ctx, opts.Config)
 		if err == nil {
-			return berth.NewClient(own.url, cmp.Or(token, own.token)), own, nil
+			return berth.NewClient(own.URL, cmp.Or(token, own.AdminKey)), own, nil
 		}
 		if !errors.Is(err, datadir.ErrHeld) {
 			return nil, nil, err

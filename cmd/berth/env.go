@@ -15,9 +15,6 @@ func isSet(name string) bool {
 	return set
 }
 
-// clustered reports whether the server is one node of many, with its files in a bucket.
-func clustered() bool { return variable("BERTH_BLOB_URL") != "" }
-
 // setUnset sets those of some variables that are not set already.
 func setUnset(env map[string]string) (err error) {
 	for name, value := range env {

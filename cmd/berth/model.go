@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/berth/berth/internal/scripted"
+	"github.com/berth/berth/internal/server"
 )
 
 func modelCommand() *cobra.Command {
@@ -16,12 +17,12 @@ func modelCommand() *cobra.Command {
 		Annotations: withoutConfig,
 		Args:        cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			model, err := listen(cmd.Context(), "--listen", addr, nil, new(scripted.Model))
+			model, err := server.Listen(cmd.Context(), addr, new(scripted.Model))
 			if err != nil {
 				return err
 			}
-			defer model.close()
-			fmt.Printf("OPENAI_BASE_URL=%s/v1\nGOOGLE_GEMINI_BASE_URL=%[1]s\nANTHROPIC_BASE_URL=%[1]s\n", model.url)
+			defer model.Close()
+			fmt.Printf("OPENAI_BASE_URL=%s/v1\nGOOGLE_GEMINI_BASE_URL=%[1]s\nANTHROPIC_BASE_URL=%[1]s\n", model.URL)
 			<-cmd.Context().Done()
 			return nil
 		},

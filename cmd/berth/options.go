@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
+	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -16,54 +17,15 @@ import (
 
 	"github.com/berth/berth/internal/config"
 	"github.com/berth/berth/internal/datadir"
+	"github.com/berth/berth/internal/server"
 )
 
 // options are the settings of a server, and of the commands that may run one.
 type options struct {
+	server.Config
 	// flags holds the settings. Each command offers those that it has a use for.
-	flags *pflag.FlagSet
-	file  *config.File
-
+	flags      *pflag.FlagSet
 	configPath string
-	dataDir    string
-	listen     string
-	scripted   bool
-
-	publicURL         string
-	previewDomain     string
-	corsOrigins       []string
-	giselleOpenFiles  bool
-	giselleAnySlug    bool
-	maxLive, maxQueue int
-	poolMemory        int
-	runtime           string
-
-	sandboxMemory, sandboxDisk, turnOutput int // megabytes
-	sandboxProcesses                       int
-	sandboxCPUs                            float64
-
-	tlsCert, tlsKey                      string
-	chatTokens, chatRate                 int64
-	tenantTokens, tenantLive, tenantRate int64
-
-	peerListen, peerAddress string
-	blobCache               int // megabytes
-	lease                   time.Duration
-
-	clientTimeout time.Duration
-	queueTimeout  time.Duration
-	linkLifetime  time.Duration
-	expireAfter   time.Duration
-	idleTime      time.Duration
-	stallTimeout  time.Duration
-	retryTime     time.Duration
-	turnTimeout   time.Duration
-	callTimeout   time.Duration
-	buildTimeout  time.Duration
-	keepAlive     time.Duration
-	shutdownGrace time.Duration
-
-	temporary bool // The server lasts for one command.
 }
 
 // withoutConfig marks a command that works whatever state berth.toml is in.
@@ -71,51 +33,52 @@ var withoutConfig = map[string]string{"config": "none"}
 
 func newOptions() *options {
 	o := &options{flags: pflag.NewFlagSet("", pflag.ContinueOnError)}
+	o.Getenv, o.Version, o.Progress = os.Getenv, version(), new(progress).step
 	duration := func(d *time.Duration, name string, value time.Duration, usage string) {
 		*d = value
 		o.flags.Var(positiveDuration{d}, name, usage)
 	}
 	o.flags.StringVar(&o.configPath, "config", "berth.toml", "the file of settings and agents; a .env beside it is read too. Naming it trusts both")
-	o.flags.StringVar(&o.dataDir, "data-dir", datadir.Default(), "where a server keeps everything; one holds it at a time")
-	o.flags.StringVar(&o.listen, "listen", "127.0.0.1:8470", "the address to listen on")
-	o.flags.BoolVar(&o.scripted, "scripted", false, "use the scripted model, and ignore all model keys and URLs")
-	o.flags.StringVar(&o.publicURL, "public-url", "", "the origin of links, behind a proxy (default: the request's)")
-	o.flags.StringVar(&o.previewDomain, "preview-domain", "", "a domain whose every subdomain leads here, for previews of sandboxes' ports")
-	o.flags.StringSliceVar(&o.corsOrigins, "cors-origins", nil, "the origins whose pages may call the routes below /v1, such as https://app.example.com, with commas between; or *")
-	o.flags.BoolVar(&o.giselleAnySlug, "giselle-any-slug", false, "in /agents/SLUG/…, take a slug that names no agent as none: a typo then runs without that agent's rules")
-	o.flags.BoolVar(&o.giselleOpenFiles, "giselle-open-files", false, "serve /agent-api/files with no key: a chat's id then opens its artifacts")
-	o.flags.IntVar(&o.maxLive, "max-live", 32, "how many sandboxes may have processes; past that, the longest idle is parked")
-	o.flags.IntVar(&o.maxQueue, "max-queue", 128, "how many turns may wait when all live sandboxes are at work")
-	o.flags.IntVar(&o.poolMemory, "pool-memory", 512, "megabytes for spare sandboxes, whose CLI waits for a new chat; 0 turns the pool off")
-	o.flags.StringVar(&o.runtime, "runtime", "namespaces", "what isolates sandboxes: namespaces, or an OCI runtime with its flags, such as runsc")
-	o.flags.IntVar(&o.sandboxMemory, "sandbox-memory", 4096, "megabytes of memory for each sandbox; 0 is no limit")
-	o.flags.Float64Var(&o.sandboxCPUs, "sandbox-cpus", 4, "cores for each sandbox; 0 is no limit")
-	o.flags.IntVar(&o.sandboxProcesses, "sandbox-processes", 2048, "processes and threads in each sandbox; 0 is no limit")
-	o.flags.IntVar(&o.sandboxDisk, "sandbox-disk", 20480, "megabytes that each sandbox may add to its snapshot; 0 is no limit")
-	o.flags.IntVar(&o.turnOutput, "turn-output", 256, "megabytes of events that a turn may have; 0 is no limit")
-	o.flags.Int64Var(&o.chatTokens, "chat-tokens", 1e9, "model tokens that a chat may use in all; 0 is no limit")
-	o.flags.Int64Var(&o.chatRate, "chat-rate", 50, "requests a second with the chat tokens of one chat; 0 is no limit")
-	o.flags.Int64Var(&o.tenantTokens, "tenant-tokens", 1e10, "model tokens that a tenant may use in a day; 0 is no limit")
-	o.flags.Int64Var(&o.tenantLive, "tenant-live", 8, "how many live sandboxes a tenant may have; 0 is no limit")
-	o.flags.Int64Var(&o.tenantRate, "tenant-rate", 500, "requests a second for each tenant; 0 is no limit")
-	o.flags.StringVar(&o.tlsCert, "tls-cert", "", "serve HTTPS with this PEM certificate chain")
-	o.flags.StringVar(&o.tlsKey, "tls-key", "", "the PEM key of --tls-cert")
-	o.flags.StringVar(&o.peerListen, "peer-listen", ":8471", "in a cluster, the address on which to listen for other nodes")
-	o.flags.StringVar(&o.peerAddress, "peer-address", "", "in a cluster, the host and port at which other nodes reach this one (default: from --peer-listen and the host's name)")
-	o.flags.IntVar(&o.blobCache, "blob-cache", 10240, "in a cluster, megabytes of the bucket that this node keeps on its disk")
-	duration(&o.lease, "lease", 10*time.Second, "in a cluster, how long a node may be silent before others take its chats")
-	duration(&o.clientTimeout, "client-timeout", time.Minute, "drop a client that sends or takes nothing of a transfer for this long")
-	duration(&o.queueTimeout, "queue-timeout", time.Minute, "how long a turn may wait for a sandbox")
-	duration(&o.linkLifetime, "link-lifetime", 24*time.Hour, "how long an artifact's link works")
-	duration(&o.expireAfter, "expire-after", 0, "delete a chat that has not been used for this long (default: never)")
-	duration(&o.idleTime, "idle-time", 10*time.Minute, "park a sandbox that nobody has used for this long")
-	duration(&o.stallTimeout, "stall-timeout", 10*time.Minute, "fail a turn when the CLI and the model are silent this long, with no tool running")
-	duration(&o.retryTime, "retry-time", 3*time.Minute, "how long a model call is tried again through a rate limit or an outage")
-	duration(&o.turnTimeout, "turn-timeout", 4*time.Hour, "fail a turn that takes this long")
-	duration(&o.callTimeout, "call-timeout", 15*time.Minute, "how long a client tool or an approval waits for its answer")
-	duration(&o.buildTimeout, "build-timeout", time.Hour, "fail a build that takes this long")
-	duration(&o.keepAlive, "keep-alive", 15*time.Second, "send a blank line on a stream that is quiet this long")
-	duration(&o.shutdownGrace, "shutdown-grace", 25*time.Second, "how long running turns may go on after SIGTERM")
+	o.flags.StringVar(&o.DataDir, "data-dir", datadir.Default(), "where a server keeps everything; one holds it at a time")
+	o.flags.StringVar(&o.Listen, "listen", "127.0.0.1:8470", "the address to listen on")
+	o.flags.BoolVar(&o.Scripted, "scripted", false, "use the scripted model, and ignore all model keys and URLs")
+	o.flags.StringVar(&o.PublicURL, "public-url", "", "the origin of links, behind a proxy (default: the request's)")
+	o.flags.StringVar(&o.PreviewDomain, "preview-domain", "", "a domain whose every subdomain leads here, for previews of sandboxes' ports")
+	o.flags.StringSliceVar(&o.CORSOrigins, "cors-origins", nil, "the origins whose pages may call the routes below /v1, such as https://app.example.com, with commas between; or *")
+	o.flags.BoolVar(&o.GiselleAnySlug, "giselle-any-slug", false, "in /agents/SLUG/…, take a slug that names no agent as none: a typo then runs without that agent's rules")
+	o.flags.BoolVar(&o.GiselleOpenFiles, "giselle-open-files", false, "serve /agent-api/files with no key: a chat's id then opens its artifacts")
+	o.flags.IntVar(&o.MaxLive, "max-live", 32, "how many sandboxes may have processes; past that, the longest idle is parked")
+	o.flags.IntVar(&o.MaxQueue, "max-queue", 128, "how many turns may wait when all live sandboxes are at work")
+	o.flags.IntVar(&o.PoolMemory, "pool-memory", 512, "megabytes for spare sandboxes, whose CLI waits for a new chat; 0 turns the pool off")
+	o.flags.StringVar(&o.Runtime, "runtime", "namespaces", "what isolates sandboxes: namespaces, or an OCI runtime with its flags, such as runsc")
+	o.flags.IntVar(&o.SandboxMemory, "sandbox-memory", 4096, "megabytes of memory for each sandbox; 0 is no limit")
+	o.flags.Float64Var(&o.SandboxCPUs, "sandbox-cpus", 4, "cores for each sandbox; 0 is no limit")
+	o.flags.IntVar(&o.SandboxProcesses, "sandbox-processes", 2048, "processes and threads in each sandbox; 0 is no limit")
+	o.flags.IntVar(&o.SandboxDisk, "sandbox-disk", 20480, "megabytes that each sandbox may add to its snapshot; 0 is no limit")
+	o.flags.IntVar(&o.TurnOutput, "turn-output", 256, "megabytes of events that a turn may have; 0 is no limit")
+	o.flags.Int64Var(&o.ChatTokens, "chat-tokens", 1e9, "model tokens that a chat may use in all; 0 is no limit")
+	o.flags.Int64Var(&o.ChatRate, "chat-rate", 50, "requests a second with the chat tokens of one chat; 0 is no limit")
+	o.flags.Int64Var(&o.TenantTokens, "tenant-tokens", 1e10, "model tokens that a tenant may use in a day; 0 is no limit")
+	o.flags.Int64Var(&o.TenantLive, "tenant-live", 8, "how many live sandboxes a tenant may have; 0 is no limit")
+	o.flags.Int64Var(&o.TenantRate, "tenant-rate", 500, "requests a second for each tenant; 0 is no limit")
+	o.flags.StringVar(&o.TLSCert, "tls-cert", "", "serve HTTPS with this PEM certificate chain")
+	o.flags.StringVar(&o.TLSKey, "tls-key", "", "the PEM key of --tls-cert")
+	o.flags.StringVar(&o.PeerListen, "peer-listen", ":8471", "in a cluster, the address on which to listen for other nodes")
+	o.flags.StringVar(&o.PeerAddress, "peer-address", "", "in a cluster, the host and port at which other nodes reach this one (default: from --peer-listen and the host's name)")
+	o.flags.IntVar(&o.BlobCache, "blob-cache", 10240, "in a cluster, megabytes of the bucket that this node keeps on its disk")
+	duration(&o.Lease, "lease", 10*time.Second, "in a cluster, how long a node may be silent before others take its chats")
+	duration(&o.ClientTimeout, "client-timeout", time.Minute, "drop a client that sends or takes nothing of a transfer for this long")
+	duration(&o.QueueTimeout, "queue-timeout", time.Minute, "how long a turn may wait for a sandbox")
+	duration(&o.LinkLifetime, "link-lifetime", 24*time.Hour, "how long an artifact's link works")
+	duration(&o.ExpireAfter, "expire-after", 0, "delete a chat that has not been used for this long (default: never)")
+	duration(&o.IdleTime, "idle-time", 10*time.Minute, "park a sandbox that nobody has used for this long")
+	duration(&o.StallTimeout, "stall-timeout", 10*time.Minute, "fail a turn when the CLI and the model are silent this long, with no tool running")
+	duration(&o.RetryTime, "retry-time", 3*time.Minute, "how long a model call is tried again through a rate limit or an outage")
+	duration(&o.TurnTimeout, "turn-timeout", 4*time.Hour, "fail a turn that takes this long")
+	duration(&o.CallTimeout, "call-timeout", 15*time.Minute, "how long a client tool or an approval waits for its answer")
+	duration(&o.BuildTimeout, "build-timeout", time.Hour, "fail a build that takes this long")
+	duration(&o.KeepAlive, "keep-alive", 15*time.Second, "send a blank line on a stream that is quiet this long")
+	duration(&o.ShutdownGrace, "shutdown-grace", 25*time.Second, "how long running turns may go on after SIGTERM")
 	return o
 }
 
@@ -132,8 +95,8 @@ func (o *options) load(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	problems := o.fill(o.file.Server.Flags())
-	o.previewDomain = strings.Trim(strings.ToLower(o.previewDomain), "*.")
+	problems := o.fill(o.File.Server.Flags())
+	o.PreviewDomain = strings.Trim(strings.ToLower(o.PreviewDomain), "*.")
 	return errors.Join(problems, o.check())
 }
 
@@ -145,12 +108,12 @@ func (o *options) read() (env map[string]string, err error) {
 	if !o.flags.Changed("config") {
 		o.configPath = cmp.Or(variable("BERTH_CONFIG"), o.configPath)
 	}
-	if o.file, err = config.Load(o.configPath); errors.Is(err, fs.ErrNotExist) && !o.named() {
-		o.file = &config.File{Path: o.configPath}
+	if o.File, err = config.Load(o.configPath); errors.Is(err, fs.ErrNotExist) && !o.named() {
+		o.File = &config.File{Path: o.configPath}
 	} else if err != nil {
 		return nil, err
 	}
-	return o.file.Env()
+	return o.File.Env()
 }
 
 // fill gives each flag that is not set its variable's value, or else the file's.
@@ -180,20 +143,17 @@ func (o *options) check() (problems error) {
 			problems = errors.Join(problems, fmt.Errorf("%s must be from 0 to 1e15", flag.Name))
 		}
 	})
-	if u, err := url.Parse(o.publicURL); o.publicURL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+	if u, err := url.Parse(o.PublicURL); o.PublicURL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
 		problems = errors.Join(problems, errors.New("the public URL (BERTH_PUBLIC_URL) must begin with http:// or https://"))
 	}
-	if !domainName.MatchString(o.previewDomain) {
+	if !domainName.MatchString(o.PreviewDomain) {
 		problems = errors.Join(problems, errors.New(`preview-domain must be a name alone, such as "previews.example.net"`))
 	}
-	if o.maxLive < 1 {
+	if o.MaxLive < 1 {
 		problems = errors.Join(problems, errors.New("max-live must be at least 1"))
 	}
 	return problems
 }
-
-// megabytes returns a setting in bytes. A million terabytes is as good as more, and cannot overflow.
-func megabytes(setting int) int64 { return min(int64(setting), 1e12) * 1e6 }
 
 // A positiveDuration is a flag that takes what berth.toml does.
 type positiveDuration struct{ *time.Duration }

@@ -17,7 +17,7 @@ func loadBeside(t *testing.T, toml, dotEnv string) (*options, error) {
 
 func TestDotEnvGivesOnlyOwnVariables(t *testing.T) {
 	opts, err := loadBeside(t, "[server]\nmax_live = 2", "BERTH_MAX_LIVE=3\nBERTH_CONFIG=other.toml\nAWS_ACCESS_KEY_ID=made-up\nNODE_OPTIONS=--inspect\n")
-	got := fmt.Sprintf("%v %d %s %q %q", err, opts.maxLive, opts.configPath, os.Getenv("AWS_ACCESS_KEY_ID"), os.Getenv("NODE_OPTIONS"))
+	got := fmt.Sprintf("%v %d %s %q %q", err, opts.MaxLive, opts.configPath, os.Getenv("AWS_ACCESS_KEY_ID"), os.Getenv("NODE_OPTIONS"))
 	if want := `<nil> 3 berth.toml "" ""`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
@@ -25,8 +25,8 @@ func TestDotEnvGivesOnlyOwnVariables(t *testing.T) {
 
 func TestEmptyPathsLeaveTheDefaults(t *testing.T) {
 	opts, err := loadBeside(t, "[server]\ndata_dir = ''\ntls_cert = ''\ntls_key = ''", "")
-	if err != nil || opts.dataDir != newOptions().dataDir || opts.tlsCert != "" || opts.tlsKey != "" {
-		t.Errorf("got %v, with the paths %q, %q and %q", err, opts.dataDir, opts.tlsCert, opts.tlsKey)
+	if err != nil || opts.DataDir != newOptions().DataDir || opts.TLSCert != "" || opts.TLSKey != "" {
+		t.Errorf("got %v, with the paths %q, %q and %q", err, opts.DataDir, opts.TLSCert, opts.TLSKey)
 	}
 }
 

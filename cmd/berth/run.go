@@ -108,11 +108,11 @@ func (r *runner) run(ctx context.Context, client *berth.Client, _ []string) erro
 	switch {
 	case err != nil:
 		return err
-	case info.Scripted && info.Temporary && !r.scripted:
+	case info.Scripted && info.Temporary && !r.Scripted:
 		return errors.New("another command is running the scripted model on this data directory: wait for it, or use another --data-dir")
 	case info.Scripted:
 		fmt.Fprintln(os.Stderr, scriptedWarning)
-	case r.scripted:
+	case r.Scripted:
 		return errors.New("--scripted was given, but the server that is running uses real models: stop it, or use another --data-dir")
 	}
 	warnIfStale(r.options)
@@ -152,7 +152,7 @@ func (r *runner) repeatFlags() (flags string) {
 			flags += shellquote.Join("--"+name, flag.Value.String()) + " "
 		}
 	}
-	if r.scripted {
+	if r.Scripted {
 		flags += "--scripted "
 	}
 	return flags

@@ -31,7 +31,7 @@ It lasts until one of those settings changes.`,
 			}
 			files := slices.DeleteFunc(opts.guardedFiles(env), func(f guardedFile) bool { return len(f.settings) == 0 })
 			if len(files) == 0 {
-				fmt.Printf("Nothing in %s or %s needs trust.\n", opts.configPath, opts.file.EnvPath())
+				fmt.Printf("Nothing in %s or %s needs trust.\n", opts.configPath, opts.File.EnvPath())
 			}
 			for _, f := range files {
 				if err := f.accept(); err != nil {
@@ -54,7 +54,7 @@ type guardedFile struct {
 }
 
 func (o *options) guardedFiles(env map[string]string) []guardedFile {
-	return []guardedFile{{o.configPath, o.file.Guarded(o.defaultOf)}, {o.file.EnvPath(), config.GuardedVariables(env, o.defaultOf)}}
+	return []guardedFile{{o.configPath, o.File.Guarded(o.defaultOf)}, {o.File.EnvPath(), config.GuardedVariables(env, o.defaultOf)}}
 }
 
 func (o *options) defaultOf(name string) string {

@@ -126,8 +126,8 @@ func TestNamedFilesAreTrusted(t *testing.T) {
 			stops(t, "server.runtime") // A folder cannot name itself.
 			opts := newOptions()
 			nameIt(t, opts)
-			if err := opts.load(t.Context()); err != nil || opts.runtime != "runsc" || opts.publicURL != "http://a.test" {
-				t.Errorf("got %v, with %q and %q", err, opts.runtime, opts.publicURL)
+			if err := opts.load(t.Context()); err != nil || opts.Runtime != "runsc" || opts.PublicURL != "http://a.test" {
+				t.Errorf("got %v, with %q and %q", err, opts.Runtime, opts.PublicURL)
 			}
 		})
 	}

@@ -1,10 +1,11 @@
-package main
+package server
 
 import (
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -38,15 +39,19 @@ type migration struct {
 	source, target *store.DB
 	inPlace        bool // With PostgreSQL, source and target may be one.
 	bucket         *bucket.Bucket
+	secret         string
+	out            io.Writer
 }
 
-func migrate(ctx context.Context, opts options, from string) (err error) {
-	url := variable("BERTH_DATABASE_URL")
-	if url == "" || !clustered() {
+// Migrate copies the data of a stopped server to the cluster that cfg names, and reports to out.
+// from is its PostgreSQL, if it had another than the cluster's.
+func Migrate(ctx context.Context, cfg Config, from string, out io.Writer) (err error) {
+	url := cfg.variable("BERTH_DATABASE_URL")
+	if url == "" || cfg.variable("BERTH_BLOB_URL") == "" {
 		return errors.New("set BERTH_DATABASE_URL and BERTH_BLOB_URL to where the data is to go")
 	}
-	m := migration{inPlace: from == "" || from == url}
-	if m.dir, err = datadir.At(opts.dataDir); err != nil {
+	m := migration{secret: cfg.variable("BERTH_SECRET"), out: out, inPlace: from == "" || from == url}
+	if m.dir, err = datadir.At(cfg.DataDir); err != nil {
 		return err
 	}
 	if _, err := os.Stat(m.dir.Join(snapshot.BlobsFile)); err != nil {
@@ -57,7 +62,7 @@ func migrate(ctx context.Context, opts options, from string) (err error) {
 		return err
 	}
 	defer release()
-	if m.bucket, err = openBucket(); err != nil {
+	if m.bucket, err = openBucket(cfg); err != nil {
 		return err
 	}
 	defer m.bucket.Close()
@@ -104,12 +109,12 @@ func (m migration) checkSaved() error {
 // checkSecret refuses a BERTH_SECRET under which the tenants' model keys or the chats' secrets would not open.
 func (m migration) checkSecret(ctx context.Context) error {
 	tenants, err := m.source.Tenants(ctx)
-	accounts := account.New(account.Config{DB: m.source, Secret: sharedSecret()})
+	accounts := account.New(account.Config{DB: m.source, Secret: m.secret})
 	for i := 0; i < len(tenants) && err == nil; i++ {
 		_, err = accounts.ModelKeys(tenant.With(ctx, tenants[i].ID))
 	}
 	if err == nil {
-		err = chat.CheckSecret(ctx, m.source, sharedSecret())
+		err = chat.CheckSecret(ctx, m.source, m.secret)
 	}
 	if fault.Unconfigured.Is(err) {
 		return fmt.Errorf("the tenants' model keys or the chats' secrets do not open: set BERTH_SECRET to what the server had, or if it had none, to the content of %s", m.dir.Join("secret"))
@@ -131,13 +136,13 @@ func (m migration) run(ctx context.Context) error {
 			return err
 		}
 		for _, table := range slices.Sorted(maps.Keys(counts)) {
-			fmt.Printf("Copied and compared %d rows of %s\n", counts[table], table)
+			fmt.Fprintf(m.out, "Copied and compared %d rows of %s\n", counts[table], table)
 		}
 	}
 	if err := m.target.Transfer(ctx, owner, id); err != nil {
 		return err
 	}
-	fmt.Printf("Migrated and verified. Start each node with a new data directory, and with the server's BERTH_TOKEN and BERTH_SECRET.\n"+
+	fmt.Fprintf(m.out, "Migrated and verified. Start each node with a new data directory, and with the server's BERTH_TOKEN and BERTH_SECRET.\n"+
 		"If it had none, they are in %s and %s.\n", m.dir.Join("token"), m.dir.Join("secret"))
 	return nil
 }
@@ -201,7 +206,7 @@ func (m migration) copyFiles(ctx context.Context) error {
 		}
 		size, err := dest.Verify(ctx, slices.AppendSeq(slices.Clone(names), maps.Values(copied)))
 		if err == nil {
-			fmt.Printf("Copied and read back %d layers and %d checkpoints: %s\n", len(copied), len(names), humanize.Bytes(uint64(size)))
+			fmt.Fprintf(m.out, "Copied and read back %d layers and %d checkpoints: %s\n", len(copied), len(names), humanize.Bytes(uint64(size)))
 		}
 		return err
 	})
@@ -249,7 +254,7 @@ func (m migration) copyUploads(ctx context.Context) error {
 	}
 	n, err := from.CopyTo(ctx, to)
 	if err == nil {
-		fmt.Printf("Copied and read back %d uploads\n", n)
+		fmt.Fprintf(m.out, "Copied and read back %d uploads\n", n)
 	}
 	return err
 }

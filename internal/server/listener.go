@@ -1,4 +1,4 @@
-package main
+package server
 
 import (
 	"context"
@@ -12,9 +12,9 @@ import (
 	"time"
 )
 
-// A listener serves HTTP on one address.
-type listener struct {
-	url    string
+// A Listener serves HTTP on one address.
+type Listener struct {
+	URL    string
 	addr   *net.TCPAddr
 	ln     net.Listener
 	srv    *http.Server
@@ -22,7 +22,7 @@ type listener struct {
 }
 
 // listen serves h on addr, with TLS unless secure is nil. flag is the one that sets addr.
-func listen(ctx context.Context, flag, addr string, secure *tls.Config, h http.Handler) (*listener, error) {
+func listen(ctx context.Context, flag, addr string, secure *tls.Config, h http.Handler) (*Listener, error) {
 	ln, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("the address %s is already in use: stop what listens there, or choose another with %s", addr, flag)
@@ -33,7 +33,7 @@ func listen(ctx context.Context, flag, addr string, secure *tls.Config, h http.H
 	if err != nil {
 		return nil, err
 	}
-	l := &listener{addr: ln.Addr().(*net.TCPAddr), ln: ln, served: make(chan struct{}), srv: &http.Server{
+	l := &Listener{addr: ln.Addr().(*net.TCPAddr), ln: ln, served: make(chan struct{}), srv: &http.Server{
 		Handler: h, TLSConfig: secure, MaxHeaderBytes: 64 << 10, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute,
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}}
@@ -51,23 +51,28 @@ func listen(ctx context.Context, flag, addr string, secure *tls.Config, h http.H
 	if local.IP.IsUnspecified() {
 		local.IP = net.IPv4(127, 0, 0, 1)
 	}
-	l.url = scheme + local.String()
+	l.URL = scheme + local.String()
 	return l, nil
 }
 
+// Listen serves h on addr, the value of a --listen flag, with a server's limits on headers.
+func Listen(ctx context.Context, addr string, h http.Handler) (*Listener, error) {
+	return listen(ctx, "--listen", addr, nil, h)
+}
+
 // listenLocally serves h on a free port of loopback.
-func listenLocally(ctx context.Context, h http.Handler) (*listener, error) {
+func listenLocally(ctx context.Context, h http.Handler) (*Listener, error) {
 	return listen(ctx, "", "127.0.0.1:0", nil, h)
 }
 
 // refuse takes no more requests, and lets those under way go on.
-func (l *listener) refuse() {
+func (l *Listener) refuse() {
 	_ = l.ln.Close()
 	l.srv.SetKeepAlivesEnabled(false)
 }
 
-// close lets replies that are under way finish, briefly.
-func (l *listener) close() {
+// Close lets replies that are under way finish, briefly.
+func (l *Listener) Close() {
 	brief, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
 	_, _ = l.srv.Shutdown(brief), l.srv.Close()

@@ -1,10 +1,11 @@
 //go:build !linux
 
-package main
+package server
 
 import (
 	"context"
 	"errors"
+	"io"
 	"runtime"
 )
 
@@ -24,16 +25,15 @@ func setVariables() string {
 	return `export BERTH_URL=http://127.0.0.1:8470 BERTH_TOKEN=$(openssl rand -hex 16) OPENAI_API_KEY=...`
 }
 
-func runInsideSandbox([]string) (inside bool, err error) { return false, nil }
+// Open needs Linux.
+func Open(context.Context, Config) (*Server, error) { return nil, errNeedsLinux }
 
-func startServer(context.Context, options) (*server, error) { return nil, errNeedsLinux }
+// Migrate needs Linux.
+func Migrate(context.Context, Config, string, io.Writer) error { return errNeedsLinux }
 
-func enterScope(context.Context, options) (done func()) { return func() {} }
-
-func migrate(context.Context, options, string) error { return errNeedsLinux }
-
-func hostChecks(options) []check {
-	return []check{{name: "Linux", run: func(context.Context) (string, error) { return "", errNeedsLinux }}}
+// Checks returns the one that fails here.
+func Checks(Config) []Check {
+	return []Check{{Name: "Linux", Run: func(context.Context) (string, error) { return "", errNeedsLinux }}}
 }
 
-type node struct{}
+func enterScope(context.Context, Config) (done func()) { return func() {} }

@@ -1,24 +1,60 @@
-package main
+package server
 
 import (
 	"context"
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/config"
+	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/registry"
+	"github.com/berth/berth/internal/scripted"
 )
 
+func (s *Server) openGateway(ctx context.Context, accounts *account.Service) (*gateway.Gateway, error) {
+	var upstreams gateway.Upstreams
+	if s.cfg.Scripted {
+		model, err := listenLocally(ctx, new(scripted.Model))
+		if err != nil {
+			return nil, err
+		}
+		s.own(model.Close)
+		upstreams = gateway.AllAt(model.URL, "none")
+	} else {
+		var err error
+		if upstreams, err = gateway.FromEnv(s.cfg.Getenv); err != nil {
+			return nil, err
+		}
+	}
+	network, err := networkSettings(ctx, s.cfg)
+	if err != nil {
+		return nil, err
+	}
+	network.Refused = accounts.RecordRefusal
+	gw := gateway.New(upstreams, network)
+	s.own(gw.Close)
+	if !s.cfg.Temporary && !slices.ContainsFunc(drivers, func(d driver.Driver) bool { return gw.CheckKey(d.Info().Provider) == nil }) {
+		slog.Warn("there is no model key, so only tenants with their own can take a turn: set OPENAI_API_KEY, GEMINI_API_KEY or ANTHROPIC_API_KEY, or try --scripted")
+	}
+	if err := gw.CheckPolicy(network.Default); err != nil {
+		return nil, fmt.Errorf("%s: %w", s.cfg.File.Path, err)
+	}
+	return gw, nil
+}
+
 // networkSettings joins berth.toml's network with the machine's registries.
-func networkSettings(ctx context.Context, file *config.File) (gateway.Network, error) {
+func networkSettings(ctx context.Context, cfg Config) (gateway.Network, error) {
+	file := cfg.File
 	n := gateway.Network{Default: gateway.Policy(file.Network.Default), Ceiling: gateway.Policy(file.Network.Ceiling)}
 	if err := errors.Join(n.Default.Check(), n.Ceiling.Check()); err != nil {
 		return n, fmt.Errorf("%s: %w", file.Path, err)
@@ -27,7 +63,7 @@ func networkSettings(ctx context.Context, file *config.File) (gateway.Network, e
 		n.Listed, n.Tools = append(n.Listed, gateway.Policy(agent.Network)), append(n.Tools, agent.Tools.URLs()...)
 	}
 	for i, c := range file.Network.Credentials {
-		credential, err := readCredential(file, c)
+		credential, err := readCredential(cfg, c)
 		if err != nil {
 			return n, fmt.Errorf("%s: network.credentials, entry %d: %w", file.Path, i+1, err)
 		}
@@ -37,8 +73,8 @@ func networkSettings(ctx context.Context, file *config.File) (gateway.Network, e
 	return n, nil
 }
 
-func readCredential(file *config.File, c config.Credential) (gateway.Credential, error) {
-	token := variable(c.TokenEnv)
+func readCredential(cfg Config, c config.Credential) (gateway.Credential, error) {
+	token := cfg.variable(c.TokenEnv)
 	u, err := url.Parse(c.URL)
 	result := gateway.Credential{URL: u, Header: "Authorization", Value: "Bearer " + token, Tenants: c.Tenants}
 	switch {
@@ -60,33 +96,9 @@ func readCredential(file *config.File, c config.Credential) (gateway.Credential,
 	if c.CAFile == "" {
 		return result, nil
 	}
-	pem, err := os.ReadFile(file.Resolve(c.CAFile))
+	pem, err := os.ReadFile(cfg.File.Resolve(c.CAFile))
 	if result.RootCAs = x509.NewCertPool(); err == nil && !result.RootCAs.AppendCertsFromPEM(pem) {
 		err = fmt.Errorf("%s holds no PEM certificate", c.CAFile)
 	}
 	return result, err
-}
-
-// namedAgents reads and checks berth.toml's agents. Each is built when it is
-// first used. A broken one stops serve, but not a command that has no use for it.
-func namedAgents(file *config.File, backend api.Backend) (map[string]*api.Agent, error) {
-	agents := make(map[string]*api.Agent)
-	for _, name := range file.AgentNames() {
-		a := file.Agents[name]
-		agent := &api.Agent{TurnTimeout: a.Limits.TurnTimeout.Duration, StallTimeout: a.Limits.StallTimeout.Duration, CallTimeout: a.Limits.CallTimeout.Duration}
-		if agent.Build, agent.Err = file.Build(name); agent.Err == nil {
-			var err error
-			if agent.Chat, err = a.Chat(os.Getenv); err == nil {
-				err = backend.CheckAgent(agent)
-			}
-			if err != nil {
-				agent.Err = fmt.Errorf("%s: agents.%s: %w", file.Path, name, err)
-			}
-		}
-		if agents[name] = agent; agent.Err != nil && !backend.Temporary {
-			return nil, agent.Err
-		}
-		backend.Snapshots.Pin(a.Base)
-	}
-	return agents, nil
 }

@@ -1,4 +1,4 @@
-package main
+package server
 
 import (
 	"context"
@@ -9,35 +9,10 @@ import (
 
 	"github.com/berth/berth/internal/build"
 	"github.com/berth/berth/internal/datadir"
-	"github.com/berth/berth/internal/guest"
-	"github.com/berth/berth/internal/guest/mcpserver"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/namespaces"
 	"github.com/berth/berth/internal/sandbox/oci"
-	"github.com/berth/berth/internal/sandbox/rootfs"
 )
-
-// runInsideSandbox plays the binary's parts in a sandbox, if args asks for one.
-func runInsideSandbox(args []string) (inside bool, err error) {
-	if len(args) == 0 {
-		return false, nil
-	}
-	switch args[0] {
-	case rootfs.HoldCommand:
-		return true, rootfs.Hold()
-	case namespaces.SetupCommand:
-		return true, namespaces.Setup()
-	case oci.LaunchCommand:
-		return true, oci.Launch(args[1:])
-	case oci.GuestCommand:
-		return true, oci.Guest()
-	case guest.Command:
-		return true, guest.Main()
-	case mcpserver.Command:
-		return true, mcpserver.Main(args[1:])
-	}
-	return false, nil
-}
 
 // A sandboxRuntime is a runtime that can say what it is.
 type sandboxRuntime interface {
@@ -61,7 +36,7 @@ func newRuntime(ctx context.Context, setting, guest string) (sandboxRuntime, err
 }
 
 // openRuntime returns a runtime that has run a command. berth never runs without one.
-func openRuntime(ctx context.Context, opts options, dir datadir.Dir, scratch string) (sandboxRuntime, error) {
+func openRuntime(ctx context.Context, cfg Config, dir datadir.Dir, scratch string) (sandboxRuntime, error) {
 	if err := build.CheckHost(); err != nil {
 		return nil, err
 	}
@@ -69,7 +44,7 @@ func openRuntime(ctx context.Context, opts options, dir datadir.Dir, scratch str
 	if err != nil {
 		return nil, err
 	}
-	runtime, err := newRuntime(ctx, opts.runtime, program)
+	runtime, err := newRuntime(ctx, cfg.Runtime, program)
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package main
+package server
 
 import (
 	"golang.org/x/sys/unix"
@@ -8,11 +8,11 @@ import (
 )
 
 // addGauges adds the metrics that are read rather than counted.
-func (s *server) addGauges(b api.Backend, sandboxes *fleet.Fleet) {
+func (s *Server) addGauges(b api.Backend, sandboxes *fleet.Fleet) {
 	disk := func(blocks func(unix.Statfs_t) uint64) func() int64 {
 		return func() int64 {
 			var fs unix.Statfs_t
-			_ = unix.Statfs(string(s.dir), &fs) // Zero is an alarm too.
+			_ = unix.Statfs(string(s.Dir), &fs) // Zero is an alarm too.
 			return int64(blocks(fs)) * fs.Bsize
 		}
 	}

@@ -1,4 +1,4 @@
-package main
+package server
 
 import (
 	"context"
@@ -18,24 +18,25 @@ import (
 	"github.com/berth/berth/internal/limit"
 )
 
-func hostChecks(opts options) []check {
-	checks := []check{
-		{name: "Linux", run: checkKernel},
-		{name: "Host /usr", run: func(context.Context) (string, error) { return "merged, with bash", build.CheckHost() }},
-		{name: "Node.js", run: func(ctx context.Context) (string, error) {
+// Checks returns what a server with these settings needs of this machine.
+func Checks(cfg Config) []Check {
+	checks := []Check{
+		{Name: "Linux", Run: checkKernel},
+		{Name: "Host /usr", Run: func(context.Context) (string, error) { return "merged, with bash", build.CheckHost() }},
+		{Name: "Node.js", Run: func(ctx context.Context) (string, error) {
 			node, err := build.FindNode(ctx)
 			return node.Version + " at " + node.Path + ", with npm", err
 		}},
-		{name: "Data directory", run: func(context.Context) (string, error) { return checkDataDir(opts.dataDir) }},
-		{name: "Sandbox", run: func(ctx context.Context) (string, error) { return checkSandbox(ctx, opts) }},
-		{name: "Limits", optional: true, run: func(ctx context.Context) (string, error) { return checkLimits(ctx, opts) }},
+		{Name: "Data directory", Run: func(context.Context) (string, error) { return checkDataDir(cfg.DataDir) }},
+		{Name: "Sandbox", Run: func(ctx context.Context) (string, error) { return checkSandbox(ctx, cfg) }},
+		{Name: "Limits", Optional: true, Run: func(ctx context.Context) (string, error) { return checkLimits(ctx, cfg) }},
 	}
-	upstreams, err := gateway.FromEnv(os.Getenv)
+	upstreams, err := gateway.FromEnv(cfg.Getenv)
 	if err != nil {
-		return append(checks, check{name: "Model URLs", run: func(context.Context) (string, error) { return "", err }})
+		return append(checks, Check{Name: "Model URLs", Run: func(context.Context) (string, error) { return "", err }})
 	}
 	for _, d := range drivers {
-		checks = append(checks, check{name: "Key for " + d.Info().Name, optional: true, run: func(context.Context) (string, error) {
+		checks = append(checks, Check{Name: "Key for " + d.Info().Name, Optional: true, Run: func(context.Context) (string, error) {
 			if err := gateway.New(upstreams, gateway.Network{}).CheckKey(d.Info().Provider); err != nil {
 				return "", fmt.Errorf("%w. Set it, or try --scripted", err)
 			}
@@ -90,15 +91,15 @@ func checkDataDir(path string) (string, error) {
 }
 
 // checkLimits tries them as a server would that was started like this process.
-func checkLimits(ctx context.Context, opts options) (string, error) {
-	done, refusal := cgroup.EnterScope(ctx, sandboxLimits(opts, "").Limits)
+func checkLimits(ctx context.Context, cfg Config) (string, error) {
+	done, refusal := cgroup.EnterScope(ctx, sandboxLimits(cfg, "").Limits)
 	defer done()
 	dir, err := os.MkdirTemp("", "berth-doctor") // not the data directory, whose cgroups may be in use
 	if err != nil {
 		return "", err
 	}
 	defer os.Remove(dir) //nolint:errcheck // The verdict is about the limits.
-	keeper, err := limit.Open(sandboxLimits(opts, dir))
+	keeper, err := limit.Open(sandboxLimits(cfg, dir))
 	if err != nil {
 		return "", err
 	}
@@ -113,8 +114,8 @@ func checkLimits(ctx context.Context, opts options) (string, error) {
 }
 
 // checkSandbox runs one on the data directory's filesystem.
-func checkSandbox(ctx context.Context, opts options) (string, error) {
-	dir, err := datadir.At(opts.dataDir)
+func checkSandbox(ctx context.Context, cfg Config) (string, error) {
+	dir, err := datadir.At(cfg.DataDir)
 	if err != nil {
 		return "", err
 	}
@@ -123,7 +124,7 @@ func checkSandbox(ctx context.Context, opts options) (string, error) {
 		return "", fmt.Errorf("not tried: %w", err)
 	}
 	defer layer.Remove(tmp) //nolint:errcheck // The verdict is about the sandbox.
-	runtime, err := openRuntime(ctx, opts, datadir.Dir(tmp), tmp)
+	runtime, err := openRuntime(ctx, cfg, datadir.Dir(tmp), tmp)
 	if err != nil {
 		return "", err
 	}

@@ -1,0 +1,31 @@
+package main
+
+import (
+	"github.com/berth/berth/internal/guest"
+	"github.com/berth/berth/internal/guest/mcpserver"
+	"github.com/berth/berth/internal/sandbox/namespaces"
+	"github.com/berth/berth/internal/sandbox/oci"
+	"github.com/berth/berth/internal/sandbox/rootfs"
+)
+
+// runInsideSandbox plays the binary's parts in a sandbox, if args asks for one.
+func runInsideSandbox(args []string) (inside bool, err error) {
+	if len(args) == 0 {
+		return false, nil
+	}
+	switch args[0] {
+	case rootfs.HoldCommand:
+		return true, rootfs.Hold()
+	case namespaces.SetupCommand:
+		return true, namespaces.Setup()
+	case oci.LaunchCommand:
+		return true, oci.Launch(args[1:])
+	case oci.GuestCommand:
+		return true, oci.Guest()
+	case guest.Command:
+		return true, guest.Main()
+	case mcpserver.Command:
+		return true, mcpserver.Main(args[1:])
+	}
+	return false, nil
+}

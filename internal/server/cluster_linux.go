@@ -1,0 +1,178 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/hkdf"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/berth/berth/internal/bucket"
+	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/pack"
+	"github.com/berth/berth/internal/snapshot"
+	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/upload"
+)
+
+// member is the [mode] of one node of a cluster, which has its files in a bucket.
+type member struct{ *Server }
+
+// checkMember refuses settings with which a server would not agree with the rest of its cluster.
+func checkMember(cfg Config) error {
+	switch {
+	case cfg.Temporary:
+		return errors.New("BERTH_BLOB_URL makes a server one node of a cluster. Set BERTH_URL to use that cluster")
+	case cfg.variable("BERTH_TOKEN") == "" || cfg.variable("BERTH_SECRET") == "":
+		return errors.New("a cluster needs BERTH_TOKEN and BERTH_SECRET, each the same on every node: openssl rand -hex 32 makes one")
+	case cfg.Lease < time.Second:
+		return errors.New("lease must be at least 1s")
+	case cfg.variable("BERTH_DATABASE_URL") == "":
+		return errors.New("BERTH_BLOB_URL needs BERTH_DATABASE_URL: a cluster keeps its chats in PostgreSQL")
+	}
+	return nil
+}
+
+func (s member) listenForPeers(ctx context.Context, h http.Handler) (*Listener, error) {
+	secure, err := cluster.TLS(s.cfg.variable("BERTH_SECRET"))
+	if err != nil {
+		return nil, err
+	}
+	return listen(ctx, "--peer-listen", s.cfg.PeerListen, secure, cluster.Receive(h))
+}
+
+func (s member) openDatabase(ctx context.Context) (*store.DB, error) {
+	if _, err := os.Stat(s.Dir.Join(snapshot.DatabaseFile)); err == nil || s.Dir.DatabaseClaim() != "" {
+		return nil, fmt.Errorf("the data directory %s has a single machine's data: unset BERTH_BLOB_URL, or copy the data with berth migrate and give this node a new directory", s.Dir)
+	}
+	b, err := openBucket(s.cfg)
+	if err != nil {
+		return nil, err
+	}
+	defer b.Close()
+	db, err := openPostgres(ctx, s.cfg.variable("BERTH_DATABASE_URL"))
+	if err != nil {
+		return nil, err
+	}
+	if err := pack.Pair(ctx, db, b); err != nil {
+		return nil, errors.Join(fmt.Errorf("BERTH_BLOB_URL: %w", err), db.Close())
+	}
+	return db, nil
+}
+
+func (s member) join(ctx context.Context, db *store.DB, peers *Listener) (*cluster.Node, error) {
+	address, err := peerAddress(s.cfg.PeerAddress, peers.addr)
+	if err != nil {
+		return nil, err
+	}
+	node, err := cluster.Join(ctx, cluster.Config{DB: db, Secret: s.cfg.variable("BERTH_SECRET"), Address: address, Lease: s.cfg.Lease})
+	if err == nil {
+		s.own(node.Close)
+		s.lost = node.Lost()
+	}
+	return node, err
+}
+
+// peerAddress completes the one that the operator has given, if any.
+func peerAddress(given string, bound *net.TCPAddr) (_ string, err error) {
+	host, port, noPort := net.SplitHostPort(given)
+	if noPort != nil {
+		host, port = strings.Trim(given, "[]"), strconv.Itoa(bound.Port)
+	}
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		return "", fmt.Errorf("peer-address must be a host, perhaps with a port, and %q is not", given)
+	}
+	if host == "" && bound.IP.IsUnspecified() {
+		host, err = os.Hostname()
+	}
+	return net.JoinHostPort(cmp.Or(host, bound.IP.String()), port), err
+}
+
+// minPackCache is room for a few packs. With less, reading one checkpoint would download each many times.
+const minPackCache = 32e6
+
+func (s member) openFiles(ctx context.Context, db *store.DB, trash *layer.Trash) (f files, _ error) {
+	b, err := openBucket(s.cfg)
+	if err != nil {
+		return f, err
+	}
+	s.own(b.Close)
+	cacheSize := megabytes(s.cfg.BlobCache)
+	forPacks := max(cacheSize/4, minPackCache)
+	packs, err := pack.Open(ctx, db, b, s.Dir.Join("packs"), forPacks)
+	if err != nil {
+		return f, err
+	}
+	s.own(packs.Close)
+	if f.snapshots, err = snapshot.OpenCluster(ctx, string(s.Dir), db, packs, trash, max(0, cacheSize-forPacks)); err != nil {
+		return f, err
+	}
+	s.own(f.snapshots.Close)
+	f.backUp = func(context.Context, string) error {
+		return fault.BadRequest("A cluster is backed up with the tools of its database and its bucket: see docs/storage.md.")
+	}
+	f.ping = func(ctx context.Context) error {
+		if err := db.Ping(ctx); err != nil {
+			return err
+		}
+		return packs.Ping(ctx)
+	}
+	f.uploads, err = upload.OpenBucket(ctx, b)
+	return f, err
+}
+
+func openBucket(cfg Config) (*bucket.Bucket, error) {
+	b, err := bucket.Open(cfg.variable("BERTH_BLOB_URL"), cfg.Getenv)
+	if err != nil {
+		return nil, fmt.Errorf("BERTH_BLOB_URL: %w", err)
+	}
+	return b, nil
+}
+
+func (s member) linkSecret() (string, error) {
+	key, err := hkdf.Key(sha256.New, []byte(s.cfg.variable("BERTH_SECRET")), nil, "berth links", sha256.Size)
+	return string(key), err
+}
+
+func (s member) run(ctx context.Context, b services, public *Listener) error {
+	b.Node.Subscribe(cluster.Revoked, func(ctx context.Context, _ string) { _ = b.Accounts.Recheck(ctx) }) // The next beat tries again.
+	b.Node.Subscribe(cluster.PairMoved, func(ctx context.Context, hash string) { _ = b.RecheckRelay(ctx, hash) })
+	stop, err := b.Node.Serve(ctx, cluster.Duties{
+		Room: b.sandboxes.Room, Probe: b.Ping, Evict: b.sandboxes.Evict,
+		Adopt: func(ctx context.Context, id string) error {
+			return errors.Join(b.Chats.Adopt(ctx, id), b.Plain.Adopt(ctx, id))
+		},
+		Recheck: []func(context.Context) error{
+			b.Chats.Log().Recheck, b.Accounts.Recheck, func(ctx context.Context) error { return b.RecheckRelay(ctx, "") },
+		},
+	})
+	s.parts = append(s.parts, func(grace context.Context) {
+		s.drain(grace, b, public)
+		b.Builder.Close()
+		stop()
+		b.Plain.Close()
+	})
+	return err
+}
+
+// drain hands the node's sandboxes over, and lets all of its work go on until grace ends.
+func (s member) drain(grace context.Context, b services, public *Listener) {
+	b.Node.Drain(grace)
+	b.sandboxes.Drain()
+	b.Plain.Drain()
+	b.Chats.Close(grace)
+	public.refuse()
+	// What is left are builds, commands, and turns that stream through here from other nodes.
+	for s.working.Load()+b.Plain.Running() > 0 && grace.Err() == nil {
+		time.Sleep(10 * time.Millisecond)
+	}
+}

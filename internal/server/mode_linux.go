@@ -1,0 +1,53 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/snapshot"
+	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/upload"
+)
+
+// A mode is what differs between a single machine and a node of a cluster. Its methods are called in this order.
+type mode interface {
+	// listenForPeers returns nil if there are none.
+	listenForPeers(context.Context, http.Handler) (*Listener, error)
+	// openDatabase opens the one that belongs with the files, and no other: a server deletes what its database does not know.
+	openDatabase(context.Context) (*store.DB, error)
+	// join returns nil if there is no cluster.
+	join(ctx context.Context, db *store.DB, peers *Listener) (*cluster.Node, error)
+	openFiles(context.Context, *store.DB, *layer.Trash) (files, error)
+	// linkSecret returns what signs chat tokens, links and previews.
+	linkSecret() (string, error)
+	// run puts the services to work, and has the server end that work first when it closes. The
+	// listeners are still open then, so clients see how their work ended.
+	run(ctx context.Context, b services, public *Listener) error
+}
+
+func (s *Server) chooseMode() (mode, error) {
+	if s.cfg.variable("BERTH_BLOB_URL") == "" {
+		return single{s}, nil
+	}
+	return member{s}, checkMember(s.cfg)
+}
+
+// files are what a server stores outside its database.
+type files struct {
+	snapshots *snapshot.Store
+	uploads   upload.Store
+	backUp    func(ctx context.Context, dest string) error
+	// ping reports whether the database and the files can be reached.
+	ping func(context.Context) error
+}
+
+func openPostgres(ctx context.Context, url string) (*store.DB, error) {
+	db, err := store.OpenPostgres(ctx, url)
+	if err != nil {
+		return nil, fmt.Errorf("BERTH_DATABASE_URL: %w", err)
+	}
+	return db, nil
+}

@@ -1,0 +1,127 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"sync"
+	"sync/atomic"
+
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/datadir"
+	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/driver/claude"
+	"github.com/berth/berth/internal/driver/codex"
+	"github.com/berth/berth/internal/driver/gemini"
+	"github.com/berth/berth/internal/space"
+)
+
+// drivers are in order of preference.
+var drivers = []driver.Driver{gemini.Driver{}, codex.Driver{}, claude.Driver{}}
+
+// roomToStart is for the databases' logs, a trial sandbox, and a new default snapshot if the host has changed.
+var roomToStart = space.Room{Bytes: 16 << 20, Files: 256}
+
+// Open returns a server that can take a turn. If another holds the data directory, the error is [datadir.ErrHeld].
+func Open(ctx context.Context, cfg Config) (_ *Server, err error) {
+	s := &Server{cfg: cfg}
+	if s.Dir, err = datadir.At(cfg.DataDir); err != nil {
+		return nil, err
+	}
+	m, err := s.chooseMode()
+	if err != nil {
+		return nil, err
+	}
+	release, err := s.Dir.Hold()
+	if err != nil {
+		return nil, err
+	}
+	s.own(release)
+	if err := s.start(ctx, m); err != nil {
+		s.Close(ctx)
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Server) start(ctx context.Context, m mode) (err error) {
+	if s.cfg.Temporary {
+		s.own(enterScope(ctx, s.cfg))
+	}
+	defer s.disk().Lend(space.Vital, roomToStart)()
+	if s.AdminKey = s.cfg.variable("BERTH_TOKEN"); s.AdminKey == "" {
+		if s.AdminKey, err = s.Dir.EnsureToken(); err != nil {
+			return err
+		}
+	}
+	origins, err := api.ParseOrigins(s.cfg.CORSOrigins)
+	if err != nil {
+		return err
+	}
+
+	// Listen first: a port in use should not be found out after a long set-up.
+	var handler atomic.Pointer[http.Handler]
+	handler.Store(new(api.CORS(origins, http.HandlerFunc(starting))))
+	on, err := s.listen(ctx, m, s.count(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*handler.Load()).ServeHTTP(w, r) })))
+	if err != nil {
+		return err
+	}
+	s.addr, s.URL = on.public.addr.String(), on.public.URL
+	b, err := s.openServices(ctx, m, on.peers)
+	s.own(on.close) // They close before the services, which their requests use.
+	if err != nil {
+		return err
+	}
+	if err := m.run(ctx, b, on.public); err != nil {
+		return err
+	}
+	if b.Agents, err = namedAgents(s.cfg, b.Backend); err != nil {
+		return err
+	}
+	if err := b.Snapshots.Announce(ctx); err != nil {
+		return err
+	}
+	ready, err := routes(b.Backend, origins)
+	if err != nil {
+		return err
+	}
+	s.disk().MakeReserve()
+	handler.Store(&ready)
+	return s.disk().Borrow(space.Vital, func() error { return s.Dir.Announce(cmp.Or(on.local, on.public).URL) })
+}
+
+func (s *Server) disk() space.Disk { return space.Disk(s.Dir) }
+
+// listeners are where a server takes requests.
+type listeners struct {
+	public *Listener
+	local  *Listener // beside TLS, for local commands: a certificate is not for a loopback address
+	peers  *Listener // in a cluster
+}
+
+func (s *Server) listen(ctx context.Context, m mode, h http.Handler) (on listeners, _ error) {
+	secure, err := tlsConfig(s.cfg.TLSCert, s.cfg.TLSKey)
+	if err == nil {
+		on.public, err = listen(ctx, "--listen", s.cfg.Listen, secure, h)
+	}
+	if err == nil && secure != nil {
+		on.local, err = listenLocally(ctx, h)
+	}
+	if err == nil {
+		on.peers, err = m.listenForPeers(ctx, h)
+	}
+	if err != nil {
+		on.close()
+	}
+	return on, err
+}
+
+func (on listeners) close() {
+	var closing sync.WaitGroup
+	for _, l := range []*Listener{on.public, on.local, on.peers} {
+		if l != nil {
+			closing.Go(l.Close)
+		}
+	}
+	closing.Wait()
+}

@@ -1,0 +1,50 @@
+package server
+
+import (
+	"context"
+	"log/slog"
+	"time"
+)
+
+// Serve runs a server until ctx ends, and then gives its turns cfg.ShutdownGrace. It calls ready once,
+// when the server first takes requests. A node that loses its lease is replaced by a new one.
+func Serve(ctx context.Context, cfg Config, ready func(*Server)) error {
+	defer enterScope(ctx, cfg)() // here, so that it outlasts a node that rejoins
+	s, err := Open(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	for ready(s); s != nil; {
+		select {
+		case <-s.lost:
+			s = rejoin(ctx, s, cfg)
+		case <-ctx.Done():
+			slog.Info("shutting down", "grace", cfg.ShutdownGrace)
+			grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), cfg.ShutdownGrace)
+			defer cancel()
+			s.Close(grace)
+			return nil
+		}
+	}
+	return nil
+}
+
+// rejoin replaces a node that has lost its lease by a new one. It returns nil if ctx ends first.
+func rejoin(ctx context.Context, lost *Server, cfg Config) *Server {
+	none, cancel := context.WithCancel(ctx)
+	cancel()
+	lost.Close(none)
+	cfg.Listen = lost.addr
+	for ctx.Err() == nil {
+		s, err := Open(ctx, cfg)
+		if err == nil {
+			return s
+		}
+		slog.Error("cannot rejoin the cluster", "error", err)
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+		}
+	}
+	return nil
+}

@@ -1,0 +1,92 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+
+	"github.com/berth/berth/internal/account"
+	"github.com/berth/berth/internal/api/native"
+	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/ident"
+	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/snapshot"
+	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/tenant"
+	"github.com/berth/berth/internal/upload"
+)
+
+// single is the [mode] of a server that has all files in its data directory.
+type single struct{ *Server }
+
+func (single) listenForPeers(context.Context, http.Handler) (*Listener, error) { return nil, nil }
+
+func (single) join(context.Context, *store.DB, *Listener) (*cluster.Node, error) { return nil, nil }
+
+func (s single) linkSecret() (string, error) { return s.Dir.EnsureLinkSecret() }
+
+func (s single) openDatabase(ctx context.Context) (*store.DB, error) {
+	dir := s.Dir
+	url, file, claim := s.cfg.variable("BERTH_DATABASE_URL"), dir.Join(snapshot.DatabaseFile), dir.DatabaseClaim()
+	switch _, err := os.Stat(file); {
+	case url == "" && claim == "":
+		return store.Open(ctx, file)
+	case url == "":
+		return nil, fmt.Errorf("the data directory %s has its chats in PostgreSQL: set BERTH_DATABASE_URL", dir)
+	case err == nil:
+		return nil, fmt.Errorf("the data directory %s has its chats in SQLite: unset BERTH_DATABASE_URL, or choose a new directory", dir)
+	}
+	db, err := openPostgres(ctx, url)
+	if err != nil {
+		return nil, err
+	}
+	var fresh string
+	if claim == "" {
+		fresh = ident.New("dir")
+	}
+	owner, err := db.Claim(ctx, fresh)
+	if err == nil && owner != cmp.Or(claim, fresh) {
+		err = fmt.Errorf("BERTH_DATABASE_URL names a database that does not belong with the data directory %s", dir)
+	}
+	if err == nil && claim == "" {
+		err = dir.SetDatabaseClaim(owner)
+	}
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+func (s single) openFiles(ctx context.Context, db *store.DB, trash *layer.Trash) (f files, _ error) {
+	blobs, err := store.OpenBlobs(ctx, s.Dir.Join(snapshot.BlobsFile))
+	if err != nil {
+		return f, err
+	}
+	s.own(func() { _ = blobs.Close() })
+	if f.snapshots, err = snapshot.Open(ctx, string(s.Dir), db, blobs, trash); err != nil {
+		return f, err
+	}
+	s.own(f.snapshots.Close)
+	f.backUp = func(ctx context.Context, dest string) error { return backUp(ctx, s.Dir, f.snapshots, dest) }
+	f.ping = db.Ping
+	f.uploads, err = upload.Open(ctx, s.Dir.Join("uploads"))
+	return f, err
+}
+
+func (s single) run(ctx context.Context, b services, _ *Listener) error {
+	s.parts = append(s.parts, func(grace context.Context) { // The grace is for turns alone.
+		b.Builder.Close()
+		b.Chats.Close(grace)
+		b.Plain.Close()
+	})
+	if s.cfg.Temporary {
+		return nil
+	}
+	// A cluster prints no such link, since its logs have many readers.
+	code, _, err := b.Accounts.NewSignIn(tenant.With(ctx, tenant.Operator), account.AdminKeyID)
+	s.SignInURL = native.SignInURL(cmp.Or(b.PublicURL, s.URL), code)
+	return err
+}
