@@ -33,7 +33,12 @@ type Recorder func(store.Snapshot, error) error
 
 // Checkpoint saves a sandbox's files, whether it is live or parked, unless they are over the disk limit.
 func (f *Fleet) Checkpoint(ctx context.Context, id string, record Recorder) error {
-	return f.snapshot(ctx, id, record, func(s *slot) error { return f.saveLocked(ctx, s, save{}) })
+	return f.snapshot(ctx, id, record, func(s *slot) error {
+		if s.live != nil {
+			s.live.guard.Doubt()
+		}
+		return f.saveLocked(ctx, s, save{})
+	})
 }
 
 // CheckpointAnyway is Checkpoint for files that must not be lost, even if they are over the

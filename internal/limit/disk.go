@@ -24,8 +24,12 @@ const (
 	leeway      = 64 * megabyte   // from what it had to the ceiling: a CLI writes as it runs
 	leastExcess = 2048 * megabyte // that is kept for it to delete; or else as much again as the limit
 
-	// What others free can hide what a sandbox writes, so no estimate is trusted for longer than this.
-	staleAfter = 5 * time.Minute
+	// What others free can hide what a sandbox writes. So an estimate is trusted for only trustFactor
+	// times as long as a walk takes, within bounds, and at a turn's end not at all if a walk is quick.
+	trustFactor        = 2000
+	minTrust, maxTrust = 5 * time.Second, 5 * time.Minute
+	quickWalk          = 50 * time.Millisecond
+
 	restFactor = 3 // times as long as a walk took, before the next
 )
 
@@ -41,7 +45,9 @@ type meter struct {
 	atMost     int64
 	filesystem int64 // its use, when last looked at
 	changed    bool  // since the last walk
+	doubted    bool
 	walked     time.Time
+	took       time.Duration // that walk
 	restUntil  time.Time
 
 	shortage shortage
@@ -52,7 +58,7 @@ func (m *meter) mayExceed(bytes int64) bool {
 	now, err := du.Used(filepath.Dir(m.dir))
 	m.atMost += max(0, now-m.filesystem)
 	m.filesystem, m.changed = now, m.changed || now != m.filesystem
-	return err != nil || m.walked.IsZero() || m.atMost > bytes || m.changed && time.Since(m.walked) > staleAfter
+	return err != nil || m.walked.IsZero() || m.atMost > bytes || m.changed && time.Since(m.walked) > min(max(trustFactor*m.took, minTrust), maxTrust)
 }
 
 // patrolDisk stops a sandbox that is over its ceiling. Only the last look is sure to be taken.
@@ -75,9 +81,10 @@ func (g *Guard) CheckDisk() error {
 	defer g.patrolRoom() // It may have taken the room for its own checkpoint since the last look.
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if limit == 0 || m.settled || !m.mayExceed(limit) {
+	if limit == 0 || m.settled || !m.mayExceed(limit) && !m.doubted {
 		return m.verdict
 	}
+	m.doubted = false
 	if err := g.walkLocked(); err != nil {
 		return err
 	}
@@ -85,6 +92,14 @@ func (g *Guard) CheckDisk() error {
 		return g.keeper.errOver()
 	}
 	return m.verdict
+}
+
+// Doubt has the next [Guard.CheckDisk] measure the sandbox, if that is quick.
+func (g *Guard) Doubt() {
+	m := &g.disk
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.doubted = m.took < quickWalk
 }
 
 // CheckRoom returns an error if so many more bytes would have the sandbox stopped.
@@ -116,7 +131,8 @@ func (g *Guard) walkLocked() error {
 	default:
 		g.addDeleted(&tally)
 	}
-	m.atMost, m.changed, m.walked, m.restUntil = tally.Bytes, false, time.Now(), time.Now().Add(restFactor*time.Since(began))
+	m.atMost, m.changed, m.walked, m.took = tally.Bytes, false, time.Now(), time.Since(began)
+	m.restUntil = m.walked.Add(restFactor * m.took)
 	switch {
 	case tally.Bytes > m.ceiling:
 		_ = g.trip(g.keeper.errDisk(", and was stopped. Delete files to go on."))
