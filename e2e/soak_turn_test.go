@@ -152,7 +152,8 @@ func (u *user) noteStart(l *ledger, turn int, start event.TurnStarted, p plan) {
 
 func (u *user) noteEnd(l *ledger, e event.Event, end event.TurnFinished, p plan) {
 	got := cmp.Or(cmp.Or(end.Error, new(event.Failure)).Code, string(end.Status))
-	if got != p.want && (got != "server_stopped" || !u.killed()) || end.SnapshotID == "" && !l.overfull {
+	cutShort := u.killed() && (got == "server_stopped" || got == "disk_limit" && l.overfull) // The files' failure comes first.
+	if got != p.want && !cutShort || end.SnapshotID == "" && !l.overfull {
 		u.t.Errorf("chat %s of %s: want %s and a checkpoint, got %s", l.ID, l.CLI, p.want, marshal(e))
 	}
 	past, changed := l.turns[e.Turn], []string{}
