@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth"
+	"github.com/berth/berth/event"
 )
 
 const (
@@ -143,23 +144,28 @@ func (u *user) redo(l *ledger, parts ...object) error {
 	return err
 }
 
-// post makes a request that the Go client has no method for, and reads the reply to its end.
 func (u *user) post(path, mediaType, body string) error {
-	req, err := http.NewRequestWithContext(u.ctx, http.MethodPost, u.url+path, strings.NewReader(body))
+	_, err := u.request(http.MethodPost, path, mediaType, body)
+	return err
+}
+
+// request makes one that the Go client has no method for, and returns the whole reply.
+func (u *user) request(method, path, mediaType, body string) (string, error) {
+	req, err := http.NewRequestWithContext(u.ctx, method, u.url+path, strings.NewReader(body))
 	if err != nil {
-		return err
+		return "", err
 	}
 	req.Header = http.Header{"Authorization": {"Bearer " + adminKey}, "Content-Type": {mediaType}}
 	resp, err := u.client.HTTPClient.Do(req)
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer resp.Body.Close()
 	reply, err := io.ReadAll(resp.Body)
 	if err == nil && resp.StatusCode >= http.StatusBadRequest {
-		return &berth.Error{Status: resp.StatusCode, Detail: string(reply)}
+		return "", &berth.Error{Status: resp.StatusCode, Detail: string(reply)}
 	}
-	return err
+	return string(reply), err
 }
 
 func isRefusal(err error) bool {
@@ -229,7 +235,11 @@ func (u *user) overfill(l *ledger) error {
 		if u.killed() {
 			return errors.New("the ballast may be gone")
 		}
-		if err := wantRefusal(try(l), http.StatusConflict); err != nil && !errors.Is(err, errNotYet) {
+		err := try(l)
+		if err == nil && u.clustered() { // Parking has saved the files, and this node has none of its own.
+			return u.checkLeft(l, "made", mark)
+		}
+		if err := wantRefusal(err, http.StatusConflict); err != nil && !errors.Is(err, errNotYet) {
 			return err
 		}
 	}
@@ -240,6 +250,24 @@ func (u *user) overfill(l *ledger) error {
 		return u.goBack(l, true)
 	}
 	return u.unload(l)
+}
+
+// checkLeft checks a file among those that the chat's last rewind has left behind.
+func (u *user) checkLeft(l *ledger, name, want string) error {
+	var left string
+	for e, err := range l.Events(u.ctx, 0) {
+		if err != nil {
+			return err
+		}
+		if rewound, ok := e.Data.(event.ChatRewound); ok {
+			left = rewound.SnapshotID
+		}
+	}
+	got, err := u.request(http.MethodGet, "/v1/snapshots/"+left+"/files/"+name, "", "")
+	if err == nil && got != want {
+		u.t.Errorf("chat %s: a rewind has lost %s: it left %q, want %q", l.ID, name, got, want)
+	}
+	return err
 }
 
 // unload has a turn delete the ballast. Codex would refuse "rm -f".
