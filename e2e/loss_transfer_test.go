@@ -46,8 +46,8 @@ func TestTurnWhoseStartIsNotSaved(t *testing.T) {
 
 func TestFilesThatDoNotFitAreRefused(t *testing.T) {
 	t.Parallel()
-	s := newServer(t, "--sandbox-disk=30")
-	chat, big := s.chat(t, berth.ChatOptions{CLI: berth.Codex}), strings.Repeat("x", 60<<20)
+	s := newServer(t, "--sandbox-disk=19")
+	chat, big := s.chat(t, berth.ChatOptions{CLI: berth.Codex}), strings.Repeat("x", 22<<20)
 	path := "/v1/chats/" + chat.ID
 	put(t, chat, "doc", "kept")
 	shell(t, chat, "touch /dev/shm/same-boot")
@@ -60,10 +60,11 @@ func TestFilesThatDoNotFitAreRefused(t *testing.T) {
 	tb.Check(t, form.Close())
 	s.request(t, "POST", path+"/uploads", body.String(), "Content-Type", form.FormDataContentType()).is(t, 413, "disk_limit", "--sandbox-disk")
 	s.request(t, "PUT", path+"/files/doc", big).is(t, 413, "disk_limit")
-	s.useChat(t, chat, "m1", "TEXT", nil, object{"type": "file", "url": "data:," + big}).is(t, 413, "disk_limit")
+	message := berth.Message{Text: "TEXT", Files: []berth.Attachment{{Name: "big", Content: []byte(big[:11<<20])}}}
+	s.request(t, "POST", path+"/turns", marshal(message)).is(t, 413, "disk_limit")
 	tb.Equal(t, "files", workspace(t, chat), "doc=kept")
 	shell(t, chat, "test -e /dev/shm/same-boot")
-	put(t, chat, "fits", big[:15<<20])
+	put(t, chat, "fits", big[:3<<20])
 }
 
 func TestNoCheckpointHasHalfAnUpload(t *testing.T) {

@@ -62,7 +62,7 @@ func (t *turn) fetchFiles(ctx context.Context) error {
 	if t.files.size < checkEvery {
 		return nil
 	}
-	return t.cfg.Fleet.CheckRoom(t.chat.SandboxID, t.files.size+roomAhead)
+	return t.cfg.Fleet.CheckRoom(t.chat.SandboxID, 0, t.files.size+roomAhead)
 }
 
 // attach puts the files that were fetched in place for good, and adds all of the message's to the prompt.

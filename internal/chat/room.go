@@ -10,7 +10,7 @@ const (
 
 // A roomCheck is shown what a request writes to a sandbox, and fails once that has no room for more.
 type roomCheck struct {
-	fits      func(bytes int64) error
+	fits      func(written int64) error
 	unchecked int
 }
 
@@ -18,6 +18,7 @@ func (c *roomCheck) Write(p []byte) (int, error) {
 	if c.unchecked += len(p); c.unchecked < checkEvery {
 		return len(p), nil
 	}
+	written := int64(c.unchecked)
 	c.unchecked = 0
-	return len(p), c.fits(roomAhead)
+	return len(p), c.fits(written)
 }

@@ -39,7 +39,7 @@ func (s *Service) Write(ctx context.Context, sandboxID string, box *sandbox.Sand
 }
 
 func (s *Service) newWrite(sandboxID string, box *sandbox.Sandbox) *Write {
-	room := roomCheck{fits: func(bytes int64) error { return s.cfg.Fleet.CheckRoom(sandboxID, bytes) }}
+	room := roomCheck{fits: func(written int64) error { return s.cfg.Fleet.CheckRoom(sandboxID, written, roomAhead) }}
 	return &Write{box: box, budget: s.cfg.Disk.Budget(), room: room, old: s.newSpool()}
 }
 

@@ -79,10 +79,10 @@ func (f *Fleet) Breaches(id string) func() error {
 	return func() error { return nil } // It has been parked meanwhile.
 }
 
-// CheckRoom returns an error if so many more bytes would take a live sandbox over its disk limit.
-func (f *Fleet) CheckRoom(id string, bytes int64) error {
+// CheckRoom returns an error if so many more bytes would take a live sandbox over its disk limit. See [limit.Guard.CheckRoom].
+func (f *Fleet) CheckRoom(id string, written, bytes int64) error {
 	if live := f.Peek(id); live != nil {
-		return live.guard.CheckRoom(bytes)
+		return live.guard.CheckRoom(written, bytes)
 	}
 	return nil
 }

@@ -102,12 +102,13 @@ func (g *Guard) Doubt() {
 	m.doubted = m.took < quickWalk
 }
 
-// CheckRoom returns an error if so many more bytes would have the sandbox stopped.
-func (g *Guard) CheckRoom(bytes int64) error {
+// CheckRoom returns an error if so many more bytes would have the sandbox stopped. written is
+// what the caller has added since it last asked, which space that others free could hide.
+func (g *Guard) CheckRoom(written, bytes int64) error {
 	m, limit := &g.disk, g.keeper.cfg.Disk
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if limit == 0 || m.settled || !m.mayExceed(m.ceiling-bytes) {
+	if m.atMost += written; limit == 0 || m.settled || !m.mayExceed(m.ceiling-bytes) {
 		return nil
 	}
 	if err := g.walkLocked(); err != nil || m.atMost+bytes <= m.ceiling {

@@ -127,6 +127,9 @@ func (n node) mark() (sweep func() error) {
 		names = append(names, name.(string))
 	}
 	used, err3 := n.Mark(ctx, names)
+	if now, _, _ := n.db.LastCollection(ctx); err3 != nil && now > last+1 { // A later collection has taken what is no longer listed.
+		err3 = store.ErrSuperseded
+	}
 	return func() error {
 		if err := errors.Join(err1, err2, err3); err != nil {
 			return err
