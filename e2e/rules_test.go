@@ -34,6 +34,8 @@ func TestLaterBodiesOfUseChat(t *testing.T) {
 		s.useChat(t, chat, "m1", "TEXT", object{field: value}).is(t, 409, "chat_exists", field)
 	}
 	s.useChat(t, chat, "m1", "TEXT", object{"approvals": "allways"}).is(t, 422, "approvals")
+	repeated := `{"id":"` + chat.ID + `","cli":"codex","cli":"claude","messages":[{"role":"user","parts":[{"type":"text","text":"TEXT"}]}]}`
+	s.request(t, "POST", "/v1/ai/chat", repeated).is(t, 409, "claude")
 	withSystem := func(text string) object {
 		return object{"messages": []object{
 			{"role": "system", "parts": []object{{"type": "text", "text": text}}}, {"id": "m1", "role": "user", "parts": []object{{"type": "text", "text": "TEXT"}}},

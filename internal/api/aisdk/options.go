@@ -18,13 +18,18 @@ import (
 
 // options returns the fields of POST /v1/chats that a body has among its others.
 func (s *server) options(ctx context.Context, body []byte) (opts berth.ChatOptions, _ error) {
-	fields := make(map[string]json.RawMessage)
+	known := make(map[string]bool)
 	for field := range reflect.TypeFor[berth.ChatOptions]().Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if value := gjson.GetBytes(body, name); value.Exists() {
-			fields[name] = json.RawMessage(value.Raw)
-		}
+		known[name] = true
 	}
+	fields := make(map[string]json.RawMessage)
+	gjson.ParseBytes(body).ForEach(func(name, value gjson.Result) bool {
+		if known[name.Str] { // Of a repeated name the last counts, as for encoding/json.
+			fields[name.Str] = json.RawMessage(value.Raw)
+		}
+		return true
+	})
 	if api.CallerOf(ctx).ChatKey != "" && len(fields) > 1 { // more than the id
 		return opts, api.ErrNotForTokens
 	}
