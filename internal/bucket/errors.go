@@ -1,11 +1,15 @@
 package bucket
 
 import (
-	"encoding/xml"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/berth/berth/internal/fault"
 )
@@ -13,19 +17,31 @@ import (
 // ErrNotFound is the error for an object that the bucket says it does not have.
 var ErrNotFound = errors.New("the bucket has no such object")
 
-// ErrUnavailable is the error of work for which the bucket cannot be used. It is wrapped with the cause.
+// ErrUnavailable is the error when the bucket cannot be used. It is wrapped with the cause.
 var ErrUnavailable = fault.Unavailable.New("bucket_unavailable", "The server cannot reach its bucket. Try again shortly.")
 
-// note logs the start and the end of an outage, and returns the error for a request's outcome.
-func (b *Bucket) note(cause error) error {
-	wasAway := b.away.Swap(cause != nil)
-	if cause == nil {
-		if wasAway {
+// outcome turns the SDK's error, which may be nil, into this package's.
+func (b *Bucket) outcome(ctx context.Context, err error) error {
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return context.Cause(ctx)
+	case responseOf(err).code == "NoSuchKey":
+		return ErrNotFound
+	}
+	return b.trackOutage(err)
+}
+
+// trackOutage logs the start and the end of an outage. It returns nil for nil, and otherwise an [outage].
+func (b *Bucket) trackOutage(err error) error {
+	wasDown := b.down.Swap(err != nil)
+	if err == nil {
+		if wasDown {
 			slog.Info("the bucket is back")
 		}
 		return nil
 	}
-	if !wasAway {
+	cause := explain(err)
+	if !wasDown {
 		slog.Warn("cannot use the bucket", "error", cause)
 	}
 	return outage{b, cause}
@@ -40,51 +56,52 @@ type outage struct {
 func (o outage) Error() string   { return fmt.Sprintf("cannot use %s: %v", o.bucket, o.cause) }
 func (o outage) Unwrap() []error { return []error{ErrUnavailable, o.cause} }
 
-// A refusal is an error that the service has sent. Its message is left out, since that can quote a token.
-type refusal struct {
-	XMLName xml.Name `xml:"Error"`
-	Code    string
-	status  int
-	region  string // the bucket's, if the service says
+// A response is the HTTP response behind an error. Its status is 0 if there was none.
+type response struct {
+	status       int
+	code, region string
+	fromBucket   bool // and not from the source of the credentials
 }
 
-// refusalIn returns the error that a reply stands for, or nil. S3 may send one with the status 200, in all but an object.
-func refusalIn(resp *http.Response, body []byte, isObject bool) *refusal {
-	r := &refusal{status: resp.StatusCode, region: resp.Header.Get("X-Amz-Bucket-Region")}
-	failed := resp.StatusCode/100 != 2
-	if failed || !isObject {
-		_ = xml.Unmarshal(body, r) // A success has no code, nor has a proxy's refusal.
+func responseOf(err error) (r response) {
+	var withStatus interface{ HTTPStatusCode() int }
+	if errors.As(err, &withStatus) {
+		r.status = withStatus.HTTPStatusCode()
 	}
-	if failed || r.Code != "" {
-		return r
+	if e, ok := errors.AsType[smithy.APIError](err); ok {
+		r.code = e.ErrorCode()
 	}
-	return nil
+	if e, ok := errors.AsType[*smithyhttp.ResponseError](err); ok {
+		r.region = e.Response.Header.Get("X-Amz-Bucket-Region")
+	}
+	_, r.fromBucket = errors.AsType[s3.ResponseError](err)
+	return r
 }
 
-// expired reports whether the keys have run out, which may be before their time by this machine's clock.
-func (r *refusal) expired() bool { return r.Code == "ExpiredToken" }
-
-// passing reports whether the same request may succeed in a moment.
-func (r *refusal) passing() bool {
-	return r.status >= 500 && r.status != http.StatusNotImplemented || r.status/100 == 2 || r.expired() ||
-		r.status == http.StatusTooManyRequests || r.status == http.StatusConflict || r.Code == "RequestTimeout"
-}
-
-func (r *refusal) Error() string {
-	text := fmt.Sprintf("it answered %d %.40s", r.status, r.Code)
-	switch misdirected := r.status/100 == 3 || r.Code == "AuthorizationHeaderMalformed" || r.Code == "IllegalLocationConstraintException"; {
-	case r.Code == "NoSuchBucket":
-		return text + ": create the bucket first"
-	case r.Code == "RequestTimeTooSkewed":
-		return text + ": check this machine's clock"
-	case r.expired():
-		return text + ": the keys have expired"
+// explain words an error for the operator. It leaves out a service's own message, which can quote a token.
+func explain(err error) error {
+	r := responseOf(err)
+	var advice string
+	switch wrongRegion := r.status/100 == 3 || r.code == "AuthorizationHeaderMalformed" || r.code == "IllegalLocationConstraintException"; {
+	case r.status == 0:
+		if e, ok := errors.AsType[*smithyhttp.ResponseError](err); ok {
+			return e.Err // without the empty status and ids
+		}
+		return err
+	case !r.fromBucket:
+		return fmt.Errorf("STS or the container's agent gave no keys: it answered %d %.40s", r.status, r.code)
+	case r.code == "NoSuchBucket":
+		advice = ": create the bucket first"
+	case r.code == "RequestTimeTooSkewed":
+		advice = ": check this machine's clock"
+	case r.code == "ExpiredToken":
+		advice = ": the keys have expired"
 	case r.status == http.StatusForbidden:
-		return text + ": check the keys, and their right to list, get, put and delete"
-	case misdirected && r.region != "":
-		return fmt.Sprintf("%s: the bucket is in the region %.40s", text, r.region)
-	case misdirected:
-		return text + ": check the region"
+		advice = ": check the keys, and their right to list, get, put and delete"
+	case wrongRegion && r.region != "":
+		advice = fmt.Sprintf(": the bucket is in the region %.40s", r.region)
+	case wrongRegion:
+		advice = ": check the region"
 	}
-	return text
+	return fmt.Errorf("it answered %d %.40s%s", r.status, r.code, advice)
 }

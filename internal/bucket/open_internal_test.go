@@ -5,12 +5,37 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
 )
 
 // getenv takes variables in the form of a URL's query.
 func getenv(variables string) func(string) string {
 	values, _ := url.ParseQuery(variables)
 	return values.Get
+}
+
+// rootURL returns where the bucket's requests would go.
+func rootURL(t *testing.T, b *Bucket) string {
+	client := s3.New(b.s3.Options(), func(o *s3.Options) { o.APIOptions = nil }) // plainRequests needs a step that presigning removes.
+	link, err := s3.NewPresignClient(client).PresignGetObject(t.Context(), &s3.GetObjectInput{Bucket: &b.name, Key: new("key")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	root, _, _ := strings.Cut(link.URL, "/key?")
+	return root
+}
+
+// stsURL returns where an STS client's requests would go.
+func stsURL(t *testing.T, client *sts.Client) string {
+	o := client.Options()
+	endpoint, err := o.EndpointResolverV2.ResolveEndpoint(t.Context(), sts.EndpointParameters{Region: &o.Region, Endpoint: o.BaseEndpoint})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return endpoint.URI.String()
 }
 
 // Nothing here makes a request.
@@ -25,13 +50,15 @@ func TestAddresses(t *testing.T) {
 		{"s3://data?path_style=true", "", "https://s3.us-east-1.amazonaws.com/data"},
 		{"s3://data", "AWS_ENDPOINT_URL=http://all.test&AWS_ENDPOINT_URL_S3=http://s3.test:9000/", "http://s3.test:9000/data"},
 		{"s3://data?endpoint=https://s3.test&path_style=false", "AWS_ENDPOINT_URL=http://all.test", "https://data.s3.test"},
+		{"s3://my.data?endpoint=https://s3.test/base&path_style=false", "", "https://s3.test/base/my.data"},
+		{"s3://data?endpoint=http://127.0.0.1:9000&path_style=false", "", "http://127.0.0.1:9000/data"},
 		{"s3://data?path_style=no", "", "its path_style must be true or false"},
 		{"s3://data?region=eu+west", "", "the names of its bucket, prefix and region may have only letters, digits, and . _ -"},
 	} {
 		b, err := Open(c.address, getenv("AWS_ACCESS_KEY_ID=id&AWS_SECRET_ACCESS_KEY=key&"+c.env))
 		got := fmt.Sprint(err)
 		if err == nil {
-			got = b.root.String()
+			got = rootURL(t, b)
 		}
 		if got != c.want {
 			t.Errorf("%s with %q: got %s, want %s", c.address, c.env, got, c.want)
@@ -49,9 +76,12 @@ func TestSourcesOfKeys(t *testing.T) {
 		full + "http://keys.test":  "must be an https URL",
 		"":                         "no keys",
 	} {
-		source, err := (&Bucket{region: "cn-north-1"}).findKeys(getenv(env))
+		b := &Bucket{region: "cn-north-1"}
+		source, err := b.findCredentials(getenv(env))
 		got := fmt.Sprint(err)
-		if err == nil {
+		if _, ok := source.(*stscreds.WebIdentityRoleProvider); ok {
+			got = stsURL(t, b.newSTS(getenv(env)))
+		} else if err == nil {
 			got = fmt.Sprint(source)
 		}
 		if !strings.Contains(got, want) {

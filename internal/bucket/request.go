@@ -3,76 +3,86 @@ package bucket
 import (
 	"bytes"
 	"context"
-	"crypto/md5"
-	"crypto/sha256"
-	"encoding/base64"
 	"errors"
-	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
 const (
-	// answerTimeout is how long an attempt may take, beyond the time for its bytes at slowestRate.
-	answerTimeout = 5 * time.Second
-	slowestRate   = 512 << 10 // bytes a second
-	// retryFor is how long after its first failure a request is still tried again.
+	// attemptTimeout is how long an attempt may take, beyond the time for its bytes at slowestRate.
+	attemptTimeout = 5 * time.Second
+	slowestRate    = 512 << 10 // bytes a second
+	// retryFor is how long after its first failure a request is still retried.
 	retryFor    = 2 * time.Second
 	pingTimeout = 2 * time.Second
 )
 
-var errSilent = errors.New("it did not answer in time")
+var errTimeout = errors.New("it did not answer in time")
 
-type request struct {
-	method   string
-	key      string     // of an object; or else
-	query    url.Values // to the bucket
-	body     []byte
-	ifAbsent bool
+// withRetries is an option for one request. It bounds the retries by time, where the SDK would count them.
+func (b *Bucket) withRetries(o *s3.Options) {
+	var deadline time.Time
+	o.Retryer = retry.NewStandard(func(o *retry.StandardOptions) {
+		o.MaxAttempts, o.RateLimiter = math.MaxInt32, ratelimit.None
+		o.Retryables = slices.Insert(o.Retryables, 0, retry.IsErrorRetryable(retry.IsErrorRetryableFunc(b.retryable)))
+		o.Backoff = retry.BackoffDelayerFunc(func(attempt int, err error) (time.Duration, error) {
+			delay := 25 * time.Millisecond << attempt
+			if deadline.IsZero() {
+				deadline = time.Now().Add(retryFor)
+			} else if time.Until(deadline) < delay {
+				return 0, err
+			}
+			return delay/2 + rand.N(delay/2), nil
+		})
+	})
 }
 
-// do makes a request, which must be safe to repeat.
-func (b *Bucket) do(ctx context.Context, r request) ([]byte, error) {
-	var giveUp time.Time
-	for delay := 50 * time.Millisecond; ; delay *= 2 {
-		body, err := b.attempt(ctx, r)
-		refused, _ := errors.AsType[*refusal](err)
-		switch {
-		case err == nil:
-			return body, b.note(nil)
-		case ctx.Err() != nil:
-			return nil, context.Cause(ctx)
-		case refused != nil && refused.Code == "NoSuchKey":
-			return nil, ErrNotFound
-		case refused != nil && r.ifAbsent && refused.status == http.StatusPreconditionFailed:
-			return nil, err
-		case refused != nil && !refused.passing():
-			return nil, b.note(err)
-		case giveUp.IsZero():
-			giveUp = time.Now().Add(retryFor)
-		case time.Now().Add(delay).After(giveUp):
-			return nil, b.note(err)
-		}
-		select {
-		case <-time.After(delay/2 + rand.N(delay/2)):
-		case <-ctx.Done():
-		}
+// retryable adds to the errors that the SDK retries.
+func (b *Bucket) retryable(err error) aws.Ternary {
+	r := responseOf(err)
+	if r.code == "ExpiredToken" {
+		b.credentials.Invalidate() // After one failed refresh, the SDK would go on using them for a minute.
 	}
+	if !r.fromBucket || r.status < 300 || r.status >= 500 && r.status != http.StatusNotImplemented ||
+		r.status == http.StatusConflict || r.status == http.StatusTooManyRequests {
+		return aws.TrueTernary
+	}
+	return aws.UnknownTernary
 }
 
-func (b *Bucket) attempt(ctx context.Context, r request) ([]byte, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
+// A timedClient gives each attempt a time limit that grows with its size. It reads
+// the whole response, so that one that stalls or breaks off is retried too.
+type timedClient struct{ *http.Client }
+
+func newTimedClient(proxy func(*http.Request) (*url.URL, error)) timedClient {
+	return timedClient{&http.Client{
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Transport: &http.Transport{
+			Proxy: proxy, DialContext: (&net.Dialer{Timeout: attemptTimeout}).DialContext,
+			TLSHandshakeTimeout: attemptTimeout, MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute, DisableCompression: true,
+		},
+	}}
+}
+
+func (c timedClient) Do(req *http.Request) (*http.Response, error) {
+	ctx, cancel := context.WithCancelCause(req.Context())
 	defer cancel(nil)
-	timer := time.AfterFunc(timeFor(int64(len(r.body))), func() { cancel(errSilent) })
+	timer := time.AfterFunc(timeFor(req.ContentLength), func() { cancel(errTimeout) })
 	defer timer.Stop()
-	req, err := b.sign(ctx, r)
-	if err != nil {
-		return nil, err
-	}
-	resp, err := b.client.Do(req)
+	resp, err := c.Client.Do(req.WithContext(ctx))
 	if err != nil {
 		return nil, err
 	}
@@ -82,40 +92,26 @@ func (b *Bucket) attempt(ctx context.Context, r request) ([]byte, error) {
 	if _, err := io.Copy(body, resp.Body); err != nil {
 		return nil, err
 	}
-	if refused := refusalIn(resp, body.Bytes(), r.method == http.MethodGet && r.key != ""); refused != nil {
-		if refused.expired() {
-			b.keys.Invalidate()
-		}
-		return nil, refused
-	}
-	return body.Bytes(), nil
+	resp.Body = io.NopCloser(body)
+	return resp, nil
 }
 
 func timeFor(size int64) time.Duration {
-	return answerTimeout + time.Duration(size/slowestRate)*time.Second
+	return attemptTimeout + time.Duration(size/slowestRate)*time.Second
 }
 
-func (b *Bucket) sign(ctx context.Context, r request) (*http.Request, error) {
-	u := b.root
-	if u.RawQuery = r.query.Encode(); r.key != "" {
-		u.Path += "/" + b.prefix + r.key
+// plainRequests removes what the SDK adds to a request and S3 does not need. Google Cloud Storage, and
+// some proxies, change Accept-Encoding, which breaks the signature: https://github.com/aws/aws-sdk-go-v2/issues/1816.
+func plainRequests(stack *middleware.Stack) error {
+	strip := func(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (middleware.FinalizeOutput, middleware.Metadata, error) {
+		req := in.Request.(*smithyhttp.Request)
+		for _, name := range []string{"Accept-Encoding", "Amz-Sdk-Invocation-Id", "Amz-Sdk-Request"} {
+			req.Header.Del(name)
+		}
+		query := req.URL.Query()
+		query.Del("x-id")
+		req.URL.RawQuery = query.Encode()
+		return next.HandleFinalize(ctx, in)
 	}
-	req, err := http.NewRequestWithContext(ctx, r.method, u.String(), bytes.NewReader(r.body))
-	if err != nil {
-		return nil, err
-	}
-	sum := fmt.Sprintf("%x", sha256.Sum256(r.body)) // by which the bucket refuses what was damaged on the way
-	req.Header.Set("X-Amz-Content-Sha256", sum)
-	if r.method == http.MethodPut { // A bucket with Object Lock refuses an upload without it.
-		digest := md5.Sum(r.body)
-		req.Header.Set("Content-MD5", base64.StdEncoding.EncodeToString(digest[:]))
-	}
-	if r.ifAbsent {
-		req.Header.Set("If-None-Match", "*")
-	}
-	keys, err := b.keys.Retrieve(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return req, b.signer.SignHTTP(ctx, keys, req, sum, "s3", b.region, time.Now())
+	return stack.Finalize.Insert(middleware.FinalizeMiddlewareFunc("plainRequests", strip), "Signing", middleware.Before)
 }
