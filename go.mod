@@ -34,6 +34,7 @@ require (
 	github.com/pressly/goose/v3 v3.30.2
 	github.com/restic/chunker v0.5.0
 	github.com/rogpeppe/go-internal v1.14.1
+	github.com/rs/cors v1.11.1
 	github.com/schollz/progressbar/v3 v3.19.1
 	github.com/spf13/cobra v1.10.2
 	github.com/spf13/pflag v1.0.10

@@ -6,32 +6,28 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/rs/cors"
 )
 
 // CORS lets pages of the listed origins call the routes below /v1. "*" stands for all.
 func CORS(origins []string, next http.Handler) http.Handler {
+	policy := cors.New(cors.Options{
+		// AllowedOrigins would allow all for an empty list, and answer "*" where the terminal's check needs the origin.
+		AllowOriginFunc: func(origin string) bool { return slices.Contains(origins, origin) || slices.Contains(origins, "*") },
+		AllowedMethods:  []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"},
+		AllowedHeaders:  []string{"*"},
+		ExposedHeaders:  []string{"Content-Disposition", "Retry-After", "X-Vercel-Ai-Ui-Message-Stream", TurnHeader},
+		MaxAge:          7200,
+	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		origin, h := r.Header.Get("Origin"), w.Header()
-		if !strings.HasPrefix(r.URL.Path, "/v1/") {
-			next.ServeHTTP(w, r)
-			return
-		}
-		h.Add("Vary", "Origin")
-		allowed := origin != "" && (slices.Contains(origins, origin) || slices.Contains(origins, "*"))
-		if allowed {
-			h.Set("Access-Control-Allow-Origin", origin)
-			h.Set("Access-Control-Expose-Headers", "Content-Disposition, Retry-After, X-Vercel-Ai-Ui-Message-Stream, "+TurnHeader)
-		}
 		switch {
-		case r.Method != http.MethodOptions || origin == "":
+		case !strings.HasPrefix(r.URL.Path, "/v1/"):
 			next.ServeHTTP(w, r)
-		case allowed:
-			h.Set("Access-Control-Allow-Methods", "GET, POST, PUT, PATCH, DELETE")
-			h.Set("Access-Control-Allow-Headers", r.Header.Get("Access-Control-Request-Headers"))
-			h.Set("Access-Control-Max-Age", "7200")
-			w.WriteHeader(http.StatusNoContent)
-		default:
+		case r.Method == http.MethodOptions && r.Header.Get("Origin") != "" && !policy.OriginAllowed(r):
 			http.Error(w, "berth: this origin is not among the server's --cors-origins.", http.StatusForbidden)
+		default:
+			policy.ServeHTTP(w, r, next.ServeHTTP)
 		}
 	})
 }
