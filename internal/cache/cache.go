@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/berth/berth/internal/fault"
 )
 
@@ -29,12 +31,12 @@ type Dir struct {
 
 type entry struct {
 	name    string
-	users   int           // guarded by Dir.mu
-	idle    *list.Element // likewise
-	size    int64         // likewise
-	present bool          // likewise
-	filling chan struct{} // a lock
-	failure error         // guarded by filling, as is failed: the last outage
+	users   int                 // guarded by Dir.mu
+	idle    *list.Element       // likewise
+	size    int64               // likewise
+	present bool                // likewise
+	filling *semaphore.Weighted // a lock whose wait can be cancelled
+	failure error               // guarded by filling, as is failed: the last outage
 	failed  time.Time
 }
 
@@ -61,13 +63,11 @@ func (d *Dir) Path(name string) string { return filepath.Join(d.path, name) }
 func (d *Dir) Use(ctx context.Context, name string, fill func(path string) error) (release func(), _ error) {
 	e, began := d.enter(name), time.Now()
 	release = sync.OnceFunc(func() { d.leave(e) })
-	select {
-	case e.filling <- struct{}{}:
-		defer func() { <-e.filling }()
-	case <-ctx.Done():
+	if e.filling.Acquire(ctx, 1) != nil {
 		release()
 		return nil, context.Cause(ctx)
 	}
+	defer e.filling.Release(1)
 	if _, err := os.Lstat(d.Path(name)); err == nil {
 		return release, nil
 	}
@@ -102,7 +102,7 @@ func (d *Dir) enter(name string) *entry {
 	defer d.mu.Unlock()
 	e := d.entries[name]
 	if e == nil {
-		e = &entry{name: name, filling: make(chan struct{}, 1)}
+		e = &entry{name: name, filling: semaphore.NewWeighted(1)}
 		d.entries[name] = e
 	}
 	if e.users++; e.idle != nil {
