@@ -186,6 +186,7 @@ func TestHostileRepositories(t *testing.T) {
 		`printf 'gitdir: a\0b' > .git`:     "",
 		`git init -q; printf 'DIRC\0\0\0\4\377\377\377\377' > .git/index`:                            "",
 		`printf '*a%.0s' {1..60} > .gitignore; echo b >> .gitignore; put $(printf 'a%.0s' {1..200})`: "",
+		`(printf '*['; yes '[:' | head -n 1000000 | tr -d '\n'; echo 'x]') > .gitignore`:             "",
 	} {
 		dir := t.TempDir()
 		run(t, dir, "put f; "+script)

@@ -3,10 +3,10 @@ package patch
 import "strings"
 
 // matchGlob reports whether a path matches a pattern of gitignore(5). Like git,
-// it goes by bytes. Only the latest "*" and "**/" are ever tried again, so no
+// it compares bytes. It backtracks only to the latest "*" and "**/", so no
 // pattern takes exponential time.
 func matchGlob(pattern, name string) bool {
-	// A retry is where to go on, in pattern and name, once a wildcard has taken more.
+	// A retry holds the offsets in pattern and name at which to resume when a wildcard must match more.
 	type retry struct{ p, n int }
 	var star, dirs retry
 	for p, n := 0, 0; p < len(pattern) || n < len(name); {
@@ -73,9 +73,16 @@ func matchSet(pattern string, c byte) int {
 	if negated {
 		rest = rest[1:]
 	}
-	found := false
+	found, closing := false, pattern // closing begins at the next "]". Searching anew for each member would take quadratic time.
 	for first := true; first || !strings.HasPrefix(rest, "]"); first = false {
-		member, after, ok := cutMember(rest, c)
+		if len(closing) > len(rest) {
+			i := strings.IndexByte(rest, ']')
+			if i < 0 {
+				return 0
+			}
+			closing = rest[i:]
+		}
+		member, after, ok := cutMember(rest, len(rest)-len(closing), c)
 		if !ok {
 			return 0
 		}
@@ -94,15 +101,15 @@ var classes = map[string]string{
 }
 
 // cutMember takes a class, a range or a byte from a bracket expression, and reports whether it has c.
-func cutMember(set string, c byte) (has bool, rest string, ok bool) {
-	if inner, ok := strings.CutPrefix(set, "[:"); ok {
-		inner, rest, _ := strings.Cut(inner, "]")
+// The first "]" in set is at end.
+func cutMember(set string, end int, c byte) (has bool, rest string, ok bool) {
+	if inner, ok := strings.CutPrefix(set[:end], "[:"); ok {
 		if name, ok := strings.CutSuffix(inner, ":"); ok {
 			pairs, known := classes[name]
 			for ; pairs != ""; pairs = pairs[2:] {
 				has = has || pairs[0] <= c && c <= pairs[1]
 			}
-			return has, rest, known
+			return has, set[end+1:], known
 		}
 	}
 	low, rest, ok := cutLiteral(set)

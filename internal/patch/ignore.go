@@ -13,11 +13,11 @@ type rule struct {
 	anchored          bool // It is matched against the whole path, and not only its last element.
 }
 
-// rules are those of one file, in its order.
+// rules are the rules of one file, in order.
 type rules []rule
 
-// judge returns the verdict of the last rule that matches name, a path from the rules' directory.
-func (list rules) judge(name string, isDir bool) (ignored, matched bool) {
+// match applies the last rule that matches name, a path relative to the rules' directory.
+func (list rules) match(name string, isDir bool) (ignored, matched bool) {
 	base := path.Base(name)
 	for _, r := range slices.Backward(list) {
 		subject := base

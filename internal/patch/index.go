@@ -16,14 +16,14 @@ type index struct {
 	paths []string
 	size  int // of the paths, in memory
 
-	// A split index adds its paths to those of a shared one, less some.
-	shared  []byte // that one's hash
-	deleted []byte // a bitmap of its entries
+	// A split index adds paths to a shared index, and deletes some of its entries.
+	shared  []byte // the shared index's hash
+	deleted []byte // a bitmap of the shared index's deleted entries
 }
 
 // parseIndex returns an empty index for a file that is not one. It stops once its size is over limit.
 func parseIndex(data []byte, limit int) index {
-	for _, hashSize := range []int{sha1.Size, sha256.Size} { // The file does not say which, but adds up for only one.
+	for _, hashSize := range []int{sha1.Size, sha256.Size} { // The file does not say which, but parses with only one.
 		if x, ok := parseIndexWith(data, hashSize, limit); ok || x.size > limit {
 			return x
 		}

@@ -43,9 +43,9 @@ type differ struct {
 func within(name, dir string) bool { return dir == "/" || strings.HasPrefix(name+"/", dir+"/") }
 
 func (d *differ) enter(dir string, from, to overlay.View) error {
-	asked := within(d.dir, dir)
-	before, err1 := d.from.enter(dir, from, asked)
-	after, err2 := d.to.enter(dir, to, asked)
+	requested := within(d.dir, dir)
+	before, err1 := d.from.enter(dir, from, requested)
+	after, err2 := d.to.enter(dir, to, requested)
 	if err := cmp.Or(err1, err2); err != nil || before || after {
 		return err
 	}
@@ -61,7 +61,7 @@ func (d *differ) skip(name string, isDir bool) bool {
 	case !within(name, d.dir) || isReserved(path.Base(name)):
 		return true
 	}
-	return !isDir && !d.from.sees(name) && !d.to.sees(name)
+	return !isDir && !d.from.visible(name) && !d.to.visible(name)
 }
 
 // isReserved reports a name that some filesystem takes for ".git". Git refuses a whole patch that has one.
@@ -104,7 +104,7 @@ func tooLarge(name string) error {
 }
 
 func (d *differ) change(c overlay.Change) error {
-	if seen := c.From != nil && d.from.sees(c.Path) || c.To != nil && d.to.sees(c.Path); !seen {
+	if seen := c.From != nil && d.from.visible(c.Path) || c.To != nil && d.to.visible(c.Path); !seen {
 		return nil
 	}
 	name := strings.TrimPrefix(strings.TrimPrefix(c.Path, d.dir), "/")
@@ -159,7 +159,7 @@ func (d *differ) write(name string, from, to side) {
 
 func isText(content []byte) bool { return bytes.IndexByte(content, 0) < 0 }
 
-// id is git's name for the content, which it demands of a binary patch.
+// id returns git's object id for the content, which a binary patch must have.
 func (s side) id() (sum [sha1.Size]byte) {
 	if s.mode == "" {
 		return sum

@@ -21,7 +21,7 @@ const (
 	maxName     = 255
 )
 
-// A repository is what a git directory says of its working tree; see gitrepository-layout(5).
+// A repository holds a git directory's tracked paths and exclude rules; see gitrepository-layout(5).
 type repository struct {
 	tracked []string // sorted
 	exclude rules
@@ -36,15 +36,15 @@ func (r *repository) tracks(name string, isDir bool) bool {
 	return i < len(r.tracked) && strings.HasPrefix(r.tracked[i], name+"/")
 }
 
-// metadata reads git's files from a workspace, which is hostile. What is missing
+// metadata reads git's files from a workspace, which is untrusted. What is missing
 // or malformed counts as empty. After an error it reads nothing more.
 type metadata struct {
-	root overlay.View
-	room int
-	err  error
+	root   overlay.View
+	budget int // bytes left of maxMetadata
+	err    error
 }
 
-// repository returns the one whose working tree is dir, or nil.
+// repository returns the repository whose working tree is dir, or nil.
 func (m *metadata) repository(dir string, view overlay.View) *repository {
 	if !m.child(view, ".git").Exists() {
 		return nil
@@ -75,7 +75,7 @@ func resolve(dir, name string) string {
 }
 
 func (m *metadata) index(name string) index {
-	x := parseIndex(m.read(m.find(name)), m.room)
+	x := parseIndex(m.read(m.find(name)), m.budget)
 	m.spend(int64(x.size))
 	return x
 }
@@ -105,10 +105,10 @@ func (m *metadata) read(file overlay.View) (content []byte) {
 }
 
 func (m *metadata) spend(size int64) bool {
-	if m.err == nil && size > int64(m.room) {
+	if m.err == nil && size > int64(m.budget) {
 		m.err = fault.TooLarge.New("too_large", "The .gitignore files and git indexes are over the limit of %d MiB. Narrow the diff with path.", maxMetadata>>20)
 	}
-	m.room -= int(min(size, int64(m.room)))
+	m.budget -= int(min(size, int64(m.budget)))
 	return m.err == nil
 }
 

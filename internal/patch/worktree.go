@@ -7,8 +7,8 @@ import (
 	"github.com/berth/berth/internal/overlay"
 )
 
-// A worktree says which files of one workspace git sees. It follows a
-// depth-first walk, and answers for the entries of the directories that the walk is in.
+// A worktree says which files of one workspace are visible to git: tracked, or not ignored.
+// It follows a depth-first walk, and knows only the directories that the walk is in.
 type worktree struct {
 	metadata
 	current *scope
@@ -21,25 +21,25 @@ type scope struct {
 	rules   rules
 	repo    *repository // if this is the top of one
 	ignored bool        // so only what is tracked counts, and no rule below can change that
-	// sealed says that this is a repository within another, whose rules do not reach
-	// into it. Rules from outside any repository are for the diff alone, and do.
-	sealed bool
+	// nested marks a repository within another, whose rules do not apply in it.
+	// Rules from outside any repository exist only for the diff, and do apply.
+	nested bool
 }
 
 func newWorktree(root overlay.View) *worktree {
-	return &worktree{metadata: metadata{root: root, room: maxMetadata}}
+	return &worktree{metadata: metadata{root: root, budget: maxMetadata}}
 }
 
-// enter notes a directory, and reports whether git may see anything in it. One that is asked for is never ignored.
-func (w *worktree) enter(dir string, view overlay.View, asked bool) (seen bool, _ error) {
+// enter records a directory, and reports whether anything in it may be visible. One that the caller requested is never ignored.
+func (w *worktree) enter(dir string, view overlay.View, requested bool) (seen bool, _ error) {
 	s := &scope{parent: w.scopeOf(dir), dir: dir}
 	w.current = s
-	s.ignored = !view.IsDir() || !asked && s.parent.ignores(dir, true)
+	s.ignored = !view.IsDir() || !requested && s.parent.ignores(dir, true)
 	if !view.IsDir() || s.ignored && !s.parent.tracks(dir, true) {
-		return asked, nil
+		return requested, nil
 	}
 	if s.repo = w.repository(dir, view); s.repo != nil {
-		s.ignored, s.sealed = false, s.parent.inRepository()
+		s.ignored, s.nested = false, s.parent.inRepository()
 	}
 	if !s.ignored {
 		s.rules = w.rules(w.child(view, ".gitignore"))
@@ -47,13 +47,13 @@ func (w *worktree) enter(dir string, view overlay.View, asked bool) (seen bool, 
 	return true, w.err
 }
 
-// sees reports whether git would see a file at name.
-func (w *worktree) sees(name string) bool {
+// visible reports whether a file at name is tracked or not ignored.
+func (w *worktree) visible(name string) bool {
 	s := w.scopeOf(name)
 	return !s.ignores(name, false) || s.tracks(name, false)
 }
 
-// scopeOf returns the scope that has name, and leaves those that the walk is done with.
+// scopeOf returns the scope of name's directory, and pops the scopes that the walk has left.
 func (w *worktree) scopeOf(name string) *scope {
 	for dir := path.Dir(name); w.current != nil && w.current.dir != dir; {
 		w.current = w.current.parent
@@ -69,17 +69,17 @@ func (s *scope) tracks(name string, isDir bool) bool {
 	return s != nil && (s.repo != nil && s.repo.tracks(s.relative(name), isDir) || s.parent.tracks(name, isDir))
 }
 
-// ignores judges an entry of s. The nearest file of rules that matches it decides.
+// ignores reports whether an entry of s is ignored. The nearest ignore file that matches it decides.
 func (s *scope) ignores(name string, isDir bool) bool {
 	if s.ignored {
 		return true
 	}
 	for ; s != nil; s = s.parent {
-		ignored, matched := s.rules.judge(s.relative(name), isDir)
+		ignored, matched := s.rules.match(s.relative(name), isDir)
 		if !matched && s.repo != nil {
-			ignored, matched = s.repo.exclude.judge(s.relative(name), isDir)
+			ignored, matched = s.repo.exclude.match(s.relative(name), isDir)
 		}
-		if matched || s.sealed {
+		if matched || s.nested {
 			return ignored
 		}
 	}
