@@ -25,13 +25,13 @@ func newBudget(doc *document, value []byte) *budget {
 	return &budget{doc, baseSteps + stepsPerByte*len(value)}
 }
 
-// spend reports whether there were so many steps left.
+// spend subtracts steps, and reports whether the budget had that many.
 func (b *budget) spend(steps int) bool {
 	b.steps -= steps
 	return b.steps >= 0
 }
 
-// covers takes a step for each schema that could be applied to value, or to a part of it.
+// covers spends a step for each schema that could apply to value or to a part of it, and reports whether the budget lasted.
 func (b *budget) covers(s *node, value any) bool {
 	if !b.spend(1) {
 		return false
@@ -57,5 +57,5 @@ func (b *budget) covers(s *node, value any) bool {
 			}
 		}
 	}
-	return all(same, value) && all(children(s, below), parts...)
+	return all(same, value) && all(children(s, onParts), parts...)
 }

@@ -9,11 +9,11 @@ import (
 )
 
 // The keywords that hold a schema or a list of them, and those that hold schemas by name.
-// "in place" ones apply to the same value as their parent.
+// "inPlace" ones apply to the same value as their parent, and "onParts" ones to its items or properties.
 var (
 	inPlace    = []string{"allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas", "dependencies"}
-	below      = []string{"items", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "additionalProperties", "patternProperties", "unevaluatedProperties", "propertyNames"}
-	everywhere = slices.Concat(inPlace, below, []string{"properties", "contentSchema", "$defs", "definitions"})
+	onParts    = []string{"items", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "additionalProperties", "patternProperties", "unevaluatedProperties", "propertyNames"}
+	everywhere = slices.Concat(inPlace, onParts, []string{"properties", "contentSchema", "$defs", "definitions"})
 	byName     = []string{"properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"}
 )
 
@@ -53,8 +53,8 @@ func parse(text []byte) (*document, error) {
 	return d, nil
 }
 
-// gatherDefs enters in d.defs each definition and each target of a $ref, and
-// points the $refs there. It returns every schema, and the new $ref of each that it entered.
+// gatherDefs adds to d.defs each definition and each target of a $ref, and
+// points the $refs there. It returns every schema, and the new $ref of each that it added.
 func (d *document) gatherDefs() (schemas []*node, refs map[*node]string) {
 	refs = map[*node]string{d.root: "#"}
 	enter := func(name string, s *node) string {
@@ -63,7 +63,7 @@ func (d *document) gatherDefs() (schemas []*node, refs map[*node]string) {
 		}
 		return refs[s]
 	}
-	schemas = reach([]*node{d.root}, func(s *node) []*node {
+	schemas = reachable([]*node{d.root}, func(s *node) []*node {
 		for _, table := range []string{"$defs", "definitions"} {
 			for name, value := range s.child(table).all() {
 				if def, ok := value.(*node); ok {
@@ -83,7 +83,7 @@ func (d *document) gatherDefs() (schemas []*node, refs map[*node]string) {
 
 // define adds a definition under a name like the one given, and returns its $ref.
 func (d *document) define(name string, s *node) string {
-	name = d.names.fresh(name)
+	name = d.names.unique(name)
 	d.defs.set(name, s)
 	return defsPrefix + name
 }
@@ -101,10 +101,10 @@ func (d *document) target(s *node) *node {
 
 // follow returns the schemas given, and all that they lead to by $refs and by these keywords.
 func (d *document) follow(keywords []string, from ...*node) []*node {
-	return reach(from, func(s *node) []*node { return append(children(s, keywords), d.target(s)) })
+	return reachable(from, func(s *node) []*node { return append(children(s, keywords), d.target(s)) })
 }
 
-// schemas returns all that the root leads to.
+// schemas returns every schema that is reachable from the root.
 func (d *document) schemas() []*node { return d.follow(everywhere, d.root) }
 
 func (d *document) encode() []byte {
@@ -115,8 +115,8 @@ func (d *document) encode() []byte {
 	return encode(d.root)
 }
 
-// reach returns each node that next leads to, once, depth first. It skips nil.
-func reach(from []*node, next func(*node) []*node) (found []*node) {
+// reachable returns each node that next leads to, once, depth first. It skips nil.
+func reachable(from []*node, next func(*node) []*node) (found []*node) {
 	seen := map[*node]bool{nil: true}
 	var visit func([]*node)
 	visit = func(nodes []*node) {

@@ -52,21 +52,21 @@ func (in Input) Accept(arguments json.RawMessage) (json.RawMessage, error) {
 		}
 	}
 	arguments = encode(value)
-	complaint := in.schema.complaint(arguments)
-	if complaint != "" && ambiguous { // Then it was meant for Gemini CLI.
+	message := in.schema.validate(arguments)
+	if message != "" && ambiguous { // Then it was meant for Gemini CLI.
 		value.delete(schedulingKey)
-		if without := encode(value); in.schema.complaint(without) == "" {
+		if without := encode(value); in.schema.validate(without) == "" {
 			return without, nil
 		}
 	}
-	if complaint != "" {
-		return nil, fmt.Errorf("%.500s", in.withAliases(complaint))
+	if message != "" {
+		return nil, fmt.Errorf("%.500s", in.withAliases(message))
 	}
 	return arguments, nil
 }
 
-// withAliases rewords the validator's complaint, which has names in quotes and in JSON pointers.
-func (in Input) withAliases(complaint string) string {
+// withAliases puts the aliases in a validation error, which has names in quotes and in JSON pointers.
+func (in Input) withAliases(message string) string {
 	var pairs []string
 	for name, alias := range in.aliases {
 		pairs = append(pairs, strconv.Quote(name), strconv.Quote(alias))
@@ -74,5 +74,5 @@ func (in Input) withAliases(complaint string) string {
 			pairs = append(pairs, "properties/"+pointerEscaper.Replace(name)+end, "properties/"+alias+end)
 		}
 	}
-	return strings.NewReplacer(pairs...).Replace(complaint)
+	return strings.NewReplacer(pairs...).Replace(message)
 }

@@ -65,7 +65,7 @@ var offers = []struct {
 		own:  `"id":"x","properties":{"id":{"minimum":0,"exclusiveMinimum":true,"maximum":9,"exclusiveMaximum":false}}`,
 		want: `"properties":{"id":{"exclusiveMinimum":0,"maximum":9}}`,
 	}, {
-		name: "slips",
+		name: "mistakes",
 		own:  `"properties":{"a":{"type":["string","string"],"maxLength":-1,"anyOf":[],"enum":null,"default":null}},"required":["a","a"]`,
 		want: `"properties":{"a":{"type":["string"],"default":null}},"required":["a"]`,
 	}, {
@@ -116,12 +116,12 @@ func TestAccept(t *testing.T) {
 			`"map":{"additionalProperties":{"anyOf":[{"type":"null"},{"$ref":"#/definitions/a"}]}},"keyed":{"patternProperties":{"^k":{"$ref":"#/definitions/a"}}}},` +
 			`"definitions":{"a":{"type":"object","properties":{"x/y z":{"type":"integer"}}}}`)
 	)
-	for _, c := range []struct{ name, schema, arguments, want, complaint string }{
+	for _, c := range []struct{ name, schema, arguments, want, wantErr string }{
 		{name: "an alias", schema: strict, arguments: `{"n":12345678901234567890.10,"first_name":"<a>"}`, want: `{"n":12345678901234567890.10,"first name":"<a>"}`},
 		{name: "its own name", schema: strict, arguments: `{"first name":"a"}`, want: `{"first name":"a"}`},
-		{name: "missing", schema: strict, arguments: `{}`, complaint: `["first_name"]`},
-		{name: "unfit", schema: strict, arguments: `{"first_name":1}`, complaint: "/properties/first_name: "},
-		{name: "no object", schema: `{"anyOf":[{"type":"object"},{}]}`, arguments: `1`, complaint: "not a JSON object"},
+		{name: "missing", schema: strict, arguments: `{}`, wantErr: `["first_name"]`},
+		{name: "unfit", schema: strict, arguments: `{"first_name":1}`, wantErr: "/properties/first_name: "},
+		{name: "no object", schema: `{"anyOf":[{"type":"object"},{}]}`, arguments: `1`, wantErr: "not a JSON object"},
 		{name: "a map's keys", schema: loose, arguments: `{"a_b":1,"map":{"a_b":2}}`, want: `{"a b":1,"map":{"a_b":2}}`},
 		{name: "both names", schema: loose, arguments: `{"a_b":1,"a b":2}`, want: `{"a_b":1,"a b":2}`},
 		{
@@ -129,20 +129,20 @@ func TestAccept(t *testing.T) {
 			arguments: `{"the_list":[{"x_y_z":1}],"pair":[{"x_y_z":2},{"x_y_z":3}],"map":{"x_y_z":{"x_y_z":4}},"keyed":{"k":{"x_y_z":5},"j":{"x_y_z":6}}}`,
 			want:      `{"the list":[{"x/y z":1}],"pair":[{"x_y_z":2},{"x/y z":3}],"map":{"x_y_z":{"x/y z":4}},"keyed":{"k":{"x/y z":5},"j":{"x_y_z":6}}}`,
 		},
-		{name: "nested and unfit", schema: nested, arguments: `{"the_list":[{"x_y_z":"a"}]}`, complaint: "/$defs/a/properties/x_y_z: "},
+		{name: "nested and unfit", schema: nested, arguments: `{"the_list":[{"x_y_z":"a"}]}`, wantErr: "/$defs/a/properties/x_y_z: "},
 		{name: "a union", schema: union, arguments: `{"kind":"circle","the_radius":1}`, want: `{"kind":"circle","the radius":1}`},
-		{name: "no branch of it", schema: union, arguments: `{"kind":"dot","the_radius":1}`, complaint: "oneOf"},
+		{name: "no branch of it", schema: union, arguments: `{"kind":"dot","the_radius":1}`, wantErr: "oneOf"},
 
 		{name: "Gemini's key, strict", schema: strict, arguments: `{"wait_for_previous":true,"first_name":"a"}`, want: `{"first name":"a"}`},
 		{name: "Gemini's key, loose", schema: loose, arguments: `{"wait_for_previous":false,"map":{"wait_for_previous":1}}`, want: `{"map":{"wait_for_previous":1}}`},
 		{name: "Gemini's key and the app's", schema: waitsToo, arguments: `{"wait_for_previous":true,"wait_for_previous_2":false}`, want: `{"wait_for_previous":false}`},
 		{name: "the app's key", schema: waitsToo, arguments: `{"wait_for_previous":true}`, want: `{"wait_for_previous":true}`},
 		{name: "Gemini's key, by its type", schema: waits, arguments: `{"wait_for_previous":true}`, want: `{}`},
-		{name: "the app's key, unfit", schema: waits, arguments: `{"wait_for_previous_2":true}`, complaint: "wait_for_previous_2"},
+		{name: "the app's key, unfit", schema: waits, arguments: `{"wait_for_previous_2":true}`, wantErr: "wait_for_previous_2"},
 	} {
 		got, err := tb.Must(schema.CompileInput([]byte(c.schema)))(t).Accept([]byte(c.arguments))
 		tb.Equal(t, fmt.Sprint(c.name, ": ", err), string(got), c.want)
-		tb.Contains(t, c.name, fmt.Sprint(err), c.complaint)
+		tb.Contains(t, c.name, fmt.Sprint(err), c.wantErr)
 	}
 }
 

@@ -30,7 +30,7 @@ func isPortable(name string) bool {
 
 // A namer makes portable names that differ from each other. The zero value is ready to use.
 type namer struct {
-	uses map[string]int // by name: how many have asked for it
+	uses map[string]int // by name: how often it was requested
 }
 
 func (n *namer) take(name string) (uses int) {
@@ -41,8 +41,8 @@ func (n *namer) take(name string) (uses int) {
 	return n.uses[name]
 }
 
-// fresh returns an unused name, as much like the one given as it can be.
-func (n *namer) fresh(name string) string {
+// unique returns an unused name, as much like the one given as it can be.
+func (n *namer) unique(name string) string {
 	if !isPortable(name) {
 		unaccented := slices.DeleteFunc([]rune(norm.NFKD.String(name)), unicode.IsMark)
 		words := strings.FieldsFunc(string(unaccented), func(r rune) bool { return !isPlain(r) || r == '_' })
@@ -94,11 +94,11 @@ func (d *document) aliases() map[string]string {
 	}
 	aliases := make(map[string]string)
 	if d.declaresSchedulingKey() {
-		aliases[schedulingKey] = names.fresh(schedulingKey)
+		aliases[schedulingKey] = names.unique(schedulingKey)
 	}
 	for _, name := range all {
 		if aliases[name] == "" && !isPortable(name) {
-			aliases[name] = names.fresh(name)
+			aliases[name] = names.unique(name)
 		}
 	}
 	return aliases

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Quirks are those of one CLI and its provider that it would cost the others something to allow for.
+// Quirks selects the workarounds for one CLI and its provider that would make the schema worse for the others.
 type Quirks struct {
 	// DropsTuples is for Codex, which keeps only "items", and takes an array with none for one of strings.
 	DropsTuples bool
@@ -24,7 +24,7 @@ type Quirks struct {
 // find 0.07 no multiple of 0.01, and refuse a property under its own name.
 const uncheckedDraft = "https://json-schema.org/draft/2020-12/schema#"
 
-// An Offer is what a model is told of a tool's arguments.
+// An Offer describes a tool's arguments to a model.
 type Offer struct {
 	// Schema is a plain object's, in draft 2020-12. It may allow more than the app's own.
 	Schema json.RawMessage
@@ -36,7 +36,7 @@ type Offer struct {
 func (in Input) Offer(q Quirks) Offer {
 	d, _ := parse(in.text) // A copy to change, with what Compile leaves out.
 	for _, s := range d.schemas() {
-		spellOut(s)
+		expandShorthand(s)
 	}
 	for _, s := range slices.Backward(d.schemas()) {
 		d.declareRequired(s)
@@ -49,7 +49,7 @@ func (in Input) Offer(q Quirks) Offer {
 		}
 	}
 	if q.RefusesLoops {
-		d.cutLoops()
+		d.breakCycles()
 	}
 	if q.Validates {
 		d.root.set("$schema", uncheckedDraft)
@@ -58,9 +58,9 @@ func (in Input) Offer(q Quirks) Offer {
 	return Offer{d.encode(), note}
 }
 
-// spellOut writes what s implies, for readers that refuse or misread the short form: an MCP client
+// expandShorthand writes out what s implies, for clients that reject or misread the short form: an MCP client
 // refuses every tool for one property that is true, and Codex takes that for a string.
-func spellOut(s *node) {
+func expandShorthand(s *node) {
 	replaceChildren(s, []string{"properties", "prefixItems", "allOf", "anyOf", "oneOf"}, func(child any) any { return asNode(child) })
 	isArray := s.text("type") == "array" || slices.Contains(s.list("type"), any("array"))
 	if s.get("items") == true || isArray && !s.has("items") && !s.has("unevaluatedItems") {
@@ -131,8 +131,8 @@ func (d *document) share(s *node) *node {
 	return s.clone()
 }
 
-// cutLoops replaces each $ref that closes a loop of required parts by a description.
-func (d *document) cutLoops() {
+// breakCycles replaces each $ref that closes a loop of required parts by a description.
+func (d *document) breakCycles() {
 	unavoidable := slices.DeleteFunc(slices.Clone(everywhere), func(key string) bool { return key == "properties" || key == "items" })
 	open := make(map[*node]bool) // true while it is being visited
 	var visit func(*node)
@@ -145,7 +145,7 @@ func (d *document) cutLoops() {
 			s.delete("$ref")
 			if target.has("type") && !s.has("type") {
 				s.set("type", target.get("type"))
-				spellOut(s)
+				expandShorthand(s)
 			}
 			describe(s, "Recursive: it has the same form as the value that holds it.")
 		}

@@ -28,7 +28,7 @@ func Compile(text []byte) (Schema, error) {
 	if err != nil {
 		return Schema{}, err
 	}
-	p := preparer{doc: doc, entered: make(map[*node]bool)}
+	p := preparer{doc: doc, visiting: make(map[*node]bool)}
 	for _, s := range doc.follow(everywhere, append(nodes(doc.defs), doc.root)...) {
 		if err := p.prepare(s); err != nil {
 			return Schema{}, err
@@ -42,19 +42,19 @@ func Compile(text []byte) (Schema, error) {
 	return Schema{resolved, doc}, err
 }
 
-// noise is how the validator words each step down the schema.
-var noise = regexp.MustCompile(`^(validating (root|/.*?): )*validating (root: )?`)
+// errorPrefix matches the validator's "validating PATH: " prefixes, up to the last path.
+var errorPrefix = regexp.MustCompile(`^(validating (root|/.*?): )*validating (root: )?`)
 
-// Check reports how a value does not fit.
+// Check validates a value against the schema.
 func (s Schema) Check(text []byte) error {
-	if complaint := s.complaint(text); complaint != "" {
-		return fmt.Errorf("%.500s", complaint)
+	if message := s.validate(text); message != "" {
+		return fmt.Errorf("%.500s", message)
 	}
 	return nil
 }
 
-// complaint is [Schema.Check]'s error at full length, or "".
-func (s Schema) complaint(text []byte) string {
+// validate returns the full text of the validation error, or "" for a valid value.
+func (s Schema) validate(text []byte) string {
 	var value any
 	err := safejson.Unmarshal(text, &value)
 	if err == nil && !newBudget(s.doc, text).covers(s.doc.root, value) {
@@ -64,16 +64,16 @@ func (s Schema) complaint(text []byte) string {
 		err = s.resolved.Validate(value)
 	}
 	if err != nil {
-		return noise.ReplaceAllString(err.Error(), "")
+		return errorPrefix.ReplaceAllString(err.Error(), "")
 	}
 	return ""
 }
 
-// A preparer takes out of a schema what the validator would refuse or misjudge, and
-// refuses what would overflow its stack.
+// A preparer removes the keywords that the validator would reject or get wrong, and
+// rejects the $ref cycles that would overflow its stack.
 type preparer struct {
-	doc     *document
-	entered map[*node]bool // by a $ref's target: true while it is being followed
+	doc      *document
+	visiting map[*node]bool // by a $ref's target: true while it is being followed
 }
 
 func (p preparer) prepare(s *node) error {
@@ -91,24 +91,24 @@ func (p preparer) prepare(s *node) error {
 	return p.follow(s)
 }
 
-// follow visits all that s applies to one and the same value.
+// follow visits every schema that applies to the same value as s.
 func (p preparer) follow(s *node) error {
 	if s.has("$dynamicRef") {
 		return errors.New("$dynamicRef is not supported")
 	}
 	if ref, ok := s.get("$ref").(string); ok {
 		target := p.doc.target(s)
-		switch open, seen := p.entered[target]; {
+		switch open, seen := p.visiting[target]; {
 		case target == nil:
 			return fmt.Errorf(`the $ref %.80q must point within the schema, as "#/$defs/name" does, to a part that exists`, ref)
 		case open:
 			return fmt.Errorf("the $ref %.80q leads back to itself", ref)
 		case !seen:
-			p.entered[target] = true
+			p.visiting[target] = true
 			if err := p.follow(target); err != nil {
 				return err
 			}
-			p.entered[target] = false
+			p.visiting[target] = false
 		}
 	}
 	for _, child := range children(s, inPlace) {

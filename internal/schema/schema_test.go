@@ -9,7 +9,7 @@ import (
 )
 
 func TestCheck(t *testing.T) {
-	for _, c := range []struct{ name, schema, good, bad, complaint string }{
+	for _, c := range []struct{ name, schema, good, bad, wantErr string }{
 		{"type", `{"properties": {"n": {"type": "integer"}}}`, `{"n": 1}`, `{"n": "1"}`, "/properties/n"},
 		{"draft 4", `{"$schema": "http://json-schema.org/draft-04/schema#", "required": ["a"]}`, `{"a": 1}`, `{}`, `"a"`},
 		{"tuple", `{"$schema": "http://json-schema.org/draft-07/schema#", "items": [{"type": "string"}]}`, `["a", 1]`, `[1]`, "string"},
@@ -24,12 +24,12 @@ func TestCheck(t *testing.T) {
 	} {
 		s := tb.Must(schema.Compile([]byte(c.schema)))(t)
 		tb.Equal(t, c.name, s.Check([]byte(c.good)), nil)
-		tb.Contains(t, c.name, fmt.Sprint(s.Check([]byte(c.bad))), c.complaint)
+		tb.Contains(t, c.name, fmt.Sprint(s.Check([]byte(c.bad))), c.wantErr)
 	}
 }
 
 func TestRefused(t *testing.T) {
-	for text, complaint := range map[string]string{
+	for text, wantErr := range map[string]string{
 		`[]`:            "not a JSON object",
 		`{"$ref": "#"}`: "back to itself",
 		`{"properties": {"x": {"$ref": "#/$defs/a"}}, "$defs": {"a": {"anyOf": [{"$ref": "#/$defs/a/anyOf/0"}]}}}`: "back to itself",
@@ -40,6 +40,6 @@ func TestRefused(t *testing.T) {
 		`{"required": "a"}`:                                                                                        "required",
 	} {
 		_, err := schema.Compile([]byte(text))
-		tb.Contains(t, text, fmt.Sprint(err), complaint)
+		tb.Contains(t, text, fmt.Sprint(err), wantErr)
 	}
 }

@@ -5,10 +5,10 @@ import (
 	"slices"
 )
 
-// upgrade rewrites the keywords of one schema as draft 2020-12 has them, and takes out
-// the slips that its meta-schema refuses. For those, Claude Code drops a tool in silence.
+// upgrade rewrites the keywords of one schema as draft 2020-12 has them, and removes
+// the mistakes that its meta-schema rejects. Claude Code silently drops a tool that has one.
 func upgrade(s *node) {
-	// With every $ref resolved, these say nothing.
+	// With every $ref resolved, these have no effect.
 	s.delete("$schema", "$id", "id", "$anchor", "$dynamicAnchor", "$recursiveAnchor", "$vocabulary")
 
 	if s.list("items") != nil {
@@ -43,11 +43,11 @@ func upgrade(s *node) {
 			table.set(name, unique(table.list(name)))
 		}
 	}
-	s.deleteFunc(func(key string) bool { return isVoid(key, s.get(key)) })
+	s.deleteFunc(func(key string) bool { return isUnset(key, s.get(key)) })
 }
 
-// isVoid reports whether a keyword has a value that stands for "not set", such as a nil slice or a limit of -1.
-func isVoid(key string, value any) bool {
+// isUnset reports whether a keyword has a value that stands for "not set", such as a nil slice or a limit of -1.
+func isUnset(key string, value any) bool {
 	switch v := value.(type) {
 	case nil:
 		return key != "const" && key != "default"
