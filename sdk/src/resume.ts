@@ -1,5 +1,5 @@
 import { BerthError, type Connection, causeOf, chatPath, openLines } from "./http.js";
-import { backOff, defaultWindow, isTransient } from "./retry.js";
+import { isTransient, retrying } from "./retry.js";
 import type { ChatEvent } from "./types.js";
 
 export interface StreamOptions {
@@ -12,39 +12,51 @@ export interface StreamOptions {
   resumeWindow?: number;
 }
 
+/** A stream that stays open this long, in milliseconds, has worked even if it had nothing to deliver. */
+const stableAfter = 1000;
+
 /**
- * Yields the events that `open` gives, and opens the stream again, after the last of them, whenever it breaks. It ends
- * only when its reader leaves. A failure to open it the first time is final.
+ * Yields the items of the stream that `open` gives, and opens it again whenever it fails or ends. So it runs until the
+ * caller stops reading. A failure to open it the first time is not retried.
  */
+export async function* reconnecting<T>(
+  open: () => Promise<AsyncIterable<T>>,
+  options: StreamOptions,
+): AsyncGenerator<T, void> {
+  let connected = false;
+  async function* attempt(reset: () => void): AsyncGenerator<T, never> {
+    const items = await open();
+    const opened = Date.now();
+    let progressed = !connected;
+    connected = true;
+    try {
+      for await (const item of items) {
+        progressed = true;
+        yield item;
+      }
+    } finally {
+      if (progressed || Date.now() - opened > stableAfter) reset();
+    }
+    throw new Error("the server closed it");
+  }
+  try {
+    yield* retrying(attempt, (error) => connected && isTransient(error), options);
+  } catch (cause) {
+    options.signal?.throwIfAborted();
+    if (!connected) throw cause;
+    throw new BerthError("unfinished", `The stream was cut, and could not be resumed: ${causeOf(cause)}`, { cause });
+  }
+}
+
+/** A {@link reconnecting} stream of a chat's events. `open` is given the sequence number of the last one so far. */
 export async function* resumable(
   open: (after: number) => Promise<AsyncIterable<ChatEvent>>,
   after: number,
-  { signal, resumeWindow = defaultWindow }: StreamOptions,
-): AsyncGenerator<ChatEvent, never> {
-  let healthy: number | undefined; // when the stream last showed that it works
-  for (let delay = 0; ; delay = Math.min(2 * delay + 50, 2000)) {
-    let cause: unknown = "the server closed it";
-    let opened: number | undefined;
-    const from = after;
-    try {
-      const events = await open(after);
-      opened = Date.now();
-      for await (const event of events) {
-        after = event.seq;
-        yield event;
-      }
-    } catch (error) {
-      cause = error;
-    }
-    signal?.throwIfAborted();
-    if (opened !== undefined && (healthy === undefined || after > from || Date.now() - opened > 1000)) {
-      [healthy, delay] = [Date.now(), 0];
-    }
-    if (healthy === undefined) throw cause;
-    if (!isTransient(cause) || Date.now() - healthy >= resumeWindow) {
-      throw new BerthError("unfinished", `The stream was cut, and could not be resumed: ${causeOf(cause)}`, { cause });
-    }
-    await backOff(cause, delay, signal);
+  options: StreamOptions,
+): AsyncGenerator<ChatEvent, void> {
+  for await (const event of reconnecting(() => open(after), options)) {
+    after = event.seq;
+    yield event;
   }
 }
 

@@ -1,7 +1,10 @@
 import { BerthError } from "./http.js";
 
 /** How long a broken stream or a refused request is tried again, in milliseconds. It covers a restart. */
-export const defaultWindow = 30_000;
+const defaultWindow = 30_000;
+
+/** The wait between attempts doubles from the first of these to the second, in milliseconds. */
+const [minDelay, maxDelay] = [50, 2000];
 
 /** Bounds the wait that one reply can ask for. */
 const maxRetryAfter = 300_000;
@@ -26,24 +29,44 @@ export function pause(ms: number, signal?: AbortSignal): Promise<void> {
   });
 }
 
-/** Pauses after a failed attempt: for `ms`, or for longer if the server has asked. */
-export const backOff = (error: unknown, ms: number, signal?: AbortSignal): Promise<void> =>
-  pause(Math.max(ms, Math.min((error instanceof BerthError && error.retryAfter) || 0, maxRetryAfter)), signal);
+interface RetryOptions {
+  signal?: AbortSignal;
+  resumeWindow?: number;
+}
 
-/** Repeats a request that is safe to repeat, while it fails in a way that `passing` accepts. */
-export async function retry<T>(
-  attempt: () => Promise<T>,
-  passing: (error: unknown) => boolean,
-  { signal, resumeWindow = defaultWindow }: { signal?: AbortSignal; resumeWindow?: number } = {},
-): Promise<T> {
-  const began = Date.now();
-  for (let delay = 100; ; delay = Math.min(2 * delay, 5000)) {
+/**
+ * The SDK's retry loop. It yields the values of `attempt`, and runs it again after each error that `canRetry` accepts,
+ * with exponential backoff or after `Retry-After`. Once `resumeWindow` has passed, it throws the last error. An attempt
+ * that has made progress calls `reset`, which restarts the window and the backoff.
+ */
+export async function* retrying<T>(
+  attempt: (reset: () => void) => AsyncIterable<T>,
+  canRetry: (error: unknown) => boolean,
+  { signal, resumeWindow = defaultWindow }: RetryOptions = {},
+): AsyncGenerator<T, void> {
+  let [since, delay] = [Date.now(), minDelay];
+  const reset = (): void => void ([since, delay] = [Date.now(), 0]);
+  for (;;) {
     try {
-      return await attempt();
+      return yield* attempt(reset);
     } catch (error) {
-      if (signal?.aborted || !passing(error) || Date.now() - began >= resumeWindow) throw error;
-      await backOff(error, delay, signal);
+      if (signal?.aborted || !canRetry(error) || Date.now() - since >= resumeWindow) throw error;
+      const retryAfter = (error instanceof BerthError && error.retryAfter) || 0;
+      await pause(Math.max(delay, Math.min(retryAfter, maxRetryAfter)), signal);
       signal?.throwIfAborted();
+      delay = Math.min(2 * delay || minDelay, maxDelay);
     }
   }
+}
+
+/** Makes a request that is safe to repeat, and retries it as {@link retrying} does. */
+export async function retry<T>(
+  request: () => Promise<T>,
+  canRetry: (error: unknown) => boolean,
+  options?: RetryOptions,
+): Promise<T> {
+  async function* attempt(): AsyncGenerator<T, void> {
+    yield await request();
+  }
+  return (await retrying(attempt, canRetry, options).next()).value as T;
 }

@@ -1,5 +1,6 @@
-import { BerthError, type RequestOptions, causeOf, chatPath, request } from "../http.js";
-import { backOff, defaultWindow, isBusy, isTransient, pause, retry } from "../retry.js";
+import { BerthError, type RequestOptions, chatPath, request } from "../http.js";
+import { reconnecting } from "../resume.js";
+import { isBusy, isTransient, pause, retry } from "../retry.js";
 import type { Schemas } from "../types.js";
 
 /** A chat token, as the app's backend passes it on. */
@@ -103,7 +104,7 @@ export class ChatConnection {
             ...options,
             headers: { ...options.headers, "last-event-id": id },
           });
-    const frames = whole(response, reopen, stop);
+    const frames = resumeFrames(response, reopen, stop);
     const encoder = new TextEncoder();
     return new Response(
       new ReadableStream<Uint8Array>({
@@ -161,41 +162,39 @@ function either(...signals: (AbortSignal | null | undefined)[]): AbortSignal {
 const isAnswer = (body: RequestInit["body"]): boolean =>
   (JSON.parse(body as string) as { messages: { role: string }[] }).messages.at(-1)?.role === "assistant";
 
-/** Yields a stream's frames up to each id, and after a cut goes on from the last. So useChat sees no cut. */
-async function* whole(
+/** Yields a stream's data frames. After a disconnect it resumes from the last event id, so useChat sees one stream. */
+async function* resumeFrames(
   first: Response,
   reopen: (id: string | undefined) => Promise<Response>,
-  signal: AbortSignal | undefined,
+  signal: AbortSignal,
 ): AsyncGenerator<string, void> {
-  let id: string | undefined;
-  let healthy = Date.now();
-  for (let delay = 0; ; delay = Math.min(2 * delay + 50, 2000)) {
-    let cause: unknown = "the server closed it";
-    let reader: ReadableStreamDefaultReader<string> | undefined;
-    try {
-      const response = delay === 0 ? first : await reopen(id);
-      reader = (response.body ?? new Blob().stream()).pipeThrough(new TextDecoderStream()).getReader();
-      let [partial, group] = ["", ""];
-      for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-        const frames = (partial + chunk.value).split("\n\n");
-        [partial, healthy, delay] = [frames.pop() ?? "", Date.now(), 1];
-        for (const frame of frames) {
-          if (frame.startsWith("data: ")) group += `${frame}\n\n`;
-          if (frame === "data: [DONE]") return void (yield group);
-          if (!frame.startsWith("id: ")) continue;
-          yield group;
-          [id, group] = [frame.slice("id: ".length), ""];
-        }
+  const unread = [first];
+  let lastId: string | undefined;
+  const open = async () => readBatches(unread.pop() ?? (await reopen(lastId)));
+  for await (const { frames, id } of reconnecting(open, { signal })) {
+    yield frames;
+    if (id === undefined) return;
+    lastId = id;
+  }
+}
+
+/** Yields the data frames before each event id, and last, with no id, those up to `[DONE]`. It drops a partial batch. */
+async function* readBatches(response: Response): AsyncGenerator<{ frames: string; id?: string }, void> {
+  const reader = (response.body ?? new Blob().stream()).pipeThrough(new TextDecoderStream()).getReader();
+  try {
+    let [partial, frames] = ["", ""];
+    for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+      const received = (partial + chunk.value).split("\n\n");
+      partial = received.pop() ?? "";
+      for (const frame of received) {
+        if (frame.startsWith("data: ")) frames += `${frame}\n\n`;
+        if (frame === "data: [DONE]") return yield { frames };
+        if (!frame.startsWith("id: ")) continue;
+        yield { frames, id: frame.slice("id: ".length) };
+        frames = "";
       }
-    } catch (error) {
-      cause = error;
-    } finally {
-      await reader?.cancel().catch(() => undefined);
     }
-    signal?.throwIfAborted();
-    if (!isTransient(cause) || Date.now() - healthy > defaultWindow) {
-      throw new BerthError("unfinished", `The stream was cut, and could not be resumed: ${causeOf(cause)}`, { cause });
-    }
-    await backOff(cause, delay, signal);
+  } finally {
+    await reader.cancel().catch(() => undefined);
   }
 }
