@@ -54,8 +54,8 @@ document.addEventListener("visibilitychange", () => visible.set(!document.hidden
 /** Calls `tick` every so often while the page can be seen, and when it comes back. */
 export function usePoll(tick: () => void, ms: number): void {
   useEffect(() => {
-    const tickIfSeen = (): void => void (visible.value && tick());
-    const [timer, unwatch] = [setInterval(tickIfSeen, ms), visible.watch(tickIfSeen)];
+    const tickIfVisible = (): void => void (visible.value && tick());
+    const [timer, unwatch] = [setInterval(tickIfVisible, ms), visible.watch(tickIfVisible)];
     return () => (clearInterval(timer), unwatch());
   }, [ms]);
 }

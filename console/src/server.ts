@@ -10,22 +10,23 @@ export const baseUrl = new URL(".", location.href).href.replace(/\/$/, "");
 // Not a cookie: those go to every port of a host, and so to any dev server on it.
 const storageKey = `berth sign-in ${baseUrl}`;
 
-/** The sign-in's token. The page never keeps a key. Each change of it may be a change of person. */
+/** The sign-in's token. The page never keeps a key. Each change of it may be a change of user. */
 export const token = new Store(localStorage.getItem(storageKey));
 
 /** Whether the last request failed to reach the server. */
-export const away = new Store(false);
+export const unreachable = new Store(false);
 
-/** How many sign-outs the server has yet to hear of. */
-export const untold = new Store(0);
+/** How many sign-outs the server has yet to confirm. */
+export const pendingSignOuts = new Store(0);
 
-/** They are made anew for each sign-in, so that work which holds on to them never goes on as the next person. */
+/** They are made anew for each sign-in, so that work in progress never continues as the next user. */
 export let connection = connectAs(token.value);
 export let client = new BerthClient(connection);
 
 keepDraftsFor(token.value);
 // A page that the browser has frozen misses the first of these.
-for (const event of ["storage", "pageshow"]) addEventListener(event, () => become(localStorage.getItem(storageKey)));
+for (const event of ["storage", "pageshow"])
+  addEventListener(event, () => switchUser(localStorage.getItem(storageKey)));
 
 function connectAs(own: string | null): Connection {
   return {
@@ -33,18 +34,18 @@ function connectAs(own: string | null): Connection {
     token: own ?? "",
     async fetch(input, init) {
       const response = await fetch(input, init).catch((error: unknown) => {
-        if (!init?.signal?.aborted) away.set(true);
+        if (!init?.signal?.aborted) unreachable.set(true);
         throw error;
       });
-      if (away.value) away.set(false);
-      if (response.status === 401 && own && own === localStorage.getItem(storageKey)) keep(null);
+      if (unreachable.value) unreachable.set(false);
+      if (response.status === 401 && own && own === localStorage.getItem(storageKey)) storeToken(null);
       return response;
     },
   };
 }
 
-/** Changes who is signed in to this tab, and leaves nothing of the last person in it. */
-function become(next: string | null): void {
+/** Changes who is signed in to this tab, and leaves nothing of the last user in it. */
+function switchUser(next: string | null): void {
   if (next === token.value) return;
   if (token.value) replace();
   keepDraftsFor(next);
@@ -54,40 +55,40 @@ function become(next: string | null): void {
 }
 
 /** Changes who is signed in to the browser. Its other tabs follow. */
-function keep(next: string | null): void {
+function storeToken(next: string | null): void {
   if (next) localStorage.setItem(storageKey, next);
   else localStorage.removeItem(storageKey);
   void forgetAllFiles();
-  become(next);
+  switchUser(next);
 }
 
 const pause = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
 
-/** Ends a token at the server, and tries for as long as the tab is open. Stored for later, it would be there for the next person. */
-async function end(old: string): Promise<void> {
-  const leaving = new BerthClient({
+/** Revokes a token, retrying while the tab is open. It is not stored for later, since the next user could read it. */
+async function revoke(old: string): Promise<void> {
+  const previous = new BerthClient({
     baseUrl,
     token: old,
     fetch: (url, init) => fetch(url, { ...init, keepalive: true }),
   });
-  const hasEnded = (error: unknown): boolean => error instanceof BerthError && error.status === 401;
-  untold.set(untold.value + 1);
-  while (!(await leaving.signOut().then(() => true, hasEnded))) await pause(2000);
-  untold.set(untold.value - 1);
+  const isRevoked = (error: unknown): boolean => error instanceof BerthError && error.status === 401;
+  pendingSignOuts.set(pendingSignOuts.value + 1);
+  while (!(await previous.signOut().then(() => true, isRevoked))) await pause(2000);
+  pendingSignOuts.set(pendingSignOuts.value - 1);
 }
 
 /** Ends the browser's sign-in, whether or not the server answers, and puts another or none in its place. */
-async function handOver(next: string | null): Promise<void> {
+async function replaceSignIn(next: string | null): Promise<void> {
   const old = token.value;
   localStorage.removeItem(storageKey); // The tab may be closed during the wait.
-  if (old) await Promise.race([end(old), pause(1000)]);
-  keep(next);
+  if (old) await Promise.race([revoke(old), pause(1000)]);
+  storeToken(next);
 }
 
-export const signOut = (): Promise<void> => handOver(null);
+export const signOut = (): Promise<void> => replaceSignIn(null);
 
 export async function signIn(code: string): Promise<void> {
-  await handOver((await new BerthClient({ baseUrl }).signIn(code)).token);
+  await replaceSignIn((await new BerthClient({ baseUrl }).signIn(code)).token);
 }
 
 export async function signInWithKey(key: string): Promise<void> {

@@ -12,7 +12,7 @@ export class Store<T> {
     for (const watcher of this.#watchers) watcher();
   }
 
-  /** Tells of a change made in place. A flood of these costs one render in 30 ms. */
+  /** Notifies watchers of a change made in place, at most once in 30 ms. */
   touch(): void {
     if (this.#due) return;
     this.#due = true;

@@ -88,7 +88,7 @@ export class Agent {
    */
   async prepare(options: PrepareOptions = {}): Promise<void> {
     const { signal } = options;
-    for (const goal = this.#built + this.#steps.length; this.#built < goal;) {
+    for (const target = this.#built + this.#steps.length; this.#built < target;) {
       signal?.throwIfAborted();
       const build = (this.#building ??= this.#start(options));
       build.waiters++;

@@ -102,7 +102,7 @@ export class Chat {
     return this.#call("GET", `/calls/${encodeURIComponent(id)}`);
   }
 
-  /** Answers a call, and returns the answer that holds, which is the first. It waits out a rate limit. */
+  /** Answers a call, and returns the accepted answer, which is the first one given. It waits out a rate limit. */
   answer(id: string, answer: Answer): Promise<Answer> {
     return retry(() => this.#call<Answer>("POST", `/calls/${encodeURIComponent(id)}`, { json: answer }), isBusy);
   }

@@ -15,8 +15,8 @@ export interface Built {
 }
 
 /**
- * Fills what a connection leaves open from `BERTH_URL` and `BERTH_TOKEN`, where there is an environment. A token that is
- * named but has no value is not left open: a tenant whose key is missing must not act as the operator.
+ * Fills the fields that a connection omits from `BERTH_URL` and `BERTH_TOKEN`, where there is an environment. A `token`
+ * that is present but empty is not filled: a tenant whose key is missing must not act as the operator.
  */
 export function withDefaults(connection: Connection): Connection {
   const { baseUrl, headers, fetch } = connection;
@@ -141,7 +141,7 @@ export class BerthClient {
     return call(this.#connection, "POST", "/v1/sign-in/links");
   }
 
-  /** Changes the code at the end of such a link for a token. It needs no key. */
+  /** Exchanges the code at the end of such a link for a token. It needs no key. */
   signIn(code: string): Promise<Schemas["Token"]> {
     return call(this.#connection, "POST", "/v1/sign-in", { json: { code } });
   }

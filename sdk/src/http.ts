@@ -47,7 +47,7 @@ export const resolve = <T>(value: Lazy<T>): T | PromiseLike<T> =>
 
 export const baseOf = (connection: Connection): string => (connection.baseUrl ?? "").trim().replace(/\/+$/, "");
 
-/** A request's headers. An `authorization` among them beats the connection's token, even if it has no value. */
+/** A request's headers. An `authorization` among them overrides the connection's token, even if it has no value. */
 export async function headersOf(connection: Connection, more?: RequestOptions["headers"]): Promise<Headers> {
   const token = await resolve(connection.token);
   const headers = new Headers(token ? { authorization: `Bearer ${token}` } : {});
@@ -75,7 +75,7 @@ export async function request(
     response = await (connection.fetch ?? fetch)(url, init);
   } catch (cause) {
     signal?.throwIfAborted();
-    throw new BerthError("unreachable", `berth cannot be reached at ${url}: ${causeOf(cause)}${remedy(url)}`, {
+    throw new BerthError("unreachable", `berth cannot be reached at ${url}: ${causeOf(cause)}${hintFor(url)}`, {
       cause,
     });
   }
@@ -83,7 +83,7 @@ export async function request(
 }
 
 /** A browser tells a script nothing of why a request failed, so a refusal by CORS looks like a server that is down. */
-function remedy(url: string): string {
+function hintFor(url: string): string {
   const origin = (globalThis as { location?: { origin: string } }).location?.origin;
   if (url.startsWith(`${origin}/`) || url.startsWith("/")) return "";
   if (!/^https?:\/\//i.test(url)) return ". The base URL must begin with http:// or https://.";
@@ -150,7 +150,7 @@ export async function openLines<T>(connection: Connection, method: string, path:
   return readLines<T>((response.body ?? new Blob().stream()).getReader());
 }
 
-/** A connection with more headers. It names its token, so any defaults must be in it already. */
+/** A connection with more headers. Its `token` property is always present, so apply `withDefaults` first. */
 export function withHeaders(
   { baseUrl, token, fetch, headers }: Connection,
   more: Record<string, string | undefined> = {},
@@ -158,7 +158,7 @@ export function withHeaders(
   return { baseUrl, token, fetch, headers: async () => ({ ...(await resolve(headers)), ...more }) };
 }
 
-/** For `catch`: lets a refusal with this code pass as undefined. */
+/** For `catch`: turns an error with this code into undefined. */
 export function failsWith(code: string): (error: unknown) => undefined {
   return (error) => {
     if (!(error instanceof BerthError && error.code === code)) throw error;

@@ -9,7 +9,7 @@ const [minDelay, maxDelay] = [50, 2000];
 /** Bounds the wait that one reply can ask for. */
 const maxRetryAfter = 300_000;
 
-/** Whether the server is there, and has told the client to come back later. */
+/** Whether the server has answered, and asks the client to retry later. */
 export const isBusy = (error: unknown): boolean =>
   error instanceof BerthError && (error.status === 429 || (error.status === 503 && error.retryAfter !== undefined));
 

@@ -12,7 +12,7 @@ const previewBytes = 16_000;
 
 function TextPreview({ url, size, markdown }: { url: string; size: number; markdown: boolean }): VNode {
   const text = useLoad(async () => {
-    // The link is its own right. No credential goes with it.
+    // The link is signed, so no credential is sent with it.
     const response = await fetch(url, { headers: { range: `bytes=0-${previewBytes}` } });
     if (!response.ok) throw new Error("The preview cannot be loaded. Reload the page for a new link.");
     return (await response.text()) + (size > previewBytes + 1 ? "\n\n… Download the file for the rest." : "");

@@ -3,7 +3,7 @@ import { MessageSquare } from "lucide-preact";
 import { Fragment, type VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { plural } from "../format";
-import { away } from "../server";
+import { unreachable } from "../server";
 import { useStore } from "../store";
 import { Empty, Problem, Skeleton } from "../ui";
 import { Composer } from "./Composer";
@@ -22,7 +22,7 @@ export function Conversation({ chat, log, stored }: { chat: Chat; log: Log; stor
   const scroller = useRef<HTMLDivElement>(null);
   const stick = useStickToEnd(scroller);
   useEffect(() => {
-    const observer = new ResizeObserver(stick.keep);
+    const observer = new ResizeObserver(stick.scrollToEnd);
     observer.observe(scroller.current!.firstElementChild!);
     return () => observer.disconnect();
   }, []);
@@ -30,7 +30,7 @@ export function Conversation({ chat, log, stored }: { chat: Chat; log: Log; stor
   const hidden = Math.max(0, log.turns.length - shown);
   const last = log.turns.at(-1);
   const draft = useDraft(`chat ${chat.id}`);
-  // The log tells of a message that arrived though its reply did not.
+  // The log shows whether a message arrived, even if the reply to its request was lost.
   useEffect(() => log.turns.forEach(({ started }) => draft.accepted(started.message_id)), [draft, log.turns.length]);
   const onSend = async (attempt: Attempt): Promise<void> => {
     await send(chat, draft, attempt);
@@ -64,7 +64,7 @@ export function Conversation({ chat, log, stored }: { chat: Chat; log: Log; stor
               ))}
             </>
           )}
-          {useStore(away) && (
+          {useStore(unreachable) && (
             <p class="note warn" role="status">
               The server cannot be reached. Reconnecting…
             </p>

@@ -13,7 +13,7 @@ const escapes = /\x1b\[[0-?]*[ -/]*[@-~]/g;
 export function Output({ text, whole }: { text: string; whole: boolean }): VNode {
   const pre = useRef<HTMLPreElement>(null);
   const stick = useStickToEnd(pre);
-  useLayoutEffect(stick.keep, [text]);
+  useLayoutEffect(stick.scrollToEnd, [text]);
   return (
     <div class="output">
       {text.length > shown && (

@@ -15,7 +15,7 @@ function allowStyles(): void {
 allowStyles();
 
 /** A WebSocket cannot be slowed, so past this many bytes that wait for the screen, output is skipped. */
-const maxBehind = 1 << 20;
+const maxBacklog = 1 << 20;
 /** How much of the end of such a flood is still shown. */
 const keptEnd = 64 << 10;
 
@@ -49,15 +49,15 @@ export function Terminal({ chat, visible }: { chat: Chat; visible: boolean }): V
     const observer = new ResizeObserver(() => host.current?.clientWidth && fit.fit());
     observer.observe(host.current!);
 
-    let behind = 0;
+    let backlog = 0;
     let skipped: Uint8Array[] = []; // the end of what has come since the screen fell behind
     let skippedSize = 0;
     let lost = false;
     const show = (bytes: Uint8Array): void => {
-      behind += bytes.length;
+      backlog += bytes.length;
       screen.write(bytes, () => {
-        behind -= bytes.length;
-        if (behind > 0) return;
+        backlog -= bytes.length;
+        if (backlog > 0) return;
         if (lost) screen.write("\x18\x1b[0m\r\n[Some output came too fast to show.]\r\n");
         const end = skipped;
         [skipped, skippedSize, lost] = [[], 0, false];
@@ -65,7 +65,7 @@ export function Terminal({ chat, visible }: { chat: Chat; visible: boolean }): V
       });
     };
     const onData = (bytes: Uint8Array): void => {
-      if (behind <= maxBehind && skipped.length === 0) return show(bytes);
+      if (backlog <= maxBacklog && skipped.length === 0) return show(bytes);
       skipped.push(bytes);
       for (skippedSize += bytes.length; skippedSize - skipped[0]!.length >= keptEnd; lost = true) {
         skippedSize -= skipped.shift()!.length;

@@ -145,32 +145,32 @@ export class Log {
   }
 }
 
-/** Follows a chat from its first event, across cuts and restarts. */
+/** Follows a chat from its first event, across disconnects and restarts. */
 export function useLog(chat: Chat): Log {
   const store = useMemo(() => new Store(new Log()), [chat]);
-  const seen = useStore(visible);
+  const isVisible = useStore(visible);
   useEffect(() => {
-    if (!seen) return undefined; // A browser has six connections to a server, for all its tabs.
-    const life = new AbortController();
+    if (!isVisible) return undefined; // A browser has six connections to a server, for all its tabs.
+    const lifetime = new AbortController();
     const log = store.value;
     const follow = async (): Promise<void> => {
-      let rested = performance.now();
+      let lastYield = performance.now();
       log.error = undefined;
-      for await (const event of chat.follow(log.seq, { signal: life.signal, resumeWindow: Infinity })) {
-        if (life.signal.aborted) return;
+      for await (const event of chat.follow(log.seq, { signal: lifetime.signal, resumeWindow: Infinity })) {
+        if (lifetime.signal.aborted) return;
         log.add(event);
         store.touch();
-        if (performance.now() - rested < 25) continue;
-        await new Promise((resolve) => setTimeout(resolve)); // for input, during a long log
-        rested = performance.now();
+        if (performance.now() - lastYield < 25) continue;
+        await new Promise((resolve) => setTimeout(resolve)); // so that the page handles input during a long log
+        lastYield = performance.now();
       }
     };
     follow().catch((error: unknown) => {
-      if (!life.signal.aborted) log.error = error;
+      if (!lifetime.signal.aborted) log.error = error;
       store.touch();
     });
-    return () => life.abort();
-  }, [store, seen]);
+    return () => lifetime.abort();
+  }, [store, isVisible]);
   const log = useStore(store);
   useEffect(chatsChanged, [log.running, log.turns.length]);
   return log;

@@ -8,12 +8,12 @@ const maxInline = 8 << 20;
 /** The pauses, in milliseconds, before a request that got no reply is repeated. */
 const pauses = [200, 1000];
 
-/** Whether berth has said no. After any other failure, the request may have been carried out. */
+/** Whether berth has refused the request. After any other failure, the request may have been carried out. */
 export const isRefusal = (error: unknown): boolean =>
   error instanceof BerthError && error.status !== undefined && error.code !== "not_berth";
 
 /** Makes a request that is safe to repeat, again if its reply is lost. */
-export async function persist<T>(request: () => Promise<T>): Promise<T> {
+export async function retryUnanswered<T>(request: () => Promise<T>): Promise<T> {
   for (let tries = 0; ; tries++) {
     try {
       return await request();
@@ -65,7 +65,7 @@ export async function send(chat: Chat, draft: Draft, attempt: Attempt): Promise<
       message_id: attempt.key,
       files: await attachmentsOf(chat, draft, attempt),
     };
-    await persist(async () => {
+    await retryUnanswered(async () => {
       const events = chat.send(message, { idempotencyKey: attempt.key });
       await events.next().catch((error: unknown) => {
         unanswered ||= !isRefusal(error);

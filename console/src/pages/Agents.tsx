@@ -93,7 +93,7 @@ export function Agents({ server }: { server: Schemas["ServerInfo"] }): VNode {
   const agents = useLoad(() => client.agents(), [ended]);
   const snapshots = useLoad(() => client.snapshots(), [ended]);
   const [building, setBuilding] = useState(false);
-  const [doomed, setDoomed] = useState<string>();
+  const [toDelete, setToDelete] = useState<string>();
   return (
     <Page
       title="Agents"
@@ -125,7 +125,7 @@ export function Agents({ server }: { server: Schemas["ServerInfo"] }): VNode {
                 <td class="muted">{ago(s.created_at)}</td>
                 <td class="actions">
                   {!s.default && !s.in_use && (
-                    <IconButton icon={Trash2} label={`Delete ${s.id}`} onClick={() => setDoomed(s.id)} />
+                    <IconButton icon={Trash2} label={`Delete ${s.id}`} onClick={() => setToDelete(s.id)} />
                   )}
                 </td>
               </tr>
@@ -134,16 +134,16 @@ export function Agents({ server }: { server: Schemas["ServerInfo"] }): VNode {
         )}
       </Loaded>
       {building && <NewBuild snapshots={snapshots.value ?? []} onClose={() => setBuilding(false)} />}
-      {doomed && (
+      {toDelete && (
         <Dialog
           title="Delete this snapshot?"
           verb="Delete"
           danger
-          onSubmit={() => client.deleteSnapshot(doomed).then(snapshots.reload)}
-          onClose={() => setDoomed(undefined)}
+          onSubmit={() => client.deleteSnapshot(toDelete).then(snapshots.reload)}
+          onClose={() => setToDelete(undefined)}
         >
           <p>
-            No new chat can start from <code>{doomed}</code>. Snapshots that were built on it stay.
+            No new chat can start from <code>{toDelete}</code>. Snapshots that were built on it stay.
           </p>
         </Dialog>
       )}

@@ -64,7 +64,7 @@ export function Keys({ server: { admin } }: { server: Schemas["ServerInfo"] }): 
   const audit = useLoad(() => client.audit(), [keys.value]);
   const [making, setMaking] = useState(false);
   const [made, setMade] = useState<Key>();
-  const [doomed, setDoomed] = useState<Key>();
+  const [toRevoke, setToRevoke] = useState<Key>();
   const make = async (form: FormData): Promise<void> => {
     setMade(await client.newKey({ tenant: field(form, "tenant"), name: field(form, "name") }));
     keys.reload();
@@ -82,7 +82,7 @@ export function Keys({ server: { admin } }: { server: Schemas["ServerInfo"] }): 
       }
     >
       {admin ? (
-        <Loaded from={keys}>{(keys) => <KeyTable keys={keys} onRevoke={setDoomed} />}</Loaded>
+        <Loaded from={keys}>{(keys) => <KeyTable keys={keys} onRevoke={setToRevoke} />}</Loaded>
       ) : (
         <Empty icon={KeyRound} title="Keys are the operator's to manage">
           Sign in with the admin key to make or revoke one.
@@ -108,15 +108,15 @@ export function Keys({ server: { admin } }: { server: Schemas["ServerInfo"] }): 
           <Snippet text={made.key ?? ""} />
         </Dialog>
       )}
-      {doomed && (
+      {toRevoke && (
         <Dialog
           title="Revoke this key?"
           verb="Revoke"
           danger
-          onSubmit={() => client.revokeKey(doomed.id).then(keys.reload)}
-          onClose={() => setDoomed(undefined)}
+          onSubmit={() => client.revokeKey(toRevoke.id).then(keys.reload)}
+          onClose={() => setToRevoke(undefined)}
         >
-          <p>Its chat tokens and open streams end with it. The chats of {doomed.tenant} stay.</p>
+          <p>Its chat tokens and open streams end with it. The chats of {toRevoke.tenant} stay.</p>
         </Dialog>
       )}
     </Page>

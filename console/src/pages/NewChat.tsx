@@ -4,7 +4,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { Composer } from "../chat/Composer";
 import { type Attempt, useDraft } from "../chat/draft";
-import { isRefusal, persist, send } from "../chat/send";
+import { isRefusal, retryUnanswered, send } from "../chat/send";
 import { cliName } from "../format";
 import { client } from "../server";
 import { Snippet } from "../ui";
@@ -32,7 +32,7 @@ function MissingKeys({ server, clis }: { server: Schemas["ServerInfo"]; clis: st
 }
 
 /** Makes the chat, unless an earlier attempt has. It says whether that one's turn has started too. */
-async function make(
+async function createOnce(
   author: BerthClient,
   options: Schemas["ChatOptions"] & { id: string },
   attempt: Attempt,
@@ -66,8 +66,8 @@ interface Props {
 
 /** Makes a chat with its first message. */
 export function NewChat({ server, draftKey, prompts, options, onStarted }: Props): VNode {
-  const lacking = server.clis.filter((cli) => cli in server.missing_keys);
-  const usable = ["codex", ...server.clis].find((cli) => !lacking.includes(cli)) ?? "codex";
+  const keyless = server.clis.filter((cli) => cli in server.missing_keys);
+  const usable = ["codex", ...server.clis].find((cli) => !keyless.includes(cli)) ?? "codex";
   const draft = useDraft(draftKey);
   const chosen = draft.value.options ?? {};
   const choice = chosen.agent ? `agent ${chosen.agent}` : `cli ${chosen.cli ?? usable}`;
@@ -79,7 +79,7 @@ export function NewChat({ server, draftKey, prompts, options, onStarted }: Props
   };
   const [suggestion, setSuggestion] = useState<{ text: string }>();
   const [kind = "", name = ""] = choice.split(" ");
-  const missing = lacking.length === server.clis.length ? lacking : lacking.filter((cli) => choice === `cli ${cli}`);
+  const missing = keyless.length === server.clis.length ? keyless : keyless.filter((cli) => choice === `cli ${cli}`);
 
   const start = async (attempt: Attempt): Promise<void> => {
     const { text: message, files } = attempt;
@@ -89,7 +89,7 @@ export function NewChat({ server, draftKey, prompts, options, onStarted }: Props
     const chat = author.chat(`chat_${attempt.key}`); // So a repeat finds the chat that it made.
     const fields = { ...options, [kind]: name, approvals: chosen.approvals, metadata, id: chat.id };
     try {
-      if (!(await persist(() => make(author, fields, attempt)))) await send(chat, draft, attempt);
+      if (!(await retryUnanswered(() => createOnce(author, fields, attempt)))) await send(chat, draft, attempt);
     } catch (error) {
       // The message is still in the box.
       if (isRefusal(error)) await deleteIfUnused(chat).catch(() => undefined);

@@ -18,7 +18,7 @@ const prompts = [
   },
 ];
 
-function Talk({ id }: { id: string }): VNode {
+function PlaygroundChat({ id }: { id: string }): VNode {
   const chat = useMemo(() => client.chat(id), [id]);
   return <Conversation chat={chat} log={useLog(chat)} stored={0} />;
 }
@@ -115,7 +115,7 @@ export function Playground({ id, server }: { id: string | undefined; server: Sch
         </ol>
       </section>
       {id ? (
-        <Talk id={id} />
+        <PlaygroundChat id={id} />
       ) : (
         <div class="start">
           <h2>Tell the agent what to enter</h2>

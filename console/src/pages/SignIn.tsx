@@ -1,12 +1,12 @@
 import type { VNode } from "preact";
 import { useAction, useTitle } from "../hooks";
-import { signInWithKey, untold } from "../server";
+import { signInWithKey, pendingSignOuts } from "../server";
 import { useStore } from "../store";
 import { Problem, Snippet, Spinner, field } from "../ui";
 
 export function SignIn({ error }: { error: unknown }): VNode {
   const action = useAction();
-  const waiting = useStore(untold) > 0;
+  const waiting = useStore(pendingSignOuts) > 0;
   useTitle("Sign in");
   return (
     <main class="sign-in">

@@ -37,7 +37,7 @@ function Chart({
   const byDay = Map.groupBy(rows, (row) => row.day);
   const bars = days.map((day) => ({ day: dayName(day), value: of(byDay.get(day) ?? []) }));
   const top = Math.max(...bars.map(({ value }) => value));
-  const told = bars.flatMap(({ day, value }) => (value > 0 ? `${day}: ${format(value)}` : []));
+  const labels = bars.flatMap(({ day, value }) => (value > 0 ? `${day}: ${format(value)}` : []));
   return (
     <figure class="card chart">
       <figcaption>
@@ -45,7 +45,7 @@ function Chart({
         <strong>{format(of(rows))}</strong>
       </figcaption>
       <small>Peak: {format(top)}</small>
-      <div role="img" aria-label={`${name} by day. ${told.join(", ")}`}>
+      <div role="img" aria-label={`${name} by day. ${labels.join(", ")}`}>
         {bars.map(({ day, value }) => (
           <span title={`${day}: ${format(value)}`}>
             <i style={{ height: `${top && (100 * value) / top}%` }} />

@@ -30,50 +30,52 @@ export interface PageConnection {
 
 /**
  * Connects this page to a chat, and answers its calls: those that are pending, and all that follow. A call that the
- * page has no handler for is left to others. While the server is away or busy, it keeps trying.
+ * page has no handler for is left to others. While the server is unreachable or busy, it keeps trying.
  */
 export function connect(options: ConnectOptions): PageConnection {
-  const life = new AbortController();
-  const { signal } = life;
+  const lifetime = new AbortController();
+  const { signal } = lifetime;
   const path = `${chatPath(options.chatId)}/calls`;
-  const open = new Map<string, AbortController>();
+  const unanswered = new Map<string, AbortController>();
   const handlerOf = handlers(options);
 
-  const persist = <T>(attempt: () => Promise<T>, until: AbortSignal): Promise<T> =>
+  const retryUntil = <T>(attempt: () => Promise<T>, until: AbortSignal): Promise<T> =>
     retry(attempt, isTransient, { signal: until, resumeWindow: Infinity });
 
-  async function take(question: Call): Promise<void> {
-    const handler = handlerOf(question);
+  async function handle(request: Call): Promise<void> {
+    const handler = handlerOf(request);
     if (!handler) return;
     const ended = new AbortController();
-    open.set(question.id, ended);
+    unanswered.set(request.id, ended);
     const post = (json: Answer) =>
-      persist(
-        () => call(options, "POST", `${path}/${encodeURIComponent(question.id)}`, { json, signal: ended.signal }),
+      retryUntil(
+        () => call(options, "POST", `${path}/${encodeURIComponent(request.id)}`, { json, signal: ended.signal }),
         ended.signal,
       );
     const fail = (error: unknown) => post({ error: error instanceof Error ? error.message : causeOf(error) });
     // An answer that the server refuses goes again as an error, so the agent does not wait in vain.
-    await handler({ call: question, signal: ended.signal })
+    await handler({ call: request, signal: ended.signal })
       .then((answer) => post(JSON.parse(JSON.stringify(answer)) as Answer))
       .catch(fail)
       .catch((error: unknown) => {
-        if (!ended.signal.aborted && !(error instanceof BerthError && error.code === "call_ended")) life.abort(error);
+        if (!ended.signal.aborted && !(error instanceof BerthError && error.code === "call_ended"))
+          lifetime.abort(error);
       });
   }
 
   async function run(): Promise<void> {
-    const pending = await persist(() => call<Schemas["PendingCalls"]>(options, "GET", path, { signal }), signal);
-    for (const event of pending.calls) void take(event as Call);
-    const reopen = (after: number) => persist(() => openEvents(options, options.chatId, after, true, signal), signal);
+    const pending = await retryUntil(() => call<Schemas["PendingCalls"]>(options, "GET", path, { signal }), signal);
+    for (const event of pending.calls) void handle(event as Call);
+    const reopen = (after: number) =>
+      retryUntil(() => openEvents(options, options.chatId, after, true, signal), signal);
     for await (const event of resumable(reopen, Math.min(options.after ?? Infinity, pending.last_seq), {
       signal,
       resumeWindow: Infinity,
     })) {
-      if (event.type === "call.requested" && event.seq > pending.last_seq) void take(event);
+      if (event.type === "call.requested" && event.seq > pending.last_seq) void handle(event);
       if (event.type === "call.answered") {
-        open.get(event.id)?.abort();
-        open.delete(event.id);
+        unanswered.get(event.id)?.abort();
+        unanswered.delete(event.id);
       }
       options.onEvent?.(event);
     }
@@ -81,11 +83,11 @@ export function connect(options: ConnectOptions): PageConnection {
 
   const closing = new Error("closed");
   const closed = run().catch((error: unknown) => {
-    life.abort(error);
-    for (const ended of open.values()) ended.abort();
+    lifetime.abort(error);
+    for (const ended of unanswered.values()) ended.abort();
     if (signal.reason !== closing) throw signal.reason;
   });
-  return { close: () => life.abort(closing), closed };
+  return { close: () => lifetime.abort(closing), closed };
 }
 
 type Handler = (context: CallContext) => Promise<Answer>;
@@ -101,11 +103,11 @@ function handlers(options: ConnectOptions): (call: Call) => Handler | undefined 
     });
   // By inheritance, since `root` may be a getter.
   const page = browserTools(Object.create(options, { confirm: { value: confirm } }) as PageOptions);
-  return (question) => {
+  return (request) => {
     const { approve, tools = {} } = options;
-    const { name, input } = question;
-    if (question.kind === "approval") {
-      return approve && (async (context) => ({ approved: (await approve(question, context)) === true }));
+    const { name, input } = request;
+    if (request.kind === "approval") {
+      return approve && (async (context) => ({ approved: (await approve(request, context)) === true }));
     }
     if (Object.hasOwn(tools, name)) {
       return async (context) => ({ output: (await tools[name]?.(input as never, context)) ?? null });

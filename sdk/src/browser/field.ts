@@ -13,7 +13,7 @@ export function describe(elements: Iterable<[Element, Entry]>, scope: Scope): Fi
   const names = labels(scope);
   const groupOf = radioGroups(scope);
 
-  function particulars(element: Element): Partial<Field> {
+  function detailsOf(element: Element): Partial<Field> {
     if (is(element, "select")) {
       const options = optionsOf(element, scope).map((option) => collapse(option.label) || option.value);
       return { options, ...(element.multiple && { multiple: true, format: "a JSON array of options" }) };
@@ -47,7 +47,7 @@ export function describe(elements: Iterable<[Element, Entry]>, scope: Scope): Fi
       name: element.getAttribute("name") || undefined,
       placeholder: element.getAttribute("placeholder") || element.getAttribute("aria-placeholder") || undefined,
       group: names.ofGroup(element) || undefined,
-      ...particulars(element),
+      ...detailsOf(element),
       disabled: isDisabled(element) || undefined,
       readOnly: isReadOnly(element) || undefined,
       sensitive: sensitive || undefined,

@@ -14,7 +14,7 @@ export function collapse(text: string | null | undefined): string {
   return (text ?? "").replace(/\s+/g, " ").trim();
 }
 
-/** The result holds until the page changes. */
+/** The result is valid until the page changes. */
 export function labels(scope: Scope): Labels {
   // An input's own `labels` searches the whole tree each time.
   const byTarget = memoize((tree: Tree) => groupBy(tree.querySelectorAll("label"), (label) => label.htmlFor));

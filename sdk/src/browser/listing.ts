@@ -14,7 +14,7 @@ export interface Entry {
   element: WeakRef<Element>;
   signature: string;
   /** The elements that had this signature, as the rows of a table do, and this one's place among them. */
-  twins: { all: WeakSet<Element>; count: number; index: number };
+  duplicates: { all: WeakSet<Element>; count: number; index: number };
 }
 
 export interface Listing {
@@ -32,10 +32,12 @@ export function list(scope: Scope): Listing {
 
   const names = labels(scope);
   const bySignature = groupBy(found, (element) => signatureOf(element, names));
-  const likeness = new Map<Element, Pick<Entry, "signature" | "twins">>();
-  for (const [signature, twins] of bySignature) {
-    const all = new WeakSet(twins);
-    twins.forEach((twin, index) => likeness.set(twin, { signature, twins: { all, count: twins.length, index } }));
+  const identities = new Map<Element, Pick<Entry, "signature" | "duplicates">>();
+  for (const [signature, duplicates] of bySignature) {
+    const all = new WeakSet(duplicates);
+    duplicates.forEach((duplicate, index) =>
+      identities.set(duplicate, { signature, duplicates: { all, count: duplicates.length, index } }),
+    );
   }
 
   const selectorOf = selectors();
@@ -46,7 +48,7 @@ export function list(scope: Scope): Listing {
     if (!mark && !kindOf(element)) continue;
     const selector = selectorOf(element, mark);
     const id = mark ? `bt:${mark}` : `css:${selector}`;
-    const entry = { id, selector, element: new WeakRef(element), ...likeness.get(element)! };
+    const entry = { id, selector, element: new WeakRef(element), ...identities.get(element)! };
     listing.elements.set(element, entry);
     listing.byId.set(id, entry);
   }

@@ -55,10 +55,10 @@ export class Locator {
 
   /** The element that was rendered in an entry's place, if there is no doubt which it is. */
   #successor(entry: Entry, listing: Listing): Element | undefined {
-    const { all, count, index } = entry.twins;
-    const twins = listing.bySignature.get(entry.signature);
-    const twin = twins?.length === count ? twins[index] : undefined;
-    return twin && !all.has(twin) ? this.#ifSame(twin, entry) : undefined;
+    const { all, count, index } = entry.duplicates;
+    const duplicates = listing.bySignature.get(entry.signature);
+    const duplicate = duplicates?.length === count ? duplicates[index] : undefined;
+    return duplicate && !all.has(duplicate) ? this.#ifSame(duplicate, entry) : undefined;
   }
 
   /** After a reload, only the agent's copy of the snapshot can show that a position now holds another field. */

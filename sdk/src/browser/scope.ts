@@ -24,10 +24,10 @@ export function isExcluded(element: Element, scope: Scope): boolean {
 /** Whether an element is below the root, not excluded, and shown to the user. */
 export function inScope(element: Element, scope: Scope): boolean {
   const path = [...ancestry(element)];
-  const barred = `[hidden],[inert],[aria-hidden=true],${scope.excluded}`;
+  const offLimits = `[hidden],[inert],[aria-hidden=true],${scope.excluded}`;
   return (
     path.includes(scope.root) &&
-    !path.some((node) => isElement(node) && matches(node, barred)) &&
+    !path.some((node) => isElement(node) && matches(node, offLimits)) &&
     isShown(element) &&
     path.every((node) => !is(node, "iframe") || isShown(node)) &&
     // An editor is read and replaced whole, so one with an excluded part is left alone.

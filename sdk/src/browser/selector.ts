@@ -3,7 +3,7 @@ import { type Tree, hostOf, treeOf } from "./tree.js";
 
 export const MARK = "data-browser-tool-id";
 
-/** Returns a function that gives an element's selector, by its mark if one is passed. It holds until the page changes. */
+/** Returns a function that gives an element's selector, by its mark if one is passed. It is valid until the page changes. */
 export function selectors(): (element: Element, mark?: string) => string {
   const stepsBelow = memoize((parent: ParentNode) => {
     const steps = new Map<Element, string>();
@@ -16,20 +16,20 @@ export function selectors(): (element: Element, mark?: string) => string {
     return steps;
   });
   const stepOf = (element: Element) => stepsBelow(element.parentNode!).get(element)!;
-  const everything = memoize((tree: Tree) => [...tree.querySelectorAll("*")]);
+  const allElements = memoize((tree: Tree) => [...tree.querySelectorAll("*")]);
   const byStep = memoize((elements: Element[]) => groupBy(elements, stepOf));
   const parentsOf = memoize((elements: Element[]) => elements.flatMap((element) => element.parentElement ?? []));
 
   // The shortest chain of steps that only this element matches. Asking querySelectorAll about each chain would be
-  // quadratic, so the rivals are narrowed a step at a time, and chains with a common end share that work.
+  // quadratic, so the candidates are narrowed a step at a time, and chains with a common end share that work.
   function chainOf(element: Element): string {
     const steps: string[] = [];
-    let rivals = everything(treeOf(element));
+    let candidates = allElements(treeOf(element));
     for (let at: Element | null = element; at; at = at.parentElement) {
       steps.unshift(stepOf(at));
-      rivals = byStep(rivals).get(stepOf(at))!;
-      if (rivals.length === 1) return steps.join(" > ");
-      rivals = parentsOf(rivals);
+      candidates = byStep(candidates).get(stepOf(at))!;
+      if (candidates.length === 1) return steps.join(" > ");
+      candidates = parentsOf(candidates);
     }
     return [":host", ...steps].join(" > ");
   }

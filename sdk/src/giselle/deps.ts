@@ -25,7 +25,7 @@ export interface RelayResponseParams {
   response: Record<string, unknown>;
 }
 
-/** The provider's ways out, each of which can be replaced. */
+/** The provider's network calls, each of which can be replaced. */
 export interface GiselleProviderDeps {
   connectCloudApi: (params: ConnectCloudApiParams) => Promise<ConnectCloudApiResult>;
   sendRelayResponse: (params: RelayResponseParams) => Promise<void>;
@@ -46,7 +46,7 @@ export function defaultDeps(connection: Connection): GiselleProviderDeps {
         agent_type: run.agentType,
         snapshot_id: run.snapshotId,
       };
-      // A request that goes on with a turn waits out a rate limit, since that turn waits for it.
+      // A request that continues a turn waits out a rate limit, since that turn waits for it.
       const response = await retry(
         () => request({ headers, fetch: customFetch }, "POST", endpoint, { json, signal, expect: "ndjson" }),
         (error) => !!headers?.["x-giselle-request-id"] && isBusy(error),

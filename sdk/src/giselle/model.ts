@@ -4,7 +4,7 @@ import { BerthClient, withDefaults } from "../client.js";
 import { BerthError, baseOf, readLines, withHeaders } from "../http.js";
 import { type AgentChoice, defined, ready } from "../provider/agent.js";
 import { toParts } from "../provider/parts.js";
-import { type Prompt, madeUpId, readPrompt, unsupported, warningsOf } from "../provider/prompt.js";
+import { type Prompt, generatedId, readPrompt, unsupported, warningsOf } from "../provider/prompt.js";
 import { type Step, resultOf, streamOf } from "../provider/step.js";
 import { isBusy, retry } from "../retry.js";
 import type { Answer } from "../types.js";
@@ -68,7 +68,7 @@ async function begin(options: GiselleProviderOptions, call: LanguageModelV3CallO
   const prompt = readPrompt(call.prompt);
   const given = call.providerOptions?.giselle?.sessionId;
   const sessionId =
-    typeof given === "string" && given ? given : (madeUpId(prompt, "giselle", "sessionId") ?? `ai_${randomId()}`);
+    typeof given === "string" && given ? given : (generatedId(prompt, "giselle", "sessionId") ?? `ai_${randomId()}`);
   const connection = withHeaders(
     withDefaults({ baseUrl: options.cloudApiUrl, headers: options.headers, fetch: options.fetch }),
     call.headers,
@@ -76,7 +76,7 @@ async function begin(options: GiselleProviderOptions, call: LanguageModelV3CallO
   const deps = { ...defaultDeps(connection), ...defined(options.deps ?? {}) };
   const { type: agentType, snapshotId } = await ready(options.agent, { ...connection, signal });
 
-  // A result goes on with the same turn: the server streams what follows its request, and announces the relay again.
+  // A result continues the same turn: the server streams what follows its request, and announces the relay again.
   const answered = prompt.calls.filter((each) => !each.providerExecuted && prompt.answers.has(each.toolCallId)).at(-1);
   const session = { "x-giselle-session-id": headerOf(sessionId) };
   const keyed = Object.keys({ ...options.headers, ...call.headers }).some(
@@ -130,9 +130,9 @@ async function begin(options: GiselleProviderOptions, call: LanguageModelV3CallO
   return {
     parts: toParts(toEvents(lines()), {
       after: 0,
-      guarded: false,
+      needsApproval: false,
       names,
-      takes: () => true,
+      handles: () => true,
       metadata: { giselle: { sessionId } },
     }),
     cancel,

@@ -6,7 +6,7 @@ import type { Schemas } from "../types.js";
 import { defined, ready } from "./agent.js";
 import type { BerthConfig } from "./model.js";
 
-interface Wish {
+interface CallSettings {
   system: string | undefined;
   tools: LanguageModelV3FunctionTool[];
   signal: AbortSignal | undefined;
@@ -31,20 +31,20 @@ export interface Configured {
 const isBrowser = ({ name }: { name: string }): boolean => /^(getFormSnapshot|executeFormActions)$/.test(name);
 
 /** Makes the chat if need be, and works out how to give it this call's settings, system prompt and tools. */
-export async function configure(chat: Chat, config: BerthConfig, wish: Wish): Promise<Configured> {
+export async function configure(chat: Chat, config: BerthConfig, call: CallSettings): Promise<Configured> {
   const { agent, chat: fields = {} } = config;
-  const built = typeof agent === "string" ? {} : await ready(agent, { ...config, signal: wish.signal });
-  const instructions = [fields.instructions, wish.system].filter(Boolean).join("\n\n") || undefined;
-  const own: Schemas["ClientTool"][] = wish.tools
+  const built = typeof agent === "string" ? {} : await ready(agent, { ...config, signal: call.signal });
+  const instructions = [fields.instructions, call.system].filter(Boolean).join("\n\n") || undefined;
+  const own: Schemas["ClientTool"][] = call.tools
     .filter((tool) => !isBrowser(tool))
     .map(({ name, description, inputSchema }) => ({ name, description, input_schema: inputSchema }));
   const fixed = fields.tools?.client ?? [];
   const tools = defined({
     client: own.length > 0 ? [...own, ...fixed] : undefined,
-    browser: (!fields.tools?.browser && wish.tools.some(isBrowser)) || undefined,
+    browser: (!fields.tools?.browser && call.tools.some(isBrowser)) || undefined,
   });
   const owned = Object.keys(tools).join(" ");
-  const marks = { ...(owned && { [ownedKey]: owned }), ...(wish.system && { [systemKey]: "set" }) };
+  const marks = { ...(owned && { [ownedKey]: owned }), ...(call.system && { [systemKey]: "set" }) };
 
   let info = await chat.get().catch(failsWith("chat_not_found"));
   if (!info) {
@@ -63,7 +63,7 @@ export async function configure(chat: Chat, config: BerthConfig, wish: Wish): Pr
   }
   if (built.snapshotId && ![info.snapshot_id, "default"].includes(built.snapshotId)) {
     const message = `The chat keeps its snapshot ${info.snapshot_id}. The agent's is for new chats.`;
-    wish.warnings.push({ type: "other", message });
+    call.warnings.push({ type: "other", message });
   }
   const before = info.metadata[ownedKey] ?? "";
   const hadSystem = systemKey in info.metadata;

@@ -10,10 +10,10 @@ import { type AgentChoice, defined } from "./agent.js";
 import { type Configured, configure, deleteIfUnused } from "./configure.js";
 import { attach, removeUploads } from "./files.js";
 import { cancelled, toParts } from "./parts.js";
-import { type Prompt, madeUpId, readPrompt, warningsOf } from "./prompt.js";
-import { settled } from "./prose.js";
+import { type Prompt, generatedId, readPrompt, warningsOf } from "./prompt.js";
+import { finalText } from "./text.js";
 import { type Step, resultOf, streamOf } from "./step.js";
-import { type Turn, goOn, send } from "./turn.js";
+import { type Turn, continueTurn, send } from "./turn.js";
 
 /** What is left out of the connection is taken from `BERTH_URL` and `BERTH_TOKEN`. */
 export interface BerthConfig extends Connection, Pick<StreamOptions, "resumeWindow"> {
@@ -25,7 +25,7 @@ export interface BerthConfig extends Connection, Pick<StreamOptions, "resumeWind
 
 /** What `providerOptions.berth` takes. */
 export type BerthProviderOptions = {
-  /** The chat to go on with, or to make. With none, each message gets a new chat. */
+  /** The chat to continue, or to create. With none, each message gets a new chat. */
   chatId?: string;
   /** The id of the user's last message. A repeat then gets the same turn, unless that has failed or been cancelled. */
   messageId?: string;
@@ -52,7 +52,7 @@ export class BerthModel implements LanguageModelV3 {
   }
 
   async doGenerate(options: LanguageModelV3CallOptions) {
-    return resultOf(await begin(this.config(), options, settled));
+    return resultOf(await begin(this.config(), options, finalText));
   }
 }
 
@@ -69,16 +69,16 @@ async function begin(
     throw new BerthError("invalid_request", "providerOptions.berth: chatId and messageId must be strings.");
   }
   const warnings = warningsOf(options);
-  const chatId = given ?? madeUpId(prompt, "berth", "chatId") ?? `ai_${randomId()}`;
+  const chatId = given ?? generatedId(prompt, "berth", "chatId") ?? `ai_${randomId()}`;
   const connection = withHeaders(withDefaults(config), options.headers);
   const chat = new BerthClient(connection).chat(chatId);
   const tools = options.toolChoice?.type === "none" ? [] : (options.tools ?? []).filter((t) => t.type === "function");
   const metadata = { berth: { chatId } };
 
-  const patience = { signal, resumeWindow: config.resumeWindow };
+  const retryOptions = { signal, resumeWindow: config.resumeWindow };
   let turn: Turn | undefined;
   if (prompt.answers.size > 0) {
-    turn = await goOn(chat, prompt.answers, patience);
+    turn = await continueTurn(chat, prompt.answers, retryOptions);
   } else {
     const configured = await configure(
       chat,
@@ -86,17 +86,17 @@ async function begin(
       { system: prompt.system, tools, signal, warnings },
     );
     const message = { ...messageOf(prompt, options, configured), message_id: messageId };
-    turn = await deliver(chat, message, prompt, configured, patience).catch(failsWith("cancelled"));
+    turn = await deliver(chat, message, prompt, configured, retryOptions).catch(failsWith("cancelled"));
   }
   if (!turn) return { parts: [cancelled(metadata)], signal, warnings };
   const { number } = turn;
   const parts = toParts(filter(turn.events), {
     after: turn.after,
-    guarded: turn.info.approvals === "always",
+    needsApproval: turn.info.approvals === "always",
     metadata,
-    takes: async (call) =>
+    handles: async (call) =>
       (call.kind === "approval" || tools.some((tool) => tool.name === call.name)) &&
-      (await retry(() => chat.calls(), isTransient, patience)).some((pending) => pending.id === call.id),
+      (await retry(() => chat.calls(), isTransient, retryOptions)).some((pending) => pending.id === call.id),
   });
   return { parts, signal, warnings, cancel: () => chat.cancel({ turn: number }) };
 }
@@ -123,7 +123,7 @@ async function deliver(
     return turn;
   } catch (error) {
     const code = error instanceof BerthError && error.status !== undefined ? error.code : "not_berth";
-    if (sent && code === "not_berth") throw error; // With no word from berth, the turn may have started.
+    if (sent && code === "not_berth") throw error; // With no reply from berth, the turn may have started.
     await removeUploads(chat, uploaded);
     if (made && code !== "turn_running" && code !== "cancelled") await deleteIfUnused(chat).catch(() => undefined);
     throw error;

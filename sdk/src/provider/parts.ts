@@ -7,22 +7,22 @@ import type {
 } from "@ai-sdk/provider";
 import { BerthError } from "../http.js";
 import type { Call, ChatEvent, Schemas } from "../types.js";
-import { Prose } from "./prose.js";
+import { AppendOnlyText } from "./text.js";
 
 export interface PartsOptions {
   /** The last event that an earlier step has shown. */
   after: number;
   /** Whether commands and edits wait for approval. */
-  guarded: boolean;
+  needsApproval: boolean;
   /** Whether the caller is to answer a call. The step then ends there. */
-  takes: (call: Call) => boolean | Promise<boolean>;
-  /** Goes on each call, and comes back with its result. */
+  handles: (call: Call) => boolean | Promise<boolean>;
+  /** Is attached to each call, and comes back with its result. */
   metadata: SharedV3ProviderMetadata;
   /** The names of the tools that earlier steps have shown, by id. */
   names?: Map<string, string>;
 }
 
-/** These only make a call, which says more. */
+/** Tools that only make a call to the client. The call is shown in their place. */
 const makesCall = /^(client\.|browser_tool_relay\.(getFormSnapshot|executeFormActions)$)/;
 
 /** berth fails such a turn, but to the AI SDK these are no errors. */
@@ -32,10 +32,10 @@ const earlyEndings = { length: "length", content_filter: "content-filter" } as c
 export async function* toParts(events: AsyncIterable<ChatEvent>, options: PartsOptions): AsyncGenerator<Part, void> {
   const mapper = new Mapper(options);
   for await (const event of events) {
-    const fresh = event.seq > options.after;
-    if (event.type === "call.requested" && fresh && (await options.takes(event))) return yield* mapper.pause(event);
+    const isNew = event.seq > options.after;
+    if (event.type === "call.requested" && isNew && (await options.handles(event))) return yield* mapper.pause(event);
     const parts = [...mapper.next(event)];
-    if (fresh) yield* parts;
+    if (isNew) yield* parts;
     else mapper.open = undefined;
     if (event.type === "turn.finished") return;
   }
@@ -44,39 +44,44 @@ export async function* toParts(events: AsyncIterable<ChatEvent>, options: PartsO
 
 class Mapper {
   open: { kind: "text" | "reasoning"; id: string; block: string } | undefined;
-  readonly #prose = new Prose();
+  readonly #text = new AppendOnlyText();
   readonly #names: Map<string, string>;
-  /** Until their approval: the AI SDK sends none back while another tool of that step is running. */
-  readonly #held = new Map<string, Schemas["ToolStarted"]>();
-  readonly #gates = new Map<string, string>(); // the tool that each approval of an earlier step holds up
+  /** Tools that are not shown until their approval is requested: the AI SDK sends no approval while another tool runs. */
+  readonly #deferred = new Map<string, Schemas["ToolStarted"]>();
+  readonly #approvalTools = new Map<string, string>(); // tool ids, by the id of an earlier step's approval
 
   constructor(readonly options: PartsOptions) {
     this.#names = new Map(options.names);
   }
 
   *next(event: ChatEvent): Generator<Part, void> {
-    const prose = this.#prose.next(event);
-    if (prose)
-      yield* this.#delta("text", "", event.seq, (prose.fresh && this.open?.kind === "text" ? "\n\n" : "") + prose.text);
+    const added = this.#text.next(event);
+    if (added)
+      yield* this.#delta(
+        "text",
+        "",
+        event.seq,
+        (added.newParagraph && this.open?.kind === "text" ? "\n\n" : "") + added.text,
+      );
     switch (event.type) {
       case "reasoning.delta":
         return yield* this.#delta("reasoning", event.id, event.seq, event.text);
       case "tool.started":
         if (event.kind === "mcp" && makesCall.test(event.name)) return;
-        if (this.options.guarded && /^(command|edit)$/.test(event.kind)) this.#held.set(event.id, event);
+        if (this.options.needsApproval && /^(command|edit)$/.test(event.kind)) this.#deferred.set(event.id, event);
         else yield* this.#show(event);
         return;
       case "call.requested":
-        if (event.tool_id) yield* this.#gate(event, event.tool_id);
+        if (event.tool_id) yield* this.#showForApproval(event, event.tool_id);
         return;
       case "call.answered":
         // The AI SDK shows a denial of its own making by itself.
-        if (event.approved === false && !event.reason) this.#names.delete(this.#gates.get(event.id) ?? "");
+        if (event.approved === false && !event.reason) this.#names.delete(this.#approvalTools.get(event.id) ?? "");
         return;
       case "tool.finished": {
         const { id, output, exit_code, is_error } = event;
-        const held = this.#held.get(id);
-        if (held) yield* this.#show(held);
+        const deferred = this.#deferred.get(id);
+        if (deferred) yield* this.#show(deferred);
         return yield* this.#result(id, is_error ? output || "The tool failed." : { output, exit_code }, is_error);
       }
       case "artifact": {
@@ -94,7 +99,7 @@ class Mapper {
     const providerMetadata = this.options.metadata;
     yield* this.#close();
     if (call.tool_id) {
-      yield* this.#gate(call, call.tool_id);
+      yield* this.#showForApproval(call, call.tool_id);
       yield { type: "tool-approval-request", approvalId: call.id, toolCallId: call.tool_id };
     } else {
       const input = JSON.stringify(call.input);
@@ -103,9 +108,9 @@ class Mapper {
     yield finish({ unified: "tool-calls", raw: undefined }, providerMetadata);
   }
 
-  *#gate(call: Call, toolId: string): Generator<Part, void> {
-    if (call.seq <= this.options.after) this.#gates.set(call.id, toolId);
-    yield* this.#show({ id: toolId, name: this.#held.get(toolId)?.name ?? call.name, input: call.input });
+  *#showForApproval(call: Call, toolId: string): Generator<Part, void> {
+    if (call.seq <= this.options.after) this.#approvalTools.set(call.id, toolId);
+    yield* this.#show({ id: toolId, name: this.#deferred.get(toolId)?.name ?? call.name, input: call.input });
   }
 
   *#delta(kind: "text" | "reasoning", block: string, seq: number, delta: string): Generator<Part, void> {
@@ -123,7 +128,7 @@ class Mapper {
   }
 
   *#show({ id, name, input }: { id: string; name: string; input: unknown }): Generator<Part, void> {
-    this.#held.delete(id);
+    this.#deferred.delete(id);
     this.#names.set(id, name);
     yield* this.#close();
     yield {

@@ -20,7 +20,7 @@ export interface Prompt {
   files: LanguageModelV3FilePart[];
   /** The tool calls since that message. */
   calls: LanguageModelV3ToolCallPart[];
-  /** The results and approvals with which the prompt ends, by call. If there are any, it goes on with a turn. */
+  /** The results and approvals with which the prompt ends, by call. If there are any, it continues a turn. */
   answers: Map<string, Answer>;
 }
 
@@ -99,8 +99,8 @@ function contentOf(parts: ResultPart[]): unknown {
   return content.some((part) => part.type === "image") ? { content } : content.map((part) => part.text).join("\n");
 }
 
-/** The id that a provider put on its calls, if it is one that the provider made up, and so cannot be guessed. */
-export function madeUpId({ calls }: Prompt, provider: string, key: string): string | undefined {
+/** The id that a provider put on its calls, if it is one that the provider generated, and so cannot be guessed. */
+export function generatedId({ calls }: Prompt, provider: string, key: string): string | undefined {
   const id = calls.at(-1)?.providerOptions?.[provider]?.[key];
   return typeof id === "string" && /^ai_[0-9a-f]{32}$/.test(id) ? id : undefined;
 }

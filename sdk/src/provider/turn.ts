@@ -25,7 +25,7 @@ export async function send(chat: Chat, message: Message, info: Schemas["Chat"], 
   const lastEnded = info.running ? info.turns - 1 : info.turns;
   let key = message.message_id ? encodeURIComponent(message.message_id) : randomId();
   for (;;) {
-    // A turn that waits for a call, which its user has left behind, gives way.
+    // A new message cancels a turn that is still waiting for a call.
     const { number, events, files } = await start(chat, { ...message, replace_waiting: true }, key, options);
     if (number > lastEnded || (await retry(() => chat.turn(number), isBusy, options)).status === "completed") {
       return { number, events, after: 0, info, files };
@@ -49,8 +49,8 @@ async function start(chat: Chat, message: Message, idempotencyKey: string, { sig
   }
 }
 
-/** Answers calls, and finds where their turn goes on. It needs nothing of the process that began that turn. */
-export async function goOn(chat: Chat, answers: Map<string, Answer>, options: StreamOptions): Promise<Turn> {
+/** Answers calls, and finds where their turn continues. It needs no state from the process that began that turn. */
+export async function continueTurn(chat: Chat, answers: Map<string, Answer>, options: StreamOptions): Promise<Turn> {
   const info = await retry(() => chat.get(), isBusy, options);
   let last: Call | undefined;
   for (const [id, answer] of answers) {

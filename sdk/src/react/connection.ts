@@ -15,17 +15,17 @@ export interface ChatConnectionOptions {
   fetch?: typeof fetch;
 }
 
-/** A page's connection to one chat: its token, and streams that outlast a cut. */
+/** A page's connection to one chat: its token, and streams that resume after a disconnect. */
 export class ChatConnection {
   /** The cursor for the next resume, from the history that was last loaded. */
   resumeAfter: number | undefined;
-  /** Names the turn that the page last asked for or was shown, so that a stop which comes late spares the next. */
+  /** Names the turn that the page last asked for or was shown, so that a late stop does not cancel the next. */
   turn: Schemas["CancelOptions"] | undefined;
   #token: Promise<string> | undefined;
-  /** What gave that token. Another function may speak for another user. */
-  #source: ChatConnectionOptions["getToken"] | undefined;
+  /** The function that gave the token. A different one may be for a different user. */
+  #tokenSource: ChatConnectionOptions["getToken"] | undefined;
   #renewAt = Infinity;
-  readonly #life = new AbortController();
+  readonly #lifetime = new AbortController();
   readonly chatId: string;
 
   /** `options` may be replaced by others for the same chat. */
@@ -34,12 +34,12 @@ export class ChatConnection {
   }
 
   get closed(): boolean {
-    return this.#life.signal.aborted;
+    return this.#lifetime.signal.aborted;
   }
 
-  /** Hangs up for good. A running turn goes on, as when a tab is closed. */
+  /** Closes the connection permanently. A running turn goes on, as when a tab is closed. */
   close(): void {
-    this.#life.abort();
+    this.#lifetime.abort();
   }
 
   get #path(): string {
@@ -61,11 +61,11 @@ export class ChatConnection {
   async cancel(): Promise<void> {
     await this.#request("POST", `${chatPath(this.chatId)}/cancel`, {
       json: this.turn,
-      patient: this.turn !== undefined,
+      retryBusy: this.turn !== undefined,
     });
   }
 
-  /** Resolves when a call has ended, or `wanted` no longer holds. */
+  /** Resolves when a call has ended, or `wanted` returns false. */
   async whilePending(id: string, wanted: () => boolean): Promise<void> {
     const list = () => this.#request("GET", `${chatPath(this.chatId)}/calls`, { expect: "json" });
     for (await pause(1000); wanted(); await pause(1000)) {
@@ -76,7 +76,7 @@ export class ChatConnection {
 
   /** Stands in for `fetch` in useChat's transport: a POST sends, and a GET resumes. */
   async fetch({ method, body, headers, signal }: RequestInit): Promise<Response> {
-    const stop = either(signal, this.#life.signal);
+    const stop = anySignal(signal, this.#lifetime.signal);
     const cursor = method === "POST" ? 0 : this.resumeAfter;
     this.resumeAfter = undefined;
     const options = {
@@ -86,10 +86,10 @@ export class ChatConnection {
     };
     const open = () =>
       method === "POST"
-        ? this.#request("POST", "/v1/ai/chat", { ...options, body: body ?? undefined, patient: isAnswer(body) })
+        ? this.#request("POST", "/v1/ai/chat", { ...options, body: body ?? undefined, retryBusy: isAnswer(body) })
         : this.#request("GET", `${this.#path}/stream`, options);
     const response = await open().catch((error: unknown) => {
-      // A stop came before the turn began. useChat takes an abort calmly.
+      // A stop came before the turn began. useChat does not report an abort as an error.
       throw error instanceof BerthError && error.code === "cancelled"
         ? new DOMException(error.message, "AbortError")
         : error;
@@ -118,8 +118,12 @@ export class ChatConnection {
     );
   }
 
-  /** A `patient` request waits out a rate limit. */
-  async #request(method: string, path: string, { patient = true, ...options }: RequestOptions & { patient?: boolean }) {
+  /** With `retryBusy`, a request that is rate-limited is retried. */
+  async #request(
+    method: string,
+    path: string,
+    { retryBusy = true, ...options }: RequestOptions & { retryBusy?: boolean },
+  ) {
     const { baseUrl, fetch } = this.options;
     const send = () => request({ baseUrl, fetch, token: () => this.#currentToken() }, method, path, options);
     const attempt = () =>
@@ -128,13 +132,13 @@ export class ChatConnection {
         this.#token = undefined; // This machine's clock may be wrong.
         return send();
       });
-    return retry(attempt, (error) => patient && isBusy(error), { signal: options.signal });
+    return retry(attempt, (error) => retryBusy && isBusy(error), { signal: options.signal });
   }
 
   #currentToken(): Promise<string> {
     const { getToken } = this.options;
-    if (this.#token && this.#source === getToken && Date.now() < this.#renewAt) return this.#token;
-    [this.#source, this.#renewAt] = [getToken, Infinity];
+    if (this.#token && this.#tokenSource === getToken && Date.now() < this.#renewAt) return this.#token;
+    [this.#tokenSource, this.#renewAt] = [getToken, Infinity];
     this.#token = Promise.resolve(getToken()).then((reply) => {
       if (typeof reply === "string") return reply;
       if (typeof (reply as { token?: unknown } | null)?.token !== "string") {
@@ -149,7 +153,7 @@ export class ChatConnection {
 }
 
 /** `AbortSignal.any`, which older browsers lack. */
-function either(...signals: (AbortSignal | null | undefined)[]): AbortSignal {
+function anySignal(...signals: (AbortSignal | null | undefined)[]): AbortSignal {
   const both = new AbortController();
   for (const signal of signals) {
     if (signal?.aborted) both.abort(signal.reason);
@@ -158,7 +162,7 @@ function either(...signals: (AbortSignal | null | undefined)[]): AbortSignal {
   return both.signal;
 }
 
-/** A turn waits for an answer. The refusal of a new message is for its user to see. */
+/** Whether a body answers a call. That is retried, since a turn waits for it; a refused new message is shown to its user. */
 const isAnswer = (body: RequestInit["body"]): boolean =>
   (JSON.parse(body as string) as { messages: { role: string }[] }).messages.at(-1)?.role === "assistant";
 

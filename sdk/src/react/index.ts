@@ -8,7 +8,7 @@ import type { PageOptions } from "../browser/types.js";
 import { causeOf } from "../http.js";
 import { pause } from "../retry.js";
 import { ChatConnection, type ChatConnectionOptions } from "./connection.js";
-import { isAnswered, isOpen, questionsOf } from "./questions.js";
+import { isAnswered, isPending, clientCallsOf } from "./calls.js";
 import { resetHeaders } from "./reset.js";
 import { transportOf } from "./transport.js";
 
@@ -34,32 +34,32 @@ export interface UseBerthChatHelpers<Message extends UIMessage = UIMessage> exte
 }
 
 /**
- * `useChat` on a berth chat. It loads the conversation and takes up a running turn, runs the browser's tools and the
+ * `useChat` on a berth chat. It loads the conversation and resumes a running turn, runs the browser's tools and the
  * app's, sends approvals, keeps the token fresh, and has a `stop` that cancels the turn.
  */
 export function useBerthChat<Message extends UIMessage = UIMessage>(
   options: UseBerthChatOptions<Message>,
 ): UseBerthChatHelpers<Message> {
   const { chatId, api } = options;
-  const person = JSON.stringify([options.baseUrl, options.user]); // Two tenants may choose the same chat id.
-  const connection = useMemo(() => new ChatConnection(options), [person, chatId]);
+  const identity = JSON.stringify([options.baseUrl, options.user]); // Two tenants may choose the same chat id.
+  const connection = useMemo(() => new ChatConnection(options), [identity, chatId]);
   const latest = useRef(options);
   useEffect(() => void (latest.current = connection.options = options));
   const transport = useMemo(() => transportOf<Message>(connection, api, resetHeaders), [connection, api]);
   const [loaded, setLoaded] = useState<{ connection: ChatConnection; error?: Error }>();
-  const [ownCalls, setOwnCalls] = useState<string[]>([]); // that this page has taken, until the agent has gone on from them
+  const [ownCalls, setOwnCalls] = useState<string[]>([]); // ids of calls that this page handles, until the agent has their results
   const stopped = useRef(false);
-  const responses = useRef(0); // that have ended
+  const responses = useRef(0); // how many have ended
 
   const chat: UseChatHelpers<Message> = useChat<Message>({
-    id: person + chatId,
+    id: identity + chatId,
     transport,
     experimental_throttle: options.throttle ?? 50,
     onData: (part) => latest.current.onData?.(part),
     onError: (error) => latest.current.onError?.(error),
     onFinish(result) {
       responses.current++;
-      const asked = result.isAbort || result.isError ? [] : questionsOf(result.message);
+      const asked = result.isAbort || result.isError ? [] : clientCallsOf(result.message);
       setOwnCalls((ids) => ids.filter((id) => asked.some((part) => part.toolCallId === id)));
       latest.current.onFinish?.(result);
     },
@@ -81,11 +81,11 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
     },
   });
   const helpers = useRef(chat);
-  const shown = useRef({ person, connection });
+  const shown = useRef({ identity, connection });
   useEffect(() => {
     if (shown.current.connection !== connection) shown.current.connection.close();
-    if (shown.current.person !== person) void helpers.current.stop(); // a reply that comes through `api`
-    [shown.current, helpers.current] = [{ person, connection }, chat];
+    if (shown.current.identity !== identity) void helpers.current.stop(); // a reply that comes through `api`
+    [shown.current, helpers.current] = [{ identity, connection }, chat];
   });
   const active = useRef<ChatConnection>(undefined);
 
@@ -98,7 +98,7 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
   async function awaitOthers(id: string): Promise<void> {
     const open = (): boolean =>
       active.current === connection &&
-      questionsOf(helpers.current.messages.at(-1)).some((part) => part.toolCallId === id && isOpen(part));
+      clientCallsOf(helpers.current.messages.at(-1)).some((part) => part.toolCallId === id && isPending(part));
     await connection.whilePending(id, open);
     if (!open() || helpers.current.status !== "ready") return;
     await reload();
@@ -107,11 +107,11 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
 
   useEffect(() => {
     browserTools(); // From now on it notices a password that is shown.
-    const life = new AbortController();
+    const lifetime = new AbortController();
     active.current = connection;
-    connection.history<Message>(life.signal).then(
+    connection.history<Message>(lifetime.signal).then(
       (messages) => {
-        if (life.signal.aborted) return;
+        if (lifetime.signal.aborted) return;
         helpers.current.setMessages((sent) => [
           ...messages.filter(({ id }) => !sent.some((m) => m.id === id)),
           ...sent,
@@ -121,14 +121,14 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
           void helpers.current.resumeStream();
       },
       (error: Error) => {
-        if (life.signal.aborted) return;
+        if (lifetime.signal.aborted) return;
         setLoaded({ connection, error });
         latest.current.onError?.(error);
       },
     );
     return () => {
       active.current = undefined;
-      life.abort();
+      lifetime.abort();
       setOwnCalls([]);
     };
   }, [connection]);
@@ -143,7 +143,7 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
       for (await connection.cancel(); busy(); await pause(100)) {
         await (Date.now() < deadline ? connection.cancel() : helpers.current.stop());
       }
-      if (questionsOf(helpers.current.messages.at(-1)).length > 0) await reload();
+      if (clientCallsOf(helpers.current.messages.at(-1)).length > 0) await reload();
     } finally {
       stopped.current = false;
       setOwnCalls([]);

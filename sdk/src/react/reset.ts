@@ -1,7 +1,7 @@
 import { Chat } from "@ai-sdk/react";
 import { DefaultChatTransport } from "ai";
 
-const trial = [
+const probe = [
   { type: "start-step" },
   { type: "text-start", id: "text" },
   { type: "text-end", id: "text" },
@@ -12,8 +12,8 @@ const trial = [
  * Whether the app's AI SDK acts on the chunk `reset-step`. It is tried in memory, since the transport that checks a chunk
  * and the chat that applies it can come from two versions of `ai`.
  */
-async function knowsReset(): Promise<boolean> {
-  const body = trial.map((chunk) => `data: ${JSON.stringify(chunk)}\n\n`).join("");
+async function supportsReset(): Promise<boolean> {
+  const body = probe.map((chunk) => `data: ${JSON.stringify(chunk)}\n\n`).join("");
   const chat = new Chat({ transport: new DefaultChatTransport({ fetch: () => Promise.resolve(new Response(body)) }) });
   await chat.sendMessage({ text: "" });
   return (
@@ -23,9 +23,9 @@ async function knowsReset(): Promise<boolean> {
   );
 }
 
-let known: Promise<boolean> | undefined;
+let supported: Promise<boolean> | undefined;
 
-/** Asks berth to take back a reply that broke off, if the AI SDK can. */
+/** Asks berth to retract a reply that was interrupted, if the AI SDK can. */
 export async function resetHeaders(): Promise<Record<string, string>> {
-  return (await (known ??= knowsReset().catch(() => false))) ? { "berth-reset-step": "true" } : {};
+  return (await (supported ??= supportsReset().catch(() => false))) ? { "berth-reset-step": "true" } : {};
 }

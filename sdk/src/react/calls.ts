@@ -7,19 +7,19 @@ interface ToolPart {
 }
 
 /** The parts of a message's last step that are for the page to answer. */
-export function questionsOf(message: UIMessage | undefined): ToolPart[] {
+export function clientCallsOf(message: UIMessage | undefined): ToolPart[] {
   const parts = message?.role === "assistant" ? message.parts : [];
   return (parts.slice(parts.map((part) => part.type).lastIndexOf("step-start") + 1) as Partial<ToolPart>[]).filter(
     (part): part is ToolPart => !!part.toolCallId && (!part.providerExecuted || !!part.state?.startsWith("approval-")),
   );
 }
 
-/** Whether a question has no answer yet. */
-export const isOpen = ({ state }: ToolPart): boolean =>
+/** Whether a call has no answer yet. */
+export const isPending = ({ state }: ToolPart): boolean =>
   !/^(output-available|output-error|approval-responded)$/.test(state);
 
 /** Whether a message is ready to be sent back. */
 export function isAnswered(message: UIMessage | undefined): boolean {
-  const questions = questionsOf(message);
-  return questions.length > 0 && !questions.some(isOpen);
+  const calls = clientCallsOf(message);
+  return calls.length > 0 && !calls.some(isPending);
 }
