@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { after, before } from "node:test";
 import axe from "axe-core";
 import { launchChromium } from "../../sdk/test/support/chromium.js";
-import { binary, cleanEnv, key, removeData, startProgram } from "../../sdk/test/support/server.js";
+import { binary, cleanEnv, key, removeData, serveArgs, startProgram } from "../../sdk/test/support/server.js";
 
 export { eventually, key } from "../../sdk/test/support/server.js";
 
@@ -23,7 +23,7 @@ export function useConsole(args = ["--scripted"]) {
   before(async () => {
     dir = await mkdtemp(join(tmpdir(), "berth-console-"));
     await writeFile(join(dir, "berth.toml"), config);
-    const serve = ["serve", "--listen=127.0.0.1:0", "--data-dir=data", "--shutdown-grace=1ms", ...args];
+    const serve = [...serveArgs(), ...args];
     [server, browser] = await Promise.all([startProgram(binary, serve, { cwd: dir, env }), launchChromium()]);
   });
   after(async () => {
@@ -105,7 +105,7 @@ export const link = (page, name) => page.getByRole("link", { name, exact: true }
 /** Checks the screen with axe, light and dark, wide and at a phone's width. With $SCREENSHOTS it saves each there. */
 export async function inspect(page, name) {
   await page.locator(".skeleton").first().waitFor({ state: "detached" });
-  await page.evaluate(axe.source);
+  if (await page.evaluate(() => !window.axe)) await page.evaluate(axe.source);
   const size = page.viewportSize();
   for (const [look, colorScheme, viewport] of [
     ["light", "light", size],
@@ -115,7 +115,8 @@ export async function inspect(page, name) {
     await Promise.all([page.emulateMedia({ colorScheme }), page.setViewportSize(viewport)]);
     await page.locator(`:root[data-theme=${colorScheme}]`).waitFor();
     if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}-${look}.png` });
-    const { violations } = await page.evaluate(() => window.axe.run({ iframes: false, preload: false }));
+    const options = { iframes: false, preload: false, resultTypes: ["violations"] };
+    const violations = await page.evaluate(async (options) => (await window.axe.run(options)).violations, options);
     const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
     assert.deepEqual(
       serious.map(({ id, nodes }) => `${name}, ${look}: ${id}: ${nodes[0].html} ${nodes[0].failureSummary}`),

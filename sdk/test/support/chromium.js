@@ -2,13 +2,31 @@ import { accessSync, constants } from "node:fs";
 import { delimiter, join } from "node:path";
 import { chromium } from "playwright-core";
 
+// Chromium reads only the last --disable-features, so this list has to repeat Playwright's own.
+const disabledByPlaywright =
+  `AimEnabled AutoDeElevate AvoidCorsURLLoaderRestartOnRedirect AvoidUnnecessaryBeforeUnloadCheckSync
+  BlockOriginHeaderModificationOnRedirect DestroyProfileOnBrowserClose DialMediaRouteProvider GlobalMediaControls
+  HttpsUpgrades LensOverlay MediaRouter NetworkTimeServiceQuerying OptimizationHints PaintHolding
+  ThirdPartyStoragePartitioning Translate`.split(/\s+/);
+
+// Each of these starts a renderer for every window: two for the address bar, and a spare.
+const unusedRenderers = ["WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "SpareRendererForSitePerProcess"];
+
 /** Starts the system's Chromium, or $CHROMIUM, headless. The caller closes it. */
 export function launchChromium() {
   return chromium.launch({
     executablePath: findProgram(process.env.CHROMIUM || "chromium"),
     // Playwright passes --no-sandbox when this is false. Chromium's sandbox refuses to run as root.
     chromiumSandbox: process.getuid?.() !== 0,
-    args: ["--disable-background-networking", "--disable-component-update", "--no-pings", "--no-proxy-server"],
+    args: [
+      "--disable-background-networking",
+      "--disable-component-update",
+      "--no-pings",
+      "--no-proxy-server",
+      "--disable-gpu",
+      "--disable-software-rasterizer", // Emulating a GPU costs more than drawing without one.
+      `--disable-features=${[...disabledByPlaywright, ...unusedRenderers]}`,
+    ],
   });
 }
 

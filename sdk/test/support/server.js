@@ -16,6 +16,15 @@ export const key = "made-up-admin-key";
 export const clis = ["codex", "gemini", "claude"];
 export const greeting = "Hello from the scripted model.";
 
+/** The command line of a test's server. The pool is off, since most spares would start a CLI that no test uses. */
+export const serveArgs = (address = "127.0.0.1:0") => [
+  "serve",
+  `--listen=${address}`,
+  "--data-dir=data",
+  "--shutdown-grace=1ms",
+  "--pool-memory=0",
+];
+
 /** Of this process's variables, only those by which package managers find their registries: never a key. */
 export function cleanEnv(extra) {
   const kept =
@@ -110,7 +119,7 @@ export async function startBerth(args = [], env = {}) {
   const keys = { OPENAI_API_KEY: "made-up", GEMINI_API_KEY: "made-up", ANTHROPIC_API_KEY: "made-up" };
   const urls = { OPENAI_BASE_URL: `${model.url}/v1`, GOOGLE_GEMINI_BASE_URL: model.url, ANTHROPIC_BASE_URL: model.url };
   const serve = (address) =>
-    startProgram(binary, ["serve", `--listen=${address}`, "--data-dir=data", "--shutdown-grace=1ms", ...args], {
+    startProgram(binary, [...serveArgs(address), ...args], {
       cwd: dir,
       env: cleanEnv({ BERTH_TOKEN: key, AGENT_TYPE: "codex", ...keys, ...urls, ...env }),
     });
