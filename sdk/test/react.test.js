@@ -5,9 +5,10 @@ import { json } from "node:stream/consumers";
 import { after, before, describe, test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
+import * as sdk from "../dist/index.js";
 import { launchChromium } from "./support/chromium.js";
-import { aiVersions, sdk } from "./support/packed.js";
 import { eventually, greeting, key, listen, startBerth, unique, useBerth } from "./support/server.js";
+import { aiVersions } from "./support/versions.js";
 
 let app, browser, route;
 const berth = useBerth(async () => {

@@ -15,6 +15,3 @@ execFileSync("npm", ["install", "--offline", "--no-audit", "--no-fund", tarball]
 writeFileSync(join(project, "all.mjs"), `export * from "berth-sdk"; export * as forGiselle from "berth-sdk/giselle";`);
 
 export const sdk = await import(join(project, "all.mjs"));
-
-/** The packages of the AI SDK that berth is tested on: the oldest 6, the newest 6, and 7. */
-export const aiVersions = ["ai-6.0.68", "ai-6", "ai"];

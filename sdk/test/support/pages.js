@@ -23,20 +23,22 @@ export function assertSkipped(report, count, ...reasons) {
 }
 
 /**
- * Gives a test file a Chromium and two loopback origins. `open(body)` loads a page with the built library, unbundled,
+ * Gives the tests of this process a Chromium and two loopback origins. `open(body)` loads a page with the built library, unbundled,
  * as `window.berth`. A test fails if its page throws, or if upstream's schemas refuse a snapshot or a report.
  */
-export function usePages() {
+function usePages() {
   const files = new Map();
   const servers = [createServer(respond), createServer(respond)];
   let browser;
   let context;
   let pages = [];
+  const idle = []; // A new tab costs far more than a new document in an old one.
 
   async function respond(request, response) {
     const { pathname } = new URL(request.url, "http://127.0.0.1");
     const body = files.get(pathname) ?? (await readFile(new URL(`.${pathname}`, dist)).catch(() => undefined));
     const type = pathname.endsWith(".js") ? "text/javascript" : "text/html";
+    if (!files.has(pathname)) response.setHeader("cache-control", "max-age=3600"); // the library's modules
     response.writeHead(body === undefined ? 404 : 200, { "content-type": `${type}; charset=utf-8` }).end(body);
   }
 
@@ -48,7 +50,7 @@ export function usePages() {
   }
 
   async function open(body) {
-    const page = await context.newPage();
+    const page = idle.pop() ?? (await context.newPage());
     const errors = [];
     page.on("pageerror", (error) => errors.push(error.message));
     pages.push({ page, errors });
@@ -86,7 +88,7 @@ export function usePages() {
   afterEach(async () => {
     const opened = pages;
     pages = [];
-    for (const { page } of opened) await page.close();
+    for (const { page } of opened) idle.push(page.removeAllListeners("pageerror"));
     assert.deepEqual(
       opened.flatMap(({ errors }) => errors),
       [],
@@ -99,3 +101,5 @@ export function usePages() {
 
   return { open, serve };
 }
+
+export const { open, serve } = usePages();

@@ -1,12 +1,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { z } from "zod";
-import { aiVersions, sdk } from "./support/packed.js";
-import { key, unique, useBerth } from "./support/server.js";
+import { sdk } from "../support/packed.js";
+import { key, unique } from "../support/server.js";
+import { server } from "../support/shared-server.js";
+import { aiVersions } from "../support/versions.js";
 
-globalThis.AI_SDK_LOG_WARNINGS = false; // `ai` 7 deprecates the older parts, and still takes them.
-
-const server = useBerth();
 const png = "iVBORw0KGgoAAAANSUhEUgAAAAgAAAAICAAAAADhZOFXAAAAEklEQVR4nGJigAIKGYAAAAD//wLQABEmOnSlAAAAAElFTkSuQmCC";
 const mediaType = "image/png";
 
@@ -19,7 +18,9 @@ const of6 = [...shared, { type: "media", data: png, mediaType }];
 const of7 = [...shared, { type: "file", data: { type: "data", data: Buffer.from(png, "base64") }, mediaType }];
 
 for (const version of aiVersions) {
-  test(`${version}: a tool with a union for its input shows the model images`, async () => {
+  test(`${version}: a tool with a union for its input shows the model images`, async (t) => {
+    globalThis.AI_SDK_LOG_WARNINGS = false; // `ai` 7 deprecates the older parts, and still takes them.
+    t.after(() => delete globalThis.AI_SDK_LOG_WARNINGS);
     const { generateText, stepCountIs, tool } = await import(version);
     const images = version === "ai" ? of7 : of6;
     const pdf = { type: "file-data", data: "JVBERi0xLjQ=", mediaType: "application/pdf" };

@@ -1,8 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { applied, assertSkipped, fill, usePages } from "./support/pages.js";
+import { applied, assertSkipped, fill, open } from "../support/pages.js";
 
-const { open } = usePages();
 const inputs = (list, value) => list.map((attributes) => `<input ${attributes} value="${value}">`).join("");
 
 function assertWithheld(fields, count, secret) {

@@ -1,9 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { readFile } from "node:fs/promises";
-import { applied, click, fill, select, usePages } from "./support/pages.js";
+import { applied, click, fill, open, select, serve } from "../support/pages.js";
 
-const { open, serve } = usePages();
 const upstream = await readFile(new URL(import.meta.resolve("@giselles-ai/browser-tool/dom")));
 
 const FORM = `

@@ -2,22 +2,13 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { inspect } from "node:util";
 import { z } from "zod";
-import { aiVersions, sdk } from "./support/packed.js";
-import {
-  clis,
-  eventually,
-  greeting,
-  key,
-  limitedFetch,
-  listen,
-  recordingProxy,
-  unique,
-  useBerth,
-} from "./support/server.js";
+import { sdk } from "../support/packed.js";
+import { clis, eventually, greeting, key, limitedFetch, listen, recordingProxy, unique } from "../support/server.js";
+import { server } from "../support/shared-server.js";
+import { aiVersions } from "../support/versions.js";
 
 const { Agent, berth, forGiselle } = sdk;
 const { giselle } = forGiselle;
-const server = useBerth();
 const headers = { authorization: `Bearer ${key}` };
 const model = (config) => berth({ baseUrl: server.url, headers, ...config });
 const chatOf = (id) => new sdk.BerthClient({ baseUrl: server.url, token: key }).chat(id);

@@ -1,8 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { applied, assertSkipped, click, fill, select, usePages } from "./support/pages.js";
-
-const { open } = usePages();
+import { applied, assertSkipped, click, fill, open, select } from "../support/pages.js";
 
 test("no id, and no list of fields, reaches what was not listed or marked", async () => {
   const { page, snapshot, execute, values } = await open(`

@@ -1,12 +1,12 @@
 // The AI SDK's own chat client, which useChat wraps, straight at berth.
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { ChatConnection } from "../dist/react/connection.js";
-import { transportOf } from "../dist/react/transport.js";
-import { aiVersions } from "./support/packed.js";
-import { clis, eventually, greeting, key, limitedFetch, recordingProxy, unique, useBerth } from "./support/server.js";
+import { ChatConnection } from "../../dist/react/connection.js";
+import { transportOf } from "../../dist/react/transport.js";
+import { clis, eventually, greeting, key, limitedFetch, recordingProxy, unique } from "../support/server.js";
+import { server as berth } from "../support/shared-server.js";
+import { aiVersions } from "../support/versions.js";
 
-const berth = useBerth();
 const modelCalls = (mark) => berth.modelCalls(mark).length;
 const plain = (value) => JSON.parse(JSON.stringify(value));
 const stored = async (id) => (await berth.api("GET", `/v1/ai/chat/${id}/messages`)).json();

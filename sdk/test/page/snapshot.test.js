@@ -1,8 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { applied, assertSkipped, fill, usePages } from "./support/pages.js";
-
-const { open } = usePages();
+import { applied, assertSkipped, fill, open } from "../support/pages.js";
 
 test("a field says what a model needs in order to fill it", async () => {
   const { snapshot } = await open(`

@@ -3,12 +3,12 @@ import { execFile } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { test } from "node:test";
 import { promisify } from "node:util";
-import { bundleLibrary, generateTypes, schemaFile } from "../scripts/generate.js";
-import { sdk } from "./support/packed.js";
-import { eventually, key, limitedFetch, listen, recordingProxy, unique, useBerth } from "./support/server.js";
+import { bundleLibrary, generateTypes, schemaFile } from "../../scripts/generate.js";
+import { sdk } from "../support/packed.js";
+import { eventually, key, limitedFetch, listen, recordingProxy, unique } from "../support/server.js";
+import { server as berth } from "../support/shared-server.js";
 
 const { Agent, BerthClient } = sdk;
-const berth = useBerth(["--cors-origins=https://App.test:443/"]);
 const connection = () => ({ baseUrl: `${berth.url}/`, token: key });
 const client = () => new BerthClient(connection());
 

@@ -2,15 +2,13 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { build } from "esbuild";
 import { fileURLToPath } from "node:url";
-import { assertSkipped, click, fill, select, usePages } from "./support/pages.js";
-
-const { open, serve } = usePages();
+import { assertSkipped, click, fill, open, select, serve } from "../support/pages.js";
 
 // Both apps have the same form, and print their state in an <output>.
 for (const app of ["react.jsx", "vue.js"]) {
   test(`the state of ${app} follows the actions`, async () => {
     const { outputFiles } = await build({
-      entryPoints: [fileURLToPath(new URL(`apps/${app}`, import.meta.url))],
+      entryPoints: [fileURLToPath(new URL(`../apps/${app}`, import.meta.url))],
       bundle: true,
       jsx: "automatic",
       write: false,

@@ -2,10 +2,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { generateText } from "ai";
-import { sdk } from "./support/packed.js";
-import { key, unique, useBerth } from "./support/server.js";
+import { sdk } from "../support/packed.js";
+import { key, unique } from "../support/server.js";
+import { server } from "../support/shared-server.js";
 
-const server = useBerth();
 const client = () => new sdk.BerthClient({ baseUrl: server.url, token: key });
 
 async function say(chat, message) {

@@ -3,10 +3,10 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { generateText } from "ai";
 import { z } from "zod";
-import { sdk } from "./support/packed.js";
-import { key, unique, useBerth } from "./support/server.js";
+import { sdk } from "../support/packed.js";
+import { key, unique } from "../support/server.js";
+import { server } from "../support/shared-server.js";
 
-const server = useBerth();
 const connection = () => ({ baseUrl: server.url, token: key });
 const client = () => new sdk.BerthClient(connection());
 const ask = (chatId, options, { messageId, ...config } = {}) =>

@@ -1,8 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { applied, assertSkipped, click, fill, select, usePages } from "./support/pages.js";
+import { applied, assertSkipped, click, fill, open, select, serve } from "../support/pages.js";
 
-const { open, serve } = usePages();
 const shadow = (inside, { attributes = "", light = "", mode = "open" } = {}) =>
   `<div ${attributes}><template shadowrootmode="${mode}">${inside}</template>${light}</div>`;
 const frame = (body, attributes = "", options) =>

@@ -1,8 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { applied, assertSkipped, click, fill, select, usePages } from "./support/pages.js";
-
-const { open } = usePages();
+import { applied, assertSkipped, click, fill, open, select } from "../support/pages.js";
 
 test("a fill sends input and then change, and leaves the focus alone", async () => {
   const { page, execute, values } = await open(`<input id="a"><textarea id="b"></textarea><input id="chat">`);

@@ -1,9 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { browserTools } from "berth-sdk/browser";
-import { applied, assertSkipped, click, fill, select, usePages } from "./support/pages.js";
-
-const { open } = usePages();
+import { applied, assertSkipped, click, fill, open, select } from "../support/pages.js";
 
 test("the tools can be made where there is no page", () => {
   assert.deepEqual(Object.keys(browserTools()), ["getFormSnapshot", "executeFormActions"]);
