@@ -6,7 +6,7 @@ import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 import * as current from "@giselles-ai/browser-tool";
 import { build } from "esbuild";
 import { launchChromium } from "./support/chromium.js";
-import { clis, eventually, key, listen as serve, recordingProxy, useBerth } from "./support/server.js";
+import { eventually, key, listen as serve, recordingProxy, useBerth } from "./support/server.js";
 
 const form = `<!doctype html><form>
   <label>Name <input></label>
@@ -53,15 +53,13 @@ async function say(id, message) {
   return events.map((event) => (event.type === "text.delta" ? event.text : "")).join("");
 }
 
-for (const cli of clis) {
-  test(`${cli} reads a form in the page, fills it and reports back`, async (t) => {
-    const [page, id] = [await openForm(t), await newChat({ cli, tools: { browser: true } })];
-    await connect(page, id);
-    assert.equal(await say(id, fillForm), "I filled 4 fields.");
-    assert.deepEqual(await values(page), filled);
-    assert.deepEqual(berth.modelCalls("hunter2"), []);
-  });
-}
+test("the agent reads a form in the page, fills it and reports back", async (t) => {
+  const [page, id] = [await openForm(t), await newChat({ tools: { browser: true } })];
+  await connect(page, id);
+  assert.equal(await say(id, fillForm), "I filled 4 fields.");
+  assert.deepEqual(await values(page), filled);
+  assert.deepEqual(berth.modelCalls("hunter2"), []);
+});
 
 test("a reloaded page takes up the call that is pending", async (t) => {
   const [page, id] = [await openForm(t), await newChat({ tools: { browser: true } })];

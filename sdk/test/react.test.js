@@ -8,9 +8,10 @@ import { build } from "esbuild";
 import * as sdk from "../dist/index.js";
 import { launchChromium } from "./support/chromium.js";
 import { eventually, greeting, key, listen, startBerth, unique, useBerth } from "./support/server.js";
-import { aiVersions } from "./support/versions.js";
+import { aiVersions, newestOnly } from "./support/versions.js";
 
 let app, browser, route;
+let full; // a server with room for one sandbox
 const berth = useBerth(async () => {
   app = await listen((request, response) =>
     request.method === "POST"
@@ -20,7 +21,7 @@ const berth = useBerth(async () => {
   return [`--cors-origins=${app.url}`];
 });
 before(async () => (browser = await launchChromium()));
-after(() => Promise.all([browser?.close(), app?.stop()]));
+after(() => Promise.all([browser?.close(), app?.stop(), full?.stop()]));
 
 const connection = () => ({ baseUrl: berth.url, token: key });
 const newChat = (options) => new sdk.BerthClient(connection()).newChat({ tools: { browser: true }, ...options });
@@ -29,6 +30,7 @@ const fillForm = `FORM {"Name": "Ada"}`;
 for (const version of aiVersions) {
   const react = version === "ai" ? "@ai-sdk/react" : `react-${version}`;
   const ai = await import(version);
+  const testOnce = newestOnly(version);
   const root = (name) => dirname(createRequire(import.meta.url).resolve(`${name}/package.json`));
   const { outputFiles } = await build({
     entryPoints: [fileURLToPath(new URL("apps/chat.jsx", import.meta.url))],
@@ -36,6 +38,7 @@ for (const version of aiVersions) {
     define: { "process.env.NODE_ENV": '"development"' },
     jsx: "automatic",
     bundle: true,
+    minify: true,
     write: false,
     logLevel: "error",
   });
@@ -73,13 +76,11 @@ for (const version of aiVersions) {
   }
 
   describe(version, () => {
-    if (version === "ai") {
-      test("a page that CORS keeps out is told the flag and its own origin", async (t) => {
-        const origin = app.url.replace("127.0.0.1", "localhost");
-        const tab = await open(t, await newChat(), { origin });
-        await tab.is(`--cors-origins must have ${origin}.`);
-      });
-    }
+    testOnce("a page that CORS keeps out is told the flag and its own origin", async (t) => {
+      const origin = app.url.replace("127.0.0.1", "localhost");
+      const tab = await open(t, await newChat(), { origin });
+      await tab.is(`--cors-origins must have ${origin}.`);
+    });
 
     test("unmodified useChat with Giselle's hook fills the form", async (t) => {
       const tab = await open(t, await newChat(), { way: "unmodified" });
@@ -101,7 +102,7 @@ for (const version of aiVersions) {
       return { tab, turns: async () => [(await mine.get()).turns, (await theirs.get()).turns] };
     }
 
-    test("a token is not kept across a change of getToken", async (t) => {
+    testOnce("a token is not kept across a change of getToken", async (t) => {
       const { tab, turns } = await openForTwo(t);
       await tab.page.evaluate(async () => {
         const before = window.chat;
@@ -128,33 +129,36 @@ for (const version of aiVersions) {
       assert.deepEqual(await turns(), [2, 1]);
     });
 
-    test("a closed tab leaves the turn to finish; Stop in a second tab ends it, and keeps what was said", async (t) => {
-      const [chat, mark] = [await newChat(), unique()];
-      const closing = await open(t, chat, { way: "unmodified" });
-      await closing.send("SLOW 10");
-      await closing.shows("w0");
-      await closing.page.close();
-      await eventually("it has finished", async () => (await chat.turn(1)).status === "completed");
+    testOnce(
+      "a closed tab leaves the turn to finish; Stop in a second tab ends it, and keeps what was said",
+      async (t) => {
+        const [chat, mark] = [await newChat(), unique()];
+        const closing = await open(t, chat, { way: "unmodified" });
+        await closing.send("SLOW 10");
+        await closing.shows("w0");
+        await closing.page.close();
+        await eventually("it has finished", async () => (await chat.turn(1)).status === "completed");
 
-      const first = await open(t, chat, { way: "unmodified" });
-      await first.send(`SLOW 5000 ${mark}`);
-      await first.shows("w2");
-      const second = await open(t, chat);
-      await second.is("streaming");
-      await second.page.evaluate("window.chat.stop()");
-      await Promise.all([first.is("ready"), second.is("ready")]);
-      await eventually("the model's call has ended", () => !berth.modelCalls(mark)[0].open);
-      assert.equal((await chat.turn(2)).status, "cancelled");
-      await second.shows(`w9 ${await first.text()}`);
-    });
+        const first = await open(t, chat, { way: "unmodified" });
+        await first.send(`SLOW 5000 ${mark}`);
+        await first.shows("w2");
+        const second = await open(t, chat);
+        await second.is("streaming");
+        await second.page.evaluate("window.chat.stop()");
+        await Promise.all([first.is("ready"), second.is("ready")]);
+        await eventually("the model's call has ended", () => !berth.modelCalls(mark)[0].open);
+        assert.equal((await chat.turn(2)).status, "cancelled");
+        await second.shows(`w9 ${await first.text()}`);
+      },
+    );
 
     test("Stop is no error while the message waits for a sandbox", async (t) => {
-      const full = await startBerth([`--cors-origins=${app.url}`, "--max-live=1"]);
-      t.after(() => full.stop());
+      full ??= await startBerth([`--cors-origins=${app.url}`, "--max-live=1"]);
       const config = { baseUrl: full.url, token: key };
       const client = new sdk.BerthClient(config);
       const busy = await client.newChat({ cli: "codex" });
       for await (const event of busy.send("SLOW 5000")) if (event.type === "turn.started") break;
+      t.after(() => busy.cancel());
       for (const api of [undefined, "/chat"]) {
         const chat = await client.newChat({ cli: "codex" });
         let result;
@@ -172,7 +176,6 @@ for (const version of aiVersions) {
         assert.equal(await result?.finishReason, api && "other");
         assert.equal((await chat.get()).turns, 0);
       }
-      await busy.cancel();
     });
 
     test("the hook takes back a reply that broke off, if its AI SDK can", async (t) => {
@@ -183,7 +186,7 @@ for (const version of aiVersions) {
       assert.equal((await tab.text()) === greeting, version === "ai", await tab.text());
     });
 
-    test("a Stop that comes late spares the next turn", async (t) => {
+    testOnce("a Stop that comes late spares the next turn", async (t) => {
       for (const api of [undefined, "/chat"]) {
         const chat = await newChat();
         route = async (request, response) => {

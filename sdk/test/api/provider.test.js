@@ -5,7 +5,7 @@ import { z } from "zod";
 import { sdk } from "../support/packed.js";
 import { clis, eventually, greeting, key, limitedFetch, listen, recordingProxy, unique } from "../support/server.js";
 import { server } from "../support/shared-server.js";
-import { aiVersions } from "../support/versions.js";
+import { aiVersions, newestOnly } from "../support/versions.js";
 
 const { Agent, berth, forGiselle } = sdk;
 const { giselle } = forGiselle;
@@ -21,8 +21,15 @@ const providers = {
 const field = { fieldId: "bt:n", selector: "#n", kind: "text", label: "Name", required: true, currentValue: "" };
 const report = { applied: 1, skipped: 0, warnings: [] };
 
+/** Returns a function that lists what the test has logged. */
+function watchConsole(t) {
+  const logs = ["log", "warn", "error", "info", "debug"].map((method) => t.mock.method(console, method));
+  return () => logs.flatMap((log) => log.mock.calls);
+}
+
 for (const version of aiVersions) {
   const ai = await import(version);
+  const testOnce = newestOnly(version);
   const { generateText, stepCountIs, tool } = ai;
 
   /** Runs streamText to its end. */
@@ -55,8 +62,24 @@ for (const version of aiVersions) {
 
   describe(version, () => {
     for (const [name, provider] of Object.entries(providers)) {
-      test(`${name}: a dirty agent is built once, and its files and packages are there`, async (t) => {
-        const logs = ["log", "warn", "error", "info", "debug"].map((method) => t.mock.method(console, method));
+      /** Checks a turn that has run one command, whose output has `expected`. */
+      function assertRanCommand({ of, text, finish }, expected) {
+        assert.match(text, expected);
+        assert.deepEqual([of("tool-call")[0].providerExecuted, of("tool-result").length], [true, 1]);
+        assert.deepEqual([of("finish-step").length, finish.finishReason], [1, "stop"]);
+        const { inputTokens, outputTokens, inputTokenDetails } = finish.totalUsage;
+        assert.deepEqual([inputTokens, outputTokens, inputTokenDetails.cacheReadTokens], [200, 20, 40]);
+      }
+
+      test(`${name}: a command is a tool that the provider runs, and nothing is logged`, async (t) => {
+        const logged = watchConsole(t);
+        assertRanCommand(await stream({ model: provider(), prompt: "SHELL echo $((7000 + 77))" }), /7077/);
+        assert.deepEqual(logged(), []);
+        assert.doesNotMatch(inspect(provider(), { depth: 9 }), new RegExp(key));
+      });
+
+      testOnce(`${name}: a dirty agent is built once, and its files and packages are there`, async (t) => {
+        const logged = watchConsole(t);
         const content = `{"word": "${unique()}"}`;
         const agent = (name === "berth" ? Agent : forGiselle.Agent)
           .create("codex", { snapshotId: "default" })
@@ -67,18 +90,8 @@ for (const version of aiVersions) {
         const prompt = `SHELL node -p 'require("lodash").toUpper(require("/app/data.json").word)'`;
         const runs = await Promise.all([1, 2].map(() => stream({ model: provider({ agent, fetch: spy }), prompt })));
         assert.equal(paths.filter((path) => path === "/v1/builds").length, 1);
-        for (const { of, text, finish } of runs) {
-          assert.match(text, new RegExp(JSON.parse(content).word.toUpperCase()));
-          assert.deepEqual([of("tool-call")[0].providerExecuted, of("tool-result").length], [true, 1]);
-          assert.deepEqual([of("finish-step").length, finish.finishReason], [1, "stop"]);
-          const { inputTokens, outputTokens, inputTokenDetails } = finish.totalUsage;
-          assert.deepEqual([inputTokens, outputTokens, inputTokenDetails.cacheReadTokens], [200, 20, 40]);
-        }
-        assert.deepEqual(
-          logs.flatMap((log) => log.mock.calls),
-          [],
-        );
-        assert.doesNotMatch(inspect(provider(), { depth: 9 }), new RegExp(key));
+        for (const run of runs) assertRanCommand(run, new RegExp(JSON.parse(content).word.toUpperCase()));
+        assert.deepEqual(logged(), []);
       });
 
       test(`${name}: failures are error parts`, async (t) => {
@@ -120,7 +133,7 @@ for (const version of aiVersions) {
         await eventually("it is cancelled", async () => (await chatOf(id).turn(1)).status === "cancelled");
       });
 
-      test(`${name}: a cancel that comes late spares the next turn`, async () => {
+      testOnce(`${name}: a cancel that comes late spares the next turn`, async () => {
         const [id, stop] = [unique(), new AbortController()];
         const chat = chatOf(id);
         let cancelled = false;
@@ -137,7 +150,7 @@ for (const version of aiVersions) {
         await chat.cancel();
       });
 
-      test(`${name}: an abort before the reply has begun cancels the turn, with the call's headers`, async () => {
+      testOnce(`${name}: an abort before the reply has begun cancels the turn, with the call's headers`, async () => {
         const [id, stop] = [unique(), new AbortController()];
         async function aborting(url, init) {
           const response = await fetch(url, init);
@@ -152,7 +165,7 @@ for (const version of aiVersions) {
         await eventually("it is cancelled", async () => (await chatOf(id).turn(1)).status === "cancelled");
       });
 
-      test(`${name}: a rate limit does not strand a turn that has begun`, async () => {
+      testOnce(`${name}: a rate limit does not strand a turn that has begun`, async () => {
         let begun = false;
         const limited = limitedFetch((request) => {
           const refuses = begun;
@@ -168,14 +181,15 @@ for (const version of aiVersions) {
       });
 
       test(`${name}: a reply that is cut short or refused keeps its text, and is no error`, async () => {
+        const providerOptions = inChat(unique());
         for (const [prompt, reason] of [
           ["LENGTH", "length"],
           ["REFUSE", "content-filter"],
         ]) {
-          const { error, finish, text } = await stream({ model: provider(), prompt });
+          const { error, finish, text } = await stream({ model: provider(), prompt, providerOptions });
           assert.deepEqual([error, finish.finishReason], [undefined, reason]);
           assert.notEqual(text, "");
-          const whole = await generateText({ model: provider(), prompt });
+          const whole = await generateText({ model: provider(), prompt, providerOptions });
           assert.deepEqual([whole.text, whole.finishReason], [text, reason]);
         }
       });
@@ -277,7 +291,7 @@ for (const version of aiVersions) {
   });
 }
 
-const { Output, generateText } = await import("ai");
+const { Output, generateText, stepCountIs } = await import("ai");
 
 test("what ai 7 adds to a call is passed on, warned of or refused", async () => {
   const [description, options] = [unique(), { model: model(), providerOptions: inChat(unique()) }];
@@ -294,16 +308,26 @@ test("what ai 7 adds to a call is passed on, warned of or refused", async () => 
   await assert.rejects(generateText({ ...options, messages: [{ role: "user", content: [file] }] }), /a provider holds/);
 });
 
-test("each CLI, by a plain object", async () => {
-  for (const type of clis) {
-    const id = unique();
-    const { text } = await generateText({
-      model: model({ agent: { type } }),
-      prompt: "hi",
-      providerOptions: inChat(id),
-    });
-    assert.deepEqual([text, (await chatOf(id).get()).cli], [greeting, type]);
-  }
+// The only tests of the SDK that run on every CLI. The Go tests have each CLI's own behaviour.
+for (const type of clis) {
+  test(`${type}, by a plain object: it fills a form, and a system prompt ends with the calls that give it`, async () => {
+    const [id, system, first, second] = [unique(), unique(), unique(), unique()];
+    const tools = {
+      getFormSnapshot: { inputSchema: z.object({}).loose(), execute: () => ({ fields: [field] }) },
+      executeFormActions: { inputSchema: z.object({}).loose(), execute: () => ({ report }) },
+    };
+    const options = { model: model({ agent: { type } }), providerOptions: inChat(id), tools, stopWhen: stepCountIs(5) };
+    const filled = await generateText({ ...options, system, prompt: `${first} FORM {"Name": "Ada"}` });
+    assert.deepEqual([filled.text, (await chatOf(id).get()).cli], ["I filled 1 fields.", type]);
+    assert.equal((await generateText({ ...options, prompt: second })).text, greeting);
+    assert.deepEqual(
+      [first, second].map((mark) => server.modelCalls(mark)[0].body.includes(system)),
+      [true, false],
+    );
+  });
+}
+
+test("an agent that the server does not have is refused", async () => {
   await assert.rejects(generateText({ model: model({ agent: "clerk" }), prompt: "hi" }), /no agent "clerk"/);
 });
 

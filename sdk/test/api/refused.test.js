@@ -37,15 +37,6 @@ async function given(chatId, marks, options, config) {
   return marks.filter((mark) => server.modelCalls(prompt)[0].body.includes(mark));
 }
 
-for (const cli of ["codex", "gemini", "claude"]) {
-  test(`${cli}: a system prompt ends with the calls that give it`, async () => {
-    const [id, system] = [unique(), unique()];
-    const config = { agent: { type: cli } };
-    assert.deepEqual(await given(id, [system], { system }, config), [system]);
-    assert.deepEqual(await given(id, [system], {}, config), []);
-  });
-}
-
 test("instructions that are not a call's stay", async () => {
   const [own, system] = [unique(), unique()];
   const chat = await client().newChat({ instructions: own });

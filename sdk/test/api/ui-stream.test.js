@@ -3,9 +3,9 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { ChatConnection } from "../../dist/react/connection.js";
 import { transportOf } from "../../dist/react/transport.js";
-import { clis, eventually, greeting, key, limitedFetch, recordingProxy, unique } from "../support/server.js";
+import { eventually, greeting, key, limitedFetch, recordingProxy, unique } from "../support/server.js";
 import { server as berth } from "../support/shared-server.js";
-import { aiVersions } from "../support/versions.js";
+import { aiVersions, newestOnly } from "../support/versions.js";
 
 const modelCalls = (mark) => berth.modelCalls(mark).length;
 const plain = (value) => JSON.parse(JSON.stringify(value));
@@ -25,6 +25,7 @@ const shown = (messages) =>
 
 for (const version of aiVersions) {
   const ai = await import(version);
+  const testOnce = newestOnly(version);
 
   function newChat({ id = unique(), messages = [], body, headers, fetch: through = fetch, ...options } = {}) {
     const posts = [];
@@ -108,7 +109,7 @@ for (const version of aiVersions) {
       }
     });
 
-    test("the hook's connection waits out a rate limit, but for a new message", async () => {
+    testOnce("the hook's connection waits out a rate limit, but for a new message", async () => {
       const id = unique();
       const limited = limitedFetch(() => true, "id: 1\n\n");
       const connection = new ChatConnection({ chatId: id, baseUrl: berth.url, getToken: () => key, fetch: limited });
@@ -205,7 +206,7 @@ for (const version of aiVersions) {
       assert.deepEqual([await files(chat.id), (await stored(chat.id)).messages.length], [["uploads"], 2]);
     });
 
-    test("a turn of 5,000 events that is cut anywhere ends as one that is not", async (t) => {
+    testOnce("a turn of 5,000 events that is cut anywhere ends as one that is not", async (t) => {
       const chat = newChat({ fetch: stalling });
       await chat.sendMessage({ text: "FAST 5000" });
       await chat.finished();
@@ -263,58 +264,56 @@ for (const version of aiVersions) {
       assert.deepEqual([shown(chat.messages), shown(first.messages)], [shown(messages), shown(messages)]);
     });
 
-    if (version === "ai") {
-      test("reset-step takes back a reply that broke off and spares the command before it, also after a cut", async () => {
-        for (const cli of clis) {
-          const id = unique();
-          const cutting = limitedFetch(() => false, '"type":"reset-step"');
-          const connection = new ChatConnection({
-            chatId: id,
-            baseUrl: berth.url,
-            getToken: () => key,
-            fetch: cutting,
-          });
-          const headers = { "berth-reset-step": "true" };
-          const chat = newChat({ id, body: { cli }, headers, fetch: (_, init) => connection.fetch(init) });
-          await chat.sendMessage({ text: `SHELL echo FLAKY 1 WAVER ${unique()}` });
-          await chat.finished();
-          const parts = chat.lastMessage.parts.filter(({ type }) => /text|tool/.test(type));
-          assert.deepEqual(
-            parts.map(({ state }) => state),
-            ["output-available", "done"],
-            cli,
-          );
-          assert.match(parts[1].text, /^Tool said: /);
-          assert.deepEqual(shown((await stored(id)).messages), shown(chat.messages));
-        }
-      });
+    testOnce(
+      "reset-step takes back a reply that broke off and spares the command before it, also after a cut",
+      async () => {
+        const id = unique();
+        const cutting = limitedFetch(() => false, '"type":"reset-step"');
+        const connection = new ChatConnection({
+          chatId: id,
+          baseUrl: berth.url,
+          getToken: () => key,
+          fetch: cutting,
+        });
+        const headers = { "berth-reset-step": "true" };
+        const chat = newChat({ id, headers, fetch: (_, init) => connection.fetch(init) });
+        await chat.sendMessage({ text: `SHELL echo FLAKY 1 WAVER ${unique()}` });
+        await chat.finished();
+        const parts = chat.lastMessage.parts.filter(({ type }) => /text|tool/.test(type));
+        assert.deepEqual(
+          parts.map(({ state }) => state),
+          ["output-available", "done"],
+        );
+        assert.match(parts[1].text, /^Tool said: /);
+        assert.deepEqual(shown((await stored(id)).messages), shown(chat.messages));
+      },
+    );
 
-      test("a message that is sent again after it was cancelled gets a new turn", async () => {
-        const chat = newChat();
-        for (const turn of [1, 2]) {
-          let ended = false;
-          const sending = chat
-            .sendMessage({ text: "SLOW 5000", messageId: chat.messages[0]?.id })
-            .then(() => (ended = true));
-          await eventually("it has begun", async () => ended || (await stored(chat.id)).resume_after !== undefined);
-          await Promise.all([berth.api("POST", `/v1/chats/${chat.id}/cancel`), sending]);
-          assert.equal(chat.lastMessage.metadata.turn, turn);
-        }
-      });
+    testOnce("a message that is sent again after it was cancelled gets a new turn", async () => {
+      const chat = newChat();
+      for (const turn of [1, 2]) {
+        let ended = false;
+        const sending = chat
+          .sendMessage({ text: "SLOW 5000", messageId: chat.messages[0]?.id })
+          .then(() => (ended = true));
+        await eventually("it has begun", async () => ended || (await stored(chat.id)).resume_after !== undefined);
+        await Promise.all([berth.api("POST", `/v1/chats/${chat.id}/cancel`), sending]);
+        assert.equal(chat.lastMessage.metadata.turn, turn);
+      }
+    });
 
-      test("with a route of the app's, the hook's resume replaces half a message", async () => {
-        const first = newChat();
-        const sending = first.sendMessage({ text: "SHELL until [ -e go ]; do sleep 0.05; done" });
-        await eventually("the command runs", () => first.lastMessage?.parts.some((part) => part.toolCallId));
-        await Promise.all([first.stop(), sending]);
-        const connection = new ChatConnection({ chatId: first.id, baseUrl: berth.url, getToken: () => key });
-        const chat = newChat({ id: first.id, messages: first.messages, transport: transportOf(connection, "/chat") });
-        const resuming = chat.resumeStream();
-        await eventually("it has resumed", () => chat.status === "streaming");
-        await Promise.all([berth.api("PUT", `/v1/chats/${chat.id}/files/go`, 1), resuming]);
-        assert.deepEqual(shown(chat.messages), shown((await stored(chat.id)).messages));
-      });
-    }
+    testOnce("with a route of the app's, the hook's resume replaces half a message", async () => {
+      const first = newChat();
+      const sending = first.sendMessage({ text: "SHELL until [ -e go ]; do sleep 0.05; done" });
+      await eventually("the command runs", () => first.lastMessage?.parts.some((part) => part.toolCallId));
+      await Promise.all([first.stop(), sending]);
+      const connection = new ChatConnection({ chatId: first.id, baseUrl: berth.url, getToken: () => key });
+      const chat = newChat({ id: first.id, messages: first.messages, transport: transportOf(connection, "/chat") });
+      const resuming = chat.resumeStream();
+      await eventually("it has resumed", () => chat.status === "streaming");
+      await Promise.all([berth.api("PUT", `/v1/chats/${chat.id}/files/go`, 1), resuming]);
+      assert.deepEqual(shown(chat.messages), shown((await stored(chat.id)).messages));
+    });
   });
 }
 
