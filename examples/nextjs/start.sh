@@ -40,7 +40,17 @@ BERTH_TOKEN=$key ../../bin/berth serve --listen "127.0.0.1:$berth_port" --data-d
   --cors-origins "$app_url,http://localhost:$port" --shutdown-grace 1s "$@" >&2 &
 berth=$!
 
-node_modules/.bin/next build >&2
+# The app is built again only if its files, the SDK or the variables that Next.js inlines have changed.
+inputs=$({
+  find . node_modules/berth-sdk \( -path ./node_modules -o -name .next -o -name .data -o -name next-env.d.ts \) -prune \
+    -o -type f -exec cksum {} +
+  env | grep ^NEXT_PUBLIC_ || true
+} | sort | cksum)
+if [[ $inputs != "$(cat .next/inputs 2>/dev/null)" ]]; then
+  rm -f .next/inputs
+  node_modules/.bin/next build >&2
+  echo "$inputs" >.next/inputs
+fi
 await berth "$berth" "$BERTH_URL/healthz"
 
 BERTH_TOKEN=$key node_modules/.bin/next start --hostname 127.0.0.1 --port "$port" >&2 &
