@@ -16,18 +16,22 @@ cli = "codex"
 instructions = "Answer briefly."
 `;
 
-/** Gives a test file a server and a browser. */
+let browser;
+before(async () => (browser = await launchChromium()));
+after(() => browser?.close());
+
+/** Gives a test file a server of its own, and pages in the browser that all files of this process share. */
 export function useConsole(args = ["--scripted"]) {
-  let dir, server, browser;
+  let dir, server;
   const env = cleanEnv({ BERTH_TOKEN: key });
   before(async () => {
     dir = await mkdtemp(join(tmpdir(), "berth-console-"));
     await writeFile(join(dir, "berth.toml"), config);
     const serve = [...serveArgs(), ...args];
-    [server, browser] = await Promise.all([startProgram(binary, serve, { cwd: dir, env }), launchChromium()]);
+    server = await startProgram(binary, serve, { cwd: dir, env });
   });
   after(async () => {
-    await Promise.all([browser?.close(), server?.stop()]);
+    await server?.stop();
     await removeData(dir);
   });
 

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { test } from "node:test";
-import { doubleClick } from "../../sdk/test/support/chromium.js";
-import { button, ended, eventually, key, link, say, useConsole } from "./support.js";
+import { doubleClick } from "../../../sdk/test/support/chromium.js";
+import { button, ended, eventually, key, link, say, useConsole } from "../support.js";
 
 const berth = useConsole();
 

@@ -1,7 +1,7 @@
 // What the next person at a browser finds of the last.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { button, eventually, link, say, useConsole } from "./support.js";
+import { button, eventually, link, say, useConsole } from "../support.js";
 
 const berth = useConsole();
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { listen } from "../../sdk/test/support/server.js";
-import { button, ended, eventually, inspect, key, link, say, useConsole } from "./support.js";
+import { listen } from "../../../sdk/test/support/server.js";
+import { button, ended, eventually, inspect, key, link, say, useConsole } from "../support.js";
 
 const berth = useConsole();
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { button, ended, inspect, key, link, say, useConsole } from "./support.js";
+import { button, ended, inspect, key, link, say, useConsole } from "../support.js";
 
 const berth = useConsole(["--scripted", "--sandbox-disk=100"]);
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { button, eventually, inspect, key, link, say, useConsole } from "./support.js";
+import { button, eventually, inspect, key, link, say, useConsole } from "../support.js";
 
 describe("with the scripted model", () => {
   const berth = useConsole();
