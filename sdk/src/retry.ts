@@ -48,7 +48,8 @@ export async function* retrying<T>(
   const reset = (): void => void ([since, delay] = [Date.now(), 0]);
   for (;;) {
     try {
-      return yield* attempt(reset);
+      yield* attempt(reset);
+      return;
     } catch (error) {
       if (signal?.aborted || !canRetry(error) || Date.now() - since >= resumeWindow) throw error;
       const retryAfter = (error instanceof BerthError && error.retryAfter) || 0;

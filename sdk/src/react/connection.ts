@@ -192,7 +192,7 @@ async function* readBatches(response: Response): AsyncGenerator<{ frames: string
       partial = received.pop() ?? "";
       for (const frame of received) {
         if (frame.startsWith("data: ")) frames += `${frame}\n\n`;
-        if (frame === "data: [DONE]") return yield { frames };
+        if (frame === "data: [DONE]") return void (yield { frames });
         if (!frame.startsWith("id: ")) continue;
         yield { frames, id: frame.slice("id: ".length) };
         frames = "";
