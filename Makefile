@@ -57,10 +57,9 @@ test-go: build test-programs
 	$(GOTEST) -timeout 60m ./...
 	@[ "$(RACE)" = 1 ] || echo "SKIPPED: the race detector, for its time. RACE=1 adds it, as CI does."
 
-# For daily work: the packages that need no cluster and no CLI, and a conversation on each real CLI.
+# For daily work: tiers 1 and 2, which need no CLI, database server, bucket or registry.
 test-quick: build
-	$(GOTEST) $$(go list ./... | grep -Ev '/(e2e|bucket|pack|oci|driver/.*)$$')
-	$(GOTEST) ./e2e -run '^(TestConversation|TestBadRequests|TestLinksInDocs)$$'
+	$(subst -- ,--hide-summary=skipped -- ,$(GOTEST)) -short -timeout 5m ./...
 
 test-sdk: build sdk-tarball test-programs example-nextjs
 	cd sdk && npm test

@@ -52,6 +52,7 @@ func TestNamedAgent(t *testing.T) {
 
 func TestInitAndBuild(t *testing.T) {
 	t.Parallel()
+	needBinary(t)
 	dir := tb.TempDir(t)
 	config := filepath.Join(dir, "berth.toml")
 	term := terminal{t, []string{"BERTH_CONFIG=" + config, "BERTH_DATA_DIR=" + dir + "/data"}}
@@ -81,6 +82,7 @@ func TestInitAndBuild(t *testing.T) {
 
 func TestPrecedence(t *testing.T) {
 	t.Parallel()
+	needBinary(t)
 	dir := t.TempDir()
 	dataDir := func(env []string, flags ...string) string {
 		return terminal{t, env}.run("", append([]string{"doctor", "--config", dir + "/berth.toml"}, flags...)...).stdout
@@ -96,6 +98,7 @@ func TestPrecedence(t *testing.T) {
 
 func TestExampleAgents(t *testing.T) {
 	t.Parallel()
+	tb.NotQuick(t, "it uses the machine's registries")
 	for name, c := range map[string][2]string{
 		"code": {"tsc --version; prettier --version", "Version "},
 		"data": {`printf 'ann\351e\n1\n' > a; d="python3 /app/describe.py"; $d a 2>&1 | grep -q cp1252 && $d a cp1252 | grep -q '^année: 1 n' && $d /app/sample.csv`, "revenue: 12 numbers"},
@@ -124,6 +127,7 @@ func node(t *testing.T, script string, env ...string) string {
 
 func TestGiselleBuild(t *testing.T) {
 	t.Parallel()
+	tb.NotQuick(t, "it uses the machine's registries")
 	s := sharedServer(t)
 	instructions := "Sign as " + unique()
 	out := node(t, `
@@ -134,7 +138,7 @@ func TestGiselleBuild(t *testing.T) {
 		console.log("id:" + Object.values(config.env).find((value) => value.startsWith("snap_")));`,
 		"URL="+s.url+"/agent-api", "KEY="+adminKey, "MD="+instructions)
 	id := strings.TrimSpace(out[strings.LastIndex(out, "id:")+3:])
-	for _, cli := range allCLIs {
+	for _, cli := range allCLIs { // Each has its own file of instructions.
 		mark := unique()
 		r := s.run(t, chatAPI, object{"message": "SHELL cat data/note.txt # " + mark, "snapshot_id": id, "agent_type": cli})
 		tb.Contains(t, "its files", r.text(), "from Giselle")

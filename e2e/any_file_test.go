@@ -3,8 +3,6 @@ package e2e
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -30,14 +28,14 @@ func TestAnyFileIsRestored(t *testing.T) {
 	t.Parallel()
 	for name, start := range map[string]func(*testing.T) *server{
 		"one machine":      sharedServer,
-		"an ordinary user": ordinaryUsersServer,
+		"an ordinary user": func(t *testing.T) *server { needRoot(t); return ordinaryUsersServer(t) },
 		"a cluster":        func(t *testing.T) *server { return newCluster(t).a },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s, r := start(t), rand.New(rand.NewPCG(1, 0))
 			base, _ := s.build(t, berth.Build{Steps: []berth.Step{sh(`mkdir -p tree/a/a tree/a/b tree/b/a; cd tree; seq 9999 | tee a/a/a a/a/b a/b/a b/b > b/a/a`)}})
-			chat := s.chat(t, berth.ChatOptions{SnapshotID: base, CLI: berth.Codex})
+			chat := s.chat(t, berth.ChatOptions{SnapshotID: base})
 			path := func() string {
 				names := []string{"a", "a", "b", "b", `$'\xff \n*'`}
 				return strings.Join([]string{names[r.IntN(5)], names[r.IntN(5)], names[r.IntN(5)]}[:1+r.IntN(3)], "/")
@@ -58,20 +56,4 @@ func TestAnyFileIsRestored(t *testing.T) {
 			tb.Check(t, chat.Delete(t.Context()))
 		})
 	}
-}
-
-// ordinaryUsersServer returns a server that does not run as root.
-func ordinaryUsersServer(t *testing.T) *server {
-	s := sharedServer(t) // which has filled the cache
-	if os.Geteuid() != 0 {
-		return s
-	}
-	// Root's Node and CLIs may be out of that user's reach.
-	const furnish = `cd "$0"; mkdir bin cache; cp -a "$1"/clis-* cache; install "$(node -p process.execPath)" bin/node; ln -s node bin/npm; chown -R 65534:65534 .`
-	home := tb.TempDir(t)
-	tb.Check(t, exec.Command("sh", "-ec", furnish, home, tb.CacheDir()).Run())
-	s = &server{dir: home + "/data", user: tb.Nobody, env: []string{"HOME=" + home, "BERTH_CACHE_DIR=" + home + "/cache", "PATH=" + home + "/bin:/usr/bin"}}
-	s.start(t)
-	t.Cleanup(func() { tb.Check(t, s.stop()) })
-	return s
 }

@@ -29,7 +29,7 @@ func (s *server) follow(t *testing.T, link string, headers ...string) reply {
 func TestArtifacts(t *testing.T) {
 	t.Parallel()
 	s := sharedServer(t)
-	chat := s.chat(t, berth.ChatOptions{CLI: berth.Claude})
+	chat := s.chat(t, berth.ChatOptions{})
 	const name, page = "a ..b?#%\"日本\n.html", "<script>alert(1)</script>"
 	tb.Check(t, chat.WriteFile(t.Context(), "artifacts/"+name, strings.NewReader(page)))
 	mark := unique()
@@ -60,7 +60,7 @@ func TestLinksExpire(t *testing.T) {
 	t.Parallel()
 	const public = "https://berth.example/base"
 	s := newServer(t, "--link-lifetime=2s", "BERTH_PUBLIC_URL="+public+"/")
-	chat := s.chat(t, berth.ChatOptions{CLI: berth.Claude})
+	chat := s.chat(t, berth.ChatOptions{})
 	link := strings.TrimPrefix(tb.Only[event.Artifact](t, say(t, chat, "SHELL mkdir artifacts; echo x > artifacts/a").Events).URL, public)
 	tb.Eventually(t, "the link has expired", func() bool { return strings.Contains(s.follow(t, link).body, "link_expired") })
 	renewed := run(s.request(t, "GET", "/v1/chats/"+chat.ID+"/events", "").lines(t)).field("artifact", "url")
@@ -69,36 +69,34 @@ func TestLinksExpire(t *testing.T) {
 
 func TestUploads(t *testing.T) {
 	t.Parallel()
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli})
-		var picture bytes.Buffer
-		tb.Check(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 64, 64))))
-		upload := tb.Must(chat.Upload(t.Context(), `C:\Photos\my "日本" $(photo)`, bytes.NewReader(picture.Bytes())))(t)
-		tb.Equal(t, "the upload", upload, berth.FileInfo{Path: `uploads/my "日本" $(photo)`, Type: "file", Size: int64(picture.Len()), MediaType: "image/png"})
+	chat := sharedServer(t).chat(t, berth.ChatOptions{})
+	var picture bytes.Buffer
+	tb.Check(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 64, 64))))
+	upload := tb.Must(chat.Upload(t.Context(), `C:\Photos\my "日本" $(photo)`, bytes.NewReader(picture.Bytes())))(t)
+	tb.Equal(t, "the upload", upload, berth.FileInfo{Path: `uploads/my "日本" $(photo)`, Type: "file", Size: int64(picture.Len()), MediaType: "image/png"})
 
-		mark := unique()
-		send := func(files ...berth.Attachment) (last event.Data, _ error) {
-			for e, err := range chat.SendMessage(t.Context(), berth.Message{Text: "TEXT " + mark, Files: files}) {
-				if last = e.Data; err != nil {
-					return nil, err
-				}
+	mark := unique()
+	send := func(files ...berth.Attachment) (last event.Data, _ error) {
+		for e, err := range chat.SendMessage(t.Context(), berth.Message{Text: "TEXT " + mark, Files: files}) {
+			if last = e.Data; err != nil {
+				return nil, err
 			}
-			return last, nil
 		}
-		last := tb.Must(send(berth.Attachment{Path: upload.Path}, berth.Attachment{Name: "../fake.png", Content: []byte("text")}, berth.Attachment{Name: "d", URL: "data:,a%20b"}))(t)
-		tb.Equal(t, "status", last.(event.TurnFinished).Status, event.Completed)
-		request := model.Last(mark)
-		tb.Equal(t, "the model is shown the image", request.Has(base64.StdEncoding.EncodeToString(picture.Bytes())), true)
-		tb.Equal(t, "and told of the others", request.Has("/workspace/uploads/fake.png"), true)
-		tb.Equal(t, "files", shell(t, chat, "cat uploads/fake.png uploads/d"), "texta b")
+		return last, nil
+	}
+	last := tb.Must(send(berth.Attachment{Path: upload.Path}, berth.Attachment{Name: "../fake.png", Content: []byte("text")}, berth.Attachment{Name: "d", URL: "data:,a%20b"}))(t)
+	tb.Equal(t, "status", last.(event.TurnFinished).Status, event.Completed)
+	request := model.Last(mark)
+	tb.Equal(t, "the model is shown the image", request.Has(base64.StdEncoding.EncodeToString(picture.Bytes())), true)
+	tb.Equal(t, "and told of the others", request.Has("/workspace/uploads/fake.png"), true)
+	tb.Equal(t, "files", shell(t, chat, "cat uploads/fake.png uploads/d"), "texta b")
 
-		_, err := send(berth.Attachment{Path: "missing"})
-		refused(t, err, 404, "file_not_found")
-		_, err = send(berth.Attachment{Name: "x", URL: model.URL})
-		refused(t, err, 403, "network_not_allowed")
-		_, err = chat.Upload(t.Context(), "..", strings.NewReader(""))
-		refused(t, err, 422, "invalid_request")
-	})
+	_, err := send(berth.Attachment{Path: "missing"})
+	refused(t, err, 404, "file_not_found")
+	_, err = send(berth.Attachment{Name: "x", URL: model.URL})
+	refused(t, err, 403, "network_not_allowed")
+	_, err = chat.Upload(t.Context(), "..", strings.NewReader(""))
+	refused(t, err, 422, "invalid_request")
 }
 
 func TestUploadsThatAreNeitherAFileNorAForm(t *testing.T) {
@@ -153,7 +151,7 @@ func TestGiselleFiles(t *testing.T) {
 
 func TestGiselleChat(t *testing.T) {
 	t.Parallel()
-	s := newServer(t, "OPENAI_API_KEY=")
+	s := newBinary(t, "OPENAI_API_KEY=")
 	const id, key = "a/b c", "sk-from-the-request"
 	send := func(message, colour string) run {
 		return s.run(t, "/agent-api/run", object{

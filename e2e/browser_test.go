@@ -59,7 +59,7 @@ func TestBrowserTool(t *testing.T) {
 	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		for _, approvals := range []berth.Approvals{berth.ApprovalsNever, berth.ApprovalsAlways} {
-			chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Tools: browserOn, Approvals: approvals})
+			chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: cli, Tools: browserOn, Approvals: approvals})
 			result := say(t, chat, fillForm, page(t, chat))
 			tb.Equal(t, "text", result.Text(), filled)
 			tb.Equal(t, "notices", result.notices(), "")
@@ -85,7 +85,7 @@ func TestBrowserTool(t *testing.T) {
 func TestBrowserToolOff(t *testing.T) {
 	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Env: map[string]string{"BROWSER_TOOL_RELAY_URL": "half"}})
+		chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: cli, Env: map[string]string{"BROWSER_TOOL_RELAY_URL": "half"}})
 		mark := unique()
 		tb.Equal(t, "notices", say(t, chat, "TEXT "+mark).notices(), "")
 		tb.Equal(t, "the model is offered it", model.Last(mark).Has("getFormSnapshot"), false)
@@ -103,7 +103,7 @@ func TestSlowOrBrokenBrowserServer(t *testing.T) {
 	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		start := func(script string) *berth.Chat {
-			chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Tools: browserOn})
+			chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: cli, Tools: browserOn})
 			format := `{"mcpServers": {"browser_tool_relay": {"command": "sh", "args": ["-c", %q]}}}`
 			if cli == berth.Codex {
 				format = `mcp_servers.browser_tool_relay = { command = "sh", args = ["-c", %q] }`
@@ -125,7 +125,7 @@ func TestSlowOrBrokenBrowserServer(t *testing.T) {
 func TestBadConfig(t *testing.T) {
 	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Tools: browserOn})
+		chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: cli, Tools: browserOn})
 		title := strings.ToUpper(string(cli[:1])) + string(cli[1:])
 		shell(t, chat, "rm "+configs[cli])
 		try(t, chat, "TEXT").failed(t, "config_missing",
@@ -152,39 +152,37 @@ func send(t *testing.T, chat *berth.Chat, m berth.Message) (events tb.Events) {
 
 func TestOutsideRelay(t *testing.T) {
 	t.Parallel()
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		outside := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			var body struct {
-				SessionID, Token string
-				TimeoutMs        int
-				Request          struct{ RequestID string }
-			}
-			_ = json.NewDecoder(r.Body).Decode(&body)
-			message := fmt.Sprint(r.URL.Path, " ", body.SessionID, " ", body.Token, " ", body.TimeoutMs)
-			_ = json.NewEncoder(w).Encode(object{"ok": true, "response": object{"type": "error_response", "requestId": body.Request.RequestID, "message": message}})
-		}))
-		defer outside.Close()
-		s := sharedServer(t)
-		chat := s.chat(t, berth.ChatOptions{CLI: cli, Network: berth.Network{"none"}, Tools: berth.Tools{Browser: &berth.Browser{RelayURL: new(outside.URL + "/relay/")}}})
-		for body, missing := range map[string][]string{`""`: {"relay_session_id", "relay_token"}, `"s"`: {"relay_token"}} {
-			r := s.request(t, "POST", "/v1/chats/"+chat.ID+"/turns", `{"message": "hi", "relay_session_id": `+body+`}`)
-			var problem berth.Error
-			tb.Check(t, json.Unmarshal([]byte(r.body), &problem))
-			tb.Equal(t, "status and fields", []int{r.status, len(problem.Errors)}, []int{422, len(missing)})
-			for _, name := range missing {
-				tb.Contains(t, "detail", problem.Detail, name+" is required when tools.browser is enabled.")
-			}
+	outside := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var body struct {
+			SessionID, Token string
+			TimeoutMs        int
+			Request          struct{ RequestID string }
 		}
-		tb.Eventually(t, "it is parked still", func() bool { return !tb.Must(s.Chat(t.Context(), chat.ID))(t).Live })
+		_ = json.NewDecoder(r.Body).Decode(&body)
+		message := fmt.Sprint(r.URL.Path, " ", body.SessionID, " ", body.Token, " ", body.TimeoutMs)
+		_ = json.NewEncoder(w).Encode(object{"ok": true, "response": object{"type": "error_response", "requestId": body.Request.RequestID, "message": message}})
+	}))
+	defer outside.Close()
+	s := sharedServer(t)
+	chat := s.chat(t, berth.ChatOptions{Network: berth.Network{"none"}, Tools: berth.Tools{Browser: &berth.Browser{RelayURL: new(outside.URL + "/relay/")}}})
+	for body, missing := range map[string][]string{`""`: {"relay_session_id", "relay_token"}, `"s"`: {"relay_token"}} {
+		r := s.request(t, "POST", "/v1/chats/"+chat.ID+"/turns", `{"message": "hi", "relay_session_id": `+body+`}`)
+		var problem berth.Error
+		tb.Check(t, json.Unmarshal([]byte(r.body), &problem))
+		tb.Equal(t, "status and fields", []int{r.status, len(problem.Errors)}, []int{422, len(missing)})
+		for _, name := range missing {
+			tb.Contains(t, "detail", problem.Detail, name+" is required when tools.browser is enabled.")
+		}
+	}
+	tb.Eventually(t, "it is parked still", func() bool { return !tb.Must(s.Chat(t.Context(), chat.ID))(t).Live })
 
-		var pids []string
-		for _, token := range []string{"a$bc", "a$bc", "other"} {
-			tb.Contains(t, "the dispatch", send(t, chat, berth.Message{Text: fillForm, RelaySessionID: "s1", RelayToken: token}).Text(), "/relay s1 "+token+" 55000")
-			pids = append(pids, shell(t, chat, "cat /run/berth/mcp/*.pid"))
-		}
-		tb.Equal(t, "restarts", []bool{pids[0] != pids[1], pids[1] != pids[2]}, []bool{false, true})
-		tb.Equal(t, "memory", send(t, chat, berth.Message{Text: "RECALL", RelaySessionID: "s2", RelayToken: "t"}).Text(), "First prompt: "+fillForm)
-	})
+	var pids []string
+	for _, token := range []string{"a$bc", "a$bc", "other"} {
+		tb.Contains(t, "the dispatch", send(t, chat, berth.Message{Text: fillForm, RelaySessionID: "s1", RelayToken: token}).Text(), "/relay s1 "+token+" 55000")
+		pids = append(pids, shell(t, chat, "cat /run/berth/mcp/*.pid"))
+	}
+	tb.Equal(t, "restarts", []bool{pids[0] != pids[1], pids[1] != pids[2]}, []bool{false, true})
+	tb.Equal(t, "memory", send(t, chat, berth.Message{Text: "RECALL", RelaySessionID: "s2", RelayToken: "t"}).Text(), "First prompt: "+fillForm)
 }
 
 func TestHalfAPair(t *testing.T) {

@@ -165,7 +165,7 @@ func TestBuildOverHTTP(t *testing.T) {
 
 func TestBuildIsCutShort(t *testing.T) {
 	t.Parallel()
-	s := newServer(t)
+	s := newBinary(t)
 	layers, marker := s.entries(t, "layers"), tb.Marker()
 	b := berth.Build{Steps: []berth.Step{sh("echo half > file; echo running; sleep " + marker + "; true")}}
 	cut := func(ctx context.Context, how func(id string)) error {
@@ -215,11 +215,11 @@ func TestSnapshots(t *testing.T) {
 
 	tb.Check(t, s.DeleteSnapshot(t.Context(), parent))
 	tb.Equal(t, "steps pruned", tb.Must(s.Prune(t.Context(), berth.PruneOptions{}))(t).Deleted, 1)
-	s.kill()
+	tb.Check(t, s.stop())
 	s.env = []string{"SANDBOX_SNAPSHOT_ID=" + child}
 	s.start(t)
 	refused(t, s.DeleteSnapshot(t.Context(), child), 409, "snapshot_in_use", "SANDBOX_SNAPSHOT_ID")
-	s.kill()
+	tb.Check(t, s.stop())
 	s.env = nil
 	s.start(t)
 	chat := s.chat(t, berth.ChatOptions{SnapshotID: child})
@@ -255,6 +255,7 @@ const listing = `find . -mindepth 1 -printf '%p %y %m %l\n' | sort; grep -r . | 
 // Each build changes what those below it made, and what the base has, so the squashed layers must get every mark right.
 func TestTwoHundredBuilds(t *testing.T) {
 	t.Parallel()
+	tb.NotQuick(t, "it is long")
 	s := newServer(t)
 	r := rand.New(rand.NewPCG(1, 2))
 	const setUp = "mv /home/agent/.codex a; mv /home/agent/.claude b; rm /etc/hostname; echo > /tmp/first\n"
@@ -272,7 +273,7 @@ func TestTwoHundredBuilds(t *testing.T) {
 	if layers := tb.Must(s.Snapshot(t.Context(), id))(t).Layers; layers > 20 {
 		t.Errorf("the snapshot has %d layers", layers)
 	}
-	chat := s.chat(t, berth.ChatOptions{SnapshotID: id, CLI: berth.Claude})
+	chat := s.chat(t, berth.ChatOptions{SnapshotID: id})
 	tb.Equal(t, "the links of a file that was squashed", shell(t, chat, "stat -c %h /tmp/first"), "1")
 	say(t, chat, "TEXT")
 }

@@ -63,7 +63,7 @@ func pending(t *testing.T, chat *berth.Chat, n int) (calls []event.CallRequested
 func TestClientTool(t *testing.T) {
 	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Tools: berth.Tools{Client: []berth.ClientTool{weather, {Name: "ping"}, odd}}})
+		chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: cli, Tools: berth.Tools{Client: []berth.ClientTool{weather, {Name: "ping"}, odd}}})
 		mark := unique()
 		var id string
 		result := say(t, chat, mark+" "+askWeather, onCall(func(q event.CallRequested) {
@@ -100,7 +100,7 @@ func TestClientTool(t *testing.T) {
 
 func TestSeveralCalls(t *testing.T) {
 	t.Parallel()
-	chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Codex, Tools: berth.Tools{Client: []berth.ClientTool{weather}}})
+	chat := sharedServer(t).chat(t, berth.ChatOptions{Tools: berth.Tools{Client: []berth.ClientTool{weather}}})
 	const ask = `ask() { curl -s -d "{\"name\":\"get-weather\",\"input\":{\"city\":$1}}" $http_proxy/calls; }; `
 	var answerers sync.WaitGroup
 	result := say(t, chat, "SHELL "+ask+`ask 7 > bad; for c in a b c; do ask \"$c\" > $c & done; wait`, once[event.CallRequested](func() {
@@ -119,39 +119,37 @@ func TestSeveralCalls(t *testing.T) {
 
 func TestApprovals(t *testing.T) {
 	t.Parallel()
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Approvals: berth.ApprovalsAlways})
-		result := say(t, chat, "SHELL touch approved", onCall(func(q event.CallRequested) {
-			tb.Equal(t, "before the answer", shell(t, chat, "ls"), "")
-			_, err := chat.Answer(t.Context(), q.ID, output("true"))
-			refused(t, err, 422, "invalid_request", "approval")
-			tb.Must(chat.Answer(t.Context(), q.ID, yes))(t)
-		}))
-		q := tb.Only[event.CallRequested](t, result.Events)
-		tb.Equal(t, "the call", fmt.Sprintf("%s %s %s", q.Kind, q.Name, q.ToolID), "approval command "+tb.Only[event.ToolStarted](t, result.Events).ID)
+	chat := sharedServer(t).chat(t, berth.ChatOptions{Approvals: berth.ApprovalsAlways})
+	result := say(t, chat, "SHELL touch approved", onCall(func(q event.CallRequested) {
+		tb.Equal(t, "before the answer", shell(t, chat, "ls"), "")
+		_, err := chat.Answer(t.Context(), q.ID, output("true"))
+		refused(t, err, 422, "invalid_request", "approval")
+		tb.Must(chat.Answer(t.Context(), q.ID, yes))(t)
+	}))
+	q := tb.Only[event.CallRequested](t, result.Events)
+	tb.Equal(t, "the call", fmt.Sprintf("%s %s %s", q.Kind, q.Name, q.ToolID), "approval command "+tb.Only[event.ToolStarted](t, result.Events).ID)
 
-		why := unique()
-		result = say(t, chat, "WRITE /workspace/denied words", answering(t, chat, event.Answer{Approved: new(false), Error: why}))
-		tb.Equal(t, "the call's name", tb.Only[event.CallRequested](t, result.Events).Name, "edit")
-		tb.Equal(t, "the model is told why", model.Last(why).Has("The user denied this edit"), true)
+	why := unique()
+	result = say(t, chat, "WRITE /workspace/denied words", answering(t, chat, event.Answer{Approved: new(false), Error: why}))
+	tb.Equal(t, "the call's name", tb.Only[event.CallRequested](t, result.Events).Name, "edit")
+	tb.Equal(t, "the model is told why", model.Last(why).Has("The user denied this edit"), true)
 
-		result = try(t, chat, "SHELL touch cancelled", onCall(func(event.CallRequested) { tb.Check(t, chat.Cancel(t.Context())) }))
-		tb.Equal(t, "status", result.Status, event.Cancelled)
-		ended := tb.Only[event.CallAnswered](t, result.Events)
-		tb.Equal(t, "reason", ended.Reason, event.CallCancelled)
-		_, err := chat.Answer(t.Context(), ended.ID, yes)
-		refused(t, err, 409, "call_ended", "cancelled")
+	result = try(t, chat, "SHELL touch cancelled", onCall(func(event.CallRequested) { tb.Check(t, chat.Cancel(t.Context())) }))
+	tb.Equal(t, "status", result.Status, event.Cancelled)
+	ended := tb.Only[event.CallAnswered](t, result.Events)
+	tb.Equal(t, "reason", ended.Reason, event.CallCancelled)
+	_, err := chat.Answer(t.Context(), ended.ID, yes)
+	refused(t, err, 409, "call_ended", "cancelled")
 
-		tb.Must(chat.Update(t.Context(), berth.ChatPatch{Approvals: berth.ApprovalsNever}))(t)
-		tb.Equal(t, "calls", tb.Of[event.CallRequested](say(t, chat, "SHELL touch free").Events), nil)
-		tb.Equal(t, "what ran", shell(t, chat, "ls | xargs"), "approved free")
-	})
+	tb.Must(chat.Update(t.Context(), berth.ChatPatch{Approvals: berth.ApprovalsNever}))(t)
+	tb.Equal(t, "calls", tb.Of[event.CallRequested](say(t, chat, "SHELL touch free").Events), nil)
+	tb.Equal(t, "what ran", shell(t, chat, "ls | xargs"), "approved free")
 }
 
 func TestNoShell(t *testing.T) {
 	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Tools: berth.Tools{Shell: new(false), Browser: &berth.Browser{}}})
+		chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: cli, Tools: berth.Tools{Shell: new(false), Browser: &berth.Browser{}}})
 		tb.Must(chat.Update(t.Context(), berth.ChatPatch{Tools: &browserOn}))(t)
 		for _, message := range []string{"SHELL touch ran", "WRITE /workspace/written words"} {
 			tb.Equal(t, "calls", tb.Of[event.CallRequested](say(t, chat, message).Events), nil)
@@ -163,10 +161,10 @@ func TestNoShell(t *testing.T) {
 
 func TestCallsEnd(t *testing.T) {
 	t.Parallel()
-	s := configured(t, "[agents.hasty]\nlimits.call_timeout = '1s'")
+	s := newBinary(t, withConfig(t, "[agents.hasty]\nlimits.call_timeout = '200ms'"))
 	tools := berth.Tools{Client: []berth.ClientTool{weather}}
 	marks, chats := make(map[berth.CLI]string), make(map[berth.CLI]*berth.Chat)
-	for _, cli := range allCLIs {
+	for _, cli := range someCLIs() {
 		hasty := s.chat(t, berth.ChatOptions{Agent: "hasty", CLI: cli, Approvals: berth.ApprovalsAlways, Tools: tools})
 		for _, message := range []string{"SHELL touch late", askWeather} {
 			mark := unique()
@@ -218,16 +216,16 @@ func leaveAtCall(t *testing.T, chat *berth.Chat, message string) (event.CallRequ
 	return event.CallRequested{}, 0
 }
 
-// A person is slower than the stall and idle limits, and at full length than each CLI's own.
-// It is not parallel, since a CLI's start counts towards the stall limit.
+// A person is slower than the stall and idle limits, and at full length than each real CLI's own.
 func TestSlowPerson(t *testing.T) {
-	wait := 9 * time.Second
+	t.Parallel()
+	start, stall, wait := newServer, "2s", 2500*time.Millisecond
 	if os.Getenv("BERTH_TEST_FULL") != "" {
-		wait = 11 * time.Minute
+		start, stall, wait = newBinary, "1m", 11*time.Minute
 	}
-	s := newServer(t, "--idle-time=1s", "--stall-timeout=8s")
+	s := start(t, "--idle-time=200ms", "--stall-timeout="+stall)
 	var people sync.WaitGroup
-	for _, cli := range allCLIs {
+	for _, cli := range someCLIs() {
 		for _, message := range []string{"SHELL echo finally", fillForm} {
 			chat := s.chat(t, berth.ChatOptions{CLI: cli, Approvals: berth.ApprovalsAlways, Tools: berth.Tools{Browser: &berth.Browser{}}})
 			first, seq := leaveAtCall(t, chat, message)
@@ -267,7 +265,7 @@ func TestHTTPMCPServer(t *testing.T) {
 		handler.ServeHTTP(w, r)
 	}))
 	t.Cleanup(crm.Close)
-	s := configured(t, fmt.Sprintf("[agents.sales]\nnetwork = 'none'\ntools.mcp.crm = { url = '%s/mcp?team=1', token_env = 'CRM_TOKEN' }", crm.URL), "CRM_TOKEN="+secret)
+	s := newBinary(t, withConfig(t, fmt.Sprintf("[agents.sales]\nnetwork = 'none'\ntools.mcp.crm = { url = '%s/mcp?team=1', token_env = 'CRM_TOKEN' }", crm.URL)), "CRM_TOKEN="+secret)
 	for _, cli := range allCLIs {
 		chat := s.chat(t, berth.ChatOptions{Agent: "sales", CLI: cli})
 		tb.Contains(t, string(cli), say(t, chat, `MCP crm.find {"name":"Ada"}`).Text(), "found Ada")

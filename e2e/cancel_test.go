@@ -13,13 +13,13 @@ import (
 func TestCancelNamesItsTurn(t *testing.T) {
 	t.Parallel()
 	s := sharedServer(t)
-	checkNamedCancel(t, s, s.chat(t, berth.ChatOptions{CLI: berth.Codex}))
+	checkNamedCancel(t, s, s.chat(t, berth.ChatOptions{}))
 }
 
 func TestCancelNamesItsTurnOnAnotherNode(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
-	checkNamedCancel(t, c.b, c.a.chat(t, berth.ChatOptions{CLI: berth.Codex}))
+	checkNamedCancel(t, c.b, c.a.chat(t, berth.ChatOptions{}))
 }
 
 // checkNamedCancel runs turns in chat, and sends their cancels to s.
@@ -63,7 +63,7 @@ func checkNamedCancel(t *testing.T, s *server, chat *berth.Chat) {
 func TestCtrlCEndsAWaitForASandbox(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, "--max-live=1")
-	busy, chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex}), s.chat(t, berth.ChatOptions{CLI: berth.Codex})
+	busy, chat := s.chat(t, berth.ChatOptions{}), s.chat(t, berth.ChatOptions{})
 	tb.Check(t, sendError(t, busy, "SLOW 5000"))
 	cmd := terminal{t, []string{"BERTH_URL=" + s.url}}.command("run", "--chat", chat.ID, "TEXT")
 	tb.Check(t, cmd.Start())

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -8,7 +9,7 @@ import (
 	tb "github.com/berth/berth/internal/testbed"
 )
 
-// ran sends a Giselle request, and returns the CLI whose API the model was called on.
+// ran sends a Giselle request, and returns the CLI that has called the model.
 func (s *server) ran(t *testing.T, body object) (berth.CLI, run) {
 	t.Helper()
 	mark := unique()
@@ -16,10 +17,16 @@ func (s *server) ran(t *testing.T, body object) (berth.CLI, run) {
 	r := s.run(t, "/agent-api/run", body)
 	t.Cleanup(func() { s.request(t, "DELETE", "/v1/chats/"+r.session(), "") })
 	tb.Equal(t, "text", r.text(), tb.Greeting)
-	switch path := model.Last(mark).Path; {
-	case strings.HasSuffix(path, "/responses"):
+	request := model.Last(mark)
+	for _, cli := range allCLIs {
+		if slices.Contains(request.Texts, stubModel(string(cli))) {
+			return cli, r
+		}
+	}
+	switch {
+	case strings.HasSuffix(request.Path, "/responses"):
 		return berth.Codex, r
-	case strings.HasSuffix(path, "/messages"):
+	case strings.HasSuffix(request.Path, "/messages"):
 		return berth.Claude, r
 	}
 	return berth.Gemini, r
@@ -68,11 +75,11 @@ func TestChoosingByKey(t *testing.T) {
 	t.Parallel()
 	for want, settings := range map[berth.CLI][]string{
 		berth.Gemini: {"AGENT_TYPE=cursor"},
-		berth.Codex:  {"GEMINI_API_KEY=", "CODEX_API_KEY=the-codex-key"},
-		berth.Claude: {"GEMINI_API_KEY= ", "OPENAI_API_KEY="},
+		berth.Codex:  {"AGENT_TYPE=", "GEMINI_API_KEY=", "CODEX_API_KEY=the-codex-key"},
+		berth.Claude: {"AGENT_TYPE=", "GEMINI_API_KEY= ", "OPENAI_API_KEY="},
 	} {
 		t.Run(string(want), func(t *testing.T) {
-			got, _ := newServer(t, settings...).ran(t, object{})
+			got, _ := newBinary(t, settings...).ran(t, object{})
 			tb.Equal(t, "CLI", got, want)
 		})
 	}
@@ -80,7 +87,7 @@ func TestChoosingByKey(t *testing.T) {
 
 func TestMissingKey(t *testing.T) {
 	t.Parallel()
-	s := newServer(t, "GEMINI_API_KEY=", "OPENAI_API_KEY=", "ANTHROPIC_API_KEY=")
+	s := newBinary(t, "AGENT_TYPE=", "GEMINI_API_KEY=", "OPENAI_API_KEY=", "ANTHROPIC_API_KEY=")
 	tb.Contains(t, "the log", s.log(), "there is no model key")
 	for cli, names := range map[berth.CLI]string{"": "GEMINI_API_KEY", berth.Codex: "CODEX_API_KEY or OPENAI_API_KEY", berth.Claude: "ANTHROPIC_API_KEY"} {
 		chat := s.chat(t, berth.ChatOptions{CLI: cli})

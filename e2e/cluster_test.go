@@ -29,70 +29,46 @@ type testCluster struct {
 	database string
 }
 
-// firstStart is what a node has stored at its first start, which takes long.
-var firstStart struct {
+// firstStarts has the settings of a database and a bucket in which a node has stored its default snapshot, by inProcess.
+var firstStarts struct {
 	sync.Mutex
-	database string
-	bucket   []string
+	storage [2][]string
 }
 
-// usedBefore returns a database and a bucket that have the default snapshot.
+// usedStorage returns the settings of a database and a bucket that have the default snapshot, which is slow to upload.
 // Clusters can share the bucket: each deletes only what it has added.
-func usedBefore(t *testing.T) (database string, bucket []string) {
-	firstStart.Lock()
-	defer firstStart.Unlock()
-	if firstStart.bucket == nil {
-		database, bucket = tb.SharedPostgres(t).NewDatabase(t), tb.SharedS3(t).NewBucket(t)
-		firstUse(t, database, bucket)
-		firstStart.database, firstStart.bucket = database, bucket
+func usedStorage(t *testing.T, inProcess bool) []string {
+	firstStarts.Lock()
+	defer firstStarts.Unlock()
+	first := &firstStarts.storage[map[bool]int{true: 1}[inProcess]]
+	if *first == nil {
+		storage := newStorage(t)
+		tb.Check(t, (&server{inProcess: inProcess, unwatched: true}).launch(t, storage...).stop())
+		*first = storage
 	}
-	return tb.SharedPostgres(t).CopyDatabase(t, firstStart.database), firstStart.bucket
+	return append(slices.Clone(*first), "BERTH_DATABASE_URL="+tb.SharedPostgres(t).CopyDatabase(t, tb.Getenv(*first...)("BERTH_DATABASE_URL")))
 }
 
-// firstUse puts the default snapshot in a database and a bucket. TestBucket has the race detector watch that.
-func firstUse(t *testing.T, database string, bucket []string) {
-	s := &server{dir: filepath.Join(tb.TempDir(t), "data"), env: clusterEnv(database, bucket), args: []string{"--peer-listen=127.0.0.1:0"}, unwatched: true}
-	s.start(t)
-	tb.Check(t, s.stop())
+// newCluster starts two nodes in this process.
+func newCluster(t *testing.T, settings ...string) testCluster {
+	return startCluster(t, true, append(usedStorage(t, true), settings...))
 }
 
-func clusterEnv(database string, bucket []string) []string {
-	return append(slices.Clone(bucket), "BERTH_DATABASE_URL="+database, "BERTH_SECRET=made-up-secret-5e21c7")
+// newBinaryCluster starts two "berth serve" processes.
+func newBinaryCluster(t *testing.T, settings ...string) testCluster {
+	return startCluster(t, false, append(usedStorage(t, false), settings...))
 }
 
-func newCluster(t *testing.T, flags ...string) testCluster {
-	database, bucket := usedBefore(t)
-	return newClusterOn(t, database, bucket, flags...)
-}
-
-func newClusterOn(t *testing.T, database string, bucket []string, flags ...string) testCluster {
-	c, env := testCluster{database: database}, clusterEnv(database, bucket)
+func startCluster(t *testing.T, inProcess bool, settings []string) testCluster {
+	c := testCluster{a: &server{inProcess: inProcess}, b: &server{inProcess: inProcess}, database: tb.Getenv(settings...)("BERTH_DATABASE_URL")}
 	var starting sync.WaitGroup
-	for _, node := range []**server{&c.a, &c.b} {
-		s := &server{dir: filepath.Join(tb.TempDir(t), "data"), env: env, args: append([]string{"--peer-listen=127.0.0.1:0", "--lease=5s"}, flags...)}
-		*node = s
-		starting.Go(func() { s.start(t) })
-		t.Cleanup(func() { tb.Check(t, s.stop()) })
+	for _, s := range []*server{c.a, c.b} {
+		starting.Go(func() { s.launch(t, append([]string{"--lease=5s"}, settings...)...) })
 	}
 	if starting.Wait(); t.Failed() {
 		t.FailNow()
 	}
 	return c
-}
-
-// farSide returns a node that is full, and so forwards to the other all that needs a sandbox.
-func farSide(t *testing.T) *server {
-	env := clusterEnv(usedBefore(t))
-	start := func(flags ...string) *server {
-		s := &server{dir: filepath.Join(tb.Must(tb.SharedDir())(t), "data"), env: env, args: append(flags, "--peer-listen=127.0.0.1:0", "--verbose")}
-		s.start(t)
-		tb.AtExit(s.stop)
-		return s
-	}
-	owner, full := start(), start("--max-live=1", "--shutdown-grace=1s")
-	full.request(t, "POST", "/vercel/v1/sandboxes", `{"timeout": 86400000}`).is(t, 200)
-	owner.url, owner.Client = full.url, full.Client
-	return owner
 }
 
 // sql returns the first column of a query's rows.
@@ -119,7 +95,7 @@ func TestAnyNodeTakesAnyRequest(t *testing.T) {
 	config := filepath.Join(t.TempDir(), "berth.toml")
 	tb.Check(t, os.WriteFile(config, []byte("[agents.shared]\ncli = 'codex'\n"), 0o644))
 	c := newCluster(t, "--cors-origins=https://app.test", "--config="+config)
-	own := c.a.chat(t, berth.ChatOptions{CLI: berth.Codex, Tools: berth.Tools{Client: []berth.ClientTool{weather}}})
+	own := c.a.chat(t, berth.ChatOptions{Tools: berth.Tools{Client: []berth.ClientTool{weather}}})
 	say(t, own, "TEXT")
 	chat, path := via(t, c.b, own), "/v1/chats/"+own.ID
 	defer func() { tb.Equal(t, "sandboxes on the other node", c.b.entries(t, "sandboxes"), 0) }()
@@ -212,7 +188,7 @@ func TestAnyNodeTakesAnyRequest(t *testing.T) {
 			func(chat *berth.Chat) error { return chat.Delete(t.Context()) },
 			func(*berth.Chat) error { return c.a.RevokeKey(t.Context(), tenant.keyID) },
 		} {
-			chat := tenant.chat(t, berth.ChatOptions{CLI: berth.Codex})
+			chat := tenant.chat(t, berth.ChatOptions{})
 			shell(t, chat, "true")
 			stream := c.b.open(t, "GET", "/v1/chats/"+chat.ID+"/events?follow=true", "", "Authorization", tenant.key)
 			tb.Check(t, end(chat))
@@ -245,7 +221,7 @@ func TestAnyNodeTakesAnyRequest(t *testing.T) {
 func TestParkedChatsWakeWhereThereIsRoom(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "--max-live=1", "--idle-time=500ms", "--lease=1h")
-	parked := c.a.chat(t, berth.ChatOptions{CLI: berth.Claude})
+	parked := c.a.chat(t, berth.ChatOptions{})
 	next := c.b.watch(t, "GET", "/v1/chats/"+parked.ID+"/events?follow=true", "")
 	say(t, parked, "SHELL echo kept > note")
 	next("turn.finished") // With so long a lease, only a notification wakes it.

@@ -12,7 +12,7 @@ import (
 func TestCommandsUndoOneTurn(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, "--sandbox-disk=100")
-	chat, term := s.chat(t, berth.ChatOptions{CLI: berth.Codex}), terminal{t, []string{"BERTH_URL=" + s.url}}
+	chat, term := s.chat(t, berth.ChatOptions{}), terminal{t, []string{"BERTH_URL=" + s.url}}
 	shell(t, chat, "echo user > mine")
 	say(t, chat, "SHELL echo agent > theirs")
 	patch := term.run("", "chats", "diff", chat.ID, "--turn", "1").want(t, 0).stdout
@@ -30,7 +30,7 @@ func TestCommandsUndoOneTurn(t *testing.T) {
 func TestRunTellsOfDroppedFiles(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, "--sandbox-disk=100")
-	chat, term := s.chat(t, berth.ChatOptions{CLI: berth.Codex}), terminal{t, []string{"BERTH_URL=" + s.url}}
+	chat, term := s.chat(t, berth.ChatOptions{}), terminal{t, []string{"BERTH_URL=" + s.url}}
 	say(t, chat, "TEXT")
 	// The sandbox may be stopped under this command.
 	term.run("", "exec", chat.ID, "--", "fallocate", "-l", "2300M", "huge")
@@ -44,7 +44,7 @@ func TestRunTellsOfDroppedFiles(t *testing.T) {
 func TestRunKeepsFilesApart(t *testing.T) {
 	t.Parallel()
 	s := sharedServer(t)
-	chat, term := s.chat(t, berth.ChatOptions{CLI: berth.Codex}), terminal{t, []string{"BERTH_URL=" + s.url}}
+	chat, term := s.chat(t, berth.ChatOptions{}), terminal{t, []string{"BERTH_URL=" + s.url}}
 	args := []string{"run", "--chat", chat.ID}
 	for _, size := range []int{9 << 20, 3, 0} {
 		path := t.TempDir() + "/data.csv"

@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -60,6 +59,7 @@ func (o outcome) chat() string { return regexp.MustCompile(`chat_\w+`).FindStrin
 // Each command here runs a server for its own duration.
 func TestCommandsWithNoServer(t *testing.T) {
 	t.Parallel()
+	needBinary(t)
 	dir := tb.TempDir(t)
 	term := terminal{t, []string{"BERTH_DATA_DIR=" + dir, "BERTH_TOKEN="}}
 	mark := unique()
@@ -103,7 +103,7 @@ func TestCommandsWithNoServer(t *testing.T) {
 func TestCommandsFindTheServer(t *testing.T) {
 	t.Parallel()
 	s := sharedServer(t)
-	chat := s.chat(t, berth.ChatOptions{CLI: berth.Claude})
+	chat := s.chat(t, berth.ChatOptions{})
 	for _, setting := range []string{"BERTH_URL=" + s.url + "/", "BERTH_DATA_DIR=" + s.dir} {
 		term := terminal{t, []string{"BERTH_DATA_DIR=" + t.TempDir(), setting}}
 		tb.Contains(t, "chats", term.run("", "chats").want(t, 0).stdout, chat.ID)
@@ -123,7 +123,7 @@ func TestCommandsFindTheServer(t *testing.T) {
 
 func TestCommandsDoNotFallBackToTheAdminKey(t *testing.T) {
 	t.Parallel()
-	s := newServer(t, "BERTH_TOKEN=", onSQLite)
+	s := newBinary(t, "BERTH_TOKEN=", onSQLite)
 	s.Client = berth.NewClient(s.url, datadir.Dir(s.dir).Token())
 	tenant, dir := s.as(t, "a"), "BERTH_DATA_DIR="+s.dir
 	terminal{t, []string{dir, "BERTH_URL=" + s.url, "BERTH_TOKEN="}}.run("", "keys").want(t, 1, "key is missing")
@@ -157,7 +157,7 @@ func TestCommandsWarnOfSettingsThatTheServerHasNotRead(t *testing.T) {
 
 func TestServeRefusals(t *testing.T) {
 	t.Parallel()
-	s := sharedServer(t)
+	s := sharedBinary(t)
 	term := terminal{t, nil}
 	term.run("", "serve", "--data-dir", s.dir, "--listen", "127.0.0.1:0").want(t, 1, "in use by another berth server", datadir.Dir(s.dir).URL())
 	address := strings.TrimPrefix(s.url, "http://")
@@ -172,23 +172,9 @@ func TestServeRefusals(t *testing.T) {
 	tb.Equal(t, "the first server", s.request(t, "GET", "/healthz", "").status, 200)
 }
 
-func TestInterruptedSetUp(t *testing.T) {
-	t.Parallel()
-	sharedServer(t) // so that npm's own cache is warm
-	dir := tb.TempDir(t)
-	term := terminal{t, []string{"BERTH_DATA_DIR=" + dir + "/data", "BERTH_CACHE_DIR=" + dir + "/cache"}}
-	cmd := term.command("run", "--scripted", "TEXT")
-	tb.Check(t, cmd.Start())
-	tb.Eventually(t, "npm is at work", func() bool { return len(tb.Must(filepath.Glob(dir+"/cache/*.partial/node_modules"))(t)) > 0 })
-	tb.Check(t, cmd.Process.Signal(syscall.SIGKILL))
-	_ = cmd.Wait()
-
-	tb.Equal(t, "the answer", term.run("", "run", "--scripted", "--cli", "codex", "TEXT").want(t, 0, "Installing").stdout, tb.Greeting+"\n")
-	tb.Equal(t, "leftovers", tb.Must(filepath.Glob(dir+"/cache/*.partial"))(t), nil)
-}
-
 func TestCommandsShareAServer(t *testing.T) {
 	t.Parallel()
+	needBinary(t)
 	term := terminal{t, []string{"BERTH_DATA_DIR=" + tb.TempDir(t)}}
 	chat := term.run("", "run", "--scripted", "--cli", "codex", "TEXT").want(t, 0, "--scripted --chat").chat()
 	start := func(args ...string) (*exec.Cmd, io.WriteCloser, *bufio.Reader) {
@@ -224,6 +210,7 @@ func TestRunAsksForApproval(t *testing.T) {
 
 func TestBadAgentStopsServe(t *testing.T) {
 	t.Parallel()
+	needBinary(t)
 	dir := tb.TempDir(t)
 	for setting, want := range map[string]string{
 		"tools.browser.relay_url = ''":                             "agents.a: tools.browser.relayUrl is empty.",

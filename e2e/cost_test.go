@@ -33,7 +33,7 @@ func TestABodyCostsAboutItsSize(t *testing.T) {
 	s := &server{dir: filepath.Join(tb.TempDir(t), "data"), env: []string{onSQLite}, args: []string{"--pool-memory=0"}, unwatched: true}
 	s.start(t)
 	t.Cleanup(func() { tb.Check(t, s.stop()) })
-	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex})
+	chat := s.chat(t, berth.ChatOptions{})
 	path := "/v1/chats/" + chat.ID
 	for _, c := range []struct{ path, body string }{
 		{"/v1/ai/chat", `{"id":"a","messages":[{"role":"system","parts":LIST}]}`},

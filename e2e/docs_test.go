@@ -55,6 +55,7 @@ func samples(t *testing.T, page, language string) (blocks []string) {
 // The README's TypeScript is run by the SDK's tests.
 func TestReadme(t *testing.T) {
 	t.Parallel()
+	needBinary(t)
 	dir := tb.TempDir(t)
 	tb.Check(t, os.Mkdir(dir+"/bin", 0o755))
 	tb.Check(t, os.Symlink(tb.Binary(t), dir+"/bin/berth"))

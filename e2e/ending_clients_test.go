@@ -12,7 +12,7 @@ func TestClientsAreToldOfAReplyThatEndedEarly(t *testing.T) {
 	s := sharedServer(t)
 	term := terminal{t, []string{"BERTH_URL=" + s.url}}
 	for _, c := range []struct{ message, reason, words string }{{"LENGTH", "length", "cut short"}, {"REFUSE", "content_filter", "refused"}} {
-		chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex})
+		chat := s.chat(t, berth.ChatOptions{})
 		term.run("", "run", "--chat", chat.ID, c.message).want(t, 1, "· "+c.words+" ·")
 		tb.Contains(t, "chats show", term.run("", "chats", "show", chat.ID).want(t, 0).stdout, "("+c.words+": ")
 		lines := s.run(t, "/agent-api/run", object{"session_id": chat.ID, "message": c.message})

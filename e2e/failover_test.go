@@ -42,11 +42,11 @@ func (s *server) begin(t *testing.T, chat *berth.Chat) (next func(string) object
 
 func TestNodesFail(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t)
+	c := newBinaryCluster(t)
 
 	t.Run("the owner is killed", func(t *testing.T) {
 		var chats []*berth.Chat
-		for _, cli := range allCLIs {
+		for _, cli := range someCLIs() {
 			chat := c.a.chat(t, berth.ChatOptions{CLI: cli})
 			say(t, chat, "SHELL echo kept > note")
 			c.a.request(t, "PUT", "/v1/chats/"+chat.ID+"/files/put", "acknowledged").is(t, 204)
@@ -99,7 +99,7 @@ func TestRollingUpgrade(t *testing.T) {
 	c := newCluster(t, "--shutdown-grace=2m")
 	for _, pair := range [][2]*server{{c.a, c.b}, {c.b, c.a}} {
 		old, other := pair[0], pair[1]
-		asking := berth.ChatOptions{CLI: berth.Codex, Tools: berth.Tools{Client: []berth.ClientTool{weather}}}
+		asking := berth.ChatOptions{Tools: berth.Tools{Client: []berth.ClientTool{weather}}}
 		plain := func() string {
 			return old.request(t, "POST", "/vercel/v1/sandboxes", "{}").lines(t)[0]["sandbox"].(object)["id"].(string)
 		}
@@ -107,7 +107,7 @@ func TestRollingUpgrade(t *testing.T) {
 		command := old.request(t, "POST", box+"/cmd", `{"command": "sh", "args": ["-c", "echo begun; until [ -e go ]; do sleep 0.1; done; echo ended"]}`).lines(t)[0]["command"].(object)["id"]
 		logs := other.open(t, "GET", fmt.Sprint(box, "/cmd/", command, "/logs"), "")
 		defer logs.Body.Close()
-		idle, busy, passing := old.chat(t, berth.ChatOptions{CLI: berth.Codex, SandboxID: plain()}), old.chat(t, asking), other.chat(t, asking)
+		idle, busy, passing := old.chat(t, berth.ChatOptions{SandboxID: plain()}), old.chat(t, asking), other.chat(t, asking)
 		shell(t, idle, "echo unsaved > note")
 		shell(t, passing, "true")
 		terminal := tb.Must(idle.Terminal(t.Context(), 80, 24))(t)
@@ -119,9 +119,8 @@ func TestRollingUpgrade(t *testing.T) {
 		}
 		calls := []string{pending(t, busy, 1)[0].ID, pending(t, passing, 1)[0].ID}
 
-		tb.Check(t, old.cmd.Process.Signal(syscall.SIGTERM))
-		tb.Eventually(t, "it is not ready", func() bool { return old.request(t, "GET", "/readyz", "").status == 503 })
-		fresh := old.chat(t, berth.ChatOptions{CLI: berth.Codex})
+		stopped := old.stopping(t)
+		fresh := old.chat(t, berth.ChatOptions{})
 		shell(t, fresh, "true")
 		tb.Contains(t, "a chat that is handed over", say(t, idle, "SHELL cat note").Text(), "unsaved")
 		tb.Equal(t, "both are on the other node", other.has(fresh.SandboxID) && other.has(idle.SandboxID), true)
@@ -132,7 +131,7 @@ func TestRollingUpgrade(t *testing.T) {
 		}
 		other.request(t, "POST", box+"/fs/mkdir", `{"path": "go"}`).is(t, 200)
 		tb.Contains(t, "a command that ran on", string(tb.Must(io.ReadAll(logs.Body))(t)), "ended")
-		tb.Check(t, old.cmd.Wait())
+		stopped()
 		tb.Equal(t, "nodes", len(c.sql(t, `SELECT address FROM nodes`)), 1)
 		old.start(t)
 	}
@@ -141,8 +140,8 @@ func TestRollingUpgrade(t *testing.T) {
 func TestClusterOutages(t *testing.T) {
 	t.Parallel()
 	database, bucket := tb.NewPostgres(t), tb.NewS3(t)
-	c := newClusterOn(t, database.NewDatabase(t), bucket.NewBucket(t))
-	own := c.a.chat(t, berth.ChatOptions{CLI: berth.Codex, Tools: berth.Tools{Client: []berth.ClientTool{weather}}})
+	c := startCluster(t, true, append(bucket.NewBucket(t), "BERTH_DATABASE_URL="+database.NewDatabase(t), sealingSecret))
+	own := c.a.chat(t, berth.ChatOptions{Tools: berth.Tools{Client: []berth.ClientTool{weather}}})
 	say(t, own, "SHELL echo kept > note")
 	chat, path := via(t, c.b, own), "/v1/chats/"+own.ID
 	ready := func(want int) {
@@ -194,7 +193,7 @@ func TestClusterOutages(t *testing.T) {
 // Users append numbers to a file, through any node, while nodes come and go.
 func TestChurn(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, "--idle-time=200ms", "--shutdown-grace=2m")
+	c := newBinaryCluster(t, "--idle-time=200ms", "--shutdown-grace=2m")
 	nodes, urls := []*server{c.a, c.b}, []string{c.a.url, c.b.url}
 	var turns atomic.Int64
 	var gentle atomic.Bool

@@ -61,14 +61,14 @@ const (
 func TestASandboxThatFillsTheDiskIsStopped(t *testing.T) {
 	t.Parallel()
 	for name, start := range map[string]func(*testing.T) *server{
-		"this user":        func(t *testing.T) *server { return newServer(t, onSQLite) },
+		"this user":        func(t *testing.T) *server { return newBinary(t, onSQLite) },
 		"an ordinary user": func(t *testing.T) *server { needRoot(t); return ordinaryUsersServer(t) },
 		"runsc": func(t *testing.T) *server {
 			tb.NeedOCI(t, "runsc")
-			return newServer(t, onSQLite, "--runtime=runsc --platform=ptrace")
+			return newBinary(t, onSQLite, "--runtime=runsc --platform=ptrace")
 		},
 		"a node": func(t *testing.T) *server {
-			return newServer(t, append(clusterEnv(usedBefore(t)), "--peer-listen=127.0.0.1:0")...)
+			return newBinary(t, usedStorage(t, false)...)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -105,7 +105,7 @@ func TestASandboxThatFillsTheDiskIsStopped(t *testing.T) {
 func TestBlocksThatExt4KeepsForRoot(t *testing.T) {
 	t.Parallel()
 	disk := tb.NewExt4(t, "600M")
-	s := newServer(t, onSQLite)
+	s := newBinary(t, onSQLite)
 	s.moveTo(t, disk)
 	eater, neighbour := s.chat(t, berth.ChatOptions{CLI: berth.Claude}), s.chat(t, berth.ChatOptions{CLI: berth.Claude})
 	say(t, neighbour, "TEXT")
@@ -123,7 +123,7 @@ func needRoot(t *testing.T) {
 
 func TestEveryWayToFillTheDisk(t *testing.T) {
 	t.Parallel()
-	s := newServer(t, onSQLite)
+	s := newBinary(t, onSQLite)
 	disk := s.moveToSmallDisk(t)
 	neighbour := s.chat(t, berth.ChatOptions{CLI: berth.Claude})
 	say(t, neighbour, "TEXT")
@@ -182,7 +182,7 @@ func TestEveryWayToFillTheDisk(t *testing.T) {
 
 func TestADiskThatAnotherProgramHasFilled(t *testing.T) {
 	t.Parallel()
-	s := newServer(t, onSQLite)
+	s := newBinary(t, onSQLite)
 	disk := s.moveToSmallDisk(t)
 	chats := make([]*berth.Chat, 3)
 	for i := range chats {
@@ -219,7 +219,7 @@ func TestADiskThatAnotherProgramHasFilled(t *testing.T) {
 
 func TestWhenTheReserveRunsOut(t *testing.T) {
 	t.Parallel()
-	s := newServer(t, onSQLite)
+	s := newBinary(t, onSQLite)
 	disk := s.moveToSmallDisk(t)
 	long, running := s.chat(t, berth.ChatOptions{CLI: berth.Codex}), s.chat(t, berth.ChatOptions{CLI: berth.Claude})
 	say(t, long, "FAST 20000")

@@ -4,13 +4,12 @@ import (
 	"database/sql"
 	"testing"
 
-	"github.com/berth/berth"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
 func TestGiselleResumeRunsOnce(t *testing.T) {
 	t.Parallel()
-	c := &conversation{server: newServer(t), id: "repeat", cli: berth.Codex}
+	c := &conversation{server: newServer(t), id: "repeat"}
 	turns := func() int { return tb.Must(c.Chat(t.Context(), c.id))(t).Turns }
 	second := c.answer(c.say(t, fillForm), formFields).say(t, fillForm)
 	tb.Equal(t, "the rest", c.answer(second, formReport).say(t, fillForm).text(), filled)

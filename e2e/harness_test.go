@@ -1,23 +1,23 @@
-// Package e2e tests the berth binary from outside: over HTTP and at the
-// terminal, with the real CLIs in the real sandbox.
+// Package e2e tests a whole server from outside: over HTTP, and at the terminal.
+//
+// A test that depends on neither a CLI nor the server's process takes its server from [newServer] or
+// [sharedServer]. That runs in the test's process, with real storage and sandboxes, and a [stub] for
+// each CLI. The others take theirs from [newBinary] or [sharedBinary], which run berth and the real
+// CLIs. With -short, those are skipped.
 package e2e
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
+	"flag"
 	"io"
 	"net/http"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 
 	"github.com/berth/berth"
@@ -46,132 +46,15 @@ func TestMain(m *testing.M) {
 		http.DefaultClient.CloseIdleConnections()
 		return nil
 	})
-	tb.Main(m)
-}
-
-// environ is what berth runs with: made-up keys. Later entries win.
-func environ(extra ...string) []string {
-	return slices.Concat(tb.Environ(), []string{
-		"BERTH_TOKEN=" + adminKey, "UNRELATED=" + unrelated, "GORACE=atexit_sleep_ms=0",
-		"BERTH_POOL_MEMORY=0", // Tests count processes and sandboxes. The pool's own tests and the SDK's have it on.
-		"OPENAI_API_KEY=" + openAIKey, "OPENAI_BASE_URL=" + model.URL + "/v1",
-		"GEMINI_API_KEY=" + googleKey, "GOOGLE_GEMINI_BASE_URL=" + model.URL,
-		"ANTHROPIC_API_KEY=" + anthropicKey, "ANTHROPIC_BASE_URL=" + model.URL,
-	}, extra)
-}
-
-// onSQLite is the setting of a test that handles the database's file.
-const onSQLite = "BERTH_DATABASE_URL="
-
-// A server is a "berth serve" process.
-type server struct {
-	*berth.Client
-	url, dir   string
-	key, keyID string // a tenant's, if it is not the admin's view
-	args       []string
-	env        []string
-	database   string // PostgreSQL's URL, if it is on that
-	user       *syscall.Credential
-	wrapper    []string // a command that executes the server
-	unwatched  bool     // It is static, and has no race detector.
-	cmd        *exec.Cmd
-}
-
-var (
-	sharedMu sync.Mutex
-	shared   *server
-)
-
-// sharedServer returns the server for tests that need no settings of their own.
-// One that counts what the server has must not be parallel.
-func sharedServer(t *testing.T) *server {
-	sharedMu.Lock()
-	defer sharedMu.Unlock()
-	if shared == nil && os.Getenv("BERTH_TEST_CLUSTER") != "" {
-		shared = farSide(t)
-	}
-	if shared == nil {
-		s := &server{dir: filepath.Join(tb.Must(tb.SharedDir())(t), "data"), args: []string{"--verbose", "--max-live=500"}}
-		s.start(t)
-		tb.AtExit(s.stop)
-		shared = s
-	}
-	return shared
-}
-
-// newServer starts a server for one test. Settings with "=" but no dash are variables; the rest are flags.
-func newServer(t *testing.T, settings ...string) *server {
-	s := &server{dir: filepath.Join(tb.TempDir(t), "data")}
-	for _, setting := range settings {
-		if strings.HasPrefix(setting, "-") {
-			s.args = append(s.args, setting)
-		} else {
-			s.env = append(s.env, setting)
-		}
-	}
-	s.start(t)
-	t.Cleanup(func() { tb.Check(t, s.stop()) })
-	return s
-}
-
-// start runs the process. A restart keeps the address.
-func (s *server) start(t *testing.T) {
-	t.Helper()
-	listen := "127.0.0.1:0"
-	if s.url != "" {
-		listen = strings.TrimPrefix(s.url, "http://")
-	}
-	if s.url == "" && os.Getenv("BERTH_TEST_POSTGRES") != "" {
-		s.database = tb.SharedPostgres(t).NewDatabase(t)
-	}
-	log := tb.Must(os.OpenFile(s.dir+".log", os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600))(t)
-	defer log.Close()
-	binary := tb.RaceBinary
-	if s.unwatched {
-		binary = tb.Binary
-	}
-	args := slices.Concat(s.wrapper, []string{binary(t), "serve", "--data-dir", s.dir, "--listen", listen}, s.args)
-	s.cmd = exec.Command(args[0], args[1:]...)
-	s.cmd.Dir, s.cmd.Env, s.cmd.Stderr = filepath.Dir(s.dir), environ(append([]string{"BERTH_DATABASE_URL=" + s.database}, s.env...)...), log
-	s.cmd.SysProcAttr = &syscall.SysProcAttr{Credential: s.user}
-	tb.Must(s.cmd.StdinPipe())(t) // which never closes
-	stdout := tb.Must(s.cmd.StdoutPipe())(t)
-	tb.Check(t, s.cmd.Start())
-	line, err := bufio.NewReader(stdout).ReadString('\n')
-	if err != nil {
-		t.Fatalf("the server did not start: %v\n%s", s.cmd.Wait(), s.log())
-	}
-	s.url = strings.TrimSpace(strings.TrimPrefix(line, "berth is listening on "))
-	s.Client = berth.NewClient(s.url, adminKey)
-}
-
-func (s *server) log() string {
-	log, _ := os.ReadFile(s.dir + ".log")
-	return string(log)
-}
-
-// stop ends the server in good order. The race detector's findings are in its exit code and log.
-func (s *server) stop() error {
-	if s.cmd.ProcessState != nil {
-		return nil
-	}
-	err := errors.Join(s.cmd.Process.Signal(syscall.SIGTERM), s.cmd.Wait())
-	if log := s.log(); err != nil || strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") {
-		return fmt.Errorf("the server ended badly: %w\n%s", err, log)
-	}
-	return nil
-}
-
-func (s *server) kill() {
-	_ = s.cmd.Process.Kill()
-	_ = s.cmd.Wait()
+	flag.Parse()
+	tb.Main(m, logToFile, prepareBinary)
 }
 
 // chat makes a chat that ends with the test.
 func (s *server) chat(t *testing.T, opts berth.ChatOptions) *berth.Chat {
 	t.Helper()
 	chat := tb.Must(s.NewChat(t.Context(), opts))(t)
-	if s == shared {
+	if s.shared {
 		t.Cleanup(func() { s.request(t, "DELETE", "/v1/chats/"+chat.ID, "") })
 	}
 	return chat
@@ -327,23 +210,15 @@ func eachCLI(t *testing.T, test func(*testing.T, berth.CLI)) {
 // unique returns a word that no other prompt has, to find requests to the model by.
 func unique() string { return "mark" + tb.Marker() }
 
-// entries counts what is in one of the data directory's subdirectories.
-func (s *server) entries(t *testing.T, name string) int {
-	return len(tb.Must(os.ReadDir(fmt.Sprint("/proc/", s.cmd.Process.Pid, "/root", s.dir, "/", name)))(t))
+// rounds is how often a test repeats: few times, or many if BERTH_TEST_FULL is set.
+func rounds(few, full int) int {
+	if os.Getenv("BERTH_TEST_FULL") != "" {
+		return full
+	}
+	return few
 }
 
-// configured starts a server with a berth.toml.
-func configured(t *testing.T, config string, settings ...string) *server {
-	path := filepath.Join(t.TempDir(), "berth.toml")
-	tb.Check(t, os.WriteFile(path, []byte(config), 0o644))
-	return newServer(t, append(settings, "--config="+path)...)
-}
-
-// onSmallDisk starts a server whose data directory has room for the CLIs and little more.
-func onSmallDisk(t *testing.T) *server {
-	s := &server{dir: filepath.Join(tb.TempDir(t), "data"), env: []string{onSQLite}}
-	s.wrapper = []string{"unshare", "--user", "--map-root-user", "--mount", "sh", "-c", `mkdir -p "$0" && mount -t tmpfs -o size=1200m none "$0" && exec "$@"`, s.dir}
-	s.start(t)
-	t.Cleanup(func() { tb.Check(t, s.stop()) })
-	return s
+// someCLIs is for a test that needs a real CLI, but not each: one, or all if BERTH_TEST_FULL is set.
+func someCLIs() []berth.CLI {
+	return []berth.CLI{berth.Claude, berth.Codex, berth.Gemini}[:rounds(1, 3)]
 }

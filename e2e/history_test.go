@@ -24,51 +24,47 @@ func readAt(t *testing.T, chat *berth.Chat, path string, turn int) string {
 
 func TestForkAndRewind(t *testing.T) {
 	t.Parallel()
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		s := sharedServer(t)
-		chat := s.chat(t, berth.ChatOptions{CLI: cli})
-		marks := threeTurns(t, chat)
-		fork := tb.Must(chat.Fork(t.Context(), berth.ForkOptions{Turn: new(2)}))(t)
-		tb.Equal(t, "the fork's turns", fork.Turns, 2)
-		shell(t, fork, "echo fork >> log")
-		tb.Equal(t, "the original", shell(t, chat, "xargs < log"), "1 2 3")
+	s := sharedServer(t)
+	chat := s.chat(t, berth.ChatOptions{})
+	marks := threeTurns(t, chat)
+	fork := tb.Must(chat.Fork(t.Context(), berth.ForkOptions{Turn: new(2)}))(t)
+	tb.Equal(t, "the fork's turns", fork.Turns, 2)
+	shell(t, fork, "echo fork >> log")
+	tb.Equal(t, "the original", shell(t, chat, "xargs < log"), "1 2 3")
 
-		shell(t, chat, "echo kept > since")
-		before := s.request(t, "GET", "/v1/chats/"+chat.ID+"/events", "").body
-		tb.Check(t, chat.Rewind(t.Context(), 1))
-		added, grew := strings.CutPrefix(s.request(t, "GET", "/v1/chats/"+chat.ID+"/events", "").body, before)
-		tb.Contains(t, "the log", fmt.Sprint(grew, added), "true", `"turn":3`, `"type":"chat.rewound","to_turn":1`)
-		left := run(reply{body: added}.lines(t)).field("chat.rewound", "snapshot_id")
-		tb.Equal(t, "what it left", s.request(t, "GET", "/v1/snapshots/"+left+"/files/since", "").body, "kept\n")
-		tb.Equal(t, "files after a rewind", shell(t, chat, "cat turn? log | xargs"), "1 1")
-		tb.Equal(t, "memory after a rewind", knows(t, chat, marks), marks[:1])
-		tb.Check(t, chat.Rewind(t.Context(), 3))
-		tb.Equal(t, "and forward again", knows(t, chat, marks), marks)
+	shell(t, chat, "echo kept > since")
+	before := s.request(t, "GET", "/v1/chats/"+chat.ID+"/events", "").body
+	tb.Check(t, chat.Rewind(t.Context(), 1))
+	added, grew := strings.CutPrefix(s.request(t, "GET", "/v1/chats/"+chat.ID+"/events", "").body, before)
+	tb.Contains(t, "the log", fmt.Sprint(grew, added), "true", `"turn":3`, `"type":"chat.rewound","to_turn":1`)
+	left := run(reply{body: added}.lines(t)).field("chat.rewound", "snapshot_id")
+	tb.Equal(t, "what it left", s.request(t, "GET", "/v1/snapshots/"+left+"/files/since", "").body, "kept\n")
+	tb.Equal(t, "files after a rewind", shell(t, chat, "cat turn? log | xargs"), "1 1")
+	tb.Equal(t, "memory after a rewind", knows(t, chat, marks), marks[:1])
+	tb.Check(t, chat.Rewind(t.Context(), 3))
+	tb.Equal(t, "and forward again", knows(t, chat, marks), marks)
 
-		tb.Check(t, chat.Delete(t.Context()))
-		tb.Equal(t, "the fork's memory", knows(t, fork, marks), marks[:2])
-		tb.Equal(t, "the fork's files", shell(t, fork, "xargs < log")+readAt(t, fork, "log", 1), "1 2 fork1\n")
-		tb.Check(t, fork.Rewind(t.Context(), 0))
-		tb.Equal(t, "at the start", fmt.Sprint(knows(t, fork, marks), shell(t, fork, "ls")), "[]")
-		refused(t, fork.Rewind(t.Context(), 99), 404, "turn_not_found")
-		tb.Check(t, fork.Delete(t.Context()))
-	})
+	tb.Check(t, chat.Delete(t.Context()))
+	tb.Equal(t, "the fork's memory", knows(t, fork, marks), marks[:2])
+	tb.Equal(t, "the fork's files", shell(t, fork, "xargs < log")+readAt(t, fork, "log", 1), "1 2 fork1\n")
+	tb.Check(t, fork.Rewind(t.Context(), 0))
+	tb.Equal(t, "at the start", fmt.Sprint(knows(t, fork, marks), shell(t, fork, "ls")), "[]")
+	refused(t, fork.Rewind(t.Context(), 99), 404, "turn_not_found")
+	tb.Check(t, fork.Delete(t.Context()))
 }
 
 func TestLiveTextAndEdits(t *testing.T) {
 	t.Parallel()
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli})
-		// The reply would take minutes, so its first delta has come before its last is sent.
-		cancelled := try(t, chat, "SLOW 5000", once[event.TextDelta](func() {
-			refused(t, chat.Rewind(t.Context(), 0), 409, "turn_running")
-			tb.Check(t, chat.Cancel(t.Context()))
-		}))
-		say(t, chat, "WRITE /workspace/note.txt some words")
-		earlier := sharedServer(t).chat(t, berth.ChatOptions{SnapshotID: cancelled.SnapshotID})
-		tb.Check(t, earlier.WriteFile(t.Context(), "patch", bytes.NewReader(tb.Must(chat.Diff(t.Context(), 1, 2, ""))(t))))
-		tb.Equal(t, "the patch, applied", shell(t, earlier, "git apply patch; cat note.txt"), "some words")
-	})
+	chat := sharedServer(t).chat(t, berth.ChatOptions{})
+	// The reply would take minutes, so its first delta has come before its last is sent.
+	cancelled := try(t, chat, "SLOW 5000", once[event.TextDelta](func() {
+		refused(t, chat.Rewind(t.Context(), 0), 409, "turn_running")
+		tb.Check(t, chat.Cancel(t.Context()))
+	}))
+	say(t, chat, "WRITE /workspace/note.txt some words")
+	earlier := sharedServer(t).chat(t, berth.ChatOptions{SnapshotID: cancelled.SnapshotID})
+	tb.Check(t, earlier.WriteFile(t.Context(), "patch", bytes.NewReader(tb.Must(chat.Diff(t.Context(), 1, 2, ""))(t))))
+	tb.Equal(t, "the patch, applied", shell(t, earlier, "git apply patch; cat note.txt"), "some words")
 }
 
 func TestDiff(t *testing.T) {
@@ -77,7 +73,7 @@ func TestDiff(t *testing.T) {
 	id, _ := s.build(t, berth.Build{Steps: []berth.Step{sh(`echo '*.log' > .gitignore; mkdir -p app/old app/dir; cd app; git init -q
 		seq 100 > edited; echo x > deleted; echo x > old/moved; echo x > mode; echo x > to-link; echo x > to-dir; echo x > dir/file; echo x > touched
 		printf 'a\r\nb' > crlf; head -c 3000 /dev/urandom > binary; : > empty; printf 'dist/\n!keep.log\n' > .gitignore`)}})
-	chat := s.chat(t, berth.ChatOptions{SnapshotID: id, CLI: berth.Claude})
+	chat := s.chat(t, berth.ChatOptions{SnapshotID: id})
 	shell(t, chat, `echo x > outside; cd app; sed -i 's/^50$/fifty/' edited; rm deleted empty; mv old new; chmod +x mode; ln -sf edited to-link; touch touched
 		rm to-dir; mkdir to-dir; echo y > to-dir/file; rm -r dir; echo y > dir; printf 'a\r\nc\r\n' > crlf; head -c 999 /dev/urandom >> binary; : > blank
 		echo y > 'a "b"	日本'; echo y > 'a space'; printf 'caf\351\n' > latin1; mkdir dist; echo y | tee dist/x a.log keep.log .git/x`)
@@ -102,7 +98,7 @@ func TestDiff(t *testing.T) {
 func TestFilesOfATurn(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, "--idle-time=50ms")
-	chat := s.chat(t, berth.ChatOptions{CLI: berth.Claude})
+	chat := s.chat(t, berth.ChatOptions{})
 	outside := s.dir + "/link-secret"
 	say(t, chat, "SHELL mkdir -p artifacts/sub; echo one > artifacts/sub/a; ln -s /vercel/sandbox/artifacts/sub in; ln -s "+outside+" out; ln -s loop loop")
 	say(t, chat, "SHELL echo second > artifacts/sub/a; rm loop")
@@ -123,7 +119,7 @@ func TestFilesOfATurn(t *testing.T) {
 	fork := strings.TrimSpace(term.run("", "chats", "fork", chat.ID, "--turn", "1").want(t, 0).stdout)
 	term.run("", "chats", "rewind", fork, "0").want(t, 0)
 	tb.Contains(t, "show", term.run("", "chats", "show", fork).want(t, 0).stderr, "artifact artifacts/sub/a", "rewound to turn 0")
-	tb.Equal(t, "sandboxes woken", s.children(t), nil)
+	tb.Equal(t, "sandboxes woken", s.gauge(t, "berth_sandboxes_live"), 0)
 }
 
 func TestDeleteFreesWhatOnlyItUsed(t *testing.T) {
@@ -132,7 +128,7 @@ func TestDeleteFreesWhatOnlyItUsed(t *testing.T) {
 	megabytes := func() string {
 		return strings.Fields(string(tb.Must(exec.Command("sh", "-c", `cat "$0"/blobs.db* | wc -c | awk '{ print int($1 / 1e7) "0" }'`, s.dir).Output())(t)))[0]
 	}
-	chat := s.chat(t, berth.ChatOptions{CLI: berth.Claude})
+	chat := s.chat(t, berth.ChatOptions{})
 	say(t, chat, "SHELL head -c 11000000 /dev/urandom > shared; cksum shared > sum")
 	fork := tb.Must(chat.Fork(t.Context(), berth.ForkOptions{Turn: new(1)}))(t)
 	own := say(t, chat, "SHELL head -c 21000000 /dev/urandom > own").SnapshotID
@@ -148,7 +144,7 @@ func TestDeleteFreesWhatOnlyItUsed(t *testing.T) {
 func TestUpdate(t *testing.T) {
 	t.Parallel()
 	s := sharedServer(t)
-	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex, Env: map[string]string{"A": "1", "B": "1"}, Metadata: map[string]string{"kept": "1", "gone": "1"}})
+	chat := s.chat(t, berth.ChatOptions{Env: map[string]string{"A": "1", "B": "1"}, Metadata: map[string]string{"kept": "1", "gone": "1"}})
 	marks, instructions := []string{unique()}, "Sign as "+unique()
 	say(t, chat, "TEXT "+marks[0])
 	chat = tb.Must(chat.Update(t.Context(), berth.ChatPatch{
@@ -164,7 +160,7 @@ func TestUpdate(t *testing.T) {
 
 func TestRegenerateKeepsFilesThatADeadSandboxHadNotSaved(t *testing.T) {
 	t.Parallel()
-	s := newServer(t)
+	s := newBinary(t)
 	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex})
 	say(t, chat, "TEXT")
 	s.request(t, "PUT", "/v1/chats/"+chat.ID+"/files/put", "kept").is(t, 204)

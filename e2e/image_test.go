@@ -85,7 +85,7 @@ const nodeWarning = "no Node.js 20 or later runs on this base"
 
 func TestDebianImage(t *testing.T) {
 	t.Parallel()
-	sharedServer(t) // which makes the cache directory
+	needBinary(t)
 	img := newImage(t, runtime.GOARCH, debian(t),
 		tarLayer(t, "app/", "app/gone=1", "app/kept=1", "app/old/", "app/old/file=1", "bin/through-link=1"),
 		tarLayer(t, "app/.wh.gone", "app/old/new=2", "app/old/.wh..wh..opq", "app/twin=>app/kept", "usr/bin/.wh.tac"))
@@ -105,7 +105,7 @@ func TestDebianImage(t *testing.T) {
 	docker := t.TempDir()
 	tb.Check(t, os.WriteFile(docker+"/config.json", fmt.Appendf(nil, `{"auths": {%q: {"auth": %q}}}`, host, base64.StdEncoding.EncodeToString([]byte("u:made-up"))), 0o600))
 
-	s := newServer(t, "DOCKER_CONFIG="+docker)
+	s := newBinary(t, withRegistries, "DOCKER_CONFIG="+docker)
 	var output strings.Builder
 	imported := berth.Build{Base: host + "/debian:test"}
 	tb.Must(s.Build(t.Context(), imported, func(e berth.BuildEvent) { output.WriteString(e.Text) }))(t)
@@ -143,9 +143,7 @@ func withoutLibc(t *testing.T) berth.Build {
 
 func TestImageWhereNodeCannotRun(t *testing.T) {
 	t.Parallel()
-	s := &server{dir: filepath.Join(tb.TempDir(t), "data"), unwatched: true}
-	s.start(t)
-	t.Cleanup(func() { tb.Check(t, s.stop()) })
+	s := newServer(t)
 	var output strings.Builder
 	tb.Must(s.Build(t.Context(), withoutLibc(t), func(e berth.BuildEvent) { output.WriteString(e.Text) }))(t)
 	tb.Contains(t, "the log", output.String(), nodeWarning, "install it in a step")
@@ -156,7 +154,7 @@ func TestImageWhereBerthCannotRun(t *testing.T) {
 	if tb.RaceBinary(t) == tb.Binary(t) {
 		t.Skip("it needs a berth that is not static: set RACE=1")
 	}
-	_, err := sharedServer(t).Build(t.Context(), withoutLibc(t), nil)
+	_, err := sharedBinary(t).Build(t.Context(), withoutLibc(t), nil)
 	buildFailed(t, err, "image_failed", "not a static binary", "CGO_ENABLED=0")
 }
 

@@ -21,7 +21,7 @@ func TestNoSecretEntersASandbox(t *testing.T) {
 		berth.Codex: {"Authorization", "Bearer " + openAIKey}, berth.Gemini: {"X-Goog-Api-Key", googleKey}, berth.Claude: {"X-Api-Key", anthropicKey},
 	}
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		s := sharedServer(t)
+		s := sharedBinary(t)
 		chat := s.chat(t, berth.ChatOptions{CLI: cli})
 		mark := unique()
 		result := say(t, chat, "SHELL env # "+mark)
@@ -50,17 +50,17 @@ func TestNoSecretEntersASandbox(t *testing.T) {
 
 func TestModelNeedsATurn(t *testing.T) {
 	t.Parallel()
-	chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Codex})
+	chat := sharedServer(t).chat(t, berth.ChatOptions{})
 	const call = `node -e 'fetch("http://127.0.0.47:17470%s", {method: "POST", body: "{}"}).then(r => console.log("status", r.status))'`
-	tb.Equal(t, "between turns", shell(t, chat, fmt.Sprintf(call, "/openai/v1/responses")), "status 403")
-	for _, route := range []string{"/openai/v1/files", "/anthropic/v1/messages"} {
+	tb.Equal(t, "between turns", shell(t, chat, fmt.Sprintf(call, "/anthropic/v1/messages")), "status 403")
+	for _, route := range []string{"/anthropic/v1/files", "/openai/v1/responses"} {
 		tb.Contains(t, route, say(t, chat, "SHELL "+fmt.Sprintf(call, route)).Text(), "status 404")
 	}
 }
 
 func TestDefaultSnapshot(t *testing.T) {
 	t.Parallel()
-	chat := sharedServer(t).chat(t, berth.ChatOptions{SnapshotID: "default"})
+	chat := sharedBinary(t).chat(t, berth.ChatOptions{SnapshotID: "default"})
 	tb.Contains(t, "versions", shell(t, chat, "codex --version; gemini --version; claude --version"), "0.177.3", "0.72.0", "2.1.358")
 	shell(t, chat, "ls ~/.codex/config.toml /home/vercel-sandbox/.gemini/settings.json ~/.claude/settings.json; test ! -e /.agent-metadata.json")
 	tb.Equal(t, "hidden directories", shell(t, chat, "find /usr/etc /usr/local/etc -mindepth 1"), "")
@@ -97,7 +97,7 @@ func TestHostPrograms(t *testing.T) {
 func TestNothingIsLeftBehind(t *testing.T) {
 	t.Parallel()
 	count := rounds(10, 100)
-	s := newServer(t, "--max-live=100")
+	s := newBinary(t, "--max-live=100")
 	// Sockets to clients come and go, and so do the database's connections.
 	descriptors := func() (n int) {
 		for _, fd := range tb.Must(filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", s.cmd.Process.Pid)))(t) {
@@ -147,6 +147,7 @@ func TestNothingIsLeftBehind(t *testing.T) {
 
 func TestRefusesToRunUnconfined(t *testing.T) {
 	t.Parallel()
+	needBinary(t)
 	// Inside a user namespace of our own, we may forbid further ones.
 	cmd := exec.Command("unshare", "--user", "--map-root-user", "sh", "-c",
 		`echo 0 > /proc/sys/user/max_user_namespaces; "$0" doctor; echo "doctor: $?"; "$0" serve --listen 127.0.0.1:0; echo "serve: $?"`, tb.Binary(t))
@@ -159,19 +160,7 @@ func TestRefusesToRunUnconfined(t *testing.T) {
 // An ordinary user's run of the tests covers this throughout, so it is root that needs it.
 func TestAsOrdinaryUser(t *testing.T) {
 	t.Parallel()
-	s := sharedServer(t) // which has filled the cache
-	if os.Geteuid() == 0 {
-		home := tb.TempDir(t)
-		tb.Check(t, os.Chown(home, 65534, 65534))
-		tb.Check(t, os.Mkdir(home+"/cache", 0o755))
-		tb.Check(t, exec.Command("sh", "-c", `cp -a "$0"/clis-* "$1"/cache && chown -R 65534 "$1"/cache`, tb.CacheDir(), home).Run())
-		// Root's Node may be out of that user's reach.
-		node := strings.TrimSpace(string(tb.Must(exec.Command("node", "-p", "process.execPath").Output())(t)))
-		tb.Check(t, exec.Command("sh", "-c", `mkdir -m 755 "$1"/bin && install "$0" "$1"/bin/node && ln -s node "$1"/bin/npm`, node, home).Run())
-		s = &server{dir: home + "/data", user: tb.Nobody, env: []string{"HOME=" + home, "BERTH_CACHE_DIR=" + home + "/cache", "PATH=" + home + "/bin:/usr/bin"}}
-		s.start(t)
-		t.Cleanup(func() { tb.Check(t, s.stop()) })
-	}
+	s := ordinaryUsersServer(t)
 	for _, cli := range allCLIs {
 		chat := s.chat(t, berth.ChatOptions{CLI: cli})
 		result := say(t, chat, "SHELL mkdir -p locked/in; chmod 0 locked; node -p '6 * 7'")
@@ -192,7 +181,7 @@ func TestPrivateFilesOfTheHostsUsr(t *testing.T) {
 				tb.NeedOCI(t, program)
 			}
 			t.Parallel()
-			s := newServer(t, "--runtime="+runtime)
+			s := newBinary(t, "--runtime="+runtime)
 			dir := "/usr/local/src/berth-test-" + unique()
 			if err := os.Mkdir(dir, 0o755); err != nil {
 				t.Skip("it needs to make files in the host's /usr: ", err)
@@ -200,7 +189,7 @@ func TestPrivateFilesOfTheHostsUsr(t *testing.T) {
 			t.Cleanup(func() { tb.Check(t, os.RemoveAll(dir)) })
 			onHost(t, "sh", "-ec", `cd $0; chmod 755 .; mkdir -m 700 closed; for f in open owner group closed/inside; do echo $f > $f; chmod 644 $f; done
 				chmod 600 owner; chmod 640 group; chown 1:2 group`, dir)
-			chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex})
+			chat := s.chat(t, berth.ChatOptions{})
 			tb.Equal(t, "what can be read", shell(t, chat, "cd "+dir+`; set +e; exec 2>/dev/null
 				chmod 777 closed owner group; ln owner linked; mv group moved; cat open owner group linked moved closed/inside; ls closed; true`), "open")
 		})

@@ -12,7 +12,7 @@ import (
 
 // Every load here is bounded, so a limit that fails does the host no harm.
 func TestLimits(t *testing.T) {
-	s := newServer(t, "--sandbox-memory=400", "--sandbox-processes=200", "--sandbox-disk=100", "--sandbox-cpus=0.5", "--turn-output=1")
+	s := newBinary(t, "--sandbox-memory=400", "--sandbox-processes=200", "--sandbox-disk=100", "--sandbox-cpus=0.5", "--turn-output=1")
 	greedy, neighbour := s.chat(t, berth.ChatOptions{CLI: berth.Codex}), s.chat(t, berth.ChatOptions{CLI: berth.Codex})
 	say(t, greedy, "SHELL echo kept > file")
 

@@ -125,7 +125,7 @@ func TestLlamaCpp(t *testing.T) {
 	llama := &tap{upstream: tb.StartLlama(t)}
 	front := httptest.NewServer(llama)
 	t.Cleanup(front.Close)
-	s := newServer(t, modelAt(front.URL)...)
+	s := newBinary(t, modelAt(front.URL)...)
 	for _, cli := range []berth.CLI{berth.Codex, berth.Claude} {
 		t.Run(string(cli), func(t *testing.T) {
 			chat := s.chat(t, berth.ChatOptions{CLI: cli, Model: "random"})

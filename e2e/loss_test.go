@@ -41,9 +41,11 @@ func (s *server) useChat(t *testing.T, chat *berth.Chat, id, text string, more o
 
 var regenerate = object{"trigger": "regenerate-message"}
 
-// powerLoss kills the server, and starts it again without its sandboxes' directories.
+// powerLoss kills a server that still runs, and starts it again without its sandboxes' directories.
 func (s *server) powerLoss(t *testing.T) {
-	s.kill()
+	if !s.inProcess {
+		s.kill()
+	}
 	tb.Eventually(t, "the directories are gone", func() bool { return layer.Remove(filepath.Join(s.dir, "sandboxes")) == nil })
 	s.start(t)
 }
@@ -59,7 +61,7 @@ func logOf(t *testing.T, chat *berth.Chat) (events tb.Events) {
 func TestRefusedMeansUnchanged(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, "--chat-tokens=350")
-	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex, Tools: berth.Tools{Client: []berth.ClientTool{{Name: "ask"}}}})
+	chat := s.chat(t, berth.ChatOptions{Tools: berth.Tools{Client: []berth.ClientTool{{Name: "ask"}}}})
 	put(t, chat, "uploads/y.txt", "mine")
 	tb.Equal(t, "status", s.useChat(t, chat, "m1", "SHELL printf made > by-agent", nil).status, 200)
 	tb.Check(t, sendError(t, chat, "MCP client.ask {}"))
@@ -101,11 +103,11 @@ func TestRefusedMeansUnchanged(t *testing.T) {
 func TestRegenerateOnAFullServer(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, "--max-live=1", "--max-queue=0")
-	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex})
+	chat := s.chat(t, berth.ChatOptions{})
 	const count = "SHELL printf x >> runs"
 	s.useChat(t, chat, "m1", count, nil)
 	tb.Equal(t, "status", s.useChat(t, chat, "m1", count, regenerate).status, 200)
-	busy := s.chat(t, berth.ChatOptions{CLI: berth.Codex})
+	busy := s.chat(t, berth.ChatOptions{})
 	tb.Eventually(t, "another chat has the place", func() bool { return sendError(t, busy, "SLOW 5000") == nil })
 	tb.Equal(t, "status", s.useChat(t, chat, "m1", count, regenerate).status, 429)
 	tb.Equal(t, "rewinds", len(tb.Of[event.ChatRewound](logOf(t, chat))), 1)
@@ -116,7 +118,7 @@ func TestRegenerateOnAFullServer(t *testing.T) {
 func TestUndoTakesBackOnlyTheTurn(t *testing.T) {
 	t.Parallel()
 	s := sharedServer(t)
-	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex})
+	chat := s.chat(t, berth.ChatOptions{})
 	// It writes with no new request, as a dev server or an open terminal does.
 	stdin, typed := io.Pipe()
 	printed, stdout := io.Pipe()
@@ -158,7 +160,7 @@ func TestUndoTakesBackOnlyTheTurn(t *testing.T) {
 func TestOverTheDiskLimit(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, "--sandbox-disk=100", onSQLite)
-	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex})
+	chat := s.chat(t, berth.ChatOptions{})
 	s.useChat(t, chat, "m1", "TEXT", nil)
 	try(t, chat, "SHELL printf edited > edit; fallocate -l 130M big").failed(t, "disk_limit")
 	put(t, chat, "put", "acknowledged")
@@ -197,11 +199,11 @@ func TestOverTheDiskLimit(t *testing.T) {
 // No checkpoint takes a tree this deep, so each save fails until it is gone.
 func TestFailedSaveKeepsTheFiles(t *testing.T) {
 	t.Parallel()
-	s := newServer(t, "--idle-time=1s", onSQLite)
-	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex})
+	s := newServer(t, "--idle-time=300ms", onSQLite)
+	chat := s.chat(t, berth.ChatOptions{})
 	say(t, chat, "TEXT")
 	shell(t, chat, `printf edited > edit; mkdir -p /tmp/deep/$(printf 'a/%.0s' $(seq 2100))`)
-	tb.Eventually(t, "a save has failed", func() bool { return strings.Contains(s.log(), "its files are kept") })
+	tb.Eventually(t, "a save has failed", func() bool { return strings.Contains(s.log(), `its files are kept" sandbox=`+chat.SandboxID) })
 	refused(t, chat.Rewind(t.Context(), 1), 409, "unsaved_files", "nested")
 
 	dir := filepath.Join(s.dir, "sandboxes", chat.SandboxID)
@@ -215,13 +217,14 @@ func TestFailedSaveKeepsTheFiles(t *testing.T) {
 
 	tb.Check(t, os.Rename(filepath.Join(dir, "upper/root/tmp/deep"), filepath.Join(s.dir, "trash/deep")))
 	tb.Eventually(t, "the save is tried again", func() bool { _, err := os.Stat(filepath.Join(dir, "dirty")); return os.IsNotExist(err) })
+	tb.Check(t, s.stop()) // which has nothing more to save
 	s.powerLoss(t)
 	tb.Equal(t, "files", workspace(t, chat), "edit=edited")
 }
 
 func TestAcknowledgedFilesSurviveAPowerLoss(t *testing.T) {
 	t.Parallel()
-	s := newServer(t)
+	s := newBinary(t)
 	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex})
 	say(t, chat, "SHELL mkdir real; ln -s real link; printf old > kept; printf old > replaced")
 	put(t, chat, "link/through", "linked")
@@ -254,7 +257,7 @@ func TestSlowAttachmentAndCollection(t *testing.T) {
 	defer files.Close()
 	host := strings.TrimPrefix(files.URL, "http://")
 	s := configured(t, "[network]\ndefault = [\""+host+"\"]\nceiling = [\""+host+"\"]\n")
-	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex})
+	chat := s.chat(t, berth.ChatOptions{})
 	put(t, chat, "note", "first")
 	sent := make(chan reply)
 	go func() {
@@ -262,7 +265,7 @@ func TestSlowAttachmentAndCollection(t *testing.T) {
 	}()
 	<-asked
 	put(t, chat, "note", "second")
-	tb.Check(t, s.chat(t, berth.ChatOptions{CLI: berth.Codex}).Delete(t.Context()))
+	tb.Check(t, s.chat(t, berth.ChatOptions{}).Delete(t.Context()))
 	close(done)
 	tb.Contains(t, "the turn", (<-sent).body, `"completed"`)
 	tb.Check(t, chat.RewindTo(t.Context(), berth.RewindOptions{BeforeTurn: new(1)}))
@@ -277,7 +280,7 @@ func formPart(name string) string {
 func TestUploadsKeepTheirNames(t *testing.T) {
 	t.Parallel()
 	s := sharedServer(t)
-	chat, long := s.chat(t, berth.ChatOptions{CLI: berth.Codex}), strings.Repeat("é", 125)+"x.csv"
+	chat, long := s.chat(t, berth.ChatOptions{}), strings.Repeat("é", 125)+"x.csv"
 	names := [][2]string{ // as sent, and as stored
 		{"data.csv", "data.csv"}, {"data.csv", "1-data.csv"}, {`C:\fakepath\data.csv`, "2-data.csv"},
 		{`ends\`, `ends\`}, {"say %22hi%22.txt", `say "hi".txt`}, {`old \"curl\".txt`, `old "curl".txt`},

@@ -18,7 +18,7 @@ func TestAttachmentsComeBackAsTheyWereSent(t *testing.T) {
 	t.Parallel()
 	s := sharedServer(t)
 	for _, message := range []string{"SHELL printf +agent >> uploads/a.txt; cp uploads/* seen", "SHELL printf +agent >> uploads/a.txt; mv uploads/a.txt seen"} {
-		chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex})
+		chat := s.chat(t, berth.ChatOptions{})
 		s.useChat(t, chat, "m1", message, nil, object{"type": "file", "filename": "a.txt", "url": "data:,original"}).is(t, 200)
 		first := workspace(t, chat)
 		stored := s.request(t, "GET", "/v1/ai/chat/"+chat.ID+"/messages", "").lines(t)[0]["messages"].([]any)[0].(object)["parts"].([]any)[0].(object)
@@ -31,7 +31,7 @@ func TestAttachmentsComeBackAsTheyWereSent(t *testing.T) {
 func TestTurnWhoseStartIsNotSaved(t *testing.T) {
 	t.Parallel()
 	s := sharedServer(t)
-	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex})
+	chat := s.chat(t, berth.ChatOptions{})
 	say(t, chat, "SHELL printf 1 > notes")
 	shell(t, chat, `printf mine > notes; mkdir -p /tmp/deep/$(printf 'a/%.0s' $(seq 2100))`)
 	const message = "SHELL find /tmp/deep -delete; printf agent > other"
@@ -47,7 +47,7 @@ func TestTurnWhoseStartIsNotSaved(t *testing.T) {
 func TestFilesThatDoNotFitAreRefused(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, "--sandbox-disk=19")
-	chat, big := s.chat(t, berth.ChatOptions{CLI: berth.Codex}), strings.Repeat("x", 22<<20)
+	chat, big := s.chat(t, berth.ChatOptions{}), strings.Repeat("x", 22<<20)
 	path := "/v1/chats/" + chat.ID
 	put(t, chat, "doc", "kept")
 	shell(t, chat, "touch /dev/shm/same-boot")
@@ -70,7 +70,7 @@ func TestFilesThatDoNotFitAreRefused(t *testing.T) {
 func TestNoCheckpointHasHalfAnUpload(t *testing.T) {
 	t.Parallel()
 	s := sharedServer(t)
-	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex})
+	chat := s.chat(t, berth.ChatOptions{})
 	if shell(t, chat, "sort -V <<E | head -1\n6.10\n$(uname -r)\nE") != "6.10" {
 		t.Skip("overlayfs has files with no name only since Linux 6.10")
 	}
@@ -88,7 +88,7 @@ func TestNoCheckpointHasHalfAnUpload(t *testing.T) {
 func TestAttachmentsWhenUploadsIsNoDirectory(t *testing.T) {
 	t.Parallel()
 	s := sharedServer(t)
-	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex})
+	chat := s.chat(t, berth.ChatOptions{})
 	shell(t, chat, "printf mine > uploads; ln -s nowhere 1-uploads")
 	post := func(name string) reply {
 		return s.request(t, "POST", "/v1/chats/"+chat.ID+"/turns", `{"message":"TEXT","files":[{"name":"`+name+`","content_base64":"YQ=="}]}`, "Idempotency-Key", "k")

@@ -3,8 +3,10 @@ package e2e
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
 
+	"github.com/berth/berth/internal/sandbox"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
@@ -20,7 +22,8 @@ func TestMigrate(t *testing.T) {
 	tb.Contains(t, "while it serves", failure(t, storage, migrate...), "in use")
 
 	shell(t, tb.Must(old.Chat(t.Context(), st.chat))(t), "echo late > unsaved")
-	old.kill()
+	tb.Check(t, old.stop())
+	tb.Check(t, os.WriteFile(sandbox.DirtyMark(tb.Must(filepath.Glob(old.dir + "/sandboxes/*"))(t)[0]), nil, 0o600)) // as a kill leaves it
 	tb.Contains(t, "after a crash", failure(t, storage, migrate...), "were not saved")
 	old.start(t)
 	tb.Check(t, old.stop())

@@ -30,7 +30,7 @@ func recovers(t *testing.T, chat *berth.Chat) {
 
 func TestHugeLines(t *testing.T) {
 	t.Parallel()
-	chat := misbehaving(t, sharedServer(t))
+	chat := misbehaving(t, sharedBinary(t))
 	for _, size := range []int{65 << 10, 2 << 20, 32 << 20} {
 		tb.Equal(t, "length", strings.Count(say(t, chat, fmt.Sprint("long ", size)).Text(), "x"), size)
 	}
@@ -40,12 +40,12 @@ func TestHugeLines(t *testing.T) {
 
 func TestSplitCharacters(t *testing.T) {
 	t.Parallel()
-	tb.Equal(t, "text", say(t, misbehaving(t, sharedServer(t)), "bytewise").Text(), "日本語 🎉")
+	tb.Equal(t, "text", say(t, misbehaving(t, sharedBinary(t)), "bytewise").Text(), "日本語 🎉")
 }
 
 func TestNoise(t *testing.T) {
 	t.Parallel()
-	chat := misbehaving(t, sharedServer(t))
+	chat := misbehaving(t, sharedBinary(t))
 	tb.Equal(t, "text", say(t, chat, "noisy").Text(), "fine")
 	diagnostics := tb.Must(chat.Turn(t.Context(), 1))(t).Diagnostics
 	tb.Contains(t, "diagnostics", diagnostics, "eeee", "Welcome to the banner", "{ not JSON")
@@ -58,7 +58,7 @@ func TestNoise(t *testing.T) {
 // Claude Code's protocol has the same in TestNoise.
 func TestUnknownRequest(t *testing.T) {
 	t.Parallel()
-	chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Gemini})
+	chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: berth.Gemini})
 	tb.Check(t, chat.WriteFile(t.Context(), "cli.js", strings.NewReader(`#!/usr/bin/env node
 		let prompt;
 		require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
@@ -72,7 +72,7 @@ func TestUnknownRequest(t *testing.T) {
 
 func TestCLIExits(t *testing.T) {
 	t.Parallel()
-	chat := misbehaving(t, sharedServer(t))
+	chat := misbehaving(t, sharedBinary(t))
 	try(t, chat, "crash").failed(t, "cli_crashed", "code 3", "frobnicator")
 	recovers(t, chat)
 	try(t, chat, "quit").failed(t, "cli_crashed", "code 0")
@@ -85,7 +85,7 @@ func TestCLIExits(t *testing.T) {
 
 func TestCLIHangs(t *testing.T) {
 	t.Parallel()
-	chat := misbehaving(t, newServer(t, "--stall-timeout=3s"))
+	chat := misbehaving(t, newBinary(t, "--stall-timeout=3s"))
 	try(t, chat, "silent").failed(t, "cli_stalled", "3s")
 	recovers(t, chat)
 
@@ -99,7 +99,7 @@ func TestCLIHangs(t *testing.T) {
 
 func TestTurnTimeLimit(t *testing.T) {
 	t.Parallel()
-	chat := newServer(t, "--turn-timeout=2s").chat(t, berth.ChatOptions{CLI: berth.Codex})
+	chat := newServer(t, "--turn-timeout=2s").chat(t, berth.ChatOptions{})
 	try(t, chat, "SLOW 5000").failed(t, "turn_timeout", "2s")
 }
 
@@ -115,7 +115,7 @@ func (s *server) children(t *testing.T) (pids []int) {
 
 func TestGuestDies(t *testing.T) {
 	t.Parallel()
-	s := newServer(t)
+	s := newBinary(t)
 	chat := misbehaving(t, s)
 	try(t, chat, "midline", once[event.TextDelta](func() {
 		tb.Check(t, syscall.Kill(s.children(t)[0], syscall.SIGKILL))
@@ -126,7 +126,7 @@ func TestGuestDies(t *testing.T) {
 func TestRealCLIIsKilled(t *testing.T) {
 	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli})
+		chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: cli})
 		mark := unique()
 		try(t, chat, "SLOW 5000 "+mark, once[event.TextDelta](func() { shell(t, chat, "kill -9 -1") })).failed(t, "cli_crashed", "137")
 		next := unique()

@@ -117,7 +117,7 @@ func TestListAndDelete(t *testing.T) {
 	next := s.request(t, "GET", fmt.Sprint("/v1/chats?limit=1&cursor=", page["next"]), "").lines(t)[0]
 	tb.Equal[any](t, "the next page", next["chats"].([]any)[0].(object)["id"], want[2])
 
-	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex})
+	chat := s.chat(t, berth.ChatOptions{})
 	for e, err := range chat.Send(t.Context(), "SLOW 5000") {
 		tb.Check(t, err)
 		if _, ok := e.Data.(event.TextDelta); ok {
@@ -134,7 +134,7 @@ func TestListAndDelete(t *testing.T) {
 func TestEventStreams(t *testing.T) {
 	t.Parallel()
 	s := sharedServer(t)
-	chat := s.chat(t, berth.ChatOptions{CLI: berth.Claude})
+	chat := s.chat(t, berth.ChatOptions{})
 	path := "/v1/chats/" + chat.ID
 	first := s.request(t, "POST", path+"/turns", `{"message": "TEXT"}`, "Idempotency-Key", "k")
 	tb.Contains(t, "type", first.header.Get("Content-Type"), "application/x-ndjson")
@@ -162,7 +162,7 @@ func TestEventStreams(t *testing.T) {
 
 func TestOnlyOneTurnStarts(t *testing.T) {
 	t.Parallel()
-	chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Codex})
+	chat := sharedServer(t).chat(t, berth.ChatOptions{})
 	errs := make([]error, 8)
 	var senders sync.WaitGroup
 	for i := range errs {

@@ -28,7 +28,7 @@ func needs(t *testing.T, what, script string) {
 func TestRefusalIsExplained(t *testing.T) {
 	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli})
+		chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: cli})
 		tb.Equal(t, "the CLI's own connections", say(t, chat, "TEXT").notices(), "")
 		result := say(t, chat, "SHELL git ls-remote http://elsewhere.invalid/x; git ls-remote https://elsewhere.invalid/x")
 		tb.Contains(t, "what the agent sees", result.Text(), "The network policy (packages) does not allow elsewhere.invalid:80")
@@ -38,6 +38,7 @@ func TestRefusalIsExplained(t *testing.T) {
 
 func TestNoNetwork(t *testing.T) {
 	t.Parallel()
+	tb.NotQuick(t, "it uses the machine's registries")
 	s := sharedServer(t)
 	var notices string
 	_, err := s.Build(t.Context(), berth.Build{Network: berth.Network{berth.NetworkNone}, Steps: []berth.Step{sh("npm install lodash")}}, func(e berth.BuildEvent) {
@@ -55,6 +56,7 @@ func TestNoNetwork(t *testing.T) {
 
 func TestGoModules(t *testing.T) {
 	t.Parallel()
+	tb.NotQuick(t, "it uses the machine's registries")
 	needs(t, "Go to be installed under /usr", `case "$(command -v go)" in /usr/*) ;; *) false; esac`)
 	chat := sharedServer(t).chat(t, berth.ChatOptions{})
 	tb.Contains(t, "output", shell(t, chat, "go mod init x; go mod download -json github.com/google/uuid@v1.6.0"), `"Sum": "h1:`)
@@ -62,6 +64,7 @@ func TestGoModules(t *testing.T) {
 
 func TestApt(t *testing.T) {
 	t.Parallel()
+	tb.NotQuick(t, "it uses the machine's registries")
 	needs(t, "apt", "command -v apt-get")
 	if layer.HostFormat() != layer.Shifted {
 		t.Skip("only a root server can change /usr")
@@ -96,7 +99,7 @@ func TestPip(t *testing.T) {
 		}
 	}))
 	defer index.Close()
-	s := newServer(t, "PIP_INDEX_URL="+strings.Replace(index.URL, "//", "//user:"+password+"@", 1)+"/simple")
+	s := newBinary(t, withRegistries, "PIP_INDEX_URL="+strings.Replace(index.URL, "//", "//user:"+password+"@", 1)+"/simple")
 	chat := s.on(t, berth.Build{Steps: []berth.Step{sh("python3 -m pip install tiny")}})
 	tb.Equal(t, "output", shell(t, chat, "python3 -c 'import tiny; print(tiny.answer)'; env | grep -c "+password+" || true"), "42\n0")
 }

@@ -17,7 +17,6 @@ import (
 	"os/exec"
 	"regexp"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -28,7 +27,7 @@ import (
 
 func TestObservation(t *testing.T) {
 	t.Parallel()
-	s := newServer(t, "--verbose")
+	s := newBinary(t, "--verbose", "--shutdown-grace=1m")
 	tb.Equal(t, "readiness", s.request(t, "GET", "/readyz", "").status, 200)
 	missing := s.request(t, "GET", "/v1/chats/none", "", "X-Request-Id", "from-the-proxy")
 	tb.Equal(t, "a chosen id", missing.header.Get("X-Request-Id"), "from-the-proxy")
@@ -59,11 +58,9 @@ func TestObservation(t *testing.T) {
 	tb.Contains(t, "the log", s.log(), "id=from-the-proxy", "request=req_")
 
 	say(t, chat, "SLOW 20", once[event.TextDelta](func() {
-		tb.Check(t, s.cmd.Process.Signal(syscall.SIGTERM))
-		tb.Eventually(t, "it is not ready", func() bool { return s.request(t, "GET", "/readyz", "").status == 503 })
+		s.stopping(t)
 		tb.Equal(t, "its health meanwhile", s.request(t, "GET", "/healthz", "").status, 200)
 	}))
-	tb.Check(t, s.cmd.Wait())
 }
 
 func TestRequestLimits(t *testing.T) {
@@ -120,7 +117,7 @@ func writeCertificate(t *testing.T, dir string) *http.Client {
 
 // checkStreams checks that events arrive while their turn runs, and that a quiet stream stays open.
 func checkStreams(t *testing.T, client *berth.Client) {
-	chat := tb.Must(client.NewChat(t.Context(), berth.ChatOptions{CLI: berth.Codex}))(t)
+	chat := tb.Must(client.NewChat(t.Context(), berth.ChatOptions{}))(t)
 	cut := try(t, chat, "SLOW 1000", once[event.TextDelta](func() { tb.Check(t, chat.Cancel(t.Context())) }))
 	tb.Equal(t, "a turn that was cancelled at its first word", cut.Status, event.Cancelled)
 	artifact := tb.Only[event.Artifact](t, say(t, chat, "SHELL sleep 2; mkdir artifacts; echo hello > artifacts/a").Events)

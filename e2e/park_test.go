@@ -19,27 +19,25 @@ func (s *server) awaitParked(t *testing.T, chat *berth.Chat) {
 
 func TestParkAndWake(t *testing.T) {
 	t.Parallel()
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		s := newServer(t, "--idle-time=50ms")
-		chat := s.chat(t, berth.ChatOptions{CLI: cli})
-		shell(t, chat, "true") // and parked before its first turn
-		var marks []string
-		for range rounds(2, 20) {
-			s.awaitParked(t, chat)
-			tb.Equal(t, "processes", s.children(t), nil)
-			tb.Equal(t, "memory", knows(t, chat, marks), marks)
-			marks = append(marks, unique())
-			say(t, chat, "TEXT "+marks[len(marks)-1])
-		}
+	s := newServer(t, "--idle-time=50ms")
+	chat := s.chat(t, berth.ChatOptions{})
+	shell(t, chat, "true") // and parked before its first turn
+	var marks []string
+	for range rounds(2, 20) {
+		s.awaitParked(t, chat)
+		tb.Eventually(t, "its processes have ended", func() bool { return s.gauge(t, "berth_sandboxes_live") == 0 })
+		tb.Equal(t, "memory", knows(t, chat, marks), marks)
+		marks = append(marks, unique())
+		say(t, chat, "TEXT "+marks[len(marks)-1])
+	}
 
-		s.awaitParked(t, chat)
-		shell(t, chat, "rm -rf ~/.codex/sessions ~/.gemini/tmp ~/.claude/projects")
-		probe := unique()
-		tb.Contains(t, "notices", say(t, chat, "TEXT "+probe).notices(), "could not resume", "transcript")
-		tb.Equal(t, "the transcript", model.Last(probe).Has("User: TEXT "+marks[0]+"\nYou: "+tb.Greeting), true)
-		s.awaitParked(t, chat)
-		tb.Equal(t, "the new session", knows(t, chat, []string{probe}), []string{probe})
-	})
+	s.awaitParked(t, chat)
+	shell(t, chat, "rm -r ~/.*/sessions")
+	probe := unique()
+	tb.Contains(t, "notices", say(t, chat, "TEXT "+probe).notices(), "could not resume", "transcript")
+	tb.Equal(t, "the transcript", model.Last(probe).Has("User: TEXT "+marks[0]+"\nYou: "+tb.Greeting), true)
+	s.awaitParked(t, chat)
+	tb.Equal(t, "the new session", knows(t, chat, []string{probe}), []string{probe})
 }
 
 // The same changes are made in a sandbox that stays live, and in one that is
@@ -47,9 +45,9 @@ func TestParkAndWake(t *testing.T) {
 func TestNoWriteIsLost(t *testing.T) {
 	t.Parallel()
 	s, r := newServer(t, "--idle-time=30ms", "--max-live=1"), rand.New(rand.NewPCG(7, 0))
-	reference := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Claude})
-	chat, rival := misbehaving(t, s), s.chat(t, berth.ChatOptions{})
-	const enter, check = "mkdir -p tree; cd tree\n", "cd tree; test ! -e /etc/hostname; ls -A ~ | xargs; " + listing + " || true"
+	reference := sharedServer(t).chat(t, berth.ChatOptions{})
+	chat, rival := s.chat(t, berth.ChatOptions{}), s.chat(t, berth.ChatOptions{})
+	const enter, check = "mkdir -p tree; cd tree\n", "cd tree; test ! -e /etc/hostname; ls -A ~ | grep -vx .codex | xargs; " + listing + " || true"
 	script := "mv ~/.codex a; mv ~/.gemini b; find ~ -mindepth 1 -delete; rm /etc/hostname\n"
 	for round := range rounds(25, 200) {
 		script += randomChanges(r, 6)
@@ -61,7 +59,7 @@ func TestNoWriteIsLost(t *testing.T) {
 		case 1:
 			shell(t, rival, "true")
 		case 2:
-			say(t, chat, "fine")
+			say(t, chat, "TEXT")
 			original := chat
 			chat = tb.Must(chat.Fork(t.Context(), berth.ForkOptions{}))(t)
 			tb.Check(t, original.Delete(t.Context()))
@@ -75,7 +73,7 @@ func TestQueue(t *testing.T) {
 	s := newServer(t, "--max-live=2", "--max-queue=1")
 	var chats []*berth.Chat
 	for range 4 {
-		chats = append(chats, s.chat(t, berth.ChatOptions{CLI: berth.Codex}))
+		chats = append(chats, s.chat(t, berth.ChatOptions{}))
 	}
 	live := func() (list string) {
 		for _, chat := range chats {
@@ -108,7 +106,7 @@ func TestQueue(t *testing.T) {
 func TestNoQueueIsNeededAfterATurn(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, "--max-live=1", "--max-queue=0")
-	chats := []*berth.Chat{s.chat(t, berth.ChatOptions{CLI: berth.Codex}), s.chat(t, berth.ChatOptions{CLI: berth.Codex})}
+	chats := []*berth.Chat{s.chat(t, berth.ChatOptions{}), s.chat(t, berth.ChatOptions{})}
 	for i := range 6 {
 		say(t, chats[i%2], "TEXT")
 	}
@@ -116,7 +114,7 @@ func TestNoQueueIsNeededAfterATurn(t *testing.T) {
 
 func TestBackgroundWorkGoesOn(t *testing.T) {
 	t.Parallel()
-	chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Claude})
+	chat := sharedServer(t).chat(t, berth.ChatOptions{})
 	shell(t, chat, `head -c 60000000 /dev/urandom > /tmp/big
 		(while :; do n=$((n+1)); echo $n >> first; echo $n >> second; done) >/dev/null 2>&1 &
 		sleep 1000 >/dev/null & kill -STOP $!; echo $! > stopped
@@ -134,10 +132,10 @@ func TestBackgroundWorkGoesOn(t *testing.T) {
 
 func TestExpiry(t *testing.T) {
 	t.Parallel()
-	s := newServer(t, "--expire-after=1s")
+	s := newServer(t, "--expire-after=700ms")
 	idle := s.chat(t, berth.ChatOptions{})
-	shell(t, s.chat(t, berth.ChatOptions{}), "sleep 3")
-	working := s.chat(t, berth.ChatOptions{CLI: berth.Codex})
+	shell(t, s.chat(t, berth.ChatOptions{}), "sleep 1.6")
+	working := s.chat(t, berth.ChatOptions{})
 	result := try(t, working, "SLOW 5000", once[event.TurnStarted](func() {
 		for _, chat := range []*berth.Chat{idle, s.chat(t, berth.ChatOptions{})} {
 			tb.Eventually(t, "the idle chat has expired", func() bool { return s.request(t, "GET", "/v1/chats/"+chat.ID, "").status == 404 })

@@ -17,7 +17,6 @@ import (
 )
 
 // spares waits until the pool has nothing left to start, and returns how many it has.
-// A test that expects one is not parallel: a spare gets only the CPU that nothing else wants, and may run out of time.
 func (s *server) spares(t *testing.T) int {
 	t.Helper()
 	var pool berth.Pool
@@ -42,46 +41,64 @@ func (s *server) starts(t *testing.T, chat *berth.Chat) []string {
 	return nil
 }
 
-func TestPool(t *testing.T) {
-	s := newServer(t, "--pool-memory=2000")
-	for n, cli := range allCLIs {
-		mark := unique()
-		say(t, s.chat(t, counting(cli)), "SHELL touch "+mark)
-		tb.Equal(t, "spares", s.spares(t), n+1)
-		tb.Eventually(t, "every CLI has started its MCP server", func() bool { // Claude Code is ready before it has.
-			notes := tb.Must(filepath.Glob(filepath.Join(sandbox.Upper(s.dir+"/sandboxes/*"), "root/workspace/starts")))(t)
-			notes = slices.DeleteFunc(notes, func(path string) bool { return len(tb.Must(os.ReadFile(path))(t)) == 0 })
-			return len(notes) == s.entries(t, "sandboxes")
-		})
+// awaitSpare waits until the pool has settled, and each CLI has started its MCP server. Claude Code is ready before it has.
+func (s *server) awaitSpare(t *testing.T, want int) {
+	t.Helper()
+	tb.Equal(t, "spares", s.spares(t), want)
+	tb.Eventually(t, "every CLI has started its MCP server", func() bool {
+		notes := tb.Must(filepath.Glob(filepath.Join(sandbox.Upper(s.dir+"/sandboxes/*"), "root/workspace/starts")))(t)
+		notes = slices.DeleteFunc(notes, func(path string) bool { return len(tb.Must(os.ReadFile(path))(t)) == 0 })
+		return len(notes) == s.entries(t, "sandboxes")
+	})
+}
 
-		chat := s.chat(t, counting(cli))
-		tb.Equal(t, "its memory", say(t, chat, "RECALL").Text(), "First prompt: RECALL")
-		starts := s.starts(t, chat) // Gemini CLI starts its MCP servers twice.
-		if len(starts) == 0 || slices.Max(starts) > fmt.Sprint(chat.CreatedAt.UnixNano()) {
-			t.Errorf("%s started at %v, for a chat made at %d", cli, starts, chat.CreatedAt.UnixNano())
-		}
-		tb.Equal(t, "its files", shell(t, chat, "ls"), "starts")
-		s.spares(t)
+// checkSpare checks that a new chat's CLI was started before the chat, and has nothing of any other.
+func (s *server) checkSpare(t *testing.T, chat *berth.Chat) {
+	t.Helper()
+	tb.Equal(t, "its memory", say(t, chat, "RECALL").Text(), "First prompt: RECALL")
+	starts := s.starts(t, chat) // Gemini CLI starts its MCP servers twice.
+	if len(starts) == 0 || slices.Max(starts) > fmt.Sprint(chat.CreatedAt.UnixNano()) {
+		t.Errorf("%s started at %v, for a chat made at %d", chat.CLI, starts, chat.CreatedAt.UnixNano())
+	}
+	tb.Equal(t, "its files", shell(t, chat, "ls"), "starts")
+}
 
-		// What an app changes before the first message counts, though the CLI had started.
-		chat = s.chat(t, counting(cli))
-		file := map[berth.CLI]string{berth.Codex: "AGENTS.md", berth.Gemini: "GEMINI.md", berth.Claude: "CLAUDE.md"}[cli]
-		tb.Check(t, chat.WriteFile(t.Context(), file, strings.NewReader("Written for "+mark)))
-		say(t, chat, "TEXT")
-		tb.Equal(t, "a new file of instructions", len(model.Requests("Written for "+mark)), 1)
-		s.spares(t)
-		chat = s.chat(t, counting(cli))
-		tb.Must(chat.Update(t.Context(), berth.ChatPatch{Instructions: new("Patched for " + mark)}))(t)
-		say(t, chat, "TEXT")
-		tb.Equal(t, "new instructions", len(model.Requests("Patched for "+mark)), 1)
-		s.spares(t)
+func TestSpareOfEachCLI(t *testing.T) {
+	t.Parallel()
+	for _, cli := range allCLIs {
+		s := newBinary(t, "--pool-memory=2000", "--sandbox-cpus=0") // With no cgroup for CPU, a spare need not wait for an idle one.
+		tb.Check(t, s.chat(t, counting(cli)).Delete(t.Context()))
+		s.awaitSpare(t, 1)
+		s.checkSpare(t, s.chat(t, counting(cli)))
+		tb.Check(t, s.stop())
 	}
 }
 
+func TestPool(t *testing.T) {
+	t.Parallel()
+	s, mark := newServer(t, "--pool-memory=2000"), unique()
+	say(t, s.chat(t, counting("")), "SHELL touch "+mark)
+	s.awaitSpare(t, 1)
+	s.checkSpare(t, s.chat(t, counting("")))
+
+	// What an app changes before the first message counts, though the CLI had started.
+	tb.Equal(t, "spares", s.spares(t), 1)
+	chat := s.chat(t, counting(""))
+	put(t, chat, "AGENTS.md", "Written for "+mark)
+	say(t, chat, "TEXT")
+	tb.Equal(t, "a new file of instructions", len(model.Requests("Written for "+mark)), 1)
+	tb.Equal(t, "spares", s.spares(t), 1)
+	chat = s.chat(t, counting(""))
+	tb.Must(chat.Update(t.Context(), berth.ChatPatch{Instructions: new("Patched for " + mark)}))(t)
+	say(t, chat, "TEXT")
+	tb.Equal(t, "new instructions", len(model.Requests("Patched for "+mark)), 1)
+}
+
 func TestPoolGivesWay(t *testing.T) {
+	t.Parallel()
 	s := newServer(t, "--pool-memory=2000", "--max-live=2")
 	built := tb.Must(s.Build(t.Context(), berth.Build{Steps: []berth.Step{{Cmd: "touch", Args: []string{"built"}}}}, nil))(t)
-	first := s.chat(t, berth.ChatOptions{CLI: berth.Codex, SnapshotID: built.SnapshotID})
+	first := s.chat(t, berth.ChatOptions{SnapshotID: built.SnapshotID})
 	say(t, first, "TEXT")
 	tb.Equal(t, "spares", s.spares(t), 1)
 	tb.Check(t, first.Delete(t.Context()))
@@ -89,7 +106,7 @@ func TestPoolGivesWay(t *testing.T) {
 
 	var chats []*berth.Chat
 	for range 2 {
-		chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex, Instructions: unique()})
+		chat := s.chat(t, berth.ChatOptions{Instructions: unique()})
 		say(t, chat, "TEXT")
 		chats = append(chats, chat)
 	}
@@ -103,9 +120,9 @@ func TestPoolGivesWay(t *testing.T) {
 func TestPoolBudget(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, "--pool-memory=1")
-	say(t, s.chat(t, berth.ChatOptions{CLI: berth.Codex}), "TEXT")
+	say(t, s.chat(t, berth.ChatOptions{}), "TEXT")
 	tb.Equal(t, "spares", s.spares(t), 0)
-	tb.Eventually(t, "the one that was too large has ended", func() bool { return len(s.children(t)) == 1 })
+	tb.Eventually(t, "the one that was too large has ended", func() bool { return s.gauge(t, "berth_sandboxes_live") == 1 })
 }
 
 func TestEarlyStart(t *testing.T) {
@@ -124,8 +141,9 @@ func TestEarlyStart(t *testing.T) {
 }
 
 func TestChatsMadeAtOnceShareNoSpare(t *testing.T) {
+	t.Parallel()
 	s := newServer(t, "--pool-memory=2000")
-	options := berth.ChatOptions{CLI: berth.Codex}
+	options := berth.ChatOptions{}
 	say(t, s.chat(t, options), "TEXT")
 	tb.Equal(t, "spares", s.spares(t), 1)
 	chats, errs := make([]*berth.Chat, 4), make([]error, 4)
@@ -141,5 +159,5 @@ func TestChatsMadeAtOnceShareNoSpare(t *testing.T) {
 		tb.Check(t, chat.Delete(t.Context())) // most of them while their CLI is starting
 	}
 	tb.Equal(t, "distinct sandboxes", len(sandboxes), len(chats))
-	tb.Eventually(t, "only the first chat and spares are left", func() bool { return s.spares(t)+1 == len(s.children(t)) })
+	tb.Eventually(t, "only the first chat and spares are left", func() bool { return s.spares(t)+1 == s.gauge(t, "berth_sandboxes_live") })
 }

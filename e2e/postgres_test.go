@@ -18,9 +18,10 @@ import (
 
 func TestPostgres(t *testing.T) {
 	t.Parallel()
+	needBinary(t)
 	database := tb.NewPostgres(t)
 	setting := "BERTH_DATABASE_URL=" + database.NewDatabase(t)
-	s := newServer(t, setting)
+	s := newBinary(t, setting)
 	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex})
 	say(t, chat, "SHELL echo kept > note")
 
@@ -72,7 +73,7 @@ func TestAnswerThatCannotBeStored(t *testing.T) {
 	t.Parallel()
 	database := tb.NewPostgres(t)
 	s := newServer(t, "BERTH_DATABASE_URL="+database.NewDatabase(t))
-	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex, Approvals: berth.ApprovalsAlways})
+	chat := s.chat(t, berth.ChatOptions{Approvals: berth.ApprovalsAlways})
 	path := "/v1/chats/" + chat.ID
 	call := s.watch(t, "POST", path+"/turns", `{"message": "SHELL touch approved"}`)("call.requested")["id"]
 

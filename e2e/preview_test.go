@@ -78,7 +78,7 @@ func TestPreview(t *testing.T) {
 
 func TestPreviewDomain(t *testing.T) {
 	t.Parallel()
-	s := newServer(t, "--public-url=https://api.example.com/berth", "--preview-domain=*.Previews.example.")
+	s := newBinary(t, "--public-url=https://api.example.com/berth", "--preview-domain=*.Previews.example.")
 	link := tb.Must(s.chat(t, berth.ChatOptions{}).NewPreview(t.Context(), berth.PreviewOptions{Port: 80}))(t).URL
 	tb.Contains(t, "the link", link, "https://p80-", ".previews.example/.berth/open?token=")
 }

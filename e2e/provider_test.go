@@ -27,7 +27,7 @@ func TestChatOutlivesARefusedSession(t *testing.T) {
 	t.Parallel()
 	small := tb.NewSmallModel(100_000)
 	t.Cleanup(small.Close)
-	s := newServer(t, modelAt(small.URL)...)
+	s := newBinary(t, modelAt(small.URL)...)
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		chat, mark := s.chat(t, berth.ChatOptions{CLI: cli}), unique()
 		say(t, chat, "SHELL echo %PDF-1.4 > r.pdf; echo "+mark+" | tr m M")
@@ -105,7 +105,7 @@ func TestChatOutlivesARefusedWord(t *testing.T) {
 		model.Config.Handler.ServeHTTP(w, r)
 	}))
 	t.Cleanup(provider.Close)
-	chat, first := newServer(t, modelAt(provider.URL)...).chat(t, berth.ChatOptions{CLI: berth.Codex}), "TEXT "+unique()
+	chat, first := newBinary(t, modelAt(provider.URL)...).chat(t, berth.ChatOptions{}), "TEXT "+unique()
 	say(t, chat, first)
 	result := try(t, chat, "TEXT "+word)
 	result.failed(t, "model_error", "Not that.")
@@ -132,7 +132,7 @@ func TestRateLimitIsRiddenOut(t *testing.T) {
 		model.Config.Handler.ServeHTTP(w, r)
 	}))
 	t.Cleanup(provider.Close)
-	chat := newServer(t, modelAt(provider.URL)...).chat(t, berth.ChatOptions{CLI: berth.Codex})
+	chat := newBinary(t, modelAt(provider.URL)...).chat(t, berth.ChatOptions{CLI: berth.Codex})
 	refusals.Store(5)
 	reset.Store("10ms")
 	result := say(t, chat, "TEXT")
@@ -150,7 +150,7 @@ func TestImagesForGoogle(t *testing.T) {
 	t.Parallel()
 	var picture bytes.Buffer
 	tb.Check(t, gif.Encode(&picture, image.NewGray(image.Rect(0, 0, 4, 4)), nil))
-	chat, mark := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Gemini}), unique()
+	chat, mark := sharedBinary(t).chat(t, berth.ChatOptions{CLI: berth.Gemini}), unique()
 	for e, err := range chat.SendMessage(t.Context(), berth.Message{Text: "TEXT " + mark, Files: []berth.Attachment{
 		{Name: "a.gif", Content: picture.Bytes()}, {Name: "photo", Content: []byte("\x00\x00\x00\x18ftypheic\x00\x00\x00\x00mif1heic")},
 	}}) {
@@ -166,7 +166,7 @@ func TestImagesForGoogle(t *testing.T) {
 
 func TestClaudesOwnTools(t *testing.T) {
 	t.Parallel()
-	chat, mark := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Claude, Model: "claude-sonnet-4-6", Network: berth.Network{"example.test"}}), unique()
+	chat, mark := sharedBinary(t).chat(t, berth.ChatOptions{CLI: berth.Claude, Model: "claude-sonnet-4-6", Network: berth.Network{"example.test"}}), unique()
 	tb.Check(t, chat.WriteFile(t.Context(), ".claude/agents/own.md", strings.NewReader("---\nname: own\ndescription: Helps.\nmodel: haiku\n---\n"+mark)))
 	say(t, chat, `TOOL Agent {"description":"d","prompt":"Hello","subagent_type":"own"}`)
 	tb.Equal(t, "the project's subagent has the chat's model", model.Last(mark).Has("claude-sonnet-4-6") && !model.Last(mark).Has("claude-haiku"), true)
@@ -183,7 +183,7 @@ func TestWebToolsFollowThePolicy(t *testing.T) {
 		if cli == berth.Codex {
 			opts.Model = "gpt-5.5" // Its default model has no search.
 		}
-		chat := sharedServer(t).chat(t, opts)
+		chat := sharedBinary(t).chat(t, opts)
 		for policy, want := range map[string][2]bool{"none": {false, false}, "packages": {true, false}, "public": {true, true}} {
 			tb.Must(chat.Update(t.Context(), berth.ChatPatch{Network: berth.Network{policy}}))(t)
 			mark := unique()
@@ -199,13 +199,13 @@ func TestWebToolsFollowThePolicy(t *testing.T) {
 
 func TestCodexAsksForNoDearerTier(t *testing.T) {
 	t.Parallel()
-	chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Codex, Model: "gpt-6-sol"})
+	chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: berth.Codex, Model: "gpt-6-sol"})
 	tb.Equal(t, "text", say(t, chat, "TEXT").Text(), tb.Greeting)
 }
 
 func TestGeminiFetchesThroughTheGateway(t *testing.T) {
 	t.Parallel()
-	chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Gemini, Network: berth.Network{"example.test"}})
+	chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: berth.Gemini, Network: berth.Network{"example.test"}})
 	result := say(t, chat, `TOOL web_fetch {"url":"https://docs.example.test/"}`)
 	tb.Contains(t, "the notices", result.notices(), "does not allow docs.example.test:443")
 	tb.Contains(t, "what the model is told, with no retry", result.Text(), "the network policy does not allow it")
@@ -213,9 +213,9 @@ func TestGeminiFetchesThroughTheGateway(t *testing.T) {
 
 func TestAProgramsOwnModelCall(t *testing.T) {
 	t.Parallel()
-	chat, mark := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Codex, Network: berth.Network{"none"}}), unique()
-	put(t, chat, "body", `{"input":"`+mark+`","tools":[{"type":"mcp","server_url":"https://example.test"}]}`)
-	result := say(t, chat, "SHELL curl -s -d @body "+sandbox.GatewayURL+gateway.OpenAI.Path+"/responses")
-	tb.Contains(t, "the notices", result.notices(), `does not pass the type "mcp"`)
+	chat, mark := sharedServer(t).chat(t, berth.ChatOptions{Network: berth.Network{"none"}}), unique()
+	put(t, chat, "body", `{"system":"`+mark+`","tools":[{"type":"web_fetch_20250910","name":"web_fetch"}]}`)
+	result := say(t, chat, "SHELL curl -s -d @body "+sandbox.GatewayURL+gateway.Anthropic.Path+"/v1/messages")
+	tb.Contains(t, "the notices", result.notices(), `does not pass the type "web_fetch_20250910"`)
 	tb.Equal(t, "calls that reached the model", len(model.Requests(mark)), 0)
 }

@@ -128,45 +128,42 @@ func TestRelay(t *testing.T) {
 
 func TestGiselleInlineRequests(t *testing.T) {
 	t.Parallel()
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		s := sharedServer(t)
-		body := object{"type": "agent.run", "message": fillForm, "agent_type": cli}
-		next := s.watch(t, "POST", "/agent-api/run", marshal(body))
-		pair := s.announced(run{next("")})
-		body["session_id"] = next("init")["session_id"]
-		chat := tb.Must(s.Chat(t.Context(), body["session_id"].(string)))(t)
-		request := next("")
-		tb.Equal(t, "the wait", time.Until(pending(t, chat, 1)[0].ExpiresAt).Round(time.Minute), time.Minute)
-		listen := pair.listen(t)
-		tb.Equal(t, "what a late listener gets", listen(""), request)
-		pair.respond(t, request).is(t, 200)
-		request = next("")
-		rejoined := s.watch(t, "POST", "/agent-api/run", marshal(body))
-		tb.Equal(t, "a client that lost its stream", rejoined(""), request)
-		pair.respond(t, request).is(t, 200)
-		tb.Equal(t, "status", []any{next("result")["status"], rejoined("result")["status"]}, []any{"success", "success"})
+	s := sharedServer(t)
+	body := object{"type": "agent.run", "message": fillForm}
+	next := s.watch(t, "POST", "/agent-api/run", marshal(body))
+	pair := s.announced(run{next("")})
+	body["session_id"] = next("init")["session_id"]
+	chat := tb.Must(s.Chat(t.Context(), body["session_id"].(string)))(t)
+	request := next("")
+	tb.Equal(t, "the wait", time.Until(pending(t, chat, 1)[0].ExpiresAt).Round(time.Minute), time.Minute)
+	listen := pair.listen(t)
+	tb.Equal(t, "what a late listener gets", listen(""), request)
+	pair.respond(t, request).is(t, 200)
+	request = next("")
+	rejoined := s.watch(t, "POST", "/agent-api/run", marshal(body))
+	tb.Equal(t, "a client that lost its stream", rejoined(""), request)
+	pair.respond(t, request).is(t, 200)
+	tb.Equal(t, "status", []any{next("result")["status"], rejoined("result")["status"]}, []any{"success", "success"})
 
-		// A page keeps its pair for a new conversation.
-		next = s.watch(t, "POST", chatAPI, marshal(object{"message": fillForm, "agent_type": cli, "relay_session_id": pair.id, "relay_token": pair.token}))
-		tb.Equal(t, "the first line", next("")["type"], "sandbox")
-		listen("execute_request")
-		pair.respond(t, listen("snapshot_request")).is(t, 200)
-		pair.respond(t, listen("execute_request")).is(t, 200)
-		tb.Equal(t, "status", next("result")["status"], "success")
-	})
+	// A page keeps its pair for a new conversation.
+	next = s.watch(t, "POST", chatAPI, marshal(object{"message": fillForm, "relay_session_id": pair.id, "relay_token": pair.token}))
+	tb.Equal(t, "the first line", next("")["type"], "sandbox")
+	listen("execute_request")
+	pair.respond(t, listen("snapshot_request")).is(t, 200)
+	pair.respond(t, listen("execute_request")).is(t, 200)
+	tb.Equal(t, "status", next("result")["status"], "success")
 }
 
 // A conversation is a client of the chat dialect.
 type conversation struct {
 	*server
 	id      string
-	cli     berth.CLI
 	results []object
 }
 
 func (c *conversation) say(t *testing.T, message string) run {
 	t.Helper()
-	return c.run(t, "/agent-api/run", object{"chat_id": c.id, "message": message, "agent_type": c.cli, "snapshot_id": "default", "tool_results": c.results})
+	return c.run(t, "/agent-api/run", object{"chat_id": c.id, "message": message, "agent_type": "codex", "snapshot_id": "default", "tool_results": c.results})
 }
 
 // answer adds the result for the request on which r has paused.
@@ -177,33 +174,31 @@ func (c *conversation) answer(r run, output string) *conversation {
 
 func TestGisellePause(t *testing.T) {
 	t.Parallel()
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		c := &conversation{server: sharedServer(t), id: unique(), cli: cli}
-		first := c.say(t, fillForm)
-		tb.Equal(t, "lines", first.shape(), "relay.session sandbox init snapshot_request")
-		second := c.answer(first, `{"type": "json", "value": `+formFields+`}`).say(t, fillForm)
-		tb.Equal(t, "lines", second.shape(), "execute_request")
-		tb.Equal(t, "a resume that is sent twice", c.say(t, fillForm), second)
-		third := c.answer(second, marshal([]object{{"type": "text", "text": formReport}})).say(t, fillForm)
-		tb.Equal(t, "the rest", third.shape()+" "+third.text(), "message snapshot result "+filled)
+	c := &conversation{server: sharedServer(t), id: unique()}
+	first := c.say(t, fillForm)
+	tb.Equal(t, "lines", first.shape(), "relay.session sandbox init snapshot_request")
+	second := c.answer(first, `{"type": "json", "value": `+formFields+`}`).say(t, fillForm)
+	tb.Equal(t, "lines", second.shape(), "execute_request")
+	tb.Equal(t, "a resume that is sent twice", c.say(t, fillForm), second)
+	third := c.answer(second, marshal([]object{{"type": "text", "text": formReport}})).say(t, fillForm)
+	tb.Equal(t, "the rest", third.shape()+" "+third.text(), "message snapshot result "+filled)
 
-		for output, want := range map[string]string{
-			`{"type": "error-text", "value": "The form is locked."}`: "The form is locked.", `{"type": "execution-denied"}`: "denied", `{"fields": 5}`: "not valid",
-		} {
-			message := unique() + " " + fillForm
-			tb.Contains(t, output, c.answer(c.say(t, message), output).say(t, message).text(), want)
-		}
-		c.say(t, fillForm)
-		tb.Equal(t, "a new message during a pause", c.say(t, "TEXT").text(), tb.Greeting)
-		chat := tb.Must(c.Chat(t.Context(), c.id))(t)
-		tb.Equal(t, "turns", chat.Turns, 6)
-		tb.Equal(t, "the paused one", tb.Must(chat.Turn(t.Context(), 5))(t).Status, "cancelled")
-	})
+	for output, want := range map[string]string{
+		`{"type": "error-text", "value": "The form is locked."}`: "The form is locked.", `{"type": "execution-denied"}`: "denied", `{"fields": 5}`: "not valid",
+	} {
+		message := unique() + " " + fillForm
+		tb.Contains(t, output, c.answer(c.say(t, message), output).say(t, message).text(), want)
+	}
+	c.say(t, fillForm)
+	tb.Equal(t, "a new message during a pause", c.say(t, "TEXT").text(), tb.Greeting)
+	chat := tb.Must(c.Chat(t.Context(), c.id))(t)
+	tb.Equal(t, "turns", chat.Turns, 6)
+	tb.Equal(t, "the paused one", tb.Must(chat.Turn(t.Context(), 5))(t).Status, "cancelled")
 }
 
 func TestGiselleLateAnswer(t *testing.T) {
 	t.Parallel()
-	c := &conversation{server: newServer(t, "--call-timeout=1s"), id: "late", cli: berth.Codex}
+	c := &conversation{server: newServer(t, "--call-timeout=1s"), id: "late"}
 	first := c.say(t, fillForm)
 	tb.Eventually(t, "the turn has ended", func() bool { return !tb.Must(c.Chat(t.Context(), c.id))(t).Running })
 	tb.Contains(t, "what was said meanwhile", c.answer(first, formFields).say(t, fillForm).text(), "I could not read the page", "expired")
@@ -214,7 +209,7 @@ func TestRelayTokensAreNarrow(t *testing.T) {
 	t.Parallel()
 	s := sharedServer(t)
 	open := func() (*berth.Chat, session, event.CallRequested) {
-		chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex, Tools: browserOn, Approvals: berth.ApprovalsAlways})
+		chat := s.chat(t, berth.ChatOptions{Tools: browserOn, Approvals: berth.ApprovalsAlways})
 		next := s.watch(t, "POST", chatAPI, marshal(object{"message": fillForm, "session_id": chat.ID}))
 		return chat, s.announced(run{next("")}), pending(t, chat, 1)[0]
 	}

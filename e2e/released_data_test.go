@@ -72,6 +72,7 @@ func baseLayers(t *testing.T, dir string) []string {
 
 func TestReleasedData(t *testing.T) {
 	t.Parallel()
+	needBinary(t)
 	for format := range layerFormats {
 		t.Run(string(format), func(t *testing.T) {
 			t.Parallel()

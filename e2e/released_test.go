@@ -30,6 +30,7 @@ func breakingChanges(t *testing.T, document string) string {
 
 func TestReleasedOpenAPI(t *testing.T) {
 	t.Parallel()
+	tb.NotQuick(t, "it builds a tool")
 	document := sharedServer(t).request(t, "GET", "/openapi.json", "").body
 	if report := breakingChanges(t, document); report != "" {
 		t.Fatal(report)

@@ -10,21 +10,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
 	tb "github.com/berth/berth/internal/testbed"
 )
-
-// rounds is how often a test repeats: few times, or many if BERTH_TEST_FULL is set.
-func rounds(few, full int) int {
-	if os.Getenv("BERTH_TEST_FULL") != "" {
-		return full
-	}
-	return few
-}
 
 // knows runs a turn, and returns which of the marks the model was shown, as a CLI's own history and not a recap.
 func knows(t *testing.T, chat *berth.Chat, marks []string) (known []string) {
@@ -50,18 +41,15 @@ func threeTurns(t *testing.T, chat *berth.Chat) (marks []string) {
 	return marks
 }
 
-// at starts a server on another data directory.
+// at starts a binary on another data directory.
 func at(t *testing.T, dir string) *server {
-	s := &server{dir: dir, env: []string{onSQLite}}
-	s.start(t)
-	t.Cleanup(func() { tb.Check(t, s.stop()) })
-	return s
+	return (&server{dir: dir}).launch(t, onSQLite)
 }
 
 func TestKilledInMidTurn(t *testing.T) {
 	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		s := newServer(t, onSQLite)
+		s := newBinary(t, onSQLite)
 		chat := s.chat(t, berth.ChatOptions{CLI: cli})
 		marks, marker := threeTurns(t, chat), tb.Marker()
 		cut := try(t, chat, "SHELL echo 4 >> log; sleep "+marker+"; true", once[event.ToolStarted](func() {
@@ -90,7 +78,7 @@ func TestKilledInMidTurn(t *testing.T) {
 
 func TestRandomKills(t *testing.T) {
 	t.Parallel()
-	s, r := newServer(t), rand.New(rand.NewPCG(4, 0))
+	s, r := newBinary(t), rand.New(rand.NewPCG(4, 0))
 	chat := s.chat(t, berth.ChatOptions{CLI: berth.Claude})
 	var seen strings.Builder
 	for range rounds(6, 40) {
@@ -130,7 +118,7 @@ func TestRandomKills(t *testing.T) {
 // After a power loss, what a sandbox's directory holds is anyone's guess.
 func TestPowerLoss(t *testing.T) {
 	t.Parallel()
-	s := newServer(t)
+	s := newBinary(t)
 	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex})
 	marks := threeTurns(t, chat)
 	shell(t, chat, "echo torn > log; rm -r ~/.codex/sessions")
@@ -145,18 +133,19 @@ func TestPowerLoss(t *testing.T) {
 
 func TestShutdown(t *testing.T) {
 	t.Parallel()
-	s := newServer(t, "--shutdown-grace=4s")
-	short, long := s.chat(t, berth.ChatOptions{CLI: berth.Codex}), s.chat(t, berth.ChatOptions{CLI: berth.Codex})
+	s := newServer(t, "--shutdown-grace=3s")
+	short, long := s.chat(t, berth.ChatOptions{}), s.chat(t, berth.ChatOptions{})
+	var stopped func()
 	try(t, long, "SLOW 5000", once[event.TextDelta](func() {
-		say(t, short, "SLOW 10", once[event.TextDelta](func() { tb.Check(t, s.cmd.Process.Signal(syscall.SIGTERM)) }))
+		say(t, short, "SLOW 10", once[event.TextDelta](func() { stopped = s.stopping(t) }))
 		refused(t, sendError(t, short, "TEXT"), 503, "shutting_down")
 	})).failed(t, "server_stopped", "shut down")
-	tb.Check(t, s.cmd.Wait())
+	stopped()
 }
 
 func TestBackup(t *testing.T) {
 	t.Parallel()
-	s := newServer(t, onSQLite)
+	s := newBinary(t, onSQLite)
 	id, _ := s.build(t, berth.Build{CLI: berth.Claude, Steps: []berth.Step{sh("rm -r ~/.codex; mkdir ~/.codex")}})
 	chat := s.chat(t, berth.ChatOptions{SnapshotID: id})
 	marks := threeTurns(t, chat)
@@ -182,7 +171,7 @@ func TestNewerFormatIsRefused(t *testing.T) {
 
 func TestAStalledReaderSlowsNobody(t *testing.T) {
 	t.Parallel()
-	s := sharedServer(t)
+	s := sharedBinary(t)
 	chat := misbehaving(t, s)
 	conn := tb.Must(net.Dial("tcp", strings.TrimPrefix(s.url, "http://")))(t)
 	defer conn.Close()

@@ -23,7 +23,7 @@ func TestUnknownSlug(t *testing.T) {
 	s.request(t, "GET", "/v1/chats", "").is(t, 200, `"chats":[]`)
 	run(s, "-", "X-Giselle-Session-Id", "plain").is(t, 200, "scripted")
 	run(s, "clerk", "X-Giselle-Session-Id", "plain").is(t, 409, "clerk")
-	run(configured(t, config+"[server]\ngiselle_any_slug = true"), "anything").is(t, 200, "scripted")
+	run(configured(t, config, "--giselle-any-slug"), "anything").is(t, 200, "scripted")
 }
 
 func TestLaterBodiesOfUseChat(t *testing.T) {

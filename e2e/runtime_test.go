@@ -11,22 +11,17 @@ import (
 	tb "github.com/berth/berth/internal/testbed"
 )
 
-// TestOCIRuntimes runs Claude Code, which starts soonest, or with BERTH_TEST_FULL every CLI.
 func TestOCIRuntimes(t *testing.T) {
 	t.Parallel()
-	clis := []berth.CLI{berth.Claude}
-	if os.Getenv("BERTH_TEST_FULL") != "" {
-		clis = allCLIs
-	}
 	for program, setting := range map[string]string{"crun": "crun", "runsc": "runsc --platform=ptrace"} {
 		t.Run(program, func(t *testing.T) {
 			tb.NeedOCI(t, program)
 			t.Parallel()
-			s := newServer(t, "--runtime="+setting)
+			s := newBinary(t, "--runtime="+setting)
 			id, _ := s.build(t, berth.Build{Steps: []berth.Step{sh("echo built | tee /tmp/note /usr/local/note")}})
 			var chat *berth.Chat
 			var mark string
-			for _, cli := range clis {
+			for _, cli := range someCLIs() {
 				chat = s.chat(t, berth.ChatOptions{CLI: cli, SnapshotID: id})
 				mark = checkHistory(t, chat)
 			}

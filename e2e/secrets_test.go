@@ -26,7 +26,7 @@ func TestChatSecretsAreSealed(t *testing.T) {
 		s.env = append(s.env, setting)
 		s.start(t)
 	}
-	chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex, Env: map[string]string{"KEY": secret}, Tools: berth.Tools{MCP: []berth.MCPServer{
+	chat := s.chat(t, berth.ChatOptions{Env: map[string]string{"KEY": secret}, Tools: berth.Tools{MCP: []berth.MCPServer{
 		{Name: "remote", URL: upstream.URL + "?key=" + secret, Headers: map[string]string{"Authorization": secret}},
 		{Name: "local", Command: "true", Args: []string{secret}, Env: map[string]string{"KEY": secret}},
 	}}})
@@ -55,7 +55,7 @@ func TestSecretsStayOutOfCheckpoints(t *testing.T) {
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		secret := unique()
 		token := secret + ` "\ '$x'`
-		chat := sharedServer(t).chat(t, berth.ChatOptions{
+		chat := sharedBinary(t).chat(t, berth.ChatOptions{
 			CLI: cli, Env: map[string]string{"VERCEL_OIDC_TOKEN": secret, "APP_KEY": secret},
 			Tools: berth.Tools{Browser: &berth.Browser{RelayURL: new("https://app.test/relay")}},
 		})

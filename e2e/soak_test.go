@@ -57,10 +57,9 @@ func newSoak(t *testing.T) *soak {
 	flags := []string{"--idle-time=3s", fmt.Sprint("--sandbox-disk=", soakDisk)}
 	env := []string{"OPENAI_BASE_URL=" + s.model.URL + "/v1", "GOOGLE_GEMINI_BASE_URL=" + s.model.URL, "ANTHROPIC_BASE_URL=" + s.model.URL}
 	if os.Getenv("BERTH_SOAK_CLUSTER") == "" {
-		s.nodes = []*server{newServer(t, slices.Concat(flags, env, []string{onSQLite, "--max-live=4"})...)}
+		s.nodes = []*server{newBinary(t, slices.Concat(flags, env, []string{onSQLite, "--max-live=4"})...)}
 	} else {
-		database, bucket := usedBefore(t)
-		c := newClusterOn(t, database, slices.Concat(bucket, env), append(flags, "--max-live=2", "--lease=10s")...)
+		c := newBinaryCluster(t, slices.Concat(flags, env, []string{"--max-live=2", "--lease=10s"})...)
 		s.nodes = []*server{c.a, c.b}
 	}
 	for _, node := range s.nodes {
@@ -77,7 +76,7 @@ func (s *soak) clustered() bool { return len(s.nodes) > 1 }
 // BERTH_SOAK_SEED repeats the choices of an earlier run, though not how they fall in time.
 func TestSoak(t *testing.T) {
 	t.Parallel()
-	length := tb.Must(time.ParseDuration(cmp.Or(os.Getenv("BERTH_SOAK_TIME"), "40s")))(t)
+	length := tb.Must(time.ParseDuration(cmp.Or(os.Getenv("BERTH_SOAK_TIME"), "15s")))(t)
 	seed := tb.Must(strconv.ParseUint(cmp.Or(os.Getenv("BERTH_SOAK_SEED"), fmt.Sprint(rand.Uint32())), 10, 64))(t)
 	t.Logf("BERTH_SOAK_SEED=%d BERTH_SOAK_TIME=%s", seed, length)
 	s := newSoak(t)

@@ -30,7 +30,7 @@ func (s *server) as(t *testing.T, tenant string) *server {
 
 // holds reports whether any file of the data directory itself has text in it.
 func (s *server) holds(t *testing.T, text string) bool {
-	return slices.ContainsFunc(append(tb.Must(filepath.Glob(s.dir+"/*.db*"))(t), s.dir+".log"), func(path string) bool {
+	return slices.ContainsFunc(append(tb.Must(filepath.Glob(s.dir+"/*.db*"))(t), s.logFile()), func(path string) bool {
 		return bytes.Contains(tb.Must(os.ReadFile(path))(t), []byte(text))
 	})
 }
@@ -74,6 +74,7 @@ func TestKeys(t *testing.T) {
 }
 
 func TestTenantsShareNothing(t *testing.T) {
+	t.Parallel()
 	s := configured(t, "[agents.helper]\ncli = 'codex'\n", "--pool-memory=500")
 	a, b := s.as(t, "a"), s.as(t, "b")
 	opts := berth.ChatOptions{ID: "same", Agent: "helper"}
@@ -100,7 +101,7 @@ func TestTenantsShareNothing(t *testing.T) {
 	tb.Must(a.Snapshot(t.Context(), ofA["snapshot_id"].(string)))(t)
 	tb.Contains(t, "an image", b.request(t, "POST", "/v1/builds", `{"base":"oci:/etc","steps":[]}`).body, "admin_only")
 
-	s.kill()
+	tb.Check(t, s.stop())
 	s.start(t)
 	tb.Equal(t, "its memory after a restart", say(t, first, "RECALL").Text(), "First prompt: SHELL touch of-a")
 }
@@ -135,7 +136,7 @@ func TestTenantsAndThePrivateNetwork(t *testing.T) {
 func TestOwnModelKeys(t *testing.T) {
 	t.Parallel()
 	const own = "sk-ant-own-51c7e2"
-	s := newServer(t, "GEMINI_API_KEY=", "OPENAI_API_KEY=", "BERTH_SECRET=made-up-secret-one")
+	s := newBinary(t, "AGENT_TYPE=", "GEMINI_API_KEY=", "OPENAI_API_KEY=", "BERTH_SECRET=made-up-secret-one")
 	acme := s.as(t, "acme")
 	patch := func(provider, key string) (berth.Tenant, error) {
 		return acme.UpdateTenant(t.Context(), "acme", berth.TenantPatch{ModelKeys: map[string]string{provider: key}})
@@ -173,7 +174,7 @@ func (s *server) limit(t *testing.T, tenant string, limits berth.Limits) {
 // Each of the scripted model's calls costs 110.
 func TestTokenLimits(t *testing.T) {
 	t.Parallel()
-	s := newServer(t, "--chat-tokens=300")
+	s := newBinary(t, "--chat-tokens=300")
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
 		tenant := s.as(t, string(cli))
 		opts := berth.ChatOptions{CLI: cli, Model: map[berth.CLI]string{berth.Gemini: "gemini-2.5-flash"}[cli]}
@@ -205,7 +206,7 @@ func TestLiveLimit(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, "--tenant-live=1", "--pool-memory=500")
 	a := s.as(t, "a")
-	opts := berth.ChatOptions{CLI: berth.Codex}
+	opts := berth.ChatOptions{}
 	idle, busy, neighbour := a.chat(t, opts), a.chat(t, opts), s.as(t, "b").chat(t, opts)
 	say(t, busy, "TEXT") // while the first is still starting its CLI
 	say(t, idle, "TEXT")

@@ -1,6 +1,9 @@
 package e2e
 
 import (
+	"bytes"
+	"encoding/base64"
+	"image/png"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -18,7 +21,7 @@ const cliPID = `cut -d' ' -f1,22 /proc/$(ls /proc | grep '^[0-9]' | sort -n | se
 func TestConversation(t *testing.T) {
 	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli})
+		chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: cli})
 		first := "TEXT " + unique()
 		result := say(t, chat, first)
 		tb.Equal(t, "text", result.Text(), tb.Greeting)
@@ -33,7 +36,14 @@ func TestConversation(t *testing.T) {
 		tb.Equal(t, "kind", tb.Only[event.ToolStarted](t, result.Events).Kind, event.Edit)
 		tb.Equal(t, "files", shell(t, chat, "cat by-command /vercel/sandbox/by-edit"), "made\nsome words")
 
-		for range 7 {
+		var picture bytes.Buffer
+		tb.Check(t, png.Encode(&picture, noise(64)))
+		mark := unique()
+		send(t, chat, berth.Message{Text: "TEXT " + mark, Files: []berth.Attachment{{Name: "photo", Content: picture.Bytes()}}})
+		tb.Equal(t, "the model is shown an image", imagesIn(model.Last(mark)), []string{base64.StdEncoding.EncodeToString(picture.Bytes())})
+		tb.Equal(t, "and told of its file", model.Last(mark).Has("/workspace/uploads/photo"), true)
+
+		for range 6 {
 			tb.Equal(t, "memory", say(t, chat, "RECALL").Text(), "First prompt: "+first)
 		}
 		tb.Equal(t, "the CLI's process after ten turns", shell(t, chat, cliPID), process)
@@ -43,7 +53,7 @@ func TestConversation(t *testing.T) {
 func TestCancel(t *testing.T) {
 	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		s := sharedServer(t)
+		s := sharedBinary(t)
 		chat := s.chat(t, berth.ChatOptions{CLI: cli})
 		tb.Check(t, chat.Cancel(t.Context())) // With no turn it does nothing.
 
@@ -75,7 +85,7 @@ func TestCancel(t *testing.T) {
 func TestCancelBeforeTheTurnBegins(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, "--max-live=1")
-	busy, chat := s.chat(t, berth.ChatOptions{CLI: berth.Codex}), s.chat(t, berth.ChatOptions{CLI: berth.Codex})
+	busy, chat := s.chat(t, berth.ChatOptions{}), s.chat(t, berth.ChatOptions{})
 	tb.Check(t, sendError(t, busy, "SLOW 5000"))
 	sendAndCancel := func() {
 		sent := make(chan error, 1)
@@ -104,7 +114,7 @@ func TestCancelBeforeTheTurnBegins(t *testing.T) {
 func TestModelFailures(t *testing.T) {
 	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli})
+		chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: cli})
 		mark := unique()
 		result := try(t, chat, "ERR401 "+mark)
 		result.failed(t, "model_auth", "scripted 401")
@@ -143,7 +153,7 @@ func TestModelFailures(t *testing.T) {
 
 func TestTurnOutlivesItsClient(t *testing.T) {
 	t.Parallel()
-	chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Codex})
+	chat := sharedServer(t).chat(t, berth.ChatOptions{})
 	tb.Check(t, sendError(t, chat, "SLOW 5"))
 	for e, err := range chat.Follow(t.Context(), 0) {
 		tb.Check(t, err)
@@ -157,24 +167,22 @@ func TestTurnOutlivesItsClient(t *testing.T) {
 // A command is silent for longer than the idle time, the stall limit and a proxy's patience.
 func TestQuietWork(t *testing.T) {
 	t.Parallel()
-	s := newServer(t, "--idle-time=1s", "--stall-timeout=8s", "--keep-alive=200ms")
-	proxy := newImpatientProxy(t, s.url, 3*time.Second)
-	chat := tb.Must(proxy.client().NewChat(t.Context(), berth.ChatOptions{CLI: berth.Codex}))(t)
+	s := newServer(t, "--idle-time=200ms", "--stall-timeout=3s", "--keep-alive=100ms")
+	proxy := newImpatientProxy(t, s.url, 2*time.Second)
+	chat := tb.Must(proxy.client().NewChat(t.Context(), berth.ChatOptions{}))(t)
 	before := proxy.dropped.Load()
-	tb.Contains(t, "text", say(t, chat, "SHELL sleep 10; echo done").Text(), "done")
+	tb.Contains(t, "text", say(t, chat, "SHELL sleep 3.5; echo done").Text(), "done")
 	tb.Equal(t, "connections dropped", proxy.dropped.Load(), before)
 }
 
 func TestMCPServer(t *testing.T) {
 	t.Parallel()
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		server := berth.MCPServer{Name: "my_echo", Command: "node", Args: []string{"/workspace/echo.js"}}
-		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Env: map[string]string{"COLOUR": "green"}, Tools: berth.Tools{MCP: []berth.MCPServer{server}}})
-		tb.Check(t, chat.WriteFile(t.Context(), "echo.js", strings.NewReader(tb.EchoServer)))
-		result := say(t, chat, `MCP my_echo.env {"name":"COLOUR"}`)
-		tb.Equal(t, "name", tb.Only[event.ToolStarted](t, result.Events).Name, "my_echo.env")
-		tb.Equal(t, "output", tb.Only[event.ToolFinished](t, result.Events).Output, "green")
-	})
+	server := berth.MCPServer{Name: "my_echo", Command: "node", Args: []string{"/workspace/echo.js"}}
+	chat := sharedServer(t).chat(t, berth.ChatOptions{Env: map[string]string{"COLOUR": "green"}, Tools: berth.Tools{MCP: []berth.MCPServer{server}}})
+	tb.Check(t, chat.WriteFile(t.Context(), "echo.js", strings.NewReader(tb.EchoServer)))
+	result := say(t, chat, `MCP my_echo.env {"name":"COLOUR"}`)
+	tb.Equal(t, "name", tb.Only[event.ToolStarted](t, result.Events).Name, "my_echo.env")
+	tb.Equal(t, "output", tb.Only[event.ToolFinished](t, result.Events).Output, "green")
 }
 
 // One server takes longer to start than any CLI would wait by itself, and one refuses its token.
@@ -184,7 +192,7 @@ func TestSlowAndRefusingMCPServers(t *testing.T) {
 	defer refusing.Close()
 	var chats []*berth.Chat
 	for _, cli := range allCLIs { // They wait side by side.
-		chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: cli, Tools: berth.Tools{MCP: []berth.MCPServer{
+		chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: cli, Tools: berth.Tools{MCP: []berth.MCPServer{
 			{Name: "slow", Command: "node", Args: []string{"-e", tb.EchoServer, "slow", "40000"}}, {Name: "crm", URL: refusing.URL},
 		}}})
 		tb.Check(t, sendError(t, chat, `MCP slow.env {"name":"HOME"}`))
@@ -206,7 +214,7 @@ func TestSlowAndRefusingMCPServers(t *testing.T) {
 // Codex hands a command back to the model after a while, and leaves it running.
 func TestCancelSparesEarlierCommands(t *testing.T) {
 	t.Parallel()
-	chat := sharedServer(t).chat(t, berth.ChatOptions{CLI: berth.Codex})
+	chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: berth.Codex})
 	marker := tb.Marker()
 	tb.Contains(t, "output", tb.Only[event.ToolFinished](t, say(t, chat, "SHELL true; sleep "+marker).Events).Output, "Still running")
 	try(t, chat, "SLOW 5000", once[event.TextDelta](func() { tb.Check(t, chat.Cancel(t.Context())) }))

@@ -40,11 +40,11 @@ func TestLimitsWithoutCgroups(t *testing.T) {
 	oci := func(program, setting string) func(*testing.T) *server {
 		return func(t *testing.T) *server {
 			tb.NeedOCI(t, program)
-			return newServer(t, "--runtime="+setting)
+			return newBinary(t, "--runtime="+setting)
 		}
 	}
 	for name, start := range map[string]func(*testing.T) *server{
-		"this user":        func(t *testing.T) *server { return newServer(t) },
+		"this user":        func(t *testing.T) *server { return newBinary(t) },
 		"an ordinary user": func(t *testing.T) *server { needRoot(t); return ordinaryUsersServer(t) },
 		"crun":             oci("crun", "crun"),
 		"runsc":            oci("runsc", "runsc --platform=ptrace"),
@@ -85,7 +85,7 @@ func TestLimitsWithoutCgroups(t *testing.T) {
 
 func TestAForkLoopGetsNoFurtherThanTheRlimit(t *testing.T) {
 	t.Parallel()
-	s := newServer(t).withoutCgroups(t, "--sandbox-processes=100")
+	s := newBinary(t).withoutCgroups(t, "--sandbox-processes=100")
 	// The guest sets it as soon as the shell has started.
 	out, err := attemptShell(t, s.chat(t, berth.ChatOptions{CLI: berth.Codex}), `for i in $(seq 999); do test $(ulimit -Hu) = 116 && break; sleep .01; done; ulimit -Hu`)
 	tb.Check(t, err)
@@ -93,7 +93,7 @@ func TestAForkLoopGetsNoFurtherThanTheRlimit(t *testing.T) {
 }
 
 func TestCPUsWithoutCgroups(t *testing.T) {
-	chat := newServer(t).withoutCgroups(t, "--sandbox-cpus=0.3").chat(t, berth.ChatOptions{CLI: berth.Codex})
+	chat := newBinary(t).withoutCgroups(t, "--sandbox-cpus=0.3").chat(t, berth.ChatOptions{CLI: berth.Codex})
 	tb.Equal(t, "its cores", shell(t, chat, "nproc"), "1")
 	var wall, user, system float64
 	times := shell(t, chat, `TIMEFORMAT='%R %U %S'; time { for i in 1 2; do (ulimit -t 1; while :; do :; done) & done; wait; } 2>/dev/null`)

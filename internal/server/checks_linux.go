@@ -20,6 +20,7 @@ import (
 
 // Checks returns what a server with these settings needs of this machine.
 func Checks(cfg Config) []Check {
+	cfg = cfg.withParts()
 	checks := []Check{
 		{Name: "Linux", Run: checkKernel},
 		{Name: "Host /usr", Run: func(context.Context) (string, error) { return "merged, with bash", build.CheckHost() }},
@@ -35,7 +36,7 @@ func Checks(cfg Config) []Check {
 	if err != nil {
 		return append(checks, Check{Name: "Model URLs", Run: func(context.Context) (string, error) { return "", err }})
 	}
-	for _, d := range drivers {
+	for _, d := range cfg.Drivers {
 		checks = append(checks, Check{Name: "Key for " + d.Info().Name, Optional: true, Run: func(context.Context) (string, error) {
 			if err := gateway.New(upstreams, gateway.Network{}).CheckKey(d.Info().Provider); err != nil {
 				return "", fmt.Errorf("%w. Set it, or try --scripted", err)

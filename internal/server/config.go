@@ -1,10 +1,13 @@
 package server
 
 import (
+	"context"
 	"strings"
 	"time"
 
 	"github.com/berth/berth/internal/config"
+	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/registry"
 )
 
 // Config is all that a server is started with. The flags of "berth serve" have the same names, and say what each means.
@@ -17,6 +20,11 @@ type Config struct {
 	Progress func(step string)
 	// Temporary says that the server lasts for one command.
 	Temporary bool
+
+	// Each of these replaces a part of the server, unless it is zero.
+	Drivers    []driver.Driver                         // in order of preference
+	Guest      string                                  // the path of the program that sandboxes run
+	Registries func(context.Context) registry.Settings // of the machine's package managers
 
 	DataDir  string
 	Scripted bool
@@ -41,6 +49,19 @@ type Config struct {
 
 	ClientTimeout, QueueTimeout, StallTimeout, TurnTimeout, CallTimeout, BuildTimeout time.Duration
 	LinkLifetime, ExpireAfter, IdleTime, RetryTime, KeepAlive, ShutdownGrace          time.Duration
+}
+
+// DefaultConfig returns the settings of a server for which no flag is given, but for its data directory.
+func DefaultConfig() Config {
+	return Config{
+		Listen: "127.0.0.1:8470", PeerListen: ":8471", Lease: 10 * time.Second, BlobCache: 10240,
+		Runtime: "namespaces", MaxLive: 32, MaxQueue: 128, PoolMemory: 512,
+		SandboxMemory: 4096, SandboxCPUs: 4, SandboxProcesses: 2048, SandboxDisk: 20480, TurnOutput: 256,
+		ChatTokens: 1e9, ChatRate: 50, TenantTokens: 1e10, TenantLive: 8, TenantRate: 500,
+		ClientTimeout: time.Minute, QueueTimeout: time.Minute, StallTimeout: 10 * time.Minute, TurnTimeout: 4 * time.Hour,
+		CallTimeout: 15 * time.Minute, BuildTimeout: time.Hour, LinkLifetime: 24 * time.Hour, IdleTime: 10 * time.Minute,
+		RetryTime: 3 * time.Minute, KeepAlive: 15 * time.Second, ShutdownGrace: 25 * time.Second,
+	}
 }
 
 // variable returns one of the environment's, less the white space that comes with a secret from a file.

@@ -17,7 +17,6 @@ import (
 	"github.com/berth/berth/internal/config"
 	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/gateway"
-	"github.com/berth/berth/internal/registry"
 	"github.com/berth/berth/internal/scripted"
 )
 
@@ -43,7 +42,7 @@ func (s *Server) openGateway(ctx context.Context, accounts *account.Service) (*g
 	network.Refused = accounts.RecordRefusal
 	gw := gateway.New(upstreams, network)
 	s.own(gw.Close)
-	if !s.cfg.Temporary && !slices.ContainsFunc(drivers, func(d driver.Driver) bool { return gw.CheckKey(d.Info().Provider) == nil }) {
+	if !s.cfg.Temporary && !slices.ContainsFunc(s.cfg.Drivers, func(d driver.Driver) bool { return gw.CheckKey(d.Info().Provider) == nil }) {
 		slog.Warn("there is no model key, so only tenants with their own can take a turn: set OPENAI_API_KEY, GEMINI_API_KEY or ANTHROPIC_API_KEY, or try --scripted")
 	}
 	if err := gw.CheckPolicy(network.Default); err != nil {
@@ -69,7 +68,7 @@ func networkSettings(ctx context.Context, cfg Config) (gateway.Network, error) {
 		}
 		n.Credentials = append(n.Credentials, credential)
 	}
-	n.Registries, n.RegistryTenants = registry.Discover(ctx), file.Network.RegistryTenants
+	n.Registries, n.RegistryTenants = cfg.Registries(ctx), file.Network.RegistryTenants
 	return n, nil
 }
 

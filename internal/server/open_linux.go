@@ -13,18 +13,28 @@ import (
 	"github.com/berth/berth/internal/driver/claude"
 	"github.com/berth/berth/internal/driver/codex"
 	"github.com/berth/berth/internal/driver/gemini"
+	"github.com/berth/berth/internal/registry"
 	"github.com/berth/berth/internal/space"
 )
 
-// drivers are in order of preference.
-var drivers = []driver.Driver{gemini.Driver{}, codex.Driver{}, claude.Driver{}}
+// withParts returns cfg with the usual part for each that it leaves open.
+func (cfg Config) withParts() Config {
+	if cfg.Drivers == nil {
+		cfg.Drivers = []driver.Driver{gemini.Driver{}, codex.Driver{}, claude.Driver{}}
+	}
+	if cfg.Registries == nil {
+		cfg.Registries = registry.Discover
+	}
+	cfg.Guest = cmp.Or(cfg.Guest, "/proc/self/exe")
+	return cfg
+}
 
 // roomToStart is for the databases' logs, a trial sandbox, and a new default snapshot if the host has changed.
 var roomToStart = space.Room{Bytes: 16 << 20, Files: 256}
 
 // Open returns a server that can take a turn. If another holds the data directory, the error is [datadir.ErrHeld].
 func Open(ctx context.Context, cfg Config) (_ *Server, err error) {
-	s := &Server{cfg: cfg}
+	s := &Server{cfg: cfg.withParts()}
 	if s.Dir, err = datadir.At(cfg.DataDir); err != nil {
 		return nil, err
 	}

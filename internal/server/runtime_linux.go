@@ -40,7 +40,7 @@ func openRuntime(ctx context.Context, cfg Config, dir datadir.Dir, scratch strin
 	if err := build.CheckHost(); err != nil {
 		return nil, err
 	}
-	program, err := dir.InstallGuest("/proc/self/exe")
+	program, err := dir.InstallGuest(cfg.Guest)
 	if err != nil {
 		return nil, err
 	}

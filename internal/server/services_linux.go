@@ -66,7 +66,7 @@ func (s *Server) openServices(ctx context.Context, m mode, peers *Listener) (b s
 	}
 	s.own(func() { _ = runtime.Close() })
 	base := build.Base{Snapshots: snapshots, Runtime: runtime, CacheDir: s.cacheDir()}
-	for _, d := range drivers {
+	for _, d := range cfg.Drivers {
 		base.CLIs = append(base.CLIs, d.Info())
 	}
 	defaultSnapshot, err := s.prepareSnapshots(ctx, base)
@@ -94,7 +94,7 @@ func (s *Server) openServices(ctx context.Context, m mode, peers *Listener) (b s
 	}
 	b.Builder = build.New(build.Config{Base: base, Fleet: sandboxes, Gateway: gw, DefaultSnapshot: defaultSnapshot, Timeout: cfg.BuildTimeout, TenantLimit: tenantLive})
 	b.Chats, err = chat.Open(ctx, chat.Config{
-		DB: db, Node: node, Fleet: sandboxes, Snapshots: snapshots, Gateway: gw, Accounts: accounts, Metrics: counters, Drivers: drivers,
+		DB: db, Node: node, Fleet: sandboxes, Snapshots: snapshots, Gateway: gw, Accounts: accounts, Metrics: counters, Drivers: cfg.Drivers,
 		Secret: secret, Disk: s.disk(), Scratch: s.Dir.Join("scratch"), DefaultCLI: cfg.Getenv("AGENT_TYPE"), DefaultSnapshot: defaultSnapshot,
 		StallTimeout: cfg.StallTimeout, TurnTimeout: cfg.TurnTimeout, CallTimeout: cfg.CallTimeout, ExpireAfter: cfg.ExpireAfter,
 		RetryTime: cfg.RetryTime, TurnOutput: megabytes(cfg.TurnOutput), PoolMemory: megabytes(cfg.PoolMemory),

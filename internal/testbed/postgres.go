@@ -22,6 +22,7 @@ type Postgres struct {
 
 // postgresBin skips the test where there is no server, but never in CI.
 func postgresBin(t testing.TB) string {
+	NotQuick(t, "it needs PostgreSQL")
 	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb") // Debian keeps it out of PATH.
 	if path, err := exec.LookPath("initdb"); err == nil {
 		found = append([]string{path}, found...)

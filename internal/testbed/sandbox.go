@@ -31,6 +31,7 @@ func Runtime(t testing.TB) sandbox.Runtime {
 // NeedOCI skips a test that cannot run the named OCI runtime.
 func NeedOCI(t testing.TB, program string) {
 	t.Helper()
+	NotQuick(t, "it needs "+program)
 	if layer.HostFormat() != layer.Shifted {
 		t.Skipf("%s needs root", program)
 	}
@@ -92,6 +93,7 @@ var defaultSpec = sync.OnceValues(func() (spec sandbox.Spec, err error) {
 
 // DefaultSpec describes a new sandbox on the default snapshot.
 func DefaultSpec(t testing.TB) sandbox.Spec {
+	NotQuick(t, "it needs the real CLIs")
 	spec := Must(defaultSpec())(t)
 	spec.Dir = TempDir(t)
 	return spec

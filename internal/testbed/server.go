@@ -28,6 +28,7 @@ func (s *sharedServer[T]) get(t testing.TB, start func(testing.TB) *T) *T {
 // condaProgram finds a program in PATH, or else where "make test" installs its package
 // from conda-forge. Without it the test is skipped, but never in CI.
 func condaProgram(t testing.TB, pkg, name string) string {
+	NotQuick(t, "it needs "+pkg)
 	for _, candidate := range []string{name, InRepository(t, filepath.Join(".tools", pkg, "bin", name))} {
 		if path, err := exec.LookPath(candidate); err == nil {
 			return path

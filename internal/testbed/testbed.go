@@ -133,6 +133,14 @@ func CacheDir() string {
 	return filepath.Join(dir, "berth")
 }
 
+// NotQuick skips a test in a short run, which has tiers 1 and 2.
+func NotQuick(t testing.TB, reason string) {
+	t.Helper()
+	if testing.Testing() && testing.Short() {
+		t.Skip(reason)
+	}
+}
+
 // Check fails the test on an error.
 func Check(t testing.TB, err error) {
 	t.Helper()

@@ -1,0 +1,146 @@
+package e2e
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/berth/berth"
+	"github.com/berth/berth/internal/config"
+	"github.com/berth/berth/internal/registry"
+	tb "github.com/berth/berth/internal/testbed"
+
+	berthserver "github.com/berth/berth/internal/server"
+)
+
+// processLog is the file to which all servers in this process log.
+var processLog string
+
+func logToFile() error {
+	dir, err := tb.SharedDir()
+	if err != nil {
+		return err
+	}
+	processLog = filepath.Join(dir, "log")
+	file, err := os.Create(processLog)
+	slog.SetDefault(slog.New(slog.NewTextHandler(file, &slog.HandlerOptions{Level: slog.LevelDebug})))
+	return err
+}
+
+var registries = sync.OnceValue(func() registry.Settings { return registry.Discover(context.Background()) })
+
+// stubConfig returns the settings of a server in this process, whose stubs npm finds at a URL or a path.
+func stubConfig(dir, stubPackage string, env []string) (_ berthserver.Config, err error) {
+	cfg := berthserver.DefaultConfig()
+	cfg.DataDir, cfg.Listen, cfg.PeerListen, cfg.PoolMemory = dir, "127.0.0.1:0", "127.0.0.1:0", 0
+	cfg.ShutdownGrace = 0
+	cfg.SandboxCPUs = 0 // With no cgroup for CPU, a spare need not wait for an idle one.
+	cfg.File, cfg.Getenv, cfg.Progress = new(config.File), tb.Getenv(env...), func(string) {}
+	cfg.Registries = func(context.Context) registry.Settings { return registries() }
+	for _, name := range []string{"gemini", "codex", "claude"} {
+		cfg.Drivers = append(cfg.Drivers, stub{name, stubPackage})
+	}
+	cfg.Guest, err = tb.BuildBinary()
+	return cfg, err
+}
+
+// stubData returns the directory of a server in this process that has started once. The stubs' package and its cache are beside it.
+var stubData = sync.OnceValues(func() (string, error) {
+	parent, err := tb.SharedDir()
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(parent, "data")
+	cfg, err := stubConfig(dir, parent+"/stub.tgz", environ("BERTH_CACHE_DIR="+parent))
+	if err = errors.Join(err, os.WriteFile(parent+"/stub.tgz", stubPackage(), 0o644)); err != nil {
+		return "", err
+	}
+	cfg.Temporary = true // so that it leaves no admin key on record
+	s, err := berthserver.Open(context.Background(), cfg)
+	if err == nil {
+		s.Close(context.Background())
+	}
+	return dir, err
+})
+
+// openInProcess opens a server, and returns its URL.
+func (s *server) openInProcess(t *testing.T, listen string, env []string) (url string) {
+	t.Helper()
+	parent := filepath.Dir(tb.Must(stubData())(t))
+	cfg := tb.Must(stubConfig(s.dir, parent+"/stub.tgz", append(env, "BERTH_CACHE_DIR="+parent)))(t)
+	cfg.Listen = listen
+	for _, arg := range s.args {
+		tb.Check(t, applyFlag(&cfg, arg))
+	}
+	opened := tb.Must(berthserver.Open(context.Background(), cfg))(t)
+	s.close = sync.OnceFunc(func() {
+		grace, cancel := context.WithTimeout(context.Background(), cfg.ShutdownGrace)
+		defer cancel()
+		opened.Close(grace)
+	})
+	return opened.URL
+}
+
+// applyFlag does what a flag of "berth serve" would. Each has the name of its field.
+func applyFlag(cfg *berthserver.Config, arg string) (err error) {
+	name, value, _ := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
+	field := reflect.ValueOf(cfg).Elem().FieldByNameFunc(func(field string) bool { return strings.EqualFold(field, strings.ReplaceAll(name, "-", "")) })
+	switch {
+	case name == "verbose":
+		return nil
+	case name == "config":
+		cfg.File, err = config.Load(value)
+		return err
+	case !field.IsValid():
+		return fmt.Errorf("there is no flag %s", arg)
+	}
+	switch target := field.Addr().Interface().(type) {
+	case *time.Duration:
+		*target, err = time.ParseDuration(value)
+	case *[]string:
+		*target = strings.Split(value, ",")
+	default:
+		_, err = fmt.Sscan(cmp.Or(value, "true"), target)
+	}
+	return err
+}
+
+// A killed install leaves the same as one that is cancelled: neither cleans up.
+func TestInterruptedSetUp(t *testing.T) {
+	t.Parallel()
+	ctx, interrupt := context.WithCancel(t.Context())
+	packages := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if ctx.Err() != nil {
+			_, _ = w.Write(stubPackage())
+			return
+		}
+		interrupt()
+		<-r.Context().Done()
+	}))
+	defer packages.Close()
+	dir := tb.TempDir(t)
+	cfg := tb.Must(stubConfig(dir+"/data", packages.URL+"/stub.tgz", environ("BERTH_CACHE_DIR="+dir+"/cache")))(t)
+	var steps string
+	cfg.Progress = func(step string) { steps += step }
+	_, err := berthserver.Open(ctx, cfg)
+	tb.Contains(t, "the error", fmt.Sprint(err), "npm install")
+	leftovers := func() int { return len(tb.Must(filepath.Glob(dir + "/cache/*.partial"))(t)) }
+	tb.Equal(t, "what it has left", leftovers(), 1)
+
+	s := tb.Must(berthserver.Open(t.Context(), cfg))(t)
+	defer s.Close(t.Context())
+	tb.Equal(t, "installs", strings.Count(steps, "Installing"), 2)
+	tb.Equal(t, "leftovers", leftovers(), 0)
+	tb.Equal(t, "the answer", say(t, tb.Must(berth.NewClient(s.URL, adminKey).NewChat(t.Context(), berth.ChatOptions{}))(t), "TEXT").Text(), tb.Greeting)
+}
