@@ -13,6 +13,10 @@ import (
 	"testing"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/driver/claude"
+	"github.com/berth/berth/internal/driver/codex"
+	"github.com/berth/berth/internal/driver/gemini"
 	"github.com/berth/berth/internal/gateway"
 	tb "github.com/berth/berth/internal/testbed"
 )
@@ -25,9 +29,10 @@ var liveCode = regexp.MustCompile(`code-[0-9a-f]{12}`)
 
 // TestLive runs one turn on each CLI whose provider has a key in the environment. It costs money.
 func TestLive(t *testing.T) {
+	clis := []driver.Info{gemini.Driver{}.Info(), codex.Driver{}.Info(), claude.Driver{}.Info()}
 	upstreams := tb.Must(gateway.FromEnv(os.Getenv))(t)
 	var missing []string
-	for _, cli := range tb.CLIs() {
+	for _, cli := range clis {
 		if upstreams[cli.Provider].Key == "" {
 			t.Logf("%s is not tried: %s is not set.", cli.Name, cli.Provider.KeyVariable())
 			missing = append(missing, cli.Provider.KeyVariable())
@@ -35,7 +40,7 @@ func TestLive(t *testing.T) {
 		}
 		t.Run(cli.Name, func(t *testing.T) { checkLiveTurn(t, cli.Name) })
 	}
-	if len(missing) == len(tb.CLIs()) {
+	if len(missing) == len(clis) {
 		t.Fatalf("There is no model key. Set at least one of %s.", strings.Join(missing, ", "))
 	}
 }

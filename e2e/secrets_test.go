@@ -20,7 +20,7 @@ func TestChatSecretsAreSealed(t *testing.T) {
 		w.WriteHeader(http.StatusNotFound)
 	}))
 	defer upstream.Close()
-	s, secret := newServer(t, onSQLite, first), unique()
+	s, secret := newBinary(t, onSQLite, first), unique()
 	restartWith := func(setting string) {
 		tb.Check(t, s.stop())
 		s.env = append(s.env, setting)

@@ -30,7 +30,7 @@ type Limits struct {
 type Config struct {
 	DB       *store.DB
 	Metrics  *metrics.Metrics
-	Node     *cluster.Node // nil on a single machine
+	PubSub   cluster.PubSub
 	AdminKey string
 	Secret   string // seals the tenants' model keys
 	// Defaults hold where a tenant has no limit of its own. For the operator's tenant only ChatTokens does.

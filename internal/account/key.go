@@ -61,7 +61,7 @@ func (s *Service) Revoke(ctx context.Context, id string) error {
 	}
 	if err == nil {
 		s.cut(func(i Issuer) bool { return i.KeyID == id }, errRevoked)
-		s.cfg.Node.Publish(cluster.Revoked, "")
+		s.cfg.PubSub.Publish(cluster.Revoked, "")
 	}
 	return err
 }

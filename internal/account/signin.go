@@ -41,7 +41,7 @@ func (s *Service) SignOut(ctx context.Context, who Issuer) error {
 	if who.SignIn == "" {
 		return nil
 	}
-	defer s.cfg.Node.Publish(cluster.Revoked, "")
+	defer s.cfg.PubSub.Publish(cluster.Revoked, "")
 	defer s.cut(func(i Issuer) bool { return i == who }, errSignedOut)
 	return s.cfg.DB.DeleteSignIn(ctx, who.SignIn)
 }

@@ -1,57 +1,12 @@
-// Package api holds what the wire dialects share: authentication, errors,
-// request bodies and streams. A dialect only translates; it keeps no state.
+// Package api is HTTP in and HTTP out. This package holds what the dialects below it share: authentication, links,
+// errors, bodies, streams and forwarding. A dialect only translates, onto the services that its Config names.
+// Nothing here keeps state or speaks SQL, and nothing below the API knows a dialect or a type of the wire's.
 package api
 
 import (
-	"context"
 	"encoding/json"
 	"net/http"
-	"time"
-
-	"github.com/berth/berth/internal/account"
-	"github.com/berth/berth/internal/build"
-	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/cluster"
-	"github.com/berth/berth/internal/gateway"
-	"github.com/berth/berth/internal/metrics"
-	"github.com/berth/berth/internal/plain"
-	"github.com/berth/berth/internal/relay"
-	"github.com/berth/berth/internal/snapshot"
-	"github.com/berth/berth/internal/store"
-	"github.com/berth/berth/internal/upload"
 )
-
-// Backend is what the dialects translate onto.
-type Backend struct {
-	Node      *cluster.Node // nil on a single machine
-	DB        *store.DB
-	Chats     *chat.Service
-	Plain     *plain.Service
-	Accounts  *account.Service
-	Metrics   *metrics.Metrics
-	Ping      func(context.Context) error // the database
-	Builder   *build.Builder
-	Snapshots *snapshot.Store
-	Gateway   *gateway.Gateway
-	Schemas   Schemas
-	Relay     *relay.Sessions
-	Uploads   upload.Store
-	Backup    func(ctx context.Context, path string) error
-	Agents    map[string]*Agent
-
-	ClientTimeout    time.Duration // for a client that stands still
-	KeepAlive        time.Duration // between blank lines on a quiet stream
-	PublicURL        string        // the origin of links; by default, the request's
-	PreviewDomain    string        // below which previews have their origins
-	Secrets          Secrets
-	LinkLifetime     time.Duration
-	OpenGiselleFiles bool
-	// AnyGiselleSlug lets a slug that names no agent select none, although there are some.
-	AnyGiselleSlug bool
-	Version        string
-	Scripted       bool
-	Temporary      bool
-}
 
 // A Handler returns its error rather than writing it, unless it has begun its reply.
 type Handler func(http.ResponseWriter, *http.Request) error

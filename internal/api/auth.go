@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/account"
+	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/fault"
 )
@@ -21,6 +22,12 @@ var (
 	ErrNotForTokens = fault.Forbidden.New("token_not_allowed", "A chat token can only send, follow, answer, cancel and download, in its own chat.")
 	ErrAdminOnly    = fault.Forbidden.New("admin_only", "Only the server's admin key can do that.")
 )
+
+// Auth finds out who makes a request, and guards routes.
+type Auth struct {
+	Accounts *account.Service
+	Secrets  Secrets
+}
 
 // A Caller is who makes a request.
 type Caller struct {
@@ -42,8 +49,8 @@ func CallerOf(ctx context.Context) Caller {
 }
 
 // AdminOnly lets a request through to next only if it has the admin key.
-func (b Backend) AdminOnly(next Handler) Handler {
-	return b.Authenticated(func(w http.ResponseWriter, r *http.Request) error {
+func (a Auth) AdminOnly(next Handler) Handler {
+	return a.Authenticated(func(w http.ResponseWriter, r *http.Request) error {
 		if !CallerOf(r.Context()).IsAdmin() {
 			return ErrAdminOnly
 		}
@@ -52,8 +59,8 @@ func (b Backend) AdminOnly(next Handler) Handler {
 }
 
 // Authenticated lets a request through to next only if it has a key, for whose tenant it then acts.
-func (b Backend) Authenticated(next Handler) Handler {
-	return b.KeyOrChatToken(func(w http.ResponseWriter, r *http.Request) error {
+func (a Auth) Authenticated(next Handler) Handler {
+	return a.KeyOrChatToken(func(w http.ResponseWriter, r *http.Request) error {
 		if CallerOf(r.Context()).ChatKey != "" {
 			return ErrNotForTokens
 		}
@@ -61,28 +68,28 @@ func (b Backend) Authenticated(next Handler) Handler {
 	})
 }
 
-// KeyOrChatToken also lets a chat token through. next must find its chat with [Backend.Chat].
-func (b Backend) KeyOrChatToken(next Handler) Handler {
+// KeyOrChatToken also lets a chat token through. next must find its chat with [Chat].
+func (a Auth) KeyOrChatToken(next Handler) Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		caller, err := b.identify(r.Context(), Bearer(r))
+		caller, err := a.identify(r.Context(), Bearer(r))
 		if err != nil {
 			return err
 		}
-		ctx, leave, err := b.Accounts.Enter(r.Context(), caller.Issuer, caller.ChatKey)
+		ctx, leave, err := a.Accounts.Enter(r.Context(), caller.Issuer, caller.ChatKey)
 		if err != nil {
 			return err
 		}
 		defer leave()
-		if x := exchangeOf(r); !x.paced && !cluster.Forwarded(ctx) { // once, however often it is routed
-			x.paced = true
-			if err := b.Accounts.Pace(ctx, caller.ChatKey); err != nil {
+		if x := exchangeOf(r); !x.rateCounted && !cluster.Forwarded(ctx) { // once, however often it is routed
+			x.rateCounted = true
+			if err := a.Accounts.Pace(ctx, caller.ChatKey); err != nil {
 				return err
 			}
 		}
 		var held int64
-		defer func() { _ = b.Accounts.HoldBody(ctx, caller.ChatKey, -held) }()
+		defer func() { _ = a.Accounts.HoldBody(ctx, caller.ChatKey, -held) }()
 		exchangeOf(r).hold = func(n int64) error {
-			err := b.Accounts.HoldBody(ctx, caller.ChatKey, n)
+			err := a.Accounts.HoldBody(ctx, caller.ChatKey, n)
 			if err == nil {
 				held += n
 			}
@@ -101,23 +108,32 @@ func Bearer(r *http.Request) string {
 	return key
 }
 
-func (b Backend) identify(ctx context.Context, key string) (Caller, error) {
+func (a Auth) identify(ctx context.Context, key string) (Caller, error) {
 	if parts := strings.Split(key, "."); len(parts) == 5 {
 		ms, _ := strconv.ParseInt(parts[3], 10, 64)
 		switch caller := (Caller{account.ParseIssuer(parts[1]), parts[2], time.UnixMilli(ms)}); {
-		case !hmac.Equal([]byte(key), []byte(b.ChatToken(caller))):
+		case !hmac.Equal([]byte(key), []byte(a.ChatToken(caller))):
 		case time.Now().Before(caller.Expires):
 			return caller, nil
 		default:
 			return Caller{}, fault.Unauthorized.New("token_expired", "The chat token has expired. Get a new one from the app's backend.")
 		}
 	}
-	issuer, err := b.Accounts.Identify(ctx, key)
+	issuer, err := a.Accounts.Identify(ctx, key)
 	return Caller{Issuer: issuer}, err
 }
 
 // ChatToken returns the token of a caller. It is signed, and not stored.
-func (b Backend) ChatToken(caller Caller) string {
+func (a Auth) ChatToken(caller Caller) string {
 	claims := fmt.Sprintf("%s%s.%s.%d", chatTokenPrefix, caller.Issuer, caller.ChatKey, caller.Expires.UnixMilli())
-	return claims + "." + b.Secrets.sign(caller.Issuer, claims, "")
+	return claims + "." + a.Secrets.sign(caller.Issuer, claims, "")
+}
+
+// Chat returns a chat that the caller may use. A token learns nothing of any other.
+func Chat(ctx context.Context, chats *chat.Service, id string) (chat.Chat, error) {
+	c, err := chats.Get(ctx, id)
+	if key := CallerOf(ctx).ChatKey; key != "" && (fault.NotFound.Is(err) || err == nil && c.Key != key) {
+		return chat.Chat{}, ErrNotForTokens
+	}
+	return c, err
 }

@@ -40,7 +40,7 @@ func ReadJSON(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, erro
 		return nil, err
 	}
 	KeepBody(r, limit)
-	rc, bodyTimeout := http.NewResponseController(w), 2*Patience(r)
+	rc, bodyTimeout := http.NewResponseController(w), 2*ClientTimeout(r)
 	_ = rc.SetReadDeadline(time.Now().Add(bodyTimeout))
 	body, err := readHeld(limited, exchangeOf(r).hold)
 	if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, io.ErrUnexpectedEOF) {

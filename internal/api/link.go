@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/hmac"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -12,58 +13,88 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/account"
+	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/upload"
 )
 
-// Origin returns the server's address, as clients know it.
-func (b Backend) Origin(r *http.Request) string {
-	if r.TLS != nil {
-		return cmp.Or(b.PublicURL, "https://"+r.Host)
+// UploadsPath is where the server has the files that were sent ahead of a chat.
+const UploadsPath = "/agent-api/uploads/"
+
+// Links makes and checks the URLs that need no key.
+type Links struct {
+	Auth
+	PublicURL     string // their origin; by default, the request's
+	PreviewDomain string // below which previews have their origins
+	LinkLifetime  time.Duration
+	Uploads       upload.Store
+}
+
+// Attachment returns a message's file that is at a URL, which may be a link to one of the server's own uploads.
+func (l Links) Attachment(ctx context.Context, name, address string) chat.Attachment {
+	a := chat.Attachment{Name: name, URL: address}
+	if !strings.Contains(address, UploadsPath) {
+		return a
 	}
-	return cmp.Or(b.PublicURL, "http://"+r.Host)
+	if u, err := url.Parse(address); err == nil {
+		if i := strings.LastIndex(u.Path, UploadsPath); i >= 0 && l.checkLink(ctx, u.Path[i:], u.Query()) == nil {
+			a.Open = func(ctx context.Context) (io.ReadCloser, error) {
+				return l.Uploads.Get(ctx, u.Path[i+len(UploadsPath):])
+			}
+		}
+	}
+	return a
+}
+
+// Origin returns the server's address, as clients know it.
+func (l Links) Origin(r *http.Request) string {
+	if r.TLS != nil {
+		return cmp.Or(l.PublicURL, "https://"+r.Host)
+	}
+	return cmp.Or(l.PublicURL, "http://"+r.Host)
 }
 
 // Link returns a URL by which anyone can get one of the server's paths, for a time, and while r's issuer lasts.
-func (b Backend) Link(r *http.Request, escapedPath string, lifetime time.Duration) string {
+func (l Links) Link(r *http.Request, escapedPath string, lifetime time.Duration) string {
 	// Rounded, so that reading the log twice mostly gives the same links.
 	step := lifetime / 8
 	expires := strconv.FormatInt(time.Now().Truncate(step).Add(step+lifetime).Unix()+1, 10)
 	name, _ := url.PathUnescape(escapedPath)
-	return fmt.Sprintf("%s%s?expires=%s&signature=%s", b.Origin(r), escapedPath, expires, b.linkSignature(CallerOf(r.Context()).Issuer, name, expires))
+	return fmt.Sprintf("%s%s?expires=%s&signature=%s", l.Origin(r), escapedPath, expires, l.linkSignature(CallerOf(r.Context()).Issuer, name, expires))
 }
 
 // linkSignature begins with the issuer and a dot, but for the admin key's.
-func (b Backend) linkSignature(by account.Issuer, path, expires string) string {
+func (l Links) linkSignature(by account.Issuer, path, expires string) string {
 	if by == account.Admin {
-		return b.Secrets.sign(by, path, expires)
+		return l.Secrets.sign(by, path, expires)
 	}
-	return by.String() + "." + b.Secrets.sign(by, by.String()+" "+path, expires)
+	return by.String() + "." + l.Secrets.sign(by, by.String()+" "+path, expires)
 }
 
 // checkLink refuses a path and query that are not those of a link that is still good.
-func (b Backend) checkLink(ctx context.Context, path string, query url.Values) error {
+func (l Links) checkLink(ctx context.Context, path string, query url.Values) error {
 	by := account.Admin
 	if name, _, ok := strings.Cut(query.Get("signature"), "."); ok {
 		by = account.ParseIssuer(name)
 	}
-	if !hmac.Equal([]byte(query.Get("signature")), []byte(b.linkSignature(by, path, query.Get("expires")))) {
+	if !hmac.Equal([]byte(query.Get("signature")), []byte(l.linkSignature(by, path, query.Get("expires")))) {
 		return fault.Unauthorized.New("unauthorized", "The link's signature is wrong.")
 	}
 	if expires, _ := strconv.ParseInt(query.Get("expires"), 10, 64); time.Now().Unix() >= expires {
 		return fault.Unauthorized.New("link_expired", "The link has expired. Read the chat's events again for a new one.")
 	}
-	_, err := b.Accounts.Check(ctx, by)
+	_, err := l.Accounts.Check(ctx, by)
 	return err
 }
 
 // Linkable lets a request through to next if it has a key, or is a link, which [IsLink] then says.
-func (b Backend) Linkable(next Handler) Handler {
-	withKey := b.Authenticated(next)
+func (l Links) Linkable(next Handler) Handler {
+	withKey := l.Authenticated(next)
 	return func(w http.ResponseWriter, r *http.Request) error {
 		if !IsLink(r) {
 			return withKey(w, r)
 		}
-		if err := b.checkLink(r.Context(), r.URL.Path, r.URL.Query()); err != nil {
+		if err := l.checkLink(r.Context(), r.URL.Path, r.URL.Query()); err != nil {
 			return err
 		}
 		w.Header().Set("Access-Control-Allow-Origin", "*") // The link is all the right that a page needs.
@@ -72,5 +103,5 @@ func (b Backend) Linkable(next Handler) Handler {
 	}
 }
 
-// IsLink reports whether a request that [Backend.Linkable] has let through opens its path, whoever's that is.
+// IsLink reports whether a request that [Links.Linkable] has let through opens its path, whoever's that is.
 func IsLink(r *http.Request) bool { return r.URL.Query().Has("signature") }

@@ -9,22 +9,33 @@ import (
 
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/ident"
+	"github.com/berth/berth/internal/metrics"
 )
 
 // A Mux routes the requests of all dialects. It gives each an id, and counts and logs it.
 type Mux struct {
-	routes  http.ServeMux
-	backend Backend
+	routes http.ServeMux
+	cfg    MuxConfig
+}
+
+// MuxConfig is what a mux needs.
+type MuxConfig struct {
+	Metrics       *metrics.Metrics
+	ClientTimeout time.Duration // for a client that stands still
+	KeepAlive     time.Duration // between blank lines on a quiet stream
+	// Route wraps every handler, and may have another node serve its request.
+	Route func(Handler) Handler
 }
 
 // NewMux returns a mux with no routes.
-func NewMux(backend Backend) *Mux { return &Mux{backend: backend} }
+func NewMux(cfg MuxConfig) *Mux { return &Mux{cfg: cfg} }
 
 // Handle adds a route, with a pattern as for [http.ServeMux]. refuse writes its errors in the dialect's shape.
 func (m *Mux) Handle(pattern string, h Handler, refuse func(http.ResponseWriter, *fault.Error)) {
 	slog.Debug("serving", "route", pattern)
+	h = m.cfg.Route(h)
 	m.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-		if err := m.backend.serve(h, w, r); err != nil {
+		if err := h(w, r); err != nil {
 			Refuse(w, r, err, refuse)
 		}
 	})
@@ -43,27 +54,25 @@ var requestID = regexp.MustCompile(`^[\w.:=/+-]{1,128}$`)
 
 // An exchange is what the mux keeps of a request.
 type exchange struct {
-	patience time.Duration           // with a client that stands still
-	code     string                  // of its refusal
-	hold     func(bytes int64) error // counts a body against its caller, once that is known
-	paced    bool                    // It has been counted against its caller's rate.
-	body     *replay                 // in a cluster
-	owned    []func()                // releases the sandboxes that it keeps on this node
+	timeout     time.Duration // for a client that stands still
+	keepAlive   time.Duration
+	code        string                  // of its refusal
+	hold        func(bytes int64) error // counts a body against its caller, once that is known
+	rateCounted bool                    // It has been counted against its caller's rate.
+	body        *replay                 // in a cluster
 }
 
 type exchangeKey struct{}
 
-func exchangeOf(r *http.Request) *exchange { return exchangeIn(r.Context()) }
-
-func exchangeIn(ctx context.Context) *exchange {
-	if x, ok := ctx.Value(exchangeKey{}).(*exchange); ok {
+func exchangeOf(r *http.Request) *exchange {
+	if x, ok := r.Context().Value(exchangeKey{}).(*exchange); ok {
 		return x
 	}
-	return &exchange{patience: time.Minute}
+	return &exchange{timeout: time.Minute}
 }
 
 func (m *Mux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	began, x, id := time.Now(), &exchange{patience: m.backend.ClientTimeout}, r.Header.Get(requestIDHeader)
+	began, x, id := time.Now(), &exchange{timeout: m.cfg.ClientTimeout, keepAlive: m.cfg.KeepAlive}, r.Header.Get(requestIDHeader)
 	if !requestID.MatchString(id) {
 		id = ident.New("req")
 	}
@@ -71,14 +80,14 @@ func (m *Mux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r = r.WithContext(context.WithValue(ident.WithRequest(r.Context(), id), exchangeKey{}, x))
 	rc := http.NewResponseController(w)
 	if r.ContentLength != 0 { // net/http reads an unwanted body at the first flush. A handler that wants it sets its own.
-		_ = rc.SetReadDeadline(time.Now().Add(x.patience))
+		_ = rc.SetReadDeadline(time.Now().Add(x.timeout))
 	}
 	defer func() {
 		// net/http reads what is left of a body, and then sends what is left of the reply.
-		_, _ = rc.SetReadDeadline(time.Now().Add(x.patience)), rc.SetWriteDeadline(time.Now().Add(2*x.patience))
+		_, _ = rc.SetReadDeadline(time.Now().Add(x.timeout)), rc.SetWriteDeadline(time.Now().Add(2*x.timeout))
 		// The route, not the URL: a path or query can hold a user's text.
-		m.backend.Metrics.Request(r.Pattern, x.code)
+		m.cfg.Metrics.Request(r.Pattern, x.code)
 		slog.Debug("request", "id", id, "route", r.Pattern, "code", x.code, "took", time.Since(began))
 	}()
-	m.routes.ServeHTTP(patientWriter{w, x.patience}, r)
+	m.routes.ServeHTTP(deadlineWriter{w, x.timeout}, r)
 }

@@ -34,17 +34,17 @@ var previewLabel = regexp.MustCompile(`^p\d+-[0-9a-f]{24}\.`)
 func IsPreview(r *http.Request) bool { return previewLabel.MatchString(strings.ToLower(r.Host)) }
 
 // label begins the host name of a preview, which no other chat or port shares.
-func (b Backend) label(p Preview) string {
-	return fmt.Sprintf("p%d-%.12x.", p.Port, sha256.Sum256([]byte(signature(b.Secrets.Lasting, "preview label", p.ChatKey))))
+func (l Links) label(p Preview) string {
+	return fmt.Sprintf("p%d-%.12x.", p.Port, sha256.Sum256([]byte(signature(l.Secrets.Lasting, "preview label", p.ChatKey))))
 }
 
 // PreviewURL returns the link of a preview.
-func (b Backend) PreviewURL(r *http.Request, p Preview) (string, error) {
-	u, err := url.Parse(b.Origin(r))
+func (l Links) PreviewURL(r *http.Request, p Preview) (string, error) {
+	u, err := url.Parse(l.Origin(r))
 	if err != nil {
 		return "", fault.BadRequest("The request's Host is not a host.")
 	}
-	domain := b.PreviewDomain
+	domain := l.PreviewDomain
 	if ip := net.ParseIP(u.Hostname()); domain == "" && (u.Hostname() == "localhost" || ip.IsLoopback()) {
 		domain = "localhost" // Browsers take every name below it for this machine.
 	}
@@ -56,13 +56,13 @@ func (b Backend) PreviewURL(r *http.Request, p Preview) (string, error) {
 	}
 	claims, err := json.Marshal(p)
 	text := base64.RawURLEncoding.EncodeToString(claims)
-	return fmt.Sprintf("%s://%s%s%s?token=%s.%s", u.Scheme, b.label(p), domain, PreviewPath, text, b.Secrets.sign(p.Issuer, "preview", text)), err
+	return fmt.Sprintf("%s://%s%s%s?token=%s.%s", u.Scheme, l.label(p), domain, PreviewPath, text, l.Secrets.sign(p.Issuer, "preview", text)), err
 }
 
 // OpenPreview returns what a token allows, if it is good for r's origin.
-func (b Backend) OpenPreview(r *http.Request, token string) (p Preview, ok bool) {
+func (l Links) OpenPreview(r *http.Request, token string) (p Preview, ok bool) {
 	text, given, _ := strings.Cut(token, ".")
 	claims, _ := base64.RawURLEncoding.DecodeString(text)
-	ok = json.Unmarshal(claims, &p) == nil && hmac.Equal([]byte(given), []byte(b.Secrets.sign(p.Issuer, "preview", text)))
-	return p, ok && time.Now().Before(p.Expires) && strings.HasPrefix(strings.ToLower(r.Host), b.label(p))
+	ok = json.Unmarshal(claims, &p) == nil && hmac.Equal([]byte(given), []byte(l.Secrets.sign(p.Issuer, "preview", text)))
+	return p, ok && time.Now().Before(p.Expires) && strings.HasPrefix(strings.ToLower(r.Host), l.label(p))
 }

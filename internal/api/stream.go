@@ -29,22 +29,25 @@ type Stream struct {
 }
 
 // OpenStream begins a reply. The handler must close it before it returns.
-func (b Backend) OpenStream(w http.ResponseWriter, mediaType string) *Stream {
-	return b.open(w, mediaType, "\n")
+func OpenStream(w http.ResponseWriter, r *http.Request, mediaType string) *Stream {
+	return openStream(w, r, mediaType, "\n")
 }
 
 // OpenEventStream is like OpenStream for [SSE], but keeps alive with comments.
-func (b Backend) OpenEventStream(w http.ResponseWriter) *Stream {
-	return b.open(w, SSE, ": keepalive\n\n")
+func OpenEventStream(w http.ResponseWriter, r *http.Request) *Stream {
+	return openStream(w, r, SSE, ": keepalive\n\n")
 }
 
-func (b Backend) open(w http.ResponseWriter, mediaType, keepAlive string) *Stream {
+// KeepAlive returns how long a reply to r may be quiet.
+func KeepAlive(r *http.Request) time.Duration { return exchangeOf(r).keepAlive }
+
+func openStream(w http.ResponseWriter, r *http.Request, mediaType, keepAlive string) *Stream {
 	w.Header().Set("Content-Type", mediaType)
 	w.Header().Set("Cache-Control", "no-cache, no-transform")
 	w.Header().Set("X-Accel-Buffering", "no")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	_ = http.NewResponseController(w).Flush()
-	s := &Stream{w: w, interval: b.KeepAlive}
+	s := &Stream{w: w, interval: KeepAlive(r)}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.quiet = time.AfterFunc(s.interval, func() { _ = s.Send([]byte(keepAlive)) })

@@ -11,7 +11,6 @@ import (
 	"syscall"
 
 	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/image"
 	"github.com/berth/berth/internal/runes"
@@ -101,21 +100,16 @@ func (j *job) advance(ctx context.Context, entry Entry, key string, kind store.K
 // take runs a step in a sandbox, stops that, and seals what it wrote.
 func (j *job) take(ctx context.Context, number int, step Step) (store.Content, error) {
 	content, dir := j.current.Content, j.hold.Scratch()
-	release, err := j.cfg.Fleet.Reserve(ctx)
+	lease, err := j.cfg.Fleet.StartBuild(ctx, j.current, dir)
 	if err != nil {
 		return content, err
 	}
-	defer release()
-	live, err := j.cfg.Fleet.StartIn(ctx, j.current, dir)
-	if err != nil {
-		return content, err
-	}
-	live.Link.SetAccess(gateway.Access{Policy: j.request.Network})
-	permit := live.Link.Permit(gateway.Grant{Notice: func(text string) { j.log(Entry{Step: number, Notice: text}) }})
-	err = j.apply(ctx, live, number, step)
+	lease.SetAccess(gateway.Access{Policy: j.request.Network})
+	permit := lease.Link.Permit(gateway.Grant{Notice: func(text string) { j.log(Entry{Step: number, Notice: text}) }})
+	err = j.apply(ctx, lease.Sandbox, number, step)
 	permit.Close()
-	err = errors.Join(err, live.ShutDown())
-	if breach := live.Breach(); breach != nil {
+	err = errors.Join(err, lease.StopBuild())
+	if breach := lease.Breach(); breach != nil {
 		return content, stepFailed(number, step, "failed. %v", breach)
 	}
 	if err != nil {
@@ -137,7 +131,7 @@ func stepFailed(number int, step Step, format string, args ...any) error {
 	return fault.Failed.New("step_failed", "Step %d (%s) %s", number, step.name(), strings.TrimSpace(fmt.Sprintf(format, args...)))
 }
 
-func (j *job) apply(ctx context.Context, live *fleet.Live, number int, step Step) error {
+func (j *job) apply(ctx context.Context, box *sandbox.Sandbox, number int, step Step) error {
 	files := step.Files
 	if step.Instructions != nil {
 		for _, cli := range j.cfg.Base.CLIs {
@@ -145,7 +139,7 @@ func (j *job) apply(ctx context.Context, live *fleet.Live, number int, step Step
 		}
 	}
 	for _, f := range files {
-		if err := live.WriteFile(ctx, f.Path, bytes.NewReader(f.Content), f.Mode); err != nil {
+		if err := box.WriteFile(ctx, f.Path, bytes.NewReader(f.Content), f.Mode); err != nil {
 			return err
 		}
 	}
@@ -155,7 +149,7 @@ func (j *job) apply(ctx context.Context, live *fleet.Live, number int, step Step
 
 	end := tail.New(2 << 10)
 	emit := func(text string) { j.log(Entry{Step: number, Output: text}) }
-	code, err := live.Run(ctx, sandbox.Command{
+	code, err := box.Run(ctx, sandbox.Command{
 		Args: step.Args, Dir: step.Dir, Env: j.cfg.Gateway.Env(j.request.Network, step.Env),
 		Stdout: io.MultiWriter(end, &textWriter{emit: emit}), Stderr: io.MultiWriter(end, &textWriter{emit: emit}),
 	})

@@ -8,17 +8,55 @@ import (
 	"slices"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/eventlog"
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/store"
 )
 
-// admit does all for which a message can be refused, and changes nothing. It leaves the sandbox acquired.
-func (t *turn) admit(ctx context.Context) (err error) {
+// begin admits the message, and stores its turn's first event.
+func (t *turn) begin(ctx context.Context) (err error) {
+	ctx, cancel := context.WithCancelCause(ctx) // Cancelling the turn also ends a wait in the queue.
+	defer cancel(nil)
+	defer context.AfterFunc(t.ctx, func() { cancel(context.Cause(t.ctx)) })()
+
+	t.lease, err = t.acquire(ctx, t.chat, fleet.Turn)
+	running, displacing := errors.AsType[turnRunning](err)
+	if displacing {
+		err = t.displace(ctx, running)
+	}
+	if err != nil {
+		return err
+	}
+	context.AfterFunc(t.lease.Context(), func() { t.cancel(errCancelled) })
+	if t.chat, err = t.Reload(ctx, t.chat); err != nil {
+		return err
+	}
+	if err := t.checkRepeat(ctx); err != nil {
+		return err
+	}
+	if displacing { // It has been admitted, but the other turn may have ended the sandbox.
+		err = t.lease.Wake(ctx)
+	} else {
+		err = t.admit(ctx, func() error { return t.lease.Wake(ctx) })
+	}
+	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+		return err
+	}
+	t.ref.Store(&TurnRef{Number: t.chat.Turns + 1, IdempotencyKey: t.message.IdempotencyKey, MessageID: t.message.ID})
+	if err := t.commit(context.WithoutCancel(ctx)); err != nil {
+		return err
+	}
+	t.openBoard()
+	t.lease.Refuse(turnRunning{t})
+	return nil
+}
+
+// admit does all for which a message can be refused, and changes nothing. wake gets t.lease a live sandbox.
+func (t *turn) admit(ctx context.Context, wake func() error) error {
 	wished, err := t.Changed(t.chat, t.message.Update)
 	if err != nil {
 		return err
 	}
-	t.driver = t.clis.Driver(t.chat.CLI)
 	if err := cmp.Or(wished.checkSecrets(), wished.Settings.Tools.CheckPair(t.message.Pair), t.checkAccount(ctx)); err != nil {
 		return err
 	}
@@ -28,73 +66,47 @@ func (t *turn) admit(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if err := t.acquireSandbox(ctx); err != nil {
+	if err := wake(); err != nil {
 		return err
 	}
-	return t.fetchFiles(ctx)
+	return t.fetchFiles(ctx, wished.Settings.Network)
 }
 
-// acquireSandbox gets the sandbox, in place of any that the turn has.
-func (t *turn) acquireSandbox(ctx context.Context) error {
-	live, release, err := t.cfg.Fleet.Acquire(ctx, t.chat.SandboxID)
-	if err == nil {
-		t.releaseSandbox()
-		t.live, t.releaseSandbox = live, release
+// displace admits the message beside the turn that is in its way, and then takes over that turn's lease.
+// It returns the refusal if the message is not one that cancels that turn.
+func (t *turn) displace(ctx context.Context, running turnRunning) error {
+	if err := t.checkRepeat(ctx); err != nil {
+		return err
 	}
-	return err
-}
-
-// displace admits the message, and then cancels the turn that is in its way.
-func (t *turn) displace(ctx context.Context, running *claim) error {
-	err := t.admit(ctx)
+	if replaces, err := t.replaces(ctx, running.turn); !replaces {
+		return cmp.Or(err, error(running))
+	}
+	err := t.admit(ctx, func() (err error) {
+		t.lease, err = t.cfg.Fleet.Acquire(ctx, t.chat.SandboxID, fleet.Transfer)
+		return err
+	})
 	if err == nil && t.message.Redo != 0 && !t.message.DiscardUnsaved {
-		err = t.cfg.Fleet.Checkpoint(ctx, t.chat.SandboxID, func(_ store.Snapshot, err error) error { return fleet.Unsaved(err) })
+		err = t.lease.Checkpoint(ctx, func(_ store.Snapshot, err error) error { return fleet.Unsaved(err) })
+	}
+	if err == nil {
+		err = t.lease.TakeOver(ctx, running.turn.lease)
 	}
 	if err != nil {
 		return err
 	}
-	return running.stop(ctx)
+	return t.checkOpen(ctx, t.lease)
 }
 
-// begin starts the turn, which takes over the claim; or it releases the claim.
-func (t *turn) begin(ctx context.Context) (_ store.Turn, err error) {
-	mine, m := t.claim, t.message
-	ctx, cancel := context.WithCancelCause(ctx) // Cancel also ends a wait in the queue.
-	defer cancel(nil)
-	defer context.AfterFunc(mine.ctx, func() { cancel(context.Cause(mine.ctx)) })()
-	defer func() {
-		if t.events != nil {
-			return
-		}
-		if err != nil && errors.Is(context.Cause(mine.ctx), errCancelled) {
-			err = errCancelled // however the step that it cut short has put it
-		}
-		t.releaseSandbox() // before the claim, since whoever gets that may want its place
-		mine.release()
-	}()
-	if t.chat, err = t.Reload(ctx, t.chat); err != nil {
-		return store.Turn{}, err
+// replaces reports whether the message is to cancel a running turn.
+func (t *turn) replaces(ctx context.Context, running *turn) (bool, error) {
+	switch {
+	case running.chatKey != t.chatKey:
+		return false, nil
+	case t.message.Redo != 0 || !t.message.ReplaceWaiting:
+		return t.message.Redo != 0, nil
 	}
-	if earlier, ok, err := t.repeated(ctx, t.chat, m); ok || err != nil {
-		return earlier, err
-	}
-	mine.turn.Store(&TurnRef{IdempotencyKey: m.IdempotencyKey, MessageID: m.ID})
-	if t.live == nil {
-		err = t.admit(ctx)
-	} else { // The turn that it has displaced may have ended the sandbox.
-		err = t.acquireSandbox(ctx)
-	}
-	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
-		return store.Turn{}, err
-	}
-	mine.turn.Store(&TurnRef{Number: t.chat.Turns + 1, IdempotencyKey: m.IdempotencyKey, MessageID: m.ID})
-	if err := t.commit(context.WithoutCancel(ctx)); err != nil {
-		return store.Turn{}, err
-	}
-	t.openBoard()
-	close(mine.settled)
-	go t.run()
-	return t.record, nil
+	calls, err := t.log.Calls(ctx, t.chatKey, running.record.Number)
+	return slices.ContainsFunc(calls, func(stored eventlog.Call) bool { return stored.End == nil || stored.End.Reason != "" }), err
 }
 
 // commit makes the changes that an admitted message brings, and stores its turn's first event.
@@ -124,24 +136,20 @@ func (t *turn) commit(ctx context.Context) (err error) {
 		}
 		undo = append(undo, func() error { return t.cfg.DB.UpdateChat(ctx, before.Chat) })
 	}
-	files := t.newWrite(t.chat.SandboxID, t.live.Sandbox)
-	undo = append(undo, func() error {
-		files.rollBack(ctx)
-		return nil
-	})
-	paths, err := t.attach(ctx, files)
-	if err != nil {
-		return err
-	}
-
-	m := &t.message
-	t.record = store.Turn{ChatKey: t.chat.Key, Number: t.chat.Turns + 1, Parent: t.chat.Head, FirstSeq: t.chat.LastSeq + 1, IdempotencyKey: m.IdempotencyKey, MessageID: m.ID}
-	if t.record.Parent != 0 {
-		m.History = nil
-	}
-	return t.saveStart(ctx, func(start store.Snapshot) (err error) {
-		t.events, err = t.log.Begin(ctx, t.record, start, event.TurnStarted{Message: m.Text, Files: paths, MessageID: m.ID, History: m.History}, t.claim.cancel)
-		return err
+	return t.lease.Write(ctx, func(files *fleet.Write) error {
+		paths, err := t.attach(ctx, files)
+		if err != nil {
+			return err
+		}
+		m := &t.message
+		t.record = store.Turn{ChatKey: t.chat.Key, Number: t.chat.Turns + 1, Parent: t.chat.Head, FirstSeq: t.chat.LastSeq + 1, IdempotencyKey: m.IdempotencyKey, MessageID: m.ID}
+		if t.record.Parent != 0 {
+			m.History = nil
+		}
+		return t.saveStart(ctx, func(start store.Snapshot) (err error) {
+			t.events, err = t.log.Begin(ctx, t.record, start, event.TurnStarted{Message: m.Text, Files: paths, MessageID: m.ID, History: m.History}, t.cancel)
+			return err
+		})
 	})
 }
 
@@ -157,18 +165,16 @@ func (t *turn) rewindForRedo(ctx context.Context) (undo func() error, err error)
 			return err
 		}
 		head := store.Turn{Number: was.Head, Session: was.Session, Remembered: was.Remembered}
-		_, err = t.cfg.Fleet.Replace(ctx, was.SandboxID, fleet.Replacement{DiscardUnsaved: true, Record: func(store.Snapshot) error {
+		return t.lease.Replace(ctx, fleet.Replacement{DiscardUnsaved: true, Record: func(store.Snapshot) error {
 			return t.log.Rewind(ctx, now.Chat, head, left.Checkpoint, store.Snapshot{})
 		}})
-		return err
 	}
 	to, files, err := t.startOf(ctx, was, t.message.Redo, t.message.DiscardUnsaved)
 	if err != nil {
 		return undo, err
 	}
-	t.stopWarm(was.SandboxID)
-	live, err := t.cfg.Fleet.Replace(ctx, was.SandboxID, fleet.Replacement{
-		DiscardUnsaved: t.message.DiscardUnsaved, Restart: true,
+	err = t.lease.Replace(ctx, fleet.Replacement{
+		DiscardUnsaved: t.message.DiscardUnsaved,
 		Record: func(now store.Snapshot) error {
 			err := t.log.Rewind(ctx, was.Chat, to, files.Checkpoint, now)
 			if err == nil {
@@ -177,15 +183,12 @@ func (t *turn) rewindForRedo(ctx context.Context) (undo func() error, err error)
 			return err
 		},
 	})
-	if err == nil && live == nil { // It was stopped meanwhile, as when the server shuts down.
-		err = fleet.ErrClosed
-	}
 	if err != nil {
 		return undo, err
 	}
 	now, err := t.Reload(ctx, was)
 	if err == nil {
-		t.live, t.chat = live, now
+		t.chat = now
 	}
 	return undo, err
 }

@@ -13,13 +13,14 @@ import (
 	"github.com/berth/berth/internal/call"
 	"github.com/berth/berth/internal/eventlog"
 	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/store"
 )
 
 // Board returns the calls of a chat's running turn. With no turn, it is closed and empty.
 func (s *Service) Board(c Chat) *call.Board {
-	if running := s.claimOf(c); running != nil && running.calls.Load() != nil {
-		return running.calls.Load()
+	for _, t := range slices.Backward(s.turnsOf(c.Key)) { // One that has begun later has replaced any before it.
+		if board := t.calls.Load(); board != nil {
+			return board
+		}
 	}
 	closed := call.NewBoard(0, nil)
 	closed.Close(event.TurnEnded)
@@ -62,30 +63,6 @@ func (s *Service) Answer(ctx context.Context, c Chat, id string, a event.Answer)
 	return *stored.End, nil
 }
 
-// Settle is Answer for a client that cannot be told of a refusal. An answer
-// that does not fit becomes the call's error, and one that is late is dropped.
-func (s *Service) Settle(ctx context.Context, c Chat, id string, a event.Answer) error {
-	_, err := s.Answer(ctx, c, id, a)
-	if fault.Invalid.Is(err) || fault.TooLarge.Is(err) {
-		_, err = s.Answer(ctx, c, id, event.Answer{Error: err.Error()})
-	}
-	if fault.Code(err) == "call_ended" {
-		return nil
-	}
-	return err
-}
-
-// LastCalls returns the last turn that c had when it was read, and that turn's calls as they are now.
-func (s *Service) LastCalls(ctx context.Context, c Chat) (turn store.Turn, calls []eventlog.Call, err error) {
-	if c.Turns == 0 {
-		return turn, nil, nil
-	}
-	if turn, err = s.Turn(ctx, c, c.Turns); err == nil {
-		calls, err = s.log.Calls(ctx, c.Key, turn.Number)
-	}
-	return turn, calls, err
-}
-
 // Pending returns the calls up to c.LastSeq that wait for an answer. Later ones are in the events after it.
 func (s *Service) Pending(ctx context.Context, c Chat) ([]eventlog.Call, error) {
 	if !c.Running {
@@ -102,7 +79,7 @@ func (s *Service) callTimeout(c Chat) time.Duration {
 // openBoard lets the turn make calls. Each is stored before anything follows from it.
 func (t *turn) openBoard() {
 	timeout := t.callTimeout(t.chat)
-	t.claim.calls.Store(call.NewBoard(min(timeout, cmp.Or(t.message.CallTimeout, timeout)), func(data event.Data) error {
+	t.calls.Store(call.NewBoard(min(timeout, cmp.Or(t.message.CallTimeout, timeout)), func(data event.Data) error {
 		t.events.Emit(data)
 		return t.events.Sync()
 	}))
@@ -115,7 +92,7 @@ func (t *turn) approve(tool event.ToolStarted, decide func(denial string)) {
 		return
 	}
 	q := call.Question{CallRequested: event.CallRequested{Kind: event.Approval, Name: string(tool.Kind), Input: tool.Input, ToolID: tool.ID}}
-	_, err := t.claim.calls.Load().Post(q, func(a event.CallAnswered) {
+	_, err := t.calls.Load().Post(q, func(a event.CallAnswered) {
 		switch {
 		case *a.Approved:
 			decide("")

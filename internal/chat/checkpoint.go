@@ -9,13 +9,10 @@ import (
 	"github.com/berth/berth/internal/store"
 )
 
-// A filesOf gives record a snapshot of a sandbox.
-type filesOf func(ctx context.Context, sandboxID string, record fleet.Recorder) error
-
 // endWithFiles saves the chat's files, adds them and their artifacts to a turn's
 // ending, and has finish store that. A turn whose files cannot be saved has failed.
-func (s *Service) endWithFiles(ctx context.Context, c Chat, turn store.Turn, files filesOf, end *eventlog.Ending, finish func() error) error {
-	return files(ctx, c.SandboxID, func(snap store.Snapshot, err error) error {
+func (s *Service) endWithFiles(ctx context.Context, c Chat, turn store.Turn, lease *fleet.Lease, end *eventlog.Ending, finish func() error) error {
+	return lease.Checkpoint(ctx, func(snap store.Snapshot, err error) error {
 		if err != nil {
 			failure := describe(err)
 			if failure.Message += " This turn's files could not be saved."; end.Finished.Error != nil && end.Finished.Error.Code != failure.Code {
@@ -28,7 +25,7 @@ func (s *Service) endWithFiles(ctx context.Context, c Chat, turn store.Turn, fil
 				end.Before = append(end.Before, event.Notice{Level: event.Warning, Text: "Not all artifacts are listed. " + describe(err).Message})
 			}
 		}
-		end.Before = append(end.Before, s.cfg.Fleet.TakeDropped(c.SandboxID)...)
+		end.Before = append(end.Before, lease.TakeDropped()...)
 		return finish()
 	})
 }
@@ -49,11 +46,7 @@ func (t *turn) saveStart(ctx context.Context, record func(store.Snapshot) error)
 		}
 		return record(now)
 	}
-	if !t.live.Touched.Swap(true) {
-		return t.cfg.Fleet.LastCheckpoint(ctx, t.chat.SandboxID, keep)
-	}
-	t.awaitWarm(t.claim.ctx, t.chat.SandboxID) // A CLI that is starting has half-written files.
-	return t.cfg.Fleet.CheckpointAnyway(ctx, t.chat.SandboxID, func() {
+	return t.lease.Baseline(ctx, func() {
 		t.record.StartUnsaved = true
 		t.message.Notices = append(t.message.Notices, event.Notice{
 			Level: event.Warning, Text: "The files could not be saved as this turn began, so it cannot be undone by itself.",

@@ -2,10 +2,12 @@ package chat
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
 	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/fleet"
 )
 
 // expire deletes the chats that have not changed for ExpireAfter, until ctx ends.
@@ -29,10 +31,9 @@ func (s *Service) deleteStale(ctx context.Context) error {
 			return err
 		}
 		for _, c := range stale {
-			if after = c.Key; s.cfg.Fleet.InUse(c.SandboxID) {
-				continue
-			}
-			if _, err := s.deleteUnchanged(ctx, c); err != nil && !cluster.IsRedirect(err) { // Its owner will.
+			after = c.Key
+			_, err := s.deleteUnchanged(ctx, c, fleet.Expire)
+			if err != nil && !errors.Is(err, fleet.ErrInUse) && !cluster.IsRedirect(err) { // Another node deletes its own.
 				return err
 			}
 		}

@@ -104,7 +104,7 @@ func (t *turn) fallBack(ctx context.Context, left []fallback, tried map[past]boo
 			continue
 		}
 		tried[next] = true
-		t.live.SetResident(nil)
+		t.lease.SetResident(nil)
 		if from.Number == 0 {
 			t.notice(event.Warning, "%s %s goes on in a new session, from a transcript of the conversation. The files stay as they are.", why, t.chat.CLI)
 		} else if err := t.restoreSession(ctx, from); err != nil {
@@ -197,7 +197,7 @@ func (t *turn) restoreSession(ctx context.Context, from store.Turn) error {
 		return err
 	}
 	patterns := t.driver.Info().SessionFiles(from.Session)
-	if _, err := t.live.Run(ctx, sandbox.Command{Args: []string{"/bin/sh", "-c", "rm -f " + strings.Join(patterns, " ")}}); err != nil {
+	if _, err := t.lease.Run(ctx, sandbox.Command{Args: []string{"/bin/sh", "-c", "rm -f " + strings.Join(patterns, " ")}}); err != nil {
 		return err
 	}
 	for _, pattern := range patterns {
@@ -210,7 +210,7 @@ func (t *turn) restoreSession(ctx context.Context, from store.Turn) error {
 			if err != nil {
 				return err
 			}
-			if err := errors.Join(t.live.WriteFile(ctx, path, content, file.Info().Mode.Perm()), content.Close()); err != nil {
+			if err := errors.Join(t.lease.WriteFile(ctx, path, content, file.Info().Mode.Perm()), content.Close()); err != nil {
 				return err
 			}
 		}

@@ -47,19 +47,19 @@ func (s *Service) asOf(ctx context.Context, c Chat, number int) (turn store.Turn
 	return turn, snap, err
 }
 
-// Line returns the turns of the conversation as it stands, oldest first: those
+// ActiveBranch returns the turns of the conversation as it stands, oldest first: those
 // that a rewind has left behind are not in it. The last may be running.
-func (s *Service) Line(ctx context.Context, c Chat) (line []store.Turn, _ error) {
+func (s *Service) ActiveBranch(ctx context.Context, c Chat) (branch []store.Turn, _ error) {
 	turns, err := s.cfg.DB.Turns(ctx, c.Key)
 	number := c.Head
 	if c.Running {
 		number = c.Turns
 	}
 	for ; number > 0 && number <= len(turns); number = turns[number-1].Parent {
-		line = append(line, turns[number-1])
+		branch = append(branch, turns[number-1])
 	}
-	slices.Reverse(line)
-	return line, err
+	slices.Reverse(branch)
+	return branch, err
 }
 
 // startOf returns the turn that another followed, and the files as they were when that other
@@ -100,9 +100,9 @@ func (s *Service) FilesBefore(ctx context.Context, c Chat, turn int) (snapshot.F
 	return s.cfg.Snapshots.Files(snap)
 }
 
-// Attachment returns a file that came with a turn's message, as it was before the agent could
+// AttachedFile returns a file that came with a turn's message, as it was before the agent could
 // change it, and the snapshot that has it. If the turn's start lacks it, its end is tried.
-func (s *Service) Attachment(ctx context.Context, c Chat, turn int, path string) (file overlay.Node, snapshotID string, err error) {
+func (s *Service) AttachedFile(ctx context.Context, c Chat, turn int, path string) (file overlay.Node, snapshotID string, err error) {
 	_, start, _ := s.startOf(ctx, c, turn, false) // Each is zero if the turn has none.
 	_, end, err := s.asOf(ctx, c, turn)
 	for _, snap := range []store.Snapshot{start, end} {
@@ -155,7 +155,7 @@ func (s *Service) Fork(ctx context.Context, c Chat, number int, id string) (Chat
 	if record.Settings, err = s.vault.settings(c); err != nil {
 		return Chat{}, err
 	}
-	if record.SandboxID, err = s.cfg.Fleet.Create(ctx, snap.ID); err != nil {
+	if record.SandboxID, err = s.cfg.Fleet.Create(ctx, snap); err != nil {
 		return Chat{}, err
 	}
 	ctx = context.WithoutCancel(ctx)
@@ -176,14 +176,11 @@ type Rewind struct {
 // Rewind takes back a chat's files and conversation, and ends its processes. The
 // log only grows, so later turns can be gone back to as well.
 func (s *Service) Rewind(ctx context.Context, c Chat, to Rewind) error {
-	mine, other, err := s.claim(ctx, c)
+	lease, err := s.acquire(ctx, c, fleet.Rewind)
 	if err != nil {
-		return err
+		return explainConflict(c, err)
 	}
-	if other != nil {
-		return other.conflict(c)
-	}
-	defer mine.release()
+	defer lease.Release()
 	if c, err = s.Reload(ctx, c); err != nil {
 		return err
 	}
@@ -200,11 +197,9 @@ func (s *Service) Rewind(ctx context.Context, c Chat, to Rewind) error {
 	if err = cmp.Or(err, s.checkAlone(ctx, c)); err != nil {
 		return err
 	}
-	s.stopWarm(c.SandboxID)
-	_, err = s.cfg.Fleet.Replace(ctx, c.SandboxID, fleet.Replacement{DiscardUnsaved: to.DiscardUnsaved, Record: func(left store.Snapshot) error {
+	return lease.Replace(ctx, fleet.Replacement{DiscardUnsaved: to.DiscardUnsaved, Record: func(left store.Snapshot) error {
 		return s.log.Rewind(context.WithoutCancel(ctx), c.Chat, turn, files.Checkpoint, left)
 	}})
-	return err
 }
 
 // checkAlone refuses to take back the files of a sandbox that another chat has too.

@@ -9,13 +9,13 @@ import (
 	"github.com/berth/berth/internal/ident"
 )
 
-// A tally times a turn.
-type tally struct {
+// A timing is how long a turn has taken.
+type timing struct {
 	began     time.Time
 	firstText atomic.Int64 // since began
 }
 
-func (t *tally) note(data event.Data) {
+func (t *timing) note(data event.Data) {
 	if _, ok := data.(event.TextDelta); ok && t.firstText.Load() == 0 {
 		t.firstText.Store(int64(time.Since(t.began)))
 	}
@@ -27,9 +27,9 @@ func (t *turn) report(finished event.TurnFinished) {
 	if finished.Error != nil {
 		code = finished.Error.Code
 	}
-	took, firstText := time.Since(t.tally.began), time.Duration(t.tally.firstText.Load())
+	took, firstText := time.Since(t.timing.began), time.Duration(t.timing.firstText.Load())
 	t.cfg.Metrics.Turn(t.chat.CLI, string(finished.Status), code, firstText, took)
-	t.cfg.Accounts.AddTurn(t.claim.ctx, finished.Status == event.Failed, firstText)
+	t.cfg.Accounts.AddTurn(t.ctx, finished.Status == event.Failed, firstText)
 	slog.Info("turn finished", "tenant", t.chat.Tenant, "chat", t.chat.ID, "turn", t.record.Number, "cli", t.chat.CLI,
-		"status", finished.Status, "code", code, "took", took.Round(time.Millisecond), "request", ident.Request(t.claim.ctx))
+		"status", finished.Status, "code", code, "took", took.Round(time.Millisecond), "request", ident.Request(t.ctx))
 }

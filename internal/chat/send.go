@@ -2,15 +2,15 @@ package chat
 
 import (
 	"context"
+	"errors"
 	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/berth/berth/event"
-	"github.com/berth/berth/internal/driver"
-	"github.com/berth/berth/internal/eventlog"
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/store"
@@ -54,6 +54,11 @@ func (m Message) Check() error {
 	if len(m.Files) > MaxAttachments {
 		return fault.TooLarge.New("too_large", "The message has more files than the limit of %d.", MaxAttachments)
 	}
+	for _, f := range m.Files {
+		if _, err := f.place(); err != nil {
+			return err
+		}
+	}
 	if len(m.Files) > 0 && strings.TrimSpace(m.Text) == "" {
 		return nil
 	}
@@ -61,56 +66,39 @@ func (m Message) Check() error {
 }
 
 // Send starts a turn, and returns once its first event is stored. A message that is refused has changed nothing.
+// One that repeats an earlier message's idempotency key returns that one's turn.
 func (s *Service) Send(ctx context.Context, c Chat, m Message) (store.Turn, error) {
 	if err := m.Check(); err != nil {
 		return store.Turn{}, err
 	}
-	t := &turn{Service: s, chat: c, message: m, prompt: driver.Prompt{Message: m.Text}, files: s.newSpool(), releaseSandbox: func() {}}
-	t.tally.began = time.Now()
-	if strings.TrimSpace(m.Text) == "" {
-		t.prompt.Message = "See the attached files."
+	t := s.newTurn(ctx, c, m)
+	defer t.files.Close()
+	err := t.begin(ctx)
+	if err == nil {
+		go t.run() // Close waits for it.
+		return t.record, nil
 	}
-	defer t.files.close()
-	if earlier, err := t.takeClaim(ctx); t.claim == nil {
-		t.releaseSandbox()
-		return earlier, err
+	if errors.Is(context.Cause(t.ctx), errCancelled) || errors.Is(err, fleet.ErrCancelled) {
+		err = errCancelled // however the step that it cut short has put it
 	}
-	return t.begin(ctx)
+	t.release()
+	if errors.Is(err, errRepeat) || errors.Is(err, errCancelled) {
+		if earlier, ok, err := s.repeated(ctx, c, m); ok || err != nil {
+			return earlier, err
+		}
+	}
+	return store.Turn{}, explainConflict(c, err)
 }
 
-// takeClaim sets t.claim, unless a turn is in the way. If that is the message's own, it returns it.
-func (t *turn) takeClaim(ctx context.Context) (earlier store.Turn, _ error) {
-	for {
-		mine, other, err := t.Service.claim(ctx, t.chat)
-		if t.claim = mine; mine != nil || err != nil {
-			return earlier, err
-		}
-		if earlier, ok, err := t.repeated(ctx, t.chat, t.message); ok || err != nil {
-			return earlier, err
-		}
-		gives, err := t.givesWay(ctx, other)
-		if err == nil && !gives {
-			err = other.conflict(t.chat)
-		}
-		if err == nil {
-			err = t.displace(ctx, other)
-		}
-		if err != nil {
-			return earlier, err
-		}
-	}
-}
+// errRepeat ends the admission of a message that has started a turn before.
+var errRepeat = errors.New("the message is a repeat")
 
-// givesWay reports whether the message is to cancel a running turn. It cancels only one.
-func (t *turn) givesWay(ctx context.Context, running *claim) (bool, error) {
-	switch {
-	case running.chatKey != t.chat.Key || t.live != nil:
-		return false, nil
-	case t.message.Redo != 0 || !t.message.ReplaceWaiting:
-		return t.message.Redo != 0, nil
+func (t *turn) checkRepeat(ctx context.Context) error {
+	_, ok, err := t.repeated(ctx, t.chat, t.message)
+	if ok {
+		return errRepeat
 	}
-	calls, err := t.log.Calls(ctx, t.chat.Key, running.turn.Load().Number)
-	return slices.ContainsFunc(calls, func(stored eventlog.Call) bool { return stored.End == nil || stored.End.Reason != "" }), err
+	return err
 }
 
 // repeated returns the turn that m's idempotency key has started, if any.
@@ -135,50 +123,12 @@ func (s *Service) repeated(ctx context.Context, c Chat, m Message) (_ store.Turn
 // couldBe reports whether a turn began with this text and files of these names, which may have been numbered.
 func (m Message) couldBe(started event.TurnStarted) bool {
 	missing := func(f Attachment) bool {
-		name := strings.TrimLeft(path.Base(f.Path), "0123456789-") // A repeat may have been uploaded again.
-		end := name[max(0, len(name)-200):]                        // A number cuts a long name's front.
+		place, _ := f.place()
+		name := strings.TrimLeft(path.Base(place), "0123456789-") // A repeat may have been uploaded again.
+		end := name[max(0, len(name)-200):]                       // A number cuts a long name's front.
 		return !slices.ContainsFunc(started.Files, func(placed string) bool { return strings.HasSuffix(placed, end) })
 	}
 	return started.Message == m.Text && len(started.Files) <= len(m.Files) && !slices.ContainsFunc(m.Files, missing)
-}
-
-// Cancel stops a chat's turn, if it has one, and returns once that has ended.
-func (s *Service) Cancel(ctx context.Context, c Chat) error { return s.claimOf(c).stop(ctx) }
-
-// A TurnRef names a turn by each of its fields that is set.
-type TurnRef struct {
-	Number         int
-	IdempotencyKey string
-	MessageID      string
-	// AllowUnnamed lets MessageID also match a turn whose message has no id.
-	AllowUnnamed bool
-}
-
-func (r TurnRef) matches(turn TurnRef) bool {
-	return (r.Number == 0 || r.Number == turn.Number) &&
-		(r.IdempotencyKey == "" || r.IdempotencyKey == turn.IdempotencyKey) &&
-		(r.MessageID == "" || r.MessageID == turn.MessageID || r.AllowUnnamed && turn.MessageID == "")
-}
-
-// CancelTurn is Cancel if the turn that is running, or waiting to begin, is
-// the one named. Otherwise it does nothing. The zero TurnRef names any.
-func (s *Service) CancelTurn(ctx context.Context, c Chat, ref TurnRef) error {
-	running := s.claimOf(c)
-	if running != nil && ref != (TurnRef{}) {
-		if turn := running.turn.Load(); turn == nil || !ref.matches(*turn) {
-			return nil
-		}
-	}
-	return running.stop(ctx)
-}
-
-// CancelIn is Cancel for the turn of whichever chat has one in a sandbox.
-func (s *Service) CancelIn(ctx context.Context, sandboxID string) error {
-	s.stopWarm(sandboxID)
-	s.mu.Lock()
-	running := s.claims[sandboxID]
-	s.mu.Unlock()
-	return running.stop(ctx)
 }
 
 // Turn returns the record of one of a chat's turns.

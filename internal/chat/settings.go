@@ -45,10 +45,10 @@ func (s Settings) guarded() bool { return s.Approvals || s.Tools.NoShell }
 
 func (s Settings) access() gateway.Access { return s.Tools.Access(s.Network, s.Env) }
 
-// CheckSettings reports whether a chat could be made with these settings.
-func (s *Service) CheckSettings(settings Settings) error {
+// checkSettings reports whether a chat could be made with these settings.
+func (s *Service) checkSettings(settings Settings) error {
 	reserved := []string{"HOME", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"}
-	for _, d := range s.cfg.Drivers {
+	for _, d := range s.clis.Drivers {
 		reserved = append(reserved, d.Info().HomeVar)
 	}
 	for name := range settings.Env {

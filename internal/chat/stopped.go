@@ -6,42 +6,28 @@ import (
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/fleet"
-	"github.com/berth/berth/internal/store"
 )
 
-// stopped is told of a sandbox that a limit has stopped. It does not wait.
-func (s *Service) stopped(sandboxID string, live *fleet.Live) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closed {
-		return
-	}
-	s.chores.Go(func() {
-		if err := s.tellStopped(s.background, sandboxID, live); err != nil && s.background.Err() == nil {
+// stopped is told of an instance that a limit has stopped. It does not wait.
+func (s *Service) stopped(sandboxID string, instance *fleet.Instance) {
+	s.spawn(func(ctx context.Context) {
+		if err := s.reportBreach(ctx, sandboxID, instance); err != nil && ctx.Err() == nil {
 			slog.Warn("cannot tell a chat that its sandbox was stopped", "sandbox", sandboxID, "error", err)
 		}
 	})
 }
 
-// tellStopped adds to the log of a sandbox's chat why it was stopped, and what that has cost, unless a turn has done so.
-func (s *Service) tellStopped(ctx context.Context, sandboxID string, live *fleet.Live) error {
-	for {
-		mine, other, err := s.tryClaim(ctx, Chat{Chat: store.Chat{SandboxID: sandboxID}})
-		if mine != nil {
-			defer mine.release()
-			break
-		}
-		if err == nil {
-			err = other.wait(ctx)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	c, err := s.cfg.DB.NewestChatOf(ctx, sandboxID)
-	if c == nil || live.BreachTold.Swap(true) {
+// reportBreach adds to the log of a sandbox's chat why it was stopped, and what that has cost, unless a turn has done so.
+func (s *Service) reportBreach(ctx context.Context, sandboxID string, instance *fleet.Instance) error {
+	lease, err := s.cfg.Fleet.Acquire(ctx, sandboxID, fleet.Report)
+	if err != nil {
 		return err
 	}
-	notice := event.Notice{Level: event.Warning, Text: describe(live.Breach()).Message}
-	return s.log.Append(ctx, *c, append([]event.Data{notice}, s.cfg.Fleet.TakeDropped(sandboxID)...))
+	defer lease.Release()
+	c, err := s.cfg.DB.NewestChatOf(ctx, sandboxID)
+	if c == nil || instance.BreachReported.Swap(true) {
+		return err
+	}
+	notice := event.Notice{Level: event.Warning, Text: describe(instance.Breach()).Message}
+	return s.log.Append(ctx, *c, append([]event.Data{notice}, lease.TakeDropped()...))
 }

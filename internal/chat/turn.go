@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -20,38 +21,67 @@ import (
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/recap"
 	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/space"
 	"github.com/berth/berth/internal/store"
-	"github.com/berth/berth/internal/tail"
 )
 
-// A turn is a running turn. Its goroutine holds the claim and the sandbox.
+// A turn is the work on one message, from its arrival. Once it has begun, it has a goroutine of its own.
 type turn struct {
 	*Service
-	claim   *claim
+	chatKey string
+	ctx     context.Context // outlives the request that began it
+	cancel  context.CancelCauseFunc
+	done    chan struct{}
+	stuck   chan struct{}           // closed if it is over, but there is no room even in the reserve to record that
+	ref     atomic.Pointer[TurnRef] // its names; it has no number while it waits to begin
+	calls   atomic.Pointer[call.Board]
+	cli     atomic.Pointer[cli]
+
+	lease   *fleet.Lease
 	chat    Chat
 	message Message
 	prompt  driver.Prompt
 	record  store.Turn
 	driver  driver.Driver
 	events  *eventlog.Writer
-	tally   tally
-	files   spool        // the message's, until it has begun
+	timing  timing
+	files   *space.Spool // the message's, until it has begun
 	keys    gateway.Keys // its tenant's own
+}
 
-	live           *fleet.Live
-	releaseSandbox func()
-	diagnostics    *tail.Buffer // the CLI's, once there is one
+// newTurn returns a turn that can be cancelled, and must be released.
+func (s *Service) newTurn(ctx context.Context, c Chat, m Message) *turn {
+	t := &turn{
+		Service: s, chatKey: c.Key, done: make(chan struct{}), stuck: make(chan struct{}), timing: timing{began: time.Now()},
+		chat: c, message: m, prompt: driver.Prompt{Message: m.Text}, driver: s.clis.Driver(c.CLI), files: s.cfg.Fleet.NewSpool(),
+	}
+	if strings.TrimSpace(m.Text) == "" {
+		t.prompt.Message = "See the attached files."
+	}
+	t.ctx, t.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
+	t.ref.Store(&TurnRef{IdempotencyKey: m.IdempotencyKey, MessageID: m.ID})
+	s.register(t)
+	return t
+}
+
+func (t *turn) release() {
+	if t.lease != nil {
+		t.lease.Release()
+	}
+	t.cancel(nil)
+	t.unregister(t)
+	close(t.done)
 }
 
 func (t *turn) run() {
-	defer t.claim.release()
+	defer t.release()
 
 	result, err := t.converse()
 	t.events.Flush()
-	if cause := context.Cause(t.claim.ctx); err == nil && cause != nil && fault.Code(cause) == "" {
+	if cause := context.Cause(t.ctx); err == nil && cause != nil && fault.Code(cause) == "" {
 		err = cause // The CLI finished, but some of its events could not be stored.
 	}
-	if breach := cmp.Or(t.live.Breach(), t.events.Overflow()); breach != nil && !errors.Is(err, errCancelled) {
+	if breach := cmp.Or(t.lease.Breach(), t.events.Overflow()); breach != nil && !errors.Is(err, errCancelled) {
 		err = breach // whatever the CLI made of it
 	}
 	finished := event.TurnFinished{Status: event.Completed, Usage: result.Usage}
@@ -62,12 +92,11 @@ func (t *turn) run() {
 		finished.Status, finished.Error, finished.FinishReason = event.Failed, describe(err), finishReason(err)
 	}
 	end := eventlog.Ending{Finished: finished, Outcome: store.Outcome{Remembered: result.Remembered && !wasRefused(finished)}}
-	if t.diagnostics != nil {
-		end.Outcome.Diagnostics = t.diagnostics.Take()
+	if cli := t.cli.Load(); cli != nil {
+		end.Outcome.Diagnostics = cli.diagnostics.Take()
 	}
-	_ = t.endWithFiles(context.WithoutCancel(t.claim.ctx), t.chat, t.record, t.cfg.Fleet.Checkpoint, &end, func() error {
-		t.live.BreachTold.Store(t.live.Breach() != nil && end.Finished.Error != nil)
-		t.releaseSandbox() // Release capacity before turn.finished, so that the client's next request is not refused.
+	_ = t.endWithFiles(context.WithoutCancel(t.ctx), t.chat, t.record, t.lease, &end, func() error {
+		t.lease.BreachReported.Store(t.lease.Breach() != nil && end.Finished.Error != nil)
 		t.finish(end)
 		return nil
 	})
@@ -77,24 +106,23 @@ func (t *turn) run() {
 // converse has the CLI work on the message, within the turn's limits.
 func (t *turn) converse() (driver.Result, error) {
 	timeLimit := cmp.Or(t.chat.Settings.TurnTimeout, t.cfg.TurnTimeout)
-	ctx, cancel := context.WithTimeoutCause(t.claim.ctx, timeLimit, fault.Failed.New("turn_timeout", "The turn reached its time limit of %s.", timeLimit))
+	ctx, cancel := context.WithTimeoutCause(t.ctx, timeLimit, fault.Failed.New("turn_timeout", "The turn reached its time limit of %s.", timeLimit))
 	defer cancel()
 	t.events.Limit(t.cfg.TurnOutput, fault.Failed.New("output_limit", "The turn reached its limit of %d MB of events (--turn-output).", t.cfg.TurnOutput/1e6))
 	silence := cmp.Or(t.chat.Settings.StallTimeout, t.cfg.StallTimeout)
 	stalled := fault.Failed.New("cli_stalled", "%s stalled: nothing came from it or the model for %s.", t.chat.CLI, silence)
-	dog := newWatchdog(silence, driver.ToolTimeout+t.callTimeout(t.chat), t.events.Waiting, func() { t.claim.cancel(stalled) })
-	defer dog.stop()
+	stall := newStallTimer(silence, driver.ToolTimeout+t.callTimeout(t.chat), t.events.Waiting, func() { t.cancel(stalled) })
+	defer stall.stop()
 	emit := func(data event.Data) {
-		dog.feed()
-		t.tally.note(data)
+		stall.reset()
+		t.timing.note(data)
 		t.events.Emit(data)
 	}
-	t.awaitWarm(ctx, t.chat.SandboxID)
-	t.live.Link.SetAccess(t.chat.Settings.access())
-	permit := t.live.Link.Permit(t.grant(emit, dog.feed))
+	t.lease.SetAccess(t.chat.Settings.access())
+	permit := t.lease.Link.Permit(t.grant(emit, stall.reset))
 	defer permit.Close()
 	// A CLI that waits for an answer may not heed an interrupt, so the calls end at once.
-	endCalls := func() { t.claim.calls.Load().Close(call.ReasonFor(fault.Code(context.Cause(ctx)))) }
+	endCalls := func() { t.calls.Load().Close(call.ReasonFor(fault.Code(context.Cause(ctx)))) }
 	defer endCalls()
 	defer context.AfterFunc(ctx, endCalls)()
 
@@ -133,7 +161,7 @@ func (t *turn) attempt(ctx context.Context, permit *gateway.Permit, earlier stri
 		err = failure
 	}
 	if fault.Code(err) == "cli_stalled" {
-		t.live.SetResident(nil)
+		t.lease.SetResident(nil)
 	}
 	return result, err
 }
@@ -162,10 +190,13 @@ func (t *turn) notice(level event.Level, format string, args ...any) {
 // finish stores the turn's end. Nothing else can free the chat, so it keeps
 // trying until the server stops; the next start then does it.
 func (t *turn) finish(end eventlog.Ending) {
-	close(t.claim.ending)
-	tellStuck := sync.OnceFunc(func() { close(t.claim.stuck) })
+	t.lease.Finish()
+	tellStuck := sync.OnceFunc(func() {
+		t.lease.Refuse(space.ErrFull)
+		close(t.stuck)
+	})
 	for {
-		err := t.events.Finish(context.WithoutCancel(t.claim.ctx), end)
+		err := t.events.Finish(context.WithoutCancel(t.ctx), end)
 		if err == nil {
 			return
 		}

@@ -2,14 +2,15 @@ package chat
 
 import (
 	"context"
-	"runtime"
+	"slices"
 	"time"
 
 	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/relay"
-	"github.com/berth/berth/internal/tail"
+	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/tenant"
+	"github.com/berth/berth/internal/tools"
 )
 
 // These bound a start that no turn has asked for. A chat's own may be waiting for its MCP servers.
@@ -18,10 +19,21 @@ const (
 	warmTimeout  = spareTimeout + driver.MCPStartTimeout
 )
 
-// A warming is a CLI that is being started before its message has come.
-type warming struct {
-	cancel context.CancelFunc
-	done   chan struct{}
+// newSandbox returns a sandbox for c, a chat that is being made.
+func (s *Service) newSandbox(ctx context.Context, c Chat, snap store.Snapshot) (string, error) {
+	if !s.canWarm(ctx, c) {
+		return s.cfg.Fleet.Create(ctx, snap)
+	}
+	return s.cfg.Fleet.CreateWarm(ctx, fleet.Kind{
+		Key: snap.ID + " " + startKey(c, relay.Pair{}), Snapshot: snap, Rare: snap.Kind == store.Checkpoint || personal(c.Settings),
+		Start: func(ctx context.Context, lease *fleet.Lease) error { return s.startEarly(ctx, lease, c, spareTimeout) },
+	})
+}
+
+// personal reports whether settings have a part that apps commonly fill in for each user.
+func personal(s Settings) bool {
+	return s.Agent == "" && s.Instructions != "" || len(s.Env) > 0 ||
+		slices.ContainsFunc(s.Tools.MCP, func(m tools.Server) bool { return len(m.Headers)+len(m.Env) > 0 })
 }
 
 // canWarm reports whether c's CLI needs nothing that only a turn brings.
@@ -29,68 +41,42 @@ func (s *Service) canWarm(ctx context.Context, c Chat) bool {
 	return s.clis.CheckKey(ctx, c.CLI) == nil && c.checkSecrets() == nil && c.Settings.Tools.CheckPair(relay.Pair{}) == nil
 }
 
-func (s *Service) startEarly(ctx context.Context, live *fleet.Live, c Chat, timeout time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	live.Link.SetAccess(c.Settings.access())
-	_, err := s.startCLI(ctx, live, c, relay.Pair{}, tail.New(maxDiagnostics))
-	return err
-}
-
 // Warm starts a parked chat's CLI in the background, since a message is likely
 // to come. It takes no other chat's place, and any failure is left for that turn to meet.
 func (s *Service) Warm(c Chat) {
-	ctx := tenant.With(s.background, c.Tenant)
-	if !s.canWarm(ctx, c) {
+	if s.IsLive(c) {
 		return
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closed || s.IsLive(c) || s.claims[c.SandboxID] != nil || s.warming[c.SandboxID] != nil || len(s.warming) >= runtime.NumCPU() {
-		return
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	w := &warming{cancel, make(chan struct{})}
-	s.warming[c.SandboxID] = w
-	s.chores.Go(func() {
-		_ = s.wake(ctx, c)
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.warming, c.SandboxID)
-		cancel()
-		close(w.done)
+	s.spawn(func(ctx context.Context) {
+		if s.warmUps.TryAcquire(1) {
+			defer s.warmUps.Release(1)
+			_ = s.warm(tenant.With(ctx, c.Tenant), c)
+		}
 	})
 }
 
-func (s *Service) wake(ctx context.Context, c Chat) error {
-	if plain, err := s.cfg.DB.Plain(ctx, c.SandboxID); err != nil || plain.Stopped() { // by the app, which means it
+func (s *Service) warm(ctx context.Context, c Chat) error {
+	if record, err := s.cfg.DB.Plain(ctx, c.SandboxID); err != nil || record.Stopped() || !s.canWarm(ctx, c) { // An app that has stopped it means it.
 		return err
 	}
-	live, release, err := s.cfg.Fleet.AcquireIfRoom(ctx, c.SandboxID)
+	lease, err := s.cfg.Fleet.Acquire(ctx, c.SandboxID, fleet.WarmUp)
 	if err != nil {
 		return err
 	}
-	defer release()
-	if c, err = s.Reload(ctx, c); err != nil || live.Resident() != nil {
+	defer lease.Release()
+	if c, err = s.Reload(ctx, c); err != nil {
 		return err
 	}
-	return s.startEarly(ctx, live, c, warmTimeout)
+	return s.startEarly(ctx, lease, c, warmTimeout)
 }
 
-// awaitWarm waits until nothing is warming in a sandbox. The end of ctx cuts that short.
-func (s *Service) awaitWarm(ctx context.Context, sandboxID string) {
-	s.mu.Lock()
-	w := s.warming[sandboxID]
-	s.mu.Unlock()
-	if w != nil {
-		defer context.AfterFunc(ctx, w.cancel)()
-		<-w.done
+// startEarly starts c's CLI, and waits until that is ready or the lease is cancelled. The start goes on even then, since a turn may want it.
+func (s *Service) startEarly(ctx context.Context, lease *fleet.Lease, c Chat, timeout time.Duration) error {
+	if err := context.Cause(lease.Context()); err != nil {
+		return err
 	}
-}
-
-// stopWarm ends a sandbox's warming, and waits.
-func (s *Service) stopWarm(sandboxID string) {
-	ended, cancel := context.WithCancel(s.background)
-	cancel()
-	s.awaitWarm(ended, sandboxID)
+	lease.SetAccess(c.Settings.access())
+	r := s.startCLI(ctx, lease, c, relay.Pair{})
+	defer time.AfterFunc(timeout, r.abandon).Stop()
+	return r.wait(lease.Context())
 }

@@ -54,7 +54,7 @@ var quiet = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
 func (n *Node) Forward(w http.ResponseWriter, r *http.Request, to store.Node) (err error) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	defer context.AfterFunc(n.peers.lifeOf(to.Fence), cancel)() // One that is paused neither answers nor hangs up.
+	defer context.AfterFunc(n.peers.contextOf(to.Fence), cancel)() // One that is paused neither answers nor hangs up.
 
 	// No handler acts before it has asked for its body, and those that have none can be
 	// repeated. At worst, that makes a second chat or sandbox, which is empty.

@@ -1,11 +1,3 @@
-// Package cluster makes a server one node of many.
-//
-// The database decides everything. A node has a lease there, with a fencing
-// number that each of its writes is checked against. A sandbox that is in use
-// has one node for its owner, and the others forward its requests. When a lease
-// runs out, any node deletes it, which frees its sandboxes.
-//
-// A nil [Node] stands for a single machine, which owns everything.
 package cluster
 
 import (
@@ -29,8 +21,8 @@ type Config struct {
 	Lease   time.Duration
 }
 
-// Duties are what a node asks of the rest of the server.
-type Duties struct {
+// Hooks are what a node asks of the rest of the server.
+type Hooks struct {
 	// Room returns how many more sandboxes may be live.
 	Room func() int
 	// Probe reports whether work could be stored.
@@ -39,7 +31,7 @@ type Duties struct {
 	Adopt func(ctx context.Context, sandboxID string) error
 	// Evict saves and removes what there is of a sandbox here. If it fails, the node keeps it, and tries again.
 	Evict func(ctx context.Context, sandboxID string) error
-	// Recheck is called at each beat, to make up for any news that was lost.
+	// Recheck is called at each heartbeat, to make up for any notification that was lost.
 	Recheck []func(context.Context) error
 }
 
@@ -48,29 +40,29 @@ type Node struct {
 	cfg    Config
 	lease  *store.Lease
 	peers  *peers
-	news   news
+	pubsub pubsub
 	lost   chan struct{}
 	leave  func()
-	duties atomic.Pointer[Duties]
+	hooks  atomic.Pointer[Hooks]
 
-	renewed  atomic.Pointer[time.Time] // just before the last renewal was sent
-	draining atomic.Bool
-	unfit    atomic.Bool // The last probe failed.
+	renewed   atomic.Pointer[time.Time] // just before the last renewal was sent
+	draining  atomic.Bool
+	unhealthy atomic.Bool // The last probe failed.
 
-	ctx     context.Context // of the duties
-	chores  sync.WaitGroup
-	mu      sync.Mutex
-	owned   map[string]*tenure // by sandbox
-	stopped bool
+	ctx        context.Context // of the hooks
+	background sync.WaitGroup
+	mu         sync.Mutex
+	owned      map[string]*ownership // by sandbox
+	stopped    bool
 }
 
-// beatsPerTerm is how often a lease is renewed.
-const beatsPerTerm = 5
+// heartbeatsPerLease is how often a lease is renewed.
+const heartbeatsPerLease = 5
 
 // Join adds a node to the cluster. It takes no work before [Node.Serve].
 func Join(ctx context.Context, cfg Config) (_ *Node, err error) {
-	n := &Node{cfg: cfg, lost: make(chan struct{}), owned: make(map[string]*tenure)}
-	n.news.wake = make(chan struct{}, 1)
+	n := &Node{cfg: cfg, lost: make(chan struct{}), owned: make(map[string]*ownership)}
+	n.pubsub.wake = make(chan struct{}, 1)
 	if n.peers, err = newPeers(cfg.Secret); err != nil {
 		return nil, err
 	}
@@ -81,7 +73,7 @@ func Join(ctx context.Context, cfg Config) (_ *Node, err error) {
 	slog.Info("joined the cluster", "fence", n.lease.Fence, "address", cfg.Address)
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var loops sync.WaitGroup
-	for _, loop := range []func(context.Context){n.keepLease, n.tell, n.listen} {
+	for _, loop := range []func(context.Context){n.keepLease, n.publish, n.listen} {
 		loops.Go(func() { loop(ctx) })
 	}
 	n.leave = func() {
@@ -103,12 +95,12 @@ func (n *Node) Close() {
 }
 
 // Serve has the node take work, until stop is called.
-func (n *Node) Serve(ctx context.Context, d Duties) (stop func(), _ error) {
+func (n *Node) Serve(ctx context.Context, d Hooks) (stop func(), _ error) {
 	var cancel context.CancelFunc
 	n.ctx, cancel = context.WithCancel(context.WithoutCancel(ctx))
-	n.duties.Store(&d)
-	n.chores.Go(func() {
-		for range n.beats(n.ctx) {
+	n.hooks.Store(&d)
+	n.background.Go(func() {
+		for range n.heartbeats(n.ctx) {
 			n.sweep(&d)
 		}
 	})
@@ -117,14 +109,14 @@ func (n *Node) Serve(ctx context.Context, d Duties) (stop func(), _ error) {
 		n.stopped = true
 		n.mu.Unlock()
 		cancel()
-		n.chores.Wait()
+		n.background.Wait()
 	}, n.renew(ctx)
 }
 
-// beats yields at each one, until ctx ends.
-func (n *Node) beats(ctx context.Context) iter.Seq[struct{}] {
+// heartbeats yields at each one, until ctx ends.
+func (n *Node) heartbeats(ctx context.Context) iter.Seq[struct{}] {
 	return func(yield func(struct{}) bool) {
-		for tick := time.Tick(n.cfg.Lease / beatsPerTerm); ; {
+		for tick := time.Tick(n.cfg.Lease / heartbeatsPerLease); ; {
 			select {
 			case <-tick:
 			case <-ctx.Done():
@@ -139,8 +131,8 @@ func (n *Node) beats(ctx context.Context) iter.Seq[struct{}] {
 
 // keepLease renews this node's lease, and takes away those that have run out.
 func (n *Node) keepLease(ctx context.Context) {
-	inTouch := time.Now()
-	for range n.beats(ctx) {
+	connectedSince := time.Now()
+	for range n.heartbeats(ctx) {
 		before := *n.renewed.Load()
 		err := n.renew(ctx)
 		if errors.Is(err, store.ErrFenced) {
@@ -148,19 +140,19 @@ func (n *Node) keepLease(ctx context.Context) {
 			close(n.lost)
 			return
 		}
-		// When the database has been away, every node gets a whole term to come back.
+		// When the database has been away, every node gets a whole lease to come back.
 		if err != nil || time.Since(before) > n.cfg.Lease/2 {
-			inTouch = time.Now()
+			connectedSince = time.Now()
 			continue
 		}
-		bounded, cancel := context.WithTimeout(ctx, n.cfg.Lease/beatsPerTerm)
-		if time.Since(inTouch) > n.cfg.Lease {
-			expelled, _ := n.lease.Expel(bounded) // The next beat tries again.
+		bounded, cancel := context.WithTimeout(ctx, n.cfg.Lease/heartbeatsPerLease)
+		if time.Since(connectedSince) > n.cfg.Lease {
+			expelled, _ := n.lease.Expel(bounded) // The next heartbeat tries again.
 			for _, address := range expelled {
 				slog.Warn("took away the lease of a node that is silent", "address", address)
 			}
 		}
-		_, _ = n.survey(bounded) // likewise
+		_, _ = n.listNodes(bounded) // likewise
 		cancel()
 	}
 }
@@ -177,14 +169,14 @@ func (n *Node) renew(ctx context.Context) error {
 }
 
 func (n *Node) room() int {
-	if d := n.duties.Load(); d != nil && !n.draining.Load() && !n.unfit.Load() {
+	if d := n.hooks.Load(); d != nil && !n.draining.Load() && !n.unhealthy.Load() {
 		return max(0, d.Room())
 	}
 	return -1
 }
 
-// survey returns the cluster's nodes, and ends the requests to any that is gone.
-func (n *Node) survey(ctx context.Context) ([]store.Node, error) {
+// listNodes returns the cluster's nodes, and ends the requests to any that is gone.
+func (n *Node) listNodes(ctx context.Context) ([]store.Node, error) {
 	known := n.peers.known()
 	nodes, err := n.lease.Nodes(ctx)
 	if err == nil {
@@ -193,9 +185,9 @@ func (n *Node) survey(ctx context.Context) ([]store.Node, error) {
 	return nodes, err
 }
 
-// sweep does the work of a beat that may take long.
-func (n *Node) sweep(d *Duties) {
-	n.unfit.Store(d.Probe(n.ctx) != nil)
+// sweep does the work of a heartbeat that may take long.
+func (n *Node) sweep(d *Hooks) {
+	n.unhealthy.Store(d.Probe(n.ctx) != nil)
 	n.freeUnused()
 	err := n.adoptAbandoned()
 	for _, recheck := range d.Recheck {
@@ -206,11 +198,8 @@ func (n *Node) sweep(d *Duties) {
 	}
 }
 
-// Fence returns the node's fencing number, or on a single machine zero.
+// Fence implements [Ownership].
 func (n *Node) Fence() int64 {
-	if n == nil {
-		return 0
-	}
 	return n.lease.Fence
 }
 
@@ -218,13 +207,13 @@ func (n *Node) Fence() int64 {
 // nothing, and must be closed; the server can join again as a new one.
 func (n *Node) Lost() <-chan struct{} { return n.lost }
 
-// Fit refuses work whose result could not be stored.
-func (n *Node) Fit(ctx context.Context) error {
-	if n == nil || !n.unfit.Load() {
+// CheckHealth refuses work whose result could not be stored.
+func (n *Node) CheckHealth(ctx context.Context) error {
+	if !n.unhealthy.Load() {
 		return nil
 	}
-	err := n.duties.Load().Probe(ctx)
-	n.unfit.Store(err != nil)
+	err := n.hooks.Load().Probe(ctx)
+	n.unhealthy.Store(err != nil)
 	return err
 }
 
@@ -236,4 +225,4 @@ func (n *Node) Drain(ctx context.Context) {
 }
 
 // Draining reports whether [Node.Drain] has been called.
-func (n *Node) Draining() bool { return n != nil && n.draining.Load() }
+func (n *Node) Draining() bool { return n.draining.Load() }

@@ -23,20 +23,20 @@ import (
 type peers struct {
 	transport *http.Transport
 
-	mu     sync.Mutex
-	lives  map[int64]life // by fence, of those that have been sent a request
-	eldest int64          // among those that take work
+	mu       sync.Mutex
+	contexts map[int64]peerContext // by fence, of those that have been sent a request
+	oldest   int64                 // among those that take work
 }
 
-// A life ends when its node has left the cluster.
-type life struct {
+// A peerContext ends when its node has left the cluster.
+type peerContext struct {
 	context.Context
 	end context.CancelFunc
 }
 
 func newPeers(secret string) (*peers, error) {
 	config, err := TLS(secret)
-	return &peers{lives: make(map[int64]life), transport: &http.Transport{
+	return &peers{contexts: make(map[int64]peerContext), transport: &http.Transport{
 		TLSClientConfig: config, DialContext: (&net.Dialer{Timeout: 2 * time.Second}).DialContext,
 		MaxIdleConnsPerHost: 256, IdleConnTimeout: time.Minute, DisableCompression: true,
 		ExpectContinueTimeout: 24 * time.Hour, // A body is sent only when it is asked for.
@@ -66,14 +66,14 @@ func TLS(secret string) (*tls.Config, error) {
 	}, err
 }
 
-// lifeOf returns a context that ends when a node is known to have left.
-func (p *peers) lifeOf(fence int64) context.Context {
+// contextOf returns a context that ends when a node is known to have left.
+func (p *peers) contextOf(fence int64) context.Context {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	l, ok := p.lives[fence]
+	l, ok := p.contexts[fence]
 	if !ok {
 		l.Context, l.end = context.WithCancel(context.Background())
-		p.lives[fence] = l
+		p.contexts[fence] = l
 	}
 	return l
 }
@@ -81,7 +81,7 @@ func (p *peers) lifeOf(fence int64) context.Context {
 func (p *peers) known() []int64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return slices.Collect(maps.Keys(p.lives))
+	return slices.Collect(maps.Keys(p.contexts))
 }
 
 // update takes the nodes that there are, and those that were known before they were read.
@@ -89,18 +89,18 @@ func (p *peers) update(known []int64, nodes []store.Node) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, fence := range known {
-		if l, ok := p.lives[fence]; ok && !slices.ContainsFunc(nodes, func(n store.Node) bool { return n.Fence == fence }) {
+		if l, ok := p.contexts[fence]; ok && !slices.ContainsFunc(nodes, func(n store.Node) bool { return n.Fence == fence }) {
 			l.end()
-			delete(p.lives, fence)
+			delete(p.contexts, fence)
 		}
 	}
 	if i := slices.IndexFunc(nodes, func(n store.Node) bool { return n.Room >= 0 && !n.Expired }); i >= 0 {
-		p.eldest = nodes[i].Fence
+		p.oldest = nodes[i].Fence
 	}
 }
 
-func (p *peers) isEldest(fence int64) bool {
+func (p *peers) isOldest(fence int64) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.eldest == fence
+	return p.oldest == fence
 }

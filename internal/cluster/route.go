@@ -21,14 +21,14 @@ type Redirect struct{ To store.Node }
 func (Redirect) Error() string { return ErrMoving.Error() }
 func (Redirect) Unwrap() error { return ErrMoving }
 
-// Place returns a [Redirect] if a sandbox that is new or parked had better run on another node.
+// Place implements [Ownership].
 func (n *Node) Place(ctx context.Context) error {
-	if n == nil || n.room() > 0 {
+	if n.room() > 0 {
 		return nil
 	}
 	var best store.Node
 	if !Forwarded(ctx) {
-		nodes, err := n.survey(ctx)
+		nodes, err := n.listNodes(ctx)
 		if err != nil {
 			return err
 		}
@@ -47,21 +47,18 @@ func (n *Node) Place(ctx context.Context) error {
 
 const markSeparator = "_node"
 
-// Mark adds the node's name to the id of something that exists only here.
+// Mark implements [Ownership].
 func (n *Node) Mark(id string) string {
-	if n == nil {
-		return id
-	}
 	return fmt.Sprint(id, markSeparator, n.Fence())
 }
 
-// Unmark undoes [Node.Mark]. It returns a [Redirect] if the mark is that of another node which is still there.
+// Unmark implements [Ownership].
 func (n *Node) Unmark(ctx context.Context, marked string) (id string, _ error) {
 	id, fence, _ := strings.Cut(marked, markSeparator)
-	if n == nil || n.Mark(id) == marked {
+	if n.Mark(id) == marked {
 		return id, nil
 	}
-	nodes, err := n.survey(ctx)
+	nodes, err := n.listNodes(ctx)
 	for _, other := range nodes {
 		if fmt.Sprint(other.Fence) == fence {
 			return id, Redirect{other}
@@ -70,14 +67,11 @@ func (n *Node) Unmark(ctx context.Context, marked string) (id string, _ error) {
 	return id, err
 }
 
-// Patience returns how long a request may wait for a lost node's lease to be taken away.
-func (n *Node) Patience() time.Duration { return 3 * n.cfg.Lease }
+// FailoverWait returns how long a request may wait for a lost node's lease to be taken away.
+func (n *Node) FailoverWait() time.Duration { return 3 * n.cfg.Lease }
 
-// Stopping returns the error of work that a server which is stopping refuses: in a cluster, another node will take it.
-func (n *Node) Stopping(refusal error) error {
-	if n == nil {
-		return refusal
-	}
+// Stopping implements [Ownership].
+func (n *Node) Stopping(error) error {
 	return Redirect{}
 }
 

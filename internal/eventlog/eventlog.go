@@ -21,7 +21,7 @@ import (
 // A Log holds the events of all chats, by chat key.
 type Log struct {
 	db        *store.DB
-	node      *cluster.Node
+	pubsub    cluster.PubSub
 	rechecked map[string]string // by Recheck alone: the last seq of each chat
 
 	mu        sync.Mutex
@@ -29,11 +29,11 @@ type Log struct {
 	closed    bool
 }
 
-// New returns the log in db. With a node, followers also learn of what other nodes write.
-func New(db *store.DB, node *cluster.Node) *Log {
-	l := &Log{db: db, node: node, followers: make(map[string]map[chan struct{}]bool)}
-	node.Subscribe(cluster.Events, func(_ context.Context, chatKey string) { l.wake(chatKey) })
-	node.Subscribe(cluster.Deleted, func(_ context.Context, chatKey string) { l.drop(chatKey) })
+// New returns the log in db. Its followers also learn of what other nodes write.
+func New(db *store.DB, pubsub cluster.PubSub) *Log {
+	l := &Log{db: db, pubsub: pubsub, followers: make(map[string]map[chan struct{}]bool)}
+	pubsub.Subscribe(cluster.Events, func(_ context.Context, chatKey string) { l.wake(chatKey) })
+	pubsub.Subscribe(cluster.Deleted, func(_ context.Context, chatKey string) { l.drop(chatKey) })
 	return l
 }
 
@@ -149,7 +149,7 @@ func (l *Log) unsubscribe(chatKey string, wake chan struct{}) {
 	}
 }
 
-// Recheck wakes the followers that news from another node may have missed. Calls must not overlap.
+// Recheck wakes the followers that may have missed a notification from another node. Calls must not overlap.
 func (l *Log) Recheck(ctx context.Context) error {
 	l.mu.Lock()
 	followed := slices.Collect(maps.Keys(l.followers))
@@ -171,7 +171,7 @@ func (l *Log) Recheck(ctx context.Context) error {
 
 func (l *Log) notify(chatKey string) {
 	l.wake(chatKey)
-	l.node.Publish(cluster.Events, chatKey)
+	l.pubsub.Publish(cluster.Events, chatKey)
 }
 
 func (l *Log) wake(chatKey string) {
@@ -188,7 +188,7 @@ func (l *Log) wake(chatKey string) {
 // Drop ends the streams of a chat's followers.
 func (l *Log) Drop(chatKey string) {
 	l.drop(chatKey)
-	l.node.Publish(cluster.Deleted, chatKey)
+	l.pubsub.Publish(cluster.Deleted, chatKey)
 }
 
 func (l *Log) drop(chatKey string) {

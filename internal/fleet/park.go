@@ -2,60 +2,10 @@ package fleet
 
 import (
 	"context"
-	"errors"
 	"log/slog"
-	"os"
+	"path/filepath"
 	"time"
-
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/layer"
-	"github.com/berth/berth/internal/sandbox"
 )
-
-// Park ends a sandbox's processes, whether or not it is in use, and keeps its files.
-func (f *Fleet) Park(id string) error {
-	return f.with(id, func(s *slot) error {
-		f.stopAndSaveLocked(s)
-		return nil
-	})
-}
-
-// parkLocked stops an idle sandbox in the background, unless it is wanted again first.
-func (f *Fleet) parkLocked(s *slot) {
-	s.idle.Stop()
-	s.users, s.brief, s.idle, s.parked = 1, 1, nil, make(chan struct{})
-	f.room.leaving++
-	f.parking.Go(func() {
-		defer f.leave(s, true)
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		f.mu.Lock()
-		alone := s.users == 1
-		f.mu.Unlock()
-		if alone {
-			f.stopAndSaveLocked(s)
-		}
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		close(s.parked)
-		s.parked = nil
-		f.room.leaving--
-		f.makeRoomLocked()
-	})
-}
-
-// stopAndSaveLocked also keeps what was written since the last turn. It needs s.mu.
-func (f *Fleet) stopAndSaveLocked(s *slot) {
-	if s.live == nil {
-		return
-	}
-	if s.spare != nil {
-		_ = f.dropLocked(s) // The next start sweeps what is left.
-		return
-	}
-	f.stopLocked(s)
-	f.saveParkedLocked(s)
-}
 
 // The waits before a failed save is tried again.
 const (
@@ -63,70 +13,109 @@ const (
 	lastRetry  = time.Minute
 )
 
-// saveParkedLocked checkpoints a sandbox that has no processes. If that fails, it is tried again later. It needs s.mu.
-func (f *Fleet) saveParkedLocked(s *slot) {
-	err := f.trySaveParkedLocked(context.Background(), s)
-	if err == nil {
-		return
-	}
-	slog.Warn("cannot checkpoint a sandbox that is parked; its files are kept", "sandbox", s.id, "error", errors.Join(err, f.syncDir(context.Background(), s.id)))
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.cfg.Node == nil && !f.closed && !f.unsaved[s.id] { // A node tries again through Evict.
-		f.unsaved[s.id] = true
-		f.parking.Go(func() { f.saveLater(s.id) })
-	}
-}
-
-// trySaveParkedLocked needs s.mu.
-func (f *Fleet) trySaveParkedLocked(ctx context.Context, s *slot) error {
-	// overlayfs leaves files there that an ordinary user could not copy. The next start removes them too.
-	_ = layer.Remove(sandbox.Work(f.dir(s.id)))
-	if err := f.saveLocked(ctx, s, save{overLimit: true}); err != nil && fault.Code(err) != "sandbox_not_found" { // as when it is being deleted
+// Park cancels a sandbox's turn, and then does as [Lease.Park].
+func (f *Fleet) Park(ctx context.Context, id string) error {
+	l, err := f.Acquire(ctx, id, Stop)
+	if err != nil {
 		return err
 	}
-	_ = os.Remove(sandbox.DirtyMark(f.dir(s.id)))
-	return nil
+	defer l.Release()
+	return l.Park(ctx)
 }
 
-// saveLater tries to save a parked sandbox until that succeeds, it is started again, or the fleet closes.
-func (f *Fleet) saveLater(id string) {
-	for wait := firstRetry; ; wait = min(2*wait, lastRetry) {
-		select {
-		case <-time.After(wait):
-		case <-f.closing:
-			return
+// Park ends the sandbox's processes, whoever else has leased it, and keeps its files.
+func (l *Lease) Park(ctx context.Context) error {
+	return l.fleet.step(ctx, l.slot, stopping, func() error {
+		l.fleet.park(l.slot)
+		return nil
+	})
+}
+
+// restLocked is for a sandbox whose last lease has been released.
+func (f *Fleet) restLocked(s *slot) {
+	wait := f.cfg.IdleTime
+	switch {
+	case s.state == parked:
+		delete(f.slots, s.id)
+		s.disown()
+		return
+	case s.state == unsaved:
+		s.retry = min(max(2*s.retry, firstRetry), lastRetry)
+		wait = s.retry
+	case f.draining:
+		f.parkLocked(s)
+		return
+	default:
+		s.retry, s.idleSince = 0, time.Now()
+	}
+	var timer *time.Timer
+	timer = time.AfterFunc(wait, func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		if s.timer == timer {
+			f.parkLocked(s)
 		}
-		err := f.with(id, func(s *slot) error {
-			if s.live == nil && IsDirty(f.dir(id)) {
-				if err := f.trySaveParkedLocked(context.Background(), s); err != nil {
-					return err
-				}
-			}
-			f.mu.Lock()
-			defer f.mu.Unlock()
-			delete(f.unsaved, id)
-			return nil
-		})
-		if err == nil {
-			return
-		}
+	})
+	s.timer = timer
+}
+
+// parkLocked parks, in the background, a sandbox that has no lease.
+func (f *Fleet) parkLocked(s *slot) {
+	if f.closed {
+		return
+	}
+	f.pool.remove(s)
+	l := f.addLeaseLocked(context.Background(), s, parking)
+	s.state = stopping
+	f.background.Go(func() {
+		defer l.Release()
+		defer f.settle(s)
+		f.park(s)
+	})
+}
+
+// park ends a sandbox's processes and saves its files, in a step.
+func (f *Fleet) park(s *slot) {
+	if s.spare != nil {
+		_ = f.discard(s) // What is left is tried again, or swept at the next start.
+		return
+	}
+	if _ = f.stop(s); !f.host.dirty(s.id) {
+		return
+	}
+	if err := f.host.saveParked(context.Background(), s.id); err != nil {
+		slog.Warn("cannot checkpoint a sandbox that is parked; its files are kept", "sandbox", s.id, "error", err)
 	}
 }
 
-// stopLocked ends a sandbox's processes, and gives up its place. It needs s.mu.
-func (f *Fleet) stopLocked(s *slot) {
-	if s.live != nil {
-		f.shutDownLocked(s)
-		f.giveShare(s)
-		f.givePlace()
+// stop ends a sandbox's processes, if it has any, in a step. It keeps its place until that ends. The error says how it had died.
+func (f *Fleet) stop(s *slot) error {
+	if s.instance == nil {
+		return nil
 	}
-}
-
-// shutDownLocked ends the processes of a live sandbox, which keeps its place. It needs s.mu.
-func (f *Fleet) shutDownLocked(s *slot) {
-	if err := s.live.ShutDown(); err != nil {
+	err := f.host.stop(s.instance)
+	if f.setInstance(s, nil); err != nil && !s.isBuild {
 		slog.Warn("a sandbox had died", "sandbox", s.id, "error", err)
 	}
-	f.setLiveLocked(s, nil)
+	return err
+}
+
+// discard ends a sandbox's processes and throws away its directory, in a step.
+func (f *Fleet) discard(s *slot) error {
+	defer f.setInstance(s, nil)
+	return f.host.discard(s.id, s.instance)
+}
+
+// Evict removes the directory of a sandbox that this node is giving up, and so has no lease on. If that cannot be saved, it stays.
+func (f *Fleet) Evict(ctx context.Context, id string) error {
+	dir := f.machine.dir(id)
+	if filepath.Dir(dir) != filepath.Clean(f.cfg.Dir) || filepath.Base(id) != id {
+		return nil // No sandbox has such an id.
+	}
+	if f.host.dirty(id) {
+		if err := f.host.saveParked(ctx, id); err != nil {
+			return err
+		}
+	}
+	return f.cfg.Trash.Put(dir)
 }

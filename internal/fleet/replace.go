@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"syscall"
+	"time"
 
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/store"
@@ -16,59 +17,47 @@ type Replacement struct {
 	Record func(left store.Snapshot) error
 	// DiscardUnsaved goes on if those cannot be saved. left then has the last that were.
 	DiscardUnsaved bool
-	// Restart, for a caller that has the sandbox acquired, starts it again in the same place.
-	Restart bool
 }
 
-// Replace ends a sandbox's processes, and replaces its files. It returns the sandbox if it has restarted it.
-func (f *Fleet) Replace(ctx context.Context, id string, r Replacement) (live *Live, err error) {
-	err = f.with(id, func(s *slot) error {
-		save := func() error {
-			if err := f.saveLocked(ctx, s, save{}); !r.DiscardUnsaved {
-				return Unsaved(err)
-			}
-			return nil
+// Replace ends the sandbox's processes, and replaces its files. If the lease has woken it, it starts again in the same place.
+func (l *Lease) Replace(ctx context.Context, r Replacement) error {
+	f, s := l.fleet, l.slot
+	save := func(ctx context.Context) error {
+		if err := l.save(ctx, saveOptions{}); !r.DiscardUnsaved {
+			return Unsaved(err)
 		}
-		hadPlace := s.live != nil
-		if hadPlace {
-			if err := save(); err != nil { // while a refusal still costs nothing
+		return nil
+	}
+	return f.step(ctx, s, stopping, func() error {
+		if s.instance != nil {
+			if err := save(ctx); err != nil { // while a refusal still costs nothing
 				return err
 			}
-			f.shutDownLocked(s)
-			defer func() {
-				if s.live == nil {
-					f.giveShare(s)
-					f.givePlace()
-				}
-			}()
+			_ = f.stop(s) // It has logged how.
 		}
-		ctx = context.WithoutCancel(ctx)
-		if err := save(); err != nil {
-			return err
+		ctx := context.WithoutCancel(ctx)
+		var left store.Snapshot
+		err := save(ctx)
+		if err == nil {
+			left, err = f.Head(ctx, s.id)
 		}
-		left, err := f.Head(ctx, id)
 		if err == nil {
 			err = r.Record(left)
 		}
 		if err != nil {
-			f.saveParkedLocked(s)
+			f.park(s)
 			return err
 		}
 		// The epoch has made the directory stale, even if it cannot be moved.
-		if err := f.dropLocked(s); err != nil || !r.Restart || !hadPlace {
+		if err := f.discard(s); err != nil || l.Instance == nil {
 			return err
 		}
-		record, err := f.cfg.DB.Sandbox(ctx, id)
-		if err == nil {
-			live, err = f.launch(ctx, record)
+		if err := f.start(ctx, l.ctx, s, time.Now().Add(f.cfg.QueueTimeout)); err != nil {
+			return err
 		}
-		if err == nil && !f.setLiveLocked(s, live) {
-			f.shutDownLocked(s)
-			err = f.cfg.Node.Stopping(ErrClosed)
-		}
-		return err
+		l.Instance = s.instance
+		return nil
 	})
-	return live, err
 }
 
 // Unsaved turns the error of a save, unless it is nil, into the refusal to replace those files.
@@ -85,14 +74,4 @@ func Unsaved(err error) error {
 		slog.Error("cannot checkpoint a sandbox", "error", err)
 	}
 	return fault.Conflict.New("unsaved_files", "The sandbox's files cannot be saved, so going back would lose them. To go back anyway, set discard_unsaved. %s", cause)
-}
-
-// dropLocked ends a sandbox's processes, and throws away its directory. It needs s.mu.
-func (f *Fleet) dropLocked(s *slot) error {
-	if s.live != nil {
-		_ = s.live.Close() // Its resident has nothing worth saving.
-	}
-	f.stopLocked(s)
-	defer f.cfg.Snapshots.Tidy()
-	return f.cfg.Trash.Put(f.dir(s.id))
 }

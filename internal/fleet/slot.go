@@ -2,106 +2,164 @@ package fleet
 
 import (
 	"context"
+	"slices"
 	"time"
-
-	"github.com/berth/berth/internal/store"
 )
 
-// A slot orders the starts and stops of one sandbox. Its lock is taken before Fleet.mu.
-// A method whose name ends in Locked needs Fleet.mu, unless it says that it needs s.mu.
+// A state is where a sandbox is in its life on this node.
+//
+//	parked ──► starting ──► live ◄──► saving
+//	  ▲           ▲          │
+//	  │           │          ▼
+//	  └────────── │ ───── stopping
+//	              │          ▲▼
+//	              └─────── unsaved
+//
+// Starting, saving and stopping are steps: each belongs to one goroutine, and the others wait for its end.
+// A sandbox with no processes can be saved too. A live one may have died, which its next wake finds out.
+// A spare is a live one that is not yet on record.
+type state int
+
+const (
+	parked  state = iota // no processes, and its head has all its files
+	unsaved              // no processes, and its directory may have more: that is kept, and the save is tried again
+	live
+	starting
+	saving
+	stopping
+)
+
+func (s state) busy() bool { return s >= starting }
+
+// A slot is all that is in memory of one sandbox. Its fields are guarded by Fleet.mu. Only a
+// step changes instance and spare, so a step may read those without the lock.
 type slot struct {
-	id     string
-	disown func() // ends the hold that keeps it on this node
+	id       string
+	state    state
+	leases   []*Lease // granted or waiting, oldest first
+	changed  signal   // of the state, or of a lease
+	instance *Instance
+	spare    *spare
+	isBuild  bool
 
-	// These are guarded by Fleet.mu.
-	users     int
-	brief     int         // the users that are no work: a start that nobody waits for, a turn that is over, parking
-	idle      *time.Timer // runs while there are no users
+	placed  bool   // It counts towards MaxLive.
+	tenant  string // towards whose limit it counts, if anyone's
+	release func() // ends the hold that keeps it on this node
+
+	timer     *time.Timer // runs while it has no lease
 	idleSince time.Time
-	tenant    string        // set while it counts as live
-	parked    chan struct{} // set while it is being parked, and closed after
-
-	mu    lock           // held through a start or a stop
-	live  *Live          // written with both locks held
-	spare *store.Sandbox // likewise; its record, until that is stored
+	retry     time.Duration // the last wait before a failed save was tried again
 }
 
-// soonIdle reports whether s counts as live, and has only brief users. It needs Fleet.mu.
-func (s *slot) soonIdle() bool { return s.tenant != "" && s.brief > 0 && s.brief == s.users }
+func (f *Fleet) slotLocked(id string) *slot {
+	if f.slots[id] == nil {
+		f.slots[id] = &slot{id: id}
+	}
+	return f.slots[id]
+}
 
-// with calls do with a sandbox's slot, locked.
-func (f *Fleet) with(id string, do func(*slot) error) error {
-	s, err := f.enter(id, false)
-	if err != nil {
+// own keeps one hold on the sandbox, and releases any other.
+func (s *slot) own(release func()) {
+	if s.release == nil {
+		s.release = release
+	} else {
+		release()
+	}
+}
+
+func (s *slot) disown() {
+	if s.release != nil {
+		s.release()
+	}
+}
+
+func (s *slot) leasedFor(purposes Purpose) bool {
+	return slices.ContainsFunc(s.leases, func(l *Lease) bool { return l.purpose&purposes != 0 })
+}
+
+func (s *slot) idle() bool { return s.state == live && len(s.leases) == 0 }
+
+// soonIdle reports whether s has a place, and no work that needs it for long.
+func (s *slot) soonIdle() bool {
+	return s.placed && !slices.ContainsFunc(s.leases, func(l *Lease) bool { return !l.finishing && !rulesOf[l.purpose].brief })
+}
+
+func (s *slot) stopTimer() {
+	if s.timer != nil {
+		s.timer.Stop()
+		s.timer = nil
+	}
+}
+
+// step waits until s is at rest, and calls do with s in a state of work. The caller has a lease on s.
+func (f *Fleet) step(ctx context.Context, s *slot, work state, do func() error) error {
+	if err := f.begin(ctx, s, work); err != nil {
 		return err
 	}
-	defer f.leave(s, false)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return do(s)
+	defer f.settle(s)
+	return do()
 }
 
-// enter counts one more user of a sandbox, which keeps it from being parked for idleness.
-func (f *Fleet) enter(id string, brief bool) (*slot, error) {
-	disown, err := f.cfg.Node.Hold(context.Background(), id)
-	if err != nil {
-		return nil, err
-	}
+func (f *Fleet) begin(ctx context.Context, s *slot, work state) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.closed {
-		disown()
-		return nil, f.cfg.Node.Stopping(ErrClosed)
-	}
-	s := f.slots[id]
-	if s == nil {
-		s = &slot{id: id, disown: disown, mu: make(lock, 1)}
-		f.slots[id] = s
-	} else {
-		disown()
-	}
-	if brief {
-		s.brief++
-	}
-	if s.users++; s.idle != nil {
-		s.idle.Stop()
-		s.idle = nil
-	}
-	return s, nil
-}
-
-// leave undoes enter. After the last user, a live sandbox is idle, and any other loses its slot.
-func (f *Fleet) leave(s *slot, brief bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if brief {
-		s.brief--
-	}
-	switch s.users--; {
-	case s.users > 0 || f.closed:
-	case s.live == nil:
-		delete(f.slots, s.id)
-		s.disown()
-	default:
-		var timer *time.Timer
-		timer = time.AfterFunc(f.cfg.IdleTime, func() {
-			f.mu.Lock()
-			defer f.mu.Unlock()
-			if s.idle == timer && !f.closed {
-				f.parkLocked(s)
-			}
-		})
-		if s.idle, s.idleSince = timer, time.Now(); f.draining {
-			f.parkLocked(s)
+	for s.state.busy() && !f.closed {
+		if err := f.waitLocked(ctx, &s.changed); err != nil {
+			return err
 		}
-		f.makeRoomLocked()
+	}
+	if f.closed {
+		return f.Refusal()
+	}
+	s.state = work
+	return nil
+}
+
+// settle ends a step. The state follows from what there is, and not from how the step went.
+func (f *Fleet) settle(s *slot) {
+	next := parked
+	if s.instance != nil {
+		next = live
+	} else if f.host.dirty(s.id) {
+		next = unsaved
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if s.state = next; next != live {
+		f.leaveLocked(s)
+	}
+	s.changed.notify()
+}
+
+// setInstance is for a step.
+func (f *Fleet) setInstance(s *slot, instance *Instance) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	s.instance = instance
+}
+
+// A signal wakes all who wait for it. It is guarded by Fleet.mu, and its zero value is ready to use.
+type signal struct{ next chan struct{} }
+
+func (s *signal) notify() {
+	if s.next != nil {
+		close(s.next)
+		s.next = nil
 	}
 }
 
-// setLiveLocked reports whether the fleet is still open. It needs s.mu.
-func (f *Fleet) setLiveLocked(s *slot, live *Live) bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	s.live = live
-	return !f.closed
+// waitLocked lets go of f.mu until a signal comes, or ctx ends.
+func (f *Fleet) waitLocked(ctx context.Context, s *signal) error {
+	if s.next == nil {
+		s.next = make(chan struct{})
+	}
+	next := s.next
+	f.mu.Unlock()
+	defer f.mu.Lock()
+	select {
+	case <-next:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }

@@ -17,7 +17,6 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/relay"
 )
 
 // maxConns is how many connections one sandbox may have open. More wait.
@@ -65,9 +64,6 @@ type Owner struct{ Tenant, Sandbox string }
 // A Link is the gateway as one sandbox sees it. The listener is that
 // sandbox's identity, so requests need no credentials.
 type Link struct {
-	// Pair lets this sandbox, and no other, dispatch to berth's own relay.
-	Pair relay.Pair
-
 	gateway *Gateway
 	owner   Owner
 	server  *http.Server
@@ -81,7 +77,7 @@ type Link struct {
 // Serve answers a sandbox's connections until the link is closed. It allows no
 // host until it is given access.
 func (g *Gateway) Serve(ln net.Listener, owner Owner) *Link {
-	l := &Link{Pair: relay.NewPair(), gateway: g, owner: owner, served: make(chan struct{})}
+	l := &Link{gateway: g, owner: owner, served: make(chan struct{})}
 	l.SetAccess(Access{Policy: Policy{None}})
 	l.server = &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -9,9 +9,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/relay"
 )
 
 // The gateway's paths for an agent's tools.
@@ -28,7 +25,7 @@ func (l *Link) serveCall(w http.ResponseWriter, r *http.Request) {
 		defer permit.calls.Done()
 	}
 	if permit == nil || permit.Calls == nil {
-		relay.Refuse(w, fault.Conflict.New("no_turn", "The client can be called only while a turn runs."))
+		http.Error(w, "berth: the client can be called only while a turn runs.", http.StatusConflict)
 		return
 	}
 	permit.serve(w, r, permit.Calls)

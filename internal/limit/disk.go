@@ -28,7 +28,7 @@ const (
 	// times as long as a walk takes, within bounds, and at a turn's end not at all if a walk is quick.
 	trustFactor        = 2000
 	minTrust, maxTrust = 5 * time.Second, 5 * time.Minute
-	quickWalk          = 50 * time.Millisecond
+	quickWalk          = 5000 // files
 
 	restFactor = 3 // times as long as a walk took, before the next
 )
@@ -45,9 +45,10 @@ type meter struct {
 	atMost     int64
 	filesystem int64 // its use, when last looked at
 	changed    bool  // since the last walk
-	doubted    bool
+	remeasure  bool
 	walked     time.Time
 	took       time.Duration // that walk
+	files      int64         // that it found
 	restUntil  time.Time
 
 	shortage shortage
@@ -81,10 +82,10 @@ func (g *Guard) CheckDisk() error {
 	defer g.patrolRoom() // It may have taken the room for its own checkpoint since the last look.
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if limit == 0 || m.settled || !m.mayExceed(limit) && !m.doubted {
+	if limit == 0 || m.settled || !m.mayExceed(limit) && !m.remeasure {
 		return m.verdict
 	}
-	m.doubted = false
+	m.remeasure = false
 	if err := g.walkLocked(); err != nil {
 		return err
 	}
@@ -94,12 +95,12 @@ func (g *Guard) CheckDisk() error {
 	return m.verdict
 }
 
-// Doubt has the next [Guard.CheckDisk] measure the sandbox, if that is quick.
-func (g *Guard) Doubt() {
+// Remeasure has the next [Guard.CheckDisk] measure the sandbox, if that is quick.
+func (g *Guard) Remeasure() {
 	m := &g.disk
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.doubted = m.took < quickWalk
+	m.remeasure = m.files < quickWalk
 }
 
 // CheckRoom returns an error if so many more bytes would have the sandbox stopped. written is
@@ -133,7 +134,7 @@ func (g *Guard) walkLocked() error {
 		g.addDeleted(&tally)
 	}
 	m.atMost, m.changed, m.walked, m.took = tally.Bytes, false, time.Now(), time.Since(began)
-	m.restUntil = m.walked.Add(restFactor * m.took)
+	m.files, m.restUntil = tally.Files, m.walked.Add(restFactor*m.took)
 	switch {
 	case tally.Bytes > m.ceiling:
 		_ = g.trip(g.keeper.errDisk(", and was stopped. Delete files to go on."))

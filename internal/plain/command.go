@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/ident"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/store"
@@ -45,37 +46,38 @@ func (s *Service) Run(ctx context.Context, id string, cmd sandbox.Command) (c *C
 	if err := cmd.Check(); err != nil {
 		return nil, err
 	}
-	_, err = s.change(ctx, id, func(st *state, record *store.Plain) error {
-		if !st.trim(maxCommands-1, maxTotalBytes) {
+	_, err = s.manage(ctx, id, func(m *managed) error {
+		var fits bool
+		if s.withState(id, func(st *state) { fits = st.trim(maxCommands-1, maxTotalBytes) }); !fits {
 			return fault.TooLarge.New("too_large", "The sandbox's running commands are at the limit: %d, or %d MiB of output.", maxCommands, maxTotalBytes>>20)
 		}
-		box, release, err := s.acquire(ctx, st, *record)
+		lease, err := s.lease(ctx, m)
 		if err != nil {
 			return err
 		}
-		if st.chat != nil {
-			record.Network = st.chat.Settings.Network
+		if m.chat != nil {
+			m.Network = m.chat.Network
 		}
-		cmd.Env = s.cfg.Gateway.Env(record.Network, cmd.Env)
-		if c, err = s.start(box, cmd, s.cfg.Fleet.Breaches(id), release); err == nil {
-			st.commands = append(st.commands, c)
+		cmd.Env = s.cfg.Gateway.Env(m.Network, cmd.Env)
+		if c, err = s.start(lease, cmd); err == nil {
+			s.withState(id, func(st *state) { st.commands = append(st.commands, c) })
 		}
 		return err
 	})
 	return c, err
 }
 
-// start calls release when the command has ended, or could not start. If its
+// start releases the lease when the command has ended, or could not start. If its
 // sandbox has run into a limit by then, its standard error ends with that breach.
-func (s *Service) start(box *sandbox.Sandbox, cmd sandbox.Command, breach func() error, release func()) (_ *Command, err error) {
-	c := &Command{ID: s.cfg.Node.Mark(ident.New("cmd")), Args: cmd.Args, Dir: cmd.Dir, StartedAt: store.Now(), done: make(chan struct{})}
+func (s *Service) start(lease *fleet.Lease, cmd sandbox.Command) (_ *Command, err error) {
+	c := &Command{ID: s.cfg.Ownership.Mark(ident.New("cmd")), Args: cmd.Args, Dir: cmd.Dir, StartedAt: store.Now(), done: make(chan struct{})}
 	c.Output = newOutput(filepath.Join(s.cfg.LogDir, c.ID))
 	cmd.Stdout, cmd.Stderr = c.Output.writer(false), c.Output.writer(true)
 	var life context.Context
 	life, c.stop = context.WithCancel(s.ctx)
-	if c.proc, err = box.Start(life, cmd); err != nil {
+	if c.proc, err = lease.Start(life, cmd); err != nil {
 		c.stop()
-		release()
+		lease.Release()
 		if errors.Is(err, fs.ErrNotExist) {
 			err = fault.Invalid.New("executable_not_found", "The sandbox has no command %.200q.", cmd.Args[0])
 		}
@@ -86,14 +88,14 @@ func (s *Service) start(box *sandbox.Sandbox, cmd sandbox.Command, breach func()
 	s.work.Go(func() {
 		defer s.running.Add(-1)
 		defer close(c.done)
-		defer release()
+		defer lease.Release()
 		defer c.stop()
 		defer c.Output.close()
 		var err error
 		if c.code, err = c.proc.Wait(); err != nil {
 			c.code = killed
 		}
-		if err := breach(); err != nil {
+		if err := lease.Breach(); err != nil {
 			fmt.Fprintln(cmd.Stderr, "berth:", err)
 		}
 	})
@@ -106,16 +108,13 @@ func (s *Service) Command(ctx context.Context, id, commandID string) (*Command, 
 	if err != nil {
 		return nil, err
 	}
-	if _, err := s.cfg.Node.Unmark(ctx, commandID); err != nil {
+	if _, err := s.cfg.Ownership.Unmark(ctx, commandID); err != nil {
 		return nil, err
 	}
-	st, unlock, err := s.lock(id)
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
-	if i := slices.IndexFunc(st.commands, func(c *Command) bool { return c.ID == commandID }); i >= 0 {
-		return st.commands[i], nil
+	for _, c := range s.commands(id) {
+		if c.ID == commandID {
+			return c, nil
+		}
 	}
 	if record.Stopped() {
 		return nil, ErrStopped
@@ -145,11 +144,17 @@ func (c *Command) Kill() {
 	<-c.done
 }
 
-func (st *state) kill() {
-	for _, c := range st.commands {
+func (s *Service) commands(id string) (list []*Command) {
+	s.withState(id, func(st *state) { list = slices.Clone(st.commands) })
+	return list
+}
+
+func (s *Service) killCommands(id string) {
+	commands := s.commands(id)
+	for _, c := range commands {
 		c.stop()
 	}
-	for _, c := range st.commands {
+	for _, c := range commands {
 		<-c.done
 	}
 }

@@ -6,11 +6,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/gateway"
-	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/tenant"
 )
@@ -38,13 +36,17 @@ var errTooLong = fault.BadRequest("timeout: a sandbox lasts at most %s.", maxTim
 
 // Create makes a sandbox, live and with its source in the workspace.
 func (s *Service) Create(ctx context.Context, p Params) (record store.Plain, err error) {
+	if err := s.enter(); err != nil {
+		return record, err
+	}
+	defer s.work.Done()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer context.AfterFunc(s.ctx, func() { cancel(s.cfg.Node.Stopping(fleet.ErrClosed)) })()
+	defer context.AfterFunc(s.ctx, func() { cancel(s.cfg.Fleet.Refusal()) })()
 	if p.Timeout > maxTimeout {
 		return record, errTooLong
 	}
-	if err := s.cfg.Node.Place(ctx); err != nil {
+	if err := s.cfg.Ownership.Place(ctx); err != nil {
 		return record, err
 	}
 	snap, err := s.cfg.Snapshots.FindCurrent(ctx, cmp.Or(p.SnapshotID, s.cfg.DefaultSnapshot))
@@ -52,47 +54,51 @@ func (s *Service) Create(ctx context.Context, p Params) (record store.Plain, err
 		return record, err
 	}
 	record = store.Plain{Tenant: tenant.Of(ctx), SnapshotID: snap.ID, Network: p.Network, Timeout: cmp.Or(p.Timeout, defaultTimeout)}
-	if record.ID, err = s.cfg.Chats.NewPlainSandbox(ctx, snap); err != nil {
+	if record.ID, err = s.cfg.Fleet.CreateWarm(ctx, fleet.Kind{Key: snap.ID, Snapshot: snap, Rare: true}); err != nil {
 		return record, err
 	}
-	st, unlock, err := s.lock(record.ID)
-	if err != nil {
-		return record, err
+	if err := s.fill(ctx, &record, p); err != nil {
+		return record, errors.Join(err, s.discard(ctx, record.ID))
 	}
-	defer unlock()
-	live, release, err := s.cfg.Fleet.Acquire(ctx, record.ID)
-	if err == nil {
-		st.release, err = release, s.prepare(ctx, live, p)
-	}
-	if err == nil && p.Source.URL != "" {
-		err = s.cfg.Fleet.Persist(ctx, record.ID)
-	}
-	if record.CreatedAt = store.Now(); err == nil {
-		err = s.cfg.DB.SavePlain(ctx, record)
-	}
-	if err != nil {
-		return record, errors.Join(err, s.discard(ctx, st, record.ID))
-	}
-	s.arm(st, record)
+	s.arm(record)
 	return record, nil
+}
+
+// fill starts a new sandbox, fetches its source, and stores its record.
+func (s *Service) fill(ctx context.Context, record *store.Plain, p Params) error {
+	lease, err := s.cfg.Fleet.Acquire(ctx, record.ID, fleet.Command)
+	if err != nil {
+		return err
+	}
+	defer lease.Release()
+	if err = s.prepare(ctx, lease, p); err == nil && p.Source.URL != "" {
+		err = lease.Persist(ctx)
+	}
+	if err == nil {
+		err = s.keepAlive(ctx, record.ID)
+	}
+	if record.CreatedAt = store.Now(); err != nil {
+		return err
+	}
+	return s.cfg.DB.SavePlain(ctx, *record)
 }
 
 // Get returns a sandbox, with the policy that is in force there.
 func (s *Service) Get(ctx context.Context, id string) (store.Plain, error) {
 	record, c, err := s.read(ctx, id)
 	if c != nil {
-		record.Network = c.Settings.Network
+		record.Network = c.Network
 	}
 	return record, err
 }
 
 // read returns a sandbox's own record, and the chat that has it, if any. A stop holds only until that chat goes on.
-func (s *Service) read(ctx context.Context, id string) (store.Plain, *chat.Chat, error) {
+func (s *Service) read(ctx context.Context, id string) (store.Plain, *Chat, error) {
 	record, err := s.cfg.DB.Plain(ctx, id)
 	if err != nil {
 		return record, nil, err
 	}
-	c, err := s.cfg.Chats.OfSandbox(ctx, id)
+	c, err := s.cfg.ChatOf(ctx, id)
 	if c != nil && record.Stopped() && c.UpdatedAt.After(record.StoppedAt) {
 		record.StoppedAt, record.Timeout = time.Time{}, 0
 	}
@@ -104,77 +110,80 @@ func (s *Service) List(ctx context.Context, since, until time.Time, limit int) (
 	return s.cfg.DB.Plains(ctx, since, until, limit)
 }
 
-// change calls f on a sandbox that has not stopped, with nothing else changing it.
-func (s *Service) change(ctx context.Context, id string, f func(*state, *store.Plain) error) (store.Plain, error) {
-	if s.cfg.Node != nil { // A node holds nothing for an id that may be any text.
-		if _, err := s.cfg.DB.Plain(ctx, id); err != nil {
-			return store.Plain{}, err
-		}
-	}
-	release, err := s.cfg.Node.Hold(ctx, id)
-	if err != nil {
-		return store.Plain{}, err
-	}
-	defer release()
-	st, unlock, err := s.lock(id)
-	if err != nil {
-		return store.Plain{}, err
-	}
-	defer unlock()
-	record, c, err := s.read(ctx, id)
-	if st.chat = c; err == nil && record.Stopped() {
-		err = ErrStopped
-	}
-	if err == nil {
-		err = f(st, &record)
-	}
-	return record, err
+// A managed is a sandbox that nothing else of this service is changing.
+type managed struct {
+	store.Plain
+	chat  *Chat // that has it, if any
+	lease *fleet.Lease
 }
 
-// Use returns a sandbox, live until release is called.
-func (s *Service) Use(ctx context.Context, id string) (box *sandbox.Sandbox, release func(), err error) {
-	_, err = s.change(ctx, id, func(st *state, record *store.Plain) error {
-		box, release, err = s.acquire(ctx, st, *record)
+// manage calls f on a sandbox that has not stopped, and returns its record as f leaves it. One that is past its timeout is stopped instead.
+func (s *Service) manage(ctx context.Context, id string, f func(*managed) error) (_ store.Plain, err error) {
+	if _, err := s.cfg.DB.Plain(ctx, id); err != nil { // Until now, the id may be any text.
+		return store.Plain{}, err
+	}
+	if err := s.enter(); err != nil {
+		return store.Plain{}, err
+	}
+	defer s.work.Done()
+	var m managed
+	if m.lease, err = s.cfg.Fleet.Acquire(ctx, id, fleet.Manage); err != nil {
+		return store.Plain{}, err
+	}
+	defer m.lease.Release()
+	switch m.Plain, m.chat, err = s.read(ctx, id); {
+	case err != nil:
+	case m.Stopped():
+		err = ErrStopped
+	case m.Timeout > 0 && time.Since(m.CreatedAt) >= m.Timeout:
+		err = cmp.Or(s.stop(ctx, &m), error(ErrStopped))
+	default:
+		err = f(&m)
+	}
+	return m.Plain, err
+}
+
+// Lease returns a lease on a sandbox, for a command or a transfer of files.
+func (s *Service) Lease(ctx context.Context, id string) (lease *fleet.Lease, err error) {
+	_, err = s.manage(ctx, id, func(m *managed) error {
+		lease, err = s.lease(ctx, m)
 		return err
 	})
-	return box, release, err
+	return lease, err
 }
 
-func (s *Service) acquire(ctx context.Context, st *state, record store.Plain) (_ *sandbox.Sandbox, release func(), err error) {
-	if st.release == nil && record.Timeout > 0 && !s.cfg.Node.Draining() { // The server has restarted, or another node had it.
-		if _, st.release, err = s.cfg.Fleet.Acquire(ctx, record.ID); err != nil {
-			return nil, nil, err
+func (s *Service) lease(ctx context.Context, m *managed) (*fleet.Lease, error) {
+	if m.Timeout > 0 { // The server may have restarted, or another node have had it.
+		if err := s.keepAlive(ctx, m.ID); err != nil {
+			return nil, err
 		}
-		s.arm(st, record)
 	}
-	if st.chat != nil {
-		return s.cfg.Chats.Sandbox(ctx, *st.chat)
+	if m.chat != nil {
+		return m.chat.Lease(ctx)
 	}
-	var live *fleet.Live
-	if live, release, err = s.cfg.Fleet.Acquire(ctx, record.ID); err != nil {
-		return nil, nil, err
+	lease, err := s.cfg.Fleet.Acquire(ctx, m.ID, fleet.Command)
+	if err == nil {
+		lease.SetAccess(gateway.Access{Policy: m.Network})
 	}
-	live.Touched.Store(true)
-	live.Link.SetAccess(gateway.Access{Policy: record.Network})
-	return live.Sandbox, release, nil
+	return lease, err
 }
 
 // SetNetwork changes a sandbox's policy at once, and closes its connections.
 func (s *Service) SetNetwork(ctx context.Context, id string, policy gateway.Policy) (store.Plain, error) {
-	return s.change(ctx, id, func(st *state, record *store.Plain) error {
-		if st.chat != nil {
-			return fault.Conflict.New("sandbox_has_chat", "networkPolicy: this sandbox follows the network of the chat %q. Change that.", st.chat.ID)
+	return s.manage(ctx, id, func(m *managed) error {
+		if m.chat != nil {
+			return fault.Conflict.New("sandbox_has_chat", "networkPolicy: this sandbox follows the network of the chat %q. Change that.", m.chat.ID)
 		}
-		record.Network = policy
+		m.Network = policy
 		if err := s.cfg.Gateway.CheckPolicy(policy); err != nil {
 			return err
 		}
-		if err := s.cfg.DB.SavePlain(ctx, *record); err != nil {
+		if err := s.cfg.DB.SavePlain(ctx, m.Plain); err != nil {
 			return err
 		}
-		_, release, err := s.acquire(context.WithoutCancel(ctx), st, *record)
+		lease, err := s.lease(context.WithoutCancel(ctx), m)
 		if err == nil {
-			release()
+			lease.Release()
 		}
 		return err
 	})
@@ -182,13 +191,13 @@ func (s *Service) SetNetwork(ctx context.Context, id string, policy gateway.Poli
 
 // Stop ends a sandbox's processes, a chat's turn included. Its files go, unless a chat has them. A repeat is harmless.
 func (s *Service) Stop(ctx context.Context, id string) (store.Plain, error) {
-	record, err := s.change(ctx, id, func(st *state, record *store.Plain) error {
-		if st.chat != nil {
-			if err := s.halt(ctx, st, id); err != nil {
+	record, err := s.manage(ctx, id, func(m *managed) error {
+		if m.chat != nil {
+			if err := s.park(ctx, id); err != nil {
 				return err
 			}
 		}
-		return s.stop(ctx, st, record)
+		return s.stop(ctx, m)
 	})
 	if errors.Is(err, ErrStopped) {
 		err = nil
@@ -196,30 +205,44 @@ func (s *Service) Stop(ctx context.Context, id string) (store.Plain, error) {
 	return record, err
 }
 
-// halt ends all that runs in a sandbox, and keeps its files.
-func (s *Service) halt(ctx context.Context, st *state, id string) error {
-	st.kill()
-	if err := s.cfg.Chats.CancelIn(ctx, id); err != nil {
-		return err
-	}
-	return s.cfg.Fleet.Park(id)
+// park ends all that runs in a sandbox, and keeps its files.
+func (s *Service) park(ctx context.Context, id string) error {
+	s.killCommands(id)
+	return s.cfg.Fleet.Park(ctx, id)
 }
 
 // stop leaves a chat's work alone, which no timeout of the sandbox's may end.
-func (s *Service) stop(ctx context.Context, st *state, record *store.Plain) error {
-	record.StoppedAt = store.Now()
-	if err := s.cfg.DB.SavePlain(ctx, *record); err != nil {
+func (s *Service) stop(ctx context.Context, m *managed) error {
+	m.StoppedAt = store.Now()
+	if err := s.cfg.DB.SavePlain(ctx, m.Plain); err != nil {
 		return err
 	}
-	return s.discard(ctx, st, record.ID)
+	return s.discard(ctx, m.ID)
 }
 
-func (s *Service) discard(ctx context.Context, st *state, id string) error {
-	st.kill()
-	if st.timeout != nil {
-		st.timeout.Stop()
-	}
-	defer st.letGo()
-	st.timeout = nil
+func (s *Service) discard(ctx context.Context, id string) error {
+	s.killCommands(id)
+	defer s.withState(id, func(st *state) {
+		st.setTimeout(nil)
+		st.releaseKeepAlive()
+	})
 	return s.cfg.Fleet.Discard(context.WithoutCancel(ctx), id)
+}
+
+// OnOwner calls use while this node has a sandbox. If another should, the error is a [cluster.Redirect].
+// An id that is not of one of the tenant's sandboxes is left for use to refuse.
+func (s *Service) OnOwner(ctx context.Context, id string, use func() error) error {
+	err := s.cfg.DB.CheckSandbox(ctx, id)
+	if fault.NotFound.Is(err) {
+		return use()
+	}
+	if err != nil {
+		return err
+	}
+	release, _, err := s.cfg.Ownership.Own(ctx, id)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return use()
 }

@@ -4,17 +4,15 @@
 package plain
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
 	"os"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/gateway"
@@ -24,7 +22,7 @@ import (
 
 // How long things are kept. docs/vercel-sandbox.md states them.
 const (
-	keepCommands = time.Hour // after a sandbox's last use, unless it is held
+	keepCommands = time.Hour // after a sandbox's last use, unless it has a timeout
 	keepRecords  = 7 * 24 * time.Hour
 )
 
@@ -32,12 +30,22 @@ const (
 type Config struct {
 	DB              *store.DB
 	Fleet           *fleet.Fleet
-	Chats           *chat.Service
 	Snapshots       *snapshot.Store
 	Gateway         *gateway.Gateway
-	Node            *cluster.Node // nil on a single machine
+	Ownership       cluster.Ownership
 	DefaultSnapshot string
 	LogDir          string // for commands' output; emptied at each start
+	// ChatOf returns the newest chat that has a sandbox, or nil.
+	ChatOf func(ctx context.Context, sandboxID string) (*Chat, error)
+}
+
+// A Chat is what a sandbox takes from a chat that has it.
+type Chat struct {
+	ID        string
+	UpdatedAt time.Time
+	Network   gateway.Policy
+	// Lease returns a lease for a command, with the chat's access.
+	Lease func(context.Context) (*fleet.Lease, error)
 }
 
 // A Service is safe for concurrent use.
@@ -52,35 +60,21 @@ type Service struct {
 	states map[string]*state
 }
 
-// A state is what is in memory of one sandbox.
+// A state is what this service remembers of one sandbox. It is guarded by Service.mu.
 type state struct {
-	users int // guarded by Service.mu, as is used
-	used  time.Time
-
-	mu       sync.Mutex // held through each change
-	chat     *chat.Chat // that has it, as of this change
-	release  func()     // of the hold that keeps it live
-	timeout  *time.Timer
-	commands []*Command
+	used      time.Time
+	keepAlive *fleet.Lease
+	timeout   *time.Timer
+	commands  []*Command
 }
 
-// Open returns the service. Sandboxes that outlived the last server keep their timeouts.
+// Open returns the service. See [Service.Recover] for the sandboxes that have outlived an earlier server.
 func Open(ctx context.Context, cfg Config) (*Service, error) {
-	var running []store.Plain
-	var err error
-	if cfg.Node == nil { // In a cluster, see Adopt.
-		running, err = cfg.DB.RunningPlains(ctx)
-	}
-	if err = errors.Join(err, os.RemoveAll(cfg.LogDir), os.MkdirAll(cfg.LogDir, 0o700)); err != nil {
+	if err := errors.Join(os.RemoveAll(cfg.LogDir), os.MkdirAll(cfg.LogDir, 0o700)); err != nil {
 		return nil, err
 	}
 	s := &Service{cfg: cfg, states: make(map[string]*state)}
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	for _, record := range running {
-		st, unlock, _ := s.lock(record.ID) // The service is open.
-		s.arm(st, record)
-		unlock()
-	}
 	s.work.Go(s.sweep)
 	return s, nil
 }
@@ -93,32 +87,26 @@ func (s *Service) Close() {
 	s.work.Wait()
 }
 
-// lock returns a sandbox's state, locked. Close waits for unlock.
-func (s *Service) lock(id string) (_ *state, unlock func(), _ error) {
+// enter counts work that Close waits for, until s.work.Done is called.
+func (s *Service) enter() error {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.ctx.Err() != nil {
-		s.mu.Unlock()
-		return nil, nil, s.cfg.Node.Stopping(fleet.ErrClosed)
+		return s.cfg.Fleet.Refusal()
 	}
-	st := s.states[id]
-	if st == nil {
-		st = new(state)
-		s.states[id] = st
-	}
-	st.users++
 	s.work.Add(1)
-	s.mu.Unlock()
+	return nil
+}
 
-	st.mu.Lock()
-	return st, func() {
-		defer s.work.Done()
-		defer st.mu.Unlock()
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if st.users, st.used = st.users-1, time.Now(); st.users == 0 && st.timeout == nil && len(st.commands) == 0 {
-			delete(s.states, id)
-		}
-	}, nil
+// withState calls f, which must not wait, with a sandbox's state.
+func (s *Service) withState(id string, f func(*state)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	st := cmp.Or(s.states[id], new(state))
+	f(st)
+	if st.used, s.states[id] = time.Now(), st; st.timeout == nil && st.keepAlive == nil && len(st.commands) == 0 {
+		delete(s.states, id)
+	}
 }
 
 // sweep forgets old commands, records and snapshots, until the service closes.
@@ -131,7 +119,7 @@ func (s *Service) sweep() {
 		}
 		s.mu.Lock()
 		for id, st := range s.states {
-			if st.users == 0 && st.timeout == nil && time.Since(st.used) > keepCommands && st.trim(0, 0) {
+			if st.timeout == nil && st.keepAlive == nil && time.Since(st.used) > keepCommands && st.trim(0, 0) {
 				delete(s.states, id)
 			}
 		}
@@ -143,26 +131,34 @@ func (s *Service) sweep() {
 	}
 }
 
-// Drain lets each sandbox be parked, and so handed over, once it has no command running.
+// Drain lets each sandbox be parked, and so handed over, once it has no command running. The fleet must be draining.
 func (s *Service) Drain() {
 	s.mu.Lock()
-	ids := slices.Collect(maps.Keys(s.states))
-	s.mu.Unlock()
-	for _, id := range ids {
-		s.work.Go(func() { // A change can take long.
-			if st, unlock, err := s.lock(id); err == nil {
-				defer unlock()
-				st.letGo()
-			}
-		})
+	defer s.mu.Unlock()
+	for _, st := range s.states {
+		st.releaseKeepAlive()
 	}
 }
 
-// letGo ends the hold that keeps the sandbox live, if there is one.
-func (st *state) letGo() {
-	if st.release != nil {
-		st.release()
-		st.release = nil
+// keepAlive keeps a sandbox live until it stops, or the fleet drains.
+func (s *Service) keepAlive(ctx context.Context, id string) error {
+	var kept bool
+	if s.withState(id, func(st *state) { kept = st.keepAlive != nil }); kept || s.cfg.Fleet.Draining() {
+		return nil
+	}
+	lease, err := s.cfg.Fleet.Acquire(ctx, id, fleet.KeepAlive)
+	s.withState(id, func(st *state) {
+		if st.keepAlive = lease; s.cfg.Fleet.Draining() {
+			st.releaseKeepAlive()
+		}
+	})
+	return err
+}
+
+func (st *state) releaseKeepAlive() {
+	if st.keepAlive != nil {
+		st.keepAlive.Release()
+		st.keepAlive = nil
 	}
 }
 

@@ -10,13 +10,13 @@ import (
 // TakeSnapshot stops a sandbox, and keeps its files as a snapshot: for lifetime, or with zero for good.
 func (s *Service) TakeSnapshot(ctx context.Context, id string, lifetime time.Duration) (snap store.Snapshot, record store.Plain, err error) {
 	ctx = context.WithoutCancel(ctx)
-	record, err = s.change(ctx, id, func(st *state, record *store.Plain) error {
-		if err := s.halt(ctx, st, id); err != nil {
+	record, err = s.manage(ctx, id, func(m *managed) error {
+		if err := s.park(ctx, id); err != nil {
 			return err
 		}
 		hold := s.cfg.Snapshots.Hold()
 		defer hold.Release()
-		err := s.cfg.Fleet.Checkpoint(ctx, id, func(files store.Snapshot, err error) error {
+		err := m.lease.Checkpoint(ctx, func(files store.Snapshot, err error) error {
 			if err != nil {
 				return err
 			}
@@ -29,7 +29,7 @@ func (s *Service) TakeSnapshot(ctx context.Context, id string, lifetime time.Dur
 		if err != nil {
 			return err
 		}
-		return s.stop(ctx, st, record)
+		return s.stop(ctx, m)
 	})
 	return snap, record, err
 }

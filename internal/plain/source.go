@@ -30,11 +30,11 @@ type Source struct {
 }
 
 // prepare checks a new sandbox's runtime, and fetches its source. Only meanwhile is the source's host allowed.
-func (s *Service) prepare(ctx context.Context, live *fleet.Live, p Params) error {
+func (s *Service) prepare(ctx context.Context, lease *fleet.Lease, p Params) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, sourceTimeout, sourceFailed("it took over %s.", sourceTimeout))
 	defer cancel()
-	defer live.Link.SetAccess(gateway.Access{Policy: p.Network})
-	if err := checkRuntime(ctx, live.Sandbox, p.Runtime); err != nil || p.Source.URL == "" {
+	defer lease.SetAccess(gateway.Access{Policy: p.Network})
+	if err := checkRuntime(ctx, lease.Sandbox, p.Runtime); err != nil || p.Source.URL == "" {
 		return err
 	}
 	u, err := url.Parse(p.Source.URL)
@@ -47,10 +47,10 @@ func (s *Service) prepare(ctx context.Context, live *fleet.Live, p Params) error
 	}
 	if !p.Source.Git {
 		access.Policy = gateway.Policy{gateway.Public} // for redirects, within the ceiling
-		return s.unpack(ctx, live.Sandbox, access)
+		return s.unpack(ctx, lease.Sandbox, access)
 	}
-	live.Link.SetAccess(access)
-	return clone(ctx, live.Sandbox, *u, p.Source, s.cfg.Gateway.Env(access.Policy, map[string]string{"no_proxy": "", "NO_PROXY": ""}))
+	lease.SetAccess(access)
+	return clone(ctx, lease.Sandbox, *u, p.Source, s.cfg.Gateway.Env(access.Policy, map[string]string{"no_proxy": "", "NO_PROXY": ""}))
 }
 
 func sourceFailed(format string, args ...any) error {

@@ -7,64 +7,69 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/tenant"
 )
 
-// arm has a sandbox stopped at its timeout.
-func (s *Service) arm(st *state, record store.Plain) {
+// arm has a sandbox stopped at its timeout, if it has one.
+func (s *Service) arm(record store.Plain) {
+	s.withState(record.ID, func(st *state) {
+		if st.setTimeout(nil); record.Timeout > 0 {
+			st.setTimeout(time.AfterFunc(time.Until(record.CreatedAt.Add(record.Timeout)), func() { s.timeOut(record) }))
+		}
+	})
+}
+
+func (st *state) setTimeout(timer *time.Timer) {
 	if st.timeout != nil {
 		st.timeout.Stop()
 	}
-	st.timeout = time.AfterFunc(time.Until(record.CreatedAt.Add(record.Timeout)), func() { s.timeOut(record) })
+	st.timeout = timer
 }
 
 func (s *Service) timeOut(record store.Plain) {
-	ctx := tenant.With(s.ctx, record.Tenant)
-	_, err := s.change(ctx, record.ID, func(st *state, now *store.Plain) error {
-		if now.Timeout != record.Timeout { // It was extended just now.
-			return nil
-		}
-		return s.stop(ctx, st, now)
+	_, err := s.manage(tenant.With(s.ctx, record.Tenant), record.ID, func(m *managed) error {
+		s.arm(m.Plain) // It has been extended.
+		return nil
 	})
-	st, unlock, closed := s.lock(record.ID)
-	if closed != nil {
-		return
-	}
-	defer unlock()
-	switch {
-	case err == nil:
-	case errors.Is(err, ErrStopped), cluster.IsRedirect(err) && st.release == nil: // by another node, or for it to stop
-		st.timeout = nil
-	case st.timeout != nil:
-		slog.Error("cannot stop a sandbox at its timeout", "sandbox", record.ID, "error", err)
-		st.timeout.Reset(retryStop)
-	}
+	s.withState(record.ID, func(st *state) {
+		switch {
+		case err == nil, s.ctx.Err() != nil, st.timeout == nil:
+		case errors.Is(err, ErrStopped), fault.NotFound.Is(err), cluster.IsRedirect(err) && st.keepAlive == nil: // by another node, or for it to stop
+			st.setTimeout(nil)
+		default:
+			slog.Error("cannot stop a sandbox at its timeout", "sandbox", record.ID, "error", err)
+			st.timeout.Reset(retryStop)
+		}
+	})
 }
 
 // Extend moves a sandbox's timeout on, if it has one.
 func (s *Service) Extend(ctx context.Context, id string, by time.Duration) (store.Plain, error) {
-	return s.change(ctx, id, func(st *state, record *store.Plain) error {
-		if record.Timeout == 0 {
+	return s.manage(ctx, id, func(m *managed) error {
+		if m.Timeout == 0 {
 			return nil
 		}
-		if record.Timeout += by; record.Timeout > maxTimeout {
+		if m.Timeout += by; m.Timeout > maxTimeout {
 			return errTooLong
 		}
-		err := s.cfg.DB.SavePlain(ctx, *record)
+		err := s.cfg.DB.SavePlain(ctx, m.Plain)
 		if err == nil {
-			s.arm(st, *record)
+			s.arm(m.Plain)
 		}
 		return err
 	})
 }
 
-// Adopt stops a sandbox that has passed its timeout while no node had it.
-func (s *Service) Adopt(ctx context.Context, id string) error {
-	overdue, err := s.cfg.DB.StopOverduePlain(ctx, id)
-	if overdue {
-		_, err = s.cfg.DB.DeleteSandbox(ctx, id)
-		s.cfg.Snapshots.Tidy()
+// Recover has this server stop a sandbox at its timeout, in place of an earlier server.
+func (s *Service) Recover(ctx context.Context, id string) error {
+	record, err := s.cfg.DB.RunningPlain(ctx, id)
+	if err == nil {
+		s.arm(record)
+	}
+	if fault.NotFound.Is(err) {
+		return nil
 	}
 	return err
 }

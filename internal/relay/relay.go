@@ -36,12 +36,6 @@ func CheckEnv(getenv func(string) string) error {
 	return fault.BadRequest("%s", strings.Join(missing, "\n"))
 }
 
-// A Pair opens a relay session.
-type Pair struct {
-	SessionID string `json:"sessionId"`
-	Token     string `json:"token"`
-}
-
 // The types of request and response.
 const (
 	SnapshotRequest = "snapshot_request"

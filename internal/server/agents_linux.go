@@ -1,31 +1,44 @@
 package server
 
 import (
+	"cmp"
 	"fmt"
 
+	"github.com/berth/berth"
 	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/catalog"
+	"github.com/berth/berth/internal/chat"
 )
 
-// namedAgents reads and checks berth.toml's agents. Each is built when it is
-// first used. A broken one stops serve, but not a command that has no use for it.
-func namedAgents(cfg Config, backend api.Backend) (map[string]*api.Agent, error) {
-	file, agents := cfg.File, make(map[string]*api.Agent)
+// addAgents reads and checks berth.toml's agents. A broken one stops serve, but not a command that has no use for it.
+func (s *Server) addAgents(b services) error {
+	file := s.cfg.File
 	for _, name := range file.AgentNames() {
-		a := file.Agents[name]
-		agent := &api.Agent{TurnTimeout: a.Limits.TurnTimeout.Duration, StallTimeout: a.Limits.StallTimeout.Duration, CallTimeout: a.Limits.CallTimeout.Duration}
-		if agent.Build, agent.Err = file.Build(name); agent.Err == nil {
-			var err error
-			if agent.Chat, err = a.Chat(cfg.Getenv); err == nil {
-				err = backend.CheckAgent(agent)
-			}
-			if err != nil {
-				agent.Err = fmt.Errorf("%s: agents.%s: %w", file.Path, name, err)
-			}
+		agent, err := s.readAgent(name, b.chats)
+		if agent.Err = err; err != nil && !s.cfg.Temporary {
+			return err
 		}
-		if agents[name] = agent; agent.Err != nil && !backend.Temporary {
-			return nil, agent.Err
-		}
-		backend.Snapshots.Pin(a.Base)
+		b.agents.ByName[name] = agent
+		b.snapshots.Pin(file.Agents[name].Base)
 	}
-	return agents, nil
+	return nil
+}
+
+// readAgent returns an agent even with an error.
+func (s *Server) readAgent(name string, chats *chat.Service) (*catalog.Agent, error) {
+	file := s.cfg.File
+	steps, err := file.Build(name)
+	if err != nil {
+		return new(catalog.Agent), err
+	}
+	wire, err := file.Agents[name].Chat(s.cfg.Getenv)
+	opts, limits := api.ChatOptions(wire), file.Agents[name].Limits
+	agent := &catalog.Agent{
+		Build: api.BuildRequest(steps), Model: opts.Model, Env: opts.Env, Network: opts.Network, Tools: opts.Tools, Approvals: wire.Approvals == berth.ApprovalsAlways,
+		TurnTimeout: limits.TurnTimeout.Duration, StallTimeout: limits.StallTimeout.Duration, CallTimeout: limits.CallTimeout.Duration,
+	}
+	if err = cmp.Or(err, chats.CheckAgent(agent)); err != nil {
+		return agent, fmt.Errorf("%s: agents.%s: %w", file.Path, name, err)
+	}
+	return agent, nil
 }

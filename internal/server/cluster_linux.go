@@ -14,18 +14,25 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/bucket"
+	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/pack"
+	"github.com/berth/berth/internal/session"
 	"github.com/berth/berth/internal/snapshot"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/upload"
 )
 
 // member is the [mode] of one node of a cluster, which has its files in a bucket.
-type member struct{ *Server }
+type member struct {
+	*Server
+	node     *cluster.Node
+	sessions *session.Shared
+}
 
 // checkMember refuses settings with which a server would not agree with the rest of its cluster.
 func checkMember(cfg Config) error {
@@ -42,7 +49,7 @@ func checkMember(cfg Config) error {
 	return nil
 }
 
-func (s member) listenForPeers(ctx context.Context, h http.Handler) (*Listener, error) {
+func (s *member) listenForPeers(ctx context.Context, h http.Handler) (*Listener, error) {
 	secure, err := cluster.TLS(s.cfg.variable("BERTH_SECRET"))
 	if err != nil {
 		return nil, err
@@ -50,7 +57,7 @@ func (s member) listenForPeers(ctx context.Context, h http.Handler) (*Listener, 
 	return listen(ctx, "--peer-listen", s.cfg.PeerListen, secure, cluster.Receive(h))
 }
 
-func (s member) openDatabase(ctx context.Context) (*store.DB, error) {
+func (s *member) openDatabase(ctx context.Context) (*store.DB, error) {
 	if _, err := os.Stat(s.Dir.Join(snapshot.DatabaseFile)); err == nil || s.Dir.DatabaseClaim() != "" {
 		return nil, fmt.Errorf("the data directory %s has a single machine's data: unset BERTH_BLOB_URL, or copy the data with berth migrate and give this node a new directory", s.Dir)
 	}
@@ -69,17 +76,18 @@ func (s member) openDatabase(ctx context.Context) (*store.DB, error) {
 	return db, nil
 }
 
-func (s member) join(ctx context.Context, db *store.DB, peers *Listener) (*cluster.Node, error) {
+func (s *member) join(ctx context.Context, db *store.DB, peers *Listener) (membership, error) {
 	address, err := peerAddress(s.cfg.PeerAddress, peers.addr)
 	if err != nil {
-		return nil, err
+		return membership{}, err
 	}
 	node, err := cluster.Join(ctx, cluster.Config{DB: db, Secret: s.cfg.variable("BERTH_SECRET"), Address: address, Lease: s.cfg.Lease})
-	if err == nil {
-		s.own(node.Close)
-		s.lost = node.Lost()
+	if err != nil {
+		return membership{}, err
 	}
-	return node, err
+	s.own(node.Close)
+	s.node, s.lost, s.sessions = node, node.Lost(), session.NewShared(db, node)
+	return membership{ownership: node, pubsub: node, sessions: s.sessions, route: api.Forwarding(node), checkHealth: node.CheckHealth}, nil
 }
 
 // peerAddress completes the one that the operator has given, if any.
@@ -100,7 +108,7 @@ func peerAddress(given string, bound *net.TCPAddr) (_ string, err error) {
 // minPackCache is room for a few packs. With less, reading one checkpoint would download each many times.
 const minPackCache = 32e6
 
-func (s member) openFiles(ctx context.Context, db *store.DB, trash *layer.Trash) (f files, _ error) {
+func (s *member) openFiles(ctx context.Context, db *store.DB, trash *layer.Trash) (f files, _ error) {
 	b, err := openBucket(s.cfg)
 	if err != nil {
 		return f, err
@@ -138,41 +146,40 @@ func openBucket(cfg Config) (*bucket.Bucket, error) {
 	return b, nil
 }
 
-func (s member) linkSecret() (string, error) {
+func (s *member) linkSecret() (string, error) {
 	key, err := hkdf.Key(sha256.New, []byte(s.cfg.variable("BERTH_SECRET")), nil, "berth links", sha256.Size)
 	return string(key), err
 }
 
-func (s member) run(ctx context.Context, b services, public *Listener) error {
-	b.Node.Subscribe(cluster.Revoked, func(ctx context.Context, _ string) { _ = b.Accounts.Recheck(ctx) }) // The next beat tries again.
-	b.Node.Subscribe(cluster.PairMoved, func(ctx context.Context, hash string) { _ = b.RecheckRelay(ctx, hash) })
-	stop, err := b.Node.Serve(ctx, cluster.Duties{
-		Room: b.sandboxes.Room, Probe: b.Ping, Evict: b.sandboxes.Evict,
-		Adopt: func(ctx context.Context, id string) error {
-			return errors.Join(b.Chats.Adopt(ctx, id), b.Plain.Adopt(ctx, id))
-		},
-		Recheck: []func(context.Context) error{
-			b.Chats.Log().Recheck, b.Accounts.Recheck, func(ctx context.Context) error { return b.RecheckRelay(ctx, "") },
-		},
-	})
+func (s *member) run(ctx context.Context, b services, public *Listener) (err error) {
+	stop := func() {}
 	s.parts = append(s.parts, func(grace context.Context) {
 		s.drain(grace, b, public)
-		b.Builder.Close()
+		b.builder.Close()
 		stop()
-		b.Plain.Close()
+		b.standalone.Close()
+	})
+	if err := b.fleet.Clear(ctx); err != nil {
+		return err
+	}
+	s.node.Subscribe(cluster.Revoked, func(ctx context.Context, _ string) { _ = b.accounts.Recheck(ctx) }) // The next heartbeat tries again.
+	stop, err = s.node.Serve(ctx, cluster.Hooks{
+		Room: b.fleet.Room, Probe: s.ping(b), Evict: b.fleet.Evict,
+		Adopt:   func(ctx context.Context, id string) error { return b.takeOver(ctx, id, chat.ErrNodeLost) },
+		Recheck: []func(context.Context) error{b.chats.Log().Recheck, b.accounts.Recheck, s.sessions.Recheck},
 	})
 	return err
 }
 
 // drain hands the node's sandboxes over, and lets all of its work go on until grace ends.
-func (s member) drain(grace context.Context, b services, public *Listener) {
-	b.Node.Drain(grace)
-	b.sandboxes.Drain()
-	b.Plain.Drain()
-	b.Chats.Close(grace)
+func (s *member) drain(grace context.Context, b services, public *Listener) {
+	s.node.Drain(grace)
+	b.fleet.Drain()
+	b.standalone.Drain()
+	b.chats.Close(grace)
 	public.refuse()
 	// What is left are builds, commands, and turns that stream through here from other nodes.
-	for s.working.Load()+b.Plain.Running() > 0 && grace.Err() == nil {
+	for s.working.Load()+b.standalone.Running() > 0 && grace.Err() == nil {
 		time.Sleep(10 * time.Millisecond)
 	}
 }

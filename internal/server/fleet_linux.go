@@ -6,7 +6,9 @@ import (
 
 	"github.com/berth/berth/internal/cgroup"
 	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/limit"
+	"github.com/berth/berth/internal/sandbox"
 )
 
 // sandboxLimits returns the limits of cfg, for a server that holds dir.
@@ -27,19 +29,24 @@ func enterScope(ctx context.Context, cfg Config) (done func()) {
 }
 
 // openFleet returns the fleet, whose sandboxes have the server's limits.
-func (s *Server) openFleet(ctx context.Context, cfg fleet.Config) (_ *fleet.Fleet, err error) {
-	limits := sandboxLimits(s.cfg, string(s.Dir))
-	limits.Discard = cfg.Trash.Put
-	if cfg.Limits, err = limit.Open(limits); err != nil {
+func (s *Server) openFleet(ctx context.Context, b services, runtime sandbox.Runtime, trash *layer.Trash) (*fleet.Fleet, error) {
+	cfg, limits := s.cfg, sandboxLimits(s.cfg, string(s.Dir))
+	limits.Discard = trash.Put
+	keeper, err := limit.Open(limits)
+	if err != nil {
 		return nil, err
 	}
-	s.own(func() { _ = cfg.Limits.Close() }) // The next start sweeps what is left.
-	if !s.cfg.Temporary {
-		for _, line := range cfg.Limits.Watched() {
+	s.own(func() { _ = keeper.Close() }) // The next start sweeps what is left.
+	if !cfg.Temporary {
+		for _, line := range keeper.Watched() {
 			slog.Info(line)
 		}
 	}
-	sandboxes, err := fleet.Open(ctx, cfg)
+	sandboxes, err := fleet.Open(ctx, fleet.Config{
+		Dir: s.Dir.Join("sandboxes"), Scratch: s.Dir.Join("scratch"), Disk: s.disk(), Trash: trash, Runtime: runtime, Limits: keeper,
+		DB: b.db, Ownership: b.ownership, Snapshots: b.snapshots, Gateway: b.gateway, Metrics: b.metrics, TenantLive: b.tenantLive,
+		IdleTime: cfg.IdleTime, MaxLive: cfg.MaxLive, MaxQueue: cfg.MaxQueue, QueueTimeout: cfg.QueueTimeout, PoolMemory: megabytes(cfg.PoolMemory),
+	})
 	if err == nil {
 		s.own(sandboxes.Close)
 	}

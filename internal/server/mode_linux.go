@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/session"
 	"github.com/berth/berth/internal/snapshot"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/upload"
@@ -18,8 +20,7 @@ type mode interface {
 	listenForPeers(context.Context, http.Handler) (*Listener, error)
 	// openDatabase opens the one that belongs with the files, and no other: a server deletes what its database does not know.
 	openDatabase(context.Context) (*store.DB, error)
-	// join returns nil if there is no cluster.
-	join(ctx context.Context, db *store.DB, peers *Listener) (*cluster.Node, error)
+	join(ctx context.Context, db *store.DB, peers *Listener) (membership, error)
 	openFiles(context.Context, *store.DB, *layer.Trash) (files, error)
 	// linkSecret returns what signs chat tokens, links and previews.
 	linkSecret() (string, error)
@@ -32,7 +33,18 @@ func (s *Server) chooseMode() (mode, error) {
 	if s.cfg.variable("BERTH_BLOB_URL") == "" {
 		return single{s}, nil
 	}
-	return member{s}, checkMember(s.cfg)
+	return &member{Server: s}, checkMember(s.cfg)
+}
+
+// A membership is all by which the services and the API know of other nodes, if there are any.
+type membership struct {
+	ownership cluster.Ownership
+	pubsub    cluster.PubSub
+	sessions  session.Store
+	route     func(api.Handler) api.Handler
+	// checkHealth reports whether the last look at the shared storage failed, and a new one does too.
+	checkHealth func(context.Context) error
+	alone       bool // No other server shares the database.
 }
 
 // files are what a server stores outside its database.

@@ -85,13 +85,18 @@ func (s *Server) start(ctx context.Context, m mode) (err error) {
 	if err := m.run(ctx, b, on.public); err != nil {
 		return err
 	}
-	if b.Agents, err = namedAgents(s.cfg, b.Backend); err != nil {
+	if err := s.addAgents(b); err != nil {
 		return err
 	}
-	if err := b.Snapshots.Announce(ctx); err != nil {
+	if err := b.snapshots.Announce(ctx); err != nil {
 		return err
 	}
-	ready, err := routes(b.Backend, origins)
+	secrets, err := s.signingSecrets(ctx, m, b.db)
+	if err != nil {
+		return err
+	}
+	s.addGauges(b)
+	ready, err := s.routes(b, secrets, origins)
 	if err != nil {
 		return err
 	}

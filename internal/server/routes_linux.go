@@ -2,6 +2,7 @@ package server
 
 import (
 	"net/http"
+	"strings"
 
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/api/aisdk"
@@ -24,19 +25,36 @@ func starting(w http.ResponseWriter, r *http.Request) {
 	native.Refuse(w, fault.Unavailable.New("starting", "The server is starting, which takes minutes the first time. /healthz answers 200 once it is ready."))
 }
 
-// routes joins the dialects, the console and the previews.
-func routes(backend api.Backend, origins []string) (http.Handler, error) {
-	mux := api.NewMux(backend)
-	giselle.Register(mux, backend)
-	vercel.Register(mux, backend)
-	aisdk.Register(mux, backend, native.Refuse)
+func (s *Server) publicURL() string { return strings.TrimRight(s.cfg.PublicURL, "/") }
+
+// routes joins the dialects, the console and the previews, and gives each the services that it uses.
+func (s *Server) routes(b services, secrets api.Secrets, origins []string) (http.Handler, error) {
+	cfg, auth := s.cfg, api.Auth{Accounts: b.accounts, Secrets: secrets}
+	links := api.Links{Auth: auth, PublicURL: s.publicURL(), PreviewDomain: cfg.PreviewDomain, LinkLifetime: cfg.LinkLifetime, Uploads: b.uploads}
+	relay, schemas := api.Relay{Auth: auth, Sessions: b.sessions}, api.NewSchemas()
+	muxConfig := api.MuxConfig{Metrics: b.metrics, ClientTimeout: cfg.ClientTimeout, KeepAlive: cfg.KeepAlive, Route: b.route}
+	mux, previews := api.NewMux(muxConfig), api.NewMux(muxConfig)
+
+	preview.Register(previews, preview.Config{Links: links, Chats: b.chats, Ownership: b.ownership})
+	giselle.Register(mux, giselle.Config{
+		Links: links, Relay: relay, Chats: b.chats, Agents: b.agents, Builder: b.builder, Snapshots: b.snapshots, Ownership: b.ownership,
+		OpenFiles: cfg.GiselleOpenFiles, AnySlug: cfg.GiselleAnySlug,
+	})
+	vercel.Register(mux, vercel.Config{Auth: auth, Plain: b.standalone, Snapshots: b.snapshots})
+	aisdk.Register(mux, aisdk.Config{Links: links, Relay: relay, Schemas: schemas, Chats: b.chats}, native.Refuse)
 	console.Register(mux, native.Refuse)
-	own, previews := api.CORS(origins, mux), preview.Handler(backend)
+	err := native.Register(mux, native.Config{
+		Links: links, Relay: relay, Schemas: schemas, Chats: b.chats, Agents: b.agents, Builder: b.builder, Snapshots: b.snapshots, Ownership: b.ownership,
+		Operator: native.Operator{
+			Version: cfg.Version, Scripted: cfg.Scripted, Temporary: cfg.Temporary, Metrics: b.metrics, Spares: b.fleet.Spares, Ping: s.ping(b), Backup: b.backUp,
+		},
+	})
+	own := api.CORS(origins, mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if api.IsPreview(r) {
 			previews.ServeHTTP(w, r)
 		} else {
 			own.ServeHTTP(w, r)
 		}
-	}), native.Register(mux, backend)
+	}), err
 }

@@ -3,113 +3,131 @@ package server
 import (
 	"cmp"
 	"context"
-	"strings"
+	"errors"
 
 	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/build"
+	"github.com/berth/berth/internal/catalog"
 	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/eventlog"
 	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/metrics"
 	"github.com/berth/berth/internal/plain"
-	"github.com/berth/berth/internal/relay"
+	"github.com/berth/berth/internal/store"
 )
 
 // services are everything below the API.
 type services struct {
-	api.Backend
-	sandboxes *fleet.Fleet
+	membership
+	files
+	db         *store.DB
+	metrics    *metrics.Metrics
+	accounts   *account.Service
+	gateway    *gateway.Gateway
+	fleet      *fleet.Fleet
+	builder    *build.Builder
+	agents     catalog.Agents
+	chats      *chat.Service
+	standalone *plain.Service
 }
 
+// openServices opens them from the lowest up. Those that take work are left for [mode.run] to close.
 func (s *Server) openServices(ctx context.Context, m mode, peers *Listener) (b services, err error) {
-	cfg := s.cfg
 	trash, err := layer.OpenTrash(s.Dir.Join("trash"))
 	if err != nil {
 		return b, err
 	}
 	s.own(trash.Close)
-	db, err := m.openDatabase(ctx)
-	if err != nil {
+	if b.db, err = m.openDatabase(ctx); err != nil {
 		return b, err
 	}
-	s.own(func() { _ = db.Close() })
-	node, err := m.join(ctx, db, peers)
-	if err != nil {
+	s.own(func() { _ = b.db.Close() })
+	if b.membership, err = m.join(ctx, b.db, peers); err != nil {
 		return b, err
 	}
 	secret, err := s.sealingSecret()
 	if err != nil {
 		return b, err
 	}
-	counters := metrics.New()
-	accounts, err := s.openAccounts(ctx, account.Config{DB: db, Node: node, Metrics: counters, Secret: secret})
-	if err != nil {
+	b.metrics = metrics.New()
+	if b.accounts, err = s.openAccounts(ctx, account.Config{DB: b.db, PubSub: b.pubsub, Metrics: b.metrics, Secret: secret}); err != nil {
 		return b, err
 	}
-	tenantLive := func(ctx context.Context) (int64, error) {
-		limits, err := accounts.Limits(ctx)
-		return limits.Live, err
-	}
-	gw, err := s.openGateway(ctx, accounts)
-	if err != nil {
+	if b.gateway, err = s.openGateway(ctx, b.accounts); err != nil {
 		return b, err
 	}
-	files, err := m.openFiles(ctx, db, trash)
-	if err != nil {
+	if b.files, err = m.openFiles(ctx, b.db, trash); err != nil {
 		return b, err
 	}
-	snapshots := files.snapshots
-	runtime, err := openRuntime(ctx, cfg, s.Dir, s.Dir.Join("scratch"))
+	runtime, err := openRuntime(ctx, s.cfg, s.Dir, s.Dir.Join("scratch"))
 	if err != nil {
 		return b, err
 	}
 	s.own(func() { _ = runtime.Close() })
-	base := build.Base{Snapshots: snapshots, Runtime: runtime, CacheDir: s.cacheDir()}
-	for _, d := range cfg.Drivers {
-		base.CLIs = append(base.CLIs, d.Info())
-	}
+	base := build.Base{Snapshots: b.snapshots, Runtime: runtime, CacheDir: s.cacheDir(), CLIs: api.Each(s.cfg.Drivers, driver.Driver.Info)}
 	defaultSnapshot, err := s.prepareSnapshots(ctx, base)
 	if err != nil {
 		return b, err
 	}
-	sandboxes, err := s.openFleet(ctx, fleet.Config{
-		Dir: s.Dir.Join("sandboxes"), Disk: s.disk(), Runtime: runtime, DB: db, Node: node, Snapshots: snapshots, Gateway: gw, Trash: trash, IdleTime: cfg.IdleTime,
-		MaxLive: cfg.MaxLive, MaxQueue: cfg.MaxQueue, QueueTimeout: cfg.QueueTimeout, TenantLive: tenantLive,
-	})
-	if err != nil {
+	if b.fleet, err = s.openFleet(ctx, b, runtime, trash); err != nil {
 		return b, err
 	}
-
-	ping := func(ctx context.Context) error { return cmp.Or(files.ping(ctx), s.disk().Check()) }
-	b.sandboxes, b.Backend = sandboxes, api.Backend{
-		Node: node, DB: db, Snapshots: snapshots, Gateway: gw, Schemas: api.NewSchemas(), Relay: new(relay.Sessions), Backup: files.backUp,
-		Accounts: accounts, Metrics: counters, Ping: ping, Uploads: files.uploads, ClientTimeout: cfg.ClientTimeout,
-		KeepAlive: cfg.KeepAlive, Version: cfg.Version, Scripted: cfg.Scripted, Temporary: cfg.Temporary,
-		PublicURL: strings.TrimRight(cfg.PublicURL, "/"), PreviewDomain: cfg.PreviewDomain, LinkLifetime: cfg.LinkLifetime,
-		OpenGiselleFiles: cfg.GiselleOpenFiles, AnyGiselleSlug: cfg.GiselleAnySlug,
-	}
-	if b.Secrets, err = s.signingSecrets(ctx, m, db); err != nil {
+	b.builder = build.New(build.Config{
+		Base: base, Fleet: b.fleet, Gateway: b.gateway, DefaultSnapshot: defaultSnapshot, Timeout: s.cfg.BuildTimeout, TenantLimit: b.tenantLive,
+	})
+	b.agents = catalog.Agents{ByName: make(map[string]*catalog.Agent), Builder: b.builder, Snapshots: b.snapshots, OnlyBuilder: b.alone}
+	if b.chats, err = s.openChats(ctx, b, secret, defaultSnapshot); err != nil {
 		return b, err
 	}
-	b.Builder = build.New(build.Config{Base: base, Fleet: sandboxes, Gateway: gw, DefaultSnapshot: defaultSnapshot, Timeout: cfg.BuildTimeout, TenantLimit: tenantLive})
-	b.Chats, err = chat.Open(ctx, chat.Config{
-		DB: db, Node: node, Fleet: sandboxes, Snapshots: snapshots, Gateway: gw, Accounts: accounts, Metrics: counters, Drivers: cfg.Drivers,
-		Secret: secret, Disk: s.disk(), Scratch: s.Dir.Join("scratch"), DefaultCLI: cfg.Getenv("AGENT_TYPE"), DefaultSnapshot: defaultSnapshot,
-		StallTimeout: cfg.StallTimeout, TurnTimeout: cfg.TurnTimeout, CallTimeout: cfg.CallTimeout, ExpireAfter: cfg.ExpireAfter,
-		RetryTime: cfg.RetryTime, TurnOutput: megabytes(cfg.TurnOutput), PoolMemory: megabytes(cfg.PoolMemory),
+	b.standalone, err = plain.Open(ctx, plain.Config{
+		DB: b.db, Ownership: b.ownership, Fleet: b.fleet, Snapshots: b.snapshots, Gateway: b.gateway, ChatOf: b.chatOf,
+		DefaultSnapshot: defaultSnapshot, LogDir: s.Dir.Join("logs"),
 	})
 	if err != nil {
-		return b, err
-	}
-	s.addGauges(b.Backend, sandboxes)
-	b.Plain, err = plain.Open(ctx, plain.Config{
-		DB: db, Node: node, Fleet: sandboxes, Chats: b.Chats, Snapshots: snapshots, Gateway: gw, DefaultSnapshot: defaultSnapshot, LogDir: s.Dir.Join("logs"),
-	})
-	if err != nil {
-		b.Chats.Close(ctx)
+		b.chats.Close(ctx)
 	}
 	return b, err
+}
+
+func (s *Server) openChats(ctx context.Context, b services, secret, defaultSnapshot string) (*chat.Service, error) {
+	cfg := s.cfg
+	return chat.Open(ctx, chat.Config{
+		DB: b.db, Log: eventlog.New(b.db, b.pubsub), Ownership: b.ownership, Fleet: b.fleet, Snapshots: b.snapshots, Gateway: b.gateway,
+		Accounts: b.accounts, Metrics: b.metrics, Agents: b.agents, Secret: secret, DefaultSnapshot: defaultSnapshot,
+		CLIs:         catalog.CLIs{Drivers: cfg.Drivers, Default: cfg.Getenv("AGENT_TYPE"), Accounts: b.accounts, Gateway: b.gateway},
+		CheckStorage: func(ctx context.Context) error { return cmp.Or(b.checkHealth(ctx), s.disk().Check()) },
+		StallTimeout: cfg.StallTimeout, TurnTimeout: cfg.TurnTimeout, CallTimeout: cfg.CallTimeout, ExpireAfter: cfg.ExpireAfter,
+		RetryTime: cfg.RetryTime, TurnOutput: megabytes(cfg.TurnOutput),
+	})
+}
+
+// ping reports whether all that the server stores can be reached, and has room.
+func (s *Server) ping(b services) func(context.Context) error {
+	return func(ctx context.Context) error { return cmp.Or(b.files.ping(ctx), s.disk().Check()) }
+}
+
+func (b services) tenantLive(ctx context.Context) (int64, error) {
+	limits, err := b.accounts.Limits(ctx)
+	return limits.Live, err
+}
+
+// chatOf tells the standalone sandboxes of the chat that has one.
+func (b services) chatOf(ctx context.Context, sandboxID string) (*plain.Chat, error) {
+	c, err := b.chats.OfSandbox(ctx, sandboxID)
+	if c == nil {
+		return nil, err
+	}
+	lease := func(ctx context.Context) (*fleet.Lease, error) { return b.chats.Lease(ctx, *c, fleet.Command) }
+	return &plain.Chat{ID: c.ID, UpdatedAt: c.UpdatedAt, Network: c.Settings.Network, Lease: lease}, err
+}
+
+// takeOver puts in order a sandbox that an earlier server had, whether that has crashed here or was a node that is lost.
+func (b services) takeOver(ctx context.Context, sandboxID string, cause error) error {
+	return errors.Join(b.chats.Recover(ctx, sandboxID, cause), b.standalone.Recover(ctx, sandboxID))
 }
 
 // openAccounts completes cfg with the admin key and the default limits.

@@ -9,10 +9,13 @@ import (
 	"os"
 
 	"github.com/berth/berth/internal/account"
+	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/api/native"
+	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/ident"
 	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/session"
 	"github.com/berth/berth/internal/snapshot"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/tenant"
@@ -24,7 +27,12 @@ type single struct{ *Server }
 
 func (single) listenForPeers(context.Context, http.Handler) (*Listener, error) { return nil, nil }
 
-func (single) join(context.Context, *store.DB, *Listener) (*cluster.Node, error) { return nil, nil }
+func (single) join(context.Context, *store.DB, *Listener) (membership, error) {
+	return membership{
+		ownership: cluster.Single{}, pubsub: cluster.Single{}, sessions: new(session.Local), alone: true,
+		route: func(h api.Handler) api.Handler { return h }, checkHealth: func(context.Context) error { return nil },
+	}, nil
+}
 
 func (s single) linkSecret() (string, error) { return s.Dir.EnsureLinkSecret() }
 
@@ -78,15 +86,22 @@ func (s single) openFiles(ctx context.Context, db *store.DB, trash *layer.Trash)
 
 func (s single) run(ctx context.Context, b services, _ *Listener) error {
 	s.parts = append(s.parts, func(grace context.Context) { // The grace is for turns alone.
-		b.Builder.Close()
-		b.Chats.Close(grace)
-		b.Plain.Close()
+		b.builder.Close()
+		b.chats.Close(grace)
+		b.standalone.Close()
 	})
-	if s.cfg.Temporary {
-		return nil
+	if err := b.fleet.Resume(ctx); err != nil {
+		return err
+	}
+	unfinished, err := b.db.Unfinished(ctx)
+	for _, id := range unfinished {
+		err = errors.Join(err, b.takeOver(ctx, id, chat.ErrRestarted))
+	}
+	if err != nil || s.cfg.Temporary {
+		return err
 	}
 	// A cluster prints no such link, since its logs have many readers.
-	code, _, err := b.Accounts.NewSignIn(tenant.With(ctx, tenant.Operator), account.AdminKeyID)
-	s.SignInURL = native.SignInURL(cmp.Or(b.PublicURL, s.URL), code)
+	code, _, err := b.accounts.NewSignIn(tenant.With(ctx, tenant.Operator), account.AdminKeyID)
+	s.SignInURL = native.SignInURL(cmp.Or(s.publicURL(), s.URL), code)
 	return err
 }

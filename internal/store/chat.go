@@ -116,12 +116,7 @@ func (db *DB) NewestChatOf(ctx context.Context, sandboxID string) (*Chat, error)
 	return &list[0], nil
 }
 
-// RunningChats returns the chats that have an unfinished turn.
-func (db *DB) RunningChats(ctx context.Context) ([]Chat, error) {
-	return db.chats(ctx, `WHERE c.chat_key IN (SELECT chat_key FROM turns WHERE status = 'running')`)
-}
-
-// RunningChatsOf is RunningChats for one sandbox.
+// RunningChatsOf returns the chats of a sandbox that have an unfinished turn.
 func (db *DB) RunningChatsOf(ctx context.Context, sandboxID string) ([]Chat, error) {
 	return db.chats(ctx, `WHERE c.sandbox_id = $1 AND EXISTS (SELECT 1 FROM turns WHERE chat_key = c.chat_key AND status = 'running')`, sandboxID)
 }

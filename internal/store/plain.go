@@ -48,9 +48,10 @@ func (db *DB) Plains(ctx context.Context, since, until time.Time, limit int) ([]
 		since.UnixMilli(), until.UnixMilli(), limit, tenant.Of(ctx))
 }
 
-// RunningPlains returns the sandboxes that have yet to reach their timeout.
-func (db *DB) RunningPlains(ctx context.Context) ([]Plain, error) {
-	return query(ctx, db, scanPlain, selectPlain+`WHERE stopped_at = 0 AND timeout_ms > 0`)
+// RunningPlain returns anyone's sandbox by its id, if it has a timeout and has not been stopped.
+func (db *DB) RunningPlain(ctx context.Context, id string) (Plain, error) {
+	list, err := query(ctx, db, scanPlain, selectPlain+`WHERE id = $1 AND stopped_at = 0 AND timeout_ms > 0`, id)
+	return first(list, err, noSandbox(id))
 }
 
 // SavePlain stores p. It is durable.
@@ -71,13 +72,3 @@ func (db *DB) ForgetPlains(ctx context.Context, before time.Time) error {
 
 // overdue selects the plain sandboxes that are running, and past their timeout at $1.
 const overdue = `plain_sandboxes WHERE stopped_at = 0 AND timeout_ms > 0 AND created_at + timeout_ms < $1`
-
-// StopOverduePlain stops anyone's plain sandbox if it is past its timeout, and reports whether it was.
-func (db *DB) StopOverduePlain(ctx context.Context, id string) (bool, error) {
-	now := Now().UnixMilli()
-	if found, err := query(ctx, db, scanString, `SELECT id FROM `+overdue+` AND id = $2`, now, id); found == nil {
-		return false, err
-	}
-	err := db.write(ctx, durable, func(t *tx) { t.exec(`UPDATE plain_sandboxes SET stopped_at = $1 WHERE id = $2`, now, id) })
-	return err == nil, err
-}

@@ -84,3 +84,9 @@ func (db *DB) PruneSandboxes(ctx context.Context, before time.Time) error {
 func (db *DB) Sandboxes(ctx context.Context) ([]string, error) {
 	return query(ctx, db, scanString, `SELECT id FROM sandboxes`)
 }
+
+// Unfinished returns the ids of everyone's sandboxes that have a turn running, or a timeout yet to be acted on.
+func (db *DB) Unfinished(ctx context.Context) ([]string, error) {
+	return query(ctx, db, scanString, `SELECT sandbox_id FROM chats WHERE chat_key IN (SELECT chat_key FROM turns WHERE status = 'running')
+		UNION SELECT id FROM plain_sandboxes WHERE stopped_at = 0 AND timeout_ms > 0`)
+}

@@ -123,11 +123,11 @@ func TestTurns(t *testing.T) {
 
 func TestPlainTimeouts(t *testing.T) {
 	onBoth(t, func(ctx context.Context, t *testing.T, db *store.DB) {
-		for timeout, overdue := range map[time.Duration]bool{time.Hour + time.Millisecond: false, time.Second: true} {
+		for timeout, unfinished := range map[time.Duration]bool{time.Hour + time.Millisecond: true, time.Second: true, 0: false} {
 			p := store.Plain{ID: timeout.String(), Tenant: "a", SnapshotID: "snap", CreatedAt: store.Now().Add(-time.Minute), Timeout: timeout}
 			tb.Check(t, db.SavePlain(ctx, p))
 			tb.Equal(t, "its record", tb.Must(db.Plain(ctx, p.ID))(t), p)
-			tb.Equal(t, "overdue after "+p.ID, tb.Must(db.StopOverduePlain(ctx, p.ID))(t), overdue)
+			tb.Equal(t, "unfinished", slices.Contains(tb.Must(db.Unfinished(ctx))(t), p.ID), unfinished)
 		}
 	})
 }

@@ -2,23 +2,13 @@ package testbed
 
 import (
 	"bytes"
-	"context"
 	"os/exec"
-	"path/filepath"
-	"sync"
 	"testing"
 
-	builder "github.com/berth/berth/internal/build"
-	"github.com/berth/berth/internal/driver"
-	"github.com/berth/berth/internal/driver/claude"
-	"github.com/berth/berth/internal/driver/codex"
-	"github.com/berth/berth/internal/driver/gemini"
 	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/namespaces"
 	"github.com/berth/berth/internal/sandbox/oci"
-	"github.com/berth/berth/internal/snapshot"
-	"github.com/berth/berth/internal/store"
 )
 
 // Runtime returns the default runtime.
@@ -47,56 +37,6 @@ func OCIRuntime(t testing.TB, program string, flags ...string) sandbox.Runtime {
 	rt := Must(oci.New(t.Context(), Binary(t), program, flags...))(t)
 	t.Cleanup(func() { Check(t, rt.Close()) })
 	return rt
-}
-
-// CLIs describes the three CLIs, in the server's order.
-func CLIs() []driver.Info {
-	return []driver.Info{gemini.Driver{}.Info(), codex.Driver{}.Info(), claude.Driver{}.Info()}
-}
-
-var defaultSpec = sync.OnceValues(func() (spec sandbox.Spec, err error) {
-	ctx := context.Background()
-	dir, err := SharedDir()
-	if err != nil {
-		return spec, err
-	}
-	trash, err := layer.OpenTrash(filepath.Join(dir, "trash"))
-	if err != nil {
-		return spec, err
-	}
-	defer trash.Close()
-	db, err := store.Open(ctx, filepath.Join(dir, "berth.db"))
-	if err != nil {
-		return spec, err
-	}
-	defer db.Close()
-	snapshots, err := snapshot.Open(ctx, dir, db, nil, trash) // It will have no checkpoints.
-	if err != nil {
-		return spec, err
-	}
-	defer snapshots.Close()
-	guest, err := BuildBinary()
-	if err != nil {
-		return spec, err
-	}
-	rt, err := namespaces.New(guest)
-	if err != nil {
-		return spec, err
-	}
-	defer rt.Close()
-	snap, err := builder.Base{Snapshots: snapshots, Runtime: rt, CLIs: CLIs(), CacheDir: CacheDir(), Progress: func(string) {}}.Default(ctx)
-	if err != nil {
-		return spec, err
-	}
-	return snapshots.Spec(snap, "")
-})
-
-// DefaultSpec describes a new sandbox on the default snapshot.
-func DefaultSpec(t testing.TB) sandbox.Spec {
-	NotQuick(t, "it needs the real CLIs")
-	spec := Must(defaultSpec())(t)
-	spec.Dir = TempDir(t)
-	return spec
 }
 
 // Start starts a sandbox that ends with the test.

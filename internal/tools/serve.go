@@ -19,8 +19,8 @@ import (
 )
 
 // Handler turns what a sandbox's MCP servers send to the gateway into calls.
-// own is the sandbox's pair. It can ask, and never answer.
-func (s Set) Handler(own relay.Pair, ask call.Asker) http.Handler {
+// own returns the pair of the sandbox's CLI, which can ask, and never answer.
+func (s Set) Handler(own func() relay.Pair, ask call.Asker) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == gateway.CallsPath {
 			answer, err := s.useClient(w, r, ask)
@@ -35,7 +35,7 @@ func (s Set) Handler(own relay.Pair, ask call.Asker) http.Handler {
 		p, err := relay.ReadPost(w, r)
 		switch {
 		case err != nil:
-		case s.Browser == nil || p.Type != relay.Dispatch || !own.Opens(p.Pair):
+		case s.Browser == nil || p.Type != relay.Dispatch || !own().Opens(p.Pair):
 			err = relay.ErrUnauthorized
 		default:
 			err = relay.ServeDispatch(w, r, p, ask)

@@ -58,7 +58,7 @@ func RequirePair(p relay.Pair) error {
 }
 
 // RelayEnv returns the variables for the CLI's MCP servers, or nil if the
-// browser's tools are off. turn is the caller's pair, and own the sandbox's.
+// browser's tools are off. turn is the caller's pair, and own the CLI's.
 func (s Set) RelayEnv(env map[string]string, turn, own relay.Pair) map[string]string {
 	if s.Browser == nil {
 		return nil

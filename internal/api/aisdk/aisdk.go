@@ -10,15 +10,24 @@ import (
 	"strconv"
 
 	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/store"
 )
 
-type server struct{ api.Backend }
+// Config is what the dialect translates onto.
+type Config struct {
+	api.Links
+	Relay   api.Relay
+	Schemas api.Schemas
+	Chats   *chat.Service
+}
+
+type server struct{ Config }
 
 // Register adds the dialect to mux. refuse writes its errors, which are the native API's.
-func Register(mux *api.Mux, backend api.Backend, refuse func(http.ResponseWriter, *fault.Error)) {
-	s := &server{backend}
+func Register(mux *api.Mux, cfg Config, refuse func(http.ResponseWriter, *fault.Error)) {
+	s := &server{cfg}
 	for pattern, h := range map[string]api.Handler{
 		"POST /v1/ai/chat":              s.post,
 		"GET /v1/ai/chat/{id}/stream":   s.resume,
@@ -30,32 +39,37 @@ func Register(mux *api.Mux, backend api.Backend, refuse func(http.ResponseWriter
 
 // resume replays the running turn; or with Last-Event-ID, goes on after that event.
 func (s *server) resume(w http.ResponseWriter, r *http.Request) error {
-	c, err := s.Chat(r.Context(), r.PathValue("id"))
-	if err == nil && c.Running { // Its owner knows which calls are pending.
-		err = s.OwnChat(r.Context(), &c)
-	}
-	if err == nil {
-		s.Chats.Warm(c)
-	}
-	cursor := r.Header.Get("Last-Event-ID")
-	if cursor == "" && (fault.NotFound.Is(err) || err == nil && !c.Running) { // useChat asks before a chat's first message too.
+	c, err := api.Chat(r.Context(), s.Chats, r.PathValue("id"))
+	switch {
+	case fault.NotFound.Is(err) && r.Header.Get("Last-Event-ID") == "": // useChat asks before a chat's first message too.
 		w.WriteHeader(http.StatusNoContent)
 		return nil
-	}
-	if err != nil {
+	case err != nil:
 		return err
+	case c.Running: // Its owner knows which calls are pending.
+		return s.Chats.OnOwner(r.Context(), c, func(c chat.Chat) error { return s.replay(w, r, c) })
+	}
+	return s.replay(w, r, c)
+}
+
+func (s *server) replay(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+	s.Chats.Warm(c)
+	cursor := r.Header.Get("Last-Event-ID")
+	if cursor == "" && !c.Running {
+		w.WriteHeader(http.StatusNoContent)
+		return nil
 	}
 	after, err := strconv.ParseInt(cmp.Or(cursor, "0"), 10, 64)
 	if err != nil || after < 0 || after > c.LastSeq {
 		return fault.BadRequest("Last-Event-ID must be the id of one of the chat's frames, not %.40q.", cursor)
 	}
-	line, err := s.Chats.Line(r.Context(), c)
+	branch, err := s.Chats.ActiveBranch(r.Context(), c)
 	if err != nil {
 		return err
 	}
-	for _, turn := range slices.Backward(line) {
+	for _, turn := range slices.Backward(branch) {
 		if cursor == "" || turn.FirstSeq <= after+1 {
-			s.stream(w, r, c, view{turn: turn, after: after})
+			s.stream(w, r, c, view{Position: chat.Position{Turn: turn, After: after}})
 			return nil
 		}
 	}

@@ -2,16 +2,12 @@ package aisdk
 
 import (
 	"encoding/json"
-	"io"
-	"path"
-	"strings"
+	"slices"
 	"testing"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/store"
 )
 
 // FuzzBody checks the history, files and answers that are taken from what useChat posts.
@@ -38,7 +34,9 @@ func FuzzBody(f *testing.F) {
 				t.Errorf("the history has %+v", m)
 			}
 		}
-		checkFiles(t, q.last(), len(body))
+		if files := new(server).attachments(t.Context(), q.last()); slices.ContainsFunc(files, func(a chat.Attachment) bool { return a.Path != "" }) {
+			t.Errorf("a file has chosen its own place: %+v", files)
+		}
 		for _, p := range q.last().Parts {
 			if a, done := p.answer(event.CallRequested{ID: "c", Kind: event.ToolCall}); done && (a.Error == "") != json.Valid(a.Output) {
 				t.Errorf("a tool's answer is %+v", a)
@@ -48,27 +46,4 @@ func FuzzBody(f *testing.F) {
 			}
 		}
 	})
-}
-
-// checkFiles checks that each file goes among the uploads, and that none holds more than the body did.
-func checkFiles(t *testing.T, m message, room int) {
-	for i, p := range m.Parts { // Nothing is fetched.
-		m.Parts[i].URL = "data:" + strings.TrimPrefix(p.URL, "data:")
-	}
-	files, err := new(server).attachments(chat.Chat{}, m, store.Turn{}, event.TurnStarted{})
-	for i := 0; i < len(files) && err == nil; i++ {
-		file := files[i]
-		if path.Dir(path.Clean(file.Path)) != "uploads" {
-			t.Errorf("a file goes to %q", file.Path)
-		}
-		var r io.Reader
-		if r, err = file.Open(t.Context()); err == nil {
-			if content, _ := io.ReadAll(r); len(content) > room {
-				t.Errorf("%s has %d bytes", file.Path, len(content))
-			}
-		}
-	}
-	if err != nil && !fault.Invalid.Is(err) {
-		t.Errorf("the refusal is %#v", err)
-	}
 }

@@ -19,12 +19,12 @@ import (
 // history returns the conversation as UI messages. A running turn has only its
 // user's message: the resume route gives the rest.
 func (s *server) history(w http.ResponseWriter, r *http.Request) error {
-	c, err := s.Chat(r.Context(), r.PathValue("id"))
+	c, err := api.Chat(r.Context(), s.Chats, r.PathValue("id"))
 	if err != nil {
 		return err
 	}
 	s.Chats.Warm(c)
-	line, err := s.Chats.Line(r.Context(), c)
+	branch, err := s.Chats.ActiveBranch(r.Context(), c)
 	if err != nil {
 		return err
 	}
@@ -32,7 +32,7 @@ func (s *server) history(w http.ResponseWriter, r *http.Request) error {
 		Messages    []message `json:"messages"`
 		ResumeAfter *int64    `json:"resume_after,omitempty"`
 	}{Messages: []message{}}
-	for i, turn := range line {
+	for i, turn := range branch {
 		started, err := s.Chats.Log().Started(r.Context(), turn)
 		if err != nil {
 			return err
@@ -41,7 +41,7 @@ func (s *server) history(w http.ResponseWriter, r *http.Request) error {
 			id := cmp.Or(earlier.ID, fmt.Sprint("earlier_", i+1))
 			reply.Messages = append(reply.Messages, message{ID: id, Role: earlier.Role, Parts: []*part{{Type: "text", Text: earlier.Text}}})
 		}
-		if i+1 < len(line) && isRetry(turn, line[i+1]) {
+		if i+1 < len(branch) && isRetry(turn, branch[i+1]) {
 			continue
 		}
 		reply.Messages = append(reply.Messages, s.userMessage(r, c, turn, started))
@@ -70,7 +70,7 @@ func unsuccessful(turn store.Turn) bool {
 func (s *server) userMessage(r *http.Request, c chat.Chat, turn store.Turn, started event.TurnStarted) message {
 	m := message{ID: userID(turn), Role: "user"}
 	for _, name := range started.Files {
-		_, snapshotID, err := s.Chats.Attachment(r.Context(), c, turn.Number, name)
+		_, snapshotID, err := s.Chats.AttachedFile(r.Context(), c, turn.Number, name)
 		address := s.Link(r, chat.FileURL(snapshotID, name), s.LinkLifetime)
 		if err != nil { // Only a checkpoint's files have links.
 			address = s.Origin(r) + (&url.URL{Path: "/v1/chats/" + c.ID + "/files/" + name}).EscapedPath()

@@ -57,7 +57,7 @@ func (q request) instructions(own string) string {
 
 // update returns the change that a later body makes to its chat. It refuses what the chat cannot be given.
 func (s *server) update(c chat.Chat, q request, opts berth.ChatOptions) (func(*chat.Chat), error) {
-	if err := s.CheckMadeWith(c, opts); err != nil {
+	if err := s.Chats.CheckMadeWith(c, api.ChatOptions(opts)); err != nil {
 		return nil, err
 	}
 	patch := berth.ChatPatch{Env: setting(opts.Env), Metadata: setting(opts.Metadata), Network: opts.Network, Approvals: opts.Approvals}
@@ -77,7 +77,7 @@ func (s *server) update(c chat.Chat, q request, opts berth.ChatOptions) (func(*c
 		// It may be a stranger's, so by itself it does not replace what the app has set.
 		return nil, fault.BadRequest(`A system message is not among the chat's instructions. To change those, send "instructions" with the API key.`)
 	}
-	return s.Patching(patch), nil
+	return s.Chats.Patching(api.ChatPatch(patch)), nil
 }
 
 // setting returns the merge patch that sets values.

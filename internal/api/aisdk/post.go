@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/berth/berth"
+	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
@@ -57,65 +57,57 @@ func (s *server) post(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	c, fresh, err := s.open(ctx, q, opts)
-	if err == nil && !fresh {
-		q.update, err = s.update(c, q, opts)
-	}
-	if err != nil {
-		return err
-	}
 	find := s.send
 	if q.last().Role == "assistant" {
-		find = s.goOn
+		find = s.answer
 	}
-	return s.UseChat(ctx, c, fresh, func(c chat.Chat) error {
+	serve := func(c chat.Chat, made bool) (err error) {
+		if !made {
+			if q.update, err = s.update(c, q, opts); err != nil {
+				return err
+			}
+		}
 		v, err := find(ctx, c, q)
 		if err == nil {
 			s.stream(w, r, c, v)
 		}
 		return err
-	})
+	}
+	if q.last().Role == "user" && api.CallerOf(ctx).ChatKey == "" {
+		first := api.ChatOptions(opts)
+		first.ID, first.Instructions = q.ID, q.instructions(opts.Instructions)
+		return s.Chats.GetOrCreate(ctx, first, serve)
+	}
+	c, err := api.Chat(ctx, s.Chats, q.ID)
+	if err != nil {
+		return err
+	}
+	return s.Chats.OnOwner(ctx, c, func(c chat.Chat) error { return serve(c, false) })
 }
 
-// open finds the request's chat, or makes it.
-func (s *server) open(ctx context.Context, q request, opts berth.ChatOptions) (c chat.Chat, fresh bool, err error) {
-	if c, err = s.Chat(ctx, q.ID); !fault.NotFound.Is(err) || q.last().Role != "user" {
-		return c, false, err
-	}
-	opts.ID, opts.Instructions = q.ID, q.instructions(opts.Instructions)
-	if c, err = s.NewChat(ctx, opts); fault.Code(err) == "chat_exists" { // The request was sent twice.
-		c, err = s.Chat(ctx, q.ID)
-		return c, false, err
-	}
-	return c, true, err
-}
-
-// goOn takes the answers in an assistant's message, and finds where that message goes on.
-func (s *server) goOn(ctx context.Context, c chat.Chat, q request) (view, error) {
-	m := q.last()
-	v := view{messageID: cmp.Or(m.ID, assistantID(c.Turns))}
-	turn, calls, err := s.Chats.LastCalls(ctx, c)
-	if err = cmp.Or(err, s.checkInTurn(c, q.update)); err != nil {
+// answer takes the answers in an assistant's message, and finds where that message goes on.
+func (s *server) answer(ctx context.Context, c chat.Chat, q request) (v view, err error) {
+	if err := s.checkInTurn(c, q.update); err != nil {
 		return v, err
 	}
-	for _, call := range calls {
-		i := slices.IndexFunc(m.Parts, func(p *part) bool { return p.shows(call.CallRequested) })
+	m, hasRest := q.last(), false
+	v.messageID = cmp.Or(m.ID, assistantID(c.Turns))
+	v.Position, err = s.Chats.Resume(ctx, c, func(call event.CallRequested) (*event.Answer, bool) {
+		i := slices.IndexFunc(m.Parts, func(p *part) bool { return p.shows(call) })
 		if i < 0 {
-			continue
+			return nil, false
 		}
-		answer, done := m.Parts[i].answer(call.CallRequested)
-		if call.End == nil && !done {
-			return v, fault.BadRequest("The call %s (%s) has no answer yet.", call.ID, call.Name)
+		hasRest = slices.ContainsFunc(m.Parts[i:], func(p *part) bool { return p.Type == "step-start" })
+		if answer, done := m.Parts[i].answer(call); done {
+			return &answer, true
 		}
-		if call.End == nil {
-			if err := s.Chats.Settle(ctx, c, call.ID, answer); err != nil {
-				return v, err
-			}
-		}
-		// A message with a later step has been sent what follows, and must not get it twice.
-		if v.turn, v.after = turn, call.Seq; slices.ContainsFunc(m.Parts[i:], func(p *part) bool { return p.Type == "step-start" }) {
-			v.turn = store.Turn{}
-		}
+		return nil, true
+	})
+	if err != nil {
+		return v, err
+	}
+	if hasRest { // A message with a later step has been sent what follows, and must not get it twice.
+		v.Turn = store.Turn{}
 	}
 	_, err = s.Chats.Update(ctx, c, q.update)
 	return v, err

@@ -5,8 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"io"
-	"mime"
 	"slices"
 	"strings"
 
@@ -20,27 +18,24 @@ import (
 // the request is a repeat, or else it regenerates or edits it.
 func (s *server) send(ctx context.Context, c chat.Chat, q request) (v view, err error) {
 	last := q.last()
-	m := chat.Message{ID: last.ID, Text: last.text(), History: earlier(q.Messages), Update: q.update, Pair: api.Pair(q.RelaySessionID, q.RelayToken)}
+	m := chat.Message{ID: last.ID, Text: last.text(), Files: s.attachments(ctx, last), History: earlier(q.Messages), Update: q.update, Pair: api.Pair(q.RelaySessionID, q.RelayToken)}
 	digest := fmt.Sprintf("%x", sha256.Sum256(encode([]any{last.ID, last.Parts})))
 	if last.ID != "" { // The number is for a repeat that comes before its turn is on record.
 		m.IdempotencyKey = fmt.Sprint(c.Turns, " ", digest)
 	}
-	line, err := s.Chats.Line(ctx, c)
+	branch, err := s.Chats.ActiveBranch(ctx, c)
 	if err != nil {
 		return v, err
 	}
-	old, started, err := s.find(ctx, line, last.ID)
+	old, started, err := s.find(ctx, branch, last.ID)
 	if err != nil {
 		return v, err
 	}
-	if m.Files, err = s.attachments(c, last, old, started); err != nil {
+	if err := cmp.Or(m.Check(), s.Relay.TakePair(ctx, c, m.Pair)); err != nil {
 		return v, err
 	}
-	if err := cmp.Or(m.Check(), s.TakePair(ctx, c, m.Pair)); err != nil {
-		return v, err
-	}
-	latest := old // The provider retries a message with no rewind, so the line may have it more than once.
-	for _, turn := range line {
+	latest := old // The provider retries a message with no rewind, so the branch may have it more than once.
+	for _, turn := range branch {
 		if turn.Parent == latest.Number && isRetry(latest, turn) {
 			latest = turn
 		}
@@ -52,24 +47,24 @@ func (s *server) send(ctx context.Context, c chat.Chat, q request) (v view, err 
 	case old.Number == 0:
 		m.ReplaceWaiting = true
 	case userID(old) == last.ID && same && !again:
-		return view{turn: latest}, nil
+		return view{Position: chat.Position{Turn: latest}}, nil
 	default:
 		if len(m.History) == 0 && userID(old) == last.ID { // The client sent its last message alone.
 			m.History = started.History
 		}
 		m.Redo, m.DiscardUnsaved = old.Number, q.DiscardUnsaved
 	}
-	v.turn, err = s.Chats.Send(ctx, c, m)
+	v.Turn, err = s.Chats.Send(ctx, c, m)
 	return v, err
 }
 
-// find returns the turn of the line that began with a message, or that had it as history.
-func (s *server) find(ctx context.Context, line []store.Turn, id string) (store.Turn, event.TurnStarted, error) {
-	if len(line) == 0 || id == "" {
+// find returns the turn of the branch that began with a message, or that had it as history.
+func (s *server) find(ctx context.Context, branch []store.Turn, id string) (store.Turn, event.TurnStarted, error) {
+	if len(branch) == 0 || id == "" {
 		return store.Turn{}, event.TurnStarted{}, nil
 	}
-	i := slices.IndexFunc(line, func(turn store.Turn) bool { return userID(turn) == id })
-	turn := line[max(i, 0)]
+	i := slices.IndexFunc(branch, func(turn store.Turn) bool { return userID(turn) == id })
+	turn := branch[max(i, 0)]
 	started, err := s.Chats.Log().Started(ctx, turn)
 	if i < 0 && !slices.ContainsFunc(started.History, func(m event.EarlierMessage) bool { return m.ID == id }) {
 		return store.Turn{}, event.TurnStarted{}, err
@@ -87,32 +82,13 @@ func earlier(messages []message) (history []event.EarlierMessage) {
 	return history
 }
 
-// attachments returns a message's files. old is the turn that had the message before, if any.
-func (s *server) attachments(c chat.Chat, m message, old store.Turn, started event.TurnStarted) (list []chat.Attachment, _ error) {
+func (s *server) attachments(ctx context.Context, m message) (list []chat.Attachment) {
 	for _, p := range m.Parts {
-		if p.Type != "file" || len(list) > chat.MaxAttachments { // One more is enough to be refused.
-			continue
+		if p.Type == "file" && len(list) <= chat.MaxAttachments { // One more is enough to be refused.
+			a := s.Attachment(ctx, p.Filename, p.URL)
+			a.MediaType = p.MediaType
+			list = append(list, a)
 		}
-		extensions, _ := mime.ExtensionsByType(p.MediaType)
-		name, err := chat.UploadPath(cmp.Or(p.Filename, "attachment"+append(extensions, "")[0]))
-		if err != nil {
-			return nil, err
-		}
-		a := chat.Attachment{Path: name, Open: s.OpenURL(c, p.URL)}
-		if slices.Contains(started.Files, a.Path) && !strings.HasPrefix(p.URL, "data:") { // a link from the stored history
-			a.Open = s.openAttached(c, old, a.Path)
-		}
-		list = append(list, a)
 	}
-	return list, nil
-}
-
-func (s *server) openAttached(c chat.Chat, turn store.Turn, path string) api.Opener {
-	return func(ctx context.Context) (io.ReadCloser, error) {
-		file, _, err := s.Chats.Attachment(ctx, c, turn.Number, path)
-		if err != nil {
-			return nil, err
-		}
-		return file.Open()
-	}
+	return list
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/store"
 )
 
 // resetHeader is "true" from a client that knows the chunk reset-step. Others refuse
@@ -17,8 +16,7 @@ const resetHeader = "Berth-Reset-Step"
 
 // A view is the part of a turn that one response shows.
 type view struct {
-	turn  store.Turn // zero if there is nothing to add
-	after int64      // the last event that the client has
+	chat.Position // Its turn is zero if there is nothing to add.
 	// messageID, if set, is the client's assistant message that the response goes on with.
 	messageID string
 }
@@ -36,16 +34,16 @@ func (s *server) translator(r *http.Request, c chat.Chat) *translator {
 // that sends Last-Event-ID also gets ids, each after the last chunk of an event.
 func (s *server) stream(w http.ResponseWriter, r *http.Request, c chat.Chat, v view) {
 	w.Header().Set("X-Vercel-Ai-Ui-Message-Stream", "v1")
-	if v.turn.Number != 0 {
-		w.Header().Set(api.TurnHeader, strconv.Itoa(v.turn.Number))
+	if v.Turn.Number != 0 {
+		w.Header().Set(api.TurnHeader, strconv.Itoa(v.Turn.Number))
 	}
-	out := s.OpenEventStream(w)
+	out := api.OpenEventStream(w, r)
 	defer out.Close()
 	f := frames{ids: r.Header.Get("Last-Event-ID") != ""}
 	if v.messageID != "" {
-		f.add(v.after, chunk{Type: "start", MessageID: v.messageID})
+		f.add(v.After, chunk{Type: "start", MessageID: v.messageID})
 	}
-	if v.turn.Number == 0 {
+	if v.Turn.Number == 0 {
 		// An empty step keeps the page from sending the message again. useChat keeps one only if a chunk such as start follows.
 		f.add(0, chunk{Type: "start-step"}, chunk{Type: "finish-step"}, chunk{Type: "start", MessageID: v.messageID}, chunk{Type: "finish"})
 		_ = out.Send(f.buf)
@@ -53,13 +51,13 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, c chat.Chat, v v
 	}
 	t := s.translator(r, c)
 	t.resets = r.Header.Get(resetHeader) == "true"
-	for page, err := range s.Chats.Log().FollowTurn(r.Context(), v.turn, 0) {
+	for page, err := range s.Chats.Log().FollowTurn(r.Context(), v.Turn, 0) {
 		for i := 0; i < len(page) && err == nil && !f.done; i++ {
 			var e event.Event
 			if err = e.UnmarshalJSON(page[i].JSON); err != nil {
 				break
 			}
-			if chunks := t.next(e); e.Seq > v.after {
+			if chunks := t.next(e); e.Seq > v.After {
 				f.add(e.Seq, chunks...)
 			} else if _, over := e.Data.(event.TurnFinished); over {
 				f.add(0, chunk{Type: "finish"})

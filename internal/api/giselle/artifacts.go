@@ -33,7 +33,7 @@ func (s *server) sandboxFile(w http.ResponseWriter, r *http.Request) error {
 func (s *server) artifactGuard(next api.Handler) api.Handler {
 	guarded := s.Authenticated(next)
 	return func(w http.ResponseWriter, r *http.Request) error {
-		if s.OpenGiselleFiles && r.Header.Get("Authorization") == "" {
+		if s.OpenFiles && r.Header.Get("Authorization") == "" {
 			return next(w, r.WithContext(tenant.With(r.Context(), tenant.Operator)))
 		}
 		err := guarded(w, r)

@@ -57,10 +57,10 @@ func (s *server) build(w http.ResponseWriter, r *http.Request) error {
 	if strings.TrimSpace(q.SetupScript) != "" {
 		wire.Steps = append(wire.Steps, berth.Step{Cmd: "bash", Args: []string{"-lc", q.SetupScript}, Env: q.Env})
 	}
-	if err := s.Node.Place(r.Context()); err != nil {
+	if err := s.Ownership.Place(r.Context()); err != nil {
 		return err
 	}
-	result, err := s.Builder.Build(r.Context(), s.BuildRequest(wire), func(build.Entry) {})
+	result, err := s.Builder.Build(r.Context(), api.BuildRequest(wire), func(build.Entry) {})
 	if err != nil {
 		return err
 	}

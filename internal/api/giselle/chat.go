@@ -4,11 +4,9 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/berth/berth"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/gateway"
-	"github.com/berth/berth/internal/relay"
 )
 
 // A chatRequest is the body of /agent-api/run in the chat dialect.
@@ -40,24 +38,15 @@ func (s *server) runChat(w http.ResponseWriter, r *http.Request, q chatRequest) 
 	}
 	ctx := r.Context()
 	m := chat.Message{Text: strings.TrimSpace(q.Message), Keys: gateway.TakeKeys(q.Env)}
-	c, err := s.Chats.Get(ctx, chatID(q.ChatID))
-	fresh := fault.NotFound.Is(err)
-	if fresh {
-		opts := berth.ChatOptions{ID: chatID(q.ChatID), CLI: berth.CLI(s.Chats.CLIs().Known(q.AgentType)), SnapshotID: q.SnapshotID, Env: q.Env, Tools: withBrowser}
-		c, err = s.NewChat(ctx, opts)
-	}
-	if err != nil {
-		return err
-	}
-	return s.UseChat(ctx, c, fresh, func(c chat.Chat) error {
+	opts := chat.Options{ID: chatID(q.ChatID), CLI: s.Chats.CLIs().Known(q.AgentType), SnapshotID: strings.TrimSpace(q.SnapshotID), Env: q.Env, Tools: withBrowser}
+	return s.Chats.GetOrCreate(ctx, opts, func(c chat.Chat, _ bool) error {
 		m.Notices = s.otherCLI(c, q.AgentType)
 		if q.Env != nil {
 			m.Update = func(c *chat.Chat) { c.Settings.Env = q.Env }
 		}
-		return s.send(w, r, c, m, func(session *relay.Session) (view, error) {
-			v, err := s.resume(ctx, c, m.Text, q.ToolResults, session)
-			v.pause = true
-			return v, err
+		return s.send(w, r, c, m, func() (view, error) {
+			at, err := s.resume(ctx, c, m.Text, q.ToolResults)
+			return view{Position: at, pause: true}, err
 		})
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"net/http/httptest"
-	"path"
 	"testing"
 	"unicode/utf8"
 
@@ -41,9 +40,9 @@ func FuzzBody(f *testing.F) {
 		}
 		if q := new(runRequest); read(q) && q.problems() == nil {
 			files, _ := q.files()
-			for _, file := range new(server).attachments(chat.Chat{}, files) {
-				if name, err := chat.UploadPath(path.Base(file.Path)); err != nil || name != file.Path {
-					t.Errorf("a file goes to %q, %v", file.Path, err)
+			for _, file := range new(server).attachments(t.Context(), files) {
+				if name, err := chat.UploadPath(file.Name); err != nil || name != "uploads/"+file.Name {
+					t.Errorf("%q goes to %q, %v", file.Name, name, err)
 				}
 			}
 		}

@@ -6,16 +6,35 @@ import (
 	"net/http"
 
 	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/build"
+	"github.com/berth/berth/internal/catalog"
+	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/safejson"
+	"github.com/berth/berth/internal/snapshot"
 )
 
-type server struct{ api.Backend }
+// Config is what the dialect translates onto.
+type Config struct {
+	api.Links
+	Relay     api.Relay
+	Chats     *chat.Service
+	Agents    catalog.Agents
+	Builder   *build.Builder
+	Snapshots *snapshot.Store
+	Ownership cluster.Ownership
+
+	OpenFiles bool // /agent-api/files needs no key.
+	AnySlug   bool // A slug that names no agent selects none, although there are some.
+}
+
+type server struct{ Config }
 
 // Register adds the dialect to mux.
-func Register(mux *api.Mux, backend api.Backend) {
-	s := &server{backend}
+func Register(mux *api.Mux, cfg Config) {
+	s := &server{cfg}
 	agentAPI := func(pattern string, h api.Handler, refuse func(http.ResponseWriter, *fault.Error)) {
 		mux.Handle(pattern, s.Authenticated(h), refuse)
 		mux.Handle(pattern+"/{$}", s.Authenticated(h), refuse)

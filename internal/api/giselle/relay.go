@@ -17,6 +17,7 @@ import (
 	"github.com/berth/berth/internal/eventlog"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/relay"
+	"github.com/berth/berth/internal/session"
 	"github.com/berth/berth/internal/tenant"
 )
 
@@ -42,17 +43,29 @@ func (s *server) relay(w http.ResponseWriter, r *http.Request) error {
 	return noRoute(w, r)
 }
 
-// chatOf returns the chat that a session opens. A session does not outlive it, and has its limits.
-func (s *server) chatOf(ctx context.Context, name relay.Chat) (chat.Chat, error) {
-	ctx = tenant.With(ctx, name.Tenant)
-	c, err := s.Chats.Get(ctx, name.ID)
+// chatOf returns the chat that a session opens. A session does not outlive it.
+func (s *server) chatOf(ctx context.Context, name session.Chat) (chat.Chat, error) {
+	c, err := s.Chats.Get(tenant.With(ctx, name.Tenant), name.ID)
 	if fault.NotFound.Is(err) || err == nil && c.Key != name.Key {
 		err = relay.ErrUnauthorized
 	}
-	if err == nil {
-		err = s.Accounts.Pace(ctx, c.Key)
-	}
 	return c, err
+}
+
+// withSession calls use on the owner of the chat that a pair opens, within that chat's limit on requests.
+func (s *server) withSession(r *http.Request, pair relay.Pair, use func(*http.Request, *session.Session, chat.Chat) error) error {
+	return s.Relay.Use(r.Context(), pair, func(ctx context.Context, opened *session.Session) error {
+		c, err := s.chatOf(ctx, opened.Chat())
+		if err != nil {
+			return err
+		}
+		return s.Chats.OnOwner(ctx, c, func(c chat.Chat) error {
+			if err := s.Accounts.Pace(ctx, c.Key); err != nil {
+				return err
+			}
+			return use(r.WithContext(ctx), opened, c)
+		})
+	})
 }
 
 func (s *server) post(w http.ResponseWriter, r *http.Request) error {
@@ -61,19 +74,13 @@ func (s *server) post(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return s.UseRelay(r.Context(), p.Pair, func(ctx context.Context, session *relay.Session) error {
-		return s.take(w, r.WithContext(ctx), session, p)
-	})
+	return s.withSession(r, p.Pair, func(r *http.Request, opened *session.Session, c chat.Chat) error { return s.take(w, r, opened, c, p) })
 }
 
 // take acts on a response or a dispatch.
-func (s *server) take(w http.ResponseWriter, r *http.Request, session *relay.Session, p relay.Post) error {
-	c, err := s.chatOf(r.Context(), session.Chat())
-	if err != nil {
-		return err
-	}
+func (s *server) take(w http.ResponseWriter, r *http.Request, opened *session.Session, c chat.Chat, p relay.Post) error {
 	if p.Type == relay.Respond {
-		if err := s.respond(session, c, *p.Response); err != nil {
+		if err := s.respond(opened, c, *p.Response); err != nil {
 			return err
 		}
 		return api.WriteJSON(w, http.StatusOK, relay.Reply{OK: true})
@@ -84,16 +91,16 @@ func (s *server) take(w http.ResponseWriter, r *http.Request, session *relay.Ses
 		switch {
 		case !errors.Is(err, call.ErrClosed):
 			return answered, err
-		case !session.Heard():
+		case !opened.HasListener():
 			return answered, relay.ErrNoBrowser
 		}
-		return session.Direct.Ask(ctx, q)
+		return opened.Direct.Ask(ctx, q)
 	})
 }
 
 // respond answers one of the browser's calls, and no other kind.
-func (s *server) respond(session *relay.Session, c chat.Chat, response relay.Response) error {
-	for _, board := range []*call.Board{s.Chats.Board(c), session.Direct} {
+func (s *server) respond(opened *session.Session, c chat.Chat, response relay.Response) error {
+	for _, board := range []*call.Board{s.Chats.Board(c), opened.Direct} {
 		pending, _ := board.Pending(response.RequestID)
 		if request, ok := relay.RequestOf(pending); ok {
 			answer, mismatch := response.Answer(request)
@@ -106,12 +113,9 @@ func (s *server) respond(session *relay.Session, c chat.Chat, response relay.Res
 
 func (s *server) listen(w http.ResponseWriter, r *http.Request) error {
 	pair := api.Pair(r.URL.Query().Get("sessionId"), r.URL.Query().Get("token"))
-	err := s.UseRelay(r.Context(), pair, func(ctx context.Context, session *relay.Session) error {
-		_, err := s.chatOf(ctx, session.Chat())
-		if err == nil {
-			s.streamRequests(ctx, w, session)
-		}
-		return err
+	err := s.withSession(r, pair, func(r *http.Request, opened *session.Session, _ chat.Chat) error {
+		s.streamRequests(w, r, opened)
+		return nil
 	})
 	if err == nil || cluster.IsRedirect(err) {
 		return err
@@ -121,25 +125,26 @@ func (s *server) listen(w http.ResponseWriter, r *http.Request) error {
 }
 
 // streamRequests sends a session's requests, beginning with those that are pending.
-func (s *server) streamRequests(ctx context.Context, w http.ResponseWriter, session *relay.Session) {
+func (s *server) streamRequests(w http.ResponseWriter, r *http.Request, opened *session.Session) {
+	ctx := r.Context()
 	// From before it is ready, so that a dispatch that follows at once finds it.
-	listening, listener, stop := session.Listen(ctx)
-	out := &frames{Stream: s.OpenEventStream(w)}
+	listening, listener, stop := opened.Listen(ctx)
+	out := &frames{Stream: api.OpenEventStream(w, r)}
 	defer out.Close()
 	_ = out.Send([]byte(": connected\n\n"))
-	out.send(object{"type": "ready", "sessionId": session.SessionID})
+	out.send(object{"type": "ready", "sessionId": opened.SessionID})
 	for {
 		s.forward(listening, listener, out)
 		moved := listening.Err() != nil && ctx.Err() == nil
 		if stop(); !moved {
 			return
 		}
-		listening, listener, stop = session.Listen(ctx)
+		listening, listener, stop = opened.Listen(ctx)
 	}
 }
 
 // forward sends a listener's requests until ctx ends, or its chat does.
-func (s *server) forward(ctx context.Context, listener *relay.Listener, out *frames) {
+func (s *server) forward(ctx context.Context, listener *session.Listener, out *frames) {
 	ctx, cancel := context.WithCancel(ctx)
 	var direct sync.WaitGroup
 	defer direct.Wait()

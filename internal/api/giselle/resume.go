@@ -9,10 +9,7 @@ import (
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/eventlog"
-	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/safejson"
-	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/tools"
 )
 
@@ -27,63 +24,32 @@ type toolResult struct {
 //
 // A request that has the last turn's message and answers one of its calls goes on
 // with that turn however late it comes, unless a rewind has undone the turn.
-func (s *server) resume(ctx context.Context, c chat.Chat, message string, results []toolResult, _ *relay.Session) (v view, _ error) {
-	turn, calls, same, err := s.lastTurn(ctx, c, message)
-	if err != nil {
-		return v, err
+func (s *server) resume(ctx context.Context, c chat.Chat, message string, results []toolResult) (chat.Position, error) {
+	if len(results) == 0 || !c.Running && c.Head != c.Turns {
+		return chat.Position{}, nil
 	}
-	for _, stored := range calls {
-		i := slices.IndexFunc(results, func(r toolResult) bool { return r.ToolCallID == stored.ID })
-		if !same || !tools.IsBrowser(stored.Name) || i < 0 {
-			continue
+	if last, err := s.Chats.LastMessage(ctx, c); last != message {
+		return chat.Position{}, err
+	}
+	return s.Chats.Resume(ctx, c, func(call event.CallRequested) (*event.Answer, bool) {
+		i := slices.IndexFunc(results, func(r toolResult) bool { return r.ToolCallID == call.ID })
+		if i < 0 || !tools.IsBrowser(call.Name) {
+			return nil, false
 		}
-		if v.turn, v.after = turn, stored.Seq; stored.End != nil {
-			continue
-		}
-		if err := s.Chats.Settle(ctx, c, stored.ID, unwrap(results[i].Output)); err != nil {
-			return v, err
-		}
-	}
-	if v.after > 0 && (c.Running || c.Head == turn.Number) {
-		return v, nil
-	}
-	return view{}, nil
-}
-
-// after returns the view that follows one of a chat's calls.
-func (s *server) after(ctx context.Context, c chat.Chat, callID string) (v view, _ error) {
-	stored, err := s.Chats.Log().Call(ctx, c.Key, callID)
-	if err == nil {
-		v.turn, err = s.Chats.Turn(ctx, c, stored.Turn)
-	}
-	v.after, v.announce = stored.Seq, true
-	return v, err
+		return new(unwrap(results[i].Output)), true
+	})
 }
 
 // rejoin finds where a running turn goes on for a client of the session dialect
 // that has answered through the relay, lost its stream, and sent its message again.
-func (s *server) rejoin(ctx context.Context, c chat.Chat, message string) (v view, _ error) {
+func (s *server) rejoin(ctx context.Context, c chat.Chat, message string) (chat.Position, error) {
 	if !c.Running {
-		return v, nil
+		return chat.Position{}, nil
 	}
-	turn, calls, same, err := s.lastTurn(ctx, c, message)
-	for _, stored := range calls {
-		if same && stored.End == nil && v.after == 0 {
-			v.turn, v.after = turn, stored.Seq-1
-		} else if same && stored.End != nil {
-			v.turn, v.after = turn, stored.Seq
-		}
+	if last, err := s.Chats.LastMessage(ctx, c); last != message {
+		return chat.Position{}, err
 	}
-	return v, err
-}
-
-// lastTurn returns a chat's last turn and its calls. same says that it has some, and began with message.
-func (s *server) lastTurn(ctx context.Context, c chat.Chat, message string) (turn store.Turn, calls []eventlog.Call, same bool, err error) {
-	if turn, calls, err = s.Chats.LastCalls(ctx, c); err != nil || len(calls) == 0 {
-		return turn, nil, false, err
-	}
-	started, err := s.Chats.Log().Started(ctx, turn)
-	return turn, calls, started.Message == message, err
+	return s.Chats.Rejoin(ctx, c)
 }
 
 // unwrap takes an answer out of the layers that the AI SDK puts around a tool's output.

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/berth/berth"
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/relay"
+	"github.com/berth/berth/internal/tools"
 )
 
 // chatID returns berth's id for a client's, which may be any text.
@@ -20,7 +20,7 @@ func chatID(id string) string {
 }
 
 // withBrowser is the tools of each chat that this dialect makes.
-var withBrowser = berth.Tools{Browser: &berth.Browser{}}
+var withBrowser = tools.Choice{Browser: new(tools.BrowserChoice)}
 
 // otherCLI tells a client that asks an existing chat for another CLI.
 func (s *server) otherCLI(c chat.Chat, agentType string) []event.Notice {
@@ -31,20 +31,20 @@ func (s *server) otherCLI(c chat.Chat, agentType string) []event.Notice {
 }
 
 // send streams a turn: the one that find says the request goes on with, or else a new one.
-func (s *server) send(w http.ResponseWriter, r *http.Request, c chat.Chat, m chat.Message, find func(*relay.Session) (view, error)) error {
+func (s *server) send(w http.ResponseWriter, r *http.Request, c chat.Chat, m chat.Message, find func() (view, error)) error {
 	var v view
-	session, err := s.RelaySession(r.Context(), c, m.Pair)
+	opened, err := s.Relay.Session(r.Context(), c, m.Pair)
 	if err == nil {
-		v, err = find(session)
+		v, err = find()
 	}
-	if err == nil && v.after == 0 {
+	if err == nil && v.After == 0 {
 		m.ReplaceWaiting = true
-		v.turn, err = s.Chats.Send(r.Context(), c, m)
+		v.Turn, err = s.Chats.Send(r.Context(), c, m)
 	}
 	if err != nil {
 		return err
 	}
-	v.session, v.announce = session, session != nil && (v.announce || v.after == 0) && m.Pair == (relay.Pair{})
+	v.session, v.announce = opened, opened != nil && (v.announce || v.After == 0) && m.Pair == (relay.Pair{})
 	s.stream(w, r, c, v)
 	return nil
 }

@@ -9,13 +9,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/berth/berth"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/safejson"
+	"github.com/berth/berth/internal/snapshot"
 	"github.com/berth/berth/internal/tools"
 )
 
@@ -148,60 +147,63 @@ func (s *server) runSession(w http.ResponseWriter, r *http.Request, q runRequest
 	agentType, _ := q.AgentType.(string)
 	cli := s.Chats.CLIs().Known(agentType)
 
-	c, fresh, err := s.openSession(r, q, cli)
+	opts, err := s.options(r, q, cli)
 	if err != nil {
 		return err
 	}
 	files, _ := q.files() // They have been checked.
-	return s.UseChat(ctx, c, fresh, func(c chat.Chat) error {
-		m.Files, m.Notices = s.attachments(c, files), s.otherCLI(c, cli)
-		return s.send(w, r, c, m, func(*relay.Session) (view, error) {
+	m.Files = s.attachments(ctx, files)
+	serve := func(c chat.Chat, _ bool) error {
+		if err := s.Chats.CheckMadeWith(c, chat.Options{Agent: opts.Agent}); err != nil {
+			return err
+		}
+		m.Notices = s.otherCLI(c, cli)
+		return s.send(w, r, c, m, func() (v view, err error) {
 			if id := r.Header.Get(requestHeader); id != "" {
-				return s.after(ctx, c, id)
+				v.Position, err = s.Chats.AfterCall(ctx, c, id)
+				v.announce = true
+			} else {
+				v.Position, err = s.rejoin(ctx, c, m.Text)
 			}
-			return s.rejoin(ctx, c, m.Text)
+			return v, err
 		})
-	})
+	}
+	if q.SessionID == nil {
+		return s.Chats.GetOrCreate(ctx, opts, serve)
+	}
+	c, err := s.findSession(ctx, trimmed(q.SessionID), trimmed(q.SandboxID))
+	if err != nil {
+		return err
+	}
+	return s.Chats.OnOwner(ctx, c, func(c chat.Chat) error { return serve(c, false) })
 }
 
-// openSession finds the request's chat, or makes a fresh one.
-func (s *server) openSession(r *http.Request, q runRequest, cli string) (c chat.Chat, fresh bool, err error) {
-	opts := berth.ChatOptions{CLI: berth.CLI(cli), SnapshotID: strings.TrimSpace(q.SnapshotID), SandboxID: trimmed(q.SandboxID), Tools: withBrowser}
-	if opts.Agent, err = s.agentOf(r.PathValue("slug")); err != nil {
-		return c, false, err
-	}
+// options returns those of the chat that a request makes, if it has none.
+func (s *server) options(r *http.Request, q runRequest, cli string) (opts chat.Options, err error) {
+	opts = chat.Options{CLI: cli, SnapshotID: strings.TrimSpace(q.SnapshotID), SandboxID: trimmed(q.SandboxID), Tools: withBrowser}
 	if id := r.Header.Get(sessionHeader); id != "" {
 		opts.ID = chatID(id)
 	}
-	switch {
-	case q.SessionID != nil:
-		c, err = s.findSession(r.Context(), trimmed(q.SessionID), trimmed(q.SandboxID))
-		return c, false, cmp.Or(err, s.CheckMadeWith(c, berth.ChatOptions{Agent: opts.Agent}))
-	case opts.ID != "":
-		if c, err = s.Chats.Get(r.Context(), opts.ID); !fault.NotFound.Is(err) {
-			return c, false, cmp.Or(err, s.CheckMadeWith(c, berth.ChatOptions{Agent: opts.Agent}))
-		}
+	if opts.Agent, err = s.agentOf(r.PathValue("slug")); opts.Agent == "" {
+		return opts, err
 	}
-	if opts.Agent != "" {
-		if opts.SnapshotID == berth.DefaultSnapshot { // The path must name one, so this means the agent's.
-			opts.SnapshotID = ""
-		}
-		opts.Tools.Browser = cmp.Or(s.Agents[opts.Agent].Chat.Tools.Browser, opts.Tools.Browser) // which may be off
+	if opts.SnapshotID == snapshot.DefaultID { // The path must name one, so this means the agent's.
+		opts.SnapshotID = ""
 	}
-	c, err = s.NewChat(r.Context(), opts)
-	return c, true, err
+	opts.Tools.Browser = cmp.Or(s.Agents.ByName[opts.Agent].Tools.Browser, opts.Tools.Browser) // which may be off
+	return opts, nil
 }
 
 // agentOf returns the named agent that a slug selects, or "". Where there are
 // any, an unknown slug may be a typo, and would run without that agent's rules.
 func (s *server) agentOf(slug string) (string, error) {
 	switch {
-	case s.Agents[slug] != nil:
+	case s.Agents.ByName[slug] != nil:
 		return slug, nil
-	case slug == "" || slug == noAgent || len(s.Agents) == 0 || s.AnyGiselleSlug:
+	case slug == "" || slug == noAgent || len(s.Agents.ByName) == 0 || s.AnySlug:
 		return "", nil
 	}
-	_, err := s.Agent(slug)
+	_, err := s.Agents.Get(slug)
 	return "", fault.NotFound.New("agent_not_found", "%v For no agent, use the slug %q, or start the server with --giselle-any-slug.", err, noAgent)
 }
 

@@ -13,24 +13,23 @@ import (
 	"github.com/berth/berth/internal/eventlog"
 	"github.com/berth/berth/internal/prose"
 	"github.com/berth/berth/internal/relay"
-	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/session"
 	"github.com/berth/berth/internal/tools"
 )
 
 // A view is the part of a turn that one response shows.
 type view struct {
-	turn  store.Turn
-	after int64 // the last event that the client has; zero for a new turn
-	pause bool  // A request to the page ends the response.
+	chat.Position      // After is zero for a new turn.
+	pause         bool // A request to the page ends the response.
 
-	session  *relay.Session // nil unless the chat uses berth's own relay
+	session  *session.Session // nil unless the chat uses berth's own relay
 	announce bool
 }
 
 // stream sends a turn as Giselle's lines. Unless it pauses, the last is always a result.
 func (s *server) stream(w http.ResponseWriter, r *http.Request, c chat.Chat, v view) {
-	w.Header().Set(api.TurnHeader, strconv.Itoa(v.turn.Number))
-	out := s.OpenStream(w, api.NDJSON)
+	w.Header().Set(api.TurnHeader, strconv.Itoa(v.Turn.Number))
+	out := api.OpenStream(w, r, api.NDJSON)
 	defer out.Close()
 	if v.session != nil {
 		defer v.session.Hold()()
@@ -38,21 +37,21 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, c chat.Chat, v v
 	if v.announce {
 		_ = out.SendJSON(object{
 			"type": "relay.session", "sessionId": v.session.SessionID, "token": v.session.Token,
-			"relayUrl": s.Origin(r) + relayPath, "expiresAt": time.Now().Add(relay.Lifetime).UnixMilli(),
+			"relayUrl": s.Origin(r) + relayPath, "expiresAt": time.Now().Add(session.Lifetime).UnixMilli(),
 		})
 	}
-	if v.announce && v.after > 0 {
+	if v.announce && v.After > 0 {
 		_ = out.SendJSON(translate(c, event.Event{Data: event.TurnStarted{}})...)
 	}
 	reason := "The turn's stream ended early."
 	var text prose.Stream
 	var hidden tools.Hider
-	for e, err := range eventlog.Decode(s.Chats.Log().FollowTurn(r.Context(), v.turn, 0)) {
+	for e, err := range eventlog.Decode(s.Chats.Log().FollowTurn(r.Context(), v.Turn, 0)) {
 		if err != nil {
 			reason = api.Explain(r, err).Message
 			break
 		}
-		if hidden.Hides(e.Data) || e.Seq <= v.after {
+		if hidden.Hides(e.Data) || e.Seq <= v.After {
 			continue
 		}
 		lines := append(s.files(r, e.Data), translate(c, e)...)
@@ -69,13 +68,7 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, c chat.Chat, v v
 				continue
 			}
 		}
-		if len(lines) > 0 && out.SendJSON(lines...) != nil || paused {
-			return
-		}
-		if finished {
-			if v.session != nil {
-				v.session.Deliver(v.turn.Number)
-			}
+		if len(lines) > 0 && out.SendJSON(lines...) != nil || paused || finished {
 			return
 		}
 	}

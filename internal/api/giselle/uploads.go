@@ -2,6 +2,7 @@ package giselle
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"mime/multipart"
@@ -33,7 +34,7 @@ type file struct {
 }
 
 func (s *server) upload(w http.ResponseWriter, r *http.Request) error {
-	api.Impatient(w, r)
+	api.LimitReadStall(w, r)
 	var files []file
 	err := api.EachFile(r, func(name string, part *multipart.Part) error {
 		if len(files) == maxUploads {
@@ -72,13 +73,13 @@ func (s *server) readUpload(w http.ResponseWriter, r *http.Request) error {
 var unsafeRun = regexp.MustCompile(`[^A-Za-z0-9_.+-]+`)
 
 // attachments names files as upstream does, since apps' prompts refer to them.
-func (s *server) attachments(c chat.Chat, files []file) (list []chat.Attachment) {
+func (s *server) attachments(ctx context.Context, files []file) (list []chat.Attachment) {
 	for i, f := range files {
 		safe := unsafeRun.ReplaceAllString(strings.TrimSpace(f.Name), "_")
 		if safe = safe[max(0, len(safe)-240):]; strings.Trim(safe, ".") == "" {
 			safe = fmt.Sprint("file-", i+1)
 		}
-		list = append(list, chat.Attachment{Path: "uploads/" + safe, Open: s.OpenURL(c, strings.TrimSpace(f.URL))})
+		list = append(list, s.Attachment(ctx, safe, strings.TrimSpace(f.URL)))
 	}
 	return list
 }

@@ -2,9 +2,7 @@ package native
 
 import (
 	"cmp"
-	"maps"
 	"net/http"
-	"slices"
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/api"
@@ -22,19 +20,19 @@ func (s *server) agentRoutes() []route {
 }
 
 func (s *server) listAgents(w http.ResponseWriter, _ *http.Request) error {
-	return api.Reply(w, agentList{Agents: each(slices.Sorted(maps.Keys(s.Agents)), func(name string) berth.AgentInfo {
-		a := s.Agents[name]
-		return berth.AgentInfo{Name: name, CLI: a.Build.CLI, Model: a.Chat.Model, Steps: len(a.Build.Steps), SnapshotID: a.SnapshotID()}
+	return api.Reply(w, agentList{Agents: api.Each(s.Agents.Names(), func(name string) berth.AgentInfo {
+		a := s.Agents.ByName[name]
+		return berth.AgentInfo{Name: name, CLI: berth.CLI(a.Build.CLI), Model: a.Model, Steps: len(a.Build.Steps), SnapshotID: a.SnapshotID()}
 	})}, nil)
 }
 
 func (s *server) buildAgent(w http.ResponseWriter, r *http.Request) error {
 	var opts agentBuildOptions
-	a, err := s.Agent(r.PathValue("name"))
+	a, err := s.Agents.Get(r.PathValue("name"))
 	if err := cmp.Or(err, s.readBody(w, r, &opts)); err != nil {
 		return err
 	}
 	return s.streamBuild(w, r, func(log func(build.Entry)) (build.Result, error) {
-		return s.BuildAgent(r.Context(), a, opts.NoCache, log)
+		return s.Agents.Build(r.Context(), a, opts.NoCache, log)
 	})
 }

@@ -62,12 +62,3 @@ type execOutput struct {
 	ExitCode *int           `json:"exit_code,omitempty"`
 	Error    *event.Failure `json:"error,omitempty"`
 }
-
-// each translates a list, and never gives nil.
-func each[From, To any](list []From, translate func(From) To) []To {
-	wire := make([]To, len(list))
-	for i, v := range list {
-		wire[i] = translate(v)
-	}
-	return wire
-}

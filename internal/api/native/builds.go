@@ -25,17 +25,17 @@ func (s *server) build(w http.ResponseWriter, r *http.Request) error {
 	if err := s.readBodyUpTo(w, r, api.MaxBuildBody, &wire); err != nil {
 		return err
 	}
-	if err := s.CheckCLI(wire.CLI); err != nil {
+	if err := s.Chats.CLIs().Check(string(wire.CLI)); err != nil {
 		return err
 	}
 	if image.IsReference(strings.TrimSpace(wire.Base)) && !api.CallerOf(r.Context()).IsAdmin() { // It is fetched or opened by the host itself.
 		return fault.Forbidden.New("admin_only", "Only the server's admin key can build on an image. Give a snapshot as the base.")
 	}
-	if err := s.Node.Place(r.Context()); err != nil {
+	if err := s.Ownership.Place(r.Context()); err != nil {
 		return err
 	}
 	return s.streamBuild(w, r, func(log func(build.Entry)) (build.Result, error) {
-		return s.Builder.Build(r.Context(), s.BuildRequest(wire), log)
+		return s.Builder.Build(r.Context(), api.BuildRequest(wire), log)
 	})
 }
 
@@ -43,7 +43,7 @@ func (s *server) streamBuild(w http.ResponseWriter, r *http.Request, run func(lo
 	var out *api.Stream // opened by the first entry, so that a refusal has its status
 	result, err := run(func(entry build.Entry) {
 		if entry.ID != "" {
-			out, entry.ID = s.OpenStream(w, api.NDJSON), s.Node.Mark(entry.ID)
+			out, entry.ID = api.OpenStream(w, r, api.NDJSON), s.Ownership.Mark(entry.ID)
 		}
 		_ = out.SendJSON(logLine(entry)) // If the client has gone, the request's context ends the build.
 	})
@@ -75,7 +75,7 @@ func logLine(e build.Entry) berth.BuildEvent {
 }
 
 func (s *server) cancelBuild(w http.ResponseWriter, r *http.Request) error {
-	id, err := s.Node.Unmark(r.Context(), r.PathValue("id"))
+	id, err := s.Ownership.Unmark(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return err
 	}

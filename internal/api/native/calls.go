@@ -29,7 +29,7 @@ func (s *server) callRoutes() []route {
 
 func (s *server) listCalls(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
 	calls, err := s.Chats.Pending(r.Context(), c)
-	return api.Reply(w, berth.PendingCalls{Calls: each(calls, eventlog.Call.Event), LastSeq: c.LastSeq}, err)
+	return api.Reply(w, berth.PendingCalls{Calls: api.Each(calls, eventlog.Call.Event), LastSeq: c.LastSeq}, err)
 }
 
 func (s *server) getCall(w http.ResponseWriter, r *http.Request, c chat.Chat) error {

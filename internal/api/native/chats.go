@@ -60,7 +60,7 @@ func (s *server) createChat(w http.ResponseWriter, r *http.Request) error {
 	if opts.SandboxID != "" && opts.SnapshotID != "" {
 		return fault.BadRequest("Give sandbox_id or snapshot_id, and not both.")
 	}
-	c, err := s.NewChat(r.Context(), opts)
+	c, err := s.Chats.Create(r.Context(), api.ChatOptions(opts))
 	if err != nil {
 		return err
 	}
@@ -93,7 +93,7 @@ func (s *server) listChats(w http.ResponseWriter, r *http.Request) error {
 		chats = chats[:limit]
 		page.Next = chats[limit-1].Key
 	}
-	page.Chats = each(chats, s.wireChat)
+	page.Chats = api.Each(chats, s.wireChat)
 	return api.WriteJSON(w, http.StatusOK, page)
 }
 
@@ -106,7 +106,7 @@ func (s *server) patchChat(w http.ResponseWriter, r *http.Request, c chat.Chat) 
 	if err := s.readBody(w, r, &patch); err != nil {
 		return err
 	}
-	c, err := s.Chats.Update(r.Context(), c, s.Patching(patch))
+	c, err := s.Chats.Update(r.Context(), c, s.Chats.Patching(api.ChatPatch(patch)))
 	if err != nil {
 		return err
 	}

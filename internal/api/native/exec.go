@@ -17,6 +17,7 @@ import (
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/safejson"
 	"github.com/berth/berth/internal/sandbox"
 )
@@ -38,27 +39,25 @@ func (s *server) exec(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 	rc := http.NewResponseController(w)
 	_ = rc.EnableFullDuplex() // HTTP/2 has no need of it.
 	w.Header().Set("Connection", "close")
-	_ = rc.SetReadDeadline(time.Now().Add(api.Patience(r))) // for the command; its input may take any time
+	_ = rc.SetReadDeadline(time.Now().Add(api.ClientTimeout(r))) // for the command; its input may take any time
 	input := newValueReader(r.Body)
 	cmd, err := s.readCommand(input, c)
 	if err != nil {
 		return err
 	}
 	_ = rc.SetReadDeadline(time.Time{})
-	box, release, err := s.Chats.Sandbox(r.Context(), c)
+	lease, err := s.Chats.Lease(r.Context(), c, fleet.Command)
 	if err != nil {
 		return err
 	}
-	defer release()
-
-	breach := s.Chats.Breaches(c)
+	defer lease.Release()
 
 	// The reply begins only once the command has, so that a refusal has its status.
-	open := sync.OnceValue(func() *api.Stream { return s.OpenStream(w, api.NDJSON) })
+	open := sync.OnceValue(func() *api.Stream { return api.OpenStream(w, r, api.NDJSON) })
 	cmd.Stdout, cmd.Stderr = outputWriter{open, "stdout"}, outputWriter{open, "stderr"}
 	ctx, kill := context.WithCancelCause(r.Context())
 	defer kill(nil)
-	proc, err := box.Start(ctx, cmd)
+	proc, err := lease.Start(ctx, cmd)
 	if errors.Is(err, fs.ErrNotExist) {
 		return fault.Invalid.New("command_not_found", "The sandbox has no command %.200q.", cmd.Args[0])
 	}
@@ -76,7 +75,7 @@ func (s *server) exec(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 	})
 	code, err := proc.Wait()
 	if err != nil || code != 0 { // It may have failed at a limit, before its sandbox was stopped for that.
-		err = cmp.Or(breach(), err)
+		err = cmp.Or(lease.Breach(), err)
 	}
 	_ = out.SendJSON(ending(r, code, err))
 	// Closing a socket with unread input resets it, and the client could lose

@@ -14,6 +14,7 @@ import (
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/overlay"
 	"github.com/berth/berth/internal/snapshot"
 )
@@ -62,20 +63,18 @@ func (s *server) readFile(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 		}
 		return serveFrom(w, r, files, path)
 	}
-	if err := s.OwnChat(r.Context(), &c); err != nil {
+	return s.Chats.OnOwner(r.Context(), c, func(c chat.Chat) error {
+		lease, err := s.Chats.Lease(r.Context(), c, fleet.Transfer)
+		if err != nil {
+			return err
+		}
+		defer lease.Release()
+		f, err := lease.Open(r.Context(), path)
+		if err == nil {
+			api.SendFile(w, f)
+		}
 		return err
-	}
-	box, release, err := s.Chats.SandboxForTransfer(r.Context(), c)
-	if err != nil {
-		return err
-	}
-	defer release()
-	f, err := box.Open(r.Context(), path)
-	if err != nil {
-		return err
-	}
-	api.SendFile(w, f)
-	return nil
+	})
 }
 
 func (s *server) writeFile(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
@@ -83,17 +82,17 @@ func (s *server) writeFile(w http.ResponseWriter, r *http.Request, c chat.Chat) 
 	if err != nil {
 		return err
 	}
-	api.Impatient(w, r)
-	content, err := api.Limit(w, r, chat.MaxUpload)
+	api.LimitReadStall(w, r)
+	content, err := api.Limit(w, r, fleet.MaxFile)
 	if err != nil {
 		return err
 	}
-	box, release, err := s.Chats.Sandbox(r.Context(), c)
+	lease, err := s.Chats.Lease(r.Context(), c, fleet.Command)
 	if err != nil {
 		return err
 	}
-	defer release()
-	return noContent(w, s.Chats.Write(r.Context(), c.SandboxID, box, func(files *chat.Write) error { return files.Replace(r.Context(), path, content, 0) }))
+	defer lease.Release()
+	return noContent(w, lease.Write(r.Context(), func(files *fleet.Write) error { return files.Replace(r.Context(), path, content, 0) }))
 }
 
 func dirPath(r *http.Request) (string, error) {

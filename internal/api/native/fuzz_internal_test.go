@@ -11,10 +11,10 @@ import (
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/schema"
+	"github.com/berth/berth/internal/tools"
 )
 
 // FuzzBody checks that a body is refused as the client's fault, or else means what the Go client would send for it.
@@ -54,12 +54,12 @@ func FuzzBody(f *testing.F) {
 		switch v := v.(type) {
 		case *berth.ChatOptions:
 			refused(t, gateway.Policy(v.Network).Check())
-			checkTools(t, s, *v)
+			checkTools(t, *v)
 		case *berth.Message:
-			files, err := s.attachments(chat.Chat{}, v.Files)
+			files, err := s.attachments(t.Context(), v.Files)
 			refused(t, err)
 			for _, file := range files {
-				if !filepath.IsLocal(file.Path) {
+				if file.Path != "" && !filepath.IsLocal(file.Path) {
 					t.Errorf("a file goes to %q", file.Path)
 				}
 			}
@@ -76,9 +76,8 @@ func refused(t *testing.T, err error) bool {
 }
 
 // checkTools uses each schema that is accepted. The validator must come to an end.
-func checkTools(t *testing.T, s *server, opts berth.ChatOptions) {
-	var c chat.Chat
-	if s.Patching(berth.ChatPatch{Tools: &opts.Tools})(&c); refused(t, c.Settings.Tools.Check(opts.Env)) {
+func checkTools(t *testing.T, opts berth.ChatOptions) {
+	if refused(t, api.ChatOptions(opts).Tools.Over(tools.Choice{}).Check(opts.Env)) {
 		return
 	}
 	for _, tool := range opts.Tools.Client {

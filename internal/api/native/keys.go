@@ -43,7 +43,7 @@ func (s *server) createKey(w http.ResponseWriter, r *http.Request) error {
 
 func (s *server) listKeys(w http.ResponseWriter, r *http.Request) error {
 	keys, err := s.Accounts.Keys(r.Context(), r.URL.Query().Get("tenant"))
-	return api.Reply(w, keyList{Keys: each(keys, wireKey)}, err)
+	return api.Reply(w, keyList{Keys: api.Each(keys, wireKey)}, err)
 }
 
 func (s *server) revokeKey(w http.ResponseWriter, r *http.Request) error {

@@ -3,6 +3,7 @@
 package native
 
 import (
+	"context"
 	"encoding/json"
 	"net/http"
 	"slices"
@@ -10,9 +11,38 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/build"
+	"github.com/berth/berth/internal/catalog"
+	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/metrics"
+	"github.com/berth/berth/internal/snapshot"
 )
 
-type server struct{ api.Backend }
+// Config is what the API translates onto.
+type Config struct {
+	api.Links
+	Relay     api.Relay
+	Schemas   api.Schemas
+	Chats     *chat.Service
+	Agents    catalog.Agents
+	Builder   *build.Builder
+	Snapshots *snapshot.Store
+	Ownership cluster.Ownership
+	Operator
+}
+
+// Operator is what the routes about the server itself need.
+type Operator struct {
+	Version             string
+	Scripted, Temporary bool
+	Metrics             *metrics.Metrics
+	Spares              func() (ready, starting int)
+	Ping                func(context.Context) error // the storage
+	Backup              func(ctx context.Context, path string) error
+}
+
+type server struct{ Config }
 
 // A route is a handler with its entry in the OpenAPI document.
 type route struct {
@@ -60,8 +90,8 @@ func (s *server) routes() []route {
 
 // Register adds the API to mux, with the operator's routes, /openapi.json and the page library, and answers
 // for every path that no dialect has.
-func Register(mux *api.Mux, backend api.Backend) error {
-	s := &server{backend}
+func Register(mux *api.Mux, cfg Config) error {
+	s := &server{cfg}
 	for _, r := range s.routes() {
 		r.handler = api.WithParams(r.handler, r.queryNames()...)
 		switch {

@@ -24,11 +24,8 @@ func (s *server) previewRoutes() []route {
 }
 
 func (s *server) listPorts(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
-	if err := s.Node.Find(r.Context(), c.SandboxID); err != nil {
-		return err
-	}
 	ports, err := s.Chats.Ports(r.Context(), c)
-	return api.Reply(w, portList{Ports: each(ports, func(port uint16) int { return int(port) })}, err)
+	return api.Reply(w, portList{Ports: api.Each(ports, func(port uint16) int { return int(port) })}, err)
 }
 
 func (s *server) createPreview(w http.ResponseWriter, r *http.Request, c chat.Chat) error {

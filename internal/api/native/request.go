@@ -12,7 +12,7 @@ import (
 // withChat finds the chat that the path names.
 func (s *server) withChat(h func(http.ResponseWriter, *http.Request, chat.Chat) error) api.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		c, err := s.Chat(r.Context(), r.PathValue("id"))
+		c, err := api.Chat(r.Context(), s.Chats, r.PathValue("id"))
 		if err != nil {
 			return err
 		}
@@ -23,10 +23,7 @@ func (s *server) withChat(h func(http.ResponseWriter, *http.Request, chat.Chat) 
 // onOwner is withChat for a handler that needs the chat's processes or its turn.
 func (s *server) onOwner(h func(http.ResponseWriter, *http.Request, chat.Chat) error) api.Handler {
 	return s.withChat(func(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
-		if err := s.OwnChat(r.Context(), &c); err != nil {
-			return err
-		}
-		return h(w, r, c)
+		return s.Chats.OnOwner(r.Context(), c, func(c chat.Chat) error { return h(w, r, c) })
 	})
 }
 

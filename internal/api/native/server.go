@@ -1,9 +1,7 @@
 package native
 
 import (
-	"maps"
 	"net/http"
-	"slices"
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/api"
@@ -40,10 +38,10 @@ func (s *server) metrics(w http.ResponseWriter, _ *http.Request) error {
 }
 
 func (s *server) describe(w http.ResponseWriter, r *http.Request) error {
-	info := berth.ServerInfo{Version: s.Version, Scripted: s.Scripted, Temporary: s.Temporary, Agents: append([]string{}, slices.Sorted(maps.Keys(s.Agents))...)}
+	info := berth.ServerInfo{Version: s.Version, Scripted: s.Scripted, Temporary: s.Temporary, Agents: append([]string{}, s.Agents.Names()...)}
 	info.MissingKeys = make(map[string]string)
 	info.Tenant, info.Admin = tenant.Of(r.Context()), api.CallerOf(r.Context()).IsAdmin()
-	info.Pool.Ready, info.Pool.Starting = s.Chats.Spares()
+	info.Pool.Ready, info.Pool.Starting = s.Spares()
 	for _, name := range s.Chats.CLIs().Names() {
 		info.CLIs = append(info.CLIs, berth.CLI(name))
 		if s.Chats.CLIs().CheckKey(r.Context(), name) != nil {

@@ -37,7 +37,7 @@ func (s *server) wireSnapshot(snap store.Snapshot) berth.Snapshot {
 
 func (s *server) listSnapshots(w http.ResponseWriter, r *http.Request) error {
 	snapshots, err := s.Snapshots.List(r.Context())
-	return api.Reply(w, snapshotList{Snapshots: each(snapshots, s.wireSnapshot)}, err)
+	return api.Reply(w, snapshotList{Snapshots: api.Each(snapshots, s.wireSnapshot)}, err)
 }
 
 func (s *server) getSnapshot(w http.ResponseWriter, r *http.Request) error {

@@ -60,7 +60,7 @@ func (s *server) listTenants(w http.ResponseWriter, r *http.Request) error {
 		return api.Reply(w, tenantList{Tenants: []berth.Tenant{wireTenant(own)}}, err)
 	}
 	all, err := s.Accounts.Tenants(r.Context())
-	return api.Reply(w, tenantList{Tenants: each(all, wireTenant)}, err)
+	return api.Reply(w, tenantList{Tenants: api.Each(all, wireTenant)}, err)
 }
 
 func (s *server) patchTenant(w http.ResponseWriter, r *http.Request) error {
@@ -97,7 +97,7 @@ func (s *server) usage(w http.ResponseWriter, r *http.Request) error {
 	}
 	now := store.Now()
 	list, err := s.Accounts.Usage(r.Context(), id, now.AddDate(0, 0, 1-int(days)), now)
-	return api.Reply(w, usageList{Usage: each(list, func(u store.Usage) berth.DailyUsage {
+	return api.Reply(w, usageList{Usage: api.Each(list, func(u store.Usage) berth.DailyUsage {
 		return berth.DailyUsage{
 			Tenant: u.Tenant, Day: u.Day, Turns: u.Turns, FailedTurns: u.FailedTurns, TextTurns: u.TextTurns, FirstTextMs: u.FirstTextMs / max(1, u.TextTurns),
 			ModelCalls: u.ModelCalls, InputTokens: u.InputTokens, OutputTokens: u.OutputTokens,
@@ -117,7 +117,7 @@ func (s *server) audit(w http.ResponseWriter, r *http.Request) error {
 	if len(entries) > int(limit) {
 		entries, page.Next = entries[:limit], entries[limit-1].ID
 	}
-	page.Entries = each(entries, func(e store.AuditEntry) berth.AuditEntry {
+	page.Entries = api.Each(entries, func(e store.AuditEntry) berth.AuditEntry {
 		return berth.AuditEntry{Time: e.Time, Tenant: e.Tenant, Actor: e.Actor, Action: e.Action, Subject: e.Subject, Detail: e.Detail}
 	})
 	return api.Reply(w, page, err)

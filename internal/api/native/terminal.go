@@ -19,6 +19,7 @@ import (
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/safejson"
 	"github.com/berth/berth/internal/sandbox"
 )
@@ -69,11 +70,11 @@ func (s *server) terminal(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 	if err != nil {
 		return err
 	}
-	box, release, err := s.Chats.Sandbox(r.Context(), c)
+	lease, err := s.Chats.Lease(r.Context(), c, fleet.Command)
 	if err != nil {
 		return err
 	}
-	defer release()
+	defer lease.Release()
 	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{"berth.v1"}, InsecureSkipVerify: true}) // socketGuard checked the origin.
 	if err != nil {
 		return nil // Accept has replied.
@@ -85,8 +86,8 @@ func (s *server) terminal(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 	defer hangUp(nil)
 
 	env["TERM"] = "xterm-256color"
-	out := socketWriter{conn, api.Patience(r)}
-	proc, err := box.Start(ctx, sandbox.Command{
+	out := socketWriter{conn, api.ClientTimeout(r)}
+	proc, err := lease.Start(ctx, sandbox.Command{
 		Args: []string{"bash", "-c", shell}, Env: env, Stdout: out,
 		Terminal: &sandbox.Size{Cols: uint16(cols), Rows: uint16(rows)},
 	})
@@ -94,7 +95,7 @@ func (s *server) terminal(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 	if err == nil {
 		// A read that is cancelled closes the socket, and the last frame is yet to be sent.
 		tasks.Go(func() { hangUp(readKeys(context.WithoutCancel(ctx), conn, proc)) })
-		tasks.Go(func() { hangUp(ping(ctx, conn, s.KeepAlive, out.patience)) })
+		tasks.Go(func() { hangUp(ping(ctx, conn, api.KeepAlive(r), out.timeout)) })
 		code, err = proc.Wait()
 	}
 	switch _, unsent := errors.AsType[*net.OpError](err); {
@@ -104,7 +105,7 @@ func (s *server) terminal(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 		_ = conn.CloseNow()
 		return nil
 	}
-	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), out.patience)
+	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), out.timeout)
 	defer cancel()
 	_ = wsjson.Write(farewell, conn, ending(r, code, err))
 	_ = conn.Close(websocket.StatusNormalClosure, "")
@@ -134,14 +135,14 @@ func readKeys(ctx context.Context, conn *websocket.Conn, proc *sandbox.Process) 
 }
 
 // ping keeps proxies from closing an idle socket, and returns when the peer does not answer.
-func ping(ctx context.Context, conn *websocket.Conn, interval, patience time.Duration) error {
+func ping(ctx context.Context, conn *websocket.Conn, interval, timeout time.Duration) error {
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-time.After(interval):
 		}
-		wait, cancel := context.WithTimeout(ctx, patience)
+		wait, cancel := context.WithTimeout(ctx, timeout)
 		err := conn.Ping(wait)
 		cancel()
 		if err != nil {
@@ -152,12 +153,12 @@ func ping(ctx context.Context, conn *websocket.Conn, interval, patience time.Dur
 
 // A socketWriter sends binary frames, and blocks while the client is behind.
 type socketWriter struct {
-	conn     *websocket.Conn
-	patience time.Duration
+	conn    *websocket.Conn
+	timeout time.Duration
 }
 
 func (w socketWriter) Write(p []byte) (int, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), w.patience)
+	ctx, cancel := context.WithTimeout(context.Background(), w.timeout)
 	defer cancel()
 	return len(p), w.conn.Write(ctx, websocket.MessageBinary, p)
 }

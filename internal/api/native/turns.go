@@ -55,18 +55,18 @@ func (s *server) send(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 		if api.CallerOf(r.Context()).ChatKey != "" {
 			return api.ErrNotForTokens
 		}
-		update = s.Patching(*m.Update)
+		update = s.Chats.Patching(api.ChatPatch(*m.Update))
 	}
 	updated, err := s.Chats.Changed(c, update)
 	if err != nil {
 		return err
 	}
-	files, err := s.attachments(updated, m.Files)
+	files, err := s.attachments(r.Context(), m.Files)
 	if err != nil {
 		return err
 	}
 	pair := api.Pair(m.RelaySessionID, m.RelayToken)
-	if err := s.TakePair(r.Context(), updated, pair); err != nil {
+	if err := s.Relay.TakePair(r.Context(), updated, pair); err != nil {
 		return err
 	}
 	turn, err := s.Chats.Send(r.Context(), c, chat.Message{
@@ -112,7 +112,7 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, pages eventlog.P
 	if strings.Contains(r.Header.Get("Accept"), "text/event-stream") {
 		mediaType = api.SSE
 	}
-	out := s.OpenStream(w, mediaType)
+	out := api.OpenStream(w, r, mediaType)
 	defer out.Close()
 	for page, err := range pages {
 		if err != nil {
@@ -171,7 +171,7 @@ func (s *server) cancel(w http.ResponseWriter, r *http.Request, c chat.Chat) err
 		return fault.BadRequest("allow_unnamed needs a message_id.")
 	}
 	ref := chat.TurnRef{Number: opts.Turn, IdempotencyKey: opts.IdempotencyKey, MessageID: opts.MessageID, AllowUnnamed: opts.AllowUnnamed}
-	if err := s.Chats.CancelTurn(r.Context(), c, ref); err != nil {
+	if err := s.Chats.Cancel(r.Context(), c, ref); err != nil {
 		return err
 	}
 	if api.CallerOf(r.Context()).ChatKey != "" { // The chat's metadata is the app's.

@@ -1,7 +1,8 @@
 package native
 
 import (
-	"errors"
+	"bytes"
+	"context"
 	"io"
 	"mime"
 	"mime/multipart"
@@ -12,6 +13,7 @@ import (
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/fleet"
 )
 
 // upload takes one file as the body, with its name in the query; or a form's files.
@@ -21,17 +23,17 @@ func (s *server) upload(w http.ResponseWriter, r *http.Request, c chat.Chat) err
 	if named == (bodyType == "multipart/form-data") { // With both, the form's boundaries would be saved as part of the file.
 		return fault.BadRequest("Send either a multipart form with no ?name=, or the file alone with ?name= and its URL-encoded name.")
 	}
-	api.Impatient(w, r)
-	if _, err := api.Limit(w, r, chat.MaxUpload); err != nil {
+	api.LimitReadStall(w, r)
+	if _, err := api.Limit(w, r, fleet.MaxFile); err != nil {
 		return err
 	}
-	box, release, err := s.Chats.SandboxForTransfer(r.Context(), c)
+	lease, err := s.Chats.Lease(r.Context(), c, fleet.Transfer)
 	if err != nil {
 		return err
 	}
-	defer release()
+	defer lease.Release()
 	var list fileList
-	err = s.Chats.Write(r.Context(), c.SandboxID, box, func(files *chat.Write) error {
+	err = lease.Write(r.Context(), func(files *fleet.Write) error {
 		save := func(name string, content io.Reader) error {
 			path, err := chat.UploadPath(name)
 			if err != nil {
@@ -52,26 +54,16 @@ func (s *server) upload(w http.ResponseWriter, r *http.Request, c chat.Chat) err
 	return api.WriteJSON(w, http.StatusCreated, list)
 }
 
-func (s *server) attachments(c chat.Chat, files []berth.Attachment) (list []chat.Attachment, _ error) {
+func (s *server) attachments(ctx context.Context, files []berth.Attachment) (list []chat.Attachment, _ error) {
 	for i, f := range files {
-		a := chat.Attachment{Path: f.Path}
-		var err error
-		switch {
+		a := s.Attachment(ctx, f.Name, f.URL)
+		switch a.Path = f.Path; {
 		case f.Path != "" && (f.Name != "" || f.URL != "" || f.Content != nil || !filepath.IsLocal(f.Path)):
-			err = errors.New("path must stand alone, and be relative to /workspace")
-		case f.Path != "":
-		case (f.URL == "") == (f.Content == nil):
-			err = errors.New("it needs a path; or a name, with either content_base64 or url")
-		case f.URL != "":
-			a.Open = s.OpenURL(c, f.URL)
-		default:
-			a.Open = api.OpenBytes(f.Content)
-		}
-		if a.Open != nil {
-			a.Path, err = chat.UploadPath(f.Name)
-		}
-		if err != nil {
-			return nil, fault.BadRequest("File %d: %v", i+1, err)
+			return nil, fault.BadRequest("File %d: path must stand alone, and be relative to /workspace", i+1)
+		case f.Path == "" && (f.Name == "" || (f.URL == "") == (f.Content == nil)):
+			return nil, fault.BadRequest("File %d: it needs a path; or a name, with either content_base64 or url", i+1)
+		case f.Content != nil:
+			a.Open = func(context.Context) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(f.Content)), nil }
 		}
 		list = append(list, a)
 	}

@@ -9,7 +9,10 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -17,16 +20,21 @@ const cookieName = "berth-preview"
 
 var errNoLink = fault.Unauthorized.New("link_expired", "This preview needs its link, or that has expired. Ask for a new one.")
 
-type server struct{ api.Backend }
+// Config is what previews need.
+type Config struct {
+	api.Links
+	Chats     *chat.Service
+	Ownership cluster.Ownership
+}
 
-// Handler serves the requests of which [api.IsPreview] is true.
-func Handler(backend api.Backend) http.Handler {
-	mux := api.NewMux(backend)
-	mux.Handle("/{preview...}", (&server{backend}).serve, func(w http.ResponseWriter, f *fault.Error) {
+type server struct{ Config }
+
+// Register has mux, which is for the requests of which [api.IsPreview] is true, serve them all.
+func Register(mux *api.Mux, cfg Config) {
+	mux.Handle("/{preview...}", (&server{cfg}).serve, func(w http.ResponseWriter, f *fault.Error) {
 		w.Header().Set("Cache-Control", "no-store")
 		http.Error(w, "berth: "+f.Message, api.Status(f))
 	})
-	return mux
 }
 
 func (s *server) serve(w http.ResponseWriter, r *http.Request) error {
@@ -49,18 +57,18 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request) error {
 		err = store.ErrChatDeleted
 	}
 	if err == nil {
-		err = s.Node.Find(ctx, c.SandboxID)
+		err = s.Ownership.Find(ctx, c.SandboxID)
 	}
 	if err := cmp.Or(err, s.Accounts.PacePreview(c.Key)); err != nil {
 		return err
 	}
-	box, release, err := s.Chats.SandboxIfLive(ctx, c)
+	lease, err := s.Chats.Lease(ctx, c, fleet.Preview)
 	if err != nil {
 		return err
 	}
-	defer release()
-	api.Impatient(w, r)
-	return forward(w, r.WithContext(ctx), box, p)
+	defer lease.Release()
+	api.LimitReadStall(w, r)
+	return forward(w, r.WithContext(ctx), lease.Sandbox, p)
 }
 
 // open takes the signature out of the address, where the page's scripts and links would pass it on.

@@ -57,7 +57,7 @@ func (s *server) run(w http.ResponseWriter, r *http.Request) error {
 	if !q.Wait {
 		return api.Reply(w, wireCommand(r, c), nil)
 	}
-	out := s.OpenStream(w, ndjson)
+	out := api.OpenStream(w, r, ndjson)
 	defer out.Close()
 	_ = sendASCII(out, wireCommand(r, c))
 	select {
@@ -83,7 +83,7 @@ func (s *server) getCommand(w http.ResponseWriter, r *http.Request, c *plain.Com
 	if r.URL.Query().Get("wait") != "true" {
 		return api.Reply(w, wireCommand(r, c), nil)
 	}
-	out := s.OpenStream(w, "application/json") // which may begin with blank lines
+	out := api.OpenStream(w, r, "application/json") // which may begin with blank lines
 	defer out.Close()
 	select {
 	case <-c.Done():
@@ -107,7 +107,7 @@ func kill(w http.ResponseWriter, r *http.Request, c *plain.Command) error {
 
 // logs sends a command's output as text, from its start to its end.
 func (s *server) logs(w http.ResponseWriter, r *http.Request, c *plain.Command) error {
-	out := s.OpenStream(w, ndjson)
+	out := api.OpenStream(w, r, ndjson)
 	defer out.Close()
 	partial := make(map[string][]byte) // the start of a character, by stream
 	for chunk, err := range c.Output.Follow(r.Context()) {

@@ -13,29 +13,29 @@ import (
 	"syscall"
 
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/chat"
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/plain"
 	"github.com/berth/berth/internal/sandbox"
 )
 
-type sandboxHandler func(http.ResponseWriter, *http.Request, *sandbox.Sandbox) error
+type sandboxHandler func(http.ResponseWriter, *http.Request, *fleet.Lease) error
 
 func (s *server) withSandbox(h sandboxHandler) api.Handler {
 	return s.onOwner(func(w http.ResponseWriter, r *http.Request) error {
-		box, release, err := s.Plain.Use(r.Context(), r.PathValue("id"))
+		lease, err := s.Plain.Lease(r.Context(), r.PathValue("id"))
 		if err != nil {
 			return err
 		}
-		defer release()
-		return h(w, r, box)
+		defer lease.Release()
+		return h(w, r, lease)
 	})
 }
 
 // changing is withSandbox for a handler that changes files: all of them for good, or none.
-func (s *server) changing(h func(http.ResponseWriter, *http.Request, *sandbox.Sandbox, *chat.Write) error) api.Handler {
-	return s.withSandbox(func(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox) error {
-		return api.Reply(w, object{}, s.Chats.Write(r.Context(), r.PathValue("id"), box, func(files *chat.Write) error { return h(w, r, box, files) }))
+func (s *server) changing(h func(http.ResponseWriter, *http.Request, *sandbox.Sandbox, *fleet.Write) error) api.Handler {
+	return s.withSandbox(func(w http.ResponseWriter, r *http.Request, lease *fleet.Lease) error {
+		return api.Reply(w, object{}, lease.Write(r.Context(), func(files *fleet.Write) error { return h(w, r, lease.Sandbox, files) }))
 	})
 }
 
@@ -48,7 +48,7 @@ func readPath(w http.ResponseWriter, r *http.Request) (string, error) {
 	return inside(inside(cwd, q.Cwd), q.Path), err
 }
 
-func makeDir(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox, files *chat.Write) error {
+func makeDir(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox, files *fleet.Write) error {
 	name, err := readPath(w, r)
 	if err != nil {
 		return err
@@ -57,12 +57,12 @@ func makeDir(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox, files
 	return plain.MakeDir(r.Context(), box, name)
 }
 
-func readFile(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox) error {
+func readFile(w http.ResponseWriter, r *http.Request, lease *fleet.Lease) error {
 	name, err := readPath(w, r)
 	if err != nil {
 		return err
 	}
-	f, err := box.Open(r.Context(), name)
+	f, err := lease.Open(r.Context(), name)
 	if errors.Is(err, syscall.ENOTDIR) {
 		return fault.NotFound.New("file_not_found", "There is no file %.200q.", name)
 	}
@@ -74,7 +74,7 @@ func readFile(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox) erro
 }
 
 // writeFiles takes a gzipped tar. The guest writes each file, so no name or link can lead out of the sandbox.
-func writeFiles(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox, files *chat.Write) error {
+func writeFiles(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox, files *fleet.Write) error {
 	return eachEntry(w, r, func(name string, content io.Reader, mode fs.FileMode) error {
 		if !mode.IsDir() {
 			return files.Replace(r.Context(), name, content, mode)
@@ -92,8 +92,8 @@ const (
 
 // eachEntry shows f the files and directories of a request's archive, by their paths in the sandbox.
 func eachEntry(w http.ResponseWriter, r *http.Request, f func(name string, content io.Reader, mode fs.FileMode) error) error {
-	api.Impatient(w, r)
-	body, err := api.Limit(w, r, chat.MaxUpload)
+	api.LimitReadStall(w, r)
+	body, err := api.Limit(w, r, fleet.MaxFile)
 	if err != nil {
 		return err
 	}
@@ -101,7 +101,7 @@ func eachEntry(w http.ResponseWriter, r *http.Request, f func(name string, conte
 	if err != nil {
 		return badArchive(err)
 	}
-	archive, dir := tar.NewReader(http.MaxBytesReader(w, unzipped, chat.MaxUpload)), inside(cwd, r.Header.Get("X-Cwd"))
+	archive, dir := tar.NewReader(http.MaxBytesReader(w, unzipped, fleet.MaxFile)), inside(cwd, r.Header.Get("X-Cwd"))
 	for entries, names := 1, 0; ; entries++ {
 		entry, err := archive.Next()
 		if err == nil {
@@ -113,8 +113,8 @@ func eachEntry(w http.ResponseWriter, r *http.Request, f func(name string, conte
 		case err != nil:
 		case entries > maxEntries || names > maxNames:
 			err = fault.TooLarge.New("too_large", "The archive is over the limit of %d entries, or of %d MiB of their paths.", maxEntries, maxNames>>20)
-		case entry.Size > chat.MaxUpload:
-			err = &http.MaxBytesError{Limit: chat.MaxUpload}
+		case entry.Size > fleet.MaxFile:
+			err = &http.MaxBytesError{Limit: fleet.MaxFile}
 		case entry.Typeflag == tar.TypeReg:
 			err = f(inside(dir, entry.Name), archive, cmp.Or(fs.FileMode(entry.Mode).Perm(), 0o644))
 		case entry.Typeflag == tar.TypeDir:

@@ -13,16 +13,24 @@ import (
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/plain"
 	"github.com/berth/berth/internal/safejson"
+	"github.com/berth/berth/internal/snapshot"
 )
 
+// Config is what the dialect translates onto.
+type Config struct {
+	api.Auth
+	Plain     *plain.Service
+	Snapshots *snapshot.Store
+}
+
 type (
-	server struct{ api.Backend }
+	server struct{ Config }
 	object = map[string]any
 )
 
 // Register adds the dialect to mux.
-func Register(mux *api.Mux, backend api.Backend) {
-	s := &server{backend}
+func Register(mux *api.Mux, cfg Config) {
+	s := &server{cfg}
 	for pattern, h := range map[string]api.Handler{
 		"POST ":                     s.create,
 		"GET ":                      s.list,
@@ -52,10 +60,7 @@ func Register(mux *api.Mux, backend api.Backend) {
 // onOwner has the node that owns the request's sandbox handle it.
 func (s *server) onOwner(h api.Handler) api.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		if err := s.OwnSandbox(r.Context(), r.PathValue("id")); err != nil {
-			return err
-		}
-		return h(w, r)
+		return s.Plain.OnOwner(r.Context(), r.PathValue("id"), func() error { return h(w, r) })
 	}
 }
 

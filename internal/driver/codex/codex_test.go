@@ -44,7 +44,7 @@ func TestContract(t *testing.T) {
 }
 
 func TestStartAfterAKilledStart(t *testing.T) {
-	box := tb.Start(t, tb.Runtime(t), tb.DefaultSpec(t))
+	box := tb.Start(t, tb.Runtime(t), drivertest.DefaultSpec(t))
 	start := func(session string) error {
 		s, err := codex.Driver{}.Start(t.Context(), box, driver.Options{Session: session, Diagnostics: io.Discard})
 		if err == nil {

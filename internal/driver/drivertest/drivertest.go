@@ -47,7 +47,7 @@ type subject struct {
 func Run(t *testing.T, d driver.Driver, traits Traits) {
 	s := &subject{Traits: traits, driver: d, model: tb.NewModel(), noise: tail.New(8 << 10)}
 	defer s.model.Close()
-	s.box = tb.Start(t, tb.Runtime(t), tb.DefaultSpec(t))
+	s.box = tb.Start(t, tb.Runtime(t), DefaultSpec(t))
 	gw := gateway.New(gateway.AllAt(s.model.URL, "made-up-key"), gateway.Network{})
 	defer gw.Close()
 	s.link = gw.Serve(s.box.Gateway(), gateway.Owner{Tenant: tenant.Operator})

@@ -1,0 +1,90 @@
+package api
+
+import (
+	"strings"
+	"time"
+
+	"github.com/berth/berth"
+	"github.com/berth/berth/internal/build"
+	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/tools"
+)
+
+// These turn the native API's bodies, which other dialects and berth.toml borrow, into the services' own types.
+
+// ChatOptions translates those of a new chat.
+func ChatOptions(wire berth.ChatOptions) chat.Options {
+	return chat.Options{
+		ID: wire.ID, Agent: wire.Agent, CLI: string(wire.CLI), SnapshotID: strings.TrimSpace(wire.SnapshotID), SandboxID: strings.TrimSpace(wire.SandboxID),
+		Model: strings.TrimSpace(wire.Model), Instructions: wire.Instructions, Env: wire.Env, Metadata: wire.Metadata,
+		Network: gateway.Policy(wire.Network), Tools: toolChoice(wire.Tools), Approvals: approvals(wire.Approvals),
+	}
+}
+
+// ChatPatch translates a patch.
+func ChatPatch(wire berth.ChatPatch) chat.Patch {
+	p := chat.Patch{
+		Model: wire.Model, Instructions: wire.Instructions, Env: wire.Env, Metadata: wire.Metadata,
+		Network: gateway.Policy(wire.Network), Approvals: approvals(wire.Approvals),
+	}
+	if wire.Tools != nil {
+		p.Tools = new(toolChoice(*wire.Tools))
+	}
+	return p
+}
+
+func approvals(wire berth.Approvals) *bool {
+	if wire == "" {
+		return nil
+	}
+	return new(wire == berth.ApprovalsAlways)
+}
+
+// toolChoice keeps an empty list apart from none.
+func toolChoice(wire berth.Tools) tools.Choice {
+	choice := tools.Choice{Shell: wire.Shell}
+	if b := wire.Browser; b != nil {
+		choice.Browser = &tools.BrowserChoice{Off: b.Off, RelayURL: b.RelayURL}
+	}
+	if wire.Client != nil {
+		choice.Client = Each(wire.Client, func(tool berth.ClientTool) tools.Client { return tools.Client(tool) })
+	}
+	if wire.MCP != nil {
+		choice.MCP = Each(wire.MCP, func(server berth.MCPServer) tools.Server { return tools.Server(server) })
+	}
+	return choice
+}
+
+// BuildRequest translates a build.
+func BuildRequest(wire berth.Build) build.Request {
+	r := build.Request{
+		Base: strings.TrimSpace(wire.Base), CLI: strings.ToLower(strings.TrimSpace(string(wire.CLI))), Network: gateway.Policy(wire.Network),
+		NoCache: wire.NoCache, Timeout: time.Duration(wire.TimeoutSeconds) * time.Second,
+	}
+	for _, s := range wire.Steps {
+		step := build.Step{Dir: s.Dir, Instructions: s.Instructions}
+		if len(s.Env) > 0 { // Empty and absent must have one cache key.
+			step.Env = s.Env
+		}
+		if s.Cmd != "" || s.Args != nil {
+			step.Args = append([]string{s.Cmd}, s.Args...)
+		}
+		if s.Files != nil {
+			step.Files = Each(s.Files, func(f berth.File) build.File {
+				return build.File{Path: f.Path, Content: append([]byte{}, f.Content...), Mode: f.Mode}
+			})
+		}
+		r.Steps = append(r.Steps, step)
+	}
+	return r
+}
+
+// Each translates a list, and never gives nil.
+func Each[From, To any](list []From, translate func(From) To) []To {
+	wire := make([]To, len(list))
+	for i, v := range list {
+		wire[i] = translate(v)
+	}
+	return wire
+}

@@ -1,0 +1,65 @@
+package drivertest
+
+import (
+	"context"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/berth/berth/internal/build"
+	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/driver/claude"
+	"github.com/berth/berth/internal/driver/codex"
+	"github.com/berth/berth/internal/driver/gemini"
+	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/namespaces"
+	"github.com/berth/berth/internal/snapshot"
+	"github.com/berth/berth/internal/store"
+	tb "github.com/berth/berth/internal/testbed"
+)
+
+var defaultSpec = sync.OnceValues(func() (spec sandbox.Spec, err error) {
+	ctx := context.Background()
+	dir, err := tb.SharedDir()
+	if err != nil {
+		return spec, err
+	}
+	trash, err := layer.OpenTrash(filepath.Join(dir, "trash"))
+	if err != nil {
+		return spec, err
+	}
+	defer trash.Close()
+	db, err := store.Open(ctx, filepath.Join(dir, "berth.db"))
+	if err != nil {
+		return spec, err
+	}
+	defer db.Close()
+	snapshots, err := snapshot.Open(ctx, dir, db, nil, trash) // It will have no checkpoints.
+	if err != nil {
+		return spec, err
+	}
+	defer snapshots.Close()
+	guest, err := tb.BuildBinary()
+	if err != nil {
+		return spec, err
+	}
+	rt, err := namespaces.New(guest)
+	if err != nil {
+		return spec, err
+	}
+	defer rt.Close()
+	snap, err := build.Base{Snapshots: snapshots, Runtime: rt, CLIs: []driver.Info{gemini.Driver{}.Info(), codex.Driver{}.Info(), claude.Driver{}.Info()}, CacheDir: tb.CacheDir(), Progress: func(string) {}}.Default(ctx)
+	if err != nil {
+		return spec, err
+	}
+	return snapshots.Spec(snap, "")
+})
+
+// DefaultSpec describes a new sandbox on the default snapshot.
+func DefaultSpec(t testing.TB) sandbox.Spec {
+	tb.NotQuick(t, "it needs the real CLIs")
+	spec := tb.Must(defaultSpec())(t)
+	spec.Dir = tb.TempDir(t)
+	return spec
+}

@@ -1,0 +1,58 @@
+package tools
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A Choice is what an agent, a new chat or a patch says of its tools. It leaves open each kind that is nil.
+type Choice struct {
+	Browser *BrowserChoice
+	Client  []Client
+	MCP     []Server
+	Shell   *bool
+}
+
+// A BrowserChoice turns the browser's tools on or off. The zero value turns them on, and leaves the relay open.
+type BrowserChoice struct {
+	Off      bool
+	RelayURL *string
+}
+
+func (b *BrowserChoice) onlyOn() bool { return b != nil && *b == BrowserChoice{} }
+
+// Over returns the tools of a chat that has made this choice, and whose agent has made another.
+func (c Choice) Over(agent Choice) Set {
+	browser, shell := cmp.Or(c.Browser, agent.Browser), cmp.Or(c.Shell, agent.Shell)
+	if c.Browser.onlyOn() && agent.Browser != nil && !agent.Browser.Off {
+		browser = agent.Browser // with its relay
+	}
+	set := Set{MCP: slices.Concat(agent.MCP, c.MCP), NoShell: shell != nil && !*shell}
+	if browser != nil && !browser.Off {
+		set.Browser = &Browser{RelayURL: browser.RelayURL}
+	}
+	set.Client = slices.Concat(slices.DeleteFunc(slices.Clone(agent.Client), func(tool Client) bool {
+		return slices.ContainsFunc(c.Client, func(own Client) bool { return own.Name == tool.Name })
+	}), c.Client)
+	return set
+}
+
+// Patch returns old with each kind of tool that the choice has replaced. Those of the chat's agent stay.
+func (c Choice) Patch(old Set, agent Choice) Set {
+	set := c.Over(agent)
+	if c.Browser == nil || c.Browser.onlyOn() && old.Browser != nil {
+		set.Browser = old.Browser
+	}
+	if c.Client == nil {
+		set.Client = old.Client
+	}
+	if c.MCP == nil {
+		set.MCP = old.MCP
+	} else if set.MCP == nil {
+		set.MCP = []Server{} // which replaces even servers that cannot be unsealed
+	}
+	if c.Shell == nil {
+		set.NoShell = old.NoShell
+	}
+	return set
+}
