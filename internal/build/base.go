@@ -42,31 +42,31 @@ type Base struct {
 // /usr, a generated /etc, and the CLIs.
 func (b Base) Default(ctx context.Context) (store.Snapshot, error) {
 	ctx = tenant.With(ctx, tenant.Operator)
-	hold := b.Snapshots.Hold()
-	defer hold.Release()
-	snap, err := b.findOrMake(ctx, hold)
+	writer := b.Snapshots.NewWriter()
+	defer writer.Close()
+	snap, err := b.findOrMake(ctx, writer)
 	if err != nil {
 		return snap, err
 	}
 	if b.Snapshots.Lacks(snap) { // Another node made it.
 		b.Progress("Fetching the default snapshot")
 		if b.checkInstalled(filepath.Join(b.installDir(), "node_modules")) == nil {
-			_, _ = b.toolsLayer(ctx, hold, false) // Links to the CLIs that are here spare their download.
+			_, _ = b.toolsLayer(ctx, writer, false) // Links to the CLIs that are here spare their download.
 		}
 	}
 	_, err = b.Snapshots.Use(ctx, snap.Layers) // for as long as the server runs
 	return snap, err
 }
 
-func (b Base) findOrMake(ctx context.Context, hold *snapshot.Hold) (store.Snapshot, error) {
+func (b Base) findOrMake(ctx context.Context, writer *snapshot.Writer) (store.Snapshot, error) {
 	content := store.Content{HostUsr: snapshot.HostFingerprint(), Source: "host", Env: environment(hostPath())}
 	key := hash(baseRevision, layer.HostFormat(), content.HostUsr, b.packages(), b.configFiles())
-	defer b.Snapshots.Alone(ctx, key)()
-	if snap, ok, err := hold.Cached(ctx, key); ok || err != nil {
+	defer b.Snapshots.LockKey(ctx, key)()
+	if snap, ok, err := writer.Cached(ctx, key); ok || err != nil {
 		return snap, err
 	}
 
-	tools, err := b.toolsLayer(ctx, hold, false)
+	tools, err := b.toolsLayer(ctx, writer, false)
 	if err != nil {
 		return store.Snapshot{}, err
 	}
@@ -80,16 +80,16 @@ func (b Base) findOrMake(ctx context.Context, hold *snapshot.Hold) (store.Snapsh
 		fills = slices.Insert(fills, 0, writeApt)
 	}
 	for _, fill := range fills {
-		l, err := hold.WriteLayer(ident.New("layer"), func(w *layer.Writer) error { fill(w); return nil })
+		l, err := writer.WriteLayer(ident.New("layer"), func(w *layer.Writer) error { fill(w); return nil })
 		if err != nil {
 			return store.Snapshot{}, err
 		}
 		content.Layers = append(content.Layers, l)
 	}
-	if err := b.prime(ctx, hold, &content); err != nil {
+	if err := b.prime(ctx, writer, &content); err != nil {
 		return store.Snapshot{}, err
 	}
-	return hold.Create(ctx, store.Base, key, content)
+	return writer.Create(ctx, store.Base, key, content)
 }
 
 func (b Base) configFiles() map[string]string {

@@ -83,12 +83,12 @@ func (b *Builder) Build(ctx context.Context, r Request, log func(Entry)) (Result
 		return Result{}, err
 	}
 	defer done()
-	j := &job{Builder: b, request: r, log: log, hold: b.cfg.Base.Snapshots.Hold()}
-	defer j.hold.Release()
+	j := &job{Builder: b, request: r, log: log, writer: b.cfg.Base.Snapshots.NewWriter()}
+	defer j.writer.Close()
 
 	base := cmp.Or(r.Base, b.cfg.DefaultSnapshot)
 	if !image.IsReference(base) {
-		if j.current, err = j.hold.Get(ctx, base); err != nil {
+		if j.current, err = j.writer.Get(ctx, base); err != nil {
 			return Result{}, err
 		}
 	}

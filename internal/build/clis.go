@@ -26,13 +26,13 @@ import (
 const modulesDir = "/opt/berth/node_modules"
 
 // toolsLayer returns the layer with the CLIs, and with Node if the base lacks it.
-func (b Base) toolsLayer(ctx context.Context, hold *snapshot.Hold, forImage bool) (store.Layer, error) {
+func (b Base) toolsLayer(ctx context.Context, writer *snapshot.Writer, forImage bool) (store.Layer, error) {
 	node, err := FindNode(ctx)
 	if err != nil {
 		return store.Layer{}, err
 	}
 	id := "tools_" + hash(baseRevision, layer.HostFormat(), b.packages(), node, forImage)
-	return hold.WriteLayer(id, func(w *layer.Writer) error {
+	return writer.WriteLayer(id, func(w *layer.Writer) error {
 		modules, err := b.install(ctx)
 		if err != nil {
 			return err

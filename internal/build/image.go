@@ -40,23 +40,23 @@ func (j *job) importImage(ctx context.Context, reference string) error {
 	base.Progress = func(step string) { j.log(Entry{Output: step + "\n"}) }
 	key := hash(baseRevision, layer.HostFormat(), img.ID, base.packages(), base.configFiles())
 	return j.advance(ctx, Entry{Name: "import " + reference}, key, store.Base, func() (content store.Content, err error) {
-		dir := j.hold.Scratch()
+		dir := j.writer.Scratch()
 		progress := func(n, of int) { base.Progress(fmt.Sprintf("Unpacking layer %d of %d", n, of)) }
 		if err := img.Unpack(ctx, dir, layer.HostFormat(), progress); err != nil {
 			return content, blame(err)
 		}
-		tools, err1 := base.toolsLayer(ctx, j.hold, true)
-		skeleton, err2 := j.hold.WriteLayer(ident.New("layer"), func(w *layer.Writer) error {
+		tools, err1 := base.toolsLayer(ctx, j.writer, true)
+		skeleton, err2 := j.writer.WriteLayer(ident.New("layer"), func(w *layer.Writer) error {
 			writeSkeleton(w, base.configFiles())
 			writeFiles(w, map[string]string{"/etc/profile.d/00-berth-path.sh": keepPath})
 			return nil
 		})
-		unpacked, err3 := j.hold.Seal(dir)
+		unpacked, err3 := j.writer.Seal(dir)
 		content = store.Content{Layers: []store.Layer{unpacked, tools, skeleton}, Source: reference, Env: imageEnvironment(img)}
 		if err := errors.Join(err1, err2, err3); err != nil {
 			return content, err
 		}
-		err = base.prime(ctx, j.hold, &content)
+		err = base.prime(ctx, j.writer, &content)
 		return content, blame(err)
 	})
 }

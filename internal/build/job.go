@@ -25,7 +25,7 @@ type job struct {
 	*Builder
 	request Request
 	log     func(Entry)
-	hold    *snapshot.Hold
+	writer  *snapshot.Writer
 
 	current store.Snapshot // the result so far
 	worked  bool           // Something was not in the cache.
@@ -38,7 +38,7 @@ func (j *job) run(ctx context.Context, base string) error {
 		}
 	}
 	var err error
-	if j.current, err = j.hold.Layered(ctx, j.current); err != nil {
+	if j.current, err = j.writer.Layered(ctx, j.current); err != nil {
 		return err
 	}
 	steps := j.request.plan()
@@ -54,7 +54,7 @@ func (j *job) run(ctx context.Context, base string) error {
 			return err
 		}
 	}
-	return j.hold.Keep(ctx, j.current)
+	return j.writer.Keep(ctx, j.current)
 }
 
 // key covers all that can change a step's result, but for the world outside.
@@ -79,7 +79,7 @@ func (j *job) advance(ctx context.Context, entry Entry, key string, kind store.K
 	// An image's key is its content, so fetching it again could change nothing.
 	if !j.request.NoCache || kind == store.Base {
 		var cached store.Snapshot
-		if cached, entry.Cached, err = j.hold.Cached(ctx, key); err != nil {
+		if cached, entry.Cached, err = j.writer.Cached(ctx, key); err != nil {
 			return err
 		}
 		if entry.Cached {
@@ -92,14 +92,14 @@ func (j *job) advance(ctx context.Context, entry Entry, key string, kind store.K
 	j.log(entry)
 	content, err := makeContent()
 	if err == nil {
-		j.current, err = j.hold.Create(ctx, kind, key, content)
+		j.current, err = j.writer.Create(ctx, kind, key, content)
 	}
 	return err
 }
 
 // take runs a step in a sandbox, stops that, and seals what it wrote.
 func (j *job) take(ctx context.Context, number int, step Step) (store.Content, error) {
-	content, dir := j.current.Content, j.hold.Scratch()
+	content, dir := j.current.Content, j.writer.Scratch()
 	lease, err := j.cfg.Fleet.StartBuild(ctx, j.current, dir)
 	if err != nil {
 		return content, err
@@ -119,7 +119,7 @@ func (j *job) take(ctx context.Context, number int, step Step) (store.Content, e
 		return content, err
 	}
 
-	sealed, err := j.hold.Seal(sandbox.Upper(dir))
+	sealed, err := j.writer.Seal(sandbox.Upper(dir))
 	content.Layers = append(slices.Clone(content.Layers), sealed)
 	if number > len(j.request.Steps) {
 		content.CLI = j.request.CLI

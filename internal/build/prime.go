@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/snapshot"
 	"github.com/berth/berth/internal/store"
@@ -12,9 +13,9 @@ import (
 
 // prime completes a base with a layer of what its CLIs would otherwise make at
 // their first start in every sandbox. A CLI that cannot run there is only slower.
-func (b Base) prime(ctx context.Context, hold *snapshot.Hold, content *store.Content) error {
-	dir := hold.Scratch()
-	box, err := sandbox.Start(ctx, b.Runtime, b.Snapshots.SpecOf(*content, dir))
+func (b Base) prime(ctx context.Context, writer *snapshot.Writer, content *store.Content) error {
+	dir := writer.Scratch()
+	box, err := sandbox.Start(ctx, b.Runtime, fleet.Spec(b.Snapshots, *content, dir))
 	if err != nil {
 		return explainStart(err, *content)
 	}
@@ -31,7 +32,7 @@ func (b Base) prime(ctx context.Context, hold *snapshot.Hold, content *store.Con
 	if err := errors.Join(box.Close(), context.Cause(ctx)); err != nil {
 		return err
 	}
-	primed, err := hold.Seal(sandbox.Upper(dir))
+	primed, err := writer.Seal(sandbox.Upper(dir))
 	content.Layers = append(content.Layers, primed)
 	content.BaseLayers = len(content.Layers)
 	return err

@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/driver"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/sandbox"
 )
 
@@ -69,7 +70,7 @@ func (s Step) check() error {
 		return fault.BadRequest("env and cwd go only with cmd.")
 	}
 	for _, f := range s.Files {
-		switch top, _, _ := strings.Cut(path.Clean(sandbox.Abs(f.Path))[1:], "/"); {
+		switch top, _, _ := strings.Cut(path.Clean(layer.Abs(f.Path))[1:], "/"); {
 		case strings.TrimSpace(f.Path) == "" || strings.HasSuffix(f.Path, "/") || strings.ContainsRune(f.Path, 0) || len(f.Path) > maxPath:
 			return fault.BadRequest("%.200q is not the path of a file.", f.Path)
 		case top == "run" || top == "dev" || top == "proc":

@@ -21,8 +21,8 @@ import (
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/media"
-	"github.com/berth/berth/internal/sandbox"
 )
 
 // Limits on the files that come with a message.
@@ -153,7 +153,7 @@ func (t *turn) attach(ctx context.Context, w *fleet.Write) (paths []string, _ er
 			return nil, err
 		}
 		paths = append(paths, f.Path)
-		fmt.Fprintf(&list, "- %s\n", strings.ReplaceAll(sandbox.Abs(f.Path), "\n", `\n`))
+		fmt.Fprintf(&list, "- %s\n", strings.ReplaceAll(layer.Abs(f.Path), "\n", `\n`))
 	}
 	t.prompt.Context = "<attached_files>\nThe user attached these files:\n" + list.String() + "</attached_files>"
 	return paths, w.Persist(ctx)

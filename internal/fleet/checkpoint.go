@@ -10,7 +10,6 @@ import (
 	"github.com/berth/berth/internal/ident"
 	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/limit"
-	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -63,7 +62,7 @@ func (l *Lease) save(ctx context.Context, opts saveOptions) error {
 func (l *Lease) Persist(ctx context.Context, paths ...string) error {
 	opts := saveOptions{overLimit: true, durable: true}
 	for _, name := range paths {
-		if name = path.Clean(sandbox.Abs(name))[1:]; !strings.HasPrefix(name+"/", layer.Usr+"/") {
+		if name = path.Clean(layer.Abs(name))[1:]; !strings.HasPrefix(name+"/", layer.Usr+"/") {
 			name = path.Join(layer.Root, name)
 		}
 		opts.paths = append(opts.paths, name)

@@ -81,8 +81,7 @@ func (m *machine) prepare(ctx context.Context, record store.Sandbox) (wasDirty b
 }
 
 func (m *machine) startIn(ctx context.Context, snap store.Snapshot, dir string) (_ *Instance, err error) {
-	spec, err := m.Snapshots.Spec(snap, dir)
-	if err != nil {
+	if err := snapshot.CheckFormat(snap); err != nil {
 		return nil, err
 	}
 	releaseLayers, err := m.Snapshots.Use(ctx, snap.Layers)
@@ -103,12 +102,13 @@ func (m *machine) startIn(ctx context.Context, snap store.Snapshot, dir string) 
 			err = errors.Join(guard.Breach(), err, guard.Close()) // A limit may be too low for the guest itself.
 		}
 	}()
+	spec := Spec(m.Snapshots, snap.Content, dir)
 	spec.Launch, spec.MaxProcesses = guard.Launch, guard.MaxProcesses()
 	box, err := sandbox.Start(ctx, m.Runtime, spec)
 	if err != nil {
 		return nil, err
 	}
-	if err := box.WriteFile(ctx, gateway.CABundlePath, bytes.NewReader(m.Gateway.CABundle()), 0); err != nil {
+	if err := box.WriteFile(ctx, sandbox.CABundlePath, bytes.NewReader(m.Gateway.CABundle()), 0); err != nil {
 		return nil, errors.Join(err, box.Close())
 	}
 	id := filepath.Base(dir)
@@ -122,6 +122,11 @@ func (m *machine) startIn(ctx context.Context, snap store.Snapshot, dir string) 
 		}
 	})
 	return instance, nil
+}
+
+// Spec describes a sandbox, with no limits, that starts from a snapshot's content and writes to dir.
+func Spec(snapshots *snapshot.Store, content store.Content, dir string) sandbox.Spec {
+	return sandbox.Spec{Dir: dir, Layers: snapshots.Dirs(content), HostUsr: content.HostUsr != "", Env: content.Env}
 }
 
 // warm counts what the processes hold for themselves. Programs' own pages are shared.

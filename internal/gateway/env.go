@@ -11,9 +11,6 @@ import (
 	"github.com/berth/berth/internal/sandbox"
 )
 
-// CABundlePath is where a sandbox must be given [Gateway.CABundle].
-const CABundlePath = sandbox.RunDir + "/ca.pem"
-
 // CABundle returns the certificates that the host's tools trust.
 func (g *Gateway) CABundle() []byte { return g.egress.Registries.CABundle }
 
@@ -28,10 +25,10 @@ func (g *Gateway) Env(p Policy, extra map[string]string) map[string]string {
 	}
 	if len(e.Registries.CABundle) > 0 {
 		for _, name := range []string{"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT", "npm_config_cafile"} {
-			env[name] = CABundlePath
+			env[name] = sandbox.CABundlePath
 		}
 		if e.Registries.ExtraNodeCAs {
-			env["NODE_EXTRA_CA_CERTS"] = CABundlePath
+			env["NODE_EXTRA_CA_CERTS"] = sandbox.CABundlePath
 		}
 	}
 	e.addRegistries(env, p)

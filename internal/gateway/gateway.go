@@ -17,6 +17,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/sandbox"
 )
 
 // maxConns is how many connections one sandbox may have open. More wait.
@@ -84,7 +85,7 @@ func (g *Gateway) Serve(ln net.Listener, owner Owner) *Link {
 			switch path := strings.TrimSuffix(r.URL.Path, "/"); {
 			case r.URL.Host != "":
 				l.serveProxy(w, r)
-			case path == RelayPath || path == CallsPath:
+			case path == sandbox.RelayPath || path == sandbox.CallsPath:
 				l.serveCall(w, r)
 			case strings.HasPrefix(path, ServersPath):
 				l.serveMCP(w, r)

@@ -27,7 +27,7 @@ type Grant struct {
 	// of life from the provider. Neither is called once the permit is closed.
 	Notice   func(text string)
 	Progress func()
-	// Calls, if set, serves [RelayPath] and [CallsPath].
+	// Calls, if set, serves [sandbox.RelayPath] and [sandbox.CallsPath].
 	Calls http.Handler
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/yamux"
 
 	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/sandbox"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
@@ -27,7 +28,7 @@ func TestCallAfterOneThatEndedWithItsPermit(t *testing.T) {
 	client := &http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return guest.Open() }}}
 	defer client.CloseIdleConnections()
 	call := func() (string, error) {
-		resp, err := client.Post("http://gateway"+gateway.CallsPath, "application/json", strings.NewReader("{}"))
+		resp, err := client.Post("http://gateway"+sandbox.CallsPath, "application/json", strings.NewReader("{}"))
 		if err != nil {
 			return "", err
 		}

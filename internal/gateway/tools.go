@@ -11,12 +11,8 @@ import (
 	"strings"
 )
 
-// The gateway's paths for an agent's tools.
-const (
-	RelayPath   = "/relay"
-	CallsPath   = "/calls"
-	ServersPath = "/mcp/" // and a server's name
-)
+// ServersPath, and a name, is where a sandbox reaches an outside MCP server.
+const ServersPath = "/mcp/"
 
 // serveCall passes a request to the turn that is running.
 func (l *Link) serveCall(w http.ResponseWriter, r *http.Request) {

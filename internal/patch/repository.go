@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/overlay"
-	"github.com/berth/berth/internal/sandbox"
 )
 
 const (
@@ -49,7 +49,7 @@ func (m *metadata) repository(dir string, view overlay.View) *repository {
 	if !m.child(view, ".git").Exists() {
 		return nil
 	}
-	gitDir := path.Join(sandbox.Workspace, dir, ".git")
+	gitDir := path.Join(layer.Workspace, dir, ".git")
 	if target, ok := strings.CutPrefix(m.line(gitDir), "gitdir: "); ok { // a submodule, or a linked worktree
 		gitDir = resolve(path.Dir(gitDir), target)
 	}
@@ -122,11 +122,11 @@ func (m *metadata) child(dir overlay.View, name string) (child overlay.View) {
 // find looks up a sandbox's absolute path. It follows links, as far as they stay in the workspace.
 func (m *metadata) find(name string) overlay.View {
 	for range maxLinks {
-		rest, inside := strings.CutPrefix(name, sandbox.Workspace+"/")
+		rest, inside := strings.CutPrefix(name, layer.Workspace+"/")
 		if !inside || strings.Contains(name, "\x00") {
 			break
 		}
-		dir, view := sandbox.Workspace, m.root
+		dir, view := layer.Workspace, m.root
 		for {
 			var element string
 			if element, rest, _ = strings.Cut(rest, "/"); len(element) > maxName {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/tail"
 )
@@ -48,7 +49,7 @@ func (l lenient) Write(p []byte) (int, error) {
 
 // MakeDir makes a directory, and those above it.
 func MakeDir(ctx context.Context, box *sandbox.Sandbox, path string) error {
-	cmd := sandbox.Command{Args: []string{"mkdir", "-p", "--", sandbox.Abs(path)}, Dir: "/"}
+	cmd := sandbox.Command{Args: []string{"mkdir", "-p", "--", layer.Abs(path)}, Dir: "/"}
 	err := cmd.Check()
 	if err == nil {
 		_, err = run(ctx, box, cmd, nil)

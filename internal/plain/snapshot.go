@@ -14,8 +14,8 @@ func (s *Service) TakeSnapshot(ctx context.Context, id string, lifetime time.Dur
 		if err := s.park(ctx, id); err != nil {
 			return err
 		}
-		hold := s.cfg.Snapshots.Hold()
-		defer hold.Release()
+		writer := s.cfg.Snapshots.NewWriter()
+		defer writer.Close()
 		err := m.lease.Checkpoint(ctx, func(files store.Snapshot, err error) error {
 			if err != nil {
 				return err
@@ -23,7 +23,7 @@ func (s *Service) TakeSnapshot(ctx context.Context, id string, lifetime time.Dur
 			if files.SandboxID = id; lifetime > 0 {
 				files.ExpiresAt = store.Now().Add(lifetime)
 			}
-			snap, err = hold.Flatten(ctx, files)
+			snap, err = writer.Flatten(ctx, files)
 			return err
 		})
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/berth/berth/internal/guest/wire"
+	"github.com/berth/berth/internal/layer"
 )
 
 var errWrongSize = errors.New("a file is not of the size that was announced")
@@ -23,7 +24,7 @@ type File struct {
 
 // Open begins to read a regular file. A relative name is in the workspace.
 func (s *Sandbox) Open(ctx context.Context, name string) (*File, error) {
-	op, err := s.begin(ctx, wire.Request{Op: wire.Read, Path: Abs(name)})
+	op, err := s.begin(ctx, wire.Request{Op: wire.Read, Path: layer.Abs(name)})
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +82,7 @@ func (s *Sandbox) ReadFile(ctx context.Context, name string, limit int64) ([]byt
 // it fails, the file is as it was. A zero mode keeps the mode of a file that
 // exists, and is 0644 otherwise.
 func (s *Sandbox) WriteFile(ctx context.Context, name string, content io.Reader, mode fs.FileMode) error {
-	_, err := s.sendFile(ctx, wire.Request{Op: wire.Write, Path: Abs(name), Mode: mode}, content)
+	_, err := s.sendFile(ctx, wire.Request{Op: wire.Write, Path: layer.Abs(name), Mode: mode}, content)
 	return err
 }
 
@@ -89,9 +90,9 @@ func (s *Sandbox) WriteFile(ctx context.Context, name string, content io.Reader,
 // its directory if that is no directory. With
 // reuse, a file of the same bytes under one of those names, but for except, will do, and isNew is then false.
 func (s *Sandbox) CreateFile(ctx context.Context, name string, content io.Reader, reuse bool, except ...string) (made string, isNew bool, _ error) {
-	req := wire.Request{Op: wire.Create, Path: Abs(name), Reuse: reuse}
+	req := wire.Request{Op: wire.Create, Path: layer.Abs(name), Reuse: reuse}
 	for i := 0; reuse && i < len(except); i++ {
-		req.Except = append(req.Except, Abs(except[i]))
+		req.Except = append(req.Except, layer.Abs(except[i]))
 	}
 	reply, err := s.sendFile(ctx, req, content)
 	return path.Join(wire.Numbered(path.Dir(name), reply.DirNumber), wire.Numbered(path.Base(name), reply.Number)), !reply.Reused, err
@@ -99,7 +100,7 @@ func (s *Sandbox) CreateFile(ctx context.Context, name string, content io.Reader
 
 // Remove deletes a file, or a directory that is empty.
 func (s *Sandbox) Remove(ctx context.Context, name string) error {
-	op, err := s.begin(ctx, wire.Request{Op: wire.Remove, Path: Abs(name)})
+	op, err := s.begin(ctx, wire.Request{Op: wire.Remove, Path: layer.Abs(name)})
 	if err != nil {
 		return err
 	}

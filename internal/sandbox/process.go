@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/berth/berth/internal/guest/wire"
+	"github.com/berth/berth/internal/layer"
 )
 
 // A Command is a program to run in a sandbox. No shell is involved.
@@ -44,7 +45,7 @@ type Process struct {
 // with its descendants. What it leaves running when it exits by itself lives
 // on until the sandbox ends.
 func (s *Sandbox) Start(ctx context.Context, cmd Command) (*Process, error) {
-	op, err := s.begin(ctx, wire.Request{Op: wire.Start, Args: cmd.Args, Env: s.environ(cmd.Env), Path: Abs(cmd.Dir), Terminal: cmd.Terminal})
+	op, err := s.begin(ctx, wire.Request{Op: wire.Start, Args: cmd.Args, Env: s.environ(cmd.Env), Path: layer.Abs(cmd.Dir), Terminal: cmd.Terminal})
 	if err != nil {
 		return nil, err
 	}

@@ -12,17 +12,22 @@ import (
 	"path/filepath"
 
 	"github.com/berth/berth/internal/guest/wire"
+	"github.com/berth/berth/internal/layer"
 )
 
 // Places inside every sandbox.
 const (
-	Workspace = "/workspace"
+	Workspace = layer.Workspace
 	Home      = "/home/agent"
 	RunDir    = "/run/berth"      // in memory, and empty at each start
 	GuestPath = RunDir + "/berth" // read-only
 	StateDir  = RunDir + "/state" // kept with the sandbox, but never part of a snapshot
 
+	CABundlePath = RunDir + "/ca.pem" // the certificates that the host's tools trust
+
 	GatewayURL = "http://" + wire.GatewayAddr
+	RelayPath  = "/relay" // below GatewayURL, for the browser's tools
+	CallsPath  = "/calls" // likewise, for the client's
 )
 
 // A Runtime isolates sandboxes. Package sandboxtest holds the full contract.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"path"
 	"sync/atomic"
 	"time"
 
@@ -119,13 +118,4 @@ func (s *Sandbox) checkStreams() {
 	if s.session.NumStreams()-int(s.operations.Load()) > maxStreams {
 		_ = s.lose(fmt.Errorf("it keeps over %d connections open", maxStreams))
 	}
-}
-
-// Abs resolves name against the workspace. It leaves ".." for the guest,
-// which can see the links on the way.
-func Abs(name string) string {
-	if path.IsAbs(name) {
-		return name
-	}
-	return Workspace + "/" + name
 }

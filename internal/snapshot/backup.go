@@ -17,9 +17,9 @@ const (
 // Backup copies the database, and all layers and checkpoints that it refers
 // to, into dir. Work may go on meanwhile.
 func (s *Store) Backup(ctx context.Context, dir string) error {
-	hold := s.Hold()
-	defer hold.Release()
-	hold.keepLayer(everyLayer)
+	w := s.NewWriter()
+	defer w.Close()
+	w.keepLayer(everyLayer)
 	err := s.checkpoints.Backup(ctx, filepath.Join(dir, BlobsFile), func() error { return s.db.Backup(ctx, filepath.Join(dir, DatabaseFile)) })
 	if err != nil {
 		return err

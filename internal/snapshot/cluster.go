@@ -3,6 +3,7 @@ package snapshot
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,11 +18,11 @@ import (
 	"github.com/berth/berth/internal/store"
 )
 
-// In a cluster, each layer is also a checkpoint in the bucket, and the
-// directory of layers is only a cache of those.
-type cluster struct {
-	packs  *pack.Store
-	layers *cache.Dir
+// bucketLayers is the layerStore of a cluster. Each layer is a checkpoint in the bucket.
+type bucketLayers struct {
+	*Store
+	packs *pack.Store
+	cache *cache.Dir
 }
 
 // OpenCluster opens the store of one node of many. Below dir it keeps the
@@ -35,16 +36,13 @@ func OpenCluster(ctx context.Context, dir string, db *store.DB, packs *pack.Stor
 	if err != nil {
 		return nil, err
 	}
-	s.cluster, s.checkpoints = &cluster{packs, layers}, checkpoint.NewPacked(packs, layer.HostFormat())
-	s.background(ctx, s.tidyBucket)
+	b := bucketLayers{s, packs, layers}
+	s.storage, s.checkpoints = b, checkpoint.NewPacked(packs, layer.HostFormat())
+	s.background(ctx, b.tidyBucket)
 	return s, nil
 }
 
-// Use keeps layers on this machine's disk until release is called, and fetches those that are missing.
-func (s *Store) Use(ctx context.Context, layers []store.Layer) (release func(), _ error) {
-	if s.cluster == nil {
-		return func() {}, nil
-	}
+func (s bucketLayers) use(ctx context.Context, layers []store.Layer) (release func(), _ error) {
 	var releases []func()
 	release = func() {
 		for _, f := range releases {
@@ -52,7 +50,7 @@ func (s *Store) Use(ctx context.Context, layers []store.Layer) (release func(), 
 		}
 	}
 	for _, l := range layers {
-		done, err := s.cluster.layers.Use(ctx, l.ID, func(dest string) error { return s.fetch(ctx, l, dest) })
+		done, err := s.cache.Use(ctx, l.ID, func(dest string) error { return s.fetch(ctx, l, dest) })
 		if err != nil {
 			release()
 			return nil, err
@@ -62,7 +60,16 @@ func (s *Store) Use(ctx context.Context, layers []store.Layer) (release func(), 
 	return release, nil
 }
 
-func (s *Store) fetch(ctx context.Context, l store.Layer, dest string) error {
+func (s bucketLayers) find(id string) (func(), bool) {
+	release, err := s.cache.Use(context.Background(), id, func(string) error { return fs.ErrNotExist })
+	return release, err == nil
+}
+
+func (s bucketLayers) add(id, dir string) (func(), error) {
+	return s.cache.Use(context.Background(), id, func(dest string) error { return install(dir, dest) })
+}
+
+func (s bucketLayers) fetch(ctx context.Context, l store.Layer, dest string) error {
 	names, err := s.layerCheckpoints(ctx, []store.Layer{l})
 	if err != nil {
 		return err
@@ -83,7 +90,7 @@ func install(dir, dest string) error {
 }
 
 // layerCheckpoints returns the checkpoint that each layer is in the bucket.
-func (s *Store) layerCheckpoints(ctx context.Context, layers []store.Layer) ([]string, error) {
+func (s bucketLayers) layerCheckpoints(ctx context.Context, layers []store.Layer) ([]string, error) {
 	byID, err := s.db.LayerCheckpoints(ctx, layerIDs(layers))
 	if err != nil {
 		return nil, err
@@ -106,34 +113,31 @@ func layerIDs(layers []store.Layer) []string {
 	return ids
 }
 
-// Lacks reports whether a sandbox on snap would first have to fetch a layer.
-func (s *Store) Lacks(snap store.Snapshot) bool {
-	return s.cluster != nil && slices.ContainsFunc(s.paths(snap.Layers), func(dir string) bool { return !exists(dir) })
+// locate names checkpoints, which are read from the bucket a little at a time.
+func (s bucketLayers) locate(layers []store.Layer) (dirs, checkpoints []string, err error) {
+	checkpoints, err = s.layerCheckpoints(context.Background(), layers)
+	return nil, checkpoints, err
 }
 
-// Alone waits until no other node is making the snapshot with a cache key, unless that takes very long.
-func (s *Store) Alone(ctx context.Context, key string) (done func()) {
-	if s.cluster == nil {
-		return func() {}
-	}
-	return s.db.Alone(ctx, key, 5*time.Minute)
+func (s bucketLayers) dropUnused(used map[string]bool) error {
+	s.cache.Drop(func(id string) bool { return !used[id] })
+	s.Tidy()
+	return nil
 }
 
-// pin keeps every node from collecting those of the layers that are in the bucket.
-func (h *Hold) pin(ctx context.Context, layers []store.Layer) error {
-	if h.store.cluster == nil {
-		return nil
-	}
-	if h.holder == "" {
-		h.holder = ident.New("hold")
-	}
-	return h.store.db.PinLayers(ctx, h.holder, layerIDs(layers))
+func (s bucketLayers) lockKey(ctx context.Context, key string) func() {
+	return s.db.AdvisoryLock(ctx, key, 5*time.Minute)
 }
 
-// upload makes sure that layers are in the bucket. It must come after pin, and pins what it adds.
-func (h *Hold) upload(ctx context.Context, layers []store.Layer) error {
-	s := h.store
-	pinned, err := s.db.PinnedLayers(ctx, h.holder)
+func (s bucketLayers) pin(ctx context.Context, owner string, layers []store.Layer) error {
+	return s.db.PinLayers(ctx, owner, layerIDs(layers))
+}
+
+func (s bucketLayers) unpin(owner string) { s.packs.Unpin(owner) }
+
+// persist uploads the layers that the bucket lacks, and pins them.
+func (s bucketLayers) persist(ctx context.Context, owner string, layers []store.Layer) error {
+	pinned, err := s.db.PinnedLayers(ctx, owner)
 	if err != nil {
 		return err
 	}
@@ -144,7 +148,7 @@ func (h *Hold) upload(ctx context.Context, layers []store.Layer) error {
 	}
 	defer release()
 	for i, dir := range s.paths(missing) {
-		err := s.checkpoints.Save(ctx, checkpoint.Source{Dir: dir}, func(name string) error { return s.db.AddLayer(ctx, h.holder, missing[i].ID, name) })
+		err := s.checkpoints.Save(ctx, checkpoint.Source{Dir: dir}, func(name string) error { return s.db.AddLayer(ctx, owner, missing[i].ID, name) })
 		if err != nil {
 			return err
 		}

@@ -22,7 +22,7 @@ const (
 )
 
 // tidyBucket serves Tidy in a cluster, until ctx ends.
-func (s *Store) tidyBucket(ctx context.Context) {
+func (s bucketLayers) tidyBucket(ctx context.Context) {
 	for ctx.Err() == nil {
 		var fresh time.Duration // how recent a collection must be to spare this one
 		select {
@@ -41,7 +41,7 @@ func (s *Store) tidyBucket(ctx context.Context) {
 }
 
 // awaitCollection returns when some node has begun a collection. If that is this one, it has also ended it.
-func (s *Store) awaitCollection(ctx context.Context, fresh time.Duration) error {
+func (s bucketLayers) awaitCollection(ctx context.Context, fresh time.Duration) error {
 	sleep(ctx, 2*pack.UnpinDelay)
 	last, notBefore, err := s.db.LastCollection(ctx)
 	if fresh > 0 && time.Since(notBefore) < fresh {
@@ -59,7 +59,7 @@ func (s *Store) awaitCollection(ctx context.Context, fresh time.Duration) error 
 }
 
 // collectBucket runs the collection after number last. All nodes then rest for ten times as long as it took.
-func (s *Store) collectBucket(ctx context.Context, last int64) error {
+func (s bucketLayers) collectBucket(ctx context.Context, last int64) error {
 	began := time.Now()
 	c, err := s.db.BeginCollection(ctx, last, began.Add(collectionLease))
 	if err != nil {
@@ -78,7 +78,7 @@ func (s *Store) collectBucket(ctx context.Context, last int64) error {
 	return errors.Join(err, c.KeepOff(context.WithoutCancel(ctx), time.Now().Add(min(10*time.Since(began), collectEvery))))
 }
 
-func (s *Store) markAndSweep(ctx context.Context, c store.Collection) error {
+func (s bucketLayers) markAndSweep(ctx context.Context, c store.Collection) error {
 	if err := s.db.PruneCheckpoints(ctx); err != nil {
 		return err
 	}
@@ -94,10 +94,10 @@ func (s *Store) markAndSweep(ctx context.Context, c store.Collection) error {
 	if err != nil {
 		return checkpoint.Explain(ctx, s.db, err)
 	}
-	if err := s.cluster.packs.Sweep(ctx, c, used); err != nil {
+	if err := s.packs.Sweep(ctx, c, used); err != nil {
 		return err
 	}
-	return s.cluster.packs.SweepStrays(ctx, c, time.Now().Add(-strayAge))
+	return s.packs.SweepStrays(ctx, c, time.Now().Add(-strayAge))
 }
 
 // sleep reports whether ctx has lasted.

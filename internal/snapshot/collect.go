@@ -73,8 +73,8 @@ func (s *Store) deleteLocked(ctx context.Context, snap store.Snapshot) error {
 	if snap.Offered || slices.Contains(s.pinned, snap.ID) {
 		return fault.Conflict.New("snapshot_in_use", "Snapshot %s is in use: SANDBOX_SNAPSHOT_ID or an agent of berth.toml names it.", snap.ID)
 	}
-	for h := range s.holds {
-		if slices.Contains(h.ids, snap.ID) {
+	for w := range s.writers {
+		if slices.Contains(w.ids, snap.ID) {
 			return fault.Conflict.New("snapshot_in_use", "Snapshot %s is in use by a build.", snap.ID)
 		}
 	}
@@ -87,7 +87,7 @@ func (s *Store) markGarbage() {
 	s.garbage = true
 }
 
-// collectLocked removes the layers that no snapshot or hold has.
+// collectLocked removes the layers that no snapshot or writer has.
 func (s *Store) collectLocked(ctx context.Context) error {
 	s.garbage = true
 	contents, err := s.db.Contents(ctx)
@@ -100,20 +100,15 @@ func (s *Store) collectLocked(ctx context.Context) error {
 			used[l.ID] = true
 		}
 	}
-	for h := range s.holds {
-		for _, id := range h.layers {
+	for w := range s.writers {
+		for _, id := range w.layers {
 			used[id] = true
 		}
 	}
-	if s.garbage = len(s.holds) > 0; used[everyLayer] {
+	if s.garbage = len(s.writers) > 0; used[everyLayer] {
 		return nil
 	}
-	if s.cluster != nil {
-		s.cluster.layers.Drop(func(id string) bool { return !used[id] })
-		s.Tidy()
-		return nil
-	}
-	return s.trash.Sweep(s.layers, used)
+	return s.storage.dropUnused(used)
 }
 
 // Tidy asks for the checkpoints that nothing has any more to be freed, in the background.

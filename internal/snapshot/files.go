@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"context"
 	"io/fs"
 	"path"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/overlay"
-	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -22,17 +20,12 @@ type Files struct{ root, usr overlay.View }
 
 // Files returns the files of a snapshot.
 func (s *Store) Files(snap store.Snapshot) (Files, error) {
-	spec, err := s.Spec(snap, "")
-	if err != nil {
+	if err := CheckFormat(snap); err != nil {
 		return Files{}, err
 	}
-	// A cluster reads the layers from the bucket, a little at a time, so they need not be here.
-	dirs, names := spec.Layers, []string(nil)
-	if s.cluster != nil {
-		dirs = nil
-		if names, err = s.layerCheckpoints(context.Background(), snap.Layers); err != nil {
-			return Files{}, err
-		}
+	dirs, names, err := s.storage.locate(snap.Layers)
+	if err != nil {
+		return Files{}, err
 	}
 	var views []overlay.View
 	for _, tree := range layer.Trees {
@@ -55,12 +48,12 @@ func (s *Store) Files(snap store.Snapshot) (Files, error) {
 }
 
 // Workspace returns /workspace, unless that has been replaced by a link.
-func (f Files) Workspace() (overlay.View, error) { return f.root.Walk(sandbox.Workspace) }
+func (f Files) Workspace() (overlay.View, error) { return f.root.Walk(layer.Workspace) }
 
 // Find looks up a path as a process in the sandbox would. A relative one is in the workspace.
 func (f Files) Find(name string) (overlay.View, error) {
 	missing := fault.NotFound.New("file_not_found", "There is no file %.200q.", name)
-	trail, todo := []overlay.View{f.root}, strings.Split(sandbox.Abs(name), "/")
+	trail, todo := []overlay.View{f.root}, strings.Split(layer.Abs(name), "/")
 	for links := 0; len(todo) > 0; {
 		element := todo[0]
 		if todo = todo[1:]; element == ".." {

@@ -17,7 +17,6 @@ import (
 	"github.com/berth/berth/internal/checkpoint"
 	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/layer"
-	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/tenant"
 )
@@ -29,7 +28,7 @@ const DefaultID = "default"
 type Store struct {
 	db          *store.DB
 	checkpoints *checkpoint.Store
-	cluster     *cluster // nil on a single machine
+	storage     layerStore
 	trash       *layer.Trash
 	layers      string
 	scratch     string
@@ -41,8 +40,8 @@ type Store struct {
 	stop   func()
 
 	mu      sync.Mutex
-	holds   map[*Hold]bool
-	garbage bool // There may be some, to collect when a hold is released.
+	writers map[*Writer]bool
+	garbage bool // There may be some, to collect when a writer is closed.
 }
 
 // Open opens the store below dir, and clears away unfinished work.
@@ -59,11 +58,12 @@ func Open(ctx context.Context, dir string, db *store.DB, blobs *store.Blobs, tra
 func open(ctx context.Context, dir string, db *store.DB, trash *layer.Trash) (*Store, error) {
 	s := &Store{
 		db: db, trash: trash, layers: filepath.Join(dir, "layers"), scratch: filepath.Join(dir, "scratch"),
-		holds: make(map[*Hold]bool), untidy: make(chan struct{}, 1),
+		writers: make(map[*Writer]bool), untidy: make(chan struct{}, 1),
 	}
 	if err := errors.Join(os.MkdirAll(s.layers, 0o700), os.MkdirAll(s.scratch, 0o700)); err != nil {
 		return nil, err
 	}
+	s.storage = diskLayers{s}
 	return s, errors.Join(s.collectLocked(ctx), trash.Sweep(s.scratch, nil))
 }
 
@@ -80,6 +80,9 @@ func (s *Store) background(ctx context.Context, work func(context.Context)) {
 
 // Close stops the store's work in the background.
 func (s *Store) Close() { s.stop() }
+
+// Checkpoints returns the store of the snapshots' checkpoints.
+func (s *Store) Checkpoints() *checkpoint.Store { return s.checkpoints }
 
 // SetDefault gives [DefaultID] its meaning. It must be called before the store is shared.
 func (s *Store) SetDefault(id string) { s.defaultID = id }
@@ -150,18 +153,16 @@ func (s *Store) List(ctx context.Context) ([]store.Snapshot, error) {
 // IsDefault reports whether [DefaultID] names snap.
 func (s *Store) IsDefault(snap store.Snapshot) bool { return snap.ID == s.defaultID }
 
-// Spec describes a sandbox that starts from snap and writes to dir. Its layers are there during [Store.Use].
-func (s *Store) Spec(snap store.Snapshot, dir string) (sandbox.Spec, error) {
+// Dirs returns the directories of a snapshot's layers, lowest first. They are there during [Store.Use].
+func (s *Store) Dirs(content store.Content) []string { return s.paths(content.Layers) }
+
+// CheckFormat refuses a snapshot whose files' owners this server cannot give to a sandbox.
+func CheckFormat(snap store.Snapshot) error {
 	if snap.Format != layer.HostFormat() {
 		owner := map[layer.Format]string{layer.Shifted: "root", layer.Single: "an ordinary user"}[snap.Format]
-		return sandbox.Spec{}, fault.Unconfigured.New("snapshot_format", "Snapshot %s was made by a server that ran as %s, and opens only under such a server.", snap.ID, owner)
+		return fault.Unconfigured.New("snapshot_format", "Snapshot %s was made by a server that ran as %s, and opens only under such a server.", snap.ID, owner)
 	}
-	return s.SpecOf(snap.Content, dir), nil
-}
-
-// SpecOf is Spec for content that this server is making.
-func (s *Store) SpecOf(content store.Content, dir string) sandbox.Spec {
-	return sandbox.Spec{Dir: dir, Layers: s.paths(content.Layers), HostUsr: content.HostUsr != "", Env: content.Env}
+	return nil
 }
 
 func (s *Store) paths(layers []store.Layer) []string {

@@ -4,41 +4,23 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"fmt"
-	"io"
-	"log/slog"
-	"math/rand/v2"
-	"net"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 
-	"github.com/berth/berth/internal/fault"
 	"github.com/berth/berth/internal/space"
-	"github.com/berth/berth/internal/tenant"
 )
-
-// errUnavailable is the error of work for which PostgreSQL cannot be reached.
-var errUnavailable = fault.Unavailable.New("database_unavailable", "The server cannot reach its database. Try again shortly.")
 
 const (
 	maxConnections = 16
-	// outageWait is how far into an outage work still waits for its end, so that a restart fails nothing.
-	outageWait = 5 * time.Second
-	// commitWait is how long a write goes on asking whether its commit took place.
-	commitWait = 2 * time.Minute
-	// attemptTimeout ends the wait for a server that neither answers nor hangs up.
-	attemptTimeout = 30 * time.Second
 	migrationLock  = 0x6265727468 // "berth"
 )
 
@@ -70,12 +52,12 @@ func OpenPostgres(ctx context.Context, url string) (*DB, error) {
 }
 
 func (db *postgres) migrate(ctx context.Context) error {
-	alone, err := db.pool.BeginTx(ctx, nil)
+	lock, err := db.pool.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
-	defer alone.Rollback() //nolint:errcheck // It only frees the lock.
-	if _, err := alone.ExecContext(ctx, `SELECT pg_advisory_xact_lock($1)`, migrationLock); err != nil {
+	defer lock.Rollback() //nolint:errcheck // It only frees the lock.
+	if _, err := lock.ExecContext(ctx, `SELECT pg_advisory_xact_lock($1)`, migrationLock); err != nil {
 		return err
 	}
 	return migrate(ctx, db.pool, goose.DialectPostgres, "main")
@@ -90,7 +72,7 @@ func (*postgres) Backup(context.Context, string) error {
 }
 
 func (db *postgres) read(ctx context.Context, scan func(*sql.Rows) error, query string, args ...any) error {
-	return db.persist(ctx, func(ctx context.Context) (bool, error) {
+	return db.retry(ctx, func(ctx context.Context) (bool, error) {
 		rows, err := db.pool.QueryContext(ctx, query, asText(args)...)
 		if err != nil {
 			return false, err
@@ -112,7 +94,7 @@ func (db *postgres) write(ctx context.Context, m mode, f func(*tx)) error {
 	if db.writes.Add(1)%1000 == 1 { // If this fails, so does what follows.
 		_, _ = db.pool.ExecContext(ctx, `DELETE FROM receipts WHERE id < $1`, fmt.Sprintf("%016x", time.Now().Add(-time.Hour).UnixNano()))
 	}
-	return db.persist(ctx, func(ctx context.Context) (committing bool, _ error) {
+	return db.retry(ctx, func(ctx context.Context) (committing bool, _ error) {
 		begun, err := db.pool.BeginTx(ctx, options)
 		if err != nil {
 			return false, err
@@ -148,93 +130,6 @@ func (db *postgres) admit(t *tx, receipt string) bool {
 		t.err = ErrFenced
 	}
 	return false
-}
-
-const insertEventArrays = `INSERT INTO events (chat_key, tenant, seq, turn, type, data, call_id) SELECT $1, $2, seq, turn, type, data, NULLIF(call_id, '')
-	FROM unnest($3::BIGINT[], $4::BIGINT[], $5::TEXT[], $6::TEXT[], $7::TEXT[]) AS e (seq, turn, type, data, call_id)`
-
-func eventArrays(ctx context.Context, chatKey string, events []Event) []any {
-	var seqs, turns []int64
-	var types, data, calls []string
-	for _, e := range events {
-		seqs, turns = append(seqs, e.Seq), append(turns, int64(e.Turn))
-		types, data, calls = append(types, e.Type), append(data, string(e.JSON)), append(calls, e.CallID)
-	}
-	return []any{chatKey, tenant.Of(ctx), seqs, turns, types, data, calls}
-}
-
-// append is most of all writes, so it is one statement, fence and commit included.
-// It needs no receipt: if it is repeated, its events are there already.
-func (db *postgres) append(ctx context.Context, chatKey string, events []Event) error {
-	var fence int64
-	if db.lease != nil {
-		fence = db.lease.Fence
-	}
-	allowed, err := query(ctx, db, scanInt, `WITH lease AS (SELECT fence FROM nodes WHERE fence = $8 FOR KEY SHARE),
-		allowed AS (SELECT 1 WHERE $8 = 0 OR EXISTS (SELECT FROM lease)),
-		added AS (`+insertEventArrays+`, allowed ON CONFLICT DO NOTHING)
-		SELECT * FROM allowed`, append(eventArrays(ctx, chatKey, events), fence)...)
-	_, err = first(allowed, err, ErrFenced)
-	return err
-}
-
-// persist repeats an attempt that has clashed with another, or has lost its connection.
-func (db *postgres) persist(ctx context.Context, attempt func(context.Context) (committing bool, _ error)) error {
-	var inDoubtUntil time.Time
-	for delay := time.Millisecond; ; delay = min(2*delay, 200*time.Millisecond) {
-		bounded, cancel := context.WithTimeout(ctx, attemptTimeout)
-		committing, err := attempt(bounded)
-		cancel()
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		code, lost := classify(err)
-		if lost && committing {
-			inDoubtUntil = time.Now().Add(commitWait)
-		}
-		switch down := db.note(lost, err); {
-		case lost && down > outageWait && time.Now().After(inDoubtUntil):
-			return errUnavailable
-		case lost, code == "40001", code == "40P01": // a clash, or a deadlock
-			time.Sleep(rand.N(delay))
-		case code == "23505":
-			return fmt.Errorf("%w: %w", errDuplicate, err)
-		case code == "23503":
-			return fmt.Errorf("%w: %w", errForeignKey, err)
-		case code == "53100":
-			return fmt.Errorf("%w: %w", err, syscall.ENOSPC)
-		default:
-			return err
-		}
-	}
-}
-
-// classify returns an error's SQLSTATE, and whether it means that the server is away.
-func classify(err error) (code string, lost bool) {
-	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
-		return "", true
-	}
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
-		const standby, idle = "25006", "25P03" // after a failover; after a pause
-		return e.Code, strings.HasPrefix(e.Code, "08") || strings.HasPrefix(e.Code, "57P") || e.Code == standby || e.Code == idle
-	}
-	_, lost = errors.AsType[net.Error](err)
-	return "", lost || slices.ContainsFunc([]error{io.EOF, io.ErrUnexpectedEOF, driver.ErrBadConn, sql.ErrTxDone, pgconn.ErrConnClosed}, func(kind error) bool { return errors.Is(err, kind) })
-}
-
-// note records whether an attempt has reached the server, and returns for how long none has.
-func (db *postgres) note(lost bool, cause error) time.Duration {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	switch {
-	case lost && db.downSince.IsZero():
-		db.downSince = time.Now()
-		slog.Warn("cannot reach the database", "error", cause)
-	case !lost && !db.downSince.IsZero():
-		db.downSince = time.Time{}
-		slog.Info("the database is back")
-	}
-	return time.Since(db.downSince)
 }
 
 // asText replaces what PostgreSQL cannot keep in text: NUL, and bytes that are not UTF-8.

@@ -11,10 +11,10 @@ import (
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/call"
 	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/guest/mcpserver"
 	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/safejson"
+	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/schema"
 )
 
@@ -22,7 +22,7 @@ import (
 // own returns the pair of the sandbox's CLI, which can ask, and never answer.
 func (s Set) Handler(own func() relay.Pair, ask call.Asker) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == gateway.CallsPath {
+		if r.URL.Path == sandbox.CallsPath {
 			answer, err := s.useClient(w, r, ask)
 			if err != nil {
 				answer.Error = err.Error()

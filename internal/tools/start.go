@@ -66,7 +66,7 @@ func (s Set) RelayEnv(env map[string]string, turn, own relay.Pair) map[string]st
 	address, pair := s.relayURL(env), turn
 	vars := make(map[string]string)
 	if address == "" {
-		address, pair = sandbox.GatewayURL+gateway.RelayPath, own
+		address, pair = sandbox.GatewayURL+sandbox.RelayPath, own
 	} else if env[oidcVar] != "" {
 		vars[oidcVar] = env[oidcVar]
 	}

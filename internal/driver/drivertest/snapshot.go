@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/driver/claude"
 	"github.com/berth/berth/internal/driver/codex"
 	"github.com/berth/berth/internal/driver/gemini"
+	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/namespaces"
@@ -53,7 +54,7 @@ var defaultSpec = sync.OnceValues(func() (spec sandbox.Spec, err error) {
 	if err != nil {
 		return spec, err
 	}
-	return snapshots.Spec(snap, "")
+	return fleet.Spec(snapshots, snap.Content, ""), nil
 })
 
 // DefaultSpec describes a new sandbox on the default snapshot.

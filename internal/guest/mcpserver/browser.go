@@ -16,7 +16,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/berth/berth/event"
-	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/sandbox"
 )
@@ -102,7 +101,7 @@ func dispatch(ctx context.Context, kind string, input relay.Input) (relay.Respon
 	}
 	address := strings.TrimRight(strings.TrimSpace(os.Getenv(relay.URLVar)), "/")
 	body := relay.Post{Type: relay.Dispatch, Pair: relay.Pair{SessionID: os.Getenv(relay.SessionVar), Token: os.Getenv(relay.TokenVar)}, Request: &request}
-	if address != sandbox.GatewayURL+gateway.RelayPath { // Only berth's own relay can wait for a person.
+	if address != sandbox.GatewayURL+sandbox.RelayPath { // Only berth's own relay can wait for a person.
 		body.TimeoutMs = new(relay.MaxTimeoutMs)
 	}
 	var reply relay.Reply
@@ -142,7 +141,7 @@ var relayClient = sync.OnceValue(func() *http.Client {
 		return proxy, nil
 	}}
 	roots := x509.NewCertPool()
-	if pem, _ := os.ReadFile(gateway.CABundlePath); roots.AppendCertsFromPEM(pem) {
+	if pem, _ := os.ReadFile(sandbox.CABundlePath); roots.AppendCertsFromPEM(pem) {
 		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
 	}
 	return &http.Client{Transport: transport}

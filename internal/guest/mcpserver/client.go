@@ -10,7 +10,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/berth/berth/event"
-	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/sandbox"
 )
 
@@ -27,7 +26,7 @@ type ClientConfig struct {
 	ImageTypes []string `json:"image_types"` // the media types that the model takes
 }
 
-// A Use is the body of a POST to [gateway.CallsPath]. The reply is an [event.Answer].
+// A Use is the body of a POST to [sandbox.CallsPath]. The reply is an [event.Answer].
 type Use struct {
 	Name  string          `json:"name"`
 	Input json.RawMessage `json:"input"`
@@ -44,7 +43,7 @@ func addClientTools(server *mcp.Server, path string) error {
 		listed := &mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema}
 		add(server, listed, func(ctx context.Context, input json.RawMessage) (*mcp.CallToolResult, error) {
 			var answer event.Answer
-			if err := post(ctx, client, sandbox.GatewayURL+gateway.CallsPath, http.Header{}, Use{tool.Name, input}, &answer); err != nil {
+			if err := post(ctx, client, sandbox.GatewayURL+sandbox.CallsPath, http.Header{}, Use{tool.Name, input}, &answer); err != nil {
 				return nil, err
 			}
 			if answer.Output == nil {

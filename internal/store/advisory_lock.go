@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// Alone waits, for at most patience, until no other server is in the work called
+// AdvisoryLock waits, for at most patience, until no other server is in the work called
 // name. It only spares the work being done twice: it does not promise that.
-func (db *DB) Alone(ctx context.Context, name string, patience time.Duration) (done func()) {
+func (db *DB) AdvisoryLock(ctx context.Context, name string, patience time.Duration) (done func()) {
 	pg, ok := db.engine.(*postgres)
 	if !ok {
 		return func() {}
