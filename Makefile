@@ -12,7 +12,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH):/usr/sbin:/var/cache/berth-test/bin
 
 # The tests are compiled with the same settings, so that Go's cache serves both.
 build:
-	CGO_ENABLED=0 go build -o bin/berth ./cmd/berth
+	GUEST=bin/berth-guest scripts/build.sh bin/berth
 
 sdk: sdk/dist/index.js
 

@@ -9,7 +9,7 @@ WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/cache \
     export GOMODCACHE=/cache/modules GOCACHE=/cache/build CGO_ENABLED=0 GOARCH=$TARGETARCH \
- && go build -trimpath -ldflags "-X main.commit=$COMMIT" -o /berth ./cmd/berth \
+ && sh scripts/build.sh /berth -trimpath -ldflags "-X main.commit=$COMMIT" \
  && bash deploy/dist/notices.sh >/THIRD-PARTY.txt
 
 # This image's /usr is the default snapshot's, so agents have what is installed here.

@@ -51,7 +51,7 @@ func stubConfig(dir, stubPackage string, env []string) (_ berthserver.Config, er
 	for _, name := range []string{"gemini", "codex", "claude"} {
 		cfg.Drivers = append(cfg.Drivers, stub{name, stubPackage})
 	}
-	cfg.Guest, err = tb.BuildBinary()
+	cfg.Guest, err = guestProgram()
 	return cfg, err
 }
 
@@ -144,3 +144,11 @@ func TestInterruptedSetUp(t *testing.T) {
 	tb.Equal(t, "leftovers", leftovers(), 0)
 	tb.Equal(t, "the answer", say(t, tb.Must(berth.NewClient(s.URL, adminKey).NewChat(t.Context(), berth.ChatOptions{}))(t), "TEXT").Text(), tb.Greeting)
 }
+
+var guestProgram = sync.OnceValues(func() ([]byte, error) {
+	path, err := tb.BuildGuest()
+	if err != nil {
+		return nil, err
+	}
+	return os.ReadFile(path)
+})

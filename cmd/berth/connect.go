@@ -113,7 +113,7 @@ func connect(ctx context.Context, opts options) (*berth.Client, *server.Server, 
 		if err == nil {
 			return berth.NewClient(own.URL, cmp.Or(token, own.AdminKey)), own, nil
 		}
-		if !errors.Is(err, datadir.ErrHeld) {
+		if !errors.Is(err, datadir.ErrLocked) {
 			return nil, nil, err
 		}
 		if url := dir.URL(); url != "" {

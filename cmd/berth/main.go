@@ -13,6 +13,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/berth/berth/internal/server/inside"
 )
 
 // An exitCode ends the program without a message.
@@ -28,10 +30,8 @@ const (
 )
 
 func main() {
-	inside, err := runInsideSandbox(os.Args[1:])
-	if !inside {
-		err = run(os.Args[1:])
-	}
+	inside.Main()
+	err := run(os.Args[1:])
 	code, quiet := errors.AsType[exitCode](err)
 	if err != nil && !quiet {
 		fmt.Fprintln(os.Stderr, "berth:", printable(err.Error()))

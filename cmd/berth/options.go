@@ -33,6 +33,7 @@ var withoutConfig = map[string]string{"config": "none"}
 
 func newOptions() *options {
 	o := &options{Config: server.DefaultConfig(), flags: pflag.NewFlagSet("", pflag.ContinueOnError)}
+	o.Guest = guest
 	o.Getenv, o.Version, o.Progress = os.Getenv, version(), new(progress).step
 	duration := func(d *time.Duration, name, usage string) { o.flags.Var(positiveDuration{d}, name, usage) }
 	o.flags.StringVar(&o.configPath, "config", "berth.toml", "the file of settings and agents; a .env beside it is read too. Naming it trusts both")

@@ -17,7 +17,7 @@ stamp() {
 compile() {
 	name=berth_${version}_$1_$2
 	tree=$work/$name
-	GOOS=$1 GOARCH=$2 go build -trimpath -ldflags "-s -w -X main.commit=$commit" -o "$tree/" ./cmd/berth
+	GOOS=$1 GOARCH=$2 scripts/build.sh "$tree/" -trimpath -ldflags "-s -w -X main.commit=$commit"
 }
 
 # furnish OS ARCH adds to $tree the rest of what an archive holds.

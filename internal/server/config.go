@@ -23,7 +23,7 @@ type Config struct {
 
 	// Each of these replaces a part of the server, unless it is zero.
 	Drivers    []driver.Driver                         // in order of preference
-	Guest      string                                  // the path of the program that sandboxes run
+	Guest      []byte                                  // the program that sandboxes run, in place of this one
 	Registries func(context.Context) registry.Settings // of the machine's package managers
 
 	DataDir  string

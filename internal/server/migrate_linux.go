@@ -57,7 +57,7 @@ func Migrate(ctx context.Context, cfg Config, from string, out io.Writer) (err e
 	if _, err := os.Stat(m.dir.Join(snapshot.BlobsFile)); err != nil {
 		return fmt.Errorf("%s is not a single machine's data directory: name one with --data-dir", m.dir)
 	}
-	release, err := m.dir.Hold()
+	release, err := m.dir.Lock()
 	if err != nil {
 		return err
 	}

@@ -25,14 +25,13 @@ func (cfg Config) withParts() Config {
 	if cfg.Registries == nil {
 		cfg.Registries = registry.Discover
 	}
-	cfg.Guest = cmp.Or(cfg.Guest, "/proc/self/exe")
 	return cfg
 }
 
 // roomToStart is for the databases' logs, a trial sandbox, and a new default snapshot if the host has changed.
 var roomToStart = space.Room{Bytes: 16 << 20, Files: 256}
 
-// Open returns a server that can take a turn. If another holds the data directory, the error is [datadir.ErrHeld].
+// Open returns a server that can take a turn. If another holds the data directory, the error is [datadir.ErrLocked].
 func Open(ctx context.Context, cfg Config) (_ *Server, err error) {
 	s := &Server{cfg: cfg.withParts()}
 	if s.Dir, err = datadir.At(cfg.DataDir); err != nil {
@@ -42,7 +41,7 @@ func Open(ctx context.Context, cfg Config) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	release, err := s.Dir.Hold()
+	release, err := s.Dir.Lock()
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/kballard/go-shellquote"
 
@@ -35,12 +36,22 @@ func newRuntime(ctx context.Context, setting, guest string) (sandboxRuntime, err
 	return namespaces.New(guest)
 }
 
+// installGuest copies this program if there is no other. The original may be private to its owner, or be replaced while the server runs.
+func installGuest(program []byte, dir datadir.Dir) (_ string, err error) {
+	if len(program) == 0 {
+		if program, err = os.ReadFile("/proc/self/exe"); err != nil {
+			return "", err
+		}
+	}
+	return dir.InstallGuest(program)
+}
+
 // openRuntime returns a runtime that has run a command. berth never runs without one.
 func openRuntime(ctx context.Context, cfg Config, dir datadir.Dir, scratch string) (sandboxRuntime, error) {
 	if err := build.CheckHost(); err != nil {
 		return nil, err
 	}
-	program, err := dir.InstallGuest(cfg.Guest)
+	program, err := installGuest(cfg.Guest, dir)
 	if err != nil {
 		return nil, err
 	}

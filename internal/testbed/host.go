@@ -69,7 +69,7 @@ func RerunAsNobody(t *testing.T, pattern string) {
 	Check(t, os.WriteFile(self, Must(os.ReadFile("/proc/self/exe"))(t), 0o700))
 	Check(t, os.Chmod(self, 0o755))
 	cmd := exec.CommandContext(t.Context(), self, "-test.run", pattern, "-test.v")
-	cmd.Dir, cmd.Env = "/", []string{binaryVar + "=" + Binary(t), "PATH=/usr/bin:/bin"}
+	cmd.Dir, cmd.Env = "/", []string{binaryVar + "=" + strings.TrimSuffix(Guest(t), "-guest"), "PATH=/usr/bin:/bin"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: Nobody}
 	if out, err := cmd.CombinedOutput(); err != nil || !bytes.Contains(out, []byte("--- PASS")) {
 		t.Fatalf("as an ordinary user: %v\n%s", err, out)

@@ -13,7 +13,7 @@ import (
 
 // Runtime returns the default runtime.
 func Runtime(t testing.TB) sandbox.Runtime {
-	rt := Must(namespaces.New(Binary(t)))(t)
+	rt := Must(namespaces.New(Guest(t)))(t)
 	t.Cleanup(func() { Check(t, rt.Close()) })
 	return rt
 }
@@ -34,7 +34,7 @@ func NeedOCI(t testing.TB, program string) {
 func OCIRuntime(t testing.TB, program string, flags ...string) sandbox.Runtime {
 	t.Helper()
 	NeedOCI(t, program)
-	rt := Must(oci.New(t.Context(), Binary(t), program, flags...))(t)
+	rt := Must(oci.New(t.Context(), Guest(t), program, flags...))(t)
 	t.Cleanup(func() { Check(t, rt.Close()) })
 	return rt
 }

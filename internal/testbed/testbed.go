@@ -91,26 +91,32 @@ func TempDir(t testing.TB) string {
 }
 
 // BuildBinary is [Binary] for use outside a test.
-var BuildBinary = sync.OnceValues(func() (string, error) {
+var BuildBinary = sync.OnceValues(func() (string, error) { return program("") })
+
+// BuildGuest returns the program that sandboxes run.
+var BuildGuest = sync.OnceValues(func() (string, error) { return program("-guest") })
+
+// program returns berth with a suffix to its name, where any user can run it. It takes the one that make has built, if any.
+func program(suffix string) (string, error) {
 	built := os.Getenv(binaryVar)
 	if built == "" {
-		return build("berth", "CGO_ENABLED=0")
+		return build("berth"+suffix, "berth"+suffix, "CGO_ENABLED=0")
 	}
-	path := filepath.Join(shared, "berth") // where any user can run it
-	return path, exec.Command("install", built, path).Run()
-})
+	path := filepath.Join(shared, "berth"+suffix)
+	return path, exec.Command("install", built+suffix, path).Run()
+}
 
 var raceBinary = sync.OnceValues(func() (string, error) {
 	info, _ := debug.ReadBuildInfo()
 	if !slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		return BuildBinary()
 	}
-	return build("berth-race", "CGO_ENABLED=1", "-race")
+	return build("berth-race", "berth", "CGO_ENABLED=1", "-race")
 })
 
-func build(name, env string, flags ...string) (string, error) {
+func build(name, command, env string, flags ...string) (string, error) {
 	path := filepath.Join(shared, name)
-	cmd := exec.Command("go", slices.Concat([]string{"build", "-o", path}, flags, []string{"github.com/berth/berth/cmd/berth"})...)
+	cmd := exec.Command("go", slices.Concat([]string{"build", "-o", path}, flags, []string{"github.com/berth/berth/cmd/" + command})...)
 	cmd.Env = append(os.Environ(), env)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("go build: %w\n%s", err, out)
@@ -120,6 +126,9 @@ func build(name, env string, flags ...string) (string, error) {
 
 // Binary returns a static berth, like a release.
 func Binary(t testing.TB) string { return Must(BuildBinary())(t) }
+
+// Guest is [BuildGuest] in a test.
+func Guest(t testing.TB) string { return Must(BuildGuest())(t) }
 
 // RaceBinary returns berth with the race detector, if the tests have it.
 func RaceBinary(t testing.TB) string { return Must(raceBinary())(t) }

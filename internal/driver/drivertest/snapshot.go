@@ -41,7 +41,7 @@ var defaultSpec = sync.OnceValues(func() (spec sandbox.Spec, err error) {
 		return spec, err
 	}
 	defer snapshots.Close()
-	guest, err := tb.BuildBinary()
+	guest, err := tb.BuildGuest()
 	if err != nil {
 		return spec, err
 	}

@@ -43,7 +43,7 @@ func TestRefusals(t *testing.T) {
 		t.Skip("an OCI runtime needs root")
 	}
 	for program, want := range map[string]string{"no-such-runtime": "cannot find the runtime", "true": "is not an OCI runtime", "false": "is not an OCI runtime"} {
-		_, err := oci.New(t.Context(), tb.Binary(t), program)
+		_, err := oci.New(t.Context(), tb.Guest(t), program)
 		tb.Contains(t, "the error", fmt.Sprint(err), program, want)
 	}
 }
@@ -53,7 +53,7 @@ func TestOrdinaryUserIsRefused(t *testing.T) {
 		tb.RerunAsNobody(t, "^TestOrdinaryUserIsRefused$")
 		return
 	}
-	_, err := oci.New(t.Context(), tb.Binary(t), "crun")
+	_, err := oci.New(t.Context(), tb.Guest(t), "crun")
 	tb.Contains(t, "the error", fmt.Sprint(err), "needs a root server")
 }
 

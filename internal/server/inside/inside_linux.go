@@ -1,4 +1,4 @@
-package main
+package inside
 
 import (
 	"github.com/berth/berth/internal/guest"
@@ -8,8 +8,7 @@ import (
 	"github.com/berth/berth/internal/sandbox/rootfs"
 )
 
-// runInsideSandbox plays the binary's parts in a sandbox, if args asks for one.
-func runInsideSandbox(args []string) (inside bool, err error) {
+func run(args []string) (found bool, err error) {
 	if len(args) == 0 {
 		return false, nil
 	}
