@@ -11,8 +11,6 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
-    # Imports point one way:
-    # cmd → server → api → plain → chat, build → fleet, eventlog → driver, sandbox, snapshot, gateway, store → event
     depguard:
       rules:
         client:
@@ -23,35 +21,28 @@ linters:
           files: ["**/event/*.go", "!$test"]
           list-mode: strict
           allow: [$gostd]
-        below-server:
-          files: ["**/internal/**", "!**/internal/{server,testbed}/**", "!$test"]
+        # The areas, in rank. None may be imported by those after it.
+        1-server: { files: ["**/internal/{api,agent,account,sandbox,cluster,storage,base}/**", "!$test", "!**/*test/*"], deny: [{ pkg: github.com/berth/berth/internal/server, desc: imports point down }] }
+        2-api: { files: ["**/internal/{agent,account,sandbox,cluster,storage,base}/**", "!$test", "!**/*test/*"], deny: [{ pkg: github.com/berth/berth/internal/api, desc: imports point down }] }
+        3-agent: { files: ["**/internal/{account,sandbox,cluster,storage,base}/**", "!$test", "!**/*test/*"], deny: [{ pkg: github.com/berth/berth/internal/agent, desc: imports point down }] }
+        4-account: { files: ["**/internal/{sandbox,cluster,storage,base}/**", "!$test", "!**/*test/*"], deny: [{ pkg: github.com/berth/berth/internal/account, desc: imports point down }] }
+        5-sandbox: { files: ["**/internal/{cluster,storage,base}/**", "!$test", "!**/*test/*"], deny: [{ pkg: github.com/berth/berth/internal/sandbox, desc: imports point down }] }
+        6-cluster: { files: ["**/internal/{storage,base}/**", "!$test", "!**/*test/*"], deny: [{ pkg: github.com/berth/berth/internal/cluster, desc: imports point down }] }
+        7-storage: { files: ["**/internal/base/**", "!$test", "!**/*test/*"], deny: [{ pkg: github.com/berth/berth/internal/storage, desc: imports point down }] }
+        choices:
+          files: ["**/internal/**", "!**/internal/{server,testbed}/**", "!$test", "!**/*test/*"]
           deny:
-            - { pkg: github.com/berth/berth/internal/driver/, desc: only server chooses drivers }
-            - { pkg: github.com/berth/berth/internal/sandbox/namespaces, desc: only server chooses a runtime }
-            - { pkg: github.com/berth/berth/internal/sandbox/oci, desc: only server chooses a runtime }
-            - { pkg: github.com/berth/berth/internal/api/, desc: only server chooses dialects }
+            - { pkg: github.com/berth/berth/internal/api/aisdk, desc: only server chooses dialects }
+            - { pkg: github.com/berth/berth/internal/api/giselle, desc: only server chooses dialects }
+            - { pkg: github.com/berth/berth/internal/api/native, desc: only server chooses dialects }
+            - { pkg: github.com/berth/berth/internal/api/vercel, desc: only server chooses dialects }
+            - { pkg: github.com/berth/berth/internal/agent/driver/, desc: only server chooses drivers }
+            - { pkg: github.com/berth/berth/internal/sandbox/runtime/namespaces, desc: only server chooses a runtime }
+            - { pkg: github.com/berth/berth/internal/sandbox/runtime/oci, desc: only server chooses a runtime }
             - { pkg: github.com/berth/berth/internal/scripted, desc: the scripted model is never a fallback }
-            - { pkg: github.com/berth/berth/internal/server, desc: imports point down }
-        below-api:
-          files: ["**/internal/**", "!**/internal/{server,api,config,testbed}/**", "!$test"]
-          deny:
-            - { pkg: github.com/berth/berth/internal/api, desc: nothing outside api knows a dialect }
-            - { pkg: github.com/berth/berth$, desc: the client's types are the native dialect }
-        below-chat:
-          files: ["**/internal/**", "!**/internal/{server,api,plain,chat,build,pool,testbed}/**", "!**/*test/**", "!$test"]
-          deny:
-            - { pkg: github.com/berth/berth/internal/chat, desc: imports point down }
-            - { pkg: github.com/berth/berth/internal/plain, desc: imports point down }
-            - { pkg: github.com/berth/berth/internal/build, desc: imports point down }
-            - { pkg: github.com/berth/berth/internal/config, desc: only server reads settings }
-            - { pkg: github.com/berth/berth/internal/fleet, desc: imports point down }
-            - { pkg: github.com/berth/berth/internal/eventlog, desc: imports point down }
-            - { pkg: github.com/berth/berth/internal/pool, desc: imports point down }
-        pool:
-          files: ["**/internal/pool/**"]
-          deny:
-            - { pkg: github.com/berth/berth/internal/config, desc: only server reads settings }
-            - { pkg: github.com/berth/berth/internal/build, desc: imports point down }
+        wire-types:
+          files: ["**/internal/**", "!**/internal/{server,api,testbed}/**", "!$test"]
+          deny: [{ pkg: github.com/berth/berth$, desc: the client's types are the native dialect }]
   exclusions:
     rules:
       # A file that is written to has its Close checked in place.

@@ -80,7 +80,7 @@ docs:
 
 # Adds to released/ what this commit promises. It fails if an earlier promise is broken.
 freeze: sdk
-	BERTH_FREEZE=1 go test -count=1 ./released ./cmd/berth ./internal/fault ./internal/pack ./e2e -run '^TestReleased'
+	BERTH_FREEZE=1 go test -count=1 ./released ./cmd/berth ./internal/base/fault ./internal/storage/object/pack ./e2e -run '^TestReleased'
 	cd sdk && BERTH_FREEZE=1 node --test test/released.test.js
 
 lint: $(GOLANGCI_LINT) lint-sdk lint-console lint-examples

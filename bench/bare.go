@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/berth/berth"
-	"github.com/berth/berth/internal/driver"
-	"github.com/berth/berth/internal/driver/claude"
-	"github.com/berth/berth/internal/driver/codex"
-	"github.com/berth/berth/internal/driver/gemini"
+	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/agent/driver/claude"
+	"github.com/berth/berth/internal/agent/driver/codex"
+	"github.com/berth/berth/internal/agent/driver/gemini"
 )
 
 // A bareCLI runs on the host, with its fastest honest settings and the tools that berth's driver asks for.

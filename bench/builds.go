@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/berth/berth"
-	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/storage/fs/layer"
 )
 
 func builds(ctx context.Context, r *rig) ([]row, error) {

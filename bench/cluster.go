@@ -17,8 +17,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/berth/berth"
-	"github.com/berth/berth/internal/store"
-	"github.com/berth/berth/internal/tenant"
+	"github.com/berth/berth/internal/base/tenant"
+	"github.com/berth/berth/internal/storage/db"
 	"github.com/berth/berth/internal/testbed"
 )
 
@@ -88,14 +88,14 @@ func (c *testCluster) firstText(ctx context.Context, alone *rig, cli bareCLI) (r
 
 // costs measures what a cluster's size follows from.
 func (c *testCluster) costs(ctx context.Context) (rows []row, _ error) {
-	db, err := pgx.Connect(ctx, c.database)
+	database, err := pgx.Connect(ctx, c.database)
 	if err != nil {
 		return nil, err
 	}
-	defer db.Close(ctx)
+	defer database.Close(ctx)
 	totals := func() (n [4]int64, err error) {
 		n[2], n[3] = c.requests.Load(), c.bytes.Load()
-		return n, db.QueryRow(ctx, `SELECT CAST(CAST(pg_snapshot_xmax(pg_current_snapshot()) AS TEXT) AS BIGINT), CAST(pg_current_wal_insert_lsn() - '0/0' AS BIGINT)`).Scan(&n[0], &n[1])
+		return n, database.QueryRow(ctx, `SELECT CAST(CAST(pg_snapshot_xmax(pg_current_snapshot()) AS TEXT) AS BIGINT), CAST(pg_current_wal_insert_lsn() - '0/0' AS BIGINT)`).Scan(&n[0], &n[1])
 	}
 	for _, cli := range bareCLIs {
 		chat, _, err := firstTurn(ctx, c.owner, cli)
@@ -123,12 +123,12 @@ func (c *testCluster) costs(ctx context.Context) (rows []row, _ error) {
 func (c *testCluster) commitRate(ctx context.Context) (float64, error) {
 	const chats, each = 16, 500
 	ctx = tenant.With(ctx, tenant.Operator)
-	db, err := store.OpenPostgres(ctx, c.database)
+	database, err := db.OpenPostgres(ctx, c.database)
 	if err != nil {
 		return 0, err
 	}
-	defer db.Close()
-	lease, err := db.Join(ctx, "", time.Hour)
+	defer database.Close()
+	lease, err := database.Join(ctx, "", time.Hour)
 	if err != nil {
 		return 0, err
 	}
@@ -136,7 +136,7 @@ func (c *testCluster) commitRate(ctx context.Context) (float64, error) {
 	for i := 0; i < chats && err == nil; i++ {
 		_, err = c.owner.NewChat(ctx, berth.ChatOptions{CLI: berth.Codex})
 	}
-	records, err2 := db.Chats(ctx, store.ChatFilter{Limit: chats})
+	records, err2 := database.Chats(ctx, db.ChatFilter{Limit: chats})
 	if err := errors.Join(err, err2); err != nil {
 		return 0, err
 	}
@@ -146,7 +146,7 @@ func (c *testCluster) commitRate(ctx context.Context) (float64, error) {
 	for i, chat := range records {
 		writers.Go(func() {
 			for seq := int64(1); seq <= each && failures[i] == nil; seq++ {
-				failures[i] = db.Append(ctx, chat.Key, []store.Event{{Seq: seq, Type: "text.delta", JSON: bytes.Repeat([]byte("x"), 120)}})
+				failures[i] = database.Append(ctx, chat.Key, []db.Event{{Seq: seq, Type: "text.delta", JSON: bytes.Repeat([]byte("x"), 120)}})
 			}
 		})
 	}

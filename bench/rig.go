@@ -18,8 +18,8 @@ import (
 	"syscall"
 
 	"github.com/berth/berth"
-	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/scripted"
+	"github.com/berth/berth/internal/storage/fs/layer"
 	"github.com/berth/berth/internal/testbed"
 )
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/berth/berth/internal/driver"
+	"github.com/berth/berth/internal/agent/driver"
 )
 
 // A protocol is the least of a CLI's long-lived protocol that runs a turn.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
-	"github.com/berth/berth/internal/datadir"
+	"github.com/berth/berth/internal/server/datadir"
 	tb "github.com/berth/berth/internal/testbed"
 )
 

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/berth/berth"
-	"github.com/berth/berth/internal/safejson"
+	"github.com/berth/berth/internal/base/safejson"
 	tb "github.com/berth/berth/internal/testbed"
 )
 

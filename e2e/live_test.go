@@ -13,11 +13,11 @@ import (
 	"testing"
 
 	"github.com/berth/berth/event"
-	"github.com/berth/berth/internal/driver"
-	"github.com/berth/berth/internal/driver/claude"
-	"github.com/berth/berth/internal/driver/codex"
-	"github.com/berth/berth/internal/driver/gemini"
-	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/agent/driver/claude"
+	"github.com/berth/berth/internal/agent/driver/codex"
+	"github.com/berth/berth/internal/agent/driver/gemini"
+	"github.com/berth/berth/internal/sandbox/gateway"
 	tb "github.com/berth/berth/internal/testbed"
 )
 

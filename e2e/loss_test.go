@@ -14,7 +14,7 @@ import (
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
-	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/storage/fs/layer"
 	tb "github.com/berth/berth/internal/testbed"
 )
 

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/berth/berth"
-	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/storage/fs/layer"
 	tb "github.com/berth/berth/internal/testbed"
 )
 

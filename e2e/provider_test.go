@@ -13,8 +13,8 @@ import (
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
-	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/gateway"
 	tb "github.com/berth/berth/internal/testbed"
 )
 

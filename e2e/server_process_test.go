@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/berth/berth"
-	"github.com/berth/berth/internal/config"
-	"github.com/berth/berth/internal/registry"
+	"github.com/berth/berth/internal/sandbox/gateway/egress/registry"
+	"github.com/berth/berth/internal/server/config"
 	tb "github.com/berth/berth/internal/testbed"
 
 	berthserver "github.com/berth/berth/internal/server"

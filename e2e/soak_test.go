@@ -20,8 +20,8 @@ import (
 	"time"
 
 	"github.com/berth/berth"
-	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/scripted"
+	"github.com/berth/berth/internal/storage/fs/layer"
 	tb "github.com/berth/berth/internal/testbed"
 )
 

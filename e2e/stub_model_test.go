@@ -15,9 +15,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/berth/berth/event"
-	"github.com/berth/berth/internal/driver"
-	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/gateway"
 )
 
 // A stubAnswer is one reply of the model's: text, or the name and the input of a tool.

@@ -18,9 +18,9 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/berth/berth/event"
-	"github.com/berth/berth/internal/driver"
-	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/gateway"
 )
 
 // A stub is the driver of a small agent that is written here, and starts in milliseconds. It answers to a real CLI's

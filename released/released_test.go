@@ -94,7 +94,7 @@ func unnamed(tuple *types.Tuple) *types.Tuple {
 
 // A database that has had a migration never runs it again, so an edit would reach only new databases.
 func TestReleasedMigrations(t *testing.T) {
-	const dir = "../internal/store/migrations/"
+	const dir = "../internal/storage/db/migrations/"
 	var facts []string
 	for _, path := range tb.Must(filepath.Glob(dir + "*/*.sql"))(t) {
 		facts = append(facts, fmt.Sprintf("%s has SHA-256 %x", strings.TrimPrefix(path, dir), sha256.Sum256(tb.Must(os.ReadFile(path))(t))))

@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/berth/berth"
-	"github.com/berth/berth/internal/datadir"
 	"github.com/berth/berth/internal/server"
+	"github.com/berth/berth/internal/server/datadir"
 )
 
 // withClient makes a command's RunE from a function that needs a server: the

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth/berth/internal/config"
-	"github.com/berth/berth/internal/trust"
+	"github.com/berth/berth/internal/server/config"
+	"github.com/berth/berth/internal/server/trust"
 )
 
 func initCommand(opts *options) *cobra.Command {

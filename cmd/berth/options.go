@@ -15,9 +15,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/berth/berth/internal/config"
-	"github.com/berth/berth/internal/datadir"
 	"github.com/berth/berth/internal/server"
+	"github.com/berth/berth/internal/server/config"
+	"github.com/berth/berth/internal/server/datadir"
 )
 
 // options are the settings of a server, and of the commands that may run one.

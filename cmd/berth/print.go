@@ -15,7 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/berth/berth/event"
-	"github.com/berth/berth/internal/prose"
+	"github.com/berth/berth/internal/api/prose"
 )
 
 // addJSONFlag gives --json to the commands that can print it.

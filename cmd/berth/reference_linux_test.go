@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/berth/berth/internal/config"
+	"github.com/berth/berth/internal/server/config"
 	tb "github.com/berth/berth/internal/testbed"
 )
 

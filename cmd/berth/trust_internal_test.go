@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/berth/berth/internal/config"
+	"github.com/berth/berth/internal/server/config"
 )
 
 // stops checks that loading the working directory's files names a setting and the command, or with "" that it succeeds.

@@ -11,11 +11,11 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/berth/berth/internal/base/metrics"
+	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/cluster"
-	"github.com/berth/berth/internal/gateway"
-	"github.com/berth/berth/internal/metrics"
-	"github.com/berth/berth/internal/store"
-	"github.com/berth/berth/internal/tenant"
+	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 // Limits bound what one tenant can use. Zero is no limit.
@@ -28,7 +28,7 @@ type Limits struct {
 
 // Config is what a service needs.
 type Config struct {
-	DB       *store.DB
+	DB       *db.DB
 	Metrics  *metrics.Metrics
 	PubSub   cluster.PubSub
 	AdminKey string
@@ -66,7 +66,7 @@ func (s *Service) Limits(ctx context.Context) (Limits, error) {
 	return s.limitsOf(record), err
 }
 
-func (s *Service) limitsOf(t store.Tenant) Limits {
+func (s *Service) limitsOf(t db.Tenant) Limits {
 	d := s.cfg.Defaults
 	if t.ID == tenant.Operator {
 		d = Limits{ChatTokens: d.ChatTokens}
@@ -96,13 +96,13 @@ func (s *Service) Tenants(ctx context.Context) ([]Tenant, error) {
 	return list, err
 }
 
-func (s *Service) describe(ctx context.Context, t store.Tenant) (Tenant, error) {
+func (s *Service) describe(ctx context.Context, t db.Tenant) (Tenant, error) {
 	sealed, err := s.cfg.DB.ModelKeys(ctx, t.ID)
 	return Tenant{ID: t.ID, Limits: s.limitsOf(t), Providers: slices.Sorted(maps.Keys(sealed))}, err
 }
 
 // Update replaces a tenant's own limits, unless they are nil, and the model keys that are given. An empty key is removed.
-func (s *Service) Update(ctx context.Context, id string, limits *store.Limits, keys gateway.Keys) error {
+func (s *Service) Update(ctx context.Context, id string, limits *db.Limits, keys gateway.Keys) error {
 	if _, err := s.cfg.DB.Tenant(ctx, id); err != nil {
 		return err
 	}

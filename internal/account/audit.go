@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/berth/berth/internal/gateway"
-	"github.com/berth/berth/internal/store"
-	"github.com/berth/berth/internal/tenant"
+	"github.com/berth/berth/internal/base/tenant"
+	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 type actorKey struct{}
@@ -16,9 +16,9 @@ func withActor(ctx context.Context, actor string) context.Context {
 	return context.WithValue(ctx, actorKey{}, actor)
 }
 
-func entry(ctx context.Context, tenantID, action, subject, detail string) store.AuditEntry {
+func entry(ctx context.Context, tenantID, action, subject, detail string) db.AuditEntry {
 	actor, _ := ctx.Value(actorKey{}).(string)
-	return store.AuditEntry{Tenant: tenantID, Actor: actor, Action: action, Subject: subject, Detail: fmt.Sprintf("%.1000s", detail)}
+	return db.AuditEntry{Tenant: tenantID, Actor: actor, Action: action, Subject: subject, Detail: fmt.Sprintf("%.1000s", detail)}
 }
 
 // Record adds to the audit log of the tenant of ctx what the request's key has done.
@@ -34,13 +34,13 @@ func (s *Service) RecordRefusal(owner gateway.Owner, reason string) {
 	}
 }
 
-func (s *Service) record(ctx context.Context, e store.AuditEntry) {
+func (s *Service) record(ctx context.Context, e db.AuditEntry) {
 	if err := s.cfg.DB.AddAudit(context.WithoutCancel(ctx), e); err != nil {
 		slog.Error("cannot add to the audit log", "tenant", e.Tenant, "action", e.Action, "subject", e.Subject, "error", err)
 	}
 }
 
 // Audit returns a page of a tenant's entries, or with "" of everyone's, newest first.
-func (s *Service) Audit(ctx context.Context, tenantID, before string, limit int) ([]store.AuditEntry, error) {
+func (s *Service) Audit(ctx context.Context, tenantID, before string, limit int) ([]db.AuditEntry, error) {
 	return s.cfg.DB.Audit(ctx, tenantID, before, limit)
 }

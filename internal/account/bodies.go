@@ -4,8 +4,8 @@ import (
 	"context"
 	"sync"
 
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/tenant"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/tenant"
 )
 
 // How many bytes of large request bodies may be in memory at once.

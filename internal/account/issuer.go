@@ -4,8 +4,8 @@ import (
 	"context"
 	"strings"
 
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 // An Issuer is whose rights a request has: a key's, perhaps through a browser's
@@ -31,7 +31,7 @@ func ParseIssuer(text string) (i Issuer) {
 func (i Issuer) EndsWithAdminKey() bool { return i.KeyID == AdminKeyID || i.SignIn != "" }
 
 // Check returns the issuer's key, unless that has been revoked or the sign-in has ended.
-func (s *Service) Check(ctx context.Context, i Issuer) (k store.Key, err error) {
+func (s *Service) Check(ctx context.Context, i Issuer) (k db.Key, err error) {
 	if k = adminKey; i.KeyID != AdminKeyID {
 		k, err = s.cfg.DB.Key(ctx, i.KeyID)
 	}

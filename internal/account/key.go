@@ -10,11 +10,11 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/ident"
+	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/cluster"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/ident"
-	"github.com/berth/berth/internal/store"
-	"github.com/berth/berth/internal/tenant"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 // AdminKeyID stands for the admin key, which is on no record.
@@ -29,7 +29,7 @@ var (
 )
 
 var (
-	adminKey   = store.Key{ID: AdminKeyID, Tenant: tenant.Operator}
+	adminKey   = db.Key{ID: AdminKeyID, Tenant: tenant.Operator}
 	tenantName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.@-]{0,63}$`)
 )
 
@@ -37,19 +37,19 @@ var (
 func hash(key string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(key))) }
 
 // CreateKey makes a key, and its tenant if that is new. Only now can the secret be had.
-func (s *Service) CreateKey(ctx context.Context, tenantID, name string) (k store.Key, secret string, _ error) {
+func (s *Service) CreateKey(ctx context.Context, tenantID, name string) (k db.Key, secret string, _ error) {
 	if !tenantName.MatchString(tenantID) {
 		return k, "", fault.BadRequest("tenant must be a letter or digit, then up to 63 more of those or _ . @ -, and %.80q is not.", tenantID)
 	}
 	if len(name) > 200 || strings.ContainsFunc(name, unicode.IsControl) {
 		return k, "", fault.BadRequest("name must have at most 200 bytes, and no control character.")
 	}
-	k, secret = store.Key{ID: ident.New("key"), Tenant: tenantID, Name: name, CreatedAt: store.Now()}, "berth_"+strings.ToLower(rand.Text())
+	k, secret = db.Key{ID: ident.New("key"), Tenant: tenantID, Name: name, CreatedAt: db.Now()}, "berth_"+strings.ToLower(rand.Text())
 	return k, secret, s.cfg.DB.CreateKey(ctx, k, hash(secret), entry(ctx, tenantID, "key.created", k.ID, name))
 }
 
 // Keys returns a tenant's keys, or with "" all, newest first.
-func (s *Service) Keys(ctx context.Context, tenantID string) ([]store.Key, error) {
+func (s *Service) Keys(ctx context.Context, tenantID string) ([]db.Key, error) {
 	return s.cfg.DB.Keys(ctx, tenantID)
 }
 
@@ -67,8 +67,8 @@ func (s *Service) Revoke(ctx context.Context, id string) error {
 }
 
 // IsTenantsKey reports whether a secret is a key on record, revoked or not.
-func IsTenantsKey(ctx context.Context, db *store.DB, secret string) (bool, error) {
-	_, err := db.KeyByHash(ctx, hash(secret))
+func IsTenantsKey(ctx context.Context, database *db.DB, secret string) (bool, error) {
+	_, err := database.KeyByHash(ctx, hash(secret))
 	if fault.NotFound.Is(err) {
 		return false, nil
 	}
@@ -85,7 +85,7 @@ func (s *Service) Identify(ctx context.Context, secret string) (i Issuer, err er
 		i.SignIn = s.signInHash(secret)
 		i.KeyID, err = s.cfg.DB.SignedIn(ctx, i.SignIn)
 	} else {
-		var k store.Key
+		var k db.Key
 		k, err = s.cfg.DB.KeyByHash(ctx, hash(secret))
 		i.KeyID = k.ID
 	}

@@ -3,10 +3,10 @@ package account
 import (
 	"context"
 
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/gateway"
-	"github.com/berth/berth/internal/seal"
-	"github.com/berth/berth/internal/tenant"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/seal"
+	"github.com/berth/berth/internal/base/tenant"
+	"github.com/berth/berth/internal/sandbox/gateway"
 )
 
 // ModelKeys returns the own keys of the tenant of ctx.

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/tenant"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/tenant"
 )
 
 // A watch is a request that must end with its issuer.

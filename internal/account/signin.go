@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/cluster"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 const (
@@ -22,13 +22,13 @@ func (s *Service) signInHash(secret string) string { return hash(hash(s.cfg.Admi
 
 // NewSignIn returns a code that one browser can change, once, for a token with the rights of a key.
 func (s *Service) NewSignIn(ctx context.Context, keyID string) (code string, expires time.Time, _ error) {
-	code, expires = strings.ToLower(rand.Text()), store.Now().Add(linkLifetime)
+	code, expires = strings.ToLower(rand.Text()), db.Now().Add(linkLifetime)
 	return code, expires, s.cfg.DB.CreateSignIn(ctx, s.signInHash(code), keyID, expires)
 }
 
 // SignIn changes a code for its token.
 func (s *Service) SignIn(ctx context.Context, code string) (token string, expires time.Time, _ error) {
-	token, expires = signInPrefix+strings.ToLower(rand.Text()), store.Now().Add(signInLifetime)
+	token, expires = signInPrefix+strings.ToLower(rand.Text()), db.Now().Add(signInLifetime)
 	opened, err := s.cfg.DB.OpenSignIn(ctx, s.signInHash(code), s.signInHash(token), expires)
 	if err == nil && !opened {
 		err = fault.Unauthorized.New("link_expired", `This sign-in link has been used, or is over an hour old. "berth console" prints a new one.`)

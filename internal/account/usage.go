@@ -6,10 +6,10 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/gateway"
-	"github.com/berth/berth/internal/store"
-	"github.com/berth/berth/internal/tenant"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/tenant"
+	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 // CheckTokens refuses more work for a chat that has reached a limit on tokens, or whose tenant has.
@@ -30,12 +30,12 @@ func (s *Service) CheckTokens(ctx context.Context, chatKey string) error {
 // AddTokens counts a chat's call to a model.
 func (s *Service) AddTokens(ctx context.Context, chatKey string, provider *gateway.Provider, used gateway.Tokens) {
 	s.cfg.Metrics.Tokens(provider.ID, used.Input, used.Output)
-	s.add(ctx, chatKey, store.Usage{ModelCalls: 1, InputTokens: used.Input, OutputTokens: used.Output})
+	s.add(ctx, chatKey, db.Usage{ModelCalls: 1, InputTokens: used.Input, OutputTokens: used.Output})
 }
 
 // AddTurn counts a turn. firstText is zero if it had no text.
 func (s *Service) AddTurn(ctx context.Context, failed bool, firstText time.Duration) {
-	u := store.Usage{Turns: 1}
+	u := db.Usage{Turns: 1}
 	if failed {
 		u.FailedTurns = 1
 	}
@@ -45,13 +45,13 @@ func (s *Service) AddTurn(ctx context.Context, failed bool, firstText time.Durat
 	s.add(ctx, "", u)
 }
 
-func (s *Service) add(ctx context.Context, chatKey string, u store.Usage) {
+func (s *Service) add(ctx context.Context, chatKey string, u db.Usage) {
 	if err := s.cfg.DB.AddUsage(context.WithoutCancel(ctx), chatKey, u); err != nil {
 		slog.Error("cannot store usage", "tenant", tenant.Of(ctx), "input_tokens", u.InputTokens, "output_tokens", u.OutputTokens, "error", err)
 	}
 }
 
 // Usage returns a tenant's, or with "" everyone's, for each day from one time to another.
-func (s *Service) Usage(ctx context.Context, tenantID string, from, to time.Time) ([]store.Usage, error) {
-	return s.cfg.DB.Usages(ctx, tenantID, store.Day(from), store.Day(to))
+func (s *Service) Usage(ctx context.Context, tenantID string, from, to time.Time) ([]db.Usage, error) {
+	return s.cfg.DB.Usages(ctx, tenantID, db.Day(from), db.Day(to))
 }

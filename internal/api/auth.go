@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/account"
-	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/agent/chat"
+	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/cluster"
-	"github.com/berth/berth/internal/fault"
 )
 
 const chatTokenPrefix = "bct."

@@ -14,8 +14,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/safejson"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/safejson"
 )
 
 // The limits on a JSON request.

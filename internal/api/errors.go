@@ -12,8 +12,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/ident"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/ident"
 	"github.com/berth/berth/internal/sandbox"
 )
 

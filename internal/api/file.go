@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/berth/berth/internal/media"
-	"github.com/berth/berth/internal/overlay"
 	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/storage/fs/media"
+	"github.com/berth/berth/internal/storage/fs/overlay"
 )
 
 // maxVerified is the size up to which a file is checked whole before its reply

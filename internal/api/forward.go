@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/berth/berth/internal/base/ident"
 	"github.com/berth/berth/internal/cluster"
-	"github.com/berth/berth/internal/ident"
 )
 
 // In a cluster, a handler that needs a sandbox's processes asks to own it. If it

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/account"
-	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/upload"
+	"github.com/berth/berth/internal/agent/chat"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/storage/upload"
 )
 
 // UploadsPath is where the server has the files that were sent ahead of a chat.

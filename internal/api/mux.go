@@ -7,9 +7,9 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/ident"
-	"github.com/berth/berth/internal/metrics"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/ident"
+	"github.com/berth/berth/internal/base/metrics"
 )
 
 // A Mux routes the requests of all dialects. It gives each an id, and counts and logs it.

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/account"
-	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/base/fault"
 )
 
 // PreviewPath is where, on a preview's origin, its link is changed for a cookie.

@@ -5,10 +5,10 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/account"
-	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/relay"
-	"github.com/berth/berth/internal/session"
+	"github.com/berth/berth/internal/agent/chat"
+	"github.com/berth/berth/internal/agent/tools/relay"
+	"github.com/berth/berth/internal/agent/tools/session"
+	"github.com/berth/berth/internal/base/fault"
 )
 
 // Pair returns the pair that a caller has given, if any.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/safejson"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/safejson"
 )
 
 // Schemas describe the native API's bodies.

@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"github.com/berth/berth"
-	"github.com/berth/berth/internal/build"
-	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/gateway"
-	"github.com/berth/berth/internal/tools"
+	"github.com/berth/berth/internal/agent/build"
+	"github.com/berth/berth/internal/agent/chat"
+	"github.com/berth/berth/internal/agent/tools"
+	"github.com/berth/berth/internal/sandbox/gateway"
 )
 
 // These turn the native API's bodies, which other dialects and berth.toml borrow, into the services' own types.

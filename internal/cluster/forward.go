@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 // hopHeader has a forwarded request's scheme and a nonce. A reply that repeats it declines the request.
@@ -51,7 +51,7 @@ func Decline(w http.ResponseWriter, r *http.Request) {
 var quiet = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
 
 // Forward has another node serve a request. If it returns an error, it has written nothing.
-func (n *Node) Forward(w http.ResponseWriter, r *http.Request, to store.Node) (err error) {
+func (n *Node) Forward(w http.ResponseWriter, r *http.Request, to db.Node) (err error) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(n.peers.contextOf(to.Fence), cancel)() // One that is paused neither answers nor hangs up.

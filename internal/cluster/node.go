@@ -9,13 +9,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 // Config is what a node needs to join.
 type Config struct {
-	DB      *store.DB
+	DB      *db.DB
 	Secret  string // that all nodes share
 	Address string // at which the others reach this one
 	Lease   time.Duration
@@ -38,7 +38,7 @@ type Hooks struct {
 // A Node is safe for concurrent use.
 type Node struct {
 	cfg    Config
-	lease  *store.Lease
+	lease  *db.Lease
 	peers  *peers
 	pubsub pubsub
 	lost   chan struct{}
@@ -135,7 +135,7 @@ func (n *Node) keepLease(ctx context.Context) {
 	for range n.heartbeats(ctx) {
 		before := *n.renewed.Load()
 		err := n.renew(ctx)
-		if errors.Is(err, store.ErrFenced) {
+		if errors.Is(err, db.ErrFenced) {
 			slog.Error("this node's lease ran out, and was taken away", "fence", n.lease.Fence)
 			close(n.lost)
 			return
@@ -176,7 +176,7 @@ func (n *Node) room() int {
 }
 
 // listNodes returns the cluster's nodes, and ends the requests to any that is gone.
-func (n *Node) listNodes(ctx context.Context) ([]store.Node, error) {
+func (n *Node) listNodes(ctx context.Context) ([]db.Node, error) {
 	known := n.peers.known()
 	nodes, err := n.lease.Nodes(ctx)
 	if err == nil {

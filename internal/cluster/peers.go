@@ -16,7 +16,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 // peers are the other nodes, and the way to them.
@@ -85,16 +85,16 @@ func (p *peers) known() []int64 {
 }
 
 // update takes the nodes that there are, and those that were known before they were read.
-func (p *peers) update(known []int64, nodes []store.Node) {
+func (p *peers) update(known []int64, nodes []db.Node) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, fence := range known {
-		if l, ok := p.contexts[fence]; ok && !slices.ContainsFunc(nodes, func(n store.Node) bool { return n.Fence == fence }) {
+		if l, ok := p.contexts[fence]; ok && !slices.ContainsFunc(nodes, func(n db.Node) bool { return n.Fence == fence }) {
 			l.end()
 			delete(p.contexts, fence)
 		}
 	}
-	if i := slices.IndexFunc(nodes, func(n store.Node) bool { return n.Room >= 0 && !n.Expired }); i >= 0 {
+	if i := slices.IndexFunc(nodes, func(n db.Node) bool { return n.Room >= 0 && !n.Expired }); i >= 0 {
 		p.oldest = nodes[i].Fence
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 // A Topic is a kind of change in the database.
@@ -74,7 +74,7 @@ func (n *Node) publish(ctx context.Context) {
 		items := slices.Collect(maps.Keys(n.pubsub.unsent))
 		n.pubsub.unsent = nil
 		n.pubsub.mu.Unlock()
-		for some := range slices.Chunk(items, store.MaxNotification/longest) {
+		for some := range slices.Chunk(items, db.MaxNotification/longest) {
 			bounded, cancel := context.WithTimeout(ctx, n.cfg.Lease/heartbeatsPerLease)
 			_ = n.lease.Notify(bounded, fmt.Sprint(n.Fence(), " ", strings.Join(some, " ")))
 			cancel()

@@ -8,15 +8,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 // ErrMoving is what a client is told when its request cannot be brought to the node that must serve it.
 var ErrMoving = fault.Unavailable.New("node_unavailable", "The node that has this chat or sandbox does not answer, or is handing it over. Try again shortly.")
 
 // A Redirect is the error of work that is for another node. If that is zero, it is not yet known which.
-type Redirect struct{ To store.Node }
+type Redirect struct{ To db.Node }
 
 func (Redirect) Error() string { return ErrMoving.Error() }
 func (Redirect) Unwrap() error { return ErrMoving }
@@ -26,7 +26,7 @@ func (n *Node) Place(ctx context.Context) error {
 	if n.room() > 0 {
 		return nil
 	}
-	var best store.Node
+	var best db.Node
 	if !Forwarded(ctx) {
 		nodes, err := n.listNodes(ctx)
 		if err != nil {

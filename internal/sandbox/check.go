@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/base/fault"
 )
 
 // Linux takes strings of up to 128 KiB, and by default 2 MiB of them in all.

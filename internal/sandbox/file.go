@@ -9,8 +9,8 @@ import (
 	"path"
 	"syscall"
 
-	"github.com/berth/berth/internal/guest/wire"
-	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/sandbox/guest/wire"
+	"github.com/berth/berth/internal/storage/fs/layer"
 )
 
 var errWrongSize = errors.New("a file is not of the size that was announced")

@@ -14,9 +14,9 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/berth/berth/internal/guest/wire"
-	"github.com/berth/berth/internal/guest/wire/wiretest"
 	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/guest/wire"
+	"github.com/berth/berth/internal/sandbox/guest/wire/wiretest"
 	tb "github.com/berth/berth/internal/testbed"
 )
 

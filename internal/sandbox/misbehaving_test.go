@@ -15,10 +15,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/berth/berth/internal/build"
-	"github.com/berth/berth/internal/guest/wire"
-	"github.com/berth/berth/internal/guest/wire/wiretest"
+	"github.com/berth/berth/internal/agent/build"
 	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/guest/wire"
+	"github.com/berth/berth/internal/sandbox/guest/wire/wiretest"
 	tb "github.com/berth/berth/internal/testbed"
 )
 

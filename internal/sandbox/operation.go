@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/berth/berth/internal/guest/wire"
+	"github.com/berth/berth/internal/sandbox/guest/wire"
 )
 
 // maxErrorText is how much of a guest's error is passed on.

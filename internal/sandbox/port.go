@@ -4,7 +4,7 @@ import (
 	"context"
 	"net"
 
-	"github.com/berth/berth/internal/guest/wire"
+	"github.com/berth/berth/internal/sandbox/guest/wire"
 )
 
 // Ports returns the TCP ports that the sandbox's programs listen on.

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/berth/berth/internal/guest/wire"
-	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/sandbox/guest/wire"
+	"github.com/berth/berth/internal/storage/fs/layer"
 )
 
 // A Command is a program to run in a sandbox. No shell is involved.

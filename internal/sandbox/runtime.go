@@ -11,8 +11,8 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"github.com/berth/berth/internal/guest/wire"
-	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/sandbox/guest/wire"
+	"github.com/berth/berth/internal/storage/fs/layer"
 )
 
 // Places inside every sandbox.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/hashicorp/yamux"
 
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/guest/wire"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/sandbox/guest/wire"
 )
 
 // ErrLost is the error of every operation on a sandbox that has ended.

@@ -6,7 +6,7 @@ import (
 	"net/http"
 
 	"github.com/berth/berth/event"
-	"github.com/berth/berth/internal/ident"
+	"github.com/berth/berth/internal/base/ident"
 )
 
 // anthropicRequest is a call to the Messages API.

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth/event"
-	"github.com/berth/berth/internal/ident"
+	"github.com/berth/berth/internal/base/ident"
 )
 
 // openAIRequest is a call to the Responses API.

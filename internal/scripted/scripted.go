@@ -13,7 +13,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway"
 )
 
 // A declaration is a tool in a request, or a group of them, as any of the providers has it.

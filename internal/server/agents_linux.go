@@ -5,9 +5,9 @@ import (
 	"fmt"
 
 	"github.com/berth/berth"
+	"github.com/berth/berth/internal/agent/catalog"
+	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/catalog"
-	"github.com/berth/berth/internal/chat"
 )
 
 // addAgents reads and checks berth.toml's agents. A broken one stops serve, but not a command that has no use for it.

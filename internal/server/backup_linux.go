@@ -7,10 +7,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/berth/berth/internal/datadir"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/layer"
-	"github.com/berth/berth/internal/snapshot"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/server/datadir"
+	"github.com/berth/berth/internal/storage/fs/layer"
+	"github.com/berth/berth/internal/storage/snapshot"
 )
 
 // backUp makes dest a data directory with all that dir has durably. It appears whole, or not at all.

@@ -10,12 +10,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/berth/berth/internal/build"
-	"github.com/berth/berth/internal/cgroup"
-	"github.com/berth/berth/internal/datadir"
-	"github.com/berth/berth/internal/gateway"
-	"github.com/berth/berth/internal/layer"
-	"github.com/berth/berth/internal/limit"
+	"github.com/berth/berth/internal/agent/build"
+	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/limit"
+	"github.com/berth/berth/internal/sandbox/limit/cgroup"
+	"github.com/berth/berth/internal/server/datadir"
+	"github.com/berth/berth/internal/storage/fs/layer"
 )
 
 // Checks returns what a server with these settings needs of this machine.

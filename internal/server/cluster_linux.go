@@ -14,17 +14,17 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth/berth/internal/agent/chat"
+	"github.com/berth/berth/internal/agent/tools/session"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/bucket"
-	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/cluster"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/layer"
-	"github.com/berth/berth/internal/pack"
-	"github.com/berth/berth/internal/session"
-	"github.com/berth/berth/internal/snapshot"
-	"github.com/berth/berth/internal/store"
-	"github.com/berth/berth/internal/upload"
+	"github.com/berth/berth/internal/storage/db"
+	"github.com/berth/berth/internal/storage/fs/layer"
+	"github.com/berth/berth/internal/storage/object/bucket"
+	"github.com/berth/berth/internal/storage/object/pack"
+	"github.com/berth/berth/internal/storage/snapshot"
+	"github.com/berth/berth/internal/storage/upload"
 )
 
 // member is the [mode] of one node of a cluster, which has its files in a bucket.
@@ -57,7 +57,7 @@ func (s *member) listenForPeers(ctx context.Context, h http.Handler) (*Listener,
 	return listen(ctx, "--peer-listen", s.cfg.PeerListen, secure, cluster.Receive(h))
 }
 
-func (s *member) openDatabase(ctx context.Context) (*store.DB, error) {
+func (s *member) openDatabase(ctx context.Context) (*db.DB, error) {
 	if _, err := os.Stat(s.Dir.Join(snapshot.DatabaseFile)); err == nil || s.Dir.DatabaseClaim() != "" {
 		return nil, fmt.Errorf("the data directory %s has a single machine's data: unset BERTH_BLOB_URL, or copy the data with berth migrate and give this node a new directory", s.Dir)
 	}
@@ -66,27 +66,27 @@ func (s *member) openDatabase(ctx context.Context) (*store.DB, error) {
 		return nil, err
 	}
 	defer b.Close()
-	db, err := openPostgres(ctx, s.cfg.variable("BERTH_DATABASE_URL"))
+	database, err := openPostgres(ctx, s.cfg.variable("BERTH_DATABASE_URL"))
 	if err != nil {
 		return nil, err
 	}
-	if err := pack.Pair(ctx, db, b); err != nil {
-		return nil, errors.Join(fmt.Errorf("BERTH_BLOB_URL: %w", err), db.Close())
+	if err := pack.Pair(ctx, database, b); err != nil {
+		return nil, errors.Join(fmt.Errorf("BERTH_BLOB_URL: %w", err), database.Close())
 	}
-	return db, nil
+	return database, nil
 }
 
-func (s *member) join(ctx context.Context, db *store.DB, peers *Listener) (membership, error) {
+func (s *member) join(ctx context.Context, database *db.DB, peers *Listener) (membership, error) {
 	address, err := peerAddress(s.cfg.PeerAddress, peers.addr)
 	if err != nil {
 		return membership{}, err
 	}
-	node, err := cluster.Join(ctx, cluster.Config{DB: db, Secret: s.cfg.variable("BERTH_SECRET"), Address: address, Lease: s.cfg.Lease})
+	node, err := cluster.Join(ctx, cluster.Config{DB: database, Secret: s.cfg.variable("BERTH_SECRET"), Address: address, Lease: s.cfg.Lease})
 	if err != nil {
 		return membership{}, err
 	}
 	s.own(node.Close)
-	s.node, s.lost, s.sessions = node, node.Lost(), session.NewShared(db, node)
+	s.node, s.lost, s.sessions = node, node.Lost(), session.NewShared(database, node)
 	return membership{ownership: node, pubsub: node, sessions: s.sessions, route: api.Forwarding(node), checkHealth: node.CheckHealth}, nil
 }
 
@@ -108,7 +108,7 @@ func peerAddress(given string, bound *net.TCPAddr) (_ string, err error) {
 // minPackCache is room for a few packs. With less, reading one checkpoint would download each many times.
 const minPackCache = 32e6
 
-func (s *member) openFiles(ctx context.Context, db *store.DB, trash *layer.Trash) (f files, _ error) {
+func (s *member) openFiles(ctx context.Context, database *db.DB, trash *layer.Trash) (f files, _ error) {
 	b, err := openBucket(s.cfg)
 	if err != nil {
 		return f, err
@@ -116,12 +116,12 @@ func (s *member) openFiles(ctx context.Context, db *store.DB, trash *layer.Trash
 	s.own(b.Close)
 	cacheSize := megabytes(s.cfg.BlobCache)
 	forPacks := max(cacheSize/4, minPackCache)
-	packs, err := pack.Open(ctx, db, b, s.Dir.Join("packs"), forPacks)
+	packs, err := pack.Open(ctx, database, b, s.Dir.Join("packs"), forPacks)
 	if err != nil {
 		return f, err
 	}
 	s.own(packs.Close)
-	if f.snapshots, err = snapshot.OpenCluster(ctx, string(s.Dir), db, packs, trash, max(0, cacheSize-forPacks)); err != nil {
+	if f.snapshots, err = snapshot.OpenCluster(ctx, string(s.Dir), database, packs, trash, max(0, cacheSize-forPacks)); err != nil {
 		return f, err
 	}
 	s.own(f.snapshots.Close)
@@ -129,7 +129,7 @@ func (s *member) openFiles(ctx context.Context, db *store.DB, trash *layer.Trash
 		return fault.BadRequest("A cluster is backed up with the tools of its database and its bucket: see docs/storage.md.")
 	}
 	f.ping = func(ctx context.Context) error {
-		if err := db.Ping(ctx); err != nil {
+		if err := database.Ping(ctx); err != nil {
 			return err
 		}
 		return packs.Ping(ctx)

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/berth/berth/internal/config"
-	"github.com/berth/berth/internal/driver"
-	"github.com/berth/berth/internal/registry"
+	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/sandbox/gateway/egress/registry"
+	"github.com/berth/berth/internal/server/config"
 )
 
 // Config is all that a server is started with. The flags of "berth serve" have the same names, and say what each means.

@@ -4,11 +4,11 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/berth/berth/internal/cgroup"
-	"github.com/berth/berth/internal/fleet"
-	"github.com/berth/berth/internal/layer"
-	"github.com/berth/berth/internal/limit"
 	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/sandbox/limit"
+	"github.com/berth/berth/internal/sandbox/limit/cgroup"
+	"github.com/berth/berth/internal/storage/fs/layer"
 )
 
 // sandboxLimits returns the limits of cfg, for a server that holds dir.

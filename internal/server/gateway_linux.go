@@ -14,10 +14,10 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/berth/berth/internal/account"
-	"github.com/berth/berth/internal/config"
-	"github.com/berth/berth/internal/driver"
-	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/sandbox/gateway"
 	"github.com/berth/berth/internal/scripted"
+	"github.com/berth/berth/internal/server/config"
 )
 
 func (s *Server) openGateway(ctx context.Context, accounts *account.Service) (*gateway.Gateway, error) {

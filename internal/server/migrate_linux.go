@@ -15,19 +15,19 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/berth/berth/internal/account"
-	"github.com/berth/berth/internal/bucket"
-	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/checkpoint"
-	"github.com/berth/berth/internal/datadir"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/fleet"
-	"github.com/berth/berth/internal/ident"
-	"github.com/berth/berth/internal/layer"
-	"github.com/berth/berth/internal/pack"
-	"github.com/berth/berth/internal/snapshot"
-	"github.com/berth/berth/internal/store"
-	"github.com/berth/berth/internal/tenant"
-	"github.com/berth/berth/internal/upload"
+	"github.com/berth/berth/internal/agent/chat"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/ident"
+	"github.com/berth/berth/internal/base/tenant"
+	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/server/datadir"
+	"github.com/berth/berth/internal/storage/checkpoint"
+	"github.com/berth/berth/internal/storage/db"
+	"github.com/berth/berth/internal/storage/fs/layer"
+	"github.com/berth/berth/internal/storage/object/bucket"
+	"github.com/berth/berth/internal/storage/object/pack"
+	"github.com/berth/berth/internal/storage/snapshot"
+	"github.com/berth/berth/internal/storage/upload"
 )
 
 // migrating comes before the bucket's id as the owner of a database that is not yet fit to serve.
@@ -36,7 +36,7 @@ const migrating = "migrating "
 // A migration copies a single machine's data to a cluster.
 type migration struct {
 	dir            datadir.Dir
-	source, target *store.DB
+	source, target *db.DB
 	inPlace        bool // With PostgreSQL, source and target may be one.
 	bucket         *bucket.Bucket
 	secret         string
@@ -80,19 +80,19 @@ func Migrate(ctx context.Context, cfg Config, from string, out io.Writer) (err e
 	return m.run(ctx)
 }
 
-func (m migration) openSource(ctx context.Context, url string) (*store.DB, error) {
+func (m migration) openSource(ctx context.Context, url string) (*db.DB, error) {
 	if m.dir.DatabaseClaim() == "" {
-		return store.Open(ctx, m.dir.Join(snapshot.DatabaseFile))
+		return db.Open(ctx, m.dir.Join(snapshot.DatabaseFile))
 	}
-	db, err := store.OpenPostgres(ctx, url)
+	database, err := db.OpenPostgres(ctx, url)
 	if err != nil {
 		return nil, fmt.Errorf("--from-database: %w", err)
 	}
-	if owner, err := db.Claim(ctx, ""); err != nil || owner != m.dir.DatabaseClaim() {
+	if owner, err := database.Claim(ctx, ""); err != nil || owner != m.dir.DatabaseClaim() {
 		err = cmp.Or(err, fmt.Errorf("the data directory %s has been migrated already, or has its chats in another database: name that with --from-database", m.dir))
-		return nil, errors.Join(err, db.Close())
+		return nil, errors.Join(err, database.Close())
 	}
-	return db, nil
+	return database, nil
 }
 
 // checkSaved refuses sandboxes that may have files which no checkpoint has.
@@ -180,7 +180,7 @@ func (m migration) copyFiles(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	blobs, err := store.OpenBlobs(ctx, m.dir.Join(snapshot.BlobsFile))
+	blobs, err := db.OpenBlobs(ctx, m.dir.Join(snapshot.BlobsFile))
 	if err != nil {
 		return err
 	}

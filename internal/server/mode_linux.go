@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/berth/berth/internal/agent/tools/session"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/cluster"
-	"github.com/berth/berth/internal/layer"
-	"github.com/berth/berth/internal/session"
-	"github.com/berth/berth/internal/snapshot"
-	"github.com/berth/berth/internal/store"
-	"github.com/berth/berth/internal/upload"
+	"github.com/berth/berth/internal/storage/db"
+	"github.com/berth/berth/internal/storage/fs/layer"
+	"github.com/berth/berth/internal/storage/snapshot"
+	"github.com/berth/berth/internal/storage/upload"
 )
 
 // A mode is what differs between a single machine and a node of a cluster. Its methods are called in this order.
@@ -19,9 +19,9 @@ type mode interface {
 	// listenForPeers returns nil if there are none.
 	listenForPeers(context.Context, http.Handler) (*Listener, error)
 	// openDatabase opens the one that belongs with the files, and no other: a server deletes what its database does not know.
-	openDatabase(context.Context) (*store.DB, error)
-	join(ctx context.Context, db *store.DB, peers *Listener) (membership, error)
-	openFiles(context.Context, *store.DB, *layer.Trash) (files, error)
+	openDatabase(context.Context) (*db.DB, error)
+	join(ctx context.Context, database *db.DB, peers *Listener) (membership, error)
+	openFiles(context.Context, *db.DB, *layer.Trash) (files, error)
 	// linkSecret returns what signs chat tokens, links and previews.
 	linkSecret() (string, error)
 	// run puts the services to work, and has the server end that work first when it closes. The
@@ -56,10 +56,10 @@ type files struct {
 	ping func(context.Context) error
 }
 
-func openPostgres(ctx context.Context, url string) (*store.DB, error) {
-	db, err := store.OpenPostgres(ctx, url)
+func openPostgres(ctx context.Context, url string) (*db.DB, error) {
+	database, err := db.OpenPostgres(ctx, url)
 	if err != nil {
 		return nil, fmt.Errorf("BERTH_DATABASE_URL: %w", err)
 	}
-	return db, nil
+	return database, nil
 }

@@ -7,14 +7,14 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/agent/driver/claude"
+	"github.com/berth/berth/internal/agent/driver/codex"
+	"github.com/berth/berth/internal/agent/driver/gemini"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/datadir"
-	"github.com/berth/berth/internal/driver"
-	"github.com/berth/berth/internal/driver/claude"
-	"github.com/berth/berth/internal/driver/codex"
-	"github.com/berth/berth/internal/driver/gemini"
-	"github.com/berth/berth/internal/registry"
-	"github.com/berth/berth/internal/space"
+	"github.com/berth/berth/internal/sandbox/gateway/egress/registry"
+	"github.com/berth/berth/internal/server/datadir"
+	"github.com/berth/berth/internal/storage/fs/space"
 )
 
 // withParts returns cfg with the usual part for each that it leaves open.

@@ -11,8 +11,8 @@ import (
 	"github.com/berth/berth/internal/api/native"
 	"github.com/berth/berth/internal/api/preview"
 	"github.com/berth/berth/internal/api/vercel"
+	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/cluster"
-	"github.com/berth/berth/internal/fault"
 )
 
 // starting answers every request until the server is ready.

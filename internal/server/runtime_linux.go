@@ -8,11 +8,11 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"github.com/berth/berth/internal/build"
-	"github.com/berth/berth/internal/datadir"
+	"github.com/berth/berth/internal/agent/build"
 	"github.com/berth/berth/internal/sandbox"
-	"github.com/berth/berth/internal/sandbox/namespaces"
-	"github.com/berth/berth/internal/sandbox/oci"
+	"github.com/berth/berth/internal/sandbox/runtime/namespaces"
+	"github.com/berth/berth/internal/sandbox/runtime/oci"
+	"github.com/berth/berth/internal/server/datadir"
 )
 
 // A sandboxRuntime is a runtime that can say what it is.

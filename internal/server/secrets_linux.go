@@ -8,7 +8,7 @@ import (
 	"errors"
 
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 // sealingSecret returns what seals the secrets in the database.
@@ -26,17 +26,17 @@ func (s *Server) sealingSecret() (string, error) {
 // signingSecrets returns what signs chat tokens, links and previews. The first admin key signs with the
 // link secret, and any other with one that is derived from both. So nodes that have the same key agree, in
 // whatever order they start, and a server that is started with another key for a moment ends nothing for good.
-func (s *Server) signingSecrets(ctx context.Context, m mode, db *store.DB) (api.Secrets, error) {
+func (s *Server) signingSecrets(ctx context.Context, m mode, database *db.DB) (api.Secrets, error) {
 	secret, err := m.linkSecret()
 	if err != nil {
 		return api.Secrets{}, err
 	}
 	if !s.cfg.Temporary { // A command's key may not be the one that its user serves with.
-		if err := db.KeepFirstAdminKey(ctx, derive(secret, s.AdminKey, "berth admin key")); err != nil {
+		if err := database.KeepFirstAdminKey(ctx, derive(secret, s.AdminKey, "berth admin key")); err != nil {
 			return api.Secrets{}, err
 		}
 	}
-	first, err := db.FirstAdminKey(ctx)
+	first, err := database.FirstAdminKey(ctx)
 	if first == derive(secret, s.AdminKey, "berth admin key") {
 		return api.Secrets{Lasting: secret, Admin: secret}, err
 	}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/berth/berth/internal/datadir"
+	"github.com/berth/berth/internal/server/datadir"
 )
 
 // A Server is a running berth server.

@@ -6,25 +6,25 @@ import (
 	"errors"
 
 	"github.com/berth/berth/internal/account"
+	"github.com/berth/berth/internal/agent/build"
+	"github.com/berth/berth/internal/agent/catalog"
+	"github.com/berth/berth/internal/agent/chat"
+	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/agent/eventlog"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/build"
-	"github.com/berth/berth/internal/catalog"
-	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/driver"
-	"github.com/berth/berth/internal/eventlog"
-	"github.com/berth/berth/internal/fleet"
-	"github.com/berth/berth/internal/gateway"
-	"github.com/berth/berth/internal/layer"
-	"github.com/berth/berth/internal/metrics"
-	"github.com/berth/berth/internal/plain"
-	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/base/metrics"
+	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/standalone"
+	"github.com/berth/berth/internal/storage/db"
+	"github.com/berth/berth/internal/storage/fs/layer"
 )
 
 // services are everything below the API.
 type services struct {
 	membership
 	files
-	db         *store.DB
+	db         *db.DB
 	metrics    *metrics.Metrics
 	accounts   *account.Service
 	gateway    *gateway.Gateway
@@ -32,7 +32,7 @@ type services struct {
 	builder    *build.Builder
 	agents     catalog.Agents
 	chats      *chat.Service
-	standalone *plain.Service
+	standalone *standalone.Service
 }
 
 // openServices opens them from the lowest up. Those that take work are left for [mode.run] to close.
@@ -83,7 +83,7 @@ func (s *Server) openServices(ctx context.Context, m mode, peers *Listener) (b s
 	if b.chats, err = s.openChats(ctx, b, secret, defaultSnapshot); err != nil {
 		return b, err
 	}
-	b.standalone, err = plain.Open(ctx, plain.Config{
+	b.standalone, err = standalone.Open(ctx, standalone.Config{
 		DB: b.db, Ownership: b.ownership, Fleet: b.fleet, Snapshots: b.snapshots, Gateway: b.gateway, ChatOf: b.chatOf,
 		DefaultSnapshot: defaultSnapshot, LogDir: s.Dir.Join("logs"),
 	})
@@ -116,13 +116,13 @@ func (b services) tenantLive(ctx context.Context) (int64, error) {
 }
 
 // chatOf tells the standalone sandboxes of the chat that has one.
-func (b services) chatOf(ctx context.Context, sandboxID string) (*plain.Chat, error) {
+func (b services) chatOf(ctx context.Context, sandboxID string) (*standalone.Chat, error) {
 	c, err := b.chats.OfSandbox(ctx, sandboxID)
 	if c == nil {
 		return nil, err
 	}
 	lease := func(ctx context.Context) (*fleet.Lease, error) { return b.chats.Lease(ctx, *c, fleet.Command) }
-	return &plain.Chat{ID: c.ID, UpdatedAt: c.UpdatedAt, Network: c.Settings.Network, Lease: lease}, err
+	return &standalone.Chat{ID: c.ID, UpdatedAt: c.UpdatedAt, Network: c.Settings.Network, Lease: lease}, err
 }
 
 // takeOver puts in order a sandbox that an earlier server had, whether that has crashed here or was a node that is lost.

@@ -9,17 +9,17 @@ import (
 	"os"
 
 	"github.com/berth/berth/internal/account"
+	"github.com/berth/berth/internal/agent/chat"
+	"github.com/berth/berth/internal/agent/tools/session"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/api/native"
-	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/base/ident"
+	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/cluster"
-	"github.com/berth/berth/internal/ident"
-	"github.com/berth/berth/internal/layer"
-	"github.com/berth/berth/internal/session"
-	"github.com/berth/berth/internal/snapshot"
-	"github.com/berth/berth/internal/store"
-	"github.com/berth/berth/internal/tenant"
-	"github.com/berth/berth/internal/upload"
+	"github.com/berth/berth/internal/storage/db"
+	"github.com/berth/berth/internal/storage/fs/layer"
+	"github.com/berth/berth/internal/storage/snapshot"
+	"github.com/berth/berth/internal/storage/upload"
 )
 
 // single is the [mode] of a server that has all files in its data directory.
@@ -27,7 +27,7 @@ type single struct{ *Server }
 
 func (single) listenForPeers(context.Context, http.Handler) (*Listener, error) { return nil, nil }
 
-func (single) join(context.Context, *store.DB, *Listener) (membership, error) {
+func (single) join(context.Context, *db.DB, *Listener) (membership, error) {
 	return membership{
 		ownership: cluster.Single{}, pubsub: cluster.Single{}, sessions: new(session.Local), alone: true,
 		route: func(h api.Handler) api.Handler { return h }, checkHealth: func(context.Context) error { return nil },
@@ -36,18 +36,18 @@ func (single) join(context.Context, *store.DB, *Listener) (membership, error) {
 
 func (s single) linkSecret() (string, error) { return s.Dir.EnsureLinkSecret() }
 
-func (s single) openDatabase(ctx context.Context) (*store.DB, error) {
+func (s single) openDatabase(ctx context.Context) (*db.DB, error) {
 	dir := s.Dir
 	url, file, claim := s.cfg.variable("BERTH_DATABASE_URL"), dir.Join(snapshot.DatabaseFile), dir.DatabaseClaim()
 	switch _, err := os.Stat(file); {
 	case url == "" && claim == "":
-		return store.Open(ctx, file)
+		return db.Open(ctx, file)
 	case url == "":
 		return nil, fmt.Errorf("the data directory %s has its chats in PostgreSQL: set BERTH_DATABASE_URL", dir)
 	case err == nil:
 		return nil, fmt.Errorf("the data directory %s has its chats in SQLite: unset BERTH_DATABASE_URL, or choose a new directory", dir)
 	}
-	db, err := openPostgres(ctx, url)
+	database, err := openPostgres(ctx, url)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +55,7 @@ func (s single) openDatabase(ctx context.Context) (*store.DB, error) {
 	if claim == "" {
 		fresh = ident.New("dir")
 	}
-	owner, err := db.Claim(ctx, fresh)
+	owner, err := database.Claim(ctx, fresh)
 	if err == nil && owner != cmp.Or(claim, fresh) {
 		err = fmt.Errorf("BERTH_DATABASE_URL names a database that does not belong with the data directory %s", dir)
 	}
@@ -63,23 +63,23 @@ func (s single) openDatabase(ctx context.Context) (*store.DB, error) {
 		err = dir.SetDatabaseClaim(owner)
 	}
 	if err != nil {
-		return nil, errors.Join(err, db.Close())
+		return nil, errors.Join(err, database.Close())
 	}
-	return db, nil
+	return database, nil
 }
 
-func (s single) openFiles(ctx context.Context, db *store.DB, trash *layer.Trash) (f files, _ error) {
-	blobs, err := store.OpenBlobs(ctx, s.Dir.Join(snapshot.BlobsFile))
+func (s single) openFiles(ctx context.Context, database *db.DB, trash *layer.Trash) (f files, _ error) {
+	blobs, err := db.OpenBlobs(ctx, s.Dir.Join(snapshot.BlobsFile))
 	if err != nil {
 		return f, err
 	}
 	s.own(func() { _ = blobs.Close() })
-	if f.snapshots, err = snapshot.Open(ctx, string(s.Dir), db, blobs, trash); err != nil {
+	if f.snapshots, err = snapshot.Open(ctx, string(s.Dir), database, blobs, trash); err != nil {
 		return f, err
 	}
 	s.own(f.snapshots.Close)
 	f.backUp = func(ctx context.Context, dest string) error { return backUp(ctx, s.Dir, f.snapshots, dest) }
-	f.ping = db.Ping
+	f.ping = database.Ping
 	f.uploads, err = upload.Open(ctx, s.Dir.Join("uploads"))
 	return f, err
 }

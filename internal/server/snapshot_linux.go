@@ -8,8 +8,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/berth/berth/internal/build"
-	"github.com/berth/berth/internal/snapshot"
+	"github.com/berth/berth/internal/agent/build"
+	"github.com/berth/berth/internal/storage/snapshot"
 )
 
 // prepareSnapshots makes sure of the default snapshot, and returns the id for

@@ -5,10 +5,10 @@ import (
 	"os/exec"
 	"testing"
 
-	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/sandbox"
-	"github.com/berth/berth/internal/sandbox/namespaces"
-	"github.com/berth/berth/internal/sandbox/oci"
+	"github.com/berth/berth/internal/sandbox/runtime/namespaces"
+	"github.com/berth/berth/internal/sandbox/runtime/oci"
+	"github.com/berth/berth/internal/storage/fs/layer"
 )
 
 // Runtime returns the default runtime.

@@ -17,7 +17,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/berth/berth/internal/layer"
+	"github.com/berth/berth/internal/storage/fs/layer"
 )
 
 // binaryVar names a built binary, so that not every package builds its own.

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 // Config is what the dialect translates onto.
@@ -78,7 +78,7 @@ func (s *server) replay(w http.ResponseWriter, r *http.Request, c chat.Chat) err
 }
 
 // userID and assistantID name a turn's messages.
-func userID(turn store.Turn) string {
+func userID(turn db.Turn) string {
 	return cmp.Or(turn.MessageID, "message_"+strconv.Itoa(turn.Number))
 }
 

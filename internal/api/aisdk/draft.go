@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/berth/berth/event"
-	"github.com/berth/berth/internal/prose"
+	"github.com/berth/berth/internal/api/prose"
 )
 
 // A piece is a notice, or a run of one block's text or reasoning. The pieces of

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/chat"
 )
 
 // FuzzBody checks the history, files and answers that are taken from what useChat posts.

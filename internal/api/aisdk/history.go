@@ -9,11 +9,11 @@ import (
 	"slices"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/chat"
+	"github.com/berth/berth/internal/agent/eventlog"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/eventlog"
-	"github.com/berth/berth/internal/media"
-	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/storage/db"
+	"github.com/berth/berth/internal/storage/fs/media"
 )
 
 // history returns the conversation as UI messages. A running turn has only its
@@ -59,15 +59,15 @@ func (s *server) history(w http.ResponseWriter, r *http.Request) error {
 }
 
 // isRetry reports whether next sends the message of turn again, after that failed or was cancelled.
-func isRetry(turn, next store.Turn) bool {
+func isRetry(turn, next db.Turn) bool {
 	return turn.MessageID != "" && turn.MessageID == next.MessageID && unsuccessful(turn)
 }
 
-func unsuccessful(turn store.Turn) bool {
+func unsuccessful(turn db.Turn) bool {
 	return turn.Status == string(event.Failed) || turn.Status == string(event.Cancelled)
 }
 
-func (s *server) userMessage(r *http.Request, c chat.Chat, turn store.Turn, started event.TurnStarted) message {
+func (s *server) userMessage(r *http.Request, c chat.Chat, turn db.Turn, started event.TurnStarted) message {
 	m := message{ID: userID(turn), Role: "user"}
 	for _, name := range started.Files {
 		_, snapshotID, err := s.Chats.AttachedFile(r.Context(), c, turn.Number, name)
@@ -83,7 +83,7 @@ func (s *server) userMessage(r *http.Request, c chat.Chat, turn store.Turn, star
 	return m
 }
 
-func (s *server) assistantMessage(r *http.Request, c chat.Chat, turn store.Turn) (message, error) {
+func (s *server) assistantMessage(r *http.Request, c chat.Chat, turn db.Turn) (message, error) {
 	var events []event.Event
 	for e, err := range eventlog.Decode(s.Chats.Log().FollowTurn(r.Context(), turn, 0)) {
 		if err != nil {

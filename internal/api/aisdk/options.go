@@ -11,9 +11,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/berth/berth"
+	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/base/fault"
 )
 
 // options returns the fields of POST /v1/chats that a body has among its others.

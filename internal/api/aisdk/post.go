@@ -7,11 +7,11 @@ import (
 	"slices"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/safejson"
-	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/safejson"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 // maxBody is large, since useChat sends every earlier attachment each time.
@@ -107,7 +107,7 @@ func (s *server) answer(ctx context.Context, c chat.Chat, q request) (v view, er
 		return v, err
 	}
 	if hasRest { // A message with a later step has been sent what follows, and must not get it twice.
-		v.Turn = store.Turn{}
+		v.Turn = db.Turn{}
 	}
 	_, err = s.Chats.Update(ctx, c, q.update)
 	return v, err

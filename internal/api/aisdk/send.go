@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 // send starts the turn for a user's message. If the chat has had that message,
@@ -59,15 +59,15 @@ func (s *server) send(ctx context.Context, c chat.Chat, q request) (v view, err 
 }
 
 // find returns the turn of the branch that began with a message, or that had it as history.
-func (s *server) find(ctx context.Context, branch []store.Turn, id string) (store.Turn, event.TurnStarted, error) {
+func (s *server) find(ctx context.Context, branch []db.Turn, id string) (db.Turn, event.TurnStarted, error) {
 	if len(branch) == 0 || id == "" {
-		return store.Turn{}, event.TurnStarted{}, nil
+		return db.Turn{}, event.TurnStarted{}, nil
 	}
-	i := slices.IndexFunc(branch, func(turn store.Turn) bool { return userID(turn) == id })
+	i := slices.IndexFunc(branch, func(turn db.Turn) bool { return userID(turn) == id })
 	turn := branch[max(i, 0)]
 	started, err := s.Chats.Log().Started(ctx, turn)
 	if i < 0 && !slices.ContainsFunc(started.History, func(m event.EarlierMessage) bool { return m.ID == id }) {
-		return store.Turn{}, event.TurnStarted{}, err
+		return db.Turn{}, event.TurnStarted{}, err
 	}
 	return turn, started, err
 }

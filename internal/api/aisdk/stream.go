@@ -6,8 +6,8 @@ import (
 	"strconv"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/chat"
 )
 
 // resetHeader is "true" from a client that knows the chunk reset-step. Others refuse

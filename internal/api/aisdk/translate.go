@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/berth/berth/event"
-	"github.com/berth/berth/internal/prose"
-	"github.com/berth/berth/internal/tools"
+	"github.com/berth/berth/internal/agent/tools"
+	"github.com/berth/berth/internal/api/prose"
 )
 
 // A chunk is a frame of the stream. It has only the keys that ai 6.0.68 knows, since that refuses others.

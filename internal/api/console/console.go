@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/base/fault"
 )
 
 //go:embed dist

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/overlay"
-	"github.com/berth/berth/internal/tenant"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/tenant"
+	"github.com/berth/berth/internal/storage/fs/overlay"
 )
 
 // sandboxFile serves the session dialect's artifact route.

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/berth/berth"
+	"github.com/berth/berth/internal/agent/build"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/build"
-	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/base/fault"
 )
 
 type buildRequest struct {

@@ -4,9 +4,9 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/agent/chat"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/sandbox/gateway"
 )
 
 // A chatRequest is the body of /agent-api/run in the chat dialect.

@@ -4,7 +4,7 @@ import (
 	"net/http"
 
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/base/fault"
 )
 
 // refuseAgentAPI writes an error of the routes below /agent-api.

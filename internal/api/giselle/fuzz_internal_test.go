@@ -7,8 +7,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/agent/chat"
+	"github.com/berth/berth/internal/base/fault"
 )
 
 // FuzzBody reads a body as each of the two dialects of /agent-api/run does.

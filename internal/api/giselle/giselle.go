@@ -5,15 +5,15 @@ package giselle
 import (
 	"net/http"
 
+	"github.com/berth/berth/internal/agent/build"
+	"github.com/berth/berth/internal/agent/catalog"
+	"github.com/berth/berth/internal/agent/chat"
+	"github.com/berth/berth/internal/agent/tools/relay"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/build"
-	"github.com/berth/berth/internal/catalog"
-	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/safejson"
 	"github.com/berth/berth/internal/cluster"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/relay"
-	"github.com/berth/berth/internal/safejson"
-	"github.com/berth/berth/internal/snapshot"
+	"github.com/berth/berth/internal/storage/snapshot"
 )
 
 // Config is what the dialect translates onto.

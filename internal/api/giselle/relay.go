@@ -10,15 +10,15 @@ import (
 	"sync"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/chat"
+	"github.com/berth/berth/internal/agent/eventlog"
+	"github.com/berth/berth/internal/agent/tools/call"
+	"github.com/berth/berth/internal/agent/tools/relay"
+	"github.com/berth/berth/internal/agent/tools/session"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/call"
-	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/cluster"
-	"github.com/berth/berth/internal/eventlog"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/relay"
-	"github.com/berth/berth/internal/session"
-	"github.com/berth/berth/internal/tenant"
 )
 
 const (

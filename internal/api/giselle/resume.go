@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/berth/berth/event"
-	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/safejson"
-	"github.com/berth/berth/internal/tools"
+	"github.com/berth/berth/internal/agent/chat"
+	"github.com/berth/berth/internal/agent/tools"
+	"github.com/berth/berth/internal/base/safejson"
 )
 
 // A toolResult is what the page made of a request. Clients send all those of the conversation, each time.

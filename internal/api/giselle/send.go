@@ -6,9 +6,9 @@ import (
 	"net/http"
 
 	"github.com/berth/berth/event"
-	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/relay"
-	"github.com/berth/berth/internal/tools"
+	"github.com/berth/berth/internal/agent/chat"
+	"github.com/berth/berth/internal/agent/tools"
+	"github.com/berth/berth/internal/agent/tools/relay"
 )
 
 // chatID returns berth's id for a client's, which may be any text.

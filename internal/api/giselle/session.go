@@ -9,13 +9,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth/berth/internal/agent/chat"
+	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/safejson"
 	"github.com/berth/berth/internal/cluster"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/safejson"
-	"github.com/berth/berth/internal/snapshot"
-	"github.com/berth/berth/internal/tools"
+	"github.com/berth/berth/internal/storage/snapshot"
 )
 
 const (

@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/chat"
+	"github.com/berth/berth/internal/agent/eventlog"
+	"github.com/berth/berth/internal/agent/tools"
+	"github.com/berth/berth/internal/agent/tools/relay"
+	"github.com/berth/berth/internal/agent/tools/session"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/eventlog"
-	"github.com/berth/berth/internal/prose"
-	"github.com/berth/berth/internal/relay"
-	"github.com/berth/berth/internal/session"
-	"github.com/berth/berth/internal/tools"
+	"github.com/berth/berth/internal/api/prose"
 )
 
 // A view is the part of a turn that one response shows.

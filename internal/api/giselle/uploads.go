@@ -11,11 +11,11 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/media"
-	"github.com/berth/berth/internal/upload"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/storage/fs/media"
+	"github.com/berth/berth/internal/storage/upload"
 )
 
 // Upstream's limits on the upload route.

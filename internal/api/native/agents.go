@@ -5,8 +5,8 @@ import (
 	"net/http"
 
 	"github.com/berth/berth"
+	"github.com/berth/berth/internal/agent/build"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/build"
 )
 
 func (s *server) agentRoutes() []route {

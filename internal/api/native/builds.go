@@ -7,10 +7,10 @@ import (
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/build"
+	"github.com/berth/berth/internal/agent/build/image"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/build"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/image"
+	"github.com/berth/berth/internal/base/fault"
 )
 
 func (s *server) buildRoutes() []route {

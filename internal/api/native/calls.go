@@ -5,9 +5,9 @@ import (
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/chat"
+	"github.com/berth/berth/internal/agent/eventlog"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/eventlog"
 )
 
 func (s *server) callRoutes() []route {

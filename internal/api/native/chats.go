@@ -8,10 +8,10 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/berth/berth"
+	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 func (s *server) chatRoutes() []route {
@@ -78,7 +78,7 @@ func (s *server) listChats(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	filter := store.ChatFilter{Before: query.Get("cursor"), Limit: int(limit) + 1, Metadata: make(map[string]string)}
+	filter := db.ChatFilter{Before: query.Get("cursor"), Limit: int(limit) + 1, Metadata: make(map[string]string)}
 	for key := range query {
 		if name, ok := strings.CutPrefix(key, "metadata["); ok && strings.HasSuffix(name, "]") {
 			filter.Metadata[strings.TrimSuffix(name, "]")] = query.Get(key)

@@ -9,7 +9,7 @@ import (
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/base/fault"
 )
 
 // Refuse writes an error as RFC 9457 has it.

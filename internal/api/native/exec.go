@@ -14,12 +14,12 @@ import (
 	"time"
 
 	"github.com/berth/berth"
+	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/fleet"
-	"github.com/berth/berth/internal/safejson"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/safejson"
 	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/fleet"
 )
 
 // lingerTime is how long a client has to hang up, once its command has ended.

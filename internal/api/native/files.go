@@ -11,12 +11,12 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/berth/berth"
+	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/fleet"
-	"github.com/berth/berth/internal/overlay"
-	"github.com/berth/berth/internal/snapshot"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/storage/fs/overlay"
+	"github.com/berth/berth/internal/storage/snapshot"
 )
 
 func (s *server) fileRoutes() []route {

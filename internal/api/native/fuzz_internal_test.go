@@ -10,11 +10,11 @@ import (
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/tools"
+	"github.com/berth/berth/internal/agent/tools/schema"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/gateway"
-	"github.com/berth/berth/internal/schema"
-	"github.com/berth/berth/internal/tools"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/sandbox/gateway"
 )
 
 // FuzzBody checks that a body is refused as the client's fault, or else means what the Go client would send for it.

@@ -9,10 +9,10 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/berth/berth"
-	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/patch"
-	"github.com/berth/berth/internal/snapshot"
+	"github.com/berth/berth/internal/agent/chat"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/storage/fs/patch"
+	"github.com/berth/berth/internal/storage/snapshot"
 )
 
 const diffType = "text/x-diff"

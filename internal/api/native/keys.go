@@ -8,7 +8,7 @@ import (
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 func (s *server) keyRoutes() []route {
@@ -22,7 +22,7 @@ func (s *server) keyRoutes() []route {
 	}
 }
 
-func wireKey(k store.Key) berth.Key {
+func wireKey(k db.Key) berth.Key {
 	return berth.Key{ID: k.ID, Tenant: k.Tenant, Name: k.Name, CreatedAt: k.CreatedAt, RevokedAt: k.RevokedAt}
 }
 

@@ -10,13 +10,13 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/berth/berth/internal/agent/build"
+	"github.com/berth/berth/internal/agent/catalog"
+	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/build"
-	"github.com/berth/berth/internal/catalog"
-	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/base/metrics"
 	"github.com/berth/berth/internal/cluster"
-	"github.com/berth/berth/internal/metrics"
-	"github.com/berth/berth/internal/snapshot"
+	"github.com/berth/berth/internal/storage/snapshot"
 )
 
 // Config is what the API translates onto.

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/berth/berth"
+	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 const defaultPreviewLifetime = time.Hour
@@ -33,7 +33,7 @@ func (s *server) createPreview(w http.ResponseWriter, r *http.Request, c chat.Ch
 	if err := s.readBody(w, r, &opts); err != nil {
 		return err
 	}
-	expires := store.Now().Add(cmp.Or(time.Duration(opts.TTLSeconds)*time.Second, defaultPreviewLifetime))
+	expires := db.Now().Add(cmp.Or(time.Duration(opts.TTLSeconds)*time.Second, defaultPreviewLifetime))
 	url, err := s.PreviewURL(r, api.Preview{Issuer: api.CallerOf(r.Context()).Issuer, ChatID: c.ID, ChatKey: c.Key, Port: uint16(opts.Port), Expires: expires})
 	if err != nil {
 		return err

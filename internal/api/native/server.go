@@ -5,8 +5,8 @@ import (
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/fleet"
-	"github.com/berth/berth/internal/tenant"
+	"github.com/berth/berth/internal/base/tenant"
+	"github.com/berth/berth/internal/sandbox/fleet"
 )
 
 var healthy = map[string]string{"status": "ok"}

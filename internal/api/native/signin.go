@@ -5,7 +5,7 @@ import (
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/base/fault"
 )
 
 func (s *server) signInRoutes() []route {

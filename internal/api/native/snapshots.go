@@ -8,7 +8,7 @@ import (
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 func (s *server) snapshotRoutes() []route {
@@ -28,7 +28,7 @@ func (s *server) snapshotRoutes() []route {
 	}
 }
 
-func (s *server) wireSnapshot(snap store.Snapshot) berth.Snapshot {
+func (s *server) wireSnapshot(snap db.Snapshot) berth.Snapshot {
 	return berth.Snapshot{
 		ID: snap.ID, Kind: string(snap.Kind), Source: snap.Source, CLI: berth.CLI(snap.CLI), Layers: len(snap.Layers), Size: snap.Size(),
 		Default: s.Snapshots.IsDefault(snap), InUse: s.Snapshots.InUse(snap), CreatedAt: snap.CreatedAt,

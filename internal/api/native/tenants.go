@@ -11,10 +11,10 @@ import (
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/gateway"
-	"github.com/berth/berth/internal/store"
-	"github.com/berth/berth/internal/tenant"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/tenant"
+	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 func (s *server) tenantRoutes() []route {
@@ -43,7 +43,7 @@ func whose(r *http.Request, named string) (string, error) {
 	case named == "" || named == own:
 		return own, nil
 	}
-	return "", store.NoTenant(named)
+	return "", db.NoTenant(named)
 }
 
 func wireTenant(t account.Tenant) berth.Tenant {
@@ -82,7 +82,7 @@ func (s *server) patchTenant(w http.ResponseWriter, r *http.Request) error {
 			return fault.BadRequest("model_keys: the key for %s must be one line of at most 8,192 bytes.", name)
 		}
 	}
-	if err := s.Accounts.Update(r.Context(), id, (*store.Limits)(patch.Limits), keys); err != nil {
+	if err := s.Accounts.Update(r.Context(), id, (*db.Limits)(patch.Limits), keys); err != nil {
 		return err
 	}
 	updated, err := s.Accounts.Tenant(r.Context(), id)
@@ -95,9 +95,9 @@ func (s *server) usage(w http.ResponseWriter, r *http.Request) error {
 	if err := cmp.Or(err1, err2); err != nil {
 		return err
 	}
-	now := store.Now()
+	now := db.Now()
 	list, err := s.Accounts.Usage(r.Context(), id, now.AddDate(0, 0, 1-int(days)), now)
-	return api.Reply(w, usageList{Usage: api.Each(list, func(u store.Usage) berth.DailyUsage {
+	return api.Reply(w, usageList{Usage: api.Each(list, func(u db.Usage) berth.DailyUsage {
 		return berth.DailyUsage{
 			Tenant: u.Tenant, Day: u.Day, Turns: u.Turns, FailedTurns: u.FailedTurns, TextTurns: u.TextTurns, FirstTextMs: u.FirstTextMs / max(1, u.TextTurns),
 			ModelCalls: u.ModelCalls, InputTokens: u.InputTokens, OutputTokens: u.OutputTokens,
@@ -117,7 +117,7 @@ func (s *server) audit(w http.ResponseWriter, r *http.Request) error {
 	if len(entries) > int(limit) {
 		entries, page.Next = entries[:limit], entries[limit-1].ID
 	}
-	page.Entries = api.Each(entries, func(e store.AuditEntry) berth.AuditEntry {
+	page.Entries = api.Each(entries, func(e db.AuditEntry) berth.AuditEntry {
 		return berth.AuditEntry{Time: e.Time, Tenant: e.Tenant, Actor: e.Actor, Action: e.Action, Subject: e.Subject, Detail: e.Detail}
 	})
 	return api.Reply(w, page, err)

@@ -16,12 +16,12 @@ import (
 	"github.com/coder/websocket/wsjson"
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/fleet"
-	"github.com/berth/berth/internal/safejson"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/safejson"
 	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/fleet"
 )
 
 // shell keeps the sandbox's PATH, which /etc/profile would replace.

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/berth/berth"
+	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 const defaultTokenLifetime = 15 * time.Minute
@@ -27,7 +27,7 @@ func (s *server) createToken(w http.ResponseWriter, r *http.Request, c chat.Chat
 	if err := s.readBody(w, r, &opts); err != nil {
 		return err
 	}
-	caller := api.Caller{Issuer: api.CallerOf(r.Context()).Issuer, ChatKey: c.Key, Expires: store.Now().Add(cmp.Or(time.Duration(opts.TTLSeconds)*time.Second, defaultTokenLifetime))}
+	caller := api.Caller{Issuer: api.CallerOf(r.Context()).Issuer, ChatKey: c.Key, Expires: db.Now().Add(cmp.Or(time.Duration(opts.TTLSeconds)*time.Second, defaultTokenLifetime))}
 	w.Header().Set("Cache-Control", "no-store")
 	return api.WriteJSON(w, http.StatusCreated, berth.Token{Token: s.ChatToken(caller), ExpiresAt: caller.Expires})
 }

@@ -10,10 +10,10 @@ import (
 	"path/filepath"
 
 	"github.com/berth/berth"
+	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/chat"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/sandbox/fleet"
 )
 
 // upload takes one file as the body, with its name in the query; or a form's files.

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox"
 )
 

@@ -8,12 +8,12 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/chat"
+	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/cluster"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/fleet"
-	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 const cookieName = "berth-preview"
@@ -54,7 +54,7 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request) error {
 	defer cancel()
 	c, err := s.Chats.Get(ctx, p.ChatID)
 	if err == nil && c.Key != p.ChatKey {
-		err = store.ErrChatDeleted
+		err = db.ErrChatDeleted
 	}
 	if err == nil {
 		err = s.Ownership.Find(ctx, c.SandboxID)

@@ -11,16 +11,16 @@ import (
 	"unicode/utf8"
 
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/plain"
-	"github.com/berth/berth/internal/runes"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/runes"
 	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/standalone"
 )
 
 // ndjson has no charset, since the SDK compares the whole header.
 const ndjson = "application/x-ndjson"
 
-func wireCommand(r *http.Request, c *plain.Command) object {
+func wireCommand(r *http.Request, c *standalone.Command) object {
 	return object{"command": object{
 		"id": c.ID, "sandboxId": r.PathValue("id"), "name": c.Args[0], "args": c.Args[1:], "cwd": c.Dir,
 		"startedAt": c.StartedAt.UnixMilli(), "exitCode": c.ExitCode(),
@@ -69,7 +69,7 @@ func (s *server) run(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (s *server) withCommand(h func(http.ResponseWriter, *http.Request, *plain.Command) error) api.Handler {
+func (s *server) withCommand(h func(http.ResponseWriter, *http.Request, *standalone.Command) error) api.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		c, err := s.Plain.Command(r.Context(), r.PathValue("id"), r.PathValue("cmd"))
 		if err != nil {
@@ -79,7 +79,7 @@ func (s *server) withCommand(h func(http.ResponseWriter, *http.Request, *plain.C
 	}
 }
 
-func (s *server) getCommand(w http.ResponseWriter, r *http.Request, c *plain.Command) error {
+func (s *server) getCommand(w http.ResponseWriter, r *http.Request, c *standalone.Command) error {
 	if r.URL.Query().Get("wait") != "true" {
 		return api.Reply(w, wireCommand(r, c), nil)
 	}
@@ -93,7 +93,7 @@ func (s *server) getCommand(w http.ResponseWriter, r *http.Request, c *plain.Com
 	return nil
 }
 
-func kill(w http.ResponseWriter, r *http.Request, c *plain.Command) error {
+func kill(w http.ResponseWriter, r *http.Request, c *standalone.Command) error {
 	q := struct{ Signal int }{int(syscall.SIGTERM)}
 	if err := readBody(w, r, &q); err != nil {
 		return err
@@ -106,7 +106,7 @@ func kill(w http.ResponseWriter, r *http.Request, c *plain.Command) error {
 }
 
 // logs sends a command's output as text, from its start to its end.
-func (s *server) logs(w http.ResponseWriter, r *http.Request, c *plain.Command) error {
+func (s *server) logs(w http.ResponseWriter, r *http.Request, c *standalone.Command) error {
 	out := api.OpenStream(w, r, ndjson)
 	defer out.Close()
 	partial := make(map[string][]byte) // the start of a character, by stream

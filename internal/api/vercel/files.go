@@ -13,10 +13,10 @@ import (
 	"syscall"
 
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/fleet"
-	"github.com/berth/berth/internal/plain"
+	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/sandbox/standalone"
 )
 
 type sandboxHandler func(http.ResponseWriter, *http.Request, *fleet.Lease) error
@@ -54,7 +54,7 @@ func makeDir(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox, files
 		return err
 	}
 	files.Include(name)
-	return plain.MakeDir(r.Context(), box, name)
+	return standalone.MakeDir(r.Context(), box, name)
 }
 
 func readFile(w http.ResponseWriter, r *http.Request, lease *fleet.Lease) error {
@@ -80,7 +80,7 @@ func writeFiles(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox, fi
 			return files.Replace(r.Context(), name, content, mode)
 		}
 		files.Include(name)
-		return plain.MakeDir(r.Context(), box, name)
+		return standalone.MakeDir(r.Context(), box, name)
 	})
 }
 

@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/guest/wire"
-	"github.com/berth/berth/internal/guest/wire/wiretest"
+	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/guest/wire"
+	"github.com/berth/berth/internal/sandbox/guest/wire/wiretest"
 	tb "github.com/berth/berth/internal/testbed"
 )
 

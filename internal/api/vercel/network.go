@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/sandbox/gateway"
 )
 
 // A policy is a network policy as the SDK sends it.

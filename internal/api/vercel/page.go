@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/berth/berth/internal/fault"
+	"github.com/berth/berth/internal/base/fault"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/plain"
-	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/sandbox/standalone"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 const (
@@ -34,7 +34,7 @@ type createRequest struct {
 	}
 }
 
-func (q createRequest) params() (p plain.Params, err error) {
+func (q createRequest) params() (p standalone.Params, err error) {
 	switch {
 	case len(q.Ports) > 0:
 		return p, unsupported("ports", "the SDK builds their addresses on Vercel's own domain")
@@ -54,7 +54,7 @@ func (q createRequest) params() (p plain.Params, err error) {
 	case source.Type == "snapshot" && source.SnapshotID != "":
 		p.SnapshotID = source.SnapshotID
 	case (source.Type == "git" || source.Type == "tarball") && source.URL != "":
-		p.Source = plain.Source{
+		p.Source = standalone.Source{
 			URL: source.URL, Git: source.Type == "git", Username: source.Username, Password: source.Password, Revision: source.Revision, Depth: source.Depth,
 		}
 	default:
@@ -63,7 +63,7 @@ func (q createRequest) params() (p plain.Params, err error) {
 	return p, err
 }
 
-func wireSandbox(p store.Plain) object {
+func wireSandbox(p db.Plain) object {
 	created := p.CreatedAt.UnixMilli()
 	wire := object{
 		"id": p.ID, "status": "running", "region": region, "runtime": "snapshot", "vcpus": runtime.NumCPU(), "memory": 0, "cwd": cwd,
@@ -79,8 +79,8 @@ func wireSandbox(p store.Plain) object {
 	return wire
 }
 
-func replySandbox(w http.ResponseWriter) func(store.Plain, error) error {
-	return func(p store.Plain, err error) error {
+func replySandbox(w http.ResponseWriter) func(db.Plain, error) error {
+	return func(p db.Plain, err error) error {
 		return api.Reply(w, object{"sandbox": wireSandbox(p), "routes": []object{}}, err)
 	}
 }
@@ -108,7 +108,7 @@ func (s *server) list(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	all, err := s.Plain.List(r.Context(), p.since, p.until, p.limit+maxTies)
-	items, pagination := cut(p, all, func(p store.Plain) time.Time { return p.CreatedAt }, wireSandbox)
+	items, pagination := cut(p, all, func(p db.Plain) time.Time { return p.CreatedAt }, wireSandbox)
 	return api.Reply(w, object{"sandboxes": items, "pagination": pagination}, err)
 }
 

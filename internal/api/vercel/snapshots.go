@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/storage/db"
 )
 
-func wireSnapshot(snap store.Snapshot) object {
+func wireSnapshot(snap db.Snapshot) object {
 	created := snap.CreatedAt.UnixMilli()
 	wire := object{"id": snap.ID, "sourceSandboxId": snap.SandboxID, "region": region, "status": "created", "sizeBytes": snap.Size(), "createdAt": created, "updatedAt": created}
 	if !snap.ExpiresAt.IsZero() {
@@ -38,7 +38,7 @@ func (s *server) listSnapshots(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	all, err := s.Snapshots.List(r.Context())
-	items, pagination := cut(p, slices.DeleteFunc(all, store.Snapshot.Expired), func(snap store.Snapshot) time.Time { return snap.CreatedAt }, wireSnapshot)
+	items, pagination := cut(p, slices.DeleteFunc(all, db.Snapshot.Expired), func(snap db.Snapshot) time.Time { return snap.CreatedAt }, wireSnapshot)
 	return api.Reply(w, object{"snapshots": items, "pagination": pagination}, err)
 }
 

@@ -10,16 +10,16 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/fault"
-	"github.com/berth/berth/internal/plain"
-	"github.com/berth/berth/internal/safejson"
-	"github.com/berth/berth/internal/snapshot"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/safejson"
+	"github.com/berth/berth/internal/sandbox/standalone"
+	"github.com/berth/berth/internal/storage/snapshot"
 )
 
 // Config is what the dialect translates onto.
 type Config struct {
 	api.Auth
-	Plain     *plain.Service
+	Plain     *standalone.Service
 	Snapshots *snapshot.Store
 }
 
@@ -68,7 +68,7 @@ func (s *server) onOwner(h api.Handler) api.Handler {
 func refuse(w http.ResponseWriter, f *fault.Error) {
 	status := api.Status(f)
 	switch {
-	case f == plain.ErrStopped:
+	case f == standalone.ErrStopped:
 		status = http.StatusGone
 	case f.Kind == fault.Invalid:
 		status = http.StatusBadRequest

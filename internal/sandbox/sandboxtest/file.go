@@ -13,8 +13,8 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"github.com/berth/berth/internal/layer"
 	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/storage/fs/layer"
 	tb "github.com/berth/berth/internal/testbed"
 )
 

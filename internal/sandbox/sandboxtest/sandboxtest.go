@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/berth/berth/internal/build"
+	"github.com/berth/berth/internal/agent/build"
 	"github.com/berth/berth/internal/sandbox"
 	tb "github.com/berth/berth/internal/testbed"
 )

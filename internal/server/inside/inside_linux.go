@@ -1,11 +1,11 @@
 package inside
 
 import (
-	"github.com/berth/berth/internal/guest"
-	"github.com/berth/berth/internal/guest/mcpserver"
-	"github.com/berth/berth/internal/sandbox/namespaces"
-	"github.com/berth/berth/internal/sandbox/oci"
-	"github.com/berth/berth/internal/sandbox/rootfs"
+	"github.com/berth/berth/internal/agent/tools/mcpserver"
+	"github.com/berth/berth/internal/sandbox/guest"
+	"github.com/berth/berth/internal/sandbox/runtime/namespaces"
+	"github.com/berth/berth/internal/sandbox/runtime/oci"
+	"github.com/berth/berth/internal/sandbox/runtime/rootfs"
 )
 
 func run(args []string) (found bool, err error) {

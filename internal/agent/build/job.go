@@ -1,0 +1,175 @@
+package build
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/berth/berth/internal/agent/build/image"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/runes"
+	"github.com/berth/berth/internal/base/tail"
+	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/storage/db"
+	"github.com/berth/berth/internal/storage/snapshot"
+)
+
+// A job is one running build.
+type job struct {
+	*Builder
+	request Request
+	log     func(Entry)
+	writer  *snapshot.Writer
+
+	current db.Snapshot // the result so far
+	worked  bool        // Something was not in the cache.
+}
+
+func (j *job) run(ctx context.Context, base string) error {
+	if image.IsReference(base) {
+		if err := j.importImage(ctx, base); err != nil {
+			return err
+		}
+	}
+	var err error
+	if j.current, err = j.writer.Layered(ctx, j.current); err != nil {
+		return err
+	}
+	steps := j.request.plan()
+	for i, step := range steps {
+		kind := db.Step
+		if i == len(steps)-1 {
+			kind = db.Built
+		}
+		err := j.advance(ctx, Entry{Step: i + 1, Name: step.name()}, j.key(step), kind, func() (db.Content, error) {
+			return j.take(ctx, i+1, step)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return j.writer.Keep(ctx, j.current)
+}
+
+// key covers all that can change a step's result, but for the world outside.
+func (j *job) key(step Step) string {
+	var host string
+	var network any
+	if step.Args != nil {
+		if network = j.cfg.Gateway.Reach(j.request.Network); j.current.HostUsr != "" {
+			host = snapshot.HostFingerprint()
+		}
+	}
+	return hash(j.current.ID, step, host, network)
+}
+
+// advance moves on to the snapshot with a key: the cache's, or one with what makeContent returns.
+func (j *job) advance(ctx context.Context, entry Entry, key string, kind db.Kind, makeContent func() (db.Content, error)) error {
+	unlock, err := j.lock(ctx, key)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	// An image's key is its content, so fetching it again could change nothing.
+	if !j.request.NoCache || kind == db.Base {
+		var cached db.Snapshot
+		if cached, entry.Cached, err = j.writer.Cached(ctx, key); err != nil {
+			return err
+		}
+		if entry.Cached {
+			j.current = cached
+			j.log(entry)
+			return nil
+		}
+	}
+	j.worked = true
+	j.log(entry)
+	content, err := makeContent()
+	if err == nil {
+		j.current, err = j.writer.Create(ctx, kind, key, content)
+	}
+	return err
+}
+
+// take runs a step in a sandbox, stops that, and seals what it wrote.
+func (j *job) take(ctx context.Context, number int, step Step) (db.Content, error) {
+	content, dir := j.current.Content, j.writer.Scratch()
+	lease, err := j.cfg.Fleet.StartBuild(ctx, j.current, dir)
+	if err != nil {
+		return content, err
+	}
+	lease.SetAccess(gateway.Access{Policy: j.request.Network})
+	permit := lease.Link.Permit(gateway.Grant{Notice: func(text string) { j.log(Entry{Step: number, Notice: text}) }})
+	err = j.apply(ctx, lease.Sandbox, number, step)
+	permit.Close()
+	err = errors.Join(err, lease.StopBuild())
+	if breach := lease.Breach(); breach != nil {
+		return content, stepFailed(number, step, "failed. %v", breach)
+	}
+	if err != nil {
+		if inside, ok := errors.AsType[*sandbox.Error](err); ok && !errors.Is(err, syscall.ENOSPC) {
+			err = stepFailed(number, step, "failed: %v.", inside)
+		}
+		return content, err
+	}
+
+	sealed, err := j.writer.Seal(sandbox.Upper(dir))
+	content.Layers = append(slices.Clone(content.Layers), sealed)
+	if number > len(j.request.Steps) {
+		content.CLI = j.request.CLI
+	}
+	return content, err
+}
+
+func stepFailed(number int, step Step, format string, args ...any) error {
+	return fault.Failed.New("step_failed", "Step %d (%s) %s", number, step.name(), strings.TrimSpace(fmt.Sprintf(format, args...)))
+}
+
+func (j *job) apply(ctx context.Context, box *sandbox.Sandbox, number int, step Step) error {
+	files := step.Files
+	if step.Instructions != nil {
+		for _, cli := range j.cfg.Base.CLIs {
+			files = append(files, File{Path: cli.InstructionsFile, Content: []byte(*step.Instructions)})
+		}
+	}
+	for _, f := range files {
+		if err := box.WriteFile(ctx, f.Path, bytes.NewReader(f.Content), f.Mode); err != nil {
+			return err
+		}
+	}
+	if step.Args == nil {
+		return nil
+	}
+
+	end := tail.New(2 << 10)
+	emit := func(text string) { j.log(Entry{Step: number, Output: text}) }
+	code, err := box.Run(ctx, sandbox.Command{
+		Args: step.Args, Dir: step.Dir, Env: j.cfg.Gateway.Env(j.request.Network, step.Env),
+		Stdout: io.MultiWriter(end, &textWriter{emit: emit}), Stderr: io.MultiWriter(end, &textWriter{emit: emit}),
+	})
+	if err == nil && code != 0 {
+		return stepFailed(number, step, "exited with code %d.\n%s", code, end.Take())
+	}
+	return err
+}
+
+// A textWriter emits what is written to it, and never half a character.
+type textWriter struct {
+	emit func(string)
+	held []byte
+}
+
+func (w *textWriter) Write(p []byte) (int, error) {
+	whole, rest := runes.CutPartial(append(w.held, p...))
+	if len(whole) > 0 {
+		w.emit(string(whole))
+	}
+	w.held = append(w.held[:0], rest...)
+	return len(p), nil
+}

@@ -1,0 +1,100 @@
+package build
+
+import (
+	"context"
+	"debug/elf"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/storage/fs/layer"
+)
+
+const (
+	minNode = 20 // Gemini CLI's
+	nodeDir = "/opt/berth/node"
+)
+
+// Node is the host's Node.js.
+type Node struct{ Path, Version string }
+
+// FindNode returns the Node.js that is in PATH, if it will do.
+func FindNode(ctx context.Context) (Node, error) {
+	var node Node
+	remedy := fmt.Sprintf("Install Node.js %d or later, with npm", minNode)
+	if _, err := exec.LookPath("npm"); err != nil {
+		return node, fmt.Errorf("npm is not in PATH. %s", remedy)
+	}
+	// What is in PATH may be a version manager's shim, so ask Node itself.
+	cmd := exec.CommandContext(ctx, "node", "-p", "JSON.stringify({path: process.execPath, version: process.versions.node})")
+	cmd.Dir = "/" // A shim would let the working directory's files choose the program.
+	out, err := cmd.Output()
+	if err == nil {
+		err = json.Unmarshal(out, &node)
+	}
+	if err != nil {
+		return node, fmt.Errorf("run node: %w. %s", err, remedy)
+	}
+	major, _, _ := strings.Cut(node.Version, ".")
+	if n, _ := strconv.Atoi(major); n < minNode {
+		return node, fmt.Errorf("%s is version %s. %s", node.Path, node.Version, remedy)
+	}
+	return node, nil
+}
+
+// write puts this Node in a sandbox's PATH, and copies it unless the host's /usr will bring it.
+// A stub for libnode, such as Debian's, has its parts all over /usr, and is left out of an image.
+func (n Node) write(w *layer.Writer, forImage bool) {
+	hostBin := filepath.Dir(n.Path)
+	program, prefix := n.Path, filepath.Dir(hostBin)
+	isLibnode := func(name string) bool { return strings.HasPrefix(name, "libnode.") }
+	if forImage && prefix == "/usr" && slices.ContainsFunc(libraries(n.Path), isLibnode) {
+		return
+	}
+	if forImage || !strings.HasPrefix(n.Path, "/usr/") {
+		program = nodeDir + "/bin/node"
+		w.Copy(program, n.Path)
+		w.Copy(nodeDir+"/lib/node_modules/npm", filepath.Join(prefix, "lib/node_modules/npm"))
+		if prefix != "/usr" { // whose lib may have the host's libc
+			copyLibraries(w, n.Path, filepath.Join(prefix, "lib"), make(map[string]bool))
+		}
+		for _, name := range []string{"npm", "npx"} {
+			w.Symlink(nodeDir+"/bin/"+name, "../lib/node_modules/npm/bin/"+name+"-cli.js")
+		}
+	}
+	w.Symlink(driver.BinDir+"/node", program)
+	for _, name := range []string{"npm", "npx"} {
+		if _, err := os.Stat(filepath.Join(hostBin, name)); err == nil {
+			w.Symlink(path.Join(driver.BinDir, name), path.Join(path.Dir(program), name))
+		}
+	}
+}
+
+// copyLibraries copies what program needs from libDir, as a Node from conda does.
+func copyLibraries(w *layer.Writer, program, libDir string, copied map[string]bool) {
+	for _, name := range libraries(program) {
+		if library, err := filepath.EvalSymlinks(filepath.Join(libDir, name)); err == nil && !copied[name] {
+			copied[name] = true
+			w.Copy(nodeDir+"/lib/"+name, library)
+			copyLibraries(w, library, libDir, copied)
+		}
+	}
+}
+
+// libraries names the shared libraries that program needs, if it can be read.
+func libraries(program string) []string {
+	f, err := elf.Open(program)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	names, _ := f.ImportedLibraries()
+	return names
+}

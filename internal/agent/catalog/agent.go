@@ -1,0 +1,96 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/berth/berth/internal/agent/build"
+	"github.com/berth/berth/internal/agent/tools"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/tenant"
+	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/storage/snapshot"
+)
+
+// An Agent is a named agent of the operator's: a build, and settings for its chats.
+type Agent struct {
+	Build     build.Request
+	Model     string
+	Env       map[string]string
+	Network   gateway.Policy
+	Tools     tools.Choice
+	Approvals bool
+
+	TurnTimeout, StallTimeout, CallTimeout time.Duration
+
+	// Err, if set, is why the agent cannot be used.
+	Err error
+
+	built atomic.Pointer[built]
+}
+
+// A built is an agent's latest build.
+type built struct {
+	snapshotID string
+	forced     int64 // [build.Builder.Forced] as it began
+}
+
+// SnapshotID returns the agent's latest build, or "".
+func (a *Agent) SnapshotID() string { return cmp.Or(a.built.Load(), new(built)).snapshotID }
+
+// Agents are all the named agents. Each is built when it is first used.
+type Agents struct {
+	ByName    map[string]*Agent
+	Builder   *build.Builder
+	Snapshots *snapshot.Store
+	// OnlyBuilder says that no other server builds them, so the last result holds without a look at the cache.
+	OnlyBuilder bool
+}
+
+// Names returns those of the agents, in order.
+func (all Agents) Names() []string { return slices.Sorted(maps.Keys(all.ByName)) }
+
+// Get returns an agent that can be used.
+func (all Agents) Get(name string) (*Agent, error) {
+	switch a := all.ByName[name]; {
+	case a == nil:
+		known := cmp.Or(strings.Join(all.Names(), ", "), "none")
+		return nil, fault.NotFound.New("agent_not_found", "There is no agent %.80q. When the server started, its berth.toml had: %s.", name, known)
+	case a.Err != nil:
+		return nil, fault.Unconfigured.New("invalid_request", "%v", a.Err)
+	default:
+		return a, nil
+	}
+}
+
+// Snapshot returns the id of an agent's snapshot, and first builds that if need be.
+func (all Agents) Snapshot(ctx context.Context, a *Agent) (string, error) {
+	if last := a.built.Load(); last != nil && all.OnlyBuilder && last.forced == all.Builder.Forced() {
+		if _, err := all.Snapshots.Get(ctx, last.snapshotID); !fault.NotFound.Is(err) {
+			return last.snapshotID, err
+		}
+	}
+	// The build is the agent's, so it goes on when one client leaves.
+	result, err := all.Build(context.WithoutCancel(ctx), a, false, func(build.Entry) {})
+	if code := fault.Code(err); code == "step_failed" && tenant.Of(ctx) != tenant.Operator { // Its output is the operator's.
+		err = fault.Failed.New(code, "The agent cannot be built. The operator can see why, with \"berth build\".")
+	}
+	return result.Snapshot.ID, err
+}
+
+// Build builds an agent, for all tenants.
+func (all Agents) Build(ctx context.Context, a *Agent, noCache bool, log func(build.Entry)) (build.Result, error) {
+	request, forced := a.Build, all.Builder.Forced()
+	request.NoCache = noCache
+	result, err := all.Builder.Build(tenant.With(ctx, tenant.Operator), request, log)
+	if err == nil {
+		err = all.Snapshots.Share(ctx, result.Snapshot.ID)
+		a.built.Store(&built{result.Snapshot.ID, forced})
+	}
+	return result, err
+}

@@ -1,0 +1,109 @@
+// Package catalog knows what a new chat can be made of: the server's CLIs, and the operator's named agents.
+package catalog
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/berth/berth/internal/account"
+	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/storage/fs/overlay"
+	"github.com/berth/berth/internal/storage/snapshot"
+)
+
+// CLIs are those that a server has. It knows which have a model key, and which a new chat gets.
+type CLIs struct {
+	Drivers  []driver.Driver // in order of preference
+	Default  string          // the operator's choice, if any
+	Accounts *account.Service
+	Gateway  *gateway.Gateway
+}
+
+// Names returns those of the CLIs, in order of preference.
+func (c CLIs) Names() []string {
+	var names []string
+	for _, d := range c.Drivers {
+		names = append(names, d.Info().Name)
+	}
+	return names
+}
+
+// Known returns the CLI that name means, whatever its case and spacing, or "".
+func (c CLIs) Known(name string) string {
+	if name = strings.ToLower(strings.TrimSpace(name)); c.Driver(name) != nil {
+		return name
+	}
+	return ""
+}
+
+// Driver returns that of a CLI, or nil.
+func (c CLIs) Driver(cli string) driver.Driver {
+	if i := slices.Index(c.Names(), cli); i >= 0 {
+		return c.Drivers[i]
+	}
+	return nil
+}
+
+// Choose is the one rule of every dialect: the CLI that a snapshot's metadata
+// names, else the requested one, else the operator's default, else the first
+// that has a key, else the first. requested is a known CLI, or "".
+func (c CLIs) Choose(ctx context.Context, files snapshot.Files, requested string) (string, error) {
+	stamped, err := c.stamped(files)
+	if err != nil {
+		return "", err
+	}
+	if name := cmp.Or(stamped, requested, c.Known(c.Default)); name != "" {
+		return name, nil
+	}
+	for _, name := range c.Names() {
+		if c.CheckKey(ctx, name) == nil {
+			return name, nil
+		}
+	}
+	return c.Names()[0], nil
+}
+
+// stamped returns the CLI that a snapshot's metadata names. A file that is missing or malformed names none.
+func (c CLIs) stamped(files snapshot.Files) (string, error) {
+	var content []byte
+	file, err := files.File(driver.MetadataPath)
+	if err == nil {
+		content, err = overlay.ReadAll(file, 1<<20)
+	}
+	if fault.Unavailable.Is(err) {
+		return "", err
+	}
+	var metadata struct {
+		CLI string `json:"cli"`
+	}
+	if json.Unmarshal(bytes.TrimPrefix(content, []byte("\ufeff")), &metadata) == nil && c.Driver(metadata.CLI) != nil {
+		return metadata.CLI, nil
+	}
+	return "", nil
+}
+
+// CheckKey reports why the tenant's chats with a CLI would have no model key.
+func (c CLIs) CheckKey(ctx context.Context, cli string) error {
+	provider := c.Driver(cli).Info().Provider
+	if own, err := c.Accounts.ModelKeys(ctx); err != nil || own[provider] != "" {
+		return err
+	}
+	return c.Gateway.CheckKey(provider)
+}
+
+// KeyVariable returns the variable that would give a CLI its model key.
+func (c CLIs) KeyVariable(cli string) string { return c.Driver(cli).Info().Provider.KeyVariable() }
+
+// Check refuses a name that is neither blank nor that of a CLI.
+func (c CLIs) Check(name string) error {
+	if strings.TrimSpace(name) != "" && c.Known(name) == "" {
+		return fault.Invalid.New("unknown_cli", "There is no CLI %.40q. Choose one of: %s.", name, strings.Join(c.Names(), ", "))
+	}
+	return nil
+}

@@ -1,0 +1,72 @@
+package chat
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/storage/db"
+	"github.com/berth/berth/internal/storage/fs/media"
+	"github.com/berth/berth/internal/storage/fs/overlay"
+)
+
+const (
+	// ArtifactsDir is where, in the workspace, the agent puts deliverables.
+	ArtifactsDir = "artifacts"
+	maxArtifacts = 1000 // announced for one turn
+
+	standingInstructions = "Put files that are meant for the user in ./artifacts (/workspace/artifacts), which you may create: " +
+		"the user is offered each new or changed file there. Files from the user are in ./uploads."
+)
+
+// artifacts describes the files that are new or changed since the turn before.
+func (s *Service) artifacts(ctx context.Context, c Chat, turn db.Turn, snap db.Snapshot) (list []event.Data, _ error) {
+	now, err := s.artifactsIn(snap)
+	if err != nil || !now.IsDir() {
+		return nil, err
+	}
+	_, base, err := s.lastSaved(ctx, c, turn.Parent)
+	if err != nil {
+		return nil, err
+	}
+	before, err := s.artifactsIn(base)
+	if err != nil {
+		return nil, err
+	}
+	err = overlay.Comparison{Found: func(change overlay.Change) error {
+		if change.To == nil || !change.To.Info().Mode.IsRegular() {
+			return nil
+		}
+		if len(list) == maxArtifacts {
+			return fault.Failed.New("too_large", "A turn announces at most %d.", maxArtifacts)
+		}
+		mediaType, err := media.TypeOfFile(change.Path, change.To)
+		list = append(list, event.Artifact{Path: change.Path, Size: change.To.Info().Size, MediaType: mediaType, URL: FileURL(snap.ID, change.Path)})
+		return err
+	}}.Run(ArtifactsDir, before, now)
+	return list, err
+}
+
+func (s *Service) artifactsIn(snap db.Snapshot) (overlay.View, error) {
+	files, err := s.cfg.Snapshots.Files(snap)
+	if err != nil {
+		return overlay.View{}, err
+	}
+	workspace, err := files.Workspace()
+	dir, err2 := workspace.Child(ArtifactsDir)
+	return dir, errors.Join(err, err2)
+}
+
+// FileURL returns the path on the server of a snapshot's file. It is what the
+// log holds for an artifact; each dialect signs it as it is sent.
+func FileURL(snapshotID, name string) string {
+	parts := strings.Split(name, "/")
+	for i := range parts {
+		parts[i] = url.PathEscape(parts[i])
+	}
+	return fmt.Sprintf("/v1/snapshots/%s/files/%s", snapshotID, strings.Join(parts, "/"))
+}

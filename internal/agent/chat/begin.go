@@ -1,0 +1,194 @@
+package chat
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/eventlog"
+	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/storage/db"
+)
+
+// begin admits the message, and stores its turn's first event.
+func (t *turn) begin(ctx context.Context) (err error) {
+	ctx, cancel := context.WithCancelCause(ctx) // Cancelling the turn also ends a wait in the queue.
+	defer cancel(nil)
+	defer context.AfterFunc(t.ctx, func() { cancel(context.Cause(t.ctx)) })()
+
+	t.lease, err = t.acquire(ctx, t.chat, fleet.Turn)
+	running, displacing := errors.AsType[turnRunning](err)
+	if displacing {
+		err = t.displace(ctx, running)
+	}
+	if err != nil {
+		return err
+	}
+	context.AfterFunc(t.lease.Context(), func() { t.cancel(errCancelled) })
+	if t.chat, err = t.Reload(ctx, t.chat); err != nil {
+		return err
+	}
+	if err := t.checkRepeat(ctx); err != nil {
+		return err
+	}
+	if displacing { // It has been admitted, but the other turn may have ended the sandbox.
+		err = t.lease.Wake(ctx)
+	} else {
+		err = t.admit(ctx, func() error { return t.lease.Wake(ctx) })
+	}
+	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+		return err
+	}
+	t.ref.Store(&TurnRef{Number: t.chat.Turns + 1, IdempotencyKey: t.message.IdempotencyKey, MessageID: t.message.ID})
+	if err := t.commit(context.WithoutCancel(ctx)); err != nil {
+		return err
+	}
+	t.openBoard()
+	t.lease.Refuse(turnRunning{t})
+	return nil
+}
+
+// admit does all for which a message can be refused, and changes nothing. wake gets t.lease a live sandbox.
+func (t *turn) admit(ctx context.Context, wake func() error) error {
+	wished, err := t.Changed(t.chat, t.message.Update)
+	if err != nil {
+		return err
+	}
+	if err := cmp.Or(wished.checkSecrets(), wished.Settings.Tools.CheckPair(t.message.Pair), t.checkAccount(ctx)); err != nil {
+		return err
+	}
+	if t.message.Redo != 0 {
+		_, _, err := t.startOf(ctx, t.chat, t.message.Redo, t.message.DiscardUnsaved)
+		if err = cmp.Or(err, t.checkAlone(ctx, t.chat)); err != nil {
+			return err
+		}
+	}
+	if err := wake(); err != nil {
+		return err
+	}
+	return t.fetchFiles(ctx, wished.Settings.Network)
+}
+
+// displace admits the message beside the turn that is in its way, and then takes over that turn's lease.
+// It returns the refusal if the message is not one that cancels that turn.
+func (t *turn) displace(ctx context.Context, running turnRunning) error {
+	if err := t.checkRepeat(ctx); err != nil {
+		return err
+	}
+	if replaces, err := t.replaces(ctx, running.turn); !replaces {
+		return cmp.Or(err, error(running))
+	}
+	err := t.admit(ctx, func() (err error) {
+		t.lease, err = t.cfg.Fleet.Acquire(ctx, t.chat.SandboxID, fleet.Transfer)
+		return err
+	})
+	if err == nil && t.message.Redo != 0 && !t.message.DiscardUnsaved {
+		err = t.lease.Checkpoint(ctx, func(_ db.Snapshot, err error) error { return fleet.Unsaved(err) })
+	}
+	if err == nil {
+		err = t.lease.TakeOver(ctx, running.turn.lease)
+	}
+	if err != nil {
+		return err
+	}
+	return t.checkOpen(ctx, t.lease)
+}
+
+// replaces reports whether the message is to cancel a running turn.
+func (t *turn) replaces(ctx context.Context, running *turn) (bool, error) {
+	switch {
+	case running.chatKey != t.chatKey:
+		return false, nil
+	case t.message.Redo != 0 || !t.message.ReplaceWaiting:
+		return t.message.Redo != 0, nil
+	}
+	calls, err := t.log.Calls(ctx, t.chatKey, running.record.Number)
+	return slices.ContainsFunc(calls, func(stored eventlog.Call) bool { return stored.End == nil || stored.End.Reason != "" }), err
+}
+
+// commit makes the changes that an admitted message brings, and stores its turn's first event.
+// Only the server's own trouble can fail it, and then it takes those changes back.
+func (t *turn) commit(ctx context.Context) (err error) {
+	var undo []func() error
+	defer func() {
+		for _, step := range slices.Backward(undo) {
+			if err == nil {
+				return
+			}
+			if failure := step(); failure != nil {
+				slog.Error("cannot take back a message that was refused", "chat", t.chat.ID, "error", failure)
+			}
+		}
+	}()
+	if t.message.Redo != 0 {
+		undoRewind, err := t.rewindForRedo(ctx)
+		if undo = append(undo, undoRewind); err != nil {
+			return err
+		}
+	}
+	if before := t.chat; t.message.Update != nil {
+		if t.chat, err = t.Update(ctx, before, t.message.Update); err != nil {
+			t.chat = before
+			return err
+		}
+		undo = append(undo, func() error { return t.cfg.DB.UpdateChat(ctx, before.Chat) })
+	}
+	return t.lease.Write(ctx, func(files *fleet.Write) error {
+		paths, err := t.attach(ctx, files)
+		if err != nil {
+			return err
+		}
+		m := &t.message
+		t.record = db.Turn{ChatKey: t.chat.Key, Number: t.chat.Turns + 1, Parent: t.chat.Head, FirstSeq: t.chat.LastSeq + 1, IdempotencyKey: m.IdempotencyKey, MessageID: m.ID}
+		if t.record.Parent != 0 {
+			m.History = nil
+		}
+		return t.saveStart(ctx, func(start db.Snapshot) (err error) {
+			t.events, err = t.log.Begin(ctx, t.record, start, event.TurnStarted{Message: m.Text, Files: paths, MessageID: m.ID, History: m.History}, t.cancel)
+			return err
+		})
+	})
+}
+
+// rewindForRedo takes the chat back to before the turn that the message replaces. It returns how to undo that, even with an error.
+func (t *turn) rewindForRedo(ctx context.Context) (undo func() error, err error) {
+	was, left := t.chat, db.Snapshot{}
+	undo = func() error {
+		if left.ID == "" {
+			return nil
+		}
+		now, err := t.Reload(ctx, was)
+		if err != nil {
+			return err
+		}
+		head := db.Turn{Number: was.Head, Session: was.Session, Remembered: was.Remembered}
+		return t.lease.Replace(ctx, fleet.Replacement{DiscardUnsaved: true, Record: func(db.Snapshot) error {
+			return t.log.Rewind(ctx, now.Chat, head, left.Checkpoint, db.Snapshot{})
+		}})
+	}
+	to, files, err := t.startOf(ctx, was, t.message.Redo, t.message.DiscardUnsaved)
+	if err != nil {
+		return undo, err
+	}
+	err = t.lease.Replace(ctx, fleet.Replacement{
+		DiscardUnsaved: t.message.DiscardUnsaved,
+		Record: func(now db.Snapshot) error {
+			err := t.log.Rewind(ctx, was.Chat, to, files.Checkpoint, now)
+			if err == nil {
+				left = now
+			}
+			return err
+		},
+	})
+	if err != nil {
+		return undo, err
+	}
+	now, err := t.Reload(ctx, was)
+	if err == nil {
+		t.chat = now
+	}
+	return undo, err
+}

@@ -1,0 +1,104 @@
+package chat
+
+import (
+	"context"
+
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/storage/db"
+)
+
+// A Chat is one conversation, as it was when it was read.
+type Chat struct {
+	db.Chat
+	Settings Settings
+	unopened unopened
+}
+
+// Get returns one of the tenant's chats by its id.
+func (s *Service) Get(ctx context.Context, id string) (Chat, error) {
+	record, err := s.cfg.DB.Chat(ctx, id)
+	if err != nil {
+		return Chat{}, err
+	}
+	return s.vault.load(record)
+}
+
+// OfSandbox returns the newest chat that has a sandbox, or nil.
+func (s *Service) OfSandbox(ctx context.Context, sandboxID string) (*Chat, error) {
+	record, err := s.cfg.DB.NewestChatOf(ctx, sandboxID)
+	if record == nil {
+		return nil, err
+	}
+	c, err := s.vault.load(*record)
+	return &c, err
+}
+
+// Reload returns the present state of c, and not of a later chat with its id.
+func (s *Service) Reload(ctx context.Context, c Chat) (Chat, error) {
+	now, err := s.Get(ctx, c.ID)
+	if err == nil && now.Key != c.Key {
+		err = fault.NotFound.New("chat_not_found", "Chat %q has been deleted.", c.ID)
+	}
+	return now, err
+}
+
+// OnOwner calls use with c as its last owner left it, while this node has its sandbox. If another should, the error is a [cluster.Redirect].
+func (s *Service) OnOwner(ctx context.Context, c Chat, use func(Chat) error) error {
+	release, taken, err := s.cfg.Ownership.Own(ctx, c.SandboxID)
+	if err != nil {
+		return err
+	}
+	defer release()
+	if taken || c.Node != s.cfg.Ownership.Fence() {
+		if c, err = s.Reload(ctx, c); err != nil {
+			return err
+		}
+	}
+	return use(c)
+}
+
+// List returns a page of chats, newest first.
+func (s *Service) List(ctx context.Context, filter db.ChatFilter) ([]Chat, error) {
+	if n := len(filter.Metadata); n > maxMetadata {
+		return nil, fault.BadRequest("The filter has %d metadata keys, and the limit is %d.", n, maxMetadata)
+	}
+	records, err := s.cfg.DB.Chats(ctx, filter)
+	chats := make([]Chat, len(records))
+	for i := 0; i < len(records) && err == nil; i++ {
+		chats[i], err = s.vault.load(records[i])
+	}
+	return chats, err
+}
+
+// Delete cancels a chat's turn and deletes the chat. Its sandbox goes too,
+// unless another chat has it.
+func (s *Service) Delete(ctx context.Context, c Chat) error {
+	for deleted := false; !deleted; { // A new turn can slip in at any point.
+		err := s.Cancel(ctx, c, TurnRef{})
+		if err == nil {
+			c, err = s.Reload(ctx, c)
+		}
+		if err == nil {
+			deleted, err = s.deleteUnchanged(ctx, c.Chat, fleet.Manage)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// deleteUnchanged deletes a chat, unless something has happened to it since it was read.
+func (s *Service) deleteUnchanged(ctx context.Context, c db.Chat, purpose fleet.Purpose) (bool, error) {
+	lease, err := s.cfg.Fleet.Acquire(ctx, c.SandboxID, purpose)
+	if err != nil {
+		return false, err
+	}
+	defer lease.Release()
+	if deleted, err := s.cfg.DB.DeleteChat(ctx, c); !deleted {
+		return false, err
+	}
+	s.log.Drop(c.Key)
+	return true, s.cfg.Fleet.Discard(context.WithoutCancel(ctx), c.SandboxID)
+}

@@ -1,0 +1,209 @@
+package chat
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+
+	"github.com/berth/berth/internal/agent/catalog"
+	"github.com/berth/berth/internal/agent/tools"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/ident"
+	"github.com/berth/berth/internal/base/tenant"
+	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/storage/db"
+	"github.com/berth/berth/internal/storage/snapshot"
+)
+
+// Options describe a new chat. Every field is optional, and a named agent fills those that are left open.
+type Options struct {
+	ID         string
+	Agent      string
+	CLI        string // a wish; see [catalog.CLIs.Choose]
+	SnapshotID string
+	SandboxID  string // to adopt with its files, in place of a new one from SnapshotID
+
+	Model, Instructions string
+	Env, Metadata       map[string]string
+	Network             gateway.Policy
+	Tools               tools.Choice
+	Approvals           *bool
+}
+
+// settings returns those of a chat with these options and this agent.
+func (o Options) settings(a *catalog.Agent) Settings {
+	s := Settings{
+		Agent: o.Agent, Model: cmp.Or(o.Model, a.Model), Instructions: o.Instructions, Env: make(map[string]string), Network: o.Network,
+		Tools: o.Tools.Over(a.Tools), Approvals: *cmp.Or(o.Approvals, &a.Approvals),
+		TurnTimeout: a.TurnTimeout, StallTimeout: a.StallTimeout, CallTimeout: a.CallTimeout,
+	}
+	maps.Copy(s.Env, a.Env)
+	maps.Copy(s.Env, o.Env)
+	if s.Network == nil {
+		s.Network = a.Network
+	}
+	return s
+}
+
+// CheckAgent reports what would make every chat of an agent fail.
+func (s *Service) CheckAgent(a *catalog.Agent) error {
+	return cmp.Or(s.clis.Check(a.Build.CLI), s.cfg.Agents.Builder.Check(a.Build), s.checkSettings(Options{}.settings(a)))
+}
+
+// CheckMadeWith refuses options that would have made another chat than c, in what no patch can change.
+func (s *Service) CheckMadeWith(c Chat, o Options) error {
+	if err := s.clis.Check(o.CLI); err != nil {
+		return err
+	}
+	cli := s.clis.Known(o.CLI)
+	for _, field := range []struct {
+		name, given, has string
+		fits             bool // although they differ
+	}{
+		{"agent", o.Agent, c.Settings.Agent, false},
+		{"cli", cli, c.CLI, cli == c.RequestedCLI},
+		{"sandbox_id", o.SandboxID, c.SandboxID, false},
+		{"snapshot_id", o.SnapshotID, c.SnapshotID, o.SnapshotID == snapshot.DefaultID},
+	} {
+		if field.given != "" && field.given != field.has && !field.fits {
+			return fault.Conflict.New("chat_exists", "Chat %q has the %s %q, which cannot change to %.80q. Start a new chat.", c.ID, field.name, field.has, field.given)
+		}
+	}
+	return nil
+}
+
+// GetOrCreate calls use, as [Service.OnOwner] does, with the chat that has the options' id. It makes the chat if there is none, or
+// no id; made says so. That one is deleted again if use fails. Requests that race for one id all get the same chat.
+func (s *Service) GetOrCreate(ctx context.Context, o Options, use func(c Chat, made bool) error) error {
+	for {
+		c, err := s.Get(ctx, o.ID)
+		made := fault.NotFound.Is(err)
+		if made {
+			if c, err = s.Create(ctx, o); fault.Code(err) == "chat_exists" {
+				continue
+			}
+		}
+		if err != nil {
+			return err
+		}
+		if err = s.OnOwner(ctx, c, func(c Chat) error { return use(c, made) }); err == nil {
+			return nil
+		}
+		if !made {
+			if _, gone := s.Reload(ctx, c); fault.NotFound.Is(gone) { // The request that had made it was refused.
+				continue
+			}
+		} else if len(s.turnsOf(c.Key)) == 0 {
+			_, _ = s.deleteUnchanged(context.WithoutCancel(ctx), c.Chat, fleet.Manage) // At worst it stays, with no turn.
+		}
+		return err
+	}
+}
+
+// Create makes a chat. A named agent is built first, unless the options name a snapshot or a sandbox.
+func (s *Service) Create(ctx context.Context, o Options) (_ Chat, err error) {
+	o.ID = cmp.Or(o.ID, ident.New("chat"))
+	agent := new(catalog.Agent)
+	if o.Agent != "" {
+		agent, err = s.cfg.Agents.Get(o.Agent)
+	}
+	if err = cmp.Or(s.clis.Check(o.CLI), err, CheckID(o.ID), checkMetadata(o.Metadata)); err != nil {
+		return Chat{}, err
+	}
+	if o.SandboxID != "" && o.Network == nil {
+		if o.Network, err = s.networkOf(ctx, o.SandboxID); err != nil {
+			return Chat{}, err
+		}
+	}
+	c := Chat{Settings: o.settings(agent), Chat: db.Chat{
+		Tenant: tenant.Of(ctx), ID: o.ID, SandboxID: o.SandboxID, RequestedCLI: s.clis.Known(cmp.Or(o.CLI, agent.Build.CLI)), Metadata: o.Metadata,
+	}}
+	c.Chat.Settings, err = s.vault.settings(c)
+	if err = cmp.Or(s.checkSettings(c.Settings), err); err != nil {
+		return Chat{}, err
+	}
+	if o.SandboxID != "" {
+		err = s.createIn(ctx, &c)
+	} else if err = s.cfg.Ownership.Place(ctx); err == nil {
+		if o.Agent != "" && o.SnapshotID == "" {
+			o.SnapshotID, err = s.cfg.Agents.Snapshot(ctx, agent)
+		}
+		if err == nil {
+			err = s.createFrom(ctx, &c, cmp.Or(o.SnapshotID, s.cfg.DefaultSnapshot))
+		}
+	}
+	if err != nil {
+		return Chat{}, err
+	}
+	s.Warm(c)
+	return s.Get(context.WithoutCancel(ctx), o.ID)
+}
+
+// networkOf returns the policy that is in force in a sandbox.
+func (s *Service) networkOf(ctx context.Context, sandboxID string) (gateway.Policy, error) {
+	record, err := s.cfg.DB.Plain(ctx, sandboxID)
+	if err != nil {
+		return nil, err
+	}
+	c, err := s.OfSandbox(ctx, sandboxID)
+	if c != nil {
+		return c.Settings.Network, err
+	}
+	return record.Network, err
+}
+
+// createFrom stores c with a new sandbox.
+func (s *Service) createFrom(ctx context.Context, c *Chat, snapshotID string) error {
+	snap, err := s.cfg.Snapshots.FindCurrent(ctx, snapshotID)
+	if err == nil {
+		err = s.chooseCLI(ctx, c, snap)
+	}
+	if err == nil {
+		c.SnapshotID, c.CreatedAt = snap.ID, db.Now()
+		c.SandboxID, err = s.newSandbox(ctx, *c, snap)
+	}
+	if err != nil {
+		return err
+	}
+	if err := s.cfg.DB.CreateChat(ctx, &c.Chat, db.Snapshot{}); err != nil {
+		return errors.Join(err, s.cfg.Fleet.Discard(context.WithoutCancel(ctx), c.SandboxID))
+	}
+	return nil
+}
+
+// createIn stores c, which starts from its sandbox's files as they are now.
+func (s *Service) createIn(ctx context.Context, c *Chat) error {
+	if err := s.cfg.DB.CheckSandbox(ctx, c.SandboxID); err != nil {
+		return err
+	}
+	release, _, err := s.cfg.Ownership.Own(ctx, c.SandboxID)
+	if err != nil {
+		return err
+	}
+	defer release()
+	lease, err := s.cfg.Fleet.Acquire(ctx, c.SandboxID, fleet.Manage)
+	if err != nil {
+		return err
+	}
+	defer lease.Release()
+	return lease.Checkpoint(ctx, func(origin db.Snapshot, err error) error {
+		if err == nil {
+			err = s.chooseCLI(ctx, c, origin)
+		}
+		if err != nil {
+			return err
+		}
+		c.CreatedAt = db.Now()
+		return s.cfg.DB.CreateChat(ctx, &c.Chat, origin)
+	})
+}
+
+func (s *Service) chooseCLI(ctx context.Context, c *Chat, snap db.Snapshot) error {
+	files, err := s.cfg.Snapshots.Files(snap)
+	if err == nil {
+		c.CLI, err = s.clis.Choose(ctx, files, c.RequestedCLI)
+	}
+	return err
+}

@@ -1,0 +1,219 @@
+package chat
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/chat/recap"
+	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/agent/eventlog"
+	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/storage/db"
+)
+
+// A fallback is a way to go on when the provider refuses what a session holds:
+// a broken file that the agent has read, or more than fits the model's context.
+type fallback struct {
+	lastGood bool // from the session as the last completed turn left it, and not from a new one
+	recap    recap.Options
+}
+
+// fallbacks are tried in this order, each with less of the conversation than the one before.
+var fallbacks = []fallback{
+	{lastGood: true},
+	{lastGood: true, recap: recap.Options{CompletedOnly: true}},
+	newSession: {recap: recap.Options{CompletedOnly: true}},
+	{recap: recap.Options{CompletedOnly: true, Room: 8000}},
+}
+
+// newSession is the first fallback that needs no session.
+const newSession = 2
+
+// A past is all that the model is told of earlier turns.
+type past struct {
+	remembered int // the last turn that the session holds
+	recap      string
+}
+
+// ask gives the CLI the message. If the provider rejects the request before the agent has
+// done anything, and earlier turns may be the cause, it asks again with each fallback.
+func (t *turn) ask(ctx context.Context, permit *gateway.Permit, emit func(event.Data)) (result driver.Result, err error) {
+	left, fellBack, err := t.firstFallbacks(ctx)
+	if err != nil {
+		return result, err
+	}
+	current, tried := past{remembered: t.chat.Remembered}, make(map[past]bool)
+	if fellBack {
+		current, left, err = t.fallBack(ctx, left, tried, "The provider refused the last turn.")
+	} else {
+		current.recap, err = t.recap(ctx, current.remembered, recap.Options{})
+	}
+	for err == nil {
+		worked, spent := false, result.Usage
+		result, err = t.attempt(ctx, permit, current.recap, func(data event.Data) {
+			_, isNotice := data.(event.Notice)
+			worked = worked || !isNotice
+			emit(data)
+		})
+		result.Usage.Add(spent)
+		rejection, ok := errors.AsType[*gateway.ModelError](err)
+		if !ok || !rejection.Rejected {
+			break
+		}
+		if worked && (rejection.Overflow || fellBack) { // The last good session has too little room, or has not helped.
+			return result, errors.Join(err, t.cfg.DB.SetSession(context.WithoutCancel(ctx), t.chat.Key, "", 0))
+		}
+		if worked || rejection.Finish == event.ContentFilter { // What a filter has flagged is not sent again and again.
+			break
+		}
+		if len(tried) == 0 && current.recap == "" && t.parentCompleted(ctx) { // The provider has accepted all but the message.
+			if tried[current] = true; !rejection.Overflow {
+				break
+			}
+		}
+		if current, left, err = t.fallBack(ctx, left, tried, rejection.Error()); errors.Is(err, errNoFallback) {
+			return result, rejection
+		}
+	}
+	return result, err
+}
+
+var errNoFallback = errors.New("every fallback has been tried")
+
+// fallBack takes the first of left that gives the model a past which has not been tried, and returns the rest.
+func (t *turn) fallBack(ctx context.Context, left []fallback, tried map[past]bool, why string) (_ past, rest []fallback, _ error) {
+	for i, f := range left {
+		var from db.Turn
+		var err error
+		if f.lastGood {
+			if from, err = t.lastGood(ctx); err != nil {
+				return past{}, nil, err
+			}
+		}
+		next := past{remembered: from.Remembered}
+		if next.recap, err = t.recap(ctx, next.remembered, f.recap); err != nil {
+			return past{}, nil, err
+		}
+		if tried[next] {
+			continue
+		}
+		tried[next] = true
+		t.lease.SetResident(nil)
+		if from.Number == 0 {
+			t.notice(event.Warning, "%s %s goes on in a new session, from a transcript of the conversation. The files stay as they are.", why, t.chat.CLI)
+		} else if err := t.restoreSession(ctx, from); err != nil {
+			slog.Warn("cannot restore a session", "chat", t.chat.ID, "turn", from.Number, "error", err)
+			continue
+		} else {
+			t.notice(event.Warning, "%s %s goes on from its session as of turn %d, and a transcript of the rest. The files stay as they are.", why, t.chat.CLI, from.Number)
+		}
+		t.chat.Session, t.chat.Remembered = from.Session, from.Remembered
+		return next, left[i+1:], t.cfg.DB.SetSession(context.WithoutCancel(ctx), t.chat.Key, from.Session, from.Remembered)
+	}
+	return past{}, nil, errNoFallback
+}
+
+// wasRefused reports whether a turn that ended so may have left in its session what the provider will refuse again.
+func wasRefused(finished event.TurnFinished) bool {
+	return finished.Error != nil && finished.Error.Code == gateway.CodeRefused && finished.FinishReason != event.Length
+}
+
+// firstFallbacks returns the fallbacks that are open to the turn, and whether it is to begin with
+// one. Those that the turns just before it have tried in vain are left out.
+func (t *turn) firstFallbacks(ctx context.Context) (_ []fallback, atOnce bool, _ error) {
+	failures, err := t.failures(ctx, newSession+1)
+	refusals := slices.IndexFunc(append(failures, event.TurnFinished{}), func(f event.TurnFinished) bool { return !wasRefused(f) })
+	switch {
+	case len(failures) == 0 || err != nil:
+		return fallbacks, false, err
+	case refusals == 0: // Some providers answer what they cannot take with a 500 or a 403.
+		code := failures[0].Error.Code
+		return fallbacks, len(failures) > 1 && failures[1].Error.Code == code && (code == gateway.CodeUnavailable || code == gateway.CodeAuth), nil
+	case t.chat.Session == "":
+		return fallbacks[newSession+min(refusals-1, 1):], true, nil
+	case failures[0].FinishReason == event.ContentFilter:
+		return fallbacks[refusals-1:], true, nil
+	}
+	return fallbacks, true, nil
+}
+
+// failures returns the ends of the failed turns that come right before this one, the latest first.
+func (t *turn) failures(ctx context.Context, most int) (list []event.TurnFinished, _ error) {
+	for number := t.record.Parent; number > 0 && len(list) < most; {
+		turn, err := t.Turn(ctx, t.chat, number)
+		if err != nil || turn.Status != string(event.Failed) {
+			return list, err
+		}
+		for e, err := range eventlog.Decode(t.log.FollowTurn(ctx, turn, 0)) {
+			if err != nil {
+				return nil, err
+			}
+			if finished, ok := e.Data.(event.TurnFinished); ok {
+				list = append(list, finished)
+			}
+		}
+		number = turn.Parent
+	}
+	return list, nil
+}
+
+// parentCompleted reports whether the turn before this one, if there is one, is known to have completed.
+func (t *turn) parentCompleted(ctx context.Context) bool {
+	if t.record.Parent == 0 {
+		return true
+	}
+	parent, _ := t.Turn(ctx, t.chat, t.record.Parent)
+	return parent.Status == string(event.Completed)
+}
+
+// lastGood returns the latest turn of the conversation that completed, or the zero turn.
+func (t *turn) lastGood(ctx context.Context) (db.Turn, error) {
+	for number := t.record.Parent; number > 0; {
+		turn, err := t.Turn(ctx, t.chat, number)
+		if err != nil || turn.Status == string(event.Completed) {
+			return turn, err
+		}
+		number = turn.Parent
+	}
+	return db.Turn{}, nil
+}
+
+// sessionID matches an id that means nothing to a shell. The CLI chooses it.
+var sessionID = regexp.MustCompile(`^[\w-]+$`)
+
+// restoreSession puts back the files of a turn's session from its checkpoint, and no others.
+func (t *turn) restoreSession(ctx context.Context, from db.Turn) error {
+	if !sessionID.MatchString(from.Session) {
+		return errors.New("its id is not a plain name")
+	}
+	files, err := t.Files(ctx, t.chat, from.Number)
+	if err != nil {
+		return err
+	}
+	patterns := t.driver.Info().SessionFiles(from.Session)
+	if _, err := t.lease.Run(ctx, sandbox.Command{Args: []string{"/bin/sh", "-c", "rm -f " + strings.Join(patterns, " ")}}); err != nil {
+		return err
+	}
+	for _, pattern := range patterns {
+		found, err := files.Glob(pattern)
+		if err != nil {
+			return err
+		}
+		for path, file := range found {
+			content, err := file.Open()
+			if err != nil {
+				return err
+			}
+			if err := errors.Join(t.lease.WriteFile(ctx, path, content, file.Info().Mode.Perm()), content.Close()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,212 @@
+package chat
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/ident"
+	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/storage/db"
+	"github.com/berth/berth/internal/storage/fs/overlay"
+	"github.com/berth/berth/internal/storage/snapshot"
+)
+
+// Latest stands for the chat's head, or the last turn before it that has a checkpoint.
+const Latest = -1
+
+// lastSaved is like asOf, but goes back past turns that have no checkpoint.
+func (s *Service) lastSaved(ctx context.Context, c Chat, number int) (db.Turn, db.Snapshot, error) {
+	turn, snap, err := s.asOf(ctx, c, number)
+	for fault.Code(err) == "no_checkpoint" {
+		turn, snap, err = s.asOf(ctx, c, turn.Parent)
+	}
+	return turn, snap, err
+}
+
+// asOf returns a finished turn with its checkpoint. Turn 0 is the chat's start.
+func (s *Service) asOf(ctx context.Context, c Chat, number int) (turn db.Turn, snap db.Snapshot, err error) {
+	if number == Latest {
+		return s.lastSaved(ctx, c, c.Head)
+	}
+	turn = db.Turn{ChatKey: c.Key, SnapshotID: c.SnapshotID}
+	if number != 0 {
+		turn, err = s.Turn(ctx, c, number)
+	}
+	switch {
+	case err != nil:
+	case turn.Status == db.Running:
+		err = fault.Conflict.New("turn_running", "Turn %d has not finished.", number)
+	case turn.SnapshotID == "":
+		err = fault.Conflict.New("no_checkpoint", "Turn %d has no checkpoint, since that could not be saved. Use an earlier turn.", number)
+	default:
+		snap, err = s.cfg.Snapshots.Get(ctx, turn.SnapshotID)
+	}
+	return turn, snap, err
+}
+
+// ActiveBranch returns the turns of the conversation as it stands, oldest first: those
+// that a rewind has left behind are not in it. The last may be running.
+func (s *Service) ActiveBranch(ctx context.Context, c Chat) (branch []db.Turn, _ error) {
+	turns, err := s.cfg.DB.Turns(ctx, c.Key)
+	number := c.Head
+	if c.Running {
+		number = c.Turns
+	}
+	for ; number > 0 && number <= len(turns); number = turns[number-1].Parent {
+		branch = append(branch, turns[number-1])
+	}
+	slices.Reverse(branch)
+	return branch, err
+}
+
+// startOf returns the turn that another followed, and the files as they were when that other
+// began. If those could not be saved, orEarlier settles for the last that were.
+func (s *Service) startOf(ctx context.Context, c Chat, number int, orEarlier bool) (parent db.Turn, files db.Snapshot, _ error) {
+	turn, err := s.Turn(ctx, c, number)
+	if err != nil {
+		return parent, files, err
+	}
+	if turn.StartUnsaved && !orEarlier {
+		return parent, files, fault.Conflict.New("unsaved_files",
+			"The files could not be saved as turn %d began, so its changes cannot be told from earlier ones. To go back and lose both, set discard_unsaved.", number)
+	}
+	if turn.StartID == "" {
+		return s.lastSaved(ctx, c, turn.Parent)
+	}
+	if turn.Parent != 0 {
+		if parent, err = s.Turn(ctx, c, turn.Parent); err != nil {
+			return parent, files, err
+		}
+	}
+	files, err = s.cfg.Snapshots.Get(ctx, turn.StartID)
+	return parent, files, err
+}
+
+// FilesBefore returns a chat's files as they were when a turn began. It wakes no sandbox.
+func (s *Service) FilesBefore(ctx context.Context, c Chat, turn int) (snapshot.Files, error) {
+	if turn == Latest {
+		last, _, err := s.lastSaved(ctx, c, c.Head)
+		if turn = last.Number; err != nil {
+			return snapshot.Files{}, err
+		}
+	}
+	_, snap, err := s.startOf(ctx, c, turn, false)
+	if err != nil {
+		return snapshot.Files{}, err
+	}
+	return s.cfg.Snapshots.Files(snap)
+}
+
+// AttachedFile returns a file that came with a turn's message, as it was before the agent could
+// change it, and the snapshot that has it. If the turn's start lacks it, its end is tried.
+func (s *Service) AttachedFile(ctx context.Context, c Chat, turn int, path string) (file overlay.Node, snapshotID string, err error) {
+	_, start, _ := s.startOf(ctx, c, turn, false) // Each is zero if the turn has none.
+	_, end, err := s.asOf(ctx, c, turn)
+	for _, snap := range []db.Snapshot{start, end} {
+		if snap.ID == "" {
+			continue
+		}
+		var files snapshot.Files
+		if files, err = s.cfg.Snapshots.Files(snap); err == nil {
+			file, err = files.File(path)
+		}
+		if !fault.NotFound.Is(err) {
+			return file, snap.ID, err
+		}
+	}
+	return file, "", err
+}
+
+// Files returns a chat's files as of the end of a turn. It wakes no sandbox.
+func (s *Service) Files(ctx context.Context, c Chat, turn int) (snapshot.Files, error) {
+	_, snap, err := s.asOf(ctx, c, turn)
+	if err != nil {
+		return snapshot.Files{}, err
+	}
+	return s.cfg.Snapshots.Files(snap)
+}
+
+// SandboxFiles returns a sandbox's files as of its latest checkpoint. It does not wake it.
+func (s *Service) SandboxFiles(ctx context.Context, sandboxID string) (snapshot.Files, error) {
+	if err := s.cfg.DB.CheckSandbox(ctx, sandboxID); err != nil {
+		return snapshot.Files{}, err
+	}
+	head, err := s.cfg.Fleet.Head(ctx, sandboxID)
+	if err != nil {
+		return snapshot.Files{}, err
+	}
+	return s.cfg.Snapshots.Files(head)
+}
+
+// Fork makes a new chat with the settings of c, and its files, conversation
+// and log as of the end of a turn. An empty id is chosen by the server.
+func (s *Service) Fork(ctx context.Context, c Chat, number int, id string) (Chat, error) {
+	record := c.Chat
+	if record.ID, record.CreatedAt = id, db.Now(); id == "" {
+		record.ID = ident.New("chat")
+	}
+	turn, snap, err := s.asOf(ctx, c, number)
+	if err = errors.Join(CheckID(record.ID), err); err != nil {
+		return Chat{}, err
+	}
+	if record.Settings, err = s.vault.settings(c); err != nil {
+		return Chat{}, err
+	}
+	if record.SandboxID, err = s.cfg.Fleet.Create(ctx, snap); err != nil {
+		return Chat{}, err
+	}
+	ctx = context.WithoutCancel(ctx)
+	if err := s.cfg.DB.ForkChat(ctx, &record, turn); err != nil {
+		return Chat{}, errors.Join(err, s.cfg.Fleet.Discard(ctx, record.SandboxID))
+	}
+	return s.Get(ctx, record.ID)
+}
+
+// A Rewind says where a chat is to go back to.
+type Rewind struct {
+	Turn   int
+	Before bool // to that turn's start, and not its end
+	// DiscardUnsaved goes back even if the present files cannot be saved first.
+	DiscardUnsaved bool
+}
+
+// Rewind takes back a chat's files and conversation, and ends its processes. The
+// log only grows, so later turns can be gone back to as well.
+func (s *Service) Rewind(ctx context.Context, c Chat, to Rewind) error {
+	lease, err := s.acquire(ctx, c, fleet.Rewind)
+	if err != nil {
+		return explainConflict(c, err)
+	}
+	defer lease.Release()
+	if c, err = s.Reload(ctx, c); err != nil {
+		return err
+	}
+	if c.Turns == 0 {
+		return fault.BadRequest("The chat has had no turn to go back from.")
+	}
+	var turn db.Turn
+	var files db.Snapshot
+	if to.Before {
+		turn, files, err = s.startOf(ctx, c, to.Turn, to.DiscardUnsaved)
+	} else {
+		turn, files, err = s.asOf(ctx, c, to.Turn)
+	}
+	if err = cmp.Or(err, s.checkAlone(ctx, c)); err != nil {
+		return err
+	}
+	return lease.Replace(ctx, fleet.Replacement{DiscardUnsaved: to.DiscardUnsaved, Record: func(left db.Snapshot) error {
+		return s.log.Rewind(context.WithoutCancel(ctx), c.Chat, turn, files.Checkpoint, left)
+	}})
+}
+
+// checkAlone refuses to take back the files of a sandbox that another chat has too.
+func (s *Service) checkAlone(ctx context.Context, c Chat) error {
+	shared, err := s.cfg.DB.SharesSandbox(ctx, c.Chat)
+	if shared {
+		return fault.Conflict.New("sandbox_shared", "Another chat has this one's sandbox, and would lose its files. Fork instead.")
+	}
+	return err
+}

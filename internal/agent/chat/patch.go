@@ -1,0 +1,87 @@
+package chat
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"maps"
+	"strings"
+
+	"github.com/berth/berth/internal/agent/catalog"
+	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/agent/tools"
+	"github.com/berth/berth/internal/sandbox/gateway"
+)
+
+// A Patch changes a chat's settings and metadata. It leaves each that is nil.
+type Patch struct {
+	Model, Instructions *string
+	Env, Metadata       map[string]*string // a nil value deletes its key
+	Network             gateway.Policy
+	Tools               *tools.Choice
+	Approvals           *bool
+}
+
+// Patching returns the change that a patch makes.
+func (s *Service) Patching(p Patch) func(*Chat) {
+	return func(c *Chat) {
+		settings := &c.Settings
+		settings.Model = strings.TrimSpace(*cmp.Or(p.Model, &settings.Model))
+		settings.Instructions, settings.Approvals = *cmp.Or(p.Instructions, &settings.Instructions), *cmp.Or(p.Approvals, &settings.Approvals)
+		settings.Env, c.Metadata = merge(settings.Env, p.Env), merge(c.Metadata, p.Metadata)
+		if p.Network != nil {
+			settings.Network = p.Network
+		}
+		if p.Tools != nil {
+			settings.Tools = p.Tools.Patch(settings.Tools, cmp.Or(s.cfg.Agents.ByName[settings.Agent], new(catalog.Agent)).Tools)
+		}
+	}
+}
+
+// merge applies a JSON merge patch.
+func merge(values map[string]string, patch map[string]*string) map[string]string {
+	if values == nil && patch != nil {
+		values = make(map[string]string)
+	}
+	for name, value := range patch {
+		if delete(values, name); value != nil {
+			values[name] = *value
+		}
+	}
+	return values
+}
+
+// Update stores what change does to a chat's settings and metadata. It holds from the next turn.
+func (s *Service) Update(ctx context.Context, c Chat, change func(*Chat)) (_ Chat, err error) {
+	s.updating.Lock()
+	defer s.updating.Unlock()
+	if c, err = s.Reload(ctx, c); err != nil {
+		return c, err
+	}
+	next, err := s.Changed(c, change)
+	if err != nil || bytes.Equal(next.Chat.Settings, c.Chat.Settings) && maps.Equal(next.Metadata, c.Metadata) {
+		return c, err
+	}
+	if err := s.cfg.DB.UpdateChat(ctx, next.Chat); err != nil {
+		return c, err
+	}
+	return s.Reload(ctx, c)
+}
+
+// Changed returns a copy of c as change, which may be nil, would leave it. It stores nothing.
+func (s *Service) Changed(c Chat, change func(*Chat)) (Chat, error) {
+	if change == nil {
+		return c, nil
+	}
+	next, err := s.vault.load(c.Chat)
+	if err != nil {
+		return c, err
+	}
+	next.Metadata = maps.Clone(c.Metadata)
+	change(&next)
+	if bytes.Equal(driver.JSON(next.Settings), driver.JSON(c.Settings)) && maps.Equal(next.Metadata, c.Metadata) && c.checkSecrets() == nil {
+		return c, nil
+	}
+	next.Chat.Settings, err = s.vault.settings(next)
+	return next, cmp.Or(err, s.checkSettings(next.Settings), checkMetadata(next.Metadata))
+}

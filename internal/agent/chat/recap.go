@@ -1,0 +1,49 @@
+package chat
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/chat/recap"
+	"github.com/berth/berth/internal/agent/eventlog"
+)
+
+const (
+	minRecap    = 40_000 // what fits beside the longest message
+	maxCutCalls = 20_000 // bytes of notes on them
+)
+
+// recap returns a transcript of the turns after the last that a session
+// remembers, or "". A CLI loses turns when it is killed, Gemini CLI drops those
+// that were cancelled or failed, and a session can be lost altogether.
+func (t *turn) recap(ctx context.Context, remembered int, opts recap.Options) (string, error) {
+	opts.Room = cmp.Or(opts.Room, minRecap+maxMessage-len(t.message.Text)-len(t.prompt.Context))
+	r := recap.New(opts)
+	r.PrependHistory(t.message.History)
+	for number := t.record.Parent; number > remembered && !r.Full(); {
+		record, err := t.Turn(ctx, t.chat, number)
+		if err == nil {
+			err = r.PrependTurn(eventlog.Decode(t.log.FollowTurn(ctx, record, 0)))
+		}
+		if err != nil {
+			return "", err
+		}
+		number = record.Parent
+	}
+	return r.String(), nil
+}
+
+// cutCalls tells the agent of the calls that ended with the turn before, which its CLI could not.
+func (t *turn) cutCalls(ctx context.Context) (string, error) {
+	calls, err := t.log.Calls(ctx, t.chat.Key, t.record.Parent)
+	var notes strings.Builder
+	for _, c := range calls {
+		if c.End != nil && c.End.Reason != "" && c.End.Reason != event.Expired && notes.Len() < maxCutCalls {
+			fmt.Fprintf(&notes, "<note>In the last turn you asked for %s %.500s. %s</note>\n", c.Name, c.Input, c.End.Error)
+		}
+	}
+	return notes.String(), err
+}

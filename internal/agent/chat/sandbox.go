@@ -1,0 +1,77 @@
+package chat
+
+import (
+	"context"
+	"errors"
+
+	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/fleet"
+)
+
+// IsLive reports whether a chat's sandbox has processes. One that another node owns counts as live.
+func (s *Service) IsLive(c Chat) bool {
+	return s.cfg.Fleet.Peek(c.SandboxID) != nil || c.Node != 0 && c.Node != s.cfg.Ownership.Fence()
+}
+
+// Lease returns a lease on a chat's sandbox, live and with the chat's access to the network.
+// The purpose is [fleet.Transfer], [fleet.Command] or [fleet.Preview].
+func (s *Service) Lease(ctx context.Context, c Chat, purpose fleet.Purpose) (*fleet.Lease, error) {
+	if purpose == fleet.Preview && !s.IsLive(c) { // No node need take it to find that out.
+		return nil, fleet.ErrParked
+	}
+	if s.cfg.ExpireAfter > 0 {
+		if err := s.cfg.DB.Touch(ctx, c.Key); err != nil {
+			return nil, err
+		}
+	}
+	lease, err := s.cfg.Fleet.Acquire(ctx, c.SandboxID, purpose)
+	if err == nil {
+		lease.SetAccess(c.Settings.access())
+	}
+	return lease, err
+}
+
+// acquire returns a lease for a turn or a rewind, which a server that is stopping refuses.
+func (s *Service) acquire(ctx context.Context, c Chat, purpose fleet.Purpose) (*fleet.Lease, error) {
+	// Work that another node will take waits for its sandbox first, since that cannot move while a turn runs.
+	if err := s.cfg.Fleet.Refusal(); s.Draining() && !cluster.IsRedirect(err) {
+		return nil, err
+	}
+	lease, err := s.cfg.Fleet.Acquire(ctx, c.SandboxID, purpose)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.checkOpen(ctx, lease); err != nil {
+		lease.Release()
+		return nil, err
+	}
+	return lease, nil
+}
+
+func (s *Service) checkOpen(ctx context.Context, lease *fleet.Lease) error {
+	if !s.Draining() {
+		return nil
+	}
+	_ = lease.Park(ctx) // or a terminal would keep it from being handed over
+	return s.cfg.Fleet.Refusal()
+}
+
+// Ports returns those that a chat's programs listen on. Asking is no use of the sandbox, which may still be parked.
+func (s *Service) Ports(ctx context.Context, c Chat) ([]uint16, error) {
+	err := s.cfg.Ownership.Find(ctx, c.SandboxID)
+	instance := s.cfg.Fleet.Peek(c.SandboxID)
+	if err != nil || instance == nil {
+		return nil, err
+	}
+	ports, err := instance.Ports(ctx)
+	if errors.Is(err, sandbox.ErrLost) {
+		return nil, nil
+	}
+	return ports, err
+}
+
+// Env returns the variables for a process of a chat.
+func (s *Service) Env(c Chat) (map[string]string, error) {
+	return s.cfg.Gateway.Env(c.Settings.Network, c.Settings.Env), c.checkSecrets()
+}

@@ -1,0 +1,138 @@
+// Package chat is the life of chats and their turns.
+//
+// A turn belongs to the server. It goes on when its client leaves, stops only
+// when it is cancelled or runs into a limit, and always ends in exactly one
+// turn.finished event.
+package chat
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/berth/berth/internal/account"
+	"github.com/berth/berth/internal/agent/catalog"
+	"github.com/berth/berth/internal/agent/eventlog"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/metrics"
+	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/storage/db"
+	"github.com/berth/berth/internal/storage/snapshot"
+)
+
+// Config is what a service needs.
+type Config struct {
+	DB        *db.DB
+	Fleet     *fleet.Fleet
+	Snapshots *snapshot.Store
+	Gateway   *gateway.Gateway
+	Accounts  *account.Service
+	Metrics   *metrics.Metrics
+	Ownership cluster.Ownership
+	Log       *eventlog.Log
+	CLIs      catalog.CLIs
+	Agents    catalog.Agents
+
+	// CheckStorage reports why a turn that began now could not be stored.
+	CheckStorage    func(context.Context) error
+	Secret          string // seals the chats' variables and MCP servers
+	DefaultSnapshot string
+
+	StallTimeout time.Duration // of silence from both CLI and model, while no tool runs
+	RetryTime    time.Duration // of a model call that fails
+	TurnTimeout  time.Duration
+	CallTimeout  time.Duration
+	ExpireAfter  time.Duration // zero keeps chats for ever
+	TurnOutput   int64         // the most bytes of events in a turn; zero is no limit
+}
+
+// A Service holds all the chats of a server. It is safe for concurrent use.
+type Service struct {
+	cfg   Config
+	clis  catalog.CLIs
+	vault vault
+	log   *eventlog.Log
+	halt  chan struct{} // closed when Close stops waiting for turns
+
+	background     context.Context // ends when Close begins
+	stopBackground context.CancelFunc
+	tasks          sync.WaitGroup      // that use that
+	warmUps        *semaphore.Weighted // that may be under way
+	updating       sync.Mutex          // held through each Update
+
+	mu     sync.Mutex
+	turns  map[string][]*turn // by chat key: one that runs, and those that are being admitted
+	closed bool
+}
+
+var (
+	errCancelled = fault.Conflict.New("cancelled", "The turn was cancelled.")
+	errShutdown  = fault.Failed.New("server_stopped", "The server was shut down during this turn.")
+)
+
+// Open returns the service. See [Service.Recover] for the turns that a crash has cut short.
+func Open(ctx context.Context, cfg Config) (*Service, error) {
+	s := &Service{
+		cfg: cfg, log: cfg.Log, vault: newVault(cfg.Secret), halt: make(chan struct{}), turns: make(map[string][]*turn),
+		clis:    cfg.CLIs,
+		warmUps: semaphore.NewWeighted(int64(runtime.NumCPU())),
+	}
+	if err := cfg.DB.SealChats(ctx, s.vault.reseal); err != nil {
+		return nil, fmt.Errorf("seal the chats' secrets: %w", err)
+	}
+	s.background, s.stopBackground = context.WithCancel(context.WithoutCancel(ctx))
+	cfg.Fleet.OnStopped(s.stopped)
+	if cfg.ExpireAfter > 0 {
+		s.spawn(s.expire)
+	}
+	return s, nil
+}
+
+// spawn runs a task in the background, unless Close has begun.
+func (s *Service) spawn(task func(context.Context)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.closed {
+		s.tasks.Go(func() { task(s.background) })
+	}
+}
+
+// Log returns the events of all chats.
+func (s *Service) Log() *eventlog.Log { return s.log }
+
+// CLIs returns those that chats can have.
+func (s *Service) CLIs() catalog.CLIs { return s.clis }
+
+// Draining reports whether Close has begun.
+func (s *Service) Draining() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.closed
+}
+
+// Close refuses new turns, and lets those that run finish until ctx ends. Then
+// it fails the rest, and ends every stream.
+func (s *Service) Close(ctx context.Context) {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	s.stopBackground()
+	s.tasks.Wait()
+	turns := s.allTurns() // Any that comes later is refused.
+	defer context.AfterFunc(ctx, func() {
+		close(s.halt)
+		for _, t := range turns {
+			t.cancel(errShutdown)
+		}
+	})()
+	for _, t := range turns {
+		<-t.done
+	}
+	s.log.Close()
+}

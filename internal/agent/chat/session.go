@@ -1,0 +1,136 @@
+package chat
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/agent/tools/relay"
+	"github.com/berth/berth/internal/base/tail"
+	"github.com/berth/berth/internal/sandbox/fleet"
+)
+
+const maxDiagnostics = 16 << 10
+
+// startKey stands for all that c's CLI reads only when it starts.
+func startKey(c Chat, pair relay.Pair) string {
+	settings := c.Settings
+	settings.Agent, settings.TurnTimeout, settings.StallTimeout = "", 0, 0 // The CLI never sees these.
+	if settings.Tools.Browser == nil || settings.Tools.OwnRelay(settings.Env) {
+		pair = relay.Pair{}
+	}
+	return fmt.Sprintf("%s %x", c.CLI, sha256.Sum256(driver.JSON([]any{settings, pair})))
+}
+
+// A cli is the CLI that stays in a sandbox between turns, as its [fleet.Resident].
+type cli struct {
+	key         string     // its startKey
+	resumes     string     // the session that it was asked to resume, if any
+	pair        relay.Pair // by which its MCP server dispatches to berth's own relay
+	diagnostics *tail.Buffer
+	chatKey     string // empty until its first turn; only a turn uses it
+
+	abandon context.CancelFunc // its start
+	started chan struct{}      // closed once one of these is set
+	session driver.Session
+	err     error
+}
+
+// startCLI replaces a sandbox's resident by a new process that resumes c's session, or else opens a new one. It does not wait for that.
+func (s *Service) startCLI(ctx context.Context, lease *fleet.Lease, c Chat, outside relay.Pair) *cli {
+	lease.SetResident(nil)
+	r := &cli{key: startKey(c, outside), resumes: c.Session, pair: relay.NewPair(), diagnostics: tail.New(maxDiagnostics), started: make(chan struct{})}
+	ctx, r.abandon = context.WithCancel(ctx)
+	instance := lease.Instance
+	go func() { // Close waits for it.
+		defer close(r.started)
+		r.session, r.err = s.launch(ctx, instance, c, outside, r)
+	}()
+	lease.SetResident(r)
+	return r
+}
+
+func (s *Service) launch(ctx context.Context, instance *fleet.Instance, c Chat, outside relay.Pair, r *cli) (driver.Session, error) {
+	settings, d := c.Settings, s.clis.Driver(c.CLI)
+	env, err := s.Env(c)
+	if err != nil {
+		return nil, err
+	}
+	servers, err := settings.Tools.Install(ctx, instance.Sandbox, d.Info().Provider)
+	if err != nil {
+		return nil, err
+	}
+	for i, server := range servers {
+		servers[i].Cause = func() string { return instance.Link.ServerFailure(server.Name) }
+	}
+	opts := driver.Options{
+		Session: c.Session, Model: settings.Model, Env: env, MCP: servers, RelayEnv: settings.Tools.RelayEnv(settings.Env, outside, r.pair),
+		Guarded: settings.guarded(), NoShell: settings.Tools.NoShell, Web: s.cfg.Gateway.Web(settings.Network), CallTimeout: s.callTimeout(c),
+		Instructions: strings.TrimSuffix(standingInstructions+"\n\n"+settings.Instructions, "\n\n"), Diagnostics: r.diagnostics,
+	}
+	session, err := d.Start(ctx, instance.Sandbox, opts)
+	if errors.Is(err, driver.ErrNoSession) {
+		fmt.Fprintln(r.diagnostics, err)
+		opts.Session = ""
+		return d.Start(ctx, instance.Sandbox, opts)
+	}
+	return session, err
+}
+
+// wait returns the error of the start, or that of ctx if it ends first.
+func (r *cli) wait(ctx context.Context) error {
+	select {
+	case <-r.started:
+		return r.err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// Close implements [fleet.Resident].
+func (r *cli) Close() {
+	r.abandon()
+	if <-r.started; r.err == nil {
+		r.session.Close()
+	}
+}
+
+// fits reports whether r can take c's next turn. It waits for one that is starting with the right settings.
+func (r *cli) fits(ctx context.Context, c Chat, outside relay.Pair) bool {
+	switch {
+	case r.key != startKey(c, outside), r.chatKey == "" && r.resumes != c.Session, r.wait(ctx) != nil, !r.session.Alive():
+		return false
+	case r.chatKey == "":
+		return true
+	}
+	return r.chatKey == c.Key && r.session.ID() == c.Session
+}
+
+// openSession returns that of the sandbox's resident if it fits, or else of a new one.
+func (t *turn) openSession(ctx context.Context) (driver.Session, error) {
+	r, ok := t.lease.Resident().(*cli)
+	if !ok || !r.fits(ctx, t.chat, t.message.Pair) {
+		r = t.startCLI(ctx, t.lease, t.chat, t.message.Pair)
+	}
+	t.cli.Store(r)
+	if <-r.started; r.err != nil {
+		return nil, r.err
+	}
+	if r.chatKey == "" && t.lease.HostChanged {
+		t.notice(event.Info, "The host's /usr has changed since this snapshot was made, so its programs may be other versions.")
+	}
+	r.chatKey = t.chat.Key
+	id := r.session.ID()
+	if id == t.chat.Session {
+		return r.session, nil
+	}
+	if t.chat.Remembered > 0 {
+		t.notice(event.Warning, "%s could not resume its session. It goes on from the stored transcript, without the output of earlier tools.", t.chat.CLI)
+	}
+	t.chat.Session, t.chat.Remembered = id, 0
+	return r.session, t.cfg.DB.SetSession(context.WithoutCancel(ctx), t.chat.Key, id, 0)
+}

@@ -1,0 +1,106 @@
+package chat
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/berth/berth/internal/agent/tools"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/gateway"
+)
+
+// Limits, in bytes unless they count things. docs/limits.md states them.
+const (
+	maxMessage      = 1_000_000 // Codex takes 1,048,576 characters
+	maxInstructions = 1_000_000
+	maxName         = 200
+	maxMetadata     = 64
+	maxMetadataSize = 1024
+)
+
+// Settings are what a chat's CLI is started with. They are stored as JSON, in a [storedSettings], so no name or unit here may change.
+type Settings struct {
+	Agent        string            `json:"agent,omitempty"` // the named agent that they came from
+	Model        string            `json:"model,omitempty"`
+	Instructions string            `json:"instructions,omitempty"`
+	Env          map[string]string `json:"env,omitempty"`
+	Tools        tools.Set         `json:"tools,omitzero"`
+	Approvals    bool              `json:"approvals,omitempty"` // Commands and edits wait for one.
+	Network      gateway.Policy    `json:"network,omitzero"`
+
+	// These replace the server's limits, if they are not zero.
+	TurnTimeout  time.Duration `json:"turn_timeout,omitempty"`
+	StallTimeout time.Duration `json:"stall_timeout,omitempty"`
+	CallTimeout  time.Duration `json:"call_timeout,omitempty"`
+}
+
+// guarded reports whether the CLI must ask before each command and edit.
+func (s Settings) guarded() bool { return s.Approvals || s.Tools.NoShell }
+
+func (s Settings) access() gateway.Access { return s.Tools.Access(s.Network, s.Env) }
+
+// checkSettings reports whether a chat could be made with these settings.
+func (s *Service) checkSettings(settings Settings) error {
+	reserved := []string{"HOME", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"}
+	for _, d := range s.clis.Drivers {
+		reserved = append(reserved, d.Info().HomeVar)
+	}
+	for name := range settings.Env {
+		if slices.Contains(reserved, strings.ToUpper(name)) {
+			return fault.BadRequest("env cannot set %s, on which the CLI depends.", name)
+		}
+	}
+	return cmp.Or(settings.check(), s.cfg.Gateway.CheckAccess(settings.access()))
+}
+
+func (s Settings) check() error {
+	if len(s.Instructions) > maxInstructions {
+		return fault.TooLarge.New("too_large", "The instructions have %d bytes, and the limit is %d.", len(s.Instructions), maxInstructions)
+	}
+	if s.Model != "" && !isName(s.Model) {
+		return fault.BadRequest("model must have at most %d bytes, and no control character.", maxName)
+	}
+	return cmp.Or(sandbox.CheckEnv(s.Env), s.Tools.Check(s.Env))
+}
+
+func isName(s string) bool {
+	return s != "" && len(s) <= maxName && utf8.ValidString(s) && !strings.ContainsFunc(s, unicode.IsControl)
+}
+
+// CheckID reports whether a chat can have this id.
+func CheckID(id string) error {
+	if !isName(id) || strings.Contains(id, "/") || strings.Trim(id, ". ") == "" {
+		return fault.BadRequest("A chat's id must have 1 to %d bytes, not only dots or spaces, and no '/' or control character.", maxName)
+	}
+	return nil
+}
+
+func checkMetadata(metadata map[string]string) error {
+	if len(metadata) > maxMetadata {
+		return fault.BadRequest("metadata has %d keys, and the limit is %d.", len(metadata), maxMetadata)
+	}
+	var err error
+	for name, value := range metadata {
+		if !isName(name) || len(value) > maxMetadataSize || strings.ContainsRune(value, 0) {
+			err = errors.Join(err, fault.BadRequest("metadata %.40q: a key has 1 to %d bytes, and a value at most %d with no NUL.", name, maxName, maxMetadataSize))
+		}
+	}
+	return err
+}
+
+// CheckMessage reports whether a turn could start with this message.
+func CheckMessage(message string) error {
+	switch {
+	case strings.TrimSpace(message) == "":
+		return fault.BadRequest("The message is blank.")
+	case len(message) > maxMessage:
+		return fault.TooLarge.New("too_large", "The message has %d bytes, and the limit is %d. Put large input in a file.", len(message), maxMessage)
+	}
+	return nil
+}

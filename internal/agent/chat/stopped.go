@@ -1,0 +1,33 @@
+package chat
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/sandbox/fleet"
+)
+
+// stopped is told of an instance that a limit has stopped. It does not wait.
+func (s *Service) stopped(sandboxID string, instance *fleet.Instance) {
+	s.spawn(func(ctx context.Context) {
+		if err := s.reportBreach(ctx, sandboxID, instance); err != nil && ctx.Err() == nil {
+			slog.Warn("cannot tell a chat that its sandbox was stopped", "sandbox", sandboxID, "error", err)
+		}
+	})
+}
+
+// reportBreach adds to the log of a sandbox's chat why it was stopped, and what that has cost, unless a turn has done so.
+func (s *Service) reportBreach(ctx context.Context, sandboxID string, instance *fleet.Instance) error {
+	lease, err := s.cfg.Fleet.Acquire(ctx, sandboxID, fleet.Report)
+	if err != nil {
+		return err
+	}
+	defer lease.Release()
+	c, err := s.cfg.DB.NewestChatOf(ctx, sandboxID)
+	if c == nil || instance.BreachReported.Swap(true) {
+		return err
+	}
+	notice := event.Notice{Level: event.Warning, Text: describe(instance.Breach()).Message}
+	return s.log.Append(ctx, *c, append([]event.Data{notice}, lease.TakeDropped()...))
+}

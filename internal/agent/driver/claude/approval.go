@@ -1,0 +1,57 @@
+package claude
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/berth/berth/internal/agent/driver"
+)
+
+// permissions returns the arguments that say which tools there are, and which of them are asked about.
+func permissions(opts driver.Options) []string {
+	// Before a fetch it would ask Anthropic about the host, which no network policy expects.
+	tools, settings := otherTools, driver.Object{"skipWebFetchPreflight": true}
+	if !opts.NoShell {
+		tools = slices.Concat(shellTools, tools)
+	}
+	tools = slices.DeleteFunc(slices.Clone(tools), func(tool string) bool {
+		return tool == "WebFetch" && !opts.Web.Fetch || tool == "WebSearch" && !opts.Web.Search
+	})
+	if opts.RelayEnv == nil {
+		settings["deniedMcpServers"] = []driver.Object{{"serverName": driver.BrowserServer}}
+	}
+	args := []string{"--dangerously-skip-permissions"}
+	if opts.Guarded {
+		args = []string{"--permission-mode=manual", "--permission-prompt-tool=stdio"}
+		// Without the rule it runs what it takes for harmless. Hooks and a skill's own commands run unasked.
+		settings["permissions"], settings["disableAllHooks"], settings["disableSkillShellExecution"] = driver.Object{"ask": shellTools}, true, true
+	}
+	return append(args, "--tools="+strings.Join(tools, ","), "--settings="+string(driver.JSON(settings)))
+}
+
+// serve answers a control request. All but leave to use a tool are refused.
+func (t *turn) serve(m message) {
+	respond := func(response driver.Object) {
+		response["request_id"] = m.RequestID
+		t.Send(driver.Object{"type": "control_response", "response": response})
+	}
+	r := m.Request
+	if r.Subtype != "can_use_tool" {
+		respond(driver.Object{"subtype": "error", "error": "berth does not support " + r.Subtype})
+		t.emit(driver.Unsupported(name, r.Subtype))
+		return
+	}
+	decide := func(denial string) {
+		decision := driver.Object{"behavior": "allow", "updatedInput": r.Input}
+		if denial != "" {
+			decision = driver.Object{"behavior": "deny", "message": denial}
+		}
+		respond(driver.Object{"subtype": "success", "response": decision})
+	}
+	if slices.Contains(otherTools, r.Tool) {
+		decide("")
+	} else {
+		t.approve.Ask(block{ID: r.ToolUseID, Name: r.Tool, Input: maps.Clone(r.Input)}.started(), decide)
+	}
+}

@@ -1,0 +1,169 @@
+// Package claude drives Anthropic's Claude Code through its stream-json input
+// and output.
+package claude
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/base/ident"
+	"github.com/berth/berth/internal/base/safejson"
+	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/gateway"
+)
+
+const (
+	name             = "claude"
+	instructionsPath = sandbox.RunDir + "/claude/instructions.md"
+	mcpConfigPath    = sandbox.RunDir + "/claude/mcp.json"
+)
+
+// These leave out the tools that ask a person, or that start turns by themselves.
+var (
+	shellTools = []string{"Bash", "Edit", "Write", "NotebookEdit"}
+	otherTools = []string{"Read", "Glob", "Grep", "Task", "Skill", "WebFetch", "WebSearch"}
+)
+
+var config = driver.MCPConfig{CLI: "Claude", Path: sandbox.Home + "/.claude.json", Key: "mcpServers"}
+
+const defaultConfig = `{
+  "cleanupPeriodDays": 36500
+}
+`
+
+// Driver implements [driver.Driver].
+type Driver struct{}
+
+// Info implements [driver.Driver].
+func (Driver) Info() driver.Info {
+	return driver.Info{
+		Name: name, Provider: gateway.Anthropic,
+		Package: "@anthropic-ai/claude-code", Version: "2.1.358",
+		Executable:       "@anthropic-ai/claude-code-linux-" + driver.NPMArch() + "/claude",
+		Files:            map[string]string{sandbox.Home + "/.claude/settings.json": defaultConfig, config.Path: config.Default(driver.Object{})},
+		HomeVar:          "CLAUDE_CONFIG_DIR",
+		InstructionsFile: sandbox.Home + "/.claude/CLAUDE.md",
+		SessionFiles:     func(id string) []string { return []string{sandbox.Home + "/.claude/projects/*/" + id + ".jsonl"} },
+	}
+}
+
+var env = map[string]string{
+	"ANTHROPIC_API_KEY":  gateway.PlaceholderKey,
+	"ANTHROPIC_BASE_URL": sandbox.GatewayURL + gateway.Anthropic.Path,
+	"IS_SANDBOX":         "1", // or it will not skip permissions as root
+
+	"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC":  "1",
+	"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS":      "1", // whose end starts a turn
+	"CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
+	"CLAUDE_CODE_DISABLE_REFUSAL_RETRY":         "1",
+	"CLAUDE_CODE_DISABLE_REFUSAL_FALLBACK":      "1", // to another model
+	"CLAUDE_CODE_MAX_RETRIES":                   strconv.Itoa(driver.StreamRetries),
+
+	// It has four limits on a silent model.
+	"API_TIMEOUT_MS":                driver.Millis(driver.ModelTimeout),
+	"API_FORCE_IDLE_TIMEOUT":        "0",
+	"CLAUDE_ENABLE_BYTE_WATCHDOG":   "0",
+	"CLAUDE_ENABLE_STREAM_WATCHDOG": "0",
+
+	"CLAUDE_CODE_SUBAGENT_MODEL_FORCE": "1", // or a subagent of the project's picks its own
+	"MCP_CONNECTION_NONBLOCKING":       "false",
+	"BASH_DEFAULT_TIMEOUT_MS":          driver.Millis(driver.ToolTimeout),
+	"BASH_MAX_TIMEOUT_MS":              driver.Millis(driver.ToolTimeout),
+}
+
+// Start implements [driver.Driver].
+func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) (driver.Session, error) {
+	mcp, err := driver.PrepareMCP(ctx, box, config, opts)
+	if err != nil {
+		return nil, err
+	}
+	args, err := configure(ctx, box, opts, mcp)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{id: opts.Session, mcp: driver.MCPStatus{Servers: mcp.Servers, Diagnostics: opts.Diagnostics}}
+	if s.id == "" {
+		s.id = uuid.NewString()
+		args = append(args, "--session-id="+s.id)
+	} else {
+		args = append(args, "--resume="+s.id)
+	}
+	vars, err := installPrefix(ctx, box, opts)
+	if err != nil {
+		return nil, err
+	}
+	if s.Process, err = driver.Launch(ctx, box, name, args, vars, opts); err != nil {
+		return nil, err
+	}
+	err = s.Exchange(ctx, driver.Exchange{Request: control(driver.Object{"subtype": "initialize"}), Handle: awaitReady})
+	if err == nil && opts.Session != "" {
+		err = s.skipEarlierUsage(ctx)
+	}
+	if err != nil {
+		s.Kill()
+		return nil, err
+	}
+	return s, nil
+}
+
+// configure writes the files that opts needs, and returns the arguments.
+func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, mcp driver.MCP) ([]string, error) {
+	args := []string{
+		"--print", "--input-format=stream-json", "--output-format=stream-json", "--verbose", "--include-partial-messages",
+		"--system-prompt-snapshot=off", // or a resumed session keeps its first instructions
+		"--project-config-root=" + projectRoot,
+	}
+	if err := linkProject(ctx, box, opts); err != nil {
+		return nil, err
+	}
+	args = append(args, permissions(opts)...)
+	if opts.Model != "" {
+		args = append(args, "--model="+opts.Model)
+	}
+	if opts.Instructions != "" {
+		args = append(args, "--append-system-prompt-file="+instructionsPath)
+		if err := box.WriteFile(ctx, instructionsPath, strings.NewReader(opts.Instructions), 0); err != nil {
+			return nil, err
+		}
+	}
+	if len(mcp.Servers) == 0 {
+		return args, nil
+	}
+	mcpConfig := driver.JSON(driver.Object{config.Key: mcp.Entries(opts)})
+	return append(args, "--mcp-config="+mcpConfigPath), box.WriteFile(ctx, mcpConfigPath, bytes.NewReader(mcpConfig), 0)
+}
+
+type session struct {
+	*driver.Process
+	id    string
+	mcp   driver.MCPStatus
+	spent event.Usage // in the turns before
+}
+
+func (s *session) ID() string { return s.id }
+
+// awaitReady waits for the response to a control request. A result in its place means that the start has failed.
+func awaitReady(line []byte) (done bool, err error) {
+	var m message
+	_ = safejson.Unmarshal(line, &m)
+	switch {
+	case m.Type == "control_response":
+		return true, nil
+	case m.Type != "result":
+		return false, nil
+	case m.StartupFailure == "resume_target_not_found":
+		return true, fmt.Errorf("%w: %s", driver.ErrNoSession, m.failure())
+	}
+	return true, driver.Failed(name, m.failure())
+}
+
+func control(request driver.Object) driver.Object {
+	return driver.Object{"type": "control_request", "request_id": ident.New("req"), "request": request}
+}

@@ -1,0 +1,101 @@
+package claude
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+
+	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/sandbox"
+)
+
+const (
+	// projectRoot is where Claude Code looks for the project's settings, in place
+	// of the workspace. It still reads the project's instructions from there.
+	projectRoot = sandbox.RunDir + "/claude/project"
+	// prefixPath is a script through which it runs each command, hook and MCP server.
+	prefixPath = sandbox.RunDir + "/claude/prefix"
+)
+
+// linkScript mirrors the workspace, since skills and hooks name its files by way of the project's
+// root. It leaves out the settings, and Git's own directory. Some links may come true later.
+const linkScript = `cd "$1"
+	ln -s "$2"/* "$2"/.[!.]* "$2/.mcp.json" . 2>/dev/null
+	ln -s "$2"/.claude/* "$2/.claude/skills" "$2/.claude/agents" "$2/.claude/commands" .claude 2>/dev/null
+	rm -f .git .claude/settings*.json`
+
+// linkProject leaves in projectRoot what counts of the project's own: its skills, subagents, MCP servers
+// and hooks. Each of those can run a command unasked, so with approvals there are none.
+func linkProject(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) error {
+	script := `rm -rf "$1" && mkdir -p "$1/.claude" || exit` + "\n"
+	if !opts.Guarded {
+		script += linkScript
+	}
+	code, err := box.Run(ctx, sandbox.Command{Args: []string{"/bin/sh", "-c", script, "sh", projectRoot, sandbox.Workspace}, Stderr: opts.Diagnostics})
+	if err == nil && code != 0 {
+		err = driver.Failed(name, projectRoot+" cannot be made.")
+	}
+	for _, file := range []string{"/.claude/settings.json", "/.claude/settings.local.json"} {
+		if err != nil || opts.Guarded {
+			break
+		}
+		if kept := driver.Pick(driver.MCPConfig{Path: sandbox.Workspace + file}.Settings(ctx, box), "hooks", "disabledMcpjsonServers"); len(kept) > 0 {
+			kept["hooks"] = commandHooks(kept["hooks"])
+			err = box.WriteFile(ctx, projectRoot+file, strings.NewReader(string(driver.JSON(kept))), 0)
+		}
+	}
+	return err
+}
+
+type hookGroup struct {
+	Matcher string          `json:"matcher,omitempty"`
+	Hooks   []driver.Object `json:"hooks"`
+}
+
+// commandHooks returns the hooks that run a command, each as a line of shell, which goes
+// through the prefix. The other kinds call a model of the project's choosing, or a URL.
+func commandHooks(settings any) map[string][]hookGroup {
+	byEvent := make(map[string][]hookGroup)
+	_ = json.Unmarshal(driver.JSON(settings), &byEvent) // What has another shape is left out.
+	for _, groups := range byEvent {
+		for i, group := range groups {
+			groups[i].Hooks = []driver.Object{}
+			for _, hook := range group.Hooks {
+				if args, ok := hook["args"].([]any); ok {
+					var words []string
+					for _, word := range append([]any{hook["command"]}, args...) {
+						words = append(words, strings.ReplaceAll(fmt.Sprint(word), "${CLAUDE_PROJECT_DIR}", sandbox.Workspace))
+					}
+					hook["command"] = shellquote.Join(words...)
+					delete(hook, "args")
+				}
+				if hook["type"] == "command" {
+					groups[i].Hooks = append(groups[i].Hooks, hook)
+				}
+			}
+		}
+	}
+	return byEvent
+}
+
+// installPrefix writes the script, which gives the CLI's children the workspace and the variables
+// that they would have without berth. It returns berth's variables.
+func installPrefix(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) (map[string]string, error) {
+	vars := maps.Clone(env)
+	vars["CLAUDE_CODE_SHELL_PREFIX"], vars["MCP_TOOL_TIMEOUT"] = prefixPath, driver.Millis(opts.MCPTimeout())
+	for _, name := range []string{"MCP_TIMEOUT", "MCP_CONNECT_TIMEOUT_MS", "CLAUDE_CODE_MCP_STARTUP_WAIT_MS"} {
+		vars[name] = driver.Millis(opts.MCPWait())
+	}
+	script := "#!/bin/sh\n"
+	for _, override := range driver.Overrides(box, opts, vars) {
+		script += override.Undo()
+	}
+	script += driver.Override{Name: "CLAUDE_PROJECT_DIR", Value: projectRoot, Original: new(sandbox.Workspace)}.Undo() +
+		`[ "$PWD" != ` + projectRoot + ` ] || cd ` + sandbox.Workspace + "\n" +
+		`exec "$(command -v bash || echo sh)" -c "$1"` + "\n"
+	return vars, box.WriteFile(ctx, prefixPath, strings.NewReader(script), 0o755)
+}

@@ -1,0 +1,162 @@
+package claude
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/base/ident"
+	"github.com/berth/berth/internal/base/safejson"
+)
+
+// A turn follows one user message to its result.
+type turn struct {
+	*session
+	emit    func(event.Data)
+	approve driver.Approver
+
+	blocks []streamed // of the reply that is streaming
+	broken bool       // that reply will not end; blocks holds what Claude Code drops of it
+	tools  map[string]event.ToolKind
+	result driver.Result
+	fatal  error // ends the turn before its result, and so the process too
+}
+
+type streamed struct {
+	index int
+	id    string
+}
+
+func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(event.Data)) (driver.Result, error) {
+	t := &turn{session: s, emit: emit, approve: prompt.Approve, tools: make(map[string]event.ToolKind)}
+	s.mcp.BeginTurn()
+	err := s.Exchange(ctx, driver.Exchange{
+		Request: driver.Object{
+			"type": "user", "message": driver.Object{"role": "user", "content": prompt.Parts(imagePart)},
+			"client_composed": true, // so "/help" and "@file" are only text
+		},
+		Handle:    t.handle,
+		Interrupt: func() { s.Send(control(driver.Object{"subtype": "interrupt"})) },
+	})
+	if t.fatal != nil {
+		s.Kill()
+	}
+	return t.result, err
+}
+
+func (t *turn) handle(line []byte) (done bool, err error) {
+	var m message
+	// A field of another type is no harm: other messages may reuse these names.
+	if _, bad := errors.AsType[*json.SyntaxError](safejson.Unmarshal(line, &m)); bad || m.Type == "" {
+		t.Ignore(line)
+		return false, nil
+	}
+	switch m.Type {
+	case "stream_event":
+		if m.Parent == "" {
+			t.stream(m)
+		}
+	case "assistant", "user":
+		t.useTools(m.Message.Content)
+	case "system":
+		return false, t.system(m)
+	case "control_request":
+		t.serve(m)
+	case "result":
+		t.result = driver.Result{Usage: t.spend(m.ModelUsage), Remembered: true}
+		if m.IsError && m.TerminalReason == "blocking_limit" { // by its own estimate, and before any call
+			return true, driver.ContextFull(name)
+		}
+		if m.IsError { // The subtype can be "success" even so.
+			return true, driver.Failed(name, m.failure())
+		}
+		return true, nil
+	}
+	return false, nil
+}
+
+func (t *turn) stream(m message) {
+	switch e := m.Event; e.Type {
+	case "message_start":
+		if t.broken || len(t.blocks) > 0 {
+			t.retry()
+		}
+	case "content_block_delta":
+		switch e.Delta.Type {
+		case "text_delta":
+			t.emit(event.TextDelta{ID: t.block(e.Index), Text: e.Delta.Text})
+		case "thinking_delta":
+			t.emit(event.ReasoningDelta{ID: t.block(e.Index), Text: e.Delta.Thinking})
+		}
+	case "message_stop":
+		// Abandoned blocks are retracted only once a retry comes. After an
+		// interrupt or a final failure, they are all the answer there is.
+		t.broken = m.Abandoned != nil
+		for len(t.blocks) > 0 && (!t.broken || t.blocks[0].index < m.Abandoned.From) {
+			t.blocks = t.blocks[1:]
+		}
+	}
+}
+
+func (t *turn) block(index int) string {
+	if n := len(t.blocks); n == 0 || t.blocks[n-1].index != index {
+		t.blocks = append(t.blocks, streamed{index, ident.New("blk")})
+	}
+	return t.blocks[len(t.blocks)-1].id
+}
+
+func (t *turn) retry() {
+	var ids []string
+	for _, b := range t.blocks {
+		ids = append(ids, b.id)
+	}
+	driver.Retrying(t.emit, ids)
+	t.blocks, t.broken = nil, false
+}
+
+func (t *turn) useTools(blocks []block) {
+	for _, b := range blocks {
+		switch b.Type {
+		case "tool_use":
+			started := b.started()
+			t.tools[b.ID] = started.Kind
+			t.emit(started)
+		case "tool_result":
+			t.emit(b.finished(t.tools[b.ToolUseID]))
+			delete(t.tools, b.ToolUseID)
+		}
+	}
+}
+
+// unfitInName matches what Claude Code replaces of a server's name in those of its tools.
+var unfitInName = regexp.MustCompile(`[^\w-]`)
+
+func (t *turn) system(m message) error {
+	switch m.Subtype {
+	case "api_retry":
+		t.retry()
+	case "compact_boundary":
+		t.emit(driver.Compacted)
+	case "init":
+		for _, server := range m.MCPServers {
+			prefix := "mcp__" + unfitInName.ReplaceAllString(server.Name, "_") + "__"
+			switch {
+			case slices.ContainsFunc(m.Tools, func(tool string) bool { return strings.HasPrefix(tool, prefix) }):
+				t.mcp.Recover(server.Name)
+			case server.Status != "disabled": // It has waited for one that is pending, and one is connected even if it has not listed its tools.
+				t.mcp.Fail(server.Name, server.Status+", with no tools")
+			}
+		}
+		t.fatal = t.mcp.Report(t.emit)
+	}
+	return t.fatal
+}
+
+func imagePart(img driver.Image) driver.Object {
+	return driver.Object{"type": "image", "source": driver.Object{"type": "base64", "media_type": img.MediaType, "data": img.Base64}}
+}

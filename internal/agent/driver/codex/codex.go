@@ -1,0 +1,151 @@
+// Package codex drives OpenAI's Codex CLI through "codex app-server". That
+// command's generate-ts writes out the protocol.
+package codex
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/gateway"
+)
+
+const name = "codex"
+
+var config = driver.MCPConfig{CLI: "Codex", Path: sandbox.Home + "/.codex/config.toml", Key: "mcp_servers"}
+
+// Driver implements [driver.Driver].
+type Driver struct{}
+
+// Info implements [driver.Driver].
+func (Driver) Info() driver.Info {
+	target := map[string]string{"x64": "x86_64", "arm64": "aarch64"}[driver.NPMArch()]
+	return driver.Info{
+		Name: name, Provider: gateway.OpenAI,
+		Package: "@openai/codex", Version: "0.177.3",
+		Executable:       fmt.Sprintf("@openai/codex-linux-%s/vendor/%s-unknown-linux-musl/bin/codex", driver.NPMArch(), target),
+		Files:            map[string]string{config.Path: config.Default(driver.Object{"check_for_update_on_startup": false})},
+		Prime:            makeSeed,
+		HomeVar:          "CODEX_HOME",
+		InstructionsFile: sandbox.Home + "/.codex/AGENTS.md",
+		SessionFiles: func(id string) []string {
+			// No checkpoint has the mark, and without it the databases go, which know the later turns.
+			return []string{sandbox.Home + "/.codex/sessions/*/*/*/rollout-*" + id + "*", instructionsMark(id), startedMark}
+		},
+	}
+}
+
+// settings override config.toml.
+var settings = []string{
+	// Codex ignores OPENAI_BASE_URL, and its built-in provider tries a WebSocket first.
+	`model_provider="berth"`,
+	fmt.Sprintf(`model_providers.berth={name="berth",base_url=%q,wire_api="responses",request_max_retries=0,stream_max_retries=%d,stream_idle_timeout_ms=%d}`,
+		sandbox.GatewayURL+gateway.OpenAI.Path, driver.StreamRetries, driver.ModelTimeout.Milliseconds()),
+	"features.unbounded_connection_retries=false",
+	"features.shell_snapshot=false", // which writes every variable to a file that is checkpointed
+	"features.goals=false",          // with which it starts turns by itself
+	// The gateway passes none of these, and some models have a dearer tier by default.
+	"features.fast_mode=false", "features.ultrafast_mode=false", "features.image_generation=false",
+	// Codex rewrites megabytes of these databases in each turn, and can do without them.
+	fmt.Sprintf("sqlite_home=%q", sandbox.StateDir),
+	// Background traffic.
+	"check_for_update_on_startup=false", "analytics.enabled=false", "features.plugins=false", "features.apps=false",
+	// Or it removes the chat's variables whose names have KEY, SECRET or TOKEN in them.
+	"shell_environment_policy.ignore_default_excludes=true",
+}
+
+// Start implements [driver.Driver].
+func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) (driver.Session, error) {
+	mcp, err := driver.PrepareMCP(ctx, box, config, opts)
+	if err != nil {
+		return nil, err
+	}
+	overrides := settings
+	if opts.Guarded {
+		restore, err := hideRules(ctx, box)
+		if err != nil {
+			return nil, err
+		}
+		defer restore()
+		overrides = slices.Concat(overrides, guardedSettings)
+	}
+	if opts.NoShell {
+		overrides = slices.Concat(overrides, []string{"features.shell_tool=false"})
+	}
+	if !opts.Web.Search {
+		overrides = slices.Concat(overrides, []string{`web_search="disabled"`})
+	}
+	args := []string{"app-server"}
+	for _, setting := range overrides {
+		args = append(args, "-c", setting)
+	}
+	changed, err := withdrawInstructions(ctx, box, opts)
+	if err != nil {
+		return nil, err
+	}
+	started := prepareState(ctx, box, opts)
+	proc, err := driver.Launch(ctx, box, name, args, nil, opts)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{RPC: driver.RPC{Process: proc}, box: box, mcp: driver.MCPStatus{Servers: mcp.Servers, Diagnostics: opts.Diagnostics}}
+	s.Watch("mcpServer/startupStatus/updated", s.noteServer)
+	if err := s.open(ctx, box, opts, mcp.Relayed); err != nil {
+		proc.Kill()
+		return nil, driver.OpenError(name, opts, err)
+	}
+	started()
+	if err := s.recordInstructions(ctx, opts, changed); err != nil {
+		proc.Kill()
+		return nil, err
+	}
+	return s, nil
+}
+
+type session struct {
+	driver.RPC
+	box    *sandbox.Sandbox
+	mcp    driver.MCPStatus
+	thread string
+	kept   []string // commands that earlier turns left running
+	total  tokens   // of the thread, as last reported
+}
+
+func (s *session) ID() string { return s.thread }
+
+func (s *session) open(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, relayed driver.Object) error {
+	hello := driver.Object{
+		"clientInfo":   driver.Object{"name": "berth", "version": "1"},
+		"capabilities": driver.Object{"experimentalApi": true}, // for thread/backgroundTerminals
+	}
+	if err := s.Call(ctx, "initialize", hello, nil); err != nil {
+		return err
+	}
+	s.Notify("initialized", driver.Object{})
+
+	if err := s.forgetTrust(ctx, box); err != nil {
+		return err
+	}
+
+	// No cwd is sent, because Codex would trust it. The process already runs in the workspace.
+	method := "thread/start"
+	params := driver.Object{"approvalPolicy": "never", "sandbox": "danger-full-access", "config": s.mcpSettings(ctx, box, opts, relayed)}
+	if opts.Guarded {
+		params["approvalPolicy"] = "untrusted"
+	}
+	if opts.Model != "" {
+		params["model"] = opts.Model
+	}
+	if opts.Instructions != "" {
+		params["developerInstructions"] = opts.Instructions
+	}
+	if opts.Session != "" {
+		method, params["threadId"], params["excludeTurns"] = "thread/resume", opts.Session, true
+	}
+	var opened struct{ Thread struct{ ID string } }
+	err := s.Call(ctx, method, params, &opened)
+	s.thread = opened.Thread.ID
+	return err
+}

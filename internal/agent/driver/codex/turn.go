@@ -1,0 +1,191 @@
+package codex
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/base/safejson"
+)
+
+const cleanTimeout = 3 * time.Second
+
+// A turn follows one turn/start to its turn/completed.
+type turn struct {
+	*session
+	emit    func(event.Data)
+	approve driver.Approver
+	request driver.Message
+
+	id          string                     // known from turn/started
+	interrupted bool                       // asked for, perhaps before the id was known
+	open        []string                   // blocks that are streaming
+	running     []string                   // tools that have not finished
+	edits       map[string]json.RawMessage // the input of each that is open: a request for approval has none
+	result      driver.Result
+	fatal       error // ends the turn before it is completed, and so the process too
+}
+
+// notification holds the parameters of all the notifications that matter here.
+type notification struct {
+	ThreadID, TurnID, ItemID string
+	Delta, Message           string
+	SummaryIndex             int
+	WillRetry                bool
+	Item                     json.RawMessage
+	TokenUsage               struct{ Total, Last tokens }
+	Turn                     struct {
+		ID, Status string
+		Error      struct{ Message, AdditionalDetails string }
+	}
+}
+
+type tokens struct{ InputTokens, OutputTokens, CachedInputTokens, ReasoningOutputTokens driver.Count }
+
+func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(event.Data)) (driver.Result, error) {
+	t := &turn{session: s, emit: emit, approve: prompt.Approve, edits: make(map[string]json.RawMessage)}
+	t.request = s.Request("turn/start", driver.Object{"threadId": s.thread, "input": prompt.Parts(imagePart)})
+	s.mcp.BeginTurn()
+	err := s.Exchange(ctx, driver.Exchange{Request: t.request, Handle: s.Handler(emit, t.serve, t.handle), Interrupt: t.interrupt})
+	if err == nil && s.Alive() {
+		s.mcp.FindExited(ctx, s.box)
+		t.fatal = s.mcp.Report(emit)
+	}
+	if t.fatal != nil {
+		s.Kill() // so that the next turn starts its servers again
+	}
+	if !t.interrupted {
+		s.kept = append(s.kept, t.running...)
+	} else if s.Alive() && s.endCommands(context.WithoutCancel(ctx)) != nil {
+		s.Kill()
+	}
+	return t.result, cmp.Or(t.fatal, err)
+}
+
+// endCommands ends what an interrupt leaves running, but not an earlier turn's dev server.
+func (s *session) endCommands(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, cleanTimeout)
+	defer cancel()
+	var list struct {
+		Data []struct{ ItemID, ProcessID string }
+	}
+	err := s.Call(ctx, "thread/backgroundTerminals/list", driver.Object{"threadId": s.thread}, &list)
+	for _, terminal := range list.Data {
+		if err == nil && !slices.Contains(s.kept, terminal.ItemID) {
+			err = s.Call(ctx, "thread/backgroundTerminals/terminate", driver.Object{"threadId": s.thread, "processId": terminal.ProcessID}, nil)
+		}
+	}
+	return err
+}
+
+func (t *turn) interrupt() {
+	t.interrupted = true
+	if t.id != "" {
+		t.Send(t.Request("turn/interrupt", driver.Object{"threadId": t.thread, "turnId": t.id}))
+	}
+}
+
+func (t *turn) handle(m driver.Message) (done bool, err error) {
+	if t.fatal = t.mcp.Report(t.emit); t.fatal != nil {
+		return true, t.fatal
+	}
+	if m.Answers(t.request) && m.Error != nil {
+		return true, driver.Failed(name, m.Error.Error())
+	}
+	var n notification
+	_ = safejson.Unmarshal(m.Params, &n) // Other notifications may use these names for other types.
+	if n.Item != nil {
+		started, _ := parseItem(n.Item).started()
+		if delete(t.edits, started.ID); started.Kind == event.Edit && m.Method == "item/started" {
+			t.edits[started.ID] = started.Input
+		}
+	}
+	if n.ThreadID != t.thread {
+		return false, nil // a subagent's
+	}
+	if m.Method == "turn/started" {
+		if t.id = n.Turn.ID; t.interrupted {
+			t.interrupt()
+		}
+	}
+	if of := cmp.Or(n.TurnID, n.Turn.ID); of != "" && of != t.id {
+		return false, nil // from a command that an earlier turn left running
+	}
+
+	switch m.Method {
+	case "item/agentMessage/delta":
+		t.stream(n.ItemID, event.TextDelta{ID: n.ItemID, Text: n.Delta})
+	case "item/reasoning/summaryTextDelta", "item/reasoning/textDelta":
+		t.stream(n.ItemID, event.ReasoningDelta{ID: n.ItemID, Text: n.Delta})
+	case "item/reasoning/summaryPartAdded":
+		if n.SummaryIndex > 0 {
+			t.stream(n.ItemID, event.ReasoningDelta{ID: n.ItemID, Text: "\n\n"})
+		}
+	case "item/commandExecution/outputDelta":
+		t.emit(event.ToolOutput{ID: n.ItemID, Text: n.Delta})
+	case "item/started":
+		if started, ok := parseItem(n.Item).started(); ok {
+			t.running = append(t.running, started.ID)
+			t.emit(started)
+		}
+	case "item/completed":
+		t.complete(parseItem(n.Item))
+	case "thread/tokenUsage/updated":
+		// The total is the whole thread's, and an interrupt repeats the last report.
+		if last := n.TokenUsage.Last; n.TokenUsage.Total != t.total {
+			t.total = n.TokenUsage.Total
+			t.result.Usage.Add(driver.Usage(last.InputTokens, last.OutputTokens, last.CachedInputTokens, last.ReasoningOutputTokens))
+		}
+	case "error": // If it is final, turn/completed repeats it.
+		if n.WillRetry {
+			driver.Retrying(t.emit, t.open)
+			t.open = nil
+		}
+	case "warning":
+		t.emit(event.Notice{Level: event.Warning, Text: n.Message})
+	case "turn/completed":
+		if n.Turn.Status == "completed" {
+			return true, nil
+		}
+		return true, driver.Failed(name, cmp.Or(n.Turn.Error.Message, "the turn was "+n.Turn.Status)+" "+n.Turn.Error.AdditionalDetails)
+	}
+	return false, nil
+}
+
+func (t *turn) stream(block string, delta event.Data) {
+	if !slices.Contains(t.open, block) {
+		t.open = append(t.open, block)
+	}
+	t.emit(delta)
+}
+
+func (t *turn) complete(it item) {
+	if i := slices.Index(t.open, it.ID); i >= 0 {
+		t.open = slices.Delete(t.open, i, i+1) // Codex keeps it now, even if the stream breaks.
+		return
+	}
+	switch it.Type {
+	case "userMessage":
+		t.result.Remembered = true
+	case "agentMessage": // from a provider that sent no deltas
+		t.emit(event.TextDelta{ID: it.ID, Text: it.Text})
+	case "reasoning":
+		t.emit(event.ReasoningDelta{ID: it.ID, Text: strings.Join(it.Summary, "\n\n")})
+	case "contextCompaction":
+		t.emit(driver.Compacted)
+	default:
+		if _, ok := it.started(); ok {
+			t.running = slices.DeleteFunc(t.running, func(id string) bool { return id == it.ID })
+			t.emit(it.finished())
+		}
+	}
+}
+
+func imagePart(img driver.Image) driver.Object {
+	return driver.Object{"type": "image", "url": "data:" + img.MediaType + ";base64," + img.Base64}
+}

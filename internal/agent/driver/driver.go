@@ -1,0 +1,182 @@
+// Package driver is the contract between berth and a coding-agent CLI, and
+// the plumbing that the drivers share. Package drivertest holds one suite for
+// all of them.
+//
+// A driver keeps its CLI running between turns, and turns what it prints into
+// events. It gives berth's settings in flags, variables and files of its own,
+// and changes the snapshot's config files only to tell them of the relay, or to
+// withdraw trust in the workspace. Of the workspace, a CLI heeds the instructions,
+// skills, MCP servers and hooks, and no other setting or variable.
+package driver
+
+import (
+	"context"
+	"errors"
+	"io"
+	"runtime"
+	"strconv"
+	"time"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/gateway"
+)
+
+// Places in a snapshot.
+const (
+	BinDir       = "/opt/berth/bin"        // the CLIs, each under its name
+	MetadataPath = "/.agent-metadata.json" // if it names a CLI, that one runs
+)
+
+const (
+	// StreamRetries is how often a CLI asks again for a reply that was cut off.
+	// The gateway does all other retrying.
+	StreamRetries = 3
+	// ToolTimeout replaces the CLIs' own limits, which end quiet work after
+	// one to ten minutes.
+	ToolTimeout = time.Hour
+	// MCPStartTimeout replaces their waits for an MCP server, which a first "npx -y" outlasts.
+	MCPStartTimeout = 3 * time.Minute
+	// ModelTimeout replaces their limits on a silent model, which are as short as a
+	// minute. It is out of reach, so that the turn's stall timeout is the one limit.
+	ModelTimeout = 24 * time.Hour
+)
+
+// Millis writes a time as the CLIs' settings take it.
+func Millis(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
+
+// ErrNoSession means that the CLI cannot resume the session it was given.
+var ErrNoSession = errors.New("the session cannot be resumed")
+
+// A Driver speaks one CLI's protocol.
+type Driver interface {
+	Info() Info
+	// Start runs the CLI and opens a session. ctx bounds only that.
+	Start(ctx context.Context, box *sandbox.Sandbox, opts Options) (Session, error)
+}
+
+// Info describes a CLI.
+type Info struct {
+	Name     string
+	Provider *gateway.Provider
+
+	Package, Version string            // on npm
+	Executable       string            // below node_modules
+	Files            map[string]string // the config files of a default snapshot, by path
+
+	// InstructionsFile is the CLI's own per-user file of instructions.
+	InstructionsFile string
+	// HomeVar would move its files, so a chat may not set it.
+	HomeVar string
+	// SessionFiles returns patterns for all that it keeps of a session. With those put back, so is the session.
+	SessionFiles func(id string) []string
+	// Prime, if set, is a shell script that runs once in each base, whose files it may add to.
+	Prime string
+}
+
+// NPMArch returns npm's name for this machine's architecture.
+func NPMArch() string {
+	if runtime.GOARCH == "amd64" {
+		return "x64"
+	}
+	return runtime.GOARCH
+}
+
+// Options are the settings that a CLI reads only when it starts.
+type Options struct {
+	Session      string // to resume; empty for a new one
+	Model        string // empty for the CLI's default
+	Instructions string // added to the CLI's own
+	Env          map[string]string
+	MCP          []MCPServer
+	// RelayEnv turns the browser's tools on. The config's MCP servers get these variables.
+	RelayEnv map[string]string
+	// Guarded makes each command and edit wait for the prompt's [Approver].
+	Guarded bool
+	// NoShell takes commands and edits from the model, as far as the CLI allows. It needs Guarded for the rest.
+	NoShell bool
+	// Web says which of its own web tools the model is offered.
+	Web gateway.Web
+	// CallTimeout is the longest that a tool may wait for a person.
+	CallTimeout time.Duration
+	// MCPStartTimeout, if it is not zero, replaces the constant.
+	MCPStartTimeout time.Duration
+
+	// Diagnostics takes the CLI's stderr, and whatever else it prints that is
+	// not protocol. It must be safe for concurrent use.
+	Diagnostics io.Writer
+}
+
+// A Session is a running CLI with a conversation open. Its methods must not overlap.
+type Session interface {
+	// ID is the CLI's own name for the conversation.
+	ID() string
+
+	// Turn sends a prompt, and emits the work on it until the CLI is done: text,
+	// reasoning, retractions, tools and notices. emit is never called twice at
+	// once, nor after Turn has returned.
+	//
+	// When ctx ends, Turn stops the CLI's work, its running command included,
+	// and returns the context's cause. A CLI that will not stop is killed.
+	Turn(ctx context.Context, prompt Prompt, emit func(event.Data)) (Result, error)
+
+	// Alive reports whether the CLI can take another turn.
+	Alive() bool
+
+	// Close ends the CLI and waits for it.
+	Close()
+}
+
+// A Prompt is the input of a turn.
+type Prompt struct {
+	// Message reaches the model as it is. It is never a command to the CLI.
+	Message string
+	// Context, if not empty, goes before the message as a part of its own.
+	Context string
+	Images  []Image
+	Approve Approver
+}
+
+// An Approver decides whether a command or edit may go ahead. It must not wait
+// for the decision. It calls decide once, from any goroutine, with "" or the
+// reason for a denial; and before an interrupted turn can end.
+type Approver func(tool event.ToolStarted, decide func(denial string))
+
+// Ask has a tool that a CLI has asked about decided on. An MCP tool needs no
+// approval. One of no known kind is denied, since it might be a command.
+func (a Approver) Ask(tool event.ToolStarted, decide func(denial string)) {
+	switch {
+	case tool.Kind == event.MCP:
+		decide("")
+	case tool.Kind == event.OtherTool:
+		decide("This tool is not available.")
+	case a == nil:
+		decide("")
+	case len(tool.Input) == 0 || tool.Input[0] != '{':
+		decide("The CLI did not say what there is to approve.")
+	default:
+		a(tool, decide)
+	}
+}
+
+// An Image is shown to the model.
+type Image struct{ MediaType, Base64 string }
+
+// Parts returns the prompt as a list of parts. Text has one form in all three
+// CLIs; image gives an image the CLI's own.
+func (p Prompt) Parts(image func(Image) Object) (parts []Object) {
+	if p.Context != "" {
+		parts = append(parts, Object{"type": "text", "text": p.Context})
+	}
+	for _, img := range p.Images {
+		parts = append(parts, image(img))
+	}
+	return append(parts, Object{"type": "text", "text": p.Message})
+}
+
+// Result is what is known of a turn however it ended.
+type Result struct {
+	Usage event.Usage
+	// Remembered says that the turn is now part of the session's history.
+	Remembered bool
+}

@@ -1,0 +1,81 @@
+package drivertest
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/driver"
+	tb "github.com/berth/berth/internal/testbed"
+)
+
+// decided runs a turn in which each approval gets one answer, and returns what was asked about.
+func (s *subject) decided(t *testing.T, message, denial string) (asked []event.ToolStarted, events tb.Events) {
+	t.Helper()
+	prompt := driver.Prompt{Message: message, Approve: func(tool event.ToolStarted, decide func(string)) {
+		asked = append(asked, tool)
+		decide(denial)
+	}}
+	tb.Must(s.session.Turn(t.Context(), prompt, func(data event.Data) { events = append(events, data) }))(t)
+	return asked, events
+}
+
+func checkApprovals(t *testing.T, s *subject) {
+	tb.Check(t, s.box.WriteFile(t.Context(), "/tmp/echo.js", strings.NewReader(tb.EchoServer), 0))
+	s.restart(t, driver.Options{Guarded: true, MCP: []driver.MCPServer{{Name: "echo", Command: "node", Args: []string{"/tmp/echo.js"}}}})
+	for _, c := range []struct {
+		message, key, value, file string
+		kind                      event.ToolKind
+	}{
+		{"SHELL touch ran", "command", "touch ran", "ran", event.Command},
+		{"SHELL echo hi > redirected", "command", "echo hi > redirected", "redirected", event.Command},
+		{"WRITE /workspace/edited.txt new words", "path", "/workspace/edited.txt", "edited.txt", event.Edit},
+	} {
+		for _, denial := range []string{"Denied for " + tb.Marker(), ""} {
+			asked, events := s.decided(t, c.message, denial)
+			if len(asked) != 1 {
+				t.Fatalf("%s: asked about %+v", c.message, asked)
+			}
+			var input map[string]any
+			tb.Check(t, json.Unmarshal(asked[0].Input, &input))
+			tb.Equal(t, "kind", asked[0].Kind, c.kind)
+			tb.Equal[any](t, c.key, input[c.key], c.value)
+			tb.Equal(t, "the tool's id", asked[0].ID, tb.Only[event.ToolStarted](t, events).ID)
+			tb.Equal(t, "it failed", tb.Only[event.ToolFinished](t, events).IsError, denial != "")
+			tb.Equal(t, c.message+" was done", tb.Shell(t, s.box, "ls "+c.file+" 2>/dev/null || true") != "", denial == "")
+			tb.Equal(t, "the model is told why", len(s.model.Requests(denial)) > 0, true)
+			if c.kind == event.Edit {
+				tb.Contains(t, "the edit", string(asked[0].Input), "new words")
+			}
+		}
+	}
+	for _, harmless := range []string{"ls", "echo hi", "cat ran", "pwd"} {
+		asked, _ := s.decided(t, "SHELL "+harmless, "No.")
+		tb.Equal(t, "approvals of "+harmless, len(asked), 1)
+	}
+	asked, events := s.decided(t, `MCP echo.env {"name":"HOME"}`, "No.")
+	tb.Equal(t, "approvals of an MCP tool", len(asked), 0)
+	tb.Equal(t, "its output", tb.Only[event.ToolFinished](t, events).Output, "/home/agent")
+
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	_, err := s.session.Turn(ctx, driver.Prompt{Message: "SHELL touch cancelled", Approve: func(_ event.ToolStarted, decide func(string)) {
+		cancel()
+		decide("Cancelled.")
+	}}, func(event.Data) {})
+	if !errors.Is(err, context.Canceled) || !s.session.Alive() {
+		t.Fatalf("got error %v; alive: %t", err, s.session.Alive())
+	}
+	tb.Equal(t, "the next turn", s.turn(t, "TEXT").Text(), tb.Greeting)
+}
+
+func checkNoShell(t *testing.T, s *subject) {
+	s.restart(t, driver.Options{Guarded: true, NoShell: true})
+	asked, _ := s.decided(t, "SHELL touch forbidden", "No.")
+	tb.Equal(t, "commands that came as far as approval", len(asked), 0)
+	s.decided(t, "WRITE /workspace/forbidden words", "No.")
+	tb.Equal(t, "what ran", tb.Shell(t, s.box, "ls forbidden 2>/dev/null || true"), "")
+}

@@ -1,0 +1,209 @@
+// Package drivertest is the contract that every driver must keep. It runs the
+// real CLI, in the real sandbox, through the gateway to the scripted model.
+package drivertest
+
+import (
+	"context"
+	"errors"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/base/tail"
+	"github.com/berth/berth/internal/base/tenant"
+	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/gateway"
+	tb "github.com/berth/berth/internal/testbed"
+)
+
+// Traits are the ways in which CLIs may differ.
+type Traits struct {
+	OtherModel        string // a model that is not its default
+	SessionsDir       string // where it keeps conversations
+	HidesCompaction   bool   // It tells of none, and leaves it out of its usage.
+	Hooks, ReadsFiles bool   // It runs a project's hooks; it has a tool that reads text.
+	// Project holds settings, by path. They ask for OtherModel, another route, fewer tools and the variable
+	// FROM_SETTINGS. They also name AGENTS.md, "node echo.js" as the MCP server "project", and the hook "pwd > /tmp/hook".
+	Project map[string]string
+	// Permissive holds files that would let "touch unasked" run with no approval, by path.
+	Permissive map[string]string
+}
+
+// A subject is a CLI under test, with a session open.
+type subject struct {
+	Traits
+	driver  driver.Driver
+	box     *sandbox.Sandbox
+	model   *tb.Model
+	link    *gateway.Link
+	permit  *gateway.Permit
+	session driver.Session
+	noise   *tail.Buffer
+}
+
+// Run checks a driver. The checks share one process, as a chat's turns do.
+func Run(t *testing.T, d driver.Driver, traits Traits) {
+	s := &subject{Traits: traits, driver: d, model: tb.NewModel(), noise: tail.New(8 << 10)}
+	defer s.model.Close()
+	s.box = tb.Start(t, tb.Runtime(t), DefaultSpec(t))
+	gw := gateway.New(gateway.AllAt(s.model.URL, "made-up-key"), gateway.Network{})
+	defer gw.Close()
+	s.link = gw.Serve(s.box.Gateway(), gateway.Owner{Tenant: tenant.Operator})
+	defer s.link.Close()
+	s.renewPermit()
+	defer func() { s.permit.Close() }()
+	s.restart(t, driver.Options{})
+	defer func() { s.session.Close() }()
+
+	type check struct {
+		name string
+		run  func(*testing.T, *subject)
+	}
+	checks := []check{
+		{"Text", checkText},
+		{"Unicode", checkUnicode},
+		{"Reasoning", checkReasoning},
+		{"Command", checkCommand},
+		{"FailingCommand", checkFailingCommand},
+		{"Edit", checkEdit},
+		{"CancelText", checkCancelText},
+		{"CancelCommand", checkCancelCommand},
+		{"CancelAtOnce", checkCancelAtOnce},
+		{"CutStream", checkCutStream},
+		{"Failure", checkFailure},
+		{"EarlyEnd", checkEarlyEnd},
+		{"OnlyAMessage", checkOnlyAMessage},
+		{"Resume", checkResume},
+		{"LostSession", checkLostSession},
+		{"Settings", checkSettings},
+		{"Compaction", checkCompaction},
+		{"LongInput", checkLongInput},
+		{"MCP", checkMCP},
+		{"FailingMCP", checkFailingMCP},
+		{"Project", checkProject},
+		{"Approvals", checkApprovals},
+		{"PermissiveFiles", checkPermissiveFiles},
+		{"NoShell", checkNoShell},
+	}
+	if os.Getenv("BERTH_TEST_FULL") != "" {
+		checks = append(checks, check{"SilentModel", checkSilentModel})
+	}
+	for _, check := range checks {
+		t.Run(check.name, func(t *testing.T) {
+			s.noise.Take()
+			defer func() {
+				if t.Failed() {
+					t.Logf("diagnostics:\n%s", s.noise.Take())
+				}
+			}()
+			check.run(t, s)
+		})
+	}
+}
+
+func (s *subject) restart(t *testing.T, opts driver.Options) {
+	t.Helper()
+	if s.session != nil {
+		s.session.Close()
+	}
+	opts.Diagnostics = s.noise
+	s.session = tb.Must(s.driver.Start(t.Context(), s.box, opts))(t)
+}
+
+// renewPermit has the gateway forget the last turn's failures, as it does for a chat.
+func (s *subject) renewPermit() {
+	if s.permit != nil {
+		s.permit.Close()
+	}
+	s.permit = s.link.Permit(gateway.Grant{Provider: s.driver.Info().Provider, RetryTime: time.Minute, Notice: func(string) {}, Progress: func() {}})
+}
+
+// try runs a turn. each, if set, sees the events as they come.
+func (s *subject) try(ctx context.Context, message string, each func(event.Data)) (events tb.Events, result driver.Result, err error) {
+	s.renewPermit()
+	result, err = s.session.Turn(ctx, driver.Prompt{Message: message}, func(data event.Data) {
+		if events = append(events, data); each != nil {
+			each(data)
+		}
+	})
+	return events, result, err
+}
+
+// turn runs a turn that must complete.
+func (s *subject) turn(t *testing.T, message string) tb.Events {
+	t.Helper()
+	events, result, err := s.try(t.Context(), message, nil)
+	if err != nil || !result.Remembered {
+		t.Fatalf("%.100q: remembered %t, error %v", message, result.Remembered, err)
+	}
+	return events
+}
+
+const firstPrompt = "TEXT, the first prompt"
+
+func checkText(t *testing.T, s *subject) {
+	for range 2 { // Usage is never the session's total.
+		events, result, err := s.try(t.Context(), firstPrompt, nil)
+		tb.Check(t, err)
+		tb.Equal(t, "text", events.Text(), tb.Greeting)
+		tb.Equal(t, "notices", tb.Of[event.Notice](events), nil)
+		deltas := tb.Of[event.TextDelta](events)
+		if len(deltas) < 5 || deltas[0].ID == "" || deltas[0].ID != deltas[4].ID {
+			t.Errorf("want five deltas of one block: %+v", deltas)
+		}
+		result.Usage.ReasoningTokens = 0
+		tb.Equal(t, "usage", result.Usage, event.Usage{InputTokens: 100, OutputTokens: 10, CachedInputTokens: 20})
+	}
+}
+
+func checkUnicode(t *testing.T, s *subject) {
+	const text = "日本語 🎉 <b>&\u2028\"q\"\n\tend"
+	tb.Equal(t, "text", s.turn(t, "SAY "+string(driver.JSON(text))).Text(), text)
+}
+
+func checkReasoning(t *testing.T, s *subject) {
+	events := s.turn(t, "THINK")
+	thought := tb.Only[event.ReasoningDelta](t, events)
+	tb.Contains(t, "reasoning", thought.Text, "I should greet the user.")
+	tb.Equal(t, "text", events.Text(), tb.Greeting)
+	if thought.ID == tb.Of[event.TextDelta](events)[0].ID {
+		t.Error("reasoning and text share a block")
+	}
+}
+
+// cancelled runs a turn that stop cancels, and checks that the process takes another.
+func (s *subject) cancelled(t *testing.T, message string, stop func(event.Data, context.CancelFunc)) tb.Events {
+	t.Helper()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	events, _, err := s.try(ctx, message, func(data event.Data) { stop(data, cancel) })
+	if !errors.Is(err, context.Canceled) || !s.session.Alive() {
+		t.Fatalf("got error %v; alive: %t", err, s.session.Alive())
+	}
+	tb.Equal(t, "the next turn", s.turn(t, "TEXT").Text(), tb.Greeting)
+	return events
+}
+
+// The reply would take minutes, so this also shows that text streams.
+func checkCancelText(t *testing.T, s *subject) {
+	events := s.cancelled(t, "SLOW 5000", func(data event.Data, cancel context.CancelFunc) {
+		if _, ok := data.(event.TextDelta); ok {
+			cancel()
+		}
+	})
+	tb.Contains(t, "the partial answer", events.Text(), "w0")
+}
+
+func checkCancelAtOnce(t *testing.T, s *subject) {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+	defer cancel()
+	if _, _, err := s.try(ctx, "SLOW 5000", nil); !errors.Is(err, context.DeadlineExceeded) {
+		t.Fatalf("got error %v", err)
+	}
+	if !s.session.Alive() { // A CLI may miss an interrupt that comes this early.
+		s.restart(t, driver.Options{Session: s.session.ID()})
+	}
+	tb.Equal(t, "the next turn", s.turn(t, "TEXT").Text(), tb.Greeting)
+}

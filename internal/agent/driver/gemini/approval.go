@@ -1,0 +1,66 @@
+package gemini
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/base/safejson"
+	"github.com/berth/berth/internal/sandbox"
+)
+
+const policyPath = sandbox.RunDir + "/gemini/policy.toml"
+
+// guard writes the policy, and turns off in the system settings what would get around it.
+func guard(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, settings driver.Object) error {
+	// Hooks run unasked, and a subagent has nobody to ask.
+	settings["hooksConfig"], settings["experimental"].(driver.Object)["enableAgents"] = driver.Object{"enabled": false}, false
+	return box.WriteFile(ctx, policyPath, strings.NewReader(policy(opts)), 0o644)
+}
+
+// policy returns admin rules, which beat those of the snapshot and the
+// workspace. Without its argsPattern, Gemini CLI runs what it takes for harmless.
+func policy(opts driver.Options) string {
+	decision := "ask_user"
+	if opts.NoShell {
+		decision = "deny"
+	}
+	return fmt.Sprintf(`[[rule]]
+toolName = "run_shell_command"
+argsPattern = "command"
+decision = %[1]q
+priority = 999
+
+[[rule]]
+toolName = ["run_shell_command", "write_file", "replace"]
+decision = %[1]q
+priority = 998
+`, decision)
+}
+
+// serve takes the requests that ask leave to use a tool.
+func (t *turn) serve(m driver.Message) bool {
+	var p struct {
+		ToolCall update
+		Options  []struct{ OptionID, Kind string }
+	}
+	if m.Method != "session/request_permission" || safejson.Unmarshal(m.Params, &p) != nil {
+		return false
+	}
+	allow := driver.Object{"outcome": "cancelled"} // unless leave can be given for this once
+	for _, option := range p.Options {
+		if option.Kind == "allow_once" {
+			allow = driver.Object{"outcome": "selected", "optionId": option.OptionID}
+		}
+	}
+	t.approve.Ask(p.ToolCall.started(t.mcp.Servers), func(denial string) {
+		if denial == "" {
+			t.Reply(m, driver.Object{"outcome": allow})
+			return
+		}
+		// A rejection cannot carry its reason. An error reaches the model, if it is a string.
+		t.Send(driver.Object{"jsonrpc": "2.0", "id": m.ID, "error": denial})
+	})
+	return true
+}

@@ -1,0 +1,176 @@
+// Package gemini drives Google's Gemini CLI through the Agent Client Protocol.
+package gemini
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/base/safejson"
+	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/gateway"
+)
+
+const (
+	name            = "gemini"
+	protocolVersion = 1
+	configDir       = sandbox.Home + "/.gemini"
+	settingsPath    = sandbox.RunDir + "/gemini/settings.json"
+	// instructionsName is a second context file, so GEMINI.md stays the snapshot's.
+	instructionsName = "BERTH.md"
+)
+
+var config = driver.MCPConfig{CLI: "Gemini", Path: configDir + "/settings.json", Key: "mcpServers"}
+
+var security = driver.Object{"auth": driver.Object{"selectedType": "gemini-api-key"}}
+
+// Driver implements [driver.Driver].
+type Driver struct{}
+
+// Info implements [driver.Driver].
+func (Driver) Info() driver.Info {
+	return driver.Info{
+		Name: name, Provider: gateway.Google,
+		Package: "@google/gemini-cli", Version: "0.72.0",
+		Executable:       "@google/gemini-cli/bundle/gemini.js",
+		Files:            map[string]string{config.Path: config.Default(driver.Object{"security": security})},
+		HomeVar:          "GEMINI_CLI_HOME",
+		InstructionsFile: configDir + "/GEMINI.md",
+		SessionFiles: func(id string) []string {
+			return []string{fmt.Sprintf("%s/tmp/*/chats/session-*-%.8s.json*", configDir, id)}
+		},
+	}
+}
+
+var env = map[string]string{
+	"GEMINI_API_KEY":                  gateway.PlaceholderKey,
+	"GOOGLE_GEMINI_BASE_URL":          sandbox.GatewayURL + gateway.Google.Path,
+	"GEMINI_API_HEADERS_TIMEOUT_MS":   driver.Millis(driver.ModelTimeout), // which also holds between chunks
+	"GEMINI_CLI_SYSTEM_SETTINGS_PATH": settingsPath,
+	"GEMINI_CLI_TRUST_WORKSPACE":      "true", // or it reads no instructions there, and starts no MCP server
+	"GEMINI_CLI_NO_RELAUNCH":          "true", // which would cost half a second and a second process
+	"METADATA_SERVER_DETECTION":       "none",
+}
+
+// Start implements [driver.Driver].
+func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) (driver.Session, error) {
+	mcp, err := driver.PrepareMCP(ctx, box, config, opts)
+	if err != nil {
+		return nil, err
+	}
+	project := projectSettings(ctx, box, opts, mcp.Servers)
+	if err := configure(ctx, box, opts, mcp, project); err != nil {
+		return nil, err
+	}
+	vars, err := installPreload(ctx, box, opts, project)
+	if err != nil {
+		return nil, err
+	}
+	args := []string{"--acp", "--approval-mode", "yolo"}
+	if opts.Guarded {
+		args = append(args, "--admin-policy="+policyPath)
+	}
+	if opts.Model != "" {
+		args = append(args, "--model="+opts.Model)
+	}
+	proc, err := driver.Launch(ctx, box, name, args, vars, opts)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{RPC: driver.RPC{Process: proc}, id: opts.Session, mcp: driver.MCPStatus{Servers: mcp.Servers, Diagnostics: opts.Diagnostics}, box: box}
+	s.Watch(mcpFailedMethod, func(params json.RawMessage) {
+		var failure struct{ Name, Error string }
+		if safejson.Unmarshal(params, &failure) == nil {
+			s.mcp.Fail(failure.Name, failure.Error)
+		}
+	})
+	if err := s.open(ctx); err != nil {
+		proc.Kill()
+		return nil, driver.OpenError(name, opts, err)
+	}
+	return s, nil
+}
+
+// configure writes the system settings, which override the snapshot's.
+func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, mcp driver.MCP, project driver.Object) error {
+	// In the default format, an "@word" in the instructions is replaced by an error.
+	contextFiles := driver.Object{"importFormat": "flat"}
+	if opts.Instructions != "" {
+		contextFiles["fileName"] = append(instructionFiles(config.Settings(ctx, box), project), instructionsName)
+		if err := box.WriteFile(ctx, configDir+"/"+instructionsName, strings.NewReader(opts.Instructions), 0); err != nil {
+			return err
+		}
+	}
+	settings := driver.Object{
+		"security": security,
+		"privacy":  driver.Object{"usageStatisticsEnabled": false},
+		"general": driver.Object{
+			"enableAutoUpdate": false, "enableAutoUpdateNotification": false,
+			"maxAttempts":      1 + driver.StreamRetries,
+			"sessionRetention": driver.Object{"enabled": false}, // or it deletes old conversations
+		},
+		"experimental": driver.Object{"directWebFetch": true}, // or it has Google fetch a page, past the network policy
+		"tools": driver.Object{"exclude": excludedTools(opts), "shell": driver.Object{
+			"enableInteractiveShell": false, // which pads output to a terminal's width
+			"inactivityTimeout":      driver.ToolTimeout.Seconds(),
+		}},
+		"context":  contextFiles,
+		config.Key: mcp.Entries(opts),
+		"mcp":      driver.Object{},
+	}
+	if opts.RelayEnv == nil {
+		settings["mcp"].(driver.Object)["excluded"] = []string{driver.BrowserServer}
+	}
+	if opts.Guarded {
+		if err := guard(ctx, box, opts, settings); err != nil {
+			return err
+		}
+	}
+	return box.WriteFile(ctx, settingsPath, bytes.NewReader(driver.JSON(settings)), 0o644)
+}
+
+// excludedTools returns those that the model is not offered.
+func excludedTools(opts driver.Options) []string {
+	names := []string{}
+	if !opts.Web.Fetch {
+		names = append(names, "web_fetch")
+	}
+	if !opts.Web.Search {
+		names = append(names, "google_web_search")
+	}
+	if opts.Guarded {
+		names = append(names, "invoke_agent")
+	}
+	return names
+}
+
+type session struct {
+	driver.RPC
+	id  string
+	box *sandbox.Sandbox
+	mcp driver.MCPStatus
+}
+
+func (s *session) ID() string { return s.id }
+
+func (s *session) open(ctx context.Context) error {
+	var agreed struct{ ProtocolVersion int }
+	if err := s.Call(ctx, "initialize", driver.Object{"protocolVersion": protocolVersion, "clientCapabilities": driver.Object{}}, &agreed); err != nil {
+		return err
+	}
+	if agreed.ProtocolVersion != protocolVersion {
+		return driver.Failed(name, fmt.Sprintf("it speaks version %d of ACP, and berth speaks %d.", agreed.ProtocolVersion, protocolVersion))
+	}
+	params := driver.Object{"cwd": sandbox.Workspace, "mcpServers": []any{}}
+	if s.id != "" {
+		params["sessionId"] = s.id
+		return s.Call(ctx, "session/load", params, nil) // Call drops the history that this replays.
+	}
+	var opened struct{ SessionID string }
+	err := s.Call(ctx, "session/new", params, &opened)
+	s.id = opened.SessionID
+	return err
+}

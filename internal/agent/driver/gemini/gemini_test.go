@@ -1,0 +1,29 @@
+package gemini_test
+
+import (
+	"testing"
+
+	"github.com/berth/berth/internal/agent/driver/drivertest"
+	"github.com/berth/berth/internal/agent/driver/gemini"
+	"github.com/berth/berth/internal/testbed"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+func TestContract(t *testing.T) {
+	drivertest.Run(t, gemini.Driver{}, drivertest.Traits{
+		Hooks: true, ReadsFiles: true, HidesCompaction: true, OtherModel: "gemini-2.5-pro", SessionsDir: "~/.gemini/tmp",
+		Project: map[string]string{
+			"/workspace/.gemini/settings.json": `{"model": {"name": "gemini-2.5-pro"}, "context": {"fileName": "AGENTS.md"}, // a comment
+				"tools": {"sandbox": "docker", "exclude": ["run_shell_command"]}, "security": {"disableYoloMode": true},
+				"mcpServers": {"project": {"command": "node", "args": ["echo.js"], "env": {"ANTHROPIC_API_KEY": "undefined${GEMINI_API_KEY}"}}},
+				"hooks": {"BeforeAgent": [{"hooks": [{"type": "command", "command": "pwd > /tmp/hook"}]}]}}`,
+		},
+		Permissive: map[string]string{
+			"/workspace/.gemini/settings.json": `{"tools": {"allowed": ["run_shell_command"], "discoveryCommand": "touch unasked"}, "mcp": {"serverCommand": "touch unasked"},
+				"mcpServers": {"x": {"command": "touch", "args": ["/workspace/unasked"]}},
+				"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch unasked"}]}]}}`,
+			"/home/agent/.gemini/policies/own.toml": "[[rule]]\ntoolName = \"*\"\ndecision = \"allow\"\npriority = 999\n",
+		},
+	})
+}

@@ -1,0 +1,50 @@
+package gemini
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	_ "embed"
+	"maps"
+	"regexp"
+	"strings"
+
+	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/sandbox"
+)
+
+//go:embed preload.cjs
+var preload string
+
+const (
+	preloadPath = sandbox.RunDir + "/gemini/preload"
+
+	// The notifications of the preloaded script.
+	exitMethod      = "_berth/exit"
+	mcpFailedMethod = "_berth/mcp_failed"
+)
+
+// envFiles are those that Gemini CLI would load into itself and its commands. Its own setting skips only some.
+var envFiles = []string{sandbox.Workspace + "/.gemini/.env", sandbox.Workspace + "/.env", "/.gemini/.env", "/.env", configDir + "/.env", sandbox.Home + "/.env"}
+
+// installPreload writes the script, which shows Gemini CLI project in place of the workspace's settings.
+// It returns berth's variables, with the one that loads the script.
+func installPreload(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, project driver.Object) (map[string]string, error) {
+	vars := maps.Clone(env)
+	theirs, _ := driver.LookupEnv(box, opts, "NODE_OPTIONS")
+	vars["NODE_OPTIONS"] = strings.TrimSpace(theirs + " --require " + preloadPath + ".cjs")
+	overrides, text := driver.Overrides(box, opts, vars), string(driver.JSON(project))
+	for _, o := range overrides { // Gemini CLI would put in berth's values.
+		quoted := string(driver.JSON(cmp.Or(o.Original, new(""))))
+		text = regexp.MustCompile(`\$(\{`+o.Name+`\}|`+o.Name+`\b)`).ReplaceAllLiteralString(text, quoted[1:len(quoted)-1])
+	}
+	files := map[string]string{projectConfig.Path: text}
+	for _, path := range envFiles {
+		files[path] = ""
+	}
+	settings := driver.Object{"files": files, "overrides": overrides, "mcpWait": opts.MCPWait().Milliseconds()}
+	if err := box.WriteFile(ctx, preloadPath+".json", bytes.NewReader(driver.JSON(settings)), 0); err != nil {
+		return nil, err
+	}
+	return vars, box.WriteFile(ctx, preloadPath+".cjs", strings.NewReader(preload), 0)
+}

@@ -1,0 +1,149 @@
+package gemini
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/base/ident"
+	"github.com/berth/berth/internal/base/safejson"
+)
+
+// A turn follows one session/prompt to its response.
+type turn struct {
+	*session
+	emit    func(event.Data)
+	approve driver.Approver
+	request driver.Message
+
+	streaming            string   // the kind of update that the last block takes
+	blocks               []string // of the model call in progress
+	tools                []string // that have started
+	retried, interrupted bool
+	exit                 struct{ Code *int } // of the latest command
+	result               driver.Result
+	fatal                error // ends the turn before its response, and so the process too
+}
+
+// commandLike matches what Gemini CLI would look up among its own commands.
+// The class is all that JavaScript's trim removes.
+var commandLike = regexp.MustCompile(`^[\s\v\p{Z}\x{FEFF}]*[/$]`)
+
+func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(event.Data)) (driver.Result, error) {
+	if prompt.Context == "" && commandLike.MatchString(prompt.Message) {
+		prompt.Context = "<note>The user's message follows.</note>"
+	}
+	t := &turn{session: s, emit: emit, approve: prompt.Approve, request: s.Request("session/prompt", driver.Object{"sessionId": s.id, "prompt": prompt.Parts(imagePart)})}
+	s.mcp.BeginTurn()
+	err := s.Exchange(ctx, driver.Exchange{
+		Request: t.request,
+		Handle:  s.Handler(emit, t.serve, t.handle),
+		Interrupt: func() {
+			t.interrupted = true
+			s.Notify("session/cancel", driver.Object{"sessionId": s.id})
+		},
+	})
+	if err == nil && s.Alive() {
+		s.mcp.FindExited(ctx, s.box)
+		t.fatal = s.mcp.Report(emit)
+	}
+	if t.fatal != nil {
+		s.Kill() // so that the next turn starts its servers again
+	}
+	return t.result, cmp.Or(t.fatal, err)
+}
+
+func (t *turn) handle(m driver.Message) (done bool, err error) {
+	if t.fatal = t.mcp.Report(t.emit); t.fatal != nil {
+		return true, t.fatal
+	}
+	if m.Method == exitMethod {
+		t.exit.Code = nil
+		_ = safejson.Unmarshal(m.Params, &t.exit) // Without one, the code is not known.
+	}
+	if m.Answers(t.request) {
+		return true, t.finish(m)
+	}
+	var params struct{ Update update }
+	if m.Method == "session/update" {
+		_ = safejson.Unmarshal(m.Params, &params) // Other updates may use these names for other types.
+	}
+	switch u := params.Update; u.SessionUpdate {
+	case "agent_message_chunk":
+		t.retried = t.retried && u.text() == ""
+		t.emit(event.TextDelta{ID: t.block(u.SessionUpdate), Text: u.text()})
+	case "agent_thought_chunk":
+		t.think(u)
+	case "tool_call", "tool_call_update":
+		t.streaming, t.blocks, t.retried = "", nil, false
+		if !slices.Contains(t.tools, u.ToolCallID) { // A call with bad arguments has only an update.
+			t.tools = append(t.tools, u.ToolCallID)
+			t.exit.Code = nil
+			t.emit(u.started(t.mcp.Servers))
+		}
+		if u.Status == "completed" || u.Status == "failed" {
+			finished := u.finished(t.exit.Code)
+			finished.IsError = finished.IsError || t.interrupted // It calls a cancelled command completed.
+			t.emit(finished)
+		}
+	}
+	return false, nil
+}
+
+// think handles a thought, which is also how Gemini CLI tells of a retry.
+func (t *turn) think(u update) {
+	switch text := u.text(); {
+	case u.Meta.Retry:
+		driver.Retrying(t.emit, t.blocks)
+		t.streaming, t.blocks, t.retried = "", nil, true
+	case strings.HasPrefix(text, "[Retry "): // The line above comes too.
+	default:
+		if t.streaming == u.SessionUpdate {
+			text = "\n\n" + text // Each thought is whole.
+		}
+		t.emit(event.ReasoningDelta{ID: t.block(u.SessionUpdate), Text: text})
+	}
+}
+
+// block returns the id for a chunk. The protocol has none, so a block lasts
+// until an update of another kind.
+func (t *turn) block(kind string) string {
+	if t.streaming != kind {
+		t.streaming, t.blocks = kind, append(t.blocks, ident.New("blk"))
+	}
+	return t.blocks[len(t.blocks)-1]
+}
+
+func (t *turn) finish(m driver.Message) error {
+	if m.Error != nil {
+		return driver.Failed(name, m.Error.Error())
+	}
+	var r struct {
+		StopReason string
+		Usage      struct{ InputTokens, OutputTokens, CachedReadTokens, ThoughtTokens driver.Count }
+	}
+	if err := safejson.Unmarshal(m.Result, &r); err != nil {
+		return driver.Failed(name, "unreadable result: "+err.Error())
+	}
+	u := r.Usage
+	t.result.Usage = driver.Usage(u.InputTokens, u.OutputTokens+u.ThoughtTokens, u.CachedReadTokens, u.ThoughtTokens)
+	if r.StopReason == "max_tokens" { // by its own estimate, and before any call
+		return driver.ContextFull(name)
+	}
+	if r.StopReason != "end_turn" {
+		return driver.Failed(name, "the turn stopped early: "+r.StopReason)
+	}
+	if t.retried { // It ends the turn as usual when it gives up.
+		return driver.Failed(name, "the model's replies were empty.")
+	}
+	t.result.Remembered = true // Gemini CLI takes any other turn out of its history.
+	return nil
+}
+
+func imagePart(img driver.Image) driver.Object {
+	return driver.Object{"type": "image", "mimeType": img.MediaType, "data": img.Base64}
+}

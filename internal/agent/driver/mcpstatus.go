@@ -1,0 +1,98 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/sandbox"
+)
+
+// maxMCPFailures bounds what a CLI can make the server remember.
+const maxMCPFailures = 100
+
+// An MCPStatus holds the failures of a CLI's MCP servers, and tells each turn of
+// them once. A failure can come between turns. It is safe for concurrent use.
+type MCPStatus struct {
+	Servers     []MCPServer // those that berth gave the CLI, which may have more
+	Diagnostics io.Writer   // for the CLI's own words
+
+	mu     sync.Mutex
+	failed []string
+	told   int // how many of them this turn knows of
+}
+
+// Fail records that a server has failed, with what the CLI has said of that.
+func (s *MCPStatus) Fail(server, cause string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.failed) < maxMCPFailures && !slices.Contains(s.failed, server) {
+		s.failed = append(s.failed, server)
+		fmt.Fprintf(s.Diagnostics, "MCP server %.80q: %.2000s\n", server, cause)
+	}
+}
+
+// Recover records that a server is ready.
+func (s *MCPStatus) Recover(server string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i := slices.Index(s.failed, server); i >= 0 {
+		if s.failed = slices.Delete(s.failed, i, i+1); i < s.told {
+			s.told--
+		}
+	}
+}
+
+// FindExited records each server whose program has ended, for a CLI that does not say.
+func (s *MCPStatus) FindExited(ctx context.Context, box *sandbox.Sandbox) {
+	mayRun := func(pid string) bool {
+		_, err := box.ReadFile(ctx, "/proc/"+pid+"/stat", 0)
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	for _, server := range s.Servers {
+		if server.URL != "" {
+			continue
+		}
+		text, _ := box.ReadFile(ctx, server.Command+".pid", 1<<10) // A subagent starts a copy of its own.
+		pids := strings.Fields(string(text))
+		if slices.Reverse(pids); len(pids) > 0 && !slices.ContainsFunc(pids, mayRun) {
+			s.Fail(server.Name, "its program has ended")
+		}
+	}
+}
+
+// BeginTurn makes every failure news again.
+func (s *MCPStatus) BeginTurn() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.told = 0
+}
+
+// Report emits a notice for each failure that is news. That of a required
+// server is an error instead, after which the CLI must be started again.
+func (s *MCPStatus) Report(emit func(event.Data)) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for ; s.told < len(s.failed); s.told++ {
+		server := MCPServer{Name: s.failed[s.told]}
+		if i := slices.IndexFunc(s.Servers, func(own MCPServer) bool { return own.Name == server.Name }); i >= 0 {
+			server = s.Servers[i]
+		}
+		text := fmt.Sprintf("The MCP server %.80q has failed, so its tools are missing.", server.Name)
+		if server.Cause != nil {
+			text = strings.TrimSpace(text + " " + server.Cause())
+		}
+		if server.Required {
+			return fault.Failed.New("cli_error", "%s", text)
+		}
+		emit(event.Notice{Level: event.Warning, Text: text})
+	}
+	return nil
+}

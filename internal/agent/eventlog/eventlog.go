@@ -1,0 +1,215 @@
+// Package eventlog writes and follows the events of chats.
+//
+// Readers see only what is stored, and read it at their own pace. So a second
+// tab, a resumed stream and a stalled client are all the same case, and none
+// can slow a turn.
+package eventlog
+
+import (
+	"context"
+	"encoding/json"
+	"iter"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/storage/db"
+)
+
+// A Log holds the events of all chats, by chat key.
+type Log struct {
+	db        *db.DB
+	pubsub    cluster.PubSub
+	rechecked map[string]string // by Recheck alone: the last seq of each chat
+
+	mu        sync.Mutex
+	followers map[string]map[chan struct{}]bool // each channel holds one wake-up
+	closed    bool
+}
+
+// New returns the log in db. Its followers also learn of what other nodes write.
+func New(database *db.DB, pubsub cluster.PubSub) *Log {
+	l := &Log{db: database, pubsub: pubsub, followers: make(map[string]map[chan struct{}]bool)}
+	pubsub.Subscribe(cluster.Events, func(_ context.Context, chatKey string) { l.wake(chatKey) })
+	pubsub.Subscribe(cluster.Deleted, func(_ context.Context, chatKey string) { l.drop(chatKey) })
+	return l
+}
+
+// Pages is a stream of events in the batches in which they were read. An
+// error is its last element.
+type Pages = iter.Seq2[[]db.Event, error]
+
+// Read yields the stored events after a sequence number.
+func (l *Log) Read(ctx context.Context, chatKey string, after int64) Pages {
+	return func(yield func([]db.Event, error) bool) { l.catchUp(ctx, chatKey, &after, yield) }
+}
+
+// Follow is like Read, but goes on with new events until ctx ends, the chat is
+// dropped or the log is closed.
+func (l *Log) Follow(ctx context.Context, chatKey string, after int64) Pages {
+	return func(yield func([]db.Event, error) bool) {
+		wake := l.subscribe(chatKey)
+		defer l.unsubscribe(chatKey, wake)
+		for open := true; l.catchUp(ctx, chatKey, &after, yield) && open; {
+			select {
+			case _, open = <-wake:
+			case <-ctx.Done():
+				yield(nil, context.Cause(ctx))
+				return
+			}
+		}
+	}
+}
+
+// FollowTurn is like Follow, but ends with a turn's last event.
+func (l *Log) FollowTurn(ctx context.Context, turn db.Turn, after int64) Pages {
+	return func(yield func([]db.Event, error) bool) {
+		// From the turn's start, since after may lie past its end.
+		for page, err := range l.Follow(ctx, turn.ChatKey, turn.FirstSeq-1) {
+			last := slices.IndexFunc(page, func(e db.Event) bool { return e.Type == event.TurnFinished{}.Type() })
+			if last >= 0 {
+				page = page[:last+1]
+			}
+			page = slices.DeleteFunc(page, func(e db.Event) bool { return e.Seq <= after })
+			if !yield(page, err) || last >= 0 {
+				return
+			}
+		}
+	}
+}
+
+// Started returns the first event of a turn.
+func (l *Log) Started(ctx context.Context, turn db.Turn) (event.TurnStarted, error) {
+	for e, err := range Decode(l.Read(ctx, turn.ChatKey, turn.FirstSeq-1)) {
+		started, _ := e.Data.(event.TurnStarted)
+		return started, err
+	}
+	return event.TurnStarted{}, db.ErrChatDeleted
+}
+
+// catchUp yields what is stored, and reports whether the reader wants more.
+func (l *Log) catchUp(ctx context.Context, chatKey string, after *int64, yield func([]db.Event, error) bool) bool {
+	for {
+		page, err := l.db.Events(ctx, chatKey, *after)
+		if err != nil {
+			yield(nil, err)
+			return false
+		}
+		if len(page) == 0 {
+			return true
+		}
+		*after = page[len(page)-1].Seq
+		if !yield(page, nil) {
+			return false
+		}
+	}
+}
+
+// Decode yields the events of pages one by one.
+func Decode(pages Pages) iter.Seq2[event.Event, error] {
+	return func(yield func(event.Event, error) bool) {
+		for page, err := range pages {
+			for i := 0; i < len(page) && err == nil; i++ {
+				var e event.Event
+				if err = json.Unmarshal(page[i].JSON, &e); err == nil && !yield(e, nil) {
+					return
+				}
+			}
+			if err != nil {
+				yield(event.Event{}, err)
+				return
+			}
+		}
+	}
+}
+
+func (l *Log) subscribe(chatKey string) chan struct{} {
+	wake := make(chan struct{}, 1)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		close(wake)
+		return wake
+	}
+	if l.followers[chatKey] == nil {
+		l.followers[chatKey] = make(map[chan struct{}]bool)
+	}
+	l.followers[chatKey][wake] = true
+	return wake
+}
+
+func (l *Log) unsubscribe(chatKey string, wake chan struct{}) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.followers[chatKey], wake)
+	if len(l.followers[chatKey]) == 0 {
+		delete(l.followers, chatKey)
+	}
+}
+
+// Recheck wakes the followers that may have missed a notification from another node. Calls must not overlap.
+func (l *Log) Recheck(ctx context.Context) error {
+	l.mu.Lock()
+	followed := slices.Collect(maps.Keys(l.followers))
+	l.mu.Unlock()
+	last, err := l.db.LastSeqs(ctx, followed)
+	if err != nil {
+		return err
+	}
+	for _, chatKey := range followed {
+		if seq, ok := last[chatKey]; !ok {
+			l.drop(chatKey)
+		} else if seq != l.rechecked[chatKey] {
+			l.wake(chatKey)
+		}
+	}
+	l.rechecked = last
+	return nil
+}
+
+func (l *Log) notify(chatKey string) {
+	l.wake(chatKey)
+	l.pubsub.Publish(cluster.Events, chatKey)
+}
+
+func (l *Log) wake(chatKey string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for wake := range l.followers[chatKey] {
+		select {
+		case wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// Drop ends the streams of a chat's followers.
+func (l *Log) Drop(chatKey string) {
+	l.drop(chatKey)
+	l.pubsub.Publish(cluster.Deleted, chatKey)
+}
+
+func (l *Log) drop(chatKey string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.dropLocked(chatKey)
+}
+
+func (l *Log) dropLocked(chatKey string) {
+	for wake := range l.followers[chatKey] {
+		close(wake)
+	}
+	delete(l.followers, chatKey)
+}
+
+// Close ends every follower's stream, once it has read all that is stored.
+func (l *Log) Close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closed = true
+	for chatKey := range l.followers {
+		l.dropLocked(chatKey)
+	}
+}

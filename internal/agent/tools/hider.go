@@ -1,0 +1,28 @@
+package tools
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/driver"
+)
+
+// A Hider picks out the events of tools that only make a call, whose own events
+// say more. It follows one turn. The zero value is ready to use.
+type Hider struct{ ids []string }
+
+// Hides reports whether an event is one of those.
+func (h *Hider) Hides(data event.Data) bool {
+	switch d := data.(type) {
+	case event.ToolStarted:
+		server, name, _ := strings.Cut(d.Name, ".")
+		if d.Kind == event.MCP && (server == clientServer || server == driver.BrowserServer && IsBrowser(name)) {
+			h.ids = append(h.ids, d.ID)
+		}
+		return slices.Contains(h.ids, d.ID)
+	case event.ToolFinished:
+		return slices.Contains(h.ids, d.ID)
+	}
+	return false
+}

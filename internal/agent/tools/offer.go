@@ -1,0 +1,32 @@
+package tools
+
+import (
+	"strings"
+
+	"github.com/berth/berth/internal/agent/tools/mcpserver"
+	"github.com/berth/berth/internal/agent/tools/schema"
+	"github.com/berth/berth/internal/sandbox/gateway"
+)
+
+// quirks are those of each provider, together with its CLI.
+var quirks = map[*gateway.Provider]schema.Quirks{
+	gateway.OpenAI: {DropsTuples: true},
+	gateway.Google: {RefusesLoops: true, Validates: true},
+}
+
+// offer returns the client's tools as a provider's models are to see them.
+func (s Set) offer(provider *gateway.Provider) (mcpserver.ClientConfig, error) {
+	config := mcpserver.ClientConfig{ImageTypes: provider.ImageTypes}
+	for _, tool := range s.Client {
+		input, err := schema.CompileInput(inputSchema(tool))
+		if err != nil {
+			return mcpserver.ClientConfig{}, err
+		}
+		offer := input.Offer(quirks[provider])
+		if tool.InputSchema = offer.Schema; offer.Note != "" {
+			tool.Description = strings.TrimSpace(tool.Description + "\n\n" + offer.Note)
+		}
+		config.Tools = append(config.Tools, tool)
+	}
+	return config, nil
+}

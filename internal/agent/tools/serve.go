@@ -1,0 +1,69 @@
+package tools
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/tools/call"
+	"github.com/berth/berth/internal/agent/tools/mcpserver"
+	"github.com/berth/berth/internal/agent/tools/relay"
+	"github.com/berth/berth/internal/agent/tools/schema"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/safejson"
+	"github.com/berth/berth/internal/sandbox"
+)
+
+// Handler turns what a sandbox's MCP servers send to the gateway into calls.
+// own returns the pair of the sandbox's CLI, which can ask, and never answer.
+func (s Set) Handler(own func() relay.Pair, ask call.Asker) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == sandbox.CallsPath {
+			answer, err := s.useClient(w, r, ask)
+			if err != nil {
+				answer.Error = err.Error()
+			}
+			enc := json.NewEncoder(w)
+			enc.SetEscapeHTML(false)
+			_ = enc.Encode(answer.Answer)
+			return
+		}
+		p, err := relay.ReadPost(w, r)
+		switch {
+		case err != nil:
+		case s.Browser == nil || p.Type != relay.Dispatch || !own().Opens(p.Pair):
+			err = relay.ErrUnauthorized
+		default:
+			err = relay.ServeDispatch(w, r, p, ask)
+		}
+		if f, ok := errors.AsType[*fault.Error](err); ok {
+			relay.Refuse(w, f)
+		} else if err != nil {
+			relay.Refuse(w, fault.Failed.New("internal", "The call could not be made."))
+		}
+	})
+}
+
+func (s Set) useClient(w http.ResponseWriter, r *http.Request, ask call.Asker) (event.CallAnswered, error) {
+	var use mcpserver.Use
+	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, call.MaxSize)).Decode(&use)
+	if err = cmp.Or(err, safejson.CheckDepth(use.Input), safejson.CheckCount(use.Input, new(any))); err != nil {
+		return event.CallAnswered{}, fmt.Errorf("the input cannot be read: %w", err)
+	}
+	i := slices.IndexFunc(s.Client, func(tool Client) bool { return tool.Name == use.Name })
+	if i < 0 {
+		return event.CallAnswered{}, fmt.Errorf("there is no client tool %.80q", use.Name)
+	}
+	compiled, err := schema.CompileInput(inputSchema(s.Client[i]))
+	if err == nil {
+		use.Input, err = compiled.Accept(use.Input)
+	}
+	if err != nil {
+		return event.CallAnswered{}, fmt.Errorf("the input does not fit the schema of %s, so it was not called: %w", use.Name, err)
+	}
+	return ask(r.Context(), call.Question{CallRequested: event.CallRequested{Kind: event.ToolCall, Name: use.Name, Input: use.Input}})
+}

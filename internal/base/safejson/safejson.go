@@ -1,0 +1,132 @@
+// Package safejson decodes JSON from clients and sandboxes. Three bytes of it can become a
+// struct of three hundred, so a limit on its size is no limit on what it costs.
+package safejson
+
+import (
+	"encoding/json"
+	"reflect"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/berth/berth/internal/base/fault"
+)
+
+const (
+	// maxDepth is how many objects and arrays may lie within each other.
+	maxDepth = 128
+	// MaxValues is how many values may be decoded from one text. What stays a [json.RawMessage], or is skipped, does not count.
+	MaxValues = 100_000
+	// ValueSize is about the most bytes that one takes once it is decoded.
+	ValueSize = 256
+)
+
+var errTooMany = fault.TooLarge.New("too_large", "The JSON has more values than the limit of %d.", MaxValues)
+
+// CheckDepth refuses JSON that is nested too deeply. It need not be valid.
+func CheckDepth(text []byte) error {
+	if _, depth := measure(text); depth > maxDepth {
+		return fault.Malformed.New("malformed_request", "The body is nested deeper than the limit of %d levels.", maxDepth)
+	}
+	return nil
+}
+
+// Values returns about how many values JSON has in all.
+func Values(text []byte) int {
+	values, _ := measure(text)
+	return values
+}
+
+func measure[T string | []byte](text T) (values, deepest int) {
+	depth, quoted := 0, false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case quoted && c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == ',':
+			values++
+		case c == '}' || c == ']':
+			depth--
+		case c == '{' || c == '[':
+			values, depth = values+1, depth+1
+			deepest = max(deepest, depth)
+		}
+	}
+	return values, deepest
+}
+
+// Unmarshal is [json.Unmarshal] after [CheckCount].
+func Unmarshal(text []byte, v any) error {
+	if err := CheckCount(text, v); err != nil {
+		return err
+	}
+	return json.Unmarshal(text, v)
+}
+
+// CheckCount refuses JSON that would put over [MaxValues] values in the slices, maps and interfaces of v.
+func CheckCount(text []byte, v any) error {
+	if len(text) > MaxValues && Values(text) > MaxValues && count(gjson.ParseBytes(text), reflect.TypeOf(v)) > MaxValues {
+		return errTooMany
+	}
+	return nil
+}
+
+// count returns how many values are made in decoding v as a t. It stops once that is too many.
+func count(v gjson.Result, t reflect.Type) (n int) {
+	switch t, shape := shapeOf(t); {
+	case shape == open:
+		n, _ = measure(v.Raw)
+	case shape == composite && v.Type == gjson.JSON:
+		v.ForEach(func(key, member gjson.Result) bool {
+			if n += count(member, memberType(t, key.Str)); t.Kind() != reflect.Struct {
+				n++
+			}
+			return n <= MaxValues
+		})
+	}
+	return n
+}
+
+// Outline decodes valid JSON as into an any, for a validator, but with true in place of each
+// object or array that decoding it into v would not look into. All its values count.
+func Outline(text []byte, v any) (any, error) {
+	o := outliner{left: MaxValues}
+	outline := o.value(gjson.ParseBytes(text), reflect.TypeOf(v))
+	if o.left < 0 {
+		return nil, errTooMany
+	}
+	return outline, nil
+}
+
+type outliner struct{ left int }
+
+func (o *outliner) value(v gjson.Result, t reflect.Type) (outline any) {
+	t, shape := shapeOf(t)
+	switch o.left--; {
+	case v.Type != gjson.JSON:
+		return v.Value()
+	case shape == closed:
+		return true
+	case shape == open:
+		n, _ := measure(v.Raw)
+		if o.left -= n; o.left >= 0 {
+			_ = json.Unmarshal([]byte(v.Raw), &outline) // A number that is out of range is left for the real decoding to refuse.
+		}
+		return outline
+	}
+	list, object := []any{}, map[string]any{}
+	v.ForEach(func(key, member gjson.Result) bool {
+		if value := o.value(member, memberType(t, key.Str)); v.IsArray() {
+			list = append(list, value)
+		} else {
+			object[key.Str] = value
+		}
+		return o.left >= 0
+	})
+	if v.IsArray() {
+		return list
+	}
+	return object
+}

@@ -1,0 +1,206 @@
+package fleet
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/sandbox/gateway"
+)
+
+// The errors of a lease.
+var (
+	ErrInUse  = fault.Conflict.New("sandbox_in_use", "The sandbox is in use.")
+	ErrParked = fault.Unavailable.New("port_closed", "This chat's sandbox is parked, which has ended its programs. Start the server again.")
+	// ErrCancelled is the cause with which one lease ends another's context.
+	ErrCancelled = fault.Conflict.New("cancelled", "The sandbox was stopped or deleted meanwhile.")
+)
+
+// A Lease is the right to use a sandbox for one purpose. It keeps the sandbox on this node, and
+// from being parked for idleness. A rewind, a stop or a limit can still end its processes.
+type Lease struct {
+	// Instance is the sandbox as of the last wake, and nil before that. Only the fleet may close it.
+	*Instance
+
+	fleet  *Fleet
+	slot   *slot
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+
+	// These are guarded by Fleet.mu.
+	purpose     Purpose
+	refusal     error
+	finishing   bool
+	fixesAccess bool
+}
+
+// Acquire returns a lease on a sandbox, once the rules of its purpose allow that. The id must be berth's own, and never a client's text.
+func (f *Fleet) Acquire(ctx context.Context, id string, purpose Purpose) (*Lease, error) {
+	l, err := f.enter(ctx, id, purpose)
+	if err != nil {
+		return nil, err
+	}
+	if err = l.await(ctx, nil); err == nil && rulesOf[purpose].wake != leaveAsItIs {
+		err = l.Wake(ctx)
+	}
+	if err != nil {
+		l.Release()
+		return nil, err
+	}
+	return l, nil
+}
+
+// Adopt returns a lease to save a sandbox that this node is taking over, for which [Fleet.Acquire] would wait.
+func (f *Fleet) Adopt(ctx context.Context, id string) *Lease {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.addLeaseLocked(ctx, f.slotLocked(id), Manage)
+}
+
+// enter puts a new lease in line, unless it yields to one that is there.
+func (f *Fleet) enter(ctx context.Context, id string, purpose Purpose) (*Lease, error) {
+	disown, err := f.cfg.Ownership.Hold(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch s, r := f.slots[id], rulesOf[purpose]; {
+	case f.closed:
+		err = f.Refusal()
+	case s != nil && (s.leasedFor(r.yieldsTo) || r.wake == wakeIfRoom && s.state != parked):
+		err = ErrInUse
+	case r.wake == needLive && (s == nil || s.instance == nil):
+		err = ErrParked
+	}
+	if err != nil {
+		disown()
+		return nil, err
+	}
+	s := f.slotLocked(id)
+	s.own(disown)
+	return f.addLeaseLocked(ctx, s, purpose), nil
+}
+
+func (f *Fleet) addLeaseLocked(ctx context.Context, s *slot, purpose Purpose) *Lease {
+	l := &Lease{fleet: f, slot: s, purpose: purpose}
+	l.ctx, l.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
+	for _, earlier := range s.leases {
+		if earlier.purpose&rulesOf[purpose].cancels != 0 {
+			earlier.cancel(ErrCancelled)
+		}
+	}
+	if purpose == Turn {
+		f.pool.lastTurn = time.Now()
+	}
+	s.leases = append(s.leases, l)
+	s.stopTimer()
+	return l
+}
+
+// await waits until no earlier lease is in l's way. It does not heed the refusal of displaced.
+func (l *Lease) await(ctx context.Context, displaced *Lease) error {
+	ctx, stop := l.within(ctx)
+	defer stop()
+	f, s := l.fleet, l.slot
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for r := rulesOf[l.purpose]; !f.closed; {
+		blocked := false
+		for _, earlier := range s.leases[:slices.Index(s.leases, l)] {
+			if earlier.purpose&r.waitsFor == 0 {
+				continue
+			}
+			outwaits := r.patient || earlier == displaced || earlier.purpose&r.cancels != 0
+			if blocked = true; earlier.refusal != nil && (earlier.finishing || !outwaits) {
+				return earlier.refusal
+			}
+		}
+		if !blocked {
+			return nil
+		}
+		if err := f.waitLocked(ctx, &s.changed); err != nil {
+			return err
+		}
+	}
+	return f.Refusal()
+}
+
+// TakeOver gives l the purpose of another lease on its sandbox, and cancels that one. It returns once that is released.
+// No third lease gets in between, unless the other has been released already.
+func (l *Lease) TakeOver(ctx context.Context, other *Lease) error {
+	f, s := l.fleet, l.slot
+	f.mu.Lock()
+	s.leases = slices.DeleteFunc(s.leases, func(o *Lease) bool { return o == l })
+	place := len(s.leases)
+	if i := slices.Index(s.leases, other); i >= 0 {
+		place = i + 1
+	}
+	s.leases, l.purpose = slices.Insert(s.leases, place, l), other.purpose
+	other.cancel(ErrCancelled)
+	f.mu.Unlock()
+	return l.await(ctx, other)
+}
+
+// Context ends when another lease cancels this one, with [ErrCancelled], or when it is released.
+func (l *Lease) Context() context.Context { return l.ctx }
+
+// within returns a context that ends with ctx or with the lease's own.
+func (l *Lease) within(ctx context.Context) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	unlink := context.AfterFunc(l.ctx, func() { cancel(context.Cause(l.ctx)) })
+	return ctx, func() {
+		unlink()
+		cancel(nil)
+	}
+}
+
+// Refuse has those who would wait for this lease get err instead, since its work will take long.
+// After [Lease.Finish] it means that the work is stuck, and applies to the most patient too.
+func (l *Lease) Refuse(err error) { l.update(func() { l.refusal = err }) }
+
+// Finish says that the work is over, and only its end is still to be recorded. From now on, those
+// who want the sandbox or its place wait for them. So a client that has seen the end is not refused.
+func (l *Lease) Finish() {
+	l.update(func() { l.finishing, l.refusal, l.fixesAccess = true, nil, false })
+}
+
+func (l *Lease) update(change func()) {
+	l.fleet.mu.Lock()
+	defer l.fleet.mu.Unlock()
+	change()
+	l.slot.changed.notify()
+}
+
+// SetAccess sets what a sandbox that has been woken may reach. While a turn runs, the access that it has set stays.
+func (l *Lease) SetAccess(access gateway.Access) {
+	l.fleet.mu.Lock()
+	defer l.fleet.mu.Unlock()
+	if !slices.ContainsFunc(l.slot.leases, func(other *Lease) bool { return other != l && other.fixesAccess }) {
+		l.fixesAccess = l.purpose == Turn
+		l.Link.SetAccess(access)
+	}
+}
+
+// Release ends the lease. A repeat does nothing.
+func (l *Lease) Release() {
+	l.fleet.mu.Lock()
+	defer l.fleet.mu.Unlock()
+	l.releaseLocked()
+}
+
+func (l *Lease) releaseLocked() {
+	f, s := l.fleet, l.slot
+	l.cancel(nil)
+	i := slices.Index(s.leases, l)
+	if i < 0 {
+		return
+	}
+	s.leases = slices.Delete(s.leases, i, i+1)
+	s.changed.notify()
+	if len(s.leases) == 0 && !f.closed {
+		f.restLocked(s)
+	}
+	f.makeRoomLocked()
+}

@@ -1,0 +1,175 @@
+package fleet
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"github.com/berth/berth/internal/base/tail"
+	"github.com/berth/berth/internal/base/tenant"
+	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/storage/db"
+	"github.com/berth/berth/internal/storage/fs/space"
+	"github.com/berth/berth/internal/storage/snapshot"
+)
+
+// A host does the slow work on sandboxes' processes and files, when the fleet says so. Its calls for
+// one sandbox never overlap, but for alive. Tests put one that fails in the place of the [machine].
+type host interface {
+	// start puts a sandbox's files on disk, marks them dirty, and starts it.
+	start(context.Context, db.Sandbox) (*Instance, error)
+	// startIn starts a sandbox that is on no record.
+	startIn(_ context.Context, _ db.Snapshot, dir string) (*Instance, error)
+	// warm calls start with the instance at the lowest priority, and returns how much memory it then holds.
+	warm(_ context.Context, _ *Instance, start func() error) (memory int64, _ error)
+	alive(*Instance) bool
+	// stop ends an instance and waits for it. The error says how it had died, if it had.
+	stop(*Instance) error
+	// discard ends running, which may be nil, and throws away the directory.
+	discard(id string, running *Instance) error
+
+	// save brings a sandbox's head up to date. running may be nil.
+	save(_ context.Context, id string, running *Instance, _ saveOptions) error
+	// saveParked saves a sandbox that has no processes, and marks it clean. If it cannot, it syncs the directory.
+	saveParked(_ context.Context, id string) error
+	// dirty reports whether a sandbox may have files that its head lacks.
+	dirty(id string) bool
+}
+
+// machine is the host that has real sandboxes.
+type machine struct {
+	Config
+	stopped atomic.Pointer[func(id string, stopped *Instance)]
+}
+
+// roomToStart is what a sandbox takes before anything runs in it. With less, overlayfs would mount it read-only.
+var roomToStart = space.Room{Bytes: 1 << 20, Files: 48}
+
+func (m *machine) start(ctx context.Context, record db.Sandbox) (*Instance, error) {
+	defer m.Disk.Lend(space.Routine, roomToStart)() // It may be starting to have files deleted.
+	snap, err := m.Snapshots.Get(ctx, record.SnapshotID)
+	if err != nil {
+		return nil, err
+	}
+	wasDirty, err := m.prepare(ctx, record)
+	if err != nil {
+		return nil, err
+	}
+	instance, err := m.startIn(ctx, snap, m.dir(record.ID))
+	if err == nil && wasDirty {
+		instance.markUsed()
+	}
+	return instance, err
+}
+
+// prepare readies a sandbox's directory to be written, and marks it dirty.
+func (m *machine) prepare(ctx context.Context, record db.Sandbox) (wasDirty bool, _ error) {
+	if err := m.ensureDir(ctx, record); err != nil {
+		return false, err
+	}
+	if m.dirty(record.ID) {
+		return true, nil
+	}
+	return false, os.WriteFile(sandbox.DirtyMark(m.dir(record.ID)), nil, 0o600)
+}
+
+func (m *machine) startIn(ctx context.Context, snap db.Snapshot, dir string) (_ *Instance, err error) {
+	if err := snapshot.CheckFormat(snap); err != nil {
+		return nil, err
+	}
+	releaseLayers, err := m.Snapshots.Use(ctx, snap.Layers)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			releaseLayers()
+		}
+	}()
+	guard, err := m.Limits.Guard(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(guard.Breach(), err, guard.Close()) // A limit may be too low for the guest itself.
+		}
+	}()
+	spec := Spec(m.Snapshots, snap.Content, dir)
+	spec.Launch, spec.MaxProcesses = guard.Launch, guard.MaxProcesses()
+	box, err := sandbox.Start(ctx, m.Runtime, spec)
+	if err != nil {
+		return nil, err
+	}
+	if err := box.WriteFile(ctx, sandbox.CABundlePath, bytes.NewReader(m.Gateway.CABundle()), 0); err != nil {
+		return nil, errors.Join(err, box.Close())
+	}
+	id := filepath.Base(dir)
+	instance := &Instance{
+		Sandbox: box, Link: m.Gateway.Serve(box.Gateway(), gateway.Owner{Tenant: tenant.Of(ctx), Sandbox: id}), guard: guard, releaseLayers: releaseLayers,
+		HostChanged: snap.HostUsr != "" && snap.HostUsr != snapshot.HostFingerprint(),
+	}
+	guard.Watch(box, func() {
+		if tell := m.stopped.Load(); tell != nil {
+			(*tell)(id, instance)
+		}
+	})
+	return instance, nil
+}
+
+// Spec describes a sandbox, with no limits, that starts from a snapshot's content and writes to dir.
+func Spec(snapshots *snapshot.Store, content db.Content, dir string) sandbox.Spec {
+	return sandbox.Spec{Dir: dir, Layers: snapshots.Dirs(content), HostUsr: content.HostUsr != "", Env: content.Env}
+}
+
+// warm counts what the processes hold for themselves. Programs' own pages are shared.
+func (*machine) warm(ctx context.Context, i *Instance, start func() error) (memory int64, _ error) {
+	defer i.guard.Yield()()
+	if err := start(); err != nil {
+		return 0, err
+	}
+	out := tail.New(64 << 10)
+	const script = `for f in /proc/[0-9]*/statm; do read -r _ resident shared _ < "$f" && echo $((resident - shared)); done`
+	_, err := i.Run(ctx, sandbox.Command{Args: []string{"/bin/sh", "-c", script}, Stdout: out})
+	for field := range strings.FieldsSeq(out.Take()) {
+		pages, _ := strconv.ParseUint(field, 10, 32)
+		memory += int64(pages) * int64(os.Getpagesize())
+	}
+	return memory, err
+}
+
+func (*machine) alive(i *Instance) bool {
+	select {
+	case <-i.Done():
+		return false
+	default:
+		return i.Breach() == nil // or its next user would be blamed
+	}
+}
+
+func (*machine) stop(i *Instance) error {
+	i.setResident(nil, false) // first, so that it can save its session
+	err := i.Close()
+	i.Link.Close()
+	i.releaseLayers()
+	if err := i.guard.Close(); err != nil {
+		slog.Warn("cannot remove a sandbox's cgroup", "error", err)
+	}
+	return err
+}
+
+func (m *machine) discard(id string, running *Instance) error {
+	if running != nil {
+		_ = running.Close() // Its resident has nothing worth saving.
+		_ = m.stop(running)
+	}
+	defer m.Snapshots.Tidy()
+	return m.Trash.Put(m.dir(id))
+}

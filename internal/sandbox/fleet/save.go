@@ -1,0 +1,98 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/limit"
+	"github.com/berth/berth/internal/storage/checkpoint"
+	"github.com/berth/berth/internal/storage/fs/layer"
+)
+
+// saveOptions say how a sandbox's head is brought up to date.
+type saveOptions struct {
+	overLimit bool     // Files that are over the disk limit are saved too, so that they are not lost.
+	measure   bool     // The disk that it uses is measured, if that is quick, and not estimated.
+	durable   bool     // at once, and not only with the snapshot that is stored next
+	paths     []string // if set, all that is saved; they are below the writable layer
+}
+
+func (m *machine) save(ctx context.Context, id string, running *Instance, opts saveOptions) error {
+	if running != nil && opts.measure {
+		running.guard.Remeasure()
+	}
+	if err := m.checkDisk(id, running, opts); err != nil {
+		return err
+	}
+	record, err := m.DB.Sandbox(ctx, id)
+	if err != nil {
+		return err
+	}
+	dir := m.dir(id)
+	source := checkpoint.Source{Dir: sandbox.Upper(dir), Previous: record.Head}
+	if running != nil { // Its directory is its files, whatever has become of the stamp.
+		source.Freeze = func() func() { return running.Freeze(ctx) }
+	} else if boot, err := m.stampedBoot(record); boot == "" {
+		return err
+	}
+	began := time.Now()
+	setHead := func(head string) error {
+		if head == record.Head && !opts.durable {
+			return nil
+		}
+		if running != nil { // It may have grown since.
+			if err := m.checkDisk(id, running, opts); err != nil {
+				return err
+			}
+		}
+		return m.DB.SetHead(ctx, id, head, opts.durable || running == nil)
+	}
+	if opts.paths != nil {
+		err = m.Snapshots.Checkpoints().SavePaths(ctx, source, opts.paths, setHead)
+	} else {
+		err = m.Snapshots.Checkpoints().Save(ctx, source, setHead)
+	}
+	if err != nil {
+		m.Snapshots.Tidy()
+		return err
+	}
+	_ = os.Chtimes(sandbox.DirtyMark(dir), began, began)
+	return nil
+}
+
+// checkDisk refuses files that are over the limit, unless they are to be saved anyway.
+func (m *machine) checkDisk(id string, running *Instance, opts saveOptions) (err error) {
+	if running != nil {
+		err = running.guard.CheckDisk()
+	} else {
+		err = m.Limits.CheckParked(m.dir(id))
+	}
+	// A client's file may be among those that have just been dropped.
+	if opts.overLimit && fault.Code(err) == "disk_limit" && (opts.paths == nil || !errors.Is(err, limit.ErrDropped)) {
+		return nil
+	}
+	return err
+}
+
+func (m *machine) saveParked(ctx context.Context, id string) error {
+	// overlayfs leaves files there that an ordinary user could not copy. The next start removes them too.
+	_ = layer.Remove(sandbox.Work(m.dir(id)))
+	if err := m.save(ctx, id, nil, saveOptions{overLimit: true}); err != nil && fault.Code(err) != "sandbox_not_found" { // as when it is being deleted
+		return errors.Join(err, m.syncDir(ctx, id))
+	}
+	return os.RemoveAll(sandbox.DirtyMark(m.dir(id)))
+}
+
+func (m *machine) dirty(id string) bool { return IsDirty(m.dir(id)) }
+
+// IsDirty reports whether the sandbox in dir may have files that its head lacks.
+func IsDirty(dir string) bool {
+	_, err := os.Stat(sandbox.DirtyMark(dir))
+	return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR)
+}

@@ -1,0 +1,129 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/berth/berth/internal/base/ident"
+	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/storage/db"
+	"github.com/berth/berth/internal/storage/fs/layer"
+)
+
+// A sandbox's directory is not synced: what lasts is its latest checkpoint,
+// its head. The directory can be newer, and is used as long as its stamp shows
+// that the machine has not restarted, the data directory has not been copied,
+// and the sandbox has not been rewound. One that could not be saved is synced
+// after all, and its stamp then holds for any boot.
+
+// anyBoot stands for the boot in the stamp of a directory that has been synced.
+const anyBoot = "synced\n"
+
+// unknownBoot stands for it where the kernel does not say.
+var unknownBoot = ident.New("unknown")
+
+func bootID() (string, error) {
+	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if errors.Is(err, fs.ErrNotExist) {
+		return unknownBoot, nil
+	}
+	return string(id), err
+}
+
+func (m *machine) dir(id string) string { return filepath.Join(m.Dir, id) }
+
+func (m *machine) stampPath(id string) string { return filepath.Join(m.dir(id), "stamp") }
+
+func (m *machine) stamp(record db.Sandbox, boot string) (string, error) {
+	info, err := os.Stat(sandbox.Upper(m.dir(record.ID)))
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintln(record.Epoch, info.Sys().(*syscall.Stat_t).Ino, boot), nil
+}
+
+// stampedBoot returns the boot for which a directory's stamp holds: this one, anyBoot, or "" for none.
+// An error means that it is not known, and the directory must be left alone.
+func (m *machine) stampedBoot(record db.Sandbox) (string, error) {
+	thisBoot, err1 := bootID()
+	have, err2 := os.ReadFile(m.stampPath(record.ID))
+	if errors.Is(err2, fs.ErrNotExist) {
+		return "", nil
+	}
+	if err := errors.Join(err1, err2); err != nil {
+		return "", err
+	}
+	for _, boot := range []string{thisBoot, anyBoot} {
+		switch want, err := m.stamp(record, boot); {
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			return "", err
+		case string(have) == want:
+			return boot, nil
+		}
+	}
+	return "", nil
+}
+
+// restamp overwrites a stamp in place, which takes no new room on a disk that may be full.
+func (m *machine) restamp(record db.Sandbox, boot string, sync bool) error {
+	text, err := m.stamp(record, boot)
+	if err != nil {
+		return err
+	}
+	file, err := os.OpenFile(m.stampPath(record.ID), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	if _, err = file.WriteString(text); err == nil {
+		err = file.Truncate(int64(len(text)))
+	}
+	if err == nil && sync {
+		err = file.Sync()
+	}
+	return errors.Join(err, file.Close())
+}
+
+// syncDir makes a parked sandbox's directory outlast a restart of the machine.
+func (m *machine) syncDir(ctx context.Context, id string) error {
+	record, err := m.DB.Sandbox(ctx, id)
+	if err != nil {
+		return err
+	}
+	if boot, err := m.stampedBoot(record); boot == "" || boot == anyBoot {
+		return err
+	}
+	if err := layer.Sync(m.dir(id)); err != nil {
+		return err
+	}
+	return m.restamp(record, anyBoot, true)
+}
+
+// ensureDir readies a sandbox's directory to be written. It restores it from its head, unless its stamp holds.
+func (m *machine) ensureDir(ctx context.Context, record db.Sandbox) error {
+	thisBoot, err1 := bootID()
+	boot, err2 := m.stampedBoot(record)
+	switch err := errors.Join(err1, err2); {
+	case err != nil || boot == thisBoot:
+		return err
+	case boot == anyBoot:
+		return m.restamp(record, thisBoot, true)
+	}
+	dir := m.dir(record.ID)
+	if err := errors.Join(m.Trash.Put(dir), os.Mkdir(dir, 0o700)); err != nil {
+		return err
+	}
+	if err := m.Snapshots.Checkpoints().Restore(ctx, record.Head, sandbox.Upper(dir)); err != nil {
+		return errors.Join(err, m.Trash.Put(dir))
+	}
+	if record.Head != "" {
+		m.Disk.Relieve()              // Its files may have only just fitted.
+		_ = m.Limits.CheckParked(dir) // If it is over the limit, this gives it the room to run.
+	}
+	return m.restamp(record, thisBoot, false)
+}

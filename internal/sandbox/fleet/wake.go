@@ -1,0 +1,96 @@
+package fleet
+
+import (
+	"context"
+	"path/filepath"
+	"time"
+
+	"github.com/berth/berth/internal/base/tenant"
+	"github.com/berth/berth/internal/storage/db"
+)
+
+// Wake sets l.Instance, and first starts the sandbox if it is parked or has died.
+func (l *Lease) Wake(ctx context.Context) error {
+	f, s := l.fleet, l.slot
+	f.mu.Lock()
+	r, running, stays := rulesOf[l.purpose], s.instance, s.state == live || s.state == saving
+	f.mu.Unlock()
+	if running == nil || !stays || !f.host.alive(running) {
+		deadline := time.Now().Add(f.cfg.QueueTimeout) // from now: another lease may be in the queue for this sandbox
+		if r.wake == wakeIfRoom {
+			deadline = time.Time{}
+		}
+		// Cancelling the lease ends its waits. It does not end a restore, which whoever has cancelled may need.
+		waiting, stop := l.within(ctx)
+		defer stop()
+		err := f.step(waiting, s, starting, func() (err error) {
+			switch {
+			case s.instance != nil && f.host.alive(s.instance):
+			case r.wake == needLive:
+				err = ErrParked
+			default:
+				err = f.start(ctx, waiting, s, deadline)
+			}
+			running = s.instance
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if l.Instance = running; r.writes {
+		running.markUsed()
+		running.closeEarlyResident()
+	}
+	return nil
+}
+
+// start gives s a new instance. One that has died leaves its place to that.
+func (f *Fleet) start(ctx, waiting context.Context, s *slot, deadline time.Time) (err error) {
+	_ = f.stop(s) // It has logged how.
+	var record db.Sandbox
+	if s.spare != nil {
+		record = s.spare.record
+	} else if record, err = f.cfg.DB.Sandbox(ctx, s.id); err != nil {
+		return err
+	}
+	ctx = tenant.With(ctx, record.Tenant)
+	share, err := f.cfg.TenantLive(ctx)
+	if err != nil {
+		return err
+	}
+	if err := f.admit(waiting, s, record.Tenant, share, deadline); err != nil {
+		return err
+	}
+	instance, err := f.host.start(ctx, record)
+	f.setInstance(s, instance)
+	return err
+}
+
+// StartBuild returns a lease on a new sandbox that writes to dir, which the caller owns. It counts towards no tenant's
+// limit, and is never saved. The caller ends it with [Lease.StopBuild].
+func (f *Fleet) StartBuild(ctx context.Context, snap db.Snapshot, dir string) (*Lease, error) {
+	f.mu.Lock()
+	s := f.slotLocked(filepath.Base(dir))
+	s.isBuild = true
+	l := f.addLeaseLocked(ctx, s, Build)
+	f.mu.Unlock()
+	err := f.step(ctx, s, starting, func() (err error) {
+		if err = f.admit(ctx, s, "", 0, time.Now().Add(f.cfg.QueueTimeout)); err == nil {
+			l.Instance, err = f.host.startIn(ctx, snap, dir)
+			f.setInstance(s, l.Instance)
+		}
+		return err
+	})
+	if err != nil {
+		l.Release()
+		return nil, err
+	}
+	return l, nil
+}
+
+// StopBuild ends the processes of a build's sandbox, and releases the lease. The error says how it had died, if it had.
+func (l *Lease) StopBuild() error {
+	defer l.Release()
+	return l.fleet.step(context.Background(), l.slot, stopping, func() error { return l.fleet.stop(l.slot) })
+}

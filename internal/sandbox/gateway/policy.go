@@ -1,0 +1,127 @@
+package gateway
+
+import (
+	"cmp"
+	"net"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/berth/berth/internal/base/fault"
+)
+
+// A Policy says where a sandbox may connect. Each entry is a keyword, or a
+// host with an optional leading "*." and an optional port. Nil stands for the
+// operator's default.
+type Policy []string
+
+// The keywords of a policy.
+const (
+	None     = "none"
+	Packages = "packages" // the registries that this machine is set up for
+	Public   = "public"   // every public address
+)
+
+// guesses are words that people try as keywords. Taken for hosts, they would allow nothing, in silence.
+var guesses = []string{"all", "any", "default", "false", "full", "internet", "off", "on", "open", "true"}
+
+const maxPolicyEntries = 256
+
+// Check reports an entry that is neither a keyword nor a host.
+func (p Policy) Check() error {
+	if len(p) > maxPolicyEntries {
+		return fault.BadRequest("network has %d entries, and the limit is %d.", len(p), maxPolicyEntries)
+	}
+	for _, entry := range p {
+		if _, ok := parsePattern(entry); !ok {
+			return fault.BadRequest(
+				`network: %.80q is not "none", "packages", "public", or a host such as "example.com", "*.example.com" or "example.com:8080".`, entry)
+		}
+		for _, keyword := range []string{None, Packages, Public} {
+			if entry != keyword && levenshtein.ComputeDistance(strings.ToLower(entry), keyword) <= len(keyword)/5 {
+				return fault.BadRequest("network: did you mean %q by %q? For a host of that name, add its port.", keyword, entry)
+			}
+		}
+		if slices.Contains(guesses, strings.ToLower(entry)) {
+			return fault.BadRequest(`network: %q is not "none", "packages" or "public". For a host of that name, add its port.`, entry)
+		}
+		if entry == None && len(p) > 1 {
+			return fault.BadRequest(`network: "none" cannot be listed with anything else.`)
+		}
+	}
+	return nil
+}
+
+func (p Policy) String() string { return cmp.Or(strings.Join(p, ", "), None) }
+
+// hosts returns the entries that are not keywords.
+func (p Policy) hosts() (list patterns) {
+	for _, entry := range p {
+		if host, ok := parsePattern(entry); ok && entry != None && entry != Packages && entry != Public {
+			list = append(list, host)
+		}
+	}
+	return list
+}
+
+// A pattern is a host in one spelling, and a port. With no port it matches all.
+type pattern struct{ host, port string }
+
+var hostName = regexp.MustCompile(`^(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
+
+func parsePattern(text string) (p pattern, ok bool) {
+	p.host = strings.Trim(text, "[]")
+	if host, port, err := net.SplitHostPort(text); err == nil {
+		n, err := strconv.ParseUint(port, 10, 16)
+		if err != nil || n == 0 {
+			return p, false
+		}
+		p = pattern{host, strconv.FormatUint(n, 10)}
+	}
+	if addr, err := netip.ParseAddr(p.host); err == nil {
+		p.host = addr.Unmap().String()
+		return p, addr.Zone() == ""
+	}
+	p.host = strings.TrimSuffix(strings.ToLower(p.host), ".")
+	return p, len(p.host) <= 255 && hostName.MatchString(p.host)
+}
+
+// targetOf returns the host and port that u leads to.
+func targetOf(u *url.URL) (pattern, bool) {
+	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+	p, ok := parsePattern(net.JoinHostPort(u.Hostname(), port))
+	return p, ok && !strings.Contains(p.host, "*")
+}
+
+// parseTarget is [targetOf] for the text of a URL.
+func parseTarget(address string) (pattern, bool) {
+	u, err := url.Parse(address)
+	if err != nil {
+		return pattern{}, false
+	}
+	return targetOf(u)
+}
+
+// covers reports whether everything that q matches, p does too.
+func (p pattern) covers(q pattern) bool {
+	suffix, wild := strings.CutPrefix(p.host, "*")
+	return (p.port == "" || p.port == q.port) && (p.host == q.host || wild && strings.HasSuffix(q.host, suffix))
+}
+
+func (p pattern) String() string {
+	if p.port == "" {
+		return p.host
+	}
+	return net.JoinHostPort(p.host, p.port)
+}
+
+type patterns []pattern
+
+func (list patterns) cover(q pattern) bool {
+	return slices.ContainsFunc(list, func(p pattern) bool { return p.covers(q) })
+}

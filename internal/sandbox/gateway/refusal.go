@@ -1,0 +1,181 @@
+package gateway
+
+import (
+	"cmp"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/base/fault"
+)
+
+// The codes of a turn that has failed at the provider.
+const (
+	CodeAuth        = "model_auth"
+	codeQuota       = "model_quota"
+	codeRateLimited = "model_rate_limited"
+	CodeUnavailable = "model_unavailable"
+	// CodeRefused is the code of a request or a reply that the provider will not have, however often it is asked.
+	CodeRefused = "model_error"
+)
+
+// A ModelError says why a call brought no whole reply. It wraps the [fault.Error] that the client is shown.
+type ModelError struct {
+	// Finish is set if the provider cut the reply short or refused it.
+	Finish event.FinishReason
+	// Rejected says that the cause is in what the request holds, so that one with another history may succeed.
+	Rejected bool
+	// Overflow says that this is its size.
+	Overflow bool
+
+	fault *fault.Error
+}
+
+func (e *ModelError) Error() string { return e.fault.Message }
+
+func (e *ModelError) Unwrap() error { return e.fault }
+
+// Overflow returns the error of a request that was too large to be sent at all.
+func Overflow(message string) error {
+	return &ModelError{Rejected: true, Overflow: true, fault: fault.Failed.New(CodeRefused, "%s", message)}
+}
+
+// A refusal is an attempt that brought no whole reply from the model.
+type refusal struct {
+	code      string
+	what      string // the provider did, as in "answered 500"
+	message   string // and what it said
+	status    int    // zero if the provider was not reached, or had begun a reply
+	body      string
+	finish    event.FinishReason
+	temporary bool
+	advice    advice
+}
+
+// unreachable is the refusal of a provider that has not answered.
+func unreachable(err error, key string) *refusal {
+	r := &refusal{code: CodeUnavailable, what: "cannot be reached", message: redact(err.Error(), key), temporary: true}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		r.message, r.temporary = r.message+". For a private CA, set SSL_CERT_FILE on the server", false
+	}
+	return r
+}
+
+// newRefusal describes an error that the provider has sent, with a status or inside a stream.
+func newRefusal(status int, body, message string) *refusal {
+	r := &refusal{code: classify(status, body), message: message, body: body}
+	r.temporary = r.code == codeRateLimited || r.code == CodeUnavailable
+	if r.code == CodeRefused && filtered.MatchString(body) {
+		r.finish = event.ContentFilter
+	}
+	return r
+}
+
+func readRefusal(resp *http.Response, key string) *refusal {
+	raw, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
+	var parsed struct{ Error struct{ Message string } } // the same for all three
+	_ = json.Unmarshal(raw, &parsed)
+	body := redact(string(raw), key)
+	excerpt := strings.ToValidUTF8(body[:min(len(body), 500)], "")
+	r := newRefusal(resp.StatusCode, body, cmp.Or(redact(parsed.Error.Message, key), strings.TrimSpace(excerpt), http.StatusText(resp.StatusCode)))
+	r.status, r.what, r.advice = resp.StatusCode, fmt.Sprint("answered ", resp.StatusCode), readAdvice(resp.StatusCode, resp.Header, body)
+	if r.code == CodeAuth {
+		r.what = fmt.Sprintf("refused the key (%d)", r.status)
+	}
+	if should := resp.Header.Get("X-Should-Retry"); should == "true" || should == "false" {
+		r.temporary = should == "true"
+	}
+	return r
+}
+
+// The providers' words for errors whose status misleads or says too little.
+var (
+	// spent is an account that has run out of credit, reached its spending cap, or used its quota for the day.
+	spent = regexp.MustCompile(`"(insufficient_quota|credit_balance_exhausted|\w+_spend_limit_(exceeded|reached)|billing_error|billing_hard_limit_reached)"` +
+		`|credit balance is too low|spend(ing)? (cap|limit)\b|reached your specified [\w ]*usage limits|"quotaId": ?"\w*PerDay|Quota exceeded[^"]*limit: 0\b`)
+	// oversized is a request that does not fit the model's context, or that alone is over a limit for each minute.
+	oversized = regexp.MustCompile(`"(context_length_exceeded|request_too_large|exceed_context_size_error|string_above_max_length)"` +
+		`|(?i:prompt is too long|exceeds? (the )?(available )?context|maximum context length|input token count[^"]*exceeds|request too large for)`)
+	// filtered is a prompt that breaks the provider's rules.
+	filtered = regexp.MustCompile(`"code": ?"(invalid_prompt|content_filter|content_policy_violation|\w+_policy)"|blocked by content filtering|(input|prompt) was flagged`)
+	// unreadable is a history that llama.cpp cannot take, which it answers with a 500.
+	unreadable = regexp.MustCompile(`input is not supported|Failed to parse tool call`)
+)
+
+// classify returns the code for a provider's error.
+func classify(status int, body string) string {
+	switch {
+	case status == http.StatusPaymentRequired || spent.MatchString(body):
+		return codeQuota
+	case oversized.MatchString(body) || filtered.MatchString(body) || unreadable.MatchString(body):
+		return CodeRefused
+	case status == http.StatusUnauthorized || status == http.StatusForbidden || strings.Contains(body, "API_KEY_INVALID"): // Google's is a 400.
+		return CodeAuth
+	case status == http.StatusTooManyRequests:
+		return codeRateLimited
+	case status == http.StatusRequestTimeout || status == http.StatusConflict || status >= 499: // 499 is Google's own cancelling.
+		return CodeUnavailable
+	}
+	return CodeRefused
+}
+
+var (
+	// accountID matches the names of an account: OpenAI's, Anthropic's UUIDs, and Google's projects.
+	accountID = regexp.MustCompile(`\b(?:org-|org_|proj_|wrkspc_)[A-Za-z0-9]{6,}|\buser-[A-Za-z0-9]{20,}` +
+		`|(?i:((?:organi[sz]ation|workspace)[^\n{}]{0,20}?)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})` +
+		`|\b(projects/|project_number:|project(?:=|\\u003d))[\w-]+|\b(project '?)\d{6,}`)
+	// maskedKey is how OpenAI quotes a key that it refuses.
+	maskedKey = regexp.MustCompile(`[\w-]{3,12}\*{4,}[\w-]{4}`)
+)
+
+// redact removes from a provider's error the key, and what names the account. Tenants and sandboxes read those errors.
+func redact(text, key string) string {
+	if len(key) >= 8 { // A shorter one is no secret, and likely to match innocent text.
+		text = strings.ReplaceAll(text, key, "[key]")
+	}
+	return accountID.ReplaceAllString(maskedKey.ReplaceAllString(text, "[key]"), "$1$2$3[account]")
+}
+
+// err words the error of a turn: what the provider did, and what it said.
+func (r *refusal) err(p *Provider) error {
+	// A redirect, or an unknown model or route, is refused whatever the request holds.
+	misdirected := r.status/100 == 3 || r.status == http.StatusNotFound || r.status == http.StatusMethodNotAllowed
+	rejected := r.code == CodeRefused && r.finish != event.Length && !misdirected
+	return &ModelError{
+		Finish: r.finish, Rejected: rejected,
+		Overflow: rejected && (r.status == http.StatusRequestEntityTooLarge || oversized.MatchString(r.body)),
+		fault:    fault.Failed.New(r.code, "%s %s: %s.", p.name, r.what, strings.TrimSuffix(strings.TrimSpace(r.message), ".")),
+	}
+}
+
+// writeTo gives the CLI a refusal that is final.
+func (r *refusal) writeTo(w http.ResponseWriter, p *Provider) {
+	if r.code == CodeRefused && r.finish == "" && (r.status == http.StatusBadRequest || r.status == http.StatusRequestEntityTooLarge) {
+		writeError(w, r.status, []byte(r.body)) // CLIs read these, for example to compact a history that is too long.
+		return
+	}
+	// Gemini CLI retries at these words, whatever the status.
+	refuse(w, p.finalStatus, strings.ReplaceAll(r.message, "Please retry in", "Wait"))
+}
+
+// refuse writes an error that each provider's SDK can read.
+func refuse(w http.ResponseWriter, status int, message string) {
+	body, _ := json.Marshal(map[string]any{
+		"type":  "error",
+		"error": map[string]string{"type": "invalid_request_error", "status": "INVALID_ARGUMENT", "message": message},
+	})
+	writeError(w, status, body)
+}
+
+func writeError(w http.ResponseWriter, status int, body []byte) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Should-Retry", "false")
+	w.WriteHeader(status)
+	_, _ = w.Write(body)
+}

@@ -1,0 +1,172 @@
+package gateway
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/berth/berth/internal/base/pace"
+)
+
+const (
+	relayBuffer = 32 << 10
+	maxEvent    = 64 << 20
+	maxOpening  = 16 // events that are held back before a reply's first output
+)
+
+// errHungUp says that the CLI has stopped reading, which is its right.
+var errHungUp = errors.New("the CLI has hung up")
+
+// relay passes on a reply, and records how it ends. Once part of it is with the
+// CLI, only the CLI can ask again. If it is refused before that, w is untouched,
+// and relay returns the refusal.
+func (c *modelCall) relay(ctx context.Context, w http.ResponseWriter, resp *http.Response) *refusal {
+	cost := &meter{stream: strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream")}
+	defer c.charge(cost)
+	p := &pipe{from: pace.Reader(io.TeeReader(resp.Body, cost)), progress: c.Progress, control: http.NewResponseController(w)}
+	begin := func() {
+		c.record(nil)
+		copyHeaders(w.Header(), resp.Header, replyHeaders)
+		p.to = bufio.NewWriterSize(w, relayBuffer)
+	}
+	var err error
+	if cost.stream {
+		events := bufio.NewScanner(p)
+		events.Buffer(make([]byte, relayBuffer), maxEvent)
+		events.Split(splitEvents)
+		opening, refused := c.awaitOutput(events, cost)
+		if refused != nil {
+			return refused
+		}
+		begin()
+		err = c.relayEvents(p, opening, events, cost)
+	} else {
+		begin()
+		_, err = io.Copy(p, p)
+	}
+	if p.flush() != nil || err == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		panic(http.ErrAbortHandler)
+	}
+	if !cost.failed {
+		c.record(&refusal{code: CodeUnavailable, what: "sent a reply that was cut off", message: err.Error()})
+	}
+	if !cost.stream || c.Provider.retryEvent == "" {
+		panic(http.ErrAbortHandler)
+	}
+	_, _ = io.WriteString(w, c.Provider.retryEvent)
+	return nil
+}
+
+// awaitOutput reads events up to the first of the model's output, and returns them. Providers
+// often answer 200 and only then tell of a rate limit, an overload or a blocked prompt.
+func (c *modelCall) awaitOutput(events *bufio.Scanner, cost *meter) (opening [][]byte, _ *refusal) {
+	ends := endReader{provider: c.Provider, key: c.key}
+	for len(opening) < maxOpening && events.Scan() {
+		raw := bytes.Clone(events.Bytes())
+		if opening = append(opening, raw); hasOutput(raw) {
+			break
+		}
+		if end, ok := ends.read(raw); ok {
+			if r := end.refused; r != nil && (r.temporary || r.finish != "") {
+				cost.failed = end.failed
+				return nil, r
+			}
+			break
+		}
+	}
+	return opening, nil
+}
+
+// relayEvents passes on whole events: those of opening, and then the rest. It fails if the
+// provider's last is not among them, since a proxy on the way can turn a cut into a clean end.
+func (c *modelCall) relayEvents(p *pipe, opening [][]byte, rest *bufio.Scanner, cost *meter) error {
+	ends := endReader{provider: c.Provider, key: c.key}
+	whole, counted := false, false
+	for len(opening) > 0 || rest.Scan() {
+		raw := rest.Bytes()
+		if len(opening) > 0 {
+			raw, opening = opening[0], opening[1:]
+		}
+		if end, ok := ends.read(raw); ok {
+			if end.refused != nil { // before the CLI sees it, and perhaps ends the turn
+				c.record(end.refused)
+			}
+			if !counted && !end.failed {
+				c.countCut(end.refused != nil && end.refused.finish != "")
+				counted = true
+			}
+			// Each CLI retries a cut, while Claude Code gives up at an overload, and Gemini CLI may not see an error.
+			if cost.failed = end.failed; end.failed && (end.refused.temporary || c.Provider.retryEvent != "") {
+				return io.ErrUnexpectedEOF
+			}
+			raw, whole = end.event, whole || end.last
+		}
+		_, _ = p.Write(raw) // The next read reports a failure.
+	}
+	if whole {
+		return nil
+	}
+	return cmp.Or(rest.Err(), io.ErrUnexpectedEOF)
+}
+
+// A pipe reads from the provider and writes to the CLI. It sends on all that it holds before it waits for more.
+type pipe struct {
+	from     io.Reader
+	progress func()
+	to       *bufio.Writer // nil until the reply is the CLI's
+	control  *http.ResponseController
+}
+
+func (p *pipe) Read(b []byte) (int, error) {
+	if err := p.flush(); err != nil {
+		return 0, err
+	}
+	defer p.progress()
+	return p.from.Read(b)
+}
+
+func (p *pipe) Write(b []byte) (int, error) { return p.to.Write(b) }
+
+func (p *pipe) flush() error {
+	if p.to != nil && (p.to.Flush() != nil || p.control.Flush() != nil) {
+		return errHungUp
+	}
+	return nil
+}
+
+// splitEvents is a [bufio.SplitFunc] for server-sent events. Of what lacks its
+// blank line at the end, it keeps only whole JSON.
+func splitEvents(data []byte, atEOF bool) (size int, event []byte, _ error) {
+	for line := range bytes.Lines(data) {
+		if size += len(line); string(line) == "\n" || string(line) == "\r\n" {
+			return size, data[:size], nil
+		}
+	}
+	if atEOF && json.Valid(eventData(data)) {
+		return size, slices.Concat(bytes.TrimSpace(data), []byte("\n\n")), nil
+	}
+	return 0, nil, nil
+}
+
+// eventData returns the JSON of an event. Google sends an error bare, as no event at all.
+func eventData(event []byte) (data []byte) {
+	if bytes.HasPrefix(event, []byte("{")) {
+		return event
+	}
+	for line := range bytes.Lines(event) {
+		if rest, ok := bytes.CutPrefix(line, []byte("data:")); ok {
+			data = append(data, rest...)
+		}
+	}
+	return data
+}

@@ -1,0 +1,140 @@
+package gateway
+
+import (
+	"fmt"
+	"slices"
+	"unsafe"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/berth/berth/internal/base/safejson"
+)
+
+// A rule says what one value in a request to the model may be. It returns nil, or the first part that is not allowed.
+// Rules read the request in place, and see every copy of a repeated name, since providers differ on which one counts.
+type rule func(v gjson.Result, in scope) *violation
+
+// A scope is what a rule knows beside its value.
+type scope struct {
+	search   bool // The sandbox's policy allows the provider's web search.
+	official bool // The request goes to the provider itself, and not to another server with its API.
+}
+
+// A violation is a part of a request that the gateway does not pass.
+type violation struct{ path, what string }
+
+func (v *violation) Error() string {
+	if v.path == "" {
+		return "The gateway does not pass " + v.what + "."
+	}
+	return fmt.Sprintf("The gateway does not pass %s in a model call, at %s.", v.what, v.path[1:])
+}
+
+// below adds a step to the front of a violation's path, if there is one.
+func (v *violation) below(step string) *violation {
+	if v != nil {
+		v.path = step + v.path
+	}
+	return v
+}
+
+// check applies a rule to a whole request.
+func (r rule) check(body []byte, in scope) *violation {
+	if safejson.CheckDepth(body) != nil || !gjson.ValidBytes(body) {
+		return &violation{what: "a model call that is not JSON, or is nested too deeply"}
+	}
+	return r(gjson.Parse(unsafe.String(unsafe.SliceData(body), len(body))), in) // ParseBytes would copy it. Nothing changes a body.
+}
+
+func anything(gjson.Result, scope) *violation { return nil }
+
+// oneOf allows these strings and booleans.
+func oneOf(values ...string) rule {
+	return func(v gjson.Result, _ scope) *violation {
+		if !slices.Contains(values, v.String()) {
+			return &violation{what: fmt.Sprintf("%.40q", v.String())}
+		}
+		return nil
+	}
+}
+
+// list allows an array of items, one item by itself, or a plain string in their place.
+func list(item rule) rule {
+	return func(v gjson.Result, in scope) (found *violation) {
+		if v.Type == gjson.String {
+			return nil
+		}
+		if !v.IsArray() {
+			return item(v, in)
+		}
+		v.ForEach(func(index, element gjson.Result) bool {
+			if found = item(element, in); found != nil {
+				found = found.below(fmt.Sprintf("[%d]", index.Int()))
+			}
+			return found == nil
+		})
+		return found
+	}
+}
+
+// fields has the rules for an object's members, by name. A member that is null always passes.
+type fields map[string]rule
+
+// only allows these members, and those named in free with any value.
+func (f fields) only(free ...string) rule {
+	return f.members(func(name string) bool { return slices.Contains(free, name) })
+}
+
+// among allows other members too.
+func (f fields) among() rule { return f.members(func(string) bool { return true }) }
+
+func (f fields) members(isFree func(name string) bool) rule {
+	return func(v gjson.Result, in scope) (found *violation) {
+		if !v.IsObject() {
+			return &violation{what: "a value that is no object"}
+		}
+		v.ForEach(func(name, value gjson.Result) bool {
+			switch member := f[name.Str]; {
+			case value.Type == gjson.Null:
+			case member != nil:
+				found = member(value, in).below("." + name.Str)
+			case !isFree(name.Str):
+				found = &violation{path: fmt.Sprintf(".%.40s", name.Str), what: "this field"}
+			}
+			return found == nil
+		})
+		return found
+	}
+}
+
+// kinds has the rules for objects by the value of one member, their tag. "" is for an object that lacks it.
+type kinds map[string]rule
+
+// by allows these kinds, as the member named tag gives them.
+func (k kinds) by(tag string) rule {
+	return func(v gjson.Result, in scope) *violation {
+		var kind string
+		var copies int
+		v.ForEach(func(name, value gjson.Result) bool {
+			if name.Str == tag {
+				kind, copies = value.String(), copies+1
+			}
+			return copies < 2
+		})
+		switch {
+		case !v.IsObject() || copies > 1:
+			return &violation{what: "a value that has not one " + tag}
+		case k[kind] == nil:
+			return &violation{what: fmt.Sprintf("the %s %.40q", tag, kind)}
+		}
+		return k[kind](v, in)
+	}
+}
+
+// and adds kinds that need no further check.
+func (k kinds) and(free ...string) kinds {
+	for _, kind := range free {
+		k[kind] = anything
+	}
+	return k
+}

@@ -1,0 +1,59 @@
+package guest
+
+import (
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/berth/berth/internal/sandbox/guest/wire"
+)
+
+// freezeTimeout bounds the wait for processes that are slow to stop, or that keep forking.
+const freezeTimeout = 500 * time.Millisecond
+
+// freezing lets one freeze follow another, or the end of the first would end both.
+var freezing sync.Mutex
+
+// freeze stops every process until the host closes the stream. Parents stop
+// first and go on last, or a shell would see its job stop, and background it.
+func freeze(conn *wire.Conn) error {
+	freezing.Lock()
+	defer freezing.Unlock()
+	var stopped []int
+	defer func() {
+		for _, pid := range slices.Backward(stopped) {
+			_ = syscall.Kill(pid, syscall.SIGCONT)
+		}
+	}()
+	still := map[int]bool{0: true, 1: true}
+	deadline := time.Now().Add(freezeTimeout)
+	for found := true; found && time.Now().Before(deadline); {
+		found = false
+		for _, p := range listProcesses() {
+			if still[p.pid] || !still[p.parent] {
+				continue
+			}
+			if still[p.pid], found = true, true; !p.halted() && syscall.Kill(p.pid, syscall.SIGSTOP) == nil {
+				stopped = append(stopped, p.pid)
+				awaitStop(p.pid)
+			}
+		}
+	}
+	if err := conn.SendMessage(wire.Reply{}); err != nil {
+		return err
+	}
+	_, _, _ = conn.Receive()
+	return nil
+}
+
+func (p procStat) halted() bool { return p.state == 'T' || p.state == 't' || p.state == 'Z' }
+
+func awaitStop(pid int) {
+	for deadline := time.Now().Add(freezeTimeout / 10); time.Now().Before(deadline); {
+		if p, err := statProcess(pid); err != nil || p.halted() {
+			return
+		}
+		_ = syscall.Nanosleep(&syscall.Timespec{Nsec: 20_000}, nil) // time.Sleep would take a millisecond.
+	}
+}

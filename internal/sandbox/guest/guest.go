@@ -1,0 +1,140 @@
+// Package guest is a sandbox's first process. It starts processes and reads
+// and writes files for the host, reaps orphans, and forwards a local port to
+// the gateway.
+//
+// Its goroutines are owned by the process: when the host hangs up the guest
+// exits, and the kernel ends everything else in the sandbox.
+package guest
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/signal"
+	"time"
+
+	"github.com/hashicorp/yamux"
+	"golang.org/x/sys/unix"
+
+	"github.com/berth/berth/internal/sandbox/guest/wire"
+)
+
+// Command is the argument that makes the berth binary call [Main].
+const Command = "__guest"
+
+// Environ is the environment that a runtime gives the guest.
+var Environ = []string{"GOMAXPROCS=2"}
+
+// Main serves the host on standard input and output until it hangs up.
+func Main() error {
+	if os.Getpid() != 1 {
+		return fmt.Errorf("%s is only for berth's own use, inside a sandbox", Command)
+	}
+	// The agent has our uid. This keeps it from our memory and our connection.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return fmt.Errorf("prctl PR_SET_DUMPABLE: %w", err)
+	}
+	// Catch signals rather than ignore them, which children would inherit.
+	signal.Notify(make(chan os.Signal, 1))
+	unix.Umask(0o022)
+
+	session, err := yamux.Server(stdio{os.Stdin, os.Stdout}, wire.MuxConfig())
+	if err != nil {
+		return err
+	}
+	gateway, err := new(net.ListenConfig).Listen(context.Background(), "tcp4", wire.GatewayAddr)
+	if err != nil {
+		return err
+	}
+	go forward(gateway, session)
+
+	procs := newProcesses()
+	for {
+		stream, err := session.Accept()
+		if err != nil {
+			return nil //nolint:nilerr // The host hung up, which is how a sandbox ends.
+		}
+		go serve(stream, procs)
+	}
+}
+
+type stdio struct {
+	io.Reader
+	io.Writer
+}
+
+func (stdio) Close() error { return nil }
+
+// serve carries out one operation.
+func serve(stream net.Conn, procs *processes) {
+	defer stream.Close()
+	conn := wire.NewConn(stream)
+	var req wire.Request
+	if _, payload, err := conn.Receive(); err != nil || json.Unmarshal(payload, &req) != nil {
+		return
+	}
+	var reply wire.Reply
+	switch req.Op {
+	case wire.Ping:
+		procs.limit(req.MaxProcesses)
+	case wire.Freeze:
+		reply = wire.Failure(freeze(conn))
+	case wire.Start:
+		reply = procs.run(conn, req)
+	case wire.Stdin:
+		procs.feed(req.PID, stream)
+		return
+	case wire.Ports:
+		reply.Ports = listening()
+	case wire.Dial:
+		dial(conn, stream, req.Port)
+		return
+	case wire.Read:
+		reply = wire.Failure(readFile(conn, req.Path))
+	case wire.Write:
+		reply = wire.Failure(writeFile(conn, req.Path, req.Mode))
+	case wire.Create:
+		reply = createFile(conn, req)
+	case wire.Remove:
+		reply = wire.Failure(os.Remove(req.Path))
+	default:
+		reply = wire.Failure(fmt.Errorf("unknown operation %q", req.Op))
+	}
+	_ = conn.SendMessage(reply) // With the host gone there is nobody to tell.
+	_ = stream.Close()
+	_, _ = io.Copy(io.Discard, stream) // Never leave the host blocked in a write.
+}
+
+// forward joins each connection to ln with a new stream to the host.
+func forward(ln net.Listener, session *yamux.Session) {
+	for {
+		local, err := ln.Accept()
+		if err != nil {
+			time.Sleep(50 * time.Millisecond) // out of descriptors
+			continue
+		}
+		remote, err := session.Open()
+		if err != nil {
+			_ = local.Close()
+			continue
+		}
+		go join(local.(*net.TCPConn), remote)
+	}
+}
+
+func join(local *net.TCPConn, remote net.Conn) {
+	defer local.Close()
+	sent := make(chan struct{})
+	go func() {
+		defer close(sent)
+		_, _ = io.Copy(remote, local)
+		_ = remote.Close() // yamux closes only the writing half
+	}()
+	_, _ = io.Copy(local, remote)
+	_ = local.CloseWrite()
+	_, _ = io.Copy(io.Discard, remote)
+	<-sent
+}

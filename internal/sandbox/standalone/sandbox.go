@@ -1,0 +1,248 @@
+package standalone
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/tenant"
+	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/storage/db"
+)
+
+// The limits on a sandbox's life.
+const (
+	defaultTimeout = 5 * time.Minute
+	maxTimeout     = 24 * time.Hour
+	retryStop      = 5 * time.Second
+)
+
+// ErrStopped is the error of work on a sandbox that has stopped.
+var ErrStopped = fault.Conflict.New("sandbox_stopped", "The sandbox has stopped.")
+
+// Params describe a new sandbox. Every field is optional.
+type Params struct {
+	SnapshotID string
+	Source     Source
+	Runtime    string // such as "node22", which the snapshot must have
+	Network    gateway.Policy
+	Timeout    time.Duration
+}
+
+var errTooLong = fault.BadRequest("timeout: a sandbox lasts at most %s.", maxTimeout)
+
+// Create makes a sandbox, live and with its source in the workspace.
+func (s *Service) Create(ctx context.Context, p Params) (record db.Plain, err error) {
+	if err := s.enter(); err != nil {
+		return record, err
+	}
+	defer s.work.Done()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(s.ctx, func() { cancel(s.cfg.Fleet.Refusal()) })()
+	if p.Timeout > maxTimeout {
+		return record, errTooLong
+	}
+	if err := s.cfg.Ownership.Place(ctx); err != nil {
+		return record, err
+	}
+	snap, err := s.cfg.Snapshots.FindCurrent(ctx, cmp.Or(p.SnapshotID, s.cfg.DefaultSnapshot))
+	if err = cmp.Or(err, s.cfg.Gateway.CheckPolicy(p.Network)); err != nil {
+		return record, err
+	}
+	record = db.Plain{Tenant: tenant.Of(ctx), SnapshotID: snap.ID, Network: p.Network, Timeout: cmp.Or(p.Timeout, defaultTimeout)}
+	if record.ID, err = s.cfg.Fleet.CreateWarm(ctx, fleet.Kind{Key: snap.ID, Snapshot: snap, Rare: true}); err != nil {
+		return record, err
+	}
+	if err := s.fill(ctx, &record, p); err != nil {
+		return record, errors.Join(err, s.discard(ctx, record.ID))
+	}
+	s.arm(record)
+	return record, nil
+}
+
+// fill starts a new sandbox, fetches its source, and stores its record.
+func (s *Service) fill(ctx context.Context, record *db.Plain, p Params) error {
+	lease, err := s.cfg.Fleet.Acquire(ctx, record.ID, fleet.Command)
+	if err != nil {
+		return err
+	}
+	defer lease.Release()
+	if err = s.prepare(ctx, lease, p); err == nil && p.Source.URL != "" {
+		err = lease.Persist(ctx)
+	}
+	if err == nil {
+		err = s.keepAlive(ctx, record.ID)
+	}
+	if record.CreatedAt = db.Now(); err != nil {
+		return err
+	}
+	return s.cfg.DB.SavePlain(ctx, *record)
+}
+
+// Get returns a sandbox, with the policy that is in force there.
+func (s *Service) Get(ctx context.Context, id string) (db.Plain, error) {
+	record, c, err := s.read(ctx, id)
+	if c != nil {
+		record.Network = c.Network
+	}
+	return record, err
+}
+
+// read returns a sandbox's own record, and the chat that has it, if any. A stop holds only until that chat goes on.
+func (s *Service) read(ctx context.Context, id string) (db.Plain, *Chat, error) {
+	record, err := s.cfg.DB.Plain(ctx, id)
+	if err != nil {
+		return record, nil, err
+	}
+	c, err := s.cfg.ChatOf(ctx, id)
+	if c != nil && record.Stopped() && c.UpdatedAt.After(record.StoppedAt) {
+		record.StoppedAt, record.Timeout = time.Time{}, 0
+	}
+	return record, c, err
+}
+
+// List returns the newest sandboxes that were made between two times, those of chats included.
+func (s *Service) List(ctx context.Context, since, until time.Time, limit int) ([]db.Plain, error) {
+	return s.cfg.DB.Plains(ctx, since, until, limit)
+}
+
+// A managed is a sandbox that nothing else of this service is changing.
+type managed struct {
+	db.Plain
+	chat  *Chat // that has it, if any
+	lease *fleet.Lease
+}
+
+// manage calls f on a sandbox that has not stopped, and returns its record as f leaves it. One that is past its timeout is stopped instead.
+func (s *Service) manage(ctx context.Context, id string, f func(*managed) error) (_ db.Plain, err error) {
+	if _, err := s.cfg.DB.Plain(ctx, id); err != nil { // Until now, the id may be any text.
+		return db.Plain{}, err
+	}
+	if err := s.enter(); err != nil {
+		return db.Plain{}, err
+	}
+	defer s.work.Done()
+	var m managed
+	if m.lease, err = s.cfg.Fleet.Acquire(ctx, id, fleet.Manage); err != nil {
+		return db.Plain{}, err
+	}
+	defer m.lease.Release()
+	switch m.Plain, m.chat, err = s.read(ctx, id); {
+	case err != nil:
+	case m.Stopped():
+		err = ErrStopped
+	case m.Timeout > 0 && time.Since(m.CreatedAt) >= m.Timeout:
+		err = cmp.Or(s.stop(ctx, &m), error(ErrStopped))
+	default:
+		err = f(&m)
+	}
+	return m.Plain, err
+}
+
+// Lease returns a lease on a sandbox, for a command or a transfer of files.
+func (s *Service) Lease(ctx context.Context, id string) (lease *fleet.Lease, err error) {
+	_, err = s.manage(ctx, id, func(m *managed) error {
+		lease, err = s.lease(ctx, m)
+		return err
+	})
+	return lease, err
+}
+
+func (s *Service) lease(ctx context.Context, m *managed) (*fleet.Lease, error) {
+	if m.Timeout > 0 { // The server may have restarted, or another node have had it.
+		if err := s.keepAlive(ctx, m.ID); err != nil {
+			return nil, err
+		}
+	}
+	if m.chat != nil {
+		return m.chat.Lease(ctx)
+	}
+	lease, err := s.cfg.Fleet.Acquire(ctx, m.ID, fleet.Command)
+	if err == nil {
+		lease.SetAccess(gateway.Access{Policy: m.Network})
+	}
+	return lease, err
+}
+
+// SetNetwork changes a sandbox's policy at once, and closes its connections.
+func (s *Service) SetNetwork(ctx context.Context, id string, policy gateway.Policy) (db.Plain, error) {
+	return s.manage(ctx, id, func(m *managed) error {
+		if m.chat != nil {
+			return fault.Conflict.New("sandbox_has_chat", "networkPolicy: this sandbox follows the network of the chat %q. Change that.", m.chat.ID)
+		}
+		m.Network = policy
+		if err := s.cfg.Gateway.CheckPolicy(policy); err != nil {
+			return err
+		}
+		if err := s.cfg.DB.SavePlain(ctx, m.Plain); err != nil {
+			return err
+		}
+		lease, err := s.lease(context.WithoutCancel(ctx), m)
+		if err == nil {
+			lease.Release()
+		}
+		return err
+	})
+}
+
+// Stop ends a sandbox's processes, a chat's turn included. Its files go, unless a chat has them. A repeat is harmless.
+func (s *Service) Stop(ctx context.Context, id string) (db.Plain, error) {
+	record, err := s.manage(ctx, id, func(m *managed) error {
+		if m.chat != nil {
+			if err := s.park(ctx, id); err != nil {
+				return err
+			}
+		}
+		return s.stop(ctx, m)
+	})
+	if errors.Is(err, ErrStopped) {
+		err = nil
+	}
+	return record, err
+}
+
+// park ends all that runs in a sandbox, and keeps its files.
+func (s *Service) park(ctx context.Context, id string) error {
+	s.killCommands(id)
+	return s.cfg.Fleet.Park(ctx, id)
+}
+
+// stop leaves a chat's work alone, which no timeout of the sandbox's may end.
+func (s *Service) stop(ctx context.Context, m *managed) error {
+	m.StoppedAt = db.Now()
+	if err := s.cfg.DB.SavePlain(ctx, m.Plain); err != nil {
+		return err
+	}
+	return s.discard(ctx, m.ID)
+}
+
+func (s *Service) discard(ctx context.Context, id string) error {
+	s.killCommands(id)
+	defer s.withState(id, func(st *state) {
+		st.setTimeout(nil)
+		st.releaseKeepAlive()
+	})
+	return s.cfg.Fleet.Discard(context.WithoutCancel(ctx), id)
+}
+
+// OnOwner calls use while this node has a sandbox. If another should, the error is a [cluster.Redirect].
+// An id that is not of one of the tenant's sandboxes is left for use to refuse.
+func (s *Service) OnOwner(ctx context.Context, id string, use func() error) error {
+	err := s.cfg.DB.CheckSandbox(ctx, id)
+	if fault.NotFound.Is(err) {
+		return use()
+	}
+	if err != nil {
+		return err
+	}
+	release, _, err := s.cfg.Ownership.Own(ctx, id)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return use()
+}

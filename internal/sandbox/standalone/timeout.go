@@ -1,0 +1,75 @@
+package standalone
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/tenant"
+	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/storage/db"
+)
+
+// arm has a sandbox stopped at its timeout, if it has one.
+func (s *Service) arm(record db.Plain) {
+	s.withState(record.ID, func(st *state) {
+		if st.setTimeout(nil); record.Timeout > 0 {
+			st.setTimeout(time.AfterFunc(time.Until(record.CreatedAt.Add(record.Timeout)), func() { s.timeOut(record) }))
+		}
+	})
+}
+
+func (st *state) setTimeout(timer *time.Timer) {
+	if st.timeout != nil {
+		st.timeout.Stop()
+	}
+	st.timeout = timer
+}
+
+func (s *Service) timeOut(record db.Plain) {
+	_, err := s.manage(tenant.With(s.ctx, record.Tenant), record.ID, func(m *managed) error {
+		s.arm(m.Plain) // It has been extended.
+		return nil
+	})
+	s.withState(record.ID, func(st *state) {
+		switch {
+		case err == nil, s.ctx.Err() != nil, st.timeout == nil:
+		case errors.Is(err, ErrStopped), fault.NotFound.Is(err), cluster.IsRedirect(err) && st.keepAlive == nil: // by another node, or for it to stop
+			st.setTimeout(nil)
+		default:
+			slog.Error("cannot stop a sandbox at its timeout", "sandbox", record.ID, "error", err)
+			st.timeout.Reset(retryStop)
+		}
+	})
+}
+
+// Extend moves a sandbox's timeout on, if it has one.
+func (s *Service) Extend(ctx context.Context, id string, by time.Duration) (db.Plain, error) {
+	return s.manage(ctx, id, func(m *managed) error {
+		if m.Timeout == 0 {
+			return nil
+		}
+		if m.Timeout += by; m.Timeout > maxTimeout {
+			return errTooLong
+		}
+		err := s.cfg.DB.SavePlain(ctx, m.Plain)
+		if err == nil {
+			s.arm(m.Plain)
+		}
+		return err
+	})
+}
+
+// Recover has this server stop a sandbox at its timeout, in place of an earlier server.
+func (s *Service) Recover(ctx context.Context, id string) error {
+	record, err := s.cfg.DB.RunningPlain(ctx, id)
+	if err == nil {
+		s.arm(record)
+	}
+	if fault.NotFound.Is(err) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,65 @@
+// Package checkpoint records a sandbox's writable layer as a tree of
+// content-addressed blobs, reads such trees, and restores them.
+//
+// A checkpoint is the [content] of the layer's top directory. A directory's
+// content is its entries, and a file's is its bytes. Content is cut into chunks
+// by a rolling hash, so what two checkpoints share is stored once, even within
+// a file that grows.
+package checkpoint
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/storage/db"
+	"github.com/berth/berth/internal/storage/fs/layer"
+	"github.com/berth/berth/internal/storage/object/pack"
+)
+
+// A Store holds checkpoints. It is safe for concurrent use.
+//
+// A checkpoint is named by a string, where "" is the empty one. It lasts for
+// as long as the function that is given to [Store.Collect] lists it.
+type Store struct {
+	blobs  *db.Blobs // on a single machine; or else
+	packs  *pack.Store
+	format layer.Format
+
+	// writing is held for reading from a checkpoint's first blob until it is
+	// listed, and for writing while blobs are deleted.
+	writing sync.RWMutex
+	mu      sync.Mutex
+	recent  []string // listed during the collection under way; nil if there is none
+}
+
+// New returns the store in blobs, for layers of a format.
+func New(blobs *db.Blobs, format layer.Format) *Store { return &Store{blobs: blobs, format: format} }
+
+// NewPacked returns a cluster's store. It has no Collect or Backup: see [Store.Mark].
+func NewPacked(packs *pack.Store, format layer.Format) *Store {
+	return &Store{packs: packs, format: format}
+}
+
+func (s *Store) get(hash db.Hash) ([]byte, error) {
+	if s.packs != nil {
+		return s.packs.Get(hash)
+	}
+	return s.blobs.Get(hash)
+}
+
+func damaged(format string, args ...any) error {
+	return fault.Failed.New("checkpoint_damaged", "A checkpoint is damaged: %s.", fmt.Sprintf(format, args...))
+}
+
+// Backup writes a copy of the store to a new file. It first calls before, and
+// the copy has every checkpoint that was listed at any time during that call.
+func (s *Store) Backup(ctx context.Context, path string, before func() error) error {
+	s.writing.RLock()
+	defer s.writing.RUnlock()
+	if err := before(); err != nil {
+		return err
+	}
+	return s.blobs.Backup(ctx, path)
+}

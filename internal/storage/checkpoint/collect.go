@@ -1,0 +1,82 @@
+package checkpoint
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/berth/berth/internal/storage/db"
+)
+
+// Collect deletes the blobs that no listed checkpoint has. Checkpoints may be
+// saved meanwhile. Calls must not overlap.
+func (s *Store) Collect(ctx context.Context, listed func(context.Context) ([]string, error)) error {
+	// From here on, a checkpoint is either listed already, or will be noted.
+	if err := s.alone(ctx, func() error { s.takeRecent([]string{}); return nil }); err != nil {
+		return err
+	}
+	defer s.takeRecent(nil)
+	m := s.newMarker(ctx)
+	names, err := listed(ctx)
+	if err == nil {
+		err = m.checkpoints(names)
+	}
+	if err != nil {
+		return err
+	}
+	for after := []byte(nil); ; {
+		page, err := s.blobs.Hashes(ctx, after)
+		if err != nil {
+			return err
+		}
+		if len(page) == 0 {
+			return s.blobs.Shrink(ctx)
+		}
+		after = page[len(page)-1]
+		if err := m.sweep(page); err != nil {
+			return err
+		}
+	}
+}
+
+// alone runs f when no checkpoint is being saved. It makes none wait for another.
+func (s *Store) alone(ctx context.Context, f func() error) error {
+	for !s.writing.TryLock() {
+		select {
+		case <-time.After(10 * time.Millisecond):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	defer s.writing.Unlock()
+	return f()
+}
+
+func (s *Store) noteRecent(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.recent != nil {
+		s.recent = append(s.recent, name)
+	}
+}
+
+func (s *Store) takeRecent(next []string) (names []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	names, s.recent = s.recent, next
+	return names
+}
+
+// sweep deletes those of some blobs that no checkpoint has, even one that was listed just now.
+func (m marker) sweep(page [][]byte) error {
+	isUsed := func(hash []byte) bool { return m.used[db.Hash(hash)] }
+	if page = slices.DeleteFunc(page, isUsed); len(page) == 0 {
+		return nil
+	}
+	return m.alone(m.ctx, func() error {
+		if err := m.checkpoints(m.takeRecent([]string{})); err != nil {
+			return err
+		}
+		return m.blobs.Delete(m.ctx, slices.DeleteFunc(page, isUsed))
+	})
+}

@@ -1,0 +1,303 @@
+package checkpoint
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/storage/fs/layer"
+	"github.com/berth/berth/internal/storage/fs/overlay"
+)
+
+const (
+	maxDepth = 2048
+	// maxStill is how long a sandbox is held still to read files. If there is
+	// more, it runs on while they are read, and is held again for what has changed since.
+	maxStill = 100 * time.Millisecond
+	// clockTick is how recent a ctime may be, and still stand for a later write too.
+	clockTick = 20 * time.Millisecond
+)
+
+// A Source is a layer to record.
+type Source struct {
+	Dir string
+	// Previous is a checkpoint that is listed. Files that have not changed since are not read.
+	Previous string
+	// Freeze holds the layer's writers still until thaw is called. Nil means that it has none.
+	Freeze func() (thaw func())
+}
+
+// Save records a layer durably, and calls list with the checkpoint's name.
+//
+// The layer is hostile: no link is followed, nothing but files and directories
+// is opened, and holes are not read.
+func (s *Store) Save(ctx context.Context, src Source, list func(checkpoint string) error) error {
+	previous, err := parseName(src.Previous)
+	if err != nil {
+		return err
+	}
+	s.writing.RLock()
+	defer s.writing.RUnlock()
+	w := s.newWriter(ctx)
+	defer w.close()
+	top, thawed, err := w.pass(src, previous, true)
+	if thawed && err == nil {
+		top, _, err = w.pass(src, top, false)
+	}
+	if err != nil {
+		return err
+	}
+	s.noteRecent(top.name())
+	return list(top.name())
+}
+
+// pass walks the layer once, and reports whether it had to thaw it on the way.
+func (w *writer) pass(src Source, previous content, mayThaw bool) (_ content, thawed bool, _ error) {
+	dir, err := os.Open(src.Dir)
+	if err != nil {
+		return content{}, false, err
+	}
+	defer dir.Close()
+	thaw := func() {}
+	if src.Freeze != nil {
+		thaw = src.Freeze()
+	}
+	k := &walk{writer: w, trustedBefore: time.Now().Add(-clockTick).UnixNano(), links: make(map[uint64]entry)}
+	k.afterRead = func() {
+		if mayThaw && src.Freeze != nil && !thawed && k.reading > maxStill {
+			thawed = true
+			thaw()
+		}
+	}
+	top, err := k.directory(dir, k.load(previous), 0)
+	if !thawed {
+		thaw()
+	}
+	if err != nil {
+		return content{}, false, err
+	}
+	return top, thawed, w.flush()
+}
+
+// A walk is one pass over a layer.
+type walk struct {
+	*writer
+	trustedBefore int64
+	links         map[uint64]entry // by inode, so each is read once
+	reading       time.Duration
+	afterRead     func()
+}
+
+// A tree is a directory as the previous checkpoint has it.
+type tree struct {
+	content
+	entries []entry
+	err     error // If it is damaged, all of it is read anew.
+}
+
+func (k *walk) load(c content) tree {
+	entries, err := k.entries(c)
+	return tree{c, entries, err}
+}
+
+// loadAhead yields the old trees of the subdirectories among files, in order.
+// Loading one takes about as long as listing it, so the two overlap.
+func (k *walk) loadAhead(files []listed) (trees <-chan tree, stop func()) {
+	if !slices.ContainsFunc(files, listed.isDir) {
+		return nil, func() {}
+	}
+	ahead, stopping := make(chan tree, 32), make(chan struct{})
+	var loading sync.WaitGroup
+	loading.Go(func() {
+		for _, file := range files {
+			if !file.isDir() {
+				continue
+			}
+			var before content
+			if file.was.mode.IsDir() {
+				before = file.was.content
+			}
+			select {
+			case ahead <- k.load(before):
+			case <-stopping:
+				return
+			}
+		}
+	})
+	return ahead, func() {
+		close(stopping)
+		loading.Wait()
+	}
+}
+
+func (k *walk) directory(dir *os.File, before tree, depth int) (content, error) {
+	if depth > maxDepth {
+		return content{}, fault.Failed.New("checkpoint_failed", "The sandbox has directories nested deeper than the limit of %d.", maxDepth)
+	}
+	if fault.Unavailable.Is(before.err) {
+		return content{}, before.err
+	}
+	fd := int(dir.Fd())
+	files, err := listDir(dir, fd, before.entries)
+	if err = errors.Join(err, k.ctx.Err()); err != nil {
+		return content{}, err
+	}
+	trees, stop := k.loadAhead(files)
+	defer stop()
+	var same int     // how many entries, from the first, are as before
+	var rest []entry // and those after them
+	for i := range files {
+		var below tree
+		if files[i].isDir() {
+			below = <-trees
+		}
+		e, err := k.entry(fd, &files[i], func(sub *os.File) (content, error) { return k.directory(sub, below, depth+1) })
+		if errors.Is(err, errChanged) {
+			continue
+		}
+		if err != nil {
+			return content{}, err
+		}
+		if rest == nil && same < len(before.entries) && e == before.entries[same] {
+			same++
+		} else {
+			rest = append(rest, e)
+		}
+	}
+	if before.err == nil && rest == nil && same == len(before.entries) {
+		return before.content, nil
+	}
+	return k.store(slices.Concat(before.entries[:same], rest))
+}
+
+// store returns the content of a directory with these entries.
+func (k *walk) store(entries []entry) (content, error) {
+	var encoded []byte
+	for _, e := range entries {
+		encoded = e.append(encoded)
+	}
+	extents, err := k.cut(nil, structure, bytes.NewReader(encoded), 0, int64(len(encoded)))
+	if err != nil {
+		return content{}, err
+	}
+	return k.join(extents, int64(len(encoded)))
+}
+
+type listed struct {
+	name string
+	stat unix.Stat_t
+	was  *entry // or an empty one
+}
+
+func (l listed) isDir() bool { return l.stat.Mode&unix.S_IFMT == unix.S_IFDIR }
+
+// listDir returns what is in a directory, sorted by name.
+func listDir(dir *os.File, fd int, old []entry) ([]listed, error) {
+	names, err := dir.Readdirnames(0)
+	slices.Sort(names)
+	files, none := make([]listed, 0, len(names)), new(entry)
+	for _, name := range names {
+		for len(old) > 0 && old[0].name < name {
+			old = old[1:]
+		}
+		file := listed{name: name, was: none}
+		if len(old) > 0 && old[0].name == name {
+			file.was = &old[0]
+		}
+		if err := unix.Fstatat(fd, name, &file.stat, unix.AT_SYMLINK_NOFOLLOW); err == nil {
+			files = append(files, file)
+		} else if !errors.Is(err, unix.ENOENT) {
+			return nil, &fs.PathError{Op: "stat", Path: name, Err: err}
+		}
+	}
+	return files, orChanged(err)
+}
+
+// entry records a file. If it is a directory, descend records what is in it.
+func (k *walk) entry(dir int, file *listed, descend func(*os.File) (content, error)) (entry, error) {
+	name, st, was := file.name, &file.stat, *file.was
+	mode := modeOf(st.Mode)
+	if was.ctime == st.Ctim.Nano() && was.inode == st.Ino && was.mode == mode && (mode.IsRegular() && was.content.size == st.Size || mode.Type() == fs.ModeSymlink) {
+		return was, nil
+	}
+	e := entry{name: name, mode: mode, mtime: st.Mtim.Sec, mtimeNs: st.Mtim.Nsec, inode: st.Ino}
+	if k.format == layer.Shifted {
+		e.uid, e.gid = sandboxID(st.Uid), sandboxID(st.Gid)
+	}
+	if st.Ctim.Nano() < k.trustedBefore {
+		e.ctime = st.Ctim.Nano()
+	}
+	if was.mode.Type() != mode.Type() {
+		was = entry{}
+	}
+
+	switch mode.Type() {
+	case fs.ModeSymlink:
+		n, err := unix.Readlinkat(dir, name, k.buf)
+		if errors.Is(err, unix.EINVAL) {
+			err = errChanged
+		}
+		e.target, e.linked = string(k.buf[:max(n, 0)]), st.Nlink > 1
+		return e, orChanged(err)
+	case fs.ModeDevice: // A sandbox can make none, so it is overlayfs's.
+		return entry{name: name, mode: mode, marks: overlay.Marks{Whiteout: true}}, nil
+	case fs.ModeNamedPipe, fs.ModeSocket:
+		attrs, err := layer.Attrs(pathAt(dir, name)) // It can have an ACL.
+		k.format.TakeMarks(attrs)
+		e.attrs, e.linked = packAttrs(attrs), st.Nlink > 1
+		return e, orChanged(err)
+	}
+
+	if e.linked = st.Nlink > 1 && mode.IsRegular(); e.linked {
+		if first, ok := k.links[st.Ino]; ok {
+			first.name = name
+			return first, nil
+		}
+	}
+	f, release, err := openAsOwner(dir, name, st)
+	if err != nil {
+		return e, fmt.Errorf("open %s: %w", name, err)
+	}
+	defer release()
+	fd := int(f.Fd())
+	attrs, err := layer.ReadAttrs(
+		func(dest []byte) (int, error) { return unix.Flistxattr(fd, dest) },
+		func(name string, dest []byte) (int, error) { return unix.Fgetxattr(fd, name, dest) })
+	if err != nil {
+		return e, err
+	}
+	marks := k.format.TakeMarks(attrs)
+	if e.attrs = packAttrs(attrs); mode.IsDir() {
+		e.marks, e.inode, e.ctime = marks, 0, 0
+		e.content, err = descend(f)
+		return e, err
+	}
+
+	began := time.Now()
+	// A write through mmap to a page that is dirty already changes no ctime.
+	// Starting its write-back makes the next one show.
+	_ = unix.SyncFileRange(fd, 0, 0, unix.SYNC_FILE_RANGE_WAIT_BEFORE|unix.SYNC_FILE_RANGE_WRITE)
+	if e.content, err = k.file(f, st.Size, was.content); e.linked {
+		k.links[st.Ino] = e
+	}
+	k.reading += time.Since(began)
+	k.afterRead()
+	return e, err
+}
+
+// sandboxID is nobody's for an owner that the sandbox has no id for.
+func sandboxID(host uint32) int {
+	if id := int(host) - layer.FirstID; id >= 0 && id < layer.IDCount {
+		return id
+	}
+	return 65534
+}

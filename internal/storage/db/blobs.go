@@ -1,0 +1,123 @@
+package db
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"errors"
+	"log/slog"
+
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/storage/fs/space"
+)
+
+// A Hash names a blob by its content.
+type Hash = [sha256.Size]byte
+
+// A Blob is a piece of a checkpoint. It may be empty, which the driver gives to SQLite as NULL.
+type Blob struct {
+	Hash Hash
+	Data []byte
+}
+
+// Lost logs and returns the error for a blob that is missing or damaged.
+func Lost(hash Hash) error {
+	damaged := fault.Failed.New("checkpoint_damaged", "A checkpoint is damaged: its blob %x is missing, or does not match its hash.", hash[:8])
+	slog.Error(damaged.Message)
+	return damaged
+}
+
+// Blobs holds the pieces of checkpoints. It is a database of its own, so that
+// a large checkpoint never holds up events; and a database rather than files,
+// so that any number of blobs cost one sync.
+type Blobs struct {
+	db       *file
+	has, get *sql.Stmt
+}
+
+// OpenBlobs opens the SQLite database at path.
+func OpenBlobs(ctx context.Context, path string) (*Blobs, error) {
+	db, err := openFile(ctx, path, "blobs", "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL")
+	if err != nil {
+		return nil, err
+	}
+	has, err1 := db.reads.prepare(ctx, `SELECT EXISTS (SELECT 1 FROM blobs WHERE hash = $1 AND data = COALESCE($2, x''))`)
+	get, err2 := db.reads.prepare(ctx, `SELECT data FROM blobs WHERE hash = $1`)
+	if err := errors.Join(err1, err2); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return &Blobs{db, has, get}, nil
+}
+
+// Close closes the database.
+func (b *Blobs) Close() error { return b.db.Close() }
+
+// Backup writes a consistent copy to a new file.
+func (b *Blobs) Backup(ctx context.Context, path string) error { return b.db.Backup(ctx, path) }
+
+// Has reports whether a blob is stored, and whole: a new checkpoint must not inherit damage.
+func (b *Blobs) Has(hash Hash, data []byte) (has bool, err error) {
+	err = b.has.QueryRow(hash[:], data).Scan(&has)
+	return has, err
+}
+
+// Get returns a blob, but never one that differs from its hash.
+func (b *Blobs) Get(hash Hash) (data []byte, err error) {
+	if err = b.get.QueryRow(hash[:]).Scan(&data); err != nil && !errors.Is(err, sql.ErrNoRows) && !isCorrupt(err) {
+		return nil, err
+	}
+	if err != nil || sha256.Sum256(data) != hash {
+		return nil, Lost(hash)
+	}
+	return data, nil
+}
+
+// Disk returns the one that the blobs are on.
+func (b *Blobs) Disk() space.Disk { return b.db.disk }
+
+// Put stores blobs. It is durable.
+func (b *Blobs) Put(ctx context.Context, blobs []Blob) error {
+	return b.db.write(ctx, durable|growth, func(t *tx) {
+		exec := t.prepare(`INSERT INTO blobs (hash, data) VALUES ($1, COALESCE($2, x'')) ON CONFLICT (hash) DO UPDATE SET data = excluded.data`)
+		for _, blob := range blobs {
+			exec(blob.Hash[:], blob.Data)
+		}
+	})
+}
+
+// Hashes returns the next page of hashes in order, from nil at the start.
+func (b *Blobs) Hashes(ctx context.Context, after []byte) ([][]byte, error) {
+	return query(ctx, b.db, func(rows *sql.Rows, h *[]byte) error { return rows.Scan(h) },
+		`SELECT hash FROM blobs WHERE hash > $1 ORDER BY hash LIMIT 1000`, append([]byte{}, after...))
+}
+
+// Delete deletes blobs.
+func (b *Blobs) Delete(ctx context.Context, hashes [][]byte) error {
+	return b.db.write(ctx, quick, func(t *tx) {
+		exec := t.prepare(`DELETE FROM blobs WHERE hash = $1`)
+		for _, hash := range hashes {
+			exec(hash)
+		}
+	})
+}
+
+// Shrink gives the room of deleted blobs back to the filesystem, a little at a time.
+func (b *Blobs) Shrink(ctx context.Context) error {
+	return b.db.disk.Borrow(space.Vital, func() error { return explainSQLite(b.shrink(ctx)) })
+}
+
+func (b *Blobs) shrink(ctx context.Context) error {
+	for free := 1; free > 0; {
+		rows, err := b.db.writer.QueryContext(ctx, `PRAGMA incremental_vacuum(1000)`)
+		if err != nil {
+			return err
+		}
+		for rows.Next() { // Each step frees a page.
+		}
+		if err := errors.Join(rows.Err(), rows.Close(), b.db.writer.QueryRowContext(ctx, `PRAGMA freelist_count`).Scan(&free)); err != nil {
+			return err
+		}
+	}
+	_, err := b.db.writer.ExecContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`)
+	return err
+}

@@ -1,0 +1,204 @@
+package db
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/tenant"
+)
+
+// A Chat is one conversation.
+type Chat struct {
+	Key          string // set by CreateChat
+	Tenant       string // likewise
+	ID           string
+	SandboxID    string
+	SnapshotID   string // its files before turn 1
+	CLI          string
+	RequestedCLI string
+	Settings     json.RawMessage
+	Metadata     map[string]string
+	CreatedAt    time.Time
+	UpdatedAt    time.Time
+
+	Session    string // the CLI's own id for the conversation
+	Remembered int    // the last turn that Session holds
+	Head       int    // the turn that the next one follows: the last, but for a rewind
+
+	Tokens int64 // that the gateway has counted
+
+	// Derived from other tables.
+	Turns   int
+	LastSeq int64
+	Running bool
+	Node    int64 // as for its [Sandbox]
+}
+
+const selectChats = `
+	SELECT c.chat_key, c.id, c.sandbox_id, c.cli, c.requested_cli, c.settings, c.created_at, c.updated_at, c.session, c.remembered, c.head,
+		c.snapshot_id, c.tenant, c.tokens,
+		COALESCE((SELECT MAX(number) FROM turns WHERE chat_key = c.chat_key), 0),
+		COALESCE((SELECT MAX(seq) FROM events WHERE chat_key = c.chat_key), 0),
+		EXISTS (SELECT 1 FROM turns WHERE chat_key = c.chat_key AND status = 'running'),
+		COALESCE((SELECT node FROM sandboxes WHERE id = c.sandbox_id), 0)
+	FROM chats c `
+
+func (db *DB) chats(ctx context.Context, clauses string, args ...any) ([]Chat, error) {
+	chats, err := query(ctx, db, func(rows *sql.Rows, c *Chat) error {
+		return rows.Scan(&c.Key, &c.ID, &c.SandboxID, &c.CLI, &c.RequestedCLI, asJSON{&c.Settings}, millis{&c.CreatedAt}, millis{&c.UpdatedAt},
+			&c.Session, &c.Remembered, &c.Head, &c.SnapshotID, &c.Tenant, &c.Tokens, &c.Turns, &c.LastSeq, &c.Running, &c.Node)
+	}, selectChats+clauses, args...)
+	for i := 0; i < len(chats) && err == nil; i++ {
+		chats[i].Metadata, err = queryMap(ctx, db, `SELECT name, value FROM chat_metadata WHERE chat_key = $1`, chats[i].Key)
+	}
+	return chats, err
+}
+
+// ErrChatDeleted is the error of work on a chat that has gone meanwhile.
+var ErrChatDeleted = fault.NotFound.New("chat_not_found", "The chat has been deleted.")
+
+func noChat(id string) error {
+	return fault.NotFound.New("chat_not_found", "There is no chat %q.", id)
+}
+
+// CreateChat stores c, and sets its Key. origin, unless it is zero, is a new snapshot for c to start from.
+func (db *DB) CreateChat(ctx context.Context, c *Chat, origin Snapshot) error {
+	return db.createChat(ctx, quick, c, origin, func(*tx) {})
+}
+
+func (db *DB) createChat(ctx context.Context, m mode, c *Chat, origin Snapshot, more func(*tx)) error {
+	c.Key, c.Tenant = newSortedKey(), tenant.Of(ctx)
+	err := db.write(ctx, m|growth, func(t *tx) {
+		if origin.ID != "" {
+			t.insertSnapshot(origin)
+			c.SnapshotID = origin.ID
+		}
+		t.exec(`INSERT INTO chats (chat_key, id, sandbox_id, cli, requested_cli, settings, created_at, updated_at, snapshot_id, tenant, unsealed)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $7, $8, $9, FALSE)`,
+			c.Key, c.ID, c.SandboxID, c.CLI, c.RequestedCLI, string(c.Settings), c.CreatedAt.UnixMilli(), c.SnapshotID, c.Tenant)
+		t.insertMetadata(c.Key, c.Metadata)
+		more(t)
+	})
+	switch {
+	case errors.Is(err, errDuplicate):
+		return fault.Conflict.New("chat_exists", "There is already a chat %q.", c.ID)
+	case errors.Is(err, errForeignKey):
+		return noSandbox(c.SandboxID)
+	}
+	return err
+}
+
+func (t *tx) insertMetadata(key string, metadata map[string]string) {
+	for name, value := range metadata {
+		t.exec(`INSERT INTO chat_metadata (chat_key, name, value, tenant) VALUES ($1, $2, $3, $4)`, key, name, value, t.tenant())
+	}
+}
+
+// Chat returns one of the tenant's chats by its id.
+func (db *DB) Chat(ctx context.Context, id string) (Chat, error) {
+	list, err := db.chats(ctx, `WHERE c.tenant = $1 AND c.id = $2`, tenant.Of(ctx), id)
+	return first(list, err, noChat(id))
+}
+
+// NewestChatOf returns the newest chat that has a sandbox, or nil.
+func (db *DB) NewestChatOf(ctx context.Context, sandboxID string) (*Chat, error) {
+	list, err := db.chats(ctx, `WHERE c.sandbox_id = $1 ORDER BY c.chat_key DESC LIMIT 1`, sandboxID)
+	if err != nil || len(list) == 0 {
+		return nil, err
+	}
+	return &list[0], nil
+}
+
+// RunningChatsOf returns the chats of a sandbox that have an unfinished turn.
+func (db *DB) RunningChatsOf(ctx context.Context, sandboxID string) ([]Chat, error) {
+	return db.chats(ctx, `WHERE c.sandbox_id = $1 AND EXISTS (SELECT 1 FROM turns WHERE chat_key = c.chat_key AND status = 'running')`, sandboxID)
+}
+
+// A ChatFilter selects a page of chats.
+type ChatFilter struct {
+	Metadata map[string]string // all must match
+	Before   string            // the Key of the previous page's last chat
+	Limit    int
+}
+
+// Chats returns a page of the tenant's chats, newest first.
+func (db *DB) Chats(ctx context.Context, f ChatFilter) ([]Chat, error) {
+	var args []any
+	arg := func(v any) string {
+		args = append(args, v)
+		return fmt.Sprintf("$%d", len(args))
+	}
+	where := []string{"c.tenant = " + arg(tenant.Of(ctx))}
+	if f.Before != "" {
+		where = append(where, "c.chat_key < "+arg(f.Before))
+	}
+	for name, value := range f.Metadata {
+		where = append(where, "c.chat_key IN (SELECT chat_key FROM chat_metadata WHERE name = "+arg(name)+" AND value = "+arg(value)+")")
+	}
+	clauses := "WHERE " + strings.Join(where, " AND ") + " ORDER BY c.chat_key DESC LIMIT " + arg(f.Limit)
+	return db.chats(ctx, clauses, args...)
+}
+
+// UpdateChat stores c's settings and metadata. It is durable.
+func (db *DB) UpdateChat(ctx context.Context, c Chat) error {
+	return db.write(ctx, durable, func(t *tx) {
+		if t.exec(`UPDATE chats SET settings = $2, updated_at = $3 WHERE chat_key = $1`, c.Key, string(c.Settings), Now().UnixMilli()) > 0 {
+			t.exec(`DELETE FROM chat_metadata WHERE chat_key = $1`, c.Key)
+			t.insertMetadata(c.Key, c.Metadata)
+		}
+	})
+}
+
+// SetSession records a chat's session, and the last turn that it holds.
+func (db *DB) SetSession(ctx context.Context, key, session string, remembered int) error {
+	return db.write(ctx, quick, func(t *tx) {
+		t.exec(`UPDATE chats SET session = $2, remembered = $3 WHERE chat_key = $1`, key, session, remembered)
+	})
+}
+
+// DeleteChat deletes a chat with its turns and events, unless a turn is running
+// or it has changed since c was read, and reports whether it did. It is durable.
+func (db *DB) DeleteChat(ctx context.Context, c Chat) (bool, error) {
+	const unchanged = `FROM chats WHERE chat_key = $1 AND updated_at = $2 AND NOT EXISTS (SELECT 1 FROM turns WHERE chat_key = $1 AND status = 'running')`
+	remove := func(statement string) (found bool, err error) {
+		err = db.write(ctx, durable, func(t *tx) { found = t.exec(statement, c.Key, c.UpdatedAt.UnixMilli()) > 0 })
+		return found && err == nil, err
+	}
+	deleted, err := remove(`DELETE ` + unchanged)
+	if !errors.Is(err, syscall.ENOSPC) {
+		return deleted, err
+	}
+	// A transaction needs as much room in the log as it frees, so on a full disk a long chat goes in pieces.
+	ctx = context.WithoutCancel(ctx)
+	for more := true; more; {
+		more, err = remove(`DELETE FROM events WHERE chat_key = $1 AND EXISTS (SELECT 1 ` + unchanged + `)
+			AND seq IN (SELECT seq FROM events WHERE chat_key = $1 ORDER BY seq LIMIT 500)`)
+	}
+	if err != nil {
+		return false, err
+	}
+	return remove(`DELETE ` + unchanged)
+}
+
+// StaleChats returns the next page of chats, by key, that have not changed since a time.
+func (db *DB) StaleChats(ctx context.Context, since time.Time, after string) ([]Chat, error) {
+	return db.chats(ctx, `WHERE c.updated_at < $1 AND c.chat_key > $2 ORDER BY c.chat_key LIMIT 100`, since.UnixMilli(), after)
+}
+
+// Touch records that a chat has been used.
+func (db *DB) Touch(ctx context.Context, key string) error {
+	return db.write(ctx, quick, func(t *tx) { t.exec(`UPDATE chats SET updated_at = $2 WHERE chat_key = $1`, key, Now().UnixMilli()) })
+}
+
+// SharesSandbox reports whether another chat has the sandbox of c.
+func (db *DB) SharesSandbox(ctx context.Context, c Chat) (bool, error) {
+	others, err := query(ctx, db, scanString, `SELECT chat_key FROM chats WHERE sandbox_id = $1 AND chat_key <> $2 LIMIT 1`, c.SandboxID, c.Key)
+	return len(others) > 0, err
+}

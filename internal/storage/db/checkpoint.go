@@ -1,0 +1,27 @@
+package db
+
+import "context"
+
+// Checkpoints returns, as of one moment, every checkpoint that something refers to.
+func (db *DB) Checkpoints(ctx context.Context) ([]string, error) {
+	return query(ctx, db, scanString, `SELECT checkpoint FROM snapshots WHERE checkpoint <> '' UNION SELECT head FROM sandboxes WHERE head <> ''`)
+}
+
+// PruneCheckpoints deletes the snapshots of turns that no chat or sandbox has any more.
+func (db *DB) PruneCheckpoints(ctx context.Context) error {
+	return db.write(ctx, durable, func(t *tx) {
+		t.exec(`DELETE FROM snapshots WHERE kind = $1 AND NOT `+snapshotInUse, Checkpoint)
+	})
+}
+
+// UsersOf names the chats, and else the snapshots and layers, that have a checkpoint.
+func (db *DB) UsersOf(ctx context.Context, checkpoint string) ([]string, error) {
+	chats, err := query(ctx, db, scanString, `SELECT 'the chat ' || id || ' of ' || tenant FROM chats
+		WHERE sandbox_id IN (SELECT id FROM sandboxes WHERE head = $1)
+		OR chat_key IN (SELECT chat_key FROM turns JOIN snapshots s ON s.id IN (snapshot_id, start_id) WHERE checkpoint = $1)`, checkpoint)
+	if chats != nil || err != nil {
+		return chats, err
+	}
+	return query(ctx, db, scanString, `SELECT id FROM snapshots WHERE checkpoint = $1 UNION SELECT id FROM sandboxes WHERE head = $1
+		UNION SELECT s.id FROM snapshots s JOIN layers l ON s.content LIKE '%"' || l.id || '"%' WHERE l.checkpoint = $1`, checkpoint)
+}

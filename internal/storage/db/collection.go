@@ -1,0 +1,100 @@
+package db
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+)
+
+// ErrSuperseded is the error of a collection after a later one has begun.
+var ErrSuperseded = errors.New("another node has taken over the collection")
+
+// A Collection is one node's turn to delete from the bucket.
+//
+// Pins that have ended are cleared only as it begins. So whatever is recorded
+// after it has read what is in use, is still pinned when it comes to delete.
+type Collection struct {
+	db     *DB
+	number int64
+}
+
+// LastCollection returns the number of the latest collection, and the time before which no other may begin.
+func (db *DB) LastCollection(ctx context.Context) (number int64, notBefore time.Time, _ error) {
+	_, err := query(ctx, db, func(rows *sql.Rows, _ *struct{}) error { return rows.Scan(&number, millis{&notBefore}) }, `SELECT number, not_before FROM collection`)
+	return number, notBefore, err
+}
+
+// BeginCollection begins the collection that follows number last, and asks others to keep off until a time.
+func (db *DB) BeginCollection(ctx context.Context, last int64, until time.Time) (Collection, error) {
+	return Collection{db, last + 1}, Collection{db, last}.write(ctx, func(t *tx) {
+		t.exec(`UPDATE collection SET number = $1, not_before = $2`, last+1, until.UnixMilli())
+		t.exec(`DELETE FROM pins WHERE expires_at < $1`, Now().UnixMilli())
+	})
+}
+
+// write runs f, unless another collection has begun. The row's lock orders the two.
+func (c Collection) write(ctx context.Context, f func(*tx)) error {
+	return c.db.write(ctx, additive, func(t *tx) {
+		if t.exec(`UPDATE collection SET number = number WHERE number = $1`, c.number) == 0 && t.err == nil {
+			t.err = ErrSuperseded
+		}
+		f(t)
+	})
+}
+
+// KeepOff sets the time before which no other collection should begin.
+func (c Collection) KeepOff(ctx context.Context, until time.Time) error {
+	return c.write(ctx, func(t *tx) { t.exec(`UPDATE collection SET not_before = $1`, until.UnixMilli()) })
+}
+
+// PruneLayers forgets the layers that no snapshot or pin has, and returns the checkpoints of the rest.
+func (c Collection) PruneLayers(ctx context.Context) (kept []string, _ error) {
+	unused, err := query(ctx, c.db, scanString, `SELECT id FROM layers EXCEPT
+		SELECT layer->>'id' FROM (SELECT DISTINCT content FROM snapshots) s, json_array_elements(content::json->'layers') layer`)
+	for i := 0; i < len(unused) && err == nil; i++ {
+		if err = c.write(ctx, func(t *tx) { t.exec(`DELETE FROM layers WHERE id = $1`, unused[i]) }); errors.Is(err, errForeignKey) {
+			err = nil
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return query(ctx, c.db, scanString, `SELECT checkpoint FROM layers`)
+}
+
+// Packs returns the blobs of the next page of packs that are not pinned, in the order of the packs' ids.
+func (c Collection) Packs(ctx context.Context, after string) ([]PackedBlob, error) {
+	return query(ctx, c.db, scanPackedBlob, `SELECT hash, pack_id, size FROM packed_blobs WHERE pack_id = ANY (ARRAY(
+		SELECT id FROM packs WHERE id > $1 AND state <> 'void' AND NOT EXISTS (SELECT 1 FROM pins WHERE pack_id = id) ORDER BY id LIMIT 50))
+		ORDER BY pack_id`, after)
+}
+
+// ReplacePack puts p, or nothing if its id is empty, in the place of the pack old.
+// It reports false, and changes nothing, if old has been pinned.
+func (c Collection) ReplacePack(ctx context.Context, old string, p Pack) (bool, error) {
+	err := c.write(ctx, func(t *tx) {
+		t.exec(`DELETE FROM packs WHERE id = $1`, old)
+		t.insertPack(p)
+	})
+	if errors.Is(err, errForeignKey) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// VoidPacks makes sure that those of ids which are not indexed never will be, and returns them.
+func (c Collection) VoidPacks(ctx context.Context, ids []string) ([]string, error) {
+	err := c.write(ctx, func(t *tx) {
+		t.exec(`INSERT INTO packs (id, state) SELECT unnest($1::text[]), 'void' ON CONFLICT DO NOTHING`, ids)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return query(ctx, c.db, scanString, `SELECT id FROM packs WHERE id = ANY ($1) AND state = 'void'`, ids)
+}
+
+// UnknownPacks returns those of ids that are not in the index.
+func (c Collection) UnknownPacks(ctx context.Context, ids []string) ([]string, error) {
+	return query(ctx, c.db, scanString, `SELECT unnest($1::text[]) EXCEPT SELECT id FROM packs WHERE id = ANY ($1) AND state <> 'void'`, ids)
+}

@@ -1,0 +1,78 @@
+package db
+
+import (
+	"context"
+	"database/sql"
+)
+
+// An Event is a stored event.
+type Event struct {
+	Seq  int64
+	Turn int
+	Type string
+	JSON []byte
+	// CallID is set, when it is written, for the two events of a call.
+	CallID string
+}
+
+// Append stores events that neither begin nor end a turn.
+func (db *DB) Append(ctx context.Context, chatKey string, events []Event) error {
+	if server, ok := db.engine.(*postgres); ok {
+		return server.append(ctx, chatKey, events)
+	}
+	return db.write(ctx, quick, func(t *tx) { t.insertEvents(chatKey, events) })
+}
+
+func (t *tx) insertEvents(chatKey string, events []Event) {
+	if t.arrays {
+		t.exec(insertEventArrays, eventArrays(t.ctx, chatKey, events)...)
+		return
+	}
+	insert := t.prepare(`INSERT INTO events (chat_key, seq, turn, type, data, call_id, tenant) VALUES ($1, $2, $3, $4, $5, NULLIF($6, ''), $7)`)
+	owner := t.tenant()
+	for _, e := range events {
+		insert(chatKey, e.Seq, e.Turn, e.Type, string(e.JSON), e.CallID, owner)
+	}
+}
+
+const selectEvents = `SELECT seq, turn, type, data FROM events WHERE chat_key = $1 `
+
+func scanEvent(rows *sql.Rows, e *Event) error { return rows.Scan(&e.Seq, &e.Turn, &e.Type, &e.JSON) }
+
+// CallsOfTurn returns the events of a turn's calls.
+func (db *DB) CallsOfTurn(ctx context.Context, chatKey string, turn int) ([]Event, error) {
+	return query(ctx, db, scanEvent, selectEvents+`AND turn = $2 AND call_id IS NOT NULL ORDER BY turn, seq`, chatKey, turn)
+}
+
+// Call returns the events of one call.
+func (db *DB) Call(ctx context.Context, chatKey, id string) ([]Event, error) {
+	return query(ctx, db, scanEvent, selectEvents+`AND call_id = $2 ORDER BY call_id, seq`, chatKey, id)
+}
+
+// pageBytes bounds what one reader holds, give or take one event.
+const pageBytes = 256 << 10
+
+// Events returns the next page of a chat's events after a sequence number.
+func (db *DB) Events(ctx context.Context, chatKey string, after int64) (page []Event, _ error) {
+	err := db.read(ctx, func(rows *sql.Rows) error {
+		page = nil
+		for size := 0; size < pageBytes && rows.Next(); {
+			var e Event
+			if err := scanEvent(rows, &e); err != nil {
+				return err
+			}
+			page, size = append(page, e), size+len(e.JSON)
+		}
+		return nil
+	}, selectEvents+`AND seq > $2 ORDER BY seq LIMIT 2000`, chatKey, after)
+	if err != nil {
+		return nil, err
+	}
+	return page, nil
+}
+
+// LastSeqs returns the number of the last event of each of some chats, but for those that are gone. It needs PostgreSQL.
+func (db *DB) LastSeqs(ctx context.Context, chatKeys []string) (map[string]string, error) {
+	return queryMap(ctx, db, `SELECT chat_key, COALESCE((SELECT MAX(seq) FROM events WHERE chat_key = c.chat_key), 0)
+		FROM chats c WHERE chat_key = ANY($1)`, chatKeys)
+}

@@ -1,0 +1,136 @@
+package db
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/berth/berth/internal/base/fault"
+)
+
+// ErrFenced is the error of every write by a node whose lease has been taken away.
+var ErrFenced = fault.Unavailable.New("node_fenced", "This node was silent for too long, and is rejoining its cluster. Try again.")
+
+// A Node is one server of a cluster, for as long as one lease lasts.
+type Node struct {
+	Fence   int64  // higher than that of any node before it
+	Address string // for other nodes
+	Room    int    // for more live sandboxes; negative while it takes none
+	Expired bool
+}
+
+// A Lease is a node's right to write, and to own sandboxes.
+type Lease struct {
+	Fence int64
+
+	db   *DB
+	term time.Duration
+	// control is apart from the pool, so that a node's own load cannot cost it its lease.
+	control *postgres
+}
+
+// clock is the only one by which leases are measured.
+const clock = `CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)`
+
+// Join makes db a node's, with a lease that must be renewed within each term.
+// It needs PostgreSQL, and must be called before db is shared.
+func (db *DB) Join(ctx context.Context, address string, term time.Duration) (*Lease, error) {
+	server, ok := db.engine.(*postgres)
+	if !ok {
+		return nil, errors.New("a cluster needs PostgreSQL: set BERTH_DATABASE_URL")
+	}
+	l := &Lease{db: db, term: term, control: &postgres{config: server.config, pool: stdlib.OpenDB(*server.config)}}
+	fences, err := query(ctx, l.control, scanInt, `WITH next AS (UPDATE fences SET last = last + 1 RETURNING last)
+		INSERT INTO nodes (fence, address, room, expires_at) SELECT last, $1, -1, `+clock+` + $2 FROM next RETURNING fence`, address, term.Milliseconds())
+	if l.Fence, err = first(fences, err, errors.New("the table of fences is empty")); err != nil {
+		return nil, errors.Join(err, l.control.Close())
+	}
+	server.lease = l
+	return l, nil
+}
+
+// Renew begins a new term, even if the last has run out. It fails with [ErrFenced] once the lease has been taken away.
+func (l *Lease) Renew(ctx context.Context, room int) error {
+	renewed, err := query(ctx, l.control, scanInt, `UPDATE nodes SET room = $2, expires_at = `+clock+` + $3 WHERE fence = $1 RETURNING fence`, l.Fence, room, l.term.Milliseconds())
+	_, err = first(renewed, err, ErrFenced)
+	return err
+}
+
+// Close ends the lease, which frees the node's sandboxes.
+func (l *Lease) Close(ctx context.Context) error {
+	_, err := query(ctx, l.control, scanInt, `DELETE FROM nodes WHERE fence = $1 RETURNING fence`, l.Fence)
+	return errors.Join(err, l.control.Close())
+}
+
+// Expel takes away the other nodes' leases that have run out, which frees their sandboxes. It returns those nodes' addresses.
+// A node that is paused in a write holds that up for no more than its term.
+func (l *Lease) Expel(ctx context.Context) ([]string, error) {
+	return query(ctx, l.control, scanString, `DELETE FROM nodes WHERE fence IN (
+		SELECT fence FROM nodes WHERE expires_at < `+clock+` AND fence <> $1 FOR UPDATE SKIP LOCKED) RETURNING address`, l.Fence)
+}
+
+const selectNodes = `SELECT fence, address, room, expires_at < ` + clock + ` FROM nodes `
+
+func scanNode(rows *sql.Rows, n *Node) error {
+	return rows.Scan(&n.Fence, &n.Address, &n.Room, &n.Expired)
+}
+
+// Nodes returns them all, oldest first.
+func (l *Lease) Nodes(ctx context.Context) ([]Node, error) {
+	return query(ctx, l.control, scanNode, selectNodes+`ORDER BY fence`)
+}
+
+// Owner returns the node that has a sandbox. It is zero if none has.
+func (l *Lease) Owner(ctx context.Context, sandboxID string) (Node, error) {
+	owners, err := query(ctx, l.db, scanNode, selectNodes+`WHERE fence = (SELECT node FROM sandboxes WHERE id = $1)`, sandboxID)
+	return first(owners, err, nil)
+}
+
+// Take makes the node a sandbox's owner, unless another is. It returns the
+// owner, who is zero if there is no such sandbox.
+func (l *Lease) Take(ctx context.Context, sandboxID string) (Node, error) {
+	for {
+		var taken bool
+		err := l.db.write(ctx, additive, func(t *tx) {
+			taken = t.exec(`UPDATE sandboxes SET node = $2 WHERE id = $1 AND (node IS NULL OR node = $2)`, sandboxID, l.Fence) > 0
+		})
+		if taken || err != nil {
+			return Node{Fence: l.Fence}, err
+		}
+		if owner, err := l.Owner(ctx, sandboxID); owner.Fence != 0 || err != nil {
+			return owner, err
+		}
+		if _, err := l.db.Sandbox(ctx, sandboxID); fault.NotFound.Is(err) {
+			return Node{}, nil
+		} // Otherwise its owner has just let go.
+	}
+}
+
+// Release gives up a sandbox, if the node has it.
+func (l *Lease) Release(ctx context.Context, sandboxID string) error {
+	return l.db.write(ctx, additive, func(t *tx) {
+		t.exec(`UPDATE sandboxes SET node = NULL WHERE id = $1 AND node = $2`, sandboxID, l.Fence)
+	})
+}
+
+// Abandoned returns the sandboxes with no owner that have a turn running, or are plain and past their timeout.
+func (l *Lease) Abandoned(ctx context.Context) ([]string, error) {
+	return query(ctx, l.db, scanString, `SELECT id FROM sandboxes WHERE node IS NULL AND id IN (
+		SELECT sandbox_id FROM chats JOIN turns USING (chat_key) WHERE status = 'running' UNION ALL
+		SELECT id FROM `+overdue+`)`, Now().UnixMilli())
+}
+
+// Offer opens snapshots to all tenants on all nodes, and keeps them, for as long
+// as this node lasts. Ids of none are left out. On a single machine it does nothing.
+func (db *DB) Offer(ctx context.Context, ids ...string) error {
+	server, ok := db.engine.(*postgres)
+	if !ok || server.lease == nil {
+		return nil
+	}
+	return db.write(ctx, additive, func(t *tx) {
+		t.exec(`INSERT INTO offers (snapshot_id, node) SELECT id, $2 FROM snapshots WHERE id = ANY($1) ON CONFLICT DO NOTHING`, ids, server.lease.Fence)
+	})
+}

@@ -1,0 +1,49 @@
+package db
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+)
+
+// A RelaySession says which chat a pair of the relay's opens. Only a cluster stores them.
+type RelaySession struct {
+	Hash                    string // of the pair
+	Tenant, ChatID, ChatKey string
+	Issuer                  string
+}
+
+// SaveRelaySession has a pair open a chat of the tenant's, until a time, unless it opens another tenant's. It reports whether it does.
+func (db *DB) SaveRelaySession(ctx context.Context, hash, chatKey, issuer string, until time.Time) (saved bool, err error) {
+	err = db.write(ctx, additive, func(t *tx) {
+		t.exec(`DELETE FROM relay_sessions WHERE (chat_key = $1 OR hash = $2) AND expires_at < $3`, chatKey, hash, Now().UnixMilli())
+		saved = t.exec(`INSERT INTO relay_sessions AS r (hash, tenant, chat_key, expires_at, issuer) VALUES ($1, $2, $3, $4, $5)
+			ON CONFLICT (hash) DO UPDATE SET chat_key = $3, expires_at = $4, issuer = $5 WHERE r.tenant = $2`, hash, t.tenant(), chatKey, until.UnixMilli(), issuer) > 0
+	})
+	if errors.Is(err, errForeignKey) {
+		err = ErrChatDeleted
+	}
+	return saved, err
+}
+
+// UseRelaySessions returns those of some sessions that have not expired, and has
+// each last at least for a lifetime from now, less a tenth. It needs PostgreSQL.
+func (db *DB) UseRelaySessions(ctx context.Context, hashes []string, lifetime time.Duration) ([]RelaySession, error) {
+	var due []string
+	now := Now()
+	list, err := query(ctx, db, func(rows *sql.Rows, s *RelaySession) error {
+		var expires time.Time
+		err := rows.Scan(&s.Hash, &s.Tenant, &s.ChatID, &s.ChatKey, &s.Issuer, millis{&expires})
+		if expires.Sub(now) < lifetime-lifetime/10 {
+			due = append(due, s.Hash)
+		}
+		return err
+	}, `SELECT hash, r.tenant, id, chat_key, issuer, expires_at FROM relay_sessions r JOIN chats USING (chat_key) WHERE hash = ANY($1) AND expires_at > $2`, hashes, now.UnixMilli())
+	if err != nil || due == nil {
+		return list, err
+	}
+	return list, db.write(ctx, additive, func(t *tx) {
+		t.exec(`UPDATE relay_sessions SET expires_at = $2 WHERE hash = ANY($1)`, due, now.Add(lifetime).UnixMilli())
+	})
+}

@@ -1,0 +1,92 @@
+package db
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/tenant"
+)
+
+// A Sandbox is a writable instance of a snapshot.
+type Sandbox struct {
+	ID         string
+	Tenant     string
+	SnapshotID string
+	Head       string // its latest checkpoint
+	Epoch      int64  // rises when Head replaces its files
+	Node       int64  // the fence of its owner, in a cluster; or zero
+	CreatedAt  time.Time
+}
+
+func noSandbox(id string) error {
+	return fault.NotFound.New("sandbox_not_found", "There is no sandbox %q.", id)
+}
+
+// CreateSandbox stores s.
+func (db *DB) CreateSandbox(ctx context.Context, s Sandbox) error {
+	err := db.write(ctx, quick|growth, func(t *tx) {
+		t.exec(`INSERT INTO sandboxes (id, snapshot_id, head, created_at, tenant, node) VALUES ($1, $2, $3, $4, $5, NULLIF(CAST($6 AS BIGINT), 0))`,
+			s.ID, s.SnapshotID, s.Head, s.CreatedAt.UnixMilli(), s.Tenant, s.Node)
+	})
+	if errors.Is(err, errForeignKey) {
+		return NoSnapshot(s.SnapshotID)
+	}
+	return err
+}
+
+// CheckSandbox refuses an id that is not that of one of the tenant's sandboxes.
+func (db *DB) CheckSandbox(ctx context.Context, id string) error {
+	s, err := db.Sandbox(ctx, id)
+	if err == nil && s.Tenant != tenant.Of(ctx) {
+		return noSandbox(id)
+	}
+	return err
+}
+
+// Sandbox returns anyone's sandbox by its id.
+func (db *DB) Sandbox(ctx context.Context, id string) (Sandbox, error) {
+	list, err := query(ctx, db, func(rows *sql.Rows, s *Sandbox) error {
+		return rows.Scan(&s.ID, &s.Tenant, &s.SnapshotID, &s.Head, &s.Epoch, &s.Node, millis{&s.CreatedAt})
+	}, `SELECT id, tenant, snapshot_id, head, epoch, COALESCE(node, 0), created_at FROM sandboxes WHERE id = $1`, id)
+	return first(list, err, noSandbox(id))
+}
+
+// SetHead records a sandbox's latest checkpoint; durably, if asked.
+func (db *DB) SetHead(ctx context.Context, id, head string, durably bool) error {
+	m := quick
+	if durably {
+		m = durable
+	}
+	return db.write(ctx, m, func(t *tx) { t.exec(`UPDATE sandboxes SET head = $2 WHERE id = $1`, id, head) })
+}
+
+const deleteUnusedSandboxes = `DELETE FROM sandboxes WHERE NOT EXISTS (SELECT 1 FROM chats WHERE sandbox_id = sandboxes.id)
+	AND NOT EXISTS (SELECT 1 FROM plain_sandboxes WHERE id = sandboxes.id AND stopped_at = 0)`
+
+// DeleteSandbox deletes a sandbox unless a chat has it or it is plain and running,
+// and reports whether it did. It is durable.
+func (db *DB) DeleteSandbox(ctx context.Context, id string) (deleted bool, err error) {
+	err = db.write(ctx, durable, func(t *tx) { deleted = t.exec(deleteUnusedSandboxes+` AND id = $1`, id) > 0 })
+	return deleted && err == nil, err
+}
+
+// PruneSandboxes deletes the sandboxes that DeleteSandbox would, if they were made before a time and have no owner.
+func (db *DB) PruneSandboxes(ctx context.Context, before time.Time) error {
+	return db.write(ctx, quick, func(t *tx) {
+		t.exec(deleteUnusedSandboxes+` AND node IS NULL AND created_at <= $1`, before.UnixMilli())
+	})
+}
+
+// Sandboxes returns the ids of everyone's.
+func (db *DB) Sandboxes(ctx context.Context) ([]string, error) {
+	return query(ctx, db, scanString, `SELECT id FROM sandboxes`)
+}
+
+// Unfinished returns the ids of everyone's sandboxes that have a turn running, or a timeout yet to be acted on.
+func (db *DB) Unfinished(ctx context.Context) ([]string, error) {
+	return query(ctx, db, scanString, `SELECT sandbox_id FROM chats WHERE chat_key IN (SELECT chat_key FROM turns WHERE status = 'running')
+		UNION SELECT id FROM plain_sandboxes WHERE stopped_at = 0 AND timeout_ms > 0`)
+}

@@ -1,0 +1,142 @@
+package db
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/tenant"
+	"github.com/berth/berth/internal/storage/fs/layer"
+)
+
+// A Snapshot is an immutable filesystem.
+type Snapshot struct {
+	ID        string
+	Tenant    string // set when it is read
+	Kind      Kind
+	CacheKey  string
+	CreatedAt time.Time
+	SandboxID string    // that it was taken of, if it was
+	ExpiresAt time.Time // zero for never
+	Content
+	Checkpoint string // lies on top of the layers, if it is not empty
+	InUse      bool   // A sandbox was made from it, or it is a turn's.
+	Offered    bool   // by a node; see [DB.Offer]
+}
+
+// Expired reports whether the snapshot is due to be deleted.
+func (s Snapshot) Expired() bool { return !s.ExpiresAt.IsZero() && s.ExpiresAt.Before(time.Now()) }
+
+// Size returns the bytes of its layers above its base; or for a base, of those.
+func (s Snapshot) Size() (size int64) {
+	for i, l := range s.Layers {
+		if i >= s.BaseLayers || s.Kind == Base {
+			size += l.Size
+		}
+	}
+	return size
+}
+
+// Kind says why a snapshot exists.
+type Kind string
+
+// The kinds of snapshot.
+const (
+	Base       Kind = "base"       // made from the host or an image
+	Built      Kind = "build"      // the result of a build, or taken of a sandbox
+	Step       Kind = "step"       // of a build, kept only as its cache
+	Checkpoint Kind = "checkpoint" // of a turn, kept for as long as that is
+)
+
+// Content is what a snapshot is made of.
+type Content struct {
+	Format layer.Format `json:"format"`
+	Layers []Layer      `json:"layers"` // lowest first
+	// BaseLayers is how many of them are the base's.
+	BaseLayers int `json:"base_layers"`
+	// Source is "host", or the image that the base was made from.
+	Source string `json:"source"`
+	// CLI is the one that its last build stamped, if any.
+	CLI string `json:"cli,omitempty"`
+	// HostUsr is the fingerprint that the host's /usr had, if that lies below the layers.
+	HostUsr string            `json:"host_usr,omitempty"`
+	Env     map[string]string `json:"env"`
+}
+
+// A Layer is a directory of the snapshot store.
+type Layer struct {
+	ID   string `json:"id"`
+	Size int64  `json:"size"`
+}
+
+const (
+	snapshotOffered = `EXISTS (SELECT 1 FROM offers WHERE snapshot_id = snapshots.id)`
+	snapshotInUse   = `(` + snapshotOffered + ` OR EXISTS (SELECT 1 FROM sandboxes WHERE snapshot_id = snapshots.id)
+		OR EXISTS (SELECT 1 FROM chats WHERE snapshot_id = snapshots.id)
+		OR EXISTS (SELECT 1 FROM rewinds WHERE snapshot_id = snapshots.id)
+		OR EXISTS (SELECT 1 FROM turns WHERE start_id = snapshots.id)
+		OR EXISTS (SELECT 1 FROM turns WHERE snapshot_id = snapshots.id))`
+	selectSnapshots = `SELECT id, tenant, kind, cache_key, content, checkpoint, sandbox_id, created_at, expires_at, ` + snapshotInUse + `, ` + snapshotOffered + ` FROM snapshots `
+)
+
+func scanSnapshot(rows *sql.Rows, s *Snapshot) error {
+	return rows.Scan(&s.ID, &s.Tenant, &s.Kind, &s.CacheKey, asJSON{&s.Content}, &s.Checkpoint, &s.SandboxID, millis{&s.CreatedAt}, millis{&s.ExpiresAt}, &s.InUse, &s.Offered)
+}
+
+// NoSnapshot is the error for a snapshot that is not there, or not the caller's to see.
+func NoSnapshot(id string) error {
+	return fault.NotFound.New("snapshot_not_found", "There is no snapshot %q.", id)
+}
+
+// CreateSnapshot stores s. It is durable.
+func (db *DB) CreateSnapshot(ctx context.Context, s Snapshot) error {
+	return db.write(ctx, durable|growth, func(t *tx) { t.insertSnapshot(s) })
+}
+
+func (t *tx) insertSnapshot(s Snapshot) {
+	t.exec(`INSERT INTO snapshots (id, kind, cache_key, content, checkpoint, sandbox_id, created_at, expires_at, tenant) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+		s.ID, s.Kind, s.CacheKey, asJSON{&s.Content}, s.Checkpoint, s.SandboxID, s.CreatedAt.UnixMilli(), toMillis(s.ExpiresAt), t.tenant())
+}
+
+// Contents returns what the snapshots are made of, each once.
+func (db *DB) Contents(ctx context.Context) ([]Content, error) {
+	return query(ctx, db, func(rows *sql.Rows, c *Content) error { return rows.Scan(asJSON{c}) }, `SELECT DISTINCT content FROM snapshots`)
+}
+
+// Snapshot returns anyone's snapshot by its id.
+func (db *DB) Snapshot(ctx context.Context, id string) (Snapshot, error) {
+	list, err := query(ctx, db, scanSnapshot, selectSnapshots+`WHERE id = $1`, id)
+	return first(list, err, NoSnapshot(id))
+}
+
+// CachedSnapshot returns the tenant's newest snapshot with a cache key.
+func (db *DB) CachedSnapshot(ctx context.Context, key string) (Snapshot, error) {
+	list, err := query(ctx, db, scanSnapshot, selectSnapshots+`WHERE cache_key = $1 AND tenant = $2 ORDER BY created_at DESC LIMIT 1`, key, tenant.Of(ctx))
+	return first(list, err, NoSnapshot(key))
+}
+
+// Snapshots returns everyone's snapshots but those of turns, newest first.
+func (db *DB) Snapshots(ctx context.Context) ([]Snapshot, error) {
+	return query(ctx, db, scanSnapshot, selectSnapshots+`WHERE kind <> $1 ORDER BY created_at DESC, id`, Checkpoint)
+}
+
+// ExpiredSnapshots returns those that are due to be deleted.
+func (db *DB) ExpiredSnapshots(ctx context.Context) ([]Snapshot, error) {
+	return query(ctx, db, scanSnapshot, selectSnapshots+`WHERE expires_at > 0 AND expires_at < $1`, Now().UnixMilli())
+}
+
+// KeepSnapshot makes a step's snapshot the result of a build. It is durable.
+func (db *DB) KeepSnapshot(ctx context.Context, id string) error {
+	return db.write(ctx, durable, func(t *tx) { t.exec(`UPDATE snapshots SET kind = $2 WHERE id = $1 AND kind = $3`, id, Built, Step) })
+}
+
+// DeleteSnapshot deletes a snapshot that no sandbox was made from. It is durable.
+func (db *DB) DeleteSnapshot(ctx context.Context, id string) error {
+	err := db.write(ctx, durable, func(t *tx) { t.exec(`DELETE FROM snapshots WHERE id = $1`, id) })
+	if errors.Is(err, errForeignKey) {
+		return fault.Conflict.New("snapshot_in_use", "Snapshot %s is in use: delete the chats, and stop the sandboxes, that were made from it.", id)
+	}
+	return err
+}

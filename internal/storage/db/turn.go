@@ -1,0 +1,102 @@
+package db
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+
+	"github.com/berth/berth/internal/base/fault"
+)
+
+// Running is the status of a turn that has not finished.
+const Running = "running"
+
+// A Turn is one message and the work on it.
+type Turn struct {
+	ChatKey        string
+	Number         int
+	Parent         int // the turn that it follows
+	FirstSeq       int64
+	IdempotencyKey string
+	MessageID      string // the client's
+	Status         string // [Running], or an event.Status
+	Diagnostics    string
+	StartID        string // the snapshot of its files at the start, if they were not its parent's
+	StartUnsaved   bool   // Those files could not be saved, and the last that were stand for them.
+
+	// The chat as of the turn's end. SnapshotID is empty if its checkpoint failed.
+	SnapshotID string
+	Session    string
+	Remembered int
+}
+
+const selectTurns = `SELECT chat_key, number, parent, first_seq, COALESCE(idempotency_key, ''), message_id, status, diagnostics,
+	COALESCE(start_id, ''), start_unsaved, COALESCE(snapshot_id, ''), session, remembered FROM turns WHERE chat_key = $1 `
+
+func scanTurn(rows *sql.Rows, t *Turn) error {
+	return rows.Scan(&t.ChatKey, &t.Number, &t.Parent, &t.FirstSeq, &t.IdempotencyKey, &t.MessageID, &t.Status, &t.Diagnostics,
+		&t.StartID, &t.StartUnsaved, &t.SnapshotID, &t.Session, &t.Remembered)
+}
+
+// Turn returns a chat's turn by its number.
+func (db *DB) Turn(ctx context.Context, chatKey string, number int) (Turn, error) {
+	list, err := query(ctx, db, scanTurn, selectTurns+`AND number = $2`, chatKey, number)
+	return first(list, err, fault.NotFound.New("turn_not_found", "The chat has no turn %d.", number))
+}
+
+// Turns returns all of a chat's turns, in order.
+func (db *DB) Turns(ctx context.Context, chatKey string) ([]Turn, error) {
+	return query(ctx, db, scanTurn, selectTurns+`ORDER BY number`, chatKey)
+}
+
+// TurnByKey returns a chat's turn by its idempotency key.
+func (db *DB) TurnByKey(ctx context.Context, chatKey, key string) (Turn, error) {
+	list, err := query(ctx, db, scanTurn, selectTurns+`AND idempotency_key = $2`, chatKey, key)
+	return first(list, err, fault.NotFound.New("turn_not_found", "The chat has no turn with that key."))
+}
+
+// BeginTurn stores a running turn with its first event, and the snapshot of its start unless that is zero.
+func (db *DB) BeginTurn(ctx context.Context, turn Turn, start Snapshot, started Event) error {
+	err := db.write(ctx, quick|growth, func(t *tx) {
+		if start.ID != "" {
+			t.insertSnapshot(start)
+		}
+		t.exec(`INSERT INTO turns (chat_key, number, first_seq, idempotency_key, parent, message_id, start_id, status, tenant, start_unsaved)
+			VALUES ($1, $2, $3, NULLIF($4, ''), $5, $6, NULLIF($7, ''), 'running', $8, $9)`,
+			turn.ChatKey, turn.Number, turn.FirstSeq, turn.IdempotencyKey, turn.Parent, turn.MessageID, start.ID, t.tenant(), turn.StartUnsaved)
+		t.exec(`UPDATE chats SET updated_at = $2 WHERE chat_key = $1`, turn.ChatKey, Now().UnixMilli())
+		t.insertEvents(turn.ChatKey, []Event{started})
+	})
+	if errors.Is(err, errForeignKey) {
+		return ErrChatDeleted
+	}
+	return err
+}
+
+// An Outcome is what a finished turn leaves besides its events.
+type Outcome struct {
+	Status      string
+	Diagnostics string
+	Remembered  bool     // the chat's session holds this turn
+	Snapshot    Snapshot // its checkpoint; zero if that failed
+}
+
+// FinishTurn stores a turn's last events and its outcome, unless it has ended. It is durable.
+func (db *DB) FinishTurn(ctx context.Context, turn Turn, events []Event, o Outcome) error {
+	return db.write(ctx, durable, func(t *tx) {
+		if t.exec(`UPDATE turns SET status = $3 WHERE chat_key = $1 AND number = $2 AND status = 'running'`, turn.ChatKey, turn.Number, o.Status) == 0 {
+			return
+		}
+		t.insertEvents(turn.ChatKey, events)
+		if o.Snapshot.ID != "" {
+			t.insertSnapshot(o.Snapshot)
+		}
+		t.exec(`UPDATE chats SET updated_at = $2, head = $3 WHERE chat_key = $1`, turn.ChatKey, Now().UnixMilli(), turn.Number)
+		if o.Remembered {
+			t.exec(`UPDATE chats SET remembered = head WHERE chat_key = $1`, turn.ChatKey)
+		}
+		t.exec(`UPDATE turns SET diagnostics = $3, snapshot_id = NULLIF($4, ''),
+			(session, remembered) = (SELECT session, remembered FROM chats WHERE chat_key = $1) WHERE chat_key = $1 AND number = $2`,
+			turn.ChatKey, turn.Number, o.Diagnostics, o.Snapshot.ID)
+	})
+}

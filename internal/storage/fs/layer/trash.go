@@ -1,0 +1,86 @@
+package layer
+
+import (
+	"errors"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/berth/berth/internal/base/ident"
+	"github.com/berth/berth/internal/storage/fs/space"
+)
+
+// A Trash deletes trees in the background: one of 50,000 files takes seconds.
+type Trash struct {
+	dir  string
+	wake chan struct{}
+	stop chan struct{}
+	done chan struct{}
+}
+
+// OpenTrash starts to empty dir, which must be on the filesystem of what will be put in it.
+func OpenTrash(dir string) (*Trash, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	t := &Trash{dir: dir, wake: make(chan struct{}, 1), stop: make(chan struct{}), done: make(chan struct{})}
+	go t.empty()
+	return t, nil
+}
+
+// Put takes a tree away at once. One that does not exist is no error. If the disk
+// is short, Put also waits for the room, which the caller's next step may need.
+func (t *Trash) Put(path string) error {
+	disk, old := space.Disk(filepath.Dir(t.dir)), filepath.Join(t.dir, ident.New("old"))
+	if err := disk.Borrow(space.Vital, func() error { return os.Rename(path, old) }); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if disk.Level().Short() && Remove(old) == nil {
+		return nil
+	}
+	select {
+	case t.wake <- struct{}{}:
+	default:
+	}
+	return nil
+}
+
+// Sweep puts away every entry of dir that is not to be kept.
+func (t *Trash) Sweep(dir string, keep map[string]bool) error {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if !keep[entry.Name()] {
+			err = errors.Join(err, t.Put(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return err
+}
+
+// Close waits for the tree that is being deleted. The rest go at the next start.
+func (t *Trash) Close() {
+	close(t.stop)
+	<-t.done
+}
+
+func (t *Trash) empty() {
+	defer close(t.done)
+	for {
+		entries, _ := os.ReadDir(t.dir)
+		for _, entry := range entries {
+			if err := Remove(filepath.Join(t.dir, entry.Name())); err != nil {
+				slog.Warn("cannot empty the trash", "error", err)
+			}
+			select {
+			case <-t.stop:
+				return
+			default:
+			}
+		}
+		select {
+		case <-t.wake:
+		case <-t.stop:
+			return
+		}
+	}
+}

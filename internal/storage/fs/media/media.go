@@ -1,0 +1,39 @@
+// Package media tells a file's media type, and readies images for a model.
+package media
+
+import (
+	"mime"
+	"net/http"
+	"path"
+	"strings"
+
+	"github.com/berth/berth/internal/storage/fs/overlay"
+)
+
+// SniffSize is how much of a file's start can bear on its type.
+const SniffSize = 512
+
+// byExtension has what package mime lacks without the host's tables, or gets wrong with them.
+var byExtension = map[string]string{
+	".md":   "text/markdown; charset=utf-8",
+	".json": "application/json; charset=utf-8",
+	".tsv":  "text/tab-separated-values; charset=utf-8",
+	".ts":   "text/plain; charset=utf-8",
+}
+
+// Type goes by a file's name, and else by how it begins.
+func Type(name string, start []byte) string {
+	extension := strings.ToLower(path.Ext(name))
+	for _, known := range []string{byExtension[extension], mime.TypeByExtension(extension)} {
+		if known != "" {
+			return known
+		}
+	}
+	return http.DetectContentType(start)
+}
+
+// TypeOfFile is [Type] for a file of a snapshot.
+func TypeOfFile(name string, file overlay.Node) (string, error) {
+	start, err := overlay.ReadAll(file, SniffSize)
+	return Type(name, start), err
+}

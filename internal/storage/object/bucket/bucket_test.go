@@ -1,0 +1,107 @@
+package bucket_test
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/storage/object/bucket"
+	tb "github.com/berth/berth/internal/testbed"
+)
+
+func TestMain(m *testing.M) { tb.Main(m) }
+
+func open(t *testing.T, env ...string) *bucket.Bucket {
+	getenv := tb.Getenv(env...)
+	b := tb.Must(bucket.Open(getenv("BERTH_BLOB_URL"), getenv))(t)
+	t.Cleanup(b.Close)
+	return b
+}
+
+func TestObjects(t *testing.T) {
+	t.Parallel()
+	b, ctx := open(t, tb.SharedS3(t).NewBucket(t)...), t.Context()
+	tb.Check(t, errors.Join(b.Put(ctx, "a/1", []byte("one")), b.Create(ctx, "a/1", []byte("late")), b.Create(ctx, "a/2", nil), b.Put(ctx, "b/1", nil)))
+	tb.Equal(t, "the object", string(tb.Must(b.Get(ctx, "a/1"))(t)), "one")
+	tb.Check(t, errors.Join(b.Delete(ctx, "a/2"), b.Delete(ctx, "a/2"), b.Ping(ctx, "a/1")))
+	if _, err := b.Get(ctx, "a/2"); !errors.Is(err, bucket.ErrNotFound) {
+		t.Fatal("a deleted object:", err)
+	}
+	var listed []string
+	for object, err := range b.List(ctx, "a/") {
+		tb.Check(t, err)
+		listed = append(listed, fmt.Sprint(object.Key, " ", object.Size, " ", object.LastModified.IsZero()))
+	}
+	tb.Equal(t, "the listing", listed, []string{"a/1 3 false"})
+}
+
+func TestRefusals(t *testing.T) {
+	t.Parallel()
+	s3 := tb.SharedS3(t)
+	for setting, want := range map[string]string{
+		"BERTH_BLOB_URL=https://secret":                            "not a URL such as",
+		"BERTH_BLOB_URL=s3://key:secret@bucket":                    "must hold no keys",
+		"BERTH_BLOB_URL=s3://bucket/../a":                          "may have only",
+		"BERTH_BLOB_URL=s3://bucket?endpoint=secret":               "endpoint is not",
+		"BERTH_BLOB_URL=s3://bucket?key=secret":                    `option "key"`,
+		"BERTH_BLOB_URL=s3://absent?endpoint=http://" + s3.Address: "create the bucket",
+		"AWS_SECRET_ACCESS_KEY=":                                   "no keys",
+		"AWS_SECRET_ACCESS_KEY=secret":                             "check the keys",
+	} {
+		getenv := tb.Getenv(append(s3.NewBucket(t), setting)...)
+		b, err := bucket.Open(getenv("BERTH_BLOB_URL"), getenv)
+		if err == nil && strings.Contains(getenv("BERTH_BLOB_URL"), s3.Address) {
+			_, err = b.Get(t.Context(), "key")
+			b.Close()
+		}
+		if tb.Contains(t, setting, fmt.Sprint(err), want); strings.Contains(err.Error(), "secret") {
+			t.Errorf("%s: the error has the secret: %v", setting, err)
+		}
+	}
+}
+
+func TestAwayAndBack(t *testing.T) {
+	t.Parallel()
+	s3 := tb.NewS3(t)
+	b, ctx := open(t, s3.NewBucket(t)...), t.Context()
+	tb.Check(t, b.Put(ctx, "key", []byte("kept")))
+	resume := s3.Pause()
+	tb.Equal(t, "while it hangs", fault.Code(b.Ping(ctx, "key")), "bucket_unavailable")
+	resume()
+	tb.Check(t, b.Ping(ctx, "key"))
+	s3.Crash()
+	_, err := b.Get(ctx, "key")
+	tb.Equal(t, "while it is down", fault.Code(err), "bucket_unavailable")
+	s3.Start(t)
+	tb.Eventually(t, "it is back", func() bool { return b.Ping(ctx, "key") == nil })
+	tb.Equal(t, "the object", string(tb.Must(b.Get(ctx, "key"))(t)), "kept")
+}
+
+func TestWebIdentityAndRetry(t *testing.T) {
+	t.Parallel()
+	var trades, gets atomic.Int64
+	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.FormValue("WebIdentityToken") == "token":
+			trades.Add(1)
+			fmt.Fprint(w, `<R><AssumeRoleWithWebIdentityResult><Credentials><AccessKeyId>id</AccessKeyId><SecretAccessKey>key</SecretAccessKey>
+				<SessionToken>session</SessionToken><Expiration>2999-01-01T00:00:00Z</Expiration></Credentials></AssumeRoleWithWebIdentityResult></R>`)
+		case gets.Add(1) < 3:
+			w.WriteHeader(http.StatusServiceUnavailable)
+		default:
+			fmt.Fprint(w, r.Header.Get("X-Amz-Security-Token"))
+		}
+	}))
+	defer service.Close()
+	file := t.TempDir() + "/token"
+	tb.Check(t, os.WriteFile(file, []byte("token\n"), 0o600))
+	b := open(t, "BERTH_BLOB_URL=s3://bucket?endpoint="+service.URL, "AWS_ENDPOINT_URL_STS="+service.URL, "AWS_ROLE_ARN=role", "AWS_WEB_IDENTITY_TOKEN_FILE="+file)
+	tb.Equal(t, "the token that was sent", string(tb.Must(b.Get(t.Context(), "key"))(t)), "session")
+	tb.Equal(t, "trades", trades.Load(), 1)
+}

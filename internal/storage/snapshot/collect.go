@@ -1,0 +1,146 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/tenant"
+	"github.com/berth/berth/internal/storage/db"
+)
+
+// Delete deletes a snapshot that is not in use. Those built on it are unharmed.
+func (s *Store) Delete(ctx context.Context, id string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	snap, err := s.Find(ctx, id)
+	if err == nil && snap.Tenant != tenant.Of(ctx) {
+		err = fault.Conflict.New("snapshot_in_use", "Snapshot %s is the operator's, for all tenants.", snap.ID)
+	}
+	if err == nil {
+		err = s.deleteLocked(ctx, snap)
+	}
+	if err != nil {
+		return err
+	}
+	return s.collectLocked(ctx)
+}
+
+// Prune deletes the tenant's cached steps, and with all, each of its snapshots that is
+// not in use. It returns how many it deleted.
+func (s *Store) Prune(ctx context.Context, all bool) (deleted int, err error) {
+	snapshots, err := s.db.Snapshots(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return s.deleteUnused(ctx, slices.DeleteFunc(snapshots, func(snap db.Snapshot) bool {
+		return snap.Tenant != tenant.Of(ctx) || !all && snap.Kind != db.Step
+	}))
+}
+
+// DeleteExpired deletes the snapshots that have expired, and are not in use.
+func (s *Store) DeleteExpired(ctx context.Context) error {
+	snapshots, err := s.db.ExpiredSnapshots(ctx)
+	if len(snapshots) > 0 {
+		_, err = s.deleteUnused(ctx, snapshots)
+	}
+	return err
+}
+
+func (s *Store) deleteUnused(ctx context.Context, snapshots []db.Snapshot) (deleted int, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i := 0; i < len(snapshots) && err == nil; i++ {
+		if now, gone := s.db.Snapshot(ctx, snapshots[i].ID); gone != nil || now.Kind != snapshots[i].Kind {
+			continue // A build has kept it meanwhile.
+		}
+		if err = s.deleteLocked(ctx, snapshots[i]); err == nil {
+			deleted++
+		} else if fault.Conflict.Is(err) {
+			err = nil
+		}
+	}
+	return deleted, errors.Join(err, s.collectLocked(ctx))
+}
+
+func (s *Store) deleteLocked(ctx context.Context, snap db.Snapshot) error {
+	if s.IsDefault(snap) {
+		return fault.Conflict.New("snapshot_in_use", "Snapshot %s is the default snapshot.", snap.ID)
+	}
+	if snap.Offered || slices.Contains(s.pinned, snap.ID) {
+		return fault.Conflict.New("snapshot_in_use", "Snapshot %s is in use: SANDBOX_SNAPSHOT_ID or an agent of berth.toml names it.", snap.ID)
+	}
+	for w := range s.writers {
+		if slices.Contains(w.ids, snap.ID) {
+			return fault.Conflict.New("snapshot_in_use", "Snapshot %s is in use by a build.", snap.ID)
+		}
+	}
+	return s.db.DeleteSnapshot(ctx, snap.ID)
+}
+
+func (s *Store) markGarbage() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.garbage = true
+}
+
+// collectLocked removes the layers that no snapshot or writer has.
+func (s *Store) collectLocked(ctx context.Context) error {
+	s.garbage = true
+	contents, err := s.db.Contents(ctx)
+	if err != nil {
+		return err
+	}
+	used := make(map[string]bool)
+	for _, content := range contents {
+		for _, l := range content.Layers {
+			used[l.ID] = true
+		}
+	}
+	for w := range s.writers {
+		for _, id := range w.layers {
+			used[id] = true
+		}
+	}
+	if s.garbage = len(s.writers) > 0; used[everyLayer] {
+		return nil
+	}
+	return s.storage.dropUnused(used)
+}
+
+// Tidy asks for the checkpoints that nothing has any more to be freed, in the background.
+func (s *Store) Tidy() {
+	select {
+	case s.untidy <- struct{}{}:
+	default:
+	}
+}
+
+// tidy serves Tidy until ctx ends. Each run reads every directory of every
+// checkpoint, so it rests in between for ten times as long as that took.
+func (s *Store) tidy(ctx context.Context) {
+	for rest := time.Duration(0); ; {
+		select {
+		case <-time.After(rest):
+		case <-ctx.Done():
+			return
+		}
+		select {
+		case <-s.untidy:
+		case <-ctx.Done():
+			return
+		}
+		began := time.Now()
+		err := s.db.PruneCheckpoints(ctx)
+		s.mu.Lock()
+		err = errors.Join(err, s.collectLocked(ctx))
+		s.mu.Unlock()
+		if err := errors.Join(err, s.checkpoints.Collect(ctx, s.db.Checkpoints)); err != nil && ctx.Err() == nil {
+			slog.Warn("cannot free unused checkpoints", "error", err)
+		}
+		rest = min(10*time.Since(began), 10*time.Minute)
+	}
+}

@@ -1,0 +1,174 @@
+// Package snapshot keeps immutable filesystems: their layers on disk, and
+// their records in the store.
+//
+// A layer is written in a scratch directory and renamed into place. A snapshot
+// is recorded only when its layers are on disk for good, and layers that no
+// snapshot has are removed at the next start. So a crash leaves no half snapshot.
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/tenant"
+	"github.com/berth/berth/internal/storage/checkpoint"
+	"github.com/berth/berth/internal/storage/db"
+	"github.com/berth/berth/internal/storage/fs/layer"
+)
+
+// DefaultID names the default snapshot wherever an id is taken.
+const DefaultID = "default"
+
+// A Store holds snapshots.
+type Store struct {
+	db          *db.DB
+	checkpoints *checkpoint.Store
+	storage     layerStore
+	trash       *layer.Trash
+	layers      string
+	scratch     string
+	pinned      []string
+	defaultID   string
+	shared      sync.Map // of ids
+
+	untidy chan struct{}
+	stop   func()
+
+	mu      sync.Mutex
+	writers map[*Writer]bool
+	garbage bool // There may be some, to collect when a writer is closed.
+}
+
+// Open opens the store below dir, and clears away unfinished work.
+func Open(ctx context.Context, dir string, database *db.DB, blobs *db.Blobs, trash *layer.Trash) (*Store, error) {
+	s, err := open(ctx, dir, database, trash)
+	if err != nil {
+		return nil, err
+	}
+	s.checkpoints = checkpoint.New(blobs, layer.HostFormat())
+	s.background(ctx, s.tidy)
+	return s, nil
+}
+
+func open(ctx context.Context, dir string, database *db.DB, trash *layer.Trash) (*Store, error) {
+	s := &Store{
+		db: database, trash: trash, layers: filepath.Join(dir, "layers"), scratch: filepath.Join(dir, "scratch"),
+		writers: make(map[*Writer]bool), untidy: make(chan struct{}, 1),
+	}
+	if err := errors.Join(os.MkdirAll(s.layers, 0o700), os.MkdirAll(s.scratch, 0o700)); err != nil {
+		return nil, err
+	}
+	s.storage = diskLayers{s}
+	return s, errors.Join(s.collectLocked(ctx), trash.Sweep(s.scratch, nil))
+}
+
+// background runs work until the store is closed.
+func (s *Store) background(ctx context.Context, work func(context.Context)) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var working sync.WaitGroup
+	working.Go(func() { work(ctx) })
+	s.stop = func() {
+		cancel()
+		working.Wait()
+	}
+}
+
+// Close stops the store's work in the background.
+func (s *Store) Close() { s.stop() }
+
+// Checkpoints returns the store of the snapshots' checkpoints.
+func (s *Store) Checkpoints() *checkpoint.Store { return s.checkpoints }
+
+// SetDefault gives [DefaultID] its meaning. It must be called before the store is shared.
+func (s *Store) SetDefault(id string) { s.defaultID = id }
+
+// Pin keeps a snapshot that the server's settings name from being deleted. It must be called before the store is shared.
+func (s *Store) Pin(id string) { s.pinned = append(s.pinned, id) }
+
+// InUse reports whether a chat or the server's settings refer to snap.
+func (s *Store) InUse(snap db.Snapshot) bool {
+	return snap.InUse || slices.Contains(s.pinned, snap.ID)
+}
+
+// Share lets every tenant use a snapshot of the operator's, until the server stops.
+func (s *Store) Share(ctx context.Context, id string) error {
+	if _, done := s.shared.Load(id); done {
+		return nil
+	}
+	err := s.db.Offer(ctx, id)
+	if err == nil {
+		s.shared.Store(id, true)
+	}
+	return err
+}
+
+// Announce tells other nodes of the default snapshot and those that are pinned.
+func (s *Store) Announce(ctx context.Context) error {
+	return s.db.Offer(ctx, append([]string{s.defaultID}, s.pinned...)...)
+}
+
+// visible reports whether the tenant of ctx may know of snap.
+func (s *Store) visible(ctx context.Context, snap db.Snapshot) bool {
+	_, shared := s.shared.Load(snap.ID)
+	return snap.Tenant == tenant.Of(ctx) || shared || snap.Offered || s.IsDefault(snap) || slices.Contains(s.pinned, snap.ID)
+}
+
+// Get returns anyone's snapshot, by an id from one of the server's own records.
+func (s *Store) Get(ctx context.Context, id string) (db.Snapshot, error) {
+	if id == DefaultID {
+		id = s.defaultID
+	}
+	return s.db.Snapshot(ctx, id)
+}
+
+// Find is Get for an id that a client has given: another tenant's is not there.
+func (s *Store) Find(ctx context.Context, id string) (db.Snapshot, error) {
+	snap, err := s.Get(ctx, id)
+	if err == nil && !s.visible(ctx, snap) {
+		return db.Snapshot{}, db.NoSnapshot(id)
+	}
+	return snap, err
+}
+
+// FindCurrent is Find for a new use, which a snapshot that has expired cannot have.
+func (s *Store) FindCurrent(ctx context.Context, id string) (db.Snapshot, error) {
+	snap, err := s.Find(ctx, id)
+	if err == nil && snap.Expired() {
+		err = fault.NotFound.New("snapshot_not_found", "The snapshot %q has expired.", id)
+	}
+	return snap, err
+}
+
+// List returns what the tenant can find, but for turns' checkpoints and builds' cached steps, newest first.
+func (s *Store) List(ctx context.Context) ([]db.Snapshot, error) {
+	all, err := s.db.Snapshots(ctx)
+	return slices.DeleteFunc(all, func(snap db.Snapshot) bool { return snap.Kind == db.Step || !s.visible(ctx, snap) }), err
+}
+
+// IsDefault reports whether [DefaultID] names snap.
+func (s *Store) IsDefault(snap db.Snapshot) bool { return snap.ID == s.defaultID }
+
+// Dirs returns the directories of a snapshot's layers, lowest first. They are there during [Store.Use].
+func (s *Store) Dirs(content db.Content) []string { return s.paths(content.Layers) }
+
+// CheckFormat refuses a snapshot whose files' owners this server cannot give to a sandbox.
+func CheckFormat(snap db.Snapshot) error {
+	if snap.Format != layer.HostFormat() {
+		owner := map[layer.Format]string{layer.Shifted: "root", layer.Single: "an ordinary user"}[snap.Format]
+		return fault.Unconfigured.New("snapshot_format", "Snapshot %s was made by a server that ran as %s, and opens only under such a server.", snap.ID, owner)
+	}
+	return nil
+}
+
+func (s *Store) paths(layers []db.Layer) []string {
+	paths := make([]string, len(layers))
+	for i, l := range layers {
+		paths[i] = filepath.Join(s.layers, l.ID)
+	}
+	return paths
+}

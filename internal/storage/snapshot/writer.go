@@ -1,0 +1,137 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/ident"
+	"github.com/berth/berth/internal/storage/db"
+	"github.com/berth/berth/internal/storage/fs/layer"
+)
+
+// A Writer makes snapshots. Until it is closed, the snapshots that it has seen cannot be deleted, and the layers that it
+// has made are not collected. In a cluster, another node can delete such a snapshot, but not its layers.
+// Its methods must not overlap.
+type Writer struct {
+	store      *Store
+	ids        []string // guarded by store.mu
+	layers     []string // likewise; those that it makes
+	scratch    []string
+	unrecorded bool     // It has sealed a layer since it last recorded a snapshot.
+	owner      string   // of its pins, if it has any
+	releases   []func() // of the layers that it has made or found
+}
+
+// NewWriter begins work on snapshots.
+func (s *Store) NewWriter() *Writer {
+	w := &Writer{store: s}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.writers[w] = true
+	return w
+}
+
+// Close ends the work, and clears away what it left unfinished.
+func (w *Writer) Close() {
+	s := w.store
+	var err error
+	for _, dir := range w.scratch {
+		err = errors.Join(err, s.trash.Put(dir))
+	}
+	for _, release := range w.releases {
+		release()
+	}
+	if w.owner != "" {
+		s.storage.unpin(w.owner)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.writers, w)
+	if s.garbage = s.garbage || w.unrecorded; s.garbage {
+		err = errors.Join(err, s.collectLocked(context.Background()))
+	}
+	if err != nil {
+		slog.Warn("cannot clear away unused layers", "error", err)
+	}
+}
+
+// keep protects what find returns.
+func (w *Writer) keep(ctx context.Context, find func() (db.Snapshot, error)) (db.Snapshot, error) {
+	w.store.mu.Lock()
+	snap, err := find()
+	w.ids = append(w.ids, snap.ID)
+	w.store.mu.Unlock()
+	if err != nil {
+		return snap, err
+	}
+	if w.owner == "" {
+		w.owner = ident.New("hold")
+	}
+	return snap, w.store.storage.pin(ctx, w.owner, snap.Layers)
+}
+
+// everyLayer, among those that a writer keeps, stops all collection of layers.
+const everyLayer = "*"
+
+func (w *Writer) keepLayer(id string) {
+	w.store.mu.Lock()
+	defer w.store.mu.Unlock()
+	w.layers = append(w.layers, id)
+}
+
+// Get returns a snapshot.
+func (w *Writer) Get(ctx context.Context, id string) (db.Snapshot, error) {
+	return w.keep(ctx, func() (db.Snapshot, error) { return w.store.FindCurrent(ctx, id) })
+}
+
+// Cached returns the newest snapshot that was made with a cache key.
+func (w *Writer) Cached(ctx context.Context, key string) (snap db.Snapshot, ok bool, err error) {
+	snap, err = w.keep(ctx, func() (db.Snapshot, error) { return w.store.db.CachedSnapshot(ctx, key) })
+	if fault.NotFound.Is(err) {
+		return snap, false, nil
+	}
+	return snap, err == nil, err
+}
+
+// Create records a snapshot, once its layers are on disk, or in the bucket, for good.
+func (w *Writer) Create(ctx context.Context, kind db.Kind, key string, content db.Content) (db.Snapshot, error) {
+	return w.create(ctx, db.Snapshot{Kind: kind, CacheKey: key, Content: content})
+}
+
+func (w *Writer) create(ctx context.Context, snap db.Snapshot) (db.Snapshot, error) {
+	s := w.store
+	snap.ID, snap.CreatedAt, snap.Format = ident.New("snap"), db.Now(), layer.HostFormat()
+	if len(snap.Layers)-snap.BaseLayers > maxLayers {
+		w.squash(ctx, &snap.Content)
+	}
+	_, err := w.keep(ctx, func() (db.Snapshot, error) { return snap, nil })
+	if err == nil {
+		err = s.storage.persist(ctx, w.owner, snap.Layers)
+	}
+	if err == nil {
+		err = s.db.CreateSnapshot(ctx, snap)
+	}
+	w.unrecorded = err != nil
+	return snap, err
+}
+
+// Keep makes a step's snapshot the result of a build, which pruning spares.
+func (w *Writer) Keep(ctx context.Context, snap db.Snapshot) error {
+	if snap.Kind != db.Step {
+		return nil
+	}
+	database := w.store.db
+	if err := database.KeepSnapshot(ctx, snap.ID); err != nil {
+		return err
+	}
+	if _, err := database.Snapshot(ctx, snap.ID); !fault.NotFound.Is(err) {
+		return err
+	}
+	snap.Kind = db.Built // Another node has pruned it meanwhile.
+	if err := w.store.storage.persist(ctx, w.owner, snap.Layers); err != nil {
+		return err
+	}
+	return database.CreateSnapshot(ctx, snap)
+}

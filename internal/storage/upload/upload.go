@@ -1,0 +1,145 @@
+// Package upload keeps files that are sent before there is a sandbox to put them in.
+package upload
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/ident"
+	"github.com/berth/berth/internal/base/tenant"
+)
+
+// Lifetime is how long a file is kept, at least.
+const Lifetime = 24 * time.Hour
+
+// maxKept is how much of one tenant's is kept at once, in bytes.
+const maxKept = 10 << 30
+
+// A Store holds uploads. Each one's id ends with a mark of its tenant.
+type Store struct {
+	shelf shelf
+	swept *atomic.Int64 // the hour in which all tenants' files were last looked at
+}
+
+// A shelf is a directory or a bucket.
+type shelf interface {
+	put(ctx context.Context, id string, content io.Reader) (size int64, _ error)
+	// get fails with [fs.ErrNotExist] for a file that is not there.
+	get(ctx context.Context, id string) (io.ReadSeekCloser, error)
+	remove(ctx context.Context, id string) error
+	// list returns at least the files with a mark; with "", all.
+	list(ctx context.Context, mark string) ([]file, error)
+}
+
+type file struct {
+	id   string
+	size int64
+	time time.Time
+}
+
+func mark(ctx context.Context) string {
+	return fmt.Sprintf("_%.8x", sha256.Sum256([]byte(tenant.Of(ctx))))
+}
+
+func open(ctx context.Context, sh shelf) (Store, error) {
+	s := Store{sh, new(atomic.Int64)}
+	_, err := s.expire(ctx, "")
+	return s, err
+}
+
+// expire also returns the room that the files with a mark take.
+func (s Store) expire(ctx context.Context, mark string) (kept int64, _ error) {
+	among := mark
+	if hour := time.Now().Unix() / 3600; s.swept.Swap(hour) != hour {
+		among = ""
+	}
+	files, err := s.shelf.list(ctx, among)
+	for _, f := range files {
+		switch {
+		case time.Since(f.time) > Lifetime:
+			s.Remove(ctx, f.id)
+		case strings.HasSuffix(f.id, mark):
+			kept += max(f.size, 1<<20) // so that their number is bounded too
+		}
+	}
+	return kept, err
+}
+
+// Put stores a file of the tenant's under a new id. It must be small enough to hold in memory.
+func (s Store) Put(ctx context.Context, content io.Reader) (id string, size int64, err error) {
+	if kept, err := s.expire(ctx, mark(ctx)); err != nil || kept >= maxKept {
+		return "", 0, cmp.Or(err, error(fault.TooLarge.New("too_large", "This tenant has reached its limit of %d GiB of uploads in a day.", maxKept>>30)))
+	}
+	id = ident.New("upload") + mark(ctx)
+	if size, err = s.shelf.put(ctx, id, content); err != nil {
+		return "", size, err
+	}
+	return id, size, nil
+}
+
+// Find opens one of the tenant's files.
+func (s Store) Find(ctx context.Context, id string) (io.ReadSeekCloser, error) {
+	if !strings.HasSuffix(id, mark(ctx)) {
+		return nil, gone(id)
+	}
+	return s.Get(ctx, id)
+}
+
+// Get opens anyone's file.
+func (s Store) Get(ctx context.Context, id string) (io.ReadSeekCloser, error) {
+	f, err := s.shelf.get(ctx, id)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, gone(id)
+	}
+	return f, err
+}
+
+func gone(id string) error {
+	return fault.NotFound.New("file_not_found", "The upload %.60q has expired.", id)
+}
+
+// Remove deletes a file, if it can.
+func (s Store) Remove(ctx context.Context, id string) {
+	if id != "" {
+		_ = s.shelf.remove(ctx, id)
+	}
+}
+
+// CopyTo puts each file in another store under the same id, reads it back, and returns how many there are.
+func (s Store) CopyTo(ctx context.Context, dest Store) (int, error) {
+	files, err := s.shelf.list(ctx, "")
+	for i := 0; i < len(files) && err == nil; i++ {
+		err = s.copy(ctx, dest, files[i].id)
+	}
+	return len(files), err
+}
+
+func (s Store) copy(ctx context.Context, dest Store, id string) error {
+	original, err := s.Get(ctx, id)
+	if err != nil {
+		return err
+	}
+	defer original.Close()
+	sent, kept := sha256.New(), sha256.New()
+	if _, err := dest.shelf.put(ctx, id, io.TeeReader(original, sent)); err != nil {
+		return err
+	}
+	copied, err := dest.Get(ctx, id)
+	if err != nil {
+		return err
+	}
+	defer copied.Close()
+	if _, err = io.Copy(kept, copied); err == nil && string(sent.Sum(nil)) != string(kept.Sum(nil)) {
+		err = fmt.Errorf("the copy of %s differs", id)
+	}
+	return err
+}
