@@ -34,7 +34,7 @@ func TestNamedAgent(t *testing.T) {
 	chat := s.chat(t, berth.ChatOptions{Agent: "helper", Env: map[string]string{"SIZE": "small"}})
 	tb.Equal(t, "files and variables", shell(t, chat, "cat built; echo $COLOUR $SIZE"), "green\ngreen small")
 	tb.Contains(t, "its MCP server", say(t, chat, `MCP env {"name":"COLOUR"}`).Text(), "green")
-	tb.Equal(t, "its model", model.Last(instructions).Has("claude-sonnet-4-6"), true)
+	tb.Equal(t, "its model", scriptedModel.Last(instructions).Has("claude-sonnet-4-6"), true)
 
 	for slug, want := range map[string]string{"helper": "green", "-": "No such file"} {
 		r := reply.lines(s.request(t, "POST", "/agents/"+slug+"/snapshots/default/chat/api", `{"message": "SHELL cat built", "agent_type": "codex"}`), t)
@@ -142,7 +142,7 @@ func TestGiselleBuild(t *testing.T) {
 		mark := unique()
 		r := s.run(t, chatAPI, object{"message": "SHELL cat data/note.txt # " + mark, "snapshot_id": id, "agent_type": cli})
 		tb.Contains(t, "its files", r.text(), "from Giselle")
-		tb.Equal(t, string(cli)+" has its instructions", model.Last(mark).Has(instructions), true)
+		tb.Equal(t, string(cli)+" has its instructions", scriptedModel.Last(mark).Has(instructions), true)
 		s.request(t, "DELETE", "/v1/chats/"+r.session(), "")
 	}
 

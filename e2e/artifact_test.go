@@ -34,7 +34,7 @@ func TestArtifacts(t *testing.T) {
 	tb.Check(t, chat.WriteFile(t.Context(), "artifacts/"+name, strings.NewReader(page)))
 	mark := unique()
 	first := tb.Of[event.Artifact](say(t, chat, "SHELL cd artifacts; mkdir sub; echo 0123456789 > sub/data.csv; echo %PDF-1 > plain; ln -s /etc/passwd link # "+mark).Events)
-	tb.Equal(t, "the agent is told", model.Last(mark).Has("./artifacts"), true)
+	tb.Equal(t, "the agent is told", scriptedModel.Last(mark).Has("./artifacts"), true)
 	var got []string
 	for _, a := range first {
 		got = append(got, fmt.Sprint(a.Path, " ", a.Size, " ", a.MediaType))
@@ -86,14 +86,14 @@ func TestUploads(t *testing.T) {
 	}
 	last := tb.Must(send(berth.Attachment{Path: upload.Path}, berth.Attachment{Name: "../fake.png", Content: []byte("text")}, berth.Attachment{Name: "d", URL: "data:,a%20b"}))(t)
 	tb.Equal(t, "status", last.(event.TurnFinished).Status, event.Completed)
-	request := model.Last(mark)
+	request := scriptedModel.Last(mark)
 	tb.Equal(t, "the model is shown the image", request.Has(base64.StdEncoding.EncodeToString(picture.Bytes())), true)
 	tb.Equal(t, "and told of the others", request.Has("/workspace/uploads/fake.png"), true)
 	tb.Equal(t, "files", shell(t, chat, "cat uploads/fake.png uploads/d"), "texta b")
 
 	_, err := send(berth.Attachment{Path: "missing"})
 	refused(t, err, 404, "file_not_found")
-	_, err = send(berth.Attachment{Name: "x", URL: model.URL})
+	_, err = send(berth.Attachment{Name: "x", URL: scriptedModel.URL})
 	refused(t, err, 403, "network_not_allowed")
 	_, err = chat.Upload(t.Context(), "..", strings.NewReader(""))
 	refused(t, err, 422, "invalid_request")
@@ -125,7 +125,7 @@ func TestGiselleFiles(t *testing.T) {
 	t.Parallel()
 	listed := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "4") }))
 	defer listed.Close()
-	redirect := httptest.NewServer(http.RedirectHandler(model.URL, http.StatusFound))
+	redirect := httptest.NewServer(http.RedirectHandler(scriptedModel.URL, http.StatusFound))
 	defer redirect.Close()
 	s := configured(t, fmt.Sprintf("network.default = [%q, %q]", listed.Listener.Addr(), redirect.Listener.Addr()), "AGENT_TYPE=claude")
 
@@ -139,7 +139,7 @@ func TestGiselleFiles(t *testing.T) {
 	tb.Equal(t, "its route", s.request(t, "GET", route, "").body, "1234")
 	tb.Equal(t, "with no key", s.follow(t, route).status, 401)
 
-	for _, address := range []string{model.URL, redirect.URL, s.url + "/agent-api/uploads/x?signature=y"} {
+	for _, address := range []string{scriptedModel.URL, redirect.URL, s.url + "/agent-api/uploads/x?signature=y"} {
 		tb.Equal(t, address, s.request(t, "POST", chatAPI, marshal(object{"message": "hi", "files": []object{{"name": "x", "url": address}}})).status, 403)
 	}
 	for _, form := range [][]string{{}, {"big=" + strings.Repeat("x", 10<<20+1)}, strings.Fields(strings.Repeat("a=1 ", 11))} {
@@ -162,7 +162,7 @@ func TestGiselleChat(t *testing.T) {
 	mark := unique()
 	first := send("SHELL mkdir -p artifacts/q; echo $COLOUR$CODEX_API_KEY > artifacts/q/a..md; ln -s ../../etc artifacts/etc # "+mark, "red")
 	tb.Equal(t, "lines", first.shape(), "relay.session sandbox init tool_use tool_result message artifact snapshot result")
-	tb.Equal(t, "the request's key", model.Last(mark).Header.Get("Authorization"), "Bearer "+key)
+	tb.Equal(t, "the request's key", scriptedModel.Last(mark).Header.Get("Authorization"), "Bearer "+key)
 	tb.Equal(t, "the artifact", []string{first.field("artifact", "path"), first.field("artifact", "size_bytes"), first.field("artifact", "mime_type"), first.field("artifact", "label")},
 		[]string{"./artifacts/q/a..md", "4", "text/markdown; charset=utf-8", "a..md"})
 	second := send("SHELL echo $COLOUR", "blue")

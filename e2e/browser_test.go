@@ -88,7 +88,7 @@ func TestBrowserToolOff(t *testing.T) {
 		chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: cli, Env: map[string]string{"BROWSER_TOOL_RELAY_URL": "half"}})
 		mark := unique()
 		tb.Equal(t, "notices", say(t, chat, "TEXT "+mark).notices(), "")
-		tb.Equal(t, "the model is offered it", model.Last(mark).Has("getFormSnapshot"), false)
+		tb.Equal(t, "the model is offered it", scriptedModel.Last(mark).Has("getFormSnapshot"), false)
 		tb.Equal(t, "servers", shell(t, chat, "grep -la '[_]_mcp' /proc/[0-9]*/cmdline || true"), "")
 
 		tb.Must(chat.Update(t.Context(), berth.ChatPatch{Tools: &browserOn, Env: map[string]*string{"BROWSER_TOOL_RELAY_URL": nil}}))(t)
@@ -113,7 +113,7 @@ func TestSlowOrBrokenBrowserServer(t *testing.T) {
 		}
 		chat, mark := start("sleep 5; exec /run/berth/berth __mcp browser"), unique()
 		tb.Equal(t, "text", say(t, chat, mark+" "+fillForm, page(t, chat)).Text(), filled)
-		tb.Equal(t, "the first request lists the tools", model.Requests(mark)[0].Has("getFormSnapshot"), true)
+		tb.Equal(t, "the first request lists the tools", scriptedModel.Requests(mark)[0].Has("getFormSnapshot"), true)
 
 		chat = start("test -e /tmp/mended && unset BROWSER_TOOL_RELAY_TOKEN && exec /run/berth/berth __mcp browser")
 		try(t, chat, fillForm).failed(t, "cli_error", "browser_tool_relay")

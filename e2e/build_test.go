@@ -81,7 +81,7 @@ func TestAgent(t *testing.T) {
 	cli, r := s.ran(t, object{"snapshot_id": agent.SnapshotID(), "agent_type": "gemini"})
 	tb.Equal(t, "the stamp beats the request", cli, berth.Codex)
 	tb.Contains(t, "the notice", r.field("notice", "text"), "gemini")
-	tb.Equal(t, "calls with the instructions", len(model.Requests(instructions)), 1)
+	tb.Equal(t, "calls with the instructions", len(scriptedModel.Requests(instructions)), 1)
 
 	before := agent.SnapshotID()
 	err := agent.RunCommands(berth.Command{Cmd: "sh", Args: []string{"-c", "seq 5000; echo the last words >&2; exit 7"}}).Prepare(t.Context())

@@ -82,7 +82,7 @@ func TestClientTool(t *testing.T) {
 		tb.Contains(t, "text", result.Text(), "clear")
 		tb.Equal(t, "the end", tb.Only[event.CallAnswered](t, result.Events), event.CallAnswered{ID: id, Answer: output(`{"sky":"<clear>"}`)})
 		tb.Equal(t, "a repeat after the turn", tb.Must(chat.Answer(t.Context(), id, output("2")))(t), output(`{"sky":"<clear>"}`))
-		tb.Equal(t, "the model is offered it", model.Requests(mark)[0].Has("weather"), true)
+		tb.Equal(t, "the model is offered it", scriptedModel.Requests(mark)[0].Has("weather"), true)
 		_, err := chat.Answer(t.Context(), "call_none", yes)
 		refused(t, err, 404, "call_not_found")
 
@@ -132,7 +132,7 @@ func TestApprovals(t *testing.T) {
 	why := unique()
 	result = say(t, chat, "WRITE /workspace/denied words", answering(t, chat, event.Answer{Approved: new(false), Error: why}))
 	tb.Equal(t, "the call's name", tb.Only[event.CallRequested](t, result.Events).Name, "edit")
-	tb.Equal(t, "the model is told why", model.Last(why).Has("The user denied this edit"), true)
+	tb.Equal(t, "the model is told why", scriptedModel.Last(why).Has("The user denied this edit"), true)
 
 	result = try(t, chat, "SHELL touch cancelled", onCall(func(event.CallRequested) { tb.Check(t, chat.Cancel(t.Context())) }))
 	tb.Equal(t, "status", result.Status, event.Cancelled)
@@ -170,7 +170,7 @@ func TestCallsEnd(t *testing.T) {
 			mark := unique()
 			ended := tb.Only[event.CallAnswered](t, say(t, hasty, mark+" "+message).Events)
 			tb.Equal(t, "reason", ended.Reason, event.Expired)
-			tb.Equal(t, string(cli)+" is told why", model.Last(mark).Has(ended.Error), true)
+			tb.Equal(t, string(cli)+" is told why", scriptedModel.Last(mark).Has(ended.Error), true)
 			_, err := hasty.Answer(t.Context(), ended.ID, yes)
 			refused(t, err, 409, "call_ended", "expired")
 		}
@@ -189,7 +189,7 @@ func TestCallsEnd(t *testing.T) {
 		_, err := chat.Answer(t.Context(), ids[cli], yes)
 		refused(t, err, 409, "call_ended", "server stopped")
 		say(t, chat, "TEXT "+marks[cli])
-		tb.Equal(t, string(cli)+" is told why", model.Last(marks[cli]).Has("The server stopped before anybody answered the call. The command was not carried out."), true)
+		tb.Equal(t, string(cli)+" is told why", scriptedModel.Last(marks[cli]).Has("The server stopped before anybody answered the call. The command was not carried out."), true)
 		tb.Equal(t, "what ran", shell(t, chat, "ls"), "")
 	}
 }

@@ -17,7 +17,7 @@ func (s *server) ran(t *testing.T, body object) (berth.CLI, run) {
 	r := s.run(t, "/agent-api/run", body)
 	t.Cleanup(func() { s.request(t, "DELETE", "/v1/chats/"+r.session(), "") })
 	tb.Equal(t, "text", r.text(), tb.Greeting)
-	request := model.Last(mark)
+	request := scriptedModel.Last(mark)
 	for _, cli := range allCLIs {
 		if slices.Contains(request.Texts, stubModel(string(cli))) {
 			return cli, r

@@ -79,7 +79,7 @@ func TestClientToolsWorkAlike(t *testing.T) {
 		}
 		mark := unique()
 		tb.Contains(t, "an error", say(t, chat, mark+` MCP client.awkward {"property":"B","price":1}`).Text(), "missing", "first_name")
-		tb.Equal(t, "the model learns a property's own name", model.Requests(mark)[0].Has(`Stands for the property "名前"`), true)
+		tb.Equal(t, "the model learns a property's own name", scriptedModel.Requests(mark)[0].Has(`Stands for the property "名前"`), true)
 
 		filled := say(t, chat, `MCP browser_tool_relay.executeFormActions {"actions":[],"wait_for_previous":true}`, answering(t, chat, output(formReport)))
 		tb.Equal(t, "the browser's input", string(tb.Only[event.CallRequested](t, filled.Events).Input), `{"actions":[],"fields":[]}`)
@@ -90,7 +90,7 @@ func TestClientToolsWorkAlike(t *testing.T) {
 			{"type": "text", "text": "1234"}, part(small.Bytes()), part(small.Bytes()[:100]), part(animation.Bytes()), part(large.Bytes()),
 		}}))))
 		tb.Contains(t, "the text", shown.Text(), "1234", "cannot be shown")
-		images := imagesIn(model.Last(mark))
+		images := imagesIn(scriptedModel.Last(mark))
 		tb.Equal(t, "images", len(images), 3)
 		tb.Equal(t, "one is unchanged", slices.Contains(images, encode(small.Bytes())), true)
 	})

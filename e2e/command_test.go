@@ -65,7 +65,7 @@ func TestCommandsWithNoServer(t *testing.T) {
 	mark := unique()
 	demo := term.run("", "run", "--scripted", "--cli", "codex", "DEMO "+mark).want(t, 0, "scripted model", "edit /workspace/primes.js", "$ node primes.js")
 	tb.Equal(t, "the answer", demo.stdout, "I wrote primes.js and ran it. The first ten primes are 2 3 5 7 11 13 17 19 23 29.\n")
-	tb.Equal(t, "calls to the URL that --scripted ignores", len(model.Requests(mark)), 0)
+	tb.Equal(t, "calls to the URL that --scripted ignores", len(scriptedModel.Requests(mark)), 0)
 	chat := demo.chat()
 
 	// With keys, it calls their provider, and does not claim to be scripted.
@@ -228,7 +228,7 @@ func TestRunSendsFiles(t *testing.T) {
 	tb.Check(t, os.WriteFile(path, []byte("month;sales"), 0o644))
 	mark := unique()
 	tb.Contains(t, "the answer", term.run("", "run", "--cli", "claude", "--file", path, "SHELL cat uploads/* # "+mark).want(t, 0).stdout, "month;sales")
-	tb.Equal(t, "the agent is told", model.Last(mark).Has("uploads/a, é.csv"), true)
+	tb.Equal(t, "the agent is told", scriptedModel.Last(mark).Has("uploads/a, é.csv"), true)
 	term.run("", "run", "--file", path+"x", "hi").want(t, 1, "no such file")
 	term.run("", "run", "--file", filepath.Dir(path), "hi").want(t, 1, "is a directory")
 	term.run("", "run", "--file", "/proc/self/mem", "hi").want(t, 1, "cannot send /proc/self/mem")

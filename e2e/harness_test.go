@@ -35,14 +35,14 @@ const (
 )
 
 var (
-	allCLIs = []berth.CLI{berth.Codex, berth.Gemini, berth.Claude}
-	model   *tb.Model
+	allCLIs       = []berth.CLI{berth.Codex, berth.Gemini, berth.Claude}
+	scriptedModel *tb.Model
 )
 
 func TestMain(m *testing.M) {
-	model = tb.NewModel()
+	scriptedModel = tb.NewModel()
 	tb.AtExit(func() error {
-		model.Close()
+		scriptedModel.Close()
 		http.DefaultClient.CloseIdleConnections()
 		return nil
 	})

@@ -152,7 +152,7 @@ func TestUpdate(t *testing.T) {
 	}))(t)
 	tb.Equal(t, "metadata", chat.Metadata, map[string]string{"kept": "1", "new": "2"})
 	tb.Contains(t, "variables", say(t, chat, "SHELL echo [$A$B]").Text(), "[2]")
-	last := model.Last(instructions)
+	last := scriptedModel.Last(instructions)
 	tb.Equal(t, "the model, and memory", last.Has("gpt-5.5") && last.Has(marks[0]), true)
 	_, err := chat.Update(t.Context(), berth.ChatPatch{Network: berth.Network{"not a host"}})
 	refused(t, err, 422, "invalid_request")

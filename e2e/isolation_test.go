@@ -26,7 +26,7 @@ func TestNoSecretEntersASandbox(t *testing.T) {
 		mark := unique()
 		result := say(t, chat, "SHELL env # "+mark)
 		tb.Contains(t, "the command's variables", result.Text(), "HOME=/home/agent")
-		tb.Equal(t, "the key at the model", model.Last(mark).Header.Get(headers[cli][0]), headers[cli][1])
+		tb.Equal(t, "the key at the model", scriptedModel.Last(mark).Header.Get(headers[cli][0]), headers[cli][1])
 
 		for what, text := range map[string]string{
 			"processes": shell(t, chat, "cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline 2>/dev/null || true"),

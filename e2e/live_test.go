@@ -17,7 +17,7 @@ import (
 	"github.com/berth/berth/internal/agent/driver/claude"
 	"github.com/berth/berth/internal/agent/driver/codex"
 	"github.com/berth/berth/internal/agent/driver/gemini"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
@@ -30,7 +30,7 @@ var liveCode = regexp.MustCompile(`code-[0-9a-f]{12}`)
 // TestLive runs one turn on each CLI whose provider has a key in the environment. It costs money.
 func TestLive(t *testing.T) {
 	clis := []driver.Info{gemini.Driver{}.Info(), codex.Driver{}.Info(), claude.Driver{}.Info()}
-	upstreams := tb.Must(gateway.FromEnv(os.Getenv))(t)
+	upstreams := tb.Must(model.FromEnv(os.Getenv))(t)
 	var missing []string
 	for _, cli := range clis {
 		if upstreams[cli.Provider].Key == "" {

@@ -131,6 +131,6 @@ func TestRealCLIIsKilled(t *testing.T) {
 		try(t, chat, "SLOW 5000 "+mark, once[event.TextDelta](func() { shell(t, chat, "kill -9 -1") })).failed(t, "cli_crashed", "137")
 		next := unique()
 		tb.Equal(t, "the next turn", say(t, chat, "TEXT "+next).Text(), tb.Greeting)
-		tb.Equal(t, "the model knows of the cut turn", model.Last(next).Has(mark), true)
+		tb.Equal(t, "the model knows of the cut turn", scriptedModel.Last(next).Has(mark), true)
 	})
 }

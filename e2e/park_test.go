@@ -35,7 +35,7 @@ func TestParkAndWake(t *testing.T) {
 	shell(t, chat, "rm -r ~/.*/sessions")
 	probe := unique()
 	tb.Contains(t, "notices", say(t, chat, "TEXT "+probe).notices(), "could not resume", "transcript")
-	tb.Equal(t, "the transcript", model.Last(probe).Has("User: TEXT "+marks[0]+"\nYou: "+tb.Greeting), true)
+	tb.Equal(t, "the transcript", scriptedModel.Last(probe).Has("User: TEXT "+marks[0]+"\nYou: "+tb.Greeting), true)
 	s.awaitParked(t, chat)
 	tb.Equal(t, "the new session", knows(t, chat, []string{probe}), []string{probe})
 }

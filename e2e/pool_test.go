@@ -86,12 +86,12 @@ func TestPool(t *testing.T) {
 	chat := s.chat(t, counting(""))
 	put(t, chat, "AGENTS.md", "Written for "+mark)
 	say(t, chat, "TEXT")
-	tb.Equal(t, "a new file of instructions", len(model.Requests("Written for "+mark)), 1)
+	tb.Equal(t, "a new file of instructions", len(scriptedModel.Requests("Written for "+mark)), 1)
 	tb.Equal(t, "spares", s.spares(t), 1)
 	chat = s.chat(t, counting(""))
 	tb.Must(chat.Update(t.Context(), berth.ChatPatch{Instructions: new("Patched for " + mark)}))(t)
 	say(t, chat, "TEXT")
-	tb.Equal(t, "new instructions", len(model.Requests("Patched for "+mark)), 1)
+	tb.Equal(t, "new instructions", len(scriptedModel.Requests("Patched for "+mark)), 1)
 }
 
 func TestPoolGivesWay(t *testing.T) {

@@ -35,7 +35,7 @@ func TestPostgres(t *testing.T) {
 	mark := unique()
 	stream := s.open(t, "POST", "/v1/chats/"+chat.ID+"/turns", marshal(object{"message": "SLOW 1000 " + mark}))
 	defer stream.Body.Close()
-	tb.Eventually(t, "the model is called", func() bool { return len(model.Requests(mark)) > 0 })
+	tb.Eventually(t, "the model is called", func() bool { return len(scriptedModel.Requests(mark)) > 0 })
 	database.Crash()
 	_, err := s.NewChat(t.Context(), berth.ChatOptions{ID: "refused"})
 	refused(t, err, 503, "database_unavailable")

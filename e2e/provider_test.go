@@ -14,7 +14,7 @@ import (
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/sandbox"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
@@ -102,7 +102,7 @@ func TestChatOutlivesARefusedWord(t *testing.T) {
 			http.Error(w, `{"error":{"message":"Not that."}}`, http.StatusBadRequest)
 			return
 		}
-		model.Config.Handler.ServeHTTP(w, r)
+		scriptedModel.Config.Handler.ServeHTTP(w, r)
 	}))
 	t.Cleanup(provider.Close)
 	chat, first := newBinary(t, modelAt(provider.URL)...).chat(t, berth.ChatOptions{}), "TEXT "+unique()
@@ -129,7 +129,7 @@ func TestRateLimitIsRiddenOut(t *testing.T) {
 			http.Error(w, "Slow down.", http.StatusTooManyRequests)
 			return
 		}
-		model.Config.Handler.ServeHTTP(w, r)
+		scriptedModel.Config.Handler.ServeHTTP(w, r)
 	}))
 	t.Cleanup(provider.Close)
 	chat := newBinary(t, modelAt(provider.URL)...).chat(t, berth.ChatOptions{CLI: berth.Codex})
@@ -159,7 +159,7 @@ func TestImagesForGoogle(t *testing.T) {
 			tb.Equal(t, "error", finished.Error, nil)
 		}
 	}
-	request := model.Last(mark)
+	request := scriptedModel.Last(mark)
 	tb.Equal(t, "PNG, HEIC and GIF", []bool{request.Has("image/png"), request.Has("image/heic"), request.Has("image/gif")}, []bool{true, true, false})
 	tb.Contains(t, "what the agent is told when it reads the GIF", say(t, chat, "READ uploads/a.gif").Text(), "Convert it to PNG")
 }
@@ -169,7 +169,7 @@ func TestClaudesOwnTools(t *testing.T) {
 	chat, mark := sharedBinary(t).chat(t, berth.ChatOptions{CLI: berth.Claude, Model: "claude-sonnet-4-6", Network: berth.Network{"example.test"}}), unique()
 	tb.Check(t, chat.WriteFile(t.Context(), ".claude/agents/own.md", strings.NewReader("---\nname: own\ndescription: Helps.\nmodel: haiku\n---\n"+mark)))
 	say(t, chat, `TOOL Agent {"description":"d","prompt":"Hello","subagent_type":"own"}`)
-	tb.Equal(t, "the project's subagent has the chat's model", model.Last(mark).Has("claude-sonnet-4-6") && !model.Last(mark).Has("claude-haiku"), true)
+	tb.Equal(t, "the project's subagent has the chat's model", scriptedModel.Last(mark).Has("claude-sonnet-4-6") && !scriptedModel.Last(mark).Has("claude-haiku"), true)
 
 	notices := say(t, chat, `TOOL WebFetch {"url":"https://docs.example.test/","prompt":"Read it."}`).notices()
 	tb.Equal(t, "the hosts that a fetch asks for", notices, "The network policy (example.test) does not allow docs.example.test:443.\n")
@@ -190,7 +190,7 @@ func TestWebToolsFollowThePolicy(t *testing.T) {
 			tb.Equal(t, "notices", say(t, chat, "TEXT "+mark).notices(), "")
 			for i, name := range names[cli] {
 				if name != "" {
-					tb.Equal(t, name+" is offered under "+policy, slices.Contains(model.Last(mark).Texts, name), want[i])
+					tb.Equal(t, name+" is offered under "+policy, slices.Contains(scriptedModel.Last(mark).Texts, name), want[i])
 				}
 			}
 		}
@@ -215,7 +215,7 @@ func TestAProgramsOwnModelCall(t *testing.T) {
 	t.Parallel()
 	chat, mark := sharedServer(t).chat(t, berth.ChatOptions{Network: berth.Network{"none"}}), unique()
 	put(t, chat, "body", `{"system":"`+mark+`","tools":[{"type":"web_fetch_20250910","name":"web_fetch"}]}`)
-	result := say(t, chat, "SHELL curl -s -d @body "+sandbox.GatewayURL+gateway.Anthropic.Path+"/v1/messages")
+	result := say(t, chat, "SHELL curl -s -d @body "+sandbox.GatewayURL+model.Anthropic.Path+"/v1/messages")
 	tb.Contains(t, "the notices", result.notices(), `does not pass the type "web_fetch_20250910"`)
-	tb.Equal(t, "calls that reached the model", len(model.Requests(mark)), 0)
+	tb.Equal(t, "calls that reached the model", len(scriptedModel.Requests(mark)), 0)
 }

@@ -128,7 +128,7 @@ func openFixture(t *testing.T, format layer.Format, archive, fresh string) {
 		chat, probe := tb.Must(s.Chat(t.Context(), want.ID))(t), unique()
 		tb.Equal(t, want.ID+"'s files", shell(t, chat, want.Script), want.Output)
 		tb.Contains(t, want.ID+"'s tool", say(t, chat, askWeather+"\n"+probe, answering(t, chat, output(`"fog"`))).Text(), "fog")
-		call := model.Last(probe)
+		call := scriptedModel.Last(probe)
 		tb.Contains(t, want.ID+"'s memory", strings.Join(call.Texts, "\n"), want.Memory...)
 		tb.Equal(t, want.ID+" remembers what was rewound", call.Has("echo undone"), false)
 		tb.Contains(t, want.ID+"'s model key", marshal(call.Header), f.ModelKey)

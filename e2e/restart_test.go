@@ -23,7 +23,7 @@ func knows(t *testing.T, chat *berth.Chat, marks []string) (known []string) {
 	probe := unique()
 	tb.Equal(t, "notices", say(t, chat, "TEXT "+probe).notices(), "")
 	for _, mark := range marks {
-		if slices.ContainsFunc(model.Last(probe).Texts, func(text string) bool {
+		if slices.ContainsFunc(scriptedModel.Last(probe).Texts, func(text string) bool {
 			return strings.Contains(text, mark) && !strings.Contains(text, "<earlier_turns>")
 		}) {
 			known = append(known, mark)

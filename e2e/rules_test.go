@@ -48,11 +48,11 @@ func TestLaterBodiesOfUseChat(t *testing.T) {
 	both["instructions"], both["trigger"] = "Base.", "regenerate-message"
 	s.useChat(t, chat, "", "", both).is(t, 200)
 	s.useChat(t, chat, "alone", "TEXT "+kept, object{"instructions": "Base."}).is(t, 200)
-	tb.Equal(t, "a system message outlasts a body with one message", model.Last(kept).Has("Base.\n\nNever delete."), true)
+	tb.Equal(t, "a system message outlasts a body with one message", scriptedModel.Last(kept).Has("Base.\n\nNever delete."), true)
 
 	later := object{"cli": "codex", "snapshot_id": "default", "instructions": rule, "env": object{"A": "1"}, "approvals": "always"}
 	s.useChat(t, chat, "m2", "SHELL touch ran", later).is(t, 200, "tool-approval-request")
-	tb.Equal(t, "the instructions reached the model", len(model.Requests(rule)) > 0, true)
+	tb.Equal(t, "the instructions reached the model", len(scriptedModel.Requests(rule)) > 0, true)
 	tb.Equal(t, "files and variables", shell(t, chat, "ls; echo $A"), "1")
 
 	call := tb.Only[event.CallRequested](t, logOf(t, chat))

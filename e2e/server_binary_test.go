@@ -31,9 +31,9 @@ func environ(extra ...string) []string {
 		"BERTH_TOKEN=" + adminKey, "UNRELATED=" + unrelated, "GORACE=atexit_sleep_ms=0", "BERTH_SHUTDOWN_GRACE=100ms",
 		"BERTH_POOL_MEMORY=0", // Tests count processes and sandboxes. The pool's own tests have it on.
 		"AGENT_TYPE=codex",    // which starts soonest
-		"OPENAI_API_KEY=" + openAIKey, "OPENAI_BASE_URL=" + model.URL + "/v1",
-		"GEMINI_API_KEY=" + googleKey, "GOOGLE_GEMINI_BASE_URL=" + model.URL,
-		"ANTHROPIC_API_KEY=" + anthropicKey, "ANTHROPIC_BASE_URL=" + model.URL,
+		"OPENAI_API_KEY=" + openAIKey, "OPENAI_BASE_URL=" + scriptedModel.URL + "/v1",
+		"GEMINI_API_KEY=" + googleKey, "GOOGLE_GEMINI_BASE_URL=" + scriptedModel.URL,
+		"ANTHROPIC_API_KEY=" + anthropicKey, "ANTHROPIC_BASE_URL=" + scriptedModel.URL,
 	}, extra)
 }
 

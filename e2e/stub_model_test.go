@@ -17,7 +17,7 @@ import (
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/sandbox"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
 // A stubAnswer is one reply of the model's: text, or the name and the input of a tool.
@@ -43,7 +43,7 @@ var toGateway = "exec 3<>/dev/tcp/" + strings.Replace(strings.TrimPrefix(sandbox
 func (s *stubSession) ask(ctx context.Context, history []object, emit func(event.Data)) (stubAnswer, error) {
 	a := stubAnswer{id: unique()}
 	body := driver.JSON(object{"model": s.opts.Model, "stream": true, "system": s.system, "messages": history})
-	req, err := http.NewRequestWithContext(ctx, "POST", sandbox.GatewayURL+gateway.Anthropic.Path+"/v1/messages", bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, "POST", sandbox.GatewayURL+model.Anthropic.Path+"/v1/messages", bytes.NewReader(body))
 	if err != nil {
 		return a, err
 	}

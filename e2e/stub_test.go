@@ -20,7 +20,7 @@ import (
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/sandbox"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
 // A stub is the driver of a small agent that is written here, and starts in milliseconds. It answers to a real CLI's
@@ -49,7 +49,7 @@ func (d stub) config() driver.MCPConfig {
 
 func (d stub) Info() driver.Info {
 	return driver.Info{
-		Name: d.name, Provider: gateway.Anthropic, Package: "stub", Version: d.source, Executable: "stub/stub",
+		Name: d.name, Provider: model.Anthropic, Package: "stub", Version: d.source, Executable: "stub/stub",
 		Files:            map[string]string{d.config().Path: d.config().Default(object{})},
 		InstructionsFile: d.home() + "/AGENTS.md", HomeVar: "STUB_HOME",
 		SessionFiles: func(id string) []string { return []string{d.home() + "/sessions/" + id} },

@@ -144,7 +144,7 @@ func TestOwnModelKeys(t *testing.T) {
 	keyOf := func(chat *berth.Chat) string {
 		mark := unique()
 		say(t, chat, "TEXT "+mark)
-		return model.Last(mark).Header.Get("X-Api-Key")
+		return scriptedModel.Last(mark).Header.Get("X-Api-Key")
 	}
 	_, err := patch("antropic", own)
 	refused(t, err, 422, "invalid_request", "no provider")

@@ -40,8 +40,8 @@ func TestConversation(t *testing.T) {
 		tb.Check(t, png.Encode(&picture, noise(64)))
 		mark := unique()
 		send(t, chat, berth.Message{Text: "TEXT " + mark, Files: []berth.Attachment{{Name: "photo", Content: picture.Bytes()}}})
-		tb.Equal(t, "the model is shown an image", imagesIn(model.Last(mark)), []string{base64.StdEncoding.EncodeToString(picture.Bytes())})
-		tb.Equal(t, "and told of its file", model.Last(mark).Has("/workspace/uploads/photo"), true)
+		tb.Equal(t, "the model is shown an image", imagesIn(scriptedModel.Last(mark)), []string{base64.StdEncoding.EncodeToString(picture.Bytes())})
+		tb.Equal(t, "and told of its file", scriptedModel.Last(mark).Has("/workspace/uploads/photo"), true)
 
 		for range 6 {
 			tb.Equal(t, "memory", say(t, chat, "RECALL").Text(), "First prompt: "+first)
@@ -77,7 +77,7 @@ func TestCancel(t *testing.T) {
 
 		next := unique()
 		tb.Equal(t, "the next turn", say(t, chat, "TEXT "+next).Text(), tb.Greeting)
-		tb.Equal(t, "the model knows of the cancelled turn", model.Last(next).Has(mark), true)
+		tb.Equal(t, "the model knows of the cancelled turn", scriptedModel.Last(next).Has(mark), true)
 	})
 }
 
@@ -118,7 +118,7 @@ func TestModelFailures(t *testing.T) {
 		mark := unique()
 		result := try(t, chat, "ERR401 "+mark)
 		result.failed(t, "model_auth", "scripted 401")
-		tb.Equal(t, "calls with a refused key", len(model.Requests(mark)), 1)
+		tb.Equal(t, "calls with a refused key", len(scriptedModel.Requests(mark)), 1)
 		tb.Equal(t, "notices", result.notices(), "")
 
 		for message, code := range map[string]string{"ERR429": "model_rate_limited", "ERR503": "model_unavailable"} {
@@ -140,14 +140,14 @@ func TestModelFailures(t *testing.T) {
 				t.Errorf("after %s, %q is more than one attempt's answer", failure, result.Text())
 			}
 			// Text is withdrawn only with such a notice, so the last attempt's stays.
-			tb.Equal(t, "retries after "+failure, strings.Count(result.notices(), "Retry"), len(model.Requests(mark))-1)
+			tb.Equal(t, "retries after "+failure, strings.Count(result.notices(), "Retry"), len(scriptedModel.Requests(mark))-1)
 		}
 		if cli == berth.Gemini { // which alone calls this a failure, and then a success
 			try(t, chat, `SAY ""`).failed(t, "cli_error", "empty")
 		}
 		next := unique()
 		say(t, chat, "TEXT "+next)
-		tb.Equal(t, "the model knows of the cut turn", model.Last(next).Has("TRUNCATE "+mark), true)
+		tb.Equal(t, "the model knows of the cut turn", scriptedModel.Last(next).Has("TRUNCATE "+mark), true)
 	})
 }
 

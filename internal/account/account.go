@@ -14,7 +14,7 @@ import (
 	"github.com/berth/berth/internal/base/metrics"
 	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/cluster"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 	"github.com/berth/berth/internal/storage/db"
 )
 
@@ -102,7 +102,7 @@ func (s *Service) describe(ctx context.Context, t db.Tenant) (Tenant, error) {
 }
 
 // Update replaces a tenant's own limits, unless they are nil, and the model keys that are given. An empty key is removed.
-func (s *Service) Update(ctx context.Context, id string, limits *db.Limits, keys gateway.Keys) error {
+func (s *Service) Update(ctx context.Context, id string, limits *db.Limits, keys model.Keys) error {
 	if _, err := s.cfg.DB.Tenant(ctx, id); err != nil {
 		return err
 	}

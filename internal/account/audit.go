@@ -6,7 +6,7 @@ import (
 	"log/slog"
 
 	"github.com/berth/berth/internal/base/tenant"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
 	"github.com/berth/berth/internal/storage/db"
 )
 
@@ -27,7 +27,7 @@ func (s *Service) Record(ctx context.Context, action, subject, detail string) {
 }
 
 // RecordRefusal adds a connection that the gateway has refused. Of a flood it keeps one a second.
-func (s *Service) RecordRefusal(owner gateway.Owner, reason string) {
+func (s *Service) RecordRefusal(owner egress.Owner, reason string) {
 	if s.cfg.Metrics.Refusal("connection_refused"); s.rates.allow("refusals "+owner.Sandbox, 1) {
 		ctx := withActor(context.Background(), "sandbox")
 		s.record(ctx, entry(ctx, owner.Tenant, "connection.refused", owner.Sandbox, reason))

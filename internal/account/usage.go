@@ -8,7 +8,7 @@ import (
 
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/tenant"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 	"github.com/berth/berth/internal/storage/db"
 )
 
@@ -28,7 +28,7 @@ func (s *Service) CheckTokens(ctx context.Context, chatKey string) error {
 }
 
 // AddTokens counts a chat's call to a model.
-func (s *Service) AddTokens(ctx context.Context, chatKey string, provider *gateway.Provider, used gateway.Tokens) {
+func (s *Service) AddTokens(ctx context.Context, chatKey string, provider *model.Provider, used model.Tokens) {
 	s.cfg.Metrics.Tokens(provider.ID, used.Input, used.Output)
 	s.add(ctx, chatKey, db.Usage{ModelCalls: 1, InputTokens: used.Input, OutputTokens: used.Output})
 }

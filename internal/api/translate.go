@@ -8,7 +8,7 @@ import (
 	"github.com/berth/berth/internal/agent/build"
 	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/agent/tools"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
 )
 
 // These turn the native API's bodies, which other dialects and berth.toml borrow, into the services' own types.
@@ -18,7 +18,7 @@ func ChatOptions(wire berth.ChatOptions) chat.Options {
 	return chat.Options{
 		ID: wire.ID, Agent: wire.Agent, CLI: string(wire.CLI), SnapshotID: strings.TrimSpace(wire.SnapshotID), SandboxID: strings.TrimSpace(wire.SandboxID),
 		Model: strings.TrimSpace(wire.Model), Instructions: wire.Instructions, Env: wire.Env, Metadata: wire.Metadata,
-		Network: gateway.Policy(wire.Network), Tools: toolChoice(wire.Tools), Approvals: approvals(wire.Approvals),
+		Network: egress.Policy(wire.Network), Tools: toolChoice(wire.Tools), Approvals: approvals(wire.Approvals),
 	}
 }
 
@@ -26,7 +26,7 @@ func ChatOptions(wire berth.ChatOptions) chat.Options {
 func ChatPatch(wire berth.ChatPatch) chat.Patch {
 	p := chat.Patch{
 		Model: wire.Model, Instructions: wire.Instructions, Env: wire.Env, Metadata: wire.Metadata,
-		Network: gateway.Policy(wire.Network), Approvals: approvals(wire.Approvals),
+		Network: egress.Policy(wire.Network), Approvals: approvals(wire.Approvals),
 	}
 	if wire.Tools != nil {
 		p.Tools = new(toolChoice(*wire.Tools))
@@ -59,7 +59,7 @@ func toolChoice(wire berth.Tools) tools.Choice {
 // BuildRequest translates a build.
 func BuildRequest(wire berth.Build) build.Request {
 	r := build.Request{
-		Base: strings.TrimSpace(wire.Base), CLI: strings.ToLower(strings.TrimSpace(string(wire.CLI))), Network: gateway.Policy(wire.Network),
+		Base: strings.TrimSpace(wire.Base), CLI: strings.ToLower(strings.TrimSpace(string(wire.CLI))), Network: egress.Policy(wire.Network),
 		NoCache: wire.NoCache, Timeout: time.Duration(wire.TimeoutSeconds) * time.Second,
 	}
 	for _, s := range wire.Steps {

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
 const (
@@ -56,14 +56,14 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		m.Observe(r, body)
 	}
 	var req request
-	var provider *gateway.Provider
+	var provider *model.Provider
 	switch path := r.URL.Path; {
 	case strings.HasSuffix(path, "/responses"):
-		req, provider = new(openAIRequest), gateway.OpenAI
+		req, provider = new(openAIRequest), model.OpenAI
 	case strings.HasSuffix(path, ":streamGenerateContent"):
-		req, provider = new(googleRequest), gateway.Google
+		req, provider = new(googleRequest), model.Google
 	case strings.HasSuffix(path, "/messages"):
-		req, provider = new(anthropicRequest), gateway.Anthropic
+		req, provider = new(anthropicRequest), model.Anthropic
 	case strings.HasSuffix(path, ":generateContent"):
 		writeJSON(w, http.StatusOK, googleHelperReply())
 		return

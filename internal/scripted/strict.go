@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
 const (
@@ -20,14 +20,14 @@ const (
 
 // An inspection looks through a request for what a provider would refuse, wherever in the history it is.
 type inspection struct {
-	provider *gateway.Provider
+	provider *model.Provider
 	size     int      // bytes of text
 	open     []string // tool calls that have no result
 	problem  string
 }
 
 // inspect returns the number of tokens in a request, and why it is not valid, if it is not.
-func inspect(provider *gateway.Provider, body []byte) (tokens int, problem string) {
+func inspect(provider *model.Provider, body []byte) (tokens int, problem string) {
 	var request any
 	_ = json.Unmarshal(body, &request) // It has been parsed once.
 	in := inspection{provider: provider, problem: inspectTools(provider, body)}
@@ -60,7 +60,7 @@ func (in *inspection) visit(value any) {
 			in.open = append(in.open, cmp.Or(text("call_id"), text("id")))
 		case kind == "tool_result" || strings.HasSuffix(kind, "_output"):
 			in.open = slices.DeleteFunc(in.open, func(id string) bool { return id == cmp.Or(text("call_id"), text("tool_use_id")) })
-		case kind == "text" && in.provider == gateway.Anthropic && v["text"] == "":
+		case kind == "text" && in.provider == model.Anthropic && v["text"] == "":
 			in.problem = "text content blocks must be non-empty"
 		}
 		for key, item := range v {

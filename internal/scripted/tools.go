@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
 // A declaration is a tool in a request, or a group of them, as any of the providers has it.
@@ -35,15 +35,15 @@ var (
 
 // inspectTools returns why a provider would refuse the tools of a request, or "".
 // It shares no code with package schema, whose work it checks.
-func inspectTools(provider *gateway.Provider, body []byte) string {
+func inspectTools(provider *model.Provider, body []byte) string {
 	var request declaration
 	_ = json.Unmarshal(body, &request) // It has been parsed once.
 	return inspectGroup(provider, request.Tools)
 }
 
-func inspectGroup(provider *gateway.Provider, tools []declaration) string {
+func inspectGroup(provider *model.Provider, tools []declaration) string {
 	names := toolName
-	if provider == gateway.Google {
+	if provider == model.Google {
 		names = googleToolName
 	}
 	for i, tool := range tools {
@@ -54,11 +54,11 @@ func inspectGroup(provider *gateway.Provider, tools []declaration) string {
 			problem = fmt.Sprintf("its name must match %s, in up to %d characters", names, maxName)
 		case slices.ContainsFunc(tools[:i], func(other declaration) bool { return other.Name == tool.Name }):
 			problem = "tool names must be unique"
-		case provider == gateway.OpenAI && tool.Parameters != nil:
+		case provider == model.OpenAI && tool.Parameters != nil:
 			problem = cmp.Or(topLevel(tool.Parameters, "oneOf", "anyOf", "allOf", "enum", "not"), eachSchema(tool.Parameters, arrayItems))
-		case provider == gateway.Anthropic && tool.InputSchema != nil:
+		case provider == model.Anthropic && tool.InputSchema != nil:
 			problem = cmp.Or(topLevel(tool.InputSchema, "oneOf", "anyOf", "allOf"), propertyKeys(tool.InputSchema), eachSchema(tool.InputSchema, draft2020))
-		case provider == gateway.Google && tool.ParametersJSONSchema != nil:
+		case provider == model.Google && tool.ParametersJSONSchema != nil:
 			root := tool.ParametersJSONSchema
 			problem = cmp.Or(topLevel(root), eachSchema(root, func(s object) string {
 				return cmp.Or(oldDraft(s), undefinedRequired(s), refLoop(root, s))

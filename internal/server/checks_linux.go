@@ -12,6 +12,8 @@ import (
 
 	"github.com/berth/berth/internal/agent/build"
 	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 	"github.com/berth/berth/internal/sandbox/limit"
 	"github.com/berth/berth/internal/sandbox/limit/cgroup"
 	"github.com/berth/berth/internal/server/datadir"
@@ -32,13 +34,13 @@ func Checks(cfg Config) []Check {
 		{Name: "Sandbox", Run: func(ctx context.Context) (string, error) { return checkSandbox(ctx, cfg) }},
 		{Name: "Limits", Optional: true, Run: func(ctx context.Context) (string, error) { return checkLimits(ctx, cfg) }},
 	}
-	upstreams, err := gateway.FromEnv(cfg.Getenv)
+	upstreams, err := model.FromEnv(cfg.Getenv)
 	if err != nil {
 		return append(checks, Check{Name: "Model URLs", Run: func(context.Context) (string, error) { return "", err }})
 	}
 	for _, d := range cfg.Drivers {
 		checks = append(checks, Check{Name: "Key for " + d.Info().Name, Optional: true, Run: func(context.Context) (string, error) {
-			if err := gateway.New(upstreams, gateway.Network{}).CheckKey(d.Info().Provider); err != nil {
+			if err := gateway.New(upstreams, egress.Config{}).CheckKey(d.Info().Provider); err != nil {
 				return "", fmt.Errorf("%w. Set it, or try --scripted", err)
 			}
 			return "set", nil

@@ -16,22 +16,24 @@ import (
 	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 	"github.com/berth/berth/internal/scripted"
 	"github.com/berth/berth/internal/server/config"
 )
 
 func (s *Server) openGateway(ctx context.Context, accounts *account.Service) (*gateway.Gateway, error) {
-	var upstreams gateway.Upstreams
+	var upstreams model.Upstreams
 	if s.cfg.Scripted {
-		model, err := listenLocally(ctx, new(scripted.Model))
+		scriptedModel, err := listenLocally(ctx, new(scripted.Model))
 		if err != nil {
 			return nil, err
 		}
-		s.own(model.Close)
-		upstreams = gateway.AllAt(model.URL, "none")
+		s.own(scriptedModel.Close)
+		upstreams = model.AllAt(scriptedModel.URL, "none")
 	} else {
 		var err error
-		if upstreams, err = gateway.FromEnv(s.cfg.Getenv); err != nil {
+		if upstreams, err = model.FromEnv(s.cfg.Getenv); err != nil {
 			return nil, err
 		}
 	}
@@ -52,14 +54,14 @@ func (s *Server) openGateway(ctx context.Context, accounts *account.Service) (*g
 }
 
 // networkSettings joins berth.toml's network with the machine's registries.
-func networkSettings(ctx context.Context, cfg Config) (gateway.Network, error) {
+func networkSettings(ctx context.Context, cfg Config) (egress.Config, error) {
 	file := cfg.File
-	n := gateway.Network{Default: gateway.Policy(file.Network.Default), Ceiling: gateway.Policy(file.Network.Ceiling)}
+	n := egress.Config{Default: egress.Policy(file.Network.Default), Ceiling: egress.Policy(file.Network.Ceiling)}
 	if err := errors.Join(n.Default.Check(), n.Ceiling.Check()); err != nil {
 		return n, fmt.Errorf("%s: %w", file.Path, err)
 	}
 	for _, agent := range file.Agents {
-		n.Listed, n.Tools = append(n.Listed, gateway.Policy(agent.Network)), append(n.Tools, agent.Tools.URLs()...)
+		n.Listed, n.Tools = append(n.Listed, egress.Policy(agent.Network)), append(n.Tools, agent.Tools.URLs()...)
 	}
 	for i, c := range file.Network.Credentials {
 		credential, err := readCredential(cfg, c)
@@ -72,10 +74,10 @@ func networkSettings(ctx context.Context, cfg Config) (gateway.Network, error) {
 	return n, nil
 }
 
-func readCredential(cfg Config, c config.Credential) (gateway.Credential, error) {
+func readCredential(cfg Config, c config.Credential) (egress.Credential, error) {
 	token := cfg.variable(c.TokenEnv)
 	u, err := url.Parse(c.URL)
-	result := gateway.Credential{URL: u, Header: "Authorization", Value: "Bearer " + token, Tenants: c.Tenants}
+	result := egress.Credential{URL: u, Header: "Authorization", Value: "Bearer " + token, Tenants: c.Tenants}
 	switch {
 	case err != nil || u.Host == "" || u.User != nil || strings.Trim(u.Path, "/") != "" || u.Scheme != "https" && u.Scheme != "http":
 		return result, errors.New(`url must be a server alone, such as "https://git.example.com"`)
@@ -90,7 +92,7 @@ func readCredential(cfg Config, c config.Credential) (gateway.Credential, error)
 	case c.Header != "":
 		result.Header, result.Value = c.Header, token
 	case c.Username != "":
-		result.Value = gateway.BasicAuth(c.Username, token)
+		result.Value = egress.BasicAuth(c.Username, token)
 	}
 	if c.CAFile == "" {
 		return result, nil

@@ -15,7 +15,8 @@ import (
 	"github.com/berth/berth/internal/base/runes"
 	"github.com/berth/berth/internal/base/tail"
 	"github.com/berth/berth/internal/sandbox"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 	"github.com/berth/berth/internal/storage/db"
 	"github.com/berth/berth/internal/storage/snapshot"
 )
@@ -104,8 +105,8 @@ func (j *job) take(ctx context.Context, number int, step Step) (db.Content, erro
 	if err != nil {
 		return content, err
 	}
-	lease.SetAccess(gateway.Access{Policy: j.request.Network})
-	permit := lease.Link.Permit(gateway.Grant{Notice: func(text string) { j.log(Entry{Step: number, Notice: text}) }})
+	lease.SetAccess(egress.Access{Policy: j.request.Network})
+	permit := lease.Link.Permit(model.Grant{Notice: func(text string) { j.log(Entry{Step: number, Notice: text}) }}, nil)
 	err = j.apply(ctx, lease.Sandbox, number, step)
 	permit.Close()
 	err = errors.Join(err, lease.StopBuild())

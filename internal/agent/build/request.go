@@ -11,7 +11,7 @@ import (
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
 	"github.com/berth/berth/internal/storage/fs/layer"
 )
 
@@ -25,7 +25,7 @@ type Request struct {
 	Base    string // a snapshot's id or an image; empty for the server's default
 	CLI     string // to stamp, if not empty
 	Steps   []Step
-	Network gateway.Policy
+	Network egress.Policy
 	NoCache bool
 	Timeout time.Duration // zero for the server's, which it cannot exceed
 }

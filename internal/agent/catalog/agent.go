@@ -13,7 +13,7 @@ import (
 	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/tenant"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
 	"github.com/berth/berth/internal/storage/snapshot"
 )
 
@@ -22,7 +22,7 @@ type Agent struct {
 	Build     build.Request
 	Model     string
 	Env       map[string]string
-	Network   gateway.Policy
+	Network   egress.Policy
 	Tools     tools.Choice
 	Approvals bool
 

@@ -20,7 +20,7 @@ import (
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox/fleet"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
 	"github.com/berth/berth/internal/storage/fs/layer"
 	"github.com/berth/berth/internal/storage/fs/media"
 )
@@ -65,7 +65,7 @@ func UploadPath(name string) (string, error) {
 }
 
 // open returns the content of a file that is not in the sandbox.
-func (t *turn) open(ctx context.Context, f Attachment, network gateway.Policy) (io.ReadCloser, error) {
+func (t *turn) open(ctx context.Context, f Attachment, network egress.Policy) (io.ReadCloser, error) {
 	if rest, ok := strings.CutPrefix(f.URL, "data:"); ok {
 		content, err := decodeDataURL(rest)
 		if err != nil {
@@ -90,7 +90,7 @@ func (t *turn) open(ctx context.Context, f Attachment, network gateway.Policy) (
 	if f.Open != nil {
 		return f.Open(ctx)
 	}
-	return t.cfg.Gateway.Fetch(ctx, gateway.Access{Policy: network}, f.URL)
+	return t.cfg.Gateway.Fetch(ctx, egress.Access{Policy: network}, f.URL)
 }
 
 func decodeDataURL(rest string) ([]byte, error) {
@@ -106,7 +106,7 @@ func decodeDataURL(rest string) ([]byte, error) {
 }
 
 // fetchFiles makes sure of the message's files, and leaves the sandbox as it is.
-func (t *turn) fetchFiles(ctx context.Context, network gateway.Policy) error {
+func (t *turn) fetchFiles(ctx context.Context, network egress.Policy) error {
 	t.message.Files = slices.Clone(t.message.Files)
 	for i, f := range t.message.Files {
 		if f.Path != "" {

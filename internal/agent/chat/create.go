@@ -12,7 +12,7 @@ import (
 	"github.com/berth/berth/internal/base/ident"
 	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/sandbox/fleet"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
 	"github.com/berth/berth/internal/storage/db"
 	"github.com/berth/berth/internal/storage/snapshot"
 )
@@ -27,7 +27,7 @@ type Options struct {
 
 	Model, Instructions string
 	Env, Metadata       map[string]string
-	Network             gateway.Policy
+	Network             egress.Policy
 	Tools               tools.Choice
 	Approvals           *bool
 }
@@ -142,7 +142,7 @@ func (s *Service) Create(ctx context.Context, o Options) (_ Chat, err error) {
 }
 
 // networkOf returns the policy that is in force in a sandbox.
-func (s *Service) networkOf(ctx context.Context, sandboxID string) (gateway.Policy, error) {
+func (s *Service) networkOf(ctx context.Context, sandboxID string) (egress.Policy, error) {
 	record, err := s.cfg.DB.Plain(ctx, sandboxID)
 	if err != nil {
 		return nil, err

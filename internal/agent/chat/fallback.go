@@ -14,6 +14,7 @@ import (
 	"github.com/berth/berth/internal/agent/eventlog"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 	"github.com/berth/berth/internal/storage/db"
 )
 
@@ -62,7 +63,7 @@ func (t *turn) ask(ctx context.Context, permit *gateway.Permit, emit func(event.
 			emit(data)
 		})
 		result.Usage.Add(spent)
-		rejection, ok := errors.AsType[*gateway.ModelError](err)
+		rejection, ok := errors.AsType[*model.Error](err)
 		if !ok || !rejection.Rejected {
 			break
 		}
@@ -121,7 +122,7 @@ func (t *turn) fallBack(ctx context.Context, left []fallback, tried map[past]boo
 
 // wasRefused reports whether a turn that ended so may have left in its session what the provider will refuse again.
 func wasRefused(finished event.TurnFinished) bool {
-	return finished.Error != nil && finished.Error.Code == gateway.CodeRefused && finished.FinishReason != event.Length
+	return finished.Error != nil && finished.Error.Code == model.CodeRefused && finished.FinishReason != event.Length
 }
 
 // firstFallbacks returns the fallbacks that are open to the turn, and whether it is to begin with
@@ -134,7 +135,7 @@ func (t *turn) firstFallbacks(ctx context.Context) (_ []fallback, atOnce bool, _
 		return fallbacks, false, err
 	case refusals == 0: // Some providers answer what they cannot take with a 500 or a 403.
 		code := failures[0].Error.Code
-		return fallbacks, len(failures) > 1 && failures[1].Error.Code == code && (code == gateway.CodeUnavailable || code == gateway.CodeAuth), nil
+		return fallbacks, len(failures) > 1 && failures[1].Error.Code == code && (code == model.CodeUnavailable || code == model.CodeAuth), nil
 	case t.chat.Session == "":
 		return fallbacks[newSession+min(refusals-1, 1):], true, nil
 	case failures[0].FinishReason == event.ContentFilter:

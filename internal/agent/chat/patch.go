@@ -10,14 +10,14 @@ import (
 	"github.com/berth/berth/internal/agent/catalog"
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/agent/tools"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
 )
 
 // A Patch changes a chat's settings and metadata. It leaves each that is nil.
 type Patch struct {
 	Model, Instructions *string
 	Env, Metadata       map[string]*string // a nil value deletes its key
-	Network             gateway.Policy
+	Network             egress.Policy
 	Tools               *tools.Choice
 	Approvals           *bool
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/berth/berth/internal/agent/tools/relay"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox/fleet"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 	"github.com/berth/berth/internal/storage/db"
 )
 
@@ -24,7 +24,7 @@ type Message struct {
 	History []event.EarlierMessage
 	Files   []Attachment
 	// Keys are used, for this turn, where the operator has none.
-	Keys gateway.Keys
+	Keys model.Keys
 	// IdempotencyKey, if set, makes a repeat return the turn that it started before.
 	IdempotencyKey string
 	// Notices are shown at the start of the turn.

@@ -12,7 +12,7 @@ import (
 	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
 )
 
 // Limits, in bytes unless they count things. docs/limits.md states them.
@@ -32,7 +32,7 @@ type Settings struct {
 	Env          map[string]string `json:"env,omitempty"`
 	Tools        tools.Set         `json:"tools,omitzero"`
 	Approvals    bool              `json:"approvals,omitempty"` // Commands and edits wait for one.
-	Network      gateway.Policy    `json:"network,omitzero"`
+	Network      egress.Policy     `json:"network,omitzero"`
 
 	// These replace the server's limits, if they are not zero.
 	TurnTimeout  time.Duration `json:"turn_timeout,omitempty"`
@@ -43,7 +43,7 @@ type Settings struct {
 // guarded reports whether the CLI must ask before each command and edit.
 func (s Settings) guarded() bool { return s.Approvals || s.Tools.NoShell }
 
-func (s Settings) access() gateway.Access { return s.Tools.Access(s.Network, s.Env) }
+func (s Settings) access() egress.Access { return s.Tools.Access(s.Network, s.Env) }
 
 // checkSettings reports whether a chat could be made with these settings.
 func (s *Service) checkSettings(settings Settings) error {

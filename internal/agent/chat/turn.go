@@ -21,6 +21,7 @@ import (
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/fleet"
 	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 	"github.com/berth/berth/internal/storage/db"
 	"github.com/berth/berth/internal/storage/fs/space"
 )
@@ -46,7 +47,7 @@ type turn struct {
 	events  *eventlog.Writer
 	timing  timing
 	files   *space.Spool // the message's, until it has begun
-	keys    gateway.Keys // its tenant's own
+	keys    model.Keys   // its tenant's own
 }
 
 // newTurn returns a turn that can be cancelled, and must be released.
@@ -119,7 +120,7 @@ func (t *turn) converse() (driver.Result, error) {
 		t.events.Emit(data)
 	}
 	t.lease.SetAccess(t.chat.Settings.access())
-	permit := t.lease.Link.Permit(t.grant(emit, stall.reset))
+	permit := t.lease.Link.Permit(t.grant(emit, stall.reset), t.callHandler())
 	defer permit.Close()
 	// A CLI that waits for an answer may not heed an interrupt, so the calls end at once.
 	endCalls := func() { t.calls.Load().Close(call.ReasonFor(fault.Code(context.Cause(ctx)))) }
@@ -167,7 +168,7 @@ func (t *turn) attempt(ctx context.Context, permit *gateway.Permit, earlier stri
 }
 
 func finishReason(err error) event.FinishReason {
-	if failure, ok := errors.AsType[*gateway.ModelError](err); ok {
+	if failure, ok := errors.AsType[*model.Error](err); ok {
 		return failure.Finish
 	}
 	return ""

@@ -19,7 +19,8 @@ import (
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/sandbox"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
 // Places in a snapshot.
@@ -58,7 +59,7 @@ type Driver interface {
 // Info describes a CLI.
 type Info struct {
 	Name     string
-	Provider *gateway.Provider
+	Provider *model.Provider
 
 	Package, Version string            // on npm
 	Executable       string            // below node_modules
@@ -96,7 +97,7 @@ type Options struct {
 	// NoShell takes commands and edits from the model, as far as the CLI allows. It needs Guarded for the rest.
 	NoShell bool
 	// Web says which of its own web tools the model is offered.
-	Web gateway.Web
+	Web egress.Web
 	// CallTimeout is the longest that a tool may wait for a person.
 	CallTimeout time.Duration
 	// MCPStartTimeout, if it is not zero, replaces the constant.

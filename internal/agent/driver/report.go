@@ -9,7 +9,7 @@ import (
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/safejson"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
 // Failed returns the error of a turn that the CLI itself gave up.
@@ -19,7 +19,7 @@ func Failed(cli, reason string) error {
 
 // ContextFull returns the error of a turn that the CLI has found too large to send to the model.
 func ContextFull(cli string) error {
-	return gateway.Overflow(cli + ": the conversation and the message do not fit the model's context.")
+	return model.Overflow(cli + ": the conversation and the message do not fit the model's context.")
 }
 
 // OpenError explains a failure to open the session of opts. A CLI that

@@ -5,17 +5,17 @@ import (
 
 	"github.com/berth/berth/internal/agent/tools/mcpserver"
 	"github.com/berth/berth/internal/agent/tools/schema"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
 // quirks are those of each provider, together with its CLI.
-var quirks = map[*gateway.Provider]schema.Quirks{
-	gateway.OpenAI: {DropsTuples: true},
-	gateway.Google: {RefusesLoops: true, Validates: true},
+var quirks = map[*model.Provider]schema.Quirks{
+	model.OpenAI: {DropsTuples: true},
+	model.Google: {RefusesLoops: true, Validates: true},
 }
 
 // offer returns the client's tools as a provider's models are to see them.
-func (s Set) offer(provider *gateway.Provider) (mcpserver.ClientConfig, error) {
+func (s Set) offer(provider *model.Provider) (mcpserver.ClientConfig, error) {
 	config := mcpserver.ClientConfig{ImageTypes: provider.ImageTypes}
 	for _, tool := range s.Client {
 		input, err := schema.CompileInput(inputSchema(tool))

@@ -12,7 +12,8 @@ import (
 	"github.com/berth/berth/internal/agent/tools/relay"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
 const (
@@ -78,22 +79,22 @@ func (s Set) RelayEnv(env map[string]string, turn, own relay.Pair) map[string]st
 }
 
 // Access returns all that a sandbox with these tools and this policy may reach.
-func (s Set) Access(policy gateway.Policy, env map[string]string) gateway.Access {
-	a := gateway.Access{Policy: policy, Also: s.relayURL(env), Servers: make(map[string]gateway.Server)}
+func (s Set) Access(policy egress.Policy, env map[string]string) egress.Access {
+	a := egress.Access{Policy: policy, Also: s.relayURL(env), Servers: make(map[string]egress.Server)}
 	for _, server := range s.MCP {
 		if server.URL != "" {
-			a.Servers[server.Name] = gateway.Server{URL: server.URL, Headers: server.Headers}
+			a.Servers[server.Name] = egress.Server{URL: server.URL, Headers: server.Headers}
 		}
 	}
 	return a
 }
 
 // Install puts in a sandbox what the set's MCP servers need, and returns them.
-func (s Set) Install(ctx context.Context, box *sandbox.Sandbox, provider *gateway.Provider) (servers []driver.MCPServer, _ error) {
+func (s Set) Install(ctx context.Context, box *sandbox.Sandbox, provider *model.Provider) (servers []driver.MCPServer, _ error) {
 	for _, server := range s.MCP {
 		inside := driver.MCPServer{Name: server.Name, Command: server.Command, Args: server.Args, Env: server.Env}
 		if server.URL != "" {
-			inside.URL = sandbox.GatewayURL + gateway.ServersPath + server.Name
+			inside.URL = sandbox.GatewayURL + egress.ServersPath + server.Name
 		}
 		servers = append(servers, inside)
 	}

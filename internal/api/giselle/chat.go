@@ -6,7 +6,7 @@ import (
 
 	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/base/fault"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
 // A chatRequest is the body of /agent-api/run in the chat dialect.
@@ -37,7 +37,7 @@ func (s *server) runChat(w http.ResponseWriter, r *http.Request, q chatRequest) 
 		return err
 	}
 	ctx := r.Context()
-	m := chat.Message{Text: strings.TrimSpace(q.Message), Keys: gateway.TakeKeys(q.Env)}
+	m := chat.Message{Text: strings.TrimSpace(q.Message), Keys: model.TakeKeys(q.Env)}
 	opts := chat.Options{ID: chatID(q.ChatID), CLI: s.Chats.CLIs().Known(q.AgentType), SnapshotID: strings.TrimSpace(q.SnapshotID), Env: q.Env, Tools: withBrowser}
 	return s.Chats.GetOrCreate(ctx, opts, func(c chat.Chat, _ bool) error {
 		m.Notices = s.otherCLI(c, q.AgentType)

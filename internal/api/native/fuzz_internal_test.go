@@ -14,7 +14,7 @@ import (
 	"github.com/berth/berth/internal/agent/tools/schema"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/fault"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
 )
 
 // FuzzBody checks that a body is refused as the client's fault, or else means what the Go client would send for it.
@@ -53,7 +53,7 @@ func FuzzBody(f *testing.F) {
 		}
 		switch v := v.(type) {
 		case *berth.ChatOptions:
-			refused(t, gateway.Policy(v.Network).Check())
+			refused(t, egress.Policy(v.Network).Check())
 			checkTools(t, *v)
 		case *berth.Message:
 			files, err := s.attachments(t.Context(), v.Files)

@@ -13,7 +13,7 @@ import (
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/tenant"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 	"github.com/berth/berth/internal/storage/db"
 )
 
@@ -72,9 +72,9 @@ func (s *server) patchTenant(w http.ResponseWriter, r *http.Request) error {
 	if patch.Limits != nil && !api.CallerOf(r.Context()).IsAdmin() {
 		return api.ErrAdminOnly
 	}
-	keys := make(gateway.Keys)
+	keys := make(model.Keys)
 	for name, key := range patch.ModelKeys {
-		provider := gateway.ProviderByID(name)
+		provider := model.ProviderByID(name)
 		if provider == nil {
 			return fault.BadRequest("model_keys: there is no provider %.40q. Choose openai, google or anthropic.", name)
 		}

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/berth/berth/internal/base/fault"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
 )
 
 // A policy is a network policy as the SDK sends it.
@@ -17,27 +17,27 @@ type policy struct {
 	DeniedCIDRs    []string `json:"deniedCIDRs,omitempty"`
 }
 
-func (p policy) translate() (gateway.Policy, error) {
+func (p policy) translate() (egress.Policy, error) {
 	switch {
 	case len(p.AllowedCIDRs)+len(p.DeniedCIDRs) > 0:
 		return nil, unsupported("networkPolicy.subnets", "berth's policies are by host name")
-	case slices.Contains(p.AllowedDomains, gateway.Public), slices.Contains(p.AllowedDomains, gateway.None):
+	case slices.Contains(p.AllowedDomains, egress.Public), slices.Contains(p.AllowedDomains, egress.None):
 		return nil, fault.BadRequest(`networkPolicy.allow lists hosts. For all or none, give "allow-all" or "deny-all".`)
 	case p.Mode == "allow-all", p.Mode == "custom" && slices.Contains(p.AllowedDomains, "*"):
-		return gateway.Policy{gateway.Public}, nil
+		return egress.Policy{egress.Public}, nil
 	case p.Mode == "deny-all", p.Mode == "custom" && len(p.AllowedDomains) == 0:
-		return gateway.Policy{gateway.None}, nil
+		return egress.Policy{egress.None}, nil
 	case p.Mode == "custom":
 		return p.AllowedDomains, nil
 	}
 	return nil, fault.BadRequest(`networkPolicy's mode must be "allow-all", "deny-all" or "custom".`)
 }
 
-func wirePolicy(p gateway.Policy) policy {
+func wirePolicy(p egress.Policy) policy {
 	switch {
-	case slices.Equal(p, gateway.Policy{gateway.Public}):
+	case slices.Equal(p, egress.Policy{egress.Public}):
 		return policy{Mode: "allow-all"}
-	case len(p) == 0 || p[0] == gateway.None:
+	case len(p) == 0 || p[0] == egress.None:
 		return policy{Mode: "deny-all"}
 	}
 	return policy{Mode: "custom", AllowedDomains: p}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/base/fault"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
 )
 
 // The errors of a lease.
@@ -174,7 +174,7 @@ func (l *Lease) update(change func()) {
 }
 
 // SetAccess sets what a sandbox that has been woken may reach. While a turn runs, the access that it has set stays.
-func (l *Lease) SetAccess(access gateway.Access) {
+func (l *Lease) SetAccess(access egress.Access) {
 	l.fleet.mu.Lock()
 	defer l.fleet.mu.Unlock()
 	if !slices.ContainsFunc(l.slot.leases, func(other *Lease) bool { return other != l && other.fixesAccess }) {

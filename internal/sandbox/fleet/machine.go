@@ -14,7 +14,7 @@ import (
 	"github.com/berth/berth/internal/base/tail"
 	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/sandbox"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
 	"github.com/berth/berth/internal/storage/db"
 	"github.com/berth/berth/internal/storage/fs/space"
 	"github.com/berth/berth/internal/storage/snapshot"
@@ -113,7 +113,7 @@ func (m *machine) startIn(ctx context.Context, snap db.Snapshot, dir string) (_ 
 	}
 	id := filepath.Base(dir)
 	instance := &Instance{
-		Sandbox: box, Link: m.Gateway.Serve(box.Gateway(), gateway.Owner{Tenant: tenant.Of(ctx), Sandbox: id}), guard: guard, releaseLayers: releaseLayers,
+		Sandbox: box, Link: m.Gateway.Serve(box.Gateway(), egress.Owner{Tenant: tenant.Of(ctx), Sandbox: id}), guard: guard, releaseLayers: releaseLayers,
 		HostChanged: snap.HostUsr != "" && snap.HostUsr != snapshot.HostFingerprint(),
 	}
 	guard.Watch(box, func() {

@@ -19,6 +19,8 @@ import (
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
@@ -34,10 +36,10 @@ type fixture struct {
 	url     string
 	calls   atomic.Int32
 	notices chan string
-	spent   chan gateway.Tokens
+	spent   chan model.Tokens
 }
 
-func setUp(t *testing.T, p *gateway.Provider, provider http.HandlerFunc) *fixture {
+func setUp(t *testing.T, p *model.Provider, provider http.HandlerFunc) *fixture {
 	f := new(fixture)
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if f.calls.Add(1) == 5 {
@@ -50,15 +52,15 @@ func setUp(t *testing.T, p *gateway.Provider, provider http.HandlerFunc) *fixtur
 	return f
 }
 
-func (f *fixture) open(t *testing.T, p *gateway.Provider, upstreamURL string) {
-	f.notices, f.spent = make(chan string, 100), make(chan gateway.Tokens, 100)
-	f.gateway = gateway.New(gateway.AllAt(upstreamURL, key), gateway.Network{})
+func (f *fixture) open(t *testing.T, p *model.Provider, upstreamURL string) {
+	f.notices, f.spent = make(chan string, 100), make(chan model.Tokens, 100)
+	f.gateway = gateway.New(model.AllAt(upstreamURL, key), egress.Config{})
 	ln := tb.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
-	link := f.gateway.Serve(ln, gateway.Owner{Tenant: tenant.Operator})
+	link := f.gateway.Serve(ln, egress.Owner{Tenant: tenant.Operator})
 	f.link, f.url = link, "http://"+ln.Addr().String()
-	f.Permit = link.Permit(gateway.Grant{
-		Provider: p, RetryTime: time.Minute, Notice: func(text string) { f.notices <- text }, Progress: func() {}, Spent: func(used gateway.Tokens) { f.spent <- used },
-	})
+	f.Permit = link.Permit(model.Grant{
+		Provider: p, RetryTime: time.Minute, Notice: func(text string) { f.notices <- text }, Progress: func() {}, Spent: func(used model.Tokens) { f.spent <- used },
+	}, nil)
 	t.Cleanup(func() {
 		f.Close()
 		link.Close()
@@ -85,20 +87,20 @@ func (f *fixture) call(t *testing.T, request string, header http.Header) (int, s
 	return resp.StatusCode, fmt.Sprint(resp.Header) + string(tb.Must(io.ReadAll(resp.Body))(t))
 }
 
-func traits(e gateway.ModelError) string {
+func traits(e model.Error) string {
 	return fmt.Sprintf("finish %q, rejected %t, overflow %t", e.Finish, e.Rejected, e.Overflow)
 }
 
 // traits describes the permit's failure.
 func (f *fixture) traits() string {
-	if e, ok := errors.AsType[*gateway.ModelError](f.Failure()); ok {
+	if e, ok := errors.AsType[*model.Error](f.Failure()); ok {
 		return traits(*e)
 	}
 	return fmt.Sprint(f.Failure())
 }
 
 func TestOnlyModelRoutesPass(t *testing.T) {
-	f := setUp(t, gateway.Google, func(http.ResponseWriter, *http.Request) {})
+	f := setUp(t, model.Google, func(http.ResponseWriter, *http.Request) {})
 	for _, request := range []string{
 		"GET /google/v1beta/models/m:generateContent", "POST /google/v1beta/files", "POST /openai/v1/responses",
 		"POST /google/v1beta/models/../files:generateContent", "POST /google/v1beta/models/m%2F..:generateContent",
@@ -112,7 +114,7 @@ func TestOnlyModelRoutesPass(t *testing.T) {
 
 func TestOnlyKnownHeadersPass(t *testing.T) {
 	var got *http.Request
-	f := setUp(t, gateway.OpenAI, func(w http.ResponseWriter, r *http.Request) {
+	f := setUp(t, model.OpenAI, func(w http.ResponseWriter, r *http.Request) {
 		got = r
 		w.Header().Set("Openai-Organization", "the-operator")
 	})
@@ -128,7 +130,7 @@ func TestOnlyKnownHeadersPass(t *testing.T) {
 }
 
 func TestBytesAreFlushedAndCallsEndWithThePermit(t *testing.T) {
-	f := setUp(t, gateway.Anthropic, func(w http.ResponseWriter, r *http.Request) {
+	f := setUp(t, model.Anthropic, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		fmt.Fprint(w, "data: first\n")
 		_ = http.NewResponseController(w).Flush()
@@ -165,7 +167,7 @@ func TestRefusals(t *testing.T) {
 		{402, `{"error":{"message":"Bad card"}}`, "model_quota", 1},
 		{502, "<html>Bad gateway</html>", "model_unavailable", 5},
 	} {
-		f := setUp(t, gateway.OpenAI, func(w http.ResponseWriter, _ *http.Request) {
+		f := setUp(t, model.OpenAI, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Retry-After", "0")
 			w.Header().Set("Location", "/elsewhere")
 			w.WriteHeader(c.status)
@@ -194,7 +196,7 @@ func TestAdviceOnRetrying(t *testing.T) {
 		{500, http.Header{"X-Should-Retry": {"false"}}, "failed: Anthropic answered 500"},
 		{404, http.Header{"X-Should-Retry": {"true"}}, "Retry 1 in"},
 	} {
-		f := setUp(t, gateway.Anthropic, func(w http.ResponseWriter, _ *http.Request) {
+		f := setUp(t, model.Anthropic, func(w http.ResponseWriter, _ *http.Request) {
 			maps.Copy(w.Header(), c.header)
 			w.WriteHeader(c.status)
 		})
@@ -215,20 +217,20 @@ func TestRequestsThatAnotherHistoryMayMend(t *testing.T) {
 	for _, c := range []struct {
 		status int
 		body   string
-		want   gateway.ModelError
+		want   model.Error
 	}{
-		{400, "The PDF specified was not valid", gateway.ModelError{Rejected: true}},
-		{500, "image input is not supported", gateway.ModelError{Rejected: true}},
-		{403, "Your input was flagged.", gateway.ModelError{Rejected: true, Finish: event.ContentFilter}},
-		{400, `{"error":{"code":"content_filter"}}`, gateway.ModelError{Rejected: true, Finish: event.ContentFilter}},
-		{400, "prompt is too long: 300000 tokens > 200000 maximum", gateway.ModelError{Rejected: true, Overflow: true}},
-		{400, "The input token count (9) exceeds the maximum number of tokens allowed (8).", gateway.ModelError{Rejected: true, Overflow: true}},
-		{429, "Request too large for m on tokens per min (TPM): Limit 30000, Requested 45000.", gateway.ModelError{Rejected: true, Overflow: true}},
-		{413, "<html>", gateway.ModelError{Rejected: true, Overflow: true}},
-		{404, "no such model", gateway.ModelError{}},
-		{400, "Your credit balance is too low", gateway.ModelError{}},
+		{400, "The PDF specified was not valid", model.Error{Rejected: true}},
+		{500, "image input is not supported", model.Error{Rejected: true}},
+		{403, "Your input was flagged.", model.Error{Rejected: true, Finish: event.ContentFilter}},
+		{400, `{"error":{"code":"content_filter"}}`, model.Error{Rejected: true, Finish: event.ContentFilter}},
+		{400, "prompt is too long: 300000 tokens > 200000 maximum", model.Error{Rejected: true, Overflow: true}},
+		{400, "The input token count (9) exceeds the maximum number of tokens allowed (8).", model.Error{Rejected: true, Overflow: true}},
+		{429, "Request too large for m on tokens per min (TPM): Limit 30000, Requested 45000.", model.Error{Rejected: true, Overflow: true}},
+		{413, "<html>", model.Error{Rejected: true, Overflow: true}},
+		{404, "no such model", model.Error{}},
+		{400, "Your credit balance is too low", model.Error{}},
 	} {
-		f := setUp(t, gateway.OpenAI, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, c.body, c.status) })
+		f := setUp(t, model.OpenAI, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, c.body, c.status) })
 		f.call(t, "POST /openai/v1/responses", nil)
 		tb.Equal(t, c.body, f.traits(), traits(c.want))
 	}
@@ -237,7 +239,7 @@ func TestRequestsThatAnotherHistoryMayMend(t *testing.T) {
 // Claude Code answers a 400 with a dozen variations of its request.
 func TestSpendingCap(t *testing.T) {
 	for _, whose := range []string{"API", "workspace API"} {
-		f := setUp(t, gateway.Anthropic, func(w http.ResponseWriter, _ *http.Request) {
+		f := setUp(t, model.Anthropic, func(w http.ResponseWriter, _ *http.Request) {
 			http.Error(w, `{"error":{"type":"invalid_request_error","message":"You have reached your specified `+whose+` usage limits."}}`, http.StatusBadRequest)
 		})
 		status, _ := f.call(t, "POST "+messages, nil)
@@ -249,7 +251,7 @@ func TestSpendingCap(t *testing.T) {
 // Gemini CLI compacts with an unstreamed call, and can do without those that ask for JSON.
 func TestUnstreamedCalls(t *testing.T) {
 	for body, calls := range map[string]int32{`{}`: 5, `{"generationConfig":{"responseJsonSchema":{}}}`: 1} {
-		f := setUp(t, gateway.Google, func(w http.ResponseWriter, _ *http.Request) {
+		f := setUp(t, model.Google, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Retry-After", "0")
 			w.WriteHeader(http.StatusServiceUnavailable)
 		})
@@ -262,14 +264,14 @@ func TestUnstreamedCalls(t *testing.T) {
 // Claude Code compacts when it is told this.
 func TestBadRequestReachesTheCLI(t *testing.T) {
 	const body = `{"type":"error","error":{"type":"invalid_request_error","message":"prompt is too long"},"request_id":"r"}`
-	f := setUp(t, gateway.Anthropic, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, body, http.StatusBadRequest) })
+	f := setUp(t, model.Anthropic, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, body, http.StatusBadRequest) })
 	status, reply := f.call(t, "POST "+messages, nil)
 	tb.Equal(t, "status", status, 400)
 	tb.Contains(t, "the reply", reply, body)
 }
 
 func TestCompressedRequest(t *testing.T) {
-	f := setUp(t, gateway.OpenAI, func(http.ResponseWriter, *http.Request) {})
+	f := setUp(t, model.OpenAI, func(http.ResponseWriter, *http.Request) {})
 	status, reply := f.call(t, "POST /openai/v1/responses", http.Header{"Content-Encoding": {"zstd"}})
 	tb.Equal(t, "status", status, 415)
 	tb.Contains(t, "the reply", reply, "compressed")
@@ -278,10 +280,10 @@ func TestCompressedRequest(t *testing.T) {
 
 func TestFromEnv(t *testing.T) {
 	env := map[string]string{"CODEX_API_KEY": "first\n", "OPENAI_API_KEY": "second", "OPENAI_BASE_URL": "https://proxy.example/v1/"}
-	upstreams := tb.Must(gateway.FromEnv(func(name string) string { return env[name] }))(t)
-	tb.Equal(t, "OpenAI", upstreams[gateway.OpenAI], gateway.Upstream{URL: "https://proxy.example/v1", Key: "first"})
-	tb.Equal(t, "Anthropic", upstreams[gateway.Anthropic], gateway.Upstream{URL: "https://api.anthropic.com"})
+	upstreams := tb.Must(model.FromEnv(func(name string) string { return env[name] }))(t)
+	tb.Equal(t, "OpenAI", upstreams[model.OpenAI], model.Upstream{URL: "https://proxy.example/v1", Key: "first"})
+	tb.Equal(t, "Anthropic", upstreams[model.Anthropic], model.Upstream{URL: "https://api.anthropic.com"})
 	env["OPENAI_BASE_URL"] += "?api-version=1"
-	_, err := gateway.FromEnv(func(name string) string { return env[name] })
+	_, err := model.FromEnv(func(name string) string { return env[name] })
 	tb.Contains(t, "the error", fmt.Sprint(err), "OPENAI_BASE_URL has a query")
 }

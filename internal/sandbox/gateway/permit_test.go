@@ -14,6 +14,8 @@ import (
 
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
@@ -23,7 +25,7 @@ func TestCallAfterOneThatEndedWithItsPermit(t *testing.T) {
 	near, far := net.Pipe()
 	host, guest := tb.Must(yamux.Server(near, nil))(t), tb.Must(yamux.Client(far, nil))(t)
 	defer guest.Close()
-	link := gateway.New(nil, gateway.Network{}).Serve(host, gateway.Owner{})
+	link := gateway.New(nil, egress.Config{}).Serve(host, egress.Owner{})
 	defer link.Close()
 	client := &http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return guest.Open() }}}
 	defer client.CloseIdleConnections()
@@ -38,19 +40,19 @@ func TestCallAfterOneThatEndedWithItsPermit(t *testing.T) {
 	}
 	for range 200 {
 		asked := make(chan struct{})
-		permit := link.Permit(gateway.Grant{Calls: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		permit := link.Permit(model.Grant{}, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			_, _ = io.Copy(io.Discard, r.Body)
 			close(asked)
 			<-r.Context().Done()
 			fmt.Fprint(w, "cancelled")
-		})})
+		}))
 		var calling sync.WaitGroup
 		calling.Go(func() { _, _ = call() })
 		<-asked
 		permit.Close()
 		calling.Wait()
 
-		permit = link.Permit(gateway.Grant{Calls: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Context().Err()) })})
+		permit = link.Permit(model.Grant{}, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Context().Err()) }))
 		reply, err := call()
 		permit.Close()
 		if reply != "<nil>" || err != nil {

@@ -17,7 +17,9 @@ import (
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
 	"github.com/berth/berth/internal/sandbox/gateway/egress/registry"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
@@ -38,9 +40,9 @@ var names = map[string]string{
 	"inside.test": "10.0.0.2", "git.test": "10.0.0.3", "npm.test": "10.0.0.4", "localhost": "127.0.0.1",
 }
 
-func newWorld(t *testing.T, n gateway.Network) *world { return newWorldOf(t, tenant.Operator, n) }
+func newWorld(t *testing.T, n egress.Config) *world { return newWorldOf(t, tenant.Operator, n) }
 
-func newWorldOf(t *testing.T, tenantID string, n gateway.Network) *world {
+func newWorldOf(t *testing.T, tenantID string, n egress.Config) *world {
 	w := new(world)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/locked" {
@@ -62,12 +64,12 @@ func newWorldOf(t *testing.T, tenantID string, n gateway.Network) *world {
 	}
 	ln := tb.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	w.Gateway, w.address = gateway.New(nil, n), ln.Addr().String()
-	w.link = w.Serve(ln, gateway.Owner{Tenant: tenantID})
-	permit := w.link.Permit(gateway.Grant{Notice: func(text string) {
+	w.link = w.Serve(ln, egress.Owner{Tenant: tenantID})
+	permit := w.link.Permit(model.Grant{Notice: func(text string) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.notices = append(w.notices, text)
-	}})
+	}}, nil)
 	t.Cleanup(func() {
 		permit.Close()
 		w.link.Close()
@@ -97,9 +99,9 @@ func mustURL(text string) *url.URL {
 	return u
 }
 
-var operator = gateway.Network{
-	Listed:      []gateway.Policy{{"inside.test:8080"}},
-	Credentials: []gateway.Credential{{URL: mustURL("http://git.test"), Header: "Authorization", Value: "the-token"}},
+var operator = egress.Config{
+	Listed:      []egress.Policy{{"inside.test:8080"}},
+	Credentials: []egress.Credential{{URL: mustURL("http://git.test"), Header: "Authorization", Value: "the-token"}},
 	Registries: registry.Settings{
 		Env:  map[string]string{"npm_config_registry": "https://user:the-password@npm.test/"},
 		URLs: []*url.URL{mustURL("https://user:the-password@npm.test/")},
@@ -130,7 +132,7 @@ func TestPolicies(t *testing.T) {
 		{"packages example.com", "example.com:81", "198.51.100.1:81"},
 	} {
 		w := newWorld(t, operator)
-		w.link.SetAccess(gateway.Access{Policy: strings.Fields(c.policy)})
+		w.link.SetAccess(egress.Access{Policy: strings.Fields(c.policy)})
 		for _, line := range []string{"CONNECT " + c.target, "GET http://" + c.target + "/"} {
 			reply, dialled := w.ask(t, line)
 			tb.Equal(t, c.policy+": "+line, dialled, c.dialled)
@@ -141,11 +143,11 @@ func TestPolicies(t *testing.T) {
 }
 
 func TestInternalAddressesAreNeverDialled(t *testing.T) {
-	w := newWorld(t, gateway.Network{})
+	w := newWorld(t, egress.Config{})
 	for host := range strings.FieldsSeq(`127.0.0.1 127.9.9.9 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 224.0.0.1 255.255.255.255
 		[::1] [::] [fe80::1] [fd00::1] [::ffff:10.0.0.1] [::10.0.0.1] [64:ff9b::a00:1] [2002:a00:1::] localhost inside.test`) {
-		for _, policy := range []gateway.Policy{{gateway.Public}, {host}} {
-			w.link.SetAccess(gateway.Access{Policy: policy})
+		for _, policy := range []egress.Policy{{egress.Public}, {host}} {
+			w.link.SetAccess(egress.Access{Policy: policy})
 			reply, dialled := w.ask(t, "CONNECT "+host+":80")
 			tb.Equal(t, host, dialled, "")
 			tb.Contains(t, host, reply, "403", "loopback, private or link-local")
@@ -155,22 +157,22 @@ func TestInternalAddressesAreNeverDialled(t *testing.T) {
 
 func TestCredentials(t *testing.T) {
 	w := newWorld(t, operator)
-	policy := gateway.Policy{"git.test", "example.com", gateway.Packages}
-	w.link.SetAccess(gateway.Access{Policy: policy})
+	policy := egress.Policy{"git.test", "example.com", egress.Packages}
+	w.link.SetAccess(egress.Access{Policy: policy})
 	for line, want := range map[string]bool{"GET http://git.test/x": true, "GET http://example.com/": false, "CONNECT git.test:80": false, "TRACE http://git.test/": false} {
 		reply, _ := w.ask(t, line)
 		tb.Equal(t, line, strings.Contains(reply, "git.test the-token"), want)
 	}
 	env := w.Env(policy, nil)
 	tb.Equal(t, "the registry", env["npm_config_registry"], "http://npm.test/")
-	if text := fmt.Sprint(env, w.Env(gateway.Policy{}, nil)); strings.Contains(text, "the-") {
+	if text := fmt.Sprint(env, w.Env(egress.Policy{}, nil)); strings.Contains(text, "the-") {
 		t.Errorf("a secret is in %s", text)
 	}
 }
 
 func TestARefusedTokenIsANotice(t *testing.T) {
 	w := newWorld(t, operator)
-	w.link.SetAccess(gateway.Access{Policy: gateway.Policy{"git.test", "example.com"}})
+	w.link.SetAccess(egress.Access{Policy: egress.Policy{"git.test", "example.com"}})
 	for _, address := range []string{"git.test/open", "example.com/locked"} {
 		w.ask(t, "GET http://"+address)
 	}
@@ -184,8 +186,8 @@ func TestARefusedTokenIsANotice(t *testing.T) {
 }
 
 func TestARegistrysPasswordOnlyReads(t *testing.T) {
-	w := newWorld(t, gateway.Network{Registries: registry.Settings{URLs: []*url.URL{mustURL("http://user:password@npm.test/")}}})
-	w.link.SetAccess(gateway.Access{Policy: nil})
+	w := newWorld(t, egress.Config{Registries: registry.Settings{URLs: []*url.URL{mustURL("http://user:password@npm.test/")}}})
+	w.link.SetAccess(egress.Access{Policy: nil})
 	for method, want := range map[string]bool{"GET": true, "PUT": false} {
 		reply, _ := w.ask(t, method+" http://npm.test/package")
 		tb.Equal(t, method, strings.Contains(reply, "Basic "), want)
@@ -194,10 +196,10 @@ func TestARegistrysPasswordOnlyReads(t *testing.T) {
 
 func TestARegistrysPasswordIsForTheTenantsChosen(t *testing.T) {
 	for chosen, want := range map[string]bool{"": false, "other": false, "other acme": true, "*": true} {
-		w := newWorldOf(t, "acme", gateway.Network{
+		w := newWorldOf(t, "acme", egress.Config{
 			Registries: registry.Settings{URLs: []*url.URL{mustURL("http://user:password@npm.test/")}}, RegistryTenants: strings.Fields(chosen),
 		})
-		w.link.SetAccess(gateway.Access{})
+		w.link.SetAccess(egress.Access{})
 		reply, _ := w.ask(t, "GET http://npm.test/package")
 		tb.Contains(t, "the reply", reply, " 200 ")
 		tb.Equal(t, "it is sent, for "+chosen, strings.Contains(reply, "Basic "), want)
@@ -205,14 +207,14 @@ func TestARegistrysPasswordIsForTheTenantsChosen(t *testing.T) {
 }
 
 func TestCeiling(t *testing.T) {
-	w := newWorld(t, gateway.Network{Ceiling: gateway.Policy{gateway.Packages, "*.example.com"}})
+	w := newWorld(t, egress.Config{Ceiling: egress.Policy{egress.Packages, "*.example.com"}})
 	for policy, code := range map[string]string{
 		"none": "", "packages a.example.com:443 *.b.example.com": "", "public": "network_not_allowed", "*.com": "network_not_allowed",
 		"none packages": "invalid_request", "https://a.example.com": "invalid_request", "*": "invalid_request", "pakages": "invalid_request", "all": "invalid_request", "a.example.com:0": "invalid_request",
 	} {
 		tb.Equal(t, policy, fault.Code(w.CheckPolicy(strings.Fields(policy))), code)
 	}
-	w.link.SetAccess(gateway.Access{Policy: gateway.Policy{gateway.Public}}) // as stored before the ceiling was lowered
+	w.link.SetAccess(egress.Access{Policy: egress.Policy{egress.Public}}) // as stored before the ceiling was lowered
 	_, dialled := w.ask(t, "CONNECT example.com:443")
 	tb.Equal(t, "dialled", dialled, "")
 }

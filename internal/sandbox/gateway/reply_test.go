@@ -8,12 +8,12 @@ import (
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/base/fault"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
-var streamPaths = map[*gateway.Provider]string{
-	gateway.OpenAI: "/openai/v1/responses", gateway.Anthropic: messages, gateway.Google: "/google/v1beta/models/m:streamGenerateContent?alt=sse",
+var streamPaths = map[*model.Provider]string{
+	model.OpenAI: "/openai/v1/responses", model.Anthropic: messages, model.Google: "/google/v1beta/models/m:streamGenerateContent?alt=sse",
 }
 
 // streaming returns a provider that sends a stream byte by byte.
@@ -35,27 +35,27 @@ func sse(data ...string) (stream string) {
 	return stream
 }
 
-var firstOutput = map[*gateway.Provider]string{
-	gateway.OpenAI:    `{"type":"response.output_text.delta"}`,
-	gateway.Anthropic: `{"type":"content_block_start","content_block":{"type":"text"}}`,
-	gateway.Google:    `{"candidates":[{"content":{"parts":[{"text":"a"}]}}]}`,
+var firstOutput = map[*model.Provider]string{
+	model.OpenAI:    `{"type":"response.output_text.delta"}`,
+	model.Anthropic: `{"type":"content_block_start","content_block":{"type":"text"}}`,
+	model.Google:    `{"candidates":[{"content":{"parts":[{"text":"a"}]}}]}`,
 }
 
 func TestEndings(t *testing.T) {
 	for _, c := range []struct {
-		provider           *gateway.Provider
+		provider           *model.Provider
 		last, code, reason string
 		cut                bool // for the CLI to retry
 	}{
-		{gateway.OpenAI, `{"type":"response.completed","response":{"error":null}}`, "", "", false},
-		{gateway.OpenAI, `{"type":"response.failed","response":{"error":{"code":"rate_limit_exceeded","message":"Slower, ` + key + `."}}}`, "model_rate_limited", "Slower, [key].", true},
-		{gateway.OpenAI, `{"type":"response.failed","response":{"error":{"code":"context_length_exceeded","message":"Long ` + key + `"}}}`, "model_error", "Long", false},
-		{gateway.OpenAI, `{"type":"error","error":{"type":"insufficient_quota","code":"insufficient_quota","message":"Pay"}}`, "model_quota", "Pay", false},
-		{gateway.OpenAI, `{"type":"error","code":"server_error","message":"Oops"}`, "model_unavailable", "Oops", true},
-		{gateway.Anthropic, `{"type": "message_stop"   }`, "", "", false},
-		{gateway.Anthropic, `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`, "model_unavailable", "Overloaded", true},
-		{gateway.Google, `{"candidates":[{"finishReason":"STOP"}]}`, "", "", false},
-		{gateway.Google, `{"candidates":[{"finishReason":"OTHER"}]}`, "model_error", "OTHER", false},
+		{model.OpenAI, `{"type":"response.completed","response":{"error":null}}`, "", "", false},
+		{model.OpenAI, `{"type":"response.failed","response":{"error":{"code":"rate_limit_exceeded","message":"Slower, ` + key + `."}}}`, "model_rate_limited", "Slower, [key].", true},
+		{model.OpenAI, `{"type":"response.failed","response":{"error":{"code":"context_length_exceeded","message":"Long ` + key + `"}}}`, "model_error", "Long", false},
+		{model.OpenAI, `{"type":"error","error":{"type":"insufficient_quota","code":"insufficient_quota","message":"Pay"}}`, "model_quota", "Pay", false},
+		{model.OpenAI, `{"type":"error","code":"server_error","message":"Oops"}`, "model_unavailable", "Oops", true},
+		{model.Anthropic, `{"type": "message_stop"   }`, "", "", false},
+		{model.Anthropic, `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`, "model_unavailable", "Overloaded", true},
+		{model.Google, `{"candidates":[{"finishReason":"STOP"}]}`, "", "", false},
+		{model.Google, `{"candidates":[{"finishReason":"OTHER"}]}`, "model_error", "OTHER", false},
 	} {
 		first := ": a comment\n\n" + sse(firstOutput[c.provider])
 		stream := first + sse(c.last)
@@ -72,23 +72,23 @@ func TestEndings(t *testing.T) {
 }
 
 func TestRepliesThatEndEarly(t *testing.T) {
-	length, filter := gateway.ModelError{Finish: event.Length}, gateway.ModelError{Finish: event.ContentFilter, Rejected: true}
+	length, filter := model.Error{Finish: event.Length}, model.Error{Finish: event.ContentFilter, Rejected: true}
 	const stop, toolUse = `{"type":"message_stop"}`, `{"type":"content_block_start","content_block":{"type":"tool_use"}}`
 	for _, c := range []struct {
-		provider *gateway.Provider
+		provider *model.Provider
 		rest     string
-		want     gateway.ModelError
+		want     model.Error
 		passed   string // to the CLI
 	}{
-		{gateway.OpenAI, sse(`{"type":"response.incomplete","response":{"incomplete_details":{"reason":"max_output_tokens"}}}`), length, `"response.completed"`},
-		{gateway.OpenAI, sse(`{"type":"response.incomplete","response":{"incomplete_details":{"reason":"content_filter"}}}`), filter, `"response.completed"`},
-		{gateway.OpenAI, sse(`{"type":"response.completed","response":{"output":[{"content":[{"type":"refusal","refusal":"No."}]}]}}`), filter, `"response.completed"`},
-		{gateway.Anthropic, sse(`{"type":"message_delta","delta":{"stop_reason":"max_tokens"}}`, stop), length, `"end_turn"`},
-		{gateway.Anthropic, sse(toolUse, `{"type":"message_delta","delta":{"stop_reason":"max_tokens"}}`, stop), length, `"max_tokens"`},
-		{gateway.Anthropic, sse(`{"type":"message_delta","delta":{"stop_reason":"refusal"}}`, stop), filter, `"refusal"`},
-		{gateway.Google, sse(`{"candidates":[{"finishReason":"MAX_TOKENS"}]}`), length, "MAX_TOKENS"},
-		{gateway.Google, sse(`{"candidates":[{"finishReason":"RECITATION"}]}`), filter, "RECITATION"},
-		{gateway.Google, sse(`{"candidates":[{"finishReason":"IMAGE_SAFETY"}]}`), filter, "IMAGE_SAFETY"},
+		{model.OpenAI, sse(`{"type":"response.incomplete","response":{"incomplete_details":{"reason":"max_output_tokens"}}}`), length, `"response.completed"`},
+		{model.OpenAI, sse(`{"type":"response.incomplete","response":{"incomplete_details":{"reason":"content_filter"}}}`), filter, `"response.completed"`},
+		{model.OpenAI, sse(`{"type":"response.completed","response":{"output":[{"content":[{"type":"refusal","refusal":"No."}]}]}}`), filter, `"response.completed"`},
+		{model.Anthropic, sse(`{"type":"message_delta","delta":{"stop_reason":"max_tokens"}}`, stop), length, `"end_turn"`},
+		{model.Anthropic, sse(toolUse, `{"type":"message_delta","delta":{"stop_reason":"max_tokens"}}`, stop), length, `"max_tokens"`},
+		{model.Anthropic, sse(`{"type":"message_delta","delta":{"stop_reason":"refusal"}}`, stop), filter, `"refusal"`},
+		{model.Google, sse(`{"candidates":[{"finishReason":"MAX_TOKENS"}]}`), length, "MAX_TOKENS"},
+		{model.Google, sse(`{"candidates":[{"finishReason":"RECITATION"}]}`), filter, "RECITATION"},
+		{model.Google, sse(`{"candidates":[{"finishReason":"IMAGE_SAFETY"}]}`), filter, "IMAGE_SAFETY"},
 	} {
 		f := setUp(t, c.provider, streaming(sse(firstOutput[c.provider])+c.rest))
 		tb.Contains(t, "the reply", tb.Must(f.stream(t, streamPaths[c.provider], "{}"))(t), firstOutput[c.provider], c.passed)
@@ -97,35 +97,35 @@ func TestRepliesThatEndEarly(t *testing.T) {
 }
 
 func TestRepliesThatKeepEndingEarly(t *testing.T) {
-	for provider, c := range map[*gateway.Provider]struct {
+	for provider, c := range map[*model.Provider]struct {
 		rest  string
 		calls int
 	}{
-		gateway.OpenAI:    {sse(`{"type":"response.incomplete","response":{"incomplete_details":{"reason":"max_output_tokens"}}}`), 3},
-		gateway.Anthropic: {sse(`{"type":"message_delta","delta":{"stop_reason":"max_tokens"}}`, `{"type":"message_stop"}`), 3},
-		gateway.Google:    {sse(`{"candidates":[{"finishReason":"MAX_TOKENS"}]}`), 1},
+		model.OpenAI:    {sse(`{"type":"response.incomplete","response":{"incomplete_details":{"reason":"max_output_tokens"}}}`), 3},
+		model.Anthropic: {sse(`{"type":"message_delta","delta":{"stop_reason":"max_tokens"}}`, `{"type":"message_stop"}`), 3},
+		model.Google:    {sse(`{"candidates":[{"finishReason":"MAX_TOKENS"}]}`), 1},
 	} {
 		f := setUp(t, provider, streaming(sse(firstOutput[provider])+c.rest))
 		for range 5 {
 			tb.Must(f.stream(t, streamPaths[provider], "{}"))(t)
 		}
 		tb.Equal(t, "calls and notices", []int{int(f.calls.Load()), len(f.notices)}, []int{c.calls, c.calls - 1})
-		tb.Equal(t, "the failure", f.traits(), traits(gateway.ModelError{Finish: event.Length}))
+		tb.Equal(t, "the failure", f.traits(), traits(model.Error{Finish: event.Length}))
 	}
 }
 
 // Until the model's first output, the CLI has been sent nothing, and the gateway can still decide.
 func TestRefusalsBeforeAnyOutput(t *testing.T) {
 	for _, c := range []struct {
-		provider      *gateway.Provider
+		provider      *model.Provider
 		refusal, last string // last is empty if there is to be no retry
 	}{
-		{gateway.OpenAI, sse(`{"type":"response.created"}`, `{"type":"error","error":{"code":"rate_limit_exceeded","message":"Please try again in 1ms."}}`), `{"type":"response.completed"}`},
-		{gateway.Anthropic, sse(`{"type":"message_start"}`, `{"type":"ping"}`, `{"type":"error","error":{"type":"overloaded_error"}}`), `{"type":"message_stop"}`},
-		{gateway.Google, `{"error":{"code":503}}` + "\n", `{"candidates":[{"finishReason":"STOP"}]}`},
-		{gateway.Google, sse(`{"promptFeedback":{"blockReason":"SAFETY"}}`), ""},
-		{gateway.Google, sse(`{"candidates":[{"content":{"parts":[{"text":""}]},"finishReason":"SAFETY"}]}`), ""},
-		{gateway.Anthropic, sse(`{"type":"message_start"}`, `{"type":"message_delta","delta":{"stop_reason":"refusal"}}`), ""},
+		{model.OpenAI, sse(`{"type":"response.created"}`, `{"type":"error","error":{"code":"rate_limit_exceeded","message":"Please try again in 1ms."}}`), `{"type":"response.completed"}`},
+		{model.Anthropic, sse(`{"type":"message_start"}`, `{"type":"ping"}`, `{"type":"error","error":{"type":"overloaded_error"}}`), `{"type":"message_stop"}`},
+		{model.Google, `{"error":{"code":503}}` + "\n", `{"candidates":[{"finishReason":"STOP"}]}`},
+		{model.Google, sse(`{"promptFeedback":{"blockReason":"SAFETY"}}`), ""},
+		{model.Google, sse(`{"candidates":[{"content":{"parts":[{"text":""}]},"finishReason":"SAFETY"}]}`), ""},
+		{model.Anthropic, sse(`{"type":"message_start"}`, `{"type":"message_delta","delta":{"stop_reason":"refusal"}}`), ""},
 	} {
 		var f *fixture
 		whole := sse(firstOutput[c.provider], c.last)
@@ -135,7 +135,7 @@ func TestRefusalsBeforeAnyOutput(t *testing.T) {
 		reply := tb.Must(f.stream(t, streamPaths[c.provider], "{}"))(t)
 		if c.last == "" {
 			tb.Contains(t, "the reply", reply, "invalid_request_error")
-			tb.Equal(t, c.refusal, f.traits(), traits(gateway.ModelError{Finish: event.ContentFilter, Rejected: true}))
+			tb.Equal(t, c.refusal, f.traits(), traits(model.Error{Finish: event.ContentFilter, Rejected: true}))
 			continue
 		}
 		tb.Check(t, f.Failure())
@@ -152,8 +152,8 @@ func TestBrokenGoogleStreams(t *testing.T) {
 		`data: {"candid`: "cut off",
 		"{\n  \"error\": {\n    \"code\": 503,\n    \"message\": \"Busy\"\n  }\n}\n": "Busy",
 	} {
-		f := setUp(t, gateway.Google, streaming(first+rest))
-		reply := tb.Must(f.stream(t, streamPaths[gateway.Google], "{}"))(t)
+		f := setUp(t, model.Google, streaming(first+rest))
+		reply := tb.Must(f.stream(t, streamPaths[model.Google], "{}"))(t)
 		tb.Equal(t, "the reply", reply, first+`data: {"candidates":[{"finishReason":"MALFORMED_FUNCTION_CALL"}]}`+"\n\n")
 		tb.Equal(t, "code", fault.Code(f.Failure()), "model_unavailable")
 		tb.Contains(t, "the failure", fmt.Sprint(f.Failure()), reason)
@@ -161,14 +161,14 @@ func TestBrokenGoogleStreams(t *testing.T) {
 }
 
 func TestLastEventWithNoBlankLine(t *testing.T) {
-	setUp(t, gateway.Anthropic, streaming(firstEvent+strings.TrimSpace(lastEvent))).succeed(t)
+	setUp(t, model.Anthropic, streaming(firstEvent+strings.TrimSpace(lastEvent))).succeed(t)
 }
 
 func TestFailedReplyIsChargedOnceOutputHasBegun(t *testing.T) {
 	for deltas, want := range map[int]int64{0: 0, 5: 1000} {
 		output := strings.Repeat(`data: {"type":"response.output_text.delta"}`+"\n\n", deltas)
-		f := setUp(t, gateway.OpenAI, streaming(output+`data: {"type":"response.failed","response":{"usage":null}}`+"\n\n"))
-		tb.Must(f.stream(t, streamPaths[gateway.OpenAI], "{}"+strings.Repeat(" ", 3998)))(t)
+		f := setUp(t, model.OpenAI, streaming(output+`data: {"type":"response.failed","response":{"usage":null}}`+"\n\n"))
+		tb.Must(f.stream(t, streamPaths[model.OpenAI], "{}"+strings.Repeat(" ", 3998)))(t)
 		tb.Equal(t, "input tokens", (<-f.spent).Input, want)
 	}
 }

@@ -6,7 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
@@ -14,8 +15,8 @@ func TestOnlyWhatAReplyNeedsPasses(t *testing.T) {
 	const passes, needsPublic = "", `needs the network policy "public"`
 	block := func(text string) string { return `{"messages":[{"role":"user","content":[` + text + `]}]}` }
 	part := func(text string) string { return `{"contents":[{"parts":[` + text + `]}]}` }
-	for provider, cases := range map[*gateway.Provider]map[string]string{
-		gateway.OpenAI: {
+	for provider, cases := range map[*model.Provider]map[string]string{
+		model.OpenAI: {
 			`{"input":"hi","tools":[{"type":"function","parameters":{"file_id":{"type":"mcp"}}}]}`:          passes,
 			`{"store":false,"background":false,"previous_response_id":null,"service_tier":"flex"}`:          passes,
 			`{"input":[{"role":"user","content":[{"type":"input_image","image_url":"data:,"}]}]}`:           passes,
@@ -47,7 +48,7 @@ func TestOnlyWhatAReplyNeedsPasses(t *testing.T) {
 			`{"Background":true}`:                                                                           "Background",
 			`{"model":"m"} {"background":true}`:                                                             "not JSON",
 		},
-		gateway.Anthropic: {
+		model.Anthropic: {
 			`{"system":"s","tools":[{"name":"n","input_schema":{"type":"object"}}]}`:                                passes,
 			`{"messages":[{"role":"assistant","content":[{"type":"new","input":{"source":"a"}}]}]}`:                 passes,
 			block(`{"type":"tool_result","content":[{"type":"image","source":{"type":"base64"}}]}`):                 passes,
@@ -63,7 +64,7 @@ func TestOnlyWhatAReplyNeedsPasses(t *testing.T) {
 			`{"messages":[{"role":"assistant","content":[{"type":"image","source":{"type":"url"}}]}]}`:              "source",
 			block(`{"type":"tool_addition","tool":{"type":"tool_definition","definition":{"type":"mcp_toolset"}}}`): "mcp_toolset",
 		},
-		gateway.Google: {
+		model.Google: {
 			part(`{"functionResponse":{"response":{"fileData":1},"parts":[{"inlineData":{}}]}}`): passes,
 			`{"tools":[{"googleSearch":{}}]}`:                         needsPublic,
 			`{"tools":[{"functionDeclarations":[],"urlContext":{}}]}`: "urlContext",
@@ -77,11 +78,11 @@ func TestOnlyWhatAReplyNeedsPasses(t *testing.T) {
 		},
 	} {
 		for body, want := range cases {
-			for _, policy := range []string{gateway.Packages, gateway.Public} {
+			for _, policy := range []string{egress.Packages, egress.Public} {
 				f := setUp(t, provider, func(http.ResponseWriter, *http.Request) {})
-				f.link.SetAccess(gateway.Access{Policy: gateway.Policy{policy}})
+				f.link.SetAccess(egress.Access{Policy: egress.Policy{policy}})
 				reply := tb.Must(f.stream(t, streamPaths[provider], body))(t)
-				if want == passes || want == needsPublic && policy == gateway.Public {
+				if want == passes || want == needsPublic && policy == egress.Public {
 					tb.Equal(t, "calls and reply for "+body, fmt.Sprint(f.calls.Load(), reply), "1")
 					continue
 				}
@@ -107,10 +108,10 @@ func TestErrorsDoNotNameTheAccount(t *testing.T) {
 		body := fmt.Sprintf(`{"type":"error","error":{"message":%q}}`, message)
 		for _, provider := range []http.HandlerFunc{
 			func(w http.ResponseWriter, _ *http.Request) { http.Error(w, body, http.StatusBadRequest) },
-			streaming(sse(firstOutput[gateway.OpenAI], body)),
+			streaming(sse(firstOutput[model.OpenAI], body)),
 		} {
-			f := setUp(t, gateway.OpenAI, provider)
-			tb.Contains(t, "the reply", tb.Must(f.stream(t, streamPaths[gateway.OpenAI], "{}"))(t), want)
+			f := setUp(t, model.OpenAI, provider)
+			tb.Contains(t, "the reply", tb.Must(f.stream(t, streamPaths[model.OpenAI], "{}"))(t), want)
 			tb.Contains(t, "the failure", fmt.Sprint(f.Failure()), want)
 		}
 	}

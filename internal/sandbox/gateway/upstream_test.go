@@ -23,7 +23,8 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/base/fault"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
@@ -58,7 +59,7 @@ func setUpOffice() error {
 }
 
 func serveTunnel(w http.ResponseWriter, r *http.Request) {
-	if r.URL.Hostname() != proxiedHost || r.Header.Get("Proxy-Authorization") != gateway.BasicAuth("user", "made-up") {
+	if r.URL.Hostname() != proxiedHost || r.Header.Get("Proxy-Authorization") != egress.BasicAuth("user", "made-up") {
 		w.WriteHeader(http.StatusProxyAuthRequired)
 		return
 	}
@@ -133,7 +134,7 @@ func setUpTLS(t *testing.T, host string, certificate tls.Certificate, provider f
 	upstream.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
 	upstream.StartTLS()
 	t.Cleanup(upstream.Close)
-	f.open(t, gateway.Anthropic, strings.Replace(upstream.URL, "127.0.0.1", host, 1))
+	f.open(t, model.Anthropic, strings.Replace(upstream.URL, "127.0.0.1", host, 1))
 	return f
 }
 
@@ -200,7 +201,7 @@ func TestDeadConnection(t *testing.T) {
 		}
 		x.send(firstEvent + lastEvent)
 	})
-	f.gateway.HurryPings(200)
+	f.gateway.PingAfter(150 * time.Millisecond)
 	f.succeed(t)
 	tb.Contains(t, "the notice", <-f.notices, "connection lost")
 }
@@ -217,5 +218,5 @@ func TestCompressedReply(t *testing.T) {
 	_, reply := f.call(t, "POST "+messages, http.Header{"Accept-Encoding": {"br, zstd"}})
 	tb.Contains(t, "the reply", reply, lastEvent)
 	tb.Equal(t, "it is said to be compressed", strings.Contains(reply, "gzip"), false)
-	tb.Equal(t, "tokens", <-f.spent, gateway.Tokens{Input: 7, Output: 9})
+	tb.Equal(t, "tokens", <-f.spent, model.Tokens{Input: 7, Output: 9})
 }

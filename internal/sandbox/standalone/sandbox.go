@@ -9,7 +9,7 @@ import (
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/sandbox/fleet"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
 	"github.com/berth/berth/internal/storage/db"
 )
 
@@ -28,7 +28,7 @@ type Params struct {
 	SnapshotID string
 	Source     Source
 	Runtime    string // such as "node22", which the snapshot must have
-	Network    gateway.Policy
+	Network    egress.Policy
 	Timeout    time.Duration
 }
 
@@ -163,13 +163,13 @@ func (s *Service) lease(ctx context.Context, m *managed) (*fleet.Lease, error) {
 	}
 	lease, err := s.cfg.Fleet.Acquire(ctx, m.ID, fleet.Command)
 	if err == nil {
-		lease.SetAccess(gateway.Access{Policy: m.Network})
+		lease.SetAccess(egress.Access{Policy: m.Network})
 	}
 	return lease, err
 }
 
 // SetNetwork changes a sandbox's policy at once, and closes its connections.
-func (s *Service) SetNetwork(ctx context.Context, id string, policy gateway.Policy) (db.Plain, error) {
+func (s *Service) SetNetwork(ctx context.Context, id string, policy egress.Policy) (db.Plain, error) {
 	return s.manage(ctx, id, func(m *managed) error {
 		if m.chat != nil {
 			return fault.Conflict.New("sandbox_has_chat", "networkPolicy: this sandbox follows the network of the chat %q. Change that.", m.chat.ID)

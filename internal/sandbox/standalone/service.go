@@ -16,6 +16,7 @@ import (
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/sandbox/fleet"
 	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
 	"github.com/berth/berth/internal/storage/db"
 	"github.com/berth/berth/internal/storage/snapshot"
 )
@@ -43,7 +44,7 @@ type Config struct {
 type Chat struct {
 	ID        string
 	UpdatedAt time.Time
-	Network   gateway.Policy
+	Network   egress.Policy
 	// Lease returns a lease for a command, with the chat's access.
 	Lease func(context.Context) (*fleet.Lease, error)
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/fleet"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
 )
 
 const sourceTimeout = 4 * time.Minute // Node's fetch gives up on a reply after five.
@@ -33,7 +33,7 @@ type Source struct {
 func (s *Service) prepare(ctx context.Context, lease *fleet.Lease, p Params) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, sourceTimeout, sourceFailed("it took over %s.", sourceTimeout))
 	defer cancel()
-	defer lease.SetAccess(gateway.Access{Policy: p.Network})
+	defer lease.SetAccess(egress.Access{Policy: p.Network})
 	if err := checkRuntime(ctx, lease.Sandbox, p.Runtime); err != nil || p.Source.URL == "" {
 		return err
 	}
@@ -41,12 +41,12 @@ func (s *Service) prepare(ctx context.Context, lease *fleet.Lease, p Params) err
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return fault.BadRequest("source.url must begin with http:// or https://.")
 	}
-	access := gateway.Access{Policy: gateway.Policy{u.Host}, Also: u.String()} // The policy brings the operator's credential for it.
-	if err := s.cfg.Gateway.CheckAccess(gateway.Access{Also: access.Also}); err != nil {
+	access := egress.Access{Policy: egress.Policy{u.Host}, Also: u.String()} // The policy brings the operator's credential for it.
+	if err := s.cfg.Gateway.CheckAccess(egress.Access{Also: access.Also}); err != nil {
 		return err
 	}
 	if !p.Source.Git {
-		access.Policy = gateway.Policy{gateway.Public} // for redirects, within the ceiling
+		access.Policy = egress.Policy{egress.Public} // for redirects, within the ceiling
 		return s.unpack(ctx, lease.Sandbox, access)
 	}
 	lease.SetAccess(access)
@@ -94,7 +94,7 @@ func clone(ctx context.Context, box *sandbox.Sandbox, u url.URL, source Source, 
 		source.Username, source.Password = u.User.Username(), password
 	}
 	if u.User, env["GIT_TERMINAL_PROMPT"] = nil, "0"; source.Username+source.Password != "" {
-		env["BERTH_GIT_HEADER"] = "Authorization: " + gateway.BasicAuth(source.Username, source.Password)
+		env["BERTH_GIT_HEADER"] = "Authorization: " + egress.BasicAuth(source.Username, source.Password)
 	}
 	depth := ""
 	if source.Depth > 0 {
@@ -105,7 +105,7 @@ func clone(ctx context.Context, box *sandbox.Sandbox, u url.URL, source Source, 
 }
 
 // unpack has the sandbox's own tar do it, so that no entry or link can lead out.
-func (s *Service) unpack(ctx context.Context, box *sandbox.Sandbox, access gateway.Access) error {
+func (s *Service) unpack(ctx context.Context, box *sandbox.Sandbox, access egress.Access) error {
 	body, err := s.cfg.Gateway.Fetch(ctx, access, access.Also)
 	if err != nil {
 		return err

@@ -16,7 +16,7 @@ import (
 	"github.com/berth/berth/internal/base/ident"
 	"github.com/berth/berth/internal/base/safejson"
 	"github.com/berth/berth/internal/sandbox"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
 const (
@@ -44,7 +44,7 @@ type Driver struct{}
 // Info implements [driver.Driver].
 func (Driver) Info() driver.Info {
 	return driver.Info{
-		Name: name, Provider: gateway.Anthropic,
+		Name: name, Provider: model.Anthropic,
 		Package: "@anthropic-ai/claude-code", Version: "2.1.358",
 		Executable:       "@anthropic-ai/claude-code-linux-" + driver.NPMArch() + "/claude",
 		Files:            map[string]string{sandbox.Home + "/.claude/settings.json": defaultConfig, config.Path: config.Default(driver.Object{})},
@@ -55,8 +55,8 @@ func (Driver) Info() driver.Info {
 }
 
 var env = map[string]string{
-	"ANTHROPIC_API_KEY":  gateway.PlaceholderKey,
-	"ANTHROPIC_BASE_URL": sandbox.GatewayURL + gateway.Anthropic.Path,
+	"ANTHROPIC_API_KEY":  model.PlaceholderKey,
+	"ANTHROPIC_BASE_URL": sandbox.GatewayURL + model.Anthropic.Path,
 	"IS_SANDBOX":         "1", // or it will not skip permissions as root
 
 	"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC":  "1",

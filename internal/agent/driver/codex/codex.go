@@ -9,7 +9,7 @@ import (
 
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/sandbox"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
 const name = "codex"
@@ -23,7 +23,7 @@ type Driver struct{}
 func (Driver) Info() driver.Info {
 	target := map[string]string{"x64": "x86_64", "arm64": "aarch64"}[driver.NPMArch()]
 	return driver.Info{
-		Name: name, Provider: gateway.OpenAI,
+		Name: name, Provider: model.OpenAI,
 		Package: "@openai/codex", Version: "0.177.3",
 		Executable:       fmt.Sprintf("@openai/codex-linux-%s/vendor/%s-unknown-linux-musl/bin/codex", driver.NPMArch(), target),
 		Files:            map[string]string{config.Path: config.Default(driver.Object{"check_for_update_on_startup": false})},
@@ -42,7 +42,7 @@ var settings = []string{
 	// Codex ignores OPENAI_BASE_URL, and its built-in provider tries a WebSocket first.
 	`model_provider="berth"`,
 	fmt.Sprintf(`model_providers.berth={name="berth",base_url=%q,wire_api="responses",request_max_retries=0,stream_max_retries=%d,stream_idle_timeout_ms=%d}`,
-		sandbox.GatewayURL+gateway.OpenAI.Path, driver.StreamRetries, driver.ModelTimeout.Milliseconds()),
+		sandbox.GatewayURL+model.OpenAI.Path, driver.StreamRetries, driver.ModelTimeout.Milliseconds()),
 	"features.unbounded_connection_retries=false",
 	"features.shell_snapshot=false", // which writes every variable to a file that is checkpointed
 	"features.goals=false",          // with which it starts turns by itself

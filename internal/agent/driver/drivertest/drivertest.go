@@ -15,6 +15,8 @@ import (
 	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
@@ -48,9 +50,9 @@ func Run(t *testing.T, d driver.Driver, traits Traits) {
 	s := &subject{Traits: traits, driver: d, model: tb.NewModel(), noise: tail.New(8 << 10)}
 	defer s.model.Close()
 	s.box = tb.Start(t, tb.Runtime(t), DefaultSpec(t))
-	gw := gateway.New(gateway.AllAt(s.model.URL, "made-up-key"), gateway.Network{})
+	gw := gateway.New(model.AllAt(s.model.URL, "made-up-key"), egress.Config{})
 	defer gw.Close()
-	s.link = gw.Serve(s.box.Gateway(), gateway.Owner{Tenant: tenant.Operator})
+	s.link = gw.Serve(s.box.Gateway(), egress.Owner{Tenant: tenant.Operator})
 	defer s.link.Close()
 	s.renewPermit()
 	defer func() { s.permit.Close() }()
@@ -117,7 +119,7 @@ func (s *subject) renewPermit() {
 	if s.permit != nil {
 		s.permit.Close()
 	}
-	s.permit = s.link.Permit(gateway.Grant{Provider: s.driver.Info().Provider, RetryTime: time.Minute, Notice: func(string) {}, Progress: func() {}})
+	s.permit = s.link.Permit(model.Grant{Provider: s.driver.Info().Provider, RetryTime: time.Minute, Notice: func(string) {}, Progress: func() {}}, nil)
 }
 
 // try runs a turn. each, if set, sees the events as they come.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/driver"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
@@ -56,7 +56,7 @@ func checkEarlyEnd(t *testing.T, s *subject) {
 		events, _, _ := s.try(t.Context(), message, nil)
 		tb.Equal(t, "text", events.Text(), "Hello from the ")
 		tb.Equal(t, "calls", len(s.model.Requests(message)), 1)
-		if failure, ok := errors.AsType[*gateway.ModelError](s.permit.Failure()); !ok || failure.Finish != want {
+		if failure, ok := errors.AsType[*model.Error](s.permit.Failure()); !ok || failure.Finish != want {
 			t.Errorf("%s: the gateway has the failure %v", keyword, s.permit.Failure())
 		}
 	}

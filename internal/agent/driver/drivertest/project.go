@@ -10,7 +10,7 @@ import (
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/sandbox"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
@@ -41,7 +41,7 @@ func checkProject(t *testing.T, s *subject) {
 	for name, value := range own {
 		tb.Contains(t, "the command's variables", "\n"+env, "\n"+name+"="+value+"\n")
 	}
-	for _, unwanted := range []string{"FROM_DOTENV", "FROM_SETTINGS", gateway.PlaceholderKey, sandbox.GatewayURL, sandbox.RunDir} {
+	for _, unwanted := range []string{"FROM_DOTENV", "FROM_SETTINGS", model.PlaceholderKey, sandbox.GatewayURL, sandbox.RunDir} {
 		tb.Equal(t, "the command's variables have "+unwanted, strings.Contains(env, unwanted), false)
 	}
 	if s.Hooks {

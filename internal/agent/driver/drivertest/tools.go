@@ -13,7 +13,7 @@ import (
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/sandbox"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
@@ -94,7 +94,7 @@ func checkFailingMCP(t *testing.T, s *subject) {
 		{Name: "missing", Command: "nope"},
 		{Name: "silent", Command: "sleep", Args: []string{"1000"}},
 		{Name: "unlisted", Command: "node", Args: []string{"-e", strings.Replace(tb.EchoServer, "tools/list", "other", 1)}},
-		{Name: "remote", URL: sandbox.GatewayURL + gateway.ServersPath + "unknown"},
+		{Name: "remote", URL: sandbox.GatewayURL + egress.ServersPath + "unknown"},
 		{Name: "counted", Command: "sh", Args: []string{"-c", "echo $$ >> /tmp/starts; exec node /tmp/echo.js"}},
 	}})
 	for range 2 {

@@ -11,7 +11,7 @@ import (
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/base/safejson"
 	"github.com/berth/berth/internal/sandbox"
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
 const (
@@ -33,7 +33,7 @@ type Driver struct{}
 // Info implements [driver.Driver].
 func (Driver) Info() driver.Info {
 	return driver.Info{
-		Name: name, Provider: gateway.Google,
+		Name: name, Provider: model.Google,
 		Package: "@google/gemini-cli", Version: "0.72.0",
 		Executable:       "@google/gemini-cli/bundle/gemini.js",
 		Files:            map[string]string{config.Path: config.Default(driver.Object{"security": security})},
@@ -46,8 +46,8 @@ func (Driver) Info() driver.Info {
 }
 
 var env = map[string]string{
-	"GEMINI_API_KEY":                  gateway.PlaceholderKey,
-	"GOOGLE_GEMINI_BASE_URL":          sandbox.GatewayURL + gateway.Google.Path,
+	"GEMINI_API_KEY":                  model.PlaceholderKey,
+	"GOOGLE_GEMINI_BASE_URL":          sandbox.GatewayURL + model.Google.Path,
 	"GEMINI_API_HEADERS_TIMEOUT_MS":   driver.Millis(driver.ModelTimeout), // which also holds between chunks
 	"GEMINI_CLI_SYSTEM_SETTINGS_PATH": settingsPath,
 	"GEMINI_CLI_TRUST_WORKSPACE":      "true", // or it reads no instructions there, and starts no MCP server

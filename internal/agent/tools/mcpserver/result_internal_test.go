@@ -14,7 +14,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
 // withImages puts base64 in place of names such as $PNG.
@@ -62,7 +62,7 @@ func TestImages(t *testing.T) {
 		`{"type":"image","data":"PHN2Zy8+","mimeType":"image/svg+xml"}`:  cannot + "it is not a PNG",
 		`["data:image/png;base64,", "data:image/png;base64,$PNG"]`:       cannot + "it is not a PNG, JPEG, GIF or WebP.] | <png>",
 	} {
-		result := clientResult(json.RawMessage(images.Replace(output)), gateway.Google.ImageTypes)
+		result := clientResult(json.RawMessage(images.Replace(output)), model.Google.ImageTypes)
 		var parts []string
 		for _, content := range result.Content {
 			switch c := content.(type) {
@@ -90,7 +90,7 @@ func TestOrdinaryOutputsStayText(t *testing.T) {
 		`{"type":"file","data":"JVBERi0xLjQ=","mediaType":"application/pdf"}`,
 	} {
 		output = images.Replace(output)
-		result := clientResult(json.RawMessage(output), gateway.Google.ImageTypes)
+		result := clientResult(json.RawMessage(output), model.Google.ImageTypes)
 		if text, ok := result.Content[0].(*mcp.TextContent); !ok || text.Text != output || len(result.Content) != 1 || result.StructuredContent == nil {
 			t.Errorf("%s became %+v", output, result.Content[0])
 		}

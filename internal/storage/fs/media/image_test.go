@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 	"github.com/berth/berth/internal/storage/fs/media"
 )
 
@@ -21,18 +21,18 @@ func TestForModel(t *testing.T) {
 	}
 	heic, avif := []byte("\x00\x00\x00\x18ftypheic\x00\x00\x00\x00mif1heic"), []byte("\x00\x00\x00\x18ftypmif1\x00\x00\x00\x00avifmiaf")
 	for _, c := range []struct {
-		provider *gateway.Provider
+		provider *model.Provider
 		content  []byte
 		want     string // the type, or a part of the error
 	}{
-		{gateway.Google, aGIF.Bytes(), "image/png"},
-		{gateway.Anthropic, aGIF.Bytes(), "image/gif"},
-		{gateway.Google, heic, "image/heic"},
-		{gateway.OpenAI, heic, "does not take image/heic"},
-		{gateway.Google, avif, "does not take image/avif"},
-		{gateway.OpenAI, aPNG.Bytes()[:aPNG.Len()-12], "cut short"},
-		{gateway.Google, aGIF.Bytes()[:aGIF.Len()-6], "cut short"},
-		{gateway.Anthropic, wide.Bytes(), "over 8000 pixels"},
+		{model.Google, aGIF.Bytes(), "image/png"},
+		{model.Anthropic, aGIF.Bytes(), "image/gif"},
+		{model.Google, heic, "image/heic"},
+		{model.OpenAI, heic, "does not take image/heic"},
+		{model.Google, avif, "does not take image/avif"},
+		{model.OpenAI, aPNG.Bytes()[:aPNG.Len()-12], "cut short"},
+		{model.Google, aGIF.Bytes()[:aGIF.Len()-6], "cut short"},
+		{model.Anthropic, wide.Bytes(), "over 8000 pixels"},
 	} {
 		shown, mediaType, err := media.ForModel(c.content, c.provider.ImageTypes)
 		if err != nil && (strings.HasPrefix(c.want, "image/") || !strings.Contains(err.Error(), c.want)) || err == nil && (mediaType != c.want || media.ImageType(shown) != c.want) {

@@ -1,10 +1,11 @@
-package gateway
+package egress
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -12,16 +13,45 @@ import (
 	"time"
 )
 
-// serveProxy serves CONNECT, and requests for an absolute http URL.
-func (l *Link) serveProxy(w http.ResponseWriter, r *http.Request) {
-	route := l.currentRoute()
+// An Owner says whose a proxy is.
+type Owner struct{ Tenant, Sandbox string }
+
+// A Proxy is the network as one sandbox sees it.
+type Proxy struct {
+	network *Network
+	owner   Owner
+	denied  func(reason string)
+
+	mu    sync.Mutex
+	route *route
+}
+
+// NewProxy returns one that allows no host until it is given access. denied is told of each connection that it refuses.
+func (n *Network) NewProxy(owner Owner, denied func(reason string)) *Proxy {
+	p := &Proxy{network: n, owner: owner, denied: denied}
+	p.SetAccess(Access{Policy: Policy{None}})
+	return p
+}
+
+// Close ends its connections, and allows no more.
+func (p *Proxy) Close() { p.SetAccess(Access{Policy: Policy{None}}) }
+
+// Web returns the web tools that its access allows.
+func (p *Proxy) Web() Web { return p.network.Web(p.currentRoute().Policy) }
+
+// quiet keeps a sandbox from writing our log.
+var quiet = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+
+// ServeProxy serves CONNECT, and requests for an absolute http URL.
+func (p *Proxy) ServeProxy(w http.ResponseWriter, r *http.Request) {
+	route := p.currentRoute()
 	target, ok := targetOf(r.URL)
 	if !ok || r.URL.Scheme == "https" || r.Method == http.MethodTrace { // TRACE would echo a credential.
 		http.Error(w, "berth: the proxy takes http URLs, and CONNECT to a host and port.", http.StatusBadRequest)
 		return
 	}
 	if r.Method == http.MethodConnect {
-		l.tunnel(w, r, route, target)
+		p.tunnel(w, r, route, target)
 		return
 	}
 
@@ -43,28 +73,28 @@ func (l *Link) serveProxy(w http.ResponseWriter, r *http.Request) {
 		proxy.ModifyResponse = func(resp *http.Response) error {
 			// git then asks for a user's name, which says nothing of the cause.
 			if resp.StatusCode == http.StatusUnauthorized && credential.isFor(route.tenant, r.Method) {
-				l.tell(denial(credential.URL.Host + " refused the token that berth added for it (401). The operator should check that credential."))
+				p.denied(credential.URL.Host + " refused the token that berth added for it (401). The operator should check that credential.")
 			}
 			return keepPlain(resp, credential.URL)
 		}
 	}
-	l.forward(w, r, route, proxy)
+	p.forward(w, r, route, proxy)
 }
 
 // forward has proxy serve a request, for as long as its route lasts.
-func (l *Link) forward(w http.ResponseWriter, r *http.Request, route *route, proxy *httputil.ReverseProxy) {
+func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, route *route, proxy *httputil.ReverseProxy) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(route.ctx, cancel)()
-	proxy.FlushInterval, proxy.ErrorLog = -1, l.server.ErrorLog
-	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, err error) { l.refuseProxy(w, err) }
+	proxy.FlushInterval, proxy.ErrorLog = -1, quiet
+	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, err error) { p.refuseProxy(w, err) }
 	proxy.ServeHTTP(w, r.WithContext(ctx))
 }
 
-func (l *Link) tunnel(w http.ResponseWriter, r *http.Request, route *route, target pattern) {
+func (p *Proxy) tunnel(w http.ResponseWriter, r *http.Request, route *route, target pattern) {
 	remote, err := route.dial(r.Context(), target)
 	if err != nil {
-		l.refuseProxy(w, err)
+		p.refuseProxy(w, err)
 		return
 	}
 	defer remote.Close()
@@ -93,25 +123,17 @@ func (l *Link) tunnel(w http.ResponseWriter, r *http.Request, route *route, targ
 // halfClosedTimeout is how long a server may go on after the sandbox has hung up.
 const halfClosedTimeout = time.Minute
 
-// tell gives notice of a denial to the turn or build that is running, if one is.
-func (l *Link) tell(d denial) {
-	if permit := l.enter(); permit != nil {
-		permit.tell(d)
-		permit.calls.Done()
-	}
-}
-
 // refuseProxy tells the agent why there is no connection, and of a denial the client too.
-func (l *Link) refuseProxy(w http.ResponseWriter, err error) {
+func (p *Proxy) refuseProxy(w http.ResponseWriter, err error) {
 	denied, ok := errors.AsType[denial](err)
 	if !ok {
 		http.Error(w, "berth: "+err.Error(), http.StatusBadGateway)
 		return
 	}
-	if refused := l.gateway.egress.Refused; refused != nil {
-		refused(l.owner, string(denied))
+	if refused := p.network.Refused; refused != nil {
+		refused(p.owner, string(denied))
 	}
-	l.tell(denied)
+	p.denied(string(denied))
 	// Of a refused CONNECT, most clients show only the status line.
 	conn, _, err := http.NewResponseController(w).Hijack()
 	if err != nil {

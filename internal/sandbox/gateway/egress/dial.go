@@ -1,4 +1,4 @@
-package gateway
+package egress
 
 import (
 	"context"
@@ -17,24 +17,24 @@ type denial string
 func (d denial) Error() string { return string(d) }
 
 // dial connects to target if p allows it.
-func (e *egress) dial(ctx context.Context, p Policy, target pattern) (net.Conn, error) {
-	if !e.allows(p, target) {
+func (n *Network) dial(ctx context.Context, p Policy, target pattern) (net.Conn, error) {
+	if !n.allows(p, target) {
 		return nil, denial(fmt.Sprintf("The network policy (%s) does not allow %s.", p, target))
 	}
-	trusted := e.trusts(p, target)
-	return e.connect(ctx, target, func(a netip.Addr) bool { return trusted || isPublic(a) && !isOwn(a) })
+	trusted := n.trusts(p, target)
+	return n.connect(ctx, target, func(a netip.Addr) bool { return trusted || isPublic(a) && !isOwn(a) })
 }
 
 // connect connects to one of target's addresses that is permitted. It dials the
 // very addresses that it has checked, so a name cannot change its answer in between.
-func (e *egress) connect(ctx context.Context, target pattern, permitted func(netip.Addr) bool) (net.Conn, error) {
-	if !e.allows(e.Ceiling, target) { // A stored or default policy may go past it.
-		return nil, denial(fmt.Sprintf("The server's network ceiling (%s) does not allow %s.", e.Ceiling, target))
+func (n *Network) connect(ctx context.Context, target pattern, permitted func(netip.Addr) bool) (net.Conn, error) {
+	if !n.allows(n.Ceiling, target) { // A stored or default policy may go past it.
+		return nil, denial(fmt.Sprintf("The server's network ceiling (%s) does not allow %s.", n.Ceiling, target))
 	}
 	addr, err := netip.ParseAddr(target.host)
 	addrs := []netip.Addr{addr}
 	if err != nil {
-		if addrs, err = e.Resolve(ctx, target.host); err != nil {
+		if addrs, err = n.Resolve(ctx, target.host); err != nil {
 			return nil, fmt.Errorf("the name %s does not resolve", target.host) // The cause names the host's DNS server.
 		}
 	}
@@ -45,7 +45,7 @@ func (e *egress) connect(ctx context.Context, target pattern, permitted func(net
 	err = errors.New("it has no address")
 	for _, addr := range addrs[:min(len(addrs), 4)] {
 		var conn net.Conn
-		if conn, err = e.Dial(ctx, netip.AddrPortFrom(addr.Unmap(), port)); err == nil {
+		if conn, err = n.Dial(ctx, netip.AddrPortFrom(addr.Unmap(), port)); err == nil {
 			return conn, nil
 		}
 	}
@@ -58,7 +58,7 @@ func (e *egress) connect(ctx context.Context, target pattern, permitted func(net
 // dialTool connects to a server that a request has named for the sandbox's tools or source. The operator's
 // own app may have those on a private network, though not where clouds keep their metadata.
 func (r *route) dialTool(ctx context.Context, target pattern) (net.Conn, error) {
-	e := r.egress
+	e := r.network
 	mayBePrivate := r.tenant == tenant.Operator || e.tools.cover(target)
 	return e.connect(ctx, target, func(a netip.Addr) bool {
 		a = a.Unmap()

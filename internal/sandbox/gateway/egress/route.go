@@ -1,4 +1,4 @@
-package gateway
+package egress
 
 import (
 	"context"
@@ -29,7 +29,7 @@ type Server struct {
 }
 
 // CheckAccess reports access that is malformed, or asks for more than the ceiling.
-func (g *Gateway) CheckAccess(a Access) error {
+func (n *Network) CheckAccess(a Access) error {
 	addresses := []string{a.Also}
 	for _, server := range a.Servers {
 		addresses = append(addresses, server.URL)
@@ -39,21 +39,21 @@ func (g *Gateway) CheckAccess(a Access) error {
 		case address == "":
 		case !ok:
 			return fault.BadRequest("A URL has a host or port that is not valid.")
-		case !g.egress.allows(g.egress.Ceiling, target):
-			return fault.Forbidden.New("network_not_allowed", "%s is more than this server allows, which is: %s.", target, g.egress.Ceiling)
+		case !n.allows(n.Ceiling, target):
+			return fault.Forbidden.New("network_not_allowed", "%s is more than this server allows, which is: %s.", target, n.Ceiling)
 		}
 	}
-	return g.CheckPolicy(a.Policy)
+	return n.CheckPolicy(a.Policy)
 }
 
-// A route is a link's way out under one [Access].
+// A route is a proxy's way out under one [Access].
 type route struct {
 	Access
-	tenant string
-	egress *egress
-	ctx    context.Context // ends when the access does
-	cancel context.CancelFunc
-	tools  *http.Transport // to the access's servers
+	tenant  string
+	network *Network
+	ctx     context.Context // ends when the access does
+	cancel  context.CancelFunc
+	tools   *http.Transport // to the access's servers
 
 	serverFailures sync.Map // of text, by a server's name
 
@@ -62,26 +62,26 @@ type route struct {
 }
 
 // SetAccess says where the sandbox may connect. A change closes its connections.
-func (l *Link) SetAccess(a Access) {
-	e := l.gateway.egress
+func (p *Proxy) SetAccess(a Access) {
+	e := p.network
 	a.Policy = e.orDefault(a.Policy)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.route != nil {
-		if reflect.DeepEqual(l.route.Access, a) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.route != nil {
+		if reflect.DeepEqual(p.route.Access, a) {
 			return
 		}
-		l.route.close()
+		p.route.close()
 	}
-	l.route = &route{Access: a, tenant: l.owner.Tenant, egress: e, transports: make(map[*x509.CertPool]*http.Transport)}
-	l.route.tools = newTransport(l.route.dialTool, nil)
-	l.route.ctx, l.route.cancel = context.WithCancel(context.Background())
+	p.route = &route{Access: a, tenant: p.owner.Tenant, network: e, transports: make(map[*x509.CertPool]*http.Transport)}
+	p.route.tools = newTransport(p.route.dialTool, nil)
+	p.route.ctx, p.route.cancel = context.WithCancel(context.Background())
 }
 
-func (l *Link) currentRoute() *route {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.route
+func (p *Proxy) currentRoute() *route {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.route
 }
 
 func (r *route) close() {
@@ -99,7 +99,7 @@ func (r *route) dial(ctx context.Context, target pattern) (net.Conn, error) {
 	if also, ok := parseTarget(r.Also); ok && also == target {
 		return r.dialTool(ctx, target)
 	}
-	return r.egress.dial(ctx, r.Policy, target)
+	return r.network.dial(ctx, r.Policy, target)
 }
 
 func (r *route) transport(roots *x509.CertPool) *http.Transport {

@@ -1,4 +1,4 @@
-package gateway
+package model
 
 import (
 	"bytes"
@@ -18,8 +18,8 @@ import (
 const (
 	maxCalls   = 8 // of one sandbox at once
 	maxRequest = 64 << 20
-	// maxHeld is how much memory a sandbox's calls may hold together. Each keeps its request, for a retry.
-	maxHeld = maxRequest + 16<<20
+	// maxMemory is how much memory a sandbox's calls may hold together. Each keeps its request, for a retry.
+	maxMemory = maxRequest + 16<<20
 )
 
 // Only these pass. A sandbox must not choose the account that is billed, nor
@@ -34,9 +34,9 @@ var (
 	queryPairs   = map[string]string{"alt": "sse", "beta": "true"} // Other forms of reply could not be metered.
 )
 
-// A modelCall is one request from a sandbox to its provider.
-type modelCall struct {
-	*Permit
+// A call is one request from a sandbox to its provider.
+type call struct {
+	*Proxy
 	key    string
 	url    string
 	header http.Header
@@ -45,26 +45,15 @@ type modelCall struct {
 	side   bool // a helper call, whose failure a CLI can get over
 }
 
-func (l *Link) serveModel(w http.ResponseWriter, r *http.Request) {
-	permit := l.enter()
-	if permit != nil {
-		defer permit.calls.Done()
-	}
-	if permit == nil || permit.Provider == nil {
-		refuse(w, http.StatusForbidden, "berth: the model can be called only while a turn runs")
-		return
-	}
-	permit.serve(w, r, http.HandlerFunc(permit.callModel))
-}
-
-func (l *Permit) callModel(w http.ResponseWriter, r *http.Request) {
-	endpoint, ok := strings.CutPrefix(r.URL.Path, l.Provider.Path)
-	if !ok || r.Method != http.MethodPost || !l.Provider.endpoints.MatchString(endpoint) {
-		refuse(w, http.StatusNotFound, "berth: the gateway does not pass this route")
+// ServeHTTP serves one call.
+func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	endpoint, ok := strings.CutPrefix(r.URL.Path, p.Provider.Path)
+	if !ok || r.Method != http.MethodPost || !p.Provider.endpoints.MatchString(endpoint) {
+		Refuse(w, http.StatusNotFound, "berth: the gateway does not pass this route")
 		return
 	}
 	if !slices.Contains([]string{"", "identity"}, r.Header.Get("Content-Encoding")) { // The body must be read here.
-		refuse(w, http.StatusUnsupportedMediaType, "berth: the gateway does not pass compressed requests")
+		Refuse(w, http.StatusUnsupportedMediaType, "berth: the gateway does not pass compressed requests")
 		return
 	}
 
@@ -73,51 +62,51 @@ func (l *Permit) callModel(w http.ResponseWriter, r *http.Request) {
 	if size < 0 || size > maxRequest {
 		size = maxRequest
 	}
-	share := max(size, maxHeld/maxCalls)
-	if l.held.Acquire(ctx, share) != nil {
+	share := max(size, maxMemory/maxCalls)
+	if p.memory.Acquire(ctx, share) != nil {
 		panic(http.ErrAbortHandler)
 	}
-	defer l.held.Release(share)
+	defer p.memory.Release(share)
 
 	body, err := readSized(http.MaxBytesReader(w, r.Body, maxRequest), size)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		l.setFailure(Overflow(fmt.Sprintf("The request to the model is over berth's limit of %d MiB.", maxRequest>>20)))
+		p.setFailure(Overflow(fmt.Sprintf("The request to the model is over berth's limit of %d MiB.", maxRequest>>20)))
 	}
 	if err != nil {
-		refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("berth: the request was cut short, or is over the limit of %d MiB", maxRequest>>20))
+		Refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("berth: the request was cut short, or is over the limit of %d MiB", maxRequest>>20))
 		return
 	}
-	call := l.newCall(r, endpoint, body)
-	if err := call.check(); err != nil {
-		refuse(w, l.Provider.finalStatus, "berth: "+err.Error())
+	c := p.newCall(r, endpoint, body)
+	if err := c.check(); err != nil {
+		Refuse(w, p.Provider.finalStatus, "berth: "+err.Error())
 		return
 	}
-	if l.Admit != nil && !call.free {
-		if err := l.Admit(); err != nil {
-			if !call.side {
-				l.setFailure(err)
+	if p.Admit != nil && !c.free {
+		if err := p.Admit(); err != nil {
+			if !c.side {
+				p.setFailure(err)
 			}
-			refuse(w, l.Provider.finalStatus, "berth: this chat may not call the model ("+cmp.Or(fault.Code(err), "internal")+")")
+			Refuse(w, p.Provider.finalStatus, "berth: this chat may not call the model ("+cmp.Or(fault.Code(err), "internal")+")")
 			return
 		}
 	}
-	switch mayGoOn, cut := l.afterCut(); {
-	case call.side || cut == nil:
+	switch mayGoOn, cut := p.afterCut(); {
+	case c.side || cut == nil:
 	case mayGoOn:
-		l.Notice(cut.Error() + " The agent goes on.")
+		p.Notice(cut.Error() + " The agent goes on.")
 	default:
-		refuse(w, l.Provider.finalStatus, "berth: the model's replies keep ending early")
+		Refuse(w, p.Provider.finalStatus, "berth: the model's replies keep ending early")
 		return
 	}
-	refused := call.retry(ctx, func() *refusal { return call.try(ctx, w) })
+	refused := c.retry(ctx, func() *refusal { return c.try(ctx, w) })
 	if refused == nil {
 		return
 	}
 	if ctx.Err() != nil {
 		panic(http.ErrAbortHandler)
 	}
-	call.record(refused)
-	refused.writeTo(w, l.Provider)
+	c.record(refused)
+	refused.writeTo(w, p.Provider)
 }
 
 // readSized is [io.ReadAll] for at most size bytes, without the copies of a buffer that grows.
@@ -128,43 +117,42 @@ func readSized(r io.Reader, size int64) ([]byte, error) {
 }
 
 // newCall returns what the provider is to get of a request.
-func (l *Permit) newCall(r *http.Request, endpoint string, body []byte) *modelCall {
-	upstream := l.link.gateway.upstreams[l.Provider]
-	c := &modelCall{
-		Permit: l, key: cmp.Or(l.OwnKey, upstream.Key, l.Key),
+func (p *Proxy) newCall(r *http.Request, endpoint string, body []byte) *call {
+	upstream := p.client.upstreams[p.Provider]
+	c := &call{
+		Proxy: p, key: cmp.Or(p.OwnKey, upstream.Key, p.Key),
 		url: upstream.URL + endpoint + allowedQuery(r.URL.Query()), header: make(http.Header), body: body,
 		free: strings.HasSuffix(endpoint, ":countTokens") || strings.HasSuffix(endpoint, "/count_tokens"),
 	}
 	// Gemini CLI asks for JSON to choose a model or spot a loop. Its other unstreamed calls, to compact above all, must succeed.
 	c.side = c.free || strings.HasSuffix(endpoint, ":generateContent") && bytes.Contains(body, []byte(`"responseJsonSchema"`))
 	copyHeaders(c.header, r.Header, requestHeaders)
-	c.header.Set(l.Provider.keyHeader, l.Provider.keyPrefix+c.key)
+	c.header.Set(p.Provider.keyHeader, p.Provider.keyPrefix+c.key)
 	return c
 }
 
 // check refuses a call that holds more than a reply needs, and tells the turn.
-func (c *modelCall) check() error {
-	g := c.link.gateway
+func (c *call) check() error {
 	found := c.Provider.request.check(c.body, scope{
-		search: g.Web(c.link.currentRoute().Policy).Search, official: g.upstreams[c.Provider].URL == c.Provider.defaultURL,
+		search: c.maySearch(), official: c.client.upstreams[c.Provider].URL == c.Provider.defaultURL,
 	})
 	if found == nil {
 		return nil
 	}
-	if c.tell(denial(found.Error())); !c.side {
-		c.setFailure(&ModelError{Rejected: true, fault: fault.Failed.New(CodeRefused, "%s", found)})
+	if c.denied(found.Error()); !c.side {
+		c.setFailure(&Error{Rejected: true, fault: fault.Failed.New(CodeRefused, "%s", found)})
 	}
 	return found
 }
 
 // try makes one attempt. It returns nil once it has answered w.
-func (c *modelCall) try(ctx context.Context, w http.ResponseWriter) *refusal {
+func (c *call) try(ctx context.Context, w http.ResponseWriter) *refusal {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url, bytes.NewReader(c.body))
 	if err != nil {
 		return unreachable(errors.New("its URL is not valid"), "")
 	}
 	req.Header = c.header
-	resp, err := c.link.gateway.transport.RoundTrip(req)
+	resp, err := c.client.transport.RoundTrip(req)
 	if err != nil {
 		if ctx.Err() != nil { // The provider may have begun all the same.
 			c.charge(new(meter))
@@ -173,21 +161,21 @@ func (c *modelCall) try(ctx context.Context, w http.ResponseWriter) *refusal {
 	}
 	defer resp.Body.Close()
 	c.Progress()
-	c.link.gateway.reached[c.Provider].Store(true)
+	c.client.reached[c.Provider].Store(true)
 	if resp.StatusCode != http.StatusOK {
 		return readRefusal(resp, c.key)
 	}
 	return c.relay(ctx, w, resp)
 }
 
-func (c *modelCall) charge(cost *meter) {
+func (c *call) charge(cost *meter) {
 	if c.Spent != nil && !c.free {
 		c.Spent(cost.total(len(c.body)))
 	}
 }
 
-// record makes a refusal, or with nil the lack of one, the permit's [Permit.Failure].
-func (c *modelCall) record(refused *refusal) {
+// record makes a refusal, or with nil the lack of one, the proxy's [Proxy.Failure].
+func (c *call) record(refused *refusal) {
 	switch {
 	case c.side:
 	case refused == nil:

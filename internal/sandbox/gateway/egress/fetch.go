@@ -1,4 +1,4 @@
-package gateway
+package egress
 
 import (
 	"context"
@@ -16,8 +16,8 @@ import (
 const fetchTimeout = 10 * time.Minute
 
 // Fetch gets a URL that a sandbox with this access could get, redirects included.
-func (g *Gateway) Fetch(ctx context.Context, a Access, address string) (io.ReadCloser, error) {
-	a.Policy = g.egress.orDefault(a.Policy)
+func (n *Network) Fetch(ctx context.Context, a Access, address string) (io.ReadCloser, error) {
+	a.Policy = n.orDefault(a.Policy)
 	owner := tenant.Of(ctx)
 	client := &http.Client{Timeout: fetchTimeout, Transport: &http.Transport{
 		DisableKeepAlives: true,
@@ -26,7 +26,7 @@ func (g *Gateway) Fetch(ctx context.Context, a Access, address string) (io.ReadC
 			if !ok {
 				return nil, errors.New("its host or port is not valid")
 			}
-			return (&route{Access: a, tenant: owner, egress: g.egress}).dial(ctx, target)
+			return (&route{Access: a, tenant: owner, network: n}).dial(ctx, target)
 		},
 	}}
 	var resp *http.Response

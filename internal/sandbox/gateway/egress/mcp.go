@@ -1,4 +1,4 @@
-package gateway
+package egress
 
 import (
 	"cmp"
@@ -14,29 +14,16 @@ import (
 // ServersPath, and a name, is where a sandbox reaches an outside MCP server.
 const ServersPath = "/mcp/"
 
-// serveCall passes a request to the turn that is running.
-func (l *Link) serveCall(w http.ResponseWriter, r *http.Request) {
-	permit := l.enter()
-	if permit != nil {
-		defer permit.calls.Done()
-	}
-	if permit == nil || permit.Calls == nil {
-		http.Error(w, "berth: the client can be called only while a turn runs.", http.StatusConflict)
-		return
-	}
-	permit.serve(w, r, permit.Calls)
-}
-
 // ServerFailure says how the latest request to an MCP server has failed, or is "".
-func (l *Link) ServerFailure(name string) string {
-	cause, _ := l.currentRoute().serverFailures.Load(name)
+func (p *Proxy) ServerFailure(name string) string {
+	cause, _ := p.currentRoute().serverFailures.Load(name)
 	text, _ := cause.(string)
 	return text
 }
 
-// serveMCP passes a request to one URL, whatever follows the server's name.
-func (l *Link) serveMCP(w http.ResponseWriter, r *http.Request) {
-	route := l.currentRoute()
+// ServeMCP passes a request to one URL, whatever follows the server's name.
+func (p *Proxy) ServeMCP(w http.ResponseWriter, r *http.Request) {
+	route := p.currentRoute()
 	name := strings.TrimPrefix(r.URL.Path, ServersPath)
 	server, ok := route.Servers[name]
 	if !ok || !slices.Contains([]string{http.MethodGet, http.MethodPost, http.MethodDelete}, r.Method) {
@@ -48,7 +35,7 @@ func (l *Link) serveMCP(w http.ResponseWriter, r *http.Request) {
 			route.serverFailures.Store(name, cause)
 		}
 	}
-	l.forward(w, r, route, &httputil.ReverseProxy{
+	p.forward(w, r, route, &httputil.ReverseProxy{
 		Rewrite: func(out *httputil.ProxyRequest) {
 			note("Its URL did not answer.")
 			out.Out.URL, _ = url.Parse(server.URL) // It has been checked.

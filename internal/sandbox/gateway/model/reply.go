@@ -1,4 +1,4 @@
-package gateway
+package model
 
 import (
 	"bufio"
@@ -27,7 +27,7 @@ var errHungUp = errors.New("the CLI has hung up")
 // relay passes on a reply, and records how it ends. Once part of it is with the
 // CLI, only the CLI can ask again. If it is refused before that, w is untouched,
 // and relay returns the refusal.
-func (c *modelCall) relay(ctx context.Context, w http.ResponseWriter, resp *http.Response) *refusal {
+func (c *call) relay(ctx context.Context, w http.ResponseWriter, resp *http.Response) *refusal {
 	cost := &meter{stream: strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream")}
 	defer c.charge(cost)
 	p := &pipe{from: pace.Reader(io.TeeReader(resp.Body, cost)), progress: c.Progress, control: http.NewResponseController(w)}
@@ -69,7 +69,7 @@ func (c *modelCall) relay(ctx context.Context, w http.ResponseWriter, resp *http
 
 // awaitOutput reads events up to the first of the model's output, and returns them. Providers
 // often answer 200 and only then tell of a rate limit, an overload or a blocked prompt.
-func (c *modelCall) awaitOutput(events *bufio.Scanner, cost *meter) (opening [][]byte, _ *refusal) {
+func (c *call) awaitOutput(events *bufio.Scanner, cost *meter) (opening [][]byte, _ *refusal) {
 	ends := endReader{provider: c.Provider, key: c.key}
 	for len(opening) < maxOpening && events.Scan() {
 		raw := bytes.Clone(events.Bytes())
@@ -89,7 +89,7 @@ func (c *modelCall) awaitOutput(events *bufio.Scanner, cost *meter) (opening [][
 
 // relayEvents passes on whole events: those of opening, and then the rest. It fails if the
 // provider's last is not among them, since a proxy on the way can turn a cut into a clean end.
-func (c *modelCall) relayEvents(p *pipe, opening [][]byte, rest *bufio.Scanner, cost *meter) error {
+func (c *call) relayEvents(p *pipe, opening [][]byte, rest *bufio.Scanner, cost *meter) error {
 	ends := endReader{provider: c.Provider, key: c.key}
 	whole, counted := false, false
 	for len(opening) > 0 || rest.Scan() {

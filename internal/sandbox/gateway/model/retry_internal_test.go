@@ -1,4 +1,4 @@
-package gateway
+package model
 
 import (
 	"context"
@@ -56,13 +56,13 @@ type outage struct {
 }
 
 func (o outage) ride(ctx context.Context) outage {
-	g, began := New(nil, Network{}), time.Now()
-	g.reached[OpenAI].Store(!o.unknown)
+	client, began := NewClient(nil), time.Now()
+	client.reached[OpenAI].Store(!o.unknown)
 	heard := began
 	progress := func() { o.silence, heard = max(o.silence, time.Since(heard)), time.Now() }
 	grant := Grant{Provider: OpenAI, RetryTime: 3 * time.Minute, Notice: func(string) { o.notices++ }, Progress: progress}
-	call := &modelCall{Permit: &Permit{Grant: grant, link: &Link{gateway: g}}}
-	o.refused = call.retry(ctx, func() *refusal {
+	c := &call{Proxy: client.NewProxy(grant, nil, nil)}
+	o.refused = c.retry(ctx, func() *refusal {
 		if o.tries++; time.Since(began) >= o.length {
 			return nil
 		}

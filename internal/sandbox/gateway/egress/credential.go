@@ -1,4 +1,4 @@
-package gateway
+package egress
 
 import (
 	"crypto/x509"
@@ -35,9 +35,9 @@ func BasicAuth(user, password string) string {
 }
 
 // credentials returns those for a plain HTTP request for u.
-func (e *egress) credentials(p Policy, u *url.URL) (list []*Credential) {
-	for _, c := range e.Credentials {
-		if target, _ := targetOf(c.URL); strings.EqualFold(u.Host, c.URL.Host) && e.trusts(p, target) {
+func (n *Network) credentials(p Policy, u *url.URL) (list []*Credential) {
+	for _, c := range n.Credentials {
+		if target, _ := targetOf(c.URL); strings.EqualFold(u.Host, c.URL.Host) && n.trusts(p, target) {
 			list = append(list, &c)
 		}
 	}
@@ -46,7 +46,7 @@ func (e *egress) credentials(p Policy, u *url.URL) (list []*Credential) {
 
 // credential returns the one for a request, or nil. If none is for its tenant, the first still says how to reach the server.
 func (r *route) credential(req *http.Request) *Credential {
-	list := r.egress.credentials(r.Policy, req.URL)
+	list := r.network.credentials(r.Policy, req.URL)
 	if len(list) == 0 {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package gateway
+package egress
 
 import (
 	"fmt"
@@ -12,36 +12,35 @@ import (
 )
 
 // CABundle returns the certificates that the host's tools trust.
-func (g *Gateway) CABundle() []byte { return g.egress.Registries.CABundle }
+func (n *Network) CABundle() []byte { return n.Registries.CABundle }
 
 // Env returns the variables that make a sandbox's tools use the gateway under
 // a policy, with those of extra on top. They hold no secret.
-func (g *Gateway) Env(p Policy, extra map[string]string) map[string]string {
-	e := g.egress
-	p = e.orDefault(p)
+func (n *Network) Env(p Policy, extra map[string]string) map[string]string {
+	p = n.orDefault(p)
 	env := map[string]string{"NODE_USE_ENV_PROXY": "1"}
-	for name, value := range map[string]string{"http_proxy": sandbox.GatewayURL, "https_proxy": sandbox.GatewayURL, "no_proxy": e.noProxy(p)} {
+	for name, value := range map[string]string{"http_proxy": sandbox.GatewayURL, "https_proxy": sandbox.GatewayURL, "no_proxy": n.noProxy(p)} {
 		env[name], env[strings.ToUpper(name)] = value, value
 	}
-	if len(e.Registries.CABundle) > 0 {
+	if len(n.Registries.CABundle) > 0 {
 		for _, name := range []string{"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT", "npm_config_cafile"} {
 			env[name] = sandbox.CABundlePath
 		}
-		if e.Registries.ExtraNodeCAs {
+		if n.Registries.ExtraNodeCAs {
 			env["NODE_EXTRA_CA_CERTS"] = sandbox.CABundlePath
 		}
 	}
-	e.addRegistries(env, p)
-	e.addGitRewrites(env, p)
+	n.addRegistries(env, p)
+	n.addGitRewrites(env, p)
 	maps.Copy(env, extra)
 	return env
 }
 
 // noProxy lists the names of the sandbox's own loopback, less those by which
 // the policy means the host's.
-func (e *egress) noProxy(p Policy) string {
+func (n *Network) noProxy(p Policy) string {
 	names := slices.DeleteFunc([]string{"localhost", "127.0.0.1", "::1"}, func(name string) bool {
-		return slices.ContainsFunc(slices.Concat(e.listed, p.hosts()), func(h pattern) bool { return h.host == name && e.trusts(p, h) })
+		return slices.ContainsFunc(slices.Concat(n.listed, p.hosts()), func(h pattern) bool { return h.host == name && n.trusts(p, h) })
 	})
 	gateway, _ := url.Parse(sandbox.GatewayURL)
 	return strings.Join(append(names, gateway.Hostname()), ",")
@@ -49,11 +48,11 @@ func (e *egress) noProxy(p Policy) string {
 
 // addRegistries adds the host's settings, with no passwords, and with plain
 // HTTP where the gateway has a credential to add.
-func (e *egress) addRegistries(env map[string]string, p Policy) {
+func (n *Network) addRegistries(env map[string]string, p Policy) {
 	var plain []string
-	for name, value := range e.Registries.Env {
+	for name, value := range n.Registries.Env {
 		value, ok := registry.RewriteURLs(name, value, func(u *url.URL) {
-			if u.User = nil; e.credentials(p, u) != nil {
+			if u.User = nil; n.credentials(p, u) != nil {
 				u.Scheme, plain = "http", append(plain, u.Host)
 			}
 		})
@@ -69,17 +68,17 @@ func (e *egress) addRegistries(env map[string]string, p Policy) {
 }
 
 // addGitRewrites has git speak plain HTTP to each server that has a credential.
-func (e *egress) addGitRewrites(env map[string]string, p Policy) {
-	n := 0
-	for _, c := range e.Credentials {
-		if e.credentials(p, c.URL) == nil {
+func (n *Network) addGitRewrites(env map[string]string, p Policy) {
+	count := 0
+	for _, c := range n.Credentials {
+		if n.credentials(p, c.URL) == nil {
 			continue
 		}
 		for _, prefix := range []string{"https://" + c.URL.Host + "/", "git@" + c.URL.Hostname() + ":"} {
-			env[fmt.Sprint("GIT_CONFIG_KEY_", n)] = "url.http://" + c.URL.Host + "/.insteadOf"
-			env[fmt.Sprint("GIT_CONFIG_VALUE_", n)] = prefix
-			n++
-			env["GIT_CONFIG_COUNT"] = fmt.Sprint(n)
+			env[fmt.Sprint("GIT_CONFIG_KEY_", count)] = "url.http://" + c.URL.Host + "/.insteadOf"
+			env[fmt.Sprint("GIT_CONFIG_VALUE_", count)] = prefix
+			count++
+			env["GIT_CONFIG_COUNT"] = fmt.Sprint(count)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package gateway
+package model
 
 import (
 	"cmp"
@@ -25,8 +25,8 @@ const (
 	CodeRefused = "model_error"
 )
 
-// A ModelError says why a call brought no whole reply. It wraps the [fault.Error] that the client is shown.
-type ModelError struct {
+// An Error says why a call brought no whole reply. It wraps the [fault.Error] that the client is shown.
+type Error struct {
 	// Finish is set if the provider cut the reply short or refused it.
 	Finish event.FinishReason
 	// Rejected says that the cause is in what the request holds, so that one with another history may succeed.
@@ -37,13 +37,13 @@ type ModelError struct {
 	fault *fault.Error
 }
 
-func (e *ModelError) Error() string { return e.fault.Message }
+func (e *Error) Error() string { return e.fault.Message }
 
-func (e *ModelError) Unwrap() error { return e.fault }
+func (e *Error) Unwrap() error { return e.fault }
 
 // Overflow returns the error of a request that was too large to be sent at all.
 func Overflow(message string) error {
-	return &ModelError{Rejected: true, Overflow: true, fault: fault.Failed.New(CodeRefused, "%s", message)}
+	return &Error{Rejected: true, Overflow: true, fault: fault.Failed.New(CodeRefused, "%s", message)}
 }
 
 // A refusal is an attempt that brought no whole reply from the model.
@@ -147,7 +147,7 @@ func (r *refusal) err(p *Provider) error {
 	// A redirect, or an unknown model or route, is refused whatever the request holds.
 	misdirected := r.status/100 == 3 || r.status == http.StatusNotFound || r.status == http.StatusMethodNotAllowed
 	rejected := r.code == CodeRefused && r.finish != event.Length && !misdirected
-	return &ModelError{
+	return &Error{
 		Finish: r.finish, Rejected: rejected,
 		Overflow: rejected && (r.status == http.StatusRequestEntityTooLarge || oversized.MatchString(r.body)),
 		fault:    fault.Failed.New(r.code, "%s %s: %s.", p.name, r.what, strings.TrimSuffix(strings.TrimSpace(r.message), ".")),
@@ -161,11 +161,11 @@ func (r *refusal) writeTo(w http.ResponseWriter, p *Provider) {
 		return
 	}
 	// Gemini CLI retries at these words, whatever the status.
-	refuse(w, p.finalStatus, strings.ReplaceAll(r.message, "Please retry in", "Wait"))
+	Refuse(w, p.finalStatus, strings.ReplaceAll(r.message, "Please retry in", "Wait"))
 }
 
-// refuse writes an error that each provider's SDK can read.
-func refuse(w http.ResponseWriter, status int, message string) {
+// Refuse writes an error that each provider's SDK can read.
+func Refuse(w http.ResponseWriter, status int, message string) {
 	body, _ := json.Marshal(map[string]any{
 		"type":  "error",
 		"error": map[string]string{"type": "invalid_request_error", "status": "INVALID_ARGUMENT", "message": message},

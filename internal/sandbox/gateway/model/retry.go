@@ -1,4 +1,4 @@
-package gateway
+package model
 
 import (
 	"context"
@@ -95,7 +95,7 @@ func (a advice) delay(retry int) time.Duration {
 }
 
 // retry makes attempts until one is answered, which it reports with nil, or until another would not help.
-func (c *modelCall) retry(ctx context.Context, attempt func() *refusal) *refusal {
+func (c *call) retry(ctx context.Context, attempt func() *refusal) *refusal {
 	var deadline time.Time
 	for retry := 1; ; retry++ {
 		refused := attempt()
@@ -111,7 +111,7 @@ func (c *modelCall) retry(ctx context.Context, attempt func() *refusal) *refusal
 		case refused.advice.binding && refused.advice.wait > left:
 			refused.what += fmt.Sprint(", and asks for a wait of ", refused.advice.wait.Round(time.Second))
 			return refused
-		case retry > firstRetries && !c.link.gateway.reached[c.Provider].Load(): // Its URL is more likely wrong than down.
+		case retry > firstRetries && !c.client.reached[c.Provider].Load(): // Its URL is more likely wrong than down.
 			return refused
 		}
 		delay := min(refused.advice.delay(retry), time.Until(deadline))
@@ -123,7 +123,7 @@ func (c *modelCall) retry(ctx context.Context, attempt func() *refusal) *refusal
 }
 
 // wait sleeps, which the turn must not take for a stall. It reports false if ctx ends first.
-func (c *modelCall) wait(ctx context.Context, delay time.Duration) bool {
+func (c *call) wait(ctx context.Context, delay time.Duration) bool {
 	over, tick := time.After(delay), time.Tick(time.Second/2)
 	for {
 		select {

@@ -1,0 +1,145 @@
+// Package egress decides which hosts a sandbox may reach, and is its proxy to them. It adds credentials on the way.
+package egress
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/sandbox/gateway/egress/registry"
+)
+
+// Config is the operator's settings for what lies beyond the model.
+type Config struct {
+	Default Policy // for a sandbox that has none; nil is Packages, if the ceiling allows
+	Ceiling Policy // the most that a request may ask for; nil is Public
+	// Listed holds the operator's other policies. A host that the operator has
+	// listed anywhere, or that is a registry, may have a private address.
+	Listed      []Policy
+	Credentials []Credential
+	Registries  registry.Settings
+	// RegistryTenants get the passwords in the registries' URLs, as a [Credential]'s Tenants do.
+	RegistryTenants []string
+
+	// Tools are the URLs of the named agents' tools, which any tenant's sandbox may reach on a private network.
+	Tools []string
+	// Refused, if set, is told of each connection that a sandbox is denied.
+	Refused func(owner Owner, reason string)
+
+	// Resolve and Dial default to the system's.
+	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
+	Dial    func(ctx context.Context, to netip.AddrPort) (net.Conn, error)
+}
+
+// A Network judges the connections of all sandboxes.
+type Network struct {
+	Config
+	registries patterns
+	listed     patterns
+	tools      patterns
+}
+
+// New returns the network that c describes.
+func New(c Config) *Network {
+	if c.Ceiling == nil {
+		c.Ceiling = Policy{Public}
+	}
+	if c.Default == nil {
+		c.Default = Policy{Packages}
+	}
+	if c.Resolve == nil {
+		c.Resolve = func(ctx context.Context, host string) ([]netip.Addr, error) {
+			return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+		}
+	}
+	if c.Dial == nil {
+		c.Dial = func(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
+			return (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, "tcp", to.String())
+		}
+	}
+	n := &Network{Config: c}
+	for _, u := range c.Registries.URLs {
+		target, ok := targetOf(u)
+		if !ok {
+			continue
+		}
+		if n.registries = append(n.registries, target); u.Port() == "" { // Mirrors redirect from one scheme to the other.
+			n.registries = append(n.registries, pattern{target.host, "443"}, pattern{target.host, "80"})
+		}
+		if password, _ := u.User.Password(); u.User != nil {
+			n.Credentials = append(n.Credentials, Credential{
+				URL: u, Header: "Authorization", Value: BasicAuth(u.User.Username(), password), Tenants: c.RegistryTenants, readOnly: true,
+			})
+		}
+	}
+	n.listed = slices.Concat(n.registries, c.Default.hosts(), c.Ceiling.hosts(), slices.Concat(c.Listed...).hosts())
+	for _, credential := range n.Credentials {
+		target, _ := targetOf(credential.URL)
+		n.listed = append(n.listed, target)
+	}
+	for _, address := range c.Tools {
+		if target, ok := parseTarget(address); ok {
+			n.tools = append(n.tools, target)
+		}
+	}
+	return n
+}
+
+// CheckPolicy reports a policy that is malformed, or asks for more than the ceiling.
+func (n *Network) CheckPolicy(p Policy) error {
+	if err := p.Check(); err != nil {
+		return err
+	}
+	if slices.Contains(n.Ceiling, Public) {
+		return nil
+	}
+	for _, entry := range p {
+		hosts := Policy{entry}.hosts()
+		if entry != None && !slices.Contains(n.Ceiling, entry) && (hosts == nil || !n.names(n.Ceiling, hosts[0])) {
+			return fault.Forbidden.New("network_not_allowed", "network: %q is more than this server allows, which is: %s.", entry, n.Ceiling)
+		}
+	}
+	return nil
+}
+
+// Web says which of a CLI's web tools a policy allows.
+type Web struct {
+	Fetch  bool // from the sandbox, and so only where the policy leads
+	Search bool // at the provider, which reaches any public host
+}
+
+// Web returns the web tools for a sandbox with a policy.
+func (n *Network) Web(p Policy) Web {
+	p = n.orDefault(p)
+	return Web{Fetch: p.String() != None, Search: slices.Contains(p, Public) && slices.Contains(n.Ceiling, Public)}
+}
+
+// Reach stands for all that a sandbox with a policy can connect to, in the key of a cached build.
+func (n *Network) Reach(p Policy) any {
+	return []any{n.orDefault(p), n.Ceiling, n.Env(p, nil)}
+}
+
+func (n *Network) orDefault(p Policy) Policy {
+	if p == nil {
+		return n.Default
+	}
+	return p
+}
+
+// names reports whether p allows target by name, and not merely as public.
+func (n *Network) names(p Policy, target pattern) bool {
+	return p.hosts().cover(target) || slices.Contains(p, Packages) && n.registries.cover(target)
+}
+
+func (n *Network) allows(p Policy, target pattern) bool {
+	return slices.Contains(p, Public) || n.names(p, target)
+}
+
+// trusts reports whether target may have a private address, and get credentials.
+// Public takes in the registries, or it would be less than Packages.
+func (n *Network) trusts(p Policy, target pattern) bool {
+	return n.names(p, target) && n.listed.cover(target) || n.allows(p, target) && n.registries.cover(target)
+}

@@ -1,0 +1,81 @@
+package model
+
+import (
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+)
+
+// A Grant lets a sandbox call one provider, for the length of a turn.
+type Grant struct {
+	Provider *Provider // nil for a build, which only wants the notices
+	// OwnKey is used in place of the operator's, and Key if there is neither.
+	OwnKey, Key string
+	// RetryTime is how long a call is tried again, from its first failure that may pass.
+	RetryTime time.Duration
+	// Admit is asked before each call that costs tokens, and Spent is told of it after. Both may be nil.
+	Admit func() error
+	Spent func(Tokens)
+	// Notice is told of each retry and refused host, and Progress of every sign
+	// of life from the provider. Neither is called once the permit is closed.
+	Notice   func(text string)
+	Progress func()
+}
+
+// A Proxy serves the calls that are made under one grant.
+type Proxy struct {
+	Grant
+	client    *Client
+	maySearch func() bool
+	denied    func(reason string)
+	memory    *semaphore.Weighted // the bytes of its calls
+
+	mu      sync.Mutex
+	failure error
+	cut     int // how many replies in a row have ended early
+}
+
+// NewProxy returns a grant's proxy. maySearch says whether the provider may search the web, and denied is told of calls that hold too much.
+func (c *Client) NewProxy(grant Grant, maySearch func() bool, denied func(reason string)) *Proxy {
+	return &Proxy{Grant: grant, client: c, maySearch: maySearch, denied: denied, memory: semaphore.NewWeighted(maxMemory)}
+}
+
+// Failure returns why the latest call for a reply failed, or nil if it did
+// not. CLIs reword or swallow a provider's errors; this is the original.
+func (p *Proxy) Failure() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.failure
+}
+
+// ForgetFailure makes [Proxy.Failure] nil, for a turn that begins anew.
+func (p *Proxy) ForgetFailure() {
+	p.setFailure(nil)
+	p.countCut(false)
+}
+
+// countCut records whether a reply has ended early.
+func (p *Proxy) countCut(early bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.cut++; !early {
+		p.cut = 0
+	}
+}
+
+// afterCut returns the failure of the last reply, if that ended early, and whether the CLI may go on even so.
+func (p *Proxy) afterCut() (mayGoOn bool, _ error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.cut == 0 || p.failure == nil {
+		return true, nil
+	}
+	return p.cut < p.Provider.maxCut, p.failure
+}
+
+func (p *Proxy) setFailure(err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.failure = err
+}
