@@ -62,7 +62,11 @@ func (s *server) launch(t *testing.T, settings ...string) *server {
 		}
 	}
 	s.start(t)
-	t.Cleanup(func() { tb.Check(t, s.stop()) })
+	t.Cleanup(func() {
+		if tb.Check(t, s.stop()); t.Failed() {
+			t.Log(strings.Join(regexp.MustCompile(`.*\bERROR\b.*`).FindAllString(s.log(), 20), "\n"))
+		}
+	})
 	return s
 }
 

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 )
 
 // Dir is the absolute path of a data directory.
@@ -80,5 +81,8 @@ func (d Dir) InstallGuest(program []byte) (string, error) {
 		return path, nil
 	}
 	_ = os.Remove(path) // The disk may have no room for both.
+	// A child that was forked while the file is open for writing would keep it from being run.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	return path, d.replace("guest", 0o755, program)
 }
