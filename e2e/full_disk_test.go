@@ -23,7 +23,8 @@ func (s *server) moveToSmallDisk(t *testing.T) tb.Disk {
 
 func (s *server) moveTo(t *testing.T, disk tb.Disk) tb.Disk {
 	tb.Check(t, s.stop())
-	const move = `mkdir "$1"/data; cd "$0"; cp -a $(ls | grep -vx layers) "$1"/data; mkdir "$1"/data/layers; mount --bind layers "$1"/data/layers; chown --reference=. "$1"/data`
+	const move = `mkdir "$1"/data; cd "$0"; cp -a $(ls | grep -vx layers) "$1"/data
+		for l in layers/*; do mkdir -p "$1/data/$l"; mount --bind $l "$1/data/$l"; done; chown --reference=. "$1"/data "$1"/data/layers`
 	args := append(slices.Clone(disk.Enter), "sh", "-ec", move, s.dir, disk.Dir)
 	if out, err := exec.Command(args[0], args[1:]...).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)

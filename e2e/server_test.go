@@ -64,7 +64,7 @@ func (s *server) launch(t *testing.T, settings ...string) *server {
 	s.start(t)
 	t.Cleanup(func() {
 		if tb.Check(t, s.stop()); t.Failed() {
-			t.Log(strings.Join(regexp.MustCompile(`.*\bERROR\b.*`).FindAllString(s.log(), 20), "\n"))
+			t.Log(strings.Join(regexp.MustCompile(`.*\b(ERROR|WARN)\b.*`).FindAllString(s.log(), 20), "\n"))
 		}
 	})
 	return s
