@@ -8,14 +8,14 @@ import (
 	"strings"
 )
 
-// Kind says what a caller can do about an error. Each dialect maps it to a status.
+// Kind classifies an error by what the caller can do about it. Each API dialect maps it to an HTTP status.
 type Kind int
 
 // The kinds of fault.
 const (
 	Failed       Kind = iota // the work was tried and went wrong
 	Malformed                // the request cannot be parsed
-	Invalid                  // it can, but is not acceptable
+	Invalid                  // the request parses, but is not acceptable
 	Unauthorized             // it has no valid key
 	Forbidden                // it asks for more than the operator allows
 	NotFound
@@ -31,7 +31,7 @@ type Error struct {
 	Kind    Kind
 	Code    string
 	Message string
-	// Problems, if set, say the same field by field.
+	// Problems, if set, break Message down by field.
 	Problems []Problem
 }
 

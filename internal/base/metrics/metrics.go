@@ -21,7 +21,7 @@ func New() *Metrics {
 	return &Metrics{metrics.NewSet()}
 }
 
-// Write writes them, and the process's own, in the text format.
+// Write writes these metrics and the process metrics in the Prometheus text format.
 func (m *Metrics) Write(w io.Writer) {
 	m.set.WritePrometheus(w)
 	metrics.WriteProcessMetrics(w)
@@ -42,7 +42,7 @@ func (m *Metrics) Turn(cli, status, code string, firstText, took time.Duration) 
 	}
 }
 
-// Tokens counts those of a model call.
+// Tokens counts the tokens of a model call.
 func (m *Metrics) Tokens(provider string, input, output int64) {
 	m.counter(`berth_tokens_total{provider=%q,kind="input"}`, provider).AddInt64(input)
 	m.counter(`berth_tokens_total{provider=%q,kind="output"}`, provider).AddInt64(output)
@@ -58,7 +58,7 @@ func (m *Metrics) Request(route, code string) {
 // Refusal counts a request, a model call or a connection that was refused.
 func (m *Metrics) Refusal(code string) { m.counter("berth_refusals_total{code=%q}", code).Inc() }
 
-// PoolTake counts a new sandbox, which was a spare or was not.
+// PoolTake counts a new sandbox, labelled by whether it came from the warm pool.
 func (m *Metrics) PoolTake(spare bool) { m.counter(`berth_pool_takes_total{spare="%t"}`, spare).Inc() }
 
 func (m *Metrics) counter(format string, labels ...any) *metrics.Counter {

@@ -8,30 +8,30 @@ import (
 
 const (
 	small = 2 << 10 // bytes
-	flood = 32      // small reads in a row, none of which waited for a whole pause
+	flood = 32      // consecutive small reads, none of which blocked for as long as pause
 	pause = 2 * time.Millisecond
 )
 
-// Reader returns r, except that in a flood it lets data gather before it reads.
-// So a line costs no wake-up of its own, while a trickle or a bulk copy is never held up.
+// Reader wraps r so that, during a flood of small reads, it pauses to let data accumulate. This saves a wake-up per line,
+// and never delays slow output or a bulk copy.
 func Reader(r io.Reader) io.Reader { return &reader{source: r} }
 
 type reader struct {
-	source  io.Reader
-	hurried int  // small reads since the source was last quiet
-	drained bool // The last read was small, so the next would find little.
+	source     io.Reader
+	smallReads int  // small reads since the source was last quiet
+	drained    bool // The last read was small, so the next would find little.
 }
 
 func (r *reader) Read(p []byte) (int, error) {
-	if r.drained && r.hurried >= flood {
+	if r.drained && r.smallReads >= flood {
 		time.Sleep(pause)
 	}
 	began := time.Now()
 	n, err := r.source.Read(p)
 	if r.drained = n < min(small, len(p)); time.Since(began) >= pause {
-		r.hurried = 0
+		r.smallReads = 0
 	} else if r.drained {
-		r.hurried++
+		r.smallReads++
 	}
 	return n, err
 }

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Memory returns what the processes hold that the kernel could not drop: their own pages, swapped or not,
-// their page tables, and their files in memory. What several of them share counts once.
+// Memory returns the bytes that the kernel could not reclaim from the processes: anonymous pages (swapped or not), page
+// tables and in-memory files. Shared memory counts once.
 func (t *Tree) Memory() (bytes int64) {
 	pids, parents := family(t.root)
 	files := t.newFiles()
@@ -21,7 +21,7 @@ func (t *Tree) Memory() (bytes int64) {
 		dir, status := liveThread(fmt.Sprint("/proc/", pid))
 		files.addOpen(dir)
 		rollup := read(dir, "smaps_rollup")
-		if rollup == "" { // It has ended, or it runs a program that it may not read, and is hidden.
+		if rollup == "" { // The process has exited, or runs an unreadable executable, which hides its smaps.
 			bytes += kilobytes(read(dir, "status"), "RssAnon", "RssShmem", "VmSwap", "VmPTE")
 			continue
 		}
@@ -35,20 +35,20 @@ func (t *Tree) Memory() (bytes int64) {
 	return bytes + files.bytes
 }
 
-// sameMemory reports whether a process has not yet left its parent's, as after vfork.
+// sameMemory reports whether a process still shares its parent's address space, as after vfork.
 func sameMemory(pid, parent int) bool {
 	const kcmpVM = 1
 	order, _, errno := unix.Syscall(unix.SYS_KCMP, uintptr(pid), uintptr(parent), kcmpVM)
 	return errno == 0 && order == 0
 }
 
-// files adds up those that are in memory.
+// files sums the sizes of in-memory files.
 type files struct {
 	bytes  int64
 	memfds map[uint64]bool // by inode
 }
 
-// newFiles begins with the tree's own filesystems.
+// newFiles returns a sum that starts with the tree's own tmpfs mounts.
 func (t *Tree) newFiles() *files {
 	f := &files{memfds: make(map[uint64]bool)}
 	for _, path := range t.tmpfs {
@@ -72,7 +72,7 @@ func (f *files) addOpen(dir string) {
 	}
 }
 
-// mappedBesides returns a process's part of the shared memory that is in none of the files; see proc_pid_smaps(5).
+// mappedBesides returns a process's share of the shared mappings that f has not counted as files; see proc_pid_smaps(5).
 func (f *files) mappedBesides(dir string) (bytes int64) {
 	var counts bool
 	for line := range strings.Lines(read(dir, "smaps")) {

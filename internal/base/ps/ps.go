@@ -14,11 +14,11 @@ import (
 // tick is the unit of times in /proc; see USER_HZ in time(7).
 const tick = 10 * time.Millisecond
 
-// A Tree is a process that is the first of a pid namespace, with all the others there. It is safe for concurrent use.
+// A Tree is all the processes of one pid namespace, identified by its init process. It is safe for concurrent use.
 type Tree struct {
 	root int
-	proc string // lists only them, so a look costs no more on a busy host
-	// tmpfs has a path to each filesystem in memory that only they have, by its device.
+	proc string // the namespace's own /proc, so a scan costs no more on a busy host
+	// tmpfs maps the device of each tmpfs that is private to the namespace to a path on it.
 	tmpfs map[string]string
 }
 
@@ -44,8 +44,8 @@ func (t *Tree) dirs() (dirs []string) {
 	return dirs
 }
 
-// Glance returns how many processes and threads there are, and a bound on [Tree.Memory] that is quick to find.
-func (t *Tree) Glance() (tasks int, memoryAtMost int64) {
+// Estimate returns the number of processes and threads, and a cheap upper bound on [Tree.Memory].
+func (t *Tree) Estimate() (tasks int, memoryAtMost int64) {
 	files := t.newFiles()
 	for _, dir := range t.dirs() {
 		dir, status := liveThread(dir)
@@ -56,7 +56,7 @@ func (t *Tree) Glance() (tasks int, memoryAtMost int64) {
 	return tasks, memoryAtMost + files.bytes
 }
 
-// CPU returns the time that the processes have had, with those that they have waited for.
+// CPU returns the CPU time of the processes, including that of the children they have reaped.
 func (t *Tree) CPU() (total time.Duration) {
 	for _, dir := range t.dirs() {
 		if fields := stat(dir); len(fields) > 14 {
@@ -90,7 +90,7 @@ func family(root int) (list []int, parents map[int]int) {
 	return list, parents
 }
 
-// liveThread returns a process's directory and status; or a thread's, if the first has ended, and so shows no memory.
+// liveThread returns a process's /proc directory and status, or another thread's if the main thread has exited and so reports no memory.
 func liveThread(dir string) (_, status string) {
 	if status = read(dir, "status"); !strings.Contains(status, "\nRssAnon:") && field(status, "Threads") > 1 {
 		if threads := numbered(dir + "/task"); len(threads) > 0 {
@@ -128,7 +128,7 @@ func read(dir, name string) string {
 	return string(text)
 }
 
-// field returns the number in a line such as "RssAnon: 12 kB", which is not the first.
+// field returns the number in a line such as "RssAnon: 12 kB". It cannot match the first line of text.
 func field(text, name string) int64 {
 	_, text, _ = strings.Cut(text, "\n"+name+":")
 	text, _, _ = strings.Cut(text, "\n")
@@ -136,7 +136,7 @@ func field(text, name string) int64 {
 	return n
 }
 
-// kilobytes adds up fields that are in those, and returns bytes.
+// kilobytes sums fields that are given in kB, and returns bytes.
 func kilobytes(text string, names ...string) (bytes int64) {
 	for _, name := range names {
 		bytes += field(text, name) << 10

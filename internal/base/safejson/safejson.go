@@ -1,5 +1,5 @@
-// Package safejson decodes JSON from clients and sandboxes. Three bytes of it can become a
-// struct of three hundred, so a limit on its size is no limit on what it costs.
+// Package safejson decodes untrusted JSON with limits on depth and on the number of values. A size limit is not enough:
+// three bytes of JSON can decode to a struct of three hundred.
 package safejson
 
 import (
@@ -16,7 +16,7 @@ const (
 	maxDepth = 128
 	// MaxValues is how many values may be decoded from one text. What stays a [json.RawMessage], or is skipped, does not count.
 	MaxValues = 100_000
-	// ValueSize is about the most bytes that one takes once it is decoded.
+	// ValueSize is roughly the most bytes that one decoded value takes.
 	ValueSize = 256
 )
 
@@ -73,7 +73,7 @@ func CheckCount(text []byte, v any) error {
 	return nil
 }
 
-// count returns how many values are made in decoding v as a t. It stops once that is too many.
+// count returns how many values decoding v into type t would allocate. It stops counting past [MaxValues].
 func count(v gjson.Result, t reflect.Type) (n int) {
 	switch t, shape := shapeOf(t); {
 	case shape == open:
@@ -89,8 +89,8 @@ func count(v gjson.Result, t reflect.Type) (n int) {
 	return n
 }
 
-// Outline decodes valid JSON as into an any, for a validator, but with true in place of each
-// object or array that decoding it into v would not look into. All its values count.
+// Outline decodes valid JSON into an any for schema validation. Each object or array that decoding into v would not parse
+// is replaced by true. Every value of the result counts towards [MaxValues].
 func Outline(text []byte, v any) (any, error) {
 	o := outliner{left: MaxValues}
 	outline := o.value(gjson.ParseBytes(text), reflect.TypeOf(v))

@@ -12,12 +12,12 @@ import (
 type shape int
 
 const (
-	closed    shape = iota // It keeps the text, skips it, or refuses it.
-	composite              // It decodes each member as its [memberType].
-	open                   // It may make a value of everything inside.
+	closed    shape = iota // The decoder keeps the raw text, skips it, or rejects it.
+	composite              // The decoder decodes each member as its [memberType].
+	open                   // The decoder may allocate a value for everything inside.
 )
 
-// shapeOf also returns t without its pointers. t is nil for a member that is skipped.
+// shapeOf returns t with pointers removed, and its shape. t is nil for a skipped member.
 func shapeOf(t reflect.Type) (reflect.Type, shape) {
 	for t != nil && t.Kind() == reflect.Pointer {
 		t = t.Elem()

@@ -12,7 +12,7 @@ import (
 // A Key seals one kind of secret. It is safe for concurrent use.
 type Key struct{ aead cipher.AEAD }
 
-// NewKey derives a key from the server's secret. What is stored depends on purpose, so that may never change.
+// NewKey derives a key from the server's secret. Stored data depends on purpose, so a purpose must never change.
 func NewKey(secret, purpose string) Key {
 	// None of these can fail, since the sizes are fixed.
 	key, _ := hkdf.Key(sha256.New, []byte(secret), nil, purpose, 32)
@@ -21,7 +21,7 @@ func NewKey(secret, purpose string) Key {
 	return Key{aead}
 }
 
-// Seal returns value as base64 text. It opens only with the same place, so it cannot be moved to another tenant's row.
+// Seal encrypts value to base64 text. place is authenticated with it, so the text cannot be moved to another tenant's row.
 func (k Key) Seal(value []byte, place string) string {
 	return base64.StdEncoding.EncodeToString(k.aead.Seal(nil, nil, value, []byte(place)))
 }

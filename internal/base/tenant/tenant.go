@@ -1,12 +1,12 @@
-// Package tenant carries, in a context, the tenant for whom work is done.
+// Package tenant carries the current tenant in a context.
 //
-// The store stamps each new row with it, and finds an id that a client has
-// given only among that tenant's rows. With none, it finds and stores nothing.
+// Package db stamps each new row with that tenant, and looks up a client's id only among that tenant's rows. With no
+// tenant, it finds and stores nothing.
 package tenant
 
 import "context"
 
-// Operator is the tenant of the admin key, and of what the server makes for itself.
+// Operator is the tenant of the admin key, and of the resources that the server creates for itself.
 const Operator = "default"
 
 type key struct{}
