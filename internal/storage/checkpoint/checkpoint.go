@@ -20,21 +20,20 @@ import (
 
 // A Store holds checkpoints. It is safe for concurrent use.
 //
-// A checkpoint is named by a string, where "" is the empty one. It lasts for
-// as long as the function that is given to [Store.Collect] lists it.
+// A checkpoint is named by a string, and "" is the empty checkpoint. It is kept while it is "listed", that is, returned by
+// the function given to [Store.Collect].
 type Store struct {
-	blobs  *db.Blobs // on a single machine; or else
+	blobs  *db.Blobs // set on a single machine; a cluster has packs instead
 	packs  *pack.Store
 	format layer.Format
 
-	// writing is held for reading from a checkpoint's first blob until it is
-	// listed, and for writing while blobs are deleted.
+	// writing is read-locked from a checkpoint's first blob until the checkpoint is listed, and write-locked while blobs are deleted.
 	writing sync.RWMutex
 	mu      sync.Mutex
-	recent  []string // listed during the collection under way; nil if there is none
+	recent  []string // checkpoints listed during the current collection; nil if none is running
 }
 
-// New returns the store in blobs, for layers of a format.
+// New returns a single machine's store, which keeps layers of the given format in blobs.
 func New(blobs *db.Blobs, format layer.Format) *Store { return &Store{blobs: blobs, format: format} }
 
 // NewPacked returns a cluster's store. It has no Collect or Backup: see [Store.Mark].
@@ -53,8 +52,7 @@ func damaged(format string, args ...any) error {
 	return fault.Failed.New("checkpoint_damaged", "A checkpoint is damaged: %s.", fmt.Sprintf(format, args...))
 }
 
-// Backup writes a copy of the store to a new file. It first calls before, and
-// the copy has every checkpoint that was listed at any time during that call.
+// Backup calls before, and then copies the store to a new file. The copy has every checkpoint that was listed at any time during before.
 func (s *Store) Backup(ctx context.Context, path string, before func() error) error {
 	s.writing.RLock()
 	defer s.writing.RUnlock()

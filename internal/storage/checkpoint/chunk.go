@@ -21,15 +21,14 @@ import (
 const (
 	minChunk    = 16 << 10
 	maxChunk    = 128 << 10 // part of the format
-	averageBits = 14        // past the minimum
-	// polynomial is irreducible, as the rolling hash needs. Another would only cut at other places.
+	averageBits = 14        // log2 of a chunk's average size past minChunk
+	// polynomial is irreducible, as the rolling hash requires. Changing it would only move chunk boundaries.
 	polynomial = chunker.Pol(0x3DA3358B4DC173)
 
 	batchSize = 8 << 20
 )
 
-// A role is what a blob is for. Collection reads all of the structure and none
-// of the data, so a large checkpoint keeps the two in different batches.
+// A role is what a blob is for. Garbage collection reads all structure blobs and no data blobs, so a large checkpoint batches them separately.
 type role int
 
 const (
@@ -64,7 +63,7 @@ func (s *Store) newWriter(ctx context.Context) *writer {
 	return w
 }
 
-// close must come after what was written is listed.
+// close unpins the written blobs, so it must come after their checkpoint is listed.
 func (w *writer) close() {
 	if w.packing != nil {
 		w.packing.Close()
@@ -77,7 +76,7 @@ func (w *writer) put(r role, data []byte) (db.Hash, error) {
 	if w.queued[hash] {
 		return hash, w.ctx.Err()
 	}
-	if w.packing == nil { // A cluster asks about a whole batch at once.
+	if w.packing == nil { // A cluster checks a whole batch at once instead.
 		if has, err := w.blobs.Has(hash, data); has || err != nil {
 			return hash, errors.Join(err, w.ctx.Err())
 		}
@@ -119,7 +118,7 @@ func (w *writer) flush() error {
 	return w.packing.Wait()
 }
 
-// cut adds to list the chunks of r from offset to end. It stops early if r does.
+// cut stores r from offset to end as chunks, and appends their extents to list. It stops early at EOF.
 func (w *writer) cut(list []extent, as role, r io.ReaderAt, offset, end int64) ([]extent, error) {
 	for offset < end {
 		n, err := r.ReadAt(w.buf[:min(maxChunk, end-offset)], offset)
@@ -161,11 +160,11 @@ func (w *writer) join(list []extent, size int64) (content, error) {
 	return content{size, hash, true}, err
 }
 
-// file stores the first size bytes of f, less its holes. before is what it held last time.
+// file stores the first size bytes of f, skipping holes. before is the file's content in the previous checkpoint.
 func (w *writer) file(f *os.File, size int64, before content) (content, error) {
 	var list []extent
 	if before.listed {
-		old, err := w.extents(before) // If that is damaged, all is read anew.
+		old, err := w.extents(before) // If the old list is damaged, the whole file is read again.
 		if fault.Unavailable.Is(err) {
 			return content{}, err
 		}
@@ -193,12 +192,11 @@ func (w *writer) file(f *os.File, size int64, before content) (content, error) {
 	return w.join(list, size)
 }
 
-// unchangedStart returns the chunks of list with which f still begins. A
-// transcript only grows, and checking is ten times cheaper than cutting again.
+// unchangedStart returns the leading chunks of list that still match f. Transcripts only grow, and comparing is ten times cheaper than rechunking.
 func (w *writer) unchangedStart(f *os.File, size int64, list []extent) []extent {
 	var offset int64
 	for i, x := range list {
-		// The last chunk ended with the file, and not at a cut.
+		// The last chunk ended at EOF, not at a chunk boundary.
 		if i == len(list)-1 || x.offset != offset || offset+x.length > size {
 			return list[:i]
 		}

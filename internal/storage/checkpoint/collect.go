@@ -11,8 +11,8 @@ import (
 // Collect deletes the blobs that no listed checkpoint has. Checkpoints may be
 // saved meanwhile. Calls must not overlap.
 func (s *Store) Collect(ctx context.Context, listed func(context.Context) ([]string, error)) error {
-	// From here on, a checkpoint is either listed already, or will be noted.
-	if err := s.alone(ctx, func() error { s.takeRecent([]string{}); return nil }); err != nil {
+	// From here on, each checkpoint is either already listed or will be added to s.recent.
+	if err := s.exclusively(ctx, func() error { s.takeRecent([]string{}); return nil }); err != nil {
 		return err
 	}
 	defer s.takeRecent(nil)
@@ -39,8 +39,8 @@ func (s *Store) Collect(ctx context.Context, listed func(context.Context) ([]str
 	}
 }
 
-// alone runs f when no checkpoint is being saved. It makes none wait for another.
-func (s *Store) alone(ctx context.Context, f func() error) error {
+// exclusively runs f while no checkpoint is being saved. It polls for the lock, because a waiting Lock would block new saves behind running ones.
+func (s *Store) exclusively(ctx context.Context, f func() error) error {
 	for !s.writing.TryLock() {
 		select {
 		case <-time.After(10 * time.Millisecond):
@@ -67,13 +67,13 @@ func (s *Store) takeRecent(next []string) (names []string) {
 	return names
 }
 
-// sweep deletes those of some blobs that no checkpoint has, even one that was listed just now.
+// sweep deletes the blobs in page that no checkpoint uses, counting checkpoints listed since the mark phase.
 func (m marker) sweep(page [][]byte) error {
 	isUsed := func(hash []byte) bool { return m.used[db.Hash(hash)] }
 	if page = slices.DeleteFunc(page, isUsed); len(page) == 0 {
 		return nil
 	}
-	return m.alone(m.ctx, func() error {
+	return m.exclusively(m.ctx, func() error {
 		if err := m.checkpoints(m.takeRecent([]string{})); err != nil {
 			return err
 		}

@@ -7,7 +7,7 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// CopyTo stores checkpoints in dest too. Nothing may collect dest before they are listed there.
+// CopyTo copies checkpoints to dest. dest must not be garbage-collected before they are listed there.
 func (s *Store) CopyTo(ctx context.Context, dest *Store, names []string) error {
 	w := dest.newWriter(ctx)
 	defer w.close()
@@ -21,7 +21,7 @@ func (s *Store) CopyTo(ctx context.Context, dest *Store, names []string) error {
 	return w.flush()
 }
 
-// Verify reads all of some checkpoints, checks each blob by its hash, and returns the bytes that it read.
+// Verify reads the named checkpoints in full, checks each blob's hash, and returns the bytes read.
 func (s *Store) Verify(ctx context.Context, names []string) (size int64, err error) {
 	err = s.eachBlob(ctx, names, func(_ role, data []byte) error {
 		size += int64(len(data))
@@ -30,7 +30,7 @@ func (s *Store) Verify(ctx context.Context, names []string) (size int64, err err
 	return size, err
 }
 
-// eachBlob gives f each blob once, with neighbours together.
+// eachBlob calls f once for each blob of the named checkpoints, in tree order.
 func (s *Store) eachBlob(ctx context.Context, names []string, f func(role, []byte) error) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)

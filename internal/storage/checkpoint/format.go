@@ -27,7 +27,7 @@ import (
 //
 // A mode is an [fs.FileMode], whose bits Go keeps fixed. A chunk has at most maxChunk bytes.
 
-// content is any number of bytes.
+// content refers to the stored bytes of a file or directory.
 type content struct {
 	size int64
 	hash db.Hash // of the bytes; or, if listed, of their list of extents

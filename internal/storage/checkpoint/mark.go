@@ -11,22 +11,21 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// Mark returns the blobs that checkpoints have. It fails on damage that hides any:
-// an object that is missing from a bucket may be put back.
+// Mark returns the blobs that the named checkpoints use. It fails if damage hides any, because an object missing from a bucket may yet be restored.
 func (s *Store) Mark(ctx context.Context, names []string) (map[db.Hash]bool, error) {
 	m := s.newMarker(ctx)
 	m.strict = true
 	return m.used, m.checkpoints(names)
 }
 
-// A marker finds the blobs that checkpoints have.
+// A marker finds the blobs that checkpoints use.
 type marker struct {
 	*Store
 	ctx    context.Context
 	strict bool // Damage is an error.
 	used   map[db.Hash]bool
-	found  func(db.Hash, role) // if set, is told of each blob once
-	seen   map[visit]bool      // apart from used: a file can have the same bytes as a directory or a list
+	found  func(db.Hash, role) // if set, is called once for each blob
+	seen   map[visit]bool      // separate from used: a file can have the same bytes as a directory or a list
 }
 
 func (s *Store) newMarker(ctx context.Context) marker {
@@ -47,13 +46,13 @@ type markError struct {
 func (e *markError) Error() string { return e.err.Error() }
 func (e *markError) Unwrap() error { return e.err }
 
-// Explain adds, to damage that [Store.Mark] or [Store.CopyTo] has found, what it is that has the checkpoint.
+// Explain adds the chats or snapshots that use a damaged checkpoint to an error from [Store.Mark] or [Store.CopyTo].
 func Explain(ctx context.Context, database *db.DB, err error) error {
 	e, ok := errors.AsType[*markError](err)
 	if !ok || fault.Code(err) != "checkpoint_damaged" {
 		return err
 	}
-	users, _ := database.UsersOf(ctx, e.checkpoint) // The damage is the news.
+	users, _ := database.UsersOf(ctx, e.checkpoint) // Best effort: the damage is the error to report.
 	return fmt.Errorf("%w It belongs to: %s. Restore its data, or delete that", err, strings.Join(users, ", "))
 }
 
@@ -99,7 +98,7 @@ func (m marker) mark(c content, dir bool) error {
 	if dir && err == nil {
 		entries, err = m.entries(c)
 	}
-	if fault.Code(err) == "checkpoint_damaged" && !m.strict { // What lies below it is lost already.
+	if fault.Code(err) == "checkpoint_damaged" && !m.strict { // The blobs below it are already unreachable.
 		return nil
 	}
 	for i := 0; i < len(entries) && err == nil; i++ {

@@ -13,11 +13,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// errIndirect says that a path cannot be saved by itself, as when a link leads elsewhere, or it has gone.
+// errIndirect means that a path cannot be saved by itself, for example because it passes through a symlink or no longer exists.
 var errIndirect = errors.New("a path cannot be saved by itself")
 
-// SavePaths is [Store.Save] for a few paths below src.Dir, at a cost that follows them and not the
-// layer. All else stays as src.Previous has it. If a link is on the way to one, all is saved.
+// SavePaths is [Store.Save] for a few paths below src.Dir, at a cost independent of the layer's size. Everything else is
+// taken from src.Previous. If a path passes through a symlink, the whole layer is saved.
 func (s *Store) SavePaths(ctx context.Context, src Source, paths []string, list func(checkpoint string) error) error {
 	if err := s.savePaths(ctx, src, paths, list); !errors.Is(err, errIndirect) {
 		return err
@@ -51,8 +51,8 @@ func (s *Store) savePaths(ctx context.Context, src Source, paths []string, list 
 	return list(top.name())
 }
 
-// replacesAlone reports whether e can take the place of was among entries from an earlier time. A hard link cannot,
-// as it has other names; nor can a directory that has since been renamed from the base, or has come to hide the base's.
+// replacesAlone reports whether e can replace was while the other entries stay as previously saved. A hard link cannot,
+// since it has other names; nor can a directory whose overlayfs redirect or opaque mark has changed.
 func (e entry) replacesAlone(was entry) bool {
 	return !e.linked && e.marks.Redirect == was.marks.Redirect && (e.marks.Opaque == was.marks.Opaque || !was.mode.IsDir())
 }
@@ -60,7 +60,7 @@ func (e entry) replacesAlone(was entry) bool {
 // along is [walk.directory] for the entries on the way to some paths, which are relative to dir.
 func (k *walk) along(dir *os.File, before tree, paths []string, depth int) (content, error) {
 	if before.err != nil || depth > maxDepth {
-		return content{}, errIndirect // A whole walk knows what to make of these.
+		return content{}, errIndirect // A full walk handles these cases.
 	}
 	below := make(map[string][]string)
 	for _, path := range paths {

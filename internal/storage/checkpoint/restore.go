@@ -18,7 +18,7 @@ func (s *Store) Restore(ctx context.Context, checkpoint, dir string) error {
 	if err != nil {
 		return err
 	}
-	// A tree can be deeper than any path, so hard links meet in one place.
+	// A tree can be deeper than PATH_MAX, so hard links are made through one temporary directory.
 	links := dir + "/links"
 	if err := errors.Join(os.Mkdir(dir, 0o700), os.Mkdir(links, 0o700)); err != nil {
 		return err
@@ -52,17 +52,17 @@ func (r restore) entry(dir int, e entry) error {
 	if !e.linked {
 		return r.create(dir, e)
 	}
-	meeting := fmt.Sprint(r.links, "/", e.inode)
-	switch err := unix.Linkat(unix.AT_FDCWD, meeting, dir, e.name, 0); {
-	case errors.Is(err, unix.EMLINK): // The meeting place has the last link that the filesystem allows.
-		return unix.Renameat2(unix.AT_FDCWD, meeting, dir, e.name, unix.RENAME_NOREPLACE)
+	linkPath := fmt.Sprint(r.links, "/", e.inode)
+	switch err := unix.Linkat(unix.AT_FDCWD, linkPath, dir, e.name, 0); {
+	case errors.Is(err, unix.EMLINK): // The link limit is reached, so move the temporary link into place.
+		return unix.Renameat2(unix.AT_FDCWD, linkPath, dir, e.name, unix.RENAME_NOREPLACE)
 	case !errors.Is(err, unix.ENOENT):
 		return err
 	}
 	if err := r.create(dir, e); err != nil {
 		return err
 	}
-	return unix.Linkat(dir, e.name, unix.AT_FDCWD, meeting, 0)
+	return unix.Linkat(dir, e.name, unix.AT_FDCWD, linkPath, 0)
 }
 
 func (r restore) create(dir int, e entry) (err error) {

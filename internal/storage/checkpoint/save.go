@@ -20,26 +20,25 @@ import (
 
 const (
 	maxDepth = 2048
-	// maxStill is how long a sandbox is held still to read files. If there is
-	// more, it runs on while they are read, and is held again for what has changed since.
-	maxStill = 100 * time.Millisecond
-	// clockTick is how recent a ctime may be, and still stand for a later write too.
+	// maxFreeze is how long a sandbox stays frozen while files are read. Past that it runs on during the reads, and is
+	// frozen again for a second pass over what has changed.
+	maxFreeze = 100 * time.Millisecond
+	// clockTick is the granularity of ctime: a file with a more recent ctime may be written again without a change to it.
 	clockTick = 20 * time.Millisecond
 )
 
 // A Source is a layer to record.
 type Source struct {
 	Dir string
-	// Previous is a checkpoint that is listed. Files that have not changed since are not read.
+	// Previous is a listed checkpoint. Files that have not changed since it are not read.
 	Previous string
-	// Freeze holds the layer's writers still until thaw is called. Nil means that it has none.
+	// Freeze pauses the layer's writers until thaw is called. It is nil if there are none.
 	Freeze func() (thaw func())
 }
 
-// Save records a layer durably, and calls list with the checkpoint's name.
+// Save stores a layer durably, and calls list, which must record the checkpoint's name to protect it from garbage collection.
 //
-// The layer is hostile: no link is followed, nothing but files and directories
-// is opened, and holes are not read.
+// The layer is untrusted: no link is followed, only files and directories are opened, and holes are not read.
 func (s *Store) Save(ctx context.Context, src Source, list func(checkpoint string) error) error {
 	previous, err := parseName(src.Previous)
 	if err != nil {
@@ -73,7 +72,7 @@ func (w *writer) pass(src Source, previous content, mayThaw bool) (_ content, th
 	}
 	k := &walk{writer: w, trustedBefore: time.Now().Add(-clockTick).UnixNano(), links: make(map[uint64]entry)}
 	k.afterRead = func() {
-		if mayThaw && src.Freeze != nil && !thawed && k.reading > maxStill {
+		if mayThaw && src.Freeze != nil && !thawed && k.reading > maxFreeze {
 			thawed = true
 			thaw()
 		}
@@ -101,7 +100,7 @@ type walk struct {
 type tree struct {
 	content
 	entries []entry
-	err     error // If it is damaged, all of it is read anew.
+	err     error // If the old tree is damaged, the directory is read again in full.
 }
 
 func (k *walk) load(c content) tree {
@@ -153,8 +152,8 @@ func (k *walk) directory(dir *os.File, before tree, depth int) (content, error) 
 	}
 	trees, stop := k.loadAhead(files)
 	defer stop()
-	var same int     // how many entries, from the first, are as before
-	var rest []entry // and those after them
+	var same int     // how many leading entries are unchanged
+	var rest []entry // the entries after those
 	for i := range files {
 		var below tree
 		if files[i].isDir() {
@@ -195,7 +194,7 @@ func (k *walk) store(entries []entry) (content, error) {
 type listed struct {
 	name string
 	stat unix.Stat_t
-	was  *entry // or an empty one
+	was  *entry // the previous checkpoint's entry, or an empty one
 }
 
 func (l listed) isDir() bool { return l.stat.Mode&unix.S_IFMT == unix.S_IFDIR }
@@ -248,7 +247,7 @@ func (k *walk) entry(dir int, file *listed, descend func(*os.File) (content, err
 		}
 		e.target, e.linked = string(k.buf[:max(n, 0)]), st.Nlink > 1
 		return e, orChanged(err)
-	case fs.ModeDevice: // A sandbox can make none, so it is overlayfs's.
+	case fs.ModeDevice: // A sandbox cannot make devices, so this is an overlayfs whiteout.
 		return entry{name: name, mode: mode, marks: overlay.Marks{Whiteout: true}}, nil
 	case fs.ModeNamedPipe, fs.ModeSocket:
 		attrs, err := layer.Attrs(pathAt(dir, name)) // It can have an ACL.
@@ -283,8 +282,7 @@ func (k *walk) entry(dir int, file *listed, descend func(*os.File) (content, err
 	}
 
 	began := time.Now()
-	// A write through mmap to a page that is dirty already changes no ctime.
-	// Starting its write-back makes the next one show.
+	// A write through mmap to an already dirty page does not update ctime. Starting write-back makes the next such write update it.
 	_ = unix.SyncFileRange(fd, 0, 0, unix.SYNC_FILE_RANGE_WAIT_BEFORE|unix.SYNC_FILE_RANGE_WRITE)
 	if e.content, err = k.file(f, st.Size, was.content); e.linked {
 		k.links[st.Ino] = e
@@ -294,7 +292,7 @@ func (k *walk) entry(dir int, file *listed, descend func(*os.File) (content, err
 	return e, err
 }
 
-// sandboxID is nobody's for an owner that the sandbox has no id for.
+// sandboxID maps a host uid or gid to the sandbox's, or to nobody (65534) if it is out of range.
 func sandboxID(host uint32) int {
 	if id := int(host) - layer.FirstID; id >= 0 && id < layer.IDCount {
 		return id

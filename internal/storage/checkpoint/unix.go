@@ -50,12 +50,11 @@ func permissions(mode fs.FileMode) uint32 {
 // pathAt names an entry of an open directory, for the calls that take only a path.
 func pathAt(dir int, name string) string { return fmt.Sprint("/proc/self/fd/", dir, "/", name) }
 
-// errChanged is the error for an entry that was deleted or replaced under a
-// pass during which the sandbox runs. The entry is left to the next pass.
+// errChanged means that an entry was deleted or replaced during a pass while the sandbox ran. The next pass picks it up.
 var errChanged = errors.New("it changed while it was read")
 
-// orChanged takes the error of a call on the layer. ENOENT from anywhere else,
-// such as the store, must fail the save rather than leave a file out.
+// orChanged maps ENOENT to errChanged. Use it only for calls on the layer: ENOENT from elsewhere, such as the store, must
+// fail the save rather than omit a file.
 func orChanged(err error) error {
 	if errors.Is(err, unix.ENOENT) {
 		return errChanged
@@ -63,9 +62,8 @@ func orChanged(err error) error {
 	return err
 }
 
-// openAsOwner opens the very file or directory that st describes. An ordinary
-// user's server owns all that a sandbox writes, but must lend itself the
-// permission to read some of it; release takes that back.
+// openAsOwner opens exactly the file or directory that st describes. A non-root server owns all that a sandbox writes, but
+// may need to add read permission first; release restores the mode.
 func openAsOwner(dir int, name string, st *unix.Stat_t) (_ *os.File, release func(), _ error) {
 	// O_PATH opens nothing, so it is safe whatever the name has become.
 	handle, err := unix.Openat(dir, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)

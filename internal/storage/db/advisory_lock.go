@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// AdvisoryLock waits, for at most patience, until no other server is in the work called
-// name. It only spares the work being done twice: it does not promise that.
-func (db *DB) AdvisoryLock(ctx context.Context, name string, patience time.Duration) (done func()) {
+// AdvisoryLock waits up to timeout for a lock that is shared between servers, and then proceeds regardless. It avoids
+// duplicate work, but does not guarantee exclusion.
+func (db *DB) AdvisoryLock(ctx context.Context, name string, timeout time.Duration) (done func()) {
 	pg, ok := db.engine.(*postgres)
 	if !ok {
 		return func() {}
@@ -16,7 +16,7 @@ func (db *DB) AdvisoryLock(ctx context.Context, name string, patience time.Durat
 	if err != nil {
 		return func() {}
 	}
-	waiting, cancel := context.WithTimeout(ctx, patience)
+	waiting, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for locked := false; conn.QueryRowContext(waiting, `SELECT pg_try_advisory_lock(hashtext($1))`, name).Scan(&locked) == nil && !locked; {
 		time.Sleep(50 * time.Millisecond)

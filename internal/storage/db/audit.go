@@ -13,7 +13,7 @@ const keepAudit = 366 * 24 * time.Hour
 // An AuditEntry records who did what.
 type AuditEntry struct {
 	ID                                     string    // set when it is stored; sorts by age
-	Time                                   time.Time // likewise
+	Time                                   time.Time // set when it is stored
 	Tenant, Actor, Action, Subject, Detail string
 }
 
@@ -28,8 +28,7 @@ func (t *tx) insertAudit(e AuditEntry) {
 		newSortedKey(), e.Tenant, e.Actor, e.Action, e.Subject, e.Detail, Now().UnixMilli())
 }
 
-// Audit returns a page of a tenant's entries, or with "" of everyone's, newest
-// first. before, unless it is empty, is the id that the last page ended with.
+// Audit returns a page of a tenant's entries, or of all tenants' for "", newest first. before, if set, is the last id of the previous page.
 func (db *DB) Audit(ctx context.Context, tenant, before string, limit int) ([]AuditEntry, error) {
 	whose := `tenant = $1`
 	if tenant == "" {

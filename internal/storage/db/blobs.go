@@ -27,9 +27,8 @@ func Lost(hash Hash) error {
 	return damaged
 }
 
-// Blobs holds the pieces of checkpoints. It is a database of its own, so that
-// a large checkpoint never holds up events; and a database rather than files,
-// so that any number of blobs cost one sync.
+// Blobs holds the pieces of checkpoints. It is a separate database so that a large checkpoint never delays events, and a
+// database rather than files so that any number of blobs cost one fsync.
 type Blobs struct {
 	db       *file
 	has, get *sql.Stmt
@@ -55,7 +54,7 @@ func (b *Blobs) Close() error { return b.db.Close() }
 // Backup writes a consistent copy to a new file.
 func (b *Blobs) Backup(ctx context.Context, path string) error { return b.db.Backup(ctx, path) }
 
-// Has reports whether a blob is stored, and whole: a new checkpoint must not inherit damage.
+// Has reports whether a blob is stored intact, so that a new checkpoint does not inherit damage.
 func (b *Blobs) Has(hash Hash, data []byte) (has bool, err error) {
 	err = b.has.QueryRow(hash[:], data).Scan(&has)
 	return has, err
@@ -72,7 +71,7 @@ func (b *Blobs) Get(hash Hash) (data []byte, err error) {
 	return data, nil
 }
 
-// Disk returns the one that the blobs are on.
+// Disk returns the filesystem that the blobs are on.
 func (b *Blobs) Disk() space.Disk { return b.db.disk }
 
 // Put stores blobs. It is durable.
@@ -101,7 +100,7 @@ func (b *Blobs) Delete(ctx context.Context, hashes [][]byte) error {
 	})
 }
 
-// Shrink gives the room of deleted blobs back to the filesystem, a little at a time.
+// Shrink returns the space of deleted blobs to the filesystem, a little at a time.
 func (b *Blobs) Shrink(ctx context.Context) error {
 	return b.db.disk.Borrow(space.Vital, func() error { return explainSQLite(b.shrink(ctx)) })
 }

@@ -17,7 +17,7 @@ import (
 // A Chat is one conversation.
 type Chat struct {
 	Key          string // set by CreateChat
-	Tenant       string // likewise
+	Tenant       string // set by CreateChat
 	ID           string
 	SandboxID    string
 	SnapshotID   string // its files before turn 1
@@ -29,16 +29,16 @@ type Chat struct {
 	UpdatedAt    time.Time
 
 	Session    string // the CLI's own id for the conversation
-	Remembered int    // the last turn that Session holds
-	Head       int    // the turn that the next one follows: the last, but for a rewind
+	Remembered int    // the last turn that the CLI's session includes
+	Head       int    // the parent of the next turn: the last turn, unless the chat was rewound
 
-	Tokens int64 // that the gateway has counted
+	Tokens int64 // the total that the gateway has counted
 
 	// Derived from other tables.
 	Turns   int
 	LastSeq int64
 	Running bool
-	Node    int64 // as for its [Sandbox]
+	Node    int64 // see [Sandbox]
 }
 
 const selectChats = `
@@ -107,7 +107,7 @@ func (db *DB) Chat(ctx context.Context, id string) (Chat, error) {
 	return first(list, err, noChat(id))
 }
 
-// NewestChatOf returns the newest chat that has a sandbox, or nil.
+// NewestChatOf returns the newest chat that uses a sandbox, or nil.
 func (db *DB) NewestChatOf(ctx context.Context, sandboxID string) (*Chat, error) {
 	list, err := db.chats(ctx, `WHERE c.sandbox_id = $1 ORDER BY c.chat_key DESC LIMIT 1`, sandboxID)
 	if err != nil || len(list) == 0 {
@@ -156,7 +156,7 @@ func (db *DB) UpdateChat(ctx context.Context, c Chat) error {
 	})
 }
 
-// SetSession records a chat's session, and the last turn that it holds.
+// SetSession records a chat's CLI session, and the last turn that the session includes.
 func (db *DB) SetSession(ctx context.Context, key, session string, remembered int) error {
 	return db.write(ctx, quick, func(t *tx) {
 		t.exec(`UPDATE chats SET session = $2, remembered = $3 WHERE chat_key = $1`, key, session, remembered)
@@ -175,7 +175,7 @@ func (db *DB) DeleteChat(ctx context.Context, c Chat) (bool, error) {
 	if !errors.Is(err, syscall.ENOSPC) {
 		return deleted, err
 	}
-	// A transaction needs as much room in the log as it frees, so on a full disk a long chat goes in pieces.
+	// A delete needs as much space in the WAL as it frees, so on a full disk a long chat is deleted in batches.
 	ctx = context.WithoutCancel(ctx)
 	for more := true; more; {
 		more, err = remove(`DELETE FROM events WHERE chat_key = $1 AND EXISTS (SELECT 1 ` + unchanged + `)
@@ -197,7 +197,7 @@ func (db *DB) Touch(ctx context.Context, key string) error {
 	return db.write(ctx, quick, func(t *tx) { t.exec(`UPDATE chats SET updated_at = $2 WHERE chat_key = $1`, key, Now().UnixMilli()) })
 }
 
-// SharesSandbox reports whether another chat has the sandbox of c.
+// SharesSandbox reports whether another chat uses the sandbox of c.
 func (db *DB) SharesSandbox(ctx context.Context, c Chat) (bool, error) {
 	others, err := query(ctx, db, scanString, `SELECT chat_key FROM chats WHERE sandbox_id = $1 AND chat_key <> $2 LIMIT 1`, c.SandboxID, c.Key)
 	return len(others) > 0, err

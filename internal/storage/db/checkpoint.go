@@ -7,14 +7,14 @@ func (db *DB) Checkpoints(ctx context.Context) ([]string, error) {
 	return query(ctx, db, scanString, `SELECT checkpoint FROM snapshots WHERE checkpoint <> '' UNION SELECT head FROM sandboxes WHERE head <> ''`)
 }
 
-// PruneCheckpoints deletes the snapshots of turns that no chat or sandbox has any more.
+// PruneCheckpoints deletes the turn snapshots that no chat or sandbox refers to.
 func (db *DB) PruneCheckpoints(ctx context.Context) error {
 	return db.write(ctx, durable, func(t *tx) {
 		t.exec(`DELETE FROM snapshots WHERE kind = $1 AND NOT `+snapshotInUse, Checkpoint)
 	})
 }
 
-// UsersOf names the chats, and else the snapshots and layers, that have a checkpoint.
+// UsersOf names the chats that use a checkpoint or, if there are none, the snapshots and sandboxes.
 func (db *DB) UsersOf(ctx context.Context, checkpoint string) ([]string, error) {
 	chats, err := query(ctx, db, scanString, `SELECT 'the chat ' || id || ' of ' || tenant FROM chats
 		WHERE sandbox_id IN (SELECT id FROM sandboxes WHERE head = $1)

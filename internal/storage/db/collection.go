@@ -10,10 +10,9 @@ import (
 // ErrSuperseded is the error of a collection after a later one has begun.
 var ErrSuperseded = errors.New("another node has taken over the collection")
 
-// A Collection is one node's turn to delete from the bucket.
+// A Collection is one garbage collection of the bucket, run by one node.
 //
-// Pins that have ended are cleared only as it begins. So whatever is recorded
-// after it has read what is in use, is still pinned when it comes to delete.
+// Expired pins are deleted only when a collection begins. So anything recorded after its mark phase is still pinned during its sweep.
 type Collection struct {
 	db     *DB
 	number int64
@@ -25,7 +24,7 @@ func (db *DB) LastCollection(ctx context.Context) (number int64, notBefore time.
 	return number, notBefore, err
 }
 
-// BeginCollection begins the collection that follows number last, and asks others to keep off until a time.
+// BeginCollection begins the collection that follows number last, and postpones other collections to until.
 func (db *DB) BeginCollection(ctx context.Context, last int64, until time.Time) (Collection, error) {
 	return Collection{db, last + 1}, Collection{db, last}.write(ctx, func(t *tx) {
 		t.exec(`UPDATE collection SET number = $1, not_before = $2`, last+1, until.UnixMilli())
@@ -43,12 +42,12 @@ func (c Collection) write(ctx context.Context, f func(*tx)) error {
 	})
 }
 
-// KeepOff sets the time before which no other collection should begin.
-func (c Collection) KeepOff(ctx context.Context, until time.Time) error {
+// Postpone sets the time before which no other collection should begin.
+func (c Collection) Postpone(ctx context.Context, until time.Time) error {
 	return c.write(ctx, func(t *tx) { t.exec(`UPDATE collection SET not_before = $1`, until.UnixMilli()) })
 }
 
-// PruneLayers forgets the layers that no snapshot or pin has, and returns the checkpoints of the rest.
+// PruneLayers deletes the layers that no snapshot or pin refers to, and returns the checkpoints of the rest.
 func (c Collection) PruneLayers(ctx context.Context) (kept []string, _ error) {
 	unused, err := query(ctx, c.db, scanString, `SELECT id FROM layers EXCEPT
 		SELECT layer->>'id' FROM (SELECT DISTINCT content FROM snapshots) s, json_array_elements(content::json->'layers') layer`)
@@ -70,8 +69,7 @@ func (c Collection) Packs(ctx context.Context, after string) ([]PackedBlob, erro
 		ORDER BY pack_id`, after)
 }
 
-// ReplacePack puts p, or nothing if its id is empty, in the place of the pack old.
-// It reports false, and changes nothing, if old has been pinned.
+// ReplacePack replaces the pack old with p, or just removes old if p.ID is empty. It reports false, and changes nothing, if old is pinned.
 func (c Collection) ReplacePack(ctx context.Context, old string, p Pack) (bool, error) {
 	err := c.write(ctx, func(t *tx) {
 		t.exec(`DELETE FROM packs WHERE id = $1`, old)
@@ -83,7 +81,7 @@ func (c Collection) ReplacePack(ctx context.Context, old string, p Pack) (bool, 
 	return err == nil, err
 }
 
-// VoidPacks makes sure that those of ids which are not indexed never will be, and returns them.
+// VoidPacks marks the ids that are not indexed so that they never can be, and returns them.
 func (c Collection) VoidPacks(ctx context.Context, ids []string) ([]string, error) {
 	err := c.write(ctx, func(t *tx) {
 		t.exec(`INSERT INTO packs (id, state) SELECT unnest($1::text[]), 'void' ON CONFLICT DO NOTHING`, ids)

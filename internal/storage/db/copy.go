@@ -12,7 +12,7 @@ import (
 	"strings"
 )
 
-// uncopied are the tables that describe a database, a cluster or a bucket, and not what they hold.
+// uncopied are the tables that describe the database, cluster or bucket itself, rather than users' data.
 var uncopied = []string{"goose_db_version", "ownership", "receipts", "nodes", "fences", "offers", "packs", "packed_blobs", "layers", "pins", "collection"}
 
 // CopyTo replaces the rows of dest, which is PostgreSQL, with those of db, in
@@ -41,7 +41,7 @@ func (db *DB) CopyTo(ctx context.Context, dest *DB) (map[string]int64, error) {
 	return counts, begun.Commit()
 }
 
-// connections is for work that may take longer than an engine allows.
+// connections returns the raw pool, for work that may outlast the engine's timeouts.
 func (db *DB) connections() *sql.DB {
 	if f, ok := db.engine.(*file); ok {
 		return f.reader
@@ -54,7 +54,7 @@ type table struct {
 	columns, types []string
 }
 
-// tables returns those to copy, each after those that it refers to.
+// tables returns the tables to copy, each after those that it refers to.
 func (db *DB) tables(ctx context.Context) (sorted []*table, _ error) {
 	scanThree := func(rows *sql.Rows, r *[3]string) error { return rows.Scan(&r[0], &r[1], &r[2]) }
 	columns, err := query(ctx, db, scanThree, `SELECT table_name, column_name, data_type FROM information_schema.columns
@@ -123,13 +123,13 @@ func (t *table) copy(ctx context.Context, from *sql.DB, to *sql.Tx) (int64, erro
 	return sent.rows, err
 }
 
-// A digest stands for rows that differ from each other, in any order.
+// A digest is an order-independent checksum of distinct rows.
 type digest struct {
 	rows int64
 	sum  Hash
 }
 
-// read gives each row to f, as the text that PostgreSQL can keep.
+// read passes each row to f, as text that PostgreSQL accepts, and returns the rows' digest.
 func (t *table) read(ctx context.Context, ask func(context.Context, string, ...any) (*sql.Rows, error), f func([]sql.NullString) error) (d digest, _ error) {
 	rows, err := ask(ctx, `SELECT `+strings.Join(t.columns, ", ")+` FROM `+t.name)
 	if err != nil {

@@ -1,10 +1,7 @@
-// Package db keeps tenants, snapshots, sandboxes, chats, turns and events in SQL.
+// Package db keeps tenants, snapshots, sandboxes, chats, turns and events in SQL. A new row belongs to the tenant of its context.
 //
-// A new row belongs to the tenant of the context that makes it.
-//
-// SQLite and PostgreSQL have one schema and one set of queries. A write that has
-// returned survives the death of the process. Those marked durable also survive
-// a power loss, with all that came before them.
+// SQLite and PostgreSQL have one schema and one set of queries. A write that has returned survives a crash of the process. A write
+// marked durable also survives a power loss, as do all earlier writes.
 package db
 
 import (
@@ -21,13 +18,13 @@ type DB struct{ engine }
 
 // An engine is SQLite or PostgreSQL.
 type engine interface {
-	// write runs f in a transaction, as if alone, and perhaps more than once. Once begun it is not cancelled.
+	// write runs f in a serializable transaction, and may retry it. Once begun, it is not cancelled.
 	write(ctx context.Context, m mode, f func(*tx)) error
-	// read gives the rows of a query to scan, perhaps more than once.
+	// read passes the rows of a query to scan, and may retry it.
 	read(ctx context.Context, scan func(*sql.Rows) error, query string, args ...any) error
-	// Disk returns the one that the database is on, or zero if that is not this machine's.
+	// Disk returns the database's filesystem, or the zero Disk if the database is remote.
 	Disk() space.Disk
-	// Backup writes a consistent copy to a new file, and holds up no writer.
+	// Backup writes a consistent copy to a new file, without blocking writers.
 	Backup(ctx context.Context, path string) error
 	Close() error
 }
@@ -38,9 +35,9 @@ type mode int
 const (
 	quick   mode = 0
 	durable mode = 1 << iota
-	// growth is a new thing, which is refused on a disk that is all but full. Other writes borrow from its reserve.
+	// growth writes create something new, and are refused on a nearly full disk. Other writes borrow from the disk's reserve.
 	growth
-	// additive writes depend on no row that they do not lock, so they need not run as if alone.
+	// additive writes depend only on rows that they lock, so they need not be serializable.
 	additive
 )
 

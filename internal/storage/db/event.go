@@ -49,7 +49,7 @@ func (db *DB) Call(ctx context.Context, chatKey, id string) ([]Event, error) {
 	return query(ctx, db, scanEvent, selectEvents+`AND call_id = $2 ORDER BY call_id, seq`, chatKey, id)
 }
 
-// pageBytes bounds what one reader holds, give or take one event.
+// pageBytes bounds the memory of one page of events, give or take one event.
 const pageBytes = 256 << 10
 
 // Events returns the next page of a chat's events after a sequence number.
@@ -71,7 +71,7 @@ func (db *DB) Events(ctx context.Context, chatKey string, after int64) (page []E
 	return page, nil
 }
 
-// LastSeqs returns the number of the last event of each of some chats, but for those that are gone. It needs PostgreSQL.
+// LastSeqs returns the last sequence number of each given chat that still exists. It needs PostgreSQL.
 func (db *DB) LastSeqs(ctx context.Context, chatKeys []string) (map[string]string, error) {
 	return queryMap(ctx, db, `SELECT chat_key, COALESCE((SELECT MAX(seq) FROM events WHERE chat_key = c.chat_key), 0)
 		FROM chats c WHERE chat_key = ANY($1)`, chatKeys)

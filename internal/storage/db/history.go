@@ -21,8 +21,8 @@ func (db *DB) ForkChat(ctx context.Context, c *Chat, at Turn) error {
 	})
 }
 
-// RewindChat takes a chat and its sandbox back to the end of a turn, and keeps
-// left, the files that it leaves, unless that is zero. It is durable.
+// RewindChat takes a chat and its sandbox back to the end of a turn. It stores left, a snapshot of the replaced files,
+// unless that is zero. It is durable.
 func (db *DB) RewindChat(ctx context.Context, c Chat, to Turn, checkpoint string, left Snapshot, rewound Event) error {
 	err := db.write(ctx, durable, func(t *tx) {
 		if left.ID != "" {

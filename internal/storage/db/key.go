@@ -59,7 +59,7 @@ func (db *DB) RevokeKey(ctx context.Context, id string, entry AuditEntry) error 
 	})
 }
 
-// RevokedKeys returns those of some keys that have been revoked. It needs PostgreSQL.
+// RevokedKeys returns the ids among ids that have been revoked. It needs PostgreSQL.
 func (db *DB) RevokedKeys(ctx context.Context, ids []string) ([]string, error) {
 	return query(ctx, db, scanString, `SELECT id FROM keys WHERE id = ANY($1) AND revoked_at > 0`, ids)
 }
@@ -72,7 +72,7 @@ func (db *DB) FirstAdminKey(ctx context.Context) (string, error) {
 
 // KeepFirstAdminKey stores a hash, unless there is one. It is durable.
 func (db *DB) KeepFirstAdminKey(ctx context.Context, hash string) error {
-	if first, err := db.FirstAdminKey(ctx); first != "" || err != nil { // Later starts need no room on the disk.
+	if first, err := db.FirstAdminKey(ctx); first != "" || err != nil { // Skip the write, so that a restart works on a full disk.
 		return err
 	}
 	return db.write(ctx, durable, func(t *tx) { t.exec(`UPDATE first_admin_key SET hash = $1 WHERE hash = ''`, hash) })

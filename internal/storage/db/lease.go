@@ -16,9 +16,9 @@ var ErrFenced = fault.Unavailable.New("node_fenced", "This node was silent for t
 
 // A Node is one server of a cluster, for as long as one lease lasts.
 type Node struct {
-	Fence   int64  // higher than that of any node before it
+	Fence   int64  // a fencing token, higher than that of any earlier node
 	Address string // for other nodes
-	Room    int    // for more live sandboxes; negative while it takes none
+	Room    int    // how many more live sandboxes it can take; negative while it takes none
 	Expired bool
 }
 
@@ -28,15 +28,15 @@ type Lease struct {
 
 	db   *DB
 	term time.Duration
-	// control is apart from the pool, so that a node's own load cannot cost it its lease.
+	// control is a separate pool, so that a node's own load cannot delay its lease renewal.
 	control *postgres
 }
 
-// clock is the only one by which leases are measured.
+// clock is the database's time in milliseconds, the only clock that leases use.
 const clock = `CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)`
 
-// Join makes db a node's, with a lease that must be renewed within each term.
-// It needs PostgreSQL, and must be called before db is shared.
+// Join registers this server as a cluster node, with a lease that must be renewed within each term. It needs PostgreSQL,
+// and must be called before db is shared.
 func (db *DB) Join(ctx context.Context, address string, term time.Duration) (*Lease, error) {
 	server, ok := db.engine.(*postgres)
 	if !ok {
@@ -65,8 +65,8 @@ func (l *Lease) Close(ctx context.Context) error {
 	return errors.Join(err, l.control.Close())
 }
 
-// Expel takes away the other nodes' leases that have run out, which frees their sandboxes. It returns those nodes' addresses.
-// A node that is paused in a write holds that up for no more than its term.
+// Expel revokes other nodes' expired leases, which frees their sandboxes, and returns those nodes' addresses. A node that
+// is paused in a write delays its expulsion by at most one term.
 func (l *Lease) Expel(ctx context.Context) ([]string, error) {
 	return query(ctx, l.control, scanString, `DELETE FROM nodes WHERE fence IN (
 		SELECT fence FROM nodes WHERE expires_at < `+clock+` AND fence <> $1 FOR UPDATE SKIP LOCKED) RETURNING address`, l.Fence)
@@ -78,19 +78,18 @@ func scanNode(rows *sql.Rows, n *Node) error {
 	return rows.Scan(&n.Fence, &n.Address, &n.Room, &n.Expired)
 }
 
-// Nodes returns them all, oldest first.
+// Nodes returns all nodes, oldest first.
 func (l *Lease) Nodes(ctx context.Context) ([]Node, error) {
 	return query(ctx, l.control, scanNode, selectNodes+`ORDER BY fence`)
 }
 
-// Owner returns the node that has a sandbox. It is zero if none has.
+// Owner returns the node that owns a sandbox, or the zero Node.
 func (l *Lease) Owner(ctx context.Context, sandboxID string) (Node, error) {
 	owners, err := query(ctx, l.db, scanNode, selectNodes+`WHERE fence = (SELECT node FROM sandboxes WHERE id = $1)`, sandboxID)
 	return first(owners, err, nil)
 }
 
-// Take makes the node a sandbox's owner, unless another is. It returns the
-// owner, who is zero if there is no such sandbox.
+// Take makes this node a sandbox's owner, unless another node is. It returns the owner, or the zero Node if there is no such sandbox.
 func (l *Lease) Take(ctx context.Context, sandboxID string) (Node, error) {
 	for {
 		var taken bool
@@ -105,26 +104,26 @@ func (l *Lease) Take(ctx context.Context, sandboxID string) (Node, error) {
 		}
 		if _, err := l.db.Sandbox(ctx, sandboxID); fault.NotFound.Is(err) {
 			return Node{}, nil
-		} // Otherwise its owner has just let go.
+		} // Otherwise the owner has just released it, so try again.
 	}
 }
 
-// Release gives up a sandbox, if the node has it.
+// Release gives up a sandbox, if this node owns it.
 func (l *Lease) Release(ctx context.Context, sandboxID string) error {
 	return l.db.write(ctx, additive, func(t *tx) {
 		t.exec(`UPDATE sandboxes SET node = NULL WHERE id = $1 AND node = $2`, sandboxID, l.Fence)
 	})
 }
 
-// Abandoned returns the sandboxes with no owner that have a turn running, or are plain and past their timeout.
+// Abandoned returns the sandboxes with no owner that have a turn running, or are standalone and past their timeout.
 func (l *Lease) Abandoned(ctx context.Context) ([]string, error) {
 	return query(ctx, l.db, scanString, `SELECT id FROM sandboxes WHERE node IS NULL AND id IN (
 		SELECT sandbox_id FROM chats JOIN turns USING (chat_key) WHERE status = 'running' UNION ALL
 		SELECT id FROM `+overdue+`)`, Now().UnixMilli())
 }
 
-// Offer opens snapshots to all tenants on all nodes, and keeps them, for as long
-// as this node lasts. Ids of none are left out. On a single machine it does nothing.
+// Offer shares snapshots with all tenants on all nodes, and protects them from deletion while this node's lease lasts.
+// Unknown ids are ignored. On a single machine it does nothing.
 func (db *DB) Offer(ctx context.Context, ids ...string) error {
 	server, ok := db.engine.(*postgres)
 	if !ok || server.lease == nil {

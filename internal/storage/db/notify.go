@@ -9,15 +9,15 @@ import (
 // MaxNotification is the most bytes that PostgreSQL takes in a notification.
 const MaxNotification = 7999
 
-// Notify sends a notification to every node that is listening just now. It is no part
-// of a write, since PostgreSQL commits those that notify one at a time.
+// Notify sends a notification to every node that is listening now. It is kept out of write transactions, because
+// PostgreSQL serializes the commits of those that notify.
 func (l *Lease) Notify(ctx context.Context, notification string) error {
 	_, err := l.control.pool.ExecContext(ctx, `SELECT pg_notify('berth', $1)`, notification)
 	return err
 }
 
-// Listen passes each notification to heard, until ctx ends or the connection is lost.
-func (l *Lease) Listen(ctx context.Context, heard func(notification string)) error {
+// Listen passes each notification to handle, until ctx ends or the connection is lost.
+func (l *Lease) Listen(ctx context.Context, handle func(notification string)) error {
 	conn, err := pgx.ConnectConfig(ctx, l.control.config)
 	if err != nil {
 		return err
@@ -31,6 +31,6 @@ func (l *Lease) Listen(ctx context.Context, heard func(notification string)) err
 		if err != nil {
 			return err
 		}
-		heard(n.Payload)
+		handle(n.Payload)
 	}
 }

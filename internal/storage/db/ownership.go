@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Claim makes id the owner of a database that has none, unless it is empty. It returns the owner.
+// Claim makes id the database's owner if it has none, and returns the owner. An empty id only reads the owner.
 func (db *DB) Claim(ctx context.Context, id string) (owner string, _ error) {
 	err := db.write(ctx, durable, func(t *tx) { t.exec(`UPDATE ownership SET owner = $1 WHERE owner = ''`, id) })
 	if err != nil {
@@ -15,7 +15,7 @@ func (db *DB) Claim(ctx context.Context, id string) (owner string, _ error) {
 	return strings.Join(owners, ""), err
 }
 
-// Transfer gives the database to another owner, if it is still from's.
+// Transfer changes the database's owner to to, if it is still from.
 func (db *DB) Transfer(ctx context.Context, from, to string) error {
 	return db.write(ctx, durable, func(t *tx) { t.exec(`UPDATE ownership SET owner = $2 WHERE owner = $1`, from, to) })
 }

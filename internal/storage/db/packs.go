@@ -9,11 +9,11 @@ import (
 
 // This file and collection.go are a cluster's index of its bucket, and need PostgreSQL.
 
-// ErrCollected is the error of a write that relies on a pack or a layer which collection has taken.
+// ErrCollected is the error of a write that relies on a pack or layer that garbage collection has deleted.
 var ErrCollected = errors.New("it has been collected meanwhile")
 
-// pinLifetime ends the pins of a node that has died. One that stood still for
-// so long has lost its lease, and can record nothing.
+// pinLifetime expires the pins of a dead node. A pin protects a pack or layer from garbage collection; a node that stalls
+// for this long has lost its lease, and cannot write.
 const pinLifetime = 24 * time.Hour
 
 // A Pack is an object of the bucket that holds blobs. It never changes.
@@ -23,7 +23,7 @@ type Pack struct {
 	Sizes  []int64
 }
 
-// AddPack indexes p, unless its id is empty, and pins it and others for holder.
+// AddPack indexes p, unless its id is empty, and pins both p and the packs in others for holder.
 func (db *DB) AddPack(ctx context.Context, holder string, p Pack, others []string) error {
 	err := db.write(ctx, additive, func(t *tx) {
 		t.insertPack(p)
@@ -61,7 +61,7 @@ func scanPackedBlob(rows *sql.Rows, b *PackedBlob) error {
 	return err
 }
 
-// FindBlobs returns a place for each of hashes that is in a pack with no known damage.
+// FindBlobs returns one location for each hash that is in a pack with no known damage.
 func (db *DB) FindBlobs(ctx context.Context, hashes [][]byte) ([]PackedBlob, error) {
 	return query(ctx, db, scanPackedBlob, `SELECT b.* FROM unnest($1::bytea[]) wanted, LATERAL (
 		SELECT hash, pack_id, size FROM packed_blobs JOIN packs ON id = pack_id WHERE hash = wanted AND state = 'whole' LIMIT 1) b`, hashes)
@@ -80,7 +80,7 @@ func (db *DB) MarkDamaged(ctx context.Context, pack string) error {
 // AddLayer records a layer's files, unless another node has, and pins it for holder.
 func (db *DB) AddLayer(ctx context.Context, holder, id, checkpoint string) error {
 	return db.write(ctx, additive, func(t *tx) {
-		t.exec(`INSERT INTO layers (id, checkpoint) VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET checkpoint = layers.checkpoint`, id, checkpoint) // which locks it
+		t.exec(`INSERT INTO layers (id, checkpoint) VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET checkpoint = layers.checkpoint`, id, checkpoint) // locks the row
 		t.pinLayers(holder, []string{id})
 	})
 }
@@ -100,12 +100,12 @@ func (db *DB) PinnedLayers(ctx context.Context, holder string) ([]string, error)
 	return query(ctx, db, scanString, `SELECT layer_id FROM pins WHERE holder = $1 AND layer_id IS NOT NULL`, holder)
 }
 
-// LayerCheckpoints returns, by id, the files of those of the layers that are in the bucket.
+// LayerCheckpoints returns the checkpoint of each given layer that is in the bucket, by layer id.
 func (db *DB) LayerCheckpoints(ctx context.Context, ids []string) (map[string]string, error) {
 	return queryMap(ctx, db, `SELECT id, checkpoint FROM layers WHERE id = ANY ($1)`, ids)
 }
 
-// Unpin ends holders' pins. They still bind a collection that is under way.
+// Unpin expires the holders' pins. A collection that is already running still respects them.
 func (db *DB) Unpin(ctx context.Context, holders []string) error {
 	return db.write(ctx, additive, func(t *tx) { t.exec(`UPDATE pins SET expires_at = 0 WHERE holder = ANY ($1)`, holders) })
 }

@@ -8,8 +8,7 @@ import (
 	"github.com/berth/berth/internal/base/tenant"
 )
 
-// A Plain is a sandbox as the API for plain sandboxes knows it. It outlives the
-// sandbox's files. A chat's sandbox has one too, with no timeout.
+// A Plain is the standalone API's record of a sandbox. It outlives the sandbox's files. A chat's sandbox has one too, with no timeout.
 type Plain struct {
 	ID         string
 	Tenant     string
@@ -48,7 +47,7 @@ func (db *DB) Plains(ctx context.Context, since, until time.Time, limit int) ([]
 		since.UnixMilli(), until.UnixMilli(), limit, tenant.Of(ctx))
 }
 
-// RunningPlain returns anyone's sandbox by its id, if it has a timeout and has not been stopped.
+// RunningPlain returns any tenant's sandbox by its id, if it has a timeout and has not been stopped.
 func (db *DB) RunningPlain(ctx context.Context, id string) (Plain, error) {
 	list, err := query(ctx, db, scanPlain, selectPlain+`WHERE id = $1 AND stopped_at = 0 AND timeout_ms > 0`, id)
 	return first(list, err, noSandbox(id))
@@ -70,5 +69,5 @@ func (db *DB) ForgetPlains(ctx context.Context, before time.Time) error {
 	})
 }
 
-// overdue selects the plain sandboxes that are running, and past their timeout at $1.
+// overdue selects the standalone sandboxes that are running, and past their timeout at $1.
 const overdue = `plain_sandboxes WHERE stopped_at = 0 AND timeout_ms > 0 AND created_at + timeout_ms < $1`

@@ -38,7 +38,7 @@ type postgres struct {
 // OpenPostgres connects to the database at url, and brings its schema up to date. Several may do so at once.
 func OpenPostgres(ctx context.Context, url string) (*DB, error) {
 	config, err := pgx.ParseConfig(url)
-	if err != nil { // It can quote the password.
+	if err != nil { // Omit the error, which can quote the password.
 		return nil, errors.New("it is not a URL such as postgres://user:password@host/database")
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, outageWait)
@@ -103,7 +103,7 @@ func (db *postgres) write(ctx context.Context, m mode, f func(*tx)) error {
 		t := &tx{ctx: ctx, arrays: true, compile: func(query string) (statement, error) {
 			return func(args ...any) (sql.Result, error) { return begun.ExecContext(ctx, query, asText(args)...) }, nil
 		}}
-		if !db.admit(t, receipt) {
+		if !db.insertReceipt(t, receipt) {
 			return false, t.err // With no error, an earlier attempt was committed.
 		}
 		if f(t); t.err != nil {
@@ -113,9 +113,9 @@ func (db *postgres) write(ctx context.Context, m mode, f func(*tx)) error {
 	})
 }
 
-// admit stores a transaction's receipt, and reports whether it is new. A node's lease is
-// locked to the transaction's end, so it is never taken away between this check and the commit.
-func (db *postgres) admit(t *tx, receipt string) bool {
+// insertReceipt records a transaction's id, and reports false if an earlier attempt committed or t has failed. It locks
+// the node's lease until the transaction ends, so that the lease cannot be revoked between this check and the commit.
+func (db *postgres) insertReceipt(t *tx, receipt string) bool {
 	const plain = `INSERT INTO receipts (id) VALUES ($1) ON CONFLICT DO NOTHING`
 	if db.lease == nil {
 		return t.exec(plain, receipt) > 0

@@ -19,8 +19,8 @@ func eventArrays(ctx context.Context, chatKey string, events []Event) []any {
 	return []any{chatKey, tenant.Of(ctx), seqs, turns, types, data, calls}
 }
 
-// append is most of all writes, so it is one statement, fence and commit included.
-// It needs no receipt: if it is repeated, its events are there already.
+// append is the most frequent write, so it is a single statement that includes the fence check and the commit. It is
+// idempotent, so it needs no receipt.
 func (db *postgres) append(ctx context.Context, chatKey string, events []Event) error {
 	var fence int64
 	if db.lease != nil {

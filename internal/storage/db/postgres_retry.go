@@ -24,15 +24,15 @@ import (
 var errUnavailable = fault.Unavailable.New("database_unavailable", "The server cannot reach its database. Try again shortly.")
 
 const (
-	// outageWait is how far into an outage work still waits for its end, so that a restart fails nothing.
+	// outageWait is how long into an outage calls keep retrying, so that a database restart fails nothing.
 	outageWait = 5 * time.Second
-	// commitWait is how long a write goes on asking whether its commit took place.
+	// commitWait is how long a write keeps retrying to learn whether its commit succeeded.
 	commitWait = 2 * time.Minute
 	// attemptTimeout ends the wait for a server that neither answers nor hangs up.
 	attemptTimeout = 30 * time.Second
 )
 
-// retry repeats an attempt that has clashed with another, or has lost its connection.
+// retry repeats an attempt after a serialization failure, a deadlock or a lost connection.
 func (db *postgres) retry(ctx context.Context, attempt func(context.Context) (committing bool, _ error)) error {
 	var inDoubtUntil time.Time
 	for delay := time.Millisecond; ; delay = min(2*delay, 200*time.Millisecond) {
@@ -49,7 +49,7 @@ func (db *postgres) retry(ctx context.Context, attempt func(context.Context) (co
 		switch down := db.trackOutage(lost, err); {
 		case lost && down > outageWait && time.Now().After(inDoubtUntil):
 			return errUnavailable
-		case lost, code == "40001", code == "40P01": // a clash, or a deadlock
+		case lost, code == "40001", code == "40P01": // a serialization failure, or a deadlock
 			time.Sleep(rand.N(delay))
 		case code == "23505":
 			return fmt.Errorf("%w: %w", errDuplicate, err)
@@ -63,7 +63,7 @@ func (db *postgres) retry(ctx context.Context, attempt func(context.Context) (co
 	}
 }
 
-// classify returns an error's SQLSTATE, and whether it means that the server is away.
+// classify returns an error's SQLSTATE, and whether the error means that the server is unreachable.
 func classify(err error) (code string, lost bool) {
 	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
 		return "", true
@@ -76,7 +76,7 @@ func classify(err error) (code string, lost bool) {
 	return "", lost || slices.ContainsFunc([]error{io.EOF, io.ErrUnexpectedEOF, driver.ErrBadConn, sql.ErrTxDone, pgconn.ErrConnClosed}, func(kind error) bool { return errors.Is(err, kind) })
 }
 
-// trackOutage records whether an attempt has reached the server, and returns for how long none has.
+// trackOutage records whether an attempt reached the server, and returns how long the current outage has lasted.
 func (db *postgres) trackOutage(lost bool, cause error) time.Duration {
 	db.mu.Lock()
 	defer db.mu.Unlock()

@@ -14,7 +14,7 @@ type statement func(args ...any) (sql.Result, error)
 type tx struct {
 	ctx     context.Context
 	compile func(query string) (statement, error)
-	arrays  bool // It takes them as arguments, which saves a round trip for each row.
+	arrays  bool // The engine accepts array arguments, which saves a round trip for each row.
 	err     error
 }
 

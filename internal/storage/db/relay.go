@@ -7,14 +7,14 @@ import (
 	"time"
 )
 
-// A RelaySession says which chat a pair of the relay's opens. Only a cluster stores them.
+// A RelaySession maps the credential pair of a browser relay to its chat. Only a cluster stores these.
 type RelaySession struct {
 	Hash                    string // of the pair
 	Tenant, ChatID, ChatKey string
 	Issuer                  string
 }
 
-// SaveRelaySession has a pair open a chat of the tenant's, until a time, unless it opens another tenant's. It reports whether it does.
+// SaveRelaySession binds a pair's hash to one of the tenant's chats until a time. It reports false if another tenant has that pair.
 func (db *DB) SaveRelaySession(ctx context.Context, hash, chatKey, issuer string, until time.Time) (saved bool, err error) {
 	err = db.write(ctx, additive, func(t *tx) {
 		t.exec(`DELETE FROM relay_sessions WHERE (chat_key = $1 OR hash = $2) AND expires_at < $3`, chatKey, hash, Now().UnixMilli())
@@ -27,8 +27,8 @@ func (db *DB) SaveRelaySession(ctx context.Context, hash, chatKey, issuer string
 	return saved, err
 }
 
-// UseRelaySessions returns those of some sessions that have not expired, and has
-// each last at least for a lifetime from now, less a tenth. It needs PostgreSQL.
+// UseRelaySessions returns the unexpired sessions among hashes. It extends each to lifetime from now, unless nine tenths
+// of that remain. It needs PostgreSQL.
 func (db *DB) UseRelaySessions(ctx context.Context, hashes []string, lifetime time.Duration) ([]RelaySession, error) {
 	var due []string
 	now := Now()

@@ -16,7 +16,7 @@ type Sandbox struct {
 	Tenant     string
 	SnapshotID string
 	Head       string // its latest checkpoint
-	Epoch      int64  // rises when Head replaces its files
+	Epoch      int64  // incremented when a rewind replaces its files
 	Node       int64  // the fence of its owner, in a cluster; or zero
 	CreatedAt  time.Time
 }
@@ -46,7 +46,7 @@ func (db *DB) CheckSandbox(ctx context.Context, id string) error {
 	return err
 }
 
-// Sandbox returns anyone's sandbox by its id.
+// Sandbox returns any tenant's sandbox by its id.
 func (db *DB) Sandbox(ctx context.Context, id string) (Sandbox, error) {
 	list, err := query(ctx, db, func(rows *sql.Rows, s *Sandbox) error {
 		return rows.Scan(&s.ID, &s.Tenant, &s.SnapshotID, &s.Head, &s.Epoch, &s.Node, millis{&s.CreatedAt})
@@ -66,8 +66,7 @@ func (db *DB) SetHead(ctx context.Context, id, head string, durably bool) error 
 const deleteUnusedSandboxes = `DELETE FROM sandboxes WHERE NOT EXISTS (SELECT 1 FROM chats WHERE sandbox_id = sandboxes.id)
 	AND NOT EXISTS (SELECT 1 FROM plain_sandboxes WHERE id = sandboxes.id AND stopped_at = 0)`
 
-// DeleteSandbox deletes a sandbox unless a chat has it or it is plain and running,
-// and reports whether it did. It is durable.
+// DeleteSandbox deletes a sandbox unless a chat uses it or it is standalone and running, and reports whether it did. It is durable.
 func (db *DB) DeleteSandbox(ctx context.Context, id string) (deleted bool, err error) {
 	err = db.write(ctx, durable, func(t *tx) { deleted = t.exec(deleteUnusedSandboxes+` AND id = $1`, id) > 0 })
 	return deleted && err == nil, err
@@ -80,12 +79,12 @@ func (db *DB) PruneSandboxes(ctx context.Context, before time.Time) error {
 	})
 }
 
-// Sandboxes returns the ids of everyone's.
+// Sandboxes returns the ids of all tenants' sandboxes.
 func (db *DB) Sandboxes(ctx context.Context) ([]string, error) {
 	return query(ctx, db, scanString, `SELECT id FROM sandboxes`)
 }
 
-// Unfinished returns the ids of everyone's sandboxes that have a turn running, or a timeout yet to be acted on.
+// Unfinished returns the ids of all sandboxes that have a running turn or a pending timeout.
 func (db *DB) Unfinished(ctx context.Context) ([]string, error) {
 	return query(ctx, db, scanString, `SELECT sandbox_id FROM chats WHERE chat_key IN (SELECT chat_key FROM turns WHERE status = 'running')
 		UNION SELECT id FROM plain_sandboxes WHERE stopped_at = 0 AND timeout_ms > 0`)

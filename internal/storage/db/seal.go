@@ -6,8 +6,8 @@ import (
 	"log/slog"
 )
 
-// SealChats replaces the settings of each chat that was stored before they were sealed, by what seal
-// makes of them. If there were any, it rewrites the database's files, whose free space has the old text.
+// SealChats encrypts, with seal, the settings of each chat that still has them in plain text. If there were any, it then
+// rewrites the database's files, whose free pages contain the old text.
 func (db *DB) SealChats(ctx context.Context, seal func(Chat) (json.RawMessage, error)) error {
 	for found := false; ; found = true {
 		chats, err := db.chats(ctx, `WHERE c.unsealed ORDER BY c.chat_key LIMIT 100`)
@@ -39,7 +39,7 @@ func (db *DB) SealChats(ctx context.Context, seal func(Chat) (json.RawMessage, e
 	}
 }
 
-// scrub needs room for a copy of what it rewrites. The server can do without it.
+// scrub rewrites the database to erase old text from free pages. That needs disk space for a copy, so a failure is only logged.
 func (db *DB) scrub(ctx context.Context) {
 	connection, statements := db.connections(), `VACUUM FULL chats`
 	if f, ok := db.engine.(*file); ok {

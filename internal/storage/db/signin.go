@@ -13,7 +13,7 @@ func (db *DB) CreateSignIn(ctx context.Context, hash, keyID string, expires time
 	})
 }
 
-// OpenSignIn replaces a link by a token, and reports whether it was still there to open. It is durable.
+// OpenSignIn exchanges a sign-in link for a token, and reports whether the link was still valid. It is durable.
 func (db *DB) OpenSignIn(ctx context.Context, linkHash, tokenHash string, expires time.Time) (opened bool, err error) {
 	err = db.write(ctx, durable, func(t *tx) {
 		opened = t.exec(`UPDATE sign_ins SET hash = $2, opened = TRUE, expires_at = $3 WHERE hash = $1 AND NOT opened AND expires_at > $4`,

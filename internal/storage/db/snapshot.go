@@ -18,7 +18,7 @@ type Snapshot struct {
 	Kind      Kind
 	CacheKey  string
 	CreatedAt time.Time
-	SandboxID string    // that it was taken of, if it was
+	SandboxID string    // the sandbox that it was taken from, if any
 	ExpiresAt time.Time // zero for never
 	Content
 	Checkpoint string // lies on top of the layers, if it is not empty
@@ -29,7 +29,7 @@ type Snapshot struct {
 // Expired reports whether the snapshot is due to be deleted.
 func (s Snapshot) Expired() bool { return !s.ExpiresAt.IsZero() && s.ExpiresAt.Before(time.Now()) }
 
-// Size returns the bytes of its layers above its base; or for a base, of those.
+// Size returns the bytes in the layers above the snapshot's base, or in all layers for a base snapshot.
 func (s Snapshot) Size() (size int64) {
 	for i, l := range s.Layers {
 		if i >= s.BaseLayers || s.Kind == Base {
@@ -46,8 +46,8 @@ type Kind string
 const (
 	Base       Kind = "base"       // made from the host or an image
 	Built      Kind = "build"      // the result of a build, or taken of a sandbox
-	Step       Kind = "step"       // of a build, kept only as its cache
-	Checkpoint Kind = "checkpoint" // of a turn, kept for as long as that is
+	Step       Kind = "step"       // a build step, kept only as a cache
+	Checkpoint Kind = "checkpoint" // a turn's files, kept as long as the turn
 )
 
 // Content is what a snapshot is made of.
@@ -58,7 +58,7 @@ type Content struct {
 	BaseLayers int `json:"base_layers"`
 	// Source is "host", or the image that the base was made from.
 	Source string `json:"source"`
-	// CLI is the one that its last build stamped, if any.
+	// CLI is the agent CLI that the last build recorded, if any.
 	CLI string `json:"cli,omitempty"`
 	// HostUsr is the fingerprint that the host's /usr had, if that lies below the layers.
 	HostUsr string            `json:"host_usr,omitempty"`
@@ -100,12 +100,12 @@ func (t *tx) insertSnapshot(s Snapshot) {
 		s.ID, s.Kind, s.CacheKey, asJSON{&s.Content}, s.Checkpoint, s.SandboxID, s.CreatedAt.UnixMilli(), toMillis(s.ExpiresAt), t.tenant())
 }
 
-// Contents returns what the snapshots are made of, each once.
+// Contents returns the distinct contents of all snapshots.
 func (db *DB) Contents(ctx context.Context) ([]Content, error) {
 	return query(ctx, db, func(rows *sql.Rows, c *Content) error { return rows.Scan(asJSON{c}) }, `SELECT DISTINCT content FROM snapshots`)
 }
 
-// Snapshot returns anyone's snapshot by its id.
+// Snapshot returns any tenant's snapshot by its id.
 func (db *DB) Snapshot(ctx context.Context, id string) (Snapshot, error) {
 	list, err := query(ctx, db, scanSnapshot, selectSnapshots+`WHERE id = $1`, id)
 	return first(list, err, NoSnapshot(id))
@@ -117,12 +117,12 @@ func (db *DB) CachedSnapshot(ctx context.Context, key string) (Snapshot, error) 
 	return first(list, err, NoSnapshot(key))
 }
 
-// Snapshots returns everyone's snapshots but those of turns, newest first.
+// Snapshots returns all tenants' snapshots except turn checkpoints, newest first.
 func (db *DB) Snapshots(ctx context.Context) ([]Snapshot, error) {
 	return query(ctx, db, scanSnapshot, selectSnapshots+`WHERE kind <> $1 ORDER BY created_at DESC, id`, Checkpoint)
 }
 
-// ExpiredSnapshots returns those that are due to be deleted.
+// ExpiredSnapshots returns the snapshots that are due to be deleted.
 func (db *DB) ExpiredSnapshots(ctx context.Context) ([]Snapshot, error) {
 	return query(ctx, db, scanSnapshot, selectSnapshots+`WHERE expires_at > 0 AND expires_at < $1`, Now().UnixMilli())
 }

@@ -30,7 +30,7 @@ type file struct {
 
 // Open opens the SQLite database at path, and brings its schema up to date.
 func Open(ctx context.Context, path string) (*DB, error) {
-	_ = os.Remove(path + "-reserve") // where older servers kept theirs
+	_ = os.Remove(path + "-reserve") // the disk reserve file of older versions
 	db, err := openFile(ctx, path, "main", "")
 	if err != nil {
 		return nil, err
@@ -38,7 +38,7 @@ func Open(ctx context.Context, path string) (*DB, error) {
 	return &DB{db}, nil
 }
 
-// openFile applies the migrations of a schema. pragmas shape a new file.
+// openFile opens a database and applies a schema's migrations. pragmas are applied only to a new file.
 func openFile(ctx context.Context, path, schema, pragmas string) (*file, error) {
 	if _, err := os.Stat(path); err != nil && pragmas != "" { // They must come before WAL, and the driver sorts them.
 		if err := withConnection(ctx, path, pragmas+"; VACUUM"); err != nil {
@@ -101,7 +101,7 @@ func (db *file) write(ctx context.Context, m mode, f func(*tx)) error {
 		if !errors.Is(err, syscall.ENOSPC) {
 			return err
 		}
-		// Once the log is copied to the database it is written from its start again, in room that it already has.
+		// After a checkpoint SQLite reuses the WAL from its start, which needs no new space.
 		_, _ = db.writer.ExecContext(ctx, `PRAGMA wal_checkpoint(RESTART)`)
 		return db.transact(ctx, m, f)
 	}

@@ -15,7 +15,7 @@ type Tenant struct {
 	CreatedAt time.Time
 }
 
-// Limits are a tenant's own. A nil one is the server's default, and zero is none.
+// Limits override the server's defaults for one tenant. Nil means the default, and zero means no limit.
 type Limits struct {
 	DailyTokens *int64 `json:"daily_tokens,omitempty"`
 	ChatTokens  *int64 `json:"chat_tokens,omitempty"`
@@ -40,13 +40,12 @@ func (db *DB) Tenant(ctx context.Context, id string) (Tenant, error) {
 	return first(list, err, NoTenant(id))
 }
 
-// Tenants returns them all, by id.
+// Tenants returns all tenants, ordered by id.
 func (db *DB) Tenants(ctx context.Context) ([]Tenant, error) {
 	return query(ctx, db, scanTenant, selectTenants+`ORDER BY id`)
 }
 
-// UpdateTenant stores a tenant's limits, unless they are nil, and its sealed
-// model keys, of which an empty one is removed. It is durable.
+// UpdateTenant stores a tenant's limits, unless they are nil, and its sealed model keys. An empty key is removed. It is durable.
 func (db *DB) UpdateTenant(ctx context.Context, id string, limits *Limits, sealed map[string]string, entry AuditEntry) error {
 	return db.write(ctx, durable, func(t *tx) {
 		if limits != nil {

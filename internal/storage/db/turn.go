@@ -22,7 +22,7 @@ type Turn struct {
 	Status         string // [Running], or an event.Status
 	Diagnostics    string
 	StartID        string // the snapshot of its files at the start, if they were not its parent's
-	StartUnsaved   bool   // Those files could not be saved, and the last that were stand for them.
+	StartUnsaved   bool   // The starting files could not be saved, so the last saved state stands in for them.
 
 	// The chat as of the turn's end. SnapshotID is empty if its checkpoint failed.
 	SnapshotID string
@@ -77,7 +77,7 @@ func (db *DB) BeginTurn(ctx context.Context, turn Turn, start Snapshot, started 
 type Outcome struct {
 	Status      string
 	Diagnostics string
-	Remembered  bool     // the chat's session holds this turn
+	Remembered  bool     // The CLI's session includes this turn.
 	Snapshot    Snapshot // its checkpoint; zero if that failed
 }
 

@@ -13,7 +13,7 @@ type Usage struct {
 	Tenant, Day string
 
 	Turns, FailedTurns     int64
-	TextTurns, FirstTextMs int64 // the turns that had text, and their times to it added up
+	TextTurns, FirstTextMs int64 // the turns that produced text, and the sum of their times to first text
 
 	ModelCalls, InputTokens, OutputTokens int64
 }
@@ -35,7 +35,7 @@ func (db *DB) AddUsage(ctx context.Context, chatKey string, u Usage) error {
 	})
 }
 
-// TokensUsed returns those of a chat in all, and those of the tenant of ctx today.
+// TokensUsed returns a chat's total tokens, and today's tokens of the tenant of ctx.
 func (db *DB) TokensUsed(ctx context.Context, chatKey string) (chat, today int64, _ error) {
 	list, err := query(ctx, db, func(rows *sql.Rows, n *[2]int64) error { return rows.Scan(&n[0], &n[1]) },
 		`SELECT tokens, COALESCE((SELECT input_tokens + output_tokens FROM daily_usage WHERE tenant = $2 AND day = $3), 0) FROM chats WHERE chat_key = $1`,
@@ -44,7 +44,7 @@ func (db *DB) TokensUsed(ctx context.Context, chatKey string) (chat, today int64
 	return n[0], n[1], err
 }
 
-// Usages returns a tenant's usage, or with "" everyone's, from one day to another, oldest first.
+// Usages returns a tenant's usage, or all tenants' for "", from one day to another, oldest first.
 func (db *DB) Usages(ctx context.Context, tenant, from, to string) ([]Usage, error) {
 	return query(ctx, db, func(rows *sql.Rows, u *Usage) error {
 		return rows.Scan(&u.Tenant, &u.Day, &u.Turns, &u.FailedTurns, &u.TextTurns, &u.FirstTextMs, &u.ModelCalls, &u.InputTokens, &u.OutputTokens)

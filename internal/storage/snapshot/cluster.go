@@ -89,7 +89,7 @@ func install(dir, dest string) error {
 	return os.Rename(dir, dest)
 }
 
-// layerCheckpoints returns the checkpoint that each layer is in the bucket.
+// layerCheckpoints returns the checkpoint under which each layer is stored in the bucket.
 func (s bucketLayers) layerCheckpoints(ctx context.Context, layers []db.Layer) ([]string, error) {
 	byID, err := s.db.LayerCheckpoints(ctx, layerIDs(layers))
 	if err != nil {
@@ -113,7 +113,7 @@ func layerIDs(layers []db.Layer) []string {
 	return ids
 }
 
-// locate names checkpoints, which are read from the bucket a little at a time.
+// locate returns checkpoints, which can be read from the bucket without restoring whole layers.
 func (s bucketLayers) locate(layers []db.Layer) (dirs, checkpoints []string, err error) {
 	checkpoints, err = s.layerCheckpoints(context.Background(), layers)
 	return nil, checkpoints, err

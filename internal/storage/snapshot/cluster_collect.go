@@ -13,20 +13,20 @@ import (
 )
 
 const (
-	// collectEvery is how often the bucket is collected when nobody asks, for what nodes that died have left.
+	// collectEvery is how often the bucket is garbage-collected without a request, to clean up after dead nodes.
 	collectEvery = time.Hour
 	// strayAge is how long an object may wait to be indexed. A node that is slower uploads it again.
 	strayAge = time.Hour
-	// collectionLease is how long after a collector's last sign of life another may take over.
+	// collectionLease is how long after a collector's last renewal another node may take over.
 	collectionLease = time.Minute
 )
 
-// tidyBucket serves Tidy in a cluster, until ctx ends.
+// tidyBucket handles [Store.Tidy] requests in a cluster, until ctx ends.
 func (s bucketLayers) tidyBucket(ctx context.Context) {
 	for ctx.Err() == nil {
-		var fresh time.Duration // how recent a collection must be to spare this one
+		var fresh time.Duration // Skip this collection if the last one is more recent than this.
 		select {
-		case <-s.untidy:
+		case <-s.tidyRequests:
 		case <-time.After(collectEvery):
 			fresh = collectEvery
 		case <-ctx.Done():
@@ -40,7 +40,7 @@ func (s bucketLayers) tidyBucket(ctx context.Context) {
 	}
 }
 
-// awaitCollection returns when some node has begun a collection. If that is this one, it has also ended it.
+// awaitCollection returns once another node has begun a garbage collection, or this node has completed one.
 func (s bucketLayers) awaitCollection(ctx context.Context, fresh time.Duration) error {
 	sleep(ctx, 2*pack.UnpinDelay)
 	last, notBefore, err := s.db.LastCollection(ctx)
@@ -58,7 +58,7 @@ func (s bucketLayers) awaitCollection(ctx context.Context, fresh time.Duration) 
 	return err
 }
 
-// collectBucket runs the collection after number last. All nodes then rest for ten times as long as it took.
+// collectBucket runs the collection after number last, and then postpones the next for ten times as long as it took.
 func (s bucketLayers) collectBucket(ctx context.Context, last int64) error {
 	began := time.Now()
 	c, err := s.db.BeginCollection(ctx, last, began.Add(collectionLease))
@@ -69,13 +69,13 @@ func (s bucketLayers) collectBucket(ctx context.Context, last int64) error {
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
 		for sleep(alive, collectionLease/3) {
-			_ = c.KeepOff(alive, time.Now().Add(collectionLease)) // At worst, another node takes over.
+			_ = c.Postpone(alive, time.Now().Add(collectionLease)) // At worst, another node takes over.
 		}
 	})
 	err = s.markAndSweep(ctx, c)
 	stop()
 	renewing.Wait()
-	return errors.Join(err, c.KeepOff(context.WithoutCancel(ctx), time.Now().Add(min(10*time.Since(began), collectEvery))))
+	return errors.Join(err, c.Postpone(context.WithoutCancel(ctx), time.Now().Add(min(10*time.Since(began), collectEvery))))
 }
 
 func (s bucketLayers) markAndSweep(ctx context.Context, c db.Collection) error {
@@ -100,7 +100,7 @@ func (s bucketLayers) markAndSweep(ctx context.Context, c db.Collection) error {
 	return s.packs.SweepStrays(ctx, c, time.Now().Add(-strayAge))
 }
 
-// sleep reports whether ctx has lasted.
+// sleep waits for d, and returns false if ctx ends first.
 func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):

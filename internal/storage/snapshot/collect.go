@@ -55,7 +55,7 @@ func (s *Store) deleteUnused(ctx context.Context, snapshots []db.Snapshot) (dele
 	defer s.mu.Unlock()
 	for i := 0; i < len(snapshots) && err == nil; i++ {
 		if now, gone := s.db.Snapshot(ctx, snapshots[i].ID); gone != nil || now.Kind != snapshots[i].Kind {
-			continue // A build has kept it meanwhile.
+			continue // It is gone, or a build has kept it as its result meanwhile.
 		}
 		if err = s.deleteLocked(ctx, snapshots[i]); err == nil {
 			deleted++
@@ -87,7 +87,7 @@ func (s *Store) markGarbage() {
 	s.garbage = true
 }
 
-// collectLocked removes the layers that no snapshot or writer has.
+// collectLocked removes the layers that no snapshot or writer uses.
 func (s *Store) collectLocked(ctx context.Context) error {
 	s.garbage = true
 	contents, err := s.db.Contents(ctx)
@@ -111,16 +111,16 @@ func (s *Store) collectLocked(ctx context.Context) error {
 	return s.storage.dropUnused(used)
 }
 
-// Tidy asks for the checkpoints that nothing has any more to be freed, in the background.
+// Tidy requests a background garbage collection of unreferenced checkpoints.
 func (s *Store) Tidy() {
 	select {
-	case s.untidy <- struct{}{}:
+	case s.tidyRequests <- struct{}{}:
 	default:
 	}
 }
 
-// tidy serves Tidy until ctx ends. Each run reads every directory of every
-// checkpoint, so it rests in between for ten times as long as that took.
+// tidy handles [Store.Tidy] requests until ctx ends. Each run reads every directory of every checkpoint, so it then pauses
+// for ten times as long as the run took.
 func (s *Store) tidy(ctx context.Context) {
 	for rest := time.Duration(0); ; {
 		select {
@@ -129,7 +129,7 @@ func (s *Store) tidy(ctx context.Context) {
 			return
 		}
 		select {
-		case <-s.untidy:
+		case <-s.tidyRequests:
 		case <-ctx.Done():
 			return
 		}

@@ -15,7 +15,7 @@ import (
 // maxLinks is Linux's limit on the links in one path.
 const maxLinks = 40
 
-// Files reads a snapshot with no sandbox. It has nothing of the host's /usr.
+// Files reads a snapshot without starting a sandbox. It does not include the host's /usr.
 type Files struct{ root, usr overlay.View }
 
 // Files returns the files of a snapshot.

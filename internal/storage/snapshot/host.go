@@ -7,17 +7,17 @@ import (
 	"path/filepath"
 )
 
-// hostWitnesses change when a package manager, or a person, changes /usr.
-var hostWitnesses = []string{
+// fingerprintPaths are paths that change when a package manager, or a person, changes /usr.
+var fingerprintPaths = []string{
 	"/var/lib/dpkg/status", "/var/lib/rpm/rpmdb.sqlite", "/usr/lib/sysimage/rpm/rpmdb.sqlite", "/var/lib/pacman/local",
 	"/etc/ld.so.cache", "/usr/bin", "/usr/lib", "/usr/local", "/usr/local/bin", "/usr/local/lib",
 	"/usr/lib/node_modules", "/usr/local/lib/node_modules", "/usr/local/lib/python*/*-packages", "/usr/local/go/VERSION",
 }
 
-// HostFingerprint stands for the present state of the host's /usr.
+// HostFingerprint returns a hash that identifies the current state of the host's /usr.
 func HostFingerprint() string {
 	h := sha256.New()
-	for _, pattern := range hostWitnesses {
+	for _, pattern := range fingerprintPaths {
 		paths, _ := filepath.Glob(pattern) // The patterns are valid.
 		for _, path := range paths {
 			if info, err := os.Stat(path); err == nil {

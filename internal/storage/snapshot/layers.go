@@ -21,9 +21,9 @@ type layerStore interface {
 	find(id string) (release func(), ok bool)
 	// add makes a layer of dir, by renaming it, and keeps that on disk until release is called.
 	add(id, dir string) (release func(), _ error)
-	// locate says where layers can be read at once: as directories, or as checkpoints.
+	// locate says where layers can be read without fetching them: as directories, or as checkpoints.
 	locate([]db.Layer) (dirs, checkpoints []string, _ error)
-	// dropUnused removes the other layers.
+	// dropUnused removes the layers that are not in used.
 	dropUnused(used map[string]bool) error
 
 	// pin keeps other nodes from collecting layers, until unpin.
@@ -65,7 +65,7 @@ func (d diskLayers) find(id string) (func(), bool) {
 }
 
 func (d diskLayers) add(id, dir string) (func(), error) {
-	if err := os.Rename(dir, filepath.Join(d.layers, id)); err != nil && !errors.Is(err, fs.ErrExist) { // Another writer has made the same.
+	if err := os.Rename(dir, filepath.Join(d.layers, id)); err != nil && !errors.Is(err, fs.ErrExist) { // Another writer may have made it.
 		return nil, err
 	}
 	return nothing, nil
@@ -86,9 +86,9 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// diskUsage measures a layer as its sandbox's limit did.
+// diskUsage measures a layer in the same way as the sandbox disk limit.
 func diskUsage(dir string) int64 {
 	var tally du.Tally
-	_ = tally.AddTree(dir) // Sizes are only shown, and steer a cache, so a part will do.
+	_ = tally.AddTree(dir) // Sizes are only for display and cache eviction, so a partial sum will do.
 	return tally.Bytes
 }

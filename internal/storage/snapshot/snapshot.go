@@ -1,9 +1,7 @@
-// Package snapshot keeps immutable filesystems: their layers on disk, and
-// their records in the store.
+// Package snapshot keeps immutable filesystems: their layers on disk or in a bucket, and their records in the database.
 //
-// A layer is written in a scratch directory and renamed into place. A snapshot
-// is recorded only when its layers are on disk for good, and layers that no
-// snapshot has are removed at the next start. So a crash leaves no half snapshot.
+// A layer is written in a scratch directory and renamed into place. A snapshot is recorded only when its layers are
+// durable, and unreferenced layers are removed at the next start. So a crash leaves no partial snapshot.
 package snapshot
 
 import (
@@ -34,14 +32,14 @@ type Store struct {
 	scratch     string
 	pinned      []string
 	defaultID   string
-	shared      sync.Map // of ids
+	shared      sync.Map // the ids passed to Share
 
-	untidy chan struct{}
-	stop   func()
+	tidyRequests chan struct{}
+	stop         func()
 
 	mu      sync.Mutex
 	writers map[*Writer]bool
-	garbage bool // There may be some, to collect when a writer is closed.
+	garbage bool // Unused layers may exist; collect them when a writer closes.
 }
 
 // Open opens the store below dir, and clears away unfinished work.
@@ -58,7 +56,7 @@ func Open(ctx context.Context, dir string, database *db.DB, blobs *db.Blobs, tra
 func open(ctx context.Context, dir string, database *db.DB, trash *layer.Trash) (*Store, error) {
 	s := &Store{
 		db: database, trash: trash, layers: filepath.Join(dir, "layers"), scratch: filepath.Join(dir, "scratch"),
-		writers: make(map[*Writer]bool), untidy: make(chan struct{}, 1),
+		writers: make(map[*Writer]bool), tidyRequests: make(chan struct{}, 1),
 	}
 	if err := errors.Join(os.MkdirAll(s.layers, 0o700), os.MkdirAll(s.scratch, 0o700)); err != nil {
 		return nil, err
@@ -84,7 +82,7 @@ func (s *Store) Close() { s.stop() }
 // Checkpoints returns the store of the snapshots' checkpoints.
 func (s *Store) Checkpoints() *checkpoint.Store { return s.checkpoints }
 
-// SetDefault gives [DefaultID] its meaning. It must be called before the store is shared.
+// SetDefault sets the snapshot that [DefaultID] names. It must be called before the store is shared.
 func (s *Store) SetDefault(id string) { s.defaultID = id }
 
 // Pin keeps a snapshot that the server's settings name from being deleted. It must be called before the store is shared.
@@ -107,7 +105,7 @@ func (s *Store) Share(ctx context.Context, id string) error {
 	return err
 }
 
-// Announce tells other nodes of the default snapshot and those that are pinned.
+// Announce offers the default and pinned snapshots to the other nodes; see [db.DB.Offer].
 func (s *Store) Announce(ctx context.Context) error {
 	return s.db.Offer(ctx, append([]string{s.defaultID}, s.pinned...)...)
 }
@@ -118,7 +116,7 @@ func (s *Store) visible(ctx context.Context, snap db.Snapshot) bool {
 	return snap.Tenant == tenant.Of(ctx) || shared || snap.Offered || s.IsDefault(snap) || slices.Contains(s.pinned, snap.ID)
 }
 
-// Get returns anyone's snapshot, by an id from one of the server's own records.
+// Get returns any tenant's snapshot. The id must come from the server's own records, not from a client.
 func (s *Store) Get(ctx context.Context, id string) (db.Snapshot, error) {
 	if id == DefaultID {
 		id = s.defaultID
@@ -126,7 +124,7 @@ func (s *Store) Get(ctx context.Context, id string) (db.Snapshot, error) {
 	return s.db.Snapshot(ctx, id)
 }
 
-// Find is Get for an id that a client has given: another tenant's is not there.
+// Find is Get for an id from a client: another tenant's snapshot is not found.
 func (s *Store) Find(ctx context.Context, id string) (db.Snapshot, error) {
 	snap, err := s.Get(ctx, id)
 	if err == nil && !s.visible(ctx, snap) {
@@ -135,7 +133,7 @@ func (s *Store) Find(ctx context.Context, id string) (db.Snapshot, error) {
 	return snap, err
 }
 
-// FindCurrent is Find for a new use, which a snapshot that has expired cannot have.
+// FindCurrent is Find, but also refuses an expired snapshot.
 func (s *Store) FindCurrent(ctx context.Context, id string) (db.Snapshot, error) {
 	snap, err := s.Find(ctx, id)
 	if err == nil && snap.Expired() {
@@ -144,7 +142,7 @@ func (s *Store) FindCurrent(ctx context.Context, id string) (db.Snapshot, error)
 	return snap, err
 }
 
-// List returns what the tenant can find, but for turns' checkpoints and builds' cached steps, newest first.
+// List returns the snapshots visible to the tenant, except turn checkpoints and cached build steps, newest first.
 func (s *Store) List(ctx context.Context) ([]db.Snapshot, error) {
 	all, err := s.db.Snapshots(ctx)
 	return slices.DeleteFunc(all, func(snap db.Snapshot) bool { return snap.Kind == db.Step || !s.visible(ctx, snap) }), err
@@ -153,10 +151,10 @@ func (s *Store) List(ctx context.Context) ([]db.Snapshot, error) {
 // IsDefault reports whether [DefaultID] names snap.
 func (s *Store) IsDefault(snap db.Snapshot) bool { return snap.ID == s.defaultID }
 
-// Dirs returns the directories of a snapshot's layers, lowest first. They are there during [Store.Use].
+// Dirs returns the directories of a snapshot's layers, lowest first. They exist while [Store.Use] is in effect.
 func (s *Store) Dirs(content db.Content) []string { return s.paths(content.Layers) }
 
-// CheckFormat refuses a snapshot whose files' owners this server cannot give to a sandbox.
+// CheckFormat refuses a snapshot whose layer format (root or non-root) is not this server's.
 func CheckFormat(snap db.Snapshot) error {
 	if snap.Format != layer.HostFormat() {
 		owner := map[layer.Format]string{layer.Shifted: "root", layer.Single: "an ordinary user"}[snap.Format]

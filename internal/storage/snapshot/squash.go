@@ -31,11 +31,11 @@ func (w *Writer) squash(ctx context.Context, content *db.Content) {
 	}
 	if err != nil {
 		slog.Warn("cannot squash a snapshot's layers", "layers", len(above), "error", err)
-		if content.Format == layer.Single { // which has no redirects, so later layers can be squashed above these
+		if content.Format == layer.Single { // This format has no redirects, so later layers can be squashed above these.
 			content.BaseLayers = len(content.Layers)
 		}
 		return
 	}
 	content.Layers = append(slices.Clone(base), squashed)
-	s.markGarbage() // The newest of them is in no snapshot.
+	s.markGarbage() // The newest of the replaced layers is in no snapshot.
 }

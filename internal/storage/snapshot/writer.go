@@ -17,10 +17,10 @@ import (
 type Writer struct {
 	store      *Store
 	ids        []string // guarded by store.mu
-	layers     []string // likewise; those that it makes
+	layers     []string // the layers that it makes; guarded by store.mu
 	scratch    []string
 	unrecorded bool     // It has sealed a layer since it last recorded a snapshot.
-	owner      string   // of its pins, if it has any
+	owner      string   // the holder id of its pins, if it has any
 	releases   []func() // of the layers that it has made or found
 }
 
@@ -57,7 +57,7 @@ func (w *Writer) Close() {
 	}
 }
 
-// keep protects what find returns.
+// keep protects the snapshot that find returns from deletion, until the writer is closed.
 func (w *Writer) keep(ctx context.Context, find func() (db.Snapshot, error)) (db.Snapshot, error) {
 	w.store.mu.Lock()
 	snap, err := find()
@@ -72,7 +72,7 @@ func (w *Writer) keep(ctx context.Context, find func() (db.Snapshot, error)) (db
 	return snap, w.store.storage.pin(ctx, w.owner, snap.Layers)
 }
 
-// everyLayer, among those that a writer keeps, stops all collection of layers.
+// everyLayer is a wildcard id: while a writer keeps it, no layer is collected.
 const everyLayer = "*"
 
 func (w *Writer) keepLayer(id string) {
@@ -95,7 +95,7 @@ func (w *Writer) Cached(ctx context.Context, key string) (snap db.Snapshot, ok b
 	return snap, err == nil, err
 }
 
-// Create records a snapshot, once its layers are on disk, or in the bucket, for good.
+// Create makes a snapshot's layers durable, on disk or in the bucket, and then records the snapshot.
 func (w *Writer) Create(ctx context.Context, kind db.Kind, key string, content db.Content) (db.Snapshot, error) {
 	return w.create(ctx, db.Snapshot{Kind: kind, CacheKey: key, Content: content})
 }

@@ -29,7 +29,7 @@ func (w *Writer) seal(dir, id string) (db.Layer, error) {
 	return w.using(id, release), nil
 }
 
-// using describes a layer that is on disk, where it stays until the writer is closed.
+// using keeps a layer on disk until the writer is closed, and returns its record.
 func (w *Writer) using(id string, release func()) db.Layer {
 	w.releases = append(w.releases, release)
 	return db.Layer{ID: id, Size: diskUsage(filepath.Join(w.store.layers, id))}

@@ -17,7 +17,7 @@ func OpenBucket(ctx context.Context, b *bucket.Bucket) (Store, error) { return o
 
 const keyPrefix = "uploads/"
 
-// objects are at uploads/MARK/ID, so that one tenant's can be listed alone.
+// objects keeps files at uploads/TENANT_SUFFIX/ID, so that one tenant's files can be listed alone.
 type objects struct{ *bucket.Bucket }
 
 func key(id string) string { return keyPrefix + id[max(0, strings.LastIndex(id, "_")):] + "/" + id }
@@ -31,7 +31,7 @@ func (o objects) put(ctx context.Context, id string, content io.Reader) (int64, 
 }
 
 func (o objects) get(ctx context.Context, id string) (io.ReadSeekCloser, error) {
-	if id == "" || len(id) > 100 || strings.Trim(id, "abcdefghijklmnopqrstuvwxyz0123456789_") != "" { // It comes from a client.
+	if id == "" || len(id) > 100 || strings.Trim(id, "abcdefghijklmnopqrstuvwxyz0123456789_") != "" { // The id comes from a client.
 		return nil, fs.ErrNotExist
 	}
 	data, err := o.Get(ctx, key(id))
@@ -49,8 +49,8 @@ func (inMemory) Close() error { return nil }
 
 func (o objects) remove(ctx context.Context, id string) error { return o.Delete(ctx, key(id)) }
 
-func (o objects) list(ctx context.Context, mark string) (files []file, _ error) {
-	for object, err := range o.List(ctx, keyPrefix+mark) {
+func (o objects) list(ctx context.Context, suffix string) (files []file, _ error) {
+	for object, err := range o.List(ctx, keyPrefix+suffix) {
 		if err != nil {
 			return nil, err
 		}

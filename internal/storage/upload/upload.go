@@ -21,23 +21,23 @@ import (
 // Lifetime is how long a file is kept, at least.
 const Lifetime = 24 * time.Hour
 
-// maxKept is how much of one tenant's is kept at once, in bytes.
+// maxKept is how many bytes one tenant may have stored at once.
 const maxKept = 10 << 30
 
-// A Store holds uploads. Each one's id ends with a mark of its tenant.
+// A Store holds uploads. Each id ends with a suffix derived from its tenant.
 type Store struct {
-	shelf shelf
-	swept *atomic.Int64 // the hour in which all tenants' files were last looked at
+	backend backend
+	swept   *atomic.Int64 // the hour in which all tenants' files were last checked for expiry
 }
 
-// A shelf is a directory or a bucket.
-type shelf interface {
+// A backend is a directory or a bucket.
+type backend interface {
 	put(ctx context.Context, id string, content io.Reader) (size int64, _ error)
 	// get fails with [fs.ErrNotExist] for a file that is not there.
 	get(ctx context.Context, id string) (io.ReadSeekCloser, error)
 	remove(ctx context.Context, id string) error
-	// list returns at least the files with a mark; with "", all.
-	list(ctx context.Context, mark string) ([]file, error)
+	// list returns at least the files with a tenant's suffix, or all files for "".
+	list(ctx context.Context, suffix string) ([]file, error)
 }
 
 type file struct {
@@ -46,29 +46,29 @@ type file struct {
 	time time.Time
 }
 
-func mark(ctx context.Context) string {
+func tenantSuffix(ctx context.Context) string {
 	return fmt.Sprintf("_%.8x", sha256.Sum256([]byte(tenant.Of(ctx))))
 }
 
-func open(ctx context.Context, sh shelf) (Store, error) {
-	s := Store{sh, new(atomic.Int64)}
+func open(ctx context.Context, b backend) (Store, error) {
+	s := Store{b, new(atomic.Int64)}
 	_, err := s.expire(ctx, "")
 	return s, err
 }
 
-// expire also returns the room that the files with a mark take.
-func (s Store) expire(ctx context.Context, mark string) (kept int64, _ error) {
-	among := mark
+// expire deletes expired files, and returns the bytes used by the remaining files with a tenant's suffix.
+func (s Store) expire(ctx context.Context, suffix string) (kept int64, _ error) {
+	among := suffix
 	if hour := time.Now().Unix() / 3600; s.swept.Swap(hour) != hour {
 		among = ""
 	}
-	files, err := s.shelf.list(ctx, among)
+	files, err := s.backend.list(ctx, among)
 	for _, f := range files {
 		switch {
 		case time.Since(f.time) > Lifetime:
 			s.Remove(ctx, f.id)
-		case strings.HasSuffix(f.id, mark):
-			kept += max(f.size, 1<<20) // so that their number is bounded too
+		case strings.HasSuffix(f.id, suffix):
+			kept += max(f.size, 1<<20) // The minimum bounds the number of files too.
 		}
 	}
 	return kept, err
@@ -76,11 +76,11 @@ func (s Store) expire(ctx context.Context, mark string) (kept int64, _ error) {
 
 // Put stores a file of the tenant's under a new id. It must be small enough to hold in memory.
 func (s Store) Put(ctx context.Context, content io.Reader) (id string, size int64, err error) {
-	if kept, err := s.expire(ctx, mark(ctx)); err != nil || kept >= maxKept {
+	if kept, err := s.expire(ctx, tenantSuffix(ctx)); err != nil || kept >= maxKept {
 		return "", 0, cmp.Or(err, error(fault.TooLarge.New("too_large", "This tenant has reached its limit of %d GiB of uploads in a day.", maxKept>>30)))
 	}
-	id = ident.New("upload") + mark(ctx)
-	if size, err = s.shelf.put(ctx, id, content); err != nil {
+	id = ident.New("upload") + tenantSuffix(ctx)
+	if size, err = s.backend.put(ctx, id, content); err != nil {
 		return "", size, err
 	}
 	return id, size, nil
@@ -88,15 +88,15 @@ func (s Store) Put(ctx context.Context, content io.Reader) (id string, size int6
 
 // Find opens one of the tenant's files.
 func (s Store) Find(ctx context.Context, id string) (io.ReadSeekCloser, error) {
-	if !strings.HasSuffix(id, mark(ctx)) {
+	if !strings.HasSuffix(id, tenantSuffix(ctx)) {
 		return nil, gone(id)
 	}
 	return s.Get(ctx, id)
 }
 
-// Get opens anyone's file.
+// Get opens any tenant's file.
 func (s Store) Get(ctx context.Context, id string) (io.ReadSeekCloser, error) {
-	f, err := s.shelf.get(ctx, id)
+	f, err := s.backend.get(ctx, id)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, gone(id)
 	}
@@ -110,13 +110,13 @@ func gone(id string) error {
 // Remove deletes a file, if it can.
 func (s Store) Remove(ctx context.Context, id string) {
 	if id != "" {
-		_ = s.shelf.remove(ctx, id)
+		_ = s.backend.remove(ctx, id)
 	}
 }
 
 // CopyTo puts each file in another store under the same id, reads it back, and returns how many there are.
 func (s Store) CopyTo(ctx context.Context, dest Store) (int, error) {
-	files, err := s.shelf.list(ctx, "")
+	files, err := s.backend.list(ctx, "")
 	for i := 0; i < len(files) && err == nil; i++ {
 		err = s.copy(ctx, dest, files[i].id)
 	}
@@ -130,7 +130,7 @@ func (s Store) copy(ctx context.Context, dest Store, id string) error {
 	}
 	defer original.Close()
 	sent, kept := sha256.New(), sha256.New()
-	if _, err := dest.shelf.put(ctx, id, io.TeeReader(original, sent)); err != nil {
+	if _, err := dest.backend.put(ctx, id, io.TeeReader(original, sent)); err != nil {
 		return err
 	}
 	copied, err := dest.Get(ctx, id)

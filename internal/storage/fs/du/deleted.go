@@ -10,8 +10,7 @@ import (
 	"github.com/berth/berth/internal/base/ps"
 )
 
-// AddDeleted counts the files that have no name left, but that a process or
-// its descendants keep open. For root, it counts those that they keep mapped too.
+// AddDeleted counts the deleted files that a process or its descendants keep open. When run as root, it also counts those that they keep mapped.
 func (t *Tally) AddDeleted(pid int) {
 	for _, pid := range ps.Family(pid) {
 		dir := fmt.Sprint("/proc/", pid)
@@ -38,7 +37,7 @@ func (t *Tally) addIfDeleted(link string) {
 		return
 	}
 	var fs unix.Statfs_t
-	if unix.Statfs(link, &fs) == nil && fs.Type != unix.TMPFS_MAGIC { // That is memory.
+	if unix.Statfs(link, &fs) == nil && fs.Type != unix.TMPFS_MAGIC { // tmpfs files count as memory, not disk.
 		t.add(&st)
 	}
 }

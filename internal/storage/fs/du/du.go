@@ -1,4 +1,4 @@
-// Package du measures the disk that hostile processes take up.
+// Package du measures the disk use of untrusted processes, and deletes files to reduce it.
 package du
 
 import (
@@ -14,19 +14,19 @@ import (
 	"github.com/berth/berth/internal/storage/fs/space"
 )
 
-// fileCost is the least that a file counts for, so that a limit on bytes is one on inodes too.
+// fileCost is the minimum size counted for a file, so that a limit on bytes also limits inodes.
 const fileCost = 4096
 
-// maxDepth bounds the descriptors of a walk. It is twice what a checkpoint takes.
+// maxDepth bounds the open descriptors of a walk. It is twice the depth that a checkpoint accepts.
 const maxDepth = 4096
 
 // ErrTooDeep is the error of a tree that cannot be measured.
 var ErrTooDeep = errors.New("directories are nested too deeply")
 
-// A Tally adds up files. One with several names counts once.
+// A Tally sums the sizes of files. Hard links count once.
 type Tally struct {
 	space.Room
-	// Recent is the part of that in files which have changed after Since.
+	// Recent is the part of the total that is in files changed after Since.
 	Recent space.Room
 	Since  time.Time
 
@@ -85,7 +85,7 @@ func (t *Tally) addEntry(parent int, name string, depth int) error {
 	}
 }
 
-// unlessChanged drops the errors that come of a tree changing under a walk, and a directory's end.
+// unlessChanged ignores EOF, and the errors caused by a tree changing during a walk.
 func unlessChanged(err error) error {
 	for _, expected := range []error{io.EOF, fs.ErrNotExist, fs.ErrPermission, unix.ENOTDIR, unix.ELOOP} {
 		if errors.Is(err, expected) {
@@ -95,8 +95,7 @@ func unlessChanged(err error) error {
 	return err
 }
 
-// openDir opens a directory. One that is closed to its owner would hide its
-// files from an ordinary user, so it has the wanted bits of its mode until restore is called.
+// openDir opens a directory. If its mode would hide its files from a non-root owner, the wanted bits are added until restore is called.
 func openDir(parent int, name string, mode, wanted uint32) (fd int, restore func(), err error) {
 	const flags = unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
 	if mode&wanted == wanted || os.Geteuid() == 0 {
@@ -119,8 +118,7 @@ func openDir(parent int, name string, mode, wanted uint32) (fd int, restore func
 	}, err
 }
 
-// Used returns how much of path's filesystem is taken. Whatever adds to a
-// [Tally] adds at least as much to this, which costs one system call.
+// Used returns the used bytes of path's filesystem, in one system call. Anything that adds to a [Tally] adds at least as much to this.
 func Used(path string) (int64, error) {
 	var st unix.Statfs_t
 	err := unix.Statfs(path, &st)

@@ -11,17 +11,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A Shed deletes files from a tree that has no writers, so as to lose the least: the largest of
-// those that have changed since a time, or if all of those would not be enough, the largest of any age.
+// A Shed frees space in a tree that has no writers, while losing as little as possible. It deletes the largest files
+// changed after Since or, if those would not be enough, the largest of any age.
 type Shed struct {
 	Since time.Time
 	// Discard takes away a directory that is nested too deeply to be measured.
 	Discard func(path string) error
-	// Dropped is told of each file, by its path below the tree.
+	// Dropped is called for each deleted file, with its path relative to the tree.
 	Dropped func(path string, bytes int64)
 }
 
-// rank orders files by how soon they go. Sizes count by their power of two, so that no list of files is needed.
+// rank orders files for deletion, highest first. Sizes are bucketed by power of two, so that no list of files is needed.
 func (s Shed) rank(st *unix.Stat_t) int {
 	rank := bits.Len64(uint64(share(st)))
 	if !time.Unix(st.Ctim.Unix()).Before(s.Since) {
@@ -30,7 +30,7 @@ func (s Shed) rank(st *unix.Stat_t) int {
 	return rank
 }
 
-// share is what one name of a file counts for.
+// share is a file's size divided among its hard links.
 func share(st *unix.Stat_t) int64 {
 	if st.Mode&unix.S_IFMT == unix.S_IFDIR {
 		return max(st.Blocks*512, fileCost)
@@ -53,7 +53,7 @@ func (s Shed) Run(root string, bytes int64) error {
 		s.Since = time.Time{}
 		return s.Run(root, bytes)
 	}
-	last := len(sizes) - 1 // the rank of which only some must go
+	last := len(sizes) - 1 // the rank in which only some files must be deleted
 	for ; last > 0 && sizes[last] < bytes; last-- {
 		bytes -= sizes[last]
 	}
@@ -73,7 +73,7 @@ func (s Shed) Run(root string, bytes int64) error {
 	})
 }
 
-// visit shows f what is in a directory, and the content of each before itself.
+// visit calls f for everything below a directory, children before their parent.
 func (s Shed) visit(parent int, name, below string, depth int, f func(dir int, name, path string, st *unix.Stat_t)) error {
 	if depth == maxDepth-1 {
 		s.Dropped(below, 0)
@@ -103,7 +103,7 @@ func (s Shed) visit(parent int, name, below string, depth int, f func(dir int, n
 					return err
 				}
 			}
-			if st.Mode&unix.S_IFMT != unix.S_IFCHR { // a whiteout, without which a deleted file would be back
+			if st.Mode&unix.S_IFMT != unix.S_IFCHR { // Keep whiteouts, or deleted files would reappear.
 				f(fd, name, path.Join(below, name), &st)
 			}
 		}

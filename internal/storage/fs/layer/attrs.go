@@ -63,15 +63,14 @@ func SetAttrs(path string, attrs map[string][]byte) error {
 	return nil
 }
 
-// TakeMarks removes from attrs those of overlayfs and the host's security
-// modules, and returns the ones that change what a directory shows.
+// TakeMarks removes the attributes of overlayfs and of the host's security modules from attrs, and returns the opaque and redirect marks.
 func (f Format) TakeMarks(attrs map[string][]byte) overlay.Marks {
 	marks := overlay.Marks{Opaque: string(attrs[f.Attr("opaque")]) == "y"}
 	if f == Shifted {
 		marks.Redirect = string(attrs[f.Attr("redirect")])
 	}
 	for name := range attrs {
-		escaped := strings.HasPrefix(name, f.Attr("overlay.")) // one of a sandbox's own
+		escaped := strings.HasPrefix(name, f.Attr("overlay.")) // set by the sandbox itself, and escaped by overlayfs
 		if strings.HasPrefix(name, f.Attr("")) && !escaped || strings.HasPrefix(name, "security.") {
 			delete(attrs, name)
 		}

@@ -1,8 +1,7 @@
-// Package layer knows the form that a filesystem layer has on disk.
+// Package layer defines the on-disk form of a filesystem layer.
 //
-// A layer is a directory that holds two overlayfs trees: "root" for / and
-// "usr" for /usr. They are apart because the host's /usr can be a lower layer
-// only at the root of a mount.
+// A layer is a directory that holds two overlayfs trees: "root" for / and "usr" for /usr. They are separate because the
+// host's /usr can be a lower layer only at the root of a mount.
 package layer
 
 import (
@@ -73,8 +72,7 @@ func (f Format) Chown(path string, uid, gid int) error {
 	return os.Lchown(path, FirstID+uid, FirstID+gid)
 }
 
-// Mkdir makes sure of a directory that the sandbox's root owns. One that
-// exists is left as it is.
+// Mkdir creates a directory that the sandbox's root owns. An existing one is left as it is.
 func (f Format) Mkdir(path string, mode fs.FileMode) error {
 	err := os.Mkdir(path, 0o700)
 	if errors.Is(err, fs.ErrExist) {
@@ -86,7 +84,7 @@ func (f Format) Mkdir(path string, mode fs.FileMode) error {
 	return errors.Join(f.Chown(path, 0, 0), os.Chmod(path, mode))
 }
 
-// Create makes sure of a layer at dir, whose parent must exist.
+// Create creates an empty layer at dir, unless one exists. dir's parent must exist.
 func (f Format) Create(dir string) error {
 	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
@@ -126,8 +124,7 @@ func Remove(dir string) error {
 	return os.RemoveAll(dir)
 }
 
-// unlock opens up a directory, and those below it, to their owner. What it
-// cannot do shows when they are removed.
+// unlock gives the owner full access to a directory and those below it. Errors surface in the removal that follows.
 func unlock(parent *os.Root, name string) {
 	_ = parent.Chmod(name, 0o700)
 	dir, err := parent.OpenRoot(name)

@@ -13,9 +13,8 @@ import (
 	"github.com/berth/berth/internal/storage/fs/overlay"
 )
 
-// Squash makes dir one layer that shows what the given ones do together, when
-// it lies on the same base. Layers are lowest first, and those of the base have
-// no redirects. Large files are shared as hard links.
+// Squash merges layers into one at dir, which is equivalent on top of the same base. Layers are lowest first, and those of
+// the base must have no redirects. Large files are shared as hard links.
 func (f Format) Squash(dir string, layers, base []string, hostUsr bool) error {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
@@ -94,13 +93,13 @@ func (s squash) entry(destDir string, parent overlay.View, name string) error {
 		return err
 	}
 	top, dest := view.Top().(*node), filepath.Join(destDir, name)
-	var usual string // where the base would be asked for this name
+	var usual string // this name's path in the base, absent any redirect
 	if parent.Below != "" {
 		usual = path.Join(parent.Below, name)
 	}
 	switch {
 	case top.info.Whiteout && !s.inBase(usual):
-		return nil // In a directory that merges with nothing, overlayfs would list it.
+		return nil // In a directory with no lower counterpart, overlayfs would list the whiteout.
 	case !top.stat.IsDir():
 		return s.file(dest, top)
 	case view.Below == usual:

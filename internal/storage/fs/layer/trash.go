@@ -29,8 +29,8 @@ func OpenTrash(dir string) (*Trash, error) {
 	return t, nil
 }
 
-// Put takes a tree away at once. One that does not exist is no error. If the disk
-// is short, Put also waits for the room, which the caller's next step may need.
+// Put moves a tree into the trash; a missing tree is no error. If the disk is short of space, Put also waits for the
+// deletion, since the caller may need the space next.
 func (t *Trash) Put(path string) error {
 	disk, old := space.Disk(filepath.Dir(t.dir)), filepath.Join(t.dir, ident.New("old"))
 	if err := disk.Borrow(space.Vital, func() error { return os.Rename(path, old) }); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -46,7 +46,7 @@ func (t *Trash) Put(path string) error {
 	return nil
 }
 
-// Sweep puts away every entry of dir that is not to be kept.
+// Sweep moves every entry of dir that is not in keep into the trash.
 func (t *Trash) Sweep(dir string, keep map[string]bool) error {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {

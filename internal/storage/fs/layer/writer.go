@@ -37,7 +37,7 @@ func (w *Writer) add(name string, create func(hostPath string) error) {
 	}
 }
 
-// Dir makes sure of a directory.
+// Dir creates a directory, unless it exists.
 func (w *Writer) Dir(name string, mode fs.FileMode) {
 	w.add(name, func(host string) error { return w.format.Mkdir(host, mode) })
 }

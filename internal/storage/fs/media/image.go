@@ -15,7 +15,7 @@ import (
 const (
 	// MaxImageSide is Anthropic's limit, in pixels.
 	MaxImageSide = 8000
-	maxGIFPixels = 16 << 20 // each takes a byte to convert
+	maxGIFPixels = 16 << 20 // Converting takes a byte for each pixel.
 )
 
 // heifBrands are the major brands of HEIF files, whose first box is "ftyp".
@@ -36,9 +36,8 @@ func ImageType(content []byte) string {
 	return ""
 }
 
-// ForModel returns an image in one of the types that a model takes, or says why it cannot be shown.
-// A provider refuses the whole request for one that it cannot read. The image is a stranger's, and this
-// runs in the server, so only a GIF is decoded.
+// ForModel returns an image in one of the types that a model accepts, or says why it cannot. A provider refuses the whole
+// request over one unreadable image. The image is untrusted and this runs in the server, so only a GIF is ever decoded.
 func ForModel(content []byte, types []string) (_ []byte, mediaType string, _ error) {
 	mediaType = ImageType(content)
 	size, _, err := image.DecodeConfig(bytes.NewReader(content))

@@ -1,4 +1,4 @@
-// Package media tells a file's media type, and readies images for a model.
+// Package media detects a file's media type, and prepares images for a model.
 package media
 
 import (
@@ -13,7 +13,7 @@ import (
 // SniffSize is how much of a file's start can bear on its type.
 const SniffSize = 512
 
-// byExtension has what package mime lacks without the host's tables, or gets wrong with them.
+// byExtension has the types that package mime lacks without the host's tables, or gets wrong with them.
 var byExtension = map[string]string{
 	".md":   "text/markdown; charset=utf-8",
 	".json": "application/json; charset=utf-8",
@@ -21,7 +21,7 @@ var byExtension = map[string]string{
 	".ts":   "text/plain; charset=utf-8",
 }
 
-// Type goes by a file's name, and else by how it begins.
+// Type returns a file's media type from its extension, or else from its first bytes.
 func Type(name string, start []byte) string {
 	extension := strings.ToLower(path.Ext(name))
 	for _, known := range []string{byExtension[extension], mime.TypeByExtension(extension)} {

@@ -23,9 +23,9 @@ type Info struct {
 	Mode   fs.FileMode
 	Size   int64
 	Target string // of a symbolic link
-	// Content, if it is the same for two nodes, says that their bytes or entries are.
+	// Content identifies the data: two nodes with equal Content have the same bytes or entries.
 	Content string
-	// Hashed says that Content is a hash, so if it differs, they do.
+	// Hashed means that Content is a hash, so nodes with different Content differ.
 	Hashed bool
 }
 

@@ -56,7 +56,7 @@ func (d *differ) skip(name string, isDir bool) bool {
 	switch {
 	case d.ctx.Err() != nil:
 		return true
-	case within(d.dir, name): // on the way down
+	case within(d.dir, name): // an ancestor of the requested directory
 		return !isDir
 	case !within(name, d.dir) || isReserved(path.Base(name)):
 		return true

@@ -15,7 +15,7 @@ import (
 const (
 	// maxMetadata bounds the memory that one workspace's ignore files and indexes take, as read and as parsed.
 	maxMetadata = 256 << 20
-	itemCost    = 32 // of a rule or a tracked path, beside its text
+	itemCost    = 32 // the memory overhead of a rule or a tracked path
 	maxLinks    = 8
 	maxPath     = 4096
 	maxName     = 255

@@ -19,7 +19,7 @@ type scope struct {
 	parent  *scope
 	dir     string
 	rules   rules
-	repo    *repository // if this is the top of one
+	repo    *repository // set if this directory is a repository's root
 	ignored bool        // so only what is tracked counts, and no rule below can change that
 	// nested marks a repository within another, whose rules do not apply in it.
 	// Rules from outside any repository exist only for the diff, and do apply.

@@ -2,23 +2,22 @@ package space
 
 import "io"
 
-// trifle is what any work may write. If the disk is full for a moment, a turn's events then go on from the reserve.
-const trifle = 1 << 20
+// smallWrite is how much any job may write unchecked. If the disk is briefly full, a turn's events can then still be stored from the reserve.
+const smallWrite = 1 << 20
 
-// A Budget counts what one piece of work writes. It is for one goroutine.
+// A Budget counts the bytes that one job, such as an upload or a checkpoint, writes. It is not safe for concurrent use.
 type Budget struct {
 	disk  Disk
 	spent int64
 }
 
-// Budget begins a piece of work.
+// Budget returns an empty budget for a new job.
 func (d Disk) Budget() *Budget { return &Budget{disk: d} }
 
-// Spend counts bytes that are about to be written. It returns [ErrFull] if they
-// would leave the disk short, and the work has had its share. That is less than a
-// sandbox's, so a client's file is refused before its sandbox is stopped for it.
+// Spend counts bytes that are about to be written. It returns [ErrFull] if they would leave the disk short and the job has
+// used its share. That share is less than a sandbox's, so a client's file is refused before it gets the sandbox stopped.
 func (b *Budget) Spend(bytes int64) error {
-	if b.spent += bytes; b.spent <= trifle {
+	if b.spent += bytes; b.spent <= smallWrite {
 		return nil
 	}
 	l := b.disk.Level()
@@ -28,7 +27,7 @@ func (b *Budget) Spend(bytes int64) error {
 	return nil
 }
 
-// Reader spends all that is read from r.
+// Reader returns a reader that calls [Budget.Spend] for all that it reads from r.
 func (b *Budget) Reader(r io.Reader) io.Reader { return reader{b, r} }
 
 type reader struct {
@@ -44,7 +43,7 @@ func (r reader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Writer spends all that is written to w.
+// Writer returns a writer that calls [Budget.Spend] for all that it writes to w.
 func (b *Budget) Writer(w io.Writer) io.Writer { return writer{b, w} }
 
 type writer struct {

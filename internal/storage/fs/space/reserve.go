@@ -13,17 +13,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The reserve is a directory of files, numbered from zero, so it holds inodes
-// too. It is freed a few at a time: whatever has filled the disk may still be
-// writing, and then gets only those.
+// The reserve is a directory of numbered files ("pieces"), so it reserves inodes as well as bytes. Pieces are freed a few
+// at a time, because whatever filled the disk may still be writing and would take them.
 const (
 	pieceSize = 256 << 10
 	allPieces = 320
-	// relievedPieces are left by [Disk.Relieve].
+	// relievedPieces is how many pieces [Disk.Relieve] leaves.
 	relievedPieces = 96
 )
 
-// A Need is how many of the reserve's pieces a borrower must leave.
+// A Need is a borrower's priority, as the number of the reserve's pieces that it must leave.
 type Need int
 
 // The needs.
@@ -53,7 +52,7 @@ func (d Disk) MakeReserve() {
 	d.Refill()
 }
 
-// Refill brings the reserve back to its size. On a disk that is short, it takes only the part that is for borrowers.
+// Refill restores the reserve to its full size. On a disk that is short of space, it restores only up to relievedPieces.
 func (d Disk) Refill() {
 	if d == "" || unix.Access(d.piece(allPieces-1), unix.F_OK) == nil {
 		return
@@ -65,21 +64,19 @@ func (d Disk) Refill() {
 	})
 }
 
-// Spare returns what [Disk.Relieve] could free.
-func (d Disk) Spare() Room {
+// Releasable returns the space that [Disk.Relieve] could free.
+func (d Disk) Releasable() Room {
 	n := int64(max(0, d.pieces()-relievedPieces))
 	return Room{n * pieceSize, n}
 }
 
-// Relieve frees most of the reserve if the disk is all but full, so that other
-// work can go on. It is for when whatever has filled the disk has been stopped.
+// Relieve frees most of the reserve if the disk is nearly full, so that other work can continue. Call it after stopping whatever filled the disk.
 func (d Disk) Relieve() {
 	const n = allPieces - relievedPieces
 	d.shrink(relievedPieces, func(int) bool { return Room{n * pieceSize, n}.Exceeds(d.Level().Free) })
 }
 
-// Lend frees enough of the reserve for work that cannot be tried twice, if the
-// disk lacks that. takeBack recovers what the work has left of it.
+// Lend frees part of the reserve if the disk lacks room, for work that cannot be retried. takeBack reclaims what the work has not used.
 func (d Disk) Lend(need Need, room Room) (takeBack func()) {
 	lacks := func(int) bool { return room.Exceeds(d.Level().Free) }
 	if !lacks(0) {
@@ -89,8 +86,7 @@ func (d Disk) Lend(need Need, room Room) (takeBack func()) {
 	return func() { d.takeBack(lent) }
 }
 
-// Borrow calls write. For as long as that fails with ENOSPC, it frees more of
-// the reserve and calls it again. Then it takes back what is left.
+// Borrow calls write, and while that fails with ENOSPC, frees more of the reserve and retries. It then reclaims what was not used.
 func (d Disk) Borrow(need Need, write func() error) error {
 	err, lent := write(), 0
 	for step := 2; errors.Is(err, syscall.ENOSPC) && lent < allPieces; step *= 2 {
@@ -113,7 +109,7 @@ func (d Disk) takeBack(pieces int) {
 	}
 }
 
-// shrink removes pieces for as long as more says so, down to keep. It returns how many.
+// shrink removes pieces while more returns true, down to keep. It returns how many it removed.
 func (d Disk) shrink(keep int, more func(freed int) bool) (freed int) {
 	resizing.Lock()
 	defer resizing.Unlock()
@@ -124,7 +120,7 @@ func (d Disk) shrink(keep int, more func(freed int) bool) (freed int) {
 	return freed
 }
 
-// grow makes pieces for as long as more says so, and there is room.
+// grow adds pieces while more returns true and the disk has space.
 func (d Disk) grow(more func(have int) bool) {
 	resizing.Lock()
 	defer resizing.Unlock()

@@ -1,13 +1,12 @@
-// Package space keeps the data directory's filesystem from filling up, and the
-// server at work when it has.
+// Package space keeps the data directory's filesystem from filling up, and keeps the server working if it does.
 //
 // There are three lines of defence:
 //
-//   - The last of the free room is the headroom. Once the disk is that short,
-//     each piece of work may add only its share of what is left; see [Budget].
-//   - The last of the headroom is the floor, below which nothing new is begun; see [Disk.Check].
-//   - The reserve is taken in advance, so that no writer can get it, however
-//     fast. It is lent to the work that ends turns and frees room; see [Disk.Borrow].
+//   - The headroom is the last part of the free space. With less than that free, the disk is
+//     "short", and each job may add only a share of what is left; see [Budget].
+//   - The floor is the last part of the headroom. Below it, nothing new is created; see [Disk.Check].
+//   - The reserve is allocated in advance, so that no writer can take it, however fast. It is lent
+//     to the work that ends turns and frees space; see [Disk.Borrow].
 package space
 
 import (
@@ -20,10 +19,10 @@ import (
 // ErrFull is the error of work for which there is no room. It is also [syscall.ENOSPC].
 var ErrFull = fmt.Errorf("the disk is nearly full: %w", syscall.ENOSPC)
 
-// A Disk is the filesystem of a data directory, by the path of that. The zero Disk always has room.
+// A Disk is a filesystem, named by the path of a data directory on it. The zero Disk always has room.
 type Disk string
 
-// A Room is an amount of a filesystem, which runs out when either part does.
+// A Room is an amount of disk space, in bytes and inodes. It runs out when either does.
 type Room struct{ Bytes, Files int64 }
 
 // Exceeds reports whether either part of r is more than that of other.
@@ -41,15 +40,15 @@ func (r Room) Min(other Room) Room { return Room{min(r.Bytes, other.Bytes), min(
 var (
 	maxHeadroom = Room{512 << 20, 1 << 16}
 	floor       = Room{8 << 20, 64}
-	endless     = Room{1 << 60, 1 << 60}
+	unlimited   = Room{1 << 60, 1 << 60}
 )
 
 // A Level is how full a disk is.
 type Level struct{ Free, Headroom Room }
 
-// Level costs one system call. A filesystem that does not say has no end of room.
+// Level returns how full the disk is, in one system call. A filesystem that reports no size counts as unlimited.
 func (d Disk) Level() Level {
-	l := Level{Free: endless}
+	l := Level{Free: unlimited}
 	var fs unix.Statfs_t
 	if d == "" || unix.Statfs(string(d), &fs) != nil {
 		return l
@@ -57,7 +56,7 @@ func (d Disk) Level() Level {
 	if fs.Blocks > 0 {
 		l.Free.Bytes, l.Headroom.Bytes = int64(fs.Bavail)*fs.Frsize, int64(fs.Blocks)*fs.Frsize/8
 	}
-	if fs.Files > 0 { // btrfs counts none
+	if fs.Files > 0 { // btrfs reports no inode count.
 		l.Free.Files, l.Headroom.Files = int64(min(fs.Ffree, 1<<60)), int64(fs.Files/8)
 	}
 	l.Headroom = l.Headroom.Min(maxHeadroom)
@@ -67,7 +66,7 @@ func (d Disk) Level() Level {
 // Short reports whether less than the headroom is free.
 func (l Level) Short() bool { return l.Headroom.Exceeds(l.Free) }
 
-// Share is what one piece of work may add to a disk that is short. So however many follow each other, some is left.
+// Share is how much one job may add to a disk that is short. It is a fraction of the free space, so successive jobs never use it all.
 func (l Level) Share() Room {
 	left := l.Free.Min(maxHeadroom)
 	return Room{left.Bytes / 4, left.Files / 4}

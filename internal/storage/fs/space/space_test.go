@@ -52,12 +52,12 @@ func TestTheReserveHoldsInodes(t *testing.T) {
 
 func TestRelieveAndRefill(t *testing.T) {
 	small, disk := withReserve(t)
-	whole, filler := disk.Spare(), small.Fill(t)
+	whole, filler := disk.Releasable(), small.Fill(t)
 	disk.Relieve()
 	tb.Check(t, disk.Check())
 	tb.Check(t, os.Remove(filler))
 	disk.Refill()
-	tb.Equal(t, "the reserve", disk.Spare(), whole)
+	tb.Equal(t, "the reserve", disk.Releasable(), whole)
 }
 
 func TestABudgetKeepsTheHeadroomForSmallWork(t *testing.T) {

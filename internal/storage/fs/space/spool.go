@@ -5,7 +5,7 @@ import (
 	"os"
 )
 
-// A Spool keeps bytes on a disk for the length of a request, in a file that has no name.
+// A Spool buffers bytes in an unlinked file for the length of a request.
 type Spool struct {
 	dir    string
 	budget *Budget
@@ -14,24 +14,24 @@ type Spool struct {
 	limit  int64
 }
 
-// NewSpool returns an empty spool in one of the disk's directories. Its user keeps it within limit.
+// NewSpool returns an empty spool in dir, which must be on the disk. The caller must keep it within limit.
 func (d Disk) NewSpool(dir string, limit int64) *Spool {
 	return &Spool{dir: dir, budget: d.Budget(), limit: limit}
 }
 
-// Size returns how many bytes it has.
+// Size returns how many bytes the spool holds.
 func (s *Spool) Size() int64 { return s.size }
 
-// Room returns how many more it may be given.
+// Room returns how many more bytes fit within the limit.
 func (s *Spool) Room() int64 { return s.limit - s.size }
 
-// Add keeps all that from writes, and returns a reader of it.
+// Add stores everything that from writes, and returns a reader for those bytes.
 func (s *Spool) Add(from io.WriterTo) (_ io.Reader, err error) {
 	if s.file == nil {
 		if s.file, err = os.CreateTemp(s.dir, "spool"); err != nil {
 			return nil, err
 		}
-		_ = os.Remove(s.file.Name()) // At worst, the next start does it.
+		_ = os.Remove(s.file.Name()) // If this fails, the next start removes the file.
 	}
 	n, err := from.WriteTo(s.budget.Writer(s.file))
 	s.size += n

@@ -54,7 +54,7 @@ func (b *Bucket) withRetries(o *s3.Options) {
 func (b *Bucket) retryable(err error) aws.Ternary {
 	r := responseOf(err)
 	if r.code == "ExpiredToken" {
-		b.credentials.Invalidate() // After one failed refresh, the SDK would go on using them for a minute.
+		b.credentials.Invalidate() // Otherwise, after one failed refresh, the SDK would use the expired credentials for a minute.
 	}
 	if !r.fromBucket || r.status < 300 || r.status >= 500 && r.status != http.StatusNotImplemented ||
 		r.status == http.StatusConflict || r.status == http.StatusTooManyRequests {

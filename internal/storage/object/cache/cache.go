@@ -32,11 +32,11 @@ type Dir struct {
 type entry struct {
 	name    string
 	users   int                 // guarded by Dir.mu
-	idle    *list.Element       // likewise
-	size    int64               // likewise
-	present bool                // likewise
+	idle    *list.Element       // guarded by Dir.mu
+	size    int64               // guarded by Dir.mu
+	present bool                // guarded by Dir.mu
 	filling *semaphore.Weighted // a lock whose wait can be cancelled
-	failure error               // guarded by filling, as is failed: the last outage
+	failure error               // the last outage error; it and failed are guarded by filling
 	failed  time.Time
 }
 
@@ -58,8 +58,8 @@ func Open(path string, limit int64, measure func(path string) int64, remove func
 // Path returns where an entry is.
 func (d *Dir) Path(name string) string { return filepath.Join(d.path, name) }
 
-// Use keeps an entry until release is called. If it is missing, fill makes it
-// at a path, in one step; those who want it meanwhile wait for that, and share an outage.
+// Use protects an entry from eviction until release is called. If the entry is missing, fill must create it atomically at
+// path. Concurrent callers wait for that fill, and share its error if that is an outage.
 func (d *Dir) Use(ctx context.Context, name string, fill func(path string) error) (release func(), _ error) {
 	e, began := d.enter(name), time.Now()
 	release = sync.OnceFunc(func() { d.leave(e) })
@@ -86,7 +86,7 @@ func (d *Dir) Use(ctx context.Context, name string, fill func(path string) error
 	return release, nil
 }
 
-// Drop removes the entries that are not in use, and that unwanted reports.
+// Drop removes the unused entries for which unwanted returns true.
 func (d *Dir) Drop(unwanted func(name string) bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -11,8 +11,7 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// Sweep deletes the packs that have no used blob, and rewrites those that are
-// mostly unused. used must have been found after c began.
+// Sweep deletes the packs that have no used blob, and rewrites those that are mostly unused. used must have been computed after c began.
 func (s *Store) Sweep(ctx context.Context, c db.Collection, used map[db.Hash]bool) error {
 	for after := ""; ; {
 		page, err := c.Packs(ctx, after)
@@ -48,7 +47,7 @@ func (s *Store) sweepPack(ctx context.Context, c db.Collection, blobs []db.Packe
 	for i := range live {
 		var err error
 		if live[i].Data, err = s.Get(live[i].Hash); fault.Code(err) == "checkpoint_damaged" {
-			return nil // It stays, for the operator to put back.
+			return nil // Keep the pack indexed, so that the operator can restore it.
 		} else if err != nil {
 			return err
 		}
@@ -72,8 +71,7 @@ func (s *Store) delete(ctx context.Context, id string) error {
 	return s.bucket.Delete(ctx, keyPrefix+id)
 }
 
-// SweepStrays deletes the objects that were uploaded before a time, and are not
-// indexed. A node that was about to index one fails to, and uploads another.
+// SweepStrays deletes the unindexed objects that were uploaded before a time. A node that was about to index one fails, and uploads it again.
 func (s *Store) SweepStrays(ctx context.Context, c db.Collection, before time.Time) error {
 	var ids []string
 	for object, err := range s.bucket.List(ctx, keyPrefix+"pack_") {

@@ -32,7 +32,7 @@ var errDamaged = errors.New("the pack is damaged")
 
 var (
 	order = binary.LittleEndian
-	// The options are valid. Blobs have their own hashes.
+	// The options are valid, so the errors are ignored. No CRC is needed, since blobs have hashes.
 	encoder = sync.OnceValue(func() *zstd.Encoder {
 		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false), zstd.WithWindowSize(2*frameSize))
 		return e

@@ -11,7 +11,7 @@ const (
 	maxFrameBytes = 16 << 20
 )
 
-// A memory holds the tables and the decompressed frames that were read last.
+// A memory caches the most recently read tables and decompressed frames.
 type memory struct {
 	mu     sync.Mutex
 	places recent[db.Hash, *place]

@@ -1,8 +1,7 @@
-// Package pack keeps a cluster's blobs in its bucket, many to an object.
+// Package pack stores a cluster's blobs in its bucket, grouped into objects called packs.
 //
-// The database says which packs have a blob. A pack is uploaded before it is
-// indexed, and leaves the index before it is deleted. A node downloads a pack
-// whole, and keeps it in a cache on its disk.
+// The database indexes which packs contain a blob. A pack is uploaded before it is indexed, and leaves the index before it
+// is deleted. A node downloads a pack whole, and keeps it in a cache on its disk.
 package pack
 
 import (
@@ -27,7 +26,7 @@ import (
 
 const (
 	keyPrefix = "packs/"
-	// UnpinDelay is how long a pin may outlast its work, so that many end in one write.
+	// UnpinDelay is how long unpinning may be deferred, so that many pins are released in one write.
 	UnpinDelay = time.Second
 )
 
@@ -38,15 +37,15 @@ type Store struct {
 	files  *cache.Dir
 	memory memory
 
-	ctx       context.Context // of reads; it ends with the store
+	ctx       context.Context // for reads; cancelled by Close
 	cancel    context.CancelFunc
 	unpinning sync.WaitGroup
 
 	mu    sync.Mutex
-	ended []string // holders whose pins are still to be ended
+	ended []string // holders whose pins are still to be released
 }
 
-// Open returns the store in a bucket, which keeps at most limit bytes of it in dir.
+// Open returns the store in a bucket, with a cache of at most limit bytes in dir.
 func Open(ctx context.Context, database *db.DB, b *bucket.Bucket, dir string, limit int64) (*Store, error) {
 	files, err := cache.Open(dir, limit, fileSize, os.RemoveAll)
 	if err != nil {
@@ -80,7 +79,7 @@ func (s *Store) Close() {
 	s.unpinning.Wait()
 }
 
-// Unpin ends a holder's pins, shortly.
+// Unpin releases the holders' pins within about [UnpinDelay].
 func (s *Store) Unpin(holders ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -115,7 +114,7 @@ func (s *Store) Get(hash db.Hash) ([]byte, error) {
 		}
 		id := ids[0]
 		data, err := s.readFrom(id, hash)
-		if errors.Is(err, errDamaged) { // Perhaps only this node's copy is.
+		if errors.Is(err, errDamaged) { // Perhaps only the cached copy is damaged.
 			_ = os.Remove(s.files.Path(id))
 			data, err = s.readFrom(id, hash)
 		}
@@ -129,7 +128,7 @@ func (s *Store) Get(hash db.Hash) ([]byte, error) {
 	}
 }
 
-// readFrom relies on nothing that is in memory, and leaves the pack's table there.
+// readFrom reads a blob from a pack without using cached tables, and then caches the pack's table.
 func (s *Store) readFrom(id string, hash db.Hash) ([]byte, error) {
 	var places []place
 	err := s.open(id, func(r *io.SectionReader) (err error) {
@@ -159,7 +158,7 @@ func (s *Store) read(p place) ([]byte, error) {
 	return p.cut(plain)
 }
 
-// open gives use this node's copy of a pack, and downloads that if need be.
+// open calls use with this node's copy of a pack, downloading it first if needed.
 func (s *Store) open(id string, use func(*io.SectionReader) error) error {
 	var data []byte
 	release, err := s.files.Use(s.ctx, id, func(path string) (err error) {
@@ -171,7 +170,7 @@ func (s *Store) open(id string, use func(*io.SectionReader) error) error {
 		}
 		return writeFile(path, data)
 	})
-	if errors.Is(err, syscall.ENOSPC) { // It is by saving sandboxes that a node frees its disk.
+	if errors.Is(err, syscall.ENOSPC) { // Read from memory: a node must be able to save sandboxes to free its disk.
 		return use(io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))))
 	}
 	if err != nil {
@@ -192,9 +191,9 @@ func (s *Store) open(id string, use func(*io.SectionReader) error) error {
 	return use(io.NewSectionReader(f, 0, size))
 }
 
-// writeFile does not sync: a copy that a crash has spoilt is found out, and downloaded again.
+// writeFile writes a cached copy without syncing. A copy corrupted by a crash is detected, and downloaded again.
 func writeFile(path string, data []byte) error {
-	if space.Disk(filepath.Dir(path)).Level().Short() { // A copy is not worth any of the headroom.
+	if space.Disk(filepath.Dir(path)).Level().Short() { // A cached copy must not use the disk's headroom.
 		return space.ErrFull
 	}
 	err := os.WriteFile(path+".part", data, 0o600)

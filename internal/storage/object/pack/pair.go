@@ -11,15 +11,15 @@ import (
 	"github.com/berth/berth/internal/storage/object/bucket"
 )
 
-// A database and a bucket belong together when the database's owner is the id
-// in the bucket's marker. While that is being arranged, the owner has a prefix.
+// A database and a bucket are paired when the database's owner is the id in the bucket's marker object. While pairing is
+// in progress, the owner has a prefix.
 const (
 	markerKey = "berth-id"
 	pairing   = "pairing "
 )
 
-// Pair makes a new database and a new bucket each other's, and refuses any two
-// that are not: collection deletes what the database does not know. Nodes may call it at once.
+// Pair pairs a new database with a new bucket, and refuses a mismatched pair, since garbage collection deletes every
+// object that the database does not know. Nodes may call it concurrently.
 func Pair(ctx context.Context, database *db.DB, b *bucket.Bucket) error {
 	marker, err := Marker(ctx, b)
 	if err != nil {

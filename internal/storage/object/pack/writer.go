@@ -14,11 +14,10 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// uploadsAtOnce is for each writer.
+// uploadsAtOnce is how many uploads one writer runs concurrently.
 const uploadsAtOnce = 3
 
-// A Writer stores the blobs of one piece of work, and keeps them from being
-// collected until it is closed. It is for one goroutine.
+// A Writer stores blobs, and pins them against garbage collection until it is closed. It is not safe for concurrent use.
 type Writer struct {
 	store   *Store
 	ctx     context.Context
@@ -27,7 +26,7 @@ type Writer struct {
 	uploads errgroup.Group
 }
 
-// NewWriter begins a piece of work.
+// NewWriter returns a Writer, which the caller must close.
 func (s *Store) NewWriter(ctx context.Context) *Writer {
 	w := &Writer{store: s}
 	w.ctx, w.fail = context.WithCancelCause(ctx)
@@ -35,7 +34,7 @@ func (s *Store) NewWriter(ctx context.Context) *Writer {
 	return w
 }
 
-// Put begins to store, as one pack, those of blobs that the bucket lacks. They must differ from each other.
+// Put starts uploading, as one pack, the blobs that the bucket lacks. The blobs must be distinct.
 func (w *Writer) Put(blobs []db.Blob) error {
 	if w.holder == "" {
 		w.holder = ident.New("save")
@@ -57,7 +56,7 @@ func (w *Writer) Put(blobs []db.Blob) error {
 // Wait returns once all that was put is in the bucket, and indexed.
 func (w *Writer) Wait() error { return w.uploads.Wait() }
 
-// Close ends the work. By then the database must refer to what is to be kept.
+// Close cancels pending uploads and releases the pins. The database must already refer to every blob that is to be kept.
 func (w *Writer) Close() {
 	w.fail(context.Canceled)
 	if _ = w.uploads.Wait(); w.holder != "" {
@@ -81,7 +80,7 @@ func (s *Store) put(ctx context.Context, holder string, blobs []db.Blob) error {
 	return s.db.AddPack(ctx, holder, p, slices.Collect(maps.Keys(others)))
 }
 
-// upload puts a new pack in the bucket, but not in the index. Of no blobs it makes none.
+// upload puts a new pack in the bucket, without indexing it. With no blobs it returns the zero Pack.
 func (s *Store) upload(ctx context.Context, blobs []db.Blob) (db.Pack, error) {
 	if len(blobs) == 0 {
 		return db.Pack{}, nil
@@ -90,7 +89,7 @@ func (s *Store) upload(ctx context.Context, blobs []db.Blob) (db.Pack, error) {
 	if err := s.bucket.Put(ctx, keyPrefix+id, data); err != nil {
 		return db.Pack{}, err
 	}
-	// The next checkpoint reads this one. If there is no room for a copy, it downloads it.
+	// Cache the pack, since the next checkpoint reads it. Without disk space, it is downloaded then.
 	if release, err := s.files.Use(ctx, id, func(path string) error { return writeFile(path, data) }); err == nil {
 		release()
 	}
