@@ -15,7 +15,7 @@ const (
 
 var envName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
-// Check explains to a client why its command could never be started.
+// Check returns a client-facing error if the command could never be started.
 func (c Command) Check() error {
 	if len(c.Args) == 0 || strings.TrimSpace(c.Args[0]) == "" {
 		return fault.BadRequest("The command is blank.")
@@ -32,7 +32,7 @@ func (c Command) Check() error {
 	return CheckEnv(c.Env)
 }
 
-// CheckEnv explains to a client why its variables could never be set.
+// CheckEnv returns a client-facing error if the variables could never be set.
 func CheckEnv(env map[string]string) error {
 	total := 0
 	for name, value := range env {

@@ -86,9 +86,8 @@ func (s *Sandbox) WriteFile(ctx context.Context, name string, content io.Reader,
 	return err
 }
 
-// CreateFile is WriteFile for a new file. If name is taken, it puts a number before its last element, or before
-// its directory if that is no directory. With
-// reuse, a file of the same bytes under one of those names, but for except, will do, and isNew is then false.
+// CreateFile is WriteFile for a new file. If name is taken, the base name gets a numeric prefix; so does the parent, if it is not a
+// directory. With reuse, an identical file under one of those names (other than except) is returned instead, and isNew is false.
 func (s *Sandbox) CreateFile(ctx context.Context, name string, content io.Reader, reuse bool, except ...string) (made string, isNew bool, _ error) {
 	req := wire.Request{Op: wire.Create, Path: layer.Abs(name), Reuse: reuse}
 	for i := 0; reuse && i < len(except); i++ {

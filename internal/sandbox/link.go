@@ -18,26 +18,25 @@ const (
 	muxSYN          = 1
 )
 
-// A link is the connection to a guest, whose end is the sandbox's.
+// A link is the connection to a guest. Closing it ends the sandbox.
 //
-// yamux trusts its peer: it starts a goroutine for each ping, lets it take the
-// ids of our streams, and heeds no deadline within a frame. So a link lets
-// through only what a sound guest sends.
+// yamux trusts its peer: it starts a goroutine for each ping, lets the peer take our stream ids, and has no deadline
+// within a frame. So a link lets through only the frames that a well-behaved guest sends.
 type link struct {
 	io.Writer
-	conn     io.Closer
-	patience time.Duration
+	conn         io.Closer
+	stallTimeout time.Duration
 
-	r     *bufio.Reader
-	left  int64       // of the frame that is being read
-	whole func() bool // says that it has come
+	r         *bufio.Reader
+	left      int64       // unread bytes of the current frame
+	frameDone func() bool // stops the current frame's stall timer
 
 	closing sync.Once
 	err     error
 }
 
-func newLink(conn io.ReadWriteCloser, patience time.Duration) *link {
-	return &link{Writer: conn, conn: conn, patience: patience, r: bufio.NewReader(conn)}
+func newLink(conn io.ReadWriteCloser, stallTimeout time.Duration) *link {
+	return &link{Writer: conn, conn: conn, stallTimeout: stallTimeout, r: bufio.NewReader(conn)}
 }
 
 func (l *link) Read(p []byte) (int, error) {
@@ -48,7 +47,7 @@ func (l *link) Read(p []byte) (int, error) {
 	}
 	n, err := l.r.Read(p[:min(int64(len(p)), l.left)])
 	if l.left -= int64(n); l.left == 0 || err != nil {
-		l.whole()
+		l.frameDone()
 	}
 	return n, err
 }
@@ -65,13 +64,13 @@ func (l *link) nextFrame() error {
 	if l.left = muxHeaderSize; kind == muxData {
 		l.left += int64(binary.BigEndian.Uint32(h[8:]))
 	}
-	l.whole = l.expect()
+	l.frameDone = l.startStallTimer()
 	return nil
 }
 
-// expect begins a step that a sound guest takes at once. Unless done is called in time, the sandbox ends.
-func (l *link) expect() (done func() bool) {
-	return time.AfterFunc(l.patience, func() { _ = l.end(fmt.Errorf("the guest stood still for %s", l.patience)) }).Stop
+// startStallTimer ends the sandbox unless done is called within the stall timeout. It guards steps that a healthy guest completes at once.
+func (l *link) startStallTimer() (done func() bool) {
+	return time.AfterFunc(l.stallTimeout, func() { _ = l.end(fmt.Errorf("the guest stood still for %s", l.stallTimeout)) }).Stop
 }
 
 // end closes the connection, and returns why it was first closed.

@@ -63,10 +63,10 @@ func (c *deafConn) Read(p []byte) (int, error) {
 }
 
 // startWithin tries again if a busy machine has made even the ping late. Any other error fails the test.
-func startWithin(t *testing.T, guest wiretest.Guest, patience time.Duration) (box *sandbox.Sandbox) {
+func startWithin(t *testing.T, guest wiretest.Guest, stallTimeout time.Duration) (box *sandbox.Sandbox) {
 	tb.Eventually(t, "the guest starts", func() bool {
 		var err error
-		if box, err = sandbox.StartWithin(t.Context(), guest, sandbox.Spec{}, patience); err != nil && !strings.Contains(err.Error(), "stood still") {
+		if box, err = sandbox.StartWithin(t.Context(), guest, sandbox.Spec{}, stallTimeout); err != nil && !strings.Contains(err.Error(), "stood still") {
 			t.Fatal(err)
 		}
 		return err == nil
@@ -79,9 +79,9 @@ func TestMisbehavingGuest(t *testing.T) {
 	begun := frame(wire.Message, `{"Size":100,"PID":2}`)
 	neighbour := tb.Start(t, tb.Runtime(t), tb.Must(build.Bare(tb.TempDir(t)))(t))
 	for name, c := range map[string]struct {
-		patience time.Duration
-		cause    string
-		guest    wiretest.Guest
+		stallTimeout time.Duration
+		cause        string
+		guest        wiretest.Guest
 	}{
 		"garbage":               {ample, "header", below([]byte("Segmentation fault\n"))},
 		"endless pings":         {ample, "header", below(muxHeader(ping, syn, 0, 0))},
@@ -115,7 +115,7 @@ func TestMisbehavingGuest(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			defer watch(t, neighbour)()
 			for _, use := range uses {
-				box := startWithin(t, c.guest, c.patience)
+				box := startWithin(t, c.guest, c.stallTimeout)
 				stop := serveGateway(box)
 				if err := use(t.Context(), t, box); !errors.Is(err, sandbox.ErrLost) || !ended(box) {
 					t.Errorf("got %v, want a sandbox that is lost", err)

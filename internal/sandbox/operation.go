@@ -30,12 +30,12 @@ type operation struct {
 
 // begin sends a request. When ctx ends, the operation is abandoned.
 func (s *Sandbox) begin(ctx context.Context, req wire.Request) (*operation, error) {
-	defer s.link.expect()()
+	defer s.link.startStallTimer()()
 	s.checkStreams()
 	s.operations.Add(1)
 	stream, err := s.session.Open()
 	if err != nil {
-		return nil, s.lose(err)
+		return nil, s.abort(err)
 	}
 	op := &operation{Conn: wire.NewConn(stream), box: s, stream: stream, ctx: ctx}
 	op.open.Store(true)
@@ -55,39 +55,39 @@ func (op *operation) abandon() {
 	_ = op.stream.Close()
 }
 
-// close lets go of the operation, and waits for the guest to do the same.
+// close abandons the operation, and waits for the guest to close its end.
 func (op *operation) close() {
 	if !op.open.Swap(false) {
 		return
 	}
 	defer op.box.operations.Add(-1)
-	defer op.box.link.expect()()
+	defer op.box.link.startStallTimer()()
 	op.unwatch()
 	op.abandon()
 	_, _ = io.Copy(io.Discard, op.stream)
 }
 
-// broken explains a stream that failed. Unless it was abandoned, the sandbox is lost.
+// broken returns the error for a failed stream. Unless the operation was cancelled, it ends the sandbox.
 func (op *operation) broken(err error) error {
 	if op.ctx.Err() != nil {
 		return context.Cause(op.ctx)
 	}
-	return op.box.lose(err)
+	return op.box.abort(err)
 }
 
-// send writes a frame, which the guest must take at once.
+// send writes a frame, which the guest must accept within the stall timeout.
 func (op *operation) send(kind wire.Kind, payload []byte) error {
-	defer op.box.link.expect()()
+	defer op.box.link.startStallTimer()()
 	return op.Send(kind, payload)
 }
 
-// receive reads a frame, which the guest must send at once.
+// receive reads a frame, which the guest must send within the stall timeout.
 func (op *operation) receive() (wire.Kind, []byte, error) {
-	defer op.box.link.expect()()
+	defer op.box.link.startStallTimer()()
 	return op.Receive()
 }
 
-// reply returns a reply that is due now.
+// reply reads a reply, which the guest must send at once.
 func (op *operation) reply() (wire.Reply, error) { return op.relay(op.receive, nil, nil) }
 
 // relay returns the next reply, and writes the frames before it to data and

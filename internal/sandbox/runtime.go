@@ -1,8 +1,8 @@
-// Package sandbox runs processes and moves files in an isolated filesystem.
+// Package sandbox runs processes and moves files in an isolated filesystem. Its subpackages own the rest of a sandbox's life: runtimes, limits, the
+// gateway and the fleet. The area may import cluster, storage and base, and knows nothing of agents, accounts or the API.
 //
-// A [Runtime] only starts a root filesystem with the guest in it. Everything
-// else goes through the guest, so paths and links are resolved inside, and all
-// runtimes behave alike. Nothing that the guest says is trusted.
+// A [Runtime] only starts a root filesystem with the guest (berth's init process) in it. Everything else goes through the guest, so paths and links
+// are resolved inside, and all runtimes behave alike. Nothing that the guest sends is trusted.
 package sandbox
 
 import (
@@ -27,7 +27,7 @@ const (
 
 	GatewayURL = "http://" + wire.GatewayAddr
 	RelayPath  = "/relay" // below GatewayURL, for the browser's tools
-	CallsPath  = "/calls" // likewise, for the client's
+	CallsPath  = "/calls" // below GatewayURL, for the client's tools
 )
 
 // A Runtime isolates sandboxes. Package sandboxtest holds the full contract.
@@ -53,14 +53,13 @@ type Spec struct {
 	HostUsr bool
 	// Env is the environment of every process.
 	Env map[string]string
-	// MaxProcesses, unless it is zero, is their RLIMIT_NPROC. The guest sets it: gVisor would crash at one of the host's.
+	// MaxProcesses, unless it is zero, is the processes' RLIMIT_NPROC. The guest sets it, because gVisor would crash on reaching a host rlimit.
 	MaxProcesses uint64
-	// Launch, if set, starts the process from which all of the sandbox's descend, within its limits.
+	// Launch, if set, starts the sandbox's root process under its resource limits.
 	Launch func(*exec.Cmd) error
 }
 
-// StartProcess is how a runtime starts that process. The calling goroutine must
-// be locked to a thread that ends with it.
+// StartProcess starts the sandbox's root process for a runtime. The calling goroutine must be locked to a thread that ends with it.
 func (s Spec) StartProcess(cmd *exec.Cmd) error {
 	if s.Launch == nil {
 		return cmd.Start()
@@ -74,8 +73,7 @@ func Upper(dir string) string { return filepath.Join(dir, "upper") }
 // State returns where the sandbox in dir has its [StateDir].
 func State(dir string) string { return filepath.Join(dir, "state") }
 
-// DirtyMark returns a file that says that the sandbox in dir may have files which no checkpoint has.
-// It was last modified when some were last saved.
+// DirtyMark returns the path of a file that exists while the sandbox in dir may have unsaved files. Its mtime is the time of the last save.
 func DirtyMark(dir string) string { return filepath.Join(dir, "dirty") }
 
 // Work returns where a runtime keeps what the sandbox in dir needs only while it runs.

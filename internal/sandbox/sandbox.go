@@ -18,8 +18,8 @@ import (
 var ErrLost = fault.Failed.New("sandbox_lost", "The sandbox stopped unexpectedly. Its files are kept.")
 
 const (
-	// patience is how long a guest may take over a step that it should take at once.
-	patience = time.Minute
+	// stallTimeout is how long a guest may take over a step that should be immediate.
+	stallTimeout = time.Minute
 	// maxStreams is twice what the gateway serves and yamux queues for it.
 	maxStreams = 1024
 )
@@ -39,15 +39,15 @@ type Sandbox struct {
 
 // Start starts a sandbox and waits for its guest to answer.
 func Start(ctx context.Context, rt Runtime, spec Spec) (*Sandbox, error) {
-	return start(ctx, rt, spec, patience)
+	return start(ctx, rt, spec, stallTimeout)
 }
 
-func start(ctx context.Context, rt Runtime, spec Spec, patience time.Duration) (*Sandbox, error) {
+func start(ctx context.Context, rt Runtime, spec Spec, stallTimeout time.Duration) (*Sandbox, error) {
 	conn, err := rt.Start(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{link: newLink(conn, patience), env: spec.Env, drainTimeout: patience / 12}
+	s := &Sandbox{link: newLink(conn, stallTimeout), env: spec.Env, drainTimeout: stallTimeout / 12}
 	if s.session, err = yamux.Client(s.link, wire.MuxConfig()); err != nil {
 		return nil, s.link.end(err)
 	}
@@ -67,8 +67,7 @@ func (s *Sandbox) ping(ctx context.Context, maxProcesses uint64) error {
 	return err
 }
 
-// Freeze holds the sandbox's processes still until thaw is called. It does
-// what it can: a guest that is dead or slow is no reason to lose the files.
+// Freeze pauses the sandbox's processes until thaw is called. It is best effort, so that a dead or slow guest cannot prevent a save.
 func (s *Sandbox) Freeze(ctx context.Context) (thaw func()) {
 	op, err := s.begin(ctx, wire.Request{Op: wire.Freeze})
 	if err != nil {
@@ -103,8 +102,8 @@ func (s *Sandbox) Close() error {
 	return s.link.Close()
 }
 
-// lose ends a sandbox whose guest has broken the protocol.
-func (s *Sandbox) lose(cause error) error {
+// abort ends a sandbox whose guest has broken the protocol, and returns [ErrLost].
+func (s *Sandbox) abort(cause error) error {
 	if !s.session.IsClosed() {
 		_ = s.link.end(fmt.Errorf("talk to the guest: %w", cause)) // Close reports it.
 	}
@@ -116,6 +115,6 @@ func (s *Sandbox) lose(cause error) error {
 // 256 KiB until both ends have closed it.
 func (s *Sandbox) checkStreams() {
 	if s.session.NumStreams()-int(s.operations.Load()) > maxStreams {
-		_ = s.lose(fmt.Errorf("it keeps over %d connections open", maxStreams))
+		_ = s.abort(fmt.Errorf("it keeps over %d connections open", maxStreams))
 	}
 }

@@ -9,42 +9,42 @@ import (
 	"github.com/berth/berth/internal/base/fault"
 )
 
-// errNoRoom is the error of a start that nobody waits for, when every place is taken.
+// errNoRoom is the error of a background start, which does not queue, when the server is at capacity.
 var errNoRoom = fault.Busy.New("busy", "All of the server's sandboxes are live.")
 
-// admit gives s, which is starting, a place among the live. It waits for one until deadline, or with a zero one not at all.
-// share is how many the tenant may have; zero is no limit.
-func (f *Fleet) admit(ctx context.Context, s *slot, tenant string, share int64, deadline time.Time) error {
+// admit reserves capacity for s, which is starting. It queues until deadline, or not at all if that is zero. tenantLimit
+// is how many live sandboxes the tenant may have; zero is no limit.
+func (f *Fleet) admit(ctx context.Context, s *slot, tenant string, tenantLimit int64, deadline time.Time) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if s.placed {
+	if s.admitted {
 		return nil
 	}
-	if err := f.awaitShareLocked(ctx, s, tenant, share, deadline); err != nil {
+	if err := f.awaitTenantLimitLocked(ctx, s, tenant, tenantLimit, deadline); err != nil {
 		return err
 	}
 	s.tenant = tenant
-	if err := f.awaitPlaceLocked(ctx, s, deadline); err != nil {
+	if err := f.awaitCapacityLocked(ctx, s, deadline); err != nil {
 		return err
 	}
-	s.placed = true
-	f.placed++
+	s.admitted = true
+	f.admitted++
 	return nil
 }
 
-// awaitShareLocked waits until a tenant is below its limit. It parks one of that tenant's own sandboxes if need be.
-func (f *Fleet) awaitShareLocked(ctx context.Context, s *slot, tenant string, share int64, deadline time.Time) error {
-	if share == 0 {
+// awaitTenantLimitLocked waits until a tenant is below its limit, parking one of the tenant's own sandboxes if needed.
+func (f *Fleet) awaitTenantLimitLocked(ctx context.Context, s *slot, tenant string, tenantLimit int64, deadline time.Time) error {
+	if tenantLimit == 0 {
 		return nil
 	}
-	full := fault.Busy.New("sandbox_limit", "This tenant is at its limit of %d live sandboxes, and all are at work. Try again shortly.", share)
+	full := fault.Busy.New("sandbox_limit", "This tenant is at its limit of %d live sandboxes, and all are at work. Try again shortly.", tenantLimit)
 	ctx, cancel := context.WithDeadlineCause(ctx, deadline, full)
 	defer cancel()
 	if s.spare != nil {
-		share-- // The last place is for real work.
+		tenantLimit-- // A spare must not take the tenant's last live sandbox from real work.
 	}
 	own := func(other *slot) bool { return other.tenant == tenant }
-	for int64(f.countLocked(own)) >= share {
+	for int64(f.countLocked(own)) >= tenantLimit {
 		switch {
 		case f.closed:
 			return f.Refusal()
@@ -54,20 +54,20 @@ func (f *Fleet) awaitShareLocked(ctx context.Context, s *slot, tenant string, sh
 			return full
 		}
 		f.freeLocked(1, own)
-		_ = f.waitLocked(ctx, &f.room) // The next round sees why.
+		_ = f.waitLocked(ctx, &f.room) // The next iteration handles the error.
 	}
 	return nil
 }
 
-// awaitPlaceLocked waits, in the order of arrival, until one more sandbox may be live.
-func (f *Fleet) awaitPlaceLocked(ctx context.Context, s *slot, deadline time.Time) error {
+// awaitCapacityLocked waits, in order of arrival, until one more sandbox may be live.
+func (f *Fleet) awaitCapacityLocked(ctx context.Context, s *slot, deadline time.Time) error {
 	busy := fault.Busy.New("busy", "All %d of the server's sandboxes are at work. Try again shortly.", f.cfg.MaxLive)
-	switch lacking := f.lackingLocked() + 1; {
-	case lacking <= 0:
+	switch shortfall := f.shortfallLocked() + 1; {
+	case shortfall <= 0:
 		return nil
 	case deadline.IsZero():
 		return errNoRoom
-	case lacking-f.countLocked((*slot).soonIdle) > f.cfg.MaxQueue:
+	case shortfall-f.countLocked((*slot).soonIdle) > f.cfg.MaxQueue:
 		return busy
 	}
 	ctx, cancel := context.WithDeadlineCause(ctx, deadline, busy)
@@ -78,7 +78,7 @@ func (f *Fleet) awaitPlaceLocked(ctx context.Context, s *slot, deadline time.Tim
 		f.room.notify()
 	}()
 	f.makeRoomLocked()
-	for f.queue[0] != s || f.placed >= f.cfg.MaxLive {
+	for f.queue[0] != s || f.admitted >= f.cfg.MaxLive {
 		if f.closed {
 			return f.Refusal()
 		}
@@ -89,33 +89,33 @@ func (f *Fleet) awaitPlaceLocked(ctx context.Context, s *slot, deadline time.Tim
 	return nil
 }
 
-// lackingLocked returns how many more places the queue needs than are free.
-func (f *Fleet) lackingLocked() int { return f.placed + len(f.queue) - f.cfg.MaxLive }
+// shortfallLocked returns by how many the admitted and queued sandboxes exceed MaxLive.
+func (f *Fleet) shortfallLocked() int { return f.admitted + len(f.queue) - f.cfg.MaxLive }
 
-// leaveLocked takes from s its place and its share.
-func (f *Fleet) leaveLocked(s *slot) {
-	if s.placed {
-		f.placed--
+// releaseCapacityLocked stops counting s towards MaxLive and its tenant's limit.
+func (f *Fleet) releaseCapacityLocked(s *slot) {
+	if s.admitted {
+		f.admitted--
 	}
-	s.placed, s.tenant = false, ""
+	s.admitted, s.tenant = false, ""
 	f.room.notify()
 }
 
-// makeRoomLocked has a place freed for each sandbox in the queue, as far as that can be done now.
+// makeRoomLocked starts freeing capacity for the queued sandboxes, as far as is possible now.
 func (f *Fleet) makeRoomLocked() {
 	f.room.notify()
-	if lacking := f.lackingLocked(); lacking > 0 {
-		f.freeLocked(lacking, func(*slot) bool { return true })
+	if shortfall := f.shortfallLocked(); shortfall > 0 {
+		f.freeLocked(shortfall, func(*slot) bool { return true })
 	}
 }
 
-// freeLocked sees that n sandboxes, among some, are giving up their places. Spares go first, then
-// those that have been idle longest, and then those that are only warming up.
+// freeLocked ensures that n of the sandboxes that match among are being parked. Spares go first, then the longest idle,
+// then those that are only warming up.
 func (f *Fleet) freeLocked(n int, among func(*slot) bool) {
 	var candidates []*slot
 	for _, s := range f.slots {
 		switch {
-		case !s.placed || !among(s):
+		case !s.admitted || !among(s):
 		case len(s.leases) == 1 && s.leasedFor(parking):
 			n--
 		case s.idle(), len(s.leases) == 1 && s.leasedFor(WarmUp):
@@ -133,7 +133,7 @@ func (f *Fleet) freeLocked(n int, among func(*slot) bool) {
 		if s.idle() {
 			f.parkLocked(s)
 		} else {
-			s.leases[0].cancel(ErrCancelled) // Its release brings us back here.
+			s.leases[0].cancel(ErrCancelled) // Releasing that lease calls makeRoomLocked again.
 		}
 	}
 }
@@ -151,12 +151,12 @@ func (f *Fleet) countLocked(matches func(*slot) bool) (n int) {
 func (f *Fleet) Count() (live, waiting int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.placed, len(f.queue)
+	return f.admitted, len(f.queue)
 }
 
-// Room returns how many more sandboxes could be live, with none parked but spares.
+// Room returns how many more sandboxes could be live without parking any but spares.
 func (f *Fleet) Room() int {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.countLocked(func(s *slot) bool { return s.spare != nil && s.placed }) - f.lackingLocked()
+	return f.countLocked(func(s *slot) bool { return s.spare != nil && s.admitted }) - f.shortfallLocked()
 }

@@ -1,9 +1,7 @@
-// Package fleet owns a server's sandboxes: nothing else starts, saves, parks or deletes one.
-// It knows no CLI and no chat.
+// Package fleet owns a server's sandboxes: nothing else starts, saves, parks or deletes one. It knows nothing of CLIs or chats.
 //
-// Whoever needs a sandbox takes a [Lease] on it, for a [Purpose]. One table says which purposes
-// may overlap and which give way. A sandbox with no lease is idle, and is parked after a while,
-// or when another needs its place. The states that it goes through are in slot.go.
+// A caller takes a [Lease] on a sandbox for a [Purpose]; rulesOf says which purposes overlap, wait or cancel each other. A sandbox with no lease is
+// idle, and is parked (stopped, with its files saved) after a while or to free capacity. Its head is its latest checkpoint. slot.go has its states.
 package fleet
 
 import (
@@ -41,14 +39,14 @@ type Config struct {
 	Gateway   *gateway.Gateway
 	Trash     *layer.Trash
 	Ownership cluster.Ownership
-	Limits    *limit.Keeper
+	Limits    *limit.Manager
 	Metrics   *metrics.Metrics
 
 	IdleTime     time.Duration // after which a sandbox is parked
 	MaxLive      int           // sandboxes at once
-	MaxQueue     int           // that may wait for a place
+	MaxQueue     int           // sandboxes that may wait for capacity
 	QueueTimeout time.Duration
-	// TenantLive returns how many the tenant of ctx may have live. Zero is no limit.
+	// TenantLive returns how many live sandboxes the tenant of ctx may have. Zero is no limit.
 	TenantLive func(ctx context.Context) (int64, error)
 	PoolMemory int64 // the most that spares may hold together, in bytes; zero turns the pool off
 }
@@ -57,15 +55,15 @@ type Config struct {
 type Fleet struct {
 	cfg        Config
 	machine    *machine
-	host       host // the machine, but in tests
+	host       host // machine, except in tests
 	background sync.WaitGroup
 	stopPool   func()
 
 	mu       sync.Mutex
 	slots    map[string]*slot // of the sandboxes that are live, leased or unsaved
-	placed   int              // slots that have a place among the live
-	queue    []*slot          // that wait for one
-	room     signal           // of any change that may let one have it
+	admitted int              // slots that count towards MaxLive
+	queue    []*slot          // slots that wait for capacity
+	room     signal           // notified when capacity may have become free
 	pool     pool
 	draining bool
 	closed   bool
@@ -82,8 +80,8 @@ func Open(ctx context.Context, cfg Config) (*Fleet, error) {
 	return f, nil
 }
 
-// Resume takes up the directories that the last server left, and saves those that it could not.
-// It deletes the sandboxes that nothing refers to, so no other server may share the database.
+// Resume keeps the sandbox directories of the previous run, and saves those with unsaved files. It deletes unreferenced
+// sandboxes, so no other server may share the database.
 func (f *Fleet) Resume(ctx context.Context) error {
 	defer f.cfg.Snapshots.Tidy()
 	if err := f.cfg.DB.PruneSandboxes(ctx, time.Now()); err != nil {
@@ -104,15 +102,17 @@ func (f *Fleet) Resume(ctx context.Context) error {
 	return f.cfg.Trash.Sweep(f.cfg.Dir, keep)
 }
 
-// Clear throws away the directories that the last server left, since other nodes may have had their sandboxes since.
+// Clear discards the sandbox directories of the previous run, because other nodes may have changed those sandboxes since.
 func (f *Fleet) Clear(ctx context.Context) error {
 	defer f.cfg.Snapshots.Tidy()
 	// A sandbox that nothing refers to yet may be one that another node is making.
 	return errors.Join(f.cfg.DB.PruneSandboxes(ctx, time.Now().Add(-time.Hour)), f.cfg.Trash.Sweep(f.cfg.Dir, nil))
 }
 
-// OnStopped has tell called for each instance that a limit has stopped. tell must not wait.
-func (f *Fleet) OnStopped(tell func(id string, stopped *Instance)) { f.machine.stopped.Store(&tell) }
+// OnStopped registers a callback for each instance that a resource limit stops. The callback must not block.
+func (f *Fleet) OnStopped(callback func(id string, stopped *Instance)) {
+	f.machine.stopped.Store(&callback)
+}
 
 // Create makes a parked sandbox for the tenant of ctx, and returns its id.
 func (f *Fleet) Create(ctx context.Context, snap db.Snapshot) (string, error) {
@@ -124,14 +124,14 @@ func newRecord(ctx context.Context, snap db.Snapshot) db.Sandbox {
 	return db.Sandbox{ID: ident.New("sbx"), Tenant: tenant.Of(ctx), SnapshotID: snap.ID, Head: snap.Checkpoint, CreatedAt: db.Now()}
 }
 
-// Discard deletes a sandbox with its processes and files, unless a chat has it, or it is standalone and running.
+// Discard deletes a sandbox with its processes and files, unless a chat uses it, or it is standalone and running.
 func (f *Fleet) Discard(ctx context.Context, id string) error {
 	if deleted, err := f.cfg.DB.DeleteSandbox(ctx, id); !deleted {
 		f.cfg.Snapshots.Tidy()
 		return err
 	}
 	l, err := f.Acquire(ctx, id, Delete)
-	if cluster.IsRedirect(err) { // It has been handed over, so nothing of it is here.
+	if cluster.IsRedirect(err) { // Another node owns it now, so there is nothing to delete here.
 		return nil
 	}
 	if err != nil {
@@ -151,7 +151,7 @@ func (f *Fleet) Peek(id string) *Instance {
 	return nil
 }
 
-// Drain has each sandbox parked as soon as it is idle.
+// Drain makes the fleet park each sandbox as soon as it is idle.
 func (f *Fleet) Drain() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -170,7 +170,7 @@ func (f *Fleet) Draining() bool {
 	return f.draining
 }
 
-// Refusal returns the error for work that a server which is stopping does not take.
+// Refusal returns the error for work that is refused because the server is shutting down.
 func (f *Fleet) Refusal() error { return f.cfg.Ownership.Stopping(ErrClosed) }
 
 // Close parks every sandbox, whether or not it is leased.
@@ -196,6 +196,6 @@ func (f *Fleet) closeSlot(s *slot) {
 	s.state = stopping
 	f.mu.Unlock()
 	f.park(s)
-	f.settle(s)
-	s.disown()
+	f.endStep(s)
+	s.releaseOwnership()
 }

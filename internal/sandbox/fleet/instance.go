@@ -15,7 +15,7 @@ type Instance struct {
 	Link *gateway.Link
 	// HostChanged says that the host's /usr is no longer what the snapshot was made on.
 	HostChanged bool
-	// BreachReported is for those who tell a chat of [Instance.Breach], so that only one does.
+	// BreachReported ensures that [Instance.Breach] is reported to a chat only once.
 	BreachReported atomic.Bool
 
 	guard         *limit.Guard
@@ -23,11 +23,11 @@ type Instance struct {
 
 	mu       sync.Mutex
 	resident Resident
-	early    bool // A warm-up has started the resident, and no turn has had it.
-	used     bool // It began with unsaved files, or more than a warm-up has run in it.
+	early    bool // A warm-up started the resident, and no turn has used it.
+	used     bool // The instance started with unsaved files, or has run more than a warm-up.
 }
 
-// A Resident is a process that stays in a sandbox from one lease to the next.
+// A Resident is a process, such as an agent's CLI, that stays in a sandbox from one lease to the next.
 type Resident interface {
 	// Close ends it, even while it is starting, and waits.
 	Close()
@@ -36,7 +36,7 @@ type Resident interface {
 // Breach returns the limit that the instance has run into, if any. It has then been stopped.
 func (i *Instance) Breach() error { return i.guard.Breach() }
 
-// Resident returns that of a sandbox that has been woken, or nil. From now on, no command closes it.
+// Resident returns the resident of a woken sandbox, or nil. After this call, a [Command] lease no longer closes it.
 func (l *Lease) Resident() Resident {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -68,7 +68,7 @@ func (i *Instance) closeEarlyResident() {
 	}
 }
 
-// markUsed reports whether it had been.
+// markUsed sets i.used, and returns its previous value.
 func (i *Instance) markUsed() (was bool) {
 	i.mu.Lock()
 	defer i.mu.Unlock()

@@ -17,8 +17,8 @@ var (
 	ErrCancelled = fault.Conflict.New("cancelled", "The sandbox was stopped or deleted meanwhile.")
 )
 
-// A Lease is the right to use a sandbox for one purpose. It keeps the sandbox on this node, and
-// from being parked for idleness. A rewind, a stop or a limit can still end its processes.
+// A Lease is the right to use a sandbox for one purpose. It keeps the sandbox on this node, and prevents idle parking. A
+// rewind, a stop or a resource limit can still end the sandbox's processes.
 type Lease struct {
 	// Instance is the sandbox as of the last wake, and nil before that. Only the fleet may close it.
 	*Instance
@@ -51,16 +51,16 @@ func (f *Fleet) Acquire(ctx context.Context, id string, purpose Purpose) (*Lease
 	return l, nil
 }
 
-// Adopt returns a lease to save a sandbox that this node is taking over, for which [Fleet.Acquire] would wait.
+// Adopt returns a lease for saving a sandbox during a takeover from another node, when [Fleet.Acquire] would block.
 func (f *Fleet) Adopt(ctx context.Context, id string) *Lease {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.addLeaseLocked(ctx, f.slotLocked(id), Manage)
 }
 
-// enter puts a new lease in line, unless it yields to one that is there.
+// enter appends a new lease to the sandbox's list, unless its rules refuse it.
 func (f *Fleet) enter(ctx context.Context, id string, purpose Purpose) (*Lease, error) {
-	disown, err := f.cfg.Ownership.Hold(ctx, id)
+	releaseOwnership, err := f.cfg.Ownership.Hold(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -75,11 +75,11 @@ func (f *Fleet) enter(ctx context.Context, id string, purpose Purpose) (*Lease, 
 		err = ErrParked
 	}
 	if err != nil {
-		disown()
+		releaseOwnership()
 		return nil, err
 	}
 	s := f.slotLocked(id)
-	s.own(disown)
+	s.own(releaseOwnership)
 	return f.addLeaseLocked(ctx, s, purpose), nil
 }
 
@@ -99,7 +99,7 @@ func (f *Fleet) addLeaseLocked(ctx context.Context, s *slot, purpose Purpose) *L
 	return l
 }
 
-// await waits until no earlier lease is in l's way. It does not heed the refusal of displaced.
+// await waits until no earlier lease blocks l. A refusal set on displaced, which may be nil, is ignored unless that lease is finishing.
 func (l *Lease) await(ctx context.Context, displaced *Lease) error {
 	ctx, stop := l.within(ctx)
 	defer stop()
@@ -112,8 +112,8 @@ func (l *Lease) await(ctx context.Context, displaced *Lease) error {
 			if earlier.purpose&r.waitsFor == 0 {
 				continue
 			}
-			outwaits := r.patient || earlier == displaced || earlier.purpose&r.cancels != 0
-			if blocked = true; earlier.refusal != nil && (earlier.finishing || !outwaits) {
+			keepsWaiting := r.ignoresRefusal || earlier == displaced || earlier.purpose&r.cancels != 0
+			if blocked = true; earlier.refusal != nil && (earlier.finishing || !keepsWaiting) {
 				return earlier.refusal
 			}
 		}
@@ -127,8 +127,8 @@ func (l *Lease) await(ctx context.Context, displaced *Lease) error {
 	return f.Refusal()
 }
 
-// TakeOver gives l the purpose of another lease on its sandbox, and cancels that one. It returns once that is released.
-// No third lease gets in between, unless the other has been released already.
+// TakeOver cancels another lease on the same sandbox, gives l its purpose, and waits for its release. No third lease gets
+// in between, unless other was already released.
 func (l *Lease) TakeOver(ctx context.Context, other *Lease) error {
 	f, s := l.fleet, l.slot
 	f.mu.Lock()
@@ -156,12 +156,12 @@ func (l *Lease) within(ctx context.Context) (_ context.Context, stop func()) {
 	}
 }
 
-// Refuse has those who would wait for this lease get err instead, since its work will take long.
-// After [Lease.Finish] it means that the work is stuck, and applies to the most patient too.
+// Refuse makes leases that would wait for l fail with err instead, because l's work will take long. After [Lease.Finish]
+// it means that the work is stuck, and applies even to leases that normally ignore refusals.
 func (l *Lease) Refuse(err error) { l.update(func() { l.refusal = err }) }
 
-// Finish says that the work is over, and only its end is still to be recorded. From now on, those
-// who want the sandbox or its place wait for them. So a client that has seen the end is not refused.
+// Finish marks the work as done, with only its result left to record. From now on, requests for the sandbox or its
+// capacity wait for the release, so that a client that has seen the work end is not refused.
 func (l *Lease) Finish() {
 	l.update(func() { l.finishing, l.refusal, l.fixesAccess = true, nil, false })
 }
@@ -173,7 +173,7 @@ func (l *Lease) update(change func()) {
 	l.slot.changed.notify()
 }
 
-// SetAccess sets what a sandbox that has been woken may reach. While a turn runs, the access that it has set stays.
+// SetAccess sets a woken sandbox's network access. It does nothing while another lease's turn has set the access.
 func (l *Lease) SetAccess(access egress.Access) {
 	l.fleet.mu.Lock()
 	defer l.fleet.mu.Unlock()
@@ -200,7 +200,7 @@ func (l *Lease) releaseLocked() {
 	s.leases = slices.Delete(s.leases, i, i+1)
 	s.changed.notify()
 	if len(s.leases) == 0 && !f.closed {
-		f.restLocked(s)
+		f.scheduleParkLocked(s)
 	}
 	f.makeRoomLocked()
 }

@@ -20,17 +20,17 @@ import (
 	"github.com/berth/berth/internal/storage/snapshot"
 )
 
-// A host does the slow work on sandboxes' processes and files, when the fleet says so. Its calls for
-// one sandbox never overlap, but for alive. Tests put one that fails in the place of the [machine].
+// A host does the fleet's slow work on sandbox processes and files. Calls for one sandbox never overlap, except alive.
+// [machine] is the real implementation; tests substitute one that fails.
 type host interface {
 	// start puts a sandbox's files on disk, marks them dirty, and starts it.
 	start(context.Context, db.Sandbox) (*Instance, error)
-	// startIn starts a sandbox that is on no record.
+	// startIn starts a sandbox that has no database record.
 	startIn(_ context.Context, _ db.Snapshot, dir string) (*Instance, error)
-	// warm calls start with the instance at the lowest priority, and returns how much memory it then holds.
+	// warm calls start with the instance at the lowest CPU priority, and returns the instance's memory use afterwards.
 	warm(_ context.Context, _ *Instance, start func() error) (memory int64, _ error)
 	alive(*Instance) bool
-	// stop ends an instance and waits for it. The error says how it had died, if it had.
+	// stop ends an instance and waits for it. If the instance had already died, the error says how.
 	stop(*Instance) error
 	// discard ends running, which may be nil, and throws away the directory.
 	discard(id string, running *Instance) error
@@ -49,11 +49,11 @@ type machine struct {
 	stopped atomic.Pointer[func(id string, stopped *Instance)]
 }
 
-// roomToStart is what a sandbox takes before anything runs in it. With less, overlayfs would mount it read-only.
+// roomToStart is the disk space that an empty sandbox needs. With less, overlayfs would mount it read-only.
 var roomToStart = space.Room{Bytes: 1 << 20, Files: 48}
 
 func (m *machine) start(ctx context.Context, record db.Sandbox) (*Instance, error) {
-	defer m.Disk.Lend(space.Routine, roomToStart)() // It may be starting to have files deleted.
+	defer m.Disk.Lend(space.Routine, roomToStart)() // The user may be starting the sandbox to delete files.
 	snap, err := m.Snapshots.Get(ctx, record.SnapshotID)
 	if err != nil {
 		return nil, err
@@ -117,8 +117,8 @@ func (m *machine) startIn(ctx context.Context, snap db.Snapshot, dir string) (_ 
 		HostChanged: snap.HostUsr != "" && snap.HostUsr != snapshot.HostFingerprint(),
 	}
 	guard.Watch(box, func() {
-		if tell := m.stopped.Load(); tell != nil {
-			(*tell)(id, instance)
+		if callback := m.stopped.Load(); callback != nil {
+			(*callback)(id, instance)
 		}
 	})
 	return instance, nil
@@ -129,7 +129,7 @@ func Spec(snapshots *snapshot.Store, content db.Content, dir string) sandbox.Spe
 	return sandbox.Spec{Dir: dir, Layers: snapshots.Dirs(content), HostUsr: content.HostUsr != "", Env: content.Env}
 }
 
-// warm counts what the processes hold for themselves. Programs' own pages are shared.
+// warm counts only the processes' private memory, since file-backed pages are shared between sandboxes.
 func (*machine) warm(ctx context.Context, i *Instance, start func() error) (memory int64, _ error) {
 	defer i.guard.Yield()()
 	if err := start(); err != nil {
@@ -150,12 +150,12 @@ func (*machine) alive(i *Instance) bool {
 	case <-i.Done():
 		return false
 	default:
-		return i.Breach() == nil // or its next user would be blamed
+		return i.Breach() == nil // Otherwise the next lease would be blamed for the breach.
 	}
 }
 
 func (*machine) stop(i *Instance) error {
-	i.setResident(nil, false) // first, so that it can save its session
+	i.setResident(nil, false) // Close the resident first, so that it can save its session.
 	err := i.Close()
 	i.Link.Close()
 	i.releaseLayers()
@@ -167,7 +167,7 @@ func (*machine) stop(i *Instance) error {
 
 func (m *machine) discard(id string, running *Instance) error {
 	if running != nil {
-		_ = running.Close() // Its resident has nothing worth saving.
+		_ = running.Close() // Kill first: the resident has nothing worth saving.
 		_ = m.stop(running)
 	}
 	defer m.Snapshots.Tidy()

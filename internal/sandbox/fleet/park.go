@@ -13,7 +13,7 @@ const (
 	lastRetry  = time.Minute
 )
 
-// Park cancels a sandbox's turn, and then does as [Lease.Park].
+// Park cancels a sandbox's turn, and then calls [Lease.Park].
 func (f *Fleet) Park(ctx context.Context, id string) error {
 	l, err := f.Acquire(ctx, id, Stop)
 	if err != nil {
@@ -23,7 +23,7 @@ func (f *Fleet) Park(ctx context.Context, id string) error {
 	return l.Park(ctx)
 }
 
-// Park ends the sandbox's processes, whoever else has leased it, and keeps its files.
+// Park ends the sandbox's processes, even if it has other leases, and keeps its files.
 func (l *Lease) Park(ctx context.Context) error {
 	return l.fleet.step(ctx, l.slot, stopping, func() error {
 		l.fleet.park(l.slot)
@@ -31,13 +31,13 @@ func (l *Lease) Park(ctx context.Context) error {
 	})
 }
 
-// restLocked is for a sandbox whose last lease has been released.
-func (f *Fleet) restLocked(s *slot) {
+// scheduleParkLocked runs after a sandbox's last lease is released. It schedules parking or a retry of a failed save, or drops a parked slot.
+func (f *Fleet) scheduleParkLocked(s *slot) {
 	wait := f.cfg.IdleTime
 	switch {
 	case s.state == parked:
 		delete(f.slots, s.id)
-		s.disown()
+		s.releaseOwnership()
 		return
 	case s.state == unsaved:
 		s.retry = min(max(2*s.retry, firstRetry), lastRetry)
@@ -69,7 +69,7 @@ func (f *Fleet) parkLocked(s *slot) {
 	s.state = stopping
 	f.background.Go(func() {
 		defer l.Release()
-		defer f.settle(s)
+		defer f.endStep(s)
 		f.park(s)
 	})
 }
@@ -77,7 +77,7 @@ func (f *Fleet) parkLocked(s *slot) {
 // park ends a sandbox's processes and saves its files, in a step.
 func (f *Fleet) park(s *slot) {
 	if s.spare != nil {
-		_ = f.discard(s) // What is left is tried again, or swept at the next start.
+		_ = f.discard(s) // Leftovers are retried, or swept at the next start.
 		return
 	}
 	if _ = f.stop(s); !f.host.dirty(s.id) {
@@ -88,7 +88,8 @@ func (f *Fleet) park(s *slot) {
 	}
 }
 
-// stop ends a sandbox's processes, if it has any, in a step. It keeps its place until that ends. The error says how it had died.
+// stop ends a sandbox's processes, if any. It runs in a step, and the sandbox keeps its capacity until the step ends. If
+// the instance had already died, the error says how.
 func (f *Fleet) stop(s *slot) error {
 	if s.instance == nil {
 		return nil
@@ -106,7 +107,7 @@ func (f *Fleet) discard(s *slot) error {
 	return f.host.discard(s.id, s.instance)
 }
 
-// Evict removes the directory of a sandbox that this node is giving up, and so has no lease on. If that cannot be saved, it stays.
+// Evict saves and removes the directory of an unleased sandbox that this node is giving up. If the save fails, the directory stays.
 func (f *Fleet) Evict(ctx context.Context, id string) error {
 	dir := f.machine.dir(id)
 	if filepath.Dir(dir) != filepath.Clean(f.cfg.Dir) || filepath.Base(id) != id {

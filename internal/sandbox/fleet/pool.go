@@ -16,28 +16,28 @@ const (
 	maxOfKind = 4 // spares; a kind gets one more each time that it runs out
 )
 
-// A Kind is a sort of new sandbox. Any spare of it will do for any of one tenant's.
+// A Kind identifies interchangeable new sandboxes: within one tenant, any spare of the kind can serve any request for it.
 type Kind struct {
-	// Key stands for the snapshot, and all that the resident reads only when it starts.
+	// Key identifies the snapshot, and all the configuration that the resident reads only at startup.
 	Key      string
 	Snapshot db.Snapshot
 	// Start, if set, starts the resident of a spare. It returns once that is ready, or the lease is cancelled.
 	Start func(context.Context, *Lease) error
-	// Rare says that the sandbox may well be the only one of its kind, so spares wait for a second.
+	// Rare delays starting spares until the kind is requested a second time.
 	Rare bool
 }
 
 type kind struct {
 	Kind
 	tenant string
-	spares []*slot // that are ready, oldest first
+	spares []*slot // ready spares, oldest first
 	want   int
-	due    int  // how many are still to be started
-	served bool // It has given out a spare.
-	tooBig bool // One spare of it is more than the whole budget.
+	due    int  // spares still to be started
+	served bool // A spare of this kind has been handed out.
+	tooBig bool // One spare exceeds the pool's whole memory budget.
 }
 
-// A spare is what a slot has in place of a stored record.
+// A spare is a prestarted sandbox whose record is not in the database yet.
 type spare struct {
 	record db.Sandbox
 	memory int64
@@ -46,7 +46,7 @@ type spare struct {
 // pool is guarded by Fleet.mu.
 type pool struct {
 	kinds    []*kind // the most recently used first
-	wanted   signal  // of a spare that is due
+	wanted   signal  // notified when a spare is due
 	lastTurn time.Time
 }
 
@@ -56,7 +56,7 @@ func (p *pool) remove(s *slot) {
 	}
 }
 
-// CreateWarm is [Fleet.Create], but takes a spare if one is ready. Either way it has the kind refilled.
+// CreateWarm is [Fleet.Create], but takes a spare if one is ready. Either way it schedules a refill of the kind.
 func (f *Fleet) CreateWarm(ctx context.Context, wanted Kind) (string, error) {
 	id, err := f.takeSpare(ctx, wanted)
 	if f.cfg.Metrics.PoolTake(id != ""); id != "" || err != nil {
@@ -65,7 +65,7 @@ func (f *Fleet) CreateWarm(ctx context.Context, wanted Kind) (string, error) {
 	return f.Create(ctx, wanted.Snapshot)
 }
 
-// takeSpare puts a spare on record, and returns its id; or "" if there is none.
+// takeSpare stores the record of a ready spare and returns its id, or "" if there is none.
 func (f *Fleet) takeSpare(ctx context.Context, wanted Kind) (id string, _ error) {
 	l := f.pop(ctx, wanted)
 	if l == nil {
@@ -125,7 +125,7 @@ func (f *Fleet) pop(ctx context.Context, wanted Kind) (l *Lease) {
 	return l
 }
 
-// Spares returns how many are ready, and how many are still to be started.
+// Spares returns how many spares are ready, and how many are still to be started.
 func (f *Fleet) Spares() (ready, starting int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

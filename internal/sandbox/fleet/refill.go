@@ -17,14 +17,14 @@ import (
 
 const (
 	pollInterval = 50 * time.Millisecond
-	// calmPolls is how many in a row must find nothing in the way. A chat's first message often follows it at once.
-	calmPolls = 3
-	// headStart is the time that a turn takes, at most, to get to its first text.
-	headStart   = 3 * time.Second
-	maxLullWait = 10 * time.Second
+	// idlePolls is how many polls in a row must find spare CPU. One is too few: a chat's first message often follows its creation at once.
+	idlePolls = 3
+	// turnStartup is the longest that a turn is expected to take to its first text.
+	turnStartup = 3 * time.Second
+	maxIdleWait = 10 * time.Second
 )
 
-// openPool has spares started in the background, until f.stopPool is called.
+// openPool starts spares in the background until f.stopPool is called.
 func (f *Fleet) openPool(ctx context.Context) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var refilling sync.WaitGroup
@@ -38,15 +38,15 @@ func (f *Fleet) openPool(ctx context.Context) {
 // refill starts spares one at a time, the most recently used kind first, until ctx ends.
 func (f *Fleet) refill(ctx context.Context) {
 	for f.nextDue(ctx) != nil {
-		f.awaitLull(ctx)
+		f.awaitIdleCPU(ctx)
 		k := f.nextDue(ctx)
 		if k == nil {
 			return
 		}
 		if err := f.startSpare(tenant.With(ctx, k.tenant), k); err != nil {
-			slog.Debug("cannot start a spare", "code", fault.Code(err)) // A chat of that kind is told the cause.
+			slog.Debug("cannot start a spare", "code", fault.Code(err)) // A chat of this kind gets the full error from its own start.
 			f.mu.Lock()
-			k.due = 0 // until it is asked for again
+			k.due = 0 // Do not retry until the kind is requested again.
 			f.mu.Unlock()
 		}
 	}
@@ -65,12 +65,12 @@ func (f *Fleet) nextDue(ctx context.Context) *kind {
 	return nil
 }
 
-// awaitLull waits until starting a resident would slow no turn: none runs or warms up, or a core is idle, or
-// two while a turn has its head start. A machine that is never so calm still gets a spare now and then.
-func (f *Fleet) awaitLull(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, maxLullWait)
+// awaitIdleCPU waits until starting a resident would not slow a turn: no turn or warm-up is running, or a core is idle
+// (two cores during a turn's startup). It gives up after maxIdleWait, so that a busy machine still gets spares.
+func (f *Fleet) awaitIdleCPU(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, maxIdleWait)
 	defer cancel()
-	for calm := 0; calm < calmPolls; calm++ {
+	for polls := 0; polls < idlePolls; polls++ {
 		select {
 		case <-time.After(pollInterval):
 		case <-ctx.Done():
@@ -79,8 +79,8 @@ func (f *Fleet) awaitLull(ctx context.Context) {
 		f.mu.Lock()
 		working, began := f.countLocked(func(s *slot) bool { return s.leasedFor(Turn | WarmUp) }), f.pool.lastTurn
 		f.mu.Unlock()
-		if idle := idleCores(); working > 0 && (idle < 1 || idle < 2 && time.Since(began) < headStart) {
-			calm = -1
+		if idle := idleCores(); working > 0 && (idle < 1 || idle < 2 && time.Since(began) < turnStartup) {
+			polls = -1
 		}
 	}
 }
@@ -93,8 +93,8 @@ func idleCores() int {
 	return runtime.NumCPU() - runnable + 1
 }
 
-// startSpare adds one to a kind, if there is room for it: among the live, on the disk and in the pool.
-// A spare is on no record, so it keeps no snapshot from being deleted.
+// startSpare adds a spare to a kind, if live capacity, disk space and pool memory allow. A spare has no database record,
+// so it does not prevent the deletion of its snapshot.
 func (f *Fleet) startSpare(ctx context.Context, k *kind) error {
 	if f.cfg.Disk.Level().Short() || f.Draining() {
 		return errNoRoom
@@ -132,7 +132,7 @@ func (f *Fleet) startSpare(ctx context.Context, k *kind) error {
 	return nil
 }
 
-// fitLocked keeps the spares within their memory, at the cost of the kinds that were used longest ago.
+// fitLocked discards spares until the pool is within PoolMemory, favouring the most recently used kinds.
 func (f *Fleet) fitLocked() {
 	room := f.cfg.PoolMemory
 	for _, k := range f.pool.kinds {

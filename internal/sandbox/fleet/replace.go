@@ -11,15 +11,15 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// A Replacement gives a sandbox other files.
+// A Replacement describes how [Lease.Replace] swaps a sandbox's files.
 type Replacement struct {
-	// Record gives the sandbox another head and epoch. left has the files that it leaves.
+	// Record stores the sandbox's new head and epoch. left is a snapshot of the files being replaced.
 	Record func(left db.Snapshot) error
-	// DiscardUnsaved goes on if those cannot be saved. left then has the last that were.
+	// DiscardUnsaved continues even if the current files cannot be saved. left is then the last saved state.
 	DiscardUnsaved bool
 }
 
-// Replace ends the sandbox's processes, and replaces its files. If the lease has woken it, it starts again in the same place.
+// Replace ends the sandbox's processes and replaces its files. If this lease had woken the sandbox, it restarts without queueing for capacity.
 func (l *Lease) Replace(ctx context.Context, r Replacement) error {
 	f, s := l.fleet, l.slot
 	save := func(ctx context.Context) error {
@@ -30,10 +30,10 @@ func (l *Lease) Replace(ctx context.Context, r Replacement) error {
 	}
 	return f.step(ctx, s, stopping, func() error {
 		if s.instance != nil {
-			if err := save(ctx); err != nil { // while a refusal still costs nothing
+			if err := save(ctx); err != nil { // Save before stopping, so that a failure leaves the sandbox running.
 				return err
 			}
-			_ = f.stop(s) // It has logged how.
+			_ = f.stop(s) // stop has logged the error.
 		}
 		ctx := context.WithoutCancel(ctx)
 		var left db.Snapshot
@@ -60,7 +60,7 @@ func (l *Lease) Replace(ctx context.Context, r Replacement) error {
 	})
 }
 
-// Unsaved turns the error of a save, unless it is nil, into the refusal to replace those files.
+// Unsaved converts a failed save into the client-facing error that refuses to replace the files. It returns nil for nil.
 func Unsaved(err error) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err

@@ -18,9 +18,9 @@ import (
 // saveOptions say how a sandbox's head is brought up to date.
 type saveOptions struct {
 	overLimit bool     // Files that are over the disk limit are saved too, so that they are not lost.
-	measure   bool     // The disk that it uses is measured, if that is quick, and not estimated.
-	durable   bool     // at once, and not only with the snapshot that is stored next
-	paths     []string // if set, all that is saved; they are below the writable layer
+	measure   bool     // Measure disk use instead of estimating it, if that is quick.
+	durable   bool     // Sync the head now, rather than with the next stored snapshot.
+	paths     []string // If set, save only these paths, relative to the writable layer.
 }
 
 func (m *machine) save(ctx context.Context, id string, running *Instance, opts saveOptions) error {
@@ -36,7 +36,7 @@ func (m *machine) save(ctx context.Context, id string, running *Instance, opts s
 	}
 	dir := m.dir(id)
 	source := checkpoint.Source{Dir: sandbox.Upper(dir), Previous: record.Head}
-	if running != nil { // Its directory is its files, whatever has become of the stamp.
+	if running != nil { // A running sandbox's directory is current, whatever its stamp says.
 		source.Freeze = func() func() { return running.Freeze(ctx) }
 	} else if boot, err := m.stampedBoot(record); boot == "" {
 		return err
@@ -46,7 +46,7 @@ func (m *machine) save(ctx context.Context, id string, running *Instance, opts s
 		if head == record.Head && !opts.durable {
 			return nil
 		}
-		if running != nil { // It may have grown since.
+		if running != nil { // The sandbox may have grown during the save.
 			if err := m.checkDisk(id, running, opts); err != nil {
 				return err
 			}
@@ -73,7 +73,7 @@ func (m *machine) checkDisk(id string, running *Instance, opts saveOptions) (err
 	} else {
 		err = m.Limits.CheckParked(m.dir(id))
 	}
-	// A client's file may be among those that have just been dropped.
+	// A save of specific paths must fail if files were just dropped: the client's file may be among them.
 	if opts.overLimit && fault.Code(err) == "disk_limit" && (opts.paths == nil || !errors.Is(err, limit.ErrDropped)) {
 		return nil
 	}

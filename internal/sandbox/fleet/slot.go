@@ -17,12 +17,12 @@ import (
 //
 // Starting, saving and stopping are steps: each belongs to one goroutine, and the others wait for its end.
 // A sandbox with no processes can be saved too. A live one may have died, which its next wake finds out.
-// A spare is a live one that is not yet on record.
+// A spare is a live one with no database record yet.
 type state int
 
 const (
 	parked  state = iota // no processes, and its head has all its files
-	unsaved              // no processes, and its directory may have more: that is kept, and the save is tried again
+	unsaved              // no processes, but its directory may be newer than its head; the save is retried
 	live
 	starting
 	saving
@@ -31,20 +31,20 @@ const (
 
 func (s state) busy() bool { return s >= starting }
 
-// A slot is all that is in memory of one sandbox. Its fields are guarded by Fleet.mu. Only a
-// step changes instance and spare, so a step may read those without the lock.
+// A slot is the in-memory state of one sandbox. Its fields are guarded by Fleet.mu. Only a step changes instance and
+// spare, so a step may read those without the lock.
 type slot struct {
 	id       string
 	state    state
 	leases   []*Lease // granted or waiting, oldest first
-	changed  signal   // of the state, or of a lease
+	changed  signal   // notified when the state or a lease changes
 	instance *Instance
 	spare    *spare
 	isBuild  bool
 
-	placed  bool   // It counts towards MaxLive.
-	tenant  string // towards whose limit it counts, if anyone's
-	release func() // ends the hold that keeps it on this node
+	admitted bool   // It counts towards MaxLive.
+	tenant   string // the tenant whose limit it counts towards, if any
+	release  func() // releases this node's ownership of the sandbox
 
 	timer     *time.Timer // runs while it has no lease
 	idleSince time.Time
@@ -58,7 +58,7 @@ func (f *Fleet) slotLocked(id string) *slot {
 	return f.slots[id]
 }
 
-// own keeps one hold on the sandbox, and releases any other.
+// own keeps the first ownership reference to the sandbox, and releases any later one.
 func (s *slot) own(release func()) {
 	if s.release == nil {
 		s.release = release
@@ -67,7 +67,7 @@ func (s *slot) own(release func()) {
 	}
 }
 
-func (s *slot) disown() {
+func (s *slot) releaseOwnership() {
 	if s.release != nil {
 		s.release()
 	}
@@ -79,9 +79,9 @@ func (s *slot) leasedFor(purposes Purpose) bool {
 
 func (s *slot) idle() bool { return s.state == live && len(s.leases) == 0 }
 
-// soonIdle reports whether s has a place, and no work that needs it for long.
+// soonIdle reports whether s is admitted and has only brief or finishing leases.
 func (s *slot) soonIdle() bool {
-	return s.placed && !slices.ContainsFunc(s.leases, func(l *Lease) bool { return !l.finishing && !rulesOf[l.purpose].brief })
+	return s.admitted && !slices.ContainsFunc(s.leases, func(l *Lease) bool { return !l.finishing && !rulesOf[l.purpose].brief })
 }
 
 func (s *slot) stopTimer() {
@@ -91,12 +91,12 @@ func (s *slot) stopTimer() {
 	}
 }
 
-// step waits until s is at rest, and calls do with s in a state of work. The caller has a lease on s.
+// step waits until no other step runs on s, then calls do with s in the state work. The caller must have a lease on s.
 func (f *Fleet) step(ctx context.Context, s *slot, work state, do func() error) error {
 	if err := f.begin(ctx, s, work); err != nil {
 		return err
 	}
-	defer f.settle(s)
+	defer f.endStep(s)
 	return do()
 }
 
@@ -115,8 +115,8 @@ func (f *Fleet) begin(ctx context.Context, s *slot, work state) error {
 	return nil
 }
 
-// settle ends a step. The state follows from what there is, and not from how the step went.
-func (f *Fleet) settle(s *slot) {
+// endStep ends a step. The next state depends on the instance and the files, not on whether the step succeeded.
+func (f *Fleet) endStep(s *slot) {
 	next := parked
 	if s.instance != nil {
 		next = live
@@ -126,19 +126,19 @@ func (f *Fleet) settle(s *slot) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if s.state = next; next != live {
-		f.leaveLocked(s)
+		f.releaseCapacityLocked(s)
 	}
 	s.changed.notify()
 }
 
-// setInstance is for a step.
+// setInstance must run inside a step.
 func (f *Fleet) setInstance(s *slot, instance *Instance) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	s.instance = instance
 }
 
-// A signal wakes all who wait for it. It is guarded by Fleet.mu, and its zero value is ready to use.
+// A signal is a condition variable whose wait can be cancelled. It is guarded by Fleet.mu, and its zero value is ready to use.
 type signal struct{ next chan struct{} }
 
 func (s *signal) notify() {
@@ -148,7 +148,7 @@ func (s *signal) notify() {
 	}
 }
 
-// waitLocked lets go of f.mu until a signal comes, or ctx ends.
+// waitLocked unlocks f.mu until s is notified or ctx ends.
 func (f *Fleet) waitLocked(ctx context.Context, s *signal) error {
 	if s.next == nil {
 		s.next = make(chan struct{})

@@ -15,16 +15,14 @@ import (
 	"github.com/berth/berth/internal/storage/fs/layer"
 )
 
-// A sandbox's directory is not synced: what lasts is its latest checkpoint,
-// its head. The directory can be newer, and is used as long as its stamp shows
-// that the machine has not restarted, the data directory has not been copied,
-// and the sandbox has not been rewound. One that could not be saved is synced
-// after all, and its stamp then holds for any boot.
+// A sandbox's directory is not synced to disk; only its head (its latest checkpoint) is durable. The directory can be newer, and is
+// reused while its stamp file shows that the machine has not rebooted, the data directory has not been copied, and the sandbox has not
+// been rewound. If a save fails, the directory is synced instead, and its stamp becomes valid for any boot.
 
-// anyBoot stands for the boot in the stamp of a directory that has been synced.
+// anyBoot replaces the boot id in the stamp of a synced directory.
 const anyBoot = "synced\n"
 
-// unknownBoot stands for it where the kernel does not say.
+// unknownBoot replaces the boot id when the kernel provides none.
 var unknownBoot = ident.New("unknown")
 
 func bootID() (string, error) {
@@ -47,8 +45,8 @@ func (m *machine) stamp(record db.Sandbox, boot string) (string, error) {
 	return fmt.Sprintln(record.Epoch, info.Sys().(*syscall.Stat_t).Ino, boot), nil
 }
 
-// stampedBoot returns the boot for which a directory's stamp holds: this one, anyBoot, or "" for none.
-// An error means that it is not known, and the directory must be left alone.
+// stampedBoot returns the boot id for which a directory's stamp is valid: the current one, anyBoot, or "" if it is stale.
+// After an error the answer is unknown, and the directory must be left alone.
 func (m *machine) stampedBoot(record db.Sandbox) (string, error) {
 	thisBoot, err1 := bootID()
 	have, err2 := os.ReadFile(m.stampPath(record.ID))
@@ -104,7 +102,7 @@ func (m *machine) syncDir(ctx context.Context, id string) error {
 	return m.restamp(record, anyBoot, true)
 }
 
-// ensureDir readies a sandbox's directory to be written. It restores it from its head, unless its stamp holds.
+// ensureDir prepares a sandbox's directory for writing. It restores the directory from the head, unless the stamp is valid.
 func (m *machine) ensureDir(ctx context.Context, record db.Sandbox) error {
 	thisBoot, err1 := bootID()
 	boot, err2 := m.stampedBoot(record)
@@ -122,8 +120,8 @@ func (m *machine) ensureDir(ctx context.Context, record db.Sandbox) error {
 		return errors.Join(err, m.Trash.Put(dir))
 	}
 	if record.Head != "" {
-		m.Disk.Relieve()              // Its files may have only just fitted.
-		_ = m.Limits.CheckParked(dir) // If it is over the limit, this gives it the room to run.
+		m.Disk.Relieve()              // The restored files may have only just fitted.
+		_ = m.Limits.CheckParked(dir) // If the sandbox is over its limit, this raises its ceiling so that it can run.
 	}
 	return m.restamp(record, thisBoot, false)
 }

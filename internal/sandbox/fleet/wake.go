@@ -16,11 +16,11 @@ func (l *Lease) Wake(ctx context.Context) error {
 	r, running, stays := rulesOf[l.purpose], s.instance, s.state == live || s.state == saving
 	f.mu.Unlock()
 	if running == nil || !stays || !f.host.alive(running) {
-		deadline := time.Now().Add(f.cfg.QueueTimeout) // from now: another lease may be in the queue for this sandbox
+		deadline := time.Now().Add(f.cfg.QueueTimeout) // Set before the step: another lease may already be queueing for this sandbox.
 		if r.wake == wakeIfRoom {
 			deadline = time.Time{}
 		}
-		// Cancelling the lease ends its waits. It does not end a restore, which whoever has cancelled may need.
+		// Cancelling the lease ends its waits, but not a restore, which the cancelling lease may need.
 		waiting, stop := l.within(ctx)
 		defer stop()
 		err := f.step(waiting, s, starting, func() (err error) {
@@ -45,9 +45,9 @@ func (l *Lease) Wake(ctx context.Context) error {
 	return nil
 }
 
-// start gives s a new instance. One that has died leaves its place to that.
+// start gives s a new instance, which inherits the capacity of a dead one.
 func (f *Fleet) start(ctx, waiting context.Context, s *slot, deadline time.Time) (err error) {
-	_ = f.stop(s) // It has logged how.
+	_ = f.stop(s) // stop has logged the error.
 	var record db.Sandbox
 	if s.spare != nil {
 		record = s.spare.record
@@ -55,11 +55,11 @@ func (f *Fleet) start(ctx, waiting context.Context, s *slot, deadline time.Time)
 		return err
 	}
 	ctx = tenant.With(ctx, record.Tenant)
-	share, err := f.cfg.TenantLive(ctx)
+	tenantLimit, err := f.cfg.TenantLive(ctx)
 	if err != nil {
 		return err
 	}
-	if err := f.admit(waiting, s, record.Tenant, share, deadline); err != nil {
+	if err := f.admit(waiting, s, record.Tenant, tenantLimit, deadline); err != nil {
 		return err
 	}
 	instance, err := f.host.start(ctx, record)

@@ -16,27 +16,26 @@ import (
 // MaxFile is the most bytes of one file that a client sends.
 const MaxFile = 1 << 30
 
-// A client's files are refused before they take a sandbox over its disk limit, since that would stop it.
+// A client's write is refused before it takes a sandbox over its disk limit, which would stop the sandbox.
 const (
-	// checkEvery is how many bytes pass between two checks. A smaller write is always tried: it may be what frees room.
+	// checkEvery is the number of bytes between two checks. A smaller write is always attempted, since it may be what frees space.
 	checkEvery = 2 << 20
-	// roomAhead is what must fit at each check: those bytes, and those still on their way to the sandbox.
+	// roomAhead is what must fit at each check: the bytes until the next one, plus those still in flight to the sandbox.
 	roomAhead = 4 * checkEvery
 )
 
-// A Write is one request's changes to a sandbox's files. Either all of them last, or none.
+// A Write is one request's changes to a sandbox's files. Either all of them are kept, or none.
 type Write struct {
 	lease     *Lease
 	budget    *space.Budget // of the server's disk
 	unchecked int64         // bytes since the sandbox's limit was last checked
 	paths     []string
-	persisted int // of those
+	persisted int // how many of paths are durable
 	undo      []func(context.Context) error
-	old       *space.Spool // what the files that it has replaced held
+	old       *space.Spool // the previous content of replaced files
 }
 
-// Write has change write files in a sandbox that has been woken, and returns once they
-// would outlast a power loss. If either fails, the files are as they were.
+// Write calls change to write files in a woken sandbox, and returns once they are durable. On failure, the files are rolled back.
 func (l *Lease) Write(ctx context.Context, change func(*Write) error) error {
 	w := &Write{lease: l, budget: l.fleet.cfg.Disk.Budget(), old: l.fleet.NewSpool()}
 	defer w.old.Close()
@@ -50,7 +49,7 @@ func (l *Lease) Write(ctx context.Context, change func(*Write) error) error {
 	return err
 }
 
-// NewSpool returns room on the server's disk for [MaxFile] bytes that are on their way to a sandbox.
+// NewSpool returns a temporary file on the server's disk for up to [MaxFile] bytes on their way to a sandbox.
 func (f *Fleet) NewSpool() *space.Spool { return f.cfg.Disk.NewSpool(f.cfg.Scratch, MaxFile) }
 
 // CheckRoom returns an error if a write of so many bytes would take a sandbox that has been woken over its disk limit.
@@ -61,7 +60,7 @@ func (l *Lease) CheckRoom(bytes int64) error {
 	return l.guard.CheckRoom(0, bytes+roomAhead)
 }
 
-// metered returns content, made to fail once either the sandbox or the server has no room for more.
+// metered wraps content in a reader that fails once the sandbox or the server runs out of disk space.
 func (w *Write) metered(content io.Reader) io.Reader {
 	return io.TeeReader(w.budget.Reader(content), roomCheck{w})
 }
@@ -77,7 +76,7 @@ func (c roomCheck) Write(p []byte) (int, error) {
 	return len(p), c.w.lease.guard.CheckRoom(written, roomAhead)
 }
 
-// Persist makes the files so far outlast a power loss. An error later in the write still takes them back.
+// Persist makes the files written so far durable. A later error in the Write still rolls them back.
 func (w *Write) Persist(ctx context.Context) error {
 	fresh := w.paths[w.persisted:]
 	if w.persisted = len(w.paths); len(fresh) == 0 {
@@ -93,7 +92,7 @@ func (w *Write) rollBack(ctx context.Context) {
 	}
 }
 
-// Replace is [sandbox.Sandbox.WriteFile]. Of the files that one Write replaces, it can put back [MaxFile] bytes.
+// Replace is [sandbox.Sandbox.WriteFile] with rollback. One Write can restore at most [MaxFile] bytes of replaced files.
 func (w *Write) Replace(ctx context.Context, path string, content io.Reader, mode fs.FileMode) error {
 	undo, err := w.backUp(ctx, path)
 	if err == nil {
@@ -105,7 +104,7 @@ func (w *Write) Replace(ctx context.Context, path string, content io.Reader, mod
 	return err
 }
 
-// backUp returns what makes a path as it is now.
+// backUp returns a function that restores path to its current state.
 func (w *Write) backUp(ctx context.Context, path string) (undo func(context.Context) error, _ error) {
 	nothing := func(context.Context) error { return nil }
 	old, err := w.lease.Open(ctx, path)
@@ -113,7 +112,7 @@ func (w *Write) backUp(ctx context.Context, path string) (undo func(context.Cont
 		return func(ctx context.Context) error { return w.lease.Remove(ctx, path) }, nil
 	}
 	if _, inside := errors.AsType[*sandbox.Error](err); inside {
-		return nothing, nil // The write has better words for it.
+		return nothing, nil // The write that follows reports a better error.
 	}
 	if err != nil {
 		return nil, err
@@ -126,7 +125,7 @@ func (w *Write) backUp(ctx context.Context, path string) (undo func(context.Cont
 	return func(ctx context.Context) error { return w.lease.WriteFile(ctx, path, content, old.Mode) }, err
 }
 
-// Include makes a path that the caller has made by other means last too.
+// Include adds a path that the caller created by other means to those that are persisted.
 func (w *Write) Include(path string) { w.paths = append(w.paths, path) }
 
 // An Upload is a file that has been added.
@@ -141,7 +140,7 @@ func (w *Write) Add(ctx context.Context, path string, content io.Reader) (Upload
 	return w.add(ctx, path, content, false)
 }
 
-// AddOrReuse is Add for a file that may have been sent before. One that has such a name and the same bytes will do, once.
+// AddOrReuse is Add, but reuses an identical file under one of the candidate names. One Write reuses each file at most once.
 func (w *Write) AddOrReuse(ctx context.Context, path string, content io.Reader) (Upload, error) {
 	return w.add(ctx, path, content, true)
 }
@@ -158,7 +157,7 @@ func (w *Write) add(ctx context.Context, path string, content io.Reader, reuse b
 	return Upload{made, seen.size, media.Type(made, seen.bytes)}, nil
 }
 
-// head counts what is written to it, and keeps enough to tell its type.
+// head counts the bytes written to it, and keeps enough of them to detect the media type.
 type head struct {
 	bytes []byte
 	size  int64

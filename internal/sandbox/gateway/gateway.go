@@ -1,6 +1,5 @@
-// Package gateway is a sandbox's only way out. It passes model calls to their
-// provider, and is an HTTP proxy to the hosts that a policy allows. It adds keys
-// and credentials on the way, so that none enters a sandbox.
+// Package gateway is a sandbox's only way out. It sends each request to package model (model calls), package egress (the HTTP proxy
+// and MCP servers) or the running turn. Keys and credentials are added on the way, so that none enters a sandbox.
 package gateway
 
 import (

@@ -10,10 +10,10 @@ import (
 	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
-// maxDenials is how many refused hosts one permit is told of.
+// maxDenials is how many refused hosts are reported under one permit.
 const maxDenials = 20
 
-// A Permit is a grant in force.
+// A Permit is an active [model.Grant].
 type Permit struct {
 	*model.Proxy
 	link   *Link
@@ -26,8 +26,7 @@ type Permit struct {
 	denials []string
 }
 
-// Permit puts a grant in force. Without one, every model call is refused.
-// calls, if not nil, serves [sandbox.RelayPath] and [sandbox.CallsPath].
+// Permit activates a grant. Without one, every model call is refused. calls, if not nil, serves [sandbox.RelayPath] and [sandbox.CallsPath].
 func (l *Link) Permit(grant model.Grant, calls http.Handler) *Permit {
 	permit := &Permit{link: l, calls: calls}
 	permit.Proxy = l.models.NewProxy(grant, func() bool { return l.Web().Search }, permit.denied)
@@ -38,7 +37,7 @@ func (l *Link) Permit(grant model.Grant, calls http.Handler) *Permit {
 	return permit
 }
 
-// enter returns the permit in force, which then waits for active.Done; or nil.
+// enter returns the active permit, or nil. The caller must call active.Done on it.
 func (l *Link) enter() *Permit {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -48,7 +47,7 @@ func (l *Link) enter() *Permit {
 	return l.permit
 }
 
-// serve has h answer a request that must end with the permit.
+// serve passes a request to h, and aborts it if the permit is closed.
 func (p *Permit) serve(w http.ResponseWriter, r *http.Request, h http.Handler) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
@@ -62,7 +61,7 @@ func (p *Permit) serve(w http.ResponseWriter, r *http.Request, h http.Handler) {
 	})
 	defer func() {
 		if !stop() {
-			// A read that times out cancels the context of every later request on its connection, so that must go.
+			// A read that times out cancels the context of every later request on its connection, so close the connection.
 			<-expired
 			panic(http.ErrAbortHandler)
 		}
@@ -81,7 +80,7 @@ func (p *Permit) Close() {
 	p.active.Wait()
 }
 
-// denied gives notice of a denial, once.
+// denied reports a denial as a notice, once for each distinct text.
 func (p *Permit) denied(d string) {
 	p.mu.Lock()
 	isNew := len(p.denials) < maxDenials && !slices.Contains(p.denials, d)
@@ -94,7 +93,7 @@ func (p *Permit) denied(d string) {
 	}
 }
 
-// denied gives notice of a denial to the turn or build that is running, if one is.
+// denied reports a denial to the running turn or build, if any.
 func (l *Link) denied(reason string) {
 	if permit := l.enter(); permit != nil {
 		permit.denied(reason)

@@ -43,7 +43,7 @@ func readFile(conn *wire.Conn, path string) error {
 		_ = f.Close()
 	}()
 	content, size := io.Reader(f), info.Size()
-	if size == 0 { // as a file of /proc says, whatever it holds
+	if size == 0 { // Files in /proc report a size of zero, whatever they contain.
 		text, err := io.ReadAll(io.LimitReader(f, maxUnsized))
 		if err != nil {
 			return err
@@ -79,8 +79,8 @@ func writeFile(conn *wire.Conn, path string, mode fs.FileMode) error {
 	return receiveFile(conn, path, mode, func(tmp string) error { return os.Rename(tmp, path) })
 }
 
-// createFile gives a file, once all of it has arrived, the first free name among the request's and those numbered after it.
-// Its directory is numbered likewise, if something else has that name.
+// createFile receives a file and gives it the first free name: the requested one, or that with a numeric prefix. The
+// directory gets a prefix too, if a non-directory has its name.
 func createFile(conn *wire.Conn, req wire.Request) (reply wire.Reply) {
 	dir := filepath.Dir(req.Path)
 	for isOtherThanDir(wire.Numbered(dir, reply.DirNumber)) {
@@ -136,7 +136,7 @@ func digest(path string) ([]byte, error) {
 	return hash.Sum(nil), err
 }
 
-// receiveFile takes a file in beside path, and has place put it where it belongs.
+// receiveFile receives a file into a temporary name next to path, and calls place to move it.
 func receiveFile(conn *wire.Conn, path string, mode fs.FileMode, place func(tmp string) error) error {
 	dir := filepath.Dir(path)
 	if err := os.MkdirAll(dir, 0o755); err != nil {
@@ -156,8 +156,8 @@ func receiveFile(conn *wire.Conn, path string, mode fs.FileMode, place func(tmp 
 	return err
 }
 
-// createWhole makes a file that has no name until fill has written it, so that no checkpoint has a part of it, and
-// a sandbox that is stopped keeps none. Overlayfs before Linux 6.10 has no such files, and there it is named at once.
+// createWhole makes a file that has no name until fill has written it, so that neither a checkpoint nor a stopped sandbox
+// has a partial file. Overlayfs before Linux 6.10 lacks O_TMPFILE, so there the file is named at once.
 func createWhole(path string, fill func(*os.File) error) error {
 	f, err := os.OpenFile(filepath.Dir(path), os.O_WRONLY|unix.O_TMPFILE, 0o600)
 	if err != nil {

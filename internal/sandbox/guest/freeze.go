@@ -12,7 +12,7 @@ import (
 // freezeTimeout bounds the wait for processes that are slow to stop, or that keep forking.
 const freezeTimeout = 500 * time.Millisecond
 
-// freezing lets one freeze follow another, or the end of the first would end both.
+// freezing serializes freezes. If two overlapped, ending the first would end both.
 var freezing sync.Mutex
 
 // freeze stops every process until the host closes the stream. Parents stop
@@ -26,15 +26,15 @@ func freeze(conn *wire.Conn) error {
 			_ = syscall.Kill(pid, syscall.SIGCONT)
 		}
 	}()
-	still := map[int]bool{0: true, 1: true}
+	frozen := map[int]bool{0: true, 1: true}
 	deadline := time.Now().Add(freezeTimeout)
 	for found := true; found && time.Now().Before(deadline); {
 		found = false
 		for _, p := range listProcesses() {
-			if still[p.pid] || !still[p.parent] {
+			if frozen[p.pid] || !frozen[p.parent] {
 				continue
 			}
-			if still[p.pid], found = true, true; !p.halted() && syscall.Kill(p.pid, syscall.SIGSTOP) == nil {
+			if frozen[p.pid], found = true, true; !p.halted() && syscall.Kill(p.pid, syscall.SIGSTOP) == nil {
 				stopped = append(stopped, p.pid)
 				awaitStop(p.pid)
 			}

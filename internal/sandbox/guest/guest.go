@@ -55,7 +55,7 @@ func Main() error {
 	for {
 		stream, err := session.Accept()
 		if err != nil {
-			return nil //nolint:nilerr // The host hung up, which is how a sandbox ends.
+			return nil //nolint:nilerr // The host closed the connection, which is how a sandbox ends.
 		}
 		go serve(stream, procs)
 	}
@@ -85,7 +85,7 @@ func serve(stream net.Conn, procs *processes) {
 	case wire.Start:
 		reply = procs.run(conn, req)
 	case wire.Stdin:
-		procs.feed(req.PID, stream)
+		procs.copyStdin(req.PID, stream)
 		return
 	case wire.Ports:
 		reply.Ports = listening()
@@ -103,7 +103,7 @@ func serve(stream net.Conn, procs *processes) {
 	default:
 		reply = wire.Failure(fmt.Errorf("unknown operation %q", req.Op))
 	}
-	_ = conn.SendMessage(reply) // With the host gone there is nobody to tell.
+	_ = conn.SendMessage(reply) // A failure means that the host is gone.
 	_ = stream.Close()
 	_, _ = io.Copy(io.Discard, stream) // Never leave the host blocked in a write.
 }

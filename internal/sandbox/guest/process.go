@@ -23,9 +23,9 @@ import (
 // processes holds the guest's children. One loop waits for every child,
 // adopted orphans too, so os/exec and its own waiting cannot be used.
 type processes struct {
-	mu      sync.Mutex // held while a child is started, signalled or reaped, so a pid is never stale
-	running map[int]*process
-	most    uint64 // their RLIMIT_NPROC, unless it is zero
+	mu       sync.Mutex // held while a child is started, signalled or reaped, so a pid is never stale
+	running  map[int]*process
+	maxProcs uint64 // the children's RLIMIT_NPROC, unless it is zero
 }
 
 type process struct {
@@ -47,14 +47,14 @@ func newProcesses() *processes {
 	return ps
 }
 
-// limit bounds the processes and threads that children can start, unless most is zero, or a lower bound is inherited.
-// Since Linux 5.14 that counts in each user namespace by itself, so other sandboxes are no part of it.
-func (ps *processes) limit(most uint64) {
+// limit sets RLIMIT_NPROC for children, unless maxProcs is zero or a lower limit is inherited. Since Linux 5.14 the count
+// is per user namespace, so other sandboxes do not affect it.
+func (ps *processes) limit(maxProcs uint64) {
 	const ownThreads = 32 // The guest would crash if it could not start one.
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	if most > 0 && unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: most + ownThreads, Max: most + ownThreads}) == nil {
-		ps.most = most
+	if maxProcs > 0 && unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: maxProcs + ownThreads, Max: maxProcs + ownThreads}) == nil {
+		ps.maxProcs = maxProcs
 	}
 }
 
@@ -77,7 +77,7 @@ func (ps *processes) run(conn *wire.Conn, req wire.Request) wire.Reply {
 		return wire.Failure(err)
 	}
 	defer p.stdin.Close()
-	_ = conn.SendMessage(wire.Reply{PID: p.pid}) // If the host is gone, control finds out.
+	_ = conn.SendMessage(wire.Reply{PID: p.pid}) // If the host is gone, control detects it.
 	go ps.control(conn, p)
 
 	var relays sync.WaitGroup
@@ -140,8 +140,8 @@ func (ps *processes) start(req wire.Request) (_ *process, err error) {
 	}
 	// The OOM killer then takes it before the guest, or the server.
 	_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", pid), []byte("500"), 0)
-	if ps.most > 0 { // Until now it has had the guest's.
-		_ = unix.Prlimit(pid, unix.RLIMIT_NPROC, &unix.Rlimit{Cur: ps.most, Max: ps.most}, nil)
+	if ps.maxProcs > 0 { // Until now the child had the guest's higher limit.
+		_ = unix.Prlimit(pid, unix.RLIMIT_NPROC, &unix.Rlimit{Cur: ps.maxProcs, Max: ps.maxProcs}, nil)
 	}
 	p := &process{pid, ours[0], ours[1], ours[2], make(chan syscall.WaitStatus, 1)}
 	ps.running[pid] = p
@@ -182,7 +182,7 @@ func lookPath(req wire.Request) (string, error) {
 	return "", &fs.PathError{Op: "exec", Path: name, Err: syscall.ENOENT}
 }
 
-// control passes on the host's signals, and kills p when the host lets go.
+// control forwards the host's signals and resizes, and kills p when the host closes the stream.
 func (ps *processes) control(conn *wire.Conn, p *process) {
 	for {
 		kind, payload, err := conn.Receive()
@@ -206,8 +206,8 @@ func (ps *processes) control(conn *wire.Conn, p *process) {
 	}
 }
 
-// feed copies r to a process's standard input, and closes that.
-func (ps *processes) feed(pid int, r io.Reader) {
+// copyStdin copies r to a process's standard input, and then closes the input.
+func (ps *processes) copyStdin(pid int, r io.Reader) {
 	ps.mu.Lock()
 	p := ps.running[pid]
 	ps.mu.Unlock()

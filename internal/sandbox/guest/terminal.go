@@ -13,8 +13,7 @@ import (
 	"github.com/berth/berth/internal/sandbox/guest/wire"
 )
 
-// openTerminal makes a PTY a process's standard files. We get none for its
-// errors. The caller closes what was opened, even on failure.
+// openTerminal opens a PTY for a process's standard files; there is no separate stderr. The caller closes what was opened, even on failure.
 func openTerminal(ours, theirs *[3]*os.File, size wire.Size) (err error) {
 	if ours[1], err = os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0); err != nil {
 		return err
@@ -40,8 +39,8 @@ func openTerminal(ours, theirs *[3]*os.File, size wire.Size) (err error) {
 	return resize(ours[1], size)
 }
 
-// relayTerminal copies a screen to w until the deadline that says its process has exited. A terminal
-// does not tell how much it holds, so it is then read for as long as more comes at once, within a bound.
+// relayTerminal copies terminal output to w until the read deadline signals that the process has exited. A terminal does
+// not report how much it has buffered, so reading then continues, within a bound, while more data arrives promptly.
 func relayTerminal(w io.Writer, terminal *os.File) {
 	defer terminal.Close()
 	_, err := io.Copy(w, terminal)
@@ -60,7 +59,7 @@ func resize(terminal *os.File, size wire.Size) error {
 	})
 }
 
-// withFD lends f's descriptor. Unlike Fd, it leaves deadlines working.
+// withFD calls use with f's descriptor. Unlike Fd, it leaves deadlines working.
 func withFD(f *os.File, use func(fd int) error) error {
 	raw, err := f.SyscallConn()
 	if err != nil {

@@ -12,18 +12,18 @@ import (
 // members: CLIs run commands in sessions of their own. Each is stopped as it
 // is found, so that none forks or is orphaned out of sight.
 func killTree(leader int) {
-	doomed := make(map[int]bool)
+	victims := make(map[int]bool)
 	for found := true; found; {
 		found = false
 		for _, p := range listProcesses() {
-			if !doomed[p.pid] && (p.session == leader || doomed[p.parent]) {
+			if !victims[p.pid] && (p.session == leader || victims[p.parent]) {
 				_ = syscall.Kill(p.pid, syscall.SIGSTOP)
-				doomed[p.pid], found = true, true
+				victims[p.pid], found = true, true
 			}
 		}
 	}
 	_ = syscall.Kill(-leader, syscall.SIGKILL)
-	for pid := range doomed {
+	for pid := range victims {
 		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}
 }

@@ -10,20 +10,20 @@ import (
 	"github.com/berth/berth/internal/sandbox"
 )
 
-// Without a cgroup, a sandbox is given only so many cores. One whose limit is a fraction, or that
-// takes more cores, is also paused. That comes second, since a signal cuts some system calls short.
+// Without a cgroup, the CPU limit is enforced by pinning the sandbox to that many cores. If the limit is fractional, or
+// the sandbox widens its affinity, it is also paused. Pausing is the fallback because signals interrupt some system calls.
 
 const (
 	// maxPause bounds one pause. A checkpoint may be waiting.
 	maxPause = time.Second
-	// maxCredit is what a sandbox can save up. /proc gives times in steps, and those must not add up to a pause.
+	// maxCredit is how much unused CPU time a sandbox can bank. /proc reports times in ticks, and rounding must not cause a pause.
 	maxCredit = 100 * time.Millisecond
 )
 
-// pinThread confines the calling thread, and so what it starts, to the next few of its cores.
-func (k *Keeper) pinThread() {
+// pinThread restricts the calling thread, and so its children, to as many cores as the limit allows, chosen round-robin.
+func (m *Manager) pinThread() {
 	var own, few unix.CPUSet
-	if k.watched.CPUs == 0 || unix.SchedGetaffinity(0, &own) != nil {
+	if m.watched.CPUs == 0 || unix.SchedGetaffinity(0, &own) != nil {
 		return
 	}
 	var cores []int
@@ -32,25 +32,25 @@ func (k *Keeper) pinThread() {
 			cores = append(cores, core)
 		}
 	}
-	n := uint64(math.Ceil(k.watched.CPUs))
-	first := k.pinned.Add(n)
+	n := uint64(math.Ceil(m.watched.CPUs))
+	first := m.pinned.Add(n)
 	for i := range n {
 		few.Set(cores[(first+i)%uint64(len(cores))])
 	}
-	_ = unix.SchedSetaffinity(0, &few) // The pauses hold it anyway.
+	_ = unix.SchedSetaffinity(0, &few) // If this fails, throttle still enforces the limit.
 }
 
-// throttle holds a sandbox still for as long as it has had more than its share of the CPU, until it ends.
+// throttle pauses a sandbox whenever it has used more than its share of the CPU. It returns when the sandbox ends.
 func (g *Guard) throttle(box *sandbox.Sandbox) {
 	var had, owed time.Duration
 	last := time.Now()
-	patrol(box.Done(), func(ended bool) time.Duration {
+	poll(box.Done(), func(ended bool) time.Duration {
 		if ended || !g.running() {
 			return interval
 		}
 		now, total := time.Now(), max(had, g.tree.CPU())
-		owed = max(-maxCredit, owed+time.Duration(float64(total-had)/g.keeper.watched.CPUs)-now.Sub(last))
-		if had, last = total, now; owed < leastInterval {
+		owed = max(-maxCredit, owed+time.Duration(float64(total-had)/g.manager.watched.CPUs)-now.Sub(last))
+		if had, last = total, now; owed < minInterval {
 			return interval
 		}
 		thaw := box.Freeze(context.Background())

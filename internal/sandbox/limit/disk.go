@@ -16,45 +16,43 @@ import (
 	"github.com/berth/berth/internal/storage/fs/du"
 )
 
-// Not every filesystem has quotas, so a sandbox is measured, and is found over
-// its limit only after the fact. It may then run again to delete files, under a
-// ceiling that is kept in its directory. At that it is stopped again, and the
-// ceiling is raised, up to a most. Only past that are files dropped.
+// Not every filesystem has quotas, so disk use is measured, and a breach is detected only afterwards. The stopped sandbox
+// may then run again to delete files, under a higher ceiling that is stored in its directory. If it reaches the ceiling,
+// it is stopped again and the ceiling is raised, up to a hard cap. Files are dropped only past the hard cap.
 const (
-	leeway      = 64 * megabyte   // from what it had to the ceiling: a CLI writes as it runs
-	leastExcess = 2048 * megabyte // that is kept for it to delete; or else as much again as the limit
+	leeway    = 64 * megabyte   // added to the current size to set the ceiling, since a CLI writes as it runs
+	minExcess = 2048 * megabyte // The hard cap exceeds the limit by this, or by the limit if that is more.
 
-	// What others free can hide what a sandbox writes. So an estimate is trusted for only trustFactor
-	// times as long as a walk takes, within bounds, and at a turn's end not at all if a walk is quick.
+	// Space that others free can hide a sandbox's writes. So an estimate is trusted only for trustFactor times the duration
+	// of a walk, within bounds. At a turn's end it is not trusted at all if a walk is quick.
 	trustFactor        = 2000
 	minTrust, maxTrust = 5 * time.Second, 5 * time.Minute
 	quickWalk          = 5000 // files
 
-	restFactor = 3 // times as long as a walk took, before the next
+	restFactor = 3 // The pause between walks is this many times a walk's duration.
 )
 
-// A meter estimates a sandbox's disk without a walk: it has at most what it had
-// at the last one, and all that the filesystem has gained since.
+// A meter bounds a sandbox's disk use without walking its files: the size at the last walk, plus the filesystem's growth since.
 type meter struct {
 	mu      sync.Mutex // held through a walk
 	dir     string
 	ceiling int64 // past which the sandbox is stopped
-	settled bool  // It has been, and verdict is final.
+	stopped bool  // The sandbox has been stopped, and verdict is final.
 	verdict error
 
 	atMost     int64
-	filesystem int64 // its use, when last looked at
+	filesystem int64 // the filesystem's used bytes at the last poll
 	changed    bool  // since the last walk
 	remeasure  bool
 	walked     time.Time
-	took       time.Duration // that walk
-	files      int64         // that it found
+	took       time.Duration // the last walk's duration
+	files      int64         // the last walk's file count
 	restUntil  time.Time
 
 	shortage shortage
 }
 
-// mayExceed brings the estimate up to date, and reports whether only a walk can show that it is within bytes.
+// mayExceed updates the estimate, and reports whether a walk is needed to show that the sandbox is within bytes.
 func (m *meter) mayExceed(bytes int64) bool {
 	now, err := du.Used(filepath.Dir(m.dir))
 	m.atMost += max(0, now-m.filesystem)
@@ -62,12 +60,12 @@ func (m *meter) mayExceed(bytes int64) bool {
 	return err != nil || m.walked.IsZero() || m.atMost > bytes || m.changed && time.Since(m.walked) > min(max(trustFactor*m.took, minTrust), maxTrust)
 }
 
-// patrolDisk stops a sandbox that is over its ceiling. Only the last look is sure to be taken.
-func (g *Guard) patrolDisk(last bool) {
+// pollDisk stops a sandbox that is over its ceiling. Unless last is set, it skips the check soon after a walk.
+func (g *Guard) pollDisk(last bool) {
 	m := &g.disk
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if g.keeper.cfg.Disk == 0 || m.settled || !m.mayExceed(m.ceiling) || !last && time.Now().Before(m.restUntil) {
+	if g.manager.cfg.Disk == 0 || m.stopped || !m.mayExceed(m.ceiling) || !last && time.Now().Before(m.restUntil) {
 		return
 	}
 	if err := g.walkLocked(); err != nil {
@@ -78,19 +76,19 @@ func (g *Guard) patrolDisk(last bool) {
 
 // CheckDisk returns an error if the sandbox's files are over the limit, and so are not to be stored.
 func (g *Guard) CheckDisk() error {
-	m, limit := &g.disk, g.keeper.cfg.Disk
-	defer g.patrolRoom() // It may have taken the room for its own checkpoint since the last look.
+	m, limit := &g.disk, g.manager.cfg.Disk
+	defer g.pollFreeSpace() // Since the last poll, the sandbox may have used the space that its checkpoint needs.
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if limit == 0 || m.settled || !m.mayExceed(limit) && !m.remeasure {
+	if limit == 0 || m.stopped || !m.mayExceed(limit) && !m.remeasure {
 		return m.verdict
 	}
 	m.remeasure = false
 	if err := g.walkLocked(); err != nil {
 		return err
 	}
-	if !m.settled && m.atMost > limit {
-		return g.keeper.errOver()
+	if !m.stopped && m.atMost > limit {
+		return g.manager.errOver()
 	}
 	return m.verdict
 }
@@ -103,13 +101,13 @@ func (g *Guard) Remeasure() {
 	m.remeasure = m.files < quickWalk
 }
 
-// CheckRoom returns an error if so many more bytes would have the sandbox stopped. written is
-// what the caller has added since it last asked, which space that others free could hide.
+// CheckRoom returns an error if writing bytes more would get the sandbox stopped. written is what the caller has added
+// since its last call, which the estimate could miss if others freed space.
 func (g *Guard) CheckRoom(written, bytes int64) error {
-	m, limit := &g.disk, g.keeper.cfg.Disk
+	m, limit := &g.disk, g.manager.cfg.Disk
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.atMost += written; limit == 0 || m.settled || !m.mayExceed(m.ceiling-bytes) {
+	if m.atMost += written; limit == 0 || m.stopped || !m.mayExceed(m.ceiling-bytes) {
 		return nil
 	}
 	if err := g.walkLocked(); err != nil || m.atMost+bytes <= m.ceiling {
@@ -120,15 +118,15 @@ func (g *Guard) CheckRoom(written, bytes int64) error {
 
 // walkLocked measures the sandbox, and stops it if it is over its ceiling. It needs g.disk.mu.
 func (g *Guard) walkLocked() error {
-	m, limit, began := &g.disk, g.keeper.cfg.Disk, time.Now()
+	m, limit, began := &g.disk, g.manager.cfg.Disk, time.Now()
 	tally, err := measure(m.dir)
 	if err != nil {
 		return err
 	}
-	m.shortage.noteSize(tally.Room, g.keeper.disk().Level())
+	m.shortage.noteSize(tally.Room, g.manager.disk().Level())
 	switch {
 	case m.walked.IsZero() && tally.Bytes+m.atMost <= limit:
-		// Deleted files are at most what has been written since the start, and take longer to find.
+		// Finding deleted but open files is slow, so bound them by what has been written since the start.
 		tally.Bytes += m.atMost
 	default:
 		g.addDeleted(&tally)
@@ -137,9 +135,9 @@ func (g *Guard) walkLocked() error {
 	m.files, m.restUntil = tally.Files, m.walked.Add(restFactor*m.took)
 	switch {
 	case tally.Bytes > m.ceiling:
-		_ = g.trip(g.keeper.errDisk(", and was stopped. Delete files to go on."))
-		m.settled, m.verdict = true, g.keeper.CheckParked(m.dir)
-		g.keeper.disk().Relieve()
+		_ = g.trip(g.manager.errDisk(", and was stopped. Delete files to go on."))
+		m.stopped, m.verdict = true, g.manager.CheckParked(m.dir)
+		g.manager.disk().Relieve()
 	case tally.Bytes <= limit && m.ceiling > limit:
 		m.ceiling = limit
 		return removeCeiling(m.dir)
@@ -156,18 +154,18 @@ func (g *Guard) addDeleted(tally *du.Tally) {
 // ErrDropped is in the error of a sandbox that has lost files for being too far over its limit.
 var ErrDropped = errors.New("files were dropped")
 
-// CheckParked is [Guard.CheckDisk] for a sandbox that has no processes. One
-// that is over the limit gets its ceiling, and loses files if it has more than the most.
-func (k *Keeper) CheckParked(dir string) error {
-	limit := k.cfg.Disk
+// CheckParked is [Guard.CheckDisk] for a sandbox with no processes. If it is over the limit, its ceiling is set; past the
+// hard cap, files are dropped.
+func (m *Manager) CheckParked(dir string) error {
+	limit := m.cfg.Disk
 	if limit == 0 {
 		return nil
 	}
 	tally, err := measure(dir)
-	size, verdict := tally.Bytes, k.errOver()
-	if err == nil && size > k.most() {
-		size, err = k.shed(dir)
-		verdict = errors.Join(k.errDisk(" by so much that some of its files were dropped."), ErrDropped)
+	size, verdict := tally.Bytes, m.errOver()
+	if err == nil && size > m.hardCap() {
+		size, err = m.shed(dir)
+		verdict = errors.Join(m.errDisk(" by so much that some of its files were dropped."), ErrDropped)
 	}
 	switch {
 	case err != nil:
@@ -177,11 +175,11 @@ func (k *Keeper) CheckParked(dir string) error {
 	case size <= readCeiling(dir) && size == tally.Bytes:
 		return verdict
 	}
-	return errors.Join(verdict, os.WriteFile(ceilingPath(dir), strconv.AppendInt(nil, max(limit, min(size+leeway, k.most())), 10), 0o600))
+	return errors.Join(verdict, os.WriteFile(ceilingPath(dir), strconv.AppendInt(nil, max(limit, min(size+leeway, m.hardCap())), 10), 0o600))
 }
 
-func (k *Keeper) errOver() error {
-	return k.errDisk(". Delete files: until then they are kept, but no turn has a checkpoint.")
+func (m *Manager) errOver() error {
+	return m.errDisk(". Delete files: until then they are kept, but no turn has a checkpoint.")
 }
 
 // measure adds up what the sandbox in dir has written.

@@ -14,23 +14,23 @@ import (
 	"github.com/berth/berth/internal/storage/fs/du"
 )
 
-// A guard looks at its sandbox at each interval, and more often when that is close to a limit.
+// A guard polls its sandbox at each interval, and more often when the sandbox is close to a limit.
 const (
-	interval      = 250 * time.Millisecond
-	leastInterval = 10 * time.Millisecond
+	interval    = 250 * time.Millisecond
+	minInterval = 10 * time.Millisecond
 )
 
-// timeFor returns how long a guard may wait, if its sandbox could use up an amount at so much a second.
+// timeFor returns the delay until the next poll, for a sandbox that could use up amount at rate per second.
 func timeFor(amount int64, rate float64) time.Duration {
-	return max(leastInterval, time.Duration(min(float64(amount)/rate, interval.Seconds())*float64(time.Second)))
+	return max(minInterval, time.Duration(min(float64(amount)/rate, interval.Seconds())*float64(time.Second)))
 }
 
-// A Guard holds one live sandbox to the limits. After [Guard.Watch] it is safe for concurrent use.
+// A Guard enforces the limits on one live sandbox. After [Guard.Watch] it is safe for concurrent use.
 type Guard struct {
-	keeper   *Keeper
+	manager  *Manager
 	group    *cgroup.Group
 	root     *os.Process
-	tree     *ps.Tree // nil if cgroups hold every limit
+	tree     *ps.Tree // nil if cgroups enforce every limit
 	stop     func()
 	watching sync.WaitGroup
 
@@ -41,17 +41,17 @@ type Guard struct {
 }
 
 // Guard returns the guard for a sandbox that is about to start in dir.
-func (k *Keeper) Guard(dir string) (*Guard, error) {
-	group, err := k.cgroups.New()
+func (m *Manager) Guard(dir string) (*Guard, error) {
+	group, err := m.cgroups.New()
 	if err != nil {
 		return nil, err
 	}
-	used, _ := du.Used(filepath.Dir(dir)) // Without it, the estimate is too high.
-	k.disk().Refill()
+	used, _ := du.Used(filepath.Dir(dir)) // On error the estimate is only too high.
+	m.disk().Refill()
 	return &Guard{
-		keeper: k, group: group, stop: func() {},
+		manager: m, group: group, stop: func() {},
 		disk: meter{
-			dir: dir, ceiling: max(k.cfg.Disk, readCeiling(dir)), filesystem: used, shortage: newShortage(k.disk(), dir),
+			dir: dir, ceiling: max(m.cfg.Disk, readCeiling(dir)), filesystem: used, shortage: newShortage(m.disk(), dir),
 			restUntil: time.Now().Add(interval / 2), // A walk would slow its start.
 		},
 	}, nil
@@ -59,7 +59,7 @@ func (k *Keeper) Guard(dir string) (*Guard, error) {
 
 // Launch is the sandbox's [sandbox.Spec.Launch].
 func (g *Guard) Launch(cmd *exec.Cmd) error {
-	g.keeper.pinThread()
+	g.manager.pinThread()
 	err := g.group.Start(cmd)
 	g.root = cmd.Process
 	return err
@@ -68,24 +68,24 @@ func (g *Guard) Launch(cmd *exec.Cmd) error {
 // running reports whether g.root's id still stands for the sandbox's first process.
 func (g *Guard) running() bool { return g.root != nil && g.root.Signal(syscall.Signal(0)) == nil }
 
-// Watch looks after a sandbox that has just started, until it ends. At a limit it ends it, and then calls stopped.
+// Watch polls a newly started sandbox until it ends. On a breach it closes the sandbox, and then calls stopped.
 func (g *Guard) Watch(box *sandbox.Sandbox, stopped func()) {
-	g.stop = func() { _ = box.Close() } // Its owner gets the same error.
-	if g.keeper.watched != (cgroup.Limits{}) {
+	g.stop = func() { _ = box.Close() } // The sandbox's owner gets the same error from its own Close.
+	if g.manager.watched != (cgroup.Limits{}) {
 		g.tree = ps.NewTree(g.root.Pid)
 	}
 	g.watching.Go(func() {
-		var others sync.WaitGroup // apart, since a walk of the disk can take long
+		var others sync.WaitGroup // separate goroutines, since a disk walk can take long
 		if g.tree != nil {
-			others.Go(func() { patrol(box.Done(), func(bool) time.Duration { return g.patrolUse() }) })
+			others.Go(func() { poll(box.Done(), func(bool) time.Duration { return g.pollUsage() }) })
 		}
-		if g.keeper.watched.CPUs > 0 {
+		if g.manager.watched.CPUs > 0 {
 			others.Go(func() { g.throttle(box) })
 		}
-		patrol(box.Done(), func(last bool) time.Duration {
-			_ = g.patrolGroup()
-			g.patrolDisk(last)
-			return g.patrolRoom()
+		poll(box.Done(), func(last bool) time.Duration {
+			_ = g.pollCgroup()
+			g.pollDisk(last)
+			return g.pollFreeSpace()
 		})
 		if others.Wait(); g.Breach() != nil {
 			stopped()
@@ -93,15 +93,15 @@ func (g *Guard) Watch(box *sandbox.Sandbox, stopped func()) {
 	})
 }
 
-// patrol calls look after each wait that it returns, and one last time when done is closed.
-func patrol(done <-chan struct{}, look func(last bool) time.Duration) {
-	for wait := leastInterval; ; wait = look(false) {
+// poll calls check repeatedly, after the delay that it last returned, and one last time when done is closed.
+func poll(done <-chan struct{}, check func(last bool) time.Duration) {
+	for wait := minInterval; ; wait = check(false) {
 		if wait == interval { // All guards share one wake-up.
 			wait = time.Until(time.Now().Truncate(interval).Add(interval))
 		}
 		select {
 		case <-done:
-			look(true)
+			check(true)
 			return
 		case <-time.After(wait):
 		}
@@ -110,22 +110,22 @@ func patrol(done <-chan struct{}, look func(last bool) time.Duration) {
 
 // Breach returns the limit that the sandbox has run into, if any. It has then been stopped.
 func (g *Guard) Breach() error {
-	g.patrolUse()
-	return g.patrolGroup()
+	g.pollUsage()
+	return g.pollCgroup()
 }
 
-// patrolGroup stops a sandbox that the kernel has held to a limit, and returns the first breach of any.
-func (g *Guard) patrolGroup() error {
+// pollCgroup stops a sandbox that has hit a cgroup limit. It returns the first breach of any limit.
+func (g *Guard) pollCgroup() error {
 	switch {
 	case g.group.Hit(cgroup.Memory):
-		return g.trip(g.keeper.errMemory())
+		return g.trip(g.manager.errMemory())
 	case g.group.Hit(cgroup.Processes):
-		return g.trip(g.keeper.errProcesses())
+		return g.trip(g.manager.errProcesses())
 	}
 	return g.trip(nil)
 }
 
-// trip stops the sandbox for a breach, unless that is nil. It returns the first that there has been.
+// trip stops the sandbox if breach is not nil. It returns the sandbox's first breach.
 func (g *Guard) trip(breach error) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -142,6 +142,6 @@ func (g *Guard) Yield() (restore func()) { return g.group.Yield() }
 // Close releases the guard of a sandbox that has ended. Breach still answers.
 func (g *Guard) Close() error {
 	g.watching.Wait()
-	_ = g.Breach() // while there are counters to read
+	_ = g.Breach() // Read the cgroup's counters before it is removed.
 	return g.group.Remove()
 }

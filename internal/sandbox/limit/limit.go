@@ -1,7 +1,6 @@
-// Package limit holds sandboxes to their memory, CPU, processes and disk.
+// Package limit enforces sandboxes' limits on memory, CPU, processes and disk.
 //
-// CPU only throttles. A sandbox that runs into any other limit is stopped, so
-// that nothing which it has left running is in the way of its next start.
+// The CPU limit only throttles. A sandbox that reaches any other limit is stopped, so that no leftover process blocks its next start.
 package limit
 
 import (
@@ -20,13 +19,13 @@ import (
 // megabyte is the unit of the flags.
 const megabyte = 1_000_000
 
-// Config is what a keeper needs. A limit of zero is none.
+// Config configures a [Manager]. A limit of zero is none.
 type Config struct {
 	cgroup.Limits
 	Disk int64 // bytes
 
-	// Dir is a directory that the server has to itself. It tells its cgroups from another's,
-	// and its filesystem is the one that sandboxes must not fill.
+	// Dir is a directory that only this server uses. Its inode names the server's cgroups, and its filesystem is the one
+	// that sandboxes must not fill.
 	Dir string
 	// Discard throws away a directory, in a sandbox that is too far over its disk limit.
 	Discard func(dir string) error
@@ -34,35 +33,34 @@ type Config struct {
 
 var flags = map[cgroup.Controller]string{cgroup.Memory: "--sandbox-memory", cgroup.CPU: "--sandbox-cpus", cgroup.Processes: "--sandbox-processes"}
 
-// A Keeper has the limits of one server's sandboxes. It is safe for concurrent use.
-type Keeper struct {
+// A Manager enforces the limits of one server's sandboxes. It is safe for concurrent use.
+type Manager struct {
 	cfg     Config
 	cgroups *cgroup.Parent
-	watched cgroup.Limits // those that the cgroups lack
+	watched cgroup.Limits // the limits that cgroups cannot enforce here
 	pinned  atomic.Uint64 // cores that have been given out
 }
 
-// Open returns a keeper, which uses cgroups where this host allows that. It clears
-// away what a killed server on the same directory has left.
-func Open(cfg Config) (*Keeper, error) {
+// Open returns a Manager, which uses cgroups where the host allows. It removes the cgroups left by a killed server on the same directory.
+func Open(cfg Config) (*Manager, error) {
 	var st syscall.Stat_t
 	if err := syscall.Stat(cfg.Dir, &st); err != nil {
 		return nil, fmt.Errorf("stat %s: %w", cfg.Dir, err)
 	}
 	cgroups := cgroup.Open(fmt.Sprintf("berth-%x.%x", st.Dev, st.Ino), cfg.Limits)
-	return &Keeper{cfg: cfg, cgroups: cgroups, watched: watched(cfg.Limits, cgroups.Unenforced)}, nil
+	return &Manager{cfg: cfg, cgroups: cgroups, watched: watched(cfg.Limits, cgroups.Unenforced)}, nil
 }
 
-func (k *Keeper) disk() space.Disk { return space.Disk(k.cfg.Dir) }
+func (m *Manager) disk() space.Disk { return space.Disk(m.cfg.Dir) }
 
-// Close releases a keeper whose guards are closed.
-func (k *Keeper) Close() error { return k.cgroups.Close() }
+// Close releases the Manager. Its guards must be closed first.
+func (m *Manager) Close() error { return m.cgroups.Close() }
 
-// Watched names the limits that berth must hold by itself on this host: a line for each reason, with the remedy.
-func (k *Keeper) Watched() (lines []string) {
+// Watched describes the limits that are enforced by polling on this host: one line for each cause, with the remedy.
+func (m *Manager) Watched() (lines []string) {
 	affected := make(map[string][]string) // flags, by reason
-	for _, c := range k.cfg.Controllers() {
-		if err := k.cgroups.Unenforced[c]; err != nil {
+	for _, c := range m.cfg.Controllers() {
+		if err := m.cgroups.Unenforced[c]; err != nil {
 			affected[err.Error()] = append(affected[err.Error()], flags[c])
 		}
 	}
@@ -72,14 +70,14 @@ func (k *Keeper) Watched() (lines []string) {
 	return lines
 }
 
-func (k *Keeper) errMemory() error {
-	return fault.Failed.New("memory_limit", "The sandbox reached its memory limit of %d MB (%s), and was stopped.", k.cfg.Memory/megabyte, flags[cgroup.Memory])
+func (m *Manager) errMemory() error {
+	return fault.Failed.New("memory_limit", "The sandbox reached its memory limit of %d MB (%s), and was stopped.", m.cfg.Memory/megabyte, flags[cgroup.Memory])
 }
 
-func (k *Keeper) errProcesses() error {
-	return fault.Failed.New("process_limit", "The sandbox reached its limit of %d processes and threads (%s), and was stopped.", k.cfg.Processes, flags[cgroup.Processes])
+func (m *Manager) errProcesses() error {
+	return fault.Failed.New("process_limit", "The sandbox reached its limit of %d processes and threads (%s), and was stopped.", m.cfg.Processes, flags[cgroup.Processes])
 }
 
-func (k *Keeper) errDisk(sequel string) error {
-	return fault.Failed.New("disk_limit", "The sandbox went over its disk limit of %d MB (--sandbox-disk)%s", k.cfg.Disk/megabyte, sequel)
+func (m *Manager) errDisk(sequel string) error {
+	return fault.Failed.New("disk_limit", "The sandbox went over its disk limit of %d MB (--sandbox-disk)%s", m.cfg.Disk/megabyte, sequel)
 }

@@ -17,14 +17,14 @@ import (
 // maxNamed is how many of the files that were dropped are named.
 const maxNamed = 100
 
-// most is all that a sandbox may keep, however it has got there.
-func (k *Keeper) most() int64 { return k.cfg.Disk + max(k.cfg.Disk, leastExcess) }
+// hardCap is the size past which a sandbox's files are dropped.
+func (m *Manager) hardCap() int64 { return m.cfg.Disk + max(m.cfg.Disk, minExcess) }
 
-// shed drops files of a parked sandbox until it can run again within [Keeper.most], and returns its size.
-func (k *Keeper) shed(dir string) (int64, error) {
+// shed drops files of a parked sandbox until it can run again within [Manager.hardCap], and returns its size.
+func (m *Manager) shed(dir string) (int64, error) {
 	dropped := readDropped(dir)
-	dropped.Reason = fmt.Sprintf("The sandbox went too far over its disk limit of %d MB (--sandbox-disk).", k.cfg.Disk/megabyte)
-	s := du.Shed{Discard: k.cfg.Discard, Dropped: func(path string, bytes int64) {
+	dropped.Reason = fmt.Sprintf("The sandbox went too far over its disk limit of %d MB (--sandbox-disk).", m.cfg.Disk/megabyte)
+	s := du.Shed{Discard: m.cfg.Discard, Dropped: func(path string, bytes int64) {
 		if dropped.Count, dropped.Bytes = dropped.Count+1, dropped.Bytes+bytes; len(dropped.Paths) < maxNamed {
 			dropped.Paths = append(dropped.Paths, fmt.Sprintf("/%.1000s", strings.TrimPrefix(path, layer.Root+"/")))
 		}
@@ -32,10 +32,10 @@ func (k *Keeper) shed(dir string) (int64, error) {
 	if info, err := os.Stat(sandbox.DirtyMark(dir)); err == nil {
 		s.Since = info.ModTime()
 	}
-	err := errors.Join(s.Run(sandbox.Upper(dir), 0), k.cfg.Discard(sandbox.State(dir))) // what cannot be measured, and what is only a cache
+	err := errors.Join(s.Run(sandbox.Upper(dir), 0), m.cfg.Discard(sandbox.State(dir))) // First drop trees too deep to measure, and the state cache.
 	tally, err2 := measure(dir)
 	if err = errors.Join(err, err2); err == nil {
-		err = s.Run(sandbox.Upper(dir), tally.Bytes+leeway-k.most())
+		err = s.Run(sandbox.Upper(dir), tally.Bytes+leeway-m.hardCap())
 		tally, err2 = measure(dir)
 	}
 	if dropped.Count > 0 {
@@ -49,7 +49,7 @@ func droppedPath(dir string) string { return filepath.Join(dir, "dropped") }
 
 func readDropped(dir string) (dropped event.FilesDropped) {
 	text, _ := os.ReadFile(droppedPath(dir))
-	_ = json.Unmarshal(text, &dropped) // There is seldom any.
+	_ = json.Unmarshal(text, &dropped) // The file usually does not exist.
 	return dropped
 }
 

@@ -7,25 +7,24 @@ import (
 	"github.com/berth/berth/internal/sandbox/limit/cgroup"
 )
 
-// A limit that no cgroup holds is held by watching the sandbox's processes.
+// A limit that no cgroup enforces is enforced by polling the sandbox's processes.
 //
-// Memory has no rlimit behind that. RLIMIT_AS and RLIMIT_DATA count what a process
-// has mapped, and V8, the JVM and the sanitizers map far more than they use.
+// Memory has no rlimit as a backstop: RLIMIT_AS and RLIMIT_DATA count mapped memory, and V8, the JVM and the sanitizers map far more than they use.
 
 const (
-	// How fast a sandbox is taken to use up each limit, a second.
+	// The highest expected rates of growth, per second.
 	fastestMemory = 4e9
 	fastestForks  = 2000
 
-	// extraProcesses is how many past its limit a sandbox can start. The kernel tells nobody
-	// when an rlimit refuses one, so it must be seen to be over, even when its starter has given up.
+	// extraProcesses is how far RLIMIT_NPROC is above the limit. The kernel does not report a refused fork, so a poll must
+	// be able to see the sandbox over its limit even after the forking process has given up.
 	extraProcesses = 16
 
-	// idleFactor is how many times as long as a look took to wait for the next, within the interval.
+	// idleFactor is the least ratio of the delay between polls to a poll's duration, up to interval.
 	idleFactor = 20
 )
 
-// watched returns the limits that no cgroup holds.
+// watched returns the limits that no cgroup enforces.
 func watched(l cgroup.Limits, unenforced map[cgroup.Controller]error) (w cgroup.Limits) {
 	if unenforced[cgroup.Memory] != nil {
 		w.Memory = l.Memory
@@ -39,34 +38,34 @@ func watched(l cgroup.Limits, unenforced map[cgroup.Controller]error) (w cgroup.
 	return w
 }
 
-// MaxProcesses is the sandbox's [sandbox.Spec.MaxProcesses]. It keeps a fork bomb from getting far between two looks.
+// MaxProcesses is the sandbox's [sandbox.Spec.MaxProcesses]. It contains a fork bomb between two polls.
 func (g *Guard) MaxProcesses() uint64 {
-	if limit := g.keeper.watched.Processes; limit > 0 {
+	if limit := g.manager.watched.Processes; limit > 0 {
 		return uint64(limit) + extraProcesses
 	}
 	return 0
 }
 
-// patrolUse stops a sandbox that has too much memory or too many processes. It returns how soon to look again.
-func (g *Guard) patrolUse() time.Duration {
-	limits, began, next := g.keeper.watched, time.Now(), interval
+// pollUsage stops a sandbox that has too much memory or too many processes. It returns the delay until the next poll.
+func (g *Guard) pollUsage() time.Duration {
+	limits, began, next := g.manager.watched, time.Now(), interval
 	if g.tree == nil || limits.Memory == 0 && limits.Processes == 0 || !g.running() {
 		return next
 	}
-	tasks, memory := g.tree.Glance()
+	tasks, memory := g.tree.Estimate()
 	if limits.Processes > 0 {
 		if next = timeFor(int64(limits.Processes-tasks), fastestForks); tasks > limits.Processes {
-			_ = g.trip(g.keeper.errProcesses())
+			_ = g.trip(g.manager.errProcesses())
 			return interval
 		}
 	}
 	if limits.Memory > 0 {
-		// Pages change hands while they are counted, as processes fork and end, so one count may have them twice.
+		// Measure twice: as processes fork and exit, a single pass may count a page more than once.
 		for i := 0; i < 2 && memory > limits.Memory; i++ {
 			memory = g.tree.Memory()
 		}
 		if next = min(next, timeFor(limits.Memory-memory, fastestMemory)); memory > limits.Memory {
-			_ = g.trip(g.keeper.errMemory())
+			_ = g.trip(g.manager.errMemory())
 		}
 	}
 	took := time.Since(began)

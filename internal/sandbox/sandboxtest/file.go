@@ -84,7 +84,7 @@ func checkWritesReachUpper(t *testing.T, s subject) {
 	tb.Equal(t, "mode and time", fmt.Sprint(tool.Mode(), tool.ModTime().Unix()), "-rwxr-x--- 86400")
 	tb.Equal(t, "a hard link", os.SameFile(tool, stat("workspace/hard")), true)
 	tb.Equal(t, "a symbolic link", tb.Must(upper.Readlink("workspace/soft"))(t), "tool")
-	if s.kernel == GVisor { // It keeps FIFOs in its own memory.
+	if s.kernel == GVisor { // gVisor keeps FIFOs in its own memory.
 		_, err := upper.Lstat("workspace/fifo")
 		wantError(t, "a FIFO", err, fs.ErrNotExist)
 	} else {

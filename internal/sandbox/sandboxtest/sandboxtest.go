@@ -102,7 +102,7 @@ func checkFilesOutliveIt(t *testing.T, s subject) {
 	tb.Equal(t, "files", s.shell(t, "cat note "+sandbox.StateDir+"/note; test ! -e /etc/hostname; test ! -e /run/note"), "kept\nkept")
 }
 
-// A runtime may have plans of its own for /tmp and /sys.
+// A runtime may treat /tmp and /sys specially.
 func checkStartsWhateverWasLeft(t *testing.T, s subject) {
 	for _, script := range []string{"rmdir /tmp; ln -s /workspace /tmp", "rm /tmp; rmdir /sys || true"} {
 		s.shell(t, script)

@@ -18,13 +18,13 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// What one sandbox keeps of its commands. The oldest that have ended make room.
+// Limits on the commands that one sandbox remembers. The oldest finished commands are evicted first.
 const (
 	maxCommands   = 1000
 	maxTotalBytes = 256 << 20
 )
 
-// killed is the exit code of a command that its sandbox's end has cut short.
+// killed is the exit code of a command that was cut short when its sandbox ended.
 const killed = 128 + int(syscall.SIGKILL)
 
 // A Command is a process of a sandbox, running or ended. It lasts no longer than the server.
@@ -102,7 +102,7 @@ func (s *Service) start(lease *fleet.Lease, cmd sandbox.Command) (_ *Command, er
 	return c, nil
 }
 
-// Command returns one of a sandbox's commands, also after that has stopped.
+// Command returns one of a sandbox's commands, even after the sandbox has stopped.
 func (s *Service) Command(ctx context.Context, id, commandID string) (*Command, error) {
 	record, err := s.Get(ctx, id)
 	if err != nil {

@@ -28,7 +28,7 @@ func run(ctx context.Context, box *sandbox.Sandbox, cmd sandbox.Command, stdin i
 	}
 	var input error
 	if stdin != nil {
-		_, input = io.Copy(lenient{proc.Stdin}, stdin)
+		_, input = io.Copy(ignoreErrors{proc.Stdin}, stdin)
 	}
 	_ = proc.Stdin.Close()
 	code, err := proc.Wait()
@@ -39,10 +39,10 @@ func run(ctx context.Context, box *sandbox.Sandbox, cmd sandbox.Command, stdin i
 	return text, cmp.Or(input, err)
 }
 
-// lenient takes all that it is given: a command need not read its whole input.
-type lenient struct{ io.Writer }
+// ignoreErrors discards write errors, since a command need not read its whole input.
+type ignoreErrors struct{ io.Writer }
 
-func (l lenient) Write(p []byte) (int, error) {
+func (l ignoreErrors) Write(p []byte) (int, error) {
 	_, _ = l.Writer.Write(p)
 	return len(p), nil
 }

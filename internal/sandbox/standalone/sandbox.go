@@ -92,7 +92,7 @@ func (s *Service) Get(ctx context.Context, id string) (db.Plain, error) {
 	return record, err
 }
 
-// read returns a sandbox's own record, and the chat that has it, if any. A stop holds only until that chat goes on.
+// read returns a sandbox's record, and the chat that uses it, if any. Later activity in that chat undoes a stop.
 func (s *Service) read(ctx context.Context, id string) (db.Plain, *Chat, error) {
 	record, err := s.cfg.DB.Plain(ctx, id)
 	if err != nil {
@@ -110,16 +110,16 @@ func (s *Service) List(ctx context.Context, since, until time.Time, limit int) (
 	return s.cfg.DB.Plains(ctx, since, until, limit)
 }
 
-// A managed is a sandbox that nothing else of this service is changing.
+// A managed is a sandbox under a [fleet.Manage] lease, which excludes other changes by this service.
 type managed struct {
 	db.Plain
-	chat  *Chat // that has it, if any
+	chat  *Chat // the chat that uses the sandbox, if any
 	lease *fleet.Lease
 }
 
 // manage calls f on a sandbox that has not stopped, and returns its record as f leaves it. One that is past its timeout is stopped instead.
 func (s *Service) manage(ctx context.Context, id string, f func(*managed) error) (_ db.Plain, err error) {
-	if _, err := s.cfg.DB.Plain(ctx, id); err != nil { // Until now, the id may be any text.
+	if _, err := s.cfg.DB.Plain(ctx, id); err != nil { // Validate the client's id before the fleet sees it.
 		return db.Plain{}, err
 	}
 	if err := s.enter(); err != nil {
@@ -153,7 +153,7 @@ func (s *Service) Lease(ctx context.Context, id string) (lease *fleet.Lease, err
 }
 
 func (s *Service) lease(ctx context.Context, m *managed) (*fleet.Lease, error) {
-	if m.Timeout > 0 { // The server may have restarted, or another node have had it.
+	if m.Timeout > 0 { // The keep-alive lease is missing after a restart or a move from another node.
 		if err := s.keepAlive(ctx, m.ID); err != nil {
 			return nil, err
 		}
@@ -189,7 +189,7 @@ func (s *Service) SetNetwork(ctx context.Context, id string, policy egress.Polic
 	})
 }
 
-// Stop ends a sandbox's processes, a chat's turn included. Its files go, unless a chat has them. A repeat is harmless.
+// Stop ends a sandbox's processes, including a chat's turn. Its files are deleted, unless a chat uses them. It is idempotent.
 func (s *Service) Stop(ctx context.Context, id string) (db.Plain, error) {
 	record, err := s.manage(ctx, id, func(m *managed) error {
 		if m.chat != nil {
@@ -211,7 +211,7 @@ func (s *Service) park(ctx context.Context, id string) error {
 	return s.cfg.Fleet.Park(ctx, id)
 }
 
-// stop leaves a chat's work alone, which no timeout of the sandbox's may end.
+// stop records the stop, kills the commands and discards the sandbox. A chat's sandbox and turn survive, since a timeout must not end them.
 func (s *Service) stop(ctx context.Context, m *managed) error {
 	m.StoppedAt = db.Now()
 	if err := s.cfg.DB.SavePlain(ctx, m.Plain); err != nil {
@@ -229,8 +229,8 @@ func (s *Service) discard(ctx context.Context, id string) error {
 	return s.cfg.Fleet.Discard(context.WithoutCancel(ctx), id)
 }
 
-// OnOwner calls use while this node has a sandbox. If another should, the error is a [cluster.Redirect].
-// An id that is not of one of the tenant's sandboxes is left for use to refuse.
+// OnOwner calls use while this node owns a sandbox, or returns a [cluster.Redirect] to the node that should. For an
+// unknown id it just calls use, which reports the error.
 func (s *Service) OnOwner(ctx context.Context, id string, use func() error) error {
 	err := s.cfg.DB.CheckSandbox(ctx, id)
 	if fault.NotFound.Is(err) {

@@ -1,6 +1,5 @@
-// Package standalone is the life of sandboxes that an app drives by itself, with no
-// chat. One stays live until it is stopped or reaches its timeout, and its files
-// then go. A chat's sandbox can be driven in the same way, and stays the chat's.
+// Package standalone manages sandboxes that an app drives directly, with no chat. Such a sandbox stays live until it is stopped or
+// times out, and its files are then deleted. A chat's sandbox can be driven in the same way, but still belongs to the chat.
 package standalone
 
 import (
@@ -36,11 +35,11 @@ type Config struct {
 	Ownership       cluster.Ownership
 	DefaultSnapshot string
 	LogDir          string // for commands' output; emptied at each start
-	// ChatOf returns the newest chat that has a sandbox, or nil.
+	// ChatOf returns the newest chat that uses a sandbox, or nil.
 	ChatOf func(ctx context.Context, sandboxID string) (*Chat, error)
 }
 
-// A Chat is what a sandbox takes from a chat that has it.
+// A Chat is what this service needs to know about a chat that uses a sandbox.
 type Chat struct {
 	ID        string
 	UpdatedAt time.Time
@@ -80,7 +79,7 @@ func Open(ctx context.Context, cfg Config) (*Service, error) {
 	return s, nil
 }
 
-// Close ends every command, and waits. The sandboxes are the fleet's to park.
+// Close ends every command, and waits. The fleet parks the sandboxes.
 func (s *Service) Close() {
 	s.mu.Lock()
 	s.cancel()
@@ -163,5 +162,5 @@ func (st *state) releaseKeepAlive() {
 	}
 }
 
-// Running returns how many commands run.
+// Running returns the number of running commands.
 func (s *Service) Running() int64 { return s.running.Load() }

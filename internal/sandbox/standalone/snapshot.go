@@ -7,7 +7,7 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// TakeSnapshot stops a sandbox, and keeps its files as a snapshot: for lifetime, or with zero for good.
+// TakeSnapshot stops a sandbox, and keeps its files as a snapshot for lifetime, or for ever if that is zero.
 func (s *Service) TakeSnapshot(ctx context.Context, id string, lifetime time.Duration) (snap db.Snapshot, record db.Plain, err error) {
 	ctx = context.WithoutCancel(ctx)
 	record, err = s.manage(ctx, id, func(m *managed) error {

@@ -29,7 +29,7 @@ type Source struct {
 	Depth              int
 }
 
-// prepare checks a new sandbox's runtime, and fetches its source. Only meanwhile is the source's host allowed.
+// prepare checks a new sandbox's runtime, and fetches its source. The source's host is allowed only during the fetch.
 func (s *Service) prepare(ctx context.Context, lease *fleet.Lease, p Params) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, sourceTimeout, sourceFailed("it took over %s.", sourceTimeout))
 	defer cancel()
@@ -41,7 +41,7 @@ func (s *Service) prepare(ctx context.Context, lease *fleet.Lease, p Params) err
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return fault.BadRequest("source.url must begin with http:// or https://.")
 	}
-	access := egress.Access{Policy: egress.Policy{u.Host}, Also: u.String()} // The policy brings the operator's credential for it.
+	access := egress.Access{Policy: egress.Policy{u.Host}, Also: u.String()} // Listing the host in the policy enables the operator's credential for it.
 	if err := s.cfg.Gateway.CheckAccess(egress.Access{Also: access.Also}); err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func clone(ctx context.Context, box *sandbox.Sandbox, u url.URL, source Source, 
 	return asSourceError(ctx, err)
 }
 
-// unpack has the sandbox's own tar do it, so that no entry or link can lead out.
+// unpack extracts a tarball with the sandbox's own tar, so that no entry or link can escape.
 func (s *Service) unpack(ctx context.Context, box *sandbox.Sandbox, access egress.Access) error {
 	body, err := s.cfg.Gateway.Fetch(ctx, access, access.Also)
 	if err != nil {

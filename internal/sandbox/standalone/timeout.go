@@ -12,7 +12,7 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// arm has a sandbox stopped at its timeout, if it has one.
+// arm schedules a sandbox's stop at its timeout, if it has one.
 func (s *Service) arm(record db.Plain) {
 	s.withState(record.ID, func(st *state) {
 		if st.setTimeout(nil); record.Timeout > 0 {
@@ -30,13 +30,13 @@ func (st *state) setTimeout(timer *time.Timer) {
 
 func (s *Service) timeOut(record db.Plain) {
 	_, err := s.manage(tenant.With(s.ctx, record.Tenant), record.ID, func(m *managed) error {
-		s.arm(m.Plain) // It has been extended.
+		s.arm(m.Plain) // The timeout has been extended.
 		return nil
 	})
 	s.withState(record.ID, func(st *state) {
 		switch {
 		case err == nil, s.ctx.Err() != nil, st.timeout == nil:
-		case errors.Is(err, ErrStopped), fault.NotFound.Is(err), cluster.IsRedirect(err) && st.keepAlive == nil: // by another node, or for it to stop
+		case errors.Is(err, ErrStopped), fault.NotFound.Is(err), cluster.IsRedirect(err) && st.keepAlive == nil: // Already stopped, or another node's to stop.
 			st.setTimeout(nil)
 		default:
 			slog.Error("cannot stop a sandbox at its timeout", "sandbox", record.ID, "error", err)
@@ -45,7 +45,7 @@ func (s *Service) timeOut(record db.Plain) {
 	})
 }
 
-// Extend moves a sandbox's timeout on, if it has one.
+// Extend lengthens a sandbox's timeout, if it has one.
 func (s *Service) Extend(ctx context.Context, id string, by time.Duration) (db.Plain, error) {
 	return s.manage(ctx, id, func(m *managed) error {
 		if m.Timeout == 0 {
@@ -62,7 +62,7 @@ func (s *Service) Extend(ctx context.Context, id string, by time.Duration) (db.P
 	})
 }
 
-// Recover has this server stop a sandbox at its timeout, in place of an earlier server.
+// Recover re-arms a sandbox's timeout after a restart or a takeover.
 func (s *Service) Recover(ctx context.Context, id string) error {
 	record, err := s.cfg.DB.RunningPlain(ctx, id)
 	if err == nil {

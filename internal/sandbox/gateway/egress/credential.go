@@ -14,12 +14,12 @@ import (
 // A Credential is a header that the gateway adds to requests for one server.
 // A sandbox asks for that server in plain HTTP, and never sees the header.
 type Credential struct {
-	URL           *url.URL // its scheme, host and port count
+	URL           *url.URL // only its scheme, host and port are used
 	Header, Value string
 	RootCAs       *x509.CertPool // nil is the system's
-	Tenants       []string       // that it is for besides the operator's; "*" is all
+	Tenants       []string       // tenants that may use it besides the operator; "*" is all
 
-	readOnly bool // It is a registry's, which a sandbox must not publish with.
+	readOnly bool // A registry's credential, which a sandbox must not publish with.
 }
 
 func (c Credential) isFor(tenantID, method string) bool {
@@ -34,7 +34,7 @@ func BasicAuth(user, password string) string {
 	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
 }
 
-// credentials returns those for a plain HTTP request for u.
+// credentials returns the credentials that apply to a plain HTTP request for u.
 func (n *Network) credentials(p Policy, u *url.URL) (list []*Credential) {
 	for _, c := range n.Credentials {
 		if target, _ := targetOf(c.URL); strings.EqualFold(u.Host, c.URL.Host) && n.trusts(p, target) {
@@ -44,7 +44,7 @@ func (n *Network) credentials(p Policy, u *url.URL) (list []*Credential) {
 	return list
 }
 
-// credential returns the one for a request, or nil. If none is for its tenant, the first still says how to reach the server.
+// credential returns the credential for a request, or nil. If none is for the tenant, it returns the first, which still gives the scheme and CAs.
 func (r *route) credential(req *http.Request) *Credential {
 	list := r.network.credentials(r.Policy, req.URL)
 	if len(list) == 0 {
@@ -53,7 +53,7 @@ func (r *route) credential(req *http.Request) *Credential {
 	return list[max(0, slices.IndexFunc(list, func(c *Credential) bool { return c.isFor(r.tenant, req.Method) }))]
 }
 
-// keepPlain keeps a redirect within a server on the path that gets its credential.
+// keepPlain rewrites a same-server redirect to plain HTTP, so that the next request also gets the credential.
 func keepPlain(resp *http.Response, server *url.URL) error {
 	if to, err := url.Parse(resp.Header.Get("Location")); err == nil && to.Scheme == server.Scheme && to.Host == server.Host {
 		to.Scheme = "http"

@@ -28,14 +28,14 @@ func (n *Network) dial(ctx context.Context, p Policy, target pattern) (net.Conn,
 // connect connects to one of target's addresses that is permitted. It dials the
 // very addresses that it has checked, so a name cannot change its answer in between.
 func (n *Network) connect(ctx context.Context, target pattern, permitted func(netip.Addr) bool) (net.Conn, error) {
-	if !n.allows(n.Ceiling, target) { // A stored or default policy may go past it.
+	if !n.allows(n.Ceiling, target) { // A stored or default policy may exceed the ceiling.
 		return nil, denial(fmt.Sprintf("The server's network ceiling (%s) does not allow %s.", n.Ceiling, target))
 	}
 	addr, err := netip.ParseAddr(target.host)
 	addrs := []netip.Addr{addr}
 	if err != nil {
 		if addrs, err = n.Resolve(ctx, target.host); err != nil {
-			return nil, fmt.Errorf("the name %s does not resolve", target.host) // The cause names the host's DNS server.
+			return nil, fmt.Errorf("the name %s does not resolve", target.host) // Omit the cause, which names the host's DNS server.
 		}
 	}
 	if addrs = slices.DeleteFunc(addrs, func(a netip.Addr) bool { return !permitted(a) }); len(addrs) == 0 {
@@ -55,8 +55,8 @@ func (n *Network) connect(ctx context.Context, target pattern, permitted func(ne
 	return nil, fmt.Errorf("cannot connect to %s: %w", target, err)
 }
 
-// dialTool connects to a server that a request has named for the sandbox's tools or source. The operator's
-// own app may have those on a private network, though not where clouds keep their metadata.
+// dialTool connects to a tool server or source URL named in a request. For the operator's own app it may have a private
+// address, but not that of a cloud metadata service.
 func (r *route) dialTool(ctx context.Context, target pattern) (net.Conn, error) {
 	e := r.network
 	mayBePrivate := r.tenant == tenant.Operator || e.tools.cover(target)
@@ -68,11 +68,11 @@ func (r *route) dialTool(ctx context.Context, target pattern) (net.Conn, error) 
 
 var metadataRange = netip.MustParsePrefix("fd00:ec2::/32")
 
-// Ranges that are neither private nor local to netip, and yet lead inside.
+// internalRanges reach internal networks, although netip classifies them as neither private nor local.
 var internalRanges = []netip.Prefix{
 	netip.MustParsePrefix("0.0.0.0/8"),
 	netip.MustParsePrefix("100.64.0.0/10"),    // carrier NAT, tailnets and one cloud's metadata
-	netip.MustParsePrefix("168.63.129.16/32"), // another's
+	netip.MustParsePrefix("168.63.129.16/32"), // Azure's platform address
 	netip.MustParsePrefix("192.0.0.0/24"),
 	netip.MustParsePrefix("198.18.0.0/15"),
 	netip.MustParsePrefix("240.0.0.0/4"),
@@ -93,7 +93,7 @@ func isPublic(addr netip.Addr) bool {
 		!slices.ContainsFunc(internalRanges, func(r netip.Prefix) bool { return r.Contains(addr) })
 }
 
-// isOwn reports whether addr is this machine's, whose services expect no strangers from within.
+// isOwn reports whether addr belongs to this machine, whose services may trust local connections.
 func isOwn(addr netip.Addr) bool {
 	own, _ := net.InterfaceAddrs()
 	return slices.ContainsFunc(own, func(a net.Addr) bool {

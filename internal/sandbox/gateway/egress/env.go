@@ -36,8 +36,7 @@ func (n *Network) Env(p Policy, extra map[string]string) map[string]string {
 	return env
 }
 
-// noProxy lists the names of the sandbox's own loopback, less those by which
-// the policy means the host's.
+// noProxy lists the sandbox's loopback names, except those that the policy routes to the host's loopback.
 func (n *Network) noProxy(p Policy) string {
 	names := slices.DeleteFunc([]string{"localhost", "127.0.0.1", "::1"}, func(name string) bool {
 		return slices.ContainsFunc(slices.Concat(n.listed, p.hosts()), func(h pattern) bool { return h.host == name && n.trusts(p, h) })
@@ -46,8 +45,7 @@ func (n *Network) noProxy(p Policy) string {
 	return strings.Join(append(names, gateway.Hostname()), ",")
 }
 
-// addRegistries adds the host's settings, with no passwords, and with plain
-// HTTP where the gateway has a credential to add.
+// addRegistries adds the host's registry settings without passwords, switched to plain HTTP where the gateway adds a credential.
 func (n *Network) addRegistries(env map[string]string, p Policy) {
 	var plain []string
 	for name, value := range n.Registries.Env {
@@ -63,7 +61,7 @@ func (n *Network) addRegistries(env map[string]string, p Policy) {
 	if len(plain) > 0 {
 		slices.Sort(plain)
 		env["PIP_TRUSTED_HOST"] = strings.TrimSpace(env["PIP_TRUSTED_HOST"] + " " + strings.Join(slices.Compact(plain), " "))
-		env["npm_config_replace_registry_host"] = "always" // Its tarballs are listed with https.
+		env["npm_config_replace_registry_host"] = "always" // The registry lists its tarballs with https URLs.
 	}
 }
 

@@ -31,7 +31,7 @@ func (p *Proxy) ServeMCP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	note := func(cause string) {
-		if r.Method == http.MethodPost { // A server need not take the others.
+		if r.Method == http.MethodPost { // An MCP server need not support GET or DELETE.
 			route.serverFailures.Store(name, cause)
 		}
 	}
@@ -57,7 +57,7 @@ func (p *Proxy) ServeMCP(w http.ResponseWriter, r *http.Request) {
 			if resp.StatusCode/100 == 3 {
 				return errors.New("the MCP server redirects, and its headers go only to its own URL: give the exact one")
 			}
-			for _, name := range []string{"Location", "Set-Cookie", "Www-Authenticate"} { // They can hold the secret, or start a sign-in.
+			for _, name := range []string{"Location", "Set-Cookie", "Www-Authenticate"} { // These headers can leak the secret, or start a sign-in.
 				resp.Header.Del(name)
 			}
 			return nil

@@ -12,7 +12,7 @@ import (
 	"github.com/berth/berth/internal/sandbox/gateway/egress/registry"
 )
 
-// Config is the operator's settings for what lies beyond the model.
+// Config is the operator's settings for all outbound traffic other than model calls.
 type Config struct {
 	Default Policy // for a sandbox that has none; nil is Packages, if the ceiling allows
 	Ceiling Policy // the most that a request may ask for; nil is Public
@@ -26,7 +26,7 @@ type Config struct {
 
 	// Tools are the URLs of the named agents' tools, which any tenant's sandbox may reach on a private network.
 	Tools []string
-	// Refused, if set, is told of each connection that a sandbox is denied.
+	// Refused, if set, is called for each connection that a sandbox is denied.
 	Refused func(owner Owner, reason string)
 
 	// Resolve and Dial default to the system's.
@@ -34,7 +34,7 @@ type Config struct {
 	Dial    func(ctx context.Context, to netip.AddrPort) (net.Conn, error)
 }
 
-// A Network judges the connections of all sandboxes.
+// A Network applies the operator's settings to the connections of all sandboxes.
 type Network struct {
 	Config
 	registries patterns
@@ -107,8 +107,8 @@ func (n *Network) CheckPolicy(p Policy) error {
 
 // Web says which of a CLI's web tools a policy allows.
 type Web struct {
-	Fetch  bool // from the sandbox, and so only where the policy leads
-	Search bool // at the provider, which reaches any public host
+	Fetch  bool // runs in the sandbox, so the policy applies
+	Search bool // runs at the provider, and reaches any public host
 }
 
 // Web returns the web tools for a sandbox with a policy.
@@ -117,7 +117,7 @@ func (n *Network) Web(p Policy) Web {
 	return Web{Fetch: p.String() != None, Search: slices.Contains(p, Public) && slices.Contains(n.Ceiling, Public)}
 }
 
-// Reach stands for all that a sandbox with a policy can connect to, in the key of a cached build.
+// Reach returns a value that identifies what a sandbox with policy p can connect to, for use in a build's cache key.
 func (n *Network) Reach(p Policy) any {
 	return []any{n.orDefault(p), n.Ceiling, n.Env(p, nil)}
 }
@@ -138,8 +138,7 @@ func (n *Network) allows(p Policy, target pattern) bool {
 	return slices.Contains(p, Public) || n.names(p, target)
 }
 
-// trusts reports whether target may have a private address, and get credentials.
-// Public takes in the registries, or it would be less than Packages.
+// trusts reports whether target may have a private address, and get credentials. Public includes the registries, so that it covers Packages.
 func (n *Network) trusts(p Policy, target pattern) bool {
 	return n.names(p, target) && n.listed.cover(target) || n.allows(p, target) && n.registries.cover(target)
 }

@@ -27,7 +27,7 @@ const (
 	Public   = "public"   // every public address
 )
 
-// guesses are words that people try as keywords. Taken for hosts, they would allow nothing, in silence.
+// guesses are words that users may mistake for keywords. Parsed as host names, they would silently allow nothing.
 var guesses = []string{"all", "any", "default", "false", "full", "internet", "off", "on", "open", "true"}
 
 const maxPolicyEntries = 256
@@ -69,7 +69,7 @@ func (p Policy) hosts() (list patterns) {
 	return list
 }
 
-// A pattern is a host in one spelling, and a port. With no port it matches all.
+// A pattern is a normalized host and a port. An empty port matches every port.
 type pattern struct{ host, port string }
 
 var hostName = regexp.MustCompile(`^(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)

@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-// An Owner says whose a proxy is.
+// An Owner identifies the sandbox that a proxy serves.
 type Owner struct{ Tenant, Sandbox string }
 
 // A Proxy is the network as one sandbox sees it.
@@ -26,7 +26,7 @@ type Proxy struct {
 	route *route
 }
 
-// NewProxy returns one that allows no host until it is given access. denied is told of each connection that it refuses.
+// NewProxy returns a proxy that allows no host until [Proxy.SetAccess]. denied is called for each refused connection.
 func (n *Network) NewProxy(owner Owner, denied func(reason string)) *Proxy {
 	p := &Proxy{network: n, owner: owner, denied: denied}
 	p.SetAccess(Access{Policy: Policy{None}})
@@ -39,8 +39,8 @@ func (p *Proxy) Close() { p.SetAccess(Access{Policy: Policy{None}}) }
 // Web returns the web tools that its access allows.
 func (p *Proxy) Web() Web { return p.network.Web(p.currentRoute().Policy) }
 
-// quiet keeps a sandbox from writing our log.
-var quiet = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+// discardLog keeps a sandbox from writing to the server's log.
+var discardLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
 
 // ServeProxy serves CONNECT, and requests for an absolute http URL.
 func (p *Proxy) ServeProxy(w http.ResponseWriter, r *http.Request) {
@@ -71,7 +71,7 @@ func (p *Proxy) ServeProxy(w http.ResponseWriter, r *http.Request) {
 	if credential != nil {
 		proxy.Transport = route.transport(credential.RootCAs)
 		proxy.ModifyResponse = func(resp *http.Response) error {
-			// git then asks for a user's name, which says nothing of the cause.
+			// git would only prompt for a user name, which hides the cause.
 			if resp.StatusCode == http.StatusUnauthorized && credential.isFor(route.tenant, r.Method) {
 				p.denied(credential.URL.Host + " refused the token that berth added for it (401). The operator should check that credential.")
 			}
@@ -86,7 +86,7 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, route *route, pr
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(route.ctx, cancel)()
-	proxy.FlushInterval, proxy.ErrorLog = -1, quiet
+	proxy.FlushInterval, proxy.ErrorLog = -1, discardLog
 	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, err error) { p.refuseProxy(w, err) }
 	proxy.ServeHTTP(w, r.WithContext(ctx))
 }
@@ -123,7 +123,7 @@ func (p *Proxy) tunnel(w http.ResponseWriter, r *http.Request, route *route, tar
 // halfClosedTimeout is how long a server may go on after the sandbox has hung up.
 const halfClosedTimeout = time.Minute
 
-// refuseProxy tells the agent why there is no connection, and of a denial the client too.
+// refuseProxy reports a failed connection to the agent. A policy denial is also reported to the client.
 func (p *Proxy) refuseProxy(w http.ResponseWriter, err error) {
 	denied, ok := errors.AsType[denial](err)
 	if !ok {
@@ -134,7 +134,7 @@ func (p *Proxy) refuseProxy(w http.ResponseWriter, err error) {
 		refused(p.owner, string(denied))
 	}
 	p.denied(string(denied))
-	// Of a refused CONNECT, most clients show only the status line.
+	// Put the reason in the status line: most clients show nothing else of a refused CONNECT.
 	conn, _, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return

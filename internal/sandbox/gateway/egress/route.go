@@ -46,19 +46,19 @@ func (n *Network) CheckAccess(a Access) error {
 	return n.CheckPolicy(a.Policy)
 }
 
-// A route is a proxy's way out under one [Access].
+// A route is a proxy's outbound connections under one [Access].
 type route struct {
 	Access
 	tenant  string
 	network *Network
 	ctx     context.Context // ends when the access does
 	cancel  context.CancelFunc
-	tools   *http.Transport // to the access's servers
+	tools   *http.Transport // for requests to Access.Servers
 
-	serverFailures sync.Map // of text, by a server's name
+	serverFailures sync.Map // error text, by server name
 
 	mu         sync.Mutex
-	transports map[*x509.CertPool]*http.Transport // Their connections were checked against this access alone.
+	transports map[*x509.CertPool]*http.Transport // per route, since pooled connections were checked against this access only
 }
 
 // SetAccess says where the sandbox may connect. A change closes its connections.

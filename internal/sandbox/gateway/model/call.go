@@ -16,14 +16,13 @@ import (
 )
 
 const (
-	maxCalls   = 8 // of one sandbox at once
+	maxCalls   = 8 // concurrent calls of one sandbox
 	maxRequest = 64 << 20
 	// maxMemory is how much memory a sandbox's calls may hold together. Each keeps its request, for a retry.
 	maxMemory = maxRequest + 16<<20
 )
 
-// Only these pass. A sandbox must not choose the account that is billed, nor
-// learn of it from a reply. A name that ends in "-" is a prefix.
+// Only these headers are forwarded: a sandbox must neither choose the billed account nor learn it from a reply. A name that ends in "-" is a prefix.
 var (
 	requestHeaders = []string{
 		"Accept", "Content-Type", "User-Agent",
@@ -37,12 +36,12 @@ var (
 // A call is one request from a sandbox to its provider.
 type call struct {
 	*Proxy
-	key    string
-	url    string
-	header http.Header
-	body   []byte
-	free   bool // It only counts tokens.
-	side   bool // a helper call, whose failure a CLI can get over
+	key       string
+	url       string
+	header    http.Header
+	body      []byte
+	free      bool // The call only counts tokens.
+	auxiliary bool // a helper call, whose failure the CLI tolerates
 }
 
 // ServeHTTP serves one call.
@@ -83,7 +82,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if p.Admit != nil && !c.free {
 		if err := p.Admit(); err != nil {
-			if !c.side {
+			if !c.auxiliary {
 				p.setFailure(err)
 			}
 			Refuse(w, p.Provider.finalStatus, "berth: this chat may not call the model ("+cmp.Or(fault.Code(err), "internal")+")")
@@ -91,7 +90,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	switch mayGoOn, cut := p.afterCut(); {
-	case c.side || cut == nil:
+	case c.auxiliary || cut == nil:
 	case mayGoOn:
 		p.Notice(cut.Error() + " The agent goes on.")
 	default:
@@ -116,7 +115,7 @@ func readSized(r io.Reader, size int64) ([]byte, error) {
 	return body.Bytes(), err
 }
 
-// newCall returns what the provider is to get of a request.
+// newCall builds the upstream call for a sandbox's request.
 func (p *Proxy) newCall(r *http.Request, endpoint string, body []byte) *call {
 	upstream := p.client.upstreams[p.Provider]
 	c := &call{
@@ -125,13 +124,13 @@ func (p *Proxy) newCall(r *http.Request, endpoint string, body []byte) *call {
 		free: strings.HasSuffix(endpoint, ":countTokens") || strings.HasSuffix(endpoint, "/count_tokens"),
 	}
 	// Gemini CLI asks for JSON to choose a model or spot a loop. Its other unstreamed calls, to compact above all, must succeed.
-	c.side = c.free || strings.HasSuffix(endpoint, ":generateContent") && bytes.Contains(body, []byte(`"responseJsonSchema"`))
+	c.auxiliary = c.free || strings.HasSuffix(endpoint, ":generateContent") && bytes.Contains(body, []byte(`"responseJsonSchema"`))
 	copyHeaders(c.header, r.Header, requestHeaders)
 	c.header.Set(p.Provider.keyHeader, p.Provider.keyPrefix+c.key)
 	return c
 }
 
-// check refuses a call that holds more than a reply needs, and tells the turn.
+// check refuses a request that contains anything outside the provider's allowlist, and reports that to the turn.
 func (c *call) check() error {
 	found := c.Provider.request.check(c.body, scope{
 		search: c.maySearch(), official: c.client.upstreams[c.Provider].URL == c.Provider.defaultURL,
@@ -139,7 +138,7 @@ func (c *call) check() error {
 	if found == nil {
 		return nil
 	}
-	if c.denied(found.Error()); !c.side {
+	if c.denied(found.Error()); !c.auxiliary {
 		c.setFailure(&Error{Rejected: true, fault: fault.Failed.New(CodeRefused, "%s", found)})
 	}
 	return found
@@ -154,7 +153,7 @@ func (c *call) try(ctx context.Context, w http.ResponseWriter) *refusal {
 	req.Header = c.header
 	resp, err := c.client.transport.RoundTrip(req)
 	if err != nil {
-		if ctx.Err() != nil { // The provider may have begun all the same.
+		if ctx.Err() != nil { // The provider may still have started, and billed, the call.
 			c.charge(new(meter))
 		}
 		return unreachable(err, c.key)
@@ -174,10 +173,10 @@ func (c *call) charge(cost *meter) {
 	}
 }
 
-// record makes a refusal, or with nil the lack of one, the proxy's [Proxy.Failure].
+// record sets [Proxy.Failure] from refused, or clears it for nil. Auxiliary calls are ignored.
 func (c *call) record(refused *refusal) {
 	switch {
-	case c.side:
+	case c.auxiliary:
 	case refused == nil:
 		c.setFailure(nil)
 	default:

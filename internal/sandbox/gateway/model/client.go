@@ -1,5 +1,5 @@
-// Package model passes a sandbox's calls to a model's provider. It adds the key, refuses what no CLI
-// needs, retries, counts tokens, and records the true cause of a failure.
+// Package model forwards a sandbox's model calls to the provider. It adds the key, refuses request features that no CLI
+// needs, retries, counts tokens, and records the original cause of a failure.
 package model
 
 import (
@@ -37,10 +37,10 @@ func NewClient(upstreams Upstreams) *Client {
 	return c
 }
 
-// PingAfter sets after how long a silence a connection is tested. It must come before any call.
+// PingAfter sets how long a connection may be silent before it is pinged. It must be called before any model call.
 //
-// A model may be silent for minutes, so no call has a deadline. Only a ping tells that from
-// a dead connection, on which HTTP/2 would go on to put every sandbox's calls.
+// A model may be silent for minutes, so calls have no deadline. Only a ping detects a dead connection, which HTTP/2 would
+// otherwise keep using for every sandbox's calls.
 func (c *Client) PingAfter(silence time.Duration) {
 	c.transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: silence, PingTimeout: silence / 2}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/berth/berth/event"
 )
 
-// A streamEvent has the fields by which the providers say how a reply goes.
+// A streamEvent has the fields in which the providers report a reply's status.
 type streamEvent struct {
 	Type  string
 	Error json.RawMessage
@@ -48,7 +48,7 @@ func parseEvent(raw []byte) (e streamEvent) {
 	return e
 }
 
-// hasOutput reports whether an event may hold some of the model's output. Those that only open or end a reply do not.
+// hasOutput reports whether an event may contain model output. Events that only open or end a reply do not.
 func hasOutput(raw []byte) bool {
 	switch e := parseEvent(raw); e.Type {
 	case "response.created", "response.queued", "response.in_progress", "response.incomplete", "response.failed", "message_start", "message_delta", "ping", "error":
@@ -69,8 +69,8 @@ func hasOutput(raw []byte) bool {
 // An ending is an event that ends a reply, or says how it will end.
 type ending struct {
 	refused *refusal // nil if all is well
-	last    bool     // The reply is whole with it.
-	failed  bool     // It is an error, which came too late for a status.
+	last    bool     // This event completes the reply.
+	failed  bool     // The event is an error, sent after the HTTP status.
 	event   []byte   // for the CLI
 }
 
@@ -78,7 +78,7 @@ type ending struct {
 type endReader struct {
 	provider *Provider
 	key      string
-	block    string // the type of Anthropic's latest
+	block    string // the type of Anthropic's latest content block
 }
 
 var anthropicStop = regexp.MustCompile(`("stop_reason": ?)"\w+"`)
@@ -133,7 +133,7 @@ func (r *endReader) read(raw []byte) (ending, bool) {
 	return end, true
 }
 
-// finishReasons sorts the reasons of OpenAI, Anthropic and Google, a line for each.
+// finishReasons maps the stop reasons of OpenAI, Anthropic and Google, in that order, to berth's.
 var finishReasons = map[string]event.FinishReason{
 	"max_output_tokens": event.Length, "content_filter": event.ContentFilter,
 	"max_tokens": event.Length, "model_context_window_exceeded": event.Length, "refusal": event.ContentFilter,

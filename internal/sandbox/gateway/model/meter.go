@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 )
 
-// Tokens are what a call has cost. Input has the cached ones in it, and Output those of reasoning.
+// Tokens are the cost of a call. Input includes cached tokens, and Output includes reasoning tokens.
 type Tokens struct{ Input, Output int64 }
 
 // atLeast merges two reports on one call. Providers give running totals, and may leave a figure out.
@@ -22,7 +22,7 @@ const (
 // and last lines that report usage, since Anthropic splits it between those.
 type meter struct {
 	stream      bool
-	line        []byte // being read; or the whole reply, if it is no stream
+	line        []byte // the current line, or the whole reply if it is not a stream
 	first, last []byte
 	events      int64
 	failed      bool // The provider itself has ended the reply with an error.
@@ -106,7 +106,7 @@ type reported struct {
 	Candidates           []struct{ FinishReason string }
 }
 
-// readTokens also reports whether these are a reply's last figures.
+// readTokens parses the usage in data, and reports whether these are the reply's final figures.
 func readTokens(data []byte) (t Tokens, final bool) {
 	list := make([]reported, 1)
 	if json.Unmarshal(data, &list[0]) != nil {

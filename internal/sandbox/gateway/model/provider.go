@@ -25,12 +25,12 @@ type Provider struct {
 	keyHeader  string
 	keyPrefix  string
 	endpoints  *regexp.Regexp // all that may be called, below Path
-	request    rule           // all that a call may hold
-	endWords   []string       // An event that bears on how a reply ends has one of these.
-	// finalStatus is one that the provider's CLI does not retry. Given a 401,
-	// Claude Code tries for three minutes; given a 400, a dozen variations.
+	request    rule           // the allowlist for a request's body
+	endWords   []string       // Every event that affects how a reply ends contains one of these.
+	// finalStatus is an HTTP status that the provider's CLI does not retry. Claude Code retries a 401 for three minutes,
+	// and a 400 in a dozen variations.
 	finalStatus int
-	// maxCut is how many replies in a row may end early. Each is paid for, and its CLI would go on asking.
+	// maxCut is how many replies in a row may end early. Each is billed, and the CLI would otherwise keep retrying.
 	maxCut int
 	// retryEvent, if set, ends a stream that has broken off, for a CLI that gives up on a broken connection.
 	retryEvent string
@@ -57,7 +57,7 @@ var (
 		request:     googleRequest(),
 		endWords:    []string{`"finishReason"`, `"blockReason"`, `"error"`},
 		finalStatus: http.StatusBadRequest, maxCut: 1, // Gemini CLI only asks for the same reply again.
-		// With no finish reason at all, Gemini CLI would take the reply to a tool's result for whole.
+		// With no finish reason at all, Gemini CLI would treat the reply to a tool result as complete.
 		retryEvent: `data: {"candidates":[{"finishReason":"MALFORMED_FUNCTION_CALL"}]}` + "\n\n",
 	}
 	Anthropic = &Provider{

@@ -10,15 +10,14 @@ import (
 // A Grant lets a sandbox call one provider, for the length of a turn.
 type Grant struct {
 	Provider *Provider // nil for a build, which only wants the notices
-	// OwnKey is used in place of the operator's, and Key if there is neither.
+	// OwnKey overrides the operator's key. Key is the fallback if there is neither.
 	OwnKey, Key string
-	// RetryTime is how long a call is tried again, from its first failure that may pass.
+	// RetryTime is how long a call is retried, from its first temporary failure.
 	RetryTime time.Duration
-	// Admit is asked before each call that costs tokens, and Spent is told of it after. Both may be nil.
+	// Admit can refuse each call that costs tokens, and Spent receives the cost afterwards. Both may be nil.
 	Admit func() error
 	Spent func(Tokens)
-	// Notice is told of each retry and refused host, and Progress of every sign
-	// of life from the provider. Neither is called once the permit is closed.
+	// Notice is called for each retry and refused host, and Progress for any activity from the provider. Neither is called once the permit is closed.
 	Notice   func(text string)
 	Progress func()
 }
@@ -36,7 +35,7 @@ type Proxy struct {
 	cut     int // how many replies in a row have ended early
 }
 
-// NewProxy returns a grant's proxy. maySearch says whether the provider may search the web, and denied is told of calls that hold too much.
+// NewProxy returns a grant's proxy. maySearch says whether the provider may search the web; denied is called for requests outside the allowlist.
 func (c *Client) NewProxy(grant Grant, maySearch func() bool, denied func(reason string)) *Proxy {
 	return &Proxy{Grant: grant, client: c, maySearch: maySearch, denied: denied, memory: semaphore.NewWeighted(maxMemory)}
 }
@@ -49,7 +48,7 @@ func (p *Proxy) Failure() error {
 	return p.failure
 }
 
-// ForgetFailure makes [Proxy.Failure] nil, for a turn that begins anew.
+// ForgetFailure clears [Proxy.Failure], for a turn that starts over.
 func (p *Proxy) ForgetFailure() {
 	p.setFailure(nil)
 	p.countCut(false)
@@ -64,7 +63,7 @@ func (p *Proxy) countCut(early bool) {
 	}
 }
 
-// afterCut returns the failure of the last reply, if that ended early, and whether the CLI may go on even so.
+// afterCut returns the failure of the last reply if it ended early, and whether the CLI may still continue.
 func (p *Proxy) afterCut() (mayGoOn bool, _ error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

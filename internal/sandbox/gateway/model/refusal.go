@@ -21,7 +21,7 @@ const (
 	codeQuota       = "model_quota"
 	codeRateLimited = "model_rate_limited"
 	CodeUnavailable = "model_unavailable"
-	// CodeRefused is the code of a request or a reply that the provider will not have, however often it is asked.
+	// CodeRefused is the code of a request or reply that the provider rejects permanently.
 	CodeRefused = "model_error"
 )
 
@@ -29,9 +29,9 @@ const (
 type Error struct {
 	// Finish is set if the provider cut the reply short or refused it.
 	Finish event.FinishReason
-	// Rejected says that the cause is in what the request holds, so that one with another history may succeed.
+	// Rejected means that the request's content is the cause, so a request with another history may succeed.
 	Rejected bool
-	// Overflow says that this is its size.
+	// Overflow means that the request was rejected for its size.
 	Overflow bool
 
 	fault *fault.Error
@@ -49,8 +49,8 @@ func Overflow(message string) error {
 // A refusal is an attempt that brought no whole reply from the model.
 type refusal struct {
 	code      string
-	what      string // the provider did, as in "answered 500"
-	message   string // and what it said
+	what      string // what the provider did, as in "answered 500"
+	message   string // the provider's own message
 	status    int    // zero if the provider was not reached, or had begun a reply
 	body      string
 	finish    event.FinishReason
@@ -96,15 +96,15 @@ func readRefusal(resp *http.Response, key string) *refusal {
 
 // The providers' words for errors whose status misleads or says too little.
 var (
-	// spent is an account that has run out of credit, reached its spending cap, or used its quota for the day.
+	// spent matches an account that has run out of credit, reached its spending cap, or used its daily quota.
 	spent = regexp.MustCompile(`"(insufficient_quota|credit_balance_exhausted|\w+_spend_limit_(exceeded|reached)|billing_error|billing_hard_limit_reached)"` +
 		`|credit balance is too low|spend(ing)? (cap|limit)\b|reached your specified [\w ]*usage limits|"quotaId": ?"\w*PerDay|Quota exceeded[^"]*limit: 0\b`)
-	// oversized is a request that does not fit the model's context, or that alone is over a limit for each minute.
+	// oversized matches a request that exceeds the model's context, or by itself exceeds a per-minute limit.
 	oversized = regexp.MustCompile(`"(context_length_exceeded|request_too_large|exceed_context_size_error|string_above_max_length)"` +
 		`|(?i:prompt is too long|exceeds? (the )?(available )?context|maximum context length|input token count[^"]*exceeds|request too large for)`)
-	// filtered is a prompt that breaks the provider's rules.
+	// filtered matches a prompt that breaks the provider's content policy.
 	filtered = regexp.MustCompile(`"code": ?"(invalid_prompt|content_filter|content_policy_violation|\w+_policy)"|blocked by content filtering|(input|prompt) was flagged`)
-	// unreadable is a history that llama.cpp cannot take, which it answers with a 500.
+	// unreadable matches llama.cpp's 500 for a history that it cannot parse.
 	unreadable = regexp.MustCompile(`input is not supported|Failed to parse tool call`)
 )
 
@@ -119,7 +119,7 @@ func classify(status int, body string) string {
 		return CodeAuth
 	case status == http.StatusTooManyRequests:
 		return codeRateLimited
-	case status == http.StatusRequestTimeout || status == http.StatusConflict || status >= 499: // 499 is Google's own cancelling.
+	case status == http.StatusRequestTimeout || status == http.StatusConflict || status >= 499: // Google sends 499 when it cancels a request itself.
 		return CodeUnavailable
 	}
 	return CodeRefused
@@ -142,7 +142,7 @@ func redact(text, key string) string {
 	return accountID.ReplaceAllString(maskedKey.ReplaceAllString(text, "[key]"), "$1$2$3[account]")
 }
 
-// err words the error of a turn: what the provider did, and what it said.
+// err returns the turn's error, with what the provider did and what it said.
 func (r *refusal) err(p *Provider) error {
 	// A redirect, or an unknown model or route, is refused whatever the request holds.
 	misdirected := r.status/100 == 3 || r.status == http.StatusNotFound || r.status == http.StatusMethodNotAllowed

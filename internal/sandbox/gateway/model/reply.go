@@ -18,15 +18,14 @@ import (
 const (
 	relayBuffer = 32 << 10
 	maxEvent    = 64 << 20
-	maxOpening  = 16 // events that are held back before a reply's first output
+	maxOpening  = 16 // events that are buffered before a reply's first output
 )
 
-// errHungUp says that the CLI has stopped reading, which is its right.
+// errHungUp means that the CLI has stopped reading, which is not a failure.
 var errHungUp = errors.New("the CLI has hung up")
 
-// relay passes on a reply, and records how it ends. Once part of it is with the
-// CLI, only the CLI can ask again. If it is refused before that, w is untouched,
-// and relay returns the refusal.
+// relay forwards a reply, and records how it ends. If the provider fails before any output, w is untouched and relay
+// returns the refusal. Once the CLI has part of the reply, only the CLI can retry.
 func (c *call) relay(ctx context.Context, w http.ResponseWriter, resp *http.Response) *refusal {
 	cost := &meter{stream: strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream")}
 	defer c.charge(cost)
@@ -67,8 +66,8 @@ func (c *call) relay(ctx context.Context, w http.ResponseWriter, resp *http.Resp
 	return nil
 }
 
-// awaitOutput reads events up to the first of the model's output, and returns them. Providers
-// often answer 200 and only then tell of a rate limit, an overload or a blocked prompt.
+// awaitOutput reads and returns the events up to the model's first output. Providers often answer 200 and only then report
+// a rate limit, an overload or a blocked prompt.
 func (c *call) awaitOutput(events *bufio.Scanner, cost *meter) (opening [][]byte, _ *refusal) {
 	ends := endReader{provider: c.Provider, key: c.key}
 	for len(opening) < maxOpening && events.Scan() {
@@ -87,8 +86,8 @@ func (c *call) awaitOutput(events *bufio.Scanner, cost *meter) (opening [][]byte
 	return opening, nil
 }
 
-// relayEvents passes on whole events: those of opening, and then the rest. It fails if the
-// provider's last is not among them, since a proxy on the way can turn a cut into a clean end.
+// relayEvents forwards whole events, first opening and then rest. It fails if the provider's final event is missing, since
+// an intermediate proxy can turn a truncated stream into a clean EOF.
 func (c *call) relayEvents(p *pipe, opening [][]byte, rest *bufio.Scanner, cost *meter) error {
 	ends := endReader{provider: c.Provider, key: c.key}
 	whole, counted := false, false
@@ -98,14 +97,14 @@ func (c *call) relayEvents(p *pipe, opening [][]byte, rest *bufio.Scanner, cost 
 			raw, opening = opening[0], opening[1:]
 		}
 		if end, ok := ends.read(raw); ok {
-			if end.refused != nil { // before the CLI sees it, and perhaps ends the turn
+			if end.refused != nil { // Record it before the CLI sees it, and perhaps ends the turn.
 				c.record(end.refused)
 			}
 			if !counted && !end.failed {
 				c.countCut(end.refused != nil && end.refused.finish != "")
 				counted = true
 			}
-			// Each CLI retries a cut, while Claude Code gives up at an overload, and Gemini CLI may not see an error.
+			// Turn the error into a broken stream, which every CLI retries. Claude Code gives up at an overload, and Gemini CLI may miss an error.
 			if cost.failed = end.failed; end.failed && (end.refused.temporary || c.Provider.retryEvent != "") {
 				return io.ErrUnexpectedEOF
 			}
@@ -119,11 +118,11 @@ func (c *call) relayEvents(p *pipe, opening [][]byte, rest *bufio.Scanner, cost 
 	return cmp.Or(rest.Err(), io.ErrUnexpectedEOF)
 }
 
-// A pipe reads from the provider and writes to the CLI. It sends on all that it holds before it waits for more.
+// A pipe reads from the provider and writes to the CLI. It flushes its output before each read.
 type pipe struct {
 	from     io.Reader
 	progress func()
-	to       *bufio.Writer // nil until the reply is the CLI's
+	to       *bufio.Writer // nil until forwarding starts
 	control  *http.ResponseController
 }
 
@@ -144,8 +143,7 @@ func (p *pipe) flush() error {
 	return nil
 }
 
-// splitEvents is a [bufio.SplitFunc] for server-sent events. Of what lacks its
-// blank line at the end, it keeps only whole JSON.
+// splitEvents is a [bufio.SplitFunc] for server-sent events. A final event with no blank line after it is kept only if it is complete JSON.
 func splitEvents(data []byte, atEOF bool) (size int, event []byte, _ error) {
 	for line := range bytes.Lines(data) {
 		if size += len(line); string(line) == "\n" || string(line) == "\r\n" {

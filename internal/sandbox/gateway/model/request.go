@@ -60,7 +60,7 @@ func openAIRequest() rule {
 	)
 }
 
-// whole refuses an item that has an id and no content of any kind, which OpenAI might look up.
+// whole refuses an item that has an id but no content, which OpenAI might resolve from the account's stored data.
 func whole(item rule) rule {
 	bare := fields{}.only("type", "id", "role", "status")
 	return func(v gjson.Result, in scope) *violation {

@@ -13,14 +13,13 @@ import (
 const (
 	firstBackoff = 500 * time.Millisecond
 	maxBackoff   = 30 * time.Second
-	// firstRetries come as soon as the provider allows. Later ones back off, whatever it says.
+	// firstRetries is how many retries follow the provider's advice alone. Later ones also back off.
 	firstRetries = 4
-	// maxReset bounds the wait for a rate limit's reset. That is when the limit
-	// is whole again, and a request may fit long before.
+	// maxReset bounds the wait for a rate limit's reset. The reset is when the limit is fully replenished, and a request may fit long before.
 	maxReset = time.Minute
 )
 
-// advice is what a provider has said of when to try again.
+// advice is a provider's hint on when to retry.
 type advice struct {
 	wait  time.Duration
 	given bool
@@ -94,12 +93,12 @@ func (a advice) delay(retry int) time.Duration {
 	return max(advised, backoff)
 }
 
-// retry makes attempts until one is answered, which it reports with nil, or until another would not help.
+// retry repeats attempt until it succeeds, and returns nil; or until retrying would not help, and returns the last refusal.
 func (c *call) retry(ctx context.Context, attempt func() *refusal) *refusal {
 	var deadline time.Time
 	for retry := 1; ; retry++ {
 		refused := attempt()
-		if refused == nil || ctx.Err() != nil || !refused.temporary || c.side {
+		if refused == nil || ctx.Err() != nil || !refused.temporary || c.auxiliary {
 			return refused
 		}
 		if retry == 1 {
@@ -111,7 +110,7 @@ func (c *call) retry(ctx context.Context, attempt func() *refusal) *refusal {
 		case refused.advice.binding && refused.advice.wait > left:
 			refused.what += fmt.Sprint(", and asks for a wait of ", refused.advice.wait.Round(time.Second))
 			return refused
-		case retry > firstRetries && !c.client.reached[c.Provider].Load(): // Its URL is more likely wrong than down.
+		case retry > firstRetries && !c.client.reached[c.Provider].Load(): // A provider that has never answered more likely has a wrong URL than an outage.
 			return refused
 		}
 		delay := min(refused.advice.delay(retry), time.Until(deadline))
@@ -122,7 +121,7 @@ func (c *call) retry(ctx context.Context, attempt func() *refusal) *refusal {
 	}
 }
 
-// wait sleeps, which the turn must not take for a stall. It reports false if ctx ends first.
+// wait sleeps, and reports progress meanwhile so that the turn does not look stalled. It returns false if ctx ends first.
 func (c *call) wait(ctx context.Context, delay time.Duration) bool {
 	over, tick := time.After(delay), time.Tick(time.Second/2)
 	for {

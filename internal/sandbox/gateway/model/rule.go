@@ -14,7 +14,7 @@ import (
 // Rules read the request in place, and see every copy of a repeated name, since providers differ on which one counts.
 type rule func(v gjson.Result, in scope) *violation
 
-// A scope is what a rule knows beside its value.
+// A scope is the context in which a rule checks a value.
 type scope struct {
 	search   bool // The sandbox's policy allows the provider's web search.
 	official bool // The request goes to the provider itself, and not to another server with its API.
@@ -85,7 +85,7 @@ func (f fields) only(free ...string) rule {
 	return f.members(func(name string) bool { return slices.Contains(free, name) })
 }
 
-// among allows other members too.
+// among applies these rules, and allows any other member.
 func (f fields) among() rule { return f.members(func(string) bool { return true }) }
 
 func (f fields) members(isFree func(name string) bool) rule {

@@ -77,7 +77,7 @@ type Request struct {
 	Env  []string    `json:",omitempty"`
 	Path string      `json:",omitempty"` // the file, or the working directory
 	Mode fs.FileMode `json:",omitempty"`
-	// Reuse lets Create take a file that has the same bytes, but none of Except.
+	// Reuse lets Create return an existing identical file, other than those in Except.
 	Reuse  bool     `json:",omitempty"`
 	Except []string `json:",omitempty"`
 	PID    int      `json:",omitempty"`
@@ -100,7 +100,7 @@ type Reply struct {
 	Ports    []uint16    `json:",omitempty"`
 	Mode     fs.FileMode `json:",omitempty"`
 
-	// These give the names of the file of a Create and of its directory, through [Numbered].
+	// Number and DirNumber are the prefixes that Create gave to the file and its directory; see [Numbered].
 	Number    int  `json:",omitempty"`
 	DirNumber int  `json:",omitempty"`
 	Reused    bool `json:",omitempty"`

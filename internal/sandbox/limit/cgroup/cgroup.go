@@ -1,8 +1,6 @@
-// Package cgroup holds process trees to limits on memory, CPU and processes,
-// with cgroups v2, v1 or a mix of the two.
+// Package cgroup limits the memory, CPU and process count of process trees, with cgroups v2, v1 or a mix of the two.
 //
-// Every group is a child of the cgroup that this process was started in, so
-// the limits of that one hold too.
+// Every group is a child of the cgroup that this process was started in, so that cgroup's limits apply too.
 package cgroup
 
 import (
@@ -33,7 +31,7 @@ type Limits struct {
 	Processes int // and threads
 }
 
-// Controllers returns those that the limits need.
+// Controllers returns the controllers that the limits need.
 func (l Limits) Controllers() []Controller {
 	set := map[Controller]bool{Memory: l.Memory > 0, CPU: l.CPUs > 0, Processes: l.Processes > 0}
 	return slices.DeleteFunc([]Controller{Memory, CPU, Processes}, func(c Controller) bool { return !set[c] })
@@ -49,8 +47,8 @@ type Parent struct {
 	hierarchies []*hierarchy
 }
 
-// Open finds out which limits this process can enforce. It removes the groups
-// that an earlier parent of the same name has left, so no two that are open may share one.
+// Open finds out which limits this process can enforce. It removes groups left by an earlier Parent of the same name, so
+// two open Parents must not share a name.
 func Open(name string, limits Limits) *Parent { return open("/proc/self", name, limits) }
 
 func open(proc, name string, limits Limits) *Parent {
@@ -68,7 +66,7 @@ func open(proc, name string, limits Limits) *Parent {
 		if len(h.controllers) > 0 {
 			p.hierarchies = append(p.hierarchies, h)
 		} else {
-			_ = h.reoccupy() // It has no use for the leaf, if it made one.
+			_ = h.reoccupy() // The leaf cgroup, if one was made, is not needed.
 		}
 	}
 	return p
@@ -86,7 +84,7 @@ func (p *Parent) prepare(h *hierarchy) error {
 	entries, _ := os.ReadDir(h.dir) // The probe fails too, and says why.
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), p.prefix) {
-			_ = remove(filepath.Join(h.dir, entry.Name())) // One that stays is in nobody's way.
+			_ = remove(filepath.Join(h.dir, entry.Name())) // A leftover group is harmless.
 		}
 	}
 	if h.unified {
@@ -95,7 +93,7 @@ func (p *Parent) prepare(h *hierarchy) error {
 	return nil
 }
 
-// probe tries out a controller, which the kernel may have without the part that sets limits.
+// probe tests a controller, since a kernel may have it without support for setting limits.
 func (p *Parent) probe(h *hierarchy, c Controller) error {
 	dir := filepath.Join(h.dir, p.newName())
 	if err := os.Mkdir(dir, 0o755); err != nil {

@@ -62,7 +62,7 @@ func (l Limits) apply(dir string, c Controller, unified bool) error {
 		if err := write(dir, "cpu.cfs_quota_us", quota); !errors.Is(err, syscall.EINVAL) {
 			return err
 		}
-		return nil // An ancestor has a lower quota, which holds.
+		return nil // An ancestor has a lower quota, which applies instead.
 	case unified:
 		_ = write(dir, "memory.swap.max", 0) // Not every kernel counts swap.
 		return write(dir, "memory.max", l.Memory)
@@ -75,15 +75,14 @@ func (l Limits) apply(dir string, c Controller, unified bool) error {
 	return errors.Join(err, write(dir, "memory.oom_control", 0))
 }
 
-// Start starts cmd in the group. The calling goroutine must be locked to a
-// thread that ends with it, and that is not the main one.
+// Start starts cmd in the group. The calling goroutine must be locked to a thread that ends with it, and that is not the main one.
 //
-// The process is born in the group. Moving it there would leave it a moment
-// outside, and wait some milliseconds for every CPU to pass a quiescent state.
+// The process is created inside the group. Moving it there afterwards would leave it briefly unlimited, and wait some milliseconds for
+// an RCU grace period.
 func (g *Group) Start(cmd *exec.Cmd) error {
 	for _, h := range g.hierarchies {
 		if !h.unified {
-			// A thread that moves itself is spared that wait.
+			// A thread that moves itself avoids that wait.
 			if err := write(g.dir(h), "tasks", 0); err != nil {
 				return err
 			}
@@ -134,7 +133,7 @@ func (g *Group) Yield() (restore func()) {
 	if h.unified {
 		file, least, usual = "cpu.weight", 1, 100
 	}
-	// From Linux 5.15 a group can be idle: others then take its core at once, as if it were free.
+	// From Linux 5.15 a group can be marked idle, so that other groups preempt it at once.
 	if _, err := os.Stat(filepath.Join(g.dir(h), "cpu.idle")); err == nil {
 		file, least, usual = "cpu.idle", 1, 0
 	}

@@ -17,7 +17,7 @@ type hierarchy struct {
 	dir         string
 	unified     bool // v2
 	controllers []Controller
-	leaf        string // where this process has moved to, if it has
+	leaf        string // the child cgroup that this process has moved to, if any
 }
 
 // locate returns the hierarchies that have the wanted controllers, and notes in missing why the rest have none.
@@ -64,8 +64,7 @@ func ownDir(proc string, c Controller) (dir string, unified bool) {
 	return dir, unified
 }
 
-// vacate hands the controllers of a v2 cgroup down to its children. Except at
-// the root, that needs it to have no process, so this one moves to a leaf.
+// vacate enables a v2 cgroup's controllers for its children. Except at the root, that requires an empty cgroup, so this process moves to a leaf.
 func (h *hierarchy) vacate(leaf string) error {
 	if read(h.dir, "cgroup.type") == "" { // Only the root has none.
 		return h.handDown("+")
@@ -85,7 +84,7 @@ func (h *hierarchy) vacate(leaf string) error {
 		return err
 	}
 	if slices.Contains(h.controllers, CPU) {
-		return write(leaf, "cpu.weight", 1000) // as much as ten groups: it serves them all
+		return write(leaf, "cpu.weight", 1000) // the weight of ten sandboxes, since the server serves them all
 	}
 	return nil
 }
@@ -101,7 +100,7 @@ func (h *hierarchy) reoccupy() error {
 	if h.leaf == "" {
 		return nil
 	}
-	h.controllers = []Controller{Memory, CPU, Processes} // It may have handed down more than it came to use.
+	h.controllers = []Controller{Memory, CPU, Processes} // vacate may have enabled more controllers than ended up in use.
 	return errors.Join(h.handDown("-"), write(h.dir, "cgroup.procs", os.Getpid()), remove(h.leaf))
 }
 

@@ -44,7 +44,7 @@ func enterScope(ctx context.Context, proc string, limits Limits) (done func(), e
 	return func() {}, fmt.Errorf("ask systemd for a scope: %w", err)
 }
 
-// wantsScope reports whether this process's cgroup is of no use for c, and may be left for one that is.
+// wantsScope reports whether this process's cgroup cannot enforce c, and the process may safely move to a new scope.
 func wantsScope(proc string, c Controller) bool {
 	dir, unified := ownDir(proc, c)
 	// systemd delegates no controller of v1 to a user. A process that left a service would no longer be stopped with it.
@@ -53,16 +53,16 @@ func wantsScope(proc string, c Controller) bool {
 	}
 	for _, file := range []string{"memory.max", "memory.high", "cpu.max"} {
 		if text := read(dir, file); text != "" && !strings.HasPrefix(text, "max") {
-			return false // Somebody has limited it, and that must hold.
+			return false // The cgroup has limits, which moving would escape.
 		}
 	}
 	return unix.Access(dir, unix.W_OK) != nil || shared(dir)
 }
 
-// keepSession leaves a process in this one's place. Without one, a server that is
-// left running would let its login session end, and systemd would stop the user's scopes.
+// keepSession leaves a placeholder process in the login session. Without one, the session could end while the server runs,
+// and systemd would then stop the user's scopes.
 func keepSession() (done func(), _ error) {
-	cmd := exec.Command("cat") //nolint:noctx // The end of its input ends it, even if this process is killed.
+	cmd := exec.Command("cat") //nolint:noctx // It exits when its stdin closes, even if this process is killed.
 	cmd.Dir, cmd.Env, cmd.SysProcAttr = "/", []string{}, &syscall.SysProcAttr{Setsid: true}
 	input, err := cmd.StdinPipe()
 	if err == nil {
@@ -84,7 +84,7 @@ func startScope(ctx context.Context, proc string) error {
 		"ssa(sv)a(sa(sv))", unit, "fail", "4",
 		"PIDs", "au", "1", strconv.Itoa(os.Getpid()),
 		"Delegate", "b", "true",
-		"TasksMax", "t", fmt.Sprint(uint64(math.MaxUint64)), // infinity: the default may be that of two sandboxes
+		"TasksMax", "t", fmt.Sprint(uint64(math.MaxUint64)), // no limit: the default may be only enough for two sandboxes
 		"CollectMode", "s", "inactive-or-failed",
 		"0")
 	cmd.WaitDelay = time.Second

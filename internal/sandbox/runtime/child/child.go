@@ -1,6 +1,5 @@
-// Package child owns the process from which all of a sandbox's descend. It is
-// the first of a pid namespace, so when it ends the kernel ends the rest; and
-// it is killed when the server dies.
+// Package child owns a sandbox's root process. That process is the init of a pid namespace, so when it exits the kernel
+// kills the rest. It is itself killed when the server dies.
 package child
 
 import (
@@ -19,12 +18,10 @@ import (
 	"github.com/berth/berth/internal/base/tail"
 )
 
-// Start has spawn complete a command and start it, and returns the process's
-// stdio. spawn runs on a thread that ends with the process, and may change that
-// thread. If it fails, it must leave no process.
+// Start calls spawn to fill in and start a command, and returns the process's stdio. spawn runs on a dedicated thread that
+// ends with the process, and may change that thread's state. If spawn fails, it must leave no process.
 //
-// Close kills the process and waits. If the process had written to its standard
-// error, Close returns that, under name.
+// Close kills the process and waits. It returns any standard error output as an error, prefixed with name.
 func Start(name string, spawn func(*exec.Cmd) error) (io.ReadWriteCloser, error) {
 	ours, theirs, err := socketPair()
 	if err != nil {
@@ -58,8 +55,7 @@ func Start(name string, spawn func(*exec.Cmd) error) (io.ReadWriteCloser, error)
 	return c, nil
 }
 
-// Exec is how the process turns into another program. That one still dies with
-// the server, and gets no descriptor that the server's own parent left open.
+// Exec replaces the root process with another program, which still dies with the server and inherits no descriptors beyond stdio.
 func Exec(path string, args, env []string) error {
 	runtime.LockOSThread() // The parent-death signal belongs to a thread.
 	if err := unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0); err != nil {
@@ -71,8 +67,7 @@ func Exec(path string, args, env []string) error {
 	return os.NewSyscallError("exec "+path, unix.Exec(path, args, env))
 }
 
-// Stay is [Exec] for a process that goes on as it is: it closes the descriptors
-// that it was started with, but for its stdio. It needs /proc.
+// Stay is [Exec] without the exec: it sets the parent-death signal, and closes inherited descriptors other than stdio. It needs /proc.
 func Stay() error {
 	if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0); errno != 0 {
 		return os.NewSyscallError("prctl PR_SET_PDEATHSIG", errno)
@@ -133,7 +128,7 @@ func onOwnThread(f func()) {
 		f()
 		return
 	}
-	// The main thread never ends. Hold it until f has another.
+	// The main thread never exits, so keep it locked until f is on another thread.
 	defer runtime.UnlockOSThread()
 	placed := make(chan struct{})
 	go onOwnThread(func() {

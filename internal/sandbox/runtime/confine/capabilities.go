@@ -10,8 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// keptCapabilities are what package managers need. They hold only over the
-// sandbox's own ids.
+// keptCapabilities are what package managers need. They apply only to the sandbox's own ids.
 var keptCapabilities = map[uintptr]string{
 	unix.CAP_CHOWN:            "CAP_CHOWN",
 	unix.CAP_DAC_OVERRIDE:     "CAP_DAC_OVERRIDE",

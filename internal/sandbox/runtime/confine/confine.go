@@ -7,7 +7,7 @@ import "golang.org/x/sys/unix"
 const Namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
 	unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
 
-// Hostname is every sandbox's.
+// Hostname is the host name of every sandbox.
 const Hostname = "sandbox"
 
 // Mount options of /dev, /dev/pts and /dev/shm.

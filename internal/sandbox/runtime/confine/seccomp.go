@@ -64,10 +64,10 @@ func filter() program {
 	}
 	return slices.Concat(
 		program{loadArch},
-		when(bpf.JumpNotEqual, auditArch, fail(unix.ENOSYS)), // whose numbers mean other calls
+		when(bpf.JumpNotEqual, auditArch, fail(unix.ENOSYS)), // Another architecture numbers its calls differently.
 		program{loadCall},
 		when(bpf.JumpGreaterThan, lastReviewedCall, fail(unix.ENOSYS)),
-		when(bpf.JumpEqual, unix.SYS_CLONE3, fail(unix.ENOSYS)), // Its flags are out of sight; libc then uses clone.
+		when(bpf.JumpEqual, unix.SYS_CLONE3, fail(unix.ENOSYS)), // seccomp cannot read clone3's flags; libc falls back to clone.
 		when(bpf.JumpEqual, unix.SYS_CLONE, slices.Concat(program{loadArg0}, when(bpf.JumpBitsSet, Namespaces, fail(unix.EPERM)), allow)),
 		when(bpf.JumpEqual, unix.SYS_SOCKET, slices.Concat(program{loadArg0}, whenAny(socketFamilies, allow), fail(unix.EAFNOSUPPORT))),
 		whenAny(slices.Concat(refusedCalls, refusedArchCalls), fail(unix.EPERM)),

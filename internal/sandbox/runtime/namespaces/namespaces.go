@@ -77,7 +77,7 @@ func (r *Runtime) spawn(ctx context.Context, spec sandbox.Spec, root rootfs.Plan
 		if err := r.roots.MountPrivately(root); err != nil {
 			return err
 		}
-		// The child has its own copy of the mounts, and cannot reach the host's path.
+		// The child has its own copy of the mounts. It runs the binary from there, since it cannot reach the host's path.
 		defer unix.Unmount(rootfs.MountPoint, unix.MNT_DETACH) //nolint:errcheck // The thread's end does it too.
 		// Otherwise Go would keep the host's cgroup files open.
 		cmd.Path, cmd.Env = rootfs.MountPoint+sandbox.GuestPath, append([]string{"GODEBUG=containermaxprocs=0"}, guest.Environ...)

@@ -20,7 +20,7 @@ const SetupCommand = "__setup"
 
 const (
 	rootfsVar = "BERTH_ROOTFS" // a rootfs.Plan, if it is still to be mounted
-	failureFD = 3              // takes the error; closed unwritten on success
+	failureFD = 3              // receives the error text; closed unwritten on success
 )
 
 // Setup turns a process in fresh namespaces into the guest. It returns when
@@ -135,9 +135,8 @@ func setUpNetwork() error {
 	return os.NewSyscallError("bring up loopback", unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, lo))
 }
 
-// leaveHost drops what this process still has of the host. Starting the binary again
-// costs 4 ms, so it does that only if it was not started from the sandbox's
-// read-only mount of it, or if other threads still have their capabilities.
+// leaveHost drops this process's remaining references to the host. Re-executing costs 4 ms, so it is done only if the
+// binary was not started from the sandbox's read-only mount, or if other threads still have their capabilities.
 func leaveHost() error {
 	if _, fromHost := os.LookupEnv(rootfsVar); fromHost || !confine.AllThreads() {
 		return child.Exec(sandbox.GuestPath, []string{"berth", guest.Command}, guest.Environ)

@@ -20,7 +20,7 @@ const (
 	GuestCommand  = "__oci-guest"
 )
 
-// environ is the runtime's whole environment. The server's holds keys.
+// environ is the runtime's whole environment. The server's own contains secrets.
 var environ = []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
 
 // Launch turns a process in fresh namespaces into the runtime. It returns only

@@ -30,8 +30,7 @@ import (
 	"github.com/berth/berth/internal/storage/fs/layer"
 )
 
-// The bundle covers a directory that every host has, and that the sandbox's
-// root can reach, as it cannot the data directory.
+// The bundle is mounted over /dev/shm, which every host has and which, unlike the data directory, the sandbox's root user can reach.
 const (
 	bundleDir   = "/dev/shm"
 	bundleRoot  = bundleDir + "/rootfs"

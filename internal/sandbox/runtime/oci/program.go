@@ -14,14 +14,13 @@ import (
 	"github.com/berth/berth/internal/sandbox"
 )
 
-// quirks are what a program must be told beyond the standard.
+// quirks are the non-standard flags and mounts that an OCI runtime needs.
 type quirks struct {
 	global, run []string // flags before and after "run"
 	mounts      []specs.Mount
 }
 
-// known holds the quirks of programs, by the name that they give themselves.
-// Each is told to leave cgroups alone, and to spend no keyring of the kernel's quota.
+// known holds each runtime's quirks, by the name in its --version. Each is told not to manage cgroups, and not to use up the kernel's keyring quota.
 var known = map[string]quirks{
 	"crun": {global: []string{"--cgroup-manager=disabled"}, run: []string{"--no-new-keyring"}},
 	"runsc": {
@@ -46,7 +45,7 @@ type program struct {
 
 const versionTimeout = 10 * time.Second
 
-// versionText matches what a runtime says of itself, and then of the specification.
+// versionText matches a runtime's name and version, followed by a mention of the OCI specification.
 var versionText = regexp.MustCompile(`(?is)^(\S+)\s+(?:version:?\s+)?(\S+).*\bspec`)
 
 // findProgram looks name up in PATH, and asks it what it is.

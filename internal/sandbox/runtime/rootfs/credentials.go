@@ -24,7 +24,7 @@ func without(capabilities uint32, f func() error) error {
 	return errors.Join(f(), setCapabilities(all))
 }
 
-// asFileUser calls f with another id for files than root's, but with all of root's capabilities.
+// asFileUser calls f with the filesystem uid set to uid, while keeping root's capabilities.
 func asFileUser(uid int, f func() error) error {
 	// setfsuid(2) drops the capabilities for files, and the signal for the parent's death.
 	var signal int32

@@ -18,7 +18,7 @@ func mountHostUsr(source string, idmap *os.File) error {
 	if err := mountIdmapped(source, usrView, idmap); err != nil {
 		return err
 	}
-	// An overlay opens its layers with the rights of whoever mounted it. The host's root owns nothing
+	// An overlay opens its layers with the rights of the mounting user. The host's root owns nothing
 	// in the idmapped view, so without these capabilities it has only the rights of others.
 	return without(1<<unix.CAP_DAC_OVERRIDE|1<<unix.CAP_DAC_READ_SEARCH, func() error {
 		return Mount("overlay", usrView, "overlay", unix.MS_RDONLY, "lowerdir="+usrView+":"+emptyDir)

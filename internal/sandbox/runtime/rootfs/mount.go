@@ -58,7 +58,7 @@ func (p Plan) mountOverlay(lower []string, upper, work, target string) error {
 	if p.Format != layer.Shifted {
 		return mount()
 	}
-	// An overlay writes with the rights of whoever mounted it, and ext4 would let root take the blocks that it reserves.
+	// An overlay writes with the rights of the mounting user, and ext4 would let root take the blocks that it reserves.
 	return asFileUser(layer.FirstID, mount)
 }
 
@@ -70,7 +70,7 @@ func (p Plan) mountRun() error {
 		func() error { return p.Format.Mkdir(run+"/lock", 0o777|os.ModeSticky) },
 		func() error { return p.Format.Mkdir(MountPoint+sandbox.RunDir, 0o755) },
 		func() error { return p.Format.Mkdir(MountPoint+sandbox.StateDir, 0o755) },
-		func() error { // An overlay only to be volatile: Codex would wait for the disk 25 ms in its first turn.
+		func() error { // An overlay only to get "volatile": fsync would cost Codex 25 ms in its first turn.
 			return p.mountOverlay([]string{emptyDir}, stateDir, stateWork, MountPoint+sandbox.StateDir)
 		},
 		func() error { return os.WriteFile(guest, nil, 0o600) },

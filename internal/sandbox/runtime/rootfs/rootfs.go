@@ -84,7 +84,7 @@ func (m *Maker) Prepare(spec sandbox.Spec) (Plan, error) {
 		os.MkdirAll(spec.Dir, 0o700),
 		os.Chmod(spec.Dir, 0o711), // The set-up process works from here.
 		m.format.Create(sandbox.Upper(spec.Dir)),
-		layer.Remove(sandbox.Work(spec.Dir)), // A volatile mount's cannot be used twice.
+		layer.Remove(sandbox.Work(spec.Dir)), // overlayfs refuses to reuse a volatile mount's work directory.
 		m.format.Create(sandbox.Work(spec.Dir)),
 		m.format.Mkdir(in(MountPoint), 0o755),
 		m.format.Mkdir(in(stateDir), 0o755),

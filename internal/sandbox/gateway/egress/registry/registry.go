@@ -106,7 +106,7 @@ func (s *Settings) add(u *url.URL) {
 	}
 }
 
-// ask decodes what a command prints. It runs in /, so that no project's settings count.
+// ask runs a command and decodes its JSON output into v. It runs in /, so that no project's settings apply.
 func ask(ctx context.Context, v any, name string, args ...string) {
 	cmd := exec.CommandContext(ctx, name, args...)
 	cmd.Dir, cmd.WaitDelay = "/", time.Second

@@ -1,4 +1,4 @@
-// Package wiretest fakes a guest, for tests of what the host makes of its words.
+// Package wiretest fakes a guest, to test how the host handles its messages.
 package wiretest
 
 import (
