@@ -143,7 +143,7 @@ func (s *Service) Create(ctx context.Context, o Options) (_ Chat, err error) {
 
 // networkOf returns the policy that is in force in a sandbox.
 func (s *Service) networkOf(ctx context.Context, sandboxID string) (egress.Policy, error) {
-	record, err := s.cfg.DB.Plain(ctx, sandboxID)
+	record, err := s.cfg.DB.Standalone(ctx, sandboxID)
 	if err != nil {
 		return nil, err
 	}

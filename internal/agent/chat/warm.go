@@ -56,7 +56,7 @@ func (s *Service) Warm(c Chat) {
 }
 
 func (s *Service) warm(ctx context.Context, c Chat) error {
-	if record, err := s.cfg.DB.Plain(ctx, c.SandboxID); err != nil || record.Stopped() || !s.canWarm(ctx, c) { // An app that has stopped it means it.
+	if record, err := s.cfg.DB.Standalone(ctx, c.SandboxID); err != nil || record.Stopped() || !s.canWarm(ctx, c) { // An app that has stopped it means it.
 		return err
 	}
 	lease, err := s.cfg.Fleet.Acquire(ctx, c.SandboxID, fleet.WarmUp)

@@ -63,7 +63,7 @@ func (q createRequest) params() (p standalone.Params, err error) {
 	return p, err
 }
 
-func wireSandbox(p db.Plain) object {
+func wireSandbox(p db.Standalone) object {
 	created := p.CreatedAt.UnixMilli()
 	wire := object{
 		"id": p.ID, "status": "running", "region": region, "runtime": "snapshot", "vcpus": runtime.NumCPU(), "memory": 0, "cwd": cwd,
@@ -79,8 +79,8 @@ func wireSandbox(p db.Plain) object {
 	return wire
 }
 
-func replySandbox(w http.ResponseWriter) func(db.Plain, error) error {
-	return func(p db.Plain, err error) error {
+func replySandbox(w http.ResponseWriter) func(db.Standalone, error) error {
+	return func(p db.Standalone, err error) error {
 		return api.Reply(w, object{"sandbox": wireSandbox(p), "routes": []object{}}, err)
 	}
 }
@@ -108,7 +108,7 @@ func (s *server) list(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	all, err := s.Plain.List(r.Context(), p.since, p.until, p.limit+maxTies)
-	items, pagination := cut(p, all, func(p db.Plain) time.Time { return p.CreatedAt }, wireSandbox)
+	items, pagination := cut(p, all, func(p db.Standalone) time.Time { return p.CreatedAt }, wireSandbox)
 	return api.Reply(w, object{"sandboxes": items, "pagination": pagination}, err)
 }
 

@@ -35,7 +35,7 @@ type Params struct {
 var errTooLong = fault.BadRequest("timeout: a sandbox lasts at most %s.", maxTimeout)
 
 // Create makes a sandbox, live and with its source in the workspace.
-func (s *Service) Create(ctx context.Context, p Params) (record db.Plain, err error) {
+func (s *Service) Create(ctx context.Context, p Params) (record db.Standalone, err error) {
 	if err := s.enter(); err != nil {
 		return record, err
 	}
@@ -53,7 +53,7 @@ func (s *Service) Create(ctx context.Context, p Params) (record db.Plain, err er
 	if err = cmp.Or(err, s.cfg.Gateway.CheckPolicy(p.Network)); err != nil {
 		return record, err
 	}
-	record = db.Plain{Tenant: tenant.Of(ctx), SnapshotID: snap.ID, Network: p.Network, Timeout: cmp.Or(p.Timeout, defaultTimeout)}
+	record = db.Standalone{Tenant: tenant.Of(ctx), SnapshotID: snap.ID, Network: p.Network, Timeout: cmp.Or(p.Timeout, defaultTimeout)}
 	if record.ID, err = s.cfg.Fleet.CreateWarm(ctx, fleet.Kind{Key: snap.ID, Snapshot: snap, Rare: true}); err != nil {
 		return record, err
 	}
@@ -65,7 +65,7 @@ func (s *Service) Create(ctx context.Context, p Params) (record db.Plain, err er
 }
 
 // fill starts a new sandbox, fetches its source, and stores its record.
-func (s *Service) fill(ctx context.Context, record *db.Plain, p Params) error {
+func (s *Service) fill(ctx context.Context, record *db.Standalone, p Params) error {
 	lease, err := s.cfg.Fleet.Acquire(ctx, record.ID, fleet.Command)
 	if err != nil {
 		return err
@@ -80,11 +80,11 @@ func (s *Service) fill(ctx context.Context, record *db.Plain, p Params) error {
 	if record.CreatedAt = db.Now(); err != nil {
 		return err
 	}
-	return s.cfg.DB.SavePlain(ctx, *record)
+	return s.cfg.DB.SaveStandalone(ctx, *record)
 }
 
 // Get returns a sandbox, with the policy that is in force there.
-func (s *Service) Get(ctx context.Context, id string) (db.Plain, error) {
+func (s *Service) Get(ctx context.Context, id string) (db.Standalone, error) {
 	record, c, err := s.read(ctx, id)
 	if c != nil {
 		record.Network = c.Network
@@ -93,8 +93,8 @@ func (s *Service) Get(ctx context.Context, id string) (db.Plain, error) {
 }
 
 // read returns a sandbox's record, and the chat that uses it, if any. Later activity in that chat undoes a stop.
-func (s *Service) read(ctx context.Context, id string) (db.Plain, *Chat, error) {
-	record, err := s.cfg.DB.Plain(ctx, id)
+func (s *Service) read(ctx context.Context, id string) (db.Standalone, *Chat, error) {
+	record, err := s.cfg.DB.Standalone(ctx, id)
 	if err != nil {
 		return record, nil, err
 	}
@@ -106,32 +106,32 @@ func (s *Service) read(ctx context.Context, id string) (db.Plain, *Chat, error) 
 }
 
 // List returns the newest sandboxes that were made between two times, those of chats included.
-func (s *Service) List(ctx context.Context, since, until time.Time, limit int) ([]db.Plain, error) {
-	return s.cfg.DB.Plains(ctx, since, until, limit)
+func (s *Service) List(ctx context.Context, since, until time.Time, limit int) ([]db.Standalone, error) {
+	return s.cfg.DB.Standalones(ctx, since, until, limit)
 }
 
 // A managed is a sandbox under a [fleet.Manage] lease, which excludes other changes by this service.
 type managed struct {
-	db.Plain
+	db.Standalone
 	chat  *Chat // the chat that uses the sandbox, if any
 	lease *fleet.Lease
 }
 
 // manage calls f on a sandbox that has not stopped, and returns its record as f leaves it. One that is past its timeout is stopped instead.
-func (s *Service) manage(ctx context.Context, id string, f func(*managed) error) (_ db.Plain, err error) {
-	if _, err := s.cfg.DB.Plain(ctx, id); err != nil { // Validate the client's id before the fleet sees it.
-		return db.Plain{}, err
+func (s *Service) manage(ctx context.Context, id string, f func(*managed) error) (_ db.Standalone, err error) {
+	if _, err := s.cfg.DB.Standalone(ctx, id); err != nil { // Validate the client's id before the fleet sees it.
+		return db.Standalone{}, err
 	}
 	if err := s.enter(); err != nil {
-		return db.Plain{}, err
+		return db.Standalone{}, err
 	}
 	defer s.work.Done()
 	var m managed
 	if m.lease, err = s.cfg.Fleet.Acquire(ctx, id, fleet.Manage); err != nil {
-		return db.Plain{}, err
+		return db.Standalone{}, err
 	}
 	defer m.lease.Release()
-	switch m.Plain, m.chat, err = s.read(ctx, id); {
+	switch m.Standalone, m.chat, err = s.read(ctx, id); {
 	case err != nil:
 	case m.Stopped():
 		err = ErrStopped
@@ -140,7 +140,7 @@ func (s *Service) manage(ctx context.Context, id string, f func(*managed) error)
 	default:
 		err = f(&m)
 	}
-	return m.Plain, err
+	return m.Standalone, err
 }
 
 // Lease returns a lease on a sandbox, for a command or a transfer of files.
@@ -169,7 +169,7 @@ func (s *Service) lease(ctx context.Context, m *managed) (*fleet.Lease, error) {
 }
 
 // SetNetwork changes a sandbox's policy at once, and closes its connections.
-func (s *Service) SetNetwork(ctx context.Context, id string, policy egress.Policy) (db.Plain, error) {
+func (s *Service) SetNetwork(ctx context.Context, id string, policy egress.Policy) (db.Standalone, error) {
 	return s.manage(ctx, id, func(m *managed) error {
 		if m.chat != nil {
 			return fault.Conflict.New("sandbox_has_chat", "networkPolicy: this sandbox follows the network of the chat %q. Change that.", m.chat.ID)
@@ -178,7 +178,7 @@ func (s *Service) SetNetwork(ctx context.Context, id string, policy egress.Polic
 		if err := s.cfg.Gateway.CheckPolicy(policy); err != nil {
 			return err
 		}
-		if err := s.cfg.DB.SavePlain(ctx, m.Plain); err != nil {
+		if err := s.cfg.DB.SaveStandalone(ctx, m.Standalone); err != nil {
 			return err
 		}
 		lease, err := s.lease(context.WithoutCancel(ctx), m)
@@ -190,7 +190,7 @@ func (s *Service) SetNetwork(ctx context.Context, id string, policy egress.Polic
 }
 
 // Stop ends a sandbox's processes, including a chat's turn. Its files are deleted, unless a chat uses them. It is idempotent.
-func (s *Service) Stop(ctx context.Context, id string) (db.Plain, error) {
+func (s *Service) Stop(ctx context.Context, id string) (db.Standalone, error) {
 	record, err := s.manage(ctx, id, func(m *managed) error {
 		if m.chat != nil {
 			if err := s.park(ctx, id); err != nil {
@@ -214,7 +214,7 @@ func (s *Service) park(ctx context.Context, id string) error {
 // stop records the stop, kills the commands and discards the sandbox. A chat's sandbox and turn survive, since a timeout must not end them.
 func (s *Service) stop(ctx context.Context, m *managed) error {
 	m.StoppedAt = db.Now()
-	if err := s.cfg.DB.SavePlain(ctx, m.Plain); err != nil {
+	if err := s.cfg.DB.SaveStandalone(ctx, m.Standalone); err != nil {
 		return err
 	}
 	return s.discard(ctx, m.ID)

@@ -124,7 +124,7 @@ func (s *Service) sweep() {
 			}
 		}
 		s.mu.Unlock()
-		err := errors.Join(s.cfg.DB.ForgetPlains(s.ctx, time.Now().Add(-keepRecords)), s.cfg.Snapshots.DeleteExpired(s.ctx))
+		err := errors.Join(s.cfg.DB.ForgetStandalones(s.ctx, time.Now().Add(-keepRecords)), s.cfg.Snapshots.DeleteExpired(s.ctx))
 		if err != nil && s.ctx.Err() == nil {
 			slog.Warn("cannot clear away stopped sandboxes and expired snapshots", "error", err)
 		}

@@ -8,7 +8,7 @@ import (
 )
 
 // TakeSnapshot stops a sandbox, and keeps its files as a snapshot for lifetime, or for ever if that is zero.
-func (s *Service) TakeSnapshot(ctx context.Context, id string, lifetime time.Duration) (snap db.Snapshot, record db.Plain, err error) {
+func (s *Service) TakeSnapshot(ctx context.Context, id string, lifetime time.Duration) (snap db.Snapshot, record db.Standalone, err error) {
 	ctx = context.WithoutCancel(ctx)
 	record, err = s.manage(ctx, id, func(m *managed) error {
 		if err := s.park(ctx, id); err != nil {

@@ -13,7 +13,7 @@ import (
 )
 
 // arm schedules a sandbox's stop at its timeout, if it has one.
-func (s *Service) arm(record db.Plain) {
+func (s *Service) arm(record db.Standalone) {
 	s.withState(record.ID, func(st *state) {
 		if st.setTimeout(nil); record.Timeout > 0 {
 			st.setTimeout(time.AfterFunc(time.Until(record.CreatedAt.Add(record.Timeout)), func() { s.timeOut(record) }))
@@ -28,9 +28,9 @@ func (st *state) setTimeout(timer *time.Timer) {
 	st.timeout = timer
 }
 
-func (s *Service) timeOut(record db.Plain) {
+func (s *Service) timeOut(record db.Standalone) {
 	_, err := s.manage(tenant.With(s.ctx, record.Tenant), record.ID, func(m *managed) error {
-		s.arm(m.Plain) // The timeout has been extended.
+		s.arm(m.Standalone) // The timeout has been extended.
 		return nil
 	})
 	s.withState(record.ID, func(st *state) {
@@ -46,7 +46,7 @@ func (s *Service) timeOut(record db.Plain) {
 }
 
 // Extend lengthens a sandbox's timeout, if it has one.
-func (s *Service) Extend(ctx context.Context, id string, by time.Duration) (db.Plain, error) {
+func (s *Service) Extend(ctx context.Context, id string, by time.Duration) (db.Standalone, error) {
 	return s.manage(ctx, id, func(m *managed) error {
 		if m.Timeout == 0 {
 			return nil
@@ -54,9 +54,9 @@ func (s *Service) Extend(ctx context.Context, id string, by time.Duration) (db.P
 		if m.Timeout += by; m.Timeout > maxTimeout {
 			return errTooLong
 		}
-		err := s.cfg.DB.SavePlain(ctx, m.Plain)
+		err := s.cfg.DB.SaveStandalone(ctx, m.Standalone)
 		if err == nil {
-			s.arm(m.Plain)
+			s.arm(m.Standalone)
 		}
 		return err
 	})
@@ -64,7 +64,7 @@ func (s *Service) Extend(ctx context.Context, id string, by time.Duration) (db.P
 
 // Recover re-arms a sandbox's timeout after a restart or a takeover.
 func (s *Service) Recover(ctx context.Context, id string) error {
-	record, err := s.cfg.DB.RunningPlain(ctx, id)
+	record, err := s.cfg.DB.RunningStandalone(ctx, id)
 	if err == nil {
 		s.arm(record)
 	}

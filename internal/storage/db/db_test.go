@@ -86,7 +86,7 @@ func TestChats(t *testing.T) {
 		tb.Equal(t, "an id that is no text", fault.Code(err), "chat_not_found")
 		_, err = database.Turn(ctx, two.Key, math.MaxInt64)
 		tb.Equal(t, "a huge number", fault.Code(err), "turn_not_found")
-		tb.Equal(t, "its sandbox as a plain one", len(tb.Must(database.Plains(ctx, time.Time{}, time.Now().Add(time.Hour), 9))(t)), 1)
+		tb.Equal(t, "its sandbox as a plain one", len(tb.Must(database.Standalones(ctx, time.Time{}, time.Now().Add(time.Hour), 9))(t)), 1)
 	})
 }
 
@@ -124,9 +124,9 @@ func TestTurns(t *testing.T) {
 func TestPlainTimeouts(t *testing.T) {
 	onBoth(t, func(ctx context.Context, t *testing.T, database *db.DB) {
 		for timeout, unfinished := range map[time.Duration]bool{time.Hour + time.Millisecond: true, time.Second: true, 0: false} {
-			p := db.Plain{ID: timeout.String(), Tenant: "a", SnapshotID: "snap", CreatedAt: db.Now().Add(-time.Minute), Timeout: timeout}
-			tb.Check(t, database.SavePlain(ctx, p))
-			tb.Equal(t, "its record", tb.Must(database.Plain(ctx, p.ID))(t), p)
+			p := db.Standalone{ID: timeout.String(), Tenant: "a", SnapshotID: "snap", CreatedAt: db.Now().Add(-time.Minute), Timeout: timeout}
+			tb.Check(t, database.SaveStandalone(ctx, p))
+			tb.Equal(t, "its record", tb.Must(database.Standalone(ctx, p.ID))(t), p)
 			tb.Equal(t, "unfinished", slices.Contains(tb.Must(database.Unfinished(ctx))(t), p.ID), unfinished)
 		}
 	})
