@@ -1,52 +1,53 @@
-// Package cluster holds all that differs when a server is one node of many. The rest of the server
-// sees [Ownership] and [PubSub], which a [Node] implements for a cluster and [Single] for one machine.
-// It may use storage, and knows nothing of what a sandbox is.
+// Package cluster owns what differs when a server is one node of many: membership, sandbox ownership, request
+// forwarding and notifications. The areas above it use [Ownership] and [PubSub], which [Node] implements for a
+// cluster and [Single] for one machine. It imports only storage and base, and knows a sandbox only by its id.
 //
-// The database decides everything. A node has a lease there, with a fencing number that each of its
-// writes is checked against. A sandbox that is in use has one node for its owner, and the others
-// forward its requests. When a lease runs out, any node deletes it, which frees its sandboxes.
+// The database is the source of truth. Each node has a lease there, with a fencing number that is checked on each of its writes. A sandbox in use
+// is owned by one node, to which the others forward its requests. When a lease expires, any node may delete it, which frees that node's sandboxes.
 package cluster
 
 import "context"
 
-// Ownership says which node has a sandbox. Where that is another, the error is a [Redirect].
+// Ownership decides which node owns a sandbox. When the work belongs on another node, a method's error is a [Redirect].
 type Ownership interface {
-	// Hold makes this node a sandbox's owner, until release is called. It fails if this node is draining,
-	// and does not have it. The id need not be on record, but must be berth's own.
-	Hold(ctx context.Context, sandboxID string) (release func(), err error)
-	// Own is Hold for a request. A sandbox that nobody has goes where there is room,
-	// and the hold delays no drain. taken says that the node did not have it before.
-	Own(ctx context.Context, sandboxID string) (release func(), taken bool, err error)
-	// Find fails if another node has a sandbox.
+	// Acquire makes this node a sandbox's owner until release is called. A draining node cannot acquire a sandbox
+	// that it does not already own. The id need not be in the database, but must be one that berth generated.
+	Acquire(ctx context.Context, sandboxID string) (release func(), err error)
+	// AcquireForRequest is like Acquire, but redirects an unowned sandbox to a node with room, and does not delay a
+	// drain. taken reports that this node was not the owner before.
+	AcquireForRequest(ctx context.Context, sandboxID string) (release func(), taken bool, err error)
+	// Find returns a [Redirect] if another node owns a sandbox.
 	Find(ctx context.Context, sandboxID string) error
-	// Place fails if a sandbox that is new or parked had better run on another node.
+	// Place returns a [Redirect] if a new or parked sandbox should run on another node.
 	Place(context.Context) error
-	// Fence returns the number by which a sandbox's record names this node as its owner.
+	// Fence returns this node's fencing number, which identifies it as an owner in the database.
 	Fence() int64
-	// Mark adds this node's name to the id of something that exists only here.
-	Mark(id string) string
-	// Unmark undoes Mark. It fails if the mark is that of another node which is still there.
-	Unmark(ctx context.Context, marked string) (id string, err error)
-	// Stopping returns the error of work that this server refuses as it stops: refusal, unless another node will take it.
+	// TagID appends this node's fencing number to the id of something that exists only here, such as a running build.
+	TagID(id string) string
+	// UntagID undoes TagID. It returns a [Redirect] if the tag names another node that is still in the cluster.
+	UntagID(ctx context.Context, tagged string) (id string, err error)
+	// Stopping returns the error for work that arrives during shutdown: refusal on a single machine, a [Redirect] in a cluster.
 	Stopping(refusal error) error
 }
 
 // PubSub tells the other nodes that something has changed in the database.
 type PubSub interface {
-	// Publish sends a subject, which has no space in it, soon. It can be lost, so see [Hooks.Recheck].
+	// Publish queues a notification. subject must not contain a space. Delivery is best-effort; see [Hooks.Recheck].
 	Publish(topic Topic, subject string)
-	// Subscribe sets the one handler of what other nodes publish on a topic. It holds up all others while it runs.
+	// Subscribe sets the only handler for what other nodes publish on a topic. Handlers run one at a time, so a slow one delays the rest.
 	Subscribe(Topic, Handler)
 }
 
-// Single stands for the cluster on one machine, which owns every sandbox and has nobody to tell.
+// Single implements [Ownership] and [PubSub] for one machine, which owns every sandbox and has no peers to notify.
 type Single struct{}
 
-// Hold implements [Ownership].
-func (Single) Hold(context.Context, string) (func(), error) { return func() {}, nil }
+// Acquire implements [Ownership].
+func (Single) Acquire(context.Context, string) (func(), error) { return func() {}, nil }
 
-// Own implements [Ownership].
-func (Single) Own(context.Context, string) (func(), bool, error) { return func() {}, false, nil }
+// AcquireForRequest implements [Ownership].
+func (Single) AcquireForRequest(context.Context, string) (func(), bool, error) {
+	return func() {}, false, nil
+}
 
 // Find implements [Ownership].
 func (Single) Find(context.Context, string) error { return nil }
@@ -57,11 +58,11 @@ func (Single) Place(context.Context) error { return nil }
 // Fence implements [Ownership].
 func (Single) Fence() int64 { return 0 }
 
-// Mark implements [Ownership].
-func (Single) Mark(id string) string { return id }
+// TagID implements [Ownership].
+func (Single) TagID(id string) string { return id }
 
-// Unmark implements [Ownership].
-func (Single) Unmark(_ context.Context, id string) (string, error) { return id, nil }
+// UntagID implements [Ownership].
+func (Single) UntagID(_ context.Context, id string) (string, error) { return id, nil }
 
 // Stopping implements [Ownership].
 func (Single) Stopping(refusal error) error { return refusal }

@@ -17,10 +17,10 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// hopHeader has a forwarded request's scheme and a nonce. A reply that repeats it declines the request.
+// hopHeader marks a forwarded request, and carries its original scheme and a nonce. A reply that echoes it declines the request.
 const hopHeader = "Berth-Hop"
 
-// ErrNotServed says that a node has not acted on a request, which can be sent again.
+// ErrNotServed means that the other node did not act on a request, so it is safe to send again.
 var ErrNotServed = errors.New("the node has not served the request")
 
 type hopKey struct{}
@@ -34,7 +34,7 @@ func Receive(next http.Handler) http.Handler {
 		hop := r.Header.Get(hopHeader)
 		r = r.WithContext(context.WithValue(r.Context(), hopKey{}, hop))
 		r.Header.Del(hopHeader)
-		r.Header.Del("Expect") // net/http has noted it.
+		r.Header.Del("Expect") // net/http has already recorded it.
 		if !strings.HasPrefix(hop, "https ") {
 			r.TLS = nil
 		}
@@ -42,7 +42,7 @@ func Receive(next http.Handler) http.Handler {
 	})
 }
 
-// Decline sends a forwarded request back. It is never forwarded twice, so none can go round.
+// Decline tells the forwarding node that this node will not serve its request. A request is never forwarded twice, which prevents loops.
 func Decline(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set(hopHeader, r.Context().Value(hopKey{}).(string))
 	w.WriteHeader(http.StatusMisdirectedRequest)
@@ -54,10 +54,10 @@ var quiet = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
 func (n *Node) Forward(w http.ResponseWriter, r *http.Request, to db.Node) (err error) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	defer context.AfterFunc(n.peers.contextOf(to.Fence), cancel)() // One that is paused neither answers nor hangs up.
+	defer context.AfterFunc(n.peers.contextOf(to.Fence), cancel)() // A frozen node neither replies nor disconnects.
 
-	// No handler acts before it has asked for its body, and those that have none can be
-	// repeated. At worst, that makes a second chat or sandbox, which is empty.
+	// A retry is safe until the peer asks for the body, because no handler acts before reading its body. Requests
+	// with no body can always be retried: at worst that creates a second, empty chat or sandbox.
 	var asked atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{Got100Continue: func() { asked.Store(true) }})
 	hop := "http " + rand.Text()
@@ -89,7 +89,7 @@ func (n *Node) Forward(w http.ResponseWriter, r *http.Request, to db.Node) (err 
 		Transport: n.peers.transport, FlushInterval: -1, ErrorLog: quiet,
 	}
 	rc := http.NewResponseController(w)
-	_, _ = rc.EnableFullDuplex(), rc.SetReadDeadline(time.Time{}) // The other node knows how long to wait.
+	_, _ = rc.EnableFullDuplex(), rc.SetReadDeadline(time.Time{}) // The other node enforces the timeouts.
 	proxy.ServeHTTP(&finalWriter{w, make(http.Header)}, r.WithContext(ctx))
 	return err
 }

@@ -16,20 +16,20 @@ import (
 // Config is what a node needs to join.
 type Config struct {
 	DB      *db.DB
-	Secret  string // that all nodes share
-	Address string // at which the others reach this one
+	Secret  string // shared by all nodes
+	Address string // where the other nodes reach this one
 	Lease   time.Duration
 }
 
-// Hooks are what a node asks of the rest of the server.
+// Hooks are the callbacks through which a node uses the rest of the server.
 type Hooks struct {
 	// Room returns how many more sandboxes may be live.
 	Room func() int
-	// Probe reports whether work could be stored.
+	// Probe checks that storage is reachable and has room.
 	Probe func(context.Context) error
-	// Adopt puts in order a sandbox that has just been taken. It must not hold it.
+	// Adopt recovers a sandbox that this node has just taken over. It must not call [Node.Acquire] on it, which would deadlock.
 	Adopt func(ctx context.Context, sandboxID string) error
-	// Evict saves and removes what there is of a sandbox here. If it fails, the node keeps it, and tries again.
+	// Evict saves a sandbox and removes its local state. If it fails, the node keeps ownership and retries.
 	Evict func(ctx context.Context, sandboxID string) error
 	// Recheck is called at each heartbeat, to make up for any notification that was lost.
 	Recheck []func(context.Context) error
@@ -45,18 +45,18 @@ type Node struct {
 	leave  func()
 	hooks  atomic.Pointer[Hooks]
 
-	renewed   atomic.Pointer[time.Time] // just before the last renewal was sent
+	renewed   atomic.Pointer[time.Time] // the time just before the last successful renewal was sent
 	draining  atomic.Bool
 	unhealthy atomic.Bool // The last probe failed.
 
-	ctx        context.Context // of the hooks
+	ctx        context.Context // passed to the hooks
 	background sync.WaitGroup
 	mu         sync.Mutex
 	owned      map[string]*ownership // by sandbox
 	stopped    bool
 }
 
-// heartbeatsPerLease is how often a lease is renewed.
+// heartbeatsPerLease is how many times a lease is renewed within its duration.
 const heartbeatsPerLease = 5
 
 // Join adds a node to the cluster. It takes no work before [Node.Serve].
@@ -83,7 +83,7 @@ func Join(ctx context.Context, cfg Config) (_ *Node, err error) {
 	return n, nil
 }
 
-// Close leaves the cluster. If the database is away, the lease is left to run out.
+// Close leaves the cluster. If the database is unreachable, the lease is left to expire.
 func (n *Node) Close() {
 	n.leave()
 	n.peers.transport.CloseIdleConnections()
@@ -94,14 +94,14 @@ func (n *Node) Close() {
 	}
 }
 
-// Serve has the node take work, until stop is called.
-func (n *Node) Serve(ctx context.Context, d Hooks) (stop func(), _ error) {
+// Serve lets the node accept work until stop is called.
+func (n *Node) Serve(ctx context.Context, hooks Hooks) (stop func(), _ error) {
 	var cancel context.CancelFunc
 	n.ctx, cancel = context.WithCancel(context.WithoutCancel(ctx))
-	n.hooks.Store(&d)
+	n.hooks.Store(&hooks)
 	n.background.Go(func() {
 		for range n.heartbeats(n.ctx) {
-			n.sweep(&d)
+			n.sweep(&hooks)
 		}
 	})
 	return func() {
@@ -113,7 +113,7 @@ func (n *Node) Serve(ctx context.Context, d Hooks) (stop func(), _ error) {
 	}, n.renew(ctx)
 }
 
-// heartbeats yields at each one, until ctx ends.
+// heartbeats yields once per heartbeat interval, until ctx ends.
 func (n *Node) heartbeats(ctx context.Context) iter.Seq[struct{}] {
 	return func(yield func(struct{}) bool) {
 		for tick := time.Tick(n.cfg.Lease / heartbeatsPerLease); ; {
@@ -129,7 +129,7 @@ func (n *Node) heartbeats(ctx context.Context) iter.Seq[struct{}] {
 	}
 }
 
-// keepLease renews this node's lease, and takes away those that have run out.
+// keepLease renews this node's lease, and deletes other nodes' expired leases.
 func (n *Node) keepLease(ctx context.Context) {
 	connectedSince := time.Now()
 	for range n.heartbeats(ctx) {
@@ -140,7 +140,7 @@ func (n *Node) keepLease(ctx context.Context) {
 			close(n.lost)
 			return
 		}
-		// When the database has been away, every node gets a whole lease to come back.
+		// After a database outage, give every node a full lease period to reconnect before expelling any.
 		if err != nil || time.Since(before) > n.cfg.Lease/2 {
 			connectedSince = time.Now()
 			continue
@@ -152,7 +152,7 @@ func (n *Node) keepLease(ctx context.Context) {
 				slog.Warn("took away the lease of a node that is silent", "address", address)
 			}
 		}
-		_, _ = n.listNodes(bounded) // likewise
+		_, _ = n.listNodes(bounded) // The next heartbeat tries again.
 		cancel()
 	}
 }
@@ -169,13 +169,13 @@ func (n *Node) renew(ctx context.Context) error {
 }
 
 func (n *Node) room() int {
-	if d := n.hooks.Load(); d != nil && !n.draining.Load() && !n.unhealthy.Load() {
-		return max(0, d.Room())
+	if hooks := n.hooks.Load(); hooks != nil && !n.draining.Load() && !n.unhealthy.Load() {
+		return max(0, hooks.Room())
 	}
 	return -1
 }
 
-// listNodes returns the cluster's nodes, and ends the requests to any that is gone.
+// listNodes returns the cluster's nodes, and cancels the requests forwarded to any that has left.
 func (n *Node) listNodes(ctx context.Context) ([]db.Node, error) {
 	known := n.peers.known()
 	nodes, err := n.lease.Nodes(ctx)
@@ -186,11 +186,11 @@ func (n *Node) listNodes(ctx context.Context) ([]db.Node, error) {
 }
 
 // sweep does the work of a heartbeat that may take long.
-func (n *Node) sweep(d *Hooks) {
-	n.unhealthy.Store(d.Probe(n.ctx) != nil)
+func (n *Node) sweep(hooks *Hooks) {
+	n.unhealthy.Store(hooks.Probe(n.ctx) != nil)
 	n.freeUnused()
 	err := n.adoptAbandoned()
-	for _, recheck := range d.Recheck {
+	for _, recheck := range hooks.Recheck {
 		err = errors.Join(err, recheck(n.ctx))
 	}
 	if err != nil && n.ctx.Err() == nil && !fault.Unavailable.Is(err) {
@@ -203,11 +203,11 @@ func (n *Node) Fence() int64 {
 	return n.lease.Fence
 }
 
-// Lost is closed when the lease has been taken away. The node can then write
-// nothing, and must be closed; the server can join again as a new one.
+// Lost is closed when another node has deleted this node's lease. The node can then write nothing, and must be
+// closed; the server can join again as a new node.
 func (n *Node) Lost() <-chan struct{} { return n.lost }
 
-// CheckHealth refuses work whose result could not be stored.
+// CheckHealth fails if storage is unavailable. It probes only if the last probe failed.
 func (n *Node) CheckHealth(ctx context.Context) error {
 	if !n.unhealthy.Load() {
 		return nil
@@ -217,10 +217,10 @@ func (n *Node) CheckHealth(ctx context.Context) error {
 	return err
 }
 
-// Drain has the node take no more sandboxes, and give up each that it has as soon as no work needs it.
+// Drain stops the node from taking sandboxes, and releases each one that it owns as soon as no work needs it.
 func (n *Node) Drain(ctx context.Context) {
 	n.draining.Store(true)
-	_ = n.renew(ctx) // If the others are not told, they learn it from their next request.
+	_ = n.renew(ctx) // If this fails, peers find out when a request is declined.
 	n.freeUnused()
 }
 

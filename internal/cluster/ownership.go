@@ -6,34 +6,34 @@ import (
 	"time"
 )
 
-type holdKind int
+type refKind int
 
 const (
-	work    holdKind = iota // keeps a sandbox here
-	request                 // does so unless the node drains
+	workRef    refKind = iota // keeps the sandbox on this node
+	requestRef                // keeps it here unless the node is draining
 )
 
 // ownership counts this node's references to a sandbox. It is guarded by Node.mu.
 type ownership struct {
-	holds    [2]int        // by kind
-	changing chan struct{} // set while it is being taken or given up, and closed after
+	refs     [2]int        // by kind
+	changing chan struct{} // non-nil while ownership is being taken or released; closed afterwards
 }
 
-// Hold implements [Ownership].
-func (n *Node) Hold(ctx context.Context, sandboxID string) (release func(), err error) {
-	release, _, err = n.hold(ctx, sandboxID, work)
+// Acquire implements [Ownership].
+func (n *Node) Acquire(ctx context.Context, sandboxID string) (release func(), err error) {
+	release, _, err = n.acquire(ctx, sandboxID, workRef)
 	return release, err
 }
 
-// Own implements [Ownership].
-func (n *Node) Own(ctx context.Context, sandboxID string) (release func(), taken bool, err error) {
+// AcquireForRequest implements [Ownership].
+func (n *Node) AcquireForRequest(ctx context.Context, sandboxID string) (release func(), taken bool, err error) {
 	if err = n.Find(ctx, sandboxID); err == nil && !n.has(sandboxID) {
 		err = n.Place(ctx)
 	}
 	if err != nil {
 		return nil, false, err
 	}
-	return n.hold(ctx, sandboxID, request)
+	return n.acquire(ctx, sandboxID, requestRef)
 }
 
 // Find implements [Ownership].
@@ -54,7 +54,7 @@ func (n *Node) has(sandboxID string) bool {
 	return n.owned[sandboxID] != nil
 }
 
-// checkLease keeps a node that has been paused from serving what may be another's by now.
+// checkLease fails if this node's lease may have expired, as after a long pause, since its sandboxes may have a new owner.
 func (n *Node) checkLease() error {
 	if time.Since(*n.renewed.Load()) > n.cfg.Lease {
 		return Redirect{}
@@ -62,11 +62,11 @@ func (n *Node) checkLease() error {
 	return nil
 }
 
-func (n *Node) hold(ctx context.Context, id string, kind holdKind) (release func(), taken bool, err error) {
+func (n *Node) acquire(ctx context.Context, id string, kind refKind) (release func(), taken bool, err error) {
 	n.mu.Lock()
-	t := n.owned[id]
-	for ; t != nil && t.changing != nil; t = n.owned[id] {
-		changed := t.changing
+	o := n.owned[id]
+	for ; o != nil && o.changing != nil; o = n.owned[id] {
+		changed := o.changing
 		n.mu.Unlock()
 		select {
 		case <-changed:
@@ -75,32 +75,32 @@ func (n *Node) hold(ctx context.Context, id string, kind holdKind) (release func
 		}
 		n.mu.Lock()
 	}
-	if taken = t == nil; taken && (n.draining.Load() || n.hooks.Load() == nil) {
+	if taken = o == nil; taken && (n.draining.Load() || n.hooks.Load() == nil) {
 		n.mu.Unlock()
 		return nil, false, Redirect{}
 	}
 	if taken {
-		t = &ownership{changing: make(chan struct{})}
-		n.owned[id] = t
+		o = &ownership{changing: make(chan struct{})}
+		n.owned[id] = o
 	}
-	t.holds[kind]++
+	o.refs[kind]++
 	n.mu.Unlock()
 
 	if taken {
-		if err := n.take(ctx, id, t); err != nil {
+		if err := n.take(ctx, id, o); err != nil {
 			return nil, false, err
 		}
 	}
 	return sync.OnceFunc(func() {
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		t.holds[kind]--
-		n.freeLocked(id, t)
+		o.refs[kind]--
+		n.freeLocked(id, o)
 	}), taken, nil
 }
 
-// take makes this node the owner of a sandbox whose ownership is changing.
-func (n *Node) take(ctx context.Context, id string, t *ownership) error {
+// take records this node as a sandbox's owner in the database, and recovers the sandbox. o.changing must be set.
+func (n *Node) take(ctx context.Context, id string, o *ownership) error {
 	ctx = context.WithoutCancel(ctx)
 	owner, err := n.lease.Take(ctx, id)
 	switch {
@@ -109,55 +109,55 @@ func (n *Node) take(ctx context.Context, id string, t *ownership) error {
 		err = Redirect{owner}
 	default:
 		if err = n.hooks.Load().Adopt(ctx, id); err != nil {
-			_ = n.lease.Release(ctx, id) // If that fails too, the next request for it comes here and adopts it.
+			_ = n.lease.Release(ctx, id) // If this fails too, the sandbox's next request comes here and retries Adopt.
 		}
 	}
-	n.settle(id, t, err == nil)
+	n.settle(id, o, err == nil)
 	return err
 }
 
 // settle ends a change of ownership.
-func (n *Node) settle(id string, t *ownership, kept bool) {
+func (n *Node) settle(id string, o *ownership, kept bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	close(t.changing)
-	t.changing = nil
+	close(o.changing)
+	o.changing = nil
 	if !kept {
 		delete(n.owned, id)
 	}
 }
 
-// freeLocked gives up a sandbox in the background, unless it is held.
-func (n *Node) freeLocked(id string, t *ownership) {
-	if n.owned[id] != t || t.changing != nil || t.holds[work] > 0 || t.holds[request] > 0 && !n.draining.Load() || n.stopped {
+// freeLocked evicts and releases a sandbox in the background, unless references still keep it here.
+func (n *Node) freeLocked(id string, o *ownership) {
+	if n.owned[id] != o || o.changing != nil || o.refs[workRef] > 0 || o.refs[requestRef] > 0 && !n.draining.Load() || n.stopped {
 		return
 	}
-	t.changing = make(chan struct{})
+	o.changing = make(chan struct{})
 	n.background.Go(func() {
 		kept := n.hooks.Load().Evict(n.ctx, id) != nil // The next heartbeat tries again.
 		if !kept {
-			_ = n.lease.Release(n.ctx, id) // If that has not happened, its next request comes here, and takes it again.
+			_ = n.lease.Release(n.ctx, id) // On failure, the sandbox's next request comes here and takes it again.
 		}
-		n.settle(id, t, kept)
+		n.settle(id, o, kept)
 	})
 }
 
 func (n *Node) freeUnused() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for id, t := range n.owned {
-		n.freeLocked(id, t)
+	for id, o := range n.owned {
+		n.freeLocked(id, o)
 	}
 }
 
-// adoptAbandoned ends the work that lost nodes have left. One node's doing so is enough.
+// adoptAbandoned recovers the sandboxes of lost nodes. Only the oldest node does this, since one is enough.
 func (n *Node) adoptAbandoned() error {
 	if !n.peers.isOldest(n.Fence()) {
 		return nil
 	}
 	ids, err := n.lease.Abandoned(n.ctx)
 	for _, id := range ids {
-		release, failure := n.Hold(n.ctx, id)
+		release, failure := n.Acquire(n.ctx, id)
 		if failure == nil {
 			release()
 		} else if !IsRedirect(failure) {

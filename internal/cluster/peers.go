@@ -19,13 +19,13 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// peers are the other nodes, and the way to them.
+// peers tracks the other nodes, and has the transport that reaches them.
 type peers struct {
 	transport *http.Transport
 
 	mu       sync.Mutex
-	contexts map[int64]peerContext // by fence, of those that have been sent a request
-	oldest   int64                 // among those that take work
+	contexts map[int64]peerContext // by fence, for each node that has been sent a request
+	oldest   int64                 // the fence of the oldest node that accepts work
 }
 
 // A peerContext ends when its node has left the cluster.
@@ -70,12 +70,12 @@ func TLS(secret string) (*tls.Config, error) {
 func (p *peers) contextOf(fence int64) context.Context {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	l, ok := p.contexts[fence]
+	peer, ok := p.contexts[fence]
 	if !ok {
-		l.Context, l.end = context.WithCancel(context.Background())
-		p.contexts[fence] = l
+		peer.Context, peer.end = context.WithCancel(context.Background())
+		p.contexts[fence] = peer
 	}
-	return l
+	return peer
 }
 
 func (p *peers) known() []int64 {
@@ -84,13 +84,13 @@ func (p *peers) known() []int64 {
 	return slices.Collect(maps.Keys(p.contexts))
 }
 
-// update takes the nodes that there are, and those that were known before they were read.
+// update cancels the contexts of nodes that have left. known must be read before nodes, so that a node that has just joined is not cancelled.
 func (p *peers) update(known []int64, nodes []db.Node) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, fence := range known {
-		if l, ok := p.contexts[fence]; ok && !slices.ContainsFunc(nodes, func(n db.Node) bool { return n.Fence == fence }) {
-			l.end()
+		if peer, ok := p.contexts[fence]; ok && !slices.ContainsFunc(nodes, func(n db.Node) bool { return n.Fence == fence }) {
+			peer.end()
 			delete(p.contexts, fence)
 		}
 	}

@@ -17,16 +17,16 @@ type Topic byte
 
 // The topics, with what their subjects are.
 const (
-	Events    Topic = 'e' // the key of a chat that has new ones
+	Events    Topic = 'e' // the key of a chat that has new events
 	Deleted   Topic = 'd' // the key of a chat
-	Revoked   Topic = 'k' // none: a key or a sign-in has ended
-	PairMoved Topic = 'r' // the hash of a relay's pair, which opens another chat
+	Revoked   Topic = 'k' // no subject: a key was revoked, or a sign-in ended
+	PairMoved Topic = 'r' // the hash of relay credentials that now belong to another chat
 )
 
 // publishPause is the least time between a node's notifications, however many chats it has.
 const publishPause = 5 * time.Millisecond
 
-// A Handler is told of a change.
+// A Handler receives the subject of a notification.
 type Handler func(ctx context.Context, subject string)
 
 type pubsub struct {
@@ -52,18 +52,18 @@ func (n *Node) Publish(topic Topic, subject string) {
 }
 
 // Subscribe implements [PubSub].
-func (n *Node) Subscribe(topic Topic, read Handler) {
+func (n *Node) Subscribe(topic Topic, handler Handler) {
 	n.pubsub.mu.Lock()
 	defer n.pubsub.mu.Unlock()
 	if n.pubsub.handlers == nil {
 		n.pubsub.handlers = make(map[Topic]Handler)
 	}
-	n.pubsub.handlers[topic] = read
+	n.pubsub.handlers[topic] = handler
 }
 
-// publish sends what is published, until ctx ends. A notification is the sender's fence, and then items.
+// publish sends queued notifications until ctx ends. Each payload is the sender's fence and then space-separated items.
 func (n *Node) publish(ctx context.Context) {
-	const longest = 100 // of an item
+	const maxItem = 100 // the most bytes in an item
 	for {
 		select {
 		case <-n.pubsub.wake:
@@ -74,7 +74,7 @@ func (n *Node) publish(ctx context.Context) {
 		items := slices.Collect(maps.Keys(n.pubsub.unsent))
 		n.pubsub.unsent = nil
 		n.pubsub.mu.Unlock()
-		for some := range slices.Chunk(items, db.MaxNotification/longest) {
+		for some := range slices.Chunk(items, db.MaxNotification/maxItem) {
 			bounded, cancel := context.WithTimeout(ctx, n.cfg.Lease/heartbeatsPerLease)
 			_ = n.lease.Notify(bounded, fmt.Sprint(n.Fence(), " ", strings.Join(some, " ")))
 			cancel()
@@ -86,22 +86,22 @@ func (n *Node) publish(ctx context.Context) {
 // listen passes notifications to their handlers, until ctx ends.
 func (n *Node) listen(ctx context.Context) {
 	own := fmt.Sprint(n.Fence())
-	heard := func(notification string) {
+	dispatch := func(notification string) {
 		sender, items, _ := strings.Cut(notification, " ")
 		if sender == own {
 			return
 		}
 		for item := range strings.FieldsSeq(items) {
 			n.pubsub.mu.Lock()
-			read := n.pubsub.handlers[Topic(item[0])]
+			handler := n.pubsub.handlers[Topic(item[0])]
 			n.pubsub.mu.Unlock()
-			if read != nil {
-				read(ctx, item[1:])
+			if handler != nil {
+				handler(ctx, item[1:])
 			}
 		}
 	}
-	_ = n.lease.Listen(ctx, heard)
+	_ = n.lease.Listen(ctx, dispatch)
 	for range n.heartbeats(ctx) {
-		_ = n.lease.Listen(ctx, heard)
+		_ = n.lease.Listen(ctx, dispatch)
 	}
 }

@@ -12,10 +12,10 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// ErrMoving is what a client is told when its request cannot be brought to the node that must serve it.
+// ErrMoving is the client's error when its request cannot reach the node that must serve it.
 var ErrMoving = fault.Unavailable.New("node_unavailable", "The node that has this chat or sandbox does not answer, or is handing it over. Try again shortly.")
 
-// A Redirect is the error of work that is for another node. If that is zero, it is not yet known which.
+// A Redirect is the error for work that another node must do. To is zero if that node is not yet known.
 type Redirect struct{ To db.Node }
 
 func (Redirect) Error() string { return ErrMoving.Error() }
@@ -33,7 +33,7 @@ func (n *Node) Place(ctx context.Context) error {
 			return err
 		}
 		most := n.room()
-		for _, i := range rand.Perm(len(nodes)) { // so that equals share the work
+		for _, i := range rand.Perm(len(nodes)) { // random order, to spread work among nodes with equal room
 			if other := nodes[i]; other.Room > most && !other.Expired && other.Fence != n.Fence() {
 				best, most = other, other.Room
 			}
@@ -45,17 +45,17 @@ func (n *Node) Place(ctx context.Context) error {
 	return Redirect{best}
 }
 
-const markSeparator = "_node"
+const tagSeparator = "_node"
 
-// Mark implements [Ownership].
-func (n *Node) Mark(id string) string {
-	return fmt.Sprint(id, markSeparator, n.Fence())
+// TagID implements [Ownership].
+func (n *Node) TagID(id string) string {
+	return fmt.Sprint(id, tagSeparator, n.Fence())
 }
 
-// Unmark implements [Ownership].
-func (n *Node) Unmark(ctx context.Context, marked string) (id string, _ error) {
-	id, fence, _ := strings.Cut(marked, markSeparator)
-	if n.Mark(id) == marked {
+// UntagID implements [Ownership].
+func (n *Node) UntagID(ctx context.Context, tagged string) (id string, _ error) {
+	id, fence, _ := strings.Cut(tagged, tagSeparator)
+	if n.TagID(id) == tagged {
 		return id, nil
 	}
 	nodes, err := n.listNodes(ctx)
@@ -67,7 +67,7 @@ func (n *Node) Unmark(ctx context.Context, marked string) (id string, _ error) {
 	return id, err
 }
 
-// FailoverWait returns how long a request may wait for a lost node's lease to be taken away.
+// FailoverWait returns how long a request may wait for a lost node's sandboxes to be freed.
 func (n *Node) FailoverWait() time.Duration { return 3 * n.cfg.Lease }
 
 // Stopping implements [Ownership].

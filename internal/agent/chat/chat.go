@@ -45,7 +45,7 @@ func (s *Service) Reload(ctx context.Context, c Chat) (Chat, error) {
 
 // OnOwner calls use with c as its last owner left it, while this node has its sandbox. If another should, the error is a [cluster.Redirect].
 func (s *Service) OnOwner(ctx context.Context, c Chat, use func(Chat) error) error {
-	release, taken, err := s.cfg.Ownership.Own(ctx, c.SandboxID)
+	release, taken, err := s.cfg.Ownership.AcquireForRequest(ctx, c.SandboxID)
 	if err != nil {
 		return err
 	}

@@ -178,7 +178,7 @@ func (s *Service) createIn(ctx context.Context, c *Chat) error {
 	if err := s.cfg.DB.CheckSandbox(ctx, c.SandboxID); err != nil {
 		return err
 	}
-	release, _, err := s.cfg.Ownership.Own(ctx, c.SandboxID)
+	release, _, err := s.cfg.Ownership.AcquireForRequest(ctx, c.SandboxID)
 	if err != nil {
 		return err
 	}

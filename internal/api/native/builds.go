@@ -43,7 +43,7 @@ func (s *server) streamBuild(w http.ResponseWriter, r *http.Request, run func(lo
 	var out *api.Stream // opened by the first entry, so that a refusal has its status
 	result, err := run(func(entry build.Entry) {
 		if entry.ID != "" {
-			out, entry.ID = api.OpenStream(w, r, api.NDJSON), s.Ownership.Mark(entry.ID)
+			out, entry.ID = api.OpenStream(w, r, api.NDJSON), s.Ownership.TagID(entry.ID)
 		}
 		_ = out.SendJSON(logLine(entry)) // If the client has gone, the request's context ends the build.
 	})
@@ -75,7 +75,7 @@ func logLine(e build.Entry) berth.BuildEvent {
 }
 
 func (s *server) cancelBuild(w http.ResponseWriter, r *http.Request) error {
-	id, err := s.Ownership.Unmark(r.Context(), r.PathValue("id"))
+	id, err := s.Ownership.UntagID(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return err
 	}

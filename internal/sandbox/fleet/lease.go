@@ -60,7 +60,7 @@ func (f *Fleet) Adopt(ctx context.Context, id string) *Lease {
 
 // enter appends a new lease to the sandbox's list, unless its rules refuse it.
 func (f *Fleet) enter(ctx context.Context, id string, purpose Purpose) (*Lease, error) {
-	releaseOwnership, err := f.cfg.Ownership.Hold(ctx, id)
+	releaseOwnership, err := f.cfg.Ownership.Acquire(ctx, id)
 	if err != nil {
 		return nil, err
 	}

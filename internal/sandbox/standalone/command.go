@@ -70,7 +70,7 @@ func (s *Service) Run(ctx context.Context, id string, cmd sandbox.Command) (c *C
 // start releases the lease when the command has ended, or could not start. If its
 // sandbox has run into a limit by then, its standard error ends with that breach.
 func (s *Service) start(lease *fleet.Lease, cmd sandbox.Command) (_ *Command, err error) {
-	c := &Command{ID: s.cfg.Ownership.Mark(ident.New("cmd")), Args: cmd.Args, Dir: cmd.Dir, StartedAt: db.Now(), done: make(chan struct{})}
+	c := &Command{ID: s.cfg.Ownership.TagID(ident.New("cmd")), Args: cmd.Args, Dir: cmd.Dir, StartedAt: db.Now(), done: make(chan struct{})}
 	c.Output = newOutput(filepath.Join(s.cfg.LogDir, c.ID))
 	cmd.Stdout, cmd.Stderr = c.Output.writer(false), c.Output.writer(true)
 	var life context.Context
@@ -108,7 +108,7 @@ func (s *Service) Command(ctx context.Context, id, commandID string) (*Command, 
 	if err != nil {
 		return nil, err
 	}
-	if _, err := s.cfg.Ownership.Unmark(ctx, commandID); err != nil {
+	if _, err := s.cfg.Ownership.UntagID(ctx, commandID); err != nil {
 		return nil, err
 	}
 	for _, c := range s.commands(id) {

@@ -239,7 +239,7 @@ func (s *Service) OnOwner(ctx context.Context, id string, use func() error) erro
 	if err != nil {
 		return err
 	}
-	release, _, err := s.cfg.Ownership.Own(ctx, id)
+	release, _, err := s.cfg.Ownership.AcquireForRequest(ctx, id)
 	if err != nil {
 		return err
 	}
