@@ -1,5 +1,8 @@
-// Package account knows the server's tenants: their keys, their limits, what
-// they have used, and the audit log.
+// Package account owns the server's tenants: their API keys, browser sign-ins and model keys, their limits and usage,
+// and the audit log. It identifies a caller, enforces rate and token limits, and cancels requests whose key is revoked.
+//
+// It stores its records through storage/db, announces revocations through cluster, and uses the types of
+// sandbox/gateway. It may import sandbox, cluster, storage and base, and knows a chat only by its key.
 package account
 
 import (
@@ -20,9 +23,9 @@ import (
 
 // Limits bound what one tenant can use. Zero is no limit.
 type Limits struct {
-	DailyTokens int64 // in a day, by UTC
+	DailyTokens int64 // per UTC day
 	ChatTokens  int64 // in the life of each chat
-	Live        int64 // sandboxes; and again, builds
+	Live        int64 // live sandboxes, and separately, running builds
 	Rate        int64 // requests a second
 }
 
@@ -32,8 +35,8 @@ type Config struct {
 	Metrics  *metrics.Metrics
 	PubSub   cluster.PubSub
 	AdminKey string
-	Secret   string // seals the tenants' model keys
-	// Defaults hold where a tenant has no limit of its own. For the operator's tenant only ChatTokens does.
+	Secret   string // encrypts the tenants' model keys
+	// Defaults apply where a tenant has no limit of its own. Only ChatTokens applies to the operator's tenant.
 	Defaults Limits
 	ChatRate int64 // requests a second that one chat's pages may make; zero is no limit
 }
@@ -50,17 +53,17 @@ type Service struct {
 
 // New returns a service.
 func New(cfg Config) *Service {
-	return &Service{cfg: cfg, bodies: bodies{held: make(map[budget]int64)}, watched: make(map[*watch]bool)}
+	return &Service{cfg: cfg, bodies: bodies{reserved: make(map[budget]int64)}, watched: make(map[*watch]bool)}
 }
 
 // A Tenant is a tenant as a client may see it.
 type Tenant struct {
 	ID        string
-	Limits    Limits   // those in force
-	Providers []string // for which it has a model key
+	Limits    Limits   // with the defaults applied
+	Providers []string // the providers for which the tenant has a model key
 }
 
-// Limits returns those in force for the tenant of ctx.
+// Limits returns the effective limits of the tenant of ctx.
 func (s *Service) Limits(ctx context.Context) (Limits, error) {
 	record, err := s.cfg.DB.Tenant(ctx, tenant.Of(ctx))
 	return s.limitsOf(record), err
@@ -86,7 +89,7 @@ func (s *Service) Tenant(ctx context.Context, id string) (Tenant, error) {
 	return s.describe(ctx, record)
 }
 
-// Tenants returns them all.
+// Tenants returns every tenant.
 func (s *Service) Tenants(ctx context.Context) ([]Tenant, error) {
 	records, err := s.cfg.DB.Tenants(ctx)
 	list := make([]Tenant, len(records))
@@ -116,7 +119,7 @@ func (s *Service) Update(ctx context.Context, id string, limits *db.Limits, keys
 		changes = append(changes, provider.ID+change)
 	}
 	if slices.Sort(changes); limits != nil {
-		text, _ := json.Marshal(limits) // They are numbers.
+		text, _ := json.Marshal(limits) // Numbers always encode.
 		changes = append(changes, "limits "+string(text))
 	}
 	if changes == nil {

@@ -21,12 +21,12 @@ func entry(ctx context.Context, tenantID, action, subject, detail string) db.Aud
 	return db.AuditEntry{Tenant: tenantID, Actor: actor, Action: action, Subject: subject, Detail: fmt.Sprintf("%.1000s", detail)}
 }
 
-// Record adds to the audit log of the tenant of ctx what the request's key has done.
+// Record adds an action by the request's key to the audit log of the tenant of ctx.
 func (s *Service) Record(ctx context.Context, action, subject, detail string) {
 	s.record(ctx, entry(ctx, tenant.Of(ctx), action, subject, detail))
 }
 
-// RecordRefusal adds a connection that the gateway has refused. Of a flood it keeps one a second.
+// RecordRefusal audits a connection that the gateway refused, at an average of at most one entry a second for each sandbox.
 func (s *Service) RecordRefusal(owner egress.Owner, reason string) {
 	if s.cfg.Metrics.Refusal("connection_refused"); s.rates.allow("refusals "+owner.Sandbox, 1) {
 		ctx := withActor(context.Background(), "sandbox")

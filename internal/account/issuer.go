@@ -8,17 +8,17 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// An Issuer is whose rights a request has: a key's, perhaps through a browser's
-// sign-in. The chat tokens, links and previews that it gets name it, and end with it.
+// An Issuer is the key that authorises a request, possibly through a browser sign-in. Chat tokens, links and
+// previews name their issuer, and stop working when it is revoked.
 type Issuer struct {
 	KeyID  string
-	SignIn string `json:",omitempty"` // the hash of its token, which opens nothing
+	SignIn string `json:",omitempty"` // the hash of the sign-in's token; safe to expose
 }
 
 // Admin is the admin key itself.
 var Admin = Issuer{KeyID: AdminKeyID}
 
-// String has no dot, and needs no escaping in a URL.
+// String encodes the issuer. The result has no dot, and needs no escaping in a URL.
 func (i Issuer) String() string { return strings.TrimSuffix(i.KeyID+"~"+i.SignIn, "~") }
 
 // ParseIssuer undoes [Issuer.String].
@@ -27,7 +27,7 @@ func ParseIssuer(text string) (i Issuer) {
 	return i
 }
 
-// EndsWithAdminKey reports whether a change of the admin key ends the issuer.
+// EndsWithAdminKey reports whether changing the admin key invalidates the issuer.
 func (i Issuer) EndsWithAdminKey() bool { return i.KeyID == AdminKeyID || i.SignIn != "" }
 
 // Check returns the issuer's key, unless that has been revoked or the sign-in has ended.

@@ -17,10 +17,10 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// AdminKeyID stands for the admin key, which is on no record.
+// AdminKeyID is the id of the admin key, which is not stored in the database.
 const AdminKeyID = "admin"
 
-// The errors of a key that opens nothing.
+// Authentication errors.
 var (
 	errUnknownKey = fault.Unauthorized.New("unauthorized",
 		`The key is missing or wrong. Send "Authorization: Bearer KEY", with the server's BERTH_TOKEN, the "token" file of its data directory, or a key from "berth keys create".`)
@@ -36,7 +36,7 @@ var (
 // A key has 130 random bits, so a fast hash is enough.
 func hash(key string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(key))) }
 
-// CreateKey makes a key, and its tenant if that is new. Only now can the secret be had.
+// CreateKey makes a key, and its tenant if that is new. Only a hash is stored, so the secret cannot be retrieved later.
 func (s *Service) CreateKey(ctx context.Context, tenantID, name string) (k db.Key, secret string, _ error) {
 	if !tenantName.MatchString(tenantID) {
 		return k, "", fault.BadRequest("tenant must be a letter or digit, then up to 63 more of those or _ . @ -, and %.80q is not.", tenantID)
@@ -53,14 +53,14 @@ func (s *Service) Keys(ctx context.Context, tenantID string) ([]db.Key, error) {
 	return s.cfg.DB.Keys(ctx, tenantID)
 }
 
-// Revoke ends a key, with what it has issued and its requests. Turns that it started go on.
+// Revoke invalidates a key and all that it has issued, and cancels its open requests. Turns that it started continue.
 func (s *Service) Revoke(ctx context.Context, id string) error {
 	k, err := s.cfg.DB.Key(ctx, id)
 	if err == nil {
 		err = s.cfg.DB.RevokeKey(ctx, id, entry(ctx, k.Tenant, "key.revoked", id, k.Name))
 	}
 	if err == nil {
-		s.cut(func(i Issuer) bool { return i.KeyID == id }, errRevoked)
+		s.cancelRequests(func(i Issuer) bool { return i.KeyID == id }, errRevoked)
 		s.cfg.PubSub.Publish(cluster.Revoked, "")
 	}
 	return err
@@ -77,7 +77,7 @@ func IsTenantsKey(ctx context.Context, database *db.DB, secret string) (bool, er
 
 // Identify returns the issuer that a key or a sign-in's token stands for.
 func (s *Service) Identify(ctx context.Context, secret string) (i Issuer, err error) {
-	// Hashes have one length, so the time shows nothing of the key's either.
+	// Compare hashes, so that the timing does not reveal the key's length either.
 	if secret != "" && subtle.ConstantTimeCompare([]byte(hash(secret)), []byte(hash(s.cfg.AdminKey))) == 1 {
 		return Admin, nil
 	}

@@ -9,14 +9,14 @@ import (
 	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
-// ModelKeys returns the own keys of the tenant of ctx.
+// ModelKeys returns the decrypted model keys that the tenant of ctx has set.
 func (s *Service) ModelKeys(ctx context.Context) (model.Keys, error) {
 	id := tenant.Of(ctx)
 	sealed, err := s.cfg.DB.ModelKeys(ctx, id)
 	keys := make(model.Keys, len(sealed))
 	for provider, text := range sealed {
 		key, err := s.sealingKey().Open(text, id+" "+provider)
-		if err != nil { // To go on with the operator's key would bill the wrong party.
+		if err != nil { // Falling back to the operator's key would bill the wrong party.
 			return nil, fault.Unconfigured.New("model_key_unreadable",
 				"This tenant's %s key was stored under another BERTH_SECRET than the server has. Set the key again.", provider)
 		}

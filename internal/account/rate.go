@@ -15,10 +15,9 @@ import (
 // burstSeconds is how many seconds' worth of requests may come at once.
 const burstSeconds = 10
 
-// Pace counts a request of the tenant of ctx, and refuses one too many. If a
-// chat's page has made it, the chat's limit comes first, so that one stranger
-// cannot use up the tenant's.
-func (s *Service) Pace(ctx context.Context, chatKey string) error {
+// CheckRate counts a request against the rate limit of the tenant of ctx. If chatKey is set, the chat's limit is
+// checked first, so that one end user cannot use up the tenant's.
+func (s *Service) CheckRate(ctx context.Context, chatKey string) error {
 	if chatKey != "" && !s.rates.allow("chat "+chatKey, s.cfg.ChatRate) {
 		return fault.Busy.New("rate_limit", "This chat is over its limit of %d requests a second.", s.cfg.ChatRate)
 	}
@@ -29,8 +28,8 @@ func (s *Service) Pace(ctx context.Context, chatKey string) error {
 	return err
 }
 
-// PacePreview is Pace for a chat's previews, where one page can take thousands of requests.
-func (s *Service) PacePreview(chatKey string) error {
+// CheckPreviewRate is CheckRate for a chat's previews. Its limit is higher, since one page can make thousands of requests.
+func (s *Service) CheckPreviewRate(chatKey string) error {
 	if limit := 10 * s.cfg.ChatRate; !s.rates.allow("preview "+chatKey, limit) {
 		return fault.Busy.New("rate_limit", "This chat's previews are over their limit of %d requests a second.", limit)
 	}

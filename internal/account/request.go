@@ -9,19 +9,19 @@ import (
 	"github.com/berth/berth/internal/base/tenant"
 )
 
-// A watch is a request that must end with its issuer.
+// A watch is an open request, to be cancelled if its issuer is revoked.
 type watch struct {
 	issuer Issuer
 	cancel context.CancelCauseFunc
 }
 
-// Enter begins a request of an issuer's, or if chatKey is set, of one of its chat
-// tokens. The context is for the key's tenant, and ends at a revocation or a sign-out.
+// Enter authorises a request by an issuer or, if chatKey is set, by one of its chat tokens. The returned context
+// carries the key's tenant, and is cancelled by a revocation or sign-out. Call leave when the request ends.
 func (s *Service) Enter(ctx context.Context, issuer Issuer, chatKey string) (_ context.Context, leave func(), err error) {
 	w := &watch{issuer: issuer}
 	ctx, w.cancel = context.WithCancelCause(ctx)
 	s.mu.Lock()
-	s.watched[w] = true // before the key is read, so that no revocation falls in between
+	s.watched[w] = true // Register before checking the key, so that no revocation is missed.
 	s.mu.Unlock()
 	leave = func() {
 		w.cancel(nil)
@@ -41,8 +41,8 @@ func (s *Service) Enter(ctx context.Context, issuer Issuer, chatKey string) (_ c
 	return withActor(tenant.With(ctx, k.Tenant), actor), leave, err
 }
 
-// cut ends some of the requests that are under way.
-func (s *Service) cut(which func(Issuer) bool, cause error) {
+// cancelRequests cancels the open requests whose issuer matches.
+func (s *Service) cancelRequests(which func(Issuer) bool, cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for w := range s.watched {
@@ -52,7 +52,7 @@ func (s *Service) cut(which func(Issuer) bool, cause error) {
 	}
 }
 
-// Recheck ends the requests whose key or sign-in has been ended at another node.
+// Recheck cancels the requests whose key was revoked, or whose sign-in ended, on another node.
 func (s *Service) Recheck(ctx context.Context) error {
 	keys, signIns := make(map[string]bool), make(map[string]bool)
 	s.mu.Lock()
@@ -63,10 +63,10 @@ func (s *Service) Recheck(ctx context.Context) error {
 	}
 	s.mu.Unlock()
 	revoked, err := s.cfg.DB.RevokedKeys(ctx, slices.Collect(maps.Keys(keys)))
-	s.cut(func(i Issuer) bool { return slices.Contains(revoked, i.KeyID) }, errRevoked)
+	s.cancelRequests(func(i Issuer) bool { return slices.Contains(revoked, i.KeyID) }, errRevoked)
 	for hash := range signIns {
 		if _, err := s.cfg.DB.SignedIn(ctx, hash); fault.NotFound.Is(err) {
-			s.cut(func(i Issuer) bool { return i.SignIn == hash }, errSignedOut)
+			s.cancelRequests(func(i Issuer) bool { return i.SignIn == hash }, errSignedOut)
 		}
 	}
 	return err

@@ -17,16 +17,16 @@ const (
 	signInPrefix   = "bsi."
 )
 
-// signInHash takes in the admin key, so that changing it signs every browser out.
+// signInHash mixes in the admin key, so that changing that key signs every browser out.
 func (s *Service) signInHash(secret string) string { return hash(hash(s.cfg.AdminKey) + secret) }
 
-// NewSignIn returns a code that one browser can change, once, for a token with the rights of a key.
+// NewSignIn returns a single-use code that a browser can exchange for a token with the rights of a key.
 func (s *Service) NewSignIn(ctx context.Context, keyID string) (code string, expires time.Time, _ error) {
 	code, expires = strings.ToLower(rand.Text()), db.Now().Add(linkLifetime)
 	return code, expires, s.cfg.DB.CreateSignIn(ctx, s.signInHash(code), keyID, expires)
 }
 
-// SignIn changes a code for its token.
+// SignIn exchanges a code for a token.
 func (s *Service) SignIn(ctx context.Context, code string) (token string, expires time.Time, _ error) {
 	token, expires = signInPrefix+strings.ToLower(rand.Text()), db.Now().Add(signInLifetime)
 	opened, err := s.cfg.DB.OpenSignIn(ctx, s.signInHash(code), s.signInHash(token), expires)
@@ -36,12 +36,12 @@ func (s *Service) SignIn(ctx context.Context, code string) (token string, expire
 	return token, expires, err
 }
 
-// SignOut ends a sign-in, with what it has issued and its open requests. It does nothing to a key.
+// SignOut invalidates a sign-in and all that it has issued, and cancels its open requests. It does nothing if who is a plain key.
 func (s *Service) SignOut(ctx context.Context, who Issuer) error {
 	if who.SignIn == "" {
 		return nil
 	}
 	defer s.cfg.PubSub.Publish(cluster.Revoked, "")
-	defer s.cut(func(i Issuer) bool { return i == who }, errSignedOut)
+	defer s.cancelRequests(func(i Issuer) bool { return i == who }, errSignedOut)
 	return s.cfg.DB.DeleteSignIn(ctx, who.SignIn)
 }

@@ -51,7 +51,7 @@ func (s *Service) add(ctx context.Context, chatKey string, u db.Usage) {
 	}
 }
 
-// Usage returns a tenant's, or with "" everyone's, for each day from one time to another.
+// Usage returns the daily usage between two times, for one tenant or, with "", for all.
 func (s *Service) Usage(ctx context.Context, tenantID string, from, to time.Time) ([]db.Usage, error) {
 	return s.cfg.DB.Usages(ctx, tenantID, db.Day(from), db.Day(to))
 }

@@ -82,14 +82,14 @@ func (a Auth) KeyOrChatToken(next Handler) Handler {
 		defer leave()
 		if x := exchangeOf(r); !x.rateCounted && !cluster.Forwarded(ctx) { // once, however often it is routed
 			x.rateCounted = true
-			if err := a.Accounts.Pace(ctx, caller.ChatKey); err != nil {
+			if err := a.Accounts.CheckRate(ctx, caller.ChatKey); err != nil {
 				return err
 			}
 		}
 		var held int64
-		defer func() { _ = a.Accounts.HoldBody(ctx, caller.ChatKey, -held) }()
+		defer func() { _ = a.Accounts.ReserveBody(ctx, caller.ChatKey, -held) }()
 		exchangeOf(r).hold = func(n int64) error {
-			err := a.Accounts.HoldBody(ctx, caller.ChatKey, n)
+			err := a.Accounts.ReserveBody(ctx, caller.ChatKey, n)
 			if err == nil {
 				held += n
 			}

@@ -60,7 +60,7 @@ func (s *server) withSession(r *http.Request, pair relay.Pair, use func(*http.Re
 			return err
 		}
 		return s.Chats.OnOwner(ctx, c, func(c chat.Chat) error {
-			if err := s.Accounts.Pace(ctx, c.Key); err != nil {
+			if err := s.Accounts.CheckRate(ctx, c.Key); err != nil {
 				return err
 			}
 			return use(r.WithContext(ctx), opened, c)

@@ -59,7 +59,7 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request) error {
 	if err == nil {
 		err = s.Ownership.Find(ctx, c.SandboxID)
 	}
-	if err := cmp.Or(err, s.Accounts.PacePreview(c.Key)); err != nil {
+	if err := cmp.Or(err, s.Accounts.CheckPreviewRate(c.Key)); err != nil {
 		return err
 	}
 	lease, err := s.Chats.Lease(ctx, c, fleet.Preview)
