@@ -16,7 +16,7 @@ import (
 var (
 	// conffile matches an entry of a package's Conffiles in dpkg's status.
 	conffile = regexp.MustCompile(`(?m)^ (/etc/\S+) ([0-9a-f]{32})$`)
-	// foreignConfig is for services of the host's, and has apt's hooks into them.
+	// foreignConfig matches config for the host's own services, including apt's hooks into them.
 	foreignConfig = regexp.MustCompile(`^/etc/(apt/apt\.conf\.d|ssh|profile\.d)/`)
 	userinfo      = regexp.MustCompile(`://[^/\s]*@`)
 )

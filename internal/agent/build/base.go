@@ -34,7 +34,7 @@ type Base struct {
 	CLIs      []driver.Info
 	// CacheDir keeps the installed CLIs, for all of a user's data directories.
 	CacheDir string
-	// Progress is told of each slow step as it begins.
+	// Progress is called as each slow step begins.
 	Progress func(step string)
 }
 
@@ -51,10 +51,10 @@ func (b Base) Default(ctx context.Context) (db.Snapshot, error) {
 	if b.Snapshots.Lacks(snap) { // Another node made it.
 		b.Progress("Fetching the default snapshot")
 		if b.checkInstalled(filepath.Join(b.installDir(), "node_modules")) == nil {
-			_, _ = b.toolsLayer(ctx, writer, false) // Links to the CLIs that are here spare their download.
+			_, _ = b.toolsLayer(ctx, writer, false) // Link to the local CLIs, to avoid downloading them.
 		}
 	}
-	_, err = b.Snapshots.Use(ctx, snap.Layers) // for as long as the server runs
+	_, err = b.Snapshots.Use(ctx, snap.Layers) // Keep the layers for as long as the server runs.
 	return snap, err
 }
 
@@ -105,7 +105,7 @@ func environment(path []string) map[string]string {
 	return map[string]string{
 		"PATH": strings.Join(append([]string{sandbox.Home + "/.local/bin", driver.BinDir}, path...), ":"),
 		"HOME": sandbox.Home, "USER": "root", "SHELL": "/bin/bash", "LANG": "C.UTF-8",
-		// A sandbox's system is its own to change, and there is nobody to ask.
+		// The agent may change the sandbox's system packages, and no one is there to answer prompts.
 		"PIP_BREAK_SYSTEM_PACKAGES": "1", "PIP_ROOT_USER_ACTION": "ignore", "DEBIAN_FRONTEND": "noninteractive",
 	}
 }
@@ -122,7 +122,7 @@ func hostPath() []string {
 	return path
 }
 
-// hash returns a key that stands for values.
+// hash returns a cache key for values.
 func hash(values ...any) string {
 	h := sha256.New()
 	_ = json.NewEncoder(h).Encode(values) // They are plain data.

@@ -134,7 +134,7 @@ func (b *Builder) register(ctx context.Context) (_ context.Context, id string, d
 	}, nil
 }
 
-// Forced counts the operator's builds that have ignored the cache, after which it may give other results.
+// Forced counts the operator's no-cache builds. After one, a cached step may resolve to a different snapshot.
 func (b *Builder) Forced() int64 { return b.forced.Load() }
 
 // Cancel stops one of the tenant's running builds.

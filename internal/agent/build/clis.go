@@ -75,7 +75,7 @@ func (b Base) install(ctx context.Context) (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	if b.checkInstalled(modules) == nil { // by the process that held the lock
+	if b.checkInstalled(modules) == nil { // installed meanwhile by the process that had the lock
 		return modules, nil
 	}
 
@@ -94,7 +94,7 @@ func (b Base) install(ctx context.Context) (string, error) {
 
 // npmInstall uses the machine's own npm, and so its registry and certificates.
 func (b Base) npmInstall(ctx context.Context, dir string) error {
-	// Nothing of the packages runs on the host.
+	// --ignore-scripts keeps the packages' code from running on the host.
 	args := []string{"install", "--prefix", dir, "--ignore-scripts", "--include=optional", "--no-save", "--no-audit", "--no-fund", "--loglevel=error"}
 	cmd := exec.CommandContext(ctx, "npm", append(args, b.packages()...)...)
 	output := tail.New(2 << 10)
@@ -107,12 +107,11 @@ func (b Base) npmInstall(ctx context.Context, dir string) error {
 		return fmt.Errorf("npm install: %w\n%s", errors.Join(err, ctx.Err()), output.Take())
 	}
 	modules := filepath.Join(dir, "node_modules")
-	// This file names the registry, perhaps with a password.
+	// Remove the lock file, which has the registry's URL and perhaps its password.
 	return errors.Join(b.checkInstalled(modules), os.RemoveAll(filepath.Join(modules, ".package-lock.json")))
 }
 
-// checkInstalled is needed because npm skips in silence an optional package
-// that it cannot fetch, and the native binaries are such packages.
+// checkInstalled checks that each CLI's executable exists. They are in optional packages, which npm silently skips if it cannot fetch them.
 func (b Base) checkInstalled(modules string) error {
 	for _, cli := range b.CLIs {
 		if _, err := os.Stat(filepath.Join(modules, cli.Executable)); err != nil {

@@ -61,7 +61,7 @@ func (j *job) importImage(ctx context.Context, reference string) error {
 	})
 }
 
-// imageEnvironment is the image's, but for the home. Its own Node, if it has one, comes before ours.
+// imageEnvironment returns the image's variables, with berth's HOME. The image's own Node, if any, comes before berth's in PATH.
 func imageEnvironment(img *image.Image) map[string]string {
 	env := environment(nil)
 	maps.Copy(env, img.Env)

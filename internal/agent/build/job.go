@@ -49,7 +49,7 @@ func (j *job) run(ctx context.Context, base string) error {
 			kind = db.Built
 		}
 		err := j.advance(ctx, Entry{Step: i + 1, Name: step.name()}, j.key(step), kind, func() (db.Content, error) {
-			return j.take(ctx, i+1, step)
+			return j.runStep(ctx, i+1, step)
 		})
 		if err != nil {
 			return err
@@ -58,7 +58,7 @@ func (j *job) run(ctx context.Context, base string) error {
 	return j.writer.Keep(ctx, j.current)
 }
 
-// key covers all that can change a step's result, but for the world outside.
+// key returns a step's cache key. It covers every input except what the step downloads.
 func (j *job) key(step Step) string {
 	var host string
 	var network any
@@ -70,7 +70,7 @@ func (j *job) key(step Step) string {
 	return hash(j.current.ID, step, host, network)
 }
 
-// advance moves on to the snapshot with a key: the cache's, or one with what makeContent returns.
+// advance sets j.current to the cached snapshot for key, or else to a new one with what makeContent returns.
 func (j *job) advance(ctx context.Context, entry Entry, key string, kind db.Kind, makeContent func() (db.Content, error)) error {
 	unlock, err := j.lock(ctx, key)
 	if err != nil {
@@ -98,8 +98,8 @@ func (j *job) advance(ctx context.Context, entry Entry, key string, kind db.Kind
 	return err
 }
 
-// take runs a step in a sandbox, stops that, and seals what it wrote.
-func (j *job) take(ctx context.Context, number int, step Step) (db.Content, error) {
+// runStep runs a step in a new sandbox, stops the sandbox, and turns what the step wrote into a layer.
+func (j *job) runStep(ctx context.Context, number int, step Step) (db.Content, error) {
 	content, dir := j.current.Content, j.writer.Scratch()
 	lease, err := j.cfg.Fleet.StartBuild(ctx, j.current, dir)
 	if err != nil {
@@ -162,15 +162,15 @@ func (j *job) apply(ctx context.Context, box *sandbox.Sandbox, number int, step 
 
 // A textWriter emits what is written to it, and never half a character.
 type textWriter struct {
-	emit func(string)
-	held []byte
+	emit    func(string)
+	partial []byte
 }
 
 func (w *textWriter) Write(p []byte) (int, error) {
-	whole, rest := runes.CutPartial(append(w.held, p...))
+	whole, rest := runes.CutPartial(append(w.partial, p...))
 	if len(whole) > 0 {
 		w.emit(string(whole))
 	}
-	w.held = append(w.held[:0], rest...)
+	w.partial = append(w.partial[:0], rest...)
 	return len(p), nil
 }

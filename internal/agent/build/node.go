@@ -18,14 +18,14 @@ import (
 )
 
 const (
-	minNode = 20 // Gemini CLI's
+	minNode = 20 // the oldest major version that Gemini CLI supports
 	nodeDir = "/opt/berth/node"
 )
 
 // Node is the host's Node.js.
 type Node struct{ Path, Version string }
 
-// FindNode returns the Node.js that is in PATH, if it will do.
+// FindNode returns the Node.js that is in PATH. It fails if that is too old, or npm is missing.
 func FindNode(ctx context.Context) (Node, error) {
 	var node Node
 	remedy := fmt.Sprintf("Install Node.js %d or later, with npm", minNode)
@@ -49,8 +49,8 @@ func FindNode(ctx context.Context) (Node, error) {
 	return node, nil
 }
 
-// write puts this Node in a sandbox's PATH, and copies it unless the host's /usr will bring it.
-// A stub for libnode, such as Debian's, has its parts all over /usr, and is left out of an image.
+// write puts this Node in a sandbox's PATH, and copies it unless the host's /usr provides it. A Node that links
+// to libnode, such as Debian's, depends on files all over /usr, and so is not copied into an image.
 func (n Node) write(w *layer.Writer, forImage bool) {
 	hostBin := filepath.Dir(n.Path)
 	program, prefix := n.Path, filepath.Dir(hostBin)
@@ -62,7 +62,7 @@ func (n Node) write(w *layer.Writer, forImage bool) {
 		program = nodeDir + "/bin/node"
 		w.Copy(program, n.Path)
 		w.Copy(nodeDir+"/lib/node_modules/npm", filepath.Join(prefix, "lib/node_modules/npm"))
-		if prefix != "/usr" { // whose lib may have the host's libc
+		if prefix != "/usr" { // /usr/lib would also supply the host's libc.
 			copyLibraries(w, n.Path, filepath.Join(prefix, "lib"), make(map[string]bool))
 		}
 		for _, name := range []string{"npm", "npx"} {

@@ -11,8 +11,8 @@ import (
 	"github.com/berth/berth/internal/storage/snapshot"
 )
 
-// prime completes a base with a layer of what its CLIs would otherwise make at
-// their first start in every sandbox. A CLI that cannot run there is only slower.
+// prime adds a layer with the files that the CLIs would otherwise create at their first start in every sandbox.
+// If priming a CLI fails, it only starts more slowly.
 func (b Base) prime(ctx context.Context, writer *snapshot.Writer, content *db.Content) error {
 	dir := writer.Scratch()
 	box, err := sandbox.Start(ctx, b.Runtime, fleet.Spec(b.Snapshots, *content, dir))

@@ -10,8 +10,8 @@ import (
 	"github.com/berth/berth/internal/storage/fs/layer"
 )
 
-// Bare writes, below dir, the least that runs the host's programs, and returns
-// the spec of a sandbox on it. It needs no store and no CLIs.
+// Bare writes a minimal root below dir that can run the host's programs, and returns the spec of a sandbox on
+// it. It needs no snapshot store and no CLIs.
 func Bare(dir string) (sandbox.Spec, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return sandbox.Spec{}, err

@@ -23,7 +23,7 @@ const (
 // A Request describes a build.
 type Request struct {
 	Base    string // a snapshot's id or an image; empty for the server's default
-	CLI     string // to stamp, if not empty
+	CLI     string // recorded in the snapshot's metadata, if not empty
 	Steps   []Step
 	Network egress.Policy
 	NoCache bool
@@ -97,7 +97,7 @@ func (b *Builder) Check(r Request) error {
 	return b.cfg.Gateway.CheckPolicy(r.Network)
 }
 
-// plan returns the request's steps, and then the stamp.
+// plan returns the request's steps, followed by one that records the CLI in the snapshot's metadata.
 func (r Request) plan() []Step {
 	steps := slices.Clone(r.Steps)
 	if r.CLI != "" {

@@ -11,8 +11,7 @@ import (
 	"github.com/berth/berth/internal/storage/fs/layer"
 )
 
-// hostFiles are all that a sandbox gets of the host outside /usr. Programs in
-// /usr do not work without them.
+// hostFiles are the only host files outside /usr that a sandbox gets. Programs in /usr do not work without them.
 var hostFiles = []string{
 	"/etc/alternatives", "/etc/ld.so.*", "/etc/java-*",
 	"/etc/ssl/certs", "/etc/pki/tls/certs", "/etc/pki/ca-trust/extracted", "/etc/ca-certificates/extracted",

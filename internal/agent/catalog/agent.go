@@ -34,7 +34,7 @@ type Agent struct {
 	built atomic.Pointer[built]
 }
 
-// A built is an agent's latest build.
+// A built records an agent's latest build.
 type built struct {
 	snapshotID string
 	forced     int64 // [build.Builder.Forced] as it began
@@ -48,11 +48,11 @@ type Agents struct {
 	ByName    map[string]*Agent
 	Builder   *build.Builder
 	Snapshots *snapshot.Store
-	// OnlyBuilder says that no other server builds them, so the last result holds without a look at the cache.
+	// OnlyBuilder means that no other server builds these agents, so the last result can be reused without checking the cache.
 	OnlyBuilder bool
 }
 
-// Names returns those of the agents, in order.
+// Names returns the agents' names, sorted.
 func (all Agents) Names() []string { return slices.Sorted(maps.Keys(all.ByName)) }
 
 // Get returns an agent that can be used.
@@ -75,9 +75,9 @@ func (all Agents) Snapshot(ctx context.Context, a *Agent) (string, error) {
 			return last.snapshotID, err
 		}
 	}
-	// The build is the agent's, so it goes on when one client leaves.
+	// The build is shared by all clients, so it continues when this one disconnects.
 	result, err := all.Build(context.WithoutCancel(ctx), a, false, func(build.Entry) {})
-	if code := fault.Code(err); code == "step_failed" && tenant.Of(ctx) != tenant.Operator { // Its output is the operator's.
+	if code := fault.Code(err); code == "step_failed" && tenant.Of(ctx) != tenant.Operator { // Only the operator may see its output.
 		err = fault.Failed.New(code, "The agent cannot be built. The operator can see why, with \"berth build\".")
 	}
 	return result.Snapshot.ID, err

@@ -1,4 +1,4 @@
-// Package catalog knows what a new chat can be made of: the server's CLIs, and the operator's named agents.
+// Package catalog lists what a new chat can use: the server's CLIs, and the operator's named agents.
 package catalog
 
 import (
@@ -17,7 +17,7 @@ import (
 	"github.com/berth/berth/internal/storage/snapshot"
 )
 
-// CLIs are those that a server has. It knows which have a model key, and which a new chat gets.
+// CLIs is the set of CLIs that a server offers. It knows which have a model key, and which a new chat gets.
 type CLIs struct {
 	Drivers  []driver.Driver // in order of preference
 	Default  string          // the operator's choice, if any
@@ -25,7 +25,7 @@ type CLIs struct {
 	Gateway  *gateway.Gateway
 }
 
-// Names returns those of the CLIs, in order of preference.
+// Names returns the CLIs' names, in order of preference.
 func (c CLIs) Names() []string {
 	var names []string
 	for _, d := range c.Drivers {
@@ -42,7 +42,7 @@ func (c CLIs) Known(name string) string {
 	return ""
 }
 
-// Driver returns that of a CLI, or nil.
+// Driver returns a CLI's driver, or nil.
 func (c CLIs) Driver(cli string) driver.Driver {
 	if i := slices.Index(c.Names(), cli); i >= 0 {
 		return c.Drivers[i]

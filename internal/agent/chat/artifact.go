@@ -17,7 +17,7 @@ import (
 const (
 	// ArtifactsDir is where, in the workspace, the agent puts deliverables.
 	ArtifactsDir = "artifacts"
-	maxArtifacts = 1000 // announced for one turn
+	maxArtifacts = 1000 // the most artifacts that one turn announces
 
 	standingInstructions = "Put files that are meant for the user in ./artifacts (/workspace/artifacts), which you may create: " +
 		"the user is offered each new or changed file there. Files from the user are in ./uploads."
@@ -61,8 +61,7 @@ func (s *Service) artifactsIn(snap db.Snapshot) (overlay.View, error) {
 	return dir, errors.Join(err, err2)
 }
 
-// FileURL returns the path on the server of a snapshot's file. It is what the
-// log holds for an artifact; each dialect signs it as it is sent.
+// FileURL returns the server path of a snapshot's file. The log stores this unsigned path, and each dialect signs it when it sends an artifact.
 func FileURL(snapshotID, name string) string {
 	parts := strings.Split(name, "/")
 	for i := range parts {

@@ -29,24 +29,24 @@ import (
 const (
 	MaxAttachments = 100
 	maxImages      = 10
-	maxImage       = 3_750_000 // 5 MB in base64, which is the most that every provider takes
+	maxImage       = 3_750_000 // 5 MB in base64, the largest image that every provider accepts
 )
 
 // An Attachment is a file that comes with a message. It has a Path, or else a URL or Open.
 type Attachment struct {
-	Path string // of one that is in the workspace already
+	Path string // of a file that is already in the workspace
 
-	// Any other goes to ./uploads, where it gets a number if its name is taken.
+	// Name is for a file with no Path. It is saved in ./uploads, with a number added if the name is taken.
 	Name      string
-	MediaType string // gives a name to one that has none
+	MediaType string // supplies the extension when Name is empty
 	URL       string // a data URL, or one that the chat's network policy allows
 	Open      func(context.Context) (io.ReadCloser, error)
 
-	content io.Reader // once it has been fetched
+	content io.Reader // set by fetchFiles
 }
 
-// place returns the path that the file has, or is to have if that is free.
-func (a Attachment) place() (string, error) {
+// destination returns the file's path in the workspace. An upload may still be numbered, if that path is taken.
+func (a Attachment) destination() (string, error) {
 	if a.Path != "" {
 		return a.Path, nil
 	}
@@ -54,8 +54,8 @@ func (a Attachment) place() (string, error) {
 	return UploadPath(cmp.Or(a.Name, "attachment"+append(extensions, "")[0]))
 }
 
-// UploadPath returns the place for a file of any name. Only its last element counts,
-// on Unix or Windows. A backslash at its end parts nothing, and so is kept.
+// UploadPath returns the workspace path for an uploaded file. It keeps only the last element of a Unix or
+// Windows path. A trailing backslash is not a separator, and stays in the name.
 func UploadPath(name string) (string, error) {
 	base := name[strings.LastIndexAny(strings.TrimRight(name, `\`), `/\`)+1:]
 	if base == "" || base == "." || base == ".." || len(base) > 255 || strings.ContainsRune(base, 0) {
@@ -73,12 +73,12 @@ func (t *turn) open(ctx context.Context, f Attachment, network egress.Policy) (i
 		}
 		return io.NopCloser(bytes.NewReader(content)), nil
 	}
-	if t.message.Redo != 0 { // The client has its link from the stored history.
+	if t.message.Redo != 0 { // The client's URL came from the stored history, so read the replaced turn's copy.
 		old, err := t.Turn(ctx, t.chat, t.message.Redo)
 		if err != nil {
 			return nil, err
 		}
-		path, _ := f.place()
+		path, _ := f.destination()
 		if started, _ := t.log.Started(ctx, old); slices.Contains(started.Files, path) {
 			file, _, err := t.AttachedFile(ctx, t.chat, old.Number, path)
 			if err != nil {
@@ -105,7 +105,7 @@ func decodeDataURL(rest string) ([]byte, error) {
 	return base64.RawStdEncoding.DecodeString(strings.TrimRight(text, "=\r\n"))
 }
 
-// fetchFiles makes sure of the message's files, and leaves the sandbox as it is.
+// fetchFiles spools the message's new files, and checks that those given by path exist. It does not change the sandbox.
 func (t *turn) fetchFiles(ctx context.Context, network egress.Policy) error {
 	t.message.Files = slices.Clone(t.message.Files)
 	for i, f := range t.message.Files {
@@ -132,15 +132,15 @@ func (t *turn) fetchFiles(ctx context.Context, network egress.Policy) error {
 	return t.lease.CheckRoom(t.files.Size())
 }
 
-// attach puts the files that were fetched in place for good, and adds all of the message's to the prompt.
+// attach writes the fetched files to the sandbox durably, and lists all of the message's files in the prompt.
 func (t *turn) attach(ctx context.Context, w *fleet.Write) (paths []string, _ error) {
 	if len(t.message.Files) == 0 {
 		return nil, nil
 	}
 	var list strings.Builder
 	for _, f := range t.message.Files {
-		if f.content != nil { // A message that is sent again finds its files there.
-			path, _ := f.place() // It has been checked.
+		if f.content != nil { // A resent message reuses the files that it uploaded before.
+			path, _ := f.destination() // Message.Check has validated the name.
 			upload, err := w.AddOrReuse(ctx, path, f.content)
 			if f.Path = upload.Path; err != nil {
 				return nil, err
@@ -159,14 +159,14 @@ func (t *turn) attach(ctx context.Context, w *fleet.Write) (paths []string, _ er
 	return paths, w.Persist(ctx)
 }
 
-// showImage adds a file to the prompt if it is an image. It fails if there is no such file.
+// showImage adds a file to the prompt if it is an image. It fails if the file does not exist.
 func (t *turn) showImage(ctx context.Context, path string) error {
 	content, err := t.lease.ReadFile(ctx, path, maxImage)
 	tooBig := errors.Is(err, syscall.EFBIG)
 	if err != nil && !tooBig {
 		return err
 	}
-	// By content: a provider refuses the whole request for a file that is not what its name says.
+	// Detect the type from the content: a provider rejects the whole request if an image's declared type is wrong.
 	if media.ImageType(content) == "" && (!tooBig || !strings.HasPrefix(media.Type(path, nil), "image/")) {
 		return nil
 	}

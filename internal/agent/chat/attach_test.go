@@ -14,7 +14,7 @@ func FuzzAttachment(f *testing.F) {
 	f.Add("", "image/png", "")
 	f.Add("..", "", ",%")
 	f.Fuzz(func(t *testing.T, name, mediaType, data string) {
-		place, err := Attachment{Name: name, MediaType: mediaType}.place()
+		place, err := Attachment{Name: name, MediaType: mediaType}.destination()
 		if err == nil && path.Dir(path.Clean(place)) != "uploads" || err != nil && !fault.Invalid.Is(err) {
 			t.Errorf("%q goes to %q, %v", name, place, err)
 		}

@@ -34,7 +34,7 @@ func (t *turn) begin(ctx context.Context) (err error) {
 	if err := t.checkRepeat(ctx); err != nil {
 		return err
 	}
-	if displacing { // It has been admitted, but the other turn may have ended the sandbox.
+	if displacing { // displace has admitted the message, but the cancelled turn may have stopped the sandbox.
 		err = t.lease.Wake(ctx)
 	} else {
 		err = t.admit(ctx, func() error { return t.lease.Wake(ctx) })
@@ -51,13 +51,13 @@ func (t *turn) begin(ctx context.Context) (err error) {
 	return nil
 }
 
-// admit does all for which a message can be refused, and changes nothing. wake gets t.lease a live sandbox.
+// admit runs every check that can refuse a message, and changes nothing. wake must leave t.lease with a live sandbox.
 func (t *turn) admit(ctx context.Context, wake func() error) error {
-	wished, err := t.Changed(t.chat, t.message.Update)
+	updated, err := t.Changed(t.chat, t.message.Update)
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(wished.checkSecrets(), wished.Settings.Tools.CheckPair(t.message.Pair), t.checkAccount(ctx)); err != nil {
+	if err := cmp.Or(updated.checkSecrets(), updated.Settings.Tools.CheckPair(t.message.Pair), t.checkAccount(ctx)); err != nil {
 		return err
 	}
 	if t.message.Redo != 0 {
@@ -69,11 +69,11 @@ func (t *turn) admit(ctx context.Context, wake func() error) error {
 	if err := wake(); err != nil {
 		return err
 	}
-	return t.fetchFiles(ctx, wished.Settings.Network)
+	return t.fetchFiles(ctx, updated.Settings.Network)
 }
 
-// displace admits the message beside the turn that is in its way, and then takes over that turn's lease.
-// It returns the refusal if the message is not one that cancels that turn.
+// displace admits the message while another turn is running, then cancels that turn and takes over its lease. If
+// the message may not replace that turn, the error is running.
 func (t *turn) displace(ctx context.Context, running turnRunning) error {
 	if err := t.checkRepeat(ctx); err != nil {
 		return err
@@ -109,8 +109,8 @@ func (t *turn) replaces(ctx context.Context, running *turn) (bool, error) {
 	return slices.ContainsFunc(calls, func(stored eventlog.Call) bool { return stored.End == nil || stored.End.Reason != "" }), err
 }
 
-// commit makes the changes that an admitted message brings, and stores its turn's first event.
-// Only the server's own trouble can fail it, and then it takes those changes back.
+// commit applies an admitted message's rewind, settings and files, and stores the turn's first event. It fails
+// only on a server error, and then undoes those changes.
 func (t *turn) commit(ctx context.Context) (err error) {
 	var undo []func() error
 	defer func() {
@@ -153,7 +153,7 @@ func (t *turn) commit(ctx context.Context) (err error) {
 	})
 }
 
-// rewindForRedo takes the chat back to before the turn that the message replaces. It returns how to undo that, even with an error.
+// rewindForRedo rewinds the chat to before the turn that the message replaces. It returns a function that undoes this, even on error.
 func (t *turn) rewindForRedo(ctx context.Context) (undo func() error, err error) {
 	was, left := t.chat, db.Snapshot{}
 	undo = func() error {

@@ -15,9 +15,9 @@ import (
 	"github.com/berth/berth/internal/base/fault"
 )
 
-// Board returns the calls of a chat's running turn. With no turn, it is closed and empty.
+// Board returns the pending calls of a chat's running turn. If no turn is running, the board is closed and empty.
 func (s *Service) Board(c Chat) *call.Board {
-	for _, t := range slices.Backward(s.turnsOf(c.Key)) { // One that has begun later has replaced any before it.
+	for _, t := range slices.Backward(s.turnsOf(c.Key)) { // Newest first: a later turn replaces an earlier one.
 		if board := t.calls.Load(); board != nil {
 			return board
 		}
@@ -27,9 +27,9 @@ func (s *Service) Board(c Chat) *call.Board {
 	return closed
 }
 
-// Ask makes a call in a chat's running turn, and waits for its end. With no turn it fails with [call.ErrClosed].
+// Ask sends a call to the client of a chat's running turn, and waits until the call ends. With no turn it fails with [call.ErrClosed].
 func (s *Service) Ask(ctx context.Context, c Chat, q call.Question) (event.CallAnswered, error) {
-	if q.ID != "" { // An old answer must never pass for the answer to a new call.
+	if q.ID != "" { // Refuse a reused id, so that an old answer is never taken for the new call's.
 		if _, err := s.log.Call(ctx, c.Key, q.ID); !fault.NotFound.Is(err) {
 			return event.CallAnswered{}, cmp.Or(err, error(call.ErrIDInUse))
 		}
@@ -37,7 +37,7 @@ func (s *Service) Ask(ctx context.Context, c Chat, q call.Question) (event.CallA
 	return s.Board(c).Ask(ctx, q)
 }
 
-// Answer answers a call. If a client has done so before, it returns that answer.
+// Answer answers a call. If the call was already answered, it returns the first answer.
 func (s *Service) Answer(ctx context.Context, c Chat, id string, a event.Answer) (event.CallAnswered, error) {
 	board := s.Board(c)
 	asked, _ := board.Pending(id)
@@ -55,7 +55,7 @@ func (s *Service) Answer(ctx context.Context, c Chat, id string, a event.Answer)
 	switch {
 	case err != nil:
 		return event.CallAnswered{}, err
-	case stored.End == nil: // Its end could not be stored, so its turn is failing.
+	case stored.End == nil: // The call's end could not be stored, so the turn is failing.
 		return event.CallAnswered{}, fault.Conflict.New("call_ended", "The call's turn is ending.")
 	case stored.End.Reason != "":
 		return *stored.End, fault.Conflict.New("call_ended", "%s", stored.End.Error)
@@ -63,7 +63,7 @@ func (s *Service) Answer(ctx context.Context, c Chat, id string, a event.Answer)
 	return *stored.End, nil
 }
 
-// Pending returns the calls up to c.LastSeq that wait for an answer. Later ones are in the events after it.
+// Pending returns the unanswered calls up to c.LastSeq. A client finds later calls in the events after that.
 func (s *Service) Pending(ctx context.Context, c Chat) ([]eventlog.Call, error) {
 	if !c.Running {
 		return nil, nil
@@ -76,7 +76,7 @@ func (s *Service) callTimeout(c Chat) time.Duration {
 	return cmp.Or(c.Settings.CallTimeout, s.cfg.CallTimeout)
 }
 
-// openBoard lets the turn make calls. Each is stored before anything follows from it.
+// openBoard lets the turn make calls. Each call and answer is stored before it takes effect.
 func (t *turn) openBoard() {
 	timeout := t.callTimeout(t.chat)
 	t.calls.Store(call.NewBoard(min(timeout, cmp.Or(t.message.CallTimeout, timeout)), func(data event.Data) error {

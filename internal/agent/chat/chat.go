@@ -11,8 +11,8 @@ import (
 // A Chat is one conversation, as it was when it was read.
 type Chat struct {
 	db.Chat
-	Settings Settings
-	unopened unopened
+	Settings    Settings
+	undecrypted undecrypted
 }
 
 // Get returns one of the tenant's chats by its id.
@@ -24,7 +24,7 @@ func (s *Service) Get(ctx context.Context, id string) (Chat, error) {
 	return s.vault.load(record)
 }
 
-// OfSandbox returns the newest chat that has a sandbox, or nil.
+// OfSandbox returns the newest chat that uses a sandbox, or nil.
 func (s *Service) OfSandbox(ctx context.Context, sandboxID string) (*Chat, error) {
 	record, err := s.cfg.DB.NewestChatOf(ctx, sandboxID)
 	if record == nil {
@@ -34,7 +34,7 @@ func (s *Service) OfSandbox(ctx context.Context, sandboxID string) (*Chat, error
 	return &c, err
 }
 
-// Reload returns the present state of c, and not of a later chat with its id.
+// Reload reads c again. If c was deleted and another chat now has its id, the error is chat_not_found.
 func (s *Service) Reload(ctx context.Context, c Chat) (Chat, error) {
 	now, err := s.Get(ctx, c.ID)
 	if err == nil && now.Key != c.Key {
@@ -43,7 +43,8 @@ func (s *Service) Reload(ctx context.Context, c Chat) (Chat, error) {
 	return now, err
 }
 
-// OnOwner calls use with c as its last owner left it, while this node has its sandbox. If another should, the error is a [cluster.Redirect].
+// OnOwner calls use while this node owns c's sandbox, and first reloads c if the owner has changed. If another
+// node should serve the request, the error is a [cluster.Redirect].
 func (s *Service) OnOwner(ctx context.Context, c Chat, use func(Chat) error) error {
 	release, taken, err := s.cfg.Ownership.AcquireForRequest(ctx, c.SandboxID)
 	if err != nil {
@@ -71,10 +72,9 @@ func (s *Service) List(ctx context.Context, filter db.ChatFilter) ([]Chat, error
 	return chats, err
 }
 
-// Delete cancels a chat's turn and deletes the chat. Its sandbox goes too,
-// unless another chat has it.
+// Delete cancels a chat's turn and deletes the chat. It also deletes the sandbox, unless another chat uses it.
 func (s *Service) Delete(ctx context.Context, c Chat) error {
-	for deleted := false; !deleted; { // A new turn can slip in at any point.
+	for deleted := false; !deleted; { // Retry, since a new turn can begin between any two steps.
 		err := s.Cancel(ctx, c, TurnRef{})
 		if err == nil {
 			c, err = s.Reload(ctx, c)
@@ -89,7 +89,7 @@ func (s *Service) Delete(ctx context.Context, c Chat) error {
 	return nil
 }
 
-// deleteUnchanged deletes a chat, unless something has happened to it since it was read.
+// deleteUnchanged deletes a chat unless it has changed since it was read, and reports whether it did.
 func (s *Service) deleteUnchanged(ctx context.Context, c db.Chat, purpose fleet.Purpose) (bool, error) {
 	lease, err := s.cfg.Fleet.Acquire(ctx, c.SandboxID, purpose)
 	if err != nil {

@@ -9,8 +9,8 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// endWithFiles saves the chat's files, adds them and their artifacts to a turn's
-// ending, and has finish store that. A turn whose files cannot be saved has failed.
+// endWithFiles checkpoints the sandbox, adds the snapshot and artifacts to end, and calls finish to store it. If
+// the checkpoint fails, the turn is marked as failed.
 func (s *Service) endWithFiles(ctx context.Context, c Chat, turn db.Turn, lease *fleet.Lease, end *eventlog.Ending, finish func() error) error {
 	return lease.Checkpoint(ctx, func(snap db.Snapshot, err error) error {
 		if err != nil {
@@ -30,8 +30,8 @@ func (s *Service) endWithFiles(ctx context.Context, c Chat, turn db.Turn, lease 
 	})
 }
 
-// saveStart gives record a snapshot of the files as the turn begins, whoever has written them. It is zero
-// if they are as the turn before left them. Files that cannot be saved are no reason to refuse the turn, which may mend them.
+// saveStart calls record with a snapshot of the files at the turn's start, or with a zero snapshot if they have not changed
+// since the previous turn. If they cannot be saved the turn still begins, since the agent may be able to fix the cause.
 func (t *turn) saveStart(ctx context.Context, record func(db.Snapshot) error) error {
 	last, lastFiles, err := t.lastSaved(ctx, t.chat, t.record.Parent)
 	if err != nil {

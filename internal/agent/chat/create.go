@@ -17,13 +17,13 @@ import (
 	"github.com/berth/berth/internal/storage/snapshot"
 )
 
-// Options describe a new chat. Every field is optional, and a named agent fills those that are left open.
+// Options describe a new chat. Every field is optional, and a named agent supplies the defaults.
 type Options struct {
 	ID         string
 	Agent      string
-	CLI        string // a wish; see [catalog.CLIs.Choose]
+	CLI        string // a preference; see [catalog.CLIs.Choose]
 	SnapshotID string
-	SandboxID  string // to adopt with its files, in place of a new one from SnapshotID
+	SandboxID  string // an existing sandbox to use, instead of a new one from SnapshotID
 
 	Model, Instructions string
 	Env, Metadata       map[string]string
@@ -32,7 +32,7 @@ type Options struct {
 	Approvals           *bool
 }
 
-// settings returns those of a chat with these options and this agent.
+// settings merges the options over the agent's defaults.
 func (o Options) settings(a *catalog.Agent) Settings {
 	s := Settings{
 		Agent: o.Agent, Model: cmp.Or(o.Model, a.Model), Instructions: o.Instructions, Env: make(map[string]string), Network: o.Network,
@@ -52,7 +52,7 @@ func (s *Service) CheckAgent(a *catalog.Agent) error {
 	return cmp.Or(s.clis.Check(a.Build.CLI), s.cfg.Agents.Builder.Check(a.Build), s.checkSettings(Options{}.settings(a)))
 }
 
-// CheckMadeWith refuses options that would have made another chat than c, in what no patch can change.
+// CheckMadeWith returns a conflict if o differs from c in a field that is fixed at creation.
 func (s *Service) CheckMadeWith(c Chat, o Options) error {
 	if err := s.clis.Check(o.CLI); err != nil {
 		return err
@@ -60,7 +60,7 @@ func (s *Service) CheckMadeWith(c Chat, o Options) error {
 	cli := s.clis.Known(o.CLI)
 	for _, field := range []struct {
 		name, given, has string
-		fits             bool // although they differ
+		fits             bool // acceptable even if given differs from has
 	}{
 		{"agent", o.Agent, c.Settings.Agent, false},
 		{"cli", cli, c.CLI, cli == c.RequestedCLI},
@@ -74,8 +74,8 @@ func (s *Service) CheckMadeWith(c Chat, o Options) error {
 	return nil
 }
 
-// GetOrCreate calls use, as [Service.OnOwner] does, with the chat that has the options' id. It makes the chat if there is none, or
-// no id; made says so. That one is deleted again if use fails. Requests that race for one id all get the same chat.
+// GetOrCreate calls use, as [Service.OnOwner] does, with the chat whose id is o.ID. If there is none, or the id is empty, it creates
+// the chat and passes made as true; that chat is deleted again if use fails. Concurrent requests for one id all get the same chat.
 func (s *Service) GetOrCreate(ctx context.Context, o Options, use func(c Chat, made bool) error) error {
 	for {
 		c, err := s.Get(ctx, o.ID)
@@ -92,11 +92,11 @@ func (s *Service) GetOrCreate(ctx context.Context, o Options, use func(c Chat, m
 			return nil
 		}
 		if !made {
-			if _, gone := s.Reload(ctx, c); fault.NotFound.Is(gone) { // The request that had made it was refused.
+			if _, gone := s.Reload(ctx, c); fault.NotFound.Is(gone) { // The request that created the chat failed, and deleted it.
 				continue
 			}
 		} else if len(s.turnsOf(c.Key)) == 0 {
-			_, _ = s.deleteUnchanged(context.WithoutCancel(ctx), c.Chat, fleet.Manage) // At worst it stays, with no turn.
+			_, _ = s.deleteUnchanged(context.WithoutCancel(ctx), c.Chat, fleet.Manage) // On failure an empty chat remains.
 		}
 		return err
 	}
@@ -141,7 +141,7 @@ func (s *Service) Create(ctx context.Context, o Options) (_ Chat, err error) {
 	return s.Get(context.WithoutCancel(ctx), o.ID)
 }
 
-// networkOf returns the policy that is in force in a sandbox.
+// networkOf returns a sandbox's current network policy.
 func (s *Service) networkOf(ctx context.Context, sandboxID string) (egress.Policy, error) {
 	record, err := s.cfg.DB.Standalone(ctx, sandboxID)
 	if err != nil {
@@ -173,7 +173,7 @@ func (s *Service) createFrom(ctx context.Context, c *Chat, snapshotID string) er
 	return nil
 }
 
-// createIn stores c, which starts from its sandbox's files as they are now.
+// createIn stores c as a chat in an existing sandbox, starting from that sandbox's current files.
 func (s *Service) createIn(ctx context.Context, c *Chat) error {
 	if err := s.cfg.DB.CheckSandbox(ctx, c.SandboxID); err != nil {
 		return err

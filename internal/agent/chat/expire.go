@@ -33,7 +33,7 @@ func (s *Service) deleteStale(ctx context.Context) error {
 		for _, c := range stale {
 			after = c.Key
 			_, err := s.deleteUnchanged(ctx, c, fleet.Expire)
-			if err != nil && !errors.Is(err, fleet.ErrInUse) && !cluster.IsRedirect(err) { // Another node deletes its own.
+			if err != nil && !errors.Is(err, fleet.ErrInUse) && !cluster.IsRedirect(err) { // Each node expires the chats that it owns.
 				return err
 			}
 		}

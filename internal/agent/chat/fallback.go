@@ -18,10 +18,10 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// A fallback is a way to go on when the provider refuses what a session holds:
-// a broken file that the agent has read, or more than fits the model's context.
+// A fallback is a way to continue when the provider rejects a session's history, for example because it contains
+// a broken file or exceeds the model's context.
 type fallback struct {
-	lastGood bool // from the session as the last completed turn left it, and not from a new one
+	lastGood bool // resume the last completed turn's session, instead of starting a new one
 	recap    recap.Options
 }
 
@@ -33,23 +33,23 @@ var fallbacks = []fallback{
 	{recap: recap.Options{CompletedOnly: true, Room: 8000}},
 }
 
-// newSession is the first fallback that needs no session.
+// newSession is the index of the first fallback that starts a new session.
 const newSession = 2
 
-// A past is all that the model is told of earlier turns.
-type past struct {
-	remembered int // the last turn that the session holds
+// A modelHistory is what the model receives of earlier turns: the CLI's session, then a recap of the rest.
+type modelHistory struct {
+	remembered int // the last turn that the session contains
 	recap      string
 }
 
-// ask gives the CLI the message. If the provider rejects the request before the agent has
-// done anything, and earlier turns may be the cause, it asks again with each fallback.
+// ask sends the message to the CLI. If the provider rejects the request before the agent has done anything, and
+// earlier turns may be the cause, it retries with each fallback.
 func (t *turn) ask(ctx context.Context, permit *gateway.Permit, emit func(event.Data)) (result driver.Result, err error) {
 	left, fellBack, err := t.firstFallbacks(ctx)
 	if err != nil {
 		return result, err
 	}
-	current, tried := past{remembered: t.chat.Remembered}, make(map[past]bool)
+	current, tried := modelHistory{remembered: t.chat.Remembered}, make(map[modelHistory]bool)
 	if fellBack {
 		current, left, err = t.fallBack(ctx, left, tried, "The provider refused the last turn.")
 	} else {
@@ -67,13 +67,13 @@ func (t *turn) ask(ctx context.Context, permit *gateway.Permit, emit func(event.
 		if !ok || !rejection.Rejected {
 			break
 		}
-		if worked && (rejection.Overflow || fellBack) { // The last good session has too little room, or has not helped.
+		if worked && (rejection.Overflow || fellBack) { // The last good session is too full, or did not help: start afresh next turn.
 			return result, errors.Join(err, t.cfg.DB.SetSession(context.WithoutCancel(ctx), t.chat.Key, "", 0))
 		}
-		if worked || rejection.Finish == event.ContentFilter { // What a filter has flagged is not sent again and again.
+		if worked || rejection.Finish == event.ContentFilter { // Do not resend content that a filter has flagged.
 			break
 		}
-		if len(tried) == 0 && current.recap == "" && t.parentCompleted(ctx) { // The provider has accepted all but the message.
+		if len(tried) == 0 && current.recap == "" && t.parentCompleted(ctx) { // The provider accepted this history before, so the new message is the cause.
 			if tried[current] = true; !rejection.Overflow {
 				break
 			}
@@ -87,19 +87,19 @@ func (t *turn) ask(ctx context.Context, permit *gateway.Permit, emit func(event.
 
 var errNoFallback = errors.New("every fallback has been tried")
 
-// fallBack takes the first of left that gives the model a past which has not been tried, and returns the rest.
-func (t *turn) fallBack(ctx context.Context, left []fallback, tried map[past]bool, why string) (_ past, rest []fallback, _ error) {
+// fallBack applies the first fallback in left that gives an untried history, and returns the fallbacks after it.
+func (t *turn) fallBack(ctx context.Context, left []fallback, tried map[modelHistory]bool, why string) (_ modelHistory, rest []fallback, _ error) {
 	for i, f := range left {
 		var from db.Turn
 		var err error
 		if f.lastGood {
 			if from, err = t.lastGood(ctx); err != nil {
-				return past{}, nil, err
+				return modelHistory{}, nil, err
 			}
 		}
-		next := past{remembered: from.Remembered}
+		next := modelHistory{remembered: from.Remembered}
 		if next.recap, err = t.recap(ctx, next.remembered, f.recap); err != nil {
-			return past{}, nil, err
+			return modelHistory{}, nil, err
 		}
 		if tried[next] {
 			continue
@@ -117,23 +117,23 @@ func (t *turn) fallBack(ctx context.Context, left []fallback, tried map[past]boo
 		t.chat.Session, t.chat.Remembered = from.Session, from.Remembered
 		return next, left[i+1:], t.cfg.DB.SetSession(context.WithoutCancel(ctx), t.chat.Key, from.Session, from.Remembered)
 	}
-	return past{}, nil, errNoFallback
+	return modelHistory{}, nil, errNoFallback
 }
 
-// wasRefused reports whether a turn that ended so may have left in its session what the provider will refuse again.
+// wasRefused reports whether the provider rejected a turn in a way that it may repeat for the same session.
 func wasRefused(finished event.TurnFinished) bool {
 	return finished.Error != nil && finished.Error.Code == model.CodeRefused && finished.FinishReason != event.Length
 }
 
-// firstFallbacks returns the fallbacks that are open to the turn, and whether it is to begin with
-// one. Those that the turns just before it have tried in vain are left out.
+// firstFallbacks returns the fallbacks that the turn may use, without those that the preceding turns tried in
+// vain. atOnce means that the first attempt should already use one.
 func (t *turn) firstFallbacks(ctx context.Context) (_ []fallback, atOnce bool, _ error) {
 	failures, err := t.failures(ctx, newSession+1)
 	refusals := slices.IndexFunc(append(failures, event.TurnFinished{}), func(f event.TurnFinished) bool { return !wasRefused(f) })
 	switch {
 	case len(failures) == 0 || err != nil:
 		return fallbacks, false, err
-	case refusals == 0: // Some providers answer what they cannot take with a 500 or a 403.
+	case refusals == 0: // Some providers reject a bad history with a 500 or a 403.
 		code := failures[0].Error.Code
 		return fallbacks, len(failures) > 1 && failures[1].Error.Code == code && (code == model.CodeUnavailable || code == model.CodeAuth), nil
 	case t.chat.Session == "":
@@ -144,7 +144,7 @@ func (t *turn) firstFallbacks(ctx context.Context) (_ []fallback, atOnce bool, _
 	return fallbacks, true, nil
 }
 
-// failures returns the ends of the failed turns that come right before this one, the latest first.
+// failures returns the turn.finished events of the consecutive failed turns before this one, newest first.
 func (t *turn) failures(ctx context.Context, most int) (list []event.TurnFinished, _ error) {
 	for number := t.record.Parent; number > 0 && len(list) < most; {
 		turn, err := t.Turn(ctx, t.chat, number)
@@ -185,10 +185,10 @@ func (t *turn) lastGood(ctx context.Context) (db.Turn, error) {
 	return db.Turn{}, nil
 }
 
-// sessionID matches an id that means nothing to a shell. The CLI chooses it.
+// sessionID matches an id that is safe in a shell command. The CLI chooses the id, so it is not trusted.
 var sessionID = regexp.MustCompile(`^[\w-]+$`)
 
-// restoreSession puts back the files of a turn's session from its checkpoint, and no others.
+// restoreSession copies the CLI's session files, and no others, from a turn's checkpoint into the sandbox.
 func (t *turn) restoreSession(ctx context.Context, from db.Turn) error {
 	if !sessionID.MatchString(from.Session) {
 		return errors.New("its id is not a plain name")

@@ -11,7 +11,7 @@ import (
 	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
-// checkAccount finds the turn's model key, and refuses a turn that could not call the model, or be saved.
+// checkAccount loads the tenant's model keys. It refuses the turn if there is no key, a token limit is reached, or storage is unavailable.
 func (t *turn) checkAccount(ctx context.Context) (err error) {
 	if t.keys, err = t.cfg.Accounts.ModelKeys(ctx); err != nil {
 		return err
@@ -22,7 +22,7 @@ func (t *turn) checkAccount(ctx context.Context) (err error) {
 	return cmp.Or(err, t.cfg.Accounts.CheckTokens(ctx, t.chat.Key), t.cfg.CheckStorage(ctx))
 }
 
-// grant is what the turn lets its sandbox do at the gateway.
+// grant returns the model access that the gateway gives the sandbox during this turn.
 func (t *turn) grant(emit func(event.Data), progress func()) model.Grant {
 	ctx, provider := context.WithoutCancel(t.ctx), t.driver.Info().Provider
 	return model.Grant{
@@ -34,14 +34,14 @@ func (t *turn) grant(emit func(event.Data), progress func()) model.Grant {
 	}
 }
 
-// callHandler turns the uses of the chat's tools, which come through the gateway, into calls.
+// callHandler serves the tool requests that come from the sandbox through the gateway, and turns each into a call to the client.
 func (t *turn) callHandler() http.Handler {
 	return t.chat.Settings.Tools.Handler(t.ownPair, func(ctx context.Context, q call.Question) (event.CallAnswered, error) {
 		return t.Ask(ctx, t.chat, q)
 	})
 }
 
-// ownPair returns what lets the turn's CLI, and nothing in another sandbox, dispatch to berth's own relay.
+// ownPair returns the credentials with which this turn's CLI, and no other, can dispatch to berth's built-in relay.
 func (t *turn) ownPair() relay.Pair {
 	if cli := t.cli.Load(); cli != nil {
 		return cli.pair

@@ -47,8 +47,7 @@ func (s *Service) asOf(ctx context.Context, c Chat, number int) (turn db.Turn, s
 	return turn, snap, err
 }
 
-// ActiveBranch returns the turns of the conversation as it stands, oldest first: those
-// that a rewind has left behind are not in it. The last may be running.
+// ActiveBranch returns the turns of the current conversation, oldest first, without those that a rewind has undone. The last may be running.
 func (s *Service) ActiveBranch(ctx context.Context, c Chat) (branch []db.Turn, _ error) {
 	turns, err := s.cfg.DB.Turns(ctx, c.Key)
 	number := c.Head
@@ -62,8 +61,8 @@ func (s *Service) ActiveBranch(ctx context.Context, c Chat) (branch []db.Turn, _
 	return branch, err
 }
 
-// startOf returns the turn that another followed, and the files as they were when that other
-// began. If those could not be saved, orEarlier settles for the last that were.
+// startOf returns a turn's parent, and the snapshot of the files when the turn began. If that snapshot could not
+// be saved it fails, unless orEarlier allows the last one that was.
 func (s *Service) startOf(ctx context.Context, c Chat, number int, orEarlier bool) (parent db.Turn, files db.Snapshot, _ error) {
 	turn, err := s.Turn(ctx, c, number)
 	if err != nil {
@@ -100,10 +99,10 @@ func (s *Service) FilesBefore(ctx context.Context, c Chat, turn int) (snapshot.F
 	return s.cfg.Snapshots.Files(snap)
 }
 
-// AttachedFile returns a file that came with a turn's message, as it was before the agent could
-// change it, and the snapshot that has it. If the turn's start lacks it, its end is tried.
+// AttachedFile returns a file that was attached to a turn's message, and the snapshot that contains it. It
+// prefers the turn's start, before the agent could change the file, and falls back to the turn's end.
 func (s *Service) AttachedFile(ctx context.Context, c Chat, turn int, path string) (file overlay.Node, snapshotID string, err error) {
-	_, start, _ := s.startOf(ctx, c, turn, false) // Each is zero if the turn has none.
+	_, start, _ := s.startOf(ctx, c, turn, false) // start and end are zero if the turn has no such snapshot.
 	_, end, err := s.asOf(ctx, c, turn)
 	for _, snap := range []db.Snapshot{start, end} {
 		if snap.ID == "" {
@@ -168,13 +167,13 @@ func (s *Service) Fork(ctx context.Context, c Chat, number int, id string) (Chat
 // A Rewind says where a chat is to go back to.
 type Rewind struct {
 	Turn   int
-	Before bool // to that turn's start, and not its end
-	// DiscardUnsaved goes back even if the present files cannot be saved first.
+	Before bool // go back to that turn's start, instead of its end
+	// DiscardUnsaved rewinds even if the current files cannot be saved first.
 	DiscardUnsaved bool
 }
 
-// Rewind takes back a chat's files and conversation, and ends its processes. The
-// log only grows, so later turns can be gone back to as well.
+// Rewind restores a chat's files and conversation to an earlier turn, and stops its processes. The log is
+// append-only, so a later Rewind can return to the turns that this one undid.
 func (s *Service) Rewind(ctx context.Context, c Chat, to Rewind) error {
 	lease, err := s.acquire(ctx, c, fleet.Rewind)
 	if err != nil {
@@ -202,7 +201,7 @@ func (s *Service) Rewind(ctx context.Context, c Chat, to Rewind) error {
 	}})
 }
 
-// checkAlone refuses to take back the files of a sandbox that another chat has too.
+// checkAlone refuses a rewind if another chat shares the sandbox, since that chat would lose its files.
 func (s *Service) checkAlone(ctx context.Context, c Chat) error {
 	shared, err := s.cfg.DB.SharesSandbox(ctx, c.Chat)
 	if shared {

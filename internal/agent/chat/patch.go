@@ -13,7 +13,7 @@ import (
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
 )
 
-// A Patch changes a chat's settings and metadata. It leaves each that is nil.
+// A Patch changes a chat's settings and metadata. A nil field is left unchanged.
 type Patch struct {
 	Model, Instructions *string
 	Env, Metadata       map[string]*string // a nil value deletes its key
@@ -22,7 +22,7 @@ type Patch struct {
 	Approvals           *bool
 }
 
-// Patching returns the change that a patch makes.
+// Patching converts a patch into a function for [Service.Update].
 func (s *Service) Patching(p Patch) func(*Chat) {
 	return func(c *Chat) {
 		settings := &c.Settings
@@ -51,7 +51,7 @@ func merge(values map[string]string, patch map[string]*string) map[string]string
 	return values
 }
 
-// Update stores what change does to a chat's settings and metadata. It holds from the next turn.
+// Update applies change to a chat's settings and metadata, and stores them. They take effect from the next turn.
 func (s *Service) Update(ctx context.Context, c Chat, change func(*Chat)) (_ Chat, err error) {
 	s.updating.Lock()
 	defer s.updating.Unlock()
@@ -68,7 +68,7 @@ func (s *Service) Update(ctx context.Context, c Chat, change func(*Chat)) (_ Cha
 	return s.Reload(ctx, c)
 }
 
-// Changed returns a copy of c as change, which may be nil, would leave it. It stores nothing.
+// Changed returns a copy of c with change, which may be nil, applied and validated. It stores nothing.
 func (s *Service) Changed(c Chat, change func(*Chat)) (Chat, error) {
 	if change == nil {
 		return c, nil

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	minRecap    = 40_000 // what fits beside the longest message
-	maxCutCalls = 20_000 // bytes of notes on them
+	minRecap     = 40_000 // bytes of recap that fit beside the longest message
+	maxCallNotes = 20_000 // bytes of notes about interrupted calls
 )
 
 // recap returns a transcript of the turns after the last that a session
@@ -36,12 +36,12 @@ func (t *turn) recap(ctx context.Context, remembered int, opts recap.Options) (s
 	return r.String(), nil
 }
 
-// cutCalls tells the agent of the calls that ended with the turn before, which its CLI could not.
-func (t *turn) cutCalls(ctx context.Context) (string, error) {
+// interruptedCalls returns notes on the calls that the previous turn's end left unanswered, since the CLI never gave the model their results.
+func (t *turn) interruptedCalls(ctx context.Context) (string, error) {
 	calls, err := t.log.Calls(ctx, t.chat.Key, t.record.Parent)
 	var notes strings.Builder
 	for _, c := range calls {
-		if c.End != nil && c.End.Reason != "" && c.End.Reason != event.Expired && notes.Len() < maxCutCalls {
+		if c.End != nil && c.End.Reason != "" && c.End.Reason != event.Expired && notes.Len() < maxCallNotes {
 			fmt.Fprintf(&notes, "<note>In the last turn you asked for %s %.500s. %s</note>\n", c.Name, c.Input, c.End.Error)
 		}
 	}

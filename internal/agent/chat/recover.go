@@ -15,16 +15,16 @@ var (
 	ErrNodeLost  = fault.Failed.New("server_stopped", "The node that ran this turn was lost. The chat goes on from its last checkpoint.")
 )
 
-// Recover ends the turn that an earlier server has left in a sandbox, if there is one, with whatever files
-// survive here. This server must be taking the sandbox over, so that nothing else works on it.
+// Recover fails the turn, if any, that a crashed server or lost node left running in a sandbox, and checkpoints
+// the files that survive here. Call it only while taking the sandbox over, when nothing else uses it.
 func (s *Service) Recover(ctx context.Context, sandboxID string, cause error) error {
-	cut, err := s.cfg.DB.RunningChatsOf(ctx, sandboxID)
-	if len(cut) == 0 {
+	interrupted, err := s.cfg.DB.RunningChatsOf(ctx, sandboxID)
+	if len(interrupted) == 0 {
 		return err
 	}
 	lease := s.cfg.Fleet.Adopt(ctx, sandboxID)
 	defer lease.Release()
-	for _, c := range cut {
+	for _, c := range interrupted {
 		ctx := tenant.With(ctx, c.Tenant)
 		turn, err := s.cfg.DB.Turn(ctx, c.Key, c.Turns)
 		if err != nil {

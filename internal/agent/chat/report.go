@@ -12,7 +12,7 @@ import (
 // A timing is how long a turn has taken.
 type timing struct {
 	began     time.Time
-	firstText atomic.Int64 // since began
+	firstText atomic.Int64 // time to the first text, as an offset from began
 }
 
 func (t *timing) note(data event.Data) {
@@ -21,7 +21,7 @@ func (t *timing) note(data event.Data) {
 	}
 }
 
-// report tells the operator of a turn that has ended.
+// report records a finished turn in the metrics, the tenant's usage and the server's log.
 func (t *turn) report(finished event.TurnFinished) {
 	var code string // A failure's message can quote the conversation, so only its code is logged.
 	if finished.Error != nil {

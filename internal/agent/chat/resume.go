@@ -9,19 +9,19 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// A Position is where a client goes on in a turn's events. It is zero if there is no such place.
+// A Position is the point in a turn's events at which a client's stream resumes. The zero value means that there is nothing to resume.
 type Position struct {
 	Turn  db.Turn
 	After int64 // the last event that the client has
 }
 
-// Answers is what a request says of a call: whether its client has seen it, and if so its answer, or nil.
+// Answers looks a call up in a request. It reports whether the client has seen the call, and returns the client's answer, if any.
 type Answers func(event.CallRequested) (answer *event.Answer, seen bool)
 
-// Resume is for a client whose stream has ended at a call of the chat's last turn, and that sends the answers with its next
-// request. It answers the calls that still wait, and returns the position after the last that the client has seen.
+// Resume serves a client whose stream ends at each call, and whose next request carries the answers. It answers
+// the last turn's pending calls, and returns the position after the last call that the client has seen.
 //
-// Such a client cannot be told of a refusal. So an answer that does not fit becomes its call's error, and one that is late is dropped.
+// Such a client cannot handle a rejected answer, so an invalid one becomes the call's error and a late one is dropped.
 func (s *Service) Resume(ctx context.Context, c Chat, answers Answers) (at Position, _ error) {
 	turn, calls, err := s.lastCalls(ctx, c)
 	if err != nil {
@@ -49,8 +49,8 @@ func (s *Service) Resume(ctx context.Context, c Chat, answers Answers) (at Posit
 	return at, nil
 }
 
-// Rejoin is for a client that has answered the running turn's calls by another route, and lost its stream.
-// It returns the position after the last call that has ended, or else before the first that waits.
+// Rejoin serves a client that lost its stream after answering calls by another route. It returns the position
+// after the last call that has ended, or else before the first pending call.
 func (s *Service) Rejoin(ctx context.Context, c Chat) (at Position, _ error) {
 	turn, calls, err := s.lastCalls(ctx, c)
 	for _, call := range calls {

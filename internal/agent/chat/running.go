@@ -40,12 +40,12 @@ func (s *Service) allTurns() []*turn {
 // Running returns how many turns run or wait to begin.
 func (s *Service) Running() int { return len(s.allTurns()) }
 
-// A turnRunning is how a turn's lease refuses another.
+// turnRunning is the error with which a running turn's lease refuses conflicting leases.
 type turnRunning struct{ turn *turn }
 
 func (turnRunning) Error() string { return "a turn is running" }
 
-// explainConflict turns such a refusal into what c's client is told. It passes on any other error.
+// explainConflict converts a turnRunning into an error for c's client. It returns any other error unchanged.
 func explainConflict(c Chat, err error) error {
 	switch running, ok := errors.AsType[turnRunning](err); {
 	case !ok:
@@ -56,7 +56,7 @@ func explainConflict(c Chat, err error) error {
 	return fault.Conflict.New("turn_running", "Chat %q has a turn running. Wait for it to finish, or cancel it.", c.ID)
 }
 
-// A TurnRef names a turn by each of its fields that is set. The zero TurnRef names any.
+// A TurnRef selects the turns that match all of its non-zero fields. The zero TurnRef matches every turn.
 type TurnRef struct {
 	Number         int
 	IdempotencyKey string
@@ -71,7 +71,7 @@ func (r TurnRef) matches(turn TurnRef) bool {
 		(r.MessageID == "" || r.MessageID == turn.MessageID || r.AllowUnnamed && turn.MessageID == "")
 }
 
-// Cancel stops those of a chat's turns that ref names, whether they run or wait to begin, and returns once they have ended.
+// Cancel stops the chat's running or queued turns that match ref, and waits until they have ended.
 func (s *Service) Cancel(ctx context.Context, c Chat, ref TurnRef) error {
 	named := slices.DeleteFunc(s.turnsOf(c.Key), func(t *turn) bool { return !ref.matches(*t.ref.Load()) })
 	for _, t := range named {

@@ -17,7 +17,7 @@ func (s *Service) IsLive(c Chat) bool {
 // Lease returns a lease on a chat's sandbox, live and with the chat's access to the network.
 // The purpose is [fleet.Transfer], [fleet.Command] or [fleet.Preview].
 func (s *Service) Lease(ctx context.Context, c Chat, purpose fleet.Purpose) (*fleet.Lease, error) {
-	if purpose == fleet.Preview && !s.IsLive(c) { // No node need take it to find that out.
+	if purpose == fleet.Preview && !s.IsLive(c) { // Fail early, so that no node takes ownership just to find it parked.
 		return nil, fleet.ErrParked
 	}
 	if s.cfg.ExpireAfter > 0 {
@@ -32,9 +32,9 @@ func (s *Service) Lease(ctx context.Context, c Chat, purpose fleet.Purpose) (*fl
 	return lease, err
 }
 
-// acquire returns a lease for a turn or a rewind, which a server that is stopping refuses.
+// acquire returns a lease for a turn or a rewind. It fails once the server is draining.
 func (s *Service) acquire(ctx context.Context, c Chat, purpose fleet.Purpose) (*fleet.Lease, error) {
-	// Work that another node will take waits for its sandbox first, since that cannot move while a turn runs.
+	// On a draining cluster node, wait for the lease before redirecting: the sandbox cannot move while a turn runs.
 	if err := s.cfg.Fleet.Refusal(); s.Draining() && !cluster.IsRedirect(err) {
 		return nil, err
 	}
@@ -53,11 +53,11 @@ func (s *Service) checkOpen(ctx context.Context, lease *fleet.Lease) error {
 	if !s.Draining() {
 		return nil
 	}
-	_ = lease.Park(ctx) // or a terminal would keep it from being handed over
+	_ = lease.Park(ctx) // Otherwise an open terminal would block the handover.
 	return s.cfg.Fleet.Refusal()
 }
 
-// Ports returns those that a chat's programs listen on. Asking is no use of the sandbox, which may still be parked.
+// Ports returns the ports on which a chat's programs listen. It neither wakes the sandbox nor resets its idle timer.
 func (s *Service) Ports(ctx context.Context, c Chat) ([]uint16, error) {
 	err := s.cfg.Ownership.Find(ctx, c.SandboxID)
 	instance := s.cfg.Fleet.Peek(c.SandboxID)

@@ -12,8 +12,8 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// storedSettings is the form of Settings in the database. The two fields that hold apps' keys are
-// sealed text there, or their values in a row that [db.DB.SealChats] has yet to see.
+// storedSettings is the form of Settings in the database. Env and Tools.MCP can contain secrets, so they are
+// stored encrypted, except in old rows that [db.DB.SealChats] has not yet converted.
 type storedSettings struct {
 	Settings
 	Env   json.RawMessage `json:"env,omitempty"`
@@ -23,41 +23,41 @@ type storedSettings struct {
 	} `json:"tools,omitzero"`
 }
 
-// unopened has the sealed fields that the server's secret does not open. Each is kept until it is set again.
-type unopened struct{ env, mcp json.RawMessage }
+// undecrypted keeps the ciphertext of the fields that the server's secret cannot decrypt, so that saving the chat does not lose them.
+type undecrypted struct{ env, mcp json.RawMessage }
 
-// A vault turns chats into their records and back.
+// A vault converts between chats and their database records, and encrypts and decrypts their secrets.
 type vault struct{ key seal.Key }
 
 func newVault(secret string) vault { return vault{seal.NewKey(secret, "berth chat settings")} }
 
-// load returns the chat that a record holds. One whose secrets do not open can still be read, changed and deleted.
+// load decodes a record. A chat whose secrets cannot be decrypted can still be read, changed and deleted.
 func (v vault) load(record db.Chat) (Chat, error) {
 	var stored storedSettings
 	err := json.Unmarshal(record.Settings, &stored)
 	c := Chat{Chat: record, Settings: stored.Settings}
 	c.Settings.Tools = stored.Tools.Set
 	if !v.open(stored.Env, record.Tenant+" env", &c.Settings.Env) {
-		c.unopened.env = stored.Env
+		c.undecrypted.env = stored.Env
 	}
 	if !v.open(stored.Tools.MCP, record.Tenant+" mcp", &c.Settings.Tools.MCP) {
-		c.unopened.mcp = stored.Tools.MCP
+		c.undecrypted.mcp = stored.Tools.MCP
 	}
 	return c, err
 }
 
-func (v vault) open(field json.RawMessage, place string, value any) bool {
+func (v vault) open(field json.RawMessage, label string, value any) bool {
 	var sealed string
 	if json.Unmarshal(field, &sealed) == nil {
-		field, _ = v.key.Open(sealed, place) // What does not open is no JSON.
+		field, _ = v.key.Open(sealed, label) // On failure field is nil, and Unmarshal fails.
 		return json.Unmarshal(field, value) == nil
 	}
 	return field == nil || json.Unmarshal(field, value) == nil
 }
 
-// settings returns those of c as they are stored.
+// settings encodes c's settings for the database, with their secrets encrypted.
 func (v vault) settings(c Chat) (json.RawMessage, error) {
-	stored, kept := storedSettings{Settings: c.Settings}, c.stillUnopened()
+	stored, kept := storedSettings{Settings: c.Settings}, c.stillUndecrypted()
 	stored.Tools.Set = c.Settings.Tools
 	stored.Env, stored.Tools.MCP, stored.Tools.Set.MCP = kept.env, kept.mcp, nil
 	if env := c.Settings.Env; len(env) > 0 {
@@ -69,12 +69,12 @@ func (v vault) settings(c Chat) (json.RawMessage, error) {
 	return json.Marshal(stored)
 }
 
-func (v vault) seal(value any, place string) json.RawMessage {
-	text, _ := json.Marshal(value) // Both fields hold only text.
-	return json.RawMessage(`"` + v.key.Seal(text, place) + `"`)
+func (v vault) seal(value any, label string) json.RawMessage {
+	text, _ := json.Marshal(value) // Strings always encode.
+	return json.RawMessage(`"` + v.key.Seal(text, label) + `"`)
 }
 
-// reseal returns a record's settings with all their secrets sealed.
+// reseal returns a record's settings with all their secrets encrypted.
 func (v vault) reseal(record db.Chat) (json.RawMessage, error) {
 	c, err := v.load(record)
 	if err != nil {
@@ -83,18 +83,18 @@ func (v vault) reseal(record db.Chat) (json.RawMessage, error) {
 	return v.settings(c)
 }
 
-// stillUnopened leaves out the fields that have been set since c was read.
-func (c Chat) stillUnopened() (u unopened) {
+// stillUndecrypted returns the undecrypted fields that have not been given a new value since c was read.
+func (c Chat) stillUndecrypted() (u undecrypted) {
 	if c.Settings.Env == nil {
-		u.env = c.unopened.env
+		u.env = c.undecrypted.env
 	}
 	if c.Settings.Tools.MCP == nil {
-		u.mcp = c.unopened.mcp
+		u.mcp = c.undecrypted.mcp
 	}
 	return u
 }
 
-// checkSecrets refuses to run anything for a chat that would lack its variables or its MCP servers.
+// checkSecrets fails if the chat's variables or MCP servers could not be decrypted, since its programs must not run without them.
 func (c Chat) checkSecrets() error {
 	check := func(name string, sealed json.RawMessage) error {
 		if sealed == nil {
@@ -103,11 +103,11 @@ func (c Chat) checkSecrets() error {
 		return fault.Unconfigured.New("secrets_unreadable",
 			"The %s of chat %q was stored under another BERTH_SECRET than the server has. Set it again, or give the server its old secret.", name, c.ID)
 	}
-	u := c.stillUnopened()
+	u := c.stillUndecrypted()
 	return cmp.Or(check("env", u.env), check("tools.mcp", u.mcp))
 }
 
-// CheckSecret reports the first chat in a database whose settings do not open under a secret.
+// CheckSecret returns an error for the first chat in a database whose settings secret cannot decrypt.
 func CheckSecret(ctx context.Context, database *db.DB, secret string) error {
 	v, always := newVault(secret), time.Now().AddDate(100, 0, 0)
 	for after := ""; ; {

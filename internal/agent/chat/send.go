@@ -18,31 +18,31 @@ import (
 
 // A Message starts a turn.
 type Message struct {
-	ID   string // the client's, if any
+	ID   string // the client's id for the message, if any
 	Text string
-	// History is what was said before berth had the chat. It counts only for a first turn.
+	// History is an earlier conversation that the client imports. It is ignored except in a first turn.
 	History []event.EarlierMessage
 	Files   []Attachment
-	// Keys are used, for this turn, where the operator has none.
+	// Keys are model keys for this turn only, used for providers for which the operator has none.
 	Keys model.Keys
-	// IdempotencyKey, if set, makes a repeat return the turn that it started before.
+	// IdempotencyKey, if set, makes a repeated message return the turn that the first one started.
 	IdempotencyKey string
 	// Notices are shown at the start of the turn.
 	Notices []event.Notice
-	// Pair opens the session of an outside relay.
+	// Pair is the session id and token for an external relay.
 	Pair relay.Pair
-	// CallTimeout, if it is not zero, shortens the chat's for this turn.
+	// CallTimeout, if it is not zero, shortens the chat's call timeout for this turn.
 	CallTimeout time.Duration
 
-	// These take effect only if the turn begins.
+	// The remaining fields take effect only if the turn begins.
 
 	// Update, if set, changes the chat as [Service.Update] does.
 	Update func(*Chat)
-	// ReplaceWaiting cancels a running turn if a call has lost its client: one is pending, or has expired.
+	// ReplaceWaiting cancels a running turn that seems to have lost its client, because one of its calls is pending or went unanswered.
 	ReplaceWaiting bool
-	// Redo, if it is not zero, is a turn that this one replaces. Any that runs is cancelled, and the chat goes back to before it.
+	// Redo, if it is not zero, is the number of a turn to replace. Any running turn is cancelled, and the chat is rewound to before that turn.
 	Redo int
-	// DiscardUnsaved lets it do so even if the files cannot be saved first.
+	// DiscardUnsaved lets Redo rewind even if the current files cannot be saved first.
 	DiscardUnsaved bool
 }
 
@@ -55,7 +55,7 @@ func (m Message) Check() error {
 		return fault.TooLarge.New("too_large", "The message has more files than the limit of %d.", MaxAttachments)
 	}
 	for _, f := range m.Files {
-		if _, err := f.place(); err != nil {
+		if _, err := f.destination(); err != nil {
 			return err
 		}
 	}
@@ -65,8 +65,8 @@ func (m Message) Check() error {
 	return CheckMessage(m.Text)
 }
 
-// Send starts a turn, and returns once its first event is stored. A message that is refused has changed nothing.
-// One that repeats an earlier message's idempotency key returns that one's turn.
+// Send starts a turn, and returns once its first event is stored. A refused message changes nothing. A message
+// that repeats an idempotency key returns the turn that the key started.
 func (s *Service) Send(ctx context.Context, c Chat, m Message) (db.Turn, error) {
 	if err := m.Check(); err != nil {
 		return db.Turn{}, err
@@ -75,11 +75,11 @@ func (s *Service) Send(ctx context.Context, c Chat, m Message) (db.Turn, error) 
 	defer t.files.Close()
 	err := t.begin(ctx)
 	if err == nil {
-		go t.run() // Close waits for it.
+		go t.run() // Service.Close waits for this goroutine.
 		return t.record, nil
 	}
 	if errors.Is(context.Cause(t.ctx), errCancelled) || errors.Is(err, fleet.ErrCancelled) {
-		err = errCancelled // however the step that it cut short has put it
+		err = errCancelled // whatever error the interrupted step returned
 	}
 	t.release()
 	if errors.Is(err, errRepeat) || errors.Is(err, errCancelled) {
@@ -90,7 +90,7 @@ func (s *Service) Send(ctx context.Context, c Chat, m Message) (db.Turn, error) 
 	return db.Turn{}, explainConflict(c, err)
 }
 
-// errRepeat ends the admission of a message that has started a turn before.
+// errRepeat stops the admission of a message whose idempotency key has already started a turn.
 var errRepeat = errors.New("the message is a repeat")
 
 func (t *turn) checkRepeat(ctx context.Context) error {
@@ -120,12 +120,12 @@ func (s *Service) repeated(ctx context.Context, c Chat, m Message) (_ db.Turn, o
 	return earlier, err == nil, err
 }
 
-// couldBe reports whether a turn began with this text and files of these names, which may have been numbered.
+// couldBe reports whether started has this message's text and file names, allowing for the numbers that uploads add to names.
 func (m Message) couldBe(started event.TurnStarted) bool {
 	missing := func(f Attachment) bool {
-		place, _ := f.place()
-		name := strings.TrimLeft(path.Base(place), "0123456789-") // A repeat may have been uploaded again.
-		end := name[max(0, len(name)-200):]                       // A number cuts a long name's front.
+		dest, _ := f.destination()
+		name := strings.TrimLeft(path.Base(dest), "0123456789-") // A repeat may have been uploaded again.
+		end := name[max(0, len(name)-200):]                      // Numbering truncates the front of a long name.
 		return !slices.ContainsFunc(started.Files, func(placed string) bool { return strings.HasSuffix(placed, end) })
 	}
 	return started.Message == m.Text && len(started.Files) <= len(m.Files) && !slices.ContainsFunc(m.Files, missing)

@@ -1,8 +1,7 @@
-// Package chat is the life of chats and their turns.
+// Package chat manages chats and runs their turns.
 //
-// A turn belongs to the server. It goes on when its client leaves, stops only
-// when it is cancelled or runs into a limit, and always ends in exactly one
-// turn.finished event.
+// A turn belongs to the server. It continues when its client disconnects, stops early only when it is cancelled
+// or reaches a limit, and always ends in exactly one turn.finished event.
 package chat
 
 import (
@@ -41,11 +40,11 @@ type Config struct {
 
 	// CheckStorage reports why a turn that began now could not be stored.
 	CheckStorage    func(context.Context) error
-	Secret          string // seals the chats' variables and MCP servers
+	Secret          string // encrypts the chats' variables and MCP servers
 	DefaultSnapshot string
 
-	StallTimeout time.Duration // of silence from both CLI and model, while no tool runs
-	RetryTime    time.Duration // of a model call that fails
+	StallTimeout time.Duration // how long both CLI and model may be silent while no tool runs
+	RetryTime    time.Duration // how long a failing model call is retried
 	TurnTimeout  time.Duration
 	CallTimeout  time.Duration
 	ExpireAfter  time.Duration // zero keeps chats for ever
@@ -62,8 +61,8 @@ type Service struct {
 
 	background     context.Context // ends when Close begins
 	stopBackground context.CancelFunc
-	tasks          sync.WaitGroup      // that use that
-	warmUps        *semaphore.Weighted // that may be under way
+	tasks          sync.WaitGroup      // the goroutines that use background
+	warmUps        *semaphore.Weighted // limits concurrent warm-ups
 	updating       sync.Mutex          // held through each Update
 
 	mu     sync.Mutex
@@ -106,7 +105,7 @@ func (s *Service) spawn(task func(context.Context)) {
 // Log returns the events of all chats.
 func (s *Service) Log() *eventlog.Log { return s.log }
 
-// CLIs returns those that chats can have.
+// CLIs returns the CLIs that a chat can use.
 func (s *Service) CLIs() catalog.CLIs { return s.clis }
 
 // Draining reports whether Close has begun.
@@ -124,7 +123,7 @@ func (s *Service) Close(ctx context.Context) {
 	s.mu.Unlock()
 	s.stopBackground()
 	s.tasks.Wait()
-	turns := s.allTurns() // Any that comes later is refused.
+	turns := s.allTurns() // Any turn that arrives later is refused.
 	defer context.AfterFunc(ctx, func() {
 		close(s.halt)
 		for _, t := range turns {

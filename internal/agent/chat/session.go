@@ -16,7 +16,7 @@ import (
 
 const maxDiagnostics = 16 << 10
 
-// startKey stands for all that c's CLI reads only when it starts.
+// startKey hashes the settings that c's CLI reads only at start-up. A running CLI can be reused only for an equal key.
 func startKey(c Chat, pair relay.Pair) string {
 	settings := c.Settings
 	settings.Agent, settings.TurnTimeout, settings.StallTimeout = "", 0, 0 // The CLI never sees these.
@@ -29,24 +29,25 @@ func startKey(c Chat, pair relay.Pair) string {
 // A cli is the CLI that stays in a sandbox between turns, as its [fleet.Resident].
 type cli struct {
 	key         string     // its startKey
-	resumes     string     // the session that it was asked to resume, if any
-	pair        relay.Pair // by which its MCP server dispatches to berth's own relay
+	resumes     string     // the session that the CLI was asked to resume, if any
+	pair        relay.Pair // its MCP server's credentials for the built-in relay
 	diagnostics *tail.Buffer
-	chatKey     string // empty until its first turn; only a turn uses it
+	chatKey     string // empty until its first turn; accessed only by the running turn
 
-	abandon context.CancelFunc // its start
-	started chan struct{}      // closed once one of these is set
-	session driver.Session
-	err     error
+	cancelStart context.CancelFunc // cancels the start-up
+	started     chan struct{}      // closed once session or err is set
+	session     driver.Session
+	err         error
 }
 
-// startCLI replaces a sandbox's resident by a new process that resumes c's session, or else opens a new one. It does not wait for that.
+// startCLI replaces the sandbox's resident CLI with a new process, which resumes c's session or else opens a new
+// one. It returns before the process is ready.
 func (s *Service) startCLI(ctx context.Context, lease *fleet.Lease, c Chat, outside relay.Pair) *cli {
 	lease.SetResident(nil)
 	r := &cli{key: startKey(c, outside), resumes: c.Session, pair: relay.NewPair(), diagnostics: tail.New(maxDiagnostics), started: make(chan struct{})}
-	ctx, r.abandon = context.WithCancel(ctx)
+	ctx, r.cancelStart = context.WithCancel(ctx)
 	instance := lease.Instance
-	go func() { // Close waits for it.
+	go func() { // cli.Close waits for this goroutine.
 		defer close(r.started)
 		r.session, r.err = s.launch(ctx, instance, c, outside, r)
 	}()
@@ -81,7 +82,7 @@ func (s *Service) launch(ctx context.Context, instance *fleet.Instance, c Chat, 
 	return session, err
 }
 
-// wait returns the error of the start, or that of ctx if it ends first.
+// wait waits until the CLI has started, and returns the start-up error, or the cause of ctx if that ends first.
 func (r *cli) wait(ctx context.Context) error {
 	select {
 	case <-r.started:
@@ -93,13 +94,13 @@ func (r *cli) wait(ctx context.Context) error {
 
 // Close implements [fleet.Resident].
 func (r *cli) Close() {
-	r.abandon()
+	r.cancelStart()
 	if <-r.started; r.err == nil {
 		r.session.Close()
 	}
 }
 
-// fits reports whether r can take c's next turn. It waits for one that is starting with the right settings.
+// fits reports whether r can run c's next turn. If r has the right settings but is still starting, it waits.
 func (r *cli) fits(ctx context.Context, c Chat, outside relay.Pair) bool {
 	switch {
 	case r.key != startKey(c, outside), r.chatKey == "" && r.resumes != c.Session, r.wait(ctx) != nil, !r.session.Alive():
@@ -110,7 +111,7 @@ func (r *cli) fits(ctx context.Context, c Chat, outside relay.Pair) bool {
 	return r.chatKey == c.Key && r.session.ID() == c.Session
 }
 
-// openSession returns that of the sandbox's resident if it fits, or else of a new one.
+// openSession returns the resident CLI's session if that can run this turn, and otherwise starts a new CLI.
 func (t *turn) openSession(ctx context.Context) (driver.Session, error) {
 	r, ok := t.lease.Resident().(*cli)
 	if !ok || !r.fits(ctx, t.chat, t.message.Pair) {

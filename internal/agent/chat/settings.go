@@ -26,12 +26,12 @@ const (
 
 // Settings are what a chat's CLI is started with. They are stored as JSON, in a [storedSettings], so no name or unit here may change.
 type Settings struct {
-	Agent        string            `json:"agent,omitempty"` // the named agent that they came from
+	Agent        string            `json:"agent,omitempty"` // the named agent that supplied the defaults
 	Model        string            `json:"model,omitempty"`
 	Instructions string            `json:"instructions,omitempty"`
 	Env          map[string]string `json:"env,omitempty"`
 	Tools        tools.Set         `json:"tools,omitzero"`
-	Approvals    bool              `json:"approvals,omitempty"` // Commands and edits wait for one.
+	Approvals    bool              `json:"approvals,omitempty"` // Commands and edits need the client's approval.
 	Network      egress.Policy     `json:"network,omitzero"`
 
 	// These replace the server's limits, if they are not zero.

@@ -8,7 +8,7 @@ import (
 // A stallTimer fires once, after limit without activity. While a tool is running, it waits for up to extension more.
 type stallTimer struct {
 	start    time.Time
-	activity atomic.Int64 // the last, since start
+	activity atomic.Int64 // time of the last activity, as an offset from start
 	stopping chan struct{}
 	done     chan struct{}
 }

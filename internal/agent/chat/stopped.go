@@ -8,7 +8,7 @@ import (
 	"github.com/berth/berth/internal/sandbox/fleet"
 )
 
-// stopped is told of an instance that a limit has stopped. It does not wait.
+// stopped is the fleet's callback for a sandbox that was stopped for exceeding a limit. It does not block.
 func (s *Service) stopped(sandboxID string, instance *fleet.Instance) {
 	s.spawn(func(ctx context.Context) {
 		if err := s.reportBreach(ctx, sandboxID, instance); err != nil && ctx.Err() == nil {
@@ -17,7 +17,7 @@ func (s *Service) stopped(sandboxID string, instance *fleet.Instance) {
 	})
 }
 
-// reportBreach adds to the log of a sandbox's chat why it was stopped, and what that has cost, unless a turn has done so.
+// reportBreach logs in the sandbox's chat which limit was exceeded and which files were dropped, unless a turn has already reported it.
 func (s *Service) reportBreach(ctx context.Context, sandboxID string, instance *fleet.Instance) error {
 	lease, err := s.cfg.Fleet.Acquire(ctx, sandboxID, fleet.Report)
 	if err != nil {

@@ -26,15 +26,15 @@ import (
 	"github.com/berth/berth/internal/storage/fs/space"
 )
 
-// A turn is the work on one message, from its arrival. Once it has begun, it has a goroutine of its own.
+// A turn is the work on one message, from admission to turn.finished. Once it has begun, it runs in its own goroutine.
 type turn struct {
 	*Service
 	chatKey string
 	ctx     context.Context // outlives the request that began it
 	cancel  context.CancelCauseFunc
 	done    chan struct{}
-	stuck   chan struct{}           // closed if it is over, but there is no room even in the reserve to record that
-	ref     atomic.Pointer[TurnRef] // its names; it has no number while it waits to begin
+	stuck   chan struct{}           // closed if the turn's end cannot be stored because the disk is full
+	ref     atomic.Pointer[TurnRef] // identifies the turn for Cancel; Number is zero until it begins
 	calls   atomic.Pointer[call.Board]
 	cli     atomic.Pointer[cli]
 
@@ -46,8 +46,8 @@ type turn struct {
 	driver  driver.Driver
 	events  *eventlog.Writer
 	timing  timing
-	files   *space.Spool // the message's, until it has begun
-	keys    model.Keys   // its tenant's own
+	files   *space.Spool // the message's attachments, until the turn begins
+	keys    model.Keys   // the tenant's own model keys
 }
 
 // newTurn returns a turn that can be cancelled, and must be released.
@@ -83,7 +83,7 @@ func (t *turn) run() {
 		err = cause // The CLI finished, but some of its events could not be stored.
 	}
 	if breach := cmp.Or(t.lease.Breach(), t.events.Overflow()); breach != nil && !errors.Is(err, errCancelled) {
-		err = breach // whatever the CLI made of it
+		err = breach // The exceeded limit is the real cause of any error from the CLI.
 	}
 	finished := event.TurnFinished{Status: event.Completed, Usage: result.Usage}
 	switch {
@@ -122,27 +122,27 @@ func (t *turn) converse() (driver.Result, error) {
 	t.lease.SetAccess(t.chat.Settings.access())
 	permit := t.lease.Link.Permit(t.grant(emit, stall.reset), t.callHandler())
 	defer permit.Close()
-	// A CLI that waits for an answer may not heed an interrupt, so the calls end at once.
+	// A CLI that waits for an answer may ignore an interrupt, so end the pending calls as soon as ctx ends.
 	endCalls := func() { t.calls.Load().Close(call.ReasonFor(fault.Code(context.Cause(ctx)))) }
 	defer endCalls()
 	defer context.AfterFunc(ctx, endCalls)()
 
 	t.announce()
-	cut, err := t.cutCalls(ctx)
+	notes, err := t.interruptedCalls(ctx)
 	if err != nil {
 		return driver.Result{}, errors.Join(context.Cause(ctx), err)
 	}
-	if t.prompt.Context = strings.TrimSpace(cut + "\n" + t.prompt.Context); t.chat.Settings.guarded() {
+	if t.prompt.Context = strings.TrimSpace(notes + "\n" + t.prompt.Context); t.chat.Settings.guarded() {
 		t.prompt.Approve = t.approve
 	}
 	result, err := t.ask(ctx, permit, emit)
-	if err != nil && fault.Code(err) == "" { // A read that the turn's end has cut short does not say why.
+	if err != nil && fault.Code(err) == "" { // An interrupted read returns a bare error, so add the reason why the turn was stopped.
 		err = errors.Join(context.Cause(ctx), err)
 	}
 	return result, err
 }
 
-// attempt runs the CLI's turn, with a recap of those that its session lacks.
+// attempt runs the turn once in the CLI. earlier is a recap of the turns that the CLI's session lacks.
 func (t *turn) attempt(ctx context.Context, permit *gateway.Permit, earlier string, emit func(event.Data)) (driver.Result, error) {
 	remembered := t.chat.Remembered
 	session, err := t.openSession(ctx)
@@ -188,11 +188,11 @@ func (t *turn) notice(level event.Level, format string, args ...any) {
 	t.events.Emit(event.Notice{Level: level, Text: fmt.Sprintf(format, args...)})
 }
 
-// finish stores the turn's end. Nothing else can free the chat, so it keeps
-// trying until the server stops; the next start then does it.
+// finish stores the turn's end. The chat stays busy until that succeeds, so it retries until the server stops;
+// after that, [Service.Recover] ends the turn at the next start.
 func (t *turn) finish(end eventlog.Ending) {
 	t.lease.Finish()
-	tellStuck := sync.OnceFunc(func() {
+	markStuck := sync.OnceFunc(func() {
 		t.lease.Refuse(space.ErrFull)
 		close(t.stuck)
 	})
@@ -203,7 +203,7 @@ func (t *turn) finish(end eventlog.Ending) {
 		}
 		slog.Error("cannot store the end of a turn", "chat", t.chat.ID, "turn", t.record.Number, "error", err)
 		if errors.Is(err, syscall.ENOSPC) {
-			tellStuck()
+			markStuck()
 		}
 		select {
 		case <-time.After(time.Second):
@@ -213,7 +213,7 @@ func (t *turn) finish(end eventlog.Ending) {
 	}
 }
 
-// describe turns an error into what a client may be told.
+// describe converts an error into a failure that is safe to show a client. It logs unexpected errors.
 func describe(err error) *event.Failure {
 	if f, ok := errors.AsType[*fault.Error](err); ok {
 		return &event.Failure{Code: f.Code, Message: f.Message}

@@ -13,13 +13,13 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// These bound a start that no turn has asked for. A chat's own may be waiting for its MCP servers.
+// Time limits for starting a CLI ahead of a turn. An existing chat's CLI may also have to wait for its MCP servers.
 const (
 	spareTimeout = time.Minute
 	warmTimeout  = spareTimeout + driver.MCPStartTimeout
 )
 
-// newSandbox returns a sandbox for c, a chat that is being made.
+// newSandbox creates the sandbox for a new chat, from the pool of warm ones if possible.
 func (s *Service) newSandbox(ctx context.Context, c Chat, snap db.Snapshot) (string, error) {
 	if !s.canWarm(ctx, c) {
 		return s.cfg.Fleet.Create(ctx, snap)
@@ -36,13 +36,13 @@ func personal(s Settings) bool {
 		slices.ContainsFunc(s.Tools.MCP, func(m tools.Server) bool { return len(m.Headers)+len(m.Env) > 0 })
 }
 
-// canWarm reports whether c's CLI needs nothing that only a turn brings.
+// canWarm reports whether c's CLI can start without a model key or relay credentials from a message.
 func (s *Service) canWarm(ctx context.Context, c Chat) bool {
 	return s.clis.CheckKey(ctx, c.CLI) == nil && c.checkSecrets() == nil && c.Settings.Tools.CheckPair(relay.Pair{}) == nil
 }
 
-// Warm starts a parked chat's CLI in the background, since a message is likely
-// to come. It takes no other chat's place, and any failure is left for that turn to meet.
+// Warm starts a parked chat's CLI in the background, because a message is likely to follow. It never parks
+// another sandbox to make room, and it ignores errors, which the turn will meet again.
 func (s *Service) Warm(c Chat) {
 	if s.IsLive(c) {
 		return
@@ -56,7 +56,7 @@ func (s *Service) Warm(c Chat) {
 }
 
 func (s *Service) warm(ctx context.Context, c Chat) error {
-	if record, err := s.cfg.DB.Standalone(ctx, c.SandboxID); err != nil || record.Stopped() || !s.canWarm(ctx, c) { // An app that has stopped it means it.
+	if record, err := s.cfg.DB.Standalone(ctx, c.SandboxID); err != nil || record.Stopped() || !s.canWarm(ctx, c) { // The app may have stopped it on purpose.
 		return err
 	}
 	lease, err := s.cfg.Fleet.Acquire(ctx, c.SandboxID, fleet.WarmUp)
@@ -70,13 +70,14 @@ func (s *Service) warm(ctx context.Context, c Chat) error {
 	return s.startEarly(ctx, lease, c, warmTimeout)
 }
 
-// startEarly starts c's CLI, and waits until that is ready or the lease is cancelled. The start goes on even then, since a turn may want it.
+// startEarly starts c's CLI, and waits until it is ready or the lease is cancelled. Start-up continues after a
+// cancellation, so that the turn which caused it can use the CLI.
 func (s *Service) startEarly(ctx context.Context, lease *fleet.Lease, c Chat, timeout time.Duration) error {
 	if err := context.Cause(lease.Context()); err != nil {
 		return err
 	}
 	lease.SetAccess(c.Settings.access())
 	r := s.startCLI(ctx, lease, c, relay.Pair{})
-	defer time.AfterFunc(timeout, r.abandon).Stop()
+	defer time.AfterFunc(timeout, r.cancelStart).Stop()
 	return r.wait(lease.Context())
 }

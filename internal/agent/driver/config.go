@@ -30,7 +30,7 @@ const (
 
 // An MCPConfig is the file in which a snapshot gives a CLI its MCP servers. It is TOML or JSON, as its name says.
 type MCPConfig struct {
-	CLI  string // as people write it
+	CLI  string // its display name
 	Path string
 	Key  string // of the table of servers
 }
@@ -57,7 +57,7 @@ func (c MCPConfig) Servers(ctx context.Context, box *sandbox.Sandbox) Object {
 	return servers
 }
 
-// Pick returns the given keys of a table of settings. What is no table has none.
+// Pick returns the given keys of a table of settings. The result is empty if table is not an [Object].
 func Pick(table any, keys ...string) Object {
 	picked := Object{}
 	all, _ := table.(Object)

@@ -1,12 +1,9 @@
-// Package driver is the contract between berth and a coding-agent CLI, and
-// the plumbing that the drivers share. Package drivertest holds one suite for
-// all of them.
+// Package driver is the contract between berth and a coding-agent CLI, and the plumbing that the drivers share.
+// Package drivertest has one test suite for all of them.
 //
-// A driver keeps its CLI running between turns, and turns what it prints into
-// events. It gives berth's settings in flags, variables and files of its own,
-// and changes the snapshot's config files only to tell them of the relay, or to
-// withdraw trust in the workspace. Of the workspace, a CLI heeds the instructions,
-// skills, MCP servers and hooks, and no other setting or variable.
+// A driver keeps its CLI running between turns, and converts its output into events. It passes berth's settings in flags,
+// variables and its own files, and edits the snapshot's config files only to add the relay or to remove trust in the
+// workspace. From the workspace, a CLI uses the instructions, skills, MCP servers and hooks, and no other setting or variable.
 package driver
 
 import (
@@ -36,10 +33,10 @@ const (
 	// ToolTimeout replaces the CLIs' own limits, which end quiet work after
 	// one to ten minutes.
 	ToolTimeout = time.Hour
-	// MCPStartTimeout replaces their waits for an MCP server, which a first "npx -y" outlasts.
+	// MCPStartTimeout replaces the CLIs' waits for an MCP server to start, which are too short for a first "npx -y".
 	MCPStartTimeout = 3 * time.Minute
-	// ModelTimeout replaces their limits on a silent model, which are as short as a
-	// minute. It is out of reach, so that the turn's stall timeout is the one limit.
+	// ModelTimeout replaces the CLIs' limits on a silent model, which are as short as a minute. It is never reached,
+	// so the turn's stall timeout is the only limit.
 	ModelTimeout = 24 * time.Hour
 )
 
@@ -67,11 +64,11 @@ type Info struct {
 
 	// InstructionsFile is the CLI's own per-user file of instructions.
 	InstructionsFile string
-	// HomeVar would move its files, so a chat may not set it.
+	// HomeVar is the variable that relocates the CLI's files. A chat may not set it.
 	HomeVar string
-	// SessionFiles returns patterns for all that it keeps of a session. With those put back, so is the session.
+	// SessionFiles returns glob patterns for a session's files. Restoring those files restores the session.
 	SessionFiles func(id string) []string
-	// Prime, if set, is a shell script that runs once in each base, whose files it may add to.
+	// Prime, if set, is a shell script that runs once when a base snapshot is made. The files that it writes become part of the base.
 	Prime string
 }
 
@@ -94,7 +91,7 @@ type Options struct {
 	RelayEnv map[string]string
 	// Guarded makes each command and edit wait for the prompt's [Approver].
 	Guarded bool
-	// NoShell takes commands and edits from the model, as far as the CLI allows. It needs Guarded for the rest.
+	// NoShell hides the command and edit tools from the model, as far as the CLI allows. Set Guarded too, to deny any that remain.
 	NoShell bool
 	// Web says which of its own web tools the model is offered.
 	Web egress.Web
@@ -138,13 +135,12 @@ type Prompt struct {
 	Approve Approver
 }
 
-// An Approver decides whether a command or edit may go ahead. It must not wait
-// for the decision. It calls decide once, from any goroutine, with "" or the
-// reason for a denial; and before an interrupted turn can end.
+// An Approver decides whether a command or edit may run. It must not block. It calls decide exactly once, from
+// any goroutine, with "" to approve or the reason for a denial. It must do so before an interrupted turn can end.
 type Approver func(tool event.ToolStarted, decide func(denial string))
 
-// Ask has a tool that a CLI has asked about decided on. An MCP tool needs no
-// approval. One of no known kind is denied, since it might be a command.
+// Ask gets a decision on a CLI's request to use a tool. An MCP tool needs no approval. A tool of unknown kind is
+// denied, since it might be a command.
 func (a Approver) Ask(tool event.ToolStarted, decide func(denial string)) {
 	switch {
 	case tool.Kind == event.MCP:
@@ -175,7 +171,7 @@ func (p Prompt) Parts(image func(Image) Object) (parts []Object) {
 	return append(parts, Object{"type": "text", "text": p.Message})
 }
 
-// Result is what is known of a turn however it ended.
+// Result is a turn's outcome. It is valid even if the turn failed.
 type Result struct {
 	Usage event.Usage
 	// Remembered says that the turn is now part of the session's history.

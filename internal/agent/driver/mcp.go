@@ -26,9 +26,9 @@ type MCPServer struct {
 	Env     map[string]string
 	Dir     string
 	URL     string
-	// Cause, if set, returns what the host knows of why the server has failed, or "".
+	// Cause, if set, returns the gateway's explanation of the server's failure, or "".
 	Cause func() string
-	// Required makes the server's failure the turn's, and not merely a notice.
+	// Required makes a failure of the server fail the turn, instead of only adding a notice.
 	Required bool
 }
 

@@ -18,15 +18,15 @@ import (
 // maxMCPFailures bounds what a CLI can make the server remember.
 const maxMCPFailures = 100
 
-// An MCPStatus holds the failures of a CLI's MCP servers, and tells each turn of
-// them once. A failure can come between turns. It is safe for concurrent use.
+// An MCPStatus tracks which of a CLI's MCP servers have failed, and reports each failure once per turn. A
+// failure can arrive between turns. It is safe for concurrent use.
 type MCPStatus struct {
-	Servers     []MCPServer // those that berth gave the CLI, which may have more
-	Diagnostics io.Writer   // for the CLI's own words
+	Servers     []MCPServer // the servers that berth gave the CLI; it may have others
+	Diagnostics io.Writer   // receives the CLI's own error messages
 
-	mu     sync.Mutex
-	failed []string
-	told   int // how many of them this turn knows of
+	mu       sync.Mutex
+	failed   []string
+	reported int // how many of failed have been reported in this turn
 }
 
 // Fail records that a server has failed, with what the CLI has said of that.
@@ -44,13 +44,13 @@ func (s *MCPStatus) Recover(server string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if i := slices.Index(s.failed, server); i >= 0 {
-		if s.failed = slices.Delete(s.failed, i, i+1); i < s.told {
-			s.told--
+		if s.failed = slices.Delete(s.failed, i, i+1); i < s.reported {
+			s.reported--
 		}
 	}
 }
 
-// FindExited records each server whose program has ended, for a CLI that does not say.
+// FindExited records a failure for each server whose process has exited, for CLIs that do not report it.
 func (s *MCPStatus) FindExited(ctx context.Context, box *sandbox.Sandbox) {
 	mayRun := func(pid string) bool {
 		_, err := box.ReadFile(ctx, "/proc/"+pid+"/stat", 0)
@@ -68,20 +68,20 @@ func (s *MCPStatus) FindExited(ctx context.Context, box *sandbox.Sandbox) {
 	}
 }
 
-// BeginTurn makes every failure news again.
+// BeginTurn makes Report repeat every known failure.
 func (s *MCPStatus) BeginTurn() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.told = 0
+	s.reported = 0
 }
 
-// Report emits a notice for each failure that is news. That of a required
-// server is an error instead, after which the CLI must be started again.
+// Report emits a notice for each failure not yet reported in this turn. For a required server it returns an
+// error instead, after which the CLI must be restarted.
 func (s *MCPStatus) Report(emit func(event.Data)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for ; s.told < len(s.failed); s.told++ {
-		server := MCPServer{Name: s.failed[s.told]}
+	for ; s.reported < len(s.failed); s.reported++ {
+		server := MCPServer{Name: s.failed[s.reported]}
 		if i := slices.IndexFunc(s.Servers, func(own MCPServer) bool { return own.Name == server.Name }); i >= 0 {
 			server = s.Servers[i]
 		}

@@ -37,7 +37,7 @@ type Process struct {
 	outbox      chan []byte // nil closes stdin
 	sent        chan struct{}
 	diagnostics io.Writer
-	lastWords   *tail.Buffer
+	stderrTail  *tail.Buffer
 	partial     []byte // the line being read
 
 	mu      sync.Mutex // held while a handler runs, so drivers need no locks
@@ -47,8 +47,8 @@ type Process struct {
 
 // Launch starts the CLI called name. env is laid over that of opts.
 func Launch(ctx context.Context, box *sandbox.Sandbox, name string, args []string, env map[string]string, opts Options) (*Process, error) {
-	p := &Process{name: name, outbox: make(chan []byte, maxUnsent), sent: make(chan struct{}), lastWords: tail.New(1 << 10)}
-	p.diagnostics = io.MultiWriter(p.lastWords, opts.Diagnostics)
+	p := &Process{name: name, outbox: make(chan []byte, maxUnsent), sent: make(chan struct{}), stderrTail: tail.New(1 << 10)}
+	p.diagnostics = io.MultiWriter(p.stderrTail, opts.Diagnostics)
 	cmd := sandbox.Command{
 		Args:   append([]string{path.Join(BinDir, name)}, args...),
 		Env:    make(map[string]string),
@@ -183,10 +183,10 @@ func (p *Process) Exchange(ctx context.Context, x Exchange) error {
 	case err := <-result:
 		return err
 	case <-p.proc.Done():
-		if len(result) > 0 { // It exited right after its last word.
+		if len(result) > 0 { // The CLI exited right after its final message.
 			return <-result
 		}
-		return p.death()
+		return p.exitError()
 	case <-ctx.Done():
 	}
 	if x.Interrupt != nil {
@@ -196,7 +196,7 @@ func (p *Process) Exchange(ctx context.Context, x Exchange) error {
 			}
 		})
 		select {
-		case <-result: //nolint:errcheck // However the CLI words it, it was interrupted.
+		case <-result: //nolint:errcheck // Whatever the CLI reports, it was interrupted.
 			return context.Cause(ctx)
 		case <-p.proc.Done():
 		case <-time.After(interruptGrace):
@@ -212,14 +212,14 @@ func (p *Process) locked(f func()) {
 	f()
 }
 
-// death explains an exit that nobody asked for.
-func (p *Process) death() error {
+// exitError returns the error for an unexpected exit.
+func (p *Process) exitError() error {
 	code, err := p.proc.Wait()
 	if err != nil {
 		return err
 	}
 	message := fmt.Sprintf("%s exited with code %d before it had finished.", p.name, code)
-	return fault.Failed.New("cli_crashed", "%s", strings.TrimSpace(message+"\n"+p.lastWords.Take()))
+	return fault.Failed.New("cli_crashed", "%s", strings.TrimSpace(message+"\n"+p.stderrTail.Take()))
 }
 
 // Alive reports whether the CLI is running.

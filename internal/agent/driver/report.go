@@ -12,7 +12,7 @@ import (
 	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
-// Failed returns the error of a turn that the CLI itself gave up.
+// Failed returns the error for a turn that the CLI reported as failed.
 func Failed(cli, reason string) error {
 	return fault.Failed.New("cli_error", "%s: %s", cli, strings.TrimSpace(reason))
 }
@@ -51,7 +51,7 @@ func Retrying(emit func(event.Data), blocks []string) {
 // Compacted is the notice that a CLI has put a summary in place of its history.
 var Compacted = event.Notice{Level: event.Info, Text: "The conversation was compacted to fit the model's context."}
 
-// A Count is a number of tokens. One that cannot be true decodes to zero.
+// A Count is a number of tokens. A negative, malformed or implausibly large value decodes to zero.
 type Count int64
 
 // UnmarshalJSON implements [json.Unmarshaler].

@@ -22,10 +22,10 @@ import (
 type Log struct {
 	db        *db.DB
 	pubsub    cluster.PubSub
-	rechecked map[string]string // by Recheck alone: the last seq of each chat
+	rechecked map[string]string // the last seq of each chat; used only by Recheck
 
 	mu        sync.Mutex
-	followers map[string]map[chan struct{}]bool // each channel holds one wake-up
+	followers map[string]map[chan struct{}]bool // by chat key; each channel buffers one wake-up
 	closed    bool
 }
 

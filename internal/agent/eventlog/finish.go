@@ -24,7 +24,7 @@ func (w *Writer) Finish(ctx context.Context, end Ending) error {
 	return w.log.finish(ctx, w.turn, w.stored, w.open, end)
 }
 
-// Abort ends a turn that has lost its writer.
+// Abort ends a turn without its writer, by reading the log to find what is still open.
 func (l *Log) Abort(ctx context.Context, turn db.Turn, end Ending) error {
 	var last int64
 	var open openWork

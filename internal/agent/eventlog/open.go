@@ -13,7 +13,7 @@ type openWork struct {
 	calls []event.CallRequested
 }
 
-// admit tracks an event, and reports whether it fits what is open.
+// admit tracks an event, and reports whether it is valid. Duplicate starts, and output or ends of unknown tools, are not.
 func (o *openWork) admit(data event.Data) bool {
 	switch d := data.(type) {
 	case event.ToolStarted:

@@ -14,8 +14,8 @@ import (
 // maxPending is how many bytes may wait for the database before Emit blocks.
 const maxPending = 1 << 20
 
-// After a commit of burstSize events or more, the next waits for burstPause.
-// No model writes that fast, and the CLI gets the time that commits would take.
+// After a commit of burstSize events or more, the next commit waits for burstPause. No model writes that fast,
+// and the pause leaves the CPU to the CLI.
 const (
 	burstSize  = 8
 	burstPause = 8 * time.Millisecond
@@ -47,8 +47,8 @@ type Writer struct {
 	tooLarge error // the error of that limit
 }
 
-// Begin stores the start of a turn, and returns the writer for the rest. If a
-// later write fails, failed is told, and the events from there on are dropped.
+// Begin stores the start of a turn, and returns the writer for the rest. If a later write fails, the writer
+// calls failed and drops all further events.
 func (l *Log) Begin(ctx context.Context, turn db.Turn, start db.Snapshot, started event.TurnStarted, failed func(error)) (*Writer, error) {
 	first, err := encode(turn.FirstSeq, turn.Number, started)
 	if err == nil {
@@ -97,8 +97,8 @@ func (w *Writer) Emit(data event.Data) {
 	w.changed.Broadcast()
 }
 
-// Limit bounds the bytes that are emitted from now on, unless that is zero. Past
-// them, events are dropped and failed is told err. The turn's ending is not counted.
+// Limit caps the bytes emitted from now on; zero is no limit. Past the cap, the writer drops events and calls
+// failed with err. The turn's ending is not counted.
 func (w *Writer) Limit(bytes int64, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -163,7 +163,7 @@ func (w *Writer) commit(ctx context.Context) {
 	}
 }
 
-// append stores a batch, unless the turn's events are what is filling the disk.
+// append stores a batch. It fails instead if the disk has too little room for the turn's events.
 func (w *Writer) append(ctx context.Context, budget *space.Budget, batch []db.Event) error {
 	var size int64
 	for _, e := range batch {
@@ -198,14 +198,13 @@ func (w *Writer) stop() {
 	w.changed.Broadcast()
 }
 
-// Flush stops taking events, and waits until those taken are stored or failed
-// has been told.
+// Flush stops accepting events, and waits until the queued ones are stored or a write has failed.
 func (w *Writer) Flush() {
 	w.stop()
 	<-w.done
 }
 
-// tidy returns data in the form that clients are promised, or nil if it says nothing.
+// tidy normalises an event for clients. It returns nil for an empty delta.
 func tidy(data event.Data) event.Data {
 	switch d := data.(type) {
 	case event.TextDelta:

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// A Choice is what an agent, a new chat or a patch says of its tools. It leaves open each kind that is nil.
+// A Choice is the tool settings given by an agent, a new chat or a patch. A nil field is unspecified.
 type Choice struct {
 	Browser *BrowserChoice
 	Client  []Client
@@ -13,7 +13,7 @@ type Choice struct {
 	Shell   *bool
 }
 
-// A BrowserChoice turns the browser's tools on or off. The zero value turns them on, and leaves the relay open.
+// A BrowserChoice turns the browser's tools on or off. The zero value turns them on, without specifying a relay.
 type BrowserChoice struct {
 	Off      bool
 	RelayURL *string
@@ -21,7 +21,7 @@ type BrowserChoice struct {
 
 func (b *BrowserChoice) onlyOn() bool { return b != nil && *b == BrowserChoice{} }
 
-// Over returns the tools of a chat that has made this choice, and whose agent has made another.
+// Over merges a chat's choice over its agent's, and returns the chat's tools.
 func (c Choice) Over(agent Choice) Set {
 	browser, shell := cmp.Or(c.Browser, agent.Browser), cmp.Or(c.Shell, agent.Shell)
 	if c.Browser.onlyOn() && agent.Browser != nil && !agent.Browser.Off {
@@ -49,7 +49,7 @@ func (c Choice) Patch(old Set, agent Choice) Set {
 	if c.MCP == nil {
 		set.MCP = old.MCP
 	} else if set.MCP == nil {
-		set.MCP = []Server{} // which replaces even servers that cannot be unsealed
+		set.MCP = []Server{} // non-nil, to replace even servers that cannot be decrypted
 	}
 	if c.Shell == nil {
 		set.NoShell = old.NoShell

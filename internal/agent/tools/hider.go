@@ -8,11 +8,11 @@ import (
 	"github.com/berth/berth/internal/agent/driver"
 )
 
-// A Hider picks out the events of tools that only make a call, whose own events
-// say more. It follows one turn. The zero value is ready to use.
+// A Hider identifies the tool events of browser and client tools, which duplicate the events of their calls. Use
+// one for each turn. The zero value is ready to use.
 type Hider struct{ ids []string }
 
-// Hides reports whether an event is one of those.
+// Hides reports whether an event is such a duplicate.
 func (h *Hider) Hides(data event.Data) bool {
 	switch d := data.(type) {
 	case event.ToolStarted:

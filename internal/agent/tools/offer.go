@@ -8,7 +8,7 @@ import (
 	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
-// quirks are those of each provider, together with its CLI.
+// quirks are the schema workarounds for each provider and its CLI.
 var quirks = map[*model.Provider]schema.Quirks{
 	model.OpenAI: {DropsTuples: true},
 	model.Google: {RefusesLoops: true, Validates: true},

@@ -18,8 +18,8 @@ import (
 	"github.com/berth/berth/internal/sandbox"
 )
 
-// Handler turns what a sandbox's MCP servers send to the gateway into calls.
-// own returns the pair of the sandbox's CLI, which can ask, and never answer.
+// Handler turns the requests of a sandbox's MCP servers into calls. own returns the CLI's relay credentials,
+// which can dispatch requests but never answer them.
 func (s Set) Handler(own func() relay.Pair, ask call.Asker) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == sandbox.CallsPath {
@@ -35,7 +35,7 @@ func (s Set) Handler(own func() relay.Pair, ask call.Asker) http.Handler {
 		p, err := relay.ReadPost(w, r)
 		switch {
 		case err != nil:
-		case s.Browser == nil || p.Type != relay.Dispatch || !own().Opens(p.Pair):
+		case s.Browser == nil || p.Type != relay.Dispatch || !own().Matches(p.Pair):
 			err = relay.ErrUnauthorized
 		default:
 			err = relay.ServeDispatch(w, r, p, ask)

@@ -36,7 +36,7 @@ func (s Set) relayURL(env map[string]string) string {
 // OwnRelay reports whether the browser's tools are on, and go through berth's own relay.
 func (s Set) OwnRelay(env map[string]string) bool { return s.Browser != nil && s.relayURL(env) == "" }
 
-// CheckPair reports what a turn's pair lacks. Half a pair is wrong whatever the set.
+// CheckPair validates a turn's relay credentials. They are required if the set has a relay URL, and a partial pair is always an error.
 func (s Set) CheckPair(p relay.Pair) error {
 	if p == (relay.Pair{}) && (s.Browser == nil || s.Browser.RelayURL == nil) {
 		return nil
@@ -58,8 +58,8 @@ func RequirePair(p relay.Pair) error {
 	return fault.Fields(problems)
 }
 
-// RelayEnv returns the variables for the CLI's MCP servers, or nil if the
-// browser's tools are off. turn is the caller's pair, and own the CLI's.
+// RelayEnv returns the variables for the CLI's MCP servers, or nil if the browser's tools are off. turn is the
+// pair that came with the message, and own is the CLI's pair for the built-in relay.
 func (s Set) RelayEnv(env map[string]string, turn, own relay.Pair) map[string]string {
 	if s.Browser == nil {
 		return nil

@@ -1,5 +1,4 @@
-// Package tools gives an agent what its CLI lacks: the browser's tools, the
-// client's own, and MCP servers.
+// Package tools configures the tools that berth adds to a CLI: the browser's tools, client tools and MCP servers.
 package tools
 
 import (
@@ -63,7 +62,7 @@ func IsBrowser(name string) bool {
 	return name == event.GetFormSnapshot || name == event.ExecuteFormActions
 }
 
-// These are what all three CLIs leave as it is in a tool's name, within the providers' 64 characters.
+// These match the names that all three CLIs pass on unchanged, and that fit the providers' limit of 64 characters.
 var (
 	serverName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,39}$`)
 	toolName   = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{0,49}$`)

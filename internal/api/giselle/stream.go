@@ -32,7 +32,7 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, c chat.Chat, v v
 	out := api.OpenStream(w, r, api.NDJSON)
 	defer out.Close()
 	if v.session != nil {
-		defer v.session.Hold()()
+		defer v.session.Pin()()
 	}
 	if v.announce {
 		_ = out.SendJSON(object{

@@ -45,7 +45,7 @@ func find(ctx context.Context, reference string) (v1.Image, error) {
 	return findInIndex(index)
 }
 
-// findInLayout takes no first of several, since a layout's own index lists tags.
+// findInLayout refuses a layout with several images instead of picking the first, since its top index lists tags.
 func findInLayout(path string) (v1.Image, error) {
 	index, err := layout.ImageIndexFromPath(path)
 	if err != nil {
@@ -92,7 +92,7 @@ func candidates(index v1.ImageIndex) ([]v1.Descriptor, error) {
 		switch {
 		case !d.MediaType.IsImage() && !d.MediaType.IsIndex(), isAttachment(d):
 		case d.Platform != nil && !d.Platform.Satisfies(platform):
-		case d.Platform == nil || slices.Contains([]string{"", "v1", "v8"}, d.Platform.Variant): // amd64's first, and arm64's
+		case d.Platform == nil || slices.Contains([]string{"", "v1", "v8"}, d.Platform.Variant): // the baseline variants of amd64 and arm64
 			baseline = append(baseline, d)
 		default:
 			later = append(later, d)

@@ -18,7 +18,7 @@ func IsReference(base string) bool { return strings.ContainsAny(base, ":/") }
 
 // An Image is open, but its layers are not yet read.
 type Image struct {
-	// ID stands for all of its content.
+	// ID is the digest of the image's config, which covers all of its content.
 	ID  string
 	Env map[string]string
 

@@ -88,7 +88,7 @@ func (u *unpacker) apply(ctx context.Context, l v1.Layer, want v1.Hash) error {
 			return fmt.Errorf("%s: %w", h.Name, err)
 		}
 	}
-	// The image's id, and so the cache, is only as good as this check.
+	// Verify the digest, since the cache trusts the image's id.
 	if _, err := io.Copy(io.Discard, content); err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-// Package recap retells a chat's earlier turns as text, for a CLI whose session lacks them.
+// Package recap writes a chat's earlier turns as a transcript, for a CLI whose session lacks them.
 package recap
 
 import (
@@ -16,14 +16,14 @@ const (
 	heading  = "<earlier_turns>\nThese turns of this conversation are missing from your history. The user's new message follows them.\n"
 )
 
-// A Recap is written from the newest turn back, so that it is the oldest that do not fit.
+// A Recap is a transcript of bounded size. It is built from the newest turn backwards, so the oldest turns are the ones left out.
 type Recap struct {
 	room, maxEntry int
 	completedOnly  bool
 	entries        []string // newest first
 }
 
-// Options say how much a recap tells.
+// Options limit what a recap includes.
 type Options struct {
 	Room int // the most bytes that its entries may take
 	// CompletedOnly leaves out what was said and done in turns that did not complete.
@@ -35,10 +35,10 @@ func New(opts Options) *Recap {
 	return &Recap{room: min(opts.Room, maxSize), maxEntry: max(min(opts.Room/2, maxEntry), 0), completedOnly: opts.CompletedOnly}
 }
 
-// Full reports whether it can take no more.
+// Full reports whether the recap has reached its size limit.
 func (r *Recap) Full() bool { return r.room <= 0 }
 
-// PrependHistory adds what was said before berth had the chat.
+// PrependHistory adds the messages that the client imported when the chat began.
 func (r *Recap) PrependHistory(history []event.EarlierMessage) { r.prepend(spoken(history)) }
 
 // PrependTurn adds a finished turn, given all its events.
@@ -61,7 +61,7 @@ func (r *Recap) prepend(entries []string) {
 	}
 }
 
-// String returns the text for the CLI, or "" if there is nothing to tell.
+// String returns the text for the CLI, or "" if the recap is empty.
 func (r *Recap) String() string {
 	if len(r.entries) == 0 {
 		return ""
@@ -111,7 +111,7 @@ func (r *Recap) transcript(events iter.Seq2[event.Event, error]) (texts []string
 		case event.TurnFinished:
 			switch {
 			case d.Status == event.Completed:
-			case r.completedOnly || d.FinishReason == event.ContentFilter: // What a filter has stopped, it would stop again.
+			case r.completedOnly || d.FinishReason == event.ContentFilter: // A content filter would block the same text again.
 				entries = nil
 				add("", "[A turn that did not finish is left out. The files are as it left them.]")
 			case d.Error != nil:

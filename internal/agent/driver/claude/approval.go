@@ -24,13 +24,13 @@ func permissions(opts driver.Options) []string {
 	args := []string{"--dangerously-skip-permissions"}
 	if opts.Guarded {
 		args = []string{"--permission-mode=manual", "--permission-prompt-tool=stdio"}
-		// Without the rule it runs what it takes for harmless. Hooks and a skill's own commands run unasked.
+		// Without the ask rule, Claude Code runs commands that it considers harmless. Hooks and skills' commands never ask, so disable them.
 		settings["permissions"], settings["disableAllHooks"], settings["disableSkillShellExecution"] = driver.Object{"ask": shellTools}, true, true
 	}
 	return append(args, "--tools="+strings.Join(tools, ","), "--settings="+string(driver.JSON(settings)))
 }
 
-// serve answers a control request. All but leave to use a tool are refused.
+// serve answers a control request. It refuses all but requests for permission to use a tool.
 func (t *turn) serve(m message) {
 	respond := func(response driver.Object) {
 		response["request_id"] = m.RequestID

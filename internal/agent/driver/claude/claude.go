@@ -25,7 +25,7 @@ const (
 	mcpConfigPath    = sandbox.RunDir + "/claude/mcp.json"
 )
 
-// These leave out the tools that ask a person, or that start turns by themselves.
+// The tools that Claude Code may use. Those that ask a person, or that start turns by themselves, are left out.
 var (
 	shellTools = []string{"Bash", "Edit", "Write", "NotebookEdit"}
 	otherTools = []string{"Read", "Glob", "Grep", "Task", "Skill", "WebFetch", "WebSearch"}
@@ -57,22 +57,22 @@ func (Driver) Info() driver.Info {
 var env = map[string]string{
 	"ANTHROPIC_API_KEY":  model.PlaceholderKey,
 	"ANTHROPIC_BASE_URL": sandbox.GatewayURL + model.Anthropic.Path,
-	"IS_SANDBOX":         "1", // or it will not skip permissions as root
+	"IS_SANDBOX":         "1", // Otherwise it refuses to skip permissions as root.
 
 	"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC":  "1",
-	"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS":      "1", // whose end starts a turn
+	"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS":      "1", // A background task's end would start a turn.
 	"CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
 	"CLAUDE_CODE_DISABLE_REFUSAL_RETRY":         "1",
 	"CLAUDE_CODE_DISABLE_REFUSAL_FALLBACK":      "1", // to another model
 	"CLAUDE_CODE_MAX_RETRIES":                   strconv.Itoa(driver.StreamRetries),
 
-	// It has four limits on a silent model.
+	// Lift Claude Code's four timeouts on a silent model.
 	"API_TIMEOUT_MS":                driver.Millis(driver.ModelTimeout),
 	"API_FORCE_IDLE_TIMEOUT":        "0",
 	"CLAUDE_ENABLE_BYTE_WATCHDOG":   "0",
 	"CLAUDE_ENABLE_STREAM_WATCHDOG": "0",
 
-	"CLAUDE_CODE_SUBAGENT_MODEL_FORCE": "1", // or a subagent of the project's picks its own
+	"CLAUDE_CODE_SUBAGENT_MODEL_FORCE": "1", // Otherwise a project's subagent picks its own model.
 	"MCP_CONNECTION_NONBLOCKING":       "false",
 	"BASH_DEFAULT_TIMEOUT_MS":          driver.Millis(driver.ToolTimeout),
 	"BASH_MAX_TIMEOUT_MS":              driver.Millis(driver.ToolTimeout),
@@ -117,7 +117,7 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, mcp driver.MCP) ([]string, error) {
 	args := []string{
 		"--print", "--input-format=stream-json", "--output-format=stream-json", "--verbose", "--include-partial-messages",
-		"--system-prompt-snapshot=off", // or a resumed session keeps its first instructions
+		"--system-prompt-snapshot=off", // Otherwise a resumed session keeps its first instructions.
 		"--project-config-root=" + projectRoot,
 	}
 	if err := linkProject(ctx, box, opts); err != nil {

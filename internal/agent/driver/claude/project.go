@@ -21,15 +21,15 @@ const (
 	prefixPath = sandbox.RunDir + "/claude/prefix"
 )
 
-// linkScript mirrors the workspace, since skills and hooks name its files by way of the project's
-// root. It leaves out the settings, and Git's own directory. Some links may come true later.
+// linkScript mirrors the workspace with symlinks, since skills and hooks find its files through the project's
+// root. It leaves out the settings and .git. Some links dangle until their target is created.
 const linkScript = `cd "$1"
 	ln -s "$2"/* "$2"/.[!.]* "$2/.mcp.json" . 2>/dev/null
 	ln -s "$2"/.claude/* "$2/.claude/skills" "$2/.claude/agents" "$2/.claude/commands" .claude 2>/dev/null
 	rm -f .git .claude/settings*.json`
 
-// linkProject leaves in projectRoot what counts of the project's own: its skills, subagents, MCP servers
-// and hooks. Each of those can run a command unasked, so with approvals there are none.
+// linkProject fills projectRoot with the project's skills, subagents, MCP servers and hooks. Each of those can
+// run a command without approval, so it leaves them all out when approvals are on.
 func linkProject(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) error {
 	script := `rm -rf "$1" && mkdir -p "$1/.claude" || exit` + "\n"
 	if !opts.Guarded {
@@ -60,7 +60,7 @@ type hookGroup struct {
 // through the prefix. The other kinds call a model of the project's choosing, or a URL.
 func commandHooks(settings any) map[string][]hookGroup {
 	byEvent := make(map[string][]hookGroup)
-	_ = json.Unmarshal(driver.JSON(settings), &byEvent) // What has another shape is left out.
+	_ = json.Unmarshal(driver.JSON(settings), &byEvent) // Entries of the wrong type are left out.
 	for _, groups := range byEvent {
 		for i, group := range groups {
 			groups[i].Hooks = []driver.Object{}

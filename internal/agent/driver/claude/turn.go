@@ -21,10 +21,10 @@ type turn struct {
 	approve driver.Approver
 
 	blocks []streamed // of the reply that is streaming
-	broken bool       // that reply will not end; blocks holds what Claude Code drops of it
+	broken bool       // that reply was cut off; blocks lists the parts that Claude Code discards
 	tools  map[string]event.ToolKind
 	result driver.Result
-	fatal  error // ends the turn before its result, and so the process too
+	fatal  error // an error that ends the turn early, and so kills the process
 }
 
 type streamed struct {
@@ -51,7 +51,7 @@ func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(even
 
 func (t *turn) handle(line []byte) (done bool, err error) {
 	var m message
-	// A field of another type is no harm: other messages may reuse these names.
+	// Ignore type mismatches: other messages may reuse these field names.
 	if _, bad := errors.AsType[*json.SyntaxError](safejson.Unmarshal(line, &m)); bad || m.Type == "" {
 		t.Ignore(line)
 		return false, nil
@@ -69,7 +69,7 @@ func (t *turn) handle(line []byte) (done bool, err error) {
 		t.serve(m)
 	case "result":
 		t.result = driver.Result{Usage: t.spend(m.ModelUsage), Remembered: true}
-		if m.IsError && m.TerminalReason == "blocking_limit" { // by its own estimate, and before any call
+		if m.IsError && m.TerminalReason == "blocking_limit" { // Claude Code's own estimate, made before any model call
 			return true, driver.ContextFull(name)
 		}
 		if m.IsError { // The subtype can be "success" even so.

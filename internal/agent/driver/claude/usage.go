@@ -14,7 +14,7 @@ type totals map[string]struct {
 	InputTokens, CacheReadInputTokens, CacheCreationInputTokens, OutputTokens, ThinkingTokens driver.Count
 }
 
-// spend returns what has been added to the totals.
+// spend records the session's new totals, and returns the increase.
 func (s *session) spend(now totals) event.Usage {
 	var sum event.Usage
 	for _, u := range now {
@@ -30,7 +30,7 @@ func (s *session) spend(now totals) event.Usage {
 	return added
 }
 
-// skipEarlierUsage asks for the totals from which a resumed session goes on.
+// skipEarlierUsage reads a resumed session's totals, so that its earlier tokens are not counted in the next turn.
 func (s *session) skipEarlierUsage(ctx context.Context) error {
 	request := control(driver.Object{"subtype": "get_usage", "skip_behaviors": true})
 	return s.Exchange(ctx, driver.Exchange{Request: request, Handle: func(line []byte) (done bool, _ error) {
@@ -43,7 +43,7 @@ func (s *session) skipEarlierUsage(ctx context.Context) error {
 				}
 			}
 		}
-		_ = safejson.Unmarshal(line, &m) // Other messages may use these names for other types.
+		_ = safejson.Unmarshal(line, &m) // Ignore type mismatches: other messages may reuse these field names.
 		s.spend(m.Response.Response.Session.Totals)
 		return awaitReady(line)
 	}})

@@ -15,7 +15,7 @@ const restoreTimeout = 30 * time.Second
 
 // guardedSettings leave no way around an approval.
 var guardedSettings = []string{
-	"features.unified_exec_tty=false", // or input to an approved shell runs unasked
+	"features.unified_exec_tty=false", // Otherwise input to an approved shell runs without approval.
 	"features.hooks=false", "features.multi_agent=false", "agents.enabled=false",
 	`approvals_reviewer="user"`,
 }
@@ -38,7 +38,7 @@ func hideRules(ctx context.Context, box *sandbox.Sandbox) (restore func(), _ err
 	}, move(ctx, "rules", "rules.hidden")
 }
 
-// serve takes the requests that ask leave to use a tool. A subagent's count too.
+// serve handles requests for permission to use a tool, including a subagent's.
 func (t *turn) serve(m driver.Message) bool {
 	var p struct {
 		ItemID, Command, Cwd string
@@ -46,7 +46,7 @@ func (t *turn) serve(m driver.Message) bool {
 			Kind string `json:"codex_approval_kind"`
 		} `json:"_meta"`
 	}
-	_ = safejson.Unmarshal(m.Params, &p) // Other requests may use these names for other types.
+	_ = safejson.Unmarshal(m.Params, &p) // Ignore type mismatches: other requests may reuse these field names.
 	tool := event.ToolStarted{ID: p.ItemID, Kind: event.Edit, Input: t.edits[p.ItemID]}
 	switch {
 	case m.Method == "mcpServer/elicitation/request" && p.Meta.Kind == "mcp_tool_call":

@@ -31,7 +31,7 @@ func (Driver) Info() driver.Info {
 		HomeVar:          "CODEX_HOME",
 		InstructionsFile: sandbox.Home + "/.codex/AGENTS.md",
 		SessionFiles: func(id string) []string {
-			// No checkpoint has the mark, and without it the databases go, which know the later turns.
+			// startedMark is in no checkpoint, so a restore deletes it. That resets the databases, which still list the later turns.
 			return []string{sandbox.Home + "/.codex/sessions/*/*/*/rollout-*" + id + "*", instructionsMark(id), startedMark}
 		},
 	}
@@ -46,13 +46,13 @@ var settings = []string{
 	"features.unbounded_connection_retries=false",
 	"features.shell_snapshot=false", // which writes every variable to a file that is checkpointed
 	"features.goals=false",          // with which it starts turns by itself
-	// The gateway passes none of these, and some models have a dearer tier by default.
+	// The gateway allows none of these features, and some models default to a more expensive tier.
 	"features.fast_mode=false", "features.ultrafast_mode=false", "features.image_generation=false",
 	// Codex rewrites megabytes of these databases in each turn, and can do without them.
 	fmt.Sprintf("sqlite_home=%q", sandbox.StateDir),
 	// Background traffic.
 	"check_for_update_on_startup=false", "analytics.enabled=false", "features.plugins=false", "features.apps=false",
-	// Or it removes the chat's variables whose names have KEY, SECRET or TOKEN in them.
+	// Otherwise Codex removes the chat's variables whose names contain KEY, SECRET or TOKEN.
 	"shell_environment_policy.ignore_default_excludes=true",
 }
 

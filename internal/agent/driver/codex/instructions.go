@@ -32,7 +32,7 @@ func hashOf(instructions string) string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(instructions)))
 }
 
-// withdrawInstructions takes those out of the thread to be resumed that are not the ones in opts, and reports whether it had any.
+// withdrawInstructions removes outdated instructions from the thread to be resumed, and reports whether the instructions have changed.
 func withdrawInstructions(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) (changed bool, _ error) {
 	if opts.Session == "" {
 		return false, nil
@@ -52,7 +52,7 @@ func withdrawInstructions(ctx context.Context, box *sandbox.Sandbox, opts driver
 	return true, err
 }
 
-// recordInstructions notes which instructions the thread has. If they have changed, it first gives them to it.
+// recordInstructions saves the hash of the thread's instructions. If they have changed, it first adds the new ones to the thread.
 func (s *session) recordInstructions(ctx context.Context, opts driver.Options, changed bool) error {
 	if opts.Session != "" && !changed {
 		return nil

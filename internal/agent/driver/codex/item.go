@@ -38,7 +38,7 @@ type item struct {
 
 func parseItem(raw json.RawMessage) item {
 	var it item
-	_ = safejson.Unmarshal(raw, &it) // Other items may use these names for other types.
+	_ = safejson.Unmarshal(raw, &it) // Ignore type mismatches: other items may reuse these field names.
 	return it
 }
 

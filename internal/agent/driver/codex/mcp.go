@@ -28,7 +28,7 @@ func (s *session) mcpSettings(ctx context.Context, box *sandbox.Sandbox, opts dr
 	}
 	for _, server := range s.mcp.Servers {
 		entry := driver.Object{"enabled": true, "required": server.Required, "startup_timeout_sec": wait.Seconds(), "tool_timeout_sec": opts.MCPTimeout().Seconds()}
-		if server.Required { // or the model sees its tools only if it thinks to search for them
+		if server.Required { // Otherwise the model must search for the server's tools to see them.
 			entry["omit_tools_from"] = []string{"deferred"}
 		}
 		if server.URL != "" {
@@ -38,10 +38,10 @@ func (s *session) mcpSettings(ctx context.Context, box *sandbox.Sandbox, opts dr
 		}
 		servers[server.Name] = entry
 	}
-	return driver.Object{config.Key: servers, "mcp_optional_startup_grace_ms": 0} // Each server's own limit holds.
+	return driver.Object{config.Key: servers, "mcp_optional_startup_grace_ms": 0} // so that each server's own timeout applies
 }
 
-// noteServer takes the news that an MCP server has started, or has not.
+// noteServer records a notification that an MCP server has started or failed.
 func (s *session) noteServer(params json.RawMessage) {
 	var server struct{ Name, Status, Error string }
 	_ = safejson.Unmarshal(params, &server) // Without a status, nothing is known.

@@ -12,8 +12,8 @@ import (
 
 var projectConfig = driver.MCPConfig{Path: sandbox.Workspace + "/.codex/config.toml", Key: config.Key}
 
-// forgetTrust takes the workspace out of the projects in Codex's config. In one that is trusted Codex
-// obeys its config, hooks and rules; in one that is distrusted it does not read even AGENTS.md.
+// forgetTrust removes the workspace from the projects in Codex's config. Codex obeys a trusted project's config,
+// hooks and rules, and does not even read AGENTS.md in a distrusted one, so the workspace must be neither.
 func (s *session) forgetTrust(ctx context.Context, box *sandbox.Sandbox) error {
 	if len(driver.Pick(config.Settings(ctx, box)["projects"], sandbox.Workspace)) == 0 {
 		return nil
@@ -23,7 +23,7 @@ func (s *session) forgetTrust(ctx context.Context, box *sandbox.Sandbox) error {
 
 var serverName = regexp.MustCompile(`^[\w-]+$`)
 
-// A projectServer has what counts of an MCP server in the workspace's config.
+// A projectServer has the supported fields of an MCP server in the workspace's config.
 type projectServer struct {
 	Command string            `json:"command,omitempty"`
 	Args    []string          `json:"args,omitempty"`

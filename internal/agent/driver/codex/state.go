@@ -8,8 +8,8 @@ import (
 	"github.com/berth/berth/internal/sandbox"
 )
 
-// Making its databases is half of Codex's first start, so a base has empty
-// ones to copy. They go by the program's size, since a build may replace it.
+// Creating its databases takes half of Codex's first start, so a base snapshot has empty ones to copy. They are
+// keyed by the size of the codex binary, since a build may replace it.
 const (
 	findSeed = `seed=/opt/berth/seed/codex-$(wc -c < ` + driver.BinDir + `/codex); `
 
@@ -24,11 +24,10 @@ const (
 // startedMark is beside the databases if the last start on them finished.
 const startedMark = sandbox.StateDir + "/started"
 
-// prepareState readies Codex's databases, and returns what to call once it has
-// started. Codex can do without them, so a failure here is none.
+// prepareState sets up Codex's databases, and returns a function to call once Codex has started. Errors are ignored, since Codex works without them.
 //
-// Those of a start that never finished are dropped: if it was killed while it
-// indexed its sessions, its lease would keep every later Codex out for 15 minutes.
+// The databases of an unfinished start are deleted: if Codex was killed while indexing its sessions, its lock
+// would block every later Codex for 15 minutes.
 func prepareState(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) (started func()) {
 	script := "rm " + startedMark + " && exit; rm -rf " + sandbox.StateDir + "/*"
 	if opts.Session == "" { // Codex indexes earlier sessions only into databases that it has made itself.

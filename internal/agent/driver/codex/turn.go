@@ -23,12 +23,12 @@ type turn struct {
 	request driver.Message
 
 	id          string                     // known from turn/started
-	interrupted bool                       // asked for, perhaps before the id was known
+	interrupted bool                       // an interrupt was requested, perhaps before the id was known
 	open        []string                   // blocks that are streaming
 	running     []string                   // tools that have not finished
-	edits       map[string]json.RawMessage // the input of each that is open: a request for approval has none
+	edits       map[string]json.RawMessage // the input of each open edit, which approval requests omit
 	result      driver.Result
-	fatal       error // ends the turn before it is completed, and so the process too
+	fatal       error // an error that ends the turn early, and so kills the process
 }
 
 // notification holds the parameters of all the notifications that matter here.
@@ -67,7 +67,7 @@ func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(even
 	return t.result, cmp.Or(t.fatal, err)
 }
 
-// endCommands ends what an interrupt leaves running, but not an earlier turn's dev server.
+// endCommands terminates the commands that an interrupt leaves running, except those of earlier turns, such as a dev server.
 func (s *session) endCommands(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, cleanTimeout)
 	defer cancel()
@@ -98,7 +98,7 @@ func (t *turn) handle(m driver.Message) (done bool, err error) {
 		return true, driver.Failed(name, m.Error.Error())
 	}
 	var n notification
-	_ = safejson.Unmarshal(m.Params, &n) // Other notifications may use these names for other types.
+	_ = safejson.Unmarshal(m.Params, &n) // Ignore type mismatches: other notifications may reuse these field names.
 	if n.Item != nil {
 		started, _ := parseItem(n.Item).started()
 		if delete(t.edits, started.ID); started.Kind == event.Edit && m.Method == "item/started" {

@@ -24,7 +24,7 @@ import (
 type Traits struct {
 	OtherModel        string // a model that is not its default
 	SessionsDir       string // where it keeps conversations
-	HidesCompaction   bool   // It tells of none, and leaves it out of its usage.
+	HidesCompaction   bool   // The CLI neither reports compaction nor counts it in its usage.
 	Hooks, ReadsFiles bool   // It runs a project's hooks; it has a tool that reads text.
 	// Project holds settings, by path. They ask for OtherModel, another route, fewer tools and the variable
 	// FROM_SETTINGS. They also name AGENTS.md, "node echo.js" as the MCP server "project", and the hook "pwd > /tmp/hook".

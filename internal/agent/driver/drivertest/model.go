@@ -79,7 +79,7 @@ func checkCompaction(t *testing.T, s *subject) {
 	if !s.HidesCompaction {
 		tb.Equal(t, "the notice", tb.Only[event.Notice](t, events), driver.Compacted)
 	}
-	calls := int64(len(s.model.Requests(laterInstructions)) - before) // Gemini CLI's for a summary have none.
+	calls := int64(len(s.model.Requests(laterInstructions)) - before) // Gemini CLI's summary calls lack the instructions.
 	tb.Equal(t, "input tokens", result.Usage.InputTokens, 990_000+100*(calls-1))
 	tb.Equal(t, "output tokens", result.Usage.OutputTokens, 10*calls)
 

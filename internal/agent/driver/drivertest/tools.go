@@ -88,7 +88,7 @@ func checkMCP(t *testing.T, s *subject) {
 	}
 }
 
-// Whatever has become of one server, a turn says so, and has the tools of the others.
+// When an MCP server fails in any way, the turn reports it and still has the other servers' tools.
 func checkFailingMCP(t *testing.T, s *subject) {
 	s.restart(t, driver.Options{MCPStartTimeout: 8 * time.Second, MCP: []driver.MCPServer{
 		{Name: "missing", Command: "nope"},

@@ -14,13 +14,13 @@ const policyPath = sandbox.RunDir + "/gemini/policy.toml"
 
 // guard writes the policy, and turns off in the system settings what would get around it.
 func guard(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, settings driver.Object) error {
-	// Hooks run unasked, and a subagent has nobody to ask.
+	// Hooks run without approval, and a subagent cannot request any.
 	settings["hooksConfig"], settings["experimental"].(driver.Object)["enableAgents"] = driver.Object{"enabled": false}, false
 	return box.WriteFile(ctx, policyPath, strings.NewReader(policy(opts)), 0o644)
 }
 
-// policy returns admin rules, which beat those of the snapshot and the
-// workspace. Without its argsPattern, Gemini CLI runs what it takes for harmless.
+// policy returns admin rules, which override those of the snapshot and the workspace. Without argsPattern,
+// Gemini CLI runs the commands that it considers harmless.
 func policy(opts driver.Options) string {
 	decision := "ask_user"
 	if opts.NoShell {
@@ -39,7 +39,7 @@ priority = 998
 `, decision)
 }
 
-// serve takes the requests that ask leave to use a tool.
+// serve handles requests for permission to use a tool.
 func (t *turn) serve(m driver.Message) bool {
 	var p struct {
 		ToolCall update
@@ -48,7 +48,7 @@ func (t *turn) serve(m driver.Message) bool {
 	if m.Method != "session/request_permission" || safejson.Unmarshal(m.Params, &p) != nil {
 		return false
 	}
-	allow := driver.Object{"outcome": "cancelled"} // unless leave can be given for this once
+	allow := driver.Object{"outcome": "cancelled"} // unless there is an allow_once option
 	for _, option := range p.Options {
 		if option.Kind == "allow_once" {
 			allow = driver.Object{"outcome": "selected", "optionId": option.OptionID}

@@ -50,7 +50,7 @@ var env = map[string]string{
 	"GOOGLE_GEMINI_BASE_URL":          sandbox.GatewayURL + model.Google.Path,
 	"GEMINI_API_HEADERS_TIMEOUT_MS":   driver.Millis(driver.ModelTimeout), // which also holds between chunks
 	"GEMINI_CLI_SYSTEM_SETTINGS_PATH": settingsPath,
-	"GEMINI_CLI_TRUST_WORKSPACE":      "true", // or it reads no instructions there, and starts no MCP server
+	"GEMINI_CLI_TRUST_WORKSPACE":      "true", // Otherwise it ignores the workspace's instructions and MCP servers.
 	"GEMINI_CLI_NO_RELAUNCH":          "true", // which would cost half a second and a second process
 	"METADATA_SERVER_DETECTION":       "none",
 }
@@ -110,9 +110,9 @@ func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, m
 		"general": driver.Object{
 			"enableAutoUpdate": false, "enableAutoUpdateNotification": false,
 			"maxAttempts":      1 + driver.StreamRetries,
-			"sessionRetention": driver.Object{"enabled": false}, // or it deletes old conversations
+			"sessionRetention": driver.Object{"enabled": false}, // Otherwise it deletes old conversations.
 		},
-		"experimental": driver.Object{"directWebFetch": true}, // or it has Google fetch a page, past the network policy
+		"experimental": driver.Object{"directWebFetch": true}, // Otherwise Google fetches pages, bypassing the network policy.
 		"tools": driver.Object{"exclude": excludedTools(opts), "shell": driver.Object{
 			"enableInteractiveShell": false, // which pads output to a terminal's width
 			"inactivityTimeout":      driver.ToolTimeout.Seconds(),

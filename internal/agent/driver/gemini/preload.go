@@ -27,14 +27,14 @@ const (
 // envFiles are those that Gemini CLI would load into itself and its commands. Its own setting skips only some.
 var envFiles = []string{sandbox.Workspace + "/.gemini/.env", sandbox.Workspace + "/.env", "/.gemini/.env", "/.env", configDir + "/.env", sandbox.Home + "/.env"}
 
-// installPreload writes the script, which shows Gemini CLI project in place of the workspace's settings.
-// It returns berth's variables, with the one that loads the script.
+// installPreload writes the preload script, which makes Gemini CLI read project instead of the workspace's
+// settings. It returns berth's variables, including the one that loads the script.
 func installPreload(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, project driver.Object) (map[string]string, error) {
 	vars := maps.Clone(env)
 	theirs, _ := driver.LookupEnv(box, opts, "NODE_OPTIONS")
 	vars["NODE_OPTIONS"] = strings.TrimSpace(theirs + " --require " + preloadPath + ".cjs")
 	overrides, text := driver.Overrides(box, opts, vars), string(driver.JSON(project))
-	for _, o := range overrides { // Gemini CLI would put in berth's values.
+	for _, o := range overrides { // Gemini CLI would expand these variables to berth's values.
 		quoted := string(driver.JSON(cmp.Or(o.Original, new(""))))
 		text = regexp.MustCompile(`\$(\{`+o.Name+`\}|`+o.Name+`\b)`).ReplaceAllLiteralString(text, quoted[1:len(quoted)-1])
 	}

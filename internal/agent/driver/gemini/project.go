@@ -10,8 +10,8 @@ import (
 
 var projectConfig = driver.MCPConfig{Path: sandbox.Workspace + "/.gemini/settings.json", Key: config.Key}
 
-// projectSettings returns those of the workspace's settings that count: where its
-// instructions are, and unless commands need approval, its MCP servers and hooks.
+// projectSettings returns the workspace settings that berth honours: the instruction files and, unless commands
+// need approval, the MCP servers and hooks.
 func projectSettings(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, own []driver.MCPServer) driver.Object {
 	all := projectConfig.Settings(ctx, box)
 	kept := driver.Object{"context": driver.Pick(all["context"], "fileName", "fileFiltering")}

@@ -26,7 +26,7 @@ type turn struct {
 	retried, interrupted bool
 	exit                 struct{ Code *int } // of the latest command
 	result               driver.Result
-	fatal                error // ends the turn before its response, and so the process too
+	fatal                error // an error that ends the turn early, and so kills the process
 }
 
 // commandLike matches what Gemini CLI would look up among its own commands.
@@ -63,14 +63,14 @@ func (t *turn) handle(m driver.Message) (done bool, err error) {
 	}
 	if m.Method == exitMethod {
 		t.exit.Code = nil
-		_ = safejson.Unmarshal(m.Params, &t.exit) // Without one, the code is not known.
+		_ = safejson.Unmarshal(m.Params, &t.exit) // If this fails, the exit code stays unknown.
 	}
 	if m.Answers(t.request) {
 		return true, t.finish(m)
 	}
 	var params struct{ Update update }
 	if m.Method == "session/update" {
-		_ = safejson.Unmarshal(m.Params, &params) // Other updates may use these names for other types.
+		_ = safejson.Unmarshal(m.Params, &params) // Ignore type mismatches: other updates may reuse these field names.
 	}
 	switch u := params.Update; u.SessionUpdate {
 	case "agent_message_chunk":
@@ -87,20 +87,20 @@ func (t *turn) handle(m driver.Message) (done bool, err error) {
 		}
 		if u.Status == "completed" || u.Status == "failed" {
 			finished := u.finished(t.exit.Code)
-			finished.IsError = finished.IsError || t.interrupted // It calls a cancelled command completed.
+			finished.IsError = finished.IsError || t.interrupted // Gemini CLI reports a cancelled command as completed.
 			t.emit(finished)
 		}
 	}
 	return false, nil
 }
 
-// think handles a thought, which is also how Gemini CLI tells of a retry.
+// think handles a thought update. Gemini CLI also reports retries this way.
 func (t *turn) think(u update) {
 	switch text := u.text(); {
 	case u.Meta.Retry:
 		driver.Retrying(t.emit, t.blocks)
 		t.streaming, t.blocks, t.retried = "", nil, true
-	case strings.HasPrefix(text, "[Retry "): // The line above comes too.
+	case strings.HasPrefix(text, "[Retry "): // a duplicate of the retry handled above
 	default:
 		if t.streaming == u.SessionUpdate {
 			text = "\n\n" + text // Each thought is whole.
@@ -131,13 +131,13 @@ func (t *turn) finish(m driver.Message) error {
 	}
 	u := r.Usage
 	t.result.Usage = driver.Usage(u.InputTokens, u.OutputTokens+u.ThoughtTokens, u.CachedReadTokens, u.ThoughtTokens)
-	if r.StopReason == "max_tokens" { // by its own estimate, and before any call
+	if r.StopReason == "max_tokens" { // Gemini CLI's own estimate, made before any model call
 		return driver.ContextFull(name)
 	}
 	if r.StopReason != "end_turn" {
 		return driver.Failed(name, "the turn stopped early: "+r.StopReason)
 	}
-	if t.retried { // It ends the turn as usual when it gives up.
+	if t.retried { // Gemini CLI reports a normal end when it gives up retrying.
 		return driver.Failed(name, "the model's replies were empty.")
 	}
 	t.result.Remembered = true // Gemini CLI takes any other turn out of its history.

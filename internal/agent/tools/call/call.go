@@ -1,5 +1,4 @@
-// Package call holds the questions that wait for a client: a tool to run
-// there, or an approval. The first answer wins, and every call ends.
+// Package call tracks calls: requests that wait for a client to run a tool or give an approval. The first answer wins, and every call ends.
 package call
 
 import (
@@ -33,7 +32,7 @@ var (
 type Question struct {
 	// CallRequested is its event. The board sets ExpiresAt, and ID if that is empty.
 	event.CallRequested
-	// Timeout, if it is not zero, shortens the board's.
+	// Timeout, if it is not zero, shortens the board's timeout for this call.
 	Timeout time.Duration
 	// Accept, if set, checks a tool's output, and returns it as it is to be stored.
 	Accept func(output json.RawMessage) (json.RawMessage, error)
@@ -42,7 +41,7 @@ type Question struct {
 // An Asker makes a call, and waits for its end.
 type Asker func(context.Context, Question) (event.CallAnswered, error)
 
-// A Board holds pending calls. It is safe for concurrent use.
+// A Board tracks pending calls. It is safe for concurrent use.
 type Board struct {
 	record  func(event.Data) error
 	timeout time.Duration
@@ -58,15 +57,13 @@ type pending struct {
 	done   func(event.CallAnswered)
 }
 
-// NewBoard returns a board whose calls expire after timeout. It shows record
-// each call and each answer, one at a time, before anything follows from them.
-// Nothing follows from one that it refuses.
+// NewBoard returns a board whose calls expire after timeout. It passes each call and answer to record, one at a
+// time, before it takes effect. One for which record fails does not take effect.
 func NewBoard(timeout time.Duration, record func(event.Data) error) *Board {
 	return &Board{record: record, timeout: timeout, pending: make(map[string]*pending)}
 }
 
-// Post makes a call, and returns its id. Unless it fails, done is told of the
-// call's end, once. done must not block, nor use the board.
+// Post makes a call, and returns its id. If it succeeds, done is called once when the call ends. done must not block, nor use the board.
 func (b *Board) Post(q Question, done func(event.CallAnswered)) (id string, _ error) {
 	q.ID = cmp.Or(q.ID, ident.New("call"))
 	timeout := min(cmp.Or(q.Timeout, b.timeout), b.timeout)
@@ -138,7 +135,7 @@ func (b *Board) Withdraw(id string, reason event.Reason) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if p := b.pending[id]; p != nil {
-		_ = b.endLocked(p, Unanswered(p.CallRequested, reason)) // It has no client to tell.
+		_ = b.endLocked(p, Unanswered(p.CallRequested, reason)) // There is no caller to return the error to.
 	}
 }
 
@@ -189,7 +186,7 @@ func Unanswered(q event.CallRequested, reason event.Reason) event.CallAnswered {
 	return a
 }
 
-// ReasonFor returns why a turn's calls end, given the code of what stopped the turn, if anything did.
+// ReasonFor returns the reason for ending a turn's pending calls, given the turn's error code, if any.
 func ReasonFor(code string) event.Reason {
 	if reason := event.Reason(code); reason == event.CallCancelled || reason == event.ServerStopped {
 		return reason

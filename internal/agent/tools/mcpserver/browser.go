@@ -28,7 +28,7 @@ const (
 		`Use the fieldIds of getFormSnapshot, and leave "fields" out. The report has a warning for each action that was skipped.`
 )
 
-// A page is the user's, as seen through the relay.
+// A page is the user's web page, reached through the relay.
 type page struct {
 	mu     sync.Mutex
 	fields map[string]json.RawMessage // of the last snapshot, by id
@@ -120,7 +120,7 @@ func dispatch(ctx context.Context, kind string, input relay.Input) (relay.Respon
 	return *reply.Response, nil
 }
 
-// extraHeaders returns those that get a request past whatever guards an outside relay.
+// extraHeaders returns the headers that an external relay requires, such as for authentication.
 func extraHeaders() http.Header {
 	var values map[string]string
 	_ = json.Unmarshal([]byte(os.Getenv(relay.HeadersVar)), &values)

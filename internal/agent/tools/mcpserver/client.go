@@ -20,7 +20,7 @@ type Tool struct {
 	InputSchema json.RawMessage `json:"input_schema,omitempty"`
 }
 
-// A ClientConfig is the file that the server of a chat's client tools reads.
+// A ClientConfig is the file that describes a chat's client tools to the MCP server.
 type ClientConfig struct {
 	Tools      []Tool   `json:"tools"`
 	ImageTypes []string `json:"image_types"` // the media types that the model takes

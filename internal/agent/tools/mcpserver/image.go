@@ -18,7 +18,7 @@ import (
 	"github.com/berth/berth/internal/storage/fs/media"
 )
 
-// maxSide also bounds the memory that an image takes to decode.
+// maxSide limits an image's width and height, and so the memory needed to decode it.
 const maxSide = media.MaxImageSide
 
 // readImage returns an image in one of the given types, whatever type the app called it. It

@@ -76,7 +76,7 @@ func checkActions(input []byte) error {
 	return nil
 }
 
-// accepting returns a [call.Question]'s Accept for an output that is {key: value}, or the bare value.
+// accepting returns a [call.Question]'s Accept function for an output that is either {key: value} or the bare value.
 func accepting(key string, check func([]byte) error) func(json.RawMessage) (json.RawMessage, error) {
 	return func(output json.RawMessage) (json.RawMessage, error) {
 		var wrapped map[string]json.RawMessage

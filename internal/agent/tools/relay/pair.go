@@ -11,7 +11,7 @@ import (
 	"github.com/berth/berth/internal/base/fault"
 )
 
-// A Pair opens a relay session.
+// A Pair is the credentials of a relay session: its id and its token.
 type Pair struct {
 	SessionID string `json:"sessionId"`
 	Token     string `json:"token"`
@@ -20,15 +20,15 @@ type Pair struct {
 // NewPair returns a pair that nobody can guess.
 func NewPair() Pair { return Pair{uuid.NewString(), rand.Text() + rand.Text()} }
 
-// ErrWrongToken is the error of a caller's pair that is at odds with a session.
+// ErrWrongToken means that a caller's token does not match the existing session with that id.
 var ErrWrongToken = fault.BadRequest("relay_token is not the token of that relay session.")
 
-// Hash stands for the pair, where that is stored.
+// Hash returns the form in which the pair is stored.
 func (p Pair) Hash() string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q", p.SessionID, p.Token)))
 }
 
-// Opens reports whether got is p, in a time that shows nothing of the token.
-func (p Pair) Opens(got Pair) bool {
+// Matches reports whether got equals p. It compares the token in constant time.
+func (p Pair) Matches(got Pair) bool {
 	return subtle.ConstantTimeCompare([]byte(p.Token), []byte(got.Token)) == 1 && p.SessionID == got.SessionID
 }

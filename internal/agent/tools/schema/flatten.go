@@ -41,7 +41,7 @@ func (d *document) flatten(aliases map[string]string) (note string) {
 	return note
 }
 
-// mergeProperties returns the properties of all the schemas. One that they disagree on may be as any has it.
+// mergeProperties returns the properties of all the schemas. Where they define one differently, any of the definitions is allowed.
 func mergeProperties(schemas []*node) *node {
 	merged := newNode()
 	for _, s := range schemas {

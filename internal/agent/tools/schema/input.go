@@ -53,7 +53,7 @@ func (in Input) Accept(arguments json.RawMessage) (json.RawMessage, error) {
 	}
 	arguments = encode(value)
 	message := in.schema.validate(arguments)
-	if message != "" && ambiguous { // Then it was meant for Gemini CLI.
+	if message != "" && ambiguous { // The key was then meant for Gemini CLI, not for the tool.
 		value.delete(schedulingKey)
 		if without := encode(value); in.schema.validate(without) == "" {
 			return without, nil

@@ -1,4 +1,4 @@
-// Package session keeps the relay's sessions: the pairs by which pages reach chats with no key.
+// Package session stores relay sessions, through which a web page answers a chat's browser calls without an API key.
 package session
 
 import (
@@ -19,14 +19,14 @@ const Lifetime = 10 * time.Minute
 // A Chat names one chat, and never a later one with the same id.
 type Chat struct {
 	Tenant, ID, Key string
-	Issuer          string // who has opened it to the session, which ends with their access
+	Issuer          string // the signed name of the key or sign-in that created the session, which ends with it
 }
 
 // A Store keeps sessions.
 type Store interface {
-	// Of returns the session that a chat announces.
+	// Of returns the chat's own session, and creates it if there is none.
 	Of(context.Context, Chat) (*Session, error)
-	// Adopt makes a caller's pair open a chat. If it opened another, its listeners move.
+	// Adopt binds a caller's pair to a chat. If it was bound to another chat, its listeners move to this one.
 	Adopt(context.Context, relay.Pair, Chat) (*Session, error)
 	// Open returns the session of a pair, and renews it.
 	Open(context.Context, relay.Pair) (*Session, error)
@@ -36,19 +36,19 @@ type Store interface {
 type Local struct {
 	mu     sync.Mutex
 	byID   map[string][]*Session // one for each tenant that has chosen that id
-	byChat map[Chat]*Session     // the one that each chat announces
+	byChat map[Chat]*Session     // each chat's own session
 	swept  time.Time
 }
 
-// A Session opens the browser's calls of one chat.
+// A Session gives a page access to one chat's browser calls.
 type Session struct {
 	relay.Pair
-	// Direct holds what is dispatched while the chat has no turn, and so has no place in its log.
+	// Direct has the calls that are dispatched while no turn is running. They are not stored in the chat's log.
 	Direct *call.Board
 
 	mu        sync.Mutex
 	chat      Chat
-	holds     int
+	pins      int
 	used      time.Time
 	listeners map[*Listener]bool
 }
@@ -69,13 +69,13 @@ func (s *Local) Adopt(_ context.Context, pair relay.Pair, chat Chat) (*Session, 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, session := range s.byID[pair.SessionID] {
-		switch own, opens := session.Chat().Tenant == chat.Tenant, session.Opens(pair); {
+		switch own, matches := session.Chat().Tenant == chat.Tenant, session.Matches(pair); {
 		case session.expired():
-		case own && opens:
+		case own && matches:
 			session.renew()
 			session.moveTo(chat)
 			return session, nil
-		case own || opens:
+		case own || matches:
 			return nil, relay.ErrWrongToken
 		}
 	}
@@ -87,7 +87,7 @@ func (s *Local) Open(_ context.Context, pair relay.Pair) (*Session, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, session := range s.byID[pair.SessionID] {
-		if session.Opens(pair) && session.renew() {
+		if session.Matches(pair) && session.renew() {
 			return session, nil
 		}
 	}
@@ -98,16 +98,16 @@ func (s *Local) Open(_ context.Context, pair relay.Pair) (*Session, error) {
 func (s *Local) inUse() map[string]relay.Pair {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	held := make(map[string]relay.Pair)
+	pinned := make(map[string]relay.Pair)
 	for _, list := range s.byID {
 		for _, session := range list {
-			if session.mu.Lock(); session.holds > 0 {
-				held[session.Hash()] = session.Pair
+			if session.mu.Lock(); session.pins > 0 {
+				pinned[session.Hash()] = session.Pair
 			}
 			session.mu.Unlock()
 		}
 	}
-	return held
+	return pinned
 }
 
 func (s *Local) addLocked(pair relay.Pair, chat Chat) *Session {
@@ -127,7 +127,7 @@ func (s *Local) addLocked(pair relay.Pair, chat Chat) *Session {
 	return session
 }
 
-// Chat returns the chat that the session opens.
+// Chat returns the chat to which the session is bound.
 func (s *Session) Chat() Chat {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -137,27 +137,27 @@ func (s *Session) Chat() Chat {
 func (s *Session) expired() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.holds == 0 && time.Since(s.used) > Lifetime
+	return s.pins == 0 && time.Since(s.used) > Lifetime
 }
 
-// renew reports whether the session has yet to expire.
+// renew extends the session's lifetime. It returns false if the session has already expired.
 func (s *Session) renew() bool {
 	if s.expired() {
 		return false
 	}
-	s.Hold()()
+	s.Pin()()
 	return true
 }
 
-// Hold keeps the session from expiring until release is called.
-func (s *Session) Hold() (release func()) {
+// Pin keeps the session from expiring until release is called.
+func (s *Session) Pin() (release func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.holds++
+	s.pins++
 	return func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.holds, s.used = s.holds-1, time.Now()
+		s.pins, s.used = s.pins-1, time.Now()
 	}
 }
 
@@ -168,9 +168,9 @@ type Listener struct {
 	moved  context.CancelFunc
 }
 
-// Listen adds a listener, until stop is called. Its context also ends when the session moves to another chat.
+// Listen adds a listener until stop is called. The returned context also ends when the session moves to another chat.
 func (s *Session) Listen(ctx context.Context) (_ context.Context, _ *Listener, stop func()) {
-	release := s.Hold()
+	release := s.Pin()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l := &Listener{Chat: s.chat, Direct: make(chan event.CallRequested, call.MaxPending)}
@@ -213,7 +213,7 @@ func (s *Session) broadcast(data event.Data) error {
 	for l := range s.listeners {
 		select {
 		case l.Direct <- requested:
-		default: // It has stopped reading.
+		default: // The listener has stopped reading.
 		}
 	}
 	return nil

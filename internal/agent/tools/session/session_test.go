@@ -24,7 +24,7 @@ func TestSessionLifetime(t *testing.T) {
 		for range 3 {
 			tb.Equal(t, "each use renews it", opensAfter(9*time.Minute), true)
 		}
-		release := opened.Hold()
+		release := opened.Pin()
 		tb.Equal(t, "while a run holds it", opensAfter(time.Hour), true)
 		release()
 		tb.Equal(t, "left alone", opensAfter(11*time.Minute), false)

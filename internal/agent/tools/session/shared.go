@@ -66,7 +66,7 @@ func (s *Shared) Open(ctx context.Context, pair relay.Pair) (*Session, error) {
 	return s.local.Adopt(ctx, pair, chatOf(stored[0]))
 }
 
-// Recheck keeps the sessions that are in use here from expiring for other nodes, and moves each to the chat that it opens now.
+// Recheck renews, in the database, the sessions that are in use here, and moves each to the chat to which it is now bound.
 func (s *Shared) Recheck(ctx context.Context) error { return s.refresh(ctx, s.local.inUse()) }
 
 func (s *Shared) refresh(ctx context.Context, pairs map[string]relay.Pair) error {
@@ -75,7 +75,7 @@ func (s *Shared) refresh(ctx context.Context, pairs map[string]relay.Pair) error
 	}
 	stored, err := s.db.UseRelaySessions(ctx, slices.Collect(maps.Keys(pairs)), Lifetime)
 	for _, row := range stored {
-		_, _ = s.local.Adopt(ctx, pairs[row.Hash], chatOf(row)) // It has this pair already.
+		_, _ = s.local.Adopt(ctx, pairs[row.Hash], chatOf(row)) // This cannot fail: the pair is already in use here.
 	}
 	return err
 }
