@@ -1,6 +1,9 @@
-// Package api is HTTP in and HTTP out. This package holds what the dialects below it share: authentication, links,
-// errors, bodies, streams and forwarding. A dialect only translates, onto the services that its Config names.
-// Nothing here keeps state or speaks SQL, and nothing below the API knows a dialect or a type of the wire's.
+// Package api owns the HTTP surface. Each subpackage such as native, aisdk, giselle or vercel is a dialect: one
+// wire protocol, which it only translates onto the services in its Config. This package has what they share:
+// authentication, signed links, errors, request bodies, streams and forwarding between nodes.
+//
+// It may import agent, account, sandbox, cluster, storage and base. It stores no state and runs no SQL, and no
+// area below it knows a dialect or the API's request types.
 package api
 
 import (

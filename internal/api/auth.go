@@ -17,7 +17,7 @@ import (
 
 const chatTokenPrefix = "bct."
 
-// The errors of what a caller may not do.
+// Authorisation errors.
 var (
 	ErrNotForTokens = fault.Forbidden.New("token_not_allowed", "A chat token can only send, follow, answer, cancel and download, in its own chat.")
 	ErrAdminOnly    = fault.Forbidden.New("admin_only", "Only the server's admin key can do that.")
@@ -32,7 +32,7 @@ type Auth struct {
 // A Caller is who makes a request.
 type Caller struct {
 	account.Issuer
-	// ChatKey is set for a chat token of that issuer, which opens that chat alone, until Expires.
+	// ChatKey is set if the caller uses a chat token, which gives access to that chat only, until Expires.
 	ChatKey string
 	Expires time.Time
 }
@@ -42,7 +42,7 @@ func (c Caller) IsAdmin() bool { return c.KeyID == account.AdminKeyID && c.ChatK
 
 type callerKey struct{}
 
-// CallerOf returns the caller of a request that has been let through.
+// CallerOf returns the caller of an authenticated request.
 func CallerOf(ctx context.Context) Caller {
 	caller, _ := ctx.Value(callerKey{}).(Caller)
 	return caller
@@ -80,18 +80,18 @@ func (a Auth) KeyOrChatToken(next Handler) Handler {
 			return err
 		}
 		defer leave()
-		if x := exchangeOf(r); !x.rateCounted && !cluster.Forwarded(ctx) { // once, however often it is routed
+		if x := exchangeOf(r); !x.rateCounted && !cluster.Forwarded(ctx) { // Count it once, even if it is retried or forwarded.
 			x.rateCounted = true
 			if err := a.Accounts.CheckRate(ctx, caller.ChatKey); err != nil {
 				return err
 			}
 		}
-		var held int64
-		defer func() { _ = a.Accounts.ReserveBody(ctx, caller.ChatKey, -held) }()
-		exchangeOf(r).hold = func(n int64) error {
+		var reserved int64
+		defer func() { _ = a.Accounts.ReserveBody(ctx, caller.ChatKey, -reserved) }()
+		exchangeOf(r).reserve = func(n int64) error {
 			err := a.Accounts.ReserveBody(ctx, caller.ChatKey, n)
 			if err == nil {
-				held += n
+				reserved += n
 			}
 			return err
 		}
@@ -129,7 +129,7 @@ func (a Auth) ChatToken(caller Caller) string {
 	return claims + "." + a.Secrets.sign(caller.Issuer, claims, "")
 }
 
-// Chat returns a chat that the caller may use. A token learns nothing of any other.
+// Chat returns a chat that the caller may use. A chat token cannot tell whether any other chat exists.
 func Chat(ctx context.Context, chats *chat.Service, id string) (chat.Chat, error) {
 	c, err := chats.Get(ctx, id)
 	if key := CallerOf(ctx).ChatKey; key != "" && (fault.NotFound.Is(err) || err == nil && c.Key != key) {

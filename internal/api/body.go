@@ -42,7 +42,7 @@ func ReadJSON(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, erro
 	KeepBody(r, limit)
 	rc, bodyTimeout := http.NewResponseController(w), 2*ClientTimeout(r)
 	_ = rc.SetReadDeadline(time.Now().Add(bodyTimeout))
-	body, err := readHeld(limited, exchangeOf(r).hold)
+	body, err := readReserving(limited, exchangeOf(r).reserve)
 	if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, malformed("The body did not arrive whole within %s.", bodyTimeout)
 	}
@@ -50,34 +50,33 @@ func ReadJSON(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, erro
 		return nil, err
 	}
 	_ = rc.SetReadDeadline(time.Time{})
-	if cost := int64(min(safejson.Values(body), safejson.MaxValues)) * safejson.ValueSize; cost > holdStep && exchangeOf(r).hold != nil {
-		if err := exchangeOf(r).hold(cost); err != nil {
+	if cost := int64(min(safejson.Values(body), safejson.MaxValues)) * safejson.ValueSize; cost > reserveStep && exchangeOf(r).reserve != nil {
+		if err := exchangeOf(r).reserve(cost); err != nil {
 			return nil, err
 		}
 	}
 	return CheckJSON(body)
 }
 
-// holdStep is how much of a body, or of its decoded form, does not count against its caller.
-const holdStep = 1 << 20
+// reserveStep is the unit in which memory for a body is reserved. A smaller body, or decoded form, needs no reservation.
+const reserveStep = 1 << 20
 
-// readHeld reads a body, and counts each step of it after the first with hold, unless that is nil.
-func readHeld(r io.Reader, hold func(int64) error) ([]byte, error) {
+// readReserving reads a body, and calls reserve, unless that is nil, for each step after the first.
+func readReserving(r io.Reader, reserve func(int64) error) ([]byte, error) {
 	var body bytes.Buffer
 	for {
-		if n, err := body.ReadFrom(io.LimitReader(r, holdStep)); err != nil || n < holdStep {
+		if n, err := body.ReadFrom(io.LimitReader(r, reserveStep)); err != nil || n < reserveStep {
 			return body.Bytes(), err
 		}
-		if hold != nil {
-			if err := hold(holdStep); err != nil {
+		if reserve != nil {
+			if err := reserve(reserveStep); err != nil {
 				return nil, err
 			}
 		}
 	}
 }
 
-// CheckJSON returns body without what editors add, if it is a JSON object.
-// An empty body is an empty object.
+// CheckJSON checks that body is a JSON object, and strips a byte-order mark and white space. An empty body is an empty object.
 func CheckJSON(body []byte) ([]byte, error) {
 	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
 	switch deep := safejson.CheckDepth(body); {

@@ -34,7 +34,7 @@ var statuses = map[fault.Kind]int{
 // Status returns the usual HTTP status of a fault.
 func Status(f *fault.Error) int { return statuses[f.Kind] }
 
-// Explain returns what a client may be told of err. An error of berth's own is logged.
+// Explain converts err into a fault that is safe to show a client. It logs unexpected errors.
 func Explain(r *http.Request, err error) *fault.Error {
 	if f, ok := errors.AsType[*fault.Error](err); ok {
 		return f
@@ -66,7 +66,7 @@ func Explain(r *http.Request, err error) *fault.Error {
 // Refuse answers with an error, which write puts in a dialect's shape.
 func Refuse(w http.ResponseWriter, r *http.Request, err error, write func(http.ResponseWriter, *fault.Error)) {
 	if r.ContentLength < 0 {
-		w.Header().Set("Connection", "close") // or the reply waits for the rest of the body
+		w.Header().Set("Connection", "close") // Otherwise the reply waits for the rest of the body.
 	}
 	f := Explain(r, err)
 	if f.Kind == fault.Busy {

@@ -14,8 +14,7 @@ import (
 	"github.com/berth/berth/internal/storage/fs/overlay"
 )
 
-// maxVerified is the size up to which a file is checked whole before its reply
-// begins. Past it, damage shows as a reply that breaks off.
+// maxVerified is the size up to which a file is read and verified before its reply begins. In a larger file, corruption aborts the reply.
 const maxVerified = 8 << 20
 
 // ServeFile sends a file of a snapshot, with its media type and ranges.
@@ -38,7 +37,7 @@ func ServeFile(w http.ResponseWriter, r *http.Request, name string, file overlay
 	return nil
 }
 
-// ServeContent sends what an agent or a stranger wrote, so that it cannot act as a page of this origin.
+// ServeContent sends untrusted content, with headers that keep it from acting as a page of this origin.
 func ServeContent(w http.ResponseWriter, r *http.Request, name, mediaType string, content io.ReadSeeker) {
 	disposition := "inline"
 	if isOn(r, "download") {

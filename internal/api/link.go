@@ -24,8 +24,8 @@ const UploadsPath = "/agent-api/uploads/"
 // Links makes and checks the URLs that need no key.
 type Links struct {
 	Auth
-	PublicURL     string // their origin; by default, the request's
-	PreviewDomain string // below which previews have their origins
+	PublicURL     string // the origin of links; by default, the request's
+	PreviewDomain string // the parent domain of previews' origins
 	LinkLifetime  time.Duration
 	Uploads       upload.Store
 }
@@ -54,7 +54,7 @@ func (l Links) Origin(r *http.Request) string {
 	return cmp.Or(l.PublicURL, "http://"+r.Host)
 }
 
-// Link returns a URL by which anyone can get one of the server's paths, for a time, and while r's issuer lasts.
+// Link returns a signed URL for one of the server's paths. It needs no key, and works until lifetime ends or r's issuer is revoked.
 func (l Links) Link(r *http.Request, escapedPath string, lifetime time.Duration) string {
 	// Rounded, so that reading the log twice mostly gives the same links.
 	step := lifetime / 8
@@ -63,7 +63,7 @@ func (l Links) Link(r *http.Request, escapedPath string, lifetime time.Duration)
 	return fmt.Sprintf("%s%s?expires=%s&signature=%s", l.Origin(r), escapedPath, expires, l.linkSignature(CallerOf(r.Context()).Issuer, name, expires))
 }
 
-// linkSignature begins with the issuer and a dot, but for the admin key's.
+// linkSignature returns a link's signature, prefixed with the issuer and a dot unless that is the admin key.
 func (l Links) linkSignature(by account.Issuer, path, expires string) string {
 	if by == account.Admin {
 		return l.Secrets.sign(by, path, expires)
@@ -71,7 +71,7 @@ func (l Links) linkSignature(by account.Issuer, path, expires string) string {
 	return by.String() + "." + l.Secrets.sign(by, by.String()+" "+path, expires)
 }
 
-// checkLink refuses a path and query that are not those of a link that is still good.
+// checkLink fails if a link's signature is wrong, it has expired, or its issuer was revoked.
 func (l Links) checkLink(ctx context.Context, path string, query url.Values) error {
 	by := account.Admin
 	if name, _, ok := strings.Cut(query.Get("signature"), "."); ok {
@@ -87,7 +87,7 @@ func (l Links) checkLink(ctx context.Context, path string, query url.Values) err
 	return err
 }
 
-// Linkable lets a request through to next if it has a key, or is a link, which [IsLink] then says.
+// Linkable lets a request through to next if it has a key or a valid signature. [IsLink] tells the two apart.
 func (l Links) Linkable(next Handler) Handler {
 	withKey := l.Authenticated(next)
 	return func(w http.ResponseWriter, r *http.Request) error {
@@ -97,11 +97,11 @@ func (l Links) Linkable(next Handler) Handler {
 		if err := l.checkLink(r.Context(), r.URL.Path, r.URL.Query()); err != nil {
 			return err
 		}
-		w.Header().Set("Access-Control-Allow-Origin", "*") // The link is all the right that a page needs.
-		w.Header().Set("Cache-Control", "no-store")        // A copy would outlast it.
+		w.Header().Set("Access-Control-Allow-Origin", "*") // The signature is the only credential needed.
+		w.Header().Set("Cache-Control", "no-store")        // A cached copy would outlive the link.
 		return next(w, r)
 	}
 }
 
-// IsLink reports whether a request that [Links.Linkable] has let through opens its path, whoever's that is.
+// IsLink reports whether a request that passed [Links.Linkable] is a signed link, which grants its path regardless of tenant.
 func IsLink(r *http.Request) bool { return r.URL.Query().Has("signature") }

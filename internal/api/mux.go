@@ -21,7 +21,7 @@ type Mux struct {
 // MuxConfig is what a mux needs.
 type MuxConfig struct {
 	Metrics       *metrics.Metrics
-	ClientTimeout time.Duration // for a client that stands still
+	ClientTimeout time.Duration // how long a client may stall
 	KeepAlive     time.Duration // between blank lines on a quiet stream
 	// Route wraps every handler, and may have another node serve its request.
 	Route func(Handler) Handler
@@ -41,7 +41,7 @@ func (m *Mux) Handle(pattern string, h Handler, refuse func(http.ResponseWriter,
 	})
 }
 
-// Pattern returns that of the route which a request would take.
+// Pattern returns the pattern of the route that matches a request.
 func (m *Mux) Pattern(r *http.Request) string {
 	_, pattern := m.routes.Handler(r)
 	return pattern
@@ -52,12 +52,12 @@ const requestIDHeader = "X-Request-Id"
 
 var requestID = regexp.MustCompile(`^[\w.:=/+-]{1,128}$`)
 
-// An exchange is what the mux keeps of a request.
+// An exchange is the mux's state for one request.
 type exchange struct {
-	timeout     time.Duration // for a client that stands still
+	timeout     time.Duration // how long the client may stall
 	keepAlive   time.Duration
-	code        string                  // of its refusal
-	hold        func(bytes int64) error // counts a body against its caller, once that is known
+	code        string                  // the error code, if the request failed
+	reserve     func(bytes int64) error // reserves memory for the body; set once the caller is known
 	rateCounted bool                    // It has been counted against its caller's rate.
 	body        *replay                 // in a cluster
 }
@@ -79,7 +79,7 @@ func (m *Mux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set(requestIDHeader, id)
 	r = r.WithContext(context.WithValue(ident.WithRequest(r.Context(), id), exchangeKey{}, x))
 	rc := http.NewResponseController(w)
-	if r.ContentLength != 0 { // net/http reads an unwanted body at the first flush. A handler that wants it sets its own.
+	if r.ContentLength != 0 { // net/http drains an unread body at the first flush. A handler that reads it sets its own deadline.
 		_ = rc.SetReadDeadline(time.Now().Add(x.timeout))
 	}
 	defer func() {

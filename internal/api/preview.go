@@ -17,10 +17,10 @@ import (
 	"github.com/berth/berth/internal/base/fault"
 )
 
-// PreviewPath is where, on a preview's origin, its link is changed for a cookie.
+// PreviewPath is the path, on a preview's origin, that exchanges the signed link for a cookie.
 const PreviewPath = "/.berth/open"
 
-// A Preview is the right to one port of one chat. It is signed, and not stored.
+// A Preview grants access to one port of one chat. It is signed, and not stored.
 type Preview struct {
 	account.Issuer
 	ChatID, ChatKey string

@@ -10,11 +10,11 @@ import (
 	"github.com/berth/berth/internal/base/fault"
 )
 
-// WithParams refuses a query that has any but these parameters, or one twice: a filter that was
-// ignored would give the wrong rows. A name that ends in "[KEY]" takes any key there.
+// WithParams refuses a query with an unknown or repeated parameter, since ignoring a filter would return the
+// wrong rows. A name that ends in "[KEY]" accepts any key there.
 func WithParams(next Handler, names ...string) Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		if IsLink(r) && CallerOf(r.Context()).KeyID == "" { // Mail and chat programs add their own to a link, which has no filter.
+		if IsLink(r) && CallerOf(r.Context()).KeyID == "" { // Mail and chat programs add tracking parameters to links.
 			return next(w, r)
 		}
 		query, err := url.ParseQuery(r.URL.RawQuery)

@@ -22,8 +22,8 @@ type Relay struct {
 	Sessions session.Store
 }
 
-// Session returns the one by which a page reaches a chat through berth's own relay: that of the
-// caller's pair, or with none the chat's own. It is nil if the chat does not use that relay.
+// Session returns the session through which a page reaches a chat on the built-in relay: that of pair, or the
+// chat's own if pair is zero. It is nil if the chat does not use that relay.
 func (r Relay) Session(ctx context.Context, c chat.Chat, pair relay.Pair) (*session.Session, error) {
 	err := c.Settings.Tools.CheckPair(pair)
 	switch name := (session.Chat{Tenant: c.Tenant, ID: c.ID, Key: c.Key, Issuer: r.signed(CallerOf(ctx).Issuer)}); {
@@ -31,7 +31,7 @@ func (r Relay) Session(ctx context.Context, c chat.Chat, pair relay.Pair) (*sess
 		return nil, err
 	case pair == (relay.Pair{}):
 		return r.Sessions.Of(ctx, name)
-	case c.Running: // The turn will be refused, and must leave the pair where it is.
+	case c.Running: // The turn will be refused, so do not rebind the pair.
 		return nil, nil
 	default:
 		return r.Sessions.Adopt(ctx, pair, name)
@@ -43,8 +43,8 @@ func (r Relay) signed(i account.Issuer) string {
 	return i.String() + "." + r.Secrets.sign(i, "relay", i.String())
 }
 
-// TakePair is [Relay.Session] for a dialect that announces no session.
-func (r Relay) TakePair(ctx context.Context, c chat.Chat, pair relay.Pair) error {
+// BindPair is [Relay.Session] for a dialect that does not send the session to its client.
+func (r Relay) BindPair(ctx context.Context, c chat.Chat, pair relay.Pair) error {
 	switch err := c.Settings.Tools.CheckPair(pair); {
 	case err != nil || pair == (relay.Pair{}):
 		return err

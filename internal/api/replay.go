@@ -10,11 +10,11 @@ import (
 // keptBytes is how much of any body is kept, so that its request can be sent again.
 const keptBytes = 1 << 20
 
-// A replay is a request's body that can be read more than once, until more than limit has been.
+// A replay buffers a request's body so that it can be read again. It is spent once more than limit bytes have been read.
 type replay struct {
 	spent atomic.Bool
 
-	mu     sync.Mutex // A reader that was given up may still be waiting for the source.
+	mu     sync.Mutex // An abandoned reader may still be blocked on source.
 	source io.Reader
 	limit  int64
 	kept   []byte

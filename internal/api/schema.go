@@ -43,7 +43,7 @@ func (s Schemas) Decode(body []byte, v any) error {
 	huma.Validate(s.Registry, schema, huma.NewPathBuffer(nil, 0), huma.ModeWriteToServer, parsed, &result)
 	var problems []string
 	for _, err := range result.Errors[:min(len(result.Errors), 10)] {
-		if detail, ok := errors.AsType[*huma.ErrorDetail](err); ok { // whose own text would quote the whole value
+		if detail, ok := errors.AsType[*huma.ErrorDetail](err); ok { // Its Error method would quote the whole value.
 			if detail.Location == "tools.browser" {
 				detail.Message = `expected true, false or {"relay_url": "…"}`
 			}

@@ -11,7 +11,7 @@ import (
 
 // Secrets sign chat tokens, links and previews.
 type Secrets struct {
-	Lasting string // for what tenants' keys issue
+	Lasting string // for what tenants' keys issue; unaffected by the admin key
 	Admin   string // for what must end when the admin key is changed
 }
 

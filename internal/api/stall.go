@@ -8,13 +8,13 @@ import (
 	"time"
 )
 
-// A deadlineWriter fails when its client has taken nothing for a while.
+// A deadlineWriter fails when its client has read nothing for timeout.
 type deadlineWriter struct {
 	http.ResponseWriter
 	timeout time.Duration
 }
 
-// writeSize is how much a client must take within that while.
+// writeSize is how much a client must read within each timeout.
 const writeSize = 64 << 10
 
 func (w deadlineWriter) Write(p []byte) (n int, err error) {
@@ -27,7 +27,7 @@ func (w deadlineWriter) Write(p []byte) (n int, err error) {
 	return n, err
 }
 
-// FlushError ends with no deadline, since HTTP/2 would let that end a stream that is only quiet.
+// FlushError flushes, and then clears the write deadline, which under HTTP/2 would end a stream that is merely idle.
 func (w deadlineWriter) FlushError() error {
 	rc := http.NewResponseController(w.ResponseWriter)
 	w.extend()
@@ -48,7 +48,7 @@ func LimitReadStall(w http.ResponseWriter, r *http.Request) {
 	r.Body = deadlineReader{r.Body, rc, ClientTimeout(r)}
 }
 
-// ClientTimeout returns how long r's client may stand still.
+// ClientTimeout returns how long r's client may stall.
 func ClientTimeout(r *http.Request) time.Duration { return exchangeOf(r).timeout }
 
 type deadlineReader struct {

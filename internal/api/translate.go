@@ -13,7 +13,7 @@ import (
 
 // These turn the native API's bodies, which other dialects and berth.toml borrow, into the services' own types.
 
-// ChatOptions translates those of a new chat.
+// ChatOptions translates the options of a new chat.
 func ChatOptions(wire berth.ChatOptions) chat.Options {
 	return chat.Options{
 		ID: wire.ID, Agent: wire.Agent, CLI: string(wire.CLI), SnapshotID: strings.TrimSpace(wire.SnapshotID), SandboxID: strings.TrimSpace(wire.SandboxID),
@@ -41,7 +41,7 @@ func approvals(wire berth.Approvals) *bool {
 	return new(wire == berth.ApprovalsAlways)
 }
 
-// toolChoice keeps an empty list apart from none.
+// toolChoice translates tool settings, and preserves the difference between an empty list and nil.
 func toolChoice(wire berth.Tools) tools.Choice {
 	choice := tools.Choice{Shell: wire.Shell}
 	if b := wire.Browser; b != nil {

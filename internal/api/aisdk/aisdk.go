@@ -15,7 +15,7 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// Config is what the dialect translates onto.
+// Config has the services that the dialect uses.
 type Config struct {
 	api.Links
 	Relay   api.Relay
@@ -46,7 +46,7 @@ func (s *server) resume(w http.ResponseWriter, r *http.Request) error {
 		return nil
 	case err != nil:
 		return err
-	case c.Running: // Its owner knows which calls are pending.
+	case c.Running: // Only the owning node knows which calls are pending.
 		return s.Chats.OnOwner(r.Context(), c, func(c chat.Chat) error { return s.replay(w, r, c) })
 	}
 	return s.replay(w, r, c)

@@ -44,8 +44,8 @@ func (t *translator) write(p piece) {
 	}
 }
 
-// retract resets the step, and sends again what is left of it. A client that
-// cannot reset keeps the block, and is spared as much of the retry as repeats it.
+// retract resets the step, and resends its remaining pieces. A client that cannot reset keeps the retracted
+// block, so the part of the retry that repeats it is not sent.
 func (t *translator) retract(d event.BlockRetracted) {
 	if !t.resets {
 		t.prose.Next(d)

@@ -60,12 +60,12 @@ func (m message) text() string {
 	return strings.Join(texts, "\n\n")
 }
 
-// shows reports whether p is how the page shows a call.
+// shows reports whether p is the part that displays a call.
 func (p part) shows(call event.CallRequested) bool {
 	return p.ToolCallID == call.ID || call.ToolID != "" && p.ToolCallID == call.ToolID
 }
 
-// answer returns what the page has made of a call, if it is done with it.
+// answer returns the page's answer to a call, and whether it has given one.
 func (p part) answer(call event.CallRequested) (event.Answer, bool) {
 	switch a := p.Approval; {
 	case call.Kind == event.Approval && (a == nil || a.ID != call.ID || a.Approved == nil):

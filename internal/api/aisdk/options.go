@@ -16,7 +16,7 @@ import (
 	"github.com/berth/berth/internal/base/fault"
 )
 
-// options returns the fields of POST /v1/chats that a body has among its others.
+// options extracts the fields of POST /v1/chats from a body, and ignores the others.
 func (s *server) options(ctx context.Context, body []byte) (opts berth.ChatOptions, _ error) {
 	known := make(map[string]bool)
 	for field := range reflect.TypeFor[berth.ChatOptions]().Fields() {
@@ -55,7 +55,7 @@ func (q request) instructions(own string) string {
 	return own
 }
 
-// update returns the change that a later body makes to its chat. It refuses what the chat cannot be given.
+// update returns the change that a request makes to an existing chat. It refuses changes to fields that are fixed at creation.
 func (s *server) update(c chat.Chat, q request, opts berth.ChatOptions) (func(*chat.Chat), error) {
 	if err := s.Chats.CheckMadeWith(c, api.ChatOptions(opts)); err != nil {
 		return nil, err
@@ -74,13 +74,13 @@ func (s *server) update(c chat.Chat, q request, opts berth.ChatOptions) (func(*c
 	case opts.Instructions != "":
 		patch.Instructions = new(q.instructions(opts.Instructions))
 	case slices.ContainsFunc(q.system(), func(text string) bool { return !strings.Contains(has, text) }):
-		// It may be a stranger's, so by itself it does not replace what the app has set.
+		// A system message may come from an end user, so alone it must not replace the app's instructions.
 		return nil, fault.BadRequest(`A system message is not among the chat's instructions. To change those, send "instructions" with the API key.`)
 	}
 	return s.Chats.Patching(api.ChatPatch(patch)), nil
 }
 
-// setting returns the merge patch that sets values.
+// setting returns a merge patch that sets each of values.
 func setting(values map[string]string) (patch map[string]*string) {
 	if values != nil {
 		patch = make(map[string]*string, len(values))
@@ -91,8 +91,7 @@ func setting(values map[string]string) (patch map[string]*string) {
 	return patch
 }
 
-// checkInTurn refuses a change to what the agent may do that comes with the answer to a
-// call, since the turn keeps the settings that it began with.
+// checkInTurn refuses a change of permissions that comes with the answer to a call, since a turn keeps the settings that it began with.
 func (s *server) checkInTurn(c chat.Chat, change func(*chat.Chat)) error {
 	next, err := s.Chats.Changed(c, change)
 	rules := func(s chat.Settings) []byte { return encode([]any{s.Approvals, s.Network, s.Tools.NoShell}) }

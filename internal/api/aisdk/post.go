@@ -26,7 +26,7 @@ type request struct {
 	RelayToken     string `json:"relay_token"`
 	DiscardUnsaved bool   `json:"discard_unsaved"`
 
-	update func(*chat.Chat) // that its fields make to a chat that was there before
+	update func(*chat.Chat) // the change that the request makes to an existing chat
 }
 
 func (q request) last() message { return q.Messages[len(q.Messages)-1] }
@@ -85,7 +85,7 @@ func (s *server) post(w http.ResponseWriter, r *http.Request) error {
 	return s.Chats.OnOwner(ctx, c, func(c chat.Chat) error { return serve(c, false) })
 }
 
-// answer takes the answers in an assistant's message, and finds where that message goes on.
+// answer applies the answers in an assistant's message, and returns where that message's stream resumes.
 func (s *server) answer(ctx context.Context, c chat.Chat, q request) (v view, err error) {
 	if err := s.checkInTurn(c, q.update); err != nil {
 		return v, err
@@ -106,7 +106,7 @@ func (s *server) answer(ctx context.Context, c chat.Chat, q request) (v view, er
 	if err != nil {
 		return v, err
 	}
-	if hasRest { // A message with a later step has been sent what follows, and must not get it twice.
+	if hasRest { // A later step shows that the client already has the rest, so do not send it twice.
 		v.Turn = db.Turn{}
 	}
 	_, err = s.Chats.Update(ctx, c, q.update)

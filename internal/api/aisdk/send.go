@@ -20,7 +20,7 @@ func (s *server) send(ctx context.Context, c chat.Chat, q request) (v view, err 
 	last := q.last()
 	m := chat.Message{ID: last.ID, Text: last.text(), Files: s.attachments(ctx, last), History: earlier(q.Messages), Update: q.update, Pair: api.Pair(q.RelaySessionID, q.RelayToken)}
 	digest := fmt.Sprintf("%x", sha256.Sum256(encode([]any{last.ID, last.Parts})))
-	if last.ID != "" { // The number is for a repeat that comes before its turn is on record.
+	if last.ID != "" { // The turn count catches a repeat that arrives before its turn is stored.
 		m.IdempotencyKey = fmt.Sprint(c.Turns, " ", digest)
 	}
 	branch, err := s.Chats.ActiveBranch(ctx, c)
@@ -31,7 +31,7 @@ func (s *server) send(ctx context.Context, c chat.Chat, q request) (v view, err 
 	if err != nil {
 		return v, err
 	}
-	if err := cmp.Or(m.Check(), s.Relay.TakePair(ctx, c, m.Pair)); err != nil {
+	if err := cmp.Or(m.Check(), s.Relay.BindPair(ctx, c, m.Pair)); err != nil {
 		return v, err
 	}
 	latest := old // The provider retries a message with no rewind, so the branch may have it more than once.

@@ -23,10 +23,10 @@ type view struct {
 
 func (s *server) translator(r *http.Request, c chat.Chat) *translator {
 	return &translator{
-		guarded: c.Settings.Approvals,
-		pending: func(id string) bool { _, ok := s.Chats.Board(c).Pending(id); return ok },
-		link:    func(path string) string { return s.Link(r, path, s.LinkLifetime) },
-		held:    make(map[string]event.ToolStarted), asked: make(map[string]event.CallRequested), denied: make(map[string]bool),
+		guarded:  c.Settings.Approvals,
+		pending:  func(id string) bool { _, ok := s.Chats.Board(c).Pending(id); return ok },
+		link:     func(path string) string { return s.Link(r, path, s.LinkLifetime) },
+		deferred: make(map[string]event.ToolStarted), asked: make(map[string]event.CallRequested), denied: make(map[string]bool),
 	}
 }
 
@@ -64,7 +64,7 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, c chat.Chat, v v
 			}
 		}
 		if err != nil {
-			_ = api.Explain(r, err) // which logs it
+			_ = api.Explain(r, err) // called only to log the error
 			break
 		}
 		if out.Send(f.buf) != nil || f.done {
@@ -72,7 +72,7 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, c chat.Chat, v v
 		}
 		f.buf = f.buf[:0]
 	}
-	panic(http.ErrAbortHandler) // useChat takes any clean end for a whole message.
+	panic(http.ErrAbortHandler) // useChat would treat a clean end as a complete message.
 }
 
 // frames collects server-sent events.

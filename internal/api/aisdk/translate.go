@@ -45,17 +45,17 @@ type translator struct {
 	link    func(path string) string
 	resets  bool // The client knows reset-step.
 
-	out    []chunk
-	inStep bool
-	fixed  bool    // The step has a part that no reset may remove.
-	draft  []piece // what a reset of the step would remove
-	open   chunk   // the start of the text or reasoning that is streaming
-	block  string
-	prose  prose.Stream
-	hider  tools.Hider
-	held   map[string]event.ToolStarted // until their approval, which needs a step of its own
-	asked  map[string]event.CallRequested
-	denied map[string]bool // by tool
+	out      []chunk
+	inStep   bool
+	fixed    bool    // The step has a part that no reset may remove.
+	draft    []piece // what a reset of the step would remove
+	open     chunk   // the start of the text or reasoning that is streaming
+	block    string
+	prose    prose.Stream
+	hider    tools.Hider
+	deferred map[string]event.ToolStarted // tools not yet shown, because their approval needs its own step
+	asked    map[string]event.CallRequested
+	denied   map[string]bool // by tool
 }
 
 // next returns an event's chunks. If the last is a finish, the response ends there.
@@ -77,7 +77,7 @@ func (t *translator) next(e event.Event) []chunk {
 	case event.ToolStarted:
 		t.prose.Next(d)
 		if t.endText(); t.guarded && (d.Kind == event.Command || d.Kind == event.Edit) {
-			t.held[d.ID] = d
+			t.deferred[d.ID] = d
 		} else {
 			t.show(d, true)
 		}
@@ -138,12 +138,12 @@ func (t *translator) show(tool event.ToolStarted, providerExecuted bool) {
 	t.endText()
 	t.step()
 	t.fixed, t.draft = true, nil
-	delete(t.held, tool.ID)
+	delete(t.deferred, tool.ID)
 	t.emit(chunk{Type: "tool-input-available", ToolCallID: tool.ID, ToolName: tool.Name, Input: tool.Input, ProviderExecuted: providerExecuted, Dynamic: true})
 }
 
 func (t *translator) finishTool(d event.ToolFinished) {
-	if tool, ok := t.held[d.ID]; ok {
+	if tool, ok := t.deferred[d.ID]; ok {
 		t.show(tool, true)
 	}
 	c := chunk{Type: "tool-output-available", ToolCallID: d.ID, ProviderExecuted: true, Dynamic: true}
@@ -167,7 +167,7 @@ func (t *translator) ask(d event.CallRequested) {
 	pending := t.pending(d.ID)
 	if d.Kind == event.Approval {
 		t.endStep()
-		name := cmp.Or(t.held[d.ToolID].Name, d.Name)
+		name := cmp.Or(t.deferred[d.ToolID].Name, d.Name)
 		// ai 6.0.68 sends no approval of a provider-executed tool by itself.
 		t.show(event.ToolStarted{ID: d.ToolID, Name: name, Input: d.Input}, !pending)
 	}
@@ -179,7 +179,7 @@ func (t *translator) ask(d event.CallRequested) {
 	case d.Kind == event.Approval:
 	case pending:
 		t.emit(chunk{Type: "tool-input-available", ToolCallID: d.ID, ToolName: d.Name, Input: d.Input})
-	default: // In this form the page does not run it again.
+	default: // In this form the page does not run the tool again.
 		t.emit(chunk{Type: "tool-input-start", ToolCallID: d.ID, ToolName: d.Name}, chunk{Type: "tool-input-delta", ToolCallID: d.ID, InputTextDelta: string(d.Input)})
 	}
 	if t.endStep(); pending {
@@ -203,7 +203,7 @@ func (t *translator) finish(turn int, d event.TurnFinished) {
 	t.endStep()
 	t.emit(chunk{Type: "message-metadata", MessageMetadata: metadata{turn, d}})
 	switch {
-	case d.FinishReason == event.Length: // To the AI SDK these two are no errors.
+	case d.FinishReason == event.Length: // The AI SDK does not treat these two as errors.
 		t.emit(chunk{Type: "finish", FinishReason: "length"})
 	case d.FinishReason == event.ContentFilter:
 		t.emit(chunk{Type: "finish", FinishReason: "content-filter"})

@@ -29,7 +29,7 @@ func (s *server) sandboxFile(w http.ResponseWriter, r *http.Request) error {
 	return api.ServeFile(w, r, name, node)
 }
 
-// artifactGuard is the auth of /agent-api/files, to which upstream's provider links with no credential.
+// artifactGuard authenticates /agent-api/files, to which Giselle's own provider links with no credential.
 func (s *server) artifactGuard(next api.Handler) api.Handler {
 	guarded := s.Authenticated(next)
 	return func(w http.ResponseWriter, r *http.Request) error {
@@ -45,7 +45,7 @@ func (s *server) artifactGuard(next api.Handler) api.Handler {
 	}
 }
 
-// artifact serves GET /agent-api/files. It follows no link: the route may be open.
+// artifact serves GET /agent-api/files. It follows no symlink, since the route may need no key.
 func (s *server) artifact(w http.ResponseWriter, r *http.Request) error {
 	id, name := r.URL.Query().Get("chat_id"), r.URL.Query().Get("path")
 	if id == "" || !strings.HasPrefix(name, "./"+chat.ArtifactsDir+"/") || slices.Contains(strings.Split(name, "/"), "..") {

@@ -12,8 +12,7 @@ import (
 )
 
 type buildRequest struct {
-	// ConfigHash is the client's cache key. It is never ours: whoever chose it
-	// could poison, or be given, another's snapshot.
+	// ConfigHash is the client's cache key. berth does not cache by it, or a client could poison or obtain another's snapshot.
 	ConfigHash string `json:"config_hash"`
 	AgentType  string `json:"agent_type"`
 	Files      []struct {
@@ -24,7 +23,7 @@ type buildRequest struct {
 	Env         map[string]string `json:"env"`
 }
 
-// build serves POST /agent-api/build. As upstream, it stamps no CLI.
+// build serves POST /agent-api/build. Like Giselle's server, it records no CLI in the snapshot.
 func (s *server) build(w http.ResponseWriter, r *http.Request) error {
 	var q buildRequest
 	if err := readBodyUpTo(w, r, api.MaxBuildBody, &q); err != nil {

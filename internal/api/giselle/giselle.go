@@ -16,7 +16,7 @@ import (
 	"github.com/berth/berth/internal/storage/snapshot"
 )
 
-// Config is what the dialect translates onto.
+// Config has the services that the dialect uses.
 type Config struct {
 	api.Links
 	Relay     api.Relay
@@ -27,7 +27,7 @@ type Config struct {
 	Ownership cluster.Ownership
 
 	OpenFiles bool // /agent-api/files needs no key.
-	AnySlug   bool // A slug that names no agent selects none, although there are some.
+	AnySlug   bool // Treat an unknown slug as no agent, instead of as an error.
 }
 
 type server struct{ Config }

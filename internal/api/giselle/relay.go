@@ -26,7 +26,7 @@ const (
 	defaultTimeoutMs = 20_000
 )
 
-// relay serves the relay. A session's token is all the right that it asks for, so any page may call it.
+// relay serves the relay. It needs only a session's token, so CORS allows every origin.
 func (s *server) relay(w http.ResponseWriter, r *http.Request) error {
 	h := w.Header()
 	h.Set("Access-Control-Allow-Origin", cmp.Or(r.Header.Get("Origin"), "*"))
@@ -43,7 +43,7 @@ func (s *server) relay(w http.ResponseWriter, r *http.Request) error {
 	return noRoute(w, r)
 }
 
-// chatOf returns the chat that a session opens. A session does not outlive it.
+// chatOf returns the chat to which a session is bound. If that was deleted, the session is unauthorised.
 func (s *server) chatOf(ctx context.Context, name session.Chat) (chat.Chat, error) {
 	c, err := s.Chats.Get(tenant.With(ctx, name.Tenant), name.ID)
 	if fault.NotFound.Is(err) || err == nil && c.Key != name.Key {
@@ -52,7 +52,7 @@ func (s *server) chatOf(ctx context.Context, name session.Chat) (chat.Chat, erro
 	return c, err
 }
 
-// withSession calls use on the owner of the chat that a pair opens, within that chat's limit on requests.
+// withSession calls use on the node that owns the chat of a pair's session, subject to that chat's rate limit.
 func (s *server) withSession(r *http.Request, pair relay.Pair, use func(*http.Request, *session.Session, chat.Chat) error) error {
 	return s.Relay.Use(r.Context(), pair, func(ctx context.Context, opened *session.Session) error {
 		c, err := s.chatOf(ctx, opened.Chat())
@@ -74,11 +74,13 @@ func (s *server) post(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return s.withSession(r, p.Pair, func(r *http.Request, opened *session.Session, c chat.Chat) error { return s.take(w, r, opened, c, p) })
+	return s.withSession(r, p.Pair, func(r *http.Request, opened *session.Session, c chat.Chat) error {
+		return s.handlePost(w, r, opened, c, p)
+	})
 }
 
-// take acts on a response or a dispatch.
-func (s *server) take(w http.ResponseWriter, r *http.Request, opened *session.Session, c chat.Chat, p relay.Post) error {
+// handlePost acts on a response or a dispatch.
+func (s *server) handlePost(w http.ResponseWriter, r *http.Request, opened *session.Session, c chat.Chat, p relay.Post) error {
 	if p.Type == relay.Respond {
 		if err := s.respond(opened, c, *p.Response); err != nil {
 			return err
@@ -127,7 +129,7 @@ func (s *server) listen(w http.ResponseWriter, r *http.Request) error {
 // streamRequests sends a session's requests, beginning with those that are pending.
 func (s *server) streamRequests(w http.ResponseWriter, r *http.Request, opened *session.Session) {
 	ctx := r.Context()
-	// From before it is ready, so that a dispatch that follows at once finds it.
+	// Listen before sending "ready", so that a dispatch that follows at once finds the listener.
 	listening, listener, stop := opened.Listen(ctx)
 	out := &frames{Stream: api.OpenEventStream(w, r)}
 	defer out.Close()

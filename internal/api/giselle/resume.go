@@ -13,17 +13,15 @@ import (
 	"github.com/berth/berth/internal/base/safejson"
 )
 
-// A toolResult is what the page made of a request. Clients send all those of the conversation, each time.
+// A toolResult is the page's answer to a request. Clients resend all of the conversation's results each time.
 type toolResult struct {
 	ToolCallID string          `json:"toolCallId"`
 	Output     json.RawMessage `json:"output"`
 }
 
-// resume answers the calls that results match. If the request goes on with the
-// chat's last turn, it returns where.
+// resume answers the calls that results match. If the request continues the chat's last turn, it returns where to resume.
 //
-// A request that has the last turn's message and answers one of its calls goes on
-// with that turn however late it comes, unless a rewind has undone the turn.
+// A request continues that turn if it repeats its message and answers one of its calls, however late, unless a rewind has undone the turn.
 func (s *server) resume(ctx context.Context, c chat.Chat, message string, results []toolResult) (chat.Position, error) {
 	if len(results) == 0 || !c.Running && c.Head != c.Turns {
 		return chat.Position{}, nil

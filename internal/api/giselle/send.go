@@ -22,7 +22,7 @@ func chatID(id string) string {
 // withBrowser is the tools of each chat that this dialect makes.
 var withBrowser = tools.Choice{Browser: new(tools.BrowserChoice)}
 
-// otherCLI tells a client that asks an existing chat for another CLI.
+// otherCLI returns a notice if the client asks an existing chat for a different CLI.
 func (s *server) otherCLI(c chat.Chat, agentType string) []event.Notice {
 	if cli := s.Chats.CLIs().Known(agentType); cli != "" && cli != c.CLI && cli != c.RequestedCLI {
 		return []event.Notice{{Level: event.Info, Text: fmt.Sprintf("This session belongs to %s, so that runs in place of the requested %s.", c.CLI, cli)}}
@@ -30,7 +30,7 @@ func (s *server) otherCLI(c chat.Chat, agentType string) []event.Notice {
 	return nil
 }
 
-// send streams a turn: the one that find says the request goes on with, or else a new one.
+// send streams the turn that find says the request continues, or else starts and streams a new one.
 func (s *server) send(w http.ResponseWriter, r *http.Request, c chat.Chat, m chat.Message, find func() (view, error)) error {
 	var v view
 	opened, err := s.Relay.Session(r.Context(), c, m.Pair)

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// pagelessWait is how long a call waits in the session dialect, whose caller may have no page at all.
+	// pagelessWait is the call timeout in the session dialect, whose caller may have no page to answer at all.
 	pagelessWait = time.Minute
 	// sessionHeader names a chat in the caller's own terms, for a caller that keeps no session_id.
 	sessionHeader = "X-Giselle-Session-Id"
@@ -39,7 +39,7 @@ type runRequest struct {
 	Document   string  `json:"document"`
 	SessionID  *string `json:"session_id"`
 	SandboxID  *string `json:"sandbox_id"`
-	AgentType  any     `json:"agent_type"` // A malformed one falls through.
+	AgentType  any     `json:"agent_type"` // A malformed value is ignored.
 	SnapshotID string  `json:"snapshot_id"`
 
 	RelaySessionID *string         `json:"relay_session_id"`
@@ -178,7 +178,7 @@ func (s *server) runSession(w http.ResponseWriter, r *http.Request, q runRequest
 	return s.Chats.OnOwner(ctx, c, func(c chat.Chat) error { return serve(c, false) })
 }
 
-// options returns those of the chat that a request makes, if it has none.
+// options returns the options for the chat to create if the request's chat does not exist.
 func (s *server) options(r *http.Request, q runRequest, cli string) (opts chat.Options, err error) {
 	opts = chat.Options{CLI: cli, SnapshotID: strings.TrimSpace(q.SnapshotID), SandboxID: trimmed(q.SandboxID), Tools: withBrowser}
 	if id := r.Header.Get(sessionHeader); id != "" {
@@ -187,15 +187,15 @@ func (s *server) options(r *http.Request, q runRequest, cli string) (opts chat.O
 	if opts.Agent, err = s.agentOf(r.PathValue("slug")); opts.Agent == "" {
 		return opts, err
 	}
-	if opts.SnapshotID == snapshot.DefaultID { // The path must name one, so this means the agent's.
+	if opts.SnapshotID == snapshot.DefaultID { // The path must name a snapshot, so "default" means the agent's.
 		opts.SnapshotID = ""
 	}
 	opts.Tools.Browser = cmp.Or(s.Agents.ByName[opts.Agent].Tools.Browser, opts.Tools.Browser) // which may be off
 	return opts, nil
 }
 
-// agentOf returns the named agent that a slug selects, or "". Where there are
-// any, an unknown slug may be a typo, and would run without that agent's rules.
+// agentOf returns the named agent that a slug selects, or "". If the server has agents, an unknown slug is an
+// error: it may be a typo, and would run without the agent's restrictions.
 func (s *server) agentOf(slug string) (string, error) {
 	switch {
 	case s.Agents.ByName[slug] != nil:

@@ -75,12 +75,12 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, c chat.Chat, v v
 	_ = out.SendJSON(failure(reason)...)
 }
 
-// files returns the lines that tell of an event's files.
+// files returns the artifact and snapshot lines for an event.
 func (s *server) files(r *http.Request, data event.Data) (lines []any) {
 	ownRoute := r.PathValue("slug") != ""
 	switch d := data.(type) {
 	case event.Artifact:
-		if !ownRoute || path.Ext(d.Path) != ".pptx" || strings.Count(d.Path, "/") > 3 { // or it is among the presentations
+		if !ownRoute || path.Ext(d.Path) != ".pptx" || strings.Count(d.Path, "/") > 3 { // Otherwise presentations lists it.
 			lines = append(lines, object{
 				"type": "artifact", "path": "./" + d.Path, "status": "success", "size_bytes": d.Size, "mime_type": d.MediaType,
 				"label": path.Base(d.Path), "url": s.Link(r, d.URL, s.LinkLifetime),
@@ -109,7 +109,7 @@ func translate(c chat.Chat, e event.Event) []any {
 		if request, ok := relay.RequestOf(d); ok {
 			return []any{request}
 		}
-		return []any{e} // The dialect has no word for it, but an app can answer on the native route.
+		return []any{e} // The dialect has no such line, but an app can answer on the native route.
 	case event.TurnStarted:
 		init := object{"type": "init", "session_id": c.ID}
 		if c.Settings.Model != "" {

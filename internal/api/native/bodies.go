@@ -5,8 +5,7 @@ import (
 	"github.com/berth/berth/event"
 )
 
-// These are the bodies that the Go client has no need to export. As with those
-// that it does, a type's name is its schema's in the OpenAPI document.
+// These are the bodies that the Go client does not export. A type's name is also its schema's name in the OpenAPI document.
 
 // Requests.
 type (

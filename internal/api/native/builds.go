@@ -28,7 +28,7 @@ func (s *server) build(w http.ResponseWriter, r *http.Request) error {
 	if err := s.Chats.CLIs().Check(string(wire.CLI)); err != nil {
 		return err
 	}
-	if image.IsReference(strings.TrimSpace(wire.Base)) && !api.CallerOf(r.Context()).IsAdmin() { // It is fetched or opened by the host itself.
+	if image.IsReference(strings.TrimSpace(wire.Base)) && !api.CallerOf(r.Context()).IsAdmin() { // The host itself fetches or opens an image.
 		return fault.Forbidden.New("admin_only", "Only the server's admin key can build on an image. Give a snapshot as the base.")
 	}
 	if err := s.Ownership.Place(r.Context()); err != nil {

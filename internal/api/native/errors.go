@@ -39,7 +39,7 @@ func noRoute(mux *api.Mux, w http.ResponseWriter, r *http.Request) {
 	refuse(w, http.StatusMethodNotAllowed, "method_not_allowed", "This route takes "+strings.Join(allowed, ", ")+".")
 }
 
-// failure is an error as the last line of a stream has it.
+// failure converts an error for the last line of a stream.
 func failure(r *http.Request, err error) *event.Failure {
 	f := api.Explain(r, err)
 	return &event.Failure{Code: f.Code, Message: f.Message}

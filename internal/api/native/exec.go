@@ -70,11 +70,11 @@ func (s *server) exec(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 	var feeding sync.WaitGroup
 	feeding.Go(func() {
 		if err := feed(proc.Stdin, input); err != nil {
-			kill(err) // Half an input must not pass for all of it.
+			kill(err) // Truncated input must not look like a clean EOF.
 		}
 	})
 	code, err := proc.Wait()
-	if err != nil || code != 0 { // It may have failed at a limit, before its sandbox was stopped for that.
+	if err != nil || code != 0 { // The command may have failed at a limit before the sandbox was stopped for it.
 		err = cmp.Or(lease.Breach(), err)
 	}
 	_ = out.SendJSON(ending(r, code, err))
@@ -85,7 +85,7 @@ func (s *server) exec(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 	return nil
 }
 
-// ending tells a client how its process has ended.
+// ending returns the line that reports a process's exit code or error.
 func ending(r *http.Request, code int, err error) execOutput {
 	if err != nil {
 		return execOutput{Type: "error", Error: failure(r, err)}

@@ -19,7 +19,7 @@ import (
 	"github.com/berth/berth/internal/storage/snapshot"
 )
 
-// Config is what the API translates onto.
+// Config has the services that the API uses.
 type Config struct {
 	api.Links
 	Relay     api.Relay
@@ -38,7 +38,7 @@ type Operator struct {
 	Scripted, Temporary bool
 	Metrics             *metrics.Metrics
 	Spares              func() (ready, starting int)
-	Ping                func(context.Context) error // the storage
+	Ping                func(context.Context) error // checks the storage
 	Backup              func(ctx context.Context, path string) error
 }
 
@@ -50,7 +50,7 @@ type route struct {
 	id      string
 	summary string
 	handler api.Handler
-	// guard says what the route needs, if that is more or less than a key.
+	// guard, if set, replaces the default authentication, which is any API key.
 	guard func(api.Handler) api.Handler
 	open  bool // It needs no key.
 

@@ -106,8 +106,8 @@ func (d describer) needed(body any) bool {
 
 func (d describer) schema(v any) *huma.Schema { return d.Schema(reflect.TypeOf(v), true, "") }
 
-// addReplies must come before any request's schema. It leaves those of replies
-// open, so that a client which checks them takes the fields of later versions.
+// addReplies adds the schemas of replies, and must run before any request's schema is added. It allows unknown
+// fields in them, so that validating clients accept replies from later versions.
 func (d describer) addReplies(routes []route) {
 	d.addEvents()
 	d.schema(berth.Error{})

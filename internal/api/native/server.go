@@ -23,7 +23,7 @@ func (s *server) serverRoutes() []route {
 
 func health(w http.ResponseWriter, _ *http.Request) error { return api.Reply(w, healthy, nil) }
 
-// ready tells a load balancer whether to send new work here.
+// ready serves /readyz, which tells a load balancer whether to send new work here.
 func (s *server) ready(w http.ResponseWriter, r *http.Request) error {
 	if s.Chats.Draining() {
 		return fleet.ErrClosed

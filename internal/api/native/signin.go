@@ -20,7 +20,7 @@ func (s *server) signInRoutes() []route {
 }
 
 func (s *server) createSignInLink(w http.ResponseWriter, r *http.Request) error {
-	if api.CallerOf(r.Context()).SignIn != "" { // It could renew itself for ever.
+	if api.CallerOf(r.Context()).SignIn != "" { // Otherwise a sign-in could renew itself for ever.
 		return fault.Forbidden.New("token_not_allowed", "A link needs a key, and not a browser's sign-in.")
 	}
 	code, expires, err := s.Accounts.NewSignIn(r.Context(), api.CallerOf(r.Context()).KeyID)
@@ -31,12 +31,12 @@ func (s *server) createSignInLink(w http.ResponseWriter, r *http.Request) error 
 	return api.WriteJSON(w, http.StatusCreated, berth.SignInLink{URL: SignInURL(s.Origin(r), code), ExpiresAt: expires})
 }
 
-// SignInURL has the code in its fragment, which reaches no proxy's log.
+// SignInURL returns the console link for a code. The code is in the fragment, which no proxy logs.
 func SignInURL(origin, code string) string { return origin + "/#/sign-in/" + code }
 
 func (s *server) signIn(w http.ResponseWriter, r *http.Request) error {
 	var q signIn
-	if err := s.readBodyUpTo(w, r, 1<<10, &q); err != nil { // Anyone can send it.
+	if err := s.readBodyUpTo(w, r, 1<<10, &q); err != nil { // a small limit, since this route needs no key
 		return err
 	}
 	token, expires, err := s.Accounts.SignIn(r.Context(), q.Code)

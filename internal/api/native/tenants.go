@@ -35,8 +35,8 @@ func (s *server) tenantRoutes() []route {
 	}
 }
 
-// whose returns the tenant that a request may ask about, given the one it names. "" is all.
-func whose(r *http.Request, named string) (string, error) {
+// visibleTenant returns the tenant that a request may query, given the one that it names. "" means all, which only the admin gets.
+func visibleTenant(r *http.Request, named string) (string, error) {
 	switch own := tenant.Of(r.Context()); {
 	case api.CallerOf(r.Context()).IsAdmin():
 		return named, nil
@@ -65,7 +65,7 @@ func (s *server) listTenants(w http.ResponseWriter, r *http.Request) error {
 
 func (s *server) patchTenant(w http.ResponseWriter, r *http.Request) error {
 	var patch berth.TenantPatch
-	id, err := whose(r, r.PathValue("id"))
+	id, err := visibleTenant(r, r.PathValue("id"))
 	if err := cmp.Or(err, s.readBody(w, r, &patch)); err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func (s *server) patchTenant(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *server) usage(w http.ResponseWriter, r *http.Request) error {
-	id, err1 := whose(r, r.URL.Query().Get("tenant"))
+	id, err1 := visibleTenant(r, r.URL.Query().Get("tenant"))
 	days, err2 := number("days", r.URL.Query().Get("days"), 30, 1, 3660)
 	if err := cmp.Or(err1, err2); err != nil {
 		return err
@@ -107,7 +107,7 @@ func (s *server) usage(w http.ResponseWriter, r *http.Request) error {
 
 func (s *server) audit(w http.ResponseWriter, r *http.Request) error {
 	query := r.URL.Query()
-	id, err1 := whose(r, query.Get("tenant"))
+	id, err1 := visibleTenant(r, query.Get("tenant"))
 	limit, err2 := number("limit", query.Get("limit"), 50, 1, 500)
 	if err := cmp.Or(err1, err2); err != nil {
 		return err

@@ -105,9 +105,9 @@ func (s *server) terminal(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 		_ = conn.CloseNow()
 		return nil
 	}
-	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), out.timeout)
+	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), out.timeout)
 	defer cancel()
-	_ = wsjson.Write(farewell, conn, ending(r, code, err))
+	_ = wsjson.Write(closing, conn, ending(r, code, err))
 	_ = conn.Close(websocket.StatusNormalClosure, "")
 	return nil
 }
@@ -151,7 +151,7 @@ func ping(ctx context.Context, conn *websocket.Conn, interval, timeout time.Dura
 	}
 }
 
-// A socketWriter sends binary frames, and blocks while the client is behind.
+// A socketWriter sends binary frames, and blocks while the client is slow to read.
 type socketWriter struct {
 	conn    *websocket.Conn
 	timeout time.Duration

@@ -66,7 +66,7 @@ func (s *server) send(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 		return err
 	}
 	pair := api.Pair(m.RelaySessionID, m.RelayToken)
-	if err := s.Relay.TakePair(r.Context(), updated, pair); err != nil {
+	if err := s.Relay.BindPair(r.Context(), updated, pair); err != nil {
 		return err
 	}
 	turn, err := s.Chats.Send(r.Context(), c, chat.Message{
@@ -116,8 +116,8 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, pages eventlog.P
 	defer out.Close()
 	for page, err := range pages {
 		if err != nil {
-			_ = api.Explain(r, err)     // which logs it
-			panic(http.ErrAbortHandler) // A clean end would pass for the whole log.
+			_ = api.Explain(r, err)     // called only to log the error
+			panic(http.ErrAbortHandler) // A clean end would look like the complete log.
 		}
 		var buf []byte
 		for _, e := range page {
@@ -137,7 +137,7 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, pages eventlog.P
 	return nil
 }
 
-// withLink signs an artifact's URL, which the log holds unsigned so that it never grows old there.
+// withLink signs an artifact's URL. The log stores it unsigned, since signatures expire.
 func (s *server) withLink(r *http.Request, stored []byte) []byte {
 	var e event.Event
 	if e.UnmarshalJSON(stored) != nil {
@@ -174,7 +174,7 @@ func (s *server) cancel(w http.ResponseWriter, r *http.Request, c chat.Chat) err
 	if err := s.Chats.Cancel(r.Context(), c, ref); err != nil {
 		return err
 	}
-	if api.CallerOf(r.Context()).ChatKey != "" { // The chat's metadata is the app's.
+	if api.CallerOf(r.Context()).ChatKey != "" { // A chat token must not see the chat's metadata.
 		return api.WriteJSON(w, http.StatusOK, map[string]string{"id": c.ID})
 	}
 	return s.withChat(s.getChat)(w, r)

@@ -29,7 +29,7 @@ type Config struct {
 
 type server struct{ Config }
 
-// Register has mux, which is for the requests of which [api.IsPreview] is true, serve them all.
+// Register adds the preview handler for every path. mux must receive only the requests for which [api.IsPreview] is true.
 func Register(mux *api.Mux, cfg Config) {
 	mux.Handle("/{preview...}", (&server{cfg}).serve, func(w http.ResponseWriter, f *fault.Error) {
 		w.Header().Set("Cache-Control", "no-store")
@@ -71,7 +71,7 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request) error {
 	return forward(w, r.WithContext(ctx), lease.Sandbox, p)
 }
 
-// open takes the signature out of the address, where the page's scripts and links would pass it on.
+// open moves the token from the URL into a cookie, so that the page's scripts and links cannot leak it.
 func (s *server) open(w http.ResponseWriter, r *http.Request) error {
 	token := r.URL.Query().Get("token")
 	p, ok := s.OpenPreview(r, token)
@@ -89,8 +89,8 @@ func (s *server) open(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-// admit returns the right that a request has. Previews share a site, so a
-// browser sends the cookie for another's page too, which may only link here.
+// admit returns the preview that a request's cookie grants. Previews share a site, so browsers also send the
+// cookie from another preview's page; of such requests, only navigations are allowed.
 func (s *server) admit(r *http.Request) (api.Preview, error) {
 	origin := r.Header.Get("Origin")
 	_, from, _ := strings.Cut(origin, "://")

@@ -1,5 +1,4 @@
-// Package prose turns an answer's blocks into one text that only grows, for
-// outputs that cannot take back what they have sent.
+// Package prose joins an answer's blocks into one append-only text, for outputs that cannot retract what they have sent.
 package prose
 
 import (
@@ -11,8 +10,8 @@ import (
 
 // A Stream follows the text of one turn. The zero value is ready to use.
 //
-// When a reply is retried, as much of each new block as repeats the old one is
-// held back. If the two part ways, the new one follows whole, as a paragraph.
+// When a reply is retried, text that repeats the retracted block is not sent again. If the two diverge, the new
+// block is sent whole, as a new paragraph.
 type Stream struct {
 	blocks    []*block // since the last tool, without those retracted
 	retracted []string // what was sent of those, for new blocks to repeat

@@ -17,7 +17,7 @@ import (
 	"github.com/berth/berth/internal/sandbox/standalone"
 )
 
-// ndjson has no charset, since the SDK compares the whole header.
+// ndjson is the streams' media type. It has no charset, since the SDK compares the whole header.
 const ndjson = "application/x-ndjson"
 
 func wireCommand(r *http.Request, c *standalone.Command) object {
@@ -27,7 +27,7 @@ func wireCommand(r *http.Request, c *standalone.Command) object {
 	}}
 }
 
-// inside resolves a path as the SDK means it. It leaves ".." for the guest, which can see the links on the way.
+// inside resolves a path against dir, as the SDK expects. It leaves ".." for the guest to resolve, since only the guest can see symlinks.
 func inside(dir, name string) string {
 	switch {
 	case name == "":
@@ -50,7 +50,7 @@ func (s *server) run(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	cmd := sandbox.Command{Args: append([]string{q.Command}, q.Args...), Env: q.Env, Dir: inside(cwd, q.Cwd)}
-	c, err := s.Plain.Run(r.Context(), r.PathValue("id"), cmd)
+	c, err := s.Sandboxes.Run(r.Context(), r.PathValue("id"), cmd)
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func (s *server) run(w http.ResponseWriter, r *http.Request) error {
 
 func (s *server) withCommand(h func(http.ResponseWriter, *http.Request, *standalone.Command) error) api.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		c, err := s.Plain.Command(r.Context(), r.PathValue("id"), r.PathValue("cmd"))
+		c, err := s.Sandboxes.Command(r.Context(), r.PathValue("id"), r.PathValue("cmd"))
 		if err != nil {
 			return err
 		}

@@ -23,7 +23,7 @@ type sandboxHandler func(http.ResponseWriter, *http.Request, *fleet.Lease) error
 
 func (s *server) withSandbox(h sandboxHandler) api.Handler {
 	return s.onOwner(func(w http.ResponseWriter, r *http.Request) error {
-		lease, err := s.Plain.Lease(r.Context(), r.PathValue("id"))
+		lease, err := s.Sandboxes.Lease(r.Context(), r.PathValue("id"))
 		if err != nil {
 			return err
 		}
@@ -32,8 +32,8 @@ func (s *server) withSandbox(h sandboxHandler) api.Handler {
 	})
 }
 
-// changing is withSandbox for a handler that changes files: all of them for good, or none.
-func (s *server) changing(h func(http.ResponseWriter, *http.Request, *sandbox.Sandbox, *fleet.Write) error) api.Handler {
+// withWrite is withSandbox for a handler that changes files. Either all of its changes are saved durably, or none is.
+func (s *server) withWrite(h func(http.ResponseWriter, *http.Request, *sandbox.Sandbox, *fleet.Write) error) api.Handler {
 	return s.withSandbox(func(w http.ResponseWriter, r *http.Request, lease *fleet.Lease) error {
 		return api.Reply(w, object{}, lease.Write(r.Context(), func(files *fleet.Write) error { return h(w, r, lease.Sandbox, files) }))
 	})
@@ -90,7 +90,7 @@ const (
 	maxNames   = 16 << 20
 )
 
-// eachEntry shows f the files and directories of a request's archive, by their paths in the sandbox.
+// eachEntry calls f for each file and directory in a request's archive, with its path in the sandbox.
 func eachEntry(w http.ResponseWriter, r *http.Request, f func(name string, content io.Reader, mode fs.FileMode) error) error {
 	api.LimitReadStall(w, r)
 	body, err := api.Limit(w, r, fleet.MaxFile)

@@ -50,5 +50,5 @@ func (s *server) setNetwork(w http.ResponseWriter, r *http.Request) error {
 	if err := cmp.Or(err, invalid); err != nil {
 		return err
 	}
-	return replySandbox(w)(s.Plain.SetNetwork(r.Context(), r.PathValue("id"), network))
+	return replySandbox(w)(s.Sandboxes.SetNetwork(r.Context(), r.PathValue("id"), network))
 }

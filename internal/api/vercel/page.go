@@ -34,8 +34,8 @@ func readPage(r *http.Request) (page, error) {
 	return page{time.UnixMilli(values["since"]), time.UnixMilli(values["until"]), int(values["limit"])}, nil
 }
 
-// cut takes a page from items that are newest first. Its pagination's next is the until of the page after.
-func cut[T any](p page, all []T, made func(T) time.Time, wire func(T) object) (items []object, pagination object) {
+// paginate selects a page from items that are newest first. The pagination's "next" is the "until" of the following page.
+func paginate[T any](p page, all []T, made func(T) time.Time, wire func(T) object) (items []object, pagination object) {
 	items, pagination = []object{}, object{"next": nil, "prev": nil}
 	var last time.Time
 	for _, item := range all {

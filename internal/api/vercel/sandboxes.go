@@ -92,14 +92,14 @@ func (s *server) create(w http.ResponseWriter, r *http.Request) error {
 	if err := cmp.Or(err, invalid); err != nil {
 		return err
 	}
-	return replySandbox(w)(s.Plain.Create(r.Context(), params))
+	return replySandbox(w)(s.Sandboxes.Create(r.Context(), params))
 }
 
 func (s *server) get(w http.ResponseWriter, r *http.Request) error {
 	if name := privateOption.FindString(r.URL.RawQuery); name != "" {
 		return unsupported(name, "berth has no such option")
 	}
-	return replySandbox(w)(s.Plain.Get(r.Context(), r.PathValue("id")))
+	return replySandbox(w)(s.Sandboxes.Get(r.Context(), r.PathValue("id")))
 }
 
 func (s *server) list(w http.ResponseWriter, r *http.Request) error {
@@ -107,13 +107,13 @@ func (s *server) list(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	all, err := s.Plain.List(r.Context(), p.since, p.until, p.limit+maxTies)
-	items, pagination := cut(p, all, func(p db.Standalone) time.Time { return p.CreatedAt }, wireSandbox)
+	all, err := s.Sandboxes.List(r.Context(), p.since, p.until, p.limit+maxTies)
+	items, pagination := paginate(p, all, func(p db.Standalone) time.Time { return p.CreatedAt }, wireSandbox)
 	return api.Reply(w, object{"sandboxes": items, "pagination": pagination}, err)
 }
 
 func (s *server) stop(w http.ResponseWriter, r *http.Request) error {
-	return replySandbox(w)(s.Plain.Stop(r.Context(), r.PathValue("id")))
+	return replySandbox(w)(s.Sandboxes.Stop(r.Context(), r.PathValue("id")))
 }
 
 func (s *server) extend(w http.ResponseWriter, r *http.Request) error {
@@ -123,5 +123,5 @@ func (s *server) extend(w http.ResponseWriter, r *http.Request) error {
 	if err := cmp.Or(err, invalid); err != nil {
 		return err
 	}
-	return replySandbox(w)(s.Plain.Extend(r.Context(), r.PathValue("id"), by))
+	return replySandbox(w)(s.Sandboxes.Extend(r.Context(), r.PathValue("id"), by))
 }

@@ -28,7 +28,7 @@ func (s *server) takeSnapshot(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	snap, stopped, err := s.Plain.TakeSnapshot(r.Context(), r.PathValue("id"), lifetime)
+	snap, stopped, err := s.Sandboxes.TakeSnapshot(r.Context(), r.PathValue("id"), lifetime)
 	return api.Reply(w, object{"snapshot": wireSnapshot(snap), "sandbox": wireSandbox(stopped)}, err)
 }
 
@@ -38,7 +38,7 @@ func (s *server) listSnapshots(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	all, err := s.Snapshots.List(r.Context())
-	items, pagination := cut(p, slices.DeleteFunc(all, db.Snapshot.Expired), func(snap db.Snapshot) time.Time { return snap.CreatedAt }, wireSnapshot)
+	items, pagination := paginate(p, slices.DeleteFunc(all, db.Snapshot.Expired), func(snap db.Snapshot) time.Time { return snap.CreatedAt }, wireSnapshot)
 	return api.Reply(w, object{"snapshots": items, "pagination": pagination}, err)
 }
 

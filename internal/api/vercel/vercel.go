@@ -1,5 +1,5 @@
-// Package vercel speaks the API that @vercel/sandbox 1.6.0 calls. It is also
-// berth's API for plain sandboxes. docs/vercel-sandbox.md says where it differs.
+// Package vercel speaks the API that @vercel/sandbox 1.6.0 calls. It is also berth's API for standalone
+// sandboxes. docs/vercel-sandbox.md says where it differs.
 package vercel
 
 import (
@@ -16,10 +16,10 @@ import (
 	"github.com/berth/berth/internal/storage/snapshot"
 )
 
-// Config is what the dialect translates onto.
+// Config has the services that the dialect uses.
 type Config struct {
 	api.Auth
-	Plain     *standalone.Service
+	Sandboxes *standalone.Service
 	Snapshots *snapshot.Store
 }
 
@@ -42,9 +42,9 @@ func Register(mux *api.Mux, cfg Config) {
 		"GET /{id}/cmd/{cmd}":       s.withCommand(s.getCommand),
 		"GET /{id}/cmd/{cmd}/logs":  s.withCommand(s.logs),
 		"POST /{id}/{cmd}/kill":     s.withCommand(kill),
-		"POST /{id}/fs/write":       s.changing(writeFiles),
+		"POST /{id}/fs/write":       s.withWrite(writeFiles),
 		"POST /{id}/fs/read":        s.withSandbox(readFile),
-		"POST /{id}/fs/mkdir":       s.changing(makeDir),
+		"POST /{id}/fs/mkdir":       s.withWrite(makeDir),
 		"POST /{id}/snapshot":       s.onOwner(s.takeSnapshot),
 		"GET /snapshots":            s.listSnapshots,
 		"GET /snapshots/{id}":       s.getSnapshot,
@@ -60,11 +60,11 @@ func Register(mux *api.Mux, cfg Config) {
 // onOwner has the node that owns the request's sandbox handle it.
 func (s *server) onOwner(h api.Handler) api.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		return s.Plain.OnOwner(r.Context(), r.PathValue("id"), func() error { return h(w, r) })
+		return s.Sandboxes.OnOwner(r.Context(), r.PathValue("id"), func() error { return h(w, r) })
 	}
 }
 
-// refuse writes an error. The SDK repeats any request that gets a 5xx, so only what may pass by itself has one.
+// refuse writes an error. The SDK retries any request that gets a 5xx, so only transient errors have one.
 func refuse(w http.ResponseWriter, f *fault.Error) {
 	status := api.Status(f)
 	switch {
