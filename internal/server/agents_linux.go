@@ -10,7 +10,7 @@ import (
 	"github.com/berth/berth/internal/api"
 )
 
-// addAgents reads and checks berth.toml's agents. A broken one stops serve, but not a command that has no use for it.
+// addAgents reads and checks berth.toml's agents. An invalid one fails "berth serve", but a temporary server fails only if it is used.
 func (s *Server) addAgents(b services) error {
 	file := s.cfg.File
 	for _, name := range file.AgentNames() {
@@ -24,7 +24,7 @@ func (s *Server) addAgents(b services) error {
 	return nil
 }
 
-// readAgent returns an agent even with an error.
+// readAgent returns a non-nil agent even on error, so that the error can be stored in it.
 func (s *Server) readAgent(name string, chats *chat.Service) (*catalog.Agent, error) {
 	file := s.cfg.File
 	steps, err := file.Build(name)

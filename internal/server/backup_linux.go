@@ -13,7 +13,7 @@ import (
 	"github.com/berth/berth/internal/storage/snapshot"
 )
 
-// backUp makes dest a data directory with all that dir has durably. It appears whole, or not at all.
+// backUp copies all of dir's durable data to a new data directory, dest. dest appears atomically.
 func backUp(ctx context.Context, dir datadir.Dir, snapshots *snapshot.Store, dest string) error {
 	dest = filepath.Clean(dest)
 	if _, err := os.Lstat(dest); err == nil {

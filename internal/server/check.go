@@ -2,7 +2,7 @@ package server
 
 import "context"
 
-// A Check is one thing that a server needs of its host. Its error gives the remedy.
+// A Check tests one requirement that a server has of its host. Its error says how to fix the problem.
 type Check struct {
 	Name     string
 	Optional bool

@@ -22,7 +22,7 @@ import (
 
 // Checks returns what a server with these settings needs of this machine.
 func Checks(cfg Config) []Check {
-	cfg = cfg.withParts()
+	cfg = cfg.withDefaults()
 	checks := []Check{
 		{Name: "Linux", Run: checkKernel},
 		{Name: "Host /usr", Run: func(context.Context) (string, error) { return "merged, with bash", build.CheckHost() }},
@@ -62,7 +62,7 @@ func checkKernel(context.Context) (string, error) {
 	return release, nil
 }
 
-// nearestDir returns dir, or its nearest ancestor that exists. doctor creates nothing that stays.
+// nearestDir returns dir, or its nearest ancestor that exists, so that "berth doctor" need not create the data directory.
 func nearestDir(dir datadir.Dir) string {
 	path := string(dir)
 	for ; path != "/"; path = filepath.Dir(path) {
@@ -93,7 +93,7 @@ func checkDataDir(path string) (string, error) {
 	return fmt.Sprintf("%s, %.0f GiB free", path, free), nil
 }
 
-// checkLimits tries them as a server would that was started like this process.
+// checkLimits reports which sandbox limits a server could enforce if it were started like this process.
 func checkLimits(ctx context.Context, cfg Config) (string, error) {
 	done, refusal := cgroup.EnterScope(ctx, sandboxLimits(cfg, "").Limits)
 	defer done()
@@ -101,7 +101,7 @@ func checkLimits(ctx context.Context, cfg Config) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer os.Remove(dir) //nolint:errcheck // The verdict is about the limits.
+	defer os.Remove(dir) //nolint:errcheck // A failed clean-up does not affect the check.
 	keeper, err := limit.Open(sandboxLimits(cfg, dir))
 	if err != nil {
 		return "", err
@@ -116,7 +116,7 @@ func checkLimits(ctx context.Context, cfg Config) (string, error) {
 	return strings.Join(lines, "\n"), keeper.Close()
 }
 
-// checkSandbox runs one on the data directory's filesystem.
+// checkSandbox runs a trial sandbox on the data directory's filesystem.
 func checkSandbox(ctx context.Context, cfg Config) (string, error) {
 	dir, err := datadir.At(cfg.DataDir)
 	if err != nil {
@@ -126,7 +126,7 @@ func checkSandbox(ctx context.Context, cfg Config) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("not tried: %w", err)
 	}
-	defer layer.Remove(tmp) //nolint:errcheck // The verdict is about the sandbox.
+	defer layer.Remove(tmp) //nolint:errcheck // A failed clean-up does not affect the check.
 	runtime, err := openRuntime(ctx, cfg, datadir.Dir(tmp), tmp)
 	if err != nil {
 		return "", err
@@ -137,7 +137,7 @@ func checkSandbox(ctx context.Context, cfg Config) (string, error) {
 		ids = fmt.Sprint("its root is uid ", layer.FirstID)
 	}
 	found := fmt.Sprintf("%s, overlayfs and seccomp work; %s", runtime, ids)
-	code, err := build.Probe(ctx, runtime, tmp, "stat", "/") // the flaw of an old runsc that an agent is sure to meet
+	code, err := build.Probe(ctx, runtime, tmp, "stat", "/") // stat fails under old versions of runsc.
 	if code != 0 {
 		found += "\nBut stat and ls -l fail under this version: see \"Runtimes\" in docs/sandbox.md."
 	}

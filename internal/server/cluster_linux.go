@@ -27,14 +27,14 @@ import (
 	"github.com/berth/berth/internal/storage/upload"
 )
 
-// member is the [mode] of one node of a cluster, which has its files in a bucket.
+// member is the [mode] of a cluster node, which stores its files in a bucket.
 type member struct {
 	*Server
 	node     *cluster.Node
 	sessions *session.Shared
 }
 
-// checkMember refuses settings with which a server would not agree with the rest of its cluster.
+// checkMember rejects settings that are invalid for a cluster node.
 func checkMember(cfg Config) error {
 	switch {
 	case cfg.Temporary:
@@ -85,12 +85,12 @@ func (s *member) join(ctx context.Context, database *db.DB, peers *Listener) (me
 	if err != nil {
 		return membership{}, err
 	}
-	s.own(node.Close)
+	s.onClose(node.Close)
 	s.node, s.lost, s.sessions = node, node.Lost(), session.NewShared(database, node)
 	return membership{ownership: node, pubsub: node, sessions: s.sessions, route: api.Forwarding(node), checkHealth: node.CheckHealth}, nil
 }
 
-// peerAddress completes the one that the operator has given, if any.
+// peerAddress returns the address at which peers reach this node. It fills in a missing host or port from the bound address.
 func peerAddress(given string, bound *net.TCPAddr) (_ string, err error) {
 	host, port, noPort := net.SplitHostPort(given)
 	if noPort != nil {
@@ -113,18 +113,18 @@ func (s *member) openFiles(ctx context.Context, database *db.DB, trash *layer.Tr
 	if err != nil {
 		return f, err
 	}
-	s.own(b.Close)
+	s.onClose(b.Close)
 	cacheSize := megabytes(s.cfg.BlobCache)
 	forPacks := max(cacheSize/4, minPackCache)
 	packs, err := pack.Open(ctx, database, b, s.Dir.Join("packs"), forPacks)
 	if err != nil {
 		return f, err
 	}
-	s.own(packs.Close)
+	s.onClose(packs.Close)
 	if f.snapshots, err = snapshot.OpenCluster(ctx, string(s.Dir), database, packs, trash, max(0, cacheSize-forPacks)); err != nil {
 		return f, err
 	}
-	s.own(f.snapshots.Close)
+	s.onClose(f.snapshots.Close)
 	f.backUp = func(context.Context, string) error {
 		return fault.BadRequest("A cluster is backed up with the tools of its database and its bucket: see docs/storage.md.")
 	}
@@ -153,7 +153,7 @@ func (s *member) linkSecret() (string, error) {
 
 func (s *member) run(ctx context.Context, b services, public *Listener) (err error) {
 	stop := func() {}
-	s.parts = append(s.parts, func(grace context.Context) {
+	s.closers = append(s.closers, func(grace context.Context) {
 		s.drain(grace, b, public)
 		b.builder.Close()
 		stop()
@@ -171,14 +171,14 @@ func (s *member) run(ctx context.Context, b services, public *Listener) (err err
 	return err
 }
 
-// drain hands the node's sandboxes over, and lets all of its work go on until grace ends.
+// drain hands the node's sandboxes over to other nodes, and lets running work continue until grace ends.
 func (s *member) drain(grace context.Context, b services, public *Listener) {
 	s.node.Drain(grace)
 	b.fleet.Drain()
 	b.standalone.Drain()
 	b.chats.Close(grace)
-	public.refuse()
-	// What is left are builds, commands, and turns that stream through here from other nodes.
+	public.stopAccepting()
+	// Wait for builds, commands, and turns that stream through here from other nodes.
 	for s.working.Load()+b.standalone.Running() > 0 && grace.Err() == nil {
 		time.Sleep(10 * time.Millisecond)
 	}

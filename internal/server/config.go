@@ -13,18 +13,18 @@ import (
 // Config is all that a server is started with. The flags of "berth serve" have the same names, and say what each means.
 type Config struct {
 	File *config.File // berth.toml
-	// Getenv gives the variables that have no flag: keys, secrets, and where the database and the bucket are.
+	// Getenv reads the variables that have no flag: keys, secrets, and the URLs of the database and the bucket.
 	Getenv  func(name string) string
 	Version string
-	// Progress is told of each slow step of a start, and then given "".
+	// Progress is called with each slow start-up step, and with "" when they are done.
 	Progress func(step string)
-	// Temporary says that the server lasts for one command.
+	// Temporary means that the server runs only for the duration of one command.
 	Temporary bool
 
-	// Each of these replaces a part of the server, unless it is zero.
+	// These override the default components when they are set.
 	Drivers    []driver.Driver                         // in order of preference
 	Guest      []byte                                  // the program that sandboxes run, in place of this one
-	Registries func(context.Context) registry.Settings // of the machine's package managers
+	Registries func(context.Context) registry.Settings // finds the registries of the machine's package managers
 
 	DataDir  string
 	Scripted bool
@@ -64,8 +64,8 @@ func DefaultConfig() Config {
 	}
 }
 
-// variable returns one of the environment's, less the white space that comes with a secret from a file.
+// variable returns an environment variable without surrounding white space, which secrets read from files often have.
 func (cfg Config) variable(name string) string { return strings.TrimSpace(cfg.Getenv(name)) }
 
-// megabytes returns a setting in bytes. A million terabytes is as good as more, and cannot overflow.
+// megabytes converts a setting to bytes, capped so that it cannot overflow.
 func megabytes(setting int) int64 { return min(int64(setting), 1e12) * 1e6 }

@@ -11,7 +11,7 @@ import (
 	"github.com/berth/berth/internal/storage/fs/layer"
 )
 
-// sandboxLimits returns the limits of cfg, for a server that holds dir.
+// sandboxLimits returns the sandbox limits of cfg, for a server whose data directory is dir.
 func sandboxLimits(cfg Config, dir string) limit.Config {
 	return limit.Config{
 		Limits: cgroup.Limits{Memory: megabytes(cfg.SandboxMemory), CPUs: cfg.SandboxCPUs, Processes: cfg.SandboxProcesses},
@@ -19,7 +19,7 @@ func sandboxLimits(cfg Config, dir string) limit.Config {
 	}
 }
 
-// enterScope gets this process a cgroup that can hold the limits of cfg, if it needs one and systemd gives it.
+// enterScope asks systemd for a cgroup in which this process can enforce the limits of cfg, if it needs one.
 func enterScope(ctx context.Context, cfg Config) (done func()) {
 	done, err := cgroup.EnterScope(ctx, sandboxLimits(cfg, "").Limits)
 	if err != nil && !cfg.Temporary {
@@ -36,7 +36,7 @@ func (s *Server) openFleet(ctx context.Context, b services, runtime sandbox.Runt
 	if err != nil {
 		return nil, err
 	}
-	s.own(func() { _ = keeper.Close() }) // The next start sweeps what is left.
+	s.onClose(func() { _ = keeper.Close() }) // The next start sweeps what is left.
 	if !cfg.Temporary {
 		for _, line := range keeper.Watched() {
 			slog.Info(line)
@@ -48,7 +48,7 @@ func (s *Server) openFleet(ctx context.Context, b services, runtime sandbox.Runt
 		IdleTime: cfg.IdleTime, MaxLive: cfg.MaxLive, MaxQueue: cfg.MaxQueue, QueueTimeout: cfg.QueueTimeout, PoolMemory: megabytes(cfg.PoolMemory),
 	})
 	if err == nil {
-		s.own(sandboxes.Close)
+		s.onClose(sandboxes.Close)
 	}
 	return sandboxes, err
 }

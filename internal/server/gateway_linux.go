@@ -29,7 +29,7 @@ func (s *Server) openGateway(ctx context.Context, accounts *account.Service) (*g
 		if err != nil {
 			return nil, err
 		}
-		s.own(scriptedModel.Close)
+		s.onClose(scriptedModel.Close)
 		upstreams = model.AllAt(scriptedModel.URL, "none")
 	} else {
 		var err error
@@ -43,7 +43,7 @@ func (s *Server) openGateway(ctx context.Context, accounts *account.Service) (*g
 	}
 	network.Refused = accounts.RecordRefusal
 	gw := gateway.New(upstreams, network)
-	s.own(gw.Close)
+	s.onClose(gw.Close)
 	if !s.cfg.Temporary && !slices.ContainsFunc(s.cfg.Drivers, func(d driver.Driver) bool { return gw.CheckKey(d.Info().Provider) == nil }) {
 		slog.Warn("there is no model key, so only tenants with their own can take a turn: set OPENAI_API_KEY, GEMINI_API_KEY or ANTHROPIC_API_KEY, or try --scripted")
 	}

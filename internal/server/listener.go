@@ -21,7 +21,7 @@ type Listener struct {
 	served chan struct{}
 }
 
-// listen serves h on addr, with TLS unless secure is nil. flag is the one that sets addr.
+// listen serves h on addr, with TLS unless secure is nil. flag names the setting for addr, for use in errors.
 func listen(ctx context.Context, flag, addr string, secure *tls.Config, h http.Handler) (*Listener, error) {
 	ln, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
 	if errors.Is(err, syscall.EADDRINUSE) {
@@ -65,13 +65,13 @@ func listenLocally(ctx context.Context, h http.Handler) (*Listener, error) {
 	return listen(ctx, "", "127.0.0.1:0", nil, h)
 }
 
-// refuse takes no more requests, and lets those under way go on.
-func (l *Listener) refuse() {
+// stopAccepting closes the listener to new requests, and lets those in progress finish.
+func (l *Listener) stopAccepting() {
 	_ = l.ln.Close()
 	l.srv.SetKeepAlivesEnabled(false)
 }
 
-// Close lets replies that are under way finish, briefly.
+// Close waits briefly for replies in progress, and then closes all connections.
 func (l *Listener) Close() {
 	brief, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()

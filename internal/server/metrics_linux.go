@@ -9,7 +9,7 @@ func (s *Server) addGauges(b services) {
 	disk := func(blocks func(unix.Statfs_t) uint64) func() int64 {
 		return func() int64 {
 			var fs unix.Statfs_t
-			_ = unix.Statfs(string(s.Dir), &fs) // Zero is an alarm too.
+			_ = unix.Statfs(string(s.Dir), &fs) // On failure the gauge reads zero, which also raises an alert.
 			return int64(blocks(fs)) * fs.Bsize
 		}
 	}

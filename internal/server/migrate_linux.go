@@ -30,7 +30,7 @@ import (
 	"github.com/berth/berth/internal/storage/upload"
 )
 
-// migrating comes before the bucket's id as the owner of a database that is not yet fit to serve.
+// migrating is prefixed to the bucket's id in the database's owner record until the migration is complete.
 const migrating = "migrating "
 
 // A migration copies a single machine's data to a cluster.
@@ -43,8 +43,8 @@ type migration struct {
 	out            io.Writer
 }
 
-// Migrate copies the data of a stopped server to the cluster that cfg names, and reports to out.
-// from is its PostgreSQL, if it had another than the cluster's.
+// Migrate copies the data of a stopped server to the cluster that cfg names, and reports to out. from is the URL
+// of the server's PostgreSQL database, if that differs from the cluster's.
 func Migrate(ctx context.Context, cfg Config, from string, out io.Writer) (err error) {
 	url := cfg.variable("BERTH_DATABASE_URL")
 	if url == "" || cfg.variable("BERTH_BLOB_URL") == "" {
@@ -95,7 +95,7 @@ func (m migration) openSource(ctx context.Context, url string) (*db.DB, error) {
 	return database, nil
 }
 
-// checkSaved refuses sandboxes that may have files which no checkpoint has.
+// checkSaved fails if any sandbox may have changes that are in no checkpoint.
 func (m migration) checkSaved() error {
 	entries, err := os.ReadDir(m.dir.Join("sandboxes"))
 	for _, entry := range entries {
@@ -106,7 +106,7 @@ func (m migration) checkSaved() error {
 	return err
 }
 
-// checkSecret refuses a BERTH_SECRET under which the tenants' model keys or the chats' secrets would not open.
+// checkSecret refuses a BERTH_SECRET that cannot decrypt the tenants' model keys or the chats' secrets.
 func (m migration) checkSecret(ctx context.Context) error {
 	tenants, err := m.source.Tenants(ctx)
 	accounts := account.New(account.Config{DB: m.source, Secret: m.secret})
@@ -163,7 +163,7 @@ func (m migration) claim(ctx context.Context) (owner, id string, _ error) {
 	switch {
 	case owner == "":
 		return "", "", fmt.Errorf("%s has other data: choose an empty bucket or prefix", m.bucket)
-	case owner == m.dir.DatabaseClaim() && m.inPlace: // Otherwise it is a copy, which may be old.
+	case owner == m.dir.DatabaseClaim() && m.inPlace: // Unless in place, the target is a copy that may be stale.
 		id = "bucket_" + owner
 	case !ours:
 		return "", "", errors.New("BERTH_DATABASE_URL names a database that has data already: choose an empty one")
@@ -216,7 +216,7 @@ func (m migration) copyFiles(ctx context.Context) error {
 	return m.copyUploads(ctx)
 }
 
-// layers returns the ids of those that snapshots have.
+// layers returns the ids of the layers that snapshots use.
 func (m migration) layers(ctx context.Context) ([]string, error) {
 	contents, err := m.source.Contents(ctx)
 	ids := make(map[string]bool)
@@ -231,7 +231,7 @@ func (m migration) layers(ctx context.Context) ([]string, error) {
 	return slices.Sorted(maps.Keys(ids)), err
 }
 
-// withBucket gives f the cluster's checkpoints with an empty cache, so that what it reads comes from the bucket.
+// withBucket calls f with the cluster's checkpoint store and an empty cache, so that f really reads from the bucket.
 func (m migration) withBucket(ctx context.Context, f func(*checkpoint.Store, *pack.Store) error) error {
 	dir, err := os.MkdirTemp("", "berth-migrate")
 	if err != nil {

@@ -16,16 +16,15 @@ import (
 
 // A mode is what differs between a single machine and a node of a cluster. Its methods are called in this order.
 type mode interface {
-	// listenForPeers returns nil if there are none.
+	// listenForPeers returns nil on a single machine.
 	listenForPeers(context.Context, http.Handler) (*Listener, error)
-	// openDatabase opens the one that belongs with the files, and no other: a server deletes what its database does not know.
+	// openDatabase refuses a database that does not belong with the stored files, since a server deletes files that its database does not list.
 	openDatabase(context.Context) (*db.DB, error)
 	join(ctx context.Context, database *db.DB, peers *Listener) (membership, error)
 	openFiles(context.Context, *db.DB, *layer.Trash) (files, error)
-	// linkSecret returns what signs chat tokens, links and previews.
+	// linkSecret returns the key that signs chat tokens, links and previews.
 	linkSecret() (string, error)
-	// run puts the services to work, and has the server end that work first when it closes. The
-	// listeners are still open then, so clients see how their work ended.
+	// run starts the services, and registers their shutdown to run before the listeners close, so that clients see how their work ended.
 	run(ctx context.Context, b services, public *Listener) error
 }
 
@@ -36,13 +35,13 @@ func (s *Server) chooseMode() (mode, error) {
 	return &member{Server: s}, checkMember(s.cfg)
 }
 
-// A membership is all by which the services and the API know of other nodes, if there are any.
+// A membership is everything through which the services and the API interact with other nodes, if there are any.
 type membership struct {
 	ownership cluster.Ownership
 	pubsub    cluster.PubSub
 	sessions  session.Store
 	route     func(api.Handler) api.Handler
-	// checkHealth reports whether the last look at the shared storage failed, and a new one does too.
+	// checkHealth fails if the shared storage is unavailable; see [cluster.Node.CheckHealth].
 	checkHealth func(context.Context) error
 	alone       bool // No other server shares the database.
 }

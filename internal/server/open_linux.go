@@ -17,8 +17,8 @@ import (
 	"github.com/berth/berth/internal/storage/fs/space"
 )
 
-// withParts returns cfg with the usual part for each that it leaves open.
-func (cfg Config) withParts() Config {
+// withDefaults returns cfg with the default drivers and registry discovery, where it sets none.
+func (cfg Config) withDefaults() Config {
 	if cfg.Drivers == nil {
 		cfg.Drivers = []driver.Driver{gemini.Driver{}, codex.Driver{}, claude.Driver{}}
 	}
@@ -28,12 +28,12 @@ func (cfg Config) withParts() Config {
 	return cfg
 }
 
-// roomToStart is for the databases' logs, a trial sandbox, and a new default snapshot if the host has changed.
+// roomToStart is the disk space that start-up needs: for the databases' logs, a trial sandbox, and a new default snapshot if the host has changed.
 var roomToStart = space.Room{Bytes: 16 << 20, Files: 256}
 
 // Open returns a server that can take a turn. If another holds the data directory, the error is [datadir.ErrLocked].
 func Open(ctx context.Context, cfg Config) (_ *Server, err error) {
-	s := &Server{cfg: cfg.withParts()}
+	s := &Server{cfg: cfg.withDefaults()}
 	if s.Dir, err = datadir.At(cfg.DataDir); err != nil {
 		return nil, err
 	}
@@ -45,7 +45,7 @@ func Open(ctx context.Context, cfg Config) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.own(release)
+	s.onClose(release)
 	if err := s.start(ctx, m); err != nil {
 		s.Close(ctx)
 		return nil, err
@@ -55,7 +55,7 @@ func Open(ctx context.Context, cfg Config) (_ *Server, err error) {
 
 func (s *Server) start(ctx context.Context, m mode) (err error) {
 	if s.cfg.Temporary {
-		s.own(enterScope(ctx, s.cfg))
+		s.onClose(enterScope(ctx, s.cfg))
 	}
 	defer s.disk().Lend(space.Vital, roomToStart)()
 	if s.AdminKey = s.cfg.variable("BERTH_TOKEN"); s.AdminKey == "" {
@@ -77,7 +77,7 @@ func (s *Server) start(ctx context.Context, m mode) (err error) {
 	}
 	s.addr, s.URL = on.public.addr.String(), on.public.URL
 	b, err := s.openServices(ctx, m, on.peers)
-	s.own(on.close) // They close before the services, which their requests use.
+	s.onClose(on.close) // Close the listeners before the services, which their requests use.
 	if err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (s *Server) disk() space.Disk { return space.Disk(s.Dir) }
 // listeners are where a server takes requests.
 type listeners struct {
 	public *Listener
-	local  *Listener // beside TLS, for local commands: a certificate is not for a loopback address
+	local  *Listener // plain HTTP for local commands when public uses TLS, whose certificate does not cover loopback
 	peers  *Listener // in a cluster
 }
 

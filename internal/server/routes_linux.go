@@ -17,7 +17,7 @@ import (
 
 // starting answers every request until the server is ready.
 func starting(w http.ResponseWriter, r *http.Request) {
-	if cluster.Forwarded(r.Context()) { // It is meant for the node that was at this address before.
+	if cluster.Forwarded(r.Context()) { // The request is for the node that had this address before.
 		cluster.Decline(w, r)
 		return
 	}

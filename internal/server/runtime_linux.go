@@ -15,7 +15,7 @@ import (
 	"github.com/berth/berth/internal/server/datadir"
 )
 
-// A sandboxRuntime is a runtime that can say what it is.
+// A sandboxRuntime is a runtime that can be closed, and described for "berth doctor".
 type sandboxRuntime interface {
 	sandbox.Runtime
 	io.Closer
@@ -36,7 +36,7 @@ func newRuntime(ctx context.Context, setting, guest string) (sandboxRuntime, err
 	return namespaces.New(guest)
 }
 
-// installGuest copies this program if there is no other. The original may be private to its owner, or be replaced while the server runs.
+// installGuest copies program, or else this executable, into dir. The original may be private to its owner, or be replaced while the server runs.
 func installGuest(program []byte, dir datadir.Dir) (_ string, err error) {
 	if len(program) == 0 {
 		if program, err = os.ReadFile("/proc/self/exe"); err != nil {
@@ -46,7 +46,7 @@ func installGuest(program []byte, dir datadir.Dir) (_ string, err error) {
 	return dir.InstallGuest(program)
 }
 
-// openRuntime returns a runtime that has run a command. berth never runs without one.
+// openRuntime opens the runtime, and tests it by running a command. berth never starts without a working runtime.
 func openRuntime(ctx context.Context, cfg Config, dir datadir.Dir, scratch string) (sandboxRuntime, error) {
 	if err := build.CheckHost(); err != nil {
 		return nil, err

@@ -11,7 +11,7 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// sealingSecret returns what seals the secrets in the database.
+// sealingSecret returns the key that encrypts the secrets in the database.
 func (s *Server) sealingSecret() (string, error) {
 	switch secret := s.cfg.variable("BERTH_SECRET"); {
 	case secret == "":
@@ -23,15 +23,15 @@ func (s *Server) sealingSecret() (string, error) {
 	}
 }
 
-// signingSecrets returns what signs chat tokens, links and previews. The first admin key signs with the
-// link secret, and any other with one that is derived from both. So nodes that have the same key agree, in
-// whatever order they start, and a server that is started with another key for a moment ends nothing for good.
+// signingSecrets returns the keys that sign chat tokens, links and previews. The first admin key that the database
+// sees signs with the link secret itself, and any other with a key derived from both. So nodes with the same admin key
+// agree in whatever order they start, and briefly running with another key does not permanently invalidate anything.
 func (s *Server) signingSecrets(ctx context.Context, m mode, database *db.DB) (api.Secrets, error) {
 	secret, err := m.linkSecret()
 	if err != nil {
 		return api.Secrets{}, err
 	}
-	if !s.cfg.Temporary { // A command's key may not be the one that its user serves with.
+	if !s.cfg.Temporary { // A one-off command may have a different admin key from the real server.
 		if err := database.KeepFirstAdminKey(ctx, derive(secret, s.AdminKey, "berth admin key")); err != nil {
 			return api.Secrets{}, err
 		}

@@ -9,7 +9,7 @@ import (
 // Serve runs a server until ctx ends, and then gives its turns cfg.ShutdownGrace. It calls ready once,
 // when the server first takes requests. A node that loses its lease is replaced by a new one.
 func Serve(ctx context.Context, cfg Config, ready func(*Server)) error {
-	defer enterScope(ctx, cfg)() // here, so that it outlasts a node that rejoins
+	defer enterScope(ctx, cfg)() // Do this here, so that the cgroup survives a rejoin.
 	s, err := Open(ctx, cfg)
 	if err != nil {
 		return err

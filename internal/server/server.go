@@ -1,5 +1,9 @@
-// Package server builds a berth server from its parts, starts it, and shuts it down. It alone chooses the
-// drivers, the runtime and the dialects, and between one machine and a cluster. It reads no flag, and prints nothing.
+// Package server assembles a berth server from its parts, starts it, and shuts it down. It owns the listeners
+// and, in its subpackages, berth.toml, the data directory and the record of trusted settings. It alone chooses
+// the drivers, the runtime and the dialects, and between one machine and a cluster.
+//
+// It is the top area: it may import api, agent, account, sandbox, cluster, storage and base, and none of those
+// imports it. Flags and terminal output belong to cmd/berth.
 package server
 
 import (
@@ -13,28 +17,28 @@ import (
 
 // A Server is a running berth server.
 type Server struct {
-	URL       string // at which it listens
+	URL       string // where the server listens
 	AdminKey  string
 	SignInURL string // a link to the console, if it may be printed
 	Dir       datadir.Dir
 
 	cfg      Config
-	addr     string                        // that it has bound
-	requests atomic.Int64                  // under way
-	working  atomic.Int64                  // the requests that are not a GET, and so cannot simply be made again
+	addr     string                        // the address that the public listener bound
+	requests atomic.Int64                  // all open requests
+	working  atomic.Int64                  // open requests other than GET, which a client cannot simply retry
 	lost     <-chan struct{}               // closed when its node has lost its lease
-	parts    []func(grace context.Context) // closed last to first
+	closers  []func(grace context.Context) // closed last to first
 }
 
-// own makes the server responsible for closing something.
-func (s *Server) own(closePart func()) {
-	s.parts = append(s.parts, func(context.Context) { closePart() })
+// onClose registers a function for Close to call. The functions run in reverse order.
+func (s *Server) onClose(closer func()) {
+	s.closers = append(s.closers, func(context.Context) { closer() })
 }
 
 // Close stops the server. Running turns may go on until grace ends.
 func (s *Server) Close(grace context.Context) {
-	for _, closePart := range slices.Backward(s.parts) {
-		closePart(grace)
+	for _, closer := range slices.Backward(s.closers) {
+		closer(grace)
 	}
 }
 

@@ -35,17 +35,17 @@ type services struct {
 	standalone *standalone.Service
 }
 
-// openServices opens them from the lowest up. Those that take work are left for [mode.run] to close.
+// openServices opens the services in dependency order. [mode.run] registers the shutdown of those that run work.
 func (s *Server) openServices(ctx context.Context, m mode, peers *Listener) (b services, err error) {
 	trash, err := layer.OpenTrash(s.Dir.Join("trash"))
 	if err != nil {
 		return b, err
 	}
-	s.own(trash.Close)
+	s.onClose(trash.Close)
 	if b.db, err = m.openDatabase(ctx); err != nil {
 		return b, err
 	}
-	s.own(func() { _ = b.db.Close() })
+	s.onClose(func() { _ = b.db.Close() })
 	if b.membership, err = m.join(ctx, b.db, peers); err != nil {
 		return b, err
 	}
@@ -67,7 +67,7 @@ func (s *Server) openServices(ctx context.Context, m mode, peers *Listener) (b s
 	if err != nil {
 		return b, err
 	}
-	s.own(func() { _ = runtime.Close() })
+	s.onClose(func() { _ = runtime.Close() })
 	base := build.Base{Snapshots: b.snapshots, Runtime: runtime, CacheDir: s.cacheDir(), CLIs: api.Each(s.cfg.Drivers, driver.Driver.Info)}
 	defaultSnapshot, err := s.prepareSnapshots(ctx, base)
 	if err != nil {
@@ -115,7 +115,7 @@ func (b services) tenantLive(ctx context.Context) (int64, error) {
 	return limits.Live, err
 }
 
-// chatOf tells the standalone sandboxes of the chat that has one.
+// chatOf returns the chat that uses a sandbox, or nil, in the form that package standalone needs.
 func (b services) chatOf(ctx context.Context, sandboxID string) (*standalone.Chat, error) {
 	c, err := b.chats.OfSandbox(ctx, sandboxID)
 	if c == nil {
@@ -125,14 +125,14 @@ func (b services) chatOf(ctx context.Context, sandboxID string) (*standalone.Cha
 	return &standalone.Chat{ID: c.ID, UpdatedAt: c.UpdatedAt, Network: c.Settings.Network, Lease: lease}, err
 }
 
-// takeOver puts in order a sandbox that an earlier server had, whether that has crashed here or was a node that is lost.
+// takeOver recovers a sandbox that was left by a crash of this server or by a lost node.
 func (b services) takeOver(ctx context.Context, sandboxID string, cause error) error {
 	return errors.Join(b.chats.Recover(ctx, sandboxID, cause), b.standalone.Recover(ctx, sandboxID))
 }
 
 // openAccounts completes cfg with the admin key and the default limits.
 func (s *Server) openAccounts(ctx context.Context, cfg account.Config) (*account.Service, error) {
-	if s.cfg.Temporary { // A command that is given a tenant's key acts for that tenant, on its own server too.
+	if s.cfg.Temporary { // BERTH_TOKEN may be a tenant's key, which must not become the temporary server's admin key.
 		isTenants, err := account.IsTenantsKey(ctx, cfg.DB, s.AdminKey)
 		if isTenants {
 			s.AdminKey, err = s.Dir.EnsureToken()

@@ -73,11 +73,11 @@ func (s single) openFiles(ctx context.Context, database *db.DB, trash *layer.Tra
 	if err != nil {
 		return f, err
 	}
-	s.own(func() { _ = blobs.Close() })
+	s.onClose(func() { _ = blobs.Close() })
 	if f.snapshots, err = snapshot.Open(ctx, string(s.Dir), database, blobs, trash); err != nil {
 		return f, err
 	}
-	s.own(f.snapshots.Close)
+	s.onClose(f.snapshots.Close)
 	f.backUp = func(ctx context.Context, dest string) error { return backUp(ctx, s.Dir, f.snapshots, dest) }
 	f.ping = database.Ping
 	f.uploads, err = upload.Open(ctx, s.Dir.Join("uploads"))
@@ -85,7 +85,7 @@ func (s single) openFiles(ctx context.Context, database *db.DB, trash *layer.Tra
 }
 
 func (s single) run(ctx context.Context, b services, _ *Listener) error {
-	s.parts = append(s.parts, func(grace context.Context) { // The grace is for turns alone.
+	s.closers = append(s.closers, func(grace context.Context) { // Only turns get the grace period.
 		b.builder.Close()
 		b.chats.Close(grace)
 		b.standalone.Close()

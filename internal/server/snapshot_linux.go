@@ -12,8 +12,7 @@ import (
 	"github.com/berth/berth/internal/storage/snapshot"
 )
 
-// prepareSnapshots makes sure of the default snapshot, and returns the id for
-// chats that name none.
+// prepareSnapshots creates the default snapshot if need be, and returns the snapshot id for chats that name none.
 func (s *Server) prepareSnapshots(ctx context.Context, base build.Base) (string, error) {
 	defer s.cfg.Progress("")
 	base.Progress = s.cfg.Progress

@@ -28,7 +28,7 @@ type certificate struct {
 	certFile, keyFile string
 
 	mu    sync.Mutex
-	stamp string // of the files when they were last tried
+	stamp string // the files' times and sizes when they were last loaded
 	pair  *tls.Certificate
 }
 

@@ -14,15 +14,15 @@ import (
 	"github.com/berth/berth"
 )
 
-// A checker holds a document's keys and values against the fields of [File].
-// The decoder's own errors are in Go's terms, and lose their place in an inline table.
+// A checker validates a document's keys and values against the fields of [File]. The decoder's own errors name
+// Go types, and lose the line number in an inline table.
 type checker struct {
 	unstable.Parser
 	path string
 	err  error
 }
 
-// A place is a key, and the type of its value.
+// A place is a key, its line, and the expected type of its value.
 type place struct {
 	key  string
 	line int
@@ -69,7 +69,7 @@ func (c *checker) descend(at place, e *unstable.Node) place {
 	for parts := e.Key(); parts.Next() && at.t != nil; {
 		name, parent := string(parts.Node().Data), at
 		at.key, at.line = strings.TrimPrefix(at.key+"."+name, "."), c.Shape(parts.Node().Raw).Start.Line
-		if e.Kind != unstable.KeyValue && parent.t.Kind() == reflect.Slice && isTable(parent.t.Elem()) { // A header goes on in a list's last table.
+		if e.Kind != unstable.KeyValue && parent.t.Kind() == reflect.Slice && isTable(parent.t.Elem()) { // A header extends an array's last table.
 			parent.t = parent.t.Elem()
 		}
 		switch parent.line = at.line; {
@@ -111,12 +111,12 @@ func (c *checker) value(at place, v *unstable.Node) {
 	case v.Kind == unstable.String:
 		c.expect(at, at.t.Kind() == reflect.String || at.t == reflect.TypeFor[berth.Network]())
 	default:
-		c.expect(at, slices.Contains(takers[v.Kind], at.t.Kind()))
+		c.expect(at, slices.Contains(fieldKinds[v.Kind], at.t.Kind()))
 	}
 }
 
-// takers are the kinds of field that each other kind of value fits.
-var takers = map[unstable.Kind][]reflect.Kind{
+// fieldKinds lists the kinds of Go field that accept each remaining kind of TOML value.
+var fieldKinds = map[unstable.Kind][]reflect.Kind{
 	unstable.Bool:    {reflect.Bool},
 	unstable.Integer: {reflect.Int, reflect.Int64, reflect.Float64},
 	unstable.Float:   {reflect.Float64},

@@ -30,7 +30,7 @@ type File struct {
 
 	Path string `toml:"-"`
 
-	tables map[string]any // the same text, with only the keys that it has
+	tables map[string]any // the file decoded generically, to show which keys it sets
 }
 
 // Server holds a value for each flag of "berth serve" that the file sets.
@@ -77,7 +77,7 @@ type Server struct {
 	ShutdownGrace    *Duration `toml:"shutdown_grace"`
 }
 
-// Network is the operator's say over sandboxes' connections.
+// Network is the operator's policy for sandboxes' connections.
 type Network struct {
 	Default     berth.Network `toml:"default"`
 	Ceiling     berth.Network `toml:"ceiling"`

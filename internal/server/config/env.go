@@ -18,8 +18,8 @@ var (
 	ownVariable  = regexp.MustCompile(`^(BERTH_\w+|AGENT_TYPE|SANDBOX_SNAPSHOT_ID|(OPENAI|GOOGLE_GEMINI|ANTHROPIC)_BASE_URL)$`)
 )
 
-// IsOwnVariable reports whether berth takes a variable from any .env. The rest, AWS's
-// included, are an app's, and some would steer the programs that berth runs on the host.
+// IsOwnVariable reports whether berth reads a variable from .env. The others, including AWS's, belong to the
+// user's app, and some would change how programs that berth runs on the host behave.
 func IsOwnVariable(name string) bool {
 	return name != "BERTH_CONFIG" && (ownVariable.MatchString(name) || modelKey.MatchString(name))
 }
@@ -48,7 +48,7 @@ func ReadEnv(path string) (map[string]string, error) {
 	if env, ok := parseEnv(string(text)); ok {
 		return env, nil
 	}
-	// A quoted value may span lines, so the fault follows the longest start that parses.
+	// A quoted value may span lines, so the bad line is the one after the longest prefix that parses.
 	lines := strings.SplitAfter(string(text), "\n")
 	good := len(lines) - 1
 	for ; good > 0; good-- {

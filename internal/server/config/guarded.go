@@ -16,14 +16,14 @@ import (
 	"github.com/berth/berth"
 )
 
-// A Setting is one that a stranger could turn against the user, so that its file must be trusted first.
-// The harmless ones are known by list: a new setting is guarded until it is listed here.
+// A Setting is one that a malicious file could use against the user, so the user must trust the file first.
+// Harmless settings are on an allowlist, so a new setting needs trust by default.
 type Setting struct {
 	Key, Value string
 	Secret     bool
 }
 
-// String is for the user to judge it by, and shows no key or password.
+// String formats the setting for the user to review, with keys and passwords hidden.
 func (s Setting) String() string {
 	if s.Secret {
 		return s.Key + " = (hidden)"
@@ -43,10 +43,10 @@ type rule func(value any) bool
 // Defaults gives the default of a flag of "berth serve", by its name.
 type Defaults func(flag string) string
 
-// harmless are the keys outside [server] that reach no further than a sandbox with the default policy does.
+// harmless lists the keys outside [server] that give no more access than a sandbox has under the default policy.
 var harmless = map[string]rule{
 	"network.default":              among(berth.NetworkNone, berth.NetworkPackages),
-	"network.ceiling":              among(berth.NetworkNone, berth.NetworkPackages, berth.NetworkPublic), // A host in it would be opened to tenants.
+	"network.ceiling":              among(berth.NetworkNone, berth.NetworkPackages, berth.NetworkPublic), // Listing a host would open it to tenants.
 	"agents.*.network":             among(berth.NetworkNone, berth.NetworkPackages),
 	"agents.*.base":                among("", "default"),
 	"agents.*.cli":                 always,
@@ -88,7 +88,7 @@ func harmlessFlag(name, value string, defaults Defaults) bool {
 		"client-timeout", "queue-timeout", "stall-timeout", "retry-time", "turn-timeout", "call-timeout", "build-timeout":
 		return true
 	case "sandbox-memory", "sandbox-cpus", "sandbox-processes", "sandbox-disk", "turn-output",
-		"chat-tokens", "chat-rate", "tenant-tokens", "tenant-live", "tenant-rate": // A limit may be lowered. Zero lifts it.
+		"chat-tokens", "chat-rate", "tenant-tokens", "tenant-live", "tenant-rate": // Only lowering is harmless; zero means no limit.
 		limit, _ := strconv.ParseFloat(value, 64)
 		usual, _ := strconv.ParseFloat(defaults(name), 64)
 		return limit > 0 && limit <= usual
@@ -145,7 +145,7 @@ func hasRulesBelow(pattern string) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Keys(harmless)), func(key string) bool { return strings.HasPrefix(key, pattern+".") })
 }
 
-// target says where the path in a value leads, if it goes through a link. So a link that takes a file's place is a change.
+// target describes where a value's path leads if it goes through a symlink, so that replacing a file with a link needs trust again.
 func (f *File) target(pattern string, value any) string {
 	path, _ := value.(string)
 	if pattern == "agents.*.base" {

@@ -13,7 +13,7 @@ import (
 // bareWord finds a pair whose value has a letter, and no quote or bracket before it.
 var bareWord = regexp.MustCompile(`^[\w.\s-]+=\s*([\d.:/~]*[a-zA-Z]\S*)`)
 
-// syntaxError words an error of the decoder's, which names a byte where a person sees a character or a word.
+// syntaxError rewrites a TOML decoding error for people. The decoder names a byte, where the user sees a character or a word.
 func syntaxError(path string, text []byte, err error) error {
 	cause := strings.TrimPrefix(err.Error(), "toml: ")
 	e, ok := errors.AsType[*toml.DecodeError](err)

@@ -1,5 +1,5 @@
-// Package datadir is the directory in which a server keeps everything. One
-// server has it at a time, and leaves there what local commands need to find it.
+// Package datadir manages the directory in which a server keeps its data. One server locks it at a time, and
+// writes its URL and admin key there for local commands.
 package datadir
 
 import (
@@ -38,7 +38,7 @@ func At(path string) (Dir, error) {
 // Join returns the path of an entry.
 func (d Dir) Join(name string) string { return filepath.Join(string(d), name) }
 
-// DatabaseClaim returns the id by which an outside database knows the directory, or "".
+// DatabaseClaim returns the id under which a PostgreSQL database is paired with this directory, or "".
 func (d Dir) DatabaseClaim() string { return d.read("database") }
 
 // SetDatabaseClaim records that id.
@@ -53,7 +53,7 @@ func (d Dir) write(name, text string) error {
 	return d.replace(name, 0o600, []byte(text+"\n"))
 }
 
-// replace writes a file in one step, and durably.
+// replace writes a file atomically and durably.
 func (d Dir) replace(name string, mode fs.FileMode, content []byte) error {
 	tmp := d.Join(name + ".new")
 	f, err := os.OpenFile(tmp, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
@@ -81,7 +81,7 @@ func (d Dir) InstallGuest(program []byte) (string, error) {
 		return path, nil
 	}
 	_ = os.Remove(path) // The disk may have no room for both.
-	// A child that was forked while the file is open for writing would keep it from being run.
+	// Block forks: a child that inherited the file open for writing would make exec fail with ETXTBSY.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	return path, d.replace("guest", 0o755, program)

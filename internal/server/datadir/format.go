@@ -14,11 +14,11 @@ import (
 // format is the version of all that the directory holds.
 const format = "1"
 
-// disposable are the entries that a server empties, replaces or deletes unasked.
+// disposable are the entries that a server may empty, replace or delete by itself.
 var disposable = []string{"guest", "layers", "logs", "packs", "reserve", "sandboxes", "scratch", "trash", "uploads", "url"}
 
-// Check returns why a server would refuse the directory: sandboxes could read it, it has
-// another format, or it has somebody's files that a server would destroy. It changes nothing.
+// Check returns why a server would refuse the directory: sandboxes could read it, its format is unknown, or it
+// has unrelated files that a server would delete. It changes nothing.
 func (d Dir) Check() error {
 	target, _ := filepath.EvalSymlinks(string(d)) // It may not exist yet.
 	if strings.HasPrefix(cmp.Or(target, string(d))+"/", "/usr/") {
@@ -41,7 +41,7 @@ func (d Dir) Check() error {
 	return nil
 }
 
-// adopt makes a new directory berth's.
+// adopt marks a new directory as a data directory, and makes it private.
 func (d Dir) adopt() error {
 	if d.read("format") != "" {
 		return nil

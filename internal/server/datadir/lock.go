@@ -29,7 +29,7 @@ func (d Dir) Lock() (release func(), err error) {
 	if err := d.adopt(); err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
-	_ = os.Remove(d.Join("url")) // a killed server's
+	_ = os.Remove(d.Join("url")) // left behind if a server was killed
 	return func() {
 		_ = os.Remove(d.Join("url"))
 		_ = lock.Close()
@@ -49,7 +49,7 @@ func (d Dir) URL() string { return d.read("url") }
 // Announce tells local commands where the server listens.
 func (d Dir) Announce(url string) error { return d.write("url", url) }
 
-// Predates reports whether the server was ready before a file last changed.
+// Predates reports whether the server started before the file at path was last modified.
 func (d Dir) Predates(path string) bool {
 	announced, err1 := os.Stat(d.Join("url"))
 	file, err2 := os.Stat(path)

@@ -1,5 +1,5 @@
-// Package inside has the commands with which berth sets up a sandbox, and serves in one. All that it imports
-// is started with each sandbox, so it must import little.
+// Package inside dispatches the hidden commands that set up a sandbox or run in one. Every package that it
+// imports is initialised in each sandbox, so it must import little.
 package inside
 
 import (

@@ -1,4 +1,4 @@
-// Package trust remembers which settings of which files the user has accepted.
+// Package trust records which settings of which files the user has accepted.
 package trust
 
 import (
@@ -18,14 +18,14 @@ type Record struct {
 	hashes     []string // sorted
 }
 
-// Open returns a file's record, which is empty at first. Records are among the user's own settings:
-// the data directory will not do, since a file can name that.
+// Open returns a file's record, which is empty at first. Records are in the user's config directory, and not in
+// the data directory, which an untrusted file could choose.
 func Open(file string) (*Record, error) {
 	home, err := os.UserConfigDir()
 	if err != nil {
 		return nil, fmt.Errorf("there is nowhere to remember trust, so name the file with --config: %w", err)
 	}
-	// A link to the file from another directory is another file, whose paths mean other things.
+	// Resolve only the directory: a symlink to the file from elsewhere needs its own trust, since its relative paths differ.
 	dir, err := filepath.Abs(filepath.Dir(file))
 	if err == nil {
 		dir, err = filepath.EvalSymlinks(dir)
@@ -46,8 +46,8 @@ func Open(file string) (*Record, error) {
 // Has reports whether a setting is among those that were accepted.
 func (r *Record) Has(setting string) bool { return slices.Contains(r.hashes, r.hash(setting)) }
 
-// Is reports whether exactly these settings were accepted. Fewer will not do: without
-// the key that a file gave, the user's own would go to the URL that it gives.
+// Is reports whether exactly these settings were accepted. A subset is not enough: if a file dropped its key but
+// kept its URL, the user's own key would be sent there.
 func (r *Record) Is(settings []string) bool { return slices.Equal(r.hashes, r.hashAll(settings)) }
 
 // Accept replaces the record.
