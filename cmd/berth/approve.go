@@ -39,7 +39,7 @@ func newApprover(chat *berth.Chat, stdinUsed bool) approver {
 			}
 		}
 		lines := make(chan string)
-		go func() { // It cannot be interrupted, so it ends with the program.
+		go func() { // The read cannot be interrupted, so this ends with the program.
 			defer close(lines)
 			for scanner := bufio.NewScanner(input); scanner.Scan(); {
 				lines <- scanner.Text()
@@ -50,7 +50,7 @@ func newApprover(chat *berth.Chat, stdinUsed bool) approver {
 }
 
 func (a approver) ask(ctx context.Context, q event.CallRequested) error {
-	for stale := a.typed; stale; { // What was typed before the question was shown is no answer to it.
+	for stale := a.typed; stale; { // Discard anything typed before the question was shown.
 		select {
 		case _, stale = <-a.lines():
 		case <-time.After(50 * time.Millisecond):
@@ -90,7 +90,7 @@ func describeApproval(q event.CallRequested) string {
 	return strings.TrimRight(outline(input), "\n")
 }
 
-// outline shows all of a value, whose form is the CLI's, with its texts as they are.
+// outline formats a JSON value of any shape, with its strings unescaped.
 func outline(value any) (text string) {
 	switch v := value.(type) {
 	case map[string]any:

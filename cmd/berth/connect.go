@@ -39,7 +39,7 @@ func withClient(opts *options, f func(ctx context.Context, client *berth.Client,
 	}
 }
 
-// warnIfStale tells a user who has edited the settings that the local server has not seen that.
+// warnIfStale warns if the settings were edited after the local server started.
 func warnIfStale(opts *options) {
 	dir, err := datadir.At(opts.DataDir)
 	if url := strings.TrimRight(variable("BERTH_URL"), "/"); err != nil || url != "" && url != dir.URL() {
@@ -75,10 +75,9 @@ func withEach(opts *options, f func(ctx context.Context, client *berth.Client, i
 	})
 }
 
-// closeWhenUnused stops a command's own server, once other commands that have
-// found it are done too.
+// closeWhenUnused stops a command's temporary server, once other commands that use it have finished too.
 func closeWhenUnused(ctx context.Context, own *server.Server) {
-	if ctx.Err() != nil { // That Ctrl-C was for this command's work. Another ends the program.
+	if ctx.Err() != nil { // The first Ctrl-C cancelled this command's work. A second ends the program.
 		ctx = context.WithoutCancel(ctx)
 	}
 	for waited := 0; own.Busy() && ctx.Err() == nil; waited++ {
@@ -97,7 +96,7 @@ func connect(ctx context.Context, opts options) (*berth.Client, *server.Server, 
 		if !strings.HasPrefix(url, "http://") && !strings.HasPrefix(url, "https://") {
 			return nil, nil, fmt.Errorf("BERTH_URL must begin with http:// or https://, as in %s", berth.DefaultURL)
 		}
-		// The local key goes to no other server, and does not stand in for a tenant's that came out empty.
+		// Send the local admin key only to the local server, and never in place of a BERTH_TOKEN that is set but empty.
 		if !isSet("BERTH_TOKEN") && dirErr == nil && dir.URL() == url {
 			token = dir.Token()
 		}

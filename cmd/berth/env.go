@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// variable returns one of the environment's, less the white space that comes with a secret from a file.
+// variable returns an environment variable without surrounding white space, which secrets read from files often have.
 func variable(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
 // isSet reports whether the environment has a variable, even an empty one.
@@ -15,7 +15,7 @@ func isSet(name string) bool {
 	return set
 }
 
-// setUnset sets those of some variables that are not set already.
+// setUnset sets each variable of env that the environment does not already have.
 func setUnset(env map[string]string) (err error) {
 	for name, value := range env {
 		if !isSet(name) {

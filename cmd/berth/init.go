@@ -31,7 +31,7 @@ func initCommand(opts *options) *cobra.Command {
 				return err
 			}
 			// The template has nothing that needs trust, and what was accepted of an earlier file here is forgotten.
-			if record, err := trust.Open(opts.configPath); err == nil { // If not, nothing was.
+			if record, err := trust.Open(opts.configPath); err == nil { // If it cannot be opened, nothing was trusted.
 				if err := record.Accept(nil); err != nil {
 					return err
 				}

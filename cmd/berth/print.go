@@ -58,10 +58,10 @@ type printer struct {
 	raw            bool // stdout is no terminal, so the answer goes unfiltered
 
 	answer   prose.Stream
-	shown    map[string]string // of each running tool's output
+	shown    map[string]string // the output printed so far, by running tool
 	section  string            // what the last write was part of
 	err      error             // of a write to stdout
-	unclosed io.Writer         // has a line that has not ended
+	unclosed io.Writer         // the writer whose last line is unfinished, if any
 }
 
 func (p *printer) show(e event.Event) error {
@@ -105,7 +105,7 @@ func (p *printer) show(e event.Event) error {
 
 func (p *printer) finishTool(d event.ToolFinished) {
 	rest, inOrder := strings.CutPrefix(d.Output, p.shown[d.ID])
-	if start, missed := strings.CutSuffix(d.Output, p.shown[d.ID]); missed && !inOrder { // as Codex's live output can
+	if start, missed := strings.CutSuffix(d.Output, p.shown[d.ID]); missed && !inOrder { // Codex's live output can miss the start.
 		p.line("its output began with:", bold)
 		rest = start
 	}
@@ -156,7 +156,7 @@ func (p *printer) line(text string, style func(string) string) {
 	p.write(p.stderr, "", printable(text)+"\n", style)
 }
 
-// write ends the line of the section before, if this is another.
+// write prints text, and first ends an unfinished line if the section has changed.
 func (p *printer) write(w io.Writer, section, text string, style func(string) string) {
 	if section != p.section && p.unclosed != nil {
 		fmt.Fprintln(p.unclosed)

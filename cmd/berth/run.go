@@ -79,7 +79,7 @@ func (r *runner) readMessage(ctx context.Context) (string, error) {
 	if r.piped {
 		var input []byte
 		read := make(chan error, 1)
-		go func() { // It cannot be interrupted, so it ends with the program.
+		go func() { // The read cannot be interrupted, so this ends with the program.
 			var err error
 			input, err = io.ReadAll(io.LimitReader(os.Stdin, 8<<20)) // far above the server's limit
 			read <- err

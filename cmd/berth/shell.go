@@ -34,7 +34,7 @@ func shellCommand(opts *options) *cobra.Command {
 			defer term.Restore(keys, cooked) //nolint:errcheck // There is nothing else to try.
 
 			// Both end with the program, since nothing interrupts a read of a terminal.
-			go io.Copy(shell, os.Stdin) //nolint:errcheck // The screen's side reports it.
+			go io.Copy(shell, os.Stdin) //nolint:errcheck // The copy to stdout reports a broken connection.
 			go followSize(shell, screen, cols, rows)
 			if _, err := io.Copy(os.Stdout, shell); err != nil {
 				return err
@@ -44,12 +44,12 @@ func shellCommand(opts *options) *cobra.Command {
 	}
 }
 
-// followSize asks rather than waits for SIGWINCH, which Windows lacks.
+// followSize polls the terminal's size, since Windows has no SIGWINCH.
 func followSize(shell *berth.Terminal, screen, cols, rows int) {
 	for range time.Tick(200 * time.Millisecond) {
 		if c, r, err := term.GetSize(screen); err == nil && (c != cols || r != rows) {
 			cols, rows = c, r
-			_ = shell.Resize(cols, rows) // The screen's side reports it.
+			_ = shell.Resize(cols, rows) // The copy to stdout reports a broken connection.
 		}
 	}
 }

@@ -80,8 +80,8 @@ func (f guardedFile) accept() error {
 	return record.Accept(f.exact())
 }
 
-// doubts lists the file's settings for the user, unless they have been accepted or the environment beats them all.
-func (f guardedFile) doubts() (string, error) {
+// untrustedText lists the file's settings for review. It returns "" if they are trusted, or the environment overrides them all.
+func (f guardedFile) untrustedText() (string, error) {
 	if !slices.ContainsFunc(f.settings, func(s config.Setting) bool { return !isSet(s.Key) }) {
 		return "", nil
 	}
@@ -102,30 +102,30 @@ func (f guardedFile) doubts() (string, error) {
 
 // requireTrust fails unless the user has accepted the files' settings, or does so now at a terminal.
 func requireTrust(ctx context.Context, files []guardedFile) error {
-	var doubts string
-	var doubted []guardedFile
+	var listing string
+	var untrusted []guardedFile
 	for _, f := range files {
-		text, err := f.doubts()
+		text, err := f.untrustedText()
 		if err != nil {
 			return fmt.Errorf("%s'berth trust' cannot accept them: %w", text, err)
 		}
 		if text != "" {
-			doubts, doubted = doubts+text, append(doubted, f)
+			listing, untrusted = listing+text, append(untrusted, f)
 		}
 	}
 	const remedy = "If they are yours, or you have read them and agree, run: berth trust"
 	switch {
-	case doubted == nil:
+	case untrusted == nil:
 		return nil
 	case !atTerminal():
-		return errors.New(doubts + remedy)
+		return errors.New(listing + remedy)
 	}
-	fmt.Fprintf(os.Stderr, "%s%s ", doubts, bold("Trust them? [y/N]"))
+	fmt.Fprintf(os.Stderr, "%s%s ", listing, bold("Trust them? [y/N]"))
 	yes, err := readYes(ctx)
 	if err == nil && !yes {
 		err = errors.New("the settings were not trusted. " + remedy)
 	}
-	for _, f := range doubted {
+	for _, f := range untrusted {
 		if err == nil {
 			err = f.accept()
 		}
@@ -136,7 +136,7 @@ func requireTrust(ctx context.Context, files []guardedFile) error {
 // readYes reads one line from the terminal, which hands over no more than that at a time.
 func readYes(ctx context.Context) (bool, error) {
 	answer := make(chan string, 1)
-	go func() { // It cannot be interrupted, so it ends with the program.
+	go func() { // The read cannot be interrupted, so this ends with the program.
 		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
 		answer <- line
 	}()
