@@ -88,6 +88,9 @@ func (t *turn) displace(ctx context.Context, running turnRunning) error {
 	if err == nil && t.message.Redo != 0 && !t.message.DiscardUnsaved {
 		err = t.lease.Checkpoint(ctx, func(_ db.Snapshot, err error) error { return fleet.Unsaved(err) })
 	}
+	if err == nil && t.Draining() {
+		err = t.cfg.Fleet.Refusal()
+	}
 	if err == nil {
 		err = t.lease.TakeOver(ctx, running.turn.lease)
 	}
@@ -134,7 +137,7 @@ func (t *turn) commit(ctx context.Context) (err error) {
 			t.chat = before
 			return err
 		}
-		undo = append(undo, func() error { return t.cfg.DB.UpdateChat(ctx, before.Chat) })
+		undo = append(undo, func() error { return t.revert(ctx, before, t.chat) })
 	}
 	return t.lease.Write(ctx, func(files *fleet.Write) error {
 		paths, err := t.attach(ctx, files)

@@ -36,8 +36,9 @@ func (t *turn) grant(emit func(event.Data), progress func()) model.Grant {
 
 // callHandler serves the tool requests that come from the sandbox through the gateway, and turns each into a call to the client.
 func (t *turn) callHandler() http.Handler {
-	return t.chat.Settings.Tools.Handler(t.ownPair, func(ctx context.Context, q call.Question) (event.CallAnswered, error) {
-		return t.Ask(ctx, t.chat, q)
+	c := t.chat // The turn goes on changing its own.
+	return c.Settings.Tools.Handler(t.ownPair, func(ctx context.Context, q call.Question) (event.CallAnswered, error) {
+		return t.Ask(ctx, c, q)
 	})
 }
 

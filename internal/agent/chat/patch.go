@@ -59,13 +59,27 @@ func (s *Service) Update(ctx context.Context, c Chat, change func(*Chat)) (_ Cha
 		return c, err
 	}
 	next, err := s.Changed(c, change)
-	if err != nil || bytes.Equal(next.Chat.Settings, c.Chat.Settings) && maps.Equal(next.Metadata, c.Metadata) {
+	if err != nil || sameSettings(next, c) {
 		return c, err
 	}
 	if err := s.cfg.DB.UpdateChat(ctx, next.Chat); err != nil {
 		return c, err
 	}
 	return s.Reload(ctx, c)
+}
+
+// revert undoes an update, unless another has followed it.
+func (s *Service) revert(ctx context.Context, before, after Chat) error {
+	s.updating.Lock()
+	defer s.updating.Unlock()
+	if now, err := s.Reload(ctx, after); err != nil || !sameSettings(now, after) {
+		return err
+	}
+	return s.cfg.DB.UpdateChat(ctx, before.Chat)
+}
+
+func sameSettings(a, b Chat) bool {
+	return bytes.Equal(a.Chat.Settings, b.Chat.Settings) && maps.Equal(a.Metadata, b.Metadata)
 }
 
 // Changed returns a copy of c with change, which may be nil, applied and validated. It stores nothing.

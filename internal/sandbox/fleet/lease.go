@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -11,7 +12,7 @@ import (
 
 // The errors of a lease.
 var (
-	ErrInUse  = fault.Conflict.New("sandbox_in_use", "The sandbox is in use.")
+	ErrInUse  = errors.New("in use") // only for purposes that no client asks for
 	ErrParked = fault.Unavailable.New("port_closed", "This chat's sandbox is parked, which has ended its programs. Start the server again.")
 	// ErrCancelled is the cause with which one lease ends another's context.
 	ErrCancelled = fault.Conflict.New("cancelled", "The sandbox was stopped or deleted meanwhile.")
@@ -139,6 +140,9 @@ func (l *Lease) TakeOver(ctx context.Context, other *Lease) error {
 	}
 	s.leases, l.purpose = slices.Insert(s.leases, place, l), other.purpose
 	other.cancel(ErrCancelled)
+	if slices.ContainsFunc(s.leases[place+1:], func(later *Lease) bool { return rulesOf[later.purpose].cancels&l.purpose != 0 }) {
+		l.cancel(ErrCancelled)
+	}
 	f.mu.Unlock()
 	return l.await(ctx, other)
 }

@@ -30,7 +30,7 @@ func TestWhatMayOverlap(t *testing.T) {
 		{held: Turn, asked: Stop, refusing: true, want: "waits", cancelled: true},
 		{held: Turn, asked: Command, refusing: true, want: "granted"},
 		{held: Turn, asked: Transfer, refusing: true, want: "granted"},
-		{held: Turn, asked: WarmUp, want: "sandbox_in_use"},
+		{held: Turn, asked: WarmUp, want: "in use"},
 		{held: Turn, asked: Preview, want: "port_closed"},
 		{held: Rewind, asked: Turn, want: "waits"},
 		{held: Stop, asked: Turn, want: "waits"},
@@ -40,7 +40,7 @@ func TestWhatMayOverlap(t *testing.T) {
 		{held: WarmUp, asked: Expire, want: "granted"},
 		{held: Command, asked: Rewind, want: "granted"},
 		{held: Command, asked: Preview, want: "granted"},
-		{held: Command, asked: Expire, want: "sandbox_in_use"},
+		{held: Command, asked: Expire, want: "in use"},
 		{held: Command, asked: Delete, want: "granted", cancelled: true},
 		{held: Manage, asked: Manage, want: "waits"},
 		{held: Manage, asked: Stop, want: "granted"},
@@ -87,6 +87,18 @@ func TestTakeOverLetsNobodyIn(t *testing.T) {
 		tb.Equal(t, "one that was waiting", report.outcome(), "waits")
 		mine.Release()
 		tb.Equal(t, "and then", report.outcome(), "granted")
+	})
+}
+
+func TestAStopCancelsTheTurnThatTakesOver(t *testing.T) {
+	inBubble(t, asItIs, func(r *rig) {
+		id := r.create()
+		turn, mine := r.lease(id, Turn), r.lease(id, Transfer)
+		stop := r.ask(id, Stop)
+		tb.Equal(t, "the error", fault.Code(mine.TakeOver(r.ctx, turn)), "cancelled")
+		turn.Release()
+		mine.Release()
+		tb.Equal(t, "the stop", stop.outcome(), "granted")
 	})
 }
 

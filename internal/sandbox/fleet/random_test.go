@@ -111,7 +111,7 @@ func (tr *trial) act(choice int, c db.Chat) {
 		})
 	}
 	_, isRunning := errors.AsType[running](err)
-	if err != nil && !isRunning && !errors.Is(err, errInjected) && fault.Code(err) == "" {
+	if err != nil && !isRunning && !errors.Is(err, errInjected) && !errors.Is(err, ErrInUse) && fault.Code(err) == "" {
 		tr.t.Errorf("action %d: %v", choice, err)
 	}
 }

@@ -59,7 +59,7 @@ func (db *DB) tables(ctx context.Context) (sorted []*table, _ error) {
 	scanThree := func(rows *sql.Rows, r *[3]string) error { return rows.Scan(&r[0], &r[1], &r[2]) }
 	columns, err := query(ctx, db, scanThree, `SELECT table_name, column_name, data_type FROM information_schema.columns
 		WHERE table_schema = current_schema() AND table_name IN (SELECT tablename FROM pg_tables WHERE schemaname = current_schema()) AND table_name <> ALL ($1)
-		ORDER BY ordinal_position`, slices.Clone(uncopied))
+		ORDER BY ordinal_position`, uncopied)
 	if err != nil {
 		return nil, err
 	}

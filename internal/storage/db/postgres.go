@@ -141,9 +141,11 @@ func asText(args []any) []any {
 		case string:
 			args[i] = clean(arg)
 		case []string:
-			for j := range arg {
-				arg[j] = clean(arg[j])
+			list := slices.Clone(arg)
+			for j := range list {
+				list[j] = clean(list[j])
 			}
+			args[i] = list
 		}
 	}
 	return args
