@@ -40,8 +40,9 @@ test-dist: dist
 demo: build
 	bin/berth run --scripted --cli codex --data-dir .demo "DEMO: write a program that prints the first ten primes, and run it."
 
-# Go's tests come last, since they end with the list of all that was skipped.
-test: test-sdk test-console test-go
+# Side by side, since each spends part of its time waiting. Each one's output is printed whole, when it ends.
+test: build sdk-tarball test-programs example-nextjs $(CONSOLE_MODULES)
+	@$(MAKE) --no-print-directory -j3 --output-sync=target $(addprefix -o ,$^) test-go test-sdk test-console
 
 # RACE=1 adds the race detector, which needs a C compiler. It leaves out SQLite and compression, which it would slow tenfold.
 # Their atomic operations must stay calls, which it sees: the linker may give the whole program their copy of sync.Map's code.

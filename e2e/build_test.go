@@ -253,7 +253,7 @@ func randomChanges(r *rand.Rand, n int) string {
 const listing = `find . -mindepth 1 -printf '%p %y %m %l\n' | sort; grep -r . | sort`
 
 // Each build changes what those below it made, and what the base has, so the squashed layers must get every mark right.
-func TestTwoHundredBuilds(t *testing.T) {
+func TestBuildsOnBuilds(t *testing.T) {
 	t.Parallel()
 	tb.NotQuick(t, "it is long")
 	s := newServer(t)
@@ -261,10 +261,10 @@ func TestTwoHundredBuilds(t *testing.T) {
 	const setUp = "mv /home/agent/.codex a; mv /home/agent/.claude b; rm /etc/hostname; echo > /tmp/first\n"
 	script := setUp
 	id, _ := s.build(t, berth.Build{Steps: []berth.Step{sh(setUp)}})
-	for i := 1; i <= 200; i++ {
+	for i, last := 1, rounds(51, 200); i <= last; i++ { // Every 16 are squashed.
 		changes := randomChanges(r, min(i/8, 4))
 		script += changes
-		if id, _ = s.build(t, berth.Build{Base: id, Steps: []berth.Step{sh(changes + "true")}}); i%17 == 0 || i == 200 {
+		if id, _ = s.build(t, berth.Build{Base: id, Steps: []berth.Step{sh(changes + "true")}}); i%17 == 0 || i == last {
 			const check = "set -o pipefail; test ! -e /etc/hostname; ls -A /home/agent; " + listing + " || true"
 			tb.Equal(t, fmt.Sprint("after build ", i),
 				shell(t, s.chat(t, berth.ChatOptions{SnapshotID: id}), check), shell(t, s.chat(t, berth.ChatOptions{}), script+check))

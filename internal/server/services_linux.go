@@ -107,7 +107,7 @@ func (s *Server) openChats(ctx context.Context, b services, secret, defaultSnaps
 
 // ping reports whether all that the server stores can be reached, and has room.
 func (s *Server) ping(b services) func(context.Context) error {
-	return func(ctx context.Context) error { return cmp.Or(b.files.ping(ctx), s.disk().Check()) }
+	return func(ctx context.Context) error { return cmp.Or(b.ping(ctx), s.disk().Check()) }
 }
 
 func (b services) tenantLive(ctx context.Context) (int64, error) {

@@ -31,10 +31,13 @@ type trial struct {
 }
 
 // TestRandomWork runs the same random work once for each step of the host's, with a failure at that step; and then with many.
-// BERTH_TEST_FULL tries more seeds.
+// BERTH_TEST_FULL tries more seeds, and a short run fewer steps.
 func TestRandomWork(t *testing.T) {
 	slog.SetLogLoggerLevel(slog.LevelError + 1)
-	seeds := uint64(1)
+	seeds, stride := uint64(1), 1
+	if testing.Short() {
+		stride = 7
+	}
 	if os.Getenv("BERTH_TEST_FULL") != "" {
 		seeds = 50
 	}
@@ -42,7 +45,7 @@ func TestRandomWork(t *testing.T) {
 	for seed := range seeds {
 		inBubble(t, small, func(r *rig) {
 			steps := r.try(seed, 6, func(int) bool { return false })
-			for failing := 0; failing < steps && !r.t.Failed(); failing++ {
+			for failing := 0; failing < steps && !r.t.Failed(); failing += stride {
 				if r.try(seed, 6, func(step int) bool { return step == failing }); r.t.Failed() {
 					r.t.Logf("with seed %d, and a failure at step %d", seed, failing)
 				}

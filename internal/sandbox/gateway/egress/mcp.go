@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// ServersPath, and a name, is where a sandbox reaches an outside MCP server.
+// ServersPath is the path below which, by name, a sandbox reaches an outside MCP server.
 const ServersPath = "/mcp/"
 
 // ServerFailure says how the latest request to an MCP server has failed, or is "".
