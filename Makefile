@@ -54,13 +54,15 @@ else
 GOTEST := CGO_ENABLED=0 $(GOTEST)
 endif
 
+# e2e is named first, since it takes longest.
 test-go: build test-programs
-	$(GOTEST) -timeout 60m ./...
+	$(GOTEST) -timeout 60m ./e2e ./...
 	@[ "$(RACE)" = 1 ] || echo "SKIPPED: the race detector, for its time. RACE=1 adds it, as CI does."
 
 # For daily work: tiers 1 and 2, which need no CLI, database server, bucket or registry.
+SLOW_PACKAGES := /(driver/|runtime/|storage/db|object/|cgroup|released)
 test-quick: build
-	$(subst -- ,--hide-summary=skipped -- ,$(GOTEST)) -short -timeout 5m ./...
+	$(subst -- ,--hide-summary=skipped -- ,$(GOTEST)) -short -p 3 -timeout 5m ./e2e $$(go list ./... | grep -vE '$(SLOW_PACKAGES)')
 
 test-sdk: build sdk-tarball test-programs example-nextjs
 	cd sdk && npm test

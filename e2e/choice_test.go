@@ -79,8 +79,7 @@ func TestChoosingByKey(t *testing.T) {
 		berth.Claude: {"AGENT_TYPE=", "GEMINI_API_KEY= ", "OPENAI_API_KEY="},
 	} {
 		t.Run(string(want), func(t *testing.T) {
-			got, _ := newBinary(t, settings...).ran(t, object{})
-			tb.Equal(t, "CLI", got, want)
+			tb.Equal(t, "CLI", newBinary(t, settings...).chat(t, berth.ChatOptions{}).CLI, want)
 		})
 	}
 }

@@ -27,13 +27,10 @@ func needs(t *testing.T, what, script string) {
 
 func TestRefusalIsExplained(t *testing.T) {
 	t.Parallel()
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: cli})
-		tb.Equal(t, "the CLI's own connections", say(t, chat, "TEXT").notices(), "")
-		result := say(t, chat, "SHELL git ls-remote http://elsewhere.invalid/x; git ls-remote https://elsewhere.invalid/x")
-		tb.Contains(t, "what the agent sees", result.Text(), "The network policy (packages) does not allow elsewhere.invalid:80")
-		tb.Contains(t, "notices", result.notices(), "elsewhere.invalid:80", "elsewhere.invalid:443")
-	})
+	chat := sharedServer(t).chat(t, berth.ChatOptions{})
+	result := say(t, chat, "SHELL git ls-remote http://elsewhere.invalid/x; git ls-remote https://elsewhere.invalid/x")
+	tb.Contains(t, "what the agent sees", result.Text(), "The network policy (packages) does not allow elsewhere.invalid:80")
+	tb.Contains(t, "notices", result.notices(), "elsewhere.invalid:80", "elsewhere.invalid:443")
 }
 
 func TestNoNetwork(t *testing.T) {

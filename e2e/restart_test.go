@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -69,7 +68,7 @@ func TestKilledInMidTurn(t *testing.T) {
 		s.kill() // What was written since the last turn is saved though nothing wakes the chat.
 		s.start(t)
 		tb.Check(t, s.stop())
-		tb.Check(t, exec.Command("cp", "-a", s.dir, s.dir+"-copy").Run())
+		onHost(t, "sh", "-ec", `cd "$0"; mkdir -m 700 "$1"; cp -al layers reserve "$1"; cp -a $(ls | grep -vxE 'layers|reserve') "$1"`, s.dir, s.dir+"-copy")
 		moved := tb.Must(at(t, s.dir+"-copy").Chat(t.Context(), chat.ID))(t)
 		tb.Equal(t, "memory in a copy", knows(t, moved, marks), marks)
 		tb.Equal(t, "files in a copy", shell(t, moved, "xargs < log"), "1 2 3 4 5")

@@ -26,6 +26,7 @@ func TestConversation(t *testing.T) {
 		result := say(t, chat, first)
 		tb.Equal(t, "text", result.Text(), tb.Greeting)
 		tb.Equal(t, "input tokens", result.Usage.InputTokens, 100)
+		tb.Equal(t, "notices of the CLI's own connections", result.notices(), "")
 		process := shell(t, chat, cliPID)
 
 		result = say(t, chat, "SHELL echo made > by-command; id -u; cat by-command")

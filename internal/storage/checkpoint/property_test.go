@@ -213,6 +213,7 @@ func TestExtremes(t *testing.T) {
 			tb.Check(t, deep.MkdirAll(strings.Repeat("dd/", 2047), 0o755))
 		},
 		"as many links as ext4 allows": func(t *testing.T, root string) {
+			tb.NotQuick(t, "it is long")
 			tb.Check(t, unix.Mkfifo(root+"first", 0o644))
 			for i := range 65_000 - 1 {
 				tb.Check(t, os.Link(root+"first", fmt.Sprint(root, i)))
