@@ -122,7 +122,7 @@ var aProject = map[string]string{
 
 func TestLlamaCpp(t *testing.T) {
 	t.Parallel()
-	llama := &tap{upstream: tb.StartLlama(t)}
+	llama := &tap{upstream: startLlama(t)}
 	front := httptest.NewServer(llama)
 	t.Cleanup(front.Close)
 	s := newBinary(t, modelAt(front.URL)...)

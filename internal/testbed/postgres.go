@@ -44,7 +44,7 @@ func NewPostgres(t testing.TB) *Postgres {
 	if out, err := p.command("initdb", "--no-sync", "--auth=trust", "--username=berth", "--encoding=UTF8", "--locale=C", "data").CombinedOutput(); err != nil {
 		t.Fatalf("initdb: %v\n%s", err, out)
 	}
-	p.Address = fmt.Sprint("127.0.0.1:", freePorts(t, 1)[0])
+	p.Address = fmt.Sprint("127.0.0.1:", FreePorts(t, 1)[0])
 	AtExit(func() error { p.Crash(); return nil })
 	p.Start(t)
 	return p

@@ -36,12 +36,12 @@ type S3 struct {
 func NewS3(t testing.TB) *S3 {
 	s := &S3{dir: Must(SharedDir())(t)}
 	s.args = []string{
-		condaProgram(t, "seaweedfs", "weed"), "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
+		CondaProgram(t, "seaweedfs", "weed"), "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
 		"-master.peers=none",
 		"-master.volumeSizeLimitMB=2048", "-volume.max=100", "-volume.minFreeSpace=0", "-volume.preStopSeconds=0",
 		"-filer.localSocket=filer.sock", "-s3", "-s3.localSocket=s3.sock", "-s3.config=s3.json", "-s3.port.iceberg=0",
 	}
-	ports := freePorts(t, 8)
+	ports := FreePorts(t, 8)
 	for i, part := range []string{"s3", "master", "volume", "filer"} {
 		s.args = append(s.args, fmt.Sprintf("-%s.port=%d", part, ports[2*i]), fmt.Sprintf("-%s.port.grpc=%d", part, ports[2*i+1]))
 		AtExit(func() error { return os.RemoveAll(fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", part, ports[2*i+1])) }) // which no flag moves

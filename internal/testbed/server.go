@@ -25,9 +25,9 @@ func (s *sharedServer[T]) get(t testing.TB, start func(testing.TB) *T) *T {
 	return s.server
 }
 
-// condaProgram finds a program in PATH, or else where "make test" installs its package
+// CondaProgram finds a program in PATH, or else where "make test" installs its package
 // from conda-forge. Without it the test is skipped, but never in CI.
-func condaProgram(t testing.TB, pkg, name string) string {
+func CondaProgram(t testing.TB, pkg, name string) string {
 	NotQuick(t, "it needs "+pkg)
 	for _, candidate := range []string{name, InRepository(t, filepath.Join(".tools", pkg, "bin", name))} {
 		if path, err := exec.LookPath(candidate); err == nil {
@@ -42,7 +42,8 @@ func condaProgram(t testing.TB, pkg, name string) string {
 	return ""
 }
 
-func freePorts(t testing.TB, n int) (ports []int) {
+// FreePorts returns ports of loopback that were free just now.
+func FreePorts(t testing.TB, n int) (ports []int) {
 	for range n {
 		ln := Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 		defer ln.Close()

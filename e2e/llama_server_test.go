@@ -1,4 +1,4 @@
-package testbed
+package e2e
 
 import (
 	"fmt"
@@ -7,18 +7,20 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+
+	tb "github.com/berth/berth/internal/testbed"
 )
 
-// StartLlama starts llama.cpp's server on a model of random weights, and returns its URL. It speaks
+// startLlama starts llama.cpp's server on a model of random weights, and returns its URL. It speaks
 // OpenAI's and Anthropic's APIs as others have understood them, and ends with the test.
-func StartLlama(t testing.TB) string {
+func startLlama(t testing.TB) string {
 	dir := t.TempDir()
-	Check(t, os.WriteFile(filepath.Join(dir, "random.gguf"), randomModel(), 0o600))
-	port := fmt.Sprint(freePorts(t, 1)[0])
-	cmd := exec.Command(condaProgram(t, "llama.cpp", "llama-server"), "--model", "random.gguf", "--host", "127.0.0.1", "--port", port,
+	tb.Check(t, os.WriteFile(filepath.Join(dir, "random.gguf"), randomModel(), 0o600))
+	port := fmt.Sprint(tb.FreePorts(t, 1)[0])
+	cmd := exec.Command(tb.CondaProgram(t, "llama.cpp", "llama-server"), "--model", "random.gguf", "--host", "127.0.0.1", "--port", port,
 		"--ctx-size", "131072", "--parallel", "1", "--threads", "1", "--seed", "1", "--offline", "--no-webui", "--log-file", "log")
 	cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir}
-	Check(t, cmd.Start())
+	tb.Check(t, cmd.Start())
 	t.Cleanup(func() {
 		_, _ = cmd.Process.Kill(), cmd.Wait()
 		if log, _ := os.ReadFile(filepath.Join(dir, "log")); t.Failed() {
@@ -26,7 +28,7 @@ func StartLlama(t testing.TB) string {
 		}
 	})
 	url := "http://127.0.0.1:" + port
-	Eventually(t, "llama.cpp is ready", func() bool {
+	tb.Eventually(t, "llama.cpp is ready", func() bool {
 		resp, err := http.Get(url + "/health")
 		return err == nil && resp.Body.Close() == nil && resp.StatusCode == http.StatusOK
 	})
