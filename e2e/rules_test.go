@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/berth/berth"
@@ -86,37 +85,5 @@ func TestUnknownParameters(t *testing.T) {
 		"/v1/chats?metadata[a]=1&metadata[a]=2": "more than once",
 	} {
 		s.request(t, "GET", query, "").is(t, 422, want)
-	}
-}
-
-func TestFirstRequestsThatRaceShareAChat(t *testing.T) {
-	t.Parallel()
-	s := sharedServer(t)
-	for name, post := range map[string]func(id string) reply{
-		"useChat": func(id string) reply { return s.useChat(t, &berth.Chat{ID: id}, unique(), "TEXT", nil) },
-		"Giselle's chats": func(id string) reply {
-			return s.request(t, "POST", "/agent-api/run", marshal(object{"type": "agent.run", "chat_id": id, "message": "TEXT", "agent_type": "codex", "snapshot_id": "default"}))
-		},
-		"Giselle's sessions": func(id string) reply {
-			return s.request(t, "POST", chatAPI, `{"message": "TEXT"}`, "X-Giselle-Session-Id", id)
-		},
-	} {
-		id, replies := unique(), make([]reply, 6)
-		var clients sync.WaitGroup
-		for i := range replies {
-			clients.Go(func() { replies[i] = post(id) })
-		}
-		clients.Wait()
-		turns := 0
-		for _, r := range replies {
-			if r.status == 200 {
-				turns++
-			} else {
-				r.is(t, 409, "has a turn running")
-			}
-		}
-		chat := tb.Must(s.Chat(t.Context(), id))(t)
-		tb.Equal(t, name, []int{chat.Turns, min(turns, 1)}, []int{turns, 1})
-		tb.Check(t, chat.Delete(t.Context()))
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"path"
 	"syscall"
 
+	"github.com/berth/berth/internal/base/workspace"
 	"github.com/berth/berth/internal/sandbox/guest/wire"
-	"github.com/berth/berth/internal/storage/fs/layer"
 )
 
 var errWrongSize = errors.New("a file is not of the size that was announced")
@@ -24,7 +24,7 @@ type File struct {
 
 // Open begins to read a regular file. A relative name is in the workspace.
 func (s *Sandbox) Open(ctx context.Context, name string) (*File, error) {
-	op, err := s.begin(ctx, wire.Request{Op: wire.Read, Path: layer.Abs(name)})
+	op, err := s.begin(ctx, wire.Request{Op: wire.Read, Path: workspace.Abs(name)})
 	if err != nil {
 		return nil, err
 	}
@@ -82,16 +82,16 @@ func (s *Sandbox) ReadFile(ctx context.Context, name string, limit int64) ([]byt
 // it fails, the file is as it was. A zero mode keeps the mode of a file that
 // exists, and is 0644 otherwise.
 func (s *Sandbox) WriteFile(ctx context.Context, name string, content io.Reader, mode fs.FileMode) error {
-	_, err := s.sendFile(ctx, wire.Request{Op: wire.Write, Path: layer.Abs(name), Mode: mode}, content)
+	_, err := s.sendFile(ctx, wire.Request{Op: wire.Write, Path: workspace.Abs(name), Mode: mode}, content)
 	return err
 }
 
 // CreateFile is WriteFile for a new file. If name is taken, the base name gets a numeric prefix; so does the parent, if it is not a
 // directory. With reuse, an identical file under one of those names (other than except) is returned instead, and isNew is false.
 func (s *Sandbox) CreateFile(ctx context.Context, name string, content io.Reader, reuse bool, except ...string) (made string, isNew bool, _ error) {
-	req := wire.Request{Op: wire.Create, Path: layer.Abs(name), Reuse: reuse}
+	req := wire.Request{Op: wire.Create, Path: workspace.Abs(name), Reuse: reuse}
 	for i := 0; reuse && i < len(except); i++ {
-		req.Except = append(req.Except, layer.Abs(except[i]))
+		req.Except = append(req.Except, workspace.Abs(except[i]))
 	}
 	reply, err := s.sendFile(ctx, req, content)
 	return path.Join(wire.Numbered(path.Dir(name), reply.DirNumber), wire.Numbered(path.Base(name), reply.Number)), !reply.Reused, err
@@ -99,7 +99,7 @@ func (s *Sandbox) CreateFile(ctx context.Context, name string, content io.Reader
 
 // Remove deletes a file, or a directory that is empty.
 func (s *Sandbox) Remove(ctx context.Context, name string) error {
-	op, err := s.begin(ctx, wire.Request{Op: wire.Remove, Path: layer.Abs(name)})
+	op, err := s.begin(ctx, wire.Request{Op: wire.Remove, Path: workspace.Abs(name)})
 	if err != nil {
 		return err
 	}

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/berth/berth/internal/base/workspace"
 	"github.com/berth/berth/internal/sandbox/guest/wire"
-	"github.com/berth/berth/internal/storage/fs/layer"
 )
 
 // A Command is a program to run in a sandbox. No shell is involved.
@@ -45,7 +45,7 @@ type Process struct {
 // with its descendants. What it leaves running when it exits by itself lives
 // on until the sandbox ends.
 func (s *Sandbox) Start(ctx context.Context, cmd Command) (*Process, error) {
-	op, err := s.begin(ctx, wire.Request{Op: wire.Start, Args: cmd.Args, Env: s.environ(cmd.Env), Path: layer.Abs(cmd.Dir), Terminal: cmd.Terminal})
+	op, err := s.begin(ctx, wire.Request{Op: wire.Start, Args: cmd.Args, Env: s.environ(cmd.Env), Path: workspace.Abs(cmd.Dir), Terminal: cmd.Terminal})
 	if err != nil {
 		return nil, err
 	}

@@ -11,13 +11,13 @@ import (
 	"os/exec"
 	"path/filepath"
 
+	"github.com/berth/berth/internal/base/workspace"
 	"github.com/berth/berth/internal/sandbox/guest/wire"
-	"github.com/berth/berth/internal/storage/fs/layer"
 )
 
 // Places inside every sandbox.
 const (
-	Workspace = layer.Workspace
+	Workspace = workspace.Dir
 	Home      = "/home/agent"
 	RunDir    = "/run/berth"      // in memory, and empty at each start
 	GuestPath = RunDir + "/berth" // read-only

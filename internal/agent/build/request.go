@@ -10,9 +10,9 @@ import (
 
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/workspace"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
-	"github.com/berth/berth/internal/storage/fs/layer"
 )
 
 const (
@@ -70,7 +70,7 @@ func (s Step) check() error {
 		return fault.BadRequest("env and cwd go only with cmd.")
 	}
 	for _, f := range s.Files {
-		switch top, _, _ := strings.Cut(path.Clean(layer.Abs(f.Path))[1:], "/"); {
+		switch top, _, _ := strings.Cut(path.Clean(workspace.Abs(f.Path))[1:], "/"); {
 		case strings.TrimSpace(f.Path) == "" || strings.HasSuffix(f.Path, "/") || strings.ContainsRune(f.Path, 0) || len(f.Path) > maxPath:
 			return fault.BadRequest("%.200q is not the path of a file.", f.Path)
 		case top == "run" || top == "dev" || top == "proc":

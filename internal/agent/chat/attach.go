@@ -19,9 +19,9 @@ import (
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/workspace"
 	"github.com/berth/berth/internal/sandbox/fleet"
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
-	"github.com/berth/berth/internal/storage/fs/layer"
 	"github.com/berth/berth/internal/storage/fs/media"
 )
 
@@ -153,7 +153,7 @@ func (t *turn) attach(ctx context.Context, w *fleet.Write) (paths []string, _ er
 			return nil, err
 		}
 		paths = append(paths, f.Path)
-		fmt.Fprintf(&list, "- %s\n", strings.ReplaceAll(layer.Abs(f.Path), "\n", `\n`))
+		fmt.Fprintf(&list, "- %s\n", strings.ReplaceAll(workspace.Abs(f.Path), "\n", `\n`))
 	}
 	t.prompt.Context = "<attached_files>\nThe user attached these files:\n" + list.String() + "</attached_files>"
 	return paths, w.Persist(ctx)

@@ -82,7 +82,8 @@ func (s *Service) Send(ctx context.Context, c Chat, m Message) (db.Turn, error) 
 		err = errCancelled // whatever error the interrupted step returned
 	}
 	t.release()
-	if errors.Is(err, errRepeat) || errors.Is(err, errCancelled) {
+	// A twin of this message may have begun its turn meanwhile.
+	if _, running := errors.AsType[turnRunning](err); running || errors.Is(err, errRepeat) || errors.Is(err, errCancelled) {
 		if earlier, ok, err := s.repeated(ctx, c, m); ok || err != nil {
 			return earlier, err
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/base/ident"
+	"github.com/berth/berth/internal/base/workspace"
 	"github.com/berth/berth/internal/sandbox/limit"
 	"github.com/berth/berth/internal/storage/db"
 	"github.com/berth/berth/internal/storage/fs/layer"
@@ -62,7 +63,7 @@ func (l *Lease) save(ctx context.Context, opts saveOptions) error {
 func (l *Lease) Persist(ctx context.Context, paths ...string) error {
 	opts := saveOptions{overLimit: true, durable: true}
 	for _, name := range paths {
-		if name = path.Clean(layer.Abs(name))[1:]; !strings.HasPrefix(name+"/", layer.Usr+"/") {
+		if name = path.Clean(workspace.Abs(name))[1:]; !strings.HasPrefix(name+"/", layer.Usr+"/") {
 			name = path.Join(layer.Root, name)
 		}
 		opts.paths = append(opts.paths, name)

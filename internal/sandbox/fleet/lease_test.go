@@ -41,6 +41,7 @@ func TestWhatMayOverlap(t *testing.T) {
 		{held: Command, asked: Rewind, want: "granted"},
 		{held: Command, asked: Preview, want: "granted"},
 		{held: Command, asked: Expire, want: "in use"},
+		{held: Manage, asked: Delete, want: "granted"},
 		{held: Command, asked: Delete, want: "granted", cancelled: true},
 		{held: Manage, asked: Manage, want: "waits"},
 		{held: Manage, asked: Stop, want: "granted"},

@@ -61,7 +61,7 @@ var rulesOf = map[Purpose]rules{
 	Manage:    {waitsFor: Manage, brief: true},
 	Expire:    {yieldsTo: everything &^ (WarmUp | parking), brief: true},
 	Stop:      {cancels: WarmUp | Turn, waitsFor: WarmUp | exclusive, brief: true},
-	Delete:    {cancels: everything, brief: true},
+	Delete:    {cancels: everything &^ Manage, brief: true}, // One that manages finds the record gone, and says so.
 	Build:     {},
 	parking:   {brief: true},
 }

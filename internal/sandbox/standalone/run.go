@@ -11,8 +11,8 @@ import (
 
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/tail"
+	"github.com/berth/berth/internal/base/workspace"
 	"github.com/berth/berth/internal/sandbox"
-	"github.com/berth/berth/internal/storage/fs/layer"
 )
 
 // run returns the end of a command's output. If the command fails, that is the error.
@@ -49,7 +49,7 @@ func (l ignoreErrors) Write(p []byte) (int, error) {
 
 // MakeDir makes a directory, and those above it.
 func MakeDir(ctx context.Context, box *sandbox.Sandbox, path string) error {
-	cmd := sandbox.Command{Args: []string{"mkdir", "-p", "--", layer.Abs(path)}, Dir: "/"}
+	cmd := sandbox.Command{Args: []string{"mkdir", "-p", "--", workspace.Abs(path)}, Dir: "/"}
 	err := cmd.Check()
 	if err == nil {
 		_, err = run(ctx, box, cmd, nil)

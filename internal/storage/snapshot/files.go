@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/workspace"
 	"github.com/berth/berth/internal/storage/db"
 	"github.com/berth/berth/internal/storage/fs/layer"
 	"github.com/berth/berth/internal/storage/fs/overlay"
@@ -48,12 +49,12 @@ func (s *Store) Files(snap db.Snapshot) (Files, error) {
 }
 
 // Workspace returns /workspace, unless that has been replaced by a link.
-func (f Files) Workspace() (overlay.View, error) { return f.root.Walk(layer.Workspace) }
+func (f Files) Workspace() (overlay.View, error) { return f.root.Walk(workspace.Dir) }
 
 // Find looks up a path as a process in the sandbox would. A relative one is in the workspace.
 func (f Files) Find(name string) (overlay.View, error) {
 	missing := fault.NotFound.New("file_not_found", "There is no file %.200q.", name)
-	trail, todo := []overlay.View{f.root}, strings.Split(layer.Abs(name), "/")
+	trail, todo := []overlay.View{f.root}, strings.Split(workspace.Abs(name), "/")
 	for links := 0; len(todo) > 0; {
 		element := todo[0]
 		if todo = todo[1:]; element == ".." {

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/base/fault"
-	"github.com/berth/berth/internal/storage/fs/layer"
+	"github.com/berth/berth/internal/base/workspace"
 	"github.com/berth/berth/internal/storage/fs/overlay"
 )
 
@@ -49,7 +49,7 @@ func (m *metadata) repository(dir string, view overlay.View) *repository {
 	if !m.child(view, ".git").Exists() {
 		return nil
 	}
-	gitDir := path.Join(layer.Workspace, dir, ".git")
+	gitDir := path.Join(workspace.Dir, dir, ".git")
 	if target, ok := strings.CutPrefix(m.line(gitDir), "gitdir: "); ok { // a submodule, or a linked worktree
 		gitDir = resolve(path.Dir(gitDir), target)
 	}
@@ -122,11 +122,11 @@ func (m *metadata) child(dir overlay.View, name string) (child overlay.View) {
 // find looks up a sandbox's absolute path. It follows links, as far as they stay in the workspace.
 func (m *metadata) find(name string) overlay.View {
 	for range maxLinks {
-		rest, inside := strings.CutPrefix(name, layer.Workspace+"/")
+		rest, inside := strings.CutPrefix(name, workspace.Dir+"/")
 		if !inside || strings.Contains(name, "\x00") {
 			break
 		}
-		dir, view := layer.Workspace, m.root
+		dir, view := workspace.Dir, m.root
 		for {
 			var element string
 			if element, rest, _ = strings.Cut(rest, "/"); len(element) > maxName {

@@ -1,14 +1,15 @@
-package layer
+// Package workspace names the place where every sandbox keeps its user's files.
+package workspace
 
 import "path"
 
-// Workspace is where every sandbox keeps its user's files.
-const Workspace = "/workspace"
+// Dir is its path in the sandbox.
+const Dir = "/workspace"
 
 // Abs resolves name against the workspace. It does not clean "..", whose meaning depends on the symlinks in the path.
 func Abs(name string) string {
 	if path.IsAbs(name) {
 		return name
 	}
-	return Workspace + "/" + name
+	return Dir + "/" + name
 }
