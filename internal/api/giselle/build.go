@@ -60,8 +60,5 @@ func (s *server) build(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	result, err := s.Builder.Build(r.Context(), api.BuildRequest(wire), func(build.Entry) {})
-	if err != nil {
-		return err
-	}
-	return api.WriteJSON(w, http.StatusOK, object{"snapshot_id": result.Snapshot.ID, "cached": result.Cached})
+	return api.Reply(w, object{"snapshot_id": result.Snapshot.ID, "cached": result.Cached}, err)
 }

@@ -82,10 +82,7 @@ func (s *server) post(w http.ResponseWriter, r *http.Request) error {
 // handlePost acts on a response or a dispatch.
 func (s *server) handlePost(w http.ResponseWriter, r *http.Request, opened *session.Session, c chat.Chat, p relay.Post) error {
 	if p.Type == relay.Respond {
-		if err := s.respond(opened, c, *p.Response); err != nil {
-			return err
-		}
-		return api.WriteJSON(w, http.StatusOK, relay.Reply{OK: true})
+		return api.Reply(w, relay.Reply{OK: true}, s.respond(opened, c, *p.Response))
 	}
 	p.TimeoutMs = cmp.Or(p.TimeoutMs, new(defaultTimeoutMs))
 	return relay.ServeDispatch(w, r, p, func(ctx context.Context, q call.Question) (event.CallAnswered, error) {

@@ -124,10 +124,7 @@ func (s *server) listFiles(w http.ResponseWriter, r *http.Request, c chat.Chat) 
 			list.Files = append(list.Files, wireFile(path.Join(dir, names[i]), child.Top().Info()))
 		}
 	}
-	if err != nil {
-		return err
-	}
-	return api.WriteJSON(w, http.StatusOK, list)
+	return api.Reply(w, list, err)
 }
 
 func wireFile(name string, info overlay.Info) berth.FileInfo {

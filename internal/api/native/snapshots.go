@@ -42,10 +42,7 @@ func (s *server) listSnapshots(w http.ResponseWriter, r *http.Request) error {
 
 func (s *server) getSnapshot(w http.ResponseWriter, r *http.Request) error {
 	snap, err := s.Snapshots.Find(r.Context(), r.PathValue("id"))
-	if err != nil {
-		return err
-	}
-	return api.WriteJSON(w, http.StatusOK, s.wireSnapshot(snap))
+	return api.Reply(w, s.wireSnapshot(snap), err)
 }
 
 func (s *server) deleteSnapshot(w http.ResponseWriter, r *http.Request) error {

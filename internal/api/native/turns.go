@@ -156,10 +156,7 @@ func (s *server) getTurn(w http.ResponseWriter, r *http.Request, c chat.Chat) er
 		return err
 	}
 	turn, err := s.Chats.Turn(r.Context(), c, int(n))
-	if err != nil {
-		return err
-	}
-	return api.WriteJSON(w, http.StatusOK, berth.Turn{Number: turn.Number, Status: turn.Status, FirstSeq: turn.FirstSeq, SnapshotID: turn.SnapshotID, Diagnostics: turn.Diagnostics})
+	return api.Reply(w, berth.Turn{Number: turn.Number, Status: turn.Status, FirstSeq: turn.FirstSeq, SnapshotID: turn.SnapshotID, Diagnostics: turn.Diagnostics}, err)
 }
 
 func (s *server) cancel(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
