@@ -75,7 +75,7 @@ func (n *Node) Forward(w http.ResponseWriter, r *http.Request, to db.Node) (err 
 			if resp.Header.Get(hopHeader) == hop {
 				return ErrNotServed
 			}
-			if r.ContentLength < 0 || n.Draining() {
+			if r.ContentLength < 0 || n.draining.Load() {
 				resp.Header.Set("Connection", "close")
 			}
 			return nil

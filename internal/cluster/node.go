@@ -62,7 +62,7 @@ const heartbeatsPerLease = 5
 // Join adds a node to the cluster. It takes no work before [Node.Serve].
 func Join(ctx context.Context, cfg Config) (_ *Node, err error) {
 	n := &Node{cfg: cfg, lost: make(chan struct{}), owned: make(map[string]*ownership)}
-	n.pubsub.wake = make(chan struct{}, 1)
+	n.pubsub = pubsub{wake: make(chan struct{}, 1), unsent: make(map[string]bool), handlers: make(map[Topic]Handler)}
 	if n.peers, err = newPeers(cfg.Secret); err != nil {
 		return nil, err
 	}
@@ -223,6 +223,3 @@ func (n *Node) Drain(ctx context.Context) {
 	_ = n.renew(ctx) // If this fails, peers find out when a request is declined.
 	n.freeUnused()
 }
-
-// Draining reports whether [Node.Drain] has been called.
-func (n *Node) Draining() bool { return n.draining.Load() }

@@ -41,9 +41,6 @@ type pubsub struct {
 func (n *Node) Publish(topic Topic, subject string) {
 	n.pubsub.mu.Lock()
 	defer n.pubsub.mu.Unlock()
-	if n.pubsub.unsent == nil {
-		n.pubsub.unsent = make(map[string]bool)
-	}
 	n.pubsub.unsent[string(topic)+subject] = true
 	select {
 	case n.pubsub.wake <- struct{}{}:
@@ -55,9 +52,6 @@ func (n *Node) Publish(topic Topic, subject string) {
 func (n *Node) Subscribe(topic Topic, handler Handler) {
 	n.pubsub.mu.Lock()
 	defer n.pubsub.mu.Unlock()
-	if n.pubsub.handlers == nil {
-		n.pubsub.handlers = make(map[Topic]Handler)
-	}
 	n.pubsub.handlers[topic] = handler
 }
 
@@ -72,7 +66,7 @@ func (n *Node) publish(ctx context.Context) {
 		}
 		n.pubsub.mu.Lock()
 		items := slices.Collect(maps.Keys(n.pubsub.unsent))
-		n.pubsub.unsent = nil
+		clear(n.pubsub.unsent)
 		n.pubsub.mu.Unlock()
 		for some := range slices.Chunk(items, db.MaxNotification/maxItem) {
 			bounded, cancel := context.WithTimeout(ctx, n.cfg.Lease/heartbeatsPerLease)
