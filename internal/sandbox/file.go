@@ -99,12 +99,7 @@ func (s *Sandbox) CreateFile(ctx context.Context, name string, content io.Reader
 
 // Remove deletes a file, or a directory that is empty.
 func (s *Sandbox) Remove(ctx context.Context, name string) error {
-	op, err := s.begin(ctx, wire.Request{Op: wire.Remove, Path: workspace.Abs(name)})
-	if err != nil {
-		return err
-	}
-	defer op.close()
-	_, err = op.reply()
+	_, err := s.call(ctx, wire.Request{Op: wire.Remove, Path: workspace.Abs(name)})
 	return err
 }
 

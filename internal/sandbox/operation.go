@@ -50,6 +50,16 @@ func (s *Sandbox) begin(ctx context.Context, req wire.Request) (*operation, erro
 	return nil, op.broken(err)
 }
 
+// call carries out an operation that is one request and one reply.
+func (s *Sandbox) call(ctx context.Context, req wire.Request) (wire.Reply, error) {
+	op, err := s.begin(ctx, req)
+	if err != nil {
+		return wire.Reply{}, err
+	}
+	defer op.close()
+	return op.reply()
+}
+
 func (op *operation) abandon() {
 	_ = op.stream.SetDeadline(time.Now().Add(op.box.drainTimeout))
 	_ = op.stream.Close()

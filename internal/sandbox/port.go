@@ -9,12 +9,7 @@ import (
 
 // Ports returns the TCP ports that the sandbox's programs listen on.
 func (s *Sandbox) Ports(ctx context.Context) ([]uint16, error) {
-	op, err := s.begin(ctx, wire.Request{Op: wire.Ports})
-	if err != nil {
-		return nil, err
-	}
-	defer op.close()
-	reply, err := op.reply()
+	reply, err := s.call(ctx, wire.Request{Op: wire.Ports})
 	return reply.Ports, err
 }
 

@@ -51,20 +51,10 @@ func start(ctx context.Context, rt Runtime, spec Spec, stallTimeout time.Duratio
 	if s.session, err = yamux.Client(s.link, wire.MuxConfig()); err != nil {
 		return nil, s.link.end(err)
 	}
-	if err := s.ping(ctx, spec.MaxProcesses); err != nil {
+	if _, err := s.call(ctx, wire.Request{Op: wire.Ping, MaxProcesses: spec.MaxProcesses}); err != nil {
 		return nil, fmt.Errorf("start the guest: %w", errors.Join(err, s.Close()))
 	}
 	return s, nil
-}
-
-func (s *Sandbox) ping(ctx context.Context, maxProcesses uint64) error {
-	op, err := s.begin(ctx, wire.Request{Op: wire.Ping, MaxProcesses: maxProcesses})
-	if err != nil {
-		return err
-	}
-	defer op.close()
-	_, err = op.reply()
-	return err
 }
 
 // Freeze pauses the sandbox's processes until thaw is called. It is best effort, so that a dead or slow guest cannot prevent a save.

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -75,10 +76,7 @@ func untilReset(header http.Header) time.Duration {
 			usedUp = max(usedUp, wait)
 		}
 	}
-	if usedUp > 0 {
-		return usedUp
-	}
-	return all
+	return cmp.Or(usedUp, all)
 }
 
 // delay returns how long to wait before a retry, of which the first is 1. The

@@ -28,6 +28,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -227,8 +228,7 @@ type frameWriter struct {
 }
 
 func (w frameWriter) Write(p []byte) (n int, err error) {
-	for n < len(p) {
-		chunk := p[n:min(n+chunkSize, len(p))]
+	for chunk := range slices.Chunk(p, chunkSize) {
 		if err := w.conn.Send(w.kind, chunk); err != nil {
 			return n, err
 		}

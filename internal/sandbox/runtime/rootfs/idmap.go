@@ -1,6 +1,7 @@
 package rootfs
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -57,4 +58,22 @@ func mountIdmapped(source, target string, idmap *os.File) error {
 		func() error { return os.Mkdir(target, 0o700) },
 		func() error { return unix.MoveMount(tree, "", unix.AT_FDCWD, target, unix.MOVE_MOUNT_F_EMPTY_PATH) },
 	)
+}
+
+// mountHostUsr mounts at usrView a view of the host's /usr that a sandbox's root owns, and so can
+// change through an overlay, but in which it can read only what every user of the host can.
+// It changes the calling thread's capabilities meanwhile, so that must be locked.
+func mountHostUsr(source string, idmap *os.File) error {
+	var fs unix.Statfs_t
+	if err := unix.Statfs(source, &fs); err != nil || fs.Type == unix.OVERLAYFS_SUPER_MAGIC {
+		return errors.Join(err, errors.ErrUnsupported) // Overlays stack only two deep.
+	}
+	if err := mountIdmapped(source, usrView, idmap); err != nil {
+		return err
+	}
+	// An overlay opens its layers with the rights of the mounting user. The host's root owns nothing
+	// in the idmapped view, so without these capabilities it has only the rights of others.
+	return without(1<<unix.CAP_DAC_OVERRIDE|1<<unix.CAP_DAC_READ_SEARCH, func() error {
+		return Mount("overlay", usrView, "overlay", unix.MS_RDONLY, "lowerdir="+usrView+":"+emptyDir)
+	})
 }
