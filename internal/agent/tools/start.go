@@ -10,6 +10,7 @@ import (
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/agent/tools/mcpserver"
 	"github.com/berth/berth/internal/agent/tools/relay"
+	"github.com/berth/berth/internal/agent/tools/schema"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
@@ -107,4 +108,27 @@ func (s Set) Install(ctx context.Context, box *sandbox.Sandbox, provider *model.
 	}
 	own := driver.MCPServer{Name: clientServer, Command: sandbox.GuestPath, Args: []string{mcpserver.Command, mcpserver.Client, clientToolsPath}, Required: true}
 	return append(servers, own), box.WriteFile(ctx, clientToolsPath, bytes.NewReader(driver.JSON(config)), 0)
+}
+
+// quirks are the schema workarounds for each provider and its CLI.
+var quirks = map[*model.Provider]schema.Quirks{
+	model.OpenAI: {DropsTuples: true},
+	model.Google: {RefusesLoops: true, Validates: true},
+}
+
+// offer returns the client's tools as a provider's models are to see them.
+func (s Set) offer(provider *model.Provider) (mcpserver.ClientConfig, error) {
+	config := mcpserver.ClientConfig{ImageTypes: provider.ImageTypes}
+	for _, tool := range s.Client {
+		input, err := schema.CompileInput(inputSchema(tool))
+		if err != nil {
+			return mcpserver.ClientConfig{}, err
+		}
+		offer := input.Offer(quirks[provider])
+		if tool.InputSchema = offer.Schema; offer.Note != "" {
+			tool.Description = strings.TrimSpace(tool.Description + "\n\n" + offer.Note)
+		}
+		config.Tools = append(config.Tools, tool)
+	}
+	return config, nil
 }

@@ -18,10 +18,9 @@ type message struct {
 
 	// stream_event: an event of the Messages API.
 	Event struct {
-		Type    string
-		Index   int
-		Message struct{ ID string }
-		Delta   struct{ Type, Text, Thinking string }
+		Type  string
+		Index int
+		Delta struct{ Type, Text, Thinking string }
 	}
 	Abandoned *struct {
 		From int `json:"from_block_index"`
