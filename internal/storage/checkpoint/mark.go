@@ -104,8 +104,5 @@ func (m marker) mark(c content, dir bool) error {
 	for i := 0; i < len(entries) && err == nil; i++ {
 		err = m.mark(entries[i].content, entries[i].mode.IsDir())
 	}
-	if err != nil {
-		return err
-	}
-	return m.ctx.Err()
+	return cmp.Or(err, m.ctx.Err())
 }

@@ -30,7 +30,7 @@ func Lost(hash Hash) error {
 // Blobs holds the pieces of checkpoints. It is a separate database so that a large checkpoint never delays events, and a
 // database rather than files so that any number of blobs cost one fsync.
 type Blobs struct {
-	db       *file
+	*file
 	has, get *sql.Stmt
 }
 
@@ -47,12 +47,6 @@ func OpenBlobs(ctx context.Context, path string) (*Blobs, error) {
 	}
 	return &Blobs{db, has, get}, nil
 }
-
-// Close closes the database.
-func (b *Blobs) Close() error { return b.db.Close() }
-
-// Backup writes a consistent copy to a new file.
-func (b *Blobs) Backup(ctx context.Context, path string) error { return b.db.Backup(ctx, path) }
 
 // Has reports whether a blob is stored intact, so that a new checkpoint does not inherit damage.
 func (b *Blobs) Has(hash Hash, data []byte) (has bool, err error) {
@@ -71,12 +65,9 @@ func (b *Blobs) Get(hash Hash) (data []byte, err error) {
 	return data, nil
 }
 
-// Disk returns the filesystem that the blobs are on.
-func (b *Blobs) Disk() space.Disk { return b.db.disk }
-
 // Put stores blobs. It is durable.
 func (b *Blobs) Put(ctx context.Context, blobs []Blob) error {
-	return b.db.write(ctx, durable|growth, func(t *tx) {
+	return b.write(ctx, durable|growth, func(t *tx) {
 		exec := t.prepare(`INSERT INTO blobs (hash, data) VALUES ($1, COALESCE($2, x'')) ON CONFLICT (hash) DO UPDATE SET data = excluded.data`)
 		for _, blob := range blobs {
 			exec(blob.Hash[:], blob.Data)
@@ -86,13 +77,13 @@ func (b *Blobs) Put(ctx context.Context, blobs []Blob) error {
 
 // Hashes returns the next page of hashes in order, from nil at the start.
 func (b *Blobs) Hashes(ctx context.Context, after []byte) ([][]byte, error) {
-	return query(ctx, b.db, func(rows *sql.Rows, h *[]byte) error { return rows.Scan(h) },
+	return query(ctx, b.file, func(rows *sql.Rows, h *[]byte) error { return rows.Scan(h) },
 		`SELECT hash FROM blobs WHERE hash > $1 ORDER BY hash LIMIT 1000`, append([]byte{}, after...))
 }
 
 // Delete deletes blobs.
 func (b *Blobs) Delete(ctx context.Context, hashes [][]byte) error {
-	return b.db.write(ctx, quick, func(t *tx) {
+	return b.write(ctx, quick, func(t *tx) {
 		exec := t.prepare(`DELETE FROM blobs WHERE hash = $1`)
 		for _, hash := range hashes {
 			exec(hash)
@@ -102,21 +93,21 @@ func (b *Blobs) Delete(ctx context.Context, hashes [][]byte) error {
 
 // Shrink returns the space of deleted blobs to the filesystem, a little at a time.
 func (b *Blobs) Shrink(ctx context.Context) error {
-	return b.db.disk.Borrow(space.Vital, func() error { return explainSQLite(b.shrink(ctx)) })
+	return b.disk.Borrow(space.Vital, func() error { return explainSQLite(b.shrink(ctx)) })
 }
 
 func (b *Blobs) shrink(ctx context.Context) error {
 	for free := 1; free > 0; {
-		rows, err := b.db.writer.QueryContext(ctx, `PRAGMA incremental_vacuum(1000)`)
+		rows, err := b.writer.QueryContext(ctx, `PRAGMA incremental_vacuum(1000)`)
 		if err != nil {
 			return err
 		}
 		for rows.Next() { // Each step frees a page.
 		}
-		if err := errors.Join(rows.Err(), rows.Close(), b.db.writer.QueryRowContext(ctx, `PRAGMA freelist_count`).Scan(&free)); err != nil {
+		if err := errors.Join(rows.Err(), rows.Close(), b.writer.QueryRowContext(ctx, `PRAGMA freelist_count`).Scan(&free)); err != nil {
 			return err
 		}
 	}
-	_, err := b.db.writer.ExecContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`)
+	_, err := b.writer.ExecContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`)
 	return err
 }

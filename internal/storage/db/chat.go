@@ -86,13 +86,10 @@ func (db *DB) createChat(ctx context.Context, m mode, c *Chat, origin Snapshot, 
 		t.insertMetadata(c.Key, c.Metadata)
 		more(t)
 	})
-	switch {
-	case errors.Is(err, errDuplicate):
+	if errors.Is(err, errDuplicate) {
 		return fault.Conflict.New("chat_exists", "There is already a chat %q.", c.ID)
-	case errors.Is(err, errForeignKey):
-		return noSandbox(c.SandboxID)
 	}
-	return err
+	return onForeignKey(err, noSandbox(c.SandboxID))
 }
 
 func (t *tx) insertMetadata(key string, metadata map[string]string) {

@@ -52,3 +52,11 @@ var (
 	errDuplicate  = errors.New("a duplicate key")
 	errForeignKey = errors.New("a missing or needed row")
 )
+
+// onForeignKey returns meaning if err is that of a missing or needed row, and otherwise err.
+func onForeignKey(err, meaning error) error {
+	if errors.Is(err, errForeignKey) {
+		return meaning
+	}
+	return err
+}

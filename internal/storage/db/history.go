@@ -1,9 +1,6 @@
 package db
 
-import (
-	"context"
-	"errors"
-)
+import "context"
 
 // ForkChat stores c, a new chat, with a copy of the turns of another up to and
 // including at. It is durable.
@@ -33,10 +30,7 @@ func (db *DB) RewindChat(ctx context.Context, c Chat, to Turn, checkpoint string
 		t.exec(`UPDATE sandboxes SET head = $2, epoch = epoch + 1 WHERE id = $1`, c.SandboxID, checkpoint)
 		t.insertEvents(c.Key, []Event{rewound})
 	})
-	if errors.Is(err, errForeignKey) {
-		return ErrChatDeleted
-	}
-	return err
+	return onForeignKey(err, ErrChatDeleted)
 }
 
 func (t *tx) moveTo(chatKey string, turn Turn) {

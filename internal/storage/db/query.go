@@ -3,6 +3,9 @@ package db
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
+	"encoding/json"
+	"fmt"
 
 	"github.com/berth/berth/internal/base/tenant"
 )
@@ -84,3 +87,19 @@ func queryMap(ctx context.Context, db *DB, text string, args ...any) (map[string
 func scanString(rows *sql.Rows, s *string) error { return rows.Scan(s) }
 
 func scanInt(rows *sql.Rows, n *int64) error { return rows.Scan(n) }
+
+// asJSON reads or writes a column that holds v, a pointer, as JSON.
+type asJSON struct{ v any }
+
+func (j asJSON) Value() (driver.Value, error) {
+	b, err := json.Marshal(j.v)
+	return string(b), err
+}
+
+func (j asJSON) Scan(column any) error {
+	text, ok := column.(string)
+	if !ok {
+		return fmt.Errorf("JSON is stored as %T", column)
+	}
+	return json.Unmarshal([]byte(text), j.v)
+}

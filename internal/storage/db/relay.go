@@ -3,7 +3,6 @@ package db
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"time"
 )
 
@@ -21,10 +20,7 @@ func (db *DB) SaveRelaySession(ctx context.Context, hash, chatKey, issuer string
 		saved = t.exec(`INSERT INTO relay_sessions AS r (hash, tenant, chat_key, expires_at, issuer) VALUES ($1, $2, $3, $4, $5)
 			ON CONFLICT (hash) DO UPDATE SET chat_key = $3, expires_at = $4, issuer = $5 WHERE r.tenant = $2`, hash, t.tenant(), chatKey, until.UnixMilli(), issuer) > 0
 	})
-	if errors.Is(err, errForeignKey) {
-		err = ErrChatDeleted
-	}
-	return saved, err
+	return saved, onForeignKey(err, ErrChatDeleted)
 }
 
 // UseRelaySessions returns the unexpired sessions among hashes. It extends each to lifetime from now, unless nine tenths

@@ -3,7 +3,6 @@ package db
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"time"
 
 	"github.com/berth/berth/internal/base/fault"
@@ -31,10 +30,7 @@ func (db *DB) CreateSandbox(ctx context.Context, s Sandbox) error {
 		t.exec(`INSERT INTO sandboxes (id, snapshot_id, head, created_at, tenant, node) VALUES ($1, $2, $3, $4, $5, NULLIF(CAST($6 AS BIGINT), 0))`,
 			s.ID, s.SnapshotID, s.Head, s.CreatedAt.UnixMilli(), s.Tenant, s.Node)
 	})
-	if errors.Is(err, errForeignKey) {
-		return NoSnapshot(s.SnapshotID)
-	}
-	return err
+	return onForeignKey(err, NoSnapshot(s.SnapshotID))
 }
 
 // CheckSandbox refuses an id that is not that of one of the tenant's sandboxes.

@@ -3,7 +3,6 @@ package db
 import (
 	"context"
 	"database/sql"
-	"errors"
 
 	"github.com/berth/berth/internal/base/fault"
 )
@@ -67,10 +66,7 @@ func (db *DB) BeginTurn(ctx context.Context, turn Turn, start Snapshot, started 
 		t.exec(`UPDATE chats SET updated_at = $2 WHERE chat_key = $1`, turn.ChatKey, Now().UnixMilli())
 		t.insertEvents(turn.ChatKey, []Event{started})
 	})
-	if errors.Is(err, errForeignKey) {
-		return ErrChatDeleted
-	}
-	return err
+	return onForeignKey(err, ErrChatDeleted)
 }
 
 // An Outcome is what a finished turn leaves besides its events.

@@ -122,12 +122,7 @@ func (s *Store) Tidy() {
 // tidy handles [Store.Tidy] requests until ctx ends. Each run reads every directory of every checkpoint, so it then pauses
 // for ten times as long as the run took.
 func (s *Store) tidy(ctx context.Context) {
-	for rest := time.Duration(0); ; {
-		select {
-		case <-time.After(rest):
-		case <-ctx.Done():
-			return
-		}
+	for rest := time.Duration(0); sleep(ctx, rest); {
 		select {
 		case <-s.tidyRequests:
 		case <-ctx.Done():

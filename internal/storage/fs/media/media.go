@@ -2,6 +2,7 @@
 package media
 
 import (
+	"cmp"
 	"mime"
 	"net/http"
 	"path"
@@ -24,10 +25,8 @@ var byExtension = map[string]string{
 // Type returns a file's media type from its extension, or else from its first bytes.
 func Type(name string, start []byte) string {
 	extension := strings.ToLower(path.Ext(name))
-	for _, known := range []string{byExtension[extension], mime.TypeByExtension(extension)} {
-		if known != "" {
-			return known
-		}
+	if known := cmp.Or(byExtension[extension], mime.TypeByExtension(extension)); known != "" {
+		return known
 	}
 	return http.DetectContentType(start)
 }
