@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -76,10 +77,7 @@ func (e *engine) startPrivate(dir string) error {
 		return nil
 	}
 	if _, err := bufio.NewReader(stdout).ReadString('\n'); err != nil {
-		if cause := e.close(); cause != nil {
-			return cause
-		}
-		return err
+		return cmp.Or(e.close(), err)
 	}
 	return nil
 }
