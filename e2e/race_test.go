@@ -71,9 +71,10 @@ func TestARegenerateThatIsPostedTwiceRunsOnce(t *testing.T) {
 	t.Parallel()
 	s := sharedServer(t)
 	chat := s.chat(t, berth.ChatOptions{})
-	s.open(t, "POST", "/v1/ai/chat", marshal(object{"id": chat.ID, "messages": []object{
+	first := s.open(t, "POST", "/v1/ai/chat", marshal(object{"id": chat.ID, "messages": []object{
 		{"id": "m", "role": "user", "parts": []object{{"type": "text", "text": "SLOW 5000"}}},
-	}})).Body.Close()
+	}}))
+	defer first.Body.Close()
 	got := statuses(atOnce(func() reply { return s.useChat(t, chat, "m", "SLOW 10", regenerate) }))
 	tb.Equal(t, "replies", got, slices.Repeat([]int{200}, 6))
 }
