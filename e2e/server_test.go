@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -64,7 +63,7 @@ func (s *server) launch(t *testing.T, settings ...string) *server {
 	s.start(t)
 	t.Cleanup(func() {
 		if tb.Check(t, s.stop()); t.Failed() {
-			t.Log(strings.Join(regexp.MustCompile(`.*\b(ERROR|WARN)\b.*`).FindAllString(s.log(), 20), "\n"))
+			t.Log(strings.Join(regexp.MustCompile(`.*\bERROR\b.*`).FindAllString(s.log(), 20), "\n"))
 		}
 	})
 	return s
@@ -122,7 +121,10 @@ func sharing(t *testing.T, inProcess bool) *server {
 // start starts the server. A restart keeps the address.
 func (s *server) start(t *testing.T) {
 	t.Helper()
-	listen := cmp.Or(strings.TrimPrefix(s.url, "http://"), "127.0.0.1:0")
+	listen := strings.TrimPrefix(s.url, "http://")
+	if listen == "" {
+		listen = fmt.Sprint("127.0.0.1:", tb.FreePorts(t, 1)[0])
+	}
 	if s.url == "" && os.Getenv("BERTH_TEST_POSTGRES") != "" {
 		s.database = tb.SharedPostgres(t).NewDatabase(t)
 	}

@@ -18,9 +18,11 @@ import (
 // Schemas describe the native API's bodies.
 type Schemas struct{ huma.Registry }
 
+// No reply has null for a list, and generated types should say so.
+func init() { huma.DefaultArrayNullable = false }
+
 // NewSchemas returns a registry that knows the forms of JSON that the bodies take.
 func NewSchemas() Schemas {
-	huma.DefaultArrayNullable = false // No reply has null for a list, and generated types should say so.
 	s := Schemas{huma.NewMapRegistry("#/components/schemas/", huma.DefaultSchemaNamer)}
 	s.RegisterTypeAlias(reflect.TypeFor[berth.Network](), reflect.TypeFor[network]())
 	s.RegisterTypeAlias(reflect.TypeFor[berth.File](), reflect.TypeFor[file]())

@@ -2,6 +2,7 @@ package testbed
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -42,12 +43,20 @@ func CondaProgram(t testing.TB, pkg, name string) string {
 	return ""
 }
 
-// FreePorts returns ports of loopback that were free just now.
+// FreePorts returns ports of loopback that stay free while their server restarts: they are below those that the
+// kernel gives to connections, and an abstract socket keeps other tests from choosing them.
 func FreePorts(t testing.TB, n int) (ports []int) {
-	for range n {
-		ln := Must(net.Listen("tcp", "127.0.0.1:0"))(t)
-		defer ln.Close()
-		ports = append(ports, ln.Addr().(*net.TCPAddr).Port)
+	for len(ports) < n {
+		port := 20000 + rand.IntN(10000)
+		claim, err := net.Listen("unix", fmt.Sprint("@berth-test-port-", port))
+		if err != nil {
+			continue
+		}
+		AtExit(claim.Close)
+		if ln, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
+			Check(t, ln.Close())
+			ports = append(ports, port)
+		}
 	}
 	return ports
 }

@@ -7,7 +7,7 @@ import { after, before, describe, test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { doubleClick, launchChromium } from "./support/chromium.js";
-import { cleanEnv, greeting, key, listen, removeData, startBerth, startProgram } from "./support/server.js";
+import { cleanEnv, freePort, greeting, key, removeData, startBerth, startProgram } from "./support/server.js";
 
 const root = fileURLToPath(new URL("../..", import.meta.url));
 const run = promisify(execFile);
@@ -21,12 +21,6 @@ after(async () => {
   await browser?.close();
   await removeData(dir);
 });
-
-async function freePorts(count) {
-  const servers = await Promise.all(Array.from({ length: count }, () => listen()));
-  await Promise.all(servers.map((server) => server.stop()));
-  return servers.map((server) => new URL(server.url).port);
-}
 
 /** Opens an app as a new visitor. At the test's end, the page has thrown nothing, and has only sent chat tokens. */
 async function visit(t, app, sessionPath) {
@@ -117,7 +111,7 @@ describe("examples/nextjs", () => {
   const script = join(root, "examples/nextjs/start.sh");
   let app, env;
   before(async () => {
-    const [PORT, BERTH_PORT] = await freePorts(2);
+    const [PORT, BERTH_PORT] = [await freePort(), await freePort()];
     env = cleanEnv({ PORT, BERTH_PORT, BERTH_DATA_DIR: join(dir, "data") });
     app = await startProgram(script, ["--scripted"], { env });
   });
@@ -241,7 +235,7 @@ describe("examples/html", () => {
   before(async () => {
     const program = join(dir, "html");
     await run("go", ["build", "-o", program, "./examples/html"], { cwd: root });
-    const [port] = await freePorts(1);
+    const port = await freePort();
     berth = await startBerth([`--cors-origins=http://127.0.0.1:${port}`]);
     const env = { BERTH_URL: berth.url, BERTH_TOKEN: key };
     app = await startProgram(program, [`-listen=127.0.0.1:${port}`], { env });

@@ -67,6 +67,13 @@ export async function listen(handler) {
   };
 }
 
+/** A port that is below those which the kernel gives to connections, so that none takes it before its server does. */
+export async function freePort() {
+  const port = 10_000 + Math.floor(Math.random() * 7000);
+  const server = createServer().listen(port, "127.0.0.1");
+  return once(server, "listening").then(() => once(server.close(), "close").then(() => port), freePort);
+}
+
 /** A proxy that records each request in `seen`. `pass(reply, response, record)` may take over the reply's body. */
 export async function recordingProxy(target, pass = (reply, response) => reply.pipe(response)) {
   const seen = [];
@@ -123,7 +130,7 @@ export async function startBerth(args = [], env = {}) {
       cwd: dir,
       env: cleanEnv({ BERTH_TOKEN: key, AGENT_TYPE: "codex", ...keys, ...urls, ...env }),
     });
-  let server = await serve("127.0.0.1:0");
+  let server = await serve(`127.0.0.1:${await freePort()}`);
   const { url } = server;
   return {
     url,
