@@ -83,7 +83,14 @@ func (s *server) openInProcess(t *testing.T, listen string, env []string) (url s
 	for _, arg := range s.args {
 		tb.Check(t, applyFlag(&cfg, arg))
 	}
-	opened := tb.Must(berthserver.Open(context.Background(), cfg))(t)
+	// A child that another test has forked keeps the last server's socket open, until it executes its program.
+	var opened *berthserver.Server
+	var err error
+	tb.Eventually(t, "the port is free", func() bool {
+		opened, err = berthserver.Open(context.Background(), cfg)
+		return !strings.Contains(fmt.Sprint(err), listen+" is already in use")
+	})
+	tb.Check(t, err)
 	s.close = sync.OnceFunc(func() {
 		grace, cancel := context.WithTimeout(context.Background(), cfg.ShutdownGrace)
 		defer cancel()
