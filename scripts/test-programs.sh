@@ -4,15 +4,17 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+chromium=${CHROMIUM:-chromium-headless-shell}
+
 # The package of each program.
 # shellcheck disable=SC2034 # They are read by name.
 declare -A installed=() unpacked=([initdb]=postgresql [nginx]=nginx-light)
 if [ "$EUID" = 0 ]; then
 	tools=/var/cache/berth-test # PostgreSQL runs as nobody, who may not reach the checkout.
-	installed=([${CHROMIUM:-chromium}]=chromium [crun]=crun [debootstrap]=debootstrap [ip]=iproute2 [pip3]=python3-pip [runsc]=runsc)
+	installed=([$chromium]=chromium-headless-shell [crun]=crun [debootstrap]=debootstrap [ip]=iproute2 [pip3]=python3-pip [runsc]=runsc)
 else
 	tools=$PWD/.tools
-	unpacked+=([${CHROMIUM:-chromium}]=chromium [ip]=iproute2)
+	unpacked+=([$chromium]=chromium-headless-shell [ip]=iproute2)
 fi
 PATH=$tools/bin:$PATH:/usr/sbin
 
@@ -51,7 +53,7 @@ unpack() {
 
 	local libraries=("$root"/usr/lib/*-linux-gnu{,/pulseaudio} "$root"/lib/*-linux-gnu)
 	echo "<fontconfig><dir>/usr/share/fonts</dir><dir>$root/usr/share/fonts</dir><cachedir>$root/var/cache</cachedir></fontconfig>" >"$root/fonts.conf"
-	for path in "$root"/{,usr/}bin/ip "$root"/usr/{sbin/nginx,lib/chromium/chromium,lib/postgresql/*/bin/{initdb,postgres,createdb,pg_isready}}; do
+	for path in "$root"/{,usr/}bin/ip "$root"/usr/{sbin/nginx,lib/chromium/chromium-headless-shell,lib/postgresql/*/bin/{initdb,postgres,createdb,pg_isready}}; do
 		[ -x "$path" ] || continue
 		printf '#!/bin/bash\nLD_LIBRARY_PATH=%q FONTCONFIG_FILE=%q exec %q "$@"\n' \
 			"$(IFS=: && echo "${libraries[*]}")" "$root/fonts.conf" "$path" >"$tools/bin/${path##*/}"
@@ -66,7 +68,7 @@ if command -v apt-get >/dev/null; then
 	[ ${#packages[@]} = 0 ] || unpack "${packages[@]}"
 fi
 
-if ! command -v "${CHROMIUM:-chromium}" >/dev/null; then
+if ! command -v "$chromium" "${CHROMIUM:-chromium}" >/dev/null; then
 	echo "${CHROMIUM:-chromium} not found. Install Chromium, or set CHROMIUM to the path of Chromium or Chrome." >&2
 	exit 1
 fi

@@ -1,5 +1,5 @@
 import { accessSync, constants } from "node:fs";
-import { delimiter, join } from "node:path";
+import { delimiter, resolve } from "node:path";
 import { chromium } from "playwright-core";
 
 // Chromium reads only the last --disable-features, so this list has to repeat Playwright's own.
@@ -12,10 +12,13 @@ const disabledByPlaywright =
 // Each of these starts a renderer for every window: two for the address bar, and a spare.
 const unusedRenderers = ["WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "SpareRendererForSitePerProcess"];
 
+// The headless shell is Chromium without its own user interface, and takes much less CPU.
+const programs = process.env.CHROMIUM ? [process.env.CHROMIUM] : ["chromium-headless-shell", "chromium"];
+
 /** Starts the system's Chromium, or $CHROMIUM, headless. The caller closes it. */
 export function launchChromium() {
   return chromium.launch({
-    executablePath: findProgram(process.env.CHROMIUM || "chromium"),
+    executablePath: findChromium(),
     // Playwright passes --no-sandbox when this is false. Chromium's sandbox refuses to run as root.
     chromiumSandbox: process.getuid?.() !== 0,
     args: [
@@ -30,11 +33,13 @@ export function launchChromium() {
   });
 }
 
-function findProgram(name) {
-  const paths = name.includes("/") ? [name] : (process.env.PATH ?? "").split(delimiter).map((dir) => join(dir, name));
-  const found = paths.find(isExecutable);
+function findChromium() {
+  const dirs = (process.env.PATH ?? "").split(delimiter);
+  const found = programs.flatMap((name) => dirs.map((dir) => resolve(dir, name))).find(isExecutable);
   if (!found)
-    throw new Error(`${name} not found. Install Chromium, or set CHROMIUM to the path of Chromium or Chrome.`);
+    throw new Error(
+      `${programs.at(-1)} not found. Install Chromium, or set CHROMIUM to the path of Chromium or Chrome.`,
+    );
   return found;
 }
 
