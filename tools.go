@@ -11,6 +11,7 @@ type Tools struct {
 	Client  []ClientTool `json:"client,omitzero" required:"false"`
 	MCP     []MCPServer  `json:"mcp,omitzero" required:"false"`
 	Shell   *bool        `json:"shell,omitempty" doc:"false makes an agent with no commands and no edits."`
+	WebMCP  *bool        `json:"webmcp,omitempty" doc:"true lets the user's page add client tools, with a chat token."`
 }
 
 // Browser lets the agent read and fill forms in the user's page. The zero

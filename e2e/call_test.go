@@ -98,6 +98,26 @@ func TestClientTool(t *testing.T) {
 	})
 }
 
+func TestPageTools(t *testing.T) {
+	t.Parallel()
+	chat := sharedServer(t).chat(t, berth.ChatOptions{Tools: berth.Tools{Client: []berth.ClientTool{weather}}})
+	page := []berth.ClientTool{{Name: "ping"}, {Name: weather.Name}}
+	refused(t, chat.SetPageTools(t.Context(), page), 403, "webmcp_off")
+	patch := func(tools berth.Tools) { tb.Must(chat.Update(t.Context(), berth.ChatPatch{Tools: &tools}))(t) }
+	offers := func(message string) bool {
+		return strings.Contains(say(t, chat, message, answering(t, chat, output(`"answered"`))).Text(), "answered")
+	}
+
+	patch(berth.Tools{WebMCP: new(true)})
+	tb.Check(t, chat.SetPageTools(t.Context(), page))
+	refused(t, chat.SetPageTools(t.Context(), []berth.ClientTool{{Name: "a.b"}}), 422, "invalid_request")
+	patch(berth.Tools{Shell: new(true)})
+	tb.Equal(t, "the page's tool, after a refusal and another change", offers("MCP client.ping"), true)
+	tb.Equal(t, "input that only the page's tool of the same name takes", offers("MCP client.get-weather {}"), false)
+	patch(berth.Tools{WebMCP: new(false)})
+	tb.Equal(t, "the page's tool, once that is off", offers("MCP client.ping"), false)
+}
+
 func TestSeveralCalls(t *testing.T) {
 	t.Parallel()
 	chat := sharedServer(t).chat(t, berth.ChatOptions{Tools: berth.Tools{Client: []berth.ClientTool{weather}}})

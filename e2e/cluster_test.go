@@ -112,6 +112,25 @@ func TestAnyNodeTakesAnyRequest(t *testing.T) {
 		r.is(t, 400, "malformed_request")
 		tb.Equal(t, "headers", [][]string{r.header.Values("Access-Control-Allow-Origin"), r.header.Values("X-Request-Id")}, [][]string{{"https://app.test"}, {"mine"}})
 	})
+	t.Run("claims", func(t *testing.T) {
+		say(t, own, askWeather, onCall(func(q event.CallRequested) {
+			claim := func(through *berth.Chat, client string) ([]string, func()) {
+				got, release, err := through.Claim(t.Context(), berth.ClaimOptions{ClientID: client, Names: []string{q.Name}})
+				tb.Check(t, err)
+				t.Cleanup(release)
+				return got.Names, release
+			}
+			names, release := claim(chat, "first")
+			tb.Equal(t, "through the other node", names, []string{q.Name})
+			names, _ = claim(own, "second")
+			tb.Equal(t, "while that is held", names, []string{})
+			release()
+			tb.Eventually(t, "the owner has seen it end", func() bool { names, _ = claim(own, "second"); return len(names) == 1 })
+			tb.Must(chat.Answer(t.Context(), q.ID, output("1")))(t)
+		}))
+		_, _, err := chat.Claim(t.Context(), berth.ClaimOptions{ClientID: "late", Names: []string{}})
+		refused(t, err, 409, "no_turn")
+	})
 	t.Run("followers", func(t *testing.T) {
 		next := c.b.watch(t, "GET", fmt.Sprint(path, "/events?follow=true&after=", via(t, c.b, own).LastSeq), "")
 		say(t, own, "TEXT")

@@ -81,6 +81,8 @@ var guardedRoutes = []guarded{
 	{pattern: "GET /v1/chats/{id}/calls", guard: byToken},
 	{pattern: "GET /v1/chats/{id}/calls/{call}", guard: byToken},
 	{pattern: "POST /v1/chats/{id}/calls/{call}", body: `{"approved":true}`, guard: byToken},
+	{pattern: "POST /v1/chats/{id}/claims", body: `{"client_id":"tab","names":[]}`, guard: byToken},
+	{pattern: "PUT /v1/chats/{id}/page-tools", body: `{"tools":[]}`, guard: byToken},
 	{pattern: "POST /v1/chats/{id}/tokens"},
 	{pattern: "POST /v1/chats/{id}/fork"},
 	{pattern: "GET /v1/chats/{id}/diff"},
@@ -155,7 +157,7 @@ func (g guarded) spell() (method, path string) {
 // furnish gives a tenant one of each thing, and returns their ids.
 func furnish(t *testing.T, owner *server) map[string]string {
 	ids := map[string]string{"TENANT": "owner"}
-	chat := owner.chat(t, berth.ChatOptions{CLI: berth.Codex})
+	chat := owner.chat(t, berth.ChatOptions{CLI: berth.Codex, Tools: berth.Tools{WebMCP: new(true)}})
 	ids["CHAT"], ids["SANDBOX"], ids["CHECKPOINT"] = chat.ID, chat.SandboxID, say(t, chat, "SHELL mkdir artifacts; echo private > artifacts/a").SnapshotID
 	built := owner.request(t, "POST", "/v1/builds", `{"steps":[{"files":[{"path":"a","content":"private"}]}]}`).lines(t)
 	ids["SNAPSHOT"] = built[len(built)-1]["snapshot_id"].(string)

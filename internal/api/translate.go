@@ -43,17 +43,22 @@ func approvals(wire berth.Approvals) *bool {
 
 // toolChoice translates tool settings, and preserves the difference between an empty list and nil.
 func toolChoice(wire berth.Tools) tools.Choice {
-	choice := tools.Choice{Shell: wire.Shell}
+	choice := tools.Choice{Shell: wire.Shell, WebMCP: wire.WebMCP}
 	if b := wire.Browser; b != nil {
 		choice.Browser = &tools.BrowserChoice{Off: b.Off, RelayURL: b.RelayURL}
 	}
 	if wire.Client != nil {
-		choice.Client = Each(wire.Client, func(tool berth.ClientTool) tools.Client { return tools.Client(tool) })
+		choice.Client = ClientTools(wire.Client)
 	}
 	if wire.MCP != nil {
 		choice.MCP = Each(wire.MCP, func(server berth.MCPServer) tools.Server { return tools.Server(server) })
 	}
 	return choice
+}
+
+// ClientTools translates the definitions of client tools.
+func ClientTools(wire []berth.ClientTool) []tools.Client {
+	return Each(wire, func(tool berth.ClientTool) tools.Client { return tools.Client(tool) })
 }
 
 // BuildRequest translates a build.

@@ -107,6 +107,20 @@ export class Chat {
     return retry(() => this.#call<Answer>("POST", `/calls/${encodeURIComponent(id)}`, { json: answer }), isBusy);
   }
 
+  /** Claims the running turn's calls of some names, as far as no other client has, until the turn or `signal` ends. */
+  async claim(options: Schemas["ClaimOptions"], signal: AbortSignal): Promise<Schemas["Claim"]> {
+    const path = `${chatPath(this.id)}/claims`;
+    const lines = await openLines<Schemas["Claim"]>(this.#connection, "POST", path, { json: options, signal });
+    const { value = { names: [] } } = await lines.next();
+    lines.next().catch(() => undefined); // Reading keeps the reply open.
+    return value;
+  }
+
+  /** Replaces the client tools that come from the user's page, from the next turn on. The chat needs `tools.webmcp`. */
+  setPageTools(tools: Schemas["ClientTool"][]): Promise<void> {
+    return this.#call("PUT", "/page-tools", { json: { tools } });
+  }
+
   /** Makes a token that opens this chat alone, and is safe to give to its user. */
   newToken(options: Schemas["TokenOptions"] = {}): Promise<Schemas["Token"]> {
     return this.#call("POST", "/tokens", { json: options });

@@ -275,6 +275,18 @@ export interface components {
        */
       type: "chat.rewound";
     };
+    Claim: {
+      /** @description The calls of these names are its to run. */
+      names: string[];
+    };
+    ClaimOptions: {
+      /** @description Any text that no other client has. */
+      client_id: string;
+      /** @description Of the last message that this client sent. The sender of the turn's message comes first. */
+      message_id?: string;
+      /** @description Of tools, and approval:command or approval:edit. */
+      names: string[];
+    };
     ClientTool: {
       description?: string;
       /** @description A JSON Schema of type object. Input that does not fit it never becomes a call. */
@@ -493,6 +505,9 @@ export interface components {
        * @enum {string}
        */
       type: "notice";
+    };
+    PageTools: {
+      tools: components["schemas"]["ClientTool"][];
     };
     PendingCalls: {
       /** @description Their call.requested events, oldest first. */
@@ -727,6 +742,8 @@ export interface components {
       mcp?: components["schemas"]["MCPServer"][];
       /** @description false makes an agent with no commands and no edits. */
       shell?: boolean;
+      /** @description true lets the user's page add client tools, with a chat token. */
+      webmcp?: boolean;
     };
     Turn: {
       /** @description The last 16 KiB of what the CLI printed outside its protocol. */

@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/eventlog"
+	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/agent/tools/call"
 	"github.com/berth/berth/internal/base/fault"
 )
@@ -70,6 +71,29 @@ func (s *Service) Pending(ctx context.Context, c Chat) ([]eventlog.Call, error) 
 	}
 	calls, err := s.log.Calls(ctx, c.Key, c.Turns)
 	return slices.DeleteFunc(calls, func(stored eventlog.Call) bool { return stored.End != nil || stored.Seq > c.LastSeq }), err
+}
+
+// Claim claims the running turn's calls of some names for a client, as [call.Claims.Claim] does.
+func (s *Service) Claim(ctx context.Context, c Chat, client, messageID string, names []string) (*call.Claim, error) {
+	for _, t := range slices.Backward(s.turnsOf(c.Key)) {
+		if t.ref.Load().Number != 0 { // It has begun.
+			return t.claims.Claim(ctx, client, messageID, names)
+		}
+	}
+	return nil, call.ErrClosed
+}
+
+// SetPageTools replaces the client tools that come from the user's page.
+func (s *Service) SetPageTools(ctx context.Context, c Chat, page []tools.Client) error {
+	if !c.Settings.Tools.WebMCP {
+		return fault.Forbidden.New("webmcp_off", "A page can add tools only to a chat that has tools.webmcp.")
+	}
+	_, err := s.Update(ctx, c, func(c *Chat) {
+		if c.Settings.Tools.WebMCP { // It may just have been turned off.
+			c.Settings.Tools.Page = page
+		}
+	})
+	return err
 }
 
 func (s *Service) callTimeout(c Chat) time.Duration {

@@ -36,6 +36,7 @@ type turn struct {
 	stuck   chan struct{}           // closed if the turn's end cannot be stored because the disk is full
 	ref     atomic.Pointer[TurnRef] // identifies the turn for Cancel; Number is zero until it begins
 	calls   atomic.Pointer[call.Board]
+	claims  *call.Claims
 	cli     atomic.Pointer[cli]
 
 	lease   *fleet.Lease
@@ -54,7 +55,8 @@ type turn struct {
 func (s *Service) newTurn(ctx context.Context, c Chat, m Message) *turn {
 	t := &turn{
 		Service: s, chatKey: c.Key, done: make(chan struct{}), stuck: make(chan struct{}), timing: timing{began: time.Now()},
-		chat: c, message: m, prompt: driver.Prompt{Message: m.Text}, driver: s.clis.Driver(c.CLI), files: s.cfg.Fleet.NewSpool(),
+		claims: call.NewClaims(m.ID),
+		chat:   c, message: m, prompt: driver.Prompt{Message: m.Text}, driver: s.clis.Driver(c.CLI), files: s.cfg.Fleet.NewSpool(),
 	}
 	if strings.TrimSpace(m.Text) == "" {
 		t.prompt.Message = "See the attached files."
@@ -70,6 +72,7 @@ func (t *turn) release() {
 		t.lease.Release()
 	}
 	t.cancel(nil)
+	t.claims.Close()
 	t.unregister(t)
 	close(t.done)
 }

@@ -11,6 +11,7 @@ type Choice struct {
 	Client  []Client
 	MCP     []Server
 	Shell   *bool
+	WebMCP  *bool
 }
 
 // A BrowserChoice turns the browser's tools on or off. The zero value turns them on, without specifying a relay.
@@ -27,14 +28,19 @@ func (c Choice) Over(agent Choice) Set {
 	if c.Browser.onlyOn() && agent.Browser != nil && !agent.Browser.Off {
 		browser = agent.Browser // with its relay
 	}
-	set := Set{MCP: slices.Concat(agent.MCP, c.MCP), NoShell: shell != nil && !*shell}
+	set := Set{MCP: slices.Concat(agent.MCP, c.MCP), NoShell: shell != nil && !*shell, WebMCP: *cmp.Or(c.WebMCP, agent.WebMCP, new(false))}
 	if browser != nil && !browser.Off {
 		set.Browser = &Browser{RelayURL: browser.RelayURL}
 	}
-	set.Client = slices.Concat(slices.DeleteFunc(slices.Clone(agent.Client), func(tool Client) bool {
-		return slices.ContainsFunc(c.Client, func(own Client) bool { return own.Name == tool.Name })
-	}), c.Client)
+	set.Client = over(c.Client, agent.Client)
 	return set
+}
+
+// over returns those of under whose names top lacks, and then top.
+func over(top, under []Client) []Client {
+	return slices.Concat(slices.DeleteFunc(slices.Clone(under), func(tool Client) bool {
+		return slices.ContainsFunc(top, func(own Client) bool { return own.Name == tool.Name })
+	}), top)
 }
 
 // Patch returns old with each kind of tool that the choice has replaced. Those of the chat's agent stay.
@@ -53,6 +59,12 @@ func (c Choice) Patch(old Set, agent Choice) Set {
 	}
 	if c.Shell == nil {
 		set.NoShell = old.NoShell
+	}
+	if c.WebMCP == nil {
+		set.WebMCP = old.WebMCP
+	}
+	if set.WebMCP {
+		set.Page = old.Page
 	}
 	return set
 }

@@ -54,11 +54,12 @@ func (s Set) useClient(w http.ResponseWriter, r *http.Request, ask call.Asker) (
 	if err = cmp.Or(err, safejson.CheckDepth(use.Input), safejson.CheckCount(use.Input, new(any))); err != nil {
 		return event.CallAnswered{}, fmt.Errorf("the input cannot be read: %w", err)
 	}
-	i := slices.IndexFunc(s.Client, func(tool Client) bool { return tool.Name == use.Name })
+	offered := s.clientTools()
+	i := slices.IndexFunc(offered, func(tool Client) bool { return tool.Name == use.Name })
 	if i < 0 {
 		return event.CallAnswered{}, fmt.Errorf("there is no client tool %.80q", use.Name)
 	}
-	compiled, err := schema.CompileInput(inputSchema(s.Client[i]))
+	compiled, err := schema.CompileInput(inputSchema(offered[i]))
 	if err == nil {
 		use.Input, err = compiled.Accept(use.Input)
 	}

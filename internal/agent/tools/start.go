@@ -99,7 +99,7 @@ func (s Set) Install(ctx context.Context, box *sandbox.Sandbox, provider *model.
 		}
 		servers = append(servers, inside)
 	}
-	if len(s.Client) == 0 {
+	if len(s.Client)+len(s.Page) == 0 {
 		return servers, nil
 	}
 	config, err := s.offer(provider)
@@ -119,7 +119,7 @@ var quirks = map[*model.Provider]schema.Quirks{
 // offer returns the client's tools as a provider's models are to see them.
 func (s Set) offer(provider *model.Provider) (mcpserver.ClientConfig, error) {
 	config := mcpserver.ClientConfig{ImageTypes: provider.ImageTypes}
-	for _, tool := range s.Client {
+	for _, tool := range s.clientTools() {
 		input, err := schema.CompileInput(inputSchema(tool))
 		if err != nil {
 			return mcpserver.ClientConfig{}, err

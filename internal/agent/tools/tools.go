@@ -37,7 +37,12 @@ type Set struct {
 	Client  []Client `json:"client,omitempty"`
 	MCP     []Server `json:"mcp,omitempty"`
 	NoShell bool     `json:"no_shell,omitempty"` // no commands and no edits
+	WebMCP  bool     `json:"webmcp,omitempty"`   // the user's page may set Page
+	Page    []Client `json:"page,omitempty"`
 }
+
+// clientTools returns the app's client tools, and those of the page's that have other names.
+func (s Set) clientTools() []Client { return over(s.Client, s.Page) }
 
 // Browser turns the browser's tools on.
 type Browser struct {
@@ -70,7 +75,7 @@ var (
 
 // Check reports what is wrong with the set, for a chat with these variables.
 func (s Set) Check(env map[string]string) error {
-	return cmp.Or(s.checkBrowser(env), checkClients(s.Client), checkServers(s.MCP))
+	return cmp.Or(s.checkBrowser(env), checkClients(s.clientTools()), checkServers(s.MCP))
 }
 
 func (s Set) checkBrowser(env map[string]string) error {

@@ -16,6 +16,7 @@ type Tools struct {
 	Client  []ClientTool         `toml:"client"`
 	MCP     map[string]MCPServer `toml:"mcp"`
 	Shell   *bool                `toml:"shell"`
+	WebMCP  *bool                `toml:"webmcp"`
 }
 
 // Browser is true, false, or a table with the keys of browserTable.
@@ -43,7 +44,7 @@ type MCPServer struct {
 }
 
 func (t Tools) wire(getenv func(string) string) (berth.Tools, error) {
-	wire := berth.Tools{Shell: t.Shell}
+	wire := berth.Tools{Shell: t.Shell, WebMCP: t.WebMCP}
 	browser, _ := json.Marshal(t.Browser) // Its keys and values have been checked.
 	if err := json.Unmarshal(browser, &wire.Browser); err != nil {
 		return wire, err
