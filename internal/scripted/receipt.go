@@ -41,6 +41,8 @@ func receipt(prompt, context string, outputs []string) reply {
 	switch r := form(values, outputs[1:min(len(outputs), 3)]); {
 	case len(outputs) < 3:
 		return r
+	case len(outputs) > 3 && r.call != nil: // A receipt is for one screen.
+		return speak("I filled the first part of the form. The report is ready to download.")
 	case len(outputs) > 3:
 		r.words = append(r.words, strings.SplitAfter(" The report is ready to download.", " ")...)
 		return r

@@ -21,43 +21,94 @@ import (
 )
 
 const (
-	snapshotDescription = "List the form fields of the web page that the user has open, with their ids, labels, options and current values. " +
-		"Call this before executeFormActions, and again if the page may have changed."
-	executeDescription = `Act on the user's page, in order: "fill" a text field, "select" an option of a select or a radio group, or "click" a checkbox or a button that you were told of. ` +
-		`For a field that is "multiple", the value may be a JSON array of options. ` +
-		`Use the fieldIds of getFormSnapshot, and leave "fields" out. The report has a warning for each action that was skipped.`
+	snapshotDescription = "List the form fields of the web page that the user has open, with their ids, labels, options and current values, " +
+		`and the buttons and tabs that lead on, which have "widget": "button" or "tab". Call this before executeFormActions, and again if the page may have changed. ` +
+		`A field with "optionCount" has more options than are listed: search them with "query". ` +
+		`A large form comes in parts: search it, or fill one part and call again with its "next_offset" as "offset".`
+	snapshotSchema = `{"type": "object", "properties": {
+		"query": {"type": "string", "description": "Lists only the fields that have this text in their label or their options."},
+		"offset": {"type": "integer", "minimum": 0}}}`
+	executeDescription = `Act on the user's page, in order: "fill" a field with a value, "select" an option, or "click" a checkbox, a button or a tab. ` +
+		`One action opens a combobox or a date picker, searches and picks; if no option fits, its warning lists those that were found. ` +
+		`Always write a number as 1234.5 and a date as 2030-01-02, whatever the page shows. For a field that is "multiple", the value may be a JSON array. ` +
+		`Use the fieldIds of getFormSnapshot, and leave "fields" out. The report has a warning for each action that was skipped, each field's value and validation messages, ` +
+		`and in "newFields" those that have appeared. The user presses any button that is not listed, such as Submit.`
 )
+
+// maxSnapshot is the most bytes of fields in one result. Codex shows its model each result twice, once escaped, and cuts
+// that at 40,000.
+const maxSnapshot = 16_000
 
 // A page is the user's web page, reached through the relay.
 type page struct {
 	mu     sync.Mutex
-	fields map[string]json.RawMessage // of the last snapshot, by id
+	query  string                     // of the last snapshot
+	last   []json.RawMessage          // its fields
+	fields map[string]json.RawMessage // by id: those of the last whole snapshot, and of searches since
 }
 
 func addBrowserTools(server *mcp.Server) {
-	p := new(page)
-	add(server, &mcp.Tool{
-		Name: event.GetFormSnapshot, Description: snapshotDescription, InputSchema: json.RawMessage(`{"type": "object", "properties": {}}`),
-	}, p.snapshot)
+	p := &page{fields: make(map[string]json.RawMessage)}
+	add(server, &mcp.Tool{Name: event.GetFormSnapshot, Description: snapshotDescription, InputSchema: json.RawMessage(snapshotSchema)}, p.snapshot)
 	add(server, &mcp.Tool{Name: event.ExecuteFormActions, Description: executeDescription, InputSchema: json.RawMessage(relay.ExecuteSchema)}, p.execute)
 }
 
-func (p *page) snapshot(ctx context.Context, _ json.RawMessage) (*mcp.CallToolResult, error) {
-	response, err := dispatch(ctx, relay.SnapshotRequest, relay.Input{Instruction: "snapshot"})
-	if err != nil {
+func (p *page) snapshot(ctx context.Context, arguments json.RawMessage) (*mcp.CallToolResult, error) {
+	var input struct {
+		Query  string
+		Offset uint
+	}
+	if err := json.Unmarshal(arguments, &input); err != nil {
 		return nil, err
 	}
-	var fields []json.RawMessage
-	_ = json.Unmarshal(response.Fields, &fields) // dispatch has checked them.
+	fields := p.cached(input.Query)
+	if input.Offset == 0 || fields == nil { // Later parts come from the same snapshot, so that they fit together.
+		response, err := dispatch(ctx, relay.SnapshotRequest, relay.Input{Instruction: "snapshot", Query: input.Query})
+		if err != nil {
+			return nil, err
+		}
+		fields = nil
+		_ = json.Unmarshal(response.Fields, &fields) // dispatch has checked them.
+		p.remember(input.Query, fields)
+	}
+	return jsonResult(fieldsFrom(fields, int(min(input.Offset, uint(len(fields)))))), nil
+}
+
+func (p *page) cached(query string) []json.RawMessage {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.fields = make(map[string]json.RawMessage)
+	if query != p.query {
+		return nil
+	}
+	return p.last
+}
+
+func (p *page) remember(query string, fields []json.RawMessage) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.query, p.last = query, fields; query == "" {
+		clear(p.fields)
+	}
 	for _, field := range fields {
 		var named struct{ FieldID string }
 		_ = json.Unmarshal(field, &named)
 		p.fields[named.FieldID] = field
 	}
-	return jsonResult(fmt.Appendf(nil, `{"fields":%s}`, response.Fields)), nil
+}
+
+// fieldsFrom returns a result with the fields from offset on that fit in it, and at least one.
+func fieldsFrom(fields []json.RawMessage, offset int) []byte {
+	var list []byte
+	for i, field := range fields[offset:] {
+		if i > 0 && len(list)+len(field) > maxSnapshot {
+			return fmt.Appendf(nil, `{"total":%d,"next_offset":%d,"fields":[%s]}`, len(fields), offset+i, list)
+		}
+		if i > 0 {
+			list = append(list, ',')
+		}
+		list = append(list, field...)
+	}
+	return fmt.Appendf(nil, `{"fields":[%s]}`, list)
 }
 
 func (p *page) execute(ctx context.Context, arguments json.RawMessage) (*mcp.CallToolResult, error) {

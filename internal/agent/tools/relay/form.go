@@ -27,7 +27,7 @@ const (
 			"properties": {
 				"action": {"type": "string", "enum": ["fill", "select", "click"]},
 				"fieldId": {"type": "string", "minLength": 1, "description": "As getFormSnapshot gave it."},
-				"value": {"type": "string", "description": "The text to fill in, or the option to select. A click has none."}}}},
+				"value": {"type": "string", "description": "The text, option, number, date or path. A click has none."}}}},
 		"fields": ` + fieldsSchema + `}}`
 
 	reportSchema = `{"type": "object", "required": ["applied", "skipped", "warnings"], "properties": {

@@ -54,6 +54,7 @@ type Request struct {
 type Input struct {
 	Instruction string          `json:"instruction,omitempty"`
 	Document    *string         `json:"document,omitempty"`
+	Query       string          `json:"query,omitempty"` // Giselle's own page ignores it.
 	Actions     json.RawMessage `json:"actions,omitempty"`
 	Fields      json.RawMessage `json:"fields,omitempty"`
 }
@@ -75,7 +76,7 @@ func (r Request) Question() (q call.Question, err error) {
 		err = fault.BadRequest("requestId must have 1 to 200 bytes, and no control character.")
 	case r.Type == SnapshotRequest && r.Instruction != "":
 		q.Name, q.Accept = event.GetFormSnapshot, accepting("fields", checkFields)
-		q.Input = encode(Input{Instruction: r.Instruction, Document: r.Document})
+		q.Input = encode(Input{Instruction: r.Instruction, Document: r.Document, Query: r.Query})
 	case r.Type == ExecuteRequest && r.Fields != nil:
 		q.Name, q.Accept = event.ExecuteFormActions, accepting("report", checkReport)
 		q.Input = encode(Input{Actions: r.Actions, Fields: r.Fields})
