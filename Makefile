@@ -2,6 +2,7 @@ GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)
 SDK_MODULES := sdk/node_modules/.package-lock.json
 CONSOLE_MODULES := console/node_modules/.package-lock.json
+FORM_MODULES := sdk/test/forms/node_modules/.package-lock.json
 EXAMPLE_MODULES := examples/nextjs/node_modules/.package-lock.json
 
 # Where scripts/test-programs.sh puts programs.
@@ -41,7 +42,7 @@ demo: build
 	bin/berth run --scripted --cli codex --data-dir .demo "DEMO: write a program that prints the first ten primes, and run it."
 
 # Side by side, since each spends part of its time waiting. Each one's output is printed whole, when it ends.
-test: build sdk-tarball test-programs example-nextjs $(CONSOLE_MODULES)
+test: build sdk-tarball test-programs example-nextjs $(CONSOLE_MODULES) $(FORM_MODULES)
 	@$(MAKE) --no-print-directory -j3 --output-sync=target $(addprefix -o ,$^) test-go test-sdk test-console
 
 # RACE=1 adds the race detector, which needs a C compiler. It leaves out SQLite and compression, which it would slow tenfold.
@@ -64,7 +65,7 @@ SLOW_PACKAGES := /(driver/|runtime/|storage/db|object/|cgroup|released)
 test-quick: build
 	$(subst -- ,--hide-summary=skipped -- ,$(GOTEST)) -short -p 3 -timeout 5m ./e2e $$(go list ./... | grep -vE '$(SLOW_PACKAGES)')
 
-test-sdk: build sdk-tarball test-programs example-nextjs
+test-sdk: build sdk-tarball test-programs example-nextjs $(FORM_MODULES)
 	cd sdk && npm test
 
 test-console: build sdk test-programs $(CONSOLE_MODULES)
@@ -100,7 +101,7 @@ lint-sdk: $(SDK_MODULES)
 lint-console: $(CONSOLE_MODULES)
 	cd console && npm run --silent lint
 
-bench: build
+bench: build sdk test-programs
 	go run ./bench -berth bin/berth $(BENCH)
 
 .PHONY: fuzz soak
@@ -126,15 +127,11 @@ lint-examples: example-nextjs
 	cd examples/nextjs && npm run --silent lint
 
 clean:
-	rm -rf bin dist .tools .demo sdk/dist sdk/node_modules console/node_modules
+	rm -rf bin dist .tools .demo sdk/dist sdk/node_modules sdk/test/forms/node_modules console/node_modules
 	rm -rf examples/nextjs/.next examples/nextjs/node_modules
 
-$(SDK_MODULES): sdk/package-lock.json
-	cd sdk && npm ci --include=dev --ignore-scripts --no-audit --no-fund
-	touch $@
-
-$(CONSOLE_MODULES): console/package-lock.json
-	cd console && npm ci --include=dev --ignore-scripts --no-audit --no-fund
+$(SDK_MODULES) $(CONSOLE_MODULES) $(FORM_MODULES): %/node_modules/.package-lock.json: %/package-lock.json
+	cd $* && npm ci --include=dev --ignore-scripts --no-audit --no-fund
 	touch $@
 
 $(EXAMPLE_MODULES): examples/nextjs/package-lock.json | sdk

@@ -43,6 +43,7 @@ var suites = slices.Concat(
 		{"tenfold/events", tenfold(moreEvents), noPool},
 		{"tenfold/files", tenfold(moreFiles), noPool},
 		{"builds", builds, noPool},
+		{"page", pageSnapshot, noPool},
 		{"long-chat", longChat, noPool},
 		{"many-files", manyFiles, noPool},
 		{"parked-chats", parkedChats, noPool},

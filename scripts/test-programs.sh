@@ -1,20 +1,20 @@
 #!/usr/bin/env bash
 # Gets, on Debian, the programs that tests use beside Go and Node.js. Servers are only unpacked, since installing one
-# starts it; so are Chromium and ip for an ordinary user. CONTRIBUTING.md lists the tests that are skipped without theirs.
+# starts it; so are the browsers and ip for an ordinary user. CONTRIBUTING.md lists the tests that are skipped without theirs.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-chromium=${CHROMIUM:-chromium-headless-shell}
+chromium=${CHROMIUM:-chromium-headless-shell} firefox=${FIREFOX:-firefox-esr}
 
 # The package of each program.
 # shellcheck disable=SC2034 # They are read by name.
 declare -A installed=() unpacked=([initdb]=postgresql [nginx]=nginx-light)
 if [ "$EUID" = 0 ]; then
 	tools=/var/cache/berth-test # PostgreSQL runs as nobody, who may not reach the checkout.
-	installed=([$chromium]=chromium-headless-shell [crun]=crun [debootstrap]=debootstrap [ip]=iproute2 [pip3]=python3-pip [runsc]=runsc)
+	installed=([$chromium]=chromium-headless-shell [$firefox]=firefox-esr [crun]=crun [debootstrap]=debootstrap [ip]=iproute2 [pip3]=python3-pip [runsc]=runsc)
 else
 	tools=$PWD/.tools
-	unpacked+=([$chromium]=chromium-headless-shell [ip]=iproute2)
+	unpacked+=([$chromium]=chromium-headless-shell [$firefox]=firefox-esr [ip]=iproute2)
 fi
 PATH=$tools/bin:$PATH:/usr/sbin
 
@@ -53,7 +53,7 @@ unpack() {
 
 	local libraries=("$root"/usr/lib/*-linux-gnu{,/pulseaudio} "$root"/lib/*-linux-gnu)
 	echo "<fontconfig><dir>/usr/share/fonts</dir><dir>$root/usr/share/fonts</dir><cachedir>$root/var/cache</cachedir></fontconfig>" >"$root/fonts.conf"
-	for path in "$root"/{,usr/}bin/ip "$root"/usr/{sbin/nginx,lib/chromium/chromium-headless-shell,lib/postgresql/*/bin/{initdb,postgres,createdb,pg_isready}}; do
+	for path in "$root"/{,usr/}bin/ip "$root"/usr/{sbin/nginx,lib/chromium/chromium-headless-shell,lib/firefox-esr/firefox-esr,lib/postgresql/*/bin/{initdb,postgres,createdb,pg_isready}}; do
 		[ -x "$path" ] || continue
 		printf '#!/bin/bash\nLD_LIBRARY_PATH=%q FONTCONFIG_FILE=%q exec %q "$@"\n' \
 			"$(IFS=: && echo "${libraries[*]}")" "$root/fonts.conf" "$path" >"$tools/bin/${path##*/}"
@@ -70,6 +70,10 @@ fi
 
 if ! command -v "$chromium" "${CHROMIUM:-chromium}" >/dev/null; then
 	echo "${CHROMIUM:-chromium} not found. Install Chromium, or set CHROMIUM to the path of Chromium or Chrome." >&2
+	exit 1
+fi
+if ! command -v "$firefox" "${FIREFOX:-firefox}" >/dev/null; then
+	echo "${FIREFOX:-firefox} not found. Install Firefox, or set FIREFOX to its path." >&2
 	exit 1
 fi
 

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, before } from "node:test";
 import axe from "axe-core";
-import { launchChromium } from "../../sdk/test/support/chromium.js";
+import { launchChromium } from "../../sdk/test/support/browsers.js";
 import { binary, cleanEnv, key, removeData, serveArgs, startProgram } from "../../sdk/test/support/server.js";
 
 export { eventually, key } from "../../sdk/test/support/server.js";

@@ -1,12 +1,14 @@
 import assert from "node:assert/strict";
+import { readFile } from "node:fs/promises";
 import { after, before, test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import * as current from "@giselles-ai/browser-tool";
 import { build } from "esbuild";
-import { launchChromium } from "./support/chromium.js";
-import { eventually, key, listen as serve, recordingProxy, useBerth } from "./support/server.js";
+import { bundle, submitted } from "./forms/score.js";
+import { launchChromium } from "./support/browsers.js";
+import { clis, eventually, key, listen as serve, recordingProxy, useBerth } from "./support/server.js";
 
 const form = `<!doctype html><form>
   <label>Name <input></label>
@@ -24,10 +26,10 @@ before(async () => (browser = await launchChromium()));
 after(() => browser?.close());
 
 /** Opens the form on the server's own origin, with the library under /dist. */
-async function openForm(t, origin = berth.url) {
+async function openForm(t, origin = berth.url, body = form) {
   const page = await browser.newPage();
   t.after(() => page.close());
-  await page.route("**/form", (route) => route.fulfill({ contentType: "text/html", body: form }));
+  await page.route("**/form", (route) => route.fulfill({ contentType: "text/html", body }));
   await page.route("**/dist/**", (route) =>
     route.fulfill({ path: fileURLToPath(new URL(`..${new URL(route.request().url()).pathname}`, import.meta.url)) }),
   );
@@ -119,6 +121,162 @@ test("client tools and approvals, across a cut connection and a restart", async 
   assert.equal(await page.evaluate("window.link.close(), window.link.closed"), undefined);
 });
 
+/** Sends a message from a page. */
+const send = (page, message) => page.evaluate((message) => window.link.send(message), message);
+
+/** What the agent has said in a turn, once that has ended. */
+async function replyOf(id, turn = 1) {
+  const events = await eventually("the turn has ended", async () => {
+    const all = lines(await (await berth.api("GET", `/v1/chats/${id}/events`)).text()).filter((e) => e.turn === turn);
+    return all.at(-1)?.type === "turn.finished" && all;
+  });
+  return events.map((event) => (event.type === "text.delta" ? event.text : "")).join("");
+}
+
+const widgetForms = {
+  mui: {
+    Name: "Ada",
+    Plan: "Team",
+    Country: "Germany",
+    Tags: ["France"],
+    Alerts: true,
+    Size: "l",
+    Level: 42,
+    Start: "2030-01-02",
+  },
+  radix: { Plan: "Team", Terms: true, Size: "Large", Visit: "2030-02-04" },
+  misc: { Home: "France", Mobile: "5559876543", Price: 1234.5, End: "2030-01-02", City: "Lima" },
+  wizard: { Name: "Ada", Street: "Quay 1" },
+};
+const storedAs = { Team: "team", Large: "l", France: "fr" };
+const apps = {};
+
+for (const cli of clis) {
+  test(`${cli} fills forms of component libraries, a wizard, and the last of 1,000 fields`, async (t) => {
+    const id = await newChat({ cli, tools: { browser: true } });
+    const page = await openForm(t);
+    let turn = 0;
+    async function fill(html, wanted) {
+      await page.route("**/form", (route) => route.fulfill({ contentType: "text/html; charset=utf-8", body: html }));
+      await page.reload();
+      await page.waitForSelector("#submit");
+      await connect(page, id);
+      await send(page, `FORM ${JSON.stringify(wanted)}`);
+      assert.equal(await replyOf(id, ++turn), `I filled ${Object.keys(wanted).length} fields.`);
+    }
+    for (const [name, wanted] of Object.entries(widgetForms)) {
+      const { script, body } = await (apps[name] ??= bundle(new URL(`forms/apps/${name}.jsx`, import.meta.url)));
+      await page.route("**/app.js", (route) => route.fulfill({ contentType: "text/javascript", body: script }));
+      await fill(`<!doctype html>${body("/app.js")}`, wanted);
+      const sent = await submitted(page);
+      for (const [label, value] of Object.entries(wanted)) {
+        assert.deepEqual(
+          sent[label.toLowerCase()],
+          (typeof value === "string" && storedAs[value]) || value,
+          `${name} ${label}`,
+        );
+      }
+    }
+    const inputs = Array.from({ length: 1000 }, (_, i) => `<p><label>Field ${i} <input name="f${i}"></label>`);
+    await fill(`<!doctype html><form>${inputs.join("")}<button id="submit"></button>`, {
+      "Field 80": "a",
+      "Field 999": "z",
+    });
+    assert.equal(await page.inputValue("[name=f999]"), "z");
+  });
+}
+
+test("a turn's calls go to the tab that sent its message, and to another once that has gone", async (t) => {
+  const id = await newChat({ tools: { browser: true, client: [{ name: "who" }] } });
+  const [other, sender] = [await openForm(t), await openForm(t)];
+  const empty = await values(other);
+  await connect(other, id, () => ({ tools: { who: () => (window.ran = "other") } }));
+  await connect(sender, id, () => ({ tools: { who: () => (window.hang ? new Promise(window.hang) : "sender") } }));
+  await send(sender, fillForm);
+  assert.equal(await replyOf(id), "I filled 4 fields.");
+  assert.deepEqual([await values(sender), await values(other)], [filled, empty]);
+  await send(sender, "MCP client.who");
+  assert.match(await replyOf(id, 2), /sender/);
+
+  await sender.evaluate(() => void (window.hang = () => (window.hanging = true)));
+  await send(sender, "MCP client.who");
+  await sender.waitForFunction("window.hanging");
+  assert.equal(await other.evaluate("window.ran"), undefined);
+  await sender.close();
+  assert.match(await replyOf(id, 3), /other/);
+});
+
+test("Stop takes effect in the page, though the server has yet to hear of it", async (t) => {
+  const [page, id] = [await openForm(t), await newChat({ tools: { browser: true } })];
+  const cancel = new Promise((resolve) => void page.route("**/cancel", resolve));
+  await connect(page, id, () => ({ onAction: () => void window.link.stop(), onReport: (r) => (window.report = r) }));
+  await send(page, fillForm);
+  assert.equal(await (await page.waitForFunction("window.report")).evaluate((report) => report.skipped), 3);
+  await (await cancel).continue();
+  assert.equal(await replyOf(id), "");
+  assert.deepEqual((await values(page)).slice(0, 4), ["Ada <b>", "", "Red", false]);
+});
+
+test("a client tool whose answer is lost runs once, across a reload", async (t) => {
+  const [page, id] = [await openForm(t), await newChat({ tools: { client: [{ name: "count" }] } })];
+  const options = () => ({ tools: { count: () => `run ${(sessionStorage.runs = +(sessionStorage.runs ?? 0) + 1)}` } });
+  const lost = new Promise((resolve) => void page.route("**/calls/*", (route) => route.abort().then(resolve)));
+  await connect(page, id, options);
+  await send(page, "MCP client.count");
+  await lost;
+  await page.reload();
+  await page.unroute("**/calls/*");
+  await connect(page, id, options);
+  assert.match(await replyOf(id), /run 1/);
+  await page.waitForFunction(() => localStorage.length === 0);
+});
+
+test("a file input takes an upload of the chat's", async (t) => {
+  const id = await newChat({ tools: { browser: true } });
+  await berth.api("POST", `/v1/chats/${id}/uploads?name=a%20b.txt`, "hello");
+  const page = await openForm(
+    t,
+    berth.url,
+    `<label>Receipt <input type="file"></label><label>Other <input type="file"></label>`,
+  );
+  await connect(page, id);
+  await send(page, `FORM {"Receipt": "/workspace/uploads/a b.txt", "Other": "../events"}`);
+  assert.match(await replyOf(id), /^I filled 1 fields\. Action 2 .* below \/workspace/);
+  assert.deepEqual(await page.$eval("input", async ({ files }) => [files[0].name, await files[0].text()]), [
+    "a b.txt",
+    '"hello"',
+  ]);
+});
+
+test("WebMCP tools become the chat's, if both the chat and the page opt in", async (t) => {
+  const polyfill = await readFile(
+    new URL("forms/node_modules/@mcp-b/webmcp-polyfill/dist/index.iife.js", import.meta.url),
+  );
+  const page = await openForm(t, berth.url, `<script>${polyfill}</script>`);
+  const register = (name) =>
+    page.evaluate((name) => {
+      const inputSchema = { type: "object", properties: { n: { type: "number" } }, required: ["n"] };
+      return document.modelContext.registerTool({
+        name,
+        description: "Doubles.",
+        inputSchema,
+        execute: ({ n }) => ({ twice: 2 * n }),
+      });
+    }, name);
+  await register("math.double");
+  await connect(page, await newChat(), () => ({ webmcp: true }));
+  await assert.rejects(page.evaluate("window.link.closed"), /tools\.webmcp/);
+
+  const id = await newChat({ tools: { webmcp: true } });
+  await connect(page, id, () => ({ webmcp: true }));
+  await send(page, `MCP client.math_double {"n": 2121}`);
+  assert.match(await replyOf(id), /4242/);
+  const shared = page.waitForResponse("**/page-tools");
+  await register("later");
+  await shared;
+  assert.match(await say(id, `MCP client.later {"n": 404}`), /808/);
+});
+
 test("a page that is refused is told why", async (t) => {
   const page = await openForm(t);
   await connect(page, "nope");
@@ -127,12 +285,12 @@ test("a page that is refused is told why", async (t) => {
 
 for (const name of ["@giselles-ai/browser-tool", "browser-tool-0.1.9"]) {
   const resolve = (entry) => fileURLToPath(import.meta.resolve(`${name}/${entry}`));
-  const bundle = async (entry, options) =>
+  const bundleOf = async (entry, options) =>
     (await build({ entryPoints: [resolve(entry)], bundle: true, write: false, ...options })).outputFiles[0].text;
 
   /** Makes the page a listener of the relay, on the published /dom module. Returns all that berth has sent it. */
   async function listen(page, { relayUrl, sessionId, token }) {
-    await page.addScriptTag({ content: await bundle("dom", { globalName: "dom" }) });
+    await page.addScriptTag({ content: await bundleOf("dom", { globalName: "dom" }) });
     await page.evaluate(
       ([relayUrl, sessionId, token]) =>
         new Promise((ready, refused) => {
@@ -166,7 +324,7 @@ for (const name of ["@giselles-ai/browser-tool", "browser-tool-0.1.9"]) {
   test(`${name}: its MCP server in the sandbox, and its /dom module in a page of another origin`, async (t) => {
     const config = `mcp_servers.browser_tool_relay = { command = "node", args = ["server.mjs"], cwd = "/opt" }`;
     const files = [
-      { path: "/opt/server.mjs", content: await bundle("mcp-server", { platform: "node", format: "esm" }) },
+      { path: "/opt/server.mjs", content: await bundleOf("mcp-server", { platform: "node", format: "esm" }) },
       { path: "/home/agent/.codex/config.toml", content: config },
     ];
     const built = lines(await (await berth.api("POST", "/v1/builds", { steps: [{ files }] })).text()).at(-1);
@@ -229,6 +387,6 @@ test("a rate limit on each of its requests does not end the connection", async (
   await connect(page, id);
   const closed = page.evaluate("window.link.closed");
   assert.equal(await Promise.race([closed, say(id, fillForm)]), "I filled 4 fields.");
-  assert.equal(refused.size, 4);
+  assert.equal(refused.size, 5);
   await Promise.all([closed, page.evaluate("window.link.close()")]);
 });

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { after, before, describe, test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { doubleClick, launchChromium } from "./support/chromium.js";
+import { doubleClick, launchChromium } from "./support/browsers.js";
 import { cleanEnv, freePort, greeting, key, removeData, startBerth, startProgram } from "./support/server.js";
 
 const root = fileURLToPath(new URL("../..", import.meta.url));
@@ -191,6 +191,25 @@ describe("examples/nextjs", () => {
     assert.equal((await values("form.expense")).category, "Meals");
   });
 
+  test("a fill whose result is lost does not run again after a reload", async (t) => {
+    const { page, button, sees, values } = await open(t);
+    const lost = new Promise((resolve) => {
+      const isResult = (route) => route.request().postData().includes('"applied"');
+      void page.route("**/api/chat", (route) => (isResult(route) ? route.abort().then(resolve) : route.continue()));
+    });
+    const buffer = Buffer.from("Merchant: Bistro\nBillable to a client: yes\n");
+    await page.locator("[type=file]").setInputFiles({ name: "a.txt", mimeType: "text/plain", buffer });
+    await button("Remove the receipt").waitFor();
+    await button("Send").click();
+    await lost;
+    await page.getByLabel("Merchant").fill("Corrected");
+    await page.unrouteAll();
+    await page.reload();
+    await sees("I filled 2 fields.");
+    assert.equal((await values("form.expense")).merchant, "Corrected");
+    assert.ok(await page.getByLabel("Billable to a client").isChecked());
+  });
+
   test("Stop cancels a turn, and a reload does not", async (t) => stopsTurns(await open(t)));
   test("a double click on Send or Stop is one click", async (t) => takesDoubleClicks(await open(t)));
 
@@ -242,12 +261,26 @@ describe("examples/html", () => {
   });
   after(() => Promise.all([app?.stop(), berth?.stop()]));
   const open = (t) => visit(t, app, "/session");
+  const empty = { name: "", email: "", team: "" };
+
+  test("a Stop that overtakes its message still stops it", async (t) => {
+    const { page, button, sees, values, endings } = await open(t);
+    const cancelled = page.waitForResponse("**/cancel");
+    await page.route("**/turns", (route) => cancelled.then(() => route.continue()));
+    await button("Send").click();
+    await button("Stop").click();
+    await sees("Stopped");
+    assert.deepEqual([await endings(), await values("#signup")], [["cancelled"], empty]);
+  });
 
   test("a message fills the form, and a reload keeps the conversation", async (t) => {
     const { page, requests, button, sees, values } = await open(t);
     await button("Send").click();
     await sees("I filled 3 fields.");
     assert.deepEqual(await values("#signup"), { name: "Ada", email: "", team: "Blue", newsletter: "on" });
+    await button("Undo the assistant's changes").click();
+    await page.waitForFunction(() => !document.getElementById("name").value);
+    assert.deepEqual(await values("#signup"), empty);
     await page.reload();
     await sees("Name: Ada");
     await sees("I filled 3 fields.");

@@ -6,7 +6,7 @@ import { after, before, describe, test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import * as sdk from "../dist/index.js";
-import { launchChromium } from "./support/chromium.js";
+import { launchChromium } from "./support/browsers.js";
 import { eventually, greeting, key, listen, startBerth, unique, useBerth } from "./support/server.js";
 import { aiVersions, newestOnly } from "./support/versions.js";
 
@@ -220,6 +220,52 @@ for (const version of aiVersions) {
       await tab.page.evaluate("window.chat.regenerate()");
       const { head, turns } = await chat.get();
       assert.deepEqual([head, turns], [0, 2]);
+    });
+
+    testOnce("a second tab leaves a turn's calls to the first, and takes them up when that has gone", async (t) => {
+      const chat = await newChat({ tools: { client: [{ name: "hold" }] } });
+      const sender = await open(t, chat);
+      for (const leaves of [false, true]) {
+        await sender.page.evaluate("window.release = undefined");
+        await sender.send("MCP client.hold");
+        await sender.page.waitForFunction("window.release");
+        const other = await open(t, chat);
+        await other.page.waitForResponse("**/claims");
+        assert.equal(await other.page.evaluate("typeof window.release"), "undefined");
+        if (leaves) await sender.page.close();
+        const { page } = leaves ? other : sender;
+        await page.waitForFunction("window.release");
+        await page.evaluate(`window.release("left: ${leaves}")`);
+        await other.shows(`left: ${leaves}`);
+        await other.is("ready");
+      }
+    });
+
+    testOnce("the hook runs the page's WebMCP tools, also beside a route of the app's", async (t) => {
+      const path = fileURLToPath(
+        new URL("forms/node_modules/@mcp-b/webmcp-polyfill/dist/index.iife.js", import.meta.url),
+      );
+      for (const api of [undefined, "/chat"]) {
+        const chat = await newChat({ tools: { webmcp: true } });
+        route = async (request, response) => {
+          const providerOptions = { berth: { chatId: chat.id, messageId: (await json(request)).messages[0].id } };
+          const result = ai.streamText({ model: sdk.berth(connection()), prompt: "MCP client.count", providerOptions });
+          result.pipeUIMessageStreamToResponse(response);
+        };
+        const tab = await open(t, chat, { api });
+        await tab.page.addScriptTag({ path });
+        const shared = tab.page.waitForResponse("**/page-tools");
+        await tab.page.evaluate(async () => {
+          const execute = () => `run ${(window.runs = (window.runs ?? 0) + 1)}`;
+          await document.modelContext.registerTool({ name: "count", description: "Counts.", execute });
+          window.change({ webmcp: true });
+        });
+        await shared;
+        await tab.send("MCP client.count");
+        await tab.shows("run 1");
+        await tab.is("ready");
+        assert.equal(await tab.page.evaluate("window.runs"), 1);
+      }
     });
 
     test("the hook is not ready while the page runs a tool, and is once it has answered or stopped", async (t) => {

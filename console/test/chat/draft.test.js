@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { test } from "node:test";
-import { doubleClick } from "../../../sdk/test/support/chromium.js";
+import { doubleClick } from "../../../sdk/test/support/browsers.js";
 import { button, ended, eventually, key, link, say, useConsole } from "../support.js";
 
 const berth = useConsole();

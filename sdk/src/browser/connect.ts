@@ -1,20 +1,24 @@
-import { BerthError, type Connection, call, causeOf, chatPath } from "../http.js";
-import { openEvents, resumable } from "../resume.js";
-import { isTransient, retry } from "../retry.js";
+import { randomId } from "../bytes.js";
+import { BerthError, type Connection, causeOf, request } from "../http.js";
+import { resumable } from "../resume.js";
+import { isBusy, isTransient, retry } from "../retry.js";
 import type { Answer, Call, ChatEvent, Schemas } from "../types.js";
+import { BROWSER_TOOLS, Tab } from "./tab.js";
 import { browserTools } from "./tools.js";
 import type { PageOptions } from "./types.js";
 
 export interface CallContext {
   call: Call;
-  /** Aborts when the call ends: it has expired, been cancelled, or been answered in another tab. */
+  /** Aborts when the call ends: it has expired, been stopped or cancelled, or been answered elsewhere. */
   signal: AbortSignal;
 }
 
-export interface ConnectOptions extends Connection, PageOptions {
+export interface ConnectOptions extends Connection, Omit<PageOptions, "signal"> {
   chatId: string;
   /** The chat's client tools, by name. What one throws reaches the agent. */
   tools?: Record<string, (input: never, context: CallContext) => unknown>;
+  /** Makes the tools of `document.modelContext` the chat's. The chat needs `tools.webmcp`. */
+  webmcp?: boolean;
   /** Asks the user whether a command or an edit may go ahead. */
   approve?: (call: Call, context: CallContext) => boolean | PromiseLike<boolean>;
   /** Sees each event from the moment of connecting, or with `after` each that follows that one. 0 gives all. */
@@ -23,103 +27,145 @@ export interface ConnectOptions extends Connection, PageOptions {
 }
 
 export interface PageConnection {
+  /** Starts a turn, whose calls go to this tab. It resolves once the turn has begun; its events come to `onEvent`. */
+  send: (message: string | Schemas["Message"]) => Promise<void>;
+  /** Stops the agent's work in this page at once, and cancels the turn, even one that is still on its way. */
+  stop: () => Promise<void>;
   close: () => void;
   /** Resolves after `close`. Rejects if the server refuses the page, or the chat is deleted. */
   closed: Promise<void>;
 }
 
+/** The names by which approvals are claimed. */
+const APPROVALS = ["approval:command", "approval:edit"];
+
 /**
  * Connects this page to a chat, and answers its calls: those that are pending, and all that follow. A call that the
- * page has no handler for is left to others. While the server is unreachable or busy, it keeps trying.
+ * page has no handler for is left to others, as are those of a turn that another tab has. While the server is unreachable or busy, it keeps trying.
  */
 export function connect(options: ConnectOptions): PageConnection {
+  const tab = new Tab(options.chatId, (...args) => request(options, ...args));
+  return attach(tab, options, () => [
+    ...BROWSER_TOOLS,
+    ...tab.pageTools,
+    ...Object.keys(options.tools ?? {}),
+    ...(options.approve ? APPROVALS : []),
+  ]);
+}
+
+/** Follows a tab's chat, and answers the calls whose names `handled` gives. */
+export function attach(tab: Tab, options: Omit<ConnectOptions, "chatId">, handled: () => string[]): PageConnection {
   const lifetime = new AbortController();
   const { signal } = lifetime;
-  const path = `${chatPath(options.chatId)}/calls`;
   const unanswered = new Map<string, AbortController>();
-  const handlerOf = handlers(options);
+  /** The message that this page has sent, until its turn is seen to start. */
+  let sending: { message_id: string; accepted: Promise<unknown> } | undefined;
+  let turn: number | undefined;
+  /** Whether that turn has been stopped. Calls of it may still arrive. */
+  let stopped = false;
+  const stoppedMessages = new Set<string>();
+  browserTools(); // From now on it notices a password that is shown.
 
   const retryUntil = <T>(attempt: () => Promise<T>, until: AbortSignal): Promise<T> =>
     retry(attempt, isTransient, { signal: until, resumeWindow: Infinity });
+  const abortCalls = () => unanswered.forEach((ended) => ended.abort());
 
-  async function handle(request: Call): Promise<void> {
-    const handler = handlerOf(request);
-    if (!handler) return;
+  async function answer(context: CallContext): Promise<Answer> {
+    const { call, signal } = context;
+    if (call.kind === "approval") return { approved: (await options.approve?.(call, context)) === true };
+    const own = Object.hasOwn(options.tools ?? {}, call.name) ? options.tools![call.name] : undefined;
+    return tab.answer(call, own && (() => own(call.input as never, context)), options, signal);
+  }
+
+  async function handle(asked: Call): Promise<void> {
+    const name = asked.kind === "approval" ? `${asked.kind}:${asked.name}` : asked.name;
+    turn = asked.turn;
+    if (stopped || !handled().includes(name)) return;
     const ended = new AbortController();
-    unanswered.set(request.id, ended);
+    unanswered.set(asked.id, ended);
     const post = (json: Answer) =>
       retryUntil(
-        () => call(options, "POST", `${path}/${encodeURIComponent(request.id)}`, { json, signal: ended.signal }),
+        () => tab.call("POST", `/calls/${encodeURIComponent(asked.id)}`, { json, signal: ended.signal }),
         ended.signal,
       );
     const fail = (error: unknown) => post({ error: error instanceof Error ? error.message : causeOf(error) });
-    // An answer that the server refuses goes again as an error, so the agent does not wait in vain.
-    await handler({ call: request, signal: ended.signal })
-      .then((answer) => post(JSON.parse(JSON.stringify(answer)) as Answer))
-      .catch(fail)
-      .catch((error: unknown) => {
-        if (!ended.signal.aborted && !(error instanceof BerthError && error.code === "call_ended"))
-          lifetime.abort(error);
-      });
+    try {
+      await tab.awaitClaim(name, handled(), ended.signal);
+      // An answer that the server refuses goes again as an error, so the agent does not wait in vain.
+      await answer({ call: asked, signal: ended.signal }).then(post).catch(fail);
+    } catch (error) {
+      const isLate = error instanceof BerthError && /^(call_ended|no_turn)$/.test(error.code);
+      if (!ended.signal.aborted && !isLate) lifetime.abort(error);
+    }
+  }
+
+  function follow(event: ChatEvent): void {
+    if (event.type === "turn.started") {
+      [turn, stopped] = [event.turn, stoppedMessages.delete(event.message_id!)];
+      if (event.message_id === sending?.message_id) sending = undefined;
+    }
+    if (event.type === "turn.finished") tab.release();
+    if (event.type === "call.requested") void handle(event);
+    if (event.type === "call.answered") {
+      unanswered.get(event.id)?.abort();
+      if (unanswered.delete(event.id)) tab.settled(event.id);
+    }
   }
 
   async function run(): Promise<void> {
-    const pending = await retryUntil(() => call<Schemas["PendingCalls"]>(options, "GET", path, { signal }), signal);
+    if (options.webmcp) await tab.watchTools(signal, (error) => lifetime.abort(error));
+    const list = () => tab.call<Schemas["PendingCalls"]>("GET", "/calls", { signal });
+    const pending = await retryUntil(list, signal);
     for (const event of pending.calls) void handle(event as Call);
     const reopen = (after: number) =>
-      retryUntil(() => openEvents(options, options.chatId, after, true, signal), signal);
+      retryUntil(() => tab.lines<ChatEvent>("GET", `/events?after=${after}&follow=true`, { signal }), signal);
     for await (const event of resumable(reopen, Math.min(options.after ?? Infinity, pending.last_seq), {
       signal,
       resumeWindow: Infinity,
     })) {
-      if (event.type === "call.requested" && event.seq > pending.last_seq) void handle(event);
-      if (event.type === "call.answered") {
-        unanswered.get(event.id)?.abort();
-        unanswered.delete(event.id);
-      }
+      if (event.seq > pending.last_seq) follow(event);
       options.onEvent?.(event);
     }
+  }
+
+  async function send(message: string | Schemas["Message"]): Promise<void> {
+    const body = typeof message === "string" ? { message } : message;
+    const { message_id = randomId() } = body;
+    async function post(): Promise<void> {
+      if (options.webmcp) await tab.shareTools();
+      const json = { ...body, message_id };
+      await (await tab.request("POST", "/turns", { json, signal, expect: "ndjson" })).body?.cancel();
+    }
+    const own = (sending = { message_id, accepted: post() });
+    const takeBack = tab.sends(message_id);
+    try {
+      await own.accepted;
+      tab.claim(handled(), signal).catch(() => undefined); // Each call asks again.
+    } catch (error) {
+      if (sending === own) sending = undefined;
+      takeBack();
+      if (!stoppedMessages.delete(message_id)) throw error;
+    }
+  }
+
+  async function stop(): Promise<void> {
+    const cancel = (json: Schemas["CancelOptions"]) => retry(() => tab.call("POST", "/cancel", { json }), isBusy);
+    stopped = true;
+    abortCalls();
+    if (!sending) return void (await cancel({ turn }));
+    const { message_id, accepted } = sending;
+    stoppedMessages.add(message_id);
+    // The first may overtake the message, and the second would wait as long as the message waits for a sandbox.
+    const again = () => cancel({ message_id });
+    await Promise.all([again(), accepted.then(again, () => undefined)]);
   }
 
   const closing = new Error("closed");
   const closed = run().catch((error: unknown) => {
     lifetime.abort(error);
-    for (const ended of unanswered.values()) ended.abort();
+    abortCalls();
+    tab.release();
     if (signal.reason !== closing) throw signal.reason;
   });
-  return { close: () => lifetime.abort(closing), closed };
-}
-
-type Handler = (context: CallContext) => Promise<Answer>;
-
-function handlers(options: ConnectOptions): (call: Call) => Handler | undefined {
-  let current: AbortSignal;
-  let queue: Promise<unknown> = Promise.resolve(); // The page takes one call at a time.
-  const confirm: PageOptions["confirm"] = (actions, fields) =>
-    !current.aborted &&
-    new Promise((resolve) => {
-      current.addEventListener("abort", () => resolve(false));
-      Promise.resolve(options.confirm?.(actions, fields) ?? !options.confirm).then(resolve, () => resolve(false));
-    });
-  // By inheritance, since `root` may be a getter.
-  const page = browserTools(Object.create(options, { confirm: { value: confirm } }) as PageOptions);
-  return (request) => {
-    const { approve, tools = {} } = options;
-    const { name, input } = request;
-    if (request.kind === "approval") {
-      return approve && (async (context) => ({ approved: (await approve(request, context)) === true }));
-    }
-    if (Object.hasOwn(tools, name)) {
-      return async (context) => ({ output: (await tools[name]?.(input as never, context)) ?? null });
-    }
-    if (name !== "getFormSnapshot" && name !== "executeFormActions") return undefined;
-    return ({ signal }) => {
-      const done = queue.then(async () => {
-        current = signal;
-        return { output: await page[name](input) };
-      });
-      queue = done.catch(() => undefined);
-      return done;
-    };
-  };
+  return { send, stop, close: () => lifetime.abort(closing), closed };
 }

@@ -1,16 +1,27 @@
-import { change } from "./change.js";
-import { valueOf } from "./control.js";
+import { Batch, inTurn } from "./batch.js";
+import { button, fenced, isGuarded } from "./button.js";
+import { isDisabled, isReadOnly, widgetOf } from "./control.js";
+import { click } from "./events.js";
 import { describe } from "./field.js";
+import { record } from "./history.js";
 import { labels } from "./label.js";
+import { type Entry, labelOf, markOf } from "./listing.js";
 import { Locator } from "./locator.js";
 import { Refusal } from "./refusal.js";
-import { type Scope, scopeOf } from "./scope.js";
-import { isSensitive } from "./sensitive.js";
+import { type Scope, isExcluded, scopeOf } from "./scope.js";
+import { is, matches } from "./tree.js";
 import type { Action, Field, PageOptions, Report, Root } from "./types.js";
+import { sleep } from "./wait.js";
+import { chooseRadio, radio } from "./widgets/checkbox.js";
+import { combobox } from "./widgets/combobox.js";
+import { parseIso } from "./widgets/date.js";
+
+/** How long after a click the page is kept from submitting, in milliseconds. A handler may first validate. */
+const FENCE_TIME = 400;
 
 /**
- * Applies actions in order, and lets the page render after each. One that is malformed or cannot apply is skipped
- * with a warning, and the rest go on. It rejects only for bad options, or when `confirm` throws.
+ * Applies actions in order, as a person would, and reads each value back. One that is malformed, cannot apply or does
+ * not take is skipped with a warning, and the rest go on. It rejects only for bad options, or when `confirm` throws.
  */
 export function execute(actions: Action[], options?: PageOptions): Promise<Report>;
 /** The form that `@giselles-ai/browser-tool` has. `fields` never adds to what can be reached. */
@@ -19,73 +30,97 @@ export function execute(actions: Action[], second: PageOptions | Field[] = {}, r
   return Array.isArray(second) ? run({ actions, fields: second }, { root }) : run({ actions }, second);
 }
 
-/** Runs the agent's input to `executeFormActions`, which may have any shape. */
-export async function run(input: unknown, options: PageOptions): Promise<Report> {
+/** Runs the agent's input to `executeFormActions`, which may have any shape. `onStart` precedes the first action. */
+export async function run(input: unknown, options: PageOptions, onStart?: () => void): Promise<Report> {
   const scope = scopeOf(options);
   const { actions: given, fields } = asRecord(input);
   if (!Array.isArray(given)) return { applied: 0, skipped: 0, warnings: ["actions must be a list."] };
   const actions = Array.from(given, parseAction);
   const echoed = Array.isArray(fields) ? fields.map(asRecord) : [];
   const locator = new Locator(scope, new Map(echoed.map((field) => [field.fieldId, field.label])));
+  const confirmed = await confirm(
+    actions.filter((action) => !!action),
+    locator,
+    scope,
+  );
 
-  const wellFormed = actions.filter((action) => !!action);
-  let declined = false;
-  if (options.confirm && wellFormed.length) {
-    const targets = wellFormed.map(({ fieldId }) => locator.find(fieldId));
-    const found = new Map(targets.filter((target) => Array.isArray(target)));
-    declined = !(await options.confirm(wellFormed, describe(found, scope)));
-    locator.invalidate();
-  }
-
-  const report: Report = { applied: 0, skipped: 0, warnings: [] };
-  for (const [index, action] of actions.entries()) {
-    try {
-      if (!action) throw new Refusal('it needs an action ("fill", "select" or "click"), a fieldId and a string value');
-      if (declined) throw new Refusal("the user declined");
-      const element = await apply(action, locator, scope);
-      report.applied++;
-      notify(options, action, element);
-    } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      report.skipped++;
-      report.warnings.push(`Action ${index + 1}${action ? ` (${action.fieldId})` : ""} was skipped: ${error.message}.`);
+  return inTurn(async () => {
+    onStart?.();
+    locator.invalidateModal();
+    const batch = new Batch(scope, locator);
+    for (const [index, action] of actions.entries()) {
+      const name = `Action ${index + 1}${action ? ` (${action.fieldId})` : ""}`;
+      await batch.attempt(name, async () => {
+        if (!action)
+          throw new Refusal('it needs an action ("fill", "select" or "click"), a fieldId and a string value');
+        if (!confirmed) throw new Refusal("the user declined");
+        const target = locator.find(action.fieldId);
+        if (target instanceof Refusal) throw target;
+        let [element, entry] = target;
+        const { kind } = widgetOf(element);
+        // Any radio stands for its group, even one that cannot itself be chosen.
+        if (kind === "radio" && action.action !== "click") {
+          element = chooseRadio(element as HTMLInputElement, action.value, scope);
+          entry = locator.entryOf(element) ?? entry;
+        }
+        const value = valueOf(action, element, scope);
+        if (value === undefined) await batch.press(() => press(element, entry, confirmed, scope));
+        else await batch.write(name, entry, element, (job) => widgetOf(element).write(element, value, job));
+        notify(() => options.onAction?.(action, element));
+      });
     }
-  }
-  return report;
+    const report = await batch.finish();
+    record(report, batch.changes, scope);
+    notify(() => options.onReport?.(report));
+    return report;
+  });
 }
 
-async function apply(action: Action, locator: Locator, scope: Scope): Promise<Element> {
-  const target = locator.find(action.fieldId);
-  if (target instanceof Refusal) throw target;
-  const { element, from } = change(target[0], action, scope);
-  await nextTask();
-  locator.invalidate();
-  if (from !== undefined && element.isConnected && valueOf(element) === from) {
-    // For a secret, this would tell the agent whether it had guessed the value.
-    if (!isSensitive(element, labels(scope).of(element))) throw new Refusal("the page kept the old value");
+/** Asks the app, if it wants to be asked. It returns the fields that the app has agreed to, or undefined for a no. */
+async function confirm(actions: Action[], locator: Locator, scope: Scope): Promise<Field[] | undefined> {
+  const { confirm, signal } = scope.options;
+  if (!confirm || !actions.length || signal?.aborted) return [];
+  const targets = actions.map(({ fieldId }) => locator.find(fieldId)).filter((target) => Array.isArray(target));
+  const fields = describe(new Map(targets), scope);
+  const stopped = new Promise((resolve) => signal?.addEventListener("abort", () => resolve(false)));
+  return (await Promise.race([confirm(actions, fields), stopped])) ? fields : undefined;
+}
+
+/** What an action is to write, or undefined if it only presses. It throws a Refusal if the element takes neither. */
+function valueOf(action: Action, element: Element, scope: Scope): string | undefined {
+  const widget = widgetOf(element);
+  if (isDisabled(element)) throw new Refusal("it is disabled");
+  // A field that cannot be typed into may have a list or a calendar.
+  const mayPick =
+    action.action !== "click" && (widget === combobox || (widget.kind === "text" && parseIso(action.value)));
+  if (isReadOnly(element) && !(mayPick && !matches(element, "[type=date]"))) throw new Refusal("it is read-only");
+  if (widget === radio) return "true";
+  // Models mix up fill and select, and the kind of field leaves no doubt about what is meant.
+  if (action.action !== "click") return action.value;
+  if (widget !== button && widget.kind === "checkbox") return `${!widget.read(element, scope)}`;
+  if (widget === button || (matches(element, "input,textarea,select") && widget !== combobox)) return undefined;
+  throw new Refusal("it takes a value, and is opened for you");
+}
+
+async function press(element: Element, { id }: Entry, confirmed: Field[], scope: Scope): Promise<void> {
+  if (is(element, "label") && element.control && isExcluded(element.control, scope)) {
+    throw new Refusal("it is out of reach");
   }
-  return element;
+  if (markOf(element) || widgetOf(element) !== button) return click(element);
+  // It is judged as it is now, since the button that said "Next" may say "Submit".
+  const label = labelOf(element, labels(scope));
+  if (!isGuarded(element, label)) return fenced(element, () => click(element).then(() => sleep(FENCE_TIME)));
+  if (confirmed.some((field) => field.guarded && field.fieldId === id && field.label === label)) return click(element);
+  throw new Refusal("it may submit, navigate or destroy, so it is not in the snapshot; ask the user to press it");
 }
 
 /** The action has applied, so a fault in the app's callback goes to the console and not into the report. */
-function notify(options: PageOptions, action: Action, element: Element): void {
+function notify(callback: () => void): void {
   try {
-    options.onAction?.(action, element);
+    callback();
   } catch (error) {
     reportError(error);
   }
-}
-
-/** Frameworks have rendered by then. A timer or an animation frame would crawl or stop in a background tab. */
-function nextTask(): Promise<void> {
-  return new Promise((resolve) => {
-    const { port1, port2 } = new MessageChannel();
-    port1.onmessage = () => {
-      port1.close();
-      resolve();
-    };
-    port2.postMessage(null);
-  });
 }
 
 function parseAction(input: unknown): Action | undefined {
@@ -97,6 +132,6 @@ function parseAction(input: unknown): Action | undefined {
     : undefined;
 }
 
-function asRecord(input: unknown): Record<string, unknown> {
+export function asRecord(input: unknown): Record<string, unknown> {
   return Object(input) as Record<string, unknown>;
 }

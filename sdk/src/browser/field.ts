@@ -1,61 +1,61 @@
-import { isCheckable, isDisabled, isReadOnly, kindOf, optionsOf, valueOf } from "./control.js";
-import { limitsOf } from "./format.js";
-import { collapse, labels } from "./label.js";
-import type { Entry } from "./listing.js";
-import { radioGroups } from "./radio.js";
+import { isDisabled, isReadOnly, widgetOf } from "./control.js";
+import { type Entry, labelOf } from "./listing.js";
 import { type Scope, isExcluded } from "./scope.js";
 import { isSensitive } from "./sensitive.js";
-import { is, matches } from "./tree.js";
+import { fold } from "./text.js";
+import { attribute, is, matches } from "./tree.js";
 import type { Field } from "./types.js";
+import { viewOf } from "./view.js";
 
-/** Describes those of the elements that are fields. */
-export function describe(elements: Iterable<[Element, Entry]>, scope: Scope): Field[] {
-  const names = labels(scope);
-  const groupOf = radioGroups(scope);
+/** A list of options is cut at the first of these. All of a snapshot's lists share the second, down to the third each. */
+const [MOST_OPTIONS, ALL_OPTIONS, LEAST_OPTIONS] = [60, 3000, 5];
 
-  function detailsOf(element: Element): Partial<Field> {
-    if (is(element, "select")) {
-      const options = optionsOf(element, scope).map((option) => collapse(option.label) || option.value);
-      return { options, ...(element.multiple && { multiple: true, format: "a JSON array of options" }) };
-    }
-    if (isCheckable(element)) {
-      if (element.type === "checkbox") return {};
-      return { value: element.value, options: element.name ? groupOf(element).map((radio) => radio.value) : undefined };
-    }
-    if (is(element, "input")) {
-      return { inputType: element.type === "text" ? undefined : element.type, ...limitsOf(element) };
-    }
-    return is(element, "textarea") ? limitsOf(element) : {};
-  }
+/** Describes fields and buttons. With a query, only those that have it in a name or an option, and those options. */
+export function describe(elements: Iterable<[Element, Entry]>, scope: Scope, query = ""): Field[] {
+  const view = viewOf(scope);
+  const all = [...elements];
+  const lists = all.filter(([element]) => "options" in widgetOf(element)).length;
+  const limit = Math.max(LEAST_OPTIONS, Math.min(MOST_OPTIONS, Math.floor(ALL_OPTIONS / lists)));
+  const wanted = fold(query);
+  const isHit = (text = "") => fold(text).includes(wanted);
 
-  return [...elements].flatMap(([element, { id, selector }]) => {
-    const kind = kindOf(element);
-    if (!kind) return [];
-    const label = names.of(element);
-    const value = valueOf(element);
+  return all.flatMap(([element, { id, selector }]) => {
+    const widget = widgetOf(element);
+    const label = labelOf(element, view.names);
+    const [name, group] = [attribute(element, "name"), view.names.ofGroup(element)];
+    const [items, nameOf] = widget.options?.(element, view) ?? [];
+    const namesOf = (count?: number) => items && Array.prototype.slice.call(items, 0, count).map(nameOf!);
+    const hits = wanted ? (namesOf()?.filter(isHit) ?? []) : [];
+    if (wanted && !hits.length && ![label, name, group].some(isHit)) return [];
+    const options = hits.length ? hits.slice(0, limit) : namesOf(limit);
+
+    const value = widget.read(element, scope);
     const sensitive =
-      isSensitive(element, label) ||
+      isSensitive(element, label, value) ||
       (is(element, "select") && [...element.selectedOptions].some((option) => isExcluded(option, scope)));
     const blank = typeof value === "string" && "";
     return withoutUndefined<Field>({
       fieldId: id,
       selector,
-      kind,
+      kind: widget.kind,
       label,
       required: matches(element, "[required],[aria-required=true]"),
       currentValue: sensitive ? blank : value,
-      name: element.getAttribute("name") || undefined,
-      placeholder: element.getAttribute("placeholder") || element.getAttribute("aria-placeholder") || undefined,
-      group: names.ofGroup(element) || undefined,
-      ...detailsOf(element),
+      name: name || undefined,
+      placeholder: attribute(element, "placeholder") || attribute(element, "aria-placeholder") || undefined,
+      group: group || undefined,
+      options,
+      optionCount: options && options.length < items!.length ? items!.length : undefined,
       disabled: isDisabled(element) || undefined,
       readOnly: isReadOnly(element) || undefined,
+      ...widget.details?.(element, view),
       sensitive: sensitive || undefined,
       filled: (sensitive && typeof value === "string" && !!value) || undefined,
     });
   });
 }
 
-function withoutUndefined<T extends object>(object: T): T {
-  return Object.fromEntries(Object.entries(object).filter(([, value]) => value !== undefined)) as T;
+export function withoutUndefined<T extends object>(object: T): T {
+  for (const key in object) if (object[key] === undefined) delete object[key];
+  return object;
 }

@@ -1,5 +1,6 @@
 export { type CallContext, type ConnectOptions, type PageConnection, connect } from "./connect.js";
 export { execute } from "./execute.js";
+export { highlight, undo } from "./history.js";
 export { snapshot } from "./snapshot.js";
 export { type BrowserTools, browserTools } from "./tools.js";
-export type { Action, Field, PageOptions, Report, Root } from "./types.js";
+export type { Action, Field, FieldReport, PageOptions, Report, Root, SnapshotOptions, Widget } from "./types.js";

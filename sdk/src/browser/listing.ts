@@ -1,12 +1,15 @@
 // The ids of a page at one moment, with enough about each element to know it again later.
 
+import { button } from "./button.js";
 import { groupBy } from "./collect.js";
-import { isCheckable, kindOf } from "./control.js";
+import { isCheckable, widgetOf } from "./control.js";
+import { find } from "./find.js";
 import { type Labels, labels } from "./label.js";
-import { type Scope, inScope } from "./scope.js";
+import { watchPerson } from "./person.js";
+import type { Scope } from "./scope.js";
 import { MARK, selectors } from "./selector.js";
 import { watchPasswords } from "./sensitive.js";
-import { descendants, treeOf } from "./tree.js";
+import { attribute, treeOf } from "./tree.js";
 
 export interface Entry {
   id: string;
@@ -24,11 +27,11 @@ export interface Listing {
   bySignature: Map<string, Element[]>;
 }
 
-/** Lists the fields and the marked elements that are in scope. */
+/** Lists the fields and buttons that are in scope. */
 export function list(scope: Scope): Listing {
-  const candidates = [...descendants(scope.root)].filter((element) => kindOf(element) || markOf(element));
-  new Set(candidates.map(treeOf)).forEach(watchPasswords);
-  const found = candidates.filter((element) => inScope(element, scope));
+  const found = find(scope);
+  new Set(found.map(treeOf)).forEach(watchPasswords);
+  new Set(found.map((element) => element.ownerDocument)).forEach(watchPerson);
 
   const names = labels(scope);
   const bySignature = groupBy(found, (element) => signatureOf(element, names));
@@ -45,7 +48,7 @@ export function list(scope: Scope): Listing {
   for (const element of found) {
     // A repeated mark names the first element. Later fields go by their selectors.
     const mark = listing.byId.has(`bt:${markOf(element)}`) ? "" : markOf(element);
-    if (!mark && !kindOf(element)) continue;
+    if (!mark && markOf(element) && widgetOf(element) === button) continue;
     const selector = selectorOf(element, mark);
     const id = mark ? `bt:${mark}` : `css:${selector}`;
     const entry = { id, selector, element: new WeakRef(element), ...identities.get(element)! };
@@ -62,14 +65,16 @@ export function signatureOf(element: Element, names: Labels): string {
   // shadow root none does: every instance of a component has the same.
   const named = key && treeOf(element) === element.ownerDocument;
   return JSON.stringify([
-    kindOf(element),
+    widgetOf(element).kind,
     key,
     element.getAttribute("name"),
     isCheckable(element) && element.type === "radio" && element.value,
-    !named && [names.of(element), names.ofGroup(element)],
+    !named && [labelOf(element, names), names.ofGroup(element)],
   ]);
 }
 
-function markOf(element: Element): string {
-  return element.getAttribute(MARK)?.trim() ?? "";
+export function labelOf(element: Element, names: Labels): string {
+  return widgetOf(element) === button ? names.ofItem(element) || markOf(element) : names.of(element);
 }
+
+export const markOf = (element: Element): string => attribute(element, MARK).trim();

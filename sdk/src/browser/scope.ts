@@ -1,20 +1,22 @@
 // What the agent may see and touch. Reading and acting both ask here.
 
-import { ancestry, closest, is, isElement, matches } from "./tree.js";
+import { ancestry, closest, is, isElement, isShown, matches } from "./tree.js";
 import type { PageOptions, Root } from "./types.js";
 
 export interface Scope {
   root: Root;
   /** A selector for every excluded region. */
   excluded: string;
+  options: PageOptions;
 }
 
-export function scopeOf({ root = document, exclude }: PageOptions): Scope {
+export function scopeOf(options: PageOptions): Scope {
+  const { root = document, exclude } = options;
   // A null root is a ref that is not set yet. Taking the document would show more than the app meant to.
   if (!root) throw new TypeError("The root is null.");
   if (!root.nodeType) throw new TypeError("The root must be an element, and not a selector or a ref.");
   if (exclude) matches(document.documentElement, exclude); // Throws if it is not a selector.
-  return { root, excluded: "[data-browser-tool-exclude]" + (exclude ? `,${exclude}` : "") };
+  return { root, excluded: "[data-browser-tool-exclude]" + (exclude ? `,${exclude}` : ""), options };
 }
 
 export function isExcluded(element: Element, scope: Scope): boolean {
@@ -23,18 +25,27 @@ export function isExcluded(element: Element, scope: Scope): boolean {
 
 /** Whether an element is below the root, not excluded, and shown to the user. */
 export function inScope(element: Element, scope: Scope): boolean {
-  const path = [...ancestry(element)];
+  const path = ancestry(element);
   const offLimits = `[hidden],[inert],[aria-hidden=true],${scope.excluded}`;
   return (
     path.includes(scope.root) &&
-    !path.some((node) => isElement(node) && matches(node, offLimits)) &&
+    !path.some((node) => isElement(node) && (matches(node, offLimits) || (is(node, "iframe") && !isShown(node)))) &&
     isShown(element) &&
-    path.every((node) => !is(node, "iframe") || isShown(node)) &&
     // An editor is read and replaced whole, so one with an excluded part is left alone.
     !((element as HTMLElement).isContentEditable && element.querySelector(scope.excluded))
   );
 }
 
-function isShown(element: Element): boolean {
-  return element.checkVisibility({ visibilityProperty: true, checkVisibilityCSS: true });
+/**
+ * Whether a person could use a field. One that is not rendered counts if it is worked through something that is: a
+ * checkbox or radio through its label, and a file input through a button beside it.
+ */
+export function isUsable(element: Element, scope: Scope): boolean {
+  if (inScope(element, scope)) return true;
+  if (!is(element, "input") || isExcluded(element, scope)) return false;
+  const proxy =
+    element.type === "file"
+      ? element.parentElement
+      : matches(element, "[type=checkbox],[type=radio]") && element.ariaHidden !== "true" && element.labels?.[0];
+  return !!proxy && inScope(proxy, scope);
 }

@@ -16,7 +16,7 @@ export function selectors(): (element: Element, mark?: string) => string {
     return steps;
   });
   const stepOf = (element: Element) => stepsBelow(element.parentNode!).get(element)!;
-  const allElements = memoize((tree: Tree) => [...tree.querySelectorAll("*")]);
+  const allElements = memoize((tree: Tree) => [...tree.querySelectorAll(":not(option)")]);
   const byStep = memoize((elements: Element[]) => groupBy(elements, stepOf));
   const parentsOf = memoize((elements: Element[]) => elements.flatMap((element) => element.parentElement ?? []));
 

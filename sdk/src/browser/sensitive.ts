@@ -1,10 +1,11 @@
 // Which values must stay in the page. A wrong guess only withholds a value, so the rules lean that way.
 
-import { valueOf } from "./control.js";
-import { is } from "./tree.js";
+import { attribute, is, matches, within } from "./tree.js";
 
 const AUTOCOMPLETE = /(^|\s)(cc-|current-password|new-password|one-time-code)/i;
-const PASSWORD_WORDS = /pass ?(word|wd|code|phrase)|\b(pass|pwd?|pin|t?otp|(one time|security|verification) code)\b/;
+// "Pass" is a password alone or after these words, and otherwise more likely a ticket.
+const PASSWORD_WORDS =
+  /pass ?(word|wd|code|phrase)|(^|\b(user|admin|login|account|new|old|current|confirm|repeat|your|db|smtp|ftp) )pass( (again|confirm\w*))? ?$|\b(pwd?|pin|t?otp|(one time|security|verification) code)\b/;
 const CARD_WORDS = /\b(cv[cvn]|csc|(cc|card) ?(num\w*|no|code|exp\w*|verif\w*))\b|(credit|debit) ?card/;
 
 const passwords = new WeakSet<Node>();
@@ -20,15 +21,19 @@ function notePasswords(changes: MutationRecord[]): void {
   for (const { target, oldValue } of changes) if (oldValue?.toLowerCase() === "password") passwords.add(target);
 }
 
-export function isSensitive(element: Element, label: string): boolean {
+export function isSensitive(element: Element, label: string, value: string | boolean): boolean {
   notePasswords(observer?.takeRecords() ?? []);
-  if (is(element, "input") && element.type === "password") passwords.add(element);
-  if (passwords.has(element) || AUTOCOMPLETE.test(element.getAttribute("autocomplete") ?? "")) return true;
+  // A code that is split over several boxes is as secret as its boxes are.
+  for (const part of is(element, "select") ? [element] : [element, ...within(element, "input")]) {
+    if (is(part, "input") && part.type === "password") passwords.add(part);
+    // A list says "new-password" only to keep the browser's own suggestions away.
+    const isList = matches(part, "[role=combobox][autocomplete=new-password]");
+    if (passwords.has(part) || (!isList && AUTOCOMPLETE.test(attribute(part, "autocomplete")))) return true;
+  }
 
-  const value = valueOf(element);
   // A checkbox that says "Show password", or a radio that says "Credit card", holds no secret.
   if (typeof value === "boolean") return false;
-  const names = [label, ...["name", "id", "placeholder"].map((name) => element.getAttribute(name) ?? "")].map(toWords);
+  const names = [label, ...["name", "id", "placeholder"].map((name) => attribute(element, name))].map(toWords);
   return (
     names.some((name) => PASSWORD_WORDS.test(name) || CARD_WORDS.test(name)) ||
     /disc|circle|square/.test(getComputedStyle(element).getPropertyValue("-webkit-text-security")) ||
@@ -45,7 +50,7 @@ function toWords(name: string): string {
 }
 
 /** Looks for neighbouring groups of digits, 13 to 19 in all, that pass the Luhn check. */
-function hasCardNumber(text: string): boolean {
+export function hasCardNumber(text: string): boolean {
   for (const run of text.match(/\d+(?:[\s.-]\d+)*/g) ?? []) {
     const groups = run.split(/\D/);
     for (let first = 0; first < groups.length; first++) {

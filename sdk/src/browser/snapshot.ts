@@ -2,12 +2,13 @@ import { describe } from "./field.js";
 import { list } from "./listing.js";
 import { remember } from "./locator.js";
 import { scopeOf } from "./scope.js";
-import type { Field, PageOptions, Root } from "./types.js";
+import type { Field, Root, SnapshotOptions } from "./types.js";
 
-/** Lists the fields that the user can see, in document order, and lets `execute` act on them. */
-export function snapshot(options: PageOptions | Root = {}): Field[] {
-  const scope = scopeOf("nodeType" in options ? { root: options } : options);
+/** Lists the fields that the user can see and the buttons that lead on, in document order, for `execute` to act on. */
+export function snapshot(options: SnapshotOptions | Root = {}): Field[] {
+  if ("nodeType" in options) options = { root: options };
+  const scope = scopeOf(options);
   const listing = list(scope);
   remember(listing);
-  return describe(listing.elements, scope);
+  return describe(listing.elements, scope, options.query).filter((field) => !field.guarded || scope.options.confirm);
 }

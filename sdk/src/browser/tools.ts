@@ -1,4 +1,5 @@
-import { run } from "./execute.js";
+import { inTurn } from "./batch.js";
+import { asRecord, run } from "./execute.js";
 import { watchPasswords } from "./sensitive.js";
 import { snapshot } from "./snapshot.js";
 import type { Field, PageOptions, Report } from "./types.js";
@@ -13,7 +14,10 @@ export interface BrowserTools {
 export function browserTools(options: PageOptions = {}): BrowserTools {
   if (typeof document !== "undefined") watchPasswords(document);
   return {
-    getFormSnapshot: () => new Promise((resolve) => resolve({ fields: snapshot(options) })),
+    getFormSnapshot(input) {
+      const { query } = asRecord(input);
+      return inTurn(() => ({ fields: snapshot({ ...options, query: typeof query === "string" ? query : "" }) }));
+    },
     executeFormActions: async (input) => ({ report: await run(input, options) }),
   };
 }

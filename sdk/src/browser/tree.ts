@@ -18,6 +18,24 @@ export function matches(element: Element, selector: string): boolean {
   return Element.prototype.matches.call(element, selector);
 }
 
+export const attribute = (element: Element, name: string): string => element.getAttribute(name) ?? "";
+
+/** The elements whose ids an element gives in these attributes. */
+export function referenced(element: Element, ...names: string[]): Element[] {
+  const ids = names.flatMap((name) => attribute(element, name).match(/\S+/g) ?? []);
+  return ids.flatMap((id) => treeOf(element).getElementById(id) ?? []);
+}
+
+export function isShown(element: Element): boolean {
+  return element.checkVisibility({ visibilityProperty: true, checkVisibilityCSS: true });
+}
+
+export function focusedIn(tree: Tree = document): HTMLElement | null {
+  const element = tree.activeElement as HTMLElement | null;
+  const inner = element && treeIn(element);
+  return (inner && focusedIn(inner)) ?? element;
+}
+
 export function treeOf(element: Element): Tree {
   return element.getRootNode() as Tree;
 }
@@ -34,29 +52,51 @@ export function hostOf(tree: Node): Element | null | undefined {
 }
 
 /** A node and all that it is rendered inside, nearest first. */
-export function* ancestry(start: Node): Generator<Node> {
-  let node: Node | null | undefined = start;
-  while (node) {
-    yield node;
+export function ancestry(start: Node): Node[] {
+  const path = [];
+  for (let node: Node | null | undefined = start; node;) {
+    path.push(node);
     node = (node as Element).assignedSlot ?? node.parentNode ?? hostOf(node);
   }
+  return path;
 }
+
+/** The elements that an element is rendered inside, nearest first. */
+export const parentsOf = (element: Element): Element[] => ancestry(element).filter(isElement).slice(1);
+
+export const contains = (outer: Node, inner: Node): boolean => ancestry(inner).includes(outer);
 
 export function closest(element: Element, selector: string): Element | undefined {
-  for (const node of ancestry(element)) if (isElement(node) && matches(node, selector)) return node;
-  return undefined;
+  return ancestry(element).find((node): node is Element => isElement(node) && matches(node, selector));
 }
 
-/** The elements below a root, in document order, with the contents of a shadow root or frame after its host. */
-export function* descendants(root: Root): Generator<Element> {
-  if (isElement(root)) yield* hosted(root);
-  for (const element of root.querySelectorAll("*")) {
-    yield element;
-    yield* hosted(element);
+/** An element's children as they are rendered: its shadow root's, or what a slot is given. */
+export function childrenOf(element: Element): Node[] {
+  return is(element, "slot")
+    ? element.assignedNodes({ flatten: true })
+    : [...(element.shadowRoot ?? element).childNodes];
+}
+
+/** An element and those that are rendered inside it, or those of them that match a selector. */
+export function within(element: Element, selector?: string, found: Element[] = []): Element[] {
+  if (!selector || matches(element, selector)) found.push(element);
+  for (const child of childrenOf(element)) if (isElement(child)) within(child, selector, found);
+  return found;
+}
+
+/**
+ * The elements below a root, in document order, with the contents of a shadow root or frame after its host. It
+ * leaves out the options of selects, which may be most of a page.
+ */
+export function descendants(root: Root, found: Element[] = []): Element[] {
+  const enter = (host: Element): void => {
+    const tree = treeIn(host);
+    if (tree) descendants(tree, found);
+  };
+  if (isElement(root)) enter(root);
+  for (const element of root.querySelectorAll(":not(option)")) {
+    found.push(element);
+    enter(element);
   }
-}
-
-function hosted(host: Element): Iterable<Element> {
-  const tree = treeIn(host);
-  return tree ? descendants(tree) : [];
+  return found;
 }

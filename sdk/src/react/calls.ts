@@ -14,6 +14,12 @@ export function clientCallsOf(message: UIMessage | undefined): ToolPart[] {
   );
 }
 
+/** The ids of a message's calls that the agent has gone on from. */
+export function deliveredCallsOf(message: UIMessage): string[] {
+  const open = clientCallsOf(message) as unknown[];
+  return (message.parts as Partial<ToolPart>[]).flatMap((part) => (open.includes(part) ? [] : (part.toolCallId ?? [])));
+}
+
 /** Whether a call has no answer yet. */
 export const isPending = ({ state }: ToolPart): boolean =>
   !/^(output-available|output-error|approval-responded)$/.test(state);

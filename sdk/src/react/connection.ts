@@ -1,3 +1,4 @@
+import { Tab } from "../browser/tab.js";
 import { BerthError, type RequestOptions, chatPath, request } from "../http.js";
 import { reconnecting } from "../resume.js";
 import { isBusy, isTransient, pause, retry } from "../retry.js";
@@ -27,10 +28,12 @@ export class ChatConnection {
   #renewAt = Infinity;
   readonly #lifetime = new AbortController();
   readonly chatId: string;
+  readonly tab: Tab;
 
   /** `options` may be replaced by others for the same chat. */
   constructor(public options: ChatConnectionOptions) {
     this.chatId = options.chatId;
+    this.tab = new Tab(this.chatId, (...args) => this.#request(...args));
   }
 
   get closed(): boolean {
@@ -40,6 +43,7 @@ export class ChatConnection {
   /** Closes the connection permanently. A running turn goes on, as when a tab is closed. */
   close(): void {
     this.#lifetime.abort();
+    this.tab.release();
   }
 
   get #path(): string {
@@ -122,7 +126,7 @@ export class ChatConnection {
   async #request(
     method: string,
     path: string,
-    { retryBusy = true, ...options }: RequestOptions & { retryBusy?: boolean },
+    { retryBusy = true, ...options }: RequestOptions & { retryBusy?: boolean } = {},
   ) {
     const { baseUrl, fetch } = this.options;
     const send = () => request({ baseUrl, fetch, token: () => this.#currentToken() }, method, path, options);
@@ -153,7 +157,7 @@ export class ChatConnection {
 }
 
 /** `AbortSignal.any`, which older browsers lack. */
-function anySignal(...signals: (AbortSignal | null | undefined)[]): AbortSignal {
+export function anySignal(...signals: (AbortSignal | null | undefined)[]): AbortSignal {
   const both = new AbortController();
   for (const signal of signals) {
     if (signal?.aborted) both.abort(signal.reason);

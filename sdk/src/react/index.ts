@@ -3,12 +3,13 @@
 import { type UseChatHelpers, useChat } from "@ai-sdk/react";
 import type { ChatInit, UIMessage } from "ai";
 import { useCallback, useEffect, useMemo, useRef, useState } from "react";
+import { attach } from "../browser/connect.js";
+import { BROWSER_TOOLS } from "../browser/tab.js";
 import { browserTools } from "../browser/tools.js";
 import type { PageOptions } from "../browser/types.js";
-import { causeOf } from "../http.js";
 import { pause } from "../retry.js";
-import { ChatConnection, type ChatConnectionOptions } from "./connection.js";
-import { isAnswered, isPending, clientCallsOf } from "./calls.js";
+import { ChatConnection, type ChatConnectionOptions, anySignal } from "./connection.js";
+import { clientCallsOf, deliveredCallsOf, isAnswered, isPending } from "./calls.js";
 import { resetHeaders } from "./reset.js";
 import { transportOf } from "./transport.js";
 
@@ -19,9 +20,11 @@ export interface UseBerthChatOptions<Message extends UIMessage = UIMessage>
   /** Who is signed in to the app. When it changes, the hook drops the token and the conversation, and loads them anew. */
   user?: string | number | null;
   /** What the agent may read and fill. */
-  page?: PageOptions;
+  page?: Omit<PageOptions, "signal">;
+  /** Makes the tools of `document.modelContext` the chat's. The chat needs `tools.webmcp`. */
+  webmcp?: boolean;
   /** The client tools, by name. What one throws reaches the agent. */
-  tools?: Record<string, (input: never, call: { id: string }) => unknown>;
+  tools?: Record<string, (input: never, call: { id: string; signal: AbortSignal }) => unknown>;
   /** A route of the app's own to send messages to, which calls `streamText` with this chat's id. */
   api?: string;
   /** The least time between renders while text streams, in milliseconds. By default 50. */
@@ -45,10 +48,11 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
   const connection = useMemo(() => new ChatConnection(options), [identity, chatId]);
   const latest = useRef(options);
   useEffect(() => void (latest.current = connection.options = options));
-  const transport = useMemo(() => transportOf<Message>(connection, api, resetHeaders), [connection, api]);
+  const transport = useMemo(() => transportOf<Message>(connection, api, resetHeaders, begin), [connection, api]);
   const [loaded, setLoaded] = useState<{ connection: ChatConnection; error?: Error }>();
   const [ownCalls, setOwnCalls] = useState<string[]>([]); // ids of calls that this page handles, until the agent has their results
   const stopped = useRef(false);
+  const work = useRef(new AbortController()); // ends the calls that this page runs or waits to claim
   const responses = useRef(0); // how many have ended
 
   const chat: UseChatHelpers<Message> = useChat<Message>({
@@ -59,25 +63,19 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
     onError: (error) => latest.current.onError?.(error),
     onFinish(result) {
       responses.current++;
-      const asked = result.isAbort || result.isError ? [] : clientCallsOf(result.message);
+      const broken = result.isAbort || result.isError;
+      const asked = broken ? [] : clientCallsOf(result.message);
+      if (!broken) for (const id of deliveredCallsOf(result.message)) connection.tab.settled(id);
       setOwnCalls((ids) => ids.filter((id) => asked.some((part) => part.toolCallId === id)));
       latest.current.onFinish?.(result);
     },
     sendAutomaticallyWhen: ({ messages }) => !stopped.current && isAnswered(messages.at(-1)),
     onToolCall({ toolCall: { toolName, toolCallId, input, dynamic } }) {
       if (dynamic) return; // It runs in the sandbox.
-      const { page, tools } = latest.current;
-      const handlers: NonNullable<typeof tools> = { ...browserTools(page), ...tools };
-      if (!Object.hasOwn(handlers, toolName)) return void awaitOthers(toolCallId).catch(() => undefined);
-      setOwnCalls((ids) => [...ids, toolCallId]);
-      const add = (result: object) =>
-        connection.closed || helpers.current.addToolOutput({ tool: toolName, toolCallId, ...result } as never);
       // Not awaited: useChat takes an output only after this has returned.
-      void new Promise((resolve) => resolve(handlers[toolName]?.(input as never, { id: toolCallId }))).then(
-        (output) => add({ output: output ?? null }),
-        (error: unknown) =>
-          add({ state: "output-error", errorText: error instanceof Error ? error.message : causeOf(error) }),
-      );
+      const call = { id: toolCallId, name: toolName, input };
+      const isOurs = handled().includes(toolName) && !(api && connection.tab.pageTools.includes(toolName));
+      (isOurs ? runCall(call) : awaitOthers(toolCallId)).catch(() => undefined);
     },
   });
   const helpers = useRef(chat);
@@ -94,9 +92,48 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
     if (!connection.closed) helpers.current.setMessages(messages);
   }
 
-  /** The backend runs this tool, or the app adds its output. If neither tells this page, it catches up by itself. */
-  async function awaitOthers(id: string): Promise<void> {
+  function handled(): string[] {
+    return [...BROWSER_TOOLS, ...connection.tab.pageTools, ...Object.keys(latest.current.tools ?? {})];
+  }
+
+  /** Sends a message of the user's, and claims its turn's calls for this tab. */
+  async function begin<T>(messageId: string, send: () => Promise<T>): Promise<T> {
+    if (latest.current.webmcp) await connection.tab.shareTools();
+    connection.tab.release();
+    connection.tab.sends(messageId);
+    const stream = await send();
+    connection.tab.claim(handled(), work.current.signal).catch(() => undefined); // Each call asks again.
+    return stream;
+  }
+
+  /** Runs a call if it is this tab's, and otherwise waits for the tab that has it to answer, or to go. */
+  async function runCall(call: { id: string; name: string; input: unknown }): Promise<void> {
+    const { signal } = work.current;
+    const { id, name, input } = call;
+    const answered = new AbortController();
+    let claimed = false;
+    setOwnCalls((ids) => [...ids, id]);
+    const waiting = awaitOthers(id, () => !claimed)
+      .catch(() => undefined)
+      .finally(() => answered.abort());
+    try {
+      await connection.tab.awaitClaim(name, handled(), anySignal(signal, answered.signal));
+      claimed = true;
+    } catch {
+      return waiting.finally(() => setOwnCalls((ids) => ids.filter((other) => other !== id)));
+    }
+    const { page, tools = {} } = latest.current;
+    const own = Object.hasOwn(tools, name) ? () => tools[name]!(input as never, { id, signal }) : undefined;
+    const { output, error } = await connection.tab.answer(call, own, page, signal);
+    const result = error === undefined ? { output } : { state: "output-error", errorText: error };
+    if (!signal.aborted && !connection.closed)
+      await helpers.current.addToolOutput({ tool: name, toolCallId: id, ...result } as never);
+  }
+
+  /** The backend or another tab runs this tool, or the app adds its output. If none tells this page, it catches up by itself. */
+  async function awaitOthers(id: string, wanted = () => true): Promise<void> {
     const open = (): boolean =>
+      wanted() &&
       active.current === connection &&
       clientCallsOf(helpers.current.messages.at(-1)).some((part) => part.toolCallId === id && isPending(part));
     await connection.whilePending(id, open);
@@ -129,12 +166,31 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
     return () => {
       active.current = undefined;
       lifetime.abort();
+      work.current.abort();
+      work.current = new AbortController();
+      connection.tab.release();
       setOwnCalls([]);
     };
   }, [connection]);
 
+  useEffect(() => {
+    if (!options.webmcp) return undefined;
+    const { tab } = connection;
+    const onError = (error: Error): void => latest.current.onError?.(error);
+    if (api) {
+      // The app's route shows only the calls of its own tools, so these come straight from berth.
+      const link = attach(tab, { webmcp: true }, () => tab.pageTools);
+      link.closed.catch(onError);
+      return link.close;
+    }
+    const lifetime = new AbortController();
+    void tab.watchTools(lifetime.signal, onError);
+    return () => lifetime.abort();
+  }, [connection, api, options.webmcp]);
+
   const stop = useCallback(async () => {
     stopped.current = true;
+    work.current.abort();
     try {
       // The stream then ends by itself, with all that was said. Until it does, its turn may have yet to start.
       const [before, deadline] = [responses.current, Date.now() + 10_000];
@@ -145,7 +201,7 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
       }
       if (clientCallsOf(helpers.current.messages.at(-1)).length > 0) await reload();
     } finally {
-      stopped.current = false;
+      [stopped.current, work.current] = [false, new AbortController()];
       setOwnCalls([]);
     }
   }, [connection]);

@@ -1,11 +1,15 @@
 import { type ChatTransport, DefaultChatTransport, type UIMessage } from "ai";
 import type { ChatConnection } from "./connection.js";
 
-/** Sends messages to berth, or with `api` to that route of the app's. `headers` go only to berth. */
+/**
+ * Sends messages to berth, or with `api` to that route of the app's. `headers` go only to berth. `begin` is given the
+ * sending of each message of the user's.
+ */
 export function transportOf<Message extends UIMessage>(
   connection: ChatConnection,
   api: string | undefined,
-  headers?: () => Promise<Record<string, string>>,
+  headers: () => Promise<Record<string, string>>,
+  begin: <T>(messageId: string, send: () => Promise<T>) => Promise<T>,
 ): ChatTransport<Message> {
   const direct = new DefaultChatTransport<Message>({
     headers,
@@ -23,14 +27,18 @@ export function transportOf<Message extends UIMessage>(
       const last = messages.at(-1);
       // Only berth's own route can rewind.
       const rewinds = trigger === "regenerate-message" || (last?.role === "user" && last.id === messageId);
+      const send = () =>
+        !own || rewinds
+          ? direct.sendMessages(request)
+          : own.sendMessages({
+              ...request,
+              chatId: connection.chatId,
+              messages: messages.map((message) => forProvider(message, message === last)),
+            });
+      if (last?.role !== "user") return send();
       // The app's route may not pass the id on.
-      if (last?.role === "user") connection.turn = { message_id: last.id, allow_unnamed: !!own && !rewinds };
-      if (!own || rewinds) return direct.sendMessages(request);
-      return own.sendMessages({
-        ...request,
-        chatId: connection.chatId,
-        messages: messages.map((message) => forProvider(message, message === last)),
-      });
+      connection.turn = { message_id: last.id, allow_unnamed: !!own && !rewinds };
+      return begin(last.id, send);
     },
     reconnectToStream: (request) => direct.reconnectToStream(request),
   };

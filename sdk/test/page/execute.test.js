@@ -164,7 +164,18 @@ test("disabled and read-only fields are listed and not changed", async () => {
     <textarea id="e" readonly></textarea><input id="f" type="checkbox" aria-readonly="true">
     <button data-browser-tool-id="go" disabled>Go</button>`);
   const report = await execute([...(await ids()).map((id) => fill(id, "true")), click("css:#f"), click("bt:go")]);
-  assertSkipped(report, 1, /disabled/, /disabled/, /disabled/, /read-only/, /read-only/, /read-only/, /disabled/);
+  assertSkipped(
+    report,
+    1,
+    /disabled/,
+    /disabled/,
+    /disabled/,
+    /read-only/,
+    /read-only/,
+    /disabled/,
+    /read-only/,
+    /disabled/,
+  );
   assert.deepEqual(await values(), ["", "", "true", "", "", false]);
 });
 

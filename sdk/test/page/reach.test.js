@@ -40,7 +40,7 @@ test("a marked element can be clicked, and nothing more", async () => {
   const { page, ids, execute } = await open(`
     <form onsubmit="document.title += 'sent'; return false"><input type="submit" data-browser-tool-id="send"></form>
     <svg data-browser-tool-id="icon" onclick="document.title += ' icon'"></svg>`);
-  assert.deepEqual(await ids(), []);
+  assert.deepEqual(await ids(), ["bt:send", "bt:icon"]);
   assertSkipped(await execute([click("bt:send"), click("bt:icon"), fill("bt:send", "x")]), 2, /only be clicked/);
   assert.equal(await page.title(), "sent icon");
 });
@@ -68,7 +68,7 @@ test("an excluded region is not read or changed, even where it is marked", async
   const fields = await snapshot(options);
   assert.deepEqual(
     fields.map((field) => field.label),
-    ["Pay", "s"],
+    ["Box", "Pay", "s"],
   );
   assert.doesNotMatch(JSON.stringify(fields), /SECRET/);
   assertSkipped(await execute(actions, options), 0, ...actions.map(() => /snapshot|reach|no option/));

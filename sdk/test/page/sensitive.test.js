@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { applied, assertSkipped, fill, open } from "../support/pages.js";
+import { assertSkipped, fill, open } from "../support/pages.js";
 
 const inputs = (list, value) => list.map((attributes) => `<input ${attributes} value="${value}">`).join("");
 
@@ -19,7 +19,7 @@ test("passwords, codes and cards are known by their attributes and labels", asyn
     ...["current-password", "new-password", "one-time-code", "billing cc-number", "CC-CSC", "cc-exp"].map(
       (token) => `autocomplete="${token}"`,
     ),
-    ...["user[password]", "newPwd", "cardNumber", "card_no", "ccnum", "cvv2", "creditcard"].map(
+    ...["user[password]", "newPwd", "pass", "user_pass", "cardNumber", "card_no", "ccnum", "cvv2", "creditcard"].map(
       (name) => `name="${name}"`,
     ),
     'id="card-expiry"',
@@ -42,11 +42,11 @@ test("a card number is known by its digits, in any field", async () => {
 
 test("what only looks like a secret is sent", async () => {
   const { snapshot } = await open(`
-    ${inputs(['name="passenger"', 'name="shipping"', 'name="discard_note"', 'name="account_number"'], "4242424242424241")}
+    ${inputs(['name="passenger"', 'name="shipping"', 'name="discard_note"', 'name="account_number"', 'aria-label="Boarding pass"', 'name="passType"'], "4242424242424241")}
     <label><input type="checkbox" checked> Show password</label><label><input type="radio" checked> Credit card</label>`);
   assert.deepEqual(
     (await snapshot()).map((field) => field.currentValue),
-    [...Array(4).fill("4242424242424241"), true, true],
+    [...Array(6).fill("4242424242424241"), true, true],
   );
 });
 
@@ -85,5 +85,11 @@ test("a sensitive field can be filled, and no warning holds a value", async () =
 
 test("a report does not tell a right guess from a wrong one", async () => {
   const { execute } = await open(`<input id="p" type="password" value="SECRET" oninput="this.value = 'SECRET'">`);
-  assert.deepEqual(await execute([fill("css:#p", "wrong"), fill("css:#p", "SECRET")]), applied(2));
+  const report = await execute([fill("css:#p", "wrong"), fill("css:#p", "SECRET")]);
+  assertSkipped(
+    report,
+    0,
+    /^Action 1 \S+ was skipped: the page did not take the value\.$/,
+    /did not take the value\.$/,
+  );
 });

@@ -47,6 +47,25 @@ test("a label leaves out what controls hold", async () => {
   );
 });
 
+test("a field is named by its title, or by what stands before it", async () => {
+  const { labels } = await open(`
+    <input title="Flight" name="f"><div><label>Seat</label><div><input name="s"></div></div>
+    <div><span>Gate</span> <input id=":r1:"></div><input placeholder="Meal"><input>
+    <label>Name <span aria-hidden="true">*</span><input></label>
+    <input type="checkbox" id="c" style="display:none"><label for="c">Window</label>`);
+  assert.deepEqual(await labels(), ["Flight", "Seat", "Gate", "Meal", "unnamed-field", "Name", "Window"]);
+});
+
+test("a long list of options is cut, and can be searched and chosen from whole", async () => {
+  const options = Array.from({ length: 500 }, (_, i) => `<option>City ${i}`).join("");
+  const { snapshot, execute, values } = await open(`<select id="s">${options}</select><input id="note">`);
+  const [{ options: first, optionCount }] = await snapshot();
+  assert.deepEqual([first.length, optionCount], [60, 500]);
+  const found = async (query) => (await snapshot({ query })).map((field) => field.options ?? field.label);
+  assert.deepEqual([await found("city 499"), await found("NOTE"), await found("none")], [[["City 499"]], ["note"], []]);
+  assert.deepEqual([await execute([fill("css:#s", "City 321")]), await values()], [applied(1), ["City 321", ""]]);
+});
+
 test("a radio's options are those of its own form that can be chosen", async () => {
   const { snapshot } = await open(`
     <form role="radiogroup" aria-label="Plan">
@@ -81,7 +100,7 @@ test("hidden fields are neither listed nor filled", async () => {
       `<details open><input id="a"></details><dialog open><input id="b"></dialog>
        <input id="c" type="checkbox" style="opacity:0"><div style="display:contents"><input id="d"></div>`,
   );
-  assert.deepEqual(await ids(), ["css:#a", "css:#b", "css:#c", "css:#d"]);
+  assert.deepEqual(await ids(), ["css:summary:nth-of-type(1)", "css:#a", "css:#b", "css:#c", "css:#d"]);
   const report = await execute(hiders.map((_, i) => fill(`bt:${i}`, "x")));
   assertSkipped(report, 0, ...hiders.map(() => /not in the snapshot/));
   assert.ok(!(await values()).includes("x"));
@@ -141,7 +160,7 @@ test("the work grows in step with the size of a form", async () => {
       document.forms[0].replaceWith(document.forms[0].cloneNode(true));
       return { report: await window.berth.execute(actions), ...counts };
     });
-    assert.deepEqual(report, applied(size));
+    assertSkipped(report, size);
     assert.deepEqual(
       await values(),
       Array.from({ length: size }, (_, i) => `${i}`),

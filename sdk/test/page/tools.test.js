@@ -24,7 +24,7 @@ test("the tools take a call's input, of any shape, and return its output", async
     fields.map((field) => field.fieldId),
     ["css:#a"],
   );
-  assert.deepEqual(good, { report: applied(1) });
+  assert.deepEqual(good, { report: { ...applied(1), fields: [{ fieldId: "css:#a", label: "a", currentValue: "x" }] } });
   assert.deepEqual(bad, Array(4).fill({ report: { applied: 0, skipped: 0, warnings: ["actions must be a list."] } }));
   assert.deepEqual(await values(), ["x", ""]);
 });
@@ -67,7 +67,7 @@ test("what was confirmed is what applies, though the page changes and is read ag
       }),
     fill((await ids())[0], "x"),
   );
-  assert.deepEqual(report, applied(1));
+  assertSkipped(report, 1);
   assert.deepEqual(await values(), ["", "x"]);
 });
 

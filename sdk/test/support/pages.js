@@ -4,9 +4,11 @@ import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { after, afterEach, before } from "node:test";
 import { executionReportSchema, snapshotFieldSchema } from "@giselles-ai/browser-tool";
-import { launchChromium } from "./chromium.js";
+import { launchChromium, launchFirefox } from "./browsers.js";
 
 const dist = new URL("../../dist/", import.meta.url);
+
+export const inFirefox = process.env.BERTH_TEST_BROWSER === "firefox";
 
 export const fill = (fieldId, value) => ({ action: "fill", fieldId, value });
 export const select = (fieldId, value) => ({ action: "select", fieldId, value });
@@ -23,7 +25,7 @@ export function assertSkipped(report, count, ...reasons) {
 }
 
 /**
- * Gives the tests of this process a Chromium and two loopback origins. `open(body)` loads a page with the built library, unbundled,
+ * Gives the tests of this process a browser and two loopback origins. `open(body)` loads a page with the built library, unbundled,
  * as `window.berth`. A test fails if its page throws, or if upstream's schemas refuse a snapshot or a report.
  */
 function usePages() {
@@ -71,6 +73,9 @@ function usePages() {
         const report = await page.evaluate((args) => window.berth.execute(...args), [actions, options]);
         return executionReportSchema.parse(report);
       },
+      /** Like `execute`, with the keys that upstream lacks. */
+      report: (actions, options) => page.evaluate((args) => window.berth.execute(...args), [actions, options]),
+      labels: async (options) => (await snapshot(options)).map((field) => field.label),
       ids: async (options) => (await snapshot(options)).map((field) => field.fieldId),
       /** Reads controls without the library. */
       values: (selector = "input, textarea, select") =>
@@ -82,7 +87,8 @@ function usePages() {
 
   before(async () => {
     await Promise.all(servers.map((server) => once(server.listen(0, "127.0.0.1"), "listening")));
-    browser = await launchChromium();
+    process.env.TZ = "America/Los_Angeles"; // Midnight in UTC is the day before here.
+    browser = await (inFirefox ? launchFirefox() : launchChromium());
     context = await browser.newContext();
   });
   afterEach(async () => {

@@ -1,6 +1,6 @@
 import { accessSync, constants } from "node:fs";
 import { delimiter, resolve } from "node:path";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 // Chromium reads only the last --disable-features, so this list has to repeat Playwright's own.
 const disabledByPlaywright =
@@ -13,12 +13,12 @@ const disabledByPlaywright =
 const unusedRenderers = ["WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "SpareRendererForSitePerProcess"];
 
 // The headless shell is Chromium without its own user interface, and takes much less CPU.
-const programs = process.env.CHROMIUM ? [process.env.CHROMIUM] : ["chromium-headless-shell", "chromium"];
+const programs = ["chromium-headless-shell", "chromium"];
 
 /** Starts the system's Chromium, or $CHROMIUM, headless. The caller closes it. */
 export function launchChromium() {
   return chromium.launch({
-    executablePath: findChromium(),
+    executablePath: findProgram(programs, "Chromium", "CHROMIUM"),
     // Playwright passes --no-sandbox when this is false. Chromium's sandbox refuses to run as root.
     chromiumSandbox: process.getuid?.() !== 0,
     args: [
@@ -33,13 +33,17 @@ export function launchChromium() {
   });
 }
 
-function findChromium() {
+/** Starts the system's Firefox, or $FIREFOX, headless. Playwright drives it through WebDriver BiDi. */
+export function launchFirefox() {
+  const executablePath = findProgram(["firefox-esr", "firefox"], "Firefox", "FIREFOX");
+  return firefox.launch({ channel: "moz-firefox", executablePath, firefoxUserPrefs: { "network.proxy.type": 0 } });
+}
+
+function findProgram(usual, title, variable) {
+  const names = process.env[variable] ? [process.env[variable]] : usual;
   const dirs = (process.env.PATH ?? "").split(delimiter);
-  const found = programs.flatMap((name) => dirs.map((dir) => resolve(dir, name))).find(isExecutable);
-  if (!found)
-    throw new Error(
-      `${programs.at(-1)} not found. Install Chromium, or set CHROMIUM to the path of Chromium or Chrome.`,
-    );
+  const found = names.flatMap((name) => dirs.map((dir) => resolve(dir, name))).find(isExecutable);
+  if (!found) throw new Error(`${names.at(-1)} not found. Install ${title}, or set ${variable} to its path.`);
   return found;
 }
 
