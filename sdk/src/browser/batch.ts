@@ -9,9 +9,11 @@ import { type Messages, messagesOf, readMessages } from "./messages.js";
 import { awaitPause, borrowFocus, isTypingIn, usedSince } from "./person.js";
 import { Refusal } from "./refusal.js";
 import type { Scope } from "./scope.js";
-import { closest } from "./tree.js";
+import { ownText } from "./text.js";
+import { closest, descendants } from "./tree.js";
 import type { Field, FieldReport, Report } from "./types.js";
 import { until } from "./wait.js";
+import { text } from "./widgets/text.js";
 
 /** How long after the last action a page may still take a value back, in milliseconds. Longer if it says it is busy. */
 const [SETTLE_TIME, BUSY_TIME] = [600, 5000];
@@ -135,7 +137,7 @@ export class Batch {
       this.#listing.elements.get(element)?.signature !== signature &&
       duplicates.count > (this.#listing.bySignature.get(signature)?.length ?? 0) &&
       !this.#touched.has(element);
-    const alerts = this.#record(now).alerts.filter((text) => !this.#messages.alerts.includes(text));
+    const alerts = this.#record(now).alerts.filter((alert) => !this.#messages.alerts.includes(alert));
     const warnings = [...this.#outcomes].flatMap(([name, reason]) => (reason ? `${name} was skipped: ${reason}.` : []));
     const some = <T>(list: T[]) => (list.length ? list : undefined);
     return withoutUndefined({
@@ -157,8 +159,9 @@ export class Batch {
     await until(() => stopped() || !this.#unsettled.some(isBusy), BUSY_TIME);
     this.#locator.invalidate();
     this.#locator.current(); // A field may have turned out to be another sort of widget.
+    const last = this.#unsettled.at(-1);
     for (const change of this.#unsettled.splice(0)) {
-      if (this.#holds(change)) change.after = stateOf(change.element, this.#job);
+      if (this.#holds(change, change === last)) change.after = stateOf(change.element, this.#job);
       else if (!usedSince(change.element, change.time)) {
         const mismatch = this.#mismatch(change);
         const refusal = await borrowFocus(change.element, () => this.#takeBack(change, mismatch));
@@ -178,9 +181,15 @@ export class Batch {
     return change.element.isConnected;
   }
 
-  /** A field may leave the page because it has its value, as in a form that goes on by itself. */
-  #holds(change: Unsettled): boolean {
-    return !this.#follow(change) || change.holds(change.element);
+  /**
+   * A choice may take its field out of the page, as in a form that goes on by itself. Typed text that has gone with its
+   * input counts only if the page shows it, or if a later action may be the cause.
+   */
+  #holds(change: Unsettled, isLast = true): boolean {
+    if (this.#follow(change)) return change.holds(change.element);
+    const { value } = change.element as HTMLInputElement;
+    const isShown = () => descendants(this.#job.root).some((one) => ownText(one).includes(value));
+    return widgetOf(change.element) !== text || !isLast || isShown();
   }
 
   #describe({ element, entry }: Change): Field {
@@ -188,6 +197,7 @@ export class Batch {
   }
 
   #mismatch(change: Change): Refusal {
+    if (!change.element.isConnected) return new Refusal("it has left the page, and nothing shows the value");
     const { sensitive, currentValue } = this.#describe(change);
     if (sensitive) return new Refusal("the page did not take the value");
     if (stateOf(change.element, this.#job) === change.before) return new Refusal("the page kept the old value");
@@ -205,7 +215,7 @@ export class Batch {
     const reason = reasonOf(error);
     return new Refusal(
       reason +
-        (sensitive ? "" : `. It holds ${quote(currentValue)}`) +
+        (sensitive || !change.element.isConnected ? "" : `. It holds ${quote(currentValue)}`) +
         (takes === "{}" || reason.includes("{") ? "" : `. It takes ${takes}`),
     );
   }

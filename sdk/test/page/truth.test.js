@@ -138,9 +138,9 @@ test("a combobox that ignores the click is not reported as filled", async () => 
 });
 
 test("a home-made picker whose text is gone after a blur is not reported as filled", async () => {
-  for (const forget of ["this.value = ''", "setTimeout(() => (this.value = ''), 200)"]) {
-    const { execute } = await open(`<input id="p" onblur="${forget}"><div>Lima</div>`);
-    assertSkipped(await execute([fill("css:#p", "Lima")]), 0, /It holds ""/);
+  for (const forget of ["this.value = ''", "setTimeout(() => (this.value = ''), 200)", "setTimeout(() => this.remove())"]) {
+    const { execute } = await open(`<input id="p" onblur="${forget}"><div>Lyon</div>`);
+    assertSkipped(await execute([fill("css:#p", "Lima")]), 0, /It holds ""|left the page/);
   }
 });
 

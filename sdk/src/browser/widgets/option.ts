@@ -5,10 +5,12 @@ import { click, fire } from "../events.js";
 import type { Labels } from "../label.js";
 import { type Scope, isExcluded } from "../scope.js";
 import { linesOf, ownText } from "../text.js";
-import { attribute, isShown, matches, parentsOf, within } from "../tree.js";
+import { attribute, closest, isShown, matches, parentsOf, within } from "../tree.js";
 import { nextTask, until } from "../wait.js";
 
 export const OPTIONS = "[role=option],[role=treeitem],[role=menuitemradio],[role=menuitemcheckbox]";
+
+const LINK = "a[href]:not([href^='#'],[href^='javascript:'])";
 
 /** How long a virtualised list is scrolled through, in milliseconds. */
 const SCROLL_TIME = 20_000;
@@ -18,7 +20,11 @@ export const isSelected = (option: Element): boolean =>
     (part) => isChecked(part) || matches(part, "[aria-selected=true],[aria-pressed=true]"),
   );
 
-export const isOffered = (option: Element, scope: Scope): boolean => !isDisabled(option) && !isExcluded(option, scope);
+/** An option that is a link, as a search's result may be, would leave the page. */
+export function isOffered(option: Element, scope: Scope): boolean {
+  const isLink = closest(option, LINK) || within(option, LINK).length;
+  return !isLink && !isDisabled(option) && !isExcluded(option, scope);
+}
 
 /** What an option may be called: its text, its label, its first line, its value, and what `Create "…"` would make. */
 export function namesOf(option: Element, scope: Scope, names: Labels): string[] {

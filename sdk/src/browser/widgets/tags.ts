@@ -7,7 +7,7 @@ import { leave } from "../person.js";
 import { Refusal } from "../refusal.js";
 import type { Scope } from "../scope.js";
 import { fold, linesOf, parseList } from "../text.js";
-import { attribute, isShown, within } from "../tree.js";
+import { attribute, contains, isShown, within } from "../tree.js";
 import { until } from "../wait.js";
 import { MULTIPLE } from "./choices.js";
 import { chipsOf, frameOf, isRemover, nameOf, shownIn, surroundingsOf } from "./frame.js";
@@ -48,7 +48,8 @@ export async function removeAll(
       fire(wrapper, "mouseenter", MouseEvent, { bubbles: false });
     point(element, "over");
     focus(element);
-    const isClear = (one: Element) => isRemover(one) && /clear|close/i.test(nameOf(one));
+    const isClear = (one: Element) => 
+      isRemover(one) && (contains(frameOf(element), one) ? /clear|close/i : /^clear(?! (all|form))/i).test(nameOf(one));
     const find = () =>
       chipsOf(element, job)[0]?.remover ??
       within(surroundingsOf(element)).find(isClear) ??
