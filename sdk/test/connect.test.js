@@ -217,6 +217,33 @@ test("Stop takes effect in the page, though the server has yet to hear of it", a
   assert.deepEqual((await values(page)).slice(0, 4), ["Ada <b>", "", "Red", false]);
 });
 
+test("a batch that a closed link has cut short does not run again", async (t) => {
+  const [page, id] = [await openForm(t), await newChat({ tools: { browser: true } })];
+  await connect(page, id, () => ({ onAction: () => window.link.close(), onReport: () => (window.ended = true) }));
+  await send(page, fillForm);
+  await page.waitForFunction("window.ended");
+  await page.getByLabel("Name").fill("Corrected");
+  await connect(page, id);
+  assert.match(await replyOf(id), /^I filled 1 fields/);
+  assert.equal((await values(page))[0], "Corrected");
+});
+
+test("a tab claims again when its claim is cut during a call", async (t) => {
+  const proxy = await recordingProxy(berth.url);
+  t.after(proxy.stop);
+  const [page, id] = [await openForm(t, proxy.url), await newChat({ tools: { client: [{ name: "hold" }] } })];
+  await connect(page, id, () => ({ tools: { hold: () => new Promise((resolve) => (window.release = resolve)) } }));
+  await send(page, "MCP client.hold");
+  await page.waitForFunction("window.release");
+  const again = page.waitForResponse("**/claims");
+  proxy.cut();
+  await again;
+  const other = await berth.api("POST", `/v1/chats/${id}/claims`, { client_id: "other", names: ["hold"] });
+  assert.deepEqual(await other.json(), { names: [] });
+  await page.evaluate("window.release('let go')");
+  assert.match(await replyOf(id), /let go/);
+});
+
 test("a client tool whose answer is lost runs once, across a reload", async (t) => {
   const [page, id] = [await openForm(t), await newChat({ tools: { client: [{ name: "count" }] } })];
   const options = () => ({ tools: { count: () => `run ${(sessionStorage.runs = +(sessionStorage.runs ?? 0) + 1)}` } });

@@ -1,22 +1,33 @@
 // One list of actions on the page. A value counts as applied only while its field is seen to hold it.
 
-import { button } from "./button.js";
+import { PageChanges } from "./changes.js";
+import { click } from "./events.js";
 import { type Check, type Job, widgetOf } from "./control.js";
-import { describe, withoutUndefined } from "./field.js";
-import { type Entry, type Listing } from "./listing.js";
+import { Fence } from "./fence.js";
+import { describe } from "./field.js";
+import type { Entry } from "./listing.js";
 import type { Locator } from "./locator.js";
-import { type Messages, messagesOf, readMessages } from "./messages.js";
-import { awaitPause, borrowFocus, isTypingIn, usedSince } from "./person.js";
+import { awaitPause, borrowFocus, isTakenOver, isTypingIn, usedSince } from "./person.js";
 import { Refusal } from "./refusal.js";
 import type { Scope } from "./scope.js";
 import { ownText } from "./text.js";
 import { closest, descendants } from "./tree.js";
-import type { Field, FieldReport, Report } from "./types.js";
-import { until } from "./wait.js";
+import type { Field, Report } from "./types.js";
+import { sleep, until } from "./wait.js";
 import { text } from "./widgets/text.js";
 
 /** How long after the last action a page may still take a value back, in milliseconds. Longer if it says it is busy. */
 const [SETTLE_TIME, BUSY_TIME] = [600, 5000];
+
+/** How long a button has to do its work, in milliseconds. It may first validate. */
+const PRESS_TIME = 400;
+
+/** What an action is done to. `trusted` is the app's leave for it to submit or navigate. */
+export interface Target {
+  element: Element;
+  entry: Entry;
+  trusted?: boolean;
+}
 
 /** A field that a batch has written. */
 export interface Change {
@@ -57,13 +68,11 @@ export class Batch {
   readonly changes: Change[] = [];
   readonly #job: Job;
   readonly #locator: Locator;
-  readonly #listing: Listing;
-  readonly #messages: Messages;
+  readonly #page: PageChanges;
+  readonly #fence = new Fence();
   readonly #observer: MutationObserver;
   /** Each action by its name, with why it was skipped, or undefined if it applied. */
   readonly #outcomes = new Map<string, string | undefined>();
-  readonly #touched = new Map<Element, Entry>();
-  readonly #fields = new Map<string, FieldReport>();
   #unsettled: Unsettled[] = [];
   #acted = false;
 
@@ -72,12 +81,12 @@ export class Batch {
       ...scope,
       proceed() {
         if (scope.options.signal?.aborted) throw new Refusal("the user stopped it");
+        if (isTakenOver()) throw new Refusal("the user has taken it over");
       },
     };
     this.#locator = locator;
     locator.invalidate();
-    this.#listing = locator.current();
-    this.#messages = readMessages(this.#listing, scope);
+    this.#page = new PageChanges(locator.current(), scope);
     this.#observer = new MutationObserver(() => locator.invalidateModal());
     this.#observer.observe(document, { subtree: true, childList: true, attributes: true });
   }
@@ -96,15 +105,19 @@ export class Batch {
   }
 
   /** Writes a field and reads it back. If the value did not take, it puts the old one back, and throws a Refusal. */
-  async write(name: string, entry: Entry, element: Element, write: (job: Job) => Promise<Check>): Promise<void> {
+  async write(name: string, target: Target, value: string, write: (job: Job) => Promise<Check>): Promise<void> {
+    const { element, entry, trusted } = target;
     if (isTypingIn(element)) throw new Refusal("the user is typing in it");
     const before = stateOf(element, this.#job);
     const change: Unsettled = { entry, element, before, after: before, holds: () => false, time: 0, name };
-    this.#touched.set(element, entry);
+    this.#page.touched.set(element, entry);
+    this.#page.gives(element, value);
     this.#acted = true;
+    this.#fence.set(element, !trusted);
     await borrowFocus(element, async () => {
       try {
         change.holds = await write(this.#job);
+        this.#fence.check();
         this.#locator.invalidate();
         if (!(await until(() => this.#holds(change), 200))) throw this.#mismatch(change);
         this.#job.proceed();
@@ -121,33 +134,27 @@ export class Batch {
   }
 
   /** Presses a button. What has been written is settled first, since the button may take it out of sight. */
-  async press(press: () => Promise<void>): Promise<void> {
+  async press(target: () => Target): Promise<void> {
     await this.#settle();
     this.#job.proceed();
+    const { element, trusted } = target();
     this.#acted = true;
-    await press();
+    this.#fence.set(element, !trusted);
+    await click(element);
+    await sleep(PRESS_TIME);
+    this.#fence.check();
   }
 
   async finish(): Promise<Report> {
-    await this.#settle();
-    this.#observer.disconnect();
-    const now = this.#locator.current();
-    const isNew = ([element, { signature, duplicates }]: [Element, Entry]) =>
-      widgetOf(element) !== button &&
-      this.#listing.elements.get(element)?.signature !== signature &&
-      duplicates.count > (this.#listing.bySignature.get(signature)?.length ?? 0) &&
-      !this.#touched.has(element);
-    const alerts = this.#record(now).alerts.filter((alert) => !this.#messages.alerts.includes(alert));
+    try {
+      await this.#settle();
+    } finally {
+      this.#observer.disconnect();
+      this.#fence.close();
+    }
     const warnings = [...this.#outcomes].flatMap(([name, reason]) => (reason ? `${name} was skipped: ${reason}.` : []));
-    const some = <T>(list: T[]) => (list.length ? list : undefined);
-    return withoutUndefined({
-      applied: this.#outcomes.size - warnings.length,
-      skipped: warnings.length,
-      warnings,
-      fields: some([...this.#fields.values()]),
-      alerts: some(alerts),
-      newFields: some(describe([...now.elements].filter(isNew), this.#job).map((field) => field.label)),
-    });
+    const counts = { applied: this.#outcomes.size - warnings.length, skipped: warnings.length };
+    return { ...counts, warnings, ...this.#page.report(this.#locator.current()) };
   }
 
   /** Waits for the page to come to rest, and skips each action whose value has gone again. */
@@ -161,23 +168,26 @@ export class Batch {
     this.#locator.current(); // A field may have turned out to be another sort of widget.
     const last = this.#unsettled.at(-1);
     for (const change of this.#unsettled.splice(0)) {
-      if (this.#holds(change, change === last)) change.after = stateOf(change.element, this.#job);
-      else if (!usedSince(change.element, change.time)) {
-        const mismatch = this.#mismatch(change);
-        const refusal = await borrowFocus(change.element, () => this.#takeBack(change, mismatch));
+      if (usedSince(change.element, change.time)) continue;
+      try {
+        if (change === last) this.#fence.check();
+        if (!this.#holds(change, change === last)) throw this.#mismatch(change);
+        change.after = stateOf(change.element, this.#job);
+      } catch (error) {
+        const refusal = await borrowFocus(change.element, () => this.#takeBack(change, error));
         this.#outcomes.set(change.name, refusal.message);
         this.changes.splice(this.changes.indexOf(change), 1);
       }
     }
     this.#acted = false;
     this.#locator.invalidate();
-    this.#record(this.#locator.current());
+    this.#page.note(this.#locator.current());
   }
 
   /** Follows a field that has been rendered again. Returns false if it has left the page. */
   #follow(change: Change): boolean {
     if (!change.element.isConnected) change.element = this.#locator.elementOf(change.entry) ?? change.element;
-    this.#touched.set(change.element, change.entry);
+    this.#page.touched.set(change.element, change.entry);
     return change.element.isConnected;
   }
 
@@ -208,36 +218,20 @@ export class Batch {
   async #takeBack(change: Change, error: unknown): Promise<Refusal> {
     const job = { ...this.#job, proceed() {} };
     const isBack = () => !this.#follow(change) || stateOf(change.element, job) === change.before;
-    if (!isBack()) await restore(change.element, change.before, job).catch(reasonOf);
-    await until(isBack, 200);
+    if (!isBack() && !isTakenOver()) {
+      await restore(change.element, change.before, job).catch(reasonOf);
+      await until(isBack, 200);
+    }
+    this.#fence.reset();
+    if (!change.element.isConnected) return new Refusal(reasonOf(error));
     const { sensitive, currentValue, format, min, max, step, placeholder } = this.#describe(change);
     const takes = JSON.stringify({ format, min, max, step, placeholder });
     const reason = reasonOf(error);
     return new Refusal(
       reason +
-        (sensitive || !change.element.isConnected ? "" : `. It holds ${quote(currentValue)}`) +
+        (sensitive ? "" : `. It holds ${quote(currentValue)}`) +
         (takes === "{}" || reason.includes("{") ? "" : `. It takes ${takes}`),
     );
-  }
-
-  /** Notes the value of each touched field that is in the page, and the messages of any field. */
-  #record(listing: Listing): Messages {
-    const messages = readMessages(listing, this.#job);
-    const textsOf = (element: Element) => messagesOf(element, this.#messages, messages, this.#touched.has(element));
-    // A touched element may since have become another field, as in a wizard's next step.
-    for (const [element, { id }] of this.#touched) {
-      if (this.#fields.has(id) && listing.elements.get(element)?.id !== id) this.#touched.delete(element);
-    }
-    const wanted = [...listing.elements]
-      .filter(([element]) => this.#touched.has(element) || textsOf(element).length)
-      .map(([element, entry]): [Element, Entry] => [element, this.#touched.get(element) ?? entry]);
-    describe(wanted, this.#job).forEach(({ fieldId, label, currentValue, sensitive, filled }, index) => {
-      if (label !== (this.#fields.get(fieldId)?.label ?? label)) return;
-      const texts = textsOf(wanted[index]![0]);
-      const field = { fieldId, label, currentValue, sensitive, filled, messages: texts.length ? texts : undefined };
-      this.#fields.set(fieldId, withoutUndefined(field));
-    });
-    return messages;
   }
 }
 

@@ -4,20 +4,27 @@ import type { Widget } from "./control.js";
 import { Refusal } from "./refusal.js";
 import { MARK } from "./selector.js";
 import { fold } from "./text.js";
-import { attribute, closest, is, matches, treeOf, within } from "./tree.js";
+import { attribute, closest, is, matches, within } from "./tree.js";
 
 export const BUTTONS = "button,summary,a[href],[role=button],[role=tab],[type=submit],[type=button],[type=reset]";
 
 const COMMITS =
-  /\b(submit|send|save|confirm|finish|complete|apply|accept|agree|approve|sign|log|pay|buy|purchase|order|checkout|cart|basket|book|subscribe|publish|post|transfer|funds?|delete|remove|clear|reset|discard|erase|cancel|close|revoke)\b/;
+  /\b(submit|send|save|confirm|finish|complete|apply|accept|agree|approve|sign|log|pay|buy|purchase|order|checkout|cart|basket|book|subscribe|publish|post|transfer|funds?|place|(delet|remov|destroy|terminat|deactivat)\w*|clear|reset|discard|erase|cancel|close|revoke)\b/;
 const STEP =
-  /^(next|continue|previous|prev|(go )?back)( (step|page|question|section)\b.*| to .+|:.+)?$|^(weiter|zuruck|suivant|precedent|retour|siguiente|anterior|avanti|indietro|proximo|voltar|volgende|vorige|次へ|戻る|下一步|上一步)$/;
+  /^(next|continue|previous|prev|(go )?back)( (step|page|question|section)\b.*|:.+)?$|^(next|continue) to .|^(weiter|zuruck|suivant|precedent|retour|siguiente|anterior|avanti|indietro|proximo|voltar|volgende|vorige|次へ|戻る|下一步|上一步)$/;
 const REVEAL =
   /^((show|view|see) (more|all|details|advanced)\b.*|more( options| details)?|advanced( options)?|expand)$/;
 const ADD = /^(add|new) (?!to\b)\D+$/;
 const ADD_ROW = /\b(another|more|row|line)\b/;
 
 const plain = (name: string): string => fold(name).replace(/^[^\p{L}]+|[^\p{L}\p{N}]+$/gu, "");
+
+/** Whether a name says that something is sent, bought or destroyed. */
+export const commits = (name: string): boolean => COMMITS.test(plain(name));
+
+/** Whether a button submits or resets its form. */
+export const submits = (element: Element): boolean =>
+  (is(element, "button") || is(element, "input")) && element.type !== "button" && !!element.form;
 
 /** Whether a name is that of a wizard's button. */
 export const isStep = (name: string): boolean => STEP.test(plain(name));
@@ -27,11 +34,10 @@ export function isGuarded(element: Element, name: string): boolean {
   if (attribute(element, MARK).trim()) return false;
   const words = plain(name);
   const link = closest(element, "a[href]");
-  const submits = (is(element, "button") || is(element, "input")) && element.type !== "button" && !!element.form;
   const navigates = link && !attribute(link, "href").startsWith("#");
-  if (submits || navigates || closest(element, "[role=alertdialog]")) return true;
+  if (submits(element) || navigates || closest(element, "[role=alertdialog]")) return true;
   if (matches(element, "summary,[role=tab]")) return false;
-  if (COMMITS.test(words)) return true;
+  if (commits(name)) return true;
   if (matches(element, "[aria-haspopup=dialog],[aria-expanded]:not([aria-haspopup])")) return false;
   // In a dialog, "Add contact" is what saves it. And where there is nothing to fill, "Continue" confirms something.
   const dialog = closest(element, "dialog,[role=dialog]");
@@ -39,35 +45,6 @@ export function isGuarded(element: Element, name: string): boolean {
     return true;
   }
   return !(STEP.test(words) || REVEAL.test(words) || (ADD.test(words) && (!dialog || ADD_ROW.test(words))));
-}
-
-/** Runs `work`, and meanwhile stops the page from submitting an element's form or loading another document. */
-export async function fenced(element: Element, work: () => Promise<unknown>): Promise<void> {
-  const fence = new AbortController();
-  const options = { capture: true, signal: fence.signal };
-  const form = closest(element, "form");
-  let breached = false;
-  function stop(event: Event): void {
-    breached = true;
-    event.preventDefault();
-    event.stopImmediatePropagation();
-  }
-  // A form with no field in reach is the person's, such as the chat's.
-  const tree = treeOf(form ?? element);
-  const isOurs = (target: Element) => target === form || !matches(target, ":focus-within");
-  (tree === document ? window : tree).addEventListener(
-    "submit",
-    (event) => isOurs(event.target as Element) && stop(event),
-    options,
-  );
-  type Navigate = Event & { userInitiated: boolean; destination: { sameDocument: boolean } };
-  (window as { navigation?: EventTarget }).navigation?.addEventListener(
-    "navigate",
-    (event) => (event as Navigate).userInitiated || (event as Navigate).destination.sameDocument || stop(event),
-    options,
-  );
-  await work().finally(() => fence.abort());
-  if (breached) throw new Refusal("it would submit the form or leave the page, which only the user may do");
 }
 
 /** Its value says whether a tab is selected, or a disclosure open. */

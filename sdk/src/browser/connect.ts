@@ -53,13 +53,17 @@ export function connect(options: ConnectOptions): PageConnection {
   ]);
 }
 
-/** Follows a tab's chat, and answers the calls whose names `handled` gives. */
-export function attach(tab: Tab, options: Omit<ConnectOptions, "chatId">, handled: () => string[]): PageConnection {
+/** Follows a tab's chat, and answers the calls whose names `handled` gives. `halt` is `stop` without the cancel. */
+export function attach(
+  tab: Tab,
+  options: Omit<ConnectOptions, "chatId">,
+  handled: () => string[],
+): PageConnection & { halt: () => void } {
   const lifetime = new AbortController();
   const { signal } = lifetime;
   const unanswered = new Map<string, AbortController>();
-  /** The message that this page has sent, until its turn is seen to start. */
-  let sending: { message_id: string; accepted: Promise<unknown> } | undefined;
+  /** The messages that this page has sent, by id, until their turns are seen to start. Each resolves once it is accepted. */
+  const sending = new Map<string, Promise<void>>();
   let turn: number | undefined;
   /** Whether that turn has been stopped. Calls of it may still arrive. */
   let stopped = false;
@@ -102,7 +106,7 @@ export function attach(tab: Tab, options: Omit<ConnectOptions, "chatId">, handle
   function follow(event: ChatEvent): void {
     if (event.type === "turn.started") {
       [turn, stopped] = [event.turn, stoppedMessages.delete(event.message_id!)];
-      if (event.message_id === sending?.message_id) sending = undefined;
+      sending.delete(event.message_id!);
     }
     if (event.type === "turn.finished") tab.release();
     if (event.type === "call.requested") void handle(event);
@@ -136,28 +140,35 @@ export function attach(tab: Tab, options: Omit<ConnectOptions, "chatId">, handle
       const json = { ...body, message_id };
       await (await tab.request("POST", "/turns", { json, signal, expect: "ndjson" })).body?.cancel();
     }
-    const own = (sending = { message_id, accepted: post() });
+    sending.set(message_id, post());
     const takeBack = tab.sends(message_id);
     try {
-      await own.accepted;
+      await sending.get(message_id);
       tab.claim(handled(), signal).catch(() => undefined); // Each call asks again.
     } catch (error) {
-      if (sending === own) sending = undefined;
+      sending.delete(message_id);
       takeBack();
       if (!stoppedMessages.delete(message_id)) throw error;
     }
   }
 
-  async function stop(): Promise<void> {
-    const cancel = (json: Schemas["CancelOptions"]) => retry(() => tab.call("POST", "/cancel", { json }), isBusy);
+  function halt(): void {
     stopped = true;
     abortCalls();
-    if (!sending) return void (await cancel({ turn }));
-    const { message_id, accepted } = sending;
-    stoppedMessages.add(message_id);
-    // The first may overtake the message, and the second would wait as long as the message waits for a sandbox.
-    const again = () => cancel({ message_id });
-    await Promise.all([again(), accepted.then(again, () => undefined)]);
+  }
+
+  async function stop(): Promise<void> {
+    const cancel = (json: Schemas["CancelOptions"]) => retry(() => tab.call("POST", "/cancel", { json }), isBusy);
+    halt();
+    const cancels = [...sending].flatMap(([message_id, accepted]) => {
+      stoppedMessages.add(message_id);
+      // The first may overtake the message, and the second would wait as long as the message waits for a sandbox.
+      const again = () => cancel({ message_id });
+      return [again(), accepted.then(again, () => undefined)];
+    });
+    // A message that is on its way may yet be refused, because a turn is running.
+    if (turn !== undefined || !sending.size) cancels.push(cancel({ turn }));
+    await Promise.all(cancels);
   }
 
   const closing = new Error("closed");
@@ -167,5 +178,5 @@ export function attach(tab: Tab, options: Omit<ConnectOptions, "chatId">, handle
     tab.release();
     if (signal.reason !== closing) throw signal.reason;
   });
-  return { send, stop, close: () => lifetime.abort(closing), closed };
+  return { send, stop, halt, close: () => lifetime.abort(closing), closed };
 }

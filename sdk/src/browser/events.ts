@@ -108,7 +108,7 @@ export async function type(control: TextControl, text: string, byKey = false): P
   focus(control);
   await nextTask();
   if (control.selectionStart !== null) control.setSelectionRange(0, control.value.length);
-  if (!byKey) return pressKey(control, "Unidentified", () => replaceSelection(control, text));
+  if (text && !byKey) return pressKey(control, "Unidentified", () => replaceSelection(control, text));
   if (control.value) await pressKey(control, "Backspace", () => replaceSelection(control, ""));
   for (const key of text) await pressKey(control, key, () => replaceSelection(control, key));
 }

@@ -1,23 +1,20 @@
-import { Batch, inTurn } from "./batch.js";
-import { button, fenced, isGuarded } from "./button.js";
+import { Batch, type Target, inTurn } from "./batch.js";
+import { button, isGuarded } from "./button.js";
 import { isDisabled, isReadOnly, widgetOf } from "./control.js";
-import { click } from "./events.js";
 import { describe } from "./field.js";
 import { record } from "./history.js";
 import { labels } from "./label.js";
 import { type Entry, labelOf, markOf } from "./listing.js";
-import { Locator } from "./locator.js";
+import { BEHIND_DIALOG, Locator } from "./locator.js";
 import { Refusal } from "./refusal.js";
 import { type Scope, isExcluded, scopeOf } from "./scope.js";
 import { is, matches } from "./tree.js";
 import type { Action, Field, PageOptions, Report, Root } from "./types.js";
-import { sleep } from "./wait.js";
+import { until } from "./wait.js";
 import { chooseRadio, radio } from "./widgets/checkbox.js";
 import { combobox } from "./widgets/combobox.js";
 import { parseIso } from "./widgets/date.js";
-
-/** How long after a click the page is kept from submitting, in milliseconds. A handler may first validate. */
-const FENCE_TIME = 400;
+import { slider } from "./widgets/slider.js";
 
 /**
  * Applies actions in order, as a person would, and reads each value back. One that is malformed, cannot apply or does
@@ -54,6 +51,8 @@ export async function run(input: unknown, options: PageOptions, onStart?: () => 
         if (!action)
           throw new Refusal('it needs an action ("fill", "select" or "click"), a fieldId and a string value');
         if (!confirmed) throw new Refusal("the user declined");
+        // The last action's popup may be a dialog that is still closing.
+        await until(() => !index || locator.find(action.fieldId) !== BEHIND_DIALOG, 600);
         const target = locator.find(action.fieldId);
         if (target instanceof Refusal) throw target;
         let [element, entry] = target;
@@ -64,8 +63,13 @@ export async function run(input: unknown, options: PageOptions, onStart?: () => 
           entry = locator.entryOf(element) ?? entry;
         }
         const value = valueOf(action, element, scope);
-        if (value === undefined) await batch.press(() => press(element, entry, confirmed, scope));
-        else await batch.write(name, entry, element, (job) => widgetOf(element).write(element, value, job));
+        if (value === undefined) await batch.press(() => toPress(element, entry, confirmed, scope));
+        else {
+          const trusted = !!(markOf(element) || options.confirm);
+          await batch.write(name, { element, entry, trusted }, value, (job) =>
+            widgetOf(element).write(element, value, job),
+          );
+        }
         notify(() => options.onAction?.(action, element));
       });
     }
@@ -93,7 +97,8 @@ function valueOf(action: Action, element: Element, scope: Scope): string | undef
   // A field that cannot be typed into may have a list or a calendar.
   const mayPick =
     action.action !== "click" && (widget === combobox || (widget.kind === "text" && parseIso(action.value)));
-  if (isReadOnly(element) && !(mayPick && !matches(element, "[type=date]"))) throw new Refusal("it is read-only");
+  const isWorkable = (mayPick && !matches(element, "[type=date]")) || (widget === slider && is(element, "input"));
+  if (isReadOnly(element) && !isWorkable) throw new Refusal("it is read-only");
   if (widget === radio) return "true";
   // Models mix up fill and select, and the kind of field leaves no doubt about what is meant.
   if (action.action !== "click") return action.value;
@@ -102,15 +107,17 @@ function valueOf(action: Action, element: Element, scope: Scope): string | undef
   throw new Refusal("it takes a value, and is opened for you");
 }
 
-async function press(element: Element, { id }: Entry, confirmed: Field[], scope: Scope): Promise<void> {
+/** Throws a Refusal if an element may not be pressed. */
+function toPress(element: Element, entry: Entry, confirmed: Field[], scope: Scope): Target {
   if (is(element, "label") && element.control && isExcluded(element.control, scope)) {
     throw new Refusal("it is out of reach");
   }
-  if (markOf(element) || widgetOf(element) !== button) return click(element);
+  if (markOf(element) || widgetOf(element) !== button) return { element, entry, trusted: !!markOf(element) };
   // It is judged as it is now, since the button that said "Next" may say "Submit".
   const label = labelOf(element, labels(scope));
-  if (!isGuarded(element, label)) return fenced(element, () => click(element).then(() => sleep(FENCE_TIME)));
-  if (confirmed.some((field) => field.guarded && field.fieldId === id && field.label === label)) return click(element);
+  if (!isGuarded(element, label)) return { element, entry };
+  if (confirmed.some((field) => field.guarded && field.fieldId === entry.id && field.label === label))
+    return { element, entry, trusted: true };
   throw new Refusal("it may submit, navigate or destroy, so it is not in the snapshot; ask the user to press it");
 }
 

@@ -6,6 +6,7 @@ import { fold } from "./text.js";
 import { attribute, is, matches } from "./tree.js";
 import type { Field } from "./types.js";
 import { viewOf } from "./view.js";
+import { code } from "./widgets/code.js";
 
 /** A list of options is cut at the first of these. All of a snapshot's lists share the second, down to the third each. */
 const [MOST_OPTIONS, ALL_OPTIONS, LEAST_OPTIONS] = [60, 3000, 5];
@@ -31,7 +32,7 @@ export function describe(elements: Iterable<[Element, Entry]>, scope: Scope, que
 
     const value = widget.read(element, scope);
     const sensitive =
-      isSensitive(element, label, value) ||
+      isSensitive(element, widget === code ? `${label} ${group}` : label, value) ||
       (is(element, "select") && [...element.selectedOptions].some((option) => isExcluded(option, scope)));
     const blank = typeof value === "string" && "";
     return withoutUndefined<Field>({

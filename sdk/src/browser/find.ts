@@ -23,7 +23,7 @@ import { slider } from "./widgets/slider.js";
 import { hasTags, tags } from "./widgets/tags.js";
 import { text, textarea } from "./widgets/text.js";
 
-const CANDIDATES = `input,select,textarea,[contenteditable],[role],[name],[aria-haspopup],[aria-pressed],[${MARK}],${BUTTONS}`;
+const CANDIDATES = `input,select,textarea,[contenteditable],[role],[name],[tabindex="0"],[aria-haspopup],[aria-pressed],[${MARK}],${BUTTONS}`;
 const NATIVE = "input,select,textarea";
 const OPENS_LIST = "[role=combobox],[aria-haspopup=listbox],[aria-autocomplete=list],[aria-autocomplete=both]";
 
@@ -50,7 +50,8 @@ export function find(scope: Scope): Element[] {
   for (const [element, widget] of found) {
     if (widget !== text) continue;
     const mayHaveChips = nearRemovers.size && wrappersOf(element).some((wrapper) => nearRemovers.has(wrapper));
-    if (hasTags(element) || (mayHaveChips && chipsOf(element, scope).length)) controls.get(element)!.widget = tags;
+    if (hasTags(element, view.names.given(element)) || (mayHaveChips && chipsOf(element, scope).length))
+      controls.get(element)!.widget = tags;
   }
   return all.filter((element) => found.has(element));
 }
@@ -83,6 +84,7 @@ function classify(element: Element, view: View): [anchor: Element | undefined, W
     if (group && matches(group, "[role=group]")) return [group, choices];
   }
   if (matches(element, "[aria-haspopup]") && isPicker(element, view)) return [element, combobox];
+  if (isHomeMadeSelect(element)) return within(element, "input").length ? undefined : [element, combobox];
   return isButton(element, view) ? [element, button] : undefined;
 }
 
@@ -95,12 +97,14 @@ function roleOfComponent(element: Element): string {
 function classifyNative(element: Element, scope: Scope): Widget | undefined {
   if (isCheckable(element) && element.type === "radio") return radio;
   if (matches(element, "input[type=file]")) return scope.options.loadFile && file;
+  if (matches(element, "[type=range][readonly][aria-valuenow]")) return slider;
   if (matches(element, "[type=hidden],[type=image]") || isHelper(element)) return undefined;
   if (isCheckable(element)) return toggle;
   if (is(element, "select")) return select;
   const opens =
     matches(element, OPENS_LIST) ||
     closest(element, "[role=combobox]") ||
+    (matches(element, "[tabindex='-1']") && parentsOf(element).slice(0, 3).some(isHomeMadeSelect)) ||
     (matches(element, "input[readonly]") && getComputedStyle(element).cursor === "pointer");
   return opens ? combobox : is(element, "input") ? text : textarea;
 }
@@ -115,11 +119,24 @@ function isHelper(element: Element): boolean {
   });
 }
 
+/** With no role, a select is still a thing to focus and click, with an arrow, that has a label element beside it. */
+function isHomeMadeSelect(element: Element): boolean {
+  return (
+    matches(element, "div[tabindex='0']:not([role])") &&
+    getComputedStyle(element).cursor === "pointer" &&
+    within(element, "svg").length > 0 &&
+    [element, ...parentsOf(element).slice(0, 4)].some((one) => one.previousElementSibling?.localName === "label")
+  );
+}
+
 /** A button that opens something is a field if it has a label as fields have, or speaks of a date. */
 function isPicker(element: Element, view: View): boolean {
   const own = linesOf(element, view).join(" ");
   const name = view.names.given(element);
   const isLabelled = name && name !== attribute(element, "aria-label").trim() && name !== own;
+  // A menu has commands, unless a label element says that it is a field.
+  if (!matches(element, "[aria-haspopup=dialog],[aria-haspopup=grid]"))
+    return !!(element as HTMLButtonElement).labels?.length;
   return !!(isLabelled || readDate(own, "mdy") || /\b(date|day|birthday)\b/i.test(own || name));
 }
 
@@ -130,10 +147,10 @@ function isButton(element: Element, view: View): boolean {
   return matches(element, "a:not([role])") ? isStep(name) : hasWords(name);
 }
 
-/** The nearest of the three elements around one that holds at least so many of its like. */
-function holderOf(element: Element, selector: string, least: number): Element | undefined {
+/** The nearest of the elements around one that holds at least so many of its like. */
+function holderOf(element: Element, selector: string, least: number, depth = 3): Element | undefined {
   return parentsOf(element)
-    .slice(0, 3)
+    .slice(0, depth)
     .find((parent) => within(parent, selector).length >= least);
 }
 
@@ -148,8 +165,9 @@ function joinCodes(found: Found): void {
   const isBox = (element: Element) =>
     found.get(element) === text &&
     (matches(element, "[maxlength='1'],[size='1'],[autocomplete=one-time-code]") ||
-      /\b(pin|otp|code\b|digit|character)/i.test(attribute(element, "aria-label")));
-  const holders = groupBy([...found.keys()].filter(isBox), (box) => holderOf(box, "input:not([type=hidden])", 4));
+      /\b(pin|otp|code\b|digit|character)/i.test(attribute(element, "aria-label")) ||
+      (!matches(element, "[id],[name],[aria-label],[aria-labelledby],[maxlength]") && element.clientWidth < 50));
+  const holders = groupBy([...found.keys()].filter(isBox), (box) => holderOf(box, "input:not([type=hidden])", 4, 5));
   for (const holder of holders.keys()) {
     const boxes = holder ? within(holder).filter((one) => found.has(one) && found.get(one) !== button) : [];
     if (boxes.length < 4 || boxes.some((box) => found.get(box) !== text || box.clientWidth > 80)) continue;
@@ -161,10 +179,10 @@ function joinCodes(found: Found): void {
 /** Of elements that make up one widget, keeps the one that a person works with. */
 function dropParts(found: Found, scope: Scope): void {
   const entries = [...found];
-  const popups = new Set(entries.flatMap(([one, widget]) => (widget === combobox ? popupsOf(one) : [])));
+  const attached = new Set(entries.flatMap(([one, widget]) => (widget === combobox ? attachedTo(one) : [])));
   for (const [element, widget] of entries) {
     const parents = parentsOf(element);
-    if ([element, ...parents].some((one) => popups.has(one))) found.delete(element);
+    if ([element, ...parents].some((one) => attached.has(one))) found.delete(element);
     const outer = parents.find((parent) => found.has(parent) && found.get(parent) !== button);
     if (!outer || !found.has(element) || attribute(element, MARK)) continue;
     // A wrapper with a role gives way to the native control in it. Anything else inside a widget is its part.
@@ -188,8 +206,9 @@ function dropParts(found: Found, scope: Scope): void {
   }
 }
 
-const popupsOf = (element: Element): Element[] =>
-  referenced(element, "aria-controls", "aria-owns").filter((popup) => !contains(popup, element));
+/** A combobox's list, and its chips if they describe it. */
+const attachedTo = (element: Element): Element[] =>
+  referenced(element, "aria-controls", "aria-owns", "aria-describedby").filter((part) => !contains(part, element));
 
 function countFields(found: Found): WeakMap<Node, number> {
   const counts = new WeakMap<Node, number>();

@@ -59,7 +59,7 @@ export function undo(report?: Report): Promise<Report> {
         const element = locator.elementOf(entry);
         if (!element) throw new Refusal("it is no longer in the page");
         if (stateOf(element, scope) !== after) throw new Refusal("it has been changed since");
-        await batch.write(name, entry, element, async (job) => {
+        await batch.write(name, { element, entry, trusted: true }, before, async (job) => {
           await restore(element, before, job);
           return (now) => stateOf(now, scope) === before;
         });

@@ -4,7 +4,7 @@ import { type Scope, isExcluded } from "./scope.js";
 import { ownsId } from "./selector.js";
 import { collapse, hasWords } from "./text.js";
 import { type Tree, attribute, childrenOf, closest, contains, is, isElement, isShown } from "./tree.js";
-import { matches, referenced, treeOf, within } from "./tree.js";
+import { matches, parentsOf, referenced, treeOf, within } from "./tree.js";
 
 export interface Labels {
   /** A field's label. */
@@ -88,6 +88,15 @@ export function labels(scope: Scope): Labels {
     (group: Element) => ariaName(group) || text(group.querySelector(":scope > legend")) || given(group),
   );
 
+  /** Radios with no group around them may still have a label before their common parent. */
+  const parentNames = new Map<Element, string>();
+  function radiosName(own: Element, radio: Element): string {
+    const [parent] = parentsOf(own);
+    if (!parent || matches(parent, "form,body")) return "";
+    if (!parentNames.has(parent)) parentNames.set(parent, nearby(parent, radio));
+    return parentNames.get(parent)!;
+  }
+
   return {
     given,
     of: (element) =>
@@ -106,6 +115,8 @@ export function labels(scope: Scope): Labels {
       collapse(attribute(element, "title") || (is(element, "input") ? element.value : "")),
     ofGroup(element) {
       const group = closest(element, GROUPS);
+      if (!group && matches(element, "input[type=radio]"))
+        return radiosName(wrappersOf(element).at(-1) ?? element, element);
       if (!group || group === element) return "";
       return groupName(group) || (is(group, "fieldset") ? "" : nearby(group, element));
     },

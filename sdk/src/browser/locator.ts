@@ -6,6 +6,8 @@ import { isUnder, topModal } from "./modal.js";
 import { Refusal } from "./refusal.js";
 import { type Scope, isUsable } from "./scope.js";
 
+export const BEHIND_DIALOG = new Refusal("it is behind a dialog");
+
 /** What each id meant when a snapshot last gave it out. Undefined until the first snapshot since the page loaded. */
 let issued: Map<string, Entry> | undefined;
 
@@ -51,7 +53,7 @@ export class Locator {
     const element = this.elementOf(entry);
     if (!element || this.#contradictsEcho(element, id)) return new Refusal("the page has changed; take a new snapshot");
     if (!isUsable(element, this.#scope)) return new Refusal("it is hidden or out of reach");
-    if (isUnder((this.#modal ??= [topModal()])[0], element)) return new Refusal("it is behind a dialog");
+    if (isUnder((this.#modal ??= [topModal()])[0], element)) return BEHIND_DIALOG;
     return [element, entry];
   }
 

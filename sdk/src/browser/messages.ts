@@ -6,7 +6,7 @@ import type { Listing } from "./listing.js";
 import { type Scope, inScope, isExcluded } from "./scope.js";
 import { hasCardNumber, isSensitive } from "./sensitive.js";
 import { linesOf } from "./text.js";
-import { descendants, isShown, matches, referenced } from "./tree.js";
+import { descendants, is, isShown, matches, referenced } from "./tree.js";
 
 export interface Messages {
   /** What marks each field as invalid. */
@@ -16,16 +16,17 @@ export interface Messages {
   alerts: string[];
 }
 
-/** Reads them all, less any that repeats a secret. */
-export function readMessages({ elements }: Listing, scope: Scope): Messages {
+/** Reads them all, less any that repeats one of `secrets`, to which it adds those that the page holds now. */
+export function readMessages({ elements }: Listing, scope: Scope, secrets: Set<string>): Messages {
   const names = labels(scope);
-  const secrets: string[] = [];
+  for (const input of descendants(document))
+    if (is(input, "input") && input.type === "password") secrets.add(input.value);
   for (const element of elements.keys()) {
     const value = widgetOf(element).read(element, scope);
-    if (value && value !== true && isSensitive(element, names.of(element), value)) secrets.push(value);
+    if (value && value !== true && isSensitive(element, names.of(element), value)) secrets.add(value);
   }
   const isSafe = (text: string) =>
-    !!text && !hasCardNumber(text) && !secrets.some((secret) => secret.length > 2 && text.includes(secret));
+    !!text && !hasCardNumber(text) && ![...secrets].some((secret) => secret.length > 2 && text.includes(secret));
   const textsOf = (sources: Element[]) =>
     sources
       .filter((source) => isShown(source) && !isExcluded(source, scope))

@@ -1,7 +1,7 @@
 // The person at the keyboard, who comes first. An action borrows the focus, and gives it back.
 
 import { blur, focus, pressKey } from "./events.js";
-import { contains, focusedIn, matches } from "./tree.js";
+import { closest, contains, focusedIn, matches } from "./tree.js";
 import { nextTask, until } from "./wait.js";
 
 /** An action waits for a pause this long in the person's typing, but no longer than the second figure. */
@@ -10,27 +10,40 @@ const [PAUSE, PATIENCE] = [700, 3000];
 const typedIn = new WeakSet<EventTarget>();
 const lastUsed = new WeakMap<EventTarget, number>();
 let lastKey = -Infinity;
-/** While an action has the focus: where it came from. */
-let loan: { home: HTMLElement | null } | undefined;
+/** While an action has the focus: its field, where the person wants the focus, and whether that is the field itself. */
+let loan: { field: Element; home: Element | null; takenOver?: boolean } | undefined;
 
 function note(event: Event): void {
   if (!event.isTrusted) return;
-  const now = performance.now();
+  const { type } = event;
   let path = event.composedPath();
-  if (event.type !== "pointerdown") lastKey = now;
-  if (event.type === "beforeinput") typedIn.add(path[0]!);
-  if (loan && event.type === "pointerdown") loan.home = null;
-  if (loan && event.type === "keydown" && path[0] !== loan.home) {
+  const target = path[0] as Element;
+  if (type === "focusout") {
+    // Neither an action nor a look at another window ends the person's typing.
+    if (!loan && document.hasFocus()) typedIn.delete(target);
+    return;
+  }
+  if (type !== "pointerdown") lastKey = performance.now();
+  if (type === "beforeinput") typedIn.add(target);
+  if (loan && type === "keydown" && loan.home && target !== loan.home) {
     // The key's text goes to what has the focus after this event.
     event.stopImmediatePropagation();
     giveBack();
     path = [];
+  } else if (loan && type !== "beforeinput") {
+    const label = closest(target, "label") as HTMLLabelElement | undefined;
+    loan.home = closest(target, "input,textarea,select,button,[contenteditable],[tabindex]") ?? label?.control ?? null;
+    loan.takenOver ||= !!loan.home && contains(loan.field, loan.home);
   }
-  for (const node of path) lastUsed.set(node, now);
+  for (const node of path) lastUsed.set(node, performance.now());
 }
 
+/** Whether the person has clicked or typed in the field that is being written. It is then theirs. */
+export const isTakenOver = (): boolean => !!loan?.takenOver;
+
 export function watchPerson(page: Document): void {
-  for (const type of ["keydown", "beforeinput", "pointerdown"]) page.defaultView?.addEventListener(type, note, true);
+  for (const type of ["keydown", "beforeinput", "pointerdown", "focusout"])
+    page.defaultView?.addEventListener(type, note, true);
 }
 
 // From the start, since the person may be typing before the first snapshot.
@@ -42,7 +55,7 @@ export function isTypingIn(field: Element): boolean {
 }
 
 /** Whether the person has clicked or typed in an element since a time on the page's clock. */
-export const usedSince = (element: Element, time: number): boolean => (lastUsed.get(element) ?? 0) > time;
+export const usedSince = (element: Element, time: number): boolean => (lastUsed.get(element) ?? -Infinity) > time;
 
 export async function awaitPause(stopped: () => unknown): Promise<void> {
   await until(() => performance.now() - lastKey > PAUSE || stopped(), PATIENCE);
@@ -66,15 +79,15 @@ export async function leave(): Promise<void> {
 
 /** Runs `work` on a field, and then puts the focus back where the person had it. */
 export async function borrowFocus<T>(field: Element, work: () => Promise<T>): Promise<T> {
-  const [focused, start] = [focusedIn(), performance.now()];
-  loan = { home: focused && !contains(field, focused) && !matches(focused, "body") ? focused : null };
+  const focused = focusedIn();
+  loan = { field, home: focused && !contains(field, focused) && !matches(focused, "body") ? focused : null };
   try {
     return await work();
   } finally {
     // Typing may have opened a list, and not every list closes on blur.
-    const isClosed = () => !matches(field, "[aria-expanded=true]");
+    const isClosed = () => isTakenOver() || !matches(field, "[aria-expanded=true]");
     if (!(await until(isClosed, 100))) await pressKey(field, "Escape").then(() => until(isClosed, 400));
-    if (loan.home || !usedSince(document.documentElement, start)) giveBack();
+    giveBack();
     loan = undefined;
   }
 }

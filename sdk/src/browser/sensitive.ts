@@ -3,9 +3,10 @@
 import { attribute, is, matches, within } from "./tree.js";
 
 const AUTOCOMPLETE = /(^|\s)(cc-|current-password|new-password|one-time-code)/i;
-// "Pass" is a password alone or after these words, and otherwise more likely a ticket.
-const PASSWORD_WORDS =
-  /pass ?(word|wd|code|phrase)|(^|\b(user|admin|login|account|new|old|current|confirm|repeat|your|db|smtp|ftp) )pass( (again|confirm\w*))? ?$|\b(pwd?|pin|t?otp|(one time|security|verification) code)\b/;
+const PASSWORD_WORDS = /pass ?(word|wd|code|phrase)|\b(pass|pwd?|pin|t?otp|(one time|security|verification) code)\b/;
+/** A pass that is a ticket or a mark. */
+const OTHER_PASS =
+  /\b(boarding|season|day|week\w*|month\w*|annual|ski|lift|bus|rail|travel|transit|parking|visitor|event|festival|museum|press|vip) pass\b|\bpass (type|number|holder|mark|rate|(or )?fail)\b/g;
 const CARD_WORDS = /\b(cv[cvn]|csc|(cc|card) ?(num\w*|no|code|exp\w*|verif\w*))\b|(credit|debit) ?card/;
 
 const passwords = new WeakSet<Node>();
@@ -24,7 +25,8 @@ function notePasswords(changes: MutationRecord[]): void {
 export function isSensitive(element: Element, label: string, value: string | boolean): boolean {
   notePasswords(observer?.takeRecords() ?? []);
   // A code that is split over several boxes is as secret as its boxes are.
-  for (const part of is(element, "select") ? [element] : [element, ...within(element, "input")]) {
+  const parts = matches(element, "input,select,textarea") ? [element] : [element, ...within(element, "input")];
+  for (const part of parts) {
     if (is(part, "input") && part.type === "password") passwords.add(part);
     // A list says "new-password" only to keep the browser's own suggestions away.
     const isList = matches(part, "[role=combobox][autocomplete=new-password]");
@@ -33,10 +35,11 @@ export function isSensitive(element: Element, label: string, value: string | boo
 
   // A checkbox that says "Show password", or a radio that says "Credit card", holds no secret.
   if (typeof value === "boolean") return false;
-  const names = [label, ...["name", "id", "placeholder"].map((name) => attribute(element, name))].map(toWords);
+  const namesOf = (part: Element) => ["name", "id", "placeholder", "aria-label"].map((name) => attribute(part, name));
+  const names = [label, ...parts.flatMap(namesOf)].map((name) => toWords(name).replace(OTHER_PASS, ""));
   return (
     names.some((name) => PASSWORD_WORDS.test(name) || CARD_WORDS.test(name)) ||
-    /disc|circle|square/.test(getComputedStyle(element).getPropertyValue("-webkit-text-security")) ||
+    parts.some((part) => /disc|circle|square/.test(getComputedStyle(part).getPropertyValue("-webkit-text-security"))) ||
     hasCardNumber(value)
   );
 }

@@ -24,6 +24,7 @@ export class Tab {
   /** Its paths are below the chat's. */
   readonly request: Request;
   #claim?: { names: string[]; end: AbortController };
+  readonly #running = new Set<{ name: string; signal: AbortSignal }>();
   #claiming: Promise<unknown> = Promise.resolve();
   /** The last message that this tab has sent, or "". */
   #messageId: string;
@@ -60,7 +61,7 @@ export class Tab {
     };
     const before = this.#messageId;
     note(messageId);
-    return () => note(before);
+    return () => void (this.#messageId === messageId && note(before));
   }
 
   /** Claims the running turn's calls of these names, as far as no other tab has. The claim lasts while the tab does. */
@@ -77,7 +78,14 @@ export class Tab {
       this.#claim = { names: (await lines.next()).value?.names ?? [], end };
       signal.removeEventListener("abort", abort);
       const granted = has();
-      lines.next().then(abort, abort);
+      const onEnd = (): void => {
+        const wasCut = !end.signal.aborted && this.#claim?.end === end;
+        abort();
+        // Another tab would take the calls that are running here.
+        const [running] = this.#running;
+        if (wasCut && running) this.awaitClaim(running.name, names, running.signal).catch(() => undefined);
+      };
+      lines.next().then(onEnd, onEnd);
       return granted;
     });
     this.#claiming = claimed.catch(() => undefined);
@@ -131,7 +139,11 @@ export class Tab {
       return (await this.request("GET", `/files/${steps.map(encodeURIComponent).join("/")}`, { signal })).blob();
     };
     const options = { loadFile, ...page, signal };
-    const started = () => keep(key, { error: "The page was reloaded during the actions. Take a new snapshot." });
+    const started = (): void => {
+      if (!signal.aborted) keep(key, { error: "The page was left during the actions. Take a new snapshot." });
+    };
+    const running = { name, signal };
+    this.#running.add(running);
     let answer: Answer;
     try {
       let output: unknown;
@@ -143,11 +155,14 @@ export class Tab {
       answer = JSON.parse(JSON.stringify({ output: output ?? null })) as Answer;
     } catch (error) {
       answer = { error: error instanceof Error ? error.message : causeOf(error) };
+    } finally {
+      this.#running.delete(running);
     }
     const note = "The page has been reloaded since. Take a new snapshot to see what it holds.";
     const { report } = Object(answer.output) as { report?: object };
-    if (signal.aborted) forget(key);
-    else keep(key, name === EXECUTE && report ? { output: { report: { ...report, note } } } : answer);
+    // An abort may be the page's and not the call's, as when a component unmounts. What it kept from starting may run later.
+    const hasRun = !signal.aborted || (name === EXECUTE ? recall(key) : "output" in answer);
+    if (hasRun) keep(key, name === EXECUTE && report ? { output: { report: { ...report, note } } } : answer);
     return answer;
   }
 

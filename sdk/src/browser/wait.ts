@@ -10,6 +10,9 @@ export function nextTask(): Promise<void> {
   });
 }
 
+/** How long a wait in a hidden tab polls without a timer, in milliseconds. */
+const SPIN_TIME = 700;
+
 /** Waits until `probe` gives something, or `ms` have passed, and returns what it last gave. */
 export async function until<T>(probe: () => T, ms: number): Promise<T> {
   const deadline = performance.now() + ms;
@@ -18,7 +21,11 @@ export async function until<T>(probe: () => T, ms: number): Promise<T> {
     if (result || late) return result;
     // The page gets one more turn after the deadline, which its own long task may have used up.
     late = performance.now() > deadline;
-    await (document.hidden ? nextTask() : new Promise((resolve) => setTimeout(resolve, 10)));
+    // In a hidden tab a timer takes a second, so a short wait does without. A timer that is set by a timer takes a minute.
+    if (document.hidden) await nextTask();
+    if (!document.hidden || performance.now() > deadline - ms + SPIN_TIME) {
+      await new Promise((resolve) => setTimeout(resolve, 10));
+    }
   }
 }
 

@@ -53,6 +53,7 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
   const [ownCalls, setOwnCalls] = useState<string[]>([]); // ids of calls that this page handles, until the agent has their results
   const stopped = useRef(false);
   const work = useRef(new AbortController()); // ends the calls that this page runs or waits to claim
+  const haltPageTools = useRef<() => void>(undefined);
   const responses = useRef(0); // how many have ended
 
   const chat: UseChatHelpers<Message> = useChat<Message>({
@@ -99,9 +100,12 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
   /** Sends a message of the user's, and claims its turn's calls for this tab. */
   async function begin<T>(messageId: string, send: () => Promise<T>): Promise<T> {
     if (latest.current.webmcp) await connection.tab.shareTools();
-    connection.tab.release();
-    connection.tab.sends(messageId);
-    const stream = await send();
+    const takeBack = connection.tab.sends(messageId);
+    const stream = await send().catch((error: unknown) => {
+      takeBack();
+      throw error;
+    });
+    connection.tab.release(); // of the last turn, if its end has not been seen
     connection.tab.claim(handled(), work.current.signal).catch(() => undefined); // Each call asks again.
     return stream;
   }
@@ -181,6 +185,7 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
       // The app's route shows only the calls of its own tools, so these come straight from berth.
       const link = attach(tab, { webmcp: true }, () => tab.pageTools);
       link.closed.catch(onError);
+      haltPageTools.current = link.halt;
       return link.close;
     }
     const lifetime = new AbortController();
@@ -190,6 +195,7 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
 
   const stop = useCallback(async () => {
     stopped.current = true;
+    haltPageTools.current?.();
     work.current.abort();
     try {
       // The stream then ends by itself, with all that was said. Until it does, its turn may have yet to start.

@@ -227,6 +227,18 @@ test("a chat token opens some routes of its own chat, and nothing else", async (
   );
 });
 
+test("a claim lasts until its signal aborts, and a page's tools can be set", async () => {
+  const chat = await client().newChat({ tools: { webmcp: true } });
+  await chat.setPageTools([{ name: "ping" }]);
+  for await (const event of chat.send("MCP client.ping")) if (event.type === "call.requested") break;
+  const [first, second] = [new AbortController(), new AbortController()];
+  const claim = async (client_id, { signal }) => (await chat.claim({ client_id, names: ["ping"] }, signal)).names;
+  assert.deepEqual([await claim("first", first), await claim("second", second)], [["ping"], []]);
+  first.abort();
+  await eventually("the other has it", async () => (await claim("second", second)).length);
+  await chat.cancel();
+});
+
 test("CORS is for the listed origins alone", async () => {
   const allowed = async (method, origin) =>
     (await berth.api(method, "/v1/ai/chat", undefined, { origin })).headers.get("access-control-allow-origin");

@@ -19,6 +19,8 @@ test("only what is known to lead on is listed", async () => {
     "Next: Pay",
     "Continue and send",
     "Löschen",
+    "Back to dashboard",
+    "Continue to deletion",
   ];
   const { snapshot } = await open(`
     <form>
@@ -70,7 +72,7 @@ test("a button that only looks harmless can neither submit nor leave the page", 
     <form onsubmit="document.title = 'sent'; return false">
       <button type="button" onclick="setTimeout(() => this.form.requestSubmit(), 50)">Next</button>
       <button type="button" onclick="location.href = '/elsewhere.html'">Continue</button>
-      <input id="t" onkeydown="event.key === 'Enter' && this.form.requestSubmit()">
+      <input id="t" aria-label="Colours" onkeydown="event.key === 'Enter' && this.form.requestSubmit()">
     </form>`);
   const [url, [next, onward]] = [page.url(), await ids()];
   const report = await execute([click(next), click(onward), fill("css:#t", '["a"]')]);
@@ -96,4 +98,33 @@ test("under a modal dialog, only the dialog is listed and filled", async () => {
     assertSkipped(await execute([fill("css:#opens", "x"), fill("css:#out", "x")]), 1, /behind a dialog/);
     assert.deepEqual([await ids(), await values("#out")], [["css:#in"], [""]]);
   }
+});
+
+test("a fill neither submits its form nor presses what stands beside its field", async () => {
+  const { page, snapshot, execute, values } = await open(`
+    <form onsubmit="document.title += 'sent'; return false">
+      <div><label for="due">Due</label><input id="due"><button>Update</button></div>
+      <button id="switch" role="switch" aria-checked="false" aria-label="Public"></button>
+      <select id="sort" onchange="this.form.requestSubmit()"><option>A<option>B</select>
+      <div><label for="invite">Invite</label><input id="invite" value="x">
+        <ul style="display:flex"><li>ada <button type="button" onclick="document.title += 'removed'">Remove</button></ul></div>
+      <input id="chat" placeholder="Comments, HTML tags allowed" onkeydown="event.key === 'Enter' && (document.title += 'posted')">
+      <button type="button" aria-haspopup="menu" aria-label="Day actions">…</button>
+    </form>`);
+  assert.equal((await snapshot()).length, 5);
+  const actions = [
+    fill("css:#due", "2030-01-02"),
+    click("css:#switch"),
+    fill("css:#sort", "B"),
+    fill("css:#invite", ""),
+    fill("css:#chat", '["a"]'),
+  ];
+  assertSkipped(await execute(actions), 3, /would submit/, /would submit/);
+  assert.deepEqual([await page.title(), await values()], ["", ["2030-01-02", "A", "", '["a"]']]);
+});
+
+test("a marked field may submit its form", async () => {
+  const { page, execute } = await open(`
+    <form onsubmit="document.title = 'saved'; return false"><input data-browser-tool-id="a" onchange="this.form.requestSubmit()"></form>`);
+  assert.deepEqual([await execute([fill("bt:a", "x")]), await page.title()], [applied(1), "saved"]);
 });

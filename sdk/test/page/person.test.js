@@ -67,3 +67,30 @@ test("a signal stops a batch at once, and takes back the action under way", asyn
   assertSkipped(report, 1, /stopped/, /stopped/);
   assert.deepEqual(await values(), ["x", "", ""]);
 });
+
+test("the person can click and type, elsewhere or in the field, while a list is searched", async () => {
+  for (const [target, reason, expected] of [
+    ["#other", /no option/, ["", "hello"]],
+    ["#slow", /taken it over/, ["hello", ""]],
+  ]) {
+    const { page, execute, values } = await open(`<input id="slow" role="combobox"><input id="other">`);
+    const running = execute([fill("css:#slow", "Mars")]);
+    await page.waitForFunction(() => window.slow.value === "Mars");
+    await page.click(target, { clickCount: 3 });
+    await page.keyboard.type("hello");
+    assertSkipped(await running, 0, reason);
+    assert.deepEqual(await values(), expected);
+  }
+});
+
+test("an undo keeps what the person added just after the fill", async () => {
+  const { page, execute, values } = await open(`<input id="a" value="old" onblur="window.left = true">`);
+  const running = execute([fill("css:#a", "new")]);
+  await page.waitForFunction("window.left");
+  await page.click("#a", { position: { x: 120, y: 8 } });
+  await page.keyboard.type("!");
+  await page.evaluate(() => document.activeElement.blur());
+  await running;
+  assertSkipped(await page.evaluate(() => window.berth.undo()), 0, /changed since/);
+  assert.deepEqual(await values(), ["new!"]);
+});

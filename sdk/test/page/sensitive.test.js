@@ -19,7 +19,7 @@ test("passwords, codes and cards are known by their attributes and labels", asyn
     ...["current-password", "new-password", "one-time-code", "billing cc-number", "CC-CSC", "cc-exp"].map(
       (token) => `autocomplete="${token}"`,
     ),
-    ...["user[password]", "newPwd", "pass", "user_pass", "cardNumber", "card_no", "ccnum", "cvv2", "creditcard"].map(
+    ...["user[password]", "newPwd", "pass", "mysql_pass", "cardNumber", "card_no", "ccnum", "cvv2", "creditcard"].map(
       (name) => `name="${name}"`,
     ),
     'id="card-expiry"',
@@ -92,4 +92,24 @@ test("a report does not tell a right guess from a wrong one", async () => {
     /^Action 1 \S+ was skipped: the page did not take the value\.$/,
     /did not take the value\.$/,
   );
+});
+
+test("a code is as secret as its boxes", async () => {
+  const boxes = (attributes) =>
+    `<p>${[..."4567"].map((digit) => `<input maxlength="1" size="1" ${attributes} value="${digit}">`).join("")}</p>`;
+  const { snapshot } = await open(
+    ['aria-label="PIN digit"', 'style="-webkit-text-security: disc"'].map(boxes).join(""),
+  );
+  assertWithheld(await snapshot(), 2, /4567/);
+});
+
+test("no message repeats a secret, even one that has gone or is not listed", async () => {
+  const say = (text) => `document.body.insertAdjacentHTML('beforeend', '<p role=alert>' + ${text})`;
+  const { report } = await open(`
+    <input id="p" type="password" value="OLD_SECRET" onchange="this.value && ${say("this.value")}; this.value = ''">
+    <input id="q" type="password" value="KEPT_SECRET" data-browser-tool-exclude>
+    <input id="a" onchange="${say("'OLD_SECRET'")}; ${say("q.value")}; ${say("'Saved'")}">`);
+  const result = await report([fill("css:#p", "NEW_SECRET"), fill("css:#a", "x")]);
+  assert.deepEqual(result.alerts, ["Saved"]);
+  assert.doesNotMatch(JSON.stringify(result), /SECRET/);
 });

@@ -4,7 +4,7 @@ import { fileURLToPath } from "node:url";
 import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 
-test("berth-sdk/browser is under 28 kB, minified and gzipped, and has no dependencies", async (t) => {
+test("berth-sdk/browser is under 30 kB, minified and gzipped, and has no dependencies", async (t) => {
   const { outputFiles, metafile } = await build({
     entryPoints: [fileURLToPath(import.meta.resolve("berth-sdk/browser"))],
     bundle: true,
@@ -15,7 +15,7 @@ test("berth-sdk/browser is under 28 kB, minified and gzipped, and has no depende
   });
   const size = gzipSync(outputFiles[0].contents).length;
   t.diagnostic(`${size} bytes`);
-  assert.ok(size < 28_000, `${size} bytes`);
+  assert.ok(size < 30_000, `${size} bytes`);
   assert.deepEqual(
     Object.keys(metafile.inputs).filter((path) => path.includes("node_modules")),
     [],

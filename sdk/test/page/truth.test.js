@@ -27,6 +27,7 @@ test("formatting is allowed for, and a changed value is not", () => {
     ["12", "-12"],
     ["-12", "12"],
     ["1.01", "1.005"],
+    ["50k", "50"],
     ["15", "1,5"],
     ["2134", "02134"],
     ["OBrien", "O'Brien"],
@@ -98,10 +99,11 @@ test("a report has each touched field's value, and the messages that have appear
 test("a number reaches a field with a decimal comma, or one that shifts in cents", async () => {
   const { execute, values } = await open(`
     <input id="hinted" placeholder="0,00"><input id="strict" oninput="this.value = this.value.replace(/[^\\d,]/g, '')">
-    <input id="cents" oninput="this.value = (this.value.replace(/\\D/g, '') / 100).toFixed(2)"><input id="version">`);
-  const actions = ["hinted", "strict", "cents"].map((id) => fill(`css:#${id}`, "1234.5"));
-  assert.deepEqual(await execute([...actions, fill("css:#version", "1.234")]), applied(4));
-  assert.deepEqual(await values(), ["1234,5", "1234,5", "1234.50", "1.234"]);
+    <input id="cents" oninput="this.value = (this.value.replace(/\\D/g, '') / 100).toFixed(2)"><input id="version">
+    <input id="german" lang="de" value="1.200">`);
+  const actions = ["hinted", "strict", "cents", "german"].map((id) => fill(`css:#${id}`, "1234.5"));
+  assert.deepEqual(await execute([...actions, fill("css:#version", "1.234")]), applied(5));
+  assert.deepEqual(await values(), ["1234,5", "1234,5", "1234.50", "1.234", "1234,5"]);
 });
 
 test("a date is written in the field's own order, and not at all if nothing shows that", async () => {
@@ -109,10 +111,20 @@ test("a date is written in the field's own order, and not at all if nothing show
   const strict = `onblur="if (!/^[0-3]\\d\\/(0\\d|1[0-2])\\/\\d{4}$/.test(this.value)) this.value = ''"`;
   const { execute, values } = await open(`
     <input id="a" placeholder="TT.MM.JJJJ"><label>Due (mm/dd/yyyy) <input id="b" ${mask}></label>
-    <input id="c" value="31/12/2020"><input id="d" ${strict}><input id="e"><input id="f" ${mask}>`);
-  const report = await execute([..."abcdef"].map((id) => fill(`css:#${id}`, "2030-01-02")));
-  assertSkipped(report, 5, /the day or the month first/);
-  assert.deepEqual(await values(), ["02.01.2030", "01/02/2030", "02/01/2030", "02/01/2030", "2030-01-02", ""]);
+    <input id="c" value="31/12/2020"><input id="d" ${strict}><input id="e"><input id="f" ${mask}>
+    <input id="g" value="03.04.1990"><input id="h" value="03/04/1990">`);
+  const report = await execute([..."abcdefgh"].map((id) => fill(`css:#${id}`, "2030-01-02")));
+  assertSkipped(report, 6, /the day or the month first/, /the day or the month first/);
+  assert.deepEqual(await values(), [
+    "02.01.2030",
+    "01/02/2030",
+    "02/01/2030",
+    "02/01/2030",
+    "2030-01-02",
+    "",
+    "02.01.2030",
+    "03/04/1990",
+  ]);
 });
 
 const picker = (attributes, onPick) => `
@@ -138,7 +150,11 @@ test("a combobox that ignores the click is not reported as filled", async () => 
 });
 
 test("a home-made picker whose text is gone after a blur is not reported as filled", async () => {
-  for (const forget of ["this.value = ''", "setTimeout(() => (this.value = ''), 200)", "setTimeout(() => this.remove())"]) {
+  for (const forget of [
+    "this.value = ''",
+    "setTimeout(() => (this.value = ''), 200)",
+    "setTimeout(() => this.remove())",
+  ]) {
     const { execute } = await open(`<input id="p" onblur="${forget}"><div>Lyon</div>`);
     assertSkipped(await execute([fill("css:#p", "Lima")]), 0, /It holds ""|left the page/);
   }
@@ -167,4 +183,12 @@ test("a file input takes a file that `loadFile` gives, and is listed only with t
   );
   assertSkipped(report, 1, /takes only \.txt,image\/\*\. It holds "a\.txt"/, /No such file/, /kept the old value/);
   assert.equal(content, "uploads/a.txt");
+});
+
+test("a row that says that nothing was found is no option", async () => {
+  const { execute, values } = await open(`
+    <input id="p" role="combobox" oninput="menu.hidden = false; row.textContent = 'No results for &quot;' + this.value + '&quot;'">
+    <ul id="menu" hidden><li id="row" role="option" onclick="menu.hidden = true"></ul>`);
+  assertSkipped(await execute([fill("css:#p", "Mars")]), 0, /no option/);
+  assert.deepEqual(await values(), [""]);
 });

@@ -61,40 +61,48 @@ func (c *Claims) Claim(ctx context.Context, client, messageID string, names []st
 	return c.grant(ctx, client, free)
 }
 
-func (c *Claims) free(client, messageID string, names []string) (free []string, wait bool) {
+// free returns the names that nobody holds, each with its last claim, if any.
+func (c *Claims) free(client, messageID string, names []string) (free map[string]*Claim, wait bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	first := c.messageID == "" && len(c.holders) == 0 || c.messageID != "" && c.messageID == messageID
+	free = make(map[string]*Claim)
 	for _, name := range names {
 		if last := c.holders[name]; !last.held() {
-			free = append(free, name)
+			free[name] = last
 			wait = wait || !first && (last == nil || last.client != client)
 		}
 	}
 	return free, wait && !c.closed
 }
 
-func (c *Claims) grant(ctx context.Context, client string, names []string) (*Claim, error) {
+// grant gives a client those of the free names that nobody has claimed since, even for a moment.
+func (c *Claims) grant(ctx context.Context, client string, free map[string]*Claim) (*Claim, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	maps.DeleteFunc(free, func(name string, last *Claim) bool { return c.holders[name] != last })
+	total := len(c.holders)
+	for _, last := range free {
+		if last == nil {
+			total++
+		}
+	}
 	switch {
 	case c.closed:
 		return nil, ErrClosed
-	case len(c.holders)+len(slices.DeleteFunc(slices.Clone(names), func(name string) bool { return c.holders[name] != nil })) > MaxNames:
+	case total > MaxNames:
 		return nil, fault.BadRequest("A turn's claims may have %d names in all.", MaxNames)
 	}
 	claim := &Claim{client: client, Names: []string{}}
 	claim.ctx, claim.end = context.WithCancel(ctx)
-	for name, last := range maps.Clone(c.holders) {
+	for name, last := range c.holders {
 		if last.client == client && last.held() {
 			c.holders[name] = claim
 			defer last.end()
 		}
 	}
-	for _, name := range names {
-		if !c.holders[name].held() {
-			c.holders[name] = claim
-		}
+	for name := range free {
+		c.holders[name] = claim
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.holders)) {
 		if c.holders[name] == claim {

@@ -44,7 +44,9 @@ func TestCallsGoToTheSenderUntilItHasGone(t *testing.T) {
 		}()
 		time.Sleep(call.Grace / 2)
 		_, closeTab := claim(t, claims, "sender", "m", "form add", "add form", 0)
-		tb.Equal(t, "a client that asked first", len((<-asked).Names), 0)
+		closeTab()
+		tb.Equal(t, "a client that asked first, though the sender is reloading", len((<-asked).Names), 0)
+		_, closeTab = claim(t, claims, "sender", "m", "form add", "add form", 0)
 
 		refused, _ := claim(t, claims, "other", "", "form", "", 0)
 		tb.Equal(t, "an empty claim has ended", ended(refused), true)

@@ -84,6 +84,7 @@ export async function pickDay(
   const distance = (shown: Month[]) => target - shown.at(target > shown[0]!.month ? -1 : 0)!.month;
   if (months() && distance(months()!)) await chooseYear(root()!, day[0]);
 
+  let retried = false;
   const moves = new Map<string, number>(); // by how many months each arrow has turned it
   for (const deadline = performance.now() + PAGING_TIME; performance.now() < deadline;) {
     job.proceed();
@@ -93,7 +94,10 @@ export async function pickDay(
     if (cell) {
       if (isDisabled(cell)) break;
       if (!isChosen() || !closest(cell, "[aria-selected=true]")) await click(cell);
-      return;
+      // A day that was rendered again during the click may not have got it.
+      if (cell.isConnected || retried || (await until(() => isChosen() || !months(), 200))) return;
+      retried = true;
+      continue;
     }
     const far = distance(shown);
     const arrows = arrowsIn(root()!, shown).filter((one) => !(far > 0 ? /\bprev/i : /\bnext/i).test(nameOf(one)));

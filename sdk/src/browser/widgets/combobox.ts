@@ -3,15 +3,16 @@
 import { type Check, type Job, type Widget, isTypable } from "../control.js";
 import { click, type } from "../events.js";
 import { labels } from "../label.js";
+import { leave } from "../person.js";
 import { Refusal } from "../refusal.js";
 import { type Scope, isExcluded } from "../scope.js";
 import { fold, parseList } from "../text.js";
-import { closest, matches, within } from "../tree.js";
-import { until } from "../wait.js";
+import { closest, focusedIn, matches, within } from "../tree.js";
+import { FRAMES, sleep, until } from "../wait.js";
 import { MULTIPLE } from "./choices.js";
 import { parseIso } from "./date.js";
 import { enterDate, pickedDate } from "./datefield.js";
-import { chipsOf, shownIn } from "./frame.js";
+import { chipsOf, shownIn, surroundingsOf } from "./frame.js";
 import { match, miss } from "./match.js";
 import { OPTIONS, clickOption, isOffered, isSelected, namesOf, scrollFor } from "./option.js";
 import { LOAD_TIME, Popup, listsOf } from "./popup.js";
@@ -73,12 +74,23 @@ export const combobox: Widget = {
     const list = parseList(value) ?? (value ? undefined : []);
     const chosen = () => chosenIn(element, job, true);
     const before = chosen().join();
-    const replaces = list && (!list.length || isMultiple(element, job) || list.length > 1 || isTypable(element));
-    if (replaces && chosen().some((old) => !isAmong(list, [old]))) {
-      await removeAll(element, chosen, job, () => deselectAll(element, job));
+    async function pickAll(): Promise<string[][]> {
+      const all = [];
+      for (const wanted of list ?? [value]) all.push(await pick(element, wanted, !!list, job));
+      return all;
     }
-    const picked: string[][] = [];
-    for (const wanted of list ?? [value]) picked.push(await pick(element, wanted, !!list, job));
+    // Nothing is removed before the new options have been found, since it might not be possible to put it back.
+    let picked = await pickAll();
+    const isExtra = (old: string) => !picked.some((names) => isAmong(names, [old]));
+    if (list && (list.length !== 1 || isMultiple(element, job))) {
+      const extraChip = () => chipsOf(element, job).find((chip) => isExtra(chip.text));
+      for (let left = chosen().length; left-- && extraChip(); await sleep(FRAMES)) await click(extraChip()!.remover);
+      if (await until(() => !chosen().some(isExtra), 300)) await leave();
+      else {
+        await removeAll(element, chosen, job, () => deselectAll(element, job));
+        picked = await pickAll();
+      }
+    }
 
     const holds: Check = (now) => {
       const lines = chosenIn(now, job, !picked.length);
@@ -122,7 +134,7 @@ function deselectAll(element: Element, job: Job): Promise<void> {
 }
 
 /** Chooses one option, and returns its names. */
-export async function pick(element: Element, wanted: string, asList: boolean, job: Job): Promise<string[]> {
+async function pick(element: Element, wanted: string, asList: boolean, job: Job): Promise<string[]> {
   const typed = isTypable(element) ? element.value : "";
   // Text in the input may be left from a search, so only the list can say that it is chosen.
   const isShownAlready = isAmong([wanted], chosenIn(element, job));
@@ -140,7 +152,8 @@ export async function pick(element: Element, wanted: string, asList: boolean, jo
       });
     };
     const isSearch = (one: Element): one is HTMLInputElement => isTypable(one) && one.inputMode !== "none";
-    const filter = [element, ...popup.appeared()].find(isSearch);
+    const near = within(surroundingsOf(element));
+    const filter = [element, ...popup.appeared(), ...near.filter((one) => one === focusedIn())].find(isSearch);
     async function search(text: string, wait: number, name = wanted): Promise<Element | undefined> {
       if (filter) await type(filter, text);
       const isBusy = () => [element, ...popup.lists()].some((one) => closest(one, "[aria-busy=true]"));
@@ -152,9 +165,9 @@ export async function pick(element: Element, wanted: string, asList: boolean, jo
     const listsAll = seen.size > 0;
     option ??=
       (await search(wanted, madeChips.has(element) ? 300 : LOAD_TIME)) ?? (await scrollFor(offered, look, job));
-    if (!option && filter === element) {
+    if (!option && filter && near.includes(filter)) {
       const mayCreate = isMultiple(element, job) || (asList && !offered().length);
-      if (mayCreate && (await addTag(filter, wanted, job))) return [wanted];
+      if (mayCreate && (await addTag(element, wanted, job, filter))) return [wanted];
     }
     if (!option && filter) {
       // The filter may go by something other than the text. Emptying an input that has a value could clear that.
@@ -166,11 +179,15 @@ export async function pick(element: Element, wanted: string, asList: boolean, jo
       const old = filter === element && (await search(typed, typed ? 500 : 0, typed));
       // Typing may have dropped the old choice. A second click on one that is still selected could do so too.
       if (old && typed && !isSelected(old)) await clickOption(old);
+      if (filter === element && typed && !old) refusal.message += ". The search may have dropped its old choice";
       throw refusal;
     }
 
     const names = namesOf(option, job, labels(job));
-    if (isSelected(option) && (isShownAlready || closest(option, MULTISELECT))) return names;
+    // Some lists call the option under the cursor selected, so the field must agree, or show only a count.
+    const lines = chosenIn(element, job);
+    const mayBeChosen = isAmong(names, lines) || lines.some((line) => /^\+? ?\d|\d+ more/.test(line));
+    if (isSelected(option) && (isShownAlready || (closest(option, MULTISELECT) && mayBeChosen))) return names;
     const state = () => [filter?.value, isSelected(option), ...shownIn(element, job)].join();
     const [text, before] = [filter?.value, state()];
     await clickOption(option);

@@ -36,7 +36,9 @@ export async function enterDate(element: Element, day: Day, job: Job, mayType: b
     ...referenced(element, "aria-describedby").map((hint) => hint.textContent),
     ...shownIn(element, job),
   ];
-  const pattern = hints.map(patternIn).find(Boolean);
+  const example = hints.find((hint) => /\b\d\d?[./-]\d\d?[./-]\d{4}\b/.test(hint));
+  // No country puts the month first and dots between.
+  const pattern = hints.map(patternIn).find(Boolean) ?? (/\d\.\d/.test(example ?? "") ? "dd.mm.yyyy" : undefined);
   const textOf = (now: Element) => shownIn(now, job).join(" ");
   const before = textOf(element);
 
@@ -58,7 +60,7 @@ export async function enterDate(element: Element, day: Day, job: Job, mayType: b
   }
   const isAsWritten = (now: Element) => textOf(now) === toIso(day);
   const wasValid = isValid();
-  if ((await enter(PATTERNS[0]!, day, isAsWritten)) && (isValid() || !wasValid)) return isAsWritten;
+  if (!example && (await enter(PATTERNS[0]!, day, isAsWritten)) && (isValid() || !wasValid)) return isAsWritten;
 
   // A day above 12 cannot be taken for a month, so it shows which orders the field takes.
   const probe: Day = [day[0], day[1], day[2] > 12 ? day[2] : 13];
@@ -66,7 +68,6 @@ export async function enterDate(element: Element, day: Day, job: Job, mayType: b
   for (const format of PATTERNS.slice(1)) {
     if (!(await enter(format, probe, (now) => showsDate(textOf(now), probe))) || (wasValid && !isValid())) continue;
     const shown = patternIn(textOf(element)) ?? format;
-    // No country puts the month first and dots between.
     if (!shown.startsWith("mm.") && !taken.has(orderOf(shown))) taken.set(orderOf(shown), format);
   }
   if (taken.size > 1) throw new Refusal("nothing shows whether it wants the day or the month first; ask the user");
@@ -103,6 +104,7 @@ async function useCalendar(element: Element, day: Day, pattern: string | undefin
       showsDate(shownIn(element, job).join(" "), day, pattern ? orderOf(pattern) : orders.get(element));
     await pickDay(root, day, job, isChosen);
 
+    days();
     const isConfirm = (one: Element) => /^(ok|apply|done|confirm|select)$/i.test(linesOf(one, job).join());
     const confirm = !(await until(() => !popup.expanded, 30)) && root() && within(root()!, "button").find(isConfirm);
     if (confirm) await click(confirm);

@@ -2,7 +2,7 @@
 
 import { wrappersOf } from "../control.js";
 import type { Scope } from "../scope.js";
-import { linesOf, ownText } from "../text.js";
+import { hasWords, linesOf, ownText } from "../text.js";
 import { attribute, contains, is, isShown, matches, parentsOf, referenced, within } from "../tree.js";
 
 const REMOVERS = "button,[role=button],a,[aria-label],[title]";
@@ -43,6 +43,7 @@ export function chipsOf(element: Element, scope: Scope): { text: string; remover
   const around = surroundingsOf(element);
   const chips = new Map<Element, { text: string; remover: Element }>();
   for (const remover of within(around).filter(isRemover)) {
+    if (hasWords(remover.textContent.replace(/x/i, "")) && !contains(frameOf(element), remover)) continue; // It is a list's row.
     const textIn = (chip: Element) => linesOf(chip, scope, (part) => part === remover);
     const chip = parentsOf(remover).find((parent) => contains(parent, element) || textIn(parent).length)!;
     if (contains(chip, element) || !isShown(chip) || chip.clientWidth > 0.8 * around.clientWidth) continue;
@@ -65,7 +66,9 @@ export function shownIn(element: Element, scope: Scope, strict = false): string[
   const about = referenced(element, "aria-describedby", "aria-labelledby").filter((one) => !contains(element, one));
   const skip = (part: Element) =>
     about.includes(part) ||
-    matches(part, "label,button,[role=alert],[data-placeholder]") ||
+    matches(part, "label,[role=alert],[data-placeholder]") ||
+    // A wrapper may have the role, and the button in it the value.
+    (is(part, "button") && (part.parentElement !== element || isRemover(part))) ||
     (strict && !!ownText(part) && isFaded(part) && !matches(element, ":disabled"));
   const own = is(element, "input") ? [] : linesOf(element, scope, skip);
   const lines = own.length ? own : linesOf(frameOf(element), scope, skip);

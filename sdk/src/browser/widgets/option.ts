@@ -31,7 +31,13 @@ export function namesOf(option: Element, scope: Scope, names: Labels): string[] 
   const lines = linesOf(option, scope);
   const [text, label] = [lines.join(" "), names.ofItem(option)];
   const value = attribute(option, "data-value") || attribute(option, "value");
-  return [text || label, label, lines[0] ?? "", value, /["“](.+)["”]$/.exec(text)?.[1] ?? ""];
+  return [
+    text || label,
+    label,
+    lines[0] ?? "",
+    value,
+    /^(?:create|add|new|use)\b.*?["“](.+)["”]$/i.exec(text)?.[1] ?? "",
+  ];
 }
 
 /** Clicks an option's text, since what listens may be inside the option. */

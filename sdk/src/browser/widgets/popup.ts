@@ -1,8 +1,9 @@
+import { commits, submits } from "../button.js";
 import { type Job, isTypable } from "../control.js";
 import { click, focus, pressKey } from "../events.js";
-import { leave } from "../person.js";
+import { isTakenOver, leave } from "../person.js";
 import { inScope, isExcluded } from "../scope.js";
-import { ownText } from "../text.js";
+import { hasWords, ownText } from "../text.js";
 import { attribute, closest, contains, descendants, focusedIn, isShown, matches } from "../tree.js";
 import { parentsOf, referenced, within } from "../tree.js";
 import { FRAMES, nextTask, sleep, until } from "../wait.js";
@@ -53,6 +54,7 @@ export class Popup {
       const frame = frameOf(this.#field);
       const isRow = (element: Element) =>
         ownText(element) &&
+        !commits(ownText(element)) &&
         hasSize(element) &&
         (getComputedStyle(element).cursor === "pointer" || closest(element, "li")) &&
         !closest(element, "button,a[href],[role=button],[role=menuitem]") &&
@@ -82,7 +84,11 @@ export class Popup {
     // A scroll's event comes with the next frame, and would close it again.
     if (this.#scrolls.some(([parent, top]) => parent.scrollTop !== top)) await sleep(FRAMES);
     const isOpener = (one: Element) =>
-      one !== field && !isRemover(one) && (matches(one, "[aria-haspopup]") || /date|calendar|open/i.test(nameOf(one)));
+      one !== field &&
+      !submits(one) &&
+      !isRemover(one) &&
+      !hasWords(one.textContent) &&
+      (matches(one, "[aria-haspopup]") || /\b(date|calendar)\b|^open$/i.test(nameOf(one)));
     const opener = within(surroundingsOf(field), "button,[role=button]").find(isOpener);
     const ways = [
       () => click(field, {}, true),
@@ -101,6 +107,7 @@ export class Popup {
 
   /** Closes it, waits until it has gone and has given back the page and the focus, and leaves the field. */
   async close(): Promise<void> {
+    if (isTakenOver()) return;
     const field = this.#field;
     const isClosed = () => !this.expanded;
     const focused = focusedIn();

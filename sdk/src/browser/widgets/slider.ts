@@ -4,7 +4,7 @@ import { type Widget, wrappersOf } from "../control.js";
 import { click, focus, pressKey } from "../events.js";
 import { leave } from "../person.js";
 import { Refusal } from "../refusal.js";
-import { attribute, matches } from "../tree.js";
+import { attribute, closest, is, matches } from "../tree.js";
 import { until } from "../wait.js";
 
 /** More steps than this are a long way. */
@@ -18,6 +18,7 @@ export const slider: Widget = {
   details: (element) => ({
     widget: matches(element, "[role=slider]") ? "slider" : "spinbutton",
     format: "a number",
+    ...(is(element, "input") && { readOnly: undefined }), // That is how it keeps the browser from moving it.
     min: attribute(element, "aria-valuemin") || undefined,
     max: attribute(element, "aria-valuemax") || undefined,
   }),
@@ -41,7 +42,8 @@ export const slider: Widget = {
       : ["ArrowLeft", "ArrowRight"];
     const step = () => move(() => pressKey(element, keys[+(gap() > 0)]!));
 
-    focus(element);
+    const thumb = is(element, "input") ? (closest(element, "[tabindex='0']") ?? element) : element;
+    focus(thumb);
     const towards = Math.sign(gap());
     let size = towards && (await step());
     // From right to left, the keys are the other way round.
@@ -53,7 +55,7 @@ export const slider: Widget = {
       const clientX = x + width / 2 + (gap() / (+max - +min)) * track.clientWidth;
       await move(() => click(track, { clientX }));
     }
-    focus(element);
+    focus(thumb);
     // It ends at the value, or once a step has not brought it nearer.
     for (let last = Infinity; size && gap() && Math.abs(gap()) < last; await step()) last = Math.abs(gap());
     await leave();

@@ -20,7 +20,7 @@ function showsNumber(shown: string, wanted: number, decimal?: string): boolean {
       extra === undefined && isGrouped && /^\d*$/.test(fraction) && sign * +`${whole.replace(/\D/g, "")}.${fraction}`
     );
   };
-  return !!body && [...(decimal ?? ".,")].some((separator) => read(separator) === wanted);
+  return !!body && !/\d ?[kKM]$/.test(shown) && [...(decimal ?? ".,")].some((separator) => read(separator) === wanted);
 }
 
 const lettersOf = (text: string): string => text.toLowerCase().replace(/[^\p{L}\p{N}]/gu, "");

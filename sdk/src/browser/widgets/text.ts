@@ -11,7 +11,7 @@ import { parseIso, readDate } from "./date.js";
 import { enterDate, pickedDate } from "./datefield.js";
 import { accepts, limitsOf } from "./format.js";
 import { shows } from "./spelling.js";
-import { isChip, madeChips, removeAll, tags } from "./tags.js";
+import { isChip, madeChips, mayHaveTags, removeAll, tags } from "./tags.js";
 import { commit, enterText, isFreeText, trySpellings } from "./typing.js";
 
 export const textarea: Widget<TextControl> = {
@@ -54,12 +54,13 @@ export const text: Widget<HTMLInputElement> = {
       if (!shows(element.value, "")) return () => false;
     }
     if (!isFreeText(element)) return enterText(element, value, job);
-    if (parseList(value)?.length) return tags.write(element, value, job);
+    if (parseList(value)?.length && mayHaveTags(element, labels(job).of(element)))
+      return tags.write(element, value, job);
 
     // An empty tag input looks like any other, and may make its chip on blur.
     const wasBeside = value && !element.value && isChip(element, value, job);
     const madeChip: Check<TextControl> = (now) =>
-      !!value && !wasBeside && isChip(now as HTMLInputElement, value, job) && !!madeChips.add(now);
+      !!value && !wasBeside && isChip(now, value, job) && !!madeChips.add(now);
     return enterText(element, value, job, madeChip);
   },
 };

@@ -4,7 +4,7 @@ import type { Check, Job } from "../control.js";
 import { type TextControl, fire, type } from "../events.js";
 import { leave } from "../person.js";
 import { Refusal } from "../refusal.js";
-import { is, matches } from "../tree.js";
+import { closest, is, matches } from "../tree.js";
 import { FRAMES, sleep, until } from "../wait.js";
 import { accepts, limitsOf } from "./format.js";
 import { isAmbiguous, isNumber, shows } from "./spelling.js";
@@ -56,7 +56,8 @@ export async function enterText(
   alsoHolds?: Check<TextControl>,
 ): Promise<Check<TextControl>> {
   const isNumeric = isFreeText(element) && isNumber(value);
-  const hasComma = [element.placeholder, element.value].some((text) => /\d,\d\d?\D*$/.test(text));
+  const hasComma =
+    [element.placeholder, element.value].some((text) => /\d,\d\d?\D*$/.test(text)) || followsCommaLanguage(element);
   let separators = !isNumeric ? ["."] : hasComma ? [",", "."] : [".", ","];
   const spell = (number: string) => separators.map((separator) => number.replace(".", separator));
   if (!spell(value).some((text) => accepts(element, text))) {
@@ -78,6 +79,13 @@ export async function enterText(
     await trySpellings(element, spell((+value).toFixed(2)), holds, job);
   }
   return holds;
+}
+
+/** Whether a field for decimals, or one that shows "1.200", is in a language that has a decimal comma. */
+function followsCommaLanguage(element: TextControl): boolean {
+  const language = /^[a-z]{2}\b/.exec(closest(element, "[lang]")?.getAttribute("lang") ?? "")?.[0];
+  const isForNumbers = element.inputMode === "decimal" || /^\D*\d{1,3}(\.\d{3})+\D*$/.test(element.value);
+  return isForNumbers && !!language && (0.5).toLocaleString(language).includes(",");
 }
 
 /** The browser writes some values in a form of its own, such as a time without its zero seconds. */
