@@ -43,7 +43,9 @@ try {
       const page = await browser.newPage();
       await page.setContent(html);
       await page.addScriptTag({ content });
-      await page.screenshot(); // The page is laid out and painted, as one that a person sees is.
+      // The page is painted and at rest, as one that a person sees is.
+      await page.screenshot();
+      await page.waitForTimeout(500);
       samples[name].push(
         await page.evaluate(() => {
           const start = performance.now();

@@ -16,3 +16,28 @@ export function memoize<Key, Value>(compute: (key: Key) => Value): (key: Key) =>
     return values.get(key) as Value;
   };
 }
+
+let caches: Map<unknown, Map<unknown, unknown>> | undefined;
+
+/** Runs work that does not change the page, during which each `cached` function answers once for an element. */
+export function whileUnchanged<T>(work: () => T): T {
+  caches = new Map();
+  try {
+    return work();
+  } finally {
+    caches = undefined;
+  }
+}
+
+/** For a function of the page whose result depends only on its first argument during one `whileUnchanged`. */
+export function cached<Args extends [Element, ...unknown[]], Value>(
+  compute: (...args: Args) => Value,
+  key: unknown = compute,
+): (...args: Args) => Value {
+  return (...args) => {
+    if (!caches) return compute(...args);
+    const values = caches.get(key) ?? new Map<unknown, unknown>();
+    if (!values.has(args[0])) caches.set(key, values.set(args[0], compute(...args)));
+    return values.get(args[0]) as Value;
+  };
+}

@@ -14,6 +14,9 @@ export interface Job extends Scope {
 /** Whether a field shows the value that was written. It is given the element, which may have been rendered again. */
 export type Check<E = Element> = { holds(element: E): boolean }["holds"]; // As a method, it suits any Element.
 
+/** A list may be long, so an item is named only when that is needed. One that cannot be chosen has no name. */
+export type Options = [items: ArrayLike<Element>, nameOf: (item: Element) => string | undefined];
+
 /** How one sort of field is read and written. */
 export interface Widget<E extends Element = Element> {
   kind: Field["kind"];
@@ -22,8 +25,7 @@ export interface Widget<E extends Element = Element> {
   write(element: E, value: string, job: Job): Promise<Check<E>>;
   /** What the snapshot says of it besides. */
   details?(element: E, view: View): Partial<Field>;
-  /** What can be chosen. The list may be long, so an item is named only when that is needed. */
-  options?(element: E, view: View): [items: ArrayLike<Element>, nameOf: (item: Element) => string] | undefined;
+  options?(element: E, view: View): Options | undefined;
   /** Its state for `restore`, if that is not its value. */
   save?(element: E, scope: Scope): string;
   /** Puts a saved state back, if `write` would not. */

@@ -1,4 +1,4 @@
-import { groupBy, memoize } from "./collect.js";
+import { cached, groupBy, memoize } from "./collect.js";
 import { controls, fieldsIn, wrappersOf } from "./control.js";
 import { type Scope, isExcluded } from "./scope.js";
 import { ownsId } from "./selector.js";
@@ -45,10 +45,11 @@ export function labels(scope: Scope): Labels {
     return collapse(attribute(element, "aria-label")) || collapse(parts.map(text).join(" "));
   }
 
-  const given = (element: Element): string =>
+  const readGiven = (element: Element): string =>
     (ownsId(element) && text(byTarget(treeOf(element)).get(element.id)?.[0])) ||
     ariaName(element) ||
     text(closest(element, "label"));
+  const given = cached(readGiven, labels);
 
   /** What stands before an element or one of its wrappers, since the last other field, nearest first. */
   function before(element: Element, listedWith: Element): Element[] {

@@ -1,6 +1,6 @@
 // What the agent may see and touch. Reading and acting both ask here.
 
-import { ancestry, closest, is, isElement, isShown, matches } from "./tree.js";
+import { closest, contains, is, isShown, matches, parentsOf } from "./tree.js";
 import type { PageOptions, Root } from "./types.js";
 
 export interface Scope {
@@ -25,16 +25,19 @@ export function isExcluded(element: Element, scope: Scope): boolean {
 
 /** Whether an element is below the root, not excluded, and shown to the user. */
 export function inScope(element: Element, scope: Scope): boolean {
-  const path = ancestry(element);
-  const offLimits = `[hidden],[inert],[aria-hidden=true],${scope.excluded}`;
   return (
-    path.includes(scope.root) &&
-    !path.some((node) => isElement(node) && (matches(node, offLimits) || (is(node, "iframe") && !isShown(node)))) &&
+    (scope.root === document || contains(scope.root, element)) &&
+    !closest(element, "[hidden],[inert],[aria-hidden=true]") &&
+    !isExcluded(element, scope) &&
+    isInShownFrames(element) &&
     isShown(element) &&
     // An editor is read and replaced whole, so one with an excluded part is left alone.
     !((element as HTMLElement).isContentEditable && element.querySelector(scope.excluded))
   );
 }
+
+const isInShownFrames = (element: Element): boolean =>
+  element.ownerDocument === document || parentsOf(element).every((parent) => !is(parent, "iframe") || isShown(parent));
 
 /**
  * Whether a person could use a field. One that is not rendered counts if it is worked through something that is: a

@@ -36,7 +36,7 @@ export function isSensitive(element: Element, label: string, value: string | boo
   // A checkbox that says "Show password", or a radio that says "Credit card", holds no secret.
   if (typeof value === "boolean") return false;
   const namesOf = (part: Element) => ["name", "id", "placeholder", "aria-label"].map((name) => attribute(part, name));
-  const names = [label, ...parts.flatMap(namesOf)].map((name) => toWords(name).replace(OTHER_PASS, ""));
+  const names = [label, ...parts.flatMap(namesOf).filter(Boolean)].map((name) => toWords(name).replace(OTHER_PASS, ""));
   return (
     names.some((name) => PASSWORD_WORDS.test(name) || CARD_WORDS.test(name)) ||
     parts.some((part) => /disc|circle|square/.test(getComputedStyle(part).getPropertyValue("-webkit-text-security"))) ||

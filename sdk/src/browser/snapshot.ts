@@ -1,3 +1,4 @@
+import { whileUnchanged } from "./collect.js";
 import { describe } from "./field.js";
 import { list } from "./listing.js";
 import { remember } from "./locator.js";
@@ -8,7 +9,11 @@ import type { Field, Root, SnapshotOptions } from "./types.js";
 export function snapshot(options: SnapshotOptions | Root = {}): Field[] {
   if ("nodeType" in options) options = { root: options };
   const scope = scopeOf(options);
-  const listing = list(scope);
-  remember(listing);
-  return describe(listing.elements, scope, options.query).filter((field) => !field.guarded || scope.options.confirm);
+  const { query } = options;
+  const fields = whileUnchanged(() => {
+    const listing = list(scope);
+    remember(listing);
+    return describe(listing.elements, scope, query);
+  });
+  return fields.filter((field) => !field.guarded || scope.options.confirm);
 }

@@ -1,6 +1,7 @@
 // The page as one tree, through open shadow roots and same-origin frames. Each frame has classes of its own, so
 // elements are told apart by name and never with instanceof.
 
+import { cached } from "./collect.js";
 import type { Root } from "./types.js";
 
 export type Tree = Document | ShadowRoot;
@@ -51,30 +52,43 @@ export function hostOf(tree: Node): Element | null | undefined {
   return tree === document ? null : (tree as Document).defaultView?.frameElement;
 }
 
+const above = (node: Node): Node | null | undefined =>
+  (node as Element).assignedSlot ?? node.parentNode ?? hostOf(node);
+
 /** A node and all that it is rendered inside, nearest first. */
 export function ancestry(start: Node): Node[] {
   const path = [];
-  for (let node: Node | null | undefined = start; node;) {
-    path.push(node);
-    node = (node as Element).assignedSlot ?? node.parentNode ?? hostOf(node);
-  }
+  for (let node: Node | null | undefined = start; node; node = above(node)) path.push(node);
   return path;
 }
 
-/** The elements that an element is rendered inside, nearest first. */
-export const parentsOf = (element: Element): Element[] => ancestry(element).filter(isElement).slice(1);
+/** The elements that an element is rendered inside, nearest first. The caller must not change the list. */
+export const parentsOf = cached((element: Element): Element[] => {
+  let parent = above(element);
+  while (parent && !isElement(parent)) parent = above(parent);
+  return parent ? [parent, ...parentsOf(parent)] : [];
+});
 
 export const contains = (outer: Node, inner: Node): boolean => ancestry(inner).includes(outer);
 
 export function closest(element: Element, selector: string): Element | undefined {
-  return ancestry(element).find((node): node is Element => isElement(node) && matches(node, selector));
+  // Most pages have no shadow root or frame above a field, and the browser's own search is much the quicker.
+  if (isPlain(element)) return Element.prototype.closest.call(element, selector) ?? undefined;
+  return [element, ...parentsOf(element)].find((one) => matches(one, selector));
 }
+
+const isPlain = cached((element: Element): boolean => {
+  const parent = element.parentElement;
+  return parent ? !element.assignedSlot && isPlain(parent) : element === document.documentElement;
+});
 
 /** An element's children as they are rendered: its shadow root's, or what a slot is given. */
 export function childrenOf(element: Element): Node[] {
-  return is(element, "slot")
-    ? element.assignedNodes({ flatten: true })
-    : [...(element.shadowRoot ?? element).childNodes];
+  if (is(element, "slot")) return element.assignedNodes({ flatten: true });
+  const children = [];
+  // A loop, since a NodeList and its iterator cost several times as much.
+  for (let child = (element.shadowRoot ?? element).firstChild; child; child = child.nextSibling) children.push(child);
+  return children;
 }
 
 /** An element and those that are rendered inside it, or those of them that match a selector. */

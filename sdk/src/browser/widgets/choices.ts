@@ -15,13 +15,8 @@ export const MULTIPLE = { multiple: true, format: "a JSON array of options" } as
 const textOf = (option: Element): string =>
   collapse((option as HTMLOptionElement).label) || (option as HTMLOptionElement).value;
 
-/** The options that a user could choose. */
-function optionsOf(element: HTMLSelectElement, scope: Scope): ArrayLike<HTMLOptionElement> {
-  if (!element.querySelector(`[disabled],[hidden],${scope.excluded}`)) return element.options;
-  return [...element.options].filter(
-    (option) => !option.closest("option[disabled],optgroup[disabled],[hidden]") && !isExcluded(option, scope),
-  );
-}
+const canChoose = (option: Element, scope: Scope): boolean =>
+  !option.closest("option[disabled],optgroup[disabled],[hidden]") && !option.closest(scope.excluded);
 
 const positions = (element: HTMLSelectElement): string => [...element.selectedOptions].map(({ index }) => index).join();
 
@@ -41,9 +36,9 @@ export const select: Widget<HTMLSelectElement> = {
   read: ({ multiple, selectedOptions, value }) =>
     multiple ? JSON.stringify([...selectedOptions].map((option) => option.value)) : value,
   details: (element) => (element.multiple ? MULTIPLE : {}),
-  options: (element, view) => [optionsOf(element, view), textOf],
+  options: (element, view) => [element.options, (option) => (canChoose(option, view) ? textOf(option) : undefined)],
   async write(element, value, job) {
-    const options = Array.from(optionsOf(element, job));
+    const options = [...element.options].filter((option) => canChoose(option, job));
     const list = element.multiple ? parseList(value) : undefined;
     const chosen = (list ?? [value]).map((wanted) => {
       // Texts go before values, since texts are what the snapshot lists.

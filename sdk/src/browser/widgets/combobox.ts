@@ -1,5 +1,6 @@
 // A field that opens a list or a calendar. One write opens it, filters, picks, closes it and checks what it shows.
 
+import { cached } from "../collect.js";
 import { type Check, type Job, type Widget, isTypable } from "../control.js";
 import { click, type } from "../events.js";
 import { labels } from "../label.js";
@@ -23,14 +24,14 @@ const MULTISELECT = "[aria-multiselectable=true]";
 /** Fields whose open list has said that it takes several options. */
 const knownMultiple = new WeakSet<Element>();
 
-function isMultiple(element: Element, scope: Scope): boolean {
+const isMultiple = cached((element: Element, scope: Scope): boolean => {
   return (
     knownMultiple.has(element) ||
     listsOf(element).some((list) => matches(list, MULTISELECT)) ||
     chipsOf(element, scope).length > 0 ||
     (matches(element, "input") && shownIn(element, scope).length > 1)
   );
-}
+});
 
 /** The options that a closed field shows as chosen. */
 function chosenIn(element: Element, scope: Scope, strict?: boolean): string[] {

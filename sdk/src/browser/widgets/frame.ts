@@ -1,5 +1,6 @@
 // What a person sees of a widget around its input: the box that looks like the field, and the value or chips in it.
 
+import { cached } from "../collect.js";
 import { wrappersOf } from "../control.js";
 import type { Scope } from "../scope.js";
 import { hasWords, linesOf, ownText } from "../text.js";
@@ -19,7 +20,7 @@ function hasEdge(element: Element): boolean {
 }
 
 /** The element that looks like the field: the nearest with an edge or a cursor of its own, short of the label. */
-export function frameOf(element: Element): Element {
+export const frameOf = cached((element: Element): Element => {
   const cursorOf = (one: Element) => /text|pointer/.test(getComputedStyle(one).cursor);
   let frame = element;
   for (const wrapper of wrappersOf(element).slice(0, 5)) {
@@ -28,7 +29,7 @@ export function frameOf(element: Element): Element {
     frame = wrapper;
   }
   return frame;
-}
+});
 
 /** The frame with the buttons and chips that stand beside it. */
 export function surroundingsOf(element: Element): Element {
@@ -37,7 +38,7 @@ export function surroundingsOf(element: Element): Element {
 }
 
 /** The chips near an input: small things with one line of text and a button that removes them. */
-export function chipsOf(element: Element, scope: Scope): { text: string; remover: Element }[] {
+export const chipsOf = cached((element: Element, scope: Scope): { text: string; remover: Element }[] => {
   // Finding the frame takes computed styles, which most fields can do without.
   if (!within(wrappersOf(element).at(-1) ?? element).some(isRemover)) return [];
   const around = surroundingsOf(element);
@@ -51,7 +52,7 @@ export function chipsOf(element: Element, scope: Scope): { text: string; remover
     if (!second && !chips.has(chip)) chips.set(chip, { text: text!, remover });
   }
   return [...chips.values()];
-}
+});
 
 /**
  * The lines that a widget shows as its value. `strict` leaves out what looks like a placeholder, by its words or its
