@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/kballard/go-shellquote"
 
@@ -38,12 +41,20 @@ func newRuntime(ctx context.Context, setting, guest string) (sandboxRuntime, err
 
 // installGuest copies program, or else this executable, into dir. The original may be private to its owner, or be replaced while the server runs.
 func installGuest(program []byte, dir datadir.Dir) (_ string, err error) {
+	defer pageOut(program)
 	if len(program) == 0 {
 		if program, err = os.ReadFile("/proc/self/exe"); err != nil {
 			return "", err
 		}
 	}
 	return dir.InstallGuest(program)
+}
+
+// pageOut tells the kernel that data will not be read again soon. An embedded guest would otherwise stay resident, at 10 MB.
+func pageOut(data []byte) {
+	size := uintptr(os.Getpagesize())
+	toPage := -uintptr(unsafe.Pointer(unsafe.SliceData(data))) % size
+	_ = unix.Madvise(data[min(int(toPage), len(data)):], unix.MADV_PAGEOUT) // It is only advice.
 }
 
 // openRuntime opens the runtime, and tests it by running a command. berth never starts without a working runtime.
