@@ -13,7 +13,7 @@ export interface CallContext {
   signal: AbortSignal;
 }
 
-export interface ConnectOptions extends Connection, Omit<PageOptions, "signal"> {
+export interface ConnectOptions extends Connection, PageOptions {
   chatId: string;
   /** The chat's client tools, by name. What one throws reaches the agent. */
   tools?: Record<string, (input: never, context: CallContext) => unknown>;

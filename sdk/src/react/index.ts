@@ -20,7 +20,7 @@ export interface UseBerthChatOptions<Message extends UIMessage = UIMessage>
   /** Who is signed in to the app. When it changes, the hook drops the token and the conversation, and loads them anew. */
   user?: string | number | null;
   /** What the agent may read and fill. */
-  page?: Omit<PageOptions, "signal">;
+  page?: PageOptions;
   /** Makes the tools of `document.modelContext` the chat's. The chat needs `tools.webmcp`. */
   webmcp?: boolean;
   /** The client tools, by name. What one throws reaches the agent. */

@@ -176,13 +176,17 @@ test("an agent builds its steps once, in order, and keeps them if that fails", a
 });
 
 test("a chat token opens some routes of its own chat, and nothing else", async () => {
-  const [mine, theirs] = [await client().newChat({ metadata: { plan: "private" } }), await client().newChat()];
+  const [mine, theirs] = [
+    await client().newChat({ metadata: { plan: "private" }, tools: { webmcp: true } }),
+    await client().newChat(),
+  ];
   const { token } = await mine.newToken();
   const as = (bearer, method, path, body = method === "GET" ? undefined : {}) =>
     berth.api(method, path, body, { authorization: `Bearer ${bearer}` });
-  const open = "createTurn listEvents cancelTurn listCalls getCall answerCall listFiles readFile uploadFiles".split(
-    " ",
-  );
+  const open =
+    "createTurn listEvents cancelTurn listCalls getCall answerCall claimCalls setPageTools listFiles readFile uploadFiles".split(
+      " ",
+    );
   const { paths } = await (await fetch(`${berth.url}/openapi.json`)).json();
   for (const [pattern, operations] of Object.entries(paths)) {
     for (const [method, { operationId, security }] of Object.entries(operations)) {

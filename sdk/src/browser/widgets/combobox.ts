@@ -159,7 +159,7 @@ async function pick(element: Element, wanted: string, asList: boolean, job: Job)
       if (filter) await type(filter, text);
       const isBusy = () => [element, ...popup.lists()].some((one) => closest(one, "[aria-busy=true]"));
       const found = await until(() => look(name), filter ? wait : 0);
-      return found ?? (await until(() => !isBusy(), 3 * LOAD_TIME), look(name));
+      return found ?? (await until(() => (job.proceed(), !isBusy()), 10 * LOAD_TIME), look(name));
     }
 
     let option = look();
