@@ -3,4 +3,4 @@ export { execute } from "./execute.js";
 export { highlight, undo } from "./history.js";
 export { snapshot } from "./snapshot.js";
 export { type BrowserTools, browserTools } from "./tools.js";
-export type { Action, Field, FieldReport, PageOptions, Report, Root, SnapshotOptions, Widget } from "./types.js";
+export type { Action, Field, FieldReport, PageOptions, Report, Root, Widget } from "./types.js";

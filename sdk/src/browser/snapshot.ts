@@ -3,10 +3,10 @@ import { describe } from "./field.js";
 import { list } from "./listing.js";
 import { remember } from "./locator.js";
 import { scopeOf } from "./scope.js";
-import type { Field, Root, SnapshotOptions } from "./types.js";
+import type { Field, PageOptions, Root } from "./types.js";
 
 /** Lists the fields that the user can see and the buttons that lead on, in document order, for `execute` to act on. */
-export function snapshot(options: SnapshotOptions | Root = {}): Field[] {
+export function snapshot(options: PageOptions | Root = {}): Field[] {
   if ("nodeType" in options) options = { root: options };
   const scope = scopeOf(options);
   const { query } = options;

@@ -100,9 +100,6 @@ export interface PageOptions {
   loadFile?: (path: string) => Promise<Blob>;
   /** Stops the actions at once. The one under way is taken back. */
   signal?: AbortSignal;
-}
-
-export interface SnapshotOptions extends PageOptions {
-  /** Lists only the fields that have this text in their label, name, group or options, and only those options. */
+  /** A snapshot lists only the fields that have this text in their label, name, group or options, and only those options. */
   query?: string;
 }

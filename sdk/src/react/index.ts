@@ -24,7 +24,7 @@ export interface UseBerthChatOptions<Message extends UIMessage = UIMessage>
   /** Makes the tools of `document.modelContext` the chat's. The chat needs `tools.webmcp`. */
   webmcp?: boolean;
   /** The client tools, by name. What one throws reaches the agent. */
-  tools?: Record<string, (input: never, call: { id: string; signal: AbortSignal }) => unknown>;
+  tools?: Record<string, (input: never, call: { id: string; signal?: AbortSignal }) => unknown>;
   /** A route of the app's own to send messages to, which calls `streamText` with this chat's id. */
   api?: string;
   /** The least time between renders while text streams, in milliseconds. By default 50. */
