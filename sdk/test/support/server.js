@@ -79,7 +79,8 @@ export async function recordingProxy(target, pass = (reply, response) => reply.p
   const seen = [];
   const server = await listen(async (incoming, response) => {
     const { method, url, headers } = incoming;
-    const body = await buffer(incoming);
+    const body = await buffer(incoming).catch(() => undefined);
+    if (!body) return; // The client has hung up, as a cancelled turn's call of the model does.
     const record = { method, url, headers, body: body.toString(), open: true };
     seen.push(record);
     const outgoing = request(target + url, { method, headers, agent: false }, (reply) => {
