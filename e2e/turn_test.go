@@ -123,7 +123,7 @@ func TestModelFailures(t *testing.T) {
 		tb.Equal(t, "notices", result.notices(), "")
 
 		for message, code := range map[string]string{"ERR429": "model_rate_limited", "ERR503": "model_unavailable"} {
-			result = try(t, chat, message)
+			result = try(t, chat, message+" "+mark) // The model counts failures by prompt, and the CLIs share it.
 			result.failed(t, code, "scripted "+message[3:])
 			tb.Equal(t, "retries", strings.Count(result.notices(), "Retry "), 4)
 		}
