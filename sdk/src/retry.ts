@@ -71,3 +71,13 @@ export async function retry<T>(
   }
   return (await retrying(attempt, canRetry, options).next()).value as T;
 }
+
+/** `AbortSignal.any`, which older browsers lack. */
+export function anySignal(...signals: (AbortSignal | null | undefined)[]): AbortSignal {
+  const both = new AbortController();
+  for (const signal of signals) {
+    if (signal?.aborted) both.abort(signal.reason);
+    signal?.addEventListener("abort", () => both.abort(signal.reason), { signal: both.signal });
+  }
+  return both.signal;
+}

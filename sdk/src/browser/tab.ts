@@ -2,7 +2,7 @@
 
 import { randomId } from "../bytes.js";
 import { type RequestOptions, causeOf, chatPath, readLines } from "../http.js";
-import { isTransient, pause, retry } from "../retry.js";
+import { anySignal, isTransient, pause, retry } from "../retry.js";
 import type { Answer, Schemas } from "../types.js";
 import { run } from "./execute.js";
 import { forget, keep, recall, stored } from "./once.js";
@@ -138,7 +138,7 @@ export class Tab {
       if (steps.some((step) => /^\.{0,2}$/.test(step))) throw new Error("its path must be below /workspace");
       return (await this.request("GET", `/files/${steps.map(encodeURIComponent).join("/")}`, { signal })).blob();
     };
-    const options = { loadFile, ...page, signal: page?.signal ? AbortSignal.any([signal, page.signal]) : signal };
+    const options = { loadFile, ...page, signal: page?.signal ? anySignal(signal, page.signal) : signal };
     const started = (): void => {
       if (!signal.aborted) keep(key, { error: "The page was left during the actions. Take a new snapshot." });
     };

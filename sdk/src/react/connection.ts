@@ -1,7 +1,7 @@
 import { Tab } from "../browser/tab.js";
 import { BerthError, type RequestOptions, chatPath, request } from "../http.js";
 import { reconnecting } from "../resume.js";
-import { isBusy, isTransient, pause, retry } from "../retry.js";
+import { anySignal, isBusy, isTransient, pause, retry } from "../retry.js";
 import type { Schemas } from "../types.js";
 
 /** A chat token, as the app's backend passes it on. */
@@ -154,16 +154,6 @@ export class ChatConnection {
     this.#token.catch(() => (this.#token = undefined));
     return this.#token;
   }
-}
-
-/** `AbortSignal.any`, which older browsers lack. */
-export function anySignal(...signals: (AbortSignal | null | undefined)[]): AbortSignal {
-  const both = new AbortController();
-  for (const signal of signals) {
-    if (signal?.aborted) both.abort(signal.reason);
-    signal?.addEventListener("abort", () => both.abort(signal.reason), { signal: both.signal });
-  }
-  return both.signal;
 }
 
 /** Whether a body answers a call. That is retried, since a turn waits for it; a refused new message is shown to its user. */

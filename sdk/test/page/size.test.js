@@ -4,6 +4,7 @@ import { fileURLToPath } from "node:url";
 import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 
+// docs/performance.md has the target, which it misses. This keeps the miss from growing.
 test("berth-sdk/browser is under 30 kB, minified and gzipped, and has no dependencies", async (t) => {
   const { outputFiles, metafile } = await build({
     entryPoints: [fileURLToPath(import.meta.resolve("berth-sdk/browser"))],
