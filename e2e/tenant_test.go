@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -253,10 +252,18 @@ func TestLargeBodiesAreCounted(t *testing.T) {
 	s := newServer(t)
 	token := tb.Must(s.chat(t, berth.ChatOptions{}).NewToken(t.Context(), berth.TokenOptions{}))(t).Token
 	var held []net.Conn
-	for range 2 {
-		conn := tb.Must(net.Dial("tcp", strings.TrimPrefix(s.url, "http://")))(t)
-		held = append(held, conn)
-		tb.Must(fmt.Fprintf(conn, "POST /v1/ai/chat HTTP/1.1\r\nHost: h\r\nAuthorization: %s\r\nContent-Length: %d\r\n\r\n%s", token, 64<<20, make([]byte, 64<<20-1)))(t)
+	release := func() {
+		for _, conn := range held {
+			_ = conn.Close()
+		}
+	}
+	hold := func() {
+		release()
+		for range 2 {
+			conn := tb.Must(net.Dial("tcp", strings.TrimPrefix(s.url, "http://")))(t)
+			held = append(held, conn)
+			fmt.Fprintf(conn, "POST /v1/ai/chat HTTP/1.1\r\nHost: h\r\nAuthorization: %s\r\nContent-Length: %d\r\n\r\n%s", token, 64<<20, make([]byte, 64<<20-1))
+		}
 	}
 	status := func() int {
 		req := tb.Must(http.NewRequest("POST", s.url+"/v1/ai/chat", strings.NewReader(strings.Repeat(" ", 8<<20))))(t)
@@ -268,7 +275,11 @@ func TestLargeBodiesAreCounted(t *testing.T) {
 		defer resp.Body.Close()
 		return resp.StatusCode
 	}
-	tb.Eventually(t, "a third is refused", func() bool { return status() == 429 })
-	tb.Check(t, errors.Join(held[0].Close(), held[1].Close()))
+	// The third can overtake the end of the second, which is then the one to be refused. So each try holds two afresh.
+	tb.Eventually(t, "a third is refused", func() bool {
+		hold()
+		return slices.Contains([]int{status(), status()}, 429)
+	})
+	release()
 	tb.Eventually(t, "it is read again", func() bool { return status() == 422 })
 }
