@@ -6,6 +6,9 @@ import "path"
 // Dir is its path in the sandbox.
 const Dir = "/workspace"
 
+// StagingPrefix begins the names of the directories in / where files wait on their way into or out of the workspace. No checkpoint has them.
+const StagingPrefix = ".berth-staging-"
+
 // Abs resolves name against the workspace. It does not clean "..", whose meaning depends on the symlinks in the path.
 func Abs(name string) string {
 	if path.IsAbs(name) {

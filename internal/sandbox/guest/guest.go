@@ -100,6 +100,10 @@ func serve(stream net.Conn, procs *processes) {
 		reply = createFile(conn, req)
 	case wire.Remove:
 		reply = wire.Failure(os.Remove(req.Path))
+	case wire.List:
+		reply = wire.Failure(listDir(conn, req.Path))
+	case wire.Unpack, wire.Delete, wire.Rename:
+		reply = wire.Failure(runChange(conn, req))
 	default:
 		reply = wire.Failure(fmt.Errorf("unknown operation %q", req.Op))
 	}

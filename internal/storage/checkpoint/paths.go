@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// errIndirect means that a path cannot be saved by itself, for example because it passes through a symlink or no longer exists.
+// errIndirect means that a path cannot be saved by itself, for example because it passes through a symlink.
 var errIndirect = errors.New("a path cannot be saved by itself")
 
 // SavePaths is [Store.Save] for a few paths below src.Dir, at a cost independent of the layer's size. Everything else is
@@ -80,6 +80,10 @@ func (k *walk) along(dir *os.File, before tree, paths []string, depth int) (cont
 		}
 		file := listed{name: name, was: &entries[i]}
 		err := unix.Fstatat(int(dir.Fd()), name, &file.stat, unix.AT_SYMLINK_NOFOLLOW)
+		if errors.Is(err, unix.ENOENT) && below[name] == nil {
+			entries = slices.Delete(entries, i, i+1)
+			continue
+		}
 		if mode := modeOf(file.stat.Mode); err != nil || mode.Type() == fs.ModeSymlink || !mode.IsDir() && below[name] != nil {
 			return content{}, errIndirect
 		}

@@ -8,12 +8,14 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/workspace"
 	"github.com/berth/berth/internal/storage/fs/layer"
 	"github.com/berth/berth/internal/storage/fs/overlay"
 )
@@ -149,6 +151,9 @@ func (k *walk) directory(dir *os.File, before tree, depth int) (content, error) 
 	files, err := listDir(dir, fd, before.entries)
 	if err = errors.Join(err, k.ctx.Err()); err != nil {
 		return content{}, err
+	}
+	if depth == 1 { // the root of a tree
+		files = slices.DeleteFunc(files, func(l listed) bool { return strings.HasPrefix(l.name, workspace.StagingPrefix) })
 	}
 	trees, stop := k.loadAhead(files)
 	defer stop()

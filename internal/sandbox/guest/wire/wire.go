@@ -15,9 +15,14 @@
 //	Write    Request, Data…, End         Reply
 //	Create   Request, Data…, End         Reply
 //	Remove   Request                     Reply
+//	List     Request                     Data…, Reply; the data is an Entry on each line
+//	Unpack   Request, Data…, End         Reply; the data is a tar
+//	Delete   Request                     Reply
+//	Rename   Request                     Reply
 //
 // The host abandons an operation by closing its stream. That kills a process
-// with its descendants, and discards a file that has not had its End.
+// with its descendants, and discards a file that has not had its End. After the
+// Reply to an Unpack, a Delete or a Rename, an End keeps the change, and closing undoes it.
 package wire
 
 import (
@@ -69,6 +74,10 @@ const (
 	Write  Op = "write"
 	Create Op = "create"
 	Remove Op = "remove"
+	List   Op = "list"
+	Unpack Op = "unpack"
+	Delete Op = "delete"
+	Rename Op = "rename"
 )
 
 // A Request opens an operation.
@@ -84,9 +93,22 @@ type Request struct {
 	PID    int      `json:",omitempty"`
 	Port   uint16   `json:",omitempty"`
 
+	// From and To are the paths that a change takes from and adds to. They are bytes, since JSON's strings must be UTF-8.
+	From  []byte `json:",omitempty"`
+	To    []byte `json:",omitempty"`
+	Force bool   `json:",omitempty"` // Delete may take a whole tree, and Rename may replace a file.
+
 	Terminal *Size `json:",omitempty"` // run on a terminal, not on pipes
 	// MaxProcesses, in a Ping, is the RLIMIT_NPROC of the processes that are started after it.
 	MaxProcesses uint64 `json:",omitempty"`
+}
+
+// An Entry is one name in a directory.
+type Entry struct {
+	Name   string
+	Mode   fs.FileMode
+	Size   int64  `json:",omitempty"`
+	Target string `json:",omitempty"` // of a link
 }
 
 // A Size is that of a terminal, in characters.

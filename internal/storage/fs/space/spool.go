@@ -26,7 +26,7 @@ func (s *Spool) Size() int64 { return s.size }
 func (s *Spool) Room() int64 { return s.limit - s.size }
 
 // Add stores everything that from writes, and returns a reader for those bytes.
-func (s *Spool) Add(from io.WriterTo) (_ io.Reader, err error) {
+func (s *Spool) Add(from io.WriterTo) (_ *io.SectionReader, err error) {
 	if s.file == nil {
 		if s.file, err = os.CreateTemp(s.dir, "spool"); err != nil {
 			return nil, err
