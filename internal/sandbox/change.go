@@ -11,42 +11,25 @@ import (
 
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox/guest/wire"
-	"github.com/berth/berth/internal/storage/fs/archive"
 )
 
-// UnpackOptions are the optional parts of [Sandbox.Unpack].
-type UnpackOptions struct {
-	// StripTop unpacks the content of the archive's top directory, if all entries are in one.
-	StripTop bool
-	// Admit may refuse the archive for the bytes that it would take on disk, before any is written.
-	Admit func(bytes int64) error
-	// Confirm is called once the files are in place. If it fails, they are taken back.
-	Confirm func() error
-}
-
-// Unpack adds the content of a tar, a gzipped tar or a zip to a directory of the workspace, which it makes if need be.
-// Files and links replace those of the same name, and nothing is written through a link. If it fails, nothing has changed.
-func (s *Sandbox) Unpack(ctx context.Context, dir string, file *io.SectionReader, opts UnpackOptions) error {
-	a, err := archive.Open(ctx, file, opts.StripTop)
-	if err == nil && opts.Admit != nil {
-		err = opts.Admit(a.DiskSize())
-	}
-	if err != nil {
-		return err
-	}
+// Unpack adds a tar, whose names and links the caller has checked, to a directory of the workspace, which it makes if need
+// be. Files and links replace those of the same name, and nothing is written through a link. If it fails, or confirm then
+// does, nothing has changed.
+func (s *Sandbox) Unpack(ctx context.Context, dir string, writeTar func(io.Writer) error, confirm func() error) error {
 	op, err := s.begin(ctx, wire.Request{Op: wire.Unpack, To: []byte(path.Clean(dir))})
 	if err != nil {
 		return err
 	}
 	defer op.close()
 	out := bufio.NewWriterSize(dataWriter{op}, dataSize)
-	if err := cmp.Or(a.WriteTar(out), out.Flush()); err != nil {
+	if err := cmp.Or(writeTar(out), out.Flush()); err != nil {
 		return err
 	}
 	if err := op.send(wire.End, nil); err != nil {
 		return op.broken(err)
 	}
-	return op.settle(opts.Confirm)
+	return op.settle(confirm)
 }
 
 // Delete deletes a file, a link or a directory of the workspace, which must be empty unless recursive is set. If

@@ -5,19 +5,24 @@ import (
 	"context"
 	"io"
 
-	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/storage/fs/archive"
 )
 
-// Unpack is [sandbox.Sandbox.Unpack] for a woken sandbox, within its disk limit and the server's free space. Unless
-// the sandbox is a build's, it returns once the files are durable.
-func (l *Lease) Unpack(ctx context.Context, dir string, archive *io.SectionReader, stripTop bool) error {
-	opts := sandbox.UnpackOptions{StripTop: stripTop, Admit: func(bytes int64) error {
-		return cmp.Or(l.CheckRoom(bytes), l.fleet.cfg.Disk.Budget().Spend(bytes))
-	}}
-	if !l.slot.isBuild {
-		opts.Confirm = func() error { return l.Persist(ctx) }
+// Unpack checks a tar, a gzipped tar or a zip, and adds its content to a directory of a woken sandbox's workspace, within
+// the sandbox's disk limit and the server's free space. stripTop is as for [archive.Open]. If it fails, nothing has
+// changed. Unless the sandbox is a build's, it returns once the files are durable.
+func (l *Lease) Unpack(ctx context.Context, dir string, file *io.SectionReader, stripTop bool) error {
+	a, err := archive.Open(ctx, file, stripTop)
+	if err != nil {
+		return err
 	}
-	return l.Sandbox.Unpack(ctx, dir, archive, opts)
+	if err := cmp.Or(l.CheckRoom(a.DiskSize()), l.fleet.cfg.Disk.Budget().Spend(a.DiskSize())); err != nil {
+		return err
+	}
+	if l.slot.isBuild {
+		return l.Sandbox.Unpack(ctx, dir, a.WriteTar, nil)
+	}
+	return l.Sandbox.Unpack(ctx, dir, a.WriteTar, func() error { return l.Persist(ctx) })
 }
 
 // Delete is [sandbox.Sandbox.Delete] for a woken sandbox. It returns once the deletion is durable.

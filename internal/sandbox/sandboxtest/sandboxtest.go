@@ -74,6 +74,7 @@ func Run(t *testing.T, rt sandbox.Runtime, kernel Kernel) {
 		"OrphansAreReaped":      checkOrphansAreReaped,
 		"Files":                 checkFiles,
 		"FileErrors":            checkFileErrors,
+		"Changes":               checkChanges,
 		"LinksResolveInside":    checkLinksResolveInside,
 		"FilesOutliveIt":        checkFilesOutliveIt,
 		"StartsWhateverWasLeft": checkStartsWhateverWasLeft,

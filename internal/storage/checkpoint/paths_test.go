@@ -32,6 +32,14 @@ func TestSavePathsLeavesTheRest(t *testing.T) {
 	tb.Equal(t, "the files", string(tb.Must(os.ReadFile(root+"new/put"))(t))+string(tb.Must(os.ReadFile(root+"other"))(t)), "put, saved")
 }
 
+func TestSavePathsOfADeletedFile(t *testing.T) {
+	f := setUp(t)
+	tb.Check(t, os.WriteFile(f.root+"deleted", nil, 0o644))
+	f.save()
+	tb.Check(t, os.Rename(f.root+"deleted", f.root+"unsaved"))
+	tb.Equal(t, "entries", len(tb.Must(os.ReadDir(f.restored(f.savePath("deleted"))))(t)), 0)
+}
+
 // An inode that the last checkpoint has for one file may be another's by now.
 func TestSavePathsOfAHardLink(t *testing.T) {
 	f := setUp(t)
