@@ -64,7 +64,8 @@ func (s *Store) node(e entry) *node {
 }
 
 func (n *node) Info() overlay.Info {
-	return overlay.Info{Marks: n.entry.marks, Mode: n.entry.mode, Size: n.entry.content.size, Target: n.entry.target, Content: n.entry.content.name(), Hashed: true}
+	e := &n.entry
+	return overlay.Info{Marks: e.marks, Mode: e.mode, Size: e.content.size, Target: e.target, ModTime: e.mtime, Content: e.content.name(), Hashed: true}
 }
 
 func (n *node) Child(name string) (overlay.Node, error) {

@@ -17,15 +17,20 @@ import (
 	"github.com/berth/berth/internal/base/fault"
 )
 
+// The limits on any archive.
 const (
-	maxEntries = 250_000  // with the directories that their names imply
+	MaxEntries  = 250_000 // with the directories that their names imply
+	MaxUnpacked = 8 << 30
+)
+
+const (
 	maxNames   = 32 << 20 // bytes of all names and links' targets
 	maxPath    = 4000     // Linux takes 4,095 bytes, of which the destination needs some.
 	maxElement = 255
 
-	// An archive may unpack to maxRatio times its size, within these bounds.
-	maxRatio                 = 100
-	minUnpacked, maxUnpacked = 1 << 30, 8 << 30
+	// An archive may unpack to maxRatio times its size, or to minUnpacked if that is more.
+	maxRatio    = 100
+	minUnpacked = 512 << 20
 
 	blockSize = 4 << 10 // what a file is taken to cost on disk, at least
 )
@@ -52,7 +57,7 @@ type Archive struct {
 // directory's content stands for the whole.
 func Open(ctx context.Context, file *io.SectionReader, stripTop bool) (*Archive, error) {
 	a, t := &Archive{file: file}, newTree()
-	limit := min(max(maxRatio*file.Size(), minUnpacked), maxUnpacked)
+	limit := min(max(maxRatio*file.Size(), minUnpacked), MaxUnpacked)
 	var entries, names int
 	var size int64
 	err := a.each(func(e entry, content io.Reader) error {
@@ -61,7 +66,7 @@ func Open(ctx context.Context, file *io.SectionReader, stripTop bool) (*Archive,
 			return err
 		}
 		switch {
-		case max(entries, t.size) > maxEntries || names > maxNames:
+		case max(entries, t.size) > MaxEntries || names > maxNames:
 			return errTooMany
 		case e.size > limit-size:
 			return tooLarge(e.name, limit)
@@ -102,7 +107,7 @@ func (a *Archive) WriteTar(w io.Writer) error {
 		}
 		_, err := io.CopyBuffer(out, content, buf)
 		return err
-	}, maxUnpacked)
+	}, MaxUnpacked)
 	return cmp.Or(err, out.Close())
 }
 
@@ -150,7 +155,7 @@ func cleanName(name string) (string, error) {
 	return strings.Join(elements, "/"), nil
 }
 
-var errTooMany = fault.TooLarge.New("too_large", "The archive is over the limit of %d entries, or of %d MiB of their names.", maxEntries, maxNames>>20)
+var errTooMany = fault.TooLarge.New("too_large", "The archive is over the limit of %d entries, or of %d MiB of their names.", MaxEntries, maxNames>>20)
 
 func tooLarge(name string, limit int64) error {
 	return fault.TooLarge.New("too_large", "With %.200q the archive unpacks to over %s, the limit for one of its size.", name, humanize.IBytes(uint64(limit)))

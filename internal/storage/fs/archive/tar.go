@@ -17,7 +17,7 @@ const (
 	tarBlock        = 512
 	typeVolumeLabel = 'V' // GNU's
 	// maxHeaders is what a tar may have beside its files' content. Most entries take up to four blocks.
-	maxHeaders = maxEntries*4*tarBlock + 2*maxNames
+	maxHeaders = MaxEntries*4*tarBlock + 2*maxNames
 )
 
 // readTar calls f for each entry of a tar, which may be gzipped.

@@ -22,7 +22,7 @@ const (
 )
 
 // maxDirectory bounds a zip's central directory, which [zip.NewReader] holds in memory whole.
-const maxDirectory = maxNames + 100*maxEntries
+const maxDirectory = maxNames + 100*MaxEntries
 
 func isZip(file io.ReaderAt) bool {
 	var magic [4]byte
@@ -65,7 +65,7 @@ func (b *boundedReader) ReadAt(p []byte, offset int64) (int, error) {
 
 // checkSizes refuses a bomb before any of it is inflated. Package zip holds each entry to the size that it declares.
 func checkSizes(members []*zip.File, fileSize, limit int64) error {
-	if len(members) > maxEntries {
+	if len(members) > MaxEntries {
 		return errTooMany
 	}
 	packed, unpacked := uint64(fileSize), uint64(limit)

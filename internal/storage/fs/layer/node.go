@@ -31,7 +31,7 @@ func (f Format) Node(path string) (overlay.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &node{f, path, stat, overlay.Info{Mode: stat.Mode(), Size: stat.Size(), Content: path}}
+	n := &node{f, path, stat, overlay.Info{Mode: stat.Mode(), Size: stat.Size(), ModTime: stat.ModTime().Unix(), Content: path}}
 	switch stat.Mode().Type() {
 	case fs.ModeSymlink:
 		n.info.Target, err = os.Readlink(path)

@@ -23,6 +23,8 @@ type Info struct {
 	Mode   fs.FileMode
 	Size   int64
 	Target string // of a symbolic link
+	// ModTime is when it was last modified, in seconds since 1970.
+	ModTime int64
 	// Content identifies the data: two nodes with equal Content have the same bytes or entries.
 	Content string
 	// Hashed means that Content is a hash, so nodes with different Content differ.

@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
 	"slices"
 	"strings"
 
@@ -21,58 +20,52 @@ import (
 	"github.com/berth/berth/internal/storage/fs/overlay"
 )
 
-// maxSize bounds a patch, and each file in it.
+// maxSize bounds a patch, and each file whose content it has.
 const maxSize = 64 << 20
 
-// Diff returns the changes below dir, a path within two workspaces, with names
-// relative to dir. A file counts if git would see it in either workspace that
-// has it: it is tracked there, or is not ignored there.
+const linkMode = "120000"
+
+// Diff returns the patch of the [Changes] between two workspaces.
 func Diff(ctx context.Context, from, to overlay.View, dir string) ([]byte, error) {
-	d := &differ{ctx: ctx, dir: path.Clean("/" + dir), from: newWorktree(from), to: newWorktree(to)}
-	err := overlay.Comparison{Enter: d.enter, Skip: d.skip, Found: d.change}.Run("/", from, to)
-	return d.out.Bytes(), cmp.Or(err, ctx.Err())
-}
-
-type differ struct {
-	ctx      context.Context
-	dir      string
-	from, to *worktree
-	out      bytes.Buffer
-}
-
-func within(name, dir string) bool { return dir == "/" || strings.HasPrefix(name+"/", dir+"/") }
-
-func (d *differ) enter(dir string, from, to overlay.View) error {
-	requested := within(d.dir, dir)
-	before, err1 := d.from.enter(dir, from, requested)
-	after, err2 := d.to.enter(dir, to, requested)
-	if err := cmp.Or(err1, err2); err != nil || before || after {
-		return err
+	changes, err := Changes(ctx, from, to, dir)
+	if err != nil {
+		return nil, err
 	}
-	return fs.SkipDir
+	return Format(ctx, changes)
 }
 
-func (d *differ) skip(name string, isDir bool) bool {
-	switch {
-	case d.ctx.Err() != nil:
-		return true
-	case within(d.dir, name): // an ancestor of the requested directory
-		return !isDir
-	case !within(name, d.dir) || isReserved(path.Base(name)):
-		return true
+// Format returns the patch that makes some changes.
+func Format(ctx context.Context, changes []overlay.Change) ([]byte, error) {
+	edits, err := findRenames(ctx, changes)
+	if err != nil {
+		return nil, err
 	}
-	return !isDir && !d.from.visible(name) && !d.to.visible(name)
-}
-
-// isReserved reports a name that some filesystem takes for ".git". Git refuses a whole patch that has one.
-func isReserved(name string) bool {
-	for part := range strings.SplitSeq(name, `\`) {
-		part, _, _ = strings.Cut(part, ":")
-		if part = strings.TrimRight(part, ". "); strings.EqualFold(part, ".git") || strings.EqualFold(part, "git~1") {
-			return true
+	var out bytes.Buffer
+	for _, e := range edits {
+		from, to, err := e.load()
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
+		}
+		if e.changesType() { // git has no change of type.
+			e.write(&out, from, side{})
+			from = side{}
+		}
+		if e.write(&out, from, to); out.Len() > maxSize {
+			return nil, tooLarge(e.Path)
 		}
 	}
-	return false
+	return out.Bytes(), nil
+}
+
+// An edit is a change to one file, which may have moved.
+type edit struct {
+	overlay.Change
+	oldPath    string // set if it has moved
+	similarity int    // of a file that has moved, in percent; 100 only if its content is the same
+}
+
+func (e edit) changesType() bool {
+	return e.From != nil && e.To != nil && e.From.Info().Mode.Type() != e.To.Info().Mode.Type()
 }
 
 // A side is one version of a file. Its mode is "" if there is none.
@@ -81,80 +74,97 @@ type side struct {
 	content []byte
 }
 
-func load(name string, n overlay.Node) (s side, err error) {
-	if n == nil {
-		return s, nil
+// load reads both sides. It leaves out content that is known to be the same, so a file of any size can move or change its mode.
+func (e edit) load() (from, to side, _ error) {
+	from.mode, to.mode = modeOf(e.From), modeOf(e.To)
+	if e.similarity == 100 || e.From != nil && e.To != nil && !e.changesType() && sameStored(e.From.Info(), e.To.Info()) {
+		return from, to, nil
 	}
-	switch info := n.Info(); {
-	case info.Mode.Type() == fs.ModeSymlink:
-		return side{"120000", []byte(info.Target)}, nil
-	case info.Size > maxSize:
-		return s, tooLarge(name)
-	case info.Mode&0o100 != 0:
-		s.mode = "100755"
-	default:
-		s.mode = "100644"
+	var err1, err2 error
+	from.content, err1 = read(e.Path, e.From)
+	to.content, err2 = read(e.Path, e.To)
+	return from, to, errors.Join(err1, err2)
+}
+
+func sameStored(a, b overlay.Info) bool { return a.Mode.IsRegular() && a.Content == b.Content }
+
+func modeOf(n overlay.Node) string {
+	switch {
+	case n == nil:
+		return ""
+	case n.Info().Mode.Type() == fs.ModeSymlink:
+		return linkMode
+	case n.Info().Mode&0o100 != 0:
+		return "100755"
 	}
-	s.content, err = overlay.ReadAll(n, maxSize)
-	return s, err
+	return "100644"
+}
+
+// read returns what git stores of a file or a link, which may be nil.
+func read(name string, n overlay.Node) ([]byte, error) {
+	switch {
+	case n == nil:
+		return nil, nil
+	case modeOf(n) == linkMode:
+		return []byte(n.Info().Target), nil
+	case n.Info().Size > maxSize:
+		return nil, tooLarge(name)
+	}
+	return overlay.ReadAll(n, maxSize)
 }
 
 func tooLarge(name string) error {
 	return fault.TooLarge.New("too_large", "With %q the diff is over the limit of %d MiB. Name that in .gitignore, or narrow the diff with path.", name, maxSize>>20)
 }
 
-func (d *differ) change(c overlay.Change) error {
-	if seen := c.From != nil && d.from.visible(c.Path) || c.To != nil && d.to.visible(c.Path); !seen {
-		return nil
-	}
-	name := strings.TrimPrefix(strings.TrimPrefix(c.Path, d.dir), "/")
-	from, err1 := load(name, c.From)
-	to, err2 := load(name, c.To)
-	if err := errors.Join(err1, err2); err != nil {
-		return err
-	}
-	if from.mode == to.mode && bytes.Equal(from.content, to.content) { // Only how it is stored differs, such as its holes.
-		return nil
-	}
-	if c.From != nil && c.To != nil && (from.mode == "120000") != (to.mode == "120000") { // git has no change of type.
-		d.write(name, from, side{})
-		from = side{}
-	}
-	if d.write(name, from, to); d.out.Len() > maxSize {
-		return tooLarge(name)
-	}
-	return nil
+// isEmpty reports whether two sides differ only in how they are stored, such as in their holes.
+func (e edit) isEmpty(from, to side) bool {
+	return e.oldPath == "" && from.mode == to.mode && bytes.Equal(from.content, to.content)
 }
 
-func (d *differ) write(name string, from, to side) {
-	a, b := quote("a/"+name), quote("b/"+name)
-	fmt.Fprintf(&d.out, "diff --git %s %s\n", a, b)
+func (e edit) write(out *bytes.Buffer, from, to side) {
+	if e.isEmpty(from, to) {
+		return
+	}
+	a, b := quote("a/"+cmp.Or(e.oldPath, e.Path)), quote("b/"+e.Path)
+	fmt.Fprintf(out, "diff --git %s %s\n", a, b)
 	var mode string
 	switch {
 	case from.mode == "":
-		fmt.Fprintf(&d.out, "new file mode %s\n", to.mode)
+		fmt.Fprintf(out, "new file mode %s\n", to.mode)
 		a = "/dev/null"
 	case to.mode == "":
-		fmt.Fprintf(&d.out, "deleted file mode %s\n", from.mode)
+		fmt.Fprintf(out, "deleted file mode %s\n", from.mode)
 		b = "/dev/null"
 	case from.mode != to.mode:
-		fmt.Fprintf(&d.out, "old mode %s\nnew mode %s\n", from.mode, to.mode)
+		fmt.Fprintf(out, "old mode %s\nnew mode %s\n", from.mode, to.mode)
 	default:
 		mode = " " + to.mode
 	}
-	if from.id() != to.id() {
-		fmt.Fprintf(&d.out, "index %x..%x%s\n", from.id(), to.id(), mode)
+	if e.oldPath != "" {
+		fmt.Fprintf(out, "similarity index %d%%\nrename from %s\nrename to %s\n", e.similarity, quote(e.oldPath), quote(e.Path))
+	}
+	if before, after := from.id(), to.id(); before != after {
+		fmt.Fprintf(out, "index %x..%x%s\n", before, after, mode)
 	}
 	switch {
 	case bytes.Equal(from.content, to.content):
-		return
-	case !isText(from.content) || !isText(to.content):
-		d.out.WriteString("GIT binary patch\n")
-		d.writeLiteral(to.content)
-		return
+	case isText(from.content) && isText(to.content):
+		fmt.Fprintf(out, "--- %s\n+++ %s\n", label(a), label(b))
+		out.Write(hunks(from.content, to.content))
+	default:
+		out.WriteString("GIT binary patch\n")
+		writeLiteral(out, to.content)
 	}
-	_, hunks, _ := bytes.Cut(diff.Diff(label(a), from.content, label(b), to.content), []byte("\n")) // Its first line is not git's.
-	d.out.Write(hunks)
+}
+
+// hunks returns the unified diff of two texts, without its three lines of header.
+func hunks(from, to []byte) []byte {
+	text := diff.Diff("a", from, "b", to)
+	for range 3 {
+		_, text, _ = bytes.Cut(text, []byte("\n"))
+	}
+	return text
 }
 
 func isText(content []byte) bool { return bytes.IndexByte(content, 0) < 0 }
@@ -193,23 +203,23 @@ func quote(name string) string {
 const base85 = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~"
 
 // writeLiteral writes content deflated, in lines of a length letter and up to 52 bytes in base 85.
-func (d *differ) writeLiteral(content []byte) {
+func writeLiteral(out *bytes.Buffer, content []byte) {
 	var deflated bytes.Buffer
 	z := zlib.NewWriter(&deflated)
 	_, _ = z.Write(content) // to memory
 	_ = z.Close()
-	fmt.Fprintf(&d.out, "literal %d\n", len(content))
+	fmt.Fprintf(out, "literal %d\n", len(content))
 	for line := range slices.Chunk(deflated.Bytes(), 52) {
-		d.out.WriteByte(base85[9+len(line)])
+		out.WriteByte(base85[9+len(line)])
 		for group := range slices.Chunk(line, 4) {
 			var word [4]byte
 			copy(word[:], group)
 			n := binary.BigEndian.Uint32(word[:])
 			for place := uint32(85 * 85 * 85 * 85); place > 0; place /= 85 {
-				d.out.WriteByte(base85[n/place%85])
+				out.WriteByte(base85[n/place%85])
 			}
 		}
-		d.out.WriteByte('\n')
+		out.WriteByte('\n')
 	}
-	d.out.WriteByte('\n')
+	out.WriteByte('\n')
 }
