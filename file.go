@@ -32,6 +32,28 @@ func (c *Chat) WriteFile(ctx context.Context, path string, content io.Reader) er
 	return resp.Body.Close()
 }
 
+// DeleteFile deletes a file, a link or an empty directory. path is relative to /workspace.
+func (c *Chat) DeleteFile(ctx context.Context, path string) error {
+	return c.client.call(ctx, http.MethodDelete, c.path("/files/"+escapePath(path)), nil, nil)
+}
+
+// DeleteTree is [Chat.DeleteFile], but also deletes a directory with all that is in it.
+func (c *Chat) DeleteTree(ctx context.Context, path string) error {
+	return c.client.call(ctx, http.MethodDelete, c.path("/files/"+escapePath(path)+"?recursive=true"), nil, nil)
+}
+
+// RenameOptions name a file, a link or a directory, and its new place.
+type RenameOptions struct {
+	From      string `json:"from" doc:"Relative to /workspace."`
+	To        string `json:"to" doc:"Its whole new path. The directories above it are made."`
+	Overwrite bool   `json:"overwrite,omitempty" doc:"Let a file or a link replace another."`
+}
+
+// RenameFile moves a file, a link or a directory within /workspace.
+func (c *Chat) RenameFile(ctx context.Context, opts RenameOptions) error {
+	return c.client.call(ctx, http.MethodPost, c.path("/rename"), opts, nil)
+}
+
 // Upload streams a file into ./uploads. Give its Path to an [Attachment] to send it with a message.
 func (c *Chat) Upload(ctx context.Context, name string, content io.Reader) (FileInfo, error) {
 	resp, err := c.client.send(ctx, http.MethodPost, c.path("/uploads?name="+url.QueryEscape(name)), content, nil)
@@ -52,9 +74,12 @@ type FileInfo struct {
 	Type      string `json:"type" enum:"file,directory,link,other"`
 	Size      int64  `json:"size"`
 	MediaType string `json:"media_type,omitempty" doc:"Of an upload."`
+
+	Executable bool   `json:"executable,omitempty" doc:"Of a listed file."`
+	Target     string `json:"target,omitempty" doc:"Of a link."`
 }
 
-// ListFiles lists a directory as of the end of a turn. It does not wake the sandbox.
+// ListFiles lists a directory as of the end of a turn, or [Now]. It does not wake the sandbox.
 func (c *Chat) ListFiles(ctx context.Context, dir string, turn int) ([]FileInfo, error) {
 	var list struct{ Files []FileInfo }
 	err := c.client.call(ctx, http.MethodGet, c.path("/files?turn="+turnParam(turn)+"&path="+url.QueryEscape(dir)), nil, &list)

@@ -11,6 +11,9 @@ import (
 // Latest stands for the turn that a chat's next one follows, wherever one is read or forked. Turn 0 is the chat's start.
 const Latest = -1
 
+// Now stands in place of a turn wherever files are listed, read or compared, for the files as they are at present.
+const Now = -2
+
 // ForkOptions say where to fork a chat.
 type ForkOptions struct {
 	Turn *int   `json:"turn,omitempty" minimum:"0" doc:"By default, the latest that has finished."`
@@ -64,8 +67,11 @@ func (c *Chat) diff(ctx context.Context, query url.Values) ([]byte, error) {
 }
 
 func turnParam(turn int) string {
-	if turn == Latest {
+	switch turn {
+	case Latest:
 		return "latest"
+	case Now:
+		return "now"
 	}
 	return fmt.Sprint(turn)
 }

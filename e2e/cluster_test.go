@@ -141,6 +141,14 @@ func TestAnyNodeTakesAnyRequest(t *testing.T) {
 			FROM events WHERE chat_key = (SELECT chat_key FROM chats WHERE id = $1) ORDER BY seq DESC LIMIT 1 RETURNING type`, own.ID)
 		tb.Equal(t, "text", next("notice")["text"], "unannounced")
 	})
+	t.Run("trees", func(t *testing.T) {
+		tb.Check(t, putArchive(t, chat, "tree", inDir(t, t.TempDir(), "head -c 3M /dev/urandom > a; touch b; tar c a b")))
+		tb.Check(t, chat.RenameFile(t.Context(), berth.RenameOptions{From: "tree/a", To: "tree/c"}))
+		tb.Check(t, chat.DeleteFile(t.Context(), "tree/b"))
+		shell(t, own, "touch tree/unsaved")
+		tb.Equal(t, "files listed", len(tb.Must(chat.ListFiles(t.Context(), "tree", berth.Now))(t)), 2)
+		tb.Equal(t, "the archive", namesIn(t, chat, berth.ArchiveOptions{Path: "tree"}), "c unsaved")
+	})
 	t.Run("files and commands", func(t *testing.T) {
 		large := strings.Repeat("0123456789", 300_000)
 		c.b.request(t, "PUT", path+"/files/large", large).is(t, 204)

@@ -7,13 +7,13 @@ import type { Answer, Call, ChatEvent, Schemas } from "./types.js";
 
 export type Message = Schemas["Message"];
 
-/** A turn's number, 0 for the chat's start, or the last that has finished. */
-type AsOf = number | "latest";
+/** A turn's number, 0 for the chat's start, the last that has finished, or the files as they are now. */
+type AsOf = number | "latest" | "now";
 
 /** What a patch covers. */
 type DiffRange = {
   /** In place of `from` and `to`: one turn's own changes, with nothing that was written before it began. */
-  turn?: AsOf;
+  turn?: number | "latest";
   from?: AsOf;
   to?: AsOf;
   path?: string;
@@ -157,6 +157,12 @@ export class Chat {
     return bytesOf(await this.#request("GET", `/diff${query(range)}`));
   }
 
+  /** The files of a patch, with counts of their lines. It also works where the patch would be too large. */
+  diffSummary(range: DiffRange = {}): Promise<Schemas["DiffSummary"]> {
+    return this.#call("GET", `/diff/summary${query(range)}`);
+  }
+
+  /** A directory, as it is now or as of a turn's end. */
   async listFiles(options: { turn?: AsOf; path?: string } = {}): Promise<Schemas["FileInfo"][]> {
     return (await this.#call<Schemas["FileList"]>("GET", `/files${query(options)}`)).files;
   }
@@ -168,6 +174,28 @@ export class Chat {
 
   writeFile(path: string, content: BodyInit): Promise<void> {
     return this.#call("PUT", filePath(path), { body: content });
+  }
+
+  /** Deletes a file, a link or a directory, which must be empty unless `recursive` is set. */
+  deleteFile(path: string, options: { recursive?: boolean } = {}): Promise<void> {
+    return this.#call("DELETE", filePath(path) + query(options));
+  }
+
+  /** Moves a file, a link or a directory. With `overwrite`, a file or a link may replace another. */
+  renameFile(from: string, to: string, options: { overwrite?: boolean } = {}): Promise<void> {
+    return this.#call("POST", "/rename", { json: { from, to, ...options } });
+  }
+
+  /** Unpacks a tar, a gzipped tar or a zip into a directory. If it fails, nothing has changed. */
+  writeArchive(archive: BodyInit, options: { path?: string; strip_top?: boolean } = {}): Promise<void> {
+    return this.#call("PUT", `/archive${query(options)}`, { body: archive });
+  }
+
+  /** A directory as an archive, with modes and links. `gitignore` leaves out what git ignores, and `.git`. */
+  readArchive(
+    options: { format?: "tar" | "tgz" | "zip"; path?: string; turn?: AsOf; gitignore?: boolean } = {},
+  ): Promise<Response> {
+    return this.#request("GET", `/archive${query(options)}`);
   }
 
   /** Puts a file in `./uploads`, under a free name if that one is taken. Give its `path` to a message's `files`. */

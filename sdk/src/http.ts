@@ -72,6 +72,7 @@ export async function request(
   try {
     // Next.js tees the reply to a GET that has no signal, and cancelling such a stream waits for the garbage collector.
     const init = { method, headers: Object.fromEntries(headers), body, signal: signal ?? new AbortController().signal };
+    if (body instanceof ReadableStream) Object.assign(init, { duplex: "half" }); // fetch takes no stream without it.
     response = await (connection.fetch ?? fetch)(url, init);
   } catch (cause) {
     signal?.throwIfAborted();
@@ -165,7 +166,7 @@ export function failsWith(code: string): (error: unknown) => undefined {
   };
 }
 
-export function query(values: Record<string, string | number | undefined>): string {
+export function query(values: Record<string, string | number | boolean | undefined>): string {
   const pairs = Object.entries(values).flatMap(([name, value]) => (value === undefined ? [] : [[name, `${value}`]]));
   return pairs.length > 0 ? `?${new URLSearchParams(pairs)}` : "";
 }

@@ -327,6 +327,16 @@ export interface components {
       /** Format: int64 */
       turns: number;
     };
+    DiffSummary: {
+      /**
+       * Format: int64
+       * @description Lines, in all files.
+       */
+      additions: number;
+      /** Format: int64 */
+      deletions: number;
+      files: components["schemas"]["FileChange"][];
+    };
     EarlierMessage: {
       id?: string;
       /** @enum {string} */
@@ -383,13 +393,36 @@ export interface components {
       /** @description A relative path is in /workspace. */
       path: string;
     };
+    FileChange: {
+      /**
+       * Format: int64
+       * @description Lines.
+       */
+      additions: number;
+      /** @description Its content has changed, and is no text or is over 64 MiB, so no lines are counted. */
+      binary: boolean;
+      /** Format: int64 */
+      deletions: number;
+      mode?: string;
+      /** @description As git has it: 100644, 100755, or 120000 for a link. */
+      old_mode?: string;
+      /** @description Of a file that is renamed. */
+      old_path?: string;
+      path: string;
+      /** @enum {string} */
+      status: "added" | "deleted" | "modified" | "renamed";
+    };
     FileInfo: {
+      /** @description Of a listed file. */
+      executable?: boolean;
       /** @description Of an upload. */
       media_type?: string;
       /** @description Relative to /workspace. */
       path: string;
       /** Format: int64 */
       size: number;
+      /** @description Of a link. */
+      target?: string;
       /** @enum {string} */
       type: "file" | "directory" | "link" | "other";
     };
@@ -564,6 +597,14 @@ export interface components {
        * @enum {string}
        */
       type: "reasoning.delta";
+    };
+    RenameOptions: {
+      /** @description Relative to /workspace. */
+      from: string;
+      /** @description Let a file or a link replace another. */
+      overwrite?: boolean;
+      /** @description Its whole new path. The directories above it are made. */
+      to: string;
     };
     RewindOptions: {
       /**

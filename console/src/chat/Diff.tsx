@@ -48,13 +48,14 @@ function FileDiff({ file, first }: { file: parseDiff.File; first: boolean }): VN
         <code class="clip">
           <bdi>{nameOf(file)}</bdi>
         </code>
+        {!file.new && !file.deleted && file.from !== file.to && <span class="badge">renamed</span>}
         {(file.new ?? file.deleted) && <span class="badge">{file.new ? "new" : "deleted"}</span>}
         {file.additions > 0 && <span class="badge good">+{file.additions}</span>}
         {file.deletions > 0 && <span class="badge bad">−{file.deletions}</span>}
         <ChevronRight size={14} class="chevron" />
       </summary>
       {file.chunks.length === 0 && (
-        <p class="muted">It has no lines to show: it is binary or empty, or only its mode has changed.</p>
+        <p class="muted">It has no lines to show: it is binary or empty, or only its name or mode has changed.</p>
       )}
       <table class="diff">
         <tbody>

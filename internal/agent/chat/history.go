@@ -119,8 +119,11 @@ func (s *Service) AttachedFile(ctx context.Context, c Chat, turn int, path strin
 	return file, "", err
 }
 
-// Files returns a chat's files as of the end of a turn. It wakes no sandbox.
+// Files returns a chat's files as of the end of a turn, or [Now]. It wakes no sandbox.
 func (s *Service) Files(ctx context.Context, c Chat, turn int) (snapshot.Files, error) {
+	if turn == Now {
+		return s.filesNow(ctx, c)
+	}
 	_, snap, err := s.asOf(ctx, c, turn)
 	if err != nil {
 		return snapshot.Files{}, err

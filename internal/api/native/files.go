@@ -14,17 +14,17 @@ import (
 	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/fleet"
-	"github.com/berth/berth/internal/storage/fs/overlay"
 	"github.com/berth/berth/internal/storage/snapshot"
 )
 
 func (s *server) fileRoutes() []route {
 	return []route{
 		{
-			pattern: "GET /v1/chats/{id}/files", id: "listFiles", summary: "List a directory as of a turn's end",
+			pattern: "GET /v1/chats/{id}/files", id: "listFiles", summary: "List a directory, as it is now or as of a turn's end",
 			handler: s.withChat(s.listFiles), guard: s.KeyOrChatToken, reply: fileList{},
-			params: []*huma.Param{turnParam("turn", "By default, latest."), dirParam},
+			params: []*huma.Param{nowParam, dirParam},
 		},
 		{
 			pattern: "GET /v1/chats/{id}/files/{path...}", id: "readFile", summary: "Read a file below /workspace",
@@ -34,6 +34,15 @@ func (s *server) fileRoutes() []route {
 		{
 			pattern: "PUT /v1/chats/{id}/files/{path...}", id: "writeFile", summary: "Write a file below /workspace",
 			handler: s.onOwner(s.writeFile), body: raw{}, status: http.StatusNoContent,
+		},
+		{
+			pattern: "DELETE /v1/chats/{id}/files/{path...}", id: "deleteFile", summary: "Delete a file, a link or a directory below /workspace",
+			handler: s.onOwner(s.deleteFile), status: http.StatusNoContent,
+			params: []*huma.Param{param("query", "recursive", "boolean", "Delete a directory with all that is in it.")},
+		},
+		{
+			pattern: "POST /v1/chats/{id}/rename", id: "renameFile", summary: "Move a file, a link or a directory within /workspace",
+			handler: s.onOwner(s.renameFile), body: berth.RenameOptions{}, status: http.StatusNoContent,
 		},
 		{
 			pattern: "POST /v1/chats/{id}/uploads", id: "uploadFiles", summary: "Stream a file, or a multipart form's files, into ./uploads",
@@ -95,9 +104,49 @@ func (s *server) writeFile(w http.ResponseWriter, r *http.Request, c chat.Chat) 
 	return noContent(w, lease.Write(r.Context(), func(files *fleet.Write) error { return files.Replace(r.Context(), path, content, 0) }))
 }
 
+// entryPath cleans the path of something below /workspace, which may be a directory.
+func entryPath(name string) (string, error) {
+	if !filepath.IsLocal(name) || strings.ContainsRune(name, 0) || path.Clean(name) == "." {
+		return "", fault.BadRequest("%.200q is not a path below /workspace.", name)
+	}
+	return path.Clean(name), nil
+}
+
+func (s *server) deleteFile(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+	name, err1 := entryPath(r.PathValue("path"))
+	recursive, err2 := flag(r, "recursive")
+	if err := cmp.Or(err1, err2); err != nil {
+		return err
+	}
+	lease, err := s.Chats.Lease(r.Context(), c, fleet.Command)
+	if err != nil {
+		return err
+	}
+	defer lease.Release()
+	return noContent(w, lease.Delete(r.Context(), name, recursive))
+}
+
+func (s *server) renameFile(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+	var opts berth.RenameOptions
+	if err := s.readBody(w, r, &opts); err != nil {
+		return err
+	}
+	from, err1 := entryPath(opts.From)
+	to, err2 := entryPath(opts.To)
+	if err := cmp.Or(err1, err2); err != nil {
+		return err
+	}
+	lease, err := s.Chats.Lease(r.Context(), c, fleet.Command)
+	if err != nil {
+		return err
+	}
+	defer lease.Release()
+	return noContent(w, lease.Rename(r.Context(), from, to, opts.Overwrite))
+}
+
 func dirPath(r *http.Request) (string, error) {
 	dir := path.Clean(cmp.Or(r.URL.Query().Get("path"), "."))
-	if !filepath.IsLocal(dir) {
+	if !filepath.IsLocal(dir) || strings.ContainsRune(dir, 0) {
 		return "", fault.BadRequest("path must be a directory below /workspace, and relative to it: %.200q is not.", dir)
 	}
 	return dir, nil
@@ -105,33 +154,24 @@ func dirPath(r *http.Request) (string, error) {
 
 func (s *server) listFiles(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
 	dir, err1 := dirPath(r)
-	files, err2 := s.filesAt(r, c, "turn", chat.Latest)
+	turn, err2 := turnOf(r, "turn", chat.Now)
 	if err := cmp.Or(err1, err2); err != nil {
 		return err
 	}
-	view, err := files.Find(dir)
-	if err == nil && !view.IsDir() {
-		err = fault.Invalid.New("not_a_directory", "%.200q is not a directory.", dir)
-	}
-	if err != nil {
-		return err
-	}
-	names, err := view.Names()
-	list := fileList{Files: []berth.FileInfo{}}
-	for i := 0; i < len(names) && err == nil; i++ {
-		var child overlay.View
-		if child, err = view.Child(names[i]); child.Exists() {
-			list.Files = append(list.Files, wireFile(path.Join(dir, names[i]), child.Top().Info()))
-		}
+	entries, err := s.Chats.ListDir(r.Context(), c, turn, dir)
+	list := fileList{Files: make([]berth.FileInfo, len(entries))}
+	for i, e := range entries {
+		list.Files[i] = wireFile(path.Join(dir, e.Name), e)
 	}
 	return api.Reply(w, list, err)
 }
 
-func wireFile(name string, info overlay.Info) berth.FileInfo {
-	if info.Mode.IsRegular() {
-		return berth.FileInfo{Path: name, Type: "file", Size: info.Size}
+func wireFile(name string, e sandbox.Entry) berth.FileInfo {
+	if e.Mode.IsRegular() {
+		return berth.FileInfo{Path: name, Type: "file", Size: e.Size, Executable: e.Mode&0o100 != 0}
 	}
-	return berth.FileInfo{Path: name, Type: cmp.Or(map[fs.FileMode]string{fs.ModeDir: "directory", fs.ModeSymlink: "link"}[info.Mode.Type()], "other")}
+	kind := cmp.Or(map[fs.FileMode]string{fs.ModeDir: "directory", fs.ModeSymlink: "link"}[e.Mode.Type()], "other")
+	return berth.FileInfo{Path: name, Type: kind, Target: e.Target}
 }
 
 func serveFrom(w http.ResponseWriter, r *http.Request, files snapshot.Files, name string) error {

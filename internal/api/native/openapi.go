@@ -26,12 +26,13 @@ var (
 )
 
 var (
+	nowParam      = turnParam("turn", "By default, now.")
 	downloadParam = param("query", "download", "boolean", "Makes a checkpoint's file an attachment.")
 	offlineParam  = param("query", "offline", "boolean", "Keeps a page from loading anything else.")
 )
 
 func turnParam(name, description string) *huma.Param {
-	return param("query", name, "string", "A turn's number, 0 for the chat's start, or latest. "+description)
+	return param("query", name, "string", "A turn's number, 0 for the chat's start, latest, or now for the files as they are. "+description)
 }
 
 func param(in, name, kind, description string) *huma.Param {

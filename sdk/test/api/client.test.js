@@ -175,6 +175,26 @@ test("an agent builds its steps once, in order, and keeps them if that fails", a
   assert.deepEqual([agent.dirty, agent.snapshotId], [true, built]);
 });
 
+test("whole trees go out and come in", async () => {
+  const [from, to] = [await client().newChat(), await client().newChat()];
+  await from.exec({
+    cmd: "sh",
+    args: ["-c", "mkdir -p a/b; echo '*.log' > .gitignore; echo x | tee a/f a/b/g a/x.log"],
+  });
+  const archive = await from.readArchive({ format: "zip", gitignore: true, path: "a" });
+  await to.writeArchive(archive.body, { path: "in" });
+  await to.renameFile("in/f", "moved");
+  await assert.rejects(to.deleteFile("in"), { code: "path_conflict" });
+  assert.deepEqual(await to.listFiles({ path: "in" }), [{ path: "in/b", type: "directory", size: 0 }]);
+  await to.deleteFile("in", { recursive: true });
+  assert.deepEqual(await to.diffSummary({ to: "now" }), {
+    files: [{ path: "moved", status: "added", additions: 1, deletions: 0, binary: false, mode: "100644" }],
+    additions: 1,
+    deletions: 0,
+  });
+  await Promise.all([from.delete(), to.delete()]);
+});
+
 test("a chat token opens some routes of its own chat, and nothing else", async () => {
   const [mine, theirs] = [
     await client().newChat({ metadata: { plan: "private" }, tools: { webmcp: true } }),
