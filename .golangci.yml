@@ -41,7 +41,7 @@ linters:
             - { pkg: github.com/berth/berth/internal/sandbox/runtime/oci, desc: only server chooses a runtime }
             - { pkg: github.com/berth/berth/internal/scripted, desc: the scripted model is never a fallback }
         wire-types:
-          files: ["**/internal/**", "!**/internal/{server,api,testbed}/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/{server,api,folder,testbed}/**", "!$test"]
           deny: [{ pkg: github.com/berth/berth$, desc: the client's types are the native dialect }]
   exclusions:
     rules:

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,7 +18,7 @@ func chatsCommand(opts *options) *cobra.Command {
 	list := withClient(opts, func(ctx context.Context, client *berth.Client, _ []string) error {
 		return listChats(ctx, client, metadata, asJSON)
 	})
-	cmd := &cobra.Command{Use: "chats", Short: "List, show, fork, rewind, diff, download, cancel and remove chats", Args: cobra.NoArgs, RunE: list}
+	cmd := &cobra.Command{Use: "chats", Short: "List, show, fork, rewind, diff, cancel and remove chats, and move their files", Args: cobra.NoArgs, RunE: list}
 	listCmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List chats, newest first", Args: cobra.NoArgs, RunE: list}
 	show := &cobra.Command{
 		Use: "show CHAT", Short: "Show a chat's turns", Args: cobra.ExactArgs(1),
@@ -28,6 +29,7 @@ func chatsCommand(opts *options) *cobra.Command {
 		c.Flags().StringToStringVar(&metadata, "metadata", nil, "list only chats with this KEY=VALUE")
 	}
 	cmd.AddCommand(historyCommands(opts)...)
+	cmd.AddCommand(fileCommands(opts)...)
 	cmd.AddCommand(listCmd, show, cancelCommand(opts),
 		&cobra.Command{
 			Use: "remove CHAT...", Aliases: []string{"rm", "delete"}, Short: "Delete chats, with their files", Args: cobra.MinimumNArgs(1),
@@ -79,13 +81,13 @@ func listChats(ctx context.Context, client *berth.Client, metadata map[string]st
 }
 
 func showChat(ctx context.Context, chat *berth.Chat, asJSON bool) error {
-	show := newPrinter(asJSON)
+	show := newPrinter(asJSON, os.Stdout)
 	for e, err := range chat.Events(ctx, 0) {
 		if err != nil {
 			return err
 		}
 		if started, ok := e.Data.(event.TurnStarted); ok {
-			if show = newPrinter(asJSON); !asJSON {
+			if show = newPrinter(asJSON, os.Stdout); !asJSON {
 				fmt.Printf("[%d] > %s\n", e.Turn, printable(started.Message))
 			}
 		}

@@ -76,23 +76,35 @@ func rewindCommand(opts *options) *cobra.Command {
 func diffCommand(opts *options) *cobra.Command {
 	var turn, from, to int
 	var dir string
+	var stat bool
 	cmd := &cobra.Command{Use: "diff CHAT", Short: "Print a patch of one turn, or between two, for git apply", Args: cobra.ExactArgs(1)}
 	cmd.RunE = withChat(opts, func(ctx context.Context, chat *berth.Chat, _ []string) (err error) {
 		var patch []byte
-		if cmd.Flags().Changed("turn") {
+		var summary berth.DiffSummary
+		switch own := cmd.Flags().Changed("turn"); {
+		case own && stat:
+			summary, err = chat.TurnDiffSummary(ctx, turn, dir)
+		case stat:
+			summary, err = chat.DiffSummary(ctx, from, to, dir)
+		case own:
 			patch, err = chat.TurnDiff(ctx, turn, dir)
-		} else {
+		default:
 			patch, err = chat.Diff(ctx, from, to, dir)
 		}
-		if err == nil {
-			_, err = os.Stdout.Write(patch)
+		if err != nil {
+			return err
 		}
+		if stat {
+			return printSummary(summary)
+		}
+		_, err = os.Stdout.Write(patch)
 		return err
 	})
 	cmd.Flags().IntVar(&turn, "turn", 0, "show only this turn's own changes; -1 is the latest")
 	cmd.Flags().IntVar(&from, "from", 0, "the turn to start from; 0 is the chat's start")
-	cmd.Flags().IntVar(&to, "to", berth.Latest, "the turn to end at; -1 is the latest")
+	cmd.Flags().IntVar(&to, "to", berth.Latest, "the turn to end at; -1 is the latest, and -2 the files as they are now")
 	cmd.Flags().StringVar(&dir, "path", "", "a directory below /workspace")
+	cmd.Flags().BoolVar(&stat, "stat", false, "print counts for each file, in place of the patch")
 	cmd.MarkFlagsMutuallyExclusive("turn", "from")
 	cmd.MarkFlagsMutuallyExclusive("turn", "to")
 	return cmd

@@ -25,12 +25,12 @@ func addJSONFlag(asJSON *bool, commands ...*cobra.Command) {
 	}
 }
 
-// newPrinter returns a function that shows events, as JSON or for people.
-func newPrinter(asJSON bool) func(event.Event) error {
+// newPrinter returns a function that shows events, as JSON or for people. The answer goes to its own file.
+func newPrinter(asJSON bool, answer *os.File) func(event.Event) error {
 	if asJSON {
 		return func(e event.Event) error { return printJSON(e) }
 	}
-	p := &printer{stdout: os.Stdout, stderr: os.Stderr, raw: !term.IsTerminal(int(os.Stdout.Fd())), shown: make(map[string]string)}
+	p := &printer{stdout: answer, stderr: os.Stderr, raw: !term.IsTerminal(int(answer.Fd())), shown: make(map[string]string)}
 	return p.show
 }
 

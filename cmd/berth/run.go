@@ -17,6 +17,7 @@ import (
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/folder"
 )
 
 // A runner holds the flags of run.
@@ -28,6 +29,14 @@ type runner struct {
 	json    bool
 	message string
 	piped   bool // The message came from standard input.
+
+	dir    string
+	apply  bool
+	folder *folder.Folder // of dir
+
+	// These are set once the turn has started.
+	turn     int
+	attached []string
 }
 
 func runCommand(opts *options) *cobra.Command {
@@ -38,13 +47,20 @@ func runCommand(opts *options) *cobra.Command {
 		Long: `Send an agent a message, and show its work. With no MESSAGE, or with "-", it is read from standard input.
 
 The answer goes to standard output, and the rest to standard error. Ctrl-C cancels the turn.
-The exit code is 0 if the turn completed, 1 if it failed, and 130 if it was cancelled.`,
+The exit code is 0 if the turn completed, 1 if it failed, and 130 if it was cancelled.
+
+With --dir, the agent works on a copy of the files that git tracks or would add, without .env and .env.*. Standard
+output then has only the patch: all of the agent's work that the folder lacks.`,
 		Example: `  berth run "Write a script that counts the words in a file"
   berth run --chat chat_abc "Now add a test"
+  berth run --dir . --apply "Fix the failing test"
   git diff | berth run --cli claude`,
 		PreRunE: func(cmd *cobra.Command, args []string) (err error) {
 			if a := r.newChat.Approvals; a != "" && a != berth.ApprovalsNever && a != berth.ApprovalsAlways {
 				return fmt.Errorf("--approvals must be never or always, not %q", a)
+			}
+			if r.dir == "" && (r.apply || cmd.Flags().Changed("dir")) {
+				return errors.New("--dir must name a folder, and --apply needs it")
 			}
 			if err := checkFiles(r.files); err != nil {
 				return err
@@ -66,6 +82,8 @@ The exit code is 0 if the turn completed, 1 if it failed, and 130 if it was canc
 	flags.StringVar(&r.newChat.SnapshotID, "snapshot", "", "the snapshot to start from")
 	flags.StringVar((*string)(&r.newChat.Approvals), "approvals", "", "never, or always: ask before each command and edit")
 	flags.StringArrayVar(&r.files, "file", nil, "a file to send with the message, into ./uploads; it may be repeated")
+	flags.StringVar(&r.dir, "dir", "", "send this folder's files, or with --chat those that have changed, and print the patch")
+	flags.BoolVar(&r.apply, "apply", false, "apply the patch to the folder of --dir, unless that would overwrite an edit")
 	flags.BoolVar(&r.json, "json", false, "print the events, one JSON object to a line")
 	flags.AddFlag(opts.flags.Lookup("scripted"))
 	for _, name := range []string{"agent", "network", "model", "instructions", "snapshot", "approvals"} {
@@ -116,6 +134,12 @@ func (r *runner) run(ctx context.Context, client *berth.Client, _ []string) erro
 		return errors.New("--scripted was given, but the server that is running uses real models: stop it, or use another --data-dir")
 	}
 	warnIfStale(r.options)
+	if r.dir != "" {
+		if r.folder, err = r.readFolder(ctx); err != nil {
+			return err
+		}
+		defer r.folder.Close()
+	}
 	chat, err := r.openChat(ctx, client)
 	if err != nil {
 		return err
@@ -134,15 +158,16 @@ func (r *runner) run(ctx context.Context, client *berth.Client, _ []string) erro
 	if err != nil {
 		return err
 	}
+	err = r.returnWork(ctx, chat, finished)
 	fmt.Fprintln(os.Stderr, dim(fmt.Sprintf("%s · %s · %d tokens in, %d out · go on with: berth run %s--chat %s",
 		chat.CLI, describeEnding(finished), finished.Usage.InputTokens, finished.Usage.OutputTokens, r.repeatFlags(), chat.ID)))
 	switch {
 	case finished.Error != nil:
-		return finished.Error
+		return errors.Join(finished.Error, err)
 	case finished.Status == event.Cancelled:
 		return exitInterrupted
 	}
-	return nil
+	return err
 }
 
 // repeatFlags returns the flags that another command needs to find this one's chat.
@@ -154,6 +179,12 @@ func (r *runner) repeatFlags() (flags string) {
 	}
 	if r.Scripted {
 		flags += "--scripted "
+	}
+	if r.dir != "" {
+		flags += shellquote.Join("--dir", r.dir) + " "
+	}
+	if r.apply {
+		flags += "--apply "
 	}
 	return flags
 }
@@ -171,6 +202,9 @@ func (r *runner) openChat(ctx context.Context, client *berth.Client) (*berth.Cha
 
 // converse shows a turn to its end. When ctx ends it cancels the turn, and goes on reading.
 func (r *runner) converse(ctx context.Context, chat *berth.Chat) (finished event.TurnFinished, started bool, err error) {
+	if err := r.sendFolder(ctx, chat); err != nil {
+		return finished, false, err
+	}
 	message, err := r.attach(ctx, chat)
 	defer func() {
 		if _, refused := errors.AsType[*berth.Error](err); (refused || errors.Is(err, errUpload)) && !started && r.chatID != "" {
@@ -180,7 +214,11 @@ func (r *runner) converse(ctx context.Context, chat *berth.Chat) (finished event
 	if err != nil {
 		return finished, false, err
 	}
-	show, approvals := newPrinter(r.json), newApprover(chat, r.piped)
+	answer := os.Stdout
+	if r.folder != nil { // Standard output is the patch's.
+		answer = os.Stderr
+	}
+	show, approvals := newPrinter(r.json, answer), newApprover(chat, r.piped)
 	steady := context.WithoutCancel(ctx)
 	message.IdempotencyKey = rand.Text()
 	own := berth.CancelOptions{IdempotencyKey: message.IdempotencyKey}
@@ -207,7 +245,8 @@ func (r *runner) converse(ctx context.Context, chat *berth.Chat) (finished event
 			return finished, started, err
 		}
 		if !started {
-			started = true
+			first, _ := e.Data.(event.TurnStarted)
+			started, r.turn, r.attached = true, e.Turn, first.Files
 			close(begun)
 			if err := showDropped(steady, chat, e.Seq, show); err != nil {
 				fmt.Fprintln(os.Stderr, "berth: cannot tell whether files were dropped before this turn:", err)
