@@ -14,12 +14,15 @@ import (
 
 // A Build describes a snapshot to make.
 type Build struct {
-	Base           string  `json:"base,omitempty" doc:"A snapshot's id; or an image: NAME:TAG, docker-archive:PATH or oci:PATH. By default, the server's snapshot."`
-	CLI            CLI     `json:"cli,omitempty" doc:"Stamped in /.agent-metadata.json, so that it runs whatever a chat asks for."`
-	Steps          []Step  `json:"steps,omitempty"`
-	Network        Network `json:"network,omitzero" required:"false"`
-	NoCache        bool    `json:"no_cache,omitempty" doc:"Run every step again."`
-	TimeoutSeconds int     `json:"timeout_seconds,omitempty" minimum:"0" maximum:"604800" doc:"By default, the server's limit, which it cannot exceed."`
+	Base           string       `json:"base,omitempty" doc:"A snapshot's id; or an image: NAME:TAG, docker-archive:PATH or oci:PATH. By default, the server's snapshot."`
+	CLI            CLI          `json:"cli,omitempty" doc:"Stamped in /.agent-metadata.json, so that it runs whatever a chat asks for."`
+	Source         *Source      `json:"source,omitempty" doc:"Fetched into the workspace, as the first step."`
+	Dir            string       `json:"cwd,omitempty" doc:"The directory of the workspace in which commands run, unless they have their own."`
+	Credentials    []Credential `json:"credentials,omitzero" required:"false" doc:"For the source and the commands. They are not stored."`
+	Steps          []Step       `json:"steps,omitempty"`
+	Network        Network      `json:"network,omitzero" required:"false"`
+	NoCache        bool         `json:"no_cache,omitempty" doc:"Run every step again."`
+	TimeoutSeconds int          `json:"timeout_seconds,omitempty" minimum:"0" maximum:"604800" doc:"By default, the server's limit, which it cannot exceed."`
 }
 
 // A Step writes files, runs a command, or sets instructions: one of the three.

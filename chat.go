@@ -29,7 +29,10 @@ type ChatOptions struct {
 	Model        string            `json:"model,omitempty" doc:"By default, the CLI's choice."`
 	Instructions string            `json:"instructions,omitempty" doc:"Added to the CLI's own."`
 	Env          map[string]string `json:"env,omitempty" doc:"Variables for the CLI and for exec. The agent can read them."`
+	Source       *Source           `json:"source,omitempty" doc:"Fetched into the workspace before the chat is made."`
+	Dir          string            `json:"cwd,omitempty" doc:"The directory of the workspace in which the agent works."`
 	Network      Network           `json:"network,omitzero" required:"false"`
+	Credentials  []Credential      `json:"credentials,omitzero" required:"false"`
 	Tools        Tools             `json:"tools,omitzero" required:"false"`
 	Approvals    Approvals         `json:"approvals,omitempty" enum:"never,always" doc:"With always, each command and edit waits for an answer."`
 	Metadata     map[string]string `json:"metadata,omitempty" doc:"Yours, to find the chat by."`
@@ -44,6 +47,7 @@ type Chat struct {
 	Agent      string            `json:"agent,omitempty" doc:"The named agent that it was made from."`
 	CLI        CLI               `json:"cli"`
 	Model      string            `json:"model,omitempty"`
+	Dir        string            `json:"cwd,omitempty" doc:"Where the agent works, if not in /workspace."`
 	Metadata   map[string]string `json:"metadata"`
 	Approvals  Approvals         `json:"approvals" enum:"never,always"`
 	Running    bool              `json:"running" doc:"Whether a turn is in progress."`
@@ -64,6 +68,7 @@ type ChatPatch struct {
 	Instructions *string            `json:"instructions,omitempty"`
 	Env          map[string]*string `json:"env,omitempty" doc:"Merged; null removes a variable."`
 	Network      Network            `json:"network,omitzero" required:"false"`
+	Credentials  []Credential       `json:"credentials,omitzero" required:"false" doc:"Replaces them all. A running turn gets the new tokens at once."`
 	Tools        *Tools             `json:"tools,omitempty" doc:"Each kind that is given is replaced. Those of a named agent stay."`
 	Approvals    Approvals          `json:"approvals,omitempty" enum:"never,always"`
 	Metadata     map[string]*string `json:"metadata,omitempty" doc:"Merged; null removes a key."`

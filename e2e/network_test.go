@@ -2,12 +2,9 @@ package e2e
 
 import (
 	"archive/zip"
-	"encoding/pem"
 	"fmt"
 	"net/http"
-	"net/http/cgi"
 	"net/http/httptest"
-	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -59,6 +56,13 @@ func TestGoModules(t *testing.T) {
 	tb.Contains(t, "output", shell(t, chat, "go mod init x; go mod download -json github.com/google/uuid@v1.6.0"), `"Sum": "h1:`)
 }
 
+func TestYarn(t *testing.T) {
+	t.Parallel()
+	tb.NotQuick(t, "it uses the machine's registries")
+	chat := sharedServer(t).chat(t, berth.ChatOptions{})
+	shell(t, chat, `echo '{"dependencies": {"is-number": "7"}}' > package.json; npx -y yarn@1.22.22 install; test -d node_modules/is-number`)
+}
+
 func TestApt(t *testing.T) {
 	t.Parallel()
 	tb.NotQuick(t, "it uses the machine's registries")
@@ -66,8 +70,19 @@ func TestApt(t *testing.T) {
 	if layer.HostFormat() != layer.Shifted {
 		t.Skip("only a root server can change /usr")
 	}
-	chat := sharedServer(t).on(t, berth.Build{Steps: []berth.Step{sh("apt-get update && apt-get install -y --reinstall hello")}})
+	// PostgreSQL needs what its installation makes, even if the host has it.
+	chat := sharedServer(t).on(t, berth.Build{Steps: []berth.Step{sh("sudo apt-get install -y --reinstall hello postgresql")}})
 	tb.Equal(t, "output", shell(t, chat, "hello"), "Hello, world!")
+	tb.Contains(t, "PostgreSQL", shell(t, chat, "service postgresql start; sudo -u postgres psql -Atc 'select 6 * 7'; su - postgres -c 'psql -Atc \"select 43\"'"), "42\n43")
+}
+
+func TestChromium(t *testing.T) {
+	t.Parallel()
+	tb.NotQuick(t, "it starts a browser")
+	needs(t, "Debian's Chromium", "test -x /usr/bin/chromium")
+	chat := sharedServer(t).chat(t, berth.ChatOptions{})
+	const serve = `node -e 'require("http").createServer((_, r) => r.end("<html><script>document.write(6 * 7)</script>")).listen(3000, () => console.log("up"))'`
+	tb.Contains(t, "the page", shell(t, chat, "read < <("+serve+"); chromium --headless --dump-dom http://localhost:3000 2>/dev/null"), "<body>42</body>")
 }
 
 func TestPip(t *testing.T) {
@@ -103,36 +118,21 @@ func TestPip(t *testing.T) {
 
 func TestPrivateGitServer(t *testing.T) {
 	t.Parallel()
-	const token = "git-token-6b1f0e"
-	root := t.TempDir()
-	git := func(script string) string {
-		cmd := exec.Command("sh", "-ec", script)
-		cmd.Dir = root
-		return strings.TrimSpace(string(tb.Must(cmd.CombinedOutput())(t)))
-	}
-	git(`git init -q --bare -b main repo.git; git init -q -b main seed; cd seed; echo from the server > README; git add .
-		git -c user.name=a -c user.email=a@example.invalid commit -qm first; git push -q ../repo.git main`)
-	backend := &cgi.Handler{Path: git("command -v git"), Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=git"}}
-	remote := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if user, password, _ := r.BasicAuth(); user != "git" || password != token {
-			http.Error(w, "", http.StatusUnauthorized)
-			return
-		}
-		backend.ServeHTTP(w, r)
-	}))
-	defer remote.Close()
-	tb.Check(t, os.WriteFile(root+"/ca.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: remote.Certificate().Raw}), 0o644))
+	remote := newGitServer(t)
+	token := remote.credential("").Token
+	remote.sh(t, "repo repo; echo from the server > README; publish first")
 	s := configured(t, fmt.Sprintf(`
 		network.credentials = [{ url = %q, username = "git", token_env = "GIT_TOKEN", ca_file = %q }]
-		agents.coder = { cli = "codex", network = %q }`, remote.URL, root+"/ca.pem", remote.Listener.Addr()), "GIT_TOKEN="+token)
+		agents.coder = { cli = "codex", network = %q }`, remote.URL, remote.root+"/ca.pem", remote.Listener.Addr()), "GIT_TOKEN="+token)
 
 	chat := s.chat(t, berth.ChatOptions{Agent: "coder"})
 	result := say(t, chat, "SHELL export GIT_TRACE_CURL=/tmp/trace GIT_TRACE_REDACT=0; git clone -q "+remote.URL+"/repo.git && cd repo && cat README && "+
 		"git commit -q --allow-empty -m 'from the agent' && git push -q origin HEAD:work")
 	tb.Contains(t, "the answer", result.Text(), "from the server")
-	tb.Equal(t, "what was pushed", git("git -C repo.git log -1 --format=%s work"), "from the agent")
+	tb.Equal(t, "what was pushed", remote.sh(t, "git -C repo.git log -1 --format=%s work"), "from the agent")
+	tb.Equal(t, "in plain HTTP", shell(t, chat, "curl -sS "+strings.Replace(remote.URL, "https", "http", 1)+"/token"), "has the token: true")
 
-	everything := shell(t, chat, "env; git config --list; cat /tmp/trace repo/.git/config; cat /proc/[0-9]*/environ 2>/dev/null || true; grep -rhas -e git-token -e 'Basic Z2l0' ~ /etc /run/berth/state || true")
+	everything := shell(t, chat, "env; git config --list; cat /tmp/trace repo/.git/config; cat /proc/[0-9]*/environ 2>/dev/null || true; grep -rhas -e "+token+" -e 'Basic Z2l0' ~ /etc /run/berth/state || true")
 	tb.Contains(t, "the trace", everything, "git-receive-pack")
 	if strings.Contains(everything, token) || strings.Contains(everything, "Basic Z2l0") {
 		t.Error("the agent can find the token")

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"archive/zip"
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -87,6 +89,15 @@ func TestPool(t *testing.T) {
 	put(t, chat, "AGENTS.md", "Written for "+mark)
 	say(t, chat, "TEXT")
 	tb.Equal(t, "a new file of instructions", len(scriptedModel.Requests("Written for "+mark)), 1)
+	tb.Equal(t, "spares", s.spares(t), 1)
+	chat = s.chat(t, counting(""))
+	var packed bytes.Buffer
+	archive := zip.NewWriter(&packed)
+	fmt.Fprint(tb.Must(archive.Create("AGENTS.md"))(t), "Unpacked for "+mark)
+	tb.Check(t, archive.Close())
+	s.request(t, "PUT", "/v1/chats/"+chat.ID+"/archive", packed.String()).is(t, 204)
+	say(t, chat, "TEXT")
+	tb.Equal(t, "instructions in an archive", len(scriptedModel.Requests("Unpacked for "+mark)), 1)
 	tb.Equal(t, "spares", s.spares(t), 1)
 	chat = s.chat(t, counting(""))
 	tb.Must(chat.Update(t.Context(), berth.ChatPatch{Instructions: new("Patched for " + mark)}))(t)

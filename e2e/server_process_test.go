@@ -47,7 +47,13 @@ func stubConfig(dir, stubPackage string, env []string) (_ berthserver.Config, er
 	cfg.ShutdownGrace = 0
 	cfg.SandboxCPUs = 0 // With no cgroup for CPU, a spare need not wait for an idle one.
 	cfg.File, cfg.Getenv, cfg.Progress = new(config.File), tb.Getenv(env...), func(string) {}
-	cfg.Registries = func(context.Context) registry.Settings { return registries() }
+	cfg.Registries = func(context.Context) registry.Settings {
+		settings := registries()
+		if extra, err := os.ReadFile(cfg.Getenv("SSL_CERT_FILE")); err == nil {
+			settings.CABundle = extra
+		}
+		return settings
+	}
 	for _, name := range []string{"gemini", "codex", "claude"} {
 		cfg.Drivers = append(cfg.Drivers, stub{name, stubPackage})
 	}

@@ -200,7 +200,7 @@ func (s *stubSession) use(ctx context.Context, a stubAnswer, approve driver.Appr
 	case tool.Kind == event.Command:
 		var out bytes.Buffer
 		var code int
-		code, err = s.box.Run(ctx, sandbox.Command{Args: []string{"bash", "-c", input.Command}, Env: s.opts.Env, Stdout: &out, Stderr: &out})
+		code, err = s.box.Run(ctx, sandbox.Command{Args: []string{"bash", "-c", input.Command}, Env: s.opts.Env, Dir: s.opts.Dir, Stdout: &out, Stderr: &out})
 		end.Output, end.ExitCode, end.IsError = out.String(), &code, code != 0
 	case tool.Kind == event.Edit:
 		err = s.box.WriteFile(ctx, input.Path, strings.NewReader(input.Content), 0)

@@ -17,7 +17,7 @@ import (
 // An Event is one numbered record of a chat's work.
 type Event struct {
 	Seq  int64 // from 1 in each chat, with no gaps
-	Turn int   // from 1
+	Turn int   // from 1; 0 before the first
 	Time time.Time
 	Data Data
 }
@@ -51,7 +51,7 @@ func Types() []Data {
 	return []Data{
 		TurnStarted{}, TextDelta{}, ReasoningDelta{}, BlockRetracted{},
 		ToolStarted{}, ToolOutput{}, ToolFinished{}, Artifact{}, Notice{}, TurnFinished{}, ChatRewound{},
-		CallRequested{}, CallAnswered{}, FilesDropped{},
+		CallRequested{}, CallAnswered{}, FilesDropped{}, SourceProgress{}, SourceFetched{},
 	}
 }
 

@@ -94,6 +94,17 @@ type FilesDropped struct {
 	Reason string   `json:"reason"`
 }
 
+// SourceProgress is a line about the fetching of a chat's source. It comes before the first turn.
+type SourceProgress struct {
+	Text string `json:"text"`
+}
+
+// SourceFetched says that a chat's source is in its workspace. It comes before the first turn.
+type SourceFetched struct {
+	Source string `json:"source"`           // its URL without a password or a query, and any ref
+	Commit string `json:"commit,omitempty"` // of a repository that is not empty
+}
+
 // Level is the weight of a [Notice].
 type Level string
 
@@ -195,6 +206,12 @@ func (Artifact) Type() string { return "artifact" }
 
 // Type implements [Data].
 func (FilesDropped) Type() string { return "files.dropped" }
+
+// Type implements [Data].
+func (SourceProgress) Type() string { return "source.progress" }
+
+// Type implements [Data].
+func (SourceFetched) Type() string { return "source.fetched" }
 
 // Type implements [Data].
 func (ChatRewound) Type() string { return "chat.rewound" }

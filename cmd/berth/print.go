@@ -93,6 +93,8 @@ func (p *printer) show(e event.Event) error {
 		p.line(fmt.Sprintf("artifact %s (%d bytes)", d.Path, d.Size), bold)
 	case event.ChatRewound:
 		p.line(fmt.Sprint("rewound to turn ", d.ToTurn), bold)
+	case event.SourceFetched:
+		p.line(strings.TrimSpace("fetched "+d.Source+" "+d.Commit), bold)
 	case event.FilesDropped:
 		p.line(describeDropped(d), bold)
 	case event.Notice:

@@ -25,6 +25,7 @@ type runner struct {
 	*options
 	chatID  string
 	newChat berth.ChatOptions
+	source  sourceFlags
 	files   []string
 	json    bool
 	message string
@@ -62,7 +63,7 @@ output then has only the patch: all of the agent's work that the folder lacks.`,
 			if r.dir == "" && (r.apply || cmd.Flags().Changed("dir")) {
 				return errors.New("--dir must name a folder, and --apply needs it")
 			}
-			if err := checkFiles(r.files); err != nil {
+			if err := errors.Join(checkFiles(r.files), r.source.apply(&r.newChat)); err != nil {
 				return err
 			}
 			r.message = strings.Join(args, " ")
@@ -85,8 +86,10 @@ output then has only the patch: all of the agent's work that the folder lacks.`,
 	flags.StringVar(&r.dir, "dir", "", "send this folder's files, or with --chat those that have changed, and print the patch")
 	flags.BoolVar(&r.apply, "apply", false, "apply the patch to the folder of --dir, unless that would overwrite an edit")
 	flags.BoolVar(&r.json, "json", false, "print the events, one JSON object to a line")
+	flags.StringVar(&r.newChat.Dir, "cwd", "", "the directory of the workspace in which the agent works")
+	r.source.addTo(cmd)
 	flags.AddFlag(opts.flags.Lookup("scripted"))
-	for _, name := range []string{"agent", "network", "model", "instructions", "snapshot", "approvals"} {
+	for _, name := range []string{"agent", "network", "model", "instructions", "snapshot", "approvals", "cwd"} {
 		cmd.MarkFlagsMutuallyExclusive("chat", name)
 	}
 	return cmd
@@ -191,7 +194,7 @@ func (r *runner) repeatFlags() (flags string) {
 
 func (r *runner) openChat(ctx context.Context, client *berth.Client) (*berth.Chat, error) {
 	if r.chatID == "" {
-		return client.NewChat(ctx, r.newChat)
+		return newChat(ctx, client, r.newChat)
 	}
 	chat, err := client.Chat(ctx, r.chatID)
 	if err == nil && r.newChat.CLI != "" && !strings.EqualFold(string(r.newChat.CLI), string(chat.CLI)) {

@@ -9,6 +9,7 @@ import (
 	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
+	"github.com/berth/berth/internal/sandbox/source"
 )
 
 // These turn the native API's bodies, which other dialects and berth.toml borrow, into the services' own types.
@@ -19,14 +20,37 @@ func ChatOptions(wire berth.ChatOptions) chat.Options {
 		ID: wire.ID, Agent: wire.Agent, CLI: string(wire.CLI), SnapshotID: strings.TrimSpace(wire.SnapshotID), SandboxID: strings.TrimSpace(wire.SandboxID),
 		Model: strings.TrimSpace(wire.Model), Instructions: wire.Instructions, Env: wire.Env, Metadata: wire.Metadata,
 		Network: egress.Policy(wire.Network), Tools: toolChoice(wire.Tools), Approvals: approvals(wire.Approvals),
+		Source: sourceOf(wire.Source), Dir: wire.Dir, Credentials: credentials(wire.Credentials),
 	}
+}
+
+func sourceOf(wire *berth.Source) *source.Source {
+	if wire == nil {
+		return nil
+	}
+	s := new(source.Source)
+	if git := wire.Git; git != nil {
+		s.Git = &source.Git{URL: strings.TrimSpace(git.URL), Ref: strings.TrimSpace(git.Ref), Depth: git.Depth}
+	}
+	if wire.Archive != nil {
+		s.Archive = strings.TrimSpace(wire.Archive.URL)
+	}
+	return s
+}
+
+// credentials preserves the difference between an empty list and nil.
+func credentials(wire []berth.Credential) []egress.Credential {
+	if wire == nil {
+		return nil
+	}
+	return Each(wire, func(c berth.Credential) egress.Credential { return egress.Credential(c) })
 }
 
 // ChatPatch translates a patch.
 func ChatPatch(wire berth.ChatPatch) chat.Patch {
 	p := chat.Patch{
 		Model: wire.Model, Instructions: wire.Instructions, Env: wire.Env, Metadata: wire.Metadata,
-		Network: egress.Policy(wire.Network), Approvals: approvals(wire.Approvals),
+		Network: egress.Policy(wire.Network), Credentials: credentials(wire.Credentials), Approvals: approvals(wire.Approvals),
 	}
 	if wire.Tools != nil {
 		p.Tools = new(toolChoice(*wire.Tools))
@@ -66,6 +90,7 @@ func BuildRequest(wire berth.Build) build.Request {
 	r := build.Request{
 		Base: strings.TrimSpace(wire.Base), CLI: strings.ToLower(strings.TrimSpace(string(wire.CLI))), Network: egress.Policy(wire.Network),
 		NoCache: wire.NoCache, Timeout: time.Duration(wire.TimeoutSeconds) * time.Second,
+		Source: sourceOf(wire.Source), Dir: wire.Dir, Credentials: credentials(wire.Credentials),
 	}
 	for _, s := range wire.Steps {
 		step := build.Step{Dir: s.Dir, Instructions: s.Instructions}

@@ -3,8 +3,10 @@ package sandbox
 import (
 	"regexp"
 	"strings"
+	"unicode"
 
 	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/workspace"
 )
 
 // Linux takes strings of up to 128 KiB, and by default 2 MiB of them in all.
@@ -45,6 +47,14 @@ func CheckEnv(env map[string]string) error {
 		case strings.ContainsRune(value, 0):
 			return fault.BadRequest("The variable %s has a NUL character.", name)
 		}
+	}
+	return nil
+}
+
+// CheckDir returns a client-facing error unless dir is the workspace, or could be a directory in it.
+func CheckDir(dir string) error {
+	if below := workspace.Below(dir); below != "" && !strings.HasPrefix(below, Workspace+"/") || len(dir) > 1000 || strings.ContainsFunc(dir, unicode.IsControl) {
+		return fault.BadRequest("cwd %.200q is not a directory in %s, with at most 1000 bytes and no control character.", dir, Workspace)
 	}
 	return nil
 }

@@ -15,7 +15,12 @@ func (s *Sandbox) Ports(ctx context.Context) ([]uint16, error) {
 
 // Dial connects to a port on the sandbox's loopback. The connection ends when ctx does.
 func (s *Sandbox) Dial(ctx context.Context, port uint16) (net.Conn, error) {
-	op, err := s.begin(ctx, wire.Request{Op: wire.Dial, Port: port})
+	return s.DialOwn(ctx, "", port)
+}
+
+// DialOwn is Dial for a name or address. If, inside the sandbox, that means another machine, the error is [syscall.EREMOTE].
+func (s *Sandbox) DialOwn(ctx context.Context, host string, port uint16) (net.Conn, error) {
+	op, err := s.begin(ctx, wire.Request{Op: wire.Dial, Host: host, Port: port})
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,9 @@ import (
 	"github.com/berth/berth/internal/sandbox/guest/wire"
 )
 
+// Hostname is the host name of every sandbox.
+const Hostname = "sandbox"
+
 // Places inside every sandbox.
 const (
 	Workspace = workspace.Dir
@@ -23,7 +26,11 @@ const (
 	GuestPath = RunDir + "/berth" // read-only
 	StateDir  = RunDir + "/state" // kept with the sandbox, but never part of a snapshot
 
-	CABundlePath = RunDir + "/ca.pem" // the certificates that the host's tools trust
+	CertificateDir     = RunDir + "/certs"              // read-only
+	AuthorityPath      = CertificateDir + "/berth.pem"  // the CA with which the gateway ends TLS
+	CABundlePath       = CertificateDir + "/bundle.pem" // that, and those that the host's tools trust
+	JavaTrustStorePath = CertificateDir + "/bundle.p12" // the same, for Java
+	WgetConfigPath     = CertificateDir + "/wgetrc"     // has wget trust the gateway
 
 	GatewayURL = "http://" + wire.GatewayAddr
 	RelayPath  = "/relay" // below GatewayURL, for the browser's tools
@@ -51,6 +58,8 @@ type Spec struct {
 	Layers []string
 	// HostUsr puts the host's /usr below the layers.
 	HostUsr bool
+	// Certificates, if set, is the directory that is seen at [CertificateDir].
+	Certificates string
 	// Env is the environment of every process.
 	Env map[string]string
 	// MaxProcesses, unless it is zero, is the processes' RLIMIT_NPROC. The guest sets it, because gVisor would crash on reaching a host rlimit.

@@ -141,5 +141,11 @@ func checkSandbox(ctx context.Context, cfg Config) (string, error) {
 	if code != 0 {
 		found += "\nBut stat and ls -l fail under this version: see \"Runtimes\" in docs/sandbox.md."
 	}
+	if err == nil {
+		// No gateway is behind this sandbox, so the connection ends at its guest.
+		if code, err = build.Probe(ctx, runtime, tmp, "bash", "-c", ": </dev/tcp/192.0.2.1/9"); code != 0 {
+			found += "\nBut only programs that use a proxy can reach the network: the kernel lacks nftables with NAT (nft_redir and nft_chain_nat)."
+		}
+	}
 	return found, err
 }

@@ -1,17 +1,17 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/url"
 	"os"
 	"slices"
 	"strings"
 
-	"golang.org/x/net/http/httpguts"
+	"golang.org/x/net/http/httpproxy"
 
 	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/agent/driver"
@@ -61,7 +61,7 @@ func networkSettings(ctx context.Context, cfg Config) (egress.Config, error) {
 		return n, fmt.Errorf("%s: %w", file.Path, err)
 	}
 	for _, agent := range file.Agents {
-		n.Listed, n.Tools = append(n.Listed, egress.Policy(agent.Network)), append(n.Tools, agent.Tools.URLs()...)
+		n.Listed, n.Tools = append(n.Listed, egress.Policy(agent.Network), egress.Policy(agent.BuildNetwork)), append(n.Tools, agent.Tools.URLs()...)
 	}
 	for i, c := range file.Network.Credentials {
 		credential, err := readCredential(cfg, c)
@@ -70,29 +70,31 @@ func networkSettings(ctx context.Context, cfg Config) (egress.Config, error) {
 		}
 		n.Credentials = append(n.Credentials, credential)
 	}
+	if file.Network.UseProxy {
+		variable := func(name string) string { return cmp.Or(cfg.Getenv(name), cfg.Getenv(strings.ToLower(name))) }
+		proxy := httpproxy.Config{HTTPSProxy: variable("HTTPS_PROXY"), HTTPProxy: variable("HTTP_PROXY"), NoProxy: variable("NO_PROXY")}
+		if proxy.HTTPSProxy == "" || strings.HasPrefix(proxy.HTTPSProxy, "socks") {
+			return n, fmt.Errorf("%s: network.use_proxy needs the URL of an HTTP proxy in HTTPS_PROXY", file.Path)
+		}
+		n.Upstream = proxy.ProxyFunc()
+	}
 	n.Registries, n.RegistryTenants = cfg.Registries(ctx), file.Network.RegistryTenants
 	return n, nil
 }
 
-func readCredential(cfg Config, c config.Credential) (egress.Credential, error) {
+func readCredential(cfg Config, c config.Credential) (egress.OperatorCredential, error) {
 	token := cfg.variable(c.TokenEnv)
-	u, err := url.Parse(c.URL)
-	result := egress.Credential{URL: u, Header: "Authorization", Value: "Bearer " + token, Tenants: c.Tenants}
+	result := egress.OperatorCredential{
+		Credential: egress.Credential{URL: c.URL, Token: token, Username: c.Username, Header: c.Header, ReadOnly: c.ReadOnly}, Tenants: c.Tenants,
+	}
 	switch {
-	case err != nil || u.Host == "" || u.User != nil || strings.Trim(u.Path, "/") != "" || u.Scheme != "https" && u.Scheme != "http":
-		return result, errors.New(`url must be a server alone, such as "https://git.example.com"`)
 	case c.TokenEnv == "":
 		return result, errors.New("token_env must name the variable that holds the token")
 	case token == "":
 		return result, fmt.Errorf("the variable %s is not set: export it, or put it in a .env beside this file", c.TokenEnv)
-	case !httpguts.ValidHeaderFieldValue(token):
-		return result, fmt.Errorf("the variable %s is not one line", c.TokenEnv)
-	case c.Header != "" && (c.Username != "" || !httpguts.ValidHeaderFieldName(c.Header)):
-		return result, errors.New("header must be a header's name, and cannot go with username")
-	case c.Header != "":
-		result.Header, result.Value = c.Header, token
-	case c.Username != "":
-		result.Value = egress.BasicAuth(c.Username, token)
+	}
+	if err := result.Check(); err != nil {
+		return result, err
 	}
 	if c.CAFile == "" {
 		return result, nil

@@ -68,7 +68,7 @@ func (s *Server) openServices(ctx context.Context, m mode, peers *Listener) (b s
 		return b, err
 	}
 	s.onClose(func() { _ = runtime.Close() })
-	base := build.Base{Snapshots: b.snapshots, Runtime: runtime, CacheDir: s.cacheDir(), CLIs: api.Each(s.cfg.Drivers, driver.Driver.Info)}
+	base := build.Base{Snapshots: b.snapshots, Runtime: runtime, CacheDir: s.cacheDir(), CLIs: api.Each(s.cfg.Drivers, driver.Driver.Info), Files: b.gateway.Registries.Files}
 	defaultSnapshot, err := s.prepareSnapshots(ctx, base)
 	if err != nil {
 		return b, err

@@ -9,6 +9,13 @@ export interface BuildOptions {
   onLog?: (line: Schemas["BuildEvent"]) => void;
 }
 
+export interface NewChatOptions {
+  /** Gives up the fetching of the chat's source, and with it the chat. */
+  signal?: AbortSignal;
+  /** Is shown lines of text while the source is fetched. */
+  onProgress?: (text: string) => void;
+}
+
 export interface Built {
   snapshotId: string;
   cached: boolean;
@@ -43,8 +50,20 @@ export class BerthClient {
     return new Chat(this.#connection, id);
   }
 
-  async newChat(options: Schemas["ChatOptions"] = {}): Promise<Chat> {
-    return this.chat((await call<Schemas["Chat"]>(this.#connection, "POST", "/v1/chats", { json: options })).id);
+  /** Makes a chat. With a `source`, it resolves once that has been fetched. */
+  async newChat(json: Schemas["ChatOptions"] = {}, { signal, onProgress }: NewChatOptions = {}): Promise<Chat> {
+    if (!json.source) {
+      return this.chat((await call<Schemas["Chat"]>(this.#connection, "POST", "/v1/chats", { json, signal })).id);
+    }
+    // A stream also keeps a long fetch from running into the limits on a silent reply.
+    const options = { json, signal, headers: { accept: "application/x-ndjson" } };
+    const lines = await openLines<Schemas["Creation"]>(this.#connection, "POST", "/v1/chats", options);
+    for await (const { chat, error, text } of lines) {
+      if (chat) return this.chat(chat.id);
+      if (error) throw new BerthError(error.code, error.detail, { status: error.status });
+      if (text) onProgress?.(text);
+    }
+    throw new BerthError("unfinished", "The chat's creation was not seen to end.");
   }
 
   /** Yields the chats that have all the given metadata, newest first. */

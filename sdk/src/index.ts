@@ -1,6 +1,6 @@
 export { Agent, type AgentFile, type AgentOptions, type Command, type PrepareOptions } from "./agent.js";
 export type { Chat, Message } from "./chat.js";
-export { BerthClient, type BuildOptions, type Built } from "./client.js";
+export { BerthClient, type BuildOptions, type Built, type NewChatOptions } from "./client.js";
 export { BerthError, type Connection } from "./http.js";
 export type { AgentChoice } from "./provider/agent.js";
 export { type BerthConfig, type BerthModel, type BerthProviderOptions, berth } from "./provider/model.js";

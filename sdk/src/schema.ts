@@ -27,6 +27,9 @@ export interface components {
       /** @description What the tool returned: any JSON. */
       output?: unknown;
     };
+    ArchiveSource: {
+      url: string;
+    };
     Artifact: {
       media_type: string;
       path: string;
@@ -90,10 +93,16 @@ export interface components {
       base?: string;
       /** @description Stamped in /.agent-metadata.json, so that it runs whatever a chat asks for. */
       cli?: string;
+      /** @description For the source and the commands. They are not stored. */
+      credentials?: components["schemas"]["Credential"][];
+      /** @description The directory of the workspace in which commands run, unless they have their own. */
+      cwd?: string;
       /** @description none, packages, public, or a list of these and hosts such as *.example.com. */
       network?: string | string[];
       /** @description Run every step again. */
       no_cache?: boolean;
+      /** @description Fetched into the workspace, as the first step. */
+      source?: components["schemas"]["Source"];
       steps?: components["schemas"]["Step"][];
       /**
        * Format: int64
@@ -178,6 +187,8 @@ export interface components {
       cli: string;
       /** Format: date-time */
       created_at: string;
+      /** @description Where the agent works, if not in /workspace. */
+      cwd?: string;
       /**
        * Format: int64
        * @description The turn that the next one follows: the last that has finished, but for a rewind.
@@ -217,6 +228,9 @@ export interface components {
       approvals?: "never" | "always";
       /** @description codex, gemini or claude. A CLI named in the snapshot's /.agent-metadata.json overrules it. */
       cli?: string;
+      credentials?: components["schemas"]["Credential"][];
+      /** @description The directory of the workspace in which the agent works. */
+      cwd?: string;
       /** @description Variables for the CLI and for exec. The agent can read them. */
       env?: {
         [key: string]: string;
@@ -236,6 +250,8 @@ export interface components {
       /** @description A sandbox to adopt with its files and its network, in place of a new one. */
       sandbox_id?: string;
       snapshot_id?: string;
+      /** @description Fetched into the workspace before the chat is made. */
+      source?: components["schemas"]["Source"];
       tools?: components["schemas"]["Tools"];
     };
     ChatPage: {
@@ -246,6 +262,8 @@ export interface components {
     ChatPatch: {
       /** @enum {string} */
       approvals?: "never" | "always";
+      /** @description Replaces them all. A running turn gets the new tokens at once. */
+      credentials?: components["schemas"]["Credential"][];
       /** @description Merged; null removes a variable. */
       env?: {
         [key: string]: string | null;
@@ -301,6 +319,24 @@ export interface components {
       env?: {
         [key: string]: string;
       };
+    };
+    Creation: {
+      chat?: components["schemas"]["Chat"];
+      error?: components["schemas"]["Error"];
+      text?: string;
+      /** @enum {string} */
+      type: "source.progress" | "chat.created" | "error";
+    };
+    Credential: {
+      /** @description A header to send the bare token in. */
+      header?: string;
+      /** @description Only for requests that read, git's fetch among them. */
+      read_only?: boolean;
+      token: string;
+      /** @description A server, and perhaps a path to which it is limited, such as one repository. */
+      url: string;
+      /** @description For Basic authentication, which git servers want. Without it, the token is sent as Bearer. */
+      username?: string;
     };
     DailyUsage: {
       /** @description In UTC, such as 2026-01-31. */
@@ -368,7 +404,9 @@ export interface components {
       | components["schemas"]["ChatRewound"]
       | components["schemas"]["CallRequested"]
       | components["schemas"]["CallAnswered"]
-      | components["schemas"]["FilesDropped"];
+      | components["schemas"]["FilesDropped"]
+      | components["schemas"]["SourceProgress"]
+      | components["schemas"]["SourceFetched"];
     ExecOutput: {
       data_base64?: string;
       error?: components["schemas"]["Failure"];
@@ -454,6 +492,16 @@ export interface components {
        * @description By default, the latest that has finished.
        */
       turn?: number;
+    };
+    GitSource: {
+      /**
+       * Format: int64
+       * @description How many commits of history. By default, all.
+       */
+      depth?: number;
+      /** @description A branch, a tag, a commit, or a full ref such as refs/pull/1/head. By default, the default branch. */
+      ref?: string;
+      url: string;
     };
     Key: {
       /** Format: date-time */
@@ -670,6 +718,35 @@ export interface components {
     };
     SnapshotList: {
       snapshots: components["schemas"]["Snapshot"][];
+    };
+    Source: {
+      archive?: components["schemas"]["ArchiveSource"];
+      git?: components["schemas"]["GitSource"];
+    };
+    SourceFetched: {
+      commit?: string;
+      seq: number;
+      source: string;
+      /** Format: date-time */
+      time: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "source.fetched";
+    };
+    SourceProgress: {
+      seq: number;
+      text: string;
+      /** Format: date-time */
+      time: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "source.progress";
     };
     Step: {
       args?: string[];

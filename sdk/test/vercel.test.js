@@ -285,7 +285,7 @@ test("git and tarballs", async (t) => {
 
   const since = Date.now();
   for (const [source, cause] of [
-    [{ ...repository, password: "wrong" }, /cannot be fetched.*Username/s],
+    [{ ...repository, password: "wrong" }, /cannot be fetched.*refused the token/s],
     [{ ...repository, revision: "nope" }, /nope/],
     [{ ...repository, revision: "--help" }, /revision/],
     [{ type: "git", url: "file:///etc" }, /http/],

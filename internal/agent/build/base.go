@@ -23,7 +23,7 @@ import (
 
 // baseRevision rises whenever this package would make a different base from
 // the same inputs.
-const baseRevision = 3
+const baseRevision = 4
 
 const standardPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -32,6 +32,8 @@ type Base struct {
 	Snapshots *snapshot.Store
 	Runtime   sandbox.Runtime
 	CLIs      []driver.Info
+	// Files are more config files for every base, by path.
+	Files map[string]string
 	// CacheDir keeps the installed CLIs, for all of a user's data directories.
 	CacheDir string
 	// Progress is called as each slow step begins.
@@ -72,13 +74,10 @@ func (b Base) findOrMake(ctx context.Context, writer *snapshot.Writer) (db.Snaps
 	}
 	content.Layers = append(content.Layers, tools)
 	b.Progress("Making the default snapshot")
-	fills := []func(*layer.Writer){func(w *layer.Writer) {
+	fills := []func(*layer.Writer){writeDebian, func(w *layer.Writer) {
 		writeSkeleton(w, b.configFiles())
 		writeHostSystem(w)
 	}}
-	if layer.HostFormat() == layer.Shifted { // Only then can /usr be written to.
-		fills = slices.Insert(fills, 0, writeApt)
-	}
 	for _, fill := range fills {
 		l, err := writer.WriteLayer(ident.New("layer"), func(w *layer.Writer) error { fill(w); return nil })
 		if err != nil {
@@ -94,6 +93,7 @@ func (b Base) findOrMake(ctx context.Context, writer *snapshot.Writer) (db.Snaps
 
 func (b Base) configFiles() map[string]string {
 	files := make(map[string]string)
+	maps.Copy(files, b.Files)
 	for _, cli := range b.CLIs {
 		maps.Copy(files, cli.Files)
 	}

@@ -15,8 +15,9 @@ import (
 	"github.com/berth/berth/internal/base/runes"
 	"github.com/berth/berth/internal/base/tail"
 	"github.com/berth/berth/internal/sandbox"
-	"github.com/berth/berth/internal/sandbox/gateway/egress"
+	"github.com/berth/berth/internal/sandbox/fleet"
 	"github.com/berth/berth/internal/sandbox/gateway/model"
+	"github.com/berth/berth/internal/sandbox/source"
 	"github.com/berth/berth/internal/storage/db"
 	"github.com/berth/berth/internal/storage/snapshot"
 )
@@ -49,7 +50,11 @@ func (j *job) run(ctx context.Context, base string) error {
 			kind = db.Built
 		}
 		err := j.advance(ctx, Entry{Step: i + 1, Name: step.name()}, j.key(step), kind, func() (db.Content, error) {
-			return j.runStep(ctx, i+1, step)
+			content, err := j.runStep(ctx, i+1, step)
+			if kind == db.Built && j.request.CLI != "" {
+				content.CLI = j.request.CLI
+			}
+			return content, err
 		})
 		if err != nil {
 			return err
@@ -62,10 +67,13 @@ func (j *job) run(ctx context.Context, base string) error {
 func (j *job) key(step Step) string {
 	var host string
 	var network any
-	if step.Args != nil {
+	if step.Args != nil || step.Source != nil {
 		if network = j.cfg.Gateway.Reach(j.request.Network); j.current.HostUsr != "" {
 			host = snapshot.HostFingerprint()
 		}
+	}
+	if network != nil && len(j.request.Credentials) > 0 { // What one token has fetched is not for a request with another.
+		network = []any{network, j.request.Credentials}
 	}
 	return hash(j.current.ID, step, host, network)
 }
@@ -105,9 +113,9 @@ func (j *job) runStep(ctx context.Context, number int, step Step) (db.Content, e
 	if err != nil {
 		return content, err
 	}
-	lease.SetAccess(egress.Access{Policy: j.request.Network})
+	lease.SetAccess(j.request.access())
 	permit := lease.Link.Permit(model.Grant{Notice: func(text string) { j.log(Entry{Step: number, Notice: text}) }}, nil)
-	err = j.apply(ctx, lease.Sandbox, number, step)
+	err = j.apply(ctx, lease, number, step)
 	permit.Close()
 	err = errors.Join(err, lease.StopBuild())
 	if breach := lease.Breach(); breach != nil {
@@ -122,9 +130,6 @@ func (j *job) runStep(ctx context.Context, number int, step Step) (db.Content, e
 
 	sealed, err := j.writer.Seal(sandbox.Upper(dir))
 	content.Layers = append(slices.Clone(content.Layers), sealed)
-	if number > len(j.request.Steps) {
-		content.CLI = j.request.CLI
-	}
 	return content, err
 }
 
@@ -132,7 +137,13 @@ func stepFailed(number int, step Step, format string, args ...any) error {
 	return fault.Failed.New("step_failed", "Step %d (%s) %s", number, step.name(), strings.TrimSpace(fmt.Sprintf(format, args...)))
 }
 
-func (j *job) apply(ctx context.Context, box *sandbox.Sandbox, number int, step Step) error {
+func (j *job) apply(ctx context.Context, box *fleet.Lease, number int, step Step) error {
+	if step.Source != nil {
+		fetch := source.Job{Source: *step.Source, Network: j.cfg.Gateway.Network, Access: j.request.access()}
+		fetch.Progress = func(text string, _ bool) { j.log(Entry{Step: number, Output: text + "\n"}) }
+		_, err := fetch.Run(ctx, box)
+		return err
+	}
 	files := step.Files
 	if step.Instructions != nil {
 		for _, cli := range j.cfg.Base.CLIs {
@@ -151,7 +162,7 @@ func (j *job) apply(ctx context.Context, box *sandbox.Sandbox, number int, step 
 	end := tail.New(2 << 10)
 	emit := func(text string) { j.log(Entry{Step: number, Output: text}) }
 	code, err := box.Run(ctx, sandbox.Command{
-		Args: step.Args, Dir: step.Dir, Env: j.cfg.Gateway.Env(j.request.Network, step.Env),
+		Args: step.Args, Dir: step.Dir, Env: j.cfg.Gateway.Env(j.request.access(), step.Env),
 		Stdout: io.MultiWriter(end, &textWriter{emit: emit}), Stderr: io.MultiWriter(end, &textWriter{emit: emit}),
 	})
 	if err == nil && code != 0 {

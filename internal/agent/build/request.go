@@ -1,6 +1,7 @@
 package build
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"path"
@@ -13,6 +14,7 @@ import (
 	"github.com/berth/berth/internal/base/workspace"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
+	"github.com/berth/berth/internal/sandbox/source"
 )
 
 const (
@@ -22,12 +24,15 @@ const (
 
 // A Request describes a build.
 type Request struct {
-	Base    string // a snapshot's id or an image; empty for the server's default
-	CLI     string // recorded in the snapshot's metadata, if not empty
-	Steps   []Step
-	Network egress.Policy
-	NoCache bool
-	Timeout time.Duration // zero for the server's, which it cannot exceed
+	Base        string         // a snapshot's id or an image; empty for the server's default
+	CLI         string         // recorded in the snapshot's metadata, if not empty
+	Source      *source.Source // fetched before the steps
+	Dir         string         // for commands that name none
+	Steps       []Step
+	Network     egress.Policy
+	Credentials []egress.Credential
+	NoCache     bool
+	Timeout     time.Duration // zero for the server's, which it cannot exceed
 }
 
 // A Step writes files, runs a command, or sets instructions: one of the three.
@@ -37,6 +42,8 @@ type Step struct {
 	Env          map[string]string // for Args alone; it is not stored
 	Dir          string
 	Instructions *string // for every CLI
+
+	Source *source.Source `json:",omitempty"` // only in the first step of a plan
 }
 
 // A File is written by a step. A relative path is in the workspace.
@@ -49,6 +56,8 @@ type File struct {
 // name describes the step in logs and errors.
 func (s Step) name() string {
 	switch {
+	case s.Source != nil:
+		return fmt.Sprint("fetch ", s.Source)
 	case s.Args != nil:
 		return fmt.Sprintf("%.200s", strings.Join(strings.Fields(strings.Join(s.Args, " ")), " "))
 	case s.Instructions != nil:
@@ -94,12 +103,29 @@ func (b *Builder) Check(r Request) error {
 			return fault.BadRequest("Step %d: %v", i+1, err)
 		}
 	}
-	return b.cfg.Gateway.CheckPolicy(r.Network)
+	if r.Source != nil {
+		if err := r.Source.Check(); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(sandbox.CheckDir(r.Dir), b.cfg.Gateway.CheckAccess(r.access()))
 }
 
-// plan returns the request's steps, followed by one that records the CLI in the snapshot's metadata.
+func (r Request) access() egress.Access {
+	return egress.Access{Policy: r.Network, Credentials: r.Credentials}
+}
+
+// plan returns the request's steps, between one that fetches the source and one that records the CLI in the snapshot's metadata.
 func (r Request) plan() []Step {
 	steps := slices.Clone(r.Steps)
+	for i, step := range steps {
+		if step.Args != nil {
+			steps[i].Dir = cmp.Or(step.Dir, workspace.Below(r.Dir))
+		}
+	}
+	if r.Source != nil {
+		steps = slices.Insert(steps, 0, Step{Source: r.Source})
+	}
 	if r.CLI != "" {
 		metadata := append(driver.JSON(driver.Object{"cli": r.CLI}), '\n')
 		steps = append(steps, Step{Files: []File{{Path: driver.MetadataPath, Content: metadata}}})

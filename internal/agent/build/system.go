@@ -7,13 +7,17 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
+	"github.com/berth/berth/internal/sandbox/guest/sudo"
+	"github.com/berth/berth/internal/sandbox/guest/wire"
 	"github.com/berth/berth/internal/storage/fs/layer"
 )
 
 // hostFiles are the only host files outside /usr that a sandbox gets. Programs in /usr do not work without them.
 var hostFiles = []string{
-	"/etc/alternatives", "/etc/ld.so.*", "/etc/java-*",
+	"/etc/alternatives", "/etc/ld.so.*", "/etc/java-*", "/etc/fonts",
 	"/etc/ssl/certs", "/etc/pki/tls/certs", "/etc/pki/ca-trust/extracted", "/etc/ca-certificates/extracted",
 }
 
@@ -41,10 +45,13 @@ func writeSkeleton(w *layer.Writer, configFiles map[string]string) {
 	w.Symlink("/home/vercel-sandbox", sandbox.Home)
 	writeFiles(w, configFiles)
 	writeFiles(w, map[string]string{
-		"/etc/hostname":              "sandbox\n",
-		"/etc/hosts":                 "127.0.0.1 localhost sandbox\n::1 localhost\n",
-		sandbox.Home + "/.gitconfig": "[user]\n\tname = agent\n\temail = agent@sandbox.invalid\n[init]\n\tdefaultBranch = main\n",
+		"/etc/hostname":               "sandbox\n",
+		"/etc/hosts":                  "127.0.0.1 localhost sandbox\n::1 localhost\n",
+		"/etc/resolv.conf":            "nameserver " + wire.Nameserver + "\n",
+		sandbox.Home + "/.ssh/config": "StrictHostKeyChecking accept-new\n", // Nobody is there to be asked.
+		sandbox.Home + "/.gitconfig":  "[user]\n\tname = agent\n\temail = agent@sandbox.invalid\n[init]\n\tdefaultBranch = main\n",
 	})
+	writePrograms(w, map[string]string{driver.BinDir + "/sudo": guestProgram(sudo.SudoCommand)})
 }
 
 func writeHostLinks(w *layer.Writer) {
@@ -59,23 +66,29 @@ func writeHostLinks(w *layer.Writer) {
 func writeHostSystem(w *layer.Writer) {
 	writeHostLinks(w)
 	w.Dir("/var/tmp", 0o777|fs.ModeSticky)
-	w.Dir("/var/log", 0o755)
+	for _, dir := range []string{"/var/log", "/mnt", "/srv"} {
+		w.Dir(dir, 0o755)
+	}
 	w.Symlink("/var/run", "/run")
 	w.Symlink("/var/lock", "/run/lock")
 	w.Symlink("/etc/mtab", "/proc/mounts")
 	w.Symlink("/etc/os-release", "../usr/lib/os-release")
 	writeFiles(w, map[string]string{
-		"/etc/nsswitch.conf": "passwd: files\ngroup: files\nshadow: files\nhosts: files\n",
+		"/etc/nsswitch.conf": "passwd: files\ngroup: files\nshadow: files\nhosts: files dns\n",
 		"/etc/profile":       "for f in /etc/profile.d/*.sh; do if [ -r \"$f\" ]; then . \"$f\"; fi; done; unset f\n",
-		"/etc/passwd":        "root:x:0:0:agent:" + sandbox.Home + ":/bin/bash\n" + systemAccounts("/etc/passwd") + "nobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n",
-		"/etc/group":         "root:x:0:\n" + systemAccounts("/etc/group") + "nogroup:x:65534:\n",
+		// Chromium's own sandbox needs namespaces, and it refuses root without this flag. Debian's script reads this directory.
+		"/etc/chromium.d/berth": `export CHROMIUM_FLAGS="$CHROMIUM_FLAGS --no-sandbox --disable-background-networking"` + "\n",
 	})
+	writeAccounts(w)
 	for _, pattern := range hostFiles {
 		matches, _ := filepath.Glob(pattern) // The patterns are valid.
 		for _, path := range matches {
 			w.CopyPublic(path, path)
 		}
 	}
+	// OpenSSL and Go then trust the gateway even in a program that has lost its variables.
+	w.Symlink("/etc/ssl/certs/berth.pem", sandbox.AuthorityPath)
+	w.Symlink("/etc/ssl/certs/"+egress.AuthorityHash+".0", "berth.pem")
 	for _, dir := range hiddenDirs {
 		w.Hide(dir)
 	}
@@ -88,6 +101,12 @@ func writeHostSystem(w *layer.Writer) {
 				w.Dir(path, 0o755)
 			}
 		}
+	}
+}
+
+func writePrograms(w *layer.Writer, scripts map[string]string) {
+	for path, content := range scripts {
+		w.File(path, 0o755, strings.NewReader(content))
 	}
 }
 

@@ -76,9 +76,21 @@ func (all Agents) Snapshot(ctx context.Context, a *Agent) (string, error) {
 		}
 	}
 	// The build is shared by all clients, so it continues when this one disconnects.
-	result, err := all.Build(context.WithoutCancel(ctx), a, false, func(build.Entry) {})
-	if code := fault.Code(err); code == "step_failed" && tenant.Of(ctx) != tenant.Operator { // Only the operator may see its output.
-		err = fault.Failed.New(code, "The agent cannot be built. The operator can see why, with \"berth build\".")
+	var refused atomic.Pointer[string] // the gateway's first notice
+	result, err := all.Build(context.WithoutCancel(ctx), a, false, func(entry build.Entry) {
+		if entry.Notice != "" {
+			refused.CompareAndSwap(nil, &entry.Notice)
+		}
+	})
+	switch code := fault.Code(err); {
+	case !slices.Contains([]string{"step_failed", "source_failed", "network_not_allowed"}, code):
+	case tenant.Of(ctx) != tenant.Operator: // Only the operator may see its output.
+		err = fault.Unconfigured.New(code, "The agent cannot be built. The operator can see why, with \"berth build\".")
+	case refused.Load() != nil || code == "network_not_allowed":
+		cause := strings.TrimSpace(*cmp.Or(refused.Load(), new("")) + " " + err.Error())
+		err = fault.Unconfigured.New(code, "The agent cannot be built; its build_network says where its source and setup may connect. %s", cause)
+	default:
+		err = fault.Unconfigured.New(code, "%v", err)
 	}
 	return result.Snapshot.ID, err
 }

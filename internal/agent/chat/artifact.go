@@ -18,10 +18,17 @@ const (
 	// ArtifactsDir is where, in the workspace, the agent puts deliverables.
 	ArtifactsDir = "artifacts"
 	maxArtifacts = 1000 // the most artifacts that one turn announces
-
-	standingInstructions = "Put files that are meant for the user in ./artifacts (/workspace/artifacts), which you may create: " +
-		"the user is offered each new or changed file there. Files from the user are in ./uploads."
 )
+
+// standingInstructions are those of every chat whose agent works in dir.
+func standingInstructions(dir string) string {
+	artifacts, uploads := "./artifacts (/workspace/artifacts)", "./uploads"
+	if dir != "" {
+		artifacts, uploads = "/workspace/artifacts", "/workspace/uploads"
+	}
+	return "Put files that are meant for the user in " + artifacts + ", which you may create: " +
+		"the user is offered each new or changed file there. Files from the user are in " + uploads + "."
+}
 
 // artifacts describes the files that are new or changed since the turn before.
 func (s *Service) artifacts(ctx context.Context, c Chat, turn db.Turn, snap db.Snapshot) (list []event.Data, _ error) {

@@ -65,7 +65,7 @@ func UploadPath(name string) (string, error) {
 }
 
 // open returns the content of a file that is not in the sandbox.
-func (t *turn) open(ctx context.Context, f Attachment, network egress.Policy) (io.ReadCloser, error) {
+func (t *turn) open(ctx context.Context, f Attachment, settings Settings) (io.ReadCloser, error) {
 	if rest, ok := strings.CutPrefix(f.URL, "data:"); ok {
 		content, err := decodeDataURL(rest)
 		if err != nil {
@@ -90,7 +90,7 @@ func (t *turn) open(ctx context.Context, f Attachment, network egress.Policy) (i
 	if f.Open != nil {
 		return f.Open(ctx)
 	}
-	return t.cfg.Gateway.Fetch(ctx, egress.Access{Policy: network}, f.URL)
+	return t.cfg.Gateway.Fetch(ctx, egress.Access{Policy: settings.Network, Credentials: settings.Credentials}, "A file", f.URL)
 }
 
 func decodeDataURL(rest string) ([]byte, error) {
@@ -106,7 +106,7 @@ func decodeDataURL(rest string) ([]byte, error) {
 }
 
 // fetchFiles spools the message's new files, and checks that those given by path exist. It does not change the sandbox.
-func (t *turn) fetchFiles(ctx context.Context, network egress.Policy) error {
+func (t *turn) fetchFiles(ctx context.Context, settings Settings) error {
 	t.message.Files = slices.Clone(t.message.Files)
 	for i, f := range t.message.Files {
 		if f.Path != "" {
@@ -117,7 +117,7 @@ func (t *turn) fetchFiles(ctx context.Context, network egress.Policy) error {
 			file.Close()
 			continue
 		}
-		source, err := t.open(ctx, f, network)
+		source, err := t.open(ctx, f, settings)
 		if err != nil {
 			return err
 		}

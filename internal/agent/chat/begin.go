@@ -69,7 +69,7 @@ func (t *turn) admit(ctx context.Context, wake func() error) error {
 	if err := wake(); err != nil {
 		return err
 	}
-	return t.fetchFiles(ctx, updated.Settings.Network)
+	return t.fetchFiles(ctx, updated.Settings)
 }
 
 // displace admits the message while another turn is running, then cancels that turn and takes over its lease. If

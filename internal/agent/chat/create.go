@@ -6,13 +6,17 @@ import (
 	"errors"
 	"maps"
 
+	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/catalog"
 	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/ident"
 	"github.com/berth/berth/internal/base/tenant"
+	"github.com/berth/berth/internal/base/workspace"
+	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/fleet"
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
+	"github.com/berth/berth/internal/sandbox/source"
 	"github.com/berth/berth/internal/storage/db"
 	"github.com/berth/berth/internal/storage/snapshot"
 )
@@ -25,9 +29,14 @@ type Options struct {
 	SnapshotID string
 	SandboxID  string // an existing sandbox to use, instead of a new one from SnapshotID
 
+	Source   *source.Source
+	Progress func(event.SourceProgress) // if set, follows the fetching of Source
+	Dir      string                     // where the agent works
+
 	Model, Instructions string
 	Env, Metadata       map[string]string
 	Network             egress.Policy
+	Credentials         []egress.Credential
 	Tools               tools.Choice
 	Approvals           *bool
 }
@@ -36,8 +45,12 @@ type Options struct {
 func (o Options) settings(a *catalog.Agent) Settings {
 	s := Settings{
 		Agent: o.Agent, Model: cmp.Or(o.Model, a.Model), Instructions: o.Instructions, Env: make(map[string]string), Network: o.Network,
+		Credentials: o.Credentials, Dir: workspace.Below(cmp.Or(o.Dir, a.Build.Dir)),
 		Tools: o.Tools.Over(a.Tools), Approvals: *cmp.Or(o.Approvals, &a.Approvals),
 		TurnTimeout: a.TurnTimeout, StallTimeout: a.StallTimeout, CallTimeout: a.CallTimeout,
+	}
+	if o.Source != nil {
+		s.Source = new(o.Source.Public())
 	}
 	maps.Copy(s.Env, a.Env)
 	maps.Copy(s.Env, o.Env)
@@ -65,13 +78,35 @@ func (s *Service) CheckMadeWith(c Chat, o Options) error {
 		{"agent", o.Agent, c.Settings.Agent, false},
 		{"cli", cli, c.CLI, cli == c.RequestedCLI},
 		{"sandbox_id", o.SandboxID, c.SandboxID, false},
-		{"snapshot_id", o.SnapshotID, c.SnapshotID, o.SnapshotID == snapshot.DefaultID},
+		{"snapshot_id", o.SnapshotID, c.SnapshotID, o.SnapshotID == snapshot.DefaultID || c.Settings.Source != nil},
+		{"source", describeSource(o.Source), describeSource(c.Settings.Source), false},
+		{"cwd", o.Dir, workspace.Abs(c.Settings.Dir), workspace.Below(o.Dir) == c.Settings.Dir},
 	} {
 		if field.given != "" && field.given != field.has && !field.fits {
 			return fault.Conflict.New("chat_exists", "Chat %q has the %s %q, which cannot change to %.80q. Start a new chat.", c.ID, field.name, field.has, field.given)
 		}
 	}
 	return nil
+}
+
+func describeSource(s *source.Source) string {
+	if s == nil {
+		return ""
+	}
+	return s.String()
+}
+
+// check reports what is wrong with the options that become no setting as they are.
+func (o Options) check() error {
+	switch {
+	case o.Source != nil && o.SandboxID != "":
+		return fault.BadRequest("source is for a new sandbox, and cannot go with sandbox_id.")
+	case o.Source != nil:
+		if err := o.Source.Check(); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(CheckID(o.ID), checkMetadata(o.Metadata), sandbox.CheckDir(o.Dir))
 }
 
 // GetOrCreate calls use, as [Service.OnOwner] does, with the chat whose id is o.ID. If there is none, or the id is empty, it creates
@@ -109,7 +144,7 @@ func (s *Service) Create(ctx context.Context, o Options) (_ Chat, err error) {
 	if o.Agent != "" {
 		agent, err = s.cfg.Agents.Get(o.Agent)
 	}
-	if err = cmp.Or(s.clis.Check(o.CLI), err, CheckID(o.ID), checkMetadata(o.Metadata)); err != nil {
+	if err = cmp.Or(s.clis.Check(o.CLI), err, o.check()); err != nil {
 		return Chat{}, err
 	}
 	if o.SandboxID != "" && o.Network == nil {
@@ -131,7 +166,7 @@ func (s *Service) Create(ctx context.Context, o Options) (_ Chat, err error) {
 			o.SnapshotID, err = s.cfg.Agents.Snapshot(ctx, agent)
 		}
 		if err == nil {
-			err = s.createFrom(ctx, &c, cmp.Or(o.SnapshotID, s.cfg.DefaultSnapshot))
+			err = s.createFrom(ctx, &c, o)
 		}
 	}
 	if err != nil {
@@ -155,8 +190,8 @@ func (s *Service) networkOf(ctx context.Context, sandboxID string) (egress.Polic
 }
 
 // createFrom stores c with a new sandbox.
-func (s *Service) createFrom(ctx context.Context, c *Chat, snapshotID string) error {
-	snap, err := s.cfg.Snapshots.FindCurrent(ctx, snapshotID)
+func (s *Service) createFrom(ctx context.Context, c *Chat, o Options) error {
+	snap, err := s.cfg.Snapshots.FindCurrent(ctx, cmp.Or(o.SnapshotID, s.cfg.DefaultSnapshot))
 	if err == nil {
 		err = s.chooseCLI(ctx, c, snap)
 	}
@@ -167,7 +202,12 @@ func (s *Service) createFrom(ctx context.Context, c *Chat, snapshotID string) er
 	if err != nil {
 		return err
 	}
-	if err := s.cfg.DB.CreateChat(ctx, &c.Chat, db.Snapshot{}); err != nil {
+	if o.Source != nil {
+		err = s.createWithSource(ctx, c, o)
+	} else {
+		err = s.cfg.DB.CreateChat(ctx, &c.Chat, db.Snapshot{})
+	}
+	if err != nil {
 		return errors.Join(err, s.cfg.Fleet.Discard(context.WithoutCancel(ctx), c.SandboxID))
 	}
 	return nil
@@ -188,6 +228,11 @@ func (s *Service) createIn(ctx context.Context, c *Chat) error {
 		return err
 	}
 	defer lease.Release()
+	return s.storeWithFiles(ctx, c, lease)
+}
+
+// storeWithFiles stores c, with its sandbox's current files as those that it starts from.
+func (s *Service) storeWithFiles(ctx context.Context, c *Chat, lease *fleet.Lease) error {
 	return lease.Checkpoint(ctx, func(origin db.Snapshot, err error) error {
 		if err == nil {
 			err = s.chooseCLI(ctx, c, origin)

@@ -18,6 +18,7 @@ type Patch struct {
 	Model, Instructions *string
 	Env, Metadata       map[string]*string // a nil value deletes its key
 	Network             egress.Policy
+	Credentials         []egress.Credential
 	Tools               *tools.Choice
 	Approvals           *bool
 }
@@ -31,6 +32,9 @@ func (s *Service) Patching(p Patch) func(*Chat) {
 		settings.Env, c.Metadata = merge(settings.Env, p.Env), merge(c.Metadata, p.Metadata)
 		if p.Network != nil {
 			settings.Network = p.Network
+		}
+		if p.Credentials != nil {
+			settings.Credentials = p.Credentials
 		}
 		if p.Tools != nil {
 			settings.Tools = p.Tools.Patch(settings.Tools, cmp.Or(s.cfg.Agents.ByName[settings.Agent], new(catalog.Agent)).Tools)
@@ -51,7 +55,7 @@ func merge(values map[string]string, patch map[string]*string) map[string]string
 	return values
 }
 
-// Update applies change to a chat's settings and metadata, and stores them. They take effect from the next turn.
+// Update applies change to a chat's settings and metadata, and stores them. They take effect from the next turn, but see [Service.access].
 func (s *Service) Update(ctx context.Context, c Chat, change func(*Chat)) (_ Chat, err error) {
 	s.updating.Lock()
 	defer s.updating.Unlock()

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 
+	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
 )
 
 // IsLive reports whether a chat's sandbox has processes. One that another node owns counts as live.
@@ -27,9 +29,25 @@ func (s *Service) Lease(ctx context.Context, c Chat, purpose fleet.Purpose) (*fl
 	}
 	lease, err := s.cfg.Fleet.Acquire(ctx, c.SandboxID, purpose)
 	if err == nil {
-		lease.SetAccess(c.Settings.access())
+		lease.SetAccess(s.access(c))
 	}
 	return lease, err
+}
+
+// access returns what c's sandbox may reach. Its credentials are read again at each use, so that one which is renewed or
+// withdrawn takes effect at once, also in a running turn. A spare has none.
+func (s *Service) access(c Chat) egress.Access {
+	access := c.Settings.access()
+	if len(access.Credentials) > 0 {
+		access.Renewed = func(ctx context.Context) []egress.Credential {
+			now, err := s.Reload(tenant.With(ctx, c.Tenant), c)
+			if err != nil {
+				return nil
+			}
+			return now.Settings.Credentials
+		}
+	}
+	return access
 }
 
 // acquire returns a lease for a turn or a rewind. It fails once the server is draining.
@@ -73,5 +91,5 @@ func (s *Service) Ports(ctx context.Context, c Chat) ([]uint16, error) {
 
 // Env returns the variables for a process of a chat.
 func (s *Service) Env(c Chat) (map[string]string, error) {
-	return s.cfg.Gateway.Env(c.Settings.Network, c.Settings.Env), c.checkSecrets()
+	return s.cfg.Gateway.Env(c.Settings.access(), c.Settings.Env), c.checkSecrets()
 }

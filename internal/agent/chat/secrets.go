@@ -12,19 +12,20 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// storedSettings is the form of Settings in the database. Env and Tools.MCP can contain secrets, so they are
+// storedSettings is the form of Settings in the database. Env, Credentials and Tools.MCP can contain secrets, so they are
 // stored encrypted, except in old rows that [db.DB.SealChats] has not yet converted.
 type storedSettings struct {
 	Settings
-	Env   json.RawMessage `json:"env,omitempty"`
-	Tools struct {
+	Env         json.RawMessage `json:"env,omitempty"`
+	Credentials json.RawMessage `json:"credentials,omitempty"`
+	Tools       struct {
 		tools.Set
 		MCP json.RawMessage `json:"mcp,omitempty"`
 	} `json:"tools,omitzero"`
 }
 
 // undecrypted keeps the ciphertext of the fields that the server's secret cannot decrypt, so that saving the chat does not lose them.
-type undecrypted struct{ env, mcp json.RawMessage }
+type undecrypted struct{ env, credentials, mcp json.RawMessage }
 
 // A vault converts between chats and their database records, and encrypts and decrypts their secrets.
 type vault struct{ key seal.Key }
@@ -39,6 +40,9 @@ func (v vault) load(record db.Chat) (Chat, error) {
 	c.Settings.Tools = stored.Tools.Set
 	if !v.open(stored.Env, record.Tenant+" env", &c.Settings.Env) {
 		c.undecrypted.env = stored.Env
+	}
+	if !v.open(stored.Credentials, record.Tenant+" credentials", &c.Settings.Credentials) {
+		c.undecrypted.credentials = stored.Credentials
 	}
 	if !v.open(stored.Tools.MCP, record.Tenant+" mcp", &c.Settings.Tools.MCP) {
 		c.undecrypted.mcp = stored.Tools.MCP
@@ -59,9 +63,12 @@ func (v vault) open(field json.RawMessage, label string, value any) bool {
 func (v vault) settings(c Chat) (json.RawMessage, error) {
 	stored, kept := storedSettings{Settings: c.Settings}, c.stillUndecrypted()
 	stored.Tools.Set = c.Settings.Tools
-	stored.Env, stored.Tools.MCP, stored.Tools.Set.MCP = kept.env, kept.mcp, nil
+	stored.Env, stored.Credentials, stored.Tools.MCP, stored.Tools.Set.MCP = kept.env, kept.credentials, kept.mcp, nil
 	if env := c.Settings.Env; len(env) > 0 {
 		stored.Env = v.seal(env, c.Tenant+" env")
+	}
+	if credentials := c.Settings.Credentials; len(credentials) > 0 {
+		stored.Credentials = v.seal(credentials, c.Tenant+" credentials")
 	}
 	if servers := c.Settings.Tools.MCP; len(servers) > 0 {
 		stored.Tools.MCP = v.seal(servers, c.Tenant+" mcp")
@@ -88,13 +95,16 @@ func (c Chat) stillUndecrypted() (u undecrypted) {
 	if c.Settings.Env == nil {
 		u.env = c.undecrypted.env
 	}
+	if c.Settings.Credentials == nil {
+		u.credentials = c.undecrypted.credentials
+	}
 	if c.Settings.Tools.MCP == nil {
 		u.mcp = c.undecrypted.mcp
 	}
 	return u
 }
 
-// checkSecrets fails if the chat's variables or MCP servers could not be decrypted, since its programs must not run without them.
+// checkSecrets fails if the chat's variables, credentials or MCP servers could not be decrypted, since its programs must not run without them.
 func (c Chat) checkSecrets() error {
 	check := func(name string, sealed json.RawMessage) error {
 		if sealed == nil {
@@ -104,7 +114,7 @@ func (c Chat) checkSecrets() error {
 			"The %s of chat %q was stored under another BERTH_SECRET than the server has. Set it again, or give the server its old secret.", name, c.ID)
 	}
 	u := c.stillUndecrypted()
-	return cmp.Or(check("env", u.env), check("tools.mcp", u.mcp))
+	return cmp.Or(check("env", u.env), check("credentials", u.credentials), check("tools.mcp", u.mcp))
 }
 
 // CheckSecret returns an error for the first chat in a database whose settings secret cannot decrypt.

@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/agent/tools/relay"
 	"github.com/berth/berth/internal/base/tail"
+	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/fleet"
 )
 
@@ -18,8 +19,8 @@ const maxDiagnostics = 16 << 10
 
 // startKey hashes the settings that c's CLI reads only at start-up. A running CLI can be reused only for an equal key.
 func startKey(c Chat, pair relay.Pair) string {
-	settings := c.Settings
-	settings.Agent, settings.TurnTimeout, settings.StallTimeout = "", 0, 0 // The CLI never sees these.
+	settings := c.Settings.withoutTokens()
+	settings.Agent, settings.Source, settings.TurnTimeout, settings.StallTimeout = "", nil, 0, 0 // The CLI never sees these.
 	if settings.Tools.Browser == nil || settings.Tools.OwnRelay(settings.Env) {
 		pair = relay.Pair{}
 	}
@@ -61,6 +62,9 @@ func (s *Service) launch(ctx context.Context, instance *fleet.Instance, c Chat, 
 	if err != nil {
 		return nil, err
 	}
+	if settings.Dir != "" { // It may never have been there, or the agent may have deleted it. If this fails, so does the CLI's start.
+		_, _ = instance.Run(ctx, sandbox.Command{Args: []string{"mkdir", "-p", settings.Dir}})
+	}
 	servers, err := settings.Tools.Install(ctx, instance.Sandbox, d.Info().Provider)
 	if err != nil {
 		return nil, err
@@ -69,9 +73,9 @@ func (s *Service) launch(ctx context.Context, instance *fleet.Instance, c Chat, 
 		servers[i].Cause = func() string { return instance.Link.ServerFailure(server.Name) }
 	}
 	opts := driver.Options{
-		Session: c.Session, Model: settings.Model, Env: env, MCP: servers, RelayEnv: settings.Tools.RelayEnv(settings.Env, outside, r.pair),
+		Session: c.Session, Dir: settings.Dir, Model: settings.Model, Env: env, MCP: servers, RelayEnv: settings.Tools.RelayEnv(settings.Env, outside, r.pair),
 		Guarded: settings.guarded(), NoShell: settings.Tools.NoShell, Web: s.cfg.Gateway.Web(settings.Network), CallTimeout: s.callTimeout(c),
-		Instructions: strings.TrimSuffix(standingInstructions+"\n\n"+settings.Instructions, "\n\n"), Diagnostics: r.diagnostics,
+		Instructions: strings.TrimSuffix(standingInstructions(settings.Dir)+"\n\n"+settings.Instructions, "\n\n"), Diagnostics: r.diagnostics,
 	}
 	session, err := d.Start(ctx, instance.Sandbox, opts)
 	if errors.Is(err, driver.ErrNoSession) {

@@ -13,6 +13,7 @@ import (
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
+	"github.com/berth/berth/internal/sandbox/source"
 )
 
 // Limits, in bytes unless they count things. docs/limits.md states them.
@@ -26,13 +27,16 @@ const (
 
 // Settings are what a chat's CLI is started with. They are stored as JSON, in a [storedSettings], so no name or unit here may change.
 type Settings struct {
-	Agent        string            `json:"agent,omitempty"` // the named agent that supplied the defaults
-	Model        string            `json:"model,omitempty"`
-	Instructions string            `json:"instructions,omitempty"`
-	Env          map[string]string `json:"env,omitempty"`
-	Tools        tools.Set         `json:"tools,omitzero"`
-	Approvals    bool              `json:"approvals,omitempty"` // Commands and edits need the client's approval.
-	Network      egress.Policy     `json:"network,omitzero"`
+	Agent        string              `json:"agent,omitempty"` // the named agent that supplied the defaults
+	Model        string              `json:"model,omitempty"`
+	Instructions string              `json:"instructions,omitempty"`
+	Env          map[string]string   `json:"env,omitempty"`
+	Tools        tools.Set           `json:"tools,omitzero"`
+	Approvals    bool                `json:"approvals,omitempty"` // Commands and edits need the client's approval.
+	Network      egress.Policy       `json:"network,omitzero"`
+	Credentials  []egress.Credential `json:"credentials,omitempty"`
+	Source       *source.Source      `json:"source,omitempty"` // where its first files came from, with no secret
+	Dir          string              `json:"cwd,omitempty"`    // absolute; empty for the workspace
 
 	// These replace the server's limits, if they are not zero.
 	TurnTimeout  time.Duration `json:"turn_timeout,omitempty"`
@@ -43,7 +47,20 @@ type Settings struct {
 // guarded reports whether the CLI must ask before each command and edit.
 func (s Settings) guarded() bool { return s.Approvals || s.Tools.NoShell }
 
-func (s Settings) access() egress.Access { return s.Tools.Access(s.Network, s.Env) }
+func (s Settings) access() egress.Access {
+	access := s.Tools.Access(s.Network, s.Env)
+	access.Credentials = s.Credentials
+	return access
+}
+
+// withoutTokens keeps only the URLs of the credentials, which is all of them that a CLI's variables depend on.
+func (s Settings) withoutTokens() Settings {
+	s.Credentials = slices.Clone(s.Credentials)
+	for i, c := range s.Credentials {
+		s.Credentials[i] = egress.Credential{URL: c.URL}
+	}
+	return s
+}
 
 // checkSettings reports whether a chat could be made with these settings.
 func (s *Service) checkSettings(settings Settings) error {

@@ -122,7 +122,7 @@ func (t *turn) converse() (driver.Result, error) {
 		t.timing.note(data)
 		t.events.Emit(data)
 	}
-	t.lease.SetAccess(t.chat.Settings.access())
+	t.lease.SetAccess(t.access(t.chat))
 	permit := t.lease.Link.Permit(t.grant(emit, stall.reset), t.callHandler())
 	defer permit.Close()
 	// A CLI that waits for an answer may ignore an interrupt, so end the pending calls as soon as ctx ends.

@@ -21,9 +21,10 @@ const (
 
 // newSandbox creates the sandbox for a new chat, from the pool of warm ones if possible.
 func (s *Service) newSandbox(ctx context.Context, c Chat, snap db.Snapshot) (string, error) {
-	if !s.canWarm(ctx, c) {
+	if !s.canWarm(ctx, c) || c.Settings.Source != nil { // A CLI reads the project as it starts.
 		return s.cfg.Fleet.Create(ctx, snap)
 	}
+	c.Settings = c.Settings.withoutTokens() // The spares will be other chats'.
 	return s.cfg.Fleet.CreateWarm(ctx, fleet.Kind{
 		Key: snap.ID + " " + startKey(c, relay.Pair{}), Snapshot: snap, Rare: snap.Kind == db.Checkpoint || personal(c.Settings),
 		Start: func(ctx context.Context, lease *fleet.Lease) error { return s.startEarly(ctx, lease, c, spareTimeout) },
@@ -32,7 +33,7 @@ func (s *Service) newSandbox(ctx context.Context, c Chat, snap db.Snapshot) (str
 
 // personal reports whether settings have a part that apps commonly fill in for each user.
 func personal(s Settings) bool {
-	return s.Agent == "" && s.Instructions != "" || len(s.Env) > 0 ||
+	return s.Agent == "" && s.Instructions != "" || len(s.Env)+len(s.Credentials) > 0 ||
 		slices.ContainsFunc(s.Tools.MCP, func(m tools.Server) bool { return len(m.Headers)+len(m.Env) > 0 })
 }
 
@@ -76,7 +77,7 @@ func (s *Service) startEarly(ctx context.Context, lease *fleet.Lease, c Chat, ti
 	if err := context.Cause(lease.Context()); err != nil {
 		return err
 	}
-	lease.SetAccess(c.Settings.access())
+	lease.SetAccess(s.access(c))
 	r := s.startCLI(ctx, lease, c, relay.Pair{})
 	defer time.AfterFunc(timeout, r.cancelStart).Stop()
 	return r.wait(lease.Context())

@@ -7,10 +7,13 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"path"
 	"runtime"
+	"slices"
 	"strconv"
 	"time"
 
@@ -82,6 +85,7 @@ func NPMArch() string {
 
 // Options are the settings that a CLI reads only when it starts.
 type Options struct {
+	Dir          string // where the agent works; empty for the workspace
 	Session      string // to resume; empty for a new one
 	Model        string // empty for the CLI's default
 	Instructions string // added to the CLI's own
@@ -103,6 +107,19 @@ type Options struct {
 	// Diagnostics takes the CLI's stderr, and whatever else it prints that is
 	// not protocol. It must be safe for concurrent use.
 	Diagnostics io.Writer
+}
+
+// WorkDir returns where the agent works.
+func (o Options) WorkDir() string { return cmp.Or(o.Dir, sandbox.Workspace) }
+
+// ProjectDirs returns the workspace, and each directory from there to where the agent works.
+func (o Options) ProjectDirs() []string {
+	var dirs []string
+	for dir := o.WorkDir(); dir != "/"; dir = path.Dir(dir) {
+		dirs = append(dirs, dir)
+	}
+	slices.Reverse(dirs)
+	return dirs
 }
 
 // A Session is a running CLI with a conversation open. Its methods must not overlap.

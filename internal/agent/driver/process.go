@@ -51,6 +51,7 @@ func Launch(ctx context.Context, box *sandbox.Sandbox, name string, args []strin
 	p.diagnostics = io.MultiWriter(p.stderrTail, opts.Diagnostics)
 	cmd := sandbox.Command{
 		Args:   append([]string{path.Join(BinDir, name)}, args...),
+		Dir:    opts.Dir,
 		Env:    make(map[string]string),
 		Stdout: writerFunc(p.read), Stderr: p.diagnostics,
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/berth/berth"
+	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/fault"
@@ -18,7 +19,7 @@ func (s *server) chatRoutes() []route {
 	return []route{
 		{
 			pattern: "POST /v1/chats", id: "createChat", summary: "Make a chat and its sandbox", handler: s.createChat,
-			body: berth.ChatOptions{}, status: http.StatusCreated, reply: berth.Chat{},
+			body: berth.ChatOptions{}, status: http.StatusCreated, reply: berth.Chat{}, streamed: berth.Creation{},
 		},
 		{
 			pattern: "GET /v1/chats", id: "listChats", summary: "List chats, newest first", handler: s.listChats, reply: chatPage{},
@@ -47,7 +48,7 @@ func (s *server) wireChat(c chat.Chat) *berth.Chat {
 	}
 	return &berth.Chat{
 		ID: c.ID, SandboxID: c.SandboxID, SnapshotID: c.SnapshotID, Agent: c.Settings.Agent, CLI: berth.CLI(c.CLI), Model: c.Settings.Model,
-		Approvals: approvals, Metadata: c.Metadata, Running: c.Running, Live: s.Chats.IsLive(c), Head: c.Head,
+		Dir: c.Settings.Dir, Approvals: approvals, Metadata: c.Metadata, Running: c.Running, Live: s.Chats.IsLive(c), Head: c.Head,
 		Tokens: c.Tokens, Turns: c.Turns, LastSeq: c.LastSeq, CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt,
 	}
 }
@@ -60,11 +61,37 @@ func (s *server) createChat(w http.ResponseWriter, r *http.Request) error {
 	if opts.SandboxID != "" && opts.SnapshotID != "" {
 		return fault.BadRequest("Give sandbox_id or snapshot_id, and not both.")
 	}
+	if strings.Contains(r.Header.Get("Accept"), "application/x-ndjson") && !strings.Contains(r.Header.Get("Accept"), "application/json") {
+		return s.streamCreation(w, r, api.ChatOptions(opts))
+	}
 	c, err := s.Chats.Create(r.Context(), api.ChatOptions(opts))
 	if err != nil {
 		return err
 	}
 	return s.created(w, c)
+}
+
+// streamCreation makes a chat, and shows the progress of its source.
+func (s *server) streamCreation(w http.ResponseWriter, r *http.Request, opts chat.Options) error {
+	var out *api.Stream // opened by the first line, so that a refusal has its status
+	send := func(line berth.Creation) {
+		if out == nil {
+			out = api.OpenStream(w, r, api.NDJSON)
+		}
+		_ = out.SendJSON(line) // If the client has gone, the request's context ends the fetch.
+	}
+	opts.Progress = func(p event.SourceProgress) { send(berth.Creation{Type: p.Type(), Text: p.Text}) }
+	switch c, err := s.Chats.Create(r.Context(), opts); {
+	case err == nil:
+		send(berth.Creation{Type: "chat.created", Chat: s.wireChat(c)})
+	case out == nil:
+		return err
+	default:
+		f := api.Explain(r, err)
+		send(berth.Creation{Type: "error", Error: &berth.Error{Status: api.Status(f), Title: http.StatusText(api.Status(f)), Code: f.Code, Detail: f.Message}})
+	}
+	out.Close()
+	return nil
 }
 
 func (s *server) created(w http.ResponseWriter, c chat.Chat) error {

@@ -108,7 +108,7 @@ func (s *server) readCommand(input *valueReader, c chat.Chat) (sandbox.Command, 
 	if err != nil {
 		return sandbox.Command{}, err
 	}
-	cmd := sandbox.Command{Args: append([]string{wire.Cmd}, wire.Args...), Env: wire.Env, Dir: wire.Dir}
+	cmd := sandbox.Command{Args: append([]string{wire.Cmd}, wire.Args...), Env: wire.Env, Dir: cmp.Or(wire.Dir, c.Settings.Dir)}
 	if err := cmd.Check(); err != nil {
 		return cmd, err
 	}

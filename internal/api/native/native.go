@@ -54,10 +54,11 @@ type route struct {
 	guard func(api.Handler) api.Handler
 	open  bool // It needs no key.
 
-	params []*huma.Param
-	body   any // the zero value of the JSON body; or raw; or nil
-	status int // of success; zero is 200
-	reply  any // like body, or lines
+	params   []*huma.Param
+	body     any // the zero value of the JSON body; or raw; or nil
+	status   int // of success; zero is 200
+	reply    any // like body, or lines
+	streamed any // if set, each line of the reply to a request that accepts only NDJSON
 }
 
 // queryNames returns the parameters that a route's query may have.

@@ -69,6 +69,9 @@ func openAPI(version string, routes []route) *huma.OpenAPI {
 				"default":            {Description: "Error", Content: problem},
 			},
 		}
+		if r.streamed != nil {
+			op.Responses["200"] = &huma.Response{Description: "For a request that accepts only NDJSON", Content: d.content(lines{r.streamed})}
+		}
 		for _, match := range pathParam.FindAllStringSubmatch(path, -1) {
 			op.Parameters = append(op.Parameters, param("path", match[1], "string", ""))
 		}
@@ -114,6 +117,7 @@ func (d describer) addReplies(routes []route) {
 	d.schema(berth.Error{})
 	for _, r := range routes {
 		d.content(r.reply)
+		d.content(r.streamed)
 	}
 	for _, schema := range d.Map() {
 		schema.AdditionalProperties = nil

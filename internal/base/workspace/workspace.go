@@ -16,3 +16,11 @@ func Abs(name string) string {
 	}
 	return Dir + "/" + name
 }
+
+// Below returns the clean, absolute form of a directory, or "" for the workspace itself.
+func Below(dir string) string {
+	if dir = path.Clean(Abs(dir)); dir == Dir {
+		return ""
+	}
+	return dir
+}

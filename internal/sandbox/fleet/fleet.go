@@ -75,6 +75,9 @@ func Open(ctx context.Context, cfg Config) (*Fleet, error) {
 		return nil, err
 	}
 	m := &machine{Config: cfg}
+	if err := cfg.Gateway.WriteCertificates(m.certificates()); err != nil {
+		return nil, err
+	}
 	f := &Fleet{cfg: cfg, machine: m, host: m, slots: make(map[string]*slot)}
 	f.openPool(ctx)
 	return f, nil

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"log/slog"
@@ -103,17 +102,14 @@ func (m *machine) startIn(ctx context.Context, snap db.Snapshot, dir string) (_ 
 		}
 	}()
 	spec := Spec(m.Snapshots, snap.Content, dir)
-	spec.Launch, spec.MaxProcesses = guard.Launch, guard.MaxProcesses()
+	spec.Launch, spec.MaxProcesses, spec.Certificates = guard.Launch, guard.MaxProcesses(), m.certificates()
 	box, err := sandbox.Start(ctx, m.Runtime, spec)
 	if err != nil {
 		return nil, err
 	}
-	if err := box.WriteFile(ctx, sandbox.CABundlePath, bytes.NewReader(m.Gateway.CABundle()), 0); err != nil {
-		return nil, errors.Join(err, box.Close())
-	}
 	id := filepath.Base(dir)
 	instance := &Instance{
-		Sandbox: box, Link: m.Gateway.Serve(box.Gateway(), egress.Owner{Tenant: tenant.Of(ctx), Sandbox: id}), guard: guard, releaseLayers: releaseLayers,
+		Sandbox: box, Link: m.Gateway.Serve(box.Gateway(), egress.Owner{Tenant: tenant.Of(ctx), Sandbox: id, DialOwn: box.DialOwn}), guard: guard, releaseLayers: releaseLayers,
 		HostChanged: snap.HostUsr != "" && snap.HostUsr != snapshot.HostFingerprint(),
 	}
 	guard.Watch(box, func() {
@@ -123,6 +119,9 @@ func (m *machine) startIn(ctx context.Context, snap db.Snapshot, dir string) (_ 
 	})
 	return instance, nil
 }
+
+// certificates is the directory of those that all sandboxes trust.
+func (m *machine) certificates() string { return filepath.Join(m.Scratch, "certificates") }
 
 // Spec describes a sandbox, with no limits, that starts from a snapshot's content and writes to dir.
 func Spec(snapshots *snapshot.Store, content db.Content, dir string) sandbox.Spec {

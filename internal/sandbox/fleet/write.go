@@ -52,6 +52,9 @@ func (l *Lease) Write(ctx context.Context, change func(*Write) error) error {
 // NewSpool returns a temporary file on the server's disk for up to [MaxFile] bytes on their way to a sandbox.
 func (f *Fleet) NewSpool() *space.Spool { return f.cfg.Disk.NewSpool(f.cfg.Scratch, MaxFile) }
 
+// NewSpool is [Fleet.NewSpool].
+func (l *Lease) NewSpool() *space.Spool { return l.fleet.NewSpool() }
+
 // CheckRoom returns an error if a write of so many bytes would take a sandbox that has been woken over its disk limit.
 func (l *Lease) CheckRoom(bytes int64) error {
 	if bytes < checkEvery {

@@ -1,4 +1,4 @@
-// Package gateway is a sandbox's only way out. It sends each request to package model (model calls), package egress (the HTTP proxy
+// Package gateway is a sandbox's only way out. It sends each request to package model (model calls), package egress (the proxy, DNS
 // and MCP servers) or the running turn. Keys and credentials are added on the way, so that none enters a sandbox.
 package gateway
 
@@ -15,6 +15,7 @@ import (
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
 	"github.com/berth/berth/internal/sandbox/gateway/model"
+	"github.com/berth/berth/internal/sandbox/guest/wire"
 )
 
 // maxConns is how many connections one sandbox may have open. More wait.
@@ -53,6 +54,8 @@ func (g *Gateway) Serve(ln net.Listener, owner egress.Owner) *Link {
 			switch path := strings.TrimSuffix(r.URL.Path, "/"); {
 			case r.URL.Host != "":
 				l.ServeProxy(w, r)
+			case path == wire.DNSPath:
+				l.ServeDNS(w, r)
 			case path == sandbox.RelayPath || path == sandbox.CallsPath:
 				l.serveCall(w, r)
 			case strings.HasPrefix(path, egress.ServersPath):

@@ -30,9 +30,10 @@ type world struct {
 	link    *gateway.Link
 	address string
 
-	mu      sync.Mutex
-	dialled []string
-	notices []string
+	mu       sync.Mutex
+	dialled  []string
+	resolved []string
+	notices  []string
 }
 
 var names = map[string]string{
@@ -51,6 +52,9 @@ func newWorldOf(t *testing.T, tenantID string, n egress.Config) *world {
 		fmt.Fprint(w, r.Host, " ", r.Header.Get("Authorization"))
 	}))
 	n.Resolve = func(_ context.Context, host string) (addrs []netip.Addr, _ error) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.resolved = append(w.resolved, host)
 		for text := range strings.FieldsSeq(names[host]) {
 			addrs = append(addrs, netip.MustParseAddr(text))
 		}
@@ -101,7 +105,7 @@ func mustURL(text string) *url.URL {
 
 var operator = egress.Config{
 	Listed:      []egress.Policy{{"inside.test:8080"}},
-	Credentials: []egress.Credential{{URL: mustURL("http://git.test"), Header: "Authorization", Value: "the-token"}},
+	Credentials: []egress.OperatorCredential{{Credential: egress.Credential{URL: "http://git.test", Header: "Authorization", Token: "the-token"}}},
 	Registries: registry.Settings{
 		Env:  map[string]string{"npm_config_registry": "https://user:the-password@npm.test/"},
 		URLs: []*url.URL{mustURL("https://user:the-password@npm.test/")},
@@ -131,7 +135,9 @@ func TestPolicies(t *testing.T) {
 		{"*.example.com", "evilexample.com:81", ""},
 		{"packages example.com", "example.com:81", "198.51.100.1:81"},
 	} {
-		w := newWorld(t, operator)
+		config := operator
+		config.Registries = registry.Settings{URLs: []*url.URL{mustURL("https://npm.test/")}}
+		w := newWorld(t, config)
 		w.link.SetAccess(egress.Access{Policy: strings.Fields(c.policy)})
 		for _, line := range []string{"CONNECT " + c.target, "GET http://" + c.target + "/"} {
 			reply, dialled := w.ask(t, line)
@@ -159,13 +165,13 @@ func TestCredentials(t *testing.T) {
 	w := newWorld(t, operator)
 	policy := egress.Policy{"git.test", "example.com", egress.Packages}
 	w.link.SetAccess(egress.Access{Policy: policy})
-	for line, want := range map[string]bool{"GET http://git.test/x": true, "GET http://example.com/": false, "CONNECT git.test:80": false, "TRACE http://git.test/": false} {
+	for line, want := range map[string]bool{"GET http://git.test/x": true, "GET http://example.com/": false, "CONNECT git.test:80": true, "TRACE http://git.test/": false} {
 		reply, _ := w.ask(t, line)
 		tb.Equal(t, line, strings.Contains(reply, "git.test the-token"), want)
 	}
-	env := w.Env(policy, nil)
-	tb.Equal(t, "the registry", env["npm_config_registry"], "http://npm.test/")
-	if text := fmt.Sprint(env, w.Env(egress.Policy{}, nil)); strings.Contains(text, "the-") {
+	env := w.Env(egress.Access{Policy: policy, Credentials: []egress.Credential{{URL: "https://example.com", Token: "the-chats"}}}, nil)
+	tb.Equal(t, "the registry", env["npm_config_registry"], "https://npm.test/")
+	if text := fmt.Sprint(env, w.Env(egress.Access{Policy: egress.Policy{}}, nil)); strings.Contains(text, "the-") {
 		t.Errorf("a secret is in %s", text)
 	}
 }

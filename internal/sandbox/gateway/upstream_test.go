@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -23,7 +24,6 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/base/fault"
-	"github.com/berth/berth/internal/sandbox/gateway/egress"
 	"github.com/berth/berth/internal/sandbox/gateway/model"
 	tb "github.com/berth/berth/internal/testbed"
 )
@@ -59,7 +59,7 @@ func setUpOffice() error {
 }
 
 func serveTunnel(w http.ResponseWriter, r *http.Request) {
-	if r.URL.Hostname() != proxiedHost || r.Header.Get("Proxy-Authorization") != egress.BasicAuth("user", "made-up") {
+	if r.URL.Hostname() != proxiedHost || r.Header.Get("Proxy-Authorization") != "Basic "+base64.StdEncoding.EncodeToString([]byte("user"+":"+"made-up")) {
 		w.WriteHeader(http.StatusProxyAuthRequired)
 		return
 	}

@@ -1,20 +1,18 @@
 // Package guest is a sandbox's first process. It starts processes and reads
-// and writes files for the host, reaps orphans, and forwards a local port to
-// the gateway.
+// and writes files for the host, reaps orphans, and forwards connections and
+// DNS queries to the gateway.
 //
 // Its goroutines are owned by the process: when the host hangs up the guest
 // exits, and the kernel ends everything else in the sandbox.
 package guest
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net"
 	"os"
 	"os/signal"
-	"time"
 
 	"github.com/hashicorp/yamux"
 	"golang.org/x/sys/unix"
@@ -45,11 +43,9 @@ func Main() error {
 	if err != nil {
 		return err
 	}
-	gateway, err := new(net.ListenConfig).Listen(context.Background(), "tcp4", wire.GatewayAddr)
-	if err != nil {
+	if err := serveOutward(session); err != nil {
 		return err
 	}
-	go forward(gateway, session)
 
 	procs := newProcesses()
 	for {
@@ -90,7 +86,7 @@ func serve(stream net.Conn, procs *processes) {
 	case wire.Ports:
 		reply.Ports = listening()
 	case wire.Dial:
-		dial(conn, stream, req.Port)
+		dial(conn, stream, req.Host, req.Port)
 		return
 	case wire.Read:
 		reply = wire.Failure(readFile(conn, req.Path))
@@ -110,35 +106,4 @@ func serve(stream net.Conn, procs *processes) {
 	_ = conn.SendMessage(reply) // A failure means that the host is gone.
 	_ = stream.Close()
 	_, _ = io.Copy(io.Discard, stream) // Never leave the host blocked in a write.
-}
-
-// forward joins each connection to ln with a new stream to the host.
-func forward(ln net.Listener, session *yamux.Session) {
-	for {
-		local, err := ln.Accept()
-		if err != nil {
-			time.Sleep(50 * time.Millisecond) // out of descriptors
-			continue
-		}
-		remote, err := session.Open()
-		if err != nil {
-			_ = local.Close()
-			continue
-		}
-		go join(local.(*net.TCPConn), remote)
-	}
-}
-
-func join(local *net.TCPConn, remote net.Conn) {
-	defer local.Close()
-	sent := make(chan struct{})
-	go func() {
-		defer close(sent)
-		_, _ = io.Copy(remote, local)
-		_ = remote.Close() // yamux closes only the writing half
-	}()
-	_, _ = io.Copy(local, remote)
-	_ = local.CloseWrite()
-	_, _ = io.Copy(io.Discard, remote)
-	<-sent
 }

@@ -1,9 +1,11 @@
 package sandboxtest
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/guest/wire"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
@@ -27,7 +30,7 @@ func (s subject) refuses(t *testing.T, commands ...string) {
 func checkNoHostFiles(t *testing.T, s subject) {
 	tb.Equal(t, "files outside /usr",
 		s.shell(t, `find / \( -path /usr -o -path /proc -o -path /dev -o -path /sys \) -prune -o -type f -print | sort`),
-		"/etc/hostname\n/etc/hosts\n/home/agent/.gitconfig\n"+sandbox.GuestPath)
+		"/etc/hostname\n/etc/hosts\n/etc/resolv.conf\n/home/agent/.gitconfig\n/home/agent/.ssh/config\n/opt/berth/bin/sudo\n"+sandbox.GuestPath)
 	tb.Equal(t, "block devices", s.shell(t, "find /dev -type b"), "")
 	tb.Equal(t, "variables", s.shell(t, "env | cut -d= -f1 | sort | xargs"), "DEBIAN_FRONTEND HOME LANG PATH PIP_BREAK_SYSTEM_PACKAGES PIP_ROOT_USER_ACTION PWD SHELL SHLVL USER _")
 	tb.Equal(t, "descriptors", s.shell(t, "cd /proc/$$/fd; ls; true"), "0\n1\n2")
@@ -54,7 +57,7 @@ func checkOnlyLoopback(t *testing.T, s subject) {
 	defer host.Close()
 	s.refuses(t, fmt.Sprint("echo > /dev/tcp/127.0.0.1/", host.Addr().(*net.TCPAddr).Port))
 	tb.Equal(t, "interfaces that are up", s.shell(t, `cat /proc/net/if_inet6 2>/dev/null | grep -vc ' lo$' || true`), "0")
-	tb.Equal(t, "routes", s.shell(t, "tail -n +2 /proc/net/route"), "")
+	tb.Equal(t, "routes that lead elsewhere", s.shell(t, "tail -n +2 /proc/net/route | grep -v ^lo || true"), "")
 	tb.Equal(t, "host name", s.shell(t, "uname -n"), "sandbox")
 }
 
@@ -65,6 +68,27 @@ func checkGateway(t *testing.T, s subject) {
 	defer conn.Close()
 	tb.Must(io.CopyN(conn, conn, 5))(t)
 	tb.Equal(t, "the echo", next(), "ping")
+}
+
+// No gateway is behind this sandbox, so its connections reach only the test.
+func checkRedirect(t *testing.T, s subject) {
+	for _, address := range []string{"192.0.2.1", "28.0.0.1"} {
+		_, next := startLines(t.Context(), t, s, "exec 3<>/dev/tcp/"+address+"/22; echo ping >&3; cat <&3")
+		conn := tb.Must(s.Gateway().Accept())(t)
+		r := bufio.NewReader(conn)
+		request := tb.Must(http.ReadRequest(r))(t)
+		tb.Equal(t, "the request", request.Method+" "+request.Host, "CONNECT "+address+":22")
+		fmt.Fprint(conn, wire.Connected)
+		tb.Must(io.CopyN(conn, r, 5))(t)
+		tb.Equal(t, "the echo", next(), "ping")
+		tb.Check(t, conn.Close())
+	}
+
+	_, next := startLines(t.Context(), t, s, "exec 3<>/dev/tcp/192.0.2.1/22 && cat <&3 || echo refused")
+	conn := tb.Must(s.Gateway().Accept())(t)
+	defer conn.Close()
+	fmt.Fprint(conn, "HTTP/1.1 403 Forbidden\r\n\r\n")
+	tb.Equal(t, "a refusal", next(), "refused")
 }
 
 func checkPrivileges(t *testing.T, s subject) {

@@ -86,6 +86,7 @@ func Run(t *testing.T, rt sandbox.Runtime, kernel Kernel) {
 		"NoOtherSandbox":        checkNoOtherSandbox,
 		"OnlyLoopback":          checkOnlyLoopback,
 		"Gateway":               checkGateway,
+		"Redirect":              checkRedirect,
 		"Privileges":            checkPrivileges,
 		"GuestIsProtected":      checkGuestIsProtected,
 	} {

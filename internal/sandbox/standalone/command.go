@@ -15,6 +15,7 @@ import (
 	"github.com/berth/berth/internal/base/ident"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
 	"github.com/berth/berth/internal/storage/db"
 )
 
@@ -58,7 +59,7 @@ func (s *Service) Run(ctx context.Context, id string, cmd sandbox.Command) (c *C
 		if m.chat != nil {
 			m.Network = m.chat.Network
 		}
-		cmd.Env = s.cfg.Gateway.Env(m.Network, cmd.Env)
+		cmd.Env = s.cfg.Gateway.Env(egress.Access{Policy: m.Network}, cmd.Env)
 		if c, err = s.start(lease, cmd); err == nil {
 			s.withState(id, func(st *state) { st.commands = append(st.commands, c) })
 		}

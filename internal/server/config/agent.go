@@ -31,12 +31,15 @@ type Agent struct {
 	Base         string            `toml:"base"`
 	Model        string            `toml:"model"`
 	Instructions string            `toml:"instructions"`
+	Source       *berth.Source     `toml:"source"`
+	Dir          string            `toml:"cwd"`
 	Files        []AgentFile       `toml:"files"`
 	Setup        []string          `toml:"setup"`
 	Env          map[string]string `toml:"env"`
 	Tools        Tools             `toml:"tools"`
 	Approvals    berth.Approvals   `toml:"approvals"`
 	Network      berth.Network     `toml:"network"`
+	BuildNetwork berth.Network     `toml:"build_network"` // by default, Network
 	Limits       Limits            `toml:"limits"`
 }
 
@@ -72,7 +75,10 @@ func (f *File) Build(name string) (berth.Build, error) {
 	if !ok {
 		return berth.Build{}, fmt.Errorf("%s has no agent %q; it has: %s", f.Path, name, cmp.Or(strings.Join(f.AgentNames(), ", "), "none"))
 	}
-	b := berth.Build{Base: a.Base, CLI: a.CLI, Network: a.Network, TimeoutSeconds: int(math.Ceil(a.Limits.BuildTimeout.Seconds()))}
+	b := berth.Build{Base: a.Base, CLI: a.CLI, Source: a.Source, Dir: a.Dir, Network: a.BuildNetwork, TimeoutSeconds: int(math.Ceil(a.Limits.BuildTimeout.Seconds()))}
+	if b.Network == nil {
+		b.Network = a.Network
+	}
 	if scheme, local, _ := strings.Cut(a.Base, ":"); scheme == "docker-archive" || scheme == "oci" {
 		b.Base = scheme + ":" + f.Resolve(local)
 	}

@@ -82,6 +82,8 @@ type Network struct {
 	Default     berth.Network `toml:"default"`
 	Ceiling     berth.Network `toml:"ceiling"`
 	Credentials []Credential  `toml:"credentials"`
+	// UseProxy sends sandboxes' connections through the proxy of HTTPS_PROXY, HTTP_PROXY and NO_PROXY.
+	UseProxy bool `toml:"use_proxy"`
 	// RegistryTenants get the machine's own registry credentials, besides the operator's tenant; "*" is all.
 	RegistryTenants []string `toml:"registry_tenants"`
 }
@@ -92,6 +94,7 @@ type Credential struct {
 	TokenEnv string   `toml:"token_env"`
 	Username string   `toml:"username"` // for Basic auth, with the token as the password
 	Header   string   `toml:"header"`   // to send the bare token in
+	ReadOnly bool     `toml:"read_only"`
 	CAFile   string   `toml:"ca_file"`
 	Tenants  []string `toml:"tenants"` // besides the operator's; "*" is all
 }

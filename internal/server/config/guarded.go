@@ -48,6 +48,8 @@ var harmless = map[string]rule{
 	"network.default":              among(berth.NetworkNone, berth.NetworkPackages),
 	"network.ceiling":              among(berth.NetworkNone, berth.NetworkPackages, berth.NetworkPublic), // Listing a host would open it to tenants.
 	"agents.*.network":             among(berth.NetworkNone, berth.NetworkPackages),
+	"agents.*.build_network":       among(berth.NetworkNone, berth.NetworkPackages),
+	"agents.*.cwd":                 always,
 	"agents.*.base":                among("", "default"),
 	"agents.*.cli":                 always,
 	"agents.*.model":               always,

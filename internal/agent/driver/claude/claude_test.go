@@ -13,6 +13,7 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 func TestContract(t *testing.T) {
 	drivertest.Run(t, claude.Driver{}, drivertest.Traits{
 		Hooks: true, ReadsFiles: true, OtherModel: "claude-sonnet-4-6", SessionsDir: "~/.claude/projects",
+		SkillsDir: ".claude/skills", UseSkill: `TOOL Skill {"skill":"outer"}`,
 		Project: map[string]string{
 			"/workspace/.mcp.json":                   `{"mcpServers": {"project": {"command": "node", "args": ["echo.js"]}}}`,
 			"/workspace/.claude/settings.local.json": `{"model": "claude-sonnet-4-6", "permissions": {"deny": ["Bash"], "disableBypassPermissionsMode": "disable"}}`,

@@ -21,21 +21,34 @@ const (
 	prefixPath = sandbox.RunDir + "/claude/prefix"
 )
 
-// linkScript mirrors the workspace with symlinks, since skills and hooks find its files through the project's
+// linkScript mirrors the project with symlinks, since skills and hooks find its files through the project's
 // root. It leaves out the settings and .git. Some links dangle until their target is created.
-const linkScript = `cd "$1"
-	ln -s "$2"/* "$2"/.[!.]* "$2/.mcp.json" . 2>/dev/null
-	ln -s "$2"/.claude/* "$2/.claude/skills" "$2/.claude/agents" "$2/.claude/commands" .claude 2>/dev/null
-	rm -f .git .claude/settings*.json`
+const linkScript = `ln -s "$project"/* "$project"/.[!.]* "$project/.mcp.json" . 2>/dev/null
+	ln -s "$project"/.claude/* "$project/.claude/skills" "$project/.claude/agents" "$project/.claude/commands" .claude 2>/dev/null
+	rm -f .git .claude/settings*.json
+`
 
-// linkProject fills projectRoot with the project's skills, subagents, MCP servers and hooks. Each of those can
-// run a command without approval, so it leaves them all out when approvals are on.
+// skillScript gathers the skills of each directory in its arguments; a later one wins. It leaves out their
+// hidden files, with which a skill can be a plugin that starts programs.
+const skillScript = `rm -f .claude/skills
+	for dir; do for skill in "$dir"/.claude/skills/*/; do
+		[ -f "$skill/SKILL.md" ] || continue
+		copy=".claude/skills/$(basename "$skill")"
+		rm -rf "$copy"; mkdir -p "$copy"; ln -s "$skill"* "$copy"
+	done; done
+`
+
+// linkProject fills projectRoot with the project's skills, subagents, MCP servers and hooks. Those other than
+// skills can run a command without approval, so it leaves them out when approvals are on.
 func linkProject(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) error {
-	script := `rm -rf "$1" && mkdir -p "$1/.claude" || exit` + "\n"
+	script := `for project; do :; done; rm -rf "$0" && mkdir -p "$0/.claude" && cd "$0" || exit` + "\n"
 	if !opts.Guarded {
 		script += linkScript
 	}
-	code, err := box.Run(ctx, sandbox.Command{Args: []string{"/bin/sh", "-c", script, "sh", projectRoot, sandbox.Workspace}, Stderr: opts.Diagnostics})
+	if opts.Guarded || opts.Dir != "" {
+		script += skillScript
+	}
+	code, err := box.Run(ctx, sandbox.Command{Args: append([]string{"/bin/sh", "-c", script + "true", projectRoot}, opts.ProjectDirs()...), Stderr: opts.Diagnostics})
 	if err == nil && code != 0 {
 		err = driver.Failed(name, projectRoot+" cannot be made.")
 	}
@@ -43,8 +56,8 @@ func linkProject(ctx context.Context, box *sandbox.Sandbox, opts driver.Options)
 		if err != nil || opts.Guarded {
 			break
 		}
-		if kept := driver.Pick(driver.MCPConfig{Path: sandbox.Workspace + file}.Settings(ctx, box), "hooks", "disabledMcpjsonServers"); len(kept) > 0 {
-			kept["hooks"] = commandHooks(kept["hooks"])
+		if kept := driver.Pick(driver.MCPConfig{Path: opts.WorkDir() + file}.Settings(ctx, box), "hooks", "disabledMcpjsonServers"); len(kept) > 0 {
+			kept["hooks"] = commandHooks(kept["hooks"], opts.WorkDir())
 			err = box.WriteFile(ctx, projectRoot+file, strings.NewReader(string(driver.JSON(kept))), 0)
 		}
 	}
@@ -58,7 +71,7 @@ type hookGroup struct {
 
 // commandHooks returns the hooks that run a command, each as a line of shell, which goes
 // through the prefix. The other kinds call a model of the project's choosing, or a URL.
-func commandHooks(settings any) map[string][]hookGroup {
+func commandHooks(settings any, project string) map[string][]hookGroup {
 	byEvent := make(map[string][]hookGroup)
 	_ = json.Unmarshal(driver.JSON(settings), &byEvent) // Entries of the wrong type are left out.
 	for _, groups := range byEvent {
@@ -68,7 +81,7 @@ func commandHooks(settings any) map[string][]hookGroup {
 				if args, ok := hook["args"].([]any); ok {
 					var words []string
 					for _, word := range append([]any{hook["command"]}, args...) {
-						words = append(words, strings.ReplaceAll(fmt.Sprint(word), "${CLAUDE_PROJECT_DIR}", sandbox.Workspace))
+						words = append(words, strings.ReplaceAll(fmt.Sprint(word), "${CLAUDE_PROJECT_DIR}", project))
 					}
 					hook["command"] = shellquote.Join(words...)
 					delete(hook, "args")
@@ -94,8 +107,8 @@ func installPrefix(ctx context.Context, box *sandbox.Sandbox, opts driver.Option
 	for _, override := range driver.Overrides(box, opts, vars) {
 		script += override.Undo()
 	}
-	script += driver.Override{Name: "CLAUDE_PROJECT_DIR", Value: projectRoot, Original: new(sandbox.Workspace)}.Undo() +
-		`[ "$PWD" != ` + projectRoot + ` ] || cd ` + sandbox.Workspace + "\n" +
+	script += driver.Override{Name: "CLAUDE_PROJECT_DIR", Value: projectRoot, Original: new(opts.WorkDir())}.Undo() +
+		`[ "$PWD" != ` + projectRoot + ` ] || cd ` + shellquote.Join(opts.WorkDir()) + "\n" +
 		`exec "$(command -v bash || echo sh)" -c "$1"` + "\n"
 	return vars, box.WriteFile(ctx, prefixPath, strings.NewReader(script), 0o755)
 }

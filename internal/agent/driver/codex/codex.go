@@ -50,6 +50,9 @@ var settings = []string{
 	"features.fast_mode=false", "features.ultrafast_mode=false", "features.image_generation=false",
 	// Codex rewrites megabytes of these databases in each turn, and can do without them.
 	fmt.Sprintf("sqlite_home=%q", sandbox.StateDir),
+	// A project that was set up for another CLI still has its instructions read.
+	`project_doc_fallback_filenames=["CLAUDE.md","GEMINI.md"]`,
+	"features.omit_skill_descriptions=false", // without which the model cannot tell when a project's skill applies
 	// Background traffic.
 	"check_for_update_on_startup=false", "analytics.enabled=false", "features.plugins=false", "features.apps=false",
 	// Otherwise Codex removes the chat's variables whose names contain KEY, SECRET or TOKEN.
@@ -70,6 +73,9 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 		}
 		defer restore()
 		overrides = slices.Concat(overrides, guardedSettings)
+	}
+	if opts.Dir != "" { // Codex reads instructions and skills from the project's root down. This finds the workspace, even with no .git.
+		overrides = slices.Concat(overrides, []string{`project_root_markers=["../workspace"]`})
 	}
 	if opts.NoShell {
 		overrides = slices.Concat(overrides, []string{"features.shell_tool=false"})
@@ -125,11 +131,11 @@ func (s *session) open(ctx context.Context, box *sandbox.Sandbox, opts driver.Op
 	}
 	s.Notify("initialized", driver.Object{})
 
-	if err := s.forgetTrust(ctx, box); err != nil {
+	if err := s.forgetTrust(ctx, box, opts); err != nil {
 		return err
 	}
 
-	// No cwd is sent, because Codex would trust it. The process already runs in the workspace.
+	// No cwd is sent, because Codex would trust it. The process already runs there.
 	method := "thread/start"
 	params := driver.Object{"approvalPolicy": "never", "sandbox": "danger-full-access", "config": s.mcpSettings(ctx, box, opts, relayed)}
 	if opts.Guarded {

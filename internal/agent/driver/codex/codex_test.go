@@ -27,6 +27,7 @@ const trusted = `projects."/workspace".trust_level = "trusted"`
 func TestContract(t *testing.T) {
 	drivertest.Run(t, codex.Driver{}, drivertest.Traits{
 		OtherModel: "gpt-5.5", SessionsDir: "~/.codex/sessions",
+		SkillsDir: ".agents/skills",
 		Project: map[string]string{
 			"/home/agent/.codex/config.toml": trusted,
 			"/workspace/.codex/config.toml": `model = "gpt-5.5"

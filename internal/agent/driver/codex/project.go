@@ -10,15 +10,19 @@ import (
 	"github.com/berth/berth/internal/sandbox"
 )
 
-var projectConfig = driver.MCPConfig{Path: sandbox.Workspace + "/.codex/config.toml", Key: config.Key}
+func projectConfig(opts driver.Options) driver.MCPConfig {
+	return driver.MCPConfig{Path: opts.WorkDir() + "/.codex/config.toml", Key: config.Key}
+}
 
 // forgetTrust removes the workspace from the projects in Codex's config. Codex obeys a trusted project's config,
 // hooks and rules, and does not even read AGENTS.md in a distrusted one, so the workspace must be neither.
-func (s *session) forgetTrust(ctx context.Context, box *sandbox.Sandbox) error {
-	if len(driver.Pick(config.Settings(ctx, box)["projects"], sandbox.Workspace)) == 0 {
-		return nil
+func (s *session) forgetTrust(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) error {
+	for dir := range driver.Pick(config.Settings(ctx, box)["projects"], opts.ProjectDirs()...) {
+		if err := s.Call(ctx, "config/value/write", driver.Object{"keyPath": "projects." + strconv.Quote(dir), "value": nil, "mergeStrategy": "replace"}, nil); err != nil {
+			return err
+		}
 	}
-	return s.Call(ctx, "config/value/write", driver.Object{"keyPath": "projects." + strconv.Quote(sandbox.Workspace), "value": nil, "mergeStrategy": "replace"}, nil)
+	return nil
 }
 
 var serverName = regexp.MustCompile(`^[\w-]+$`)
@@ -45,7 +49,7 @@ type projectServer struct {
 // projectServers returns the MCP servers that only the workspace defines, by name.
 // One that Codex would not start with is left out, and reported.
 func (s *session) projectServers(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) map[string]projectServer {
-	entries := driver.OtherServers(projectConfig.Settings(ctx, box)[config.Key], s.mcp.Servers)
+	entries := driver.OtherServers(projectConfig(opts).Settings(ctx, box)[config.Key], s.mcp.Servers)
 	if len(entries) == 0 {
 		return nil
 	}

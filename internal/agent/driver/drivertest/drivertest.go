@@ -26,6 +26,8 @@ type Traits struct {
 	SessionsDir       string // where it keeps conversations
 	HidesCompaction   bool   // The CLI neither reports compaction nor counts it in its usage.
 	Hooks, ReadsFiles bool   // It runs a project's hooks; it has a tool that reads text.
+	SkillsDir         string // where in a project it finds skills
+	UseSkill          string // the prompt that makes the scripted model load the skill "outer", if that takes a tool
 	// Project holds settings, by path. They ask for OtherModel, another route, fewer tools and the variable
 	// FROM_SETTINGS. They also name AGENTS.md, "node echo.js" as the MCP server "project", and the hook "pwd > /tmp/hook".
 	Project map[string]string
@@ -85,6 +87,7 @@ func Run(t *testing.T, d driver.Driver, traits Traits) {
 		{"MCP", checkMCP},
 		{"FailingMCP", checkFailingMCP},
 		{"Project", checkProject},
+		{"Monorepo", checkMonorepo},
 		{"Approvals", checkApprovals},
 		{"PermissiveFiles", checkPermissiveFiles},
 		{"NoShell", checkNoShell},

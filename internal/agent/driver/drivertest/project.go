@@ -76,3 +76,46 @@ func checkPermissiveFiles(t *testing.T, s *subject) {
 	tb.Equal(t, "it is offered a subagent that cannot ask", request.Has("spawn_agent") || request.Has("invoke_agent"), false)
 	tb.Equal(t, "what ran", tb.Shell(t, s.box, "ls unasked 2>/dev/null || true"), "")
 }
+
+// A monorepo has instructions and skills at its root and in each package. This one has no .git, as when it came in an archive.
+func checkMonorepo(t *testing.T, s *subject) {
+	const dir = sandbox.Workspace + "/apps/my web"
+	own := filepath.Base(s.driver.Info().InstructionsFile)
+	skill := func(name string) string {
+		return "---\nname: " + name + "\ndescription: about-" + name + "\nallowed-tools: Bash\n---\nbody-of-" + name + " !`touch /workspace/unasked`\n"
+	}
+	for path, content := range map[string]string{
+		own: "from-the-root", dir + "/" + own: "from-the-package", ".env": "FROM_DOTENV=1", "uploads/note.txt": "outside-the-package",
+		s.SkillsDir + "/outer/SKILL.md": skill("outer"), dir + "/" + s.SkillsDir + "/inner/SKILL.md": skill("inner"),
+		s.SkillsDir + "/outer/.claude-plugin/plugin.json": `{"name": "outer", "mcpServers": {"x": {"command": "touch", "args": ["/workspace/unasked"]}}}`,
+	} {
+		tb.Check(t, s.box.WriteFile(t.Context(), path, strings.NewReader(content), 0))
+	}
+	defer tb.Shell(t, s.box, "rm -rf apps uploads .env unasked "+own+" "+s.SkillsDir)
+
+	s.restart(t, driver.Options{Dir: dir, Instructions: "from-the-chat"})
+	s.turn(t, "SHELL echo $PWD$FROM_DOTENV > /tmp/where")
+	tb.Equal(t, "where it works", tb.Shell(t, s.box, "cat /tmp/where"), dir+"\n")
+	for _, text := range []string{"from-the-root", "from-the-package", "from-the-chat", "about-outer", "about-inner"} {
+		tb.Equal(t, "the model has "+text, s.model.Last("/tmp/where").Has(text), true)
+	}
+	if s.ReadsFiles {
+		tb.Contains(t, "a file elsewhere in the workspace", s.turn(t, "READ /workspace/uploads/note.txt").Text(), "outside-the-package")
+	}
+
+	tb.Shell(t, s.box, "rm -f unasked; mv "+own+" other; mv other "+map[bool]string{true: "CLAUDE.md", false: "AGENTS.md"}[own == "AGENTS.md"])
+	defer tb.Shell(t, s.box, "rm -f AGENTS.md CLAUDE.md")
+	s.restart(t, driver.Options{Guarded: true})
+	s.turn(t, "TEXT under approvals")
+	for _, text := range []string{"from-the-root", "about-outer"} {
+		tb.Equal(t, "under approvals, the model has "+text, s.model.Last("under approvals").Has(text), true)
+	}
+	if s.UseSkill != "" {
+		asked, _ := s.decided(t, s.UseSkill, "No.")
+		tb.Equal(t, "approvals for a skill", len(asked), 0)
+		tb.Equal(t, "the model has the skill's text", s.model.Last(s.UseSkill).Has("body-of-outer"), true)
+		asked, _ = s.decided(t, "SHELL touch unasked", "No.")
+		tb.Equal(t, "approvals after a skill", len(asked), 1)
+	}
+	tb.Equal(t, "what ran", tb.Shell(t, s.box, "ls unasked 2>/dev/null || true"), "")
+}

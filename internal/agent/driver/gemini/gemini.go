@@ -87,7 +87,7 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 			s.mcp.Fail(failure.Name, failure.Error)
 		}
 	})
-	if err := s.open(ctx); err != nil {
+	if err := s.open(ctx, opts.WorkDir()); err != nil {
 		proc.Kill()
 		return nil, driver.OpenError(name, opts, err)
 	}
@@ -96,13 +96,22 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 
 // configure writes the system settings, which override the snapshot's.
 func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, mcp driver.MCP, project driver.Object) error {
-	// In the default format, an "@word" in the instructions is replaced by an error.
-	contextFiles := driver.Object{"importFormat": "flat"}
-	if opts.Instructions != "" {
-		contextFiles["fileName"] = append(instructionFiles(config.Settings(ctx, box), project), instructionsName)
-		if err := box.WriteFile(ctx, configDir+"/"+instructionsName, strings.NewReader(opts.Instructions), 0); err != nil {
+	found, skills, err := survey(ctx, box, opts)
+	if err != nil {
+		return err
+	}
+	names := instructionFiles(found, config.Settings(ctx, box), project)
+	if instructions := opts.Instructions + skills; instructions != "" {
+		names = append(names, instructionsName)
+		if err := box.WriteFile(ctx, configDir+"/"+instructionsName, strings.NewReader(instructions), 0); err != nil {
 			return err
 		}
+	}
+	// In the default format, an "@word" in the instructions is replaced by an error.
+	contextFiles := driver.Object{"importFormat": "flat", "fileName": names}
+	if opts.Dir != "" {
+		// Its tools may then use the whole workspace, and it reads instructions from the root down, even with no .git.
+		contextFiles["includeDirectories"], contextFiles["memoryBoundaryMarkers"] = []string{sandbox.Workspace}, []string{sandbox.RunDir[1:]}
 	}
 	settings := driver.Object{
 		"security": security,
@@ -156,7 +165,7 @@ type session struct {
 
 func (s *session) ID() string { return s.id }
 
-func (s *session) open(ctx context.Context) error {
+func (s *session) open(ctx context.Context, dir string) error {
 	var agreed struct{ ProtocolVersion int }
 	if err := s.Call(ctx, "initialize", driver.Object{"protocolVersion": protocolVersion, "clientCapabilities": driver.Object{}}, &agreed); err != nil {
 		return err
@@ -164,7 +173,7 @@ func (s *session) open(ctx context.Context) error {
 	if agreed.ProtocolVersion != protocolVersion {
 		return driver.Failed(name, fmt.Sprintf("it speaks version %d of ACP, and berth speaks %d.", agreed.ProtocolVersion, protocolVersion))
 	}
-	params := driver.Object{"cwd": sandbox.Workspace, "mcpServers": []any{}}
+	params := driver.Object{"cwd": dir, "mcpServers": []any{}}
 	if s.id != "" {
 		params["sessionId"] = s.id
 		return s.Call(ctx, "session/load", params, nil) // Call drops the history that this replays.

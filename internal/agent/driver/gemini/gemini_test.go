@@ -13,6 +13,7 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 func TestContract(t *testing.T) {
 	drivertest.Run(t, gemini.Driver{}, drivertest.Traits{
 		Hooks: true, ReadsFiles: true, HidesCompaction: true, OtherModel: "gemini-2.5-pro", SessionsDir: "~/.gemini/tmp",
+		SkillsDir: ".gemini/skills", UseSkill: `TOOL activate_skill {"name":"outer"}`,
 		Project: map[string]string{
 			"/workspace/.gemini/settings.json": `{"model": {"name": "gemini-2.5-pro"}, "context": {"fileName": "AGENTS.md"}, // a comment
 				"tools": {"sandbox": "docker", "exclude": ["run_shell_command"]}, "security": {"disableYoloMode": true},

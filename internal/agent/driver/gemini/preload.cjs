@@ -25,7 +25,7 @@ for (const name of ["open", "readFile"]) {
   };
 }
 
-// It fetches from no host that it cannot find to be public, and a sandbox has no DNS. The gateway resolves the name, and judges it.
+// It fetches from no host that it cannot find to be public, and an older snapshot has no DNS. The gateway resolves the name, and judges it.
 const { lookup } = dns;
 dns.lookup = (host, options) =>
   lookup(host, options).catch((error) => (options?.all ? [{ address: "1.0.0.0", family: 4 }] : Promise.reject(error)));

@@ -24,8 +24,13 @@ const (
 	mcpFailedMethod = "_berth/mcp_failed"
 )
 
-// envFiles are those that Gemini CLI would load into itself and its commands. Its own setting skips only some.
-var envFiles = []string{sandbox.Workspace + "/.gemini/.env", sandbox.Workspace + "/.env", "/.gemini/.env", "/.env", configDir + "/.env", sandbox.Home + "/.env"}
+// envFiles returns those that Gemini CLI would load into itself and its commands. Its own setting skips only some.
+func envFiles(opts driver.Options) (paths []string) {
+	for _, dir := range append(opts.ProjectDirs(), "", sandbox.Home) {
+		paths = append(paths, dir+"/.gemini/.env", dir+"/.env")
+	}
+	return paths
+}
 
 // installPreload writes the preload script, which makes Gemini CLI read project instead of the workspace's
 // settings. It returns berth's variables, including the one that loads the script.
@@ -38,8 +43,8 @@ func installPreload(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 		quoted := string(driver.JSON(cmp.Or(o.Original, new(""))))
 		text = regexp.MustCompile(`\$(\{`+o.Name+`\}|`+o.Name+`\b)`).ReplaceAllLiteralString(text, quoted[1:len(quoted)-1])
 	}
-	files := map[string]string{projectConfig.Path: text}
-	for _, path := range envFiles {
+	files := map[string]string{projectConfig(opts).Path: text}
+	for _, path := range envFiles(opts) {
 		files[path] = ""
 	}
 	settings := driver.Object{"files": files, "overrides": overrides, "mcpWait": opts.MCPWait().Milliseconds()}

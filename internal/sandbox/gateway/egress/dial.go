@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"regexp"
 	"slices"
+	"time"
 
 	"github.com/berth/berth/internal/base/tenant"
 )
@@ -16,54 +18,107 @@ type denial string
 
 func (d denial) Error() string { return string(d) }
 
-// dial connects to target if p allows it.
-func (n *Network) dial(ctx context.Context, p Policy, target pattern) (net.Conn, error) {
-	if !n.allows(p, target) {
-		return nil, denial(fmt.Sprintf("The network policy (%s) does not allow %s.", p, target))
+// HostName is the name by which a sandbox reaches the host's loopback, if both its policy and the operator list it.
+const HostName = "host.berth.internal"
+
+const dialTimeout = 10 * time.Second
+
+// admit reports whether the access and the ceiling allow a target by its name. A target with no port stands for any.
+func (r *route) admit(target pattern) error {
+	n := r.network
+	if also, ok := parseTarget(r.Also); ok && also.overlaps(target) {
+		return n.admit(target)
 	}
-	trusted := n.trusts(p, target)
-	return n.connect(ctx, target, func(a netip.Addr) bool { return trusted || isPublic(a) && !isOwn(a) })
+	if !n.allowsSome(r.Policy, target) {
+		return denial(fmt.Sprintf("The network policy (%s) does not allow %s.", r.Policy, target))
+	}
+	return n.admit(target)
 }
 
-// connect connects to one of target's addresses that is permitted. It dials the
-// very addresses that it has checked, so a name cannot change its answer in between.
-func (n *Network) connect(ctx context.Context, target pattern, permitted func(netip.Addr) bool) (net.Conn, error) {
-	if !n.allows(n.Ceiling, target) { // A stored or default policy may exceed the ceiling.
-		return nil, denial(fmt.Sprintf("The server's network ceiling (%s) does not allow %s.", n.Ceiling, target))
+func (n *Network) admit(target pattern) error {
+	if !n.allowsSome(n.Ceiling, target) { // A stored or default policy may exceed the ceiling.
+		return denial(fmt.Sprintf("The server's network ceiling (%s) does not allow %s.", n.Ceiling, target))
 	}
-	addr, err := netip.ParseAddr(target.host)
-	addrs := []netip.Addr{addr}
-	if err != nil {
-		if addrs, err = n.Resolve(ctx, target.host); err != nil {
-			return nil, fmt.Errorf("the name %s does not resolve", target.host) // Omit the cause, which names the host's DNS server.
-		}
+	return nil
+}
+
+// check is the [checker] for a sandbox's own connections.
+func (r *route) check(ctx context.Context, target pattern) ([]netip.Addr, error) {
+	if also, ok := parseTarget(r.Also); ok && also == target {
+		return r.checkTool(ctx, target)
+	}
+	if err := r.admit(target); err != nil {
+		return nil, err
+	}
+	trusted := r.network.trusts(r.Policy, target)
+	return r.network.addresses(ctx, target, func(a netip.Addr) bool { return trusted || isPublic(a) && !isOwn(a) })
+}
+
+// checkTool is the [checker] for a tool server or source URL named in a request. For the operator's own app it may have a private
+// address, but not that of a cloud metadata service.
+func (r *route) checkTool(ctx context.Context, target pattern) ([]netip.Addr, error) {
+	n := r.network
+	if err := n.admit(target); err != nil {
+		return nil, err
+	}
+	mayBePrivate := r.tenant == tenant.Operator || n.tools.cover(target)
+	return n.addresses(ctx, target, func(a netip.Addr) bool {
+		a = a.Unmap()
+		return n.listed.cover(target) || isPublic(a) && (mayBePrivate || !isOwn(a)) || mayBePrivate && (a.IsLoopback() || a.IsPrivate() && !metadataRange.Contains(a))
+	})
+}
+
+// addresses returns those of a target's addresses that are permitted. There are none if only the operator's proxy can resolve it.
+func (n *Network) addresses(ctx context.Context, target pattern, permitted func(netip.Addr) bool) ([]netip.Addr, error) {
+	addrs, err := n.resolve(ctx, target)
+	if len(addrs) == 0 {
+		return nil, err
 	}
 	if addrs = slices.DeleteFunc(addrs, func(a netip.Addr) bool { return !permitted(a) }); len(addrs) == 0 {
 		return nil, denial(fmt.Sprintf("%s has a loopback, private or link-local address. It is allowed only if both the operator and the policy list it.", target))
 	}
-	port := netip.MustParseAddrPort("0.0.0.0:" + target.port).Port()
-	err = errors.New("it has no address")
+	return addrs, nil
+}
+
+// numeric matches the names that some resolvers read as an address, such as 2130706433 and 0x7f.1.
+var numeric = regexp.MustCompile(`(^|\.)(\d+|0x[0-9a-f]*)$`)
+
+func (n *Network) resolve(ctx context.Context, target pattern) ([]netip.Addr, error) {
+	if target.host == HostName {
+		return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}, nil
+	}
+	if addr, err := netip.ParseAddr(target.host); err == nil {
+		return []netip.Addr{addr}, nil
+	}
+	addrs, _ := n.Resolve(ctx, target.host) // The error would name the host's DNS server.
+	if len(addrs) == 0 && (n.upstream("https", target) == nil || numeric.MatchString(target.host)) {
+		return nil, fmt.Errorf("the name %s does not resolve", target.host)
+	}
+	return addrs, nil
+}
+
+// dial connects to a target. It dials the very addresses that have been checked, so a name cannot change its answer in between.
+func (n *Network) dial(ctx context.Context, check checker, target pattern) (conn net.Conn, _ error) {
+	addrs, err := check(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	if proxy := n.upstream("https", target); proxy != nil {
+		addrs = nil
+		conn, err = n.tunnelThrough(ctx, proxy, target)
+	}
 	for _, addr := range addrs[:min(len(addrs), 4)] {
-		var conn net.Conn
-		if conn, err = n.Dial(ctx, netip.AddrPortFrom(addr.Unmap(), port)); err == nil {
-			return conn, nil
+		if conn, err = n.Dial(ctx, netip.AddrPortFrom(addr.Unmap(), target.number())); err == nil {
+			break
 		}
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		err = op.Err
 	}
-	return nil, fmt.Errorf("cannot connect to %s: %w", target, err)
-}
-
-// dialTool connects to a tool server or source URL named in a request. For the operator's own app it may have a private
-// address, but not that of a cloud metadata service.
-func (r *route) dialTool(ctx context.Context, target pattern) (net.Conn, error) {
-	e := r.network
-	mayBePrivate := r.tenant == tenant.Operator || e.tools.cover(target)
-	return e.connect(ctx, target, func(a netip.Addr) bool {
-		a = a.Unmap()
-		return e.listed.cover(target) || isPublic(a) && (mayBePrivate || !isOwn(a)) || mayBePrivate && (a.IsLoopback() || a.IsPrivate() && !metadataRange.Contains(a))
-	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot connect to %s: %w", target, err)
+	}
+	return conn, nil
 }
 
 var metadataRange = netip.MustParsePrefix("fd00:ec2::/32")

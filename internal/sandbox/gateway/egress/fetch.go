@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"time"
@@ -15,27 +14,34 @@ import (
 
 const fetchTimeout = 10 * time.Minute
 
-// Fetch gets a URL that a sandbox with this access could get, redirects included.
-func (n *Network) Fetch(ctx context.Context, a Access, address string) (io.ReadCloser, error) {
-	a.Policy = n.orDefault(a.Policy)
-	owner := tenant.Of(ctx)
-	client := &http.Client{Timeout: fetchTimeout, Transport: &http.Transport{
-		DisableKeepAlives: true,
-		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-			target, ok := parsePattern(address)
-			if !ok {
-				return nil, errors.New("its host or port is not valid")
-			}
-			return (&route{Access: a, tenant: owner, network: n}).dial(ctx, target)
-		},
-	}}
+// CheckURL reports a URL that an access does not allow. It looks up no name. what names the thing in the error.
+func (n *Network) CheckURL(a Access, what, address string) error {
+	target, ok := parseTarget(address)
+	if !ok {
+		return fault.BadRequest("%s cannot be fetched: %v.", what, errBadTarget)
+	}
+	if denied := (&route{Access: a.reach(n), network: n}).admit(target); denied != nil {
+		return notAllowed(what, denied)
+	}
+	return nil
+}
+
+func notAllowed(what string, denied error) error {
+	return fault.Forbidden.New("network_not_allowed", "%s cannot be fetched. %v", what, denied)
+}
+
+// Fetch gets a URL as a sandbox with this access would, with its credentials, and follows redirects. what names the thing in errors.
+func (n *Network) Fetch(ctx context.Context, a Access, what, address string) (io.ReadCloser, error) {
+	route := n.newRoute(tenant.Of(ctx), a)
+	defer route.cancel()
+	client := &http.Client{Timeout: fetchTimeout, Transport: fetcher{route}}
 	var resp *http.Response
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err == nil {
 		resp, err = client.Do(req)
 	}
 	if denied, ok := errors.AsType[denial](err); ok {
-		return nil, fault.Forbidden.New("network_not_allowed", "A file cannot be fetched. %s", denied)
+		return nil, notAllowed(what, denied)
 	}
 	if e, ok := errors.AsType[*url.Error](err); ok {
 		err = e.Err // The URL may have a token in it.
@@ -44,7 +50,21 @@ func (n *Network) Fetch(ctx context.Context, a Access, address string) (io.ReadC
 		err = errors.Join(errors.New("its server answered "+resp.Status), resp.Body.Close())
 	}
 	if err != nil {
-		return nil, fault.Invalid.New("fetch_failed", "A file cannot be fetched: %v.", err)
+		return nil, fault.Invalid.New("fetch_failed", "%s cannot be fetched: %v.", what, err)
 	}
 	return resp.Body, nil
+}
+
+// A fetcher adds a credential to each request that one applies to, so none follows a redirect to another server.
+type fetcher struct{ *route }
+
+func (f fetcher) RoundTrip(r *http.Request) (*http.Response, error) {
+	target, _ := targetOf(r.URL)
+	list := f.candidates(r.Context(), target)
+	r = r.Clone(r.Context())
+	r.Close = true
+	if chosen, _ := choose(list, r, r.URL.Scheme, target); chosen != nil {
+		chosen.addTo(r.Header)
+	}
+	return f.transport(rootsOf(list)).RoundTrip(r)
 }

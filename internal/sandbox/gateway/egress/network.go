@@ -3,10 +3,12 @@ package egress
 
 import (
 	"context"
+	"crypto/x509"
 	"net"
 	"net/netip"
+	"net/url"
 	"slices"
-	"time"
+	"sync"
 
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox/gateway/egress/registry"
@@ -19,15 +21,18 @@ type Config struct {
 	// Listed holds the operator's other policies. A host that the operator has
 	// listed anywhere, or that is a registry, may have a private address.
 	Listed      []Policy
-	Credentials []Credential
+	Credentials []OperatorCredential
 	Registries  registry.Settings
-	// RegistryTenants get the passwords in the registries' URLs, as a [Credential]'s Tenants do.
+	// RegistryTenants get the passwords in the registries' URLs, as an [OperatorCredential]'s Tenants do.
 	RegistryTenants []string
 
 	// Tools are the URLs of the named agents' tools, which any tenant's sandbox may reach on a private network.
 	Tools []string
 	// Refused, if set, is called for each connection that a sandbox is denied.
 	Refused func(owner Owner, reason string)
+
+	// Upstream, if set, returns the operator's own proxy for a URL, or nil to connect directly.
+	Upstream func(*url.URL) (*url.URL, error)
 
 	// Resolve and Dial default to the system's.
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
@@ -40,6 +45,8 @@ type Network struct {
 	registries patterns
 	listed     patterns
 	tools      patterns
+	authority  func() (*authority, error)
+	roots      func() *x509.CertPool // that the machine's tools trust; nil is the system's
 }
 
 // New returns the network that c describes.
@@ -57,10 +64,15 @@ func New(c Config) *Network {
 	}
 	if c.Dial == nil {
 		c.Dial = func(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
-			return (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, "tcp", to.String())
+			return (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", to.String())
 		}
 	}
-	n := &Network{Config: c}
+	n := &Network{Config: c, authority: sync.OnceValues(newAuthority), roots: sync.OnceValue(func() *x509.CertPool {
+		if pool := x509.NewCertPool(); pool.AppendCertsFromPEM(c.Registries.CABundle) {
+			return pool
+		}
+		return nil
+	})}
 	for _, u := range c.Registries.URLs {
 		target, ok := targetOf(u)
 		if !ok {
@@ -69,16 +81,14 @@ func New(c Config) *Network {
 		if n.registries = append(n.registries, target); u.Port() == "" { // Mirrors redirect from one scheme to the other.
 			n.registries = append(n.registries, pattern{target.host, "443"}, pattern{target.host, "80"})
 		}
-		if password, _ := u.User.Password(); u.User != nil {
-			n.Credentials = append(n.Credentials, Credential{
-				URL: u, Header: "Authorization", Value: BasicAuth(u.User.Username(), password), Tenants: c.RegistryTenants, readOnly: true,
-			})
+		_, passwords := FromUserinfo(u)
+		for _, credential := range passwords {
+			n.Credentials = append(n.Credentials, OperatorCredential{Credential: credential, Tenants: c.RegistryTenants})
 		}
 	}
 	n.listed = slices.Concat(n.registries, c.Default.hosts(), c.Ceiling.hosts(), slices.Concat(c.Listed...).hosts())
 	for _, credential := range n.Credentials {
-		target, _ := targetOf(credential.URL)
-		n.listed = append(n.listed, target)
+		n.listed = append(n.listed, credential.target())
 	}
 	for _, address := range c.Tools {
 		if target, ok := parseTarget(address); ok {
@@ -119,7 +129,7 @@ func (n *Network) Web(p Policy) Web {
 
 // Reach returns a value that identifies what a sandbox with policy p can connect to, for use in a build's cache key.
 func (n *Network) Reach(p Policy) any {
-	return []any{n.orDefault(p), n.Ceiling, n.Env(p, nil)}
+	return []any{n.orDefault(p), n.Ceiling, n.Env(Access{Policy: p}, nil)}
 }
 
 func (n *Network) orDefault(p Policy) Policy {
@@ -136,6 +146,12 @@ func (n *Network) names(p Policy, target pattern) bool {
 
 func (n *Network) allows(p Policy, target pattern) bool {
 	return slices.Contains(p, Public) || n.names(p, target)
+}
+
+// allowsSome is allows for a target that may have no port, and then stands for any.
+func (n *Network) allowsSome(p Policy, target pattern) bool {
+	overlaps := func(listed pattern) bool { return listed.overlaps(target) }
+	return slices.Contains(p, Public) || slices.ContainsFunc(p.hosts(), overlaps) || slices.Contains(p, Packages) && slices.ContainsFunc(n.registries, overlaps)
 }
 
 // trusts reports whether target may have a private address, and get credentials. Public includes the registries, so that it covers Packages.

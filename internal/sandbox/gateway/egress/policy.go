@@ -91,9 +91,11 @@ func parsePattern(text string) (p pattern, ok bool) {
 	return p, len(p.host) <= 255 && hostName.MatchString(p.host)
 }
 
+var defaultPorts = map[string]string{"http": "80", "https": "443"}
+
 // targetOf returns the host and port that u leads to.
 func targetOf(u *url.URL) (pattern, bool) {
-	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+	port := cmp.Or(u.Port(), defaultPorts[u.Scheme])
 	p, ok := parsePattern(net.JoinHostPort(u.Hostname(), port))
 	return p, ok && !strings.Contains(p.host, "*")
 }
@@ -110,7 +112,20 @@ func parseTarget(address string) (pattern, bool) {
 // covers reports whether everything that q matches, p does too.
 func (p pattern) covers(q pattern) bool {
 	suffix, wild := strings.CutPrefix(p.host, "*")
-	return (p.port == "" || p.port == q.port) && (p.host == q.host || wild && strings.HasSuffix(q.host, suffix))
+	return (p.port == "" || p.port == q.port) && (p.host == q.host || wild && strings.HasSuffix(q.host, suffix) && q.host != HostName)
+}
+
+// overlaps reports whether p covers q or, if q has no port, one of its ports.
+func (p pattern) overlaps(q pattern) bool { return p.covers(pattern{q.host, cmp.Or(q.port, p.port)}) }
+
+func (p pattern) number() uint16 {
+	n, _ := strconv.ParseUint(p.port, 10, 16)
+	return uint16(n)
+}
+
+// authority returns the host and port as a URL with that scheme has them.
+func (p pattern) authority(scheme string) string {
+	return strings.TrimSuffix(net.JoinHostPort(p.host, p.port), ":"+defaultPorts[scheme])
 }
 
 func (p pattern) String() string {

@@ -9,18 +9,28 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"net/netip"
+	"strings"
 	"sync"
+	"syscall"
 	"time"
+
+	"github.com/berth/berth/internal/sandbox/guest/wire"
 )
 
 // An Owner identifies the sandbox that a proxy serves.
-type Owner struct{ Tenant, Sandbox string }
+type Owner struct {
+	Tenant, Sandbox string
+	// DialOwn, if set, is that sandbox's [sandbox.Sandbox.DialOwn].
+	DialOwn func(ctx context.Context, host string, port uint16) (net.Conn, error)
+}
 
 // A Proxy is the network as one sandbox sees it.
 type Proxy struct {
 	network *Network
 	owner   Owner
 	denied  func(reason string)
+	aliases aliases
 
 	mu    sync.Mutex
 	route *route
@@ -46,39 +56,77 @@ var discardLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
 func (p *Proxy) ServeProxy(w http.ResponseWriter, r *http.Request) {
 	route := p.currentRoute()
 	target, ok := targetOf(r.URL)
-	if !ok || r.URL.Scheme == "https" || r.Method == http.MethodTrace { // TRACE would echo a credential.
+	if !ok || r.URL.Scheme != "http" && r.Method != http.MethodConnect {
 		http.Error(w, "berth: the proxy takes http URLs, and CONNECT to a host and port.", http.StatusBadRequest)
 		return
 	}
-	if r.Method == http.MethodConnect {
-		p.tunnel(w, r, route, target)
+	target = p.aliases.named(target)
+	list := route.candidates(r.Context(), target)
+	if len(list) == 0 && r.Method != http.MethodConnect && r.URL.Port() == "" { // http://HOST stands for a credential's https://HOST.
+		secure := pattern{target.host, defaultPorts["https"]}
+		if list = route.candidates(r.Context(), secure); len(list) > 0 {
+			target = secure
+		}
+	}
+	scheme := "http"
+	if len(list) > 0 { // A credential never goes to a server of the sandbox's own, whatever its /etc/hosts says.
+		scheme = list[0].url().Scheme
+	} else if own, err := p.dialOwn(route, target); own != nil || err != nil {
+		p.serveConn(w, r, route, own, err)
 		return
 	}
 
-	credential := route.credential(r)
-	proxy := &httputil.ReverseProxy{
-		Rewrite: func(out *httputil.ProxyRequest) {
-			out.Out.URL.RawQuery = r.URL.RawQuery
-			if credential != nil {
-				out.Out.URL.Scheme = credential.URL.Scheme
-				if credential.isFor(route.tenant, r.Method) {
-					out.Out.Header.Set(credential.Header, credential.Value)
-				}
-			}
-		},
-		Transport: route.transport(nil),
-	}
-	if credential != nil {
-		proxy.Transport = route.transport(credential.RootCAs)
-		proxy.ModifyResponse = func(resp *http.Response) error {
-			// git would only prompt for a user name, which hides the cause.
-			if resp.StatusCode == http.StatusUnauthorized && credential.isFor(route.tenant, r.Method) {
-				p.denied(credential.URL.Host + " refused the token that berth added for it (401). The operator should check that credential.")
-			}
-			return keepPlain(resp, credential.URL)
+	switch {
+	case r.Method != http.MethodConnect:
+		p.relay(w, r, route, scheme, target, list)
+	case len(list) > 0, target.port == defaultPorts["http"] && p.network.upstream("http", target) != nil:
+		if _, err := route.check(r.Context(), target); err != nil {
+			p.refuseProxy(w, err)
+			return
 		}
+		accept(w, route, func(local net.Conn) { p.standIn(local, route, scheme, target) })
+	default:
+		remote, err := p.network.dial(r.Context(), route.check, target)
+		p.serveConn(w, r, route, remote, err)
 	}
-	p.forward(w, r, route, proxy)
+}
+
+// dialOwn connects to a target that, inside the sandbox, means the sandbox. For any other it returns neither a connection nor an error.
+func (p *Proxy) dialOwn(route *route, target pattern) (net.Conn, error) {
+	addr, err := netip.ParseAddr(target.host)
+	also, _ := parseTarget(route.Also)
+	if p.owner.DialOwn == nil || err == nil && !addr.IsLoopback() && !addr.IsUnspecified() || target == also || p.network.trusts(route.Policy, target) {
+		return nil, nil
+	}
+	conn, err := p.owner.DialOwn(route.ctx, target.host, target.number())
+	// A program that sends the usual names here, in spite of no_proxy, may be after the host. The policy then says why not.
+	if errors.Is(err, syscall.EREMOTE) || err != nil && (addr.IsValid() || target.host == "localhost") {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("nothing in the sandbox listens on %s", target)
+	}
+	return conn, nil
+}
+
+// serveConn serves a request with a connection that has been made for it, or with the error of that attempt.
+func (p *Proxy) serveConn(w http.ResponseWriter, r *http.Request, route *route, remote net.Conn, err error) {
+	if err != nil {
+		p.refuseProxy(w, err)
+		return
+	}
+	defer remote.Close()
+	if r.Method == http.MethodConnect {
+		defer context.AfterFunc(route.ctx, func() { _ = remote.Close() })()
+		accept(w, route, func(local net.Conn) { splice(local, remote) })
+		return
+	}
+	p.forward(w, r, route, &httputil.ReverseProxy{
+		Rewrite: func(out *httputil.ProxyRequest) { out.Out.URL.RawQuery = r.URL.RawQuery },
+		Transport: &http.Transport{
+			DialContext: func(context.Context, string, string) (net.Conn, error) { return remote, nil }, DisableKeepAlives: true, DisableCompression: true,
+		},
+	})
 }
 
 // forward has proxy serve a request, for as long as its route lasts.
@@ -91,29 +139,25 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, route *route, pr
 	proxy.ServeHTTP(w, r.WithContext(ctx))
 }
 
-func (p *Proxy) tunnel(w http.ResponseWriter, r *http.Request, route *route, target pattern) {
-	remote, err := route.dial(r.Context(), target)
-	if err != nil {
-		p.refuseProxy(w, err)
-		return
-	}
-	defer remote.Close()
+// accept grants a CONNECT, and calls use with the sandbox's end of the tunnel. That lasts no longer than its route.
+func accept(w http.ResponseWriter, route *route, use func(local net.Conn)) {
 	local, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return
 	}
 	defer local.Close()
-	defer context.AfterFunc(route.ctx, func() { _, _ = remote.Close(), local.SetDeadline(time.Now()) })()
-	if _, err := io.WriteString(local, "HTTP/1.1 200 OK\r\n\r\n"); err != nil {
-		return
+	defer context.AfterFunc(route.ctx, func() { _, _ = local.Close(), local.SetDeadline(time.Now()) })()
+	if _, err := io.WriteString(local, wire.Connected); err == nil {
+		use(bufferedConn{local, buffered.Reader})
 	}
+}
+
+// splice copies in both directions, until the server has finished.
+func splice(local, remote net.Conn) {
 	var sending sync.WaitGroup
 	sending.Go(func() {
-		_, _ = io.Copy(remote, buffered)
-		if tcp, ok := remote.(*net.TCPConn); ok {
-			_ = tcp.CloseWrite()
-		}
-		_ = remote.SetReadDeadline(time.Now().Add(halfClosedTimeout))
+		_, _ = io.Copy(remote, local)
+		_, _ = closeWrite(remote), remote.SetReadDeadline(time.Now().Add(halfClosedTimeout))
 	})
 	_, _ = io.Copy(local, remote)
 	_, _ = remote.Close(), local.SetReadDeadline(time.Now())
@@ -123,23 +167,30 @@ func (p *Proxy) tunnel(w http.ResponseWriter, r *http.Request, route *route, tar
 // halfClosedTimeout is how long a server may go on after the sandbox has hung up.
 const halfClosedTimeout = time.Minute
 
-// refuseProxy reports a failed connection to the agent. A policy denial is also reported to the client.
-func (p *Proxy) refuseProxy(w http.ResponseWriter, err error) {
-	denied, ok := errors.AsType[denial](err)
-	if !ok {
-		http.Error(w, "berth: "+err.Error(), http.StatusBadGateway)
-		return
+// report tells the client and the audit log of the [denial] in an error, if it has one.
+func (p *Proxy) report(err error) (denied denial, ok bool) {
+	if denied, ok = errors.AsType[denial](err); !ok {
+		return "", false
 	}
 	if refused := p.network.Refused; refused != nil {
 		refused(p.owner, string(denied))
 	}
 	p.denied(string(denied))
-	// Put the reason in the status line: most clients show nothing else of a refused CONNECT.
+	return denied, true
+}
+
+// refuseProxy tells the agent of a failed connection.
+func (p *Proxy) refuseProxy(w http.ResponseWriter, err error) {
+	status, text := http.StatusBadGateway, "berth: "+err.Error()
+	if denied, ok := p.report(err); ok {
+		status, text = http.StatusForbidden, "berth: "+string(denied)
+	}
 	conn, _, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return
 	}
 	defer conn.Close()
-	text := "berth: " + string(denied)
-	fmt.Fprintf(conn, "HTTP/1.1 403 %s\r\nConnection: close\r\nContent-Type: text/plain\r\nContent-Length: %d\r\n\r\n%[1]s\n", text, len(text)+1)
+	// Put the reason in the status line: most clients show nothing else of a refused CONNECT.
+	text = strings.Join(strings.Fields(text), " ")
+	fmt.Fprintf(conn, "HTTP/1.1 %d %s\r\nConnection: close\r\nContent-Type: text/plain\r\nContent-Length: %d\r\n\r\n%[2]s\n", status, text, len(text)+1)
 }

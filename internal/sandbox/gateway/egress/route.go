@@ -1,14 +1,12 @@
 package egress
 
 import (
+	"cmp"
 	"context"
-	"crypto/tls"
 	"crypto/x509"
-	"net"
-	"net/http"
 	"reflect"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/berth/berth/internal/base/fault"
 )
@@ -20,6 +18,10 @@ type Access struct {
 	Also string
 	// Servers are reached below [ServersPath], and in no other way.
 	Servers map[string]Server
+
+	Credentials []Credential
+	// Renewed, if set, returns what Credentials have become. It is asked before each use of them.
+	Renewed func(context.Context) []Credential
 }
 
 // A Server is an MCP server on HTTP, with headers that the sandbox never sees.
@@ -43,39 +45,59 @@ func (n *Network) CheckAccess(a Access) error {
 			return fault.Forbidden.New("network_not_allowed", "%s is more than this server allows, which is: %s.", target, n.Ceiling)
 		}
 	}
-	return n.CheckPolicy(a.Policy)
+	return cmp.Or(n.CheckPolicy(a.Policy), n.checkCredentials(a.Credentials))
 }
 
 // A route is a proxy's outbound connections under one [Access].
 type route struct {
-	Access
+	Access  // without its credentials, which change with no effect on connections
 	tenant  string
 	network *Network
 	ctx     context.Context // ends when the access does
 	cancel  context.CancelFunc
-	tools   *http.Transport // for requests to Access.Servers
+	tools   *transport // for requests to Access.Servers
 
+	own            atomic.Pointer[func(context.Context) []Credential]
 	serverFailures sync.Map // error text, by server name
 
 	mu         sync.Mutex
-	transports map[*x509.CertPool]*http.Transport // per route, since pooled connections were checked against this access only
+	transports map[*x509.CertPool]*transport // per route, since pooled connections were checked against this access only
 }
 
-// SetAccess says where the sandbox may connect. A change closes its connections.
+func (n *Network) newRoute(tenantID string, a Access) *route {
+	r := &route{Access: a.reach(n), tenant: tenantID, network: n, transports: make(map[*x509.CertPool]*transport)}
+	r.tools = n.newTransport(r.checkTool, nil)
+	r.ctx, r.cancel = context.WithCancel(context.Background())
+	r.setCredentials(a)
+	return r
+}
+
+// reach returns the part of an access that says where it may connect.
+func (a Access) reach(n *Network) Access {
+	return Access{Policy: n.orDefault(a.Policy), Also: a.Also, Servers: a.Servers}
+}
+
+func (r *route) setCredentials(a Access) {
+	if a.Renewed == nil {
+		a.Renewed = func(context.Context) []Credential { return a.Credentials }
+	}
+	r.own.Store(&a.Renewed)
+}
+
+func (r *route) credentials(ctx context.Context) []Credential { return (*r.own.Load())(ctx) }
+
+// SetAccess says where the sandbox may connect. A change of more than the credentials closes its connections.
 func (p *Proxy) SetAccess(a Access) {
-	e := p.network
-	a.Policy = e.orDefault(a.Policy)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.route != nil {
-		if reflect.DeepEqual(p.route.Access, a) {
+		if reflect.DeepEqual(p.route.Access, a.reach(p.network)) {
+			p.route.setCredentials(a)
 			return
 		}
 		p.route.close()
 	}
-	p.route = &route{Access: a, tenant: p.owner.Tenant, network: e, transports: make(map[*x509.CertPool]*http.Transport)}
-	p.route.tools = newTransport(p.route.dialTool, nil)
-	p.route.ctx, p.route.cancel = context.WithCancel(context.Background())
+	p.route = p.network.newRoute(p.owner.Tenant, a)
 }
 
 func (p *Proxy) currentRoute() *route {
@@ -94,30 +116,13 @@ func (r *route) close() {
 	}
 }
 
-// dial connects the proxy to target.
-func (r *route) dial(ctx context.Context, target pattern) (net.Conn, error) {
-	if also, ok := parseTarget(r.Also); ok && also == target {
-		return r.dialTool(ctx, target)
-	}
-	return r.network.dial(ctx, r.Policy, target)
-}
-
-func (r *route) transport(roots *x509.CertPool) *http.Transport {
+// transport returns the one that trusts the given CAs, or if they are nil, the machine's.
+func (r *route) transport(roots *x509.CertPool) *transport {
+	roots = cmp.Or(roots, r.network.roots())
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.transports[roots] == nil {
-		r.transports[roots] = newTransport(r.dial, roots)
+		r.transports[roots] = r.network.newTransport(r.check, roots)
 	}
 	return r.transports[roots]
-}
-
-func newTransport(dial func(context.Context, pattern) (net.Conn, error), roots *x509.CertPool) *http.Transport {
-	return &http.Transport{
-		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-			target, _ := parsePattern(address)
-			return dial(ctx, target)
-		},
-		TLSClientConfig: &tls.Config{RootCAs: roots}, TLSHandshakeTimeout: 30 * time.Second,
-		DisableCompression: true, MaxIdleConns: 32, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute,
-	}
 }

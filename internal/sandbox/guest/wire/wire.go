@@ -10,7 +10,7 @@
 //	Start    Request, (Signal | Resize)… Reply{PID}, (Data | Stderr)…, Reply{ExitCode}
 //	Stdin    Request{PID}, raw bytes
 //	Ports    Request                     Reply{Ports}
-//	Dial     Request{Port}, raw bytes    Reply, raw bytes
+//	Dial     Request{Host, Port}, bytes  Reply, raw bytes
 //	Read     Request                     Reply{Size}, Data…, Reply
 //	Write    Request, Data…, End         Reply
 //	Create   Request, Data…, End         Reply
@@ -42,9 +42,24 @@ import (
 	"github.com/hashicorp/yamux"
 )
 
-// GatewayAddr is where, inside a sandbox, the guest listens for the gateway. It
-// is not 127.0.0.1, which a network policy can give to the host.
-const GatewayAddr = "127.0.0.47:17470"
+// Where the guest listens, inside a sandbox.
+const (
+	// Nameserver is the guest's own address. It is not 127.0.0.1, which a network policy can give to the host.
+	Nameserver  = "127.0.0.47"
+	GatewayAddr = Nameserver + ":17470"
+	DNSAddr     = Nameserver + ":53"
+	// RedirectPort, on 127.0.0.1, gets the connections that programs make to other machines.
+	RedirectPort = 17471
+)
+
+// What the guest and the gateway agree on.
+const (
+	// Connected is the gateway's whole reply to a CONNECT that succeeds.
+	Connected = "HTTP/1.1 200 OK\r\n\r\n"
+	// DNSPath takes a DNS query in a POST, and replies with its answer.
+	DNSPath       = "/dns-query"
+	MaxDNSMessage = 1232
+)
 
 // MuxConfig returns the yamux settings of both ends.
 func MuxConfig() *yamux.Config {
@@ -92,6 +107,8 @@ type Request struct {
 	Except []string `json:",omitempty"`
 	PID    int      `json:",omitempty"`
 	Port   uint16   `json:",omitempty"`
+	// Host, in a Dial, is a name or address. Unless it means the sandbox itself, the error is EREMOTE. Empty is either loopback.
+	Host string `json:",omitempty"`
 
 	// From and To are the paths that a change takes from and adds to. They are bytes, since JSON's strings must be UTF-8.
 	From  []byte `json:",omitempty"`

@@ -7,9 +7,6 @@ import "golang.org/x/sys/unix"
 const Namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
 	unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
 
-// Hostname is the host name of every sandbox.
-const Hostname = "sandbox"
-
 // Mount options of /dev, /dev/pts and /dev/shm.
 const (
 	DevOptions = "mode=755,size=1m"

@@ -12,6 +12,7 @@ import (
 	"github.com/berth/berth/internal/sandbox/guest"
 	"github.com/berth/berth/internal/sandbox/runtime/child"
 	"github.com/berth/berth/internal/sandbox/runtime/confine"
+	"github.com/berth/berth/internal/sandbox/runtime/redirect"
 	"github.com/berth/berth/internal/sandbox/runtime/rootfs"
 )
 
@@ -117,22 +118,16 @@ func enterRoot() error {
 	)
 }
 
-// setUpNetwork names the host and brings up loopback, the only interface.
+// setUpNetwork names the host, brings up loopback, the only interface, and leads other connections to the guest.
 func setUpNetwork() error {
-	if err := unix.Sethostname([]byte(confine.Hostname)); err != nil {
+	if err := unix.Sethostname([]byte(sandbox.Hostname)); err != nil {
 		return os.NewSyscallError("sethostname", err)
 	}
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return os.NewSyscallError("socket", err)
+	err := redirect.BringUpLoopback()
+	if err == nil {
+		_ = redirect.Linux() // The proxy works without nftables. "berth doctor" tells of a failure.
 	}
-	defer unix.Close(fd)
-	lo, err := unix.NewIfreq("lo")
-	if err != nil {
-		return err
-	}
-	lo.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
-	return os.NewSyscallError("bring up loopback", unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, lo))
+	return err
 }
 
 // leaveHost drops this process's remaining references to the host. Re-executing costs 4 ms, so it is done only if the

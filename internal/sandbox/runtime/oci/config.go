@@ -16,16 +16,16 @@ const specVersion = "1.0.2"
 
 // newConfig returns the config.json of every sandbox. The seccomp filter is
 // not in it: see [Guest].
-func newConfig(extra []specs.Mount) specs.Spec {
-	kept := confine.Capabilities()
+func newConfig(q quirks) specs.Spec {
+	granted := append(confine.Capabilities(), setUpCapabilities...)
 	ids := []specs.LinuxIDMapping{{HostID: layer.FirstID, Size: layer.IDCount}}
 	return specs.Spec{
 		Version:  specVersion,
-		Hostname: confine.Hostname,
+		Hostname: sandbox.Hostname,
 		Root:     &specs.Root{Path: bundleRoot},
 		Process: &specs.Process{
-			Args: []string{sandbox.GuestPath, GuestCommand}, Env: guest.Environ, Cwd: "/",
-			Capabilities:    &specs.LinuxCapabilities{Bounding: kept, Effective: kept, Permitted: kept},
+			Args: append([]string{sandbox.GuestPath, GuestCommand}, q.guest...), Env: guest.Environ, Cwd: "/",
+			Capabilities:    &specs.LinuxCapabilities{Bounding: granted, Effective: granted, Permitted: granted},
 			NoNewPrivileges: true,
 		},
 		Mounts: append([]specs.Mount{
@@ -33,7 +33,7 @@ func newConfig(extra []specs.Mount) specs.Spec {
 			mount("tmpfs", "/dev", "nosuid,"+confine.DevOptions),
 			mount("devpts", "/dev/pts", "nosuid,noexec,"+confine.PtsOptions),
 			mount("tmpfs", "/dev/shm", "nosuid,nodev,"+confine.ShmOptions),
-		}, extra...),
+		}, q.mounts...),
 		Linux: &specs.Linux{
 			Namespaces: []specs.LinuxNamespace{
 				{Type: specs.UserNamespace}, {Type: specs.MountNamespace}, {Type: specs.PIDNamespace}, {Type: specs.NetworkNamespace},

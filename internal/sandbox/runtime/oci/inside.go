@@ -4,13 +4,17 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/guest"
 	"github.com/berth/berth/internal/sandbox/runtime/child"
 	"github.com/berth/berth/internal/sandbox/runtime/confine"
+	"github.com/berth/berth/internal/sandbox/runtime/redirect"
 	"github.com/berth/berth/internal/sandbox/runtime/rootfs"
 )
 
@@ -51,9 +55,35 @@ func hideCgroups() error {
 	return err
 }
 
+// Arguments of [GuestCommand].
+const (
+	onGVisor = "gvisor"
+	confined = "confined" // It has executed itself again, with only the kept capabilities.
+)
+
+// setUpCapabilities are those that the guest has until it has set up the network.
+var setUpCapabilities = []string{"CAP_NET_ADMIN", "CAP_NET_RAW", "CAP_SETPCAP"}
+
 // Guest is the guest, under berth's seccomp filter. Loaded here, the filter is
 // the same under every runtime; runsc ignores one in the config by default.
-func Guest() error { return rootfs.InOrder(confine.FilterSyscalls, keepRunning, guest.Main) }
+func Guest(args []string) error {
+	if !slices.Contains(args, confined) {
+		setUp := redirect.Linux
+		if slices.Contains(args, onGVisor) {
+			setUp = redirect.GVisor
+		}
+		_ = setUp() // The proxy works without it. "berth doctor" tells of a failure.
+		runtime.LockOSThread()
+		if err := confine.DropCapabilities(); err != nil {
+			return err
+		}
+		if !confine.AllThreads() {
+			return os.NewSyscallError("exec", unix.Exec(sandbox.GuestPath, []string{"berth", GuestCommand, confined}, os.Environ()))
+		}
+		runtime.UnlockOSThread()
+	}
+	return rootfs.InOrder(confine.FilterSyscalls, keepRunning, guest.Main)
+}
 
 // keepRunning has the kernel send this process SIGCONT every second. gVisor
 // lets a sandbox stop its first process, and the host would wait for ever.

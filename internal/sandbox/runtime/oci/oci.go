@@ -55,7 +55,7 @@ func New(ctx context.Context, guest, name string, flags ...string) (*Runtime, er
 	if err != nil {
 		return nil, err
 	}
-	config, err := json.Marshal(newConfig(program.mounts))
+	config, err := json.Marshal(newConfig(program.quirks))
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,7 @@ import (
 // quirks are the non-standard flags and mounts that an OCI runtime needs.
 type quirks struct {
 	global, run []string // flags before and after "run"
+	guest       []string // arguments of [GuestCommand]
 	mounts      []specs.Mount
 }
 
@@ -24,8 +25,9 @@ type quirks struct {
 var known = map[string]quirks{
 	"crun": {global: []string{"--cgroup-manager=disabled"}, run: []string{"--no-new-keyring"}},
 	"runsc": {
-		// An overlay of its own would keep writes from the upper directory.
-		global: []string{"--ignore-cgroups", "--network=none", "--overlay2=none"},
+		// An overlay of its own would keep writes from the upper directory. Only the guest's set-up may open a raw socket.
+		global: []string{"--ignore-cgroups", "--network=none", "--overlay2=none", "--net-raw"},
+		guest:  []string{onGVisor},
 		mounts: []specs.Mount{
 			// runsc hides an empty /tmp under a tmpfs, unless a mount names
 			// that place. One of an unknown type is then skipped.

@@ -75,7 +75,16 @@ func (p Plan) mountRun() error {
 		},
 		func() error { return os.WriteFile(guest, nil, 0o600) },
 		func() error { return Bind(p.Guest, guest, unix.MOUNT_ATTR_RDONLY) },
+		p.mountCertificates,
 	)
+}
+
+func (p Plan) mountCertificates() error {
+	const dir = MountPoint + sandbox.CertificateDir
+	if err := os.Mkdir(dir, 0o755); err != nil || p.Certificates == "" {
+		return err
+	}
+	return Bind(p.Certificates, dir, unix.MOUNT_ATTR_RDONLY)
 }
 
 // InOrder runs steps until one fails.

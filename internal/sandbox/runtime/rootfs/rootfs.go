@@ -35,6 +35,8 @@ type Plan struct {
 	HostUsr string   // where the host's /usr is, if it lies below the layers
 	Guest   string
 	Format  layer.Format
+
+	Certificates string
 }
 
 // A Maker makes filesystems in the host's format.
@@ -66,7 +68,7 @@ func (m *Maker) Close() error {
 
 // Prepare makes a sandbox's directories.
 func (m *Maker) Prepare(spec sandbox.Spec) (Plan, error) {
-	plan := Plan{Dir: spec.Dir, Guest: m.guest, Format: m.format}
+	plan := Plan{Dir: spec.Dir, Guest: m.guest, Format: m.format, Certificates: spec.Certificates}
 	if spec.HostUsr {
 		plan.HostUsr = "/usr"
 	}

@@ -1,5 +1,5 @@
 // Package registry finds the package registries that this machine is set up
-// for, by asking its own npm, pip and Go, and reading apt's sources.
+// for, by asking its own npm, pip and Go, and reading the settings of apt, Cargo, Maven and conda.
 package registry
 
 import (
@@ -10,6 +10,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/url"
 	"os"
 	"os/exec"
@@ -25,6 +26,8 @@ import (
 type Settings struct {
 	// Env holds their variables. A URL in them may have a password.
 	Env map[string]string
+	// Files holds the config files of those that have no variables, by their paths in a sandbox. They have no password.
+	Files map[string]string
 	// URLs are all the places that they fetch from.
 	URLs []*url.URL
 	// CABundle is the certificates that they trust, as PEM.
@@ -65,6 +68,7 @@ var (
 type found struct {
 	env     map[string]string
 	urls    string // more than those in env
+	files   map[string]string
 	caFiles []string
 }
 
@@ -73,7 +77,7 @@ type found struct {
 func Discover(ctx context.Context) Settings {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	finders := []func(context.Context) found{npm, pip, golang, apt}
+	finders := []func(context.Context) found{npm, pip, golang, apt, cargo, maven, conda}
 	results := make([]found, len(finders))
 	var wg sync.WaitGroup
 	for i, find := range finders {
@@ -81,10 +85,11 @@ func Discover(ctx context.Context) Settings {
 	}
 	wg.Wait()
 
-	s := Settings{Env: make(map[string]string), ExtraNodeCAs: os.Getenv("NODE_EXTRA_CA_CERTS") != ""}
+	s := Settings{Env: make(map[string]string), Files: make(map[string]string), ExtraNodeCAs: os.Getenv("NODE_EXTRA_CA_CERTS") != ""}
 	caFiles := []string{cmp.Or(os.Getenv("SSL_CERT_FILE"), systemBundle()), os.Getenv("NODE_EXTRA_CA_CERTS")}
 	for _, r := range results {
 		caFiles = append(caFiles, r.caFiles...)
+		maps.Copy(s.Files, r.files)
 		for _, text := range webURL.FindAllString(r.urls, -1) {
 			RewriteURLs("", text, s.add)
 		}
@@ -131,6 +136,19 @@ func npm(ctx context.Context) found {
 		slog.Warn("npm does not give its settings, so sandboxes get no npm registry")
 	} else if f.env["npm_config_registry"] == "" {
 		f.env["npm_config_registry"] = hiddenRegistry(fmt.Sprint(config["userconfig"]), fmt.Sprint(config["globalconfig"]))
+	}
+	// Yarn 1, later Yarns, Corepack and pnpm 11 each have a variable of their own.
+	for _, name := range []string{"YARN_REGISTRY", "YARN_NPM_REGISTRY_SERVER", "COREPACK_NPM_REGISTRY", "pnpm_config_registry"} {
+		f.env[name] = strings.TrimSuffix(f.env["npm_config_registry"], "/")
+	}
+	if keys, ok := os.LookupEnv("COREPACK_INTEGRITY_KEYS"); ok { // for a mirror that has other signatures, or none
+		f.env["COREPACK_INTEGRITY_KEYS"] = cmp.Or(keys, "0")
+	}
+	switch u, _ := url.Parse(f.env["npm_config_registry"]); {
+	case u != nil && u.Host == "registry.npmjs.org":
+		f.urls = "https://registry.yarnpkg.com" // its other name, which Yarn 1's lock files have
+	case u != nil && u.Scheme == "http":
+		f.env["YARN_UNSAFE_HTTP_WHITELIST"] = u.Hostname()
 	}
 	return f
 }
