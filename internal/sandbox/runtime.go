@@ -26,6 +26,8 @@ const (
 	GuestPath = RunDir + "/berth" // read-only
 	StateDir  = RunDir + "/state" // kept with the sandbox, but never part of a snapshot
 
+	PreloadPath = RunDir + "/ld.so.preload" // what /etc/ld.so.preload leads to, if a runtime needs it
+
 	CertificateDir     = RunDir + "/certs"              // read-only
 	AuthorityPath      = CertificateDir + "/berth.pem"  // the CA with which the gateway ends TLS
 	CABundlePath       = CertificateDir + "/bundle.pem" // that, and those that the host's tools trust

@@ -26,6 +26,7 @@ var (
 // Nobody is there to answer a question.
 const aptConfig = `APT::Sandbox::User "root";
 APT::Install-Recommends "false";
+Dpkg::Use-Pty "false";
 Dpkg::Options { "--force-confdef"; "--force-confold"; };
 Acquire::https::CAInfo "` + sandbox.CABundlePath + `";
 `

@@ -17,7 +17,7 @@ import (
 
 // hostFiles are the only host files outside /usr that a sandbox gets. Programs in /usr do not work without them.
 var hostFiles = []string{
-	"/etc/alternatives", "/etc/ld.so.*", "/etc/java-*", "/etc/fonts",
+	"/etc/alternatives", "/etc/ld.so.c*", "/etc/java-*", "/etc/fonts",
 	"/etc/ssl/certs", "/etc/pki/tls/certs", "/etc/pki/ca-trust/extracted", "/etc/ca-certificates/extracted",
 }
 
@@ -43,6 +43,7 @@ func writeSkeleton(w *layer.Writer, configFiles map[string]string) {
 	w.Dir("/tmp", 0o777|fs.ModeSticky)
 	w.Symlink("/vercel/sandbox", sandbox.Workspace)
 	w.Symlink("/home/vercel-sandbox", sandbox.Home)
+	w.Symlink("/etc/ld.so.preload", sandbox.PreloadPath)
 	writeFiles(w, configFiles)
 	writeFiles(w, map[string]string{
 		"/etc/hostname":               "sandbox\n",

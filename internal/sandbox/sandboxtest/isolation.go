@@ -29,7 +29,7 @@ func (s subject) refuses(t *testing.T, commands ...string) {
 
 func checkNoHostFiles(t *testing.T, s subject) {
 	tb.Equal(t, "files outside /usr",
-		s.shell(t, `find / \( -path /usr -o -path /proc -o -path /dev -o -path /sys \) -prune -o -type f -print | sort`),
+		s.shell(t, `find / \( -path /usr -o -path /proc -o -path /dev -o -path /sys \) -prune -o -type f -print | grep -v -e /gvisor.so -e /ld.so.preload | sort`),
 		"/etc/hostname\n/etc/hosts\n/etc/resolv.conf\n/home/agent/.gitconfig\n/home/agent/.ssh/config\n/opt/berth/bin/sudo\n"+sandbox.GuestPath)
 	tb.Equal(t, "block devices", s.shell(t, "find /dev -type b"), "")
 	tb.Equal(t, "variables", s.shell(t, "env | cut -d= -f1 | sort | xargs"), "DEBIAN_FRONTEND HOME LANG PATH PIP_BREAK_SYSTEM_PACKAGES PIP_ROOT_USER_ACTION PWD SHELL SHLVL USER _")

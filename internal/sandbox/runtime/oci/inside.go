@@ -82,7 +82,7 @@ func Guest(args []string) error {
 		}
 		runtime.UnlockOSThread()
 	}
-	return rootfs.InOrder(confine.FilterSyscalls, keepRunning, guest.Main)
+	return rootfs.InOrder(confine.FilterSyscalls, keepRunning, mendOldGVisor, guest.Main)
 }
 
 // keepRunning has the kernel send this process SIGCONT every second. gVisor

@@ -3,6 +3,7 @@ package oci_test
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"testing"
 
 	"github.com/berth/berth/internal/agent/build"
@@ -23,13 +24,16 @@ func TestRunsc(t *testing.T) {
 	rt := tb.OCIRuntime(t, "runsc")
 	sandboxtest.Run(t, rt, sandboxtest.GVisor)
 
-	// Debian 12's runsc rejects AT_NO_AUTOMOUNT, which its coreutils pass to statx.
+	// Debian 12's runsc rejects AT_NO_AUTOMOUNT, which its coreutils pass to statx, and its setsid returns zero.
 	t.Run("Stat", func(t *testing.T) {
-		want := "/\n"
-		if fmt.Sprint(rt) == "runsc 0.0~20221219.0" {
-			want = "stat: cannot statx '/': Invalid argument\n"
+		if runtime.GOARCH != "amd64" {
+			t.Skip("berth works around it only on amd64")
 		}
-		tb.Equal(t, "stat", tb.Shell(t, tb.Start(t, rt, bare(t)), "stat -c %n / || true"), want)
+		const script = "printf 12345 > file; stat -c %s file; ls -d /usr; stat /none || true"
+		const session = `perl -MPOSIX -e 'exit if fork && wait; print setsid() == $$, " ", setsid()'`
+		box := tb.Start(t, rt, bare(t))
+		tb.Equal(t, "setsid, and again", tb.Shell(t, box, session), "1 -1")
+		tb.Equal(t, "stat", tb.Shell(t, box, "exec 2>&1; "+script), "5\n/usr\nstat: cannot statx '/none': No such file or directory\n")
 	})
 }
 
