@@ -35,6 +35,7 @@ if (process.argv.includes("--check")) {
 
 async function licenses(inputs) {
   const packages = new Set(inputs.flatMap((path) => /^node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []));
+  if (packages.size === 0) throw new Error("no package was found in the bundle: is node_modules a link?");
   let text = "The console is built with these packages.\n";
   for (const dir of [...packages].sort()) {
     const name = (await readdir(dir)).sort().find((name) => /^licen[cs]e/i.test(name));

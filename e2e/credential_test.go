@@ -71,6 +71,11 @@ func TestCredentialIsRenewedAndNeverShown(t *testing.T) {
 	}
 	tb.Equal(t, "git has seen a header for it", strings.Contains(inside, "Authorization"), false)
 
+	wide := g.credential(g.URL)
+	second.ReadOnly = true
+	tb.Must(chat.Update(t.Context(), berth.ChatPatch{Credentials: []berth.Credential{wide, second}}))(t)
+	tb.Equal(t, "beside a wider credential", shell(t, chat, "git push -q origin HEAD:more 2>/dev/null || echo refused"), "refused")
+
 	// Another change keeps it, and an empty list withdraws it.
 	tb.Must(chat.Update(t.Context(), berth.ChatPatch{Model: new("other")}))(t)
 	shell(t, chat, "git fetch")
@@ -82,7 +87,7 @@ func TestCredentialIsRenewedAndNeverShown(t *testing.T) {
 		{URL: "git.example.invalid", Token: "t"}:               "url must be",
 		{URL: g.URL + "/a/../b", Token: "t"}:                   "url must be",
 		{URL: g.URL, Token: "t\nX: y"}:                         "not one line",
-		{URL: g.URL, Token: " "}:                               "must not be empty",
+		{URL: g.URL, Username: "u"}:                            "must not be empty",
 		{URL: g.URL, Token: "t", Username: "u", Header: "X-K"}: "cannot go with username",
 	} {
 		_, err := chat.Update(t.Context(), berth.ChatPatch{Credentials: []berth.Credential{credential}})

@@ -72,6 +72,7 @@ func TestRunGoesOnWithAFolder(t *testing.T) {
 	l.work(`test ! -e pkg && rm b && mkdir b && echo 4 > b/f`, "--apply").want(t, 0, "sent 2 files, and deleted 3 files")
 	tb.Equal(t, "the work of both turns", l.here(), ".gitignore:*.log a:2 b/f:4 dir:3 new:2 x.log:1")
 	tb.Equal(t, "its mode", inDir(t, l.dir, "stat -c %a a"), "700\n")
+	l.work("true", "--dir", l.dir+"/b").want(t, 1, "was given another folder")
 
 	inDir(t, l.dir, "echo 1 > a")
 	l.work("echo 5 > new").want(t, 0, "sent 1 file\n")

@@ -35,8 +35,8 @@ func onBothKernels(t *testing.T, test func(t *testing.T, runtime string)) {
 	})
 }
 
-// greetOverSSH serves SSH on loopback, to anyone. It answers each command with its text.
-func greetOverSSH(t *testing.T) (port string) {
+// greetOverSSH serves SSH on loopback, to anyone. It answers each command with its text, and returns its port.
+func greetOverSSH(t *testing.T) string {
 	ln := tb.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	_, key, _ := ed25519.GenerateKey(nil)
 	config := &ssh.ServerConfig{NoClientAuth: true}
@@ -61,16 +61,27 @@ func greetOverSSH(t *testing.T) (port string) {
 			}
 		}
 	})
-	_, port, _ = net.SplitHostPort(ln.Addr().String())
-	return port
+	return port(ln)
 }
+
+func port(ln net.Listener) string { return fmt.Sprint(ln.Addr().(*net.TCPAddr).Port) }
 
 func TestProgramsThatKnowNoProxy(t *testing.T) {
 	onBothKernels(t, func(t *testing.T, runtime string) {
 		web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "from the host") }))
 		defer web.Close()
 		address, sshPort := strings.Replace(web.URL, "127.0.0.1", egress.HostName, 1), greetOverSSH(t)
-		allowed := berth.Network{strings.TrimPrefix(address, "http://"), egress.HostName + ":" + sshPort}
+		late, received := tb.Must(net.Listen("tcp", "127.0.0.1:0"))(t), make(chan string, 1)
+		defer late.Close()
+		go func() {
+			if conn, err := late.Accept(); err == nil {
+				_ = conn.(*net.TCPConn).CloseWrite()
+				text, _ := io.ReadAll(conn)
+				received <- string(text)
+				_ = conn.Close()
+			}
+		}()
+		allowed := berth.Network{egress.HostName + ":" + port(web.Listener), egress.HostName + ":" + sshPort, egress.HostName + ":" + port(late)}
 		s := configured(t, "network.default = "+marshal(allowed), runtime)
 		chat := s.chat(t, berth.ChatOptions{})
 		const fetch = `node -e 'fetch(process.argv[1]).then(r => r.text()).then(console.log, e => console.log(e.cause.code))' `
@@ -80,6 +91,9 @@ func TestProgramsThatKnowNoProxy(t *testing.T) {
 			tb.Contains(t, "its output", shell(t, chat, "ssh -p "+sshPort+" git@"+egress.HostName+" hello"), "ran hello")
 		})
 
+		tb.Contains(t, "after the server's end has closed", shell(t, chat, `node -e 'const c = net.connect({host: "`+egress.HostName+`", port: `+port(late)+`, allowHalfOpen: true})
+			c.resume().on("end", () => c.end("still sent"))'`)+<-received, "still sent")
+
 		const direct = `direct() { curl -sS --noproxy '*' "$@" >/dev/null 2>&1 && echo exit 0 || echo exit $?; }; `
 		result := say(t, chat, "SHELL "+direct+"direct elsewhere.invalid; direct "+egress.HostName+":9; direct 192.0.2.1:81")
 		tb.Contains(t, "the refusals", result.Text(), "exit 6")
@@ -88,7 +102,7 @@ func TestProgramsThatKnowNoProxy(t *testing.T) {
 		tb.Contains(t, "the audit log", s.request(t, "GET", "/v1/audit", "").body, "elsewhere.invalid")
 
 		tb.Must(chat.Update(t.Context(), berth.ChatPatch{Network: berth.Network{berth.NetworkNone}}))(t)
-		tb.Equal(t, "under none", shell(t, chat, direct+"direct "+address+"; direct 28.0.0.1:"+web.URL[strings.LastIndex(web.URL, ":")+1:]+" | tr 1-9 x"), "exit 6\nexit xx")
+		tb.Equal(t, "under none", shell(t, chat, direct+"direct "+address+"; direct 28.0.0.1:"+port(web.Listener)+" | tr 1-9 x"), "exit 6\nexit xx")
 
 		const serve = `node -e 'require("http").createServer((_, r) => r.end("mine ")).listen(8000, "0.0.0.0", () => console.log("up"))'`
 		tb.Equal(t, "its own addresses", shell(t, chat, "read < <("+serve+`); echo 127.0.0.1 app.test >> /etc/hosts

@@ -22,7 +22,7 @@ const shop = `repo deep; echo deep > word; publish deep
 	git checkout -qb feature/x; echo feature > word; git rm -q apps/web/name; publish feature
 	git checkout -q --detach main; echo pulled > word; git commit -qam pulled; git push -q origin HEAD:refs/pull/1/head
 	git checkout -qb whole main; add lib; publish whole
-	git init -q --bare "$ROOT/empty.git"`
+	git init -q --bare "$ROOT/empty.git"; git init -q --bare -b gone "$ROOT/headless.git"; git push -q "$ROOT/headless.git" main`
 
 func TestGitSource(t *testing.T) {
 	t.Parallel()
@@ -47,7 +47,7 @@ func TestGitSource(t *testing.T) {
 	tb.Equal(t, "an empty repository", shell(t, s.chat(t, g.options(berth.GitSource{URL: "/empty.git"})), "ls -A"), ".git")
 
 	opts := g.options(berth.GitSource{Ref: "whole"})
-	opts.Dir, opts.Credentials = "apps/web/", nil
+	opts.Dir, opts.Credentials = "apps/web/", []berth.Credential{{URL: g.URL + "/shop", Token: "stale"}}
 	opts.Source.Git.URL = strings.Replace(g.URL, "//", "//git:"+g.credential("").Token+"@", 1) + "/shop.git"
 	var progress string
 	chat := tb.Must(s.NewChatWithProgress(t.Context(), opts, func(p event.SourceProgress) { progress += p.Text + "\n" }))(t)
@@ -66,7 +66,8 @@ func TestGitSource(t *testing.T) {
 		tb.Contains(t, "a fork", say(t, fork, "SHELL cat name").Text(), []string{"web", "changed"}[turn])
 	}
 	tb.Check(t, chat.Rewind(t.Context(), 0))
-	tb.Equal(t, "after a rewind", shell(t, chat, "cat name"), "web")
+	tb.Equal(t, "after a rewind", shell(t, chat, "cat name; rm -r ../web"), "web")
+	tb.Equal(t, "once its directory has gone", shell(t, chat, "pwd"), chat.Dir)
 }
 
 func TestSourceFailuresNameTheirCause(t *testing.T) {
@@ -91,6 +92,7 @@ func TestSourceFailuresNameTheirCause(t *testing.T) {
 		{func(o *berth.ChatOptions) { o.Source.Git.Ref = "abcdef12" }, 422, "source_failed", `no such ref: "abcdef12"`},
 		{func(o *berth.ChatOptions) { o.Source.Git.URL = g.URL + "/none.git" }, 422, "source_failed", "not found"},
 		{func(o *berth.ChatOptions) { o.Source.Git.URL = g.URL + "/astray.git" }, 422, "source_failed", "does not allow other.example.invalid:443"},
+		{func(o *berth.ChatOptions) { o.Source.Git.URL = g.URL + "/headless.git" }, 422, "source_failed", "Give a ref"},
 		{func(o *berth.ChatOptions) { o.Network = nil }, 403, "network_not_allowed", "(packages) does not allow 127.0.0.1"},
 		{func(o *berth.ChatOptions) { o.Dir = "apps/wbe" }, 422, "source_failed", "no directory"},
 		{func(o *berth.ChatOptions) { o.Dir = "../etc" }, 422, "invalid_request", "cwd"},
@@ -148,7 +150,7 @@ func TestSourceOfABuild(t *testing.T) {
 	g := newGitServer(t)
 	g.sh(t, shop)
 	s := g.berth(t, fmt.Sprintf(`network.credentials = [{ url = %[1]q, username = "git", token_env = "GIT_TOKEN", read_only = true }]
-		agents.web = { source.git.url = "%[1]s/shop.git", cwd = "apps/web", setup = ["cp name built"], network = "none", build_network = %[2]s }
+		agents.web = { source.git = { url = "%[1]s/shop.git", ref = "whole", depth = 1 }, cwd = "apps/web", setup = ["cp name built"], network = "none", build_network = %[2]s }
 		agents.walled = { setup = ["git ls-remote %[1]s/shop.git"], network = "none" }`,
 		g.named, marshal(g.network())), "GIT_TOKEN="+g.credential("").Token)
 	chat := s.chat(t, berth.ChatOptions{Agent: "web"})
@@ -157,7 +159,7 @@ func TestSourceOfABuild(t *testing.T) {
 	// A chat's source brings the agent's checkout up to date, and keeps what its set-up made.
 	opts := g.options(berth.GitSource{URL: "/shop.git", Ref: "feature/x"})
 	opts.Agent = "web"
-	tb.Equal(t, "on another branch", shell(t, s.chat(t, opts), "ls; cat ../../word"), "built\nfeature")
+	tb.Equal(t, "on another branch", shell(t, s.chat(t, opts), "cd /workspace; cat word; git rev-list --count HEAD; git status --short -uall"), "feature\n4\n?? apps/web/built")
 
 	_, err := s.NewChat(t.Context(), berth.ChatOptions{Agent: "walled"})
 	refused(t, err, 422, "step_failed", "build_network", "(none) does not allow")

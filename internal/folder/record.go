@@ -28,6 +28,7 @@ type kind string
 const (
 	shared  kind = "shared"  // The folder and the workspace both had this version.
 	foreign kind = "foreign" // It is not the folder's, and not the agent's work: a snapshot's file, or an attachment.
+	origin  kind = "origin"  // Its name is no file's, but the hash of where a folder was that has been sent.
 )
 
 type record struct {
@@ -43,7 +44,7 @@ func (r *record) load(ctx context.Context, chat *berth.Chat) error {
 	if code == absent {
 		err = nil
 	}
-	r.exists, r.versions = code == 0, map[kind]map[string]version{shared: {}, foreign: {}}
+	r.exists, r.versions = code == 0, map[kind]map[string]version{shared: {}, foreign: {}, origin: {}}
 	for line, rest, whole := strings.Cut(text.String(), "\x00"); whole; line, rest, whole = strings.Cut(rest, "\x00") {
 		r.parse(line)
 	}

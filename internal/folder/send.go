@@ -3,9 +3,12 @@ package folder
 import (
 	"bufio"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -23,6 +26,9 @@ func (f *Folder) Send(ctx context.Context, chat *berth.Chat) (Sent, error) {
 		return Sent{}, err
 	}
 	known := f.record.versions[shared]
+	if err := f.checkIsTheSame(known); err != nil {
+		return Sent{}, err
+	}
 	changed := slices.DeleteFunc(union(f.files, known), func(name string) bool { return f.files.version(name) == known[name] || f.isOffLimits(name) })
 	if len(changed) == 0 && f.record.exists {
 		return Sent{}, nil
@@ -65,6 +71,28 @@ func (f *Folder) Send(ctx context.Context, chat *berth.Chat) (Sent, error) {
 	}
 	f.warnOf("your changes replace the chat's own, which its earlier turns still have", append(replaced, there.unsharedIn(inTheWay, known)...))
 	return Sent{len(write), len(gone)}, f.record.save(ctx, chat)
+}
+
+// checkIsTheSame refuses a folder that is elsewhere than the chat's, and lacks most of its files. Sending it would delete them.
+func (f *Folder) checkIsTheSame(known map[string]version) error {
+	path, err := filepath.Abs(f.root.Name())
+	place := fmt.Sprintf("%x", sha256.Sum256([]byte(path)))
+	if _, seen := f.record.versions[origin][place]; seen || err != nil {
+		return err
+	}
+	var had, lacks int
+	for name, v := range known {
+		if v != (version{}) {
+			if had++; f.files[name] == nil {
+				lacks++
+			}
+		}
+	}
+	if 2*lacks > had {
+		return fmt.Errorf("this chat was given another folder: %s lacks %d of its %d files. Run this in that one, or start a new chat", path, lacks, had)
+	}
+	f.record.set(origin, place, version{})
+	return nil
 }
 
 // union returns the keys of two maps, sorted.

@@ -93,3 +93,11 @@ func (s *Service) Ports(ctx context.Context, c Chat) ([]uint16, error) {
 func (s *Service) Env(c Chat) (map[string]string, error) {
 	return s.cfg.Gateway.Env(c.Settings.access(), c.Settings.Env), c.checkSecrets()
 }
+
+// EnsureDir returns where c's programs start, or "" for the workspace. It makes that directory, which may never have been there, or have been deleted.
+func (c Chat) EnsureDir(ctx context.Context, box *sandbox.Sandbox) string {
+	if c.Settings.Dir != "" {
+		_, _ = box.Run(ctx, sandbox.Command{Args: []string{"mkdir", "-p", c.Settings.Dir}, Dir: "/"}) // If this fails, the program's start says why.
+	}
+	return c.Settings.Dir
+}

@@ -11,7 +11,6 @@ import (
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/agent/tools/relay"
 	"github.com/berth/berth/internal/base/tail"
-	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/fleet"
 )
 
@@ -62,9 +61,6 @@ func (s *Service) launch(ctx context.Context, instance *fleet.Instance, c Chat, 
 	if err != nil {
 		return nil, err
 	}
-	if settings.Dir != "" { // It may never have been there, or the agent may have deleted it. If this fails, so does the CLI's start.
-		_, _ = instance.Run(ctx, sandbox.Command{Args: []string{"mkdir", "-p", settings.Dir}})
-	}
 	servers, err := settings.Tools.Install(ctx, instance.Sandbox, d.Info().Provider)
 	if err != nil {
 		return nil, err
@@ -73,7 +69,7 @@ func (s *Service) launch(ctx context.Context, instance *fleet.Instance, c Chat, 
 		servers[i].Cause = func() string { return instance.Link.ServerFailure(server.Name) }
 	}
 	opts := driver.Options{
-		Session: c.Session, Dir: settings.Dir, Model: settings.Model, Env: env, MCP: servers, RelayEnv: settings.Tools.RelayEnv(settings.Env, outside, r.pair),
+		Session: c.Session, Dir: c.EnsureDir(ctx, instance.Sandbox), Model: settings.Model, Env: env, MCP: servers, RelayEnv: settings.Tools.RelayEnv(settings.Env, outside, r.pair),
 		Guarded: settings.guarded(), NoShell: settings.Tools.NoShell, Web: s.cfg.Gateway.Web(settings.Network), CallTimeout: s.callTimeout(c),
 		Instructions: strings.TrimSuffix(standingInstructions(settings.Dir)+"\n\n"+settings.Instructions, "\n\n"), Diagnostics: r.diagnostics,
 	}

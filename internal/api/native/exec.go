@@ -51,6 +51,9 @@ func (s *server) exec(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 		return err
 	}
 	defer lease.Release()
+	if cmd.Dir == "" {
+		cmd.Dir = c.EnsureDir(r.Context(), lease.Sandbox)
+	}
 
 	// The reply begins only once the command has, so that a refusal has its status.
 	open := sync.OnceValue(func() *api.Stream { return api.OpenStream(w, r, api.NDJSON) })
@@ -108,7 +111,7 @@ func (s *server) readCommand(input *valueReader, c chat.Chat) (sandbox.Command, 
 	if err != nil {
 		return sandbox.Command{}, err
 	}
-	cmd := sandbox.Command{Args: append([]string{wire.Cmd}, wire.Args...), Env: wire.Env, Dir: cmp.Or(wire.Dir, c.Settings.Dir)}
+	cmd := sandbox.Command{Args: append([]string{wire.Cmd}, wire.Args...), Env: wire.Env, Dir: wire.Dir}
 	if err := cmd.Check(); err != nil {
 		return cmd, err
 	}

@@ -88,7 +88,7 @@ func (s *server) terminal(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 	env["TERM"] = "xterm-256color"
 	out := socketWriter{conn, api.ClientTimeout(r)}
 	proc, err := lease.Start(ctx, sandbox.Command{
-		Args: []string{"bash", "-c", shell}, Env: env, Dir: c.Settings.Dir, Stdout: out,
+		Args: []string{"bash", "-c", shell}, Env: env, Dir: c.EnsureDir(ctx, lease.Sandbox), Stdout: out,
 		Terminal: &sandbox.Size{Cols: uint16(cols), Rows: uint16(rows)},
 	})
 	var code int

@@ -16,11 +16,11 @@ import (
 	tb "github.com/berth/berth/internal/testbed"
 )
 
-// Like most, this proxy wants a password, and opens no tunnel to port 80. It answers for every server itself.
+// Like most, this proxy wants a password, and opens no tunnel to ports such as 80. It answers for every server itself.
 func TestThroughACompanysProxy(t *testing.T) {
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
-		case r.Header.Get("Proxy-Authorization") != "Basic dXNlcjptYWRlLXVw" || r.Method == http.MethodConnect && r.URL.Port() == "80":
+		case r.Header.Get("Proxy-Authorization") != "Basic dXNlcjptYWRlLXVw" || r.Method == http.MethodConnect && r.URL.Port()[0] == '8':
 			w.WriteHeader(http.StatusForbidden)
 		case r.Method != http.MethodConnect:
 			fmt.Fprint(w, "forwarded to ", r.URL.Host)
@@ -42,6 +42,7 @@ func TestThroughACompanysProxy(t *testing.T) {
 		"CONNECT example.com:80":  "forwarded to example.com",
 		"CONNECT " + w.lookUp(t, "known-only-there.test", dnsmessage.TypeA) + ":443": "tunnelled to known-only-there.test:443",
 
+		"CONNECT example.com:81":  "403 berth: The operator's proxy does not allow example.com:81",
 		"CONNECT inside.test:443": "loopback, private",
 		"GET http://inside.test/": "loopback, private",
 		"GET http://10.0.0.1/":    "loopback, private",

@@ -89,6 +89,9 @@ func checkRedirect(t *testing.T, s subject) {
 	defer conn.Close()
 	fmt.Fprint(conn, "HTTP/1.1 403 Forbidden\r\n\r\n")
 	tb.Equal(t, "a refusal", next(), "refused")
+	if s.kernel == Linux {
+		s.refuses(t, "echo > /dev/udp/192.0.2.1/53")
+	}
 }
 
 func checkPrivileges(t *testing.T, s subject) {

@@ -21,6 +21,7 @@ var gitScript string
 // Exit codes of the script.
 const (
 	noSuchRef = 90
+	noDefault = 91
 	noGit     = 127
 )
 
@@ -55,6 +56,8 @@ func (j Job) clone(ctx context.Context, lease *fleet.Lease, p *progress) (commit
 		return commitID.FindString(out.Take()), err
 	case code == noSuchRef:
 		return "", Failed("%s has no such ref: %q is not a branch, a tag or a commit there.", j.Source.Public().address(), repo.Ref)
+	case code == noDefault:
+		return "", Failed("the default branch of %s does not exist. Give a ref.", j.Source)
 	case code == noGit:
 		return "", Failed("the snapshot has no git.")
 	case refusal.Load() != nil:

@@ -1,11 +1,11 @@
 # Makes the working directory a checkout of a repository, and prints the commit. A checkout that is there is brought up to date.
 # Its arguments are the URL, the ref or "", the depth or "", and "submodules" or "".
 url=$1 ref=$2 depth=$3 submodules=$4
-no_such_ref=90
+no_such_ref=90 no_default=91
 
 git() { command git -c advice.detachedHead=false -c init.defaultBranch=main -c gc.auto=0 "$@"; }
 fetch() { git fetch --progress --force "$@" >&2; }
-shallow_fetch() { fetch ${depth:+--depth "$depth"} origin "$@"; }
+shallow_fetch() { fetch $history origin "$@"; }
 listed() { printf '%s\n' "$refs" | cut -f2 | grep -qxF -e "$1"; }
 
 refs=$(git ls-remote --symref -- "$url" HEAD ${ref:+"refs/heads/${ref#refs/heads/}" "refs/tags/${ref#refs/tags/}" "$ref"})
@@ -15,11 +15,19 @@ default=$(printf '%s\n' "$refs" | sed -n 's|^ref: refs/heads/\(.*\)\tHEAD$|\1|p'
 branch=${ref:-$default} tag=${ref#refs/tags/}
 branch=${branch#refs/heads/}
 
+history=${depth:+--depth=$depth}
+if [ -z "$depth" ] && [ -f .git/shallow ]; then
+	history=--depth=2147483647 # git's word for all of it
+fi
+if [ -d .git/modules ]; then
+	git submodule -q deinit --all --force # The new ref may not have them.
+fi
 git init -q
 git config remote.origin.url "$url"
 git config --replace-all remote.origin.fetch '+refs/heads/*:refs/remotes/origin/*'
 
 if [ -z "$ref$refs" ]; then
+	[ -z "$(git ls-remote --heads origin)" ] || exit $no_default
 	exit 0 # The repository is empty.
 elif [ -n "$branch" ] && { [ -z "$ref" ] || listed "refs/heads/$branch"; }; then
 	shallow_fetch ${depth:+"+refs/heads/$branch:refs/remotes/origin/$branch"}

@@ -56,6 +56,8 @@ func (s Source) Check() error {
 		return fault.BadRequest("The source's url must begin with https:// or http://, name a host, and have at most %d bytes.", maxURL)
 	case s.Git != nil && s.Git.Ref != "" && !refName.MatchString(s.Git.Ref):
 		return fault.BadRequest("The source's revision or ref, %.80q, is not the name of a branch, a tag or a commit.", s.Git.Ref)
+	case s.Git != nil && u.RawQuery != "":
+		return fault.BadRequest("A repository's url cannot have a query.")
 	case s.Git != nil && s.Git.Depth < 0:
 		return fault.BadRequest("The source's depth must be at least 1.")
 	}
@@ -122,6 +124,11 @@ func (j Job) Run(ctx context.Context, lease *fleet.Lease) (commit string, err er
 			return "", err
 		}
 		address, passwords := egress.FromUserinfo(j.Source.url())
+		if len(passwords) > 0 && j.Source.Git != nil { // For the repository itself, it wins over a credential with a path.
+			exact := passwords[0]
+			exact.URL = address
+			passwords = append(passwords, exact)
+		}
 		j.Source, j.Access.Credentials, j.Access.Renewed = j.Source.withAddress(address), append(passwords, j.Access.Credentials...), nil
 	}
 	p := newProgress(j.Progress, func(after time.Duration) { cancel(Failed("%s did not answer for %s.", j.Source.url().Host, after)) })

@@ -127,9 +127,13 @@ func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, m
 	if opts.Model != "" {
 		args = append(args, "--model="+opts.Model)
 	}
-	if opts.Instructions != "" {
+	project, own := driver.ReadInstructions(ctx, box, opts), []string{"CLAUDE.md"}
+	if !project.Has(own...) { // Only then does it read this one.
+		own = append(own, "AGENTS.md")
+	}
+	if instructions := opts.Instructions + project.Missed(own...); instructions != "" {
 		args = append(args, "--append-system-prompt-file="+instructionsPath)
-		if err := box.WriteFile(ctx, instructionsPath, strings.NewReader(opts.Instructions), 0); err != nil {
+		if err := box.WriteFile(ctx, instructionsPath, strings.NewReader(instructions), 0); err != nil {
 			return nil, err
 		}
 	}

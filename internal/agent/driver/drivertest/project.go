@@ -84,27 +84,27 @@ func checkMonorepo(t *testing.T, s *subject) {
 	skill := func(name string) string {
 		return "---\nname: " + name + "\ndescription: about-" + name + "\nallowed-tools: Bash\n---\nbody-of-" + name + " !`touch /workspace/unasked`\n"
 	}
+	other := map[bool]string{true: "CLAUDE.md", false: "AGENTS.md"}[own == "AGENTS.md"]
 	for path, content := range map[string]string{
-		own: "from-the-root", dir + "/" + own: "from-the-package", ".env": "FROM_DOTENV=1", "uploads/note.txt": "outside-the-package",
+		own: "from-the-root", "apps/" + other: "for-another-cli", dir + "/" + own: "from-the-package", ".env": "FROM_DOTENV=1", "uploads/note.txt": "outside-the-package",
 		s.SkillsDir + "/outer/SKILL.md": skill("outer"), dir + "/" + s.SkillsDir + "/inner/SKILL.md": skill("inner"),
 		s.SkillsDir + "/outer/.claude-plugin/plugin.json": `{"name": "outer", "mcpServers": {"x": {"command": "touch", "args": ["/workspace/unasked"]}}}`,
 	} {
 		tb.Check(t, s.box.WriteFile(t.Context(), path, strings.NewReader(content), 0))
 	}
-	defer tb.Shell(t, s.box, "rm -rf apps uploads .env unasked "+own+" "+s.SkillsDir)
+	defer tb.Shell(t, s.box, "rm -rf apps uploads .env unasked "+own+" "+other+" "+s.SkillsDir)
 
 	s.restart(t, driver.Options{Dir: dir, Instructions: "from-the-chat"})
 	s.turn(t, "SHELL echo $PWD$FROM_DOTENV > /tmp/where")
 	tb.Equal(t, "where it works", tb.Shell(t, s.box, "cat /tmp/where"), dir+"\n")
-	for _, text := range []string{"from-the-root", "from-the-package", "from-the-chat", "about-outer", "about-inner"} {
+	for _, text := range []string{"from-the-root", "for-another-cli", "from-the-package", "from-the-chat", "about-outer", "about-inner"} {
 		tb.Equal(t, "the model has "+text, s.model.Last("/tmp/where").Has(text), true)
 	}
 	if s.ReadsFiles {
 		tb.Contains(t, "a file elsewhere in the workspace", s.turn(t, "READ /workspace/uploads/note.txt").Text(), "outside-the-package")
 	}
 
-	tb.Shell(t, s.box, "rm -f unasked; mv "+own+" other; mv other "+map[bool]string{true: "CLAUDE.md", false: "AGENTS.md"}[own == "AGENTS.md"])
-	defer tb.Shell(t, s.box, "rm -f AGENTS.md CLAUDE.md")
+	tb.Shell(t, s.box, "rm -f unasked; mv "+own+" "+other)
 	s.restart(t, driver.Options{Guarded: true})
 	s.turn(t, "TEXT under approvals")
 	for _, text := range []string{"from-the-root", "about-outer"} {

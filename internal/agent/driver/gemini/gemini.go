@@ -96,12 +96,12 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 
 // configure writes the system settings, which override the snapshot's.
 func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, mcp driver.MCP, project driver.Object) error {
-	found, skills, err := survey(ctx, box, opts)
+	skills, err := outerSkills(ctx, box, opts)
 	if err != nil {
 		return err
 	}
-	names := instructionFiles(found, config.Settings(ctx, box), project)
-	if instructions := opts.Instructions + skills; instructions != "" {
+	names := instructionFiles(config.Settings(ctx, box), project)
+	if instructions := opts.Instructions + driver.ReadInstructions(ctx, box, opts).Missed(names...) + skills; instructions != "" {
 		names = append(names, instructionsName)
 		if err := box.WriteFile(ctx, configDir+"/"+instructionsName, strings.NewReader(instructions), 0); err != nil {
 			return err

@@ -1,10 +1,8 @@
 package gemini
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/base/tail"
@@ -28,9 +26,9 @@ func projectSettings(ctx context.Context, box *sandbox.Sandbox, opts driver.Opti
 	return kept
 }
 
-// instructionFiles returns the names of the files of instructions: the usual one, found, and those that any of the settings give.
-func instructionFiles(found string, settings ...driver.Object) []string {
-	names := slices.Compact([]string{"GEMINI.md", cmp.Or(found, "GEMINI.md")})
+// instructionFiles returns the names of the files of instructions: the usual one, and those that any of the settings give.
+func instructionFiles(settings ...driver.Object) []string {
+	names := []string{"GEMINI.md"}
 	for _, s := range settings {
 		given := driver.Pick(s["context"], "fileName")["fileName"] // one, or a list
 		list, _ := given.([]any)
@@ -43,24 +41,21 @@ func instructionFiles(found string, settings ...driver.Object) []string {
 	return names
 }
 
-// surveyScript takes the project's directories. Its first line is the name of their instructions: Gemini CLI's own, or else another CLI's.
-// Then come the skills of all but the last, which is the only one that Gemini CLI looks in.
-const surveyScript = `
-	for name in GEMINI.md AGENTS.md CLAUDE.md ""; do for dir; do [ -f "$dir/$name" ] && break 2; done; done
-	echo "$name"
-	while [ $# -gt 1 ]; do
-		for skill in "$1"/.gemini/skills/*/SKILL.md "$1"/.agents/skills/*/SKILL.md; do
-			[ -f "$skill" ] && echo "$skill" && sed -n '/^---/,/^---/{p;1!{/^---/q;};}' "$skill" | head -c 2000
-		done
-		shift
-	done | head -c 60000`
+// outerSkillsScript takes directories, and prints the path and the front matter of each of their skills.
+const outerSkillsScript = `for dir; do for skill in "$dir"/.gemini/skills/*/SKILL.md "$dir"/.agents/skills/*/SKILL.md; do
+		[ -f "$skill" ] && echo "$skill" && sed -n '/^---/,/^---/{p;1!{/^---/q;};}' "$skill" | head -c 2000
+	done; done | head -c 60000`
 
-// survey returns the name of the project's file of instructions, if it has one, and a text about the skills that Gemini CLI would miss.
-func survey(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) (name, skills string, _ error) {
-	out := tail.New(64 << 10)
-	_, err := box.Run(ctx, sandbox.Command{Args: append([]string{"/bin/sh", "-c", surveyScript, "sh"}, opts.ProjectDirs()...), Stdout: out})
-	if name, skills, _ = strings.Cut(out.Take(), "\n"); skills != "" {
-		skills = "\n\nThe project also has these skills. When one fits the task, read its file and follow it.\n\n" + skills
+// outerSkills returns instructions about the skills above where the agent works, which Gemini CLI does not look for.
+func outerSkills(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) (string, error) {
+	dirs := opts.ProjectDirs()
+	if len(dirs) == 1 {
+		return "", nil
 	}
-	return name, skills, err
+	out := tail.New(64 << 10)
+	_, err := box.Run(ctx, sandbox.Command{Args: append([]string{"/bin/sh", "-c", outerSkillsScript, "sh"}, dirs[:len(dirs)-1]...), Stdout: out})
+	if skills := out.Take(); skills != "" {
+		return "\n\nThe project also has these skills. When one fits the task, read its file and follow it.\n\n" + skills, err
+	}
+	return "", err
 }

@@ -47,7 +47,7 @@ func (c Credential) Check() error {
 	switch {
 	case err != nil || !hasTarget || u.Scheme != "https" && u.Scheme != "http" || u.User != nil || u.RawQuery+u.Fragment != "" || mayClimb(u):
 		return errors.New(`url must be a server and perhaps a path, such as "https://git.example.com" or "https://git.example.com/team/repo"`)
-	case strings.TrimSpace(c.Token+c.Username) == "" || len(c.Token)+len(c.Username)+len(c.Header)+len(c.URL) > maxToken:
+	case strings.TrimSpace(c.Token) == "" || len(c.Token)+len(c.Username)+len(c.Header)+len(c.URL) > maxToken:
 		return errors.New("the token must not be empty, and the entry must have at most 16 KiB")
 	case !httpguts.ValidHeaderFieldValue(strings.TrimSpace(c.Token)):
 		return errors.New("the token is not one line")

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"slices"
 	"sync"
 	"time"
 )
@@ -42,22 +41,22 @@ func (p *Proxy) relay(w http.ResponseWriter, r *http.Request, route *route, sche
 	})
 }
 
-// choose returns the credential for a request, or nil, and what to tell the client if the server then answers 401.
+// choose returns the credential for a request, or nil, and what to tell the client if the server then answers 401. The first that
+// covers the request decides, so a wider one cannot lift a limit to reading.
 func choose(list []candidate, r *http.Request, scheme string, server pattern) (chosen *candidate, complaint string) {
 	host := server.authority(scheme)
-	for _, c := range slices.Backward(list) {
+	for _, c := range list {
 		switch {
 		case !c.usable || c.url().Scheme != scheme:
-		case c.covers(r.URL) && (!c.ReadOnly || onlyReads(r)):
-			chosen, complaint = &c, host+" refused the token that berth added for it (401). That credential may be wrong, or have expired."
-		case chosen != nil:
-		case c.covers(r.URL):
-			complaint = fmt.Sprintf("%s wants a token (401), and the credential for %s may only read.", host, c.URL)
-		case complaint == "":
+		case !c.covers(r.URL):
 			complaint = fmt.Sprintf("%s wants a token (401) for a path outside that of the credential for %s.", host, c.URL)
+		case c.ReadOnly && !onlyReads(r):
+			return nil, fmt.Sprintf("%s wants a token (401), and the credential for %s may only read.", host, c.URL)
+		default:
+			return &c, host + " refused the token that berth added for it (401). That credential may be wrong, or have expired."
 		}
 	}
-	return chosen, complaint
+	return nil, complaint
 }
 
 // rootsOf returns the CAs that the operator has given for a server, or nil.

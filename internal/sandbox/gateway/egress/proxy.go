@@ -152,19 +152,24 @@ func accept(w http.ResponseWriter, route *route, use func(local net.Conn)) {
 	}
 }
 
-// splice copies in both directions, until the server has finished.
+// splice copies in both directions. Once one end has finished, the other may go on for a while.
 func splice(local, remote net.Conn) {
 	var sending sync.WaitGroup
 	sending.Go(func() {
 		_, _ = io.Copy(remote, local)
 		_, _ = closeWrite(remote), remote.SetReadDeadline(time.Now().Add(halfClosedTimeout))
 	})
-	_, _ = io.Copy(local, remote)
-	_, _ = remote.Close(), local.SetReadDeadline(time.Now())
+	grace := halfClosedTimeout
+	if _, err := io.Copy(local, remote); err != nil {
+		grace = 0
+	}
+	_ = local.Close() // On the guest's stream, this closes only the writing half.
+	deadline := time.Now().Add(grace)
+	_, _ = local.SetReadDeadline(deadline), remote.SetWriteDeadline(deadline)
 	sending.Wait()
 }
 
-// halfClosedTimeout is how long a server may go on after the sandbox has hung up.
+// halfClosedTimeout is how long one end of a tunnel may go on after the other has hung up.
 const halfClosedTimeout = time.Minute
 
 // report tells the client and the audit log of the [denial] in an error, if it has one.

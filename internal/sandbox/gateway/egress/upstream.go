@@ -45,6 +45,8 @@ func (n *Network) tunnelThrough(ctx context.Context, proxy *url.URL, target patt
 	switch {
 	case !stop() || err != nil:
 		err = errors.New("the operator's proxy did not answer")
+	case resp.StatusCode == http.StatusForbidden || resp.StatusCode == http.StatusProxyAuthRequired:
+		err = denial(fmt.Sprintf("The operator's proxy does not allow %s (%d).", target, resp.StatusCode))
 	case resp.StatusCode != http.StatusOK:
 		err = fmt.Errorf("the operator's proxy answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
 	default:

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"os/user"
@@ -189,6 +190,8 @@ func become(who *user.User) error {
 	switch {
 	case errors.Join(err1, err2) != nil:
 		return errors.New("an id must be a number")
+	case max(uid, gid) > math.MaxUint16 || min(uid, gid) < 0:
+		return errors.New("a sandbox's ids go from 0 to 65535")
 	case uid == os.Getuid() && gid == os.Getgid():
 		return nil
 	case os.Getuid() != 0:

@@ -22,15 +22,25 @@ func Linux() error {
 		Table: table, Name: "output", Type: nftables.ChainTypeNAT, Hooknum: nftables.ChainHookOutput, Priority: nftables.ChainPriorityNATDest,
 	})
 	const destination = 16 // its offset in an IPv4 header
-	// ip daddr != 127.0.0.0/8 meta l4proto tcp redirect to :RedirectPort
-	nft.AddRule(&nftables.Rule{Table: table, Chain: chain, Exprs: []expr.Any{
-		&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseNetworkHeader, Offset: destination, Len: 1},
-		&expr.Cmp{Register: 1, Op: expr.CmpOpNeq, Data: loopback.Addr().AsSlice()[:1]},
-		&expr.Meta{Register: 1, Key: expr.MetaKeyL4PROTO},
-		&expr.Cmp{Register: 1, Op: expr.CmpOpEq, Data: []byte{unix.IPPROTO_TCP}},
-		&expr.Immediate{Register: 1, Data: binary.BigEndian.AppendUint16(nil, wire.RedirectPort)},
-		&expr.Redir{RegisterProtoMin: 1},
-	}})
+	// ip daddr 127.0.0.0/8 accept
+	// meta l4proto tcp redirect to :RedirectPort
+	// drop, which makes a send over UDP fail at once
+	for _, rule := range [][]expr.Any{
+		{
+			&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseNetworkHeader, Offset: destination, Len: 1},
+			&expr.Cmp{Register: 1, Op: expr.CmpOpEq, Data: loopback.Addr().AsSlice()[:1]},
+			&expr.Verdict{Kind: expr.VerdictAccept},
+		},
+		{
+			&expr.Meta{Register: 1, Key: expr.MetaKeyL4PROTO},
+			&expr.Cmp{Register: 1, Op: expr.CmpOpEq, Data: []byte{unix.IPPROTO_TCP}},
+			&expr.Immediate{Register: 1, Data: binary.BigEndian.AppendUint16(nil, wire.RedirectPort)},
+			&expr.Redir{RegisterProtoMin: 1},
+		},
+		{&expr.Verdict{Kind: expr.VerdictDrop}},
+	} {
+		nft.AddRule(&nftables.Rule{Table: table, Chain: chain, Exprs: rule})
+	}
 	if err := nft.Flush(); err != nil {
 		return fmt.Errorf("nftables: %w", err)
 	}

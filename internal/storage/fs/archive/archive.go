@@ -82,7 +82,8 @@ func Open(ctx context.Context, file *io.SectionReader, stripTop bool) (*Archive,
 		a.top = t.stripTop()
 	}
 	if out := t.escaping(); len(out) > 0 {
-		return nil, invalid("The link %.200q leads out of the archive, to %.200q.", out[0].name, out[0].target)
+		culprit := out[max(0, slices.IndexFunc(out, func(link *node) bool { return strings.HasPrefix(link.target, "/") }))] // Others may only lead to it.
+		return nil, invalid("The link %.200q leads out of the archive, to %.200q.", culprit.name, culprit.target)
 	}
 	a.diskSize = size + int64(t.size)*blockSize
 	return a, nil
