@@ -7,7 +7,7 @@ linters:
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     misspell:
-      ignore-rules: [cancelled]
+      ignore-rules: [cancelled, rela]
     nolintlint:
       require-explanation: true
       require-specific: true

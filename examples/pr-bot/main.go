@@ -131,8 +131,11 @@ func ask(ctx context.Context, chat *berth.Chat, message string) (string, error) 
 		case event.Notice:
 			fmt.Fprintln(os.Stderr, data.Text)
 		case event.TurnFinished:
-			if data.Status != event.Completed {
-				return "", fmt.Errorf("the agent's turn ended as %s: %v", data.Status, data.Error)
+			if data.Error != nil {
+				return "", data.Error
+			}
+			if data.Status == event.Cancelled {
+				return "", errors.New("the agent's turn was cancelled")
 			}
 		}
 	}

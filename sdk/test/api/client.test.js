@@ -1,11 +1,13 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { readFile } from "node:fs/promises";
+import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { test } from "node:test";
 import { promisify } from "node:util";
 import { bundleLibrary, generateTypes, schemaFile } from "../../scripts/generate.js";
 import { sdk } from "../support/packed.js";
-import { eventually, key, limitedFetch, listen, recordingProxy, unique } from "../support/server.js";
+import { eventually, key, limitedFetch, listen, recordingProxy, startBerth, unique } from "../support/server.js";
 import { server as berth } from "../support/shared-server.js";
 
 const { Agent, BerthClient } = sdk;
@@ -270,4 +272,26 @@ test("CORS is for the listed origins alone", async () => {
     assert.equal(await allowed(method, "https://app.test"), "https://app.test");
     assert.equal(await allowed(method, "https://app.test.example"), null);
   }
+});
+
+test("a chat starts from a source, with progress, and a failure has its status", async (t) => {
+  const { stdout: tar } = await promisify(execFile)("tar", ["-cf", "-", "package.json"], { encoding: "buffer" });
+  const host = await listen((request, response) =>
+    request.headers.authorization === "Bearer made-up" ? response.end(tar) : response.writeHead(401).end(),
+  );
+  t.after(host.stop);
+  const dir = await mkdtemp(join(tmpdir(), "berth-config-"));
+  await writeFile(`${dir}/berth.toml`, `network.default = "${new URL(host.url).host}"`);
+  const own = await startBerth([`--config=${dir}/berth.toml`]);
+  t.after(() => Promise.all([own.stop(), rm(dir, { recursive: true })]));
+  const owner = new BerthClient({ baseUrl: own.url, token: key });
+  const source = { archive: { url: `${host.url}/code.tar` } };
+  const lines = [];
+  const chat = await owner.newChat(
+    { source, credentials: [{ url: host.url, token: "made-up" }] },
+    { onProgress: (text) => lines.push(text) },
+  );
+  assert.equal(lines[0], `Fetching ${source.archive.url}`);
+  assert.equal((await chat.exec({ cmd: "ls" })).stdout, "package.json\n");
+  await assert.rejects(owner.newChat({ source }), { code: "fetch_failed", status: 422, message: /401/ });
 });

@@ -101,7 +101,7 @@ func (p *Proxy) lookUp(ctx context.Context, name string) (_ netip.Addr, ok bool)
 		return netip.AddrFrom4([4]byte{127, 0, 0, 1}), true
 	}
 	if err := p.currentRoute().admit(host); err != nil {
-		p.report(err)
+		_, _ = p.report(err)
 		return netip.Addr{}, false
 	}
 	if _, err := p.network.resolve(ctx, host); err != nil {
