@@ -29,7 +29,10 @@ const (
 type guarded struct {
 	pattern, path, body string
 	guard               guard
+	scope               berth.Scope // with which the chat's token will do in place of a key
 }
+
+var allScopes = []berth.Scope{berth.ScopePreview, berth.ScopeDiffs, berth.ScopeWrite, berth.ScopeRewind, berth.ScopeServices, berth.ScopeTerminal}
 
 const (
 	vercel     = "/vercel/v1/sandboxes"
@@ -85,21 +88,21 @@ var guardedRoutes = []guarded{
 	{pattern: "PUT /v1/chats/{id}/page-tools", body: `{"tools":[]}`, guard: byToken},
 	{pattern: "POST /v1/chats/{id}/tokens"},
 	{pattern: "POST /v1/chats/{id}/fork"},
-	{pattern: "GET /v1/chats/{id}/diff"},
-	{pattern: "GET /v1/chats/{id}/diff/summary"},
-	{pattern: "GET /v1/chats/{id}/archive"},
-	{pattern: "PUT /v1/chats/{id}/archive"},
-	{pattern: "POST /v1/chats/{id}/rename", body: `{"from":"none","to":"other"}`},
-	{pattern: "DELETE /v1/chats/{id}/files/{path...}", path: "/v1/chats/$CHAT/files/none"},
+	{pattern: "GET /v1/chats/{id}/diff", scope: berth.ScopeDiffs},
+	{pattern: "GET /v1/chats/{id}/diff/summary", scope: berth.ScopeDiffs},
+	{pattern: "GET /v1/chats/{id}/archive", scope: berth.ScopeDiffs},
+	{pattern: "PUT /v1/chats/{id}/archive", scope: berth.ScopeWrite},
+	{pattern: "POST /v1/chats/{id}/rename", body: `{"from":"none","to":"other"}`, scope: berth.ScopeWrite},
+	{pattern: "DELETE /v1/chats/{id}/files/{path...}", path: "/v1/chats/$CHAT/files/none", scope: berth.ScopeWrite},
 	{pattern: "GET /v1/chats/{id}/files", guard: byToken},
 	{pattern: "GET /v1/chats/{id}/files/{path...}", guard: byToken},
-	{pattern: "PUT /v1/chats/{id}/files/{path...}"},
+	{pattern: "PUT /v1/chats/{id}/files/{path...}", scope: berth.ScopeWrite},
 	{pattern: "POST /v1/chats/{id}/uploads", path: "/v1/chats/$CHAT/uploads?name=a", guard: byToken},
 	{pattern: "POST /v1/chats/{id}/exec", body: `{"cmd":"true"}`},
-	{pattern: "GET /v1/chats/{id}/terminal"},
-	{pattern: "GET /v1/chats/{id}/ports"},
-	{pattern: "POST /v1/chats/{id}/previews", body: `{"port":80}`},
-	{pattern: "POST /v1/chats/{id}/rewind", body: `{"turn":1}`},
+	{pattern: "GET /v1/chats/{id}/terminal", scope: berth.ScopeTerminal},
+	{pattern: "GET /v1/chats/{id}/ports", scope: berth.ScopePreview},
+	{pattern: "POST /v1/chats/{id}/previews", body: `{"port":80}`, scope: berth.ScopePreview},
+	{pattern: "POST /v1/chats/{id}/rewind", body: `{"turn":1}`, scope: berth.ScopeRewind},
 	{pattern: "POST /v1/builds", body: `{"base":"$SNAPSHOT","steps":[]}`},
 	{pattern: "GET /v1/snapshots"},
 	{pattern: "GET /v1/snapshots/{id}", path: "/v1/snapshots/$SNAPSHOT"},
@@ -199,7 +202,11 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 	owner, other, revoked := s.as(t, "owner"), s.as(t, "other"), s.as(t, "owner")
 	ids := furnish(t, owner)
 	tokenOf := func(s *server, chatID string) string {
-		return tb.Must(s.chat(t, berth.ChatOptions{ID: chatID}).NewToken(t.Context(), berth.TokenOptions{}))(t).Token
+		return tb.Must(s.chat(t, berth.ChatOptions{ID: chatID}).NewToken(t.Context(), berth.TokenOptions{Scopes: allScopes}))(t).Token
+	}
+	own := tb.Must(owner.Chat(t.Context(), ids["CHAT"]))(t)
+	ownToken := func(scopes ...berth.Scope) string {
+		return tb.Must(own.NewToken(t.Context(), berth.TokenOptions{Scopes: scopes}))(t).Token
 	}
 	// The last has the very id of the owner's chat, in a tenant of its own.
 	revokedToken, siblingToken, twinToken := tokenOf(revoked, ""), tokenOf(owner, ""), tokenOf(s.as(t, "twin"), ids["CHAT"])
@@ -232,10 +239,24 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 		}
 		tb.Equal(t, name+" with another chat's token", ask(siblingToken, "").status, 403)
 		before := owner.request(t, "GET", "/v1/chats/"+ids["CHAT"]+"/events", "").body
-		if r := ask(twinToken, ""); route.guard != byToken && r.status != 403 || strings.Contains(r.body, "private") {
+		if r := ask(twinToken, ""); route.guard != byToken && route.scope == "" && r.status != 403 || strings.Contains(r.body, "private") {
 			t.Errorf("%s with the token of a chat of the same id: %+v", name, r)
 		}
 		tb.Equal(t, "the owner's events after "+name, strings.Count(owner.request(t, "GET", "/v1/chats/"+ids["CHAT"]+"/events", "").body, "\n"), strings.Count(before, "\n"))
+
+		if route.guard != byToken {
+			otherScopes := slices.DeleteFunc(slices.Clone(allScopes), func(scope berth.Scope) bool { return scope == route.scope })
+			for _, scopes := range [][]berth.Scope{nil, otherScopes} {
+				if r := ask(ownToken(scopes...), ""); r.status != 403 || !strings.Contains(r.body, string(route.scope)) {
+					t.Errorf("%s with its chat's token and the scopes %q: %+v", name, scopes, r)
+				}
+			}
+		}
+		if route.scope != "" {
+			if r := ask(ownToken(route.scope), ""); r.status == 401 || r.status == 403 || r.status == 429 {
+				t.Errorf("%s is refused to a token with its scope: %+v", name, r)
+			}
+		}
 
 		switch got := ask(other.key, ""); {
 		case route.guard == byAdmin:

@@ -2,24 +2,20 @@ package api
 
 import (
 	"context"
-	"crypto/hmac"
-	"fmt"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/berth/berth"
 	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/cluster"
 )
 
-const chatTokenPrefix = "bct."
-
 // Authorisation errors.
 var (
-	ErrNotForTokens = fault.Forbidden.New("token_not_allowed", "A chat token can only send, follow, answer, cancel and download, in its own chat.")
+	ErrNotForTokens = fault.Forbidden.New("token_not_allowed", "A chat token can only send, follow, answer, cancel, download and do what its scopes allow, in its own chat.")
 	ErrAdminOnly    = fault.Forbidden.New("admin_only", "Only the server's admin key can do that.")
 )
 
@@ -35,6 +31,7 @@ type Caller struct {
 	// ChatKey is set if the caller uses a chat token, which gives access to that chat only, until Expires.
 	ChatKey string
 	Expires time.Time
+	Scopes  []berth.Scope // of a chat token
 }
 
 // IsAdmin reports whether the caller has the admin key itself.
@@ -109,24 +106,14 @@ func Bearer(r *http.Request) string {
 }
 
 func (a Auth) identify(ctx context.Context, key string) (Caller, error) {
-	if parts := strings.Split(key, "."); len(parts) == 5 {
-		ms, _ := strconv.ParseInt(parts[3], 10, 64)
-		switch caller := (Caller{account.ParseIssuer(parts[1]), parts[2], time.UnixMilli(ms)}); {
-		case !hmac.Equal([]byte(key), []byte(a.ChatToken(caller))):
-		case time.Now().Before(caller.Expires):
-			return caller, nil
-		default:
-			return Caller{}, fault.Unauthorized.New("token_expired", "The chat token has expired. Get a new one from the app's backend.")
+	if caller, signed := a.parseChatToken(key); signed {
+		if !time.Now().Before(caller.Expires) {
+			return Caller{}, errTokenExpired
 		}
+		return caller, nil
 	}
 	issuer, err := a.Accounts.Identify(ctx, key)
 	return Caller{Issuer: issuer}, err
-}
-
-// ChatToken returns the token of a caller. It is signed, and not stored.
-func (a Auth) ChatToken(caller Caller) string {
-	claims := fmt.Sprintf("%s%s.%s.%d", chatTokenPrefix, caller.Issuer, caller.ChatKey, caller.Expires.UnixMilli())
-	return claims + "." + a.Secrets.sign(caller.Issuer, claims, "")
 }
 
 // Chat returns a chat that the caller may use. A chat token cannot tell whether any other chat exists.

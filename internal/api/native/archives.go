@@ -13,6 +13,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/berth/berth"
 	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/fault"
@@ -30,12 +31,12 @@ func (s *server) archiveRoutes() []route {
 	return []route{
 		{
 			pattern: "PUT /v1/chats/{id}/archive", id: "writeArchive", summary: "Unpack a tar, a gzipped tar or a zip into a directory",
-			handler: s.onOwner(s.writeArchive), body: raw{}, status: http.StatusNoContent,
+			handler: s.onOwner(s.writeArchive), guard: s.Scoped(berth.ScopeWrite), body: raw{}, status: http.StatusNoContent,
 			params: []*huma.Param{dirParam, param("query", "strip_top", "boolean", "If all entries are in one directory, unpack what is in that.")},
 		},
 		{
 			pattern: "GET /v1/chats/{id}/archive", id: "readArchive", summary: "Stream a directory as an archive",
-			handler: s.withChat(s.readArchive), reply: raw{},
+			handler: s.withChat(s.readArchive), guard: s.Scoped(berth.ScopeDiffs), reply: raw{},
 			params: []*huma.Param{format, dirParam, nowParam, param("query", "gitignore", "boolean", "Leave out what git ignores, and .git.")},
 		},
 	}
@@ -100,15 +101,22 @@ func (s *server) archiveEntries(r *http.Request, c chat.Chat) (dir string, _ wal
 		return "", nil, err
 	}
 	files, view, err := s.Chats.Dir(r.Context(), c, turn, dir)
-	if err != nil || !gitignore {
-		return dir, func(visit func(string, overlay.View) error) error { return view.Each("", visit) }, err
+	if err != nil {
+		return "", nil, err
 	}
 	root, err1 := files.Workspace()
 	direct, err2 := root.Walk(dir)
-	if err = cmp.Or(err1, err2); err == nil && !direct.IsDir() {
-		err = fault.Invalid.New("not_a_directory", "%.200q is behind a link, which git does not follow.", dir)
+	switch err := cmp.Or(err1, err2); {
+	case err != nil:
+		return "", nil, err
+	case !direct.IsDir() && gitignore:
+		return "", nil, fault.Invalid.New("not_a_directory", "%.200q is behind a link, which git does not follow.", dir)
+	case !direct.IsDir() && api.CallerOf(r.Context()).ChatKey != "": // The link may lead out of the workspace.
+		return "", nil, fault.Invalid.New("not_a_directory", "%.200q is behind a link, which a chat token's archive does not follow.", dir)
+	case gitignore:
+		return dir, func(visit func(string, overlay.View) error) error { return patch.EachVisible(root, dir, visit) }, nil
 	}
-	return dir, func(visit func(string, overlay.View) error) error { return patch.EachVisible(root, dir, visit) }, err
+	return dir, func(visit func(string, overlay.View) error) error { return view.Each("", visit) }, nil
 }
 
 func streamArchive(ctx context.Context, w io.Writer, format archive.Format, each walk) error {

@@ -29,11 +29,11 @@ func (s *server) diffRoutes() []route {
 	return []route{
 		{
 			pattern: "GET /v1/chats/{id}/diff", id: "getDiff", summary: "Get a patch that git apply takes",
-			handler: s.withChat(s.diff), reply: raw{diffType}, params: params(),
+			handler: s.withChat(s.diff), guard: s.Scoped(berth.ScopeDiffs), reply: raw{diffType}, params: params(),
 		},
 		{
 			pattern: "GET /v1/chats/{id}/diff/summary", id: "getDiffSummary", summary: "Get a diff's files, with counts of their lines",
-			handler: s.withChat(s.diffSummary), reply: berth.DiffSummary{}, params: params(),
+			handler: s.withChat(s.diffSummary), guard: s.Scoped(berth.ScopeDiffs), reply: berth.DiffSummary{}, params: params(),
 		},
 	}
 }

@@ -33,16 +33,16 @@ func (s *server) fileRoutes() []route {
 		},
 		{
 			pattern: "PUT /v1/chats/{id}/files/{path...}", id: "writeFile", summary: "Write a file below /workspace",
-			handler: s.onOwner(s.writeFile), body: raw{}, status: http.StatusNoContent,
+			handler: s.onOwner(s.writeFile), guard: s.Scoped(berth.ScopeWrite), body: raw{}, status: http.StatusNoContent,
 		},
 		{
 			pattern: "DELETE /v1/chats/{id}/files/{path...}", id: "deleteFile", summary: "Delete a file, a link or a directory below /workspace",
-			handler: s.onOwner(s.deleteFile), status: http.StatusNoContent,
+			handler: s.onOwner(s.deleteFile), guard: s.Scoped(berth.ScopeWrite), status: http.StatusNoContent,
 			params: []*huma.Param{param("query", "recursive", "boolean", "Delete a directory with all that is in it.")},
 		},
 		{
 			pattern: "POST /v1/chats/{id}/rename", id: "renameFile", summary: "Move a file, a link or a directory within /workspace",
-			handler: s.onOwner(s.renameFile), body: berth.RenameOptions{}, status: http.StatusNoContent,
+			handler: s.onOwner(s.renameFile), guard: s.Scoped(berth.ScopeWrite), body: berth.RenameOptions{}, status: http.StatusNoContent,
 		},
 		{
 			pattern: "POST /v1/chats/{id}/uploads", id: "uploadFiles", summary: "Stream a file, or a multipart form's files, into ./uploads",

@@ -17,7 +17,10 @@ func (s *server) historyRoutes() []route {
 			pattern: "POST /v1/chats/{id}/fork", id: "forkChat", summary: "Make a new chat as of a turn's end",
 			handler: s.withChat(s.fork), body: berth.ForkOptions{}, status: http.StatusCreated, reply: berth.Chat{},
 		},
-		{pattern: "POST /v1/chats/{id}/rewind", id: "rewindChat", summary: "Go back to a turn's end, or its start", handler: s.onOwner(s.rewind), body: berth.RewindOptions{}, reply: berth.Chat{}},
+		{
+			pattern: "POST /v1/chats/{id}/rewind", id: "rewindChat", summary: "Go back to a turn's end, or its start. A chat token gets only the chat's id",
+			handler: s.onOwner(s.rewind), guard: s.Scoped(berth.ScopeRewind), body: berth.RewindOptions{}, reply: berth.Chat{},
+		},
 	}
 }
 
@@ -45,7 +48,7 @@ func (s *server) rewind(w http.ResponseWriter, r *http.Request, c chat.Chat) err
 	if err := s.Chats.Rewind(r.Context(), c, to); err != nil {
 		return err
 	}
-	return s.withChat(s.getChat)(w, r)
+	return s.changedChat(w, r, c)
 }
 
 // turnOf returns the turn that a query parameter names.

@@ -15,10 +15,10 @@ const defaultPreviewLifetime = time.Hour
 
 func (s *server) previewRoutes() []route {
 	return []route{
-		{pattern: "GET /v1/chats/{id}/ports", id: "listPorts", summary: "List the ports that the sandbox's programs listen on", handler: s.withChat(s.listPorts), reply: portList{}},
+		{pattern: "GET /v1/chats/{id}/ports", id: "listPorts", summary: "List the ports that the sandbox's programs listen on", handler: s.withChat(s.listPorts), guard: s.Scoped(berth.ScopePreview), reply: portList{}},
 		{
 			pattern: "POST /v1/chats/{id}/previews", id: "createPreview", summary: "Make a link that opens a port in a browser",
-			handler: s.withChat(s.createPreview), body: berth.PreviewOptions{}, status: http.StatusCreated, reply: berth.Preview{},
+			handler: s.withChat(s.createPreview), guard: s.Scoped(berth.ScopePreview), body: berth.PreviewOptions{}, status: http.StatusCreated, reply: berth.Preview{},
 		},
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/coder/websocket/wsjson"
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/berth/berth"
 	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/fault"
@@ -35,9 +36,9 @@ func (s *server) terminalRoutes() []route {
 	}}
 }
 
-// socketGuard also takes the key from a subprotocol, since a browser can set no header on a WebSocket.
+// socketGuard also takes the key or token from a subprotocol, since a browser can set no header on a WebSocket.
 func (s *server) socketGuard(next api.Handler) api.Handler {
-	next = s.Authenticated(next)
+	next = s.Scoped(berth.ScopeTerminal)(next)
 	return func(w http.ResponseWriter, r *http.Request) error {
 		for offer := range strings.SplitSeq(strings.Join(r.Header.Values("Sec-WebSocket-Protocol"), ","), ",") {
 			encoded, ok := strings.CutPrefix(strings.TrimSpace(offer), "bearer.")

@@ -3,6 +3,7 @@ package native
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/berth/berth"
@@ -28,6 +29,7 @@ func (s *server) createToken(w http.ResponseWriter, r *http.Request, c chat.Chat
 		return err
 	}
 	caller := api.Caller{Issuer: api.CallerOf(r.Context()).Issuer, ChatKey: c.Key, Expires: db.Now().Add(cmp.Or(time.Duration(opts.TTLSeconds)*time.Second, defaultTokenLifetime))}
+	caller.Scopes = slices.Compact(slices.Sorted(slices.Values(opts.Scopes)))
 	w.Header().Set("Cache-Control", "no-store")
 	return api.WriteJSON(w, http.StatusCreated, berth.Token{Token: s.ChatToken(caller), ExpiresAt: caller.Expires})
 }

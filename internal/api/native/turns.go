@@ -171,6 +171,11 @@ func (s *server) cancel(w http.ResponseWriter, r *http.Request, c chat.Chat) err
 	if err := s.Chats.Cancel(r.Context(), c, ref); err != nil {
 		return err
 	}
+	return s.changedChat(w, r, c)
+}
+
+// changedChat answers with a chat as it is now.
+func (s *server) changedChat(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
 	if api.CallerOf(r.Context()).ChatKey != "" { // A chat token must not see the chat's metadata.
 		return api.WriteJSON(w, http.StatusOK, map[string]string{"id": c.ID})
 	}
