@@ -33,6 +33,7 @@ type ChatOptions struct {
 	Dir          string            `json:"cwd,omitempty" doc:"The directory of the workspace in which the agent works."`
 	Network      Network           `json:"network,omitzero" required:"false"`
 	Credentials  []Credential      `json:"credentials,omitzero" required:"false"`
+	Services     []Service         `json:"services,omitempty" doc:"Programs that run whenever the sandbox does, besides a named agent's."`
 	Tools        Tools             `json:"tools,omitzero" required:"false"`
 	Approvals    Approvals         `json:"approvals,omitempty" enum:"never,always" doc:"With always, each command and edit waits for an answer."`
 	Metadata     map[string]string `json:"metadata,omitempty" doc:"Yours, to find the chat by."`
@@ -69,6 +70,7 @@ type ChatPatch struct {
 	Env          map[string]*string `json:"env,omitempty" doc:"Merged; null removes a variable."`
 	Network      Network            `json:"network,omitzero" required:"false"`
 	Credentials  []Credential       `json:"credentials,omitzero" required:"false" doc:"Replaces them all. A running turn gets the new tokens at once."`
+	Services     []Service          `json:"services,omitempty" doc:"Each is added, or replaces the one with its name, at once."`
 	Tools        *Tools             `json:"tools,omitempty" doc:"Each kind that is given is replaced. Those of a named agent stay."`
 	Approvals    Approvals          `json:"approvals,omitempty" enum:"never,always"`
 	Metadata     map[string]*string `json:"metadata,omitempty" doc:"Merged; null removes a key."`

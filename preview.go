@@ -3,19 +3,31 @@ package berth
 import (
 	"context"
 	"net/http"
+	"net/url"
 	"time"
 )
 
-// PreviewOptions describe a preview.
+// PreviewOptions describe a preview: of a port, or of a folder.
 type PreviewOptions struct {
-	Port       int `json:"port" minimum:"1" maximum:"65535"`
-	TTLSeconds int `json:"ttl_seconds,omitempty" minimum:"1" maximum:"604800" doc:"By default, 3600."`
+	Port         int      `json:"port,omitempty" minimum:"1" maximum:"65535"`
+	Dir          string   `json:"dir,omitempty" doc:"In place of port, a folder of the workspace to serve as a static site. It wakes no sandbox."`
+	Turn         *int     `json:"turn,omitempty" minimum:"0" doc:"The folder as of this turn's end. By default it follows the latest."`
+	Path         string   `json:"path,omitempty" doc:"Where the link leads; by default, /."`
+	EmbedOrigins []string `json:"embed_origins,omitempty" maxItems:"32" doc:"The origins of the pages that may frame it."`
+	ReportErrors bool     `json:"report_errors,omitempty" doc:"Adds a script to its pages in a frame, which posts their path, errors and failed requests to the parent."`
+	TTLSeconds   int      `json:"ttl_seconds,omitempty" minimum:"1" maximum:"604800" doc:"By default, 3600."`
 }
 
-// A Preview opens one port of a chat's sandbox in a browser, for anyone who has its URL.
+// A Preview opens one port or folder of a chat's sandbox in a browser, for anyone who has its URL.
 type Preview struct {
-	URL       string    `json:"url"`
-	ExpiresAt time.Time `json:"expires_at"`
+	ID           string    `json:"id"`
+	URL          string    `json:"url" doc:"In a list, it is empty for one that another key has made."`
+	ExpiresAt    time.Time `json:"expires_at"`
+	Port         int       `json:"port,omitempty"`
+	Dir          string    `json:"dir,omitempty"`
+	Turn         *int      `json:"turn,omitempty"`
+	EmbedOrigins []string  `json:"embed_origins,omitempty"`
+	ReportErrors bool      `json:"report_errors,omitempty"`
 }
 
 // Ports lists those that the chat's programs listen on. A parked chat has none.
@@ -25,9 +37,21 @@ func (c *Chat) Ports(ctx context.Context) ([]int, error) {
 	return list.Ports, err
 }
 
-// NewPreview makes a link to a port.
+// NewPreview makes a link to a port or a folder.
 func (c *Chat) NewPreview(ctx context.Context, opts PreviewOptions) (Preview, error) {
 	var preview Preview
 	err := c.client.call(ctx, http.MethodPost, c.path("/previews"), opts, &preview)
 	return preview, err
+}
+
+// Previews lists those that have not expired, oldest first.
+func (c *Chat) Previews(ctx context.Context) ([]Preview, error) {
+	var list struct{ Previews []Preview }
+	err := c.client.call(ctx, http.MethodGet, c.path("/previews"), nil, &list)
+	return list.Previews, err
+}
+
+// RevokePreview ends a preview, also in the browsers that have it open.
+func (c *Chat) RevokePreview(ctx context.Context, id string) error {
+	return c.client.call(ctx, http.MethodDelete, c.path("/previews/"+url.PathEscape(id)), nil, nil)
 }

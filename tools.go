@@ -7,11 +7,12 @@ import (
 
 // Tools are what an agent has besides its CLI's own.
 type Tools struct {
-	Browser *Browser     `json:"browser,omitempty"`
-	Client  []ClientTool `json:"client,omitzero" required:"false"`
-	MCP     []MCPServer  `json:"mcp,omitzero" required:"false"`
-	Shell   *bool        `json:"shell,omitempty" doc:"false makes an agent with no commands and no edits."`
-	WebMCP  *bool        `json:"webmcp,omitempty" doc:"true lets the user's page add client tools, with a chat token."`
+	Browser  *Browser     `json:"browser,omitempty"`
+	Client   []ClientTool `json:"client,omitzero" required:"false"`
+	MCP      []MCPServer  `json:"mcp,omitzero" required:"false"`
+	Shell    *bool        `json:"shell,omitempty" doc:"false makes an agent with no commands and no edits."`
+	WebMCP   *bool        `json:"webmcp,omitempty" doc:"true lets the user's page add client tools, with a chat token."`
+	Services *bool        `json:"services,omitempty" doc:"false keeps the agent from adding, restarting and reading services."`
 }
 
 // Browser lets the agent read and fill forms in the user's page. The zero

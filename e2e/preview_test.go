@@ -67,13 +67,15 @@ func TestPreview(t *testing.T) {
 	tb.Contains(t, "off loopback", string(tb.Must(io.ReadAll(resp.Body))(t)), "--preview-domain")
 
 	shell(t, tenant.chat(t, berth.ChatOptions{}), "true")
-	tb.Contains(t, "a parked chat", get(host, "/", "Cookie", cookie).body, "parked")
-	tb.Equal(t, "its ports", tb.Must(chat.Ports(t.Context()))(t), []int{})
+	tb.Equal(t, "a parked chat's ports", tb.Must(chat.Ports(t.Context()))(t), []int{})
+	tb.Contains(t, "a server that was no service", get(host, "/", "Cookie", cookie).body, "Nothing answers HTTP on port 8123")
 	tb.Check(t, chat.Delete(t.Context()))
 	tenant.chat(t, berth.ChatOptions{ID: "c"})
-	tb.Equal(t, "a new chat of that id", get(host, "/", "Cookie", cookie).status, 404)
+	tb.Equal(t, "a new chat of that id", get(host, "/", "Cookie", cookie).status, 401)
+	chat = tb.Must(tenant.Chat(t.Context(), "c"))(t)
+	host, cookie = open(berth.PreviewOptions{Port: 8123})
 	tb.Check(t, s.RevokeKey(t.Context(), tenant.keyID))
-	tb.Contains(t, "a revoked key", get(host, "/", "Cookie", cookie).body, "revoked")
+	tb.Contains(t, "a revoked key", get(host, "/", "Cookie", cookie).body, "key has been revoked")
 }
 
 func TestPreviewDomain(t *testing.T) {

@@ -105,6 +105,23 @@ type SourceFetched struct {
 	Commit string `json:"commit,omitempty"` // of a repository that is not empty
 }
 
+// ServiceStarting says that a service is being started. Like the next two, it may come between turns.
+type ServiceStarting struct {
+	Name string `json:"name"`
+}
+
+// ServiceReady says that a service's port answers or, if it has none, that it has stayed up.
+type ServiceReady struct {
+	Name string `json:"name"`
+	Port int    `json:"port,omitempty"`
+}
+
+// ServiceFailed says that a service has exited, or cannot be started.
+type ServiceFailed struct {
+	Name   string `json:"name"`
+	Reason string `json:"reason"`
+}
+
 // Level is the weight of a [Notice].
 type Level string
 
@@ -212,6 +229,15 @@ func (SourceProgress) Type() string { return "source.progress" }
 
 // Type implements [Data].
 func (SourceFetched) Type() string { return "source.fetched" }
+
+// Type implements [Data].
+func (ServiceStarting) Type() string { return "service.starting" }
+
+// Type implements [Data].
+func (ServiceReady) Type() string { return "service.ready" }
+
+// Type implements [Data].
+func (ServiceFailed) Type() string { return "service.failed" }
 
 // Type implements [Data].
 func (ChatRewound) Type() string { return "chat.rewound" }

@@ -95,6 +95,10 @@ func (p *printer) show(e event.Event) error {
 		p.line(fmt.Sprint("rewound to turn ", d.ToTurn), bold)
 	case event.SourceFetched:
 		p.line(strings.TrimSpace("fetched "+d.Source+" "+d.Commit), bold)
+	case event.ServiceReady:
+		p.line("service "+d.Name+" is ready", dim)
+	case event.ServiceFailed:
+		p.line("service "+d.Name+" has failed. "+d.Reason, bold)
 	case event.FilesDropped:
 		p.line(describeDropped(d), bold)
 	case event.Notice:

@@ -7,6 +7,7 @@ import (
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/agent/build"
 	"github.com/berth/berth/internal/agent/chat"
+	"github.com/berth/berth/internal/agent/service"
 	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
 	"github.com/berth/berth/internal/sandbox/source"
@@ -20,8 +21,12 @@ func ChatOptions(wire berth.ChatOptions) chat.Options {
 		ID: wire.ID, Agent: wire.Agent, CLI: string(wire.CLI), SnapshotID: strings.TrimSpace(wire.SnapshotID), SandboxID: strings.TrimSpace(wire.SandboxID),
 		Model: strings.TrimSpace(wire.Model), Instructions: wire.Instructions, Env: wire.Env, Metadata: wire.Metadata,
 		Network: egress.Policy(wire.Network), Tools: toolChoice(wire.Tools), Approvals: approvals(wire.Approvals),
-		Source: sourceOf(wire.Source), Dir: wire.Dir, Credentials: credentials(wire.Credentials),
+		Source: sourceOf(wire.Source), Dir: wire.Dir, Credentials: credentials(wire.Credentials), Services: services(wire.Services),
 	}
+}
+
+func services(wire []berth.Service) []service.Spec {
+	return Each(wire, func(s berth.Service) service.Spec { return service.Spec(s) })
 }
 
 func sourceOf(wire *berth.Source) *source.Source {
@@ -50,7 +55,7 @@ func credentials(wire []berth.Credential) []egress.Credential {
 func ChatPatch(wire berth.ChatPatch) chat.Patch {
 	p := chat.Patch{
 		Model: wire.Model, Instructions: wire.Instructions, Env: wire.Env, Metadata: wire.Metadata,
-		Network: egress.Policy(wire.Network), Credentials: credentials(wire.Credentials), Approvals: approvals(wire.Approvals),
+		Network: egress.Policy(wire.Network), Credentials: credentials(wire.Credentials), Services: services(wire.Services), Approvals: approvals(wire.Approvals),
 	}
 	if wire.Tools != nil {
 		p.Tools = new(toolChoice(*wire.Tools))
@@ -67,7 +72,7 @@ func approvals(wire berth.Approvals) *bool {
 
 // toolChoice translates tool settings, and preserves the difference between an empty list and nil.
 func toolChoice(wire berth.Tools) tools.Choice {
-	choice := tools.Choice{Shell: wire.Shell, WebMCP: wire.WebMCP}
+	choice := tools.Choice{Shell: wire.Shell, WebMCP: wire.WebMCP, Services: wire.Services}
 	if b := wire.Browser; b != nil {
 		choice.Browser = &tools.BrowserChoice{Off: b.Off, RelayURL: b.RelayURL}
 	}

@@ -18,6 +18,12 @@ func (s *Sandbox) Dial(ctx context.Context, port uint16) (net.Conn, error) {
 	return s.DialOwn(ctx, "", port)
 }
 
+// Listens reports whether a port on the sandbox's loopback takes a connection.
+func (s *Sandbox) Listens(ctx context.Context, port uint16) bool {
+	conn, err := s.Dial(ctx, port)
+	return err == nil && conn.Close() == nil
+}
+
 // DialOwn is Dial for a name or address. If, inside the sandbox, that means another machine, the error is [syscall.EREMOTE].
 func (s *Sandbox) DialOwn(ctx context.Context, host string, port uint16) (net.Conn, error) {
 	op, err := s.begin(ctx, wire.Request{Op: wire.Dial, Host: host, Port: port})

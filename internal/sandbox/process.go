@@ -23,6 +23,9 @@ type Command struct {
 	// discards. If a write fails, the process is killed and Wait returns that error.
 	Stdout, Stderr io.Writer
 
+	// EndsItsChildren kills what the program leaves running when it exits.
+	EndsItsChildren bool
+
 	// Terminal, if set, runs the program on a terminal of that size. All output then goes to Stdout.
 	Terminal *Size
 }
@@ -45,7 +48,7 @@ type Process struct {
 // with its descendants. What it leaves running when it exits by itself lives
 // on until the sandbox ends.
 func (s *Sandbox) Start(ctx context.Context, cmd Command) (*Process, error) {
-	op, err := s.begin(ctx, wire.Request{Op: wire.Start, Args: cmd.Args, Env: s.environ(cmd.Env), Path: workspace.Abs(cmd.Dir), Terminal: cmd.Terminal})
+	op, err := s.begin(ctx, wire.Request{Op: wire.Start, Args: cmd.Args, Env: s.environ(cmd.Env), Path: workspace.Abs(cmd.Dir), Terminal: cmd.Terminal, EndsItsChildren: cmd.EndsItsChildren})
 	if err != nil {
 		return nil, err
 	}

@@ -34,9 +34,10 @@ const (
 	JavaTrustStorePath = CertificateDir + "/bundle.p12" // the same, for Java
 	WgetConfigPath     = CertificateDir + "/wgetrc"     // has wget trust the gateway
 
-	GatewayURL = "http://" + wire.GatewayAddr
-	RelayPath  = "/relay" // below GatewayURL, for the browser's tools
-	CallsPath  = "/calls" // below GatewayURL, for the client's tools
+	GatewayURL   = "http://" + wire.GatewayAddr
+	RelayPath    = "/relay"    // below GatewayURL, for the browser's tools
+	CallsPath    = "/calls"    // below GatewayURL, for the client's tools
+	ServicesPath = "/services" // below GatewayURL, for the tools for services
 )
 
 // A Runtime isolates sandboxes. Package sandboxtest holds the full contract.

@@ -35,7 +35,7 @@ func (s *Server) routes(b services, secrets api.Secrets, origins []string) (http
 	muxConfig := api.MuxConfig{Metrics: b.metrics, ClientTimeout: cfg.ClientTimeout, KeepAlive: cfg.KeepAlive, Route: b.route}
 	mux, previews := api.NewMux(muxConfig), api.NewMux(muxConfig)
 
-	preview.Register(previews, preview.Config{Links: links, Chats: b.chats, Ownership: b.ownership})
+	preview.Register(previews, preview.Config{Links: links, Chats: b.chats})
 	giselle.Register(mux, giselle.Config{
 		Links: links, Relay: relay, Chats: b.chats, Agents: b.agents, Builder: b.builder, Snapshots: b.snapshots, Ownership: b.ownership,
 		OpenFiles: cfg.GiselleOpenFiles, AnySlug: cfg.GiselleAnySlug,

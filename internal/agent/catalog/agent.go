@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/agent/build"
+	"github.com/berth/berth/internal/agent/service"
 	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/tenant"
@@ -24,6 +25,7 @@ type Agent struct {
 	Env       map[string]string
 	Network   egress.Policy
 	Tools     tools.Choice
+	Services  []service.Spec
 	Approvals bool
 
 	TurnTimeout, StallTimeout, CallTimeout time.Duration

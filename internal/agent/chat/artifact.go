@@ -20,14 +20,18 @@ const (
 	maxArtifacts = 1000 // the most artifacts that one turn announces
 )
 
-// standingInstructions are those of every chat whose agent works in dir.
-func standingInstructions(dir string) string {
+// standingInstructions are berth's own, for a chat with these settings.
+func standingInstructions(s Settings) string {
 	artifacts, uploads := "./artifacts (/workspace/artifacts)", "./uploads"
-	if dir != "" {
+	if s.Dir != "" {
 		artifacts, uploads = "/workspace/artifacts", "/workspace/uploads"
 	}
-	return "Put files that are meant for the user in " + artifacts + ", which you may create: " +
+	text := "Put files that are meant for the user in " + artifacts + ", which you may create: " +
 		"the user is offered each new or changed file there. Files from the user are in " + uploads + "."
+	if s.Tools.OffersServices() {
+		text += serviceInstructions
+	}
+	return text
 }
 
 // artifacts describes the files that are new or changed since the turn before.

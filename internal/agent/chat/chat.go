@@ -100,5 +100,8 @@ func (s *Service) deleteUnchanged(ctx context.Context, c db.Chat, purpose fleet.
 		return false, err
 	}
 	s.log.Drop(c.Key)
+	if running := s.supervisor(Chat{Chat: c}); running != nil { // Another chat may keep the sandbox.
+		running.Set(nil)
+	}
 	return true, s.cfg.Fleet.Discard(context.WithoutCancel(ctx), c.SandboxID)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/catalog"
+	"github.com/berth/berth/internal/agent/service"
 	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/ident"
@@ -37,6 +38,7 @@ type Options struct {
 	Env, Metadata       map[string]string
 	Network             egress.Policy
 	Credentials         []egress.Credential
+	Services            []service.Spec
 	Tools               tools.Choice
 	Approvals           *bool
 }
@@ -45,7 +47,7 @@ type Options struct {
 func (o Options) settings(a *catalog.Agent) Settings {
 	s := Settings{
 		Agent: o.Agent, Model: cmp.Or(o.Model, a.Model), Instructions: o.Instructions, Env: make(map[string]string), Network: o.Network,
-		Credentials: o.Credentials, Dir: workspace.Below(cmp.Or(o.Dir, a.Build.Dir)),
+		Credentials: o.Credentials, Services: service.Over(o.Services, a.Services), Dir: workspace.Below(cmp.Or(o.Dir, a.Build.Dir)),
 		Tools: o.Tools.Over(a.Tools), Approvals: *cmp.Or(o.Approvals, &a.Approvals),
 		TurnTimeout: a.TurnTimeout, StallTimeout: a.StallTimeout, CallTimeout: a.CallTimeout,
 	}
@@ -173,6 +175,7 @@ func (s *Service) Create(ctx context.Context, o Options) (_ Chat, err error) {
 		return Chat{}, err
 	}
 	s.Warm(c)
+	s.wakeServices(c)
 	return s.Get(context.WithoutCancel(ctx), o.ID)
 }
 

@@ -34,6 +34,19 @@ func (s *Service) Dir(ctx context.Context, c Chat, turn int, dir string) (files 
 	return files, view, err
 }
 
+// Folder returns what a path of the workspace is at a turn's end. It follows no link, and wakes no sandbox.
+func (s *Service) Folder(ctx context.Context, c Chat, turn int, name string) (overlay.View, error) {
+	files, err := s.Files(ctx, c, turn)
+	if err != nil {
+		return overlay.View{}, err
+	}
+	view, err := files.Workspace()
+	if err != nil || name == "." {
+		return view, err
+	}
+	return view.Walk(name)
+}
+
 // ListDir lists a directory as of a turn's end, or [Now]. It wakes no sandbox.
 func (s *Service) ListDir(ctx context.Context, c Chat, turn int, dir string) (entries []sandbox.Entry, _ error) {
 	if running := s.cfg.Fleet.Peek(c.SandboxID); turn == Now && running != nil { // Asking it spares a checkpoint.

@@ -8,6 +8,7 @@ import (
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/tools/call"
 	"github.com/berth/berth/internal/agent/tools/relay"
+	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
@@ -34,12 +35,15 @@ func (t *turn) grant(emit func(event.Data), progress func()) model.Grant {
 	}
 }
 
-// callHandler serves the tool requests that come from the sandbox through the gateway, and turns each into a call to the client.
+// callHandler serves the tool requests that come from the sandbox through the gateway: those for services, and calls to the client.
 func (t *turn) callHandler() http.Handler {
 	c := t.chat // The turn goes on changing its own.
-	return c.Settings.Tools.Handler(t.ownPair, func(ctx context.Context, q call.Question) (event.CallAnswered, error) {
+	mux := http.NewServeMux()
+	mux.Handle(sandbox.ServicesPath, t.serviceTools(c))
+	mux.Handle("/", c.Settings.Tools.Handler(t.ownPair, func(ctx context.Context, q call.Question) (event.CallAnswered, error) {
 		return t.Ask(ctx, c, q)
-	})
+	}))
+	return mux
 }
 
 // ownPair returns the credentials with which this turn's CLI, and no other, can dispatch to berth's built-in relay.

@@ -164,7 +164,9 @@ func (s *Service) Fork(ctx context.Context, c Chat, number int, id string) (Chat
 	if err := s.cfg.DB.ForkChat(ctx, &record, turn); err != nil {
 		return Chat{}, errors.Join(err, s.cfg.Fleet.Discard(ctx, record.SandboxID))
 	}
-	return s.Get(ctx, record.ID)
+	fork, err := s.Get(ctx, record.ID)
+	s.wakeServices(fork)
+	return fork, err
 }
 
 // A Rewind says where a chat is to go back to.
@@ -175,7 +177,7 @@ type Rewind struct {
 	DiscardUnsaved bool
 }
 
-// Rewind restores a chat's files and conversation to an earlier turn, and stops its processes. The log is
+// Rewind restores a chat's files and conversation to an earlier turn, and starts its services afresh. The log is
 // append-only, so a later Rewind can return to the turns that this one undid.
 func (s *Service) Rewind(ctx context.Context, c Chat, to Rewind) error {
 	lease, err := s.acquire(ctx, c, fleet.Rewind)
@@ -199,6 +201,7 @@ func (s *Service) Rewind(ctx context.Context, c Chat, to Rewind) error {
 	if err = cmp.Or(err, s.checkAlone(ctx, c)); err != nil {
 		return err
 	}
+	defer s.wakeServices(c)
 	return lease.Replace(ctx, fleet.Replacement{DiscardUnsaved: to.DiscardUnsaved, Record: func(left db.Snapshot) error {
 		return s.log.Rewind(context.WithoutCancel(ctx), c.Chat, turn, files.Checkpoint, left)
 	}})

@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"reflect"
 	"strings"
 
 	"github.com/berth/berth/internal/agent/catalog"
 	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/agent/service"
 	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
 )
@@ -19,6 +21,7 @@ type Patch struct {
 	Env, Metadata       map[string]*string // a nil value deletes its key
 	Network             egress.Policy
 	Credentials         []egress.Credential
+	Services            []service.Spec // each in place of any with its name
 	Tools               *tools.Choice
 	Approvals           *bool
 }
@@ -35,6 +38,9 @@ func (s *Service) Patching(p Patch) func(*Chat) {
 		}
 		if p.Credentials != nil {
 			settings.Credentials = p.Credentials
+		}
+		if len(p.Services) > 0 {
+			settings.Services = service.Over(p.Services, settings.Services)
 		}
 		if p.Tools != nil {
 			settings.Tools = p.Tools.Patch(settings.Tools, cmp.Or(s.cfg.Agents.ByName[settings.Agent], new(catalog.Agent)).Tools)
@@ -55,7 +61,7 @@ func merge(values map[string]string, patch map[string]*string) map[string]string
 	return values
 }
 
-// Update applies change to a chat's settings and metadata, and stores them. They take effect from the next turn, but see [Service.access].
+// Update applies change to a chat's settings and metadata, and stores them. They take effect from the next turn, but for services and renewed credentials.
 func (s *Service) Update(ctx context.Context, c Chat, change func(*Chat)) (_ Chat, err error) {
 	s.updating.Lock()
 	defer s.updating.Unlock()
@@ -69,6 +75,9 @@ func (s *Service) Update(ctx context.Context, c Chat, change func(*Chat)) (_ Cha
 	if err := s.cfg.DB.UpdateChat(ctx, next.Chat); err != nil {
 		return c, err
 	}
+	if !reflect.DeepEqual(next.Settings.Services, c.Settings.Services) {
+		s.superviseLocked(ctx, next, s.cfg.Fleet.Peek(c.SandboxID))
+	}
 	return s.Reload(ctx, c)
 }
 
@@ -79,6 +88,7 @@ func (s *Service) revert(ctx context.Context, before, after Chat) error {
 	if now, err := s.Reload(ctx, after); err != nil || !sameSettings(now, after) {
 		return err
 	}
+	defer s.superviseLocked(ctx, before, s.cfg.Fleet.Peek(before.SandboxID))
 	return s.cfg.DB.UpdateChat(ctx, before.Chat)
 }
 

@@ -2,7 +2,6 @@ package chat
 
 import (
 	"context"
-	"errors"
 
 	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/cluster"
@@ -16,12 +15,9 @@ func (s *Service) IsLive(c Chat) bool {
 	return s.cfg.Fleet.Peek(c.SandboxID) != nil || c.Node != 0 && c.Node != s.cfg.Ownership.Fence()
 }
 
-// Lease returns a lease on a chat's sandbox, live and with the chat's access to the network.
+// Lease returns a lease on a chat's sandbox, live, with the chat's access to the network and its services.
 // The purpose is [fleet.Transfer], [fleet.Command] or [fleet.Preview].
 func (s *Service) Lease(ctx context.Context, c Chat, purpose fleet.Purpose) (*fleet.Lease, error) {
-	if purpose == fleet.Preview && !s.IsLive(c) { // Fail early, so that no node takes ownership just to find it parked.
-		return nil, fleet.ErrParked
-	}
 	if s.cfg.ExpireAfter > 0 {
 		if err := s.cfg.DB.Touch(ctx, c.Key); err != nil {
 			return nil, err
@@ -29,9 +25,15 @@ func (s *Service) Lease(ctx context.Context, c Chat, purpose fleet.Purpose) (*fl
 	}
 	lease, err := s.cfg.Fleet.Acquire(ctx, c.SandboxID, purpose)
 	if err == nil {
-		lease.SetAccess(s.access(c))
+		s.furnish(ctx, c, lease)
 	}
 	return lease, err
+}
+
+// furnish gives a woken sandbox the chat's access to the network, and starts its services.
+func (s *Service) furnish(ctx context.Context, c Chat, lease *fleet.Lease) {
+	lease.SetAccess(s.access(c))
+	s.startServices(ctx, c, lease.Instance)
 }
 
 // access returns what c's sandbox may reach. Its credentials are read again at each use, so that one which is renewed or
@@ -73,20 +75,6 @@ func (s *Service) checkOpen(ctx context.Context, lease *fleet.Lease) error {
 	}
 	_ = lease.Park(ctx) // Otherwise an open terminal would block the handover.
 	return s.cfg.Fleet.Refusal()
-}
-
-// Ports returns the ports on which a chat's programs listen. It neither wakes the sandbox nor resets its idle timer.
-func (s *Service) Ports(ctx context.Context, c Chat) ([]uint16, error) {
-	err := s.cfg.Ownership.Find(ctx, c.SandboxID)
-	instance := s.cfg.Fleet.Peek(c.SandboxID)
-	if err != nil || instance == nil {
-		return nil, err
-	}
-	ports, err := instance.Ports(ctx)
-	if errors.Is(err, sandbox.ErrLost) {
-		return nil, nil
-	}
-	return ports, err
 }
 
 // Env returns the variables for a process of a chat.

@@ -12,12 +12,13 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// storedSettings is the form of Settings in the database. Env, Credentials and Tools.MCP can contain secrets, so they are
+// storedSettings is the form of Settings in the database. Env, Credentials, Services and Tools.MCP can contain secrets, so they are
 // stored encrypted, except in old rows that [db.DB.SealChats] has not yet converted.
 type storedSettings struct {
 	Settings
 	Env         json.RawMessage `json:"env,omitempty"`
 	Credentials json.RawMessage `json:"credentials,omitempty"`
+	Services    json.RawMessage `json:"services,omitempty"`
 	Tools       struct {
 		tools.Set
 		MCP json.RawMessage `json:"mcp,omitempty"`
@@ -25,7 +26,7 @@ type storedSettings struct {
 }
 
 // undecrypted keeps the ciphertext of the fields that the server's secret cannot decrypt, so that saving the chat does not lose them.
-type undecrypted struct{ env, credentials, mcp json.RawMessage }
+type undecrypted struct{ env, credentials, services, mcp json.RawMessage }
 
 // A vault converts between chats and their database records, and encrypts and decrypts their secrets.
 type vault struct{ key seal.Key }
@@ -43,6 +44,9 @@ func (v vault) load(record db.Chat) (Chat, error) {
 	}
 	if !v.open(stored.Credentials, record.Tenant+" credentials", &c.Settings.Credentials) {
 		c.undecrypted.credentials = stored.Credentials
+	}
+	if !v.open(stored.Services, record.Tenant+" services", &c.Settings.Services) {
+		c.undecrypted.services = stored.Services
 	}
 	if !v.open(stored.Tools.MCP, record.Tenant+" mcp", &c.Settings.Tools.MCP) {
 		c.undecrypted.mcp = stored.Tools.MCP
@@ -63,12 +67,15 @@ func (v vault) open(field json.RawMessage, label string, value any) bool {
 func (v vault) settings(c Chat) (json.RawMessage, error) {
 	stored, kept := storedSettings{Settings: c.Settings}, c.stillUndecrypted()
 	stored.Tools.Set = c.Settings.Tools
-	stored.Env, stored.Credentials, stored.Tools.MCP, stored.Tools.Set.MCP = kept.env, kept.credentials, kept.mcp, nil
+	stored.Env, stored.Credentials, stored.Services, stored.Tools.MCP, stored.Tools.Set.MCP = kept.env, kept.credentials, kept.services, kept.mcp, nil
 	if env := c.Settings.Env; len(env) > 0 {
 		stored.Env = v.seal(env, c.Tenant+" env")
 	}
 	if credentials := c.Settings.Credentials; len(credentials) > 0 {
 		stored.Credentials = v.seal(credentials, c.Tenant+" credentials")
+	}
+	if services := c.Settings.Services; len(services) > 0 {
+		stored.Services = v.seal(services, c.Tenant+" services")
 	}
 	if servers := c.Settings.Tools.MCP; len(servers) > 0 {
 		stored.Tools.MCP = v.seal(servers, c.Tenant+" mcp")
@@ -98,13 +105,16 @@ func (c Chat) stillUndecrypted() (u undecrypted) {
 	if c.Settings.Credentials == nil {
 		u.credentials = c.undecrypted.credentials
 	}
+	if c.Settings.Services == nil {
+		u.services = c.undecrypted.services
+	}
 	if c.Settings.Tools.MCP == nil {
 		u.mcp = c.undecrypted.mcp
 	}
 	return u
 }
 
-// checkSecrets fails if the chat's variables, credentials or MCP servers could not be decrypted, since its programs must not run without them.
+// checkSecrets fails if the chat's variables, credentials, services or MCP servers could not be decrypted, since its programs must not run without them.
 func (c Chat) checkSecrets() error {
 	check := func(name string, sealed json.RawMessage) error {
 		if sealed == nil {
@@ -114,7 +124,7 @@ func (c Chat) checkSecrets() error {
 			"The %s of chat %q was stored under another BERTH_SECRET than the server has. Set it again, or give the server its old secret.", name, c.ID)
 	}
 	u := c.stillUndecrypted()
-	return cmp.Or(check("env", u.env), check("credentials", u.credentials), check("tools.mcp", u.mcp))
+	return cmp.Or(check("env", u.env), check("credentials", u.credentials), check("services", u.services), check("tools.mcp", u.mcp))
 }
 
 // CheckSecret returns an error for the first chat in a database whose settings secret cannot decrypt.

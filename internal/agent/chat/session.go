@@ -19,7 +19,7 @@ const maxDiagnostics = 16 << 10
 // startKey hashes the settings that c's CLI reads only at start-up. A running CLI can be reused only for an equal key.
 func startKey(c Chat, pair relay.Pair) string {
 	settings := c.Settings.withoutTokens()
-	settings.Agent, settings.Source, settings.TurnTimeout, settings.StallTimeout = "", nil, 0, 0 // The CLI never sees these.
+	settings.Agent, settings.Source, settings.Services, settings.TurnTimeout, settings.StallTimeout = "", nil, nil, 0, 0 // The CLI never sees these.
 	if settings.Tools.Browser == nil || settings.Tools.OwnRelay(settings.Env) {
 		pair = relay.Pair{}
 	}
@@ -71,7 +71,7 @@ func (s *Service) launch(ctx context.Context, instance *fleet.Instance, c Chat, 
 	opts := driver.Options{
 		Session: c.Session, Dir: c.EnsureDir(ctx, instance.Sandbox), Model: settings.Model, Env: env, MCP: servers, RelayEnv: settings.Tools.RelayEnv(settings.Env, outside, r.pair),
 		Guarded: settings.guarded(), NoShell: settings.Tools.NoShell, Web: s.cfg.Gateway.Web(settings.Network), CallTimeout: s.callTimeout(c),
-		Instructions: strings.TrimSuffix(standingInstructions(settings.Dir)+"\n\n"+settings.Instructions, "\n\n"), Diagnostics: r.diagnostics,
+		Instructions: strings.TrimSuffix(standingInstructions(settings)+"\n\n"+settings.Instructions, "\n\n"), Diagnostics: r.diagnostics,
 	}
 	session, err := d.Start(ctx, instance.Sandbox, opts)
 	if errors.Is(err, driver.ErrNoSession) {

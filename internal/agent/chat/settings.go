@@ -9,6 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/berth/berth/internal/agent/service"
 	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox"
@@ -36,7 +37,8 @@ type Settings struct {
 	Network      egress.Policy       `json:"network,omitzero"`
 	Credentials  []egress.Credential `json:"credentials,omitempty"`
 	Source       *source.Source      `json:"source,omitempty"` // where its first files came from, with no secret
-	Dir          string              `json:"cwd,omitempty"`    // absolute; empty for the workspace
+	Services     []service.Spec      `json:"services,omitempty"`
+	Dir          string              `json:"cwd,omitempty"` // absolute; empty for the workspace
 
 	// These replace the server's limits, if they are not zero.
 	TurnTimeout  time.Duration `json:"turn_timeout,omitempty"`
@@ -83,7 +85,7 @@ func (s Settings) check() error {
 	if s.Model != "" && !isName(s.Model) {
 		return fault.BadRequest("model must have at most %d bytes, and no control character.", maxName)
 	}
-	return cmp.Or(sandbox.CheckEnv(s.Env), s.Tools.Check(s.Env))
+	return cmp.Or(sandbox.CheckEnv(s.Env), service.Check(s.Services), s.Tools.Check(s.Env))
 }
 
 func isName(s string) bool {

@@ -32,6 +32,7 @@ type turn struct {
 	chatKey string
 	ctx     context.Context // outlives the request that began it
 	cancel  context.CancelCauseFunc
+	begun   chan struct{} // closed once events is set
 	done    chan struct{}
 	stuck   chan struct{}           // closed if the turn's end cannot be stored because the disk is full
 	ref     atomic.Pointer[TurnRef] // identifies the turn for Cancel; Number is zero until it begins
@@ -54,7 +55,7 @@ type turn struct {
 // newTurn returns a turn that can be cancelled, and must be released.
 func (s *Service) newTurn(ctx context.Context, c Chat, m Message) *turn {
 	t := &turn{
-		Service: s, chatKey: c.Key, done: make(chan struct{}), stuck: make(chan struct{}), timing: timing{began: time.Now()},
+		Service: s, chatKey: c.Key, begun: make(chan struct{}), done: make(chan struct{}), stuck: make(chan struct{}), timing: timing{began: time.Now()},
 		claims: call.NewClaims(m.ID),
 		chat:   c, message: m, prompt: driver.Prompt{Message: m.Text}, driver: s.clis.Driver(c.CLI), files: s.cfg.Fleet.NewSpool(),
 	}
@@ -79,6 +80,7 @@ func (t *turn) release() {
 
 func (t *turn) run() {
 	defer t.release()
+	close(t.begun)
 
 	result, err := t.converse()
 	t.events.Flush()
@@ -101,6 +103,9 @@ func (t *turn) run() {
 	}
 	_ = t.endWithFiles(context.WithoutCancel(t.ctx), t.chat, t.record, t.lease, &end, func() error {
 		t.lease.BreachReported.Store(t.lease.Breach() != nil && end.Finished.Error != nil)
+		if running := t.supervisor(t.chat); running != nil { // before the end is seen, so that a request then waits for them
+			running.RetryFailed()
+		}
 		t.finish(end)
 		return nil
 	})
@@ -122,7 +127,7 @@ func (t *turn) converse() (driver.Result, error) {
 		t.timing.note(data)
 		t.events.Emit(data)
 	}
-	t.lease.SetAccess(t.access(t.chat))
+	t.furnish(ctx, t.chat, t.lease)
 	permit := t.lease.Link.Permit(t.grant(emit, stall.reset), t.callHandler())
 	defer permit.Close()
 	// A CLI that waits for an answer may ignore an interrupt, so end the pending calls as soon as ctx ends.

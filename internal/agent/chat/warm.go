@@ -25,6 +25,7 @@ func (s *Service) newSandbox(ctx context.Context, c Chat, snap db.Snapshot) (str
 		return s.cfg.Fleet.Create(ctx, snap)
 	}
 	c.Settings = c.Settings.withoutTokens() // The spares will be other chats'.
+	c.Settings.Services = nil
 	return s.cfg.Fleet.CreateWarm(ctx, fleet.Kind{
 		Key: snap.ID + " " + startKey(c, relay.Pair{}), Snapshot: snap, Rare: snap.Kind == db.Checkpoint || personal(c.Settings),
 		Start: func(ctx context.Context, lease *fleet.Lease) error { return s.startEarly(ctx, lease, c, spareTimeout) },
@@ -77,7 +78,7 @@ func (s *Service) startEarly(ctx context.Context, lease *fleet.Lease, c Chat, ti
 	if err := context.Cause(lease.Context()); err != nil {
 		return err
 	}
-	lease.SetAccess(s.access(c))
+	s.furnish(ctx, c, lease)
 	r := s.startCLI(ctx, lease, c, relay.Pair{})
 	defer time.AfterFunc(timeout, r.cancelStart).Stop()
 	return r.wait(lease.Context())

@@ -70,31 +70,35 @@ func encode(seq int64, turn int, data event.Data) (db.Event, error) {
 }
 
 // Emit queues an event. It is safe for concurrent use.
-func (w *Writer) Emit(data event.Data) {
+func (w *Writer) Emit(data event.Data) { w.TryEmit(data) }
+
+// TryEmit is Emit, and reports whether the event was queued.
+func (w *Writer) TryEmit(data event.Data) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for w.size > maxPending && !w.stopped {
 		w.changed.Wait()
 	}
 	if data = tidy(data); data == nil || w.stopped || w.room < 0 {
-		return
+		return false
 	}
 	e, err := encode(w.seq+1, w.turn.Number, data)
 	if err != nil {
 		w.failed(err)
-		return
+		return false
 	}
 	if w.tooLarge != nil {
 		if w.room -= int64(len(e.JSON)); w.room < 0 {
 			w.failed(w.tooLarge)
-			return
+			return false
 		}
 	}
 	if !w.open.admit(data) {
-		return
+		return false
 	}
 	w.seq, w.pending, w.size = e.Seq, append(w.pending, e), w.size+len(e.JSON)
 	w.changed.Broadcast()
+	return true
 }
 
 // Limit caps the bytes emitted from now on; zero is no limit. Past the cap, the writer drops events and calls

@@ -7,11 +7,12 @@ import (
 
 // A Choice is the tool settings given by an agent, a new chat or a patch. A nil field is unspecified.
 type Choice struct {
-	Browser *BrowserChoice
-	Client  []Client
-	MCP     []Server
-	Shell   *bool
-	WebMCP  *bool
+	Browser  *BrowserChoice
+	Client   []Client
+	MCP      []Server
+	Shell    *bool
+	WebMCP   *bool
+	Services *bool
 }
 
 // A BrowserChoice turns the browser's tools on or off. The zero value turns them on, without specifying a relay.
@@ -29,6 +30,7 @@ func (c Choice) Over(agent Choice) Set {
 		browser = agent.Browser // with its relay
 	}
 	set := Set{MCP: slices.Concat(agent.MCP, c.MCP), NoShell: shell != nil && !*shell, WebMCP: *cmp.Or(c.WebMCP, agent.WebMCP, new(false))}
+	set.NoServices = !*cmp.Or(c.Services, agent.Services, new(true))
 	if browser != nil && !browser.Off {
 		set.Browser = &Browser{RelayURL: browser.RelayURL}
 	}
@@ -59,6 +61,9 @@ func (c Choice) Patch(old Set, agent Choice) Set {
 	}
 	if c.Shell == nil {
 		set.NoShell = old.NoShell
+	}
+	if c.Services == nil {
+		set.NoServices = old.NoServices
 	}
 	if c.WebMCP == nil {
 		set.WebMCP = old.WebMCP

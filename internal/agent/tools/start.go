@@ -99,6 +99,9 @@ func (s Set) Install(ctx context.Context, box *sandbox.Sandbox, provider *model.
 		}
 		servers = append(servers, inside)
 	}
+	if s.OffersServices() {
+		servers = append(servers, driver.MCPServer{Name: servicesServer, Command: sandbox.GuestPath, Args: []string{mcpserver.Command, mcpserver.Services}})
+	}
 	if len(s.Client)+len(s.Page) == 0 {
 		return servers, nil
 	}

@@ -28,8 +28,11 @@ const (
 	maxToolValues  = 20_000    // in a schema, each of which may take 2 kB to compile
 )
 
-// clientServer is the MCP server that offers the client's tools.
-const clientServer = "client"
+// The MCP servers that offer the client's tools, and those for services.
+const (
+	clientServer   = "client"
+	servicesServer = "berth"
+)
 
 // A Set is a chat's tools.
 type Set struct {
@@ -39,6 +42,13 @@ type Set struct {
 	NoShell bool     `json:"no_shell,omitempty"` // no commands and no edits
 	WebMCP  bool     `json:"webmcp,omitempty"`   // the user's page may set Page
 	Page    []Client `json:"page,omitempty"`
+
+	NoServices bool `json:"no_services,omitempty"` // The agent cannot manage services.
+}
+
+// OffersServices reports whether the agent has the tools for services. A service is a command, and a server of the chat's own keeps its name.
+func (s Set) OffersServices() bool {
+	return !s.NoServices && !s.NoShell && !slices.ContainsFunc(s.MCP, func(server Server) bool { return server.Name == servicesServer })
 }
 
 // clientTools returns the app's client tools, and those of the page's that have other names.

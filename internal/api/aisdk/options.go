@@ -60,7 +60,7 @@ func (s *server) update(c chat.Chat, q request, opts berth.ChatOptions) (func(*c
 	if err := s.Chats.CheckMadeWith(c, api.ChatOptions(opts)); err != nil {
 		return nil, err
 	}
-	patch := berth.ChatPatch{Env: setting(opts.Env), Metadata: setting(opts.Metadata), Network: opts.Network, Credentials: opts.Credentials, Approvals: opts.Approvals}
+	patch := berth.ChatPatch{Env: setting(opts.Env), Metadata: setting(opts.Metadata), Network: opts.Network, Credentials: opts.Credentials, Services: opts.Services, Approvals: opts.Approvals}
 	if !reflect.ValueOf(opts.Tools).IsZero() {
 		patch.Tools = &opts.Tools
 	}

@@ -2,25 +2,46 @@ package native
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
 	"net/http"
+	"regexp"
+	"strings"
 	"time"
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/ident"
+	"github.com/berth/berth/internal/base/workspace"
 	"github.com/berth/berth/internal/storage/db"
 )
 
-const defaultPreviewLifetime = time.Hour
+const (
+	defaultPreviewLifetime = time.Hour
+	maxTokensPreview       = 24 * time.Hour // as long as a chat token itself can last
+)
+
+type previewList struct {
+	Previews []berth.Preview `json:"previews"`
+}
 
 func (s *server) previewRoutes() []route {
-	return []route{
-		{pattern: "GET /v1/chats/{id}/ports", id: "listPorts", summary: "List the ports that the sandbox's programs listen on", handler: s.withChat(s.listPorts), guard: s.Scoped(berth.ScopePreview), reply: portList{}},
+	routes := []route{
+		{pattern: "GET /v1/chats/{id}/ports", id: "listPorts", summary: "List the ports that the sandbox's programs listen on", handler: s.withChat(s.listPorts), reply: portList{}},
 		{
-			pattern: "POST /v1/chats/{id}/previews", id: "createPreview", summary: "Make a link that opens a port in a browser",
-			handler: s.withChat(s.createPreview), guard: s.Scoped(berth.ScopePreview), body: berth.PreviewOptions{}, status: http.StatusCreated, reply: berth.Preview{},
+			pattern: "POST /v1/chats/{id}/previews", id: "createPreview", summary: "Make a link that opens a port or a folder in a browser",
+			handler: s.withChat(s.createPreview), body: berth.PreviewOptions{}, status: http.StatusCreated, reply: berth.Preview{},
 		},
+		{pattern: "GET /v1/chats/{id}/previews", id: "listPreviews", summary: "List the previews that have not expired", handler: s.withChat(s.listPreviews), reply: previewList{}},
+		{pattern: "DELETE /v1/chats/{id}/previews/{preview}", id: "revokePreview", summary: "End a preview", handler: s.withChat(s.revokePreview), status: http.StatusNoContent},
 	}
+	for i := range routes {
+		routes[i].guard = s.Scoped(berth.ScopePreview)
+	}
+	return routes
 }
 
 func (s *server) listPorts(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
@@ -33,11 +54,87 @@ func (s *server) createPreview(w http.ResponseWriter, r *http.Request, c chat.Ch
 	if err := s.readBody(w, r, &opts); err != nil {
 		return err
 	}
-	expires := db.Now().Add(cmp.Or(time.Duration(opts.TTLSeconds)*time.Second, defaultPreviewLifetime))
-	url, err := s.PreviewURL(r, api.Preview{Issuer: api.CallerOf(r.Context()).Issuer, ChatID: c.ID, ChatKey: c.Key, Port: uint16(opts.Port), Expires: expires})
+	p, err := newPreview(api.CallerOf(r.Context()), c, opts)
 	if err != nil {
 		return err
 	}
+	if p.Port == 0 {
+		dir, err := s.Chats.Folder(r.Context(), c, *cmp.Or(p.Turn, new(chat.Latest)), p.Dir)
+		if err == nil && !dir.IsDir() {
+			err = fault.Invalid.New("not_a_directory", "%.200q is not a directory at the end of that turn.", opts.Dir)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	wire, err := s.wirePreview(r, p)
+	if err != nil {
+		return err
+	}
+	settings, _ := json.Marshal(p) // It is plain data.
+	if err := s.Chats.AddPreview(r.Context(), c, db.Preview{ID: p.ID, Settings: settings, Expires: p.Expires}); err != nil {
+		return err
+	}
 	w.Header().Set("Cache-Control", "no-store")
-	return api.WriteJSON(w, http.StatusCreated, berth.Preview{URL: url, ExpiresAt: expires})
+	return api.WriteJSON(w, http.StatusCreated, wire)
+}
+
+// embedOrigin matches what a Content-Security-Policy takes for exactly one origin.
+var embedOrigin = regexp.MustCompile(`^https?://[a-z0-9.-]{1,253}(:\d{1,5})?$`)
+
+func newPreview(by api.Caller, c chat.Chat, opts berth.PreviewOptions) (p api.Preview, err error) {
+	lifetime := cmp.Or(time.Duration(opts.TTLSeconds)*time.Second, defaultPreviewLifetime)
+	p = api.Preview{Turn: opts.Turn, Path: opts.Path, ReportErrors: opts.ReportErrors, PreviewGrant: api.PreviewGrant{
+		Issuer: by.Issuer, ID: ident.New("preview"), ChatID: c.ID, ChatKey: c.Key, Port: uint16(opts.Port), Expires: db.Now().Add(lifetime),
+	}}
+	for _, text := range opts.EmbedOrigins {
+		origin := strings.TrimSuffix(strings.ToLower(strings.TrimSpace(text)), "/")
+		if !embedOrigin.MatchString(origin) {
+			return p, fault.BadRequest(`embed_origins: %.80q is not an origin such as "https://app.example.com".`, text)
+		}
+		p.EmbedOrigins = append(p.EmbedOrigins, origin)
+	}
+	if opts.Dir != "" {
+		var inside bool
+		if p.Dir, inside = strings.CutPrefix(cmp.Or(workspace.Below(opts.Dir), workspace.Dir+"/."), workspace.Dir+"/"); !inside {
+			return p, fault.BadRequest("dir must be in %s.", workspace.Dir)
+		}
+		p.Folder = fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, *cmp.Or(p.Turn, new(chat.Latest)), " ", p.Dir)))
+	}
+	switch {
+	case (opts.Port == 0) == (opts.Dir == "") || opts.Port != 0 && opts.Turn != nil:
+		return p, fault.BadRequest("Give either port, or dir and perhaps turn.")
+	case opts.ReportErrors && len(p.EmbedOrigins) == 0:
+		return p, fault.BadRequest("report_errors is for a preview in a frame, and needs embed_origins.")
+	case by.ChatKey != "" && lifetime > maxTokensPreview:
+		return p, fault.BadRequest("A preview that a chat token makes lasts a day at most.")
+	}
+	return p, api.CheckPreviewPath(cmp.Or(p.Path, "/"))
+}
+
+func (s *server) wirePreview(r *http.Request, p api.Preview) (berth.Preview, error) {
+	url, err := s.PreviewURL(r, p)
+	return berth.Preview{
+		ID: p.ID, URL: url, ExpiresAt: p.Expires, Port: int(p.Port), Dir: p.Dir, Turn: p.Turn, EmbedOrigins: p.EmbedOrigins, ReportErrors: p.ReportErrors,
+	}, err
+}
+
+func (s *server) listPreviews(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+	records, err := s.Chats.Previews(r.Context(), c)
+	list := previewList{make([]berth.Preview, len(records))}
+	for i := 0; i < len(records) && err == nil; i++ {
+		var p api.Preview
+		if err = json.Unmarshal(records[i].Settings, &p); err == nil {
+			list.Previews[i], err = s.wirePreview(r, p)
+		}
+		if api.CallerOf(r.Context()).Issuer != p.Issuer { // Signing it afresh would hand the caller a link that outlasts its own key.
+			list.Previews[i].URL = ""
+		}
+	}
+	w.Header().Set("Cache-Control", "no-store")
+	return api.Reply(w, list, err)
+}
+
+func (s *server) revokePreview(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+	return noContent(w, s.Chats.DeletePreview(r.Context(), c, r.PathValue("preview")))
 }

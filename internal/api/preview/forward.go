@@ -1,64 +1,162 @@
 package preview
 
 import (
-	"context"
+	"errors"
 	"fmt"
+	"io"
 	"log/slog"
-	"net"
 	"net/http"
 	"net/http/httputil"
 	"regexp"
 	"strings"
+	"sync"
+	"time"
 
+	"github.com/berth/berth/internal/agent/chat"
+	"github.com/berth/berth/internal/agent/service"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/fleet"
 )
+
+// maxLease is how long one request keeps a sandbox from becoming idle.
+const maxLease = 5 * time.Minute
 
 var (
-	ownCookie    = regexp.MustCompile(`(^|;)\s*` + cookieName + `=[^;]*`)
-	cookieDomain = regexp.MustCompile(`(?i);\s*domain\s*=[^;]*`)
-	discard      = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError) // A sandbox must not write our log.
+	ownCookies = regexp.MustCompile(`(^|;)\s*(` + tabCookie + `|` + frameCookie + `)=[^;]*`)
+	discard    = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError) // A sandbox must not write our log.
+
+	errParked = fault.Unavailable.New("port_closed", "This chat's sandbox is parked. A socket or an event stream does not wake it; any other request does.")
 )
 
-// forward passes a request to a port, as if it had come from the sandbox's own
-// localhost, which is all that dev servers take by default.
-func forward(w http.ResponseWriter, r *http.Request, box *sandbox.Sandbox, preview api.Preview) (err error) {
-	port := preview.Port
-	local := fmt.Sprint("localhost:", port)
+// servePort passes a request to the sandbox's server, and waits for that if need be.
+func (s *server) servePort(v *visit) error {
+	api.LimitReadStall(v.w, v.r)
+	ctx := v.r.Context()
+	if isBackground(v.r) {
+		instance, err := s.Chats.Peek(ctx, v.chat)
+		if err == nil && instance != nil {
+			err = s.forward(v, instance, func() {})
+		}
+		if err == nil && instance == nil || errors.Is(err, sandbox.ErrLost) {
+			return errParked
+		}
+		return err
+	}
+	return s.Chats.OnOwner(ctx, v.chat, func(c chat.Chat) (err error) {
+		if v.chat = c; v.isPage() {
+			if status, _ := s.Chats.PortStatus(ctx, c, v.Port); status.State != service.Ready {
+				return s.sendWaitingPage(v)
+			}
+		}
+		for range 3 { // A rewind may end the sandbox while the request waits for its port.
+			var lease *fleet.Lease
+			if lease, err = s.Chats.Lease(ctx, c, fleet.Preview); err != nil {
+				return err
+			}
+			if err = s.forwardUnder(v, lease); !errors.Is(err, sandbox.ErrLost) {
+				break
+			}
+		}
+		return err
+	})
+}
+
+func (s *server) forwardUnder(v *visit, lease *fleet.Lease) error {
+	defer lease.Release()
+	defer time.AfterFunc(maxLease, lease.Release).Stop()
+	return s.forward(v, lease.Instance, lease.Release)
+}
+
+// isBackground reports whether a request is one that an open tab keeps up, or repeats, with nobody there: a
+// socket, an event stream, or Vite's question whether its server is back.
+func isBackground(r *http.Request) bool {
+	accept := r.Header.Get("Accept")
+	return r.Header.Get("Upgrade") != "" || accept == "text/event-stream" && r.Method == http.MethodGet || accept == "text/x-vite-ping"
+}
+
+// forward passes a request to a port, as if it had come from the sandbox's own localhost, which is all that
+// dev servers take by default. It calls endless if the reply may never end.
+func (s *server) forward(v *visit, instance *fleet.Instance, endless func()) (err error) {
+	local := fmt.Sprint("localhost:", v.Port)
 	proxy := &httputil.ReverseProxy{
 		Rewrite: func(p *httputil.ProxyRequest) {
-			p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.RawQuery, p.Out.Host = "http", local, r.URL.RawQuery, local
-			h := p.Out.Header
-			if h.Get("Origin") != "" {
-				h.Set("Origin", "http://"+local)
-			}
-			cookies := strings.TrimLeft(ownCookie.ReplaceAllString(strings.Join(h.Values("Cookie"), "; "), ""), "; ")
-			if h.Del("Cookie"); cookies != "" {
-				h.Set("Cookie", cookies)
-			}
+			p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.RawQuery, p.Out.Host = "http", local, v.r.URL.RawQuery, local
+			v.rewrite(p.Out.Header, local)
 		},
 		ModifyResponse: func(resp *http.Response) error {
-			for i, cookie := range resp.Header["Set-Cookie"] {
-				resp.Header["Set-Cookie"][i] = cookieDomain.ReplaceAllString(cookie, "")
-			}
 			if path, ok := strings.CutPrefix(resp.Header.Get("Location"), "http://"+local+"/"); ok {
 				resp.Header.Set("Location", "/"+strings.TrimLeft(path, "/"))
 			}
-			if preview.SignIn != "" { // The next person at the browser must not find it in the cache.
-				resp.Header.Set("Cache-Control", "no-store")
+			if strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
+				endless()
+			}
+			if v.guard(resp.Header); v.reports() {
+				resp.Body = readCloser{addScript(resp.Header, resp.Body), resp.Body}
 			}
 			return nil
 		},
-		Transport: &http.Transport{
-			DialContext:       func(context.Context, string, string) (net.Conn, error) { return box.Dial(r.Context(), port) },
-			DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: 256 << 10,
-		},
-		FlushInterval: -1, ErrorLog: discard,
-		ErrorHandler: func(http.ResponseWriter, *http.Request, error) {
-			err = fault.Unavailable.New("port_closed", "Nothing answers HTTP on port %d of this chat's sandbox.", port)
+		Transport: patient{chat.Transport(instance), func() error { return s.Chats.AwaitPort(v.r.Context(), v.chat, instance, v.Port) }},
+		ErrorLog:  discard, BufferPool: buffers,
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, cause error) {
+			if err = cause; fault.Code(cause) == "" || errors.Is(cause, chat.ErrNotDialled) {
+				err = fault.Unavailable.New("port_closed", "Nothing answers HTTP on port %d of this chat's sandbox.", v.Port)
+			}
 		},
 	}
-	proxy.ServeHTTP(w, r)
+	proxy.ServeHTTP(v.w, v.r)
 	return err
 }
+
+// rewrite changes the headers of a request on its way to the sandbox.
+func (v *visit) rewrite(h http.Header, local string) {
+	if h.Get("Origin") != "" {
+		h.Set("Origin", "http://"+local)
+	}
+	if _, path, ok := strings.Cut(h.Get("Referer"), "//"+v.r.Host+"/"); ok && api.PreviewOfHost(v.r) != "" {
+		h.Set("Referer", "http://"+local+"/"+path)
+	}
+	cookies := strings.TrimLeft(ownCookies.ReplaceAllString(strings.Join(h.Values("Cookie"), "; "), ""), "; ")
+	if h.Del("Cookie"); cookies != "" {
+		h.Set("Cookie", cookies)
+	}
+	if v.reports() { // The script can be added only to a whole page, in the clear.
+		for _, name := range []string{"Accept-Encoding", "If-None-Match", "If-Modified-Since", "Range"} {
+			h.Del(name)
+		}
+	}
+}
+
+// A patient transport calls await if it cannot connect, and then tries once more.
+type patient struct {
+	http.RoundTripper
+	await func() error
+}
+
+func (p patient) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.Body != nil {
+		r = r.WithContext(r.Context())
+		r.Body = io.NopCloser(r.Body) // A failed attempt closes it. The proxy closes the real one.
+	}
+	resp, err := p.RoundTripper.RoundTrip(r)
+	if !errors.Is(err, chat.ErrNotDialled) {
+		return resp, err
+	}
+	if err := p.await(); err != nil {
+		return nil, err
+	}
+	return p.RoundTripper.RoundTrip(r)
+}
+
+type readCloser struct {
+	io.Reader
+	io.Closer
+}
+
+var buffers = &bufferPool{sync.Pool{New: func() any { return new([32 << 10]byte) }}}
+
+type bufferPool struct{ pool sync.Pool }
+
+func (p *bufferPool) Get() []byte  { return p.pool.Get().(*[32 << 10]byte)[:] }
+func (p *bufferPool) Put(b []byte) { p.pool.Put((*[32 << 10]byte)(b)) }

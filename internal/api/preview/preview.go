@@ -1,4 +1,4 @@
-// Package preview serves a sandbox's own web servers, each at the root of an
+// Package preview serves a sandbox's own web servers and folders, each at the root of an
 // origin that is not the API's. A signed link sets the cookie that opens one.
 package preview
 
@@ -6,28 +6,41 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"strings"
+	"time"
 
 	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/fault"
-	"github.com/berth/berth/internal/cluster"
-	"github.com/berth/berth/internal/sandbox/fleet"
 	"github.com/berth/berth/internal/storage/db"
 )
 
-const cookieName = "berth-preview"
+// The paths that berth answers itself on a preview's origin, besides [api.PreviewPath].
+const (
+	checkPath  = "/.berth/check"
+	statusPath = "/.berth/status"
+	scriptPath = "/.berth/report.js"
+)
 
-var errNoLink = fault.Unauthorized.New("link_expired", "This preview needs its link, or that has expired. Ask for a new one.")
+// revocationCheck is how often a request that lasts, such as a socket, looks whether its preview has been revoked.
+const revocationCheck = time.Second
 
 // Config is what previews need.
 type Config struct {
 	api.Links
-	Chats     *chat.Service
-	Ownership cluster.Ownership
+	Chats *chat.Service
 }
 
 type server struct{ Config }
+
+// A visit is one request that a preview has admitted.
+type visit struct {
+	api.Preview
+	w    http.ResponseWriter
+	r    *http.Request
+	chat chat.Chat
+	// partitioned says that the request is of a frame in another site, whose browser keeps only cookies that are marked for that.
+	partitioned bool
+}
 
 // Register adds the preview handler for every path. mux must receive only the requests for which [api.IsPreview] is true.
 func Register(mux *api.Mux, cfg Config) {
@@ -38,70 +51,59 @@ func Register(mux *api.Mux, cfg Config) {
 }
 
 func (s *server) serve(w http.ResponseWriter, r *http.Request) error {
-	if r.URL.Path == api.PreviewPath {
+	if r.URL.Path == api.PreviewPath || r.URL.Path == checkPath {
 		return s.open(w, r)
 	}
-	p, err := s.admit(r)
+	v, err := s.admit(r)
 	if err != nil {
 		return err
 	}
-	ctx, leave, err := s.Accounts.Enter(r.Context(), p.Issuer, p.ChatKey)
+	ctx, leave, err := s.Accounts.Enter(r.Context(), v.Issuer, v.ChatKey)
 	if err != nil {
 		return err
 	}
 	defer leave()
-	ctx, cancel := context.WithDeadline(ctx, p.Expires)
+	ctx, cancel := context.WithDeadlineCause(ctx, v.Expires, errNoLink)
 	defer cancel()
-	c, err := s.Chats.Get(ctx, p.ChatID)
-	if err == nil && c.Key != p.ChatKey {
+	defer s.watchForRevocation(ctx, v.ID, cancel)()
+	if v.chat, err = s.Chats.Get(ctx, v.ChatID); err == nil && v.chat.Key != v.ChatKey {
 		err = db.ErrChatDeleted
 	}
-	if err == nil {
-		err = s.Ownership.Find(ctx, c.SandboxID)
-	}
-	if err := cmp.Or(err, s.Accounts.CheckPreviewRate(c.Key)); err != nil {
+	if err := cmp.Or(err, s.Accounts.CheckPreviewRate(v.ChatKey)); err != nil {
 		return err
 	}
-	lease, err := s.Chats.Lease(ctx, c, fleet.Preview)
-	if err != nil {
-		return err
+	v.w, v.r = w, r.WithContext(ctx)
+	switch {
+	case r.URL.Path == scriptPath && v.ReportErrors:
+		return v.sendScript()
+	case v.Port == 0:
+		return s.serveFolder(v)
+	case r.URL.Path == statusPath:
+		return s.sendStatus(v)
 	}
-	defer lease.Release()
-	api.LimitReadStall(w, r)
-	return forward(w, r.WithContext(ctx), lease.Sandbox, p)
+	return s.servePort(v)
 }
 
-// open moves the token from the URL into a cookie, so that the page's scripts and links cannot leak it.
-func (s *server) open(w http.ResponseWriter, r *http.Request) error {
-	token := r.URL.Query().Get("token")
-	p, ok := s.OpenPreview(r, token)
-	if !ok {
-		return errNoLink
-	}
-	if _, err := s.Accounts.Check(r.Context(), p.Issuer); err != nil {
-		return err
-	}
-	secure := strings.HasPrefix(s.Origin(r), "https:")
-	http.SetCookie(w, &http.Cookie{Name: cookieName, Value: token, Path: "/", Expires: p.Expires, HttpOnly: true, Secure: secure, SameSite: http.SameSiteLaxMode})
-	w.Header().Set("Cache-Control", "no-store")
-	w.Header().Set("Referrer-Policy", "no-referrer")
-	http.Redirect(w, r, "/", http.StatusSeeOther)
-	return nil
-}
-
-// admit returns the preview that a request's cookie grants. Previews share a site, so browsers also send the
-// cookie from another preview's page; of such requests, only navigations are allowed.
-func (s *server) admit(r *http.Request) (api.Preview, error) {
-	origin := r.Header.Get("Origin")
-	_, from, _ := strings.Cut(origin, "://")
-	foreign := strings.HasSuffix(r.Header.Get("Sec-Fetch-Site"), "-site") && (r.Header.Get("Sec-Fetch-Dest") != "document" || r.Method != http.MethodGet)
-	if foreign || origin != "" && !strings.EqualFold(from, r.Host) {
-		return api.Preview{}, fault.Forbidden.New("origin_not_allowed", "Only its own pages can use a preview.")
-	}
-	for _, cookie := range r.CookiesNamed(cookieName) { // Another preview's script can add some.
-		if p, ok := s.OpenPreview(r, cookie.Value); ok {
-			return p, nil
+// watchForRevocation calls revoked once a preview has no record, until stop is called. Most requests end before it first looks.
+func (s *server) watchForRevocation(ctx context.Context, id string, revoked func()) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	done := make(chan struct{})
+	first := time.AfterFunc(revocationCheck, func() {
+		defer close(done)
+		for id != "" {
+			if _, err := s.Chats.Preview(ctx, id); fault.NotFound.Is(err) {
+				revoked()
+			}
+			select {
+			case <-time.After(revocationCheck):
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	return func() {
+		if cancel(); !first.Stop() {
+			<-done
 		}
 	}
-	return api.Preview{}, errNoLink
 }

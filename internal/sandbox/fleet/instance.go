@@ -25,6 +25,10 @@ type Instance struct {
 	resident Resident
 	early    bool // A warm-up started the resident, and no turn has used it.
 	used     bool // The instance started with unsaved files, or has run more than a warm-up.
+
+	companionsMu sync.Mutex // not mu, which is held while a resident closes
+	companions   map[string]Resident
+	stopped      bool
 }
 
 // A Resident is a process, such as an agent's CLI, that stays in a sandbox from one lease to the next.
@@ -67,6 +71,43 @@ func (i *Instance) closeEarlyResident() {
 		i.setResidentLocked(nil, false)
 	}
 }
+
+// Companion returns what has been added to the instance under a key, or nil. i may be nil.
+func (i *Instance) Companion(key string) Resident {
+	if i == nil {
+		return nil
+	}
+	i.companionsMu.Lock()
+	defer i.companionsMu.Unlock()
+	return i.companions[key]
+}
+
+// EnsureCompanion is Companion, but first adds one if there is none. That is closed when the instance stops, after which this returns nil.
+// A companion does not keep the instance from being parked.
+func (i *Instance) EnsureCompanion(key string, create func() Resident) Resident {
+	i.companionsMu.Lock()
+	defer i.companionsMu.Unlock()
+	if i.companions[key] == nil && !i.stopped {
+		if i.companions == nil {
+			i.companions = make(map[string]Resident)
+		}
+		i.companions[key] = create()
+	}
+	return i.companions[key]
+}
+
+func (i *Instance) closeCompanions() {
+	i.companionsMu.Lock()
+	all := i.companions
+	i.companions, i.stopped = nil, true
+	i.companionsMu.Unlock()
+	for _, companion := range all {
+		companion.Close()
+	}
+}
+
+// MarkUsed says that something other than a warm-up may have changed the files.
+func (i *Instance) MarkUsed() { i.markUsed() }
 
 // markUsed sets i.used, and returns its previous value.
 func (i *Instance) markUsed() (was bool) {

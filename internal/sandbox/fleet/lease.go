@@ -12,8 +12,7 @@ import (
 
 // The errors of a lease.
 var (
-	ErrInUse  = errors.New("in use") // only for purposes that no client asks for
-	ErrParked = fault.Unavailable.New("port_closed", "This chat's sandbox is parked, which has ended its programs. Start the server again.")
+	ErrInUse = errors.New("in use") // only for purposes that no client asks for
 	// ErrCancelled is the cause with which one lease ends another's context.
 	ErrCancelled = fault.Conflict.New("cancelled", "The sandbox was stopped or deleted meanwhile.")
 )
@@ -72,8 +71,6 @@ func (f *Fleet) enter(ctx context.Context, id string, purpose Purpose) (*Lease, 
 		err = f.Refusal()
 	case s != nil && (s.leasedFor(r.yieldsTo) || r.wake == wakeIfRoom && s.state != parked):
 		err = ErrInUse
-	case r.wake == needLive && (s == nil || s.instance == nil):
-		err = ErrParked
 	}
 	if err != nil {
 		releaseOwnership()
@@ -203,6 +200,9 @@ func (l *Lease) releaseLocked() {
 	}
 	s.leases = slices.Delete(s.leases, i, i+1)
 	s.changed.notify()
+	if !rulesOf[l.purpose].passive {
+		s.idleSince = time.Now()
+	}
 	if len(s.leases) == 0 && !f.closed {
 		f.scheduleParkLocked(s)
 	}

@@ -31,7 +31,7 @@ func TestWhatMayOverlap(t *testing.T) {
 		{held: Turn, asked: Command, refusing: true, want: "granted"},
 		{held: Turn, asked: Transfer, refusing: true, want: "granted"},
 		{held: Turn, asked: WarmUp, want: "in use"},
-		{held: Turn, asked: Preview, want: "port_closed"},
+		{held: Turn, asked: Preview, want: "granted"},
 		{held: Rewind, asked: Turn, want: "waits"},
 		{held: Stop, asked: Turn, want: "waits"},
 		{held: WarmUp, asked: Turn, want: "waits", cancelled: true},
@@ -155,7 +155,6 @@ func TestADeadSandboxStartsAgainInItsPlace(t *testing.T) {
 		first := r.lease(id, KeepAlive)
 		other := r.ask(r.create(), Command)
 		r.locked(func() { r.dead[first.Instance] = true })
-		tb.Equal(t, "a preview", r.ask(id, Preview).outcome(), "port_closed")
 		tb.Equal(t, "it is another instance", r.lease(id, Command).Instance != first.Instance, true)
 		tb.Equal(t, "one that was in the queue", other.outcome(), "waits")
 	})

@@ -154,6 +154,7 @@ func (*machine) alive(i *Instance) bool {
 }
 
 func (*machine) stop(i *Instance) error {
+	i.closeCompanions()
 	i.setResident(nil, false) // Close the resident first, so that it can save its session.
 	err := i.Close()
 	i.Link.Close()

@@ -33,7 +33,7 @@ func (l *Lease) Park(ctx context.Context) error {
 
 // scheduleParkLocked runs after a sandbox's last lease is released. It schedules parking or a retry of a failed save, or drops a parked slot.
 func (f *Fleet) scheduleParkLocked(s *slot) {
-	wait := f.cfg.IdleTime
+	wait := f.cfg.IdleTime - time.Since(s.idleSince)
 	switch {
 	case s.state == parked:
 		delete(f.slots, s.id)
@@ -46,7 +46,7 @@ func (f *Fleet) scheduleParkLocked(s *slot) {
 		f.parkLocked(s)
 		return
 	default:
-		s.retry, s.idleSince = 0, time.Now()
+		s.retry = 0
 	}
 	var timer *time.Timer
 	timer = time.AfterFunc(wait, func() {

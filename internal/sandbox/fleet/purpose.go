@@ -11,7 +11,7 @@ const (
 	WarmUp                        // starting a resident ahead of the first turn
 	Transfer                      // reading files, or adding some that no resident reads as it starts
 	Command                       // a command, a terminal, or a write to any file
-	Preview                       // a connection to a port
+	Preview                       // a request to a port
 	KeepAlive                     // keeping it from being parked
 	Manage                        // changing its records, or saving it
 	Expire                        // deleting it because it is unused
@@ -32,7 +32,6 @@ const (
 	leaveAsItIs wakeRule = iota
 	wakeQueued           // Queue for capacity, parking idle sandboxes to free some.
 	wakeIfRoom           // Start only if the sandbox is parked and capacity is free.
-	needLive             // Fail unless the sandbox is already live.
 )
 
 // rules say how a new lease treats earlier leases on the same sandbox. It runs alongside any purpose that is not listed.
@@ -47,16 +46,18 @@ type rules struct {
 	writes bool
 	// brief means that the lease ends soon, so a sandbox that needs its capacity should wait rather than be refused.
 	brief bool
+	// passive means that nobody has used the sandbox, so its idle time goes on counting.
+	passive bool
 }
 
 var rulesOf = map[Purpose]rules{
 	Turn:      {cancels: WarmUp, waitsFor: WarmUp | exclusive | Stop},
 	Rewind:    {cancels: WarmUp, waitsFor: WarmUp | exclusive | Stop},
-	Report:    {waitsFor: exclusive, ignoresRefusal: true, brief: true},
+	Report:    {waitsFor: exclusive, ignoresRefusal: true, brief: true, passive: true},
 	WarmUp:    {yieldsTo: everything, wake: wakeIfRoom, brief: true},
 	Transfer:  {wake: wakeQueued},
 	Command:   {cancels: WarmUp, waitsFor: WarmUp, wake: wakeQueued, writes: true},
-	Preview:   {wake: needLive},
+	Preview:   {wake: wakeQueued},
 	KeepAlive: {wake: wakeQueued},
 	Manage:    {waitsFor: Manage, brief: true},
 	Expire:    {yieldsTo: everything &^ (WarmUp | parking), brief: true},

@@ -24,11 +24,7 @@ func (l *Lease) Wake(ctx context.Context) error {
 		waiting, stop := l.within(ctx)
 		defer stop()
 		err := f.step(waiting, s, starting, func() (err error) {
-			switch {
-			case s.instance != nil && f.host.alive(s.instance):
-			case r.wake == needLive:
-				err = ErrParked
-			default:
+			if s.instance == nil || !f.host.alive(s.instance) {
 				err = f.start(ctx, waiting, s, deadline)
 			}
 			running = s.instance

@@ -26,7 +26,7 @@ type Permit struct {
 	denials []string
 }
 
-// Permit activates a grant. Without one, every model call is refused. calls, if not nil, serves [sandbox.RelayPath] and [sandbox.CallsPath].
+// Permit activates a grant. Without one, every model call is refused. calls, if not nil, serves the paths of berth's own tools, such as [sandbox.CallsPath].
 func (l *Link) Permit(grant model.Grant, calls http.Handler) *Permit {
 	permit := &Permit{link: l, calls: calls}
 	permit.Proxy = l.models.NewProxy(grant, func() bool { return l.Web().Search }, permit.denied)

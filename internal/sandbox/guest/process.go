@@ -88,6 +88,9 @@ func (ps *processes) run(conn *wire.Conn, req wire.Request) wire.Reply {
 		relays.Go(func() { relay(conn.Writer(wire.Stderr), p.stderr) })
 	}
 	status := <-p.exited
+	if req.EndsItsChildren {
+		killTree(p.pid) // No process can get that id while one is left in its session.
+	}
 	_ = p.stdout.SetReadDeadline(time.Now())
 	_ = p.stderr.SetReadDeadline(time.Now())
 	relays.Wait()

@@ -36,6 +36,7 @@ type Agent struct {
 	Files        []AgentFile       `toml:"files"`
 	Setup        []string          `toml:"setup"`
 	Env          map[string]string `toml:"env"`
+	Services     []berth.Service   `toml:"services"`
 	Tools        Tools             `toml:"tools"`
 	Approvals    berth.Approvals   `toml:"approvals"`
 	Network      berth.Network     `toml:"network"`
@@ -65,7 +66,7 @@ func (a Agent) Chat(getenv func(string) string) (berth.ChatOptions, error) {
 	if a.Approvals != "" && a.Approvals != berth.ApprovalsNever && a.Approvals != berth.ApprovalsAlways {
 		err = fmt.Errorf(`approvals must be "never" or "always", not %q`, a.Approvals)
 	}
-	return berth.ChatOptions{Model: a.Model, Env: a.Env, Network: a.Network, Tools: tools, Approvals: a.Approvals}, err
+	return berth.ChatOptions{Model: a.Model, Env: a.Env, Network: a.Network, Services: a.Services, Tools: tools, Approvals: a.Approvals}, err
 }
 
 // Build returns the build of a named agent, with its files read. The

@@ -50,6 +50,8 @@ var harmless = map[string]rule{
 	"agents.*.network":             among(berth.NetworkNone, berth.NetworkPackages),
 	"agents.*.build_network":       among(berth.NetworkNone, berth.NetworkPackages),
 	"agents.*.cwd":                 always,
+	"agents.*.services":            always,
+	"agents.*.tools.services":      always,
 	"agents.*.base":                among("", "default"),
 	"agents.*.cli":                 always,
 	"agents.*.model":               always,

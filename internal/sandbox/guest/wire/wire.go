@@ -115,7 +115,8 @@ type Request struct {
 	To    []byte `json:",omitempty"`
 	Force bool   `json:",omitempty"` // Delete may take a whole tree, and Rename may replace a file.
 
-	Terminal *Size `json:",omitempty"` // run on a terminal, not on pipes
+	EndsItsChildren bool  `json:",omitempty"` // kill what the process leaves running
+	Terminal        *Size `json:",omitempty"` // run on a terminal, not on pipes
 	// MaxProcesses, in a Ping, is the RLIMIT_NPROC of the processes that are started after it.
 	MaxProcesses uint64 `json:",omitempty"`
 }

@@ -1,0 +1,141 @@
+package chat
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/berth/berth/internal/agent/service"
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/fleet"
+)
+
+// Closed is the state of a port on which nothing listens, and which is no service's.
+const Closed service.State = "closed"
+
+// How long a request waits for a port. docs/services.md states these.
+const (
+	startWait    = time.Minute      // if its service is starting
+	unnamedWait  = 10 * time.Second // if it may be that of a service which names no port
+	unownedWait  = time.Second      // otherwise
+	portInterval = 20 * time.Millisecond
+)
+
+// Ports returns the ports on which a chat's programs listen. It neither wakes the sandbox nor resets its idle timer.
+func (s *Service) Ports(ctx context.Context, c Chat) ([]uint16, error) {
+	err := s.cfg.Ownership.Find(ctx, c.SandboxID)
+	instance := s.cfg.Fleet.Peek(c.SandboxID)
+	if err != nil || instance == nil {
+		return nil, err
+	}
+	ports, err := instance.Ports(ctx)
+	if errors.Is(err, sandbox.ErrLost) {
+		return nil, nil
+	}
+	return ports, err
+}
+
+func (c Chat) serviceOn(port uint16) (_ service.Spec, ok bool) {
+	i := slices.IndexFunc(c.Settings.Services, func(spec service.Spec) bool { return spec.Port == int(port) })
+	if i < 0 {
+		return service.Spec{}, false
+	}
+	return c.Settings.Services[i], true
+}
+
+// PortStatus returns the status of the service that has a port. A port that is none's is stopped, ready or [Closed]. It wakes no sandbox.
+func (s *Service) PortStatus(ctx context.Context, c Chat, port uint16) (service.Status, error) {
+	spec, isService := c.serviceOn(port)
+	status, _ := s.supervisor(c).Status(spec)
+	switch instance := s.cfg.Fleet.Peek(c.SandboxID); {
+	case instance == nil, isService && status.State != service.Failed:
+	case instance.Listens(ctx, port): // The agent may have started a server of its own there.
+		status.State = service.Ready
+	case !isService:
+		status.State = Closed
+	}
+	return status, s.cfg.Ownership.Find(ctx, c.SandboxID)
+}
+
+// Revive does in the background what [Service.AwaitPort] would: it wakes the sandbox, or tries a failed service again.
+func (s *Service) Revive(c Chat) {
+	if running := s.supervisor(c); running != nil {
+		running.RetryStale()
+	}
+	s.wakeSoon(c)
+}
+
+// AwaitPort waits until something listens on a port of a live sandbox, for as long as there is reason to hope.
+func (s *Service) AwaitPort(ctx context.Context, c Chat, instance *fleet.Instance, port uint16) error {
+	spec, isService := c.serviceOn(port)
+	wait := unownedWait
+	if _, unnamed := c.serviceOn(0); isService {
+		wait = startWait
+	} else if unnamed {
+		wait = unnamedWait
+	}
+	waiting, stop := context.WithTimeout(ctx, wait)
+	defer stop()
+	running := s.supervisor(c)
+	if running != nil {
+		running.RetryStale()
+	}
+	for {
+		status := running.Await(waiting, spec)
+		switch {
+		case instance.Listens(ctx, port):
+			return nil
+		case status.State == service.Failed:
+			return fault.Unavailable.New("service_failed", "The service %q, which has port %d, has failed. %s", spec.Name, port, status.Error)
+		}
+		select {
+		case <-time.After(portInterval):
+		case <-instance.Done():
+			return sandbox.ErrLost
+		case <-waiting.Done():
+			return fault.Unavailable.New("port_closed", "Nothing answers HTTP on port %d of this chat's sandbox.", port)
+		}
+	}
+}
+
+// Peek returns c's sandbox if it is live on this node, or else nil. Nothing keeps that from being parked.
+func (s *Service) Peek(ctx context.Context, c Chat) (*fleet.Instance, error) {
+	return s.cfg.Fleet.Peek(c.SandboxID), s.cfg.Ownership.Find(ctx, c.SandboxID)
+}
+
+// ErrNotDialled marks the failure of a request that has not reached the sandbox's server.
+var ErrNotDialled = errors.New("cannot connect")
+
+// Transport returns the one for HTTP requests to localhost in an instance. It keeps connections open for as long as that lives.
+func Transport(instance *fleet.Instance) http.RoundTripper {
+	pool, _ := instance.EnsureCompanion("transport", func() fleet.Resident { return newPool(instance.Sandbox) }).(connectionPool)
+	if pool.Transport == nil { // The instance has stopped, so every dial fails.
+		return newPool(instance.Sandbox)
+	}
+	return pool
+}
+
+type connectionPool struct{ *http.Transport }
+
+func newPool(box *sandbox.Sandbox) connectionPool {
+	return connectionPool{&http.Transport{
+		DialContext: func(_ context.Context, _, address string) (net.Conn, error) {
+			_, text, _ := net.SplitHostPort(address)
+			port, _ := strconv.ParseUint(text, 10, 16)
+			conn, err := box.Dial(context.Background(), uint16(port))
+			if err != nil {
+				return nil, errors.Join(ErrNotDialled, err)
+			}
+			return conn, nil
+		},
+		// Node.js closes an idle connection after five seconds, and a request that meets that cannot always be repeated.
+		MaxIdleConns: 16, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Second, DisableCompression: true, MaxResponseHeaderBytes: 256 << 10,
+	}}
+}
+
+func (p connectionPool) Close() { p.CloseIdleConnections() }
