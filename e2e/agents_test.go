@@ -45,7 +45,7 @@ func TestNamedAgent(t *testing.T) {
 	_, err := s.NewChat(t.Context(), berth.ChatOptions{Agent: "nope"})
 	refused(t, err, 404, "agent_not_found", "broken, hasty, helper")
 	_, err = s.NewChat(t.Context(), berth.ChatOptions{Agent: "broken"})
-	refused(t, err, 500, "step_failed", "oh no")
+	refused(t, err, 422, "step_failed", "oh no")
 	_, err = s.NewChat(t.Context(), berth.ChatOptions{Network: berth.Network{berth.NetworkPublic}})
 	refused(t, err, 403, "network_not_allowed", "*.example.com")
 }

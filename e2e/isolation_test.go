@@ -65,8 +65,11 @@ func TestDefaultSnapshot(t *testing.T) {
 	shell(t, chat, "ls ~/.codex/config.toml /home/vercel-sandbox/.gemini/settings.json ~/.claude/settings.json; test ! -e /.agent-metadata.json")
 	tb.Equal(t, "hidden directories", shell(t, chat, "find /usr/etc /usr/local/etc -mindepth 1"), "")
 	tb.Equal(t, "a login shell", shell(t, chat, "bash -lc 'command -v codex; touch /usr/local/bin/mine'"), "/opt/berth/bin/codex")
+	tb.Equal(t, "passwords", shell(t, chat, "cut -d: -f2 /etc/shadow | sort -u"), "*")
+	tb.Equal(t, "name servers", shell(t, chat, "grep ^nameserver /etc/resolv.conf"), "nameserver 127.0.0.47")
 
-	listed := regexp.MustCompile(`^/(etc/(alternatives/|apt/(sources|trusted|keyrings|mirrors|preferences|apt.conf.d/50berth)|ld\.so\.|java-|ssl/certs/|pki/|ca-certificates/|(passwd|group|hosts|hostname|nsswitch.conf|profile)$)|home/agent/|tmp/)`)
+	listed := regexp.MustCompile(`^/(etc/(alternatives/|apt/(sources|trusted|keyrings|mirrors|preferences|apt.conf.d/50berth)|ld\.so\.|java-|ssl/certs/|pki/|ca-certificates/|` +
+		`pam.d/common-|(passwd|group|shadow|shells|environment|default/locale|chromium.d/berth|hosts|hostname|resolv.conf|nsswitch.conf|profile)$)|home/agent/|tmp/)`)
 	packaged, _ := os.ReadFile("/var/lib/dpkg/status") // which has the hash of each config file as Debian ships it
 	for line := range strings.Lines(shell(t, chat, "find / -xdev -path /opt/berth -prune -o -path /var/lib/dpkg -prune -o -type f -exec md5sum {} +")) {
 		hash, path, _ := strings.Cut(strings.TrimSpace(line), "  ")

@@ -30,6 +30,10 @@ func enterScope(ctx context.Context, cfg Config) (done func()) {
 
 // openFleet returns the fleet, whose sandboxes have the server's limits.
 func (s *Server) openFleet(ctx context.Context, b services, runtime sandbox.Runtime, trash *layer.Trash) (*fleet.Fleet, error) {
+	certificates := s.Dir.Join("sandbox-ca")
+	if err := b.gateway.WriteCertificates(certificates); err != nil {
+		return nil, err
+	}
 	cfg, limits := s.cfg, sandboxLimits(s.cfg, string(s.Dir))
 	limits.Discard = trash.Put
 	keeper, err := limit.Open(limits)
@@ -43,7 +47,8 @@ func (s *Server) openFleet(ctx context.Context, b services, runtime sandbox.Runt
 		}
 	}
 	sandboxes, err := fleet.Open(ctx, fleet.Config{
-		Dir: s.Dir.Join("sandboxes"), Scratch: s.Dir.Join("scratch"), Disk: s.disk(), Trash: trash, Runtime: runtime, Limits: keeper,
+		Dir: s.Dir.Join("sandboxes"), Scratch: s.Dir.Join("scratch"), Certificates: certificates,
+		Disk: s.disk(), Trash: trash, Runtime: runtime, Limits: keeper,
 		DB: b.db, Ownership: b.ownership, Snapshots: b.snapshots, Gateway: b.gateway, Metrics: b.metrics, TenantLive: b.tenantLive,
 		IdleTime: cfg.IdleTime, MaxLive: cfg.MaxLive, MaxQueue: cfg.MaxQueue, QueueTimeout: cfg.QueueTimeout, PoolMemory: megabytes(cfg.PoolMemory),
 	})

@@ -30,17 +30,18 @@ var ErrClosed = fault.Unavailable.New("shutting_down", "The server is shutting d
 
 // Config is what a fleet needs.
 type Config struct {
-	Dir       string // holds a directory for each sandbox
-	Scratch   string // a directory for what a request needs only while it lasts
-	Disk      space.Disk
-	Runtime   sandbox.Runtime
-	DB        *db.DB
-	Snapshots *snapshot.Store
-	Gateway   *gateway.Gateway
-	Trash     *layer.Trash
-	Ownership cluster.Ownership
-	Limits    *limit.Manager
-	Metrics   *metrics.Metrics
+	Dir          string // holds a directory for each sandbox
+	Scratch      string // a directory for what a request needs only while it lasts
+	Certificates string // the directory of those that sandboxes trust
+	Disk         space.Disk
+	Runtime      sandbox.Runtime
+	DB           *db.DB
+	Snapshots    *snapshot.Store
+	Gateway      *gateway.Gateway
+	Trash        *layer.Trash
+	Ownership    cluster.Ownership
+	Limits       *limit.Manager
+	Metrics      *metrics.Metrics
 
 	IdleTime     time.Duration // after which a sandbox is parked
 	MaxLive      int           // sandboxes at once
@@ -75,9 +76,6 @@ func Open(ctx context.Context, cfg Config) (*Fleet, error) {
 		return nil, err
 	}
 	m := &machine{Config: cfg}
-	if err := cfg.Gateway.WriteCertificates(m.certificates()); err != nil {
-		return nil, err
-	}
 	f := &Fleet{cfg: cfg, machine: m, host: m, slots: make(map[string]*slot)}
 	f.openPool(ctx)
 	return f, nil

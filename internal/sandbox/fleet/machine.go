@@ -102,7 +102,7 @@ func (m *machine) startIn(ctx context.Context, snap db.Snapshot, dir string) (_ 
 		}
 	}()
 	spec := Spec(m.Snapshots, snap.Content, dir)
-	spec.Launch, spec.MaxProcesses, spec.Certificates = guard.Launch, guard.MaxProcesses(), m.certificates()
+	spec.Launch, spec.MaxProcesses, spec.Certificates = guard.Launch, guard.MaxProcesses(), m.Certificates
 	box, err := sandbox.Start(ctx, m.Runtime, spec)
 	if err != nil {
 		return nil, err
@@ -119,9 +119,6 @@ func (m *machine) startIn(ctx context.Context, snap db.Snapshot, dir string) (_ 
 	})
 	return instance, nil
 }
-
-// certificates is the directory of those that all sandboxes trust.
-func (m *machine) certificates() string { return filepath.Join(m.Scratch, "certificates") }
 
 // Spec describes a sandbox, with no limits, that starts from a snapshot's content and writes to dir.
 func Spec(snapshots *snapshot.Store, content db.Content, dir string) sandbox.Spec {

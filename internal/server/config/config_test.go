@@ -44,6 +44,7 @@ func TestTemplate(t *testing.T) {
 		tb.Equal(t, "the default network", f.Network.Default, berth.Network{"packages"})
 		tb.Equal(t, "the build", tb.Must(f.Build("assistant"))(t), berth.Build{
 			Base: "debian:12", CLI: berth.Codex, Network: berth.Network{"packages", "git.example.com"}, TimeoutSeconds: 600,
+			Source: &berth.Source{Git: &berth.GitSource{URL: "https://git.example.com/team/repo.git", Ref: "main"}}, Dir: "apps/web",
 			Steps: []berth.Step{
 				{Files: []berth.File{
 					{Path: "/app/data/a/b.csv", Content: []byte("é"), Mode: 0o644},
