@@ -32,6 +32,30 @@ func (c *Chat) WriteFile(ctx context.Context, path string, content io.Reader) er
 	return resp.Body.Close()
 }
 
+// OpenFileVersion is [Chat.OpenFile], and also returns the file's version, for [Chat.ReplaceFile]. That is its ETag,
+// which depends only on its content. A file over 64 MiB has none.
+func (c *Chat) OpenFileVersion(ctx context.Context, path string) (content io.ReadCloser, version string, _ error) {
+	resp, err := c.client.send(ctx, http.MethodGet, c.path("/files/"+escapePath(path)), nil, nil)
+	if err != nil {
+		return nil, "", err
+	}
+	return resp.Body, resp.Header.Get("ETag"), nil
+}
+
+// ReplaceFile is [Chat.WriteFile] for a file that must still have a version, or with "" must not exist. Otherwise the
+// error is an [*Error] with the code "file_changed". It returns the new version.
+func (c *Chat) ReplaceFile(ctx context.Context, path, version string, content io.Reader) (string, error) {
+	header := http.Header{"If-Match": {version}}
+	if version == "" {
+		header = http.Header{"If-None-Match": {"*"}}
+	}
+	resp, err := c.client.send(ctx, http.MethodPut, c.path("/files/"+escapePath(path)), content, header)
+	if err != nil {
+		return "", err
+	}
+	return resp.Header.Get("ETag"), resp.Body.Close()
+}
+
 // DeleteFile deletes a file, a link or an empty directory. path is relative to /workspace.
 func (c *Chat) DeleteFile(ctx context.Context, path string) error {
 	return c.client.call(ctx, http.MethodDelete, c.path("/files/"+escapePath(path)), nil, nil)

@@ -19,15 +19,24 @@ var ErrUnfinished = errors.New("the stream ended before the turn did")
 // resume passes events to handle until it returns false, and opens the stream
 // again whenever it breaks. A failure to open it the first time is final.
 func resume(ctx context.Context, after int64, open func(after int64) (*http.Response, error), handle func(event.Event) bool) error {
+	reopen := func() (*http.Response, error) { return open(after) }
+	return followLines(ctx, reopen, func(e event.Event) bool {
+		after = e.Seq
+		return handle(e)
+	}, ErrUnfinished)
+}
+
+// followLines is [resume] for any stream of NDJSON. When it gives up, its error wraps broken.
+func followLines[T any](ctx context.Context, open func() (*http.Response, error), handle func(T) bool, broken error) error {
 	var healthy time.Time // when the stream last showed that it works
 	var pause backoff
 	for {
-		resp, err := open(after)
+		resp, err := open()
 		if err == nil {
 			opened, progressed := time.Now(), healthy.IsZero()
-			err = decodeLines(resp.Body, func(e event.Event) bool {
-				after, progressed = e.Seq, true
-				return handle(e)
+			err = decodeLines(resp.Body, func(line T) bool {
+				progressed = true
+				return handle(line)
 			})
 			_ = resp.Body.Close()
 			if progressed || time.Since(opened) > time.Second {
@@ -40,7 +49,7 @@ func resume(ctx context.Context, after int64, open func(after int64) (*http.Resp
 		case err == nil || healthy.IsZero():
 			return err
 		case !isTransient(err), time.Since(healthy) > resumeWindow:
-			return fmt.Errorf("%w: %w", ErrUnfinished, err)
+			return fmt.Errorf("%w: %w", broken, err)
 		}
 		if err := pause.wait(ctx, err); err != nil {
 			return err

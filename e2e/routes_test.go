@@ -3,6 +3,7 @@ package e2e
 import (
 	"cmp"
 	"encoding/json"
+	"io"
 	"maps"
 	"os"
 	"regexp"
@@ -30,6 +31,7 @@ type guarded struct {
 	pattern, path, body string
 	guard               guard
 	scope               berth.Scope // with which the chat's token will do in place of a key
+	endless             bool        // A reply of 200 is not read, since it has no end.
 }
 
 var allScopes = []berth.Scope{berth.ScopePreview, berth.ScopeDiffs, berth.ScopeWrite, berth.ScopeRewind, berth.ScopeServices, berth.ScopeTerminal}
@@ -90,6 +92,7 @@ var guardedRoutes = []guarded{
 	{pattern: "POST /v1/chats/{id}/fork"},
 	{pattern: "GET /v1/chats/{id}/diff", scope: berth.ScopeDiffs},
 	{pattern: "GET /v1/chats/{id}/diff/summary", scope: berth.ScopeDiffs},
+	{pattern: "GET /v1/chats/{id}/changes", scope: berth.ScopeDiffs, endless: true},
 	{pattern: "GET /v1/chats/{id}/archive", scope: berth.ScopeDiffs},
 	{pattern: "PUT /v1/chats/{id}/archive", scope: berth.ScopeWrite},
 	{pattern: "POST /v1/chats/{id}/rename", body: `{"from":"none","to":"other"}`, scope: berth.ScopeWrite},
@@ -218,11 +221,16 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 		// ask gives the reply with its ids as $WORDS again. With a suffix, the ids are of nothing.
 		ask := func(key, suffix string) reply {
 			id := func(word string) string { return ids[word] + suffix }
-			r := s.request(t, method, os.Expand(path, id), os.Expand(route.body, id), "Authorization", "Bearer "+key, "Last-Event-ID", "0")
+			resp := s.open(t, method, os.Expand(path, id), os.Expand(route.body, id), "Authorization", "Bearer "+key, "Last-Event-ID", "0")
+			defer resp.Body.Close()
+			r := reply{status: resp.StatusCode}
+			if !route.endless || r.status != 200 {
+				r.body = string(tb.Must(io.ReadAll(resp.Body))(t))
+			}
 			for word := range ids {
 				r.body = strings.ReplaceAll(r.body, id(word), "$"+word)
 			}
-			return reply{status: r.status, body: r.body}
+			return r
 		}
 		if route.guard == open {
 			if r := ask("", ""); r.status != 200 && r.status != 404 || strings.Contains(r.body, "$CHAT") {

@@ -17,7 +17,7 @@ func CORS(origins []string, next http.Handler) http.Handler {
 		AllowOriginFunc: func(origin string) bool { return slices.Contains(origins, origin) || slices.Contains(origins, "*") },
 		AllowedMethods:  []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"},
 		AllowedHeaders:  []string{"*"},
-		ExposedHeaders:  []string{"Content-Disposition", "Retry-After", "X-Vercel-Ai-Ui-Message-Stream", TurnHeader},
+		ExposedHeaders:  []string{"Content-Disposition", "ETag", "Retry-After", "X-Vercel-Ai-Ui-Message-Stream", TurnHeader},
 		MaxAge:          7200,
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -39,7 +39,7 @@ func TestCORS(t *testing.T) {
 		if c.status == http.StatusNoContent {
 			ok = ok && get("Allow-Methods") == "PATCH" && get("Allow-Headers") == "authorization,x-own" && get("Max-Age") == "7200"
 		} else if c.origin != "" {
-			ok = ok && strings.Contains(get("Expose-Headers"), api.TurnHeader) && w.Header().Get("Vary") == "Origin"
+			ok = ok && strings.Contains(get("Expose-Headers"), api.TurnHeader) && strings.Contains(get("Expose-Headers"), "Etag") && w.Header().Get("Vary") == "Origin"
 		}
 		if !ok {
 			t.Errorf("%s: %d %v", c.name, w.Code, w.Header())

@@ -25,6 +25,7 @@ var statuses = map[fault.Kind]int{
 	fault.Forbidden:    http.StatusForbidden,
 	fault.NotFound:     http.StatusNotFound,
 	fault.Conflict:     http.StatusConflict,
+	fault.Stale:        http.StatusPreconditionFailed,
 	fault.TooLarge:     http.StatusRequestEntityTooLarge,
 	fault.Unconfigured: http.StatusUnprocessableEntity,
 	fault.Busy:         http.StatusTooManyRequests,

@@ -1,6 +1,8 @@
 package api
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"io"
 	"mime"
 	"net/http"
@@ -14,7 +16,7 @@ import (
 	"github.com/berth/berth/internal/storage/fs/overlay"
 )
 
-// maxVerified is the size up to which a file is read and verified before its reply begins. In a larger file, corruption aborts the reply.
+// maxVerified is the size up to which a file is verified, and given an ETag, before its reply begins. In a larger file, corruption aborts the reply.
 const maxVerified = 8 << 20
 
 // ServeFile sends a file of a snapshot, with its media type and ranges.
@@ -29,9 +31,11 @@ func ServeFile(w http.ResponseWriter, r *http.Request, name string, file overlay
 	}
 	defer content.Close()
 	if file.Info().Size <= maxVerified {
-		if _, err := io.Copy(io.Discard, content); err != nil {
+		hash := sha256.New()
+		if _, err := io.Copy(hash, content); err != nil {
 			return err
 		}
+		SetETag(w, hex.EncodeToString(hash.Sum(nil)))
 	}
 	ServeContent(w, r, name, mediaType, content)
 	return nil
@@ -74,6 +78,7 @@ func SendFile(w http.ResponseWriter, f *sandbox.File) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "private, no-store")
 	w.Header().Set("Content-Length", strconv.FormatInt(f.Size, 10))
+	SetETag(w, f.Version)
 	if _, err := f.WriteTo(w); err != nil {
 		panic(http.ErrAbortHandler)
 	}

@@ -23,7 +23,7 @@ func Forwarding(node *cluster.Node) func(Handler) Handler {
 // serveOnOwner has h handle a request, here or on another node.
 func serveOnOwner(node *cluster.Node, h Handler, w http.ResponseWriter, r *http.Request) error {
 	x, deadline := exchangeOf(r), time.Now().Add(node.FailoverWait())
-	x.body = &replay{source: r.Body, limit: keptBytes}
+	x.node, x.body = node, &replay{source: r.Body, limit: keptBytes}
 	again := func() *http.Request {
 		copied := r.WithContext(r.Context())
 		copied.Body = x.body.reader()

@@ -10,6 +10,7 @@ import (
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/ident"
 	"github.com/berth/berth/internal/base/metrics"
+	"github.com/berth/berth/internal/cluster"
 )
 
 // A Mux routes the requests of all dialects. It gives each an id, and counts and logs it.
@@ -60,6 +61,7 @@ type exchange struct {
 	reserve     func(bytes int64) error // reserves memory for the body; set once the caller is known
 	rateCounted bool                    // It has been counted against its caller's rate.
 	body        *replay                 // in a cluster
+	node        *cluster.Node           // in a cluster
 }
 
 type exchangeKey struct{}

@@ -4,11 +4,14 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"path"
+	"regexp"
 	"syscall"
 
+	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/workspace"
 	"github.com/berth/berth/internal/sandbox/guest/wire"
 )
@@ -19,21 +22,37 @@ var errWrongSize = errors.New("a file is not of the size that was announced")
 type File struct {
 	Size int64
 	Mode fs.FileMode // its permissions
-	op   *operation
+	// Version is set by [Sandbox.OpenVersioned], unless the file is too large to have one.
+	Version string
+	op      *operation
 }
 
 // Open begins to read a regular file. A relative name is in the workspace.
 func (s *Sandbox) Open(ctx context.Context, name string) (*File, error) {
-	op, err := s.begin(ctx, wire.Request{Op: wire.Read, Path: workspace.Abs(name)})
+	return s.open(ctx, wire.Request{Op: wire.Read, Path: workspace.Abs(name)})
+}
+
+// OpenVersioned is Open, and also finds the file's version, which is its SHA-256 in hexadecimal.
+func (s *Sandbox) OpenVersioned(ctx context.Context, name string) (*File, error) {
+	return s.open(ctx, wire.Request{Op: wire.Read, Path: workspace.Abs(name), Versioned: true})
+}
+
+var versionForm = regexp.MustCompile(`^([0-9a-f]{64})?$`)
+
+func (s *Sandbox) open(ctx context.Context, req wire.Request) (*File, error) {
+	op, err := s.begin(ctx, req)
 	if err != nil {
 		return nil, err
 	}
 	reply, err := op.reply()
+	if err == nil && !versionForm.MatchString(reply.Version) {
+		err = op.broken(fmt.Errorf("the version %.80q", reply.Version))
+	}
 	if err != nil {
 		op.close()
 		return nil, err
 	}
-	return &File{Size: reply.Size, Mode: reply.Mode.Perm(), op: op}, nil
+	return &File{Size: reply.Size, Mode: reply.Mode.Perm(), Version: reply.Version, op: op}, nil
 }
 
 // WriteTo copies the file to w: exactly Size bytes, or it fails.
@@ -82,7 +101,21 @@ func (s *Sandbox) ReadFile(ctx context.Context, name string, limit int64) ([]byt
 // it fails, the file is as it was. A zero mode keeps the mode of a file that
 // exists, and is 0644 otherwise.
 func (s *Sandbox) WriteFile(ctx context.Context, name string, content io.Reader, mode fs.FileMode) error {
-	_, err := s.sendFile(ctx, wire.Request{Op: wire.Write, Path: workspace.Abs(name), Mode: mode}, content)
+	return s.WriteFileIf(ctx, name, content, mode, Condition{})
+}
+
+// A Condition is what must hold for a file to be written.
+type Condition = wire.Condition
+
+// WriteFileIf is WriteFile with a condition. The sandbox's processes stand still between its check and the write.
+func (s *Sandbox) WriteFileIf(ctx context.Context, name string, content io.Reader, mode fs.FileMode, c Condition) error {
+	_, err := s.sendFile(ctx, wire.Request{Op: wire.Write, Path: workspace.Abs(name), Mode: mode, If: c}, content)
+	switch {
+	case c.NamesVersion() && errors.Is(err, syscall.ESTALE):
+		return fault.Stale.New("file_changed", "%.200q was not written, since %s. Read it again.", name, err)
+	case c.InWorkspace && errors.Is(err, syscall.EEXIST):
+		return fault.Conflict.New("path_conflict", "%.200q was not written: %s.", name, err)
+	}
 	return err
 }
 
@@ -126,6 +159,9 @@ func (s *Sandbox) sendFile(ctx context.Context, req wire.Request, content io.Rea
 	}
 	if err := op.send(wire.End, nil); err != nil {
 		return wire.Reply{}, op.broken(err)
+	}
+	if req.If.NamesVersion() { // The guest first waits for any checkpoint, however long that takes.
+		return op.relay(op.Receive, nil, nil)
 	}
 	return op.reply()
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -35,6 +36,9 @@ type Sandbox struct {
 	env          map[string]string
 	operations   atomic.Int64  // under way
 	drainTimeout time.Duration // for the guest to wind up an abandoned operation
+
+	following sync.Mutex
+	feed      *feed // nil while nobody follows the files
 }
 
 // Start starts a sandbox and waits for its guest to answer.

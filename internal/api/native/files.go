@@ -2,6 +2,9 @@ package native
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
 	"io/fs"
 	"net/http"
 	"path"
@@ -34,6 +37,10 @@ func (s *server) fileRoutes() []route {
 		{
 			pattern: "PUT /v1/chats/{id}/files/{path...}", id: "writeFile", summary: "Write a file below /workspace",
 			handler: s.onOwner(s.writeFile), guard: s.Scoped(berth.ScopeWrite), body: raw{}, status: http.StatusNoContent,
+			params: []*huma.Param{
+				param("header", "If-Match", "string", "The ETag of the file that this replaces. If the file has changed, the reply is 412."),
+				param("header", "If-None-Match", "string", "With *, the reply is 412 if the file exists."),
+			},
 		},
 		{
 			pattern: "DELETE /v1/chats/{id}/files/{path...}", id: "deleteFile", summary: "Delete a file, a link or a directory below /workspace",
@@ -78,7 +85,7 @@ func (s *server) readFile(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 			return err
 		}
 		defer lease.Release()
-		f, err := lease.Open(r.Context(), path)
+		f, err := lease.OpenVersioned(r.Context(), path)
 		if err == nil {
 			api.SendFile(w, f)
 		}
@@ -87,8 +94,9 @@ func (s *server) readFile(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 }
 
 func (s *server) writeFile(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
-	path, err := filePath(r)
-	if err != nil {
+	path, err1 := filePath(r)
+	condition, err2 := api.WriteCondition(r)
+	if err := cmp.Or(err1, err2); err != nil {
 		return err
 	}
 	api.LimitReadStall(w, r)
@@ -101,7 +109,14 @@ func (s *server) writeFile(w http.ResponseWriter, r *http.Request, c chat.Chat) 
 		return err
 	}
 	defer lease.Release()
-	return noContent(w, lease.Write(r.Context(), func(files *fleet.Write) error { return files.Replace(r.Context(), path, content, 0) }))
+	hash := sha256.New()
+	err = lease.Write(r.Context(), func(files *fleet.Write) error {
+		return files.ReplaceIf(r.Context(), path, io.TeeReader(content, hash), 0, condition)
+	})
+	if err == nil {
+		api.SetETag(w, hex.EncodeToString(hash.Sum(nil)))
+	}
+	return noContent(w, err)
 }
 
 // entryPath cleans the path of something below /workspace, which may be a directory.

@@ -84,7 +84,7 @@ func (s *server) routes() []route {
 	return slices.Concat(
 		s.serverRoutes(), s.agentRoutes(), s.buildRoutes(), s.snapshotRoutes(),
 		s.chatRoutes(), s.turnRoutes(), s.callRoutes(), s.tokenRoutes(), s.historyRoutes(), s.diffRoutes(),
-		s.fileRoutes(), s.archiveRoutes(), s.execRoutes(), s.terminalRoutes(), s.previewRoutes(),
+		s.fileRoutes(), s.changeRoutes(), s.archiveRoutes(), s.execRoutes(), s.terminalRoutes(), s.previewRoutes(),
 		s.keyRoutes(), s.tenantRoutes(), s.signInRoutes(),
 	)
 }

@@ -20,6 +20,7 @@ const (
 	Forbidden                // it asks for more than the operator allows
 	NotFound
 	Conflict // it clashes with work in progress
+	Stale    // what it would replace is not what it says
 	TooLarge
 	Unconfigured // the operator must supply something first
 	Busy         // try again shortly

@@ -77,6 +77,10 @@ func (f *Fleet) Head(ctx context.Context, id string) (db.Snapshot, error) {
 	if err != nil {
 		return db.Snapshot{}, err
 	}
+	return f.headOf(ctx, record)
+}
+
+func (f *Fleet) headOf(ctx context.Context, record db.Sandbox) (db.Snapshot, error) {
 	origin, err := f.cfg.Snapshots.Get(ctx, record.SnapshotID)
 	return db.Snapshot{ID: ident.New("snap"), Kind: db.Checkpoint, Content: origin.Content, Checkpoint: record.Head, CreatedAt: db.Now()}, err
 }

@@ -64,6 +64,7 @@ type Fleet struct {
 	admitted int              // slots that count towards MaxLive
 	queue    []*slot          // slots that wait for capacity
 	room     signal           // notified when capacity may have become free
+	started  signal           // notified when a sandbox has started
 	pool     pool
 	draining bool
 	closed   bool

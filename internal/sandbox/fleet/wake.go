@@ -64,6 +64,7 @@ func (f *Fleet) start(ctx, waiting context.Context, s *slot, deadline time.Time)
 	}
 	instance, err := f.host.start(ctx, record)
 	f.setInstance(s, instance)
+	f.notifyStarted()
 	return err
 }
 

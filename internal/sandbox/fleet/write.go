@@ -97,9 +97,14 @@ func (w *Write) rollBack(ctx context.Context) {
 
 // Replace is [sandbox.Sandbox.WriteFile] with rollback. One Write can restore at most [MaxFile] bytes of replaced files.
 func (w *Write) Replace(ctx context.Context, path string, content io.Reader, mode fs.FileMode) error {
+	return w.ReplaceIf(ctx, path, content, mode, sandbox.Condition{})
+}
+
+// ReplaceIf is Replace with a condition.
+func (w *Write) ReplaceIf(ctx context.Context, path string, content io.Reader, mode fs.FileMode, c sandbox.Condition) error {
 	undo, err := w.backUp(ctx, path)
 	if err == nil {
-		err = w.lease.WriteFile(ctx, path, w.metered(content), mode)
+		err = w.lease.WriteFileIf(ctx, path, w.metered(content), mode, c)
 	}
 	if err == nil {
 		w.paths, w.undo = append(w.paths, path), append(w.undo, undo)

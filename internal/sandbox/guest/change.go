@@ -126,7 +126,9 @@ func (c *change) rename(from, to string, overwrite bool) error {
 
 // move renames from to a free name. Overlayfs may refuse to rename a directory of a lower layer, which then moves entry by entry.
 func (c *change) move(from, to string) error {
+	placing.Lock()
 	refusal := c.done(os.Rename(from, to), func() error { return os.Rename(to, from) })
+	placing.Unlock()
 	if !errors.Is(refusal, syscall.EXDEV) {
 		return refusal
 	}

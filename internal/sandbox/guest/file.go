@@ -23,10 +23,17 @@ var errNotRegular = errors.New("not a regular file")
 // maxUnsized is how much is read of a file that gives no size.
 const maxUnsized = 4 << 20
 
+// writePrefix begins the temporary name of a file that is being written.
+const writePrefix = ".berth-write-"
+
+// openForReading does not wait for a FIFO's writer.
+func openForReading(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+}
+
 // readFile sends a regular file, as long as it was when opened.
-func readFile(conn *wire.Conn, path string) error {
-	// O_NONBLOCK, or opening a FIFO would wait for a writer.
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+func readFile(conn *wire.Conn, path string, versioned bool) error {
+	f, err := openForReading(path)
 	if err != nil {
 		return err
 	}
@@ -42,6 +49,13 @@ func readFile(conn *wire.Conn, path string) error {
 		_, _, _ = conn.Receive() // returns when the host closes the stream
 		_ = f.Close()
 	}()
+	var version string
+	if versioned { // It is taken first, so that it is never newer than the bytes that are sent.
+		version = versionOf(f)
+		if info, err = f.Stat(); err != nil {
+			return err
+		}
+	}
 	content, size := io.Reader(f), info.Size()
 	if size == 0 { // Files in /proc report a size of zero, whatever they contain.
 		text, err := io.ReadAll(io.LimitReader(f, maxUnsized))
@@ -50,7 +64,7 @@ func readFile(conn *wire.Conn, path string) error {
 		}
 		content, size = bytes.NewReader(text), int64(len(text))
 	}
-	if err := conn.SendMessage(wire.Reply{Size: size, Mode: info.Mode().Perm()}); err != nil {
+	if err := conn.SendMessage(wire.Reply{Size: size, Mode: info.Mode().Perm(), Version: version}); err != nil {
 		return err
 	}
 	_, err = io.CopyN(conn.Writer(wire.Data), content, size)
@@ -58,25 +72,6 @@ func readFile(conn *wire.Conn, path string) error {
 		return &fs.PathError{Op: "read", Path: path, Err: errors.New("the file shrank while it was read")}
 	}
 	return err
-}
-
-// writeFile replaces a file in one step, once all of it has arrived. With a
-// zero mode, a file that exists keeps its own.
-func writeFile(conn *wire.Conn, path string, mode fs.FileMode) error {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	fallback := fs.FileMode(0o644)
-	if info, err := os.Stat(path); err == nil {
-		if err := checkRegular("write", path, info); err != nil {
-			return err
-		}
-		fallback = info.Mode().Perm()
-	}
-	if mode == 0 {
-		mode = fallback
-	}
-	return receiveFile(conn, path, mode, func(tmp string) error { return os.Rename(tmp, path) })
 }
 
 // createFile receives a file and gives it the first free name: the requested one, or that with a numeric prefix. The
@@ -142,14 +137,15 @@ func receiveFile(conn *wire.Conn, path string, mode fs.FileMode, place func(tmp 
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	tmp := filepath.Join(dir, ".berth-write-"+rand.Text())
+	tmp := filepath.Join(dir, writePrefix+rand.Text())
 	err := createWhole(tmp, func(f *os.File) error { return errors.Join(receiveInto(f, conn), f.Chmod(mode)) })
 	if err == nil {
 		err = place(tmp)
 	}
 	if err != nil {
 		_ = os.Remove(tmp)
-		if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		_, worded := errors.AsType[*wire.Error](err)
+		if errno, ok := errors.AsType[syscall.Errno](err); ok && !worded {
 			return &fs.PathError{Op: "write", Path: path, Err: errno}
 		}
 	}

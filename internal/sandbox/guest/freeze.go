@@ -15,17 +15,21 @@ const freezeTimeout = 500 * time.Millisecond
 // freezing serializes freezes. If two overlapped, ending the first would end both.
 var freezing sync.Mutex
 
-// freeze stops every process until the host closes the stream. Parents stop
-// first and go on last, or a shell would see its job stop, and background it.
+// freeze stops every process until the host closes the stream.
 func freeze(conn *wire.Conn) error {
+	defer stopAll()()
+	if err := conn.SendMessage(wire.Reply{}); err != nil {
+		return err
+	}
+	_, _, _ = conn.Receive()
+	return nil
+}
+
+// stopAll stops every process until resume is called. Parents stop first and
+// go on last, or a shell would see its job stop, and background it.
+func stopAll() (resume func()) {
 	freezing.Lock()
-	defer freezing.Unlock()
 	var stopped []int
-	defer func() {
-		for _, pid := range slices.Backward(stopped) {
-			_ = syscall.Kill(pid, syscall.SIGCONT)
-		}
-	}()
 	frozen := map[int]bool{0: true, 1: true}
 	deadline := time.Now().Add(freezeTimeout)
 	for found := true; found && time.Now().Before(deadline); {
@@ -40,11 +44,12 @@ func freeze(conn *wire.Conn) error {
 			}
 		}
 	}
-	if err := conn.SendMessage(wire.Reply{}); err != nil {
-		return err
+	return func() {
+		defer freezing.Unlock()
+		for _, pid := range slices.Backward(stopped) {
+			_ = syscall.Kill(pid, syscall.SIGCONT)
+		}
 	}
-	_, _, _ = conn.Receive()
-	return nil
 }
 
 func (p procStat) halted() bool { return p.state == 'T' || p.state == 't' || p.state == 'Z' }

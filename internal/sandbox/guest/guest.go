@@ -89,15 +89,17 @@ func serve(stream net.Conn, procs *processes) {
 		dial(conn, stream, req.Host, req.Port)
 		return
 	case wire.Read:
-		reply = wire.Failure(readFile(conn, req.Path))
+		reply = wire.Failure(readFile(conn, req.Path, req.Versioned))
 	case wire.Write:
-		reply = wire.Failure(writeFile(conn, req.Path, req.Mode))
+		reply = wire.Failure(writeFile(conn, req))
 	case wire.Create:
 		reply = createFile(conn, req)
 	case wire.Remove:
 		reply = wire.Failure(os.Remove(req.Path))
 	case wire.List:
 		reply = wire.Failure(listDir(conn, req.Path))
+	case wire.Watch:
+		reply = wire.Failure(watch(conn))
 	case wire.Unpack, wire.Delete, wire.Rename:
 		reply = wire.Failure(runChange(conn, req))
 	default:

@@ -111,6 +111,8 @@ func (c *change) unpack(staged, name string) error {
 		if err := os.Link(to, old); err != nil {
 			return err
 		}
+		placing.Lock()
+		defer placing.Unlock()
 		return c.done(os.Rename(from, to), func() error { return os.Rename(old, to) })
 	})
 }

@@ -16,6 +16,7 @@
 //	Create   Request, Data…, End         Reply
 //	Remove   Request                     Reply
 //	List     Request                     Data…, Reply; the data is an Entry on each line
+//	Watch    Request                     Data…; each is Changes, as JSON
 //	Unpack   Request, Data…, End         Reply; the data is a tar
 //	Delete   Request                     Reply
 //	Rename   Request                     Reply
@@ -90,6 +91,7 @@ const (
 	Create Op = "create"
 	Remove Op = "remove"
 	List   Op = "list"
+	Watch  Op = "watch"
 	Unpack Op = "unpack"
 	Delete Op = "delete"
 	Rename Op = "rename"
@@ -97,11 +99,13 @@ const (
 
 // A Request opens an operation.
 type Request struct {
-	Op   Op
-	Args []string    `json:",omitempty"`
-	Env  []string    `json:",omitempty"`
-	Path string      `json:",omitempty"` // the file, or the working directory
-	Mode fs.FileMode `json:",omitempty"`
+	Op        Op
+	Args      []string    `json:",omitempty"`
+	Env       []string    `json:",omitempty"`
+	Path      string      `json:",omitempty"` // the file, or the working directory
+	Mode      fs.FileMode `json:",omitempty"`
+	Versioned bool        `json:",omitempty"` // asks a Read for the file's version
+	If        Condition   `json:",omitzero"`  // of a Write
 	// Reuse lets Create return an existing identical file, other than those in Except.
 	Reuse  bool     `json:",omitempty"`
 	Except []string `json:",omitempty"`
@@ -128,6 +132,35 @@ type Entry struct {
 	Target string `json:",omitempty"` // of a link
 }
 
+// MaxVersioned is the size of the largest file that has a version, which is its SHA-256 in hexadecimal.
+const MaxVersioned = 64 << 20
+
+// A Condition is what must hold for a Write to happen. Otherwise the error is ESTALE, or for InWorkspace, EEXIST.
+type Condition struct {
+	Versions    []string `json:",omitempty"` // The file has one of these, and no process has it open for writing.
+	Exists      bool     `json:",omitempty"`
+	Missing     bool     `json:",omitempty"`
+	InWorkspace bool     `json:",omitempty"` // No link leads the write out of the workspace.
+}
+
+// NamesVersion reports whether the condition is about what the write replaces.
+func (c Condition) NamesVersion() bool { return len(c.Versions) > 0 || c.Exists || c.Missing }
+
+// The most paths in one [Changes], and its most bytes as JSON. More become a reset.
+const (
+	MaxChanges     = 1000
+	MaxChangesSize = 256 << 10
+)
+
+// Changes are what has happened to the workspace's files.
+type Changes struct {
+	Reset  bool            `json:",omitempty"` // Anything may have changed.
+	Exists map[string]bool `json:",omitempty"` // for each path that has changed, relative to the workspace
+}
+
+// IsEmpty reports whether nothing has changed.
+func (c Changes) IsEmpty() bool { return !c.Reset && len(c.Exists) == 0 }
+
 // A Size is that of a terminal, in characters.
 type Size struct{ Cols, Rows uint16 }
 
@@ -139,6 +172,7 @@ type Reply struct {
 	Size     int64       `json:",omitempty"`
 	Ports    []uint16    `json:",omitempty"`
 	Mode     fs.FileMode `json:",omitempty"`
+	Version  string      `json:",omitempty"`
 
 	// Number and DirNumber are the prefixes that Create gave to the file and its directory; see [Numbered].
 	Number    int  `json:",omitempty"`
