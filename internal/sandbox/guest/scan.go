@@ -10,6 +10,7 @@ import (
 	"path"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/berth/berth/internal/base/workspace"
 	"github.com/berth/berth/internal/sandbox/guest/wire"
@@ -24,13 +25,20 @@ var stampSeed = maphash.MakeSeed()
 
 // A scan is the workspace at one time, as far as git would see it.
 type scan struct {
-	stamps map[string]uint64 // by path; a stamp changes when its entry does
-	rest   uint64            // the sum of the stamps past maxScanned
-	dirs   []string          // absolute; they stop at one more than maxWatches
+	began  time.Time
+	stamps map[string]stamp // by path
+	rest   uint64           // the sum of the stamps past maxScanned
+	dirs   []string         // absolute; they stop at one more than maxWatches
+}
+
+// A stamp changes when a file is written. A directory's does not change with its entries.
+type stamp struct {
+	identity uint64 // a hash of its path, mode, inode and size
+	ctime    int64
 }
 
 func scanWorkspace(ctx context.Context) (*scan, error) {
-	s := &scan{stamps: make(map[string]uint64), dirs: []string{workspace.Dir}}
+	s := &scan{began: time.Now(), stamps: make(map[string]stamp), dirs: []string{workspace.Dir}}
 	info, err := os.Lstat(workspace.Dir)
 	if err != nil || !info.IsDir() {
 		return s, nil //nolint:nilerr // A workspace that has gone has no files.
@@ -43,7 +51,7 @@ func scanWorkspace(ctx context.Context) (*scan, error) {
 		case len(s.stamps) < maxScanned:
 			s.stamps[name] = node.stamp()
 		default:
-			s.rest += node.stamp()
+			s.rest += maphash.Comparable(stampSeed, node.stamp())
 		}
 		if entry.IsDir() && len(s.dirs) <= maxWatches {
 			s.dirs = append(s.dirs, node.path)
@@ -58,8 +66,10 @@ func (s *scan) since(old *scan) wire.Changes {
 		return wire.Changes{Reset: true}
 	}
 	exists := make(map[string]bool)
-	for name, stamp := range s.stamps {
-		if old.stamps[name] != stamp {
+	// Under gVisor, a file's times shift a little when it leaves the cache. Those of a write would be recent.
+	recent := old.began.Add(-2 * clockTick).UnixNano()
+	for name, now := range s.stamps {
+		if was := old.stamps[name]; now.identity != was.identity || now.ctime != was.ctime && now.ctime >= recent {
 			exists[name] = true
 		}
 	}
@@ -80,20 +90,18 @@ type liveNode struct {
 	info fs.FileInfo
 }
 
-// stamp hashes what changes when a file is written. A directory's does not change with its entries.
-func (n liveNode) stamp() uint64 {
-	type version struct {
-		path         string
-		mode         fs.FileMode
-		inode        uint64
-		size         int64
-		mtime, ctime syscall.Timespec
+func (n liveNode) stamp() stamp {
+	type identity struct {
+		path  string
+		mode  fs.FileMode
+		inode uint64
+		size  int64
 	}
-	v := version{path: n.path, mode: n.info.Mode()}
+	id, ctime := identity{path: n.path, mode: n.info.Mode()}, int64(0)
 	if stat := n.info.Sys().(*syscall.Stat_t); !n.info.IsDir() {
-		v.inode, v.size, v.mtime, v.ctime = stat.Ino, stat.Size, stat.Mtim, stat.Ctim
+		id.inode, id.size, ctime = stat.Ino, stat.Size, stat.Ctim.Nano()
 	}
-	return maphash.Comparable(stampSeed, v)
+	return stamp{maphash.Comparable(stampSeed, id), ctime}
 }
 
 func (n liveNode) Info() overlay.Info {

@@ -79,6 +79,7 @@ func checkFollow(t *testing.T, s subject) {
 	for _, step := range [][2]string{
 		{"mkdir -p src/deep; echo a > src/deep/a", "src src/deep src/deep/a"},
 		{"echo 2 > old.tmp; mv old.tmp old", "old"},
+		{"echo b > src/deep/a", "src/deep/a"},
 		{"mv src lib", "-src -src/deep -src/deep/a lib lib/deep lib/deep/a"},
 		{"mkdir -p .git/objects node_modules/{1..1100}; touch node_modules/{1..1100}/f .git/objects/o lib/deep/b", "lib/deep/b"},
 		{"echo '*.log' >> .gitignore", ".gitignore"},
