@@ -3,7 +3,7 @@ package e2e
 import (
 	"context"
 	"encoding/json"
-	"io"
+	"fmt"
 	"iter"
 	"slices"
 	"strings"
@@ -34,6 +34,13 @@ func written(path string) berth.Changes {
 	return berth.Changes{Type: berth.ChangesListed, Changes: []berth.PathChange{{Path: path, Kind: berth.PathWritten}}}
 }
 
+// awaitWritten skips lines until one says that a path was written.
+func awaitWritten(next func() berth.Changes, path string) {
+	for found := false; !found; {
+		found = slices.Contains(next().Changes, written(path).Changes[0])
+	}
+}
+
 func TestChangesDuringATurn(t *testing.T) {
 	t.Parallel()
 	s := sharedServer(t)
@@ -53,8 +60,7 @@ func TestChangesDuringATurn(t *testing.T) {
 		tb.Equal(t, "the agent's write", next(), written("a"))
 		tb.Check(t, chat.WriteFile(ctx, "b", strings.NewReader("")))
 	}))
-	for !slices.Contains(next().Changes, written("b").Changes[0]) { // The first write may be told twice.
-	}
+	awaitWritten(next, "b")
 	tb.Check(t, chat.Rewind(ctx, 0))
 	tb.Equal(t, "after a rewind", next(), reset)
 
@@ -68,21 +74,20 @@ func TestChangesDuringATurn(t *testing.T) {
 
 func TestChangesAcrossParking(t *testing.T) {
 	t.Parallel()
-	test := func(t *testing.T, owner, asked *server) {
-		chat := owner.chat(t, berth.ChatOptions{})
+	test := func(t *testing.T, a, b *server) {
+		chat := a.chat(t, berth.ChatOptions{})
 		say(t, chat, "TEXT")
-		owner.awaitParked(t, chat)
-		next := asked.changesOf(t, chat)
-		tb.Equal(t, "live for a follower", via(t, owner, chat).Live, false)
-		for _, name := range []string{"a", "b"} {
-			terminal := tb.Must(chat.Terminal(t.Context(), 80, 24))(t) // It keeps the chat live.
-			tb.Must(io.WriteString(terminal, "while sleep 0.05; do touch "+name+"; done\n"))(t)
-			for !slices.Contains(next().Changes, written(name).Changes[0]) {
-			}
+		a.awaitParked(t, chat)
+		onA, onB := a.changesOf(t, chat), b.changesOf(t, chat) // Wherever it wakes, one is on another node.
+		tb.Equal(t, "live for a follower", via(t, a, chat).Live, false)
+		for i, s := range []*server{a, b} {
+			name := fmt.Sprint("file", i)
+			terminal := tb.Must(via(t, s, chat).Terminal(t.Context(), 80, 24))(t) // It keeps the chat live.
+			tb.Must(fmt.Fprintf(terminal, "while sleep 0.05; do touch %s; done\n", name))(t)
+			awaitWritten(onA, name)
+			awaitWritten(onB, name)
 			tb.Check(t, terminal.Close())
-			owner.awaitParked(t, chat)
-			owner, asked = asked, owner
-			chat = via(t, owner, chat)
+			s.awaitParked(t, chat)
 		}
 	}
 	t.Run("one machine", func(t *testing.T) {
