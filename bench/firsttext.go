@@ -115,23 +115,10 @@ func parkedChat(ctx context.Context, r *rig, cli bareCLI) ([]row, error) {
 	if err := errors.Join(err1, err2); err != nil {
 		return nil, err
 	}
-	whenParked := func(s side) side {
-		return func() (float64, error) {
-			err := await(ctx, "the chat is parked", func() (bool, error) {
-				now, err := r.Chat(ctx, chat.ID)
-				return err == nil && !now.Live, err
-			})
-			if err != nil {
-				return 0, err
-			}
-			settle()
-			return s()
-		}
-	}
-	err = parked.alternate(r.fewer(cli.startCost), whenParked(func() (float64, error) {
+	err = parked.alternate(r.fewer(cli.startCost), r.whenParked(ctx, chat, func() (float64, error) {
 		t, err := timeTurn(ctx, chat, "TEXT", time.Now())
 		return t.firstText, err
-	}), whenParked(func() (float64, error) { return bare.runOnce(ctx, cli.resume, "TEXT", greeting) }))
+	}), r.whenParked(ctx, chat, func() (float64, error) { return bare.runOnce(ctx, cli.resume, "TEXT", greeting) }))
 	if err != nil {
 		return nil, err
 	}

@@ -46,6 +46,8 @@ var suites = slices.Concat(
 		{"network/download", download, noPool},
 		{"network/npm", npmCI, noPool},
 		{"network/start", redirectCost, noPool},
+		{"preview/parked", parkedPreview, append(noPool, "--idle-time=300ms")},
+		{"preview/request", previewRequest, append(noPool, "--chat-rate=0")},
 		{"page", pageSnapshot, noPool},
 		{"long-chat", longChat, noPool},
 		{"many-files", manyFiles, noPool},

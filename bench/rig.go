@@ -125,3 +125,18 @@ func request(ctx context.Context, client *http.Client, method, url string, body 
 	}
 	return resp.Body, nil
 }
+
+// whenParked returns a side that first waits until a chat is parked.
+func (r *rig) whenParked(ctx context.Context, chat *berth.Chat, s side) side {
+	return func() (float64, error) {
+		err := await(ctx, "the chat is parked", func() (bool, error) {
+			now, err := r.Chat(ctx, chat.ID)
+			return err == nil && !now.Live, err
+		})
+		if err != nil {
+			return 0, err
+		}
+		settle()
+		return s()
+	}
+}

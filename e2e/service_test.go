@@ -194,3 +194,27 @@ func TestAServiceIsACommand(t *testing.T) {
 	tb.Contains(t, "with the tools off", say(t, chat, post).Text(), "cannot manage services")
 	tb.Equal(t, "its services", tb.Must(chat.Services(t.Context()))(t), []berth.ServiceInfo{})
 }
+
+func TestCommandsManageServicesAndPreviews(t *testing.T) {
+	t.Parallel()
+	s := sharedServer(t)
+	chat, term := s.chat(t, berth.ChatOptions{}), terminal{t, []string{"BERTH_URL=" + s.url}}
+	run := func(args ...string) string { return term.run("", args...).want(t, 0).stdout }
+	starts := func(n int) {
+		tb.Eventually(t, "it has started", func() bool { return run("services", "logs", chat.ID, "web") == strings.Repeat("/tmp 81\n", n) })
+	}
+	run("services", "add", chat.ID, "web", "--port=81", "--cwd=/tmp", "--", "sh", "-c", "echo $PWD $PORT; exec sleep 1d")
+	starts(1)
+	run("services", "restart", chat.ID, "web")
+	starts(2)
+	tb.Contains(t, "the services", run("services", "list", chat.ID), "web   81    starting  sh -c 'echo $PWD $PORT; exec sleep 1d'")
+	run("services", "remove", chat.ID, "web")
+	term.run("", "services", "logs", chat.ID, "web").want(t, 1, `no service "web"`)
+
+	link := run("previews", "create", chat.ID, "--port=81", "--path=/a", "--embed-origin=https://app.test")
+	preview := tb.Must(chat.Previews(t.Context()))(t)[0]
+	tb.Equal(t, "the preview", []string{link, preview.EmbedOrigins[0]}, []string{preview.URL + "\n", "https://app.test"})
+	tb.Contains(t, "the previews", run("previews", "list", chat.ID), preview.ID+"  81  ")
+	run("previews", "revoke", chat.ID, preview.ID)
+	tb.Equal(t, "once it is revoked", run("previews", "list", chat.ID, "--json"), "")
+}

@@ -85,7 +85,7 @@ func rootCommand(opts *options) *cobra.Command {
 	root.PersistentFlags().AddFlag(opts.flags.Lookup("config"))
 	root.PersistentFlags().AddFlag(opts.flags.Lookup("data-dir"))
 	root.AddCommand(
-		serveCommand(opts), runCommand(opts), execCommand(opts), shellCommand(opts), chatsCommand(opts),
+		serveCommand(opts), runCommand(opts), execCommand(opts), shellCommand(opts), chatsCommand(opts), servicesCommand(opts), previewsCommand(opts),
 		initCommand(opts), trustCommand(opts), buildCommand(opts), snapshotsCommand(opts), keysCommand(opts), consoleCommand(opts), backupCommand(opts),
 		migrateCommand(opts), doctorCommand(opts), modelCommand(), versionCommand(),
 	)

@@ -18,7 +18,7 @@ import (
 // Closed is the state of a port on which nothing listens, and which is no service's.
 const Closed service.State = "closed"
 
-// How long a request waits for a port. docs/services.md states these.
+// How long a request waits for a port. docs/previews.md states these.
 const (
 	startWait    = time.Minute      // if its service is starting
 	unnamedWait  = 10 * time.Second // if it may be that of a service which names no port

@@ -16,7 +16,7 @@ const unusedRenderers = ["WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "SpareRend
 const programs = ["chromium-headless-shell", "chromium"];
 
 /** Starts the system's Chromium, or $CHROMIUM, headless. The caller closes it. */
-export function launchChromium() {
+export function launchChromium(...flags) {
   return chromium.launch({
     executablePath: findProgram(programs, "Chromium", "CHROMIUM"),
     // Playwright passes --no-sandbox when this is false. Chromium's sandbox refuses to run as root.
@@ -29,14 +29,16 @@ export function launchChromium() {
       "--disable-gpu",
       "--disable-software-rasterizer", // Emulating a GPU costs more than drawing without one.
       `--disable-features=${[...disabledByPlaywright, ...unusedRenderers]}`,
+      ...flags,
     ],
   });
 }
 
 /** Starts the system's Firefox, or $FIREFOX, headless. Playwright drives it through WebDriver BiDi. */
-export function launchFirefox() {
+export function launchFirefox(preferences) {
   const executablePath = findProgram(["firefox-esr", "firefox"], "Firefox", "FIREFOX");
-  return firefox.launch({ channel: "moz-firefox", executablePath, firefoxUserPrefs: { "network.proxy.type": 0 } });
+  const firefoxUserPrefs = { "network.proxy.type": 0, ...preferences };
+  return firefox.launch({ channel: "moz-firefox", executablePath, firefoxUserPrefs });
 }
 
 function findProgram(usual, title, variable) {
