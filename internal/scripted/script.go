@@ -63,7 +63,7 @@ const (
 )
 
 var (
-	keyword   = regexp.MustCompile(`(?:^|\s)(TEXT|SLOW|FAST|SAY|THINK|SHELL|WRITE|READ|TOOL|MCP|RECALL|SIZE|ERR[45]\d\d|CUT|WAVER|LENGTH|REFUSE|TRUNCATE|OVERLOAD|SILENT|COMPACT|FLAKY|DEMO|FORM)\b ?(.*)`)
+	keyword   = regexp.MustCompile(`(?:^|\s)(TEXT|SLOW|FAST|SAY|THINK|SHELL|WRITE|READ|TOOL|MCP|RECALL|SIZE|ERR[45]\d\d|CUT|WAVER|LENGTH|REFUSE|TRUNCATE|OVERLOAD|SILENT|COMPACT|FLAKY|DEMO|FORM|APP)\b ?(.*)`)
 	flakiness = regexp.MustCompile(`\bFLAKY (\d+) (\w+)`)
 	greeting  = []string{"Hello ", "from ", "the ", "scripted ", "model."}
 )
@@ -74,8 +74,8 @@ func (m message) isPrompt() bool {
 	return !m.fromTool && !strings.HasPrefix(text, "<") && !strings.HasPrefix(text, "# AGENTS.md") && !strings.HasPrefix(text, "[System")
 }
 
-// script chooses the reply to a history.
-func (m *Model) script(history []message) reply {
+// script chooses the reply to a history. With buildsApps, a message that has no keyword is about the app.
+func (m *Model) script(history []message, buildsApps bool) reply {
 	var prompts, outputs []string
 	var context, before string // what came just before the latest prompt; and the latest text
 	for _, msg := range history {
@@ -94,12 +94,16 @@ func (m *Model) script(history []message) reply {
 	word, arg := "TEXT", ""
 	if match := keyword.FindStringSubmatch(prompt); match != nil {
 		word, arg = match[1], match[2]
+	} else if buildsApps {
+		word, arg = "APP", prompt
 	} else if fillRequest.MatchString(prompt) {
 		return receipt(prompt, context, outputs)
 	}
 	switch {
 	case word == "DEMO":
 		return demo(outputs)
+	case word == "APP":
+		return app(arg, outputs)
 	case word == "FORM":
 		var values map[string]any
 		_ = json.NewDecoder(strings.NewReader(arg)).Decode(&values) // With none, it only reads the page.

@@ -4,6 +4,7 @@
 package scripted
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -86,7 +87,7 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		req.overflow(w, tokens, cmp.Or(m.Context, defaultContext))
 		return
 	}
-	reply := m.script(req.history())
+	reply := m.script(req.history(), bytes.Contains(body, []byte(appBuilder)))
 	if reply.status != 0 {
 		if w.Header().Set("Retry-After", "0"); reply.final {
 			w.Header().Set("X-Should-Retry", "false")
