@@ -3,13 +3,14 @@ GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)
 SDK_MODULES := sdk/node_modules/.package-lock.json
 CONSOLE_MODULES := console/node_modules/.package-lock.json
 FORM_MODULES := sdk/test/forms/node_modules/.package-lock.json
-EXAMPLE_MODULES := examples/nextjs/node_modules/.package-lock.json
+NEXTJS_MODULES := examples/nextjs/node_modules/.package-lock.json
+BUILDER_MODULES := examples/app-builder/node_modules/.package-lock.json
 
 # Where scripts/test-programs.sh puts programs.
 export PATH := $(CURDIR)/.tools/bin:$(PATH):/usr/sbin:/var/cache/berth-test/bin
 
 .PHONY: build sdk dist demo test test-go test-sdk test-quick test-live test-programs docs freeze lint lint-sdk bench clean
-.PHONY: example-nextjs lint-examples console test-console lint-console
+.PHONY: example-nextjs example-app-builder lint-examples console test-console lint-console
 
 # The tests are compiled with the same settings, so that Go's cache serves both.
 build:
@@ -42,7 +43,7 @@ demo: build
 	bin/berth run --scripted --cli codex --data-dir .demo "DEMO: write a program that prints the first ten primes, and run it."
 
 # Side by side, since each spends part of its time waiting. Each one's output is printed whole, when it ends.
-test: build sdk-tarball test-programs example-nextjs $(CONSOLE_MODULES) $(FORM_MODULES)
+test: build sdk-tarball test-programs example-nextjs example-app-builder $(CONSOLE_MODULES) $(FORM_MODULES)
 	@$(MAKE) --no-print-directory -j3 --output-sync=target $(addprefix -o ,$^) test-go test-sdk test-console
 
 # RACE=1 adds the race detector, which needs a C compiler. It leaves out SQLite and compression, which it would slow tenfold.
@@ -65,7 +66,7 @@ SLOW_PACKAGES := /(driver/|runtime/|storage/db|object/|cgroup|released)
 test-quick: build
 	$(subst -- ,--hide-summary=skipped -- ,$(GOTEST)) -short -p 3 -timeout 5m ./e2e $$(go list ./... | grep -vE '$(SLOW_PACKAGES)')
 
-test-sdk: build sdk-tarball test-programs example-nextjs $(FORM_MODULES)
+test-sdk: build sdk-tarball test-programs example-nextjs example-app-builder $(FORM_MODULES)
 	cd sdk && npm test
 
 test-console: build sdk test-programs $(CONSOLE_MODULES)
@@ -119,23 +120,31 @@ soak: $(if $(CLUSTER),test-programs)
 	BERTH_SOAK_TIME=$(SOAKTIME) BERTH_SOAK_CLUSTER=$(CLUSTER) go test ./e2e -run '^TestSoak$$' -count=1 -timeout 0 -v
 
 # Installs the Next.js example. npm keeps the copy of the SDK that it has, so the new build is put in its place.
-example-nextjs: sdk $(EXAMPLE_MODULES)
+example-nextjs: sdk $(NEXTJS_MODULES)
 	rm -rf examples/nextjs/node_modules/berth-sdk/dist
 	cp -R sdk/dist sdk/package.json examples/nextjs/node_modules/berth-sdk/
 
-lint-examples: example-nextjs
+example-app-builder: examples/app-builder/dist/index.html
+
+examples/app-builder/dist/index.html: sdk/dist/index.js $(BUILDER_MODULES) examples/app-builder/index.html $(wildcard examples/app-builder/src/*)
+	rm -rf examples/app-builder/node_modules/berth-sdk/dist
+	cp -R sdk/dist sdk/package.json examples/app-builder/node_modules/berth-sdk/
+	cd examples/app-builder && npm run --silent build
+
+lint-examples: example-nextjs example-app-builder
 	cd examples/nextjs && npm run --silent lint
+	cd examples/app-builder && npm run --silent lint
 
 clean:
 	rm -rf bin dist .tools .demo sdk/dist sdk/node_modules sdk/test/forms/node_modules console/node_modules
-	rm -rf examples/nextjs/.next examples/nextjs/node_modules
+	rm -rf examples/nextjs/.next examples/app-builder/dist examples/*/node_modules
 
 $(SDK_MODULES) $(CONSOLE_MODULES) $(FORM_MODULES): %/node_modules/.package-lock.json: %/package-lock.json
 	cd $* && npm ci --include=dev --ignore-scripts --no-audit --no-fund
 	touch $@
 
-$(EXAMPLE_MODULES): examples/nextjs/package-lock.json | sdk
-	cd examples/nextjs && npm ci --include=dev --ignore-scripts --no-audit --no-fund
+$(NEXTJS_MODULES) $(BUILDER_MODULES): %/node_modules/.package-lock.json: %/package-lock.json | sdk
+	cd $* && npm ci --include=dev --ignore-scripts --no-audit --no-fund
 	touch $@
 
 $(GOLANGCI_LINT):

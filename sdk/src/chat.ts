@@ -1,6 +1,6 @@
 import { fromBase64, randomId, toText } from "./bytes.js";
 import { BerthError, type Connection, type RequestOptions, call, chatPath, openLines, query, request } from "./http.js";
-import { type StreamOptions, openEvents, resumable } from "./resume.js";
+import { type StreamOptions, openEvents, reconnecting, resumable } from "./resume.js";
 import { isBusy, retry } from "./retry.js";
 import { type Terminal, type TerminalOptions, openTerminal } from "./terminal.js";
 import type { Answer, Call, ChatEvent, Schemas } from "./types.js";
@@ -18,6 +18,9 @@ type DiffRange = {
   to?: AsOf;
   path?: string;
 };
+
+/** A piece of a service's log. After a `reset`, the log comes again from its start. */
+export type LogUpdate = { type: "reset" } | { type: "text"; text: string };
 
 /** One conversation with an agent. Get it from a `BerthClient`. */
 export class Chat {
@@ -121,7 +124,7 @@ export class Chat {
     return this.#call("PUT", "/page-tools", { json: { tools } });
   }
 
-  /** Makes a token that opens this chat alone, and is safe to give to its user. */
+  /** Makes a token that opens this chat alone, and is safe to give to its user. `scopes` add to what it may do. */
   newToken(options: Schemas["TokenOptions"] = {}): Promise<Schemas["Token"]> {
     return this.#call("POST", "/tokens", { json: options });
   }
@@ -167,13 +170,31 @@ export class Chat {
     return (await this.#call<Schemas["FileList"]>("GET", `/files${query(options)}`)).files;
   }
 
-  /** A file below `/workspace`, as it is now or as of a turn's end. */
+  /** A file below `/workspace`, as it is now or as of a turn's end. Its `etag` header is for {@link replaceFile}. */
   readFile(path: string, options: { turn?: AsOf } = {}): Promise<Response> {
     return this.#request("GET", filePath(path) + query(options));
   }
 
   writeFile(path: string, content: BodyInit): Promise<void> {
     return this.#call("PUT", filePath(path), { body: content });
+  }
+
+  /** Writes a file only if it still has this ETag, and returns its new one. Otherwise it rejects with `file_changed`. */
+  replaceFile(path: string, content: BodyInit, etag: string): Promise<string> {
+    return this.#writeIf(path, content, { "if-match": etag });
+  }
+
+  /** Writes a file only if there is none, and returns its ETag. Otherwise it rejects with `file_changed`. */
+  createFile(path: string, content: BodyInit): Promise<string> {
+    return this.#writeIf(path, content, { "if-none-match": "*" });
+  }
+
+  /**
+   * Yields what changes below `/workspace`, but for what git ignores. A `reset` comes first, and whenever changes may
+   * have been missed, as when a broken stream is opened again: list the files then.
+   */
+  followChanges(options: StreamOptions = {}): AsyncGenerator<Schemas["Changes"], void> {
+    return reconnecting(() => this.#openLines<Schemas["Changes"]>("/changes", options), options);
   }
 
   /** Deletes a file, a link or a directory, which must be empty unless `recursive` is set. */
@@ -240,9 +261,61 @@ export class Chat {
     return (await this.#call<Schemas["PortList"]>("GET", "/ports")).ports;
   }
 
-  /** Makes a link that opens one of those ports in a browser, on an origin of its own. */
+  /** Makes a link that opens a port, or a folder, in a browser, on an origin of its own. */
   newPreview(options: Schemas["PreviewOptions"]): Promise<Schemas["Preview"]> {
     return this.#call("POST", "/previews", { json: options });
+  }
+
+  /** The previews that have not expired. */
+  async previews(): Promise<Schemas["Preview"][]> {
+    return (await this.#call<Schemas["PreviewList"]>("GET", "/previews")).previews;
+  }
+
+  revokePreview(id: string): Promise<void> {
+    return this.#call("DELETE", `/previews/${segment(id)}`);
+  }
+
+  /** The programs that berth keeps running in the chat's sandbox. */
+  async services(): Promise<Schemas["ServiceInfo"][]> {
+    return (await this.#call<Schemas["ServiceList"]>("GET", "/services")).services;
+  }
+
+  /** Adds a service, in place of any that has its name. */
+  addService(service: Schemas["Service"]): Promise<Schemas["ServiceInfo"]> {
+    return this.#call("POST", "/services", { json: service });
+  }
+
+  restartService(name: string): Promise<Schemas["ServiceInfo"]> {
+    return this.#call("POST", `${servicePath(name)}/restart`);
+  }
+
+  removeService(name: string): Promise<void> {
+    return this.#call("DELETE", servicePath(name));
+  }
+
+  /** The end of what a service has printed. */
+  async serviceLog(name: string, options: { signal?: AbortSignal } = {}): Promise<string> {
+    let log = "";
+    for await (const { text } of await this.#openLog(name, false, options)) log += text;
+    return log;
+  }
+
+  /** Yields the end of a service's log, and then what comes. A `reset` is first, and again when a broken stream is opened. */
+  followServiceLog(name: string, options: StreamOptions = {}): AsyncGenerator<LogUpdate, void> {
+    return reconnecting(async () => afresh(await this.#openLog(name, true, options)), options);
+  }
+
+  async #writeIf(path: string, body: BodyInit, headers: Record<string, string>): Promise<string> {
+    return (await this.#request("PUT", filePath(path), { body, headers })).headers.get("etag") ?? "";
+  }
+
+  #openLog(name: string, follow: boolean, options: StreamOptions) {
+    return this.#openLines<{ text: string }>(`${servicePath(name)}/logs${query({ follow })}`, options);
+  }
+
+  #openLines<T>(path: string, options: StreamOptions) {
+    const open = () => openLines<T>(this.#connection, "GET", chatPath(this.id) + path, { signal: options.signal });
+    return retry(open, isBusy, options);
   }
 
   #openEvents(after: number, follow: boolean, options: StreamOptions) {
@@ -253,8 +326,8 @@ export class Chat {
     return call(this.#connection, method, chatPath(this.id) + path, options);
   }
 
-  #request(method: string, path: string): Promise<Response> {
-    return request(this.#connection, method, chatPath(this.id) + path);
+  #request(method: string, path: string, options?: RequestOptions): Promise<Response> {
+    return request(this.#connection, method, chatPath(this.id) + path, options);
   }
 }
 
@@ -265,7 +338,16 @@ async function* untilFinished(events: AsyncIterable<ChatEvent>): AsyncGenerator<
   }
 }
 
+async function* afresh(log: AsyncIterable<{ text: string }>): AsyncGenerator<LogUpdate, void> {
+  yield { type: "reset" };
+  for await (const { text } of log) yield { type: "text", text };
+}
+
 const bytesOf = async (body: Response | Blob) => new Uint8Array(await body.arrayBuffer());
 
-/** As one segment: `fetch` would resolve a ".." among several, and leave the chat's routes. */
-const filePath = (path: string): string => `/files/${encodeURIComponent(path.replace(/^\.\.?$/, "$&/"))}`;
+/** A name as one segment of a URL: `fetch` would resolve a ".." among several, and leave the chat's routes. */
+const segment = (name: string): string => encodeURIComponent(name.replace(/^\.\.?$/, "$&/"));
+
+const filePath = (path: string): string => `/files/${segment(path)}`;
+
+const servicePath = (name: string): string => `/services/${segment(name)}`;

@@ -1,5 +1,5 @@
 export { Agent, type AgentFile, type AgentOptions, type Command, type PrepareOptions } from "./agent.js";
-export type { Chat, Message } from "./chat.js";
+export type { Chat, LogUpdate, Message } from "./chat.js";
 export { BerthClient, type BuildOptions, type Built, type NewChatOptions } from "./client.js";
 export { BerthError, type Connection } from "./http.js";
 export type { AgentChoice } from "./provider/agent.js";

@@ -249,6 +249,17 @@ describe("examples/nextjs", () => {
   });
 });
 
+// app-builder.test.js has the rest, with a server that it can kill.
+test("examples/app-builder's start.sh serves the page and reaches berth, and Ctrl-C stops both", async (t) => {
+  const env = cleanEnv({ PORT: await freePort(), BERTH_PORT: await freePort(), BERTH_DATA_DIR: join(dir, "builder") });
+  const app = await startProgram(join(root, "examples/app-builder/start.sh"), ["--scripted"], { env });
+  t.after(() => app.stop());
+  assert.match(await (await fetch(app.url)).text(), /<title>App builder/);
+  assert.equal((await (await fetch(`${app.url}/api/projects`)).json()).scripted, true);
+  await app.stop("SIGINT");
+  for (const port of [env.PORT, env.BERTH_PORT]) await assert.rejects(fetch(`http://127.0.0.1:${port}`));
+});
+
 describe("examples/html", () => {
   let berth, app;
   before(async () => {

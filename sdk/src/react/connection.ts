@@ -3,9 +3,7 @@ import { BerthError, type RequestOptions, chatPath, request } from "../http.js";
 import { reconnecting } from "../resume.js";
 import { anySignal, isBusy, isTransient, pause, retry } from "../retry.js";
 import type { Schemas } from "../types.js";
-
-/** A chat token, as the app's backend passes it on. */
-export type TokenReply = string | { token: string; expires_at?: string };
+import { type TokenReply, TokenCache } from "./token.js";
 
 export interface ChatConnectionOptions {
   /** berth's origin. */
@@ -22,10 +20,7 @@ export class ChatConnection {
   resumeAfter: number | undefined;
   /** Names the turn that the page last asked for or was shown, so that a late stop does not cancel the next. */
   turn: Schemas["CancelOptions"] | undefined;
-  #token: Promise<string> | undefined;
-  /** The function that gave the token. A different one may be for a different user. */
-  #tokenSource: ChatConnectionOptions["getToken"] | undefined;
-  #renewAt = Infinity;
+  readonly #token = new TokenCache(() => this.options.getToken);
   readonly #lifetime = new AbortController();
   readonly chatId: string;
   readonly tab: Tab;
@@ -129,30 +124,14 @@ export class ChatConnection {
     { retryBusy = true, ...options }: RequestOptions & { retryBusy?: boolean } = {},
   ) {
     const { baseUrl, fetch } = this.options;
-    const send = () => request({ baseUrl, fetch, token: () => this.#currentToken() }, method, path, options);
+    const send = () => request({ baseUrl, fetch, token: () => this.#token.get() }, method, path, options);
     const attempt = () =>
       send().catch((error: unknown) => {
         if (!(error instanceof BerthError && error.status === 401)) throw error;
-        this.#token = undefined; // This machine's clock may be wrong.
+        this.#token.drop(); // This machine's clock may be wrong.
         return send();
       });
     return retry(attempt, (error) => retryBusy && isBusy(error), { signal: options.signal });
-  }
-
-  #currentToken(): Promise<string> {
-    const { getToken } = this.options;
-    if (this.#token && this.#tokenSource === getToken && Date.now() < this.#renewAt) return this.#token;
-    [this.#tokenSource, this.#renewAt] = [getToken, Infinity];
-    this.#token = Promise.resolve(getToken()).then((reply) => {
-      if (typeof reply === "string") return reply;
-      if (typeof (reply as { token?: unknown } | null)?.token !== "string") {
-        throw new BerthError("no_token", `getToken gave no token, but ${JSON.stringify(reply)}`, { status: 403 });
-      }
-      if (reply.expires_at) this.#renewAt = Date.now() + 0.8 * (Date.parse(reply.expires_at) - Date.now());
-      return reply.token;
-    });
-    this.#token.catch(() => (this.#token = undefined));
-    return this.#token;
   }
 }
 

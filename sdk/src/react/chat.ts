@@ -1,0 +1,246 @@
+import { type UseChatHelpers, useChat } from "@ai-sdk/react";
+import type { ChatInit, UIMessage } from "ai";
+import { useCallback, useEffect, useMemo, useRef, useState } from "react";
+import { attach } from "../browser/connect.js";
+import { BROWSER_TOOLS } from "../browser/tab.js";
+import { browserTools } from "../browser/tools.js";
+import type { PageOptions } from "../browser/types.js";
+import { anySignal, pause } from "../retry.js";
+import { ChatConnection, type ChatConnectionOptions } from "./connection.js";
+import { clientCallsOf, deliveredCallsOf, isAnswered, isPending } from "./calls.js";
+import { resetHeaders } from "./reset.js";
+import { transportOf } from "./transport.js";
+
+export interface UseBerthChatOptions<Message extends UIMessage = UIMessage>
+  extends ChatConnectionOptions, Pick<ChatInit<Message>, "onError" | "onFinish" | "onData"> {
+  /** Who is signed in to the app. When it changes, the hook drops the token and the conversation, and loads them anew. */
+  user?: string | number | null;
+  /** What the agent may read and fill. */
+  page?: PageOptions;
+  /** Makes the tools of `document.modelContext` the chat's. The chat needs `tools.webmcp`. */
+  webmcp?: boolean;
+  /** The client tools, by name. What one throws reaches the agent. */
+  tools?: Record<string, (input: never, call: { id: string; signal?: AbortSignal }) => unknown>;
+  /** A route of the app's own to send messages to, which calls `streamText` with this chat's id. */
+  api?: string;
+  /** The least time between renders while text streams, in milliseconds. By default 50. */
+  throttle?: number;
+}
+
+export interface UseBerthChatHelpers<Message extends UIMessage = UIMessage> extends UseChatHelpers<Message> {
+  /** The stored conversation has yet to arrive. */
+  loading: boolean;
+  /**
+   * Loads the conversation again, as after a rewind or another tab's message, and takes up a running turn. It does
+   * nothing while the page shows a turn of its own.
+   */
+  refresh: () => Promise<void>;
+}
+
+/**
+ * `useChat` on a berth chat. It loads the conversation and resumes a running turn, runs the browser's tools and the
+ * app's, sends approvals, keeps the token fresh, and has a `stop` that cancels the turn.
+ */
+export function useBerthChat<Message extends UIMessage = UIMessage>(
+  options: UseBerthChatOptions<Message>,
+): UseBerthChatHelpers<Message> {
+  const { chatId, api } = options;
+  const identity = JSON.stringify([options.baseUrl, options.user]); // Two tenants may choose the same chat id.
+  const connection = useMemo(() => new ChatConnection(options), [identity, chatId]);
+  const latest = useRef(options);
+  useEffect(() => void (latest.current = connection.options = options));
+  const transport = useMemo(() => transportOf<Message>(connection, api, resetHeaders, begin), [connection, api]);
+  const [loaded, setLoaded] = useState<{ connection: ChatConnection; error?: Error }>();
+  const [ownCalls, setOwnCalls] = useState<string[]>([]); // ids of calls that this page handles, until the agent has their results
+  const stopped = useRef(false);
+  const work = useRef(new AbortController()); // ends the calls that this page runs or waits to claim
+  const haltPageTools = useRef<() => void>(undefined);
+  const responses = useRef(0); // how many have ended
+  const loads = useRef(Promise.resolve()); // one at a time, each with the turn that it takes up
+
+  const chat: UseChatHelpers<Message> = useChat<Message>({
+    id: identity + chatId,
+    transport,
+    experimental_throttle: options.throttle ?? 50,
+    onData: (part) => latest.current.onData?.(part),
+    onError: (error) => latest.current.onError?.(error),
+    onFinish(result) {
+      responses.current++;
+      const broken = result.isAbort || result.isError;
+      const asked = broken ? [] : clientCallsOf(result.message);
+      if (!broken) for (const id of deliveredCallsOf(result.message)) connection.tab.settled(id);
+      setOwnCalls((ids) => ids.filter((id) => asked.some((part) => part.toolCallId === id)));
+      latest.current.onFinish?.(result);
+    },
+    sendAutomaticallyWhen: ({ messages }) => !stopped.current && isAnswered(messages.at(-1)),
+    onToolCall({ toolCall: { toolName, toolCallId, input, dynamic } }) {
+      if (dynamic) return; // It runs in the sandbox.
+      // Not awaited: useChat takes an output only after this has returned.
+      const call = { id: toolCallId, name: toolName, input };
+      const isOurs = handled().includes(toolName) && !(api && connection.tab.pageTools.includes(toolName));
+      (isOurs ? runCall(call) : awaitOthers(toolCallId)).catch(() => undefined);
+    },
+  });
+  const helpers = useRef(chat);
+  const shown = useRef({ identity, connection });
+  useEffect(() => {
+    if (shown.current.connection !== connection) shown.current.connection.close();
+    if (shown.current.identity !== identity) void helpers.current.stop(); // a reply that comes through `api`
+    [shown.current, helpers.current] = [{ identity, connection }, chat];
+  });
+  const active = useRef<ChatConnection>(undefined);
+
+  async function reload(): Promise<void> {
+    const messages = await connection.history<Message>();
+    if (!connection.closed) helpers.current.setMessages(messages);
+  }
+
+  function handled(): string[] {
+    return [...BROWSER_TOOLS, ...connection.tab.pageTools, ...Object.keys(latest.current.tools ?? {})];
+  }
+
+  /** Sends a message of the user's, and claims its turn's calls for this tab. */
+  async function begin<T>(messageId: string, send: () => Promise<T>): Promise<T> {
+    if (latest.current.webmcp) await connection.tab.shareTools();
+    const takeBack = connection.tab.sends(messageId);
+    const stream = await send().catch((error: unknown) => {
+      takeBack();
+      throw error;
+    });
+    connection.tab.release(); // of the last turn, if its end has not been seen
+    connection.tab.claim(handled(), work.current.signal).catch(() => undefined); // Each call asks again.
+    return stream;
+  }
+
+  /** Runs a call if it is this tab's, and otherwise waits for the tab that has it to answer, or to go. */
+  async function runCall(call: { id: string; name: string; input: unknown }): Promise<void> {
+    const { signal } = work.current;
+    const { id, name, input } = call;
+    const answered = new AbortController();
+    let claimed = false;
+    setOwnCalls((ids) => [...ids, id]);
+    const waiting = awaitOthers(id, () => !claimed)
+      .catch(() => undefined)
+      .finally(() => answered.abort());
+    try {
+      await connection.tab.awaitClaim(name, handled(), anySignal(signal, answered.signal));
+      claimed = true;
+    } catch {
+      return waiting.finally(() => setOwnCalls((ids) => ids.filter((other) => other !== id)));
+    }
+    const { page, tools = {} } = latest.current;
+    const own = Object.hasOwn(tools, name) ? () => tools[name]!(input as never, { id, signal }) : undefined;
+    const { output, error } = await connection.tab.answer(call, own, page, signal);
+    const result = error === undefined ? { output } : { state: "output-error", errorText: error };
+    if (!signal.aborted && !connection.closed)
+      await helpers.current.addToolOutput({ tool: name, toolCallId: id, ...result } as never);
+  }
+
+  /** The backend or another tab runs this tool, or the app adds its output. If none tells this page, it catches up by itself. */
+  async function awaitOthers(id: string, wanted = () => true): Promise<void> {
+    const open = (): boolean =>
+      wanted() &&
+      active.current === connection &&
+      clientCallsOf(helpers.current.messages.at(-1)).some((part) => part.toolCallId === id && isPending(part));
+    await connection.whilePending(id, open);
+    if (!open() || helpers.current.status !== "ready") return;
+    await reload();
+    if (!connection.closed && connection.resumeAfter !== undefined) await helpers.current.resumeStream();
+  }
+
+  useEffect(() => {
+    browserTools(); // From now on it notices a password that is shown.
+    const lifetime = new AbortController();
+    active.current = connection;
+    loads.current = connection.history<Message>(lifetime.signal).then(
+      async (messages) => {
+        if (lifetime.signal.aborted) return;
+        helpers.current.setMessages((sent) => [
+          ...messages.filter(({ id }) => !sent.some((m) => m.id === id)),
+          ...sent,
+        ]);
+        setLoaded({ connection });
+        if (connection.resumeAfter !== undefined && helpers.current.status === "ready")
+          await helpers.current.resumeStream();
+      },
+      (error: Error) => {
+        if (lifetime.signal.aborted) return;
+        setLoaded({ connection, error });
+        latest.current.onError?.(error);
+      },
+    );
+    return () => {
+      active.current = undefined;
+      lifetime.abort();
+      work.current.abort();
+      work.current = new AbortController();
+      connection.tab.release();
+      setOwnCalls([]);
+    };
+  }, [connection]);
+
+  useEffect(() => {
+    if (!options.webmcp) return undefined;
+    const { tab } = connection;
+    const onError = (error: Error): void => latest.current.onError?.(error);
+    if (api) {
+      // The app's route shows only the calls of its own tools, so these come straight from berth.
+      const link = attach(tab, { webmcp: true }, () => tab.pageTools);
+      link.closed.catch(onError);
+      haltPageTools.current = link.halt;
+      return link.close;
+    }
+    const lifetime = new AbortController();
+    void tab.watchTools(lifetime.signal, onError);
+    return () => lifetime.abort();
+  }, [connection, api, options.webmcp]);
+
+  const stop = useCallback(async () => {
+    stopped.current = true;
+    haltPageTools.current?.();
+    work.current.abort();
+    try {
+      // The stream then ends by itself, with all that was said. Until it does, its turn may have yet to start.
+      const [before, deadline] = [responses.current, Date.now() + 10_000];
+      const busy = (): boolean =>
+        !connection.closed && responses.current === before && /^(submitted|streaming)$/.test(helpers.current.status);
+      for (await connection.cancel(); busy(); await pause(100)) {
+        await (Date.now() < deadline ? connection.cancel() : helpers.current.stop());
+      }
+      if (clientCallsOf(helpers.current.messages.at(-1)).length > 0) await reload();
+    } finally {
+      [stopped.current, work.current] = [false, new AbortController()];
+      setOwnCalls([]);
+    }
+  }, [connection]);
+
+  const runsCalls = useRef(false);
+  useEffect(() => void (runsCalls.current = ownCalls.length > 0));
+  const refresh = useCallback(() => {
+    const idle = (): boolean =>
+      active.current === connection && !runsCalls.current && /^(ready|error)$/.test(helpers.current.status);
+    async function load(): Promise<void> {
+      if (!idle()) return;
+      const before = responses.current;
+      const messages = await connection.history<Message>();
+      if (!idle() || responses.current !== before) return;
+      helpers.current.setMessages(messages);
+      helpers.current.clearError();
+      setLoaded({ connection });
+      if (connection.resumeAfter !== undefined) await helpers.current.resumeStream();
+    }
+    return (loads.current = loads.current.then(load, load));
+  }, [connection]);
+
+  const current = loaded?.connection === connection ? loaded : undefined;
+  return {
+    ...chat,
+    id: chatId,
+    // useChat is ready between two responses, but a message sent while the page runs a tool would cancel the turn.
+    status: chat.status === "ready" && ownCalls.length > 0 ? "streaming" : chat.status,
+    stop,
+    refresh,
+    loading: !current,
+    error: chat.error ?? (chat.messages.length > 0 ? undefined : current?.error),
+  };
+}
