@@ -179,6 +179,15 @@ export interface components {
        */
       turn?: number;
     };
+    Changes: {
+      /** @description Sorted by path. */
+      changes?: components["schemas"]["PathChange"][];
+      /**
+       * @description After a reset, list the files again.
+       * @enum {string}
+       */
+      type: "reset" | "changes";
+    };
     Chat: {
       /** @description The named agent that it was made from. */
       agent?: string;
@@ -249,6 +258,8 @@ export interface components {
       network?: string | string[];
       /** @description A sandbox to adopt with its files and its network, in place of a new one. */
       sandbox_id?: string;
+      /** @description Programs that run whenever the sandbox does, besides a named agent's. */
+      services?: components["schemas"]["Service"][];
       snapshot_id?: string;
       /** @description Fetched into the workspace before the chat is made. */
       source?: components["schemas"]["Source"];
@@ -276,6 +287,8 @@ export interface components {
       model?: string;
       /** @description none, packages, public, or a list of these and hosts such as *.example.com. */
       network?: string | string[];
+      /** @description Each is added, or replaces the one with its name, at once. */
+      services?: components["schemas"]["Service"][];
       /** @description Each kind that is given is replaced. Those of a named agent stay. */
       tools?: components["schemas"]["Tools"];
     };
@@ -406,7 +419,10 @@ export interface components {
       | components["schemas"]["CallAnswered"]
       | components["schemas"]["FilesDropped"]
       | components["schemas"]["SourceProgress"]
-      | components["schemas"]["SourceFetched"];
+      | components["schemas"]["SourceFetched"]
+      | components["schemas"]["ServiceStarting"]
+      | components["schemas"]["ServiceReady"]
+      | components["schemas"]["ServiceFailed"];
     ExecOutput: {
       data_base64?: string;
       error?: components["schemas"]["Failure"];
@@ -590,6 +606,12 @@ export interface components {
     PageTools: {
       tools: components["schemas"]["ClientTool"][];
     };
+    PathChange: {
+      /** @enum {string} */
+      kind: "written" | "deleted";
+      /** @description Relative to /workspace. */
+      path: string;
+    };
     PendingCalls: {
       /** @description Their call.requested events, oldest first. */
       calls: components["schemas"]["Event"][];
@@ -612,18 +634,43 @@ export interface components {
       ports: number[];
     };
     Preview: {
+      dir?: string;
+      embed_origins?: string[];
       /** Format: date-time */
       expires_at: string;
+      id: string;
+      /** Format: int64 */
+      port?: number;
+      report_errors?: boolean;
+      /** Format: int64 */
+      turn?: number;
+      /** @description In a list, it is empty for one that another key has made. */
       url: string;
     };
+    PreviewList: {
+      previews: components["schemas"]["Preview"][];
+    };
     PreviewOptions: {
+      /** @description In place of port, a folder of the workspace to serve as a static site. It wakes no sandbox. */
+      dir?: string;
+      /** @description The origins of the pages that may frame it. */
+      embed_origins?: string[];
+      /** @description Where the link leads; by default, /. */
+      path?: string;
       /** Format: int64 */
-      port: number;
+      port?: number;
+      /** @description Adds a script to its pages in a frame, which posts their path, errors and failed requests to the parent. */
+      report_errors?: boolean;
       /**
        * Format: int64
        * @description By default, 3600.
        */
       ttl_seconds?: number;
+      /**
+       * Format: int64
+       * @description The folder as of this turn's end. By default it follows the latest.
+       */
+      turn?: number;
     };
     PruneOptions: {
       /** @description Delete every snapshot that is not in use, and not only the builds' cached steps. */
@@ -686,6 +733,80 @@ export interface components {
       /** @description That of the request's key. */
       tenant: string;
       version: string;
+    };
+    Service: {
+      args?: string[];
+      /** @description The program. No shell is involved. */
+      cmd: string;
+      /** @description Relative to /workspace. By default, the chat's. */
+      cwd?: string;
+      /** @description On top of the chat's. No reply has it. */
+      env?: {
+        [key: string]: string;
+      };
+      name: string;
+      /**
+       * Format: int64
+       * @description It is ready once this port answers, which it also gets as PORT.
+       */
+      port?: number;
+    };
+    ServiceFailed: {
+      name: string;
+      reason: string;
+      seq: number;
+      /** Format: date-time */
+      time: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "service.failed";
+    };
+    ServiceInfo: {
+      args?: string[];
+      cmd: string;
+      cwd?: string;
+      /** @description Why it has failed. */
+      error?: string;
+      name: string;
+      /** Format: int64 */
+      port?: number;
+      /** @enum {string} */
+      state: "stopped" | "starting" | "ready" | "failed";
+    };
+    ServiceList: {
+      services: components["schemas"]["ServiceInfo"][];
+    };
+    ServiceOutput: {
+      text: string;
+    };
+    ServiceReady: {
+      name: string;
+      /** Format: int64 */
+      port?: number;
+      seq: number;
+      /** Format: date-time */
+      time: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "service.ready";
+    };
+    ServiceStarting: {
+      name: string;
+      seq: number;
+      /** Format: date-time */
+      time: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "service.starting";
     };
     SignIn: {
       code: string;
@@ -797,6 +918,8 @@ export interface components {
       token: string;
     };
     TokenOptions: {
+      /** @description Rights beyond those of every token. */
+      scopes?: ("preview" | "diffs" | "write" | "rewind" | "services" | "terminal")[];
       /**
        * Format: int64
        * @description By default, 900.
@@ -858,6 +981,8 @@ export interface components {
           };
       client?: components["schemas"]["ClientTool"][];
       mcp?: components["schemas"]["MCPServer"][];
+      /** @description false keeps the agent from adding, restarting and reading services. */
+      services?: boolean;
       /** @description false makes an agent with no commands and no edits. */
       shell?: boolean;
       /** @description true lets the user's page add client tools, with a chat token. */

@@ -21,7 +21,7 @@ export interface UsePreviewOptions {
 export interface PreviewFrame {
   /** The `ref` of an `<iframe>` that has no `src`. */
   attach: (frame: HTMLIFrameElement | null) => void;
-  /** The link, which also opens in a tab. */
+  /** A link to where the app is, which also opens in a tab. */
   url: string | undefined;
   /** Where the app is. */
   path: string;
@@ -49,34 +49,35 @@ export function usePreview(workspace: Workspace, options: UsePreviewOptions): Pr
   const moveTo = useCallback((to: string) => setPath((at.current = to)), []);
   useEffect(() => moveTo(start), [workspace, port, start]);
 
-  // Only a new link is sure to open: an old one may have expired, or have been revoked.
-  const wanted = port !== undefined && frame !== null && status !== "connecting";
+  const [renewals, renew] = useTrigger();
+  const wanted = port !== undefined && status !== "connecting";
   const newLink = useCallback(async () => {
     if (!wanted) return undefined;
-    const embed_origins = [location.origin];
-    return workspace.chat.newPreview({ port, path: at.current, embed_origins, report_errors: reportErrors });
-  }, [workspace, port, start, reportErrors, frame, wanted]);
-  const { value: link, error } = useLoaded(newLink, [rewoundSeq, readySeq[port ?? 0], recoveries, asked]);
+    return workspace.chat.newPreview({ port, embed_origins: [location.origin], report_errors: reportErrors });
+  }, [workspace, port, reportErrors, wanted]);
+  const { value: link, error } = useLoaded(newLink, [renewals]);
+  useEffect(() => {
+    const timer = link && setTimeout(renew, Math.max(renewalDelay(link.expires_at), minRenewalDelay));
+    return () => clearTimeout(timer);
+  }, [link]);
 
   useEffect(() => {
     setProblems([]);
     // Unlike `src`, this adds nothing to the history that the Back button goes through.
-    frame?.contentWindow?.location.replace(link?.url ?? "about:blank");
-    if (!link) return undefined;
-    const { origin } = new URL(link.url);
-    function listen(message: MessageEvent): void {
-      if (message.source !== frame?.contentWindow || message.origin !== origin) return;
-      const { path, problem } = readReport(message.data);
+    frame?.contentWindow?.location.replace(link ? leadingTo(link.url, at.current) : "about:blank");
+  }, [frame, link, start, asked, rewoundSeq, readySeq[port ?? 0], recoveries]);
+
+  useEffect(() => {
+    function listen({ source, data }: MessageEvent): void {
+      // The origin cannot tell: a frame that gets no cookies is sent on to a secret one.
+      if (!source || source !== frame?.contentWindow) return;
+      const { path, problem } = readReport(data);
       if (path) moveTo(path);
       if (problem) setProblems((known) => withProblem(known, problem));
     }
     addEventListener("message", listen);
-    const renewal = setTimeout(ask, Math.max(renewalDelay(link.expires_at), minRenewalDelay));
-    return () => {
-      removeEventListener("message", listen);
-      clearTimeout(renewal);
-    };
-  }, [link]);
+    return () => removeEventListener("message", listen);
+  }, [frame]);
 
   useEffect(() => {
     if (problems.length > 0) ask();
@@ -84,16 +85,23 @@ export function usePreview(workspace: Workspace, options: UsePreviewOptions): Pr
 
   return {
     attach,
-    url: link?.url,
+    url: link && leadingTo(link.url, path),
     path,
     problems,
     error,
     reload(to = at.current) {
       moveTo(to);
-      ask();
+      if (error) renew();
+      else ask();
     },
     dismissProblems: () => setProblems([]),
   };
+}
+
+function leadingTo(link: string, path: string): string {
+  const url = new URL(link);
+  url.searchParams.set("path", path);
+  return url.href;
 }
 
 const withProblem = (known: Problem[], problem: Problem): Problem[] =>

@@ -8,13 +8,16 @@ export interface Problem {
 
 const maxLength = 4000;
 
+/** A path that a preview's link can lead to. */
+const localPath = /^\/(?![/\\])[!-~]{0,1999}$/;
+
 /** Reads what a framed preview has posted. The agent's code can post anything, so nothing is taken on trust. */
 export function readReport(data: unknown): { path?: string; problem?: Problem } {
   const fields = Object(data) as Record<string, unknown>;
   const text = (name: string): string => (typeof fields[name] === "string" ? fields[name].slice(0, maxLength) : "");
   switch (fields.berth === "preview" && fields.type) {
     case "path":
-      return text("path").startsWith("/") ? { path: text("path") } : {};
+      return localPath.test(text("path")) ? { path: text("path") } : {};
     case "error":
       return { problem: { type: "error", message: text("message"), stack: text("stack") || undefined } };
     case "request": {
