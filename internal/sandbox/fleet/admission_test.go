@@ -23,6 +23,19 @@ func TestTheLongestIdleMakesRoom(t *testing.T) {
 	})
 }
 
+func TestAReportIsNoUse(t *testing.T) {
+	for purpose, want := range map[Purpose]state{Report: parked, Preview: live} {
+		inBubble(t, asItIs, func(r *rig) {
+			id := r.create()
+			r.lease(id, Command).Release()
+			time.Sleep(r.IdleTime * 2 / 3)
+			r.lease(id, purpose).Release()
+			time.Sleep(r.IdleTime * 2 / 3)
+			tb.Equal(t, "the state", r.stateOf(id), want)
+		})
+	}
+}
+
 func TestTheQueue(t *testing.T) {
 	inBubble(t, func(c *Config) { c.MaxLive, c.MaxQueue = 1, 2 }, func(r *rig) {
 		working, doomed := r.lease(r.create(), Command), r.create()

@@ -29,7 +29,7 @@ func (l *Lease) Checkpoint(ctx context.Context, record Recorder) error {
 // It skips the save if only a warm-up has run since the last one, which speeds up a new chat's first turn.
 func (l *Lease) Baseline(ctx context.Context, unsaved func(), record Recorder) error {
 	return l.recordHead(ctx, record, func() error {
-		if !l.markUsed() {
+		if !l.MarkUsed() {
 			return nil
 		}
 		l.closeEarlyResident() // A resident that is still starting has half-written files.

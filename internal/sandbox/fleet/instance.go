@@ -106,11 +106,8 @@ func (i *Instance) closeCompanions() {
 	}
 }
 
-// MarkUsed says that something other than a warm-up may have changed the files.
-func (i *Instance) MarkUsed() { i.markUsed() }
-
-// markUsed sets i.used, and returns its previous value.
-func (i *Instance) markUsed() (was bool) {
+// MarkUsed says that something other than a warm-up may have changed the files, and reports whether that was known.
+func (i *Instance) MarkUsed() (was bool) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	was, i.used = i.used, true

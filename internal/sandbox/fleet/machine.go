@@ -63,7 +63,7 @@ func (m *machine) start(ctx context.Context, record db.Sandbox) (*Instance, erro
 	}
 	instance, err := m.startIn(ctx, snap, m.dir(record.ID))
 	if err == nil && wasDirty {
-		instance.markUsed()
+		instance.MarkUsed()
 	}
 	return instance, err
 }

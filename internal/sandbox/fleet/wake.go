@@ -35,7 +35,7 @@ func (l *Lease) Wake(ctx context.Context) error {
 		}
 	}
 	if l.Instance = running; r.writes {
-		running.markUsed()
+		running.MarkUsed()
 		running.closeEarlyResident()
 	}
 	return nil
