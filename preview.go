@@ -11,7 +11,7 @@ import (
 type PreviewOptions struct {
 	Port         int      `json:"port,omitempty" minimum:"1" maximum:"65535"`
 	Dir          string   `json:"dir,omitempty" doc:"In place of port, a folder of the workspace to serve as a static site. It wakes no sandbox."`
-	Turn         *int     `json:"turn,omitempty" minimum:"0" doc:"The folder as of this turn's end. By default it follows the latest."`
+	Turn         *int     `json:"turn,omitempty" minimum:"0" doc:"The folder as of this turn's end. By default it is as last saved."`
 	Path         string   `json:"path,omitempty" doc:"Where the link leads; by default, /."`
 	EmbedOrigins []string `json:"embed_origins,omitempty" maxItems:"32" doc:"The origins of the pages that may frame it."`
 	ReportErrors bool     `json:"report_errors,omitempty" doc:"Adds a script to its pages in a frame, which posts their path, errors and failed requests to the parent."`

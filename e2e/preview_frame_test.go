@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"io"
 	"net/http"
 	"net/url"
@@ -67,11 +68,16 @@ func TestPreviewOfAFolder(t *testing.T) {
 	script := first.get("/app.js")
 	tb.Equal(t, "a script may run", []string{script.header.Get("Content-Type"), script.header.Get("Content-Security-Policy")}, []string{"text/javascript; charset=utf-8", ""})
 	first.get("/").is(t, 200, `href="./%3Cb%3E.css">&lt;b&gt;.css`)
-	for _, path := range []string{"/link", "/%2e%2e/key", "/none"} {
+	for _, path := range []string{"/link", "/%2e%2e/key", "/../key", "/none"} {
 		tb.Equal(t, path, first.get(path).status == 200, false)
 	}
 	tb.Equal(t, "another folder's cookie", first.get("/", "Cookie", latest.cookies).status, 401)
 	tb.Equal(t, "it has been woken", tb.Must(s.Chat(t.Context(), chat.ID))(t).Live, false)
+
+	put(t, chat, "artifacts/app.js", "written")
+	say(t, chat, "SHELL echo undone > artifacts/app.js")
+	tb.Check(t, chat.RewindTo(t.Context(), berth.RewindOptions{BeforeTurn: new(3)}))
+	tb.Equal(t, "after an undo", latest.get("/app.js").body, "written")
 
 	for want, opts := range map[string]berth.PreviewOptions{
 		"either port": {}, "must be in /workspace": {Dir: "../etc"}, "not a directory": {Dir: "key"}, `begin with one "/"`: {Port: 1, Path: "//elsewhere.invalid"},
@@ -81,6 +87,39 @@ func TestPreviewOfAFolder(t *testing.T) {
 		tb.Contains(t, "the error", err.Error(), want)
 	}
 	first.get(strings.Replace(first.URL[strings.Index(first.URL, "/.berth"):], "path=", `path=/%5Celsewhere.invalid&x=`, 1)).is(t, 422)
+}
+
+func TestAPreviewKeepsPathsAndRedirects(t *testing.T) {
+	t.Parallel()
+	s := sharedServer(t)
+	chat := s.chat(t, berth.ChatOptions{Services: []berth.Service{{Name: "web", Port: 81, Cmd: "node", Args: []string{"-e",
+		`http.createServer((q, r) => r.writeHead(302, {location: q.headers.to ?? "/"}).end(q.url)).listen(81)`}}}})
+	page := s.browse(t, chat, berth.PreviewOptions{Port: 81})
+	tb.Equal(t, "a path", page.get("/via/https://a.test/../b").body, "/via/https://a.test/../b")
+	for to, want := range map[string]string{
+		"http://localhost:81": "/", "http://LOCALHOST:81?a=1": "/?a=1", "http://127.0.0.1:81/x#y": "/x#y", "http://0.0.0.0:81//a.test": "/a.test", "https://[::1]:81/x": "/x",
+		"http://localhost:810/": "", "http://localhost/": "", "http://localhost:81@a.test/": "",
+	} {
+		tb.Equal(t, to, page.get("/", "To", to).header.Get("Location"), cmp.Or(want, to))
+	}
+}
+
+func TestATokenHasOnlyTokensPreviews(t *testing.T) {
+	t.Parallel()
+	s := sharedServer(t)
+	chat := s.chat(t, berth.ChatOptions{})
+	token := tb.Must(chat.NewToken(t.Context(), berth.TokenOptions{Scopes: []berth.Scope{berth.ScopePreview}}))(t).Token
+	ask := func(method, path, body string) reply {
+		return s.request(t, method, "/v1/chats/"+chat.ID+"/previews"+path, body, "Authorization", token)
+	}
+	keys := tb.Must(chat.NewPreview(t.Context(), berth.PreviewOptions{Port: 1, TTLSeconds: 604800}))(t)
+	ask("GET", "", "").is(t, 200, `"previews":[]`)
+	ask("DELETE", "/"+keys.ID, "").is(t, 404)
+	ask("POST", "", `{"port": 1, "ttl_seconds": 86401}`).is(t, 422, "a day at most")
+	ask("POST", "", `{"port": 1}`).is(t, 201)
+	own := tb.Must(chat.Previews(t.Context()))(t)[1]
+	ask("GET", "", "").is(t, 200, own.ID)
+	ask("DELETE", "/"+own.ID, "").is(t, 204)
 }
 
 func TestPreviewInAFrame(t *testing.T) {

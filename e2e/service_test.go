@@ -158,6 +158,48 @@ func TestManagingServices(t *testing.T) {
 	}
 }
 
+func TestAServiceEndsWithAllThatItStarted(t *testing.T) {
+	t.Parallel()
+	chat := sharedServer(t).chat(t, berth.ChatOptions{})
+	// Each child notes its signals, and needs a moment to save. The leader ends at once, as npm does.
+	const child = `process.on("SIGTERM", () => setTimeout(() => fs.appendFileSync(process.argv[1], "saved"), 100)); fs.writeFileSync(process.argv[1], ""); setInterval(() => {}, 1e6)`
+	tb.Must(chat.AddService(t.Context(), berth.Service{Name: "a", Cmd: "sh", Args: []string{"-c", `setsid -f node -e "$0" daemon; node -e "$0" child & wait`, child}}))(t)
+	tb.Eventually(t, "they run", func() bool { return shell(t, chat, "ls") == "child\ndaemon" })
+	tb.Check(t, chat.RemoveService(t.Context(), "a"))
+	tb.Eventually(t, "they end", func() bool { return shell(t, chat, "grep -l ^node /proc/[0-9]*/cmdline 2>/dev/null || true") == "" })
+	tb.Equal(t, "what they have saved", shell(t, chat, "cat child daemon"), "savedsaved")
+}
+
+func TestAServiceSaysWhyItIsNotReady(t *testing.T) {
+	t.Parallel()
+	s := sharedServer(t)
+	chat := s.chat(t, berth.ChatOptions{Env: map[string]string{"SERVER": webServer}})
+	shell(t, chat, `echo stray > version; PORT=8000 setsid -f sh -c 'echo $$ > stray; exec node -e "$SERVER"' >/dev/null 2>&1`)
+	tb.Eventually(t, "it listens", func() bool { return len(tb.Must(chat.Ports(t.Context()))(t)) == 1 })
+	tb.Must(chat.AddService(t.Context(), web))(t)
+	tb.Contains(t, "a port that is taken", awaitState(t, chat, berth.ServiceFailed).Error, "Another program has port 8000")
+
+	tb.Must(chat.AddService(t.Context(), berth.Service{Name: "deaf", Cmd: "sleep", Args: []string{"1d"}, Port: 8001}))(t)
+	tb.Eventually(t, "one on the wrong port has a hint", func() bool { // The first has given up by then.
+		return strings.Contains(s.request(t, "GET", "/v1/chats/"+chat.ID+"/services/deaf/logs", "").body, "open ports are [8000]")
+	})
+	shell(t, chat, "kill $(cat stray)")
+	awaitState(t, chat, berth.ServiceReady)
+}
+
+func TestAPreviewWaitsForAReplacement(t *testing.T) {
+	t.Parallel()
+	s, stubborn := sharedServer(t), web
+	stubborn.Cmd, stubborn.Args = "node", []string{"-e", `process.on("SIGTERM", () => {});` + webServer}
+	chat := s.chat(t, berth.ChatOptions{})
+	page := s.browse(t, chat, berth.PreviewOptions{Port: web.Port})
+	for version, service := range []berth.Service{stubborn, web} {
+		put(t, chat, "version", fmt.Sprint(version))
+		tb.Must(chat.AddService(t.Context(), service))(t)
+		tb.Equal(t, "the version", page.get("/").header.Get("Version"), fmt.Sprint(version))
+	}
+}
+
 func TestTheAgentManagesServices(t *testing.T) {
 	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
@@ -201,13 +243,13 @@ func TestCommandsManageServicesAndPreviews(t *testing.T) {
 	chat, term := s.chat(t, berth.ChatOptions{}), terminal{t, []string{"BERTH_URL=" + s.url}}
 	run := func(args ...string) string { return term.run("", args...).want(t, 0).stdout }
 	starts := func(n int) {
-		tb.Eventually(t, "it has started", func() bool { return run("services", "logs", chat.ID, "web") == strings.Repeat("/tmp 81\n", n) })
+		tb.Eventually(t, "it has started", func() bool { return strings.Count(run("services", "logs", chat.ID, "web"), "/tmp 81 b,c=d\n") == n })
 	}
-	run("services", "add", chat.ID, "web", "--port=81", "--cwd=/tmp", "--", "sh", "-c", "echo $PWD $PORT; exec sleep 1d")
+	run("services", "add", chat.ID, "web", "--port=81", "--cwd=/tmp", "--env=A=b,c=d", "--", "sh", "-c", "echo $PWD $PORT $A; exec sleep 1d")
 	starts(1)
 	run("services", "restart", chat.ID, "web")
 	starts(2)
-	tb.Contains(t, "the services", run("services", "list", chat.ID), "web   81    starting  sh -c 'echo $PWD $PORT; exec sleep 1d'")
+	tb.Contains(t, "the services", run("services", "list", chat.ID), "web   81    starting  sh -c 'echo $PWD $PORT $A; exec sleep 1d'")
 	run("services", "remove", chat.ID, "web")
 	term.run("", "services", "logs", chat.ID, "web").want(t, 1, `no service "web"`)
 

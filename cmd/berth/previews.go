@@ -63,7 +63,7 @@ func createPreviewCommand(opts *options) *cobra.Command {
 	})
 	cmd.Flags().IntVar(&what.Port, "port", 0, "a port of the sandbox")
 	cmd.Flags().StringVar(&what.Dir, "dir", "", "a folder of the workspace, to serve as a static site")
-	cmd.Flags().IntVar(&turn, "turn", 0, "the folder as of this turn's end (default: it follows the latest)")
+	cmd.Flags().IntVar(&turn, "turn", 0, "the folder as of this turn's end (default: as last saved)")
 	cmd.Flags().StringVar(&what.Path, "path", "", "where the link leads (default /)")
 	cmd.Flags().StringArrayVar(&what.EmbedOrigins, "embed-origin", nil, "an origin whose pages may frame it")
 	cmd.Flags().DurationVar(&lifetime, "ttl", time.Hour, "how long the link lasts")

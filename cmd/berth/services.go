@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
@@ -60,17 +61,26 @@ func servicesCommand(opts *options) *cobra.Command {
 }
 
 func addServiceCommand(opts *options) *cobra.Command {
-	var service berth.Service
+	service := berth.Service{Env: make(map[string]string)}
+	var env []string
 	cmd := &cobra.Command{
 		Use: "add CHAT NAME -- COMMAND [ARG...]", Short: "Add or replace a service, and start it", Args: cobra.MinimumNArgs(3),
 		Example: "  berth services add chat_abc web --port 5173 -- npm run dev",
 		RunE: withChat(opts, func(ctx context.Context, chat *berth.Chat, args []string) error {
+			for _, entry := range env {
+				name, value, ok := strings.Cut(entry, "=")
+				if !ok {
+					return fmt.Errorf("--env %q is not NAME=VALUE", entry)
+				}
+				service.Env[name] = value
+			}
 			service.Name, service.Cmd, service.Args = args[0], args[1], args[2:]
 			_, err := chat.AddService(ctx, service)
 			return err
 		}),
 	}
 	cmd.Flags().IntVar(&service.Port, "port", 0, "the port that it listens on")
+	cmd.Flags().StringArrayVar(&env, "env", nil, "a variable, as NAME=VALUE; it may be repeated")
 	cmd.Flags().StringVar(&service.Dir, "cwd", "", "the working directory (default: the chat's)")
 	return cmd
 }

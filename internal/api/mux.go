@@ -16,6 +16,7 @@ import (
 // A Mux routes the requests of all dialects. It gives each an id, and counts and logs it.
 type Mux struct {
 	routes http.ServeMux
+	all    http.HandlerFunc // if set, it takes the place of routes
 	cfg    MuxConfig
 }
 
@@ -33,13 +34,23 @@ func NewMux(cfg MuxConfig) *Mux { return &Mux{cfg: cfg} }
 
 // Handle adds a route, with a pattern as for [http.ServeMux]. refuse writes its errors in the dialect's shape.
 func (m *Mux) Handle(pattern string, h Handler, refuse func(http.ResponseWriter, *fault.Error)) {
+	m.routes.Handle(pattern, m.route(pattern, h, refuse))
+}
+
+// HandleAll is Handle for a mux's only route. That gets each path as it was sent, where Handle would redirect "/a//b".
+func (m *Mux) HandleAll(name string, h Handler, refuse func(http.ResponseWriter, *fault.Error)) {
+	m.all = m.route(name, h, refuse)
+}
+
+func (m *Mux) route(pattern string, h Handler, refuse func(http.ResponseWriter, *fault.Error)) http.HandlerFunc {
 	slog.Debug("serving", "route", pattern)
 	h = m.cfg.Route(h)
-	m.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+	return func(w http.ResponseWriter, r *http.Request) {
+		r.Pattern = pattern
 		if err := h(w, r); err != nil {
 			Refuse(w, r, err, refuse)
 		}
-	})
+	}
 }
 
 // Pattern returns the pattern of the route that matches a request.
@@ -91,5 +102,9 @@ func (m *Mux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		m.cfg.Metrics.Request(r.Pattern, x.code)
 		slog.Debug("request", "id", id, "route", r.Pattern, "code", x.code, "took", time.Since(began))
 	}()
-	m.routes.ServeHTTP(deadlineWriter{w, x.timeout}, r)
+	if m.all != nil {
+		m.all(deadlineWriter{w, x.timeout}, r)
+	} else {
+		m.routes.ServeHTTP(deadlineWriter{w, x.timeout}, r)
+	}
 }

@@ -38,6 +38,7 @@ type Preview struct {
 	Path         string   `json:",omitempty"` // where its link leads
 	EmbedOrigins []string `json:",omitempty"`
 	ReportErrors bool     `json:",omitempty"`
+	ByToken      bool     `json:",omitempty"` // A chat token made it.
 }
 
 // A preview's host begins with a label that is its port's or folder's. Or, for a frame that can have no cookie, with one that is its own and a secret.

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/berth/berth/internal/base/workspace"
 	"github.com/berth/berth/internal/sandbox/guest/wire"
@@ -23,8 +24,9 @@ type Command struct {
 	// discards. If a write fails, the process is killed and Wait returns that error.
 	Stdout, Stderr io.Writer
 
-	// EndsItsChildren kills what the program leaves running when it exits.
-	EndsItsChildren bool
+	// ChildGrace, if set, ends what the program leaves running when it exits, daemons too. They get SIGTERM, and
+	// are killed after this long. Wait returns once they have gone.
+	ChildGrace time.Duration
 
 	// Terminal, if set, runs the program on a terminal of that size. All output then goes to Stdout.
 	Terminal *Size
@@ -48,7 +50,7 @@ type Process struct {
 // with its descendants. What it leaves running when it exits by itself lives
 // on until the sandbox ends.
 func (s *Sandbox) Start(ctx context.Context, cmd Command) (*Process, error) {
-	op, err := s.begin(ctx, wire.Request{Op: wire.Start, Args: cmd.Args, Env: s.environ(cmd.Env), Path: workspace.Abs(cmd.Dir), Terminal: cmd.Terminal, EndsItsChildren: cmd.EndsItsChildren})
+	op, err := s.begin(ctx, wire.Request{Op: wire.Start, Args: cmd.Args, Env: s.environ(cmd.Env), Path: workspace.Abs(cmd.Dir), Terminal: cmd.Terminal, ChildGrace: cmd.ChildGrace})
 	if err != nil {
 		return nil, err
 	}

@@ -47,7 +47,9 @@ func TestAppEdits(t *testing.T) {
 }
 
 func TestAppWaitsForItsPackages(t *testing.T) {
-	next := func(outputs ...string) reply { return app("", append([]string{"app=1 server=1", "exit=0"}, outputs...)) }
+	next := func(outputs ...string) reply {
+		return app("", append([]string{"app=1 server=1", "exit=0"}, outputs...))
+	}
 	if r := next("still running"); r.call == nil || r.call.command != install {
 		t.Errorf("an install that has not ended led to %+v", r)
 	}

@@ -34,9 +34,14 @@ func (s *Service) Dir(ctx context.Context, c Chat, turn int, dir string) (files 
 	return files, view, err
 }
 
-// Folder returns what a path of the workspace is at a turn's end. It follows no link, and wakes no sandbox.
-func (s *Service) Folder(ctx context.Context, c Chat, turn int, name string) (overlay.View, error) {
-	files, err := s.Files(ctx, c, turn)
+// Folder returns what a path of the workspace is at a turn's end or, for [Latest], as it was last saved. It follows no link, and wakes no sandbox.
+func (s *Service) Folder(ctx context.Context, c Chat, turn int, name string) (_ overlay.View, err error) {
+	var files snapshot.Files
+	if turn == Latest { // which has what a client has written since the last turn, and what an undo has kept
+		files, err = s.SandboxFiles(ctx, c.SandboxID)
+	} else {
+		files, err = s.Files(ctx, c, turn)
+	}
 	if err != nil {
 		return overlay.View{}, err
 	}

@@ -62,6 +62,13 @@ func (s *Service) PortStatus(ctx context.Context, c Chat, port uint16) (service.
 	return status, s.cfg.Ownership.Find(ctx, c.SandboxID)
 }
 
+// IsStarting reports whether a port's service is. What listens there may then be the process that it replaces.
+func (s *Service) IsStarting(c Chat, port uint16) bool {
+	spec, _ := c.serviceOn(port)
+	status, _ := s.supervisor(c).Status(spec)
+	return status.State == service.Starting
+}
+
 // Revive does in the background what [Service.AwaitPort] would: it wakes the sandbox, or tries a failed service again.
 func (s *Service) Revive(c Chat) {
 	if running := s.supervisor(c); running != nil {

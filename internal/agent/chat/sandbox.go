@@ -24,10 +24,14 @@ func (s *Service) Lease(ctx context.Context, c Chat, purpose fleet.Purpose) (*fl
 		}
 	}
 	lease, err := s.cfg.Fleet.Acquire(ctx, c.SandboxID, purpose)
-	if err == nil {
-		s.furnish(ctx, c, lease)
+	if err != nil {
+		return nil, err
 	}
-	return lease, err
+	s.furnish(ctx, c, lease)
+	if running := s.supervisor(c); running != nil && purpose == fleet.Command { // It may bring the files that one lacks.
+		context.AfterFunc(lease.Context(), running.RetryGivenUp)
+	}
+	return lease, nil
 }
 
 // furnish gives a woken sandbox the chat's access to the network, and starts its services.

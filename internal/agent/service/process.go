@@ -20,6 +20,7 @@ const (
 	// settleTime is how long a service with no port must stay up to be ready.
 	settleTime = time.Second
 	stopGrace  = 2 * time.Second
+	hintAfter  = 5 * time.Second // A server that ignores PORT never becomes ready, and its log should say why.
 )
 
 // A launcher runs services' processes. [inSandbox] is the real one; tests substitute one that takes no time.
@@ -34,20 +35,24 @@ type inSandbox struct {
 }
 
 func (in inSandbox) run(ctx context.Context, spec Spec, output io.Writer, ready func()) (reason string) {
+	if spec.Port != 0 && in.box.Listens(ctx, uint16(spec.Port)) { // It would seem ready, whatever it did.
+		return fmt.Sprintf("Another program has port %d, perhaps one that was started in a shell. End that, and restart the service.", spec.Port)
+	}
 	life, kill := context.WithCancel(context.WithoutCancel(ctx))
 	defer kill()
 	proc, err := in.start(life, spec, output)
 	if err != nil {
 		return fmt.Sprintf("It cannot be started: %s.", strings.TrimSuffix(err.Error(), "."))
 	}
-	if in.awaitReady(ctx, spec, proc) {
+	if in.awaitReady(ctx, spec, proc, output) {
 		ready()
 	}
 	select {
 	case <-proc.Done():
 	case <-ctx.Done():
 		_ = proc.Signal(syscall.SIGTERM) // If this fails, it has ended.
-		defer time.AfterFunc(stopGrace, kill).Stop()
+		defer time.AfterFunc(stopGrace, func() { _ = proc.Signal(syscall.SIGKILL) }).Stop()
+		defer time.AfterFunc(3*stopGrace, kill).Stop() // should the guest not answer
 	}
 	switch code, err := proc.Wait(); {
 	case err != nil:
@@ -69,7 +74,7 @@ func (in inSandbox) start(ctx context.Context, spec Spec, output io.Writer) (*sa
 		base.Env["PORT"] = strconv.Itoa(spec.Port)
 	}
 	maps.Copy(base.Env, spec.Env)
-	cmd := sandbox.Command{Args: spec.argv(), Env: base.Env, Dir: cmp.Or(spec.Dir, base.Dir), Stdout: output, Stderr: output, EndsItsChildren: true}
+	cmd := sandbox.Command{Args: spec.argv(), Env: base.Env, Dir: cmp.Or(spec.Dir, base.Dir), Stdout: output, Stderr: output, ChildGrace: stopGrace}
 	proc, err := in.box.Start(ctx, cmd)
 	if errors.Is(err, fs.ErrNotExist) && strings.Contains(spec.Cmd, " ") {
 		err = fmt.Errorf("there is no program %.200q; cmd is no line of shell, and its arguments go in args", spec.Cmd)
@@ -78,7 +83,9 @@ func (in inSandbox) start(ctx context.Context, spec Spec, output io.Writer) (*sa
 }
 
 // awaitReady reports whether the process has become ready before it, or ctx, ended.
-func (in inSandbox) awaitReady(ctx context.Context, spec Spec, proc *sandbox.Process) bool {
+func (in inSandbox) awaitReady(ctx context.Context, spec Spec, proc *sandbox.Process, log io.Writer) bool {
+	hint := time.NewTimer(hintAfter)
+	defer hint.Stop()
 	for began := time.Now(); ; {
 		wait := settleTime
 		if spec.Port != 0 {
@@ -86,6 +93,9 @@ func (in inSandbox) awaitReady(ctx context.Context, spec Spec, proc *sandbox.Pro
 		}
 		select {
 		case <-time.After(wait):
+		case <-hint.C:
+			others, _ := in.box.Ports(ctx)
+			fmt.Fprintf(log, "berth: Nothing listens on port %d yet. The sandbox's open ports are %v.\n", spec.Port, others)
 		case <-proc.Done():
 			return false
 		case <-ctx.Done():

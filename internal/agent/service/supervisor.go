@@ -103,6 +103,11 @@ func (s *Supervisor) RetryFailed() {
 	s.restartWhere(func(u *unit) bool { return u.status.State == Failed })
 }
 
+// RetryGivenUp starts again those that no longer try by themselves.
+func (s *Supervisor) RetryGivenUp() {
+	s.restartWhere(func(u *unit) bool { return !u.gaveUp.IsZero() })
+}
+
 // RetryStale starts again those that gave up a while ago, since their files may have come meanwhile.
 func (s *Supervisor) RetryStale() {
 	s.restartWhere(func(u *unit) bool { return !u.gaveUp.IsZero() && time.Since(u.gaveUp) > staleAfter })

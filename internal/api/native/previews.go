@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -61,7 +62,7 @@ func (s *server) createPreview(w http.ResponseWriter, r *http.Request, c chat.Ch
 	if p.Port == 0 {
 		dir, err := s.Chats.Folder(r.Context(), c, *cmp.Or(p.Turn, new(chat.Latest)), p.Dir)
 		if err == nil && !dir.IsDir() {
-			err = fault.Invalid.New("not_a_directory", "%.200q is not a directory at the end of that turn.", opts.Dir)
+			err = fault.Invalid.New("not_a_directory", "%.200q is not a directory in the saved files.", opts.Dir)
 		}
 		if err != nil {
 			return err
@@ -84,7 +85,7 @@ var embedOrigin = regexp.MustCompile(`^https?://[a-z0-9.-]{1,253}(:\d{1,5})?$`)
 
 func newPreview(by api.Caller, c chat.Chat, opts berth.PreviewOptions) (p api.Preview, err error) {
 	lifetime := cmp.Or(time.Duration(opts.TTLSeconds)*time.Second, defaultPreviewLifetime)
-	p = api.Preview{Turn: opts.Turn, Path: opts.Path, ReportErrors: opts.ReportErrors, PreviewGrant: api.PreviewGrant{
+	p = api.Preview{Turn: opts.Turn, Path: opts.Path, ReportErrors: opts.ReportErrors, ByToken: by.ChatKey != "", PreviewGrant: api.PreviewGrant{
 		Issuer: by.Issuer, ID: ident.New("preview"), ChatID: c.ID, ChatKey: c.Key, Port: uint16(opts.Port), Expires: db.Now().Add(lifetime),
 	}}
 	for _, text := range opts.EmbedOrigins {
@@ -106,7 +107,7 @@ func newPreview(by api.Caller, c chat.Chat, opts berth.PreviewOptions) (p api.Pr
 		return p, fault.BadRequest("Give either port, or dir and perhaps turn.")
 	case opts.ReportErrors && len(p.EmbedOrigins) == 0:
 		return p, fault.BadRequest("report_errors is for a preview in a frame, and needs embed_origins.")
-	case by.ChatKey != "" && lifetime > maxTokensPreview:
+	case p.ByToken && lifetime > maxTokensPreview:
 		return p, fault.BadRequest("A preview that a chat token makes lasts a day at most.")
 	}
 	return p, api.CheckPreviewPath(cmp.Or(p.Path, "/"))
@@ -119,15 +120,27 @@ func (s *server) wirePreview(r *http.Request, p api.Preview) (berth.Preview, err
 	}, err
 }
 
-func (s *server) listPreviews(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+// previews returns those that the caller may list and revoke. For a chat token, they are the ones that tokens have made.
+func (s *server) previews(r *http.Request, c chat.Chat) (list []api.Preview, _ error) {
 	records, err := s.Chats.Previews(r.Context(), c)
-	list := previewList{make([]berth.Preview, len(records))}
-	for i := 0; i < len(records) && err == nil; i++ {
+	for _, record := range records {
 		var p api.Preview
-		if err = json.Unmarshal(records[i].Settings, &p); err == nil {
-			list.Previews[i], err = s.wirePreview(r, p)
+		if err := json.Unmarshal(record.Settings, &p); err != nil {
+			return nil, err
 		}
-		if api.CallerOf(r.Context()).Issuer != p.Issuer { // Signing it afresh would hand the caller a link that outlasts its own key.
+		if p.ByToken || api.CallerOf(r.Context()).ChatKey == "" {
+			list = append(list, p)
+		}
+	}
+	return list, err
+}
+
+func (s *server) listPreviews(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+	previews, err := s.previews(r, c)
+	list := previewList{make([]berth.Preview, len(previews))}
+	for i := 0; i < len(previews) && err == nil; i++ {
+		list.Previews[i], err = s.wirePreview(r, previews[i])
+		if api.CallerOf(r.Context()).Issuer != previews[i].Issuer { // The caller would get a link that outlasts its own key.
 			list.Previews[i].URL = ""
 		}
 	}
@@ -136,5 +149,13 @@ func (s *server) listPreviews(w http.ResponseWriter, r *http.Request, c chat.Cha
 }
 
 func (s *server) revokePreview(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
-	return noContent(w, s.Chats.DeletePreview(r.Context(), c, r.PathValue("preview")))
+	id := r.PathValue("preview")
+	previews, err := s.previews(r, c)
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(previews, func(p api.Preview) bool { return p.ID == id }) {
+		return db.NoPreview(id)
+	}
+	return noContent(w, s.Chats.DeletePreview(r.Context(), c, id))
 }

@@ -22,7 +22,7 @@ func (s *server) serveFolder(v *visit) error {
 		v.w.WriteHeader(http.StatusMethodNotAllowed)
 		return nil
 	}
-	name := path.Clean(v.r.URL.Path)
+	name := path.Clean("/" + v.r.URL.Path)
 	view, err := s.Chats.Folder(v.r.Context(), v.chat, *cmp.Or(v.Turn, new(chat.Latest)), path.Join(v.Dir, name))
 	switch {
 	case err != nil:
@@ -32,7 +32,7 @@ func (s *server) serveFolder(v *visit) error {
 	case !view.IsDir():
 		return fault.NotFound.New("file_not_found", "There is no file %.200q.", name)
 	case !strings.HasSuffix(v.r.URL.Path, "/"): // Its pages' relative links need the slash.
-		http.Redirect(v.w, v.r, (&url.URL{Path: name + "/", RawQuery: v.r.URL.RawQuery}).String(), http.StatusFound)
+		http.Redirect(v.w, v.r, (&url.URL{Path: strings.TrimSuffix(name, "/") + "/", RawQuery: v.r.URL.RawQuery}).String(), http.StatusFound)
 		return nil
 	}
 	index, err := view.Child("index.html")

@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -25,7 +26,9 @@ const maxLease = 5 * time.Minute
 
 var (
 	ownCookies = regexp.MustCompile(`(^|;)\s*(` + tabCookie + `|` + frameCookie + `)=[^;]*`)
-	discard    = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError) // A sandbox must not write our log.
+	// loopbackURL matches the port and the rest of a URL by which a server names itself.
+	loopbackURL = regexp.MustCompile(`^(?i:https?://(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\]))(:\d+)?([/?#].*)?$`)
+	discard     = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError) // A sandbox must not write our log.
 
 	errParked = fault.Unavailable.New("port_closed", "This chat's sandbox is parked. A socket or an event stream does not wake it; any other request does.")
 )
@@ -66,6 +69,11 @@ func (s *server) servePort(v *visit) error {
 func (s *server) forwardUnder(v *visit, lease *fleet.Lease) error {
 	defer lease.Release()
 	defer time.AfterFunc(maxLease, lease.Release).Stop()
+	if s.Chats.IsStarting(v.chat, v.Port) {
+		if err := s.Chats.AwaitPort(v.r.Context(), v.chat, lease.Instance, v.Port); err != nil {
+			return err
+		}
+	}
 	return s.forward(v, lease.Instance, lease.Release)
 }
 
@@ -86,10 +94,10 @@ func (s *server) forward(v *visit, instance *fleet.Instance, endless func()) (er
 			v.rewrite(p.Out.Header, local)
 		},
 		ModifyResponse: func(resp *http.Response) error {
-			if path, ok := strings.CutPrefix(resp.Header.Get("Location"), "http://"+local+"/"); ok {
-				resp.Header.Set("Location", "/"+strings.TrimLeft(path, "/"))
+			if to := loopbackURL.FindStringSubmatch(resp.Header.Get("Location")); to != nil && cmp.Or(to[1], ":80") == fmt.Sprint(":", v.Port) {
+				resp.Header.Set("Location", "/"+strings.TrimLeft(to[2], `/\`))
 			}
-			if strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
+			if v.r.Method == http.MethodGet && strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
 				endless()
 			}
 			if v.guard(resp.Header); v.reports() {

@@ -44,7 +44,7 @@ type visit struct {
 
 // Register adds the preview handler for every path. mux must receive only the requests for which [api.IsPreview] is true.
 func Register(mux *api.Mux, cfg Config) {
-	mux.Handle("/{preview...}", (&server{cfg}).serve, func(w http.ResponseWriter, f *fault.Error) {
+	mux.HandleAll("/{preview...}", (&server{cfg}).serve, func(w http.ResponseWriter, f *fault.Error) {
 		w.Header().Set("Cache-Control", "no-store")
 		http.Error(w, "berth: "+f.Message, api.Status(f))
 	})

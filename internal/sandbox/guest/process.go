@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -32,6 +34,8 @@ type process struct {
 	pid                   int
 	stdin, stdout, stderr *os.File
 	exited                chan syscall.WaitStatus
+	family                family
+	signalled             bool // guarded by processes.mu until it has exited
 }
 
 func newProcesses() *processes {
@@ -88,8 +92,8 @@ func (ps *processes) run(conn *wire.Conn, req wire.Request) wire.Reply {
 		relays.Go(func() { relay(conn.Writer(wire.Stderr), p.stderr) })
 	}
 	status := <-p.exited
-	if req.EndsItsChildren {
-		killTree(p.pid) // No process can get that id while one is left in its session.
+	if req.ChildGrace > 0 {
+		p.family.end(req.ChildGrace, p.signalled)
 	}
 	_ = p.stdout.SetReadDeadline(time.Now())
 	_ = p.stderr.SetReadDeadline(time.Now())
@@ -130,6 +134,12 @@ func (ps *processes) start(req wire.Request) (_ *process, err error) {
 		return nil, err
 	}
 
+	var mark string
+	if req.ChildGrace > 0 {
+		mark = markVariable + "=" + strconv.FormatUint(rand.Uint64(), 36)
+		req.Env = append(req.Env, mark)
+	}
+
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	pid, err := syscall.ForkExec(path, req.Args, &syscall.ProcAttr{
@@ -146,7 +156,7 @@ func (ps *processes) start(req wire.Request) (_ *process, err error) {
 	if ps.maxProcs > 0 { // Until now the child had the guest's higher limit.
 		_ = unix.Prlimit(pid, unix.RLIMIT_NPROC, &unix.Rlimit{Cur: ps.maxProcs, Max: ps.maxProcs}, nil)
 	}
-	p := &process{pid, ours[0], ours[1], ours[2], make(chan syscall.WaitStatus, 1)}
+	p := &process{pid: pid, stdin: ours[0], stdout: ours[1], stderr: ours[2], exited: make(chan syscall.WaitStatus, 1), family: family{pid, mark}}
 	ps.running[pid] = p
 	return p, nil
 }
@@ -193,9 +203,10 @@ func (ps *processes) control(conn *wire.Conn, p *process) {
 		switch {
 		case ps.running[p.pid] != p:
 		case err != nil:
-			killTree(p.pid)
+			p.family.kill()
 		case kind == wire.Signal && len(payload) == 1:
 			_ = syscall.Kill(-p.pid, syscall.Signal(payload[0]))
+			p.signalled = true
 		case kind == wire.Resize:
 			var size wire.Size
 			if json.Unmarshal(payload, &size) == nil {

@@ -19,7 +19,8 @@ type Preview struct {
 	Expires     time.Time
 }
 
-func noPreview(id string) error {
+// NoPreview returns the error for an id that no preview has.
+func NoPreview(id string) error {
 	return fault.NotFound.New("preview_not_found", "There is no preview %.80q.", id)
 }
 
@@ -47,7 +48,7 @@ func (db *DB) previews(ctx context.Context, clauses string, arg string) ([]Previ
 // Preview returns one of any tenant's, unless it has expired.
 func (db *DB) Preview(ctx context.Context, id string) (Preview, error) {
 	list, err := db.previews(ctx, `id = $2`, id)
-	return first(list, err, noPreview(id))
+	return first(list, err, NoPreview(id))
 }
 
 // Previews returns those of a chat that have not expired, oldest first.
@@ -60,7 +61,7 @@ func (db *DB) DeletePreview(ctx context.Context, chatKey, id string) error {
 	var found bool
 	err := db.write(ctx, durable, func(t *tx) { found = t.exec(`DELETE FROM previews WHERE chat_key = $1 AND id = $2`, chatKey, id) > 0 })
 	if err == nil && !found {
-		return noPreview(id)
+		return NoPreview(id)
 	}
 	return err
 }

@@ -119,8 +119,8 @@ type Request struct {
 	To    []byte `json:",omitempty"`
 	Force bool   `json:",omitempty"` // Delete may take a whole tree, and Rename may replace a file.
 
-	EndsItsChildren bool  `json:",omitempty"` // kill what the process leaves running
-	Terminal        *Size `json:",omitempty"` // run on a terminal, not on pipes
+	ChildGrace time.Duration `json:",omitempty"` // if set, end what the process leaves running, which has this long to exit
+	Terminal   *Size         `json:",omitempty"` // run on a terminal, not on pipes
 	// MaxProcesses, in a Ping, is the RLIMIT_NPROC of the processes that are started after it.
 	MaxProcesses uint64 `json:",omitempty"`
 }
