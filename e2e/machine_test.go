@@ -102,7 +102,9 @@ func TestProgramsThatKnowNoProxy(t *testing.T) {
 		tb.Contains(t, "the audit log", s.request(t, "GET", "/v1/audit", "").body, "elsewhere.invalid")
 
 		tb.Must(chat.Update(t.Context(), berth.ChatPatch{Network: berth.Network{berth.NetworkNone}}))(t)
-		tb.Equal(t, "under none", shell(t, chat, direct+"direct "+address+"; direct 28.0.0.1:"+port(web.Listener)+" | tr 1-9 x"), "exit 6\nexit xx")
+		tb.Equal(t, "a name, under none", shell(t, chat, direct+"direct "+address), "exit 6")
+		reset := shell(t, chat, direct+"direct 28.0.0.1:"+port(web.Listener)) // curl may see that as it connects, sends or receives.
+		tb.Contains(t, "its earlier address", "exit 7, exit 52, exit 55, exit 56,", reset+",")
 
 		const serve = `node -e 'require("http").createServer((_, r) => r.end("mine ")).listen(8000, "0.0.0.0", () => console.log("up"))'`
 		tb.Equal(t, "its own addresses", shell(t, chat, "read < <("+serve+`); echo 127.0.0.1 app.test >> /etc/hosts
