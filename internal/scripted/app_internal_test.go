@@ -37,6 +37,8 @@ func TestAppEdits(t *testing.T) {
 		{"Add a counter", "color-scheme: light;", 1},
 		{"Make it dark", "<h1>Dark times</h1>", 1},
 		{"it's <b>|{a} & \\1\n$HOME", `<h1>It's &lt;b&gt;|&#123;a&#125; &amp; \1 $HOME</h1>`, 1},
+		{`Call it "Tea, hot"`, "<h1>Tea, hot</h1>", 1},
+		{"Call it Tea, and make it red", "<h1>Tea</h1>", 1},
 		{"Break it", bug, 1},
 		{`Fix this: "bug" at a red button`, bug, 0},
 	} {

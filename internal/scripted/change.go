@@ -27,7 +27,7 @@ const (
 var (
 	wantsFix     = regexp.MustCompile(`(?i)^\s*(please )?fix\b`)
 	wantsBug     = regexp.MustCompile(`(?i)\b(bug|break)\b`)
-	wantsHeading = regexp.MustCompile(`(?i)["“](.+?)["”]|\b(?:called|named|call it|(?:title|heading) to) ([^,.]+)`)
+	wantsHeading = regexp.MustCompile(`(?i)["“](.+?)["”]|\b(?:called|named|call it|(?:title|heading) to) ([^,."“]+)`)
 	wantsColour  = regexp.MustCompile(`(?i)\b(red|orange|gold|green|teal|blue|purple|pink|brown|gr[ae]y)\b`)
 	wantsTheme   = regexp.MustCompile(`(?i)\b(dark|light)\b`)
 	// buildMe is how a first message tends to begin. What follows names the app.

@@ -21,7 +21,7 @@ async function openBuilder(t, start) {
   const env = cleanEnv({ PORT, BERTH_URL: berth.url, BERTH_TOKEN: key });
   const app = await startProgram(process.execPath, [backend], { env });
   const page = await browser.newPage();
-  page.setDefaultTimeout(180_000);
+  page.setDefaultTimeout(process.env.BERTH_TEST_FULL ? 240_000 : 90_000);
   const sent = new Set();
   page.on("request", (request) => sent.add(request.headers().authorization));
   t.after(async () => {
@@ -61,7 +61,9 @@ async function staysRight(t, builder, framework) {
   const step = async (name, work) => {
     let passed = false;
     await t.test(name, async () => void (await work(), (passed = true)));
-    assert.ok(passed, "each step needs the one before");
+    if (passed) return;
+    const texts = await Promise.all(page.frames().map((frame) => frame.locator("body").innerText()));
+    assert.fail(`Each step needs the one before. The page and its frame have:\n${texts.join("\n---\n")}`);
   };
 
   await step("it builds the app", async () => {
@@ -79,6 +81,7 @@ async function staysRight(t, builder, framework) {
     await markStale();
     const other = await client.newChat();
     await other.exec({ cmd: "true" }); // There is room for one sandbox.
+    assert.equal((await chat.get()).live, false);
     await other.delete();
     await button("Reload the app").click();
     await shows("Second");

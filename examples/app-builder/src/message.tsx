@@ -10,48 +10,54 @@ export function Message({ message: { role, parts, metadata }, action }: { messag
   return (
     <article className={`message from-${role}`} aria-label={role === "user" ? "You" : "Agent"}>
       {action}
-      {parts.map((part, index) => (
-        <Part key={index} part={part} />
-      ))}
+      {passagesOf(parts).map((passage, index) =>
+        typeof passage === "string" ? (
+          <p key={index} className="text">
+            {passage}
+          </p>
+        ) : (
+          <Steps key={index} steps={passage} />
+        ),
+      )}
       {metadata?.status === "cancelled" && <p className="muted">Stopped</p>}
       {metadata?.error && <Alert message={metadata.error.message} />}
     </article>
   );
 }
 
-function Part({ part }: { part: ChatMessage["parts"][number] }) {
-  switch (part.type) {
-    case "text":
-      return <p className="text">{part.text}</p>;
-    case "reasoning":
-      return <Step title="Thought">{part.text.replaceAll("**", "")}</Step>;
-    case "dynamic-tool":
-      return <Tool part={part} />;
-    default:
-      return null;
+/** A message's texts, and the runs of tools between them. */
+function passagesOf(parts: ChatMessage["parts"]) {
+  const passages: (string | DynamicToolUIPart[])[] = [];
+  for (const part of parts) {
+    const last = passages.at(-1);
+    if (part.type === "text") passages.push(part.text);
+    else if (part.type !== "dynamic-tool") continue;
+    else if (Array.isArray(last)) last.push(part);
+    else passages.push([part]);
   }
+  return passages;
 }
 
-function Tool({ part }: { part: DynamicToolUIPart }) {
-  const { command, path } = (part.input ?? {}) as { command?: string; path?: string };
-  const output = part.errorText ?? (part.output as { output?: string } | undefined)?.output;
-  const title = command ? "Ran" : "Used";
+function Steps({ steps }: { steps: DynamicToolUIPart[] }) {
+  const running = steps.find((step) => step.state.startsWith("input-"));
   return (
-    <Step title={part.state === "output-error" ? "Failed" : title} hint={command ?? `${part.toolName} ${path ?? ""}`}>
-      {[command ?? JSON.stringify(part.input), output].filter(Boolean).join("\n\n")}
-    </Step>
-  );
-}
-
-function Step({ title, hint, children }: { title: string; hint?: string; children: string }) {
-  return (
-    <details className="step">
+    <details className="steps">
       <summary>
         <Icon name="chevron" />
-        {title}
-        {hint && <code>{hint}</code>}
+        {steps.length === 1 ? "1 step" : `${steps.length} steps`}
+        {running && <code>{describe(running)}</code>}
       </summary>
-      <pre>{children}</pre>
+      {steps.map((step) => (
+        <pre key={step.toolCallId}>
+          <strong>{describe(step)}</strong>
+          {step.errorText ?? (step.output as { output?: string } | undefined)?.output}
+        </pre>
+      ))}
     </details>
   );
+}
+
+function describe({ toolName, input }: DynamicToolUIPart): string {
+  const { command, path } = (input ?? {}) as { command?: string; path?: string };
+  return command ?? `${toolName} ${path ?? JSON.stringify(input) ?? ""}`;
 }
