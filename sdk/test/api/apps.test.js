@@ -10,7 +10,11 @@ const newChat = () => new sdk.BerthClient({ baseUrl: server.url, token: key }).n
 test("a service's log is read and followed, through a restart", async () => {
   const chat = await newChat();
   await chat.exec({ cmd: "true" }); // It is live from now on.
-  await chat.addService({ name: "talk", cmd: "sh", args: ["-c", "echo >> starts; echo start $(wc -l < starts); sleep inf"] });
+  await chat.addService({
+    name: "talk",
+    cmd: "sh",
+    args: ["-c", "echo >> starts; echo start $(wc -l < starts); sleep inf"],
+  });
   await eventually("it has printed", async () => (await chat.serviceLog("talk")).includes("start 1"));
   let log;
   for await (const update of chat.followServiceLog("talk")) {
