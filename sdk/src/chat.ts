@@ -261,8 +261,13 @@ export class Chat {
     return (await this.#call<Schemas["PortList"]>("GET", "/ports")).ports;
   }
 
-  /** Makes a link that opens a port, or a folder, in a browser, on an origin of its own. */
+  /** Makes a link that opens one of those ports in a browser, on an origin of its own. */
   newPreview(options: Schemas["PreviewOptions"]): Promise<Schemas["Preview"]> {
+    return this.#call("POST", "/previews", { json: options });
+  }
+
+  /** Makes a link that serves a folder as a static site, as of a turn's end. It wakes no sandbox. */
+  newFolderPreview(options: Schemas["FolderPreviewOptions"]): Promise<Schemas["Preview"]> {
     return this.#call("POST", "/previews", { json: options });
   }
 

@@ -29,7 +29,7 @@ test("a service's log is read and followed, through a restart", async () => {
 
 test("a preview is listed until it is revoked", async () => {
   const chat = await newChat();
-  const { id } = await chat.newPreview({ port: 3000 });
+  const { id } = await chat.newFolderPreview({ dir: "." });
   assert.equal((await chat.previews())[0].id, id);
   await chat.revokePreview(id);
   assert.deepEqual(await chat.previews(), []);
