@@ -81,7 +81,7 @@ async function staysRight(t, builder, framework) {
     await markStale();
     const other = await client.newChat();
     await other.exec({ cmd: "true" }); // There is room for one sandbox.
-    assert.equal((await chat.get()).live, false);
+    await eventually("the chat is parked", async () => !(await chat.get()).live);
     await other.delete();
     await button("Reload the app").click();
     await shows("Second");

@@ -19,8 +19,8 @@ async function startStorage() {
 }
 
 /**
- * Starts two nodes on the scripted model, behind a balancer. That sends all to the older one, which so owns every chat.
- * `crash` kills it and deletes its disk, and a new node joins.
+ * Starts a cluster on the scripted model, behind a balancer. It has one node, which so owns every chat. `crash` has
+ * another join, and then kills the first and deletes its disk.
  */
 export async function startCluster(args) {
   const storage = await startStorage();
@@ -31,14 +31,14 @@ export async function startCluster(args) {
     const node = await startProgram(binary, flags, { cwd, env });
     return { port: new URL(node.url).port, stop: (signal) => node.stop(signal).then(() => removeData(cwd)) };
   }
-  const nodes = [await startNode(), await startNode()];
+  const nodes = [await startNode()];
   const balancer = createServer((client) => pipeline(client, connect(nodes[0].port, "127.0.0.1"), client, () => {}));
   await once(balancer.listen(0, "127.0.0.1"), "listening");
   return {
     url: `http://127.0.0.1:${balancer.address().port}`,
     async crash() {
-      await nodes.shift().stop("SIGKILL");
       nodes.push(await startNode());
+      await nodes.shift().stop("SIGKILL");
     },
     async stop() {
       balancer.close();
