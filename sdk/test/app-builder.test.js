@@ -90,6 +90,8 @@ async function staysRight(t, builder, framework) {
   await step("a killed server", async () => {
     await markStale();
     await berth.crash();
+    // A balancer hides the loss from the page, and the chat is parked until the frame asks for something.
+    if (berth.isCluster) await button("Reload the app").click();
     await shows("Second");
   });
 

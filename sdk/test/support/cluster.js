@@ -36,6 +36,7 @@ export async function startCluster(args) {
   await once(balancer.listen(0, "127.0.0.1"), "listening");
   return {
     url: `http://127.0.0.1:${balancer.address().port}`,
+    isCluster: true,
     async crash() {
       nodes.push(await startNode());
       await nodes.shift().stop("SIGKILL");
