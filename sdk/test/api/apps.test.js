@@ -10,7 +10,11 @@ const newChat = () => new sdk.BerthClient({ baseUrl: server.url, token: key }).n
 test("a service's log is read and followed, through a restart", async () => {
   const chat = await newChat();
   await chat.exec({ cmd: "true" }); // It is live from now on.
-  await chat.addService({ name: "talk", cmd: "sh", args: ["-c", "echo >> starts; echo start $(wc -l < starts); sleep inf"] });
+  await chat.addService({
+    name: "talk",
+    cmd: "sh",
+    args: ["-c", "echo >> starts; echo start $(wc -l < starts); sleep inf"],
+  });
   await eventually("it has printed", async () => (await chat.serviceLog("talk")).includes("start 1"));
   let log;
   for await (const update of chat.followServiceLog("talk")) {
@@ -25,7 +29,7 @@ test("a service's log is read and followed, through a restart", async () => {
 
 test("a preview is listed until it is revoked", async () => {
   const chat = await newChat();
-  const { id } = await chat.newPreview({ port: 3000 });
+  const { id } = await chat.newFolderPreview({ dir: "." });
   assert.equal((await chat.previews())[0].id, id);
   await chat.revokePreview(id);
   assert.deepEqual(await chat.previews(), []);
