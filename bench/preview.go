@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,10 +36,9 @@ func parkedPreview(ctx context.Context, r *rig) ([]row, error) {
 	}
 	outside := func() (took float64, err error) {
 		began := time.Now()
-		err = serveOutside(ctx, project, vite, func(get func() error) error {
-			err := get()
+		err = serveOutside(ctx, project, vite, func(func() error) error {
 			took = since(began)
-			return err
+			return nil
 		})
 		return took, err
 	}
@@ -109,7 +109,7 @@ func (r *rig) previewed(ctx context.Context, script string, service berth.Servic
 	return chat, func() error { return fetch(ctx, client, front) }, fetch(ctx, client, preview.URL)
 }
 
-// serveOutside runs a service on the host, and calls use as soon as that listens.
+// serveOutside runs a service on the host, and calls use as soon as that has answered.
 func serveOutside(ctx context.Context, dir string, service berth.Service, use func(get func() error) error) error {
 	ctx, stop := context.WithTimeout(ctx, 10*time.Minute)
 	defer stop()
@@ -122,14 +122,12 @@ func serveOutside(ctx context.Context, dir string, service berth.Service, use fu
 		return err
 	}
 	defer func() { stop(); _ = cmd.Wait() }()
-	for address := fmt.Sprint("127.0.0.1:", service.Port); ctx.Err() == nil; time.Sleep(2 * time.Millisecond) {
-		if conn, err := new(net.Dialer).DialContext(ctx, "tcp", address); err == nil {
-			_ = conn.Close()
-			client := &http.Client{Transport: new(http.Transport)}
-			return use(func() error { return fetch(ctx, client, "http://"+address) })
-		}
+	client := &http.Client{Transport: new(http.Transport)}
+	get := func() error { return fetch(ctx, client, fmt.Sprint("http://127.0.0.1:", service.Port)) }
+	for get() != nil && ctx.Err() == nil {
+		time.Sleep(2 * time.Millisecond)
 	}
-	return ctx.Err()
+	return cmp.Or(ctx.Err(), use(get))
 }
 
 func fetch(ctx context.Context, client *http.Client, url string) error {

@@ -93,9 +93,9 @@ func TestAPreviewKeepsPathsAndRedirects(t *testing.T) {
 	t.Parallel()
 	s := sharedServer(t)
 	chat := s.chat(t, berth.ChatOptions{Services: []berth.Service{{Name: "web", Port: 81, Cmd: "node", Args: []string{"-e",
-		`http.createServer((q, r) => r.writeHead(302, {location: q.headers.to ?? "/"}).end(q.url)).listen(81)`}}}})
+		`let asked; http.createServer((q, r) => !asked ? asked = q.destroy() : r.writeHead(302, {location: q.headers.to ?? "/"}).end(q.url)).listen(81)`}}}})
 	page := s.browse(t, chat, berth.PreviewOptions{Port: 81})
-	tb.Equal(t, "a path", page.get("/via/https://a.test/../b").body, "/via/https://a.test/../b")
+	tb.Equal(t, "a path, in a request that is dropped at first", page.get("/via/https://a.test/../b").body, "/via/https://a.test/../b")
 	for to, want := range map[string]string{
 		"http://localhost:81": "/", "http://LOCALHOST:81?a=1": "/?a=1", "http://127.0.0.1:81/x#y": "/x#y", "http://0.0.0.0:81//a.test": "/a.test", "https://[::1]:81/x": "/x",
 		"http://localhost:810/": "", "http://localhost/": "", "http://localhost:81@a.test/": "",

@@ -136,7 +136,8 @@ func (v *visit) rewrite(h http.Header, local string) {
 	}
 }
 
-// A patient transport calls await if it cannot connect, and then tries once more.
+// A patient transport calls await if it cannot connect, and then tries once more. So it does for a GET that has no
+// reply: before Vite serves a port, it opens that for a moment to see whether it is free.
 type patient struct {
 	http.RoundTripper
 	await func() error
@@ -148,7 +149,8 @@ func (p patient) RoundTrip(r *http.Request) (*http.Response, error) {
 		r.Body = io.NopCloser(r.Body) // A failed attempt closes it. The proxy closes the real one.
 	}
 	resp, err := p.RoundTripper.RoundTrip(r)
-	if !errors.Is(err, chat.ErrNotDialled) {
+	repeatable := errors.Is(err, chat.ErrNotDialled) || r.Method == http.MethodGet && r.Body == nil
+	if err == nil || !repeatable || r.Context().Err() != nil {
 		return resp, err
 	}
 	if err := p.await(); err != nil {
