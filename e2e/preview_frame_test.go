@@ -40,7 +40,7 @@ func (b browser) open(method, path, body string, headers ...string) *http.Respon
 	for pair := range slices.Chunk(append([]string{"Cookie", b.cookies}, headers...), 2) {
 		req.Header.Set(pair[0], pair[1])
 	}
-	return tb.Must(http.DefaultTransport.RoundTrip(req))(b.t) //nolint:bodyclose // The caller does.
+	return tb.Must(http.DefaultTransport.RoundTrip(req))(b.t)
 }
 
 func (b browser) do(method, path, body string, headers ...string) reply {

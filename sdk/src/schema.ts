@@ -668,7 +668,7 @@ export interface components {
       ttl_seconds?: number;
       /**
        * Format: int64
-       * @description The folder as of this turn's end. By default it follows the latest.
+       * @description The folder as of this turn's end. By default it is as last saved.
        */
       turn?: number;
     };
