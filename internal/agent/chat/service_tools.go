@@ -118,7 +118,7 @@ func (t *turn) approveService(ctx context.Context, c Chat, spec service.Spec) er
 	case denial := <-decided:
 		t.events.Emit(event.ToolFinished{ID: tool.ID, Output: cmp.Or(denial, "It runs as the service "+spec.Name+"."), IsError: denial != ""})
 		if denial != "" {
-			return fault.Forbidden.New("denied", "%s", denial)
+			return fault.BadRequest("%s", denial)
 		}
 		return nil
 	case <-ctx.Done():
