@@ -85,7 +85,7 @@ func TestBrowserTool(t *testing.T) {
 func TestBrowserToolOff(t *testing.T) {
 	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: cli, Env: map[string]string{"BROWSER_TOOL_RELAY_URL": "half"}})
+		chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: cli, Tools: berth.Tools{Services: new(false)}, Env: map[string]string{"BROWSER_TOOL_RELAY_URL": "half"}})
 		mark := unique()
 		tb.Equal(t, "notices", say(t, chat, "TEXT "+mark).notices(), "")
 		tb.Equal(t, "the model is offered it", scriptedModel.Last(mark).Has("getFormSnapshot"), false)

@@ -31,7 +31,7 @@ key=$(node -p 'crypto.randomBytes(24).toString("hex")')
 BERTH_TOKEN=$key ../../bin/berth serve --listen "127.0.0.1:$berth_port" --data-dir "$data" \
   --cors-origins "http://127.0.0.1:$PORT,http://localhost:$PORT" --shutdown-grace 1s "$@" >&2 &
 berth=$!
-until listens "$berth_port"; do
+until curl -sf --noproxy "*" -o /dev/null "$BERTH_URL/healthz"; do
   kill -0 "$berth" 2>/dev/null || { echo "berth did not start." >&2; exit 1; }
   sleep 0.1
 done

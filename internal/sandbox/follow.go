@@ -101,6 +101,9 @@ func (s *Sandbox) watch(ctx context.Context, f *feed) error {
 		return err
 	}
 	defer op.close()
+	if _, err := op.reply(); err != nil { // After it, the guest may be silent for as long as nothing changes.
+		return err
+	}
 	for {
 		kind, payload, err := op.Receive()
 		if err != nil {

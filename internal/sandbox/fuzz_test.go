@@ -81,7 +81,7 @@ func FuzzGuest(f *testing.F) {
 	f.Add(uint8(1), done, slices.Concat(muxFrame(syn, 2, []byte("GET")), muxHeader(windowUpdate, fin, 2, 9), muxHeader(windowUpdate, rst, 3, 0)))
 	f.Add(uint8(2), done, slices.Concat(muxFrame(ack, 3, done), muxHeader(windowUpdate, syn, 5, 0)))
 	f.Add(uint8(0), done, slices.Concat(muxHeader(ping, syn, 0, 0), muxHeader(goAway, 0, 0, 0)))
-	f.Add(uint8(3), slices.Concat(frame(wire.Data, `{"Reset":true}`), frame(wire.Data, `{"Exists":{"../a":true}}`)), []byte{})
+	f.Add(uint8(3), slices.Concat(done, frame(wire.Data, `{"Reset":true}`), frame(wire.Data, `{"Exists":{"../a":true}}`)), []byte{})
 	f.Fuzz(func(t *testing.T, which uint8, answer, noise []byte) {
 		guest := withConn(func(conn net.Conn, op wiretest.Op) {
 			if op.Op != wire.Stdin {

@@ -23,6 +23,9 @@ const (
 // Changes are found by comparing scans, and inotify only says when to scan. So renames, lost events and changed ignore
 // rules need no code of their own, and all still works when the kernel has no watches left.
 func watch(conn *wire.Conn) error {
+	if err := conn.SendMessage(wire.Reply{}); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	go func() {
