@@ -14,7 +14,12 @@ import (
 )
 
 // A DB is an open database. It is safe for concurrent use.
-type DB struct{ engine }
+type DB struct {
+	engine
+	queued chan struct{} // see [DB.Queued]
+}
+
+func newDB(e engine) *DB { return &DB{e, make(chan struct{}, 1)} }
 
 // An engine is SQLite or PostgreSQL.
 type engine interface {

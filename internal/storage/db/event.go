@@ -3,6 +3,7 @@ package db
 import (
 	"context"
 	"database/sql"
+	"slices"
 
 	"github.com/berth/berth/internal/base/tenant"
 )
@@ -20,12 +21,15 @@ type Event struct {
 // Append stores events that neither begin nor end a turn.
 func (db *DB) Append(ctx context.Context, chatKey string, events []Event) error {
 	if server, ok := db.engine.(*postgres); ok {
-		return server.append(ctx, chatKey, events)
+		queued, err := server.append(ctx, chatKey, events)
+		db.announce(queued > 0)
+		return err
 	}
 	return db.write(ctx, quick, func(t *tx) { t.insertEvents(chatKey, events) })
 }
 
 func (t *tx) insertEvents(chatKey string, events []Event) {
+	t.queueDeliveries(chatKey, events)
 	if t.arrays {
 		t.exec(insertEventArrays, eventArrays(t.ctx, chatKey, events)...)
 		return
@@ -93,16 +97,16 @@ func eventArrays(ctx context.Context, chatKey string, events []Event) []any {
 }
 
 // append is the most frequent write, so it is a single statement that includes the fence check and the commit. It is
-// idempotent, so it needs no receipt.
-func (db *postgres) append(ctx context.Context, chatKey string, events []Event) error {
+// idempotent, so it needs no receipt. It returns how many deliveries it has queued.
+func (db *postgres) append(ctx context.Context, chatKey string, events []Event) (int64, error) {
 	var fence int64
 	if db.lease != nil {
 		fence = db.lease.Fence
 	}
-	allowed, err := query(ctx, db, scanInt, `WITH lease AS (SELECT fence FROM nodes WHERE fence = $8 FOR KEY SHARE),
+	queue, more := queueAdded(events)
+	queued, err := query(ctx, db, scanInt, `WITH lease AS (SELECT fence FROM nodes WHERE fence = $8 FOR KEY SHARE),
 		allowed AS (SELECT 1 WHERE $8 = 0 OR EXISTS (SELECT FROM lease)),
-		added AS (`+insertEventArrays+`, allowed ON CONFLICT DO NOTHING)
-		SELECT * FROM allowed`, append(eventArrays(ctx, chatKey, events), fence)...)
-	_, err = first(allowed, err, ErrFenced)
-	return err
+		added AS (`+insertEventArrays+`, allowed ON CONFLICT DO NOTHING RETURNING seq, type)`+queue,
+		slices.Concat(eventArrays(ctx, chatKey, events), []any{fence}, more)...)
+	return first(queued, err, ErrFenced)
 }

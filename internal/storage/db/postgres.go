@@ -48,7 +48,7 @@ func OpenPostgres(ctx context.Context, url string) (*DB, error) {
 	if err := db.migrate(ctx); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return &DB{db}, nil
+	return newDB(db), nil
 }
 
 func (db *postgres) migrate(ctx context.Context) error {

@@ -17,7 +17,8 @@ type statement func(args ...any) (sql.Result, error)
 type tx struct {
 	ctx     context.Context
 	compile func(query string) (statement, error)
-	arrays  bool // The engine accepts array arguments, which saves a round trip for each row.
+	arrays  bool  // The engine accepts array arguments, which saves a round trip for each row.
+	queued  int64 // the deliveries that it has added
 	err     error
 }
 

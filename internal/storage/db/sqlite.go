@@ -35,7 +35,7 @@ func Open(ctx context.Context, path string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &DB{db}, nil
+	return newDB(db), nil
 }
 
 // openFile opens a database and applies a schema's migrations. pragmas are applied only to a new file.
