@@ -231,9 +231,9 @@ func TestAServiceIsACommand(t *testing.T) {
 		tb.Equal(t, "it was added", len(tb.Must(chat.Services(t.Context()))(t)) == 1, approved)
 	}
 
-	const post = `SHELL curl -s -d '{"name":"add_service","input":{"name":"a","cmd":"true"}}' 127.0.0.47:17470/services`
+	const post = `SHELL curl -s -d '{"name":"add_service","input":{"name":"a","cmd":"true"}}' 127.0.0.47:17470/tools`
 	chat = s.chat(t, berth.ChatOptions{Tools: berth.Tools{Services: new(false)}})
-	tb.Contains(t, "with the tools off", say(t, chat, post).Text(), "cannot manage services")
+	tb.Contains(t, "with the tools off", say(t, chat, post).Text(), "this agent has no tool")
 	tb.Equal(t, "its services", tb.Must(chat.Services(t.Context()))(t), []berth.ServiceInfo{})
 }
 

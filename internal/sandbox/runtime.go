@@ -35,9 +35,9 @@ const (
 	WgetConfigPath     = CertificateDir + "/wgetrc"     // has wget trust the gateway
 
 	GatewayURL   = "http://" + wire.GatewayAddr
-	RelayPath    = "/relay"    // below GatewayURL, for the browser's tools
-	CallsPath    = "/calls"    // below GatewayURL, for the client's tools
-	ServicesPath = "/services" // below GatewayURL, for the tools for services
+	RelayPath    = "/relay" // below GatewayURL, for the browser's tools
+	CallsPath    = "/calls" // below GatewayURL, for the client's tools
+	OwnToolsPath = "/tools" // below GatewayURL, for berth's own tools
 )
 
 // A Runtime isolates sandboxes. Package sandboxtest holds the full contract.

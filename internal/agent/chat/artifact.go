@@ -29,7 +29,7 @@ func standingInstructions(s Settings) string {
 	text := "Put files that are meant for the user in " + artifacts + ", which you may create: " +
 		"the user is offered each new or changed file there. Files from the user are in " + uploads + "."
 	if s.Tools.OffersServices() {
-		text += serviceInstructions
+		text += fmt.Sprintf(serviceInstructions, s.Tools.OwnServer())
 	}
 	return text
 }

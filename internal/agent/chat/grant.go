@@ -35,11 +35,11 @@ func (t *turn) grant(emit func(event.Data), progress func()) model.Grant {
 	}
 }
 
-// callHandler serves the tool requests that come from the sandbox through the gateway: those for services, and calls to the client.
+// callHandler serves the tool requests that come from the sandbox through the gateway: those for berth's own tools, and calls to the client.
 func (t *turn) callHandler() http.Handler {
 	c := t.chat // The turn goes on changing its own.
 	mux := http.NewServeMux()
-	mux.Handle(sandbox.ServicesPath, t.serviceTools(c))
+	mux.Handle(sandbox.OwnToolsPath, t.ownTools(c))
 	mux.Handle("/", c.Settings.Tools.Handler(t.ownPair, func(ctx context.Context, q call.Question) (event.CallAnswered, error) {
 		return t.Ask(ctx, c, q)
 	}))

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -16,57 +15,38 @@ import (
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/agent/service"
-	"github.com/berth/berth/internal/agent/tools/mcpserver"
+	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/ident"
-	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/base/workspace"
 )
 
 const (
-	serviceInstructions = " To run a dev server or anything else that must keep running, use the tool add_service of the MCP server berth, and not the shell: " +
+	serviceInstructions = " To run a dev server or anything else that must keep running, use the tool add_service of the MCP server %s, and not the shell: " +
 		"only a service comes back after the sandbox has slept, and the user previews it by its port. restart_service and service_log go with it."
 
-	maxServiceUse = 64 << 10               // bytes of a tool's input
-	serviceWait   = time.Minute            // for a service that the agent has started
-	bannerWait    = 100 * time.Millisecond // A server says where it listens just after it has begun to.
-	logForAgent   = 8 << 10
+	serviceWait = time.Minute            // for a service that the agent has started
+	bannerWait  = 100 * time.Millisecond // A server says where it listens just after it has begun to.
+	logForAgent = 8 << 10
 )
 
-// serviceTools serves the agent's tools for services, for as long as the turn runs.
-func (t *turn) serviceTools(c Chat) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		var use struct {
-			Name  string
-			Input service.Spec
-		}
-		var reply mcpserver.ServiceReply
-		err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxServiceUse)).Decode(&use)
-		if err != nil {
-			reply.Error = "The input cannot be read: " + err.Error()
-		} else if reply.Text, err = t.useServiceTool(r.Context(), c, use.Name, use.Input); err != nil {
-			reply.Error = describe(err).Message
-		}
-		_ = json.NewEncoder(w).Encode(reply)
+// useServiceTool carries out one of the agent's tools for services.
+func (t *turn) useServiceTool(ctx context.Context, began Chat, tool string, input json.RawMessage) (string, error) {
+	var spec service.Spec
+	if err := json.Unmarshal(input, &spec); err != nil {
+		return "", fault.BadRequest("The input cannot be read: %v", err)
 	}
-}
-
-func (t *turn) useServiceTool(ctx context.Context, began Chat, tool string, spec service.Spec) (string, error) {
-	if !began.Settings.Tools.OffersServices() {
-		return "", fault.Forbidden.New("invalid_request", "This agent cannot manage services.")
-	}
-	ctx = tenant.With(ctx, began.Tenant)
 	c, err := t.Reload(ctx, began)
 	switch {
 	case err != nil:
-	case tool == mcpserver.AddService:
+	case tool == tools.AddService:
 		if began.Settings.Approvals {
 			err = t.approveService(ctx, c, spec)
 		}
 		if err == nil {
 			_, err = t.AddService(ctx, c, spec)
 		}
-	case tool == mcpserver.RestartService:
+	case tool == tools.RestartService:
 		_, err = t.RestartService(ctx, c, spec.Name)
 	default:
 		_, err = c.service(spec.Name)
@@ -84,7 +64,7 @@ func (t *turn) useServiceTool(ctx context.Context, began Chat, tool string, spec
 
 	running := t.supervisor(c)
 	status, _ := running.Status(spec)
-	if tool != mcpserver.ServiceLog {
+	if tool != tools.ServiceLog {
 		waiting, stop := context.WithTimeout(ctx, serviceWait)
 		defer stop()
 		status = running.Await(waiting, spec)

@@ -61,7 +61,7 @@ func (s *Service) launch(ctx context.Context, instance *fleet.Instance, c Chat, 
 	if err != nil {
 		return nil, err
 	}
-	servers, err := settings.Tools.Install(ctx, instance.Sandbox, d.Info().Provider)
+	servers, err := settings.Tools.Install(ctx, instance.Sandbox, d.Info())
 	if err != nil {
 		return nil, err
 	}

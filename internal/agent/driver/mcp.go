@@ -30,6 +30,8 @@ type MCPServer struct {
 	Cause func() string
 	// Required makes a failure of the server fail the turn, instead of only adding a notice.
 	Required bool
+	// Listed has the model shown the server's tools, where it would otherwise have to search for them. Required implies it.
+	Listed bool
 }
 
 // MCPTimeout is how long a CLI must wait for an MCP server's tool.
@@ -66,7 +68,7 @@ func PrepareMCP(ctx context.Context, box *sandbox.Sandbox, config MCPConfig, opt
 		if s.URL != "" {
 			continue
 		}
-		m.Servers[i] = MCPServer{Name: s.Name, Command: mcpDir + s.Name, Required: s.Required}
+		m.Servers[i] = MCPServer{Name: s.Name, Command: mcpDir + s.Name, Required: s.Required, Listed: s.Listed}
 		if err := box.WriteFile(ctx, mcpDir+s.Name, strings.NewReader(s.script(opts.Env)), 0o755); err != nil {
 			return m, err
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 
@@ -49,22 +50,29 @@ func (s Set) Handler(own func() relay.Pair, ask call.Asker) http.Handler {
 }
 
 func (s Set) useClient(w http.ResponseWriter, r *http.Request, ask call.Asker) (event.CallAnswered, error) {
-	var use mcpserver.Use
-	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, call.MaxSize)).Decode(&use)
-	if err = cmp.Or(err, safejson.CheckDepth(use.Input), safejson.CheckCount(use.Input, new(any))); err != nil {
-		return event.CallAnswered{}, fmt.Errorf("the input cannot be read: %w", err)
+	use, err := readUse(http.MaxBytesReader(w, r.Body, call.MaxSize), s.clientTools())
+	if err != nil {
+		return event.CallAnswered{}, err
 	}
-	offered := s.clientTools()
+	return ask(r.Context(), call.Question{CallRequested: event.CallRequested{Kind: event.ToolCall, Name: use.Name, Input: use.Input}})
+}
+
+// readUse reads the use of one of the offered tools, and checks its input.
+func readUse(body io.Reader, offered []Client) (use mcpserver.Use, _ error) {
+	err := json.NewDecoder(body).Decode(&use)
+	if err = cmp.Or(err, safejson.CheckDepth(use.Input), safejson.CheckCount(use.Input, new(any))); err != nil {
+		return use, fmt.Errorf("the input cannot be read: %w", err)
+	}
 	i := slices.IndexFunc(offered, func(tool Client) bool { return tool.Name == use.Name })
 	if i < 0 {
-		return event.CallAnswered{}, fmt.Errorf("there is no client tool %.80q", use.Name)
+		return use, fmt.Errorf("this agent has no tool %.80q", use.Name)
 	}
 	compiled, err := schema.CompileInput(inputSchema(offered[i]))
 	if err == nil {
 		use.Input, err = compiled.Accept(use.Input)
 	}
 	if err != nil {
-		return event.CallAnswered{}, fmt.Errorf("the input does not fit the schema of %s, so it was not called: %w", use.Name, err)
+		return use, fmt.Errorf("the input does not fit the schema of %s, so it was not called: %w", use.Name, err)
 	}
-	return ask(r.Context(), call.Question{CallRequested: event.CallRequested{Kind: event.ToolCall, Name: use.Name, Input: use.Input}})
+	return use, nil
 }

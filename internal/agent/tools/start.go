@@ -18,9 +18,8 @@ import (
 )
 
 const (
-	clientToolsPath = sandbox.RunDir + "/client-tools.json"
-	oidcVar         = "VERCEL_OIDC_TOKEN"
-	maxPairSize     = 4096
+	oidcVar     = "VERCEL_OIDC_TOKEN"
+	maxPairSize = 4096
 )
 
 // relayURL returns the outside relay's, or "".
@@ -91,7 +90,7 @@ func (s Set) Access(policy egress.Policy, env map[string]string) egress.Access {
 }
 
 // Install puts in a sandbox what the set's MCP servers need, and returns them.
-func (s Set) Install(ctx context.Context, box *sandbox.Sandbox, provider *model.Provider) (servers []driver.MCPServer, _ error) {
+func (s Set) Install(ctx context.Context, box *sandbox.Sandbox, cli driver.Info) (servers []driver.MCPServer, _ error) {
 	for _, server := range s.MCP {
 		inside := driver.MCPServer{Name: server.Name, Command: server.Command, Args: server.Args, Env: server.Env}
 		if server.URL != "" {
@@ -99,18 +98,26 @@ func (s Set) Install(ctx context.Context, box *sandbox.Sandbox, provider *model.
 		}
 		servers = append(servers, inside)
 	}
-	if s.OffersServices() {
-		servers = append(servers, driver.MCPServer{Name: servicesServer, Command: sandbox.GuestPath, Args: []string{mcpserver.Command, mcpserver.Services}})
+	for _, group := range []struct {
+		server, kind string
+		tools        []Client
+	}{{s.OwnServer(), mcpserver.Own, s.own(cli)}, {clientServer, mcpserver.Client, s.clientTools()}} {
+		if len(group.tools) == 0 {
+			continue
+		}
+		path := sandbox.RunDir + "/" + group.kind + "-tools.json"
+		config, err := offer(group.tools, cli.Provider)
+		if err == nil {
+			err = box.WriteFile(ctx, path, bytes.NewReader(driver.JSON(config)), 0)
+		}
+		if err != nil {
+			return nil, err
+		}
+		servers = append(servers, driver.MCPServer{
+			Name: group.server, Command: sandbox.GuestPath, Args: []string{mcpserver.Command, group.kind, path}, Listed: true, Required: group.kind == mcpserver.Client,
+		})
 	}
-	if len(s.Client)+len(s.Page) == 0 {
-		return servers, nil
-	}
-	config, err := s.offer(provider)
-	if err != nil {
-		return nil, err
-	}
-	own := driver.MCPServer{Name: clientServer, Command: sandbox.GuestPath, Args: []string{mcpserver.Command, mcpserver.Client, clientToolsPath}, Required: true}
-	return append(servers, own), box.WriteFile(ctx, clientToolsPath, bytes.NewReader(driver.JSON(config)), 0)
+	return servers, nil
 }
 
 // quirks are the schema workarounds for each provider and its CLI.
@@ -119,13 +126,13 @@ var quirks = map[*model.Provider]schema.Quirks{
 	model.Google: {RefusesLoops: true, Validates: true},
 }
 
-// offer returns the client's tools as a provider's models are to see them.
-func (s Set) offer(provider *model.Provider) (mcpserver.ClientConfig, error) {
-	config := mcpserver.ClientConfig{ImageTypes: provider.ImageTypes}
-	for _, tool := range s.clientTools() {
+// offer returns tools as a provider's models are to see them.
+func offer(tools []Client, provider *model.Provider) (mcpserver.Config, error) {
+	config := mcpserver.Config{ImageTypes: provider.ImageTypes}
+	for _, tool := range tools {
 		input, err := schema.CompileInput(inputSchema(tool))
 		if err != nil {
-			return mcpserver.ClientConfig{}, err
+			return mcpserver.Config{}, err
 		}
 		offer := input.Offer(quirks[provider])
 		if tool.InputSchema = offer.Schema; offer.Note != "" {

@@ -1,4 +1,4 @@
-// Package tools configures the tools that berth adds to a CLI: the browser's tools, client tools and MCP servers.
+// Package tools configures the tools that berth adds to a CLI: its own, the browser's tools, client tools and MCP servers.
 package tools
 
 import (
@@ -28,11 +28,8 @@ const (
 	maxToolValues  = 20_000    // in a schema, each of which may take 2 kB to compile
 )
 
-// The MCP servers that offer the client's tools, and those for services.
-const (
-	clientServer   = "client"
-	servicesServer = "berth"
-)
+// clientServer is the MCP server that offers the client's tools.
+const clientServer = "client"
 
 // A Set is a chat's tools.
 type Set struct {
@@ -46,10 +43,8 @@ type Set struct {
 	NoServices bool `json:"no_services,omitempty"` // The agent cannot manage services.
 }
 
-// OffersServices reports whether the agent has the tools for services. A service is a command, and a server of the chat's own keeps its name.
-func (s Set) OffersServices() bool {
-	return !s.NoServices && !s.NoShell && !slices.ContainsFunc(s.MCP, func(server Server) bool { return server.Name == servicesServer })
-}
+// OffersServices reports whether the agent has the tools for services. A service is a command.
+func (s Set) OffersServices() bool { return !s.NoServices && !s.NoShell }
 
 // clientTools returns the app's client tools, and those of the page's that have other names.
 func (s Set) clientTools() []Client { return over(s.Client, s.Page) }
@@ -155,7 +150,7 @@ func checkServers(list []Server) error {
 			return fault.BadRequest("The MCP server's name %.80q must be a letter and up to 39 letters, digits, '_' or '-'.", s.Name)
 		case strings.Contains(s.Name+"_", "__"): // which is where Claude Code joins it to a tool's name
 			return fault.BadRequest("The MCP server's name %q must not have \"__\" in it, or end with '_'.", s.Name)
-		case s.Name == clientServer || s.Name == driver.BrowserServer:
+		case s.Name == clientServer || s.Name == spareOwnServer || s.Name == driver.BrowserServer:
 			return fault.BadRequest("The MCP server's name %q is that of one of berth's own.", s.Name)
 		case slices.ContainsFunc(list[:i], func(other Server) bool { return other.Name == s.Name }):
 			return fault.BadRequest("Two MCP servers are named %q.", s.Name)

@@ -56,7 +56,7 @@ func (g *Gateway) Serve(ln net.Listener, owner egress.Owner) *Link {
 				l.ServeProxy(w, r)
 			case path == wire.DNSPath:
 				l.ServeDNS(w, r)
-			case path == sandbox.RelayPath || path == sandbox.CallsPath || path == sandbox.ServicesPath:
+			case path == sandbox.RelayPath || path == sandbox.CallsPath || path == sandbox.OwnToolsPath:
 				l.serveCall(w, r)
 			case strings.HasPrefix(path, egress.ServersPath):
 				l.ServeMCP(w, r)

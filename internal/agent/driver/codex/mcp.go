@@ -28,7 +28,7 @@ func (s *session) mcpSettings(ctx context.Context, box *sandbox.Sandbox, opts dr
 	}
 	for _, server := range s.mcp.Servers {
 		entry := driver.Object{"enabled": true, "required": server.Required, "startup_timeout_sec": wait.Seconds(), "tool_timeout_sec": opts.MCPTimeout().Seconds()}
-		if server.Required { // Otherwise the model must search for the server's tools to see them.
+		if server.Required || server.Listed {
 			entry["omit_tools_from"] = []string{"deferred"}
 		}
 		if server.URL != "" {

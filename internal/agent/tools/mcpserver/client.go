@@ -13,35 +13,42 @@ import (
 	"github.com/berth/berth/internal/sandbox"
 )
 
-// A Tool is a function of the client's.
+// A Tool is a function of the client's, or of berth's own.
 type Tool struct {
 	Name        string          `json:"name"`
 	Description string          `json:"description,omitempty"`
 	InputSchema json.RawMessage `json:"input_schema,omitempty"`
 }
 
-// A ClientConfig is the file that describes a chat's client tools to the MCP server.
-type ClientConfig struct {
+func (t Tool) listed() *mcp.Tool {
+	return &mcp.Tool{Name: t.Name, Description: t.Description, InputSchema: t.InputSchema}
+}
+
+// A Config is the file that describes its tools to the MCP server.
+type Config struct {
 	Tools      []Tool   `json:"tools"`
 	ImageTypes []string `json:"image_types"` // the media types that the model takes
 }
 
-// A Use is the body of a POST to [sandbox.CallsPath]. The reply is an [event.Answer].
+// A Use is the body of a POST to [sandbox.CallsPath], whose reply is an [event.Answer], or to [sandbox.OwnToolsPath].
 type Use struct {
 	Name  string          `json:"name"`
 	Input json.RawMessage `json:"input"`
 }
 
-func addClientTools(server *mcp.Server, path string) error {
-	var config ClientConfig
+func readConfig(path string) (config Config, _ error) {
 	text, err := os.ReadFile(path)
 	if err == nil {
 		err = json.Unmarshal(text, &config)
 	}
+	return config, err
+}
+
+func addClientTools(server *mcp.Server, path string) error {
+	config, err := readConfig(path)
 	client := &http.Client{Transport: new(http.Transport)}
 	for _, tool := range config.Tools {
-		listed := &mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema}
-		add(server, listed, func(ctx context.Context, input json.RawMessage) (*mcp.CallToolResult, error) {
+		add(server, tool.listed(), func(ctx context.Context, input json.RawMessage) (*mcp.CallToolResult, error) {
 			var answer event.Answer
 			if err := post(ctx, client, sandbox.GatewayURL+sandbox.CallsPath, http.Header{}, Use{tool.Name, input}, &answer); err != nil {
 				return nil, err

@@ -1,5 +1,5 @@
 // Package mcpserver is berth's MCP server, which a CLI runs in its sandbox. It
-// offers the browser's tools, those for services or the chat's client tools, and passes each use on
+// offers the browser's tools, berth's own or the chat's client tools, and passes each use on
 // through the gateway. Like all in a sandbox, the host does not trust it.
 package mcpserver
 
@@ -15,13 +15,13 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// The arguments that make the berth binary call [Main]: Command, then Browser, Services,
-// or Client with the path of a [ClientConfig].
+// The arguments that make the berth binary call [Main]: Command, then Browser, or else
+// Own or Client with the path of a [Config].
 const (
-	Command  = "__mcp"
-	Browser  = "browser"
-	Services = "services"
-	Client   = "client"
+	Command = "__mcp"
+	Browser = "browser"
+	Own     = "own"
+	Client  = "client"
 )
 
 // Main serves on standard input and output until the CLI hangs up.
@@ -30,12 +30,12 @@ func Main(args []string) (err error) {
 	switch {
 	case len(args) == 1 && args[0] == Browser:
 		addBrowserTools(server)
-	case len(args) == 1 && args[0] == Services:
-		addServiceTools(server)
+	case len(args) == 2 && args[0] == Own:
+		err = addOwnTools(server, args[1])
 	case len(args) == 2 && args[0] == Client:
 		err = addClientTools(server, args[1])
 	default:
-		err = errors.New("usage: berth __mcp browser | services | client FILE")
+		err = errors.New("usage: berth __mcp browser | own FILE | client FILE")
 	}
 	if err != nil {
 		return err

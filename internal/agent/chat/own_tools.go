@@ -1,0 +1,26 @@
+package chat
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+
+	"github.com/berth/berth/internal/agent/tools"
+	"github.com/berth/berth/internal/base/tenant"
+)
+
+// ownTools serves berth's own tools, for as long as the turn runs. c is the chat as the turn began.
+func (t *turn) ownTools(c Chat) http.Handler {
+	return c.Settings.Tools.OwnHandler(t.driver.Info(), func(ctx context.Context, name string, input json.RawMessage) (text string, err error) {
+		ctx = tenant.With(ctx, c.Tenant)
+		switch name {
+		case tools.AddService, tools.RestartService, tools.ServiceLog:
+			text, err = t.useServiceTool(ctx, c, name, input)
+		}
+		if err != nil {
+			return "", errors.New(describe(err).Message)
+		}
+		return text, nil
+	})
+}
