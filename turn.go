@@ -3,6 +3,7 @@ package berth
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
@@ -18,6 +19,9 @@ type Message struct {
 
 	ID      string                 `json:"message_id,omitempty" doc:"Your own name for the message, by which useChat can edit it."`
 	History []event.EarlierMessage `json:"history,omitempty" doc:"What was said before berth had the chat. It counts only for a first turn."`
+	// These hold for this turn only.
+	Mode         event.Mode      `json:"mode,omitempty" enum:"default,plan" doc:"With plan, the agent reads and plans, and cannot change a file."`
+	OutputSchema json.RawMessage `json:"output_schema,omitempty" doc:"A JSON Schema. The turn ends with a result that fits it, or fails."`
 	// The pair of a relay session: both, or neither. An outside relay needs them.
 	RelaySessionID string `json:"relay_session_id,omitempty"`
 	RelayToken     string `json:"relay_token,omitempty"`

@@ -52,7 +52,7 @@ func Types() []Data {
 		TurnStarted{}, TextDelta{}, ReasoningDelta{}, BlockRetracted{},
 		ToolStarted{}, ToolOutput{}, ToolFinished{}, Artifact{}, Notice{}, TurnFinished{}, ChatRewound{},
 		CallRequested{}, CallAnswered{}, FilesDropped{}, SourceProgress{}, SourceFetched{},
-		ServiceStarting{}, ServiceReady{}, ServiceFailed{},
+		ServiceStarting{}, ServiceReady{}, ServiceFailed{}, PlanUpdated{},
 	}
 }
 

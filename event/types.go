@@ -8,6 +8,9 @@ type TurnStarted struct {
 	Files     []string         `json:"files,omitempty"`      // the paths of those that came with it
 	MessageID string           `json:"message_id,omitempty"` // the client's
 	History   []EarlierMessage `json:"history,omitempty"`    // of a first turn
+
+	Mode         Mode            `json:"mode,omitempty" enum:"default,plan"`
+	OutputSchema json.RawMessage `json:"output_schema,omitempty"` // the JSON Schema of the turn's result
 }
 
 // An EarlierMessage was said before berth had the chat.
@@ -163,6 +166,8 @@ type TurnFinished struct {
 	// FinishReason is set if the turn failed because the provider cut its reply short or refused it. The text so far stands.
 	FinishReason FinishReason `json:"finish_reason,omitempty" enum:"length,content_filter"`
 	Usage        Usage        `json:"usage"`
+	// Result is the answer as JSON, if the turn has an output schema and has completed. It fits that schema.
+	Result json.RawMessage `json:"result,omitempty"`
 	// SnapshotID names the files and the conversation as the turn left them. It is empty only if they could not be saved.
 	SnapshotID string `json:"snapshot_id,omitempty"`
 }

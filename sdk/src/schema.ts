@@ -422,7 +422,8 @@ export interface components {
       | components["schemas"]["SourceFetched"]
       | components["schemas"]["ServiceStarting"]
       | components["schemas"]["ServiceReady"]
-      | components["schemas"]["ServiceFailed"];
+      | components["schemas"]["ServiceFailed"]
+      | components["schemas"]["PlanUpdated"];
     ExecOutput: {
       data_base64?: string;
       error?: components["schemas"]["Failure"];
@@ -582,6 +583,13 @@ export interface components {
       message: string;
       /** @description Your own name for the message, by which useChat can edit it. */
       message_id?: string;
+      /**
+       * @description With plan, the agent reads and plans, and cannot change a file.
+       * @enum {string}
+       */
+      mode?: "default" | "plan";
+      /** @description A JSON Schema. The turn ends with a result that fits it, or fails. */
+      output_schema?: unknown;
       relay_session_id?: string;
       relay_token?: string;
       /** @description If this turn can begin, cancel one that has a call pending or expired. */
@@ -620,6 +628,23 @@ export interface components {
        * @description Later calls are in the events after this one.
        */
       last_seq: number;
+    };
+    PlanStep: {
+      /** @enum {string} */
+      status: "pending" | "in_progress" | "completed";
+      text: string;
+    };
+    PlanUpdated: {
+      seq: number;
+      steps: components["schemas"]["PlanStep"][];
+      /** Format: date-time */
+      time: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "plan.updated";
     };
     Pool: {
       /** Format: int64 */
@@ -1003,6 +1028,7 @@ export interface components {
       error?: components["schemas"]["Failure"];
       /** @enum {string} */
       finish_reason?: "length" | "content_filter";
+      result?: unknown;
       seq: number;
       snapshot_id?: string;
       /** @enum {string} */
@@ -1022,6 +1048,9 @@ export interface components {
       history?: components["schemas"]["EarlierMessage"][];
       message: string;
       message_id?: string;
+      /** @enum {string} */
+      mode?: "default" | "plan";
+      output_schema?: unknown;
       seq: number;
       /** Format: date-time */
       time: string;

@@ -150,7 +150,7 @@ func (t *turn) commit(ctx context.Context) (err error) {
 			m.History = nil
 		}
 		return t.saveStart(ctx, func(start db.Snapshot) (err error) {
-			t.events, err = t.log.Begin(ctx, t.record, start, event.TurnStarted{Message: m.Text, Files: paths, MessageID: m.ID, History: m.History}, t.cancel)
+			t.events, err = t.log.Begin(ctx, t.record, start, event.TurnStarted{Message: m.Text, Files: paths, MessageID: m.ID, History: m.History, Mode: m.Mode, OutputSchema: m.OutputSchema}, t.cancel)
 			return err
 		})
 	})

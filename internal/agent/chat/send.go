@@ -2,6 +2,7 @@ package chat
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"path"
 	"slices"
@@ -23,6 +24,10 @@ type Message struct {
 	// History is an earlier conversation that the client imports. It is ignored except in a first turn.
 	History []event.EarlierMessage
 	Files   []Attachment
+	// Mode is how the agent works, in this turn only.
+	Mode event.Mode
+	// OutputSchema, if set, is the JSON Schema of the result with which the turn must end.
+	OutputSchema json.RawMessage `json:",omitempty"`
 	// Keys are model keys for this turn only, used for providers for which the operator has none.
 	Keys model.Keys
 	// IdempotencyKey, if set, makes a repeated message return the turn that the first one started.

@@ -71,7 +71,7 @@ func (s *server) send(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 	}
 	turn, err := s.Chats.Send(r.Context(), c, chat.Message{
 		ID: m.ID, Text: m.Text, Files: files, History: m.History, Pair: pair, IdempotencyKey: r.Header.Get("Idempotency-Key"),
-		Update: update, ReplaceWaiting: m.ReplaceWaiting,
+		Update: update, ReplaceWaiting: m.ReplaceWaiting, Mode: m.Mode, OutputSchema: m.OutputSchema,
 	})
 	if err != nil {
 		return err
