@@ -27,7 +27,8 @@ type CallRequested struct {
 	Kind CallKind `json:"kind" enum:"tool,approval"`
 	// Name is the tool's. For an approval it is "command" or "edit", whatever the CLI.
 	Name  string          `json:"name"`
-	Input json.RawMessage `json:"input"` // always an object; for an approval, as in [ToolStarted]
+	Input json.RawMessage `json:"input"`          // always an object; for an approval, as in [ToolStarted]
+	Diff  string          `json:"diff,omitempty"` // of an edit that waits for approval, as in [ToolStarted]
 	// ToolID is the [ToolStarted] that an approval holds up.
 	ToolID    string    `json:"tool_id,omitempty"`
 	ExpiresAt time.Time `json:"expires_at"`

@@ -56,6 +56,8 @@ type ToolStarted struct {
 	Name  string          `json:"name"`
 	Kind  ToolKind        `json:"kind" enum:"command,edit,mcp,other"`
 	Input json.RawMessage `json:"input"` // always an object
+	// Diff is what an edit is about to change, as "git apply" takes it in /workspace. It is whole, or else absent.
+	Diff string `json:"diff,omitempty"`
 }
 
 // ToolOutput is a live view of what a tool prints, from the CLIs that give
@@ -71,6 +73,8 @@ type ToolFinished struct {
 	Output   string `json:"output"`
 	IsError  bool   `json:"is_error"`
 	ExitCode *int   `json:"exit_code,omitempty"` // of a command, if the CLI reports it
+	// Diff is what an edit has changed, if that is not what its [ToolStarted] has.
+	Diff string `json:"diff,omitempty"`
 }
 
 // Artifact is a file in ./artifacts that the turn has made or changed.

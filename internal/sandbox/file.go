@@ -130,6 +130,12 @@ func (s *Sandbox) CreateFile(ctx context.Context, name string, content io.Reader
 	return path.Join(wire.Numbered(path.Dir(name), reply.DirNumber), wire.Numbered(path.Base(name), reply.Number)), !reply.Reused, err
 }
 
+// Resolve returns the absolute path to which name leads through any links. It need not exist.
+func (s *Sandbox) Resolve(ctx context.Context, name string) (string, error) {
+	reply, err := s.call(ctx, wire.Request{Op: wire.Resolve, Path: workspace.Abs(name)})
+	return path.Join("/", reply.Path), err
+}
+
 // Remove deletes a file, or a directory that is empty.
 func (s *Sandbox) Remove(ctx context.Context, name string) error {
 	_, err := s.call(ctx, wire.Request{Op: wire.Remove, Path: workspace.Abs(name)})

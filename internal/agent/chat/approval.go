@@ -14,7 +14,7 @@ func (t *turn) approve(tool event.ToolStarted, decide func(denial string)) {
 		decide("This agent cannot run commands or edit files.")
 		return
 	}
-	q := call.Question{CallRequested: event.CallRequested{Kind: event.Approval, Name: string(tool.Kind), Input: tool.Input, ToolID: tool.ID}}
+	q := call.Question{CallRequested: event.CallRequested{Kind: event.Approval, Name: string(tool.Kind), Input: tool.Input, Diff: tool.Diff, ToolID: tool.ID}}
 	_, err := t.calls.Load().Post(q, func(a event.CallAnswered) {
 		switch {
 		case *a.Approved:

@@ -93,6 +93,8 @@ func printing(acpVersion int, output []byte) wiretest.Guest {
 		case op.Op == wire.Write:
 			op.Content()
 			op.Reply(wire.Reply{})
+		case op.Op == wire.Resolve:
+			op.Reply(wire.Reply{Path: op.Path})
 		case op.Op == wire.Read:
 			op.Reply(wire.Reply{Error: &wire.Error{Message: "no such file", Errno: syscall.ENOENT}})
 		case op.Op == wire.Start && path.Base(op.Args[0]) == "sh":

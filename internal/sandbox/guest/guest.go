@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/signal"
 
+	securejoin "github.com/cyphar/filepath-securejoin"
 	"github.com/hashicorp/yamux"
 	"golang.org/x/sys/unix"
 
@@ -96,6 +97,10 @@ func serve(stream net.Conn, procs *processes) {
 		reply = createFile(conn, req)
 	case wire.Remove:
 		reply = wire.Failure(os.Remove(req.Path))
+	case wire.Resolve:
+		resolved, err := securejoin.SecureJoin("/", req.Path)
+		reply = wire.Failure(err)
+		reply.Path = resolved
 	case wire.List:
 		reply = wire.Failure(listDir(conn, req.Path))
 	case wire.Watch:

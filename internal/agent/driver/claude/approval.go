@@ -30,13 +30,24 @@ func permissions(opts driver.Options) []string {
 	return append(args, "--tools="+strings.Join(tools, ","), "--settings="+string(driver.JSON(settings)))
 }
 
-// serve answers a control request. It refuses all but requests for permission to use a tool.
+// serve answers a control request. It refuses all but berth's own hooks, and requests for permission to use a tool.
 func (t *turn) serve(m message) {
 	respond := func(response driver.Object) {
 		response["request_id"] = m.RequestID
 		t.Send(driver.Object{"type": "control_response", "response": response})
 	}
-	r := m.Request
+	r, e := m.Request, t.edits[m.Request.ToolUseID]
+	switch {
+	case e == nil:
+	case r.Callback == afterEdit:
+		t.editMade(e)
+	default:
+		t.startEdit(e)
+	}
+	if r.Subtype == "hook_callback" {
+		respond(driver.Object{"subtype": "success", "response": driver.Object{}})
+		return
+	}
 	if r.Subtype != "can_use_tool" {
 		respond(driver.Object{"subtype": "error", "error": "berth does not support " + r.Subtype})
 		t.emit(driver.Unsupported(name, r.Subtype))
@@ -51,7 +62,11 @@ func (t *turn) serve(m message) {
 	}
 	if slices.Contains(otherTools, r.Tool) {
 		decide("")
-	} else {
-		t.approve.Ask(block{ID: r.ToolUseID, Name: r.Tool, Input: maps.Clone(r.Input)}.started(), decide)
+		return
 	}
+	tool := block{ID: r.ToolUseID, Name: r.Tool, Input: maps.Clone(r.Input)}.started()
+	if e != nil {
+		tool.Diff = e.Diff
+	}
+	t.approve.Ask(tool, decide)
 }

@@ -88,7 +88,7 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 	if err != nil {
 		return nil, err
 	}
-	s := &session{id: opts.Session, mcp: driver.MCPStatus{Servers: mcp.Servers, Diagnostics: opts.Diagnostics}}
+	s := &session{id: opts.Session, box: box, dir: opts.WorkDir(), mcp: driver.MCPStatus{Servers: mcp.Servers, Diagnostics: opts.Diagnostics}}
 	if s.id == "" {
 		s.id = uuid.NewString()
 		args = append(args, "--session-id="+s.id)
@@ -102,7 +102,7 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 	if s.Process, err = driver.Launch(ctx, box, name, args, vars, opts); err != nil {
 		return nil, err
 	}
-	err = s.Exchange(ctx, driver.Exchange{Request: control(driver.Object{"subtype": "initialize"}), Handle: awaitReady})
+	err = s.Exchange(ctx, driver.Exchange{Request: control(driver.Object{"subtype": "initialize", "hooks": editHooks}), Handle: awaitReady})
 	if err == nil && opts.Session != "" {
 		err = s.skipEarlierUsage(ctx)
 	}
@@ -147,6 +147,8 @@ func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, m
 type session struct {
 	*driver.Process
 	id    string
+	box   *sandbox.Sandbox
+	dir   string // where the agent works
 	mcp   driver.MCPStatus
 	spent event.Usage // in the turns before
 }

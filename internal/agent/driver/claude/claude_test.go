@@ -10,10 +10,17 @@ import (
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
+func replace(file, from, to string, all bool) string {
+	return drivertest.Tool("Edit", map[string]any{"file_path": "/workspace/e/" + file, "old_string": from, "new_string": to, "replace_all": all})
+}
+
 func TestContract(t *testing.T) {
 	drivertest.Run(t, claude.Driver{}, drivertest.Traits{
 		Hooks: true, ReadsFiles: true, OtherModel: "claude-sonnet-4-6", SessionsDir: "~/.claude/projects",
 		SkillsDir: ".claude/skills", UseSkill: `TOOL Skill {"skill":"outer"}`,
+		EditsOnlyRead: true, Edits: []string{
+			replace("crlf", "a\nb", "A\nB\nB", false), replace("unended", "c", "$& C", false), replace("long", "7", "", true), replace("made", "", "new", false),
+		},
 		Project: map[string]string{
 			"/workspace/.mcp.json":                   `{"mcpServers": {"project": {"command": "node", "args": ["echo.js"]}}}`,
 			"/workspace/.claude/settings.local.json": `{"model": "claude-sonnet-4-6", "permissions": {"deny": ["Bash"], "disableBypassPermissionsMode": "disable"}}`,

@@ -39,6 +39,7 @@ type message struct {
 		Subtype   string
 		Tool      string `json:"tool_name"`
 		ToolUseID string `json:"tool_use_id"`
+		Callback  string `json:"callback_id"`
 		Input     map[string]json.RawMessage
 	}
 

@@ -17,12 +17,14 @@ import (
 // A turn follows one user message to its result.
 type turn struct {
 	*session
+	ctx     context.Context
 	emit    func(event.Data)
 	approve driver.Approver
 
 	blocks []streamed // of the reply that is streaming
 	broken bool       // that reply was cut off; blocks lists the parts that Claude Code discards
 	tools  map[string]event.ToolKind
+	edits  map[string]*pendingEdit
 	result driver.Result
 	fatal  error // an error that ends the turn early, and so kills the process
 }
@@ -33,7 +35,7 @@ type streamed struct {
 }
 
 func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(event.Data)) (driver.Result, error) {
-	t := &turn{session: s, emit: emit, approve: prompt.Approve, tools: make(map[string]event.ToolKind)}
+	t := &turn{session: s, ctx: ctx, emit: emit, approve: prompt.Approve, tools: make(map[string]event.ToolKind), edits: make(map[string]*pendingEdit)}
 	s.mcp.BeginTurn()
 	err := s.Exchange(ctx, driver.Exchange{
 		Request: driver.Object{
@@ -124,10 +126,18 @@ func (t *turn) useTools(blocks []block) {
 		switch b.Type {
 		case "tool_use":
 			started := b.started()
-			t.tools[b.ID] = started.Kind
-			t.emit(started)
+			if t.tools[b.ID] = started.Kind; started.Kind == event.Edit {
+				t.edits[b.ID] = &pendingEdit{Edit: driver.Edit{ToolStarted: started}}
+			} else {
+				t.emit(started)
+			}
 		case "tool_result":
-			t.emit(b.finished(t.tools[b.ToolUseID]))
+			finished := b.finished(t.tools[b.ToolUseID])
+			if e := t.edits[b.ToolUseID]; e != nil {
+				t.finishEdit(e, &finished)
+			}
+			t.emit(finished)
+			delete(t.edits, b.ToolUseID)
 			delete(t.tools, b.ToolUseID)
 		}
 	}

@@ -47,7 +47,8 @@ func (t *turn) serve(m driver.Message) bool {
 		} `json:"_meta"`
 	}
 	_ = safejson.Unmarshal(m.Params, &p) // Ignore type mismatches: other requests may reuse these field names.
-	tool := event.ToolStarted{ID: p.ItemID, Kind: event.Edit, Input: t.edits[p.ItemID]}
+	tool := t.edits[p.ItemID].ToolStarted
+	tool.ID, tool.Kind = p.ItemID, event.Edit
 	switch {
 	case m.Method == "mcpServer/elicitation/request" && p.Meta.Kind == "mcp_tool_call":
 		t.Reply(m, driver.Object{"action": "accept", "content": driver.Object{}})

@@ -137,10 +137,8 @@ func (s *session) open(ctx context.Context, box *sandbox.Sandbox, opts driver.Op
 
 	// No cwd is sent, because Codex would trust it. The process already runs there.
 	method := "thread/start"
-	params := driver.Object{"approvalPolicy": "never", "sandbox": "danger-full-access", "config": s.mcpSettings(ctx, box, opts, relayed)}
-	if opts.Guarded {
-		params["approvalPolicy"] = "untrusted"
-	}
+	// Codex always asks, since only then does it wait while berth reads an edit's files. With no approver, the answer is yes.
+	params := driver.Object{"approvalPolicy": "untrusted", "sandbox": "danger-full-access", "config": s.mcpSettings(ctx, box, opts, relayed)}
 	if opts.Model != "" {
 		params["model"] = opts.Model
 	}

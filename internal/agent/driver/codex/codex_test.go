@@ -24,10 +24,20 @@ func TestMain(m *testing.M) { tb.Main(m) }
 // trusted is what Codex writes once it has worked in a directory.
 const trusted = `projects."/workspace".trust_level = "trusted"`
 
+// patch returns the prompt for one edit of several files.
+func patch(files ...string) string {
+	return drivertest.Tool("apply_patch", "*** Begin Patch\n*** "+strings.Join(files, "\n*** ")+"\n*** End Patch\n")
+}
+
 func TestContract(t *testing.T) {
 	drivertest.Run(t, codex.Driver{}, drivertest.Traits{
 		OtherModel: "gpt-5.5", SessionsDir: "~/.codex/sessions",
 		SkillsDir: ".agents/skills",
+		Edits: []string{
+			patch("Update File: e/crlf\n@@\n-b\n+B", "Update File: e/unended\n@@\n-a\n+A", "Delete File: e/gone", "Add File: e/added\n+new",
+				"Update File: e/long\n*** Move to: e/far/long\n@@\n-5\n+five", "Update File: e/link\n@@\n-2\n+two"),
+			patch("Update File: e/run it é\n*** Move to: e/ran\n@@\n old", "Update File: e/gone\n*** Move to: e/long\n@@\n-1\n+one", "Add File: e/latin\n+new"),
+		},
 		Project: map[string]string{
 			"/home/agent/.codex/config.toml": trusted,
 			"/workspace/.codex/config.toml": `model = "gpt-5.5"

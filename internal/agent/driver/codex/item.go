@@ -23,10 +23,7 @@ type item struct {
 	AggregatedOutput string
 	ExitCode         *int
 
-	Changes []struct {
-		Path, Diff string
-		Kind       struct{ Type string }
-	}
+	Changes []change
 
 	Server, Tool string
 	Arguments    json.RawMessage

@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/agent/edit"
 	"github.com/berth/berth/internal/base/safejson"
 )
 
@@ -18,15 +19,16 @@ const cleanTimeout = 3 * time.Second
 // A turn follows one turn/start to its turn/completed.
 type turn struct {
 	*session
+	ctx     context.Context
 	emit    func(event.Data)
 	approve driver.Approver
 	request driver.Message
 
-	id          string                     // known from turn/started
-	interrupted bool                       // an interrupt was requested, perhaps before the id was known
-	open        []string                   // blocks that are streaming
-	running     []string                   // tools that have not finished
-	edits       map[string]json.RawMessage // the input of each open edit, which approval requests omit
+	id          string                 // known from turn/started
+	interrupted bool                   // an interrupt was requested, perhaps before the id was known
+	open        []string               // blocks that are streaming
+	running     []string               // tools that have not finished
+	edits       map[string]driver.Edit // those that are open, of which an approval request has only the id
 	result      driver.Result
 	fatal       error // an error that ends the turn early, and so kills the process
 }
@@ -48,7 +50,7 @@ type notification struct {
 type tokens struct{ InputTokens, OutputTokens, CachedInputTokens, ReasoningOutputTokens driver.Count }
 
 func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(event.Data)) (driver.Result, error) {
-	t := &turn{session: s, emit: emit, approve: prompt.Approve, edits: make(map[string]json.RawMessage)}
+	t := &turn{session: s, ctx: ctx, emit: emit, approve: prompt.Approve, edits: make(map[string]driver.Edit)}
 	t.request = s.Request("turn/start", driver.Object{"threadId": s.thread, "input": prompt.Parts(imagePart)})
 	s.mcp.BeginTurn()
 	err := s.Exchange(ctx, driver.Exchange{Request: t.request, Handle: s.Handler(emit, t.serve, t.handle), Interrupt: t.interrupt})
@@ -99,12 +101,6 @@ func (t *turn) handle(m driver.Message) (done bool, err error) {
 	}
 	var n notification
 	_ = safejson.Unmarshal(m.Params, &n) // Ignore type mismatches: other notifications may reuse these field names.
-	if n.Item != nil {
-		started, _ := parseItem(n.Item).started()
-		if delete(t.edits, started.ID); started.Kind == event.Edit && m.Method == "item/started" {
-			t.edits[started.ID] = started.Input
-		}
-	}
 	if n.ThreadID != t.thread {
 		return false, nil // a subagent's
 	}
@@ -129,10 +125,7 @@ func (t *turn) handle(m driver.Message) (done bool, err error) {
 	case "item/commandExecution/outputDelta":
 		t.emit(event.ToolOutput{ID: n.ItemID, Text: n.Delta})
 	case "item/started":
-		if started, ok := parseItem(n.Item).started(); ok {
-			t.running = append(t.running, started.ID)
-			t.emit(started)
-		}
+		t.startTool(parseItem(n.Item))
 	case "item/completed":
 		t.complete(parseItem(n.Item))
 	case "thread/tokenUsage/updated":
@@ -179,11 +172,36 @@ func (t *turn) complete(it item) {
 	case "contextCompaction":
 		t.emit(driver.Compacted)
 	default:
-		if _, ok := it.started(); ok {
-			t.running = slices.DeleteFunc(t.running, func(id string) bool { return id == it.ID })
-			t.emit(it.finished())
-		}
+		t.finishTool(it)
 	}
+}
+
+// startTool emits the start of an item, if it is the use of a tool.
+func (t *turn) startTool(it item) {
+	started, ok := it.started()
+	if !ok {
+		return
+	}
+	if started.Kind == event.Edit {
+		files := t.openFiles(it.Changes)
+		started.Diff = edit.Diff(files...)
+		t.edits[it.ID] = driver.Edit{ToolStarted: started, Files: files}
+	}
+	t.running = append(t.running, it.ID)
+	t.emit(started)
+}
+
+func (t *turn) finishTool(it item) {
+	if _, ok := it.started(); !ok {
+		return
+	}
+	finished := it.finished()
+	if it.Status != "declined" {
+		finished.Diff = t.edits[it.ID].Correction(t.ctx, t.box)
+	}
+	delete(t.edits, it.ID)
+	t.running = slices.DeleteFunc(t.running, func(id string) bool { return id == it.ID })
+	t.emit(finished)
 }
 
 func imagePart(img driver.Image) driver.Object {

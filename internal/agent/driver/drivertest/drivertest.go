@@ -28,6 +28,9 @@ type Traits struct {
 	Hooks, ReadsFiles bool   // It runs a project's hooks; it has a tool that reads text.
 	SkillsDir         string // where in a project it finds skills
 	UseSkill          string // the prompt that makes the scripted model load the skill "outer", if that takes a tool
+	// Edits are prompts that change editedFiles with the CLI's own tools. With EditsOnlyRead, the model must have read a file first.
+	Edits         []string
+	EditsOnlyRead bool
 	// Project holds settings, by path. They ask for OtherModel, another route, fewer tools and the variable
 	// FROM_SETTINGS. They also name AGENTS.md, "node echo.js" as the MCP server "project", and the hook "pwd > /tmp/hook".
 	Project map[string]string
@@ -72,6 +75,7 @@ func Run(t *testing.T, d driver.Driver, traits Traits) {
 		{"Command", checkCommand},
 		{"FailingCommand", checkFailingCommand},
 		{"Edit", checkEdit},
+		{"Diffs", checkDiffs},
 		{"CancelText", checkCancelText},
 		{"CancelCommand", checkCancelCommand},
 		{"CancelAtOnce", checkCancelAtOnce},
@@ -89,6 +93,7 @@ func Run(t *testing.T, d driver.Driver, traits Traits) {
 		{"Project", checkProject},
 		{"Monorepo", checkMonorepo},
 		{"Approvals", checkApprovals},
+		{"ApprovedDiff", checkApprovedDiff},
 		{"PermissiveFiles", checkPermissiveFiles},
 		{"NoShell", checkNoShell},
 	}

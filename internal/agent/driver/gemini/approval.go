@@ -54,7 +54,12 @@ func (t *turn) serve(m driver.Message) bool {
 			allow = driver.Object{"outcome": "selected", "optionId": option.OptionID}
 		}
 	}
-	t.approve.Ask(p.ToolCall.started(t.mcp.Servers), func(denial string) {
+	tool := p.ToolCall.started(t.mcp.Servers)
+	if e := t.edits[tool.ID]; e != nil {
+		tool.Diff = t.proposedDiff(p.ToolCall)
+		t.startEdit(e, tool.Diff)
+	}
+	t.approve.Ask(tool, func(denial string) {
 		if denial == "" {
 			t.Reply(m, driver.Object{"outcome": allow})
 			return

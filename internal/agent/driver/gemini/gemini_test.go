@@ -10,10 +10,18 @@ import (
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
+func replace(file, from, to string) string {
+	return drivertest.Tool("replace", map[string]string{"file_path": "/workspace/e/" + file, "instruction": "Change it.", "old_string": from, "new_string": to})
+}
+
 func TestContract(t *testing.T) {
 	drivertest.Run(t, gemini.Driver{}, drivertest.Traits{
 		Hooks: true, ReadsFiles: true, HidesCompaction: true, OtherModel: "gemini-2.5-pro", SessionsDir: "~/.gemini/tmp",
 		SkillsDir: ".gemini/skills", UseSkill: `TOOL activate_skill {"name":"outer"}`,
+		Edits: []string{
+			replace("crlf", "a\nb", "A\nB\nB"), replace("unended", "c", "C"), replace("link", "2", "two"), replace("run it é", "old", "new"), replace("made", "", "new"),
+			"WRITE /workspace/e/latin words",
+		},
 		Project: map[string]string{
 			"/workspace/.gemini/settings.json": `{"model": {"name": "gemini-2.5-pro"}, "context": {"fileName": "AGENTS.md"}, // a comment
 				"tools": {"sandbox": "docker", "exclude": ["run_shell_command"]}, "security": {"disableYoloMode": true},

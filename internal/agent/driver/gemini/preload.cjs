@@ -7,7 +7,10 @@ const { EventEmitter } = require("node:events");
 const fs = require("node:fs");
 const { syncBuiltinESMExports } = require("node:module");
 const { signals } = require("node:os").constants;
-const { files, overrides, mcpWait } = require("./preload.json");
+const { pathToFileURL } = require("node:url");
+const { isMainThread } = require("node:worker_threads");
+const settings = require("./preload.json");
+const { files, overrides, mcpWait } = settings;
 
 const write = process.stdout.write.bind(process.stdout); // Gemini CLI replaces it.
 const notify = (method, params) => write(JSON.stringify({ jsonrpc: "2.0", method, params }) + "\n");
@@ -15,6 +18,13 @@ const notify = (method, params) => write(JSON.stringify({ jsonrpc: "2.0", method
 // It reads its settings synchronously, and the agent's files asynchronously. So only the first get the stand-ins.
 const { readFileSync } = fs;
 fs.readFileSync = (path, ...rest) => (Object.hasOwn(files, path) ? files[path] : readFileSync(path, ...rest));
+
+// Its entry point names the module that exports its classes. That is loaded before it reads a request.
+if (isMainThread) {
+  const entry = fs.realpathSync(process.argv[1]);
+  const [, core] = /import\("(\.\/dist-\w+\.js)"\)/.exec(readFileSync(entry, "utf8")) ?? [];
+  if (core) import(new URL(core, pathToFileURL(entry))).then((classes) => require("./activity.cjs")(classes, notify, settings));
+}
 
 // It would send Google these images, for which Google refuses the whole request.
 for (const name of ["open", "readFile"]) {

@@ -6,21 +6,27 @@ import (
 	"context"
 	_ "embed"
 	"maps"
+	"path"
 	"regexp"
 	"strings"
 
 	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/agent/edit"
 	"github.com/berth/berth/internal/sandbox"
 )
 
 //go:embed preload.cjs
 var preload string
 
+//go:embed activity.cjs
+var activity string
+
 const (
 	preloadPath = sandbox.RunDir + "/gemini/preload"
 
 	// The notifications of the preloaded script.
 	exitMethod      = "_berth/exit"
+	writeMethod     = "_berth/write"
 	mcpFailedMethod = "_berth/mcp_failed"
 )
 
@@ -44,11 +50,14 @@ func installPreload(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 		text = regexp.MustCompile(`\$(\{`+o.Name+`\}|`+o.Name+`\b)`).ReplaceAllLiteralString(text, quoted[1:len(quoted)-1])
 	}
 	files := map[string]string{projectConfig(opts).Path: text}
-	for _, path := range envFiles(opts) {
-		files[path] = ""
+	for _, file := range envFiles(opts) {
+		files[file] = ""
 	}
-	settings := driver.Object{"files": files, "overrides": overrides, "mcpWait": opts.MCPWait().Milliseconds()}
+	settings := driver.Object{"files": files, "overrides": overrides, "mcpWait": opts.MCPWait().Milliseconds(), "maxFile": edit.MaxFile}
 	if err := box.WriteFile(ctx, preloadPath+".json", bytes.NewReader(driver.JSON(settings)), 0); err != nil {
+		return nil, err
+	}
+	if err := box.WriteFile(ctx, path.Dir(preloadPath)+"/activity.cjs", strings.NewReader(activity), 0); err != nil {
 		return nil, err
 	}
 	return vars, box.WriteFile(ctx, preloadPath+".cjs", strings.NewReader(preload), 0)

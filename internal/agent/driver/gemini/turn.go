@@ -16,6 +16,7 @@ import (
 // A turn follows one session/prompt to its response.
 type turn struct {
 	*session
+	ctx     context.Context
 	emit    func(event.Data)
 	approve driver.Approver
 	request driver.Message
@@ -23,6 +24,7 @@ type turn struct {
 	streaming            string   // the kind of update that the last block takes
 	blocks               []string // of the model call in progress
 	tools                []string // that have started
+	edits                map[string]*pendingEdit
 	retried, interrupted bool
 	exit                 struct{ Code *int } // of the latest command
 	result               driver.Result
@@ -37,7 +39,7 @@ func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(even
 	if prompt.Context == "" && commandLike.MatchString(prompt.Message) {
 		prompt.Context = "<note>The user's message follows.</note>"
 	}
-	t := &turn{session: s, emit: emit, approve: prompt.Approve, request: s.Request("session/prompt", driver.Object{"sessionId": s.id, "prompt": prompt.Parts(imagePart)})}
+	t := &turn{session: s, ctx: ctx, edits: make(map[string]*pendingEdit), emit: emit, approve: prompt.Approve, request: s.Request("session/prompt", driver.Object{"sessionId": s.id, "prompt": prompt.Parts(imagePart)})}
 	s.mcp.BeginTurn()
 	err := s.Exchange(ctx, driver.Exchange{
 		Request: t.request,
@@ -65,6 +67,9 @@ func (t *turn) handle(m driver.Message) (done bool, err error) {
 		t.exit.Code = nil
 		_ = safejson.Unmarshal(m.Params, &t.exit) // If this fails, the exit code stays unknown.
 	}
+	if m.Method == writeMethod {
+		t.noteWrite(m.Params)
+	}
 	if m.Answers(t.request) {
 		return true, t.finish(m)
 	}
@@ -80,18 +85,31 @@ func (t *turn) handle(m driver.Message) (done bool, err error) {
 		t.think(u)
 	case "tool_call", "tool_call_update":
 		t.streaming, t.blocks, t.retried = "", nil, false
-		if !slices.Contains(t.tools, u.ToolCallID) { // A call with bad arguments has only an update.
-			t.tools = append(t.tools, u.ToolCallID)
-			t.exit.Code = nil
-			t.emit(u.started(t.mcp.Servers))
-		}
-		if u.Status == "completed" || u.Status == "failed" {
-			finished := u.finished(t.exit.Code)
-			finished.IsError = finished.IsError || t.interrupted // Gemini CLI reports a cancelled command as completed.
-			t.emit(finished)
-		}
+		t.useTool(u)
 	}
 	return false, nil
+}
+
+func (t *turn) useTool(u update) {
+	if !slices.Contains(t.tools, u.ToolCallID) { // A call with bad arguments has only an update.
+		t.tools = append(t.tools, u.ToolCallID)
+		t.exit.Code = nil
+		if started := u.started(t.mcp.Servers); started.Kind == event.Edit {
+			t.edits[started.ID] = &pendingEdit{ToolStarted: started}
+		} else {
+			t.emit(started)
+		}
+	}
+	if u.Status != "completed" && u.Status != "failed" {
+		return
+	}
+	finished := u.finished(t.exit.Code)
+	finished.IsError = finished.IsError || t.interrupted // Gemini CLI reports a cancelled command as completed.
+	if e := t.edits[u.ToolCallID]; e != nil {
+		t.finishEdit(e, &finished)
+		delete(t.edits, u.ToolCallID)
+	}
+	t.emit(finished)
 }
 
 // think handles a thought update. Gemini CLI also reports retries this way.

@@ -15,6 +15,7 @@
 //	Write    Request, Data…, End         Reply
 //	Create   Request, Data…, End         Reply
 //	Remove   Request                     Reply
+//	Resolve  Request                     Reply{Path}
 //	List     Request                     Data…, Reply; the data is an Entry on each line
 //	Watch    Request                     Data…; each is Changes, as JSON
 //	Unpack   Request, Data…, End         Reply; the data is a tar
@@ -80,21 +81,22 @@ type Op string
 
 // The operations.
 const (
-	Ping   Op = "ping"
-	Freeze Op = "freeze"
-	Start  Op = "start"
-	Stdin  Op = "stdin"
-	Ports  Op = "ports"
-	Dial   Op = "dial"
-	Read   Op = "read"
-	Write  Op = "write"
-	Create Op = "create"
-	Remove Op = "remove"
-	List   Op = "list"
-	Watch  Op = "watch"
-	Unpack Op = "unpack"
-	Delete Op = "delete"
-	Rename Op = "rename"
+	Ping    Op = "ping"
+	Freeze  Op = "freeze"
+	Start   Op = "start"
+	Stdin   Op = "stdin"
+	Ports   Op = "ports"
+	Dial    Op = "dial"
+	Read    Op = "read"
+	Write   Op = "write"
+	Create  Op = "create"
+	Remove  Op = "remove"
+	Resolve Op = "resolve"
+	List    Op = "list"
+	Watch   Op = "watch"
+	Unpack  Op = "unpack"
+	Delete  Op = "delete"
+	Rename  Op = "rename"
 )
 
 // A Request opens an operation.
@@ -174,6 +176,7 @@ type Reply struct {
 	Ports    []uint16    `json:",omitempty"`
 	Mode     fs.FileMode `json:",omitempty"`
 	Version  string      `json:",omitempty"`
+	Path     string      `json:",omitempty"`
 
 	// Number and DirNumber are the prefixes that Create gave to the file and its directory; see [Numbered].
 	Number    int  `json:",omitempty"`

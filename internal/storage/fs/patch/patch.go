@@ -62,6 +62,7 @@ type edit struct {
 	overlay.Change
 	oldPath    string // set if it has moved
 	similarity int    // of a file that has moved, in percent; 100 only if its content is the same
+	binary     bool   // Its content is not to be written as text.
 }
 
 func (e edit) changesType() bool {
@@ -94,7 +95,13 @@ func modeOf(n overlay.Node) string {
 		return ""
 	case n.Info().Mode.Type() == fs.ModeSymlink:
 		return linkMode
-	case n.Info().Mode&0o100 != 0:
+	}
+	return gitMode(n.Info().Mode)
+}
+
+// gitMode returns what git keeps of a regular file's mode.
+func gitMode(mode fs.FileMode) string {
+	if mode&0o100 != 0 {
 		return "100755"
 	}
 	return "100644"
@@ -149,7 +156,7 @@ func (e edit) write(out *bytes.Buffer, from, to side) {
 	}
 	switch {
 	case bytes.Equal(from.content, to.content):
-	case isText(from.content) && isText(to.content):
+	case !e.binary && isText(from.content) && isText(to.content):
 		fmt.Fprintf(out, "--- %s\n+++ %s\n", label(a), label(b))
 		out.Write(hunks(from.content, to.content))
 	default:
