@@ -12,8 +12,8 @@ type AuditEntry struct {
 	Time    time.Time `json:"time"`
 	Tenant  string    `json:"tenant"`
 	Actor   string    `json:"actor" doc:"A key's id, admin, a chat token of either, or sandbox."`
-	Action  string    `json:"action" doc:"key.created, key.revoked, tenant.updated, approval.granted, approval.denied or connection.refused."`
-	Subject string    `json:"subject" doc:"The id of the key, tenant, chat or sandbox."`
+	Action  string    `json:"action" doc:"key.created, key.revoked, tenant.updated, webhook.created, webhook.deleted, approval.granted, approval.denied or connection.refused."`
+	Subject string    `json:"subject" doc:"The id of the key, tenant, webhook, chat or sandbox."`
 	Detail  string    `json:"detail"`
 }
 

@@ -6,17 +6,21 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/berth/berth"
 	"github.com/berth/berth/internal/sandbox"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
 func TestMigrate(t *testing.T) {
 	t.Parallel()
-	storage := newStorage(t)
+	storage, app := newStorage(t), newReceiver(t)
 	old := newServer(t, onSQLite, sealingSecret)
 	st := old.stockUp(t)
 	tb.Equal(t, "a tenant's key", old.request(t, "POST", "/v1/keys", `{"tenant": "acme"}`).status, 201)
 	tb.Equal(t, "its model key", old.request(t, "PATCH", "/v1/tenants/acme", `{"model_keys": {"openai": "sk-acme-52d1"}}`).status, 200)
+	hook := tb.Must(old.NewWebhook(t.Context(), berth.WebhookOptions{URL: app.URL}))(t)
+	app.status.Store(0)
+	ping := tb.Must(old.PingWebhook(t.Context(), hook.ID))(t)
 	events := old.request(t, "GET", "/v1/chats/"+st.chat+"/events", "").body
 	migrate := []string{"migrate", "--data-dir", old.dir}
 	tb.Contains(t, "while it serves", failure(t, storage, migrate...), "in use")
@@ -42,7 +46,11 @@ func TestMigrate(t *testing.T) {
 	tb.Contains(t, "the report", old.migrate(t, storage), "1 rows of chats", "1 uploads", "Migrated and verified")
 	tb.Contains(t, "once more", failure(t, storage, migrate...), "has data already")
 
+	app.status.Store(200)
 	s := newServer(t, storage...)
+	tb.Equal(t, "a delivery that was pending", s.delivered(t, hook)[0].ID, ping.ID)
+	posts := app.await(t, 1)
+	posts[len(posts)-1].verified(t, hook)
 	tb.Equal(t, "the events", s.request(t, "GET", "/v1/chats/"+st.chat+"/events", "").body, events)
 	tb.Equal(t, "what no turn had saved", shell(t, s.checkStock(t, st), "cat unsaved"), "late")
 	old.start(t)

@@ -72,6 +72,12 @@ var guardedRoutes = []guarded{
 	{pattern: "PATCH /v1/tenants/{id}", path: "/v1/tenants/$TENANT"},
 	{pattern: "GET /v1/usage", path: "/v1/usage?tenant=$TENANT"},
 	{pattern: "GET /v1/audit", path: "/v1/audit?tenant=$TENANT"},
+	{pattern: "POST /v1/webhooks", body: `{"url":""}`},
+	{pattern: "GET /v1/webhooks"},
+	{pattern: "GET /v1/webhooks/{id}"},
+	{pattern: "POST /v1/webhooks/{id}/ping"},
+	{pattern: "GET /v1/webhooks/{id}/deliveries"},
+	{pattern: "GET /v1/webhooks/{id}/deliveries/{delivery}"},
 
 	{pattern: "POST /v1/chats", body: `{"snapshot_id":"$SNAPSHOT"}`},
 	{pattern: "POST /v1/chats", body: `{"snapshot_id":"$CHECKPOINT"}`},
@@ -157,6 +163,7 @@ var guardedRoutes = []guarded{
 	{pattern: "DELETE " + vercel + "/snapshots/{id}", path: vercel + "/snapshots/$SNAPSHOT"},
 	{pattern: "DELETE /v1/snapshots/{id}", path: "/v1/snapshots/$SNAPSHOT"},
 	{pattern: "POST /v1/builds/{id}/cancel", path: "/v1/builds/$BUILD/cancel"},
+	{pattern: "DELETE /v1/webhooks/{id}"},
 	{pattern: "DELETE /v1/chats/{id}"},
 }
 
@@ -167,13 +174,14 @@ func (g guarded) spell() (method, path string) {
 		method, path = "GET", g.pattern
 	}
 	return method, cmp.Or(g.path, strings.NewReplacer(
+		"webhooks/{id}", "webhooks/$WEBHOOK", "{delivery}", "$DELIVERY",
 		"sandboxes/{id}", "sandboxes/$PLAIN", "{id}", "$CHAT", "{sandbox}", "$SANDBOX", "{cmd}", "$COMMAND",
 		"{path...}", "artifacts/a", "{call}", "call", "{slug}", "any", "{snapshot}", "default", "{$}", "",
 	).Replace(path))
 }
 
 // furnish gives a tenant one of each thing, and returns their ids.
-func furnish(t *testing.T, owner *server) map[string]string {
+func furnish(t *testing.T, owner *server, receiverURL string) map[string]string {
 	ids := map[string]string{"TENANT": "owner"}
 	chat := owner.chat(t, berth.ChatOptions{CLI: berth.Codex, Tools: berth.Tools{WebMCP: new(true)}})
 	ids["CHAT"], ids["SANDBOX"], ids["CHECKPOINT"] = chat.ID, chat.SandboxID, say(t, chat, "SHELL mkdir artifacts; echo private > artifacts/a").SnapshotID
@@ -184,6 +192,8 @@ func furnish(t *testing.T, owner *server) map[string]string {
 	var started berth.BuildEvent
 	tb.Check(t, json.NewDecoder(building.Body).Decode(&started))
 	ids["BUILD"] = started.ID
+	ids["WEBHOOK"] = tb.Must(owner.NewWebhook(t.Context(), berth.WebhookOptions{URL: receiverURL}))(t).ID
+	ids["DELIVERY"] = tb.Must(owner.PingWebhook(t.Context(), ids["WEBHOOK"]))(t).ID
 
 	id := func(r reply, name string) string { return r.lines(t)[0][name].(object)["id"].(string) }
 	ids["PLAIN"], ids["ADOPTED"] = id(owner.request(t, "POST", vercel, `{}`), "sandbox"), id(owner.request(t, "POST", vercel, `{}`), "sandbox")
@@ -196,7 +206,8 @@ func furnish(t *testing.T, owner *server) map[string]string {
 
 func TestEveryRouteIsGuarded(t *testing.T) {
 	t.Parallel()
-	s := newServer(t, "--verbose")
+	receiver := newReceiver(t)
+	s := newServer(t, "--verbose", receiver.listed(t))
 	unlisted := make(map[string]bool)
 	for _, match := range regexp.MustCompile(`msg=serving route="?([^"\n]+)`).FindAllStringSubmatch(s.log(), -1) {
 		unlisted[match[1]] = true
@@ -210,7 +221,7 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 	}
 
 	owner, other, revoked := s.as(t, "owner"), s.as(t, "other"), s.as(t, "owner")
-	ids := furnish(t, owner)
+	ids := furnish(t, owner, receiver.URL)
 	tokenOf := func(s *server, chatID string) string {
 		return tb.Must(s.chat(t, berth.ChatOptions{ID: chatID}).NewToken(t.Context(), berth.TokenOptions{Scopes: allScopes}))(t).Token
 	}

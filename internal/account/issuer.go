@@ -18,6 +18,9 @@ type Issuer struct {
 // Admin is the admin key itself.
 var Admin = Issuer{KeyID: AdminKeyID}
 
+// WebhookIssuer returns the issuer of the links that a webhook is sent. They outlast the key that made it, as it does.
+func WebhookIssuer(id string) Issuer { return Issuer{KeyID: id} }
+
 // String encodes the issuer. The result has no dot, and needs no escaping in a URL.
 func (i Issuer) String() string { return strings.TrimSuffix(i.KeyID+"~"+i.SignIn, "~") }
 
@@ -30,8 +33,14 @@ func ParseIssuer(text string) (i Issuer) {
 // EndsWithAdminKey reports whether changing the admin key invalidates the issuer.
 func (i Issuer) EndsWithAdminKey() bool { return i.KeyID == AdminKeyID || i.SignIn != "" }
 
-// Check returns the issuer's key, unless that has been revoked or the sign-in has ended.
+// Check returns the issuer's key, unless that has been revoked or the sign-in has ended. A webhook has no key, and only needs to exist.
 func (s *Service) Check(ctx context.Context, i Issuer) (k db.Key, err error) {
+	if strings.HasPrefix(i.KeyID, db.WebhookPrefix) {
+		if _, err = s.cfg.DB.Webhook(ctx, i.KeyID); fault.NotFound.Is(err) {
+			err = errWebhookDeleted
+		}
+		return k, err
+	}
 	if k = adminKey; i.KeyID != AdminKeyID {
 		k, err = s.cfg.DB.Key(ctx, i.KeyID)
 	}

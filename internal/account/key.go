@@ -24,8 +24,9 @@ const AdminKeyID = "admin"
 var (
 	errUnknownKey = fault.Unauthorized.New("unauthorized",
 		`The key is missing or wrong. Send "Authorization: Bearer KEY", with the server's BERTH_TOKEN, the "token" file of its data directory, or a key from "berth keys create".`)
-	errRevoked   = fault.Unauthorized.New("key_revoked", "The key has been revoked.")
-	errSignedOut = fault.Unauthorized.New("unauthorized", "The sign-in that this came from has ended.")
+	errRevoked        = fault.Unauthorized.New("key_revoked", "The key has been revoked.")
+	errSignedOut      = fault.Unauthorized.New("unauthorized", "The sign-in that this came from has ended.")
+	errWebhookDeleted = fault.Unauthorized.New("unauthorized", "The webhook that was sent this link has been deleted.")
 )
 
 var (

@@ -56,11 +56,16 @@ func (l Links) Origin(r *http.Request) string {
 
 // Link returns a signed URL for one of the server's paths. It needs no key, and works until lifetime ends or r's issuer is revoked.
 func (l Links) Link(r *http.Request, escapedPath string, lifetime time.Duration) string {
+	return l.Origin(r) + l.SignedPath(CallerOf(r.Context()).Issuer, escapedPath, lifetime)
+}
+
+// SignedPath returns the path and query of a [Links.Link] from an issuer.
+func (l Links) SignedPath(by account.Issuer, escapedPath string, lifetime time.Duration) string {
 	// Rounded, so that reading the log twice mostly gives the same links.
 	step := lifetime / 8
 	expires := strconv.FormatInt(time.Now().Truncate(step).Add(step+lifetime).Unix()+1, 10)
 	name, _ := url.PathUnescape(escapedPath)
-	return fmt.Sprintf("%s%s?expires=%s&signature=%s", l.Origin(r), escapedPath, expires, l.linkSignature(CallerOf(r.Context()).Issuer, name, expires))
+	return fmt.Sprintf("%s?expires=%s&signature=%s", escapedPath, expires, l.linkSignature(by, name, expires))
 }
 
 // linkSignature returns a link's signature, prefixed with the issuer and a dot unless that is the admin key.

@@ -12,6 +12,7 @@ import (
 	"github.com/berth/berth/internal/agent/driver/codex"
 	"github.com/berth/berth/internal/agent/driver/gemini"
 	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/api/native"
 	"github.com/berth/berth/internal/sandbox/gateway/egress/registry"
 	"github.com/berth/berth/internal/server/datadir"
 	"github.com/berth/berth/internal/storage/fs/space"
@@ -95,12 +96,14 @@ func (s *Server) start(ctx context.Context, m mode) (err error) {
 		return err
 	}
 	s.addGauges(b)
-	ready, err := s.routes(b, secrets, origins)
+	links := s.links(b, secrets)
+	ready, err := s.routes(b, links, origins)
 	if err != nil {
 		return err
 	}
 	s.disk().MakeReserve()
 	handler.Store(&ready)
+	b.sender.Start(native.WebhookPayloads(links, s.URL)) // only now, since a receiver may call back at once
 	return s.disk().Borrow(space.Vital, func() error { return s.Dir.Announce(cmp.Or(on.local, on.public).URL) })
 }
 

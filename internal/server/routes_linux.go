@@ -27,10 +27,14 @@ func starting(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) publicURL() string { return strings.TrimRight(s.cfg.PublicURL, "/") }
 
+func (s *Server) links(b services, secrets api.Secrets) api.Links {
+	auth := api.Auth{Accounts: b.accounts, Secrets: secrets}
+	return api.Links{Auth: auth, PublicURL: s.publicURL(), PreviewDomain: s.cfg.PreviewDomain, LinkLifetime: s.cfg.LinkLifetime, Uploads: b.uploads}
+}
+
 // routes joins the dialects, the console and the previews, and gives each the services that it uses.
-func (s *Server) routes(b services, secrets api.Secrets, origins []string) (http.Handler, error) {
-	cfg, auth := s.cfg, api.Auth{Accounts: b.accounts, Secrets: secrets}
-	links := api.Links{Auth: auth, PublicURL: s.publicURL(), PreviewDomain: cfg.PreviewDomain, LinkLifetime: cfg.LinkLifetime, Uploads: b.uploads}
+func (s *Server) routes(b services, links api.Links, origins []string) (http.Handler, error) {
+	cfg, auth := s.cfg, links.Auth
 	relay, schemas := api.Relay{Auth: auth, Sessions: b.sessions}, api.NewSchemas()
 	muxConfig := api.MuxConfig{Metrics: b.metrics, ClientTimeout: cfg.ClientTimeout, KeepAlive: cfg.KeepAlive, Route: b.route}
 	mux, previews := api.NewMux(muxConfig), api.NewMux(muxConfig)
@@ -45,6 +49,7 @@ func (s *Server) routes(b services, secrets api.Secrets, origins []string) (http
 	console.Register(mux, native.Refuse)
 	err := native.Register(mux, native.Config{
 		Links: links, Relay: relay, Schemas: schemas, Chats: b.chats, Agents: b.agents, Builder: b.builder, Snapshots: b.snapshots, Ownership: b.ownership,
+		Webhooks: b.webhooks,
 		Operator: native.Operator{
 			Version: cfg.Version, Scripted: cfg.Scripted, Temporary: cfg.Temporary, Metrics: b.metrics, Spares: b.fleet.Spares, Ping: s.ping(b), Backup: b.backUp,
 		},

@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/agent/eventlog"
+	"github.com/berth/berth/internal/agent/webhook"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/metrics"
 	"github.com/berth/berth/internal/sandbox/fleet"
@@ -33,6 +34,8 @@ type services struct {
 	agents     catalog.Agents
 	chats      *chat.Service
 	standalone *standalone.Service
+	webhooks   *webhook.Service
+	sender     *webhook.Sender
 }
 
 // openServices opens the services in dependency order. [mode.run] registers the shutdown of those that run work.
@@ -60,6 +63,9 @@ func (s *Server) openServices(ctx context.Context, m mode, peers *Listener) (b s
 	if b.gateway, err = s.openGateway(ctx, b.accounts); err != nil {
 		return b, err
 	}
+	b.webhooks = webhook.New(webhook.Config{DB: b.db, Network: b.gateway.Network, Accounts: b.accounts, Secret: secret})
+	b.sender = webhook.NewSender(webhook.SenderConfig{DB: b.db, Network: b.gateway.Network, Metrics: b.metrics, Secret: secret, Node: b.ownership.Fence()})
+	s.onClose(b.sender.Close) // after the chats have closed, so that it can tell how their turns ended
 	if b.files, err = m.openFiles(ctx, b.db, trash); err != nil {
 		return b, err
 	}

@@ -56,12 +56,12 @@ export interface components {
       url?: string;
     };
     AuditEntry: {
-      /** @description key.created, key.revoked, tenant.updated, approval.granted, approval.denied or connection.refused. */
+      /** @description key.created, key.revoked, tenant.updated, webhook.created, webhook.deleted, approval.granted, approval.denied or connection.refused. */
       action: string;
       /** @description A key's id, admin, a chat token of either, or sandbox. */
       actor: string;
       detail: string;
-      /** @description The id of the key, tenant, chat or sandbox. */
+      /** @description The id of the key, tenant, webhook, chat or sandbox. */
       subject: string;
       tenant: string;
       /** Format: date-time */
@@ -148,6 +148,7 @@ export interface components {
       type: "call.answered";
     };
     CallRequested: {
+      diff?: string;
       /** Format: date-time */
       expires_at: string;
       id: string;
@@ -375,6 +376,43 @@ export interface components {
       text_turns: number;
       /** Format: int64 */
       turns: number;
+    };
+    Delivery: {
+      /**
+       * Format: int64
+       * @description Those that have ended.
+       */
+      attempts: number;
+      chat_id?: string;
+      /** Format: date-time */
+      created_at: string;
+      /** @description Why the last attempt failed. */
+      error?: string;
+      /** @description The webhook-id header of each attempt. */
+      id: string;
+      /** Format: date-time */
+      last_attempt_at?: string;
+      /** Format: date-time */
+      next_attempt_at?: string;
+      /**
+       * Format: int64
+       * @description The HTTP status of the reply to the last attempt, if one came.
+       */
+      response_status?: number;
+      /**
+       * Format: int64
+       * @description The event's.
+       */
+      seq?: number;
+      /** @enum {string} */
+      status: "pending" | "delivered" | "failed";
+      /** @description The event's, or ping. */
+      type: string;
+    };
+    DeliveryPage: {
+      deliveries: components["schemas"]["Delivery"][];
+      /** @description The cursor of the next page, if there is one. */
+      next?: string;
     };
     DiffSummary: {
       /**
@@ -758,6 +796,8 @@ export interface components {
       /** @description That of the request's key. */
       tenant: string;
       version: string;
+      /** @description The types of event that a webhook can ask for. */
+      webhook_events: string[];
     };
     Service: {
       args?: string[];
@@ -952,6 +992,7 @@ export interface components {
       ttl_seconds?: number;
     };
     ToolFinished: {
+      diff?: string;
       /** Format: int64 */
       exit_code?: number;
       id: string;
@@ -981,6 +1022,7 @@ export interface components {
       type: "tool.output";
     };
     ToolStarted: {
+      diff?: string;
       id: string;
       input: unknown;
       /** @enum {string} */
@@ -1073,6 +1115,25 @@ export interface components {
     };
     UsageList: {
       usage: components["schemas"]["DailyUsage"][];
+    };
+    Webhook: {
+      /** Format: date-time */
+      created_at: string;
+      events: string[];
+      id: string;
+      /** @description Verifies its requests. It is shown only when the webhook is made. */
+      secret?: string;
+      /** @description Empty if it was stored under another BERTH_SECRET. */
+      url: string;
+    };
+    WebhookList: {
+      webhooks: components["schemas"]["Webhook"][];
+    };
+    WebhookOptions: {
+      /** @description The types of event to send: any but the deltas. By default turn.finished, call.requested and artifact. */
+      events?: string[];
+      /** @description Where events are posted. */
+      url: string;
     };
   };
   responses: never;

@@ -13,6 +13,7 @@ import (
 	"github.com/berth/berth/internal/agent/build"
 	"github.com/berth/berth/internal/agent/catalog"
 	"github.com/berth/berth/internal/agent/chat"
+	"github.com/berth/berth/internal/agent/webhook"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/metrics"
 	"github.com/berth/berth/internal/cluster"
@@ -25,6 +26,7 @@ type Config struct {
 	Relay     api.Relay
 	Schemas   api.Schemas
 	Chats     *chat.Service
+	Webhooks  *webhook.Service
 	Agents    catalog.Agents
 	Builder   *build.Builder
 	Snapshots *snapshot.Store
@@ -85,7 +87,7 @@ func (s *server) routes() []route {
 		s.serverRoutes(), s.agentRoutes(), s.buildRoutes(), s.snapshotRoutes(),
 		s.chatRoutes(), s.turnRoutes(), s.callRoutes(), s.tokenRoutes(), s.historyRoutes(), s.diffRoutes(),
 		s.fileRoutes(), s.changeRoutes(), s.archiveRoutes(), s.execRoutes(), s.terminalRoutes(), s.serviceRoutes(), s.previewRoutes(),
-		s.keyRoutes(), s.tenantRoutes(), s.signInRoutes(),
+		s.keyRoutes(), s.tenantRoutes(), s.signInRoutes(), s.webhookRoutes(),
 	)
 }
 

@@ -115,6 +115,7 @@ func (d describer) schema(v any) *huma.Schema { return d.Schema(reflect.TypeOf(v
 func (d describer) addReplies(routes []route) {
 	d.addEvents()
 	d.schema(berth.Error{})
+	d.schema(berth.WebhookPayload{})
 	for _, r := range routes {
 		d.content(r.reply)
 		d.content(r.streamed)

@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/berth/berth"
+	"github.com/berth/berth/internal/agent/webhook"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/sandbox/fleet"
@@ -39,7 +40,7 @@ func (s *server) metrics(w http.ResponseWriter, _ *http.Request) error {
 
 func (s *server) describe(w http.ResponseWriter, r *http.Request) error {
 	info := berth.ServerInfo{Version: s.Version, Scripted: s.Scripted, Temporary: s.Temporary, Agents: append([]string{}, s.Agents.Names()...)}
-	info.MissingKeys = make(map[string]string)
+	info.MissingKeys, info.WebhookEvents = make(map[string]string), webhook.EventTypes()
 	info.Tenant, info.Admin = tenant.Of(r.Context()), api.CallerOf(r.Context()).IsAdmin()
 	info.Pool.Ready, info.Pool.Starting = s.Spares()
 	for _, name := range s.Chats.CLIs().Names() {

@@ -29,7 +29,7 @@ func (s *server) tenantRoutes() []route {
 			params: []*huma.Param{tenantParam, param("query", "days", "integer", "How many, up to today: from 1 to 3660, and by default 30.")},
 		},
 		{
-			pattern: "GET /v1/audit", id: "listAudit", summary: "List key changes, approvals and refused connections, newest first", handler: s.audit, reply: berth.AuditPage{},
+			pattern: "GET /v1/audit", id: "listAudit", summary: "List changes of keys and webhooks, approvals and refused connections, newest first", handler: s.audit, reply: berth.AuditPage{},
 			params: []*huma.Param{tenantParam, pageLimit, pageCursor},
 		},
 	}

@@ -61,6 +61,12 @@ func (m *Metrics) Refusal(code string) { m.counter("berth_refusals_total{code=%q
 // PoolTake counts a new sandbox, labelled by whether it came from the warm pool.
 func (m *Metrics) PoolTake(spare bool) { m.counter(`berth_pool_takes_total{spare="%t"}`, spare).Inc() }
 
+// WebhookAttempt counts an attempt at a delivery, by the status in which it leaves that.
+func (m *Metrics) WebhookAttempt(status string, took time.Duration) {
+	m.counter("berth_webhook_attempts_total{status=%q}", status).Inc()
+	m.observe("berth_webhook_attempt_seconds", took)
+}
+
 func (m *Metrics) counter(format string, labels ...any) *metrics.Counter {
 	return m.set.GetOrCreateCounter(fmt.Sprintf(format, labels...))
 }

@@ -28,6 +28,7 @@ type Delivery struct {
 	ChatKey, ChatID string // empty for a ping
 	Seq             int64
 	Type            string
+	Size            int64 // of its event, in bytes
 	CreatedAt       time.Time
 
 	Status   DeliveryStatus
@@ -41,11 +42,12 @@ type Delivery struct {
 }
 
 const selectDeliveries = `SELECT id, webhook_id, COALESCE(chat_key, ''), COALESCE((SELECT id FROM chats WHERE chat_key = d.chat_key), ''),
-	seq, type, created_at, status, due_at, attempts, attempted_at, response_status, error FROM deliveries d WHERE webhook_id = $1 `
+	seq, type, COALESCE((SELECT octet_length(data) FROM events WHERE chat_key = d.chat_key AND seq = d.seq), 0),
+	created_at, status, due_at, attempts, attempted_at, response_status, error FROM deliveries d WHERE webhook_id = $1 `
 
 func scanDelivery(rows *sql.Rows, d *Delivery) error {
-	return rows.Scan(&d.ID, &d.WebhookID, &d.ChatKey, &d.ChatID,
-		&d.Seq, &d.Type, millis{&d.CreatedAt}, &d.Status, millis{&d.Due}, &d.Attempts, millis{&d.AttemptedAt}, &d.ResponseStatus, &d.Error)
+	return rows.Scan(&d.ID, &d.WebhookID, &d.ChatKey, &d.ChatID, &d.Seq, &d.Type, &d.Size,
+		millis{&d.CreatedAt}, &d.Status, millis{&d.Due}, &d.Attempts, millis{&d.AttemptedAt}, &d.ResponseStatus, &d.Error)
 }
 
 // Delivery returns one of a webhook's deliveries.
@@ -109,13 +111,13 @@ func (db *DB) GiveUpDeliveries(ctx context.Context, webhookID string, dueBefore 
 	})
 }
 
-// EventOf returns the event that a delivery is for, and its chat's metadata as it is now.
-func (db *DB) EventOf(ctx context.Context, d Delivery) (e Event, metadata map[string]string, err error) {
+// EventOf returns the JSON of the event that a delivery is for, and its chat's metadata as it is now.
+func (db *DB) EventOf(ctx context.Context, d Delivery) (data []byte, metadata map[string]string, err error) {
 	// In this order, since a chat that is deleted in between must not look like one with no metadata.
 	if metadata, err = queryMap(ctx, db, `SELECT name, value FROM chat_metadata WHERE chat_key = $1`, d.ChatKey); err != nil {
-		return e, nil, err
+		return nil, nil, err
 	}
 	events, err := query(ctx, db, scanEvent, selectEvents+`AND seq = $2`, d.ChatKey, d.Seq)
-	e, err = first(events, err, ErrChatDeleted)
-	return e, metadata, err
+	e, err := first(events, err, ErrChatDeleted)
+	return e.JSON, metadata, err
 }
