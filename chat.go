@@ -52,6 +52,8 @@ type Chat struct {
 	Metadata   map[string]string `json:"metadata"`
 	Approvals  Approvals         `json:"approvals" enum:"never,always"`
 	Running    bool              `json:"running" doc:"Whether a turn is in progress."`
+	Paused     bool              `json:"paused" doc:"Whether that turn has let go of its sandbox, to wait for a person."`
+	Queued     int               `json:"queued" doc:"How many messages wait."`
 	Live       bool              `json:"live" doc:"Whether its sandbox has processes. If not, it is parked."`
 	Head       int               `json:"head" doc:"The turn that the next one follows: the last that has finished, but for a rewind."`
 	Turns      int               `json:"turns"`

@@ -7,12 +7,13 @@ import (
 
 // Tools are what an agent has besides its CLI's own.
 type Tools struct {
-	Browser  *Browser     `json:"browser,omitempty"`
-	Client   []ClientTool `json:"client,omitzero" required:"false"`
-	MCP      []MCPServer  `json:"mcp,omitzero" required:"false"`
-	Shell    *bool        `json:"shell,omitempty" doc:"false makes an agent with no commands and no edits."`
-	WebMCP   *bool        `json:"webmcp,omitempty" doc:"true lets the user's page add client tools, with a chat token."`
-	Services *bool        `json:"services,omitempty" doc:"false keeps the agent from adding, restarting and reading services."`
+	Browser   *Browser     `json:"browser,omitempty"`
+	Client    []ClientTool `json:"client,omitzero" required:"false"`
+	MCP       []MCPServer  `json:"mcp,omitzero" required:"false"`
+	Shell     *bool        `json:"shell,omitempty" doc:"false makes an agent with no commands and no edits."`
+	WebMCP    *bool        `json:"webmcp,omitempty" doc:"true lets the user's page add client tools, with a chat token."`
+	Services  *bool        `json:"services,omitempty" doc:"false keeps the agent from adding, restarting and reading services."`
+	Questions *bool        `json:"questions,omitempty" doc:"true lets the agent ask the user questions, and wait for the answers."`
 }
 
 // Browser lets the agent read and fill forms in the user's page. The zero

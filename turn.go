@@ -131,6 +131,7 @@ type CancelOptions struct {
 	IdempotencyKey string `json:"idempotency_key,omitempty" minLength:"1" doc:"That of its request. It also names a turn that waits to begin."`
 	MessageID      string `json:"message_id,omitempty" minLength:"1" doc:"That of its message. It also names a turn that waits to begin."`
 	AllowUnnamed   bool   `json:"allow_unnamed,omitempty" doc:"Lets message_id also match a turn whose message has no id."`
+	Queue          string `json:"queue,omitempty" enum:"keep,clear" doc:"With clear, the waiting messages are withdrawn. By default the next one runs."`
 }
 
 // CancelTurn stops the turn that opts name, and returns once it has ended. If

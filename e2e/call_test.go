@@ -195,8 +195,8 @@ func TestCallsEnd(t *testing.T) {
 			refused(t, err, 409, "call_ended", "expired")
 		}
 		tb.Equal(t, "what ran", shell(t, hasty, "ls"), "")
-		marks[cli], chats[cli] = unique(), s.chat(t, berth.ChatOptions{CLI: cli, Approvals: berth.ApprovalsAlways})
-		tb.Check(t, sendError(t, chats[cli], "SHELL touch cut"))
+		marks[cli], chats[cli] = unique(), s.chat(t, berth.ChatOptions{CLI: cli, Tools: tools})
+		tb.Check(t, sendError(t, chats[cli], askWeather))
 	}
 	ids := make(map[berth.CLI]string)
 	for cli, chat := range chats {
@@ -209,8 +209,7 @@ func TestCallsEnd(t *testing.T) {
 		_, err := chat.Answer(t.Context(), ids[cli], yes)
 		refused(t, err, 409, "call_ended", "server stopped")
 		say(t, chat, "TEXT "+marks[cli])
-		tb.Equal(t, string(cli)+" is told why", scriptedModel.Last(marks[cli]).Has("The server stopped before anybody answered the call. The command was not carried out."), true)
-		tb.Equal(t, "what ran", shell(t, chat, "ls"), "")
+		tb.Equal(t, string(cli)+" is told why", scriptedModel.Last(marks[cli]).Has("The server stopped before anybody answered the call."), true)
 	}
 }
 

@@ -12,7 +12,12 @@ type CallKind string
 const (
 	ToolCall CallKind = "tool"     // Run the tool Name there, and answer with its output or error.
 	Approval CallKind = "approval" // Say whether the agent may run a command or make an edit.
+	// QuestionCall has [Questions] for a person. Answer with [Answers] as the output, or with an error to decline.
+	QuestionCall CallKind = "question"
 )
+
+// ForPerson reports whether a person answers calls of this kind, which may take days.
+func (k CallKind) ForPerson() bool { return k == Approval || k == QuestionCall }
 
 // The names of the browser's tools.
 const (
@@ -24,7 +29,7 @@ const (
 // [CallAnswered] with the same ID follows in the same turn.
 type CallRequested struct {
 	ID   string   `json:"id"`
-	Kind CallKind `json:"kind" enum:"tool,approval"`
+	Kind CallKind `json:"kind" enum:"tool,approval,question"`
 	// Name is the tool's. For an approval it is "command" or "edit", whatever the CLI.
 	Name  string          `json:"name"`
 	Input json.RawMessage `json:"input"`          // always an object; for an approval, as in [ToolStarted]
@@ -34,7 +39,7 @@ type CallRequested struct {
 	ExpiresAt time.Time `json:"expires_at"`
 }
 
-// An Answer is a client's reply to a call: Output or Error for a tool, and
+// An Answer is a client's reply to a call: Output or Error for a tool or a question, and
 // Approved for an approval.
 type Answer struct {
 	Output   json.RawMessage `json:"output,omitempty" doc:"What the tool returned: any JSON."`

@@ -53,6 +53,7 @@ func Types() []Data {
 		ToolStarted{}, ToolOutput{}, ToolFinished{}, Artifact{}, Notice{}, TurnFinished{}, ChatRewound{},
 		CallRequested{}, CallAnswered{}, FilesDropped{}, SourceProgress{}, SourceFetched{},
 		ServiceStarting{}, ServiceReady{}, ServiceFailed{}, PlanUpdated{},
+		MessageAccepted{}, MessageDelivered{}, MessageWithdrawn{}, TurnPaused{}, TurnResumed{},
 	}
 }
 

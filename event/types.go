@@ -8,6 +8,7 @@ type TurnStarted struct {
 	Files     []string         `json:"files,omitempty"`      // the paths of those that came with it
 	MessageID string           `json:"message_id,omitempty"` // the client's
 	History   []EarlierMessage `json:"history,omitempty"`    // of a first turn
+	Queued    bool             `json:"queued,omitempty"`     // The message has a [MessageAccepted].
 
 	Mode         Mode            `json:"mode,omitempty" enum:"default,plan"`
 	OutputSchema json.RawMessage `json:"output_schema,omitempty"` // the JSON Schema of the turn's result

@@ -72,7 +72,7 @@ func approvals(wire berth.Approvals) *bool {
 
 // toolChoice translates tool settings, and preserves the difference between an empty list and nil.
 func toolChoice(wire berth.Tools) tools.Choice {
-	choice := tools.Choice{Shell: wire.Shell, WebMCP: wire.WebMCP, Services: wire.Services}
+	choice := tools.Choice{Shell: wire.Shell, WebMCP: wire.WebMCP, Services: wire.Services, Questions: wire.Questions}
 	if b := wire.Browser; b != nil {
 		choice.Browser = &tools.BrowserChoice{Off: b.Off, RelayURL: b.RelayURL}
 	}

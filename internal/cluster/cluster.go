@@ -16,6 +16,8 @@ type Ownership interface {
 	// AcquireForRequest is like Acquire, but redirects an unowned sandbox to a node with room, and does not delay a
 	// drain. taken reports that this node was not the owner before.
 	AcquireForRequest(ctx context.Context, sandboxID string) (release func(), taken bool, err error)
+	// Retain is Acquire for a sandbox that this node owns, or is adopting. It never waits.
+	Retain(sandboxID string) (release func())
 	// Find returns a [Redirect] if another node owns a sandbox.
 	Find(ctx context.Context, sandboxID string) error
 	// Place returns a [Redirect] if a new or parked sandbox should run on another node.
@@ -48,6 +50,9 @@ func (Single) Acquire(context.Context, string) (func(), error) { return func() {
 func (Single) AcquireForRequest(context.Context, string) (func(), bool, error) {
 	return func() {}, false, nil
 }
+
+// Retain implements [Ownership].
+func (Single) Retain(string) func() { return func() {} }
 
 // Find implements [Ownership].
 func (Single) Find(context.Context, string) error { return nil }

@@ -91,12 +91,25 @@ func (n *Node) acquire(ctx context.Context, id string, kind refKind) (release fu
 			return nil, false, err
 		}
 	}
+	return n.releaser(id, o, kind), taken, nil
+}
+
+// Retain implements [Ownership].
+func (n *Node) Retain(sandboxID string) (release func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	o := n.owned[sandboxID]
+	o.refs[workRef]++
+	return n.releaser(sandboxID, o, workRef)
+}
+
+func (n *Node) releaser(id string, o *ownership, kind refKind) func() {
 	return sync.OnceFunc(func() {
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		o.refs[kind]--
 		n.freeLocked(id, o)
-	}), taken, nil
+	})
 }
 
 // take records this node as a sandbox's owner in the database, and recovers the sandbox. o.changing must be set.

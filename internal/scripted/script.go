@@ -63,7 +63,7 @@ const (
 )
 
 var (
-	keyword   = regexp.MustCompile(`(?:^|\s)(TEXT|SLOW|FAST|SAY|THINK|SHELL|WRITE|READ|TOOL|MCP|RECALL|SIZE|ERR[45]\d\d|CUT|WAVER|LENGTH|REFUSE|TRUNCATE|OVERLOAD|SILENT|COMPACT|FLAKY|DEMO|FORM|APP)\b ?(.*)`)
+	keyword   = regexp.MustCompile(`(?:^|\s)(TEXT|SLOW|FAST|SAY|THINK|SHELL|WRITE|READ|TOOL|MCP|RECALL|SIZE|ERR[45]\d\d|CUT|WAVER|LENGTH|REFUSE|TRUNCATE|OVERLOAD|SILENT|COMPACT|FLAKY|ASK|DEMO|FORM|APP)\b ?(.*)`)
 	flakiness = regexp.MustCompile(`\bFLAKY (\d+) (\w+)`)
 	greeting  = []string{"Hello ", "from ", "the ", "scripted ", "model."}
 )
@@ -91,6 +91,9 @@ func (m *Model) script(history []message, buildsApps bool) reply {
 		return reply{words: greeting}
 	}
 	prompt := prompts[len(prompts)-1]
+	if answers, ok := strings.CutPrefix(prompt, resumed); ok {
+		return reply{words: []string{"Tool said: ", strings.TrimSpace(answers)}}
+	}
 	word, arg := "TEXT", ""
 	if match := keyword.FindStringSubmatch(prompt); match != nil {
 		word, arg = match[1], match[2]
@@ -151,6 +154,8 @@ func answer(word, arg string) reply {
 		return reply{call: &call{read: path.Join("/workspace", strings.TrimPrefix(head, "/workspace/"))}}
 	case "TOOL":
 		return reply{call: &call{tool: head, arguments: arguments(rest)}}
+	case "ASK":
+		return reply{call: &call{server: "berth", tool: "ask_user", arguments: questions(arg)}}
 	case "TRUNCATE":
 		return reply{words: greeting, stop: true}
 	case "OVERLOAD":

@@ -47,8 +47,8 @@ type Config struct {
 	PeerListen, PeerAddress string
 	Lease                   time.Duration
 
-	ClientTimeout, QueueTimeout, StallTimeout, TurnTimeout, CallTimeout, BuildTimeout time.Duration
-	LinkLifetime, ExpireAfter, IdleTime, RetryTime, KeepAlive, ShutdownGrace          time.Duration
+	ClientTimeout, QueueTimeout, StallTimeout, TurnTimeout, CallTimeout, BuildTimeout     time.Duration
+	LinkLifetime, ExpireAfter, IdleTime, RetryTime, KeepAlive, ShutdownGrace, WaitTimeout time.Duration
 }
 
 // DefaultConfig returns the settings of a server for which no flag is given, but for its data directory.
@@ -59,7 +59,7 @@ func DefaultConfig() Config {
 		SandboxMemory: 4096, SandboxCPUs: 4, SandboxProcesses: 2048, SandboxDisk: 20480, TurnOutput: 256,
 		ChatTokens: 1e9, ChatRate: 50, TenantTokens: 1e10, TenantLive: 8, TenantRate: 500,
 		ClientTimeout: time.Minute, QueueTimeout: time.Minute, StallTimeout: 10 * time.Minute, TurnTimeout: 4 * time.Hour,
-		CallTimeout: 15 * time.Minute, BuildTimeout: time.Hour, LinkLifetime: 24 * time.Hour, IdleTime: 10 * time.Minute,
+		BuildTimeout: time.Hour, LinkLifetime: 24 * time.Hour, IdleTime: 10 * time.Minute,
 		RetryTime: 3 * time.Minute, KeepAlive: 15 * time.Second, ShutdownGrace: 25 * time.Second,
 	}
 }

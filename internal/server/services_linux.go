@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"errors"
 
 	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/agent/build"
@@ -107,7 +106,7 @@ func (s *Server) openChats(ctx context.Context, b services, secret, defaultSnaps
 		CLIs:         catalog.CLIs{Drivers: cfg.Drivers, Default: cfg.Getenv("AGENT_TYPE"), Accounts: b.accounts, Gateway: b.gateway},
 		CheckStorage: func(ctx context.Context) error { return cmp.Or(b.checkHealth(ctx), s.disk().Check()) },
 		StallTimeout: cfg.StallTimeout, TurnTimeout: cfg.TurnTimeout, CallTimeout: cfg.CallTimeout, ExpireAfter: cfg.ExpireAfter,
-		RetryTime: cfg.RetryTime, TurnOutput: megabytes(cfg.TurnOutput),
+		RetryTime: cfg.RetryTime, WaitTimeout: cfg.WaitTimeout, IdleTime: cfg.IdleTime, TurnOutput: megabytes(cfg.TurnOutput),
 	})
 }
 
@@ -133,7 +132,10 @@ func (b services) chatOf(ctx context.Context, sandboxID string) (*standalone.Cha
 
 // takeOver recovers a sandbox that was left by a crash of this server or by a lost node.
 func (b services) takeOver(ctx context.Context, sandboxID string, cause error) error {
-	return errors.Join(b.chats.Recover(ctx, sandboxID, cause), b.standalone.Recover(ctx, sandboxID))
+	if err := b.standalone.Recover(ctx, sandboxID); err != nil {
+		return err
+	}
+	return b.chats.Recover(ctx, sandboxID, cause) // last, since a turn that it takes up needs the takeover to hold
 }
 
 // openAccounts completes cfg with the admin key and the default limits.

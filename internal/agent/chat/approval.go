@@ -15,17 +15,16 @@ func (t *turn) approve(tool event.ToolStarted, decide func(denial string)) {
 		return
 	}
 	q := call.Question{CallRequested: event.CallRequested{Kind: event.Approval, Name: string(tool.Kind), Input: tool.Input, Diff: tool.Diff, ToolID: tool.ID}}
-	_, err := t.calls.Load().Post(q, func(a event.CallAnswered) {
-		switch {
-		case *a.Approved:
-			decide("")
-		case a.Reason != "":
-			decide(a.Error)
-		default:
-			decide(strings.TrimSpace(fmt.Sprintf("The user denied this %s, so it was not carried out. %s", tool.Kind, a.Error)))
-		}
-	})
-	if err != nil {
-		decide("Approval could not be asked for. " + err.Error())
+	t.askApproval(q, func(a event.CallAnswered) { decide(denial(string(tool.Kind), a)) })
+}
+
+// denial returns what the agent is told of an approval's end, or "" if it was granted.
+func denial(name string, a event.CallAnswered) string {
+	switch {
+	case *a.Approved:
+		return ""
+	case a.Reason != "":
+		return a.Error
 	}
+	return strings.TrimSpace(fmt.Sprintf("The user denied this %s, so it was not carried out. %s", name, a.Error))
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/berth/berth/internal/sandbox/fleet"
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
 	"github.com/berth/berth/internal/storage/fs/media"
+	"github.com/berth/berth/internal/storage/fs/space"
 )
 
 // Limits on the files that come with a message.
@@ -32,17 +33,34 @@ const (
 	maxImage       = 3_750_000 // 5 MB in base64, the largest image that every provider accepts
 )
 
-// An Attachment is a file that comes with a message. It has a Path, or else a URL or Open.
+// An Attachment is a file that comes with a message. It has a Path, or else a URL, Open or Content.
 type Attachment struct {
 	Path string // of a file that is already in the workspace
 
 	// Name is for a file with no Path. It is saved in ./uploads, with a number added if the name is taken.
 	Name      string
-	MediaType string // supplies the extension when Name is empty
-	URL       string // a data URL, or one that the chat's network policy allows
-	Open      func(context.Context) (io.ReadCloser, error)
+	MediaType string                                       // supplies the extension when Name is empty
+	URL       string                                       // a data URL, or one that the chat's network policy allows
+	Open      func(context.Context) (io.ReadCloser, error) `json:"-"`
+	Content   []byte                                       // what Open gave, once a message is queued
 
 	content io.Reader // set by fetchFiles
+}
+
+// An input is a message on its way to becoming a prompt.
+type input struct {
+	message Message
+	prompt  driver.Prompt
+	files   *space.Spool // its new files, until they are in the sandbox
+	paths   []string     // of all its files, once they are
+}
+
+func (s *Service) newInput(m Message) input {
+	in := input{message: m, prompt: driver.Prompt{Message: m.Text}, files: s.cfg.Fleet.NewSpool()}
+	if strings.TrimSpace(m.Text) == "" {
+		in.prompt.Message = "See the attached files."
+	}
+	return in
 }
 
 // destination returns the file's path in the workspace. An upload may still be numbered, if that path is taken.
@@ -65,7 +83,10 @@ func UploadPath(name string) (string, error) {
 }
 
 // open returns the content of a file that is not in the sandbox.
-func (t *turn) open(ctx context.Context, f Attachment, settings Settings) (io.ReadCloser, error) {
+func (t *turn) open(ctx context.Context, m Message, f Attachment, settings Settings) (io.ReadCloser, error) {
+	if f.Content != nil {
+		return io.NopCloser(bytes.NewReader(f.Content)), nil
+	}
 	if rest, ok := strings.CutPrefix(f.URL, "data:"); ok {
 		content, err := decodeDataURL(rest)
 		if err != nil {
@@ -73,8 +94,8 @@ func (t *turn) open(ctx context.Context, f Attachment, settings Settings) (io.Re
 		}
 		return io.NopCloser(bytes.NewReader(content)), nil
 	}
-	if t.message.Redo != 0 { // The client's URL came from the stored history, so read the replaced turn's copy.
-		old, err := t.Turn(ctx, t.chat, t.message.Redo)
+	if m.Redo != 0 { // The client's URL came from the stored history, so read the replaced turn's copy.
+		old, err := t.Turn(ctx, t.chat, m.Redo)
 		if err != nil {
 			return nil, err
 		}
@@ -106,9 +127,9 @@ func decodeDataURL(rest string) ([]byte, error) {
 }
 
 // fetchFiles spools the message's new files, and checks that those given by path exist. It does not change the sandbox.
-func (t *turn) fetchFiles(ctx context.Context, settings Settings) error {
-	t.message.Files = slices.Clone(t.message.Files)
-	for i, f := range t.message.Files {
+func (t *turn) fetchFiles(ctx context.Context, in *input, settings Settings) error {
+	in.message.Files = slices.Clone(in.message.Files)
+	for i, f := range in.message.Files {
 		if f.Path != "" {
 			file, err := t.lease.Open(ctx, f.Path)
 			if err != nil {
@@ -117,50 +138,63 @@ func (t *turn) fetchFiles(ctx context.Context, settings Settings) error {
 			file.Close()
 			continue
 		}
-		source, err := t.open(ctx, f, settings)
+		source, err := t.open(ctx, in.message, f, settings)
 		if err != nil {
 			return err
 		}
-		t.message.Files[i].content, err = t.files.Add(bufio.NewReader(http.MaxBytesReader(nil, source, t.files.Room())))
-		if _ = source.Close(); t.files.Room() == 0 && err != nil {
+		in.message.Files[i].content, err = in.files.Add(bufio.NewReader(http.MaxBytesReader(nil, source, in.files.Room())))
+		if _ = source.Close(); in.files.Room() == 0 && err != nil {
 			return fault.TooLarge.New("too_large", "The message's files are over the limit of %d GiB in all.", fleet.MaxFile>>30)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return t.lease.CheckRoom(t.files.Size())
+	return t.lease.CheckRoom(in.files.Size())
 }
 
 // attach writes the fetched files to the sandbox durably, and lists all of the message's files in the prompt.
-func (t *turn) attach(ctx context.Context, w *fleet.Write) (paths []string, _ error) {
-	if len(t.message.Files) == 0 {
-		return nil, nil
+func (t *turn) attach(ctx context.Context, in *input, w *fleet.Write) error {
+	if len(in.message.Files) == 0 {
+		return nil
 	}
-	var list strings.Builder
-	for _, f := range t.message.Files {
+	for i, f := range in.message.Files {
 		if f.content != nil { // A resent message reuses the files that it uploaded before.
 			path, _ := f.destination() // Message.Check has validated the name.
 			upload, err := w.AddOrReuse(ctx, path, f.content)
-			if f.Path = upload.Path; err != nil {
-				return nil, err
+			if err != nil {
+				return err
 			}
+			in.message.Files[i] = Attachment{Path: upload.Path}
 		}
-		if slices.Contains(paths, f.Path) {
+	}
+	if err := t.listFiles(ctx, in); err != nil {
+		return err
+	}
+	return w.Persist(ctx)
+}
+
+// listFiles tells the prompt of the message's files, which are all in the sandbox.
+func (t *turn) listFiles(ctx context.Context, in *input) error {
+	var list strings.Builder
+	for _, f := range in.message.Files {
+		if slices.Contains(in.paths, f.Path) {
 			continue
 		}
-		if err := t.showImage(ctx, f.Path); err != nil {
-			return nil, err
+		if err := t.showImage(ctx, in, f.Path); err != nil {
+			return err
 		}
-		paths = append(paths, f.Path)
+		in.paths = append(in.paths, f.Path)
 		fmt.Fprintf(&list, "- %s\n", strings.ReplaceAll(workspace.Abs(f.Path), "\n", `\n`))
 	}
-	t.prompt.Context = "<attached_files>\nThe user attached these files:\n" + list.String() + "</attached_files>"
-	return paths, w.Persist(ctx)
+	if list.Len() > 0 {
+		in.prompt.Context = "<attached_files>\nThe user attached these files:\n" + list.String() + "</attached_files>"
+	}
+	return nil
 }
 
 // showImage adds a file to the prompt if it is an image. It fails if the file does not exist.
-func (t *turn) showImage(ctx context.Context, path string) error {
+func (t *turn) showImage(ctx context.Context, in *input, path string) error {
 	content, err := t.lease.ReadFile(ctx, path, maxImage)
 	tooBig := errors.Is(err, syscall.EFBIG)
 	if err != nil && !tooBig {
@@ -174,13 +208,13 @@ func (t *turn) showImage(ctx context.Context, path string) error {
 	if !tooBig {
 		content, mediaType, err = media.ForModel(content, t.driver.Info().Provider.ImageTypes)
 	}
-	if tooBig || len(content) > maxImage || len(t.prompt.Images) == maxImages {
+	if tooBig || len(content) > maxImage || len(in.prompt.Images) == maxImages {
 		err = fmt.Errorf("the model is shown up to %d images of %d bytes", maxImages, maxImage)
 	}
 	if err != nil {
-		t.message.Notices = append(t.message.Notices, event.Notice{Level: event.Warning, Text: fmt.Sprintf("%s is attached only as a file: %v.", path, err)})
+		in.message.Notices = append(in.message.Notices, event.Notice{Level: event.Warning, Text: fmt.Sprintf("%s is attached only as a file: %v.", path, err)})
 	} else {
-		t.prompt.Images = append(t.prompt.Images, driver.Image{MediaType: mediaType, Base64: base64.StdEncoding.EncodeToString(content)})
+		in.prompt.Images = append(in.prompt.Images, driver.Image{MediaType: mediaType, Base64: base64.StdEncoding.EncodeToString(content)})
 	}
 	return nil
 }

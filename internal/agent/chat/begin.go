@@ -10,6 +10,7 @@ import (
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/eventlog"
 	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 	"github.com/berth/berth/internal/storage/db"
 )
 
@@ -27,7 +28,7 @@ func (t *turn) begin(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	context.AfterFunc(t.lease.Context(), func() { t.cancel(errCancelled) })
+	t.hold(t.lease)
 	if t.chat, err = t.Reload(ctx, t.chat); err != nil {
 		return err
 	}
@@ -47,17 +48,14 @@ func (t *turn) begin(ctx context.Context) (err error) {
 		return err
 	}
 	t.openBoard()
-	t.lease.Refuse(turnRunning{t})
+	t.lease.Refuse(turnRunning{t, t.lease})
 	return nil
 }
 
 // admit runs every check that can refuse a message, and changes nothing. wake must leave t.lease with a live sandbox.
 func (t *turn) admit(ctx context.Context, wake func() error) error {
-	updated, err := t.Changed(t.chat, t.message.Update)
-	if err != nil {
-		return err
-	}
-	if err := cmp.Or(updated.checkSecrets(), updated.Settings.Tools.CheckPair(t.message.Pair), t.checkAccount(ctx)); err != nil {
+	updated, keys, err := t.checkMessage(ctx, t.chat, t.message)
+	if t.keys = keys; err != nil {
 		return err
 	}
 	if t.message.Redo != 0 {
@@ -69,7 +67,17 @@ func (t *turn) admit(ctx context.Context, wake func() error) error {
 	if err := wake(); err != nil {
 		return err
 	}
-	return t.fetchFiles(ctx, updated.Settings)
+	return t.fetchFiles(ctx, &t.input, updated.Settings)
+}
+
+// checkMessage runs the checks that need no sandbox. It returns the chat as the message would leave it, and the tenant's model keys.
+func (s *Service) checkMessage(ctx context.Context, c Chat, m Message) (Chat, model.Keys, error) {
+	updated, err := s.Changed(c, m.Update)
+	if err != nil {
+		return c, nil, err
+	}
+	keys, err := s.checkAccount(ctx, c, m.Keys)
+	return updated, keys, cmp.Or(updated.checkSecrets(), updated.Settings.Tools.CheckPair(m.Pair), err)
 }
 
 // displace admits the message while another turn is running, then cancels that turn and takes over its lease. If
@@ -92,12 +100,27 @@ func (t *turn) displace(ctx context.Context, running turnRunning) error {
 		err = t.cfg.Fleet.Refusal()
 	}
 	if err == nil {
-		err = t.lease.TakeOver(ctx, running.turn.lease)
+		err = t.takeOver(ctx, running)
 	}
 	if err != nil {
 		return err
 	}
 	return t.checkOpen(ctx, t.lease)
+}
+
+// takeOver makes t.lease a turn's, and ends the running turn. No other gets in between.
+func (t *turn) takeOver(ctx context.Context, running turnRunning) (err error) {
+	if running.lease != nil {
+		err = t.lease.TakeOver(ctx, running.lease)
+	} else {
+		defer t.lease.Release()
+		t.lease, err = t.cfg.Fleet.Acquire(ctx, t.chat.SandboxID, fleet.Turn)
+	}
+	if err != nil {
+		return err
+	}
+	running.turn.cancel(errCancelled) // A paused one has no lease to lose.
+	return running.turn.wait(ctx)
 }
 
 // replaces reports whether the message is to cancel a running turn.
@@ -108,7 +131,7 @@ func (t *turn) replaces(ctx context.Context, running *turn) (bool, error) {
 	case t.message.Redo != 0 || !t.message.ReplaceWaiting:
 		return t.message.Redo != 0, nil
 	}
-	calls, err := t.log.Calls(ctx, t.chatKey, running.record.Number)
+	calls, err := t.log.Calls(ctx, t.chatKey, running.ref.Load().Number)
 	return slices.ContainsFunc(calls, func(stored eventlog.Call) bool { return stored.End == nil || stored.End.Reason != "" }), err
 }
 
@@ -140,17 +163,18 @@ func (t *turn) commit(ctx context.Context) (err error) {
 		undo = append(undo, func() error { return t.revert(ctx, before, t.chat) })
 	}
 	return t.lease.Write(ctx, func(files *fleet.Write) error {
-		paths, err := t.attach(ctx, files)
-		if err != nil {
+		if err := t.attach(ctx, &t.input, files); err != nil {
 			return err
 		}
 		m := &t.message
-		t.record = db.Turn{ChatKey: t.chat.Key, Number: t.chat.Turns + 1, Parent: t.chat.Head, FirstSeq: t.chat.LastSeq + 1, IdempotencyKey: m.IdempotencyKey, MessageID: m.ID}
+		t.record = db.Turn{ChatKey: t.chat.Key, Number: t.chat.Turns + 1, Parent: t.chat.Head, IdempotencyKey: m.IdempotencyKey, MessageID: m.ID}
+		t.record.Posted, t.record.Sealed = m.posted.Seq, t.sealUnlogged(t.chat, *m)
 		if t.record.Parent != 0 {
 			m.History = nil
 		}
 		return t.saveStart(ctx, func(start db.Snapshot) (err error) {
-			t.events, err = t.log.Begin(ctx, t.record, start, event.TurnStarted{Message: m.Text, Files: paths, MessageID: m.ID, History: m.History, Mode: m.Mode, OutputSchema: m.OutputSchema}, t.cancel)
+			started := event.TurnStarted{Message: m.Text, Files: t.paths, MessageID: m.ID, History: m.History, Queued: m.posted.Seq != 0, Mode: m.Mode, OutputSchema: m.OutputSchema}
+			t.events, err = t.log.Begin(ctx, &t.record, start, started, t.cancel)
 			return err
 		})
 	})

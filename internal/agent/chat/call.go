@@ -22,7 +22,7 @@ func (s *Service) Board(c Chat) *call.Board {
 			return board
 		}
 	}
-	closed := call.NewBoard(0, nil)
+	closed := call.NewBoard(call.Timeouts{}, nil)
 	closed.Close(event.TurnEnded)
 	return closed
 }
@@ -55,6 +55,8 @@ func (s *Service) Answer(ctx context.Context, c Chat, id string, a event.Answer)
 	switch {
 	case err != nil:
 		return event.CallAnswered{}, err
+	case stored.End == nil && s.Draining(): // Its turn is left to the next server.
+		return event.CallAnswered{}, s.cfg.Fleet.Refusal()
 	case stored.End == nil: // The call's end could not be stored, so the turn is failing.
 		return event.CallAnswered{}, fault.Conflict.New("call_ended", "The call's turn is ending.")
 	case stored.End.Reason != "":
@@ -74,10 +76,8 @@ func (s *Service) Pending(ctx context.Context, c Chat) ([]eventlog.Call, error) 
 
 // Claim claims the running turn's calls of some names for a client, as [call.Claims.Claim] does.
 func (s *Service) Claim(ctx context.Context, c Chat, client, messageID string, names []string) (*call.Claim, error) {
-	for _, t := range slices.Backward(s.turnsOf(c.Key)) {
-		if t.ref.Load().Number != 0 { // It has begun.
-			return t.claims.Claim(ctx, client, messageID, names)
-		}
+	if t := s.running(c.Key); t != nil {
+		return t.claims.Claim(ctx, client, messageID, names)
 	}
 	return nil, call.ErrClosed
 }
@@ -95,14 +95,23 @@ func (s *Service) SetPageTools(ctx context.Context, c Chat, page []tools.Client)
 	return err
 }
 
+// How long a call waits, unless someone has said otherwise.
+const (
+	toolTimeout   = 15 * time.Minute
+	personTimeout = 7 * 24 * time.Hour
+)
+
 func (s *Service) callTimeout(c Chat) time.Duration {
-	return cmp.Or(c.Settings.CallTimeout, s.cfg.CallTimeout)
+	return cmp.Or(c.Settings.CallTimeout, s.cfg.CallTimeout, toolTimeout)
 }
 
 // openBoard lets the turn make calls. Each call and answer is stored before it takes effect.
 func (t *turn) openBoard() {
-	timeout := t.callTimeout(t.chat)
-	t.calls.Store(call.NewBoard(min(timeout, cmp.Or(t.message.CallTimeout, timeout)), func(data event.Data) error {
+	timeouts := call.Timeouts{Tool: t.callTimeout(t.chat), Person: cmp.Or(t.chat.Settings.CallTimeout, t.cfg.WaitTimeout, t.cfg.CallTimeout, personTimeout)}
+	if most := t.message.CallTimeout; most != 0 {
+		timeouts = call.Timeouts{Tool: min(timeouts.Tool, most), Person: min(timeouts.Person, most)}
+	}
+	t.calls.Store(call.NewBoard(timeouts, func(data event.Data) error {
 		t.events.Emit(data)
 		return t.events.Sync()
 	}))

@@ -50,7 +50,7 @@ func (t *turn) ask(ctx context.Context, permit *gateway.Permit, emit func(event.
 		return result, err
 	}
 	current, tried := modelHistory{remembered: t.chat.Remembered}, make(map[modelHistory]bool)
-	if fellBack {
+	if fellBack = fellBack && !t.prompted; fellBack {
 		current, left, err = t.fallBack(ctx, left, tried, "The provider refused the last turn.")
 	} else {
 		current.recap, err = t.recap(ctx, current.remembered, recap.Options{})

@@ -12,15 +12,16 @@ import (
 	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
-// checkAccount loads the tenant's model keys. It refuses the turn if there is no key, a token limit is reached, or storage is unavailable.
-func (t *turn) checkAccount(ctx context.Context) (err error) {
-	if t.keys, err = t.cfg.Accounts.ModelKeys(ctx); err != nil {
-		return err
+// checkAccount returns the tenant's model keys. It refuses a turn if there is no key, a token limit is reached, or storage is unavailable.
+func (s *Service) checkAccount(ctx context.Context, c Chat, given model.Keys) (model.Keys, error) {
+	keys, err := s.cfg.Accounts.ModelKeys(ctx)
+	if err != nil {
+		return nil, err
 	}
-	if provider := t.driver.Info().Provider; t.keys[provider] == "" && t.message.Keys[provider] == "" {
-		err = t.cfg.Gateway.CheckKey(provider)
+	if provider := s.clis.Driver(c.CLI).Info().Provider; keys[provider] == "" && given[provider] == "" {
+		err = s.cfg.Gateway.CheckKey(provider)
 	}
-	return cmp.Or(err, t.cfg.Accounts.CheckTokens(ctx, t.chat.Key), t.cfg.CheckStorage(ctx))
+	return keys, cmp.Or(err, s.cfg.Accounts.CheckTokens(ctx, c.Key), s.cfg.CheckStorage(ctx))
 }
 
 // grant returns the model access that the gateway gives the sandbox during this turn.
@@ -28,8 +29,14 @@ func (t *turn) grant(emit func(event.Data), progress func()) model.Grant {
 	ctx, provider := context.WithoutCancel(t.ctx), t.driver.Info().Provider
 	return model.Grant{
 		Provider: provider, OwnKey: t.keys[provider], Key: t.message.Keys[provider], RetryTime: t.cfg.RetryTime,
-		Admit:    func() error { return t.cfg.Accounts.CheckTokens(ctx, t.chat.Key) },
-		Spent:    func(used model.Tokens) { t.cfg.Accounts.AddTokens(ctx, t.chat.Key, provider, used) },
+		Admit: func() error {
+			if t.suspended.Load() {
+				return errCancelled
+			}
+			t.deliver()
+			return t.cfg.Accounts.CheckTokens(ctx, t.chatKey)
+		},
+		Spent:    func(used model.Tokens) { t.cfg.Accounts.AddTokens(ctx, t.chatKey, provider, used) },
 		Notice:   func(text string) { emit(event.Notice{Level: event.Warning, Text: text}) },
 		Progress: progress,
 	}

@@ -165,6 +165,12 @@ func (s *Service) Fork(ctx context.Context, c Chat, number int, id string) (Chat
 		return Chat{}, errors.Join(err, s.cfg.Fleet.Discard(ctx, record.SandboxID))
 	}
 	fork, err := s.Get(ctx, record.ID)
+	if err == nil {
+		err = s.leaveQueueBehind(ctx, fork)
+	}
+	if err == nil {
+		fork, err = s.Reload(ctx, fork)
+	}
 	s.wakeServices(fork)
 	return fork, err
 }

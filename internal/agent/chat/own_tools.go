@@ -17,6 +17,8 @@ func (t *turn) ownTools(c Chat) http.Handler {
 		switch name {
 		case tools.AddService, tools.RestartService, tools.ServiceLog:
 			text, err = t.useServiceTool(ctx, c, name, input)
+		case tools.AskUser:
+			text, err = t.askUser(ctx, input)
 		}
 		if err != nil {
 			return "", errors.New(describe(err).Message)

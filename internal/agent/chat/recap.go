@@ -22,7 +22,13 @@ const (
 func (t *turn) recap(ctx context.Context, remembered int, opts recap.Options) (string, error) {
 	opts.Room = cmp.Or(opts.Room, minRecap+maxMessage-len(t.message.Text)-len(t.prompt.Context))
 	r := recap.New(opts)
-	r.PrependHistory(t.message.History)
+	if !t.prompted {
+		r.PrependHistory(t.message.History)
+	} else if remembered < t.record.Number {
+		if err := cmp.Or(t.events.Sync(), r.PrependRunning(eventlog.Decode(t.log.Read(ctx, t.chatKey, t.record.FirstSeq-1)))); err != nil {
+			return "", err
+		}
+	}
 	for number := t.record.Parent; number > remembered && !r.Full(); {
 		record, err := t.Turn(ctx, t.chat, number)
 		if err == nil {

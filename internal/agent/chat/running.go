@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/storage/db"
 	"github.com/berth/berth/internal/storage/fs/space"
 )
 
@@ -37,11 +39,26 @@ func (s *Service) allTurns() []*turn {
 	return slices.Concat(slices.Collect(maps.Values(s.turns))...)
 }
 
-// Running returns how many turns run or wait to begin.
-func (s *Service) Running() int { return len(s.allTurns()) }
+// running returns the chat's turn that has begun and not been released, or nil.
+func (s *Service) running(chatKey string) *turn {
+	for _, t := range slices.Backward(s.turnsOf(chatKey)) { // Newest first: a later turn replaces an earlier one.
+		if t.ref.Load().Number != 0 {
+			return t
+		}
+	}
+	return nil
+}
+
+// Running returns how many turns are at work or wait to begin.
+func (s *Service) Running() int {
+	return len(slices.DeleteFunc(s.allTurns(), func(t *turn) bool { return t.paused.Load() }))
+}
 
 // turnRunning is the error with which a running turn's lease refuses conflicting leases.
-type turnRunning struct{ turn *turn }
+type turnRunning struct {
+	turn  *turn
+	lease *fleet.Lease // nil if the turn is paused
+}
 
 func (turnRunning) Error() string { return "a turn is running" }
 
@@ -53,6 +70,10 @@ func explainConflict(c Chat, err error) error {
 	case running.turn.chatKey != c.Key:
 		return fault.Conflict.New("turn_running", "Another chat has a turn running in sandbox %s. Wait for it to finish, or cancel it.", c.SandboxID)
 	}
+	return errBusy(c)
+}
+
+func errBusy(c Chat) error {
 	return fault.Conflict.New("turn_running", "Chat %q has a turn running. Wait for it to finish, or cancel it.", c.ID)
 }
 
@@ -71,20 +92,58 @@ func (r TurnRef) matches(turn TurnRef) bool {
 		(r.MessageID == "" || r.MessageID == turn.MessageID || r.AllowUnnamed && turn.MessageID == "")
 }
 
-// Cancel stops the chat's running or queued turns that match ref, and waits until they have ended.
+// Cancel stops the chat's turns that match ref and run or wait to begin, and waits until they have ended. It withdraws a
+// posted message that ref names. Any other waiting message then runs.
 func (s *Service) Cancel(ctx context.Context, c Chat, ref TurnRef) error {
+	if err := s.cancelPosted(ctx, c, &ref); err != nil {
+		return err
+	}
 	named := slices.DeleteFunc(s.turnsOf(c.Key), func(t *turn) bool { return !ref.matches(*t.ref.Load()) })
 	for _, t := range named {
 		t.cancel(errCancelled)
 	}
 	for _, t := range named {
-		select {
-		case <-t.done:
-		case <-t.stuck:
-			return space.ErrFull
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := t.wait(ctx); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// cancelPosted withdraws the posted message that ref names. If a turn already has that, it makes ref name the turn.
+func (s *Service) cancelPosted(ctx context.Context, c Chat, ref *TurnRef) error {
+	find := func() (db.Message, error) {
+		if ref.IdempotencyKey != "" {
+			return s.cfg.DB.MessageByKey(ctx, c.Key, ref.IdempotencyKey)
+		}
+		return s.cfg.DB.Message(ctx, c.Key, ref.MessageID)
+	}
+	if ref.Number != 0 || ref.IdempotencyKey+ref.MessageID == "" {
+		return nil
+	}
+	m, err := find()
+	if fault.NotFound.Is(err) || err == nil && ref.MessageID != "" && ref.MessageID != m.ID {
+		return nil
+	}
+	if err == nil && m.Status == db.Waiting {
+		if err = s.withdraw(ctx, c, m); errors.Is(err, db.ErrNotWaiting) {
+			m, err = find()
+		}
+	}
+	if running := s.running(c.Key); running != nil && err == nil && running.ref.Load().Number == m.Turn {
+		*ref = TurnRef{Number: m.Turn}
+	}
+	return err
+}
+
+// wait returns once the turn has been released.
+func (t *turn) wait(ctx context.Context) error {
+	select {
+	case <-t.done:
+		return nil
+	case <-t.stuck:
+		return space.ErrFull
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
 )
 
-// IsLive reports whether a chat's sandbox has processes. One that another node owns counts as live.
+// IsLive reports whether a chat's sandbox has processes. One that another node owns counts as live, unless a paused turn keeps it there.
 func (s *Service) IsLive(c Chat) bool {
-	return s.cfg.Fleet.Peek(c.SandboxID) != nil || c.Node != 0 && c.Node != s.cfg.Ownership.Fence()
+	return s.cfg.Fleet.Peek(c.SandboxID) != nil || c.Node != 0 && c.Node != s.cfg.Ownership.Fence() && !c.Paused
 }
 
 // Lease returns a lease on a chat's sandbox, live, with the chat's access to the network and its services.
@@ -66,7 +66,10 @@ func (s *Service) acquire(ctx context.Context, c Chat, purpose fleet.Purpose) (*
 	if err != nil {
 		return nil, err
 	}
-	if err := s.checkOpen(ctx, lease); err != nil {
+	if err = s.checkOpen(ctx, lease); err == nil {
+		err = s.checkPaused(ctx, c)
+	}
+	if err != nil {
 		lease.Release()
 		return nil, err
 	}

@@ -29,7 +29,7 @@ type Message struct {
 	// OutputSchema, if set, is the JSON Schema of the result with which the turn must end.
 	OutputSchema json.RawMessage `json:",omitempty"`
 	// Keys are model keys for this turn only, used for providers for which the operator has none.
-	Keys model.Keys
+	Keys model.Keys `json:"-"`
 	// IdempotencyKey, if set, makes a repeated message return the turn that the first one started.
 	IdempotencyKey string
 	// Notices are shown at the start of the turn.
@@ -42,14 +42,19 @@ type Message struct {
 	// The remaining fields take effect only if the turn begins.
 
 	// Update, if set, changes the chat as [Service.Update] does.
-	Update func(*Chat)
+	Update func(*Chat) `json:"-"`
 	// ReplaceWaiting cancels a running turn that seems to have lost its client, because one of its calls is pending or went unanswered.
 	ReplaceWaiting bool
 	// Redo, if it is not zero, is the number of a turn to replace. Any running turn is cancelled, and the chat is rewound to before that turn.
 	Redo int
 	// DiscardUnsaved lets Redo rewind even if the current files cannot be saved first.
 	DiscardUnsaved bool
+
+	posted db.Message // its record, if it comes from the queue
 }
+
+// setsTurn reports whether the message says anything about its turn as a whole.
+func (m Message) setsTurn() bool { return len(m.History)+len(m.Mode)+len(m.OutputSchema) > 0 }
 
 // Check reports whether a turn could start with the message. With files, it needs no text.
 func (m Message) Check() error {

@@ -46,7 +46,9 @@ type Config struct {
 	StallTimeout time.Duration // how long both CLI and model may be silent while no tool runs
 	RetryTime    time.Duration // how long a failing model call is retried
 	TurnTimeout  time.Duration
-	CallTimeout  time.Duration
+	CallTimeout  time.Duration // zero is the default for each kind of call
+	WaitTimeout  time.Duration // the same, for the calls that a person answers
+	IdleTime     time.Duration // how long a turn that waits for a person keeps its sandbox
 	ExpireAfter  time.Duration // zero keeps chats for ever
 	TurnOutput   int64         // the most bytes of events in a turn; zero is no limit
 }
@@ -65,9 +67,12 @@ type Service struct {
 	warmUps        *semaphore.Weighted // limits concurrent warm-ups
 	updating       sync.Mutex          // held through each Update
 
-	mu     sync.Mutex
-	turns  map[string][]*turn // by chat key: one that runs, and those that are being admitted
-	closed bool
+	reserved reservations
+
+	mu          sync.Mutex
+	dispatchers map[string]chan struct{} // by chat key; each is signalled when its queue changes
+	turns       map[string][]*turn       // by chat key: one that runs, and those that are being admitted
+	closed      bool
 }
 
 var (
@@ -79,7 +84,7 @@ var (
 func Open(ctx context.Context, cfg Config) (*Service, error) {
 	s := &Service{
 		cfg: cfg, log: cfg.Log, vault: newVault(cfg.Secret), halt: make(chan struct{}), turns: make(map[string][]*turn),
-		clis:    cfg.CLIs,
+		clis: cfg.CLIs, dispatchers: make(map[string]chan struct{}), reserved: reservations{held: make(map[messageKey]*reservation)},
 		warmUps: semaphore.NewWeighted(int64(runtime.NumCPU())),
 	}
 	if err := cfg.DB.SealChats(ctx, s.vault.reseal); err != nil {
@@ -116,7 +121,7 @@ func (s *Service) Draining() bool {
 }
 
 // Close refuses new turns, and lets those that run finish until ctx ends. Then
-// it fails the rest, and ends every stream.
+// it fails the rest, and ends every stream. Waiting messages, and turns that wait for a person, are left to the next server.
 func (s *Service) Close(ctx context.Context) {
 	s.mu.Lock()
 	s.closed = true

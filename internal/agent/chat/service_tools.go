@@ -89,7 +89,7 @@ func (t *turn) approveService(ctx context.Context, c Chat, spec service.Spec) er
 	line := shellquote.Join(slices.Concat(words, []string{spec.Cmd}, spec.Args)...)
 	tool := event.ToolStarted{
 		ID: ident.New("tool"), Name: "service", Kind: event.Command,
-		Input: driver.JSON(driver.Object{"command": line, "cwd": workspace.Abs(cmp.Or(spec.Dir, c.Settings.Dir, workspace.Dir))}),
+		Input: driver.JSON(driver.Object{"command": line, "service": spec.Name, "cwd": workspace.Abs(cmp.Or(spec.Dir, c.Settings.Dir, workspace.Dir))}),
 	}
 	t.events.Emit(tool)
 	decided := make(chan string, 1)

@@ -73,47 +73,12 @@ func (s *Service) wakeSoon(c Chat) {
 
 // record adds an event that belongs to no turn to a chat's log: among those of the turn that is running, or else after the last.
 func (s *Service) record(ctx context.Context, c Chat, data event.Data) {
-	for ctx.Err() == nil {
-		if turns := s.turnsOf(c.Key); len(turns) > 0 {
-			if turns[0].offer(ctx, data) {
-				return
-			}
-			continue
-		}
-		// A turn can still get its lease first. Then it is asked at the next try.
-		waiting, stop := context.WithTimeout(ctx, 200*time.Millisecond)
-		lease, err := s.cfg.Fleet.Acquire(waiting, c.SandboxID, fleet.Report)
-		timedOut := waiting.Err() != nil
-		if stop(); err == nil {
-			if c, err = s.Reload(ctx, c); err == nil {
-				err = s.log.Append(context.WithoutCancel(ctx), c.Chat, []event.Data{data})
-			}
-			lease.Release()
-		} else if timedOut {
-			continue
-		}
-		if err != nil && ctx.Err() == nil {
-			slog.Debug("cannot store a service's event", "chat", c.Key, "error", err)
-		}
+	if ctx.Err() != nil {
 		return
 	}
-}
-
-// offer adds an event to the turn once that has begun. If it cannot, it waits for the turn's end and returns false.
-func (t *turn) offer(ctx context.Context, data event.Data) bool {
-	select {
-	case <-t.begun:
-		if t.events.TryEmit(data) {
-			return true
-		}
-	case <-t.done:
-	case <-ctx.Done():
+	if err := s.log.Append(tenant.With(context.WithoutCancel(ctx), c.Tenant), c.Key, data); err != nil {
+		slog.Debug("cannot store a service's event", "chat", c.Key, "error", err)
 	}
-	select {
-	case <-t.done:
-	case <-ctx.Done():
-	}
-	return false
 }
 
 // Services returns c's, with their states. It wakes no sandbox.

@@ -46,7 +46,7 @@ func (s *Service) createWithSource(ctx context.Context, c *Chat, o Options) erro
 		return err
 	}
 	fetched := event.SourceFetched{Source: o.Source.String(), Commit: commit}
-	if err := s.log.Append(context.WithoutCancel(ctx), c.Chat, append(log, fetched)); err != nil {
+	if err := s.log.Append(context.WithoutCancel(ctx), c.Key, append(log, fetched)...); err != nil {
 		slog.Warn("cannot store the events of a chat's source", "chat", c.ID, "error", err) // The chat itself is whole.
 	}
 	return nil

@@ -23,7 +23,7 @@ func newStallTimer(limit, extension time.Duration, toolRunning func() bool, fire
 			case <-s.stopping:
 				return
 			}
-			quiet := time.Since(s.start) - time.Duration(s.activity.Load())
+			quiet := s.quiet()
 			if left = limit - quiet; toolRunning() {
 				left = min(limit, limit+extension-quiet)
 			}
@@ -31,6 +31,11 @@ func newStallTimer(limit, extension time.Duration, toolRunning func() bool, fire
 		fire()
 	}()
 	return s
+}
+
+// quiet returns the time since the last activity.
+func (s *stallTimer) quiet() time.Duration {
+	return time.Since(s.start) - time.Duration(s.activity.Load())
 }
 
 // reset notes activity.

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/sandbox/fleet"
 )
 
@@ -29,5 +30,5 @@ func (s *Service) reportBreach(ctx context.Context, sandboxID string, instance *
 		return err
 	}
 	notice := event.Notice{Level: event.Warning, Text: describe(instance.Breach()).Message}
-	return s.log.Append(ctx, *c, append([]event.Data{notice}, lease.TakeDropped()...))
+	return s.log.Append(tenant.With(ctx, c.Tenant), c.Key, append([]event.Data{notice}, lease.TakeDropped()...)...)
 }

@@ -6,21 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/berth/berth/event"
-	"github.com/berth/berth/internal/agent/chat/recap"
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/agent/eventlog"
 	"github.com/berth/berth/internal/agent/tools/call"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/fleet"
-	"github.com/berth/berth/internal/sandbox/gateway"
 	"github.com/berth/berth/internal/sandbox/gateway/model"
 	"github.com/berth/berth/internal/storage/db"
 	"github.com/berth/berth/internal/storage/fs/space"
@@ -29,43 +26,59 @@ import (
 // A turn is the work on one message, from admission to turn.finished. Once it has begun, it runs in its own goroutine.
 type turn struct {
 	*Service
-	chatKey string
-	ctx     context.Context // outlives the request that began it
-	cancel  context.CancelCauseFunc
-	begun   chan struct{} // closed once events is set
-	done    chan struct{}
-	stuck   chan struct{}           // closed if the turn's end cannot be stored because the disk is full
-	ref     atomic.Pointer[TurnRef] // identifies the turn for Cancel; Number is zero until it begins
-	calls   atomic.Pointer[call.Board]
-	claims  *call.Claims
-	cli     atomic.Pointer[cli]
+	chatKey, chatID string
+	ctx             context.Context // outlives the request that began it
+	cancel          context.CancelCauseFunc
+	done            chan struct{}
+	stuck           chan struct{}           // closed if the turn's end cannot be stored because the disk is full
+	ref             atomic.Pointer[TurnRef] // identifies the turn for Cancel; Number is zero until it begins
+	calls           atomic.Pointer[call.Board]
+	claims          *call.Claims
+	cli             atomic.Pointer[cli]
+	steering        steering
 
-	lease   *fleet.Lease
-	chat    Chat
-	message Message
-	prompt  driver.Prompt
-	record  db.Turn
-	driver  driver.Driver
-	events  *eventlog.Writer
-	timing  timing
-	files   *space.Spool // the message's attachments, until the turn begins
-	keys    model.Keys   // the tenant's own model keys
+	input
+	lease  *fleet.Lease // nil while it is paused
+	unlink func() bool  // stops the lease's end from cancelling the turn
+	chat   Chat
+	record db.Turn
+	driver driver.Driver
+	events *eventlog.Writer
+	timing timing
+	keys   model.Keys // the tenant's own model keys
+
+	prompted  bool                   // The CLI has been given the message, so any prompt is a further one.
+	result    driver.Result          // of the last prompt, with the usage of all
+	delivery  atomic.Pointer[func()] // see [turn.deliver]
+	delivered atomic.Bool            // The log says that the agent has got the posted message.
+	timeLeft  time.Duration
+
+	// These are for waiting for a person.
+	asking    sync.WaitGroup // the goroutines that are making calls
+	untold    []string       // the calls whose ends the CLI does not wait for, and must be told
+	granted   grants
+	suspended atomic.Bool // The CLI is being stopped, so what it says no longer counts.
+	paused    atomic.Bool
+	idleSince time.Time
+	disown    func() // gives up the ownership that a pause has kept
 }
 
 // newTurn returns a turn that can be cancelled, and must be released.
 func (s *Service) newTurn(ctx context.Context, c Chat, m Message) *turn {
 	t := &turn{
-		Service: s, chatKey: c.Key, begun: make(chan struct{}), done: make(chan struct{}), stuck: make(chan struct{}), timing: timing{began: time.Now()},
-		claims: call.NewClaims(m.ID),
-		chat:   c, message: m, prompt: driver.Prompt{Message: m.Text}, driver: s.clis.Driver(c.CLI), files: s.cfg.Fleet.NewSpool(),
-	}
-	if strings.TrimSpace(m.Text) == "" {
-		t.prompt.Message = "See the attached files."
+		Service: s, chatKey: c.Key, chatID: c.ID, done: make(chan struct{}), stuck: make(chan struct{}), timing: timing{began: time.Now()},
+		claims: call.NewClaims(m.ID), steering: steering{arrived: make(chan struct{}, 1), offered: make(map[string]*steer)},
+		chat: c, input: s.newInput(m), driver: s.clis.Driver(c.CLI),
 	}
 	t.ctx, t.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	t.ref.Store(&TurnRef{IdempotencyKey: m.IdempotencyKey, MessageID: m.ID})
 	s.register(t)
 	return t
+}
+
+// hold makes a lease the turn's. Whatever cancels that cancels the turn.
+func (t *turn) hold(lease *fleet.Lease) {
+	t.lease, t.unlink = lease, context.AfterFunc(lease.Context(), func() { t.cancel(errCancelled) })
 }
 
 func (t *turn) release() {
@@ -75,34 +88,58 @@ func (t *turn) release() {
 	t.cancel(nil)
 	t.claims.Close()
 	t.unregister(t)
+	if t.disown != nil {
+		t.disown()
+	}
 	close(t.done)
 }
 
 func (t *turn) run() {
 	defer t.release()
-	close(t.begun)
-
-	result, err := t.converse()
+	err := t.converse()
+	if errors.Is(err, errShutdown) && t.message.posted.ID != "" && !t.delivered.Load() {
+		err = errHandedOver
+	}
+	if t.paused.Load() && !errors.Is(err, errHandedOver) { // It ends with no live sandbox.
+		t.cancel(err)
+		var refused error
+		if t.lease, refused = t.cfg.Fleet.Acquire(context.WithoutCancel(t.ctx), t.chat.SandboxID, fleet.Manage); refused != nil {
+			err = errHandedOver
+		}
+	}
+	if errors.Is(err, errHandedOver) {
+		t.calls.Load().Abandon()
+		t.events.Flush()
+		return
+	}
+	t.calls.Load().Close(call.ReasonFor(fault.Code(err)))
 	t.events.Flush()
+	t.end(err)
+}
+
+// end saves the files, and stores the turn's last event. err is why the work stopped.
+func (t *turn) end(err error) {
 	if cause := context.Cause(t.ctx); err == nil && cause != nil && fault.Code(cause) == "" {
 		err = cause // The CLI finished, but some of its events could not be stored.
 	}
 	if breach := cmp.Or(t.lease.Breach(), t.events.Overflow()); breach != nil && !errors.Is(err, errCancelled) {
 		err = breach // The exceeded limit is the real cause of any error from the CLI.
 	}
-	finished := event.TurnFinished{Status: event.Completed, Usage: result.Usage}
+	finished := event.TurnFinished{Status: event.Completed, Usage: t.result.Usage}
 	switch {
 	case errors.Is(err, errCancelled):
 		finished.Status = event.Cancelled
 	case err != nil:
 		finished.Status, finished.Error, finished.FinishReason = event.Failed, describe(err), finishReason(err)
 	}
-	end := eventlog.Ending{Finished: finished, Outcome: db.Outcome{Remembered: result.Remembered && !wasRefused(finished)}}
+	end := eventlog.Ending{Finished: finished, Outcome: db.Outcome{Remembered: t.result.Remembered && !wasRefused(finished)}}
 	if cli := t.cli.Load(); cli != nil {
 		end.Outcome.Diagnostics = cli.diagnostics.Take()
 	}
 	_ = t.endWithFiles(context.WithoutCancel(t.ctx), t.chat, t.record, t.lease, &end, func() error {
-		t.lease.BreachReported.Store(t.lease.Breach() != nil && end.Finished.Error != nil)
+		if t.lease.Instance != nil {
+			t.lease.BreachReported.Store(t.lease.Breach() != nil && end.Finished.Error != nil)
+		}
 		if running := t.supervisor(t.chat); running != nil { // before the end is seen, so that a request then waits for them
 			running.RetryFailed()
 		}
@@ -112,84 +149,11 @@ func (t *turn) run() {
 	t.report(end.Finished)
 }
 
-// converse has the CLI work on the message, within the turn's limits.
-func (t *turn) converse() (driver.Result, error) {
-	timeLimit := cmp.Or(t.chat.Settings.TurnTimeout, t.cfg.TurnTimeout)
-	ctx, cancel := context.WithTimeoutCause(t.ctx, timeLimit, fault.Failed.New("turn_timeout", "The turn reached its time limit of %s.", timeLimit))
-	defer cancel()
-	t.events.Limit(t.cfg.TurnOutput, fault.Failed.New("output_limit", "The turn reached its limit of %d MB of events (--turn-output).", t.cfg.TurnOutput/1e6))
-	silence := cmp.Or(t.chat.Settings.StallTimeout, t.cfg.StallTimeout)
-	stalled := fault.Failed.New("cli_stalled", "%s stalled: nothing came from it or the model for %s.", t.chat.CLI, silence)
-	stall := newStallTimer(silence, driver.ToolTimeout+t.callTimeout(t.chat), t.events.Waiting, func() { t.cancel(stalled) })
-	defer stall.stop()
-	emit := func(data event.Data) {
-		stall.reset()
-		t.timing.note(data)
-		t.events.Emit(data)
-	}
-	t.furnish(ctx, t.chat, t.lease)
-	permit := t.lease.Link.Permit(t.grant(emit, stall.reset), t.callHandler())
-	defer permit.Close()
-	// A CLI that waits for an answer may ignore an interrupt, so end the pending calls as soon as ctx ends.
-	endCalls := func() { t.calls.Load().Close(call.ReasonFor(fault.Code(context.Cause(ctx)))) }
-	defer endCalls()
-	defer context.AfterFunc(ctx, endCalls)()
-
-	t.announce()
-	notes, err := t.interruptedCalls(ctx)
-	if err != nil {
-		return driver.Result{}, errors.Join(context.Cause(ctx), err)
-	}
-	if t.prompt.Context = strings.TrimSpace(notes + "\n" + t.prompt.Context); t.chat.Settings.guarded() {
-		t.prompt.Approve = t.approve
-	}
-	result, err := t.ask(ctx, permit, emit)
-	if err != nil && fault.Code(err) == "" { // An interrupted read returns a bare error, so add the reason why the turn was stopped.
-		err = errors.Join(context.Cause(ctx), err)
-	}
-	return result, err
-}
-
-// attempt runs the turn once in the CLI. earlier is a recap of the turns that the CLI's session lacks.
-func (t *turn) attempt(ctx context.Context, permit *gateway.Permit, earlier string, emit func(event.Data)) (driver.Result, error) {
-	remembered := t.chat.Remembered
-	session, err := t.openSession(ctx)
-	if err == nil && t.chat.Remembered != remembered { // The session was lost.
-		earlier, err = t.recap(ctx, t.chat.Remembered, recap.Options{})
-	}
-	if err != nil {
-		return driver.Result{}, err
-	}
-	prompt := t.prompt
-	prompt.Context = strings.TrimSpace(earlier + "\n" + prompt.Context)
-	permit.ForgetFailure()
-	result, err := session.Turn(ctx, prompt, emit)
-	// A CLI may reword the provider's error, or even call the turn a success.
-	if failure := permit.Failure(); failure != nil && (err == nil || fault.Code(err) == "cli_error") {
-		result.Remembered = result.Remembered && (err != nil || finishReason(failure) == event.Length)
-		err = failure
-	}
-	if fault.Code(err) == "cli_stalled" {
-		t.lease.SetResident(nil)
-	}
-	return result, err
-}
-
 func finishReason(err error) event.FinishReason {
 	if failure, ok := errors.AsType[*model.Error](err); ok {
 		return failure.Finish
 	}
 	return ""
-}
-
-// announce emits what the client should know before the work begins.
-func (t *turn) announce() {
-	for _, notice := range t.message.Notices {
-		t.events.Emit(notice)
-	}
-	if c := t.chat; t.record.Number == 1 && c.RequestedCLI != "" && c.RequestedCLI != c.CLI {
-		t.notice(event.Info, "This sandbox's %s names %s, so that runs in place of the requested %s.", driver.MetadataPath, c.CLI, c.RequestedCLI)
-	}
 }
 
 func (t *turn) notice(level event.Level, format string, args ...any) {

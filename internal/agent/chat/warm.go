@@ -46,7 +46,7 @@ func (s *Service) canWarm(ctx context.Context, c Chat) bool {
 // Warm starts a parked chat's CLI in the background, because a message is likely to follow. It never parks
 // another sandbox to make room, and it ignores errors, which the turn will meet again.
 func (s *Service) Warm(c Chat) {
-	if s.IsLive(c) {
+	if s.IsLive(c) || c.Running {
 		return
 	}
 	s.spawn(func(ctx context.Context) {

@@ -73,6 +73,8 @@ type Info struct {
 	SessionFiles func(id string) []string
 	// Prime, if set, is a shell script that runs once when a base snapshot is made. The files that it writes become part of the base.
 	Prime string
+	// Steers says that the CLI takes a prompt's Steers.
+	Steers bool
 }
 
 // NPMArch returns npm's name for this machine's architecture.
@@ -150,6 +152,17 @@ type Prompt struct {
 	Context string
 	Images  []Image
 	Approve Approver
+	// Ask, if set, puts the questions to the user that a CLI asks by its own means, without waiting. If it fails they are shown as text.
+	Ask func([]event.Question) error
+	// Steers has the messages that are to join the turn. The driver emits an [event.MessageDelivered] with the id of each when the
+	// CLI takes it up. One for which it has not, by the end of the turn, never reaches the model.
+	Steers <-chan Steer
+}
+
+// A Steer is a message for a turn that is running. Only its prompt's parts count.
+type Steer struct {
+	ID string
+	Prompt
 }
 
 // An Approver decides whether a command or edit may run. It must not block. It calls decide exactly once, from

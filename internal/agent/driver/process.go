@@ -159,6 +159,9 @@ type Exchange struct {
 	// Interrupt asks the CLI to end the exchange early. If it is nil, or does
 	// not help, the CLI is killed. It never overlaps Handle.
 	Interrupt func()
+	// Steer is given what comes from Steers before the end. It never overlaps Handle.
+	Steers <-chan Steer
+	Steer  func(Steer)
 }
 
 // Exchange sends a request and handles what follows. Objects that the CLI
@@ -180,22 +183,23 @@ func (p *Process) Exchange(ctx context.Context, x Exchange) error {
 	})
 	defer p.locked(func() { p.current = nil })
 
-	select {
-	case err := <-result:
-		return err
-	case <-p.proc.Done():
-		if len(result) > 0 { // The CLI exited right after its final message.
-			return <-result
+	for running := true; running; {
+		select {
+		case err := <-result:
+			return err
+		case <-p.proc.Done():
+			if len(result) > 0 { // The CLI exited right after its final message.
+				return <-result
+			}
+			return p.exitError()
+		case steer := <-x.Steers:
+			p.unlessEnded(func() { x.Steer(steer) })
+		case <-ctx.Done():
+			running = false
 		}
-		return p.exitError()
-	case <-ctx.Done():
 	}
 	if x.Interrupt != nil {
-		p.locked(func() {
-			if p.current != nil {
-				x.Interrupt()
-			}
-		})
+		p.unlessEnded(x.Interrupt)
 		select {
 		case <-result: //nolint:errcheck // Whatever the CLI reports, it was interrupted.
 			return context.Cause(ctx)
@@ -205,6 +209,15 @@ func (p *Process) Exchange(ctx context.Context, x Exchange) error {
 	}
 	p.Kill()
 	return context.Cause(ctx)
+}
+
+// unlessEnded calls f as a handler is called, if the exchange is still going on.
+func (p *Process) unlessEnded(f func()) {
+	p.locked(func() {
+		if p.current != nil {
+			f()
+		}
+	})
 }
 
 func (p *Process) locked(f func()) {

@@ -26,12 +26,13 @@ type Log struct {
 
 	mu        sync.Mutex
 	followers map[string]map[chan struct{}]bool // by chat key; each channel buffers one wake-up
+	tails     map[string]*tail                  // by chat key; of those that are being written
 	closed    bool
 }
 
 // New returns the log in db. Its followers also learn of what other nodes write.
 func New(database *db.DB, pubsub cluster.PubSub) *Log {
-	l := &Log{db: database, pubsub: pubsub, followers: make(map[string]map[chan struct{}]bool)}
+	l := &Log{db: database, pubsub: pubsub, followers: make(map[string]map[chan struct{}]bool), tails: make(map[string]*tail)}
 	pubsub.Subscribe(cluster.Events, func(_ context.Context, chatKey string) { l.wake(chatKey) })
 	pubsub.Subscribe(cluster.Deleted, func(_ context.Context, chatKey string) { l.drop(chatKey) })
 	return l
@@ -82,11 +83,18 @@ func (l *Log) FollowTurn(ctx context.Context, turn db.Turn, after int64) Pages {
 
 // Started returns the first event of a turn.
 func (l *Log) Started(ctx context.Context, turn db.Turn) (event.TurnStarted, error) {
-	for e, err := range Decode(l.Read(ctx, turn.ChatKey, turn.FirstSeq-1)) {
-		started, _ := e.Data.(event.TurnStarted)
-		return started, err
+	e, err := l.Event(ctx, turn.ChatKey, turn.FirstSeq)
+	started, _ := e.Data.(event.TurnStarted)
+	return started, err
+}
+
+// Event returns a stored event.
+func (l *Log) Event(ctx context.Context, chatKey string, seq int64) (e event.Event, _ error) {
+	stored, err := l.db.Event(ctx, chatKey, seq)
+	if err == nil {
+		err = json.Unmarshal(stored.JSON, &e)
 	}
-	return event.TurnStarted{}, db.ErrChatDeleted
+	return e, err
 }
 
 // catchUp yields what is stored, and reports whether the reader wants more.

@@ -3,6 +3,7 @@ package eventlog
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"sync"
 	"time"
 
@@ -39,6 +40,7 @@ type Writer struct {
 	stored  int64 // the last seq in the database
 	pending []db.Event
 	size    int
+	held    bool // Emit waits for interpose.
 	stopped bool
 	failure error // of a commit
 	open    openWork
@@ -47,58 +49,51 @@ type Writer struct {
 	tooLarge error // the error of that limit
 }
 
-// Begin stores the start of a turn, and returns the writer for the rest. If a later write fails, the writer
-// calls failed and drops all further events.
-func (l *Log) Begin(ctx context.Context, turn db.Turn, start db.Snapshot, started event.TurnStarted, failed func(error)) (*Writer, error) {
-	first, err := encode(turn.FirstSeq, turn.Number, started)
-	if err == nil {
-		err = l.db.BeginTurn(ctx, turn, start, first)
-	}
-	if err != nil {
-		return nil, err
-	}
-	l.notify(turn.ChatKey)
-	w := &Writer{log: l, turn: turn, failed: failed, ending: make(chan struct{}), done: make(chan struct{}), seq: first.Seq, stored: first.Seq}
-	w.changed.L = &w.mu
-	go w.commit(context.WithoutCancel(ctx))
-	return w, nil
-}
-
-func encode(seq int64, turn int, data event.Data) (db.Event, error) {
-	b, err := event.Event{Seq: seq, Turn: turn, Time: db.Now(), Data: data}.MarshalJSON()
-	return db.Event{Seq: seq, Turn: turn, Type: data.Type(), CallID: callID(data), JSON: b}, err
-}
-
 // Emit queues an event. It is safe for concurrent use.
-func (w *Writer) Emit(data event.Data) { w.TryEmit(data) }
-
-// TryEmit is Emit, and reports whether the event was queued.
-func (w *Writer) TryEmit(data event.Data) bool {
+func (w *Writer) Emit(data event.Data) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for w.size > maxPending && !w.stopped {
+	for (w.size > maxPending || w.held) && !w.stopped {
 		w.changed.Wait()
 	}
 	if data = tidy(data); data == nil || w.stopped || w.room < 0 {
-		return false
+		return
 	}
 	e, err := encode(w.seq+1, w.turn.Number, data)
 	if err != nil {
 		w.failed(err)
-		return false
+		return
 	}
 	if w.tooLarge != nil {
 		if w.room -= int64(len(e.JSON)); w.room < 0 {
 			w.failed(w.tooLarge)
-			return false
+			return
 		}
 	}
-	if !w.open.admit(data) {
-		return false
+	if w.open.admit(data) {
+		w.seq, w.pending, w.size = e.Seq, append(w.pending, e), w.size+len(e.JSON)
+		w.changed.Broadcast()
 	}
-	w.seq, w.pending, w.size = e.Seq, append(w.pending, e), w.size+len(e.JSON)
+}
+
+// interpose lets write store some events of its own, after those that have been emitted and before any others. Calls must not overlap.
+func (w *Writer) interpose(events int, write func(last int64, turn int) error) error {
+	w.mu.Lock()
+	for w.held = true; w.stored < w.seq && w.failure == nil; {
+		w.changed.Wait()
+	}
+	last := w.stored
+	w.mu.Unlock()
+
+	err := write(last, w.turn.Number)
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.held = false; err == nil {
+		w.seq, w.stored = w.seq+int64(events), w.stored+int64(events)
+	}
 	w.changed.Broadcast()
-	return true
+	return err
 }
 
 // Limit caps the bytes emitted from now on; zero is no limit. Past the cap, the writer drops events and calls
@@ -141,8 +136,14 @@ func (w *Writer) Waiting() bool {
 	return len(w.open.tools)+len(w.open.calls) > 0
 }
 
+// OpenTools returns the ids of the tools that have begun and not ended.
+func (w *Writer) OpenTools() []string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.open.tools)
+}
+
 func (w *Writer) commit(ctx context.Context) {
-	defer close(w.done)
 	budget := w.log.db.Disk().Budget()
 	for batch := w.take(); len(batch) > 0; batch = w.take() {
 		if err := w.append(ctx, budget, batch); err != nil {

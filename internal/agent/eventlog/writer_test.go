@@ -26,7 +26,7 @@ func withWriter(t *testing.T, test func(_ *testing.T, _ *eventlog.Writer, failur
 		tb.Check(t, database.CreateSandbox(ctx, db.Sandbox{ID: c.SandboxID, Tenant: tenant.Operator, SnapshotID: c.SnapshotID}))
 		tb.Check(t, database.CreateChat(ctx, &c, db.Snapshot{}))
 		log, turn, failures := eventlog.New(database, cluster.Single{}), db.Turn{ChatKey: c.Key, Number: 1, FirstSeq: 1}, make(chan error, 10)
-		w := tb.Must(log.Begin(ctx, turn, db.Snapshot{}, event.TurnStarted{}, func(err error) { failures <- err }))(t)
+		w := tb.Must(log.Begin(ctx, &turn, db.Snapshot{}, event.TurnStarted{}, func(err error) { failures <- err }))(t)
 		defer w.Flush()
 
 		followed := make(chan []string, 1)

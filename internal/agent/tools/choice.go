@@ -7,12 +7,13 @@ import (
 
 // A Choice is the tool settings given by an agent, a new chat or a patch. A nil field is unspecified.
 type Choice struct {
-	Browser  *BrowserChoice
-	Client   []Client
-	MCP      []Server
-	Shell    *bool
-	WebMCP   *bool
-	Services *bool
+	Browser   *BrowserChoice
+	Client    []Client
+	MCP       []Server
+	Shell     *bool
+	WebMCP    *bool
+	Services  *bool
+	Questions *bool
 }
 
 // A BrowserChoice turns the browser's tools on or off. The zero value turns them on, without specifying a relay.
@@ -31,6 +32,7 @@ func (c Choice) Over(agent Choice) Set {
 	}
 	set := Set{MCP: slices.Concat(agent.MCP, c.MCP), NoShell: shell != nil && !*shell, WebMCP: *cmp.Or(c.WebMCP, agent.WebMCP, new(false))}
 	set.NoServices = !*cmp.Or(c.Services, agent.Services, new(true))
+	set.Questions = *cmp.Or(c.Questions, agent.Questions, new(false))
 	if browser != nil && !browser.Off {
 		set.Browser = &Browser{RelayURL: browser.RelayURL}
 	}
@@ -64,6 +66,9 @@ func (c Choice) Patch(old Set, agent Choice) Set {
 	}
 	if c.Services == nil {
 		set.NoServices = old.NoServices
+	}
+	if c.Questions == nil {
+		set.Questions = old.Questions
 	}
 	if c.WebMCP == nil {
 		set.WebMCP = old.WebMCP

@@ -15,6 +15,7 @@ const (
 	AddService     = "add_service"
 	RestartService = "restart_service"
 	ServiceLog     = "service_log"
+	AskUser        = "ask_user"
 )
 
 // The MCP server that offers them has the first of these names, unless one of the chat's has it.
@@ -41,10 +42,21 @@ var ownTools = []ownTool{
 	},
 	{name: RestartService, schema: nameSchema, offered: withServices, description: "Restart a service, and wait until it is ready or has failed."},
 	{name: ServiceLog, schema: nameSchema, offered: withServices, description: "Return a service's state and the end of its log."},
+	{
+		name: AskUser, schema: questionsSchema, offered: func(s Set, _ driver.Info) bool { return s.Questions }, hidden: true,
+		description: "Ask the user one or more questions, and wait for the answers. Use it when you need a decision or a fact that only they have. " +
+			"They can always answer in their own words, so offer no option for that.",
+	},
 }
 
 const (
-	nameSchema    = `{"type": "object", "required": ["name"], "properties": {"name": {"type": "string"}}}`
+	nameSchema      = `{"type": "object", "required": ["name"], "properties": {"name": {"type": "string"}}}`
+	questionsSchema = `{"type": "object", "required": ["questions"], "properties": {"questions": {"type": "array", "items": {
+		"type": "object", "required": ["question"], "properties": {
+			"question": {"type": "string"},
+			"header": {"type": "string", "description": "A label of a word or two."},
+			"options": {"type": "array", "items": {"type": "object", "required": ["label"], "properties": {"label": {"type": "string"}, "description": {"type": "string"}}}},
+			"multiple": {"type": "boolean", "description": "Whether several options may be chosen."}}}}}}`
 	serviceSchema = `{"type": "object", "required": ["name", "cmd"], "properties": {
 		"name": {"type": "string", "description": "Such as dev. It replaces a service of that name."},
 		"cmd": {"type": "string", "description": "The program alone, such as npm. No shell is involved."},

@@ -41,6 +41,7 @@ type Set struct {
 	Page    []Client `json:"page,omitempty"`
 
 	NoServices bool `json:"no_services,omitempty"` // The agent cannot manage services.
+	Questions  bool `json:"questions,omitempty"`   // The agent may ask the user, and wait.
 }
 
 // OffersServices reports whether the agent has the tools for services. A service is a command.

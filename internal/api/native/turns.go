@@ -50,33 +50,38 @@ func (s *server) send(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 	if err != nil {
 		return err
 	}
-	var update func(*chat.Chat)
-	if m.Update != nil {
-		if api.CallerOf(r.Context()).ChatKey != "" {
-			return api.ErrNotForTokens
-		}
-		update = s.Chats.Patching(api.ChatPatch(*m.Update))
-	}
-	updated, err := s.Chats.Changed(c, update)
+	p, err := s.translateMessage(r, c, m)
 	if err != nil {
 		return err
 	}
-	files, err := s.attachments(r.Context(), m.Files)
-	if err != nil {
-		return err
-	}
-	pair := api.Pair(m.RelaySessionID, m.RelayToken)
-	if err := s.Relay.BindPair(r.Context(), updated, pair); err != nil {
-		return err
-	}
-	turn, err := s.Chats.Send(r.Context(), c, chat.Message{
-		ID: m.ID, Text: m.Text, Files: files, History: m.History, Pair: pair, IdempotencyKey: r.Header.Get("Idempotency-Key"),
-		Update: update, ReplaceWaiting: m.ReplaceWaiting, Mode: m.Mode, OutputSchema: m.OutputSchema,
-	})
+	turn, err := s.Chats.Send(r.Context(), c, p.Message)
 	if err != nil {
 		return err
 	}
 	return s.stream(w, r, s.Chats.Log().FollowTurn(r.Context(), turn, after))
+}
+
+// translateMessage reads a turn's body, and binds its relay session to the chat.
+func (s *server) translateMessage(r *http.Request, c chat.Chat, m berth.Message) (p chat.Post, _ error) {
+	p.Message = chat.Message{
+		ID: m.ID, Text: m.Text, History: m.History, Pair: api.Pair(m.RelaySessionID, m.RelayToken), IdempotencyKey: r.Header.Get("Idempotency-Key"),
+		ReplaceWaiting: m.ReplaceWaiting, Mode: m.Mode, OutputSchema: m.OutputSchema,
+	}
+	if m.Update != nil {
+		if api.CallerOf(r.Context()).ChatKey != "" {
+			return p, api.ErrNotForTokens
+		}
+		p.Patch = new(api.ChatPatch(*m.Update))
+		p.Update = s.Chats.Patching(*p.Patch)
+	}
+	updated, err := s.Chats.Changed(c, p.Update)
+	if err != nil {
+		return p, err
+	}
+	if p.Files, err = s.attachments(r.Context(), m.Files); err != nil {
+		return p, err
+	}
+	return p, s.Relay.BindPair(r.Context(), updated, p.Pair)
 }
 
 func (s *server) events(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
@@ -166,6 +171,11 @@ func (s *server) cancel(w http.ResponseWriter, r *http.Request, c chat.Chat) err
 	}
 	if opts.AllowUnnamed && opts.MessageID == "" {
 		return fault.BadRequest("allow_unnamed needs a message_id.")
+	}
+	if opts.Queue == "clear" {
+		if err := s.Chats.ClearQueue(r.Context(), c); err != nil {
+			return err
+		}
 	}
 	ref := chat.TurnRef{Number: opts.Turn, IdempotencyKey: opts.IdempotencyKey, MessageID: opts.MessageID, AllowUnnamed: opts.AllowUnnamed}
 	if err := s.Chats.Cancel(r.Context(), c, ref); err != nil {

@@ -37,8 +37,13 @@ type Resident interface {
 	Close()
 }
 
-// Breach returns the limit that the instance has run into, if any. It has then been stopped.
-func (i *Instance) Breach() error { return i.guard.Breach() }
+// Breach returns the limit that the instance has run into, if any. It has then been stopped. i may be nil.
+func (i *Instance) Breach() error {
+	if i == nil {
+		return nil
+	}
+	return i.guard.Breach()
+}
 
 // Resident returns the resident of a woken sandbox, or nil. After this call, a [Command] lease no longer closes it.
 func (l *Lease) Resident() Resident {

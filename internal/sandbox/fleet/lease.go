@@ -185,13 +185,16 @@ func (l *Lease) SetAccess(access egress.Access) {
 }
 
 // Release ends the lease. A repeat does nothing.
-func (l *Lease) Release() {
+func (l *Lease) Release() { l.ReleaseIdle(time.Now()) }
+
+// ReleaseIdle is Release for a lease that has not used the sandbox since some time, from which its idle time then counts.
+func (l *Lease) ReleaseIdle(since time.Time) {
 	l.fleet.mu.Lock()
 	defer l.fleet.mu.Unlock()
-	l.releaseLocked()
+	l.releaseLocked(since)
 }
 
-func (l *Lease) releaseLocked() {
+func (l *Lease) releaseLocked(lastUse time.Time) {
 	f, s := l.fleet, l.slot
 	l.cancel(nil)
 	i := slices.Index(s.leases, l)
@@ -200,8 +203,8 @@ func (l *Lease) releaseLocked() {
 	}
 	s.leases = slices.Delete(s.leases, i, i+1)
 	s.changed.notify()
-	if !rulesOf[l.purpose].passive {
-		s.idleSince = time.Now()
+	if !rulesOf[l.purpose].passive && lastUse.After(s.idleSince) {
+		s.idleSince = lastUse
 	}
 	if len(s.leases) == 0 && !f.closed {
 		f.scheduleParkLocked(s)

@@ -124,7 +124,7 @@ func (f *Fleet) startSpare(ctx context.Context, k *kind) error {
 	defer f.mu.Unlock()
 	s.spare.memory, k.tooBig = memory, memory > f.cfg.PoolMemory
 	k.spares, k.due = append(k.spares, s), k.due-1
-	l.releaseLocked()
+	l.releaseLocked(time.Now())
 	if !slices.Contains(f.pool.kinds, k) && s.idle() {
 		f.parkLocked(s)
 	}

@@ -72,6 +72,7 @@ type Server struct {
 	RetryTime        *Duration `toml:"retry_time"`
 	TurnTimeout      *Duration `toml:"turn_timeout"`
 	CallTimeout      *Duration `toml:"call_timeout"`
+	WaitTimeout      *Duration `toml:"wait_timeout"`
 	BuildTimeout     *Duration `toml:"build_timeout"`
 	KeepAlive        *Duration `toml:"keep_alive"`
 	ShutdownGrace    *Duration `toml:"shutdown_grace"`

@@ -89,7 +89,7 @@ func among(allowed ...any) rule {
 func harmlessFlag(name, value string, defaults Defaults) bool {
 	switch name {
 	case "scripted", "max-live", "max-queue", "pool-memory", "blob-cache", "lease", "idle-time", "keep-alive", "shutdown-grace",
-		"client-timeout", "queue-timeout", "stall-timeout", "retry-time", "turn-timeout", "call-timeout", "build-timeout":
+		"client-timeout", "queue-timeout", "stall-timeout", "retry-time", "turn-timeout", "call-timeout", "wait-timeout", "build-timeout":
 		return true
 	case "sandbox-memory", "sandbox-cpus", "sandbox-processes", "sandbox-disk", "turn-output",
 		"chat-tokens", "chat-rate", "tenant-tokens", "tenant-live", "tenant-rate": // Only lowering is harmless; zero means no limit.

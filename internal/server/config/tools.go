@@ -12,12 +12,13 @@ import (
 
 // Tools are an agent's, with the keys of the API.
 type Tools struct {
-	Browser  Browser              `toml:"browser"`
-	Client   []ClientTool         `toml:"client"`
-	MCP      map[string]MCPServer `toml:"mcp"`
-	Shell    *bool                `toml:"shell"`
-	WebMCP   *bool                `toml:"webmcp"`
-	Services *bool                `toml:"services"`
+	Browser   Browser              `toml:"browser"`
+	Client    []ClientTool         `toml:"client"`
+	MCP       map[string]MCPServer `toml:"mcp"`
+	Shell     *bool                `toml:"shell"`
+	WebMCP    *bool                `toml:"webmcp"`
+	Services  *bool                `toml:"services"`
+	Questions *bool                `toml:"questions"`
 }
 
 // Browser is true, false, or a table with the keys of browserTable.
@@ -45,7 +46,7 @@ type MCPServer struct {
 }
 
 func (t Tools) wire(getenv func(string) string) (berth.Tools, error) {
-	wire := berth.Tools{Shell: t.Shell, WebMCP: t.WebMCP, Services: t.Services}
+	wire := berth.Tools{Shell: t.Shell, WebMCP: t.WebMCP, Services: t.Services, Questions: t.Questions}
 	browser, _ := json.Marshal(t.Browser) // Its keys and values have been checked.
 	if err := json.Unmarshal(browser, &wire.Browser); err != nil {
 		return wire, err

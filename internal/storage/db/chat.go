@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -38,6 +39,8 @@ type Chat struct {
 	Turns   int
 	LastSeq int64
 	Running bool
+	Paused  bool  // The running turn is.
+	Queued  int   // how many messages wait
 	Node    int64 // see [Sandbox]
 }
 
@@ -47,13 +50,15 @@ const selectChats = `
 		COALESCE((SELECT MAX(number) FROM turns WHERE chat_key = c.chat_key), 0),
 		COALESCE((SELECT MAX(seq) FROM events WHERE chat_key = c.chat_key), 0),
 		EXISTS (SELECT 1 FROM turns WHERE chat_key = c.chat_key AND status = 'running'),
+		EXISTS (SELECT 1 FROM turns WHERE chat_key = c.chat_key AND status = 'running' AND paused),
+		(SELECT COUNT(*) FROM messages WHERE chat_key = c.chat_key AND status = 'waiting'),
 		COALESCE((SELECT node FROM sandboxes WHERE id = c.sandbox_id), 0)
 	FROM chats c `
 
 func (db *DB) chats(ctx context.Context, clauses string, args ...any) ([]Chat, error) {
 	chats, err := query(ctx, db, func(rows *sql.Rows, c *Chat) error {
 		return rows.Scan(&c.Key, &c.ID, &c.SandboxID, &c.CLI, &c.RequestedCLI, asJSON{&c.Settings}, millis{&c.CreatedAt}, millis{&c.UpdatedAt},
-			&c.Session, &c.Remembered, &c.Head, &c.SnapshotID, &c.Tenant, &c.Tokens, &c.Turns, &c.LastSeq, &c.Running, &c.Node)
+			&c.Session, &c.Remembered, &c.Head, &c.SnapshotID, &c.Tenant, &c.Tokens, &c.Turns, &c.LastSeq, &c.Running, &c.Paused, &c.Queued, &c.Node)
 	}, selectChats+clauses, args...)
 	for i := 0; i < len(chats) && err == nil; i++ {
 		chats[i].Metadata, err = queryMap(ctx, db, `SELECT name, value FROM chat_metadata WHERE chat_key = $1`, chats[i].Key)
@@ -113,9 +118,13 @@ func (db *DB) NewestChatOf(ctx context.Context, sandboxID string) (*Chat, error)
 	return &list[0], nil
 }
 
-// RunningChatsOf returns the chats of a sandbox that have an unfinished turn.
-func (db *DB) RunningChatsOf(ctx context.Context, sandboxID string) ([]Chat, error) {
-	return db.chats(ctx, `WHERE c.sandbox_id = $1 AND EXISTS (SELECT 1 FROM turns WHERE chat_key = c.chat_key AND status = 'running')`, sandboxID)
+// unfinishedChats selects the keys of the chats that have a running turn or a waiting message.
+const unfinishedChats = `(SELECT chat_key FROM turns WHERE status = 'running' UNION SELECT chat_key FROM messages WHERE status = 'waiting')`
+
+// UnfinishedChatsOf returns the chats of a sandbox that have a running turn or a waiting message.
+func (db *DB) UnfinishedChatsOf(ctx context.Context, sandboxID string) ([]Chat, error) {
+	chats, err := db.chats(ctx, `WHERE c.sandbox_id = $1`, sandboxID)
+	return slices.DeleteFunc(chats, func(c Chat) bool { return !c.Running && c.Queued == 0 }), err
 }
 
 // A ChatFilter selects a page of chats.

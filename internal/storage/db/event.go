@@ -45,6 +45,20 @@ const selectEvents = `SELECT seq, turn, type, data FROM events WHERE chat_key = 
 
 func scanEvent(rows *sql.Rows, e *Event) error { return rows.Scan(&e.Seq, &e.Turn, &e.Type, &e.JSON) }
 
+// Event returns one of a chat's events.
+func (db *DB) Event(ctx context.Context, chatKey string, seq int64) (Event, error) {
+	list, err := query(ctx, db, scanEvent, selectEvents+`AND seq = $2`, chatKey, seq)
+	return first(list, err, ErrChatDeleted)
+}
+
+// LastEvent returns the sequence number and the turn of a chat's last event, or zeros if it has none.
+func (db *DB) LastEvent(ctx context.Context, chatKey string) (seq int64, turn int, _ error) {
+	list, err := query(ctx, db, func(rows *sql.Rows, e *Event) error { return rows.Scan(&e.Seq, &e.Turn) },
+		`SELECT seq, turn FROM events WHERE chat_key = $1 ORDER BY seq DESC LIMIT 1`, chatKey)
+	last, err := first(list, err, nil)
+	return last.Seq, last.Turn, err
+}
+
 // CallsOfTurn returns the events of a turn's calls.
 func (db *DB) CallsOfTurn(ctx context.Context, chatKey string, turn int) ([]Event, error) {
 	return query(ctx, db, scanEvent, selectEvents+`AND turn = $2 AND call_id IS NOT NULL ORDER BY turn, seq`, chatKey, turn)

@@ -82,6 +82,6 @@ func (db *DB) Sandboxes(ctx context.Context) ([]string, error) {
 
 // Unfinished returns the ids of all sandboxes that have a running turn or a pending timeout.
 func (db *DB) Unfinished(ctx context.Context) ([]string, error) {
-	return query(ctx, db, scanString, `SELECT sandbox_id FROM chats WHERE chat_key IN (SELECT chat_key FROM turns WHERE status = 'running')
+	return query(ctx, db, scanString, `SELECT sandbox_id FROM chats WHERE chat_key IN `+unfinishedChats+`
 		UNION SELECT id FROM plain_sandboxes WHERE stopped_at = 0 AND timeout_ms > 0`)
 }

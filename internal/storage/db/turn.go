@@ -22,6 +22,9 @@ type Turn struct {
 	Diagnostics    string
 	StartID        string // the snapshot of its files at the start, if they were not its parent's
 	StartUnsaved   bool   // The starting files could not be saved, so the last saved state stands in for them.
+	Paused         bool   // It runs, but only waits for a person.
+	Sealed         string // what another server needs to go on with it, while it runs
+	Posted         int64  // for BeginTurn, the seq of the waiting message that it takes, if any
 
 	// The chat as of the turn's end. SnapshotID is empty if its checkpoint failed.
 	SnapshotID string
@@ -30,11 +33,11 @@ type Turn struct {
 }
 
 const selectTurns = `SELECT chat_key, number, parent, first_seq, COALESCE(idempotency_key, ''), message_id, status, diagnostics,
-	COALESCE(start_id, ''), start_unsaved, COALESCE(snapshot_id, ''), session, remembered FROM turns WHERE chat_key = $1 `
+	COALESCE(start_id, ''), start_unsaved, COALESCE(snapshot_id, ''), session, remembered, paused, sealed FROM turns WHERE chat_key = $1 `
 
 func scanTurn(rows *sql.Rows, t *Turn) error {
 	return rows.Scan(&t.ChatKey, &t.Number, &t.Parent, &t.FirstSeq, &t.IdempotencyKey, &t.MessageID, &t.Status, &t.Diagnostics,
-		&t.StartID, &t.StartUnsaved, &t.SnapshotID, &t.Session, &t.Remembered)
+		&t.StartID, &t.StartUnsaved, &t.SnapshotID, &t.Session, &t.Remembered, &t.Paused, &t.Sealed)
 }
 
 // Turn returns a chat's turn by its number.
@@ -60,13 +63,24 @@ func (db *DB) BeginTurn(ctx context.Context, turn Turn, start Snapshot, started 
 		if start.ID != "" {
 			t.insertSnapshot(start)
 		}
-		t.exec(`INSERT INTO turns (chat_key, number, first_seq, idempotency_key, parent, message_id, start_id, status, tenant, start_unsaved)
-			VALUES ($1, $2, $3, NULLIF($4, ''), $5, $6, NULLIF($7, ''), 'running', $8, $9)`,
-			turn.ChatKey, turn.Number, turn.FirstSeq, turn.IdempotencyKey, turn.Parent, turn.MessageID, start.ID, t.tenant(), turn.StartUnsaved)
+		t.exec(`INSERT INTO turns (chat_key, number, first_seq, idempotency_key, parent, message_id, start_id, status, tenant, start_unsaved, sealed)
+			VALUES ($1, $2, $3, NULLIF($4, ''), $5, $6, NULLIF($7, ''), 'running', $8, $9, $10)`,
+			turn.ChatKey, turn.Number, turn.FirstSeq, turn.IdempotencyKey, turn.Parent, turn.MessageID, start.ID, t.tenant(), turn.StartUnsaved, turn.Sealed)
+		if turn.Posted != 0 {
+			t.dequeue(Message{ChatKey: turn.ChatKey, Seq: turn.Posted, Status: Started, Turn: turn.Number})
+		}
 		t.exec(`UPDATE chats SET updated_at = $2 WHERE chat_key = $1`, turn.ChatKey, Now().UnixMilli())
 		t.insertEvents(turn.ChatKey, []Event{started})
 	})
 	return onForeignKey(err, ErrChatDeleted)
+}
+
+// SetPaused stores whether a running turn is paused, with the event that says so. It is durable.
+func (db *DB) SetPaused(ctx context.Context, turn Turn, e Event) error {
+	return db.write(ctx, durable, func(t *tx) {
+		t.exec(`UPDATE turns SET paused = $3 WHERE chat_key = $1 AND number = $2`, turn.ChatKey, turn.Number, turn.Paused)
+		t.insertEvents(turn.ChatKey, []Event{e})
+	})
 }
 
 // An Outcome is what a finished turn leaves besides its events.
@@ -80,7 +94,7 @@ type Outcome struct {
 // FinishTurn stores a turn's last events and its outcome, unless it has ended. It is durable.
 func (db *DB) FinishTurn(ctx context.Context, turn Turn, events []Event, o Outcome) error {
 	return db.write(ctx, durable, func(t *tx) {
-		if t.exec(`UPDATE turns SET status = $3 WHERE chat_key = $1 AND number = $2 AND status = 'running'`, turn.ChatKey, turn.Number, o.Status) == 0 {
+		if t.exec(`UPDATE turns SET status = $3, paused = FALSE, sealed = '' WHERE chat_key = $1 AND number = $2 AND status = 'running'`, turn.ChatKey, turn.Number, o.Status) == 0 {
 			return
 		}
 		t.insertEvents(turn.ChatKey, events)

@@ -8,12 +8,14 @@ import (
 	"strings"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/tools/question"
 )
 
 const (
-	maxSize  = 200_000
-	maxEntry = 20_000
-	heading  = "<earlier_turns>\nThese turns of this conversation are missing from your history. The user's new message follows them.\n"
+	maxSize   = 200_000
+	maxEntry  = 20_000
+	maxOutput = 8_000
+	heading   = "<earlier_turns>\nThese turns of this conversation are missing from your history. The user's new message follows them.\n"
 )
 
 // A Recap is a transcript of bounded size. It is built from the newest turn backwards, so the oldest turns are the ones left out.
@@ -43,7 +45,14 @@ func (r *Recap) PrependHistory(history []event.EarlierMessage) { r.prepend(spoke
 
 // PrependTurn adds a finished turn, given all its events.
 func (r *Recap) PrependTurn(events iter.Seq2[event.Event, error]) error {
-	entries, err := r.transcript(events)
+	entries, err := r.transcript(events, 0)
+	r.prepend(entries)
+	return err
+}
+
+// PrependRunning adds the turn that the CLI is to go on with, given its events so far. Only this one has the output of tools.
+func (r *Recap) PrependRunning(events iter.Seq2[event.Event, error]) error {
+	entries, err := r.transcript(events, maxOutput)
 	r.prepend(entries)
 	return err
 }
@@ -78,8 +87,8 @@ func spoken(history []event.EarlierMessage) (entries []string) {
 	return entries
 }
 
-// transcript returns what was said and done in a finished turn.
-func (r *Recap) transcript(events iter.Seq2[event.Event, error]) (texts []string, _ error) {
+// transcript returns what was said and done in a turn, with up to so many characters of each tool's output.
+func (r *Recap) transcript(events iter.Seq2[event.Event, error], output int) (texts []string, _ error) {
 	type entry struct {
 		block string
 		text  []byte
@@ -88,6 +97,12 @@ func (r *Recap) transcript(events iter.Seq2[event.Event, error]) (texts []string
 	add := func(block, format string, args ...any) {
 		entries = append(entries, entry{block, fmt.Appendf(nil, format, args...)})
 	}
+	said := func(message string, files []string) {
+		if add("", "User: %s", message); len(files) > 0 {
+			add("", "[The user attached: %q]", files)
+		}
+	}
+	asked := make(map[string]event.CallRequested)
 	for e, err := range events {
 		if err != nil {
 			return nil, err
@@ -95,8 +110,20 @@ func (r *Recap) transcript(events iter.Seq2[event.Event, error]) (texts []string
 		switch d := e.Data.(type) {
 		case event.TurnStarted:
 			texts = spoken(d.History)
-			if add("", "User: %s", d.Message); len(d.Files) > 0 {
-				add("", "[The user attached: %q]", d.Files)
+			said(d.Message, d.Files)
+		case event.MessageDelivered:
+			if d.Steered {
+				said(d.Message, d.Files)
+			}
+		case event.CallRequested:
+			asked[d.ID] = d
+		case event.CallAnswered:
+			if q := asked[d.ID]; q.Kind == event.QuestionCall {
+				add("", "[You asked the user.]\n%s", question.Report(q, d))
+			}
+		case event.ToolFinished:
+			if output > 0 {
+				add("", "[A tool's output: %.*s]", output, d.Output)
 			}
 		case event.TextDelta:
 			if last := &entries[len(entries)-1]; last.block != d.ID {

@@ -48,6 +48,7 @@ func (Driver) Info() driver.Info {
 		Package: "@anthropic-ai/claude-code", Version: "2.1.358",
 		Executable:       "@anthropic-ai/claude-code-linux-" + driver.NPMArch() + "/claude",
 		Files:            map[string]string{sandbox.Home + "/.claude/settings.json": defaultConfig, config.Path: config.Default(driver.Object{})},
+		Steers:           true,
 		HomeVar:          "CLAUDE_CONFIG_DIR",
 		InstructionsFile: sandbox.Home + "/.claude/CLAUDE.md",
 		SessionFiles:     func(id string) []string { return []string{sandbox.Home + "/.claude/projects/*/" + id + ".jsonl"} },

@@ -33,6 +33,10 @@ type message struct {
 	MCPServers []struct{ Name, Status string } `json:"mcp_servers"`
 	Tools      []string
 
+	// command_lifecycle
+	CommandUUID string `json:"command_uuid"`
+	State       string
+
 	// control_request
 	RequestID string `json:"request_id"`
 	Request   struct {

@@ -103,6 +103,9 @@ func installPrefix(ctx context.Context, box *sandbox.Sandbox, opts driver.Option
 	for _, name := range []string{"MCP_TIMEOUT", "MCP_CONNECT_TIMEOUT_MS", "CLAUDE_CODE_MCP_STARTUP_WAIT_MS"} {
 		vars[name] = driver.Millis(opts.MCPWait())
 	}
+	if opts.Guarded { // An approval does not show where an earlier command has left the shell.
+		vars["CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR"] = "1"
+	}
 	script := "#!/bin/sh\n"
 	for _, override := range driver.Overrides(box, opts, vars) {
 		script += override.Undo()

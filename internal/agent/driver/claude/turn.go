@@ -21,12 +21,14 @@ type turn struct {
 	emit    func(event.Data)
 	approve driver.Approver
 
-	blocks []streamed // of the reply that is streaming
-	broken bool       // that reply was cut off; blocks lists the parts that Claude Code discards
-	tools  map[string]event.ToolKind
-	edits  map[string]*pendingEdit
-	result driver.Result
-	fatal  error // an error that ends the turn early, and so kills the process
+	blocks      []streamed // of the reply that is streaming
+	broken      bool       // that reply was cut off; blocks lists the parts that Claude Code discards
+	tools       map[string]event.ToolKind
+	edits       map[string]*pendingEdit
+	steers      map[string]string // the ids of those that are queued, by their uuid
+	interrupted bool
+	result      driver.Result
+	fatal       error // an error that ends the turn early, and so kills the process
 }
 
 type streamed struct {
@@ -36,16 +38,16 @@ type streamed struct {
 
 func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(event.Data)) (driver.Result, error) {
 	t := &turn{session: s, ctx: ctx, emit: emit, approve: prompt.Approve, tools: make(map[string]event.ToolKind), edits: make(map[string]*pendingEdit)}
+	t.steers = make(map[string]string)
 	s.mcp.BeginTurn()
 	err := s.Exchange(ctx, driver.Exchange{
-		Request: driver.Object{
-			"type": "user", "message": driver.Object{"role": "user", "content": prompt.Parts(imagePart)},
-			"client_composed": true, // so "/help" and "@file" are only text
+		Request: userLine(prompt), Handle: t.handle, Steers: prompt.Steers, Steer: t.steer,
+		Interrupt: func() {
+			t.interrupted = true
+			s.Send(control(driver.Object{"subtype": "interrupt", "cancel_queued": true}))
 		},
-		Handle:    t.handle,
-		Interrupt: func() { s.Send(control(driver.Object{"subtype": "interrupt"})) },
 	})
-	if t.fatal != nil {
+	if t.fatal != nil || len(t.steers) > 0 { // It would go on with those by itself.
 		s.Kill()
 	}
 	return t.result, err
@@ -69,15 +71,18 @@ func (t *turn) handle(line []byte) (done bool, err error) {
 		return false, t.system(m)
 	case "control_request":
 		t.serve(m)
+	case "command_lifecycle":
+		t.track(m)
 	case "result":
-		t.result = driver.Result{Usage: t.spend(m.ModelUsage), Remembered: true}
+		t.result.Usage.Add(t.spend(m.ModelUsage))
+		t.result.Remembered = true
 		if m.IsError && m.TerminalReason == "blocking_limit" { // Claude Code's own estimate, made before any model call
 			return true, driver.ContextFull(name)
 		}
 		if m.IsError { // The subtype can be "success" even so.
 			return true, driver.Failed(name, m.failure())
 		}
-		return true, nil
+		return len(t.steers) == 0 || t.interrupted, nil
 	}
 	return false, nil
 }

@@ -27,6 +27,7 @@ func (Driver) Info() driver.Info {
 		Package: "@openai/codex", Version: "0.177.3",
 		Executable:       fmt.Sprintf("@openai/codex-linux-%s/vendor/%s-unknown-linux-musl/bin/codex", driver.NPMArch(), target),
 		Files:            map[string]string{config.Path: config.Default(driver.Object{"check_for_update_on_startup": false})},
+		Steers:           true,
 		Prime:            makeSeed,
 		HomeVar:          "CODEX_HOME",
 		InstructionsFile: sandbox.Home + "/.codex/AGENTS.md",

@@ -31,6 +31,8 @@ func patch(files ...string) string {
 
 func TestContract(t *testing.T) {
 	drivertest.Run(t, codex.Driver{}, drivertest.Traits{
+		AskOwn: `TOOL request_user_input_async {"questions": [{"title": "Which colour?", "options": ["red", "blue"]}]}`,
+
 		OtherModel: "gpt-5.5", SessionsDir: "~/.codex/sessions",
 		SkillsDir: ".agents/skills",
 		Edits: []string{

@@ -16,8 +16,13 @@ import (
 type item struct {
 	Type, ID, Status string
 
-	Text    string
-	Summary []string
+	Text      string
+	Summary   []string
+	ClientID  string
+	Questions []struct {
+		Title   string
+		Options []string
+	}
 
 	Command          string
 	AggregatedOutput string

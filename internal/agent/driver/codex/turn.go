@@ -22,6 +22,7 @@ type turn struct {
 	ctx     context.Context
 	emit    func(event.Data)
 	approve driver.Approver
+	ask     func([]event.Question) error
 	request driver.Message
 
 	id          string                 // known from turn/started
@@ -29,6 +30,7 @@ type turn struct {
 	open        []string               // blocks that are streaming
 	running     []string               // tools that have not finished
 	edits       map[string]driver.Edit // those that are open, of which an approval request has only the id
+	steers      []steer
 	result      driver.Result
 	fatal       error // an error that ends the turn early, and so kills the process
 }
@@ -50,16 +52,16 @@ type notification struct {
 type tokens struct{ InputTokens, OutputTokens, CachedInputTokens, ReasoningOutputTokens driver.Count }
 
 func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(event.Data)) (driver.Result, error) {
-	t := &turn{session: s, ctx: ctx, emit: emit, approve: prompt.Approve, edits: make(map[string]driver.Edit)}
+	t := &turn{session: s, ctx: ctx, emit: emit, approve: prompt.Approve, ask: prompt.Ask, edits: make(map[string]driver.Edit)}
 	t.request = s.Request("turn/start", driver.Object{"threadId": s.thread, "input": prompt.Parts(imagePart)})
 	s.mcp.BeginTurn()
-	err := s.Exchange(ctx, driver.Exchange{Request: t.request, Handle: s.Handler(emit, t.serve, t.handle), Interrupt: t.interrupt})
+	err := s.Exchange(ctx, driver.Exchange{Request: t.request, Handle: s.Handler(emit, t.serve, t.handle), Interrupt: t.interrupt, Steers: prompt.Steers, Steer: t.steer})
 	if err == nil && s.Alive() {
 		s.mcp.FindExited(ctx, s.box)
 		t.fatal = s.mcp.Report(emit)
 	}
-	if t.fatal != nil {
-		s.Kill() // so that the next turn starts its servers again
+	if t.fatal != nil || t.holdsSteers() {
+		s.Kill() // so that the next turn starts its servers again, and has no message of this one's
 	}
 	if !t.interrupted {
 		s.kept = append(s.kept, t.running...)
@@ -99,6 +101,7 @@ func (t *turn) handle(m driver.Message) (done bool, err error) {
 	if m.Answers(t.request) && m.Error != nil {
 		return true, driver.Failed(name, m.Error.Error())
 	}
+	t.noteRefusal(m)
 	var n notification
 	_ = safejson.Unmarshal(m.Params, &n) // Ignore type mismatches: other notifications may reuse these field names.
 	if n.ThreadID != t.thread {
@@ -108,6 +111,7 @@ func (t *turn) handle(m driver.Message) (done bool, err error) {
 		if t.id = n.Turn.ID; t.interrupted {
 			t.interrupt()
 		}
+		t.sendSteers()
 	}
 	if of := cmp.Or(n.TurnID, n.Turn.ID); of != "" && of != t.id {
 		return false, nil // from a command that an earlier turn left running
@@ -157,6 +161,18 @@ func (t *turn) stream(block string, delta event.Data) {
 	t.emit(delta)
 }
 
+// askUser makes a call of the questions in a message, if there are any and somebody will answer.
+func (t *turn) askUser(it item) bool {
+	questions := make([]event.Question, len(it.Questions))
+	for i, q := range it.Questions {
+		questions[i].Question = q.Title
+		for _, label := range q.Options {
+			questions[i].Options = append(questions[i].Options, event.Option{Label: label})
+		}
+	}
+	return len(questions) > 0 && t.ask != nil && t.ask(questions) == nil
+}
+
 func (t *turn) complete(it item) {
 	if i := slices.Index(t.open, it.ID); i >= 0 {
 		t.open = slices.Delete(t.open, i, i+1) // Codex keeps it now, even if the stream breaks.
@@ -164,9 +180,11 @@ func (t *turn) complete(it item) {
 	}
 	switch it.Type {
 	case "userMessage":
-		t.result.Remembered = true
-	case "agentMessage": // from a provider that sent no deltas
-		t.emit(event.TextDelta{ID: it.ID, Text: it.Text})
+		t.noteMessage(it)
+	case "agentMessage": // from a provider that sent no deltas, or from the tool for questions
+		if !t.askUser(it) {
+			t.emit(event.TextDelta{ID: it.ID, Text: it.Text})
+		}
 	case "reasoning":
 		t.emit(event.ReasoningDelta{ID: it.ID, Text: strings.Join(it.Summary, "\n\n")})
 	case "contextCompaction":

@@ -31,6 +31,7 @@ type Traits struct {
 	// Edits are prompts that change editedFiles with the CLI's own tools. With EditsOnlyRead, the model must have read a file first.
 	Edits         []string
 	EditsOnlyRead bool
+	AskOwn        string // the prompt that makes it ask "Which colour?", red or blue, by its own means, if it has any
 	// Project holds settings, by path. They ask for OtherModel, another route, fewer tools and the variable
 	// FROM_SETTINGS. They also name AGENTS.md, "node echo.js" as the MCP server "project", and the hook "pwd > /tmp/hook".
 	Project map[string]string
@@ -79,6 +80,8 @@ func Run(t *testing.T, d driver.Driver, traits Traits) {
 		{"CancelText", checkCancelText},
 		{"CancelCommand", checkCancelCommand},
 		{"CancelAtOnce", checkCancelAtOnce},
+		{"Steering", checkSteering},
+		{"OwnQuestions", checkOwnQuestions},
 		{"CutStream", checkCutStream},
 		{"Failure", checkFailure},
 		{"EarlyEnd", checkEarlyEnd},

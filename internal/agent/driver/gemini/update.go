@@ -3,6 +3,7 @@ package gemini
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/berth/berth/event"
@@ -36,6 +37,7 @@ func (u update) started(servers []driver.MCPServer) event.ToolStarted {
 		tool, kind = mcpName(rest, servers), event.MCP
 	case u.Kind == "execute":
 		kind, input = event.Command, driver.Object{"command": u.Title}
+		u.addPlace(input)
 	case u.Kind == "edit":
 		kind, input["path"] = event.Edit, ""
 		var diffs []struct{ Type, OldText, NewText string }
@@ -47,6 +49,22 @@ func (u update) started(servers []driver.MCPServer) event.ToolStarted {
 		input["path"] = u.Locations[0].Path
 	}
 	return event.ToolStarted{ID: u.ToolCallID, Name: tool, Kind: kind, Input: driver.JSON(input)}
+}
+
+// explanation matches how Gemini CLI describes a command: its directory, the model's words for it, and whether it runs in the background.
+var explanation = regexp.MustCompile(`(?s)^\[(?:in|current working directory) (.*?)\](?: \(.*\))?( \[background\])?$`)
+
+// addPlace adds to a command's input where and how it runs.
+func (u update) addPlace(input driver.Object) {
+	var parts []struct{ Content struct{ Text string } }
+	_ = safejson.Unmarshal(u.Content, &parts) // Not every update has an explanation.
+	for _, part := range parts {
+		if match := explanation.FindStringSubmatch(part.Content.Text); match != nil {
+			if input["cwd"] = match[1]; match[2] != "" {
+				input["background"] = true
+			}
+		}
+	}
 }
 
 // mcpName turns "server_tool" into "server.tool". Either may have underscores of its own:

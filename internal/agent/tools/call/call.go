@@ -1,4 +1,4 @@
-// Package call tracks calls: requests that wait for a client to run a tool or give an approval. The first answer wins, and every call ends.
+// Package call tracks calls: requests that wait for a client to run a tool, give an approval or answer questions. The first answer wins, and every call ends.
 package call
 
 import (
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/tools/question"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/ident"
 )
@@ -41,37 +42,47 @@ type Question struct {
 // An Asker makes a call, and waits for its end.
 type Asker func(context.Context, Question) (event.CallAnswered, error)
 
+// Timeouts say how long calls wait.
+type Timeouts struct{ Tool, Person time.Duration }
+
 // A Board tracks pending calls. It is safe for concurrent use.
 type Board struct {
-	record  func(event.Data) error
-	timeout time.Duration
+	record   func(event.Data) error
+	timeouts Timeouts
 
-	mu      sync.Mutex
-	pending map[string]*pending
-	closed  bool
+	mu        sync.Mutex
+	pending   map[string]*pending
+	changed   chan struct{} // closed and replaced when a call begins or ends
+	suspended bool
+	closed    bool
 }
 
 type pending struct {
 	Question
 	expiry *time.Timer
-	done   func(event.CallAnswered)
+	done   func(event.CallAnswered) // nil if whoever asked does not wait
 }
 
-// NewBoard returns a board whose calls expire after timeout. It passes each call and answer to record, one at a
+// NewBoard returns a board whose calls expire. It passes each call and answer to record, one at a
 // time, before it takes effect. One for which record fails does not take effect.
-func NewBoard(timeout time.Duration, record func(event.Data) error) *Board {
-	return &Board{record: record, timeout: timeout, pending: make(map[string]*pending)}
+func NewBoard(timeouts Timeouts, record func(event.Data) error) *Board {
+	return &Board{record: record, timeouts: timeouts, pending: make(map[string]*pending), changed: make(chan struct{})}
 }
 
-// Post makes a call, and returns its id. If it succeeds, done is called once when the call ends. done must not block, nor use the board.
+// Post makes a call, and returns its id. If it succeeds, done, which may be nil, is called once: when the call ends, or the board is
+// suspended. done must not block, nor use the board.
 func (b *Board) Post(q Question, done func(event.CallAnswered)) (id string, _ error) {
 	q.ID = cmp.Or(q.ID, ident.New("call"))
-	timeout := min(cmp.Or(q.Timeout, b.timeout), b.timeout)
+	timeout := b.timeouts.Tool
+	if q.Kind.ForPerson() {
+		timeout = b.timeouts.Person
+	}
+	timeout = min(cmp.Or(q.Timeout, timeout), timeout)
 	q.ExpiresAt = time.Now().Add(timeout).UTC().Truncate(time.Millisecond)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch {
-	case b.closed:
+	case b.closed || b.suspended:
 		return "", ErrClosed
 	case b.pending[q.ID] != nil:
 		return "", ErrIDInUse
@@ -83,8 +94,18 @@ func (b *Board) Post(q Question, done func(event.CallAnswered)) (id string, _ er
 	if err := b.record(q.CallRequested); err != nil {
 		return "", err
 	}
-	b.pending[q.ID] = &pending{q, time.AfterFunc(timeout, func() { b.Withdraw(q.ID, event.Expired) }), done}
+	b.addLocked(q, timeout, done)
 	return q.ID, nil
+}
+
+func (b *Board) addLocked(q Question, timeout time.Duration, done func(event.CallAnswered)) {
+	b.pending[q.ID] = &pending{q, time.AfterFunc(timeout, func() { b.Withdraw(q.ID, event.Expired) }), done}
+	b.notifyLocked()
+}
+
+func (b *Board) notifyLocked() {
+	close(b.changed)
+	b.changed = make(chan struct{})
 }
 
 // Ask is an [Asker]. If ctx ends first, the call is cancelled.
@@ -94,7 +115,13 @@ func (b *Board) Ask(ctx context.Context, q Question) (event.CallAnswered, error)
 	if err != nil {
 		return event.CallAnswered{}, err
 	}
-	defer context.AfterFunc(ctx, func() { b.Withdraw(id, event.CallCancelled) })()
+	defer context.AfterFunc(ctx, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if p := b.pending[id]; p != nil && p.done != nil {
+			_ = b.endLocked(p, Unanswered(p.CallRequested, event.CallCancelled)) // There is no caller to return the error to.
+		}
+	})()
 	return <-end, nil
 }
 
@@ -124,6 +151,10 @@ func (q Question) fit(a event.Answer) (_ event.Answer, err error) {
 		err = fault.BadRequest(`This call is an approval: answer {"approved": true} or {"approved": false}.`)
 	case q.Kind == event.ToolCall && (a.Approved != nil || (a.Output == nil) == (a.Error == "")):
 		err = fault.BadRequest(`This call is for a tool: answer either {"output": …} or {"error": "…"}.`)
+	case q.Kind == event.QuestionCall && (a.Approved != nil || a.Output != nil || a.Error == ""):
+		if a.Output, err = question.Accept(q.CallRequested, a.Output); err == nil && (a.Approved != nil || a.Error != "") {
+			err = fault.BadRequest("This call has questions: give either output or error.")
+		}
 	case a.Output != nil && q.Accept != nil:
 		a.Output, err = q.Accept(a.Output)
 	}
@@ -166,7 +197,9 @@ func (b *Board) endLocked(p *pending, a event.CallAnswered) error {
 	if err != nil && a.Reason == "" {
 		a = Unanswered(p.CallRequested, event.TurnEnded)
 	}
-	p.done(a)
+	if b.notifyLocked(); p.done != nil {
+		p.done(a)
+	}
 	return err
 }
 

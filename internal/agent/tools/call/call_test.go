@@ -19,7 +19,7 @@ var approval = call.Question{CallRequested: event.CallRequested{Kind: event.Appr
 func TestEveryCallEndsOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var log []string
-		board := call.NewBoard(time.Minute, func(data event.Data) error {
+		board := call.NewBoard(call.Timeouts{Tool: time.Minute, Person: time.Minute}, func(data event.Data) error {
 			log = append(log, data.Type())
 			return nil
 		})
@@ -57,7 +57,7 @@ func TestEveryCallEndsOnce(t *testing.T) {
 }
 
 func TestAnApprovalThatCannotBeRecordedIsDenied(t *testing.T) {
-	board := call.NewBoard(time.Minute, func(data event.Data) error {
+	board := call.NewBoard(call.Timeouts{Tool: time.Minute, Person: time.Minute}, func(data event.Data) error {
 		if _, ok := data.(event.CallAnswered); ok {
 			return errors.New("no database")
 		}

@@ -122,7 +122,7 @@ func (s *Local) addLocked(pair relay.Pair, chat Chat) *Session {
 		maps.DeleteFunc(s.byChat, func(_ Chat, s *Session) bool { return s.expired() })
 	}
 	session := &Session{Pair: pair, chat: chat, used: time.Now(), listeners: make(map[*Listener]bool)}
-	session.Direct = call.NewBoard(relay.MaxTimeoutMs*time.Millisecond, session.broadcast)
+	session.Direct = call.NewBoard(call.Timeouts{Tool: relay.MaxTimeoutMs * time.Millisecond}, session.broadcast)
 	s.byID[pair.SessionID] = append(slices.DeleteFunc(s.byID[pair.SessionID], (*Session).expired), session)
 	return session
 }
