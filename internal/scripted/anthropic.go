@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"regexp"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/base/ident"
@@ -18,10 +19,15 @@ type anthropicRequest struct {
 	}
 }
 
+// midTurn matches how Claude Code passes on a message that came while a tool ran.
+var midTurn = regexp.MustCompile(`(?s)The user sent a new message while you were working:\n(.*)\n\nThis is how`)
+
 func (q *anthropicRequest) history() (list []message) {
 	for _, m := range q.Messages {
 		if m.Role == "user" {
 			list = append(list, m.Content.messages()...)
+		} else if match := midTurn.FindStringSubmatch(m.Content.String()); m.Role == "system" && match != nil {
+			list = append(list, message{text: match[1]})
 		}
 	}
 	return list

@@ -107,7 +107,7 @@ func (q *openAIRequest) callItem(c *call) object {
 		name, namespace, input = c.tool, "mcp__"+c.server, c.arguments
 	}
 	switch {
-	case len(q.Tools) == 0: // Codex's code mode: every tool is reached through JavaScript.
+	case len(q.Tools) == 0 && !strings.HasPrefix(name, "request_user_input"): // Codex's code mode: every other tool is reached through JavaScript.
 		if namespace != "" {
 			name = strings.ReplaceAll(namespace+"__"+name, "-", "_")
 		}
