@@ -34,6 +34,7 @@ var suites = slices.Concat(
 	forEachCLI("stream", longReply, noPool...),
 	[]suite{
 		{"first-text/refill", duringRefill, []string{"--pool-memory=2000"}},
+		{"queue", queuedMessage, noPool},
 		{"docker", besideDocker, nil},
 		{"cluster", inCluster, noPool},
 		{"memory", sandboxMemory, noPool},

@@ -41,7 +41,7 @@ func TestRandomMessages(t *testing.T) {
 				case n < 12 || len(sent) == 0:
 					when := []event.WhenBusy{event.Queue, event.Queue, event.Queue, event.Steer, event.Steer, event.Interrupt}[random.IntN(6)]
 					id := fmt.Sprint(mark, "n", step, "x")
-					sent = append(sent, post(t, chat, when, id, fmt.Sprint(id, " SLOW ", 1+random.IntN(2))))
+					sent = append(sent, postText(t, chat, when, id, fmt.Sprint(id, " SLOW ", 1+random.IntN(2))))
 				case n < 14:
 					id := sent[max(0, len(sent)-1-random.IntN(3))].ID
 					err := chat.Withdraw(ctx, id)
@@ -56,7 +56,7 @@ func TestRandomMessages(t *testing.T) {
 					crash()
 					s.start(t)
 				default:
-					awaitEvent[event.TurnFinished](t, chat, post(t, chat, event.Queue, "", "TEXT").Seq)
+					awaitEvent[event.TurnFinished](t, chat, postText(t, chat, event.Queue, "", "TEXT").Seq)
 				}
 				time.Sleep(time.Duration(random.IntN(120)) * time.Millisecond) // to vary the races
 			}

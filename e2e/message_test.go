@@ -28,7 +28,7 @@ func awaitEvent[T event.Data](t *testing.T, chat *berth.Chat, after int64) (T, i
 	panic("Follow ends only with an error")
 }
 
-func post(t *testing.T, chat *berth.Chat, when event.WhenBusy, id, text string, files ...berth.Attachment) berth.PostedMessage {
+func postText(t *testing.T, chat *berth.Chat, when event.WhenBusy, id, text string, files ...berth.Attachment) berth.PostedMessage {
 	t.Helper()
 	return tb.Must(chat.Post(t.Context(), berth.Post{WhenBusy: when, Message: berth.Message{ID: id, Text: text, Files: files}}))(t)
 }
@@ -36,7 +36,7 @@ func post(t *testing.T, chat *berth.Chat, when event.WhenBusy, id, text string, 
 // busy begins a turn of untilGo, and returns once its command runs.
 func busy(t *testing.T, chat *berth.Chat, id string) berth.PostedMessage {
 	t.Helper()
-	m := post(t, chat, event.Queue, id, untilGo)
+	m := postText(t, chat, event.Queue, id, untilGo)
 	awaitEvent[event.ToolStarted](t, chat, m.Seq)
 	return m
 }
@@ -98,9 +98,9 @@ func TestMessageQueue(t *testing.T) {
 		Files:  []berth.Attachment{{Name: "note", Content: []byte("attached ")}, {Name: "empty", Content: []byte{}}},
 		Update: &berth.ChatPatch{Env: map[string]*string{"WORD": new("updated")}},
 	}}))(t)
-	post(t, chat, "", "c/d", "TEXT")
-	lost := post(t, chat, "", "lost", "TEXT", berth.Attachment{Path: "none"})
-	last := post(t, chat, "", "e", "TEXT")
+	postText(t, chat, "", "c/d", "TEXT")
+	lost := postText(t, chat, "", "lost", "TEXT", berth.Attachment{Path: "none"})
+	last := postText(t, chat, "", "e", "TEXT")
 	tb.Equal(t, "the queue", waiting(t, chat), []string{"b", "c/d", "lost", "e"})
 	tb.Equal(t, "the chat's count", via(t, s, chat).Queued, 4)
 
@@ -140,7 +140,7 @@ func TestMessageQueue(t *testing.T) {
 
 	fork := tb.Must(chat.Fork(ctx, berth.ForkOptions{Turn: new(1)}))(t)
 	defer fork.Delete(ctx) //nolint:errcheck // The server is shared.
-	turnOf(t, fork, post(t, fork, event.Reject, "f", "TEXT"))
+	turnOf(t, fork, postText(t, fork, event.Reject, "f", "TEXT"))
 	tb.Equal(t, "a fork's log", story(t, fork), "+a [a !a +b +c/d +lost +e -c/d completed] -b -lost -e +f [f !f completed]")
 }
 
@@ -148,10 +148,10 @@ func TestCancelAndTheQueue(t *testing.T) {
 	t.Parallel()
 	chat, ctx := sharedServer(t).chat(t, berth.ChatOptions{}), t.Context()
 	busy(t, chat, "a")
-	b := post(t, chat, event.Queue, "b", untilGo)
-	post(t, chat, event.Queue, "c", "TEXT")
-	post(t, chat, event.Queue, "d", "TEXT")
-	urgent := post(t, chat, event.Interrupt, "urgent", untilGo)
+	b := postText(t, chat, event.Queue, "b", untilGo)
+	postText(t, chat, event.Queue, "c", "TEXT")
+	postText(t, chat, event.Queue, "d", "TEXT")
+	urgent := postText(t, chat, event.Interrupt, "urgent", untilGo)
 	awaitEvent[event.ToolStarted](t, chat, urgent.Seq)
 	tb.Check(t, chat.CancelTurn(ctx, berth.CancelOptions{MessageID: "c"}))
 	tb.Check(t, chat.Cancel(ctx))
@@ -162,7 +162,7 @@ func TestCancelAndTheQueue(t *testing.T) {
 
 	busy(t, chat, "e")
 	for i := range 100 {
-		post(t, chat, event.Queue, fmt.Sprint(i), "TEXT")
+		postText(t, chat, event.Queue, fmt.Sprint(i), "TEXT")
 	}
 	_, err := chat.Post(ctx, berth.Post{Message: berth.Message{Text: "TEXT"}})
 	refused(t, err, 429, "queue_full", "100")
@@ -174,8 +174,8 @@ func TestSteeringByInterrupt(t *testing.T) {
 	t.Parallel()
 	chat, mark := sharedServer(t).chat(t, berth.ChatOptions{}), unique()
 	first := busy(t, chat, "a")
-	post(t, chat, event.Queue, "later", "TEXT")
-	post(t, chat, event.Steer, "b", "SHELL cat uploads/note # "+mark, berth.Attachment{Name: "note", Content: []byte("attached")})
+	postText(t, chat, event.Queue, "later", "TEXT")
+	postText(t, chat, event.Steer, "b", "SHELL cat uploads/note # "+mark, berth.Attachment{Name: "note", Content: []byte("attached")})
 	tb.Check(t, chat.Withdraw(t.Context(), "later"))
 	letGo(t, chat)
 	result := turnOf(t, chat, first)
@@ -183,7 +183,7 @@ func TestSteeringByInterrupt(t *testing.T) {
 	tb.Equal(t, "the delivery", tb.Of[event.MessageDelivered](result.Events)[1].Files, []string{"uploads/note"})
 	request := scriptedModel.Last(mark)
 	tb.Equal(t, "the model has the work so far", request.Has("User: "+untilGo) && request.Has("output: gone"), true)
-	turnOf(t, chat, post(t, chat, event.Steer, "idle", "TEXT"))
+	turnOf(t, chat, postText(t, chat, event.Steer, "idle", "TEXT"))
 	tb.Equal(t, "the log", story(t, chat), "+a [a !a +later +b -later !b completed] +idle [idle !idle completed]")
 }
 
@@ -192,9 +192,9 @@ func TestQueueOutlivesTheServer(t *testing.T) {
 	check := func(t *testing.T, before *server, crash func() (after *server)) {
 		working, idle := before.chat(t, berth.ChatOptions{CLI: berth.Claude}), before.chat(t, berth.ChatOptions{CLI: berth.Gemini})
 		busy(t, working, "a")
-		post(t, working, event.Queue, "b", "SHELL cat uploads/note >> ran", berth.Attachment{Name: "note", Content: []byte("b\n")})
-		post(t, working, event.Queue, "c", "SHELL echo c >> ran")
-		starting := post(t, idle, event.Queue, "d", "SHELL cat uploads/note >> ran", berth.Attachment{Name: "note", Content: []byte("d\n")})
+		postText(t, working, event.Queue, "b", "SHELL cat uploads/note >> ran", berth.Attachment{Name: "note", Content: []byte("b\n")})
+		postText(t, working, event.Queue, "c", "SHELL echo c >> ran")
+		starting := postText(t, idle, event.Queue, "d", "SHELL cat uploads/note >> ran", berth.Attachment{Name: "note", Content: []byte("d\n")})
 		awaitEvent[event.TurnStarted](t, idle, starting.Seq) // Gemini CLI takes seconds to start.
 		after := crash()
 		working, idle = via(t, after, working), via(t, after, idle)

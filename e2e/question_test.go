@@ -49,7 +49,7 @@ func TestQuestions(t *testing.T) {
 // parked posts a message, and returns its call once the turn has paused and the sandbox has no processes.
 func parked(t *testing.T, s *server, chat *berth.Chat, id, text string) (berth.PostedMessage, event.CallRequested) {
 	t.Helper()
-	m := post(t, chat, event.Queue, id, text)
+	m := postText(t, chat, event.Queue, id, text)
 	awaitEvent[event.TurnPaused](t, chat, m.Seq)
 	tb.Eventually(t, "it is parked", func() bool { return !via(t, s, chat).Live })
 	now := via(t, s, chat)
@@ -72,7 +72,7 @@ func TestATurnPauses(t *testing.T) {
 		refused(t, sendError(t, chat, "TEXT"), 409, "turn_running")
 		err := chat.Rewind(t.Context(), 0)
 		refused(t, err, 409, "turn_running")
-		next := post(t, chat, event.Queue, "b", "TEXT")
+		next := postText(t, chat, event.Queue, "b", "TEXT")
 		tb.Equal(t, "before the answer", shell(t, chat, "ls"), "")
 		tb.Must(chat.Answer(t.Context(), q.ID, yes))(t)
 		result := turnOf(t, chat, m)
@@ -95,7 +95,7 @@ func TestATurnPauses(t *testing.T) {
 		_, err := chat.Answer(t.Context(), q.ID, blue)
 		refused(t, err, 409, "call_ended", "cancelled")
 		parked(t, s, chat, "b", askColour)
-		turnOf(t, chat, post(t, chat, event.Interrupt, "c", "TEXT"))
+		turnOf(t, chat, postText(t, chat, event.Interrupt, "c", "TEXT"))
 		parked(t, s, chat, "d", "SHELL touch ran")
 		for _, err := range chat.SendMessage(t.Context(), berth.Message{ID: "e", Text: "TEXT", ReplaceWaiting: true}) {
 			tb.Check(t, err)
@@ -128,7 +128,7 @@ func TestAWaitOutlivesTheServer(t *testing.T) {
 		for _, cli := range clis {
 			for text, w := range map[string]wait{askColour: {answer: blue, want: "Answer: blue"}, "SHELL echo once | tee -a ran": {answer: yes, want: "output:\nonce"}} {
 				w.chat = before.chat(t, berth.ChatOptions{CLI: cli, Tools: asking, Approvals: berth.ApprovalsAlways})
-				w.m = post(t, w.chat, event.Queue, "a", text)
+				w.m = postText(t, w.chat, event.Queue, "a", text)
 				awaitEvent[event.CallRequested](t, w.chat, w.m.Seq)
 				waits = append(waits, w)
 			}
@@ -186,6 +186,11 @@ func TestRealCLIsPause(t *testing.T) {
 		m, q = parked(t, s, chat, "b", askColour)
 		tb.Must(chat.Answer(t.Context(), q.ID, blue))(t)
 		tb.Contains(t, "the answer", turnOf(t, chat, m).Text(), "Answer: blue")
+		if cli == berth.Codex {
+			m, q = parked(t, s, chat, "own", `TOOL request_user_input_async {"questions": [{"title": "Which colour?", "options": ["red", "blue"]}]}`)
+			tb.Must(chat.Answer(t.Context(), q.ID, blue))(t)
+			tb.Contains(t, "the answer to its own question", turnOf(t, chat, m).Text(), "Answer: blue")
+		}
 		tb.Equal(t, "what ran", shell(t, chat, "cat ran edited"), "once\nwords")
 	})
 }

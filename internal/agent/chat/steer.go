@@ -57,10 +57,10 @@ func (t *turn) withSteering(ctx context.Context, emit func(event.Data), ask func
 	})
 }
 
-// forwardSteers holds messages back while a person is being asked, since the turn may pause before the CLI reads them.
+// forwardSteers holds messages back while the CLI waits for a call. It might give up on the answer, or be paused before it reads them.
 func (t *turn) forwardSteers(ctx context.Context, cli chan<- driver.Steer) {
 	for ctx.Err() == nil {
-		waits, changed := t.calls.Load().WaitsForPerson()
+		waits, changed := t.calls.Load().Awaited()
 		if !waits {
 			if s := t.nextSteer(ctx); s != nil {
 				select {

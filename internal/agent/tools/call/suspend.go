@@ -9,6 +9,16 @@ import (
 
 const notYet = "The user has not answered yet. Do nothing more: you will be told when they have."
 
+// Awaited reports whether whoever has asked waits for any call. changed is closed once that may no longer be so.
+func (b *Board) Awaited() (awaited bool, changed <-chan struct{}) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, p := range b.pending {
+		awaited = awaited || p.done != nil
+	}
+	return awaited, b.changed
+}
+
 // WaitsForPerson reports whether whoever has asked now waits for a person, and for no tool. changed is closed once that may no longer be so.
 func (b *Board) WaitsForPerson() (_ bool, changed <-chan struct{}) {
 	b.mu.Lock()
