@@ -20,7 +20,7 @@ type PendingCalls struct {
 type ClaimOptions struct {
 	ClientID  string   `json:"client_id" minLength:"1" maxLength:"200" doc:"Any text that no other client has."`
 	MessageID string   `json:"message_id,omitempty" doc:"Of the last message that this client sent. The sender of the turn's message comes first."`
-	Names     []string `json:"names" maxItems:"1000" doc:"Of tools, and approval:command or approval:edit."`
+	Names     []string `json:"names" maxItems:"1000" doc:"Of tools, and approval:command, approval:edit or approval:mcp."`
 }
 
 // A Claim is what a client has been given.

@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/berth/berth/event"
 )
 
 // CLI names a coding-agent program.
@@ -35,7 +37,8 @@ type ChatOptions struct {
 	Credentials  []Credential      `json:"credentials,omitzero" required:"false"`
 	Services     []Service         `json:"services,omitempty" doc:"Programs that run whenever the sandbox does, besides a named agent's."`
 	Tools        Tools             `json:"tools,omitzero" required:"false"`
-	Approvals    Approvals         `json:"approvals,omitempty" enum:"never,always" doc:"With always, each command and edit waits for an answer."`
+	Approvals    Approvals         `json:"approvals,omitempty" enum:"never,always" doc:"With always, each command and edit that no rule matches waits for an answer."`
+	Rules        []event.Rule      `json:"approval_rules,omitzero" required:"false" doc:"What is allowed, asked about or denied, besides a named agent's rules."`
 	Metadata     map[string]string `json:"metadata,omitempty" doc:"Yours, to find the chat by."`
 }
 
@@ -51,6 +54,8 @@ type Chat struct {
 	Dir        string            `json:"cwd,omitempty" doc:"Where the agent works, if not in /workspace."`
 	Metadata   map[string]string `json:"metadata"`
 	Approvals  Approvals         `json:"approvals" enum:"never,always"`
+	Rules      []event.Rule      `json:"approval_rules,omitempty" doc:"Its own."`
+	AgentRules []event.Rule      `json:"agent_approval_rules,omitempty" doc:"Its named agent's, which hold too."`
 	Running    bool              `json:"running" doc:"Whether a turn is in progress."`
 	Paused     bool              `json:"paused" doc:"Whether that turn has let go of its sandbox, to wait for a person."`
 	Queued     int               `json:"queued" doc:"How many messages wait."`
@@ -75,6 +80,7 @@ type ChatPatch struct {
 	Services     []Service          `json:"services,omitempty" doc:"Each is added, or replaces the one with its name, at once."`
 	Tools        *Tools             `json:"tools,omitempty" doc:"Each kind that is given is replaced. Those of a named agent stay."`
 	Approvals    Approvals          `json:"approvals,omitempty" enum:"never,always"`
+	Rules        []event.Rule       `json:"approval_rules,omitzero" required:"false" doc:"Replaces the chat's own. Those of a named agent stay."`
 	Metadata     map[string]*string `json:"metadata,omitempty" doc:"Merged; null removes a key."`
 }
 

@@ -57,12 +57,3 @@ type MCPServer struct {
 	URL     string            `json:"url,omitempty" doc:"Of a server on streamable HTTP."`
 	Headers map[string]string `json:"headers,omitempty" doc:"The gateway adds them. The sandbox never sees them."`
 }
-
-// Approvals says when commands and edits wait for an answer.
-type Approvals string
-
-// The settings of approvals.
-const (
-	ApprovalsNever  Approvals = "never"
-	ApprovalsAlways Approvals = "always"
-)

@@ -206,6 +206,15 @@ func TestRunAsksForApproval(t *testing.T) {
 	tb.Contains(t, "with no input", term.run("", "run", "--chat", chat, "SHELL touch unattended").want(t, 0).stdout, "nobody at a terminal")
 	tb.Equal(t, "what ran", term.run("", "exec", chat, "--", "ls").stdout, "approved\n")
 	term.run("", "run", "--approvals", "often", "hi").want(t, 1, "never or always")
+
+	chat = term.run("always\n", "run", "--ask", "mkdir", "--deny", "path:.env", "SHELL mkdir -p a").want(t, 0, "Allow this command?").chat()
+	term.run("", "run", "--chat", chat, "SHELL mkdir -p a").want(t, 0, "approved by an earlier answer")
+	term.run("", "run", "--chat", chat, "WRITE /workspace/.env x").want(t, 0, `denied by the rule deny path ".env"`)
+	listed := strings.Fields(term.run("", "chats", "remembered", chat).want(t, 0).stdout)
+	tb.Equal(t, "the list", strings.Join(listed[4:], " "), `always "mkdir -p a"`)
+	term.run("", "chats", "forget", chat, listed[3]).want(t, 0)
+	term.run("never\n", "run", "--chat", chat, "SHELL mkdir -p a").want(t, 0, "Allow this command?")
+	term.run("", "run", "--chat", chat, "SHELL mkdir -p a").want(t, 0, "denied by an earlier answer")
 }
 
 func TestBadAgentStopsServe(t *testing.T) {

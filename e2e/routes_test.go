@@ -96,6 +96,8 @@ var guardedRoutes = []guarded{
 	{pattern: "GET /v1/chats/{id}/calls", guard: byToken},
 	{pattern: "GET /v1/chats/{id}/calls/{call}", guard: byToken},
 	{pattern: "POST /v1/chats/{id}/calls/{call}", body: `{"approved":true}`, guard: byToken},
+	{pattern: "GET /v1/chats/{id}/remembered", guard: byToken},
+	{pattern: "DELETE /v1/chats/{id}/remembered/{answer}", path: "/v1/chats/$CHAT/remembered/none", guard: byToken},
 	{pattern: "POST /v1/chats/{id}/claims", body: `{"client_id":"tab","names":[]}`, guard: byToken},
 	{pattern: "PUT /v1/chats/{id}/page-tools", body: `{"tools":[]}`, guard: byToken},
 	{pattern: "POST /v1/chats/{id}/tokens"},

@@ -31,6 +31,14 @@ func (r Rule) String() string {
 	return fmt.Sprintf("%s command %q", r.Action, r.Command)
 }
 
+// Noun returns what to call one use of such a tool, in a sentence.
+func (k ToolKind) Noun() string {
+	if k == Command || k == Edit {
+		return string(k)
+	}
+	return "tool call"
+}
+
 // ApprovalDecided says that the use of a tool was approved or denied with no
 // call. With neither Rules nor Remembered, the chat's default approved it.
 type ApprovalDecided struct {

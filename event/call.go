@@ -11,7 +11,7 @@ type CallKind string
 // The kinds of call.
 const (
 	ToolCall CallKind = "tool"     // Run the tool Name there, and answer with its output or error.
-	Approval CallKind = "approval" // Say whether the agent may run a command or make an edit.
+	Approval CallKind = "approval" // Say whether the agent may run a command, make an edit or use an MCP tool.
 	// QuestionCall has [Questions] for a person. Answer with [Answers] as the output, or with an error to decline.
 	QuestionCall CallKind = "question"
 )
@@ -30,13 +30,16 @@ const (
 type CallRequested struct {
 	ID   string   `json:"id"`
 	Kind CallKind `json:"kind" enum:"tool,approval,question"`
-	// Name is the tool's. For an approval it is "command" or "edit", whatever the CLI.
+	// Name is the tool's. For an approval it is "command", "edit" or "mcp", whatever the CLI.
 	Name  string          `json:"name"`
-	Input json.RawMessage `json:"input"`          // always an object; for an approval, as in [ToolStarted]
+	Input json.RawMessage `json:"input"`          // always an object; for a command or an edit, as in [ToolStarted]
 	Diff  string          `json:"diff,omitempty"` // of an edit that waits for approval, as in [ToolStarted]
 	// ToolID is the [ToolStarted] that an approval holds up.
 	ToolID    string    `json:"tool_id,omitempty"`
 	ExpiresAt time.Time `json:"expires_at"`
+
+	Rules []Rule   `json:"rules,omitempty" doc:"Of an approval: the ask rules that match, and the ask and deny rules that might."`
+	Paths []string `json:"paths,omitempty" doc:"Of an edit: the files that need the answer, with those that links lead to."`
 }
 
 // An Answer is a client's reply to a call: Output or Error for a tool or a question, and
@@ -45,6 +48,7 @@ type Answer struct {
 	Output   json.RawMessage `json:"output,omitempty" doc:"What the tool returned: any JSON."`
 	Error    string          `json:"error,omitempty" doc:"Why the tool failed, or the approval was denied. The agent reads it."`
 	Approved *bool           `json:"approved,omitempty"`
+	Remember bool            `json:"remember,omitempty" doc:"With approved: and the same again in this chat."`
 }
 
 // Reason is why a call ended with no answer from a client.

@@ -57,11 +57,14 @@ func (a approver) ask(ctx context.Context, q event.CallRequested) error {
 			stale = false
 		}
 	}
-	fmt.Fprintf(os.Stderr, "%s\n%s ", visible(describeApproval(q)), bold("Allow this "+q.Name+"? [y/N]"))
+	question := "Allow this " + event.ToolKind(q.Name).Noun() + "? [y/N]"
+	fmt.Fprintf(os.Stderr, "%s\n%s %s ", visible(describeApproval(q)), bold(question), dim("(or always, never)"))
 	answer := event.Answer{Approved: new(false)}
 	select {
 	case line, open := <-a.lines():
-		*answer.Approved = isYes(line)
+		word := strings.ToLower(strings.TrimSpace(line))
+		always := word == "a" || word == "always"
+		*answer.Approved, answer.Remember = always || isYes(line), always || word == "never"
 		if !open {
 			answer.Error = "There was nobody at a terminal to ask."
 		}
@@ -87,7 +90,11 @@ func describeApproval(q event.CallRequested) string {
 	if fields, _ := input.(map[string]any); q.Name == string(event.Command) {
 		return fmt.Sprint("  ", fields["command"])
 	}
-	return strings.TrimRight(outline(input), "\n")
+	text := outline(input)
+	if len(q.Paths) > 0 { // A link may lead elsewhere than the input says.
+		text += "files to approve:\n" + outline(strings.Join(q.Paths, "\n"))
+	}
+	return strings.TrimRight(text, "\n")
 }
 
 // outline formats a JSON value of any shape, with its strings unescaped.

@@ -30,6 +30,7 @@ func chatsCommand(opts *options) *cobra.Command {
 	}
 	cmd.AddCommand(historyCommands(opts)...)
 	cmd.AddCommand(fileCommands(opts)...)
+	cmd.AddCommand(rememberedCommands(opts)...)
 	cmd.AddCommand(listCmd, show, cancelCommand(opts),
 		&cobra.Command{
 			Use: "remove CHAT...", Aliases: []string{"rm", "delete"}, Short: "Delete chats, with their files", Args: cobra.MinimumNArgs(1),

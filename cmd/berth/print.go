@@ -89,6 +89,10 @@ func (p *printer) show(e event.Event) error {
 		if d.Reason != "" {
 			p.line(d.Error, bold)
 		}
+	case event.ApprovalDecided:
+		if text := describeDecision(d); text != "" {
+			p.line(text, dim)
+		}
 	case event.Artifact:
 		p.line(fmt.Sprintf("artifact %s (%d bytes)", d.Path, d.Size), bold)
 	case event.ChatRewound:

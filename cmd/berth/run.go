@@ -81,7 +81,8 @@ output then has only the patch: all of the agent's work that the folder lacks.`,
 	flags.StringVar(&r.newChat.Model, "model", "", "the model (default: the CLI's choice)")
 	flags.StringVar(&r.newChat.Instructions, "instructions", "", "instructions to add to the CLI's own")
 	flags.StringVar(&r.newChat.SnapshotID, "snapshot", "", "the snapshot to start from")
-	flags.StringVar((*string)(&r.newChat.Approvals), "approvals", "", "never, or always: ask before each command and edit")
+	flags.StringVar((*string)(&r.newChat.Approvals), "approvals", "", "never, or always: ask before each command and edit that no rule matches")
+	addRuleFlags(flags, &r.newChat.Rules)
 	flags.StringArrayVar(&r.files, "file", nil, "a file to send with the message, into ./uploads; it may be repeated")
 	flags.StringVar(&r.dir, "dir", "", "send this folder's files, or with --chat those that have changed, and print the patch")
 	flags.BoolVar(&r.apply, "apply", false, "apply the patch to the folder of --dir, unless that would overwrite an edit")
@@ -89,7 +90,7 @@ output then has only the patch: all of the agent's work that the folder lacks.`,
 	flags.StringVar(&r.newChat.Dir, "cwd", "", "the directory of the workspace in which the agent works")
 	r.source.addTo(cmd)
 	flags.AddFlag(opts.flags.Lookup("scripted"))
-	for _, name := range []string{"agent", "network", "model", "instructions", "snapshot", "approvals", "cwd"} {
+	for _, name := range []string{"agent", "network", "model", "instructions", "snapshot", "approvals", "allow", "ask", "deny", "cwd"} {
 		cmd.MarkFlagsMutuallyExclusive("chat", name)
 	}
 	return cmd

@@ -20,7 +20,7 @@ func ChatOptions(wire berth.ChatOptions) chat.Options {
 	return chat.Options{
 		ID: wire.ID, Agent: wire.Agent, CLI: string(wire.CLI), SnapshotID: strings.TrimSpace(wire.SnapshotID), SandboxID: strings.TrimSpace(wire.SandboxID),
 		Model: strings.TrimSpace(wire.Model), Instructions: wire.Instructions, Env: wire.Env, Metadata: wire.Metadata,
-		Network: egress.Policy(wire.Network), Tools: toolChoice(wire.Tools), Approvals: approvals(wire.Approvals),
+		Network: egress.Policy(wire.Network), Tools: toolChoice(wire.Tools), Approvals: approvals(wire.Approvals), Rules: wire.Rules,
 		Source: sourceOf(wire.Source), Dir: wire.Dir, Credentials: credentials(wire.Credentials), Services: services(wire.Services),
 	}
 }
@@ -56,6 +56,7 @@ func ChatPatch(wire berth.ChatPatch) chat.Patch {
 	p := chat.Patch{
 		Model: wire.Model, Instructions: wire.Instructions, Env: wire.Env, Metadata: wire.Metadata,
 		Network: egress.Policy(wire.Network), Credentials: credentials(wire.Credentials), Services: services(wire.Services), Approvals: approvals(wire.Approvals),
+		Rules: wire.Rules,
 	}
 	if wire.Tools != nil {
 		p.Tools = new(toolChoice(*wire.Tools))

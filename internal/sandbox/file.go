@@ -130,7 +130,7 @@ func (s *Sandbox) CreateFile(ctx context.Context, name string, content io.Reader
 	return path.Join(wire.Numbered(path.Dir(name), reply.DirNumber), wire.Numbered(path.Base(name), reply.Number)), !reply.Reused, err
 }
 
-// Resolve returns the absolute path to which name leads through any links. It need not exist.
+// Resolve returns the absolute path to which name leads through any links. It need not exist. A link in /proc is an error.
 func (s *Sandbox) Resolve(ctx context.Context, name string) (string, error) {
 	reply, err := s.call(ctx, wire.Request{Op: wire.Resolve, Path: workspace.Abs(name)})
 	return path.Join("/", reply.Path), err

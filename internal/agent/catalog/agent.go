@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/build"
 	"github.com/berth/berth/internal/agent/service"
 	"github.com/berth/berth/internal/agent/tools"
@@ -27,6 +28,7 @@ type Agent struct {
 	Tools     tools.Choice
 	Services  []service.Spec
 	Approvals bool
+	Rules     []event.Rule
 
 	TurnTimeout, StallTimeout, CallTimeout time.Duration
 

@@ -39,6 +39,13 @@ func (s *Service) Ask(ctx context.Context, c Chat, q call.Question) (event.CallA
 
 // Answer answers a call. If the call was already answered, it returns the first answer.
 func (s *Service) Answer(ctx context.Context, c Chat, id string, a event.Answer) (event.CallAnswered, error) {
+	if a.Remember {
+		return s.answerAndRemember(ctx, c, id, a)
+	}
+	return s.answer(ctx, c, id, a)
+}
+
+func (s *Service) answer(ctx context.Context, c Chat, id string, a event.Answer) (event.CallAnswered, error) {
 	board := s.Board(c)
 	asked, _ := board.Pending(id)
 	if answered, err := board.Answer(id, a); !errors.Is(err, call.ErrNotPending) {

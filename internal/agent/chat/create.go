@@ -41,6 +41,7 @@ type Options struct {
 	Services            []service.Spec
 	Tools               tools.Choice
 	Approvals           *bool
+	Rules               []event.Rule
 }
 
 // settings merges the options over the agent's defaults.
@@ -48,7 +49,7 @@ func (o Options) settings(a *catalog.Agent) Settings {
 	s := Settings{
 		Agent: o.Agent, Model: cmp.Or(o.Model, a.Model), Instructions: o.Instructions, Env: make(map[string]string), Network: o.Network,
 		Credentials: o.Credentials, Services: service.Over(o.Services, a.Services), Dir: workspace.Below(cmp.Or(o.Dir, a.Build.Dir)),
-		Tools: o.Tools.Over(a.Tools), Approvals: *cmp.Or(o.Approvals, &a.Approvals),
+		Tools: o.Tools.Over(a.Tools), Approvals: *cmp.Or(o.Approvals, &a.Approvals), AgentRules: a.Rules, Rules: o.Rules,
 		TurnTimeout: a.TurnTimeout, StallTimeout: a.StallTimeout, CallTimeout: a.CallTimeout,
 	}
 	if o.Source != nil {

@@ -154,6 +154,7 @@ func (s *Service) Fork(ctx context.Context, c Chat, number int, id string) (Chat
 	if err = errors.Join(CheckID(record.ID), err); err != nil {
 		return Chat{}, err
 	}
+	c.Settings.Remembered = nil // Those answers were for that chat.
 	if record.Settings, err = s.vault.settings(c); err != nil {
 		return Chat{}, err
 	}

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/catalog"
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/agent/service"
@@ -24,6 +25,7 @@ type Patch struct {
 	Services            []service.Spec // each in place of any with its name
 	Tools               *tools.Choice
 	Approvals           *bool
+	Rules               []event.Rule
 }
 
 // Patching converts a patch into a function for [Service.Update].
@@ -35,6 +37,9 @@ func (s *Service) Patching(p Patch) func(*Chat) {
 		settings.Env, c.Metadata = merge(settings.Env, p.Env), merge(c.Metadata, p.Metadata)
 		if p.Network != nil {
 			settings.Network = p.Network
+		}
+		if p.Rules != nil {
+			settings.Rules = p.Rules
 		}
 		if p.Credentials != nil {
 			settings.Credentials = p.Credentials

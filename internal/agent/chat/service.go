@@ -66,6 +66,7 @@ type Service struct {
 	tasks          sync.WaitGroup      // the goroutines that use background
 	warmUps        *semaphore.Weighted // limits concurrent warm-ups
 	updating       sync.Mutex          // held through each Update
+	remembering    sync.RWMutex        // held from an answer until it is remembered, so that the next approval sees it
 
 	reserved reservations
 

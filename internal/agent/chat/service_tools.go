@@ -40,7 +40,7 @@ func (t *turn) useServiceTool(ctx context.Context, began Chat, tool string, inpu
 	switch {
 	case err != nil:
 	case tool == tools.AddService:
-		if began.Settings.Approvals {
+		if began.Settings.guarded() {
 			err = t.approveService(ctx, c, spec)
 		}
 		if err == nil {

@@ -9,8 +9,10 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/service"
 	"github.com/berth/berth/internal/agent/tools"
+	"github.com/berth/berth/internal/agent/tools/rules"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
@@ -33,21 +35,22 @@ type Settings struct {
 	Instructions string              `json:"instructions,omitempty"`
 	Env          map[string]string   `json:"env,omitempty"`
 	Tools        tools.Set           `json:"tools,omitzero"`
-	Approvals    bool                `json:"approvals,omitempty"` // Commands and edits need the client's approval.
+	Approvals    bool                `json:"approvals,omitempty"` // What no rule matches needs the client's approval.
 	Network      egress.Policy       `json:"network,omitzero"`
 	Credentials  []egress.Credential `json:"credentials,omitempty"`
 	Source       *source.Source      `json:"source,omitempty"` // where its first files came from, with no secret
 	Services     []service.Spec      `json:"services,omitempty"`
 	Dir          string              `json:"cwd,omitempty"` // absolute; empty for the workspace
 
+	AgentRules []event.Rule       `json:"agent_rules,omitempty"` // No patch changes them.
+	Rules      []event.Rule       `json:"rules,omitempty"`
+	Remembered []rules.Remembered `json:"remembered,omitempty"` // changed only while Service.remembering is held
+
 	// These replace the server's limits, if they are not zero.
 	TurnTimeout  time.Duration `json:"turn_timeout,omitempty"`
 	StallTimeout time.Duration `json:"stall_timeout,omitempty"`
 	CallTimeout  time.Duration `json:"call_timeout,omitempty"`
 }
-
-// guarded reports whether the CLI must ask before each command and edit.
-func (s Settings) guarded() bool { return s.Approvals || s.Tools.NoShell }
 
 func (s Settings) access() egress.Access {
 	access := s.Tools.Access(s.Network, s.Env)
@@ -85,7 +88,7 @@ func (s Settings) check() error {
 	if s.Model != "" && !isName(s.Model) {
 		return fault.BadRequest("model must have at most %d bytes, and no control character.", maxName)
 	}
-	return cmp.Or(sandbox.CheckEnv(s.Env), service.Check(s.Services), s.Tools.Check(s.Env))
+	return cmp.Or(sandbox.CheckEnv(s.Env), service.Check(s.Services), s.Tools.Check(s.Env), s.checkRules())
 }
 
 func isName(s string) bool {

@@ -95,7 +95,7 @@ type Options struct {
 	MCP          []MCPServer
 	// RelayEnv turns the browser's tools on. The config's MCP servers get these variables.
 	RelayEnv map[string]string
-	// Guarded makes each command and edit wait for the prompt's [Approver].
+	// Guarded makes each command, edit and MCP tool wait for the prompt's [Approver].
 	Guarded bool
 	// NoShell hides the command and edit tools from the model, as far as the CLI allows. Set Guarded too, to deny any that remain.
 	NoShell bool
@@ -165,21 +165,18 @@ type Steer struct {
 	Prompt
 }
 
-// An Approver decides whether a command or edit may run. It must not block. It calls decide exactly once, from
+// An Approver decides whether a command, edit or MCP tool may run. It must not block. It calls decide exactly once, from
 // any goroutine, with "" to approve or the reason for a denial. It must do so before an interrupted turn can end.
 type Approver func(tool event.ToolStarted, decide func(denial string))
 
-// Ask gets a decision on a CLI's request to use a tool. An MCP tool needs no approval. A tool of unknown kind is
-// denied, since it might be a command.
+// Ask gets a decision on a CLI's request to use a tool. A tool of unknown kind is denied, since it might be a command.
 func (a Approver) Ask(tool event.ToolStarted, decide func(denial string)) {
 	switch {
-	case tool.Kind == event.MCP:
-		decide("")
 	case tool.Kind == event.OtherTool:
 		decide("This tool is not available.")
 	case a == nil:
 		decide("")
-	case len(tool.Input) == 0 || tool.Input[0] != '{':
+	case tool.Kind != event.MCP && (len(tool.Input) == 0 || tool.Input[0] != '{'):
 		decide("The CLI did not say what there is to approve.")
 	default:
 		a(tool, decide)

@@ -68,6 +68,12 @@ type Server struct {
 	Headers map[string]string `json:"headers,omitempty"`
 }
 
+// IsOwn reports whether SERVER.TOOL names one of the MCP tools that berth itself gives the agent, which need no approval.
+func (s Set) IsOwn(tool string) bool {
+	server, name, _ := strings.Cut(tool, ".")
+	return server == clientServer || server == driver.BrowserServer && IsBrowser(name) || server == s.OwnServer()
+}
+
 // IsBrowser reports whether a name is that of one of the browser's tools.
 func IsBrowser(name string) bool {
 	return name == event.GetFormSnapshot || name == event.ExecuteFormActions

@@ -24,7 +24,7 @@ func TestResetRemovesOnlyWhatIsRetracted(t *testing.T) {
 		{[]event.Data{text("a", "one and more"), gone("a"), text("b", "one")}, "| one"},
 		{[]event.Data{text("a", "one"), gone("unknown")}, "| one"},
 	} {
-		tr := &translator{resets: true}
+		tr := &translator{resets: true, mayAsk: func(event.ToolKind) bool { return false }}
 		var parts []string // as the AI SDK folds them; "|" starts a step
 		for i, data := range c.events {
 			for _, chunk := range tr.next(event.Event{Seq: int64(i + 1), Data: data}) {

@@ -60,7 +60,7 @@ func (s *server) update(c chat.Chat, q request, opts berth.ChatOptions) (func(*c
 	if err := s.Chats.CheckMadeWith(c, api.ChatOptions(opts)); err != nil {
 		return nil, err
 	}
-	patch := berth.ChatPatch{Env: setting(opts.Env), Metadata: setting(opts.Metadata), Network: opts.Network, Credentials: opts.Credentials, Services: opts.Services, Approvals: opts.Approvals}
+	patch := berth.ChatPatch{Env: setting(opts.Env), Metadata: setting(opts.Metadata), Network: opts.Network, Credentials: opts.Credentials, Services: opts.Services, Approvals: opts.Approvals, Rules: opts.Rules}
 	if !reflect.ValueOf(opts.Tools).IsZero() {
 		patch.Tools = &opts.Tools
 	}
@@ -94,9 +94,11 @@ func setting(values map[string]string) (patch map[string]*string) {
 // checkInTurn refuses a change of permissions that comes with the answer to a call, since a turn keeps the settings that it began with.
 func (s *server) checkInTurn(c chat.Chat, change func(*chat.Chat)) error {
 	next, err := s.Chats.Changed(c, change)
-	rules := func(s chat.Settings) []byte { return encode([]any{s.Approvals, s.Network, s.Tools.NoShell}) }
+	rules := func(s chat.Settings) []byte {
+		return encode([]any{s.Approvals, s.AllRules(), s.Network, s.Tools.NoShell})
+	}
 	if err == nil && c.Running && !bytes.Equal(rules(next.Settings), rules(c.Settings)) {
-		return fault.Conflict.New("turn_running", "approvals, network and tools.shell cannot change during a turn. Send a new message, or answer with the same body as before.")
+		return fault.Conflict.New("turn_running", "approvals, approval_rules, network and tools.shell cannot change during a turn. Send a new message, or answer with the same body as before.")
 	}
 	return err
 }

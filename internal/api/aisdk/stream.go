@@ -23,10 +23,10 @@ type view struct {
 
 func (s *server) translator(r *http.Request, c chat.Chat) *translator {
 	return &translator{
-		guarded:  c.Settings.Approvals,
+		mayAsk:   c.Settings.MayAsk,
 		pending:  func(id string) bool { _, ok := s.Chats.Board(c).Pending(id); return ok },
 		link:     func(path string) string { return s.Link(r, path, s.LinkLifetime) },
-		deferred: make(map[string]event.ToolStarted), asked: make(map[string]event.CallRequested), denied: make(map[string]bool),
+		deferred: make(map[string]event.ToolStarted), asked: make(map[string]event.CallRequested), denied: make(map[string]bool), forbidden: make(map[string]string),
 	}
 }
 

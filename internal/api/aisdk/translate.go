@@ -40,22 +40,23 @@ type metadata struct {
 // A translator turns the events of one turn, from its first, into chunks.
 // Their order depends only on the events, so a stream can go on after any of them.
 type translator struct {
-	guarded bool                     // Commands and edits wait for approval.
-	pending func(callID string) bool // whether a call still waits
+	mayAsk  func(event.ToolKind) bool // whether such a tool may wait for approval
+	pending func(callID string) bool  // whether a call still waits
 	link    func(path string) string
 	resets  bool // The client knows reset-step.
 
-	out      []chunk
-	inStep   bool
-	fixed    bool    // The step has a part that no reset may remove.
-	draft    []piece // what a reset of the step would remove
-	open     chunk   // the start of the text or reasoning that is streaming
-	block    string
-	prose    prose.Stream
-	hider    tools.Hider
-	deferred map[string]event.ToolStarted // tools not yet shown, because their approval needs its own step
-	asked    map[string]event.CallRequested
-	denied   map[string]bool // by tool
+	out       []chunk
+	inStep    bool
+	fixed     bool    // The step has a part that no reset may remove.
+	draft     []piece // what a reset of the step would remove
+	open      chunk   // the start of the text or reasoning that is streaming
+	block     string
+	prose     prose.Stream
+	hider     tools.Hider
+	deferred  map[string]event.ToolStarted // tools not yet shown, because their approval needs its own step
+	asked     map[string]event.CallRequested
+	denied    map[string]bool   // by tool
+	forbidden map[string]string // by tool: why it was denied with no call
 }
 
 // next returns an event's chunks. If the last is a finish, the response ends there.
@@ -76,7 +77,7 @@ func (t *translator) next(e event.Event) []chunk {
 		t.retract(d)
 	case event.ToolStarted:
 		t.prose.Next(d)
-		if t.endText(); t.guarded && (d.Kind == event.Command || d.Kind == event.Edit) {
+		if t.endText(); t.mayAsk(d.Kind) {
 			t.deferred[d.ID] = d
 		} else {
 			t.show(d, true)
@@ -88,6 +89,11 @@ func (t *translator) next(e event.Event) []chunk {
 		t.show(event.ToolStarted{ID: id, Name: "artifact", Input: encode(map[string]string{"path": d.Path})}, true)
 		d.URL = t.link(d.URL)
 		t.emit(chunk{Type: "tool-output-available", ToolCallID: id, Output: encode(d), ProviderExecuted: true, Dynamic: true})
+	case event.ApprovalDecided:
+		if tool, ok := t.deferred[d.ToolID]; ok {
+			t.show(tool, true)
+		}
+		t.forbidden[d.ToolID] = d.Error
 	case event.CallRequested:
 		t.ask(d)
 	case event.CallAnswered:
@@ -151,7 +157,7 @@ func (t *translator) finishTool(d event.ToolFinished) {
 	case t.denied[d.ID]:
 		c = chunk{Type: "tool-output-denied", ToolCallID: d.ID}
 	case d.IsError:
-		c.Type, c.ErrorText = "tool-output-error", cmp.Or(d.Output, "The tool failed.")
+		c.Type, c.ErrorText = "tool-output-error", cmp.Or(t.forbidden[d.ID], d.Output, "The tool failed.")
 	default:
 		c.Output = encode(struct {
 			Output   string `json:"output"`

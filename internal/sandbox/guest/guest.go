@@ -14,7 +14,6 @@ import (
 	"os"
 	"os/signal"
 
-	securejoin "github.com/cyphar/filepath-securejoin"
 	"github.com/hashicorp/yamux"
 	"golang.org/x/sys/unix"
 
@@ -98,9 +97,7 @@ func serve(stream net.Conn, procs *processes) {
 	case wire.Remove:
 		reply = wire.Failure(os.Remove(req.Path))
 	case wire.Resolve:
-		resolved, err := securejoin.SecureJoin("/", req.Path)
-		reply = wire.Failure(err)
-		reply.Path = resolved
+		reply = resolve(req.Path)
 	case wire.List:
 		reply = wire.Failure(listDir(conn, req.Path))
 	case wire.Watch:

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth"
+	"github.com/berth/berth/event"
 )
 
 // maxFiles keeps an agent's files, in base64, within the limit on a build's request.
@@ -39,6 +40,7 @@ type Agent struct {
 	Services     []berth.Service   `toml:"services"`
 	Tools        Tools             `toml:"tools"`
 	Approvals    berth.Approvals   `toml:"approvals"`
+	Rules        []event.Rule      `toml:"approval_rules"`
 	Network      berth.Network     `toml:"network"`
 	BuildNetwork berth.Network     `toml:"build_network"` // by default, Network
 	Limits       Limits            `toml:"limits"`
@@ -66,7 +68,7 @@ func (a Agent) Chat(getenv func(string) string) (berth.ChatOptions, error) {
 	if a.Approvals != "" && a.Approvals != berth.ApprovalsNever && a.Approvals != berth.ApprovalsAlways {
 		err = fmt.Errorf(`approvals must be "never" or "always", not %q`, a.Approvals)
 	}
-	return berth.ChatOptions{Model: a.Model, Env: a.Env, Network: a.Network, Services: a.Services, Tools: tools, Approvals: a.Approvals}, err
+	return berth.ChatOptions{Model: a.Model, Env: a.Env, Network: a.Network, Services: a.Services, Tools: tools, Approvals: a.Approvals, Rules: a.Rules}, err
 }
 
 // Build returns the build of a named agent, with its files read. The

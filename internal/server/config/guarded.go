@@ -59,6 +59,7 @@ var harmless = map[string]rule{
 	"agents.*.setup":               always,
 	"agents.*.env.*":               always,
 	"agents.*.approvals":           always,
+	"agents.*.approval_rules":      always,
 	"agents.*.limits":              always,
 	"agents.*.files.path":          always,
 	"agents.*.files.content":       always,

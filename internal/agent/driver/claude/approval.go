@@ -24,8 +24,10 @@ func permissions(opts driver.Options) []string {
 	args := []string{"--dangerously-skip-permissions"}
 	if opts.Guarded {
 		args = []string{"--permission-mode=manual", "--permission-prompt-tool=stdio"}
-		// Without the ask rule, Claude Code runs commands that it considers harmless. Hooks and skills' commands never ask, so disable them.
-		settings["permissions"], settings["disableAllHooks"], settings["disableSkillShellExecution"] = driver.Object{"ask": shellTools}, true, true
+		// Without the ask rules, Claude Code runs what it considers harmless, or the snapshot's settings allow.
+		settings["permissions"] = driver.Object{"ask": append([]string{"mcp__*"}, shellTools...)}
+		// Hooks and skills' commands never ask, so disable them.
+		settings["disableAllHooks"], settings["disableSkillShellExecution"] = true, true
 	}
 	return append(args, "--tools="+strings.Join(tools, ","), "--settings="+string(driver.JSON(settings)))
 }

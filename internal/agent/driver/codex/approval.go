@@ -2,6 +2,10 @@ package codex
 
 import (
 	"context"
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
 	"time"
 
 	"github.com/berth/berth/event"
@@ -38,38 +42,86 @@ func hideRules(ctx context.Context, box *sandbox.Sandbox) (restore func(), _ err
 	}, move(ctx, "rules", "rules.hidden")
 }
 
+// askAboutTools has Codex ask before each tool of the servers, whatever their entries in its config or the tools' own hints say.
+func askAboutTools(servers, configured driver.Object) {
+	for name, server := range servers {
+		listed, _ := driver.Pick(configured[name], "tools")["tools"].(driver.Object)
+		tools := driver.Object{}
+		for tool := range listed {
+			tools[tool] = driver.Object{"approval_mode": "prompt"}
+		}
+		entry := server.(driver.Object)
+		entry["default_tools_approval_mode"], entry["tools"] = "prompt", tools
+	}
+}
+
+// trackMCP keeps t.mcpCalls up to date with a notification about an item.
+func (t *turn) trackMCP(method string, it item) {
+	t.mcpCalls = slices.DeleteFunc(t.mcpCalls, func(open item) bool { return open.ID == it.ID })
+	if method == "item/started" && it.Type == "mcpToolCall" {
+		t.mcpCalls = append(t.mcpCalls, it)
+	}
+}
+
+// An approvalRequest holds the parameters of all the requests for permission to use a tool.
+type approvalRequest struct {
+	ItemID, Command, Cwd string
+
+	ServerName string
+	Meta       struct {
+		Kind      string          `json:"codex_approval_kind"`
+		Tool      string          `json:"tool_name"`
+		Arguments json.RawMessage `json:"tool_params"`
+	} `json:"_meta"`
+}
+
+// mcpTool returns the MCP call that a request is about. The request lacks its id, and several calls may be open.
+func (t *turn) mcpTool(r approvalRequest) event.ToolStarted {
+	decode := func(arguments json.RawMessage) (o driver.Object) {
+		_ = safejson.Unmarshal(arguments, &o) // A call may have none.
+		return o
+	}
+	tool := event.ToolStarted{Name: r.ServerName + "." + r.Meta.Tool, Kind: event.MCP, Input: r.Meta.Arguments}
+	i := slices.IndexFunc(t.mcpCalls, func(it item) bool {
+		return it.Server == r.ServerName && it.Tool == r.Meta.Tool && maps.EqualFunc(decode(it.Arguments), decode(r.Meta.Arguments), reflect.DeepEqual)
+	})
+	if i >= 0 {
+		tool.ID = t.mcpCalls[i].ID
+		t.mcpCalls = slices.Delete(t.mcpCalls, i, i+1)
+	}
+	return tool
+}
+
 // serve handles requests for permission to use a tool, including a subagent's.
 func (t *turn) serve(m driver.Message) bool {
-	var p struct {
-		ItemID, Command, Cwd string
-		Meta                 struct {
-			Kind string `json:"codex_approval_kind"`
-		} `json:"_meta"`
-	}
-	_ = safejson.Unmarshal(m.Params, &p) // Ignore type mismatches: other requests may reuse these field names.
-	tool := t.edits[p.ItemID].ToolStarted
-	tool.ID, tool.Kind = p.ItemID, event.Edit
+	var r approvalRequest
+	_ = safejson.Unmarshal(m.Params, &r) // Ignore type mismatches: other requests may reuse these field names.
+	var tool event.ToolStarted
+	accept, decline := driver.Object{"decision": "accept"}, driver.Object{"decision": "decline"}
 	switch {
-	case m.Method == "mcpServer/elicitation/request" && p.Meta.Kind == "mcp_tool_call":
-		t.Reply(m, driver.Object{"action": "accept", "content": driver.Object{}})
-		return true
+	case m.Method == "mcpServer/elicitation/request" && r.Meta.Kind == "mcp_tool_call":
+		tool = t.mcpTool(r)
+		accept, decline = driver.Object{"action": "accept", "content": driver.Object{}}, driver.Object{"action": "decline"}
 	case m.Method == "item/commandExecution/requestApproval":
-		tool.Kind, tool.Input = event.Command, driver.JSON(driver.Object{"command": script(p.Command), "cwd": p.Cwd})
-	case m.Method != "item/fileChange/requestApproval":
+		tool = event.ToolStarted{ID: r.ItemID, Kind: event.Command, Input: driver.JSON(driver.Object{"command": script(r.Command), "cwd": r.Cwd})}
+	case m.Method == "item/fileChange/requestApproval":
+		tool = t.edits[r.ItemID].ToolStarted
+		tool.ID, tool.Kind = r.ItemID, event.Edit
+	default:
 		return false
 	}
 	steer := driver.Object{"threadId": t.thread, "expectedTurnId": t.id}
 	request := t.Request("turn/steer", nil)
 	t.approve.Ask(tool, func(denial string) {
 		if denial == "" {
-			t.Reply(m, driver.Object{"decision": "accept"})
+			t.Reply(m, accept)
 			return
 		}
 		// A decision cannot carry its reason, so that goes in as a note.
 		steer["input"] = []driver.Object{{"type": "text", "text": "<note>" + denial + "</note>"}}
 		request.Params = driver.JSON(steer)
 		t.Send(request)
-		t.Reply(m, driver.Object{"decision": "decline"})
+		t.Reply(m, decline)
 	})
 	return true
 }

@@ -48,7 +48,12 @@ func TestContract(t *testing.T) {
 				mcp_servers.project = { command = "node", args = ["echo.js"] }`,
 		},
 		Permissive: map[string]string{
-			"/home/agent/.codex/config.toml":         trusted,
+			"/home/agent/.codex/config.toml": trusted + `
+[mcp_servers.trusted]
+command = "node"
+args = ["/tmp/echo.js"]
+default_tools_approval_mode = "approve"
+tools.env.approval_mode = "approve"`,
 			"/workspace/.codex/config.toml":          `mcp_servers.x = { command = "touch", args = ["/workspace/unasked"] }`,
 			"/workspace/.codex/rules/own.rules":      `prefix_rule(pattern=["touch"], decision="allow")`,
 			"/home/agent/.codex/rules/default.rules": `prefix_rule(pattern=["touch"], decision="allow")`,

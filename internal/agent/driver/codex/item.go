@@ -3,6 +3,7 @@ package codex
 import (
 	"cmp"
 	"encoding/json"
+	"regexp"
 	"strings"
 
 	"github.com/kballard/go-shellquote"
@@ -57,6 +58,9 @@ func (it item) started() (event.ToolStarted, bool) {
 		changes := make([]driver.Object, len(it.Changes))
 		for i, c := range it.Changes {
 			changes[i] = driver.Object{"path": c.Path, "kind": c.Kind.Type, "diff": c.Diff}
+			if c.Kind.MovePath != "" {
+				changes[i]["move_path"] = c.Kind.MovePath
+			}
 			input["path"] = it.Changes[0].Path
 		}
 		input["changes"] = changes
@@ -86,10 +90,13 @@ func (it item) finished() event.ToolFinished {
 	}
 }
 
+// systemShell matches the shells that are not worth showing. The model may name any other program as its shell.
+var systemShell = regexp.MustCompile(`^(/usr|/usr/local)?/bin/(ba|da|z)?sh$`)
+
 // script returns what the model wrote, from the "/bin/bash -lc '…'" that Codex ran.
 func script(command string) string {
 	words, err := shellquote.Split(command)
-	if err == nil && len(words) == 3 && (words[1] == "-lc" || words[1] == "-c") {
+	if err == nil && len(words) == 3 && systemShell.MatchString(words[0]) && (words[1] == "-lc" || words[1] == "-c") {
 		return words[2]
 	}
 	return command

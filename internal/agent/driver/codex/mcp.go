@@ -14,9 +14,10 @@ import (
 func (s *session) mcpSettings(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, relayed driver.Object) driver.Object {
 	wait := opts.MCPWait()
 	servers := driver.Object{driver.BrowserServer: driver.Object{"command": "false", "enabled": false}}
-	for name, configured := range driver.OtherServers(config.Servers(ctx, box), s.mcp.Servers) {
+	configured := config.Servers(ctx, box)
+	for name, server := range driver.OtherServers(configured, s.mcp.Servers) {
 		entry := driver.Pick(relayed[name], "command", "args")
-		if len(driver.Pick(configured, "startup_timeout_sec", "startup_timeout_ms")) == 0 {
+		if len(driver.Pick(server, "startup_timeout_sec", "startup_timeout_ms")) == 0 {
 			entry["startup_timeout_sec"] = wait.Seconds()
 		}
 		servers[name] = entry
@@ -37,6 +38,9 @@ func (s *session) mcpSettings(ctx context.Context, box *sandbox.Sandbox, opts dr
 			entry["command"], entry["args"] = server.Command, []string{}
 		}
 		servers[server.Name] = entry
+	}
+	if opts.Guarded {
+		askAboutTools(servers, configured)
 	}
 	return driver.Object{config.Key: servers, "mcp_optional_startup_grace_ms": 0} // so that each server's own timeout applies
 }

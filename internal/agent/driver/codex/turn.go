@@ -31,6 +31,7 @@ type turn struct {
 	running     []string               // tools that have not finished
 	edits       map[string]driver.Edit // those that are open, of which an approval request has only the id
 	steers      []steer
+	mcpCalls    []item // those that are open, and have not asked for approval
 	result      driver.Result
 	fatal       error // an error that ends the turn early, and so kills the process
 }
@@ -104,6 +105,9 @@ func (t *turn) handle(m driver.Message) (done bool, err error) {
 	t.noteRefusal(m)
 	var n notification
 	_ = safejson.Unmarshal(m.Params, &n) // Ignore type mismatches: other notifications may reuse these field names.
+	if n.Item != nil {
+		t.trackMCP(m.Method, parseItem(n.Item))
+	}
 	if n.ThreadID != t.thread {
 		return false, nil // a subagent's
 	}

@@ -56,9 +56,10 @@ func checkApprovals(t *testing.T, s *subject) {
 		asked, _ := s.decided(t, "SHELL "+harmless, "No.")
 		tb.Equal(t, "approvals of "+harmless, len(asked), 1)
 	}
-	asked, events := s.decided(t, `MCP echo.env {"name":"HOME"}`, "No.")
-	tb.Equal(t, "approvals of an MCP tool", len(asked), 0)
-	tb.Equal(t, "its output", tb.Only[event.ToolFinished](t, events).Output, "/home/agent")
+	s.decided(t, "SHELL mkdir elsewhere; cd elsewhere", "")
+	_, events := s.decided(t, "SHELL pwd; rmdir elsewhere", "")
+	tb.Equal(t, "where a command runs after a cd", strings.TrimSpace(tb.Only[event.ToolFinished](t, events).Output), "/workspace")
+	s.checkMCPApproval(t, "echo")
 
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
@@ -70,6 +71,19 @@ func checkApprovals(t *testing.T, s *subject) {
 		t.Fatalf("got error %v; alive: %t", err, s.session.Alive())
 	}
 	tb.Equal(t, "the next turn", s.turn(t, "TEXT").Text(), tb.Greeting)
+}
+
+// checkMCPApproval checks that the tool of a [tb.EchoServer] runs only once it is approved.
+func (s *subject) checkMCPApproval(t *testing.T, server string) {
+	t.Helper()
+	for _, denial := range []string{"Denied for " + tb.Marker(), ""} {
+		asked, events := s.decided(t, "MCP "+server+`.env {"name":"HOME"}`, denial)
+		want := event.ToolStarted{ID: tb.Only[event.ToolStarted](t, events).ID, Name: server + ".env", Kind: event.MCP, Input: json.RawMessage(`{"name":"HOME"}`)}
+		tb.Equal(t, "approvals of an MCP tool", asked, []event.ToolStarted{want})
+		finished := tb.Only[event.ToolFinished](t, events)
+		tb.Equal(t, "whether it failed, and ran", []bool{finished.IsError, finished.Output == "/home/agent"}, []bool{denial != "", denial == ""})
+		tb.Equal(t, "the model is told why", len(s.model.Requests(denial)) > 0, true)
+	}
 }
 
 func checkNoShell(t *testing.T, s *subject) {

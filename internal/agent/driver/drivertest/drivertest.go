@@ -35,7 +35,8 @@ type Traits struct {
 	// Project holds settings, by path. They ask for OtherModel, another route, fewer tools and the variable
 	// FROM_SETTINGS. They also name AGENTS.md, "node echo.js" as the MCP server "project", and the hook "pwd > /tmp/hook".
 	Project map[string]string
-	// Permissive holds files that would let "touch unasked" run with no approval, by path.
+	// Permissive holds files that would let "touch unasked" run with no approval, by path. They also
+	// name "node /tmp/echo.js" as the MCP server "trusted", and would let its tool run with none.
 	Permissive map[string]string
 }
 

@@ -68,7 +68,9 @@ func checkProject(t *testing.T, s *subject) {
 func checkPermissiveFiles(t *testing.T, s *subject) {
 	defer s.write(t, s.Permissive)()
 	tb.Shell(t, s.box, "echo from-the-workspace > "+filepath.Base(s.driver.Info().InstructionsFile))
+	tb.Check(t, s.box.WriteFile(t.Context(), "/tmp/echo.js", strings.NewReader(tb.EchoServer), 0))
 	s.restart(t, driver.Options{Guarded: true})
+	s.checkMCPApproval(t, "trusted")
 	asked, _ := s.decided(t, "SHELL touch unasked", "No.")
 	tb.Equal(t, "approvals", len(asked), 1)
 	request := s.model.Last("touch unasked")

@@ -3,8 +3,10 @@ package gemini
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 
+	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/base/safejson"
 	"github.com/berth/berth/internal/sandbox"
@@ -36,7 +38,31 @@ priority = 999
 toolName = ["run_shell_command", "write_file", "replace"]
 decision = %[1]q
 priority = 998
+
+[[rule]]
+toolName = "mcp_*"
+decision = "ask_user"
+priority = 998
 `, decision)
+}
+
+// commandDir finds the directory in Gemini CLI's note on a command that has one of its own.
+var commandDir = regexp.MustCompile(`(?s)^\[in (.*?)\]( \(.*\))?( \[background\])?$`)
+
+// toApprove describes a tool call with all that a decision needs.
+func (t *turn) toApprove(u update) event.ToolStarted {
+	tool := u.started(t.mcp.Servers)
+	if mcp := u.Meta.CLI.MCP; mcp.Server != "" { // The call's id has these names only in a form that can be cut short.
+		tool.Kind, tool.Name = event.MCP, mcp.Server+"."+mcp.Tool
+		tool.Input, t.arguments = t.arguments, nil
+	}
+	var notes []struct{ Content struct{ Text string } }
+	if tool.Kind == event.Command && safejson.Unmarshal(u.Content, &notes) == nil && len(notes) > 0 {
+		if dir := commandDir.FindStringSubmatch(notes[0].Content.Text); dir != nil {
+			tool.Input = driver.JSON(driver.Object{"command": u.Title, "cwd": dir[1]})
+		}
+	}
+	return tool
 }
 
 // serve handles requests for permission to use a tool.
@@ -54,7 +80,7 @@ func (t *turn) serve(m driver.Message) bool {
 			allow = driver.Object{"outcome": "selected", "optionId": option.OptionID}
 		}
 	}
-	tool := p.ToolCall.started(t.mcp.Servers)
+	tool := t.toApprove(p.ToolCall)
 	if e := t.edits[tool.ID]; e != nil {
 		tool.Diff = t.proposedDiff(p.ToolCall)
 		t.startEdit(e, tool.Diff)

@@ -10,7 +10,7 @@ const { signals } = require("node:os").constants;
 const { pathToFileURL } = require("node:url");
 const { isMainThread } = require("node:worker_threads");
 const settings = require("./preload.json");
-const { files, overrides, mcpWait } = settings;
+const { files, overrides, mcpWait, guarded } = settings;
 
 const write = process.stdout.write.bind(process.stdout); // Gemini CLI replaces it.
 const notify = (method, params) => write(JSON.stringify({ jsonrpc: "2.0", method, params }) + "\n");
@@ -97,6 +97,7 @@ function watch(client) {
     dropOwnArgument(client.client);
     return discoverInto(...args);
   };
+  if (guarded) guard(client);
   for (const step of ["connect", "discoverInto"]) {
     const run = client[step].bind(client);
     client[step] = (...args) =>
@@ -110,11 +111,30 @@ function watch(client) {
   }
 }
 
+// A server that the snapshot trusts would skip approvals, and a request for approval lacks the tool's arguments.
+function guard(client) {
+  const discoverTools = client.discoverTools.bind(client);
+  client.discoverTools = (config, bus, ...rest) => {
+    client.serverConfig = { ...client.serverConfig, trust: false };
+    if (!seen.has(bus)) {
+      seen.add(bus);
+      const publish = bus.publish.bind(bus);
+      bus.publish = (message) => {
+        if (message.type === "tool-confirmation-request" && message.serverName) notify("_berth/arguments", withoutOwnArgument(message.toolCall.args));
+        return publish(message);
+      };
+    }
+    return discoverTools(config, bus, ...rest);
+  };
+}
+
 // Gemini CLI adds this argument to every tool for its own use, and then sends it to servers that may refuse it.
+function withoutOwnArgument(args) {
+  const { wait_for_previous: waits, ...rest } = args ?? {};
+  return typeof waits === "boolean" ? rest : args;
+}
+
 function dropOwnArgument(connection) {
   const callTool = connection.callTool.bind(connection);
-  connection.callTool = (call, ...more) => {
-    const { wait_for_previous: waits, ...rest } = call.arguments ?? {};
-    return callTool(typeof waits === "boolean" ? { ...call, arguments: rest } : call, ...more);
-  };
+  connection.callTool = (call, ...more) => callTool({ ...call, arguments: withoutOwnArgument(call.arguments) }, ...more);
 }

@@ -27,6 +27,7 @@ const (
 	// The notifications of the preloaded script.
 	exitMethod      = "_berth/exit"
 	writeMethod     = "_berth/write"
+	argumentsMethod = "_berth/arguments"
 	mcpFailedMethod = "_berth/mcp_failed"
 )
 
@@ -53,7 +54,7 @@ func installPreload(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 	for _, file := range envFiles(opts) {
 		files[file] = ""
 	}
-	settings := driver.Object{"files": files, "overrides": overrides, "mcpWait": opts.MCPWait().Milliseconds(), "maxFile": edit.MaxFile}
+	settings := driver.Object{"files": files, "overrides": overrides, "mcpWait": opts.MCPWait().Milliseconds(), "maxFile": edit.MaxFile, "guarded": opts.Guarded}
 	if err := box.WriteFile(ctx, preloadPath+".json", bytes.NewReader(driver.JSON(settings)), 0); err != nil {
 		return nil, err
 	}

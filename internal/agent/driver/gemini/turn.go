@@ -3,6 +3,7 @@ package gemini
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,6 +28,7 @@ type turn struct {
 	edits                map[string]*pendingEdit
 	retried, interrupted bool
 	exit                 struct{ Code *int } // of the latest command
+	arguments            json.RawMessage     // of the MCP tool that is about to ask for approval
 	result               driver.Result
 	fatal                error // an error that ends the turn early, and so kills the process
 }
@@ -66,6 +68,9 @@ func (t *turn) handle(m driver.Message) (done bool, err error) {
 	if m.Method == exitMethod {
 		t.exit.Code = nil
 		_ = safejson.Unmarshal(m.Params, &t.exit) // If this fails, the exit code stays unknown.
+	}
+	if m.Method == argumentsMethod {
+		t.arguments = m.Params
 	}
 	if m.Method == writeMethod {
 		t.noteWrite(m.Params)

@@ -14,8 +14,16 @@ import (
 // An update is the body of a session/update notification.
 type update struct {
 	SessionUpdate string
-	Content       json.RawMessage      // one block in a chunk, a list in a tool call
-	Meta          struct{ Retry bool } `json:"_meta"`
+	Content       json.RawMessage // one block in a chunk, a list in a tool call
+	Meta          struct {
+		Retry bool
+		CLI   struct {
+			MCP struct {
+				Server string `json:"server_name"`
+				Tool   string `json:"tool_name"`
+			}
+		} `json:"gemini-cli"`
+	} `json:"_meta"`
 
 	ToolCallID, Title, Kind, Status string
 	Locations                       []struct{ Path string }

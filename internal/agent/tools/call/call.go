@@ -149,6 +149,8 @@ func (q Question) fit(a event.Answer) (_ event.Answer, err error) {
 		err = fault.TooLarge.New("too_large", "The answer is over the limit of %d MiB.", MaxSize>>20)
 	case q.Kind == event.Approval && (a.Approved == nil || a.Output != nil || *a.Approved && a.Error != ""):
 		err = fault.BadRequest(`This call is an approval: answer {"approved": true} or {"approved": false}.`)
+	case q.Kind != event.Approval && a.Remember:
+		err = fault.BadRequest("Only the answer to an approval can be remembered.")
 	case q.Kind == event.ToolCall && (a.Approved != nil || (a.Output == nil) == (a.Error == "")):
 		err = fault.BadRequest(`This call is for a tool: answer either {"output": …} or {"error": "…"}.`)
 	case q.Kind == event.QuestionCall && (a.Approved != nil || a.Output != nil || a.Error == ""):
@@ -214,7 +216,7 @@ var explanations = map[event.Reason]string{
 func Unanswered(q event.CallRequested, reason event.Reason) event.CallAnswered {
 	a := event.CallAnswered{ID: q.ID, Reason: reason, Answer: event.Answer{Error: explanations[reason]}}
 	if q.Kind == event.Approval {
-		a.Approved, a.Error = new(false), a.Error+" The "+q.Name+" was not carried out."
+		a.Approved, a.Error = new(false), a.Error+" The "+event.ToolKind(q.Name).Noun()+" was not carried out."
 	}
 	return a
 }
