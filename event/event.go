@@ -52,6 +52,7 @@ func Types() []Data {
 		TurnStarted{}, TextDelta{}, ReasoningDelta{}, BlockRetracted{},
 		ToolStarted{}, ToolOutput{}, ToolFinished{}, Artifact{}, Notice{}, TurnFinished{}, ChatRewound{},
 		CallRequested{}, CallAnswered{}, ApprovalDecided{}, FilesDropped{}, SourceProgress{}, SourceFetched{},
+		SubagentText{}, SubagentReasoning{},
 		ServiceStarting{}, ServiceReady{}, ServiceFailed{}, PlanUpdated{},
 		MessageAccepted{}, MessageDelivered{}, MessageWithdrawn{}, TurnPaused{}, TurnResumed{},
 	}

@@ -11,7 +11,10 @@ type TurnStarted struct {
 	Queued    bool             `json:"queued,omitempty"`     // The message has a [MessageAccepted].
 
 	Mode         Mode            `json:"mode,omitempty" enum:"default,plan"`
-	OutputSchema json.RawMessage `json:"output_schema,omitempty"` // the JSON Schema of the turn's result
+	OutputSchema json.RawMessage `json:"output_schema,omitempty"`                           // the JSON Schema of the turn's result
+	Effort       Effort          `json:"effort,omitempty" enum:"low,medium,high,xhigh,max"` // the message's, in place of the chat's
+	// Compact marks a turn that only compacts the conversation. It has no message.
+	Compact bool `json:"compact,omitempty"`
 }
 
 // An EarlierMessage was said before berth had the chat.
@@ -57,6 +60,8 @@ type ToolStarted struct {
 	Name  string          `json:"name"`
 	Kind  ToolKind        `json:"kind" enum:"command,edit,mcp,other"`
 	Input json.RawMessage `json:"input"` // always an object
+	// ParentID is set if a subagent uses the tool. It is the ID of the one that set the subagent to work, which has not finished.
+	ParentID string `json:"parent_id,omitempty"`
 	// Diff is what an edit is about to change, as "git apply" takes it in /workspace. It is whole, or else absent.
 	Diff string `json:"diff,omitempty"`
 }
@@ -173,6 +178,8 @@ type TurnFinished struct {
 	Usage        Usage        `json:"usage"`
 	// Result is the answer as JSON, if the turn has an output schema and has completed. It fits that schema.
 	Result json.RawMessage `json:"result,omitempty"`
+	// Context is absent if the model has not answered.
+	Context Context `json:"context,omitzero" required:"false"`
 	// SnapshotID names the files and the conversation as the turn left them. It is empty only if they could not be saved.
 	SnapshotID string `json:"snapshot_id,omitempty"`
 }

@@ -12,8 +12,9 @@ import (
 
 // anthropicRequest is a call to the Messages API.
 type anthropicRequest struct {
-	Model    string
-	Messages []struct {
+	Model        string
+	OutputConfig struct{ Effort string } `json:"output_config"`
+	Messages     []struct {
 		Role    string
 		Content content
 	}
@@ -58,6 +59,8 @@ func (q *anthropicRequest) stream(s *stream, r reply) {
 	if c := r.call; c != nil {
 		name, input := "mcp__"+c.server+"__"+c.tool, any(c.arguments)
 		switch {
+		case c.task != "":
+			name, input = "Agent", object{"description": "A scripted task", "prompt": c.task}
 		case c.command != "":
 			name, input = "Bash", object{"command": c.command}
 		case c.read != "":

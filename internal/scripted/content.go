@@ -9,9 +9,10 @@ import (
 type content []block
 
 type block struct {
-	Type    string
-	Text    string
-	Content content // of a tool's result
+	Type      string
+	Text      string
+	Encrypted string  `json:"encrypted_content"` // which this model never encrypts
+	Content   content // of a tool's result
 }
 
 func (c *content) UnmarshalJSON(b []byte) error {
@@ -26,7 +27,7 @@ func (c *content) UnmarshalJSON(b []byte) error {
 func (c content) String() string {
 	var texts []string
 	for _, b := range c {
-		texts = append(texts, b.Text)
+		texts = append(texts, b.Text+b.Encrypted)
 	}
 	return strings.Join(texts, "\n")
 }

@@ -2,8 +2,10 @@ package scripted
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/berth/berth/event"
 )
@@ -15,6 +17,13 @@ type googleRequest struct {
 		Parts []struct {
 			Text             string
 			FunctionResponse *struct{ Response object }
+		}
+	}
+	Tools            []declaration
+	GenerationConfig struct {
+		ThinkingConfig struct {
+			ThinkingLevel  string
+			ThinkingBudget json.Number
 		}
 	}
 }
@@ -37,7 +46,7 @@ func (q *googleRequest) history() (list []message) {
 	return list
 }
 
-func (*googleRequest) stream(s *stream, r reply) {
+func (q *googleRequest) stream(s *stream, r reply) {
 	send := func(part object) { s.send(object{"candidates": []object{candidate(part)}}) }
 	if r.thought != "" {
 		send(object{"text": r.thought, "thought": true})
@@ -45,6 +54,8 @@ func (*googleRequest) stream(s *stream, r reply) {
 	if c := r.call; c != nil {
 		use := object{"name": "mcp_" + c.server + "_" + c.tool, "args": c.arguments}
 		switch {
+		case c.task != "":
+			use = object{"name": "invoke_agent", "args": object{"agent_name": "generalist", "prompt": c.task}}
 		case c.command != "":
 			use = object{"name": "run_shell_command", "args": object{"command": c.command}}
 		case c.read != "":
@@ -58,6 +69,9 @@ func (*googleRequest) stream(s *stream, r reply) {
 	}
 	for word := range s.words(r) {
 		send(object{"text": word})
+	}
+	if r.call == nil && q.isSubagent() {
+		send(object{"functionCall": object{"name": "complete_task", "args": object{"result": object{"response": strings.Join(r.words, "")}}}})
 	}
 	s.send(googleLastChunk("", r))
 }

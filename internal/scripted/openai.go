@@ -17,7 +17,8 @@ type openAIRequest struct {
 		Type, Role      string
 		Content, Output content
 	}
-	Tools []json.RawMessage
+	Tools     []json.RawMessage
+	Reasoning struct{ Effort string }
 }
 
 func (q *openAIRequest) history() (list []message) {
@@ -25,6 +26,8 @@ func (q *openAIRequest) history() (list []message) {
 		switch {
 		case item.Role == "user":
 			list = append(list, item.Content.messages()...)
+		case item.Type == "agent_message":
+			list = append(list, agentMessage(item.Content))
 		case strings.HasSuffix(item.Type, "_call_output"):
 			list = append(list, message{item.Output.String(), true})
 		}
@@ -94,6 +97,8 @@ func (q *openAIRequest) callItem(c *call) object {
 	var name, namespace string
 	var input any
 	switch {
+	case c.task != "" || c.await:
+		return q.subagentItem(c)
 	case c.command != "":
 		name, input = "exec_command", object{"cmd": c.command, "yield_time_ms": 30_000}
 	case c.read != "":

@@ -52,6 +52,9 @@ type call struct {
 
 	read string
 
+	task  string // for a new subagent
+	await bool   // that subagent's answer
+
 	server, tool string // With no server, the tool is one of the CLI's own.
 	arguments    json.RawMessage
 }
@@ -63,7 +66,7 @@ const (
 )
 
 var (
-	keyword   = regexp.MustCompile(`(?:^|\s)(TEXT|SLOW|FAST|SAY|THINK|SHELL|WRITE|READ|TOOL|MCP|RECALL|SIZE|ERR[45]\d\d|CUT|WAVER|LENGTH|REFUSE|TRUNCATE|OVERLOAD|SILENT|COMPACT|FLAKY|ASK|DEMO|FORM|APP)\b ?(.*)`)
+	keyword   = regexp.MustCompile(`(?:^|\s)(TEXT|SLOW|FAST|SAY|THINK|SHELL|WRITE|READ|TOOL|MCP|RECALL|SIZE|ERR[45]\d\d|CUT|WAVER|LENGTH|REFUSE|TRUNCATE|OVERLOAD|SILENT|COMPACT|SUBAGENT|EFFORT|FLAKY|ASK|DEMO|FORM|APP)\b ?(.*)`)
 	flakiness = regexp.MustCompile(`\bFLAKY (\d+) (\w+)`)
 	greeting  = []string{"Hello ", "from ", "the ", "scripted ", "model."}
 )
@@ -74,8 +77,9 @@ func (m message) isPrompt() bool {
 	return !m.fromTool && !strings.HasPrefix(text, "<") && !strings.HasPrefix(text, "# AGENTS.md") && !strings.HasPrefix(text, "[System")
 }
 
-// script chooses the reply to a history. With buildsApps, a message that has no keyword is about the app.
-func (m *Model) script(history []message, buildsApps bool) reply {
+// script chooses the reply to a request. With buildsApps, a message that has no keyword is about the app.
+func (m *Model) script(req request, buildsApps bool) reply {
+	history := req.history()
 	var prompts, outputs []string
 	var context, before string // what came just before the latest prompt; and the latest text
 	for _, msg := range history {
@@ -111,6 +115,10 @@ func (m *Model) script(history []message, buildsApps bool) reply {
 		var values map[string]any
 		_ = json.NewDecoder(strings.NewReader(arg)).Decode(&values) // With none, it only reads the page.
 		return form(values, outputs)
+	case word == "SUBAGENT":
+		return delegate(arg, outputs)
+	case word == "EFFORT":
+		return reply{words: []string{"Effort: ", cmp.Or(req.effort(), "none")}}
 	case len(outputs) > 0:
 		output := outputs[len(outputs)-1]
 		return m.flaky(prompt, output, reply{words: []string{"Tool said: ", output}})

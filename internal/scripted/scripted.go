@@ -40,6 +40,8 @@ type object = map[string]any
 // A request is a parsed call to one provider's API.
 type request interface {
 	history() []message
+	// effort returns how hard the model is asked to think, as the provider has it.
+	effort() string
 	stream(s *stream, r reply)
 	// overloaded ends a stream with the provider's error.
 	overloaded(s *stream)
@@ -87,7 +89,7 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		req.overflow(w, tokens, cmp.Or(m.Context, defaultContext))
 		return
 	}
-	reply := m.script(req.history(), bytes.Contains(body, []byte(appBuilder)))
+	reply := m.script(req, bytes.Contains(body, []byte(appBuilder)))
 	if reply.status != 0 {
 		if w.Header().Set("Retry-After", "0"); reply.final {
 			w.Header().Set("X-Should-Retry", "false")

@@ -65,6 +65,9 @@ type Info struct {
 	Executable       string            // below node_modules
 	Files            map[string]string // the config files of a default snapshot, by path
 
+	// Compacts says that the CLI takes a prompt's Compact.
+	Compacts bool
+
 	// InstructionsFile is the CLI's own per-user file of instructions.
 	InstructionsFile string
 	// HomeVar is the variable that relocates the CLI's files. A chat may not set it.
@@ -151,6 +154,9 @@ type Prompt struct {
 	// Context, if not empty, goes before the message as a part of its own.
 	Context string
 	Images  []Image
+	// Compact has the CLI put a summary in place of its history. There is then no message.
+	Compact bool
+	Effort  event.Effort // for this turn only; empty for the CLI's own
 	Approve Approver
 	// Ask, if set, puts the questions to the user that a CLI asks by its own means, without waiting. If it fails they are shown as text.
 	Ask func([]event.Question) error
@@ -200,7 +206,8 @@ func (p Prompt) Parts(image func(Image) Object) (parts []Object) {
 
 // Result is a turn's outcome. It is valid even if the turn failed.
 type Result struct {
-	Usage event.Usage
+	Usage   event.Usage
+	Context event.Context // zero if the model has not answered
 	// Remembered says that the turn is now part of the session's history.
 	Remembered bool
 }

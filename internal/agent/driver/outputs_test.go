@@ -16,6 +16,10 @@ var outputs = map[string][]string{
 {"method":"item/completed","params":{"threadId":"t","item":{"type":"commandExecution","id":"c","status":"failed","exitCode":2}}}`,
 		`{"method":"item/started","params":{"threadId":"t","item":{"type":"fileChange","id":"e","changes":[{"path":"a","diff":"+b","kind":{"type":"add"}}]}}}
 {"id":1,"method":"item/fileChange/requestApproval","params":{"itemId":"e"}}`,
+		`{"method":"item/completed","params":{"threadId":"t","item":{"type":"subAgentActivity","id":"c","kind":"started","agentThreadId":"s"}}}
+{"method":"turn/started","params":{"threadId":"s","turn":{"id":"v"}}}
+{"method":"item/completed","params":{"threadId":"s","item":{"type":"agentMessage","id":"m","text":"Done"}}}
+{"method":"turn/completed","params":{"threadId":"s","turn":{"id":"v","status":"completed"}}}`,
 		`{"method":"item/started","params":{"threadId":"t","item":{"type":"mcpToolCall","id":"p","server":"s","tool":"t","arguments":{"a":"b"}}}}
 {"method":"item/completed","params":{"threadId":"t","item":{"type":"mcpToolCall","id":"p","result":{"content":[{"type":"text","text":"a"},{"type":"image"}]}}}}`,
 		`{"method":"thread/tokenUsage/updated","params":{"threadId":"t","tokenUsage":{"total":{"inputTokens":100},"last":{"inputTokens":100,"outputTokens":10}}}}

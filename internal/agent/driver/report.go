@@ -35,6 +35,9 @@ func OpenError(cli string, opts Options, err error) error {
 	return Failed(cli, refusal.Error())
 }
 
+// Refused explains the failure of a request in the middle of a session.
+func Refused(cli string, err error) error { return OpenError(cli, Options{}, err) }
+
 // Unsupported returns the notice for a request that berth has refused.
 func Unsupported(cli, request string) event.Notice {
 	return event.Notice{Level: event.Warning, Text: fmt.Sprintf("%s asked for %q, which berth does not support. It was refused.", cli, request)}
@@ -65,6 +68,14 @@ func (c *Count) UnmarshalJSON(b []byte) error {
 // Usage returns counts as an event has them.
 func Usage(input, output, cached, reasoning Count) event.Usage {
 	return event.Usage{InputTokens: int64(input), OutputTokens: int64(output), CachedInputTokens: int64(cached), ReasoningTokens: int64(reasoning)}
+}
+
+// Context returns counts as an event has them. It is zero unless both are known.
+func Context(used, most Count) event.Context {
+	if used == 0 || most == 0 {
+		return event.Context{}
+	}
+	return event.Context{UsedTokens: int64(used), MaxTokens: int64(most)}
 }
 
 // Content is a tool's result: a string, or a list of MCP content blocks. It

@@ -5,6 +5,7 @@ package claude
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
@@ -49,6 +50,7 @@ func (Driver) Info() driver.Info {
 		Executable:       "@anthropic-ai/claude-code-linux-" + driver.NPMArch() + "/claude",
 		Files:            map[string]string{sandbox.Home + "/.claude/settings.json": defaultConfig, config.Path: config.Default(driver.Object{})},
 		Steers:           true,
+		Compacts:         true,
 		HomeVar:          "CLAUDE_CONFIG_DIR",
 		InstructionsFile: sandbox.Home + "/.claude/CLAUDE.md",
 		SessionFiles:     func(id string) []string { return []string{sandbox.Home + "/.claude/projects/*/" + id + ".jsonl"} },
@@ -117,7 +119,7 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 // configure writes the files that opts needs, and returns the arguments.
 func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, mcp driver.MCP) ([]string, error) {
 	args := []string{
-		"--print", "--input-format=stream-json", "--output-format=stream-json", "--verbose", "--include-partial-messages",
+		"--print", "--input-format=stream-json", "--output-format=stream-json", "--verbose", "--include-partial-messages", "--forward-subagent-text",
 		"--system-prompt-snapshot=off", // Otherwise a resumed session keeps its first instructions.
 		"--project-config-root=" + projectRoot,
 	}
@@ -147,11 +149,13 @@ func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, m
 
 type session struct {
 	*driver.Process
-	id    string
-	box   *sandbox.Sandbox
-	dir   string // where the agent works
-	mcp   driver.MCPStatus
-	spent event.Usage // in the turns before
+	id     string
+	box    *sandbox.Sandbox
+	dir    string // where the agent works
+	mcp    driver.MCPStatus
+	effort event.Effort
+	model  string
+	spent  event.Usage // in the turns before
 }
 
 func (s *session) ID() string { return s.id }
@@ -169,6 +173,23 @@ func awaitReady(line []byte) (done bool, err error) {
 		return true, fmt.Errorf("%w: %s", driver.ErrNoSession, m.failure())
 	}
 	return true, driver.Failed(name, m.failure())
+}
+
+// call makes a control request between turns, and decodes its response.
+func (s *session) call(ctx context.Context, request driver.Object, response any) error {
+	return s.Exchange(ctx, driver.Exchange{Request: control(request), Handle: func(line []byte) (done bool, _ error) {
+		var m struct {
+			Response struct {
+				Error    string
+				Response json.RawMessage
+			}
+		}
+		if _ = safejson.Unmarshal(line, &m); m.Response.Error != "" { // Ignore type mismatches: other messages may reuse these field names.
+			return true, driver.Failed(name, m.Response.Error)
+		}
+		_ = safejson.Unmarshal(m.Response.Response, response) // Some have none.
+		return awaitReady(line)
+	}})
 }
 
 func control(request driver.Object) driver.Object {

@@ -18,9 +18,11 @@ type message struct {
 
 	// stream_event: an event of the Messages API.
 	Event struct {
-		Type  string
-		Index int
-		Delta struct{ Type, Text, Thinking string }
+		Type    string
+		Index   int
+		Delta   struct{ Type, Text, Thinking string }
+		Message struct{ Usage callUsage }
+		Usage   callUsage
 	}
 	Abandoned *struct {
 		From int `json:"from_block_index"`
@@ -30,8 +32,10 @@ type message struct {
 	Message struct{ Content []block }
 
 	// system
-	MCPServers []struct{ Name, Status string } `json:"mcp_servers"`
-	Tools      []string
+	MCPServers   []struct{ Name, Status string } `json:"mcp_servers"`
+	Tools        []string
+	Model        string
+	CompactError string `json:"compact_error"`
 
 	// command_lifecycle
 	CommandUUID string `json:"command_uuid"`
@@ -60,9 +64,10 @@ func (m message) failure() string {
 	return cmp.Or(m.Result, strings.Join(m.Errors, "; "), m.Subtype)
 }
 
-// A block is a tool_use or a tool_result.
+// A block is a part of a message. Type says which fields are set.
 type block struct {
 	Type, ID, Name string
+	Text, Thinking string
 	Input          map[string]json.RawMessage
 
 	ToolUseID string `json:"tool_use_id"`

@@ -9,6 +9,9 @@ import (
 
 // userLine returns the input for a prompt.
 func userLine(prompt driver.Prompt) driver.Object {
+	if prompt.Compact {
+		return driver.Object{"type": "user", "message": driver.Object{"role": "user", "content": "/compact"}}
+	}
 	return driver.Object{
 		"type": "user", "message": driver.Object{"role": "user", "content": prompt.Parts(imagePart)},
 		"client_composed": true, // so "/help" and "@file" are only text

@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,14 +22,18 @@ type turn struct {
 	emit    func(event.Data)
 	approve driver.Approver
 
-	blocks      []streamed // of the reply that is streaming
-	broken      bool       // that reply was cut off; blocks lists the parts that Claude Code discards
-	tools       map[string]event.ToolKind
-	edits       map[string]*pendingEdit
-	steers      map[string]string // the ids of those that are queued, by their uuid
-	interrupted bool
-	result      driver.Result
-	fatal       error // an error that ends the turn early, and so kills the process
+	blocks       []streamed // of the reply that is streaming
+	broken       bool       // that reply was cut off; blocks lists the parts that Claude Code discards
+	tools        map[string]event.ToolKind
+	edits        map[string]*pendingEdit
+	steers       map[string]string // the ids of those that are queued, by their uuid
+	interrupted  bool
+	lastCall     callUsage    // of the agent itself
+	window       driver.Count // the model's context
+	compacted    bool
+	compactError string
+	result       driver.Result
+	fatal        error // an error that ends the turn early, and so kills the process
 }
 
 type streamed struct {
@@ -37,6 +42,9 @@ type streamed struct {
 }
 
 func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(event.Data)) (driver.Result, error) {
+	if err := s.setEffort(ctx, prompt.Effort); err != nil {
+		return driver.Result{}, err
+	}
 	t := &turn{session: s, ctx: ctx, emit: emit, approve: prompt.Approve, tools: make(map[string]event.ToolKind), edits: make(map[string]*pendingEdit)}
 	t.steers = make(map[string]string)
 	s.mcp.BeginTurn()
@@ -50,6 +58,11 @@ func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(even
 	if t.fatal != nil || len(t.steers) > 0 { // It would go on with those by itself.
 		s.Kill()
 	}
+	used := t.lastCall.sum()
+	if prompt.Compact && err == nil {
+		used, err = t.afterCompact()
+	}
+	t.result.Context = driver.Context(used, t.window)
 	return t.result, err
 }
 
@@ -66,7 +79,10 @@ func (t *turn) handle(line []byte) (done bool, err error) {
 			t.stream(m)
 		}
 	case "assistant", "user":
-		t.useTools(m.Message.Content)
+		if m.Type == "assistant" && m.Parent != "" {
+			t.overhear(m)
+		}
+		t.useTools(m.Message.Content, m.Parent)
 	case "system":
 		return false, t.system(m)
 	case "control_request":
@@ -75,7 +91,7 @@ func (t *turn) handle(line []byte) (done bool, err error) {
 		t.track(m)
 	case "result":
 		t.result.Usage.Add(t.spend(m.ModelUsage))
-		t.result.Remembered = true
+		t.result.Remembered, t.window = true, m.ModelUsage[t.model].ContextWindow
 		if m.IsError && m.TerminalReason == "blocking_limit" { // Claude Code's own estimate, made before any model call
 			return true, driver.ContextFull(name)
 		}
@@ -89,8 +105,10 @@ func (t *turn) handle(line []byte) (done bool, err error) {
 
 func (t *turn) stream(m message) {
 	switch e := m.Event; e.Type {
+	case "message_delta":
+		t.lastCall = t.lastCall.atLeast(e.Usage)
 	case "message_start":
-		if t.broken || len(t.blocks) > 0 {
+		if t.lastCall = e.Message.Usage; t.broken || len(t.blocks) > 0 {
 			t.retry()
 		}
 	case "content_block_delta":
@@ -126,11 +144,12 @@ func (t *turn) retry() {
 	t.blocks, t.broken = nil, false
 }
 
-func (t *turn) useTools(blocks []block) {
+func (t *turn) useTools(blocks []block, parent string) {
 	for _, b := range blocks {
 		switch b.Type {
 		case "tool_use":
 			started := b.started()
+			started.ParentID = parent
 			if t.tools[b.ID] = started.Kind; started.Kind == event.Edit {
 				t.edits[b.ID] = &pendingEdit{Edit: driver.Edit{ToolStarted: started}}
 			} else {
@@ -156,8 +175,12 @@ func (t *turn) system(m message) error {
 	case "api_retry":
 		t.retry()
 	case "compact_boundary":
+		t.compacted = true
 		t.emit(driver.Compacted)
+	case "status":
+		t.compactError = cmp.Or(m.CompactError, t.compactError)
 	case "init":
+		t.model = m.Model
 		for _, server := range m.MCPServers {
 			prefix := "mcp__" + unfitInName.ReplaceAllString(server.Name, "_") + "__"
 			switch {

@@ -5,13 +5,14 @@ import (
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/driver"
-	"github.com/berth/berth/internal/base/safejson"
 )
 
 // totals are a whole session's tokens, by model. A result also has figures
 // for its own turn, but those leave out compaction and subagents.
 type totals map[string]struct {
 	InputTokens, CacheReadInputTokens, CacheCreationInputTokens, OutputTokens, ThinkingTokens driver.Count
+
+	ContextWindow driver.Count
 }
 
 // spend records the session's new totals, and returns the increase.
@@ -32,19 +33,26 @@ func (s *session) spend(now totals) event.Usage {
 
 // skipEarlierUsage reads a resumed session's totals, so that its earlier tokens are not counted in the next turn.
 func (s *session) skipEarlierUsage(ctx context.Context) error {
-	request := control(driver.Object{"subtype": "get_usage", "skip_behaviors": true})
-	return s.Exchange(ctx, driver.Exchange{Request: request, Handle: func(line []byte) (done bool, _ error) {
-		var m struct {
-			Response struct {
-				Response struct {
-					Session struct {
-						Totals totals `json:"model_usage"`
-					}
-				}
-			}
+	var usage struct {
+		Session struct {
+			Totals totals `json:"model_usage"`
 		}
-		_ = safejson.Unmarshal(line, &m) // Ignore type mismatches: other messages may reuse these field names.
-		s.spend(m.Response.Response.Session.Totals)
-		return awaitReady(line)
-	}})
+	}
+	err := s.call(ctx, driver.Object{"subtype": "get_usage", "skip_behaviors": true}, &usage)
+	s.spend(usage.Session.Totals)
+	return err
 }
+
+// callUsage is the tokens of one call, as the Messages API reports them: the input at its start, and the output at its end.
+type callUsage struct {
+	Input      driver.Count `json:"input_tokens"`
+	CacheRead  driver.Count `json:"cache_read_input_tokens"`
+	CacheWrite driver.Count `json:"cache_creation_input_tokens"`
+	Output     driver.Count `json:"output_tokens"`
+}
+
+func (u callUsage) atLeast(v callUsage) callUsage {
+	return callUsage{max(u.Input, v.Input), max(u.CacheRead, v.CacheRead), max(u.CacheWrite, v.CacheWrite), max(u.Output, v.Output)}
+}
+
+func (u callUsage) sum() driver.Count { return u.Input + u.CacheRead + u.CacheWrite + u.Output }

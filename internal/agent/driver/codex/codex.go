@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/gateway/model"
@@ -28,6 +29,7 @@ func (Driver) Info() driver.Info {
 		Executable:       fmt.Sprintf("@openai/codex-linux-%s/vendor/%s-unknown-linux-musl/bin/codex", driver.NPMArch(), target),
 		Files:            map[string]string{config.Path: config.Default(driver.Object{"check_for_update_on_startup": false})},
 		Steers:           true,
+		Compacts:         true,
 		Prime:            makeSeed,
 		HomeVar:          "CODEX_HOME",
 		InstructionsFile: sandbox.Home + "/.codex/AGENTS.md",
@@ -117,7 +119,8 @@ type session struct {
 	mcp    driver.MCPStatus
 	thread string
 	kept   []string // commands that earlier turns left running
-	total  tokens   // of the thread, as last reported
+	effort effortState
+	total  tokens // of the thread, as last reported
 }
 
 func (s *session) ID() string { return s.thread }
@@ -149,8 +152,16 @@ func (s *session) open(ctx context.Context, box *sandbox.Sandbox, opts driver.Op
 	if opts.Session != "" {
 		method, params["threadId"], params["excludeTurns"] = "thread/resume", opts.Session, true
 	}
-	var opened struct{ Thread struct{ ID string } }
+	var opened struct {
+		Thread          struct{ ID string }
+		Model           string
+		ReasoningEffort event.Effort
+	}
 	err := s.Call(ctx, method, params, &opened)
-	s.thread = opened.Thread.ID
+	s.thread, s.effort = opened.Thread.ID, effortState{model: opened.Model, current: opened.ReasoningEffort}
+	if opened.ReasoningEffort != "" {
+		configured, _ := config.Settings(ctx, box)["model_reasoning_effort"].(string)
+		s.effort.configured = event.Effort(configured)
+	}
 	return err
 }

@@ -12,6 +12,7 @@ import (
 
 	_ "modernc.org/sqlite"
 
+	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/agent/driver/codex"
 	"github.com/berth/berth/internal/agent/driver/drivertest"
@@ -34,7 +35,8 @@ func TestContract(t *testing.T) {
 		AskOwn: `TOOL request_user_input_async {"questions": [{"title": "Which colour?", "options": ["red", "blue"]}]}`,
 
 		OtherModel: "gpt-5.5", SessionsDir: "~/.codex/sessions",
-		SkillsDir: ".agents/skills",
+		SkillsDir:    ".agents/skills",
+		OtherEfforts: map[event.Effort]string{event.MaxEffort: "xhigh"},
 		Edits: []string{
 			patch("Update File: e/crlf\n@@\n-b\n+B", "Update File: e/unended\n@@\n-a\n+A", "Delete File: e/gone", "Add File: e/added\n+new",
 				"Update File: e/long\n*** Move to: e/far/long\n@@\n-5\n+five", "Update File: e/link\n@@\n-2\n+two"),

@@ -37,6 +37,9 @@ type item struct {
 	Error        struct{ Message string }
 
 	Query, Path, Prompt string
+
+	Kind, AgentThreadID, AgentPath string
+	ReceiverThreadIDs              []string
 }
 
 func parseItem(raw json.RawMessage) item {

@@ -16,7 +16,7 @@ import (
 
 const cleanTimeout = 3 * time.Second
 
-// A turn follows one turn/start to its turn/completed.
+// A turn follows one turn/start to its turn/completed, and to that of each subagent.
 type turn struct {
 	*session
 	ctx     context.Context
@@ -31,7 +31,11 @@ type turn struct {
 	running     []string               // tools that have not finished
 	edits       map[string]driver.Edit // those that are open, of which an approval request has only the id
 	steers      []steer
-	mcpCalls    []item // those that are open, and have not asked for approval
+	mcpCalls    []item               // those that are open, and have not asked for approval
+	subagents   map[string]*subagent // by thread
+	aside       []event.Data         // their events, while the agent streams
+	completed   bool                 // The agent's own turn has ended,
+	failure     error                // and perhaps so.
 	result      driver.Result
 	fatal       error // an error that ends the turn early, and so kills the process
 }
@@ -43,20 +47,27 @@ type notification struct {
 	SummaryIndex             int
 	WillRetry                bool
 	Item                     json.RawMessage
-	TokenUsage               struct{ Total, Last tokens }
-	Turn                     struct {
+	TokenUsage               struct {
+		Total, Last        tokens
+		ModelContextWindow driver.Count
+	}
+	Turn struct {
 		ID, Status string
 		Error      struct{ Message, AdditionalDetails string }
 	}
 }
 
-type tokens struct{ InputTokens, OutputTokens, CachedInputTokens, ReasoningOutputTokens driver.Count }
+type tokens struct{ TotalTokens, InputTokens, OutputTokens, CachedInputTokens, ReasoningOutputTokens driver.Count }
 
 func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(event.Data)) (driver.Result, error) {
+	if err := s.setEffort(ctx, prompt.Effort); err != nil {
+		return driver.Result{}, err
+	}
 	t := &turn{session: s, ctx: ctx, emit: emit, approve: prompt.Approve, ask: prompt.Ask, edits: make(map[string]driver.Edit)}
-	t.request = s.Request("turn/start", driver.Object{"threadId": s.thread, "input": prompt.Parts(imagePart)})
+	t.subagents, t.request = make(map[string]*subagent), s.requestFor(prompt)
 	s.mcp.BeginTurn()
 	err := s.Exchange(ctx, driver.Exchange{Request: t.request, Handle: s.Handler(emit, t.serve, t.handle), Interrupt: t.interrupt, Steers: prompt.Steers, Steer: t.steer})
+	t.flushAside()
 	if err == nil && s.Alive() {
 		s.mcp.FindExited(ctx, s.box)
 		t.fatal = s.mcp.Report(emit)
@@ -66,23 +77,45 @@ func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(even
 	}
 	if !t.interrupted {
 		s.kept = append(s.kept, t.running...)
-	} else if s.Alive() && s.endCommands(context.WithoutCancel(ctx)) != nil {
-		s.Kill()
+	}
+	for _, thread := range t.interruptedThreads() {
+		if s.Alive() && s.endCommands(context.WithoutCancel(ctx), thread) != nil {
+			s.Kill()
+		}
 	}
 	return t.result, cmp.Or(t.fatal, err)
 }
 
+func (s *session) requestFor(prompt driver.Prompt) driver.Message {
+	if prompt.Compact {
+		return s.Request("thread/compact/start", driver.Object{"threadId": s.thread})
+	}
+	return s.Request("turn/start", driver.Object{"threadId": s.thread, "input": prompt.Parts(imagePart)})
+}
+
+func (t *turn) interruptedThreads() (threads []string) {
+	if t.interrupted {
+		threads = append(threads, t.thread)
+	}
+	for thread, sub := range t.subagents {
+		if sub.stopped {
+			threads = append(threads, thread)
+		}
+	}
+	return threads
+}
+
 // endCommands terminates the commands that an interrupt leaves running, except those of earlier turns, such as a dev server.
-func (s *session) endCommands(ctx context.Context) error {
+func (s *session) endCommands(ctx context.Context, thread string) error {
 	ctx, cancel := context.WithTimeout(ctx, cleanTimeout)
 	defer cancel()
 	var list struct {
 		Data []struct{ ItemID, ProcessID string }
 	}
-	err := s.Call(ctx, "thread/backgroundTerminals/list", driver.Object{"threadId": s.thread}, &list)
+	err := s.Call(ctx, "thread/backgroundTerminals/list", driver.Object{"threadId": thread}, &list)
 	for _, terminal := range list.Data {
 		if err == nil && !slices.Contains(s.kept, terminal.ItemID) {
-			err = s.Call(ctx, "thread/backgroundTerminals/terminate", driver.Object{"threadId": s.thread, "processId": terminal.ProcessID}, nil)
+			err = s.Call(ctx, "thread/backgroundTerminals/terminate", driver.Object{"threadId": thread, "processId": terminal.ProcessID}, nil)
 		}
 	}
 	return err
@@ -90,7 +123,7 @@ func (s *session) endCommands(ctx context.Context) error {
 
 func (t *turn) interrupt() {
 	t.interrupted = true
-	if t.id != "" {
+	if t.stopSubagents(); t.id != "" && !t.completed {
 		t.Send(t.Request("turn/interrupt", driver.Object{"threadId": t.thread, "turnId": t.id}))
 	}
 }
@@ -108,20 +141,33 @@ func (t *turn) handle(m driver.Message) (done bool, err error) {
 	if n.Item != nil {
 		t.trackMCP(m.Method, parseItem(n.Item))
 	}
-	if n.ThreadID != t.thread {
-		return false, nil // a subagent's
+	if n.ThreadID == t.thread {
+		t.handleOwn(m.Method, n)
+	} else {
+		t.handleSubagent(m.Method, n)
 	}
-	if m.Method == "turn/started" {
+	if len(t.open) == 0 {
+		t.flushAside()
+	}
+	if !t.completed || t.subagentsWork() {
+		return false, nil
+	}
+	return true, t.failure
+}
+
+// handleOwn handles a notification of the agent's own thread.
+func (t *turn) handleOwn(method string, n notification) {
+	if method == "turn/started" {
 		if t.id = n.Turn.ID; t.interrupted {
 			t.interrupt()
 		}
 		t.sendSteers()
 	}
 	if of := cmp.Or(n.TurnID, n.Turn.ID); of != "" && of != t.id {
-		return false, nil // from a command that an earlier turn left running
+		return // from a command that an earlier turn left running
 	}
 
-	switch m.Method {
+	switch method {
 	case "item/agentMessage/delta":
 		t.stream(n.ItemID, event.TextDelta{ID: n.ItemID, Text: n.Delta})
 	case "item/reasoning/summaryTextDelta", "item/reasoning/textDelta":
@@ -133,15 +179,12 @@ func (t *turn) handle(m driver.Message) (done bool, err error) {
 	case "item/commandExecution/outputDelta":
 		t.emit(event.ToolOutput{ID: n.ItemID, Text: n.Delta})
 	case "item/started":
-		t.startTool(parseItem(n.Item))
+		t.startTool(parseItem(n.Item), "", t.emit)
 	case "item/completed":
 		t.complete(parseItem(n.Item))
 	case "thread/tokenUsage/updated":
-		// The total is the whole thread's, and an interrupt repeats the last report.
-		if last := n.TokenUsage.Last; n.TokenUsage.Total != t.total {
-			t.total = n.TokenUsage.Total
-			t.result.Usage.Add(driver.Usage(last.InputTokens, last.OutputTokens, last.CachedInputTokens, last.ReasoningOutputTokens))
-		}
+		t.count(n, &t.total)
+		t.result.Context = driver.Context(n.TokenUsage.Last.TotalTokens, n.TokenUsage.ModelContextWindow)
 	case "error": // If it is final, turn/completed repeats it.
 		if n.WillRetry {
 			driver.Retrying(t.emit, t.open)
@@ -150,12 +193,19 @@ func (t *turn) handle(m driver.Message) (done bool, err error) {
 	case "warning":
 		t.emit(event.Notice{Level: event.Warning, Text: n.Message})
 	case "turn/completed":
-		if n.Turn.Status == "completed" {
-			return true, nil
+		if t.completed, t.open = true, nil; n.Turn.Status != "completed" {
+			t.failure = driver.Failed(name, cmp.Or(n.Turn.Error.Message, "the turn was "+n.Turn.Status)+" "+n.Turn.Error.AdditionalDetails)
+			t.stopSubagents()
 		}
-		return true, driver.Failed(name, cmp.Or(n.Turn.Error.Message, "the turn was "+n.Turn.Status)+" "+n.Turn.Error.AdditionalDetails)
 	}
-	return false, nil
+}
+
+// count adds a call's tokens to the turn's. The total is the whole thread's, and an interrupt repeats the last report.
+func (t *turn) count(n notification, total *tokens) {
+	if last := n.TokenUsage.Last; n.TokenUsage.Total != *total {
+		*total = n.TokenUsage.Total
+		t.result.Usage.Add(driver.Usage(last.InputTokens, last.OutputTokens, last.CachedInputTokens, last.ReasoningOutputTokens))
+	}
 }
 
 func (t *turn) stream(block string, delta event.Data) {
@@ -192,29 +242,30 @@ func (t *turn) complete(it item) {
 	case "reasoning":
 		t.emit(event.ReasoningDelta{ID: it.ID, Text: strings.Join(it.Summary, "\n\n")})
 	case "contextCompaction":
+		t.result.Remembered = t.result.Remembered || t.request.Method != "turn/start"
 		t.emit(driver.Compacted)
 	default:
-		t.finishTool(it)
+		t.finishTool(it, "", t.emit)
 	}
 }
 
-// startTool emits the start of an item, if it is the use of a tool.
-func (t *turn) startTool(it item) {
+// startTool emits the start of an item, if it is the use of a tool. parent is empty, but for a subagent's.
+func (t *turn) startTool(it item, parent string, emit func(event.Data)) {
 	started, ok := it.started()
 	if !ok {
 		return
 	}
-	if started.Kind == event.Edit {
+	if started.ParentID = parent; started.Kind == event.Edit {
 		files := t.openFiles(it.Changes)
 		started.Diff = edit.Diff(files...)
 		t.edits[it.ID] = driver.Edit{ToolStarted: started, Files: files}
 	}
 	t.running = append(t.running, it.ID)
-	t.emit(started)
+	emit(started)
 }
 
-func (t *turn) finishTool(it item) {
-	if _, ok := it.started(); !ok {
+func (t *turn) finishTool(it item, parent string, emit func(event.Data)) {
+	if _, ok := it.started(); t.delegate(it, parent) || !ok {
 		return
 	}
 	finished := it.finished()
@@ -223,7 +274,7 @@ func (t *turn) finishTool(it item) {
 	}
 	delete(t.edits, it.ID)
 	t.running = slices.DeleteFunc(t.running, func(id string) bool { return id == it.ID })
-	t.emit(finished)
+	emit(finished)
 }
 
 func imagePart(img driver.Image) driver.Object {

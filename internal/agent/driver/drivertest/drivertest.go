@@ -28,6 +28,8 @@ type Traits struct {
 	Hooks, ReadsFiles bool   // It runs a project's hooks; it has a tool that reads text.
 	SkillsDir         string // where in a project it finds skills
 	UseSkill          string // the prompt that makes the scripted model load the skill "outer", if that takes a tool
+	// OtherEfforts has what OtherModel is sent for some levels of effort.
+	OtherEfforts map[event.Effort]string
 	// Edits are prompts that change editedFiles with the CLI's own tools. With EditsOnlyRead, the model must have read a file first.
 	Edits         []string
 	EditsOnlyRead bool
@@ -83,14 +85,19 @@ func Run(t *testing.T, d driver.Driver, traits Traits) {
 		{"CancelAtOnce", checkCancelAtOnce},
 		{"Steering", checkSteering},
 		{"OwnQuestions", checkOwnQuestions},
+		{"Subagent", checkSubagent},
+		{"CancelSubagent", checkCancelSubagent},
 		{"CutStream", checkCutStream},
 		{"Failure", checkFailure},
 		{"EarlyEnd", checkEarlyEnd},
 		{"OnlyAMessage", checkOnlyAMessage},
 		{"Resume", checkResume},
+		{"Effort", checkEffort},
+		{"CompactOnDemand", checkCompactOnDemand},
 		{"LostSession", checkLostSession},
 		{"Settings", checkSettings},
 		{"Compaction", checkCompaction},
+		{"OtherModel", checkOtherModel},
 		{"LongInput", checkLongInput},
 		{"MCP", checkMCP},
 		{"FailingMCP", checkFailingMCP},
@@ -169,6 +176,9 @@ func checkText(t *testing.T, s *subject) {
 		}
 		result.Usage.ReasoningTokens = 0
 		tb.Equal(t, "usage", result.Usage, event.Usage{InputTokens: 100, OutputTokens: 10, CachedInputTokens: 20})
+		if result.Context.UsedTokens != 110 || result.Context.MaxTokens < 200_000 {
+			t.Errorf("the context is %+v", result.Context)
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/base/safejson"
 	"github.com/berth/berth/internal/sandbox"
@@ -158,9 +159,10 @@ func excludedTools(opts driver.Options) []string {
 
 type session struct {
 	driver.RPC
-	id  string
-	box *sandbox.Sandbox
-	mcp driver.MCPStatus
+	id     string
+	box    *sandbox.Sandbox
+	mcp    driver.MCPStatus
+	effort *event.Effort // what effortPath holds, if that is known
 }
 
 func (s *session) ID() string { return s.id }

@@ -3,6 +3,7 @@ package gemini_test
 import (
 	"testing"
 
+	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/driver/drivertest"
 	"github.com/berth/berth/internal/agent/driver/gemini"
 	"github.com/berth/berth/internal/testbed"
@@ -22,6 +23,7 @@ func TestContract(t *testing.T) {
 			replace("crlf", "a\nb", "A\nB\nB"), replace("unended", "c", "C"), replace("link", "2", "two"), replace("run it é", "old", "new"), replace("made", "", "new"),
 			"WRITE /workspace/e/latin words",
 		},
+		OtherEfforts: map[event.Effort]string{event.LowEffort: "1024", event.MaxEffort: "32768"},
 		Project: map[string]string{
 			"/workspace/.gemini/settings.json": `{"model": {"name": "gemini-2.5-pro"}, "context": {"fileName": "AGENTS.md"}, // a comment
 				"tools": {"sandbox": "docker", "exclude": ["run_shell_command"]}, "security": {"disableYoloMode": true},

@@ -28,6 +28,7 @@ const (
 	exitMethod      = "_berth/exit"
 	writeMethod     = "_berth/write"
 	argumentsMethod = "_berth/arguments"
+	subagentMethod  = "_berth/subagent"
 	mcpFailedMethod = "_berth/mcp_failed"
 )
 
@@ -54,7 +55,7 @@ func installPreload(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 	for _, file := range envFiles(opts) {
 		files[file] = ""
 	}
-	settings := driver.Object{"files": files, "overrides": overrides, "mcpWait": opts.MCPWait().Milliseconds(), "maxFile": edit.MaxFile, "guarded": opts.Guarded}
+	settings := driver.Object{"files": files, "overrides": overrides, "mcpWait": opts.MCPWait().Milliseconds(), "maxFile": edit.MaxFile, "guarded": opts.Guarded, "effortPath": effortPath}
 	if err := box.WriteFile(ctx, preloadPath+".json", bytes.NewReader(driver.JSON(settings)), 0); err != nil {
 		return nil, err
 	}

@@ -26,6 +26,8 @@ type turn struct {
 	blocks               []string // of the model call in progress
 	tools                []string // that have started
 	edits                map[string]*pendingEdit
+	current              string // the agent's own tool, while it runs
+	answer               string // that tool's subagent's, which ACP leaves out
 	retried, interrupted bool
 	exit                 struct{ Code *int } // of the latest command
 	arguments            json.RawMessage     // of the MCP tool that is about to ask for approval
@@ -38,6 +40,9 @@ type turn struct {
 var commandLike = regexp.MustCompile(`^[\s\v\p{Z}\x{FEFF}]*[/$]`)
 
 func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(event.Data)) (driver.Result, error) {
+	if err := s.setEffort(ctx, prompt.Effort); err != nil {
+		return driver.Result{}, err
+	}
 	if prompt.Context == "" && commandLike.MatchString(prompt.Message) {
 		prompt.Context = "<note>The user's message follows.</note>"
 	}
@@ -65,15 +70,16 @@ func (t *turn) handle(m driver.Message) (done bool, err error) {
 	if t.fatal = t.mcp.Report(t.emit); t.fatal != nil {
 		return true, t.fatal
 	}
-	if m.Method == exitMethod {
+	switch m.Method {
+	case exitMethod:
 		t.exit.Code = nil
 		_ = safejson.Unmarshal(m.Params, &t.exit) // If this fails, the exit code stays unknown.
-	}
-	if m.Method == argumentsMethod {
+	case argumentsMethod:
 		t.arguments = m.Params
-	}
-	if m.Method == writeMethod {
+	case writeMethod:
 		t.noteWrite(m.Params)
+	case subagentMethod:
+		t.noteSubagent(m.Params)
 	}
 	if m.Answers(t.request) {
 		return true, t.finish(m)
@@ -90,16 +96,21 @@ func (t *turn) handle(m driver.Message) (done bool, err error) {
 		t.think(u)
 	case "tool_call", "tool_call_update":
 		t.streaming, t.blocks, t.retried = "", nil, false
-		t.useTool(u)
+		t.current = u.ToolCallID
+		t.useTool(u, "")
+	case "usage_update":
+		t.result.Context = driver.Context(u.Used, u.Size)
 	}
 	return false, nil
 }
 
-func (t *turn) useTool(u update) {
+// useTool handles an update of a tool. parent is empty, but for a subagent's.
+func (t *turn) useTool(u update, parent string) {
 	if !slices.Contains(t.tools, u.ToolCallID) { // A call with bad arguments has only an update.
 		t.tools = append(t.tools, u.ToolCallID)
 		t.exit.Code = nil
-		if started := u.started(t.mcp.Servers); started.Kind == event.Edit {
+		started := u.started(t.mcp.Servers)
+		if started.ParentID = parent; started.Kind == event.Edit {
 			t.edits[started.ID] = &pendingEdit{ToolStarted: started}
 		} else {
 			t.emit(started)
@@ -113,6 +124,9 @@ func (t *turn) useTool(u update) {
 	if e := t.edits[u.ToolCallID]; e != nil {
 		t.finishEdit(e, &finished)
 		delete(t.edits, u.ToolCallID)
+	}
+	if parent == "" {
+		finished.Output, t.current, t.answer = cmp.Or(finished.Output, t.answer), "", ""
 	}
 	t.emit(finished)
 }

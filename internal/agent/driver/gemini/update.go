@@ -25,6 +25,8 @@ type update struct {
 		} `json:"gemini-cli"`
 	} `json:"_meta"`
 
+	Used, Size driver.Count // tokens of the context
+
 	ToolCallID, Title, Kind, Status string
 	Locations                       []struct{ Path string }
 }
