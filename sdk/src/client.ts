@@ -33,6 +33,8 @@ export function withDefaults(connection: Connection): Connection {
   return { baseUrl: baseUrl ?? fallback, token, headers, fetch };
 }
 
+const webhookPath = (id: string): string => `/v1/webhooks/${encodeURIComponent(id)}`;
+
 /** The client of berth's native API. */
 export class BerthClient {
   readonly #connection: Connection;
@@ -153,6 +155,37 @@ export class BerthClient {
 
   audit(filter: { tenant?: string; cursor?: string; limit?: number } = {}): Promise<Schemas["AuditPage"]> {
     return call(this.#connection, "GET", `/v1/audit${query(filter)}`);
+  }
+
+  /** Makes a webhook. Its secret, for `verifyWebhook`, is shown only now. */
+  newWebhook(options: Schemas["WebhookOptions"]): Promise<Schemas["Webhook"] & { secret: string }> {
+    return call(this.#connection, "POST", "/v1/webhooks", { json: options });
+  }
+
+  async webhooks(): Promise<Schemas["Webhook"][]> {
+    return (await call<Schemas["WebhookList"]>(this.#connection, "GET", "/v1/webhooks")).webhooks;
+  }
+
+  webhook(id: string): Promise<Schemas["Webhook"]> {
+    return call(this.#connection, "GET", webhookPath(id));
+  }
+
+  deleteWebhook(id: string): Promise<void> {
+    return call(this.#connection, "DELETE", webhookPath(id));
+  }
+
+  /** Queues a test delivery, and resolves at once. {@link delivery} tells how it goes. */
+  pingWebhook(id: string): Promise<Schemas["Delivery"]> {
+    return call(this.#connection, "POST", `${webhookPath(id)}/ping`);
+  }
+
+  /** A page of a webhook's log, newest first. */
+  deliveries(webhookId: string, filter: { cursor?: string; limit?: number } = {}): Promise<Schemas["DeliveryPage"]> {
+    return call(this.#connection, "GET", `${webhookPath(webhookId)}/deliveries${query(filter)}`);
+  }
+
+  delivery(webhookId: string, id: string): Promise<Schemas["Delivery"]> {
+    return call(this.#connection, "GET", `${webhookPath(webhookId)}/deliveries/${encodeURIComponent(id)}`);
   }
 
   /** Makes a link that opens the console once, with this key's rights. */

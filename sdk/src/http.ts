@@ -13,8 +13,8 @@ export interface Connection {
 
 /**
  * A refusal by the server, with its `code` and `status`. The SDK's own codes are `unreachable`, `not_berth` for a reply
- * from something else, `unfinished` for a stream that was cut and could not be resumed, and `not_utf8` for a patch
- * that a string cannot hold.
+ * from something else, `unfinished` for a stream that was cut and could not be resumed, `not_utf8` for a patch
+ * that a string cannot hold, and `bad_signature` for a request to a webhook that is not berth's.
  */
 export class BerthError extends Error {
   override readonly name = "BerthError";

@@ -7,3 +7,4 @@ export { type BerthConfig, type BerthModel, type BerthProviderOptions, berth } f
 export type { StreamOptions } from "./resume.js";
 export type { Terminal, TerminalOptions } from "./terminal.js";
 export type { Answer, Call, ChatEvent, Cli, Schemas } from "./types.js";
+export { type WebhookHeaders, type WebhookPayload, verifyWebhook } from "./webhook.js";
