@@ -1,5 +1,18 @@
 import type { Schemas } from "berth-sdk";
-import { Bot, ChartColumn, Compass, KeyRound, LogOut, Menu, Moon, Plus, Sun, TextCursorInput, X } from "lucide-preact";
+import {
+  Bot,
+  ChartColumn,
+  Compass,
+  KeyRound,
+  LogOut,
+  Menu,
+  Moon,
+  Plus,
+  Sun,
+  TextCursorInput,
+  Webhook,
+  X,
+} from "lucide-preact";
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { ChatPage } from "./chat/ChatPage";
@@ -10,6 +23,7 @@ import { Keys } from "./pages/Keys";
 import { Playground } from "./pages/Playground";
 import { Start } from "./pages/Start";
 import { Usage } from "./pages/Usage";
+import { Deliveries, Webhooks } from "./pages/Webhooks";
 import { href, route } from "./route";
 import { client, signOut } from "./server";
 import { useStore } from "./store";
@@ -21,6 +35,7 @@ const sections = [
   ["playground", "Form playground", TextCursorInput],
   ["agents", "Agents", Bot],
   ["usage", "Usage", ChartColumn],
+  ["webhooks", "Webhooks", Webhook],
   ["keys", "Keys", KeyRound],
 ] as const;
 
@@ -30,6 +45,7 @@ function pageOf([page, id, tab, turn]: string[], server: Schemas["ServerInfo"]):
   if (page === "playground") return <Playground key={id} id={id} server={server} />;
   if (page === "agents") return <Agents server={server} />;
   if (page === "usage") return <Usage />;
+  if (page === "webhooks") return id ? <Deliveries key={id} id={id} /> : <Webhooks server={server} />;
   if (page === "keys") return <Keys server={server} />;
   return (
     <Empty icon={Compass} title="There is no such page">

@@ -8,7 +8,7 @@ import axe from "axe-core";
 import { launchChromium } from "../../sdk/test/support/browsers.js";
 import { binary, cleanEnv, key, removeData, serveArgs, startProgram } from "../../sdk/test/support/server.js";
 
-export { eventually, key } from "../../sdk/test/support/server.js";
+export { eventually, key, listen } from "../../sdk/test/support/server.js";
 
 const config = `
 [agents.analyst]

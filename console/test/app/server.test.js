@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { button, eventually, inspect, key, link, say, useConsole } from "../support.js";
+import { button, eventually, inspect, key, link, listen, say, useConsole } from "../support.js";
 
 describe("with the scripted model", () => {
   const berth = useConsole();
@@ -88,6 +88,29 @@ describe("with the scripted model", () => {
     await page.getByText("revoked", { exact: true }).waitFor();
     await tenant.reload();
     await tenant.getByText("Sign in to berth").waitFor();
+  });
+
+  test("a webhook is made, pinged and deleted", async (t) => {
+    const app = await listen((_, response) => response.writeHead(418).end());
+    t.after(app.stop);
+    const page = await berth.open(t, "webhooks");
+    await button(page, "New webhook").click();
+    await page.getByRole("textbox", { name: "URL" }).fill(app.url);
+    await page.getByRole("checkbox", { name: "artifact" }).uncheck();
+    await inspect(page, "new-webhook");
+    await button(page, "Make the webhook").click();
+    await page.getByText(/^whsec_/).waitFor();
+    await page.keyboard.press("Escape");
+    await page.getByText("call.requested, turn.finished").waitFor();
+
+    await link(page, app.url).click();
+    await button(page, "Send a ping").click();
+    await page.getByText("answered 418. Next attempt").waitFor();
+    await inspect(page, "deliveries");
+    await link(page, "Webhooks").click();
+    await button(page, "Delete").click();
+    await button(page.getByRole("dialog"), "Delete").click();
+    await page.getByText("No webhooks yet").waitFor();
   });
 
   test("usage has charts", async (t) => {
