@@ -154,7 +154,7 @@ export interface components {
       id: string;
       input: unknown;
       /** @enum {string} */
-      kind: "tool" | "approval";
+      kind: "tool" | "approval" | "question";
       name: string;
       seq: number;
       /** Format: date-time */
@@ -174,6 +174,11 @@ export interface components {
       idempotency_key?: string;
       /** @description That of its message. It also names a turn that waits to begin. */
       message_id?: string;
+      /**
+       * @description With clear, the waiting messages are withdrawn. By default the next one runs.
+       * @enum {string}
+       */
+      queue?: "keep" | "clear";
       /**
        * Format: int64
        * @description Its number.
@@ -213,6 +218,13 @@ export interface components {
         [key: string]: string;
       };
       model?: string;
+      /** @description Whether that turn has let go of its sandbox, to wait for a person. */
+      paused: boolean;
+      /**
+       * Format: int64
+       * @description How many messages wait.
+       */
+      queued: number;
       /** @description Whether a turn is in progress. */
       running: boolean;
       sandbox_id: string;
@@ -461,7 +473,12 @@ export interface components {
       | components["schemas"]["ServiceStarting"]
       | components["schemas"]["ServiceReady"]
       | components["schemas"]["ServiceFailed"]
-      | components["schemas"]["PlanUpdated"];
+      | components["schemas"]["PlanUpdated"]
+      | components["schemas"]["MessageAccepted"]
+      | components["schemas"]["MessageDelivered"]
+      | components["schemas"]["MessageWithdrawn"]
+      | components["schemas"]["TurnPaused"]
+      | components["schemas"]["TurnResumed"];
     ExecOutput: {
       data_base64?: string;
       error?: components["schemas"]["Failure"];
@@ -635,6 +652,53 @@ export interface components {
       /** @description Changes the chat, from this turn on, but only if it begins. A chat token cannot send it. */
       update?: components["schemas"]["ChatPatch"];
     };
+    MessageAccepted: {
+      files?: string[];
+      id: string;
+      message: string;
+      seq: number;
+      /** Format: date-time */
+      time: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "message.accepted";
+      /** @enum {string} */
+      when_busy: "queue" | "steer" | "interrupt" | "reject";
+    };
+    MessageDelivered: {
+      files?: string[];
+      id: string;
+      message?: string;
+      seq: number;
+      steered?: boolean;
+      /** Format: date-time */
+      time: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "message.delivered";
+    };
+    MessageList: {
+      messages: components["schemas"]["PostedMessage"][];
+    };
+    MessageWithdrawn: {
+      error?: components["schemas"]["Failure"];
+      id: string;
+      seq: number;
+      /** Format: date-time */
+      time: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "message.withdrawn";
+    };
     Notice: {
       /** @enum {string} */
       level: "info" | "warning";
@@ -695,6 +759,55 @@ export interface components {
     };
     PortList: {
       ports: number[];
+    };
+    Post: {
+      files?: components["schemas"]["Attachment"][];
+      /** @description What was said before berth had the chat. It counts only for a first turn. */
+      history?: components["schemas"]["EarlierMessage"][];
+      message: string;
+      /** @description Your own name for the message, by which useChat can edit it. */
+      message_id?: string;
+      /**
+       * @description With plan, the agent reads and plans, and cannot change a file.
+       * @enum {string}
+       */
+      mode?: "default" | "plan";
+      /** @description A JSON Schema. The turn ends with a result that fits it, or fails. */
+      output_schema?: unknown;
+      relay_session_id?: string;
+      relay_token?: string;
+      /** @description If this turn can begin, cancel one that has a call pending or expired. */
+      replace_waiting?: boolean;
+      /** @description Changes the chat, from this turn on, but only if it begins. A chat token cannot send it. */
+      update?: components["schemas"]["ChatPatch"];
+      /**
+       * @description What becomes of it if a turn is running. By default, queue.
+       * @enum {string}
+       */
+      when_busy?: "queue" | "steer" | "interrupt" | "reject";
+    };
+    PostedMessage: {
+      /** Format: date-time */
+      created_at: string;
+      /** @description Their names or paths. */
+      files?: string[];
+      /** @description Its message_id, or else one that the server made. */
+      id: string;
+      message: string;
+      /**
+       * Format: int64
+       * @description Of its message.accepted event.
+       */
+      seq: number;
+      /** @enum {string} */
+      status: "waiting" | "started" | "withdrawn";
+      /**
+       * Format: int64
+       * @description The turn that it began or joined.
+       */
+      turn?: number;
+      /** @enum {string} */
+      when_busy: "queue" | "steer" | "interrupt" | "reject";
     };
     Preview: {
       dir?: string;
@@ -1048,6 +1161,8 @@ export interface components {
           };
       client?: components["schemas"]["ClientTool"][];
       mcp?: components["schemas"]["MCPServer"][];
+      /** @description true lets the agent ask the user questions, and wait for the answers. */
+      questions?: boolean;
       /** @description false keeps the agent from adding, restarting and reading services. */
       services?: boolean;
       /** @description false makes an agent with no commands and no edits. */
@@ -1085,6 +1200,30 @@ export interface components {
       type: "turn.finished";
       usage: components["schemas"]["Usage"];
     };
+    TurnPaused: {
+      calls: string[];
+      seq: number;
+      /** Format: date-time */
+      time: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "turn.paused";
+      usage: components["schemas"]["Usage"];
+    };
+    TurnResumed: {
+      seq: number;
+      /** Format: date-time */
+      time: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "turn.resumed";
+    };
     TurnStarted: {
       files?: string[];
       history?: components["schemas"]["EarlierMessage"][];
@@ -1093,6 +1232,7 @@ export interface components {
       /** @enum {string} */
       mode?: "default" | "plan";
       output_schema?: unknown;
+      queued?: boolean;
       seq: number;
       /** Format: date-time */
       time: string;
@@ -1126,6 +1266,13 @@ export interface components {
       /** @description Empty if it was stored under another BERTH_SECRET. */
       url: string;
     };
+    WebhookChat: {
+      id: string;
+      /** @description As it is when the request is sent. */
+      metadata: {
+        [key: string]: string;
+      };
+    };
     WebhookList: {
       webhooks: components["schemas"]["Webhook"][];
     };
@@ -1134,6 +1281,18 @@ export interface components {
       events?: string[];
       /** @description Where events are posted. */
       url: string;
+    };
+    WebhookPayload: {
+      chat?: components["schemas"]["WebhookChat"];
+      data?: components["schemas"]["Event"];
+      /**
+       * Format: date-time
+       * @description When it happened.
+       */
+      timestamp: string;
+      /** @description The event's; or ping, which has no chat and no data. */
+      type: string;
+      webhook_id: string;
     };
   };
   responses: never;

@@ -83,7 +83,22 @@ func openAPI(version string, routes []route) *huma.OpenAPI {
 		}
 		doc.AddOperation(op)
 	}
+	doc.Webhooks = map[string]*huma.PathItem{"delivery": {Post: d.delivery()}}
 	return doc
+}
+
+// delivery describes the request that a webhook is sent.
+func (d describer) delivery() *huma.Operation {
+	return &huma.Operation{
+		Summary: "An event or a ping, signed as the Standard Webhooks specification has it", Security: []map[string][]string{{}},
+		Parameters: []*huma.Param{
+			param("header", "webhook-id", "string", "The delivery's id, the same in each attempt."),
+			param("header", "webhook-timestamp", "integer", "The attempt's time, in Unix seconds."),
+			param("header", "webhook-signature", "string", ""),
+		},
+		RequestBody: &huma.RequestBody{Content: d.content(berth.WebhookPayload{}), Required: true},
+		Responses:   map[string]*huma.Response{"2XX": {Description: "It has arrived. After any other reply it is sent again."}},
+	}
 }
 
 func (d describer) content(v any) map[string]*huma.MediaType {
