@@ -117,7 +117,6 @@ func (db *DB) EventOf(ctx context.Context, d Delivery) (data []byte, metadata ma
 	if metadata, err = queryMap(ctx, db, `SELECT name, value FROM chat_metadata WHERE chat_key = $1`, d.ChatKey); err != nil {
 		return nil, nil, err
 	}
-	events, err := query(ctx, db, scanEvent, selectEvents+`AND seq = $2`, d.ChatKey, d.Seq)
-	e, err := first(events, err, ErrChatDeleted)
+	e, err := db.Event(ctx, d.ChatKey, d.Seq)
 	return e.JSON, metadata, err
 }

@@ -120,7 +120,7 @@ func (db *postgres) append(ctx context.Context, chatKey string, events []Event) 
 	queue, more := queueAdded(events)
 	queued, err := query(ctx, db, scanInt, `WITH lease AS (SELECT fence FROM nodes WHERE fence = $8 FOR KEY SHARE),
 		allowed AS (SELECT 1 WHERE $8 = 0 OR EXISTS (SELECT FROM lease)),
-		added AS (`+insertEventArrays+`, allowed ON CONFLICT DO NOTHING RETURNING seq, type)`+queue,
+		added AS (`+insertEventArrays+`, allowed ON CONFLICT DO NOTHING RETURNING 1)`+queue,
 		slices.Concat(eventArrays(ctx, chatKey, events), []any{fence}, more)...)
 	return first(queued, err, ErrFenced)
 }

@@ -86,16 +86,16 @@ func (t *tx) queueDeliveries(chatKey string, events []Event) {
 	}
 }
 
-// queueAdded returns the end of the statement of [postgres.append], and its further arguments. It queues the deliveries
-// of the events that were really added, so a repeat queues none, and selects their number.
+// queueAdded returns the end of the statement of [postgres.append], and its further arguments. It queues the events'
+// deliveries and selects their number. A repeat adds no event, and so queues none.
 func queueAdded(events []Event) (sql string, args []any) {
 	d := deliverablesOf(events)
 	if d.ids == nil {
 		return ` SELECT 0 FROM allowed`, nil
 	}
-	return `, e (id, seq, type, at) AS (SELECT id, seq, type, $11::BIGINT FROM unnest($9::TEXT[], $10::BIGINT[]) AS d (id, seq) JOIN added USING (seq)),
+	return `, e (id, seq, type, at) AS (SELECT *, $12::BIGINT FROM unnest($9::TEXT[], $10::BIGINT[], $11::TEXT[]) WHERE EXISTS (SELECT FROM added)),
 		queued AS (` + insertDeliveries + lockWebhooks + ` RETURNING 1)
-		SELECT (SELECT COUNT(*) FROM queued) FROM allowed`, []any{d.ids, d.seqs, Now().UnixMilli()}
+		SELECT (SELECT COUNT(*) FROM queued) FROM allowed`, []any{d.ids, d.seqs, d.types, Now().UnixMilli()}
 }
 
 // QueuePing stores a delivery that has no event.
