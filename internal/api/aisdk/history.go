@@ -31,7 +31,8 @@ func (s *server) history(w http.ResponseWriter, r *http.Request) error {
 	reply := struct {
 		Messages    []message `json:"messages"`
 		ResumeAfter *int64    `json:"resume_after,omitempty"`
-	}{Messages: []message{}}
+		LastSeq     int64     `json:"last_seq"`
+	}{Messages: []message{}, LastSeq: c.LastSeq}
 	for i, turn := range branch {
 		started, err := s.Chats.Log().Started(r.Context(), turn)
 		if err != nil {
@@ -44,16 +45,16 @@ func (s *server) history(w http.ResponseWriter, r *http.Request) error {
 		if i+1 < len(branch) && isRetry(turn, branch[i+1]) {
 			continue
 		}
-		reply.Messages = append(reply.Messages, s.userMessage(r, c, turn, started))
+		reply.Messages = append(reply.Messages, s.userMessages(r, c, turn)(userID(turn), started.Message, started.Files))
 		if turn.Status == "running" {
 			reply.ResumeAfter = new(turn.FirstSeq - 1)
 			break
 		}
-		answer, err := s.assistantMessage(r, c, turn)
+		rest, err := s.afterStart(r, c, turn)
 		if err != nil {
 			return err
 		}
-		reply.Messages = append(reply.Messages, answer)
+		reply.Messages = append(reply.Messages, rest...)
 	}
 	return api.WriteJSON(w, http.StatusOK, reply)
 }
@@ -67,27 +68,31 @@ func unsuccessful(turn db.Turn) bool {
 	return turn.Status == string(event.Failed) || turn.Status == string(event.Cancelled)
 }
 
-func (s *server) userMessage(r *http.Request, c chat.Chat, turn db.Turn, started event.TurnStarted) message {
-	m := message{ID: userID(turn), Role: "user"}
-	for _, name := range started.Files {
-		_, snapshotID, err := s.Chats.AttachedFile(r.Context(), c, turn.Number, name)
-		address := s.Link(r, chat.FileURL(snapshotID, name), s.LinkLifetime)
-		if err != nil { // Only a checkpoint's files have links.
-			address = s.Origin(r) + (&url.URL{Path: "/v1/chats/" + c.ID + "/files/" + name}).EscapedPath()
+// userMessages returns a function that makes the user's messages of a turn, with links to their files.
+func (s *server) userMessages(r *http.Request, c chat.Chat, turn db.Turn) func(id, text string, files []string) message {
+	return func(id, text string, files []string) message {
+		m := message{ID: id, Role: "user"}
+		for _, name := range files {
+			_, snapshotID, err := s.Chats.AttachedFile(r.Context(), c, turn.Number, name)
+			address := s.Link(r, chat.FileURL(snapshotID, name), s.LinkLifetime)
+			if err != nil { // Only a checkpoint's files have links.
+				address = s.Origin(r) + (&url.URL{Path: "/v1/chats/" + c.ID + "/files/" + name}).EscapedPath()
+			}
+			m.Parts = append(m.Parts, &part{Type: "file", Filename: path.Base(name), MediaType: media.Type(name, nil), URL: address})
 		}
-		m.Parts = append(m.Parts, &part{Type: "file", Filename: path.Base(name), MediaType: media.Type(name, nil), URL: address})
+		if text != "" {
+			m.Parts = append(m.Parts, &part{Type: "text", Text: text})
+		}
+		return m
 	}
-	if started.Message != "" {
-		m.Parts = append(m.Parts, &part{Type: "text", Text: started.Message})
-	}
-	return m
 }
 
-func (s *server) assistantMessage(r *http.Request, c chat.Chat, turn db.Turn) (message, error) {
+// afterStart returns the messages that follow a finished turn's first: the answer, and any that joined the turn.
+func (s *server) afterStart(r *http.Request, c chat.Chat, turn db.Turn) ([]message, error) {
 	var events []event.Event
 	for e, err := range eventlog.Decode(s.Chats.Log().FollowTurn(r.Context(), turn, 0)) {
 		if err != nil {
-			return message{}, err
+			return nil, err
 		}
 		switch d := e.Data.(type) {
 		case event.ToolOutput: // No part shows it.
@@ -97,14 +102,14 @@ func (s *server) assistantMessage(r *http.Request, c chat.Chat, turn db.Turn) (m
 			events = append(events, e)
 		}
 	}
-	b, t := newBuilder(), s.translator(r, c)
+	b, t := newBuilder(), s.translator(r, c, turn)
 	t.pending = func(string) bool { return false }
 	for _, e := range events {
 		for _, chunk := range t.next(e) {
 			b.add(chunk)
 		}
 	}
-	return b.message, nil
+	return split(b.message, b.steers), nil
 }
 
 func inBlock(data event.Data, id string) bool {

@@ -85,8 +85,9 @@ func (p part) answer(call event.CallRequested) (event.Answer, bool) {
 // A builder folds chunks into a message, as useChat does.
 type builder struct {
 	message
-	byID  map[string]int // the parts of texts and tools
-	texts map[string]*strings.Builder
+	steers []message      // what its parts of type steerPart hold
+	byID   map[string]int // the parts of texts and tools
+	texts  map[string]*strings.Builder
 }
 
 func newBuilder() *builder {
@@ -104,6 +105,9 @@ func (b *builder) add(c chunk) {
 		b.Parts = append(b.Parts, &part{Type: "step-start"})
 	case "data-notice":
 		b.Parts = append(b.Parts, &part{Type: c.Type, ID: c.ID, Data: encode(c.Data)})
+	case steerPart:
+		steer, _ := c.Data.(message)
+		b.Parts, b.steers = append(b.Parts, &part{Type: c.Type}), append(b.steers, steer)
 	case "text-start", "reasoning-start":
 		b.byID[c.ID], b.texts[c.ID] = len(b.Parts), new(strings.Builder)
 		b.Parts = append(b.Parts, &part{Type: strings.TrimSuffix(c.Type, "-start"), State: "done"})

@@ -2,7 +2,6 @@ package aisdk
 
 import (
 	"cmp"
-	"context"
 	"net/http"
 	"slices"
 
@@ -16,6 +15,9 @@ import (
 
 // maxBody is large, since useChat sends every earlier attachment each time.
 const maxBody = 64 << 20
+
+// regenerate is the trigger of a request for a new answer to its last message.
+const regenerate = "regenerate-message"
 
 // A request is what useChat posts. An app may add keys of its own.
 type request struct {
@@ -67,7 +69,7 @@ func (s *server) post(w http.ResponseWriter, r *http.Request) error {
 				return err
 			}
 		}
-		v, err := find(ctx, c, q)
+		v, err := find(r, c, q)
 		if err == nil {
 			s.stream(w, r, c, v)
 		}
@@ -86,7 +88,8 @@ func (s *server) post(w http.ResponseWriter, r *http.Request) error {
 }
 
 // answer applies the answers in an assistant's message, and returns where that message's stream resumes.
-func (s *server) answer(ctx context.Context, c chat.Chat, q request) (v view, err error) {
+func (s *server) answer(r *http.Request, c chat.Chat, q request) (v view, err error) {
+	ctx := r.Context()
 	if err := s.checkInTurn(c, q.update); err != nil {
 		return v, err
 	}

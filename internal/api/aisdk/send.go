@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -16,16 +17,20 @@ import (
 
 // send starts the turn for a user's message. If the chat has had that message,
 // the request is a repeat, or else it regenerates or edits it.
-func (s *server) send(ctx context.Context, c chat.Chat, q request) (v view, err error) {
+func (s *server) send(r *http.Request, c chat.Chat, q request) (v view, err error) {
+	ctx := r.Context()
+	branch, err := s.Chats.ActiveBranch(ctx, c)
+	if err != nil {
+		return v, err
+	}
+	if q, err = s.redoSteer(r, c, q, branch); err != nil {
+		return v, err
+	}
 	last := q.last()
 	m := chat.Message{ID: last.ID, Text: last.text(), Files: s.attachments(ctx, last), History: earlier(q.Messages), Update: q.update, Pair: api.Pair(q.RelaySessionID, q.RelayToken)}
 	digest := fmt.Sprintf("%x", sha256.Sum256(encode([]any{last.ID, last.Parts})))
 	if last.ID != "" { // The turn count catches a repeat that arrives before its turn is stored.
 		m.IdempotencyKey = fmt.Sprint(c.Turns, " ", digest)
-	}
-	branch, err := s.Chats.ActiveBranch(ctx, c)
-	if err != nil {
-		return v, err
 	}
 	old, started, err := s.find(ctx, branch, last.ID)
 	if err != nil {
@@ -41,7 +46,7 @@ func (s *server) send(ctx context.Context, c chat.Chat, q request) (v view, err 
 		}
 	}
 	// A retry after an error or a stop names its message, as an edit does.
-	again := q.Trigger == "regenerate-message" || q.MessageID == last.ID && (latest.Number != c.Turns || unsuccessful(latest))
+	again := q.Trigger == regenerate || q.MessageID == last.ID && (latest.Number != c.Turns || unsuccessful(latest))
 	same := strings.HasSuffix(old.IdempotencyKey, digest) || started.Message == m.Text && len(m.Files)+len(started.Files) == 0
 	switch {
 	case old.Number == 0:

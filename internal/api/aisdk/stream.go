@@ -8,6 +8,7 @@ import (
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 // resetHeader is "true" from a client that knows the chunk reset-step. Others refuse
@@ -21,12 +22,14 @@ type view struct {
 	messageID string
 }
 
-func (s *server) translator(r *http.Request, c chat.Chat) *translator {
+func (s *server) translator(r *http.Request, c chat.Chat, turn db.Turn) *translator {
 	return &translator{
 		mayAsk:   c.Settings.MayAsk,
 		pending:  func(id string) bool { _, ok := s.Chats.Board(c).Pending(id); return ok },
 		link:     func(path string) string { return s.Link(r, path, s.LinkLifetime) },
 		deferred: make(map[string]event.ToolStarted), asked: make(map[string]event.CallRequested), denied: make(map[string]bool), forbidden: make(map[string]string),
+
+		userMessage: s.userMessages(r, c, turn),
 	}
 }
 
@@ -49,7 +52,7 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, c chat.Chat, v v
 		_ = out.Send(f.buf)
 		return
 	}
-	t := s.translator(r, c)
+	t := s.translator(r, c, v.Turn)
 	t.resets = r.Header.Get(resetHeader) == "true"
 	for page, err := range s.Chats.Log().FollowTurn(r.Context(), v.Turn, 0) {
 		for i := 0; i < len(page) && err == nil && !f.done; i++ {

@@ -9,6 +9,7 @@ import (
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/api/prose"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 // A chunk is a frame of the stream. It has only the keys that ai 6.0.68 knows, since that refuses others.
@@ -27,6 +28,7 @@ type chunk struct {
 	ProviderExecuted bool            `json:"providerExecuted,omitempty"`
 	Dynamic          bool            `json:"dynamic,omitempty"`
 	Data             any             `json:"data,omitempty"`
+	Transient        bool            `json:"transient,omitempty"`
 	MessageMetadata  any             `json:"messageMetadata,omitempty"`
 	FinishReason     string          `json:"finishReason,omitempty"`
 }
@@ -44,6 +46,8 @@ type translator struct {
 	pending func(callID string) bool  // whether a call still waits
 	link    func(path string) string
 	resets  bool // The client knows reset-step.
+
+	userMessage func(id, text string, files []string) message
 
 	out       []chunk
 	inStep    bool
@@ -98,6 +102,14 @@ func (t *translator) next(e event.Event) []chunk {
 		t.ask(d)
 	case event.CallAnswered:
 		t.answered(d)
+	case event.MessageAccepted:
+		t.queueChanged(queueChange{ID: d.ID, Status: db.Waiting})
+	case event.MessageWithdrawn:
+		t.queueChanged(queueChange{ID: d.ID, Status: db.Withdrawn, Error: d.Error})
+	case event.MessageDelivered:
+		if t.queueChanged(queueChange{ID: d.ID, Status: db.Started}); d.Steered {
+			t.steer(d)
+		}
 	case event.TurnFinished:
 		t.finish(e.Turn, d)
 	}
