@@ -3,9 +3,12 @@ import { BerthError, type Connection, type RequestOptions, call, chatPath, openL
 import { type StreamOptions, openEvents, reconnecting, resumable } from "./resume.js";
 import { isBusy, retry } from "./retry.js";
 import { type Terminal, type TerminalOptions, openTerminal } from "./terminal.js";
-import type { Answer, Call, ChatEvent, Schemas } from "./types.js";
+import { type Answer, type Answers, type Call, type ChatEvent, type PostedMessage, type QuestionCall, type Schemas, isQuestion } from "./types.js";
 
 export type Message = Schemas["Message"];
+
+/** A message, and what becomes of it if a turn is running. */
+export type Post = Schemas["Post"];
 
 /** A turn's number, 0 for the chat's start, the last that has finished, or the files as they are now. */
 type AsOf = number | "latest" | "now";
@@ -63,6 +66,39 @@ export class Chat {
     return untilFinished(resumable(open, 0, options));
   }
 
+  /**
+   * Stores a message, and resolves at once. The agent gets it exactly once, whether or not a client stays connected. If
+   * the reply is lost, post it again with the same `idempotencyKey`.
+   */
+  post(message: string | Post, options: { idempotencyKey?: string; signal?: AbortSignal } = {}): Promise<PostedMessage> {
+    const { signal, idempotencyKey = randomId() } = options;
+    const json = typeof message === "string" ? { message } : message;
+    return this.#call("POST", "/messages", { json, signal, headers: { "idempotency-key": idempotencyKey } });
+  }
+
+  /**
+   * Yields the events of the turn that a posted message begins or joins, from that point up to `turn.finished`. It
+   * throws `message_withdrawn` if a client withdraws the message, and the cause if it cannot begin a turn.
+   */
+  followMessage(posted: Pick<PostedMessage, "id" | "seq">, options: StreamOptions = {}) {
+    return untilFinished(onceTaken(posted.id, this.follow(posted.seq, options)));
+  }
+
+  /** The messages that wait, in the order in which they will run. */
+  async queue(): Promise<PostedMessage[]> {
+    return (await this.#call<{ messages: PostedMessage[] }>("GET", "/messages")).messages;
+  }
+
+  /** The last message that was posted with an id, whether or not it still waits. */
+  posted(id: string): Promise<PostedMessage> {
+    return this.#call("GET", `/messages/${segment(id)}`);
+  }
+
+  /** Takes a message out of the queue. If the agent has got it already, it rejects with `message_started`. */
+  withdraw(id: string): Promise<void> {
+    return this.#call("DELETE", `/messages/${segment(id)}`);
+  }
+
   /** Yields the events of a turn that has started, from its first. It is resumed as {@link send} is. */
   async *replay(turn: number, options: StreamOptions = {}): AsyncGenerator<ChatEvent, void> {
     const { first_seq } = await retry(() => this.turn(turn), isBusy, options);
@@ -82,9 +118,10 @@ export class Chat {
   /**
    * Stops a turn, and resolves once it has ended. If `which` names one that is not running or waiting to begin, it does
    * nothing; so it is safe however late it comes, and waits out a rate limit. With no name it stops whichever is running.
+   * The next waiting message then runs, unless `queue` is `"clear"`.
    */
   async cancel(which: Schemas["CancelOptions"] = {}): Promise<void> {
-    const named = Object.values(which).some(Boolean);
+    const named = Boolean(which.turn || which.message_id || which.idempotency_key);
     await retry(
       () => this.#call("POST", "/cancel", { json: which }),
       (error) => named && isBusy(error),
@@ -108,6 +145,16 @@ export class Chat {
   /** Answers a call, and returns the accepted answer, which is the first one given. It waits out a rate limit. */
   answer(id: string, answer: Answer): Promise<Answer> {
     return retry(() => this.#call<Answer>("POST", `/calls/${encodeURIComponent(id)}`, { json: answer }), isBusy);
+  }
+
+  /** The calls that wait for a person to answer the agent's questions. */
+  async questions(): Promise<QuestionCall[]> {
+    return (await this.calls()).filter(isQuestion);
+  }
+
+  /** Answers the questions of a call. To decline, give {@link answer} an `error`. */
+  answerQuestions(id: string, answers: Answers): Promise<Answer> {
+    return this.answer(id, { output: { answers } });
   }
 
   /** Claims the running turn's calls of some names, as far as no other client has, until the turn or `signal` ends. */
@@ -340,6 +387,20 @@ async function* untilFinished(events: AsyncIterable<ChatEvent>): AsyncGenerator<
   for await (const event of events) {
     yield event;
     if (event.type === "turn.finished") return;
+  }
+}
+
+/** Skips the events before a message begins or joins a turn. */
+async function* onceTaken(id: string, events: AsyncIterable<ChatEvent>): AsyncGenerator<ChatEvent, void> {
+  let taken = false;
+  for await (const event of events) {
+    taken ||= event.type === "turn.started" && !!event.queued && event.message_id === id;
+    taken ||= event.type === "message.delivered" && event.id === id;
+    if (taken) yield event;
+    else if (event.type === "message.withdrawn" && event.id === id) {
+      const { code, message } = event.error ?? { code: "message_withdrawn", message: "The message was withdrawn." };
+      throw new BerthError(code, message);
+    }
   }
 }
 

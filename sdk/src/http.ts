@@ -14,7 +14,8 @@ export interface Connection {
 /**
  * A refusal by the server, with its `code` and `status`. The SDK's own codes are `unreachable`, `not_berth` for a reply
  * from something else, `unfinished` for a stream that was cut and could not be resumed, `not_utf8` for a patch
- * that a string cannot hold, and `bad_signature` for a request to a webhook that is not berth's.
+ * that a string cannot hold, `message_withdrawn` for a posted message that will never run, and `bad_signature` for a
+ * request to a webhook that is not berth's.
  */
 export class BerthError extends Error {
   override readonly name = "BerthError";

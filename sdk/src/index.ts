@@ -1,10 +1,11 @@
 export { Agent, type AgentFile, type AgentOptions, type Command, type PrepareOptions } from "./agent.js";
-export type { Chat, LogUpdate, Message } from "./chat.js";
+export type { Chat, LogUpdate, Message, Post } from "./chat.js";
 export { BerthClient, type BuildOptions, type Built, type NewChatOptions } from "./client.js";
 export { BerthError, type Connection } from "./http.js";
 export type { AgentChoice } from "./provider/agent.js";
 export { type BerthConfig, type BerthModel, type BerthProviderOptions, berth } from "./provider/model.js";
 export type { StreamOptions } from "./resume.js";
 export type { Terminal, TerminalOptions } from "./terminal.js";
-export type { Answer, Call, ChatEvent, Cli, Schemas } from "./types.js";
+export type { Answer, Answers, Call, ChatEvent, Cli, PostedMessage, Question, QuestionCall, Schemas, WhenBusy } from "./types.js";
+export { isQuestion } from "./types.js";
 export { type WebhookHeaders, type WebhookPayload, verifyWebhook } from "./webhook.js";

@@ -23,3 +23,25 @@ export type Cli = "codex" | "gemini" | "claude";
 export type ChatEvent = Schemas["Event"];
 export type Call = Schemas["CallRequested"];
 export type Answer = Schemas["Answer"];
+export type PostedMessage = Schemas["PostedMessage"];
+export type WhenBusy = PostedMessage["when_busy"];
+
+/** One thing that the agent asks. It can always be answered in free text. */
+export interface Question {
+  id: string;
+  question: string;
+  /** A short label. */
+  header?: string;
+  options?: { label: string; description?: string }[];
+  /** It takes more than one answer. */
+  multiple?: boolean;
+}
+
+/** By each question's id, the labels that were chosen, or free text. */
+export type Answers = Record<string, string | string[]>;
+
+/** A call of kind `question`. */
+export type QuestionCall = Omit<Call, "kind" | "input"> & { kind: "question"; input: { questions: Question[] } };
+
+export const isQuestion = (call: Call | ChatEvent): call is QuestionCall =>
+  call.type === "call.requested" && call.kind === "question";

@@ -282,6 +282,77 @@ for (const version of aiVersions) {
       await tab.shows("let go");
     });
 
+    const said = ({ page }) =>
+      page.evaluate(() =>
+        window.chat.messages.map(({ role, parts }) => `${role}: ${parts.map((part) => part.text ?? "").join("")}`),
+      );
+    const waits = ({ page }, texts) =>
+      page.waitForFunction((texts) => window.chat.queue.map(({ message }) => message).join() === texts, texts);
+
+    test("messages sent in mid-turn wait in order, in every tab, and their calls go to the sender", async (t) => {
+      const chat = await newChat({ tools: { client: [{ name: "hold" }] } });
+      const [sender, other] = [await open(t, chat), await open(t, chat)];
+      await sender.page.evaluate(() => {
+        for (const text of ["SLOW 5000", "SAY never", "MCP client.hold"]) void window.chat.sendMessage({ text });
+      });
+      await waits(other, "SAY never,MCP client.hold");
+      await other.shows("w0");
+      await other.page.evaluate("window.chat.withdraw(window.chat.queue[0].id)");
+      await other.send("SAY last");
+      await waits(sender, "MCP client.hold,SAY last");
+
+      await sender.page.evaluate("window.chat.stop()");
+      await sender.page.waitForFunction("window.release");
+      await sender.page.evaluate("window.release('let go')");
+      for (const tab of [sender, other]) {
+        await tab.shows(/let go.*last/s);
+        await Promise.all([tab.is("ready"), waits(tab, "")]);
+        const users = (await said(tab)).filter((line) => line.startsWith("user"));
+        assert.deepEqual(users, ["user: SLOW 5000", "user: MCP client.hold", "user: SAY last"]);
+      }
+      assert.equal(await other.page.evaluate("typeof window.release"), "undefined");
+    });
+
+    testOnce("a message that finds a turn is queued after all; an interrupt goes first; the queue can be cleared", async (t) => {
+      const chat = await newChat();
+      const tab = await open(t, chat);
+      await chat.send("SLOW 5000").next();
+      await tab.send("SAY never");
+      await Promise.all([waits(tab, "SAY never"), tab.shows("w0")]);
+      await tab.page.evaluate(`window.chat.sendMessage({ text: "SLOW 5000 again" }, { whenBusy: "interrupt" })`);
+      await tab.shows(/w0.*w0/s);
+      await tab.page.evaluate("window.chat.clearQueue().then(window.chat.stop)");
+      await Promise.all([tab.is("ready"), waits(tab, "")]);
+      const { turns, running, queued } = await chat.get();
+      assert.deepEqual([turns, running, queued, (await said(tab)).length], [2, false, 0, 4]);
+    });
+
+    testOnce("a question outlasts a crash and a reload, and a steer shows as the user's", async (t) => {
+      const own = await startBerth([`--cors-origins=${app.url}`]);
+      const client = new sdk.BerthClient({ baseUrl: own.url, token: key });
+      const chat = await client.newChat({ cli: "gemini", tools: { questions: true } });
+      const [tab, other] = [await open(t, chat, { baseUrl: own.url }), await open(t, chat, { baseUrl: own.url })];
+      t.after(() => own.stop());
+      const asked = ({ page }, n) => page.waitForFunction((n) => window.chat.questions.length === n, n);
+      await tab.send("ASK Which colour? red | blue");
+      await asked(tab, 1);
+      await own.crash();
+      await other.load();
+      await asked(other, 1);
+      await assert.rejects(tab.page.evaluate("window.chat.answerQuestions({})"), /no answer/);
+      await tab.page.evaluate("window.chat.answerQuestions({ [window.chat.questions[0].id]: 'teal' })");
+      await Promise.all([tab.shows("teal"), other.shows("teal"), asked(other, 0)]);
+      await tab.is("ready");
+
+      await tab.send("ASK Why?");
+      await asked(tab, 1);
+      await tab.page.evaluate(`window.chat.sendMessage({ text: "SAY joined" }, { whenBusy: "steer" })`);
+      await tab.page.evaluate("window.chat.declineQuestions()");
+      await tab.shows("joined");
+      await Promise.all([tab.is("ready"), waits(tab, "")]);
+      assert.deepEqual((await said(tab)).slice(-2), ["user: SAY joined", "assistant: joined"]);
+    });
+
     for (const api of [undefined, "/chat"]) {
       test(`the hook${api ? ", through a route of the app's" : ""}: tools, approvals, reloads and tokens`, async (t) => {
         const client = [{ name: "add" }];

@@ -15,7 +15,7 @@ export interface CallContext {
 
 export interface ConnectOptions extends Connection, PageOptions {
   chatId: string;
-  /** The chat's client tools, by name. What one throws reaches the agent. */
+  /** The chat's client tools, by name, and `askUser` for the agent's questions. What one throws reaches the agent. */
   tools?: Record<string, (input: never, context: CallContext) => unknown>;
   /** Makes the tools of `document.modelContext` the chat's. The chat needs `tools.webmcp`. */
   webmcp?: boolean;

@@ -36,7 +36,7 @@ export async function configure(chat: Chat, config: BerthConfig, call: CallSetti
   const built = typeof agent === "string" ? {} : await ready(agent, { ...config, signal: call.signal });
   const instructions = [fields.instructions, call.system].filter(Boolean).join("\n\n") || undefined;
   const own: Schemas["ClientTool"][] = call.tools
-    .filter((tool) => !isBrowser(tool))
+    .filter((tool) => !isBrowser(tool) && !(fields.tools?.questions && tool.name === "askUser"))
     .map(({ name, description, inputSchema }) => ({ name, description, input_schema: inputSchema }));
   const fixed = fields.tools?.client ?? [];
   const tools = defined({

@@ -1,11 +1,11 @@
 import type { LanguageModelV3, LanguageModelV3CallOptions } from "@ai-sdk/provider";
 import { randomId } from "../bytes.js";
-import type { Chat, Message } from "../chat.js";
+import type { Chat, Message, Post } from "../chat.js";
 import { BerthClient, withDefaults } from "../client.js";
 import { BerthError, type Connection, failsWith, withHeaders } from "../http.js";
 import type { StreamOptions } from "../resume.js";
 import { isTransient, retry } from "../retry.js";
-import type { ChatEvent, Schemas } from "../types.js";
+import type { Call, ChatEvent, Schemas, WhenBusy } from "../types.js";
 import { type AgentChoice, defined } from "./agent.js";
 import { type Configured, configure, deleteIfUnused } from "./configure.js";
 import { attach, removeUploads } from "./files.js";
@@ -21,6 +21,8 @@ export interface BerthConfig extends Connection, Pick<StreamOptions, "resumeWind
   agent?: AgentChoice | string;
   /** More fields for each chat that the provider makes, such as `approvals`, `model` and `metadata`. */
   chat?: Schemas["ChatOptions"];
+  /** What becomes of a message that finds a turn running. With none, it cancels one that waits for a call, and fails during any other. */
+  whenBusy?: WhenBusy;
 }
 
 /** What `providerOptions.berth` takes. */
@@ -29,6 +31,8 @@ export type BerthProviderOptions = {
   chatId?: string;
   /** The id of the user's last message. A repeat then gets the same turn, unless that has failed or been cancelled. */
   messageId?: string;
+  /** In place of the model's. */
+  whenBusy?: WhenBusy;
 };
 
 /** A coding agent on a berth server, as a model of the AI SDK's. */
@@ -64,7 +68,7 @@ async function begin(
   const { abortSignal: signal } = options;
   signal?.throwIfAborted();
   const prompt = readPrompt(options.prompt);
-  const { chatId: given, messageId } = (options.providerOptions?.berth ?? {}) as BerthProviderOptions;
+  const { chatId: given, messageId, whenBusy = config.whenBusy } = (options.providerOptions?.berth ?? {}) as BerthProviderOptions;
   if ([given, messageId].some((id) => id !== undefined && typeof id !== "string")) {
     throw new BerthError("invalid_request", "providerOptions.berth: chatId and messageId must be strings.");
   }
@@ -85,17 +89,20 @@ async function begin(
       { ...config, ...connection },
       { system: prompt.system, tools, signal, warnings },
     );
-    const message = { ...messageOf(prompt, options, configured), message_id: messageId };
+    const message = { ...messageOf(prompt, options, configured), message_id: messageId, when_busy: whenBusy };
     turn = await deliver(chat, message, prompt, configured, retryOptions).catch(failsWith("cancelled"));
   }
   if (!turn) return { parts: [cancelled(metadata)], signal, warnings };
-  const { number } = turn;
+  const { number, joined } = turn;
+  const declares = (call: Call): boolean => call.kind !== "approval" && tools.some((tool) => tool.name === call.name);
   const parts = toParts(filter(turn.events), {
     after: turn.after,
     needsApproval: turn.info.approvals === "always",
     metadata,
+    declares,
+    // The request that began a turn runs its tools, so one that has joined it does not run them again.
     handles: async (call) =>
-      (call.kind === "approval" || tools.some((tool) => tool.name === call.name)) &&
+      (declares(call) ? !joined : call.kind !== "tool") &&
       (await retry(() => chat.calls(), isTransient, retryOptions)).some((pending) => pending.id === call.id),
   });
   return { parts, signal, warnings, cancel: () => chat.cancel({ turn: number }) };
@@ -104,7 +111,7 @@ async function begin(
 /** Sends a message with the prompt's files. If it is refused, what was uploaded or made for it is removed. */
 async function deliver(
   chat: Chat,
-  message: Message,
+  message: Post,
   prompt: Prompt,
   { info, made }: Configured,
   options: StreamOptions,

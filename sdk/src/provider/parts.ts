@@ -16,6 +16,8 @@ export interface PartsOptions {
   needsApproval: boolean;
   /** Whether the caller is to answer a call. The step then ends there. */
   handles: (call: Call) => boolean | Promise<boolean>;
+  /** Whether the caller has a tool of a call's name. The AI SDK takes a call of any other only as the provider's own. */
+  declares?: (call: Call) => boolean;
   /** Is attached to each call, and comes back with its result. */
   metadata: SharedV3ProviderMetadata;
   /** The names of the tools that earlier steps have shown, by id. */
@@ -103,7 +105,8 @@ class Mapper {
       yield { type: "tool-approval-request", approvalId: call.id, toolCallId: call.tool_id };
     } else {
       const input = JSON.stringify(call.input);
-      yield { type: "tool-call", toolCallId: call.id, toolName: call.name, input, providerMetadata };
+      const own = this.options.declares?.(call) === false && { providerExecuted: true, dynamic: true };
+      yield { type: "tool-call", toolCallId: call.id, toolName: call.name, input, providerMetadata, ...own };
     }
     yield finish({ unified: "tool-calls", raw: undefined }, providerMetadata);
   }

@@ -1,5 +1,5 @@
 import { randomId } from "../bytes.js";
-import type { Chat, Message } from "../chat.js";
+import type { Chat, Message, Post } from "../chat.js";
 import { BerthError, failsWith } from "../http.js";
 import type { StreamOptions } from "../resume.js";
 import { isBusy, retry } from "../retry.js";
@@ -15,20 +15,24 @@ export interface Turn {
   info: Schemas["Chat"];
   /** The paths of its attachments, if this call has sent its message. */
   files?: string[];
+  /** Its message has joined a turn that another began. */
+  joined?: boolean;
 }
 
 /**
  * Resolves once the message's turn has started. A repeat of a message gets the turn that it had, unless that had failed
  * or been cancelled by then. The retry's key is made from that turn's number, so a retry that is sent twice is one turn too.
  */
-export async function send(chat: Chat, message: Message, info: Schemas["Chat"], options: StreamOptions): Promise<Turn> {
+export async function send(chat: Chat, message: Post, info: Schemas["Chat"], options: StreamOptions): Promise<Turn> {
   const lastEnded = info.running ? info.turns - 1 : info.turns;
   let key = message.message_id ? encodeURIComponent(message.message_id) : randomId();
   for (;;) {
-    // A new message cancels a turn that is still waiting for a call.
-    const { number, events, files } = await start(chat, { ...message, replace_waiting: true }, key, options);
+    // Unless it is posted, a new message cancels a turn that is still waiting for a call.
+    const { number, events, ...rest } = await (message.when_busy
+      ? post(chat, fitToTurn(message, info), key, options)
+      : start(chat, { ...message, replace_waiting: true }, key, options));
     if (number > lastEnded || (await retry(() => chat.turn(number), isBusy, options)).status === "completed") {
-      return { number, events, after: 0, info, files };
+      return { number, events, after: 0, info, ...rest };
     }
     await events.return();
     key = `retry/${number}`; // No encoded id has a slash.
@@ -44,6 +48,36 @@ async function start(chat: Chat, message: Message, idempotencyKey: string, { sig
   try {
     const started = (await events.next()).value as Schemas["TurnStarted"];
     return { number: started.turn, events, files: started.files };
+  } finally {
+    signal?.removeEventListener("abort", abort);
+  }
+}
+
+/** A steer cannot change the turn that it joins. With no turn to join, it is a message like any other. */
+function fitToTurn(message: Post, { running }: Schemas["Chat"]): Post {
+  if (message.when_busy !== "steer") return message;
+  return running ? { ...message, update: undefined, history: undefined } : { ...message, when_busy: "queue" };
+}
+
+/** Is {@link start} for a message that may have to wait. It throws `cancelled` if that is withdrawn. */
+async function post(chat: Chat, message: Post, idempotencyKey: string, { signal, resumeWindow }: StreamOptions) {
+  signal?.throwIfAborted();
+  let posted = await chat.post(message, { idempotencyKey }); // With no signal, for the same reason.
+  while (posted.status === "withdrawn") {
+    posted = await chat.post(message, { idempotencyKey: `withdrawn/${posted.seq}` });
+  }
+  const abort = (): void => void chat.cancel({ message_id: posted.id }).catch(() => undefined);
+  if (signal?.aborted) abort();
+  signal?.addEventListener("abort", abort);
+  try {
+    const events = chat.followMessage(posted, { resumeWindow });
+    const first = (await events.next()).value as Schemas["TurnStarted"] | Schemas["MessageDelivered"];
+    return { number: first.turn, events, files: first.files, joined: first.type === "message.delivered" };
+  } catch (error) {
+    if (!(error instanceof BerthError) || /^(unfinished|unreachable|not_berth)$/.test(error.code)) throw error;
+    // It will never run, which is the same to the caller as a refusal.
+    const code = error.code === "message_withdrawn" ? "cancelled" : error.code;
+    throw new BerthError(code, error.message, { status: error.status ?? 409 });
   } finally {
     signal?.removeEventListener("abort", abort);
   }

@@ -1,15 +1,22 @@
 import { type UseChatHelpers, useChat } from "@ai-sdk/react";
-import type { ChatInit, UIMessage } from "ai";
-import { useCallback, useEffect, useMemo, useRef, useState } from "react";
+import type { ChatInit, ChatRequestOptions, UIMessage } from "ai";
+import { useCallback, useEffect, useMemo, useRef, useState, useSyncExternalStore } from "react";
 import { attach } from "../browser/connect.js";
 import { BROWSER_TOOLS } from "../browser/tab.js";
 import { browserTools } from "../browser/tools.js";
 import type { PageOptions } from "../browser/types.js";
+import { BerthError } from "../http.js";
 import { anySignal, pause } from "../retry.js";
+import type { WhenBusy } from "../types.js";
 import { ChatConnection, type ChatConnectionOptions } from "./connection.js";
-import { clientCallsOf, deliveredCallsOf, isAnswered, isPending } from "./calls.js";
+import { asksUser, clientCallsOf, deliveredCallsOf, isAnswered, isPending } from "./calls.js";
+import { type Draft, postOf } from "./post.js";
+import { type QuestionHelpers, questionsOf } from "./questions.js";
+import type { QueueChange, WaitingMessage } from "./queue.js";
 import { resetHeaders } from "./reset.js";
+import { isSteered, splitAtSteers } from "./steers.js";
 import { transportOf } from "./transport.js";
+import { watch } from "./watch.js";
 
 export interface UseBerthChatOptions<Message extends UIMessage = UIMessage>
   extends ChatConnectionOptions, Pick<ChatInit<Message>, "onError" | "onFinish" | "onData"> {
@@ -25,9 +32,22 @@ export interface UseBerthChatOptions<Message extends UIMessage = UIMessage>
   api?: string;
   /** The least time between renders while text streams, in milliseconds. By default 50. */
   throttle?: number;
+  /** What becomes of a message that is sent while the agent works. By default it is queued. */
+  whenBusy?: WhenBusy;
 }
 
-export interface UseBerthChatHelpers<Message extends UIMessage = UIMessage> extends UseChatHelpers<Message> {
+export interface UseBerthChatHelpers<Message extends UIMessage = UIMessage> extends UseChatHelpers<Message>, QuestionHelpers {
+  /** As useChat's. While the agent works, it posts the message to the queue, and resolves once that has it. */
+  sendMessage: (
+    message?: Parameters<UseChatHelpers<Message>["sendMessage"]>[0],
+    options?: ChatRequestOptions & { whenBusy?: WhenBusy },
+  ) => Promise<void>;
+  /** The messages that wait, from any client, in the order in which they will run. */
+  queue: WaitingMessage[];
+  /** Takes one back. If the agent has got it already, it rejects with `message_started`. */
+  withdraw: (id: string) => Promise<void>;
+  /** Takes them all back. Call it before `stop`, or the next one runs. */
+  clearQueue: () => Promise<void>;
   /** The stored conversation has yet to arrive. */
   loading: boolean;
   /**
@@ -39,7 +59,8 @@ export interface UseBerthChatHelpers<Message extends UIMessage = UIMessage> exte
 
 /**
  * `useChat` on a berth chat. It loads the conversation and resumes a running turn, runs the browser's tools and the
- * app's, sends approvals, keeps the token fresh, and has a `stop` that cancels the turn.
+ * app's, sends approvals and answers, follows the queue, keeps the token fresh, and has a `stop` that cancels
+ * the turn.
  */
 export function useBerthChat<Message extends UIMessage = UIMessage>(
   options: UseBerthChatOptions<Message>,
@@ -51,7 +72,11 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
   useEffect(() => void (latest.current = connection.options = options));
   const transport = useMemo(() => transportOf<Message>(connection, api, resetHeaders, begin), [connection, api]);
   const [loaded, setLoaded] = useState<{ connection: ChatConnection; error?: Error }>();
-  const [ownCalls, setOwnCalls] = useState<string[]>([]); // ids of calls that this page handles, until the agent has their results
+  const { progress, queue } = connection;
+  const ownCalls = useRef<string[]>([]); // ids of calls that this page handles, until the agent has their results
+  const [runsCalls, setRunsCalls] = useState(false);
+  const setOwnCalls = (ids: string[]): void => setRunsCalls((ownCalls.current = ids).length > 0);
+  const ifBusy = useRef<() => void>(undefined); // takes over a message that finds a turn which the page did not know of
   const stopped = useRef(false);
   const work = useRef(new AbortController()); // ends the calls that this page runs or waits to claim
   const haltPageTools = useRef<() => void>(undefined);
@@ -62,14 +87,20 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
     id: identity + chatId,
     transport,
     experimental_throttle: options.throttle ?? 50,
-    onData: (part) => latest.current.onData?.(part),
-    onError: (error) => latest.current.onError?.(error),
+    onData: (part) =>
+      part.type === "data-queue" ? onQueueChange(part.data as QueueChange) : latest.current.onData?.(part),
+    onError(error) {
+      progress.failed(error);
+      latest.current.onError?.(error);
+    },
     onFinish(result) {
       responses.current++;
       const broken = result.isAbort || result.isError;
       const asked = broken ? [] : clientCallsOf(result.message);
       if (!broken) for (const id of deliveredCallsOf(result.message)) connection.tab.settled(id);
-      setOwnCalls((ids) => ids.filter((id) => asked.some((part) => part.toolCallId === id)));
+      setOwnCalls(ownCalls.current.filter((id) => asked.some((part) => part.toolCallId === id)));
+      progress.responded(broken ? undefined : result.message);
+      queue.release();
       latest.current.onFinish?.(result);
     },
     sendAutomaticallyWhen: ({ messages }) => !stopped.current && isAnswered(messages.at(-1)),
@@ -78,6 +109,7 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
       // Not awaited: useChat takes an output only after this has returned.
       const call = { id: toolCallId, name: toolName, input };
       const isOurs = handled().includes(toolName) && !(api && connection.tab.pageTools.includes(toolName));
+      if (!isOurs && asksUser(toolName, input)) return; // It may wait for days, so it is watched and not polled.
       (isOurs ? runCall(call) : awaitOthers(toolCallId)).catch(() => undefined);
     },
   });
@@ -92,7 +124,24 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
 
   async function reload(): Promise<void> {
     const messages = await connection.history<Message>();
-    if (!connection.closed) helpers.current.setMessages(messages);
+    if (connection.closed) return;
+    helpers.current.setMessages(messages);
+    takeUp(messages);
+  }
+
+  /** Notes that the page shows the stored conversation, and claims the calls of a turn that it has queued. */
+  function takeUp(messages: Message[]): void {
+    progress.loaded(connection.historySeq);
+    void queue.reload();
+    const last = messages.at(-1);
+    if (!messages.filter(({ id }) => queue.started(id)).includes(last!) || connection.resumeAfter === undefined) return;
+    connection.tab.sends(last!.id);
+    claim();
+  }
+
+  function onQueueChange(change: QueueChange): void {
+    const error = queue.note(change);
+    if (error) latest.current.onError?.(error);
   }
 
   function handled(): string[] {
@@ -105,11 +154,24 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
     const takeBack = connection.tab.sends(messageId);
     const stream = await send().catch((error: unknown) => {
       takeBack();
-      throw error;
+      if (!(error instanceof BerthError && error.code === "turn_running" && ifBusy.current)) throw error;
+      ifBusy.current();
+      throw new DOMException(error.message, "AbortError"); // which useChat does not report
     });
+    claim();
+    return stream;
+  }
+
+  function claim(): void {
     connection.tab.release(); // of the last turn, if its end has not been seen
     connection.tab.claim(handled(), work.current.signal).catch(() => undefined); // Each call asks again.
-    return stream;
+  }
+
+  /** Ends the calls that this page runs or waits to claim. */
+  function dropCalls(): void {
+    work.current.abort();
+    work.current = new AbortController();
+    setOwnCalls([]);
   }
 
   /** Runs a call if it is this tab's, and otherwise waits for the tab that has it to answer, or to go. */
@@ -118,7 +180,7 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
     const { id, name, input } = call;
     const answered = new AbortController();
     let claimed = false;
-    setOwnCalls((ids) => [...ids, id]);
+    setOwnCalls([...ownCalls.current, id]);
     const waiting = awaitOthers(id, () => !claimed)
       .catch(() => undefined)
       .finally(() => answered.abort());
@@ -126,7 +188,7 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
       await connection.tab.awaitClaim(name, handled(), anySignal(signal, answered.signal));
       claimed = true;
     } catch {
-      return waiting.finally(() => setOwnCalls((ids) => ids.filter((other) => other !== id)));
+      return waiting.finally(() => setOwnCalls(ownCalls.current.filter((other) => other !== id)));
     }
     const { page, tools = {} } = latest.current;
     const own = Object.hasOwn(tools, name) ? () => tools[name]!(input as never, { id, signal }) : undefined;
@@ -159,6 +221,7 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
           ...messages.filter(({ id }) => !sent.some((m) => m.id === id)),
           ...sent,
         ]);
+        takeUp(messages);
         setLoaded({ connection });
         if (connection.resumeAfter !== undefined && helpers.current.status === "ready")
           await helpers.current.resumeStream();
@@ -172,10 +235,8 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
     return () => {
       active.current = undefined;
       lifetime.abort();
-      work.current.abort();
-      work.current = new AbortController();
+      dropCalls();
       connection.tab.release();
-      setOwnCalls([]);
     };
   }, [connection]);
 
@@ -214,11 +275,8 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
     }
   }, [connection]);
 
-  const runsCalls = useRef(false);
-  useEffect(() => void (runsCalls.current = ownCalls.length > 0));
   const refresh = useCallback(() => {
-    const idle = (): boolean =>
-      active.current === connection && !runsCalls.current && /^(ready|error)$/.test(helpers.current.status);
+    const idle = (): boolean => active.current === connection && ownCalls.current.length === 0 && !progress.responding;
     async function load(): Promise<void> {
       if (!idle()) return;
       const before = responses.current;
@@ -226,18 +284,92 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
       if (!idle() || responses.current !== before) return;
       helpers.current.setMessages(messages);
       helpers.current.clearError();
+      takeUp(messages);
       setLoaded({ connection });
       if (connection.resumeAfter !== undefined) await helpers.current.resumeStream();
     }
     return (loads.current = loads.current.then(load, load));
   }, [connection]);
 
+  const actions = useMemo(() => {
+    async function post(draft: Draft, whenBusy: WhenBusy = "queue"): Promise<void> {
+      try {
+        await queue.post(...postOf(draft, whenBusy));
+        if (whenBusy === "interrupt") dropCalls();
+      } catch (error) {
+        latest.current.onError?.(error as Error);
+      }
+    }
+
+    /** Starts a turn, or posts the message after all if berth turns out to be busy. */
+    async function start(send: () => Promise<void>, whenBusy: WhenBusy | undefined): Promise<void> {
+      let refused: Promise<void> | undefined;
+      const takeOver = (): void =>
+        helpers.current.setMessages((all) => {
+          refused = post(all.at(-1)!, whenBusy);
+          return all.slice(0, -1);
+        });
+      ifBusy.current = whenBusy === "reject" ? undefined : takeOver;
+      progress.responding = true;
+      queue.hold();
+      await send().catch((error: unknown) => {
+        progress.responded(undefined);
+        queue.release();
+        throw error;
+      });
+      await refused;
+    }
+
+    /** useChat must know each message that the app is shown. berth joins a steered one that is redone to its turn's. */
+    function prepareRewind(): void {
+      ifBusy.current = undefined;
+      helpers.current.setMessages((all) => {
+        const messages = splitAtSteers(all);
+        if (messages.some(isSteered)) progress.miss();
+        return messages;
+      });
+    }
+
+    const sendMessage: UseBerthChatHelpers<Message>["sendMessage"] = (message, options = {}) => {
+      const { whenBusy = latest.current.whenBusy, ...request } = options;
+      const send = () => helpers.current.sendMessage(message, request);
+      if (message?.messageId != null) prepareRewind();
+      if (!message || message.messageId != null) return send();
+      const works = progress.responding || ownCalls.current.length > 0 || queue.waiting.some(({ error }) => !error);
+      // With no choice made, a message replaces a turn that only waits for a person, as it does for useChat.
+      return works || (whenBusy && progress.atCall) ? post(message, whenBusy) : start(send, whenBusy);
+    };
+    return {
+      sendMessage,
+      regenerate: (...args: Parameters<typeof chat.regenerate>) => (prepareRewind(), helpers.current.regenerate(...args)),
+      withdraw: (id: string) => queue.withdraw(id),
+      clearQueue: () => queue.clear(),
+    };
+  }, [connection]);
+
   const current = loaded?.connection === connection ? loaded : undefined;
+  // useChat is ready between two responses, but the turn goes on while the page runs a tool.
+  const status = chat.status === "ready" && runsCalls ? "streaming" : chat.status;
+  const messages = useMemo(() => splitAtSteers(chat.messages), [chat.messages]);
+  const readQueue = () => queue.waiting;
+  const waiting = useSyncExternalStore(queue.changes.subscribe, readQueue, readQueue);
+  const watches = !!current && !current.error && /^(ready|error)$/.test(status);
+  useEffect(() => {
+    async function settled(): Promise<void> {
+      await loads.current.catch(() => undefined);
+      while (stopped.current) await pause(50); // A stop must not reach the next turn.
+    }
+    return watches ? watch(connection, { settled, catchUp: refresh, onQueueChange }) : undefined;
+  }, [connection, watches, waiting.length > 0]);
+
   return {
     ...chat,
+    ...actions,
+    ...questionsOf(connection, chat),
     id: chatId,
-    // useChat is ready between two responses, but a message sent while the page runs a tool would cancel the turn.
-    status: chat.status === "ready" && ownCalls.length > 0 ? "streaming" : chat.status,
+    messages,
+    queue: waiting,
+    status,
     stop,
     refresh,
     loading: !current,

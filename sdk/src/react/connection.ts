@@ -1,8 +1,10 @@
 import { Tab } from "../browser/tab.js";
 import { BerthError, type RequestOptions, chatPath, request } from "../http.js";
-import { reconnecting } from "../resume.js";
+import { reconnecting, resumable } from "../resume.js";
 import { anySignal, isBusy, isTransient, pause, retry } from "../retry.js";
-import type { Schemas } from "../types.js";
+import type { Answer, ChatEvent, Schemas } from "../types.js";
+import { Progress } from "./progress.js";
+import { Queue } from "./queue.js";
 import { type TokenReply, TokenCache } from "./token.js";
 
 export interface ChatConnectionOptions {
@@ -18,12 +20,16 @@ export interface ChatConnectionOptions {
 export class ChatConnection {
   /** The cursor for the next resume, from the history that was last loaded. */
   resumeAfter: number | undefined;
+  /** The last event that this history has. */
+  historySeq = 0;
   /** Names the turn that the page last asked for or was shown, so that a late stop does not cancel the next. */
   turn: Schemas["CancelOptions"] | undefined;
   readonly #token = new TokenCache(() => this.options.getToken);
   readonly #lifetime = new AbortController();
   readonly chatId: string;
   readonly tab: Tab;
+  readonly progress = new Progress();
+  readonly queue = new Queue((method, path, options) => this.#request(method, chatPath(this.chatId) + path, options));
 
   /** `options` may be replaced by others for the same chat. */
   constructor(public options: ChatConnectionOptions) {
@@ -47,8 +53,9 @@ export class ChatConnection {
 
   async history<Message extends { id: string }>(signal?: AbortSignal): Promise<Message[]> {
     const response = await this.#request("GET", `${this.#path}/messages`, { signal, expect: "json" });
-    const reply = (await response.json()) as { messages: Message[]; resume_after?: number };
+    const reply = (await response.json()) as { messages: Message[]; resume_after?: number; last_seq: number };
     this.resumeAfter = reply.resume_after;
+    this.historySeq = reply.resume_after ?? reply.last_seq;
     if (reply.resume_after !== undefined) {
       const id = reply.messages.at(-1)?.id ?? "";
       const number = /^message_(\d+)$/.exec(id)?.[1]; // berth's name for a message that has no id
@@ -62,6 +69,17 @@ export class ChatConnection {
       json: this.turn,
       retryBusy: this.turn !== undefined,
     });
+  }
+
+  /** Answers a call, and returns the accepted answer. It waits out a restart. */
+  answer(id: string, json: Answer): Promise<Answer> {
+    return retry(() => this.tab.call("POST", `/calls/${encodeURIComponent(id)}`, { json }), isTransient);
+  }
+
+  /** Yields the events that follow those which the page has seen. A broken stream is resumed. */
+  follow(signal: AbortSignal): AsyncGenerator<ChatEvent, void> {
+    const open = (after: number) => this.tab.lines<ChatEvent>("GET", `/events?after=${after}&follow=true`, { signal });
+    return resumable(open, this.progress.seq, { signal });
   }
 
   /** Resolves when a call has ended, or `wanted` returns false. */
@@ -87,7 +105,9 @@ export class ChatConnection {
       method === "POST"
         ? this.#request("POST", "/v1/ai/chat", { ...options, body: body ?? undefined, retryBusy: isAnswer(body) })
         : this.#request("GET", `${this.#path}/stream`, options);
-    const response = await open().catch((error: unknown) => {
+    const outlastsOutage = (error: unknown): boolean =>
+      error instanceof BerthError && error.code === "unreachable" && method === "POST" && isAnswer(body);
+    const response = await retry(open, outlastsOutage, { signal: stop }).catch((error: unknown) => {
       // A stop came before the turn began. useChat does not report an abort as an error.
       throw error instanceof BerthError && error.code === "cancelled"
         ? new DOMException(error.message, "AbortError")
@@ -103,7 +123,7 @@ export class ChatConnection {
             ...options,
             headers: { ...options.headers, "last-event-id": id },
           });
-    const frames = resumeFrames(response, reopen, stop);
+    const frames = resumeFrames(response, reopen, this.progress, stop);
     const encoder = new TextEncoder();
     return new Response(
       new ReadableStream<Uint8Array>({
@@ -143,6 +163,7 @@ const isAnswer = (body: RequestInit["body"]): boolean =>
 async function* resumeFrames(
   first: Response,
   reopen: (id: string | undefined) => Promise<Response>,
+  progress: Progress,
   signal: AbortSignal,
 ): AsyncGenerator<string, void> {
   const unread = [first];
@@ -151,7 +172,7 @@ async function* resumeFrames(
   for await (const { frames, id } of reconnecting(open, { signal })) {
     yield frames;
     if (id === undefined) return;
-    lastId = id;
+    progress.reach(Number((lastId = id)));
   }
 }
 

@@ -7,13 +7,14 @@ const persist = <T>(work: () => Promise<T>, signal: AbortSignal): Promise<T> =>
 
 /**
  * Runs `read`, which reads a stream, and again after each failure that may pass. It returns a function that ends this.
- * A hidden page reads nothing: without HTTP/2, all of a browser's tabs share six connections to a host.
+ * A hidden page reads nothing unless `needed` says so: without HTTP/2, all of a browser's tabs share six
+ * connections to a host.
  */
-export function keepReading(read: (signal: AbortSignal) => Promise<void>, onError: (error: Error) => void): () => void {
+export function keepReading(read: (signal: AbortSignal) => Promise<void>, onError: (error: Error) => void, needed = () => false): () => void {
   let reading: AbortController | undefined;
   function update(): void {
     reading?.abort();
-    if (document.hidden) return;
+    if (document.hidden && !needed()) return;
     const { signal } = (reading = new AbortController());
     persist(() => read(signal), signal).catch((error: Error) => signal.aborted || onError(error));
   }

@@ -1,4 +1,4 @@
-import { type ChatTransport, DefaultChatTransport, type UIMessage } from "ai";
+import { type ChatTransport, DefaultChatTransport, type UIMessage, type UIMessageChunk } from "ai";
 import type { ChatConnection } from "./connection.js";
 
 /**
@@ -19,12 +19,14 @@ export function transportOf<Message extends UIMessage>(
       body: { ...body, id: connection.chatId, trigger, messageId, messages: messages.slice(-1) },
     }),
   });
+  const { progress, queue } = connection;
   const own = api === undefined ? undefined : new DefaultChatTransport<Message>({ api });
   return {
     resumeStreamIsReplay: true, // Or useChat adds the replay to the half message that it has.
     sendMessages(request) {
       const { trigger, messageId, messages } = request;
       const last = messages.at(-1);
+      progress.responding = true;
       // Only berth's own route can rewind.
       const rewinds = trigger === "regenerate-message" || (last?.role === "user" && last.id === messageId);
       const send = () =>
@@ -38,10 +40,36 @@ export function transportOf<Message extends UIMessage>(
       if (last?.role !== "user") return send();
       // The app's route may not pass the id on.
       connection.turn = { message_id: last.id, allow_unnamed: !!own && !rewinds };
-      return begin(last.id, send);
+      progress.leaveCall();
+      queue.hold();
+      return begin(last.id, send).then((stream) => {
+        if (own && !rewinds) return onceBegun(stream, () => queue.release());
+        queue.release();
+        return stream;
+      });
     },
-    reconnectToStream: (request) => direct.reconnectToStream(request),
+    async reconnectToStream(request) {
+      progress.responding = true;
+      let stream = null;
+      try {
+        return (stream = await direct.reconnectToStream(request));
+      } finally {
+        progress.responding = stream !== null;
+      }
+    },
   };
+}
+
+/** Calls `begun` when a route's reply shows that its turn has begun. streamText sends `start` before that. */
+function onceBegun(stream: ReadableStream<UIMessageChunk>, begun: () => void): ReadableStream<UIMessageChunk> {
+  return stream.pipeThrough(
+    new TransformStream({
+      transform(chunk, controller) {
+        if (chunk.type === "start-step") begun();
+        controller.enqueue(chunk);
+      },
+    }),
+  );
 }
 
 /**

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { ChatConnection } from "../../dist/react/connection.js";
+import { splitAtSteers } from "../../dist/react/steers.js";
 import { transportOf } from "../../dist/react/transport.js";
 import { eventually, greeting, key, limitedFetch, recordingProxy, unique } from "../support/server.js";
 import { server as berth } from "../support/shared-server.js";
@@ -74,6 +75,31 @@ for (const version of aiVersions) {
 
       await chat.sendMessage({ text: "ERR401" });
       assert.match(chat.error.message, /scripted 401/);
+    });
+
+    test("a question is a tool part, and a steer is the user's, in its place; redoing it keeps what came before", async () => {
+      const chat = newChat({ body: { cli: "gemini", tools: { questions: true } } });
+      const question = "ASK Which colour? red | blue";
+      await chat.sendMessage({ text: question });
+      const { type, toolCallId, input } = chat.lastMessage.parts.at(-1);
+      assert.equal(type, "tool-askUser");
+      await berth.api("POST", `/v1/chats/${chat.id}/messages`, { message: "SAY one", message_id: "s", when_busy: "steer" });
+      await chat.addToolOutput({ tool: "askUser", toolCallId, output: { answers: { [input.questions[0].id]: ["red"] } } });
+      await chat.finished();
+      const { messages } = await stored(chat.id);
+      assert.deepEqual(shown(messages), shown(splitAtSteers(chat.messages)));
+      const said = (messages) => messages.map((message) => `${message.role}: ${textOf(message)}`);
+      assert.deepEqual(said(messages), [`user: ${question}`, "assistant: ", "user: SAY one", "assistant: one"]);
+      await ai.validateUIMessages({ messages });
+      if (version !== "ai") return;
+
+      const reloaded = newChat({ id: chat.id, messages });
+      await reloaded.regenerate();
+      assert.deepEqual(said((await stored(chat.id)).messages)[0], `user: ${question}\n\nSAY one`);
+      await reloaded.sendMessage({ text: "SAY two", messageId: "s" });
+      const users = (await stored(chat.id)).messages.filter(({ role }) => role === "user");
+      assert.deepEqual([said(users), users[0].id], [[`user: ${question}\n\nSAY two`], messages[0].id]);
+      await berth.api("DELETE", `/v1/chats/${chat.id}`);
     });
 
     test("a retried reply is said once; of one that differs the history has only the last", async () => {
