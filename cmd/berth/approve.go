@@ -1,22 +1,15 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"time"
 	"unicode"
-
-	"golang.org/x/term"
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
@@ -24,39 +17,12 @@ import (
 
 // An approver asks the user about each approval. The turn's events wait meanwhile.
 type approver struct {
-	chat  *berth.Chat
-	lines func() <-chan string // closed at the input's end
-	typed bool                 // by a person, and not piped
-}
-
-// newApprover reads answers from standard input, or from the terminal if the message has used that up.
-func newApprover(chat *berth.Chat, stdinUsed bool) approver {
-	return approver{chat, sync.OnceValue(func() <-chan string {
-		var input io.Reader = os.Stdin
-		if stdinUsed {
-			if tty, err := os.Open("/dev/tty"); err == nil {
-				input = tty
-			}
-		}
-		lines := make(chan string)
-		go func() { // The read cannot be interrupted, so this ends with the program.
-			defer close(lines)
-			for scanner := bufio.NewScanner(input); scanner.Scan(); {
-				lines <- scanner.Text()
-			}
-		}()
-		return lines
-	}), stdinUsed || term.IsTerminal(int(os.Stdin.Fd()))}
+	chat *berth.Chat
+	keyboard
 }
 
 func (a approver) ask(ctx context.Context, q event.CallRequested) error {
-	for stale := a.typed; stale; { // Discard anything typed before the question was shown.
-		select {
-		case _, stale = <-a.lines():
-		case <-time.After(50 * time.Millisecond):
-			stale = false
-		}
-	}
+	a.burst() // What was typed before the question was shown is no answer to it.
 	question := "Allow this " + event.ToolKind(q.Name).Noun() + "? [y/N]"
 	fmt.Fprintf(os.Stderr, "%s\n%s %s ", visible(describeApproval(q)), bold(question), dim("(or always, never)"))
 	answer := event.Answer{Approved: new(false)}
@@ -71,17 +37,11 @@ func (a approver) ask(ctx context.Context, q event.CallRequested) error {
 		if !open || !a.typed {
 			fmt.Fprintln(os.Stderr)
 		}
-	case <-time.After(time.Until(q.ExpiresAt)):
+	case <-ctx.Done(): // The call has ended, or the turn is being cancelled.
 		fmt.Fprintln(os.Stderr)
 		return nil
-	case <-ctx.Done(): // The turn is being cancelled.
-		return nil
 	}
-	_, err := a.chat.Answer(context.WithoutCancel(ctx), q.ID, answer)
-	if problem, ok := errors.AsType[*berth.Error](err); ok && problem.Code == "call_ended" {
-		return nil
-	}
-	return err
+	return sendAnswer(ctx, a.chat, q.ID, answer)
 }
 
 func describeApproval(q event.CallRequested) string {

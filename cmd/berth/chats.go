@@ -42,17 +42,22 @@ func chatsCommand(opts *options) *cobra.Command {
 
 func cancelCommand(opts *options) *cobra.Command {
 	var which berth.CancelOptions
+	var clearQueue bool
 	cmd := &cobra.Command{
 		Use: "cancel CHAT", Short: "Stop a chat's running turn", Args: cobra.ExactArgs(1),
 		PreRunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("turn") && which.Turn < 1 {
 				return fmt.Errorf("--turn must be 1 or more, not %d", which.Turn)
 			}
+			if clearQueue {
+				which.Queue = "clear"
+			}
 			return nil
 		},
 		RunE: withChat(opts, func(ctx context.Context, chat *berth.Chat, _ []string) error { return chat.CancelTurn(ctx, which) }),
 	}
 	cmd.Flags().IntVar(&which.Turn, "turn", 0, "stop only the turn of this number (default: whichever is running)")
+	cmd.Flags().BoolVar(&clearQueue, "clear-queue", false, "also withdraw the messages that wait (default: the next one runs)")
 	return cmd
 }
 
@@ -70,9 +75,12 @@ func listChats(ctx context.Context, client *berth.Client, metadata map[string]st
 		}
 		if !asJSON {
 			state := "parked"
-			if chat.Running {
+			switch {
+			case chat.Paused:
+				state = "paused"
+			case chat.Running:
 				state = "running"
-			} else if chat.Live {
+			case chat.Live:
 				state = "idle"
 			}
 			fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\n", chat.ID, chat.CLI, chat.Turns, state, chat.UpdatedAt.Local().Format(time.DateTime))

@@ -93,6 +93,18 @@ func (p *printer) show(e event.Event) error {
 		if text := describeDecision(d); text != "" {
 			p.line(text, dim)
 		}
+	case event.MessageAccepted:
+		p.line(fmt.Sprintf("waiting (%s): %.80s", d.WhenBusy, d.Message), dim)
+	case event.MessageDelivered:
+		if d.Steered {
+			p.line("> "+d.Message, bold)
+		}
+	case event.MessageWithdrawn:
+		if d.Error != nil {
+			p.line("a waiting message could not run. "+d.Error.Message, bold)
+		} else {
+			p.line("a waiting message was withdrawn", dim)
+		}
 	case event.Artifact:
 		p.line(fmt.Sprintf("artifact %s (%d bytes)", d.Path, d.Size), bold)
 	case event.ChatRewound:

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -31,13 +33,15 @@ type runner struct {
 	message string
 	piped   bool // The message came from standard input.
 
+	whenBusy  event.WhenBusy
+	questions bool
+
 	dir    string
 	apply  bool
 	folder *folder.Folder // of dir
 
-	// These are set once the turn has started.
-	turn     int
-	attached []string
+	turn     int      // the last that has ended
+	attached []string // the paths of the message's files, once its turn has started
 }
 
 func runCommand(opts *options) *cobra.Command {
@@ -50,15 +54,26 @@ func runCommand(opts *options) *cobra.Command {
 The answer goes to standard output, and the rest to standard error. Ctrl-C cancels the turn.
 The exit code is 0 if the turn completed, 1 if it failed, and 130 if it was cancelled.
 
+At a terminal, a line that you type while the agent works is queued, and runs next. Begin it with /steer to have it join
+the running turn, or with /interrupt to stop that turn first. The command then ends with the last such message's turn,
+and Ctrl-C also takes back those that wait.
+
 With --dir, the agent works on a copy of the files that git tracks or would add, without .env and .env.*. Standard
 output then has only the patch: all of the agent's work that the folder lacks.`,
 		Example: `  berth run "Write a script that counts the words in a file"
   berth run --chat chat_abc "Now add a test"
+  berth run --chat chat_abc --when-busy steer "Use tabs, not spaces"
   berth run --dir . --apply "Fix the failing test"
   git diff | berth run --cli claude`,
 		PreRunE: func(cmd *cobra.Command, args []string) (err error) {
 			if a := r.newChat.Approvals; a != "" && a != berth.ApprovalsNever && a != berth.ApprovalsAlways {
 				return fmt.Errorf("--approvals must be never or always, not %q", a)
+			}
+			if w := r.whenBusy; w != "" && (r.chatID == "" || !slices.Contains([]event.WhenBusy{event.Queue, event.Steer, event.Interrupt, event.Reject}, w)) {
+				return errors.New("--when-busy must be queue, steer, interrupt or reject, and needs --chat")
+			}
+			if r.questions {
+				r.newChat.Tools.Questions = &r.questions
 			}
 			if r.dir == "" && (r.apply || cmd.Flags().Changed("dir")) {
 				return errors.New("--dir must name a folder, and --apply needs it")
@@ -83,6 +98,8 @@ output then has only the patch: all of the agent's work that the folder lacks.`,
 	flags.StringVar(&r.newChat.SnapshotID, "snapshot", "", "the snapshot to start from")
 	flags.StringVar((*string)(&r.newChat.Approvals), "approvals", "", "never, or always: ask before each command and edit that no rule matches")
 	addRuleFlags(flags, &r.newChat.Rules)
+	flags.BoolVar(&r.questions, "questions", false, "let the agent ask questions, which you answer here")
+	flags.StringVar((*string)(&r.whenBusy), "when-busy", "", "if the chat of --chat is running a turn: queue, steer, interrupt or reject (default: reject)")
 	flags.StringArrayVar(&r.files, "file", nil, "a file to send with the message, into ./uploads; it may be repeated")
 	flags.StringVar(&r.dir, "dir", "", "send this folder's files, or with --chat those that have changed, and print the patch")
 	flags.BoolVar(&r.apply, "apply", false, "apply the patch to the folder of --dir, unless that would overwrite an edit")
@@ -90,9 +107,10 @@ output then has only the patch: all of the agent's work that the folder lacks.`,
 	flags.StringVar(&r.newChat.Dir, "cwd", "", "the directory of the workspace in which the agent works")
 	r.source.addTo(cmd)
 	flags.AddFlag(opts.flags.Lookup("scripted"))
-	for _, name := range []string{"agent", "network", "model", "instructions", "snapshot", "approvals", "allow", "ask", "deny", "cwd"} {
+	for _, name := range []string{"agent", "network", "model", "instructions", "snapshot", "approvals", "allow", "ask", "deny", "questions", "cwd"} {
 		cmd.MarkFlagsMutuallyExclusive("chat", name)
 	}
+	cmd.MarkFlagsMutuallyExclusive("dir", "when-busy")
 	return cmd
 }
 
@@ -153,7 +171,7 @@ func (r *runner) run(ctx context.Context, client *berth.Client, _ []string) erro
 	if refused && refusal.Code == "missing_api_key" {
 		err = fmt.Errorf("%w. This chat runs %s. Set its key where the server starts, or try --scripted", err, chat.CLI)
 	}
-	if refused && refusal.Code == "cancelled" { // before the turn began
+	if refused && refusal.Code == "cancelled" || errors.Is(err, berth.ErrWithdrawn) { // before the turn began
 		err = exitInterrupted
 	}
 	if (refused || errors.Is(err, errUpload)) && !started && r.chatID == "" {
@@ -204,14 +222,17 @@ func (r *runner) openChat(ctx context.Context, client *berth.Client) (*berth.Cha
 	return chat, err
 }
 
-// converse shows a turn to its end. When ctx ends it cancels the turn, and goes on reading.
+// converse shows a turn to its end, and those of the messages that are typed meanwhile. When ctx ends it cancels
+// them, and goes on reading. It returns the end of the last, with the usage of all.
 func (r *runner) converse(ctx context.Context, chat *berth.Chat) (finished event.TurnFinished, started bool, err error) {
 	if err := r.sendFolder(ctx, chat); err != nil {
 		return finished, false, err
 	}
 	message, err := r.attach(ctx, chat)
 	defer func() {
-		if _, refused := errors.AsType[*berth.Error](err); (refused || errors.Is(err, errUpload)) && !started && r.chatID != "" {
+		_, refused := errors.AsType[*berth.Error](err)
+		_, failed := errors.AsType[*event.Failure](err)
+		if (refused || failed || errors.Is(err, errUpload) || errors.Is(err, berth.ErrWithdrawn)) && !started && r.chatID != "" {
 			removeUploads(context.WithoutCancel(ctx), chat, message)
 		}
 	}()
@@ -222,10 +243,13 @@ func (r *runner) converse(ctx context.Context, chat *berth.Chat) (finished event
 	if r.folder != nil { // Standard output is the patch's.
 		answer = os.Stderr
 	}
-	show, approvals := newPrinter(r.json, answer), newApprover(chat, r.piped)
+	show, typed := newPrinter(r.json, answer), &outbox{chat: chat, keys: newKeyboard(r.piped)}
 	steady := context.WithoutCancel(ctx)
-	message.IdempotencyKey = rand.Text()
-	own := berth.CancelOptions{IdempotencyKey: message.IdempotencyKey}
+	first, own, err := r.send(steady, chat, message)
+	if err != nil {
+		return finished, false, err
+	}
+	cancel := func(ctx context.Context) error { return errors.Join(typed.cancel(ctx), chat.CancelTurn(ctx, own)) }
 	begun := make(chan struct{})
 	sending, sent := context.WithCancel(steady)
 	var canceller sync.WaitGroup
@@ -236,7 +260,7 @@ func (r *runner) converse(ctx context.Context, chat *berth.Chat) (finished event
 		for _, due := range []<-chan struct{}{ctx.Done(), begun} {
 			select {
 			case <-due:
-				if err := chat.CancelTurn(sending, own); err != nil && sending.Err() == nil {
+				if err := cancel(sending); err != nil && sending.Err() == nil {
 					fmt.Fprintln(os.Stderr, "berth: cancel:", err)
 				}
 			case <-sending.Done():
@@ -244,28 +268,53 @@ func (r *runner) converse(ctx context.Context, chat *berth.Chat) (finished event
 			}
 		}
 	})
-	for e, err := range chat.SendMessage(steady, message) {
+	defer typed.stopListening()
+	for e, err := range typed.follow(steady, first) {
 		if err != nil {
 			return finished, started, err
 		}
 		if !started {
 			first, _ := e.Data.(event.TurnStarted)
-			started, r.turn, r.attached = true, e.Turn, first.Files
+			started, r.attached = true, first.Files
 			close(begun)
 			if err := showDropped(steady, chat, e.Seq, show); err != nil {
 				fmt.Fprintln(os.Stderr, "berth: cannot tell whether files were dropped before this turn:", err)
 			}
+			typed.offer(steady)
+		}
+		if next, ok := e.Data.(event.TurnStarted); ok && r.turn != 0 && !r.json {
+			show = newPrinter(false, answer)
+			fmt.Fprintln(os.Stderr, bold("> "+printable(next.Message)))
 		}
 		err := show(e)
-		if q, ok := e.Data.(event.CallRequested); ok && q.Kind == event.Approval && err == nil {
-			err = approvals.ask(ctx, q)
+		if q, ok := e.Data.(event.CallRequested); ok && q.Kind.ForPerson() && err == nil {
+			err = typed.paused(steady, func() error { return askPerson(ctx, chat, typed.keys, e.Seq, q) })
 		}
 		if err != nil {
-			return finished, started, errors.Join(err, chat.CancelTurn(steady, own))
+			return finished, started, errors.Join(err, cancel(steady))
 		}
-		finished, _ = e.Data.(event.TurnFinished)
+		if end, ok := e.Data.(event.TurnFinished); ok {
+			end.Usage.Add(finished.Usage)
+			finished, r.turn = end, e.Turn
+			if end.Error != nil && !typed.closeIfDone() {
+				fmt.Fprintln(os.Stderr, "berth:", printable(end.Error.Message))
+			}
+		}
 	}
 	return finished, started, nil
+}
+
+// send starts the run's first turn, or with --when-busy posts its message. It returns the events, and the name by which to cancel.
+func (r *runner) send(ctx context.Context, chat *berth.Chat, message berth.Message) (iter.Seq2[event.Event, error], berth.CancelOptions, error) {
+	if r.whenBusy == "" {
+		message.IdempotencyKey = rand.Text()
+		return chat.SendMessage(ctx, message), berth.CancelOptions{IdempotencyKey: message.IdempotencyKey}, nil
+	}
+	posted, err := chat.Post(ctx, berth.Post{Message: message, WhenBusy: r.whenBusy})
+	if err == nil && chat.Running {
+		fmt.Fprintln(os.Stderr, dim("the chat is busy, so the message waits; Ctrl-C takes it back"))
+	}
+	return chat.FollowMessage(ctx, posted), berth.CancelOptions{MessageID: posted.ID}, err
 }
 
 // showDropped shows the files.dropped events between the last turn's end and
