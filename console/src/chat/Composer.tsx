@@ -59,7 +59,7 @@ export function Composer({ draft, suggestion, onSend, onStop, children }: Props)
   const blank = text.trim() === "" && files.length === 0;
   const submit = (event: Event): void => {
     event.preventDefault();
-    if (blank || onStop) return;
+    if (blank) return;
     input.current?.focus();
     void draft.send(onSend);
   };
@@ -111,7 +111,7 @@ export function Composer({ draft, suggestion, onSend, onStop, children }: Props)
             {stopping.busy ? <Spinner /> : <Square size={13} />} Stop
           </button>
         )}
-        <button class={onStop ? "primary" : "primary last"} disabled={blank || !!onStop}>
+        <button class={onStop ? "primary" : "primary last"} disabled={blank}>
           {draft.sending ? <Spinner /> : <ArrowUp size={15} />} Send
         </button>
       </footer>

@@ -1,4 +1,4 @@
-import type { Chat } from "berth-sdk";
+import type { Chat, WhenBusy } from "berth-sdk";
 import { MessageSquare } from "lucide-preact";
 import { Fragment, type VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
@@ -10,6 +10,7 @@ import { Composer } from "./Composer";
 import { type Attempt, useDraft } from "./draft";
 import { Dropped } from "./Dropped";
 import type { Log } from "./log";
+import { Queue } from "./Queue";
 import { useStickToEnd } from "./scroll";
 import { send } from "./send";
 import { TurnView } from "./TurnView";
@@ -32,8 +33,11 @@ export function Conversation({ chat, log, stored }: { chat: Chat; log: Log; stor
   const draft = useDraft(`chat ${chat.id}`);
   // The log shows whether a message arrived, even if the reply to its request was lost.
   useEffect(() => log.turns.forEach(({ started }) => draft.accepted(started.message_id)), [draft, log.turns.length]);
+  useEffect(() => log.waiting.ids.forEach((id) => draft.accepted(id)), [draft, log.waiting.ids.length]);
+  const busy = log.running || log.waiting.any;
+  const [whenBusy, setWhenBusy] = useState<WhenBusy>("queue");
   const onSend = async (attempt: Attempt): Promise<void> => {
-    await send(chat, draft, attempt);
+    await send(chat, draft, attempt, busy ? whenBusy : undefined);
     scroller.current?.scrollTo(0, scroller.current.scrollHeight);
   };
   const droppedAfter = (turns: number) => log.dropped.get(turns)?.map((event) => <Dropped event={event} />);
@@ -73,13 +77,22 @@ export function Conversation({ chat, log, stored }: { chat: Chat; log: Log; stor
         </div>
       </div>
       <p class="unseen" role="status">
-        {last && `Turn ${last.number} is ${last.finished?.status ?? "running"}.`}
+        {last && `Turn ${last.number} is ${last.finished?.status ?? (last.paused ? "paused" : "running")}.`}
       </p>
+      {log.seq >= stored && <Queue chat={chat} log={log} />}
       <Composer
         draft={draft}
         onSend={onSend}
         onStop={log.running ? () => chat.cancel({ turn: last?.number }) : undefined}
-      />
+      >
+        {busy && (
+          <select aria-label="While it works" value={whenBusy} onChange={(event) => setWhenBusy(event.currentTarget.value as WhenBusy)}>
+            <option value="queue">Queue: run next</option>
+            <option value="steer">Steer: join this turn</option>
+            <option value="interrupt">Interrupt: stop, then run</option>
+          </select>
+        )}
+      </Composer>
     </div>
   );
 }

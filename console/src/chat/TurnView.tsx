@@ -1,5 +1,5 @@
 import type { Chat } from "berth-sdk";
-import { FileDiff, Info, Paperclip } from "lucide-preact";
+import { FileDiff, Info, Paperclip, Pause } from "lucide-preact";
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import { baseName, count, duration, plural } from "../format";
@@ -27,6 +27,8 @@ function ItemView({ item, chat, open }: { item: Item; chat: Chat; open: boolean 
         return <ToolView tool={item} />;
       case "call":
         return <CallView call={item} chat={chat} />;
+      case "steer":
+        return <Said message={item.event.message} files={item.event.files} />;
       case "artifact":
         return <Artifact artifact={item.event} open={open} />;
       case "dropped":
@@ -56,10 +58,31 @@ function Message({ text }: { text: string }): VNode {
   );
 }
 
+/** A message of the user's, with its files. */
+function Said({ message, files }: { message?: string; files?: string[] }): VNode {
+  return (
+    <div class="message">
+      {message && <Message text={message} />}
+      {files?.map((path) => (
+        <span class="chip">
+          <Paperclip size={13} />
+          <bdi class="clip">{baseName(path)}</bdi>
+        </span>
+      ))}
+    </div>
+  );
+}
+
 function Ending({ turn, chat }: { turn: Turn; chat: Chat }): VNode | null {
   const { started, finished, firstText } = turn;
   if (!finished) {
-    if (turn.items.some((item) => item.kind === "call" && !item.answered)) return null;
+    if (turn.items.some((item) => item.kind === "call" && !item.answered)) {
+      return turn.paused ? (
+        <p class="status">
+          <Pause size={15} /> Paused. The work goes on when you answer.
+        </p>
+      ) : null;
+    }
     return (
       <p class="status">
         <Spinner /> Working
@@ -103,15 +126,7 @@ export function TurnView({ turn, chat }: { turn: Turn; chat: Chat }): VNode {
     const firstArtifact = turn.items.findIndex((item) => item.kind === "artifact");
     return (
       <article class="turn" aria-label={`Turn ${turn.number}`} data-left={turn.left}>
-        <div class="message">
-          {turn.started.message && <Message text={turn.started.message} />}
-          {turn.started.files?.map((path) => (
-            <span class="chip">
-              <Paperclip size={13} />
-              <bdi class="clip">{baseName(path)}</bdi>
-            </span>
-          ))}
-        </div>
+        <Said message={turn.started.message} files={turn.started.files} />
         {hidden > 0 && (
           <button onClick={() => setShown(shown + itemsAtOnce)}>Show more of {plural(hidden, "earlier step")}</button>
         )}

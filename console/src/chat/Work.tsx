@@ -1,4 +1,4 @@
-import type { Chat } from "berth-sdk";
+import { type Chat, isQuestion } from "berth-sdk";
 import { Brain, ChevronRight, FilePen, Plug, ShieldQuestion, SquareTerminal, Wrench } from "lucide-preact";
 import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
@@ -7,6 +7,7 @@ import { Problem, Spinner } from "../ui";
 import type { Call, Tool } from "./log";
 import { Markdown } from "./Markdown";
 import { Output } from "./Output";
+import { AnsweredQuestions, QuestionForm } from "./Questions";
 
 /** Its content is made only while it is open. */
 function Fold(props: { summary: VNode; open?: boolean; children: () => ComponentChildren }): VNode {
@@ -81,6 +82,9 @@ export function ToolView({ tool }: { tool: Tool }): VNode {
 
 export function CallView({ call: { requested, answered }, chat }: { call: Call; chat: Chat }): VNode | null {
   const action = useAction();
+  if (isQuestion(requested)) {
+    return answered ? <AnsweredQuestions call={requested} end={answered} /> : <QuestionForm call={requested} chat={chat} />;
+  }
   if (requested.kind === "tool") {
     return answered ? null : (
       <p class="status">

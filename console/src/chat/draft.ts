@@ -1,4 +1,4 @@
-import type { Schemas } from "berth-sdk";
+import type { Schemas, WhenBusy } from "berth-sdk";
 import { Store, useStore } from "../store";
 import { forgetExpiredFiles, forgetFile, loadFile, storeFile } from "./attachments";
 
@@ -16,6 +16,9 @@ export interface Attempt {
   files: Attached[];
   /** Where its large files have been uploaded, by their ids. */
   uploaded: Record<string, string>;
+  tried?: boolean;
+  /** Set if it goes to the queue. */
+  whenBusy?: WhenBusy;
 }
 
 /** The part of a draft that outlasts a reload. */
@@ -106,7 +109,7 @@ export class Draft extends Store<Saved> {
     this.change({});
   }
 
-  /** Takes a message whose turn has started out of the draft. What has been added since stays. */
+  /** Takes a message that berth has accepted out of the draft. What has been added since stays. */
   accepted(key: string | undefined): void {
     const { text, attempt } = this.value;
     if (!attempt || attempt.key !== key) return;

@@ -3,6 +3,7 @@ import { useEffect, useMemo } from "preact/hooks";
 import { visible } from "../hooks";
 import { chatsChanged } from "../server";
 import { Store, useStore } from "../store";
+import { WaitingMessages } from "./waiting";
 
 export interface Block {
   kind: "text" | "reasoning";
@@ -27,6 +28,7 @@ type Content =
   | Block
   | Tool
   | Call
+  | { kind: "steer"; event: Schemas["MessageDelivered"] }
   | { kind: "notice"; event: Schemas["Notice"] }
   | { kind: "artifact"; event: Schemas["Artifact"] }
   | { kind: "dropped"; event: Schemas["FilesDropped"] };
@@ -43,6 +45,8 @@ export interface Turn {
   items: Item[];
   firstText?: string;
   finished?: Schemas["TurnFinished"];
+  /** It has let go of its sandbox, to wait for a person. */
+  paused?: boolean;
   /** A rewind has left it behind. */
   left: boolean;
 }
@@ -54,6 +58,7 @@ export class Log {
   readonly turns: Turn[] = [];
   /** The files that were dropped between turns, by the number of turns before. */
   readonly dropped = new Map<number, Schemas["FilesDropped"][]>();
+  readonly waiting = new WaitingMessages();
   seq = 0;
   error: unknown;
   #head = 0;
@@ -66,6 +71,7 @@ export class Log {
 
   add(event: ChatEvent): void {
     this.seq = event.seq;
+    this.waiting.add(event);
     if (event.type === "turn.started") {
       this.turns.push({ number: event.turn, parent: this.#head, seq: 0, started: event, items: [], left: false });
       this.#head = event.turn;
@@ -120,6 +126,12 @@ export class Log {
       case "call.answered":
         if (item?.kind === "call") item.answered = event;
         break;
+      case "message.delivered":
+        return event.steered ? add({ kind: "steer", event }) : undefined;
+      case "turn.paused":
+      case "turn.resumed":
+        turn.paused = event.type === "turn.paused";
+        break;
       case "notice":
         return add({ kind: "notice", event });
       case "artifact":
@@ -172,6 +184,6 @@ export function useLog(chat: Chat): Log {
     return () => lifetime.abort();
   }, [store, isVisible]);
   const log = useStore(store);
-  useEffect(chatsChanged, [log.running, log.turns.length]);
+  useEffect(chatsChanged, [log.running, log.turns.length, log.turns.at(-1)?.paused]);
   return log;
 }

@@ -1,4 +1,4 @@
-import { BerthError, type Chat, type Schemas } from "berth-sdk";
+import { BerthError, type Chat, type Schemas, type WhenBusy } from "berth-sdk";
 import { messageOf } from "../format";
 import type { Attempt, Draft } from "./draft";
 
@@ -56,8 +56,32 @@ async function attachmentsOf(chat: Chat, draft: Draft, attempt: Attempt): Promis
   return attachments;
 }
 
-/** Starts a turn. Its events come by the chat's log. If the message is refused, its uploads are removed. */
-export async function send(chat: Chat, draft: Draft, attempt: Attempt): Promise<void> {
+/** Starts a turn, or posts the message if it is for a busy chat, or finds one. */
+async function deliver(chat: Chat, draft: Draft, attempt: Attempt, message: Schemas["Message"]): Promise<void> {
+  const options = { idempotencyKey: attempt.key };
+  if (!attempt.whenBusy) {
+    try {
+      const events = chat.send(message, options);
+      await events.next();
+      return void (await events.return());
+    } catch (error) {
+      if (!(error instanceof BerthError && error.code === "turn_running")) throw error;
+      attempt.whenBusy = "queue";
+      draft.change({});
+    }
+  }
+  await chat.post({ ...message, when_busy: attempt.whenBusy }, options);
+}
+
+/**
+ * Sends a message, with `whenBusy` if the chat is known to be busy. Its events come by the chat's log. If it is refused,
+ * its uploads are removed.
+ */
+export async function send(chat: Chat, draft: Draft, attempt: Attempt, whenBusy?: WhenBusy): Promise<void> {
+  // Turns and the queue each know only their own keys, so a repeat goes the way that the first try went.
+  if (!attempt.tried || (attempt.whenBusy && whenBusy)) attempt.whenBusy = whenBusy;
+  attempt.tried = true;
+  draft.change({});
   let unanswered = false;
   try {
     const message = {
@@ -65,14 +89,12 @@ export async function send(chat: Chat, draft: Draft, attempt: Attempt): Promise<
       message_id: attempt.key,
       files: await attachmentsOf(chat, draft, attempt),
     };
-    await retryUnanswered(async () => {
-      const events = chat.send(message, { idempotencyKey: attempt.key });
-      await events.next().catch((error: unknown) => {
+    await retryUnanswered(() =>
+      deliver(chat, draft, attempt, message).catch((error: unknown) => {
         unanswered ||= !isRefusal(error);
         throw error;
-      });
-      await events.return();
-    });
+      }),
+    );
   } catch (error) {
     const paths = Object.values(attempt.uploaded);
     if (isRefusal(error) && !unanswered && paths.length > 0) {

@@ -87,7 +87,8 @@ export function NewChat({ server, draftKey, prompts, options, onStarted }: Props
     const metadata = { ...options?.metadata, title: title.replace(/\s+/g, " ").slice(0, 80).toWellFormed() };
     const author = client; // Another person may have signed in by the time of a repeat.
     const chat = author.chat(`chat_${attempt.key}`); // So a repeat finds the chat that it made.
-    const fields = { ...options, [kind]: name, approvals: chosen.approvals, metadata, id: chat.id };
+    const tools = { questions: true, ...options?.tools };
+    const fields = { ...options, [kind]: name, tools, approvals: chosen.approvals, metadata, id: chat.id };
     try {
       if (!(await retryUnanswered(() => createOnce(author, fields, attempt)))) await send(chat, draft, attempt);
     } catch (error) {
