@@ -39,7 +39,8 @@ export function ChatList({ current }: { current: string | undefined }): VNode {
                 <span class="clip">{titleOf(chat)}</span>
                 <small>
                   {chat.running && !chat.paused && <Spinner />}
-                  {cliName(chat.cli)} · {chat.paused ? "waits for you" : chat.running ? "working" : ago(chat.updated_at)}
+                  {cliName(chat.cli)} ·{" "}
+                  {chat.paused ? "waits for you" : chat.running ? "working" : ago(chat.updated_at)}
                 </small>
               </a>
             ))}

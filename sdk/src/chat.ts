@@ -3,7 +3,16 @@ import { BerthError, type Connection, type RequestOptions, call, chatPath, openL
 import { type StreamOptions, openEvents, reconnecting, resumable } from "./resume.js";
 import { isBusy, retry } from "./retry.js";
 import { type Terminal, type TerminalOptions, openTerminal } from "./terminal.js";
-import { type Answer, type Answers, type Call, type ChatEvent, type PostedMessage, type QuestionCall, type Schemas, isQuestion } from "./types.js";
+import {
+  type Answer,
+  type Answers,
+  type Call,
+  type ChatEvent,
+  type PostedMessage,
+  type QuestionCall,
+  type Schemas,
+  isQuestion,
+} from "./types.js";
 
 export type Message = Schemas["Message"];
 
@@ -70,7 +79,10 @@ export class Chat {
    * Stores a message, and resolves at once. The agent gets it exactly once, whether or not a client stays connected. If
    * the reply is lost, post it again with the same `idempotencyKey`.
    */
-  post(message: string | Post, options: { idempotencyKey?: string; signal?: AbortSignal } = {}): Promise<PostedMessage> {
+  post(
+    message: string | Post,
+    options: { idempotencyKey?: string; signal?: AbortSignal } = {},
+  ): Promise<PostedMessage> {
     const { signal, idempotencyKey = randomId() } = options;
     const json = typeof message === "string" ? { message } : message;
     return this.#call("POST", "/messages", { json, signal, headers: { "idempotency-key": idempotencyKey } });

@@ -6,6 +6,17 @@ export type { AgentChoice } from "./provider/agent.js";
 export { type BerthConfig, type BerthModel, type BerthProviderOptions, berth } from "./provider/model.js";
 export type { StreamOptions } from "./resume.js";
 export type { Terminal, TerminalOptions } from "./terminal.js";
-export type { Answer, Answers, Call, ChatEvent, Cli, PostedMessage, Question, QuestionCall, Schemas, WhenBusy } from "./types.js";
+export type {
+  Answer,
+  Answers,
+  Call,
+  ChatEvent,
+  Cli,
+  PostedMessage,
+  Question,
+  QuestionCall,
+  Schemas,
+  WhenBusy,
+} from "./types.js";
 export { isQuestion } from "./types.js";
 export { type WebhookHeaders, type WebhookPayload, verifyWebhook } from "./webhook.js";

@@ -313,19 +313,22 @@ for (const version of aiVersions) {
       assert.equal(await other.page.evaluate("typeof window.release"), "undefined");
     });
 
-    testOnce("a message that finds a turn is queued after all; an interrupt goes first; the queue can be cleared", async (t) => {
-      const chat = await newChat();
-      const tab = await open(t, chat);
-      await chat.send("SLOW 5000").next();
-      await tab.send("SAY never");
-      await Promise.all([waits(tab, "SAY never"), tab.shows("w0")]);
-      await tab.page.evaluate(`window.chat.sendMessage({ text: "SLOW 5000 again" }, { whenBusy: "interrupt" })`);
-      await tab.shows(/w0.*w0/s);
-      await tab.page.evaluate("window.chat.clearQueue().then(window.chat.stop)");
-      await Promise.all([tab.is("ready"), waits(tab, "")]);
-      const { turns, running, queued } = await chat.get();
-      assert.deepEqual([turns, running, queued, (await said(tab)).length], [2, false, 0, 4]);
-    });
+    testOnce(
+      "a message that finds a turn is queued after all; an interrupt goes first; the queue can be cleared",
+      async (t) => {
+        const chat = await newChat();
+        const tab = await open(t, chat);
+        await chat.send("SLOW 5000").next();
+        await tab.send("SAY never");
+        await Promise.all([waits(tab, "SAY never"), tab.shows("w0")]);
+        await tab.page.evaluate(`window.chat.sendMessage({ text: "SLOW 5000 again" }, { whenBusy: "interrupt" })`);
+        await tab.shows(/w0.*w0/s);
+        await tab.page.evaluate("window.chat.clearQueue().then(window.chat.stop)");
+        await Promise.all([tab.is("ready"), waits(tab, "")]);
+        const { turns, running, queued } = await chat.get();
+        assert.deepEqual([turns, running, queued, (await said(tab)).length], [2, false, 0, 4]);
+      },
+    );
 
     testOnce("a question outlasts a crash and a reload, and a steer shows as the user's", async (t) => {
       const own = await startBerth([`--cors-origins=${app.url}`]);

@@ -86,7 +86,11 @@ export function Conversation({ chat, log, stored }: { chat: Chat; log: Log; stor
         onStop={log.running ? () => chat.cancel({ turn: last?.number }) : undefined}
       >
         {busy && (
-          <select aria-label="While it works" value={whenBusy} onChange={(event) => setWhenBusy(event.currentTarget.value as WhenBusy)}>
+          <select
+            aria-label="While it works"
+            value={whenBusy}
+            onChange={(event) => setWhenBusy(event.currentTarget.value as WhenBusy)}
+          >
             <option value="queue">Queue: run next</option>
             <option value="steer">Steer: join this turn</option>
             <option value="interrupt">Interrupt: stop, then run</option>

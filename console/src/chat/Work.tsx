@@ -83,7 +83,11 @@ export function ToolView({ tool }: { tool: Tool }): VNode {
 export function CallView({ call: { requested, answered }, chat }: { call: Call; chat: Chat }): VNode | null {
   const action = useAction();
   if (isQuestion(requested)) {
-    return answered ? <AnsweredQuestions call={requested} end={answered} /> : <QuestionForm call={requested} chat={chat} />;
+    return answered ? (
+      <AnsweredQuestions call={requested} end={answered} />
+    ) : (
+      <QuestionForm call={requested} chat={chat} />
+    );
   }
   if (requested.kind === "tool") {
     return answered ? null : (

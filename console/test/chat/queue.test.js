@@ -30,7 +30,16 @@ test("a new chat asks questions, and takes messages meanwhile: queued, withdrawn
   await inspect(page, "questions");
   await button(page, "Answer").click();
   await ended(page, 2);
-  assert.deepEqual(await page.locator(".answers > *").allTextContents(), ["Which <b>colour</b>?", "blue", "Why?", "the sea"]);
-  const said = (n) => page.getByRole("article", { name: `Turn ${n}` }).locator(".message").allTextContents();
+  assert.deepEqual(await page.locator(".answers > *").allTextContents(), [
+    "Which <b>colour</b>?",
+    "blue",
+    "Why?",
+    "the sea",
+  ]);
+  const said = (n) =>
+    page
+      .getByRole("article", { name: `Turn ${n}` })
+      .locator(".message")
+      .allTextContents();
   assert.deepEqual([(await said(1)).slice(1), await said(2), await queue.count()], [["SAY joined"], ["SAY later"], 0]);
 });

@@ -68,7 +68,11 @@ async function begin(
   const { abortSignal: signal } = options;
   signal?.throwIfAborted();
   const prompt = readPrompt(options.prompt);
-  const { chatId: given, messageId, whenBusy = config.whenBusy } = (options.providerOptions?.berth ?? {}) as BerthProviderOptions;
+  const {
+    chatId: given,
+    messageId,
+    whenBusy = config.whenBusy,
+  } = (options.providerOptions?.berth ?? {}) as BerthProviderOptions;
   if ([given, messageId].some((id) => id !== undefined && typeof id !== "string")) {
     throw new BerthError("invalid_request", "providerOptions.berth: chatId and messageId must be strings.");
   }

@@ -36,7 +36,8 @@ export interface UseBerthChatOptions<Message extends UIMessage = UIMessage>
   whenBusy?: WhenBusy;
 }
 
-export interface UseBerthChatHelpers<Message extends UIMessage = UIMessage> extends UseChatHelpers<Message>, QuestionHelpers {
+export interface UseBerthChatHelpers<Message extends UIMessage = UIMessage>
+  extends UseChatHelpers<Message>, QuestionHelpers {
   /** As useChat's. While the agent works, it posts the message to the queue, and resolves once that has it. */
   sendMessage: (
     message?: Parameters<UseChatHelpers<Message>["sendMessage"]>[0],
@@ -341,7 +342,10 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
     };
     return {
       sendMessage,
-      regenerate: (...args: Parameters<typeof chat.regenerate>) => (prepareRewind(), helpers.current.regenerate(...args)),
+      regenerate: (...args: Parameters<typeof chat.regenerate>) => (
+        prepareRewind(),
+        helpers.current.regenerate(...args)
+      ),
       withdraw: (id: string) => queue.withdraw(id),
       clearQueue: () => queue.clear(),
     };

@@ -10,7 +10,11 @@ const persist = <T>(work: () => Promise<T>, signal: AbortSignal): Promise<T> =>
  * A hidden page reads nothing unless `needed` says so: without HTTP/2, all of a browser's tabs share six
  * connections to a host.
  */
-export function keepReading(read: (signal: AbortSignal) => Promise<void>, onError: (error: Error) => void, needed = () => false): () => void {
+export function keepReading(
+  read: (signal: AbortSignal) => Promise<void>,
+  onError: (error: Error) => void,
+  needed = () => false,
+): () => void {
   let reading: AbortController | undefined;
   function update(): void {
     reading?.abort();

@@ -65,7 +65,8 @@ export class Progress {
   see(event: ChatEvent): void {
     this.reach(event.seq);
     const queued = event.type === "turn.started" && event.queued;
-    const answered = event.type === "call.answered" && this.#asked.includes(event.id) && (event.id !== this.answering || event.reason);
+    const answered =
+      event.type === "call.answered" && this.#asked.includes(event.id) && (event.id !== this.answering || event.reason);
     if (queued || answered) this.leaveCall();
     if (queued || answered || event.type === "message.accepted") this.miss();
   }

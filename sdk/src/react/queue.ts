@@ -88,7 +88,8 @@ export class Queue {
   async withdraw(id: string): Promise<void> {
     const own = this.#own.get(id);
     await own?.request?.catch(() => undefined);
-    if (!own || (own.request && !own.message.error)) await this.request("DELETE", `/messages/${encodeURIComponent(id)}`);
+    if (!own || (own.request && !own.message.error))
+      await this.request("DELETE", `/messages/${encodeURIComponent(id)}`);
     this.#remove(id);
   }
 

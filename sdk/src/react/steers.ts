@@ -5,7 +5,9 @@ import type { UIMessage } from "ai";
  * into the messages that the stored history has for it, with the same ids.
  */
 export function splitAtSteers<Message extends UIMessage>(messages: Message[]): Message[] {
-  return messages.some(hasSteer) ? messages.flatMap((message) => (hasSteer(message) ? split(message) : [message])) : messages;
+  return messages.some(hasSteer)
+    ? messages.flatMap((message) => (hasSteer(message) ? split(message) : [message]))
+    : messages;
 }
 
 const hasSteer = ({ parts }: UIMessage): boolean => parts.some((part) => part.type === "data-steer");
@@ -27,4 +29,5 @@ function split<Message extends UIMessage>(answer: Message): Message[] {
 }
 
 /** Whether a message of the user's has joined a turn that another began. */
-export const isSteered = ({ metadata }: UIMessage): boolean => !!(metadata as { steered?: boolean } | undefined)?.steered;
+export const isSteered = ({ metadata }: UIMessage): boolean =>
+  !!(metadata as { steered?: boolean } | undefined)?.steered;

@@ -33,7 +33,11 @@ export function watch(connection: ChatConnection, { settled, catchUp, onQueueCha
     }
   }
   // A refusal, as for a chat that has been deleted, shows at the user's next request.
-  return keepReading(read, () => undefined, () => queue.expectsTurn);
+  return keepReading(
+    read,
+    () => undefined,
+    () => queue.expectsTurn,
+  );
 }
 
 function queueChangeOf(event: ChatEvent): QueueChange | undefined {

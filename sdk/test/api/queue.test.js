@@ -43,7 +43,10 @@ test("the client posts, lists, withdraws and follows messages, and answers quest
 test("with whenBusy the provider waits its turn, and an abort takes back only its own message", async () => {
   const { generateText, streamText } = await import("ai");
   const chat = await asking();
-  const call = { model: sdk.berth({ ...connection(), whenBusy: "queue" }), providerOptions: { berth: { chatId: chat.id } } };
+  const call = {
+    model: sdk.berth({ ...connection(), whenBusy: "queue" }),
+    providerOptions: { berth: { chatId: chat.id } },
+  };
   const abort = new AbortController();
   const aborted = streamText({ ...call, prompt: "SAY no", abortSignal: abort.signal }).consumeStream();
   await eventually("it waits", async () => (await chat.queue()).length === 1);

@@ -83,8 +83,16 @@ for (const version of aiVersions) {
       await chat.sendMessage({ text: question });
       const { type, toolCallId, input } = chat.lastMessage.parts.at(-1);
       assert.equal(type, "tool-askUser");
-      await berth.api("POST", `/v1/chats/${chat.id}/messages`, { message: "SAY one", message_id: "s", when_busy: "steer" });
-      await chat.addToolOutput({ tool: "askUser", toolCallId, output: { answers: { [input.questions[0].id]: ["red"] } } });
+      await berth.api("POST", `/v1/chats/${chat.id}/messages`, {
+        message: "SAY one",
+        message_id: "s",
+        when_busy: "steer",
+      });
+      await chat.addToolOutput({
+        tool: "askUser",
+        toolCallId,
+        output: { answers: { [input.questions[0].id]: ["red"] } },
+      });
       await chat.finished();
       const { messages } = await stored(chat.id);
       assert.deepEqual(shown(messages), shown(splitAtSteers(chat.messages)));
