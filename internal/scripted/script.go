@@ -163,7 +163,7 @@ func answer(word, arg string) reply {
 	case "TOOL":
 		return reply{call: &call{tool: head, arguments: arguments(rest)}}
 	case "ASK":
-		return reply{call: &call{server: "berth", tool: "ask_user", arguments: questions(arg)}}
+		return reply{call: &call{server: "berth", tool: "ask_questions", arguments: questions(arg)}}
 	case "TRUNCATE":
 		return reply{words: greeting, stop: true}
 	case "OVERLOAD":

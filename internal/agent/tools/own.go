@@ -15,7 +15,7 @@ const (
 	AddService     = "add_service"
 	RestartService = "restart_service"
 	ServiceLog     = "service_log"
-	AskUser        = "ask_user"
+	AskUser        = "ask_questions" // Gemini CLI hides every tool that is named ask_user, as its own is.
 )
 
 // The MCP server that offers them has the first of these names, unless one of the chat's has it.

@@ -25,7 +25,7 @@ export interface PartsOptions {
 }
 
 /** Tools that only make a call to the client. The call is shown in their place. */
-const makesCall = /^(client\.|browser_tool_relay\.(getFormSnapshot|executeFormActions)$|berth(_builtin)?\.ask_user$)/;
+const makesCall = /^(client\.|browser_tool_relay\.(getFormSnapshot|executeFormActions)$|berth(_builtin)?\.ask_questions$)/;
 
 /** berth fails such a turn, but to the AI SDK these are no errors. */
 const earlyEndings = { length: "length", content_filter: "content-filter" } as const;
