@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"path"
 	"regexp"
+	"sync"
 	"syscall"
 
 	"github.com/berth/berth/internal/base/fault"
@@ -102,6 +103,24 @@ func (s *Sandbox) ReadFile(ctx context.Context, name string, limit int64) ([]byt
 // exists, and is 0644 otherwise.
 func (s *Sandbox) WriteFile(ctx context.Context, name string, content io.Reader, mode fs.FileMode) error {
 	return s.WriteFileIf(ctx, name, content, mode, Condition{})
+}
+
+// CopyFile writes a regular file to another sandbox, under the same name.
+func (s *Sandbox) CopyFile(ctx context.Context, name string, to *Sandbox) error {
+	f, err := s.Open(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	r, w := io.Pipe()
+	var reading sync.WaitGroup
+	defer reading.Wait()
+	defer r.Close()
+	reading.Go(func() {
+		_, err := f.WriteTo(w)
+		w.CloseWithError(err)
+	})
+	return to.WriteFile(ctx, name, r, f.Mode)
 }
 
 // A Condition is what must hold for a file to be written.

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os/exec"
 	"path/filepath"
+	"slices"
 
 	"github.com/berth/berth/internal/base/workspace"
 	"github.com/berth/berth/internal/sandbox/guest/wire"
@@ -61,6 +62,8 @@ type Spec struct {
 	Layers []string
 	// HostUsr puts the host's /usr below the layers.
 	HostUsr bool
+	// ReadOnlyWorkspace makes every write below [Workspace] fail.
+	ReadOnlyWorkspace bool
 	// Certificates, if set, is the directory that is seen at [CertificateDir].
 	Certificates string
 	// Env is the environment of every process.
@@ -69,6 +72,14 @@ type Spec struct {
 	MaxProcesses uint64
 	// Launch, if set, starts the sandbox's root process under its resource limits.
 	Launch func(*exec.Cmd) error
+}
+
+// Mirror describes a second sandbox that sees this one's files while this one runs. It has this one's writable
+// layer as a read-only layer, so nothing that it does can change them. Its workspace is read-only, and its other
+// writes go to a directory that this one's next start deletes. Of a file that this one changes meanwhile it may see either version.
+func (s Spec) Mirror() Spec {
+	s.Dir, s.Layers, s.ReadOnlyWorkspace = filepath.Join(Work(s.Dir), "mirror"), append(slices.Clip(s.Layers), Upper(s.Dir)), true
+	return s
 }
 
 // StartProcess starts the sandbox's root process for a runtime. The calling goroutine must be locked to a thread that ends with it.

@@ -34,6 +34,7 @@ type reply struct {
 	silence time.Duration // before the headers, and again after the first word
 	full    bool          // report a context that is nearly full
 	call    *call
+	todos   []todo // a to-do list to send, in place of call
 }
 
 // inputTokens is what a reply says that its request has cost, the cached ones included.
@@ -66,7 +67,7 @@ const (
 )
 
 var (
-	keyword   = regexp.MustCompile(`(?:^|\s)(TEXT|SLOW|FAST|SAY|THINK|SHELL|WRITE|READ|TOOL|MCP|RECALL|SIZE|ERR[45]\d\d|CUT|WAVER|LENGTH|REFUSE|TRUNCATE|OVERLOAD|SILENT|COMPACT|SUBAGENT|EFFORT|FLAKY|ASK|DEMO|FORM|APP)\b ?(.*)`)
+	keyword   = regexp.MustCompile(`(?:^|\s)(TEXT|SLOW|FAST|SAY|THINK|SHELL|WRITE|READ|TOOL|MCP|RECALL|SIZE|ERR[45]\d\d|CUT|WAVER|LENGTH|REFUSE|TRUNCATE|OVERLOAD|SILENT|COMPACT|SUBAGENT|EFFORT|FLAKY|ASK|DEMO|PLAN|RESULT|MISFIT|FORM|APP)\b ?(.*)`)
 	flakiness = regexp.MustCompile(`\bFLAKY (\d+) (\w+)`)
 	greeting  = []string{"Hello ", "from ", "the ", "scripted ", "model."}
 )
@@ -82,12 +83,15 @@ func (m *Model) script(req request, buildsApps bool) reply {
 	history := req.history()
 	var prompts, outputs []string
 	var context, before string // what came just before the latest prompt; and the latest text
+	var corrections int        // of a result, since the latest prompt
 	for _, msg := range history {
 		switch {
 		case msg.fromTool:
 			outputs = append(outputs, msg.text)
+		case strings.HasPrefix(msg.text, correctionPrefix):
+			corrections++
 		case msg.isPrompt():
-			prompts, outputs, context = append(prompts, msg.text), nil, before
+			prompts, outputs, corrections, context = append(prompts, msg.text), nil, 0, before
 		}
 		before = msg.text
 	}
@@ -109,6 +113,12 @@ func (m *Model) script(req request, buildsApps bool) reply {
 	switch {
 	case word == "DEMO":
 		return demo(outputs)
+	case word == "PLAN":
+		return workThrough(arg, len(outputs))
+	case word == "RESULT":
+		return fenced(arg)
+	case word == "MISFIT":
+		return misfit(arg, corrections)
 	case word == "APP":
 		return app(arg, outputs)
 	case word == "FORM":

@@ -90,6 +90,9 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	reply := m.script(req, bytes.Contains(body, []byte(appBuilder)))
+	if reply.todos != nil {
+		reply.call = planCall(reply.todos, provider, body)
+	}
 	if reply.status != 0 {
 		if w.Header().Set("Retry-After", "0"); reply.final {
 			w.Header().Set("X-Should-Retry", "false")

@@ -93,13 +93,17 @@ func (t *turn) runApproved(ctx context.Context, command, dir string) event.ToolF
 		dir = path.Join(workspace.Abs(t.chat.EnsureDir(ctx, t.lease.Sandbox)), dir)
 	}
 	env, err := t.Env(t.chat)
+	var box *sandbox.Sandbox
+	if err == nil {
+		box, err = t.agentsSandbox(ctx)
+	}
 	if err != nil {
 		return event.ToolFinished{Output: describe(err).Message, IsError: true}
 	}
 	life, kill := context.WithCancel(context.WithoutCancel(ctx)) // One that is left running ends with the sandbox.
 	defer context.AfterFunc(ctx, kill)()
 	output := tail.New(maxLateOutput)
-	proc, err := t.lease.Start(life, sandbox.Command{Args: []string{"bash", "-c", command}, Dir: dir, Env: env, Stdout: output, Stderr: output})
+	proc, err := box.Start(life, sandbox.Command{Args: []string{"bash", "-c", command}, Dir: dir, Env: env, Stdout: output, Stderr: output})
 	var code int
 	if err == nil {
 		_ = proc.Stdin.Close() // If this fails, so does Wait.

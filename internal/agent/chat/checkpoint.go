@@ -18,7 +18,7 @@ func (s *Service) endWithFiles(ctx context.Context, c Chat, turn db.Turn, lease 
 			if failure.Message += " This turn's files could not be saved."; end.Finished.Error != nil && end.Finished.Error.Code != failure.Code {
 				failure.Message += " Before that: " + end.Finished.Error.Message
 			}
-			end.Finished.Status, end.Finished.Error, end.Finished.FinishReason = event.Failed, failure, ""
+			end.Finished.Status, end.Finished.Error, end.Finished.FinishReason, end.Finished.Result = event.Failed, failure, "", nil
 		} else {
 			end.Outcome.Snapshot, end.Finished.SnapshotID = snap, snap.ID
 			if end.Before, err = s.artifacts(ctx, c, turn, snap); err != nil {

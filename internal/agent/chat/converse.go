@@ -43,12 +43,14 @@ func (t *turn) work() error {
 		if !t.suspended.Load() {
 			stall.reset()
 			t.timing.note(data)
+			t.answer.Note(data)
 			t.events.Emit(data)
 		}
 	}
 	t.furnish(ctx, t.chat, t.lease)
 	permit := t.lease.Link.Permit(t.grant(emit, stall.reset), t.callHandler())
 	defer permit.Close()
+	defer t.closeMirror()
 	limit, suspended := t.timeLimit(), make(chan []string)
 	go func() { suspended <- t.watch(ctx, stop, limit, stall) }()
 
@@ -91,6 +93,9 @@ func (t *turn) firstPrompt(ctx context.Context) (*driver.Prompt, error) {
 // nextPrompt returns what the CLI is to be given when it has done with a prompt or was interrupted, or nil if the turn is complete.
 func (t *turn) nextPrompt(ctx context.Context, interrupted bool) (*driver.Prompt, error) {
 	if s := t.nextSteer(ctx); s != nil {
+		if t.needsNewMirror(s) {
+			t.closeMirror()
+		}
 		t.delivery.Store(new(func() { t.deliverSteer(s.message.ID) }))
 		return &s.prompt, nil
 	}
@@ -102,7 +107,7 @@ func (t *turn) nextPrompt(ctx context.Context, interrupted bool) (*driver.Prompt
 	case len(t.untold) > 0:
 		return t.tellAnswers(ctx)
 	}
-	return nil, nil
+	return t.review()
 }
 
 // send gives the CLI one of the turn's prompts, and returns when it has done with that.
@@ -150,8 +155,10 @@ func (t *turn) attempt(ctx context.Context, permit *gateway.Permit, earlier stri
 	}
 	prompt := t.prompt
 	prompt.Context = strings.TrimSpace(earlier + "\n" + prompt.Context)
+	t.shape(&prompt)
 	permit.ForgetFailure()
 	result, err := session.Turn(ctx, prompt, emit)
+	result, err = t.leaveMirror(ctx, result, err)
 	// A CLI may reword the provider's error, or even call the turn a success.
 	if failure := permit.Failure(); failure != nil && (err == nil || fault.Code(err) == "cli_error") {
 		result.Remembered = result.Remembered && (err != nil || finishReason(failure) == event.Length)

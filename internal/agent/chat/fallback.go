@@ -188,17 +188,30 @@ func (t *turn) lastGood(ctx context.Context) (db.Turn, error) {
 // sessionID matches an id that is safe in a shell command. The CLI chooses the id, so it is not trusted.
 var sessionID = regexp.MustCompile(`^[\w-]+$`)
 
+// sessionPatterns returns the glob patterns of a session's files. They are safe in a shell command.
+func (t *turn) sessionPatterns(id string) ([]string, error) {
+	if !sessionID.MatchString(id) {
+		return nil, errors.New("the session's id is not a plain name")
+	}
+	return t.driver.Info().SessionFiles(id), nil
+}
+
+func (t *turn) removeSession(ctx context.Context, patterns []string) error {
+	_, err := t.lease.Run(ctx, sandbox.Command{Args: []string{"/bin/sh", "-c", "rm -f " + strings.Join(patterns, " ")}})
+	return err
+}
+
 // restoreSession copies the CLI's session files, and no others, from a turn's checkpoint into the sandbox.
 func (t *turn) restoreSession(ctx context.Context, from db.Turn) error {
-	if !sessionID.MatchString(from.Session) {
-		return errors.New("its id is not a plain name")
+	patterns, err := t.sessionPatterns(from.Session)
+	if err != nil {
+		return err
 	}
 	files, err := t.Files(ctx, t.chat, from.Number)
 	if err != nil {
 		return err
 	}
-	patterns := t.driver.Info().SessionFiles(from.Session)
-	if _, err := t.lease.Run(ctx, sandbox.Command{Args: []string{"/bin/sh", "-c", "rm -f " + strings.Join(patterns, " ")}}); err != nil {
+	if err := t.removeSession(ctx, patterns); err != nil {
 		return err
 	}
 	for _, pattern := range patterns {

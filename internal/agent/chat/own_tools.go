@@ -19,6 +19,10 @@ func (t *turn) ownTools(c Chat) http.Handler {
 			text, err = t.useServiceTool(ctx, c, name, input)
 		case tools.AskUser:
 			text, err = t.askUser(ctx, input)
+		case tools.UpdatePlan:
+			text, err = t.updatePlan(input)
+		case tools.SubmitResult:
+			text, err = t.submitResult(input)
 		}
 		if err != nil {
 			return "", errors.New(describe(err).Message)

@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -60,6 +61,9 @@ func (m Message) setsTurn() bool { return len(m.History)+len(m.Mode)+len(m.Outpu
 func (m Message) Check() error {
 	if m.IdempotencyKey != "" && !isName(m.IdempotencyKey) || m.ID != "" && !isName(m.ID) {
 		return fault.BadRequest("An idempotency key or a message's id has at most %d bytes.", maxName)
+	}
+	if err := cmp.Or(m.checkMode(), m.checkOutputSchema()); err != nil {
+		return err
 	}
 	if len(m.Files) > MaxAttachments {
 		return fault.TooLarge.New("too_large", "The message has more files than the limit of %d.", MaxAttachments)
@@ -139,7 +143,7 @@ func (m Message) couldBe(started event.TurnStarted) bool {
 		end := name[max(0, len(name)-200):]                      // Numbering truncates the front of a long name.
 		return !slices.ContainsFunc(started.Files, func(placed string) bool { return strings.HasSuffix(placed, end) })
 	}
-	return started.Message == m.Text && len(started.Files) <= len(m.Files) && !slices.ContainsFunc(m.Files, missing)
+	return m.asksAs(started) && started.Message == m.Text && len(started.Files) <= len(m.Files) && !slices.ContainsFunc(m.Files, missing)
 }
 
 // Turn returns the record of one of a chat's turns.

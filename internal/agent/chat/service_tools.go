@@ -39,6 +39,8 @@ func (t *turn) useServiceTool(ctx context.Context, began Chat, tool string, inpu
 	c, err := t.Reload(ctx, began)
 	switch {
 	case err != nil:
+	case t.message.plans() && tool != tools.ServiceLog:
+		err = errPlanning
 	case tool == tools.AddService:
 		if began.Settings.guarded() {
 			err = t.approveService(ctx, c, spec)

@@ -33,24 +33,26 @@ type cli struct {
 	resumes     string     // the session that the CLI was asked to resume, if any
 	pair        relay.Pair // its MCP server's credentials for the built-in relay
 	diagnostics *tail.Buffer
+	plans       bool   // It is for one turn in plan mode.
 	chatKey     string // empty until its first turn; accessed only by the running turn
 
 	cancelStart context.CancelFunc // cancels the start-up
 	started     chan struct{}      // closed once session or err is set
+	mirror      *fleet.Mirror      // where it runs, if it is for a turn in plan mode
 	session     driver.Session
 	err         error
 }
 
 // startCLI replaces the sandbox's resident CLI with a new process, which resumes c's session or else opens a new
-// one. It returns before the process is ready.
-func (s *Service) startCLI(ctx context.Context, lease *fleet.Lease, c Chat, outside relay.Pair) *cli {
+// one. m is the message that it is started for, if any. It returns before the process is ready.
+func (s *Service) startCLI(ctx context.Context, lease *fleet.Lease, c Chat, m Message) *cli {
 	lease.SetResident(nil)
-	r := &cli{key: startKey(c, outside), resumes: c.Session, pair: relay.NewPair(), diagnostics: tail.New(maxDiagnostics), started: make(chan struct{})}
+	r := &cli{key: startKey(c, m.Pair), plans: m.plans(), resumes: c.Session, pair: relay.NewPair(), diagnostics: tail.New(maxDiagnostics), started: make(chan struct{})}
 	ctx, r.cancelStart = context.WithCancel(ctx)
 	instance := lease.Instance
 	go func() { // cli.Close waits for this goroutine.
 		defer close(r.started)
-		r.session, r.err = s.launch(ctx, instance, c, outside, r)
+		r.session, r.err = s.launch(ctx, instance, c, m.Pair, r)
 	}()
 	lease.SetResident(r)
 	return r
@@ -62,7 +64,14 @@ func (s *Service) launch(ctx context.Context, instance *fleet.Instance, c Chat, 
 	if err != nil {
 		return nil, err
 	}
-	servers, err := settings.Tools.Install(ctx, instance.Sandbox, d.Info())
+	box, dir := instance.Sandbox, c.EnsureDir(ctx, instance.Sandbox)
+	if r.plans {
+		if r.mirror, err = instance.Mirror(ctx); err != nil {
+			return nil, err
+		}
+		box = r.mirror.Sandbox
+	}
+	servers, err := settings.Tools.Install(ctx, box, d.Info())
 	if err != nil {
 		return nil, err
 	}
@@ -70,15 +79,15 @@ func (s *Service) launch(ctx context.Context, instance *fleet.Instance, c Chat, 
 		servers[i].Cause = func() string { return instance.Link.ServerFailure(server.Name) }
 	}
 	opts := driver.Options{
-		Session: c.Session, Dir: c.EnsureDir(ctx, instance.Sandbox), Model: settings.Model, Env: env, MCP: servers, RelayEnv: settings.Tools.RelayEnv(settings.Env, outside, r.pair),
+		Session: c.Session, Dir: dir, Model: settings.Model, Env: env, MCP: servers, RelayEnv: settings.Tools.RelayEnv(settings.Env, outside, r.pair),
 		Guarded: settings.guarded(), NoShell: settings.Tools.NoShell, Web: s.cfg.Gateway.Web(settings.Network), CallTimeout: s.callTimeout(c),
 		Instructions: strings.TrimSuffix(standingInstructions(settings)+"\n\n"+settings.Instructions, "\n\n"), Diagnostics: r.diagnostics,
 	}
-	session, err := d.Start(ctx, instance.Sandbox, opts)
+	session, err := d.Start(ctx, box, opts)
 	if errors.Is(err, driver.ErrNoSession) {
 		fmt.Fprintln(r.diagnostics, err)
 		opts.Session = ""
-		return d.Start(ctx, instance.Sandbox, opts)
+		return d.Start(ctx, box, opts)
 	}
 	return session, err
 }
@@ -99,12 +108,15 @@ func (r *cli) Close() {
 	if <-r.started; r.err == nil {
 		r.session.Close()
 	}
+	if r.mirror != nil {
+		r.mirror.Close()
+	}
 }
 
 // fits reports whether r can run c's next turn. If r has the right settings but is still starting, it waits.
-func (r *cli) fits(ctx context.Context, c Chat, outside relay.Pair) bool {
+func (r *cli) fits(ctx context.Context, c Chat, m Message) bool {
 	switch {
-	case r.key != startKey(c, outside), r.chatKey == "" && r.resumes != c.Session, r.wait(ctx) != nil, !r.session.Alive():
+	case r.key != startKey(c, m.Pair), r.plans != m.plans(), r.chatKey == "" && r.resumes != c.Session, r.wait(ctx) != nil, !r.session.Alive():
 		return false
 	case r.chatKey == "":
 		return true
@@ -115,8 +127,8 @@ func (r *cli) fits(ctx context.Context, c Chat, outside relay.Pair) bool {
 // openSession returns the resident CLI's session if that can run this turn, and otherwise starts a new CLI.
 func (t *turn) openSession(ctx context.Context) (driver.Session, error) {
 	r, ok := t.lease.Resident().(*cli)
-	if !ok || !r.fits(ctx, t.chat, t.message.Pair) {
-		r = t.startCLI(ctx, t.lease, t.chat, t.message.Pair)
+	if !ok || !r.fits(ctx, t.chat, t.message) {
+		r = t.startCLI(ctx, t.lease, t.chat, t.message)
 	}
 	t.cli.Store(r)
 	if <-r.started; r.err != nil {

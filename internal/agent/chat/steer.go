@@ -62,7 +62,9 @@ func (t *turn) forwardSteers(ctx context.Context, cli chan<- driver.Steer) {
 	for ctx.Err() == nil {
 		waits, changed := t.calls.Load().Awaited()
 		if !waits {
-			if s := t.nextSteer(ctx); s != nil {
+			if s := t.nextSteer(ctx); s != nil && t.needsNewMirror(s) {
+				return // It becomes the next prompt.
+			} else if s != nil {
 				select {
 				case cli <- driver.Steer{ID: s.message.ID, Prompt: s.prompt}:
 				case <-ctx.Done():
@@ -142,6 +144,7 @@ func (t *turn) deliverSteer(id string) {
 		return
 	}
 	defer s.release()
+	t.answer.Restart()
 	m := s.message.posted
 	m.Status, m.Turn = db.Started, t.record.Number
 	if err := t.dequeue(t.ctx, m, event.MessageDelivered{ID: id, Steered: true, Message: s.message.Text, Files: s.paths}); err != nil {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/chat/typed"
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/agent/eventlog"
 	"github.com/berth/berth/internal/agent/tools/call"
@@ -51,6 +52,7 @@ type turn struct {
 	result    driver.Result          // of the last prompt, with the usage of all
 	delivery  atomic.Pointer[func()] // see [turn.deliver]
 	delivered atomic.Bool            // The log says that the agent has got the posted message.
+	answer    typed.Answer
 	timeLeft  time.Duration
 
 	// These are for waiting for a person.
@@ -131,6 +133,8 @@ func (t *turn) end(err error) {
 		finished.Status = event.Cancelled
 	case err != nil:
 		finished.Status, finished.Error, finished.FinishReason = event.Failed, describe(err), finishReason(err)
+	default:
+		finished.Result = t.answer.Value()
 	}
 	end := eventlog.Ending{Finished: finished, Outcome: db.Outcome{Remembered: t.result.Remembered && !wasRefused(finished)}}
 	if cli := t.cli.Load(); cli != nil {

@@ -79,7 +79,7 @@ func (s *Service) startEarly(ctx context.Context, lease *fleet.Lease, c Chat, ti
 		return err
 	}
 	s.furnish(ctx, c, lease)
-	r := s.startCLI(ctx, lease, c, relay.Pair{})
+	r := s.startCLI(ctx, lease, c, Message{})
 	defer time.AfterFunc(timeout, r.cancelStart).Stop()
 	return r.wait(lease.Context())
 }

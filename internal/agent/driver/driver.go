@@ -9,6 +9,7 @@ package driver
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"path"
@@ -67,6 +68,8 @@ type Info struct {
 
 	// Compacts says that the CLI takes a prompt's Compact.
 	Compacts bool
+	// HasPlanTool says that the CLI has its own tool for a to-do list, whose uses the driver reports as [event.PlanUpdated].
+	HasPlanTool bool
 
 	// InstructionsFile is the CLI's own per-user file of instructions.
 	InstructionsFile string
@@ -133,7 +136,7 @@ type Session interface {
 	ID() string
 
 	// Turn sends a prompt, and emits the work on it until the CLI is done: text,
-	// reasoning, retractions, tools and notices. emit is never called twice at
+	// reasoning, retractions, tools, plans and notices. emit is never called twice at
 	// once, nor after Turn has returned.
 	//
 	// When ctx ends, Turn stops the CLI's work, its running command included,
@@ -158,6 +161,8 @@ type Prompt struct {
 	Compact bool
 	Effort  event.Effort // for this turn only; empty for the CLI's own
 	Approve Approver
+	// OutputSchema, if set, is the JSON Schema of the final text. A driver passes it on if its CLI can take it for one prompt. It checks nothing.
+	OutputSchema json.RawMessage
 	// Ask, if set, puts the questions to the user that a CLI asks by its own means, without waiting. If it fails they are shown as text.
 	Ask func([]event.Question) error
 	// Steers has the messages that are to join the turn. The driver emits an [event.MessageDelivered] with the id of each when the

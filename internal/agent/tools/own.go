@@ -16,6 +16,8 @@ const (
 	RestartService = "restart_service"
 	ServiceLog     = "service_log"
 	AskUser        = "ask_questions" // Gemini CLI hides every tool that is named ask_user, as its own is.
+	UpdatePlan     = "update_plan"
+	SubmitResult   = "submit_result"
 )
 
 // The MCP server that offers them has the first of these names, unless one of the chat's has it.
@@ -47,6 +49,15 @@ var ownTools = []ownTool{
 		description: "Ask the user one or more questions, and wait for the answers. Use it when you need a decision or a fact that only they have. " +
 			"They can always answer in their own words, so offer no option for that.",
 	},
+	{
+		name: UpdatePlan, schema: planSchema, offered: func(_ Set, cli driver.Info) bool { return !cli.HasPlanTool }, hidden: true,
+		description: "Show the user your to-do list, for work that has several steps. Send the whole list each time that a step begins or ends, " +
+			"with one step in progress at most.",
+	},
+	{
+		name: SubmitResult, schema: resultSchema, offered: func(Set, driver.Info) bool { return true }, hidden: true,
+		description: "Give the result, only if the message asks for one by a JSON Schema.",
+	},
 }
 
 const (
@@ -64,6 +75,12 @@ const (
 		"env": {"type": "object", "additionalProperties": {"type": "string"}},
 		"cwd": {"type": "string", "description": "Absolute, or relative to /workspace."},
 		"port": {"type": "integer", "description": "The port on which it will listen. It also gets this as PORT."}}}`
+	planSchema = `{"type": "object", "required": ["steps"], "properties": {"steps": {"type": "array", "items": {
+		"type": "object", "required": ["text", "status"], "properties": {
+			"text": {"type": "string"},
+			"status": {"type": "string", "enum": ["pending", "in_progress", "completed"]}}}}}}`
+	// In a string, a large number keeps its digits on its way through a CLI.
+	resultSchema = `{"type": "object", "required": ["result"], "properties": {"result": {"type": "string", "description": "The result, as JSON text."}}}`
 )
 
 func withServices(s Set, _ driver.Info) bool { return s.OffersServices() }

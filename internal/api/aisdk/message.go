@@ -86,7 +86,7 @@ func (p part) answer(call event.CallRequested) (event.Answer, bool) {
 type builder struct {
 	message
 	steers []message      // what its parts of type steerPart hold
-	byID   map[string]int // the parts of texts and tools
+	byID   map[string]int // the parts of texts, tools and the plan
 	texts  map[string]*strings.Builder
 }
 
@@ -108,6 +108,11 @@ func (b *builder) add(c chunk) {
 	case steerPart:
 		steer, _ := c.Data.(message)
 		b.Parts, b.steers = append(b.Parts, &part{Type: c.Type}), append(b.steers, steer)
+	case "data-plan":
+		if _, ok := b.byID[c.ID]; !ok {
+			b.byID[c.ID], b.Parts = len(b.Parts), append(b.Parts, &part{Type: c.Type, ID: c.ID})
+		}
+		b.Parts[b.byID[c.ID]].Data = encode(c.Data)
 	case "text-start", "reasoning-start":
 		b.byID[c.ID], b.texts[c.ID] = len(b.Parts), new(strings.Builder)
 		b.Parts = append(b.Parts, &part{Type: strings.TrimSuffix(c.Type, "-start"), State: "done"})

@@ -2,6 +2,7 @@ package aisdk
 
 import (
 	"cmp"
+	"encoding/json"
 	"net/http"
 	"slices"
 
@@ -27,6 +28,9 @@ type request struct {
 	RelaySessionID string `json:"relay_session_id"`
 	RelayToken     string `json:"relay_token"`
 	DiscardUnsaved bool   `json:"discard_unsaved"`
+
+	Mode         event.Mode
+	OutputSchema json.RawMessage `json:"output_schema"`
 
 	update func(*chat.Chat) // the change that the request makes to an existing chat
 }

@@ -98,6 +98,8 @@ func (t *translator) next(e event.Event) []chunk {
 			t.show(tool, true)
 		}
 		t.forbidden[d.ToolID] = d.Error
+	case event.PlanUpdated:
+		t.showPlan(d)
 	case event.CallRequested:
 		t.ask(d)
 	case event.CallAnswered:
@@ -158,6 +160,15 @@ func (t *translator) show(tool event.ToolStarted, providerExecuted bool) {
 	t.fixed, t.draft = true, nil
 	delete(t.deferred, tool.ID)
 	t.emit(chunk{Type: "tool-input-available", ToolCallID: tool.ID, ToolName: tool.Name, Input: tool.Input, ProviderExecuted: providerExecuted, Dynamic: true})
+}
+
+// showPlan sends the to-do list. Its id makes each replace the one before.
+func (t *translator) showPlan(plan event.PlanUpdated) {
+	t.prose.Next(plan)
+	t.endText()
+	t.step()
+	t.fixed, t.draft = true, nil
+	t.emit(chunk{Type: "data-plan", ID: "plan", Data: plan})
 }
 
 func (t *translator) finishTool(d event.ToolFinished) {

@@ -38,7 +38,7 @@ func (s *Stream) Next(data event.Data) string {
 			s.retracted = append(s.retracted, s.blocks[i].text.String()+s.blocks[i].ahead)
 			s.blocks = slices.Delete(s.blocks, i, i+1)
 		}
-	case event.ToolStarted:
+	case event.ToolStarted, event.PlanUpdated:
 		s.blocks, s.retracted = nil, nil
 	}
 	return ""

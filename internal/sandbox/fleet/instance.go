@@ -18,6 +18,8 @@ type Instance struct {
 	// BreachReported ensures that [Instance.Breach] is reported to a chat only once.
 	BreachReported atomic.Bool
 
+	machine       *machine
+	spec          sandbox.Spec
 	guard         *limit.Guard
 	releaseLayers func()
 

@@ -14,6 +14,7 @@ import (
 	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
+	"github.com/berth/berth/internal/sandbox/limit"
 	"github.com/berth/berth/internal/storage/db"
 	"github.com/berth/berth/internal/storage/fs/space"
 	"github.com/berth/berth/internal/storage/snapshot"
@@ -92,25 +93,15 @@ func (m *machine) startIn(ctx context.Context, snap db.Snapshot, dir string) (_ 
 			releaseLayers()
 		}
 	}()
-	guard, err := m.Limits.Guard(dir)
-	if err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err != nil {
-			err = errors.Join(guard.Breach(), err, guard.Close()) // A limit may be too low for the guest itself.
-		}
-	}()
 	spec := Spec(m.Snapshots, snap.Content, dir)
-	spec.Launch, spec.MaxProcesses, spec.Certificates = guard.Launch, guard.MaxProcesses(), m.Certificates
-	box, err := sandbox.Start(ctx, m.Runtime, spec)
+	box, guard, err := m.launch(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
 	id := filepath.Base(dir)
 	instance := &Instance{
 		Sandbox: box, Link: m.Gateway.Serve(box.Gateway(), egress.Owner{Tenant: tenant.Of(ctx), Sandbox: id, DialOwn: box.DialOwn}), guard: guard, releaseLayers: releaseLayers,
-		HostChanged: snap.HostUsr != "" && snap.HostUsr != snapshot.HostFingerprint(),
+		machine: m, spec: spec, HostChanged: snap.HostUsr != "" && snap.HostUsr != snapshot.HostFingerprint(),
 	}
 	guard.Watch(box, func() {
 		if callback := m.stopped.Load(); callback != nil {
@@ -118,6 +109,20 @@ func (m *machine) startIn(ctx context.Context, snap db.Snapshot, dir string) (_ 
 		}
 	})
 	return instance, nil
+}
+
+// launch starts a sandbox under a guard of its own, which is not yet watching.
+func (m *machine) launch(ctx context.Context, spec sandbox.Spec) (*sandbox.Sandbox, *limit.Guard, error) {
+	guard, err := m.Limits.Guard(spec.Dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	spec.Launch, spec.MaxProcesses, spec.Certificates = guard.Launch, guard.MaxProcesses(), m.Certificates
+	box, err := sandbox.Start(ctx, m.Runtime, spec)
+	if err != nil {
+		return nil, nil, errors.Join(guard.Breach(), err, guard.Close()) // A limit may be too low for the guest itself.
+	}
+	return box, guard, nil
 }
 
 // Spec describes a sandbox, with no limits, that starts from a snapshot's content and writes to dir.

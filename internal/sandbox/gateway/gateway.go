@@ -70,10 +70,13 @@ func (g *Gateway) Serve(ln net.Listener, owner egress.Owner) *Link {
 	}
 	go func() {
 		defer close(l.served)
-		_ = l.server.Serve(netutil.LimitListener(ln, maxConns)) // ends with the sandbox
+		l.Accept(ln)
 	}()
 	return l
 }
+
+// Accept answers a listener's connections as the sandbox's own, until that listener or the link is closed.
+func (l *Link) Accept(ln net.Listener) { _ = l.server.Serve(netutil.LimitListener(ln, maxConns)) }
 
 // Close closes the listener and its connections.
 func (l *Link) Close() {

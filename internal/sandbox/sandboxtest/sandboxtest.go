@@ -83,6 +83,7 @@ func Run(t *testing.T, rt sandbox.Runtime, kernel Kernel) {
 		"StartsWhateverWasLeft": checkStartsWhateverWasLeft,
 		"NothingOutlivesIt":     checkNothingOutlivesIt,
 		"WritesReachUpper":      checkWritesReachUpper,
+		"Mirror":                checkMirror,
 		"Freeze":                checkFreeze,
 		"StaysInItsCgroups":     checkStaysInItsCgroups,
 		"NoHostFiles":           checkNoHostFiles,
@@ -105,6 +106,21 @@ func checkFilesOutliveIt(t *testing.T, s subject) {
 	tb.Check(t, s.Close())
 	s = s.startIn(t, s.spec.Dir)
 	tb.Equal(t, "files", s.shell(t, "cat note "+sandbox.StateDir+"/note; test ! -e /etc/hostname; test ! -e /run/note"), "kept\nkept")
+}
+
+func checkMirror(t *testing.T, s subject) {
+	s.shell(t, "mkdir dir; echo first | tee dir/note /etc/note; rm /etc/hostname")
+	mirror := s
+	mirror.spec = s.spec.Mirror()
+	mirror = mirror.startIn(t, mirror.spec.Dir)
+	tb.Equal(t, "what it sees", mirror.shell(t, "cat dir/note /etc/note; test ! -e /etc/hostname"), "first\nfirst")
+	for _, change := range []string{"echo x > new", "echo x >> dir/note", "rm dir/note", "mv dir other", "chmod +x dir/note", "mv /workspace /moved"} {
+		tb.Equal(t, change, mirror.shell(t, "("+change+") 2>/dev/null || echo refused"), "refused")
+	}
+	tb.Equal(t, "its own writes", mirror.shell(t, "echo second > /etc/note; cat /etc/note"), "second")
+	s.shell(t, "echo meanwhile >> dir/note")
+	tb.Check(t, mirror.Close())
+	tb.Equal(t, "the original", s.shell(t, "ls; cat dir/note /etc/note"), "dir\nfirst\nmeanwhile\nfirst")
 }
 
 // A runtime may treat /tmp and /sys specially.

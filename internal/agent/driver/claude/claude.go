@@ -29,7 +29,7 @@ const (
 // The tools that Claude Code may use. Those that ask a person, or that start turns by themselves, are left out.
 var (
 	shellTools = []string{"Bash", "Edit", "Write", "NotebookEdit"}
-	otherTools = []string{"Read", "Glob", "Grep", "Task", "Skill", "WebFetch", "WebSearch"}
+	otherTools = []string{"Read", "Glob", "Grep", "Task", "Skill", "WebFetch", "WebSearch", planTool}
 )
 
 var config = driver.MCPConfig{CLI: "Claude", Path: sandbox.Home + "/.claude.json", Key: "mcpServers"}
@@ -45,7 +45,7 @@ type Driver struct{}
 // Info implements [driver.Driver].
 func (Driver) Info() driver.Info {
 	return driver.Info{
-		Name: name, Provider: model.Anthropic,
+		Name: name, Provider: model.Anthropic, HasPlanTool: true,
 		Package: "@anthropic-ai/claude-code", Version: "2.1.358",
 		Executable:       "@anthropic-ai/claude-code-linux-" + driver.NPMArch() + "/claude",
 		Files:            map[string]string{sandbox.Home + "/.claude/settings.json": defaultConfig, config.Path: config.Default(driver.Object{})},
@@ -76,6 +76,7 @@ var env = map[string]string{
 	"CLAUDE_ENABLE_STREAM_WATCHDOG": "0",
 
 	"CLAUDE_CODE_SUBAGENT_MODEL_FORCE": "1", // Otherwise a project's subagent picks its own model.
+	"CLAUDE_CODE_ENABLE_TASKS":         "0", // Otherwise planTool gives way to tools that change one step at a time.
 	"MCP_CONNECTION_NONBLOCKING":       "false",
 	"BASH_DEFAULT_TIMEOUT_MS":          driver.Millis(driver.ToolTimeout),
 	"BASH_MAX_TIMEOUT_MS":              driver.Millis(driver.ToolTimeout),

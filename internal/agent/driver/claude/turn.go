@@ -26,7 +26,8 @@ type turn struct {
 	broken       bool       // that reply was cut off; blocks lists the parts that Claude Code discards
 	tools        map[string]event.ToolKind
 	edits        map[string]*pendingEdit
-	steers       map[string]string // the ids of those that are queued, by their uuid
+	plans        map[string]event.PlanUpdated // by the id of a tool that has not finished
+	steers       map[string]string            // the ids of those that are queued, by their uuid
 	interrupted  bool
 	lastCall     callUsage    // of the agent itself
 	window       driver.Count // the model's context
@@ -46,7 +47,7 @@ func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(even
 		return driver.Result{}, err
 	}
 	t := &turn{session: s, ctx: ctx, emit: emit, approve: prompt.Approve, tools: make(map[string]event.ToolKind), edits: make(map[string]*pendingEdit)}
-	t.steers = make(map[string]string)
+	t.steers, t.plans = make(map[string]string), make(map[string]event.PlanUpdated)
 	s.mcp.BeginTurn()
 	err := s.Exchange(ctx, driver.Exchange{
 		Request: userLine(prompt), Handle: t.handle, Steers: prompt.Steers, Steer: t.steer,
@@ -82,7 +83,7 @@ func (t *turn) handle(line []byte) (done bool, err error) {
 		if m.Type == "assistant" && m.Parent != "" {
 			t.overhear(m)
 		}
-		t.useTools(m.Message.Content, m.Parent)
+		t.useTools(t.takePlans(m), m.Parent)
 	case "system":
 		return false, t.system(m)
 	case "control_request":

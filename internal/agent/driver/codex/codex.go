@@ -24,7 +24,7 @@ type Driver struct{}
 func (Driver) Info() driver.Info {
 	target := map[string]string{"x64": "x86_64", "arm64": "aarch64"}[driver.NPMArch()]
 	return driver.Info{
-		Name: name, Provider: model.OpenAI,
+		Name: name, Provider: model.OpenAI, HasPlanTool: true,
 		Package: "@openai/codex", Version: "0.177.3",
 		Executable:       fmt.Sprintf("@openai/codex-linux-%s/vendor/%s-unknown-linux-musl/bin/codex", driver.NPMArch(), target),
 		Files:            map[string]string{config.Path: config.Default(driver.Object{"check_for_update_on_startup": false})},
@@ -56,6 +56,7 @@ var settings = []string{
 	// A project that was set up for another CLI still has its instructions read.
 	`project_doc_fallback_filenames=["CLAUDE.md","GEMINI.md"]`,
 	"features.omit_skill_descriptions=false", // without which the model cannot tell when a project's skill applies
+	"tools.update_plan.enabled=true",         // which some models lack by default
 	// Background traffic.
 	"check_for_update_on_startup=false", "analytics.enabled=false", "features.plugins=false", "features.apps=false",
 	// Otherwise Codex removes the chat's variables whose names contain KEY, SECRET or TOKEN.

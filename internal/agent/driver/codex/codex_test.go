@@ -34,7 +34,7 @@ func TestContract(t *testing.T) {
 	drivertest.Run(t, codex.Driver{}, drivertest.Traits{
 		AskOwn: `TOOL request_user_input_async {"questions": [{"title": "Which colour?", "options": ["red", "blue"]}]}`,
 
-		OtherModel: "gpt-5.5", SessionsDir: "~/.codex/sessions",
+		StrictOutput: true, OtherModel: "gpt-5.5", SessionsDir: "~/.codex/sessions",
 		SkillsDir:    ".agents/skills",
 		OtherEfforts: map[event.Effort]string{event.MaxEffort: "xhigh"},
 		Edits: []string{

@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/agent/edit"
+	"github.com/berth/berth/internal/agent/tools/schema"
 	"github.com/berth/berth/internal/base/safejson"
 )
 
@@ -47,6 +48,7 @@ type notification struct {
 	SummaryIndex             int
 	WillRetry                bool
 	Item                     json.RawMessage
+	Plan                     []struct{ Step, Status string }
 	TokenUsage               struct {
 		Total, Last        tokens
 		ModelContextWindow driver.Count
@@ -90,7 +92,11 @@ func (s *session) requestFor(prompt driver.Prompt) driver.Message {
 	if prompt.Compact {
 		return s.Request("thread/compact/start", driver.Object{"threadId": s.thread})
 	}
-	return s.Request("turn/start", driver.Object{"threadId": s.thread, "input": prompt.Parts(imagePart)})
+	params := driver.Object{"threadId": s.thread, "input": prompt.Parts(imagePart)}
+	if strict := schema.Strict(prompt.OutputSchema); strict != nil { // Codex sends it in strict mode, whatever it is.
+		params["outputSchema"] = strict
+	}
+	return s.Request("turn/start", params)
 }
 
 func (t *turn) interruptedThreads() (threads []string) {
@@ -190,6 +196,8 @@ func (t *turn) handleOwn(method string, n notification) {
 			driver.Retrying(t.emit, t.open)
 			t.open = nil
 		}
+	case "turn/plan/updated":
+		t.emit(planOf(n))
 	case "warning":
 		t.emit(event.Notice{Level: event.Warning, Text: n.Message})
 	case "turn/completed":

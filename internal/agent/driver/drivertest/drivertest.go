@@ -25,6 +25,7 @@ type Traits struct {
 	OtherModel        string // a model that is not its default
 	SessionsDir       string // where it keeps conversations
 	HidesCompaction   bool   // The CLI neither reports compaction nor counts it in its usage.
+	StrictOutput      bool   // It passes an output schema on to its provider, in strict mode.
 	Hooks, ReadsFiles bool   // It runs a project's hooks; it has a tool that reads text.
 	SkillsDir         string // where in a project it finds skills
 	UseSkill          string // the prompt that makes the scripted model load the skill "outer", if that takes a tool
@@ -79,6 +80,7 @@ func Run(t *testing.T, d driver.Driver, traits Traits) {
 		{"Command", checkCommand},
 		{"FailingCommand", checkFailingCommand},
 		{"Edit", checkEdit},
+		{"OutputSchema", checkOutputSchema},
 		{"Diffs", checkDiffs},
 		{"CancelText", checkCancelText},
 		{"CancelCommand", checkCancelCommand},

@@ -144,7 +144,7 @@ func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, m
 
 // excludedTools returns those that the model is not offered.
 func excludedTools(opts driver.Options) []string {
-	names := []string{}
+	names := []string{"write_todos"} // Its updates do not give the list, so berth offers a tool of its own.
 	if !opts.Web.Fetch {
 		names = append(names, "web_fetch")
 	}

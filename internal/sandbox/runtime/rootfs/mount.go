@@ -1,6 +1,7 @@
 package rootfs
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -29,7 +30,30 @@ func (p Plan) Mount() error {
 	if err := p.overlay(layer.Usr, MountPoint+"/usr"); err != nil {
 		return err
 	}
-	return p.mountRun()
+	return InOrder(p.protectWorkspace, p.mountRun)
+}
+
+// protectWorkspace mounts the workspace on itself, read-only, if the plan says so. It follows no link that has taken its place.
+func (p Plan) protectWorkspace() error {
+	if !p.ReadOnlyWorkspace {
+		return nil
+	}
+	dir, err := unix.Open(MountPoint+sandbox.Workspace, unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
+		return nil
+	} else if err != nil {
+		return os.NewSyscallError("open "+sandbox.Workspace, err)
+	}
+	defer unix.Close(dir)
+	tree, err := unix.OpenTree(dir, "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_EMPTY_PATH)
+	if err != nil {
+		return os.NewSyscallError("open_tree "+sandbox.Workspace, err)
+	}
+	defer unix.Close(tree)
+	if err := unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
+		return os.NewSyscallError("mount_setattr "+sandbox.Workspace, err)
+	}
+	return os.NewSyscallError("move_mount "+sandbox.Workspace, unix.MoveMount(tree, "", dir, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH))
 }
 
 func (p Plan) overlay(tree, target string) error {

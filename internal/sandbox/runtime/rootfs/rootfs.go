@@ -36,7 +36,8 @@ type Plan struct {
 	Guest   string
 	Format  layer.Format
 
-	Certificates string
+	Certificates      string
+	ReadOnlyWorkspace bool
 }
 
 // A Maker makes filesystems in the host's format.
@@ -68,7 +69,7 @@ func (m *Maker) Close() error {
 
 // Prepare makes a sandbox's directories.
 func (m *Maker) Prepare(spec sandbox.Spec) (Plan, error) {
-	plan := Plan{Dir: spec.Dir, Guest: m.guest, Format: m.format, Certificates: spec.Certificates}
+	plan := Plan{Dir: spec.Dir, Guest: m.guest, Format: m.format, Certificates: spec.Certificates, ReadOnlyWorkspace: spec.ReadOnlyWorkspace}
 	if spec.HostUsr {
 		plan.HostUsr = "/usr"
 	}
