@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
@@ -19,8 +21,12 @@ func letGo(t *testing.T, chat *berth.Chat) { shell(t, chat, "touch /tmp/go") }
 // awaitEvent follows a chat from a seq to its next event of type T.
 func awaitEvent[T event.Data](t *testing.T, chat *berth.Chat, after int64) (T, int64) {
 	t.Helper()
-	for e, err := range chat.Follow(t.Context(), after) {
-		tb.Check(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	for e, err := range chat.Follow(ctx, after) {
+		if err != nil {
+			t.Fatalf("no %T came after %d: %v\n%s", *new(T), after, err, story(t, chat))
+		}
 		if data, ok := e.Data.(T); ok {
 			return data, e.Seq
 		}
@@ -157,7 +163,9 @@ func TestCancelAndTheQueue(t *testing.T) {
 	tb.Check(t, chat.Cancel(ctx))
 	_, seq := awaitEvent[event.ToolStarted](t, chat, b.Seq)
 	awaitEvent[event.ToolStarted](t, chat, seq)
-	tb.Check(t, chat.CancelTurn(ctx, berth.CancelOptions{Queue: "clear"}))
+	tb.Check(t, chat.CancelTurn(ctx, berth.CancelOptions{MessageID: "a", Queue: "clear"}))
+	tb.Equal(t, "the queue, after a cancel that came late", waiting(t, chat), []string{"d"})
+	tb.Check(t, chat.CancelTurn(ctx, berth.CancelOptions{MessageID: "b", Queue: "clear"}))
 	tb.Equal(t, "the log", story(t, chat), "+a [a !a +b +c +d +urgent cancelled] [urgent !urgent -c cancelled] [b !b -d cancelled]")
 
 	busy(t, chat, "e")
@@ -185,6 +193,22 @@ func TestSteeringByInterrupt(t *testing.T) {
 	tb.Equal(t, "the model has the work so far", request.Has("User: "+untilGo) && request.Has("output: gone"), true)
 	turnOf(t, chat, postText(t, chat, event.Steer, "idle", "TEXT"))
 	tb.Equal(t, "the log", story(t, chat), "+a [a !a +later +b -later !b completed] +idle [idle !idle completed]")
+}
+
+// Claude Code has a steer long before it takes it up.
+func TestClearingASteerOnItsWay(t *testing.T) {
+	t.Parallel()
+	s := sharedBinary(t)
+	chat := s.chat(t, berth.ChatOptions{CLI: berth.Claude})
+	busy(t, chat, "a")
+	tb.Eventually(t, "the CLI has a steer", func() bool {
+		postText(t, chat, event.Steer, "b", "TEXT")
+		shell(t, chat, "true")
+		return chat.Withdraw(t.Context(), "b") != nil
+	})
+	tb.Check(t, chat.CancelTurn(t.Context(), berth.CancelOptions{Queue: "clear"}))
+	tb.Contains(t, "the log", story(t, chat)+".", "+b -b cancelled].")
+	tb.Equal(t, "the queue", waiting(t, chat), nil)
 }
 
 func TestQueueOutlivesTheServer(t *testing.T) {

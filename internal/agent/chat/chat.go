@@ -75,10 +75,7 @@ func (s *Service) List(ctx context.Context, filter db.ChatFilter) ([]Chat, error
 // Delete cancels a chat's turn and deletes the chat. It also deletes the sandbox, unless another chat uses it.
 func (s *Service) Delete(ctx context.Context, c Chat) error {
 	for deleted := false; !deleted; { // Retry, since a new turn can begin between any two steps.
-		err := s.ClearQueue(ctx, c)
-		if err == nil {
-			err = s.Cancel(ctx, c, TurnRef{})
-		}
+		err := s.CancelAndClear(ctx, c, TurnRef{})
 		if err == nil {
 			c, err = s.Reload(ctx, c)
 		}

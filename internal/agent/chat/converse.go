@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/chat/recap"
@@ -49,6 +50,7 @@ func (t *turn) work() error {
 	}
 	t.furnish(ctx, t.chat, t.lease)
 	permit := t.lease.Link.Permit(t.grant(emit, stall.reset), t.callHandler())
+	defer t.asking.Wait()
 	defer permit.Close()
 	defer t.closeMirror()
 	limit, suspended := t.timeLimit(), make(chan []string)
@@ -65,7 +67,6 @@ func (t *turn) work() error {
 	}
 	stop(err)
 	calls := <-suspended
-	t.asking.Wait()
 	if t.untold = append(t.untold, calls...); calls != nil {
 		return errPause
 	}
@@ -103,6 +104,7 @@ func (t *turn) nextPrompt(ctx context.Context, interrupted bool) (*driver.Prompt
 	case interrupted: // for a message that has been withdrawn since
 		return &driver.Prompt{Message: "Go on."}, nil
 	case len(t.untold) > 0 && t.calls.Load().Busy():
+		t.idleSince = time.Now()
 		return nil, errPause
 	case len(t.untold) > 0:
 		return t.tellAnswers(ctx)

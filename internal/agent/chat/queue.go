@@ -205,15 +205,25 @@ func (s *Service) Withdraw(ctx context.Context, c Chat, id string) error {
 	return fault.Conflict.New("message_started", "The agent already has the message %q. Cancel its turn to stop the work.", id)
 }
 
-// ClearQueue withdraws all of a chat's messages that still can be.
-func (s *Service) ClearQueue(ctx context.Context, c Chat) error {
+// CancelAndClear is [Service.Cancel], but first withdraws all waiting messages, unless ref names a turn or a message that has ended.
+func (s *Service) CancelAndClear(ctx context.Context, c Chat, ref TurnRef) error {
 	queue, err := s.cfg.DB.Queue(ctx, c.Key)
+	if err != nil {
+		return err
+	}
+	if running := s.running(c.Key); running != nil && ref.matches(*running.ref.Load()) {
+		running.steering.cleared.Store(true)
+	} else if ref != (TurnRef{}) && !slices.ContainsFunc(queue, func(m db.Message) bool {
+		return ref.matches(TurnRef{IdempotencyKey: m.IdempotencyKey, MessageID: m.ID})
+	}) {
+		queue = nil
+	}
 	for _, m := range slices.Backward(queue) { // From the end, so that none moves up and starts.
 		if err := s.withdraw(ctx, c, m); err != nil && !errors.Is(err, db.ErrNotWaiting) {
 			return err
 		}
 	}
-	return err
+	return s.Cancel(ctx, c, ref)
 }
 
 func (s *Service) withdraw(ctx context.Context, c Chat, m db.Message) error {

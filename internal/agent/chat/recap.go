@@ -20,7 +20,7 @@ const (
 // remembers, or "". A CLI loses turns when it is killed, Gemini CLI drops those
 // that were cancelled or failed, and a session can be lost altogether.
 func (t *turn) recap(ctx context.Context, remembered int, opts recap.Options) (string, error) {
-	opts.Room = cmp.Or(opts.Room, minRecap+maxMessage-len(t.message.Text)-len(t.prompt.Context))
+	opts.Room = cmp.Or(opts.Room, minRecap+maxMessage-len(t.prompt.Message)-len(t.prompt.Context))
 	r := recap.New(opts)
 	if !t.prompted {
 		r.PrependHistory(t.message.History)

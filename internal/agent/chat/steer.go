@@ -20,6 +20,7 @@ var errSteered = errors.New("interrupted for a new message")
 type steering struct {
 	wanted  atomic.Bool   // Such a message has been seen, so the queue is worth reading.
 	arrived chan struct{} // signalled for each
+	cleared atomic.Bool   // The turn is being cancelled together with the queue.
 
 	mu      sync.Mutex
 	offered map[string]*steer // by id; those that are on their way to the CLI
@@ -36,7 +37,7 @@ type steer struct {
 func (t *turn) withSteering(ctx context.Context, emit func(event.Data), ask func(context.Context, func(event.Data)) error) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	var forwarding sync.WaitGroup
-	defer t.steering.releaseAll()
+	defer t.releaseSteers()
 	defer forwarding.Wait()
 	defer stop(nil)
 	native := t.driver.Info().Steers
@@ -155,12 +156,15 @@ func (t *turn) deliverSteer(id string) {
 	}
 }
 
-// releaseAll gives back to the queue what the CLI has not taken.
-func (s *steering) releaseAll() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, unused := range s.offered {
+// releaseSteers gives back to the queue what the CLI has not taken.
+func (t *turn) releaseSteers() {
+	t.steering.mu.Lock()
+	defer t.steering.mu.Unlock()
+	for _, unused := range t.steering.offered {
+		if t.steering.cleared.Load() {
+			_ = t.drop(t.ctx, unused.message.posted, nil) // If this fails, the message is still listed as waiting.
+		}
 		unused.release()
 	}
-	clear(s.offered)
+	clear(t.steering.offered)
 }

@@ -172,13 +172,12 @@ func (s *server) cancel(w http.ResponseWriter, r *http.Request, c chat.Chat) err
 	if opts.AllowUnnamed && opts.MessageID == "" {
 		return fault.BadRequest("allow_unnamed needs a message_id.")
 	}
+	cancel := s.Chats.Cancel
 	if opts.Queue == "clear" {
-		if err := s.Chats.ClearQueue(r.Context(), c); err != nil {
-			return err
-		}
+		cancel = s.Chats.CancelAndClear
 	}
 	ref := chat.TurnRef{Number: opts.Turn, IdempotencyKey: opts.IdempotencyKey, MessageID: opts.MessageID, AllowUnnamed: opts.AllowUnnamed}
-	if err := s.Chats.Cancel(r.Context(), c, ref); err != nil {
+	if err := cancel(r.Context(), c, ref); err != nil {
 		return err
 	}
 	return s.changedChat(w, r, c)
