@@ -29,6 +29,7 @@ type ChatOptions struct {
 	SnapshotID   string            `json:"snapshot_id,omitempty"`
 	SandboxID    string            `json:"sandbox_id,omitempty" doc:"A sandbox to adopt with its files and its network, in place of a new one."`
 	Model        string            `json:"model,omitempty" doc:"By default, the CLI's choice."`
+	Effort       event.Effort      `json:"effort,omitempty" enum:"low,medium,high,xhigh,max" doc:"How hard the model thinks. By default, the CLI's choice."`
 	Instructions string            `json:"instructions,omitempty" doc:"Added to the CLI's own."`
 	Env          map[string]string `json:"env,omitempty" doc:"Variables for the CLI and for exec. The agent can read them."`
 	Source       *Source           `json:"source,omitempty" doc:"Fetched into the workspace before the chat is made."`
@@ -51,6 +52,7 @@ type Chat struct {
 	Agent      string            `json:"agent,omitempty" doc:"The named agent that it was made from."`
 	CLI        CLI               `json:"cli"`
 	Model      string            `json:"model,omitempty"`
+	Effort     event.Effort      `json:"effort,omitempty" enum:"low,medium,high,xhigh,max"`
 	Dir        string            `json:"cwd,omitempty" doc:"Where the agent works, if not in /workspace."`
 	Metadata   map[string]string `json:"metadata"`
 	Approvals  Approvals         `json:"approvals" enum:"never,always"`
@@ -73,6 +75,7 @@ type Chat struct {
 // A ChatPatch changes a chat, from its next turn on. What is nil stays as it is.
 type ChatPatch struct {
 	Model        *string            `json:"model,omitempty"`
+	Effort       *event.Effort      `json:"effort,omitempty" doc:"low, medium, high, xhigh or max; or empty, for the CLI's choice."`
 	Instructions *string            `json:"instructions,omitempty"`
 	Env          map[string]*string `json:"env,omitempty" doc:"Merged; null removes a variable."`
 	Network      Network            `json:"network,omitzero" required:"false"`

@@ -21,6 +21,7 @@ type Message struct {
 	History []event.EarlierMessage `json:"history,omitempty" doc:"What was said before berth had the chat. It counts only for a first turn."`
 	// These hold for this turn only.
 	Mode         event.Mode      `json:"mode,omitempty" enum:"default,plan" doc:"With plan, the agent reads and plans, and cannot change a file."`
+	Effort       event.Effort    `json:"effort,omitempty" enum:"low,medium,high,xhigh,max" doc:"How hard the model thinks, in place of the chat's effort."`
 	OutputSchema json.RawMessage `json:"output_schema,omitempty" doc:"A JSON Schema. The turn ends with a result that fits it, or fails."`
 	// The pair of a relay session: both, or neither. An outside relay needs them.
 	RelaySessionID string `json:"relay_session_id,omitempty"`
@@ -59,12 +60,17 @@ func (c *Chat) SendMessage(ctx context.Context, m Message) iter.Seq2[event.Event
 	if m.IdempotencyKey == "" {
 		m.IdempotencyKey = rand.Text()
 	}
+	return c.startTurn(ctx, "/turns", m, m.IdempotencyKey)
+}
+
+// startTurn posts body to a route that starts a turn, and yields the turn's events.
+func (c *Chat) startTurn(ctx context.Context, route string, body any, idempotencyKey string) iter.Seq2[event.Event, error] {
 	return func(yield func(event.Event, error) bool) {
 		open := func(after int64) (*http.Response, error) {
 			if after > 0 {
 				return c.openEvents(ctx, after, true)
 			}
-			return c.client.sendJSON(ctx, http.MethodPost, c.path("/turns"), m, http.Header{"Idempotency-Key": {m.IdempotencyKey}})
+			return c.client.sendJSON(ctx, http.MethodPost, c.path(route), body, http.Header{"Idempotency-Key": {idempotencyKey}})
 		}
 		err := resume(ctx, 0, open, func(e event.Event) bool {
 			_, last := e.Data.(event.TurnFinished)

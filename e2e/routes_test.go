@@ -86,6 +86,7 @@ var guardedRoutes = []guarded{
 	{pattern: "GET /v1/chats/{id}"},
 	{pattern: "PATCH /v1/chats/{id}"},
 	{pattern: "POST /v1/chats/{id}/turns", body: `{"message":"TEXT"}`, guard: byToken},
+	{pattern: "POST /v1/chats/{id}/compact", guard: byToken},
 	{pattern: "GET /v1/chats/{id}/turns/{turn}", path: "/v1/chats/$CHAT/turns/1"},
 	{pattern: "GET /v1/chats/{id}/events", guard: byToken},
 	{pattern: "POST /v1/chats/{id}/cancel", guard: byToken},

@@ -42,7 +42,7 @@ var toGateway = "exec 3<>/dev/tcp/" + strings.Replace(strings.TrimPrefix(sandbox
 // ask makes one call to the model, from inside the sandbox.
 func (s *stubSession) ask(ctx context.Context, history []object, emit func(event.Data)) (stubAnswer, error) {
 	a := stubAnswer{id: unique()}
-	body := driver.JSON(object{"model": s.opts.Model, "stream": true, "system": s.system, "messages": history})
+	body := driver.JSON(object{"model": s.opts.Model, "stream": true, "system": s.system, "messages": history, "output_config": object{"effort": s.effort}})
 	req, err := http.NewRequestWithContext(ctx, "POST", sandbox.GatewayURL+model.Anthropic.Path+"/v1/messages", bytes.NewReader(body))
 	if err != nil {
 		return a, err

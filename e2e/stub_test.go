@@ -63,6 +63,7 @@ type stubSession struct {
 	opts     driver.Options
 	system   string
 	history  []object
+	effort   event.Effort // of the turn
 	servers  map[string]*mcp.ClientSession
 }
 
@@ -144,6 +145,7 @@ func (s *stubSession) Turn(ctx context.Context, prompt driver.Prompt, emit func(
 		return object{"type": "image", "source": object{"type": "base64", "media_type": image.MediaType, "data": image.Base64}}
 	})
 	history := slices.Clone(s.history)
+	s.effort = prompt.Effort
 	for content != nil && err == nil {
 		history = append(history, object{"role": "user", "content": content})
 		var answer stubAnswer

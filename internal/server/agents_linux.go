@@ -34,7 +34,7 @@ func (s *Server) readAgent(name string, chats *chat.Service) (*catalog.Agent, er
 	wire, err := file.Agents[name].Chat(s.cfg.Getenv)
 	opts, limits := api.ChatOptions(wire), file.Agents[name].Limits
 	agent := &catalog.Agent{
-		Build: api.BuildRequest(steps), Model: opts.Model, Env: opts.Env, Network: opts.Network, Tools: opts.Tools, Services: opts.Services,
+		Build: api.BuildRequest(steps), Model: opts.Model, Effort: opts.Effort, Env: opts.Env, Network: opts.Network, Tools: opts.Tools, Services: opts.Services,
 		Approvals: wire.Approvals == berth.ApprovalsAlways, Rules: opts.Rules,
 		TurnTimeout: limits.TurnTimeout.Duration, StallTimeout: limits.StallTimeout.Duration, CallTimeout: limits.CallTimeout.Duration,
 	}

@@ -23,6 +23,7 @@ import (
 type Agent struct {
 	Build     build.Request
 	Model     string
+	Effort    event.Effort
 	Env       map[string]string
 	Network   egress.Policy
 	Tools     tools.Choice

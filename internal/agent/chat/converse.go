@@ -56,7 +56,13 @@ func (t *turn) work() error {
 	limit, suspended := t.timeLimit(), make(chan []string)
 	go func() { suspended <- t.watch(ctx, stop, limit, stall) }()
 
-	prompt, err := t.firstPrompt(ctx)
+	var prompt *driver.Prompt
+	var err error
+	if t.message.compact {
+		err = t.compact(ctx, permit, emit)
+	} else {
+		prompt, err = t.firstPrompt(ctx)
+	}
 	for prompt != nil && err == nil {
 		if err = t.send(ctx, permit, *prompt, emit); err == nil || errors.Is(err, errSteered) {
 			prompt, err = t.nextPrompt(ctx, err != nil)
@@ -127,6 +133,7 @@ func (t *turn) send(ctx context.Context, permit *gateway.Permit, prompt driver.P
 		}
 		t.delivery.Store(nil)
 		result.Usage.Add(t.result.Usage)
+		result.Context = cmp.Or(result.Context, t.result.Context)
 		t.result, t.prompted = result, true
 		if result.Remembered {
 			t.chat.Remembered = t.record.Number
@@ -158,6 +165,7 @@ func (t *turn) attempt(ctx context.Context, permit *gateway.Permit, earlier stri
 	prompt := t.prompt
 	prompt.Context = strings.TrimSpace(earlier + "\n" + prompt.Context)
 	t.shape(&prompt)
+	prompt.Effort = cmp.Or(t.message.Effort, t.chat.Settings.Effort)
 	permit.ForgetFailure()
 	result, err := session.Turn(ctx, prompt, emit)
 	result, err = t.leaveMirror(ctx, result, err)

@@ -35,6 +35,7 @@ type Options struct {
 	Dir      string                     // where the agent works
 
 	Model, Instructions string
+	Effort              event.Effort
 	Env, Metadata       map[string]string
 	Network             egress.Policy
 	Credentials         []egress.Credential
@@ -47,7 +48,7 @@ type Options struct {
 // settings merges the options over the agent's defaults.
 func (o Options) settings(a *catalog.Agent) Settings {
 	s := Settings{
-		Agent: o.Agent, Model: cmp.Or(o.Model, a.Model), Instructions: o.Instructions, Env: make(map[string]string), Network: o.Network,
+		Agent: o.Agent, Model: cmp.Or(o.Model, a.Model), Effort: cmp.Or(o.Effort, a.Effort), Instructions: o.Instructions, Env: make(map[string]string), Network: o.Network,
 		Credentials: o.Credentials, Services: service.Over(o.Services, a.Services), Dir: workspace.Below(cmp.Or(o.Dir, a.Build.Dir)),
 		Tools: o.Tools.Over(a.Tools), Approvals: *cmp.Or(o.Approvals, &a.Approvals), AgentRules: a.Rules, Rules: o.Rules,
 		TurnTimeout: a.TurnTimeout, StallTimeout: a.StallTimeout, CallTimeout: a.CallTimeout,

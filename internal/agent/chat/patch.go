@@ -19,6 +19,7 @@ import (
 // A Patch changes a chat's settings and metadata. A nil field is left unchanged.
 type Patch struct {
 	Model, Instructions *string
+	Effort              *event.Effort
 	Env, Metadata       map[string]*string // a nil value deletes its key
 	Network             egress.Policy
 	Credentials         []egress.Credential
@@ -33,6 +34,7 @@ func (s *Service) Patching(p Patch) func(*Chat) {
 	return func(c *Chat) {
 		settings := &c.Settings
 		settings.Model = strings.TrimSpace(*cmp.Or(p.Model, &settings.Model))
+		settings.Effort = *cmp.Or(p.Effort, &settings.Effort)
 		settings.Instructions, settings.Approvals = *cmp.Or(p.Instructions, &settings.Instructions), *cmp.Or(p.Approvals, &settings.Approvals)
 		settings.Env, c.Metadata = merge(settings.Env, p.Env), merge(c.Metadata, p.Metadata)
 		if p.Network != nil {

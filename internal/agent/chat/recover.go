@@ -146,7 +146,7 @@ func (s *Service) messageOf(c Chat, turn db.Turn, started event.TurnStarted) Mes
 	text, _ := s.vault.key.Open(turn.Sealed, c.Tenant+" turn") // If a pair is lost, the turn is refused for want of it.
 	_ = json.Unmarshal(text, &rest)
 	m := Message{ID: started.MessageID, Text: started.Message, History: started.History, Pair: rest.Pair, CallTimeout: rest.CallTimeout}
-	m.Mode, m.OutputSchema = started.Mode, started.OutputSchema
+	m.Mode, m.OutputSchema, m.Effort = started.Mode, started.OutputSchema, started.Effort
 	for _, path := range started.Files {
 		m.Files = append(m.Files, Attachment{Path: path})
 	}

@@ -27,6 +27,8 @@ type Message struct {
 	Files   []Attachment
 	// Mode is how the agent works, in this turn only.
 	Mode event.Mode
+	// Effort, if set, replaces the chat's in this turn.
+	Effort event.Effort `json:",omitempty"`
 	// OutputSchema, if set, is the JSON Schema of the result with which the turn must end.
 	OutputSchema json.RawMessage `json:",omitempty"`
 	// Keys are model keys for this turn only, used for providers for which the operator has none.
@@ -51,18 +53,21 @@ type Message struct {
 	// DiscardUnsaved lets Redo rewind even if the current files cannot be saved first.
 	DiscardUnsaved bool
 
-	posted db.Message // its record, if it comes from the queue
+	compact bool       // see [Service.Compact]
+	posted  db.Message // its record, if it comes from the queue
 }
 
 // setsTurn reports whether the message says anything about its turn as a whole.
-func (m Message) setsTurn() bool { return len(m.History)+len(m.Mode)+len(m.OutputSchema) > 0 }
+func (m Message) setsTurn() bool {
+	return len(m.History)+len(m.Mode)+len(m.Effort)+len(m.OutputSchema) > 0
+}
 
 // Check reports whether a turn could start with the message. With files, it needs no text.
 func (m Message) Check() error {
 	if m.IdempotencyKey != "" && !isName(m.IdempotencyKey) || m.ID != "" && !isName(m.ID) {
 		return fault.BadRequest("An idempotency key or a message's id has at most %d bytes.", maxName)
 	}
-	if err := cmp.Or(m.checkMode(), m.checkOutputSchema()); err != nil {
+	if err := cmp.Or(m.checkMode(), m.checkOutputSchema(), checkEffort(m.Effort)); err != nil {
 		return err
 	}
 	if len(m.Files) > MaxAttachments {
@@ -73,7 +78,7 @@ func (m Message) Check() error {
 			return err
 		}
 	}
-	if len(m.Files) > 0 && strings.TrimSpace(m.Text) == "" {
+	if m.compact || len(m.Files) > 0 && strings.TrimSpace(m.Text) == "" {
 		return nil
 	}
 	return CheckMessage(m.Text)

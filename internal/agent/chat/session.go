@@ -21,6 +21,7 @@ func startKey(c Chat, pair relay.Pair) string {
 	settings := c.Settings.withoutTokens()
 	settings.Agent, settings.Source, settings.Services, settings.TurnTimeout, settings.StallTimeout = "", nil, nil, 0, 0 // The CLI never sees these.
 	settings.Approvals, settings.AgentRules, settings.Rules, settings.Remembered = settings.guarded(), nil, nil, nil     // It only asks.
+	settings.Effort = ""                                                                                                 // Each prompt has it.
 	if settings.Tools.Browser == nil || settings.Tools.OwnRelay(settings.Env) {
 		pair = relay.Pair{}
 	}

@@ -32,6 +32,7 @@ const (
 type Settings struct {
 	Agent        string              `json:"agent,omitempty"` // the named agent that supplied the defaults
 	Model        string              `json:"model,omitempty"`
+	Effort       event.Effort        `json:"effort,omitempty"`
 	Instructions string              `json:"instructions,omitempty"`
 	Env          map[string]string   `json:"env,omitempty"`
 	Tools        tools.Set           `json:"tools,omitzero"`
@@ -88,7 +89,14 @@ func (s Settings) check() error {
 	if s.Model != "" && !isName(s.Model) {
 		return fault.BadRequest("model must have at most %d bytes, and no control character.", maxName)
 	}
-	return cmp.Or(sandbox.CheckEnv(s.Env), service.Check(s.Services), s.Tools.Check(s.Env), s.checkRules())
+	return cmp.Or(checkEffort(s.Effort), sandbox.CheckEnv(s.Env), service.Check(s.Services), s.Tools.Check(s.Env), s.checkRules())
+}
+
+func checkEffort(effort event.Effort) error {
+	if effort != "" && !slices.Contains(event.Efforts(), effort) {
+		return fault.BadRequest("effort must be low, medium, high, xhigh or max, not %.40q.", effort)
+	}
+	return nil
 }
 
 func isName(s string) bool {

@@ -127,7 +127,7 @@ func (t *turn) end(err error) {
 	if breach := cmp.Or(t.lease.Breach(), t.events.Overflow()); breach != nil && !errors.Is(err, errCancelled) {
 		err = breach // The exceeded limit is the real cause of any error from the CLI.
 	}
-	finished := event.TurnFinished{Status: event.Completed, Usage: t.result.Usage}
+	finished := event.TurnFinished{Status: event.Completed, Usage: t.result.Usage, Context: t.result.Context}
 	switch {
 	case errors.Is(err, errCancelled):
 		finished.Status = event.Cancelled

@@ -68,10 +68,18 @@ func (s *server) replay(w http.ResponseWriter, r *http.Request, c chat.Chat) err
 		return err
 	}
 	for _, turn := range slices.Backward(branch) {
-		if cursor == "" || turn.FirstSeq <= after+1 {
-			s.stream(w, r, c, view{Position: chat.Position{Turn: turn, After: after}})
-			return nil
+		if cursor != "" && turn.FirstSeq > after+1 {
+			continue
 		}
+		started, err := s.Chats.Log().Started(r.Context(), turn)
+		if err != nil {
+			return err
+		}
+		if started.Compact { // It is no message.
+			break
+		}
+		s.stream(w, r, c, view{Position: chat.Position{Turn: turn, After: after}})
+		return nil
 	}
 	w.WriteHeader(http.StatusNoContent)
 	return nil

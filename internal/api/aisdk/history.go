@@ -42,7 +42,7 @@ func (s *server) history(w http.ResponseWriter, r *http.Request) error {
 			id := cmp.Or(earlier.ID, fmt.Sprint("earlier_", i+1))
 			reply.Messages = append(reply.Messages, message{ID: id, Role: earlier.Role, Parts: []*part{{Type: "text", Text: earlier.Text}}})
 		}
-		if i+1 < len(branch) && isRetry(turn, branch[i+1]) {
+		if started.Compact || i+1 < len(branch) && isRetry(turn, branch[i+1]) {
 			continue
 		}
 		reply.Messages = append(reply.Messages, s.userMessages(r, c, turn)(userID(turn), started.Message, started.Files))

@@ -34,6 +34,7 @@ type part struct {
 	Output           json.RawMessage `json:"output,omitempty"`
 	ErrorText        string          `json:"errorText,omitempty"`
 	ProviderExecuted bool            `json:"providerExecuted,omitempty"`
+	CallMetadata     json.RawMessage `json:"callProviderMetadata,omitempty"`
 	Approval         *approval       `json:"approval,omitempty"`
 }
 
@@ -103,7 +104,7 @@ func (b *builder) add(c chunk) {
 		b.Metadata = encode(c.MessageMetadata)
 	case "start-step":
 		b.Parts = append(b.Parts, &part{Type: "step-start"})
-	case "data-notice":
+	case "data-notice", "data-subagent":
 		b.Parts = append(b.Parts, &part{Type: c.Type, ID: c.ID, Data: encode(c.Data)})
 	case steerPart:
 		steer, _ := c.Data.(message)
@@ -125,7 +126,7 @@ func (b *builder) add(c chunk) {
 		tool().Input = json.RawMessage(c.InputTextDelta)
 	case "tool-input-available":
 		b.byID[c.ToolCallID] = len(b.Parts)
-		b.Parts = append(b.Parts, &part{Type: "dynamic-tool", ToolCallID: c.ToolCallID, ToolName: c.ToolName, Input: c.Input, ProviderExecuted: true})
+		b.Parts = append(b.Parts, &part{Type: "dynamic-tool", ToolCallID: c.ToolCallID, ToolName: c.ToolName, Input: c.Input, ProviderExecuted: true, CallMetadata: c.ProviderMetadata})
 	case "tool-output-available", "tool-output-error", "tool-output-denied":
 		p := tool()
 		p.State, p.Output, p.ErrorText = strings.TrimPrefix(c.Type, "tool-"), c.Output, c.ErrorText

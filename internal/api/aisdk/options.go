@@ -21,7 +21,7 @@ func (s *server) options(ctx context.Context, body []byte) (opts berth.ChatOptio
 	known := make(map[string]bool)
 	for field := range reflect.TypeFor[berth.ChatOptions]().Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		known[name] = true
+		known[name] = name != "effort" // which is the message's
 	}
 	fields := make(map[string]json.RawMessage)
 	gjson.ParseBytes(body).ForEach(func(name, value gjson.Result) bool {

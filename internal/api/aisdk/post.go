@@ -25,9 +25,10 @@ type request struct {
 	ID, Trigger, MessageID string
 	Messages               []message
 
-	RelaySessionID string `json:"relay_session_id"`
-	RelayToken     string `json:"relay_token"`
-	DiscardUnsaved bool   `json:"discard_unsaved"`
+	RelaySessionID string       `json:"relay_session_id"`
+	RelayToken     string       `json:"relay_token"`
+	Effort         event.Effort // of this message, and not of the chat
+	DiscardUnsaved bool         `json:"discard_unsaved"`
 
 	Mode         event.Mode
 	OutputSchema json.RawMessage `json:"output_schema"`

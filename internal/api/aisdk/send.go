@@ -28,7 +28,7 @@ func (s *server) send(r *http.Request, c chat.Chat, q request) (v view, err erro
 	}
 	last := q.last()
 	m := chat.Message{ID: last.ID, Text: last.text(), Files: s.attachments(ctx, last), History: earlier(q.Messages), Update: q.update, Pair: api.Pair(q.RelaySessionID, q.RelayToken)}
-	m.Mode, m.OutputSchema = q.Mode, q.OutputSchema
+	m.Mode, m.OutputSchema, m.Effort = q.Mode, q.OutputSchema, q.Effort
 	digest := fmt.Sprintf("%x", sha256.Sum256(encode([]any{last.ID, last.Parts})))
 	if last.ID != "" { // The turn count catches a repeat that arrives before its turn is stored.
 		m.IdempotencyKey = fmt.Sprint(c.Turns, " ", digest)

@@ -27,6 +27,7 @@ type chunk struct {
 	ErrorText        string          `json:"errorText,omitempty"`
 	ProviderExecuted bool            `json:"providerExecuted,omitempty"`
 	Dynamic          bool            `json:"dynamic,omitempty"`
+	ProviderMetadata json.RawMessage `json:"providerMetadata,omitempty"`
 	Data             any             `json:"data,omitempty"`
 	Transient        bool            `json:"transient,omitempty"`
 	MessageMetadata  any             `json:"messageMetadata,omitempty"`
@@ -77,6 +78,10 @@ func (t *translator) next(e event.Event) []chunk {
 		t.write(piece{seq: e.Seq, kind: "reasoning", block: d.ID, text: []byte(d.Text)})
 	case event.Notice:
 		t.write(piece{seq: e.Seq, notice: &d})
+	case event.SubagentText:
+		t.overhear("text", d.ParentID, d.Text)
+	case event.SubagentReasoning:
+		t.overhear("reasoning", d.ParentID, d.Text)
 	case event.BlockRetracted:
 		t.retract(d)
 	case event.ToolStarted:
@@ -159,7 +164,10 @@ func (t *translator) show(tool event.ToolStarted, providerExecuted bool) {
 	t.step()
 	t.fixed, t.draft = true, nil
 	delete(t.deferred, tool.ID)
-	t.emit(chunk{Type: "tool-input-available", ToolCallID: tool.ID, ToolName: tool.Name, Input: tool.Input, ProviderExecuted: providerExecuted, Dynamic: true})
+	t.emit(chunk{
+		Type: "tool-input-available", ToolCallID: tool.ID, ToolName: tool.Name, Input: tool.Input, ProviderExecuted: providerExecuted, Dynamic: true,
+		ProviderMetadata: toolMetadata(tool),
+	})
 }
 
 // showPlan sends the to-do list. Its id makes each replace the one before.
@@ -185,7 +193,8 @@ func (t *translator) finishTool(d event.ToolFinished) {
 		c.Output = encode(struct {
 			Output   string `json:"output"`
 			ExitCode *int   `json:"exit_code,omitempty"`
-		}{d.Output, d.ExitCode})
+			Diff     string `json:"diff,omitempty"`
+		}{d.Output, d.ExitCode, d.Diff})
 	}
 	t.emit(c)
 }
@@ -198,7 +207,7 @@ func (t *translator) ask(d event.CallRequested) {
 		t.endStep()
 		name := cmp.Or(t.deferred[d.ToolID].Name, d.Name)
 		// ai 6.0.68 sends no approval of a provider-executed tool by itself.
-		t.show(event.ToolStarted{ID: d.ToolID, Name: name, Input: d.Input}, !pending)
+		t.show(event.ToolStarted{ID: d.ToolID, Name: name, Input: d.Input, Diff: d.Diff, ParentID: t.deferred[d.ToolID].ParentID}, !pending)
 	}
 	t.endText()
 	t.step()

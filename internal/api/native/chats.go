@@ -48,7 +48,7 @@ func (s *server) wireChat(c chat.Chat) *berth.Chat {
 	}
 	return &berth.Chat{
 		ID: c.ID, SandboxID: c.SandboxID, SnapshotID: c.SnapshotID, Agent: c.Settings.Agent, CLI: berth.CLI(c.CLI), Model: c.Settings.Model,
-		Dir: c.Settings.Dir, Approvals: approvals, Rules: c.Settings.Rules, AgentRules: c.Settings.AgentRules,
+		Effort: c.Settings.Effort, Dir: c.Settings.Dir, Approvals: approvals, Rules: c.Settings.Rules, AgentRules: c.Settings.AgentRules,
 		Metadata: c.Metadata, Running: c.Running, Paused: c.Paused, Queued: c.Queued, Live: s.Chats.IsLive(c), Head: c.Head,
 		Tokens: c.Tokens, Turns: c.Turns, LastSeq: c.LastSeq, CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt,
 	}

@@ -19,11 +19,17 @@ import (
 )
 
 func (s *server) turnRoutes() []route {
+	turnParams := []*huma.Param{param("header", "Idempotency-Key", "string", "A repeat attaches to the same turn."), lastEventID}
 	return []route{
 		{
 			pattern: "POST /v1/chats/{id}/turns", id: "createTurn", summary: "Start a turn, and stream its events",
 			handler: s.onOwner(s.send), guard: s.KeyOrChatToken, body: berth.Message{}, reply: lines{event.Event{}},
-			params: []*huma.Param{param("header", "Idempotency-Key", "string", "A repeat attaches to the same turn."), lastEventID},
+			params: turnParams,
+		},
+		{
+			pattern: "POST /v1/chats/{id}/compact", id: "compactChat", summary: "Start a turn that puts a summary in place of the conversation, and stream its events",
+			handler: s.onOwner(s.compact), guard: s.KeyOrChatToken, body: berth.CompactOptions{}, reply: lines{event.Event{}},
+			params: turnParams,
 		},
 		{pattern: "GET /v1/chats/{id}/turns/{turn}", id: "getTurn", summary: "Get a turn's status and diagnostics", handler: s.withChat(s.getTurn), reply: berth.Turn{}},
 		{
@@ -61,11 +67,31 @@ func (s *server) send(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 	return s.stream(w, r, s.Chats.Log().FollowTurn(r.Context(), turn, after))
 }
 
+func (s *server) compact(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+	var opts berth.CompactOptions
+	if err := s.readBody(w, r, &opts); err != nil {
+		return err
+	}
+	after, err := position(r)
+	if err != nil {
+		return err
+	}
+	p, err := s.translateMessage(r, c, berth.Message{RelaySessionID: opts.RelaySessionID, RelayToken: opts.RelayToken})
+	if err != nil {
+		return err
+	}
+	turn, err := s.Chats.Compact(r.Context(), c, p.Message)
+	if err != nil {
+		return err
+	}
+	return s.stream(w, r, s.Chats.Log().FollowTurn(r.Context(), turn, after))
+}
+
 // translateMessage reads a turn's body, and binds its relay session to the chat.
 func (s *server) translateMessage(r *http.Request, c chat.Chat, m berth.Message) (p chat.Post, _ error) {
 	p.Message = chat.Message{
 		ID: m.ID, Text: m.Text, History: m.History, Pair: api.Pair(m.RelaySessionID, m.RelayToken), IdempotencyKey: r.Header.Get("Idempotency-Key"),
-		ReplaceWaiting: m.ReplaceWaiting, Mode: m.Mode, OutputSchema: m.OutputSchema,
+		ReplaceWaiting: m.ReplaceWaiting, Mode: m.Mode, Effort: m.Effort, OutputSchema: m.OutputSchema,
 	}
 	if m.Update != nil {
 		if api.CallerOf(r.Context()).ChatKey != "" {

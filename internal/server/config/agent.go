@@ -31,6 +31,7 @@ type Agent struct {
 	CLI          berth.CLI         `toml:"cli"`
 	Base         string            `toml:"base"`
 	Model        string            `toml:"model"`
+	Effort       event.Effort      `toml:"effort"`
 	Instructions string            `toml:"instructions"`
 	Source       *berth.Source     `toml:"source"`
 	Dir          string            `toml:"cwd"`
@@ -68,7 +69,7 @@ func (a Agent) Chat(getenv func(string) string) (berth.ChatOptions, error) {
 	if a.Approvals != "" && a.Approvals != berth.ApprovalsNever && a.Approvals != berth.ApprovalsAlways {
 		err = fmt.Errorf(`approvals must be "never" or "always", not %q`, a.Approvals)
 	}
-	return berth.ChatOptions{Model: a.Model, Env: a.Env, Network: a.Network, Services: a.Services, Tools: tools, Approvals: a.Approvals, Rules: a.Rules}, err
+	return berth.ChatOptions{Model: a.Model, Effort: a.Effort, Env: a.Env, Network: a.Network, Services: a.Services, Tools: tools, Approvals: a.Approvals, Rules: a.Rules}, err
 }
 
 // Build returns the build of a named agent, with its files read. The

@@ -102,6 +102,7 @@ func (r *Recap) transcript(events iter.Seq2[event.Event, error], output int) (te
 			add("", "[The user attached: %q]", files)
 		}
 	}
+	nested := make(map[string]bool) // by tool: a subagent used it, and the agent never saw that
 	asked := make(map[string]event.CallRequested)
 	for e, err := range events {
 		if err != nil {
@@ -109,6 +110,9 @@ func (r *Recap) transcript(events iter.Seq2[event.Event, error], output int) (te
 		}
 		switch d := e.Data.(type) {
 		case event.TurnStarted:
+			if d.Compact {
+				return nil, nil
+			}
 			texts = spoken(d.History)
 			said(d.Message, d.Files)
 		case event.MessageDelivered:
@@ -122,7 +126,7 @@ func (r *Recap) transcript(events iter.Seq2[event.Event, error], output int) (te
 				add("", "[You asked the user.]\n%s", question.Report(q, d))
 			}
 		case event.ToolFinished:
-			if output > 0 {
+			if output > 0 && !nested[d.ID] {
 				add("", "[A tool's output: %.*s]", output, d.Output)
 			}
 		case event.TextDelta:
@@ -134,7 +138,9 @@ func (r *Recap) transcript(events iter.Seq2[event.Event, error], output int) (te
 		case event.BlockRetracted:
 			entries = slices.DeleteFunc(entries, func(e entry) bool { return e.block != "" && e.block == d.ID })
 		case event.ToolStarted:
-			add("", "[You used %s: %.500s]", d.Name, d.Input)
+			if nested[d.ID] = d.ParentID != ""; !nested[d.ID] {
+				add("", "[You used %s: %.500s]", d.Name, d.Input)
+			}
 		case event.TurnFinished:
 			switch {
 			case d.Status == event.Completed:
