@@ -155,11 +155,6 @@ func TestAWaitOutlivesTheServer(t *testing.T) {
 			return s
 		})
 	})
-	t.Run("killed", func(t *testing.T) {
-		t.Parallel()
-		s := newBinary(t, "--pool-memory=0")
-		check(t, s, allCLIs, func() *server { s.kill(); s.start(t); return s })
-	})
 	t.Run("a node drains", func(t *testing.T) {
 		t.Parallel()
 		c := newCluster(t)

@@ -28,8 +28,7 @@ const (
 
 // Ports returns the ports on which a chat's programs listen. It neither wakes the sandbox nor resets its idle timer.
 func (s *Service) Ports(ctx context.Context, c Chat) ([]uint16, error) {
-	err := s.cfg.Ownership.Find(ctx, c.SandboxID)
-	instance := s.cfg.Fleet.Peek(c.SandboxID)
+	instance, err := s.Peek(ctx, c)
 	if err != nil || instance == nil {
 		return nil, err
 	}
@@ -105,9 +104,14 @@ func (s *Service) AwaitPort(ctx context.Context, c Chat, instance *fleet.Instanc
 		case <-instance.Done():
 			return sandbox.ErrLost
 		case <-waiting.Done():
-			return fault.Unavailable.New("port_closed", "Nothing answers HTTP on port %d of this chat's sandbox.", port)
+			return PortClosed(port)
 		}
 	}
+}
+
+// PortClosed returns the error for a request that gets no HTTP reply from a port.
+func PortClosed(port uint16) error {
+	return fault.Unavailable.New("port_closed", "Nothing answers HTTP on port %d of this chat's sandbox.", port)
 }
 
 // Peek returns c's sandbox if it is live on this node, or else nil. Nothing keeps that from being parked.

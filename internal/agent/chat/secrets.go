@@ -25,8 +25,27 @@ type storedSettings struct {
 	} `json:"tools,omitzero"`
 }
 
-// undecrypted keeps the ciphertext of the fields that the server's secret cannot decrypt, so that saving the chat does not lose them.
-type undecrypted struct{ env, credentials, services, mcp json.RawMessage }
+// A secretField is one of the settings that are stored encrypted.
+type secretField struct {
+	name   string // for people
+	label  string // is authenticated with the ciphertext, so it must never change
+	value  any    // points into the Settings
+	stored *json.RawMessage
+	isNil  bool
+	size   int
+}
+
+func secretFields(s *Settings, stored *storedSettings) []secretField {
+	return []secretField{
+		{"env", "env", &s.Env, &stored.Env, s.Env == nil, len(s.Env)},
+		{"credentials", "credentials", &s.Credentials, &stored.Credentials, s.Credentials == nil, len(s.Credentials)},
+		{"services", "services", &s.Services, &stored.Services, s.Services == nil, len(s.Services)},
+		{"tools.mcp", "mcp", &s.Tools.MCP, &stored.Tools.MCP, s.Tools.MCP == nil, len(s.Tools.MCP)},
+	}
+}
+
+// undecrypted keeps, by name, the ciphertext of the fields that the server's secret cannot decrypt, so that saving the chat does not lose them.
+type undecrypted map[string]json.RawMessage
 
 // A vault converts between chats and their database records, and encrypts and decrypts their secrets.
 type vault struct{ key seal.Key }
@@ -37,19 +56,12 @@ func newVault(secret string) vault { return vault{seal.NewKey(secret, "berth cha
 func (v vault) load(record db.Chat) (Chat, error) {
 	var stored storedSettings
 	err := json.Unmarshal(record.Settings, &stored)
-	c := Chat{Chat: record, Settings: stored.Settings}
+	c := Chat{Chat: record, Settings: stored.Settings, undecrypted: undecrypted{}}
 	c.Settings.Tools = stored.Tools.Set
-	if !v.open(stored.Env, record.Tenant+" env", &c.Settings.Env) {
-		c.undecrypted.env = stored.Env
-	}
-	if !v.open(stored.Credentials, record.Tenant+" credentials", &c.Settings.Credentials) {
-		c.undecrypted.credentials = stored.Credentials
-	}
-	if !v.open(stored.Services, record.Tenant+" services", &c.Settings.Services) {
-		c.undecrypted.services = stored.Services
-	}
-	if !v.open(stored.Tools.MCP, record.Tenant+" mcp", &c.Settings.Tools.MCP) {
-		c.undecrypted.mcp = stored.Tools.MCP
+	for _, f := range secretFields(&c.Settings, &stored) {
+		if !v.open(*f.stored, record.Tenant+" "+f.label, f.value) {
+			c.undecrypted[f.name] = *f.stored
+		}
 	}
 	return c, err
 }
@@ -65,20 +77,15 @@ func (v vault) open(field json.RawMessage, label string, value any) bool {
 
 // settings encodes c's settings for the database, with their secrets encrypted.
 func (v vault) settings(c Chat) (json.RawMessage, error) {
-	stored, kept := storedSettings{Settings: c.Settings}, c.stillUndecrypted()
+	stored := storedSettings{Settings: c.Settings}
 	stored.Tools.Set = c.Settings.Tools
-	stored.Env, stored.Credentials, stored.Services, stored.Tools.MCP, stored.Tools.Set.MCP = kept.env, kept.credentials, kept.services, kept.mcp, nil
-	if env := c.Settings.Env; len(env) > 0 {
-		stored.Env = v.seal(env, c.Tenant+" env")
-	}
-	if credentials := c.Settings.Credentials; len(credentials) > 0 {
-		stored.Credentials = v.seal(credentials, c.Tenant+" credentials")
-	}
-	if services := c.Settings.Services; len(services) > 0 {
-		stored.Services = v.seal(services, c.Tenant+" services")
-	}
-	if servers := c.Settings.Tools.MCP; len(servers) > 0 {
-		stored.Tools.MCP = v.seal(servers, c.Tenant+" mcp")
+	stored.Tools.Set.MCP = nil
+	for _, f := range secretFields(&c.Settings, &stored) {
+		if f.isNil {
+			*f.stored = c.undecrypted[f.name]
+		} else if f.size > 0 {
+			*f.stored = v.seal(f.value, c.Tenant+" "+f.label)
+		}
 	}
 	return json.Marshal(stored)
 }
@@ -97,34 +104,15 @@ func (v vault) reseal(record db.Chat) (json.RawMessage, error) {
 	return v.settings(c)
 }
 
-// stillUndecrypted returns the undecrypted fields that have not been given a new value since c was read.
-func (c Chat) stillUndecrypted() (u undecrypted) {
-	if c.Settings.Env == nil {
-		u.env = c.undecrypted.env
-	}
-	if c.Settings.Credentials == nil {
-		u.credentials = c.undecrypted.credentials
-	}
-	if c.Settings.Services == nil {
-		u.services = c.undecrypted.services
-	}
-	if c.Settings.Tools.MCP == nil {
-		u.mcp = c.undecrypted.mcp
-	}
-	return u
-}
-
 // checkSecrets fails if the chat's variables, credentials, services or MCP servers could not be decrypted, since its programs must not run without them.
 func (c Chat) checkSecrets() error {
-	check := func(name string, sealed json.RawMessage) error {
-		if sealed == nil {
-			return nil
+	for _, f := range secretFields(&c.Settings, new(storedSettings)) {
+		if f.isNil && c.undecrypted[f.name] != nil {
+			return fault.Unconfigured.New("secrets_unreadable",
+				"The %s of chat %q was stored under another BERTH_SECRET than the server has. Set it again, or give the server its old secret.", f.name, c.ID)
 		}
-		return fault.Unconfigured.New("secrets_unreadable",
-			"The %s of chat %q was stored under another BERTH_SECRET than the server has. Set it again, or give the server its old secret.", name, c.ID)
 	}
-	u := c.stillUndecrypted()
-	return cmp.Or(check("env", u.env), check("credentials", u.credentials), check("services", u.services), check("tools.mcp", u.mcp))
+	return nil
 }
 
 // CheckSecret returns an error for the first chat in a database whose settings secret cannot decrypt.

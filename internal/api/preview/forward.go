@@ -109,7 +109,7 @@ func (s *server) forward(v *visit, instance *fleet.Instance, endless func()) (er
 		ErrorLog:  discard, BufferPool: buffers,
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, cause error) {
 			if err = cause; fault.Code(cause) == "" || errors.Is(cause, chat.ErrNotDialled) {
-				err = fault.Unavailable.New("port_closed", "Nothing answers HTTP on port %d of this chat's sandbox.", v.Port)
+				err = chat.PortClosed(v.Port)
 			}
 		},
 	}
