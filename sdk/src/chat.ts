@@ -169,6 +169,16 @@ export class Chat {
     return this.answer(id, { output: { answers } });
   }
 
+  /** The answers to approvals that were given with `remember`, oldest first. */
+  async rememberedAnswers(): Promise<Schemas["RememberedAnswer"][]> {
+    return (await this.#call<Schemas["RememberedList"]>("GET", "/remembered")).answers;
+  }
+
+  /** Removes a remembered answer, at once. */
+  forgetAnswer(id: string): Promise<void> {
+    return this.#call("DELETE", `/remembered/${segment(id)}`);
+  }
+
   /** Claims the running turn's calls of some names, as far as no other client has, until the turn or `signal` ends. */
   async claim(options: Schemas["ClaimOptions"], signal: AbortSignal): Promise<Schemas["Claim"]> {
     const path = `${chatPath(this.id)}/claims`;

@@ -26,6 +26,27 @@ export interface components {
       error?: string;
       /** @description What the tool returned: any JSON. */
       output?: unknown;
+      /** @description With approved: and the same again in this chat. */
+      remember?: boolean;
+    };
+    ApprovalDecided: {
+      approved: boolean;
+      /** @description Why it was denied, as the agent reads it. */
+      error?: string;
+      /** @description An earlier answer decided. */
+      remembered?: boolean;
+      /** @description Those that decided. */
+      rules?: components["schemas"]["Rule"][];
+      seq: number;
+      /** Format: date-time */
+      time: string;
+      tool_id: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "approval.decided";
     };
     ArchiveSource: {
       url: string;
@@ -137,6 +158,8 @@ export interface components {
       output?: unknown;
       /** @enum {string} */
       reason?: "expired" | "cancelled" | "server_stopped" | "turn_ended";
+      /** @description With approved: and the same again in this chat. */
+      remember?: boolean;
       seq: number;
       /** Format: date-time */
       time: string;
@@ -156,6 +179,10 @@ export interface components {
       /** @enum {string} */
       kind: "tool" | "approval" | "question";
       name: string;
+      /** @description Of an edit: the files that need the answer, with those that links lead to. */
+      paths?: string[];
+      /** @description Of an approval: the ask rules that match, and the ask and deny rules that might. */
+      rules?: components["schemas"]["Rule"][];
       seq: number;
       /** Format: date-time */
       time: string;
@@ -197,6 +224,10 @@ export interface components {
     Chat: {
       /** @description The named agent that it was made from. */
       agent?: string;
+      /** @description Its named agent's, which hold too. */
+      agent_approval_rules?: components["schemas"]["Rule"][];
+      /** @description Its own. */
+      approval_rules?: components["schemas"]["Rule"][];
       /** @enum {string} */
       approvals: "never" | "always";
       cli: string;
@@ -204,6 +235,8 @@ export interface components {
       created_at: string;
       /** @description Where the agent works, if not in /workspace. */
       cwd?: string;
+      /** @enum {string} */
+      effort?: "low" | "medium" | "high" | "xhigh" | "max";
       /**
        * Format: int64
        * @description The turn that the next one follows: the last that has finished, but for a rewind.
@@ -243,8 +276,10 @@ export interface components {
     ChatOptions: {
       /** @description A named agent of the server's berth.toml. It fills what the other fields leave open. */
       agent?: string;
+      /** @description What is allowed, asked about or denied, besides a named agent's rules. */
+      approval_rules?: components["schemas"]["Rule"][];
       /**
-       * @description With always, each command and edit waits for an answer.
+       * @description With always, each command and edit that no rule matches waits for an answer.
        * @enum {string}
        */
       approvals?: "never" | "always";
@@ -253,6 +288,11 @@ export interface components {
       credentials?: components["schemas"]["Credential"][];
       /** @description The directory of the workspace in which the agent works. */
       cwd?: string;
+      /**
+       * @description How hard the model thinks. By default, the CLI's choice.
+       * @enum {string}
+       */
+      effort?: "low" | "medium" | "high" | "xhigh" | "max";
       /** @description Variables for the CLI and for exec. The agent can read them. */
       env?: {
         [key: string]: string;
@@ -284,10 +324,14 @@ export interface components {
       next?: string;
     };
     ChatPatch: {
+      /** @description Replaces the chat's own. Those of a named agent stay. */
+      approval_rules?: components["schemas"]["Rule"][];
       /** @enum {string} */
       approvals?: "never" | "always";
       /** @description Replaces them all. A running turn gets the new tokens at once. */
       credentials?: components["schemas"]["Credential"][];
+      /** @description low, medium, high, xhigh or max; or empty, for the CLI's choice. */
+      effort?: string;
       /** @description Merged; null removes a variable. */
       env?: {
         [key: string]: string | null;
@@ -328,7 +372,7 @@ export interface components {
       client_id: string;
       /** @description Of the last message that this client sent. The sender of the turn's message comes first. */
       message_id?: string;
-      /** @description Of tools, and approval:command or approval:edit. */
+      /** @description Of tools, and approval:command, approval:edit or approval:mcp. */
       names: string[];
     };
     ClientTool: {
@@ -345,6 +389,16 @@ export interface components {
       env?: {
         [key: string]: string;
       };
+    };
+    CompactOptions: {
+      relay_session_id?: string;
+      relay_token?: string;
+    };
+    Context: {
+      /** Format: int64 */
+      max_tokens: number;
+      /** Format: int64 */
+      used_tokens: number;
     };
     Creation: {
       chat?: components["schemas"]["Chat"];
@@ -467,9 +521,12 @@ export interface components {
       | components["schemas"]["ChatRewound"]
       | components["schemas"]["CallRequested"]
       | components["schemas"]["CallAnswered"]
+      | components["schemas"]["ApprovalDecided"]
       | components["schemas"]["FilesDropped"]
       | components["schemas"]["SourceProgress"]
       | components["schemas"]["SourceFetched"]
+      | components["schemas"]["SubagentText"]
+      | components["schemas"]["SubagentReasoning"]
       | components["schemas"]["ServiceStarting"]
       | components["schemas"]["ServiceReady"]
       | components["schemas"]["ServiceFailed"]
@@ -632,6 +689,11 @@ export interface components {
       url?: string;
     };
     Message: {
+      /**
+       * @description How hard the model thinks, in place of the chat's effort.
+       * @enum {string}
+       */
+      effort?: "low" | "medium" | "high" | "xhigh" | "max";
       files?: components["schemas"]["Attachment"][];
       /** @description What was said before berth had the chat. It counts only for a first turn. */
       history?: components["schemas"]["EarlierMessage"][];
@@ -761,6 +823,11 @@ export interface components {
       ports: number[];
     };
     Post: {
+      /**
+       * @description How hard the model thinks, in place of the chat's effort.
+       * @enum {string}
+       */
+      effort?: "low" | "medium" | "high" | "xhigh" | "max";
       files?: components["schemas"]["Attachment"][];
       /** @description What was said before berth had the chat. It counts only for a first turn. */
       history?: components["schemas"]["EarlierMessage"][];
@@ -869,6 +936,19 @@ export interface components {
        */
       type: "reasoning.delta";
     };
+    RememberedAnswer: {
+      approved: boolean;
+      /** @description Its first 500 bytes. All of it must be the same. */
+      command?: string;
+      /** @description Of the command. */
+      cwd?: string;
+      id: string;
+      path?: string;
+      tool?: string;
+    };
+    RememberedList: {
+      answers: components["schemas"]["RememberedAnswer"][];
+    };
     RenameOptions: {
       /** @description Relative to /workspace. */
       from: string;
@@ -890,6 +970,19 @@ export interface components {
        * @description Go back to this turn's end.
        */
       turn?: number;
+    };
+    Rule: {
+      /**
+       * @description Deny beats ask, and ask beats allow.
+       * @enum {string}
+       */
+      action: "allow" | "ask" | "deny";
+      /** @description The words of one command, such as npm test. A last * stands for any more. */
+      command?: string;
+      /** @description The files of an edit, such as src/** or *.pem. */
+      path?: string;
+      /** @description The tools of an MCP server, such as crm.delete_*. */
+      tool?: string;
     };
     ServerInfo: {
       /** @description The request has the admin key. */
@@ -1059,6 +1152,32 @@ export interface components {
       /** @description Written to each CLI's own file of instructions. */
       instructions?: string;
     };
+    SubagentReasoning: {
+      parent_id: string;
+      seq: number;
+      text: string;
+      /** Format: date-time */
+      time: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "subagent.reasoning";
+    };
+    SubagentText: {
+      parent_id: string;
+      seq: number;
+      text: string;
+      /** Format: date-time */
+      time: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "subagent.text";
+    };
     Tenant: {
       id: string;
       /** @description All those in force. */
@@ -1141,6 +1260,7 @@ export interface components {
       /** @enum {string} */
       kind: "command" | "edit" | "mcp" | "other";
       name: string;
+      parent_id?: string;
       seq: number;
       /** Format: date-time */
       time: string;
@@ -1182,6 +1302,7 @@ export interface components {
       status: "running" | "completed" | "failed" | "cancelled";
     };
     TurnFinished: {
+      context?: components["schemas"]["Context"];
       error?: components["schemas"]["Failure"];
       /** @enum {string} */
       finish_reason?: "length" | "content_filter";
@@ -1225,6 +1346,9 @@ export interface components {
       type: "turn.resumed";
     };
     TurnStarted: {
+      compact?: boolean;
+      /** @enum {string} */
+      effort?: "low" | "medium" | "high" | "xhigh" | "max";
       files?: string[];
       history?: components["schemas"]["EarlierMessage"][];
       message: string;

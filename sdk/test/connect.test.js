@@ -98,7 +98,7 @@ test("client tools and approvals, across a cut connection and a restart", async 
   const id = await newChat({ approvals: "always", tools: { client: names.map((name) => ({ name })) } });
   const page = await openForm(t, proxy.url);
   await connect(page, id, () => ({
-    approve: (call) => call.input.command === "echo allowed",
+    approve: (call) => call.input.command === "echo allowed" && { approved: true, remember: true },
     tools: {
       add: ({ a, b }) => a + b,
       broken: () => Promise.reject(new Error("It is offline.")),
@@ -112,6 +112,7 @@ test("client tools and approvals, across a cut connection and a restart", async 
   assert.match(await say(id, "MCP client.circular"), /circular/);
   assert.match(await say(id, "SHELL echo allowed"), /allowed/);
   await say(id, "SHELL touch denied");
+  assert.equal((await (await berth.api("GET", `/v1/chats/${id}/remembered`)).json()).answers.length, 1);
   assert.equal((await berth.api("GET", `/v1/chats/${id}/files/denied`)).status, 404);
 
   const reply = say(id, "MCP client.constructor");

@@ -391,6 +391,14 @@ for (const version of aiVersions) {
         await tab.is("ready");
         assert.equal(await tab.page.textContent("output"), "", "old actions do not run again");
 
+        await tab.send("SHELL echo x >> log; echo lines: $(wc -l < log)");
+        await tab.page.getByText("Always").click();
+        await tab.shows("lines: 1");
+        await tab.is("ready");
+        await tab.send("SHELL echo x >> log; echo lines: $(wc -l < log)");
+        await tab.shows("lines: 2");
+        await tab.is("ready");
+
         await tab.send("SLOW 20");
         await tab.shows("w1");
         await tab.load();

@@ -1,5 +1,5 @@
 import { BerthError, type Chat, type Schemas } from "berth-sdk";
-import { SearchX, Trash2 } from "lucide-preact";
+import { SearchX, ShieldCheck, Trash2 } from "lucide-preact";
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import { titleOf } from "../ChatList";
@@ -14,6 +14,7 @@ import { Conversation } from "./Conversation";
 import { Dropped } from "./Dropped";
 import { useLog } from "./log";
 import { Ports } from "./Ports";
+import { Remembered } from "./Remembered";
 
 const tabs = { "": "Chat", changes: "Changes", terminal: "Terminal", preview: "Preview", code: "Code" };
 
@@ -30,6 +31,7 @@ function LazyTerminal(props: { chat: Chat; visible: boolean }): VNode {
 function OpenChat({ chat, info, tab = "", turn }: Place & { chat: Chat; info: Schemas["Chat"] }): VNode {
   const log = useLog(chat);
   const [deleting, setDeleting] = useState(false);
+  const [listingAnswers, setListingAnswers] = useState(false);
   const seen = useMemo(() => new Set<string>(), []).add(tab); // A shell goes on behind the other tabs.
   const title = titleOf(info, log.turns[0]?.started.message.slice(0, 200));
   useTitle(title);
@@ -51,6 +53,9 @@ function OpenChat({ chat, info, tab = "", turn }: Place & { chat: Chat; info: Sc
             </a>
           ))}
         </nav>
+        {log.remembers && (
+          <IconButton icon={ShieldCheck} label="Remembered answers" onClick={() => setListingAnswers(true)} />
+        )}
         <IconButton icon={Trash2} label="Delete this chat" onClick={() => setDeleting(true)} />
       </header>
       {(tab === "" || !Object.hasOwn(tabs, tab)) && <Conversation chat={chat} log={log} stored={info.last_seq} />}
@@ -61,6 +66,7 @@ function OpenChat({ chat, info, tab = "", turn }: Place & { chat: Chat; info: Sc
       <div class="pane" hidden={tab !== "terminal"}>
         {seen.has("terminal") && <LazyTerminal chat={chat} visible={tab === "terminal"} />}
       </div>
+      {listingAnswers && <Remembered chat={chat} onClose={() => setListingAnswers(false)} />}
       {deleting && (
         <Dialog title="Delete this chat?" verb="Delete" danger onSubmit={remove} onClose={() => setDeleting(false)}>
           <p>Its conversation and its files go with it. This cannot be undone.</p>

@@ -1,4 +1,4 @@
-import { type Chat, isQuestion } from "berth-sdk";
+import { type Chat, type Schemas, isQuestion } from "berth-sdk";
 import { Brain, ChevronRight, FilePen, Plug, ShieldQuestion, SquareTerminal, Wrench } from "lucide-preact";
 import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
@@ -56,6 +56,19 @@ function statusOf({ finished }: Tool): VNode {
   );
 }
 
+const describeRules = (rules: Schemas["Rule"][] = []): string =>
+  rules.map(({ action, command, path, tool }) => `${action} ${command ?? path ?? tool}`).join("; ");
+
+/** Says what has settled an approval with no question, unless that was the chat's default. */
+function Decision({ decided: { approved, rules, remembered } }: { decided: Schemas["ApprovalDecided"] }): VNode | null {
+  if (!rules && !remembered) return null;
+  return (
+    <span class={`badge ${approved ? "" : "bad"}`} title={describeRules(rules)}>
+      {approved ? "approved" : "denied"} {rules ? "by a rule" : "as before"}
+    </span>
+  );
+}
+
 export function ToolView({ tool }: { tool: Tool }): VNode {
   const { kind, name, input } = tool.started;
   const Icon = icons[kind] ?? Wrench;
@@ -64,6 +77,7 @@ export function ToolView({ tool }: { tool: Tool }): VNode {
     <>
       <Icon size={15} />
       <code class="clip subject">{subject.slice(0, 300)}</code>
+      {tool.decided && <Decision decided={tool.decided} />}
       {statusOf(tool)}
     </>
   );
@@ -96,28 +110,38 @@ export function CallView({ call: { requested, answered }, chat }: { call: Call; 
       </p>
     );
   }
-  const what = requested.name === "edit" ? "edit" : "command";
+  const what = requested.name === "mcp" ? "tool call" : requested.name;
   if (answered) {
     const verdict = answered.approved ? "was approved" : answered.reason ? "got no answer" : "was denied";
     return (
       <p class="status">
-        <ShieldQuestion size={15} /> The {what} {verdict}.
+        <ShieldQuestion size={15} /> The {what} {verdict}
+        {answered.remember && ", for this whole chat"}.
       </p>
     );
   }
-  const answer = (approved: boolean) => () => action.run(() => chat.answer(requested.id, { approved }));
+  const answer = (approved: boolean, remember?: boolean) => () =>
+    action.run(() => chat.answer(requested.id, { approved, remember }));
   return (
     <div class="approval" role="group" aria-label="Approval">
       <strong role="alert">
         <ShieldQuestion size={16} /> Allow this {what}?
       </strong>
       <pre tabIndex={0}>{(what === "command" && subjectOf(requested.input)) || asText(requested.input)}</pre>
+      {requested.paths && <p class="muted">Files: {requested.paths.join(", ")}</p>}
+      {requested.rules && <p class="muted">Because of the rule: {describeRules(requested.rules)}</p>}
       <Problem error={action.error} />
       <footer>
         <button class="primary" onClick={answer(true)}>
           Approve
         </button>
+        <button onClick={answer(true, true)} title="Approve this, and the same again in this chat">
+          Always
+        </button>
         <button onClick={answer(false)}>Deny</button>
+        <button onClick={answer(false, true)} title="Deny this, and the same again in this chat">
+          Never
+        </button>
       </footer>
     </div>
   );

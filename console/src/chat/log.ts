@@ -16,6 +16,7 @@ export interface Tool {
   /** Whole once it has finished, and until then its end. */
   output: string;
   finished?: Schemas["ToolFinished"];
+  decided?: Schemas["ApprovalDecided"];
 }
 
 export interface Call {
@@ -61,6 +62,8 @@ export class Log {
   readonly waiting = new WaitingMessages();
   seq = 0;
   error: unknown;
+  /** Whether an approval has been answered for the whole chat. */
+  remembers = false;
   #head = 0;
   readonly #open = new Map<string, Item>(); // of the last turn
 
@@ -121,10 +124,16 @@ export class Log {
       case "tool.finished":
         if (item?.kind === "tool") Object.assign(item, { finished: event, output: event.output });
         break;
+      case "approval.decided": {
+        const tool = this.#open.get(`tool ${event.tool_id}`);
+        if (tool?.kind === "tool") tool.decided = event;
+        return tool;
+      }
       case "call.requested":
         return add({ kind: "call", requested: event });
       case "call.answered":
         if (item?.kind === "call") item.answered = event;
+        this.remembers ||= event.remember === true;
         break;
       case "message.delivered":
         return event.steered ? add({ kind: "steer", event }) : undefined;

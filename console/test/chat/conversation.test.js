@@ -84,6 +84,17 @@ test("commands wait for a click", async (t) => {
     files.map(({ path }) => path),
     ["approved"],
   );
+
+  await say(page, "SHELL true");
+  await button(page, "Always").click();
+  await ended(page, 3);
+  await say(page, "SHELL true");
+  await page.getByText("approved as before").waitFor();
+  await button(page, "Remembered answers").click();
+  await button(page, "Forget this answer").waitFor();
+  await inspect(page, "remembered");
+  await button(page, "Forget this answer").click();
+  await page.getByText("on an approval adds one").waitFor();
 });
 
 test("a reload goes on where it was, and Stop stops", async (t) => {

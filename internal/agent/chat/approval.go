@@ -75,7 +75,10 @@ func (in approvalInput) dir(s Settings) string {
 
 // files returns all that an edit touches.
 func (in approvalInput) files() []string {
-	files := []string{in.Path}
+	if len(in.Changes) == 0 {
+		return []string{in.Path}
+	}
+	var files []string
 	for _, c := range in.Changes {
 		if files = append(files, c.Path); c.MovePath != "" {
 			files = append(files, c.MovePath)

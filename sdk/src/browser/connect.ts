@@ -19,8 +19,8 @@ export interface ConnectOptions extends Connection, PageOptions {
   tools?: Record<string, (input: never, context: CallContext) => unknown>;
   /** Makes the tools of `document.modelContext` the chat's. The chat needs `tools.webmcp`. */
   webmcp?: boolean;
-  /** Asks the user whether a command or an edit may go ahead. */
-  approve?: (call: Call, context: CallContext) => boolean | PromiseLike<boolean>;
+  /** Asks the user whether a command, an edit or an MCP tool may go ahead. `{approved, remember}` holds again in this chat. */
+  approve?: (call: Call, context: CallContext) => boolean | Answer | PromiseLike<boolean | Answer>;
   /** Sees each event from the moment of connecting, or with `after` each that follows that one. 0 gives all. */
   onEvent?: (event: ChatEvent) => void;
   after?: number;
@@ -37,7 +37,7 @@ export interface PageConnection {
 }
 
 /** The names by which approvals are claimed. */
-const APPROVALS = ["approval:command", "approval:edit"];
+const APPROVALS = ["approval:command", "approval:edit", "approval:mcp"];
 
 /**
  * Connects this page to a chat, and answers its calls: those that are pending, and all that follow. A call that the
@@ -76,7 +76,10 @@ export function attach(
 
   async function answer(context: CallContext): Promise<Answer> {
     const { call, signal } = context;
-    if (call.kind === "approval") return { approved: (await options.approve?.(call, context)) === true };
+    if (call.kind === "approval") {
+      const given = await options.approve?.(call, context);
+      return given && typeof given === "object" ? given : { approved: given === true };
+    }
     const own = Object.hasOwn(options.tools ?? {}, call.name) ? options.tools![call.name] : undefined;
     return tab.answer(call, own && (() => own(call.input as never, context)), options, signal);
   }

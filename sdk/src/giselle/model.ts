@@ -130,7 +130,7 @@ async function begin(options: GiselleProviderOptions, call: LanguageModelV3CallO
   return {
     parts: toParts(toEvents(lines()), {
       after: 0,
-      needsApproval: false,
+      mayAsk: [],
       names,
       handles: () => true,
       metadata: { giselle: { sessionId } },

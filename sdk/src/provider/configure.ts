@@ -68,8 +68,15 @@ export async function configure(chat: Chat, config: BerthConfig, call: CallSetti
   const before = info.metadata[ownedKey] ?? "";
   const hadSystem = systemKey in info.metadata;
   checkSameAgent(info, typeof agent === "string" ? agent : fields.agent);
-  const { model, env, approvals, credentials } = fields;
-  const settings = defined({ model, env, approvals, credentials, network: built.network ?? fields.network });
+  const { model, env, approvals, approval_rules, credentials } = fields;
+  const settings = defined({
+    model,
+    env,
+    approvals,
+    approval_rules,
+    credentials,
+    network: built.network ?? fields.network,
+  });
   const given = Object.keys(settings).length > 0 || fields.tools !== undefined || fields.metadata !== undefined;
   if (!before && !owned && !instructions && !hadSystem && !given) return { info, made: false };
   const dropped = {

@@ -1,4 +1,5 @@
 import type { LanguageModelV3, LanguageModelV3CallOptions } from "@ai-sdk/provider";
+import { mayAsk } from "./approvals.js";
 import { randomId } from "../bytes.js";
 import type { Chat, Message, Post } from "../chat.js";
 import { BerthClient, withDefaults } from "../client.js";
@@ -101,7 +102,7 @@ async function begin(
   const declares = (call: Call): boolean => call.kind !== "approval" && tools.some((tool) => tool.name === call.name);
   const parts = toParts(filter(turn.events), {
     after: turn.after,
-    needsApproval: turn.info.approvals === "always",
+    mayAsk: mayAsk(turn.info, config.chat),
     metadata,
     declares,
     // The request that began a turn runs its tools, so one that has joined it does not run them again.

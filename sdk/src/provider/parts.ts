@@ -12,8 +12,8 @@ import { AppendOnlyText } from "./text.js";
 export interface PartsOptions {
   /** The last event that an earlier step has shown. */
   after: number;
-  /** Whether commands and edits wait for approval. */
-  needsApproval: boolean;
+  /** The kinds of tool that may wait for approval. */
+  mayAsk: Schemas["ToolStarted"]["kind"][];
   /** Whether the caller is to answer a call. The step then ends there. */
   handles: (call: Call) => boolean | Promise<boolean>;
   /** Whether the caller has a tool of a call's name. The AI SDK takes a call of any other only as the provider's own. */
@@ -51,6 +51,7 @@ class Mapper {
   /** Tools that are not shown until their approval is requested: the AI SDK sends no approval while another tool runs. */
   readonly #deferred = new Map<string, Schemas["ToolStarted"]>();
   readonly #approvalTools = new Map<string, string>(); // tool ids, by the id of an earlier step's approval
+  readonly #denials = new Map<string, string | undefined>(); // by tool id: why it was denied with no call
 
   constructor(readonly options: PartsOptions) {
     this.#names = new Map(options.names);
@@ -70,9 +71,15 @@ class Mapper {
         return yield* this.#delta("reasoning", event.id, event.seq, event.text);
       case "tool.started":
         if (event.kind === "mcp" && makesCall.test(event.name)) return;
-        if (this.options.needsApproval && /^(command|edit)$/.test(event.kind)) this.#deferred.set(event.id, event);
+        if (this.options.mayAsk.includes(event.kind)) this.#deferred.set(event.id, event);
         else yield* this.#show(event);
         return;
+      case "approval.decided": {
+        const deferred = this.#deferred.get(event.tool_id);
+        if (deferred) yield* this.#show(deferred);
+        this.#denials.set(event.tool_id, event.error);
+        return;
+      }
       case "call.requested":
         if (event.tool_id) yield* this.#showForApproval(event, event.tool_id);
         return;
@@ -84,7 +91,8 @@ class Mapper {
         const { id, output, exit_code, is_error } = event;
         const deferred = this.#deferred.get(id);
         if (deferred) yield* this.#show(deferred);
-        return yield* this.#result(id, is_error ? output || "The tool failed." : { output, exit_code }, is_error);
+        const failure = this.#denials.get(id) || output || "The tool failed.";
+        return yield* this.#result(id, is_error ? failure : { output, exit_code }, is_error);
       }
       case "artifact": {
         const { path, size, media_type, url } = event;

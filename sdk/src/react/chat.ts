@@ -8,6 +8,7 @@ import type { PageOptions } from "../browser/types.js";
 import { BerthError } from "../http.js";
 import { anySignal, pause } from "../retry.js";
 import type { WhenBusy } from "../types.js";
+import { type ApprovalResponse, answerApproval } from "./approvals.js";
 import { ChatConnection, type ChatConnectionOptions } from "./connection.js";
 import { asksUser, clientCallsOf, deliveredCallsOf, isAnswered, isPending } from "./calls.js";
 import { type Draft, postOf } from "./post.js";
@@ -49,6 +50,8 @@ export interface UseBerthChatHelpers<Message extends UIMessage = UIMessage>
   withdraw: (id: string) => Promise<void>;
   /** Takes them all back. Call it before `stop`, or the next one runs. */
   clearQueue: () => Promise<void>;
+  /** Answers an approval. With `remember`, the answer holds for the same again in this chat. */
+  addToolApprovalResponse: (response: ApprovalResponse) => Promise<void>;
   /** The stored conversation has yet to arrive. */
   loading: boolean;
   /**
@@ -346,6 +349,8 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
         prepareRewind(),
         helpers.current.regenerate(...args)
       ),
+      addToolApprovalResponse: (response: ApprovalResponse) =>
+        answerApproval(connection, helpers.current.addToolApprovalResponse, response),
       withdraw: (id: string) => queue.withdraw(id),
       clearQueue: () => queue.clear(),
     };

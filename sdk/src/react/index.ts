@@ -1,5 +1,6 @@
 "use client";
 
+export type { ApprovalResponse } from "./approvals.js";
 export { type UseBerthChatHelpers, type UseBerthChatOptions, useBerthChat } from "./chat.js";
 export { type OpenFile, useFile, useFiles } from "./files.js";
 export { type History, useHistory } from "./history.js";

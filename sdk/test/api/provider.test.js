@@ -287,6 +287,18 @@ for (const version of aiVersions) {
         assert.equal(of(approved ? "tool-result" : "tool-output-denied").length, 1);
       }
       assert.equal((await chatOf(id).exec({ cmd: "ls" })).stdout, "true\n");
+
+      const deny = { approvals: "never", approval_rules: [{ action: "deny", command: "rm" }] };
+      const denied = await stream({ ...options, model: model({ chat: deny }), prompt: "SHELL rm true" });
+      assert.match(String(denied.of("tool-error")[0].error), /A rule forbids this command/);
+
+      const ask = model({ chat: { approval_rules: [{ action: "ask", command: "ls" }] } });
+      const asked = await stream({ ...options, model: ask, prompt: "SHELL ls" });
+      assert.equal(asked.of("tool-call").length, 1);
+      await chatOf(id).answer(asked.of("tool-approval-request")[0].approvalId, { approved: true, remember: true });
+      const [answer] = await chatOf(id).rememberedAnswers();
+      await chatOf(id).forgetAnswer(answer.id);
+      assert.deepEqual([answer.command, await chatOf(id).rememberedAnswers()], ["ls", []]);
     });
   });
 }

@@ -214,6 +214,12 @@ for (const version of aiVersions) {
         );
       }
       assert.deepEqual([await files(chat.id), chat.posts.length], [["true"], 4]);
+
+      await chat.sendMessage(
+        { text: "SHELL rm true" },
+        { body: { approval_rules: [{ action: "deny", command: "rm" }] } },
+      );
+      assert.match(chat.lastMessage.parts.find((part) => part.toolCallId).errorText, /A rule forbids this command/);
       await ai.validateUIMessages(await stored(chat.id));
       assert.deepEqual(shown((await stored(chat.id)).messages), shown(chat.messages));
     });

@@ -47,9 +47,10 @@ function App() {
       {parts
         .filter((part) => part.state === "approval-requested")
         .map(({ approval: { id } }) => (
-          <button key={id} onClick={() => chat.addToolApprovalResponse({ id, approved: true })}>
-            Allow
-          </button>
+          <p key={id}>
+            <button onClick={() => chat.addToolApprovalResponse({ id, approved: true })}>Allow</button>
+            <button onClick={() => chat.addToolApprovalResponse({ id, approved: true, remember: true })}>Always</button>
+          </p>
         ))}
     </>
   );
