@@ -16,7 +16,7 @@ linters:
         client:
           files: ["${config-path}/*.go", "!$test"]
           list-mode: strict
-          allow: [$gostd, github.com/berth/berth/event, github.com/coder/websocket]
+          allow: [$gostd, github.com/berth/berth/event, github.com/coder/websocket, github.com/google/jsonschema-go]
         event:
           files: ["**/event/*.go", "!$test"]
           list-mode: strict

@@ -2,6 +2,9 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -123,4 +126,34 @@ func TestALateApprovalStaysInPlanMode(t *testing.T) {
 	})
 	tb.Contains(t, "its output", tb.Of[event.ToolFinished](result.Events)[0].Output, "Read-only file system")
 	s.request(t, "GET", "/v1/chats/"+chat.ID+"/files/made", "").is(t, 404)
+}
+
+func TestResultInGo(t *testing.T) {
+	t.Parallel()
+	type report struct {
+		ID    int64    `json:"id" jsonschema:"the row's key"`
+		Notes []string `json:"notes,omitempty"`
+	}
+	chat := sharedServer(t).chat(t, berth.ChatOptions{})
+	got := tb.Must(berth.Result[report](t.Context(), chat, berth.Message{Text: `RESULT {"id": 9007199254740993}`}))(t)
+	tb.Equal(t, "a struct", got, report{ID: 9007199254740993})
+	tb.Equal[any](t, "any value", tb.Must(berth.Result[any](t.Context(), chat, berth.Message{Text: "RESULT 1e2"}))(t), json.Number("1e2"))
+	_, err := berth.Result[report](t.Context(), chat, berth.Message{Text: `RESULT {"notes": []}`})
+	failure, _ := errors.AsType[*event.Failure](err)
+	tb.Equal(t, "with a field missing", failure.Code, "result_invalid")
+}
+
+func TestRunPlansAndPrintsResults(t *testing.T) {
+	t.Parallel()
+	term := terminal{t, []string{"BERTH_URL=" + sharedServer(t).url}}
+	listed := term.run("", "run", "--cli", "claude", "PLAN read; write").want(t, 0, "plan:\n  [x] read\n  [>] write\n")
+	tb.Equal(t, "the tool behind the list is shown", strings.Contains(listed.stderr, "update_plan"), false)
+	run := []string{"run", "--chat", listed.chat()}
+	tb.Contains(t, "plan mode", term.run("", append(run, "--mode", "plan", "SHELL touch a")...).want(t, 0).stdout, "Read-only file system")
+
+	file := filepath.Join(t.TempDir(), "schema.json")
+	tb.Check(t, os.WriteFile(file, []byte(`{"type": "array"}`), 0o600))
+	tb.Equal(t, "the result", term.run("", append(run, "--output-schema", file, "MISFIT 1 [1, 2]")...).want(t, 0, "This is no JSON.").stdout, "[1,2]\n")
+	tb.Equal(t, "no result", term.run("", append(run, "--output-schema", `{"type": "array"}`, "TEXT")...).want(t, 1, "no valid result").stdout, "")
+	term.run("", "run", "--output-schema", "{", "TEXT").want(t, 1, "is not JSON")
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -59,6 +60,7 @@ type printer struct {
 
 	answer   prose.Stream
 	shown    map[string]string // the output printed so far, by running tool
+	quiet    []string          // the ids of the tools that are not shown
 	section  string            // what the last write was part of
 	err      error             // of a write to stdout
 	unclosed io.Writer         // the writer whose last line is unfinished, if any
@@ -74,7 +76,13 @@ func (p *printer) show(e event.Event) error {
 	switch d := e.Data.(type) {
 	case event.ReasoningDelta:
 		p.write(p.stderr, d.ID, printable(d.Text), dim)
+	case event.PlanUpdated:
+		p.line(describePlan(d), dim)
 	case event.ToolStarted:
+		if quietTool.MatchString(d.Name) {
+			p.quiet = append(p.quiet, d.ID)
+			break
+		}
 		p.line(describeTool(d), bold)
 	case event.ToolOutput:
 		p.shown[d.ID] += d.Text
@@ -126,6 +134,9 @@ func (p *printer) show(e event.Event) error {
 }
 
 func (p *printer) finishTool(d event.ToolFinished) {
+	if slices.Contains(p.quiet, d.ID) {
+		return
+	}
 	rest, inOrder := strings.CutPrefix(d.Output, p.shown[d.ID])
 	if start, missed := strings.CutSuffix(d.Output, p.shown[d.ID]); missed && !inOrder { // Codex's live output can miss the start.
 		p.line("its output began with:", bold)

@@ -28,6 +28,7 @@ type runner struct {
 	chatID  string
 	newChat berth.ChatOptions
 	source  sourceFlags
+	perTurn turnFlags
 	files   []string
 	json    bool
 	message string
@@ -64,6 +65,7 @@ output then has only the patch: all of the agent's work that the folder lacks.`,
   berth run --chat chat_abc "Now add a test"
   berth run --chat chat_abc --when-busy steer "Use tabs, not spaces"
   berth run --dir . --apply "Fix the failing test"
+  berth run --output-schema review.json "Review the last commit"
   git diff | berth run --cli claude`,
 		PreRunE: func(cmd *cobra.Command, args []string) (err error) {
 			if a := r.newChat.Approvals; a != "" && a != berth.ApprovalsNever && a != berth.ApprovalsAlways {
@@ -78,7 +80,7 @@ output then has only the patch: all of the agent's work that the folder lacks.`,
 			if r.dir == "" && (r.apply || cmd.Flags().Changed("dir")) {
 				return errors.New("--dir must name a folder, and --apply needs it")
 			}
-			if err := errors.Join(checkFiles(r.files), r.source.apply(&r.newChat)); err != nil {
+			if err := errors.Join(checkFiles(r.files), r.source.apply(&r.newChat), r.perTurn.read(cmd.Flags())); err != nil {
 				return err
 			}
 			r.message = strings.Join(args, " ")
@@ -106,6 +108,7 @@ output then has only the patch: all of the agent's work that the folder lacks.`,
 	flags.BoolVar(&r.json, "json", false, "print the events, one JSON object to a line")
 	flags.StringVar(&r.newChat.Dir, "cwd", "", "the directory of the workspace in which the agent works")
 	r.source.addTo(cmd)
+	r.perTurn.addTo(flags)
 	flags.AddFlag(opts.flags.Lookup("scripted"))
 	for _, name := range []string{"agent", "network", "model", "instructions", "snapshot", "approvals", "allow", "ask", "deny", "questions", "cwd"} {
 		cmd.MarkFlagsMutuallyExclusive("chat", name)
@@ -240,7 +243,7 @@ func (r *runner) converse(ctx context.Context, chat *berth.Chat) (finished event
 		return finished, false, err
 	}
 	answer := os.Stdout
-	if r.folder != nil { // Standard output is the patch's.
+	if r.folder != nil || r.perTurn.schema != nil { // Standard output is the patch's, or the result's.
 		answer = os.Stderr
 	}
 	show, typed := newPrinter(r.json, answer), &outbox{chat: chat, keys: newKeyboard(r.piped)}
@@ -294,6 +297,9 @@ func (r *runner) converse(ctx context.Context, chat *berth.Chat) (finished event
 			return finished, started, errors.Join(err, cancel(steady))
 		}
 		if end, ok := e.Data.(event.TurnFinished); ok {
+			if err := r.printResult(end.Result); err != nil {
+				return finished, started, errors.Join(err, cancel(steady))
+			}
 			end.Usage.Add(finished.Usage)
 			finished, r.turn = end, e.Turn
 			if end.Error != nil && !typed.closeIfDone() {

@@ -12,6 +12,8 @@ export type {
   Call,
   ChatEvent,
   Cli,
+  Mode,
+  PlanStep,
   PostedMessage,
   Question,
   QuestionCall,

@@ -22,6 +22,8 @@ interface FolderPreviewOptions extends Omit<Generated["PreviewOptions"], "port">
 export type Cli = "codex" | "gemini" | "claude";
 export type ChatEvent = Schemas["Event"];
 export type Call = Schemas["CallRequested"];
+export type Mode = NonNullable<Schemas["Message"]["mode"]>;
+export type PlanStep = Schemas["PlanStep"];
 export type Answer = Schemas["Answer"];
 export type PostedMessage = Schemas["PostedMessage"];
 export type WhenBusy = PostedMessage["when_busy"];

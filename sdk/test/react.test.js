@@ -330,6 +330,22 @@ for (const version of aiVersions) {
       },
     );
 
+    testOnce("the hook has the plan and the result, and a queued message keeps its mode and schema", async (t) => {
+      const chat = await newChat();
+      const tab = await open(t, chat);
+      await tab.page.evaluate(() => {
+        void window.chat.sendMessage({ text: "PLAN read" });
+        void window.chat.sendMessage({ text: "RESULT [7]" }, { body: { mode: "plan", output_schema: {} } });
+      });
+      await tab.page.waitForFunction("window.chat.result");
+      assert.deepEqual(await tab.page.evaluate("[window.chat.plan, window.chat.result]"), [
+        [{ text: "read", status: "completed" }],
+        [7],
+      ]);
+      const { mode, queued } = (await chat.replay(2).next()).value;
+      assert.deepEqual([mode, queued], ["plan", true]);
+    });
+
     testOnce("a question outlasts a crash and a reload, and a steer shows as the user's", async (t) => {
       const own = await startBerth([`--cors-origins=${app.url}`]);
       const client = new sdk.BerthClient({ baseUrl: own.url, token: key });

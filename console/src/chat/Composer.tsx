@@ -5,6 +5,7 @@ import { bytes } from "../format";
 import { useAction } from "../hooks";
 import { IconButton, Problem, Spinner } from "../ui";
 import type { Attempt, Draft } from "./draft";
+import { SchemaBox, TurnSwitches } from "./Plan";
 
 /** Takes files that are dropped anywhere on the page, and says whether some are held over it. */
 function useDrop(take: (files: File[]) => void): boolean {
@@ -92,6 +93,7 @@ export function Composer({ draft, suggestion, onSend, onStop, children }: Props)
         onPaste={(event) => attach([...(event.clipboardData?.files ?? [])])}
         onKeyDown={(event) => event.key === "Enter" && !event.shiftKey && !event.isComposing && submit(event)}
       />
+      <SchemaBox draft={draft} />
       <footer>
         <IconButton icon={Paperclip} label="Attach files" onClick={() => picker.current?.click()} />
         <input
@@ -105,6 +107,7 @@ export function Composer({ draft, suggestion, onSend, onStop, children }: Props)
           }}
         />
         {children}
+        <TurnSwitches draft={draft} />
         {/* Each has its own place, so that a click that is meant for one never lands on the other. */}
         {onStop && (
           <button type="button" class="last" onClick={() => stopping.run(onStop)}>

@@ -10,6 +10,7 @@ import { Dropped } from "./Dropped";
 import { Fork } from "./Fork";
 import type { Item, Turn } from "./log";
 import { Markdown } from "./Markdown";
+import { Plan, Result } from "./Plan";
 import { Undo } from "./Undo";
 import { CallView, Reasoning, ToolView } from "./Work";
 
@@ -29,6 +30,8 @@ function ItemView({ item, chat, open }: { item: Item; chat: Chat; open: boolean 
         return <CallView call={item} chat={chat} />;
       case "steer":
         return <Said message={item.event.message} files={item.event.files} />;
+      case "plan":
+        return <Plan steps={item.steps} />;
       case "artifact":
         return <Artifact artifact={item.event} open={open} />;
       case "dropped":
@@ -92,8 +95,10 @@ function Ending({ turn, chat }: { turn: Turn; chat: Chat }): VNode | null {
   const since = (time: string): string => duration(Date.parse(time) - Date.parse(started.time));
   return (
     <>
+      {finished.result !== undefined && <Result value={finished.result} />}
       <Problem error={finished.error && `${finished.error.message} (${finished.error.code})`} />
       <footer>
+        {started.mode === "plan" && <span class="badge">Plan mode</span>}
         {finished.status === "cancelled" && <span class="badge warn">Stopped</span>}
         {finished.finish_reason === "length" && <span class="badge warn">Cut short</span>}
         {finished.finish_reason === "content_filter" && <span class="badge warn">Refused</span>}

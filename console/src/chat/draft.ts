@@ -8,8 +8,15 @@ export interface Attached {
   size: number;
 }
 
+/** What holds for one message's turn. */
+interface ForTurn {
+  plans?: boolean;
+  /** The text of its output schema. */
+  schema?: string;
+}
+
 /** A message on its way. It is kept until the server has accepted or refused it, so that a repeat is not a second turn. */
-export interface Attempt {
+export interface Attempt extends ForTurn {
   /** Its idempotency key, and its message's id. */
   key: string;
   text: string;
@@ -22,7 +29,7 @@ export interface Attempt {
 }
 
 /** The part of a draft that outlasts a reload. */
-interface Saved {
+interface Saved extends ForTurn {
   text: string;
   files: Attached[];
   /** For a chat that has yet to be made. */
@@ -94,9 +101,11 @@ export class Draft extends Store<Saved> {
   /** Hands the message to `deliver`, under the last attempt's key if it has not been edited since. */
   async send(deliver: (attempt: Attempt) => Promise<void>): Promise<void> {
     if (this.sending) return;
-    const { text, files, attempt: last } = this.value;
-    const same = last?.text === text && JSON.stringify(last.files) === JSON.stringify(files);
-    const attempt = same ? last : { key: randomId(), text, files, uploaded: {} };
+    const { text, files, plans, schema, attempt: last } = this.value;
+    const same =
+      last?.text === text &&
+      JSON.stringify([last.files, last.plans, last.schema]) === JSON.stringify([files, plans, schema]);
+    const attempt = same ? last : { key: randomId(), text, files, plans, schema, uploaded: {} };
     [this.sending, this.error] = [true, undefined];
     this.change({ attempt });
     try {
@@ -115,6 +124,7 @@ export class Draft extends Store<Saved> {
     if (!attempt || attempt.key !== key) return;
     this.error = undefined;
     this.change({ text: text.startsWith(attempt.text) ? text.slice(attempt.text.length) : text, attempt: undefined });
+    this.change({ plans: undefined, schema: undefined });
     for (const file of attempt.files) this.detach(file);
   }
 }

@@ -30,6 +30,7 @@ type Content =
   | Tool
   | Call
   | { kind: "steer"; event: Schemas["MessageDelivered"] }
+  | { kind: "plan"; steps: Schemas["PlanStep"][] }
   | { kind: "notice"; event: Schemas["Notice"] }
   | { kind: "artifact"; event: Schemas["Artifact"] }
   | { kind: "dropped"; event: Schemas["FilesDropped"] };
@@ -53,6 +54,9 @@ export interface Turn {
 }
 
 const liveOutput = 100_000;
+
+/** berth's tools for the to-do list and the result, which other events show. */
+const quietTool = /^berth(_builtin)?\.(update_plan|submit_result)$/;
 
 /** A chat's events, as turns. */
 export class Log {
@@ -114,7 +118,11 @@ export class Log {
           this.#open.delete(name);
         }
         break;
+      case "plan.updated": // The list moves to where the work is.
+        turn.items = turn.items.filter(({ kind }) => kind !== "plan");
+        return add({ kind: "plan", steps: event.steps });
       case "tool.started":
+        if (quietTool.test(event.name)) break;
         return add({ kind: "tool", started: event, output: "" });
       case "tool.output":
         if (item?.kind !== "tool") break;

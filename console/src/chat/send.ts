@@ -56,6 +56,15 @@ async function attachmentsOf(chat: Chat, draft: Draft, attempt: Attempt): Promis
   return attachments;
 }
 
+/** What an attempt sets for its turn. It throws if the schema is not JSON. */
+export function turnFieldsOf({ plans, schema }: Attempt): Pick<Schemas["Message"], "mode" | "output_schema"> {
+  try {
+    return { mode: plans ? "plan" : undefined, output_schema: schema === undefined ? undefined : JSON.parse(schema) };
+  } catch (error) {
+    throw new Error(`The output schema is not JSON: ${messageOf(error)}`, { cause: error });
+  }
+}
+
 /** Starts a turn, or posts the message if it is for a busy chat, or finds one. */
 async function deliver(chat: Chat, draft: Draft, attempt: Attempt, message: Schemas["Message"]): Promise<void> {
   const options = { idempotencyKey: attempt.key };
@@ -85,6 +94,7 @@ export async function send(chat: Chat, draft: Draft, attempt: Attempt, whenBusy?
   let unanswered = false;
   try {
     const message = {
+      ...turnFieldsOf(attempt),
       message: attempt.text,
       message_id: attempt.key,
       files: await attachmentsOf(chat, draft, attempt),

@@ -4,7 +4,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { Composer } from "../chat/Composer";
 import { type Attempt, useDraft } from "../chat/draft";
-import { isRefusal, retryUnanswered, send } from "../chat/send";
+import { isRefusal, retryUnanswered, send, turnFieldsOf } from "../chat/send";
 import { cliName } from "../format";
 import { client } from "../server";
 import { Snippet } from "../ui";
@@ -82,6 +82,7 @@ export function NewChat({ server, draftKey, prompts, options, onStarted }: Props
   const missing = keyless.length === server.clis.length ? keyless : keyless.filter((cli) => choice === `cli ${cli}`);
 
   const start = async (attempt: Attempt): Promise<void> => {
+    turnFieldsOf(attempt); // It fails before a chat is made.
     const { text: message, files } = attempt;
     const title = prompts.find(({ text }) => text === message)?.title ?? (message.trim() || files[0]?.name || "");
     const metadata = { ...options?.metadata, title: title.replace(/\s+/g, " ").slice(0, 80).toWellFormed() };

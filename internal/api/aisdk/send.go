@@ -58,6 +58,11 @@ func (s *server) send(r *http.Request, c chat.Chat, q request) (v view, err erro
 		if len(m.History) == 0 && userID(old) == last.ID { // The client sent its last message alone.
 			m.History = started.History
 		}
+		if userID(old) == last.ID { // useChat does not repeat a message's body.
+			if m.Mode = cmp.Or(m.Mode, started.Mode); m.OutputSchema == nil {
+				m.OutputSchema = started.OutputSchema
+			}
+		}
 		m.Redo, m.DiscardUnsaved = old.Number, q.DiscardUnsaved
 	}
 	v.Turn, err = s.Chats.Send(ctx, c, m)

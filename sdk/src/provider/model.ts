@@ -6,12 +6,13 @@ import { BerthClient, withDefaults } from "../client.js";
 import { BerthError, type Connection, failsWith, withHeaders } from "../http.js";
 import type { StreamOptions } from "../resume.js";
 import { isTransient, retry } from "../retry.js";
-import type { Call, ChatEvent, Schemas, WhenBusy } from "../types.js";
+import type { Call, ChatEvent, Mode, Schemas, WhenBusy } from "../types.js";
 import { type AgentChoice, defined } from "./agent.js";
 import { type Configured, configure, deleteIfUnused } from "./configure.js";
 import { attach, removeUploads } from "./files.js";
 import { cancelled, toParts } from "./parts.js";
 import { type Prompt, generatedId, readPrompt, warningsOf } from "./prompt.js";
+import { outputSchemaOf, resultAsText } from "./result.js";
 import { finalText } from "./text.js";
 import { type Step, resultOf, streamOf } from "./step.js";
 import { type Turn, continueTurn, send } from "./turn.js";
@@ -34,6 +35,8 @@ export type BerthProviderOptions = {
   messageId?: string;
   /** In place of the model's. */
   whenBusy?: WhenBusy;
+  /** With `plan`, the agent reads and plans, and cannot change a file. */
+  mode?: Mode;
 };
 
 /** A coding agent on a berth server, as a model of the AI SDK's. */
@@ -72,6 +75,7 @@ async function begin(
   const {
     chatId: given,
     messageId,
+    mode,
     whenBusy = config.whenBusy,
   } = (options.providerOptions?.berth ?? {}) as BerthProviderOptions;
   if ([given, messageId].some((id) => id !== undefined && typeof id !== "string")) {
@@ -94,13 +98,14 @@ async function begin(
       { ...config, ...connection },
       { system: prompt.system, tools, signal, warnings },
     );
-    const message = { ...messageOf(prompt, options, configured), message_id: messageId, when_busy: whenBusy };
+    const message = { ...messageOf(prompt, options, configured), message_id: messageId, when_busy: whenBusy, mode };
     turn = await deliver(chat, message, prompt, configured, retryOptions).catch(failsWith("cancelled"));
   }
   if (!turn) return { parts: [cancelled(metadata)], signal, warnings };
   const { number, joined } = turn;
+  const events = options.responseFormat?.type === "json" ? resultAsText(turn.events) : turn.events;
   const declares = (call: Call): boolean => call.kind !== "approval" && tools.some((tool) => tool.name === call.name);
-  const parts = toParts(filter(turn.events), {
+  const parts = toParts(filter(events), {
     after: turn.after,
     mayAsk: mayAsk(turn.info, config.chat),
     metadata,
@@ -147,14 +152,9 @@ function messageOf(
   { responseFormat }: LanguageModelV3CallOptions,
   { info, update }: Configured,
 ): Message {
-  let message = prompt.text;
-  if (responseFormat?.type === "json") {
-    const schema = responseFormat.schema ? ` that fits this schema: ${JSON.stringify(responseFormat.schema)}` : "";
-    message += `\n\nSay nothing while you work. Then answer with JSON alone, with no code fence${schema}`;
-    if (responseFormat.description) message += `\nThe JSON is described as: ${responseFormat.description}`;
-  }
   return defined({
-    message,
+    message: prompt.text,
+    output_schema: outputSchemaOf(responseFormat),
     update,
     history: info.head === 0 && prompt.history.length > 0 ? prompt.history : undefined,
   });

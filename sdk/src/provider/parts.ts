@@ -24,8 +24,9 @@ export interface PartsOptions {
   names?: Map<string, string>;
 }
 
-/** Tools that only make a call to the client. The call is shown in their place. */
-const makesCall = /^(client\.|browser_tool_relay\.(getFormSnapshot|executeFormActions)$|berth(_builtin)?\.ask_questions$)/;
+/** Tools that only make a call to the client, or give the plan or the result. That is shown in their place. */
+const shownOtherwise =
+  /^(client\.|browser_tool_relay\.(getFormSnapshot|executeFormActions)$|berth(_builtin)?\.(ask_questions|update_plan|submit_result)$)/;
 
 /** berth fails such a turn, but to the AI SDK these are no errors. */
 const earlyEndings = { length: "length", content_filter: "content-filter" } as const;
@@ -70,7 +71,7 @@ class Mapper {
       case "reasoning.delta":
         return yield* this.#delta("reasoning", event.id, event.seq, event.text);
       case "tool.started":
-        if (event.kind === "mcp" && makesCall.test(event.name)) return;
+        if (event.kind === "mcp" && shownOtherwise.test(event.name)) return;
         if (this.options.mayAsk.includes(event.kind)) this.#deferred.set(event.id, event);
         else yield* this.#show(event);
         return;
@@ -93,6 +94,11 @@ class Mapper {
         if (deferred) yield* this.#show(deferred);
         const failure = this.#denials.get(id) || output || "The tool failed.";
         return yield* this.#result(id, is_error ? failure : { output, exit_code }, is_error);
+      }
+      case "plan.updated": {
+        const id = `plan_${event.turn}_${event.seq}`;
+        yield* this.#show({ id, name: "plan", input: { steps: event.steps } });
+        return yield* this.#result(id, {}, false);
       }
       case "artifact": {
         const { path, size, media_type, url } = event;

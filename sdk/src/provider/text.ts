@@ -18,7 +18,7 @@ export class AppendOnlyText {
   /** Returns the text to send for an event. */
   next(event: ChatEvent): { text: string; newParagraph: boolean } | undefined {
     if (event.type === "text.delta") return this.#add(event.id, event.text);
-    if (event.type === "tool.started") [this.#blocks, this.#retracted] = [[], []];
+    if (event.type === "tool.started" || event.type === "plan.updated") [this.#blocks, this.#retracted] = [[], []];
     if (event.type === "block.retracted") {
       const dropped = this.#blocks.filter((block) => block.id === event.id);
       this.#retracted.push(...dropped.map((block) => block.text + block.alreadySent));

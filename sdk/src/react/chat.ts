@@ -11,7 +11,8 @@ import type { WhenBusy } from "../types.js";
 import { type ApprovalResponse, answerApproval } from "./approvals.js";
 import { ChatConnection, type ChatConnectionOptions } from "./connection.js";
 import { asksUser, clientCallsOf, deliveredCallsOf, isAnswered, isPending } from "./calls.js";
-import { type Draft, postOf } from "./post.js";
+import { type PlanHelpers, planOf } from "./plan.js";
+import { type Draft, postOf, turnFieldsOf } from "./post.js";
 import { type QuestionHelpers, questionsOf } from "./questions.js";
 import type { QueueChange, WaitingMessage } from "./queue.js";
 import { resetHeaders } from "./reset.js";
@@ -38,7 +39,7 @@ export interface UseBerthChatOptions<Message extends UIMessage = UIMessage>
 }
 
 export interface UseBerthChatHelpers<Message extends UIMessage = UIMessage>
-  extends UseChatHelpers<Message>, QuestionHelpers {
+  extends UseChatHelpers<Message>, QuestionHelpers, PlanHelpers {
   /** As useChat's. While the agent works, it posts the message to the queue, and resolves once that has it. */
   sendMessage: (
     message?: Parameters<UseChatHelpers<Message>["sendMessage"]>[0],
@@ -296,9 +297,9 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
   }, [connection]);
 
   const actions = useMemo(() => {
-    async function post(draft: Draft, whenBusy: WhenBusy = "queue"): Promise<void> {
+    async function post(draft: Draft, whenBusy: WhenBusy = "queue", body?: object): Promise<void> {
       try {
-        await queue.post(...postOf(draft, whenBusy));
+        await queue.post(...postOf(draft, whenBusy), turnFieldsOf(body));
         if (whenBusy === "interrupt") dropCalls();
       } catch (error) {
         latest.current.onError?.(error as Error);
@@ -306,11 +307,11 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
     }
 
     /** Starts a turn, or posts the message after all if berth turns out to be busy. */
-    async function start(send: () => Promise<void>, whenBusy: WhenBusy | undefined): Promise<void> {
+    async function start(send: () => Promise<void>, whenBusy: WhenBusy | undefined, body?: object): Promise<void> {
       let refused: Promise<void> | undefined;
       const takeOver = (): void =>
         helpers.current.setMessages((all) => {
-          refused = post(all.at(-1)!, whenBusy);
+          refused = post(all.at(-1)!, whenBusy, body);
           return all.slice(0, -1);
         });
       ifBusy.current = whenBusy === "reject" ? undefined : takeOver;
@@ -341,7 +342,9 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
       if (!message || message.messageId != null) return send();
       const works = progress.responding || ownCalls.current.length > 0 || queue.waiting.some(({ error }) => !error);
       // With no choice made, a message replaces a turn that only waits for a person, as it does for useChat.
-      return works || (whenBusy && progress.atCall) ? post(message, whenBusy) : start(send, whenBusy);
+      return works || (whenBusy && progress.atCall)
+        ? post(message, whenBusy, request.body)
+        : start(send, whenBusy, request.body);
     };
     return {
       sendMessage,
@@ -374,6 +377,7 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
   return {
     ...chat,
     ...actions,
+    ...planOf(messages),
     ...questionsOf(connection, chat),
     id: chatId,
     messages,

@@ -2,6 +2,7 @@ import { BerthError, type RequestOptions, failsWith } from "../http.js";
 import { isBusy, isTransient, retry } from "../retry.js";
 import type { PostedMessage, Schemas } from "../types.js";
 import { Feed } from "./feed.js";
+import type { TurnFields } from "./post.js";
 
 /** A message that the agent has yet to get. */
 export interface WaitingMessage extends Pick<PostedMessage, "id" | "message" | "files" | "when_busy"> {
@@ -59,14 +60,14 @@ export class Queue {
   }
 
   /** Shows a message at once, and resolves once berth has stored it or it has been withdrawn. */
-  async post(message: WaitingMessage, files: Promise<Schemas["Attachment"][]>): Promise<void> {
+  async post(message: WaitingMessage, files: Promise<Schemas["Attachment"][]>, fields: TurnFields): Promise<void> {
     const { id, when_busy } = message;
     const own: Own = { message };
     this.#own.set(id, own);
     this.#publish();
     const posted = Promise.all([files, this.#posts]).then(([files]) => {
       if (!this.#own.has(id)) return undefined;
-      const json = { message: message.message, message_id: id, when_busy, files };
+      const json = { ...fields, message: message.message, message_id: id, when_busy, files };
       const options = { json, headers: { "idempotency-key": encodeURIComponent(id) }, retryBusy: false };
       const isOutage = (error: unknown): boolean => isTransient(error) && !isBusy(error);
       return (own.request = retry(() => this.request("POST", "/messages", options), isOutage));

@@ -308,8 +308,8 @@ const { Output, generateText, stepCountIs } = await import("ai");
 test("what ai 7 adds to a call is passed on, warned of or refused", async () => {
   const [description, options] = [unique(), { model: model(), providerOptions: inChat(unique()) }];
   const output = Output.object({ schema: z.object({}), description });
-  await assert.rejects(generateText({ ...options, output, prompt: "hi" }), /No object generated/);
-  assert.equal(server.modelCalls(description).length, 1);
+  await assert.rejects(generateText({ ...options, output, prompt: "hi" }), { code: "result_invalid" });
+  assert.equal(server.modelCalls(description).length, 3);
 
   const { warnings } = await generateText({ ...options, reasoning: "high", prompt: "hi" });
   assert.deepEqual(
