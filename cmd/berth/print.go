@@ -102,16 +102,16 @@ func (p *printer) show(e event.Event) error {
 			p.line(text, dim)
 		}
 	case event.MessageAccepted:
-		p.line(fmt.Sprintf("waiting (%s): %.80s", d.WhenBusy, d.Message), dim)
+		p.aside(fmt.Sprintf("waiting (%s): %.80s", d.WhenBusy, d.Message), dim)
 	case event.MessageDelivered:
 		if d.Steered {
 			p.line("> "+d.Message, bold)
 		}
 	case event.MessageWithdrawn:
 		if d.Error != nil {
-			p.line("a waiting message could not run. "+d.Error.Message, bold)
+			p.aside("a waiting message could not run. "+d.Error.Message, bold)
 		} else {
-			p.line("a waiting message was withdrawn", dim)
+			p.aside("a waiting message was withdrawn", dim)
 		}
 	case event.Artifact:
 		p.line(fmt.Sprintf("artifact %s (%d bytes)", d.Path, d.Size), bold)
@@ -187,6 +187,15 @@ func describeTool(d event.ToolStarted) string {
 
 func (p *printer) line(text string, style func(string) string) {
 	p.write(p.stderr, "", printable(text)+"\n", style)
+}
+
+// aside is line for what another client can cause at any time. It puts no line break in an answer that goes to a file.
+func (p *printer) aside(text string, style func(string) string) {
+	if p.raw && p.unclosed == p.stdout && p.stdout != p.stderr {
+		fmt.Fprintln(p.stderr, style(printable(text)))
+	} else {
+		p.line(text, style)
+	}
 }
 
 // write prints text, and first ends an unfinished line if the section has changed.

@@ -88,12 +88,13 @@ export function Conversation({ chat, log, stored }: { chat: Chat; log: Log; stor
         {busy && (
           <select
             aria-label="While it works"
+            title="Queue runs it next, Steer adds it to this turn, and Interrupt stops this turn first"
             value={whenBusy}
             onChange={(event) => setWhenBusy(event.currentTarget.value as WhenBusy)}
           >
-            <option value="queue">Queue: run next</option>
-            <option value="steer">Steer: join this turn</option>
-            <option value="interrupt">Interrupt: stop, then run</option>
+            <option value="queue">Queue</option>
+            <option value="steer">Steer</option>
+            <option value="interrupt">Interrupt</option>
           </select>
         )}
       </Composer>

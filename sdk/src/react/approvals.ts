@@ -22,7 +22,7 @@ export async function answerApproval(
   if (remember) {
     const { id, approved, reason } = response;
     const json = { approved, remember, error: approved ? undefined : reason };
-    await connection.tab.call("POST", `/calls/${encodeURIComponent(id)}`, { json }).catch(failsWith("call_ended"));
+    await connection.answerOwn(id, json).catch(failsWith("call_ended"));
   }
   if (!connection.closed) await respond(response);
 }

@@ -1,22 +1,20 @@
 import { type UseChatHelpers, useChat } from "@ai-sdk/react";
-import type { ChatInit, ChatRequestOptions, UIMessage } from "ai";
+import type { ChatInit, UIMessage } from "ai";
 import { useCallback, useEffect, useMemo, useRef, useState, useSyncExternalStore } from "react";
 import { attach } from "../browser/connect.js";
 import { BROWSER_TOOLS } from "../browser/tab.js";
 import { browserTools } from "../browser/tools.js";
 import type { PageOptions } from "../browser/types.js";
-import { BerthError } from "../http.js";
 import { anySignal, pause } from "../retry.js";
 import type { WhenBusy } from "../types.js";
-import { type ApprovalResponse, answerApproval } from "./approvals.js";
 import { ChatConnection, type ChatConnectionOptions } from "./connection.js";
 import { asksUser, clientCallsOf, deliveredCallsOf, isAnswered, isPending } from "./calls.js";
 import { type PlanHelpers, planOf } from "./plan.js";
-import { type Draft, postOf, turnFieldsOf } from "./post.js";
 import { type QuestionHelpers, questionsOf } from "./questions.js";
 import type { QueueChange, WaitingMessage } from "./queue.js";
 import { resetHeaders } from "./reset.js";
-import { isSteered, splitAtSteers } from "./steers.js";
+import { type SendHelpers, sendersOf } from "./send.js";
+import { splitAtSteers } from "./steers.js";
 import { transportOf } from "./transport.js";
 import { watch } from "./watch.js";
 
@@ -39,20 +37,13 @@ export interface UseBerthChatOptions<Message extends UIMessage = UIMessage>
 }
 
 export interface UseBerthChatHelpers<Message extends UIMessage = UIMessage>
-  extends UseChatHelpers<Message>, QuestionHelpers, PlanHelpers {
-  /** As useChat's. While the agent works, it posts the message to the queue, and resolves once that has it. */
-  sendMessage: (
-    message?: Parameters<UseChatHelpers<Message>["sendMessage"]>[0],
-    options?: ChatRequestOptions & { whenBusy?: WhenBusy },
-  ) => Promise<void>;
+  extends
+    Omit<UseChatHelpers<Message>, keyof SendHelpers<Message>>,
+    SendHelpers<Message>,
+    QuestionHelpers,
+    PlanHelpers {
   /** The messages that wait, from any client, in the order in which they will run. */
   queue: WaitingMessage[];
-  /** Takes one back. If the agent has got it already, it rejects with `message_started`. */
-  withdraw: (id: string) => Promise<void>;
-  /** Takes them all back. Call it before `stop`, or the next one runs. */
-  clearQueue: () => Promise<void>;
-  /** Answers an approval. With `remember`, the answer holds for the same again in this chat. */
-  addToolApprovalResponse: (response: ApprovalResponse) => Promise<void>;
   /** The stored conversation has yet to arrive. */
   loading: boolean;
   /**
@@ -81,7 +72,6 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
   const ownCalls = useRef<string[]>([]); // ids of calls that this page handles, until the agent has their results
   const [runsCalls, setRunsCalls] = useState(false);
   const setOwnCalls = (ids: string[]): void => setRunsCalls((ownCalls.current = ids).length > 0);
-  const ifBusy = useRef<() => void>(undefined); // takes over a message that finds a turn which the page did not know of
   const stopped = useRef(false);
   const work = useRef(new AbortController()); // ends the calls that this page runs or waits to claim
   const haltPageTools = useRef<() => void>(undefined);
@@ -138,9 +128,9 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
   function takeUp(messages: Message[]): void {
     progress.loaded(connection.historySeq);
     void queue.reload();
-    const last = messages.at(-1);
-    if (!messages.filter(({ id }) => queue.started(id)).includes(last!) || connection.resumeAfter === undefined) return;
-    connection.tab.sends(last!.id);
+    const own = messages.filter(({ id }) => queue.started(id)).at(-1);
+    if (!own || own !== messages.at(-1)) return; // A turn that is running has only its user's message.
+    connection.tab.sends(own.id);
     claim();
   }
 
@@ -159,9 +149,7 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
     const takeBack = connection.tab.sends(messageId);
     const stream = await send().catch((error: unknown) => {
       takeBack();
-      if (!(error instanceof BerthError && error.code === "turn_running" && ifBusy.current)) throw error;
-      ifBusy.current();
-      throw new DOMException(error.message, "AbortError"); // which useChat does not report
+      throw error;
     });
     claim();
     return stream;
@@ -186,11 +174,14 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
     const answered = new AbortController();
     let claimed = false;
     setOwnCalls([...ownCalls.current, id]);
-    const waiting = awaitOthers(id, () => !claimed)
+    const waiting = awaitOthers(id, () => !claimed, answered)
       .catch(() => undefined)
       .finally(() => answered.abort());
     try {
+      const began = Date.now();
       await connection.tab.awaitClaim(name, handled(), anySignal(signal, answered.signal));
+      // A claim that took a wait may be on the next turn, which the queue starts as soon as the call's own has ended.
+      if (Date.now() - began > 1000 && !(await connection.isPending(id))) throw new Error("The call has ended.");
       claimed = true;
     } catch {
       return waiting.finally(() => setOwnCalls(ownCalls.current.filter((other) => other !== id)));
@@ -204,15 +195,14 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
   }
 
   /** The backend or another tab runs this tool, or the app adds its output. If none tells this page, it catches up by itself. */
-  async function awaitOthers(id: string, wanted = () => true): Promise<void> {
+  async function awaitOthers(id: string, wanted = () => true, ended?: AbortController): Promise<void> {
     const open = (): boolean =>
       wanted() &&
       active.current === connection &&
       clientCallsOf(helpers.current.messages.at(-1)).some((part) => part.toolCallId === id && isPending(part));
     await connection.whilePending(id, open);
-    if (!open() || helpers.current.status !== "ready") return;
-    await reload();
-    if (!connection.closed && connection.resumeAfter !== undefined) await helpers.current.resumeStream();
+    ended?.abort();
+    if (open() && helpers.current.status === "ready") await catchUp(id);
   }
 
   useEffect(() => {
@@ -280,8 +270,10 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
     }
   }, [connection]);
 
-  const refresh = useCallback(() => {
-    const idle = (): boolean => active.current === connection && ownCalls.current.length === 0 && !progress.responding;
+  /** Loads the conversation again and takes up its turn, unless the page is at work on more than a call that has `ended`. */
+  function catchUp(ended?: string): Promise<void> {
+    const idle = (): boolean =>
+      active.current === connection && !progress.responding && ownCalls.current.every((id) => id === ended);
     async function load(): Promise<void> {
       if (!idle()) return;
       const before = responses.current;
@@ -294,70 +286,19 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
       if (connection.resumeAfter !== undefined) await helpers.current.resumeStream();
     }
     return (loads.current = loads.current.then(load, load));
-  }, [connection]);
+  }
 
-  const actions = useMemo(() => {
-    async function post(draft: Draft, whenBusy: WhenBusy = "queue", body?: object): Promise<void> {
-      try {
-        await queue.post(...postOf(draft, whenBusy), turnFieldsOf(body));
-        if (whenBusy === "interrupt") dropCalls();
-      } catch (error) {
-        latest.current.onError?.(error as Error);
-      }
-    }
-
-    /** Starts a turn, or posts the message after all if berth turns out to be busy. */
-    async function start(send: () => Promise<void>, whenBusy: WhenBusy | undefined, body?: object): Promise<void> {
-      let refused: Promise<void> | undefined;
-      const takeOver = (): void =>
-        helpers.current.setMessages((all) => {
-          refused = post(all.at(-1)!, whenBusy, body);
-          return all.slice(0, -1);
-        });
-      ifBusy.current = whenBusy === "reject" ? undefined : takeOver;
-      progress.responding = true;
-      queue.hold();
-      await send().catch((error: unknown) => {
-        progress.responded(undefined);
-        queue.release();
-        throw error;
-      });
-      await refused;
-    }
-
-    /** useChat must know each message that the app is shown. berth joins a steered one that is redone to its turn's. */
-    function prepareRewind(): void {
-      ifBusy.current = undefined;
-      helpers.current.setMessages((all) => {
-        const messages = splitAtSteers(all);
-        if (messages.some(isSteered)) progress.miss();
-        return messages;
-      });
-    }
-
-    const sendMessage: UseBerthChatHelpers<Message>["sendMessage"] = (message, options = {}) => {
-      const { whenBusy = latest.current.whenBusy, ...request } = options;
-      const send = () => helpers.current.sendMessage(message, request);
-      if (message?.messageId != null) prepareRewind();
-      if (!message || message.messageId != null) return send();
-      const works = progress.responding || ownCalls.current.length > 0 || queue.waiting.some(({ error }) => !error);
-      // With no choice made, a message replaces a turn that only waits for a person, as it does for useChat.
-      return works || (whenBusy && progress.atCall)
-        ? post(message, whenBusy, request.body)
-        : start(send, whenBusy, request.body);
-    };
-    return {
-      sendMessage,
-      regenerate: (...args: Parameters<typeof chat.regenerate>) => (
-        prepareRewind(),
-        helpers.current.regenerate(...args)
-      ),
-      addToolApprovalResponse: (response: ApprovalResponse) =>
-        answerApproval(connection, helpers.current.addToolApprovalResponse, response),
-      withdraw: (id: string) => queue.withdraw(id),
-      clearQueue: () => queue.clear(),
-    };
-  }, [connection]);
+  const refresh = useCallback(() => catchUp(), [connection]);
+  const senders = useMemo(
+    () =>
+      sendersOf(connection, {
+        chat: () => helpers.current,
+        options: () => latest.current,
+        runsCalls: () => ownCalls.current.length > 0,
+        dropCalls,
+      }),
+    [connection],
+  );
 
   const current = loaded?.connection === connection ? loaded : undefined;
   // useChat is ready between two responses, but the turn goes on while the page runs a tool.
@@ -371,12 +312,12 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
       await loads.current.catch(() => undefined);
       while (stopped.current) await pause(50); // A stop must not reach the next turn.
     }
-    return watches ? watch(connection, { settled, catchUp: refresh, onQueueChange }) : undefined;
+    return watches ? watch(connection, { settled, catchUp, onQueueChange }) : undefined;
   }, [connection, watches, waiting.length > 0]);
 
   return {
     ...chat,
-    ...actions,
+    ...senders,
     ...planOf(messages),
     ...questionsOf(connection, chat),
     id: chatId,

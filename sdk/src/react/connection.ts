@@ -2,7 +2,7 @@ import { Tab } from "../browser/tab.js";
 import { BerthError, type RequestOptions, chatPath, request } from "../http.js";
 import { reconnecting, resumable } from "../resume.js";
 import { anySignal, isBusy, isTransient, pause, retry } from "../retry.js";
-import type { Answer, ChatEvent, Schemas } from "../types.js";
+import type { Answer, Call, ChatEvent, Schemas } from "../types.js";
 import { Progress } from "./progress.js";
 import { Queue } from "./queue.js";
 import { type TokenReply, TokenCache } from "./token.js";
@@ -24,6 +24,8 @@ export class ChatConnection {
   historySeq = 0;
   /** Names the turn that the page last asked for or was shown, so that a late stop does not cancel the next. */
   turn: Schemas["CancelOptions"] | undefined;
+  /** Takes over the new message that is being sent, if it finds a turn that the page did not know of. */
+  ifBusy: (() => void) | undefined;
   readonly #token = new TokenCache(() => this.options.getToken);
   readonly #lifetime = new AbortController();
   readonly chatId: string;
@@ -76,6 +78,17 @@ export class ChatConnection {
     return retry(() => this.tab.call("POST", `/calls/${encodeURIComponent(id)}`, { json }), isTransient);
   }
 
+  /** Is {@link answer} for a call that useChat will then go on from, so the page need not catch up when it ends. */
+  async answerOwn(id: string, json: Answer): Promise<Answer> {
+    this.progress.answering = id;
+    try {
+      return await this.answer(id, json);
+    } catch (error) {
+      this.progress.answering = undefined;
+      throw error;
+    }
+  }
+
   /** Yields the events that follow those which the page has seen. A broken stream is resumed. */
   follow(signal: AbortSignal): AsyncGenerator<ChatEvent, void> {
     const open = (after: number) => this.tab.lines<ChatEvent>("GET", `/events?after=${after}&follow=true`, { signal });
@@ -84,11 +97,14 @@ export class ChatConnection {
 
   /** Resolves when a call has ended, or `wanted` returns false. */
   async whilePending(id: string, wanted: () => boolean): Promise<void> {
-    const list = () => this.#request("GET", `${chatPath(this.chatId)}/calls`, { expect: "json" });
-    for (await pause(1000); wanted(); await pause(1000)) {
-      const response = await retry(list, (error) => wanted() && isTransient(error), { resumeWindow: Infinity });
-      if (!((await response.json()) as { calls: { id: string }[] }).calls.some((call) => call.id === id)) return;
-    }
+    for (await pause(1000); wanted() && (await this.isPending(id, wanted));) await pause(1000);
+  }
+
+  /** Whether a call waits for its answer. It asks through an outage, for as long as `wanted` returns true. */
+  async isPending(id: string, wanted = () => !this.closed): Promise<boolean> {
+    const list = () => this.tab.call<{ calls: Call[] }>("GET", "/calls", {});
+    const { calls } = await retry(list, (error) => wanted() && isTransient(error), { resumeWindow: Infinity });
+    return calls.some((call) => call.id === id);
   }
 
   /** Stands in for `fetch` in useChat's transport: a POST sends, and a GET resumes. */
@@ -108,10 +124,11 @@ export class ChatConnection {
     const outlastsOutage = (error: unknown): boolean =>
       error instanceof BerthError && error.code === "unreachable" && method === "POST" && isAnswer(body);
     const response = await retry(open, outlastsOutage, { signal: stop }).catch((error: unknown) => {
-      // A stop came before the turn began. useChat does not report an abort as an error.
-      throw error instanceof BerthError && error.code === "cancelled"
-        ? new DOMException(error.message, "AbortError")
-        : error;
+      if (!(error instanceof BerthError)) throw error;
+      const takeOver = error.code === "turn_running" && !isAnswer(body) ? this.ifBusy : undefined;
+      takeOver?.();
+      // The message is queued, or a stop came before its turn began. useChat does not report an abort as an error.
+      throw takeOver || error.code === "cancelled" ? new DOMException(error.message, "AbortError") : error;
     });
     const turn = Number(response.headers.get("berth-turn"));
     if (turn) this.turn = { turn };

@@ -27,15 +27,10 @@ export function questionsOf<Message extends UIMessage>(
     if (!call) return;
     const { toolCallId, providerExecuted } = call;
     // useChat goes on only from a call of its own. For any other, the page catches up as if another had answered.
-    if (!providerExecuted) connection.progress.answering = toolCallId;
-    try {
-      const { output, error } = await connection.answer(toolCallId, answer);
-      const result = error === undefined ? { output } : { state: "output-error", errorText: error };
-      if (!providerExecuted) await addToolOutput({ tool: "askUser", toolCallId, ...result } as never);
-    } catch (error) {
-      connection.progress.answering = undefined;
-      throw error;
-    }
+    if (providerExecuted) return void (await connection.answer(toolCallId, answer));
+    const { output, error } = await connection.answerOwn(toolCallId, answer);
+    const result = error === undefined ? { output } : { state: "output-error", errorText: error };
+    await addToolOutput({ tool: "askUser", toolCallId, ...result } as never);
   }
 
   return {
