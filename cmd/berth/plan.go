@@ -62,8 +62,8 @@ func (r *runner) printResult(result json.RawMessage) (err error) {
 	return err
 }
 
-// quietTool matches berth's tools for the to-do list and the result, which other events show.
-var quietTool = regexp.MustCompile(`^berth(_builtin)?\.(update_plan|submit_result)$`)
+// quietTool matches berth's tools for questions, the to-do list and the result, which other events show.
+var quietTool = regexp.MustCompile(`^berth(_builtin)?\.(ask_questions|update_plan|submit_result)$`)
 
 func describePlan(plan event.PlanUpdated) string {
 	marks := map[event.StepStatus]string{event.StepInProgress: ">", event.StepCompleted: "x"}

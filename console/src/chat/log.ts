@@ -55,8 +55,8 @@ export interface Turn {
 
 const liveOutput = 100_000;
 
-/** berth's tools for the to-do list and the result, which other events show. */
-const quietTool = /^berth(_builtin)?\.(update_plan|submit_result)$/;
+/** berth's tools for questions, the to-do list and the result, which other events show. */
+const quietTool = /^berth(_builtin)?\.(ask_questions|update_plan|submit_result)$/;
 
 /** A chat's events, as turns. */
 export class Log {
