@@ -55,6 +55,9 @@ approval_rules = [{ action = "deny", command = "rm" }, { action = "deny", path =
 
 	chat = tb.Must(chat.Update(t.Context(), berth.ChatPatch{Approvals: berth.ApprovalsNever, Rules: []event.Rule{{Action: event.Ask, Tool: "echo"}}}))(t)
 	tb.Equal(t, "the rules", fmt.Sprint(chat.AgentRules, chat.Rules), `[deny command "rm" deny path ".env"] [ask tool "echo"]`)
+	token := tb.Must(chat.NewToken(t.Context(), berth.TokenOptions{}))(t).Token
+	body := marshal(object{"id": chat.ID, "approval_rules": []object{}, "messages": []object{{"id": "m", "role": "user", "parts": []object{{"type": "text", "text": "hi"}}}}})
+	tb.Equal(t, "a token's change of rules", s.request(t, "POST", "/v1/ai/chat", body, "Authorization", "Bearer "+token).status, 403)
 	check(
 		"SHELL mkdir g", "approved true remembered false []",
 		"SHELL $(echo rm) a", `asked command[deny command "rm"] []`,

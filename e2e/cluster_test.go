@@ -112,6 +112,14 @@ func TestAnyNodeTakesAnyRequest(t *testing.T) {
 		r.is(t, 400, "malformed_request")
 		tb.Equal(t, "headers", [][]string{r.header.Values("Access-Control-Allow-Origin"), r.header.Values("X-Request-Id")}, [][]string{{"https://app.test"}, {"mine"}})
 	})
+	t.Run("remembered answers", func(t *testing.T) {
+		tb.Must(chat.Update(t.Context(), berth.ChatPatch{Rules: []event.Rule{{Action: event.Ask, Command: "pwd"}}}))(t)
+		settled(t, chat, "SHELL pwd", event.Answer{Approved: new(true), Remember: true})
+		tb.Equal(t, "the same again", settled(t, chat, "SHELL pwd", yes), "approved true remembered true []")
+		tb.Check(t, chat.ForgetAnswer(t.Context(), tb.Must(chat.RememberedAnswers(t.Context()))(t)[0].ID))
+		tb.Must(chat.Update(t.Context(), berth.ChatPatch{Rules: []event.Rule{}}))(t)
+		tb.Equal(t, "with no rules", settled(t, chat, "SHELL pwd", yes), "unguarded")
+	})
 	t.Run("claims", func(t *testing.T) {
 		say(t, own, askWeather, onCall(func(q event.CallRequested) {
 			claim := func(through *berth.Chat, client string) ([]string, func()) {

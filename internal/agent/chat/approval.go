@@ -131,7 +131,7 @@ func (t *turn) judge(ctx context.Context, tool event.ToolStarted) (rules.Verdict
 		return rules.Verdict{}, err
 	}
 	in := readApproval(tool.Input)
-	at := rules.Place{Dir: in.dir(settings), Resolve: func(name string) (string, error) { return t.lease.Sandbox.Resolve(ctx, name) }}
+	at := rules.Place{Dir: in.dir(settings), Resolve: func(name string) (string, error) { return t.lease.Resolve(ctx, name) }}
 	switch tool.Kind {
 	case event.MCP:
 		return policy.Tool(in.Tool), nil

@@ -94,7 +94,7 @@ func (it item) finished() event.ToolFinished {
 }
 
 // systemShell matches the shells that are not worth showing. The model may name any other program as its shell.
-var systemShell = regexp.MustCompile(`^(/usr|/usr/local)?/bin/(ba|da|z)?sh$`)
+var systemShell = regexp.MustCompile(`^(/usr|/usr/local)?/bin/(ba|da)?sh$`)
 
 // script returns what the model wrote, from the "/bin/bash -lc '…'" that Codex ran.
 func script(command string) string {

@@ -76,7 +76,7 @@ func TestAllowedCommands(t *testing.T) {
 	cases{
 		allow: {
 			"npm test", "  npm   'test'\n", `n\pm "te"st`, "npm \\\n test", "npm test # ; rm -rf .", "npm run lint:css", "ls", "ls -l *.go ~/x", `git commit -m "a b"`,
-			"cd web && npm test 2>&1 | echo done; ls &", "(npm test) >/dev/null || { echo 'a; $(b)'; }", "if ls; then npm test; fi", "timeout 60 make", "find . -name '*.go'",
+			"cd web && npm test 2>&1 | echo done; ls &", "(npm test) >/dev/null || { echo 'a; $(b)'; }", "if ls; then npm test; fi", "npm test &>/dev/null", "timeout 60 make", "find . -name '*.go'",
 		},
 		ask: {
 			"npm test; rm -rf .", "npm test && rm x", "npm test || rm x", "npm test | sh", "npm test & rm x", "npm test\nrm x", "(npm test; rm x)", "while ls; do rm x; done",
@@ -85,7 +85,7 @@ func TestAllowedCommands(t *testing.T) {
 			"echo a > f", "echo a >> f", "echo a &> f", "echo a >& f", "echo a >| f", "ls <> f", "ls < f", "> f", "{ ls; } > f", "ls {PATH}>/dev/null", "ls <<E\nx\nE", "echo a > /dev/tcp/h/1",
 			"PATH=/tmp npm test", "X=1; npm test", "export X=1; npm test", "ls() { echo; }; ls", "for PATH in /tmp; do ls; done", "[[ -v x ]]", "coproc ls",
 			"eval npm test", "sh -c 'npm test'", "env npm test", "ls | xargs ls", "find . -exec ls {} +", "find . -e{x,}ec ls", "printf -v PATH /tmp; ls", "test -v 'a[$(rm x)]'",
-			"npm test 'unclosed", "npm test; fi", "", "# nothing", "echo a \\\r\nrm x", "echo a # b \\\nrm x", "ls\x00", "echo " + strings.Repeat("a", 1<<20), strings.Repeat("ls;", 5000),
+			"echo &>/dev/null rm x", "npm test 'unclosed", "npm test; fi", "", "# nothing", "echo a \\\r\nrm x", "echo a # b \\\nrm x", "ls\x00", "echo " + strings.Repeat("a", 1<<20), strings.Repeat("ls;", 5000),
 		},
 	}.check(t, commands(p))
 }
@@ -102,7 +102,7 @@ func TestDeniedCommands(t *testing.T) {
 		ask: {
 			"npm publish", "git -C web push", "git $X", "git pu?h", "git {push,}", "chmod --recursive 777 .", "$X x", "$(echo rm) x", "/bin/r? x", "{rm,x}", `$'\x72m' x`,
 			"X=rm; ls", "echo rm x | sh", "sh other.sh", "eval $X", "sudo -u root rm x", "echo push | xargs git", "alias ls=rm", ". ./x", "echo ${x@P}", "echo $((x))", "cmd.exe /c rm x",
-			"ls 'unclosed", "ls # a \\\nrm x", strings.Repeat("env ", 50) + "rm x", strings.Repeat("(", 1<<20),
+			`echo $'\'; rm x #'`, "ls 'unclosed", "ls # a \\\nrm x", strings.Repeat("env ", 50) + "rm x", strings.Repeat("(", 1<<20),
 		},
 		allow: {
 			"ls", "rmdir x", "echo rm", "git status", "git commit -m 'do not push'", "chmod 600 x", "npm test", "sh ci.sh", "command -v rm",

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -71,8 +72,14 @@ func parse(text string, depth int) *script {
 // visit knows the harmless kinds of node by list, so that any other is opaque.
 func (s *script) visit(node syntax.Node) bool {
 	switch n := node.(type) {
-	case nil, *syntax.Stmt, *syntax.BinaryCmd, *syntax.Subshell, *syntax.Block, *syntax.IfClause, *syntax.WhileClause, *syntax.TimeClause,
-		*syntax.Word, *syntax.Lit, *syntax.SglQuoted, *syntax.DblQuoted:
+	case nil, *syntax.BinaryCmd, *syntax.Subshell, *syntax.Block, *syntax.IfClause, *syntax.WhileClause, *syntax.TimeClause,
+		*syntax.Word, *syntax.Lit, *syntax.DblQuoted:
+	case *syntax.Stmt: // Codex may run a script in dash, where "a &>f b" is two commands.
+		s.opaque = s.opaque || n.Cmd != nil && slices.ContainsFunc(n.Redirs, func(r *syntax.Redirect) bool {
+			return (r.Op == syntax.RdrAll || r.Op == syntax.AppAll) && n.Cmd.End().After(r.Pos())
+		})
+	case *syntax.SglQuoted: // And there $'\' is a whole string.
+		s.opaque = s.opaque || n.Dollar && strings.Contains(n.Value, "'")
 	case *syntax.CallExpr:
 		words := make([]word, len(n.Args))
 		for i, arg := range n.Args {
