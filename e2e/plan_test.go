@@ -157,3 +157,30 @@ func TestRunPlansAndPrintsResults(t *testing.T) {
 	tb.Equal(t, "no result", term.run("", append(run, "--output-schema", `{"type": "array"}`, "TEXT")...).want(t, 1, "no valid result").stdout, "")
 	term.run("", "run", "--output-schema", "{", "TEXT").want(t, 1, "is not JSON")
 }
+
+func TestASteerBringsItsFilesIntoPlanMode(t *testing.T) {
+	t.Parallel()
+	s := sharedServer(t)
+	chat := s.chat(t, berth.ChatOptions{Approvals: berth.ApprovalsAlways})
+	// The command has the mirror remember that there is no such directory, and the call holds the turn until the steer waits.
+	result := planned(t, chat, "SHELL ls uploads", func(data event.Data) {
+		call, ok := data.(event.CallRequested)
+		if !ok {
+			return
+		}
+		if strings.Contains(string(call.Input), "ls uploads") {
+			m := berth.Message{Text: "SHELL cat uploads/a.txt; touch b", Files: []berth.Attachment{{Name: "a.txt", Content: []byte("attached")}}}
+			tb.Must(chat.Post(t.Context(), berth.Post{Message: m, WhenBusy: event.Steer}))(t)
+		}
+		s.request(t, "POST", "/v1/chats/"+chat.ID+"/calls/"+call.ID, `{"approved": true}`).is(t, 200)
+	})
+	tb.Contains(t, "the answer", result.Text(), "attached", "Read-only file system")
+}
+
+func TestOwnToolsGiveWayToAServerNamedBerth(t *testing.T) {
+	t.Parallel()
+	own := berth.MCPServer{Name: "berth", Command: "node", Args: []string{"-e", tb.EchoServer}}
+	chat := sharedServer(t).chat(t, berth.ChatOptions{Tools: berth.Tools{MCP: []berth.MCPServer{own}}})
+	tb.Contains(t, "the chat's", say(t, chat, `MCP berth.env {"name": "HOME"}`).Text(), "/home/agent")
+	tb.Equal(t, "berth's", tb.Must(berth.Result[int](t.Context(), chat, berth.Message{Text: `MCP berth_builtin.submit_result {"result": "7"}`}))(t), 7)
+}

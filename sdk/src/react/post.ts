@@ -22,9 +22,13 @@ export function postOf(draft: Draft, when_busy: WhenBusy): [WaitingMessage, Prom
 }
 
 /** What a request's body sets for its turn. A message keeps that when it goes to the queue. */
-export type TurnFields = Pick<Schemas["Message"], "mode" | "output_schema">;
+export type TurnFields = Pick<Schemas["Message"], "mode" | "output_schema" | "effort">;
 
-export const turnFieldsOf = ({ mode, output_schema }: TurnFields = {}): TurnFields => ({ mode, output_schema });
+export const turnFieldsOf = ({ mode, output_schema, effort }: TurnFields = {}): TurnFields => ({
+  mode,
+  output_schema,
+  effort,
+});
 
 const nameOf = ({ filename, mediaType }: FileUIPart): string =>
   filename || `attachment${/\/(\w+)$/.exec(mediaType)?.[0].replace("/", ".") ?? ""}`;
