@@ -12,8 +12,8 @@ export interface SendHelpers<Message extends UIMessage> extends Pick<UseChatHelp
     message?: Parameters<UseChatHelpers<Message>["sendMessage"]>[0],
     options?: ChatRequestOptions & { whenBusy?: WhenBusy },
   ) => Promise<void>;
-  /** Answers an approval. With `remember`, the answer holds for the same again in this chat. */
-  addToolApprovalResponse: (response: ApprovalResponse) => Promise<void>;
+  /** As `addToolApprovalResponse`. With `remember`, the answer holds for the same again in this chat. */
+  answerApproval: (response: ApprovalResponse) => Promise<void>;
   /** Takes back a waiting message. If the agent has got it already, it rejects with `message_started`. */
   withdraw: (id: string) => Promise<void>;
   /** Takes back all that wait. Call it before `stop`, or the next one runs. */
@@ -87,7 +87,7 @@ export function sendersOf<Message extends UIMessage>(
       prepareRewind();
       return page.chat().regenerate(options);
     },
-    addToolApprovalResponse: (response) => answerApproval(connection, page.chat().addToolApprovalResponse, response),
+    answerApproval: (response) => answerApproval(connection, page.chat().addToolApprovalResponse, response),
     withdraw: (id) => queue.withdraw(id),
     clearQueue: () => queue.clear(),
   };

@@ -49,7 +49,7 @@ function App() {
         .map(({ approval: { id } }) => (
           <p key={id}>
             <button onClick={() => chat.addToolApprovalResponse({ id, approved: true })}>Allow</button>
-            <button onClick={() => chat.addToolApprovalResponse({ id, approved: true, remember: true })}>Always</button>
+            <button onClick={() => chat.answerApproval({ id, approved: true, remember: true })}>Always</button>
           </p>
         ))}
     </>
