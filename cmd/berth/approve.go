@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -50,7 +51,7 @@ func describeApproval(q event.CallRequested) string {
 	if fields, _ := input.(map[string]any); q.Name == string(event.Command) {
 		return fmt.Sprint("  ", fields["command"])
 	}
-	text := outline(input)
+	text := cmp.Or(q.Diff, outline(input))
 	if len(q.Paths) > 0 { // A link may lead elsewhere than the input says.
 		text += "files to approve:\n" + outline(strings.Join(q.Paths, "\n"))
 	}

@@ -35,7 +35,7 @@ func checkFiles(paths []string) error {
 
 // attach returns the message, with the files of --file. It uploads those that do not fit in it.
 func (r *runner) attach(ctx context.Context, chat *berth.Chat) (berth.Message, error) {
-	message := berth.Message{Mode: r.perTurn.mode, OutputSchema: r.perTurn.schema, Text: r.message}
+	message := berth.Message{Mode: r.perTurn.mode, Effort: r.perTurn.effort, OutputSchema: r.perTurn.schema, Text: r.message}
 	room := maxInline
 	for _, path := range r.files {
 		file, err := attachFile(ctx, chat, path, room)

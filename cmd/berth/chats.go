@@ -18,7 +18,7 @@ func chatsCommand(opts *options) *cobra.Command {
 	list := withClient(opts, func(ctx context.Context, client *berth.Client, _ []string) error {
 		return listChats(ctx, client, metadata, asJSON)
 	})
-	cmd := &cobra.Command{Use: "chats", Short: "List, show, fork, rewind, diff, cancel and remove chats, and move their files", Args: cobra.NoArgs, RunE: list}
+	cmd := &cobra.Command{Use: "chats", Short: "List, show, fork, rewind, diff, compact, cancel and remove chats, and move their files", Args: cobra.NoArgs, RunE: list}
 	listCmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List chats, newest first", Args: cobra.NoArgs, RunE: list}
 	show := &cobra.Command{
 		Use: "show CHAT", Short: "Show a chat's turns", Args: cobra.ExactArgs(1),
@@ -31,7 +31,7 @@ func chatsCommand(opts *options) *cobra.Command {
 	cmd.AddCommand(historyCommands(opts)...)
 	cmd.AddCommand(fileCommands(opts)...)
 	cmd.AddCommand(rememberedCommands(opts)...)
-	cmd.AddCommand(listCmd, show, cancelCommand(opts),
+	cmd.AddCommand(listCmd, show, cancelCommand(opts), compactCommand(opts),
 		&cobra.Command{
 			Use: "remove CHAT...", Aliases: []string{"rm", "delete"}, Short: "Delete chats, with their files", Args: cobra.MinimumNArgs(1),
 			RunE: withEach(opts, removeChat),
@@ -97,7 +97,7 @@ func showChat(ctx context.Context, chat *berth.Chat, asJSON bool) error {
 		}
 		if started, ok := e.Data.(event.TurnStarted); ok {
 			if show = newPrinter(asJSON, os.Stdout); !asJSON {
-				fmt.Printf("[%d] > %s\n", e.Turn, printable(started.Message))
+				fmt.Printf("[%d] %s\n", e.Turn, describeStart(started))
 			}
 		}
 		if err := show(e); err != nil {

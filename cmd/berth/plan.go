@@ -18,12 +18,14 @@ import (
 // turnFlags are those of run that hold for its message's turn only.
 type turnFlags struct {
 	mode       event.Mode
+	effort     event.Effort
 	schemaFlag string
 	schema     json.RawMessage // what schemaFlag holds or names
 }
 
 func (f *turnFlags) addTo(flags *pflag.FlagSet) {
 	flags.StringVar((*string)(&f.mode), "mode", "", "default, or plan: the agent reads and plans, and cannot change a file")
+	flags.StringVar((*string)(&f.effort), "effort", "", "how hard the model thinks in this turn: low, medium, high, xhigh or max")
 	flags.StringVar(&f.schemaFlag, "output-schema", "", "a JSON Schema, or a file with one: print only the result that fits it")
 }
 
@@ -31,6 +33,9 @@ func (f *turnFlags) addTo(flags *pflag.FlagSet) {
 func (f *turnFlags) read(flags *pflag.FlagSet) (err error) {
 	if !slices.Contains([]event.Mode{"", event.DefaultMode, event.PlanMode}, f.mode) {
 		return fmt.Errorf("--mode must be default or plan, not %q", f.mode)
+	}
+	if f.effort != "" && !slices.Contains(event.Efforts(), f.effort) {
+		return fmt.Errorf("--effort must be low, medium, high, xhigh or max, not %q", f.effort)
 	}
 	if !flags.Changed("output-schema") {
 		return nil

@@ -31,8 +31,11 @@ func newPrinter(asJSON bool, answer *os.File) func(event.Event) error {
 	if asJSON {
 		return func(e event.Event) error { return printJSON(e) }
 	}
-	p := &printer{stdout: answer, stderr: os.Stderr, raw: !term.IsTerminal(int(answer.Fd())), shown: make(map[string]string)}
-	return p.show
+	return printerTo(answer, os.Stderr, !term.IsTerminal(int(answer.Fd()))).show
+}
+
+func printerTo(stdout, stderr io.Writer, raw bool) *printer {
+	return &printer{stdout: stdout, stderr: &margin{Writer: stderr, inside: make(map[string]int)}, raw: raw, shown: make(map[string]string), edits: make(map[string]bool)}
 }
 
 // printEach prints a list as JSON, one object to a line.
@@ -55,18 +58,21 @@ func printJSON(v any) error {
 
 // A printer writes the answer to stdout, and the work behind it to stderr.
 type printer struct {
-	stdout, stderr io.Writer
-	raw            bool // stdout is no terminal, so the answer goes unfiltered
+	stdout io.Writer
+	stderr *margin
+	raw    bool // stdout is no terminal, so the answer goes unfiltered
 
 	answer   prose.Stream
 	shown    map[string]string // the output printed so far, by running tool
 	quiet    []string          // the ids of the tools that are not shown
+	edits    map[string]bool   // the tools whose diffs have been shown
 	section  string            // what the last write was part of
 	err      error             // of a write to stdout
 	unclosed io.Writer         // the writer whose last line is unfinished, if any
 }
 
 func (p *printer) show(e event.Event) error {
+	p.stderr.enter(e.Data)
 	if text := p.answer.Next(e.Data); text != "" {
 		if !p.raw {
 			text = printable(text)
@@ -84,6 +90,11 @@ func (p *printer) show(e event.Event) error {
 			break
 		}
 		p.line(describeTool(d), bold)
+		p.showDiff(d.ID, d.Diff)
+	case event.SubagentText:
+		p.line(d.Text, nil)
+	case event.SubagentReasoning:
+		p.line(d.Text, dim)
 	case event.ToolOutput:
 		p.shown[d.ID] += d.Text
 		p.write(p.stderr, d.ID, printable(d.Text), dim)
@@ -137,6 +148,13 @@ func (p *printer) finishTool(d event.ToolFinished) {
 	if slices.Contains(p.quiet, d.ID) {
 		return
 	}
+	if p.edits[d.ID] && !d.IsError { // Its output only repeats the diff.
+		d.Output = ""
+	}
+	if d.Diff != "" {
+		p.line("it has changed:", bold)
+		p.showDiff(d.ID, d.Diff)
+	}
 	rest, inOrder := strings.CutPrefix(d.Output, p.shown[d.ID])
 	if start, missed := strings.CutSuffix(d.Output, p.shown[d.ID]); missed && !inOrder { // Codex's live output can miss the start.
 		p.line("its output began with:", bold)
@@ -149,6 +167,13 @@ func (p *printer) finishTool(d event.ToolFinished) {
 		p.line(fmt.Sprint("exit code ", *d.ExitCode), bold)
 	case d.IsError:
 		p.line("failed", bold)
+	}
+}
+
+func (p *printer) showDiff(tool, diff string) {
+	if diff != "" {
+		p.edits[tool] = true
+		p.line(describeDiff(diff), dim)
 	}
 }
 

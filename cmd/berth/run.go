@@ -184,8 +184,8 @@ func (r *runner) run(ctx context.Context, client *berth.Client, _ []string) erro
 		return err
 	}
 	err = r.returnWork(ctx, chat, finished)
-	fmt.Fprintln(os.Stderr, dim(fmt.Sprintf("%s · %s · %d tokens in, %d out · go on with: berth run %s--chat %s",
-		chat.CLI, describeEnding(finished), finished.Usage.InputTokens, finished.Usage.OutputTokens, r.repeatFlags(), chat.ID)))
+	fmt.Fprintln(os.Stderr, dim(fmt.Sprintf("%s · %s · %s · go on with: berth run %s--chat %s",
+		chat.CLI, describeEnding(finished), describeTokens(finished), r.repeatFlags(), chat.ID)))
 	switch {
 	case finished.Error != nil:
 		return errors.Join(finished.Error, err)

@@ -65,13 +65,24 @@ export class Chat {
    * refusal to start it is final, and may have a `retryAfter`.
    */
   send(message: string | Message, options: StreamOptions & { idempotencyKey?: string } = {}) {
+    return this.#startTurn("/turns", typeof message === "string" ? { message } : message, options);
+  }
+
+  /**
+   * Has the CLI put a summary in place of the conversation so far. It is a turn with no message, whose events are
+   * yielded as by {@link send}. Gemini CLI refuses it with `compact_unsupported`.
+   */
+  compact(body: Schemas["CompactOptions"] = {}, options: StreamOptions & { idempotencyKey?: string } = {}) {
+    return this.#startTurn("/compact", body, options);
+  }
+
+  #startTurn(route: string, json: object, options: StreamOptions & { idempotencyKey?: string }) {
     const { signal, idempotencyKey = randomId() } = options;
-    const json = typeof message === "string" ? { message } : message;
     const post = { json, signal, headers: { "idempotency-key": idempotencyKey } };
     const open = (after: number) =>
       after > 0
         ? openEvents(this.#connection, this.id, after, true, signal)
-        : openLines<ChatEvent>(this.#connection, "POST", `${chatPath(this.id)}/turns`, post);
+        : openLines<ChatEvent>(this.#connection, "POST", chatPath(this.id) + route, post);
     return untilFinished(resumable(open, 0, options));
   }
 

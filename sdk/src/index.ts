@@ -12,6 +12,7 @@ export type {
   Call,
   ChatEvent,
   Cli,
+  Effort,
   Mode,
   PlanStep,
   PostedMessage,

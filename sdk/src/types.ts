@@ -22,6 +22,7 @@ interface FolderPreviewOptions extends Omit<Generated["PreviewOptions"], "port">
 export type Cli = "codex" | "gemini" | "claude";
 export type ChatEvent = Schemas["Event"];
 export type Call = Schemas["CallRequested"];
+export type Effort = NonNullable<Schemas["Message"]["effort"]>;
 export type Mode = NonNullable<Schemas["Message"]["mode"]>;
 export type PlanStep = Schemas["PlanStep"];
 export type Answer = Schemas["Answer"];

@@ -62,7 +62,7 @@ export function Conversation({ chat, log, stored }: { chat: Chat; log: Log; stor
               {droppedAfter(hidden)}
               {log.turns.slice(hidden).map((turn) => (
                 <Fragment key={turn.number}>
-                  <TurnView turn={turn} chat={chat} />
+                  <TurnView turn={turn} chat={chat} isLast={turn === last} />
                   {droppedAfter(turn.number)}
                 </Fragment>
               ))}

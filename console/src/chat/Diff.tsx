@@ -2,7 +2,7 @@ import type { Chat } from "berth-sdk";
 import { ChevronRight, Download, FileCheck } from "lucide-preact";
 import parseDiff from "parse-diff";
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import { plural } from "../format";
 import { useLoad } from "../hooks";
 import { Empty, Loaded, download } from "../ui";
@@ -68,6 +68,18 @@ function FileDiff({ file, first }: { file: parseDiff.File; first: boolean }): VN
         <button onClick={() => setShown(2 * shown)}>Show more of {plural(lines.length - shown, "line")}</button>
       )}
     </details>
+  );
+}
+
+/** The diff of one edit. */
+export function EditDiff({ diff }: { diff: string }): VNode {
+  const files = useMemo(() => parseDiff(diff), [diff]);
+  return (
+    <div class="inside">
+      {files.map((file, i) => (
+        <FileDiff file={file} first={i < 10} />
+      ))}
+    </div>
   );
 }
 

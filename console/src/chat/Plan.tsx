@@ -1,4 +1,4 @@
-import type { PlanStep } from "berth-sdk";
+import type { Effort, PlanStep } from "berth-sdk";
 import { Circle, CircleCheck, CircleDot } from "lucide-preact";
 import type { VNode } from "preact";
 import type { Draft } from "./draft";
@@ -33,9 +33,20 @@ export const Result = ({ value }: { value: unknown }): VNode => (
 
 /** The switches for what holds for the next message only. */
 export function TurnSwitches({ draft }: { draft: Draft }): VNode {
-  const { plans = false, schema } = draft.value;
+  const { plans = false, schema, effort = "" } = draft.value;
   return (
     <>
+      <select
+        aria-label="Effort"
+        title="How hard the model thinks"
+        value={effort}
+        onChange={({ currentTarget: { value } }) => draft.change({ effort: value ? (value as Effort) : undefined })}
+      >
+        <option value="">Usual effort</option>
+        {["low", "medium", "high", "xhigh", "max"].map((level) => (
+          <option>{level}</option>
+        ))}
+      </select>
       <label class="check" title="The agent reads and plans, and cannot change a file">
         <input type="checkbox" checked={plans} onChange={() => draft.change({ plans: !plans })} />
         Plan only

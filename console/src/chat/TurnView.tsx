@@ -6,6 +6,7 @@ import { baseName, count, duration, plural } from "../format";
 import { href } from "../route";
 import { Problem, Spinner } from "../ui";
 import { Artifact } from "./Artifact";
+import { Compact, ContextUse } from "./Context";
 import { Dropped } from "./Dropped";
 import { Fork } from "./Fork";
 import type { Item, Turn } from "./log";
@@ -25,7 +26,11 @@ function ItemView({ item, chat, open }: { item: Item; chat: Chat; open: boolean 
       case "reasoning":
         return <Reasoning text={item.text} />;
       case "tool":
-        return <ToolView tool={item} />;
+        return (
+          <ToolView tool={item}>
+            <Items items={item.inner} chat={chat} />
+          </ToolView>
+        );
       case "call":
         return <CallView call={item} chat={chat} />;
       case "steer":
@@ -45,6 +50,23 @@ function ItemView({ item, chat, open }: { item: Item; chat: Chat; open: boolean 
         );
     }
   }, [item.seq]);
+}
+
+/** The last of a turn's steps, or of a subagent's. */
+function Items({ items, chat }: { items: Item[]; chat: Chat }): VNode {
+  const [shown, setShown] = useState(itemsAtOnce);
+  const hidden = Math.max(0, items.length - shown);
+  const firstArtifact = items.findIndex((item) => item.kind === "artifact");
+  return (
+    <>
+      {hidden > 0 && (
+        <button onClick={() => setShown(shown + itemsAtOnce)}>Show more of {plural(hidden, "earlier step")}</button>
+      )}
+      {items.slice(hidden).map((item, i) => (
+        <ItemView key={item.key} item={item} chat={chat} open={hidden + i - firstArtifact < openArtifacts} />
+      ))}
+    </>
+  );
 }
 
 function Message({ text }: { text: string }): VNode {
@@ -76,7 +98,13 @@ function Said({ message, files }: { message?: string; files?: string[] }): VNode
   );
 }
 
-function Ending({ turn, chat }: { turn: Turn; chat: Chat }): VNode | null {
+interface Props {
+  turn: Turn;
+  chat: Chat;
+  isLast: boolean;
+}
+
+function Ending({ turn, chat, isLast }: Props): VNode | null {
   const { started, finished, firstText } = turn;
   if (!finished) {
     if (turn.items.some((item) => item.kind === "call" && !item.answered)) {
@@ -98,6 +126,7 @@ function Ending({ turn, chat }: { turn: Turn; chat: Chat }): VNode | null {
       {finished.result !== undefined && <Result value={finished.result} />}
       <Problem error={finished.error && `${finished.error.message} (${finished.error.code})`} />
       <footer>
+        {started.effort && <span class="badge">{started.effort} effort</span>}
         {started.mode === "plan" && <span class="badge">Plan mode</span>}
         {finished.status === "cancelled" && <span class="badge warn">Stopped</span>}
         {finished.finish_reason === "length" && <span class="badge warn">Cut short</span>}
@@ -108,6 +137,7 @@ function Ending({ turn, chat }: { turn: Turn; chat: Chat }): VNode | null {
           {firstText && `, first text in ${since(firstText)}`} · {count(finished.usage.input_tokens)} tokens in,{" "}
           {count(finished.usage.output_tokens)} out
         </span>
+        {finished.context && <ContextUse context={finished.context} />}
         <div>
           {finished.snapshot_id && (
             <>
@@ -117,6 +147,7 @@ function Ending({ turn, chat }: { turn: Turn; chat: Chat }): VNode | null {
               <Fork chat={chat} turn={turn.number} class="link" />
             </>
           )}
+          {isLast && !turn.left && !started.compact && <Compact chat={chat} />}
           {!turn.left && <Undo chat={chat} turn={turn.number} />}
         </div>
       </footer>
@@ -124,22 +155,15 @@ function Ending({ turn, chat }: { turn: Turn; chat: Chat }): VNode | null {
   );
 }
 
-export function TurnView({ turn, chat }: { turn: Turn; chat: Chat }): VNode {
-  const [shown, setShown] = useState(itemsAtOnce);
-  return useMemo(() => {
-    const hidden = Math.max(0, turn.items.length - shown);
-    const firstArtifact = turn.items.findIndex((item) => item.kind === "artifact");
-    return (
+export function TurnView({ turn, chat, isLast }: Props): VNode {
+  return useMemo(
+    () => (
       <article class="turn" aria-label={`Turn ${turn.number}`} data-left={turn.left}>
-        <Said message={turn.started.message} files={turn.started.files} />
-        {hidden > 0 && (
-          <button onClick={() => setShown(shown + itemsAtOnce)}>Show more of {plural(hidden, "earlier step")}</button>
-        )}
-        {turn.items.slice(hidden).map((item, i) => (
-          <ItemView key={item.key} item={item} chat={chat} open={hidden + i - firstArtifact < openArtifacts} />
-        ))}
-        <Ending turn={turn} chat={chat} />
+        {!turn.started.compact && <Said message={turn.started.message} files={turn.started.files} />}
+        <Items items={turn.items} chat={chat} />
+        <Ending turn={turn} chat={chat} isLast={isLast} />
       </article>
-    );
-  }, [turn.seq, shown]);
+    ),
+    [turn.seq, isLast],
+  );
 }

@@ -4,6 +4,7 @@ import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
 import { useAction } from "../hooks";
 import { Problem, Spinner } from "../ui";
+import { EditDiff } from "./Diff";
 import type { Call, Tool } from "./log";
 import { Markdown } from "./Markdown";
 import { Output } from "./Output";
@@ -69,7 +70,10 @@ function Decision({ decided: { approved, rules, remembered } }: { decided: Schem
   );
 }
 
-export function ToolView({ tool }: { tool: Tool }): VNode {
+/** `children` show the work of its subagent. */
+export function ToolView({ tool, children }: { tool: Tool; children: ComponentChildren }): VNode {
+  const diff = tool.finished?.diff ?? tool.started.diff;
+  const delegates = tool.inner.length > 0;
   const { kind, name, input } = tool.started;
   const Icon = icons[kind] ?? Wrench;
   const subject = (kind === "command" || kind === "edit" ? subjectOf(input) : undefined) ?? name;
@@ -82,12 +86,19 @@ export function ToolView({ tool }: { tool: Tool }): VNode {
     </>
   );
   return (
-    <Fold summary={summary} open={kind === "command"}>
+    <Fold key={delegates} summary={summary} open={kind === "command" || delegates || diff !== undefined}>
       {() => (
         <>
-          {kind !== "command" && <Output text={asText(input)} whole />}
+          {diff ? <EditDiff diff={diff} /> : kind !== "command" && <Output text={asText(input)} whole />}
+          {delegates && (
+            <div class="inside" role="group" aria-label="Subagent">
+              {children}
+            </div>
+          )}
           {kind === "command" && subject.length > 300 && <Output text={`$ ${subject}`} whole />}
-          {tool.output && <Output text={tool.output} whole={tool.finished !== undefined} />}
+          {tool.output && (!diff || tool.finished?.is_error) && (
+            <Output text={tool.output} whole={tool.finished !== undefined} />
+          )}
         </>
       )}
     </Fold>
@@ -127,7 +138,9 @@ export function CallView({ call: { requested, answered }, chat }: { call: Call; 
       <strong role="alert">
         <ShieldQuestion size={16} /> Allow this {what}?
       </strong>
-      <pre tabIndex={0}>{(what === "command" && subjectOf(requested.input)) || asText(requested.input)}</pre>
+      <pre tabIndex={0}>
+        {requested.diff ?? ((what === "command" && subjectOf(requested.input)) || asText(requested.input))}
+      </pre>
       {requested.paths && <p class="muted">Files: {requested.paths.join(", ")}</p>}
       {requested.rules && <p class="muted">Because of the rule: {describeRules(requested.rules)}</p>}
       <Problem error={action.error} />

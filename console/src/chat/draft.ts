@@ -1,4 +1,4 @@
-import type { Schemas, WhenBusy } from "berth-sdk";
+import type { Effort, Schemas, WhenBusy } from "berth-sdk";
 import { Store, useStore } from "../store";
 import { forgetExpiredFiles, forgetFile, loadFile, storeFile } from "./attachments";
 
@@ -11,6 +11,7 @@ export interface Attached {
 /** What holds for one message's turn. */
 interface ForTurn {
   plans?: boolean;
+  effort?: Effort;
   /** The text of its output schema. */
   schema?: string;
 }
@@ -101,11 +102,12 @@ export class Draft extends Store<Saved> {
   /** Hands the message to `deliver`, under the last attempt's key if it has not been edited since. */
   async send(deliver: (attempt: Attempt) => Promise<void>): Promise<void> {
     if (this.sending) return;
-    const { text, files, plans, schema, attempt: last } = this.value;
+    const { text, files, plans, schema, effort, attempt: last } = this.value;
     const same =
       last?.text === text &&
-      JSON.stringify([last.files, last.plans, last.schema]) === JSON.stringify([files, plans, schema]);
-    const attempt = same ? last : { key: randomId(), text, files, plans, schema, uploaded: {} };
+      JSON.stringify([last.files, last.plans, last.schema, last.effort]) ===
+        JSON.stringify([files, plans, schema, effort]);
+    const attempt = same ? last : { key: randomId(), text, files, plans, schema, effort, uploaded: {} };
     [this.sending, this.error] = [true, undefined];
     this.change({ attempt });
     try {
@@ -124,7 +126,7 @@ export class Draft extends Store<Saved> {
     if (!attempt || attempt.key !== key) return;
     this.error = undefined;
     this.change({ text: text.startsWith(attempt.text) ? text.slice(attempt.text.length) : text, attempt: undefined });
-    this.change({ plans: undefined, schema: undefined });
+    this.change({ plans: undefined, schema: undefined, effort: undefined });
     for (const file of attempt.files) this.detach(file);
   }
 }

@@ -16,6 +16,8 @@ export interface Tool {
   /** Whole once it has finished, and until then its end. */
   output: string;
   finished?: Schemas["ToolFinished"];
+  /** The work of the subagent that it has started. */
+  inner: Item[];
   decided?: Schemas["ApprovalDecided"];
 }
 
@@ -36,7 +38,7 @@ type Content =
   | { kind: "dropped"; event: Schemas["FilesDropped"] };
 
 /** Items and turns change in place. `seq` is that of their last event, so a view knows when to render again. */
-export type Item = Content & { key: number; seq: number };
+export type Item = Content & { key: number; seq: number; outer?: Item };
 
 export interface Turn {
   number: number;
@@ -91,8 +93,7 @@ export class Log {
     const turn = this.turns.at(-1);
     if (!turn) return;
     turn.seq = event.seq;
-    const item = this.#apply(turn, event);
-    if (item) item.seq = event.seq;
+    for (let item = this.#apply(turn, event); item; item = item.outer) item.seq = event.seq;
   }
 
   /** Returns the item that has changed. */
@@ -100,8 +101,9 @@ export class Log {
     const name = "id" in event ? `${event.type.split(".")[0]} ${event.id}` : "";
     const item = this.#open.get(name);
     const add = (content: Content): Item => {
-      const item = { ...content, key: event.seq, seq: 0 };
-      turn.items.push(item);
+      const outer = "parent_id" in event ? this.#open.get(`tool ${event.parent_id}`) : undefined;
+      const item = { ...content, key: event.seq, seq: 0, outer };
+      (outer?.kind === "tool" ? outer.inner : turn.items).push(item);
       this.#open.set(name, item);
       return item;
     };
@@ -112,6 +114,9 @@ export class Log {
         if (!item) return add({ kind: event.type === "text.delta" ? "text" : "reasoning", text: event.text });
         if ("text" in item) item.text += event.text;
         break;
+      case "subagent.text":
+      case "subagent.reasoning":
+        return add({ kind: event.type === "subagent.text" ? "text" : "reasoning", text: event.text });
       case "block.retracted":
         for (const name of [`text ${event.id}`, `reasoning ${event.id}`]) {
           turn.items = turn.items.filter((other) => other !== this.#open.get(name));
@@ -123,7 +128,7 @@ export class Log {
         return add({ kind: "plan", steps: event.steps });
       case "tool.started":
         if (quietTool.test(event.name)) break;
-        return add({ kind: "tool", started: event, output: "" });
+        return add({ kind: "tool", started: event, output: "", inner: [] });
       case "tool.output":
         if (item?.kind !== "tool") break;
         item.output += event.text;

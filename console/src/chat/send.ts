@@ -57,9 +57,17 @@ async function attachmentsOf(chat: Chat, draft: Draft, attempt: Attempt): Promis
 }
 
 /** What an attempt sets for its turn. It throws if the schema is not JSON. */
-export function turnFieldsOf({ plans, schema }: Attempt): Pick<Schemas["Message"], "mode" | "output_schema"> {
+export function turnFieldsOf({
+  plans,
+  schema,
+  effort,
+}: Attempt): Pick<Schemas["Message"], "mode" | "output_schema" | "effort"> {
   try {
-    return { mode: plans ? "plan" : undefined, output_schema: schema === undefined ? undefined : JSON.parse(schema) };
+    return {
+      effort,
+      mode: plans ? "plan" : undefined,
+      output_schema: schema === undefined ? undefined : JSON.parse(schema),
+    };
   } catch (error) {
     throw new Error(`The output schema is not JSON: ${messageOf(error)}`, { cause: error });
   }

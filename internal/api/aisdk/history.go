@@ -42,6 +42,11 @@ func (s *server) history(w http.ResponseWriter, r *http.Request) error {
 			id := cmp.Or(earlier.ID, fmt.Sprint("earlier_", i+1))
 			reply.Messages = append(reply.Messages, message{ID: id, Role: earlier.Role, Parts: []*part{{Type: "text", Text: earlier.Text}}})
 		}
+		if started.Compact && turn.Status == string(event.Completed) {
+			if err := s.noteCompaction(r.Context(), turn, reply.Messages); err != nil {
+				return err
+			}
+		}
 		if started.Compact || i+1 < len(branch) && isRetry(turn, branch[i+1]) {
 			continue
 		}

@@ -55,6 +55,7 @@ var harmless = map[string]rule{
 	"agents.*.base":                among("", "default"),
 	"agents.*.cli":                 always,
 	"agents.*.model":               always,
+	"agents.*.effort":              always,
 	"agents.*.instructions":        always,
 	"agents.*.setup":               always,
 	"agents.*.env.*":               always,

@@ -68,9 +68,10 @@ export async function configure(chat: Chat, config: BerthConfig, call: CallSetti
   const before = info.metadata[ownedKey] ?? "";
   const hadSystem = systemKey in info.metadata;
   checkSameAgent(info, typeof agent === "string" ? agent : fields.agent);
-  const { model, env, approvals, approval_rules, credentials } = fields;
+  const { model, effort, env, approvals, approval_rules, credentials } = fields;
   const settings = defined({
     model,
+    effort,
     env,
     approvals,
     approval_rules,

@@ -6,12 +6,12 @@ import { BerthClient, withDefaults } from "../client.js";
 import { BerthError, type Connection, failsWith, withHeaders } from "../http.js";
 import type { StreamOptions } from "../resume.js";
 import { isTransient, retry } from "../retry.js";
-import type { Call, ChatEvent, Mode, Schemas, WhenBusy } from "../types.js";
+import type { Call, ChatEvent, Effort, Mode, Schemas, WhenBusy } from "../types.js";
 import { type AgentChoice, defined } from "./agent.js";
 import { type Configured, configure, deleteIfUnused } from "./configure.js";
 import { attach, removeUploads } from "./files.js";
 import { cancelled, toParts } from "./parts.js";
-import { type Prompt, generatedId, readPrompt, warningsOf } from "./prompt.js";
+import { type Prompt, effortOf, generatedId, readPrompt, warningsOf } from "./prompt.js";
 import { outputSchemaOf, resultAsText } from "./result.js";
 import { finalText } from "./text.js";
 import { type Step, resultOf, streamOf } from "./step.js";
@@ -37,6 +37,8 @@ export type BerthProviderOptions = {
   whenBusy?: WhenBusy;
   /** With `plan`, the agent reads and plans, and cannot change a file. */
   mode?: Mode;
+  /** How hard the model thinks in this turn. It overrules the call's `reasoning`. */
+  effort?: Effort;
 };
 
 /** A coding agent on a berth server, as a model of the AI SDK's. */
@@ -76,6 +78,7 @@ async function begin(
     chatId: given,
     messageId,
     mode,
+    effort = effortOf(options),
     whenBusy = config.whenBusy,
   } = (options.providerOptions?.berth ?? {}) as BerthProviderOptions;
   if ([given, messageId].some((id) => id !== undefined && typeof id !== "string")) {
@@ -98,7 +101,13 @@ async function begin(
       { ...config, ...connection },
       { system: prompt.system, tools, signal, warnings },
     );
-    const message = { ...messageOf(prompt, options, configured), message_id: messageId, when_busy: whenBusy, mode };
+    const message = {
+      ...messageOf(prompt, options, configured),
+      message_id: messageId,
+      when_busy: whenBusy,
+      mode,
+      effort,
+    };
     turn = await deliver(chat, message, prompt, configured, retryOptions).catch(failsWith("cancelled"));
   }
   if (!turn) return { parts: [cancelled(metadata)], signal, warnings };

@@ -1,4 +1,5 @@
 import type {
+  JSONObject,
   JSONValue,
   LanguageModelV3FinishReason,
   LanguageModelV3StreamPart as Part,
@@ -7,6 +8,7 @@ import type {
 } from "@ai-sdk/provider";
 import { BerthError } from "../http.js";
 import type { Call, ChatEvent, Schemas } from "../types.js";
+import { defined } from "./agent.js";
 import { AppendOnlyText } from "./text.js";
 
 export interface PartsOptions {
@@ -44,6 +46,8 @@ export async function* toParts(events: AsyncIterable<ChatEvent>, options: PartsO
   }
   throw new BerthError("unfinished", "The stream was cut before the turn had ended.");
 }
+
+type Shown = Pick<Schemas["ToolStarted"], "id" | "name" | "parent_id" | "diff"> & { input: unknown };
 
 class Mapper {
   open: { kind: "text" | "reasoning"; id: string; block: string } | undefined;
@@ -89,15 +93,21 @@ class Mapper {
         if (event.approved === false && !event.reason) this.#names.delete(this.#approvalTools.get(event.id) ?? "");
         return;
       case "tool.finished": {
-        const { id, output, exit_code, is_error } = event;
+        const { id, output, exit_code, is_error, diff } = event;
         const deferred = this.#deferred.get(id);
         if (deferred) yield* this.#show(deferred);
         const failure = this.#denials.get(id) || output || "The tool failed.";
-        return yield* this.#result(id, is_error ? failure : { output, exit_code }, is_error);
+        return yield* this.#result(id, is_error ? failure : { output, exit_code, ...(diff && { diff }) }, is_error);
       }
       case "plan.updated": {
         const id = `plan_${event.turn}_${event.seq}`;
         yield* this.#show({ id, name: "plan", input: { steps: event.steps } });
+        return yield* this.#result(id, {}, false);
+      }
+      case "subagent.text":
+      case "subagent.reasoning": {
+        const [id, type] = [`subagent_${event.turn}_${event.seq}`, event.type.slice("subagent.".length)];
+        yield* this.#show({ id, name: "subagent", input: { type, parent_id: event.parent_id, text: event.text } });
         return yield* this.#result(id, {}, false);
       }
       case "artifact": {
@@ -127,7 +137,8 @@ class Mapper {
 
   *#showForApproval(call: Call, toolId: string): Generator<Part, void> {
     if (call.seq <= this.options.after) this.#approvalTools.set(call.id, toolId);
-    yield* this.#show({ id: toolId, name: this.#deferred.get(toolId)?.name ?? call.name, input: call.input });
+    const { name = call.name, parent_id } = this.#deferred.get(toolId) ?? {};
+    yield* this.#show({ id: toolId, name, input: call.input, parent_id, diff: call.diff });
   }
 
   *#delta(kind: "text" | "reasoning", block: string, seq: number, delta: string): Generator<Part, void> {
@@ -144,7 +155,7 @@ class Mapper {
     this.open = undefined;
   }
 
-  *#show({ id, name, input }: { id: string; name: string; input: unknown }): Generator<Part, void> {
+  *#show({ id, name, input, parent_id, diff }: Shown): Generator<Part, void> {
     this.#deferred.delete(id);
     this.#names.set(id, name);
     yield* this.#close();
@@ -155,8 +166,13 @@ class Mapper {
       input: JSON.stringify(input),
       providerExecuted: true,
       dynamic: true,
-      providerMetadata: this.options.metadata,
+      providerMetadata: this.#metadata({ parent_id, diff }),
     };
+  }
+
+  #metadata(more: JSONObject): SharedV3ProviderMetadata {
+    const { metadata } = this.options;
+    return { ...metadata, berth: { ...metadata.berth, ...defined(more) } };
   }
 
   *#result(toolCallId: string, result: NonNullable<JSONValue>, isError: boolean): Generator<Part, void> {
@@ -164,12 +180,12 @@ class Mapper {
     if (toolName !== undefined) yield { type: "tool-result", toolCallId, toolName, result, isError, dynamic: true };
   }
 
-  *#finish({ status, error, finish_reason: raw, usage }: Schemas["TurnFinished"]): Generator<Part, void> {
+  *#finish({ status, error, finish_reason: raw, usage, context }: Schemas["TurnFinished"]): Generator<Part, void> {
     yield* this.#close();
     const early = raw && earlyEndings[raw];
     if (error && !early) yield { type: "error", error: new BerthError(error.code, error.message) };
     const unified = early ?? ({ completed: "stop", failed: "error", cancelled: "other" } as const)[status];
-    yield finish({ unified, raw: raw ?? status }, this.options.metadata, usage);
+    yield finish({ unified, raw: raw ?? status }, this.#metadata({ context }), usage);
   }
 }
 

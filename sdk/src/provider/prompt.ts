@@ -9,7 +9,7 @@ import type {
 } from "@ai-sdk/provider";
 import { fromBase64, toBase64 } from "../bytes.js";
 import { BerthError } from "../http.js";
-import type { Answer, Schemas } from "../types.js";
+import type { Answer, Effort, Schemas } from "../types.js";
 
 /** What an agent needs of the AI SDK's prompt. */
 export interface Prompt {
@@ -138,9 +138,23 @@ export const unsupported = (feature: string, details?: string): SharedV3Warning 
 /** The CLI calls the model, with settings of its own. */
 export function warningsOf(options: LanguageModelV3CallOptions): SharedV3Warning[] {
   const features: string[] = settings.filter((name) => options[name] !== undefined);
-  const { reasoning = "provider-default" } = options as { reasoning?: string }; // from `ai` 7
-  if (reasoning !== "provider-default") features.push("reasoning");
+  if (reasoningOf(options) === "none") features.push("reasoning");
   if (/^(required|tool)$/.test(options.toolChoice?.type ?? "")) features.push("toolChoice");
   for (const tool of options.tools ?? []) if (tool.type !== "function") features.push(`the tool ${tool.name}`);
   return features.map((feature) => unsupported(feature));
 }
+
+const reasoningOf = (options: object): string | undefined => (options as { reasoning?: string }).reasoning; // from `ai` 7
+
+const efforts: Record<string, Effort> = {
+  none: "low",
+  minimal: "low",
+  low: "low",
+  medium: "medium",
+  high: "high",
+  xhigh: "xhigh",
+};
+
+/** The effort that is nearest to a call's `reasoning`. */
+export const effortOf = (options: LanguageModelV3CallOptions): Effort | undefined =>
+  efforts[reasoningOf(options) ?? ""];

@@ -9,6 +9,7 @@ import { anySignal, pause } from "../retry.js";
 import type { WhenBusy } from "../types.js";
 import { ChatConnection, type ChatConnectionOptions } from "./connection.js";
 import { asksUser, clientCallsOf, deliveredCallsOf, isAnswered, isPending } from "./calls.js";
+import { type ContextHelpers, compact, contextOf } from "./context.js";
 import { type PlanHelpers, planOf } from "./plan.js";
 import { type QuestionHelpers, questionsOf } from "./questions.js";
 import type { QueueChange, WaitingMessage } from "./queue.js";
@@ -41,7 +42,8 @@ export interface UseBerthChatHelpers<Message extends UIMessage = UIMessage>
     Omit<UseChatHelpers<Message>, keyof SendHelpers<Message>>,
     SendHelpers<Message>,
     QuestionHelpers,
-    PlanHelpers {
+    PlanHelpers,
+    ContextHelpers {
   /** The messages that wait, from any client, in the order in which they will run. */
   queue: WaitingMessage[];
   /** The stored conversation has yet to arrive. */
@@ -320,6 +322,8 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
     ...senders,
     ...planOf(messages),
     ...questionsOf(connection, chat),
+    context: contextOf(messages),
+    compact: () => compact(connection).then(refresh),
     id: chatId,
     messages,
     queue: waiting,

@@ -21,12 +21,13 @@ export function useHistory(workspace: Workspace): History {
   const turns = useMemo(() => branchOf({ turns: all, head, tip }), [all, head, tip]);
   const idle = all[head]?.status !== "running";
   const next = turns.find((turn) => turn.undone)?.number;
+  const last = turns.filter((turn) => !turn.undone).at(-1)?.number ?? 0;
   return {
     turns,
     version: [head, finishedSeq, rewoundSeq, recoveries].join(),
     canUndo: idle && head > 0,
     canRedo: idle && next !== undefined,
-    async undo(turn = head) {
+    async undo(turn = last) {
       if (turn > 0) await workspace.chat.rewind({ before_turn: turn });
     },
     async redo(turn = next) {

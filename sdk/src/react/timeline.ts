@@ -14,7 +14,7 @@ export interface HistoryTurn {
 /** What a chat's events add up to. Each `seq` is that of the latest such event, or 0. */
 export interface Timeline {
   /** Every turn, by its number. They make a tree, since a turn may follow a rewind. */
-  turns: Readonly<Record<number, Omit<HistoryTurn, "undone"> & { parent: number }>>;
+  turns: Readonly<Record<number, Omit<HistoryTurn, "undone"> & { parent: number; compact?: boolean }>>;
   /** The turn that the chat is at. */
   head: number;
   /** The furthest turn that a redo can reach. */
@@ -41,8 +41,8 @@ export function advance(before: Timeline, event: ChatEvent): Timeline {
   const { seq, turn: number } = event;
   switch (event.type) {
     case "turn.started": {
-      const { message, message_id: messageId = `message_${number}` } = event;
-      const turn = { number, message, messageId, status: "running" as const, parent: before.head };
+      const { message, message_id: messageId = `message_${number}`, compact } = event;
+      const turn = { number, message, messageId, status: "running" as const, parent: before.head, compact };
       return { ...before, turns: { ...before.turns, [number]: turn }, head: number, tip: number };
     }
     case "turn.finished": {
@@ -51,7 +51,7 @@ export function advance(before: Timeline, event: ChatEvent): Timeline {
     }
     case "chat.rewound": {
       const head = event.to_turn;
-      const sameBranch = head === 0 || branchOf(before).some((turn) => turn.number === head);
+      const sameBranch = head === 0 || pathTo(before).some((turn) => turn.number === head);
       return { ...before, head, tip: sameBranch ? before.tip : head, rewoundSeq: seq };
     }
     case "service.ready":
@@ -62,11 +62,20 @@ export function advance(before: Timeline, event: ChatEvent): Timeline {
 }
 
 /** The turns that lead to the tip, oldest first. */
-export function branchOf({ turns, head, tip }: Pick<Timeline, "turns" | "head" | "tip">): HistoryTurn[] {
-  const branch: HistoryTurn[] = [];
-  for (let turn = turns[tip]; turn; turn = turns[turn.parent]) {
-    const { number, message, messageId, status } = turn;
-    branch.push({ number, message, messageId, status, undone: number > head });
-  }
-  return branch.reverse();
+function pathTo({ turns, tip }: Pick<Timeline, "turns" | "tip">): Timeline["turns"][number][] {
+  const path = [];
+  for (let turn = turns[tip]; turn; turn = turns[turn.parent]) path.push(turn);
+  return path.reverse();
 }
+
+/** The messages' turns among those, which leaves out compactions. */
+export const branchOf = (timeline: Pick<Timeline, "turns" | "head" | "tip">): HistoryTurn[] =>
+  pathTo(timeline)
+    .filter(({ compact }) => !compact)
+    .map(({ number, message, messageId, status }) => ({
+      number,
+      message,
+      messageId,
+      status,
+      undone: number > timeline.head,
+    }));

@@ -311,7 +311,7 @@ test("what ai 7 adds to a call is passed on, warned of or refused", async () => 
   await assert.rejects(generateText({ ...options, output, prompt: "hi" }), { code: "result_invalid" });
   assert.equal(server.modelCalls(description).length, 3);
 
-  const { warnings } = await generateText({ ...options, reasoning: "high", prompt: "hi" });
+  const { warnings } = await generateText({ ...options, reasoning: "none", prompt: "hi" });
   assert.deepEqual(
     warnings.map((warning) => warning.feature),
     ["reasoning"],

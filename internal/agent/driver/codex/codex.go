@@ -77,6 +77,8 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 		}
 		defer restore()
 		overrides = slices.Concat(overrides, guardedSettings)
+	} else { // Otherwise it tells the model that a person approves each command.
+		overrides = slices.Concat(overrides, []string{"include_permissions_instructions=false"})
 	}
 	if opts.Dir != "" { // Codex reads instructions and skills from the project's root down. This finds the workspace, even with no .git.
 		overrides = slices.Concat(overrides, []string{`project_root_markers=["../workspace"]`})
