@@ -78,6 +78,9 @@ func checkMessages(t *testing.T, chat *berth.Chat, mark string, sent []berth.Pos
 			if delivered = append(delivered, d.ID); d.Steered {
 				taken, inTurn = append(taken, d.ID), append(inTurn, d.ID)
 			}
+		case event.MessageWithdrawn: // A cancel withdraws one that is about to begin.
+			tb.Equal(t, "why "+d.ID+" was dropped", d.Error, nil)
+			withdrawn[d.ID] = true
 		case event.TurnFinished:
 			for _, id := range inTurn {
 				if d.Status != event.Completed {

@@ -121,6 +121,7 @@ func TestMessageQueue(t *testing.T) {
 		{`{"message": "TEXT", "message_id": "e"}`, "", 409, "message_exists"},
 		{`{"message": "TEXT", "when_busy": "reject"}`, "", 409, "turn_running"},
 		{`{"message": "TEXT", "when_busy": "later"}`, "", 422, "when_busy"},
+		{`{"message": "TEXT", "message_id": ".."}`, "", 422, "cannot be"},
 		{`{"message": " "}`, "", 422, "blank"},
 		{`{"message": "TEXT", "update": {"env": {"HOME": "/"}}}`, "", 422, "HOME"},
 		{`{"message": "TEXT", "when_busy": "steer", "mode": "plan"}`, "", 422, "only text and files"},
@@ -174,10 +175,11 @@ func TestCancelAndTheQueue(t *testing.T) {
 	}
 	_, err := chat.Post(ctx, berth.Post{Message: berth.Message{Text: "TEXT"}})
 	refused(t, err, 429, "queue_full", "100")
+	postText(t, chat, event.Interrupt, "always", untilGo)
 	tb.Check(t, chat.Delete(ctx))
 }
 
-// The stub cannot take a message while it works, like Gemini CLI.
+// The stub cannot take a message while it works.
 func TestSteeringByInterrupt(t *testing.T) {
 	t.Parallel()
 	chat, mark := sharedServer(t).chat(t, berth.ChatOptions{}), unique()
@@ -198,17 +200,31 @@ func TestSteeringByInterrupt(t *testing.T) {
 // Claude Code has a steer long before it takes it up.
 func TestClearingASteerOnItsWay(t *testing.T) {
 	t.Parallel()
-	s := sharedBinary(t)
-	chat := s.chat(t, berth.ChatOptions{CLI: berth.Claude})
-	busy(t, chat, "a")
-	tb.Eventually(t, "the CLI has a steer", func() bool {
-		postText(t, chat, event.Steer, "b", "TEXT")
-		shell(t, chat, "true")
-		return chat.Withdraw(t.Context(), "b") != nil
-	})
-	tb.Check(t, chat.CancelTurn(t.Context(), berth.CancelOptions{Queue: "clear"}))
-	tb.Contains(t, "the log", story(t, chat)+".", "+b -b cancelled].")
-	tb.Equal(t, "the queue", waiting(t, chat), nil)
+	chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: berth.Claude})
+	for _, cancel := range []berth.CancelOptions{{Queue: "clear"}, {MessageID: "b"}} {
+		busy(t, chat, "a")
+		tb.Eventually(t, "the CLI has a steer", func() bool {
+			postText(t, chat, event.Steer, "b", "TEXT")
+			shell(t, chat, "true")
+			return chat.Withdraw(t.Context(), "b") != nil
+		})
+		tb.Check(t, chat.CancelTurn(t.Context(), cancel))
+		tb.Contains(t, "the log", story(t, chat)+".", "+b -b cancelled].")
+		tb.Equal(t, "the queue", waiting(t, chat), nil)
+	}
+}
+
+func TestCancelBeforeAPostedMessageBegins(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, "--max-live=1", "--pool-memory=0")
+	other, chat := s.chat(t, berth.ChatOptions{}), s.chat(t, berth.ChatOptions{})
+	busy(t, other, "a")
+	postText(t, chat, event.Queue, "b", "TEXT")
+	next := postText(t, chat, event.Queue, "c", "TEXT")
+	tb.Check(t, chat.Cancel(t.Context()))
+	letGo(t, other)
+	turnOf(t, chat, next)
+	tb.Equal(t, "the log", story(t, chat), "+b +c -b [c !c completed]")
 }
 
 func TestQueueOutlivesTheServer(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/sandbox"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
@@ -82,6 +83,22 @@ func TestATurnPauses(t *testing.T) {
 		turnOf(t, chat, next)
 		tb.Equal(t, "what ran", shell(t, chat, "cat ran"), "once")
 		tb.Equal(t, "the log", story(t, chat), "+a [a !a paused +b resumed completed] [b !b completed]")
+	})
+	run("what was done is told to the next turn", guarded, func(t *testing.T, chat *berth.Chat) {
+		mark := unique()
+		_, q := parked(t, s, chat, "a", "SHELL touch ran; sleep 600")
+		tb.Must(chat.Answer(t.Context(), q.ID, yes))(t)
+		tb.Eventually(t, "it runs", func() bool { return shell(t, chat, "ls") == "ran" })
+		turnOf(t, chat, postText(t, chat, event.Interrupt, "b", "TEXT "+mark))
+		tb.Equal(t, "the model is told", scriptedModel.Last(mark).Has("The user approved it, but it did not run to its end"), true)
+	})
+	run("a running command is waited for", berth.ChatOptions{Tools: asking}, func(t *testing.T, chat *berth.Chat) {
+		const ask = `SHELL curl -s -d '{"name":"ask_questions","input":{"questions":[{"question":"Why?"}]}}' $http_proxy`
+		result := say(t, chat, ask+sandbox.OwnToolsPath, onCall(func(q event.CallRequested) {
+			time.Sleep(500 * time.Millisecond) // five times the idle time
+			tb.Must(chat.Answer(t.Context(), q.ID, blue))(t)
+		}))
+		tb.Equal(t, "pauses", tb.Of[event.TurnPaused](result.Events), nil)
 	})
 	run("a denied one does not", guarded, func(t *testing.T, chat *berth.Chat) {
 		m, q := parked(t, s, chat, "a", "SHELL touch ran")
@@ -181,6 +198,12 @@ func TestRealCLIsPause(t *testing.T) {
 		m, q = parked(t, s, chat, "b", askColour)
 		tb.Must(chat.Answer(t.Context(), q.ID, blue))(t)
 		tb.Contains(t, "the answer", turnOf(t, chat, m).Text(), "Answer: blue")
+		_, q = parked(t, s, chat, "c", askColour)
+		why := unique()
+		tb.Must(chat.Answer(t.Context(), q.ID, output(`{"answers":{"q1":"`+why+`"}}`)))(t)
+		mark := unique()
+		turnOf(t, chat, postText(t, chat, event.Interrupt, "d", "TEXT "+mark))
+		tb.Equal(t, "an answer just before an interrupt reaches the model", scriptedModel.Last(mark).Has(why), true)
 		if cli == berth.Codex {
 			m, q = parked(t, s, chat, "own", `TOOL request_user_input_async {"questions": [{"title": "Which colour?", "options": ["red", "blue"]}]}`)
 			tb.Must(chat.Answer(t.Context(), q.ID, blue))(t)

@@ -75,7 +75,7 @@ var (
 // isPrompt tells a user's words from the context that CLIs send in the user's role.
 func (m message) isPrompt() bool {
 	text := strings.TrimSpace(m.text)
-	return !m.fromTool && !strings.HasPrefix(text, "<") && !strings.HasPrefix(text, "# AGENTS.md") && !strings.HasPrefix(text, "[System")
+	return !m.fromTool && !strings.HasPrefix(text, "<") && !strings.HasPrefix(text, "# AGENTS.md") && !strings.HasPrefix(text, "[System") && !strings.HasPrefix(text, "[Image: ")
 }
 
 // script chooses the reply to a request. With buildsApps, a message that has no keyword is about the app.

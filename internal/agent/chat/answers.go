@@ -3,9 +3,7 @@ package chat
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -17,7 +15,6 @@ import (
 	"github.com/berth/berth/internal/agent/eventlog"
 	"github.com/berth/berth/internal/agent/tools/question"
 	"github.com/berth/berth/internal/base/tail"
-	"github.com/berth/berth/internal/base/workspace"
 	"github.com/berth/berth/internal/sandbox"
 )
 
@@ -34,13 +31,22 @@ func (t *turn) untoldCalls(ctx context.Context) ([]eventlog.Call, error) {
 	return slices.DeleteFunc(calls, func(c eventlog.Call) bool { return !slices.Contains(t.untold, c.ID) }), err
 }
 
+// owesAnswers reports whether a person has answered a call of which the CLI has not been told.
+func (t *turn) owesAnswers() bool {
+	if len(t.untold) == 0 {
+		return false
+	}
+	calls, err := t.untoldCalls(context.WithoutCancel(t.ctx))
+	return err != nil || slices.ContainsFunc(calls, func(c eventlog.Call) bool { return c.End != nil && c.End.Reason == "" })
+}
+
 // tellAnswers returns a prompt with the ends of the calls that the CLI did not wait for. It first carries out what was approved.
 func (t *turn) tellAnswers(ctx context.Context) (*driver.Prompt, error) {
 	calls, err := t.untoldCalls(ctx)
 	if err != nil {
 		return nil, err
 	}
-	t.untold = nil
+	t.untold, t.result.Remembered = nil, false // If the CLI does not get this prompt, a recap will bring the answers.
 	parts := []string{answersHeading}
 	for _, c := range calls {
 		switch {
@@ -52,7 +58,7 @@ func (t *turn) tellAnswers(ctx context.Context) (*driver.Prompt, error) {
 			finished := t.carryOut(ctx, c)
 			finished.ID = c.ToolID
 			t.events.Emit(finished)
-			parts = append(parts, fmt.Sprintf("You asked for this %s: %.2000s\n%s", c.Name, c.Input, outcome(finished)))
+			parts = append(parts, fmt.Sprintf("You asked for this %s: %.2000s\n%s", event.ToolKind(c.Name).Noun(), readApproval(c.Input), outcome(finished)))
 		}
 	}
 	return &driver.Prompt{Message: strings.Join(parts, "\n\n")}, nil
@@ -68,16 +74,12 @@ func outcome(f event.ToolFinished) string {
 // carryOut does what an approval has shown, if that was granted. berth does this itself where it can, since a model that is asked
 // to repeat a call may change it.
 func (t *turn) carryOut(ctx context.Context, c eventlog.Call) event.ToolFinished {
-	var input struct {
-		Command, Cwd, Service string
-		Background            bool
-	}
-	_ = json.Unmarshal(c.Input, &input) // Only a command's has these fields.
+	input := readApproval(c.Input)
 	switch {
 	case !*c.End.Approved:
 		return event.ToolFinished{Output: denial(c.Name, *c.End), IsError: true}
 	case c.Name == string(event.Command) && input.Service == "" && !input.Background:
-		return t.runApproved(ctx, input.Command, input.Cwd)
+		return t.runApproved(ctx, input.Command, input.dir(t.chat.Settings))
 	case c.Diff != "":
 		if err := edit.Apply(ctx, t.lease.Sandbox, c.Diff); err != nil {
 			return event.ToolFinished{Output: "The user approved it, but it could not be made. " + describe(err).Message, IsError: true}
@@ -89,9 +91,6 @@ func (t *turn) carryOut(ctx context.Context, c eventlog.Call) event.ToolFinished
 }
 
 func (t *turn) runApproved(ctx context.Context, command, dir string) event.ToolFinished {
-	if !path.IsAbs(dir) {
-		dir = path.Join(workspace.Abs(t.chat.EnsureDir(ctx, t.lease.Sandbox)), dir)
-	}
 	env, err := t.Env(t.chat)
 	var box *sandbox.Sandbox
 	if err == nil {

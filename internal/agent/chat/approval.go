@@ -48,7 +48,7 @@ func (s Settings) checkRules() error {
 	return rules.Check(s.Rules)
 }
 
-// approvalInput has the fields of an approval's input that rules and remembered answers go by.
+// approvalInput has the fields of an approval's input that berth reads.
 type approvalInput struct {
 	Command string
 	Dir     string `json:"cwd"`
@@ -58,6 +58,15 @@ type approvalInput struct {
 		MovePath string `json:"move_path"`
 	}
 	Tool string
+
+	// A command that has one of these cannot simply be run.
+	Service    string
+	Background bool
+}
+
+// String names what is asked for.
+func (in approvalInput) String() string {
+	return cmp.Or(in.Command, in.Tool, strings.Join(in.files(), ", "))
 }
 
 func readApproval(input json.RawMessage) (in approvalInput) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -40,10 +41,12 @@ func (t *turn) work() error {
 	stalled := fault.Failed.New("cli_stalled", "%s stalled: nothing came from it or the model for %s.", t.chat.CLI, silence)
 	stall := newStallTimer(silence, driver.ToolTimeout+t.callTimeout(t.chat), t.events.Waiting, func() { t.cancel(stalled) })
 	defer stall.stop()
+	guarded := t.chat.Settings.guarded()
 	emit := func(data event.Data) {
 		if !t.suspended.Load() {
 			stall.reset()
 			t.timing.note(data)
+			t.commands.note(data, guarded)
 			t.answer.Note(data)
 			t.events.Emit(data)
 		}
@@ -121,7 +124,12 @@ func (t *turn) nextPrompt(ctx context.Context, interrupted bool) (*driver.Prompt
 // send gives the CLI one of the turn's prompts, and returns when it has done with that.
 func (t *turn) send(ctx context.Context, permit *gateway.Permit, prompt driver.Prompt, emit func(event.Data)) error {
 	if t.prompt = prompt; t.chat.Settings.guarded() {
-		t.prompt.Approve = t.approve
+		t.prompt.Approve = t.commands.through(t.approve)
+	}
+	if !t.prompted {
+		t.images = prompt.Images
+	} else if t.chat.Remembered < t.record.Number { // The recap has only the text.
+		t.prompt.Images = slices.Concat(t.images, prompt.Images)
 	}
 	if t.chat.Settings.Tools.Questions {
 		t.prompt.Ask = t.askLater

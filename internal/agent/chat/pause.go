@@ -16,8 +16,9 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// maxLiveWait is the longest that a CLI is kept waiting for a person, whatever the idle time. It is within the CLIs' limits on a tool.
-const maxLiveWait = driver.ToolTimeout / 2
+// maxLiveWait is the longest that a CLI is kept waiting for a person, whatever the idle time. It is also how long a silent command
+// beside the wait is left to run. The CLIs' limit on an MCP tool is a little longer.
+const maxLiveWait = driver.ToolTimeout
 
 var (
 	// errPause stops the work of a turn that only waits for a person.
@@ -33,7 +34,7 @@ func (t *turn) timeLimit() time.Duration {
 // watch stops a turn's work at its time limit, or when that has long been waiting for a person. Then it returns the calls that
 // stay pending. If ctx ends for another reason it ends the calls, since a CLI that waits for an answer may ignore an interrupt.
 func (t *turn) watch(ctx context.Context, stop context.CancelCauseFunc, limit time.Duration, stall *stallTimer) (suspended []string) {
-	board, idleTime := t.calls.Load(), min(t.cfg.IdleTime, maxLiveWait)
+	board := t.calls.Load()
 	suspend := func() []string {
 		return board.Suspend(func() {
 			t.suspended.Store(true)
@@ -46,12 +47,15 @@ func (t *turn) watch(ctx context.Context, stop context.CancelCauseFunc, limit ti
 		sleep, began := t.timeLeft, time.Now()
 		var closing <-chan struct{}
 		if waits {
-			if stall.quiet() >= idleTime || t.Draining() {
+			idleTime, busy := min(t.cfg.IdleTime, maxLiveWait), t.commands.any()
+			if quiet := stall.quiet(); quiet >= maxLiveWait || !busy && (quiet >= idleTime || t.Draining()) {
 				if suspended = suspend(); suspended != nil {
 					return suspended
 				}
 			}
-			sleep, closing = min(max(sleep, time.Second), idleTime-stall.quiet()), t.background.Done()
+			if sleep = time.Second; !busy { // Nothing signals a command's end.
+				sleep, closing = min(max(t.timeLeft, time.Second), idleTime-stall.quiet()), t.background.Done()
+			}
 		}
 		select {
 		case <-time.After(sleep):
@@ -98,8 +102,12 @@ func (t *turn) storePause(ctx context.Context) error {
 		return err
 	}
 	for _, id := range t.events.OpenTools() {
-		if !slices.ContainsFunc(calls, func(c eventlog.Call) bool { return c.ToolID == id }) {
-			t.events.Emit(event.ToolFinished{ID: id, Output: "The turn paused, to wait for the user."})
+		switch {
+		case slices.ContainsFunc(calls, func(c eventlog.Call) bool { return c.ToolID == id }):
+		case t.commands.end(id):
+			t.events.Emit(event.ToolFinished{ID: id, Output: "It was stopped before its end, since the turn paused.", IsError: true})
+		default:
+			t.events.Emit(event.ToolFinished{ID: id, Output: "The turn paused before this had a result."})
 		}
 	}
 	return t.setPaused(ctx, true, event.TurnPaused{Calls: t.untold, Usage: t.result.Usage})
@@ -165,11 +173,11 @@ func (t *turn) wake(ctx context.Context) (err error) {
 	lease.MarkUsed()
 	t.hold(lease)
 	t.paused.Store(false)
-	if t.prompted {
-		return nil
-	}
-	if err := t.listFiles(ctx, &t.input); err != nil {
-		t.cancel(err)
+	if len(t.paths) == 0 { // Another server began the turn.
+		err = t.listFiles(ctx, &t.input)
+		if t.images = t.prompt.Images; err != nil && !t.prompted { // Once it has begun, the agent may have moved them.
+			t.cancel(err)
+		}
 	}
 	return nil
 }

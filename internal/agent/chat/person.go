@@ -63,6 +63,7 @@ func (t *turn) askLater(questions []event.Question) error {
 	id, err := t.calls.Load().Post(call.Question{CallRequested: request}, nil)
 	if err == nil {
 		t.untold = append(t.untold, id)
+		t.asking.Go(func() { _ = t.saveForPerson(t.ctx) }) // The driver must not be kept waiting.
 	}
 	return err
 }

@@ -46,6 +46,7 @@ func (s *Service) Post(ctx context.Context, c Chat, p Post) (Posted, error) {
 		return Posted{}, err
 	}
 	defer release()
+	named := p.ID != ""
 	p.ID, p.WhenBusy = cmp.Or(p.ID, ident.New("msg")), cmp.Or(p.WhenBusy, event.Queue)
 	accepted := event.MessageAccepted{ID: p.ID, Message: p.Text, WhenBusy: p.WhenBusy}
 	for _, f := range p.Files {
@@ -60,13 +61,21 @@ func (s *Service) Post(ctx context.Context, c Chat, p Post) (Posted, error) {
 	if missing != nil {
 		return Posted{}, err
 	}
-	if posted, err = s.posted(ctx, earlier); err == nil && (posted.Accepted.Message != p.Text || !slices.Equal(posted.Accepted.Files, accepted.Files)) {
+	if posted, err = s.posted(ctx, earlier); err == nil && !repeats(accepted, posted.Accepted, named) {
 		err = fault.Invalid.New("idempotency_key_reused", "That idempotency key posted %q, which is another message.", earlier.ID)
 	}
 	return posted, err
 }
 
+// repeats reports whether a is the earlier message again. Its id counts only if its client has named it.
+func repeats(a, earlier event.MessageAccepted, named bool) bool {
+	return a.Message == earlier.Message && a.WhenBusy == earlier.WhenBusy && slices.Equal(a.Files, earlier.Files) && (!named || a.ID == earlier.ID)
+}
+
 func (p Post) check() error {
+	if p.ID == "." || p.ID == ".." { // No URL could name it.
+		return fault.BadRequest("A posted message's id cannot be %q.", p.ID)
+	}
 	if p.WhenBusy == event.Steer && (p.Patch != nil || p.setsTurn()) {
 		return fault.BadRequest("A message that steers joins a turn as that is, so it can have only text and files.")
 	}
@@ -111,7 +120,8 @@ func (s *Service) checkQueue(ctx context.Context, c Chat, m db.Message) error {
 			return fault.Conflict.New("message_exists", "A message %q is already waiting.", m.ID)
 		}
 	}
-	if len(queue) >= maxQueued || size > maxQueuedSize {
+	firstInterrupt := m.WhenBusy == string(event.Interrupt) && (len(queue) == 0 || queue[0].WhenBusy != m.WhenBusy)
+	if !firstInterrupt && (len(queue) >= maxQueued || size > maxQueuedSize) {
 		return fault.Busy.New("queue_full", "The chat's queue is at its limit of %d messages or %d MiB.", maxQueued, maxQueuedSize>>20)
 	}
 	return err
@@ -212,7 +222,9 @@ func (s *Service) CancelAndClear(ctx context.Context, c Chat, ref TurnRef) error
 		return err
 	}
 	if running := s.running(c.Key); running != nil && ref.matches(*running.ref.Load()) {
-		running.steering.cleared.Store(true)
+		for _, m := range queue {
+			running.steering.unwanted.Store(m.Seq, true)
+		}
 	} else if ref != (TurnRef{}) && !slices.ContainsFunc(queue, func(m db.Message) bool {
 		return ref.matches(TurnRef{IdempotencyKey: m.IdempotencyKey, MessageID: m.ID})
 	}) {

@@ -3,6 +3,7 @@ package chat
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"time"
 
@@ -59,6 +60,9 @@ func (s *Service) recoverTurn(ctx context.Context, c Chat, lease *fleet.Lease, c
 		return err
 	}
 	waits := slices.ContainsFunc(left.pending, func(c event.CallRequested) bool { return c.Kind.ForPerson() })
+	if left.unsaved && errors.Is(cause, ErrNodeLost) { // The agent would go on without files that it has made.
+		waits = false
+	}
 	if record.Paused || waits || left.started.Queued && !left.delivered {
 		return s.revive(ctx, c, record, left)
 	}
@@ -72,6 +76,7 @@ type progress struct {
 	delivered bool
 	paused    event.TurnPaused // the last
 	pending   []event.CallRequested
+	unsaved   bool // A tool has ended since the files were saved for a person's call.
 }
 
 func (s *Service) readProgress(ctx context.Context, turn db.Turn) (p progress, _ error) {
@@ -86,7 +91,9 @@ func (s *Service) readProgress(ctx context.Context, turn db.Turn) (p progress, _
 		case event.TurnPaused:
 			p.paused = d
 		case event.CallRequested:
-			p.pending = append(p.pending, d)
+			p.pending, p.unsaved = append(p.pending, d), p.unsaved && !d.Kind.ForPerson()
+		case event.ToolFinished:
+			p.unsaved = true
 		case event.CallAnswered:
 			p.pending = slices.DeleteFunc(p.pending, func(c event.CallRequested) bool { return c.ID == d.ID })
 		}

@@ -95,10 +95,15 @@ func (r TurnRef) matches(turn TurnRef) bool {
 // Cancel stops the chat's turns that match ref and run or wait to begin, and waits until they have ended. It withdraws a
 // posted message that ref names. Any other waiting message then runs.
 func (s *Service) Cancel(ctx context.Context, c Chat, ref TurnRef) error {
-	if err := s.cancelPosted(ctx, c, &ref); err != nil {
+	turns := s.turnsOf(c.Key)
+	withdrawn, err := s.cancelPosted(ctx, c, &ref)
+	if err != nil {
 		return err
 	}
-	named := slices.DeleteFunc(s.turnsOf(c.Key), func(t *turn) bool { return !ref.matches(*t.ref.Load()) })
+	if !withdrawn { // Otherwise the next message may just have begun, which was not meant.
+		turns = s.turnsOf(c.Key)
+	}
+	named := slices.DeleteFunc(turns, func(t *turn) bool { return !ref.matches(*t.ref.Load()) })
 	for _, t := range named {
 		t.cancel(errCancelled)
 	}
@@ -111,29 +116,39 @@ func (s *Service) Cancel(ctx context.Context, c Chat, ref TurnRef) error {
 }
 
 // cancelPosted withdraws the posted message that ref names. If a turn already has that, it makes ref name the turn.
-func (s *Service) cancelPosted(ctx context.Context, c Chat, ref *TurnRef) error {
-	find := func() (db.Message, error) {
-		if ref.IdempotencyKey != "" {
-			return s.cfg.DB.MessageByKey(ctx, c.Key, ref.IdempotencyKey)
-		}
-		return s.cfg.DB.Message(ctx, c.Key, ref.MessageID)
-	}
-	if ref.Number != 0 || ref.IdempotencyKey+ref.MessageID == "" {
-		return nil
-	}
-	m, err := find()
-	if fault.NotFound.Is(err) || err == nil && ref.MessageID != "" && ref.MessageID != m.ID {
-		return nil
-	}
+func (s *Service) cancelPosted(ctx context.Context, c Chat, ref *TurnRef) (withdrawn bool, _ error) {
+	m, err := s.namedPost(ctx, c, *ref)
 	if err == nil && m.Status == db.Waiting {
-		if err = s.withdraw(ctx, c, m); errors.Is(err, db.ErrNotWaiting) {
-			m, err = find()
+		if err = s.withdraw(ctx, c, m); !errors.Is(err, db.ErrNotWaiting) {
+			return err == nil, err
+		}
+		m, err = s.cfg.DB.Message(ctx, c.Key, m.ID)
+	}
+	if running := s.running(c.Key); running != nil && (m.Status == db.Waiting || m.Turn == running.ref.Load().Number) {
+		running.steering.unwanted.Store(m.Seq, true) // If it still waits, it is on its way to the CLI.
+		*ref = TurnRef{Number: running.ref.Load().Number}
+	}
+	return false, err
+}
+
+// namedPost returns the posted message that ref names, or a zero one. With no names and no turn, that is the one about to begin.
+func (s *Service) namedPost(ctx context.Context, c Chat, ref TurnRef) (m db.Message, err error) {
+	switch {
+	case ref.Number != 0:
+	case ref.IdempotencyKey != "":
+		m, err = s.cfg.DB.MessageByKey(ctx, c.Key, ref.IdempotencyKey)
+	case ref.MessageID != "":
+		m, err = s.cfg.DB.Message(ctx, c.Key, ref.MessageID)
+	case s.running(c.Key) == nil:
+		var queue []db.Message
+		if queue, err = s.cfg.DB.Queue(ctx, c.Key); len(queue) > 0 {
+			m = queue[0]
 		}
 	}
-	if running := s.running(c.Key); running != nil && err == nil && running.ref.Load().Number == m.Turn {
-		*ref = TurnRef{Number: m.Turn}
+	if fault.NotFound.Is(err) || ref.MessageID != "" && ref.MessageID != m.ID && err == nil {
+		return db.Message{}, nil
 	}
-	return err
+	return m, err
 }
 
 // wait returns once the turn has been released.

@@ -18,9 +18,9 @@ var errSteered = errors.New("interrupted for a new message")
 // steering is a turn's part in the messages that are to join it. Each stays in the queue until the CLI has it, so
 // one that misses the turn begins another.
 type steering struct {
-	wanted  atomic.Bool   // Such a message has been seen, so the queue is worth reading.
-	arrived chan struct{} // signalled for each
-	cleared atomic.Bool   // The turn is being cancelled together with the queue.
+	wanted   atomic.Bool   // Such a message has been seen, so the queue is worth reading.
+	arrived  chan struct{} // signalled for each
+	unwanted sync.Map      // the seqs of those that were withdrawn too late, along with a cancel of the turn
 
 	mu      sync.Mutex
 	offered map[string]*steer // by id; those that are on their way to the CLI
@@ -161,7 +161,7 @@ func (t *turn) releaseSteers() {
 	t.steering.mu.Lock()
 	defer t.steering.mu.Unlock()
 	for _, unused := range t.steering.offered {
-		if t.steering.cleared.Load() {
+		if _, ok := t.steering.unwanted.Load(unused.message.posted.Seq); ok {
 			_ = t.drop(t.ctx, unused.message.posted, nil) // If this fails, the message is still listed as waiting.
 		}
 		unused.release()

@@ -53,12 +53,14 @@ type turn struct {
 	delivery  atomic.Pointer[func()] // see [turn.deliver]
 	delivered atomic.Bool            // The log says that the agent has got the posted message.
 	answer    typed.Answer
+	images    []driver.Image // of the message
 	timeLeft  time.Duration
 
 	// These are for waiting for a person.
 	asking    sync.WaitGroup // the goroutines that are making calls
 	untold    []string       // the calls whose ends the CLI does not wait for, and must be told
 	granted   grants
+	commands  commands
 	suspended atomic.Bool // The CLI is being stopped, so what it says no longer counts.
 	paused    atomic.Bool
 	idleSince time.Time
@@ -136,7 +138,7 @@ func (t *turn) end(err error) {
 	default:
 		finished.Result = t.answer.Value()
 	}
-	end := eventlog.Ending{Finished: finished, Outcome: db.Outcome{Remembered: t.result.Remembered && !wasRefused(finished)}}
+	end := eventlog.Ending{Finished: finished, Outcome: db.Outcome{Remembered: t.result.Remembered && !wasRefused(finished) && !t.owesAnswers()}}
 	if cli := t.cli.Load(); cli != nil {
 		end.Outcome.Diagnostics = cli.diagnostics.Take()
 	}

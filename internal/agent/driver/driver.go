@@ -79,7 +79,7 @@ type Info struct {
 	SessionFiles func(id string) []string
 	// Prime, if set, is a shell script that runs once when a base snapshot is made. The files that it writes become part of the base.
 	Prime string
-	// Steers says that the CLI takes a prompt's Steers.
+	// Steers says that the driver takes a prompt's Steers.
 	Steers bool
 }
 
@@ -166,7 +166,7 @@ type Prompt struct {
 	// Ask, if set, puts the questions to the user that a CLI asks by its own means, without waiting. If it fails they are shown as text.
 	Ask func([]event.Question) error
 	// Steers has the messages that are to join the turn. The driver emits an [event.MessageDelivered] with the id of each when the
-	// CLI takes it up. One for which it has not, by the end of the turn, never reaches the model.
+	// CLI takes it up. One for which it has not by the end of the turn never reaches the model.
 	Steers <-chan Steer
 }
 

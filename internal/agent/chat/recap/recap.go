@@ -41,26 +41,29 @@ func New(opts Options) *Recap {
 func (r *Recap) Full() bool { return r.room <= 0 }
 
 // PrependHistory adds the messages that the client imported when the chat began.
-func (r *Recap) PrependHistory(history []event.EarlierMessage) { r.prepend(spoken(history)) }
+func (r *Recap) PrependHistory(history []event.EarlierMessage) {
+	r.prepend(spoken(history), r.maxEntry)
+}
 
 // PrependTurn adds a finished turn, given all its events.
 func (r *Recap) PrependTurn(events iter.Seq2[event.Event, error]) error {
 	entries, err := r.transcript(events, 0)
-	r.prepend(entries)
+	r.prepend(entries, r.maxEntry)
 	return err
 }
 
-// PrependRunning adds the turn that the CLI is to go on with, given its events so far. Only this one has the output of tools.
+// PrependRunning adds the turn that the CLI is to go on with, given its events so far. Only this one has the output of tools,
+// and a long message uncut.
 func (r *Recap) PrependRunning(events iter.Seq2[event.Event, error]) error {
 	entries, err := r.transcript(events, maxOutput)
-	r.prepend(entries)
+	r.prepend(entries, r.room/2)
 	return err
 }
 
-func (r *Recap) prepend(entries []string) {
+func (r *Recap) prepend(entries []string, maxEntry int) {
 	for _, entry := range slices.Backward(entries) {
-		if len(entry) > r.maxEntry {
-			entry = strings.ToValidUTF8(entry[:r.maxEntry], "") + " [cut]"
+		if len(entry) > maxEntry {
+			entry = strings.ToValidUTF8(entry[:max(maxEntry, 0)], "") + " [cut]"
 		}
 		if r.room -= len(entry) + 1; r.room < 0 {
 			r.entries = append(r.entries, "[Older messages are left out.]")
@@ -103,6 +106,7 @@ func (r *Recap) transcript(events iter.Seq2[event.Event, error], output int) (te
 		}
 	}
 	nested := make(map[string]bool) // by tool: a subagent used it, and the agent never saw that
+	late := make(map[string]bool)   // by tool: its approval was still pending at a pause, so no session has its outcome
 	asked := make(map[string]event.CallRequested)
 	for e, err := range events {
 		if err != nil {
@@ -124,9 +128,17 @@ func (r *Recap) transcript(events iter.Seq2[event.Event, error], output int) (te
 		case event.CallAnswered:
 			if q := asked[d.ID]; q.Kind == event.QuestionCall {
 				add("", "[You asked the user.]\n%s", question.Report(q, d))
+			} else if late[q.ToolID] && *d.Approved {
+				add("", "[The user approved: %.500s]", q.Input)
+			}
+		case event.TurnPaused:
+			for _, id := range d.Calls {
+				late[asked[id].ToolID] = asked[id].Kind == event.Approval
 			}
 		case event.ToolFinished:
-			if output > 0 && !nested[d.ID] {
+			if late[d.ID] {
+				add("", "[What came of it: %.*s]", maxOutput, d.Output)
+			} else if output > 0 && !nested[d.ID] {
 				add("", "[A tool's output: %.*s]", output, d.Output)
 			}
 		case event.TextDelta:

@@ -18,10 +18,10 @@ func (t *turn) steer(s driver.Steer) {
 	t.sendSteers()
 }
 
-// sendSteers sends those that have waited for the turn's id.
+// sendSteers sends those that have waited for the turn's id, or for an MCP tool, whose result Codex would no longer wait for.
 func (t *turn) sendSteers() {
 	for i, s := range t.steers {
-		if s.request.ID == nil && t.id != "" && !t.interrupted {
+		if s.request.ID == nil && t.id != "" && !t.interrupted && len(t.inMCP) == 0 {
 			params := driver.Object{"threadId": t.thread, "expectedTurnId": t.id, "input": s.Parts(imagePart), "clientUserMessageId": s.ID}
 			t.steers[i].request = t.Request("turn/steer", params)
 			t.Send(t.steers[i].request)

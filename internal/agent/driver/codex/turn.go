@@ -32,6 +32,7 @@ type turn struct {
 	running     []string               // tools that have not finished
 	edits       map[string]driver.Edit // those that are open, of which an approval request has only the id
 	steers      []steer
+	inMCP       []string             // those of running that are MCP tools
 	mcpCalls    []item               // those that are open, and have not asked for approval
 	subagents   map[string]*subagent // by thread
 	aside       []event.Data         // their events, while the agent streams
@@ -268,7 +269,9 @@ func (t *turn) startTool(it item, parent string, emit func(event.Data)) {
 		started.Diff = edit.Diff(files...)
 		t.edits[it.ID] = driver.Edit{ToolStarted: started, Files: files}
 	}
-	t.running = append(t.running, it.ID)
+	if t.running = append(t.running, it.ID); started.Kind == event.MCP {
+		t.inMCP = append(t.inMCP, it.ID)
+	}
 	emit(started)
 }
 
@@ -282,7 +285,9 @@ func (t *turn) finishTool(it item, parent string, emit func(event.Data)) {
 	}
 	delete(t.edits, it.ID)
 	t.running = slices.DeleteFunc(t.running, func(id string) bool { return id == it.ID })
+	t.inMCP = slices.DeleteFunc(t.inMCP, func(id string) bool { return id == it.ID })
 	emit(finished)
+	t.sendSteers()
 }
 
 func imagePart(img driver.Image) driver.Object {

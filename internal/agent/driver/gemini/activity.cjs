@@ -1,4 +1,4 @@
-// The preloaded script runs this once Gemini CLI's own classes have loaded. It reports what ACP leaves out of the agent's work, and sets the effort.
+// The preloaded script runs this once Gemini CLI's own classes have loaded. It reports what ACP leaves out of the agent's work, sets the effort, and steers.
 "use strict";
 const { randomUUID } = require("node:crypto");
 const fs = require("node:fs");
@@ -75,7 +75,22 @@ function applyEffort(core, effortPath) {
   });
 }
 
-module.exports = (core, notify, { maxFile, effortPath }) => {
+// The user's new messages go to the model with the results of the agent's tools, as Gemini CLI's own hints do in a terminal.
+function addSteers(core, notify, steersPath) {
+  const taken = new Set();
+  around(core.GeminiClient, "sendMessageStream", (send, parts, ...rest) => {
+    if (!Array.isArray(parts) || !parts.some((part) => part.functionResponse)) return send(parts, ...rest);
+    const steers = JSON.parse(fs.readFileSync(steersPath, "utf8")).filter(({ key }) => !taken.has(key));
+    for (const { key } of steers) {
+      taken.add(key);
+      notify("_berth/steered", { key });
+    }
+    return send([...parts, ...steers.flatMap((steer) => steer.parts)], ...rest);
+  });
+}
+
+module.exports = (core, notify, { maxFile, effortPath, steersPath }) => {
+  addSteers(core, notify, steersPath);
   reportWrites(core, notify, maxFile);
   reportSubagents(core, notify);
   applyEffort(core, effortPath);

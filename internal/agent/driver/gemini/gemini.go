@@ -38,6 +38,7 @@ func (Driver) Info() driver.Info {
 		Package: "@google/gemini-cli", Version: "0.72.0",
 		Executable:       "@google/gemini-cli/bundle/gemini.js",
 		Files:            map[string]string{config.Path: config.Default(driver.Object{"security": security})},
+		Steers:           true,
 		HomeVar:          "GEMINI_CLI_HOME",
 		InstructionsFile: configDir + "/GEMINI.md",
 		SessionFiles: func(id string) []string {

@@ -29,6 +29,7 @@ const (
 	writeMethod     = "_berth/write"
 	argumentsMethod = "_berth/arguments"
 	subagentMethod  = "_berth/subagent"
+	steeredMethod   = "_berth/steered"
 	mcpFailedMethod = "_berth/mcp_failed"
 )
 
@@ -56,6 +57,10 @@ func installPreload(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 		files[file] = ""
 	}
 	settings := driver.Object{"files": files, "overrides": overrides, "mcpWait": opts.MCPWait().Milliseconds(), "maxFile": edit.MaxFile, "guarded": opts.Guarded, "effortPath": effortPath}
+	settings["steersPath"] = steersPath
+	if err := box.WriteFile(ctx, steersPath, strings.NewReader("[]"), 0); err != nil {
+		return nil, err
+	}
 	if err := box.WriteFile(ctx, preloadPath+".json", bytes.NewReader(driver.JSON(settings)), 0); err != nil {
 		return nil, err
 	}

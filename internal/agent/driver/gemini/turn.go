@@ -28,6 +28,7 @@ type turn struct {
 	edits                map[string]*pendingEdit
 	current              string // the agent's own tool, while it runs
 	answer               string // that tool's subagent's, which ACP leaves out
+	steers               []steer
 	retried, interrupted bool
 	exit                 struct{ Code *int } // of the latest command
 	arguments            json.RawMessage     // of the MCP tool that is about to ask for approval
@@ -55,7 +56,9 @@ func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(even
 			t.interrupted = true
 			s.Notify("session/cancel", driver.Object{"sessionId": s.id})
 		},
+		Steers: prompt.Steers, Steer: t.steer,
 	})
+	t.dropSteers()
 	if err == nil && s.Alive() {
 		s.mcp.FindExited(ctx, s.box)
 		t.fatal = s.mcp.Report(emit)
@@ -76,6 +79,8 @@ func (t *turn) handle(m driver.Message) (done bool, err error) {
 		_ = safejson.Unmarshal(m.Params, &t.exit) // If this fails, the exit code stays unknown.
 	case argumentsMethod:
 		t.arguments = m.Params
+	case steeredMethod:
+		t.noteSteered(m.Params)
 	case writeMethod:
 		t.noteWrite(m.Params)
 	case subagentMethod:
