@@ -346,6 +346,16 @@ for (const version of aiVersions) {
       assert.deepEqual([mode, queued], ["plan", true]);
     });
 
+    testOnce("the hook sends an effort, has the context, and compacts", async (t) => {
+      const tab = await open(t, await newChat({ cli: "codex" }));
+      await tab.page.evaluate('window.chat.sendMessage({ text: "EFFORT" }, { body: { effort: "high" } })');
+      await tab.page.getByText("Effort: high").waitFor();
+      await tab.page.waitForFunction("window.chat.context?.used_tokens === 110 && window.chat.status === 'ready'");
+      await tab.page.evaluate("window.chat.compact()");
+      await tab.page.waitForFunction("window.chat.context.used_tokens !== 110");
+      assert.equal(await tab.page.evaluate("window.chat.messages.length"), 2);
+    });
+
     testOnce("a question outlasts a crash and a reload, and a steer shows as the user's", async (t) => {
       const own = await startBerth([`--cors-origins=${app.url}`]);
       const client = new sdk.BerthClient({ baseUrl: own.url, token: key });

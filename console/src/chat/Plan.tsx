@@ -42,7 +42,7 @@ export function TurnSwitches({ draft }: { draft: Draft }): VNode {
         value={effort}
         onChange={({ currentTarget: { value } }) => draft.change({ effort: value ? (value as Effort) : undefined })}
       >
-        <option value="">Usual effort</option>
+        <option value="">Effort</option>
         {["low", "medium", "high", "xhigh", "max"].map((level) => (
           <option>{level}</option>
         ))}

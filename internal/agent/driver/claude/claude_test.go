@@ -22,7 +22,8 @@ func TestContract(t *testing.T) {
 		EditsOnlyRead: true, Edits: []string{
 			replace("crlf", "a\nb", "A\nB\nB", false), replace("unended", "c", "$& C", false), replace("long", "7", "", true), replace("made", "", "new", false),
 		},
-		OtherEfforts: map[event.Effort]string{event.XHighEffort: "high"},
+		UnforeseenEdit: replace("quoted", `"hi"`, `"ho"`, false),
+		OtherEfforts:   map[event.Effort]string{event.XHighEffort: "high"},
 		Project: map[string]string{
 			"/workspace/.mcp.json":                   `{"mcpServers": {"project": {"command": "node", "args": ["echo.js"]}}}`,
 			"/workspace/.claude/settings.local.json": `{"model": "claude-sonnet-4-6", "permissions": {"deny": ["Bash"], "disableBypassPermissionsMode": "disable"}}`,

@@ -35,6 +35,8 @@ type Traits struct {
 	Edits         []string
 	EditsOnlyRead bool
 	AskOwn        string // the prompt that makes it ask "Which colour?", red or blue, by its own means, if it has any
+	// UnforeseenEdit, if set, is such a prompt whose diff is known only afterwards.
+	UnforeseenEdit string
 	// Project holds settings, by path. They ask for OtherModel, another route, fewer tools and the variable
 	// FROM_SETTINGS. They also name AGENTS.md, "node echo.js" as the MCP server "project", and the hook "pwd > /tmp/hook".
 	Project map[string]string
