@@ -63,6 +63,12 @@ test("the agent reads a form in the page, fills it and reports back", async (t) 
   assert.deepEqual(berth.modelCalls("hunter2"), []);
 });
 
+test("the agent's questions go to the tool askUser", async (t) => {
+  const [page, id] = [await openForm(t), await newChat({ tools: { questions: true } })];
+  await connect(page, id, () => ({ tools: { askUser: ({ questions: [{ id }] }) => ({ answers: { [id]: "teal" } }) } }));
+  assert.match(await say(id, "ASK Which colour?"), /Answer: teal/);
+});
+
 test("a reloaded page takes up the call that is pending", async (t) => {
   const [page, id] = [await openForm(t), await newChat({ tools: { browser: true } })];
   await connect(page, id, () => ({ confirm: () => new Promise(() => (window.asked = true)) }));

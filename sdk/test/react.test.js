@@ -382,6 +382,25 @@ for (const version of aiVersions) {
       assert.deepEqual((await said(tab)).slice(-2), ["user: SAY joined", "assistant: joined"]);
     });
 
+    testOnce("beside a route of the app's, the hook answers questions and follows the queue", async (t) => {
+      const chat = await newChat({ tools: { questions: true } });
+      route = (_, response) => {
+        const providerOptions = { berth: { chatId: chat.id } };
+        const result = ai.streamText({ model: sdk.berth(connection()), prompt: "ASK Which?", providerOptions });
+        result.pipeUIMessageStreamToResponse(response);
+      };
+      const tab = await open(t, chat, { api: "/chat" });
+      await tab.page.evaluate(() => {
+        const files = [{ type: "file", filename: "in.txt", mediaType: "text/plain", url: "data:,attached" }];
+        void window.chat.sendMessage({ text: "ASK Which?" });
+        return window.chat.sendMessage({ text: "SHELL cat uploads/in.txt", files });
+      });
+      await tab.page.waitForFunction("window.chat.questions.length");
+      await tab.page.evaluate("window.chat.answerQuestions({ [window.chat.questions[0].id]: 'teal' })");
+      await tab.shows(/teal.*attached/s);
+      await Promise.all([tab.is("ready"), waits(tab, "")]);
+    });
+
     for (const api of [undefined, "/chat"]) {
       test(`the hook${api ? ", through a route of the app's" : ""}: tools, approvals, reloads and tokens`, async (t) => {
         const client = [{ name: "add" }];

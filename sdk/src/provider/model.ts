@@ -124,7 +124,7 @@ async function begin(
       (declares(call) ? !joined : call.kind !== "tool") &&
       (await retry(() => chat.calls(), isTransient, retryOptions)).some((pending) => pending.id === call.id),
   });
-  return { parts, signal, warnings, cancel: () => chat.cancel({ turn: number }) };
+  return { parts, signal, warnings, earlier: prompt.calls, cancel: () => chat.cancel({ turn: number }) };
 }
 
 /** Sends a message with the prompt's files. If it is refused, what was uploaded or made for it is removed. */

@@ -3,6 +3,7 @@ import type {
   LanguageModelV3GenerateResult,
   LanguageModelV3StreamPart as Part,
   LanguageModelV3StreamResult,
+  LanguageModelV3ToolCallPart,
   SharedV3Warning,
 } from "@ai-sdk/provider";
 import { BerthError, causeOf } from "../http.js";
@@ -14,6 +15,8 @@ export interface Step {
   warnings: SharedV3Warning[];
   headers?: Record<string, string>;
   signal: AbortSignal | undefined;
+  /** The tool calls of the turn's earlier steps. */
+  earlier?: LanguageModelV3ToolCallPart[];
   /** Stops the turn on the server, if one has begun. */
   cancel?: () => Promise<unknown>;
 }
@@ -68,8 +71,24 @@ export async function resultOf(step: Step): Promise<LanguageModelV3GenerateResul
       case "reasoning-delta":
         block.text += part.delta;
         break;
+      case "tool-result": {
+        // generateText takes a result only beside its call, which was in an earlier step if it waited for approval.
+        const call = step.earlier?.find(({ toolCallId }) => toolCallId === part.toolCallId);
+        if (call) {
+          const { type, toolCallId, toolName, input } = call;
+          content.push({
+            type,
+            toolCallId,
+            toolName,
+            input: JSON.stringify(input),
+            providerExecuted: true,
+            dynamic: true,
+          });
+        }
+        content.push(part);
+        break;
+      }
       case "tool-call":
-      case "tool-result":
       case "tool-approval-request":
         content.push(part);
         break;

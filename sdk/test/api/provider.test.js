@@ -288,6 +288,13 @@ for (const version of aiVersions) {
       }
       assert.equal((await chatOf(id).exec({ cmd: "ls" })).stdout, "true\n");
 
+      const messages = [{ role: "user", content: "SHELL echo $((70 + 7))" }];
+      const { content, response } = await generateText({ ...options, messages });
+      const { approvalId } = content.find(({ type }) => type === "tool-approval-request");
+      const reply = { type: "tool-approval-response", approvalId, approved: true, providerExecuted: true };
+      messages.push(...response.messages, { role: "tool", content: [reply] });
+      assert.match((await generateText({ ...options, messages })).toolResults[0].output.output, /77/);
+
       const deny = { approvals: "never", approval_rules: [{ action: "deny", command: "rm" }] };
       const denied = await stream({ ...options, model: model({ chat: deny }), prompt: "SHELL rm true" });
       assert.match(String(denied.of("tool-error")[0].error), /A rule forbids this command/);

@@ -17,8 +17,8 @@ async function all(events) {
 }
 
 /** A chat whose first turn waits for the answer to a question. */
-async function asking() {
-  const chat = await newChat({ tools: { questions: true } });
+async function asking(cli) {
+  const chat = await newChat({ cli, tools: { questions: true } });
   for await (const event of chat.send("ASK Which colour? red | blue")) if (sdk.isQuestion(event)) break;
   return chat;
 }
@@ -59,6 +59,21 @@ test("with whenBusy the provider waits its turn, and an abort takes back only it
   await chat.answer((await chat.questions())[0].id, { error: "No." });
   assert.equal((await result).text, "yes");
   assert.deepEqual([(await chat.turn(1)).status, (await chat.get()).turns], ["completed", 2]);
+});
+
+test("a call of the provider that steers shows the turn from there, whatever its system prompt", async () => {
+  const { generateText } = await import("ai");
+  const chat = await asking("gemini"); // which takes a steer as soon as a tool ends
+  const providerOptions = { berth: { chatId: chat.id, whenBusy: "steer" } };
+  const result = generateText({
+    model: sdk.berth(connection()),
+    system: "Be brief.",
+    prompt: "SAY yes",
+    providerOptions,
+  });
+  await eventually("it waits", async () => (await chat.queue()).length === 1);
+  await chat.answer((await chat.questions())[0].id, { error: "No." });
+  assert.deepEqual([(await result).text, (await chat.get()).turns], ["yes", 1]);
 });
 
 for (const version of aiVersions) {
