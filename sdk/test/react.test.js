@@ -321,7 +321,9 @@ for (const version of aiVersions) {
         await chat.send("SLOW 5000").next();
         await tab.send("SAY never");
         await Promise.all([waits(tab, "SAY never"), tab.shows("w0")]);
-        await tab.page.evaluate(`window.chat.sendMessage({ text: "SLOW 5000 again" }, { whenBusy: "interrupt" })`);
+        await tab.page.evaluate(
+          `window.chat.sendMessage({ text: "SLOW 5000 again" }, { body: { when_busy: "interrupt" } })`,
+        );
         await tab.shows(/w0.*w0/s);
         await tab.page.evaluate("window.chat.clearQueue().then(window.chat.stop)");
         await Promise.all([tab.is("ready"), waits(tab, "")]);
@@ -375,7 +377,7 @@ for (const version of aiVersions) {
 
       await tab.send("ASK Why?");
       await asked(tab, 1);
-      await tab.page.evaluate(`window.chat.sendMessage({ text: "SAY joined" }, { whenBusy: "steer" })`);
+      await tab.page.evaluate(`window.chat.sendMessage({ text: "SAY joined" }, { body: { when_busy: "steer" } })`);
       await tab.page.evaluate("window.chat.declineQuestions()");
       await tab.shows("joined");
       await Promise.all([tab.is("ready"), waits(tab, "")]);

@@ -38,12 +38,7 @@ export interface UseBerthChatOptions<Message extends UIMessage = UIMessage>
 }
 
 export interface UseBerthChatHelpers<Message extends UIMessage = UIMessage>
-  extends
-    Omit<UseChatHelpers<Message>, keyof SendHelpers<Message>>,
-    SendHelpers<Message>,
-    QuestionHelpers,
-    PlanHelpers,
-    ContextHelpers {
+  extends UseChatHelpers<Message>, SendHelpers, QuestionHelpers, PlanHelpers, ContextHelpers {
   /** The messages that wait, from any client, in the order in which they will run. */
   queue: WaitingMessage[];
   /** The stored conversation has yet to arrive. */

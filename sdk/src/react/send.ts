@@ -1,17 +1,12 @@
 import type { UseChatHelpers } from "@ai-sdk/react";
-import type { ChatRequestOptions, UIMessage } from "ai";
+import type { UIMessage } from "ai";
 import type { WhenBusy } from "../types.js";
 import { type ApprovalResponse, answerApproval } from "./approvals.js";
 import type { ChatConnection } from "./connection.js";
 import { type Draft, postOf, turnFieldsOf } from "./post.js";
 import { isSteered, splitAtSteers } from "./steers.js";
 
-export interface SendHelpers<Message extends UIMessage> extends Pick<UseChatHelpers<Message>, "regenerate"> {
-  /** As useChat's. While the agent works, it posts the message to the queue, and resolves once that has it. */
-  sendMessage: (
-    message?: Parameters<UseChatHelpers<Message>["sendMessage"]>[0],
-    options?: ChatRequestOptions & { whenBusy?: WhenBusy },
-  ) => Promise<void>;
+export interface SendHelpers {
   /** As `addToolApprovalResponse`. With `remember`, the answer holds for the same again in this chat. */
   answerApproval: (response: ApprovalResponse) => Promise<void>;
   /** Takes back a waiting message. If the agent has got it already, it rejects with `message_started`. */
@@ -28,11 +23,14 @@ interface Page<Message extends UIMessage> {
   dropCalls: () => void;
 }
 
-/** The ways to send, which choose for each message between a turn of its own now and the queue. */
+/**
+ * The ways to send. While the agent works, `sendMessage` posts its message to the queue, as `when_busy` in its `body`
+ * says, and resolves once berth has stored it.
+ */
 export function sendersOf<Message extends UIMessage>(
   connection: ChatConnection,
   page: Page<Message>,
-): SendHelpers<Message> {
+): SendHelpers & Pick<UseChatHelpers<Message>, "sendMessage" | "regenerate"> {
   const { progress, queue } = connection;
 
   async function post(draft: Draft, whenBusy: WhenBusy = "queue", body?: object): Promise<void> {
@@ -74,7 +72,8 @@ export function sendersOf<Message extends UIMessage>(
   }
 
   return {
-    sendMessage(message, { whenBusy = page.options().whenBusy, ...request } = {}) {
+    sendMessage(message, request = {}) {
+      const whenBusy = (request.body as { when_busy?: WhenBusy } | undefined)?.when_busy ?? page.options().whenBusy;
       const send = () => page.chat().sendMessage(message, request);
       if (message?.messageId != null) prepareRewind();
       if (!message || message.messageId != null) return send();
