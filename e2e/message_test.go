@@ -124,7 +124,7 @@ func TestMessageQueue(t *testing.T) {
 		{`{"message": "TEXT", "message_id": ".."}`, "", 422, "cannot be"},
 		{`{"message": " "}`, "", 422, "blank"},
 		{`{"message": "TEXT", "update": {"env": {"HOME": "/"}}}`, "", 422, "HOME"},
-		{`{"message": "TEXT", "when_busy": "steer", "mode": "plan"}`, "", 422, "only text and files"},
+		{`{"message": "TEXT", "when_busy": "steer", "effort": "low"}`, "", 422, "cannot have"},
 	} {
 		r := s.request(t, "POST", "/v1/chats/"+chat.ID+"/messages", c.body, "Idempotency-Key", c.key)
 		tb.Equal(t, c.body, r.status, c.status)
@@ -212,6 +212,21 @@ func TestClearingASteerOnItsWay(t *testing.T) {
 		tb.Contains(t, "the log", story(t, chat)+".", "+b -b cancelled].")
 		tb.Equal(t, "the queue", waiting(t, chat), nil)
 	}
+}
+
+func TestASteerStaysInPlanMode(t *testing.T) {
+	t.Parallel()
+	chat, ctx := sharedServer(t).chat(t, berth.ChatOptions{}), t.Context()
+	plan := tb.Must(chat.Post(ctx, berth.Post{Message: berth.Message{Text: "SHELL sleep 600", Mode: event.PlanMode}}))(t)
+	awaitEvent[event.ToolStarted](t, chat, plan.Seq)
+	missed := postText(t, chat, event.Steer, "missed", "SHELL touch a")
+	tb.Check(t, chat.Cancel(ctx))
+	tb.Contains(t, "one that misses its turn", turnOf(t, chat, missed).Text(), "Read-only")
+
+	busy(t, chat, "working")
+	own := tb.Must(chat.Post(ctx, berth.Post{WhenBusy: event.Steer, Message: berth.Message{Text: "SHELL touch b", Mode: event.PlanMode}}))(t)
+	letGo(t, chat)
+	tb.Contains(t, "one that asks for it", turnOf(t, chat, own).Text(), "Read-only")
 }
 
 func TestCancelBeforeAPostedMessageBegins(t *testing.T) {

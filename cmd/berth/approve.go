@@ -14,6 +14,7 @@ import (
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/base/workspace"
 )
 
 // An approver asks the user about each approval. The turn's events wait meanwhile.
@@ -49,6 +50,9 @@ func describeApproval(q event.CallRequested) string {
 	var input any
 	_ = json.Unmarshal(q.Input, &input)
 	if fields, _ := input.(map[string]any); q.Name == string(event.Command) {
+		if dir, _ := fields["cwd"].(string); dir != "" && dir != workspace.Dir {
+			return fmt.Sprint("  ", fields["command"], "\nin ", dir)
+		}
 		return fmt.Sprint("  ", fields["command"])
 	}
 	text := cmp.Or(q.Diff, outline(input))

@@ -19,6 +19,7 @@ import (
 type outbox struct {
 	chat     *berth.Chat
 	keys     keyboard
+	flags    turnFlags // hold for what is typed too
 	listener sync.WaitGroup
 	stop     chan struct{} // ends the listener; nil if there is none
 
@@ -75,12 +76,15 @@ func (o *outbox) paused(ctx context.Context, ask func() error) error {
 }
 
 func (o *outbox) post(ctx context.Context, typed string) error {
-	p := berth.Post{Message: berth.Message{ID: rand.Text(), Text: strings.TrimSpace(typed)}}
+	p := berth.Post{Message: berth.Message{ID: rand.Text(), Text: strings.TrimSpace(typed), Mode: o.flags.mode}}
 	if p.Text == "" {
 		return nil
 	}
 	if command := strings.Fields(p.Text)[0]; command == "/steer" || command == "/interrupt" {
 		p.WhenBusy, p.Text = event.WhenBusy(command[1:]), strings.TrimSpace(p.Text[len(command):])
+	}
+	if p.WhenBusy != event.Steer {
+		p.Effort, p.OutputSchema = o.flags.effort, o.flags.schema
 	}
 	o.mu.Lock() // Held throughout, so that no event of the message comes before it is listed.
 	defer o.mu.Unlock()

@@ -15,7 +15,7 @@ import (
 	"github.com/berth/berth/event"
 )
 
-// turnFlags are those of run that hold for its message's turn only.
+// turnFlags are those of run that hold for its own messages, and not for the chat's later ones.
 type turnFlags struct {
 	mode       event.Mode
 	effort     event.Effort
@@ -25,7 +25,7 @@ type turnFlags struct {
 
 func (f *turnFlags) addTo(flags *pflag.FlagSet) {
 	flags.StringVar((*string)(&f.mode), "mode", "", "default, or plan: the agent reads and plans, and cannot change a file")
-	flags.StringVar((*string)(&f.effort), "effort", "", "how hard the model thinks in this turn: low, medium, high, xhigh or max")
+	flags.StringVar((*string)(&f.effort), "effort", "", "how hard the model thinks in this run: low, medium, high, xhigh or max")
 	flags.StringVar(&f.schemaFlag, "output-schema", "", "a JSON Schema, or a file with one: print only the result that fits it")
 }
 

@@ -246,7 +246,7 @@ func (r *runner) converse(ctx context.Context, chat *berth.Chat) (finished event
 	if r.folder != nil || r.perTurn.schema != nil { // Standard output is the patch's, or the result's.
 		answer = os.Stderr
 	}
-	show, typed := newPrinter(r.json, answer), &outbox{chat: chat, keys: newKeyboard(r.piped)}
+	show, typed := newPrinter(r.json, answer), &outbox{chat: chat, keys: newKeyboard(r.piped), flags: r.perTurn}
 	steady := context.WithoutCancel(ctx)
 	first, own, err := r.send(steady, chat, message)
 	if err != nil {

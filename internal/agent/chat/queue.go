@@ -46,6 +46,9 @@ func (s *Service) Post(ctx context.Context, c Chat, p Post) (Posted, error) {
 		return Posted{}, err
 	}
 	defer release()
+	if p.WhenBusy == event.Steer && slices.ContainsFunc(s.turnsOf(c.Key), func(t *turn) bool { return t.planning }) {
+		p.Mode = event.PlanMode // also if it misses that turn
+	}
 	named := p.ID != ""
 	p.ID, p.WhenBusy = cmp.Or(p.ID, ident.New("msg")), cmp.Or(p.WhenBusy, event.Queue)
 	accepted := event.MessageAccepted{ID: p.ID, Message: p.Text, WhenBusy: p.WhenBusy}
@@ -77,7 +80,7 @@ func (p Post) check() error {
 		return fault.BadRequest("A posted message's id cannot be %q.", p.ID)
 	}
 	if p.WhenBusy == event.Steer && (p.Patch != nil || p.setsTurn()) {
-		return fault.BadRequest("A message that steers joins a turn as that is, so it can have only text and files.")
+		return fault.BadRequest("A steer joins a running turn, so it cannot have update, history, effort or output_schema.")
 	}
 	return p.Check()
 }

@@ -57,9 +57,9 @@ type Message struct {
 	posted  db.Message // its record, if it comes from the queue
 }
 
-// setsTurn reports whether the message says anything about its turn as a whole.
+// setsTurn reports whether the message says anything about its turn as a whole, but for its mode.
 func (m Message) setsTurn() bool {
-	return len(m.History)+len(m.Mode)+len(m.Effort)+len(m.OutputSchema) > 0
+	return len(m.History)+len(m.Effort)+len(m.OutputSchema) > 0
 }
 
 // Check reports whether a turn could start with the message. With files, it needs no text.

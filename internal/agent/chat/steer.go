@@ -125,6 +125,9 @@ func (t *turn) prepareSteer(ctx context.Context, waiting db.Message, s *steer) e
 		return err
 	}
 	m, err := t.openPost(ctx, c, waiting)
+	if err == nil && m.plans() && !t.planning { // It must not be carried out, so it waits for a turn of its own.
+		err = errBusy(c)
+	}
 	if s.input = t.newInput(m); err != nil || len(m.Files) == 0 {
 		return err
 	}

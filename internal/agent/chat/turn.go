@@ -37,6 +37,7 @@ type turn struct {
 	claims          *call.Claims
 	cli             atomic.Pointer[cli]
 	steering        steering
+	planning        bool // Its message is in plan mode.
 
 	input
 	lease  *fleet.Lease // nil while it is paused
@@ -72,7 +73,7 @@ func (s *Service) newTurn(ctx context.Context, c Chat, m Message) *turn {
 	t := &turn{
 		Service: s, chatKey: c.Key, chatID: c.ID, done: make(chan struct{}), stuck: make(chan struct{}), timing: timing{began: time.Now()},
 		claims: call.NewClaims(m.ID), steering: steering{arrived: make(chan struct{}, 1), offered: make(map[string]*steer)},
-		chat: c, input: s.newInput(m), driver: s.clis.Driver(c.CLI),
+		planning: m.plans(), chat: c, input: s.newInput(m), driver: s.clis.Driver(c.CLI),
 	}
 	t.ctx, t.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	t.ref.Store(&TurnRef{IdempotencyKey: m.IdempotencyKey, MessageID: m.ID})

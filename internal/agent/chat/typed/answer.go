@@ -171,7 +171,7 @@ func (a *Answer) refuse(reason error) error {
 		return nil
 	}
 	if a.misfits++; a.misfits > maxCorrections {
-		return fault.Failed.New(CodeInvalid, "The model gave no valid result in %d tries. In the last, %v.", a.misfits, reason)
+		return fault.Failed.New(CodeInvalid, "The model gave no valid result in %d tries: %v.", a.misfits, reason)
 	}
 	return Misfit{reason}
 }

@@ -117,6 +117,7 @@ func (t *turn) serve(m driver.Message) bool {
 			t.Reply(m, accept)
 			return
 		}
+		t.denials.Store(tool.ID, denial)
 		// A decision cannot carry its reason, so that goes in as a note.
 		steer["input"] = []driver.Object{{"type": "text", "text": "<note>" + denial + "</note>"}}
 		request.Params = driver.JSON(steer)

@@ -85,6 +85,9 @@ func (it item) finished() event.ToolFinished {
 	for _, c := range it.Changes {
 		diffs.WriteString(c.Diff)
 	}
+	if it.Status == "failed" && len(it.Changes) > 0 {
+		it.Error.Message = "The edit could not be made."
+	}
 	return event.ToolFinished{
 		ID:       it.ID,
 		Output:   cmp.Or(it.AggregatedOutput, string(it.Result.Content), it.Error.Message, diffs.String()),

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/berth/berth/event"
@@ -32,6 +33,7 @@ type turn struct {
 	running     []string               // tools that have not finished
 	edits       map[string]driver.Edit // those that are open, of which an approval request has only the id
 	steers      []steer
+	denials     sync.Map             // why each tool was denied, which its item does not say
 	inMCP       []string             // those of running that are MCP tools
 	mcpCalls    []item               // those that are open, and have not asked for approval
 	subagents   map[string]*subagent // by thread
@@ -280,6 +282,9 @@ func (t *turn) finishTool(it item, parent string, emit func(event.Data)) {
 		return
 	}
 	finished := it.finished()
+	if denial, ok := t.denials.LoadAndDelete(it.ID); ok {
+		finished.Output = denial.(string)
+	}
 	if it.Status != "declined" {
 		finished.Diff = t.edits[it.ID].Correction(t.ctx, t.box)
 	}

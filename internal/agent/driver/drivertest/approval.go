@@ -45,6 +45,7 @@ func checkApprovals(t *testing.T, s *subject) {
 			tb.Equal[any](t, c.key, input[c.key], c.value)
 			tb.Equal(t, "the tool's id", asked[0].ID, tb.Only[event.ToolStarted](t, events).ID)
 			tb.Equal(t, "it failed", tb.Only[event.ToolFinished](t, events).IsError, denial != "")
+			tb.Contains(t, "its output", tb.Only[event.ToolFinished](t, events).Output, denial)
 			tb.Equal(t, c.message+" was done", tb.Shell(t, s.box, "ls "+c.file+" 2>/dev/null || true") != "", denial == "")
 			tb.Equal(t, "the model is told why", len(s.model.Requests(denial)) > 0, true)
 			if c.kind == event.Edit {

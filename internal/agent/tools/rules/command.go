@@ -89,7 +89,10 @@ func (r commandRule) allows(c command) bool {
 		return false
 	}
 	return slices.EqualFunc(r.words, c.words[:len(r.words)], func(want wordPattern, w word) bool {
-		return w.literal() && want.MatchString(w.text) || w.glob && w.text == want.text
+		if w.text == want.text {
+			return !w.unknown
+		}
+		return w.literal() && want.MatchString(w.text) && !slices.Contains(strings.Split(w.text, "/"), "..") // build/* must not stand for build/../src.
 	})
 }
 

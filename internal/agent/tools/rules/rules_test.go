@@ -120,6 +120,18 @@ func TestCommandsAndPaths(t *testing.T) {
 	}.check(t, commands(p))
 }
 
+func TestWildcardsAndReading(t *testing.T) {
+	cases{
+		allow: {"rm -rf build/a", "rm -rf build/*", "rm -rf build/a..b"},
+		ask:   {"rm -rf build/../src", "rm -rf build/.."},
+	}.check(t, commands(policy(t, ask, nil, "allow command rm -rf build/*")))
+	cases{
+		allow: {"cat *.go src/*.ts"},
+		ask:   {"cat .en*", "cat .*", "cat {.env,a}", "cat {a/b,.env}", "cat keys/*", "cat a.pe?"},
+	}.check(t, commands(policy(t, ask, nil, "allow command cat *", "deny path .env*", "deny path *.pem")))
+	cases{allow: {"cat < a"}, ask: {"cat < .env", "cat < .en*"}}.check(t, commands(policy(t, allow, nil, "deny path .env*")))
+}
+
 func TestEdits(t *testing.T) {
 	p := policy(t, ask, nil, "allow path src/**", "allow path *.md", "allow path ./Makefile", "allow path ~/notes/", "allow path test/*.go", "ask path src/db", "deny path .env*", "deny path *.pem")
 	cases{

@@ -33,6 +33,7 @@ var (
 type script struct {
 	commands []command // every simple command, however deeply it is nested
 	writes   []word    // the files that output is redirected to
+	reads    []word    // and those that input is redirected from
 
 	// fancy is set if it does more than run its commands as they are written, as with a substitution or a redirection.
 	fancy bool
@@ -121,7 +122,7 @@ func (s *script) redirect(r *syntax.Redirect) {
 	case target.literal() && noFile.MatchString(target.text):
 	case target.literal() && descriptor.MatchString(target.text) && (r.Op == syntax.DplOut || r.Op == syntax.DplIn):
 	case r.Op == syntax.RdrIn:
-		s.fancy = true
+		s.fancy, s.reads = true, append(s.reads, target)
 	default:
 		s.fancy, s.writes = true, append(s.writes, target)
 	}
