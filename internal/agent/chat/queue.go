@@ -49,7 +49,7 @@ func (s *Service) Post(ctx context.Context, c Chat, p Post) (Posted, error) {
 	if p.WhenBusy == event.Steer && slices.ContainsFunc(s.turnsOf(c.Key), func(t *turn) bool { return t.planning }) {
 		p.Mode = event.PlanMode // also if it misses that turn
 	}
-	named := p.ID != ""
+	p.Unnamed = p.ID == ""
 	p.ID, p.WhenBusy = cmp.Or(p.ID, ident.New("msg")), cmp.Or(p.WhenBusy, event.Queue)
 	accepted := event.MessageAccepted{ID: p.ID, Message: p.Text, WhenBusy: p.WhenBusy}
 	for _, f := range p.Files {
@@ -64,7 +64,7 @@ func (s *Service) Post(ctx context.Context, c Chat, p Post) (Posted, error) {
 	if missing != nil {
 		return Posted{}, err
 	}
-	if posted, err = s.posted(ctx, earlier); err == nil && !repeats(accepted, posted.Accepted, named) {
+	if posted, err = s.posted(ctx, earlier); err == nil && !repeats(accepted, posted.Accepted, !p.Unnamed) {
 		err = fault.Invalid.New("idempotency_key_reused", "That idempotency key posted %q, which is another message.", earlier.ID)
 	}
 	return posted, err

@@ -20,8 +20,9 @@ import (
 
 // A Message starts a turn.
 type Message struct {
-	ID   string // the client's id for the message, if any
-	Text string
+	ID      string // the client's id for the message, if any
+	Unnamed bool   // berth has made the id, so no page knows the message as its own.
+	Text    string
 	// History is an earlier conversation that the client imports. It is ignored except in a first turn.
 	History []event.EarlierMessage
 	Files   []Attachment

@@ -70,9 +70,13 @@ type turn struct {
 
 // newTurn returns a turn that can be cancelled, and must be released.
 func (s *Service) newTurn(ctx context.Context, c Chat, m Message) *turn {
+	sentAs := m.ID
+	if m.Unnamed {
+		sentAs = ""
+	}
 	t := &turn{
 		Service: s, chatKey: c.Key, chatID: c.ID, done: make(chan struct{}), stuck: make(chan struct{}), timing: timing{began: time.Now()},
-		claims: call.NewClaims(m.ID), steering: steering{arrived: make(chan struct{}, 1), offered: make(map[string]*steer)},
+		claims: call.NewClaims(sentAs), steering: steering{arrived: make(chan struct{}, 1), offered: make(map[string]*steer)},
 		planning: m.plans(), chat: c, input: s.newInput(m), driver: s.clis.Driver(c.CLI),
 	}
 	t.ctx, t.cancel = context.WithCancelCause(context.WithoutCancel(ctx))

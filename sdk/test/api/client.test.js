@@ -205,10 +205,11 @@ test("a chat token opens some routes of its own chat, and nothing else", async (
   const { token } = await mine.newToken();
   const as = (bearer, method, path, body = method === "GET" ? undefined : {}) =>
     berth.api(method, path, body, { authorization: `Bearer ${bearer}` });
-  const open =
-    "createTurn listEvents cancelTurn listCalls getCall answerCall claimCalls setPageTools listFiles readFile uploadFiles".split(
-      " ",
-    );
+  const open = [
+    ..."createTurn listEvents cancelTurn compactChat listCalls getCall answerCall claimCalls setPageTools".split(" "),
+    ..."postMessage listMessages getMessage withdrawMessage listFiles readFile uploadFiles".split(" "),
+    ..."listRememberedAnswers forgetAnswer".split(" "),
+  ];
   const { paths } = await (await fetch(`${berth.url}/openapi.json`)).json();
   for (const [pattern, operations] of Object.entries(paths)) {
     for (const [method, { operationId, security }] of Object.entries(operations)) {

@@ -97,7 +97,9 @@ for (const version of aiVersions) {
       const { messages } = await stored(chat.id);
       assert.deepEqual(shown(messages), shown(splitAtSteers(chat.messages)));
       const said = (messages) => messages.map((message) => `${message.role}: ${textOf(message)}`);
-      assert.deepEqual(said(messages), [`user: ${question}`, "assistant: ", "user: SAY one", "assistant: one"]);
+      const [asked, reply, ...steered] = said(messages);
+      assert.deepEqual([asked, ...steered], [`user: ${question}`, "user: SAY one", "assistant: one"]);
+      assert.match(reply, /^assistant: ($|Tool said)/); // The model may get the answer a step before the steer.
       await ai.validateUIMessages({ messages });
       if (version !== "ai") return;
 
