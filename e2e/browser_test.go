@@ -85,14 +85,15 @@ func TestBrowserTool(t *testing.T) {
 func TestBrowserToolOff(t *testing.T) {
 	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: cli, Tools: berth.Tools{Services: new(false)}, Env: map[string]string{"BROWSER_TOOL_RELAY_URL": "half"}})
+		chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: cli, Env: map[string]string{"BROWSER_TOOL_RELAY_URL": "half"}})
 		mark := unique()
 		tb.Equal(t, "notices", say(t, chat, "TEXT "+mark).notices(), "")
 		tb.Equal(t, "the model is offered it", scriptedModel.Last(mark).Has("getFormSnapshot"), false)
-		tb.Equal(t, "servers", shell(t, chat, "grep -la '[_]_mcp' /proc/[0-9]*/cmdline || true"), "")
+		tb.Equal(t, "its servers", shell(t, chat, "grep -la '[_]_mcp.browser' /proc/[0-9]*/cmdline || true"), "")
 
 		tb.Must(chat.Update(t.Context(), berth.ChatPatch{Tools: &browserOn, Env: map[string]*string{"BROWSER_TOOL_RELAY_URL": nil}}))(t)
 		tb.Equal(t, "turned on", say(t, chat, fillForm, page(t, chat)).Text(), filled)
+		shell(t, chat, "grep -qsa '[_]_mcp.browser' /proc/[0-9]*/cmdline")
 		tb.Must(chat.Update(t.Context(), berth.ChatPatch{Tools: &berth.Tools{Browser: &berth.Browser{Off: true}}}))(t)
 		shell(t, chat, "rm "+configs[cli])
 		tb.Equal(t, "turned off, and with no config", tb.Of[event.CallRequested](say(t, chat, fillForm).Events), nil)
