@@ -146,6 +146,7 @@ func TestEarlyStart(t *testing.T) {
 	s.start(t)
 	next := s.watch(t, "GET", "/v1/chats/"+chat.ID+"/events?follow=true", "")
 	next(event.TurnFinished{}.Type())
+	tb.Eventually(t, "following has woken it", func() bool { return via(t, s, chat).Live }) // Reading a file first would make the warm-up give way.
 	tb.Eventually(t, "following has started it again", func() bool { return len(s.starts(t, chat)) == 2 })
 	tb.Equal(t, "its memory", say(t, chat, "RECALL").Text(), "First prompt: TEXT first")
 	tb.Equal(t, "starts", len(s.starts(t, chat)), 2)
