@@ -140,14 +140,17 @@ func TestEarlyStart(t *testing.T) {
 	t.Parallel()
 	s := newServer(t)
 	chat := s.chat(t, counting(berth.Claude))
-	tb.Eventually(t, "the CLI has started with no message", func() bool { return len(s.starts(t, chat)) == 1 })
+	// Reading a file would wake the sandbox first, and the warm-up would give way.
+	started := func(times int) func() bool {
+		return func() bool { return via(t, s, chat).Live && len(s.starts(t, chat)) == times }
+	}
+	tb.Eventually(t, "the CLI has started with no message", started(1))
 	say(t, chat, "TEXT first")
 	tb.Check(t, s.stop())
 	s.start(t)
 	next := s.watch(t, "GET", "/v1/chats/"+chat.ID+"/events?follow=true", "")
 	next(event.TurnFinished{}.Type())
-	tb.Eventually(t, "following has woken it", func() bool { return via(t, s, chat).Live }) // Reading a file first would make the warm-up give way.
-	tb.Eventually(t, "following has started it again", func() bool { return len(s.starts(t, chat)) == 2 })
+	tb.Eventually(t, "following has started it again", started(2))
 	tb.Equal(t, "its memory", say(t, chat, "RECALL").Text(), "First prompt: TEXT first")
 	tb.Equal(t, "starts", len(s.starts(t, chat)), 2)
 }
