@@ -122,6 +122,7 @@ func (t *turn) run() {
 		return
 	}
 	t.calls.Load().Close(call.ReasonFor(fault.Code(err)))
+	t.claims.Close() // before the end is seen, so that a claim after it is refused
 	t.events.Flush()
 	t.end(err)
 }
