@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"iter"
 	"net/http"
+	"time"
 
 	"github.com/berth/berth/event"
 )
@@ -122,6 +123,12 @@ type Turn struct {
 	FirstSeq    int64  `json:"first_seq"`
 	SnapshotID  string `json:"snapshot_id,omitempty"`
 	Diagnostics string `json:"diagnostics" doc:"The last 16 KiB of what the CLI printed outside its protocol."`
+
+	StartedAt    time.Time `json:"started_at" doc:"When its message arrived."`
+	Timing       Timing    `json:"timing"`
+	Spans        []Span    `json:"spans" doc:"In the order of their starts. Of more than 1,000, the longest."`
+	SpansOmitted int       `json:"spans_omitted,omitempty" doc:"How many are not listed. Timing counts them too."`
+	TraceID      string    `json:"trace_id,omitempty" doc:"Of its OpenTelemetry trace, if one is exported."`
 }
 
 // Turn returns the record of a turn. The first is number 1.
