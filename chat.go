@@ -28,7 +28,8 @@ type ChatOptions struct {
 	CLI          CLI               `json:"cli,omitempty" doc:"codex, gemini or claude. A CLI named in the snapshot's /.agent-metadata.json overrules it."`
 	SnapshotID   string            `json:"snapshot_id,omitempty"`
 	SandboxID    string            `json:"sandbox_id,omitempty" doc:"A sandbox to adopt with its files and its network, in place of a new one."`
-	Model        string            `json:"model,omitempty" doc:"By default, the CLI's choice."`
+	Provider     string            `json:"provider,omitempty" doc:"One of GET /v1/providers, which must fit the CLI. By default the tenant's, or else the CLI's own."`
+	Model        string            `json:"model,omitempty" doc:"By default the provider's, or else the CLI's choice."`
 	Effort       event.Effort      `json:"effort,omitempty" enum:"low,medium,high,xhigh,max" doc:"How hard the model thinks. By default, the CLI's choice."`
 	Instructions string            `json:"instructions,omitempty" doc:"Added to the CLI's own."`
 	Env          map[string]string `json:"env,omitempty" doc:"Variables for the CLI and for exec. The agent can read them."`
@@ -51,6 +52,7 @@ type Chat struct {
 	SnapshotID string            `json:"snapshot_id" doc:"Its files before the first turn."`
 	Agent      string            `json:"agent,omitempty" doc:"The named agent that it was made from."`
 	CLI        CLI               `json:"cli"`
+	Provider   string            `json:"provider,omitempty" doc:"Its own or its agent's. With none, it follows the tenant's."`
 	Model      string            `json:"model,omitempty"`
 	Effort     event.Effort      `json:"effort,omitempty" enum:"low,medium,high,xhigh,max"`
 	Dir        string            `json:"cwd,omitempty" doc:"Where the agent works, if not in /workspace."`
@@ -74,6 +76,7 @@ type Chat struct {
 
 // A ChatPatch changes a chat, from its next turn on. What is nil stays as it is.
 type ChatPatch struct {
+	Provider     *string            `json:"provider,omitempty" doc:"One that fits the chat's CLI; or empty, to follow the tenant's."`
 	Model        *string            `json:"model,omitempty"`
 	Effort       *event.Effort      `json:"effort,omitempty" doc:"low, medium, high, xhigh or max; or empty, for the CLI's choice."`
 	Instructions *string            `json:"instructions,omitempty"`

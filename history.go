@@ -18,6 +18,8 @@ const Now = -2
 type ForkOptions struct {
 	Turn *int   `json:"turn,omitempty" minimum:"0" doc:"By default, the latest that has finished."`
 	ID   string `json:"id,omitempty" doc:"For the new chat."`
+
+	Provider string `json:"provider,omitempty" doc:"For the new chat, in place of this one's. It must fit the CLI."`
 }
 
 // Fork makes a new chat with this one's files and conversation as of the end of a turn.

@@ -37,6 +37,7 @@ func (c *Client) Server(ctx context.Context) (ServerInfo, error) {
 type AgentInfo struct {
 	Name       string `json:"name"`
 	CLI        CLI    `json:"cli,omitempty"`
+	Provider   string `json:"provider,omitempty"`
 	Model      string `json:"model,omitempty"`
 	Steps      int    `json:"steps" doc:"Of its build."`
 	SnapshotID string `json:"snapshot_id,omitempty" doc:"Set once it has been built or used, since the server started."`

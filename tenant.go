@@ -11,6 +11,9 @@ type Tenant struct {
 	ID        string   `json:"id"`
 	Limits    Limits   `json:"limits" doc:"All those in force."`
 	ModelKeys []string `json:"model_keys" doc:"The providers for which it has a key of its own."`
+
+	Provider     string            `json:"provider,omitempty" doc:"For its chats that name none, if it fits their CLI. It also decides the CLI of a chat that names none."`
+	CLIProviders map[string]string `json:"cli_providers,omitempty" doc:"By CLI, in place of provider."`
 }
 
 // Limits bound what a tenant can use. Zero is no limit.
@@ -24,7 +27,10 @@ type Limits struct {
 // A TenantPatch changes a tenant.
 type TenantPatch struct {
 	Limits    *Limits           `json:"limits,omitempty" doc:"Replaces its own limits: one that is left out is the server's. It needs the admin key."`
-	ModelKeys map[string]string `json:"model_keys,omitempty" doc:"By provider: openai, google or anthropic. An empty key is removed."`
+	ModelKeys map[string]string `json:"model_keys,omitempty" doc:"By the name of a provider, which alone is sent that key. An empty key is removed."`
+
+	Provider     *string           `json:"provider,omitempty" doc:"For its chats that name none, from their next turn on. An empty name is removed."`
+	CLIProviders map[string]string `json:"cli_providers,omitempty" doc:"By CLI, in place of provider. Merged; an empty name is removed."`
 }
 
 // Tenants lists those that the key can see: all for the admin key, and else its own.
