@@ -42,6 +42,9 @@ type ChatOptions struct {
 	Approvals    Approvals         `json:"approvals,omitempty" enum:"never,always" doc:"With always, each command and edit that no rule matches waits for an answer."`
 	Rules        []event.Rule      `json:"approval_rules,omitzero" required:"false" doc:"What is allowed, asked about or denied, besides a named agent's rules."`
 	Metadata     map[string]string `json:"metadata,omitempty" doc:"Yours, to find the chat by."`
+
+	User   string  `json:"user,omitempty" doc:"Your own name for the person whose chat it is. Usage and budgets go by it."`
+	Budget *Budget `json:"budget,omitempty"`
 }
 
 // A Chat is one conversation with an agent. Its fields are as they were when
@@ -71,6 +74,10 @@ type Chat struct {
 	CreatedAt  time.Time         `json:"created_at"`
 	UpdatedAt  time.Time         `json:"updated_at"`
 
+	User   string      `json:"user,omitempty"`
+	Budget *Budget     `json:"budget,omitempty" doc:"Its own."`
+	Usage  event.Usage `json:"usage" doc:"Of its own turns, those that were undone included, and not of those that a fork has inherited."`
+
 	client *Client
 }
 
@@ -88,6 +95,9 @@ type ChatPatch struct {
 	Approvals    Approvals          `json:"approvals,omitempty" enum:"never,always"`
 	Rules        []event.Rule       `json:"approval_rules,omitzero" required:"false" doc:"Replaces the chat's own. Those of a named agent stay."`
 	Metadata     map[string]*string `json:"metadata,omitempty" doc:"Merged; null removes a key."`
+
+	User   *string `json:"user,omitempty" doc:"What the chat has used so far stays the earlier user's."`
+	Budget *Budget `json:"budget,omitempty" doc:"Replaces the chat's own."`
 }
 
 // NewChat makes a chat and its sandbox.

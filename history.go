@@ -20,6 +20,7 @@ type ForkOptions struct {
 	ID   string `json:"id,omitempty" doc:"For the new chat."`
 
 	Provider string `json:"provider,omitempty" doc:"For the new chat, in place of this one's. It must fit the CLI."`
+	User     string `json:"user,omitempty" doc:"The new chat's, if it is not this one's."`
 }
 
 // Fork makes a new chat with this one's files and conversation as of the end of a turn.

@@ -22,6 +22,14 @@ type Limits struct {
 	ChatTokens  *int64 `json:"chat_tokens,omitempty" minimum:"0" maximum:"1000000000000000" doc:"In the life of each chat."`
 	Live        *int64 `json:"live,omitempty" minimum:"0" maximum:"1000000" doc:"Live sandboxes; and again, running builds."`
 	Rate        *int64 `json:"rate,omitempty" minimum:"0" maximum:"1000000" doc:"Requests a second."`
+
+	TurnUSD        *float64 `json:"turn_usd,omitempty" minimum:"0" doc:"Dollars in each turn."`
+	ChatUSD        *float64 `json:"chat_usd,omitempty" minimum:"0" doc:"Dollars in the life of each chat."`
+	UserDailyUSD   *float64 `json:"user_daily_usd,omitempty" minimum:"0" doc:"Dollars for each user in a day."`
+	UserMonthlyUSD *float64 `json:"user_monthly_usd,omitempty" minimum:"0" doc:"Dollars for each user in a calendar month."`
+	DailyUSD       *float64 `json:"daily_usd,omitempty" minimum:"0" doc:"Dollars in a day."`
+	MonthlyUSD     *float64 `json:"monthly_usd,omitempty" minimum:"0" doc:"Dollars in a calendar month."`
+	Models         []string `json:"models,omitzero" required:"false" doc:"Those that it may use, where * stands for any text. With none, it may use all."`
 }
 
 // A TenantPatch changes a tenant.

@@ -124,11 +124,13 @@ type Turn struct {
 	SnapshotID  string `json:"snapshot_id,omitempty"`
 	Diagnostics string `json:"diagnostics" doc:"The last 16 KiB of what the CLI printed outside its protocol."`
 
-	StartedAt    time.Time `json:"started_at" doc:"When its message arrived."`
-	Timing       Timing    `json:"timing"`
-	Spans        []Span    `json:"spans" doc:"In the order of their starts. Of more than 1,000, the longest."`
-	SpansOmitted int       `json:"spans_omitted,omitempty" doc:"How many are not listed. Timing counts them too."`
-	TraceID      string    `json:"trace_id,omitempty" doc:"Of its OpenTelemetry trace, if one is exported."`
+	StartedAt    time.Time    `json:"started_at" doc:"When its message arrived."`
+	Timing       Timing       `json:"timing"`
+	Spans        []Span       `json:"spans" doc:"In the order of their starts. Of more than 1,000, the longest."`
+	SpansOmitted int          `json:"spans_omitted,omitempty" doc:"How many are not listed. Timing counts them too."`
+	TraceID      string       `json:"trace_id,omitempty" doc:"Of its OpenTelemetry trace, if one is exported."`
+	Usage        *event.Usage `json:"usage,omitempty" doc:"Of its calls that have ended. A turn that a fork has inherited has none, and no calls."`
+	ModelCalls   []ModelCall  `json:"model_calls" doc:"In the order of their starts, up to 10,000."`
 }
 
 // Turn returns the record of a turn. The first is number 1.

@@ -33,9 +33,9 @@ func TestLive(t *testing.T) {
 	upstreams := tb.Must(model.FromEnv(os.Getenv))(t)
 	var missing []string
 	for _, cli := range clis {
-		if upstreams[cli.Provider].Key == "" {
-			t.Logf("%s is not tried: %s is not set.", cli.Name, cli.Provider.KeyVariable())
-			missing = append(missing, cli.Provider.KeyVariable())
+		if upstreams[cli.API].Key == "" {
+			t.Logf("%s is not tried: %s is not set.", cli.Name, cli.API.KeyVariable())
+			missing = append(missing, cli.API.KeyVariable())
 			continue
 		}
 		t.Run(cli.Name, func(t *testing.T) { checkLiveTurn(t, cli.Name) })

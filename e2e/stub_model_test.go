@@ -23,7 +23,6 @@ import (
 // A stubAnswer is one reply of the model's: text, or the name and the input of a tool.
 type stubAnswer struct {
 	id, tool, text string
-	usage          event.Usage
 }
 
 func (a stubAnswer) block() object {
@@ -62,16 +61,11 @@ func (s *stubSession) ask(ctx context.Context, history []object, emit func(event
 	lines := bufio.NewScanner(resp.Body)
 	for lines.Buffer(nil, driver.MaxLine); lines.Scan(); {
 		switch e := gjson.Parse(strings.TrimPrefix(lines.Text(), "data: ")); e.Get("type").Str {
-		case "message_start":
-			a.usage.CachedInputTokens = e.Get("message.usage.cache_read_input_tokens").Int()
-			a.usage.InputTokens = e.Get("message.usage.input_tokens").Int() + a.usage.CachedInputTokens
 		case "content_block_start":
 			a.tool = e.Get("content_block.name").Str
 		case "content_block_delta":
 			text.WriteString(e.Get("delta.text").Str + e.Get("delta.partial_json").Str)
 			emit(event.TextDelta{ID: a.id, Text: e.Get("delta.text").Str}) // The log drops an empty one.
-		case "message_delta":
-			a.usage.OutputTokens = e.Get("usage.output_tokens").Int()
 		case "message_stop":
 			a.text = text.String()
 			return a, nil

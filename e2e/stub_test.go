@@ -49,7 +49,7 @@ func (d stub) config() driver.MCPConfig {
 
 func (d stub) Info() driver.Info {
 	return driver.Info{
-		Name: d.name, Provider: model.Anthropic, Package: "stub", Version: d.source, Executable: "stub/stub",
+		Name: d.name, API: model.Anthropic, Package: "stub", Version: d.source, Executable: "stub/stub",
 		Files:            map[string]string{d.config().Path: d.config().Default(object{})},
 		InstructionsFile: d.home() + "/AGENTS.md", HomeVar: "STUB_HOME",
 		SessionFiles: func(id string) []string { return []string{d.home() + "/sessions/" + id} },
@@ -154,7 +154,6 @@ func (s *stubSession) Turn(ctx context.Context, prompt driver.Prompt, emit func(
 			driver.Retrying(emit, []string{answer.id})
 			answer, err = s.ask(ctx, history, emit)
 		}
-		result.Usage.Add(answer.usage)
 		history, content = append(history, object{"role": "assistant", "content": []object{answer.block()}}), nil
 		if err == nil && answer.tool != "" {
 			output := s.use(ctx, answer, prompt.Approve, emit)

@@ -192,22 +192,6 @@ type Failure struct {
 
 func (f *Failure) Error() string { return f.Message }
 
-// Usage counts the tokens of one turn.
-type Usage struct {
-	InputTokens       int64 `json:"input_tokens"`  // cached ones included
-	OutputTokens      int64 `json:"output_tokens"` // reasoning included
-	CachedInputTokens int64 `json:"cached_input_tokens"`
-	ReasoningTokens   int64 `json:"reasoning_tokens"`
-}
-
-// Add adds v to u.
-func (u *Usage) Add(v Usage) {
-	u.InputTokens += v.InputTokens
-	u.OutputTokens += v.OutputTokens
-	u.CachedInputTokens += v.CachedInputTokens
-	u.ReasoningTokens += v.ReasoningTokens
-}
-
 // Type implements [Data].
 func (TurnStarted) Type() string { return "turn.started" }
 

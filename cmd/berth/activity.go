@@ -82,6 +82,12 @@ func describeStart(d event.TurnStarted) string {
 // describeTokens says what a turn has cost, and how full it has left the context.
 func describeTokens(d event.TurnFinished) string {
 	text := fmt.Sprintf("%d tokens in, %d out", d.Usage.InputTokens, d.Usage.OutputTokens)
+	if d.Usage.CostUSD != nil {
+		text += fmt.Sprintf(" · $%.4f", *d.Usage.CostUSD)
+	}
+	if d.Usage.Estimated {
+		text += " (partly estimated)"
+	}
 	if c := d.Context; c.MaxTokens > 0 {
 		text += fmt.Sprintf(" · context %d%% full", 100*c.UsedTokens/c.MaxTokens)
 	}

@@ -1,5 +1,5 @@
 // Package account owns the server's tenants: their API keys, browser sign-ins and model keys, their limits and usage,
-// and the audit log. It identifies a caller, enforces rate and token limits, and cancels requests whose key is revoked.
+// and the audit log. It identifies a caller, records and prices each model call, enforces rates and budgets, and cancels requests whose key is revoked.
 //
 // It stores its records through storage/db, announces revocations through cluster, and uses the types of
 // sandbox/gateway. It may import sandbox, cluster, storage and base, and knows a chat only by its key.
@@ -27,6 +27,10 @@ type Limits struct {
 	ChatTokens  int64 // in the life of each chat
 	Live        int64 // live sandboxes, and separately, running builds
 	Rate        int64 // requests a second
+
+	Budget               // of each chat
+	DailyUSD, MonthlyUSD float64
+	Models               []string // patterns for those that may be used; with none, all may
 }
 
 // Config is what a service needs.
@@ -36,13 +40,16 @@ type Config struct {
 	PubSub   cluster.PubSub
 	AdminKey string
 	Secret   string // encrypts the tenants' model keys
-	// Defaults apply where a tenant has no limit of its own. Only ChatTokens applies to the operator's tenant.
+	// Defaults apply where a tenant has no limit of its own. Only ChatTokens and Budget apply to the operator's tenant.
 	Defaults Limits
 	ChatRate int64 // requests a second that one chat's pages may make; zero is no limit
+	Prices   Prices
 }
 
 // A Service is safe for concurrent use.
 type Service struct {
+	Live *LiveMeter
+
 	cfg    Config
 	rates  rates
 	bodies bodies
@@ -53,7 +60,7 @@ type Service struct {
 
 // New returns a service.
 func New(cfg Config) *Service {
-	return &Service{cfg: cfg, bodies: bodies{reserved: make(map[budget]int64)}, watched: make(map[*watch]bool)}
+	return &Service{Live: &LiveMeter{db: cfg.DB, closing: make(chan struct{})}, cfg: cfg, bodies: bodies{reserved: make(map[budget]int64)}, watched: make(map[*watch]bool)}
 }
 
 // A Tenant is a tenant as a client may see it.
@@ -72,11 +79,20 @@ func (s *Service) Limits(ctx context.Context) (Limits, error) {
 func (s *Service) limitsOf(t db.Tenant) Limits {
 	d := s.cfg.Defaults
 	if t.ID == tenant.Operator {
-		d = Limits{ChatTokens: d.ChatTokens}
+		d = Limits{ChatTokens: d.ChatTokens, Budget: d.Budget}
+	}
+	own := t.Limits
+	if own.Models == nil {
+		own.Models = d.Models
 	}
 	return Limits{
-		DailyTokens: *cmp.Or(t.Limits.DailyTokens, &d.DailyTokens), ChatTokens: *cmp.Or(t.Limits.ChatTokens, &d.ChatTokens),
-		Live: *cmp.Or(t.Limits.Live, &d.Live), Rate: *cmp.Or(t.Limits.Rate, &d.Rate),
+		DailyTokens: *cmp.Or(own.DailyTokens, &d.DailyTokens), ChatTokens: *cmp.Or(own.ChatTokens, &d.ChatTokens),
+		Live: *cmp.Or(own.Live, &d.Live), Rate: *cmp.Or(own.Rate, &d.Rate),
+		DailyUSD: *cmp.Or(own.DailyUSD, &d.DailyUSD), MonthlyUSD: *cmp.Or(own.MonthlyUSD, &d.MonthlyUSD), Models: own.Models,
+		Budget: Budget{
+			TurnUSD: *cmp.Or(own.TurnUSD, &d.TurnUSD), ChatUSD: *cmp.Or(own.ChatUSD, &d.ChatUSD),
+			UserDailyUSD: *cmp.Or(own.UserDailyUSD, &d.UserDailyUSD), UserMonthlyUSD: *cmp.Or(own.UserMonthlyUSD, &d.UserMonthlyUSD),
+		},
 	}
 }
 
@@ -119,7 +135,10 @@ func (s *Service) Update(ctx context.Context, id string, limits *db.Limits, keys
 		changes = append(changes, provider.ID+change)
 	}
 	if slices.Sort(changes); limits != nil {
-		text, _ := json.Marshal(limits) // Numbers always encode.
+		if err := s.limitsOf(db.Tenant{Limits: *limits}).Check(); err != nil {
+			return err
+		}
+		text, _ := json.Marshal(limits) // Finite numbers always encode.
 		changes = append(changes, "limits "+string(text))
 	}
 	if changes == nil {

@@ -1,57 +1,45 @@
 package account
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"time"
 
-	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/base/tenant"
-	"github.com/berth/berth/internal/sandbox/gateway/model"
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// CheckTokens refuses more work for a chat that has reached a limit on tokens, or whose tenant has.
-func (s *Service) CheckTokens(ctx context.Context, chatKey string) error {
-	limits, err1 := s.Limits(ctx)
-	chat, today, err2 := s.cfg.DB.TokensUsed(ctx, chatKey)
-	switch err := cmp.Or(err1, err2); {
-	case err != nil:
-		return err
-	case limits.ChatTokens > 0 && chat >= limits.ChatTokens:
-		return fault.Forbidden.New("token_limit", "This chat has used %d tokens, and its limit is %d.", chat, limits.ChatTokens)
-	case limits.DailyTokens > 0 && today >= limits.DailyTokens:
-		return fault.Forbidden.New("token_limit", "This tenant has reached its limit of %d tokens a day. It starts again at 00:00 UTC.", limits.DailyTokens)
+// UsageOf returns a sum as clients see it. It has a cost only if that covers every token.
+func UsageOf(s db.Spend) event.Usage {
+	u := event.Usage{
+		InputTokens: s.Input, OutputTokens: s.Output, CachedInputTokens: s.CacheRead, CacheWriteTokens: s.CacheWrite, ReasoningTokens: s.Reasoning,
+		Estimated: s.EstimatedCalls > 0,
 	}
-	return nil
-}
-
-// AddTokens counts a chat's call to a model.
-func (s *Service) AddTokens(ctx context.Context, chatKey string, provider *model.Provider, used model.Tokens) {
-	s.cfg.Metrics.Tokens(provider.ID, used.Input, used.Output)
-	s.add(ctx, chatKey, db.Usage{ModelCalls: 1, InputTokens: used.Input, OutputTokens: used.Output})
+	if s.PricedCalls > 0 && s.PricedTokens == s.Tokens() {
+		u.CostUSD = new(s.Cost.Dollars())
+	}
+	return u
 }
 
 // AddTurn counts a turn. firstText is zero if it had no text.
-func (s *Service) AddTurn(ctx context.Context, failed bool, firstText time.Duration) {
-	u := db.Usage{Turns: 1}
+func (s *Service) AddTurn(ctx context.Context, by db.Spender, failed bool, firstText time.Duration) {
+	u := db.Usage{UsageKey: db.UsageKey{Day: db.Day(db.Now()), Spender: by}, Turns: 1}
 	if failed {
 		u.FailedTurns = 1
 	}
 	if firstText > 0 {
 		u.TextTurns, u.FirstTextMs = 1, firstText.Milliseconds()
 	}
-	s.add(ctx, "", u)
-}
-
-func (s *Service) add(ctx context.Context, chatKey string, u db.Usage) {
-	if err := s.cfg.DB.AddUsage(context.WithoutCancel(ctx), chatKey, u); err != nil {
-		slog.Error("cannot store usage", "tenant", tenant.Of(ctx), "input_tokens", u.InputTokens, "output_tokens", u.OutputTokens, "error", err)
+	if err := s.cfg.DB.AddUsage(context.WithoutCancel(ctx), u); err != nil {
+		slog.Error("cannot count a turn", "tenant", tenant.Of(ctx), "error", err)
 	}
 }
 
-// Usage returns the daily usage between two times, for one tenant or, with "", for all.
-func (s *Service) Usage(ctx context.Context, tenantID string, from, to time.Time) ([]db.Usage, error) {
-	return s.cfg.DB.Usages(ctx, tenantID, db.Day(from), db.Day(to))
+// Usage returns the usage that a query selects, with this node's live time up to now.
+func (s *Service) Usage(ctx context.Context, q db.UsageQuery) ([]db.Usage, error) {
+	if q.After == nil {
+		s.Live.flush(ctx, q.Only.Tenant)
+	}
+	return s.cfg.DB.Usages(ctx, q)
 }

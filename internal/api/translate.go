@@ -1,10 +1,12 @@
 package api
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
 	"github.com/berth/berth"
+	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/agent/build"
 	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/agent/service"
@@ -22,6 +24,7 @@ func ChatOptions(wire berth.ChatOptions) chat.Options {
 		Model: strings.TrimSpace(wire.Model), Effort: wire.Effort, Instructions: wire.Instructions, Env: wire.Env, Metadata: wire.Metadata,
 		Network: egress.Policy(wire.Network), Tools: toolChoice(wire.Tools), Approvals: approvals(wire.Approvals), Rules: wire.Rules,
 		Source: sourceOf(wire.Source), Dir: wire.Dir, Credentials: credentials(wire.Credentials), Services: services(wire.Services),
+		User: wire.User, Budget: account.Budget(*cmp.Or(wire.Budget, new(berth.Budget))),
 	}
 }
 
@@ -56,7 +59,7 @@ func ChatPatch(wire berth.ChatPatch) chat.Patch {
 	p := chat.Patch{
 		Model: wire.Model, Effort: wire.Effort, Instructions: wire.Instructions, Env: wire.Env, Metadata: wire.Metadata,
 		Network: egress.Policy(wire.Network), Credentials: credentials(wire.Credentials), Services: services(wire.Services), Approvals: approvals(wire.Approvals),
-		Rules: wire.Rules,
+		Rules: wire.Rules, User: wire.User, Budget: (*account.Budget)(wire.Budget),
 	}
 	if wire.Tools != nil {
 		p.Tools = new(toolChoice(*wire.Tools))

@@ -34,7 +34,7 @@ func workThrough(list string, updates int) reply {
 }
 
 // planCall returns the use of whichever tool for to-do lists a request offers.
-func planCall(todos []todo, provider *model.Provider, request []byte) *call {
+func planCall(todos []todo, provider *model.API, request []byte) *call {
 	input := func(list string, texts ...string) json.RawMessage {
 		items := make([]object, len(todos))
 		for i, step := range todos {

@@ -59,7 +59,7 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		m.Observe(r, body)
 	}
 	var req request
-	var provider *model.Provider
+	var provider *model.API
 	switch path := r.URL.Path; {
 	case strings.HasSuffix(path, "/responses"):
 		req, provider = new(openAIRequest), model.OpenAI

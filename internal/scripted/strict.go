@@ -20,14 +20,14 @@ const (
 
 // An inspection looks through a request for what a provider would refuse, wherever in the history it is.
 type inspection struct {
-	provider *model.Provider
+	provider *model.API
 	size     int      // bytes of text
 	open     []string // tool calls that have no result
 	problem  string
 }
 
 // inspect returns the number of tokens in a request, and why it is not valid, if it is not.
-func inspect(provider *model.Provider, body []byte) (tokens int, problem string) {
+func inspect(provider *model.API, body []byte) (tokens int, problem string) {
 	var request any
 	_ = json.Unmarshal(body, &request) // It has been parsed once.
 	in := inspection{provider: provider, problem: inspectTools(provider, body)}

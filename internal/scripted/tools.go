@@ -35,13 +35,13 @@ var (
 
 // inspectTools returns why a provider would refuse the tools of a request, or "".
 // It shares no code with package schema, whose work it checks.
-func inspectTools(provider *model.Provider, body []byte) string {
+func inspectTools(provider *model.API, body []byte) string {
 	var request declaration
 	_ = json.Unmarshal(body, &request) // It has been parsed once.
 	return inspectGroup(provider, request.Tools)
 }
 
-func inspectGroup(provider *model.Provider, tools []declaration) string {
+func inspectGroup(provider *model.API, tools []declaration) string {
 	names := toolName
 	if provider == model.Google {
 		names = googleToolName

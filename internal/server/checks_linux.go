@@ -40,7 +40,7 @@ func Checks(cfg Config) []Check {
 	}
 	for _, d := range cfg.Drivers {
 		checks = append(checks, Check{Name: "Key for " + d.Info().Name, Optional: true, Run: func(context.Context) (string, error) {
-			if err := gateway.New(upstreams, egress.Config{}).CheckKey(d.Info().Provider); err != nil {
+			if err := gateway.New(upstreams, egress.Config{}).CheckKey(d.Info().API); err != nil {
 				return "", fmt.Errorf("%w. Set it, or try --scripted", err)
 			}
 			return "set", nil

@@ -44,6 +44,9 @@ type Config struct {
 	ChatTokens, ChatRate                 int64
 	TenantTokens, TenantLive, TenantRate int64
 
+	TurnUSD, ChatUSD, UserDailyUSD, UserMonthlyUSD, TenantDailyUSD, TenantMonthlyUSD float64
+	TenantModels                                                                     []string
+
 	PeerListen, PeerAddress string
 	Lease                   time.Duration
 

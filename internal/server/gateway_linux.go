@@ -44,7 +44,7 @@ func (s *Server) openGateway(ctx context.Context, accounts *account.Service) (*g
 	network.Refused = accounts.RecordRefusal
 	gw := gateway.New(upstreams, network)
 	s.onClose(gw.Close)
-	if !s.cfg.Temporary && !slices.ContainsFunc(s.cfg.Drivers, func(d driver.Driver) bool { return gw.CheckKey(d.Info().Provider) == nil }) {
+	if !s.cfg.Temporary && !slices.ContainsFunc(s.cfg.Drivers, func(d driver.Driver) bool { return gw.CheckKey(d.Info().API) == nil }) {
 		slog.Warn("there is no model key, so only tenants with their own can take a turn: set OPENAI_API_KEY, GEMINI_API_KEY or ANTHROPIC_API_KEY, or try --scripted")
 	}
 	if err := gw.CheckPolicy(network.Default); err != nil {

@@ -78,6 +78,7 @@ func (s *Server) openServices(ctx context.Context, m mode, peers *Listener) (b s
 	if err != nil {
 		return b, err
 	}
+	s.onClose(b.accounts.Live.Close) // after the fleet has closed
 	if b.fleet, err = s.openFleet(ctx, b, runtime, trash); err != nil {
 		return b, err
 	}
@@ -88,6 +89,7 @@ func (s *Server) openServices(ctx context.Context, m mode, peers *Listener) (b s
 	if b.chats, err = s.openChats(ctx, b, secret, defaultSnapshot); err != nil {
 		return b, err
 	}
+	b.accounts.Live.Start(ctx, b.spenderOf)
 	b.standalone, err = standalone.Open(ctx, standalone.Config{
 		DB: b.db, Ownership: b.ownership, Fleet: b.fleet, Snapshots: b.snapshots, Gateway: b.gateway, ChatOf: b.chatOf,
 		DefaultSnapshot: defaultSnapshot, LogDir: s.Dir.Join("logs"),
@@ -136,20 +138,4 @@ func (b services) takeOver(ctx context.Context, sandboxID string, cause error) e
 		return err
 	}
 	return b.chats.Recover(ctx, sandboxID, cause) // last, since a turn that it takes up needs the takeover to hold
-}
-
-// openAccounts completes cfg with the admin key and the default limits.
-func (s *Server) openAccounts(ctx context.Context, cfg account.Config) (*account.Service, error) {
-	if s.cfg.Temporary { // BERTH_TOKEN may be a tenant's key, which must not become the temporary server's admin key.
-		isTenants, err := account.IsTenantsKey(ctx, cfg.DB, s.AdminKey)
-		if isTenants {
-			s.AdminKey, err = s.Dir.EnsureToken()
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	cfg.AdminKey, cfg.ChatRate = s.AdminKey, s.cfg.ChatRate
-	cfg.Defaults = account.Limits{DailyTokens: s.cfg.TenantTokens, ChatTokens: s.cfg.ChatTokens, Live: s.cfg.TenantLive, Rate: s.cfg.TenantRate}
-	return account.New(cfg), nil
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/agent/build"
 	"github.com/berth/berth/internal/agent/service"
 	"github.com/berth/berth/internal/agent/tools"
@@ -30,6 +31,7 @@ type Agent struct {
 	Services  []service.Spec
 	Approvals bool
 	Rules     []event.Rule
+	Budget    account.Budget
 
 	TurnTimeout, StallTimeout, CallTimeout time.Duration
 

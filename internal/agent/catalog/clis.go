@@ -90,7 +90,7 @@ func (c CLIs) stamped(files snapshot.Files) (string, error) {
 
 // CheckKey reports why the tenant's chats with a CLI would have no model key.
 func (c CLIs) CheckKey(ctx context.Context, cli string) error {
-	provider := c.Driver(cli).Info().Provider
+	provider := c.Driver(cli).Info().API
 	if own, err := c.Accounts.ModelKeys(ctx); err != nil || own[provider] != "" {
 		return err
 	}
@@ -98,7 +98,7 @@ func (c CLIs) CheckKey(ctx context.Context, cli string) error {
 }
 
 // KeyVariable returns the variable that would give a CLI its model key.
-func (c CLIs) KeyVariable(cli string) string { return c.Driver(cli).Info().Provider.KeyVariable() }
+func (c CLIs) KeyVariable(cli string) string { return c.Driver(cli).Info().API.KeyVariable() }
 
 // Check refuses a name that is neither blank nor that of a CLI.
 func (c CLIs) Check(name string) error {

@@ -206,7 +206,7 @@ func (t *turn) showImage(ctx context.Context, in *input, path string) error {
 	}
 	var mediaType string
 	if !tooBig {
-		content, mediaType, err = media.ForModel(content, t.driver.Info().Provider.ImageTypes)
+		content, mediaType, err = media.ForModel(content, t.driver.Info().API.ImageTypes)
 	}
 	if tooBig || len(content) > maxImage || len(in.prompt.Images) == maxImages {
 		err = fmt.Errorf("the model is shown up to %d images of %d bytes", maxImages, maxImage)

@@ -47,6 +47,7 @@ func (t *turn) begin(ctx context.Context) (err error) {
 	if err := t.commit(context.WithoutCancel(ctx)); err != nil {
 		return err
 	}
+	t.meter = t.cfg.Accounts.NewMeter(ctx, t.chat.payer(), t.record.Number)
 	t.openBoard()
 	t.lease.Refuse(turnRunning{t, t.lease})
 	return nil
@@ -76,7 +77,7 @@ func (s *Service) checkMessage(ctx context.Context, c Chat, m Message) (Chat, mo
 	if err != nil {
 		return c, nil, err
 	}
-	keys, err := s.checkAccount(ctx, c, m.Keys)
+	keys, err := s.checkAccount(ctx, updated, m.Keys)
 	return updated, keys, cmp.Or(updated.checkSecrets(), updated.Settings.Tools.CheckPair(m.Pair), err)
 }
 

@@ -100,6 +100,9 @@ func (s *Service) deleteUnchanged(ctx context.Context, c db.Chat, purpose fleet.
 		return false, err
 	}
 	s.log.Drop(c.Key)
+	if last, err := s.vault.load(c); err == nil {
+		s.cfg.Accounts.Live.Assign(c.SandboxID, last.Spender())
+	}
 	if running := s.supervisor(Chat{Chat: c}); running != nil { // Another chat may keep the sandbox.
 		running.Set(nil)
 	}

@@ -140,7 +140,6 @@ func (t *turn) send(ctx context.Context, permit *gateway.Permit, prompt driver.P
 			t.deliver()
 		}
 		t.delivery.Store(nil)
-		result.Usage.Add(t.result.Usage)
 		result.Context = cmp.Or(result.Context, t.result.Context)
 		t.result, t.prompted = result, true
 		if result.Remembered {

@@ -7,6 +7,7 @@ import (
 	"maps"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/agent/catalog"
 	"github.com/berth/berth/internal/agent/service"
 	"github.com/berth/berth/internal/agent/tools"
@@ -43,6 +44,9 @@ type Options struct {
 	Tools               tools.Choice
 	Approvals           *bool
 	Rules               []event.Rule
+
+	User   string
+	Budget account.Budget
 }
 
 // settings merges the options over the agent's defaults.
@@ -52,6 +56,7 @@ func (o Options) settings(a *catalog.Agent) Settings {
 		Credentials: o.Credentials, Services: service.Over(o.Services, a.Services), Dir: workspace.Below(cmp.Or(o.Dir, a.Build.Dir)),
 		Tools: o.Tools.Over(a.Tools), Approvals: *cmp.Or(o.Approvals, &a.Approvals), AgentRules: a.Rules, Rules: o.Rules,
 		TurnTimeout: a.TurnTimeout, StallTimeout: a.StallTimeout, CallTimeout: a.CallTimeout,
+		User: o.User, Budget: o.Budget, AgentBudget: a.Budget,
 	}
 	if o.Source != nil {
 		s.Source = new(o.Source.Public())
@@ -160,7 +165,7 @@ func (s *Service) Create(ctx context.Context, o Options) (_ Chat, err error) {
 		Tenant: tenant.Of(ctx), ID: o.ID, SandboxID: o.SandboxID, RequestedCLI: s.clis.Known(cmp.Or(o.CLI, agent.Build.CLI)), Metadata: o.Metadata,
 	}}
 	c.Chat.Settings, err = s.vault.settings(c)
-	if err = cmp.Or(s.checkSettings(c.Settings), err); err != nil {
+	if err = cmp.Or(s.checkSettings(c.Settings), err, s.checkModel(ctx, c.Settings.Model)); err != nil {
 		return Chat{}, err
 	}
 	if o.SandboxID != "" {

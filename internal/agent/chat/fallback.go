@@ -56,13 +56,12 @@ func (t *turn) ask(ctx context.Context, permit *gateway.Permit, emit func(event.
 		current.recap, err = t.recap(ctx, current.remembered, recap.Options{})
 	}
 	for err == nil {
-		worked, spent := false, result.Usage
+		worked := false
 		result, err = t.attempt(ctx, permit, current.recap, func(data event.Data) {
 			_, isNotice := data.(event.Notice)
 			worked = worked || !isNotice
 			emit(data)
 		})
-		result.Usage.Add(spent)
 		rejection, ok := errors.AsType[*model.Error](err)
 		if !ok || !rejection.Rejected {
 			break

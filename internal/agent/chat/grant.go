@@ -12,31 +12,32 @@ import (
 	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
-// checkAccount returns the tenant's model keys. It refuses a turn if there is no key, a token limit is reached, or storage is unavailable.
+// checkAccount returns the tenant's model keys. It refuses a turn if there is no key, a limit is reached, or storage is unavailable.
 func (s *Service) checkAccount(ctx context.Context, c Chat, given model.Keys) (model.Keys, error) {
 	keys, err := s.cfg.Accounts.ModelKeys(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if provider := s.clis.Driver(c.CLI).Info().Provider; keys[provider] == "" && given[provider] == "" {
+	if provider := s.clis.Driver(c.CLI).Info().API; keys[provider] == "" && given[provider] == "" {
 		err = s.cfg.Gateway.CheckKey(provider)
 	}
-	return keys, cmp.Or(err, s.cfg.Accounts.CheckTokens(ctx, c.Key), s.cfg.CheckStorage(ctx))
+	return keys, cmp.Or(err, s.cfg.Accounts.CheckTurn(ctx, c.payer(), c.Settings.Model), s.cfg.CheckStorage(ctx))
 }
 
 // grant returns the model access that the gateway gives the sandbox during this turn.
 func (t *turn) grant(emit func(event.Data), progress func()) model.Grant {
-	ctx, provider := context.WithoutCancel(t.ctx), t.driver.Info().Provider
+	provider := t.driver.Info().API
 	return model.Grant{
-		Provider: provider, OwnKey: t.keys[provider], Key: t.message.Keys[provider], RetryTime: t.cfg.RetryTime,
-		Admit: func() error {
+		API: provider, OwnKey: t.keys[provider], Key: t.message.Keys[provider], RetryTime: t.cfg.RetryTime,
+		Admit: func(call model.Record) error {
 			if t.suspended.Load() {
 				return errCancelled
 			}
 			t.deliver()
-			return t.cfg.Accounts.CheckTokens(ctx, t.chatKey)
+			return t.meter.Admit(call)
 		},
-		Spent:    func(used model.Tokens) { t.cfg.Accounts.AddTokens(ctx, t.chatKey, provider, used) },
+		Began:    t.meter.Began,
+		Ended:    t.meter.Ended,
 		Notice:   func(text string) { emit(event.Notice{Level: event.Warning, Text: text}) },
 		Progress: progress,
 	}

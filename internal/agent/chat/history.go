@@ -151,7 +151,7 @@ func (s *Service) Fork(ctx context.Context, c Chat, number int, id string) (Chat
 		record.ID = ident.New("chat")
 	}
 	turn, snap, err := s.asOf(ctx, c, number)
-	if err = errors.Join(CheckID(record.ID), err); err != nil {
+	if err = errors.Join(CheckID(record.ID), checkUser(c.Settings.User), err); err != nil {
 		return Chat{}, err
 	}
 	c.Settings.Remembered = nil // Those answers were for that chat.

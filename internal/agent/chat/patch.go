@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/agent/catalog"
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/agent/service"
@@ -27,6 +28,9 @@ type Patch struct {
 	Tools               *tools.Choice
 	Approvals           *bool
 	Rules               []event.Rule
+
+	User   *string
+	Budget *account.Budget
 }
 
 // Patching converts a patch into a function for [Service.Update].
@@ -37,6 +41,7 @@ func (s *Service) Patching(p Patch) func(*Chat) {
 		settings.Effort = *cmp.Or(p.Effort, &settings.Effort)
 		settings.Instructions, settings.Approvals = *cmp.Or(p.Instructions, &settings.Instructions), *cmp.Or(p.Approvals, &settings.Approvals)
 		settings.Env, c.Metadata = merge(settings.Env, p.Env), merge(c.Metadata, p.Metadata)
+		settings.User, settings.Budget = *cmp.Or(p.User, &settings.User), *cmp.Or(p.Budget, &settings.Budget)
 		if p.Network != nil {
 			settings.Network = p.Network
 		}
@@ -76,6 +81,9 @@ func (s *Service) Update(ctx context.Context, c Chat, change func(*Chat)) (_ Cha
 		return c, err
 	}
 	next, err := s.Changed(c, change)
+	if err == nil && next.Settings.Model != c.Settings.Model {
+		err = s.checkModel(ctx, next.Settings.Model)
+	}
 	if err != nil || sameSettings(next, c) {
 		return c, err
 	}

@@ -84,7 +84,7 @@ func (t *turn) watch(ctx context.Context, stop context.CancelCauseFunc, limit ti
 // pause stores that the turn waits, and lets go of its sandbox. This node stays the owner, since it has the turn's calls.
 func (t *turn) pause() error {
 	ctx := context.WithoutCancel(t.ctx)
-	if err := cmp.Or(t.lease.Breach(), t.lease.Persist(ctx), t.storePause(ctx)); err != nil {
+	if err := cmp.Or(t.lease.Breach(), t.lease.Persist(ctx), t.meter.Flush(), t.storePause(ctx)); err != nil {
 		return err
 	}
 	t.retain()
@@ -110,7 +110,7 @@ func (t *turn) storePause(ctx context.Context) error {
 			t.events.Emit(event.ToolFinished{ID: id, Output: "The turn paused before this had a result."})
 		}
 	}
-	return t.setPaused(ctx, true, event.TurnPaused{Calls: t.untold, Usage: t.result.Usage})
+	return t.setPaused(ctx, true, event.TurnPaused{Calls: t.untold, Usage: t.usage()})
 }
 
 func (t *turn) setPaused(ctx context.Context, paused bool, data event.Data) error {

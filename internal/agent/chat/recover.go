@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/agent/eventlog"
 	"github.com/berth/berth/internal/agent/tools/call"
@@ -59,15 +60,23 @@ func (s *Service) recoverTurn(ctx context.Context, c Chat, lease *fleet.Lease, c
 	if err != nil {
 		return err
 	}
+	meter, err := s.cfg.Accounts.RecoverMeter(ctx, c.payer(), record)
+	if err != nil {
+		return err
+	}
 	waits := slices.ContainsFunc(left.pending, func(c event.CallRequested) bool { return c.Kind.ForPerson() })
 	if left.unsaved && errors.Is(cause, ErrNodeLost) { // The agent would go on without files that it has made.
 		waits = false
 	}
 	if record.Paused || waits || left.started.Queued && !left.delivered {
-		return s.revive(ctx, c, record, left)
+		return s.revive(ctx, c, record, left, meter)
 	}
-	end := eventlog.Ending{Finished: event.TurnFinished{Status: event.Failed, Error: describe(cause), Usage: left.paused.Usage}}
-	return s.endWithFiles(context.WithoutCancel(ctx), c, record, lease, &end, func() error { return s.log.Abort(ctx, record, end) })
+	end := eventlog.Ending{Finished: event.TurnFinished{Status: event.Failed, Error: describe(cause), Usage: account.UsageOf(meter.Spent())}}
+	if err := s.endWithFiles(context.WithoutCancel(ctx), c, record, lease, &end, func() error { return s.log.Abort(ctx, record, end) }); err != nil {
+		return err
+	}
+	s.cfg.Accounts.AddTurn(ctx, c.Spender(), true, 0)
+	return nil
 }
 
 // progress is how far a turn has got, as its log shows.
@@ -102,9 +111,9 @@ func (s *Service) readProgress(ctx context.Context, turn db.Turn) (p progress, _
 }
 
 // revive goes on with a turn that another server began. It starts out paused.
-func (s *Service) revive(ctx context.Context, c Chat, record db.Turn, left progress) (err error) {
+func (s *Service) revive(ctx context.Context, c Chat, record db.Turn, left progress, meter *account.Meter) (err error) {
 	t := s.newTurn(ctx, c, s.messageOf(c, record, left.started))
-	t.record, t.result.Usage, t.prompted = record, left.paused.Usage, !left.started.Queued || left.delivered
+	t.record, t.meter, t.prompted = record, meter, !left.started.Queued || left.delivered
 	t.delivered.Store(t.prompted)
 	t.paused.Store(true)
 	t.retain()

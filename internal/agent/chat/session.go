@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/agent/tools/relay"
 	"github.com/berth/berth/internal/base/tail"
@@ -22,6 +23,7 @@ func startKey(c Chat, pair relay.Pair) string {
 	settings.Agent, settings.Source, settings.Services, settings.TurnTimeout, settings.StallTimeout = "", nil, nil, 0, 0 // The CLI never sees these.
 	settings.Approvals, settings.AgentRules, settings.Rules, settings.Remembered = settings.guarded(), nil, nil, nil     // It only asks.
 	settings.Effort = ""                                                                                                 // Each prompt has it.
+	settings.User, settings.Budget, settings.AgentBudget = "", account.Budget{}, account.Budget{}
 	if settings.Tools.Browser == nil || settings.Tools.OwnRelay(settings.Env) {
 		pair = relay.Pair{}
 	}

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/agent/service"
 	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/agent/tools/rules"
@@ -42,6 +43,10 @@ type Settings struct {
 	Source       *source.Source      `json:"source,omitempty"` // where its first files came from, with no secret
 	Services     []service.Spec      `json:"services,omitempty"`
 	Dir          string              `json:"cwd,omitempty"` // absolute; empty for the workspace
+
+	User        string         `json:"user,omitempty"` // the app's name for the person whose chat it is
+	Budget      account.Budget `json:"budget,omitzero"`
+	AgentBudget account.Budget `json:"agent_budget,omitzero"` // No patch changes it.
 
 	AgentRules []event.Rule       `json:"agent_rules,omitempty"` // No patch changes them.
 	Rules      []event.Rule       `json:"rules,omitempty"`
@@ -89,7 +94,17 @@ func (s Settings) check() error {
 	if s.Model != "" && !isName(s.Model) {
 		return fault.BadRequest("model must have at most %d bytes, and no control character.", maxName)
 	}
+	if err := cmp.Or(checkUser(s.User), s.Budget.Check(), s.AgentBudget.Check()); err != nil {
+		return err
+	}
 	return cmp.Or(checkEffort(s.Effort), sandbox.CheckEnv(s.Env), service.Check(s.Services), s.Tools.Check(s.Env), s.checkRules())
+}
+
+func checkUser(user string) error {
+	if user != "" && !isName(user) {
+		return fault.BadRequest("user must have at most %d bytes, and no control character.", maxName)
+	}
+	return nil
 }
 
 func checkEffort(effort event.Effort) error {

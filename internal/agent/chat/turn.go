@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/agent/chat/typed"
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/agent/eventlog"
@@ -46,11 +47,12 @@ type turn struct {
 	record db.Turn
 	driver driver.Driver
 	events *eventlog.Writer
+	meter  *account.Meter
 	timing timing
 	keys   model.Keys // the tenant's own model keys
 
 	prompted  bool                   // The CLI has been given the message, so any prompt is a further one.
-	result    driver.Result          // of the last prompt, with the usage of all
+	result    driver.Result          // of the last prompt
 	delivery  atomic.Pointer[func()] // see [turn.deliver]
 	delivered atomic.Bool            // The log says that the agent has got the posted message.
 	answer    typed.Answer
@@ -135,7 +137,7 @@ func (t *turn) end(err error) {
 	if breach := cmp.Or(t.lease.Breach(), t.events.Overflow()); breach != nil && !errors.Is(err, errCancelled) {
 		err = breach // The exceeded limit is the real cause of any error from the CLI.
 	}
-	finished := event.TurnFinished{Status: event.Completed, Usage: t.result.Usage, Context: t.result.Context}
+	finished := event.TurnFinished{Status: event.Completed, Usage: t.usage(), Context: t.result.Context}
 	switch {
 	case errors.Is(err, errCancelled):
 		finished.Status = event.Cancelled
@@ -181,7 +183,10 @@ func (t *turn) finish(end eventlog.Ending) {
 		close(t.stuck)
 	})
 	for {
-		err := t.events.Finish(context.WithoutCancel(t.ctx), end)
+		err := t.meter.Flush()
+		if err == nil {
+			err = t.events.Finish(context.WithoutCancel(t.ctx), end)
+		}
 		if err == nil {
 			return
 		}

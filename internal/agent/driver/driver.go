@@ -59,8 +59,8 @@ type Driver interface {
 
 // Info describes a CLI.
 type Info struct {
-	Name     string
-	Provider *model.Provider
+	Name string
+	API  *model.API
 
 	Package, Version string            // on npm
 	Executable       string            // below node_modules
@@ -211,7 +211,6 @@ func (p Prompt) Parts(image func(Image) Object) (parts []Object) {
 
 // Result is a turn's outcome. It is valid even if the turn failed.
 type Result struct {
-	Usage   event.Usage
 	Context event.Context // zero if the model has not answered
 	// Remembered says that the turn is now part of the session's history.
 	Remembered bool

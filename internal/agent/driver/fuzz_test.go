@@ -43,12 +43,9 @@ func FuzzOutput(f *testing.F) {
 			events = append(events, tool)
 			decide([]string{"", "No."}[len(events)%2])
 		}
-		result, err := session.Turn(t.Context(), driver.Prompt{Message: prompt, Approve: approve}, func(d event.Data) { events = append(events, d) })
+		_, err := session.Turn(t.Context(), driver.Prompt{Message: prompt, Approve: approve}, func(d event.Data) { events = append(events, d) })
 		if err != nil && fault.Code(err) == "" {
 			t.Errorf("the turn failed as if in berth itself: %v", err)
-		}
-		if u := result.Usage; min(u.InputTokens, u.OutputTokens, u.CachedInputTokens, u.ReasoningTokens) < 0 {
-			t.Errorf("the usage is %+v", u)
 		}
 		checkEvents(t, events, 32*len(output))
 	})

@@ -65,11 +65,6 @@ func (c *Count) UnmarshalJSON(b []byte) error {
 	return nil
 }
 
-// Usage returns counts as an event has them.
-func Usage(input, output, cached, reasoning Count) event.Usage {
-	return event.Usage{InputTokens: int64(input), OutputTokens: int64(output), CachedInputTokens: int64(cached), ReasoningTokens: int64(reasoning)}
-}
-
 // Context returns counts as an event has them. It is zero unless both are known.
 func Context(used, most Count) event.Context {
 	if used == 0 || most == 0 {

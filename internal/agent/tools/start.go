@@ -106,7 +106,7 @@ func (s Set) Install(ctx context.Context, box *sandbox.Sandbox, cli driver.Info)
 			continue
 		}
 		path := sandbox.RunDir + "/" + group.kind + "-tools.json"
-		config, err := offer(group.tools, cli.Provider)
+		config, err := offer(group.tools, cli.API)
 		if err == nil {
 			err = box.WriteFile(ctx, path, bytes.NewReader(driver.JSON(config)), 0)
 		}
@@ -121,13 +121,13 @@ func (s Set) Install(ctx context.Context, box *sandbox.Sandbox, cli driver.Info)
 }
 
 // quirks are the schema workarounds for each provider and its CLI.
-var quirks = map[*model.Provider]schema.Quirks{
+var quirks = map[*model.API]schema.Quirks{
 	model.OpenAI: {DropsTuples: true},
 	model.Google: {RefusesLoops: true, Validates: true},
 }
 
 // offer returns tools as a provider's models are to see them.
-func offer(tools []Client, provider *model.Provider) (mcpserver.Config, error) {
+func offer(tools []Client, provider *model.API) (mcpserver.Config, error) {
 	config := mcpserver.Config{ImageTypes: provider.ImageTypes}
 	for _, tool := range tools {
 		input, err := schema.CompileInput(inputSchema(tool))

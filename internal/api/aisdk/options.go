@@ -67,6 +67,9 @@ func (s *server) update(c chat.Chat, q request, opts berth.ChatOptions) (func(*c
 	if strings.TrimSpace(opts.Model) != "" {
 		patch.Model = &opts.Model
 	}
+	if patch.Budget = opts.Budget; opts.User != "" {
+		patch.User = &opts.User
+	}
 	has := c.Settings.Instructions
 	switch {
 	case len(q.Messages) == 1 && strings.HasPrefix(has, strings.TrimSpace(opts.Instructions)+"\n\n"):

@@ -46,6 +46,7 @@ type (
 	}
 	usageList struct {
 		Usage []berth.DailyUsage `json:"usage"`
+		Next  string             `json:"next,omitempty" doc:"The cursor of the next page, if there may be one."`
 	}
 )
 

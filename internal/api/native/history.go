@@ -29,6 +29,7 @@ func (s *server) fork(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 	if err := s.readBody(w, r, &opts); err != nil {
 		return err
 	}
+	c.Settings.User = cmp.Or(opts.User, c.Settings.User)
 	fork, err := s.Chats.Fork(r.Context(), c, *cmp.Or(opts.Turn, new(chat.Latest)), opts.ID)
 	if err != nil {
 		return err

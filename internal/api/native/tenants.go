@@ -24,10 +24,7 @@ func (s *server) tenantRoutes() []route {
 			pattern: "PATCH /v1/tenants/{id}", id: "updateTenant", summary: "Change a tenant's limits or model keys",
 			handler: s.patchTenant, body: berth.TenantPatch{}, reply: berth.Tenant{},
 		},
-		{
-			pattern: "GET /v1/usage", id: "listUsage", summary: "List turns and tokens, by tenant and day", handler: s.usage, reply: usageList{},
-			params: []*huma.Param{tenantParam, param("query", "days", "integer", "How many, up to today: from 1 to 3660, and by default 30.")},
-		},
+		s.usageRoute(),
 		{
 			pattern: "GET /v1/audit", id: "listAudit", summary: "List changes of keys and webhooks, approvals and refused connections, newest first", handler: s.audit, reply: berth.AuditPage{},
 			params: []*huma.Param{tenantParam, pageLimit, pageCursor},
@@ -50,7 +47,10 @@ func wireTenant(t account.Tenant) berth.Tenant {
 	l := t.Limits
 	return berth.Tenant{
 		ID: t.ID, ModelKeys: append([]string{}, t.Providers...),
-		Limits: berth.Limits{DailyTokens: &l.DailyTokens, ChatTokens: &l.ChatTokens, Live: &l.Live, Rate: &l.Rate},
+		Limits: berth.Limits{
+			DailyTokens: &l.DailyTokens, ChatTokens: &l.ChatTokens, Live: &l.Live, Rate: &l.Rate, Models: append([]string{}, l.Models...),
+			TurnUSD: &l.TurnUSD, ChatUSD: &l.ChatUSD, UserDailyUSD: &l.UserDailyUSD, UserMonthlyUSD: &l.UserMonthlyUSD, DailyUSD: &l.DailyUSD, MonthlyUSD: &l.MonthlyUSD,
+		},
 	}
 }
 
@@ -74,7 +74,7 @@ func (s *server) patchTenant(w http.ResponseWriter, r *http.Request) error {
 	}
 	keys := make(model.Keys)
 	for name, key := range patch.ModelKeys {
-		provider := model.ProviderByID(name)
+		provider := model.APIByID(name)
 		if provider == nil {
 			return fault.BadRequest("model_keys: there is no provider %.40q. Choose openai, google or anthropic.", name)
 		}
@@ -87,22 +87,6 @@ func (s *server) patchTenant(w http.ResponseWriter, r *http.Request) error {
 	}
 	updated, err := s.Accounts.Tenant(r.Context(), id)
 	return api.Reply(w, wireTenant(updated), err)
-}
-
-func (s *server) usage(w http.ResponseWriter, r *http.Request) error {
-	id, err1 := visibleTenant(r, r.URL.Query().Get("tenant"))
-	days, err2 := number("days", r.URL.Query().Get("days"), 30, 1, 3660)
-	if err := cmp.Or(err1, err2); err != nil {
-		return err
-	}
-	now := db.Now()
-	list, err := s.Accounts.Usage(r.Context(), id, now.AddDate(0, 0, 1-int(days)), now)
-	return api.Reply(w, usageList{Usage: api.Each(list, func(u db.Usage) berth.DailyUsage {
-		return berth.DailyUsage{
-			Tenant: u.Tenant, Day: u.Day, Turns: u.Turns, FailedTurns: u.FailedTurns, TextTurns: u.TextTurns, FirstTextMs: u.FirstTextMs / max(1, u.TextTurns),
-			ModelCalls: u.ModelCalls, InputTokens: u.InputTokens, OutputTokens: u.OutputTokens,
-		}
-	})}, err)
 }
 
 func (s *server) audit(w http.ResponseWriter, r *http.Request) error {

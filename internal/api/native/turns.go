@@ -187,7 +187,15 @@ func (s *server) getTurn(w http.ResponseWriter, r *http.Request, c chat.Chat) er
 		return err
 	}
 	turn, err := s.Chats.Turn(r.Context(), c, int(n))
-	return api.Reply(w, berth.Turn{Number: turn.Number, Status: turn.Status, FirstSeq: turn.FirstSeq, SnapshotID: turn.SnapshotID, Diagnostics: turn.Diagnostics}, err)
+	if err != nil {
+		return err
+	}
+	usage, err1 := s.Chats.TurnUsage(r.Context(), turn)
+	calls, err2 := s.Chats.ModelCalls(r.Context(), turn)
+	return api.Reply(w, berth.Turn{
+		Number: turn.Number, Status: turn.Status, FirstSeq: turn.FirstSeq, SnapshotID: turn.SnapshotID, Diagnostics: turn.Diagnostics,
+		Usage: usage, ModelCalls: api.Each(calls, wireModelCall),
+	}, cmp.Or(err1, err2))
 }
 
 func (s *server) cancel(w http.ResponseWriter, r *http.Request, c chat.Chat) error {

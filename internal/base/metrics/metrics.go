@@ -42,10 +42,30 @@ func (m *Metrics) Turn(cli, status, code string, firstText, took time.Duration) 
 	}
 }
 
-// Tokens counts the tokens of a model call.
-func (m *Metrics) Tokens(provider string, input, output int64) {
-	m.counter(`berth_tokens_total{provider=%q,kind="input"}`, provider).AddInt64(input)
-	m.counter(`berth_tokens_total{provider=%q,kind="output"}`, provider).AddInt64(output)
+// A ModelCall is one that has ended. Its model is no label, since a client chooses that.
+type ModelCall struct {
+	Provider, Status                                string
+	FirstByte                                       time.Duration // zero if there was no reply
+	Input, Output, CacheRead, CacheWrite, Reasoning int64
+	Dollars                                         float64
+	Unpriced                                        int64 // the tokens that Dollars does not cover
+}
+
+// ModelCall counts a call, with its tokens and cost.
+func (m *Metrics) ModelCall(c ModelCall) {
+	m.counter("berth_model_calls_total{provider=%q,status=%q}", c.Provider, c.Status).Inc()
+	m.counter(`berth_tokens_total{provider=%q,kind="input"}`, c.Provider).AddInt64(c.Input)
+	m.counter(`berth_tokens_total{provider=%q,kind="output"}`, c.Provider).AddInt64(c.Output)
+	m.counter(`berth_cache_tokens_total{provider=%q,kind="read"}`, c.Provider).AddInt64(c.CacheRead)
+	m.counter(`berth_cache_tokens_total{provider=%q,kind="write"}`, c.Provider).AddInt64(c.CacheWrite)
+	m.counter("berth_reasoning_tokens_total{provider=%q}", c.Provider).AddInt64(c.Reasoning)
+	m.counter("berth_unpriced_tokens_total{provider=%q}", c.Provider).AddInt64(c.Unpriced)
+	if c.Dollars > 0 {
+		m.set.GetOrCreateFloatCounter(fmt.Sprintf("berth_cost_usd_total{provider=%q}", c.Provider)).Add(c.Dollars)
+	}
+	if c.FirstByte > 0 {
+		m.observe(fmt.Sprintf("berth_model_first_byte_seconds{provider=%q}", c.Provider), c.FirstByte)
+	}
 }
 
 // Request counts a request to a route, and its refusal if code is not empty.

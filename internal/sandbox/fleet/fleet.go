@@ -49,6 +49,8 @@ type Config struct {
 	QueueTimeout time.Duration
 	// TenantLive returns how many live sandboxes the tenant of ctx may have. Zero is no limit.
 	TenantLive func(ctx context.Context) (int64, error)
+	// Live is told when a tenant's sandbox gets or loses its processes, but not of spares and builds. It must not wait, or use the fleet.
+	Live       func(sandboxID, tenant string, live bool)
 	PoolMemory int64 // the most that spares may hold together, in bytes; zero turns the pool off
 }
 

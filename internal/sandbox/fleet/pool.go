@@ -85,6 +85,7 @@ func (f *Fleet) takeSpare(ctx context.Context, wanted Kind) (id string, _ error)
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		s.spare, id = nil, s.id
+		f.reportLiveLocked(s)
 		return nil
 	})
 	return id, err

@@ -64,7 +64,7 @@ func inBubble(t *testing.T, change func(*Config), test func(*rig)) {
 		cfg := Config{
 			Dir: dir + "/sandboxes", Disk: space.Disk(dir), DB: database, Snapshots: snapshots, Trash: trash, Ownership: cluster.Single{}, Metrics: metrics.New(),
 			Limits: tb.Must(limit.Open(limit.Config{Dir: dir}))(t), TenantLive: func(context.Context) (int64, error) { return 0, nil },
-			IdleTime: 10 * time.Minute, MaxLive: 10, MaxQueue: 10, QueueTimeout: time.Minute,
+			Live: func(string, string, bool) {}, IdleTime: 10 * time.Minute, MaxLive: 10, MaxQueue: 10, QueueTimeout: time.Minute,
 		}
 		change(&cfg)
 		f := tb.Must(Open(ctx, cfg))(t)

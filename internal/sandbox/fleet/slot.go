@@ -136,6 +136,13 @@ func (f *Fleet) setInstance(s *slot, instance *Instance) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	s.instance = instance
+	f.reportLiveLocked(s)
+}
+
+func (f *Fleet) reportLiveLocked(s *slot) {
+	if s.spare == nil && !s.isBuild {
+		f.cfg.Live(s.id, s.tenant, s.instance != nil)
+	}
 }
 
 // A signal is a condition variable whose wait can be cancelled. It is guarded by Fleet.mu, and its zero value is ready to use.

@@ -36,10 +36,10 @@ type fixture struct {
 	url     string
 	calls   atomic.Int32
 	notices chan string
-	spent   chan model.Tokens
+	spent   chan model.Record
 }
 
-func setUp(t *testing.T, p *model.Provider, provider http.HandlerFunc) *fixture {
+func setUp(t *testing.T, p *model.API, provider http.HandlerFunc) *fixture {
 	f := new(fixture)
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if f.calls.Add(1) == 5 {
@@ -52,14 +52,14 @@ func setUp(t *testing.T, p *model.Provider, provider http.HandlerFunc) *fixture 
 	return f
 }
 
-func (f *fixture) open(t *testing.T, p *model.Provider, upstreamURL string) {
-	f.notices, f.spent = make(chan string, 100), make(chan model.Tokens, 100)
+func (f *fixture) open(t *testing.T, p *model.API, upstreamURL string) {
+	f.notices, f.spent = make(chan string, 100), make(chan model.Record, 100)
 	f.gateway = gateway.New(model.AllAt(upstreamURL, key), egress.Config{})
 	ln := tb.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	link := f.gateway.Serve(ln, egress.Owner{Tenant: tenant.Operator})
 	f.link, f.url = link, "http://"+ln.Addr().String()
 	f.Permit = link.Permit(model.Grant{
-		Provider: p, RetryTime: time.Minute, Notice: func(text string) { f.notices <- text }, Progress: func() {}, Spent: func(used model.Tokens) { f.spent <- used },
+		API: p, RetryTime: time.Minute, Notice: func(text string) { f.notices <- text }, Progress: func() {}, Ended: func(call model.Record) { f.spent <- call },
 	}, nil)
 	t.Cleanup(func() {
 		f.Close()

@@ -106,7 +106,7 @@ func (l *Link) serveModel(w http.ResponseWriter, r *http.Request) {
 	if permit != nil {
 		defer permit.active.Done()
 	}
-	if permit == nil || permit.Provider == nil {
+	if permit == nil || permit.API == nil {
 		model.Refuse(w, http.StatusForbidden, "berth: the model can be called only while a turn runs")
 		return
 	}

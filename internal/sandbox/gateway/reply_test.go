@@ -12,7 +12,7 @@ import (
 	tb "github.com/berth/berth/internal/testbed"
 )
 
-var streamPaths = map[*model.Provider]string{
+var streamPaths = map[*model.API]string{
 	model.OpenAI: "/openai/v1/responses", model.Anthropic: messages, model.Google: "/google/v1beta/models/m:streamGenerateContent?alt=sse",
 }
 
@@ -35,7 +35,7 @@ func sse(data ...string) (stream string) {
 	return stream
 }
 
-var firstOutput = map[*model.Provider]string{
+var firstOutput = map[*model.API]string{
 	model.OpenAI:    `{"type":"response.output_text.delta"}`,
 	model.Anthropic: `{"type":"content_block_start","content_block":{"type":"text"}}`,
 	model.Google:    `{"candidates":[{"content":{"parts":[{"text":"a"}]}}]}`,
@@ -43,7 +43,7 @@ var firstOutput = map[*model.Provider]string{
 
 func TestEndings(t *testing.T) {
 	for _, c := range []struct {
-		provider           *model.Provider
+		provider           *model.API
 		last, code, reason string
 		cut                bool // for the CLI to retry
 	}{
@@ -75,7 +75,7 @@ func TestRepliesThatEndEarly(t *testing.T) {
 	length, filter := model.Error{Finish: event.Length}, model.Error{Finish: event.ContentFilter, Rejected: true}
 	const stop, toolUse = `{"type":"message_stop"}`, `{"type":"content_block_start","content_block":{"type":"tool_use"}}`
 	for _, c := range []struct {
-		provider *model.Provider
+		provider *model.API
 		rest     string
 		want     model.Error
 		passed   string // to the CLI
@@ -97,7 +97,7 @@ func TestRepliesThatEndEarly(t *testing.T) {
 }
 
 func TestRepliesThatKeepEndingEarly(t *testing.T) {
-	for provider, c := range map[*model.Provider]struct {
+	for provider, c := range map[*model.API]struct {
 		rest  string
 		calls int
 	}{
@@ -117,7 +117,7 @@ func TestRepliesThatKeepEndingEarly(t *testing.T) {
 // Until the model's first output, the CLI has been sent nothing, and the gateway can still decide.
 func TestRefusalsBeforeAnyOutput(t *testing.T) {
 	for _, c := range []struct {
-		provider      *model.Provider
+		provider      *model.API
 		refusal, last string // last is empty if there is to be no retry
 	}{
 		{model.OpenAI, sse(`{"type":"response.created"}`, `{"type":"error","error":{"code":"rate_limit_exceeded","message":"Please try again in 1ms."}}`), `{"type":"response.completed"}`},
@@ -169,6 +169,6 @@ func TestFailedReplyIsChargedOnceOutputHasBegun(t *testing.T) {
 		output := strings.Repeat(`data: {"type":"response.output_text.delta"}`+"\n\n", deltas)
 		f := setUp(t, model.OpenAI, streaming(output+`data: {"type":"response.failed","response":{"usage":null}}`+"\n\n"))
 		tb.Must(f.stream(t, streamPaths[model.OpenAI], "{}"+strings.Repeat(" ", 3998)))(t)
-		tb.Equal(t, "input tokens", (<-f.spent).Input, want)
+		tb.Equal(t, "input tokens", (<-f.spent).Tokens.Input, want)
 	}
 }

@@ -15,7 +15,7 @@ func TestOnlyWhatAReplyNeedsPasses(t *testing.T) {
 	const passes, needsPublic = "", `needs the network policy "public"`
 	block := func(text string) string { return `{"messages":[{"role":"user","content":[` + text + `]}]}` }
 	part := func(text string) string { return `{"contents":[{"parts":[` + text + `]}]}` }
-	for provider, cases := range map[*model.Provider]map[string]string{
+	for provider, cases := range map[*model.API]map[string]string{
 		model.OpenAI: {
 			`{"input":"hi","tools":[{"type":"function","parameters":{"file_id":{"type":"mcp"}}}]}`:          passes,
 			`{"store":false,"background":false,"previous_response_id":null,"service_tier":"flex"}`:          passes,

@@ -218,5 +218,5 @@ func TestCompressedReply(t *testing.T) {
 	_, reply := f.call(t, "POST "+messages, http.Header{"Accept-Encoding": {"br, zstd"}})
 	tb.Contains(t, "the reply", reply, lastEvent)
 	tb.Equal(t, "it is said to be compressed", strings.Contains(reply, "gzip"), false)
-	tb.Equal(t, "tokens", <-f.spent, model.Tokens{Input: 7, Output: 9})
+	tb.Equal(t, "tokens", (<-f.spent).Tokens, model.Tokens{Input: 7, Output: 9})
 }

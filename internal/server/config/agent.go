@@ -45,6 +45,7 @@ type Agent struct {
 	Network      berth.Network     `toml:"network"`
 	BuildNetwork berth.Network     `toml:"build_network"` // by default, Network
 	Limits       Limits            `toml:"limits"`
+	Budget       berth.Budget      `toml:"budget"`
 }
 
 // An AgentFile is a file or directory to copy, or a file's text.
@@ -69,7 +70,7 @@ func (a Agent) Chat(getenv func(string) string) (berth.ChatOptions, error) {
 	if a.Approvals != "" && a.Approvals != berth.ApprovalsNever && a.Approvals != berth.ApprovalsAlways {
 		err = fmt.Errorf(`approvals must be "never" or "always", not %q`, a.Approvals)
 	}
-	return berth.ChatOptions{Model: a.Model, Effort: a.Effort, Env: a.Env, Network: a.Network, Services: a.Services, Tools: tools, Approvals: a.Approvals, Rules: a.Rules}, err
+	return berth.ChatOptions{Model: a.Model, Effort: a.Effort, Env: a.Env, Network: a.Network, Services: a.Services, Tools: tools, Approvals: a.Approvals, Rules: a.Rules, Budget: &a.Budget}, err
 }
 
 // Build returns the build of a named agent, with its files read. The

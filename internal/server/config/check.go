@@ -82,7 +82,9 @@ func (c *checker) descend(at place, e *unstable.Node) place {
 			at.t = parent.t.Elem()
 		default:
 			fields := keysOf(parent.t)
-			if at.t = fields[name]; at.t == nil {
+			if at.t = fields[name]; at.t == nil && parent.t == reflect.TypeFor[Price]() && strings.IndexAny(name, "0123456789") == 0 {
+				c.report(at, "a model's name with a dot needs quotes, as in [prices.%q]", strings.TrimPrefix(at.key, "prices."))
+			} else if at.t == nil {
 				c.report(at, "there is no key %s; %s", at.key, suggest(name, fields))
 			} else if at.t.Kind() == reflect.Pointer {
 				at.t = at.t.Elem()

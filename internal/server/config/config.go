@@ -27,6 +27,7 @@ type File struct {
 	Server  Server           `toml:"server"`
 	Network Network          `toml:"network"`
 	Agents  map[string]Agent `toml:"agents"`
+	Prices  map[string]Price `toml:"prices"`
 
 	Path string `toml:"-"`
 
@@ -57,6 +58,13 @@ type Server struct {
 	TenantTokens     *int64    `toml:"tenant_tokens"`
 	TenantLive       *int64    `toml:"tenant_live"`
 	TenantRate       *int64    `toml:"tenant_rate"`
+	TenantModels     *[]string `toml:"tenant_models"`
+	TenantDailyUSD   *float64  `toml:"tenant_daily_usd"`
+	TenantMonthlyUSD *float64  `toml:"tenant_monthly_usd"`
+	UserDailyUSD     *float64  `toml:"user_daily_usd"`
+	UserMonthlyUSD   *float64  `toml:"user_monthly_usd"`
+	ChatUSD          *float64  `toml:"chat_usd"`
+	TurnUSD          *float64  `toml:"turn_usd"`
 	TLSCert          *string   `toml:"tls_cert"`
 	TLSKey           *string   `toml:"tls_key"`
 	PeerListen       *string   `toml:"peer_listen"`

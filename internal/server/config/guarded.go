@@ -45,6 +45,7 @@ type Defaults func(flag string) string
 
 // harmless lists the keys outside [server] that give no more access than a sandbox has under the default policy.
 var harmless = map[string]rule{
+	"prices":                       always,
 	"network.default":              among(berth.NetworkNone, berth.NetworkPackages),
 	"network.ceiling":              among(berth.NetworkNone, berth.NetworkPackages, berth.NetworkPublic), // Listing a host would open it to tenants.
 	"agents.*.network":             among(berth.NetworkNone, berth.NetworkPackages),
@@ -62,6 +63,7 @@ var harmless = map[string]rule{
 	"agents.*.approvals":           always,
 	"agents.*.approval_rules":      always,
 	"agents.*.limits":              always,
+	"agents.*.budget":              always,
 	"agents.*.files.path":          always,
 	"agents.*.files.content":       always,
 	"agents.*.files.executable":    always,
@@ -91,7 +93,8 @@ func among(allowed ...any) rule {
 func harmlessFlag(name, value string, defaults Defaults) bool {
 	switch name {
 	case "scripted", "max-live", "max-queue", "pool-memory", "blob-cache", "lease", "idle-time", "keep-alive", "shutdown-grace",
-		"client-timeout", "queue-timeout", "stall-timeout", "retry-time", "turn-timeout", "call-timeout", "wait-timeout", "build-timeout":
+		"client-timeout", "queue-timeout", "stall-timeout", "retry-time", "turn-timeout", "call-timeout", "wait-timeout", "build-timeout",
+		"turn-usd", "chat-usd", "user-daily-usd", "user-monthly-usd", "tenant-daily-usd", "tenant-monthly-usd", "tenant-models":
 		return true
 	case "sandbox-memory", "sandbox-cpus", "sandbox-processes", "sandbox-disk", "turn-output",
 		"chat-tokens", "chat-rate", "tenant-tokens", "tenant-live", "tenant-rate": // Only lowering is harmless; zero means no limit.

@@ -34,6 +34,7 @@ type Chat struct {
 	Head       int    // the parent of the next turn: the last turn, unless the chat was rewound
 
 	Tokens int64 // the total that the gateway has counted
+	Spend  Spend // of the calls that have records
 
 	// Derived from other tables.
 	Turns   int
@@ -44,7 +45,7 @@ type Chat struct {
 	Node    int64 // see [Sandbox]
 }
 
-const selectChats = `
+var selectChats = `
 	SELECT c.chat_key, c.id, c.sandbox_id, c.cli, c.requested_cli, c.settings, c.created_at, c.updated_at, c.session, c.remembered, c.head,
 		c.snapshot_id, c.tenant, c.tokens,
 		COALESCE((SELECT MAX(number) FROM turns WHERE chat_key = c.chat_key), 0),
@@ -52,13 +53,15 @@ const selectChats = `
 		EXISTS (SELECT 1 FROM turns WHERE chat_key = c.chat_key AND status = 'running'),
 		EXISTS (SELECT 1 FROM turns WHERE chat_key = c.chat_key AND status = 'running' AND paused),
 		(SELECT COUNT(*) FROM messages WHERE chat_key = c.chat_key AND status = 'waiting'),
-		COALESCE((SELECT node FROM sandboxes WHERE id = c.sandbox_id), 0)
+		COALESCE((SELECT node FROM sandboxes WHERE id = c.sandbox_id), 0), ` + eachColumn("c.%[1]s", 0, spendColumns) + `
 	FROM chats c `
 
 func (db *DB) chats(ctx context.Context, clauses string, args ...any) ([]Chat, error) {
 	chats, err := query(ctx, db, func(rows *sql.Rows, c *Chat) error {
-		return rows.Scan(&c.Key, &c.ID, &c.SandboxID, &c.CLI, &c.RequestedCLI, asJSON{&c.Settings}, millis{&c.CreatedAt}, millis{&c.UpdatedAt},
-			&c.Session, &c.Remembered, &c.Head, &c.SnapshotID, &c.Tenant, &c.Tokens, &c.Turns, &c.LastSeq, &c.Running, &c.Paused, &c.Queued, &c.Node)
+		return rows.Scan(append([]any{
+			&c.Key, &c.ID, &c.SandboxID, &c.CLI, &c.RequestedCLI, asJSON{&c.Settings}, millis{&c.CreatedAt}, millis{&c.UpdatedAt},
+			&c.Session, &c.Remembered, &c.Head, &c.SnapshotID, &c.Tenant, &c.Tokens, &c.Turns, &c.LastSeq, &c.Running, &c.Paused, &c.Queued, &c.Node,
+		}, c.Spend.fields()...)...)
 	}, selectChats+clauses, args...)
 	for i := 0; i < len(chats) && err == nil; i++ {
 		chats[i].Metadata, err = queryMap(ctx, db, `SELECT name, value FROM chat_metadata WHERE chat_key = $1`, chats[i].Key)

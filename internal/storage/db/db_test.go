@@ -161,15 +161,15 @@ func TestWritesThatRace(t *testing.T) {
 				if pair.Wait(); deleting != nil || deleted != errors.Is(began, db.ErrChatDeleted) || !deleted && began != nil {
 					t.Errorf("the turn: %v; the deletion: %t, %v", began, deleted, deleting)
 				}
-				if err := database.AddUsage(ctx, c.Key, db.Usage{InputTokens: 1 << 32}); err != nil {
+				if err := database.PutModelCall(ctx, db.ModelCall{ID: c.Key, ChatKey: c.Key, Began: db.Now(), Spend: db.Spend{Input: 1 << 32}}); err != nil {
 					t.Error(err)
 				}
 			})
 		}
 		all.Wait()
 		var tokens int64
-		for _, day := range tb.Must(database.Usages(ctx, "a", "0", "9"))(t) {
-			tokens += day.InputTokens
+		for _, day := range tb.Must(database.Usages(ctx, db.UsageQuery{From: "0", To: "9"}))(t) {
+			tokens += day.Input
 		}
 		tb.Equal(t, "tokens", tokens, 40<<32)
 	})
@@ -232,7 +232,7 @@ func TestACommitWhoseReplyIsLost(t *testing.T) {
 	defer database.Close()
 	ctx := furnish(t, database)
 	armed.Store(true)
-	tb.Check(t, database.AddUsage(ctx, "", db.Usage{Turns: 1}))
+	tb.Check(t, database.AddUsage(ctx, db.Usage{UsageKey: db.UsageKey{Day: "2030-01-02"}, Turns: 1}))
 	tb.Equal(t, "still armed", armed.Load(), false)
-	tb.Equal(t, "turns", tb.Must(database.Usages(ctx, "a", "0", "9"))(t)[0].Turns, 1)
+	tb.Equal(t, "turns", tb.Must(database.Usages(ctx, db.UsageQuery{From: "0", To: "9"}))(t)[0].Turns, 1)
 }

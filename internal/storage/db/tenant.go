@@ -21,6 +21,14 @@ type Limits struct {
 	ChatTokens  *int64 `json:"chat_tokens,omitempty"`
 	Live        *int64 `json:"live,omitempty"`
 	Rate        *int64 `json:"rate,omitempty"`
+
+	TurnUSD        *float64 `json:"turn_usd,omitempty"`
+	ChatUSD        *float64 `json:"chat_usd,omitempty"`
+	UserDailyUSD   *float64 `json:"user_daily_usd,omitempty"`
+	UserMonthlyUSD *float64 `json:"user_monthly_usd,omitempty"`
+	DailyUSD       *float64 `json:"daily_usd,omitempty"`
+	MonthlyUSD     *float64 `json:"monthly_usd,omitempty"`
+	Models         []string `json:"models,omitzero"`
 }
 
 // NoTenant is the error for a tenant that is not there, or not the caller's to see.

@@ -23,6 +23,7 @@ type Turn struct {
 	StartID        string // the snapshot of its files at the start, if they were not its parent's
 	StartUnsaved   bool   // The starting files could not be saved, so the last saved state stands in for them.
 	Paused         bool   // It runs, but only waits for a person.
+	Metered        bool   // Its model calls have records under this chat.
 	Sealed         string // what another server needs to go on with it, while it runs
 	Posted         int64  // for BeginTurn, the seq of the waiting message that it takes, if any
 
@@ -33,11 +34,11 @@ type Turn struct {
 }
 
 const selectTurns = `SELECT chat_key, number, parent, first_seq, COALESCE(idempotency_key, ''), message_id, status, diagnostics,
-	COALESCE(start_id, ''), start_unsaved, COALESCE(snapshot_id, ''), session, remembered, paused, sealed FROM turns WHERE chat_key = $1 `
+	COALESCE(start_id, ''), start_unsaved, COALESCE(snapshot_id, ''), session, remembered, paused, sealed, metered FROM turns WHERE chat_key = $1 `
 
 func scanTurn(rows *sql.Rows, t *Turn) error {
 	return rows.Scan(&t.ChatKey, &t.Number, &t.Parent, &t.FirstSeq, &t.IdempotencyKey, &t.MessageID, &t.Status, &t.Diagnostics,
-		&t.StartID, &t.StartUnsaved, &t.SnapshotID, &t.Session, &t.Remembered, &t.Paused, &t.Sealed)
+		&t.StartID, &t.StartUnsaved, &t.SnapshotID, &t.Session, &t.Remembered, &t.Paused, &t.Sealed, &t.Metered)
 }
 
 // Turn returns a chat's turn by its number.
@@ -63,8 +64,8 @@ func (db *DB) BeginTurn(ctx context.Context, turn Turn, start Snapshot, started 
 		if start.ID != "" {
 			t.insertSnapshot(start)
 		}
-		t.exec(`INSERT INTO turns (chat_key, number, first_seq, idempotency_key, parent, message_id, start_id, status, tenant, start_unsaved, sealed)
-			VALUES ($1, $2, $3, NULLIF($4, ''), $5, $6, NULLIF($7, ''), 'running', $8, $9, $10)`,
+		t.exec(`INSERT INTO turns (chat_key, number, first_seq, idempotency_key, parent, message_id, start_id, status, tenant, start_unsaved, sealed, metered)
+			VALUES ($1, $2, $3, NULLIF($4, ''), $5, $6, NULLIF($7, ''), 'running', $8, $9, $10, TRUE)`,
 			turn.ChatKey, turn.Number, turn.FirstSeq, turn.IdempotencyKey, turn.Parent, turn.MessageID, start.ID, t.tenant(), turn.StartUnsaved, turn.Sealed)
 		if turn.Posted != 0 {
 			t.dequeue(Message{ChatKey: turn.ChatKey, Seq: turn.Posted, Status: Started, Turn: turn.Number})

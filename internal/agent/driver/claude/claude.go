@@ -45,7 +45,7 @@ type Driver struct{}
 // Info implements [driver.Driver].
 func (Driver) Info() driver.Info {
 	return driver.Info{
-		Name: name, Provider: model.Anthropic, HasPlanTool: true,
+		Name: name, API: model.Anthropic, HasPlanTool: true,
 		Package: "@anthropic-ai/claude-code", Version: "2.1.358",
 		Executable:       "@anthropic-ai/claude-code-linux-" + driver.NPMArch() + "/claude",
 		Files:            map[string]string{sandbox.Home + "/.claude/settings.json": defaultConfig, config.Path: config.Default(driver.Object{})},
@@ -107,9 +107,6 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 		return nil, err
 	}
 	err = s.Exchange(ctx, driver.Exchange{Request: control(driver.Object{"subtype": "initialize", "hooks": editHooks}), Handle: awaitReady})
-	if err == nil && opts.Session != "" {
-		err = s.skipEarlierUsage(ctx)
-	}
 	if err != nil {
 		s.Kill()
 		return nil, err
@@ -156,7 +153,6 @@ type session struct {
 	mcp    driver.MCPStatus
 	effort event.Effort
 	model  string
-	spent  event.Usage // in the turns before
 }
 
 func (s *session) ID() string { return s.id }

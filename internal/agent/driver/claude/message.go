@@ -57,7 +57,7 @@ type message struct {
 	Errors         []string
 	StartupFailure string `json:"startup_failure_reason"`
 	TerminalReason string `json:"terminal_reason"`
-	ModelUsage     totals
+	ModelUsage     map[string]struct{ ContextWindow driver.Count }
 }
 
 func (m message) failure() string {

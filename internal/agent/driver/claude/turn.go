@@ -91,7 +91,6 @@ func (t *turn) handle(line []byte) (done bool, err error) {
 	case "command_lifecycle":
 		t.track(m)
 	case "result":
-		t.result.Usage.Add(t.spend(m.ModelUsage))
 		t.result.Remembered, t.window = true, m.ModelUsage[t.model].ContextWindow
 		if m.IsError && m.TerminalReason == "blocking_limit" { // Claude Code's own estimate, made before any model call
 			return true, driver.ContextFull(name)

@@ -24,7 +24,7 @@ type Driver struct{}
 func (Driver) Info() driver.Info {
 	target := map[string]string{"x64": "x86_64", "arm64": "aarch64"}[driver.NPMArch()]
 	return driver.Info{
-		Name: name, Provider: model.OpenAI, HasPlanTool: true,
+		Name: name, API: model.OpenAI, HasPlanTool: true,
 		Package: "@openai/codex", Version: "0.177.3",
 		Executable:       fmt.Sprintf("@openai/codex-linux-%s/vendor/%s-unknown-linux-musl/bin/codex", driver.NPMArch(), target),
 		Files:            map[string]string{config.Path: config.Default(driver.Object{"check_for_update_on_startup": false})},
@@ -123,7 +123,6 @@ type session struct {
 	thread string
 	kept   []string // commands that earlier turns left running
 	effort effortState
-	total  tokens // of the thread, as last reported
 }
 
 func (s *session) ID() string { return s.thread }

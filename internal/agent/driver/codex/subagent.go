@@ -15,7 +15,6 @@ type subagent struct {
 	call   string // the tool that is open for its task; empty while it is idle
 	turn   string // Codex's id for that task, once it is known
 	answer string
-	total  tokens
 
 	// message is the latest call that has told it something, which may turn out to be a task.
 	message event.ToolStarted
@@ -93,8 +92,6 @@ func (t *turn) handleSubagent(method string, n notification) {
 		t.emitAside(event.ToolOutput{ID: n.ItemID, Text: n.Delta})
 	case "item/completed":
 		t.completeFor(sub, it)
-	case "thread/tokenUsage/updated":
-		t.count(n, &sub.total)
 	case "turn/completed", "thread/closed":
 		if sub.turn != "" {
 			t.openTask(sub)

@@ -53,7 +53,7 @@ type notification struct {
 	Item                     json.RawMessage
 	Plan                     []struct{ Step, Status string }
 	TokenUsage               struct {
-		Total, Last        tokens
+		Last               struct{ TotalTokens driver.Count }
 		ModelContextWindow driver.Count
 	}
 	Turn struct {
@@ -61,8 +61,6 @@ type notification struct {
 		Error      struct{ Message, AdditionalDetails string }
 	}
 }
-
-type tokens struct{ TotalTokens, InputTokens, OutputTokens, CachedInputTokens, ReasoningOutputTokens driver.Count }
 
 func (s *session) Turn(ctx context.Context, prompt driver.Prompt, emit func(event.Data)) (driver.Result, error) {
 	if err := s.setEffort(ctx, prompt.Effort); err != nil {
@@ -192,7 +190,6 @@ func (t *turn) handleOwn(method string, n notification) {
 	case "item/completed":
 		t.complete(parseItem(n.Item))
 	case "thread/tokenUsage/updated":
-		t.count(n, &t.total)
 		t.result.Context = driver.Context(n.TokenUsage.Last.TotalTokens, n.TokenUsage.ModelContextWindow)
 	case "error": // If it is final, turn/completed repeats it.
 		if n.WillRetry {
@@ -208,14 +205,6 @@ func (t *turn) handleOwn(method string, n notification) {
 			t.failure = driver.Failed(name, cmp.Or(n.Turn.Error.Message, "the turn was "+n.Turn.Status)+" "+n.Turn.Error.AdditionalDetails)
 			t.stopSubagents()
 		}
-	}
-}
-
-// count adds a call's tokens to the turn's. The total is the whole thread's, and an interrupt repeats the last report.
-func (t *turn) count(n notification, total *tokens) {
-	if last := n.TokenUsage.Last; n.TokenUsage.Total != *total {
-		*total = n.TokenUsage.Total
-		t.result.Usage.Add(driver.Usage(last.InputTokens, last.OutputTokens, last.CachedInputTokens, last.ReasoningOutputTokens))
 	}
 }
 

@@ -136,7 +136,7 @@ func checkCompactOnDemand(t *testing.T, s *subject) {
 	tb.Equal(t, "events", events, tb.Events{driver.Compacted})
 	tb.Equal(t, "remembered", result.Remembered, true)
 	calls = len(s.model.Requests(oldOutput)) - calls
-	if calls == 0 || result.Usage.OutputTokens != int64(10*calls) || result.Context.UsedTokens == 0 || result.Context.MaxTokens == 0 {
+	if calls == 0 || result.Context.UsedTokens == 0 || result.Context.MaxTokens == 0 {
 		t.Errorf("after %d calls to the model, got %+v", calls, result)
 	}
 	s.restart(t, driver.Options{Session: s.session.ID()})

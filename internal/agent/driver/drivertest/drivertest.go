@@ -24,7 +24,7 @@ import (
 type Traits struct {
 	OtherModel        string // a model that is not its default
 	SessionsDir       string // where it keeps conversations
-	HidesCompaction   bool   // The CLI neither reports compaction nor counts it in its usage.
+	HidesCompaction   bool   // The CLI does not report compaction.
 	StrictOutput      bool   // It passes an output schema on to its provider, in strict mode.
 	Hooks, ReadsFiles bool   // It runs a project's hooks; it has a tool that reads text.
 	SkillsDir         string // where in a project it finds skills
@@ -142,7 +142,7 @@ func (s *subject) renewPermit() {
 	if s.permit != nil {
 		s.permit.Close()
 	}
-	s.permit = s.link.Permit(model.Grant{Provider: s.driver.Info().Provider, RetryTime: time.Minute, Notice: func(string) {}, Progress: func() {}}, nil)
+	s.permit = s.link.Permit(model.Grant{API: s.driver.Info().API, RetryTime: time.Minute, Notice: func(string) {}, Progress: func() {}}, nil)
 }
 
 // try runs a turn. each, if set, sees the events as they come.
@@ -169,7 +169,7 @@ func (s *subject) turn(t *testing.T, message string) tb.Events {
 const firstPrompt = "TEXT, the first prompt"
 
 func checkText(t *testing.T, s *subject) {
-	for range 2 { // Usage is never the session's total.
+	for range 2 { // The context is never the session's total.
 		events, result, err := s.try(t.Context(), firstPrompt, nil)
 		tb.Check(t, err)
 		tb.Equal(t, "text", events.Text(), tb.Greeting)
@@ -178,8 +178,6 @@ func checkText(t *testing.T, s *subject) {
 		if len(deltas) < 5 || deltas[0].ID == "" || deltas[0].ID != deltas[4].ID {
 			t.Errorf("want five deltas of one block: %+v", deltas)
 		}
-		result.Usage.ReasoningTokens = 0
-		tb.Equal(t, "usage", result.Usage, event.Usage{InputTokens: 100, OutputTokens: 10, CachedInputTokens: 20})
 		if result.Context.UsedTokens != 110 || result.Context.MaxTokens < 200_000 {
 			t.Errorf("the context is %+v", result.Context)
 		}

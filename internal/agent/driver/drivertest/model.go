@@ -67,8 +67,7 @@ func checkCompaction(t *testing.T, s *subject) {
 	const oldOutput = "said-long-ago"
 	s.turn(t, "SHELL seq 500; printf said-%s-ago long")
 	tb.Equal(t, "calls with the old output", len(s.model.Requests(oldOutput)), 1)
-	before := len(s.model.Requests(laterInstructions))
-	events, result, err := s.try(t.Context(), "COMPACT true", nil)
+	events, _, err := s.try(t.Context(), "COMPACT true", nil)
 	tb.Check(t, err)
 	tb.Equal(t, "the command failed", tb.Only[event.ToolFinished](t, events).IsError, false)
 	blocks := make(map[string]bool)
@@ -79,9 +78,6 @@ func checkCompaction(t *testing.T, s *subject) {
 	if !s.HidesCompaction {
 		tb.Equal(t, "the notice", tb.Only[event.Notice](t, events), driver.Compacted)
 	}
-	calls := int64(len(s.model.Requests(laterInstructions)) - before) // Gemini CLI's summary calls lack the instructions.
-	tb.Equal(t, "input tokens", result.Usage.InputTokens, 990_000+100*(calls-1))
-	tb.Equal(t, "output tokens", result.Usage.OutputTokens, 10*calls)
 
 	s.restart(t, driver.Options{Session: s.session.ID(), Model: s.OtherModel, Instructions: laterInstructions})
 	s.turn(t, "TEXT after the summary")

@@ -26,10 +26,9 @@ func checkResume(t *testing.T, s *subject) {
 	for range 2 {
 		s.restart(t, driver.Options{Session: id})
 		tb.Equal(t, "session", s.session.ID(), id)
-		events, result, err := s.try(t.Context(), "RECALL", nil)
+		events, _, err := s.try(t.Context(), "RECALL", nil)
 		tb.Check(t, err)
 		tb.Equal(t, "text", events.Text(), "First prompt: "+firstPrompt)
-		tb.Equal(t, "input tokens", result.Usage.InputTokens, 100)
 	}
 }
 

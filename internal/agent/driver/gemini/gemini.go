@@ -34,7 +34,7 @@ type Driver struct{}
 // Info implements [driver.Driver].
 func (Driver) Info() driver.Info {
 	return driver.Info{
-		Name: name, Provider: model.Google,
+		Name: name, API: model.Google,
 		Package: "@google/gemini-cli", Version: "0.72.0",
 		Executable:       "@google/gemini-cli/bundle/gemini.js",
 		Files:            map[string]string{config.Path: config.Default(driver.Object{"security": security})},

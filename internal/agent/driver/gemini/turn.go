@@ -164,15 +164,10 @@ func (t *turn) finish(m driver.Message) error {
 	if m.Error != nil {
 		return driver.Failed(name, m.Error.Error())
 	}
-	var r struct {
-		StopReason string
-		Usage      struct{ InputTokens, OutputTokens, CachedReadTokens, ThoughtTokens driver.Count }
-	}
+	var r struct{ StopReason string }
 	if err := safejson.Unmarshal(m.Result, &r); err != nil {
 		return driver.Failed(name, "unreadable result: "+err.Error())
 	}
-	u := r.Usage
-	t.result.Usage = driver.Usage(u.InputTokens, u.OutputTokens+u.ThoughtTokens, u.CachedReadTokens, u.ThoughtTokens)
 	if r.StopReason == "max_tokens" { // Gemini CLI's own estimate, made before any model call
 		return driver.ContextFull(name)
 	}

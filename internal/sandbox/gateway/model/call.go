@@ -42,12 +42,13 @@ type call struct {
 	body      []byte
 	free      bool // The call only counts tokens.
 	auxiliary bool // a helper call, whose failure the CLI tolerates
+	tally     tally
 }
 
 // ServeHTTP serves one call.
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	endpoint, ok := strings.CutPrefix(r.URL.Path, p.Provider.Path)
-	if !ok || r.Method != http.MethodPost || !p.Provider.endpoints.MatchString(endpoint) {
+	endpoint, ok := strings.CutPrefix(r.URL.Path, p.API.Path)
+	if !ok || r.Method != http.MethodPost || !p.API.endpoints.MatchString(endpoint) {
 		Refuse(w, http.StatusNotFound, "berth: the gateway does not pass this route")
 		return
 	}
@@ -77,15 +78,15 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	c := p.newCall(r, endpoint, body)
 	if err := c.check(); err != nil {
-		Refuse(w, p.Provider.finalStatus, "berth: "+err.Error())
+		Refuse(w, p.API.finalStatus, "berth: "+err.Error())
 		return
 	}
 	if p.Admit != nil && !c.free {
-		if err := p.Admit(); err != nil {
+		if err := p.Admit(c.tally.Record); err != nil {
 			if !c.auxiliary {
 				p.setFailure(err)
 			}
-			Refuse(w, p.Provider.finalStatus, "berth: this chat may not call the model ("+cmp.Or(fault.Code(err), "internal")+")")
+			Refuse(w, p.API.finalStatus, "berth: this chat may not call the model ("+cmp.Or(fault.Code(err), "internal")+")")
 			return
 		}
 	}
@@ -94,9 +95,11 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case mayGoOn:
 		p.Notice(cut.Error() + " The agent goes on.")
 	default:
-		Refuse(w, p.Provider.finalStatus, "berth: the model's replies keep ending early")
+		Refuse(w, p.API.finalStatus, "berth: the model's replies keep ending early")
 		return
 	}
+	c.startRecord()
+	defer c.finishRecord()
 	refused := c.retry(ctx, func() *refusal { return c.try(ctx, w) })
 	if refused == nil {
 		return
@@ -104,8 +107,9 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if ctx.Err() != nil {
 		panic(http.ErrAbortHandler)
 	}
-	c.record(refused)
-	refused.writeTo(w, p.Provider)
+	c.conclude(refused)
+	c.finishRecord()
+	refused.writeTo(w, p.API)
 }
 
 // readSized is [io.ReadAll] for at most size bytes, without the copies of a buffer that grows.
@@ -117,7 +121,7 @@ func readSized(r io.Reader, size int64) ([]byte, error) {
 
 // newCall builds the upstream call for a sandbox's request.
 func (p *Proxy) newCall(r *http.Request, endpoint string, body []byte) *call {
-	upstream := p.client.upstreams[p.Provider]
+	upstream := p.client.upstreams[p.API]
 	c := &call{
 		Proxy: p, key: cmp.Or(p.OwnKey, upstream.Key, p.Key),
 		url: upstream.URL + endpoint + allowedQuery(r.URL.Query()), header: make(http.Header), body: body,
@@ -125,17 +129,19 @@ func (p *Proxy) newCall(r *http.Request, endpoint string, body []byte) *call {
 	}
 	// Gemini CLI asks for JSON to choose a model or spot a loop. Its other unstreamed calls, to compact above all, must succeed.
 	c.auxiliary = c.free || strings.HasSuffix(endpoint, ":generateContent") && bytes.Contains(body, []byte(`"responseJsonSchema"`))
+	if name, inPath := strings.CutPrefix(endpoint, "/v1beta/models/"); inPath {
+		c.tally.Asked, _, _ = strings.Cut(name, ":")
+	}
 	copyHeaders(c.header, r.Header, requestHeaders)
-	c.header.Set(p.Provider.keyHeader, p.Provider.keyPrefix+c.key)
+	c.header.Set(p.API.keyHeader, p.API.keyPrefix+c.key)
 	return c
 }
 
 // check refuses a request that contains anything outside the provider's allowlist, and reports that to the turn.
 func (c *call) check() error {
-	found := c.Provider.request.check(c.body, scope{
-		search: c.maySearch(), official: c.client.upstreams[c.Provider].URL == c.Provider.defaultURL,
-	})
+	found := c.API.request.check(c.body, scope{search: c.maySearch(), official: c.official(), model: &c.tally.Asked})
 	if found == nil {
+		c.tally.API, c.tally.Provider, c.tally.Sent = c.API, c.API.ID, c.tally.Asked
 		return nil
 	}
 	if c.denied(found.Error()); !c.auxiliary {
@@ -144,6 +150,9 @@ func (c *call) check() error {
 	return found
 }
 
+// official reports whether the call goes to the API's maker, and not to another server with that API.
+func (c *call) official() bool { return c.client.upstreams[c.API].URL == c.API.defaultURL }
+
 // try makes one attempt. It returns nil once it has answered w.
 func (c *call) try(ctx context.Context, w http.ResponseWriter) *refusal {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url, bytes.NewReader(c.body))
@@ -151,36 +160,32 @@ func (c *call) try(ctx context.Context, w http.ResponseWriter) *refusal {
 		return unreachable(errors.New("its URL is not valid"), "")
 	}
 	req.Header = c.header
+	c.tally.startTry()
 	resp, err := c.client.transport.RoundTrip(req)
 	if err != nil {
 		if ctx.Err() != nil { // The provider may still have started, and billed, the call.
-			c.charge(new(meter))
+			c.tally.reply = new(meter)
 		}
 		return unreachable(err, c.key)
 	}
 	defer resp.Body.Close()
 	c.Progress()
-	c.client.reached[c.Provider].Store(true)
+	c.tally.noteAnswer(resp)
+	c.client.reached[c.API].Store(true)
 	if resp.StatusCode != http.StatusOK {
 		return readRefusal(resp, c.key)
 	}
 	return c.relay(ctx, w, resp)
 }
 
-func (c *call) charge(cost *meter) {
-	if c.Spent != nil && !c.free {
-		c.Spent(cost.total(len(c.body)))
-	}
-}
-
-// record sets [Proxy.Failure] from refused, or clears it for nil. Auxiliary calls are ignored.
-func (c *call) record(refused *refusal) {
-	switch {
+// conclude says why the call has failed, or with nil that it has not. That sets [Proxy.Failure], unless the call is auxiliary.
+func (c *call) conclude(refused *refusal) {
+	switch c.tally.refused = refused; {
 	case c.auxiliary:
 	case refused == nil:
 		c.setFailure(nil)
 	default:
-		c.setFailure(refused.err(c.Provider))
+		c.setFailure(refused.err(c.API))
 	}
 }
 

@@ -17,8 +17,9 @@ import (
 // A Client reaches the providers, for all sandboxes.
 type Client struct {
 	upstreams Upstreams
-	transport *http.Transport            // used directly, so no redirect takes a key elsewhere
-	reached   map[*Provider]*atomic.Bool // whether it has ever answered
+	transport *http.Transport       // used directly, so no redirect takes a key elsewhere
+	reached   map[*API]*atomic.Bool // whether it has ever answered
+	rates     rates
 }
 
 // NewClient returns a client of the given upstreams.
@@ -28,8 +29,8 @@ func NewClient(upstreams Upstreams) *Client {
 	proxy := httpproxy.FromEnvironment().ProxyFunc()
 	transport.Proxy = func(r *http.Request) (*url.URL, error) { return proxy(r.URL) }
 	transport.MaxIdleConnsPerHost = 64
-	reached := make(map[*Provider]*atomic.Bool)
-	for _, p := range providers {
+	reached := make(map[*API]*atomic.Bool)
+	for _, p := range apis {
 		reached[p] = new(atomic.Bool)
 	}
 	c := &Client{upstreams: upstreams, transport: transport, reached: reached}
@@ -49,7 +50,7 @@ func (c *Client) PingAfter(silence time.Duration) {
 func (c *Client) Close() { c.transport.CloseIdleConnections() }
 
 // CheckKey returns an error that names the variable to set, if p has no key.
-func (c *Client) CheckKey(p *Provider) error {
+func (c *Client) CheckKey(p *API) error {
 	if c.upstreams[p].Key == "" {
 		return fault.Unconfigured.New("missing_api_key", "Missing required environment variable: %s", strings.Join(p.keyVars, " or "))
 	}

@@ -76,7 +76,7 @@ type ending struct {
 
 // An endReader looks for the ending among the events of one reply.
 type endReader struct {
-	provider *Provider
+	provider *API
 	key      string
 	block    string // the type of Anthropic's latest content block
 }

@@ -2,30 +2,52 @@ package model
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+
+	"github.com/tidwall/gjson"
 )
 
-// Tokens are the cost of a call. Input includes cached tokens, and Output includes reasoning tokens.
-type Tokens struct{ Input, Output int64 }
+// Tokens are what a call has used.
+type Tokens struct {
+	Input      int64 // those read from and written to the cache included
+	CacheRead  int64
+	CacheWrite int64
+	// CacheWriteHour are those of CacheWrite that Anthropic keeps for an hour, at a higher price.
+	CacheWriteHour int64
+	Output         int64 // reasoning included
+	Reasoning      int64
+}
+
+func (t Tokens) combine(u Tokens, f func(a, b int64) int64) Tokens {
+	return Tokens{
+		f(t.Input, u.Input), f(t.CacheRead, u.CacheRead), f(t.CacheWrite, u.CacheWrite), f(t.CacheWriteHour, u.CacheWriteHour),
+		f(t.Output, u.Output), f(t.Reasoning, u.Reasoning),
+	}
+}
+
+func (t Tokens) plus(u Tokens) Tokens { return t.combine(u, func(a, b int64) int64 { return a + b }) }
 
 // atLeast merges two reports on one call. Providers give running totals, and may leave a figure out.
 func (t Tokens) atLeast(u Tokens) Tokens {
-	return Tokens{max(t.Input, u.Input), max(t.Output, u.Output)}
+	return t.combine(u, func(a, b int64) int64 { return max(a, b) })
 }
 
-const (
-	maxMeteredLine = 16 << 20
-	bytesPerToken  = 4 // for an estimate
-)
+const maxMeteredLine = 16 << 20
 
-// A meter reads what a reply costs as it passes. Of a stream it keeps the first
-// and last lines that report usage, since Anthropic splits it between those.
+// A meter reads a reply as it passes, for what the provider reports and for what an estimate needs.
 type meter struct {
-	stream      bool
-	line        []byte // the current line, or the whole reply if it is not a stream
-	first, last []byte
-	events      int64
-	failed      bool // The provider itself has ended the reply with an error.
+	stream bool
+	line   []byte // the current line, or the whole reply if it is not a stream
+	failed bool   // The provider itself has ended the reply with an error.
+
+	model    string
+	id       string // Google's for the reply, which has none in a header
+	reported Tokens
+	final    bool // These are the reply's final figures.
+	stopped  bool // Google has given a finish reason.
+
+	deltas, written int64 // the pieces of output, and their bytes
 }
 
 func (m *meter) Write(p []byte) (int, error) {
@@ -41,82 +63,136 @@ func (m *meter) Write(p []byte) (int, error) {
 }
 
 func (m *meter) endLine() {
-	data, isEvent := bytes.CutPrefix(m.line, []byte("data:"))
-	if isEvent {
-		m.events++
-	}
-	// In a model's text the quotes would be escaped.
-	if bytes.Contains(data, []byte(`"usage":`)) || bytes.Contains(data, []byte(`"usageMetadata":`)) {
-		if m.last = append(m.last[:0], data...); m.first == nil {
-			m.first = bytes.Clone(data)
+	if data, isEvent := bytes.CutPrefix(m.line, []byte("data:")); isEvent {
+		m.read(gjson.ParseBytes(data))
+	} else if !m.stream {
+		for _, part := range gjson.ParseBytes(m.line).Array() { // Without alt=sse, Google streams an array.
+			m.read(part)
 		}
+		m.written = int64(len(m.line))
 	}
 	m.line = m.line[:0]
 }
 
-// total returns the cost of a call. What a reply has not reported is estimated,
-// or an agent could hang up just before the end, and pay nothing.
-func (m *meter) total(requestSize int) Tokens {
-	estimate := m.events
-	if !m.stream {
-		estimate = int64(len(m.line) / bytesPerToken)
+// read takes in one event, or a reply that is no stream.
+func (m *meter) read(e gjson.Result) {
+	var byGoogle bool
+	for name, value := range e.ForEach {
+		switch name.Str {
+		case "model", "modelVersion":
+			m.model = cmp.Or(value.Str, m.model)
+		case "responseId":
+			m.id = value.Str
+		case "usage":
+			m.final = m.report(value) || m.final
+		case "response": // OpenAI's, in an event that opens or ends it
+			m.read(value)
+		case "message": // Anthropic's, as it starts
+			m.model = cmp.Or(value.Get("model").Str, m.model)
+			m.report(value.Get("usage"))
+		case "usageMetadata":
+			byGoogle = m.report(value)
+		case "delta":
+			m.countOutput(value)
+		case "candidates":
+			m.stopped = m.stopped || value.Get("0.finishReason").Str != ""
+			for _, part := range value.Get("0.content.parts").Array() {
+				m.countOutput(part)
+			}
+		case "promptFeedback":
+			m.stopped = m.stopped || value.Get("blockReason").Str != ""
+		}
 	}
-	m.endLine()
-	first, _ := readTokens(m.first)
-	last, final := readTokens(m.last)
-	t := first.atLeast(last)
-	if !final {
-		t.Output = max(t.Output, estimate)
-	}
-	// OpenAI's refusal has at most four events: created, in_progress, error and failed.
-	if refused := m.failed && m.events <= 4; t.Input == 0 && !refused {
-		t.Input = int64(requestSize / bytesPerToken)
-	}
-	return t
+	m.final = m.final || byGoogle && m.stopped
 }
 
-// usage has the fields of all three providers. Only Anthropic's input leaves out the cached.
+// countOutput takes in a piece of output: OpenAI's string, or Anthropic's or Google's object.
+func (m *meter) countOutput(piece gjson.Result) {
+	size := len(piece.Str)
+	for name, value := range piece.ForEach {
+		switch name.Str {
+		case "text", "thinking", "partial_json":
+			size += len(value.Str)
+		case "functionCall":
+			size += len(value.Raw)
+		}
+	}
+	if size > 0 {
+		m.deltas, m.written = m.deltas+1, m.written+int64(size)
+	}
+}
+
+// report takes in a provider's figures, and says whether there were any.
+func (m *meter) report(v gjson.Result) bool {
+	var u usage
+	if !v.IsObject() || !gjson.Valid(v.Raw) { // A reply may break off within a number.
+		return false
+	}
+	_ = json.Unmarshal([]byte(v.Raw), &u) // A figure that is no count stays zero.
+	m.reported = m.reported.atLeast(u.tokens())
+	return u.tokens() != Tokens{}
+}
+
+// usage has the fields of all three APIs. Only Anthropic's input leaves out the cached, and only Google's output the reasoning.
 type usage struct {
-	Input      uint32 `json:"input_tokens"`
-	CacheRead  uint32 `json:"cache_read_input_tokens"`
-	CacheWrite uint32 `json:"cache_creation_input_tokens"`
-	Output     uint32 `json:"output_tokens"`
+	Input         uint32 `json:"input_tokens"`
+	Output        uint32 `json:"output_tokens"`
+	OutputDetails struct {
+		Reasoning uint32 `json:"reasoning_tokens"`
+		Thinking  uint32 `json:"thinking_tokens"`
+	} `json:"output_tokens_details"`
 
-	PromptTokenCount, ToolUsePromptTokenCount, CandidatesTokenCount, ThoughtsTokenCount uint32
+	// OpenAI
+	InputDetails struct {
+		CacheRead  uint32 `json:"cached_tokens"`
+		CacheWrite uint32 `json:"cache_write_tokens"`
+	} `json:"input_tokens_details"`
 
-	// Iterations has the cost of a compaction at Anthropic, which the fields above leave out.
-	Iterations []usage
+	// Anthropic
+	CacheRead     uint32 `json:"cache_read_input_tokens"`
+	CacheWrite    uint32 `json:"cache_creation_input_tokens"`
+	CacheCreation struct {
+		Hour uint32 `json:"ephemeral_1h_input_tokens"`
+	} `json:"cache_creation"`
+	Iterations []usage // has the cost of a compaction, which the other fields leave out
+
+	// Google
+	PromptTokenCount, ToolUsePromptTokenCount, CachedContentTokenCount, CandidatesTokenCount, ThoughtsTokenCount uint32
 }
 
 func (u usage) tokens() Tokens {
-	var sum Tokens
-	for _, iteration := range u.Iterations {
-		t := iteration.tokens()
-		sum = Tokens{sum.Input + t.Input, sum.Output + t.Output}
+	sum := func(counts ...uint32) (n int64) {
+		for _, count := range counts {
+			n += int64(count)
+		}
+		return n
 	}
-	return sum.atLeast(Tokens{
-		Input:  int64(u.Input) + int64(u.CacheRead) + int64(u.CacheWrite) + int64(u.PromptTokenCount) + int64(u.ToolUsePromptTokenCount),
-		Output: int64(u.Output) + int64(u.CandidatesTokenCount) + int64(u.ThoughtsTokenCount),
+	var iterations Tokens
+	for _, iteration := range u.Iterations {
+		iterations = iterations.plus(iteration.tokens())
+	}
+	return iterations.atLeast(Tokens{
+		Input:          sum(u.Input, u.CacheRead, u.CacheWrite, u.PromptTokenCount, u.ToolUsePromptTokenCount),
+		CacheRead:      sum(max(u.InputDetails.CacheRead, u.CacheRead, u.CachedContentTokenCount)),
+		CacheWrite:     sum(max(u.InputDetails.CacheWrite, u.CacheWrite)),
+		CacheWriteHour: sum(u.CacheCreation.Hour),
+		Output:         sum(u.Output, u.CandidatesTokenCount, u.ThoughtsTokenCount),
+		Reasoning:      sum(max(u.OutputDetails.Reasoning, u.OutputDetails.Thinking, u.ThoughtsTokenCount)),
 	})
 }
 
-type reported struct {
-	Usage, UsageMetadata usage
-	Response, Message    struct{ Usage usage }
-	Candidates           []struct{ FinishReason string }
-}
-
-// readTokens parses the usage in data, and reports whether these are the reply's final figures.
-func readTokens(data []byte) (t Tokens, final bool) {
-	list := make([]reported, 1)
-	if json.Unmarshal(data, &list[0]) != nil {
-		_ = json.Unmarshal(data, &list) // Without alt=sse, Google streams an array.
+// total returns what a reply has used. What it has not reported is estimated, with input for the request, or an agent
+// could hang up just before the end, and pay nothing.
+func (m *meter) total(input func() Tokens) (t Tokens, estimated bool) {
+	m.endLine()
+	if t = m.reported; m.failed && m.deltas == 0 { // The provider has refused the call.
+		return t, false
 	}
-	for _, r := range list {
-		final = r.Usage.tokens() != Tokens{} || r.Response.Usage.tokens() != Tokens{} || len(r.Candidates) > 0 && r.Candidates[0].FinishReason != ""
-		for _, u := range []usage{r.Usage, r.UsageMetadata, r.Response.Usage, r.Message.Usage} {
-			t = t.atLeast(u.tokens())
-		}
+	if t.Input == 0 {
+		t, estimated = t.atLeast(input()), true
 	}
-	return t, final
+	if !m.final {
+		t.Output, estimated = max(t.Output, m.deltas, m.written/bytesPerToken), true
+	}
+	return t, estimated
 }

@@ -10,8 +10,8 @@ import (
 	"strings"
 )
 
-// A Provider is a model API that the gateway can reach.
-type Provider struct {
+// An API is a protocol in which a CLI calls its model.
+type API struct {
 	ID string // its name in the API
 	// Path stands in for the provider's base URL, below the gateway's.
 	Path string
@@ -34,11 +34,14 @@ type Provider struct {
 	maxCut int
 	// retryEvent, if set, ends a stream that has broken off, for a CLI that gives up on a broken connection.
 	retryEvent string
+	// endsAtEvent says that the CLI goes on at a stream's last event, without waiting for the end of the body.
+	endsAtEvent bool
+	countPath   string // see [call.countTokens]
 }
 
-// The providers.
+// The APIs.
 var (
-	OpenAI = &Provider{
+	OpenAI = &API{
 		ID: "openai", Path: "/openai/v1", name: "OpenAI",
 		ImageTypes: []string{"image/png", "image/jpeg", "image/webp", "image/gif"},
 		keyVars:    []string{"CODEX_API_KEY", "OPENAI_API_KEY"}, keyHeader: "Authorization", keyPrefix: "Bearer ",
@@ -46,21 +49,21 @@ var (
 		endpoints:   regexp.MustCompile(`^/responses(/compact)?$`),
 		request:     openAIRequest(),
 		endWords:    []string{`"response.completed"`, `"response.incomplete"`, `"response.failed"`, `"error"`},
-		finalStatus: http.StatusBadRequest, maxCut: 3,
+		finalStatus: http.StatusBadRequest, maxCut: 3, endsAtEvent: true, countPath: "/messages/count_tokens",
 	}
-	Google = &Provider{
+	Google = &API{
 		ID: "google", Path: "/google", name: "Google",
 		ImageTypes: []string{"image/png", "image/jpeg", "image/webp", "image/heic", "image/heif"},
 		keyVars:    []string{"GEMINI_API_KEY"}, keyHeader: "X-Goog-Api-Key",
 		urlVar: "GOOGLE_GEMINI_BASE_URL", defaultURL: "https://generativelanguage.googleapis.com",
-		endpoints:   regexp.MustCompile(`^/v1beta/models/\w[\w.-]*:(streamGenerateContent|generateContent|countTokens)$`),
+		endpoints:   regexp.MustCompile(`^/v1beta/models/\w[\w.-]{0,199}:(streamGenerateContent|generateContent|countTokens)$`),
 		request:     googleRequest(),
 		endWords:    []string{`"finishReason"`, `"blockReason"`, `"error"`},
 		finalStatus: http.StatusBadRequest, maxCut: 1, // Gemini CLI only asks for the same reply again.
 		// With no finish reason at all, Gemini CLI would treat the reply to a tool result as complete.
 		retryEvent: `data: {"candidates":[{"finishReason":"MALFORMED_FUNCTION_CALL"}]}` + "\n\n",
 	}
-	Anthropic = &Provider{
+	Anthropic = &API{
 		ID: "anthropic", Path: "/anthropic", name: "Anthropic",
 		ImageTypes: []string{"image/png", "image/jpeg", "image/webp", "image/gif"},
 		keyVars:    []string{"ANTHROPIC_API_KEY"}, keyHeader: "X-Api-Key",
@@ -68,19 +71,19 @@ var (
 		endpoints:   regexp.MustCompile(`^/v1/messages(/count_tokens)?$`),
 		request:     anthropicRequest(),
 		endWords:    []string{`"content_block_start"`, `"message_delta"`, `"message_stop"`, `"error"`},
-		finalStatus: http.StatusFailedDependency, maxCut: 3,
+		finalStatus: http.StatusFailedDependency, maxCut: 3, endsAtEvent: true, countPath: "/v1/messages/count_tokens",
 	}
 
-	providers = []*Provider{OpenAI, Google, Anthropic}
+	apis = []*API{OpenAI, Google, Anthropic}
 )
 
 // KeyVariable returns the best known of the variables for p's key.
-func (p *Provider) KeyVariable() string { return p.keyVars[len(p.keyVars)-1] }
+func (p *API) KeyVariable() string { return p.keyVars[len(p.keyVars)-1] }
 
-// ProviderByID returns nil for an id that is no provider's.
-func ProviderByID(id string) *Provider {
-	if i := slices.IndexFunc(providers, func(p *Provider) bool { return p.ID == id }); i >= 0 {
-		return providers[i]
+// APIByID returns nil for an id that is no provider's.
+func APIByID(id string) *API {
+	if i := slices.IndexFunc(apis, func(p *API) bool { return p.ID == id }); i >= 0 {
+		return apis[i]
 	}
 	return nil
 }
@@ -95,12 +98,12 @@ type Upstream struct {
 }
 
 // Upstreams holds the operator's accounts.
-type Upstreams map[*Provider]Upstream
+type Upstreams map[*API]Upstream
 
 // FromEnv reads each provider's key and base URL.
 func FromEnv(getenv func(string) string) (Upstreams, error) {
 	upstreams := make(Upstreams)
-	for _, p := range providers {
+	for _, p := range apis {
 		up := Upstream{URL: strings.TrimRight(cmp.Or(strings.TrimSpace(getenv(p.urlVar)), p.defaultURL), "/")}
 		if u, err := url.Parse(up.URL); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
 			return nil, fmt.Errorf("%s is not an http or https URL", p.urlVar)
@@ -122,12 +125,12 @@ func AllAt(baseURL, key string) Upstreams {
 }
 
 // Keys are model keys other than the operator's.
-type Keys map[*Provider]string
+type Keys map[*API]string
 
 // TakeKeys removes the model keys from env, which is bound for a sandbox, and returns them.
 func TakeKeys(env map[string]string) Keys {
 	keys := make(Keys)
-	for _, p := range providers {
+	for _, p := range apis {
 		for _, name := range p.keyVars {
 			keys[p] = cmp.Or(keys[p], strings.TrimSpace(env[name]))
 			delete(env, name)

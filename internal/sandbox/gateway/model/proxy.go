@@ -9,14 +9,15 @@ import (
 
 // A Grant lets a sandbox call one provider, for the length of a turn.
 type Grant struct {
-	Provider *Provider // nil for a build, which only wants the notices
+	API *API // nil for a build, which only wants the notices
 	// OwnKey overrides the operator's key. Key is the fallback if there is neither.
 	OwnKey, Key string
 	// RetryTime is how long a call is retried, from its first temporary failure.
 	RetryTime time.Duration
-	// Admit can refuse each call that costs tokens, and Spent receives the cost afterwards. Both may be nil.
-	Admit func() error
-	Spent func(Tokens)
+	// These see each call that costs tokens, and may be nil. Admit can refuse it, by its provider and model. Began runs beside the
+	// request, with an estimate of the input. Ended follows that, and returns before the CLI can go on.
+	Admit        func(Record) error
+	Began, Ended func(Record)
 	// Notice is called for each retry and refused host, and Progress for any activity from the provider. Neither is called once the permit is closed.
 	Notice   func(text string)
 	Progress func()
@@ -70,7 +71,7 @@ func (p *Proxy) afterCut() (mayGoOn bool, _ error) {
 	if p.cut == 0 || p.failure == nil {
 		return true, nil
 	}
-	return p.cut < p.Provider.maxCut, p.failure
+	return p.cut < p.API.maxCut, p.failure
 }
 
 func (p *Proxy) setFailure(err error) {

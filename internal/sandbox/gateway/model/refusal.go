@@ -143,7 +143,7 @@ func redact(text, key string) string {
 }
 
 // err returns the turn's error, with what the provider did and what it said.
-func (r *refusal) err(p *Provider) error {
+func (r *refusal) err(p *API) error {
 	// A redirect, or an unknown model or route, is refused whatever the request holds.
 	misdirected := r.status/100 == 3 || r.status == http.StatusNotFound || r.status == http.StatusMethodNotAllowed
 	rejected := r.code == CodeRefused && r.finish != event.Length && !misdirected
@@ -155,7 +155,7 @@ func (r *refusal) err(p *Provider) error {
 }
 
 // writeTo gives the CLI a refusal that is final.
-func (r *refusal) writeTo(w http.ResponseWriter, p *Provider) {
+func (r *refusal) writeTo(w http.ResponseWriter, p *API) {
 	if r.code == CodeRefused && r.finish == "" && (r.status == http.StatusBadRequest || r.status == http.StatusRequestEntityTooLarge) {
 		writeError(w, r.status, []byte(r.body)) // CLIs read these, for example to compact a history that is too long.
 		return

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/berth/berth/internal/base/pace"
 )
@@ -28,10 +29,11 @@ var errHungUp = errors.New("the CLI has hung up")
 // returns the refusal. Once the CLI has part of the reply, only the CLI can retry.
 func (c *call) relay(ctx context.Context, w http.ResponseWriter, resp *http.Response) *refusal {
 	cost := &meter{stream: strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream")}
-	defer c.charge(cost)
+	c.tally.reply = cost
 	p := &pipe{from: pace.Reader(io.TeeReader(resp.Body, cost)), progress: c.Progress, control: http.NewResponseController(w)}
 	begin := func() {
-		c.record(nil)
+		c.conclude(nil)
+		c.tally.FirstByte = time.Since(c.tally.Began)
 		copyHeaders(w.Header(), resp.Header, replyHeaders)
 		p.to = bufio.NewWriterSize(w, relayBuffer)
 	}
@@ -42,6 +44,7 @@ func (c *call) relay(ctx context.Context, w http.ResponseWriter, resp *http.Resp
 		events.Split(splitEvents)
 		opening, refused := c.awaitOutput(events, cost)
 		if refused != nil {
+			c.charge()
 			return refused
 		}
 		begin()
@@ -49,6 +52,7 @@ func (c *call) relay(ctx context.Context, w http.ResponseWriter, resp *http.Resp
 	} else {
 		begin()
 		_, err = io.Copy(p, p)
+		c.tally.whole = err == nil
 	}
 	if p.flush() != nil || err == nil {
 		return nil
@@ -57,19 +61,19 @@ func (c *call) relay(ctx context.Context, w http.ResponseWriter, resp *http.Resp
 		panic(http.ErrAbortHandler)
 	}
 	if !cost.failed {
-		c.record(&refusal{code: CodeUnavailable, what: "sent a reply that was cut off", message: err.Error()})
+		c.conclude(&refusal{code: CodeUnavailable, what: "sent a reply that was cut off", message: err.Error()})
 	}
-	if !cost.stream || c.Provider.retryEvent == "" {
+	if !cost.stream || c.API.retryEvent == "" {
 		panic(http.ErrAbortHandler)
 	}
-	_, _ = io.WriteString(w, c.Provider.retryEvent)
+	_, _ = io.WriteString(w, c.API.retryEvent)
 	return nil
 }
 
 // awaitOutput reads and returns the events up to the model's first output. Providers often answer 200 and only then report
 // a rate limit, an overload or a blocked prompt.
 func (c *call) awaitOutput(events *bufio.Scanner, cost *meter) (opening [][]byte, _ *refusal) {
-	ends := endReader{provider: c.Provider, key: c.key}
+	ends := endReader{provider: c.API, key: c.key}
 	for len(opening) < maxOpening && events.Scan() {
 		raw := bytes.Clone(events.Bytes())
 		if opening = append(opening, raw); hasOutput(raw) {
@@ -89,8 +93,8 @@ func (c *call) awaitOutput(events *bufio.Scanner, cost *meter) (opening [][]byte
 // relayEvents forwards whole events, first opening and then rest. It fails if the provider's final event is missing, since
 // an intermediate proxy can turn a truncated stream into a clean EOF.
 func (c *call) relayEvents(p *pipe, opening [][]byte, rest *bufio.Scanner, cost *meter) error {
-	ends := endReader{provider: c.Provider, key: c.key}
-	whole, counted := false, false
+	ends := endReader{provider: c.API, key: c.key}
+	counted := false
 	for len(opening) > 0 || rest.Scan() {
 		raw := rest.Bytes()
 		if len(opening) > 0 {
@@ -98,21 +102,23 @@ func (c *call) relayEvents(p *pipe, opening [][]byte, rest *bufio.Scanner, cost 
 		}
 		if end, ok := ends.read(raw); ok {
 			if end.refused != nil { // Record it before the CLI sees it, and perhaps ends the turn.
-				c.record(end.refused)
+				c.conclude(end.refused)
 			}
 			if !counted && !end.failed {
 				c.countCut(end.refused != nil && end.refused.finish != "")
 				counted = true
 			}
 			// Turn the error into a broken stream, which every CLI retries. Claude Code gives up at an overload, and Gemini CLI may miss an error.
-			if cost.failed = end.failed; end.failed && (end.refused.temporary || c.Provider.retryEvent != "") {
+			if cost.failed = end.failed; end.failed && (end.refused.temporary || c.API.retryEvent != "") {
 				return io.ErrUnexpectedEOF
 			}
-			raw, whole = end.event, whole || end.last
+			if raw, c.tally.whole = end.event, c.tally.whole || end.last; end.last && c.API.endsAtEvent {
+				c.finishRecord() // The CLI's next call must be admitted with this one counted.
+			}
 		}
 		_, _ = p.Write(raw) // The next read reports a failure.
 	}
-	if whole {
+	if c.tally.whole {
 		return nil
 	}
 	return cmp.Or(rest.Err(), io.ErrUnexpectedEOF)

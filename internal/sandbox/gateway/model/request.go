@@ -19,6 +19,15 @@ func webSearch(_ gjson.Result, in scope) *violation {
 	return nil
 }
 
+// modelName allows one name, which it notes. With a second, the provider might read another than the one that is priced and allowed.
+func modelName(v gjson.Result, in scope) *violation {
+	if *in.model != "" || v.Str == "" || v.Str != asName(v.Str) {
+		return &violation{what: fmt.Sprintf("the model %.40q", v.String())}
+	}
+	*in.model = strings.Clone(v.Str)
+	return nil
+}
+
 // dataURL allows a file that is in the request itself. The provider would fetch any other.
 func dataURL(v gjson.Result, _ scope) *violation {
 	if !strings.HasPrefix(v.Raw, `"data:`) {
@@ -51,11 +60,11 @@ func openAIRequest() rule {
 		"compaction", "compaction_trigger", "context_compaction",
 	).by("type")))
 	return fields{
-		"input": items, "tools": tools, "tool_choice": list(own.by("type")),
+		"model": modelName, "input": items, "tools": tools, "tool_choice": list(own.by("type")),
 		"reasoning": reasoning, "service_tier": oneOf("auto", "default", "flex"), "store": oneOf("false"),
 		"background": oneOf("false"), // Its reply would come later, when no meter sees the cost.
 	}.only(
-		"model", "instructions", "parallel_tool_calls", "text", "include", "stream", "stream_options",
+		"instructions", "parallel_tool_calls", "text", "include", "stream", "stream_options",
 		"prompt_cache_key", "prompt_cache_options", "client_metadata", "max_output_tokens", "temperature", "top_p",
 	)
 }
@@ -93,10 +102,10 @@ func anthropicRequest() rule {
 	message := fields{"content": blocks}.among()
 	return fields{
 		"messages": list(kinds{"user": message, "system": message, "assistant": fields{"content": replies}.among()}.by("role")),
-		"system":   blocks, "tools": list(tool),
+		"system":   blocks, "model": modelName, "tools": list(tool),
 		"service_tier": oneOf("auto", "standard_only"), "speed": oneOf("standard"),
 	}.only(
-		"model", "max_tokens", "stream", "metadata", "tool_choice", "thinking", "output_config", "output_format",
+		"max_tokens", "stream", "metadata", "tool_choice", "thinking", "output_config", "output_format",
 		"context_management", "cache_control", "stop_sequences", "temperature", "top_k", "top_p",
 	)
 }

@@ -60,7 +60,7 @@ func (o outage) ride(ctx context.Context) outage {
 	client.reached[OpenAI].Store(!o.unknown)
 	heard := began
 	progress := func() { o.silence, heard = max(o.silence, time.Since(heard)), time.Now() }
-	grant := Grant{Provider: OpenAI, RetryTime: 3 * time.Minute, Notice: func(string) { o.notices++ }, Progress: progress}
+	grant := Grant{API: OpenAI, RetryTime: 3 * time.Minute, Notice: func(string) { o.notices++ }, Progress: progress}
 	c := &call{Proxy: client.NewProxy(grant, nil, nil)}
 	o.refused = c.retry(ctx, func() *refusal {
 		if o.tries++; time.Since(began) >= o.length {

@@ -21,7 +21,7 @@ func TestForModel(t *testing.T) {
 	}
 	heic, avif := []byte("\x00\x00\x00\x18ftypheic\x00\x00\x00\x00mif1heic"), []byte("\x00\x00\x00\x18ftypmif1\x00\x00\x00\x00avifmiaf")
 	for _, c := range []struct {
-		provider *model.Provider
+		provider *model.API
 		content  []byte
 		want     string // the type, or a part of the error
 	}{

@@ -1,0 +1,110 @@
+package model
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+const (
+	bytesPerToken    = 4 // until a model has shown its own rate
+	maxBytesPerToken = 5 // so that no tenant can talk the rate down
+	// opaqueSize is how many bytes of text an image, a file or encrypted reasoning stands for, at most.
+	opaqueSize = 6000
+	maxRates   = 1000 // A local server answers to any model's name.
+	sampleSize = 8 << 10
+)
+
+// textSize returns a request's size, without most of the base64 in it.
+func textSize(body []byte) (size int) {
+	untilOpaque := -1
+	for part := range bytes.SplitSeq(body, []byte(`"`)) {
+		if untilOpaque--; untilOpaque == 0 {
+			part = part[:min(len(part), opaqueSize)]
+		}
+		switch string(part) {
+		case "data", "image_url", "audio_url", "encrypted_content", "signature", "thoughtSignature":
+			untilOpaque = 2 // The colon comes between.
+		}
+		size += len(part) + 1
+	}
+	return size - 1
+}
+
+// A rate relates the sizes of a model's recent requests to the tokens that it reported for them.
+type rate struct{ bytes, input, cacheRead float64 }
+
+// estimate returns the input of a request whose [textSize] is size.
+func (r rate) estimate(size int) Tokens {
+	if r.input == 0 {
+		return Tokens{Input: int64(size / bytesPerToken)}
+	}
+	input := float64(size) * max(r.input/r.bytes, 1.0/maxBytesPerToken)
+	return Tokens{Input: int64(input), CacheRead: int64(input * r.cacheRead / r.input)}
+}
+
+// rates has the rate of each provider's models. Tokenizers differ severalfold, above all those of local models.
+type rates struct {
+	mu sync.Mutex
+	of map[[2]string]rate
+}
+
+func (r *rates) get(call Record) (_ rate, known bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	found, known := r.of[[2]string{call.Provider, call.Sent}]
+	return found, known
+}
+
+// learn takes in a call's reported tokens. Each call lessens the weight of those before it.
+func (r *rates) learn(call Record, size int, t Tokens) {
+	const kept = 0.9
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.of == nil || len(r.of) == maxRates {
+		r.of = make(map[[2]string]rate)
+	}
+	key := [2]string{call.Provider, call.Sent}
+	was := r.of[key]
+	r.of[key] = rate{was.bytes*kept + float64(size), was.input*kept + float64(t.Input), was.cacheRead*kept + float64(min(t.CacheRead, t.Input))}
+}
+
+// estimateInput returns the input of a call whose provider has not reported it.
+func (c *call) estimateInput() Tokens {
+	if _, known := c.client.rates.get(c.tally.Record); !known && !c.official() && c.API.countPath != "" && len(c.body) >= sampleSize {
+		sample := c.body[(len(c.body)-sampleSize)/2:][:sampleSize]
+		if n := c.countTokens(string(sample)); n > 0 {
+			c.client.rates.learn(c.tally.Record, sampleSize, Tokens{Input: n})
+		} else {
+			c.client.rates.learn(c.tally.Record, 0, Tokens{}) // so that it is not asked again
+		}
+	}
+	r, _ := c.client.rates.get(c.tally.Record)
+	return r.estimate(textSize(c.body))
+}
+
+// countTokens asks the provider for the tokens of a text, by Anthropic's route, which llama.cpp has beside OpenAI's API too.
+// It returns zero if it gets no quick answer.
+func (c *call) countTokens(text string) int64 {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second) // The call's own has usually ended.
+	defer cancel()
+	body, _ := json.Marshal(map[string]any{"model": c.tally.Sent, "messages": []map[string]string{{"role": "user", "content": text}}})
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.client.upstreams[c.API].URL+c.API.countPath, bytes.NewReader(body))
+	if err != nil {
+		return 0
+	}
+	req.Header = c.header
+	resp, err := c.client.transport.RoundTrip(req)
+	if err != nil {
+		return 0
+	}
+	defer resp.Body.Close()
+	reply, _ := io.ReadAll(io.LimitReader(resp.Body, 4<<10))
+	return min(gjson.GetBytes(reply, "input_tokens").Int(), 4*int64(len(text)))
+}

@@ -1,0 +1,119 @@
+package model
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/base/ident"
+)
+
+// maxName is the most bytes in a model's name or a request's id.
+const maxName = 200
+
+// A Record describes one call to one provider, with all its tries. Every figure of usage comes from these.
+type Record struct {
+	ID       string
+	API      *API
+	Provider string
+	Asked    string // the model that the CLI named
+	Sent     string // the name by which the provider was asked for it
+	Model    string // the model that answered, or else Sent
+
+	Status     event.Status       // empty while the call runs
+	Code       string             // why it failed
+	Finish     event.FinishReason // set if it failed because the provider cut the reply short or refused it
+	HTTPStatus int                // of the last try; zero if the provider did not answer
+	RequestID  string             // the provider's, of the last try
+	Tries      int
+
+	Began time.Time
+	// FirstByte is how long it took until the reply began to be passed on, retries included. It is zero if none was.
+	FirstByte time.Duration
+	Took      time.Duration
+
+	Tokens Tokens
+	// Estimated says that the provider did not report all the tokens.
+	Estimated bool
+}
+
+// A tally is the record of a call that is being made.
+type tally struct {
+	Record
+	reply    *meter   // of the current try, if that may be billed
+	whole    bool     // The reply's end has come.
+	refused  *refusal // why the call has failed
+	began    sync.WaitGroup
+	finished bool
+}
+
+// startRecord begins the record of a call. It must be followed by [call.finishRecord].
+func (c *call) startRecord() {
+	c.tally.ID, c.tally.Model, c.tally.Began = ident.New("mc"), c.tally.Sent, time.Now()
+	if c.free || c.Began == nil {
+		return
+	}
+	r, body := c.tally.Record, c.body
+	c.tally.began.Go(func() { // beside the request, which must not wait for a database
+		known, _ := c.client.rates.get(r)
+		r.Tokens, r.Estimated, r.Tries = known.estimate(textSize(body)), true, 1
+		c.Began(r)
+	})
+}
+
+// startTry counts a try, and forgets the answer to the one before.
+func (t *tally) startTry() { t.Tries, t.HTTPStatus, t.RequestID = t.Tries+1, 0, "" }
+
+func (t *tally) noteAnswer(resp *http.Response) {
+	t.HTTPStatus = resp.StatusCode
+	t.RequestID = asName(cmp.Or(resp.Header.Get("Request-Id"), resp.Header.Get("X-Request-Id"), resp.Header.Get("Apim-Request-Id")))
+}
+
+// charge adds the current try's tokens to the record, once.
+func (c *call) charge() {
+	t, reply := &c.tally, c.tally.reply
+	if t.reply = nil; reply == nil || c.free {
+		return
+	}
+	used, estimated := reply.total(c.estimateInput)
+	if reply.reported.Input > 0 {
+		c.client.rates.learn(t.Record, textSize(c.body), reply.reported)
+	}
+	t.Tokens, t.Estimated = t.Tokens.plus(used), t.Estimated || estimated
+	t.Model, t.RequestID = cmp.Or(asName(reply.model), t.Model), cmp.Or(t.RequestID, asName(reply.id))
+}
+
+// finishRecord completes the record and hands it over, once.
+func (c *call) finishRecord() {
+	t := &c.tally
+	if t.finished || c.free {
+		return
+	}
+	t.finished, t.Took = true, time.Since(t.Began)
+	c.charge()
+	switch {
+	case t.refused != nil:
+		t.Status, t.Code, t.Finish = event.Failed, t.refused.code, t.refused.finish
+	case t.whole:
+		t.Status = event.Completed
+	default:
+		t.Status = event.Cancelled
+	}
+	if t.began.Wait(); c.Ended != nil {
+		c.Ended(t.Record)
+	}
+}
+
+// asName makes what a provider has said fit to be stored and shown.
+func asName(s string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return -1
+		}
+		return r
+	}, strings.ToValidUTF8(s[:min(len(s), maxName)], ""))
+}
