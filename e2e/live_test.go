@@ -30,12 +30,12 @@ var liveCode = regexp.MustCompile(`code-[0-9a-f]{12}`)
 // TestLive runs one turn on each CLI whose provider has a key in the environment. It costs money.
 func TestLive(t *testing.T) {
 	clis := []driver.Info{gemini.Driver{}.Info(), codex.Driver{}.Info(), claude.Driver{}.Info()}
-	upstreams := tb.Must(model.FromEnv(os.Getenv))(t)
+	providers := tb.Must(model.FromEnv(os.Getenv))(t)
 	var missing []string
 	for _, cli := range clis {
-		if upstreams[cli.API].Key == "" {
-			t.Logf("%s is not tried: %s is not set.", cli.Name, cli.API.KeyVariable())
-			missing = append(missing, cli.API.KeyVariable())
+		if p := providers[cli.API.ID]; p.Key == "" {
+			t.Logf("%s is not tried: %s is not set.", cli.Name, p.KeyVariable())
+			missing = append(missing, p.KeyVariable())
 			continue
 		}
 		t.Run(cli.Name, func(t *testing.T) { checkLiveTurn(t, cli.Name) })

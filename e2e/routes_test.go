@@ -66,6 +66,7 @@ var guardedRoutes = []guarded{
 	{pattern: "POST /v1/agents/{name}/build", guard: byAdmin},
 	{pattern: "GET /v1/server"},
 	{pattern: "GET /v1/agents"},
+	{pattern: "GET /v1/providers"},
 	{pattern: "POST /v1/sign-in/links"},
 	{pattern: "DELETE /v1/sign-in"},
 	{pattern: "GET /v1/tenants"},

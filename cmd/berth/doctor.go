@@ -10,13 +10,22 @@ import (
 )
 
 func doctorCommand(opts *options) *cobra.Command {
-	return &cobra.Command{
+	var models bool
+	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check that this machine can run a server",
-		Args:  cobra.NoArgs,
+		Long: `Check that this machine can run a server.
+
+With --models, make one tiny call to each model provider instead, and explain a wrong key, URL, model name or API.
+The providers bill those calls.`,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			checks := server.Checks
+			if models {
+				checks = server.ModelChecks
+			}
 			var result error
-			for _, c := range server.Checks(opts.Config) {
+			for _, c := range checks(opts.Config) {
 				mark := "ok"
 				found, err := c.Run(cmd.Context())
 				switch {
@@ -30,4 +39,6 @@ func doctorCommand(opts *options) *cobra.Command {
 			return result
 		},
 	}
+	cmd.Flags().BoolVar(&models, "models", false, "call each model provider, in place of the checks of the machine")
+	return cmd
 }

@@ -39,7 +39,7 @@ func newOptions() *options {
 	o.flags.StringVar(&o.configPath, "config", "berth.toml", "the file of settings and agents; a .env beside it is read too. Naming it trusts both")
 	o.flags.StringVar(&o.DataDir, "data-dir", datadir.Default(), "where a server keeps everything; one holds it at a time")
 	o.flags.StringVar(&o.Listen, "listen", o.Listen, "the address to listen on")
-	o.flags.BoolVar(&o.Scripted, "scripted", o.Scripted, "use the scripted model, and ignore all model keys and URLs")
+	o.flags.BoolVar(&o.Scripted, "scripted", o.Scripted, "use the scripted model as the providers openai, google and anthropic, and ignore their keys and URLs")
 	o.flags.StringVar(&o.PublicURL, "public-url", o.PublicURL, "the origin of links, behind a proxy (default: the request's)")
 	o.flags.StringVar(&o.PreviewDomain, "preview-domain", o.PreviewDomain, "a domain whose every subdomain leads here, for previews of sandboxes' ports")
 	o.flags.StringSliceVar(&o.CORSOrigins, "cors-origins", o.CORSOrigins, "the origins whose pages may call the routes below /v1, such as https://app.example.com, with commas between; or *")

@@ -95,7 +95,8 @@ output then has only the patch: all of the agent's work that the folder lacks.`,
 	flags.StringVar(&r.newChat.Agent, "agent", "", "a named agent of berth.toml")
 	flags.StringSliceVar((*[]string)(&r.newChat.Network), "network", nil, "where the sandbox may connect: none, packages, public, or a list of hosts")
 	flags.StringVar((*string)(&r.newChat.CLI), "cli", "", "codex, gemini or claude")
-	flags.StringVar(&r.newChat.Model, "model", "", "the model (default: the CLI's choice)")
+	flags.StringVar(&r.newChat.Provider, "provider", "", "the model provider, which also decides the CLI: openai, google, anthropic, or one of berth.toml")
+	flags.StringVar(&r.newChat.Model, "model", "", "the model (default: the provider's, or the CLI's choice)")
 	flags.StringVar(&r.newChat.Instructions, "instructions", "", "instructions to add to the CLI's own")
 	flags.StringVar(&r.newChat.SnapshotID, "snapshot", "", "the snapshot to start from")
 	flags.StringVar((*string)(&r.newChat.Approvals), "approvals", "", "never, or always: ask before each command and edit that no rule matches")
@@ -110,7 +111,7 @@ output then has only the patch: all of the agent's work that the folder lacks.`,
 	r.source.addTo(cmd)
 	r.perTurn.addTo(flags)
 	flags.AddFlag(opts.flags.Lookup("scripted"))
-	for _, name := range []string{"agent", "network", "model", "instructions", "snapshot", "approvals", "allow", "ask", "deny", "questions", "cwd"} {
+	for _, name := range []string{"agent", "network", "provider", "model", "instructions", "snapshot", "approvals", "allow", "ask", "deny", "questions", "cwd"} {
 		cmd.MarkFlagsMutuallyExclusive("chat", name)
 	}
 	cmd.MarkFlagsMutuallyExclusive("dir", "when-busy")

@@ -66,8 +66,9 @@ func New(cfg Config) *Service {
 // A Tenant is a tenant as a client may see it.
 type Tenant struct {
 	ID        string
-	Limits    Limits   // with the defaults applied
-	Providers []string // the providers for which the tenant has a model key
+	Limits    Limits // with the defaults applied
+	Providers Providers
+	Keyed     []string // the providers for which the tenant has a model key
 }
 
 // Limits returns the effective limits of the tenant of ctx.
@@ -117,7 +118,11 @@ func (s *Service) Tenants(ctx context.Context) ([]Tenant, error) {
 
 func (s *Service) describe(ctx context.Context, t db.Tenant) (Tenant, error) {
 	sealed, err := s.cfg.DB.ModelKeys(ctx, t.ID)
-	return Tenant{ID: t.ID, Limits: s.limitsOf(t), Providers: slices.Sorted(maps.Keys(sealed))}, err
+	if err != nil {
+		return Tenant{}, err
+	}
+	chosen, err := s.Providers(ctx, t.ID)
+	return Tenant{ID: t.ID, Limits: s.limitsOf(t), Providers: chosen, Keyed: slices.Sorted(maps.Keys(sealed))}, err
 }
 
 // Update replaces a tenant's own limits, unless they are nil, and the model keys that are given. An empty key is removed.
@@ -129,10 +134,10 @@ func (s *Service) Update(ctx context.Context, id string, limits *db.Limits, keys
 	sealed := make(map[string]string)
 	for provider, key := range keys {
 		change := " key removed"
-		if sealed[provider.ID] = ""; key != "" {
-			sealed[provider.ID], change = s.seal(id, provider.ID, key), " key set"
+		if sealed[provider] = ""; key != "" {
+			sealed[provider], change = s.seal(id, provider, key), " key set"
 		}
-		changes = append(changes, provider.ID+change)
+		changes = append(changes, provider+change)
 	}
 	if slices.Sort(changes); limits != nil {
 		if err := s.limitsOf(db.Tenant{Limits: *limits}).Check(); err != nil {

@@ -20,7 +20,7 @@ func (s *Service) ModelKeys(ctx context.Context) (model.Keys, error) {
 			return nil, fault.Unconfigured.New("model_key_unreadable",
 				"This tenant's %s key was stored under another BERTH_SECRET than the server has. Set the key again.", provider)
 		}
-		keys[model.APIByID(provider)] = string(key)
+		keys[provider] = string(key)
 	}
 	return keys, err
 }

@@ -21,7 +21,7 @@ import (
 func ChatOptions(wire berth.ChatOptions) chat.Options {
 	return chat.Options{
 		ID: wire.ID, Agent: wire.Agent, CLI: string(wire.CLI), SnapshotID: strings.TrimSpace(wire.SnapshotID), SandboxID: strings.TrimSpace(wire.SandboxID),
-		Model: strings.TrimSpace(wire.Model), Effort: wire.Effort, Instructions: wire.Instructions, Env: wire.Env, Metadata: wire.Metadata,
+		Provider: strings.TrimSpace(wire.Provider), Model: strings.TrimSpace(wire.Model), Effort: wire.Effort, Instructions: wire.Instructions, Env: wire.Env, Metadata: wire.Metadata,
 		Network: egress.Policy(wire.Network), Tools: toolChoice(wire.Tools), Approvals: approvals(wire.Approvals), Rules: wire.Rules,
 		Source: sourceOf(wire.Source), Dir: wire.Dir, Credentials: credentials(wire.Credentials), Services: services(wire.Services),
 		User: wire.User, Budget: account.Budget(*cmp.Or(wire.Budget, new(berth.Budget))),
@@ -57,7 +57,7 @@ func credentials(wire []berth.Credential) []egress.Credential {
 // ChatPatch translates a patch.
 func ChatPatch(wire berth.ChatPatch) chat.Patch {
 	p := chat.Patch{
-		Model: wire.Model, Effort: wire.Effort, Instructions: wire.Instructions, Env: wire.Env, Metadata: wire.Metadata,
+		Provider: wire.Provider, Model: wire.Model, Effort: wire.Effort, Instructions: wire.Instructions, Env: wire.Env, Metadata: wire.Metadata,
 		Network: egress.Policy(wire.Network), Credentials: credentials(wire.Credentials), Services: services(wire.Services), Approvals: approvals(wire.Approvals),
 		Rules: wire.Rules, User: wire.User, Budget: (*account.Budget)(wire.Budget),
 	}

@@ -32,18 +32,13 @@ type reply struct {
 	cut     bool          // drop the connection after two words
 	fail    bool          // end the stream with an error after two words
 	silence time.Duration // before the headers, and again after the first word
-	full    bool          // report a context that is nearly full
+	used    int           // the input tokens to report, if not the usual
 	call    *call
 	todos   []todo // a to-do list to send, in place of call
 }
 
 // inputTokens is what a reply says that its request has cost, the cached ones included.
-func (r reply) inputTokens() int {
-	if r.full {
-		return 990_000
-	}
-	return 100
-}
+func (r reply) inputTokens() int { return cmp.Or(r.used, 100) }
 
 // A call is a use of one of the CLI's tools. One of its groups is set.
 type call struct {
@@ -67,7 +62,7 @@ const (
 )
 
 var (
-	keyword   = regexp.MustCompile(`(?:^|\s)(TEXT|SLOW|FAST|SAY|THINK|SHELL|WRITE|READ|TOOL|MCP|RECALL|SIZE|ERR[45]\d\d|CUT|WAVER|LENGTH|REFUSE|TRUNCATE|OVERLOAD|SILENT|COMPACT|SUBAGENT|EFFORT|FLAKY|ASK|DEMO|PLAN|RESULT|MISFIT|FORM|APP)\b ?(.*)`)
+	keyword   = regexp.MustCompile(`(?:^|\s)(TEXT|SLOW|FAST|SAY|THINK|SHELL|WRITE|READ|TOOL|MCP|RECALL|SIZE|ERR[45]\d\d|CUT|WAVER|LENGTH|REFUSE|TRUNCATE|OVERLOAD|SILENT|COMPACT|USED|SUBAGENT|EFFORT|FLAKY|ASK|DEMO|PLAN|RESULT|MISFIT|FORM|APP)\b ?(.*)`)
 	flakiness = regexp.MustCompile(`\bFLAKY (\d+) (\w+)`)
 	greeting  = []string{"Hello ", "from ", "the ", "scripted ", "model."}
 )
@@ -181,8 +176,13 @@ func answer(word, arg string) reply {
 	case "SILENT":
 		silence, _ := time.ParseDuration(head)
 		return reply{words: greeting, silence: silence}
-	case "SHELL", "COMPACT":
-		return reply{call: &call{command: cmp.Or(arg, "true")}, full: word == "COMPACT"}
+	case "SHELL":
+		return reply{call: &call{command: cmp.Or(arg, "true")}}
+	case "COMPACT":
+		return reply{call: &call{command: cmp.Or(arg, "true")}, used: 990_000}
+	case "USED":
+		tokens, _ := strconv.Atoi(head)
+		return reply{words: greeting, used: max(tokens, 100)}
 	case "WRITE":
 		return reply{call: &call{path: cmp.Or(head, "file.txt"), content: rest + "\n"}}
 	case "MCP":

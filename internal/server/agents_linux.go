@@ -35,7 +35,7 @@ func (s *Server) readAgent(name string, chats *chat.Service) (*catalog.Agent, er
 	opts, limits := api.ChatOptions(wire), file.Agents[name].Limits
 	agent := &catalog.Agent{
 		Build: api.BuildRequest(steps), Model: opts.Model, Effort: opts.Effort, Env: opts.Env, Network: opts.Network, Tools: opts.Tools, Services: opts.Services,
-		Approvals: wire.Approvals == berth.ApprovalsAlways, Rules: opts.Rules, Budget: opts.Budget,
+		Provider: opts.Provider, Approvals: wire.Approvals == berth.ApprovalsAlways, Rules: opts.Rules, Budget: opts.Budget,
 		TurnTimeout: limits.TurnTimeout.Duration, StallTimeout: limits.StallTimeout.Duration, CallTimeout: limits.CallTimeout.Duration,
 	}
 	if err = cmp.Or(err, chats.CheckAgent(agent)); err != nil {

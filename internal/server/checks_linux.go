@@ -11,8 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/berth/berth/internal/agent/build"
-	"github.com/berth/berth/internal/sandbox/gateway"
-	"github.com/berth/berth/internal/sandbox/gateway/egress"
+	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/sandbox/gateway/model"
 	"github.com/berth/berth/internal/sandbox/limit"
 	"github.com/berth/berth/internal/sandbox/limit/cgroup"
@@ -34,19 +33,31 @@ func Checks(cfg Config) []Check {
 		{Name: "Sandbox", Run: func(ctx context.Context) (string, error) { return checkSandbox(ctx, cfg) }},
 		{Name: "Limits", Optional: true, Run: func(ctx context.Context) (string, error) { return checkLimits(ctx, cfg) }},
 	}
-	upstreams, err := model.FromEnv(cfg.Getenv)
+	providers, err := cfg.readProviders("")
 	if err != nil {
-		return append(checks, Check{Name: "Model URLs", Run: func(context.Context) (string, error) { return "", err }})
+		return append(checks, Check{Name: "Providers", Run: func(context.Context) (string, error) { return "", err }})
 	}
 	for _, d := range cfg.Drivers {
-		checks = append(checks, Check{Name: "Key for " + d.Info().Name, Optional: true, Run: func(context.Context) (string, error) {
-			if err := gateway.New(upstreams, egress.Config{}).CheckKey(d.Info().API); err != nil {
-				return "", fmt.Errorf("%w. Set it, or try --scripted", err)
-			}
-			return "set", nil
-		}})
+		checks = append(checks, keyCheck(d.Info().Name, providers[d.Info().API.ID]))
+	}
+	for _, p := range providers.For(tenant.Operator) {
+		if !p.IsDefault() {
+			checks = append(checks, keyCheck(p.Name, p))
+		}
 	}
 	return checks
+}
+
+func keyCheck(name string, p *model.Provider) Check {
+	return Check{Name: "Key for " + name, Optional: true, Run: func(context.Context) (string, error) {
+		switch err := (model.Caller{}).CheckKey(p); {
+		case err != nil:
+			return "", fmt.Errorf("%w. Set it, or try --scripted", err)
+		case p.Key == "":
+			return "none is needed", nil
+		}
+		return "set", nil
+	}}
 }
 
 func checkKernel(context.Context) (string, error) {

@@ -6,46 +6,41 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
-	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/berth/berth/internal/account"
-	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/sandbox/gateway"
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
-	"github.com/berth/berth/internal/sandbox/gateway/model"
 	"github.com/berth/berth/internal/scripted"
 	"github.com/berth/berth/internal/server/config"
 )
 
 func (s *Server) openGateway(ctx context.Context, accounts *account.Service) (*gateway.Gateway, error) {
-	var upstreams model.Upstreams
+	var scriptedURL string
 	if s.cfg.Scripted {
 		scriptedModel, err := listenLocally(ctx, new(scripted.Model))
 		if err != nil {
 			return nil, err
 		}
 		s.onClose(scriptedModel.Close)
-		upstreams = model.AllAt(scriptedModel.URL, "none")
-	} else {
-		var err error
-		if upstreams, err = model.FromEnv(s.cfg.Getenv); err != nil {
-			return nil, err
-		}
+		scriptedURL = scriptedModel.URL
+	}
+	providers, err := s.cfg.readProviders(scriptedURL)
+	if err != nil {
+		return nil, err
 	}
 	network, err := networkSettings(ctx, s.cfg)
 	if err != nil {
 		return nil, err
 	}
 	network.Refused = accounts.RecordRefusal
-	gw := gateway.New(upstreams, network)
+	gw := gateway.New(providers, network)
 	s.onClose(gw.Close)
-	if !s.cfg.Temporary && !slices.ContainsFunc(s.cfg.Drivers, func(d driver.Driver) bool { return gw.CheckKey(d.Info().API) == nil }) {
-		slog.Warn("there is no model key, so only tenants with their own can take a turn: set OPENAI_API_KEY, GEMINI_API_KEY or ANTHROPIC_API_KEY, or try --scripted")
+	if !s.cfg.Temporary {
+		warnOfMissingKeys(providers)
 	}
 	if err := gw.CheckPolicy(network.Default); err != nil {
 		return nil, fmt.Errorf("%s: %w", s.cfg.File.Path, err)

@@ -23,6 +23,7 @@ import (
 // An Agent is a named agent of the operator's: a build, and settings for its chats.
 type Agent struct {
 	Build     build.Request
+	Provider  string
 	Model     string
 	Effort    event.Effort
 	Env       map[string]string

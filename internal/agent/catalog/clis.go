@@ -50,19 +50,19 @@ func (c CLIs) Driver(cli string) driver.Driver {
 	return nil
 }
 
-// Choose is the one rule of every dialect: the CLI that a snapshot's metadata
-// names, else the requested one, else the operator's default, else the first
-// that has a key, else the first. requested is a known CLI, or "".
-func (c CLIs) Choose(ctx context.Context, files snapshot.Files, requested string) (string, error) {
+// Choose is the one rule of every dialect: the CLI that a snapshot's metadata names, else the requested one, else that of the
+// named provider or the tenant's, else the operator's default, else the first that has a key, else the first. requested is a known CLI, or "".
+func (c CLIs) Choose(ctx context.Context, files snapshot.Files, requested, provider string) (string, error) {
 	stamped, err := c.stamped(files)
-	if err != nil {
-		return "", err
+	if name := cmp.Or(stamped, requested); name != "" || err != nil {
+		return name, err
 	}
-	if name := cmp.Or(stamped, requested, c.Known(c.Default)); name != "" {
-		return name, nil
+	fitting, err := c.ofProvider(ctx, provider)
+	if name := cmp.Or(fitting, c.Known(c.Default)); name != "" || err != nil {
+		return name, err
 	}
 	for _, name := range c.Names() {
-		if c.CheckKey(ctx, name) == nil {
+		if missing, err := c.MissingKey(ctx, name); missing == "" && err == nil {
 			return name, nil
 		}
 	}
@@ -87,18 +87,6 @@ func (c CLIs) stamped(files snapshot.Files) (string, error) {
 	}
 	return "", nil
 }
-
-// CheckKey reports why the tenant's chats with a CLI would have no model key.
-func (c CLIs) CheckKey(ctx context.Context, cli string) error {
-	provider := c.Driver(cli).Info().API
-	if own, err := c.Accounts.ModelKeys(ctx); err != nil || own[provider] != "" {
-		return err
-	}
-	return c.Gateway.CheckKey(provider)
-}
-
-// KeyVariable returns the variable that would give a CLI its model key.
-func (c CLIs) KeyVariable(cli string) string { return c.Driver(cli).Info().API.KeyVariable() }
 
 // Check refuses a name that is neither blank nor that of a CLI.
 func (c CLIs) Check(name string) error {

@@ -10,7 +10,6 @@ import (
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/eventlog"
 	"github.com/berth/berth/internal/sandbox/fleet"
-	"github.com/berth/berth/internal/sandbox/gateway/model"
 	"github.com/berth/berth/internal/storage/db"
 )
 
@@ -55,8 +54,8 @@ func (t *turn) begin(ctx context.Context) (err error) {
 
 // admit runs every check that can refuse a message, and changes nothing. wake must leave t.lease with a live sandbox.
 func (t *turn) admit(ctx context.Context, wake func() error) error {
-	updated, keys, err := t.checkMessage(ctx, t.chat, t.message)
-	if t.keys = keys; err != nil {
+	updated, models, err := t.checkMessage(ctx, t.chat, t.message)
+	if t.models = models; err != nil {
 		return err
 	}
 	if t.message.Redo != 0 {
@@ -71,14 +70,14 @@ func (t *turn) admit(ctx context.Context, wake func() error) error {
 	return t.fetchFiles(ctx, &t.input, updated.Settings)
 }
 
-// checkMessage runs the checks that need no sandbox. It returns the chat as the message would leave it, and the tenant's model keys.
-func (s *Service) checkMessage(ctx context.Context, c Chat, m Message) (Chat, model.Keys, error) {
+// checkMessage runs the checks that need no sandbox. It returns the chat as the message would leave it, and where its model calls would go.
+func (s *Service) checkMessage(ctx context.Context, c Chat, m Message) (Chat, modelAccess, error) {
 	updated, err := s.Changed(c, m.Update)
 	if err != nil {
-		return c, nil, err
+		return c, modelAccess{}, err
 	}
-	keys, err := s.checkAccount(ctx, updated, m.Keys)
-	return updated, keys, cmp.Or(updated.checkSecrets(), updated.Settings.Tools.CheckPair(m.Pair), err)
+	models, err := s.checkAccount(ctx, updated, m.Keys)
+	return updated, models, cmp.Or(updated.checkSecrets(), updated.Settings.Tools.CheckPair(m.Pair), err)
 }
 
 // displace admits the message while another turn is running, then cancels that turn and takes over its lease. If

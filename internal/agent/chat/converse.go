@@ -176,6 +176,9 @@ func (t *turn) attempt(ctx context.Context, permit *gateway.Permit, earlier stri
 	permit.ForgetFailure()
 	result, err := session.Turn(ctx, prompt, emit)
 	result, err = t.leaveMirror(ctx, result, err)
+	if size := t.models.target.ContextSize; size > 0 && result.Context.MaxTokens > 0 { // A CLI gives the size that it assumes, or a part of that.
+		result.Context.MaxTokens = size
+	}
 	// A CLI may reword the provider's error, or even call the turn a success.
 	if failure := permit.Failure(); failure != nil && (err == nil || fault.Code(err) == "cli_error") {
 		result.Remembered = result.Remembered && (err != nil || finishReason(failure) == event.Length)

@@ -35,15 +35,15 @@ type Options struct {
 	Progress func(event.SourceProgress) // if set, follows the fetching of Source
 	Dir      string                     // where the agent works
 
-	Model, Instructions string
-	Effort              event.Effort
-	Env, Metadata       map[string]string
-	Network             egress.Policy
-	Credentials         []egress.Credential
-	Services            []service.Spec
-	Tools               tools.Choice
-	Approvals           *bool
-	Rules               []event.Rule
+	Provider, Model, Instructions string
+	Effort                        event.Effort
+	Env, Metadata                 map[string]string
+	Network                       egress.Policy
+	Credentials                   []egress.Credential
+	Services                      []service.Spec
+	Tools                         tools.Choice
+	Approvals                     *bool
+	Rules                         []event.Rule
 
 	User   string
 	Budget account.Budget
@@ -52,7 +52,8 @@ type Options struct {
 // settings merges the options over the agent's defaults.
 func (o Options) settings(a *catalog.Agent) Settings {
 	s := Settings{
-		Agent: o.Agent, Model: cmp.Or(o.Model, a.Model), Effort: cmp.Or(o.Effort, a.Effort), Instructions: o.Instructions, Env: make(map[string]string), Network: o.Network,
+		Agent: o.Agent, Provider: cmp.Or(o.Provider, a.Provider),
+		Model: cmp.Or(o.Model, a.Model), Effort: cmp.Or(o.Effort, a.Effort), Instructions: o.Instructions, Env: make(map[string]string), Network: o.Network,
 		Credentials: o.Credentials, Services: service.Over(o.Services, a.Services), Dir: workspace.Below(cmp.Or(o.Dir, a.Build.Dir)),
 		Tools: o.Tools.Over(a.Tools), Approvals: *cmp.Or(o.Approvals, &a.Approvals), AgentRules: a.Rules, Rules: o.Rules,
 		TurnTimeout: a.TurnTimeout, StallTimeout: a.StallTimeout, CallTimeout: a.CallTimeout,
@@ -71,7 +72,8 @@ func (o Options) settings(a *catalog.Agent) Settings {
 
 // CheckAgent reports what would make every chat of an agent fail.
 func (s *Service) CheckAgent(a *catalog.Agent) error {
-	return cmp.Or(s.clis.Check(a.Build.CLI), s.cfg.Agents.Builder.Check(a.Build), s.checkSettings(Options{}.settings(a)))
+	provider := s.checkProvider(tenant.Operator, s.clis.Known(a.Build.CLI), a.Provider)
+	return cmp.Or(s.clis.Check(a.Build.CLI), provider, s.cfg.Agents.Builder.Check(a.Build), s.checkSettings(Options{}.settings(a)))
 }
 
 // CheckMadeWith returns a conflict if o differs from c in a field that is fixed at creation.
@@ -165,7 +167,7 @@ func (s *Service) Create(ctx context.Context, o Options) (_ Chat, err error) {
 		Tenant: tenant.Of(ctx), ID: o.ID, SandboxID: o.SandboxID, RequestedCLI: s.clis.Known(cmp.Or(o.CLI, agent.Build.CLI)), Metadata: o.Metadata,
 	}}
 	c.Chat.Settings, err = s.vault.settings(c)
-	if err = cmp.Or(s.checkSettings(c.Settings), err, s.checkModel(ctx, c.Settings.Model)); err != nil {
+	if err = cmp.Or(s.checkSettings(c.Settings), s.checkProvider(c.Tenant, "", c.Settings.Provider), err, s.checkModel(ctx, c.Settings.Model)); err != nil {
 		return Chat{}, err
 	}
 	if o.SandboxID != "" {
@@ -255,10 +257,14 @@ func (s *Service) storeWithFiles(ctx context.Context, c *Chat, lease *fleet.Leas
 	})
 }
 
+// chooseCLI sets c's CLI, and refuses one for which c would have no provider.
 func (s *Service) chooseCLI(ctx context.Context, c *Chat, snap db.Snapshot) error {
 	files, err := s.cfg.Snapshots.Files(snap)
 	if err == nil {
-		c.CLI, err = s.clis.Choose(ctx, files, c.RequestedCLI)
+		c.CLI, err = s.clis.Choose(ctx, files, c.RequestedCLI, c.Settings.Provider)
+	}
+	if err == nil {
+		_, err = s.clis.Provider(ctx, c.CLI, c.Settings.Provider)
 	}
 	return err
 }

@@ -12,23 +12,17 @@ import (
 	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
-// checkAccount returns the tenant's model keys. It refuses a turn if there is no key, a limit is reached, or storage is unavailable.
-func (s *Service) checkAccount(ctx context.Context, c Chat, given model.Keys) (model.Keys, error) {
-	keys, err := s.cfg.Accounts.ModelKeys(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if provider := s.clis.Driver(c.CLI).Info().API; keys[provider] == "" && given[provider] == "" {
-		err = s.cfg.Gateway.CheckKey(provider)
-	}
-	return keys, cmp.Or(err, s.cfg.Accounts.CheckTurn(ctx, c.payer(), c.Settings.Model), s.cfg.CheckStorage(ctx))
+// checkAccount returns where a turn's model calls would go. It refuses the turn if there is no provider or key, a limit is reached, or storage is unavailable.
+func (s *Service) checkAccount(ctx context.Context, c Chat, given model.Keys) (modelAccess, error) {
+	models, err := s.modelAccess(ctx, c, given)
+	return models, cmp.Or(err, s.cfg.Accounts.CheckTurn(ctx, c.payer(), models.target.Model), s.cfg.CheckStorage(ctx))
 }
 
 // grant returns the model access that the gateway gives the sandbox during this turn.
 func (t *turn) grant(emit func(event.Data), progress func()) model.Grant {
 	provider := t.driver.Info().API
 	return model.Grant{
-		API: provider, OwnKey: t.keys[provider], Key: t.message.Keys[provider], RetryTime: t.cfg.RetryTime,
+		API: provider, Provider: t.models.provider, Caller: t.models.caller, RetryTime: t.cfg.RetryTime,
 		Admit: func(call model.Record) error {
 			if t.suspended.Load() {
 				return errCancelled

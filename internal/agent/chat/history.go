@@ -144,16 +144,17 @@ func (s *Service) SandboxFiles(ctx context.Context, sandboxID string) (snapshot.
 }
 
 // Fork makes a new chat with the settings of c, and its files, conversation
-// and log as of the end of a turn. An empty id is chosen by the server.
-func (s *Service) Fork(ctx context.Context, c Chat, number int, id string) (Chat, error) {
+// and log as of the end of a turn. An empty id is chosen by the server, and an empty provider is that of c.
+func (s *Service) Fork(ctx context.Context, c Chat, number int, id, provider string) (Chat, error) {
 	record := c.Chat
 	if record.ID, record.CreatedAt = id, db.Now(); id == "" {
 		record.ID = ident.New("chat")
 	}
 	turn, snap, err := s.asOf(ctx, c, number)
-	if err = errors.Join(CheckID(record.ID), checkUser(c.Settings.User), err); err != nil {
+	if err = errors.Join(CheckID(record.ID), s.checkProvider(c.Tenant, c.CLI, provider), checkUser(c.Settings.User), err); err != nil {
 		return Chat{}, err
 	}
+	c.Settings.Provider = cmp.Or(provider, c.Settings.Provider)
 	c.Settings.Remembered = nil // Those answers were for that chat.
 	if record.Settings, err = s.vault.settings(c); err != nil {
 		return Chat{}, err

@@ -19,15 +19,15 @@ import (
 
 // A Patch changes a chat's settings and metadata. A nil field is left unchanged.
 type Patch struct {
-	Model, Instructions *string
-	Effort              *event.Effort
-	Env, Metadata       map[string]*string // a nil value deletes its key
-	Network             egress.Policy
-	Credentials         []egress.Credential
-	Services            []service.Spec // each in place of any with its name
-	Tools               *tools.Choice
-	Approvals           *bool
-	Rules               []event.Rule
+	Provider, Model, Instructions *string
+	Effort                        *event.Effort
+	Env, Metadata                 map[string]*string // a nil value deletes its key
+	Network                       egress.Policy
+	Credentials                   []egress.Credential
+	Services                      []service.Spec // each in place of any with its name
+	Tools                         *tools.Choice
+	Approvals                     *bool
+	Rules                         []event.Rule
 
 	User   *string
 	Budget *account.Budget
@@ -37,6 +37,7 @@ type Patch struct {
 func (s *Service) Patching(p Patch) func(*Chat) {
 	return func(c *Chat) {
 		settings := &c.Settings
+		settings.Provider = strings.TrimSpace(*cmp.Or(p.Provider, &settings.Provider))
 		settings.Model = strings.TrimSpace(*cmp.Or(p.Model, &settings.Model))
 		settings.Effort = *cmp.Or(p.Effort, &settings.Effort)
 		settings.Instructions, settings.Approvals = *cmp.Or(p.Instructions, &settings.Instructions), *cmp.Or(p.Approvals, &settings.Approvals)
@@ -124,6 +125,11 @@ func (s *Service) Changed(c Chat, change func(*Chat)) (Chat, error) {
 	change(&next)
 	if bytes.Equal(driver.JSON(next.Settings), driver.JSON(c.Settings)) && maps.Equal(next.Metadata, c.Metadata) && c.checkSecrets() == nil {
 		return c, nil
+	}
+	if provider := next.Settings.Provider; provider != c.Settings.Provider {
+		if err := s.checkProvider(c.Tenant, c.CLI, provider); err != nil {
+			return c, err
+		}
 	}
 	next.Chat.Settings, err = s.vault.settings(next)
 	return next, cmp.Or(err, s.checkSettings(next.Settings), checkMetadata(next.Metadata))

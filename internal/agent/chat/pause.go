@@ -158,7 +158,7 @@ func (t *turn) resume() error {
 
 // wake gives a paused turn a live sandbox again.
 func (t *turn) wake(ctx context.Context) (err error) {
-	if _, t.keys, err = t.checkMessage(ctx, t.chat, Message{Pair: t.message.Pair, Keys: t.message.Keys}); err != nil {
+	if _, t.models, err = t.checkMessage(ctx, t.chat, Message{Pair: t.message.Pair, Keys: t.message.Keys}); err != nil {
 		return err
 	}
 	lease, err := t.cfg.Fleet.Acquire(ctx, t.chat.SandboxID, fleet.Turn)

@@ -18,21 +18,23 @@ import (
 const maxDiagnostics = 16 << 10
 
 // startKey hashes the settings that c's CLI reads only at start-up. A running CLI can be reused only for an equal key.
-func startKey(c Chat, pair relay.Pair) string {
+func startKey(c Chat, to target, pair relay.Pair) string {
 	settings := c.Settings.withoutTokens()
 	settings.Agent, settings.Source, settings.Services, settings.TurnTimeout, settings.StallTimeout = "", nil, nil, 0, 0 // The CLI never sees these.
 	settings.Approvals, settings.AgentRules, settings.Rules, settings.Remembered = settings.guarded(), nil, nil, nil     // It only asks.
 	settings.Effort = ""                                                                                                 // Each prompt has it.
 	settings.User, settings.Budget, settings.AgentBudget = "", account.Budget{}, account.Budget{}
+	settings.Provider, settings.Model = "", "" // The target has all that it learns of these.
 	if settings.Tools.Browser == nil || settings.Tools.OwnRelay(settings.Env) {
 		pair = relay.Pair{}
 	}
-	return fmt.Sprintf("%s %x", c.CLI, sha256.Sum256(driver.JSON([]any{settings, pair})))
+	return fmt.Sprintf("%s %x", c.CLI, sha256.Sum256(driver.JSON([]any{settings, to, pair})))
 }
 
 // A cli is the CLI that stays in a sandbox between turns, as its [fleet.Resident].
 type cli struct {
-	key         string     // its startKey
+	key         string // its startKey
+	target      target
 	resumes     string     // the session that the CLI was asked to resume, if any
 	pair        relay.Pair // its MCP server's credentials for the built-in relay
 	diagnostics *tail.Buffer
@@ -48,9 +50,9 @@ type cli struct {
 
 // startCLI replaces the sandbox's resident CLI with a new process, which resumes c's session or else opens a new
 // one. m is the message that it is started for, if any. It returns before the process is ready.
-func (s *Service) startCLI(ctx context.Context, lease *fleet.Lease, c Chat, m Message) *cli {
+func (s *Service) startCLI(ctx context.Context, lease *fleet.Lease, c Chat, to target, m Message) *cli {
 	lease.SetResident(nil)
-	r := &cli{key: startKey(c, m.Pair), plans: m.plans(), resumes: c.Session, pair: relay.NewPair(), diagnostics: tail.New(maxDiagnostics), started: make(chan struct{})}
+	r := &cli{key: startKey(c, to, m.Pair), target: to, plans: m.plans(), resumes: c.Session, pair: relay.NewPair(), diagnostics: tail.New(maxDiagnostics), started: make(chan struct{})}
 	ctx, r.cancelStart = context.WithCancel(ctx)
 	instance := lease.Instance
 	go func() { // cli.Close waits for this goroutine.
@@ -82,7 +84,7 @@ func (s *Service) launch(ctx context.Context, instance *fleet.Instance, c Chat, 
 		servers[i].Cause = func() string { return instance.Link.ServerFailure(server.Name) }
 	}
 	opts := driver.Options{
-		Session: c.Session, Dir: dir, Model: settings.Model, Env: env, MCP: servers, RelayEnv: settings.Tools.RelayEnv(settings.Env, outside, r.pair),
+		Session: c.Session, Dir: dir, Model: r.target.Model, ContextSize: r.target.ContextSize, Env: env, MCP: servers, RelayEnv: settings.Tools.RelayEnv(settings.Env, outside, r.pair),
 		Guarded: settings.guarded(), NoShell: settings.Tools.NoShell, Web: s.cfg.Gateway.Web(settings.Network), CallTimeout: s.callTimeout(c),
 		Instructions: strings.TrimSuffix(standingInstructions(settings)+"\n\n"+settings.Instructions, "\n\n"), Diagnostics: r.diagnostics,
 	}
@@ -117,9 +119,9 @@ func (r *cli) Close() {
 }
 
 // fits reports whether r can run c's next turn. If r has the right settings but is still starting, it waits.
-func (r *cli) fits(ctx context.Context, c Chat, m Message) bool {
+func (r *cli) fits(ctx context.Context, c Chat, to target, m Message) bool {
 	switch {
-	case r.key != startKey(c, m.Pair), r.plans != m.plans(), r.chatKey == "" && r.resumes != c.Session, r.wait(ctx) != nil, !r.session.Alive():
+	case r.key != startKey(c, to, m.Pair), r.plans != m.plans(), r.chatKey == "" && r.resumes != c.Session, r.wait(ctx) != nil, !r.session.Alive():
 		return false
 	case r.chatKey == "":
 		return true
@@ -130,8 +132,8 @@ func (r *cli) fits(ctx context.Context, c Chat, m Message) bool {
 // openSession returns the resident CLI's session if that can run this turn, and otherwise starts a new CLI.
 func (t *turn) openSession(ctx context.Context) (driver.Session, error) {
 	r, ok := t.lease.Resident().(*cli)
-	if !ok || !r.fits(ctx, t.chat, t.message) {
-		r = t.startCLI(ctx, t.lease, t.chat, t.message)
+	if !ok || !r.fits(ctx, t.chat, t.models.target, t.message) {
+		r = t.startCLI(ctx, t.lease, t.chat, t.models.target, t.message)
 	}
 	t.cli.Store(r)
 	if <-r.started; r.err != nil {

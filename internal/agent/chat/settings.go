@@ -31,7 +31,8 @@ const (
 
 // Settings are what a chat's CLI is started with. They are stored as JSON, in a [storedSettings], so no name or unit here may change.
 type Settings struct {
-	Agent        string              `json:"agent,omitempty"` // the named agent that supplied the defaults
+	Agent        string              `json:"agent,omitempty"`    // the named agent that supplied the defaults
+	Provider     string              `json:"provider,omitempty"` // empty for the tenant's
 	Model        string              `json:"model,omitempty"`
 	Effort       event.Effort        `json:"effort,omitempty"`
 	Instructions string              `json:"instructions,omitempty"`

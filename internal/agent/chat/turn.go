@@ -49,7 +49,7 @@ type turn struct {
 	events *eventlog.Writer
 	meter  *account.Meter
 	timing timing
-	keys   model.Keys // the tenant's own model keys
+	models modelAccess
 
 	prompted  bool                   // The CLI has been given the message, so any prompt is a further one.
 	result    driver.Result          // of the last prompt

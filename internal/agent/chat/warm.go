@@ -21,14 +21,17 @@ const (
 
 // newSandbox creates the sandbox for a new chat, from the pool of warm ones if possible.
 func (s *Service) newSandbox(ctx context.Context, c Chat, snap db.Snapshot) (string, error) {
-	if !s.canWarm(ctx, c) || c.Settings.Source != nil { // A CLI reads the project as it starts.
+	to, ok := s.canWarm(ctx, c)
+	if !ok || c.Settings.Source != nil { // A CLI reads the project as it starts.
 		return s.cfg.Fleet.Create(ctx, snap)
 	}
 	c.Settings = c.Settings.withoutTokens() // The spares will be other chats'.
 	c.Settings.Services = nil
 	return s.cfg.Fleet.CreateWarm(ctx, fleet.Kind{
-		Key: snap.ID + " " + startKey(c, relay.Pair{}), Snapshot: snap, Rare: snap.Kind == db.Checkpoint || personal(c.Settings),
-		Start: func(ctx context.Context, lease *fleet.Lease) error { return s.startEarly(ctx, lease, c, spareTimeout) },
+		Key: snap.ID + " " + startKey(c, to, relay.Pair{}), Snapshot: snap, Rare: snap.Kind == db.Checkpoint || personal(c.Settings),
+		Start: func(ctx context.Context, lease *fleet.Lease) error {
+			return s.startEarly(ctx, lease, c, to, spareTimeout)
+		},
 	})
 }
 
@@ -38,9 +41,10 @@ func personal(s Settings) bool {
 		slices.ContainsFunc(s.Tools.MCP, func(m tools.Server) bool { return len(m.Headers)+len(m.Env) > 0 })
 }
 
-// canWarm reports whether c's CLI can start without a model key or relay credentials from a message.
-func (s *Service) canWarm(ctx context.Context, c Chat) bool {
-	return s.clis.CheckKey(ctx, c.CLI) == nil && c.checkSecrets() == nil && c.Settings.Tools.CheckPair(relay.Pair{}) == nil
+// canWarm reports whether c's CLI can start without a model key or relay credentials from a message, and for which model.
+func (s *Service) canWarm(ctx context.Context, c Chat) (target, bool) {
+	models, err := s.modelAccess(ctx, c, nil)
+	return models.target, err == nil && c.checkSecrets() == nil && c.Settings.Tools.CheckPair(relay.Pair{}) == nil
 }
 
 // Warm starts a parked chat's CLI in the background, because a message is likely to follow. It never parks
@@ -58,7 +62,8 @@ func (s *Service) Warm(c Chat) {
 }
 
 func (s *Service) warm(ctx context.Context, c Chat) error {
-	if record, err := s.cfg.DB.Standalone(ctx, c.SandboxID); err != nil || record.Stopped() || !s.canWarm(ctx, c) { // The app may have stopped it on purpose.
+	to, ok := s.canWarm(ctx, c)
+	if record, err := s.cfg.DB.Standalone(ctx, c.SandboxID); err != nil || record.Stopped() || !ok { // The app may have stopped it on purpose.
 		return err
 	}
 	lease, err := s.cfg.Fleet.Acquire(ctx, c.SandboxID, fleet.WarmUp)
@@ -69,17 +74,17 @@ func (s *Service) warm(ctx context.Context, c Chat) error {
 	if c, err = s.Reload(ctx, c); err != nil {
 		return err
 	}
-	return s.startEarly(ctx, lease, c, warmTimeout)
+	return s.startEarly(ctx, lease, c, to, warmTimeout)
 }
 
 // startEarly starts c's CLI, and waits until it is ready or the lease is cancelled. Start-up continues after a
 // cancellation, so that the turn which caused it can use the CLI.
-func (s *Service) startEarly(ctx context.Context, lease *fleet.Lease, c Chat, timeout time.Duration) error {
+func (s *Service) startEarly(ctx context.Context, lease *fleet.Lease, c Chat, to target, timeout time.Duration) error {
 	if err := context.Cause(lease.Context()); err != nil {
 		return err
 	}
 	s.furnish(ctx, c, lease)
-	r := s.startCLI(ctx, lease, c, Message{})
+	r := s.startCLI(ctx, lease, c, to, Message{})
 	defer time.AfterFunc(timeout, r.cancelStart).Stop()
 	return r.wait(lease.Context())
 }

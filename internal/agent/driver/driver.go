@@ -99,6 +99,8 @@ type Options struct {
 	Instructions string // added to the CLI's own
 	Env          map[string]string
 	MCP          []MCPServer
+	// ContextSize, if it is not zero, is how many tokens the model takes. The CLI must compact before a request has more.
+	ContextSize int64
 	// RelayEnv turns the browser's tools on. The config's MCP servers get these variables.
 	RelayEnv map[string]string
 	// Guarded makes each command, edit and MCP tool wait for the prompt's [Approver].
@@ -119,6 +121,9 @@ type Options struct {
 
 // WorkDir returns where the agent works.
 func (o Options) WorkDir() string { return cmp.Or(o.Dir, sandbox.Workspace) }
+
+// CompactAt returns the tokens from which a CLI is to compact, given a ContextSize. The rest is room for a tool's output and the summary.
+func (o Options) CompactAt() int64 { return max(o.ContextSize*3/4, o.ContextSize-50_000) }
 
 // ProjectDirs returns the workspace, and each directory from there to where the agent works.
 func (o Options) ProjectDirs() []string {

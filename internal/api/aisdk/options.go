@@ -64,6 +64,9 @@ func (s *server) update(c chat.Chat, q request, opts berth.ChatOptions) (func(*c
 	if !reflect.ValueOf(opts.Tools).IsZero() {
 		patch.Tools = &opts.Tools
 	}
+	if strings.TrimSpace(opts.Provider) != "" {
+		patch.Provider = &opts.Provider
+	}
 	if strings.TrimSpace(opts.Model) != "" {
 		patch.Model = &opts.Model
 	}

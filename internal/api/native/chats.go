@@ -53,7 +53,7 @@ func (s *server) wireChat(c chat.Chat) *berth.Chat {
 	return &berth.Chat{
 		User: c.Settings.User, Budget: budget, Usage: c.Usage(),
 		ID: c.ID, SandboxID: c.SandboxID, SnapshotID: c.SnapshotID, Agent: c.Settings.Agent, CLI: berth.CLI(c.CLI), Model: c.Settings.Model,
-		Effort: c.Settings.Effort, Dir: c.Settings.Dir, Approvals: approvals, Rules: c.Settings.Rules, AgentRules: c.Settings.AgentRules,
+		Provider: c.Settings.Provider, Effort: c.Settings.Effort, Dir: c.Settings.Dir, Approvals: approvals, Rules: c.Settings.Rules, AgentRules: c.Settings.AgentRules,
 		Metadata: c.Metadata, Running: c.Running, Paused: c.Paused, Queued: c.Queued, Live: s.Chats.IsLive(c), Head: c.Head,
 		Tokens: c.Tokens, Turns: c.Turns, LastSeq: c.LastSeq, CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt,
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"net/http"
+	"strings"
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/agent/chat"
@@ -30,7 +31,7 @@ func (s *server) fork(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 		return err
 	}
 	c.Settings.User = cmp.Or(opts.User, c.Settings.User)
-	fork, err := s.Chats.Fork(r.Context(), c, *cmp.Or(opts.Turn, new(chat.Latest)), opts.ID)
+	fork, err := s.Chats.Fork(r.Context(), c, *cmp.Or(opts.Turn, new(chat.Latest)), opts.ID, strings.TrimSpace(opts.Provider))
 	if err != nil {
 		return err
 	}

@@ -84,7 +84,7 @@ type (
 
 func (s *server) routes() []route {
 	return slices.Concat(
-		s.serverRoutes(), s.agentRoutes(), s.buildRoutes(), s.snapshotRoutes(),
+		s.serverRoutes(), s.agentRoutes(), s.providerRoutes(), s.buildRoutes(), s.snapshotRoutes(),
 		s.chatRoutes(), s.turnRoutes(), s.messageRoutes(), s.callRoutes(), s.rememberedRoutes(), s.tokenRoutes(), s.historyRoutes(), s.diffRoutes(),
 		s.fileRoutes(), s.changeRoutes(), s.archiveRoutes(), s.execRoutes(), s.terminalRoutes(), s.serviceRoutes(), s.previewRoutes(),
 		s.keyRoutes(), s.tenantRoutes(), s.signInRoutes(), s.webhookRoutes(),

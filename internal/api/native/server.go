@@ -45,8 +45,8 @@ func (s *server) describe(w http.ResponseWriter, r *http.Request) error {
 	info.Pool.Ready, info.Pool.Starting = s.Spares()
 	for _, name := range s.Chats.CLIs().Names() {
 		info.CLIs = append(info.CLIs, berth.CLI(name))
-		if s.Chats.CLIs().CheckKey(r.Context(), name) != nil {
-			info.MissingKeys[name] = s.Chats.CLIs().KeyVariable(name)
+		if variable, _ := s.Chats.CLIs().MissingKey(r.Context(), name); variable != "" { // A turn names any other fault.
+			info.MissingKeys[name] = variable
 		}
 	}
 	return api.WriteJSON(w, http.StatusOK, info)

@@ -3,17 +3,13 @@ package native
 import (
 	"cmp"
 	"net/http"
-	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/api"
-	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/tenant"
-	"github.com/berth/berth/internal/sandbox/gateway/model"
 	"github.com/berth/berth/internal/storage/db"
 )
 
@@ -21,7 +17,7 @@ func (s *server) tenantRoutes() []route {
 	return []route{
 		{pattern: "GET /v1/tenants", id: "listTenants", summary: "List the tenants that the key can see", handler: s.listTenants, reply: tenantList{}},
 		{
-			pattern: "PATCH /v1/tenants/{id}", id: "updateTenant", summary: "Change a tenant's limits or model keys",
+			pattern: "PATCH /v1/tenants/{id}", id: "updateTenant", summary: "Change a tenant's limits, provider or model keys",
 			handler: s.patchTenant, body: berth.TenantPatch{}, reply: berth.Tenant{},
 		},
 		s.usageRoute(),
@@ -45,8 +41,9 @@ func visibleTenant(r *http.Request, named string) (string, error) {
 
 func wireTenant(t account.Tenant) berth.Tenant {
 	l := t.Limits
+	provider, byCLI := wireProviders(t.Providers)
 	return berth.Tenant{
-		ID: t.ID, ModelKeys: append([]string{}, t.Providers...),
+		ID: t.ID, ModelKeys: append([]string{}, t.Keyed...), Provider: provider, CLIProviders: byCLI,
 		Limits: berth.Limits{
 			DailyTokens: &l.DailyTokens, ChatTokens: &l.ChatTokens, Live: &l.Live, Rate: &l.Rate, Models: append([]string{}, l.Models...),
 			TurnUSD: &l.TurnUSD, ChatUSD: &l.ChatUSD, UserDailyUSD: &l.UserDailyUSD, UserMonthlyUSD: &l.UserMonthlyUSD, DailyUSD: &l.DailyUSD, MonthlyUSD: &l.MonthlyUSD,
@@ -72,17 +69,16 @@ func (s *server) patchTenant(w http.ResponseWriter, r *http.Request) error {
 	if patch.Limits != nil && !api.CallerOf(r.Context()).IsAdmin() {
 		return api.ErrAdminOnly
 	}
-	keys := make(model.Keys)
-	for name, key := range patch.ModelKeys {
-		provider := model.APIByID(name)
-		if provider == nil {
-			return fault.BadRequest("model_keys: there is no provider %.40q. Choose openai, google or anthropic.", name)
-		}
-		if keys[provider] = strings.TrimSpace(key); len(key) > 8192 || !httpguts.ValidHeaderFieldValue(keys[provider]) {
-			return fault.BadRequest("model_keys: the key for %s must be one line of at most 8,192 bytes.", name)
-		}
+	was, err := s.Accounts.Tenant(r.Context(), id)
+	keys, err1 := s.patchedKeys(id, patch, was.Keyed)
+	chosen, err2 := s.patchedProviders(id, patch)
+	if err := cmp.Or(err, err1, err2); err != nil {
+		return err
 	}
 	if err := s.Accounts.Update(r.Context(), id, (*db.Limits)(patch.Limits), keys); err != nil {
+		return err
+	}
+	if err := s.Accounts.SetProviders(r.Context(), id, chosen); err != nil {
 		return err
 	}
 	updated, err := s.Accounts.Tenant(r.Context(), id)

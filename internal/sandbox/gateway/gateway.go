@@ -27,9 +27,9 @@ type Gateway struct {
 	*egress.Network
 }
 
-// New returns a gateway to the given upstreams and network.
-func New(upstreams model.Upstreams, network egress.Config) *Gateway {
-	return &Gateway{model.NewClient(upstreams), egress.New(network)}
+// New returns a gateway to the given providers and network.
+func New(providers model.Providers, network egress.Config) *Gateway {
+	return &Gateway{model.NewClient(providers), egress.New(network)}
 }
 
 // A Link is the gateway as one sandbox sees it. The listener is that

@@ -279,11 +279,13 @@ func TestCompressedRequest(t *testing.T) {
 }
 
 func TestFromEnv(t *testing.T) {
-	env := map[string]string{"CODEX_API_KEY": "first\n", "OPENAI_API_KEY": "second", "OPENAI_BASE_URL": "https://proxy.example/v1/"}
-	upstreams := tb.Must(model.FromEnv(func(name string) string { return env[name] }))(t)
-	tb.Equal(t, "OpenAI", upstreams[model.OpenAI], model.Upstream{URL: "https://proxy.example/v1", Key: "first"})
-	tb.Equal(t, "Anthropic", upstreams[model.Anthropic], model.Upstream{URL: "https://api.anthropic.com"})
-	env["OPENAI_BASE_URL"] += "?api-version=1"
-	_, err := model.FromEnv(func(name string) string { return env[name] })
-	tb.Contains(t, "the error", fmt.Sprint(err), "OPENAI_BASE_URL has a query")
+	env := map[string]string{"CODEX_API_KEY": "first\n", "OPENAI_API_KEY": "second", "OPENAI_BASE_URL": "https://proxy.example/v1/?api-version=1"}
+	read := func() (model.Providers, error) { return model.FromEnv(func(name string) string { return env[name] }) }
+	all := tb.Must(read())(t)
+	openAI, anthropic := all["openai"], all["anthropic"]
+	tb.Equal(t, "OpenAI", []string{openAI.URL, openAI.Query, openAI.Key}, []string{"https://proxy.example/v1", "api-version=1", "first"})
+	tb.Equal(t, "Anthropic", []string{anthropic.URL, anthropic.Key}, []string{"https://api.anthropic.com", ""})
+	env["OPENAI_BASE_URL"] = "proxy.example"
+	_, err := read()
+	tb.Contains(t, "the error", fmt.Sprint(err), "OPENAI_BASE_URL is not an http or https URL")
 }

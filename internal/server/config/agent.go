@@ -30,6 +30,7 @@ var (
 type Agent struct {
 	CLI          berth.CLI         `toml:"cli"`
 	Base         string            `toml:"base"`
+	Provider     string            `toml:"provider"`
 	Model        string            `toml:"model"`
 	Effort       event.Effort      `toml:"effort"`
 	Instructions string            `toml:"instructions"`
@@ -70,7 +71,10 @@ func (a Agent) Chat(getenv func(string) string) (berth.ChatOptions, error) {
 	if a.Approvals != "" && a.Approvals != berth.ApprovalsNever && a.Approvals != berth.ApprovalsAlways {
 		err = fmt.Errorf(`approvals must be "never" or "always", not %q`, a.Approvals)
 	}
-	return berth.ChatOptions{Model: a.Model, Effort: a.Effort, Env: a.Env, Network: a.Network, Services: a.Services, Tools: tools, Approvals: a.Approvals, Rules: a.Rules, Budget: &a.Budget}, err
+	return berth.ChatOptions{
+		Provider: a.Provider, Model: a.Model, Effort: a.Effort, Env: a.Env, Network: a.Network, Services: a.Services,
+		Tools: tools, Approvals: a.Approvals, Rules: a.Rules, Budget: &a.Budget,
+	}, err
 }
 
 // Build returns the build of a named agent, with its files read. The

@@ -29,6 +29,8 @@ type File struct {
 	Agents  map[string]Agent `toml:"agents"`
 	Prices  map[string]Price `toml:"prices"`
 
+	Providers map[string]Provider `toml:"providers"`
+
 	Path string `toml:"-"`
 
 	tables map[string]any // the file decoded generically, to show which keys it sets
@@ -140,6 +142,11 @@ func Load(path string) (*File, error) {
 	for name := range f.Agents {
 		if !agentName.MatchString(name) {
 			err = errors.Join(err, fmt.Errorf("%s: the agent's name %q must have only lower-case letters, digits, '-' and '_'", path, name))
+		}
+	}
+	for name := range f.Providers {
+		if !agentName.MatchString(name) || len(name) > 64 {
+			err = errors.Join(err, fmt.Errorf("%s: the provider's name %q must have only lower-case letters, digits, '-' and '_', and at most 64", path, name))
 		}
 	}
 	return f, err

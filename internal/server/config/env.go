@@ -24,6 +24,9 @@ func IsOwnVariable(name string) bool {
 	return name != "BERTH_CONFIG" && (ownVariable.MatchString(name) || modelKey.MatchString(name))
 }
 
+// IsVariableName reports whether a .env could set a variable of this name.
+func IsVariableName(name string) bool { return variableName.MatchString(name) }
+
 // EnvPath returns the path of the .env beside the file.
 func (f *File) EnvPath() string { return filepath.Join(filepath.Dir(f.Path), ".env") }
 

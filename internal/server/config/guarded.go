@@ -55,6 +55,7 @@ var harmless = map[string]rule{
 	"agents.*.tools.services":      always,
 	"agents.*.base":                among("", "default"),
 	"agents.*.cli":                 always,
+	"agents.*.provider":            always,
 	"agents.*.model":               always,
 	"agents.*.effort":              always,
 	"agents.*.instructions":        always,

@@ -82,6 +82,9 @@ func (f *File) TokenVariables() (names []string) {
 	for _, c := range f.Network.Credentials {
 		names = append(names, c.TokenEnv)
 	}
+	for _, provider := range f.Providers {
+		names = append(names, provider.variables()...)
+	}
 	for _, agent := range f.Agents {
 		for _, server := range agent.Tools.MCP {
 			names = append(names, server.TokenEnv)

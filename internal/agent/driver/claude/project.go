@@ -99,6 +99,7 @@ func commandHooks(settings any, project string) map[string][]hookGroup {
 // that they would have without berth. It returns berth's variables.
 func installPrefix(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) (map[string]string, error) {
 	vars := maps.Clone(env)
+	maps.Copy(vars, contextVars(opts))
 	vars["CLAUDE_CODE_SHELL_PREFIX"], vars["MCP_TOOL_TIMEOUT"] = prefixPath, driver.Millis(opts.MCPTimeout())
 	for _, name := range []string{"MCP_TIMEOUT", "MCP_CONNECT_TIMEOUT_MS", "CLAUDE_CODE_MCP_STARTUP_WAIT_MS"} {
 		vars[name] = driver.Millis(opts.MCPWait())

@@ -89,6 +89,9 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 	if !opts.Web.Search {
 		overrides = slices.Concat(overrides, []string{`web_search="disabled"`})
 	}
+	if size := opts.ContextSize; size > 0 {
+		overrides = slices.Concat(overrides, []string{fmt.Sprint("model_context_window=", size), fmt.Sprint("model_auto_compact_token_limit=", opts.CompactAt())})
+	}
 	args := []string{"app-server"}
 	for _, setting := range overrides {
 		args = append(args, "-c", setting)

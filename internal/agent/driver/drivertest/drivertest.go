@@ -102,6 +102,7 @@ func Run(t *testing.T, d driver.Driver, traits Traits) {
 		{"Settings", checkSettings},
 		{"Compaction", checkCompaction},
 		{"OtherModel", checkOtherModel},
+		{"ContextSize", checkContextSize},
 		{"LongInput", checkLongInput},
 		{"MCP", checkMCP},
 		{"FailingMCP", checkFailingMCP},

@@ -86,6 +86,22 @@ func checkCompaction(t *testing.T, s *subject) {
 	tb.Equal(t, "has the instructions", request.Has(laterInstructions), true)
 }
 
+// A CLI that is told of a small context compacts when that is nearly full, and no sooner.
+func checkContextSize(t *testing.T, s *subject) {
+	s.restart(t, driver.Options{Model: s.OtherModel, ContextSize: 32_768})
+	const oldOutput = "said-at-first"
+	s.turn(t, "SHELL seq 500; printf said-%s-first at")
+	for _, step := range []struct {
+		tokens string
+		kept   bool
+	}{{"22000", true}, {"26000", false}} {
+		mark := tb.Marker()
+		s.turn(t, "USED "+step.tokens)
+		s.turn(t, "TEXT "+mark)
+		tb.Equal(t, "the old output is kept at "+step.tokens, s.model.Last(mark).Has(oldOutput), step.kept)
+	}
+}
+
 // The silence is longer than any of a CLI's own limits.
 func checkSilentModel(t *testing.T, s *subject) {
 	events := s.turn(t, "SILENT 610s")

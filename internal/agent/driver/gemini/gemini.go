@@ -132,6 +132,9 @@ func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, m
 		config.Key: mcp.Entries(opts),
 		"mcp":      driver.Object{},
 	}
+	if opts.ContextSize > 0 {
+		settings["model"] = driver.Object{"compressionThreshold": compressionThreshold(opts)}
+	}
 	if opts.RelayEnv == nil {
 		settings["mcp"].(driver.Object)["excluded"] = []string{driver.BrowserServer}
 	}
@@ -141,6 +144,15 @@ func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, m
 		}
 	}
 	return box.WriteFile(ctx, settingsPath, bytes.NewReader(driver.JSON(settings)), 0o644)
+}
+
+// compressionThreshold returns the point of compaction as a share of the context that Gemini CLI assumes, which has no setting.
+func compressionThreshold(opts driver.Options) float64 {
+	assumed := 1 << 20
+	if opts.Model == "gemma-4-31b-it" || opts.Model == "gemma-4-26b-a4b-it" {
+		assumed = 256_000
+	}
+	return min(float64(opts.CompactAt())/float64(assumed), 0.5) // its default
 }
 
 // excludedTools returns those that the model is not offered.

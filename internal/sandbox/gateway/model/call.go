@@ -2,8 +2,8 @@ package model
 
 import (
 	"bytes"
-	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +11,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/berth/berth/internal/base/fault"
 )
@@ -33,16 +35,27 @@ var (
 	queryPairs   = map[string]string{"alt": "sse", "beta": "true"} // Other forms of reply could not be metered.
 )
 
-// A call is one request from a sandbox to its provider.
+// A request is what a sandbox asks of a model.
+type request struct {
+	endpoint, query string
+	header          http.Header
+	content         []byte
+	asked           string // the model that it names
+	free            bool   // It only counts tokens.
+	auxiliary       bool   // It is a helper call, whose failure the CLI tolerates.
+	bareReasoning   bool   // see [ownReasoning]
+}
+
+// A call is a request on its way to one provider.
 type call struct {
 	*Proxy
-	key       string
-	url       string
-	header    http.Header
-	body      []byte
-	free      bool // The call only counts tokens.
-	auxiliary bool // a helper call, whose failure the CLI tolerates
-	tally     tally
+	*request
+	to    *upstream
+	last  bool // No other provider is left to take it.
+	key   string
+	path  string // the endpoint, with the provider's name for the model
+	body  []byte // the content, likewise
+	tally tally
 }
 
 // ServeHTTP serves one call.
@@ -76,40 +89,12 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		Refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("berth: the request was cut short, or is over the limit of %d MiB", maxRequest>>20))
 		return
 	}
-	c := p.newCall(r, endpoint, body)
-	if err := c.check(); err != nil {
+	q := newRequest(r, endpoint, body)
+	if err := p.check(q); err != nil {
 		Refuse(w, p.API.finalStatus, "berth: "+err.Error())
 		return
 	}
-	if p.Admit != nil && !c.free {
-		if err := p.Admit(c.tally.Record); err != nil {
-			if !c.auxiliary {
-				p.setFailure(err)
-			}
-			Refuse(w, p.API.finalStatus, "berth: this chat may not call the model ("+cmp.Or(fault.Code(err), "internal")+")")
-			return
-		}
-	}
-	switch mayGoOn, cut := p.afterCut(); {
-	case c.auxiliary || cut == nil:
-	case mayGoOn:
-		p.Notice(cut.Error() + " The agent goes on.")
-	default:
-		Refuse(w, p.API.finalStatus, "berth: the model's replies keep ending early")
-		return
-	}
-	c.startRecord()
-	defer c.finishRecord()
-	refused := c.retry(ctx, func() *refusal { return c.try(ctx, w) })
-	if refused == nil {
-		return
-	}
-	if ctx.Err() != nil {
-		panic(http.ErrAbortHandler)
-	}
-	c.conclude(refused)
-	c.finishRecord()
-	refused.writeTo(w, p.API)
+	p.forward(ctx, w, q)
 }
 
 // readSized is [io.ReadAll] for at most size bytes, without the copies of a buffer that grows.
@@ -119,63 +104,119 @@ func readSized(r io.Reader, size int64) ([]byte, error) {
 	return body.Bytes(), err
 }
 
-// newCall builds the upstream call for a sandbox's request.
-func (p *Proxy) newCall(r *http.Request, endpoint string, body []byte) *call {
-	upstream := p.client.upstreams[p.API]
-	c := &call{
-		Proxy: p, key: cmp.Or(p.OwnKey, upstream.Key, p.Key),
-		url: upstream.URL + endpoint + allowedQuery(r.URL.Query()), header: make(http.Header), body: body,
+// googleModels begins the endpoints that have the model's name in their path.
+const googleModels = "/v1beta/models/"
+
+func newRequest(r *http.Request, endpoint string, body []byte) *request {
+	q := &request{
+		endpoint: endpoint, query: allowedQuery(r.URL.Query()), header: make(http.Header), content: body,
 		free: strings.HasSuffix(endpoint, ":countTokens") || strings.HasSuffix(endpoint, "/count_tokens"),
 	}
 	// Gemini CLI asks for JSON to choose a model or spot a loop. Its other unstreamed calls, to compact above all, must succeed.
-	c.auxiliary = c.free || strings.HasSuffix(endpoint, ":generateContent") && bytes.Contains(body, []byte(`"responseJsonSchema"`))
-	if name, inPath := strings.CutPrefix(endpoint, "/v1beta/models/"); inPath {
-		c.tally.Asked, _, _ = strings.Cut(name, ":")
+	q.auxiliary = q.free || strings.HasSuffix(endpoint, ":generateContent") && bytes.Contains(body, []byte(`"responseJsonSchema"`))
+	if name, inPath := strings.CutPrefix(endpoint, googleModels); inPath {
+		q.asked, _, _ = strings.Cut(name, ":")
 	}
-	copyHeaders(c.header, r.Header, requestHeaders)
-	c.header.Set(p.API.keyHeader, p.API.keyPrefix+c.key)
-	return c
+	copyHeaders(q.header, r.Header, requestHeaders)
+	return q
 }
 
-// check refuses a request that contains anything outside the provider's allowlist, and reports that to the turn.
-func (c *call) check() error {
-	found := c.API.request.check(c.body, scope{search: c.maySearch(), official: c.official(), model: &c.tally.Asked})
+// check refuses a request that contains anything outside the API's allowlist, and reports that to the turn.
+func (p *Proxy) check(q *request) error {
+	found := p.API.request.check(q.content, scope{search: p.maySearch(), model: &q.asked, bareReasoning: &q.bareReasoning})
 	if found == nil {
-		c.tally.API, c.tally.Provider, c.tally.Sent = c.API, c.API.ID, c.tally.Asked
 		return nil
 	}
-	if c.denied(found.Error()); !c.auxiliary {
-		c.setFailure(&Error{Rejected: true, fault: fault.Failed.New(CodeRefused, "%s", found)})
+	if p.denied(found.Error()); !q.auxiliary {
+		p.setFailure(&Error{Rejected: true, fault: fault.Failed.New(CodeRefused, "%s", found)})
 	}
 	return found
 }
 
-// official reports whether the call goes to the API's maker, and not to another server with that API.
-func (c *call) official() bool { return c.client.upstreams[c.API].URL == c.API.defaultURL }
+// newCall addresses a request to a provider.
+func (p *Proxy) newCall(q *request, to *upstream) *call {
+	c := &call{Proxy: p, request: q, to: to, key: p.keyFor(to.Provider), path: q.endpoint, body: q.content}
+	c.tally.Record = Record{API: p.API, Provider: to.Name, Asked: q.asked, Sent: to.modelFor(q.asked)}
+	if c.tally.Sent != q.asked {
+		c.rename(c.tally.Sent)
+	}
+	if _, refuses := p.refusesReasoning.Load(to); refuses || q.bareReasoning && to.official() {
+		c.dropReasoning()
+	}
+	return c
+}
+
+// rename has the call ask for another model.
+func (c *call) rename(model string) {
+	if strings.HasPrefix(c.path, googleModels) {
+		c.path = googleModels + url.PathEscape(model) + c.path[strings.LastIndex(c.path, ":"):]
+	} else if was := gjson.GetBytes(c.body, "model"); was.Exists() {
+		name, _ := json.Marshal(model) // Strings always encode.
+		c.body = slices.Concat(c.body[:was.Index], name, c.body[was.Index+len(was.Raw):])
+	}
+}
+
+// run makes the call with all its tries, and records it. It returns nil once it has answered w.
+func (c *call) run(ctx context.Context, w http.ResponseWriter) *refusal {
+	c.startRecord()
+	defer c.finishRecord()
+	refused := c.retry(ctx, func() *refusal {
+		refused := c.try(ctx, w)
+		if refused != nil && refused.blamesReasoning() && c.dropReasoning() {
+			c.refusesReasoning.Store(c.to, true)
+			return c.try(ctx, w)
+		}
+		return refused
+	})
+	if refused == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		panic(http.ErrAbortHandler)
+	}
+	c.conclude(refused)
+	return refused
+}
 
 // try makes one attempt. It returns nil once it has answered w.
 func (c *call) try(ctx context.Context, w http.ResponseWriter) *refusal {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url, bytes.NewReader(c.body))
-	if err != nil {
-		return unreachable(errors.New("its URL is not valid"), "")
+	resp, refused := c.send(ctx)
+	if refused != nil {
+		return refused
 	}
-	req.Header = c.header
+	defer resp.Body.Close()
+	return c.relay(ctx, w, resp)
+}
+
+// send returns the provider's reply, if that has the status 200.
+func (c *call) send(ctx context.Context) (*http.Response, *refusal) {
 	c.tally.startTry()
-	resp, err := c.client.transport.RoundTrip(req)
+	resp, err := c.post(ctx, c.to.endpointURL(c.path, c.query), c.body)
 	if err != nil {
 		if ctx.Err() != nil { // The provider may still have started, and billed, the call.
 			c.tally.reply = new(meter)
 		}
-		return unreachable(err, c.key)
+		return nil, unreachable(err, c.redact)
 	}
-	defer resp.Body.Close()
 	c.Progress()
 	c.tally.noteAnswer(resp)
-	c.client.reached[c.API].Store(true)
+	c.to.reached.Store(true)
 	if resp.StatusCode != http.StatusOK {
-		return readRefusal(resp, c.key)
+		defer resp.Body.Close()
+		return nil, readRefusal(resp, c.redact)
 	}
-	return c.relay(ctx, w, resp)
+	return resp, nil
+}
+
+// post sends a body to the call's provider, with the call's headers and key.
+func (c *call) post(ctx context.Context, address string, body []byte) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+	if err != nil {
+		return nil, errors.New("its URL is not valid")
+	}
+	req.Header = c.header.Clone()
+	c.to.authorize(req.Header, c.key)
+	return c.to.transport.RoundTrip(req)
 }
 
 // conclude says why the call has failed, or with nil that it has not. That sets [Proxy.Failure], unless the call is auxiliary.
@@ -185,7 +226,7 @@ func (c *call) conclude(refused *refusal) {
 	case refused == nil:
 		c.setFailure(nil)
 	default:
-		c.setFailure(refused.err(c.API))
+		c.setFailure(refused.err(c.to.Provider))
 	}
 }
 
@@ -205,8 +246,5 @@ func allowedQuery(query url.Values) string {
 			delete(query, key)
 		}
 	}
-	if len(query) == 0 {
-		return ""
-	}
-	return "?" + query.Encode()
+	return query.Encode()
 }

@@ -5,35 +5,43 @@ package model
 import (
 	"net/http"
 	"net/url"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
-
-	"github.com/berth/berth/internal/base/fault"
 )
 
 // A Client reaches the providers, for all sandboxes.
 type Client struct {
-	upstreams Upstreams
-	transport *http.Transport       // used directly, so no redirect takes a key elsewhere
-	reached   map[*API]*atomic.Bool // whether it has ever answered
+	providers Providers
+	upstreams map[string]*upstream
+	transport *http.Transport // used directly, so no redirect takes a key elsewhere
 	rates     rates
 }
 
-// NewClient returns a client of the given upstreams.
-func NewClient(upstreams Upstreams) *Client {
+// An upstream is a provider, with what a client has learnt of it.
+type upstream struct {
+	*Provider
+	transport http.RoundTripper
+	reached   atomic.Bool // whether it has ever answered
+	sizes     reportedSizes
+}
+
+// NewClient returns a client of the given providers. Each one's fallbacks must be among them, with the same API.
+func NewClient(providers Providers) *Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	// The standard library reads HTTPS_PROXY once, and the MCP SDK makes it do so as the program starts.
 	proxy := httpproxy.FromEnvironment().ProxyFunc()
 	transport.Proxy = func(r *http.Request) (*url.URL, error) { return proxy(r.URL) }
 	transport.MaxIdleConnsPerHost = 64
-	reached := make(map[*API]*atomic.Bool)
-	for _, p := range apis {
-		reached[p] = new(atomic.Bool)
+	c := &Client{providers: providers, upstreams: make(map[string]*upstream), transport: transport}
+	for name, p := range providers {
+		u := &upstream{Provider: p, transport: transport}
+		if p.Transport != nil {
+			u.transport = p.Transport(transport)
+		}
+		c.upstreams[name] = u
 	}
-	c := &Client{upstreams: upstreams, transport: transport, reached: reached}
 	c.PingAfter(30 * time.Second)
 	return c
 }
@@ -49,10 +57,5 @@ func (c *Client) PingAfter(silence time.Duration) {
 // Close drops idle connections.
 func (c *Client) Close() { c.transport.CloseIdleConnections() }
 
-// CheckKey returns an error that names the variable to set, if p has no key.
-func (c *Client) CheckKey(p *API) error {
-	if c.upstreams[p].Key == "" {
-		return fault.Unconfigured.New("missing_api_key", "Missing required environment variable: %s", strings.Join(p.keyVars, " or "))
-	}
-	return nil
-}
+// Providers returns all of them, which must not be changed.
+func (c *Client) Providers() Providers { return c.providers }

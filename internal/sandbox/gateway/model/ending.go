@@ -77,7 +77,7 @@ type ending struct {
 // An endReader looks for the ending among the events of one reply.
 type endReader struct {
 	provider *API
-	key      string
+	redact   func(string) string
 	block    string // the type of Anthropic's latest content block
 }
 
@@ -166,7 +166,7 @@ func (r *endReader) failure(raw, data []byte) ending {
 	name, _ := e.Code.(string)
 	number, _ := e.Code.(float64)
 	status := cmp.Or(int(number), errorStatus[name], errorStatus[e.Type])
-	refused := newRefusal(status, string(data), redact(cmp.Or(e.Message, name, "it gave no cause"), r.key))
+	refused := newRefusal(status, string(data), r.redact(cmp.Or(e.Message, name, "it gave no cause")))
 	refused.what, refused.advice = "ended its reply with an error", readAdvice(status, nil, string(data))
-	return ending{refused: refused, last: true, failed: true, event: []byte(redact(string(raw), r.key))}
+	return ending{refused: refused, last: true, failed: true, event: []byte(r.redact(string(raw)))}
 }

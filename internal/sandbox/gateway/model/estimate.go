@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"io"
-	"net/http"
 	"sync"
 	"time"
 
@@ -77,7 +76,7 @@ func (r *rates) learn(call Record, size int, t Tokens) {
 
 // estimateInput returns the input of a call whose provider has not reported it.
 func (c *call) estimateInput() Tokens {
-	if _, known := c.client.rates.get(c.tally.Record); !known && !c.official() && c.API.countPath != "" && len(c.body) >= sampleSize {
+	if _, known := c.client.rates.get(c.tally.Record); !known && !c.to.official() && c.API.countPath != "" && len(c.body) >= sampleSize {
 		sample := c.body[(len(c.body)-sampleSize)/2:][:sampleSize]
 		if n := c.countTokens(string(sample)); n > 0 {
 			c.client.rates.learn(c.tally.Record, sampleSize, Tokens{Input: n})
@@ -95,12 +94,7 @@ func (c *call) countTokens(text string) int64 {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second) // The call's own has usually ended.
 	defer cancel()
 	body, _ := json.Marshal(map[string]any{"model": c.tally.Sent, "messages": []map[string]string{{"role": "user", "content": text}}})
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.client.upstreams[c.API].URL+c.API.countPath, bytes.NewReader(body))
-	if err != nil {
-		return 0
-	}
-	req.Header = c.header
-	resp, err := c.client.transport.RoundTrip(req)
+	resp, err := c.post(ctx, c.to.endpointURL(c.API.countPath, ""), body)
 	if err != nil {
 		return 0
 	}

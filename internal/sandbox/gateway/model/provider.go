@@ -2,139 +2,201 @@ package model
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/tenant"
 )
 
-// An API is a protocol in which a CLI calls its model.
-type API struct {
-	ID string // its name in the API
-	// Path stands in for the provider's base URL, below the gateway's.
-	Path string
-	// ImageTypes are the media types of the images that its models take.
-	ImageTypes []string
+// anyModel stands in a provider's Models for every name that is not listed.
+const anyModel = "*"
 
-	name       string
-	keyVars    []string // the first that is set wins
-	urlVar     string
-	defaultURL string
-	keyHeader  string
-	keyPrefix  string
-	endpoints  *regexp.Regexp // all that may be called, below Path
-	request    rule           // the allowlist for a request's body
-	endWords   []string       // Every event that affects how a reply ends contains one of these.
-	// finalStatus is an HTTP status that the provider's CLI does not retry. Claude Code retries a 401 for three minutes,
-	// and a 400 in a dozen variations.
-	finalStatus int
-	// maxCut is how many replies in a row may end early. Each is billed, and the CLI would otherwise keep retrying.
-	maxCut int
-	// retryEvent, if set, ends a stream that has broken off, for a CLI that gives up on a broken connection.
-	retryEvent string
-	// endsAtEvent says that the CLI goes on at a stream's last event, without waiting for the end of the body.
-	endsAtEvent bool
-	countPath   string // see [call.countTokens]
+// A Provider is a server that speaks one API, and the operator's account there. Each API has a default provider, which has its ID as its name.
+type Provider struct {
+	Name string
+	API  *API
+	// URL is the base URL, with no slash at its end. Query is added to each call's, and is kept as a secret.
+	URL, Query string
+
+	Key       string   // the operator's, if there is one
+	KeyVars   []string // the variables that can give Key; none if the provider needs no key
+	KeyHeader string   // empty for the API's own
+	Header    http.Header
+	// Transport, if set, wraps the transport of its calls. It gets the plain API's request, and must return the plain API's reply.
+	Transport func(next http.RoundTripper) http.RoundTripper
+
+	Model  string            // for a chat that names none; empty for the CLI's choice
+	Models map[string]string // the provider's names for those that a CLI asks for
+	// ContextSizes has the tokens that its models take, by either name, and ContextSize those of the rest. Zero is unknown.
+	ContextSizes map[string]int64
+	ContextSize  int64
+
+	Fallbacks []string
+	RetryTime time.Duration // zero for the default
+	Tenants   []string      // who may use it besides the operator; nil or "*" is all
 }
 
-// The APIs.
-var (
-	OpenAI = &API{
-		ID: "openai", Path: "/openai/v1", name: "OpenAI",
-		ImageTypes: []string{"image/png", "image/jpeg", "image/webp", "image/gif"},
-		keyVars:    []string{"CODEX_API_KEY", "OPENAI_API_KEY"}, keyHeader: "Authorization", keyPrefix: "Bearer ",
-		urlVar: "OPENAI_BASE_URL", defaultURL: "https://api.openai.com/v1",
-		endpoints:   regexp.MustCompile(`^/responses(/compact)?$`),
-		request:     openAIRequest(),
-		endWords:    []string{`"response.completed"`, `"response.incomplete"`, `"response.failed"`, `"error"`},
-		finalStatus: http.StatusBadRequest, maxCut: 3, endsAtEvent: true, countPath: "/messages/count_tokens",
+// SetURL sets URL and Query. Its error leaves out the text, which may have a secret.
+func (p *Provider) SetURL(text string) error {
+	text = strings.TrimSpace(text)
+	switch u, err := url.Parse(text); {
+	case err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https"):
+		return errors.New("is not an http or https URL")
+	case strings.ContainsAny(text, "# "):
+		return errors.New("has a fragment or a space")
 	}
-	Google = &API{
-		ID: "google", Path: "/google", name: "Google",
-		ImageTypes: []string{"image/png", "image/jpeg", "image/webp", "image/heic", "image/heif"},
-		keyVars:    []string{"GEMINI_API_KEY"}, keyHeader: "X-Goog-Api-Key",
-		urlVar: "GOOGLE_GEMINI_BASE_URL", defaultURL: "https://generativelanguage.googleapis.com",
-		endpoints:   regexp.MustCompile(`^/v1beta/models/\w[\w.-]{0,199}:(streamGenerateContent|generateContent|countTokens)$`),
-		request:     googleRequest(),
-		endWords:    []string{`"finishReason"`, `"blockReason"`, `"error"`},
-		finalStatus: http.StatusBadRequest, maxCut: 1, // Gemini CLI only asks for the same reply again.
-		// With no finish reason at all, Gemini CLI would treat the reply to a tool result as complete.
-		retryEvent: `data: {"candidates":[{"finishReason":"MALFORMED_FUNCTION_CALL"}]}` + "\n\n",
-	}
-	Anthropic = &API{
-		ID: "anthropic", Path: "/anthropic", name: "Anthropic",
-		ImageTypes: []string{"image/png", "image/jpeg", "image/webp", "image/gif"},
-		keyVars:    []string{"ANTHROPIC_API_KEY"}, keyHeader: "X-Api-Key",
-		urlVar: "ANTHROPIC_BASE_URL", defaultURL: "https://api.anthropic.com",
-		endpoints:   regexp.MustCompile(`^/v1/messages(/count_tokens)?$`),
-		request:     anthropicRequest(),
-		endWords:    []string{`"content_block_start"`, `"message_delta"`, `"message_stop"`, `"error"`},
-		finalStatus: http.StatusFailedDependency, maxCut: 3, endsAtEvent: true, countPath: "/v1/messages/count_tokens",
-	}
-
-	apis = []*API{OpenAI, Google, Anthropic}
-)
-
-// KeyVariable returns the best known of the variables for p's key.
-func (p *API) KeyVariable() string { return p.keyVars[len(p.keyVars)-1] }
-
-// APIByID returns nil for an id that is no provider's.
-func APIByID(id string) *API {
-	if i := slices.IndexFunc(apis, func(p *API) bool { return p.ID == id }); i >= 0 {
-		return apis[i]
-	}
+	p.URL, p.Query, _ = strings.Cut(text, "?")
+	p.URL = strings.TrimRight(p.URL, "/")
 	return nil
 }
 
-// PlaceholderKey is what a CLI holds in place of a key.
-const PlaceholderKey = "berth-placeholder"
+// IsDefault reports whether p is its API's default provider.
+func (p *Provider) IsDefault() bool { return p.Name == p.API.ID }
 
-// An Upstream is where a provider's calls go.
-type Upstream struct {
-	URL string
-	Key string // empty if the operator has none
-}
+// official reports whether p is the API's maker, and not another server with that API.
+func (p *Provider) official() bool { return p.URL == p.API.defaultURL && p.Transport == nil }
 
-// Upstreams holds the operator's accounts.
-type Upstreams map[*API]Upstream
-
-// FromEnv reads each provider's key and base URL.
-func FromEnv(getenv func(string) string) (Upstreams, error) {
-	upstreams := make(Upstreams)
-	for _, p := range apis {
-		up := Upstream{URL: strings.TrimRight(cmp.Or(strings.TrimSpace(getenv(p.urlVar)), p.defaultURL), "/")}
-		if u, err := url.Parse(up.URL); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
-			return nil, fmt.Errorf("%s is not an http or https URL", p.urlVar)
-		}
-		if strings.ContainsAny(up.URL, "?#") {
-			return nil, fmt.Errorf("%s has a query or a fragment, and must end with its path", p.urlVar)
-		}
-		for _, name := range p.keyVars {
-			up.Key = cmp.Or(up.Key, strings.TrimSpace(getenv(name)))
-		}
-		upstreams[p] = up
+// title begins a sentence about p.
+func (p *Provider) title() string {
+	if p.IsDefault() {
+		return p.API.name
 	}
-	return upstreams, nil
+	return fmt.Sprintf("The provider %q", p.Name)
 }
 
-// AllAt sends every provider's calls to one server, such as the scripted model.
-func AllAt(baseURL, key string) Upstreams {
-	return Upstreams{OpenAI: {baseURL + "/v1", key}, Google: {baseURL, key}, Anthropic: {baseURL, key}}
+// Serves reports whether a tenant may use p.
+func (p *Provider) Serves(tenantID string) bool {
+	return p.Tenants == nil || tenantID == tenant.Operator || slices.Contains(p.Tenants, "*") || slices.Contains(p.Tenants, tenantID)
 }
 
-// Keys are model keys other than the operator's.
-type Keys map[*API]string
+// KeyVariable returns the best known of the variables for p's key, or "" if it needs none.
+func (p *Provider) KeyVariable() string {
+	if len(p.KeyVars) == 0 {
+		return ""
+	}
+	return p.KeyVars[len(p.KeyVars)-1]
+}
 
-// TakeKeys removes the model keys from env, which is bound for a sandbox, and returns them.
+// modelFor returns p's name for the model that a CLI asks for.
+func (p *Provider) modelFor(asked string) string {
+	return cmp.Or(p.Models[asked], p.Models[anyModel], asked)
+}
+
+// MappedModels returns the names that p maps, in order.
+func (p *Provider) MappedModels() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(p.Models)), func(name string) bool { return name == anyModel })
+}
+
+// endpointURL returns the URL of a path below p's, with p's query and then the given one.
+func (p *Provider) endpointURL(endpoint, query string) string {
+	return strings.TrimSuffix(p.URL+endpoint+"?"+strings.Trim(p.Query+"&"+query, "&"), "?")
+}
+
+// authorize adds p's headers to a request's, and the key if there is one.
+func (p *Provider) authorize(header http.Header, key string) {
+	maps.Copy(header, p.Header)
+	switch name := cmp.Or(p.KeyHeader, p.API.keyHeader); {
+	case key == "":
+	case strings.EqualFold(name, "Authorization") && !strings.Contains(key, " "): // A key with a space names its own scheme.
+		header.Set(name, "Bearer "+key)
+	default:
+		header.Set(name, key)
+	}
+}
+
+// Providers are a server's providers, by name.
+type Providers map[string]*Provider
+
+// FromEnv returns the default providers, with the keys and base URLs of their variables.
+func FromEnv(getenv func(string) string) (Providers, error) {
+	all := make(Providers)
+	for _, api := range apis {
+		p := &Provider{Name: api.ID, API: api, KeyVars: api.keyVars}
+		if err := p.SetURL(cmp.Or(strings.TrimSpace(getenv(api.urlVar)), api.defaultURL)); err != nil {
+			return nil, fmt.Errorf("%s %w", api.urlVar, err)
+		}
+		for _, name := range api.keyVars {
+			p.Key = cmp.Or(p.Key, strings.TrimSpace(getenv(name)))
+		}
+		all[p.Name] = p
+	}
+	return all, nil
+}
+
+// AllAt returns default providers that are all one server, such as the scripted model.
+func AllAt(baseURL, key string) Providers {
+	all := make(Providers)
+	for _, api := range apis {
+		all[api.ID] = &Provider{Name: api.ID, API: api, URL: baseURL, Key: key, KeyVars: api.keyVars}
+	}
+	all[OpenAI.ID].URL += "/v1"
+	return all
+}
+
+// For returns the providers that a tenant may use, ordered by name.
+func (all Providers) For(tenantID string) (list []*Provider) {
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if all[name].Serves(tenantID) {
+			list = append(list, all[name])
+		}
+	}
+	return list
+}
+
+// Find returns a provider that a tenant may use.
+func (all Providers) Find(tenantID, name string) (*Provider, error) {
+	p := all[name]
+	if p != nil && p.Serves(tenantID) {
+		return p, nil
+	}
+	var names []string
+	for _, p := range all.For(tenantID) {
+		names = append(names, p.Name)
+	}
+	choices := cmp.Or(strings.Join(names, ", "), "none")
+	if p != nil {
+		return nil, fault.Forbidden.New("provider_not_allowed", "This tenant may not use the provider %q. It may use: %s.", name, choices)
+	}
+	return nil, fault.Invalid.New("unknown_provider", "The server has no provider %.80q. Choose one of: %s.", name, choices)
+}
+
+// Keys are model keys other than the operator's, by the name of the provider that each was given for.
+type Keys map[string]string
+
+// TakeKeys removes the default providers' keys from env, which is bound for a sandbox, and returns them.
 func TakeKeys(env map[string]string) Keys {
 	keys := make(Keys)
-	for _, p := range apis {
-		for _, name := range p.keyVars {
-			keys[p] = cmp.Or(keys[p], strings.TrimSpace(env[name]))
+	for _, api := range apis {
+		for _, name := range api.keyVars {
+			keys[api.ID] = cmp.Or(keys[api.ID], strings.TrimSpace(env[name]))
 			delete(env, name)
 		}
 	}
 	return keys
+}
+
+// A Caller is who makes a call: a tenant, with the keys that it has brought.
+type Caller struct {
+	Tenant string
+	// OwnKeys come before the operator's, and SpareKeys after.
+	OwnKeys, SpareKeys Keys
+}
+
+func (c Caller) keyFor(p *Provider) string {
+	return cmp.Or(c.OwnKeys[p.Name], p.Key, c.SpareKeys[p.Name])
+}
+
+// CheckKey returns an error that names the variable to set, if p needs a key and c has none for it.
+func (c Caller) CheckKey(p *Provider) error {
+	if len(p.KeyVars) > 0 && c.keyFor(p) == "" {
+		return fault.Unconfigured.New("missing_api_key", "Missing required environment variable: %s", strings.Join(p.KeyVars, " or "))
+	}
+	return nil
 }

@@ -7,18 +7,19 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// A Grant lets a sandbox call one provider, for the length of a turn.
+// A Grant lets a sandbox call one provider and its fallbacks, for the length of a turn.
 type Grant struct {
 	API *API // nil for a build, which only wants the notices
-	// OwnKey overrides the operator's key. Key is the fallback if there is neither.
-	OwnKey, Key string
-	// RetryTime is how long a call is retried, from its first temporary failure.
+	// Provider names one with that API. By default it is the API's own.
+	Provider string
+	Caller
+	// RetryTime is how long a call is retried, from its first temporary failure, at the last provider that can take it.
 	RetryTime time.Duration
 	// These see each call that costs tokens, and may be nil. Admit can refuse it, by its provider and model. Began runs beside the
 	// request, with an estimate of the input. Ended follows that, and returns before the CLI can go on.
 	Admit        func(Record) error
 	Began, Ended func(Record)
-	// Notice is called for each retry and refused host, and Progress for any activity from the provider. Neither is called once the permit is closed.
+	// Notice is called for each retry, fallback and refused host, and Progress for any activity from the provider. Neither is called once the permit is closed.
 	Notice   func(text string)
 	Progress func()
 }
@@ -27,18 +28,25 @@ type Grant struct {
 type Proxy struct {
 	Grant
 	client    *Client
+	route     []*upstream
 	maySearch func() bool
 	denied    func(reason string)
 	memory    *semaphore.Weighted // the bytes of its calls
+	// refusesReasoning has as its keys the providers that have refused the reasoning in the history.
+	refusesReasoning sync.Map
 
-	mu      sync.Mutex
-	failure error
-	cut     int // how many replies in a row have ended early
+	mu       sync.Mutex
+	failure  error
+	failedAt map[*upstream]time.Time // when each last passed a call on
+	cut      int                     // how many replies in a row have ended early
 }
 
 // NewProxy returns a grant's proxy. maySearch says whether the provider may search the web; denied is called for requests outside the allowlist.
 func (c *Client) NewProxy(grant Grant, maySearch func() bool, denied func(reason string)) *Proxy {
-	return &Proxy{Grant: grant, client: c, maySearch: maySearch, denied: denied, memory: semaphore.NewWeighted(maxMemory)}
+	return &Proxy{
+		Grant: grant, client: c, route: c.route(grant), maySearch: maySearch, denied: denied,
+		memory: semaphore.NewWeighted(maxMemory), failedAt: make(map[*upstream]time.Time),
+	}
 }
 
 // Failure returns why the latest call for a reply failed, or nil if it did

@@ -59,8 +59,8 @@ type refusal struct {
 }
 
 // unreachable is the refusal of a provider that has not answered.
-func unreachable(err error, key string) *refusal {
-	r := &refusal{code: CodeUnavailable, what: "cannot be reached", message: redact(err.Error(), key), temporary: true}
+func unreachable(err error, redact func(string) string) *refusal {
+	r := &refusal{code: CodeUnavailable, what: "cannot be reached", message: redact(err.Error()), temporary: true}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		r.message, r.temporary = r.message+". For a private CA, set SSL_CERT_FILE on the server", false
 	}
@@ -77,13 +77,13 @@ func newRefusal(status int, body, message string) *refusal {
 	return r
 }
 
-func readRefusal(resp *http.Response, key string) *refusal {
+func readRefusal(resp *http.Response, redact func(string) string) *refusal {
 	raw, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
 	var parsed struct{ Error struct{ Message string } } // the same for all three
 	_ = json.Unmarshal(raw, &parsed)
-	body := redact(string(raw), key)
+	body := redact(string(raw))
 	excerpt := strings.ToValidUTF8(body[:min(len(body), 500)], "")
-	r := newRefusal(resp.StatusCode, body, cmp.Or(redact(parsed.Error.Message, key), strings.TrimSpace(excerpt), http.StatusText(resp.StatusCode)))
+	r := newRefusal(resp.StatusCode, body, cmp.Or(redact(parsed.Error.Message), strings.TrimSpace(excerpt), http.StatusText(resp.StatusCode)))
 	r.status, r.what, r.advice = resp.StatusCode, fmt.Sprint("answered ", resp.StatusCode), readAdvice(resp.StatusCode, resp.Header, body)
 	if r.code == CodeAuth {
 		r.what = fmt.Sprintf("refused the key (%d)", r.status)
@@ -125,32 +125,18 @@ func classify(status int, body string) string {
 	return CodeRefused
 }
 
-var (
-	// accountID matches the names of an account: OpenAI's, Anthropic's UUIDs, and Google's projects.
-	accountID = regexp.MustCompile(`\b(?:org-|org_|proj_|wrkspc_)[A-Za-z0-9]{6,}|\buser-[A-Za-z0-9]{20,}` +
-		`|(?i:((?:organi[sz]ation|workspace)[^\n{}]{0,20}?)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})` +
-		`|\b(projects/|project_number:|project(?:=|\\u003d))[\w-]+|\b(project '?)\d{6,}`)
-	// maskedKey is how OpenAI quotes a key that it refuses.
-	maskedKey = regexp.MustCompile(`[\w-]{3,12}\*{4,}[\w-]{4}`)
-)
-
-// redact removes from a provider's error the key, and what names the account. Tenants and sandboxes read those errors.
-func redact(text, key string) string {
-	if len(key) >= 8 { // A shorter one is no secret, and likely to match innocent text.
-		text = strings.ReplaceAll(text, key, "[key]")
-	}
-	return accountID.ReplaceAllString(maskedKey.ReplaceAllString(text, "[key]"), "$1$2$3[account]")
+// misdirected reports a redirect, or an unknown model or route, which is refused whatever the request holds.
+func (r *refusal) misdirected() bool {
+	return r.status/100 == 3 || r.status == http.StatusNotFound || r.status == http.StatusMethodNotAllowed
 }
 
 // err returns the turn's error, with what the provider did and what it said.
-func (r *refusal) err(p *API) error {
-	// A redirect, or an unknown model or route, is refused whatever the request holds.
-	misdirected := r.status/100 == 3 || r.status == http.StatusNotFound || r.status == http.StatusMethodNotAllowed
-	rejected := r.code == CodeRefused && r.finish != event.Length && !misdirected
+func (r *refusal) err(p *Provider) error {
+	rejected := r.code == CodeRefused && r.finish != event.Length && !r.misdirected()
 	return &Error{
 		Finish: r.finish, Rejected: rejected,
 		Overflow: rejected && (r.status == http.StatusRequestEntityTooLarge || oversized.MatchString(r.body)),
-		fault:    fault.Failed.New(r.code, "%s %s: %s.", p.name, r.what, strings.TrimSuffix(strings.TrimSpace(r.message), ".")),
+		fault:    fault.Failed.New(r.code, "%s %s: %s.", p.title(), r.what, strings.TrimSuffix(strings.TrimSpace(r.message), ".")),
 	}
 }
 

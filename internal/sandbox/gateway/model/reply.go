@@ -61,7 +61,7 @@ func (c *call) relay(ctx context.Context, w http.ResponseWriter, resp *http.Resp
 		panic(http.ErrAbortHandler)
 	}
 	if !cost.failed {
-		c.conclude(&refusal{code: CodeUnavailable, what: "sent a reply that was cut off", message: err.Error()})
+		c.conclude(c.cutOff(err))
 	}
 	if !cost.stream || c.API.retryEvent == "" {
 		panic(http.ErrAbortHandler)
@@ -70,11 +70,21 @@ func (c *call) relay(ctx context.Context, w http.ResponseWriter, resp *http.Resp
 	return nil
 }
 
+func (c *call) cutOff(err error) *refusal {
+	return &refusal{code: CodeUnavailable, what: "sent a reply that was cut off", message: c.redact(err.Error())}
+}
+
 // awaitOutput reads and returns the events up to the model's first output. Providers often answer 200 and only then report
 // a rate limit, an overload or a blocked prompt.
 func (c *call) awaitOutput(events *bufio.Scanner, cost *meter) (opening [][]byte, _ *refusal) {
-	ends := endReader{provider: c.API, key: c.key}
-	for len(opening) < maxOpening && events.Scan() {
+	ends := endReader{provider: c.API, redact: c.redact}
+	for len(opening) < maxOpening {
+		if !events.Scan() {
+			if c.last { // The CLI asks again, a few times.
+				break
+			}
+			return nil, c.cutOff(cmp.Or(events.Err(), io.ErrUnexpectedEOF))
+		}
 		raw := bytes.Clone(events.Bytes())
 		if opening = append(opening, raw); hasOutput(raw) {
 			break
@@ -93,7 +103,7 @@ func (c *call) awaitOutput(events *bufio.Scanner, cost *meter) (opening [][]byte
 // relayEvents forwards whole events, first opening and then rest. It fails if the provider's final event is missing, since
 // an intermediate proxy can turn a truncated stream into a clean EOF.
 func (c *call) relayEvents(p *pipe, opening [][]byte, rest *bufio.Scanner, cost *meter) error {
-	ends := endReader{provider: c.API, key: c.key}
+	ends := endReader{provider: c.API, redact: c.redact}
 	counted := false
 	for len(opening) > 0 || rest.Scan() {
 		raw := rest.Bytes()

@@ -80,10 +80,10 @@ func whole(item rule) rule {
 	}
 }
 
-// ownReasoning refuses reasoning that OpenAI would look up by its id. Other servers send none that is encrypted.
+// ownReasoning notes reasoning that is not encrypted, as other servers send it. OpenAI would look that up by its id, and so is not sent it.
 func ownReasoning(v gjson.Result, in scope) *violation {
-	if in.official && v.Get("id").Exists() && v.Get("encrypted_content").Str == "" {
-		return &violation{what: "reasoning with no encrypted_content"}
+	if v.Get("id").Exists() && v.Get("encrypted_content").Str == "" {
+		*in.bareReasoning = true
 	}
 	return nil
 }

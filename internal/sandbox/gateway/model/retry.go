@@ -100,7 +100,7 @@ func (c *call) retry(ctx context.Context, attempt func() *refusal) *refusal {
 			return refused
 		}
 		if retry == 1 {
-			deadline = time.Now().Add(c.RetryTime)
+			deadline = time.Now().Add(c.retryTime())
 		}
 		switch left := time.Until(deadline); {
 		case left <= 0:
@@ -108,11 +108,11 @@ func (c *call) retry(ctx context.Context, attempt func() *refusal) *refusal {
 		case refused.advice.binding && refused.advice.wait > left:
 			refused.what += fmt.Sprint(", and asks for a wait of ", refused.advice.wait.Round(time.Second))
 			return refused
-		case retry > firstRetries && !c.client.reached[c.API].Load(): // A provider that has never answered more likely has a wrong URL than an outage.
+		case retry > firstRetries && !c.to.reached.Load(): // A provider that has never answered more likely has a wrong URL than an outage.
 			return refused
 		}
 		delay := min(refused.advice.delay(retry), time.Until(deadline))
-		c.Notice(fmt.Sprintf("%s Retry %d in %s.", refused.err(c.API), retry, delay.Round(100*time.Millisecond)))
+		c.Notice(fmt.Sprintf("%s Retry %d in %s.", refused.err(c.to.Provider), retry, delay.Round(100*time.Millisecond)))
 		if !c.wait(ctx, delay) {
 			return refused
 		}

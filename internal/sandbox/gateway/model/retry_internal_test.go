@@ -56,12 +56,12 @@ type outage struct {
 }
 
 func (o outage) ride(ctx context.Context) outage {
-	client, began := NewClient(nil), time.Now()
-	client.reached[OpenAI].Store(!o.unknown)
+	client, began := NewClient(AllAt("", "")), time.Now()
+	client.upstreams[OpenAI.ID].reached.Store(!o.unknown)
 	heard := began
 	progress := func() { o.silence, heard = max(o.silence, time.Since(heard)), time.Now() }
 	grant := Grant{API: OpenAI, RetryTime: 3 * time.Minute, Notice: func(string) { o.notices++ }, Progress: progress}
-	c := &call{Proxy: client.NewProxy(grant, nil, nil)}
+	c := &call{Proxy: client.NewProxy(grant, nil, nil), request: new(request), to: client.upstreams[OpenAI.ID], last: true}
 	o.refused = c.retry(ctx, func() *refusal {
 		if o.tries++; time.Since(began) >= o.length {
 			return nil

@@ -16,9 +16,9 @@ type rule func(v gjson.Result, in scope) *violation
 
 // A scope is the context in which a rule checks a value.
 type scope struct {
-	search   bool    // The sandbox's policy allows the provider's web search.
-	official bool    // The request goes to the provider itself, and not to another server with its API.
-	model    *string // takes the name of the model
+	search        bool    // The sandbox's policy allows the provider's web search.
+	bareReasoning *bool   // see [ownReasoning]
+	model         *string // takes the name of the model
 }
 
 // A violation is a part of a request that the gateway does not pass.
