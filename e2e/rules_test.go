@@ -77,7 +77,7 @@ func TestUnknownParameters(t *testing.T) {
 		}
 	}
 	for query, want := range map[string]string{
-		"/v1/usage?metadata[user]=a":            "takes: tenant, days",
+		"/v1/usage?metadata[user]=a":            "takes: tenant, from",
 		"/v1/usage?days=1&days=2":               "more than once",
 		"/v1/usage?days=1;tenant=a":             "cannot be read",
 		"/v1/chats?metadata[user]=%zz":          "cannot be read",

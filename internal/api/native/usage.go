@@ -68,16 +68,14 @@ func usageQuery(r *http.Request) (q db.UsageQuery, err error) {
 	for i, field := range q.Only.Fields() {
 		*field = params.Get(db.Dimensions[i])
 	}
-	for _, list := range params["group_by"] {
-		q.GroupBy = append(q.GroupBy, strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })...)
-	}
+	q.GroupBy = strings.FieldsFunc(params.Get("group_by"), func(r rune) bool { return r == ',' || r == ' ' })
 	for _, name := range q.GroupBy {
 		if !slices.Contains(db.Dimensions, name) {
 			return q, fault.BadRequest("group_by takes %s, not %.40q.", strings.Join(db.Dimensions, ", "), name)
 		}
 	}
 	limit := int64(usagePage)
-	if q.GroupBy == nil { // A row for each tenant and day is few enough for one reply.
+	if len(q.GroupBy) == 0 { // A row for each tenant and day is few enough for one reply.
 		q.GroupBy, limit = []string{"day"}, 0
 	}
 	if limit, err = number("limit", params.Get("limit"), limit, 1, usagePage); err != nil {

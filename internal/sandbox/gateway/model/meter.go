@@ -39,6 +39,7 @@ const maxMeteredLine = 16 << 20
 type meter struct {
 	stream bool
 	line   []byte // the current line, or the whole reply if it is not a stream
+	begun  bool   // The model has begun its output.
 	failed bool   // The provider itself has ended the reply with an error.
 
 	model    string
@@ -185,7 +186,7 @@ func (u usage) tokens() Tokens {
 // could hang up just before the end, and pay nothing.
 func (m *meter) total(input func() Tokens) (t Tokens, estimated bool) {
 	m.endLine()
-	if t = m.reported; m.failed && m.deltas == 0 { // The provider has refused the call.
+	if t = m.reported; m.failed && !m.begun { // The provider has refused the call.
 		return t, false
 	}
 	if t.Input == 0 {

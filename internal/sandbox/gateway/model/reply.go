@@ -87,6 +87,7 @@ func (c *call) awaitOutput(events *bufio.Scanner, cost *meter) (opening [][]byte
 		}
 		raw := bytes.Clone(events.Bytes())
 		if opening = append(opening, raw); hasOutput(raw) {
+			cost.begun = true
 			break
 		}
 		if end, ok := ends.read(raw); ok {
