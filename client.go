@@ -98,6 +98,7 @@ func (c *Client) send(ctx context.Context, method, path string, body io.Reader, 
 		req.Header = header
 	}
 	req.Header.Set("Authorization", "Bearer "+c.token)
+	setTraceParent(req)
 	resp, err := cmp.Or(c.HTTPClient, http.DefaultClient).Do(req)
 	if err != nil || resp.StatusCode < http.StatusMultipleChoices {
 		return resp, err

@@ -32,6 +32,7 @@ var suites = slices.Concat(
 	forEachCLI("first-text/later", laterTurn, noPool...),
 	forEachCLI("first-text/parked", parkedChat, append(noPool, "--idle-time=300ms")...),
 	forEachCLI("stream", longReply, noPool...),
+	forEachCLI("gateway", gatewayCost, noPool...),
 	[]suite{
 		{"first-text/refill", duringRefill, []string{"--pool-memory=2000"}},
 		{"queue", queuedMessage, noPool},

@@ -85,3 +85,9 @@ conda() {
 }
 conda weed seaweedfs
 conda llama-server llama.cpp '>=9222[build=cpu*]'
+
+# Only after a change, since Go's cache may be empty.
+collector=$PWD/.tools/bin/berth-test-collector
+if [ ! -x "$collector" ] || [ -n "$(find internal/testbed/collector -newer "$collector")" ]; then
+	CGO_ENABLED=0 go -C internal/testbed/collector build -buildvcs=false -o "$collector"
+fi

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/berth/berth"
 	"github.com/berth/berth/internal/server/inside"
 )
 
@@ -59,7 +60,7 @@ func run(args []string) error {
 		return opts.load(cmd.Context())
 	}
 	root.SetArgs(args)
-	cmd, err := root.ExecuteContextC(ctx)
+	cmd, err := root.ExecuteContextC(berth.WithTraceParent(ctx, variable("TRACEPARENT")))
 	switch {
 	case err != nil && !understood:
 		fmt.Fprintf(os.Stderr, "berth: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())

@@ -70,7 +70,7 @@ func (m *Meter) Ended(call model.Record) {
 
 func (m *Meter) stored(r model.Record) db.ModelCall {
 	return db.ModelCall{
-		ID: r.ID, ChatKey: m.payer.ChatKey, Turn: m.turn, Spender: m.payer.Spender, Provider: r.Provider, Model: r.Model,
+		ID: r.ID, ChatKey: m.payer.ChatKey, Turn: m.turn, Spender: m.payer.Spender, Provider: r.Provider, Model: r.Model, Requested: r.Sent,
 		Status: cmp.Or(string(r.Status), db.Running), Code: r.Code, HTTPStatus: r.HTTPStatus, RequestID: r.RequestID, Tries: r.Tries,
 		Began: r.Began, FirstByte: r.FirstByte, Took: r.Took, Spend: m.s.cfg.Prices.spend(r),
 	}

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/berth/berth/internal/agent/tracing"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/ident"
 	"github.com/berth/berth/internal/base/metrics"
@@ -90,7 +91,7 @@ func (m *Mux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		id = ident.New("req")
 	}
 	w.Header().Set(requestIDHeader, id)
-	r = r.WithContext(context.WithValue(ident.WithRequest(r.Context(), id), exchangeKey{}, x))
+	r = r.WithContext(context.WithValue(ident.WithRequest(tracing.Extract(r.Context(), r.Header), id), exchangeKey{}, x))
 	rc := http.NewResponseController(w)
 	if r.ContentLength != 0 { // net/http drains an unread body at the first flush. A handler that reads it sets its own deadline.
 		_ = rc.SetReadDeadline(time.Now().Add(x.timeout))

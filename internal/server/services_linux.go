@@ -16,6 +16,7 @@ import (
 	"github.com/berth/berth/internal/sandbox/fleet"
 	"github.com/berth/berth/internal/sandbox/gateway"
 	"github.com/berth/berth/internal/sandbox/standalone"
+	"github.com/berth/berth/internal/server/otlp"
 	"github.com/berth/berth/internal/storage/db"
 	"github.com/berth/berth/internal/storage/fs/layer"
 )
@@ -102,9 +103,11 @@ func (s *Server) openServices(ctx context.Context, m mode, peers *Listener) (b s
 
 func (s *Server) openChats(ctx context.Context, b services, secret, defaultSnapshot string) (*chat.Service, error) {
 	cfg := s.cfg
+	tracer, flush := otlp.Open(ctx, cfg.variable, cfg.Version)
+	s.onClose(flush) // after the chats have closed
 	return chat.Open(ctx, chat.Config{
 		DB: b.db, Log: eventlog.New(b.db, b.pubsub), Ownership: b.ownership, Fleet: b.fleet, Snapshots: b.snapshots, Gateway: b.gateway,
-		Accounts: b.accounts, Metrics: b.metrics, Agents: b.agents, Secret: secret, DefaultSnapshot: defaultSnapshot,
+		Accounts: b.accounts, Metrics: b.metrics, Tracer: tracer, Agents: b.agents, Secret: secret, DefaultSnapshot: defaultSnapshot,
 		CLIs:         catalog.CLIs{Drivers: cfg.Drivers, Default: cfg.Getenv("AGENT_TYPE"), Accounts: b.accounts, Gateway: b.gateway},
 		CheckStorage: func(ctx context.Context) error { return cmp.Or(b.checkHealth(ctx), s.disk().Check()) },
 		StallTimeout: cfg.StallTimeout, TurnTimeout: cfg.TurnTimeout, CallTimeout: cfg.CallTimeout, ExpireAfter: cfg.ExpireAfter,

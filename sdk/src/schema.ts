@@ -9,6 +9,7 @@ export interface components {
       cli?: string;
       model?: string;
       name: string;
+      provider?: string;
       /** @description Set once it has been built or used, since the server started. */
       snapshot_id?: string;
       /**
@@ -108,6 +109,28 @@ export interface components {
        * @enum {string}
        */
       type: "block.retracted";
+    };
+    Budget: {
+      /**
+       * Format: double
+       * @description In the life of the chat.
+       */
+      chat_usd?: number;
+      /**
+       * Format: double
+       * @description In each turn.
+       */
+      turn_usd?: number;
+      /**
+       * Format: double
+       * @description In a day, by UTC, in all the chats of its user.
+       */
+      user_daily_usd?: number;
+      /**
+       * Format: double
+       * @description The same, in a calendar month.
+       */
+      user_monthly_usd?: number;
     };
     Build: {
       /** @description A snapshot's id; or an image: NAME:TAG, docker-archive:PATH or oci:PATH. By default, the server's snapshot. */
@@ -230,6 +253,8 @@ export interface components {
       approval_rules?: components["schemas"]["Rule"][];
       /** @enum {string} */
       approvals: "never" | "always";
+      /** @description Its own. */
+      budget?: components["schemas"]["Budget"];
       cli: string;
       /** Format: date-time */
       created_at: string;
@@ -253,6 +278,8 @@ export interface components {
       model?: string;
       /** @description Whether that turn has let go of its sandbox, to wait for a person. */
       paused: boolean;
+      /** @description Its own or its agent's. With none, it follows the tenant's. */
+      provider?: string;
       /**
        * Format: int64
        * @description How many messages wait.
@@ -272,6 +299,9 @@ export interface components {
       turns: number;
       /** Format: date-time */
       updated_at: string;
+      /** @description Of its own turns, those that were undone included, and not of those that a fork has inherited. */
+      usage: components["schemas"]["Usage"];
+      user?: string;
     };
     ChatOptions: {
       /** @description A named agent of the server's berth.toml. It fills what the other fields leave open. */
@@ -283,6 +313,7 @@ export interface components {
        * @enum {string}
        */
       approvals?: "never" | "always";
+      budget?: components["schemas"]["Budget"];
       /** @description codex, gemini or claude. A CLI named in the snapshot's /.agent-metadata.json overrules it. */
       cli?: string;
       credentials?: components["schemas"]["Credential"][];
@@ -305,10 +336,12 @@ export interface components {
       metadata?: {
         [key: string]: string;
       };
-      /** @description By default, the CLI's choice. */
+      /** @description By default the provider's, or else the CLI's choice. */
       model?: string;
       /** @description none, packages, public, or a list of these and hosts such as *.example.com. */
       network?: string | string[];
+      /** @description One of GET /v1/providers, which must fit the CLI. By default the tenant's, or else the CLI's own. */
+      provider?: string;
       /** @description A sandbox to adopt with its files and its network, in place of a new one. */
       sandbox_id?: string;
       /** @description Programs that run whenever the sandbox does, besides a named agent's. */
@@ -317,6 +350,8 @@ export interface components {
       /** @description Fetched into the workspace before the chat is made. */
       source?: components["schemas"]["Source"];
       tools?: components["schemas"]["Tools"];
+      /** @description Your own name for the person whose chat it is. Usage and budgets go by it. */
+      user?: string;
     };
     ChatPage: {
       chats: components["schemas"]["Chat"][];
@@ -328,6 +363,8 @@ export interface components {
       approval_rules?: components["schemas"]["Rule"][];
       /** @enum {string} */
       approvals?: "never" | "always";
+      /** @description Replaces the chat's own. */
+      budget?: components["schemas"]["Budget"];
       /** @description Replaces them all. A running turn gets the new tokens at once. */
       credentials?: components["schemas"]["Credential"][];
       /** @description low, medium, high, xhigh or max; or empty, for the CLI's choice. */
@@ -344,10 +381,14 @@ export interface components {
       model?: string;
       /** @description none, packages, public, or a list of these and hosts such as *.example.com. */
       network?: string | string[];
+      /** @description One that fits the chat's CLI; or empty, to follow the tenant's. */
+      provider?: string;
       /** @description Each is added, or replaces the one with its name, at once. */
       services?: components["schemas"]["Service"][];
       /** @description Each kind that is given is replaced. Those of a named agent stay. */
       tools?: components["schemas"]["Tools"];
+      /** @description What the chat has used so far stays the earlier user's. */
+      user?: string;
     };
     ChatRewound: {
       seq: number;
@@ -419,8 +460,31 @@ export interface components {
       username?: string;
     };
     DailyUsage: {
-      /** @description In UTC, such as 2026-01-31. */
+      agent?: string;
+      /**
+       * Format: int64
+       * @description Those of the input that were written to it.
+       */
+      cache_write_tokens: number;
+      /**
+       * Format: int64
+       * @description Those of the input that were read from the cache.
+       */
+      cached_input_tokens: number;
+      /** @description Like the next four, it is there if the rows are grouped by it, and this usage has one. */
+      chat?: string;
+      /**
+       * Format: double
+       * @description It is absent unless every token had a price.
+       */
+      cost_usd?: number;
+      /** @description In UTC, such as 2026-01-31. It is empty if the rows are not grouped by day. */
       day: string;
+      /**
+       * Format: int64
+       * @description Those whose provider did not report all their tokens.
+       */
+      estimated_calls: number;
       /** Format: int64 */
       failed_turns: number;
       /**
@@ -430,10 +494,28 @@ export interface components {
       first_text_ms: number;
       /** Format: int64 */
       input_tokens: number;
+      /**
+       * Format: double
+       * @description For which sandboxes had processes.
+       */
+      live_seconds: number;
+      /** @description The one that answered. */
+      model?: string;
       /** Format: int64 */
       model_calls: number;
       /** Format: int64 */
       output_tokens: number;
+      /**
+       * Format: double
+       * @description The cost of the rest.
+       */
+      priced_usd: number;
+      provider?: string;
+      /**
+       * Format: int64
+       * @description Those of the output that were reasoning.
+       */
+      reasoning_tokens: number;
       tenant: string;
       /**
        * Format: int64
@@ -442,6 +524,12 @@ export interface components {
       text_turns: number;
       /** Format: int64 */
       turns: number;
+      /**
+       * Format: int64
+       * @description Those of models that had no price.
+       */
+      unpriced_tokens: number;
+      user?: string;
     };
     Delivery: {
       /**
@@ -616,11 +704,15 @@ export interface components {
     ForkOptions: {
       /** @description For the new chat. */
       id?: string;
+      /** @description For the new chat, in place of this one's. It must fit the CLI. */
+      provider?: string;
       /**
        * Format: int64
        * @description By default, the latest that has finished.
        */
       turn?: number;
+      /** @description The new chat's, if it is not this one's. */
+      user?: string;
     };
     GitSource: {
       /**
@@ -659,20 +751,52 @@ export interface components {
        */
       chat_tokens?: number;
       /**
+       * Format: double
+       * @description Dollars in the life of each chat.
+       */
+      chat_usd?: number;
+      /**
        * Format: int64
        * @description In a day, by UTC.
        */
       daily_tokens?: number;
       /**
+       * Format: double
+       * @description Dollars in a day.
+       */
+      daily_usd?: number;
+      /**
        * Format: int64
        * @description Live sandboxes; and again, running builds.
        */
       live?: number;
+      /** @description Those that it may use, where * stands for any text. With none, it may use all. */
+      models?: string[];
+      /**
+       * Format: double
+       * @description Dollars in a calendar month.
+       */
+      monthly_usd?: number;
       /**
        * Format: int64
        * @description Requests a second.
        */
       rate?: number;
+      /**
+       * Format: double
+       * @description Dollars in each turn.
+       */
+      turn_usd?: number;
+      /**
+       * Format: double
+       * @description Dollars for each user in a day.
+       */
+      user_daily_usd?: number;
+      /**
+       * Format: double
+       * @description Dollars for each user in a calendar month.
+       */
+      user_monthly_usd?: number;
     };
     MCPServer: {
       args?: string[];
@@ -760,6 +884,38 @@ export interface components {
        * @enum {string}
        */
       type: "message.withdrawn";
+    };
+    ModelCall: {
+      /** @description Why it failed, as a turn's error would say. */
+      code?: string;
+      /**
+       * Format: double
+       * @description While it runs, that so far.
+       */
+      duration_ms: number;
+      /**
+       * Format: double
+       * @description Until the reply began, retries included.
+       */
+      first_byte_ms?: number;
+      /**
+       * Format: int64
+       * @description The provider's, at the last try.
+       */
+      http_status?: number;
+      /** @description The one that answered, or else the one that was asked for. */
+      model: string;
+      provider: string;
+      /** @description The provider's, at the last try. */
+      request_id?: string;
+      /** Format: date-time */
+      started_at: string;
+      /** @enum {string} */
+      status: "running" | "completed" | "failed" | "cancelled";
+      /** Format: int64 */
+      tries: number;
+      /** @description It is zero until the call has ended. */
+      usage: components["schemas"]["Usage"];
     };
     Notice: {
       /** @enum {string} */
@@ -914,6 +1070,34 @@ export interface components {
        * @description The folder as of this turn's end. By default it is as last saved.
        */
       turn?: number;
+    };
+    Provider: {
+      /** @enum {string} */
+      api: "openai" | "google" | "anthropic";
+      /** @description The CLI that speaks that API. */
+      cli: string;
+      /**
+       * Format: int64
+       * @description In tokens, if the operator has set it.
+       */
+      context_size?: number;
+      /** @description The tenant's chats with that CLI use it, unless they name another. */
+      default: boolean;
+      /** @description The providers that take a call which it fails. */
+      fallbacks: string[];
+      /**
+       * @description Whose key its calls have: the tenant's own, or the server's. With none it needs no key, and with missing it refuses turns.
+       * @enum {string}
+       */
+      key: "own" | "server" | "none" | "missing";
+      /** @description For a chat that names none. By default, the CLI's choice. */
+      model?: string;
+      /** @description The names that the operator has mapped. It may have other models too. */
+      models: string[];
+      name: string;
+    };
+    ProviderList: {
+      providers: components["schemas"]["Provider"][];
     };
     PruneOptions: {
       /** @description Delete every snapshot that is not in use, and not only the builds' cached steps. */
@@ -1140,6 +1324,23 @@ export interface components {
        */
       type: "source.progress";
     };
+    Span: {
+      /** Format: int64 */
+      duration_ms: number;
+      failed?: boolean;
+      /** @description That of the tool or the call, as in the events. */
+      id?: string;
+      /** @enum {string} */
+      kind: "queued" | "waking" | "starting" | "tool" | "waiting" | "checkpoint";
+      /** @description The name of a tool, or else what was waited for or done. */
+      name?: string;
+      /** @description That of the tool within which it happened. */
+      parent_id?: string;
+      /** @description It has not ended, and its duration is that so far. */
+      running?: boolean;
+      /** Format: date-time */
+      started_at: string;
+    };
     Step: {
       args?: string[];
       cmd?: string;
@@ -1179,22 +1380,34 @@ export interface components {
       type: "subagent.text";
     };
     Tenant: {
+      /** @description By CLI, in place of provider. */
+      cli_providers?: {
+        [key: string]: string;
+      };
       id: string;
       /** @description All those in force. */
       limits: components["schemas"]["Limits"];
       /** @description The providers for which it has a key of its own. */
       model_keys: string[];
+      /** @description For its chats that name none, if it fits their CLI. It also decides the CLI of a chat that names none. */
+      provider?: string;
     };
     TenantList: {
       tenants: components["schemas"]["Tenant"][];
     };
     TenantPatch: {
+      /** @description By CLI, in place of provider. Merged; an empty name is removed. */
+      cli_providers?: {
+        [key: string]: string;
+      };
       /** @description Replaces its own limits: one that is left out is the server's. It needs the admin key. */
       limits?: components["schemas"]["Limits"];
-      /** @description By provider: openai, google or anthropic. An empty key is removed. */
+      /** @description By the name of a provider, which alone is sent that key. An empty key is removed. */
       model_keys?: {
         [key: string]: string;
       };
+      /** @description For its chats that name none, from their next turn on. An empty name is removed. */
+      provider?: string;
     };
     TextDelta: {
       id: string;
@@ -1208,6 +1421,53 @@ export interface components {
        * @enum {string}
        */
       type: "text.delta";
+    };
+    Timing: {
+      /**
+       * Format: int64
+       * @description Saving the files.
+       */
+      checkpoint_ms: number;
+      /**
+       * Format: int64
+       * @description In model calls, a subagent's too.
+       */
+      model_ms: number;
+      /**
+       * Format: int64
+       * @description The rest: mostly the CLI's own work.
+       */
+      other_ms: number;
+      /**
+       * Format: int64
+       * @description Behind other messages, or waiting for a sandbox's place.
+       */
+      queued_ms: number;
+      /**
+       * Format: int64
+       * @description Starting the CLI.
+       */
+      starting_ms: number;
+      /**
+       * Format: int64
+       * @description In tools, while neither a model nor a person was waited for.
+       */
+      tools_ms: number;
+      /**
+       * Format: int64
+       * @description From the message's arrival to the turn's end, or to now.
+       */
+      total_ms: number;
+      /**
+       * Format: int64
+       * @description Waiting for a person, pauses included.
+       */
+      waiting_ms: number;
+      /**
+       * Format: int64
+       * @description Restoring and starting the sandbox.
+       */
+      waking_ms: number;
     };
     Token: {
       /** Format: date-time */
@@ -1295,11 +1555,30 @@ export interface components {
       diagnostics: string;
       /** Format: int64 */
       first_seq: number;
+      /** @description In the order of their starts, up to 10,000. */
+      model_calls: components["schemas"]["ModelCall"][];
       /** Format: int64 */
       number: number;
       snapshot_id?: string;
+      /** @description In the order of their starts. Of more than 1,000, the longest. */
+      spans: components["schemas"]["Span"][];
+      /**
+       * Format: int64
+       * @description How many are not listed. Timing counts them too.
+       */
+      spans_omitted?: number;
+      /**
+       * Format: date-time
+       * @description When its message arrived.
+       */
+      started_at: string;
       /** @enum {string} */
       status: "running" | "completed" | "failed" | "cancelled";
+      timing: components["schemas"]["Timing"];
+      /** @description Of its OpenTelemetry trace, if one is exported. */
+      trace_id?: string;
+      /** @description Of its calls that have ended. A turn that a fork has inherited has none, and no calls. */
+      usage?: components["schemas"]["Usage"];
     };
     TurnFinished: {
       context?: components["schemas"]["Context"];
@@ -1369,7 +1648,12 @@ export interface components {
     };
     Usage: {
       /** Format: int64 */
+      cache_write_tokens?: number;
+      /** Format: int64 */
       cached_input_tokens: number;
+      /** Format: double */
+      cost_usd?: number;
+      estimated?: boolean;
       /** Format: int64 */
       input_tokens: number;
       /** Format: int64 */
@@ -1378,6 +1662,8 @@ export interface components {
       reasoning_tokens: number;
     };
     UsageList: {
+      /** @description The cursor of the next page, if there may be one. */
+      next?: string;
       usage: components["schemas"]["DailyUsage"][];
     };
     Webhook: {

@@ -12,6 +12,7 @@ import (
 	"github.com/berth/berth/internal/agent/eventlog"
 	"github.com/berth/berth/internal/agent/tools/call"
 	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/phase"
 	"github.com/berth/berth/internal/sandbox/fleet"
 	"github.com/berth/berth/internal/storage/db"
 )
@@ -114,6 +115,7 @@ func (t *turn) storePause(ctx context.Context) error {
 }
 
 func (t *turn) setPaused(ctx context.Context, paused bool, data event.Data) error {
+	t.storeTimeline()
 	t.record.Paused = paused
 	return t.log.Write(ctx, t.chatKey, []event.Data{data}, func(events []db.Event) error { return t.cfg.DB.SetPaused(ctx, t.record, events[0]) })
 }
@@ -138,10 +140,12 @@ func (t *turn) resume() error {
 		if err = t.wake(ctx); err == nil || isFinal(err) {
 			break
 		}
+		waited := phase.Begin(ctx, phase.Queued, "capacity")
 		select {
 		case <-time.After(retry):
 		case <-ctx.Done():
 		}
+		waited()
 	}
 	switch {
 	case err == nil && t.paused.Load(), err != nil && ctx.Err() != nil:

@@ -13,7 +13,8 @@ import (
 
 // saveForPerson saves the files before a person is asked. The turn will then survive the loss of this node, and must not go on without them.
 func (t *turn) saveForPerson(ctx context.Context) error {
-	err := t.lease.Persist(ctx)
+	defer t.storeTimeline()
+	err := t.lease.Persist(t.stopwatch.context(ctx))
 	if err != nil && ctx.Err() == nil { // The agent may be asking for what mends this, such as to delete a file.
 		slog.Warn("cannot save a sandbox before a call", "chat", t.chatID, "error", err)
 	}

@@ -41,6 +41,7 @@ func (s *Service) Post(ctx context.Context, c Chat, p Post) (Posted, error) {
 	if err := p.check(); err != nil {
 		return Posted{}, err
 	}
+	p.Origin = newOrigin(ctx)
 	release, err := s.cfg.Ownership.Acquire(ctx, c.SandboxID)
 	if err != nil {
 		return Posted{}, err

@@ -64,7 +64,7 @@ func (s *Service) recoverTurn(ctx context.Context, c Chat, lease *fleet.Lease, c
 	if err != nil {
 		return err
 	}
-	waits := slices.ContainsFunc(left.pending, func(c event.CallRequested) bool { return c.Kind.ForPerson() })
+	waits := left.waits()
 	if left.unsaved && errors.Is(cause, ErrNodeLost) { // The agent would go on without files that it has made.
 		waits = false
 	}
@@ -72,9 +72,15 @@ func (s *Service) recoverTurn(ctx context.Context, c Chat, lease *fleet.Lease, c
 		return s.revive(ctx, c, record, left, meter)
 	}
 	end := eventlog.Ending{Finished: event.TurnFinished{Status: event.Failed, Error: describe(cause), Usage: account.UsageOf(meter.Spent())}}
-	if err := s.endWithFiles(context.WithoutCancel(ctx), c, record, lease, &end, func() error { return s.log.Abort(ctx, record, end) }); err != nil {
+	w := resumeStopwatch(record, left)
+	err = s.endWithFiles(w.context(context.WithoutCancel(ctx)), c, record, lease, &end, func() error {
+		end.Outcome.Timeline, _ = w.take()
+		return s.log.Abort(ctx, record, end)
+	})
+	if err != nil {
 		return err
 	}
+	s.exportTrace(ctx, c, record, end)
 	s.cfg.Accounts.AddTurn(ctx, c.Spender(), true, 0)
 	return nil
 }
@@ -85,11 +91,17 @@ type progress struct {
 	delivered bool
 	paused    event.TurnPaused // the last
 	pending   []event.CallRequested
-	unsaved   bool // A tool has ended since the files were saved for a person's call.
+	unsaved   bool      // A tool has ended since the files were saved for a person's call.
+	last      time.Time // of its last event
+}
+
+func (p progress) waits() bool {
+	return slices.ContainsFunc(p.pending, func(c event.CallRequested) bool { return c.Kind.ForPerson() })
 }
 
 func (s *Service) readProgress(ctx context.Context, turn db.Turn) (p progress, _ error) {
 	for e, err := range eventlog.Decode(s.log.Read(ctx, turn.ChatKey, turn.FirstSeq-1)) {
+		p.last = e.Time
 		switch d := e.Data.(type) {
 		case nil:
 			return p, err
@@ -112,7 +124,7 @@ func (s *Service) readProgress(ctx context.Context, turn db.Turn) (p progress, _
 
 // revive goes on with a turn that another server began. It starts out paused.
 func (s *Service) revive(ctx context.Context, c Chat, record db.Turn, left progress, meter *account.Meter) (err error) {
-	t := s.newTurn(ctx, c, s.messageOf(c, record, left.started))
+	t := s.newTurn(ctx, c, s.messageOf(c, record, left.started), resumeStopwatch(record, left))
 	t.record, t.meter, t.prompted = record, meter, !left.started.Queued || left.delivered
 	t.delivered.Store(t.prompted)
 	t.paused.Store(true)

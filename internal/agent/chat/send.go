@@ -42,6 +42,8 @@ type Message struct {
 	Pair relay.Pair
 	// CallTimeout, if it is not zero, shortens the chat's call timeout for this turn.
 	CallTimeout time.Duration
+	// Origin is set for a message that waits in the queue. By default it is the present request.
+	Origin Origin `json:",omitzero"`
 
 	// The remaining fields take effect only if the turn begins.
 
@@ -91,9 +93,9 @@ func (s *Service) Send(ctx context.Context, c Chat, m Message) (db.Turn, error) 
 	if err := m.Check(); err != nil {
 		return db.Turn{}, err
 	}
-	t := s.newTurn(ctx, c, m)
+	t := s.newTurn(ctx, c, m, s.startStopwatch(ctx, c, m))
 	defer t.files.Close()
-	err := t.begin(ctx)
+	err := t.begin(t.stopwatch.context(ctx))
 	if err == nil {
 		go t.run() // Service.Close waits for this goroutine.
 		return t.record, nil

@@ -16,6 +16,7 @@ import (
 	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/agent/catalog"
 	"github.com/berth/berth/internal/agent/eventlog"
+	"github.com/berth/berth/internal/agent/tracing"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/metrics"
 	"github.com/berth/berth/internal/cluster"
@@ -33,6 +34,7 @@ type Config struct {
 	Gateway   *gateway.Gateway
 	Accounts  *account.Service
 	Metrics   *metrics.Metrics
+	Tracer    *tracing.Tracer // nil if no traces are exported
 	Ownership cluster.Ownership
 	Log       *eventlog.Log
 	CLIs      catalog.CLIs

@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/agent/tools/relay"
+	"github.com/berth/berth/internal/base/phase"
 	"github.com/berth/berth/internal/base/tail"
 	"github.com/berth/berth/internal/sandbox/fleet"
 )
@@ -129,14 +130,22 @@ func (r *cli) fits(ctx context.Context, c Chat, to target, m Message) bool {
 	return r.chatKey == c.Key && r.session.ID() == c.Session
 }
 
-// openSession returns the resident CLI's session if that can run this turn, and otherwise starts a new CLI.
-func (t *turn) openSession(ctx context.Context) (driver.Session, error) {
+// awaitCLI returns the resident CLI if that can run this turn, and otherwise starts a new one, which may have failed.
+func (t *turn) awaitCLI(ctx context.Context) *cli {
+	defer phase.Begin(ctx, phase.Starting, "")()
 	r, ok := t.lease.Resident().(*cli)
 	if !ok || !r.fits(ctx, t.chat, t.models.target, t.message) {
 		r = t.startCLI(ctx, t.lease, t.chat, t.models.target, t.message)
 	}
 	t.cli.Store(r)
-	if <-r.started; r.err != nil {
+	<-r.started
+	return r
+}
+
+// openSession returns the session of the CLI that runs this turn.
+func (t *turn) openSession(ctx context.Context) (driver.Session, error) {
+	r := t.awaitCLI(ctx)
+	if t.storeTimeline(); r.err != nil {
 		return nil, r.err
 	}
 	if r.chatKey == "" && t.lease.HostChanged {

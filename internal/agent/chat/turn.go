@@ -38,6 +38,7 @@ type turn struct {
 	claims          *call.Claims
 	cli             atomic.Pointer[cli]
 	steering        steering
+	stopwatch       *stopwatch
 	planning        bool // Its message is in plan mode.
 
 	input
@@ -71,7 +72,7 @@ type turn struct {
 }
 
 // newTurn returns a turn that can be cancelled, and must be released.
-func (s *Service) newTurn(ctx context.Context, c Chat, m Message) *turn {
+func (s *Service) newTurn(ctx context.Context, c Chat, m Message, w *stopwatch) *turn {
 	sentAs := m.ID
 	if m.Unnamed {
 		sentAs = ""
@@ -79,9 +80,9 @@ func (s *Service) newTurn(ctx context.Context, c Chat, m Message) *turn {
 	t := &turn{
 		Service: s, chatKey: c.Key, chatID: c.ID, done: make(chan struct{}), stuck: make(chan struct{}), timing: timing{began: time.Now()},
 		claims: call.NewClaims(sentAs), steering: steering{arrived: make(chan struct{}, 1), offered: make(map[string]*steer)},
-		planning: m.plans(), chat: c, input: s.newInput(m), driver: s.clis.Driver(c.CLI),
+		planning: m.plans(), stopwatch: w, chat: c, input: s.newInput(m), driver: s.clis.Driver(c.CLI),
 	}
-	t.ctx, t.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
+	t.ctx, t.cancel = context.WithCancelCause(w.context(context.WithoutCancel(ctx)))
 	t.ref.Store(&TurnRef{IdempotencyKey: m.IdempotencyKey, MessageID: m.ID})
 	s.register(t)
 	return t
@@ -157,10 +158,12 @@ func (t *turn) end(err error) {
 		if running := t.supervisor(t.chat); running != nil { // before the end is seen, so that a request then waits for them
 			running.RetryFailed()
 		}
+		end.Outcome.Timeline, _ = t.stopwatch.take()
 		t.finish(end)
 		return nil
 	})
 	t.report(end.Finished)
+	t.exportTrace(context.WithoutCancel(t.ctx), t.chat, t.record, end)
 }
 
 func finishReason(err error) event.FinishReason {

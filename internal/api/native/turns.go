@@ -31,7 +31,7 @@ func (s *server) turnRoutes() []route {
 			handler: s.onOwner(s.compact), guard: s.KeyOrChatToken, body: berth.CompactOptions{}, reply: lines{event.Event{}},
 			params: turnParams,
 		},
-		{pattern: "GET /v1/chats/{id}/turns/{turn}", id: "getTurn", summary: "Get a turn's status and diagnostics", handler: s.withChat(s.getTurn), reply: berth.Turn{}},
+		{pattern: "GET /v1/chats/{id}/turns/{turn}", id: "getTurn", summary: "Get a turn's status, diagnostics, model calls and timeline", handler: s.withChat(s.getTurn), reply: berth.Turn{}},
 		{
 			pattern: "GET /v1/chats/{id}/events", id: "listEvents", summary: "Stream a chat's events",
 			handler: s.withChat(s.events), guard: s.KeyOrChatToken, reply: lines{event.Event{}},
@@ -192,10 +192,13 @@ func (s *server) getTurn(w http.ResponseWriter, r *http.Request, c chat.Chat) er
 	}
 	usage, err1 := s.Chats.TurnUsage(r.Context(), turn)
 	calls, err2 := s.Chats.ModelCalls(r.Context(), turn)
-	return api.Reply(w, berth.Turn{
+	line, traceID, err3 := s.Chats.Timeline(r.Context(), turn)
+	record := berth.Turn{
 		Number: turn.Number, Status: turn.Status, FirstSeq: turn.FirstSeq, SnapshotID: turn.SnapshotID, Diagnostics: turn.Diagnostics,
-		Usage: usage, ModelCalls: api.Each(calls, wireModelCall),
-	}, cmp.Or(err1, err2))
+		Usage: usage, ModelCalls: api.Each(calls, wireModelCall), TraceID: traceID,
+	}
+	addTimeline(&record, line)
+	return api.Reply(w, record, cmp.Or(err1, err2, err3))
 }
 
 func (s *server) cancel(w http.ResponseWriter, r *http.Request, c chat.Chat) error {

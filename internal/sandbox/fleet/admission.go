@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/phase"
 )
 
 // errNoRoom is the error of a background start, which does not queue, when the server is at capacity.
@@ -15,6 +16,7 @@ var errNoRoom = fault.Busy.New("busy", "All of the server's sandboxes are live."
 // admit reserves capacity for s, which is starting. It queues until deadline, or not at all if that is zero. tenantLimit
 // is how many live sandboxes the tenant may have; zero is no limit.
 func (f *Fleet) admit(ctx context.Context, s *slot, tenant string, tenantLimit int64, deadline time.Time) error {
+	defer phase.Begin(ctx, phase.Queued, "capacity")()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if s.admitted {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/base/ident"
+	"github.com/berth/berth/internal/base/phase"
 	"github.com/berth/berth/internal/base/workspace"
 	"github.com/berth/berth/internal/sandbox/limit"
 	"github.com/berth/berth/internal/storage/db"
@@ -56,6 +57,7 @@ func (l *Lease) recordHead(ctx context.Context, record Recorder, save func() err
 
 // save updates the sandbox's head. It must run inside a step.
 func (l *Lease) save(ctx context.Context, opts saveOptions) error {
+	defer phase.Begin(ctx, phase.Checkpoint, "")()
 	return l.fleet.host.save(ctx, l.slot.id, l.slot.instance, opts)
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/phase"
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
 )
 
@@ -99,6 +100,7 @@ func (f *Fleet) addLeaseLocked(ctx context.Context, s *slot, purpose Purpose) *L
 
 // await waits until no earlier lease blocks l. A refusal set on displaced, which may be nil, is ignored unless that lease is finishing.
 func (l *Lease) await(ctx context.Context, displaced *Lease) error {
+	defer phase.Begin(ctx, phase.Queued, "chat")()
 	ctx, stop := l.within(ctx)
 	defer stop()
 	f, s := l.fleet, l.slot

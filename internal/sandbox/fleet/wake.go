@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/berth/berth/internal/base/phase"
 	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/storage/db"
 )
@@ -23,7 +24,10 @@ func (l *Lease) Wake(ctx context.Context) error {
 		// Cancelling the lease ends its waits, but not a restore, which the cancelling lease may need.
 		waiting, stop := l.within(ctx)
 		defer stop()
+		waited := phase.Begin(ctx, phase.Waking, "") // for another lease's start, or for a stop
+		defer waited()
 		err := f.step(waiting, s, starting, func() (err error) {
+			waited()
 			if s.instance == nil || !f.host.alive(s.instance) {
 				err = f.start(ctx, waiting, s, deadline)
 			}
@@ -58,6 +62,7 @@ func (f *Fleet) start(ctx, waiting context.Context, s *slot, deadline time.Time)
 	if err := f.admit(waiting, s, record.Tenant, tenantLimit, deadline); err != nil {
 		return err
 	}
+	defer phase.Begin(ctx, phase.Waking, "")()
 	instance, err := f.host.start(ctx, record)
 	f.setInstance(s, instance)
 	f.notifyStarted()

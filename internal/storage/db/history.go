@@ -6,8 +6,8 @@ import "context"
 // including at. It is durable.
 func (db *DB) ForkChat(ctx context.Context, c *Chat, at Turn) error {
 	return db.createChat(ctx, durable, c, Snapshot{}, func(t *tx) {
-		t.exec(`INSERT INTO turns (chat_key, tenant, number, parent, first_seq, message_id, start_id, start_unsaved, status, diagnostics, snapshot_id, session, remembered)
-			SELECT $1, tenant, number, parent, first_seq, message_id, start_id, start_unsaved, status, diagnostics, snapshot_id, session, remembered FROM turns WHERE chat_key = $2 AND number <= $3`,
+		t.exec(`INSERT INTO turns (chat_key, tenant, number, parent, first_seq, message_id, start_id, start_unsaved, status, diagnostics, snapshot_id, session, remembered, timeline)
+			SELECT $1, tenant, number, parent, first_seq, message_id, start_id, start_unsaved, status, diagnostics, snapshot_id, session, remembered, timeline FROM turns WHERE chat_key = $2 AND number <= $3`,
 			c.Key, at.ChatKey, at.Number)
 		copied := t.exec(`INSERT INTO events (chat_key, tenant, seq, turn, type, data, call_id) SELECT $1, tenant, seq, turn, type, data, call_id FROM events
 			WHERE chat_key = $2 AND seq <= (SELECT MAX(seq) FROM events WHERE chat_key = $2 AND turn = $3 AND type = 'turn.finished')`, c.Key, at.ChatKey, at.Number)

@@ -14,6 +14,7 @@ type ModelCall struct {
 	Turn    int
 	Spender
 	Provider, Model string
+	Requested       string // the name by which the provider was asked for the model
 
 	Status     string // [Running], or an event.Status
 	Code       string
@@ -29,7 +30,7 @@ type ModelCall struct {
 var (
 	callColumns = slices.Concat([]string{
 		"chat_key", "turn", "chat", "app_user", "agent", "provider", "model", "status", "code", "http_status", "request_id", "tries",
-		"began_us", "first_byte_us", "took_us",
+		"began_us", "first_byte_us", "took_us", "requested",
 	}, spendColumns)
 	putCall     = upsert("model_calls", []string{"id"}, append([]string{"tenant"}, callColumns...), "%[1]s = excluded.%[1]s") + ` WHERE was.status = 'running'`
 	addToChat   = `UPDATE chats SET tokens = tokens + $2, ` + eachColumn("%[1]s = %[1]s + $%[2]d", 3, spendColumns) + ` WHERE chat_key = $1`
@@ -41,7 +42,7 @@ var (
 func (c *ModelCall) columns(times *[3]int64) []any {
 	return append([]any{
 		&c.ChatKey, &c.Turn, &c.Chat, &c.User, &c.Agent, &c.Provider, &c.Model, &c.Status, &c.Code, &c.HTTPStatus, &c.RequestID, &c.Tries,
-		&times[0], &times[1], &times[2],
+		&times[0], &times[1], &times[2], &c.Requested,
 	}, c.fields()...)
 }
 

@@ -25,6 +25,7 @@ type Turn struct {
 	Paused         bool   // It runs, but only waits for a person.
 	Metered        bool   // Its model calls have records under this chat.
 	Sealed         string // what another server needs to go on with it, while it runs
+	Timeline       string // JSON: what its events do not tell of its time, and its trace
 	Posted         int64  // for BeginTurn, the seq of the waiting message that it takes, if any
 
 	// The chat as of the turn's end. SnapshotID is empty if its checkpoint failed.
@@ -34,11 +35,11 @@ type Turn struct {
 }
 
 const selectTurns = `SELECT chat_key, number, parent, first_seq, COALESCE(idempotency_key, ''), message_id, status, diagnostics,
-	COALESCE(start_id, ''), start_unsaved, COALESCE(snapshot_id, ''), session, remembered, paused, sealed, metered FROM turns WHERE chat_key = $1 `
+	COALESCE(start_id, ''), start_unsaved, COALESCE(snapshot_id, ''), session, remembered, paused, sealed, metered, timeline FROM turns WHERE chat_key = $1 `
 
 func scanTurn(rows *sql.Rows, t *Turn) error {
 	return rows.Scan(&t.ChatKey, &t.Number, &t.Parent, &t.FirstSeq, &t.IdempotencyKey, &t.MessageID, &t.Status, &t.Diagnostics,
-		&t.StartID, &t.StartUnsaved, &t.SnapshotID, &t.Session, &t.Remembered, &t.Paused, &t.Sealed, &t.Metered)
+		&t.StartID, &t.StartUnsaved, &t.SnapshotID, &t.Session, &t.Remembered, &t.Paused, &t.Sealed, &t.Metered, &t.Timeline)
 }
 
 // Turn returns a chat's turn by its number.
@@ -64,9 +65,9 @@ func (db *DB) BeginTurn(ctx context.Context, turn Turn, start Snapshot, started 
 		if start.ID != "" {
 			t.insertSnapshot(start)
 		}
-		t.exec(`INSERT INTO turns (chat_key, number, first_seq, idempotency_key, parent, message_id, start_id, status, tenant, start_unsaved, sealed, metered)
-			VALUES ($1, $2, $3, NULLIF($4, ''), $5, $6, NULLIF($7, ''), 'running', $8, $9, $10, TRUE)`,
-			turn.ChatKey, turn.Number, turn.FirstSeq, turn.IdempotencyKey, turn.Parent, turn.MessageID, start.ID, t.tenant(), turn.StartUnsaved, turn.Sealed)
+		t.exec(`INSERT INTO turns (chat_key, number, first_seq, idempotency_key, parent, message_id, start_id, status, tenant, start_unsaved, sealed, metered, timeline)
+			VALUES ($1, $2, $3, NULLIF($4, ''), $5, $6, NULLIF($7, ''), 'running', $8, $9, $10, TRUE, $11)`,
+			turn.ChatKey, turn.Number, turn.FirstSeq, turn.IdempotencyKey, turn.Parent, turn.MessageID, start.ID, t.tenant(), turn.StartUnsaved, turn.Sealed, turn.Timeline)
 		if turn.Posted != 0 {
 			t.dequeue(Message{ChatKey: turn.ChatKey, Seq: turn.Posted, Status: Started, Turn: turn.Number})
 		}
@@ -88,6 +89,7 @@ func (db *DB) SetPaused(ctx context.Context, turn Turn, e Event) error {
 type Outcome struct {
 	Status      string
 	Diagnostics string
+	Timeline    string
 	Remembered  bool     // The CLI's session includes this turn.
 	Snapshot    Snapshot // its checkpoint; zero if that failed
 }
@@ -106,8 +108,8 @@ func (db *DB) FinishTurn(ctx context.Context, turn Turn, events []Event, o Outco
 		if o.Remembered {
 			t.exec(`UPDATE chats SET remembered = head WHERE chat_key = $1`, turn.ChatKey)
 		}
-		t.exec(`UPDATE turns SET diagnostics = $3, snapshot_id = NULLIF($4, ''),
+		t.exec(`UPDATE turns SET diagnostics = $3, snapshot_id = NULLIF($4, ''), timeline = $5,
 			(session, remembered) = (SELECT session, remembered FROM chats WHERE chat_key = $1) WHERE chat_key = $1 AND number = $2`,
-			turn.ChatKey, turn.Number, o.Diagnostics, o.Snapshot.ID)
+			turn.ChatKey, turn.Number, o.Diagnostics, o.Snapshot.ID, o.Timeline)
 	})
 }
