@@ -23,7 +23,7 @@ func (s *Service) Compact(ctx context.Context, c Chat, m Message) (db.Turn, erro
 	return s.Send(ctx, c, m)
 }
 
-// compact is the whole work of such a turn. No message joins it, and it has no fallback.
+// compact is the whole work of such a turn. No message joins it, and it has no [remedy].
 func (t *turn) compact(ctx context.Context, permit *gateway.Permit, emit func(event.Data)) (err error) {
 	t.announce()
 	t.prompt = driver.Prompt{Compact: true}

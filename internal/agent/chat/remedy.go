@@ -18,22 +18,22 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// A fallback is a way to continue when the provider rejects a session's history, for example because it contains
+// A remedy is a way to continue when the provider rejects a session's history, for example because it contains
 // a broken file or exceeds the model's context.
-type fallback struct {
+type remedy struct {
 	lastGood bool // resume the last completed turn's session, instead of starting a new one
 	recap    recap.Options
 }
 
-// fallbacks are tried in this order, each with less of the conversation than the one before.
-var fallbacks = []fallback{
+// remedies are tried in this order, each with less of the conversation than the one before.
+var remedies = []remedy{
 	{lastGood: true},
 	{lastGood: true, recap: recap.Options{CompletedOnly: true}},
 	newSession: {recap: recap.Options{CompletedOnly: true}},
 	{recap: recap.Options{CompletedOnly: true, Room: 8000}},
 }
 
-// newSession is the index of the first fallback that starts a new session.
+// newSession is the index of the first remedy that starts a new session.
 const newSession = 2
 
 // A modelHistory is what the model receives of earlier turns: the CLI's session, then a recap of the rest.
@@ -43,15 +43,15 @@ type modelHistory struct {
 }
 
 // ask sends the message to the CLI. If the provider rejects the request before the agent has done anything, and
-// earlier turns may be the cause, it retries with each fallback.
+// earlier turns may be the cause, it retries with each remedy.
 func (t *turn) ask(ctx context.Context, permit *gateway.Permit, emit func(event.Data)) (result driver.Result, err error) {
-	left, fellBack, err := t.firstFallbacks(ctx)
+	left, remedied, err := t.firstRemedies(ctx)
 	if err != nil {
 		return result, err
 	}
 	current, tried := modelHistory{remembered: t.chat.Remembered}, make(map[modelHistory]bool)
-	if fellBack = fellBack && !t.prompted; fellBack {
-		current, left, err = t.fallBack(ctx, left, tried, "The provider refused the last turn.")
+	if remedied = remedied && !t.prompted; remedied {
+		current, left, err = t.applyRemedy(ctx, left, tried, "The provider refused the last turn.")
 	} else {
 		current.recap, err = t.recap(ctx, current.remembered, recap.Options{})
 	}
@@ -66,7 +66,7 @@ func (t *turn) ask(ctx context.Context, permit *gateway.Permit, emit func(event.
 		if !ok || !rejection.Rejected {
 			break
 		}
-		if worked && (rejection.Overflow || fellBack) { // The last good session is too full, or did not help: start afresh next turn.
+		if worked && (rejection.Overflow || remedied) { // The last good session is too full, or did not help: start afresh next turn.
 			return result, errors.Join(err, t.cfg.DB.SetSession(context.WithoutCancel(ctx), t.chat.Key, "", 0))
 		}
 		if worked || rejection.Finish == event.ContentFilter { // Do not resend content that a filter has flagged.
@@ -77,27 +77,27 @@ func (t *turn) ask(ctx context.Context, permit *gateway.Permit, emit func(event.
 				break
 			}
 		}
-		if current, left, err = t.fallBack(ctx, left, tried, rejection.Error()); errors.Is(err, errNoFallback) {
+		if current, left, err = t.applyRemedy(ctx, left, tried, rejection.Error()); errors.Is(err, errNoRemedy) {
 			return result, rejection
 		}
 	}
 	return result, err
 }
 
-var errNoFallback = errors.New("every fallback has been tried")
+var errNoRemedy = errors.New("every remedy has been tried")
 
-// fallBack applies the first fallback in left that gives an untried history, and returns the fallbacks after it.
-func (t *turn) fallBack(ctx context.Context, left []fallback, tried map[modelHistory]bool, why string) (_ modelHistory, rest []fallback, _ error) {
-	for i, f := range left {
+// applyRemedy applies the first remedy in left that gives an untried history, and returns the remedies after it.
+func (t *turn) applyRemedy(ctx context.Context, left []remedy, tried map[modelHistory]bool, why string) (_ modelHistory, rest []remedy, _ error) {
+	for i, r := range left {
 		var from db.Turn
 		var err error
-		if f.lastGood {
+		if r.lastGood {
 			if from, err = t.lastGood(ctx); err != nil {
 				return modelHistory{}, nil, err
 			}
 		}
 		next := modelHistory{remembered: from.Remembered}
-		if next.recap, err = t.recap(ctx, next.remembered, f.recap); err != nil {
+		if next.recap, err = t.recap(ctx, next.remembered, r.recap); err != nil {
 			return modelHistory{}, nil, err
 		}
 		if tried[next] {
@@ -116,7 +116,7 @@ func (t *turn) fallBack(ctx context.Context, left []fallback, tried map[modelHis
 		t.chat.Session, t.chat.Remembered = from.Session, from.Remembered
 		return next, left[i+1:], t.cfg.DB.SetSession(context.WithoutCancel(ctx), t.chat.Key, from.Session, from.Remembered)
 	}
-	return modelHistory{}, nil, errNoFallback
+	return modelHistory{}, nil, errNoRemedy
 }
 
 // wasRefused reports whether the provider rejected a turn in a way that it may repeat for the same session.
@@ -124,23 +124,23 @@ func wasRefused(finished event.TurnFinished) bool {
 	return finished.Error != nil && finished.Error.Code == model.CodeRefused && finished.FinishReason != event.Length
 }
 
-// firstFallbacks returns the fallbacks that the turn may use, without those that the preceding turns tried in
+// firstRemedies returns the remedies that the turn may use, without those that the preceding turns tried in
 // vain. atOnce means that the first attempt should already use one.
-func (t *turn) firstFallbacks(ctx context.Context) (_ []fallback, atOnce bool, _ error) {
+func (t *turn) firstRemedies(ctx context.Context) (_ []remedy, atOnce bool, _ error) {
 	failures, err := t.failures(ctx, newSession+1)
 	refusals := slices.IndexFunc(append(failures, event.TurnFinished{}), func(f event.TurnFinished) bool { return !wasRefused(f) })
 	switch {
 	case len(failures) == 0 || err != nil:
-		return fallbacks, false, err
+		return remedies, false, err
 	case refusals == 0: // Some providers reject a bad history with a 500 or a 403.
 		code := failures[0].Error.Code
-		return fallbacks, len(failures) > 1 && failures[1].Error.Code == code && (code == model.CodeUnavailable || code == model.CodeAuth), nil
+		return remedies, len(failures) > 1 && failures[1].Error.Code == code && (code == model.CodeUnavailable || code == model.CodeAuth), nil
 	case t.chat.Session == "":
-		return fallbacks[newSession+min(refusals-1, 1):], true, nil
+		return remedies[newSession+min(refusals-1, 1):], true, nil
 	case failures[0].FinishReason == event.ContentFilter:
-		return fallbacks[refusals-1:], true, nil
+		return remedies[refusals-1:], true, nil
 	}
-	return fallbacks, true, nil
+	return remedies, true, nil
 }
 
 // failures returns the turn.finished events of the consecutive failed turns before this one, newest first.
