@@ -48,7 +48,7 @@ func configKeys(prefix string, typ reflect.Type) map[string]string {
 	keys := make(map[string]string)
 	for field := range typ.Fields() {
 		name, value := field.Tag.Get("toml"), field.Type
-		if name == "" || name == "-" {
+		if name == "" || name == "-" || value == reflect.PointerTo(typ) && strings.HasSuffix(prefix, "."+name+".") { // A price nests only once.
 			continue
 		}
 		if value.Kind() == reflect.Map && value.Elem().Kind() == reflect.Struct {
