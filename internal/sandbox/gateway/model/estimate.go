@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"math"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,7 +19,8 @@ const (
 	// opaqueSize is how many bytes of text an image, a file or encrypted reasoning stands for, at most.
 	opaqueSize = 6000
 	maxRates   = 1000 // A local server answers to any model's name.
-	sampleSize = 8 << 10
+	// worthCounting is the least size of a request for which a provider is asked to count the tokens.
+	worthCounting = 8 << 10
 )
 
 // textSize returns a request's size, without most of the base64 in it.
@@ -61,7 +64,7 @@ func (r *rates) get(call Record) (_ rate, known bool) {
 	return found, known
 }
 
-// learn takes in a call's reported tokens. Each call lessens the weight of those before it.
+// learn takes in a call's reported tokens. Each call lessens the weight of those before it. With none, the model only becomes known.
 func (r *rates) learn(call Record, size int, t Tokens) {
 	const kept = 0.9
 	r.mu.Lock()
@@ -70,35 +73,56 @@ func (r *rates) learn(call Record, size int, t Tokens) {
 		r.of = make(map[[2]string]rate)
 	}
 	key := [2]string{call.Provider, call.Sent}
-	was := r.of[key]
-	r.of[key] = rate{was.bytes*kept + float64(size), was.input*kept + float64(t.Input), was.cacheRead*kept + float64(min(t.CacheRead, t.Input))}
+	now := r.of[key]
+	if t.Input > 0 {
+		now = rate{now.bytes*kept + float64(size), now.input*kept + float64(t.Input), now.cacheRead*kept + float64(min(t.CacheRead, t.Input))}
+	}
+	r.of[key] = now
 }
 
 // estimateInput returns the input of a call whose provider has not reported it.
 func (c *call) estimateInput() Tokens {
-	if _, known := c.client.rates.get(c.tally.Record); !known && !c.to.official() && c.API.countPath != "" && len(c.body) >= sampleSize {
-		sample := c.body[(len(c.body)-sampleSize)/2:][:sampleSize]
-		if n := c.countTokens(string(sample)); n > 0 {
-			c.client.rates.learn(c.tally.Record, sampleSize, Tokens{Input: n})
-		} else {
-			c.client.rates.learn(c.tally.Record, 0, Tokens{}) // so that it is not asked again
-		}
+	size, mayBeAnyModel := textSize(c.body), !c.to.official() && c.to.Transport == nil
+	if _, known := c.client.rates.get(c.tally.Record); !known && mayBeAnyModel && c.API.countPath != "" && size >= worthCounting {
+		c.client.rates.learn(c.tally.Record, size, Tokens{Input: c.countTokens()})
 	}
 	r, _ := c.client.rates.get(c.tally.Record)
-	return r.estimate(textSize(c.body))
+	return r.estimate(size)
 }
 
-// countTokens asks the provider for the tokens of a text, by Anthropic's route, which llama.cpp has beside OpenAI's API too.
-// It returns zero if it gets no quick answer.
-func (c *call) countTokens(text string) int64 {
+// countTokens asks the provider for the tokens of the call's input, by Anthropic's route, which llama.cpp has beside
+// OpenAI's API too. It returns zero if it gets no quick answer.
+func (c *call) countTokens() int64 {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second) // The call's own has usually ended.
 	defer cancel()
-	body, _ := json.Marshal(map[string]any{"model": c.tally.Sent, "messages": []map[string]string{{"role": "user", "content": text}}})
+	body := c.body
+	if c.API == OpenAI {
+		body = asAnthropicRequest(gjson.ParseBytes(body))
+	}
 	resp, err := c.post(ctx, c.to.endpointURL(c.API.countPath, ""), body)
 	if err != nil {
 		return 0
 	}
 	defer resp.Body.Close()
 	reply, _ := io.ReadAll(io.LimitReader(resp.Body, 4<<10))
-	return min(gjson.GetBytes(reply, "input_tokens").Int(), 4*int64(len(text)))
+	return min(gjson.GetBytes(reply, "input_tokens").Int(), math.MaxUint32)
+}
+
+// asAnthropicRequest returns a request with the text and the functions of one to OpenAI. It is fit only to be counted.
+func asAnthropicRequest(request gjson.Result) []byte {
+	type object = map[string]any
+	texts, tools := []string{request.Get("instructions").Str}, []object{}
+	for _, item := range request.Get("input").Array() {
+		texts = append(texts, item.Get("arguments").Str, item.Get("output").Str)
+		for _, part := range item.Get("content").Array() {
+			texts = append(texts, part.Get("text").Str)
+		}
+	}
+	for _, tool := range request.Get(`tools.#(type=="function")#`).Array() {
+		tools = append(tools, object{"name": tool.Get("name").Str, "description": tool.Get("description").Str, "input_schema": tool.Get("parameters").Value()})
+	}
+	body, _ := json.Marshal(object{ // What was JSON always encodes.
+		"model": request.Get("model").Str, "tools": tools, "messages": []object{{"role": "user", "content": strings.Join(texts, "\n")}},
+	})
+	return body
 }
