@@ -83,7 +83,7 @@ func describeStart(d event.TurnStarted) string {
 func describeTokens(d event.TurnFinished) string {
 	text := fmt.Sprintf("%d tokens in, %d out", d.Usage.InputTokens, d.Usage.OutputTokens)
 	if d.Usage.CostUSD != nil {
-		text += fmt.Sprintf(" · $%.4f", *d.Usage.CostUSD)
+		text += " · " + describeDollars(*d.Usage.CostUSD)
 	}
 	if d.Usage.Estimated {
 		text += " (partly estimated)"

@@ -29,6 +29,7 @@ type runner struct {
 	newChat berth.ChatOptions
 	source  sourceFlags
 	perTurn turnFlags
+	budget  budgetFlags
 	files   []string
 	json    bool
 	message string
@@ -108,10 +109,12 @@ output then has only the patch: all of the agent's work that the folder lacks.`,
 	flags.BoolVar(&r.apply, "apply", false, "apply the patch to the folder of --dir, unless that would overwrite an edit")
 	flags.BoolVar(&r.json, "json", false, "print the events, one JSON object to a line")
 	flags.StringVar(&r.newChat.Dir, "cwd", "", "the directory of the workspace in which the agent works")
+	flags.StringVar(&r.newChat.User, "user", "", "your own name for the person whose chat it is, by which usage and budgets go")
 	r.source.addTo(cmd)
 	r.perTurn.addTo(flags)
+	r.budget.addTo(flags)
 	flags.AddFlag(opts.flags.Lookup("scripted"))
-	for _, name := range []string{"agent", "network", "provider", "model", "instructions", "snapshot", "approvals", "allow", "ask", "deny", "questions", "cwd"} {
+	for _, name := range []string{"agent", "network", "provider", "model", "instructions", "snapshot", "approvals", "allow", "ask", "deny", "questions", "cwd", "user"} {
 		cmd.MarkFlagsMutuallyExclusive("chat", name)
 	}
 	cmd.MarkFlagsMutuallyExclusive("dir", "when-busy")
@@ -217,13 +220,17 @@ func (r *runner) repeatFlags() (flags string) {
 
 func (r *runner) openChat(ctx context.Context, client *berth.Client) (*berth.Chat, error) {
 	if r.chatID == "" {
+		r.newChat.Budget = r.budget.over(nil)
 		return newChat(ctx, client, r.newChat)
 	}
 	chat, err := client.Chat(ctx, r.chatID)
-	if err == nil && r.newChat.CLI != "" && !strings.EqualFold(string(r.newChat.CLI), string(chat.CLI)) {
-		err = fmt.Errorf("chat %s runs %s, not %s", chat.ID, chat.CLI, r.newChat.CLI)
+	if err != nil {
+		return nil, err
 	}
-	return chat, err
+	if r.newChat.CLI != "" && !strings.EqualFold(string(r.newChat.CLI), string(chat.CLI)) {
+		return nil, fmt.Errorf("chat %s runs %s, not %s", chat.ID, chat.CLI, r.newChat.CLI)
+	}
+	return chat, r.budget.update(ctx, chat)
 }
 
 // converse shows a turn to its end, and those of the messages that are typed meanwhile. When ctx ends it cancels
