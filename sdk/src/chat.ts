@@ -19,6 +19,15 @@ export type Message = Schemas["Message"];
 /** A message, and what becomes of it if a turn is running. */
 export type Post = Schemas["Post"];
 
+/** For a request that carries a message. */
+export interface SendOptions {
+  /** A repeat with the same key does not run twice. By default, a new one. */
+  idempotencyKey?: string;
+  /** A W3C `traceparent` header. The turn's trace becomes a child of that span. */
+  traceparent?: string;
+  signal?: AbortSignal;
+}
+
 /** A turn's number, 0 for the chat's start, the last that has finished, or the files as they are now. */
 type AsOf = number | "latest" | "now";
 
@@ -64,7 +73,7 @@ export class Chat {
    * stream is resumed with no gap and no repeat. Leaving the loop does not stop the turn: {@link cancel} does. A
    * refusal to start it is final, and may have a `retryAfter`.
    */
-  send(message: string | Message, options: StreamOptions & { idempotencyKey?: string } = {}) {
+  send(message: string | Message, options: StreamOptions & SendOptions = {}) {
     return this.#startTurn("/turns", typeof message === "string" ? { message } : message, options);
   }
 
@@ -72,16 +81,15 @@ export class Chat {
    * Has the CLI put a summary in place of the conversation so far. It is a turn with no message, whose events are
    * yielded as by {@link send}. Gemini CLI refuses it with `compact_unsupported`.
    */
-  compact(body: Schemas["CompactOptions"] = {}, options: StreamOptions & { idempotencyKey?: string } = {}) {
+  compact(body: Schemas["CompactOptions"] = {}, options: StreamOptions & SendOptions = {}) {
     return this.#startTurn("/compact", body, options);
   }
 
-  #startTurn(route: string, json: object, options: StreamOptions & { idempotencyKey?: string }) {
-    const { signal, idempotencyKey = randomId() } = options;
-    const post = { json, signal, headers: { "idempotency-key": idempotencyKey } };
+  #startTurn(route: string, json: object, options: StreamOptions & SendOptions) {
+    const post = sending(json, options);
     const open = (after: number) =>
       after > 0
-        ? openEvents(this.#connection, this.id, after, true, signal)
+        ? openEvents(this.#connection, this.id, after, true, options.signal)
         : openLines<ChatEvent>(this.#connection, "POST", chatPath(this.id) + route, post);
     return untilFinished(resumable(open, 0, options));
   }
@@ -90,13 +98,8 @@ export class Chat {
    * Stores a message, and resolves at once. The agent gets it exactly once, whether or not a client stays connected. If
    * the reply is lost, post it again with the same `idempotencyKey`.
    */
-  post(
-    message: string | Post,
-    options: { idempotencyKey?: string; signal?: AbortSignal } = {},
-  ): Promise<PostedMessage> {
-    const { signal, idempotencyKey = randomId() } = options;
-    const json = typeof message === "string" ? { message } : message;
-    return this.#call("POST", "/messages", { json, signal, headers: { "idempotency-key": idempotencyKey } });
+  post(message: string | Post, options: SendOptions = {}): Promise<PostedMessage> {
+    return this.#call("POST", "/messages", sending(typeof message === "string" ? { message } : message, options));
   }
 
   /**
@@ -151,6 +154,7 @@ export class Chat {
     );
   }
 
+  /** A turn's record, also while it runs: its usage, its model calls, and where its time went. */
   turn(number: number): Promise<Schemas["Turn"]> {
     return this.#call("GET", `/turns/${number}`);
   }
@@ -414,6 +418,10 @@ export class Chat {
   #request(method: string, path: string, options?: RequestOptions): Promise<Response> {
     return request(this.#connection, method, chatPath(this.id) + path, options);
   }
+}
+
+function sending(json: object, { signal, idempotencyKey = randomId(), traceparent }: SendOptions): RequestOptions {
+  return { json, signal, headers: { "idempotency-key": idempotencyKey, ...(traceparent && { traceparent }) } };
 }
 
 async function* untilFinished(events: AsyncIterable<ChatEvent>): AsyncGenerator<ChatEvent, void> {

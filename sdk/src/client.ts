@@ -1,6 +1,7 @@
 import { Chat } from "./chat.js";
-import { BerthError, type Connection, call, causeOf, openLines, query } from "./http.js";
+import { BerthError, type Connection, call, causeOf, openLines, query, request } from "./http.js";
 import type { Schemas } from "./types.js";
+import { type UsageFilter, usagePath } from "./usage.js";
 
 export interface BuildOptions {
   /** Cancels the build. */
@@ -88,6 +89,11 @@ export class BerthClient {
     return (await call<Schemas["AgentList"]>(this.#connection, "GET", "/v1/agents")).agents;
   }
 
+  /** The model providers that the key's tenant may use. */
+  async providers(): Promise<Schemas["Provider"][]> {
+    return (await call<Schemas["ProviderList"]>(this.#connection, "GET", "/v1/providers")).providers;
+  }
+
   /** Builds a named agent of the server's. It needs the admin key. */
   buildAgent(name: string, build: Schemas["AgentBuildOptions"] = {}, options: BuildOptions = {}): Promise<Built> {
     return this.#build(`/v1/agents/${encodeURIComponent(name)}/build`, build, options);
@@ -148,9 +154,21 @@ export class BerthClient {
     return call(this.#connection, "PATCH", `/v1/tenants/${encodeURIComponent(id)}`, { json: patch });
   }
 
-  /** Turns and tokens, by tenant and day. */
-  async usage(filter: { tenant?: string; days?: number } = {}): Promise<Schemas["DailyUsage"][]> {
-    return (await call<Schemas["UsageList"]>(this.#connection, "GET", `/v1/usage${query(filter)}`)).usage;
+  /** Turns, tokens, cost and live time, in a row for each group that has any. It reads all the pages. */
+  async usage(filter: UsageFilter = {}): Promise<Schemas["DailyUsage"][]> {
+    const rows: Schemas["DailyUsage"][] = [];
+    let cursor: string | undefined;
+    do {
+      const page = await call<Schemas["UsageList"]>(this.#connection, "GET", usagePath(filter, { cursor }));
+      for (const row of page.usage) rows.push(row);
+      cursor = page.next;
+    } while (cursor);
+    return rows;
+  }
+
+  /** The same rows as CSV, with a header. */
+  usageCsv(filter: UsageFilter = {}): Promise<Response> {
+    return request(this.#connection, "GET", usagePath(filter, { format: "csv" }), { expect: "csv" });
   }
 
   audit(filter: { tenant?: string; cursor?: string; limit?: number } = {}): Promise<Schemas["AuditPage"]> {

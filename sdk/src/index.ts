@@ -1,5 +1,5 @@
 export { Agent, type AgentFile, type AgentOptions, type Command, type PrepareOptions } from "./agent.js";
-export type { Chat, LogUpdate, Message, Post } from "./chat.js";
+export type { Chat, LogUpdate, Message, Post, SendOptions } from "./chat.js";
 export { BerthClient, type BuildOptions, type Built, type NewChatOptions } from "./client.js";
 export { BerthError, type Connection } from "./http.js";
 export type { AgentChoice } from "./provider/agent.js";
@@ -22,4 +22,5 @@ export type {
   WhenBusy,
 } from "./types.js";
 export { isQuestion } from "./types.js";
+export type { UsageFilter, UsageGroup } from "./usage.js";
 export { type WebhookHeaders, type WebhookPayload, verifyWebhook } from "./webhook.js";

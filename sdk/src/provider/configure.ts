@@ -68,14 +68,17 @@ export async function configure(chat: Chat, config: BerthConfig, call: CallSetti
   const before = info.metadata[ownedKey] ?? "";
   const hadSystem = systemKey in info.metadata;
   checkSameAgent(info, typeof agent === "string" ? agent : fields.agent);
-  const { model, effort, env, approvals, approval_rules, credentials } = fields;
+  const { provider, model, effort, env, approvals, approval_rules, credentials, user, budget } = fields;
   const settings = defined({
+    provider,
     model,
     effort,
     env,
     approvals,
     approval_rules,
     credentials,
+    user,
+    budget,
     network: built.network ?? fields.network,
   });
   const given = Object.keys(settings).length > 0 || fields.tools !== undefined || fields.metadata !== undefined;

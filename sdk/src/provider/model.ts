@@ -21,7 +21,7 @@ import { type Turn, continueTurn, send } from "./turn.js";
 export interface BerthConfig extends Connection, Pick<StreamOptions, "resumeWindow"> {
   /** An `Agent`, a CLI and a snapshot, or the name of an agent in the server's `berth.toml`. */
   agent?: AgentChoice | string;
-  /** More fields for each chat that the provider makes, such as `approvals`, `model` and `metadata`. */
+  /** More fields for each chat that the provider makes, such as `provider`, `model`, `budget` and `approvals`. */
   chat?: Schemas["ChatOptions"];
   /** What becomes of a message that finds a turn running. With none, it cancels one that waits for a call, and fails during any other. */
   whenBusy?: WhenBusy;
@@ -39,6 +39,8 @@ export type BerthProviderOptions = {
   mode?: Mode;
   /** How hard the model thinks in this turn. It overrules the call's `reasoning`. */
   effort?: Effort;
+  /** Your own name for the person whose chat it is, in place of `chat.user`. Usage and budgets go by it. */
+  user?: string;
 };
 
 /** A coding agent on a berth server, as a model of the AI SDK's. */
@@ -78,11 +80,12 @@ async function begin(
     chatId: given,
     messageId,
     mode,
+    user = config.chat?.user,
     effort = effortOf(options),
     whenBusy = config.whenBusy,
   } = (options.providerOptions?.berth ?? {}) as BerthProviderOptions;
-  if ([given, messageId].some((id) => id !== undefined && typeof id !== "string")) {
-    throw new BerthError("invalid_request", "providerOptions.berth: chatId and messageId must be strings.");
+  if ([given, messageId, user].some((id) => id !== undefined && typeof id !== "string")) {
+    throw new BerthError("invalid_request", "providerOptions.berth: chatId, messageId and user must be strings.");
   }
   const warnings = warningsOf(options);
   const chatId = given ?? generatedId(prompt, "berth", "chatId") ?? `ai_${randomId()}`;
@@ -98,7 +101,7 @@ async function begin(
   } else {
     const configured = await configure(
       chat,
-      { ...config, ...connection },
+      { ...config, ...connection, chat: { ...config.chat, user } },
       { system: prompt.system, tools, signal, warnings },
     );
     const message = {

@@ -185,7 +185,8 @@ class Mapper {
     const early = raw && earlyEndings[raw];
     if (error && !early) yield { type: "error", error: new BerthError(error.code, error.message) };
     const unified = early ?? ({ completed: "stop", failed: "error", cancelled: "other" } as const)[status];
-    yield finish({ unified, raw: raw ?? status }, this.#metadata({ context }), usage);
+    const metadata = this.#metadata({ context, cost_usd: usage?.cost_usd, estimated: usage?.estimated });
+    yield finish({ unified, raw: raw ?? status }, metadata, usage);
   }
 }
 
@@ -199,12 +200,13 @@ export function finish(
   providerMetadata?: SharedV3ProviderMetadata,
   tokens?: Schemas["Usage"],
 ): Part {
+  const cacheWrite = tokens?.cache_write_tokens ?? 0;
   const usage: LanguageModelV3Usage = {
     inputTokens: {
       total: tokens?.input_tokens,
-      noCache: tokens && tokens.input_tokens - tokens.cached_input_tokens,
+      noCache: tokens && tokens.input_tokens - tokens.cached_input_tokens - cacheWrite,
       cacheRead: tokens?.cached_input_tokens,
-      cacheWrite: undefined,
+      cacheWrite: tokens && cacheWrite,
     },
     outputTokens: {
       total: tokens?.output_tokens,
