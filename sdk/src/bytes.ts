@@ -14,3 +14,5 @@ export const randomId = (): string =>
 /** Decodes UTF-8, and keeps a byte order mark. With `fatal` it throws on any other bytes, which otherwise become U+FFFD. */
 export const toText = (bytes: Uint8Array, fatal = false): string =>
   new TextDecoder("utf-8", { fatal, ignoreBOM: true }).decode(bytes);
+
+export const bytesOf = async (body: Response | Blob) => new Uint8Array(await body.arrayBuffer());
