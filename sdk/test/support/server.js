@@ -1,6 +1,6 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtemp, rm } from "node:fs/promises";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { createServer, request } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -122,6 +122,7 @@ export function limitedFetch(refuses, cutAfter) {
 /** Starts the real server, whose CLIs call the scripted model. */
 export async function startBerth(args = [], env = {}) {
   const dir = await mkdtemp(join(tmpdir(), "berth-sdk-"));
+  await writeFile(join(dir, "berth.toml"), "[prices.priced]\ninput = 1000\noutput = 1000\n"); // 11 cents a call
   const scripted = await startProgram(binary, ["scripted-model", "--listen=127.0.0.1:0"], { env: {} });
   const model = await recordingProxy(scripted.url);
   const keys = { OPENAI_API_KEY: "made-up", GEMINI_API_KEY: "made-up", ANTHROPIC_API_KEY: "made-up" };
