@@ -11,7 +11,17 @@ export function bytes(n: number): string {
 
 export function duration(ms: number): string {
   if (ms < 1000) return `${Math.round(ms)} ms`;
+  if (ms >= 3_600_000) return `${count(Math.floor(ms / 3_600_000))} h ${Math.floor(ms / 60_000) % 60} min`;
   return ms < 60_000 ? `${(ms / 1000).toFixed(1)} s` : `${Math.floor(ms / 60_000)} min ${Math.floor(ms / 1000) % 60} s`;
+}
+
+/** A small sum keeps three digits, so that it never looks like zero. */
+export function dollars(usd: number): string {
+  const cents = { style: "currency", currency: "USD", minimumFractionDigits: 2 } as const;
+  return usd.toLocaleString(
+    "en",
+    usd >= 1 || usd === 0 ? cents : { ...cents, maximumFractionDigits: 2 - Math.floor(Math.log10(usd)) },
+  );
 }
 
 export function ago(time: string): string {

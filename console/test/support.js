@@ -14,6 +14,10 @@ const config = `
 [agents.analyst]
 cli = "codex"
 instructions = "Answer briefly."
+
+[prices.priced] # 11 cents a call
+input = 1000
+output = 1000
 `;
 
 let browser;
@@ -21,12 +25,12 @@ before(async () => (browser = await launchChromium()));
 after(() => browser?.close());
 
 /** Gives a test file a server of its own, and pages in the browser that all files of this process share. */
-export function useConsole(args = ["--scripted"]) {
+export function useConsole(args = ["--scripted"], moreConfig = "") {
   let dir, server;
   const env = cleanEnv({ BERTH_TOKEN: key });
   before(async () => {
     dir = await mkdtemp(join(tmpdir(), "berth-console-"));
-    await writeFile(join(dir, "berth.toml"), config);
+    await writeFile(join(dir, "berth.toml"), config + moreConfig);
     const serve = [...serveArgs(), ...args];
     server = await startProgram(binary, serve, { cwd: dir, env });
   });

@@ -4,12 +4,20 @@ import { useState } from "preact/hooks";
 import { baseUrl } from "../server";
 import { Snippet } from "../ui";
 
-type Options = [name: "agent" | "cli" | "snapshot_id" | "model" | "approvals", value: string][];
+type Options = [name: "agent" | "cli" | "snapshot_id" | "provider" | "model" | "user" | "approvals", value: string][];
 
 const json = (value: unknown): string => JSON.stringify(value);
 const shellQuote = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`;
 const goString = (text: string): string => json(text).replaceAll("\ufeff", "\\ufeff");
-const goFields = { agent: "Agent", cli: "CLI", snapshot_id: "SnapshotID", model: "Model", approvals: "Approvals" };
+const goFields = {
+  agent: "Agent",
+  cli: "CLI",
+  snapshot_id: "SnapshotID",
+  provider: "Provider",
+  model: "Model",
+  user: "User",
+  approvals: "Approvals",
+};
 
 const languages = {
   curl: (
@@ -63,7 +71,7 @@ export function Code({ info, message }: { info: Schemas["Chat"]; message: string
   const [language, setLanguage] = useState<keyof typeof languages>("curl");
   const options: Options = [info.agent ? ["agent", info.agent] : ["cli", info.cli]];
   if (!info.agent) options.push(["snapshot_id", info.snapshot_id]);
-  if (info.model) options.push(["model", info.model]);
+  for (const name of ["provider", "model", "user"] as const) if (info[name]) options.push([name, info[name]]);
   if (info.approvals === "always") options.push(["approvals", "always"]);
   return (
     <div class="page" tabIndex={0}>

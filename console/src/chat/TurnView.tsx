@@ -1,18 +1,14 @@
 import type { Chat } from "berth-sdk";
-import { FileDiff, Info, Paperclip, Pause } from "lucide-preact";
+import { Info, Paperclip } from "lucide-preact";
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { baseName, count, duration, plural } from "../format";
-import { href } from "../route";
-import { Problem, Spinner } from "../ui";
+import { baseName, plural } from "../format";
 import { Artifact } from "./Artifact";
-import { Compact, ContextUse } from "./Context";
 import { Dropped } from "./Dropped";
-import { Fork } from "./Fork";
+import { Ending } from "./Ending";
 import type { Item, Turn } from "./log";
 import { Markdown } from "./Markdown";
-import { Plan, Result } from "./Plan";
-import { Undo } from "./Undo";
+import { Plan } from "./Plan";
 import { CallView, Reasoning, ToolView } from "./Work";
 
 const itemsAtOnce = 100;
@@ -102,57 +98,6 @@ interface Props {
   turn: Turn;
   chat: Chat;
   isLast: boolean;
-}
-
-function Ending({ turn, chat, isLast }: Props): VNode | null {
-  const { started, finished, firstText } = turn;
-  if (!finished) {
-    if (turn.items.some((item) => item.kind === "call" && !item.answered)) {
-      return turn.paused ? (
-        <p class="status">
-          <Pause size={15} /> Paused. The work goes on when you answer.
-        </p>
-      ) : null;
-    }
-    return (
-      <p class="status">
-        <Spinner /> Working
-      </p>
-    );
-  }
-  const since = (time: string): string => duration(Date.parse(time) - Date.parse(started.time));
-  return (
-    <>
-      {finished.result !== undefined && <Result value={finished.result} />}
-      <Problem error={finished.error && `${finished.error.message} (${finished.error.code})`} />
-      <footer>
-        {started.effort && <span class="badge">{started.effort} effort</span>}
-        {started.mode === "plan" && <span class="badge">Plan mode</span>}
-        {finished.status === "cancelled" && <span class="badge warn">Stopped</span>}
-        {finished.finish_reason === "length" && <span class="badge warn">Cut short</span>}
-        {finished.finish_reason === "content_filter" && <span class="badge warn">Refused</span>}
-        {turn.left && <span class="badge">Left by a rewind</span>}
-        <span>
-          {since(finished.time)}
-          {firstText && `, first text in ${since(firstText)}`} · {count(finished.usage.input_tokens)} tokens in,{" "}
-          {count(finished.usage.output_tokens)} out
-        </span>
-        {finished.context && <ContextUse context={finished.context} />}
-        <div>
-          {finished.snapshot_id && (
-            <>
-              <a class="button link" href={href("chats", chat.id, "changes", turn.number)}>
-                <FileDiff size={14} /> What changed
-              </a>
-              <Fork chat={chat} turn={turn.number} class="link" />
-            </>
-          )}
-          {isLast && !turn.left && !started.compact && <Compact chat={chat} />}
-          {!turn.left && <Undo chat={chat} turn={turn.number} />}
-        </div>
-      </footer>
-    </>
-  );
 }
 
 export function TurnView({ turn, chat, isLast }: Props): VNode {

@@ -131,6 +131,7 @@ export function CallView({ call: { requested, answered }, chat }: { call: Call; 
       </p>
     );
   }
+  const { cwd } = (requested.input ?? {}) as { cwd?: string };
   const answer = (approved: boolean, remember?: boolean) => () =>
     action.run(() => chat.answer(requested.id, { approved, remember }));
   return (
@@ -141,6 +142,11 @@ export function CallView({ call: { requested, answered }, chat }: { call: Call; 
       <pre tabIndex={0}>
         {requested.diff ?? ((what === "command" && subjectOf(requested.input)) || asText(requested.input))}
       </pre>
+      {what === "command" && cwd && (
+        <p class="muted">
+          In the directory <code>{cwd}</code>
+        </p>
+      )}
       {requested.paths && <p class="muted">Files: {requested.paths.join(", ")}</p>}
       {requested.rules && <p class="muted">Because of the rule: {describeRules(requested.rules)}</p>}
       <Problem error={action.error} />

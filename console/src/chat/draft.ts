@@ -34,7 +34,7 @@ interface Saved extends ForTurn {
   text: string;
   files: Attached[];
   /** For a chat that has yet to be made. */
-  options?: Pick<Schemas["ChatOptions"], "agent" | "cli" | "approvals">;
+  options?: Pick<Schemas["ChatOptions"], "agent" | "cli" | "provider" | "user" | "approvals">;
   attempt?: Attempt;
 }
 

@@ -1,4 +1,4 @@
-import { type BerthClient, BerthError, type Chat, type Cli, type Schemas } from "berth-sdk";
+import { type BerthClient, BerthError, type Chat, type Schemas } from "berth-sdk";
 import { KeyRound } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
@@ -8,6 +8,7 @@ import { isRefusal, retryUnanswered, send, turnFieldsOf } from "../chat/send";
 import { cliName } from "../format";
 import { client } from "../server";
 import { Snippet } from "../ui";
+import { ProviderAndUser } from "./ProviderAndUser";
 
 export interface Prompt {
   title: string;
@@ -72,10 +73,10 @@ export function NewChat({ server, draftKey, prompts, options, onStarted }: Props
   const chosen = draft.value.options ?? {};
   const choice = chosen.agent ? `agent ${chosen.agent}` : `cli ${chosen.cli ?? usable}`;
   const approvals = chosen.approvals === "always";
-  const choose = (choice: string, approvals: boolean): void => {
+  const change = (more: typeof chosen): void => draft.change({ options: { ...chosen, ...more } });
+  const choose = (choice: string): void => {
     const [kind, name] = choice.split(" ");
-    const who = kind === "agent" ? { agent: name } : { cli: name as Cli };
-    draft.change({ options: { ...who, approvals: approvals ? "always" : undefined } });
+    change({ agent: undefined, cli: undefined, provider: undefined, [kind!]: name });
   };
   const [suggestion, setSuggestion] = useState<{ text: string }>();
   const [kind = "", name = ""] = choice.split(" ");
@@ -89,7 +90,8 @@ export function NewChat({ server, draftKey, prompts, options, onStarted }: Props
     const author = client; // Another person may have signed in by the time of a repeat.
     const chat = author.chat(`chat_${attempt.key}`); // So a repeat finds the chat that it made.
     const tools = { questions: true, ...options?.tools };
-    const fields = { ...options, [kind]: name, tools, approvals: chosen.approvals, metadata, id: chat.id };
+    const user = chosen.user?.trim() || undefined;
+    const fields = { ...options, ...chosen, [kind]: name, user, tools, metadata, id: chat.id };
     try {
       if (!(await retryUnanswered(() => createOnce(author, fields, attempt)))) await send(chat, draft, attempt);
     } catch (error) {
@@ -103,9 +105,9 @@ export function NewChat({ server, draftKey, prompts, options, onStarted }: Props
 
   return (
     <>
-      {missing.length > 0 && <MissingKeys server={server} clis={missing} />}
+      {missing.length > 0 && !chosen.provider && <MissingKeys server={server} clis={missing} />}
       <Composer draft={draft} suggestion={suggestion} onSend={start}>
-        <select aria-label="Agent" value={choice} onChange={(event) => choose(event.currentTarget.value, approvals)}>
+        <select aria-label="Agent" value={choice} onChange={(event) => choose(event.currentTarget.value)}>
           <optgroup label="CLIs">
             {server.clis.map((cli) => (
               <option value={`cli ${cli}`}>{cliName(cli)}</option>
@@ -120,10 +122,15 @@ export function NewChat({ server, draftKey, prompts, options, onStarted }: Props
           )}
         </select>
         <label class="check" title="Each command and edit waits for your approval">
-          <input type="checkbox" checked={approvals} onChange={() => choose(choice, !approvals)} />
+          <input
+            type="checkbox"
+            checked={approvals}
+            onChange={() => change({ approvals: approvals ? undefined : "always" })}
+          />
           Ask first
         </label>
       </Composer>
+      <ProviderAndUser choice={{ ...chosen, [kind]: name }} onChange={change} />
       <div class="prompts" role="group" aria-label="Prompts to try">
         {prompts.map(({ title, text }) => (
           <button onClick={() => setSuggestion({ text })}>

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { readFile } from "node:fs/promises";
 import { describe, test } from "node:test";
 import { button, eventually, inspect, key, link, listen, say, useConsole } from "../support.js";
 
@@ -113,13 +114,22 @@ describe("with the scripted model", () => {
     await page.getByText("No webhooks yet").waitFor();
   });
 
-  test("usage has charts", async (t) => {
-    await berth.chat({}, "TEXT", "TEXT");
+  test("usage has charts, costs, groups and CSV", async (t) => {
+    await berth.chat({ model: "priced", user: "<b>ann</b>" }, "TEXT");
+    await berth.chat({ user: "bob" }, "TEXT");
     await eventually("both are counted", async () => (await berth.api("GET", "/v1/usage")).usage[0]?.turns === 2);
     const page = await berth.open(t, "usage");
     await page.getByRole("img", { name: /^Tokens by day. \w+ \d+: 220$/ }).waitFor();
     await page.getByRole("img", { name: /^Mean time to first text by day. \w+ \d+: \d/ }).waitFor();
+    await page.getByRole("img", { name: /^Cost by day. \w+ \d+: At least \$0.11$/ }).waitFor();
+    await page.getByLabel("Group by").selectOption("user");
+    await page.getByRole("row", { name: "<b>ann</b> $0.11 1" }).waitFor();
+    await page.getByRole("row", { name: "bob Unknown 1" }).waitFor();
     await inspect(page, "usage");
+    const [saved] = await Promise.all([page.waitForEvent("download"), button(page, "Download CSV").click()]);
+    assert.match(await readFile(await saved.path(), "utf8"), /^tenant,[^]*,bob,/);
+    await page.getByLabel("From").fill("2020-01-01");
+    await page.getByRole("img", { name: /^Tokens by month. \w+ \d+: 220$/ }).waitFor();
 
     await page.route("**/v1/usage*", (route) => route.abort(), { times: 1 });
     await button(page, "7 days").click();
