@@ -47,8 +47,8 @@ function usageDetails(usage: Schemas["Usage"]): Stretch["details"] {
   const mark = usage.estimated ? ", estimated" : "";
   const cache = { cached: usage.cached_input_tokens, "written to the cache": usage.cache_write_tokens };
   return {
-    "Tokens in": tokens(usage.input_tokens, cache) + mark,
-    "Tokens out": tokens(usage.output_tokens, { reasoning: usage.reasoning_tokens }) + mark,
+    "Input tokens": tokens(usage.input_tokens, cache) + mark,
+    "Output tokens": tokens(usage.output_tokens, { reasoning: usage.reasoning_tokens }) + mark,
     Cost: usage.cost_usd === undefined ? "Unknown: no price is set" : dollars(usage.cost_usd) + mark,
   };
 }
