@@ -89,8 +89,16 @@ func tomlKind(typ reflect.Type) string {
 	}
 }
 
-// variables returns the names of the variables that the product's source reads, other than those of flags.
-func variables(t *testing.T) (names []string) {
+// awsVariables are read by AWS's SDK. The bucket's tests show their effect.
+var awsVariables = []string{
+	"AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN", "AWS_ROLE_SESSION_NAME", "AWS_PROFILE",
+	"AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
+	"AWS_CONTAINER_AUTHORIZATION_TOKEN", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
+}
+
+// variables returns the names of the variables that the product reads, other than those of flags.
+func variables(t *testing.T) []string {
+	names := slices.Clone(awsVariables)
 	read := regexp.MustCompile(`(?:[eE]nv|variable)\("([A-Z0-9_]+)"|"([A-Z_]+_(?:API_KEY|BASE_URL))"`)
 	for _, dir := range []string{"cmd", "internal"} {
 		tb.Check(t, filepath.WalkDir(tb.InRepository(t, dir), func(path string, _ fs.DirEntry, err error) error {

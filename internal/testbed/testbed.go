@@ -34,7 +34,7 @@ var (
 // Main runs a package's tests, and fails them if they leave a goroutine behind.
 // It calls setUp first.
 func Main(m *testing.M, setUp ...func() error) {
-	err := open()
+	err := errors.Join(hideCredentials(), open())
 	for i := 0; i < len(setUp) && err == nil; i++ {
 		err = setUp[i]()
 	}
@@ -185,5 +185,5 @@ func Environ(extra ...string) []string {
 		return !slices.Contains([]string{"PATH", "HOME", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "GOPROXY"}, name) &&
 			!strings.HasPrefix(name, "NPM_CONFIG_") && !strings.HasSuffix(name, "_PROXY")
 	})
-	return slices.Concat(env, []string{"BERTH_CACHE_DIR=" + CacheDir()}, extra)
+	return slices.Concat(env, noCredentials, []string{"BERTH_CACHE_DIR=" + CacheDir()}, extra)
 }

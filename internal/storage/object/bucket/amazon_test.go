@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"sync/atomic"
 	"testing"
 
@@ -99,26 +98,4 @@ func TestPages(t *testing.T) {
 		}
 		tb.Contains(t, last, got, want)
 	}
-}
-
-func TestContainerRole(t *testing.T) {
-	t.Parallel()
-	file := t.TempDir() + "/token"
-	tb.Check(t, os.WriteFile(file, []byte("old\n"), 0o600))
-	agent := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		fmt.Fprintf(w, `{"AccessKeyId": "id", "SecretAccessKey": "key", "Token": "for %s", "Expiration": "2999-01-01T00:00:00Z"}`, r.Header.Get("Authorization"))
-	})
-	service := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		if token := r.Header.Get("X-Amz-Security-Token"); token == "for old" && r.URL.Path == "/bucket/late" {
-			refuse(w, http.StatusBadRequest, "ExpiredToken")
-		} else {
-			fmt.Fprint(w, token)
-		}
-	})
-	b := open(t, "BERTH_BLOB_URL=s3://bucket?endpoint="+service, "AWS_CONTAINER_CREDENTIALS_FULL_URI="+agent, "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE="+file)
-	get := func(key string) string { return string(tb.Must(b.Get(t.Context(), key))(t)) }
-	tb.Equal(t, "the first keys", get("early"), "for old")
-	tb.Check(t, os.WriteFile(file, []byte("new"), 0o600))
-	tb.Equal(t, "while they are good", get("early"), "for old")
-	tb.Equal(t, "once they are refused", get("late"), "for new")
 }

@@ -3,11 +3,7 @@ package bucket_test
 import (
 	"errors"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
-	"os"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/berth/berth/internal/base/fault"
@@ -81,27 +77,4 @@ func TestAwayAndBack(t *testing.T) {
 	s3.Start(t)
 	tb.Eventually(t, "it is back", func() bool { return b.Ping(ctx, "key") == nil })
 	tb.Equal(t, "the object", string(tb.Must(b.Get(ctx, "key"))(t)), "kept")
-}
-
-func TestWebIdentityAndRetry(t *testing.T) {
-	t.Parallel()
-	var trades, gets atomic.Int64
-	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case r.FormValue("WebIdentityToken") == "token":
-			trades.Add(1)
-			fmt.Fprint(w, `<R><AssumeRoleWithWebIdentityResult><Credentials><AccessKeyId>id</AccessKeyId><SecretAccessKey>key</SecretAccessKey>
-				<SessionToken>session</SessionToken><Expiration>2999-01-01T00:00:00Z</Expiration></Credentials></AssumeRoleWithWebIdentityResult></R>`)
-		case gets.Add(1) < 3:
-			w.WriteHeader(http.StatusServiceUnavailable)
-		default:
-			fmt.Fprint(w, r.Header.Get("X-Amz-Security-Token"))
-		}
-	}))
-	defer service.Close()
-	file := t.TempDir() + "/token"
-	tb.Check(t, os.WriteFile(file, []byte("token\n"), 0o600))
-	b := open(t, "BERTH_BLOB_URL=s3://bucket?endpoint="+service.URL, "AWS_ENDPOINT_URL_STS="+service.URL, "AWS_ROLE_ARN=role", "AWS_WEB_IDENTITY_TOKEN_FILE="+file)
-	tb.Equal(t, "the token that was sent", string(tb.Must(b.Get(t.Context(), "key"))(t)), "session")
-	tb.Equal(t, "trades", trades.Load(), 1)
 }

@@ -7,10 +7,10 @@ import (
 	"log/slog"
 	"net/http"
 
-	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
+	"github.com/berth/berth/internal/base/awskeys"
 	"github.com/berth/berth/internal/base/fault"
 )
 
@@ -56,11 +56,10 @@ type outage struct {
 func (o outage) Error() string   { return fmt.Sprintf("cannot use %s: %v", o.bucket, o.cause) }
 func (o outage) Unwrap() []error { return []error{ErrUnavailable, o.cause} }
 
-// A response is the HTTP response behind an error. Its status is 0 if there was none.
+// A response is the bucket's response behind an error. Its status is 0 if there was none.
 type response struct {
 	status       int
 	code, region string
-	fromBucket   bool // and not from the source of the credentials
 }
 
 func responseOf(err error) (r response) {
@@ -74,12 +73,14 @@ func responseOf(err error) (r response) {
 	if e, ok := errors.AsType[*smithyhttp.ResponseError](err); ok {
 		r.region = e.Response.Header.Get("X-Amz-Bucket-Region")
 	}
-	_, r.fromBucket = errors.AsType[s3.ResponseError](err)
 	return r
 }
 
 // explain words an error for the operator. It leaves out a service's own message, which can quote a token.
 func explain(err error) error {
+	if noKeys, ok := errors.AsType[*awskeys.Error](err); ok {
+		return noKeys
+	}
 	r := responseOf(err)
 	var advice string
 	switch wrongRegion := r.status/100 == 3 || r.code == "AuthorizationHeaderMalformed" || r.code == "IllegalLocationConstraintException"; {
@@ -88,8 +89,6 @@ func explain(err error) error {
 			return e.Err // without the empty status and ids
 		}
 		return err
-	case !r.fromBucket:
-		return fmt.Errorf("STS or the container's agent gave no keys: it answered %d %.40s", r.status, r.code)
 	case r.code == "NoSuchBucket":
 		advice = ": create the bucket first"
 	case r.code == "RequestTimeTooSkewed":

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"regexp"
 	"strings"
@@ -13,6 +12,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go/middleware"
+
+	"github.com/berth/berth/internal/base/awskeys"
 )
 
 // A Bucket is safe for concurrent use. Its methods retry for a short while,
@@ -21,14 +22,13 @@ type Bucket struct {
 	name, region string
 	prefix       string // ends with a slash, unless it is empty
 	s3           *s3.Client
-	credentials  *aws.CredentialsCache
-	proxied      timedClient
-	direct       timedClient // for a container's agent, which a proxy could not reach
+	credentials  awskeys.Chain
+	client       timedClient
 	down         atomic.Bool
 }
 
 // Open returns the bucket at an address such as s3://bucket/prefix?endpoint=URL&region=NAME,
-// with the credentials that AWS's usual variables lead to. It makes no request.
+// with the keys of AWS's usual chain. It makes no request.
 func Open(address string, getenv func(string) string) (*Bucket, error) {
 	u, err := url.Parse(address)
 	if err != nil || u.Scheme != "s3" || u.Host == "" || u.Port() != "" { // The error can quote a secret.
@@ -45,10 +45,10 @@ func Open(address string, getenv func(string) string) (*Bucket, error) {
 	}
 	env := func(name string) string { return strings.TrimSpace(getenv(name)) }
 	b := &Bucket{
-		name:    u.Host,
-		prefix:  strings.TrimLeft(strings.TrimRight(u.Path, "/")+"/", "/"),
-		region:  cmp.Or(options.Get("region"), env("AWS_REGION"), env("AWS_DEFAULT_REGION"), "us-east-1"),
-		proxied: newTimedClient(http.ProxyFromEnvironment), direct: newTimedClient(nil),
+		name:   u.Host,
+		prefix: strings.TrimLeft(strings.TrimRight(u.Path, "/")+"/", "/"),
+		region: cmp.Or(options.Get("region"), env("AWS_REGION"), env("AWS_DEFAULT_REGION"), "us-east-1"),
+		client: newTimedClient(),
 	}
 	if !regexp.MustCompile(`^([\w-][\w.-]*/)+$`).MatchString(b.name + "/" + b.region + "/" + b.prefix) {
 		return nil, errors.New("the names of its bucket, prefix and region may have only letters, digits, and . _ -")
@@ -61,14 +61,14 @@ func Open(address string, getenv func(string) string) (*Bucket, error) {
 	if pathStyle != "" && pathStyle != "true" && pathStyle != "false" {
 		return nil, errors.New("its path_style must be true or false")
 	}
-	provider, err := b.findCredentials(env)
-	if err != nil {
+	// The SDK's chain overlooks AWS_ENDPOINT_URL, and would send Amazon a token that is meant for another store.
+	sts := cmp.Or(env("AWS_ENDPOINT_URL_STS"), env("AWS_ENDPOINT_URL"))
+	if b.credentials, err = awskeys.Open(getenv, awskeys.Options{Region: b.region, STS: sts}); err != nil {
 		return nil, err
 	}
-	b.credentials = aws.NewCredentialsCache(provider)
 	b.s3 = s3.New(s3.Options{
 		Region: b.region, BaseEndpoint: optional(endpoint), UsePathStyle: pathStyle == "true" || pathStyle == "" && endpoint != "",
-		Credentials: b.credentials, HTTPClient: b.proxied, Retryer: aws.NopRetryer{},
+		Credentials: b.credentials, HTTPClient: b.client, Retryer: aws.NopRetryer{},
 		// Many S3-compatible services lack the SDK's default checksums, or mishandle its other additions.
 		RequestChecksumCalculation: aws.RequestChecksumCalculationWhenRequired, ResponseChecksumValidation: aws.ResponseChecksumValidationWhenRequired,
 		ContinueHeaderThresholdBytes: -1, APIOptions: []func(*middleware.Stack) error{plainRequests},
@@ -85,10 +85,7 @@ func optional(s string) *string {
 }
 
 // Close closes the idle connections.
-func (b *Bucket) Close() {
-	b.proxied.CloseIdleConnections()
-	b.direct.CloseIdleConnections()
-}
+func (b *Bucket) Close() { b.client.CloseIdleConnections() }
 
 // String names the bucket and the prefix.
 func (b *Bucket) String() string { return "s3://" + b.name + "/" + b.prefix }

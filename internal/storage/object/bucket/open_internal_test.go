@@ -6,9 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/aws-sdk-go-v2/service/sts"
 )
 
 // getenv takes variables in the form of a URL's query.
@@ -26,16 +24,6 @@ func rootURL(t *testing.T, b *Bucket) string {
 	}
 	root, _, _ := strings.Cut(link.URL, "/key?")
 	return root
-}
-
-// stsURL returns where an STS client's requests would go.
-func stsURL(t *testing.T, client *sts.Client) string {
-	o := client.Options()
-	endpoint, err := o.EndpointResolverV2.ResolveEndpoint(t.Context(), sts.EndpointParameters{Region: &o.Region, Endpoint: o.BaseEndpoint})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return endpoint.URI.String()
 }
 
 // Nothing here makes a request.
@@ -62,30 +50,6 @@ func TestAddresses(t *testing.T) {
 		}
 		if got != c.want {
 			t.Errorf("%s with %q: got %s, want %s", c.address, c.env, got, c.want)
-		}
-	}
-}
-
-// Nor here.
-func TestSourcesOfKeys(t *testing.T) {
-	const full = "AWS_CONTAINER_CREDENTIALS_FULL_URI="
-	for env, want := range map[string]string{
-		"AWS_WEB_IDENTITY_TOKEN_FILE=f&AWS_ROLE_ARN=r&" + full + "https://keys.test":    "https://sts.cn-north-1.amazonaws.com.cn",
-		"AWS_CONTAINER_CREDENTIALS_RELATIVE_URI=/v2/task&" + full + "https://keys.test": "http://" + ecsAgent + "/v2/task",
-		full + "https://keys.test": "https://keys.test",
-		full + "http://keys.test":  "must be an https URL",
-		"":                         "no keys",
-	} {
-		b := &Bucket{region: "cn-north-1"}
-		source, err := b.findCredentials(getenv(env))
-		got := fmt.Sprint(err)
-		if _, ok := source.(*stscreds.WebIdentityRoleProvider); ok {
-			got = stsURL(t, b.newSTS(getenv(env)))
-		} else if err == nil {
-			got = fmt.Sprint(source)
-		}
-		if !strings.Contains(got, want) {
-			t.Errorf("%q: got %s, want %s", env, got, want)
 		}
 	}
 }

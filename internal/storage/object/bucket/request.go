@@ -9,7 +9,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"net/url"
 	"slices"
 	"time"
 
@@ -56,7 +55,7 @@ func (b *Bucket) retryable(err error) aws.Ternary {
 	if r.code == "ExpiredToken" {
 		b.credentials.Invalidate() // Otherwise, after one failed refresh, the SDK would use the expired credentials for a minute.
 	}
-	if !r.fromBucket || r.status < 300 || r.status >= 500 && r.status != http.StatusNotImplemented ||
+	if r.status < 300 || r.status >= 500 && r.status != http.StatusNotImplemented ||
 		r.status == http.StatusConflict || r.status == http.StatusTooManyRequests {
 		return aws.TrueTernary
 	}
@@ -67,11 +66,11 @@ func (b *Bucket) retryable(err error) aws.Ternary {
 // the whole response, so that one that stalls or breaks off is retried too.
 type timedClient struct{ *http.Client }
 
-func newTimedClient(proxy func(*http.Request) (*url.URL, error)) timedClient {
+func newTimedClient() timedClient {
 	return timedClient{&http.Client{
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: &http.Transport{
-			Proxy: proxy, DialContext: (&net.Dialer{Timeout: attemptTimeout}).DialContext,
+			Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: attemptTimeout}).DialContext,
 			TLSHandshakeTimeout: attemptTimeout, MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute, DisableCompression: true,
 		},
 	}}

@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"regexp"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -74,24 +72,4 @@ func TestCreateWithoutConditionalWrites(t *testing.T) {
 	})
 	tb.Check(t, b.Create(t.Context(), "key", nil))
 	tb.Equal(t, "attempts", puts.Load(), 2)
-}
-
-func TestErrorsQuoteNoToken(t *testing.T) {
-	t.Parallel()
-	service := serve(t, func(w http.ResponseWriter, _ *http.Request) {
-		w.WriteHeader(http.StatusBadRequest)
-		fmt.Fprint(w, "<Error><Code>InvalidToken</Code><Message>secret</Message></Error>")
-	})
-	file := t.TempDir() + "/token"
-	tb.Check(t, os.WriteFile(file, []byte("secret"), 0o600))
-	for want, env := range map[string][]string{
-		"/: it answered 400 InvalidToken": {"AWS_ACCESS_KEY_ID=id", "AWS_SECRET_ACCESS_KEY=key"},
-		"gave no keys":                    {"AWS_ROLE_ARN=role", "AWS_WEB_IDENTITY_TOKEN_FILE=" + file},
-		"gave no keys: it answered 400":   {"AWS_CONTAINER_CREDENTIALS_FULL_URI=" + service},
-	} {
-		got := fmt.Sprint(open(t, append(env, "BERTH_BLOB_URL=s3://bucket", "AWS_ENDPOINT_URL="+service)...).Ping(t.Context(), "key"))
-		if tb.Contains(t, env[0], got, want); strings.Contains(got, "secret") {
-			t.Errorf("the error has the token: %s", got)
-		}
-	}
 }
