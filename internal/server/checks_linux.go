@@ -53,6 +53,8 @@ func keyCheck(name string, p *model.Provider) Check {
 		switch err := (model.Caller{}).CheckKey(p); {
 		case err != nil:
 			return "", fmt.Errorf("%w. Set it, or try --scripted", err)
+		case p.Key == "" && p.Transport != nil:
+			return "left to the cloud's credentials, which --models tries", nil
 		case p.Key == "":
 			return "none is needed", nil
 		}

@@ -44,7 +44,10 @@ func (cfg Config) readProviders(scriptedURL string) (all model.Providers, err er
 		if err == nil && (scriptedURL == "" || !p.IsDefault()) {
 			err = cfg.readConnection(p, table)
 		}
-		if err = cmp.Or(err, readUse(p, table)); err != nil {
+		if err = cmp.Or(err, readUse(p, table)); err == nil {
+			err = cfg.readCloud(p, table)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("%s: providers.%s: %w", cfg.File.Path, name, err)
 		}
 	}
@@ -68,7 +71,7 @@ func checkAPI(p *model.Provider, api string) error {
 
 // readConnection sets how p is reached: its URL, key and headers.
 func (cfg Config) readConnection(p *model.Provider, table config.Provider) (err error) {
-	if table.URL != "" || p.URL == "" {
+	if table.URL != "" || p.URL == "" && table.Cloud == "" {
 		if err := p.SetURL(table.URL); err != nil {
 			return fmt.Errorf("url %w", err)
 		}

@@ -9,6 +9,11 @@ type Provider struct {
 	Headers    map[string]string `toml:"headers"`
 	HeadersEnv map[string]string `toml:"headers_env"` // the variable that holds each one's value
 
+	Cloud   string `toml:"cloud"`
+	Region  string `toml:"region"`
+	Project string `toml:"project"`
+	Profile string `toml:"profile"`
+
 	Model        string            `toml:"model"`
 	Models       map[string]string `toml:"models"`
 	ContextSize  int64             `toml:"context_size"`

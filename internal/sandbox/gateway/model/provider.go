@@ -60,8 +60,8 @@ func (p *Provider) SetURL(text string) error {
 // IsDefault reports whether p is its API's default provider.
 func (p *Provider) IsDefault() bool { return p.Name == p.API.ID }
 
-// official reports whether p is the API's maker, and not another server with that API.
-func (p *Provider) official() bool { return p.URL == p.API.defaultURL && p.Transport == nil }
+// official reports whether p is the API's maker or a cloud with its models, and not another server with that API.
+func (p *Provider) official() bool { return p.URL == p.API.defaultURL || p.Transport != nil }
 
 // title begins a sentence about p.
 func (p *Provider) title() string {
