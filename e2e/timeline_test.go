@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"database/sql"
 	"slices"
 	"strings"
 	"testing"
@@ -69,4 +70,17 @@ func TestTimeline(t *testing.T) {
 
 	copied := timelineOf(t, tb.Must(chat.Fork(t.Context(), berth.ForkOptions{}))(t), 2)
 	tb.Equal(t, "a fork's copy", []any{copied.Timing, copied.Spans}, []any{second.Timing, second.Spans})
+
+	if s.database != "" {
+		return
+	}
+	tb.Check(t, s.stop())
+	file := tb.Must(sql.Open("sqlite", s.dir+"/berth.db"))(t)
+	tb.Must(file.Exec(`UPDATE turns SET timeline = ''`))(t)
+	tb.Check(t, file.Close())
+	s.start(t)
+	tb.Equal(t, "the tools of an earlier release's turn", timelineOf(t, via(t, s, chat), 1).Timing.ToolsMS, first.Timing.ToolsMS)
+	if old := timelineOf(t, via(t, s, chat), 2); old.Timing.QueuedMS < 100 || len(old.Spans) != 1 {
+		t.Errorf("its queue: %+v", old)
+	}
 }

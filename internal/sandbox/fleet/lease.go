@@ -100,31 +100,40 @@ func (f *Fleet) addLeaseLocked(ctx context.Context, s *slot, purpose Purpose) *L
 
 // await waits until no earlier lease blocks l. A refusal set on displaced, which may be nil, is ignored unless that lease is finishing.
 func (l *Lease) await(ctx context.Context, displaced *Lease) error {
-	defer phase.Begin(ctx, phase.Queued, "chat")()
 	ctx, stop := l.within(ctx)
 	defer stop()
 	f, s := l.fleet, l.slot
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for r := rulesOf[l.purpose]; !f.closed; {
-		blocked := false
+		var blockers Purpose
 		for _, earlier := range s.leases[:slices.Index(s.leases, l)] {
 			if earlier.purpose&r.waitsFor == 0 {
 				continue
 			}
 			keepsWaiting := r.ignoresRefusal || earlier == displaced || earlier.purpose&r.cancels != 0
-			if blocked = true; earlier.refusal != nil && (earlier.finishing || !keepsWaiting) {
+			if blockers |= earlier.purpose; earlier.refusal != nil && (earlier.finishing || !keepsWaiting) {
 				return earlier.refusal
 			}
 		}
-		if !blocked {
+		if blockers == 0 {
 			return nil
 		}
-		if err := f.waitLocked(ctx, &s.changed); err != nil {
+		waited := beginWait(ctx, blockers)
+		err := f.waitLocked(ctx, &s.changed)
+		if waited(); err != nil {
 			return err
 		}
 	}
 	return f.Refusal()
+}
+
+// beginWait starts the phase of a wait for leases of some purposes. A warm-up is waited for while it starts the sandbox.
+func beginWait(ctx context.Context, blockers Purpose) (end func()) {
+	if blockers == WarmUp {
+		return phase.Begin(ctx, phase.Waking, "")
+	}
+	return phase.Begin(ctx, phase.Queued, "chat")
 }
 
 // TakeOver cancels another lease on the same sandbox, gives l its purpose, and waits for its release. No third lease gets
