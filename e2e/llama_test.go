@@ -125,7 +125,12 @@ func TestLlamaCpp(t *testing.T) {
 	llama := &tap{upstream: startLlama(t)}
 	front := httptest.NewServer(llama)
 	t.Cleanup(front.Close)
-	s := newBinary(t, modelAt(front.URL)...)
+	s := newBinary(t, append(modelAt(front.URL), withConfig(t, `providers.local = { api = "openai", url = "`+llama.upstream+`/v1" }`))...)
+	t.Run("named", func(t *testing.T) {
+		result := say(t, s.chat(t, berth.ChatOptions{Provider: "local"}), "Hello.")
+		tb.Equal(t, "the context's size", result.Context.MaxTokens, 131072)
+		tb.Equal(t, "notices", result.notices(), "")
+	})
 	for _, cli := range []berth.CLI{berth.Codex, berth.Claude} {
 		t.Run(string(cli), func(t *testing.T) {
 			chat := s.chat(t, berth.ChatOptions{CLI: cli, Model: "random"})

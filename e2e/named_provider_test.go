@@ -53,6 +53,11 @@ func TestChoosingAProvider(t *testing.T) {
 	at(acme.chat(t, berth.ChatOptions{Agent: "helper", SnapshotID: "default"}), "/b")
 	at(tb.Must(named.Fork(ctx, berth.ForkOptions{Provider: "b"}))(t), "/b")
 
+	mark := unique()
+	body := marshal(object{"id": "ui", "provider": "b", "messages": []object{{"id": "m", "role": "user", "parts": []object{{"type": "text", "text": mark}}}}})
+	acme.request(t, "POST", "/v1/ai-sdk/chat", body)
+	tb.Equal(t, "the path of the AI SDK's chat", scriptedModel.Last(mark).Path, "/b/v1/messages")
+
 	tb.Equal(t, "the chat's", tb.Must(named.Update(ctx, berth.ChatPatch{Provider: new("own")}))(t).Provider, "own")
 	refused(t, sendError(t, named, "TEXT"), 422, "missing_api_key", "UNSET")
 	tb.Must(patch(berth.TenantPatch{ModelKeys: map[string]string{"own": "made-up-own"}}))(t)

@@ -157,6 +157,8 @@ func (r *runner) run(ctx context.Context, client *berth.Client, _ []string) erro
 		return err
 	case info.Scripted && info.Temporary && !r.Scripted:
 		return errors.New("another command is running the scripted model on this data directory: wait for it, or use another --data-dir")
+	case info.Scripted && r.newChat.Provider != "":
+		fmt.Fprintln(os.Stderr, "The scripted model stands in for the providers openai, google and anthropic. Any other is real.")
 	case info.Scripted:
 		fmt.Fprintln(os.Stderr, scriptedWarning)
 	case r.Scripted:

@@ -11,13 +11,7 @@ import (
 type modelAccess struct {
 	provider string
 	caller   model.Caller
-	target   target
-}
-
-// A target is what a CLI is told of its model as it starts.
-type target struct {
-	Model       string // empty for the CLI's choice
-	ContextSize int64  // zero if it is unknown
+	target   model.Target
 }
 
 // modelAccess returns c's, as things stand. It fails if c has no provider, or no key for it. spare has the keys of a message.
@@ -31,8 +25,7 @@ func (s *Service) modelAccess(ctx context.Context, c Chat, spare model.Keys) (mo
 	if err = cmp.Or(err, caller.CheckKey(p)); err != nil {
 		return modelAccess{}, err
 	}
-	name := cmp.Or(c.Settings.Model, p.Model)
-	return modelAccess{p.Name, caller, target{name, s.cfg.Gateway.ContextSize(ctx, p, name)}}, nil
+	return modelAccess{p.Name, caller, s.cfg.Gateway.Target(ctx, p, c.Settings.Model)}, nil
 }
 
 // checkProvider refuses a provider that a tenant may not use, or that does not fit cli. Either name may be empty.

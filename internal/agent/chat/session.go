@@ -14,12 +14,13 @@ import (
 	"github.com/berth/berth/internal/base/phase"
 	"github.com/berth/berth/internal/base/tail"
 	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
 const maxDiagnostics = 16 << 10
 
 // startKey hashes the settings that c's CLI reads only at start-up. A running CLI can be reused only for an equal key.
-func startKey(c Chat, to target, pair relay.Pair) string {
+func startKey(c Chat, to model.Target, pair relay.Pair) string {
 	settings := c.Settings.withoutTokens()
 	settings.Agent, settings.Source, settings.Services, settings.TurnTimeout, settings.StallTimeout = "", nil, nil, 0, 0 // The CLI never sees these.
 	settings.Approvals, settings.AgentRules, settings.Rules, settings.Remembered = settings.guarded(), nil, nil, nil     // It only asks.
@@ -35,7 +36,7 @@ func startKey(c Chat, to target, pair relay.Pair) string {
 // A cli is the CLI that stays in a sandbox between turns, as its [fleet.Resident].
 type cli struct {
 	key         string // its startKey
-	target      target
+	target      model.Target
 	resumes     string     // the session that the CLI was asked to resume, if any
 	pair        relay.Pair // its MCP server's credentials for the built-in relay
 	diagnostics *tail.Buffer
@@ -51,7 +52,7 @@ type cli struct {
 
 // startCLI replaces the sandbox's resident CLI with a new process, which resumes c's session or else opens a new
 // one. m is the message that it is started for, if any. It returns before the process is ready.
-func (s *Service) startCLI(ctx context.Context, lease *fleet.Lease, c Chat, to target, m Message) *cli {
+func (s *Service) startCLI(ctx context.Context, lease *fleet.Lease, c Chat, to model.Target, m Message) *cli {
 	lease.SetResident(nil)
 	r := &cli{key: startKey(c, to, m.Pair), target: to, plans: m.plans(), resumes: c.Session, pair: relay.NewPair(), diagnostics: tail.New(maxDiagnostics), started: make(chan struct{})}
 	ctx, r.cancelStart = context.WithCancel(ctx)
@@ -120,7 +121,7 @@ func (r *cli) Close() {
 }
 
 // fits reports whether r can run c's next turn. If r has the right settings but is still starting, it waits.
-func (r *cli) fits(ctx context.Context, c Chat, to target, m Message) bool {
+func (r *cli) fits(ctx context.Context, c Chat, to model.Target, m Message) bool {
 	switch {
 	case r.key != startKey(c, to, m.Pair), r.plans != m.plans(), r.chatKey == "" && r.resumes != c.Session, r.wait(ctx) != nil, !r.session.Alive():
 		return false

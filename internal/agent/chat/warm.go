@@ -10,6 +10,7 @@ import (
 	"github.com/berth/berth/internal/agent/tools/relay"
 	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/sandbox/gateway/model"
 	"github.com/berth/berth/internal/storage/db"
 )
 
@@ -42,7 +43,7 @@ func personal(s Settings) bool {
 }
 
 // canWarm reports whether c's CLI can start without a model key or relay credentials from a message, and for which model.
-func (s *Service) canWarm(ctx context.Context, c Chat) (target, bool) {
+func (s *Service) canWarm(ctx context.Context, c Chat) (model.Target, bool) {
 	models, err := s.modelAccess(ctx, c, nil)
 	return models.target, err == nil && c.checkSecrets() == nil && c.Settings.Tools.CheckPair(relay.Pair{}) == nil
 }
@@ -79,7 +80,7 @@ func (s *Service) warm(ctx context.Context, c Chat) error {
 
 // startEarly starts c's CLI, and waits until it is ready or the lease is cancelled. Start-up continues after a
 // cancellation, so that the turn which caused it can use the CLI.
-func (s *Service) startEarly(ctx context.Context, lease *fleet.Lease, c Chat, to target, timeout time.Duration) error {
+func (s *Service) startEarly(ctx context.Context, lease *fleet.Lease, c Chat, to model.Target, timeout time.Duration) error {
 	if err := context.Cause(lease.Context()); err != nil {
 		return err
 	}

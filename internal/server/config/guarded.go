@@ -48,6 +48,10 @@ var harmless = map[string]rule{
 	"prices":                       always,
 	"network.default":              among(berth.NetworkNone, berth.NetworkPackages),
 	"network.ceiling":              among(berth.NetworkNone, berth.NetworkPackages, berth.NetworkPublic), // Listing a host would open it to tenants.
+	"providers.*.api":              always,
+	"providers.*.context_size":     always,
+	"providers.*.context_sizes":    always,
+	"providers.*.retry_time":       always,
 	"agents.*.network":             among(berth.NetworkNone, berth.NetworkPackages),
 	"agents.*.build_network":       among(berth.NetworkNone, berth.NetworkPackages),
 	"agents.*.cwd":                 always,
@@ -132,7 +136,7 @@ func (f *File) guarded(key, pattern string, value any) (settings []Setting) {
 		return nil
 	}
 	if !hasRulesBelow(pattern) {
-		return []Setting{{Key: key, Value: literal(value) + f.target(pattern, value), Secret: pattern == "agents.*.env.KEY"}}
+		return []Setting{{Key: key, Value: literal(value) + f.target(pattern, value), Secret: pattern == "agents.*.env.KEY" || pattern == "providers.*.headers"}}
 	}
 	entries, _ := value.([]any)
 	for _, entry := range entries {
@@ -143,7 +147,7 @@ func (f *File) guarded(key, pattern string, value any) (settings []Setting) {
 		part := name
 		if pattern == "agents.*.env" && modelKey.MatchString(name) { // The gateway would use it in place of the user's.
 			part = "KEY"
-		} else if pattern == "agents" || pattern == "agents.*.env" || pattern == "agents.*.tools.mcp" {
+		} else if pattern == "agents" || pattern == "providers" || pattern == "agents.*.env" || pattern == "agents.*.tools.mcp" {
 			part = "*"
 		}
 		settings = append(settings, f.guarded(key+"."+keyPart(name), pattern+"."+part, table[name])...)

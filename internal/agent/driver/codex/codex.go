@@ -105,7 +105,7 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 	if err != nil {
 		return nil, err
 	}
-	s := &session{RPC: driver.RPC{Process: proc}, box: box, mcp: driver.MCPStatus{Servers: mcp.Servers, Diagnostics: opts.Diagnostics}}
+	s := &session{RPC: driver.RPC{Process: proc}, box: box, sized: opts.ContextSize > 0, mcp: driver.MCPStatus{Servers: mcp.Servers, Diagnostics: opts.Diagnostics}}
 	s.Watch("mcpServer/startupStatus/updated", s.noteServer)
 	if err := s.open(ctx, box, opts, mcp.Relayed); err != nil {
 		proc.Kill()
@@ -126,6 +126,7 @@ type session struct {
 	thread string
 	kept   []string // commands that earlier turns left running
 	effort effortState
+	sized  bool // Codex has been told the context's size, and so need not know the model.
 }
 
 func (s *session) ID() string { return s.thread }

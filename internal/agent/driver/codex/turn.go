@@ -199,7 +199,9 @@ func (t *turn) handleOwn(method string, n notification) {
 	case "turn/plan/updated":
 		t.emit(planOf(n))
 	case "warning":
-		t.emit(event.Notice{Level: event.Warning, Text: n.Message})
+		if !t.sized || !strings.HasPrefix(n.Message, "Model metadata for ") {
+			t.emit(event.Notice{Level: event.Warning, Text: n.Message})
+		}
 	case "turn/completed":
 		if t.completed, t.open = true, nil; n.Turn.Status != "completed" {
 			t.failure = driver.Failed(name, cmp.Or(n.Turn.Error.Message, "the turn was "+n.Turn.Status)+" "+n.Turn.Error.AdditionalDetails)

@@ -124,6 +124,9 @@ func newRequest(r *http.Request, endpoint string, body []byte) *request {
 // check refuses a request that contains anything outside the API's allowlist, and reports that to the turn.
 func (p *Proxy) check(q *request) error {
 	found := p.API.request.check(q.content, scope{search: p.maySearch(), model: &q.asked, bareReasoning: &q.bareReasoning})
+	if found == nil && q.bareReasoning && slices.ContainsFunc(p.route, (*upstream).official) {
+		found = p.checkDroppable(q)
+	}
 	if found == nil {
 		return nil
 	}
@@ -174,6 +177,7 @@ func (c *call) run(ctx context.Context, w http.ResponseWriter) *refusal {
 	if ctx.Err() != nil {
 		panic(http.ErrAbortHandler)
 	}
+	c.explain(refused)
 	c.conclude(refused)
 	return refused
 }

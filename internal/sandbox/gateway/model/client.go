@@ -24,7 +24,7 @@ type upstream struct {
 	*Provider
 	transport http.RoundTripper
 	reached   atomic.Bool // whether it has ever answered
-	sizes     reportedSizes
+	reports   reports
 }
 
 // NewClient returns a client of the given providers. Each one's fallbacks must be among them, with the same API.

@@ -62,7 +62,7 @@ func (c *Client) Probe(ctx context.Context, p *Provider, model string) (found st
 	if mapped := p.MappedModels(); model == "" && p.Model == "" && len(mapped) > 0 && p.Models[anyModel] == "" {
 		model = mapped[0]
 	}
-	q := probes[p.API].request(cmp.Or(model, p.Model, probes[p.API].model))
+	q := probes[p.API].request(cmp.Or(c.Target(ctx, p, model).Model, probes[p.API].model))
 	if p.API == Anthropic {
 		q.header.Set("Anthropic-Version", "2023-06-01")
 	}
@@ -149,9 +149,11 @@ func (c *call) remedy(r *refusal) string {
 	return fmt.Sprintf("It refused a plain call of %s for the model %q. Check %s and %s.", probes[c.API].protocol, c.tally.Sent, c.setting("api", ""), c.setting("model", ""))
 }
 
+var fromVersion = regexp.MustCompile(`/v1(beta)?(/.*)?$`)
+
 // pathHint names the usual mistakes in a base URL's path.
 func (c *call) pathHint() string {
-	version := regexp.MustCompile(`/v1(beta)?(/.*)?$`).FindString(c.to.URL)
+	version := fromVersion.FindString(c.to.URL)
 	switch {
 	case c.API != OpenAI && version != "":
 		return " Leave " + version + " off the URL."
@@ -169,7 +171,7 @@ func (c *call) pathHint() string {
 func (c *call) describeSize(ctx context.Context) string {
 	set, reported := c.to.configuredSize(c.asked), int64(0)
 	if c.to.mayBeLocal() {
-		reported = c.to.askSize(ctx, c.tally.Sent)
+		reported = c.to.ask(ctx, c.tally.Sent).ContextSize
 	}
 	size := cmp.Or(reported, set)
 	if size == 0 {

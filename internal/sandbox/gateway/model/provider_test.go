@@ -223,23 +223,25 @@ func TestReasoningFromElsewhere(t *testing.T) {
 	}
 }
 
-func TestContextSize(t *testing.T) {
+func TestTarget(t *testing.T) {
 	local := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, map[string]string{
-			"/llama/props":   `{"default_generation_settings":{"n_ctx":40960}}`,
+			"/llama/props":   `{"default_generation_settings":{"n_ctx":40960},"model_alias":"a.gguf"}`,
 			"/ollama/api/ps": `{"models":[{"name":"other:8b","context_length":4096},{"name":"qwen:latest","context_length":65536}]}`,
 		}[r.URL.Path])
 	}))
 	defer local.Close()
-	for want, p := range map[int64]model.Provider{
-		40960: {URL: local.URL + "/llama/v1"},
-		65536: {URL: local.URL + "/ollama/v1", Models: map[string]string{"*": "qwen"}},
-		0:     {URL: local.URL + "/llama/v1", KeyVars: []string{"KEY"}},
-		2000:  {URL: local.URL + "/llama/v1", ContextSize: 2000},
-		3000:  {ContextSize: 2000, Models: map[string]string{"m": "n"}, ContextSizes: map[string]int64{"n": 3000}},
+	llama, ollama := local.URL+"/llama/v1", local.URL+"/ollama/v1"
+	for want, p := range map[model.Target]model.Provider{
+		{Model: "a.gguf", ContextSize: 40960}: {URL: llama},
+		{Model: "a.gguf", ContextSize: 2000}:  {URL: llama, ContextSize: 2000},
+		{Model: "qwen", ContextSize: 65536}:   {URL: ollama, Models: map[string]string{"*": "qwen"}},
+		{Model: "unloaded"}:                   {URL: ollama, Model: "unloaded"},
+		{}:                                    {URL: llama, KeyVars: []string{"KEY"}},
+		{Model: "m", ContextSize: 3000}:       {Model: "m", ContextSize: 2000, Models: map[string]string{"m": "n"}, ContextSizes: map[string]int64{"n": 3000}},
 	} {
 		p.Name, p.API = "local", model.OpenAI
-		tb.Equal(t, "the size", model.NewClient(model.Providers{"local": &p}).ContextSize(t.Context(), &p, "m"), want)
+		tb.Equal(t, "the target", model.NewClient(model.Providers{"local": &p}).Target(t.Context(), &p, ""), want)
 	}
 }
 

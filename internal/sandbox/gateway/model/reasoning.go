@@ -30,6 +30,16 @@ func (c *call) dropReasoning() bool {
 	return changed
 }
 
+// checkDroppable refuses a request whose bare reasoning is where it would not be dropped, as under a repeated name.
+func (p *Proxy) checkDroppable(q *request) *violation {
+	var remains bool
+	rest, _ := p.API.withoutReasoning(q.content)
+	if p.API.request.check(rest, scope{search: true, model: new(string), bareReasoning: &remains}) != nil || remains {
+		return &violation{what: "reasoning with no encrypted_content"}
+	}
+	return nil
+}
+
 // openAIWithoutReasoning also drops the other items' ids, by which OpenAI would miss the reasoning that came before each.
 func openAIWithoutReasoning(body []byte) ([]byte, bool) {
 	return editList(body, "input", func(item []byte) []byte {

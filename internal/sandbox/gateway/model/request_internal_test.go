@@ -1,24 +1,29 @@
 package model
 
 import (
-	"net/http"
 	"strings"
 	"testing"
 )
 
 func TestOpenAILooksUpNoReasoning(t *testing.T) {
-	const bare, whole = `{"input":[{"type":"reasoning","id":"rs_1","summary":[]}]}`, `{"input":[{"type":"reasoning","id":"rs_1","encrypted_content":"e"}]}`
-	for _, c := range []struct {
-		body, url string
-		isSent    bool
-	}{{bare, OpenAI.defaultURL, false}, {whole, OpenAI.defaultURL, true}, {bare, "http://local.invalid", true}} {
+	const bare, whole = `{"type":"reasoning","id":"rs_1","summary":[]}`, `{"type":"reasoning","id":"rs_1","encrypted_content":"e"}`
+	for _, c := range []struct{ input, url, want string }{
+		{"[" + bare + "]", OpenAI.defaultURL, "dropped"},
+		{"[" + whole + "]", OpenAI.defaultURL, "sent"},
+		{"[" + bare + "]", "http://local.invalid", "sent"},
+		{bare, OpenAI.defaultURL, "refused"},
+		{"[" + bare + `],"input":[]`, OpenAI.defaultURL, "refused"},
+	} {
 		client := NewClient(Providers{"openai": {Name: "openai", API: OpenAI, URL: c.url}})
-		p, q := client.NewProxy(Grant{API: OpenAI}, func() bool { return false }, nil), &request{content: []byte(c.body), header: make(http.Header)}
-		if err := p.check(q); err != nil {
-			t.Fatal(err)
+		p := client.NewProxy(Grant{API: OpenAI}, func() bool { return false }, func(string) {})
+		q, got := &request{content: []byte(`{"input":` + c.input + "}")}, "dropped"
+		if p.check(q) != nil {
+			got = "refused"
+		} else if strings.Contains(string(p.newCall(q, p.route[0]).body), "rs_1") {
+			got = "sent"
 		}
-		if body := string(p.newCall(q, p.route[0]).body); strings.Contains(body, "rs_1") != c.isSent {
-			t.Errorf("%+v: the body is %s", c, body)
+		if got != c.want {
+			t.Errorf("%+v: it is %s", c, got)
 		}
 	}
 }
