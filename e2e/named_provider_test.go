@@ -55,7 +55,7 @@ func TestChoosingAProvider(t *testing.T) {
 
 	mark := unique()
 	body := marshal(object{"id": "ui", "provider": "b", "messages": []object{{"id": "m", "role": "user", "parts": []object{{"type": "text", "text": mark}}}}})
-	acme.request(t, "POST", "/v1/ai-sdk/chat", body)
+	acme.request(t, "POST", "/v1/ai/chat", body)
 	tb.Equal(t, "the path of the AI SDK's chat", scriptedModel.Last(mark).Path, "/b/v1/messages")
 
 	tb.Equal(t, "the chat's", tb.Must(named.Update(ctx, berth.ChatPatch{Provider: new("own")}))(t).Provider, "own")
