@@ -179,12 +179,8 @@ func TestTokenLimits(t *testing.T) {
 		opts := berth.ChatOptions{CLI: cli, Model: map[berth.CLI]string{berth.Gemini: "gemini-2.5-flash"}[cli]}
 		chat := tenant.chat(t, opts)
 		said := say(t, chat, "TEXT").Usage
-		tb.Eventually(t, "the turn is counted", func() bool {
-			u := tb.Must(tenant.Usage(t.Context(), berth.UsageFilter{Days: 2}))(t)
-			return len(u) > 0 && u[0].Turns == 1
-		})
 		used := tb.Must(tenant.Usage(t.Context(), berth.UsageFilter{Days: 2}))(t)[0]
-		tb.Equal(t, "the gateway's count", []int64{used.InputTokens, used.OutputTokens}, []int64{said.InputTokens, said.OutputTokens})
+		tb.Equal(t, "the gateway's count", []int64{used.Turns, used.InputTokens, used.OutputTokens}, []int64{1, said.InputTokens, said.OutputTokens})
 
 		// The agent's own call is the third, so the CLI's next is refused.
 		direct := map[berth.CLI]string{berth.Codex: "/openai/v1/responses", berth.Claude: "/anthropic/v1/messages", berth.Gemini: "/google/v1beta/models/m:streamGenerateContent?alt=sse"}[cli]

@@ -241,9 +241,6 @@ func TestEveryCountAgrees(t *testing.T) {
 		urls[name] = cmp.Or(urls[name], log.serve(t, name, scriptedModel.URL))
 		for cli, api := range map[string]string{"codex": "openai", "claude": "anthropic", "gemini": "google"} {
 			config += fmt.Sprintf("[providers.%s-%s]\napi = %q\nurl = %q\nmodels.'*' = 'm'\n", name, cli, api, urls[name]+map[string]string{"openai": "/v1"}[api])
-			if name == "llama" {
-				config += "model = 'm'\n"
-			}
 			if name == "shaky" {
 				config += fmt.Sprintf("fallbacks = ['steady-%s']\nretry_time = '100ms'\n", cli)
 			}

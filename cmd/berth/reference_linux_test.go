@@ -46,9 +46,9 @@ func flags(set *pflag.FlagSet) (list []*pflag.Flag) {
 // configKeys returns the keys of a table of berth.toml, each with the kind of value that it takes.
 func configKeys(prefix string, typ reflect.Type) map[string]string {
 	keys := make(map[string]string)
-	for field := range typ.Fields() {
+	for _, field := range reflect.VisibleFields(typ) {
 		name, value := field.Tag.Get("toml"), field.Type
-		if name == "" || name == "-" || value == reflect.PointerTo(typ) && strings.HasSuffix(prefix, "."+name+".") { // A price nests only once.
+		if name == "" || name == "-" {
 			continue
 		}
 		if value.Kind() == reflect.Map && value.Elem().Kind() == reflect.Struct {

@@ -14,47 +14,47 @@ import (
 // maxPrice is far above any model's.
 const maxPrice = 100_000
 
-// A Price is in dollars for a million tokens. Input and Output must be set.
-type Price struct {
-	Input, Output *float64
-	// These are kinds of input or output, and by default cost as that does. CacheWriteHour is a kind of CacheWrite.
-	CacheRead, CacheWrite, CacheWriteHour, Reasoning *float64
+// Rates are in dollars for a million tokens. Input and Output must be set. The others are kinds of those, and by default
+// cost the same. CacheWriteHour is a kind of CacheWrite.
+type Rates struct{ Input, CachedInput, CacheWrite, CacheWriteHour, Output, Reasoning *float64 }
 
-	// Long, if set, is the price of a whole call whose input has more tokens than its Above.
-	Long  *Price
-	Above int64 // set only in a Long
+// A Price is a model's.
+type Price struct {
+	Rates
+	// Long, if set, holds for a whole call whose input has more tokens than Above.
+	Long  *Rates
+	Above int64
 }
 
 // Check reports what makes a price unusable.
 func (p Price) Check() error {
-	if p.Input == nil || p.Output == nil {
-		return errors.New("it needs both input and output, in dollars for a million tokens")
+	if err := p.check(); err != nil || p.Long == nil {
+		return err
 	}
-	for _, dollars := range []*float64{p.Input, p.Output, p.CacheRead, p.CacheWrite, p.CacheWriteHour, p.Reasoning} {
-		if dollars != nil && !(*dollars >= 0 && *dollars <= maxPrice) { // NaN fails too.
-			return fmt.Errorf("a price is from 0 to %d dollars for a million tokens, not %v", maxPrice, *dollars)
-		}
-	}
-	if p.Above != 0 {
-		return errors.New("above belongs in long_context")
-	}
-	if p.Long == nil {
-		return nil
-	}
-	long := *p.Long
-	if long.Above <= 0 {
+	if p.Above <= 0 {
 		return errors.New("long_context needs above: the tokens of input beyond which it holds")
 	}
-	long.Above = 0
-	if err := long.Check(); err != nil {
+	if err := p.Long.check(); err != nil {
 		return fmt.Errorf("long_context: %w", err)
 	}
 	return nil
 }
 
+func (r Rates) check() error {
+	if r.Input == nil || r.Output == nil {
+		return errors.New("it needs both input and output, in dollars for a million tokens")
+	}
+	for _, dollars := range []*float64{r.Input, r.CachedInput, r.CacheWrite, r.CacheWriteHour, r.Output, r.Reasoning} {
+		if dollars != nil && !(*dollars >= 0 && *dollars <= maxPrice) { // NaN fails too.
+			return fmt.Errorf("a price is from 0 to %d dollars for a million tokens, not %v", maxPrice, *dollars)
+		}
+	}
+	return nil
+}
+
 func (p Price) of(t model.Tokens) db.Cost {
-	if p.Long != nil && t.Input > p.Long.Above {
-		return p.Long.of(t)
+	if p.Long != nil && t.Input > p.Above {
+		p.Rates = *p.Long
 	}
 	var microdollars float64
 	for _, part := range []struct {
@@ -62,7 +62,7 @@ func (p Price) of(t model.Tokens) db.Cost {
 		price  *float64
 	}{
 		{t.Input - t.CacheRead - t.CacheWrite, p.Input},
-		{t.CacheRead, cmp.Or(p.CacheRead, p.Input)},
+		{t.CacheRead, cmp.Or(p.CachedInput, p.Input)},
 		{t.CacheWrite - t.CacheWriteHour, cmp.Or(p.CacheWrite, p.Input)},
 		{t.CacheWriteHour, cmp.Or(p.CacheWriteHour, p.CacheWrite, p.Input)},
 		{t.Output - t.Reasoning, p.Output},

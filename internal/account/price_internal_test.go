@@ -8,12 +8,10 @@ import (
 )
 
 func TestCost(t *testing.T) {
-	flat := func(dollars float64) Price { return Price{Input: &dollars, Output: &dollars} }
-	long := flat(7)
-	long.Above = 1e6
+	flat := func(dollars float64) Price { return Price{Rates: Rates{Input: &dollars, Output: &dollars}} }
 	prices := Prices{
-		"full":       {Input: new(3.0), CacheRead: new(0.3), CacheWrite: new(3.75), CacheWriteHour: new(6.0), Output: new(15.0), Reasoning: new(20.0), Long: &long},
-		"plain":      {Input: new(0.1), Output: new(0.01875)},
+		"full":       {Rates{new(3.0), new(0.3), new(3.75), new(6.0), new(15.0), new(20.0)}, new(flat(7).Rates), 1e6},
+		"plain":      {Rates: Rates{Input: new(0.1), Output: new(0.01875)}},
 		"one":        flat(1),
 		"two":        flat(2),
 		"local/full": flat(0),
@@ -53,7 +51,7 @@ func TestCost(t *testing.T) {
 	if sum.Add(prices.spend(model.Record{Model: "other", Tokens: million})); UsageOf(sum).CostUSD != nil {
 		t.Error("a sum has a cost that leaves out some tokens")
 	}
-	for _, bad := range []Price{{}, {Input: new(1.0)}, flat(-1), flat(math.NaN()), flat(math.Inf(1)), long, {Input: new(1.0), Output: new(1.0), Long: new(flat(1))}} {
+	for _, bad := range []Price{{}, {Rates: Rates{Input: new(1.0)}}, flat(-1), flat(math.NaN()), flat(math.Inf(1)), {flat(1).Rates, new(flat(1).Rates), 0}, {flat(1).Rates, new(Rates), 1}} {
 		if bad.Check() == nil {
 			t.Errorf("%+v passes", bad)
 		}

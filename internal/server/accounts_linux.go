@@ -52,11 +52,9 @@ func readPrices(file *config.File) (account.Prices, error) {
 }
 
 func priceOf(p config.Price) account.Price {
-	price := account.Price{
-		Input: p.Input, CacheRead: p.CachedInput, CacheWrite: p.CacheWrite, CacheWriteHour: p.CacheWriteHour, Output: p.Output, Reasoning: p.Reasoning, Above: p.Above,
-	}
-	if p.LongContext != nil {
-		price.Long = new(priceOf(*p.LongContext))
+	price := account.Price{Rates: account.Rates(p.Rates)}
+	if long := p.LongContext; long != nil {
+		price.Long, price.Above = new(account.Rates(long.Rates)), long.Above
 	}
 	return price
 }

@@ -159,10 +159,10 @@ func (t *turn) end(err error) {
 			running.RetryFailed()
 		}
 		end.Outcome.Timeline, _ = t.stopwatch.take()
+		t.report(end.Finished) // before the end is seen, so that the usage then has this turn
 		t.finish(end)
 		return nil
 	})
-	t.report(end.Finished)
 	t.exportTrace(context.WithoutCancel(t.ctx), t.chat, t.record, end)
 }
 

@@ -147,7 +147,7 @@ func suggest(name string, keys map[string]reflect.Type) string {
 
 func keysOf(t reflect.Type) map[string]reflect.Type {
 	keys := make(map[string]reflect.Type)
-	for field := range t.Fields() {
+	for _, field := range reflect.VisibleFields(t) {
 		if name := field.Tag.Get("toml"); name != "" && name != "-" {
 			keys[name] = field.Type
 		}
