@@ -70,8 +70,8 @@ func (c *Client) Probe(ctx context.Context, p *Provider, model string) (found st
 	began := time.Now()
 	resp, refused := call.send(ctx)
 	if refused == nil {
+		defer resp.Body.Close()
 		refused = call.readProbe(resp)
-		resp.Body.Close()
 	}
 	switch {
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
