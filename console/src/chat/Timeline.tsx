@@ -1,6 +1,6 @@
 import type { Chat, Schemas } from "berth-sdk";
 import type { VNode } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { duration, plural } from "../format";
 import { useLoad, visible } from "../hooks";
 import { useStore } from "../store";
@@ -89,6 +89,34 @@ function Waterfall({ record }: { record: Schemas["Turn"] }): VNode {
   );
 }
 
+function Drawing({ record }: { record: Schemas["Turn"] }): VNode {
+  const { timing, status, model_calls: calls } = record;
+  const top = useRef<HTMLParagraphElement>(null);
+  // The conversation keeps to its end as it grows, which would push the totals out of sight.
+  useEffect(() => void top.current?.scrollIntoView({ block: "nearest" }), []);
+  return (
+    <>
+      <p ref={top}>
+        <strong>{duration(timing.total_ms)}</strong>
+        {status === "running" && " so far"}
+        {calls.length > 0 && `, with ${plural(calls.length, "model call")}`}
+      </p>
+      <Totals timing={timing} />
+      <Waterfall record={record} />
+      {calls.length > 0 && <small>A model call's bar is pale until its first byte.</small>}
+      {!record.usage && status !== "running" && (
+        <small>This chat has no record of the turn's model calls. A fork does not inherit those.</small>
+      )}
+      {record.spans_omitted && <small>Not drawn: {plural(record.spans_omitted, "shorter span")}.</small>}
+      {record.trace_id && (
+        <small>
+          Trace <code>{record.trace_id}</code>
+        </small>
+      )}
+    </>
+  );
+}
+
 /** A turn's spans and model calls. It follows the turn until that has `ended`. */
 export function Timeline({ chat, turn, ended }: { chat: Chat; turn: number; ended: boolean }): VNode {
   const record = useLoad(() => chat.turn(turn), [chat, turn, ended]);
@@ -100,25 +128,7 @@ export function Timeline({ chat, turn, ended }: { chat: Chat; turn: number; ende
   }, [record.value, isVisible]);
   return (
     <section class="timeline" aria-label={`Timeline of turn ${turn}`}>
-      <Loaded from={record}>
-        {(record) => (
-          <>
-            <p>
-              <strong>{duration(record.timing.total_ms)}</strong>
-              {record.status === "running" && " so far"}, with {plural(record.model_calls.length, "model call")}
-            </p>
-            <Totals timing={record.timing} />
-            <Waterfall record={record} />
-            {record.model_calls.length > 0 && <small>A model call's bar is pale until its first byte.</small>}
-            {record.spans_omitted && <small>Not drawn: {plural(record.spans_omitted, "shorter span")}.</small>}
-            {record.trace_id && (
-              <small>
-                Trace <code>{record.trace_id}</code>
-              </small>
-            )}
-          </>
-        )}
-      </Loaded>
+      <Loaded from={record}>{(record) => <Drawing record={record} />}</Loaded>
     </section>
   );
 }

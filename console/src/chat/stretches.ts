@@ -66,7 +66,8 @@ function ofCall(call: Schemas["ModelCall"], index: number, startMs: number): Str
     details: {
       Model: model,
       Provider: call.provider,
-      Status: [status, call.code, call.http_status && `HTTP ${call.http_status}`].filter(Boolean).join(", "),
+      Status: call.code ? `${status}: ${call.code}` : status,
+      "HTTP status": call.http_status?.toString(),
       Tries: call.tries > 0 ? String(call.tries) : undefined,
       "Began at": duration(startMs),
       "First byte": firstByteMs === undefined ? undefined : duration(firstByteMs),
