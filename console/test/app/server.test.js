@@ -47,7 +47,7 @@ describe("with the scripted model", () => {
     const slow = await build("expr 40 + 2; sleep 1000");
     await slow.getByText("42").waitFor();
     await link(page, "Usage").click();
-    await page.getByText("No usage yet").waitFor();
+    await page.getByRole("group", { name: "Period" }).waitFor();
     await link(page, "Agents").click();
     await inspect(page, "agents");
     await button(slow, "Cancel").click();
