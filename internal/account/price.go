@@ -54,19 +54,23 @@ func (r Rates) check() error {
 
 func (p Price) of(t model.Tokens) db.Cost {
 	if p.Long != nil && t.Input > p.Above {
-		p.Rates = *p.Long
+		return p.Long.cost(t)
 	}
+	return p.cost(t)
+}
+
+func (r Rates) cost(t model.Tokens) db.Cost {
 	var microdollars float64
 	for _, part := range []struct {
 		tokens int64
 		price  *float64
 	}{
-		{t.Input - t.CacheRead - t.CacheWrite, p.Input},
-		{t.CacheRead, cmp.Or(p.CachedInput, p.Input)},
-		{t.CacheWrite - t.CacheWriteHour, cmp.Or(p.CacheWrite, p.Input)},
-		{t.CacheWriteHour, cmp.Or(p.CacheWriteHour, p.CacheWrite, p.Input)},
-		{t.Output - t.Reasoning, p.Output},
-		{t.Reasoning, cmp.Or(p.Reasoning, p.Output)},
+		{t.Input - t.CacheRead - t.CacheWrite, r.Input},
+		{t.CacheRead, cmp.Or(r.CachedInput, r.Input)},
+		{t.CacheWrite - t.CacheWriteHour, cmp.Or(r.CacheWrite, r.Input)},
+		{t.CacheWriteHour, cmp.Or(r.CacheWriteHour, r.CacheWrite, r.Input)},
+		{t.Output - t.Reasoning, r.Output},
+		{t.Reasoning, cmp.Or(r.Reasoning, r.Output)},
 	} {
 		microdollars += float64(max(part.tokens, 0)) * *part.price
 	}

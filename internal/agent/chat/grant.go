@@ -20,9 +20,8 @@ func (s *Service) checkAccount(ctx context.Context, c Chat, given model.Keys) (m
 
 // grant returns the model access that the gateway gives the sandbox during this turn.
 func (t *turn) grant(emit func(event.Data), progress func()) model.Grant {
-	provider := t.driver.Info().API
 	return model.Grant{
-		API: provider, Provider: t.models.provider, Caller: t.models.caller, RetryTime: t.cfg.RetryTime,
+		API: t.driver.Info().API, Provider: t.models.provider, Caller: t.models.caller, RetryTime: t.cfg.RetryTime,
 		Admit: func(call model.Record) error {
 			if t.suspended.Load() {
 				return errCancelled

@@ -80,8 +80,8 @@ func (s *Service) recoverTurn(ctx context.Context, c Chat, lease *fleet.Lease, c
 	if err != nil {
 		return err
 	}
-	s.exportTrace(ctx, c, record, end)
 	s.cfg.Accounts.AddTurn(ctx, c.Spender(), true, 0)
+	s.exportTrace(ctx, c, record, end)
 	return nil
 }
 

@@ -29,9 +29,12 @@ func holding(w http.ResponseWriter, r *http.Request, events ...string) {
 // readUntil makes a call to OpenAI, and reads its reply up to a line that has mark.
 func (f *fixture) readUntil(t *testing.T, body, mark string) (hangUp func()) {
 	resp := tb.Must(http.Post(f.url+streamPaths[model.OpenAI], "application/json", strings.NewReader(body)))(t) //nolint:bodyclose // The caller does.
-	for lines := bufio.NewScanner(resp.Body); lines.Scan() && !strings.Contains(lines.Text(), mark); {
+	for lines := bufio.NewScanner(resp.Body); lines.Scan(); {
+		if strings.Contains(lines.Text(), mark) {
+			break
+		}
 	}
-	return func() { resp.Body.Close() }
+	return func() { _ = resp.Body.Close() }
 }
 
 func TestACallHasOneRecord(t *testing.T) {

@@ -66,6 +66,7 @@ func TestMistakes(t *testing.T) {
 		"[agents.a]\nlimits = { turn_timout = '' }": `turn_timout; the nearest is "turn_timeout"`,
 		"[[network.credentials]]\ntoken = 'x'":      `:2: there is no key network.credentials.token; the nearest is "token_env"`,
 		"[agents.a]\nsetup = 'npm i'":               `:2: agents.a.setup: must be a list, of which each is a string`,
+		"[prices.gpt-5.5]\ninput = 1":               `:1: a model's name with a dot needs quotes, as in [prices."gpt-5.5"]`,
 		"[agents.a]\nmodel = 5":                     `:2: agents.a.model: must be a string`,
 		"[agents.a]\nnetwork = true":                `:2: agents.a.network: must be a string or a list`,
 		"[agents.a]\ntools.browser = 'yes'":         `:2: agents.a.tools.browser: must be true, false, or a table`,
