@@ -124,6 +124,7 @@ func (c *call) relayEvents(p *pipe, opening [][]byte, rest *bufio.Scanner, cost 
 				return io.ErrUnexpectedEOF
 			}
 			if raw, c.tally.whole = end.event, c.tally.whole || end.last; end.last && c.API.endsAtEvent {
+				_ = p.flush()    // What came before must not wait for the database.
 				c.finishRecord() // The CLI's next call must be admitted with this one counted.
 			}
 		}
