@@ -5,6 +5,8 @@ package safejson
 import (
 	"encoding/json"
 	"reflect"
+	"strings"
+	"unsafe"
 
 	"github.com/tidwall/gjson"
 
@@ -24,7 +26,7 @@ var errTooMany = fault.TooLarge.New("too_large", "The JSON has more values than 
 
 // CheckDepth refuses JSON that is nested too deeply. It need not be valid.
 func CheckDepth(text []byte) error {
-	if _, depth := measure(text); depth > maxDepth {
+	if _, depth := measure(view(text)); depth > maxDepth {
 		return fault.Malformed.New("malformed_request", "The body is nested deeper than the limit of %d levels.", maxDepth)
 	}
 	return nil
@@ -32,24 +34,38 @@ func CheckDepth(text []byte) error {
 
 // Values returns about how many values JSON has in all.
 func Values(text []byte) int {
-	values, _ := measure(text)
+	values, _ := measure(view(text))
 	return values
 }
 
-func measure[T string | []byte](text T) (values, deepest int) {
-	depth, quoted := 0, false
+// view returns text without a copy, for a reader that keeps none of it.
+func view(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }
+
+// StringLength returns the length of the string with which text begins, with its quotes. One that has no end takes all of text.
+func StringLength(text string) int {
+	for end := 1; ; {
+		n := strings.IndexByte(text[end:], '"')
+		if n < 0 {
+			return len(text)
+		}
+		slashes := n - len(strings.TrimRight(text[end:end+n], `\`))
+		if end += n + 1; slashes%2 == 0 {
+			return end
+		}
+	}
+}
+
+func measure(text string) (values, deepest int) {
+	depth := 0
 	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case quoted && c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == ',':
+		switch text[i] {
+		case '"':
+			i += StringLength(text[i:]) - 1
+		case ',':
 			values++
-		case c == '}' || c == ']':
+		case '}', ']':
 			depth--
-		case c == '{' || c == '[':
+		case '{', '[':
 			values, depth = values+1, depth+1
 			deepest = max(deepest, depth)
 		}

@@ -3,8 +3,6 @@ package model
 import (
 	"fmt"
 	"strings"
-
-	"github.com/tidwall/gjson"
 )
 
 // This file lists what a request to each provider may hold: what the pinned CLIs send. The rest could
@@ -12,7 +10,7 @@ import (
 // account, or cost more than the meter sees.
 
 // webSearch is the provider's own search, which takes a query, and so any data, to the whole web.
-func webSearch(_ gjson.Result, in scope) *violation {
+func webSearch(_ value, in scope) *violation {
 	if !in.search {
 		return &violation{what: `a web search, which needs the network policy "public",`}
 	}
@@ -20,17 +18,18 @@ func webSearch(_ gjson.Result, in scope) *violation {
 }
 
 // modelName allows one name, which it notes. With a second, the provider might read another than the one that is priced and allowed.
-func modelName(v gjson.Result, in scope) *violation {
-	if *in.model != "" || v.Str == "" || v.Str != asName(v.Str) {
-		return &violation{what: fmt.Sprintf("the model %.40q", v.String())}
+func modelName(v value, in scope) *violation {
+	name := v.parse()
+	if *in.model != "" || name.Str == "" || name.Str != asName(name.Str) {
+		return &violation{what: fmt.Sprintf("the model %.40q", name.String())}
 	}
-	*in.model = strings.Clone(v.Str)
+	*in.model = strings.Clone(name.Str)
 	return nil
 }
 
 // dataURL allows a file that is in the request itself. The provider would fetch any other.
-func dataURL(v gjson.Result, _ scope) *violation {
-	if !strings.HasPrefix(v.Raw, `"data:`) {
+func dataURL(v value, _ scope) *violation {
+	if !strings.HasPrefix(string(v), `"data:`) {
 		return &violation{what: "a URL other than a data URL"}
 	}
 	return nil
@@ -72,17 +71,17 @@ func openAIRequest() rule {
 // whole refuses an item that has an id but no content, which OpenAI might resolve from the account's stored data.
 func whole(item rule) rule {
 	bare := fields{}.only("type", "id", "role", "status")
-	return func(v gjson.Result, in scope) *violation {
-		if v.Get("id").Exists() && bare(v, in) == nil {
-			return &violation{what: fmt.Sprintf("an item of the type %.40q that is only an id", v.Get("type").Str)}
+	return func(v value, in scope) *violation {
+		if bare(v, in) == nil && v.parse().Get("id").Exists() {
+			return &violation{what: fmt.Sprintf("an item of the type %.40q that is only an id", v.parse().Get("type").Str)}
 		}
 		return item(v, in)
 	}
 }
 
 // ownReasoning notes reasoning that is not encrypted, as other servers send it. OpenAI would look that up by its id, and so is not sent it.
-func ownReasoning(v gjson.Result, in scope) *violation {
-	if v.Get("id").Exists() && v.Get("encrypted_content").Str == "" {
+func ownReasoning(v value, in scope) *violation {
+	if v.parse().Get("id").Exists() && v.parse().Get("encrypted_content").Str == "" {
 		*in.bareReasoning = true
 	}
 	return nil

@@ -3,6 +3,7 @@ package model
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"unsafe"
 
 	"github.com/tidwall/gjson"
@@ -12,7 +13,7 @@ import (
 
 // A rule says what one value in a request to the model may be. It returns nil, or the first part that is not allowed.
 // Rules read the request in place, and see every copy of a repeated name, since providers differ on which one counts.
-type rule func(v gjson.Result, in scope) *violation
+type rule func(v value, in scope) *violation
 
 // A scope is the context in which a rule checks a value.
 type scope struct {
@@ -31,11 +32,9 @@ func (v *violation) Error() string {
 	return fmt.Sprintf("The gateway does not pass %s in a model call, at %s.", v.what, v.path[1:])
 }
 
-// below adds a step to the front of a violation's path, if there is one.
+// below adds a step to the front of a violation's path.
 func (v *violation) below(step string) *violation {
-	if v != nil {
-		v.path = step + v.path
-	}
+	v.path = step + v.path
 	return v
 }
 
@@ -44,16 +43,16 @@ func (r rule) check(body []byte, in scope) *violation {
 	if safejson.CheckDepth(body) != nil || !gjson.ValidBytes(body) {
 		return &violation{what: "a model call that is not JSON, or is nested too deeply"}
 	}
-	return r(gjson.Parse(unsafe.String(unsafe.SliceData(body), len(body))), in) // ParseBytes would copy it. Nothing changes a body.
+	return r(value(strings.TrimSpace(unsafe.String(unsafe.SliceData(body), len(body)))), in) // A conversion would copy it. Nothing changes a body.
 }
 
-func anything(gjson.Result, scope) *violation { return nil }
+func anything(value, scope) *violation { return nil }
 
 // oneOf allows these strings and booleans.
 func oneOf(values ...string) rule {
-	return func(v gjson.Result, _ scope) *violation {
-		if !slices.Contains(values, v.String()) {
-			return &violation{what: fmt.Sprintf("%.40q", v.String())}
+	return func(v value, _ scope) *violation {
+		if text := v.parse().String(); !slices.Contains(values, text) {
+			return &violation{what: fmt.Sprintf("%.40q", text)}
 		}
 		return nil
 	}
@@ -61,20 +60,21 @@ func oneOf(values ...string) rule {
 
 // list allows an array of items, one item by itself, or a plain string in their place.
 func list(item rule) rule {
-	return func(v gjson.Result, in scope) (found *violation) {
-		if v.Type == gjson.String {
+	return func(v value, in scope) *violation {
+		if v.isString() {
 			return nil
 		}
-		if !v.IsArray() {
+		if !v.isArray() {
 			return item(v, in)
 		}
-		v.ForEach(func(index, element gjson.Result) bool {
-			if found = item(element, in); found != nil {
-				found = found.below(fmt.Sprintf("[%d]", index.Int()))
+		index := 0
+		for element := range v.elements() {
+			if found := item(element, in); found != nil {
+				return found.below(fmt.Sprintf("[%d]", index))
 			}
-			return found == nil
-		})
-		return found
+			index++
+		}
+		return nil
 	}
 }
 
@@ -90,21 +90,22 @@ func (f fields) only(free ...string) rule {
 func (f fields) among() rule { return f.members(func(string) bool { return true }) }
 
 func (f fields) members(isFree func(name string) bool) rule {
-	return func(v gjson.Result, in scope) (found *violation) {
-		if !v.IsObject() {
+	return func(v value, in scope) *violation {
+		if !v.isObject() {
 			return &violation{what: "a value that is no object"}
 		}
-		v.ForEach(func(name, value gjson.Result) bool {
-			switch member := f[name.Str]; {
-			case value.Type == gjson.Null:
-			case member != nil:
-				found = member(value, in).below("." + name.Str)
-			case !isFree(name.Str):
-				found = &violation{path: fmt.Sprintf(".%.40s", name.Str), what: "this field"}
+		for name, member := range v.members() {
+			switch check := f[name]; {
+			case member == "null":
+			case check != nil:
+				if found := check(member, in); found != nil {
+					return found.below("." + name)
+				}
+			case !isFree(name):
+				return &violation{path: fmt.Sprintf(".%.40s", name), what: "this field"}
 			}
-			return found == nil
-		})
-		return found
+		}
+		return nil
 	}
 }
 
@@ -113,17 +114,16 @@ type kinds map[string]rule
 
 // by allows these kinds, as the member named tag gives them.
 func (k kinds) by(tag string) rule {
-	return func(v gjson.Result, in scope) *violation {
+	return func(v value, in scope) *violation {
 		var kind string
 		var copies int
-		v.ForEach(func(name, value gjson.Result) bool {
-			if name.Str == tag {
-				kind, copies = value.String(), copies+1
+		for name, member := range v.members() {
+			if name == tag {
+				kind, copies = member.parse().String(), copies+1
 			}
-			return copies < 2
-		})
+		}
 		switch {
-		case !v.IsObject() || copies > 1:
+		case !v.isObject() || copies > 1:
 			return &violation{what: "a value that has not one " + tag}
 		case k[kind] == nil:
 			return &violation{what: fmt.Sprintf("the %s %.40q", tag, kind)}
