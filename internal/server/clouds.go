@@ -27,7 +27,7 @@ func (cfg Config) readCloud(p *model.Provider, table config.Provider) error {
 		return err
 	}
 	p.URL, p.KeyHeader, p.Models, p.Transport = route.URL, route.KeyHeader, route.Models, route.Transport
-	if table.KeyEnv == "" {
+	if p.Cloud = table.Cloud; table.KeyEnv == "" {
 		p.Key = route.Key
 	}
 	return nil

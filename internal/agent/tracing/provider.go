@@ -1,22 +1,27 @@
 package tracing
 
 import (
+	"cmp"
 	"net/url"
 	"strconv"
 
 	"go.opentelemetry.io/otel/attribute"
-
-	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
-// provider describes one of the server's providers, which may have been removed since the call. The conventions name
-// it by the API that it speaks, whoever runs it.
+// vendors are the conventions' names for the clouds and the APIs.
+var vendors = map[string]string{
+	"azure": "azure.ai.openai", "bedrock": "aws.bedrock", "vertex": "gcp.vertex_ai",
+	"openai": "openai", "anthropic": "anthropic", "google": "gcp.gemini",
+}
+
+// provider describes one of the server's providers, which may have been removed since the call. One that is in no cloud
+// goes by the API that it speaks, whoever runs it.
 func (t Turn) provider(name string) []attribute.KeyValue {
 	vendor := t.API
-	if vendor == model.Google.ID {
-		vendor = "gcp.gemini"
+	if p := t.Providers[name]; p != nil {
+		vendor = cmp.Or(p.Cloud, vendor)
 	}
-	return []attribute.KeyValue{attribute.String("gen_ai.provider.name", vendor), attribute.String("berth.provider", name)}
+	return []attribute.KeyValue{attribute.String("gen_ai.provider.name", vendors[vendor]), attribute.String("berth.provider", name)}
 }
 
 // address returns a provider's host and port, and nothing else of its URL.

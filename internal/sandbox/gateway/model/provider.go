@@ -29,6 +29,7 @@ type Provider struct {
 	KeyVars   []string // the variables that can give Key; none if the provider needs no key
 	KeyHeader string   // empty for the API's own
 	Header    http.Header
+	Cloud     string // "azure", "bedrock" or "vertex", if it is in one
 	// Transport, if set, wraps the transport of its calls. It gets the plain API's request, and must return the plain API's reply.
 	Transport func(next http.RoundTripper) http.RoundTripper
 
