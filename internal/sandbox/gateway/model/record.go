@@ -15,6 +15,9 @@ import (
 // maxName is the most bytes in a model's name or a request's id.
 const maxName = 200
 
+// headStart is how long a request has the CPU to itself, before its call is stored as running.
+const headStart = 2 * time.Millisecond
+
 // A Record describes one call to one provider, with all its tries. Every figure of usage comes from these.
 type Record struct {
 	ID       string
@@ -48,6 +51,7 @@ type tally struct {
 	whole    bool     // The reply's end has come.
 	refused  *refusal // why the call has failed
 	began    sync.WaitGroup
+	ended    chan struct{} // closed to call off what began waits for
 	finished bool
 }
 
@@ -58,7 +62,14 @@ func (c *call) startRecord() {
 		return
 	}
 	r, body := c.tally.Record, c.body
+	ended := make(chan struct{})
+	c.tally.ended = ended
 	c.tally.began.Go(func() { // beside the request, which must not wait for a database
+		select {
+		case <-time.After(headStart):
+		case <-ended:
+			return
+		}
 		known, _ := c.client.rates.get(r)
 		r.Tokens, r.Estimated, r.Tries = known.estimate(textSize(body)), true, 1
 		c.Began(r)
@@ -102,6 +113,9 @@ func (c *call) finishRecord() {
 		t.Status = event.Completed
 	default:
 		t.Status = event.Cancelled
+	}
+	if t.ended != nil {
+		close(t.ended)
 	}
 	if t.began.Wait(); c.Ended != nil {
 		c.Ended(t.Record)
