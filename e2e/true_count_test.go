@@ -266,13 +266,17 @@ func TestEveryCountAgrees(t *testing.T) {
 
 	killed := b.chat(t, berth.ChatOptions{CLI: berth.Codex, Provider: "steady-codex", User: "ann"})
 	tb.Check(t, sendError(t, killed, "SLOW 5000"))
-	tb.Eventually(t, "the call is on record", func() bool { return len(tb.Must(killed.Turn(t.Context(), 1))(t).ModelCalls) == 1 })
+	tb.Eventually(t, "the call's reply is on record", func() bool {
+		calls := tb.Must(killed.Turn(t.Context(), 1))(t).ModelCalls
+		return len(calls) == 1 && calls[0].FirstByteMS != nil
+	})
 	admin.kill()
 	admin.start(t)
 	end, _ := awaitEvent[event.TurnFinished](t, killed, 0)
 	b.enter(t, killed.ID, end)
 	last := b.calls[len(b.calls)-1]
-	tb.Equal(t, "a call that a kill has cut", []any{last.Code, last.Usage.Estimated, last.Usage.InputTokens > 1000}, []any{"server_stopped", true, true})
+	tb.Equal(t, "a call that a kill has cut", []any{last.Code, last.Usage.Estimated, last.Usage.InputTokens > 1000, last.Usage.OutputTokens > 0, last.DurationMS > 0},
+		[]any{"server_stopped", true, true, true, true})
 
 	b.compareWithLog(t)
 	tb.Equal(t, "by chat", b.reported(t, "chat"), b.byChat)

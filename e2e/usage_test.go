@@ -106,7 +106,7 @@ func TestUsage(t *testing.T) {
 
 func TestBudgets(t *testing.T) {
 	t.Parallel()
-	admin := configured(t, somePrices+"[agents.frugal]\nbudget = { turn_usd = 1 }", "--chat-usd=100")
+	admin := configured(t, somePrices+"[agents.frugal]\nbudget = { turn_usd = 1 }\n[providers.anthropic.models]\nmapped = 'deployment'", "--chat-usd=100")
 	run := func(name string, test func(t *testing.T, s *server, limit func(berth.Limits))) {
 		t.Run(name, func(t *testing.T) {
 			id := unique()
@@ -148,6 +148,7 @@ func TestBudgets(t *testing.T) {
 	run("a model with no price", func(t *testing.T, s *server, limit func(berth.Limits)) {
 		chat := s.chat(t, berth.ChatOptions{Model: "other"})
 		try(t, chat, "TEXT").failed(t, "model_unpriced", `[prices."other"]`)
+		try(t, s.chat(t, berth.ChatOptions{Model: "mapped"}), "SHELL true").failed(t, "model_unpriced", `[prices."deployment"]`)
 		limit(berth.Limits{ChatUSD: new(0.0)})
 		say(t, chat, "TEXT")
 	})

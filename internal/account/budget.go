@@ -124,11 +124,25 @@ func (s *Service) check(ctx context.Context, p Payer, turn db.Cost, call model.R
 		if b.spent.Dollars() >= b.limit {
 			return fault.Forbidden.New("budget_exceeded", "This %s has reached its budget of $%s%s", b.who, strconv.FormatFloat(b.limit, 'f', -1, 64), b.period)
 		}
-		if _, priced := s.cfg.Prices.find(call.Provider, call.Sent); !priced && call.Provider != "" {
-			return fault.Forbidden.New("model_unpriced", "This %s has a budget in dollars, and the model %q has no price. The operator can add [prices.%[2]q] to berth.toml.", b.who, call.Sent)
+		if name := s.lacksPrice(call); name != "" {
+			return fault.Forbidden.New("model_unpriced", "This %s has a budget in dollars, and the model %q has no price. The operator can add [prices.%[2]q] to berth.toml.", b.who, name)
 		}
 	}
 	return nil
+}
+
+// lacksPrice returns the name for which a call would need a price, or "". The operator's name for a model, such as a deployment's,
+// need not have one, since the model that answers may. So such a call passes until one has shown that it does not.
+func (s *Service) lacksPrice(call model.Record) string {
+	if _, priced := s.cfg.Prices.find(call.Provider, call.Sent); priced || call.Provider == "" {
+		return ""
+	}
+	if call.Sent == call.Asked {
+		return cmp.Or(call.Sent, "MODEL")
+	}
+	answered, _ := s.unpriced.Load([2]string{call.Provider, call.Sent})
+	name, _ := answered.(string)
+	return name
 }
 
 const (

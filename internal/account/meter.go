@@ -55,14 +55,18 @@ func (m *Meter) Admit(call model.Record) error {
 	return m.s.check(m.ctx, m.payer, m.Spent().Cost, call)
 }
 
-// Began stores that a call is running, so that it is counted even if the server is killed.
-func (m *Meter) Began(call model.Record) {
+// Running stores how far a call has got, so that it is counted even if the server is killed.
+func (m *Meter) Running(call model.Record) {
 	_ = m.s.cfg.DB.PutModelCall(m.ctx, m.stored(call)) // Ended does not need it.
 }
 
 // Ended counts a call. If that cannot be stored now, it is at the next [Meter.Flush].
 func (m *Meter) Ended(call model.Record) {
-	m.add(m.stored(call))
+	stored := m.stored(call)
+	if stored.PricedTokens < stored.Tokens() && call.Sent != call.Asked {
+		m.s.unpriced.Store([2]string{call.Provider, call.Sent}, call.Model)
+	}
+	m.add(stored)
 	if err := m.Flush(); err != nil {
 		slog.Error("cannot store a model call yet", "tenant", tenant.Of(m.ctx), "chat", m.payer.Chat, "tokens", call.Tokens, "error", err)
 	}

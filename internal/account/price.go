@@ -80,14 +80,14 @@ func (r Rates) cost(t model.Tokens) db.Cost {
 // Prices are by a model's name, or by PROVIDER/MODEL for one provider's.
 type Prices map[string]Price
 
-// dated matches the end of a name that stands for one version of a model.
-var dated = regexp.MustCompile(`[-@](\d{8}|\d{4}-\d\d-\d\d)$`)
+// qualifier matches what a name may have around a model's own: a version's date, and Bedrock's geography, maker and version.
+var qualifier = regexp.MustCompile(`^([a-z-]+\.)?anthropic\.|[-@](\d{8}|\d{4}-\d\d-\d\d)(-v\d+:\d+)?$`)
 
 // find returns the price of the first of a model's names that has one. A provider's own goes before any other.
 func (p Prices) find(provider string, names ...string) (Price, bool) {
 	for _, prefix := range []string{provider + "/", ""} {
 		for _, name := range names {
-			for _, key := range []string{prefix + name, prefix + dated.ReplaceAllString(name, "")} {
+			for _, key := range []string{prefix + name, prefix + qualifier.ReplaceAllString(name, "")} {
 				if price, ok := p[key]; ok {
 					return price, true
 				}

@@ -29,6 +29,7 @@ func TestCost(t *testing.T) {
 		"the model that answered":         {model.Record{Model: "two", Sent: "one", Tokens: million}, 2},
 		"a dated version":                 {model.Record{Model: "two-2030-01-02", Sent: "one", Tokens: million}, 2},
 		"another dated version":           {model.Record{Model: "two@20300102", Tokens: million}, 2},
+		"Bedrock's name":                  {model.Record{Sent: "eu.anthropic.two-20300102-v1:0", Tokens: million}, 2},
 		"the name that was sent":          {model.Record{Model: "file.gguf", Sent: "one", Tokens: million}, 1},
 		"a provider's own":                {model.Record{Provider: "local", Model: "two", Sent: "full", Tokens: million}, 0},
 		"not the name before it was sent": {model.Record{Model: "other", Sent: "other", Asked: "one", Tokens: million}, none},

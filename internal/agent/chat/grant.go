@@ -29,7 +29,7 @@ func (t *turn) grant(emit func(event.Data), progress func()) model.Grant {
 			t.deliver()
 			return t.meter.Admit(call)
 		},
-		Began:    t.meter.Began,
+		Running:  t.meter.Running,
 		Ended:    t.meter.Ended,
 		Notice:   func(text string) { emit(event.Notice{Level: event.Warning, Text: text}) },
 		Progress: progress,

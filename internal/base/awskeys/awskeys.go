@@ -12,6 +12,7 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -34,7 +35,13 @@ const (
 )
 
 // A Chain gives keys, which it caches and renews. It does not retry: that is for its caller to do.
-type Chain struct{ *aws.CredentialsCache }
+type Chain struct {
+	getenv func(string) string
+	opts   Options
+
+	mu    sync.Mutex
+	cache *aws.CredentialsCache // nil until the settings have been read
+}
 
 // Options are what a chain is told besides the environment.
 type Options struct {
@@ -43,12 +50,36 @@ type Options struct {
 	STS     string // if set, the URL at which a web identity is traded for keys
 }
 
-// Open returns the chain. It reads files, and makes no request.
-func Open(getenv func(string) string, opts Options) (Chain, error) {
+// New returns a chain, which reads its settings when it is first used.
+func New(getenv func(string) string, opts Options) *Chain { return &Chain{getenv: getenv, opts: opts} }
+
+// Check reports what is wrong with the settings. It reads files, and makes no request.
+func (c *Chain) Check() error {
+	_, err := c.current()
+	return err
+}
+
+// Invalidate forgets the keys, and the settings too, since keys may have been renewed in ~/.aws.
+func (c *Chain) Invalidate() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.cache = nil
+}
+
+func (c *Chain) current() (_ *aws.CredentialsCache, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.cache == nil {
+		c.cache, err = load(c.getenv, c.opts)
+	}
+	return c.cache, err
+}
+
+func load(getenv func(string) string, opts Options) (*aws.CredentialsCache, error) {
 	env := func(name string) string { return strings.TrimSpace(getenv(name)) }
 	// The SDK would keep the line break with which a secret often ends, and would fail at a broken ~/.aws that it does not need.
 	if id, secret := env("AWS_ACCESS_KEY_ID"), env("AWS_SECRET_ACCESS_KEY"); id != "" && secret != "" && opts.Profile == "" {
-		return Chain{aws.NewCredentialsCache(credentials.NewStaticCredentialsProvider(id, secret, env("AWS_SESSION_TOKEN")))}, nil
+		return aws.NewCredentialsCache(credentials.NewStaticCredentialsProvider(id, secret, env("AWS_SESSION_TOKEN"))), nil
 	}
 	client := awshttp.NewBuildableClient().WithTimeout(requestTimeout).WithTransportOptions(func(t *http.Transport) {
 		t.Proxy, t.DisableKeepAlives = findProxy(), true
@@ -71,9 +102,9 @@ func Open(getenv func(string) string, opts Options) (Chain, error) {
 		}),
 	)
 	if err != nil {
-		return Chain{}, fmt.Errorf("read AWS's settings: %w", err)
+		return nil, fmt.Errorf("read AWS's settings: %w", err)
 	}
-	return Chain{cfg.Credentials.(*aws.CredentialsCache)}, nil // The SDK wraps every source in one.
+	return cfg.Credentials.(*aws.CredentialsCache), nil // The SDK wraps every source in one.
 }
 
 // findProxy leaves out the proxy for an instance's metadata and a container's agent, which it could not reach.
@@ -116,17 +147,24 @@ type Error struct {
 func (e *Error) Error() string { return e.message }
 
 // Retrieve returns keys that are good now, or an [Error].
-func (c Chain) Retrieve(ctx context.Context) (aws.Credentials, error) {
+func (c *Chain) Retrieve(ctx context.Context) (aws.Credentials, error) {
+	cache, err := c.current()
+	if err != nil {
+		return aws.Credentials{}, &Error{message: err.Error()}
+	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	keys, err := c.CredentialsCache.Retrieve(ctx)
-	if err != nil {
-		return keys, c.explain(err)
+	keys, err := cache.Retrieve(ctx)
+	if err == nil {
+		return keys, nil
 	}
-	return keys, nil
+	if ctx.Err() == nil { // The operator may mend the settings.
+		c.Invalidate()
+	}
+	return keys, explain(cache, err)
 }
 
-func (c Chain) explain(err error) *Error {
+func explain(cache *aws.CredentialsCache, err error) *Error {
 	e := &Error{message: err.Error()}
 	var answer interface{ HTTPStatusCode() int }
 	if errors.As(err, &answer) {
@@ -135,7 +173,7 @@ func (c Chain) explain(err error) *Error {
 	_, ofProcess := errors.AsType[*processcreds.ProviderError](err)
 	_, late := errors.AsType[*aws.RequestCanceledError](err)
 	switch {
-	case c.IsCredentialsProvider(new(ec2rolecreds.Provider)) && e.Status < http.StatusInternalServerError: // the last link
+	case cache.IsCredentialsProvider(new(ec2rolecreds.Provider)) && e.Status < http.StatusInternalServerError: // the last link
 		e.message = "there are no keys for AWS: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or give the instance, task or pod a role"
 	case ofProcess:
 		e.message = "the profile's credential_process gave no keys"

@@ -178,6 +178,7 @@ func (c *call) run(ctx context.Context, w http.ResponseWriter) *refusal {
 		panic(http.ErrAbortHandler)
 	}
 	c.explain(refused)
+	c.excuse(refused)
 	c.conclude(refused)
 	return refused
 }

@@ -81,13 +81,21 @@ func (p *Proxy) forward(ctx context.Context, w http.ResponseWriter, q *request) 
 	}
 }
 
+// excuse makes an outage of a fallback's refusal to read a request, which was written for the chat's own provider. Otherwise the
+// chat would blame its history.
+func (c *call) excuse(r *refusal) {
+	if c.to != c.route[0] && r.code == CodeRefused && r.finish == "" && !oversized.MatchString(r.body) {
+		r.code = CodeUnavailable
+	}
+}
+
 // passesOn reports whether the next provider is to take a call that has failed for good. The chat's own provider passes on
 // only an overload, an outage or a rate limit. A fallback with a wrong key or model must not stand in the way of the others.
 func (c *call) passesOn(refused *refusal) bool {
 	if refused.code == CodeUnavailable || refused.code == codeRateLimited {
 		return true
 	}
-	return c.to != c.route[0] && (refused.code != CodeRefused || refused.misdirected())
+	return c.to != c.route[0] && refused.code != CodeRefused
 }
 
 // retryTime returns how long the call is retried, from its first temporary failure.

@@ -70,7 +70,7 @@ func (m *meter) endLine() {
 		for _, part := range gjson.ParseBytes(m.line).Array() { // Without alt=sse, Google streams an array.
 			m.read(part)
 		}
-		m.written = int64(len(m.line))
+		m.written = max(m.written, int64(len(m.line)))
 	}
 	m.line = m.line[:0]
 }

@@ -1,6 +1,7 @@
 package model_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -88,7 +89,7 @@ func fails(status int, body string) http.HandlerFunc {
 
 const (
 	messages  = "/v1/messages"
-	askOpus   = `{"max_tokens":1, "model": "opus","messages":[]}`
+	askOpus   = `{"max_tokens":1, "model": "opus","messages":[],"stream":true}`
 	textEvent = `{"type":"content_block_start","content_block":{"type":"text"}}`
 )
 
@@ -137,6 +138,7 @@ func TestWhichFailuresFallBack(t *testing.T) {
 		"a rate limit":              {fails(429, "Try again in 1h."), true},
 		"an overload in the stream": {streams(`{"type":"message_start"}`, overload), true},
 		"a cut before any output":   {streams(`{"type":"message_start"}`), true},
+		"a page for signing in":     {func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>Please sign in") }, true},
 		"an overload after output":  {streams(textEvent, overload), false},
 		"a wrong key":               {fails(401, "No"), false},
 		"a bad request":             {fails(400, "No"), false},
@@ -158,6 +160,19 @@ func TestWhichFailuresFallBack(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAFallbackThatCannotReadTheRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := new(world)
+		w.add("first", model.Anthropic, fails(503, "Down"), "second")
+		w.add("second", model.Anthropic, fails(400, "Unknown field"))
+		w.begin("first", model.Caller{})
+		w.call(messages, askOpus)
+		if failure, _ := errors.AsType[*model.Error](w.proxy.Failure()); failure.Rejected || !strings.Contains(failure.Error(), "Unknown field") {
+			t.Errorf("got %+v, which blames the history or hides the cause", *failure)
+		}
+	})
 }
 
 func TestAChainOfFallbacks(t *testing.T) {

@@ -15,10 +15,10 @@ type Grant struct {
 	Caller
 	// RetryTime is how long a call is retried, from its first temporary failure, at the last provider that can take it.
 	RetryTime time.Duration
-	// These see each call that costs tokens, and may be nil. Admit can refuse it, by its provider and model. Began runs beside the
-	// request, with an estimate of the input, unless the call ends at once. Ended follows that, and returns before the CLI can go on.
-	Admit        func(Record) error
-	Began, Ended func(Record)
+	// These see each call that costs tokens, and may be nil. Admit can refuse it, by its provider and model. Running is told of it
+	// from time to time, with estimates. Ended follows that, and returns before the CLI can go on.
+	Admit          func(Record) error
+	Running, Ended func(Record)
 	// Notice is called for each retry, fallback and refused host, and Progress for any activity from the provider. Neither is called once the permit is closed.
 	Notice   func(text string)
 	Progress func()

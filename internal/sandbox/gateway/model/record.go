@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unicode"
 
@@ -17,6 +18,9 @@ const maxName = 200
 
 // headStart is how long a request has the CPU to itself, before its call is stored as running.
 const headStart = 2 * time.Millisecond
+
+// maxReportInterval is the most of a call's progress that a crash loses.
+const maxReportInterval = 15 * time.Second
 
 // A Record describes one call to one provider, with all its tries. Every figure of usage comes from these.
 type Record struct {
@@ -50,34 +54,63 @@ type tally struct {
 	reply    *meter   // of the current try, if that may be billed
 	whole    bool     // The reply's end has come.
 	refused  *refusal // why the call has failed
-	began    sync.WaitGroup
-	ended    chan struct{} // closed to call off what began waits for
 	finished bool
+
+	latest    atomic.Pointer[progress] // for the goroutine that reports on it
+	reporting sync.WaitGroup
+	ended     chan struct{}
+}
+
+// progress is how far a call has got.
+type progress struct {
+	Record
+	reply meter // without its line
+}
+
+func (t *tally) publish() {
+	now := &progress{Record: t.Record}
+	if t.reply != nil {
+		now.reply = *t.reply
+		now.reply.line = nil
+	}
+	t.latest.Store(now)
 }
 
 // startRecord begins the record of a call. It must be followed by [call.finishRecord].
 func (c *call) startRecord() {
 	c.tally.ID, c.tally.Model, c.tally.Began = ident.New("mc"), c.tally.Sent, time.Now()
-	if c.free || c.Began == nil {
+	if c.free || c.Running == nil {
 		return
 	}
-	r, body := c.tally.Record, c.body
-	ended := make(chan struct{})
-	c.tally.ended = ended
-	c.tally.began.Go(func() { // beside the request, which must not wait for a database
+	c.tally.publish()
+	c.tally.ended = make(chan struct{})
+	body := c.body
+	c.tally.reporting.Go(func() { c.report(body) })
+}
+
+// report says how far a call has got, ever less often, until it ends. It runs beside the request, which must not wait for a database.
+func (c *call) report(body []byte) {
+	for wait := headStart; ; {
 		select {
-		case <-time.After(headStart):
-		case <-ended:
+		case <-time.After(wait):
+		case <-c.tally.ended:
 			return
 		}
-		known, _ := c.client.rates.get(r)
-		r.Tokens, r.Estimated, r.Tries = known.estimate(textSize(body)), true, 1
-		c.Began(r)
-	})
+		now := *c.tally.latest.Load()
+		rate, _ := c.client.rates.get(now.Record)
+		used, _ := now.reply.total(func() Tokens { return rate.estimate(textSize(body)) })
+		r := now.Record
+		r.Model, r.Tokens, r.Estimated, r.Took = cmp.Or(asName(now.reply.model), r.Model), r.Tokens.plus(used), true, time.Since(r.Began)
+		c.Running(r)
+		wait = min(max(r.Took/4, time.Second), maxReportInterval)
+	}
 }
 
 // startTry counts a try, and forgets the answer to the one before.
-func (t *tally) startTry() { t.Tries, t.HTTPStatus, t.RequestID = t.Tries+1, 0, "" }
+func (t *tally) startTry() {
+	t.Tries, t.HTTPStatus, t.RequestID = t.Tries+1, 0, ""
+	t.publish()
+}
 
 func (t *tally) noteAnswer(resp *http.Response) {
 	t.HTTPStatus = resp.StatusCode
@@ -117,7 +150,7 @@ func (c *call) finishRecord() {
 	if t.ended != nil {
 		close(t.ended)
 	}
-	if t.began.Wait(); c.Ended != nil {
+	if t.reporting.Wait(); c.Ended != nil {
 		c.Ended(t.Record)
 	}
 }

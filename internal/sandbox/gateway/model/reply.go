@@ -7,11 +7,15 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/berth/berth/internal/base/pace"
 )
@@ -28,12 +32,22 @@ var errHungUp = errors.New("the CLI has hung up")
 // relay forwards a reply, and records how it ends. If the provider fails before any output, w is untouched and relay
 // returns the refusal. Once the CLI has part of the reply, only the CLI can retry.
 func (c *call) relay(ctx context.Context, w http.ResponseWriter, resp *http.Response) *refusal {
-	cost := &meter{stream: strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream")}
-	c.tally.reply = cost
-	p := &pipe{from: pace.Reader(io.TeeReader(resp.Body, cost)), progress: c.Progress, control: http.NewResponseController(w)}
+	body, isStream, refused := c.open(resp)
+	if refused != nil && ctx.Err() == nil {
+		return refused
+	}
+	cost := &meter{stream: isStream}
+	if c.tally.reply = cost; refused != nil {
+		return refused
+	}
+	p := &pipe{from: pace.Reader(io.TeeReader(body, cost)), control: http.NewResponseController(w), progress: func() {
+		c.tally.publish()
+		c.Progress()
+	}}
 	begin := func() {
 		c.conclude(nil)
 		c.tally.FirstByte = time.Since(c.tally.Began)
+		c.tally.publish()
 		copyHeaders(w.Header(), resp.Header, replyHeaders)
 		p.to = bufio.NewWriterSize(w, relayBuffer)
 	}
@@ -68,6 +82,26 @@ func (c *call) relay(ctx context.Context, w http.ResponseWriter, resp *http.Resp
 	}
 	_, _ = io.WriteString(w, c.API.retryEvent)
 	return nil
+}
+
+var eventStart = regexp.MustCompile(`^\s*(data|event|id|retry)?:`)
+
+// open returns a reply's body, and whether that is a stream of events. It refuses what is no model's reply to a request for a
+// stream, such as a proxy's page for signing in.
+func (c *call) open(resp *http.Response) (_ io.Reader, isStream bool, _ *refusal) {
+	mediaType, _, _ := strings.Cut(resp.Header.Get("Content-Type"), ";")
+	if isStream = mediaType == "text/event-stream"; isStream || !strings.Contains(c.query, "alt=sse") && !gjson.GetBytes(c.body, "stream").Bool() {
+		return resp.Body, isStream, nil
+	}
+	body := bufio.NewReader(resp.Body)
+	if start, _ := body.Peek(len("event:")); eventStart.Match(start) {
+		return body, true, nil
+	}
+	whole, _ := io.ReadAll(io.LimitReader(body, maxMeteredLine))
+	if gjson.ValidBytes(whole) && bytes.Contains(whole, []byte(`"usage`)) { // from a server that cannot stream
+		return bytes.NewReader(whole), false, nil
+	}
+	return nil, false, &refusal{code: CodeUnavailable, what: "answered 200 with no reply of a model's", message: fmt.Sprintf("its type is %.40q. Check the provider's URL", mediaType)}
 }
 
 func (c *call) cutOff(err error) *refusal {

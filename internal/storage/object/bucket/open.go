@@ -22,7 +22,7 @@ type Bucket struct {
 	name, region string
 	prefix       string // ends with a slash, unless it is empty
 	s3           *s3.Client
-	credentials  awskeys.Chain
+	credentials  *awskeys.Chain
 	client       timedClient
 	down         atomic.Bool
 }
@@ -63,7 +63,8 @@ func Open(address string, getenv func(string) string) (*Bucket, error) {
 	}
 	// The SDK's chain overlooks AWS_ENDPOINT_URL, and would send Amazon a token that is meant for another store.
 	sts := cmp.Or(env("AWS_ENDPOINT_URL_STS"), env("AWS_ENDPOINT_URL"))
-	if b.credentials, err = awskeys.Open(getenv, awskeys.Options{Region: b.region, STS: sts}); err != nil {
+	b.credentials = awskeys.New(getenv, awskeys.Options{Region: b.region, STS: sts})
+	if err := b.credentials.Check(); err != nil {
 		return nil, err
 	}
 	b.s3 = s3.New(s3.Options{

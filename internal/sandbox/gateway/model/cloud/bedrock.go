@@ -11,7 +11,6 @@ import (
 	"path"
 	"regexp"
 	"strings"
-	"sync"
 	"time"
 
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
@@ -24,7 +23,7 @@ import (
 type bedrock struct {
 	region string
 	listed map[string]string // the ids that the operator has chosen, by the name that a call has
-	chain  func() (awskeys.Chain, error)
+	chain  *awskeys.Chain
 	source source
 	signer *v4.Signer
 }
@@ -45,9 +44,7 @@ func newBedrock(cfg Config) (*Route, error) {
 	}
 	r.service = &bedrock{
 		region: region, listed: listed, signer: v4.NewSigner(),
-		chain: sync.OnceValues(func() (awskeys.Chain, error) {
-			return awskeys.Open(cfg.Getenv, awskeys.Options{Region: region, Profile: cfg.Profile})
-		}),
+		chain:  awskeys.New(cfg.Getenv, awskeys.Options{Region: region, Profile: cfg.Profile}),
 		source: source{cloud: "AWS", advice: "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or a profile, or give it a role"},
 	}
 	return r, nil
@@ -102,11 +99,17 @@ func (b *bedrock) modelID(model string) string {
 
 // geography returns the prefix of the region's inference profiles, through which alone Bedrock serves recent models on demand.
 func (b *bedrock) geography() string {
-	if strings.HasPrefix(b.region, "us-gov-") {
+	switch area, _, _ := strings.Cut(b.region, "-"); {
+	case strings.HasPrefix(b.region, "us-gov-"):
 		return "us-gov"
+	case area == "us", area == "eu":
+		return area
+	case b.region == "ap-northeast-1", b.region == "ap-northeast-3":
+		return "jp"
+	case b.region == "ap-southeast-2", b.region == "ap-southeast-4":
+		return "au"
 	}
-	area, _, _ := strings.Cut(b.region, "-")
-	return cmp.Or(map[string]string{"us": "us", "eu": "eu", "ap": "apac"}[area], "global")
+	return "global"
 }
 
 func (b *bedrock) translate(c *call) *failure {
@@ -140,11 +143,7 @@ func (b *bedrock) translate(c *call) *failure {
 }
 
 func (b *bedrock) authorize(c *call) (forget func(), _ *failure) {
-	chain, err := b.chain()
-	if err != nil {
-		return nil, b.source.failed(c, err, 0)
-	}
-	keys, err := chain.Retrieve(c.Context())
+	keys, err := b.chain.Retrieve(c.Context())
 	if noKeys, ok := errors.AsType[*awskeys.Error](err); ok {
 		return nil, b.source.failed(c, err, noKeys.Status)
 	}
@@ -155,5 +154,5 @@ func (b *bedrock) authorize(c *call) (forget func(), _ *failure) {
 	if err := b.signer.SignHTTP(c.Context(), keys, c.Request, hex.EncodeToString(sum[:]), "bedrock", b.region, time.Now()); err != nil {
 		return nil, b.source.failed(c, err, 0)
 	}
-	return chain.Invalidate, nil
+	return b.chain.Invalidate, nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -49,6 +50,27 @@ func TestProfileComesFirst(t *testing.T) {
 	_, got := c.ask(t, anyModel)
 	tb.Contains(t, "the signature", got, "Credential=models/")
 	tb.Equal(t, "the API key", c.Key, "")
+}
+
+func TestKeysThatChangeInTheirFile(t *testing.T) {
+	file := tb.TempFile(t, "")
+	tb.Setenv(t, "AWS_SHARED_CREDENTIALS_FILE="+file)
+	c := connect(t, bedrock, func(w http.ResponseWriter, r *http.Request) {
+		if !strings.Contains(r.Header.Get("Authorization"), "Credential=fresh/") {
+			w.Header().Set("X-Amzn-Errortype", "ExpiredTokenException")
+			w.WriteHeader(http.StatusForbidden)
+		}
+	})
+	for _, step := range []struct {
+		id     string
+		status int
+	}{{"", 401}, {"stale", 401}, {"fresh", 200}} {
+		if step.id != "" {
+			tb.Check(t, os.WriteFile(file, []byte("[default]\naws_secret_access_key = key\naws_access_key_id = "+step.id), 0o600))
+		}
+		status, _ := c.ask(t, anyModel)
+		tb.Equal(t, "with the keys "+step.id, status, step.status)
+	}
 }
 
 func TestAzureIdentity(t *testing.T) {

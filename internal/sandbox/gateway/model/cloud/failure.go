@@ -100,7 +100,7 @@ var (
 func (c *call) hide(text string) string {
 	text = account.ReplaceAllString(c.hideSecrets(text), "$1$2[account]")
 	if c.project != "" {
-		text = strings.ReplaceAll(text, c.project, "[account]")
+		text = regexp.MustCompile(`\b`+regexp.QuoteMeta(c.project)+`\b`).ReplaceAllLiteralString(text, "[account]")
 	}
 	return text
 }
