@@ -160,6 +160,8 @@ func TestBudgets(t *testing.T) {
 		refused(t, err, 403, "model_not_allowed")
 		try(t, s.chat(t, berth.ChatOptions{}), "TEXT").failed(t, "model_not_allowed")
 
+		limit(berth.Limits{Models: []string{"cheap-*", "claude-haiku-*"}})
+		s.chat(t, berth.ChatOptions{Model: "haiku"})
 		chat := s.chat(t, berth.ChatOptions{Model: "cheap-1.5"})
 		_, err = chat.Update(t.Context(), berth.ChatPatch{Model: new("dear")})
 		refused(t, err, 403, "model_not_allowed")

@@ -53,8 +53,6 @@ type Service struct {
 	cfg    Config
 	rates  rates
 	bodies bodies
-	// unpriced has the model that answered, for each provider and mapped name whose calls have turned out to have no price.
-	unpriced sync.Map
 
 	mu      sync.Mutex
 	watched map[*watch]bool

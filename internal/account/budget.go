@@ -58,12 +58,20 @@ func checkDollars(limits ...float64) error {
 	return nil
 }
 
-// CheckModel refuses a model that the limits do not list. An empty name, for a CLI's own choice, passes.
-func (l Limits) CheckModel(name string) error {
-	if name == "" || len(l.Models) == 0 || slices.ContainsFunc(l.Models, func(pattern string) bool { return matches(pattern, name) }) {
+// CheckChatModel refuses a chat's model that the limits do not list. A CLI's own choice passes, and so does a word of a listed
+// name, such as "haiku", which may be the CLI's alias for it. Each call is checked in any case.
+func (l Limits) CheckChatModel(name string) error {
+	if name == "" || slices.ContainsFunc(l.Models, func(pattern string) bool { return strings.Contains(pattern+"-", "-"+name+"-") }) {
 		return nil
 	}
-	return fault.Forbidden.New("model_not_allowed", "This tenant may not use the model %q. Set the chat's model to one of: %s.", name, strings.Join(l.Models, ", "))
+	return l.checkModel(name)
+}
+
+func (l Limits) checkModel(name string) error {
+	if len(l.Models) == 0 || slices.ContainsFunc(l.Models, func(pattern string) bool { return matches(pattern, name) }) {
+		return nil
+	}
+	return fault.Forbidden.New("model_not_allowed", "This tenant may not use the model %q. Its models, by their full names, are: %s.", name, strings.Join(l.Models, ", "))
 }
 
 // matches reports whether a name fits a pattern, in which * stands for any text. path.Match would stop at a slash, which names may have.
@@ -90,7 +98,11 @@ func (s *Service) CheckTurn(ctx context.Context, p Payer, modelName string) erro
 // check refuses a call, of a turn that has cost so much already. A call with no provider stands for one that is still to come.
 func (s *Service) check(ctx context.Context, p Payer, turn db.Cost, call model.Record) error {
 	limits, err := s.Limits(ctx)
-	if err = cmp.Or(err, limits.CheckModel(call.Asked)); err != nil {
+	checkModel := limits.checkModel
+	if call.Provider == "" {
+		checkModel = limits.CheckChatModel
+	}
+	if err = cmp.Or(err, checkModel(call.Asked)); err != nil {
 		return err
 	}
 	budget, user := p.Budget.Within(limits.Budget), p.User
@@ -134,15 +146,11 @@ func (s *Service) check(ctx context.Context, p Payer, turn db.Cost, call model.R
 // lacksPrice returns the name for which a call would need a price, or "". The operator's name for a model, such as a deployment's,
 // need not have one, since the model that answers may. So such a call passes until one has shown that it does not.
 func (s *Service) lacksPrice(call model.Record) string {
-	if _, priced := s.cfg.Prices.find(call.Provider, call.Sent); priced || call.Provider == "" {
+	_, priced := s.cfg.Prices.find(call.Provider, call.Model, call.Sent)
+	if priced || call.Provider == "" || call.Model == "" && call.Sent != call.Asked {
 		return ""
 	}
-	if call.Sent == call.Asked {
-		return cmp.Or(call.Sent, "MODEL")
-	}
-	answered, _ := s.unpriced.Load([2]string{call.Provider, call.Sent})
-	name, _ := answered.(string)
-	return name
+	return cmp.Or(call.Model, call.Sent, "MODEL")
 }
 
 const (

@@ -60,7 +60,7 @@ func (l *LiveMeter) Assign(sandboxID string, by db.Spender) {
 func (l *LiveMeter) Start(ctx context.Context, spenderOf func(ctx context.Context, sandboxID string) (*db.Spender, error)) {
 	l.spenderOf, ctx = spenderOf, context.WithoutCancel(ctx)
 	l.running.Go(func() {
-		for closed := false; !closed; l.flush(ctx, "") {
+		for closed := false; !closed; l.Flush(ctx, "") {
 			select {
 			case <-time.After(liveInterval):
 			case <-l.closing:
@@ -76,8 +76,8 @@ func (l *LiveMeter) Close() {
 	l.running.Wait()
 }
 
-// flush stores the time so far of one tenant's sandboxes, or for "" of all. What it cannot store is kept for the next time.
-func (l *LiveMeter) flush(ctx context.Context, tenantID string) {
+// Flush stores the time so far of one tenant's sandboxes, or for "" of all. What it cannot store is kept for the next time.
+func (l *LiveMeter) Flush(ctx context.Context, tenantID string) {
 	l.flushing.Lock()
 	defer l.flushing.Unlock()
 	l.mu.Lock()

@@ -62,11 +62,7 @@ func (m *Meter) Running(call model.Record) {
 
 // Ended counts a call. If that cannot be stored now, it is at the next [Meter.Flush].
 func (m *Meter) Ended(call model.Record) {
-	stored := m.stored(call)
-	if stored.PricedTokens < stored.Tokens() && call.Sent != call.Asked {
-		m.s.unpriced.Store([2]string{call.Provider, call.Sent}, call.Model)
-	}
-	m.add(stored)
+	m.add(m.stored(call))
 	if err := m.Flush(); err != nil {
 		slog.Error("cannot store a model call yet", "tenant", tenant.Of(m.ctx), "chat", m.payer.Chat, "tokens", call.Tokens, "error", err)
 	}

@@ -39,7 +39,7 @@ func (s *Service) AddTurn(ctx context.Context, by db.Spender, failed bool, first
 // Usage returns the usage that a query selects, with this node's live time up to now.
 func (s *Service) Usage(ctx context.Context, q db.UsageQuery) ([]db.Usage, error) {
 	if q.After == nil {
-		s.Live.flush(ctx, q.Only.Tenant)
+		s.Live.Flush(ctx, q.Only.Tenant)
 	}
 	return s.cfg.DB.Usages(ctx, q)
 }

@@ -125,7 +125,7 @@ func isSettable(header string) bool {
 // readUse sets what p is used for: its models, fallbacks and tenants.
 func readUse(p *model.Provider, table config.Provider) error {
 	p.Model, p.Models, p.ContextSize, p.ContextSizes = table.Model, table.Models, table.ContextSize, table.ContextSizes
-	p.Fallbacks, p.RetryTime = table.Fallbacks, table.RetryTime.Duration
+	p.Fallbacks, p.RetryTime, p.AnswerTimeout = table.Fallbacks, table.RetryTime.Duration, table.AnswerTimeout.Duration
 	if table.Tenants != nil {
 		p.Tenants = append([]string{}, *table.Tenants...)
 	}

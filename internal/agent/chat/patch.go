@@ -88,6 +88,9 @@ func (s *Service) Update(ctx context.Context, c Chat, change func(*Chat)) (_ Cha
 	if err != nil || sameSettings(next, c) {
 		return c, err
 	}
+	if next.Settings.User != c.Settings.User {
+		s.cfg.Accounts.Live.Flush(ctx, c.Tenant) // while the time so far is still the earlier user's
+	}
 	if err := s.cfg.DB.UpdateChat(ctx, next.Chat); err != nil {
 		return c, err
 	}

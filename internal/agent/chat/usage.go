@@ -51,5 +51,5 @@ func (s *Service) checkModel(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return limits.CheckModel(name)
+	return limits.CheckChatModel(name)
 }

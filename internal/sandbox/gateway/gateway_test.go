@@ -132,14 +132,14 @@ func TestOnlyKnownHeadersPass(t *testing.T) {
 func TestBytesAreFlushedAndCallsEndWithThePermit(t *testing.T) {
 	f := setUp(t, model.Anthropic, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
-		fmt.Fprint(w, "data: first\n")
+		fmt.Fprint(w, "data: "+firstOutput[model.Anthropic]+"\n\n")
 		_ = http.NewResponseController(w).Flush()
 		<-r.Context().Done()
 	})
 	resp, err := http.Post(f.url+"/anthropic/v1/messages", "application/json", strings.NewReader("{}"))
 	tb.Check(t, err)
 	defer resp.Body.Close()
-	tb.Equal(t, "the first line", tb.Must(bufio.NewReader(resp.Body).ReadString('\n'))(t), "data: first\n")
+	tb.Equal(t, "the first line", tb.Must(bufio.NewReader(resp.Body).ReadString('\n'))(t), "data: "+firstOutput[model.Anthropic]+"\n")
 	f.Close()
 	if _, err := io.ReadAll(resp.Body); err == nil {
 		t.Error("the stream ended as if it were whole")

@@ -58,7 +58,7 @@ func TestACallHasOneRecord(t *testing.T) {
 	tb.Equal(t, "records, when the CLI has the reply's end", len(f.spent), 1)
 	tb.Equal(t, "after a retry", describe(<-f.spent), "openai m m-1 completed  200 req_2 2 7 false true true\n")
 	tb.Must(f.stream(t, streamPaths[model.OpenAI], `{"model":"m"}`))(t)
-	tb.Equal(t, "refused", describe(<-f.spent), "openai m m failed model_auth 401 req_3 1 0 false false true\n")
+	tb.Equal(t, "refused", describe(<-f.spent), "openai m m-1 failed model_auth 401 req_3 1 0 false false true\n")
 
 	for _, body := range []string{`{"model":"cheap","model":"dear"}`, `{"model":"cheap","mod\u0065l":"dear"}`, `{"model":["dear"]}`, `{"model":"a\u0000"}`} {
 		tb.Contains(t, body, tb.Must(f.stream(t, streamPaths[model.OpenAI], body))(t), "does not pass the model")

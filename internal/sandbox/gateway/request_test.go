@@ -79,11 +79,11 @@ func TestOnlyWhatAReplyNeedsPasses(t *testing.T) {
 	} {
 		for body, want := range cases {
 			for _, policy := range []string{egress.Packages, egress.Public} {
-				f := setUp(t, provider, func(http.ResponseWriter, *http.Request) {})
+				f := setUp(t, provider, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"usage":{}}`) })
 				f.link.SetAccess(egress.Access{Policy: egress.Policy{policy}})
 				reply := tb.Must(f.stream(t, streamPaths[provider], body))(t)
 				if want == passes || want == needsPublic && policy == egress.Public {
-					tb.Equal(t, "calls and reply for "+body, fmt.Sprint(f.calls.Load(), reply), "1")
+					tb.Equal(t, "calls and reply for "+body, fmt.Sprint(f.calls.Load(), reply), `1{"usage":{}}`)
 					continue
 				}
 				tb.Equal(t, "calls and notices for "+body, []int{int(f.calls.Load()), len(f.notices)}, []int{0, 1})

@@ -52,6 +52,7 @@ var harmless = map[string]rule{
 	"providers.*.context_size":     always,
 	"providers.*.context_sizes":    always,
 	"providers.*.retry_time":       always,
+	"providers.*.answer_timeout":   always,
 	"agents.*.network":             among(berth.NetworkNone, berth.NetworkPackages),
 	"agents.*.build_network":       among(berth.NetworkNone, berth.NetworkPackages),
 	"agents.*.cwd":                 always,

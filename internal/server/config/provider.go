@@ -19,9 +19,10 @@ type Provider struct {
 	ContextSize  int64             `toml:"context_size"`
 	ContextSizes map[string]int64  `toml:"context_sizes"`
 
-	Fallbacks []string  `toml:"fallbacks"`
-	RetryTime Duration  `toml:"retry_time"`
-	Tenants   *[]string `toml:"tenants"` // besides the operator's; by default, all
+	Fallbacks     []string  `toml:"fallbacks"`
+	RetryTime     Duration  `toml:"retry_time"`
+	AnswerTimeout Duration  `toml:"answer_timeout"`
+	Tenants       *[]string `toml:"tenants"` // besides the operator's; by default, all
 }
 
 // variables returns the names of those from which the provider takes secrets.

@@ -2,6 +2,7 @@ package model
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -121,6 +122,10 @@ func newRequest(r *http.Request, endpoint string, body []byte) *request {
 	return q
 }
 
+func (q *request) wantsStream() bool {
+	return strings.Contains(q.query, "alt=sse") || gjson.GetBytes(q.content, "stream").Bool()
+}
+
 // check refuses a request that contains anything outside the API's allowlist, and reports that to the turn.
 func (p *Proxy) check(q *request) error {
 	found := p.API.request.check(q.content, scope{search: p.maySearch(), model: &q.asked, bareReasoning: &q.bareReasoning})
@@ -140,6 +145,7 @@ func (p *Proxy) check(q *request) error {
 func (p *Proxy) newCall(q *request, to *upstream) *call {
 	c := &call{Proxy: p, request: q, to: to, key: p.keyFor(to.Provider), path: q.endpoint, body: q.content}
 	c.tally.Record = Record{API: p.API, Provider: to.Name, Asked: q.asked, Sent: to.modelFor(q.asked)}
+	c.tally.Model = p.client.rates.lastModel(c.tally.Record)
 	if c.tally.Sent != q.asked {
 		c.rename(c.tally.Sent)
 	}
@@ -185,11 +191,16 @@ func (c *call) run(ctx context.Context, w http.ResponseWriter) *refusal {
 
 // try makes one attempt. It returns nil once it has answered w.
 func (c *call) try(ctx context.Context, w http.ResponseWriter) *refusal {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	late := c.limitWait(cancel)
 	resp, refused := c.send(ctx)
-	if refused != nil {
+	if refused == nil {
+		defer resp.Body.Close()
+	}
+	if refused = cmp.Or(late(), refused); refused != nil {
 		return refused
 	}
-	defer resp.Body.Close()
 	return c.relay(ctx, w, resp)
 }
 

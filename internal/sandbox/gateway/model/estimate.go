@@ -2,6 +2,7 @@ package model
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -40,7 +41,10 @@ func textSize(body []byte) (size int) {
 }
 
 // A rate relates the sizes of a model's recent requests to the tokens that it reported for them.
-type rate struct{ bytes, input, cacheRead float64 }
+type rate struct {
+	bytes, input, cacheRead float64
+	model                   string // the one that last answered to its name
+}
 
 // estimate returns the input of a request whose [textSize] is size.
 func (r rate) estimate(size int) Tokens {
@@ -64,8 +68,14 @@ func (r *rates) get(call Record) (_ rate, known bool) {
 	return found, known
 }
 
-// learn takes in a call's reported tokens. Each call lessens the weight of those before it. With none, the model only becomes known.
-func (r *rates) learn(call Record, size int, t Tokens) {
+// lastModel returns the model that has last answered to a call's name, or "".
+func (r *rates) lastModel(call Record) string {
+	found, _ := r.get(call)
+	return found.model
+}
+
+// learn takes in the model that has answered a call, and its reported tokens, if any. Each call lessens the weight of those before it.
+func (r *rates) learn(call Record, answered string, size int, t Tokens) {
 	const kept = 0.9
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -75,8 +85,9 @@ func (r *rates) learn(call Record, size int, t Tokens) {
 	key := [2]string{call.Provider, call.Sent}
 	now := r.of[key]
 	if t.Input > 0 {
-		now = rate{now.bytes*kept + float64(size), now.input*kept + float64(t.Input), now.cacheRead*kept + float64(min(t.CacheRead, t.Input))}
+		now.bytes, now.input, now.cacheRead = now.bytes*kept+float64(size), now.input*kept+float64(t.Input), now.cacheRead*kept+float64(min(t.CacheRead, t.Input))
 	}
+	now.model = cmp.Or(answered, now.model)
 	r.of[key] = now
 }
 
@@ -84,7 +95,7 @@ func (r *rates) learn(call Record, size int, t Tokens) {
 func (c *call) estimateInput() Tokens {
 	size, mayBeAnyModel := textSize(c.body), !c.to.official() && c.to.Transport == nil
 	if _, known := c.client.rates.get(c.tally.Record); !known && mayBeAnyModel && c.API.countPath != "" && size >= worthCounting {
-		c.client.rates.learn(c.tally.Record, size, Tokens{Input: c.countTokens()})
+		c.client.rates.learn(c.tally.Record, "", size, Tokens{Input: c.countTokens()})
 	}
 	r, _ := c.client.rates.get(c.tally.Record)
 	return r.estimate(size)

@@ -14,6 +14,8 @@ import (
 const (
 	// briefRetryTime is how long a provider is retried by default, if another can take the call.
 	briefRetryTime = 5 * time.Second
+	// answerTimeout is how long a provider may by default leave a request for a stream unanswered, if another can take it.
+	answerTimeout = 2 * time.Minute
 	// restTime is how long a provider that has failed comes last, for the calls under one grant. Other grants try it afresh,
 	// since the failure may be due to one tenant's key, model or prompt.
 	restTime = time.Minute
@@ -104,6 +106,23 @@ func (c *call) retryTime() time.Duration {
 		return cmp.Or(c.to.RetryTime, c.RetryTime)
 	}
 	return cmp.Or(c.to.RetryTime, min(briefRetryTime, c.RetryTime))
+}
+
+// limitWait calls cancel if the provider leaves a try unanswered for too long. Calling late ends the wait, and returns the refusal if it has.
+func (c *call) limitWait(cancel func()) (late func() *refusal) {
+	if c.last || !c.wantsStream() { // Any other reply begins only when it is complete.
+		return func() *refusal { return nil }
+	}
+	limit := cmp.Or(c.to.AnswerTimeout, answerTimeout)
+	timer := time.AfterFunc(limit, cancel)
+	return func() *refusal {
+		if timer.Stop() {
+			return nil
+		}
+		c.tally.reply = nil // It has shown no sign of work.
+		c.Progress()
+		return &refusal{code: CodeUnavailable, what: "has not answered", message: "nothing came in " + limit.String()}
+	}
 }
 
 // admit asks the grant whether the call may be made. If not, it answers w.

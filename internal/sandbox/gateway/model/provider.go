@@ -39,9 +39,10 @@ type Provider struct {
 	ContextSizes map[string]int64
 	ContextSize  int64
 
-	Fallbacks []string
-	RetryTime time.Duration // zero for the default
-	Tenants   []string      // who may use it besides the operator; nil or "*" is all
+	Fallbacks     []string
+	RetryTime     time.Duration // zero for the default
+	AnswerTimeout time.Duration // likewise
+	Tenants       []string      // who may use it besides the operator; nil or "*" is all
 }
 
 // SetURL sets URL and Query. Its error leaves out the text, which may have a secret.

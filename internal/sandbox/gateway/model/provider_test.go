@@ -103,7 +103,7 @@ func TestWhatAProviderIsSent(t *testing.T) {
 	w.begin("other", model.Caller{OwnKeys: model.Keys{"anthropic": "own"}, SpareKeys: model.Keys{"anthropic": "spare"}})
 	w.call(messages+"?beta=true&api-version=1", askOpus)
 	tb.Equal(t, "the call", w.last(), sent{
-		"other", "/claude/v1/messages?api-version=9&beta=true", `{"max_tokens":1, "model": "big\"one","messages":[]}`,
+		"other", "/claude/v1/messages?api-version=9&beta=true", `{"max_tokens":1, "model": "big\"one","messages":[],"stream":true}`,
 		http.Header{"Authorization": {"Bearer other-key"}, "X-Team": {"blue"}},
 	})
 	w.call(messages, `{"model":"haiku"}`)
@@ -139,6 +139,7 @@ func TestWhichFailuresFallBack(t *testing.T) {
 		"an overload in the stream": {streams(`{"type":"message_start"}`, overload), true},
 		"a cut before any output":   {streams(`{"type":"message_start"}`), true},
 		"a page for signing in":     {func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>Please sign in") }, true},
+		"an overload as a 200":      {func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, overload) }, true},
 		"an overload after output":  {streams(textEvent, overload), false},
 		"a wrong key":               {fails(401, "No"), false},
 		"a bad request":             {fails(400, "No"), false},
@@ -159,6 +160,32 @@ func TestWhichFailuresFallBack(t *testing.T) {
 				t.Errorf("%s: after %s, the reply is %q and the failure %v", name, time.Since(began), reply, w.proxy.Failure())
 			}
 		})
+	}
+}
+
+func TestAProviderThatNeverAnswers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, began := new(world), time.Now()
+		w.add("first", model.Anthropic, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, "second")
+		w.add("second", model.Anthropic, func(w http.ResponseWriter, r *http.Request) {
+			time.Sleep(time.Hour)
+			answers(w, r)
+		})
+		w.begin("first", model.Caller{})
+		w.call(messages, askOpus)
+		tb.Equal(t, "records", w.records, []string{"first opus opus failed", "second opus opus completed"})
+		tb.Equal(t, "the time", time.Since(began), time.Hour+2*time.Minute)
+	})
+}
+
+func TestAnErrorWithTheStatus200HasNoKey(t *testing.T) {
+	for _, body := range []string{askOpus, `{"model":"opus"}`} {
+		w := new(world)
+		w.add("first", model.Anthropic, func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(w, `{"error":{"code":401,"message":"bad key first-key"}}`)
+		})
+		w.begin("first", model.Caller{})
+		tb.Equal(t, "times that the key is hidden", strings.Count(w.call(messages, body)+w.proxy.Failure().Error(), "bad key [key]"), 2)
 	}
 }
 
@@ -226,6 +253,8 @@ func TestReasoningFromElsewhere(t *testing.T) {
 		w.add("other", api, func(w http.ResponseWriter, r *http.Request) {
 			if body, _ := io.ReadAll(r.Body); strings.Contains(string(body), "FOREIGN") {
 				http.Error(w, c.refusal, http.StatusBadRequest)
+			} else {
+				fmt.Fprint(w, "{}")
 			}
 		})
 		w.begin("other", model.Caller{})

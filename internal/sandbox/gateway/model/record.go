@@ -29,7 +29,8 @@ type Record struct {
 	Provider string
 	Asked    string // the model that the CLI named
 	Sent     string // the name by which the provider was asked for it
-	Model    string // the model that answered, or else Sent
+	// Model is the one that answered, or else the one that last did to that name, or else Sent. For Admit it is then empty.
+	Model string
 
 	Status     event.Status       // empty while the call runs
 	Code       string             // why it failed
@@ -78,7 +79,7 @@ func (t *tally) publish() {
 
 // startRecord begins the record of a call. It must be followed by [call.finishRecord].
 func (c *call) startRecord() {
-	c.tally.ID, c.tally.Model, c.tally.Began = ident.New("mc"), c.tally.Sent, time.Now()
+	c.tally.ID, c.tally.Model, c.tally.Began = ident.New("mc"), cmp.Or(c.tally.Model, c.tally.Sent), time.Now()
 	if c.free || c.Running == nil {
 		return
 	}
@@ -124,11 +125,11 @@ func (c *call) charge() {
 		return
 	}
 	used, estimated := reply.total(c.estimateInput)
-	if reply.reported.Input > 0 {
-		c.client.rates.learn(t.Record, textSize(c.body), reply.reported)
-	}
 	t.Tokens, t.Estimated = t.Tokens.plus(used), t.Estimated || estimated
 	t.Model, t.RequestID = cmp.Or(asName(reply.model), t.Model), cmp.Or(t.RequestID, asName(reply.id))
+	if t.whole || reply.model != "" || reply.reported.Input > 0 {
+		c.client.rates.learn(t.Record, t.Model, textSize(c.body), reply.reported)
+	}
 }
 
 // finishRecord completes the record and hands it over, once.

@@ -86,19 +86,24 @@ func (c *call) relay(ctx context.Context, w http.ResponseWriter, resp *http.Resp
 
 var eventStart = regexp.MustCompile(`^\s*(data|event|id|retry)?:`)
 
-// open returns a reply's body, and whether that is a stream of events. It refuses what is no model's reply to a request for a
-// stream, such as a proxy's page for signing in.
+// open returns a reply's body, and whether that is a stream of events. It refuses what is no model's reply, such as
+// a proxy's page for signing in, or an error that has the status 200.
 func (c *call) open(resp *http.Response) (_ io.Reader, isStream bool, _ *refusal) {
 	mediaType, _, _ := strings.Cut(resp.Header.Get("Content-Type"), ";")
-	if isStream = mediaType == "text/event-stream"; isStream || !strings.Contains(c.query, "alt=sse") && !gjson.GetBytes(c.body, "stream").Bool() {
-		return resp.Body, isStream, nil
+	if mediaType == "text/event-stream" {
+		return resp.Body, true, nil
 	}
 	body := bufio.NewReader(resp.Body)
 	if start, _ := body.Peek(len("event:")); eventStart.Match(start) {
 		return body, true, nil
 	}
-	whole, _ := io.ReadAll(io.LimitReader(body, maxMeteredLine))
-	if gjson.ValidBytes(whole) && bytes.Contains(whole, []byte(`"usage`)) { // from a server that cannot stream
+	whole, err := io.ReadAll(io.LimitReader(body, maxMeteredLine))
+	switch failure := gjson.GetBytes(whole, "error"); {
+	case err != nil:
+		return nil, false, c.cutOff(err)
+	case failure.IsObject():
+		return nil, false, (&endReader{provider: c.API, redact: c.redact}).failure(whole, []byte(failure.Raw)).refused
+	case gjson.ValidBytes(whole) && (!c.wantsStream() || bytes.Contains(whole, []byte(`"usage`))): // Some servers cannot stream.
 		return bytes.NewReader(whole), false, nil
 	}
 	return nil, false, &refusal{code: CodeUnavailable, what: "answered 200 with no reply of a model's", message: fmt.Sprintf("its type is %.40q. Check the provider's URL", mediaType)}
