@@ -124,6 +124,10 @@ func openFixture(t *testing.T, format layer.Format, archive, fresh string) {
 			t.Errorf("GET %s\n got %.3000s\nwant %.3000s", want.Path, marshal(got.Values), marshal(want.Values))
 		}
 	}
+	sum := func(by string) []string {
+		return s.report(t, berth.UsageFilter{From: "2020-01-01", GroupBy: []string{by}})
+	}
+	tb.Equal(t, "the usage, in groups that it had not", []any{len(sum("model")), sum("model")}, []any{1, sum("tenant")})
 	for _, want := range f.Chats {
 		chat, probe := tb.Must(s.Chat(t.Context(), want.ID))(t), unique()
 		tb.Equal(t, want.ID+"'s files", shell(t, chat, want.Script), want.Output)

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/berth/berth/event"
@@ -27,6 +29,18 @@ var (
 	// errHandedOver ends this server's part in a turn that the next one will go on with.
 	errHandedOver = errors.New("the turn is left to the next server")
 )
+
+// waiting is what a turn needs in order to wait for a person.
+type waiting struct {
+	asking    sync.WaitGroup // the goroutines that are making calls
+	untold    []string       // the calls whose ends the CLI does not wait for, and must be told
+	granted   grants
+	commands  commands
+	suspended atomic.Bool // The CLI is being stopped, so what it says no longer counts.
+	paused    atomic.Bool
+	idleSince time.Time
+	disown    func() // gives up the ownership that a pause has kept
+}
 
 func (t *turn) timeLimit() time.Duration {
 	return cmp.Or(t.chat.Settings.TurnTimeout, t.cfg.TurnTimeout)

@@ -41,6 +41,7 @@ type turn struct {
 	stopwatch       *stopwatch
 	planning        bool // Its message is in plan mode.
 
+	waiting
 	input
 	lease  *fleet.Lease // nil while it is paused
 	unlink func() bool  // stops the lease's end from cancelling the turn
@@ -59,16 +60,6 @@ type turn struct {
 	answer    typed.Answer
 	images    []driver.Image // of the message
 	timeLeft  time.Duration
-
-	// These are for waiting for a person.
-	asking    sync.WaitGroup // the goroutines that are making calls
-	untold    []string       // the calls whose ends the CLI does not wait for, and must be told
-	granted   grants
-	commands  commands
-	suspended atomic.Bool // The CLI is being stopped, so what it says no longer counts.
-	paused    atomic.Bool
-	idleSince time.Time
-	disown    func() // gives up the ownership that a pause has kept
 }
 
 // newTurn returns a turn that can be cancelled, and must be released.
