@@ -94,9 +94,9 @@ func TestRequestLimits(t *testing.T) {
 
 	// A client that takes no output loses its command.
 	marker := tb.Marker()
-	command := marshal(berth.Command{Cmd: "sh", Args: []string{"-c", "sleep " + marker + " & yes"}})
-	dial(fmt.Sprintf("POST /v1/chats/c/exec%sContent-Length: %d\r\n\r\n%s", key, len(command), command))
-	tb.Eventually(t, "the command runs", func() bool { return tb.Sleepers(marker) == 1 })
+	command := marshal(berth.Command{Cmd: "sh", Args: []string{"-c", "sleep " + marker + " & until grep -q sleep /proc/$!/comm; do :; done; yes"}})
+	output := dial(fmt.Sprintf("POST /v1/chats/c/exec%sContent-Length: %d\r\n\r\n%s", key, len(command), command))
+	tb.Must(io.CopyN(io.Discard, output, 2000))(t) // That is past the headers, so the sleeper runs.
 	tb.Eventually(t, "it has been ended", func() bool { return tb.Sleepers(marker) == 0 })
 	tb.Equal(t, "a command that is only quiet", shell(t, chat, "sleep 1.2; echo done"), "done")
 }

@@ -25,7 +25,7 @@ func TestConversation(t *testing.T) {
 		first := "TEXT " + unique()
 		result := say(t, chat, first)
 		tb.Equal(t, "text", result.Text(), tb.Greeting)
-		tb.Equal(t, "input tokens", result.Usage.InputTokens, 100)
+		tb.Equal(t, "input tokens, with the call by which Gemini CLI picks a model", result.Usage.InputTokens, map[bool]int64{false: 100, true: 200}[cli == berth.Gemini])
 		tb.Equal(t, "notices of the CLI's own connections", result.notices(), "")
 		process := shell(t, chat, cliPID)
 

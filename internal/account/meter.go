@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/base/metrics"
@@ -23,6 +24,7 @@ type Meter struct {
 	mu      sync.Mutex
 	spent   db.Spend
 	unsaved []db.ModelCall // have ended
+	ended   *db.Usage      // the turn itself, until that is stored
 }
 
 // NewMeter returns the meter of a turn that has made no call.
@@ -83,7 +85,21 @@ func (m *Meter) add(c db.ModelCall) {
 	m.unsaved = append(m.unsaved, c)
 }
 
-// Flush stores the calls that have ended.
+// EndTurn counts the turn itself, at the next [Meter.Flush]. firstText is zero if it had no text.
+func (m *Meter) EndTurn(failed bool, firstText time.Duration) {
+	u := db.Usage{UsageKey: db.UsageKey{Day: db.Day(db.Now()), Spender: m.payer.Spender}, Turns: 1}
+	if failed {
+		u.FailedTurns = 1
+	}
+	if firstText > 0 {
+		u.TextTurns, u.FirstTextMs = 1, firstText.Milliseconds()
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.ended = &u
+}
+
+// Flush stores all that has ended.
 func (m *Meter) Flush() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -96,6 +112,12 @@ func (m *Meter) Flush() error {
 			Provider: c.Provider, Status: c.Status, FirstByte: c.FirstByte, Dollars: c.Cost.Dollars(), Unpriced: c.Tokens() - c.PricedTokens,
 			Input: c.Input, Output: c.Output, CacheRead: c.CacheRead, CacheWrite: c.CacheWrite, Reasoning: c.Reasoning,
 		})
+	}
+	if m.ended != nil {
+		if err := m.s.cfg.DB.AddUsage(m.ctx, *m.ended); err != nil {
+			return err
+		}
+		m.ended = nil
 	}
 	return nil
 }

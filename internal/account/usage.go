@@ -2,11 +2,8 @@ package account
 
 import (
 	"context"
-	"log/slog"
-	"time"
 
 	"github.com/berth/berth/event"
-	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/storage/db"
 )
 
@@ -20,20 +17,6 @@ func UsageOf(s db.Spend) event.Usage {
 		u.CostUSD = new(s.Cost.Dollars())
 	}
 	return u
-}
-
-// AddTurn counts a turn. firstText is zero if it had no text.
-func (s *Service) AddTurn(ctx context.Context, by db.Spender, failed bool, firstText time.Duration) {
-	u := db.Usage{UsageKey: db.UsageKey{Day: db.Day(db.Now()), Spender: by}, Turns: 1}
-	if failed {
-		u.FailedTurns = 1
-	}
-	if firstText > 0 {
-		u.TextTurns, u.FirstTextMs = 1, firstText.Milliseconds()
-	}
-	if err := s.cfg.DB.AddUsage(context.WithoutCancel(ctx), u); err != nil {
-		slog.Error("cannot count a turn", "tenant", tenant.Of(ctx), "error", err)
-	}
 }
 
 // Usage returns the usage that a query selects, with this node's live time up to now.

@@ -80,9 +80,9 @@ func (s *Service) recoverTurn(ctx context.Context, c Chat, lease *fleet.Lease, c
 	if err != nil {
 		return err
 	}
-	s.cfg.Accounts.AddTurn(ctx, c.Spender(), true, 0)
 	s.exportTrace(ctx, c, record, end)
-	return nil
+	meter.EndTurn(true, 0)
+	return meter.Flush()
 }
 
 // progress is how far a turn has got, as its log shows.

@@ -29,7 +29,7 @@ func (t *turn) report(finished event.TurnFinished) {
 	}
 	took, firstText := time.Since(t.timing.began), time.Duration(t.timing.firstText.Load())
 	t.cfg.Metrics.Turn(t.chat.CLI, string(finished.Status), code, firstText, took)
-	t.cfg.Accounts.AddTurn(t.ctx, t.chat.Spender(), finished.Status == event.Failed, firstText)
+	t.meter.EndTurn(finished.Status == event.Failed, firstText)
 	slog.Info("turn finished", "tenant", t.chat.Tenant, "chat", t.chat.ID, "turn", t.record.Number, "cli", t.chat.CLI,
 		"status", finished.Status, "code", code, "took", took.Round(time.Millisecond), "request", ident.Request(t.ctx))
 }
