@@ -55,7 +55,7 @@ func TestEachCLIPlansAndGoesOn(t *testing.T) {
 		const schema = `{"type":"object","properties":{"id":{"type":"integer"}},"required":["id"],"additionalProperties":false}`
 		typed := sendMessage(t, chat, berth.Message{Text: `MISFIT 1 {"id": 9007199254740993}`, OutputSchema: json.RawMessage(schema)})
 		tb.Equal(t, "the result", string(typed.Result), `{"id":9007199254740993}`)
-		tb.Equal(t, "the tokens of both tries", typed.Usage.InputTokens, 200)
+		tb.Equal(t, "the tokens of both tries", typed.Usage.InputTokens, 200*callsForAPrompt(cli))
 		typed = sendMessage(t, chat, berth.Message{Text: `MCP berth.submit_result {"result": "[9007199254740993]"}`, OutputSchema: json.RawMessage(`{"type":"array"}`)})
 		tb.Equal(t, "a submitted result", string(typed.Result), `[9007199254740993]`)
 		tb.Contains(t, "the files", say(t, chat, `SHELL echo "<$(cat note; ls)>" | tr '\n' ,; touch made`).Text(), "<read "+mark+"note>")

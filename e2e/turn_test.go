@@ -18,6 +18,14 @@ import (
 // cliPID prints the pid and start time of the oldest process after the guest.
 const cliPID = `cut -d' ' -f1,22 /proc/$(ls /proc | grep '^[0-9]' | sort -n | sed -n 2p)/stat`
 
+// callsForAPrompt counts the call by which Gemini CLI picks a model, if its chat names none.
+func callsForAPrompt(cli berth.CLI) int64 {
+	if cli == berth.Gemini {
+		return 2
+	}
+	return 1
+}
+
 func TestConversation(t *testing.T) {
 	t.Parallel()
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
@@ -25,7 +33,7 @@ func TestConversation(t *testing.T) {
 		first := "TEXT " + unique()
 		result := say(t, chat, first)
 		tb.Equal(t, "text", result.Text(), tb.Greeting)
-		tb.Equal(t, "input tokens, with the call by which Gemini CLI picks a model", result.Usage.InputTokens, map[bool]int64{false: 100, true: 200}[cli == berth.Gemini])
+		tb.Equal(t, "input tokens", result.Usage.InputTokens, 100*callsForAPrompt(cli))
 		tb.Equal(t, "notices of the CLI's own connections", result.notices(), "")
 		process := shell(t, chat, cliPID)
 
