@@ -138,7 +138,7 @@ func TestEveryWayToFillTheDisk(t *testing.T) {
 		})
 	}
 	for name, script := range map[string]string{
-		"all at once":    "fallocate -l $(( $(stat -f -c '%a * %S' .) )) all",
+		"all at once":    "until fallocate -l $(( $(stat -f -c '%a * %S' .) )) all; do sleep .1; done", // The CLI may write in between.
 		"a deleted file": "exec 3> gone; rm gone; while :; do cat /dev/zero >&3; sleep .2; done",
 		"empty files":    "while :; do seq 30000 | xargs touch; sleep .2; done",
 		"two writers":    "cat /dev/zero > one & cat /dev/zero > two",

@@ -96,6 +96,7 @@ func (s *S3) Crash() {
 // Pause makes the server hang, until resume is called.
 func (s *S3) Pause() (resume func()) {
 	_ = s.cmd.Process.Signal(syscall.SIGSTOP)
+	_, _ = syscall.Wait4(s.cmd.Process.Pid, nil, syscall.WUNTRACED, nil) // Its threads go on until each has seen the signal.
 	return func() { _ = s.cmd.Process.Signal(syscall.SIGCONT) }
 }
 
