@@ -15,9 +15,10 @@ type CLI string
 
 // The CLIs.
 const (
-	Codex  CLI = "codex"
-	Gemini CLI = "gemini"
-	Claude CLI = "claude"
+	Codex    CLI = "codex"
+	Gemini   CLI = "gemini"
+	Claude   CLI = "claude"
+	OpenCode CLI = "opencode"
 )
 
 // ChatOptions describe a new chat. Only what is set is sent, and the server

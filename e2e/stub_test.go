@@ -49,7 +49,8 @@ func (d stub) config() driver.MCPConfig {
 
 func (d stub) Info() driver.Info {
 	return driver.Info{
-		Name: d.name, API: model.Anthropic, Package: "stub", Version: d.source, Executable: "stub/stub",
+		Name: d.name, Title: d.name, API: model.Anthropic, Lacks: []driver.Feature{driver.Compaction, driver.Steering},
+		Package: "stub", Version: d.source, Executable: "stub/stub",
 		Files:            map[string]string{d.config().Path: d.config().Default(object{})},
 		InstructionsFile: d.home() + "/AGENTS.md", HomeVar: "STUB_HOME",
 		SessionFiles: func(id string) []string { return []string{d.home() + "/sessions/" + id} },

@@ -14,7 +14,7 @@ import (
 // cancelled, saved and undone like any other. m has no text.
 func (s *Service) Compact(ctx context.Context, c Chat, m Message) (db.Turn, error) {
 	switch {
-	case !s.clis.Driver(c.CLI).Info().Compacts:
+	case !s.clis.Driver(c.CLI).Info().Has(driver.Compaction):
 		return db.Turn{}, fault.Invalid.New("compact_unsupported", "%s cannot compact on demand. It does so by itself as its context fills.", c.CLI)
 	case !c.Running && (c.Head == 0 || c.Session == "" || c.Remembered == 0):
 		return db.Turn{}, fault.Conflict.New("nothing_to_compact", "The chat has no conversation to compact.")

@@ -40,7 +40,7 @@ func (t *turn) withSteering(ctx context.Context, emit func(event.Data), ask func
 	defer t.releaseSteers()
 	defer forwarding.Wait()
 	defer stop(nil)
-	native := t.driver.Info().Steers
+	native := t.driver.Info().Has(driver.Steering)
 	if native {
 		steers := make(chan driver.Steer)
 		t.prompt.Steers = steers

@@ -59,15 +59,20 @@ type Driver interface {
 
 // Info describes a CLI.
 type Info struct {
-	Name string
-	API  *model.API
+	Name  string
+	Title string // for people, such as "Claude Code"
+	API   *model.API
+	Lacks []Feature
 
-	Package, Version string            // on npm
-	Executable       string            // below node_modules
-	Files            map[string]string // the config files of a default snapshot, by path
+	// Package is on npm. With none, Bin is a program of the snapshot's.
+	Package, Version string
+	// Bin is the command that runs it, if that is not its name.
+	Bin string
+	// Executable is the program's path below node_modules. By default it is the package's own entry for Bin.
+	Executable string
+	// Files are the config files of a default snapshot, by path.
+	Files map[string]string
 
-	// Compacts says that the CLI takes a prompt's Compact.
-	Compacts bool
 	// HasPlanTool says that the CLI has its own tool for a to-do list, whose uses the driver reports as [event.PlanUpdated].
 	HasPlanTool bool
 
@@ -79,8 +84,6 @@ type Info struct {
 	SessionFiles func(id string) []string
 	// Prime, if set, is a shell script that runs once when a base snapshot is made. The files that it writes become part of the base.
 	Prime string
-	// Steers says that the driver takes a prompt's Steers.
-	Steers bool
 }
 
 // NPMArch returns npm's name for this machine's architecture.

@@ -45,12 +45,10 @@ type Driver struct{}
 // Info implements [driver.Driver].
 func (Driver) Info() driver.Info {
 	return driver.Info{
-		Name: name, API: model.Anthropic, HasPlanTool: true,
+		Name: name, Title: "Claude Code", API: model.Anthropic, HasPlanTool: true,
 		Package: "@anthropic-ai/claude-code", Version: "2.1.358",
 		Executable:       "@anthropic-ai/claude-code-linux-" + driver.NPMArch() + "/claude",
 		Files:            map[string]string{sandbox.Home + "/.claude/settings.json": defaultConfig, config.Path: config.Default(driver.Object{})},
-		Steers:           true,
-		Compacts:         true,
 		HomeVar:          "CLAUDE_CONFIG_DIR",
 		InstructionsFile: sandbox.Home + "/.claude/CLAUDE.md",
 		SessionFiles:     func(id string) []string { return []string{sandbox.Home + "/.claude/projects/*/" + id + ".jsonl"} },

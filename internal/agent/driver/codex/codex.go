@@ -24,12 +24,10 @@ type Driver struct{}
 func (Driver) Info() driver.Info {
 	target := map[string]string{"x64": "x86_64", "arm64": "aarch64"}[driver.NPMArch()]
 	return driver.Info{
-		Name: name, API: model.OpenAI, HasPlanTool: true,
+		Name: name, Title: "Codex", API: model.OpenAI, HasPlanTool: true,
 		Package: "@openai/codex", Version: "0.177.3",
 		Executable:       fmt.Sprintf("@openai/codex-linux-%s/vendor/%s-unknown-linux-musl/bin/codex", driver.NPMArch(), target),
 		Files:            map[string]string{config.Path: config.Default(driver.Object{"check_for_update_on_startup": false})},
-		Steers:           true,
-		Compacts:         true,
 		Prime:            makeSeed,
 		HomeVar:          "CODEX_HOME",
 		InstructionsFile: sandbox.Home + "/.codex/AGENTS.md",

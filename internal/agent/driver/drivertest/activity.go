@@ -125,7 +125,7 @@ func checkOtherModel(t *testing.T, s *subject) {
 }
 
 func checkCompactOnDemand(t *testing.T, s *subject) {
-	if !s.driver.Info().Compacts {
+	if !s.driver.Info().Has(driver.Compaction) {
 		return
 	}
 	const oldOutput = "said-before-that"

@@ -41,7 +41,7 @@ func steered[T event.Data](ctx context.Context, s *subject, message string, afte
 }
 
 func checkSteering(t *testing.T, s *subject) {
-	if !s.driver.Info().Steers {
+	if !s.driver.Info().Has(driver.Steering) {
 		return
 	}
 	// check compares what the driver has said with what the model gets in the next turn.

@@ -34,11 +34,10 @@ type Driver struct{}
 // Info implements [driver.Driver].
 func (Driver) Info() driver.Info {
 	return driver.Info{
-		Name: name, API: model.Google,
+		Name: name, Title: "Gemini CLI", API: model.Google, Lacks: []driver.Feature{driver.Compaction},
 		Package: "@google/gemini-cli", Version: "0.72.0",
 		Executable:       "@google/gemini-cli/bundle/gemini.js",
 		Files:            map[string]string{config.Path: config.Default(driver.Object{"security": security})},
-		Steers:           true,
 		HomeVar:          "GEMINI_CLI_HOME",
 		InstructionsFile: configDir + "/GEMINI.md",
 		SessionFiles: func(id string) []string {
