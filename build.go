@@ -99,7 +99,11 @@ type BuildResult struct {
 // Build makes a snapshot. log, if not nil, is shown each line as it comes.
 // Ending ctx cancels the build. If it fails, the error is an [*event.Failure].
 func (c *Client) Build(ctx context.Context, build Build, log func(BuildEvent)) (BuildResult, error) {
-	resp, err := c.sendJSON(ctx, http.MethodPost, "/v1/builds", build, nil)
+	return c.build(ctx, "/v1/builds", build, log)
+}
+
+func (c *Client) build(ctx context.Context, path string, body any, log func(BuildEvent)) (BuildResult, error) {
+	resp, err := c.sendJSON(ctx, http.MethodPost, path, body, nil)
 	if err != nil {
 		return BuildResult{}, err
 	}

@@ -25,7 +25,8 @@ const (
 // decides the rest.
 type ChatOptions struct {
 	ID           string            `json:"id,omitempty" doc:"Your own name for the chat. By default the server makes one."`
-	Agent        string            `json:"agent,omitempty" doc:"A named agent of the server's berth.toml. It fills what the other fields leave open."`
+	Agent        string            `json:"agent,omitempty" doc:"A named agent. It fills what the other fields leave open."`
+	AgentVersion VersionRef        `json:"agent_version,omitempty"`
 	CLI          CLI               `json:"cli,omitempty" doc:"codex, gemini or claude. A CLI named in the snapshot's /.agent-metadata.json overrules it."`
 	SnapshotID   string            `json:"snapshot_id,omitempty"`
 	SandboxID    string            `json:"sandbox_id,omitempty" doc:"A sandbox to adopt with its files and its network, in place of a new one."`
@@ -75,6 +76,8 @@ type Chat struct {
 	CreatedAt  time.Time         `json:"created_at"`
 	UpdatedAt  time.Time         `json:"updated_at"`
 
+	AgentVersion int `json:"agent_version,omitempty" doc:"The version of its agent whose instructions, tools and settings it has. A chat from before versions has none."`
+
 	User   string      `json:"user,omitempty"`
 	Budget *Budget     `json:"budget,omitempty" doc:"Its own."`
 	Usage  event.Usage `json:"usage" doc:"Of its own turns, those that were undone included, and not of those that a fork has inherited."`
@@ -84,6 +87,9 @@ type Chat struct {
 
 // A ChatPatch changes a chat, from its next turn on. What is nil stays as it is.
 type ChatPatch struct {
+	// AgentVersion moves the chat to that version's instructions, tools and settings. Its files and its own fields stay.
+	AgentVersion VersionRef `json:"agent_version,omitempty"`
+
 	Provider     *string            `json:"provider,omitempty" doc:"One that fits the chat's CLI; or empty, to follow the tenant's."`
 	Model        *string            `json:"model,omitempty"`
 	Effort       *event.Effort      `json:"effort,omitempty" doc:"low, medium, high, xhigh or max; or empty, for the CLI's choice."`

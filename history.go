@@ -21,6 +21,9 @@ type ForkOptions struct {
 
 	Provider string `json:"provider,omitempty" doc:"For the new chat, in place of this one's. It must fit the CLI."`
 	User     string `json:"user,omitempty" doc:"The new chat's, if it is not this one's."`
+
+	// AgentVersion gives the new chat that version's settings, and its snapshot, with this chat's changes to the workspace on top.
+	AgentVersion VersionRef `json:"agent_version,omitempty"`
 }
 
 // Fork makes a new chat with this one's files and conversation as of the end of a turn.

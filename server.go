@@ -33,23 +33,6 @@ func (c *Client) Server(ctx context.Context) (ServerInfo, error) {
 	return info, err
 }
 
-// AgentInfo describes a named agent.
-type AgentInfo struct {
-	Name       string `json:"name"`
-	CLI        CLI    `json:"cli,omitempty"`
-	Provider   string `json:"provider,omitempty"`
-	Model      string `json:"model,omitempty"`
-	Steps      int    `json:"steps" doc:"Of its build."`
-	SnapshotID string `json:"snapshot_id,omitempty" doc:"Set once it has been built or used, since the server started."`
-}
-
-// Agents describes the server's named agents.
-func (c *Client) Agents(ctx context.Context) ([]AgentInfo, error) {
-	var list struct{ Agents []AgentInfo }
-	err := c.call(ctx, http.MethodGet, "/v1/agents", nil, &list)
-	return list.Agents, err
-}
-
 // Backup has the server copy its data, while it runs, into a new data directory on its machine.
 func (c *Client) Backup(ctx context.Context, path string) error {
 	return c.call(ctx, http.MethodPost, "/v1/backups", map[string]string{"path": path}, nil)

@@ -28,6 +28,8 @@ func NewSchemas() Schemas {
 	s.RegisterTypeAlias(reflect.TypeFor[berth.File](), reflect.TypeFor[file]())
 	s.RegisterTypeAlias(reflect.TypeFor[berth.Browser](), reflect.TypeFor[browser]())
 	s.RegisterTypeAlias(reflect.TypeFor[event.Event](), reflect.TypeFor[anyEvent]())
+	s.RegisterTypeAlias(reflect.TypeFor[berth.Duration](), reflect.TypeFor[duration]())
+	s.RegisterTypeAlias(reflect.TypeFor[berth.VersionRef](), reflect.TypeFor[versionRef]())
 	return s
 }
 
@@ -49,6 +51,9 @@ func (s Schemas) Decode(body []byte, v any) error {
 			if detail.Location == "tools.browser" {
 				detail.Message = `expected true, false or {"relay_url": "…"}`
 			}
+			if detail.Location == "agent_version" {
+				detail.Message = `expected a number from 1, or "latest"`
+			}
 			problems = append(problems, strings.TrimPrefix(fmt.Sprintf("%.100s: %s", detail.Location, detail.Message), ": "))
 		}
 	}
@@ -63,11 +68,13 @@ func (s Schemas) Decode(body []byte, v any) error {
 
 // These stand in for the types that read more forms of JSON than they write.
 type (
-	network  []string
-	browser  struct{}
-	anyEvent struct{}
-	fileMode int
-	file     struct {
+	network    []string
+	browser    struct{}
+	anyEvent   struct{}
+	fileMode   int
+	duration   string
+	versionRef int
+	file       struct {
 		Path    string   `json:"path" doc:"A relative path is in /workspace."`
 		Content string   `json:"content,omitempty"`
 		Binary  string   `json:"content_base64,omitempty"`
@@ -95,4 +102,15 @@ func (anyEvent) Schema(huma.Registry) *huma.Schema {
 
 func (fileMode) Schema(huma.Registry) *huma.Schema {
 	return &huma.Schema{Description: `Such as "0755", or 493.`, OneOf: []*huma.Schema{{Type: "string"}, {Type: "integer"}}}
+}
+
+func (duration) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{Type: "string", Description: `Such as "90s" or "1h30m".`}
+}
+
+func (versionRef) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{
+		Description: "A version of the agent: its number, or latest for the newest that works.",
+		OneOf:       []*huma.Schema{{Type: "integer", Minimum: new(1.0)}, {Type: "string", Enum: []any{"latest"}}},
+	}
 }

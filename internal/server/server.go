@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/berth/berth"
 	"github.com/berth/berth/internal/server/datadir"
 )
 
@@ -23,6 +24,7 @@ type Server struct {
 	Dir       datadir.Dir
 
 	cfg      Config
+	reload   func(context.Context) (berth.Reloaded, error)
 	addr     string                        // the address that the public listener bound
 	requests atomic.Int64                  // all open requests
 	working  atomic.Int64                  // open requests other than GET, which a client cannot simply retry

@@ -22,7 +22,9 @@ func (s *server) agentRoutes() []route {
 func (s *server) listAgents(w http.ResponseWriter, _ *http.Request) error {
 	return api.Reply(w, agentList{Agents: api.Each(s.Agents.Names(), func(name string) berth.AgentInfo {
 		a := s.Agents.ByName[name]
-		return berth.AgentInfo{Name: name, CLI: berth.CLI(a.Build.CLI), Provider: a.Provider, Model: a.Model, Steps: len(a.Build.Steps), SnapshotID: a.SnapshotID()}
+		return berth.AgentInfo{Name: name, Origin: "file", AgentVersion: berth.AgentVersion{
+			CLI: berth.CLI(a.Build.CLI), Provider: a.Provider, Model: a.Model, Steps: len(a.Build.Steps), SnapshotID: a.SnapshotID(),
+		}}
 	})}, nil)
 }
 
