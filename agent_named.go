@@ -115,9 +115,13 @@ type AgentBuildOptions struct {
 	NoCache bool `json:"no_cache,omitempty" doc:"Run every step again."`
 }
 
-// BuildAgent builds a named agent, as [Client.Build] does. The build goes on if ctx ends.
+// BuildAgent builds a named agent, or joins the build of it that is running, and follows that as [Client.FollowBuild] does.
 func (c *Client) BuildAgent(ctx context.Context, name string, opts AgentBuildOptions, log func(BuildEvent)) (BuildResult, error) {
-	return c.build(ctx, agentPath(name)+"/build", opts, log)
+	resp, err := c.sendJSON(ctx, http.MethodPost, agentPath(name)+"/build", opts, nil) //nolint:bodyclose // followBuild closes it.
+	if err != nil {
+		return BuildResult{}, err
+	}
+	return c.followBuild(ctx, &buildReader{first: resp, log: log})
 }
 
 // Reloaded is what a server has taken up from its berth.toml.

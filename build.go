@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
-	"net/url"
 	"strconv"
 
 	"github.com/berth/berth/event"
@@ -78,7 +77,8 @@ func (f *File) UnmarshalJSON(b []byte) error {
 type BuildEvent struct {
 	Type string `json:"type" enum:"build.started,step.started,step.output,notice,build.finished"`
 
-	ID   string `json:"id,omitempty" doc:"Of the build, to cancel it by."`
+	ID   string `json:"id,omitempty" doc:"Of the build."`
+	Seq  int64  `json:"seq,omitempty" doc:"Of a stored line, from 1."`
 	Step int    `json:"step,omitempty" doc:"From 1. The import of an image has none."`
 	Name string `json:"name,omitempty"`
 	Text string `json:"text,omitempty"`
@@ -99,32 +99,14 @@ type BuildResult struct {
 // Build makes a snapshot. log, if not nil, is shown each line as it comes.
 // Ending ctx cancels the build. If it fails, the error is an [*event.Failure].
 func (c *Client) Build(ctx context.Context, build Build, log func(BuildEvent)) (BuildResult, error) {
-	return c.build(ctx, "/v1/builds", build, log)
-}
-
-func (c *Client) build(ctx context.Context, path string, body any, log func(BuildEvent)) (BuildResult, error) {
-	resp, err := c.sendJSON(ctx, http.MethodPost, path, body, nil)
+	resp, err := c.sendJSON(ctx, http.MethodPost, "/v1/builds", build, nil)
 	if err != nil {
 		return BuildResult{}, err
 	}
 	defer resp.Body.Close()
-	var last BuildEvent
-	err = decodeLines(resp.Body, func(e BuildEvent) bool {
-		if last = e; log != nil {
-			log(e)
-		}
-		return e.Type != "build.finished"
-	})
-	switch {
-	case err != nil:
-		return BuildResult{}, fmt.Errorf("the build's end was not seen: %w", err)
-	case last.Error != nil:
-		return BuildResult{}, last.Error
+	r := buildReader{log: log}
+	if err := decodeLines(resp.Body, r.handle); err != nil {
+		return BuildResult{}, fmt.Errorf("%w: %w", errBuildUnseen, err)
 	}
-	return BuildResult{last.SnapshotID, last.Cached != nil && *last.Cached}, nil
-}
-
-// CancelBuild stops a running build, by the id in its first line.
-func (c *Client) CancelBuild(ctx context.Context, id string) error {
-	return c.call(ctx, http.MethodPost, "/v1/builds/"+url.PathEscape(id)+"/cancel", nil, nil)
+	return r.result()
 }

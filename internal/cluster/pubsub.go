@@ -20,6 +20,7 @@ const (
 	Events    Topic = 'e' // the key of a chat that has new events
 	Deleted   Topic = 'd' // the key of a chat
 	Revoked   Topic = 'k' // no subject: a key was revoked, or a sign-in ended
+	Built     Topic = 'b' // the id of a build that has new lines, or has ended
 	PairMoved Topic = 'r' // the hash of relay credentials that now belong to another chat
 )
 

@@ -166,7 +166,7 @@ func (s *member) run(ctx context.Context, b services, public *Listener) (err err
 	stop, err = s.node.Serve(ctx, cluster.Hooks{
 		Room: b.fleet.Room, Probe: s.ping(b), Evict: b.fleet.Evict,
 		Adopt:   func(ctx context.Context, id string) error { return b.takeOver(ctx, id, chat.ErrNodeLost) },
-		Recheck: []func(context.Context) error{b.chats.Log().Recheck, b.accounts.Recheck, s.sessions.Recheck, b.sender.Recheck},
+		Recheck: []func(context.Context) error{b.chats.Log().Recheck, b.accounts.Recheck, s.sessions.Recheck, b.sender.Recheck, b.builder.Recover},
 	})
 	return err
 }
@@ -179,7 +179,7 @@ func (s *member) drain(grace context.Context, b services, public *Listener) {
 	b.chats.Close(grace)
 	public.stopAccepting()
 	// Wait for builds, commands, and turns that stream through here from other nodes.
-	for s.working.Load()+b.standalone.Running() > 0 && grace.Err() == nil {
+	for s.working.Load()+b.standalone.Running()+b.builder.Running() > 0 && grace.Err() == nil {
 		time.Sleep(10 * time.Millisecond)
 	}
 }

@@ -84,7 +84,8 @@ func (s *Server) openServices(ctx context.Context, m mode, peers *Listener) (b s
 		return b, err
 	}
 	b.builder = build.New(build.Config{
-		Base: base, Fleet: b.fleet, Gateway: b.gateway, DefaultSnapshot: defaultSnapshot, Timeout: s.cfg.BuildTimeout, TenantLimit: b.tenantLive,
+		Base: base, DB: b.db, Ownership: b.ownership, PubSub: b.pubsub, Fleet: b.fleet, Gateway: b.gateway,
+		DefaultSnapshot: defaultSnapshot, Timeout: s.cfg.BuildTimeout, TenantLimit: b.tenantLive,
 	})
 	b.agents = catalog.Agents{ByName: make(map[string]*catalog.Agent), Builder: b.builder, Snapshots: b.snapshots, OnlyBuilder: b.alone}
 	if b.chats, err = s.openChats(ctx, b, secret, defaultSnapshot); err != nil {

@@ -90,7 +90,7 @@ func (s single) run(ctx context.Context, b services, _ *Listener) error {
 		b.chats.Close(grace)
 		b.standalone.Close()
 	})
-	if err := b.fleet.Resume(ctx); err != nil {
+	if err := cmp.Or(b.fleet.Resume(ctx), b.builder.Recover(ctx)); err != nil {
 		return err
 	}
 	unfinished, err := b.db.Unfinished(ctx)

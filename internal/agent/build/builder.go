@@ -7,21 +7,21 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/berth/berth/internal/agent/build/image"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/ident"
 	"github.com/berth/berth/internal/base/tenant"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/sandbox/fleet"
 	"github.com/berth/berth/internal/sandbox/gateway"
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// ErrCancelled is the error of a build that was cancelled by its id.
-var ErrCancelled = fault.Failed.New("cancelled", "The build was cancelled.")
-
 // Config is what a builder needs.
 type Config struct {
 	Base            Base
+	DB              *db.DB
+	Ownership       cluster.Ownership
+	PubSub          cluster.PubSub
 	Fleet           *fleet.Fleet
 	Gateway         *gateway.Gateway
 	DefaultSnapshot string
@@ -30,14 +30,16 @@ type Config struct {
 	TenantLimit func(ctx context.Context) (int64, error)
 }
 
-// A Builder runs builds. It is safe for concurrent use.
+// A Builder runs builds, and keeps a record and a log of each. It is safe for concurrent use.
 //
 // Each step runs in a fresh sandbox and is sealed into a snapshot, whose cache
 // key covers the snapshot before it and the step's content.
 type Builder struct {
-	cfg    Config
-	builds sync.WaitGroup
-	forced atomic.Int64
+	cfg       Config
+	builds    sync.WaitGroup
+	forced    atomic.Int64
+	followers followers
+	closing   chan struct{} // closed when Close begins
 
 	mu      sync.Mutex
 	running map[string]running       // by id; nil once closed
@@ -51,66 +53,84 @@ type running struct {
 
 // New returns a builder.
 func New(cfg Config) *Builder {
-	return &Builder{cfg: cfg, running: make(map[string]running), making: make(map[string]chan struct{})}
+	b := &Builder{cfg: cfg, closing: make(chan struct{}), running: make(map[string]running), making: make(map[string]chan struct{})}
+	cfg.PubSub.Subscribe(cluster.Built, func(_ context.Context, id string) { b.followers.wake(id) })
+	return b
 }
 
-// An Entry is a line of a build's log. One of ID, Name, Output and Notice is set.
+// An Entry is a part of a build's log. One of ID, Line and End is set.
 type Entry struct {
-	ID     string // The build has passed its checks, and has this id.
-	Step   int    // from 1; 0 for the base
-	Name   string // The step begins, or is found in the cache.
-	Cached bool
-	Output string
-	Notice string
+	ID   string // The build has passed its checks, and has this id.
+	Line db.BuildLine
+	End  *db.Build
 }
 
-// A Result is a finished build.
+// A Result is a completed build.
 type Result struct {
-	Snapshot db.Snapshot
-	Cached   bool // No step had to run.
+	SnapshotID string
+	Cached     bool // No step had to run.
 }
 
-// Build runs a build until it ends or ctx does. log may be called from several goroutines.
+// Build runs a build of no named agent, until it ends or ctx does. log may be called from several goroutines. It gets
+// all the output, where the stored log has only so much, and no secret. Its lines have no Seq.
 func (b *Builder) Build(ctx context.Context, r Request, log func(Entry)) (Result, error) {
 	if err := b.Check(r); err != nil {
 		return Result{}, err
 	}
-	limit := min(cmp.Or(r.Timeout, b.cfg.Timeout), b.cfg.Timeout)
-	ctx, stop := context.WithTimeoutCause(ctx, limit, fault.Failed.New("build_timeout", "The build reached its time limit of %s.", limit))
-	defer stop()
-	ctx, id, done, err := b.register(ctx)
+	j, err := b.newJob(ctx, r)
 	if err != nil {
 		return Result{}, err
 	}
-	defer done()
-	j := &job{Builder: b, request: r, log: log, writer: b.cfg.Base.Snapshots.NewWriter()}
-	defer j.writer.Close()
-
-	base := cmp.Or(r.Base, b.cfg.DefaultSnapshot)
-	if !image.IsReference(base) {
-		if j.current, err = j.writer.Get(ctx, base); err != nil {
-			return Result{}, err
-		}
+	defer j.close()
+	if err := j.findBase(); err != nil {
+		return Result{}, err
 	}
-	log(Entry{ID: id})
-	if r.NoCache && tenant.Of(ctx) == tenant.Operator {
-		defer b.forced.Add(1)
+	if _, err := b.cfg.DB.CreateBuild(ctx, j.record, b.cfg.Ownership.Fence()); err != nil {
+		return Result{}, err
 	}
-	if err := j.run(ctx, base); err != nil {
-		return Result{}, cmp.Or(context.Cause(ctx), err)
-	}
-	return Result{Snapshot: j.current, Cached: !j.worked}, nil
+	j.show = func(line db.BuildLine) { log(Entry{Line: line}) }
+	log(Entry{ID: j.record.ID})
+	result, err := j.run()
+	j.end(result, err)
+	log(Entry{End: &j.record})
+	return result, err
 }
 
-func (b *Builder) register(ctx context.Context) (_ context.Context, id string, done func(), err error) {
+// newJob takes a place among the running builds, which the job keeps until it is closed.
+func (b *Builder) newJob(ctx context.Context, r Request) (*job, error) {
+	record := db.Build{ID: b.cfg.Ownership.TagID(ident.New("build")), NoCache: r.NoCache, Status: db.BuildRunning, CreatedAt: db.Now()}
+	ctx, done, err := b.register(ctx, record.ID)
+	if err != nil {
+		return nil, err
+	}
+	limit := min(cmp.Or(r.Timeout, b.cfg.Timeout), b.cfg.Timeout)
+	ctx, stop := context.WithTimeoutCause(ctx, limit, fault.Failed.New("build_timeout", "The build reached its time limit of %s.", limit))
+	j := &job{
+		Builder: b, ctx: ctx, request: r, record: record, secrets: r.secrets(), writer: b.cfg.Base.Snapshots.NewWriter(),
+		show: func(db.BuildLine) {},
+		stored: &logWriter{store: func(lines []db.BuildLine) error {
+			defer b.notify(record.ID)
+			return b.cfg.DB.AppendBuildLines(context.WithoutCancel(ctx), record.ID, lines)
+		}},
+	}
+	j.release = sync.OnceFunc(j.writer.Close)
+	j.close = func() {
+		j.release()
+		stop()
+		done()
+	}
+	return j, nil
+}
+
+func (b *Builder) register(ctx context.Context, id string) (_ context.Context, done func(), err error) {
 	limit, err := b.cfg.TenantLimit(ctx)
 	if err != nil {
-		return nil, "", nil, err
+		return nil, nil, err
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.running == nil {
-		return nil, "", nil, fleet.ErrClosed
+		return nil, nil, fleet.ErrClosed
 	}
 	var own int64
 	for _, other := range b.running {
@@ -119,37 +139,72 @@ func (b *Builder) register(ctx context.Context) (_ context.Context, id string, d
 		}
 	}
 	if limit > 0 && own >= limit {
-		return nil, "", nil, fault.Busy.New("sandbox_limit", "This tenant is at its limit of %d builds at once. Try again shortly.", limit)
+		return nil, nil, fault.Busy.New("sandbox_limit", "This tenant is at its limit of %d builds at once. Try again shortly.", limit)
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	id = ident.New("build")
 	b.running[id] = running{tenant.Of(ctx), cancel}
 	b.builds.Add(1)
-	return ctx, id, func() {
+	return ctx, func() {
 		cancel(nil)
-		b.mu.Lock()
-		delete(b.running, id)
-		b.mu.Unlock()
+		b.vacate(id)
 		b.builds.Done()
 	}, nil
+}
+
+// vacate frees a build's place among the running ones.
+func (b *Builder) vacate(id string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.running, id)
+}
+
+// Running returns how many builds this server is running.
+func (b *Builder) Running() int64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return int64(len(b.running))
 }
 
 // Forced counts the operator's no-cache builds. After one, a cached step may resolve to a different snapshot.
 func (b *Builder) Forced() int64 { return b.forced.Load() }
 
-// Cancel stops one of the tenant's running builds.
-func (b *Builder) Cancel(ctx context.Context, id string) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	build, ok := b.running[id]
-	if !ok || build.tenant != tenant.Of(ctx) {
-		return fault.NotFound.New("build_not_found", "No build %q is running.", id)
-	}
-	build.cancel(ErrCancelled)
-	return nil
+// Get returns the record of one of the tenant's builds.
+func (b *Builder) Get(ctx context.Context, id string) (db.Build, error) {
+	return b.cfg.DB.Build(ctx, id)
 }
 
-// Close fails the running builds, and waits for them. Their finished steps stay in the cache.
+// List returns a page of the tenant's builds, newest first.
+func (b *Builder) List(ctx context.Context, f db.BuildFilter) ([]db.Build, error) {
+	return b.cfg.DB.Builds(ctx, f)
+}
+
+// Cancel stops one of the tenant's running builds, or returns a [cluster.Redirect] to the node that runs it.
+// It waits for the end of a named agent's, so that the next to ask for that version does not join it.
+func (b *Builder) Cancel(ctx context.Context, id string) error {
+	missing := fault.NotFound.New("build_not_found", "No build %.80q is running.", id)
+	record, err := b.Get(ctx, id)
+	if fault.NotFound.Is(err) || err == nil && record.Status != db.BuildRunning {
+		return missing
+	}
+	if err == nil {
+		_, err = b.cfg.Ownership.UntagID(ctx, id)
+	}
+	if err != nil {
+		return err
+	}
+	b.mu.Lock()
+	build, ok := b.running[id]
+	b.mu.Unlock()
+	if !ok {
+		return missing
+	}
+	if build.cancel(ErrCancelled); record.Agent != "" {
+		_, err = b.Follow(ctx, id, 0, func(Entry) {})
+	}
+	return err
+}
+
+// Close fails the running builds, waits for them, and ends all following. Their finished steps stay in the cache.
 func (b *Builder) Close() {
 	b.mu.Lock()
 	for _, build := range b.running {
@@ -157,10 +212,12 @@ func (b *Builder) Close() {
 	}
 	b.running = nil
 	b.mu.Unlock()
+	close(b.closing)
 	b.builds.Wait()
+	b.followers.close()
 }
 
-// lock waits until no other build of the tenant is making the snapshot with this key.
+// lock waits until no other build of the tenant holds this key, such as that of a snapshot that it is making.
 func (b *Builder) lock(ctx context.Context, key string) (unlock func(), err error) {
 	key += " " + tenant.Of(ctx)
 	for {

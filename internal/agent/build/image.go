@@ -37,9 +37,9 @@ func (j *job) importImage(ctx context.Context, reference string) error {
 		return blame(err)
 	}
 	base := j.cfg.Base
-	base.Progress = func(step string) { j.log(Entry{Output: step + "\n"}) }
+	base.Progress = func(step string) { j.log(db.OutputLine, 0, step+"\n") }
 	key := hash(baseRevision, layer.HostFormat(), img.ID, base.packages(), base.configFiles())
-	return j.advance(ctx, Entry{Name: "import " + reference}, key, db.Base, func() (content db.Content, err error) {
+	return j.advance(ctx, 0, "import "+reference, key, db.Base, func() (content db.Content, err error) {
 		dir := j.writer.Scratch()
 		progress := func(n, of int) { base.Progress(fmt.Sprintf("Unpacking layer %d of %d", n, of)) }
 		if err := img.Unpack(ctx, dir, layer.HostFormat(), progress); err != nil {

@@ -2,18 +2,18 @@ package build
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/berth/berth/internal/agent/build/image"
 	"github.com/berth/berth/internal/base/fault"
-	"github.com/berth/berth/internal/base/runes"
 	"github.com/berth/berth/internal/base/tail"
+	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/fleet"
 	"github.com/berth/berth/internal/sandbox/gateway/model"
@@ -25,16 +25,49 @@ import (
 // A job is one running build.
 type job struct {
 	*Builder
+	ctx     context.Context // ends at a cancel, the time limit or shutdown
 	request Request
-	log     func(Entry)
+	record  db.Build
+	secrets secrets
+	show    func(db.BuildLine) // gets each line as it is
+	stored  *logWriter
 	writer  *snapshot.Writer
+
+	release func() // closes writer, once
+	close   func() // frees all that the job holds
 
 	current db.Snapshot // the result so far
 	worked  bool        // Something was not in the cache.
 }
 
-func (j *job) run(ctx context.Context, base string) error {
-	if image.IsReference(base) {
+func (j *job) base() string { return cmp.Or(j.request.Base, j.cfg.DefaultSnapshot) }
+
+// findBase starts the job from its base, unless that is an image.
+func (j *job) findBase() (err error) {
+	if !image.IsReference(j.base()) {
+		j.current, err = j.writer.Get(j.ctx, j.base())
+	}
+	return err
+}
+
+// log shows and stores a line.
+func (j *job) log(kind db.LineKind, step int, text string) {
+	j.show(db.BuildLine{Kind: kind, Step: step, Text: text})
+	j.stored.add(db.BuildLine{Kind: kind, Step: step, Text: j.secrets.mask(text)})
+}
+
+func (j *job) run() (Result, error) {
+	if j.request.NoCache && tenant.Of(j.ctx) == tenant.Operator {
+		defer j.forced.Add(1)
+	}
+	if err := j.runSteps(j.ctx); err != nil {
+		return Result{}, cmp.Or(context.Cause(j.ctx), err)
+	}
+	return Result{SnapshotID: j.current.ID, Cached: !j.worked}, nil
+}
+
+func (j *job) runSteps(ctx context.Context) error {
+	if base := j.base(); image.IsReference(base) {
 		if err := j.importImage(ctx, base); err != nil {
 			return err
 		}
@@ -49,7 +82,7 @@ func (j *job) run(ctx context.Context, base string) error {
 		if i == len(steps)-1 {
 			kind = db.Built
 		}
-		err := j.advance(ctx, Entry{Step: i + 1, Name: step.name()}, j.key(step), kind, func() (db.Content, error) {
+		err := j.advance(ctx, i+1, step.name(j.secrets), j.key(step), kind, func() (db.Content, error) {
 			content, err := j.runStep(ctx, i+1, step)
 			if kind == db.Built && j.request.CLI != "" {
 				content.CLI = j.request.CLI
@@ -79,7 +112,7 @@ func (j *job) key(step Step) string {
 }
 
 // advance sets j.current to the cached snapshot for key, or else to a new one with what makeContent returns.
-func (j *job) advance(ctx context.Context, entry Entry, key string, kind db.Kind, makeContent func() (db.Content, error)) error {
+func (j *job) advance(ctx context.Context, number int, name, key string, kind db.Kind, makeContent func() (db.Content, error)) error {
 	unlock, err := j.lock(ctx, key)
 	if err != nil {
 		return err
@@ -87,18 +120,18 @@ func (j *job) advance(ctx context.Context, entry Entry, key string, kind db.Kind
 	defer unlock()
 	// An image's key is its content, so fetching it again could change nothing.
 	if !j.request.NoCache || kind == db.Base {
-		var cached db.Snapshot
-		if cached, entry.Cached, err = j.writer.Cached(ctx, key); err != nil {
+		cached, found, err := j.writer.Cached(ctx, key)
+		if err != nil {
 			return err
 		}
-		if entry.Cached {
+		if found {
 			j.current = cached
-			j.log(entry)
+			j.log(db.CachedLine, number, name)
 			return nil
 		}
 	}
 	j.worked = true
-	j.log(entry)
+	j.log(db.StepLine, number, name)
 	content, err := makeContent()
 	if err == nil {
 		j.current, err = j.writer.Create(ctx, kind, key, content)
@@ -114,16 +147,16 @@ func (j *job) runStep(ctx context.Context, number int, step Step) (db.Content, e
 		return content, err
 	}
 	lease.SetAccess(j.request.access())
-	permit := lease.Link.Permit(model.Grant{Notice: func(text string) { j.log(Entry{Step: number, Notice: text}) }}, nil)
+	permit := lease.Link.Permit(model.Grant{Notice: func(text string) { j.log(db.NoticeLine, number, text) }}, nil)
 	err = j.apply(ctx, lease, number, step)
 	permit.Close()
 	err = errors.Join(err, lease.StopBuild())
 	if breach := lease.Breach(); breach != nil {
-		return content, stepFailed(number, step, "failed. %v", breach)
+		return content, j.stepFailed(number, step, "failed. %v", breach)
 	}
 	if err != nil {
 		if inside, ok := errors.AsType[*sandbox.Error](err); ok && !errors.Is(err, syscall.ENOSPC) {
-			err = stepFailed(number, step, "failed: %v.", inside)
+			err = j.stepFailed(number, step, "failed: %v.", inside)
 		}
 		return content, err
 	}
@@ -133,14 +166,14 @@ func (j *job) runStep(ctx context.Context, number int, step Step) (db.Content, e
 	return content, err
 }
 
-func stepFailed(number int, step Step, format string, args ...any) error {
-	return fault.Failed.New("step_failed", "Step %d (%s) %s", number, step.name(), strings.TrimSpace(fmt.Sprintf(format, args...)))
+func (j *job) stepFailed(number int, step Step, format string, args ...any) error {
+	return fault.Failed.New("step_failed", "Step %d (%s) %s", number, step.name(j.secrets), strings.TrimSpace(fmt.Sprintf(format, args...)))
 }
 
 func (j *job) apply(ctx context.Context, box *fleet.Lease, number int, step Step) error {
 	if step.Source != nil {
 		fetch := source.Job{Source: *step.Source, Network: j.cfg.Gateway.Network, Access: j.request.access()}
-		fetch.Progress = func(text string, _ bool) { j.log(Entry{Step: number, Output: text + "\n"}) }
+		fetch.Progress = func(text string, _ bool) { j.log(db.OutputLine, number, text+"\n") }
 		_, err := fetch.Run(ctx, box)
 		return err
 	}
@@ -160,28 +193,15 @@ func (j *job) apply(ctx context.Context, box *fleet.Lease, number int, step Step
 	}
 
 	end := tail.New(2 << 10)
-	emit := func(text string) { j.log(Entry{Step: number, Output: text}) }
+	stdout, stderr := j.newOutput(number, end), j.newOutput(number, end)
 	code, err := box.Run(ctx, sandbox.Command{
 		Args: step.Args, Dir: step.Dir, Env: j.cfg.Gateway.Env(j.request.access(), step.Env),
-		Stdout: io.MultiWriter(end, &textWriter{emit: emit}), Stderr: io.MultiWriter(end, &textWriter{emit: emit}),
+		Stdout: stdout, Stderr: stderr,
 	})
+	stdout.close()
+	stderr.close()
 	if err == nil && code != 0 {
-		return stepFailed(number, step, "exited with code %d.\n%s", code, end.Take())
+		return j.stepFailed(number, step, "exited with code %d.\n%s", code, end.Take())
 	}
 	return err
-}
-
-// A textWriter emits what is written to it, and never half a character.
-type textWriter struct {
-	emit    func(string)
-	partial []byte
-}
-
-func (w *textWriter) Write(p []byte) (int, error) {
-	whole, rest := runes.CutPartial(append(w.partial, p...))
-	if len(whole) > 0 {
-		w.emit(string(whole))
-	}
-	w.partial = append(w.partial[:0], rest...)
-	return len(p), nil
 }

@@ -54,12 +54,12 @@ type File struct {
 }
 
 // name describes the step in logs and errors.
-func (s Step) name() string {
+func (s Step) name(hidden secrets) string {
 	switch {
 	case s.Source != nil:
 		return fmt.Sprint("fetch ", s.Source)
 	case s.Args != nil:
-		return fmt.Sprintf("%.200s", strings.Join(strings.Fields(strings.Join(s.Args, " ")), " "))
+		return fmt.Sprintf("%.200s", strings.Join(strings.Fields(hidden.mask(strings.Join(s.Args, " "))), " "))
 	case s.Instructions != nil:
 		return "set the instructions"
 	case len(s.Files) == 1:

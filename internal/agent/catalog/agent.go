@@ -17,6 +17,7 @@ import (
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
+	"github.com/berth/berth/internal/storage/db"
 	"github.com/berth/berth/internal/storage/snapshot"
 )
 
@@ -86,8 +87,8 @@ func (all Agents) Snapshot(ctx context.Context, a *Agent) (string, error) {
 	// The build is shared by all clients, so it continues when this one disconnects.
 	var refused atomic.Pointer[string] // the gateway's first notice
 	result, err := all.Build(context.WithoutCancel(ctx), a, false, func(entry build.Entry) {
-		if entry.Notice != "" {
-			refused.CompareAndSwap(nil, &entry.Notice)
+		if entry.Line.Kind == db.NoticeLine {
+			refused.CompareAndSwap(nil, &entry.Line.Text)
 		}
 	})
 	switch code := fault.Code(err); {
@@ -100,7 +101,7 @@ func (all Agents) Snapshot(ctx context.Context, a *Agent) (string, error) {
 	default:
 		err = fault.Unconfigured.New(code, "%v", err)
 	}
-	return result.Snapshot.ID, err
+	return result.SnapshotID, err
 }
 
 // Build builds an agent, for all tenants.
@@ -109,8 +110,8 @@ func (all Agents) Build(ctx context.Context, a *Agent, noCache bool, log func(bu
 	request.NoCache = noCache
 	result, err := all.Builder.Build(tenant.With(ctx, tenant.Operator), request, log)
 	if err == nil {
-		err = all.Snapshots.Share(ctx, result.Snapshot.ID)
-		a.built.Store(&built{result.Snapshot.ID, forced})
+		err = all.Snapshots.Share(ctx, result.SnapshotID)
+		a.built.Store(&built{result.SnapshotID, forced})
 	}
 	return result, err
 }

@@ -60,5 +60,5 @@ func (s *server) build(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	result, err := s.Builder.Build(r.Context(), api.BuildRequest(wire), func(build.Entry) {})
-	return api.Reply(w, object{"snapshot_id": result.Snapshot.ID, "cached": result.Cached}, err)
+	return api.Reply(w, object{"snapshot_id": result.SnapshotID, "cached": result.Cached}, err)
 }
