@@ -14,6 +14,7 @@ import (
 type anthropicRequest struct {
 	Model        string
 	OutputConfig struct{ Effort string } `json:"output_config"`
+	Tools        []declaration
 	Messages     []struct {
 		Role    string
 		Content content

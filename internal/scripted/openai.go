@@ -93,6 +93,12 @@ const showMCPResult = `(result => {
   for (const part of result.content.filter(isImage)) image(part);
 })`
 
+// patch returns the writing of a file in the form that OpenAI's models have for edits.
+func (c *call) patch() string {
+	lines := strings.ReplaceAll(strings.TrimSuffix(c.content, "\n"), "\n", "\n+")
+	return fmt.Sprintf("*** Begin Patch\n*** Add File: %s\n+%s\n*** End Patch\n", c.path, lines)
+}
+
 func (q *openAIRequest) callItem(c *call) object {
 	var name, namespace string
 	var input any
@@ -104,8 +110,7 @@ func (q *openAIRequest) callItem(c *call) object {
 	case c.read != "":
 		name, input = "view_image", object{"path": c.read}
 	case c.path != "":
-		lines := strings.ReplaceAll(strings.TrimSuffix(c.content, "\n"), "\n", "\n+")
-		name, input = "apply_patch", fmt.Sprintf("*** Begin Patch\n*** Add File: %s\n+%s\n*** End Patch\n", c.path, lines)
+		name, input = "apply_patch", c.patch()
 	case c.server == "":
 		name, input = c.tool, c.arguments
 	default:

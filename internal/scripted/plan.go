@@ -1,12 +1,10 @@
 package scripted
 
 import (
-	"bytes"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
 // A todo is a step of a to-do list, in the words that all three tools use.
@@ -33,25 +31,33 @@ func workThrough(list string, updates int) reply {
 	return reply{todos: todos}
 }
 
-// planCall returns the use of whichever tool for to-do lists a request offers.
-func planCall(todos []todo, provider *model.API, request []byte) *call {
-	input := func(list string, texts ...string) json.RawMessage {
-		items := make([]object, len(todos))
-		for i, step := range todos {
-			items[i] = object{"status": step.status}
-			for _, key := range texts {
-				items[i][key] = step.text
-			}
+// planInput returns a tool's input that has the steps in a list, each with its text under these keys.
+func planInput(todos []todo, list string, texts ...string) json.RawMessage {
+	items := make([]object, len(todos))
+	for i, step := range todos {
+		items[i] = object{"status": step.status}
+		for _, key := range texts {
+			items[i][key] = step.text
 		}
-		return json.RawMessage(marshal(object{list: items}))
 	}
-	switch {
-	case bytes.Contains(request, []byte(`"name":"TodoWrite"`)):
-		return &call{tool: "TodoWrite", arguments: input("todos", "content", "activeForm")}
-	case provider == model.OpenAI:
-		return &call{tool: "update_plan", arguments: input("plan", "step")}
+	return json.RawMessage(marshal(object{list: items}))
+}
+
+func berthsPlanCall(todos []todo) *call {
+	return &call{server: "berth", tool: "update_plan", arguments: planInput(todos, "steps", "text")}
+}
+
+func (*openAIRequest) planCall(todos []todo) *call {
+	return &call{tool: "update_plan", arguments: planInput(todos, "plan", "step")}
+}
+
+func (*googleRequest) planCall(todos []todo) *call { return berthsPlanCall(todos) }
+
+func (q *anthropicRequest) planCall(todos []todo) *call {
+	if !slices.ContainsFunc(q.Tools, func(tool declaration) bool { return tool.Name == "TodoWrite" }) {
+		return berthsPlanCall(todos)
 	}
-	return &call{server: "berth", tool: "update_plan", arguments: input("steps", "text")}
+	return &call{tool: "TodoWrite", arguments: planInput(todos, "todos", "content", "activeForm")}
 }
 
 // correctionPrefix begins the message with which berth sends back a result.

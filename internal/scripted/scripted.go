@@ -42,6 +42,8 @@ type request interface {
 	history() []message
 	// effort returns how hard the model is asked to think, as the provider has it.
 	effort() string
+	// planCall returns the use of whichever tool for to-do lists it offers.
+	planCall([]todo) *call
 	stream(s *stream, r reply)
 	// overloaded ends a stream with the provider's error.
 	overloaded(s *stream)
@@ -63,6 +65,8 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch path := r.URL.Path; {
 	case strings.HasSuffix(path, "/responses"):
 		req, provider = new(openAIRequest), model.OpenAI
+	case strings.HasSuffix(path, "/chat/completions"):
+		req, provider = new(completionsRequest), model.OpenAI
 	case strings.HasSuffix(path, ":streamGenerateContent"):
 		req, provider = new(googleRequest), model.Google
 	case strings.HasSuffix(path, "/messages"):
@@ -91,7 +95,7 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	reply := m.script(req, bytes.Contains(body, []byte(appBuilder)))
 	if reply.todos != nil {
-		reply.call = planCall(reply.todos, provider, body)
+		reply.call = req.planCall(reply.todos)
 	}
 	if reply.status != 0 {
 		if w.Header().Set("Retry-After", "0"); reply.final {

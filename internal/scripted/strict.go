@@ -56,10 +56,10 @@ func (in *inspection) visit(value any) {
 			return
 		}
 		switch kind := text("type"); {
-		case kind == "tool_use" || strings.HasSuffix(kind, "_call") && text("call_id") != "":
+		case kind == "tool_use" || (kind == "function" || kind == "custom") && text("id") != "" || strings.HasSuffix(kind, "_call") && text("call_id") != "":
 			in.open = append(in.open, cmp.Or(text("call_id"), text("id")))
-		case kind == "tool_result" || strings.HasSuffix(kind, "_output"):
-			in.open = slices.DeleteFunc(in.open, func(id string) bool { return id == cmp.Or(text("call_id"), text("tool_use_id")) })
+		case kind == "tool_result" || strings.HasSuffix(kind, "_output") || text("role") == "tool":
+			in.open = slices.DeleteFunc(in.open, func(id string) bool { return id == cmp.Or(text("call_id"), text("tool_use_id"), text("tool_call_id")) })
 		case kind == "text" && in.provider == model.Anthropic && v["text"] == "":
 			in.problem = "text content blocks must be non-empty"
 		}

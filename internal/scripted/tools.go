@@ -22,7 +22,10 @@ type declaration struct {
 	ParametersJSONSchema object // Google
 
 	Tools, FunctionDeclarations []declaration
+	Function, Custom            *declaration // Chat Completions has the tool in one of these.
 }
+
+func (d declaration) unwrapped() declaration { return *cmp.Or(d.Function, d.Custom, &d) }
 
 // maxName is the longest name of a tool or a property. As a count in the patterns, it would slow every start of berth.
 const maxName = 64
@@ -38,6 +41,9 @@ var (
 func inspectTools(provider *model.API, body []byte) string {
 	var request declaration
 	_ = json.Unmarshal(body, &request) // It has been parsed once.
+	for i, tool := range request.Tools {
+		request.Tools[i] = tool.unwrapped()
+	}
 	return inspectGroup(provider, request.Tools)
 }
 

@@ -13,6 +13,7 @@ import (
 func TestRefusedTools(t *testing.T) {
 	providers := []struct{ name, path, body string }{
 		{"openai", "/v1/responses", `{"tools":[{"type":"namespace","name":"n","tools":[{"name":%q,"parameters":%s}]}]}`},
+		{"openai", "/v1/chat/completions", `{"tools":[{"type":"function","function":{"name":%q,"parameters":%s}}]}`},
 		{"google", "/v1beta/models/m:streamGenerateContent", `{"tools":[{"functionDeclarations":[{"name":%q,"parametersJsonSchema":%s}]}]}`},
 		{"anthropic", "/v1/messages", `{"tools":[{"name":%q,"input_schema":%s}]}`},
 	}

@@ -2,11 +2,10 @@ package model
 
 import (
 	"net/http"
-	"regexp"
 	"slices"
 )
 
-// An API is a protocol in which a CLI calls its model.
+// An API is what one maker's servers speak, and others' after them.
 type API struct {
 	ID string // its name in the API
 	// Path stands in for the provider's base URL, below the gateway's.
@@ -19,21 +18,13 @@ type API struct {
 	urlVar     string
 	defaultURL string
 	keyHeader  string
-	endpoints  *regexp.Regexp // all that may be called, below Path
-	request    rule           // the allowlist for a request's body
-	endWords   []string       // Every event that affects how a reply ends contains one of these.
-	// withoutReasoning returns a request without the reasoning in its history, and whether it had any.
-	withoutReasoning func(body []byte) ([]byte, bool)
+	protocols  []*protocol
 	// finalStatus is an HTTP status that the provider's CLI does not retry. Claude Code retries a 401 for three minutes,
 	// and a 400 in a dozen variations.
 	finalStatus int
 	// maxCut is how many replies in a row may end early. Each is billed, and the CLI would otherwise keep retrying.
-	maxCut int
-	// retryEvent, if set, ends a stream that has broken off, for a CLI that gives up on a broken connection.
-	retryEvent string
-	// endsAtEvent says that the CLI goes on at a stream's last event, without waiting for the end of the body.
-	endsAtEvent bool
-	countPath   string // see [call.countTokens]
+	maxCut    int
+	countPath string // see [call.countTokens]
 }
 
 // The APIs.
@@ -43,32 +34,24 @@ var (
 		ImageTypes: []string{"image/png", "image/jpeg", "image/webp", "image/gif"},
 		keyVars:    []string{"CODEX_API_KEY", "OPENAI_API_KEY"}, keyHeader: "Authorization",
 		urlVar: "OPENAI_BASE_URL", defaultURL: "https://api.openai.com/v1",
-		endpoints: regexp.MustCompile(`^/responses(/compact)?$`),
-		request:   openAIRequest(), withoutReasoning: openAIWithoutReasoning,
-		endWords:    []string{`"response.completed"`, `"response.incomplete"`, `"response.failed"`, `"error"`},
-		finalStatus: http.StatusBadRequest, maxCut: 3, endsAtEvent: true, countPath: "/messages/count_tokens",
+		protocols:   []*protocol{responses, completions},
+		finalStatus: http.StatusBadRequest, maxCut: 3, countPath: "/messages/count_tokens",
 	}
 	Google = &API{
 		ID: "google", Path: "/google", name: "Google",
 		ImageTypes: []string{"image/png", "image/jpeg", "image/webp", "image/heic", "image/heif"},
 		keyVars:    []string{"GEMINI_API_KEY"}, keyHeader: "X-Goog-Api-Key",
 		urlVar: "GOOGLE_GEMINI_BASE_URL", defaultURL: "https://generativelanguage.googleapis.com",
-		endpoints: regexp.MustCompile(`^/v1beta/models/\w[\w.-]{0,199}:(streamGenerateContent|generateContent|countTokens)$`),
-		request:   googleRequest(), withoutReasoning: googleWithoutReasoning,
-		endWords:    []string{`"finishReason"`, `"blockReason"`, `"error"`},
+		protocols:   []*protocol{generateContent},
 		finalStatus: http.StatusBadRequest, maxCut: 1, // Gemini CLI only asks for the same reply again.
-		// With no finish reason at all, Gemini CLI would treat the reply to a tool result as complete.
-		retryEvent: `data: {"candidates":[{"finishReason":"MALFORMED_FUNCTION_CALL"}]}` + "\n\n",
 	}
 	Anthropic = &API{
 		ID: "anthropic", Path: "/anthropic", name: "Anthropic",
 		ImageTypes: []string{"image/png", "image/jpeg", "image/webp", "image/gif"},
 		keyVars:    []string{"ANTHROPIC_API_KEY"}, keyHeader: "X-Api-Key",
 		urlVar: "ANTHROPIC_BASE_URL", defaultURL: "https://api.anthropic.com",
-		endpoints: regexp.MustCompile(`^/v1/messages(/count_tokens)?$`),
-		request:   anthropicRequest(), withoutReasoning: anthropicWithoutReasoning,
-		endWords:    []string{`"content_block_start"`, `"message_delta"`, `"message_stop"`, `"error"`},
-		finalStatus: http.StatusFailedDependency, maxCut: 3, endsAtEvent: true, countPath: "/v1/messages/count_tokens",
+		protocols:   []*protocol{messages},
+		finalStatus: http.StatusFailedDependency, maxCut: 3, countPath: "/v1/messages/count_tokens",
 	}
 
 	apis = []*API{OpenAI, Google, Anthropic}

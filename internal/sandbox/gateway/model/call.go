@@ -38,6 +38,7 @@ var (
 
 // A request is what a sandbox asks of a model.
 type request struct {
+	*protocol
 	endpoint, query string
 	header          http.Header
 	content         []byte
@@ -45,24 +46,28 @@ type request struct {
 	free            bool   // It only counts tokens.
 	auxiliary       bool   // It is a helper call, whose failure the CLI tolerates.
 	bareReasoning   bool   // see [ownReasoning]
+	hasTools        bool   // It is one of Chat Completions that offers tools.
+	hidesUsage      bool   // The gateway has asked for the usage, and the CLI does not expect it.
 }
 
 // A call is a request on its way to one provider.
 type call struct {
 	*Proxy
 	*request
-	to    *upstream
-	last  bool // No other provider is left to take it.
-	key   string
-	path  string // the endpoint, with the provider's name for the model
-	body  []byte // the content, likewise
-	tally tally
+	to      *upstream
+	last    bool // No other provider is left to take it.
+	key     string
+	path    string       // the endpoint, with the provider's name for the model
+	body    []byte       // the content, likewise
+	amended []*amendment // after the provider's refusals
+	tally   tally
 }
 
 // ServeHTTP serves one call.
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	endpoint, ok := strings.CutPrefix(r.URL.Path, p.API.Path)
-	if !ok || r.Method != http.MethodPost || !p.API.endpoints.MatchString(endpoint) {
+	protocol := p.API.protocolAt(endpoint)
+	if !ok || r.Method != http.MethodPost || protocol == nil {
 		Refuse(w, http.StatusNotFound, "berth: the gateway does not pass this route")
 		return
 	}
@@ -90,10 +95,15 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		Refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("berth: the request was cut short, or is over the limit of %d MiB", maxRequest>>20))
 		return
 	}
-	q := newRequest(r, endpoint, body)
+	q := newRequest(r, protocol, endpoint, body)
 	if err := p.check(q); err != nil {
 		Refuse(w, p.API.finalStatus, "berth: "+err.Error())
 		return
+	}
+	if protocol == completions {
+		if q.askForUsage(); q.hasTools {
+			p.offersTools.Store(true)
+		}
 	}
 	p.forward(ctx, w, q)
 }
@@ -108,13 +118,14 @@ func readSized(r io.Reader, size int64) ([]byte, error) {
 // googleModels begins the endpoints that have the model's name in their path.
 const googleModels = "/v1beta/models/"
 
-func newRequest(r *http.Request, endpoint string, body []byte) *request {
+func newRequest(r *http.Request, protocol *protocol, endpoint string, body []byte) *request {
 	q := &request{
-		endpoint: endpoint, query: allowedQuery(r.URL.Query()), header: make(http.Header), content: body,
+		protocol: protocol, endpoint: endpoint, query: allowedQuery(r.URL.Query()), header: make(http.Header), content: body,
 		free: strings.HasSuffix(endpoint, ":countTokens") || strings.HasSuffix(endpoint, "/count_tokens"),
 	}
 	// Gemini CLI asks for JSON to choose a model or spot a loop. Its other unstreamed calls, to compact above all, must succeed.
 	q.auxiliary = q.free || strings.HasSuffix(endpoint, ":generateContent") && bytes.Contains(body, []byte(`"responseJsonSchema"`))
+	q.hasTools = protocol == completions && bytes.Contains(body, []byte(`"tools"`))
 	if name, inPath := strings.CutPrefix(endpoint, googleModels); inPath {
 		q.asked, _, _ = strings.Cut(name, ":")
 	}
@@ -128,9 +139,9 @@ func (q *request) wantsStream() bool {
 
 // check refuses a request that contains anything outside the API's allowlist, and reports that to the turn.
 func (p *Proxy) check(q *request) error {
-	found := p.API.request.check(q.content, scope{search: p.maySearch(), model: &q.asked, bareReasoning: &q.bareReasoning})
+	found := q.allowed.check(q.content, scope{search: p.maySearch(), model: &q.asked, bareReasoning: &q.bareReasoning})
 	if found == nil && q.bareReasoning && slices.ContainsFunc(p.route, (*upstream).official) {
-		found = p.checkDroppable(q)
+		found = q.checkDroppable()
 	}
 	if found == nil {
 		return nil
@@ -149,8 +160,13 @@ func (p *Proxy) newCall(q *request, to *upstream) *call {
 	if c.tally.Sent != q.asked {
 		c.rename(c.tally.Sent)
 	}
-	if _, refuses := p.refusesReasoning.Load(to); refuses || q.bareReasoning && to.official() {
-		c.dropReasoning()
+	if q.bareReasoning && to.official() {
+		c.amend(withoutOpenAIReasoning)
+	}
+	for _, a := range q.amendments {
+		if _, needed := p.needs.Load(need{to, a}); needed {
+			c.amend(a)
+		}
 	}
 	return c
 }
@@ -171,9 +187,8 @@ func (c *call) run(ctx context.Context, w http.ResponseWriter) *refusal {
 	defer c.finishRecord()
 	refused := c.retry(ctx, func() *refusal {
 		refused := c.try(ctx, w)
-		if refused != nil && refused.blamesReasoning() && c.dropReasoning() {
-			c.refusesReasoning.Store(c.to, true)
-			return c.try(ctx, w)
+		for n := 0; refused != nil && n < len(c.amendments) && c.amendFor(refused); n++ {
+			refused = c.try(ctx, w)
 		}
 		return refused
 	})
@@ -221,6 +236,7 @@ func (c *call) send(ctx context.Context) (*http.Response, *refusal) {
 		defer resp.Body.Close()
 		return nil, readRefusal(resp, c.redact)
 	}
+	c.keepAmendments()
 	return resp, nil
 }
 
@@ -238,12 +254,18 @@ func (c *call) post(ctx context.Context, address string, body []byte) (*http.Res
 // conclude says why the call has failed, or with nil that it has not. That sets [Proxy.Failure], unless the call is auxiliary.
 func (c *call) conclude(refused *refusal) {
 	switch c.tally.refused = refused; {
-	case c.auxiliary:
+	case c.auxiliary, c.isAside() && (refused == nil || refused.finish != ""):
 	case refused == nil:
 		c.setFailure(nil)
 	default:
 		c.setFailure(refused.err(c.to.Provider))
 	}
+}
+
+// isAside reports whether a call is beside the agent's work, as one for a title is: it offers no tools, and the CLI's other calls do.
+// How its reply ends says nothing about the turn.
+func (c *call) isAside() bool {
+	return c.protocol == completions && !c.hasTools && c.offersTools.Load()
 }
 
 func copyHeaders(dst, src http.Header, allowed []string) {

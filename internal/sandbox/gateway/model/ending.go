@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/berth/berth/event"
@@ -49,7 +51,10 @@ func parseEvent(raw []byte) (e streamEvent) {
 }
 
 // hasOutput reports whether an event may contain model output. Events that only open or end a reply do not.
-func hasOutput(raw []byte) bool {
+func (p *protocol) hasOutput(raw []byte) bool {
+	if p == completions {
+		return parseChunk(eventData(raw)).hasOutput()
+	}
 	switch e := parseEvent(raw); e.Type {
 	case "response.created", "response.queued", "response.in_progress", "response.incomplete", "response.failed", "message_start", "message_delta", "ping", "error":
 		return false
@@ -70,22 +75,30 @@ func hasOutput(raw []byte) bool {
 type ending struct {
 	refused *refusal // nil if all is well
 	last    bool     // This event completes the reply.
-	failed  bool     // The event is an error, sent after the HTTP status.
-	event   []byte   // for the CLI
+	// beforeUsage says that the output is complete, and that only its usage and the last event are left, if the server sends those.
+	beforeUsage bool
+	failed      bool   // The event is an error, sent after the HTTP status.
+	event       []byte // for the CLI
 }
 
 // An endReader looks for the ending among the events of one reply.
 type endReader struct {
-	provider *API
+	protocol *protocol
 	redact   func(string) string
-	block    string // the type of Anthropic's latest content block
+	block    string // the type of the latest content block, in Anthropic's words
+	refusal  string // the model's own words so far, in Chat Completions
 }
+
+func (c *call) newEndReader() *endReader { return &endReader{protocol: c.protocol, redact: c.redact} }
 
 var anthropicStop = regexp.MustCompile(`("stop_reason": ?)"\w+"`)
 
 // read reports whether an event is an ending.
 func (r *endReader) read(raw []byte) (ending, bool) {
-	if !slices.ContainsFunc(r.provider.endWords, func(word string) bool { return bytes.Contains(raw, []byte(word)) }) {
+	if r.protocol == completions {
+		return r.readChunk(raw)
+	}
+	if !slices.ContainsFunc(r.protocol.endWords, func(word string) bool { return bytes.Contains(raw, []byte(word)) }) {
 		return ending{}, false
 	}
 	end := ending{last: true, event: raw}
@@ -135,7 +148,7 @@ func (r *endReader) read(raw []byte) (ending, bool) {
 
 // finishReasons maps the stop reasons of OpenAI, Anthropic and Google, in that order, to berth's.
 var finishReasons = map[string]event.FinishReason{
-	"max_output_tokens": event.Length, "content_filter": event.ContentFilter,
+	"max_output_tokens": event.Length, "length": event.Length, "content_filter": event.ContentFilter,
 	"max_tokens": event.Length, "model_context_window_exceeded": event.Length, "refusal": event.ContentFilter,
 	"MAX_TOKENS": event.Length, "SAFETY": event.ContentFilter, "RECITATION": event.ContentFilter, "BLOCKLIST": event.ContentFilter,
 	"PROHIBITED_CONTENT": event.ContentFilter, "SPII": event.ContentFilter, "LANGUAGE": event.ContentFilter, "MODEL_ARMOR": event.ContentFilter,
@@ -164,8 +177,8 @@ func (r *endReader) failure(raw, data []byte) ending {
 	}
 	_ = json.Unmarshal(data, &e)
 	name, _ := e.Code.(string)
-	number, _ := e.Code.(float64)
-	status := cmp.Or(int(number), errorStatus[name], errorStatus[e.Type])
+	number, _ := strconv.Atoi(fmt.Sprint(e.Code))
+	status := cmp.Or(number, errorStatus[name], errorStatus[e.Type])
 	refused := newRefusal(status, string(data), r.redact(cmp.Or(e.Message, name, "it gave no cause")))
 	refused.what, refused.advice = "ended its reply with an error", readAdvice(status, nil, string(data))
 	return ending{refused: refused, last: true, failed: true, event: []byte(r.redact(string(raw)))}

@@ -32,7 +32,7 @@ func textSize(body []byte) (size int) {
 			part = part[:min(len(part), opaqueSize)]
 		}
 		switch string(part) {
-		case "data", "image_url", "audio_url", "encrypted_content", "signature", "thoughtSignature":
+		case "data", "url", "file_data", "image_url", "audio_url", "encrypted_content", "signature", "thoughtSignature":
 			untilOpaque = 2 // The colon comes between.
 		}
 		size += len(part) + 1
@@ -119,17 +119,20 @@ func (c *call) countTokens() int64 {
 	return min(gjson.GetBytes(reply, "input_tokens").Int(), math.MaxUint32)
 }
 
-// asAnthropicRequest returns a request with the text and the functions of one to OpenAI. It is fit only to be counted.
+// asAnthropicRequest returns a request with the text and the functions of one in either of OpenAI's protocols. It is fit only to be counted.
 func asAnthropicRequest(request gjson.Result) []byte {
 	type object = map[string]any
 	texts, tools := []string{request.Get("instructions").Str}, []object{}
-	for _, item := range request.Get("input").Array() {
-		texts = append(texts, item.Get("arguments").Str, item.Get("output").Str)
+	for _, item := range append(request.Get("input").Array(), request.Get("messages").Array()...) {
+		texts = append(texts, item.Get("arguments").Str, item.Get("output").Str, item.Get("tool_calls.#.function.arguments").String())
 		for _, part := range item.Get("content").Array() {
-			texts = append(texts, part.Get("text").Str)
+			texts = append(texts, cmp.Or(part.Str, part.Get("text").Str))
 		}
 	}
 	for _, tool := range request.Get(`tools.#(type=="function")#`).Array() {
+		if nested := tool.Get("function"); nested.Exists() {
+			tool = nested
+		}
 		tools = append(tools, object{"name": tool.Get("name").Str, "description": tool.Get("description").Str, "input_schema": tool.Get("parameters").Value()})
 	}
 	body, _ := json.Marshal(object{ // What was JSON always encodes.

@@ -75,7 +75,7 @@ func (p *Proxy) forward(ctx context.Context, w http.ResponseWriter, q *request) 
 			return
 		}
 		if c.last || !c.passesOn(refused) {
-			refused.writeTo(w, p.API)
+			c.refuse(w, refused)
 			return
 		}
 		p.rest(u)

@@ -46,7 +46,7 @@ type meter struct {
 	id       string // Google's for the reply, which has none in a header
 	reported Tokens
 	final    bool // These are the reply's final figures.
-	stopped  bool // Google has given a finish reason.
+	stopped  bool // There has been a finish reason, which in some protocols is all that tells the final figures from running totals.
 
 	deltas, written int64 // the pieces of output, and their bytes
 }
@@ -77,7 +77,7 @@ func (m *meter) endLine() {
 
 // read takes in one event, or a reply that is no stream.
 func (m *meter) read(e gjson.Result) {
-	var byGoogle bool
+	var reports, mayGrow bool
 	for name, value := range e.ForEach {
 		switch name.Str {
 		case "model", "modelVersion":
@@ -85,16 +85,22 @@ func (m *meter) read(e gjson.Result) {
 		case "responseId":
 			m.id = value.Str
 		case "usage":
-			m.final = m.report(value) || m.final
+			reports = m.report(value)
 		case "response": // OpenAI's, in an event that opens or ends it
 			m.read(value)
 		case "message": // Anthropic's, as it starts
 			m.model = cmp.Or(value.Get("model").Str, m.model)
 			m.report(value.Get("usage"))
 		case "usageMetadata":
-			byGoogle = m.report(value)
+			reports, mayGrow = m.report(value), true
 		case "delta":
 			m.countOutput(value)
+		case "choices":
+			m.stopped = m.stopped || value.Get("0.finish_reason").Str != ""
+			if delta := value.Get("0.delta"); delta.Exists() {
+				mayGrow = true
+				m.countOutput(delta)
+			}
 		case "candidates":
 			m.stopped = m.stopped || value.Get("0.finishReason").Str != ""
 			for _, part := range value.Get("0.content.parts").Array() {
@@ -104,23 +110,39 @@ func (m *meter) read(e gjson.Result) {
 			m.stopped = m.stopped || value.Get("blockReason").Str != ""
 		}
 	}
-	m.final = m.final || byGoogle && m.stopped
+	m.final = m.final || reports && (m.stopped || !mayGrow)
 }
 
-// countOutput takes in a piece of output: OpenAI's string, or Anthropic's or Google's object.
 func (m *meter) countOutput(piece gjson.Result) {
-	size := len(piece.Str)
-	for name, value := range piece.ForEach {
-		switch name.Str {
-		case "text", "thinking", "partial_json":
-			size += len(value.Str)
-		case "functionCall":
-			size += len(value.Raw)
-		}
-	}
-	if size > 0 {
+	if size := outputSize(piece); size > 0 {
 		m.deltas, m.written = m.deltas+1, m.written+int64(size)
 	}
+}
+
+// outputSize returns the bytes in a piece of output: a string of the Responses API, or an object of another.
+func outputSize(piece gjson.Result) int {
+	size, reasoning := len(piece.Str), 0
+	for name, value := range piece.ForEach {
+		switch name.Str {
+		case "text", "thinking", "partial_json", "name", "arguments":
+			size += len(value.Str)
+		case "content": // a string, or Mistral's list
+			size += len(value.String())
+		case "reasoning", "reasoning_content": // Some servers send both.
+			reasoning = max(reasoning, len(value.Str))
+		case "functionCall":
+			size += len(value.Raw)
+		case "function", "function_call":
+			size += outputSize(value)
+		case "custom":
+			size += outputSize(value) + len(value.Get("input").Str)
+		case "tool_calls":
+			for _, call := range value.ForEach {
+				size += outputSize(call)
+			}
+		}
+	}
+	return size + reasoning
 }
 
 // report takes in a provider's figures, and says whether there were any.
@@ -134,7 +156,7 @@ func (m *meter) report(v gjson.Result) bool {
 	return u.tokens() != Tokens{}
 }
 
-// usage has the fields of all three APIs. Only Anthropic's input leaves out the cached, and only Google's output the reasoning.
+// usage has the fields of all the protocols. Only Anthropic's input leaves out the cached, and only Google's output the reasoning.
 type usage struct {
 	Input         uint32 `json:"input_tokens"`
 	Output        uint32 `json:"output_tokens"`
@@ -143,11 +165,18 @@ type usage struct {
 		Thinking  uint32 `json:"thinking_tokens"`
 	} `json:"output_tokens_details"`
 
-	// OpenAI
-	InputDetails struct {
-		CacheRead  uint32 `json:"cached_tokens"`
-		CacheWrite uint32 `json:"cache_write_tokens"`
-	} `json:"input_tokens_details"`
+	// Responses
+	InputDetails cacheDetails `json:"input_tokens_details"`
+
+	// Chat Completions
+	Prompt            uint32       `json:"prompt_tokens"`
+	Completion        uint32       `json:"completion_tokens"`
+	Total             uint32       `json:"total_tokens"`
+	CacheHit          uint32       `json:"prompt_cache_hit_tokens"` // DeepSeek's
+	PromptDetails     cacheDetails `json:"prompt_tokens_details"`
+	CompletionDetails struct {
+		Reasoning uint32 `json:"reasoning_tokens"`
+	} `json:"completion_tokens_details"`
 
 	// Anthropic
 	CacheRead     uint32 `json:"cache_read_input_tokens"`
@@ -161,6 +190,23 @@ type usage struct {
 	PromptTokenCount, ToolUsePromptTokenCount, CachedContentTokenCount, CandidatesTokenCount, ThoughtsTokenCount uint32
 }
 
+type cacheDetails struct {
+	CacheRead  uint32 `json:"cached_tokens"`
+	CacheWrite uint32 `json:"cache_write_tokens"`
+}
+
+// completionTokens reads the fields of Chat Completions. Some servers leave the reasoning out of the completion, but not of the total.
+func (u usage) completionTokens() Tokens {
+	if u.Prompt == 0 {
+		return Tokens{Output: int64(u.Completion)}
+	}
+	output := max(int64(u.Completion), int64(u.Total)-int64(u.Prompt))
+	return Tokens{
+		Input: int64(u.Prompt), CacheRead: int64(max(u.PromptDetails.CacheRead, u.CacheHit)), CacheWrite: int64(u.PromptDetails.CacheWrite),
+		Output: output, Reasoning: max(int64(u.CompletionDetails.Reasoning), output-int64(u.Completion)),
+	}
+}
+
 func (u usage) tokens() Tokens {
 	sum := func(counts ...uint32) (n int64) {
 		for _, count := range counts {
@@ -172,7 +218,7 @@ func (u usage) tokens() Tokens {
 	for _, iteration := range u.Iterations {
 		iterations = iterations.plus(iteration.tokens())
 	}
-	return iterations.atLeast(Tokens{
+	return iterations.atLeast(u.completionTokens()).atLeast(Tokens{
 		Input:          sum(u.Input, u.CacheRead, u.CacheWrite, u.PromptTokenCount, u.ToolUsePromptTokenCount),
 		CacheRead:      sum(max(u.InputDetails.CacheRead, u.CacheRead, u.CachedContentTokenCount)),
 		CacheWrite:     sum(max(u.InputDetails.CacheWrite, u.CacheWrite)),

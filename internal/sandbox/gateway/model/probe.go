@@ -21,57 +21,61 @@ const (
 	smallContext = 32_000
 )
 
-// A probe is the smallest call of an API, as its CLI would make it.
+// A probe is the smallest call of a protocol, as a CLI would make it.
 type probe struct {
 	model    string // the CLI's default
-	protocol string // what people call the API
 	endpoint string
 	query    string
 	body     string // with MODEL for the model's name, as in endpoint
 }
 
-var probes = map[*API]probe{
-	OpenAI: {
-		model: "gpt-6.3-astra", protocol: "OpenAI's Responses API", endpoint: "/responses",
+var probes = map[*protocol]probe{
+	responses: {
+		model: "gpt-6.3-astra", endpoint: "/responses",
 		body: `{"model":MODEL,"input":[{"type":"message","role":"user","content":[{"type":"input_text","text":"Say OK."}]}],"max_output_tokens":16,"store":false,"stream":true}`,
 	},
-	Anthropic: {
-		model: "claude-opus-5-6", protocol: "Anthropic's Messages API", endpoint: "/v1/messages",
+	completions: {
+		model: "gpt-5.5", endpoint: "/chat/completions",
 		body: `{"model":MODEL,"messages":[{"role":"user","content":"Say OK."}],"max_tokens":16,"stream":true}`,
 	},
-	Google: {
-		model: "gemini-3.5-flash", protocol: "Google's Gemini API", endpoint: "/v1beta/models/MODEL:streamGenerateContent", query: "alt=sse",
+	messages: {
+		model: "claude-opus-5-6", endpoint: "/v1/messages",
+		body: `{"model":MODEL,"messages":[{"role":"user","content":"Say OK."}],"max_tokens":16,"stream":true}`,
+	},
+	generateContent: {
+		model: "gemini-3.5-flash", endpoint: "/v1beta/models/MODEL:streamGenerateContent", query: "alt=sse",
 		body: `{"contents":[{"role":"user","parts":[{"text":"Say OK."}]}],"generationConfig":{"maxOutputTokens":16}}`,
 	},
 }
 
-func (pr probe) request(model string) *request {
+func probeRequest(protocol *protocol, model string) *request {
+	pr := probes[protocol]
+	model = cmp.Or(model, pr.model)
 	name, _ := json.Marshal(model)
 	return &request{
-		endpoint: strings.Replace(pr.endpoint, "MODEL", url.PathEscape(model), 1), query: pr.query, asked: model,
+		protocol: protocol, endpoint: strings.Replace(pr.endpoint, "MODEL", url.PathEscape(model), 1), query: pr.query, asked: model,
 		header:  http.Header{"Content-Type": {"application/json"}},
 		content: []byte(strings.Replace(pr.body, "MODEL", string(name), 1)),
 	}
 }
 
 // Probe makes one tiny call to a provider, with the operator's key and with no retry or fallback, and says what it found.
-// Its error says how to mend the provider's settings. model may be empty. Both are for the operator's eyes only.
+// If an OpenAI provider refuses that, a second call tries Chat Completions. The error says how to mend the provider's settings. model may be empty. Both are for the operator's eyes only.
 func (c *Client) Probe(ctx context.Context, p *Provider, model string) (found string, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	if mapped := p.MappedModels(); model == "" && p.Model == "" && len(mapped) > 0 && p.Models[anyModel] == "" {
 		model = mapped[0]
 	}
-	q := probes[p.API].request(cmp.Or(c.Target(ctx, p, model).Model, probes[p.API].model))
-	if p.API == Anthropic {
-		q.header.Set("Anthropic-Version", "2023-06-01")
-	}
-	call := c.NewProxy(Grant{API: p.API, Provider: p.Name, Progress: func() {}}, nil, nil).newCall(q, c.upstreams[p.Name])
-	began := time.Now()
-	resp, refused := call.send(ctx)
-	if refused == nil {
-		defer resp.Body.Close()
-		refused = call.readProbe(resp)
+	model, began, note := c.Target(ctx, p, model).Model, time.Now(), ""
+	call, refused := c.probe(ctx, p, p.API.protocols[0], model)
+	if refused != nil && p.API == OpenAI && refused.mayLackRoute() {
+		if other, otherRefused := c.probe(ctx, p, completions, model); otherRefused == nil {
+			note = fmt.Sprintf("\nBut only in Chat Completions, so Codex cannot use it. To the Responses API it %s.", refused.what)
+			call, refused = other, nil
+		} else if call.lacksRoute(refused) && !other.lacksRoute(otherRefused) {
+			call, refused = other, otherRefused
+		}
 	}
 	switch {
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
@@ -79,23 +83,51 @@ func (c *Client) Probe(ctx context.Context, p *Provider, model string) (found st
 	case refused != nil:
 		return "", fmt.Errorf("%w\n%s", refused.err(p), call.remedy(refused))
 	}
-	return fmt.Sprintf("%s answered at %s in %s%s", call.tally.Sent, call.address(), time.Since(began).Round(time.Millisecond), call.describeSize(ctx)), nil
+	return fmt.Sprintf("%s answered at %s in %s%s%s", call.tally.Sent, call.address(), time.Since(began).Round(time.Millisecond), call.describeSize(ctx), note), nil
+}
+
+func (c *Client) probe(ctx context.Context, p *Provider, protocol *protocol, model string) (*call, *refusal) {
+	q := probeRequest(protocol, model)
+	if p.API == Anthropic {
+		q.header.Set("Anthropic-Version", "2023-06-01")
+	}
+	call := c.NewProxy(Grant{API: p.API, Provider: p.Name, Progress: func() {}}, nil, nil).newCall(q, c.upstreams[p.Name])
+	for {
+		resp, refused := call.send(ctx)
+		if refused == nil {
+			refused = call.readProbe(resp)
+		}
+		if refused == nil || !call.amendFor(refused) {
+			return call, refused
+		}
+	}
+}
+
+// mayLackRoute reports whether a server that is up may have refused a call for its protocol. Servers say so in many ways.
+func (r *refusal) mayLackRoute() bool {
+	return r.status != 0 && r.code == CodeRefused || r.status == http.StatusNotImplemented
+}
+
+// lacksRoute reports whether a refusal is surely for the call's path.
+func (c *call) lacksRoute(r *refusal) bool {
+	return !c.blamesModel(r) && (r.misdirected() || r.status == http.StatusOK || r.status == http.StatusNotImplemented)
 }
 
 // readProbe reads a reply to its end. A probe allows so few tokens that a reply which is cut short is as good as a whole one.
 func (c *call) readProbe(resp *http.Response) *refusal {
-	ends, events := endReader{provider: c.API, redact: c.redact}, bufio.NewScanner(io.LimitReader(resp.Body, maxEvent))
+	defer resp.Body.Close()
+	ends, events := c.newEndReader(), bufio.NewScanner(io.LimitReader(resp.Body, maxEvent))
 	events.Buffer(nil, maxEvent)
 	events.Split(splitEvents)
 	kind := resp.Header.Get("Content-Type")
 	for strings.HasPrefix(kind, "text/event-stream") && events.Scan() {
 		if end, ok := ends.read(events.Bytes()); ok && end.failed {
 			return end.refused
-		} else if ok && end.last {
+		} else if ok && (end.last || end.beforeUsage) {
 			return nil
 		}
 	}
-	return &refusal{code: CodeRefused, status: resp.StatusCode, what: "answered 200", message: fmt.Sprintf("its reply (%.80s) is not a whole stream of %s", kind, probes[c.API].protocol)}
+	return &refusal{code: CodeRefused, status: resp.StatusCode, what: "answered 200", message: fmt.Sprintf("its reply (%.80s) is not a whole stream of %s", kind, c.title)}
 }
 
 // address returns where the call goes, without a password or query. A cloud's transport has addresses of its own.
@@ -144,9 +176,9 @@ func (c *call) remedy(r *refusal) string {
 		return "The server at " + c.address() + " is down or overloaded. Try again later."
 	case r.misdirected() || r.status == http.StatusOK:
 		return fmt.Sprintf("The URL or the API is wrong: %s%s does not speak %s. Check %s and %s.%s",
-			c.address(), c.path, probes[c.API].protocol, urlSetting, c.setting("api", ""), c.pathHint())
+			c.address(), c.path, c.title, urlSetting, c.setting("api", ""), c.pathHint())
 	}
-	return fmt.Sprintf("It refused a plain call of %s for the model %q. Check %s and %s.", probes[c.API].protocol, c.tally.Sent, c.setting("api", ""), c.setting("model", ""))
+	return fmt.Sprintf("It refused a plain call of %s for the model %q. Check %s and %s.", c.title, c.tally.Sent, c.setting("api", ""), c.setting("model", ""))
 }
 
 var fromVersion = regexp.MustCompile(`/v1(beta)?(/.*)?$`)
@@ -164,7 +196,7 @@ func (c *call) pathHint() string {
 	case version != "/v1":
 		return " End the URL at /v1."
 	}
-	return " A server that has only /chat/completions will not do."
+	return " It has no /chat/completions either."
 }
 
 // describeSize says what the CLI will be told of the context, and whether a local server disagrees.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -320,6 +321,29 @@ func TestProbe(t *testing.T) {
 		said := fmt.Sprint(found, err)
 		tb.Contains(t, "the finding", said, c.want)
 		tb.Equal(t, "it has a secret", strings.Contains(said, "other-key"), false)
-		tb.Equal(t, "calls", len(w.sent), 1)
+		tb.Equal(t, "calls of its first protocol", len(slices.DeleteFunc(w.sent, func(s sent) bool { return strings.Contains(s.URI, "/chat/") })), 1)
+	}
+}
+
+func TestProbeOfChatCompletions(t *testing.T) {
+	const onlyChat = "m-1 answered at http://other.invalid"
+	whole, noRoute := streams(`{"choices":[{"delta":{"content":"O"},"finish_reason":"length"}]}`), fails(404, `Not Found`)
+	for _, c := range []struct {
+		responses, chat http.HandlerFunc
+		want            []string
+	}{
+		{noRoute, whole, []string{onlyChat, "Codex cannot use it", "answered 404"}},
+		{fails(400, `{"error":{"message":"The model m-1 does not support this API."}}`), whole, []string{onlyChat, "Codex cannot use it"}},
+		{noRoute, fails(401, `{"error":{"message":"Wrong key."}}`), []string{"Check the key in KEY"}},
+		{noRoute, fails(404, `{"error":{"code":"model_not_found"}}`), []string{`The model "m-1" is unknown`}},
+		{noRoute, noRoute, []string{"The URL or the API is wrong"}},
+	} {
+		w := new(world)
+		p := w.add("other", model.OpenAI, func(w http.ResponseWriter, r *http.Request) {
+			map[string]http.HandlerFunc{"/responses": c.responses, "/chat/completions": c.chat}[r.URL.Path](w, r)
+		})
+		found, err := model.NewClient(w.providers).Probe(t.Context(), p, "m-1")
+		tb.Contains(t, "the finding", fmt.Sprint(found, err), c.want...)
+		tb.Equal(t, "it failed", err != nil, c.want[0] != onlyChat)
 	}
 }

@@ -2,6 +2,7 @@ package model
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -27,13 +28,13 @@ type Grant struct {
 // A Proxy serves the calls that are made under one grant.
 type Proxy struct {
 	Grant
-	client    *Client
-	route     []*upstream
-	maySearch func() bool
-	denied    func(reason string)
-	memory    *semaphore.Weighted // the bytes of its calls
-	// refusesReasoning has as its keys the providers that have refused the reasoning in the history.
-	refusesReasoning sync.Map
+	client      *Client
+	route       []*upstream
+	maySearch   func() bool
+	denied      func(reason string)
+	memory      *semaphore.Weighted // the bytes of its calls
+	needs       sync.Map            // its keys are of the type [need]
+	offersTools atomic.Bool         // see [call.isAside]
 
 	mu       sync.Mutex
 	failure  error

@@ -1,11 +1,7 @@
 package model
 
 import (
-	"bytes"
-	"encoding/json"
-	"net/http"
 	"regexp"
-	"slices"
 
 	"github.com/tidwall/gjson"
 )
@@ -16,25 +12,13 @@ import (
 // foreignReasoning matches those refusals. The last alternative is llama.cpp's, for reasoning that is only encrypted.
 var foreignReasoning = regexp.MustCompile(`(?i)encrypted.content|signature|thinking. block|'reasoning' item|item with id|input\[\d+\]\.(id|content)'|item\['content'\]`)
 
-// blamesReasoning reports whether a request might pass without the earlier reasoning.
-func (r *refusal) blamesReasoning() bool {
-	return r.code == CodeRefused && (r.status == http.StatusBadRequest || r.status == http.StatusNotFound) && foreignReasoning.MatchString(r.body)
-}
-
-// dropReasoning takes the earlier reasoning out of the call's body, and reports whether there was any.
-func (c *call) dropReasoning() bool {
-	body, changed := c.API.withoutReasoning(c.body)
-	if changed {
-		c.body = body
-	}
-	return changed
-}
+var withoutOpenAIReasoning = &amendment{foreignReasoning, openAIWithoutReasoning}
 
 // checkDroppable refuses a request whose bare reasoning is where it would not be dropped, as under a repeated name.
-func (p *Proxy) checkDroppable(q *request) *violation {
+func (q *request) checkDroppable() *violation {
 	var remains bool
-	rest, _ := p.API.withoutReasoning(q.content)
-	if p.API.request.check(rest, scope{search: true, model: new(string), bareReasoning: &remains}) != nil || remains {
+	rest, _ := openAIWithoutReasoning(q.content)
+	if q.allowed.check(rest, scope{search: true, model: new(string), bareReasoning: &remains}) != nil || remains {
 		return &violation{what: "reasoning with no encrypted_content"}
 	}
 	return nil
@@ -76,46 +60,4 @@ func googleWithoutReasoning(body []byte) ([]byte, bool) {
 		})
 		return content
 	})
-}
-
-// editList replaces each item of an object's list by what edit returns, or drops it for nil. It reports whether that changed any.
-func editList(object []byte, name string, edit func(item []byte) []byte) (_ []byte, changed bool) {
-	edited := editMembers(object, func(members map[string]json.RawMessage) bool {
-		list := gjson.ParseBytes(members[name])
-		if !list.IsArray() {
-			return false
-		}
-		var items [][]byte
-		for _, item := range list.ForEach {
-			was := []byte(item.Raw)
-			now := edit(was)
-			if changed = changed || !bytes.Equal(now, was); now != nil {
-				items = append(items, now)
-			}
-		}
-		members[name] = slices.Concat([]byte("["), bytes.Join(items, []byte(",")), []byte("]"))
-		return changed
-	})
-	return edited, changed
-}
-
-// setMember replaces a member that an object has, or removes it for nil.
-func setMember(object []byte, name string, value []byte) []byte {
-	return editMembers(object, func(members map[string]json.RawMessage) bool {
-		was, had := members[name]
-		if delete(members, name); value != nil {
-			members[name] = value
-		}
-		return had && !bytes.Equal(was, value)
-	})
-}
-
-// editMembers returns an object as edit leaves it, if that reports a change. Of a repeated name only the last is kept.
-func editMembers(object []byte, edit func(map[string]json.RawMessage) (changed bool)) []byte {
-	var members map[string]json.RawMessage
-	if json.Unmarshal(object, &members) != nil || members == nil || !edit(members) {
-		return object
-	}
-	edited, _ := json.Marshal(members) // The values are valid.
-	return edited
 }

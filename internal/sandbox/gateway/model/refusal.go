@@ -101,7 +101,7 @@ var (
 		`|credit balance is too low|spend(ing)? (cap|limit)\b|reached your specified [\w ]*usage limits|"quotaId": ?"\w*PerDay|Quota exceeded[^"]*limit: 0\b`)
 	// oversized matches a request that exceeds the model's context, or by itself exceeds a per-minute limit.
 	oversized = regexp.MustCompile(`"(context_length_exceeded|request_too_large|exceed_context_size_error|string_above_max_length)"` +
-		`|(?i:prompt is too long|exceeds? (the )?(available )?context|maximum context length|input token count[^"]*exceeds|request too large for)`)
+		`|(?i:prompt is too long|range of input length|exceeds? (the )?(available )?context|maximum context length|input token count[^"]*exceeds|request too large for)`)
 	// filtered matches a prompt that breaks the provider's content policy.
 	filtered = regexp.MustCompile(`"code": ?"(invalid_prompt|content_filter|content_policy_violation|\w+_policy)"|blocked by content filtering|(input|prompt) was flagged`)
 	// unreadable matches llama.cpp's 500 for a history that it cannot parse.
@@ -140,14 +140,17 @@ func (r *refusal) err(p *Provider) error {
 	}
 }
 
-// writeTo gives the CLI a refusal that is final.
-func (r *refusal) writeTo(w http.ResponseWriter, p *API) {
-	if r.code == CodeRefused && r.finish == "" && (r.status == http.StatusBadRequest || r.status == http.StatusRequestEntityTooLarge) {
+// refuse gives the CLI a refusal that is final.
+func (c *call) refuse(w http.ResponseWriter, r *refusal) {
+	switch {
+	case r.code == CodeRefused && r.finish == "" && (r.status == http.StatusBadRequest || r.status == http.StatusRequestEntityTooLarge):
 		writeError(w, r.status, []byte(r.body)) // CLIs read these, for example to compact a history that is too long.
-		return
+	case c.protocol == completions && r.code != CodeRefused && r.code != CodeAuth:
+		// OpenCode retries at any of dozens of words for an outage or a limit, whatever the status.
+		Refuse(w, c.API.finalStatus, "berth: the model call has failed for good, and the turn's error says why")
+	default: // So does Gemini CLI, at these.
+		Refuse(w, c.API.finalStatus, strings.ReplaceAll(r.message, "Please retry in", "Wait"))
 	}
-	// Gemini CLI retries at these words, whatever the status.
-	Refuse(w, p.finalStatus, strings.ReplaceAll(r.message, "Please retry in", "Wait"))
 }
 
 // Refuse writes an error that each provider's SDK can read.

@@ -63,10 +63,9 @@ func (c *call) relay(ctx context.Context, w http.ResponseWriter, resp *http.Resp
 		}
 		begin()
 		err = c.relayEvents(p, opening, events, cost)
-	} else {
-		begin()
-		_, err = io.Copy(p, p)
-		c.tally.whole = err == nil
+	} else if refused := c.relayWhole(p, begin, cost); refused != nil {
+		c.charge()
+		return refused
 	}
 	if p.flush() != nil || err == nil {
 		return nil
@@ -77,10 +76,10 @@ func (c *call) relay(ctx context.Context, w http.ResponseWriter, resp *http.Resp
 	if !cost.failed {
 		c.conclude(c.cutOff(err))
 	}
-	if !cost.stream || c.API.retryEvent == "" {
+	if !cost.stream || c.retryEvent == "" {
 		panic(http.ErrAbortHandler)
 	}
-	_, _ = io.WriteString(w, c.API.retryEvent)
+	_, _ = io.WriteString(w, c.retryEvent)
 	return nil
 }
 
@@ -102,11 +101,41 @@ func (c *call) open(resp *http.Response) (_ io.Reader, isStream bool, _ *refusal
 	case err != nil:
 		return nil, false, c.cutOff(err)
 	case failure.IsObject():
-		return nil, false, (&endReader{provider: c.API, redact: c.redact}).failure(whole, []byte(failure.Raw)).refused
+		return nil, false, c.newEndReader().failure(whole, []byte(failure.Raw)).refused
 	case gjson.ValidBytes(whole) && (!c.wantsStream() || bytes.Contains(whole, []byte(`"usage`))): // Some servers cannot stream.
 		return bytes.NewReader(whole), false, nil
 	}
 	return nil, false, &refusal{code: CodeUnavailable, what: "answered 200 with no reply of a model's", message: fmt.Sprintf("its type is %.40q. Check the provider's URL", mediaType)}
+}
+
+// relayWhole forwards a reply that is no stream, unless it has ended with no output. Only in Chat Completions is the agent's
+// own work done so, and the ending read.
+func (c *call) relayWhole(p *pipe, begin func(), cost *meter) *refusal {
+	reply, _ := io.ReadAll(p) // It is in memory.
+	end, ended := ending{}, false
+	if c.protocol == completions {
+		end, ended = c.newEndReader().read(bytes.TrimSpace(reply))
+	}
+	if cost.failed = end.failed; end.failed || end.refused != nil && !parseChunk(reply).hasOutput() {
+		return end.refused
+	}
+	if begin(); ended {
+		c.noteEnding(end)
+		reply = end.event
+	}
+	c.tally.whole = true
+	_, _ = p.Write(reply) // The flush reports a failure.
+	return nil
+}
+
+// noteEnding records the first ending of a reply that the provider has not failed.
+func (c *call) noteEnding(end ending) {
+	if end.refused != nil {
+		c.conclude(end.refused)
+	}
+	if !c.isAside() {
+		c.countCut(end.refused != nil && end.refused.finish != "")
+	}
 }
 
 func (c *call) cutOff(err error) *refusal {
@@ -116,7 +145,7 @@ func (c *call) cutOff(err error) *refusal {
 // awaitOutput reads and returns the events up to the model's first output. Providers often answer 200 and only then report
 // a rate limit, an overload or a blocked prompt.
 func (c *call) awaitOutput(events *bufio.Scanner, cost *meter) (opening [][]byte, _ *refusal) {
-	ends := endReader{provider: c.API, redact: c.redact}
+	ends := c.newEndReader()
 	for len(opening) < maxOpening {
 		if !events.Scan() {
 			if c.last { // The CLI asks again, a few times.
@@ -125,7 +154,7 @@ func (c *call) awaitOutput(events *bufio.Scanner, cost *meter) (opening [][]byte
 			return nil, c.cutOff(cmp.Or(events.Err(), io.ErrUnexpectedEOF))
 		}
 		raw := bytes.Clone(events.Bytes())
-		if opening = append(opening, raw); hasOutput(raw) {
+		if opening = append(opening, raw); c.hasOutput(raw) {
 			cost.begun = true
 			break
 		}
@@ -143,7 +172,7 @@ func (c *call) awaitOutput(events *bufio.Scanner, cost *meter) (opening [][]byte
 // relayEvents forwards whole events, first opening and then rest. It fails if the provider's final event is missing, since
 // an intermediate proxy can turn a truncated stream into a clean EOF.
 func (c *call) relayEvents(p *pipe, opening [][]byte, rest *bufio.Scanner, cost *meter) error {
-	ends := endReader{provider: c.API, redact: c.redact}
+	ends := c.newEndReader()
 	counted := false
 	for len(opening) > 0 || rest.Scan() {
 		raw := rest.Bytes()
@@ -151,25 +180,32 @@ func (c *call) relayEvents(p *pipe, opening [][]byte, rest *bufio.Scanner, cost 
 			raw, opening = opening[0], opening[1:]
 		}
 		if end, ok := ends.read(raw); ok {
-			if end.refused != nil { // Record it before the CLI sees it, and perhaps ends the turn.
+			// Record it before the CLI sees it, and perhaps ends the turn.
+			if !counted && !end.failed {
+				c.noteEnding(end)
+				counted = true
+			} else if end.refused != nil {
 				c.conclude(end.refused)
 			}
-			if !counted && !end.failed {
-				c.countCut(end.refused != nil && end.refused.finish != "")
-				counted = true
-			}
 			// Turn the error into a broken stream, which every CLI retries. Claude Code gives up at an overload, and Gemini CLI may miss an error.
-			if cost.failed = end.failed; end.failed && (end.refused.temporary || c.API.retryEvent != "") {
+			if cost.failed = end.failed; end.failed && (end.refused.temporary || c.retryEvent != "") {
 				return io.ErrUnexpectedEOF
 			}
-			if raw, c.tally.whole = end.event, c.tally.whole || end.last; end.last && c.API.endsAtEvent {
+			if raw, c.tally.whole = end.event, c.tally.whole || end.last || end.beforeUsage; end.beforeUsage {
+				p.hold() // A CLI that has the finish reason may hang up, and the usage would be lost.
+			} else if end.last && c.endsAtEvent {
 				_ = p.flush()    // What came before must not wait for the database.
 				c.finishRecord() // The CLI's next call must be admitted with this one counted.
+				p.held = false
 			}
+		} else if c.hidesUsage && parseChunk(eventData(raw)).isOnlyUsage() {
+			continue
 		}
 		_, _ = p.Write(raw) // The next read reports a failure.
 	}
 	if c.tally.whole {
+		c.finishRecord()
+		p.held = false
 		return nil
 	}
 	return cmp.Or(rest.Err(), io.ErrUnexpectedEOF)
@@ -181,6 +217,13 @@ type pipe struct {
 	progress func()
 	to       *bufio.Writer // nil until forwarding starts
 	control  *http.ResponseController
+	held     bool // Nothing is flushed.
+}
+
+// hold flushes what has been written, and keeps back what follows.
+func (p *pipe) hold() {
+	_ = p.flush() // A later one reports the failure.
+	p.held = true
 }
 
 func (p *pipe) Read(b []byte) (int, error) {
@@ -194,20 +237,20 @@ func (p *pipe) Read(b []byte) (int, error) {
 func (p *pipe) Write(b []byte) (int, error) { return p.to.Write(b) }
 
 func (p *pipe) flush() error {
-	if p.to != nil && (p.to.Flush() != nil || p.control.Flush() != nil) {
+	if p.to != nil && !p.held && (p.to.Flush() != nil || p.control.Flush() != nil) {
 		return errHungUp
 	}
 	return nil
 }
 
-// splitEvents is a [bufio.SplitFunc] for server-sent events. A final event with no blank line after it is kept only if it is complete JSON.
+// splitEvents is a [bufio.SplitFunc] for server-sent events. A final event with no blank line after it is kept only if it is complete.
 func splitEvents(data []byte, atEOF bool) (size int, event []byte, _ error) {
 	for line := range bytes.Lines(data) {
 		if size += len(line); string(line) == "\n" || string(line) == "\r\n" {
 			return size, data[:size], nil
 		}
 	}
-	if atEOF && json.Valid(eventData(data)) {
+	if atEOF && (json.Valid(eventData(data)) || isDone(eventData(data))) {
 		return size, slices.Concat(bytes.TrimSpace(data), []byte("\n\n")), nil
 	}
 	return 0, nil, nil

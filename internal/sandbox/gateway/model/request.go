@@ -2,6 +2,8 @@ package model
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -86,6 +88,80 @@ func ownReasoning(v value, in scope) *violation {
 	}
 	return nil
 }
+
+// completionsExtensions are the fields for sampling and thinking that other servers than OpenAI's take, and that agents send to those.
+var completionsExtensions = []string{
+	"top_k", "min_p", "repetition_penalty", "repeat_penalty", "cache_prompt", "usage", "vl_high_resolution_images", "tool_stream",
+	"thinking", "enable_thinking", "preserve_thinking", "thinking_budget", "chat_template_kwargs",
+	"reasoning", "reasoning_format", "reasoning_split", "include_reasoning", "promptCacheKey", "reasoningSummary", "textVerbosity",
+}
+
+// completionsRequest allows what OpenAI's reference has for text and the client's tools, since any agent may send it.
+func completionsRequest() rule {
+	tools := list(kinds{}.and("function", "custom").by("type"))
+	link := func(v value, in scope) *violation {
+		if v.isString() {
+			return dataURL(v, in)
+		}
+		return fields{"url": dataURL}.only("detail")(v, in)
+	}
+	// Some servers go by a part's members, whatever its type.
+	part := fields{
+		"image_url": link, "video_url": link, "audio_url": link,
+		"input_audio": fields{"data": inline}.only("format"), "file": fields{"file_data": inline}.only("filename"),
+	}.only("type", "text", "refusal", "thinking", "signature", "cache_control", "prompt_cache_breakpoint")
+	message := fields{"content": list(part), "tools": tools, "audio": oneOf()}.among() // "audio" names a stored reply.
+	return distinct(fields{
+		"model": completionsModel, "messages": list(message), "tools": tools, "tool_choice": list(kinds{}.and("function", "custom", "allowed_tools").by("type")),
+		"web_search_options": webSearch, "n": oneOf("1"), "modalities": list(oneOf("text")), "store": oneOf("false"),
+		"service_tier": oneOf("auto", "default", "flex"), "reasoning": fields{"mode": oneOf("standard")}.among(),
+		"stream": oneOf("true", "false"), "stream_options": distinct(fields{}.only("include_usage", "include_obfuscation")),
+		// Others could replace the template, which is code.
+		"chat_template_kwargs": fields{}.only("thinking", "enable_thinking", "preserve_thinking", "clear_thinking", "thinking_budget", "reasoning_effort"),
+	}.only(slices.Concat(completionsExtensions, []string{
+		"max_tokens", "max_completion_tokens", "temperature", "top_p", "frequency_penalty", "presence_penalty", "seed", "stop", "logit_bias",
+		"logprobs", "top_logprobs", "response_format", "prediction", "reasoning_effort", "verbosity", "parallel_tool_calls", "functions", "function_call",
+		"prompt_cache_key", "prompt_cache_options", "prompt_cache_retention", "user", "safety_identifier", "metadata",
+	})...))
+}
+
+// searchModel matches the models of OpenAI, OpenRouter and Perplexity that search the web without being asked.
+var searchModel = regexp.MustCompile(`(?i)-search-(preview|api)|:online\b|(^|/)sonar\b`)
+
+func completionsModel(v value, in scope) *violation {
+	if searchModel.MatchString(v.parse().Str) && !in.search {
+		return webSearch(v, in)
+	}
+	return modelName(v, in)
+}
+
+// inline allows base64 or a data URL. Some servers take any other URL in their place.
+func inline(v value, in scope) *violation {
+	if v.isString() && !strings.Contains(v.parse().Str, ":") {
+		return nil
+	}
+	return dataURL(v, in)
+}
+
+// distinct refuses an object that repeats a name, of which the gateway and the provider might read different copies.
+func distinct(object rule) rule {
+	return func(v value, in scope) *violation {
+		if found := object(v, in); found != nil {
+			return found
+		}
+		seen := make(map[string]bool)
+		for name := range v.members() {
+			if seen[name] || len(seen) == maxFields {
+				return &violation{path: fmt.Sprintf(".%.40s", name), what: "a repeated or surplus field"}
+			}
+			seen[name] = true
+		}
+		return nil
+	}
+}
+
+// maxFields is more than any allowlist has. Null members pass those under any name.
+const maxFields = 200
 
 func anthropicRequest() rule {
 	tool := kinds{"web_search_20250305": webSearch}.and("", "custom").by("type")

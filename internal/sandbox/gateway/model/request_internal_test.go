@@ -16,7 +16,7 @@ func TestOpenAILooksUpNoReasoning(t *testing.T) {
 	} {
 		client := NewClient(Providers{"openai": {Name: "openai", API: OpenAI, URL: c.url}})
 		p := client.NewProxy(Grant{API: OpenAI}, func() bool { return false }, func(string) {})
-		q, got := &request{content: []byte(`{"input":` + c.input + "}")}, "dropped"
+		q, got := &request{protocol: responses, content: []byte(`{"input":` + c.input + "}")}, "dropped"
 		if p.check(q) != nil {
 			got = "refused"
 		} else if strings.Contains(string(p.newCall(q, p.route[0]).body), "rs_1") {

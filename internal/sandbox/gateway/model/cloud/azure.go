@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -15,10 +16,17 @@ import (
 )
 
 // azure is Azure OpenAI. It takes OpenAI's requests as they are, with a deployment's name as the model's.
-type azure struct{ *tokens }
+type azure struct {
+	*tokens
+	dated bool // It is the API with dated versions, and not v1.
+}
+
+const chatEndpoint = "/chat/completions"
+
+var deploymentName = regexp.MustCompile(`^\w[\w.-]{0,199}$`)
 
 func newAzure(cfg Config) (*Route, error) {
-	base := strings.TrimSuffix(cfg.URL, "/responses") // as Azure's portal shows it
+	base := strings.TrimSuffix(strings.TrimSuffix(cfg.URL, "/responses"), chatEndpoint) // as Azure's portal shows it
 	u, err := url.Parse(base)
 	switch {
 	case err != nil || base == "":
@@ -33,7 +41,7 @@ func newAzure(cfg Config) (*Route, error) {
 		base += "/v1"
 	}
 	chain := sync.OnceValues(func() (*azidentity.DefaultAzureCredential, error) { return azidentity.NewDefaultAzureCredential(nil) })
-	return &Route{URL: base, KeyHeader: "Api-Key", Models: cfg.Models, service: azure{&tokens{
+	return &Route{URL: base, KeyHeader: "Api-Key", Models: cfg.Models, service: azure{dated: strings.HasSuffix(base, "/openai"), tokens: &tokens{
 		source: source{cloud: "Azure", advice: "set the provider's key_env, sign in with az, or give it a managed identity"},
 		fetch: func(ctx context.Context) (*token, error) {
 			credential, err := chain()
@@ -65,7 +73,18 @@ func azureStatus(err error) int {
 	return 0
 }
 
-func (azure) translate(*call) *failure { return nil }
+// translate moves a call of Chat Completions below its deployment, where the dated API has it.
+func (a azure) translate(c *call) *failure {
+	if !a.dated || c.endpoint != chatEndpoint {
+		return nil
+	}
+	name := gjson.Get(c.body, "model").Str
+	if !deploymentName.MatchString(name) {
+		return unknownModel(name, "a deployment's")
+	}
+	c.redirect("/deployments/"+name+chatEndpoint, c.body)
+	return nil
+}
 
 func (azure) accept(c *call, resp *http.Response) error {
 	editErrors(resp, func(event []byte, data gjson.Result) []byte {
@@ -75,6 +94,10 @@ func (azure) accept(c *call, resp *http.Response) error {
 				data = nested
 			}
 			return azureFailure(0, data).event(c)
+		case "": // Chat Completions
+			if cause := data.Get("error"); cause.IsObject() {
+				return azureFailure(0, cause).event(c)
+			}
 		case "response.failed":
 			response := data.Get("response")
 			if !response.Get("error").IsObject() && !response.Get("usage").IsObject() {

@@ -196,3 +196,17 @@ func TestARNsAreHidden(t *testing.T) {
 		tb.Contains(t, name, path, id+"/invoke")
 	}
 }
+
+func TestChatCompletionsAtAzure(t *testing.T) {
+	for _, c := range []struct{ query, model, want string }{
+		{"", "team-1.5", "200 /openai/v1/chat/completions"},
+		{"api-version=2024-10-21", "team-1.5", "200 /openai/deployments/team-1.5/chat/completions"},
+		{"api-version=2024-10-21", "../files", "404 "},
+	} {
+		cfg, path := azure, ""
+		cfg.Query = c.query
+		client := connect(t, cfg, func(_ http.ResponseWriter, r *http.Request) { path = r.URL.Path })
+		resp := client.post(t, "/chat/completions", http.Header{"Api-Key": {"key"}}, fmt.Sprintf(`{"model":%q}`, c.model))
+		tb.Equal(t, c.query, fmt.Sprint(resp.StatusCode, " ", path), c.want)
+	}
+}

@@ -65,6 +65,7 @@ func Serve(t testing.TB, model http.Handler) string {
 	mux := http.NewServeMux()
 	for pattern, serve := range map[string]func(call){
 		"/openai/v1/responses":                       call.azure,
+		"/openai/v1/chat/completions":                call.azure,
 		"/model/{model}/invoke-with-response-stream": call.bedrock,
 		"/v1/projects/" + Project + "/locations/global/publishers/anthropic/models/{target}":   call.vertexClaude,
 		"/v1beta1/projects/" + Project + "/locations/global/publishers/google/models/{target}": call.vertexGemini,
@@ -99,7 +100,7 @@ func (c call) hasToken() bool {
 
 func (c call) azure() {
 	if c.w.Header().Set("Apim-Request-Id", "azure-id"); c.Header.Get("Api-Key") == Key || c.hasToken() {
-		c.pass(c.w, "/v1/responses", c.body)
+		c.pass(c.w, strings.TrimPrefix(c.URL.Path, "/openai"), c.body)
 	}
 }
 
