@@ -21,7 +21,7 @@ import (
 
 // Checks returns what a server with these settings needs of this machine.
 func Checks(cfg Config) []Check {
-	cfg = cfg.withDefaults()
+	cfg, badCLIs := cfg.withDefaults()
 	checks := []Check{
 		{Name: "Linux", Run: checkKernel},
 		{Name: "Host /usr", Run: func(context.Context) (string, error) { return "merged, with bash", build.CheckHost() }},
@@ -33,9 +33,13 @@ func Checks(cfg Config) []Check {
 		{Name: "Sandbox", Run: func(ctx context.Context) (string, error) { return checkSandbox(ctx, cfg) }},
 		{Name: "Limits", Optional: true, Run: func(ctx context.Context) (string, error) { return checkLimits(ctx, cfg) }},
 	}
+	if badCLIs != nil {
+		checks = append(checks, failedCheck("berth.toml", badCLIs))
+	}
+	checks = append(checks, cfg.pinChecks()...)
 	providers, err := cfg.readProviders("")
 	if err != nil {
-		return append(checks, Check{Name: "Providers", Run: func(context.Context) (string, error) { return "", err }})
+		return append(checks, failedCheck("Providers", err))
 	}
 	for _, d := range cfg.Drivers {
 		checks = append(checks, keyCheck(d.Info().Name, providers[d.Info().API.ID]))
@@ -44,6 +48,13 @@ func Checks(cfg Config) []Check {
 		if !p.IsDefault() {
 			checks = append(checks, keyCheck(p.Name, p))
 		}
+	}
+	return checks
+}
+
+func (cfg Config) pinChecks() (checks []Check) {
+	for _, warning := range cfg.pinWarnings() {
+		checks = append(checks, noteCheck("Pinned version", warning))
 	}
 	return checks
 }

@@ -70,5 +70,15 @@ func DefaultConfig() Config {
 // variable returns an environment variable without surrounding white space, which secrets read from files often have.
 func (cfg Config) variable(name string) string { return strings.TrimSpace(cfg.Getenv(name)) }
 
+// pinWarnings returns a sentence for each built-in CLI that berth.toml gives another version.
+func (cfg Config) pinWarnings() (warnings []string) {
+	for _, d := range cfg.Drivers {
+		if pinned, ok := d.(config.Pinned); ok {
+			warnings = append(warnings, pinned.Warning())
+		}
+	}
+	return warnings
+}
+
 // megabytes converts a setting to bytes, capped so that it cannot overflow.
 func megabytes(setting int) int64 { return min(int64(setting), 1e12) * 1e6 }

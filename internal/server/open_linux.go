@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -18,15 +19,16 @@ import (
 	"github.com/berth/berth/internal/storage/fs/space"
 )
 
-// withDefaults returns cfg with the default drivers and registry discovery, where it sets none.
-func (cfg Config) withDefaults() Config {
+// withDefaults returns cfg with the default drivers and registry discovery, where it sets none, and with berth.toml's CLIs.
+func (cfg Config) withDefaults() (_ Config, err error) {
 	if cfg.Drivers == nil {
 		cfg.Drivers = []driver.Driver{gemini.Driver{}, codex.Driver{}, claude.Driver{}}
 	}
 	if cfg.Registries == nil {
 		cfg.Registries = registry.Discover
 	}
-	return cfg
+	cfg.Drivers, err = cfg.File.Drivers(cfg.Drivers)
+	return cfg, err
 }
 
 // roomToStart is the disk space that start-up needs: for the databases' logs, a trial sandbox, and a new default snapshot if the host has changed.
@@ -34,7 +36,13 @@ var roomToStart = space.Room{Bytes: 16 << 20, Files: 256}
 
 // Open returns a server that can take a turn. If another holds the data directory, the error is [datadir.ErrLocked].
 func Open(ctx context.Context, cfg Config) (_ *Server, err error) {
-	s := &Server{cfg: cfg.withDefaults()}
+	s := new(Server)
+	if s.cfg, err = cfg.withDefaults(); err != nil {
+		return nil, err
+	}
+	for _, warning := range s.cfg.pinWarnings() {
+		slog.Warn(warning)
+	}
 	if s.Dir, err = datadir.At(cfg.DataDir); err != nil {
 		return nil, err
 	}

@@ -177,7 +177,7 @@ func warnOfMissingKeys(all model.Providers) {
 func ModelChecks(cfg Config) []Check {
 	all, err := cfg.readProviders("")
 	if err != nil {
-		return []Check{{Name: "Providers", Run: func(context.Context) (string, error) { return "", err }}}
+		return []Check{failedCheck("Providers", err)}
 	}
 	var checks []Check
 	for _, name := range slices.Sorted(maps.Keys(all)) {

@@ -36,18 +36,21 @@ func (c CLIs) Names() []string {
 
 // Known returns the CLI that name means, whatever its case and spacing, or "".
 func (c CLIs) Known(name string) string {
-	if name = strings.ToLower(strings.TrimSpace(name)); c.Driver(name) != nil {
+	if name = strings.ToLower(strings.TrimSpace(name)); c.Has(name) {
 		return name
 	}
 	return ""
 }
 
-// Driver returns a CLI's driver, or nil.
+// Has reports whether the server has a CLI of exactly this name.
+func (c CLIs) Has(cli string) bool { return slices.Contains(c.Names(), cli) }
+
+// Driver returns a CLI's driver. For one that the server no longer has, that is a driver which starts nothing.
 func (c CLIs) Driver(cli string) driver.Driver {
 	if i := slices.Index(c.Names(), cli); i >= 0 {
 		return c.Drivers[i]
 	}
-	return nil
+	return absent(cli)
 }
 
 // Choose is the one rule of every dialect: the CLI that a snapshot's metadata names, else the requested one, else that of the
@@ -82,7 +85,7 @@ func (c CLIs) stamped(files snapshot.Files) (string, error) {
 	var metadata struct {
 		CLI string `json:"cli"`
 	}
-	if json.Unmarshal(bytes.TrimPrefix(content, []byte("\ufeff")), &metadata) == nil && c.Driver(metadata.CLI) != nil {
+	if json.Unmarshal(bytes.TrimPrefix(content, []byte("\ufeff")), &metadata) == nil && c.Has(metadata.CLI) {
 		return metadata.CLI, nil
 	}
 	return "", nil

@@ -26,7 +26,7 @@ func (c CLIs) FindProvider(tenantID, cli, name string) (*model.Provider, error) 
 	if err != nil || cli == "" {
 		return p, err
 	}
-	if api := c.Driver(cli).Info().API; api != p.API {
+	if api := c.Driver(cli).Info().API; api != p.API && c.Has(cli) {
 		return nil, fault.Invalid.New("provider_mismatch", "The provider %q has the API %q, and does not fit the CLI %s, which speaks %q.", name, p.API.ID, cli, api.ID)
 	}
 	return p, nil
@@ -35,6 +35,9 @@ func (c CLIs) FindProvider(tenantID, cli, name string) (*model.Provider, error) 
 // Provider returns that of a chat of the tenant's with a CLI: the one that the chat names, else the tenant's
 // choice for that CLI, else the tenant's choice if it fits, else the default one of the CLI's API.
 func (c CLIs) Provider(ctx context.Context, cli, named string) (*model.Provider, error) {
+	if !c.Has(cli) {
+		return nil, absent(cli).refusal()
+	}
 	id := tenant.Of(ctx)
 	if named != "" {
 		return c.FindProvider(id, cli, named)

@@ -77,7 +77,7 @@ func (s *server) patchedKeys(tenantID string, patch berth.TenantPatch, has []str
 func (s *server) patchedProviders(tenantID string, patch berth.TenantPatch) (account.Providers, error) {
 	clis, chosen := s.Chats.CLIs(), make(account.Providers)
 	for cli, name := range patch.CLIProviders {
-		if clis.Driver(cli) == nil {
+		if removes := cli != account.AnyCLI && strings.TrimSpace(name) == ""; !clis.Has(cli) && !removes { // The CLI may have left berth.toml.
 			return nil, fault.Invalid.New("unknown_cli", "cli_providers: there is no CLI %.40q. Choose one of: %s.", cli, strings.Join(clis.Names(), ", "))
 		}
 		chosen[cli] = strings.TrimSpace(name)

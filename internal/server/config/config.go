@@ -30,6 +30,7 @@ type File struct {
 	Prices  map[string]Price `toml:"prices"`
 
 	Providers map[string]Provider `toml:"providers"`
+	CLIs      map[string]CLI      `toml:"clis"`
 
 	Path string `toml:"-"`
 

@@ -48,6 +48,7 @@ var harmless = map[string]rule{
 	"prices":                       always,
 	"network.default":              among(berth.NetworkNone, berth.NetworkPackages),
 	"network.ceiling":              among(berth.NetworkNone, berth.NetworkPackages, berth.NetworkPublic), // Listing a host would open it to tenants.
+	"clis.*.title":                 always,
 	"providers.*.api":              always,
 	"providers.*.context_size":     always,
 	"providers.*.context_sizes":    always,
@@ -148,7 +149,7 @@ func (f *File) guarded(key, pattern string, value any) (settings []Setting) {
 		part := name
 		if pattern == "agents.*.env" && modelKey.MatchString(name) { // The gateway would use it in place of the user's.
 			part = "KEY"
-		} else if pattern == "agents" || pattern == "providers" || pattern == "agents.*.env" || pattern == "agents.*.tools.mcp" {
+		} else if pattern == "agents" || pattern == "providers" || pattern == "clis" || pattern == "agents.*.env" || pattern == "agents.*.tools.mcp" {
 			part = "*"
 		}
 		settings = append(settings, f.guarded(key+"."+keyPart(name), pattern+"."+part, table[name])...)
