@@ -16,6 +16,8 @@ import (
 	"github.com/berth/berth/internal/agent/driver/claude"
 	"github.com/berth/berth/internal/agent/driver/codex"
 	"github.com/berth/berth/internal/agent/driver/gemini"
+	"github.com/berth/berth/internal/agent/install"
+	"github.com/berth/berth/internal/testbed"
 )
 
 // A bareCLI runs on the host, with its fastest honest settings and the tools that berth's driver asks for.
@@ -64,6 +66,20 @@ func (cli bareCLI) chatOptions() berth.ChatOptions {
 	return berth.ChatOptions{CLI: berth.CLI(cli.Name), Model: cli.model}
 }
 
+// installCLIs keeps the CLIs' installs out of the first samples.
+func installCLIs(ctx context.Context, binary string) error {
+	binary, err := filepath.Abs(binary)
+	if err != nil {
+		return err
+	}
+	cmd := exec.CommandContext(ctx, binary, "install")
+	for _, cli := range bareCLIs {
+		cmd.Args = append(cmd.Args, cli.Name)
+	}
+	cmd.Dir, cmd.Env, cmd.Stderr = "/", testbed.Environ(), os.Stderr // where there is no berth.toml
+	return cmd.Run()
+}
+
 // A home is where a bare CLI runs.
 type home struct {
 	cli          bareCLI
@@ -73,15 +89,11 @@ type home struct {
 
 // newHome prepares to run the very files that the sandboxes run.
 func (cli bareCLI) newHome(r *rig) (*home, error) {
-	programs, _ := filepath.Glob(filepath.Join(r.dataDir(), "layers/tools_*/root/opt/berth/node_modules", cli.Executable))
-	if len(programs) == 0 {
-		return nil, fmt.Errorf("the server has not installed %s", cli.Name)
-	}
 	dir, err := os.MkdirTemp(r.dir, "home")
 	if err != nil {
 		return nil, err
 	}
-	h := &home{cli: cli, program: programs[0], dir: filepath.Join(dir, "work")}
+	h := &home{cli: cli, program: install.Cache(testbed.CacheDir()).Program(cli.Info), dir: filepath.Join(dir, "work")}
 	h.env = append(append(r.modelEnv(), strings.Fields(cli.env)...), "HOME="+dir, "PATH="+os.Getenv("PATH"))
 	config := filepath.Join(dir, cli.configPath)
 	return h, errors.Join(os.Mkdir(h.dir, 0o700), os.Mkdir(filepath.Dir(config), 0o700),

@@ -94,6 +94,9 @@ func run() (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
+	if err := installCLIs(ctx, *binary); err != nil {
+		return err
+	}
 	fmt.Printf("%d cores. Median (p95) of n samples.\n\n", runtime.NumCPU())
 	fmt.Println("| Work | n | berth | Baseline | | Ratio | Target |\n|---|---|---|---|---|---|---|")
 	began := time.Now()

@@ -16,7 +16,7 @@ import (
 	tb "github.com/berth/berth/internal/testbed"
 )
 
-// moveToSmallDisk restarts a server with its data directory on a filesystem of 400 MB. Only its layers, which hold the CLIs, stay behind.
+// moveToSmallDisk restarts a server with its data directory on a filesystem of 400 MB. Only its layers stay behind.
 func (s *server) moveToSmallDisk(t *testing.T) tb.Disk {
 	return s.moveTo(t, tb.NewDisk(t, "size=400m,nr_inodes=20000"))
 }

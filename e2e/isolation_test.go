@@ -42,7 +42,7 @@ func TestNoSecretEntersASandbox(t *testing.T) {
 		if strings.Contains(s.log(), mark) {
 			t.Error("the prompt is in the log")
 		}
-		const search = "grep -rlsF -D skip -e '%s' /etc /home /run /tmp /var /workspace --exclude=berth || true"
+		const search = "grep -rlsF -D skip -e '%s' /etc /home /run /tmp /var /workspace --exclude=berth --exclude-dir=programs || true"
 		tb.Equal(t, "files with a secret", shell(t, chat, fmt.Sprintf(search, strings.Join(secrets, "' -e '"))), "")
 		tb.Contains(t, "files with the prompt", shell(t, chat, fmt.Sprintf(search, mark)), "/home/agent/")
 	})

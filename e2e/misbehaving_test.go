@@ -11,16 +11,43 @@ import (
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/agent/driver/claude"
+	"github.com/berth/berth/internal/agent/driver/gemini"
+	"github.com/berth/berth/internal/agent/install"
+	berthserver "github.com/berth/berth/internal/server"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
-// misbehaving returns a chat whose CLI is testdata/misbehaving-cli.js.
+// standIns returns a cache in which Claude Code and Gemini CLI are the file cli.js of each chat.
+func standIns(t *testing.T) string {
+	dir := tb.TempDir(t)
+	for _, d := range []driver.Driver{claude.Driver{}, gemini.Driver{}} {
+		program := install.Cache(dir).Program(d.Info())
+		onHost(t, "sh", "-ec", `umask 022; mkdir -p "${0%/*}"; printf '#!/bin/sh\nexec /workspace/cli.js\n' > "$0"; chmod +x "$0"`, program)
+	}
+	return dir
+}
+
+// misbehaving returns a chat whose CLI is testdata/misbehaving-cli.js. s has [standIns].
 func misbehaving(t *testing.T, s *server) *berth.Chat {
-	chat := s.chat(t, berth.ChatOptions{CLI: berth.Claude})
-	script := tb.Must(os.Open("testdata/misbehaving-cli.js"))(t)
-	tb.Check(t, chat.WriteFile(t.Context(), "cli.js", script))
-	shell(t, chat, "chmod +x cli.js; ln -sf /workspace/cli.js /opt/berth/bin/claude")
+	return standingIn(t, s, berth.Claude, string(tb.Must(os.ReadFile("testdata/misbehaving-cli.js"))(t)))
+}
+
+func standingIn(t *testing.T, s *server, cli berth.CLI, script string) *berth.Chat {
+	chat := s.chat(t, berth.ChatOptions{CLI: cli})
+	tb.Check(t, chat.WriteFile(t.Context(), "cli.js", strings.NewReader(script)))
+	shell(t, chat, "chmod +x cli.js")
 	return chat
+}
+
+// withStandIns starts a server in this process that has the real drivers, and [standIns].
+func withStandIns(t *testing.T, settings ...string) *server {
+	cache := standIns(t)
+	return (&server{inProcess: true, adjust: func(cfg *berthserver.Config) {
+		cfg.Drivers = nil
+		useCache(cfg, cache)
+	}}).launch(t, settings...)
 }
 
 func recovers(t *testing.T, chat *berth.Chat) {
@@ -30,7 +57,7 @@ func recovers(t *testing.T, chat *berth.Chat) {
 
 func TestHugeLines(t *testing.T) {
 	t.Parallel()
-	chat := misbehaving(t, sharedBinary(t))
+	chat := misbehaving(t, withStandIns(t))
 	for _, size := range []int{65 << 10, 2 << 20, 32 << 20} {
 		tb.Equal(t, "length", strings.Count(say(t, chat, fmt.Sprint("long ", size)).Text(), "x"), size)
 	}
@@ -40,12 +67,12 @@ func TestHugeLines(t *testing.T) {
 
 func TestSplitCharacters(t *testing.T) {
 	t.Parallel()
-	tb.Equal(t, "text", say(t, misbehaving(t, sharedBinary(t)), "bytewise").Text(), "日本語 🎉")
+	tb.Equal(t, "text", say(t, misbehaving(t, withStandIns(t)), "bytewise").Text(), "日本語 🎉")
 }
 
 func TestNoise(t *testing.T) {
 	t.Parallel()
-	chat := misbehaving(t, sharedBinary(t))
+	chat := misbehaving(t, withStandIns(t))
 	tb.Equal(t, "text", say(t, chat, "noisy").Text(), "fine")
 	diagnostics := tb.Must(chat.Turn(t.Context(), 1))(t).Diagnostics
 	tb.Contains(t, "diagnostics", diagnostics, "eeee", "Welcome to the banner", "{ not JSON")
@@ -58,34 +85,28 @@ func TestNoise(t *testing.T) {
 // Claude Code's protocol has the same in TestNoise.
 func TestUnknownRequest(t *testing.T) {
 	t.Parallel()
-	chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: berth.Gemini})
-	tb.Check(t, chat.WriteFile(t.Context(), "cli.js", strings.NewReader(`#!/usr/bin/env node
+	chat := standingIn(t, withStandIns(t), berth.Gemini, `#!/usr/bin/env node
 		let prompt;
 		require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
 			const { id, method, error } = JSON.parse(line), send = (message) => console.log(JSON.stringify(message));
 			if (method === "session/prompt") return prompt = id, send({ id: "q", method: "session/new_kind_of_approval" });
 			send(method ? { id, result: { protocolVersion: 1, sessionId: "s" } } : { id: prompt, result: { stopReason: error ? "end_turn" : "not refused" } });
-		});`)))
-	shell(t, chat, "chmod +x cli.js; ln -sf /workspace/cli.js /opt/berth/bin/gemini")
+		});`)
 	tb.Contains(t, "notices", say(t, chat, "hi").notices(), "new_kind_of_approval", "refused")
 }
 
 func TestCLIExits(t *testing.T) {
 	t.Parallel()
-	chat := misbehaving(t, sharedBinary(t))
+	chat := misbehaving(t, withStandIns(t))
 	try(t, chat, "crash").failed(t, "cli_crashed", "code 3", "frobnicator")
 	recovers(t, chat)
 	try(t, chat, "quit").failed(t, "cli_crashed", "code 0")
 	recovers(t, chat)
-
-	shell(t, chat, "rm cli.js")
-	try(t, chat, "crash")
-	try(t, chat, "fine").failed(t, "cli_missing", "claude")
 }
 
 func TestCLIHangs(t *testing.T) {
 	t.Parallel()
-	chat := misbehaving(t, newBinary(t, "--stall-timeout=3s"))
+	chat := misbehaving(t, withStandIns(t, "--stall-timeout=3s"))
 	try(t, chat, "silent").failed(t, "cli_stalled", "3s")
 	recovers(t, chat)
 
@@ -115,7 +136,7 @@ func (s *server) children(t *testing.T) (pids []int) {
 
 func TestGuestDies(t *testing.T) {
 	t.Parallel()
-	s := newBinary(t)
+	s := newBinary(t, "BERTH_CACHE_DIR="+standIns(t))
 	chat := misbehaving(t, s)
 	try(t, chat, "midline", once[event.TextDelta](func() {
 		tb.Check(t, syscall.Kill(s.children(t)[0], syscall.SIGKILL))

@@ -15,13 +15,15 @@ import (
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/driver/codex"
 	"github.com/berth/berth/internal/storage/fs/layer"
+	"github.com/berth/berth/internal/storage/snapshot"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
 // A fixture is a released data directory, and what its server said of it.
 type fixture struct {
-	// BaseLayers are left empty: they would hold 800 MB of CLIs, and a machine's own /etc.
+	// BaseLayers are left empty: they would hold a machine's own /etc, and the first release's its CLIs.
 	BaseLayers []string
 	Written    time.Time
 	TenantKey  string
@@ -105,6 +107,11 @@ func openFixture(t *testing.T, format layer.Format, archive, fresh string) {
 	for _, id := range baseLayers(t, fresh) {
 		onHost(t, "cp", "-alT", "--remove-destination", filepath.Join(fresh, "layers", id), filepath.Join(dir, "data/layers", f.BaseLayers[0]))
 	}
+	const oldCLIs = `mkdir -p "$0"/root/opt/berth; cd "$0"/root/opt/berth; mkdir -p bin node_modules
+		printf '#!/bin/sh\necho old CLI; exit 1\n' > node_modules/cli; chmod -R a+rx node_modules; chmod a+rx bin . ..
+		for name in codex gemini claude; do ln -s /opt/berth/node_modules/cli bin/$name; done`
+	tools := slices.IndexFunc(f.BaseLayers, func(id string) bool { return strings.HasPrefix(id, snapshot.ToolsPrefix) })
+	onHost(t, "sh", "-ec", oldCLIs, filepath.Join(dir, "data/layers", f.BaseLayers[tools]))
 
 	// As in an upgrade with no reboot: the stamps name this boot, and these directories.
 	boot := string(tb.Must(os.ReadFile("/proc/sys/kernel/random/boot_id"))(t))
@@ -132,6 +139,7 @@ func openFixture(t *testing.T, format layer.Format, archive, fresh string) {
 		chat, probe := tb.Must(s.Chat(t.Context(), want.ID))(t), unique()
 		tb.Equal(t, want.ID+"'s files", shell(t, chat, want.Script), want.Output)
 		tb.Contains(t, want.ID+"'s tool", say(t, chat, askWeather+"\n"+probe, answering(t, chat, output(`"fog"`))).Text(), "fog")
+		tb.Equal(t, want.ID+"'s CLIs", shell(t, chat, "/opt/berth/node_modules/cli || codex --version"), "old CLI\ncodex-cli "+codex.Driver{}.Info().Version)
 		call := scriptedModel.Last(probe)
 		tb.Contains(t, want.ID+"'s memory", strings.Join(call.Texts, "\n"), want.Memory...)
 		tb.Equal(t, want.ID+" remembers what was rewound", call.Has("echo undone"), false)
@@ -257,7 +265,7 @@ func writeFixture(t *testing.T, format layer.Format, archive string) {
 			args = append(args, "--exclude=data/sandboxes/"+entry.Name())
 		}
 	}
-	for _, name := range []string{"guest", "reserve", "trash/*"} { // which a server makes again
+	for _, name := range []string{"cli-layer", "guest", "reserve", "trash/*"} { // which a server makes again
 		args = append(args, "--exclude=data/"+name)
 	}
 	for _, id := range f.BaseLayers {

@@ -170,7 +170,7 @@ func TestNewerFormatIsRefused(t *testing.T) {
 
 func TestAStalledReaderSlowsNobody(t *testing.T) {
 	t.Parallel()
-	s := sharedBinary(t)
+	s := withStandIns(t)
 	chat := misbehaving(t, s)
 	conn := tb.Must(net.Dial("tcp", strings.TrimPrefix(s.url, "http://")))(t)
 	defer conn.Close()

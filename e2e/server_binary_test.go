@@ -56,10 +56,12 @@ func prepareBinary() error {
 			return err
 		}
 	}
-	cmd := exec.Command(binary, "chats", "--data-dir", binaryData)
-	cmd.Dir, cmd.Env = dir, environ(withRegistries)
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%w: %s", err, out)
+	for _, args := range [][]string{{"install"}, {"chats", "--data-dir", binaryData}} {
+		cmd := exec.Command(binary, args...)
+		cmd.Dir, cmd.Env = dir, environ(withRegistries)
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("%w: %s", err, out)
+		}
 	}
 	return nil
 }
@@ -113,7 +115,7 @@ func ordinaryUsersServer(t *testing.T) *server {
 
 // ordinaryHome returns that user's home, with copies of root's Node and CLIs, which may be out of its reach.
 var ordinaryHome = sync.OnceValues(func() (string, error) {
-	const furnish = `cd "$0"; mkdir bin cache; cp -a "$1"/clis-* cache; install "$(node -p process.execPath)" bin/node; ln -s /bin/false bin/npm; chown -Rh 65534:65534 .`
+	const furnish = `cd "$0"; mkdir bin cache; cp -a "$1"/clis cache; install "$(node -p process.execPath)" bin/node; ln -s /bin/false bin/npm; chown -Rh 65534:65534 .`
 	home, err := tb.SharedDir()
 	if err != nil {
 		return "", err

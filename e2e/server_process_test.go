@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -16,7 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/berth/berth"
 	"github.com/berth/berth/internal/sandbox/gateway/egress/registry"
 	"github.com/berth/berth/internal/server/config"
 	tb "github.com/berth/berth/internal/testbed"
@@ -73,6 +70,9 @@ var stubData = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	cfg.Temporary = true // so that it leaves no admin key on record
+	if err := berthserver.Install(context.Background(), cfg, nil, func(string) {}); err != nil {
+		return "", err
+	}
 	s, err := berthserver.Open(context.Background(), cfg)
 	if err == nil {
 		s.Close(context.Background())
@@ -85,7 +85,9 @@ func (s *server) openInProcess(t *testing.T, listen string, env []string) (url s
 	t.Helper()
 	parent := filepath.Dir(tb.Must(stubData())(t))
 	cfg := tb.Must(stubConfig(s.dir, parent+"/stub.tgz", append(env, "BERTH_CACHE_DIR="+parent)))(t)
-	cfg.Listen = listen
+	if cfg.Listen = listen; s.adjust != nil {
+		s.adjust(&cfg)
+	}
 	for _, arg := range s.args {
 		tb.Check(t, applyFlag(&cfg, arg))
 	}
@@ -127,35 +129,6 @@ func applyFlag(cfg *berthserver.Config, arg string) (err error) {
 		_, err = fmt.Sscan(cmp.Or(value, "true"), target)
 	}
 	return err
-}
-
-// A killed install leaves the same as one that is cancelled: neither cleans up.
-func TestInterruptedSetUp(t *testing.T) {
-	t.Parallel()
-	ctx, interrupt := context.WithCancel(t.Context())
-	packages := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if ctx.Err() != nil {
-			_, _ = w.Write(stubPackage())
-			return
-		}
-		interrupt()
-		<-r.Context().Done()
-	}))
-	defer packages.Close()
-	dir := tb.TempDir(t)
-	cfg := tb.Must(stubConfig(dir+"/data", packages.URL+"/stub.tgz", environ("BERTH_CACHE_DIR="+dir+"/cache")))(t)
-	var steps string
-	cfg.Progress = func(step string) { steps += step }
-	_, err := berthserver.Open(ctx, cfg)
-	tb.Contains(t, "the error", fmt.Sprint(err), "npm install")
-	leftovers := func() int { return len(tb.Must(filepath.Glob(dir + "/cache/*.partial"))(t)) }
-	tb.Equal(t, "what it has left", leftovers(), 1)
-
-	s := tb.Must(berthserver.Open(t.Context(), cfg))(t)
-	defer s.Close(t.Context())
-	tb.Equal(t, "installs", strings.Count(steps, "Installing"), 2)
-	tb.Equal(t, "leftovers", leftovers(), 0)
-	tb.Equal(t, "the answer", say(t, tb.Must(berth.NewClient(s.URL, adminKey).NewChat(t.Context(), berth.ChatOptions{}))(t), "TEXT").Text(), tb.Greeting)
 }
 
 var guestProgram = sync.OnceValues(func() ([]byte, error) {

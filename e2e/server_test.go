@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/berth/berth"
+	berthserver "github.com/berth/berth/internal/server"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
@@ -31,7 +32,8 @@ type server struct {
 	shared     bool   // Other tests use it too.
 
 	inProcess bool
-	close     func() // stops one that is in process, and waits
+	adjust    func(*berthserver.Config) // if set, has the last word on the settings of one that is in process
+	close     func()                    // stops one that is in process, and waits
 
 	user      *syscall.Credential
 	wrapper   []string // a command that executes the binary

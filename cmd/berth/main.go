@@ -88,7 +88,7 @@ func rootCommand(opts *options) *cobra.Command {
 	root.AddCommand(
 		serveCommand(opts), runCommand(opts), execCommand(opts), shellCommand(opts), chatsCommand(opts), servicesCommand(opts), previewsCommand(opts),
 		initCommand(opts), trustCommand(opts), buildCommand(opts), snapshotsCommand(opts), keysCommand(opts), usageCommand(opts), webhooksCommand(opts), consoleCommand(opts),
-		backupCommand(opts), migrateCommand(opts), doctorCommand(opts), modelCommand(), versionCommand(),
+		backupCommand(opts), migrateCommand(opts), installCommand(opts), doctorCommand(opts), modelCommand(), versionCommand(),
 	)
 	return root
 }

@@ -90,6 +90,9 @@ func (s *Sandbox) LookupEnv(name string) (string, bool) {
 	return value, ok
 }
 
+// Program returns the path of one of the server's [Programs]. It returns any other name as it is, to be looked up in PATH.
+func (s *Sandbox) Program(name string) string { return cmp.Or(s.programs[name], name) }
+
 func (s *Sandbox) environ(extra map[string]string) []string {
 	env := make(map[string]string, len(s.env)+len(extra))
 	maps.Copy(env, s.env)

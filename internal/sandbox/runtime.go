@@ -27,6 +27,8 @@ const (
 	GuestPath = RunDir + "/berth" // read-only
 	StateDir  = RunDir + "/state" // kept with the sandbox, but never part of a snapshot
 
+	ProgramDir = RunDir + "/programs" // read-only: see [Programs]
+
 	PreloadPath = RunDir + "/ld.so.preload" // what /etc/ld.so.preload leads to, if a runtime needs it
 
 	CertificateDir     = RunDir + "/certs"              // read-only
@@ -36,9 +38,10 @@ const (
 	WgetConfigPath     = CertificateDir + "/wgetrc"     // has wget trust the gateway
 
 	GatewayURL   = "http://" + wire.GatewayAddr
-	RelayPath    = "/relay" // below GatewayURL, for the browser's tools
-	CallsPath    = "/calls" // below GatewayURL, for the client's tools
-	OwnToolsPath = "/tools" // below GatewayURL, for berth's own tools
+	RelayPath    = "/relay"   // below GatewayURL, for the browser's tools
+	CallsPath    = "/calls"   // below GatewayURL, for the client's tools
+	OwnToolsPath = "/tools"   // below GatewayURL, for berth's own tools
+	InstallPath  = "/install" // below GatewayURL, for a program that is not yet in ProgramDir
 )
 
 // A Runtime isolates sandboxes. Package sandboxtest holds the full contract.
@@ -66,12 +69,21 @@ type Spec struct {
 	ReadOnlyWorkspace bool
 	// Certificates, if set, is the directory that is seen at [CertificateDir].
 	Certificates string
+	Programs     Programs
 	// Env is the environment of every process.
 	Env map[string]string
 	// MaxProcesses, unless it is zero, is the processes' RLIMIT_NPROC. The guest sets it, because gVisor would crash on reaching a host rlimit.
 	MaxProcesses uint64
 	// Launch, if set, starts the sandbox's root process under its resource limits.
 	Launch func(*exec.Cmd) error
+}
+
+// Programs are the server's, and are mounted beside a sandbox's layers.
+type Programs struct {
+	// Dir, if set, is the directory that is seen at [ProgramDir]. So is what the host adds to it later.
+	Dir string
+	// Paths has each program's path in the sandbox, by name.
+	Paths map[string]string
 }
 
 // Mirror describes a second sandbox that sees this one's files while this one runs. It has this one's writable

@@ -34,6 +34,7 @@ type Sandbox struct {
 	link         *link
 	session      *yamux.Session
 	env          map[string]string
+	programs     map[string]string
 	operations   atomic.Int64  // under way
 	drainTimeout time.Duration // for the guest to wind up an abandoned operation
 
@@ -51,7 +52,7 @@ func start(ctx context.Context, rt Runtime, spec Spec, stallTimeout time.Duratio
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{link: newLink(conn, stallTimeout), env: spec.Env, drainTimeout: stallTimeout / 12}
+	s := &Sandbox{link: newLink(conn, stallTimeout), env: spec.Env, programs: spec.Programs.Paths, drainTimeout: stallTimeout / 12}
 	if s.session, err = yamux.Client(s.link, wire.MuxConfig()); err != nil {
 		return nil, s.link.end(err)
 	}

@@ -30,6 +30,7 @@ func Checks(cfg Config) []Check {
 			return node.Version + " at " + node.Path + ", with npm", err
 		}},
 		{Name: "Data directory", Run: func(context.Context) (string, error) { return checkDataDir(cfg.DataDir) }},
+		{Name: "CLIs", Run: func(context.Context) (string, error) { return checkCLIs(cfg) }},
 		{Name: "Sandbox", Run: func(ctx context.Context) (string, error) { return checkSandbox(ctx, cfg) }},
 		{Name: "Limits", Optional: true, Run: func(ctx context.Context) (string, error) { return checkLimits(ctx, cfg) }},
 	}

@@ -31,6 +31,9 @@ func Open(context.Context, Config) (*Server, error) { return nil, errNeedsLinux 
 // Migrate needs Linux.
 func Migrate(context.Context, Config, string, io.Writer) error { return errNeedsLinux }
 
+// Install needs Linux.
+func Install(context.Context, Config, []string, func(string)) error { return errNeedsLinux }
+
 // Checks returns the one that fails here.
 func Checks(Config) []Check {
 	return []Check{{Name: "Linux", Run: func(context.Context) (string, error) { return "", errNeedsLinux }}}

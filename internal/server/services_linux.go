@@ -10,6 +10,7 @@ import (
 	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/agent/eventlog"
+	"github.com/berth/berth/internal/agent/install"
 	"github.com/berth/berth/internal/agent/webhook"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/metrics"
@@ -29,6 +30,7 @@ type services struct {
 	metrics    *metrics.Metrics
 	accounts   *account.Service
 	gateway    *gateway.Gateway
+	installer  *install.Installer
 	fleet      *fleet.Fleet
 	builder    *build.Builder
 	agents     catalog.Agents
@@ -74,7 +76,10 @@ func (s *Server) openServices(ctx context.Context, m mode, peers *Listener) (b s
 		return b, err
 	}
 	s.onClose(func() { _ = runtime.Close() })
-	base := build.Base{Snapshots: b.snapshots, Runtime: runtime, CacheDir: s.cacheDir(), CLIs: api.Each(s.cfg.Drivers, driver.Driver.Info), Files: b.gateway.Registries.Files}
+	if b.installer, err = s.openInstaller(ctx, b, runtime); err != nil {
+		return b, err
+	}
+	base := build.Base{Snapshots: b.snapshots, Runtime: runtime, Files: b.gateway.Registries.Files}
 	defaultSnapshot, err := s.prepareSnapshots(ctx, base)
 	if err != nil {
 		return b, err
@@ -84,7 +89,7 @@ func (s *Server) openServices(ctx context.Context, m mode, peers *Listener) (b s
 		return b, err
 	}
 	b.builder = build.New(build.Config{
-		Base: base, DB: b.db, Ownership: b.ownership, PubSub: b.pubsub, Fleet: b.fleet, Gateway: b.gateway,
+		Base: base, CLIs: api.Each(s.cfg.Drivers, driver.Driver.Info), DB: b.db, Ownership: b.ownership, PubSub: b.pubsub, Fleet: b.fleet, Gateway: b.gateway,
 		DefaultSnapshot: defaultSnapshot, Timeout: s.cfg.BuildTimeout, TenantLimit: b.tenantLive,
 	})
 	b.agents = catalog.Agents{ByName: make(map[string]*catalog.Agent), Builder: b.builder, Snapshots: b.snapshots, OnlyBuilder: b.alone}
@@ -108,7 +113,7 @@ func (s *Server) openChats(ctx context.Context, b services, secret, defaultSnaps
 	s.onClose(flush) // after the chats have closed
 	return chat.Open(ctx, chat.Config{
 		DB: b.db, Log: eventlog.New(b.db, b.pubsub), Ownership: b.ownership, Fleet: b.fleet, Snapshots: b.snapshots, Gateway: b.gateway,
-		Accounts: b.accounts, Metrics: b.metrics, Tracer: tracer, Agents: b.agents, Secret: secret, DefaultSnapshot: defaultSnapshot,
+		Accounts: b.accounts, Metrics: b.metrics, Tracer: tracer, Installer: b.installer, Agents: b.agents, Secret: secret, DefaultSnapshot: defaultSnapshot,
 		CLIs:         catalog.CLIs{Drivers: cfg.Drivers, Default: cfg.Getenv("AGENT_TYPE"), Accounts: b.accounts, Gateway: b.gateway},
 		CheckStorage: func(ctx context.Context) error { return cmp.Or(b.checkHealth(ctx), s.disk().Check()) },
 		StallTimeout: cfg.StallTimeout, TurnTimeout: cfg.TurnTimeout, CallTimeout: cfg.CallTimeout, ExpireAfter: cfg.ExpireAfter,

@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"os"
-	"path/filepath"
 
 	"github.com/berth/berth/internal/agent/build"
 	"github.com/berth/berth/internal/storage/snapshot"
@@ -27,15 +25,4 @@ func (s *Server) prepareSnapshots(ctx context.Context, base build.Base) (string,
 		slog.Warn("SANDBOX_SNAPSHOT_ID names no snapshot, so chats that name none will be refused", "id", id)
 	}
 	return id, nil
-}
-
-// cacheDir returns where downloads are kept for all of a user's data directories.
-func (s *Server) cacheDir() string {
-	if path, err := filepath.Abs(s.cfg.Getenv("BERTH_CACHE_DIR")); err == nil && s.cfg.Getenv("BERTH_CACHE_DIR") != "" {
-		return path
-	}
-	if user, err := os.UserCacheDir(); err == nil && os.MkdirAll(filepath.Join(user, "berth"), 0o700) == nil {
-		return filepath.Join(user, "berth")
-	}
-	return s.Dir.Join("cache")
 }

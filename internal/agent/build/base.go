@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,7 +22,7 @@ import (
 
 // baseRevision rises whenever this package would make a different base from
 // the same inputs.
-const baseRevision = 4
+const baseRevision = 5
 
 const standardPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -31,17 +30,14 @@ const standardPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/b
 type Base struct {
 	Snapshots *snapshot.Store
 	Runtime   sandbox.Runtime
-	CLIs      []driver.Info
 	// Files are more config files for every base, by path.
 	Files map[string]string
-	// CacheDir keeps the installed CLIs, for all of a user's data directories.
-	CacheDir string
 	// Progress is called as each slow step begins.
 	Progress func(step string)
 }
 
 // Default returns the default snapshot, and makes it if need be: the host's
-// /usr, a generated /etc, and the CLIs.
+// /usr, a generated /etc, and Node.js.
 func (b Base) Default(ctx context.Context) (db.Snapshot, error) {
 	ctx = tenant.With(ctx, tenant.Operator)
 	writer := b.Snapshots.NewWriter()
@@ -52,9 +48,6 @@ func (b Base) Default(ctx context.Context) (db.Snapshot, error) {
 	}
 	if b.Snapshots.Lacks(snap) { // Another node made it.
 		b.Progress("Fetching the default snapshot")
-		if b.checkInstalled(filepath.Join(b.installDir(), "node_modules")) == nil {
-			_, _ = b.toolsLayer(ctx, writer, false) // Link to the local CLIs, to avoid downloading them.
-		}
 	}
 	_, err = b.Snapshots.Use(ctx, snap.Layers) // Keep the layers for as long as the server runs.
 	return snap, err
@@ -62,20 +55,20 @@ func (b Base) Default(ctx context.Context) (db.Snapshot, error) {
 
 func (b Base) findOrMake(ctx context.Context, writer *snapshot.Writer) (db.Snapshot, error) {
 	content := db.Content{HostUsr: snapshot.HostFingerprint(), Source: "host", Env: environment(hostPath())}
-	key := hash(baseRevision, layer.HostFormat(), content.HostUsr, b.packages(), b.configFiles())
+	key := hash(baseRevision, layer.HostFormat(), content.HostUsr, b.Files)
 	defer b.Snapshots.LockKey(ctx, key)()
 	if snap, ok, err := writer.Cached(ctx, key); ok || err != nil {
 		return snap, err
 	}
 
-	tools, err := b.toolsLayer(ctx, writer, false)
+	tools, err := toolsLayer(ctx, writer, false)
 	if err != nil {
 		return db.Snapshot{}, err
 	}
 	content.Layers = append(content.Layers, tools)
 	b.Progress("Making the default snapshot")
 	fills := []func(*layer.Writer){writeDebian, func(w *layer.Writer) {
-		writeSkeleton(w, b.configFiles())
+		writeSkeleton(w, b.Files)
 		writeHostSystem(w)
 	}}
 	for _, fill := range fills {
@@ -85,19 +78,11 @@ func (b Base) findOrMake(ctx context.Context, writer *snapshot.Writer) (db.Snaps
 		}
 		content.Layers = append(content.Layers, l)
 	}
-	if err := b.prime(ctx, writer, &content); err != nil {
+	content.BaseLayers = len(content.Layers)
+	if err := b.try(ctx, writer, content); err != nil {
 		return db.Snapshot{}, err
 	}
 	return writer.Create(ctx, db.Base, key, content)
-}
-
-func (b Base) configFiles() map[string]string {
-	files := make(map[string]string)
-	maps.Copy(files, b.Files)
-	for _, cli := range b.CLIs {
-		maps.Copy(files, cli.Files)
-	}
-	return files
 }
 
 // environment returns the variables of every process in a sandbox.

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/ident"
 	"github.com/berth/berth/internal/base/tenant"
@@ -19,6 +20,7 @@ import (
 // Config is what a builder needs.
 type Config struct {
 	Base            Base
+	CLIs            []driver.Info // whose files a step's instructions go to
 	DB              *db.DB
 	Ownership       cluster.Ownership
 	PubSub          cluster.PubSub

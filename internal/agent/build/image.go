@@ -24,7 +24,7 @@ case ":$PATH:" in *":$berth_path:"*) ;; *) PATH=${berth_path:+$berth_path:}$PATH
 unset berth_path
 `
 
-// importImage makes the job's base from an image, with the CLIs on top.
+// importImage makes the job's base from an image, with berth's own files on top.
 func (j *job) importImage(ctx context.Context, reference string) error {
 	blame := func(err error) error {
 		if err == nil || errors.Is(err, syscall.ENOSPC) {
@@ -38,16 +38,16 @@ func (j *job) importImage(ctx context.Context, reference string) error {
 	}
 	base := j.cfg.Base
 	base.Progress = func(step string) { j.log(db.OutputLine, 0, step+"\n") }
-	key := hash(baseRevision, layer.HostFormat(), img.ID, base.packages(), base.configFiles())
+	key := hash(baseRevision, layer.HostFormat(), img.ID, base.Files)
 	return j.advance(ctx, 0, "import "+reference, key, db.Base, func() (content db.Content, err error) {
 		dir := j.writer.Scratch()
 		progress := func(n, of int) { base.Progress(fmt.Sprintf("Unpacking layer %d of %d", n, of)) }
 		if err := img.Unpack(ctx, dir, layer.HostFormat(), progress); err != nil {
 			return content, blame(err)
 		}
-		tools, err1 := base.toolsLayer(ctx, j.writer, true)
+		tools, err1 := toolsLayer(ctx, j.writer, true)
 		skeleton, err2 := j.writer.WriteLayer(ident.New("layer"), func(w *layer.Writer) error {
-			writeSkeleton(w, base.configFiles())
+			writeSkeleton(w, base.Files)
 			writeFiles(w, map[string]string{"/etc/profile.d/00-berth-path.sh": keepPath})
 			return nil
 		})
@@ -56,8 +56,8 @@ func (j *job) importImage(ctx context.Context, reference string) error {
 		if err := errors.Join(err1, err2, err3); err != nil {
 			return content, err
 		}
-		err = base.prime(ctx, j.writer, &content)
-		return content, blame(err)
+		content.BaseLayers = len(content.Layers)
+		return content, blame(base.try(ctx, j.writer, content))
 	})
 }
 

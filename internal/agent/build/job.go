@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/berth/berth/internal/agent/build/image"
+	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/tail"
 	"github.com/berth/berth/internal/base/tenant"
@@ -177,13 +178,10 @@ func (j *job) apply(ctx context.Context, box *fleet.Lease, number int, step Step
 		_, err := fetch.Run(ctx, box)
 		return err
 	}
-	files := step.Files
 	if step.Instructions != nil {
-		for _, cli := range j.cfg.Base.CLIs {
-			files = append(files, File{Path: cli.InstructionsFile, Content: []byte(*step.Instructions)})
-		}
+		return driver.SetSnapshotInstructions(ctx, box.Sandbox, j.cfg.CLIs, *step.Instructions)
 	}
-	for _, f := range files {
+	for _, f := range step.Files {
 		if err := box.WriteFile(ctx, f.Path, bytes.NewReader(f.Content), f.Mode); err != nil {
 			return err
 		}

@@ -14,7 +14,9 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/storage/db"
 	"github.com/berth/berth/internal/storage/fs/layer"
+	"github.com/berth/berth/internal/storage/snapshot"
 )
 
 const (
@@ -47,6 +49,18 @@ func FindNode(ctx context.Context) (Node, error) {
 		return node, fmt.Errorf("%s is version %s. %s", node.Path, node.Version, remedy)
 	}
 	return node, nil
+}
+
+// toolsLayer returns the layer that gives a base the host's Node.js.
+func toolsLayer(ctx context.Context, writer *snapshot.Writer, forImage bool) (db.Layer, error) {
+	node, err := FindNode(ctx)
+	if err != nil {
+		return db.Layer{}, err
+	}
+	return writer.WriteLayer(snapshot.ToolsPrefix+hash(baseRevision, layer.HostFormat(), node, forImage), func(w *layer.Writer) error {
+		node.write(w, forImage)
+		return nil
+	})
 }
 
 // write puts this Node in a sandbox's PATH, and copies it unless the host's /usr provides it. A Node that links

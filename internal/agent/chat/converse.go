@@ -12,6 +12,7 @@ import (
 	"github.com/berth/berth/internal/agent/chat/recap"
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/phase"
 	"github.com/berth/berth/internal/sandbox/gateway"
 )
 
@@ -25,6 +26,9 @@ func (t *turn) converse() error {
 				return err
 			}
 		}
+		if err := t.install(); err != nil {
+			return err
+		}
 		if err := t.work(); !errors.Is(err, errPause) {
 			return err
 		}
@@ -32,6 +36,12 @@ func (t *turn) converse() error {
 			return err
 		}
 	}
+}
+
+// install waits until this machine has the chat's CLI. The turn's limits on time and silence do not count that.
+func (t *turn) install() error {
+	defer phase.Begin(t.ctx, phase.Starting, "")()
+	return t.cfg.Installer.Ensure(t.ctx, t.chat.CLI, func(text string) { t.notice(event.Info, "%s", text) })
 }
 
 // work prompts the CLI, within the turn's limits, until the turn is to end or to pause.
@@ -174,7 +184,13 @@ func (t *turn) attempt(ctx context.Context, permit *gateway.Permit, earlier stri
 	t.shape(&prompt)
 	prompt.Effort = cmp.Or(t.message.Effort, t.chat.Settings.Effort)
 	permit.ForgetFailure()
-	result, err := session.Turn(ctx, prompt, emit)
+	running := t.cli.Load()
+	result, err := session.Turn(ctx, prompt, func(data event.Data) {
+		if _, isNotice := data.(event.Notice); !isNotice {
+			running.worked.Store(true)
+		}
+		emit(data)
+	})
 	result, err = t.leaveMirror(ctx, result, err)
 	if size := t.models.target.ContextSize; size > 0 && result.Context.MaxTokens > 0 { // A CLI gives the size that it assumes, or a part of that.
 		result.Context.MaxTokens = size

@@ -26,6 +26,9 @@ func (t *turn) grant(emit func(event.Data), progress func()) model.Grant {
 			if t.suspended.Load() {
 				return errCancelled
 			}
+			if cli := t.cli.Load(); cli != nil {
+				cli.worked.Store(true)
+			}
 			t.deliver()
 			return t.meter.Admit(call)
 		},

@@ -57,7 +57,7 @@ func (t *turn) ask(ctx context.Context, permit *gateway.Permit, emit func(event.
 	}
 	for err == nil {
 		worked := false
-		result, err = t.attempt(ctx, permit, current.recap, func(data event.Data) {
+		result, err = t.attemptOrStartOver(ctx, permit, current.recap, func(data event.Data) {
 			_, isNotice := data.(event.Notice)
 			worked = worked || !isNotice
 			emit(data)

@@ -16,6 +16,7 @@ import (
 	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/agent/catalog"
 	"github.com/berth/berth/internal/agent/eventlog"
+	"github.com/berth/berth/internal/agent/install"
 	"github.com/berth/berth/internal/agent/tracing"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/metrics"
@@ -38,6 +39,7 @@ type Config struct {
 	Ownership cluster.Ownership
 	Log       *eventlog.Log
 	CLIs      catalog.CLIs
+	Installer *install.Installer
 	Agents    catalog.Agents
 
 	// CheckStorage reports why a turn that began now could not be stored.

@@ -3,9 +3,9 @@ package chat
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/account"
@@ -40,8 +40,9 @@ type cli struct {
 	resumes     string     // the session that the CLI was asked to resume, if any
 	pair        relay.Pair // its MCP server's credentials for the built-in relay
 	diagnostics *tail.Buffer
-	plans       bool   // It is for one turn in plan mode.
-	chatKey     string // empty until its first turn; accessed only by the running turn
+	plans       bool        // It is for one turn in plan mode.
+	worked      atomic.Bool // It has called the model, or emitted something other than a notice.
+	chatKey     string      // empty until its first turn; accessed only by the running turn
 
 	cancelStart context.CancelFunc // cancels the start-up
 	started     chan struct{}      // closed once session or err is set
@@ -90,13 +91,10 @@ func (s *Service) launch(ctx context.Context, instance *fleet.Instance, c Chat, 
 		Guarded: settings.guarded(), NoShell: settings.Tools.NoShell, Web: s.cfg.Gateway.Web(settings.Network), CallTimeout: s.callTimeout(c),
 		Instructions: strings.TrimSuffix(standingInstructions(settings)+"\n\n"+settings.Instructions, "\n\n"), Diagnostics: r.diagnostics,
 	}
-	session, err := d.Start(ctx, box, opts)
-	if errors.Is(err, driver.ErrNoSession) {
-		fmt.Fprintln(r.diagnostics, err)
-		opts.Session = ""
-		return d.Start(ctx, box, opts)
+	if inherited := driver.SnapshotInstructions(ctx, box, d.Info()); inherited != "" {
+		opts.Instructions = inherited + "\n\n" + opts.Instructions
 	}
-	return session, err
+	return resumeOrStart(ctx, d, box, opts)
 }
 
 // wait waits until the CLI has started, and returns the start-up error, or the cause of ctx if that ends first.

@@ -42,10 +42,10 @@ func personal(s Settings) bool {
 		slices.ContainsFunc(s.Tools.MCP, func(m tools.Server) bool { return len(m.Headers)+len(m.Env) > 0 })
 }
 
-// canWarm reports whether c's CLI can start without a model key or relay credentials from a message, and for which model.
+// canWarm reports whether c's CLI can start without an install, and without a model key or relay credentials from a message, and for which model.
 func (s *Service) canWarm(ctx context.Context, c Chat) (model.Target, bool) {
 	models, err := s.modelAccess(ctx, c, nil)
-	return models.target, err == nil && c.checkSecrets() == nil && c.Settings.Tools.CheckPair(relay.Pair{}) == nil
+	return models.target, err == nil && s.cfg.Installer.Installed(c.CLI) && c.checkSecrets() == nil && c.Settings.Tools.CheckPair(relay.Pair{}) == nil
 }
 
 // Warm starts a parked chat's CLI in the background, because a message is likely to follow. It never parks

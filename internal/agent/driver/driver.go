@@ -24,9 +24,10 @@ import (
 	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
-// Places in a snapshot.
+// Places in a sandbox.
 const (
-	BinDir       = "/opt/berth/bin"        // the CLIs, each under its name
+	BinDir       = "/opt/berth/bin"        // in PATH, with each CLI's command
+	PrimedDir    = "/opt/berth/primed"     // what each CLI's Prime has written, under its name
 	MetadataPath = "/.agent-metadata.json" // if it names a CLI, that one runs
 )
 
@@ -70,19 +71,20 @@ type Info struct {
 	Bin string
 	// Executable is the program's path below node_modules. By default it is the package's own entry for Bin.
 	Executable string
-	// Files are the config files of a default snapshot, by path.
+	// Files are its config files, by path. Every sandbox has them, unless its snapshot has changed them.
 	Files map[string]string
 
 	// HasPlanTool says that the CLI has its own tool for a to-do list, whose uses the driver reports as [event.PlanUpdated].
 	HasPlanTool bool
 
-	// InstructionsFile is the CLI's own per-user file of instructions.
+	// InstructionsFile is the CLI's own per-user file of instructions, if it has one. See [SnapshotInstructions].
 	InstructionsFile string
 	// HomeVar is the variable that relocates the CLI's files. A chat may not set it.
 	HomeVar string
 	// SessionFiles returns glob patterns for a session's files. Restoring those files restores the session.
 	SessionFiles func(id string) []string
-	// Prime, if set, is a shell script that runs once when a base snapshot is made. The files that it writes become part of the base.
+	// Prime, if set, is a shell script that runs once for each install, with the CLI's program as $0. What it writes in its working
+	// directory is below [PrimedDir] from then on. A driver must do without that too.
 	Prime string
 }
 

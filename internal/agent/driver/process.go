@@ -9,7 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"path"
 	"strings"
 	"sync"
 	"time"
@@ -45,12 +44,12 @@ type Process struct {
 	watch   func(line []byte)
 }
 
-// Launch starts the CLI called name. env is laid over that of opts.
+// Launch starts the CLI whose [Info] has this name: the server's install, whatever the sandbox has in its PATH. env is laid over that of opts.
 func Launch(ctx context.Context, box *sandbox.Sandbox, name string, args []string, env map[string]string, opts Options) (*Process, error) {
 	p := &Process{name: name, outbox: make(chan []byte, maxUnsent), sent: make(chan struct{}), stderrTail: tail.New(1 << 10)}
 	p.diagnostics = io.MultiWriter(p.stderrTail, opts.Diagnostics)
 	cmd := sandbox.Command{
-		Args:   append([]string{path.Join(BinDir, name)}, args...),
+		Args:   append([]string{box.Program(name)}, args...),
 		Dir:    opts.Dir,
 		Env:    make(map[string]string),
 		Stdout: writerFunc(p.read), Stderr: p.diagnostics,

@@ -42,6 +42,7 @@ type Config struct {
 	Ownership    cluster.Ownership
 	Limits       *limit.Manager
 	Metrics      *metrics.Metrics
+	Programs     func() sandbox.Programs // for a sandbox that is about to start
 
 	IdleTime     time.Duration // after which a sandbox is parked
 	MaxLive      int           // sandboxes at once

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"os"
 	"sync"
 	"sync/atomic"
 
@@ -20,6 +21,7 @@ type Instance struct {
 
 	machine       *machine
 	spec          sandbox.Spec
+	programs      os.FileInfo // of the directory that it has mounted, if any
 	guard         *limit.Guard
 	releaseLayers func()
 
@@ -45,6 +47,15 @@ func (i *Instance) Breach() error {
 		return nil
 	}
 	return i.guard.Breach()
+}
+
+// lostPrograms reports whether the directory of the server's programs has been deleted since the instance mounted it.
+func (i *Instance) lostPrograms() bool {
+	if i.programs == nil {
+		return false
+	}
+	now, err := os.Stat(i.spec.Programs.Dir)
+	return err != nil || !os.SameFile(now, i.programs)
 }
 
 // Resident returns the resident of a woken sandbox, or nil. After this call, a [Command] lease no longer closes it.

@@ -94,6 +94,8 @@ func (m *machine) startIn(ctx context.Context, snap db.Snapshot, dir string) (_ 
 		}
 	}()
 	spec := Spec(m.Snapshots, snap.Content, dir)
+	spec.Programs = m.Programs()
+	programs, _ := os.Stat(spec.Programs.Dir) // There may be none.
 	box, guard, err := m.launch(ctx, spec)
 	if err != nil {
 		return nil, err
@@ -101,7 +103,7 @@ func (m *machine) startIn(ctx context.Context, snap db.Snapshot, dir string) (_ 
 	id := filepath.Base(dir)
 	instance := &Instance{
 		Sandbox: box, Link: m.Gateway.Serve(box.Gateway(), egress.Owner{Tenant: tenant.Of(ctx), Sandbox: id, DialOwn: box.DialOwn}), guard: guard, releaseLayers: releaseLayers,
-		machine: m, spec: spec, HostChanged: snap.HostUsr != "" && snap.HostUsr != snapshot.HostFingerprint(),
+		machine: m, spec: spec, programs: programs, HostChanged: snap.HostUsr != "" && snap.HostUsr != snapshot.HostFingerprint(),
 	}
 	guard.Watch(box, func() {
 		if callback := m.stopped.Load(); callback != nil {

@@ -16,7 +16,7 @@ func (l *Lease) Wake(ctx context.Context) error {
 	f.mu.Lock()
 	r, running, stays := rulesOf[l.purpose], s.instance, s.state == live || s.state == saving
 	f.mu.Unlock()
-	if running == nil || !stays || !f.host.alive(running) {
+	if running == nil || !stays || !l.canUse(running) {
 		deadline := time.Now().Add(f.cfg.QueueTimeout) // Set before the step: another lease may already be queueing for this sandbox.
 		if r.wake == wakeIfRoom {
 			deadline = time.Time{}
@@ -28,7 +28,7 @@ func (l *Lease) Wake(ctx context.Context) error {
 		defer waited()
 		err := f.step(waiting, s, starting, func() (err error) {
 			waited()
-			if s.instance == nil || !f.host.alive(s.instance) {
+			if s.instance == nil || !l.canUse(s.instance) {
 				err = f.start(ctx, waiting, s, deadline)
 			}
 			running = s.instance
@@ -43,6 +43,11 @@ func (l *Lease) Wake(ctx context.Context) error {
 		running.closeEarlyResident()
 	}
 	return nil
+}
+
+// canUse reports whether an instance serves the lease's purpose. A turn cannot do without the server's programs.
+func (l *Lease) canUse(i *Instance) bool {
+	return l.fleet.host.alive(i) && (l.purpose != Turn || !i.lostPrograms())
 }
 
 // start gives s a new instance, which inherits the capacity of a dead one.

@@ -25,11 +25,13 @@ const maxConns = 256
 type Gateway struct {
 	*model.Client
 	*egress.Network
+	// Installs, if it is set before a sandbox is served, answers at [sandbox.InstallPath].
+	Installs http.Handler
 }
 
 // New returns a gateway to the given providers and network.
 func New(providers model.Providers, network egress.Config) *Gateway {
-	return &Gateway{model.NewClient(providers), egress.New(network)}
+	return &Gateway{Client: model.NewClient(providers), Network: egress.New(network)}
 }
 
 // A Link is the gateway as one sandbox sees it. The listener is that
@@ -58,6 +60,8 @@ func (g *Gateway) Serve(ln net.Listener, owner egress.Owner) *Link {
 				l.ServeDNS(w, r)
 			case path == sandbox.RelayPath || path == sandbox.CallsPath || path == sandbox.OwnToolsPath:
 				l.serveCall(w, r)
+			case path == sandbox.InstallPath && g.Installs != nil:
+				g.Installs.ServeHTTP(w, r)
 			case strings.HasPrefix(path, egress.ServersPath):
 				l.ServeMCP(w, r)
 			default:

@@ -84,6 +84,7 @@ func Run(t *testing.T, rt sandbox.Runtime, kernel Kernel) {
 		"NothingOutlivesIt":     checkNothingOutlivesIt,
 		"WritesReachUpper":      checkWritesReachUpper,
 		"Mirror":                checkMirror,
+		"Programs":              checkPrograms,
 		"Freeze":                checkFreeze,
 		"StaysInItsCgroups":     checkStaysInItsCgroups,
 		"NoHostFiles":           checkNoHostFiles,
@@ -121,6 +122,25 @@ func checkMirror(t *testing.T, s subject) {
 	s.shell(t, "echo meanwhile >> dir/note")
 	tb.Check(t, mirror.Close())
 	tb.Equal(t, "the original", s.shell(t, "ls; cat dir/note /etc/note"), "dir\nfirst\nmeanwhile\nfirst")
+}
+
+func checkPrograms(t *testing.T, s subject) {
+	tb.Check(t, s.Close())
+	dir := tb.TempDir(t)
+	tb.Check(t, os.Chmod(dir, 0o755))
+	s.spec.Programs.Dir = dir
+	s = s.startIn(t, s.spec.Dir)
+	const program = sandbox.ProgramDir + "/later"
+	s.shell(t, "test ! -e "+program+"; ls "+sandbox.ProgramDir)
+	tb.Check(t, exec.Command("sh", "-ec", `printf '#!/bin/sh\necho runs\n' > "$0"; chmod 777 "$0"`, dir+"/later").Run())
+
+	mirror := s
+	mirror.spec = s.spec.Mirror()
+	for _, box := range []subject{s, mirror.startIn(t, mirror.spec.Dir)} {
+		tb.Equal(t, "one that the host has added", box.shell(t, program), "runs")
+		box.refuses(t, "echo >> "+program, "chmod 0 "+program, "rm "+program, "touch "+program+"-new", "mv "+sandbox.ProgramDir+" /run/moved")
+	}
+	tb.Equal(t, "what the writable layer has of it", string(tb.Must(exec.Command("find", sandbox.Upper(s.spec.Dir), "-name", "later*").Output())(t)), "")
 }
 
 // A runtime may treat /tmp and /sys specially.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/berth/berth/internal/agent/tools/mcpserver"
 	"github.com/berth/berth/internal/sandbox/guest"
+	"github.com/berth/berth/internal/sandbox/guest/launcher"
 	"github.com/berth/berth/internal/sandbox/guest/sudo"
 	"github.com/berth/berth/internal/sandbox/runtime/namespaces"
 	"github.com/berth/berth/internal/sandbox/runtime/oci"
@@ -30,6 +31,8 @@ func run(args []string) (found bool, err error) {
 		return true, named("sudo", sudo.Sudo(args[1:]))
 	case sudo.SuCommand:
 		return true, named("su", sudo.Su(args[1:]))
+	case launcher.Command:
+		return true, launcher.Main(args[1:])
 	case mcpserver.Command:
 		return true, mcpserver.Main(args[1:])
 	}

@@ -28,6 +28,7 @@ func (s *Store) Files(snap db.Snapshot) (Files, error) {
 	if err != nil {
 		return Files{}, err
 	}
+	dirs = s.withServerLayer(snap.Layers, dirs)
 	var views []overlay.View
 	for _, tree := range layer.Trees {
 		roots, err := snap.Format.Roots(tree, dirs)

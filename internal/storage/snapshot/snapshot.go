@@ -30,6 +30,7 @@ type Store struct {
 	trash       *layer.Trash
 	layers      string
 	scratch     string
+	serverLayer string
 	pinned      []string
 	defaultID   string
 	shared      sync.Map // the ids passed to Share
@@ -151,8 +152,10 @@ func (s *Store) List(ctx context.Context) ([]db.Snapshot, error) {
 // IsDefault reports whether [DefaultID] names snap.
 func (s *Store) IsDefault(snap db.Snapshot) bool { return snap.ID == s.defaultID }
 
-// Dirs returns the directories of a snapshot's layers, lowest first. They exist while [Store.Use] is in effect.
-func (s *Store) Dirs(content db.Content) []string { return s.paths(content.Layers) }
+// Dirs returns the directories of a snapshot's layers, lowest first, with the server's among them. They exist while [Store.Use] is in effect.
+func (s *Store) Dirs(content db.Content) []string {
+	return s.withServerLayer(content.Layers, s.paths(content.Layers))
+}
 
 // CheckFormat refuses a snapshot whose layer format (root or non-root) is not this server's.
 func CheckFormat(snap db.Snapshot) error {

@@ -25,7 +25,7 @@ func (w *Writer) squash(ctx context.Context, content *db.Content) {
 		return
 	}
 	defer release()
-	err = content.Format.Squash(tmp, s.paths(above), s.paths(base), content.HostUsr != "")
+	err = content.Format.Squash(tmp, s.paths(above), s.withServerLayer(base, s.paths(base)), content.HostUsr != "")
 	if err == nil {
 		squashed, err = w.Seal(tmp)
 	}

@@ -64,7 +64,7 @@ tools.env.approval_mode = "approve"`,
 }
 
 func TestStartAfterAKilledStart(t *testing.T) {
-	box := tb.Start(t, tb.Runtime(t), drivertest.DefaultSpec(t))
+	box := tb.Start(t, tb.Runtime(t), drivertest.DefaultSpec(t, codex.Driver{}.Info()))
 	start := func(session string) error {
 		s, err := codex.Driver{}.Start(t.Context(), box, driver.Options{Session: session, Diagnostics: io.Discard})
 		if err == nil {

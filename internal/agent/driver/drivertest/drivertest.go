@@ -61,7 +61,7 @@ type subject struct {
 func Run(t *testing.T, d driver.Driver, traits Traits) {
 	s := &subject{Traits: traits, driver: d, model: tb.NewModel(), noise: tail.New(8 << 10)}
 	defer s.model.Close()
-	s.box = tb.Start(t, tb.Runtime(t), DefaultSpec(t))
+	s.box = tb.Start(t, tb.Runtime(t), DefaultSpec(t, d.Info()))
 	gw := gateway.New(model.AllAt(s.model.URL, "made-up-key"), egress.Config{})
 	defer gw.Close()
 	s.link = gw.Serve(s.box.Gateway(), egress.Owner{Tenant: tenant.Operator})

@@ -2,15 +2,14 @@ package drivertest
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"sync"
 	"testing"
 
 	"github.com/berth/berth/internal/agent/build"
 	"github.com/berth/berth/internal/agent/driver"
-	"github.com/berth/berth/internal/agent/driver/claude"
-	"github.com/berth/berth/internal/agent/driver/codex"
-	"github.com/berth/berth/internal/agent/driver/gemini"
+	"github.com/berth/berth/internal/agent/install"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/fleet"
 	"github.com/berth/berth/internal/sandbox/runtime/namespaces"
@@ -20,8 +19,19 @@ import (
 	tb "github.com/berth/berth/internal/testbed"
 )
 
-var defaultSpec = sync.OnceValues(func() (spec sandbox.Spec, err error) {
-	ctx := context.Background()
+// specs has what [DefaultSpec] has made, by the CLI's name.
+var specs sync.Map
+
+// DefaultSpec describes a new sandbox on the default snapshot, with one CLI, which it installs if need be.
+func DefaultSpec(t testing.TB, cli driver.Info) sandbox.Spec {
+	tb.NotQuick(t, "it needs the real CLIs")
+	once, _ := specs.LoadOrStore(cli.Name, sync.OnceValues(func() (sandbox.Spec, error) { return defaultSpec(context.Background(), cli) }))
+	spec := tb.Must(once.(func() (sandbox.Spec, error))())(t)
+	spec.Dir = tb.TempDir(t)
+	return spec
+}
+
+func defaultSpec(ctx context.Context, cli driver.Info) (spec sandbox.Spec, err error) {
 	dir, err := tb.SharedDir()
 	if err != nil {
 		return spec, err
@@ -50,17 +60,18 @@ var defaultSpec = sync.OnceValues(func() (spec sandbox.Spec, err error) {
 		return spec, err
 	}
 	defer rt.Close()
-	snap, err := build.Base{Snapshots: snapshots, Runtime: rt, CLIs: []driver.Info{gemini.Driver{}.Info(), codex.Driver{}.Info(), claude.Driver{}.Info()}, CacheDir: tb.CacheDir(), Progress: func(string) {}}.Default(ctx)
+	installer := install.Open(ctx, install.Config{Cache: install.Cache(tb.CacheDir()), CLIs: []driver.Info{cli}, Runtime: rt, Scratch: dir})
+	defer installer.Close()
+	cliLayer := filepath.Join(dir, "cli-layer")
+	if err := errors.Join(installer.Ensure(ctx, cli.Name, func(string) {}), installer.WriteLayer(cliLayer)); err != nil {
+		return spec, err
+	}
+	snapshots.SetServerLayer(cliLayer)
+	snap, err := build.Base{Snapshots: snapshots, Runtime: rt, Progress: func(string) {}}.Default(ctx)
 	if err != nil {
 		return spec, err
 	}
-	return fleet.Spec(snapshots, snap.Content, ""), nil
-})
-
-// DefaultSpec describes a new sandbox on the default snapshot.
-func DefaultSpec(t testing.TB) sandbox.Spec {
-	tb.NotQuick(t, "it needs the real CLIs")
-	spec := tb.Must(defaultSpec())(t)
-	spec.Dir = tb.TempDir(t)
-	return spec
+	spec = fleet.Spec(snapshots, snap.Content, "")
+	spec.Programs = installer.Programs()
+	return spec, nil
 }

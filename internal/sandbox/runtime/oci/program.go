@@ -34,6 +34,8 @@ var known = map[string]quirks{
 			{Destination: "/tmp", Type: "unmounted", Source: "none"},
 			// runsc lets a sandbox unlink a mount point that it does not know of.
 			{Destination: sandbox.GuestPath, Type: "bind", Source: bundleRoot + sandbox.GuestPath, Options: []string{"bind", "ro", "nosuid"}},
+			// runsc takes it that nothing else changes the root's files, and remembers which are missing. In a mount it looks again.
+			{Destination: sandbox.ProgramDir, Type: "bind", Source: bundleRoot + sandbox.ProgramDir, Options: []string{"bind", "ro", "nosuid"}},
 		},
 	},
 }

@@ -99,16 +99,17 @@ func (p Plan) mountRun() error {
 		},
 		func() error { return os.WriteFile(guest, nil, 0o600) },
 		func() error { return Bind(p.Guest, guest, unix.MOUNT_ATTR_RDONLY) },
-		p.mountCertificates,
+		func() error { return share(p.Certificates, sandbox.CertificateDir) },
+		func() error { return share(p.Programs, sandbox.ProgramDir) },
 	)
 }
 
-func (p Plan) mountCertificates() error {
-	const dir = MountPoint + sandbox.CertificateDir
-	if err := os.Mkdir(dir, 0o755); err != nil || p.Certificates == "" {
+// share makes a directory at a place in the sandbox, and mounts source there, read-only, unless that is empty.
+func share(source, place string) error {
+	if err := os.Mkdir(MountPoint+place, 0o755); err != nil || source == "" {
 		return err
 	}
-	return Bind(p.Certificates, dir, unix.MOUNT_ATTR_RDONLY)
+	return Bind(source, MountPoint+place, unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NODEV)
 }
 
 // InOrder runs steps until one fails.

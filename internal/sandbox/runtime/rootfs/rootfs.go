@@ -37,6 +37,7 @@ type Plan struct {
 	Format  layer.Format
 
 	Certificates      string
+	Programs          string
 	ReadOnlyWorkspace bool
 }
 
@@ -69,7 +70,7 @@ func (m *Maker) Close() error {
 
 // Prepare makes a sandbox's directories.
 func (m *Maker) Prepare(spec sandbox.Spec) (Plan, error) {
-	plan := Plan{Dir: spec.Dir, Guest: m.guest, Format: m.format, Certificates: spec.Certificates, ReadOnlyWorkspace: spec.ReadOnlyWorkspace}
+	plan := Plan{Dir: spec.Dir, Guest: m.guest, Format: m.format, Certificates: spec.Certificates, Programs: spec.Programs.Dir, ReadOnlyWorkspace: spec.ReadOnlyWorkspace}
 	if spec.HostUsr {
 		plan.HostUsr = "/usr"
 	}

@@ -68,25 +68,15 @@ func (w *Writer) File(name string, mode fs.FileMode, content io.Reader) {
 // CopyPublic copies from the host what any user could read at source, which
 // need not exist. Links stay links.
 func (w *Writer) CopyPublic(name, source string) {
-	w.walk(name, source, func(info fs.FileInfo) bool { return info.Mode()&0o004 != 0 }, w.copyFile)
+	w.walk(name, source, func(info fs.FileInfo) bool { return info.Mode()&0o004 != 0 })
 }
 
 // Copy copies a tree from the host, and makes it readable by all.
 func (w *Writer) Copy(name, source string) {
-	w.walk(name, source, func(fs.FileInfo) bool { return true }, w.copyFile)
+	w.walk(name, source, func(fs.FileInfo) bool { return true })
 }
 
-// Share is like Copy for a tree that never changes, and that all can read. It
-// uses hard links where it can, and those files keep their owner on the host.
-func (w *Writer) Share(name, source string) {
-	w.walk(name, source, func(fs.FileInfo) bool { return true }, func(name, source string, mode fs.FileMode) {
-		if w.err == nil && os.Link(source, Path(w.dir, name)) != nil {
-			w.copyFile(name, source, mode)
-		}
-	})
-}
-
-func (w *Writer) walk(name, source string, want func(fs.FileInfo) bool, file func(name, source string, mode fs.FileMode)) {
+func (w *Writer) walk(name, source string, want func(fs.FileInfo) bool) {
 	info, err := os.Lstat(source)
 	switch {
 	case w.err != nil, errors.Is(err, fs.ErrNotExist):
@@ -94,7 +84,7 @@ func (w *Writer) walk(name, source string, want func(fs.FileInfo) bool, file fun
 		w.err = err
 	case !want(info):
 	case info.Mode().IsRegular():
-		file(name, source, PublicMode(info.Mode()))
+		w.copyFile(name, source, PublicMode(info.Mode()))
 	case info.Mode()&fs.ModeSymlink != 0:
 		var target string
 		target, w.err = os.Readlink(source)
@@ -104,7 +94,7 @@ func (w *Writer) walk(name, source string, want func(fs.FileInfo) bool, file fun
 		entries, w.err = os.ReadDir(source)
 		w.Dir(name, 0o755)
 		for _, entry := range entries {
-			w.walk(path.Join(name, entry.Name()), filepath.Join(source, entry.Name()), want, file)
+			w.walk(path.Join(name, entry.Name()), filepath.Join(source, entry.Name()), want)
 		}
 	}
 }

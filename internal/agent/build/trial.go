@@ -11,31 +11,18 @@ import (
 	"github.com/berth/berth/internal/storage/snapshot"
 )
 
-// prime adds a layer with the files that the CLIs would otherwise create at their first start in every sandbox.
-// If priming a CLI fails, it only starts more slowly.
-func (b Base) prime(ctx context.Context, writer *snapshot.Writer, content *db.Content) error {
-	dir := writer.Scratch()
-	box, err := sandbox.Start(ctx, b.Runtime, fleet.Spec(b.Snapshots, *content, dir))
+// try starts a sandbox on a new base, and warns if Node.js does not run there.
+func (b Base) try(ctx context.Context, writer *snapshot.Writer, content db.Content) error {
+	box, err := sandbox.Start(ctx, b.Runtime, fleet.Spec(b.Snapshots, content, writer.Scratch()))
 	if err != nil {
-		return explainStart(err, *content)
+		return explainStart(err, content)
 	}
 	probe := fmt.Sprintf("process.exitCode = Number(parseInt(process.versions.node) < %d)", minNode)
 	if code, err := box.Run(ctx, sandbox.Command{Args: []string{"node", "-e", probe}}); ctx.Err() == nil && (err != nil || code != 0) {
 		b.Progress(fmt.Sprintf("Warning: no Node.js %d or later runs on this base, and CLIs written in JavaScript need it. "+
 			"Use an image that has it, or install it in a step", minNode))
 	}
-	for _, cli := range b.CLIs {
-		if cli.Prime != "" {
-			_, _ = box.Run(ctx, sandbox.Command{Args: []string{"sh", "-ec", cli.Prime}})
-		}
-	}
-	if err := errors.Join(box.Close(), context.Cause(ctx)); err != nil {
-		return err
-	}
-	primed, err := writer.Seal(sandbox.Upper(dir))
-	content.Layers = append(content.Layers, primed)
-	content.BaseLayers = len(content.Layers)
-	return err
+	return errors.Join(box.Close(), context.Cause(ctx))
 }
 
 // explainStart adds the likely cause when no sandbox starts on an image. The
