@@ -13,7 +13,6 @@ RUN --mount=type=cache,target=/cache \
  && bash deploy/dist/notices.sh >/THIRD-PARTY.txt
 
 # This image's /usr is the default snapshot's, so agents have what is installed here.
-# The CLIs are not ours to redistribute: the first start installs them.
 FROM $BASE_IMAGE
 ARG EXTRA_PACKAGES
 RUN apt-get update \
@@ -26,11 +25,17 @@ COPY LICENSE /usr/share/doc/berth/
 # Not in /usr, which a new berth then leaves as it was.
 COPY --from=build /berth /THIRD-PARTY.txt /app/
 
-# The cache shares a volume with the data, so that the CLIs are linked into their layer and not copied.
+# The CLIs are not ours to redistribute, so by default the server installs them, on its volume. CLIS names those to put in the image.
+ARG CLIS NPM_CONFIG_REGISTRY
+ARG IMAGE_CACHE=${CLIS:+/app/cache}
+RUN if [ -n "$CLIS" ]; then \
+      HOME=/tmp/home BERTH_CACHE_DIR=$IMAGE_CACHE /app/berth install $CLIS && chown -R berth: $IMAGE_CACHE && rm -rf /tmp/home; \
+    fi
+
 ENV PATH=/app:$PATH \
     HOME=/var/lib/berth \
     BERTH_DATA_DIR=/var/lib/berth/data \
-    BERTH_CACHE_DIR=/var/lib/berth/cache \
+    BERTH_CACHE_DIR=${IMAGE_CACHE:-/var/lib/berth/cache} \
     BERTH_LISTEN=0.0.0.0:8470
 # A container's own filesystem is an overlay, which cannot hold a sandbox's.
 VOLUME /var/lib/berth

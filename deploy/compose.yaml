@@ -43,7 +43,7 @@ services:
     healthcheck:
       test: [CMD, curl, -fsS, --noproxy, "*", "http://127.0.0.1:8470/healthz"]
       interval: 5s
-      start_period: 10m # The first start installs the CLIs.
+      start_period: 2m
     stop_grace_period: 90s
     restart: unless-stopped
 

@@ -24,7 +24,7 @@ replicas: 2
 shutdownGraceSeconds: 600
 # How long it waits before that, for Services and ingresses to stop sending it requests.
 preStopSeconds: 5
-# How long a pod may take to start. It installs the CLIs, or takes them from the bucket.
+# How long a pod may take to start. It makes the default snapshot, or takes it from the bucket.
 startupSeconds: 600
 
 # Any setting of "berth serve", as a string. These beat those in config.

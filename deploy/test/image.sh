@@ -44,7 +44,10 @@ install -d -o 10001 -g 10001 "$RUN/first"
 output=$(docker run --rm --network host --read-only --tmpfs /tmp --cap-drop ALL -v "$RUN/first:/var/lib/berth" \
 	--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined \
 	"$IMAGE" run --scripted --cli codex TEXT 2>&1) || fail "the first start: $output"
+contains "the first start" "$output" "Installing Codex"
 contains "the first start" "$output" "Hello from the scripted model."
+output=$(docker run --rm --network host --read-only --tmpfs /tmp --cap-drop ALL -v "$RUN/first:/var/lib/berth" \
+	"$IMAGE" install claude gemini 2>&1) || fail "berth install: $output"
 chmod 755 "$RUN/first/cache"
 mv "$RUN/first/cache" "$RUN/clis"
 rm -rf "$RUN/first"

@@ -16,7 +16,7 @@ says() {
 	contains "${*:2}" "$output" "$1"
 }
 
-# serving waits for the service, whose first start installs the CLIs.
+# serving waits for the service.
 serving() {
 	until curl -fs --max-time 10 -o /dev/null "$BERTH_URL/healthz"; do
 		[ "$(systemctl show -P SubState berth)" = running ] || fail "the service is not running"
@@ -95,6 +95,8 @@ check_service() {
 	systemctl enable --quiet --now berth
 	serving
 	BERTH_TOKEN=$(cat /var/lib/berth/data/token)
+	# The service installs the other two as they are used.
+	says "is installed in /var/lib/berth/.cache/berth" runuser -u berth -- env -C /etc/berth berth install codex
 	for cli in codex claude gemini; do
 		says "\"$cli\"" curl -fsS -H "Authorization: Bearer $BERTH_TOKEN" "$BERTH_URL/v1/chats" -d "{\"id\": \"$cli\", \"cli\": \"$cli\"}"
 		says "$primes" berth run --chat $cli "$demo"
