@@ -126,14 +126,14 @@ func TestInstallOnFirstNeed(t *testing.T) {
 	t.Parallel()
 	r := newTinyRegistry(t)
 	release := r.hold(t)
-	s := r.serve(t, []driver.Driver{r.cli("codex", "1.0.0"), r.cli("claude", "9.0.0")}, "--pool-memory=512", "--stall-timeout=2s")
+	s := r.serve(t, []driver.Driver{r.cli("codex", "1.0.0"), r.cli("claude", "9.0.0")}, "--pool-memory=512", "--stall-timeout=3s")
 	cancelled, other := s.chat(t, berth.ChatOptions{}), s.chat(t, berth.ChatOptions{})
 	shell(t, s.chat(t, berth.ChatOptions{CLI: berth.Claude}), "true")
 	tb.Equal(t, "installs before any turn", r.count(t, "installs/*.lock"), 0)
 
 	result := try(t, cancelled, "TEXT", once[event.Notice](func() { tb.Check(t, cancelled.Cancel(t.Context())) }))
 	tb.Equal(t, "a cancel in mid-install", result.Status, event.Cancelled)
-	result = say(t, other, "TEXT", once[event.Notice](func() { time.AfterFunc(2500*time.Millisecond, release) })) // longer than a stall
+	result = say(t, other, "TEXT", once[event.Notice](func() { time.AfterFunc(3500*time.Millisecond, release) })) // longer than a stall
 	tb.Contains(t, "the notices", result.notices(), "Installing codex from npm")
 	tb.Equal(t, "the next turn's", say(t, cancelled, "TEXT").notices(), "")
 	tb.Equal(t, "downloads", r.requests.Load(), 1)
@@ -142,9 +142,8 @@ func TestInstallOnFirstNeed(t *testing.T) {
 		"./node_modules/.bin/tiny ./node_modules/tiny/package.json ./node_modules/tiny/run")
 
 	tb.Check(t, os.RemoveAll(r.cache))
-	shell(t, other, "kill -9 -1 || true")
-	tb.Eventually(t, "a turn installs it again", func() bool { return strings.Contains(try(t, other, "TEXT").notices(), "Installing") })
-	tb.Equal(t, "after the cache was deleted", say(t, other, "TEXT").Text(), tb.Greeting)
+	tb.Contains(t, "after the cache was deleted", say(t, other, "TEXT").notices(), "Installing")
+	tb.Equal(t, "what runs then", ran(t, other), "1.0.0")
 }
 
 func TestInstallFails(t *testing.T) {

@@ -59,7 +59,7 @@ func TestMigrate(t *testing.T) {
 
 func TestMigrateFromPostgres(t *testing.T) {
 	if os.Getenv("BERTH_TEST_FULL") == "" {
-		t.Skip("it uploads the CLIs twice more: set BERTH_TEST_FULL")
+		t.Skip("it is slow: set BERTH_TEST_FULL")
 	}
 	t.Parallel()
 	database := tb.SharedPostgres(t).NewDatabase(t)

@@ -43,7 +43,7 @@ func (t *turn) attemptOrStartOver(ctx context.Context, permit *gateway.Permit, e
 		return t.cfg.DB.SetSession(context.WithoutCancel(ctx), t.chat.Key, session, remembered)
 	}
 	switch code := fault.Code(err); {
-	case !r.unproven(session):
+	case !r.unproven(session), errors.Is(err, driver.ErrServerFailed):
 	case code == "cli_stalled": // That has ended this turn, so it is the next that starts over.
 		err = errors.Join(err, store(""))
 	case (code == "cli_crashed" || code == "cli_error") && r.err == nil:

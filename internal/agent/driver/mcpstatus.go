@@ -68,6 +68,9 @@ func (s *MCPStatus) FindExited(ctx context.Context, box *sandbox.Sandbox) {
 	}
 }
 
+// ErrServerFailed is in the error of a turn that a required MCP server has failed.
+var ErrServerFailed = errors.New("a required MCP server has failed")
+
 // BeginTurn makes Report repeat every known failure.
 func (s *MCPStatus) BeginTurn() {
 	s.mu.Lock()
@@ -90,7 +93,7 @@ func (s *MCPStatus) Report(emit func(event.Data)) error {
 			text = strings.TrimSpace(text + " " + server.Cause())
 		}
 		if server.Required {
-			return fault.Failed.New("cli_error", "%s", text)
+			return errors.Join(fault.Failed.New("cli_error", "%s", text), ErrServerFailed)
 		}
 		emit(event.Notice{Level: event.Warning, Text: text})
 	}
