@@ -59,7 +59,10 @@ func (s *Server) openInstaller(ctx context.Context, b services, runtime sandbox.
 // Install installs the named CLIs as a server with these settings would, or all of them if none is named. It needs no
 // sandbox, and may run beside a server. It calls cfg.Progress as it goes, and done with a sentence for each CLI.
 func Install(ctx context.Context, cfg Config, names []string, done func(text string)) error {
-	cfg = cfg.withDefaults()
+	cfg, err := cfg.withDefaults()
+	if err != nil {
+		return err
+	}
 	clis := api.Each(cfg.Drivers, driver.Driver.Info)
 	known := api.Each(clis, func(cli driver.Info) string { return cli.Name })
 	for _, name := range names {
