@@ -56,18 +56,29 @@ type AgentVersion struct {
 	Steps      int            `json:"steps" doc:"Of its build."`
 	Status     AgentStatus    `json:"status" enum:"unbuilt,ready,failed"`
 	SnapshotID string         `json:"snapshot_id,omitempty" doc:"Set once it has been built."`
-	BuildID    string         `json:"build_id,omitempty" doc:"Of its latest build."`
+	BuildID    string         `json:"build_id,omitempty" doc:"Of its latest build that has ended."`
 	Error      *event.Failure `json:"error,omitempty" doc:"Why that build failed."`
 	CreatedAt  time.Time      `json:"created_at"`
 	Spec       *AgentSpec     `json:"spec,omitempty" doc:"With (sealed) for each secret. Only the owner gets it, and not in lists."`
 }
 
-// AgentInfo describes a named agent, by its newest version.
+// AgentInfo describes a named agent. From Version on, its fields are those of its newest [AgentVersion].
 type AgentInfo struct {
 	Name           string `json:"name"`
 	Origin         string `json:"origin" enum:"api,file" doc:"An agent of the file is the operator's, and every tenant can use it."`
 	DefaultVersion int    `json:"default_version" doc:"The one that a new chat gets: the newest that has not failed."`
-	AgentVersion
+
+	Version    int            `json:"version" doc:"Its newest, which the other fields describe."`
+	CLI        CLI            `json:"cli,omitempty"`
+	Provider   string         `json:"provider,omitempty"`
+	Model      string         `json:"model,omitempty"`
+	Steps      int            `json:"steps" doc:"Of its build."`
+	Status     AgentStatus    `json:"status" enum:"unbuilt,ready,failed"`
+	SnapshotID string         `json:"snapshot_id,omitempty" doc:"Set once it has been built."`
+	BuildID    string         `json:"build_id,omitempty" doc:"Of its latest build that has ended."`
+	Error      *event.Failure `json:"error,omitempty" doc:"Why that build failed."`
+	CreatedAt  time.Time      `json:"created_at"`
+	Spec       *AgentSpec     `json:"spec,omitempty" doc:"With (sealed) for each secret. Only the owner gets it, and not in lists."`
 }
 
 func agentPath(name string) string { return "/v1/agents/" + url.PathEscape(name) }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/url"
 	"os"
 	"regexp"
@@ -93,9 +94,11 @@ func newOptions() *options {
 func (o *options) load(ctx context.Context) error {
 	env, err := o.read()
 	if err == nil && !o.named() {
-		err = requireTrust(ctx, o.guardedFiles(env))
+		err, o.CheckTrust = requireTrust(ctx, o.guardedFiles(o.File, env)), o.checkTrust
 	}
 	if err == nil {
+		o.DotEnv = maps.Clone(env)
+		maps.DeleteFunc(o.DotEnv, func(name, _ string) bool { return isSet(name) })
 		err = setUnset(env)
 	}
 	if err != nil {

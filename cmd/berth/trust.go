@@ -29,7 +29,7 @@ It lasts until one of those settings changes.`,
 			if err != nil {
 				return err
 			}
-			files := slices.DeleteFunc(opts.guardedFiles(env), func(f guardedFile) bool { return len(f.settings) == 0 })
+			files := slices.DeleteFunc(opts.guardedFiles(opts.File, env), func(f guardedFile) bool { return len(f.settings) == 0 })
 			if len(files) == 0 {
 				fmt.Printf("Nothing in %s or %s needs trust.\n", opts.configPath, opts.File.EnvPath())
 			}
@@ -51,10 +51,14 @@ It lasts until one of those settings changes.`,
 type guardedFile struct {
 	path     string
 	settings []config.Setting
+	loaded   map[string]string // the variables that the environment has only because this file was read before
 }
 
-func (o *options) guardedFiles(env map[string]string) []guardedFile {
-	return []guardedFile{{o.configPath, o.File.Guarded(o.defaultOf)}, {o.File.EnvPath(), config.GuardedVariables(env, o.defaultOf)}}
+func (o *options) guardedFiles(file *config.File, env map[string]string) []guardedFile {
+	return []guardedFile{
+		{path: o.configPath, settings: file.Guarded(o.defaultOf)},
+		{path: file.EnvPath(), settings: config.GuardedVariables(env, o.defaultOf), loaded: o.DotEnv},
+	}
 }
 
 func (o *options) defaultOf(name string) string {
@@ -82,7 +86,7 @@ func (f guardedFile) accept() error {
 
 // untrustedText lists the file's settings for review. It returns "" if they are trusted, or the environment overrides them all.
 func (f guardedFile) untrustedText() (string, error) {
-	if !slices.ContainsFunc(f.settings, func(s config.Setting) bool { return !isSet(s.Key) }) {
+	if !slices.ContainsFunc(f.settings, func(s config.Setting) bool { return !isSet(s.Key) || f.loaded[s.Key] != "" }) {
 		return "", nil
 	}
 	exact := f.exact()
@@ -100,30 +104,44 @@ func (f guardedFile) untrustedText() (string, error) {
 	return text, err
 }
 
-// requireTrust fails unless the user has accepted the files' settings, or does so now at a terminal.
-func requireTrust(ctx context.Context, files []guardedFile) error {
-	var listing string
-	var untrusted []guardedFile
+const trustRemedy = "If they are yours, or you have read them and agree, run: berth trust"
+
+// findUntrusted returns the files whose settings the user has not accepted, and a list of those for review.
+func findUntrusted(files []guardedFile) (untrusted []guardedFile, listing string, _ error) {
 	for _, f := range files {
 		text, err := f.untrustedText()
 		if err != nil {
-			return fmt.Errorf("%s'berth trust' cannot accept them: %w", text, err)
+			return nil, "", fmt.Errorf("%s'berth trust' cannot accept them: %w", text, err)
 		}
 		if text != "" {
 			listing, untrusted = listing+text, append(untrusted, f)
 		}
 	}
-	const remedy = "If they are yours, or you have read them and agree, run: berth trust"
+	return untrusted, listing, nil
+}
+
+// checkTrust is requireTrust for a running server's reload, which has nobody to ask.
+func (o *options) checkTrust(file *config.File, env map[string]string) error {
+	untrusted, listing, err := findUntrusted(o.guardedFiles(file, env))
+	if untrusted != nil {
+		return errors.New(listing + trustRemedy)
+	}
+	return err
+}
+
+// requireTrust fails unless the user has accepted the files' settings, or does so now at a terminal.
+func requireTrust(ctx context.Context, files []guardedFile) error {
+	untrusted, listing, err := findUntrusted(files)
 	switch {
 	case untrusted == nil:
-		return nil
+		return err
 	case !atTerminal():
-		return errors.New(listing + remedy)
+		return errors.New(listing + trustRemedy)
 	}
 	fmt.Fprintf(os.Stderr, "%s%s ", listing, bold("Trust them? [y/N]"))
 	yes, err := readYes(ctx)
 	if err == nil && !yes {
-		err = errors.New("the settings were not trusted. " + remedy)
+		err = errors.New("the settings were not trusted. " + trustRemedy)
 	}
 	for _, f := range untrusted {
 		if err == nil {

@@ -20,7 +20,8 @@ import (
 // ChatOptions translates the options of a new chat.
 func ChatOptions(wire berth.ChatOptions) chat.Options {
 	return chat.Options{
-		ID: wire.ID, Agent: wire.Agent, CLI: string(wire.CLI), SnapshotID: strings.TrimSpace(wire.SnapshotID), SandboxID: strings.TrimSpace(wire.SandboxID),
+		ID: wire.ID, Agent: wire.Agent, AgentVersion: int(wire.AgentVersion),
+		CLI: string(wire.CLI), SnapshotID: strings.TrimSpace(wire.SnapshotID), SandboxID: strings.TrimSpace(wire.SandboxID),
 		Provider: strings.TrimSpace(wire.Provider), Model: strings.TrimSpace(wire.Model), Effort: wire.Effort, Instructions: wire.Instructions, Env: wire.Env, Metadata: wire.Metadata,
 		Network: egress.Policy(wire.Network), Tools: toolChoice(wire.Tools), Approvals: approvals(wire.Approvals), Rules: wire.Rules,
 		Source: sourceOf(wire.Source), Dir: wire.Dir, Credentials: credentials(wire.Credentials), Services: services(wire.Services),
@@ -59,7 +60,7 @@ func ChatPatch(wire berth.ChatPatch) chat.Patch {
 	p := chat.Patch{
 		Provider: wire.Provider, Model: wire.Model, Effort: wire.Effort, Instructions: wire.Instructions, Env: wire.Env, Metadata: wire.Metadata,
 		Network: egress.Policy(wire.Network), Credentials: credentials(wire.Credentials), Services: services(wire.Services), Approvals: approvals(wire.Approvals),
-		Rules: wire.Rules, User: wire.User, Budget: (*account.Budget)(wire.Budget),
+		Rules: wire.Rules, AgentVersion: int(wire.AgentVersion), User: wire.User, Budget: (*account.Budget)(wire.Budget),
 	}
 	if wire.Tools != nil {
 		p.Tools = new(toolChoice(*wire.Tools))

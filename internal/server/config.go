@@ -14,12 +14,17 @@ import (
 type Config struct {
 	File *config.File // berth.toml
 	// Getenv reads the variables that have no flag: keys, secrets, and the URLs of the database and the bucket.
-	Getenv  func(name string) string
-	Version string
+	Getenv func(name string) string
+	// DotEnv has those of Getenv's variables that came from .env, which a reload reads again.
+	DotEnv map[string]string
+	// CheckTrust, if set, refuses a reloaded berth.toml and .env that the user has not accepted.
+	CheckTrust func(file *config.File, env map[string]string) error
+	Version    string
 	// Progress is called with each slow start-up step, and with "" when they are done.
 	Progress func(step string)
 	// Temporary means that the server runs only for the duration of one command.
 	Temporary bool
+	rejoining bool // It replaces a node that has lost its lease.
 
 	// These override the default components when they are set.
 	Drivers    []driver.Driver                         // in order of preference

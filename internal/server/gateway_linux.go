@@ -55,9 +55,6 @@ func networkSettings(ctx context.Context, cfg Config) (egress.Config, error) {
 	if err := errors.Join(n.Default.Check(), n.Ceiling.Check()); err != nil {
 		return n, fmt.Errorf("%s: %w", file.Path, err)
 	}
-	for _, agent := range file.Agents {
-		n.Listed, n.Tools = append(n.Listed, egress.Policy(agent.Network), egress.Policy(agent.BuildNetwork)), append(n.Tools, agent.Tools.URLs()...)
-	}
 	for i, c := range file.Network.Credentials {
 		credential, err := readCredential(cfg, c)
 		if err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/berth/berth/internal/account"
+	"github.com/berth/berth/internal/agent/catalog"
 	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/agent/webhook"
 	"github.com/berth/berth/internal/base/fault"
@@ -107,21 +108,21 @@ func (m migration) checkSaved() error {
 	return err
 }
 
-// checkSecret refuses a BERTH_SECRET that cannot decrypt the tenants' model keys and webhooks, or the chats' secrets.
+// checkSecret refuses a BERTH_SECRET that cannot decrypt the tenants' model keys, webhooks and agents, or the chats' secrets.
 func (m migration) checkSecret(ctx context.Context) error {
 	tenants, err := m.source.Tenants(ctx)
 	accounts := account.New(account.Config{DB: m.source, Secret: m.secret})
 	for i := 0; i < len(tenants) && err == nil; i++ {
 		ctx := tenant.With(ctx, tenants[i].ID)
 		if _, err = accounts.ModelKeys(ctx); err == nil {
-			err = webhook.CheckSecret(ctx, m.source, m.secret)
+			err = cmp.Or(webhook.CheckSecret(ctx, m.source, m.secret), catalog.CheckSecret(ctx, m.source, m.secret))
 		}
 	}
 	if err == nil {
 		err = chat.CheckSecret(ctx, m.source, m.secret)
 	}
 	if fault.Unconfigured.Is(err) {
-		return fmt.Errorf("the tenants' model keys, their webhooks or the chats' secrets do not open: set BERTH_SECRET to what the server had, or if it had none, to the content of %s", m.dir.Join("secret"))
+		return fmt.Errorf("the tenants' model keys, their webhooks, their agents or the chats' secrets do not open: set BERTH_SECRET to what the server had, or if it had none, to the content of %s", m.dir.Join("secret"))
 	}
 	return err
 }

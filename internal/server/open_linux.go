@@ -90,10 +90,11 @@ func (s *Server) start(ctx context.Context, m mode) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := m.run(ctx, b, on.public); err != nil {
+	unlisted := b.agents.ListHosts(ctx) // before run, which takes up turns
+	if err := cmp.Or(m.run(ctx, b, on.public), unlisted); err != nil {
 		return err
 	}
-	if err := s.addAgents(b); err != nil {
+	if err := s.addAgents(ctx, b); err != nil {
 		return err
 	}
 	if err := b.snapshots.Announce(ctx); err != nil {

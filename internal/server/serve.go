@@ -34,7 +34,7 @@ func rejoin(ctx context.Context, lost *Server, cfg Config) *Server {
 	none, cancel := context.WithCancel(ctx)
 	cancel()
 	lost.Close(none)
-	cfg.Listen = lost.addr
+	cfg.Listen, cfg.rejoining = lost.addr, true
 	for ctx.Err() == nil {
 		s, err := Open(ctx, cfg)
 		if err == nil {

@@ -10,9 +10,11 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/berth/berth"
+	"github.com/berth/berth/internal/server/config"
 	"github.com/berth/berth/internal/server/datadir"
 )
 
@@ -23,13 +25,15 @@ type Server struct {
 	SignInURL string // a link to the console, if it may be printed
 	Dir       datadir.Dir
 
-	cfg      Config
-	reload   func(context.Context) (berth.Reloaded, error)
-	addr     string                        // the address that the public listener bound
-	requests atomic.Int64                  // all open requests
-	working  atomic.Int64                  // open requests other than GET, which a client cannot simply retry
-	lost     <-chan struct{}               // closed when its node has lost its lease
-	closers  []func(grace context.Context) // closed last to first
+	cfg       Config
+	reload    func(context.Context) (berth.Reloaded, error)
+	reloading sync.Mutex                    // held through each reload
+	host      atomic.Pointer[config.Host]   // as of the last
+	addr      string                        // the address that the public listener bound
+	requests  atomic.Int64                  // all open requests
+	working   atomic.Int64                  // open requests other than GET, which a client cannot simply retry
+	lost      <-chan struct{}               // closed when its node has lost its lease
+	closers   []func(grace context.Context) // closed last to first
 }
 
 // onClose registers a function for Close to call. The functions run in reverse order.

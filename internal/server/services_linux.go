@@ -33,7 +33,7 @@ type services struct {
 	installer  *install.Installer
 	fleet      *fleet.Fleet
 	builder    *build.Builder
-	agents     catalog.Agents
+	agents     *catalog.Agents
 	chats      *chat.Service
 	standalone *standalone.Service
 	webhooks   *webhook.Service
@@ -92,7 +92,9 @@ func (s *Server) openServices(ctx context.Context, m mode, peers *Listener) (b s
 		Base: base, CLIs: api.Each(s.cfg.Drivers, driver.Driver.Info), DB: b.db, Ownership: b.ownership, PubSub: b.pubsub, Fleet: b.fleet, Gateway: b.gateway,
 		DefaultSnapshot: defaultSnapshot, Timeout: s.cfg.BuildTimeout, TenantLimit: b.tenantLive,
 	})
-	b.agents = catalog.Agents{ByName: make(map[string]*catalog.Agent), Builder: b.builder, Snapshots: b.snapshots, OnlyBuilder: b.alone}
+	b.agents = catalog.NewAgents(catalog.AgentsConfig{
+		DB: b.db, Builder: b.builder, Snapshots: b.snapshots, Network: b.gateway.Network, Secret: secret, DefaultSnapshot: defaultSnapshot,
+	})
 	if b.chats, err = s.openChats(ctx, b, secret, defaultSnapshot); err != nil {
 		return b, err
 	}

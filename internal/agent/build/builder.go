@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/berth/berth/internal/agent/driver"
@@ -39,7 +38,6 @@ type Config struct {
 type Builder struct {
 	cfg       Config
 	builds    sync.WaitGroup
-	forced    atomic.Int64
 	followers followers
 	closing   chan struct{} // closed when Close begins
 
@@ -166,9 +164,6 @@ func (b *Builder) Running() int64 {
 	defer b.mu.Unlock()
 	return int64(len(b.running))
 }
-
-// Forced counts the operator's no-cache builds. After one, a cached step may resolve to a different snapshot.
-func (b *Builder) Forced() int64 { return b.forced.Load() }
 
 // Get returns the record of one of the tenant's builds.
 func (b *Builder) Get(ctx context.Context, id string) (db.Build, error) {

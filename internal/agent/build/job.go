@@ -14,7 +14,6 @@ import (
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/tail"
-	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/fleet"
 	"github.com/berth/berth/internal/sandbox/gateway/model"
@@ -58,9 +57,6 @@ func (j *job) log(kind db.LineKind, step int, text string) {
 }
 
 func (j *job) run() (Result, error) {
-	if j.request.NoCache && tenant.Of(j.ctx) == tenant.Operator {
-		defer j.forced.Add(1)
-	}
 	if err := j.runSteps(j.ctx); err != nil {
 		return Result{}, cmp.Or(context.Cause(j.ctx), err)
 	}

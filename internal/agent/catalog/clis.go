@@ -1,4 +1,4 @@
-// Package catalog lists what a new chat can use: the server's CLIs, and the operator's named agents.
+// Package catalog lists what a new chat can use: the server's CLIs, and the named agents of tenants and of the operator's file.
 package catalog
 
 import (

@@ -211,6 +211,9 @@ func (t *turn) announce() {
 	for _, notice := range t.message.Notices {
 		t.events.Emit(notice)
 	}
+	if s := t.chat.Settings; t.record.Number == 1 && s.Inheritance != nil && s.Inheritance.PassedOver != 0 {
+		t.notice(event.Warning, "Version %d of the agent %s could not be built, so this chat has version %d.", s.Inheritance.PassedOver, s.Agent, s.AgentVersion)
+	}
 	if c := t.chat; t.record.Number == 1 && c.RequestedCLI != "" && c.RequestedCLI != c.CLI {
 		t.notice(event.Info, "This sandbox's %s names %s, so that runs in place of the requested %s.", driver.MetadataPath, c.CLI, c.RequestedCLI)
 	}

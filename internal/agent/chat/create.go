@@ -25,11 +25,12 @@ import (
 
 // Options describe a new chat. Every field is optional, and a named agent supplies the defaults.
 type Options struct {
-	ID         string
-	Agent      string
-	CLI        string // a preference; see [catalog.CLIs.Choose]
-	SnapshotID string
-	SandboxID  string // an existing sandbox to use, instead of a new one from SnapshotID
+	ID           string
+	Agent        string
+	AgentVersion int    // zero or [catalog.Latest] for the newest that works
+	CLI          string // a preference; see [catalog.CLIs.Choose]
+	SnapshotID   string
+	SandboxID    string // an existing sandbox to use, instead of a new one from SnapshotID
 
 	Source   *source.Source
 	Progress func(event.SourceProgress) // if set, follows the fetching of Source
@@ -42,6 +43,7 @@ type Options struct {
 	Credentials                   []egress.Credential
 	Services                      []service.Spec
 	Tools                         tools.Choice
+	DefaultBrowser                bool // turns the browser's tools on, unless the agent says otherwise
 	Approvals                     *bool
 	Rules                         []event.Rule
 
@@ -49,15 +51,22 @@ type Options struct {
 	Budget account.Budget
 }
 
-// settings merges the options over the agent's defaults.
-func (o Options) settings(a *catalog.Agent) Settings {
+// settings merges the options over the defaults of a version of the agent.
+func (o Options) settings(version int, a catalog.Defaults) Settings {
+	choice := o.Tools
+	if o.DefaultBrowser && choice.Browser == nil && a.Tools.Browser == nil {
+		choice.Browser = new(tools.BrowserChoice)
+	}
 	s := Settings{
 		Agent: o.Agent, Provider: cmp.Or(o.Provider, a.Provider),
 		Model: cmp.Or(o.Model, a.Model), Effort: cmp.Or(o.Effort, a.Effort), Instructions: o.Instructions, Env: make(map[string]string), Network: o.Network,
-		Credentials: o.Credentials, Services: service.Over(o.Services, a.Services), Dir: workspace.Below(cmp.Or(o.Dir, a.Build.Dir)),
-		Tools: o.Tools.Over(a.Tools), Approvals: *cmp.Or(o.Approvals, &a.Approvals), AgentRules: a.Rules, Rules: o.Rules,
+		Credentials: o.Credentials, Services: service.Over(o.Services, a.Services), Dir: workspace.Below(cmp.Or(o.Dir, a.Dir)),
+		Tools: choice.Over(a.Tools), Approvals: *cmp.Or(o.Approvals, &a.Approvals), AgentRules: a.Rules, Rules: o.Rules,
 		TurnTimeout: a.TurnTimeout, StallTimeout: a.StallTimeout, CallTimeout: a.CallTimeout,
 		User: o.User, Budget: o.Budget, AgentBudget: a.Budget,
+	}
+	if o.Agent != "" {
+		s.AgentVersion, s.Inheritance = version, inherit(keys{}.add(o), a)
 	}
 	if o.Source != nil {
 		s.Source = new(o.Source.Public())
@@ -68,12 +77,6 @@ func (o Options) settings(a *catalog.Agent) Settings {
 		s.Network = a.Network
 	}
 	return s
-}
-
-// CheckAgent reports what would make every chat of an agent fail.
-func (s *Service) CheckAgent(a *catalog.Agent) error {
-	provider := s.checkProvider(tenant.Operator, s.clis.Known(a.Build.CLI), a.Provider)
-	return cmp.Or(s.clis.Check(a.Build.CLI), provider, s.cfg.Agents.Builder.Check(a.Build), s.checkSettings(Options{}.settings(a)))
 }
 
 // CheckMadeWith returns a conflict if o differs from c in a field that is fixed at creation.
@@ -110,6 +113,8 @@ func describeSource(s *source.Source) string {
 // check reports what is wrong with the options that become no setting as they are.
 func (o Options) check() error {
 	switch {
+	case o.AgentVersion != 0 && o.Agent == "":
+		return errNoAgent
 	case o.Source != nil && o.SandboxID != "":
 		return fault.BadRequest("source is for a new sandbox, and cannot go with sandbox_id.")
 	case o.Source != nil:
@@ -151,9 +156,9 @@ func (s *Service) GetOrCreate(ctx context.Context, o Options, use func(c Chat, m
 // Create makes a chat. A named agent is built first, unless the options name a snapshot or a sandbox.
 func (s *Service) Create(ctx context.Context, o Options) (_ Chat, err error) {
 	o.ID = cmp.Or(o.ID, ident.New("chat"))
-	agent := new(catalog.Agent)
+	agent := new(catalog.Version)
 	if o.Agent != "" {
-		agent, err = s.cfg.Agents.Get(o.Agent)
+		agent, err = s.cfg.Agents.Get(ctx, o.Agent, o.AgentVersion)
 	}
 	if err = cmp.Or(s.clis.Check(o.CLI), err, o.check()); err != nil {
 		return Chat{}, err
@@ -163,18 +168,15 @@ func (s *Service) Create(ctx context.Context, o Options) (_ Chat, err error) {
 			return Chat{}, err
 		}
 	}
-	c := Chat{Settings: o.settings(agent), Chat: db.Chat{
-		Tenant: tenant.Of(ctx), ID: o.ID, SandboxID: o.SandboxID, RequestedCLI: s.clis.Known(cmp.Or(o.CLI, agent.Build.CLI)), Metadata: o.Metadata,
-	}}
-	c.Chat.Settings, err = s.vault.settings(c)
-	if err = cmp.Or(s.checkSettings(c.Settings), s.checkProvider(c.Tenant, "", c.Settings.Provider), err, s.checkModel(ctx, c.Settings.Model)); err != nil {
+	c, err := s.draft(ctx, o, agent)
+	if err != nil {
 		return Chat{}, err
 	}
 	if o.SandboxID != "" {
 		err = s.createIn(ctx, &c)
 	} else if err = s.cfg.Ownership.Place(ctx); err == nil {
 		if o.Agent != "" && o.SnapshotID == "" {
-			o.SnapshotID, err = s.cfg.Agents.Snapshot(ctx, agent)
+			c, o.SnapshotID, err = s.draftOnceBuilt(ctx, o)
 		}
 		if err == nil {
 			err = s.createFrom(ctx, &c, o)
@@ -186,6 +188,28 @@ func (s *Service) Create(ctx context.Context, o Options) (_ Chat, err error) {
 	s.Warm(c)
 	s.wakeServices(c)
 	return s.Get(context.WithoutCancel(ctx), o.ID)
+}
+
+// draft returns the chat that the options make of a version of their agent, checked but not stored.
+func (s *Service) draft(ctx context.Context, o Options, agent *catalog.Version) (c Chat, err error) {
+	c = Chat{Settings: o.settings(agent.Number, agent.Defaults), Chat: db.Chat{
+		Tenant: tenant.Of(ctx), ID: o.ID, SandboxID: o.SandboxID, RequestedCLI: s.clis.Known(cmp.Or(o.CLI, agent.CLI)), Metadata: o.Metadata,
+	}}
+	if agent.PassedOver != 0 {
+		c.Settings.Inheritance.PassedOver = agent.PassedOver
+	}
+	c.Chat.Settings, err = s.vault.settings(c)
+	return c, cmp.Or(s.checkSettings(c.Settings), s.checkProvider(c.Tenant, "", c.Settings.Provider), err, s.checkModel(ctx, c.Settings.Model))
+}
+
+// draftOnceBuilt is draft for the version that proves to work, which may be another than was expected. It also returns its snapshot.
+func (s *Service) draftOnceBuilt(ctx context.Context, o Options) (_ Chat, snapshotID string, _ error) {
+	agent, err := s.cfg.Agents.Ready(ctx, o.Agent, o.AgentVersion, nil)
+	if err != nil {
+		return Chat{}, "", err
+	}
+	c, err := s.draft(ctx, o, agent)
+	return c, agent.SnapshotID, err
 }
 
 // networkOf returns a sandbox's current network policy.

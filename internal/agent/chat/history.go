@@ -3,11 +3,9 @@ package chat
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/berth/berth/internal/base/fault"
-	"github.com/berth/berth/internal/base/ident"
 	"github.com/berth/berth/internal/sandbox/fleet"
 	"github.com/berth/berth/internal/storage/db"
 	"github.com/berth/berth/internal/storage/fs/overlay"
@@ -141,40 +139,6 @@ func (s *Service) SandboxFiles(ctx context.Context, sandboxID string) (snapshot.
 		return snapshot.Files{}, err
 	}
 	return s.cfg.Snapshots.Files(head)
-}
-
-// Fork makes a new chat with the settings of c, and its files, conversation
-// and log as of the end of a turn. An empty id is chosen by the server, and an empty provider is that of c.
-func (s *Service) Fork(ctx context.Context, c Chat, number int, id, provider string) (Chat, error) {
-	record := c.Chat
-	if record.ID, record.CreatedAt = id, db.Now(); id == "" {
-		record.ID = ident.New("chat")
-	}
-	turn, snap, err := s.asOf(ctx, c, number)
-	if err = errors.Join(CheckID(record.ID), s.checkProvider(c.Tenant, c.CLI, provider), checkUser(c.Settings.User), err); err != nil {
-		return Chat{}, err
-	}
-	c.Settings.Provider = cmp.Or(provider, c.Settings.Provider)
-	c.Settings.Remembered = nil // Those answers were for that chat.
-	if record.Settings, err = s.vault.settings(c); err != nil {
-		return Chat{}, err
-	}
-	if record.SandboxID, err = s.cfg.Fleet.Create(ctx, snap); err != nil {
-		return Chat{}, err
-	}
-	ctx = context.WithoutCancel(ctx)
-	if err := s.cfg.DB.ForkChat(ctx, &record, turn); err != nil {
-		return Chat{}, errors.Join(err, s.cfg.Fleet.Discard(ctx, record.SandboxID))
-	}
-	fork, err := s.Get(ctx, record.ID)
-	if err == nil {
-		err = s.leaveQueueBehind(ctx, fork)
-	}
-	if err == nil {
-		fork, err = s.Reload(ctx, fork)
-	}
-	s.wakeServices(fork)
-	return fork, err
 }
 
 // A Rewind says where a chat is to go back to.

@@ -31,12 +31,27 @@ type Patch struct {
 
 	User   *string
 	Budget *account.Budget
+
+	// AgentVersion, which may be [catalog.Latest], is the version of its agent that the chat is to move to.
+	AgentVersion int
+	// [Service.Resolve] sets these.
+	Move     *Move
+	Original *catalog.Defaults // for a chat from before versions
 }
 
-// Patching converts a patch into a function for [Service.Update].
+// Patching converts a patch, which has been through [Service.Resolve] if it has a version or tools, into a function for [Service.Update].
 func (s *Service) Patching(p Patch) func(*Chat) {
 	return func(c *Chat) {
 		settings := &c.Settings
+		if settings.Inheritance == nil && p.Original != nil {
+			settings.infer(*p.Original)
+		}
+		if dir := settings.Dir; p.Move != nil {
+			c.moveTo(p.Move.Version, p.Move.Defaults)
+			settings.Dir = dir // It belongs with the chat's files, and its CLI's session.
+		}
+		agentTools := settings.agentTools()
+		settings.notePatch(p)
 		settings.Provider = strings.TrimSpace(*cmp.Or(p.Provider, &settings.Provider))
 		settings.Model = strings.TrimSpace(*cmp.Or(p.Model, &settings.Model))
 		settings.Effort = *cmp.Or(p.Effort, &settings.Effort)
@@ -56,7 +71,7 @@ func (s *Service) Patching(p Patch) func(*Chat) {
 			settings.Services = service.Over(p.Services, settings.Services)
 		}
 		if p.Tools != nil {
-			settings.Tools = p.Tools.Patch(settings.Tools, cmp.Or(s.cfg.Agents.ByName[settings.Agent], new(catalog.Agent)).Tools)
+			settings.Tools = p.Tools.Patch(settings.Tools, agentTools)
 		}
 	}
 }

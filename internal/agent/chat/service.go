@@ -40,7 +40,7 @@ type Config struct {
 	Log       *eventlog.Log
 	CLIs      catalog.CLIs
 	Installer *install.Installer
-	Agents    catalog.Agents
+	Agents    *catalog.Agents
 
 	// CheckStorage reports why a turn that began now could not be stored.
 	CheckStorage    func(context.Context) error

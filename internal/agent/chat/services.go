@@ -147,6 +147,7 @@ func (s *Service) RemoveService(ctx context.Context, c Chat, name string) error 
 		return err
 	}
 	_, err := s.Update(ctx, c, func(c *Chat) {
+		c.Settings.noteRemoval(keyService + name)
 		c.Settings.Services = slices.DeleteFunc(c.Settings.Services, func(spec service.Spec) bool { return spec.Name == name })
 	})
 	return err

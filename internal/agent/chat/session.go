@@ -25,6 +25,7 @@ func startKey(c Chat, to model.Target, pair relay.Pair) string {
 	settings.Agent, settings.Source, settings.Services, settings.TurnTimeout, settings.StallTimeout = "", nil, nil, 0, 0 // The CLI never sees these.
 	settings.Approvals, settings.AgentRules, settings.Rules, settings.Remembered = settings.guarded(), nil, nil, nil     // It only asks.
 	settings.Effort = ""                                                                                                 // Each prompt has it.
+	settings.AgentVersion, settings.Inheritance = 0, nil
 	settings.User, settings.Budget, settings.AgentBudget = "", account.Budget{}, account.Budget{}
 	settings.Provider, settings.Model = "", "" // The target has all that it learns of these.
 	if settings.Tools.Browser == nil || settings.Tools.OwnRelay(settings.Env) {
@@ -73,6 +74,9 @@ func (s *Service) launch(ctx context.Context, instance *fleet.Instance, c Chat, 
 		return nil, err
 	}
 	box, dir := instance.Sandbox, c.EnsureDir(ctx, instance.Sandbox)
+	if err := c.replaceInstructions(ctx, box, d.Info()); err != nil {
+		return nil, err
+	}
 	if r.plans {
 		if r.mirror, err = instance.Mirror(ctx); err != nil {
 			return nil, err

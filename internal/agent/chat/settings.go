@@ -45,11 +45,16 @@ type Settings struct {
 	Services     []service.Spec      `json:"services,omitempty"`
 	Dir          string              `json:"cwd,omitempty"` // absolute; empty for the workspace
 
+	AgentVersion int          `json:"agent_version,omitempty"`
+	Inheritance  *Inheritance `json:"inheritance,omitempty"` // nil with no agent, and in a chat from before versions
+	// AgentInstructions, if set, are those of a version that the chat has moved to. They replace those in its snapshot.
+	AgentInstructions *string `json:"agent_instructions,omitempty"`
+
 	User        string         `json:"user,omitempty"` // the app's name for the person whose chat it is
 	Budget      account.Budget `json:"budget,omitzero"`
-	AgentBudget account.Budget `json:"agent_budget,omitzero"` // No patch changes it.
+	AgentBudget account.Budget `json:"agent_budget,omitzero"` // Only another version changes it.
 
-	AgentRules []event.Rule       `json:"agent_rules,omitempty"` // No patch changes them.
+	AgentRules []event.Rule       `json:"agent_rules,omitempty"` // Only another version changes them.
 	Rules      []event.Rule       `json:"rules,omitempty"`
 	Remembered []rules.Remembered `json:"remembered,omitempty"` // changed only while Service.remembering is held
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// A Choice is the tool settings given by an agent, a new chat or a patch. A nil field is unspecified.
+// A Choice is the tool settings given by an agent, a new chat or a patch. A nil field is unspecified. It is stored as JSON, so no name here may change.
 type Choice struct {
 	Browser   *BrowserChoice
 	Client    []Client
@@ -23,6 +23,17 @@ type BrowserChoice struct {
 }
 
 func (b *BrowserChoice) onlyOn() bool { return b != nil && *b == BrowserChoice{} }
+
+// URLs returns where the tools lead.
+func (c Choice) URLs() (urls []string) {
+	if c.Browser != nil && c.Browser.RelayURL != nil {
+		urls = append(urls, *c.Browser.RelayURL)
+	}
+	for _, server := range c.MCP {
+		urls = append(urls, server.URL)
+	}
+	return urls
+}
 
 // Over merges a chat's choice over its agent's, and returns the chat's tools.
 func (c Choice) Over(agent Choice) Set {

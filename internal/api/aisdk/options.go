@@ -56,7 +56,7 @@ func (q request) instructions(own string) string {
 }
 
 // update returns the change that a request makes to an existing chat. It refuses changes to fields that are fixed at creation.
-func (s *server) update(c chat.Chat, q request, opts berth.ChatOptions) (func(*chat.Chat), error) {
+func (s *server) update(ctx context.Context, c chat.Chat, q request, opts berth.ChatOptions) (func(*chat.Chat), error) {
 	if err := s.Chats.CheckMadeWith(c, api.ChatOptions(opts)); err != nil {
 		return nil, err
 	}
@@ -73,6 +73,9 @@ func (s *server) update(c chat.Chat, q request, opts berth.ChatOptions) (func(*c
 	if patch.Budget = opts.Budget; opts.User != "" {
 		patch.User = &opts.User
 	}
+	if int(opts.AgentVersion) != c.Settings.AgentVersion && q.last().Role != "assistant" { // An answer belongs to a turn that has its version.
+		patch.AgentVersion = opts.AgentVersion
+	}
 	has := c.Settings.Instructions
 	switch {
 	case len(q.Messages) == 1 && strings.HasPrefix(has, strings.TrimSpace(opts.Instructions)+"\n\n"):
@@ -83,7 +86,8 @@ func (s *server) update(c chat.Chat, q request, opts berth.ChatOptions) (func(*c
 		// A system message may come from an end user, so alone it must not replace the app's instructions.
 		return nil, fault.BadRequest(`A system message is not among the chat's instructions. To change those, send "instructions" with the API key.`)
 	}
-	return s.Chats.Patching(api.ChatPatch(patch)), nil
+	resolved, err := s.Chats.Resolve(ctx, c, api.ChatPatch(patch))
+	return s.Chats.Patching(resolved), err
 }
 
 // setting returns a merge patch that sets each of values.

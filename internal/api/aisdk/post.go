@@ -70,7 +70,7 @@ func (s *server) post(w http.ResponseWriter, r *http.Request) error {
 	}
 	serve := func(c chat.Chat, made bool) (err error) {
 		if !made {
-			if q.update, err = s.update(c, q, opts); err != nil {
+			if q.update, err = s.update(ctx, c, q, opts); err != nil {
 				return err
 			}
 		}

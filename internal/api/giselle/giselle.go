@@ -21,7 +21,7 @@ type Config struct {
 	api.Links
 	Relay     api.Relay
 	Chats     *chat.Service
-	Agents    catalog.Agents
+	Agents    *catalog.Agents
 	Builder   *build.Builder
 	Snapshots *snapshot.Store
 	Ownership cluster.Ownership

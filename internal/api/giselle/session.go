@@ -184,27 +184,33 @@ func (s *server) options(r *http.Request, q runRequest, cli string) (opts chat.O
 	if id := r.Header.Get(sessionHeader); id != "" {
 		opts.ID = chatID(id)
 	}
-	if opts.Agent, err = s.agentOf(r.PathValue("slug")); opts.Agent == "" {
+	if opts.Agent, err = s.agentOf(r.Context(), r.PathValue("slug"), cmp.Or(trimmed(q.SessionID), opts.ID)); opts.Agent == "" || err != nil {
 		return opts, err
 	}
 	if opts.SnapshotID == snapshot.DefaultID { // The path must name a snapshot, so "default" means the agent's.
 		opts.SnapshotID = ""
 	}
-	opts.Tools.Browser = cmp.Or(s.Agents.ByName[opts.Agent].Tools.Browser, opts.Tools.Browser) // which may be off
+	opts.Tools.Browser, opts.DefaultBrowser = nil, true
 	return opts, nil
 }
 
-// agentOf returns the named agent that a slug selects, or "". If the server has agents, an unknown slug is an
+// agentOf returns the named agent that a slug selects for a chat, which need not exist, or "". If the tenant has agents, an unknown slug is an
 // error: it may be a typo, and would run without the agent's restrictions.
-func (s *server) agentOf(slug string) (string, error) {
-	switch {
-	case s.Agents.ByName[slug] != nil:
-		return slug, nil
-	case slug == "" || slug == noAgent || len(s.Agents.ByName) == 0 || s.AnySlug:
+func (s *server) agentOf(ctx context.Context, slug, chatID string) (string, error) {
+	if slug == "" || slug == noAgent {
 		return "", nil
 	}
-	_, err := s.Agents.Get(slug)
-	return "", fault.NotFound.New("agent_not_found", "%v For no agent, use the slug %q, or start the server with --giselle-any-slug.", err, noAgent)
+	_, unknown := s.Agents.Find(ctx, slug)
+	if !fault.NotFound.Is(unknown) {
+		return slug, unknown
+	}
+	if c, err := s.Chats.Get(ctx, chatID); err == nil && c.Settings.Agent == slug { // Its agent has been deleted.
+		return slug, nil
+	}
+	if names, err := s.Agents.Names(ctx); len(names) == 0 || s.AnySlug {
+		return "", err
+	}
+	return "", fault.NotFound.New("agent_not_found", "%v For no agent, use the slug %q, or start the server with --giselle-any-slug.", unknown, noAgent)
 }
 
 func (s *server) findSession(ctx context.Context, sessionID, sandboxID string) (chat.Chat, error) {

@@ -12,9 +12,6 @@ type (
 	signIn struct {
 		Code string `json:"code"`
 	}
-	agentBuildOptions struct {
-		NoCache bool `json:"no_cache,omitempty"`
-	}
 	backupOptions struct {
 		Path string `json:"path" doc:"An absolute path on the server's machine, where nothing is yet."`
 	}
@@ -28,6 +25,9 @@ type (
 	}
 	agentList struct {
 		Agents []berth.AgentInfo `json:"agents"`
+	}
+	agentVersionList struct {
+		Versions []berth.AgentVersion `json:"versions"`
 	}
 	fileList struct {
 		Files []berth.FileInfo `json:"files"`

@@ -51,7 +51,7 @@ func (s *server) wireChat(c chat.Chat) *berth.Chat {
 		budget = &own
 	}
 	return &berth.Chat{
-		User: c.Settings.User, Budget: budget, Usage: c.Usage(),
+		AgentVersion: c.Settings.AgentVersion, User: c.Settings.User, Budget: budget, Usage: c.Usage(),
 		ID: c.ID, SandboxID: c.SandboxID, SnapshotID: c.SnapshotID, Agent: c.Settings.Agent, CLI: berth.CLI(c.CLI), Model: c.Settings.Model,
 		Provider: c.Settings.Provider, Effort: c.Settings.Effort, Dir: c.Settings.Dir, Approvals: approvals, Rules: c.Settings.Rules, AgentRules: c.Settings.AgentRules,
 		Metadata: c.Metadata, Running: c.Running, Paused: c.Paused, Queued: c.Queued, Live: s.Chats.IsLive(c), Head: c.Head,
@@ -139,7 +139,10 @@ func (s *server) patchChat(w http.ResponseWriter, r *http.Request, c chat.Chat) 
 	if err := s.readBody(w, r, &patch); err != nil {
 		return err
 	}
-	c, err := s.Chats.Update(r.Context(), c, s.Chats.Patching(api.ChatPatch(patch)))
+	resolved, err := s.Chats.Resolve(r.Context(), c, api.ChatPatch(patch))
+	if err == nil {
+		c, err = s.Chats.Update(r.Context(), c, s.Chats.Patching(resolved))
+	}
 	if err != nil {
 		return err
 	}

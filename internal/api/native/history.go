@@ -30,8 +30,9 @@ func (s *server) fork(w http.ResponseWriter, r *http.Request, c chat.Chat) error
 	if err := s.readBody(w, r, &opts); err != nil {
 		return err
 	}
-	c.Settings.User = cmp.Or(opts.User, c.Settings.User)
-	fork, err := s.Chats.Fork(r.Context(), c, *cmp.Or(opts.Turn, new(chat.Latest)), opts.ID, strings.TrimSpace(opts.Provider))
+	fork, err := s.Chats.Fork(r.Context(), c, chat.ForkOptions{
+		Turn: *cmp.Or(opts.Turn, new(chat.Latest)), ID: opts.ID, Provider: strings.TrimSpace(opts.Provider), User: opts.User, AgentVersion: int(opts.AgentVersion),
+	})
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/berth/berth"
 	"github.com/berth/berth/internal/agent/build"
 	"github.com/berth/berth/internal/agent/catalog"
 	"github.com/berth/berth/internal/agent/chat"
@@ -27,7 +28,7 @@ type Config struct {
 	Schemas   api.Schemas
 	Chats     *chat.Service
 	Webhooks  *webhook.Service
-	Agents    catalog.Agents
+	Agents    *catalog.Agents
 	Builder   *build.Builder
 	Snapshots *snapshot.Store
 	Ownership cluster.Ownership
@@ -42,6 +43,9 @@ type Operator struct {
 	Spares              func() (ready, starting int)
 	Ping                func(context.Context) error // checks the storage
 	Backup              func(ctx context.Context, path string) error
+	Reload              func(context.Context) (berth.Reloaded, error)
+	// DefineAgent checks a spec, and reads what it names of the host, if the caller may name that.
+	DefineAgent func(context.Context, berth.AgentSpec) (catalog.Definition, error)
 }
 
 type server struct{ Config }

@@ -16,6 +16,10 @@ func (s *server) serverRoutes() []route {
 	return []route{
 		{pattern: "GET /v1/server", id: "getServer", summary: "Describe the server", handler: s.describe, reply: berth.ServerInfo{}},
 		{
+			pattern: "POST /v1/server/reload", id: "reloadServer", summary: "Take up the agents of the server's berth.toml, all or none",
+			handler: s.reload, guard: s.AdminOnly, reply: berth.Reloaded{},
+		},
+		{
 			pattern: "POST /v1/backups", id: "createBackup", summary: "Copy the server's data into a new data directory",
 			handler: s.backup, guard: s.AdminOnly, body: backupOptions{}, status: http.StatusNoContent,
 		},
@@ -39,7 +43,11 @@ func (s *server) metrics(w http.ResponseWriter, _ *http.Request) error {
 }
 
 func (s *server) describe(w http.ResponseWriter, r *http.Request) error {
-	info := berth.ServerInfo{Version: s.Version, Scripted: s.Scripted, Temporary: s.Temporary, Agents: append([]string{}, s.Agents.Names()...)}
+	agents, err := s.Agents.Names(r.Context())
+	if err != nil {
+		return err
+	}
+	info := berth.ServerInfo{Version: s.Version, Scripted: s.Scripted, Temporary: s.Temporary, Agents: agents}
 	info.MissingKeys, info.WebhookEvents = make(map[string]string), webhook.EventTypes()
 	info.Tenant, info.Admin = tenant.Of(r.Context()), api.CallerOf(r.Context()).IsAdmin()
 	info.Pool.Ready, info.Pool.Starting = s.Spares()
@@ -50,6 +58,11 @@ func (s *server) describe(w http.ResponseWriter, r *http.Request) error {
 		}
 	}
 	return api.WriteJSON(w, http.StatusOK, info)
+}
+
+func (s *server) reload(w http.ResponseWriter, r *http.Request) error {
+	result, err := s.Reload(r.Context())
+	return api.Reply(w, result, err)
 }
 
 func (s *server) backup(w http.ResponseWriter, r *http.Request) error {

@@ -97,8 +97,11 @@ func (s *server) translateMessage(r *http.Request, c chat.Chat, m berth.Message)
 		if api.CallerOf(r.Context()).ChatKey != "" {
 			return p, api.ErrNotForTokens
 		}
-		p.Patch = new(api.ChatPatch(*m.Update))
-		p.Update = s.Chats.Patching(*p.Patch)
+		patch, err := s.Chats.Resolve(r.Context(), c, api.ChatPatch(*m.Update))
+		if err != nil {
+			return p, err
+		}
+		p.Patch, p.Update = &patch, s.Chats.Patching(patch)
 	}
 	updated, err := s.Chats.Changed(c, p.Update)
 	if err != nil {

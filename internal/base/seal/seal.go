@@ -5,12 +5,17 @@ import (
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/hkdf"
+	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/hex"
 )
 
 // A Key seals one kind of secret. It is safe for concurrent use.
-type Key struct{ aead cipher.AEAD }
+type Key struct {
+	aead cipher.AEAD
+	mac  []byte
+}
 
 // NewKey derives a key from the server's secret. Stored data depends on purpose, so a purpose must never change.
 func NewKey(secret, purpose string) Key {
@@ -18,7 +23,8 @@ func NewKey(secret, purpose string) Key {
 	key, _ := hkdf.Key(sha256.New, []byte(secret), nil, purpose, 32)
 	block, _ := aes.NewCipher(key)
 	aead, _ := cipher.NewGCMWithRandomNonce(block)
-	return Key{aead}
+	mac, _ := hkdf.Key(sha256.New, []byte(secret), nil, purpose+" digests", 32)
+	return Key{aead, mac}
 }
 
 // Seal encrypts value to base64 text. place is authenticated with it, so the text cannot be moved to another tenant's row.
@@ -33,4 +39,12 @@ func (k Key) Open(text, place string) ([]byte, error) {
 		return nil, err
 	}
 	return k.aead.Open(nil, nil, raw, []byte(place))
+}
+
+// Digest returns a name for value that is the same each time, and from which nobody without the secret can guess the value.
+func (k Key) Digest(value []byte, place string) string {
+	h := hmac.New(sha256.New, k.mac)
+	h.Write([]byte(place + "\x00"))
+	h.Write(value)
+	return hex.EncodeToString(h.Sum(nil))
 }

@@ -2,6 +2,8 @@ package config
 
 import (
 	"cmp"
+	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,7 +17,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth"
-	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/base/fault"
 )
 
 // maxFiles keeps an agent's files, in base64, within the limit on a build's request.
@@ -26,48 +28,36 @@ var (
 	secretFile = regexp.MustCompile(`^\.(env(\..*)?|npmrc|netrc|pypirc|git)$`)
 )
 
-// An Agent is a named agent.
-type Agent struct {
-	CLI          berth.CLI         `toml:"cli"`
-	Base         string            `toml:"base"`
-	Provider     string            `toml:"provider"`
-	Model        string            `toml:"model"`
-	Effort       event.Effort      `toml:"effort"`
-	Instructions string            `toml:"instructions"`
-	Source       *berth.Source     `toml:"source"`
-	Dir          string            `toml:"cwd"`
-	Files        []AgentFile       `toml:"files"`
-	Setup        []string          `toml:"setup"`
-	Env          map[string]string `toml:"env"`
-	Services     []berth.Service   `toml:"services"`
-	Tools        Tools             `toml:"tools"`
-	Approvals    berth.Approvals   `toml:"approvals"`
-	Rules        []event.Rule      `toml:"approval_rules"`
-	Network      berth.Network     `toml:"network"`
-	BuildNetwork berth.Network     `toml:"build_network"` // by default, Network
-	Limits       Limits            `toml:"limits"`
-	Budget       berth.Budget      `toml:"budget"`
+// A Host is what an agent may take from the operator's machine: files, relative to berth.toml, and variables.
+// An agent that is not the operator's has none.
+type Host struct {
+	File   *File
+	Getenv func(name string) string
 }
 
-// An AgentFile is a file or directory to copy, or a file's text.
-type AgentFile struct {
-	Path       string  `toml:"path"`
-	Source     string  `toml:"source"`
-	Content    *string `toml:"content"`
-	Executable bool    `toml:"executable"`
+func adminOnly(key, remedy string) error {
+	return fault.Forbidden.New("admin_only", "Only the server's admin key can set %s, which reads from the server's machine. %s", key, remedy)
 }
 
-// Limits replace the server's for one agent.
-type Limits struct {
-	TurnTimeout  Duration `toml:"turn_timeout"`
-	StallTimeout Duration `toml:"stall_timeout"`
-	CallTimeout  Duration `toml:"call_timeout"`
-	BuildTimeout Duration `toml:"build_timeout"`
+// decodeAgents takes the file's agents, whose keys have been checked, by way of JSON, so that they mean what they would in a request.
+func decodeAgents(tables map[string]any) (map[string]berth.AgentSpec, error) {
+	agents := make(map[string]berth.AgentSpec, len(tables))
+	for name, table := range tables {
+		var spec berth.AgentSpec
+		text, err := json.Marshal(table)
+		if err == nil {
+			err = json.Unmarshal(text, &spec)
+		}
+		if agents[name] = spec; err != nil {
+			return nil, fmt.Errorf("agents.%s: %s", name, strings.TrimPrefix(err.Error(), "json: "))
+		}
+	}
+	return agents, nil
 }
 
-// Chat returns the settings of the agent's chats.
-func (a Agent) Chat(getenv func(string) string) (berth.ChatOptions, error) {
-	tools, err := a.Tools.wire(getenv)
+// AgentChat returns the settings of an agent's chats. host may be nil.
+func AgentChat(a berth.AgentSpec, host *Host) (berth.ChatOptions, error) {
+	tools, err := chatTools(a.Tools, host)
 	if a.Approvals != "" && a.Approvals != berth.ApprovalsNever && a.Approvals != berth.ApprovalsAlways {
 		err = fmt.Errorf(`approvals must be "never" or "always", not %q`, a.Approvals)
 	}
@@ -77,24 +67,33 @@ func (a Agent) Chat(getenv func(string) string) (berth.ChatOptions, error) {
 	}, err
 }
 
-// Build returns the build of a named agent, with its files read. The
-// instructions come last, so that a change to them reruns no set-up.
+// Build returns the build of one of the file's agents.
 func (f *File) Build(name string) (berth.Build, error) {
 	a, ok := f.Agents[name]
 	if !ok {
 		return berth.Build{}, fmt.Errorf("%s has no agent %q; it has: %s", f.Path, name, cmp.Or(strings.Join(f.AgentNames(), ", "), "none"))
 	}
+	b, err := AgentBuild(a, &Host{File: f})
+	if err != nil {
+		err = fmt.Errorf("%s: agents.%s: %w", f.Path, name, err)
+	}
+	return b, err
+}
+
+// AgentBuild returns an agent's build, with its files read. host may be nil. The
+// instructions come last, so that a change to them reruns no set-up.
+func AgentBuild(a berth.AgentSpec, host *Host) (berth.Build, error) {
 	b := berth.Build{Base: a.Base, CLI: a.CLI, Source: a.Source, Dir: a.Dir, Network: a.BuildNetwork, TimeoutSeconds: int(math.Ceil(a.Limits.BuildTimeout.Seconds()))}
 	if b.Network == nil {
 		b.Network = a.Network
 	}
-	if scheme, local, _ := strings.Cut(a.Base, ":"); scheme == "docker-archive" || scheme == "oci" {
-		b.Base = scheme + ":" + f.Resolve(local)
+	if scheme, local, _ := strings.Cut(a.Base, ":"); host != nil && (scheme == "docker-archive" || scheme == "oci") {
+		b.Base = scheme + ":" + host.File.Resolve(local)
 	}
-	r := fileReader{room: maxFiles}
+	r := fileReader{host: host, room: maxFiles}
 	for i, entry := range a.Files {
-		if err := r.add(f, entry); err != nil {
-			return b, fmt.Errorf("%s: agents.%s.files, entry %d: %w", f.Path, name, i+1, err)
+		if err := r.add(entry); err != nil {
+			return b, fmt.Errorf("files, entry %d: %w", i+1, err)
 		}
 	}
 	if len(r.files) > 0 {
@@ -113,18 +112,42 @@ func (f *File) Build(name string) (berth.Build, error) {
 func (f *File) AgentNames() []string { return slices.Sorted(maps.Keys(f.Agents)) }
 
 type fileReader struct {
+	host  *Host
 	files []berth.File
 	room  int64
 }
 
-func (r *fileReader) add(f *File, entry AgentFile) error {
-	if (entry.Source == "") == (entry.Content == nil) {
-		return errors.New("it must have either source or content")
+func (r *fileReader) add(entry berth.AgentFile) (err error) {
+	var content []byte
+	switch {
+	case entry.Source != "" && entry.Content == nil && entry.Binary == nil:
+		return r.copy(entry)
+	case entry.Source != "" || (entry.Content == nil) == (entry.Binary == nil):
+		return errors.New("it must have either source or content, or else content_base64")
+	case entry.Content != nil:
+		content = []byte(*entry.Content)
+	default:
+		if content, err = base64.StdEncoding.DecodeString(*entry.Binary); err != nil {
+			return fmt.Errorf("content_base64: %w", err)
+		}
 	}
-	if entry.Content != nil {
-		r.files = append(r.files, berth.File{Path: entry.Path, Content: []byte(*entry.Content), Mode: mode(entry.Executable)})
-		return nil
+	r.files = append(r.files, berth.File{Path: entry.Path, Content: content, Mode: mode(entry.Executable)})
+	return r.spend(int64(len(content)))
+}
+
+func (r *fileReader) spend(size int64) error {
+	if r.room -= size; r.room < 0 {
+		return fault.TooLarge.New("too_large", "the agent's files are over the limit of %d MiB; fetch large ones in setup", maxFiles>>20)
 	}
+	return nil
+}
+
+// copy adds a file or directory of the host.
+func (r *fileReader) copy(entry berth.AgentFile) error {
+	if r.host == nil {
+		return adminOnly("files.source", "Give content or content_base64.")
+	}
+	f := r.host.File
 	source, err := filepath.EvalSymlinks(f.Resolve(entry.Source))
 	if err != nil {
 		return err
@@ -145,8 +168,8 @@ func (r *fileReader) add(f *File, entry AgentFile) error {
 		if err != nil {
 			return err
 		}
-		if r.room -= info.Size(); r.room < 0 {
-			return fmt.Errorf("the agent's files are over the limit of %d MiB; fetch large ones in setup", maxFiles>>20)
+		if err := r.spend(info.Size()); err != nil {
+			return err
 		}
 		rel, _ := filepath.Rel(source, name)
 		if rel == "." && strings.HasSuffix(dest, "/") {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -86,11 +87,11 @@ func (c *checker) descend(at place, e *unstable.Node) place {
 				c.report(at, "a model's name with a dot needs quotes, as in [prices.%q]", strings.TrimPrefix(at.key, "prices."))
 			} else if at.t == nil {
 				c.report(at, "there is no key %s; %s", at.key, suggest(name, fields))
+			} else if at.t == reflect.TypeFor[*berth.Browser]() {
+				at.t = reflect.TypeFor[browserTable]()
 			} else if at.t.Kind() == reflect.Pointer {
 				at.t = at.t.Elem()
-			} else if at.t == reflect.TypeFor[Browser]() {
-				at.t = reflect.TypeFor[browserTable]()
-			} else if at.t.Kind() == reflect.Interface {
+			} else if at.t.Kind() == reflect.Interface || at.t == reflect.TypeFor[json.RawMessage]() {
 				at.t = nil
 			}
 		}

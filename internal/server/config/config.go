@@ -7,11 +7,12 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
@@ -24,10 +25,10 @@ import (
 
 // A File is a berth.toml.
 type File struct {
-	Server  Server           `toml:"server"`
-	Network Network          `toml:"network"`
-	Agents  map[string]Agent `toml:"agents"`
-	Prices  map[string]Price `toml:"prices"`
+	Server  Server                     `toml:"server"`
+	Network Network                    `toml:"network"`
+	Agents  map[string]berth.AgentSpec `toml:"agents"`
+	Prices  map[string]Price           `toml:"prices"`
 
 	Providers map[string]Provider `toml:"providers"`
 	CLIs      map[string]CLI      `toml:"clis"`
@@ -112,15 +113,7 @@ type Credential struct {
 }
 
 // A Duration is written like "90s" or "1h30m".
-type Duration struct{ time.Duration }
-
-// UnmarshalText takes a positive duration.
-func (d *Duration) UnmarshalText(text []byte) (err error) {
-	if d.Duration, err = time.ParseDuration(string(text)); err != nil || d.Duration <= 0 {
-		return fmt.Errorf(`%q is not a duration such as "30s" or "5m"`, text)
-	}
-	return nil
-}
+type Duration = berth.Duration
 
 // Load reads a berth.toml. An error names the file, and the line where it can.
 func Load(path string) (*File, error) {
@@ -128,12 +121,19 @@ func Load(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{Path: path}
+	f := &File{Path: path, tables: make(map[string]any)}
 	if err := checkKeys(path, text); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(toml.Unmarshal(text, f), toml.Unmarshal(text, &f.tables)); err != nil {
+	rest := struct {
+		*File
+		Agents map[string]any `toml:"agents"`
+	}{File: f}
+	if err := cmp.Or(toml.Unmarshal(text, &rest), toml.Unmarshal(text, &f.tables)); err != nil {
 		return nil, syntaxError(path, text, err)
+	}
+	if f.Agents, err = decodeAgents(rest.Agents); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	for _, path := range []*string{f.Server.DataDir, f.Server.TLSCert, f.Server.TLSKey} {
 		if path != nil && *path != "" { // An empty one leaves the default, as an empty variable does.
@@ -151,6 +151,16 @@ func Load(path string) (*File, error) {
 		}
 	}
 	return f, err
+}
+
+// Exists reports whether f was read from a file, as opposed to standing in for one that is missing.
+func (f *File) Exists() bool { return f.tables != nil }
+
+// ChangedTables returns the names of the top-level tables in which two files differ, sorted.
+func (f *File) ChangedTables(other *File) []string {
+	names := slices.Concat(slices.Collect(maps.Keys(f.tables)), slices.Collect(maps.Keys(other.tables)))
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return reflect.DeepEqual(f.tables[name], other.tables[name]) })
 }
 
 // Resolve makes a path that the file gives relative to the file's directory.

@@ -44,6 +44,12 @@ func (d Dir) DatabaseClaim() string { return d.read("database") }
 // SetDatabaseClaim records that id.
 func (d Dir) SetDatabaseClaim(id string) error { return d.write("database", id) }
 
+// AgentsDigest returns the digest of the agents that this node's berth.toml last had, or "".
+func (d Dir) AgentsDigest() string { return d.read("agents") }
+
+// SetAgentsDigest records that digest.
+func (d Dir) SetAgentsDigest(digest string) error { return d.write("agents", digest) }
+
 func (d Dir) read(name string) string {
 	b, _ := os.ReadFile(d.Join(name))
 	return strings.TrimSpace(strings.TrimPrefix(string(b), "\ufeff"))

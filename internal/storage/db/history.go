@@ -1,10 +1,36 @@
 package db
 
-import "context"
+import (
+	"context"
+
+	"github.com/berth/berth/internal/base/ident"
+)
+
+// A Rebase gives a fork's history other layers than the original's.
+type Rebase struct {
+	Content Content
+	// NewCLI means that the turns' sessions are of no use to the fork.
+	NewCLI bool
+}
 
 // ForkChat stores c, a new chat, with a copy of the turns of another up to and
 // including at. It is durable.
 func (db *DB) ForkChat(ctx context.Context, c *Chat, at Turn) error {
+	return db.forkChat(ctx, c, at, func(*tx) {})
+}
+
+// ForkChatOnto is ForkChat for a fork whose files lie on other layers.
+func (db *DB) ForkChatOnto(ctx context.Context, c *Chat, at Turn, to Rebase) error {
+	checkpoints, err := queryMap(ctx, db, `SELECT id, checkpoint FROM snapshots WHERE kind = $3 AND id IN (SELECT snapshot_id FROM chats WHERE chat_key = $1
+		UNION SELECT snapshot_id FROM turns WHERE chat_key = $1 AND number <= $2 UNION SELECT start_id FROM turns WHERE chat_key = $1 AND number <= $2)`,
+		at.ChatKey, at.Number, Checkpoint)
+	if err != nil {
+		return err
+	}
+	return db.forkChat(ctx, c, at, func(t *tx) { t.rebase(c.Key, checkpoints, to) })
+}
+
+func (db *DB) forkChat(ctx context.Context, c *Chat, at Turn, more func(*tx)) error {
 	return db.createChat(ctx, durable, c, Snapshot{}, func(t *tx) {
 		t.exec(`INSERT INTO turns (chat_key, tenant, number, parent, first_seq, message_id, start_id, start_unsaved, status, diagnostics, snapshot_id, session, remembered, timeline)
 			SELECT $1, tenant, number, parent, first_seq, message_id, start_id, start_unsaved, status, diagnostics, snapshot_id, session, remembered, timeline FROM turns WHERE chat_key = $2 AND number <= $3`,
@@ -15,7 +41,24 @@ func (db *DB) ForkChat(ctx context.Context, c *Chat, at Turn) error {
 			t.err = ErrChatDeleted
 		}
 		t.moveTo(c.Key, at)
+		more(t)
 	})
+}
+
+// rebase replaces each of a chat's checkpoints, which are by their snapshots' ids, by the same on other layers. The chat keeps the old ones too, since its events link to their files.
+func (t *tx) rebase(chatKey string, checkpoints map[string]string, to Rebase) {
+	for old, checkpoint := range checkpoints {
+		snap := Snapshot{ID: ident.New("snap"), Kind: Checkpoint, Content: to.Content, Checkpoint: checkpoint, CreatedAt: Now()}
+		t.insertSnapshot(snap)
+		t.exec(`INSERT INTO rewinds (chat_key, snapshot_id, tenant) VALUES ($1, $2, $3)`, chatKey, old, t.tenant())
+		t.exec(`UPDATE chats SET snapshot_id = $3 WHERE chat_key = $1 AND snapshot_id = $2`, chatKey, old, snap.ID)
+		t.exec(`UPDATE turns SET snapshot_id = $3 WHERE chat_key = $1 AND snapshot_id = $2`, chatKey, old, snap.ID)
+		t.exec(`UPDATE turns SET start_id = $3 WHERE chat_key = $1 AND start_id = $2`, chatKey, old, snap.ID)
+	}
+	if to.NewCLI {
+		t.exec(`UPDATE turns SET session = '', remembered = 0 WHERE chat_key = $1`, chatKey)
+		t.exec(`UPDATE chats SET session = '', remembered = 0 WHERE chat_key = $1`, chatKey)
+	}
 }
 
 // RewindChat takes a chat and its sandbox back to the end of a turn. It stores left, a snapshot of the replaced files,

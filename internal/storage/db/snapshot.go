@@ -22,8 +22,8 @@ type Snapshot struct {
 	ExpiresAt time.Time // zero for never
 	Content
 	Checkpoint string // lies on top of the layers, if it is not empty
-	InUse      bool   // A sandbox was made from it, or it is a turn's.
-	Offered    bool   // by a node; see [DB.Offer]
+	InUse      bool   // A sandbox was made from it, or it is a turn's, or an agent's base.
+	Offered    bool   // by a node (see [DB.Offer]), or as the base of an agent of berth.toml
 }
 
 // Expired reports whether the snapshot is due to be deleted.
@@ -72,8 +72,10 @@ type Layer struct {
 }
 
 const (
-	snapshotOffered = `EXISTS (SELECT 1 FROM offers WHERE snapshot_id = snapshots.id)`
-	snapshotInUse   = `(` + snapshotOffered + ` OR EXISTS (SELECT 1 FROM sandboxes WHERE snapshot_id = snapshots.id)
+	snapshotOffered = `(EXISTS (SELECT 1 FROM offers WHERE snapshot_id = snapshots.id) OR EXISTS (SELECT 1 FROM agents WHERE base_id = snapshots.id AND origin = 'file'))`
+	snapshotInUse   = `(EXISTS (SELECT 1 FROM offers WHERE snapshot_id = snapshots.id)
+		OR EXISTS (SELECT 1 FROM agents WHERE base_id = snapshots.id)
+		OR EXISTS (SELECT 1 FROM sandboxes WHERE snapshot_id = snapshots.id)
 		OR EXISTS (SELECT 1 FROM chats WHERE snapshot_id = snapshots.id)
 		OR EXISTS (SELECT 1 FROM rewinds WHERE snapshot_id = snapshots.id)
 		OR EXISTS (SELECT 1 FROM turns WHERE start_id = snapshots.id)
@@ -136,7 +138,7 @@ func (db *DB) KeepSnapshot(ctx context.Context, id string) error {
 func (db *DB) DeleteSnapshot(ctx context.Context, id string) error {
 	err := db.write(ctx, durable, func(t *tx) { t.exec(`DELETE FROM snapshots WHERE id = $1`, id) })
 	if errors.Is(err, errForeignKey) {
-		return fault.Conflict.New("snapshot_in_use", "Snapshot %s is in use: delete the chats, and stop the sandboxes, that were made from it.", id)
+		return fault.Conflict.New("snapshot_in_use", "Snapshot %s is in use: delete the chats, and stop the sandboxes, that were made from it, and change any agent whose base it is.", id)
 	}
 	return err
 }

@@ -30,14 +30,18 @@ func (s *Store) Delete(ctx context.Context, id string) error {
 }
 
 // Prune deletes the tenant's cached steps, and with all, each of its snapshots that is
-// not in use. It returns how many it deleted.
+// not in use, and not the newest of a named agent. It returns how many it deleted.
 func (s *Store) Prune(ctx context.Context, all bool) (deleted int, err error) {
 	snapshots, err := s.db.Snapshots(ctx)
 	if err != nil {
 		return 0, err
 	}
+	ofAgents, err := s.db.AgentSnapshots(ctx)
+	if err != nil {
+		return 0, err
+	}
 	return s.deleteUnused(ctx, slices.DeleteFunc(snapshots, func(snap db.Snapshot) bool {
-		return snap.Tenant != tenant.Of(ctx) || !all && snap.Kind != db.Step
+		return snap.Tenant != tenant.Of(ctx) || !all && snap.Kind != db.Step || slices.Contains(ofAgents, snap.ID)
 	}))
 }
 

@@ -119,10 +119,15 @@ func (s *Store) visible(ctx context.Context, snap db.Snapshot) bool {
 
 // Get returns any tenant's snapshot. The id must come from the server's own records, not from a client.
 func (s *Store) Get(ctx context.Context, id string) (db.Snapshot, error) {
+	return s.db.Snapshot(ctx, s.Resolve(id))
+}
+
+// Resolve returns id, or for [DefaultID] the default snapshot's own.
+func (s *Store) Resolve(id string) string {
 	if id == DefaultID {
-		id = s.defaultID
+		return s.defaultID
 	}
-	return s.db.Snapshot(ctx, id)
+	return id
 }
 
 // Find is Get for an id from a client: another tenant's snapshot is not found.

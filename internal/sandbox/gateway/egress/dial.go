@@ -61,10 +61,10 @@ func (r *route) checkTool(ctx context.Context, target pattern) ([]netip.Addr, er
 	if err := n.admit(target); err != nil {
 		return nil, err
 	}
-	mayBePrivate := r.tenant == tenant.Operator || n.tools.cover(target)
+	mayBePrivate := r.tenant == tenant.Operator || n.hosts.Load().tools.cover(target)
 	return n.addresses(ctx, target, func(a netip.Addr) bool {
 		a = a.Unmap()
-		return n.listed.cover(target) || isPublic(a) && (mayBePrivate || !isOwn(a)) || mayBePrivate && (a.IsLoopback() || a.IsPrivate() && !metadataRange.Contains(a))
+		return n.hosts.Load().listed.cover(target) || isPublic(a) && (mayBePrivate || !isOwn(a)) || mayBePrivate && (a.IsLoopback() || a.IsPrivate() && !metadataRange.Contains(a))
 	})
 }
 

@@ -42,7 +42,7 @@ func (n *Network) Env(a Access, extra map[string]string) map[string]string {
 // noProxy lists the sandbox's own names, except those that the policy routes to the host's loopback.
 func (n *Network) noProxy(p Policy) string {
 	names := slices.DeleteFunc([]string{"localhost", "127.0.0.1", "::1"}, func(name string) bool {
-		return slices.ContainsFunc(slices.Concat(n.listed, p.hosts()), func(h pattern) bool { return h.host == name && n.trusts(p, h) })
+		return slices.ContainsFunc(slices.Concat(n.hosts.Load().listed, p.hosts()), func(h pattern) bool { return h.host == name && n.trusts(p, h) })
 	})
 	return strings.Join(append(names, "0.0.0.0", sandbox.Hostname, wire.Nameserver), ",")
 }

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox/gateway/egress/registry"
@@ -18,7 +19,7 @@ import (
 type Config struct {
 	Default Policy // for a sandbox that has none; nil is Packages, if the ceiling allows
 	Ceiling Policy // the most that a request may ask for; nil is Public
-	// Listed holds the operator's other policies. A host that the operator has
+	// Listed holds the operator's other policies, until [Network.List] replaces them. A host that the operator has
 	// listed anywhere, or that is a registry, may have a private address.
 	Listed      []Policy
 	Credentials []OperatorCredential
@@ -26,8 +27,6 @@ type Config struct {
 	// RegistryTenants get the passwords in the registries' URLs, as an [OperatorCredential]'s Tenants do.
 	RegistryTenants []string
 
-	// Tools are the URLs of the named agents' tools, which any tenant's sandbox may reach on a private network.
-	Tools []string
 	// Refused, if set, is called for each connection that a sandbox is denied.
 	Refused func(owner Owner, reason string)
 
@@ -43,8 +42,8 @@ type Config struct {
 type Network struct {
 	Config
 	registries patterns
-	listed     patterns
-	tools      patterns
+	configured patterns // the hosts that Config lists
+	hosts      atomic.Pointer[operatorHosts]
 	authority  func() (*authority, error)
 	roots      func() *x509.CertPool // that the machine's tools trust; nil is the system's
 }
@@ -86,16 +85,29 @@ func New(c Config) *Network {
 			n.Credentials = append(n.Credentials, OperatorCredential{Credential: credential, Tenants: c.RegistryTenants})
 		}
 	}
-	n.listed = slices.Concat(n.registries, c.Default.hosts(), c.Ceiling.hosts(), slices.Concat(c.Listed...).hosts())
+	n.configured = slices.Concat(n.registries, c.Default.hosts(), c.Ceiling.hosts())
 	for _, credential := range n.Credentials {
-		n.listed = append(n.listed, credential.target())
+		n.configured = append(n.configured, credential.target())
 	}
-	for _, address := range c.Tools {
+	n.List(c.Listed, nil)
+	return n
+}
+
+// operatorHosts are the hosts that may have a private address.
+type operatorHosts struct {
+	listed patterns // the registries, and all that the operator has listed anywhere
+	tools  patterns // for any tenant's tools
+}
+
+// List replaces [Config.Listed], and the URLs of the operator's tools, which any tenant's sandbox may reach on a private network.
+func (n *Network) List(policies []Policy, toolURLs []string) {
+	hosts := &operatorHosts{listed: slices.Concat(n.configured, slices.Concat(policies...).hosts())}
+	for _, address := range toolURLs {
 		if target, ok := parseTarget(address); ok {
-			n.tools = append(n.tools, target)
+			hosts.tools = append(hosts.tools, target)
 		}
 	}
-	return n
+	n.hosts.Store(hosts)
 }
 
 // CheckPolicy reports a policy that is malformed, or asks for more than the ceiling.
@@ -156,5 +168,5 @@ func (n *Network) allowsSome(p Policy, target pattern) bool {
 
 // trusts reports whether target may have a private address, and get credentials. Public includes the registries, so that it covers Packages.
 func (n *Network) trusts(p Policy, target pattern) bool {
-	return n.names(p, target) && n.listed.cover(target) || n.allows(p, target) && n.registries.cover(target)
+	return n.names(p, target) && n.hosts.Load().listed.cover(target) || n.allows(p, target) && n.registries.cover(target)
 }
