@@ -63,9 +63,15 @@ var guardedRoutes = []guarded{
 	{pattern: "POST /v1/keys", body: `{"tenant":"owner"}`, guard: byAdmin},
 	{pattern: "GET /v1/keys", guard: byAdmin},
 	{pattern: "DELETE /v1/keys/{id}", path: "/v1/keys/none", guard: byAdmin},
-	{pattern: "POST /v1/agents/{name}/build", guard: byAdmin},
+	{pattern: "POST /v1/server/reload", guard: byAdmin},
 	{pattern: "GET /v1/server"},
 	{pattern: "GET /v1/agents"},
+	{pattern: "PUT /v1/agents/{name}", path: "/v1/agents/own", body: `{"cli":"none"}`},
+	{pattern: "GET /v1/agents/{name}"},
+	{pattern: "GET /v1/agents/{name}/versions"},
+	{pattern: "GET /v1/agents/{name}/versions/{version}", path: "/v1/agents/$AGENT/versions/1"},
+	{pattern: "POST /v1/agents/{name}/build", body: `{"version":2}`},
+	{pattern: "POST /v1/chats", body: `{"agent":"$AGENT"}`},
 	{pattern: "GET /v1/providers"},
 	{pattern: "POST /v1/sign-in/links"},
 	{pattern: "DELETE /v1/sign-in"},
@@ -172,6 +178,7 @@ var guardedRoutes = []guarded{
 	{pattern: "DELETE /v1/snapshots/{id}", path: "/v1/snapshots/$SNAPSHOT"},
 	{pattern: "POST /v1/builds/{id}/cancel", path: "/v1/builds/$BUILD/cancel"},
 	{pattern: "DELETE /v1/webhooks/{id}"},
+	{pattern: "DELETE /v1/agents/{name}"},
 	{pattern: "DELETE /v1/chats/{id}"},
 }
 
@@ -182,9 +189,9 @@ func (g guarded) spell() (method, path string) {
 		method, path = "GET", g.pattern
 	}
 	return method, cmp.Or(g.path, strings.NewReplacer(
-		"webhooks/{id}", "webhooks/$WEBHOOK", "{delivery}", "$DELIVERY",
+		"webhooks/{id}", "webhooks/$WEBHOOK", "{delivery}", "$DELIVERY", "agents/{name}", "agents/$AGENT",
 		"sandboxes/{id}", "sandboxes/$PLAIN", "{id}", "$CHAT", "{sandbox}", "$SANDBOX", "{cmd}", "$COMMAND",
-		"{path...}", "artifacts/a", "{call}", "call", "{slug}", "any", "{snapshot}", "default", "{$}", "",
+		"{path...}", "artifacts/a", "{call}", "call", "{slug}", "-", "{snapshot}", "default", "{$}", "",
 	).Replace(path))
 }
 
@@ -200,6 +207,7 @@ func furnish(t *testing.T, owner *server, receiverURL string) map[string]string 
 	var started berth.BuildEvent
 	tb.Check(t, json.NewDecoder(building.Body).Decode(&started))
 	ids["BUILD"] = started.ID
+	ids["AGENT"] = owner.putAgent(t, unique(), berth.AgentSpec{Instructions: "private"}).Name
 	ids["WEBHOOK"] = tb.Must(owner.NewWebhook(t.Context(), berth.WebhookOptions{URL: receiverURL}))(t).ID
 	ids["DELIVERY"] = tb.Must(owner.PingWebhook(t.Context(), ids["WEBHOOK"]))(t).ID
 
