@@ -74,17 +74,24 @@ func (s *Service) Resolve(ctx context.Context, c Chat, p Patch) (_ Patch, err er
 	return p, nil
 }
 
-// instructionsMark is the file that has the hash of the agent's instructions, once they have been written over the snapshot's.
+// instructionsMark is the file that has the revision of the agent's instructions, once they have been written over the snapshot's.
 const instructionsMark = sandbox.Home + "/.berth-instructions"
+
+// instructionsRevision names the instructions that replace those of c's snapshot, or is "".
+func (c Chat) instructionsRevision() string {
+	if text := c.Settings.AgentInstructions; text != nil {
+		return c.CLI + " " + hashOf(*text)
+	}
+	return ""
+}
 
 // replaceInstructions puts those of the version that c has moved to in the CLI's own file, where its snapshot has another version's.
 // It does so once, since the agent may add to that file. A rewind takes the mark back with it.
 func (c Chat) replaceInstructions(ctx context.Context, box *sandbox.Sandbox, cli driver.Info) error {
-	text := c.Settings.AgentInstructions
+	text, want := c.Settings.AgentInstructions, c.instructionsRevision()
 	if text == nil || cli.InstructionsFile == "" {
 		return nil
 	}
-	want := cli.Name + " " + hashOf(*text)
 	if have, _ := box.ReadFile(ctx, instructionsMark, int64(len(want))); string(have) == want {
 		return nil
 	}

@@ -94,6 +94,7 @@ func (s *Service) launch(ctx context.Context, instance *fleet.Instance, c Chat, 
 		Session: c.Session, Dir: dir, Model: r.target.Model, ContextSize: r.target.ContextSize, Env: env, MCP: servers, RelayEnv: settings.Tools.RelayEnv(settings.Env, outside, r.pair),
 		Guarded: settings.guarded(), NoShell: settings.Tools.NoShell, Web: s.cfg.Gateway.Web(settings.Network), CallTimeout: s.callTimeout(c),
 		Instructions: strings.TrimSuffix(standingInstructions(settings)+"\n\n"+settings.Instructions, "\n\n"), Diagnostics: r.diagnostics,
+		FileRevision: c.instructionsRevision(),
 	}
 	if inherited := driver.SnapshotInstructions(ctx, box, d.Info()); inherited != "" {
 		opts.Instructions = inherited + "\n\n" + opts.Instructions

@@ -104,6 +104,8 @@ type Options struct {
 	Instructions string // added to the CLI's own
 	Env          map[string]string
 	MCP          []MCPServer
+	// FileRevision changes when berth has replaced the text of [Info.InstructionsFile]. A resumed session must then lose the old text.
+	FileRevision string
 	// ContextSize, if it is not zero, is how many tokens the model takes. The CLI must compact before a request has more.
 	ContextSize int64
 	// RelayEnv turns the browser's tools on. The config's MCP servers get these variables.

@@ -15,7 +15,8 @@ import (
 )
 
 // A thread has its instructions as a message in its history, and thread/resume ignores new
-// ones. So the old message is taken out of the thread's file, and a new one is added.
+// ones. So the old message is taken out of the thread's file, and a new one is added. Codex itself adds an AGENTS.md
+// that differs from its record, but leaves the old one in.
 
 //go:embed withdraw.cjs
 var withdrawScript string
@@ -23,7 +24,7 @@ var withdrawScript string
 // preface begins the message with later instructions.
 const preface = "The application's earlier instructions no longer hold."
 
-// instructionsMark is the file that has the hash of a thread's instructions.
+// instructionsMark is the file that has the hash of a thread's instructions, and then any revision of its AGENTS.md.
 func instructionsMark(thread string) string {
 	return sandbox.Home + "/.codex/berth/" + url.PathEscape(thread)
 }
@@ -32,32 +33,41 @@ func hashOf(instructions string) string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(instructions)))
 }
 
-// withdrawInstructions removes outdated instructions from the thread to be resumed, and reports whether the instructions have changed.
-func withdrawInstructions(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) (changed bool, _ error) {
+const (
+	hashSize = 2 * sha256.Size
+	maxMark  = 1 << 10
+)
+
+// outdated says which of a thread's instructions have changed.
+type outdated struct{ own, file bool }
+
+// withdrawInstructions removes outdated instructions from the thread to be resumed.
+func withdrawInstructions(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) (changed outdated, _ error) {
 	if opts.Session == "" {
-		return false, nil
+		return changed, nil
 	}
-	want := hashOf(opts.Instructions)
-	have, err := box.ReadFile(ctx, instructionsMark(opts.Session), int64(len(want)))
-	if string(have) == want {
-		return false, nil
-	}
+	mark, err := box.ReadFile(ctx, instructionsMark(opts.Session), maxMark)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return false, err
+		return changed, err
 	}
-	// If the script fails, the preface still tells the model.
+	hash, revision := string(mark[:min(len(mark), hashSize)]), string(mark[min(len(mark), hashSize):])
+	if changed = (outdated{own: hash != hashOf(opts.Instructions), file: revision != opts.FileRevision}); changed == (outdated{}) {
+		return changed, nil
+	}
+	what := driver.JSON(driver.Object{"own": changed.own, "file": changed.file, "hash": hash, "preface": preface})
+	// If the script fails, the preface still tells the model, as Codex does for AGENTS.md.
 	_, err = box.Run(ctx, sandbox.Command{
-		Args: []string{"/bin/sh", "-c", `node -e "$0" -- "$@"`, withdrawScript, sandbox.Home + "/.codex/sessions", opts.Session, url.PathEscape(string(have)), preface}, Stderr: opts.Diagnostics,
+		Args: []string{"/bin/sh", "-c", `node -e "$0" -- "$@"`, withdrawScript, sandbox.Home + "/.codex/sessions", opts.Session, string(what)}, Stderr: opts.Diagnostics,
 	})
-	return true, err
+	return changed, err
 }
 
-// recordInstructions saves the hash of the thread's instructions. If they have changed, it first adds the new ones to the thread.
-func (s *session) recordInstructions(ctx context.Context, opts driver.Options, changed bool) error {
-	if opts.Session != "" && !changed {
+// recordInstructions saves the thread's mark. If its own instructions have changed, it first adds the new ones to the thread.
+func (s *session) recordInstructions(ctx context.Context, opts driver.Options, changed outdated) error {
+	if opts.Session != "" && changed == (outdated{}) {
 		return nil
 	}
-	if changed {
+	if changed.own {
 		text := preface
 		if opts.Instructions != "" {
 			text += " These replace them:\n\n" + opts.Instructions
@@ -67,5 +77,5 @@ func (s *session) recordInstructions(ctx context.Context, opts driver.Options, c
 			return err
 		}
 	}
-	return s.box.WriteFile(ctx, instructionsMark(s.thread), strings.NewReader(hashOf(opts.Instructions)), 0)
+	return s.box.WriteFile(ctx, instructionsMark(s.thread), strings.NewReader(hashOf(opts.Instructions)+opts.FileRevision), 0)
 }
