@@ -151,7 +151,10 @@ type AgentChange struct {
 
 // Reload has the server, and so its whole cluster, take up the agents of its berth.toml. If one is not valid, nothing changes.
 // It needs the admin key.
-func (c *Client) Reload(ctx context.Context) (r Reloaded, err error) {
-	err = c.call(ctx, http.MethodPost, "/v1/server/reload", nil, &r)
+func (c *Client) Reload(ctx context.Context) (Reloaded, error) { return c.ReloadIf(ctx, "") }
+
+// ReloadIf is [Client.Reload], but fails with the code file_changed unless the server's file has this SHA-256, in hexadecimal.
+func (c *Client) ReloadIf(ctx context.Context, sha256 string) (r Reloaded, err error) {
+	err = c.call(ctx, http.MethodPost, "/v1/server/reload?if_sha256="+url.QueryEscape(sha256), nil, &r)
 	return r, err
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -64,7 +65,7 @@ func cancelCommand(opts *options) *cobra.Command {
 func listChats(ctx context.Context, client *berth.Client, metadata map[string]string, asJSON bool) error {
 	table := newTable()
 	if !asJSON {
-		fmt.Fprintln(table, "ID\tCLI\tTURNS\tSTATE\tUPDATED")
+		fmt.Fprintln(table, "ID\tCLI\tTURNS\tSTATE\tUPDATED\tAGENT")
 	}
 	for chat, err := range client.Chats(ctx, berth.ChatFilter{Metadata: metadata}) {
 		if err == nil && asJSON {
@@ -74,6 +75,10 @@ func listChats(ctx context.Context, client *berth.Client, metadata map[string]st
 			return err
 		}
 		if !asJSON {
+			agent := cmp.Or(chat.Agent, "-")
+			if chat.AgentVersion != 0 {
+				agent += fmt.Sprint(", version ", chat.AgentVersion)
+			}
 			state := "parked"
 			switch {
 			case chat.Paused:
@@ -83,7 +88,7 @@ func listChats(ctx context.Context, client *berth.Client, metadata map[string]st
 			case chat.Live:
 				state = "idle"
 			}
-			fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\n", chat.ID, chat.CLI, chat.Turns, state, chat.UpdatedAt.Local().Format(time.DateTime))
+			fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\t%s\n", chat.ID, chat.CLI, chat.Turns, state, chat.UpdatedAt.Local().Format(time.DateTime), agent)
 		}
 	}
 	return table.Flush()

@@ -28,7 +28,7 @@ func withClient(opts *options, f func(ctx context.Context, client *berth.Client,
 		if err != nil {
 			return err
 		}
-		if own != nil {
+		if opts.ownServer = own != nil; opts.ownServer {
 			defer closeWhenUnused(ctx, own)
 		}
 		err = f(ctx, client, args)
@@ -39,7 +39,7 @@ func withClient(opts *options, f func(ctx context.Context, client *berth.Client,
 	}
 }
 
-// warnIfStale warns if the settings were edited after the local server started.
+// warnIfStale warns if the settings were edited after the local server read them.
 func warnIfStale(opts *options) {
 	dir, err := datadir.At(opts.DataDir)
 	if url := strings.TrimRight(variable("BERTH_URL"), "/"); err != nil || url != "" && url != dir.URL() {
@@ -47,7 +47,7 @@ func warnIfStale(opts *options) {
 	}
 	for _, path := range []string{opts.configPath, opts.File.EnvPath()} {
 		if dir.Predates(path) {
-			fmt.Fprintln(os.Stderr, bold("warning: "+path+" has changed since the server started, and only a restart makes it read that."))
+			fmt.Fprintln(os.Stderr, bold("warning: "+path+" has changed since the server started. 'berth build' has it take up the agents, and only a restart the rest."))
 		}
 	}
 }

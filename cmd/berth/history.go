@@ -17,10 +17,16 @@ import (
 func historyCommands(opts *options) []*cobra.Command {
 	var turn int
 	var output string
+	var version berth.VersionRef
 	fork := &cobra.Command{
 		Use: "fork CHAT", Short: "Make a new chat as of a turn, and print its id", Args: cobra.ExactArgs(1),
-		RunE: withChat(opts, func(ctx context.Context, chat *berth.Chat, _ []string) error {
-			fork, err := chat.Fork(ctx, berth.ForkOptions{Turn: &turn})
+		RunE: withEach(opts, func(ctx context.Context, client *berth.Client, id string) error {
+			chat, err := client.Chat(ctx, id)
+			if err != nil {
+				return err
+			}
+			warnOfBuild(ctx, client, chat, version)
+			fork, err := chat.Fork(ctx, berth.ForkOptions{Turn: &turn, AgentVersion: version})
 			if err == nil {
 				fmt.Println(fork.ID)
 			}
@@ -36,6 +42,7 @@ func historyCommands(opts *options) []*cobra.Command {
 	for _, cmd := range []*cobra.Command{fork, download} {
 		cmd.Flags().IntVar(&turn, "turn", berth.Latest, "the turn; -1 is the latest")
 	}
+	fork.Flags().Var(versionFlag{&version}, "agent-version", "put its files on this version of its agent, a number or latest")
 	download.Flags().StringVarP(&output, "output", "o", ".", `the directory to save in, or "-" for standard output`)
 	return []*cobra.Command{fork, rewindCommand(opts), diffCommand(opts), download}
 }

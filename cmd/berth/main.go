@@ -87,7 +87,8 @@ func rootCommand(opts *options) *cobra.Command {
 	root.PersistentFlags().AddFlag(opts.flags.Lookup("data-dir"))
 	root.AddCommand(
 		serveCommand(opts), runCommand(opts), execCommand(opts), shellCommand(opts), chatsCommand(opts), servicesCommand(opts), previewsCommand(opts),
-		initCommand(opts), trustCommand(opts), buildCommand(opts), snapshotsCommand(opts), keysCommand(opts), usageCommand(opts), webhooksCommand(opts), consoleCommand(opts),
+		initCommand(opts), trustCommand(opts), agentsCommand(opts), buildCommand(opts), buildsCommand(opts), snapshotsCommand(opts),
+		keysCommand(opts), usageCommand(opts), webhooksCommand(opts), consoleCommand(opts),
 		backupCommand(opts), migrateCommand(opts), installCommand(opts), doctorCommand(opts), modelCommand(), versionCommand(),
 	)
 	return root

@@ -27,6 +27,7 @@ type options struct {
 	// flags holds the settings. Each command offers those that it has a use for.
 	flags      *pflag.FlagSet
 	configPath string
+	ownServer  bool // The command runs a server for its own duration.
 }
 
 // withoutConfig marks a command that works whatever state berth.toml is in.

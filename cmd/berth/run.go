@@ -93,7 +93,8 @@ output then has only the patch: all of the agent's work that the folder lacks.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&r.chatID, "chat", "", "go on with this chat")
-	flags.StringVar(&r.newChat.Agent, "agent", "", "a named agent of berth.toml")
+	flags.StringVar(&r.newChat.Agent, "agent", "", "a named agent")
+	flags.Var(versionFlag{&r.newChat.AgentVersion}, "agent-version", "its version, a number or latest; with --chat, move that chat to the version's instructions, tools and settings")
 	flags.StringSliceVar((*[]string)(&r.newChat.Network), "network", nil, "where the sandbox may connect: none, packages, public, or a list of hosts")
 	flags.StringVar((*string)(&r.newChat.CLI), "cli", "", "codex, gemini or claude")
 	flags.StringVar(&r.newChat.Provider, "provider", "", "the model provider, which also decides the CLI: openai, google, anthropic, or one of berth.toml")
@@ -231,6 +232,14 @@ func (r *runner) openChat(ctx context.Context, client *berth.Client) (*berth.Cha
 	}
 	if r.newChat.CLI != "" && !strings.EqualFold(string(r.newChat.CLI), string(chat.CLI)) {
 		return nil, fmt.Errorf("chat %s runs %s, not %s", chat.ID, chat.CLI, r.newChat.CLI)
+	}
+	if version := r.newChat.AgentVersion; version != 0 {
+		if version == berth.Latest { // A move to a number needs no build.
+			warnOfBuild(ctx, client, chat, version)
+		}
+		if chat, err = chat.Update(ctx, berth.ChatPatch{AgentVersion: version}); err != nil {
+			return nil, err
+		}
 	}
 	return chat, r.budget.update(ctx, chat)
 }

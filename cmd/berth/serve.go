@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -17,6 +19,7 @@ func serveCommand(opts *options) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the HTTP API and the console",
+		Long:  "Serve the HTTP API and the console. SIGHUP has it take up the agents of berth.toml again.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			level := slog.LevelInfo
@@ -24,7 +27,10 @@ func serveCommand(opts *options) *cobra.Command {
 				level = slog.LevelDebug
 			}
 			logAt(level)
-			return server.Serve(cmd.Context(), opts.Config, func(s *server.Server) { announce(s, opts.Scripted) })
+			hangUps := make(chan os.Signal, 1)
+			signal.Notify(hangUps, syscall.SIGHUP)
+			defer signal.Stop(hangUps)
+			return server.Serve(cmd.Context(), opts.Config, hangUps, func(s *server.Server) { announce(s, opts.Scripted) })
 		},
 	}
 	cmd.Flags().AddFlagSet(opts.flags)

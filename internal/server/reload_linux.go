@@ -34,6 +34,9 @@ func (s *Server) reloadAgents(ctx context.Context, b services) (berth.Reloaded, 
 		return berth.Reloaded{}, err
 	}
 	s.host.Store(host)
+	if len(result.Warnings) == 0 {
+		s.Dir.MarkCurrent()
+	}
 	for _, o := range outcomes {
 		result.Agents = append(result.Agents, berth.AgentChange{Name: o.Name, Change: string(o.Change), Version: o.Version})
 		if ctx := tenant.With(ctx, tenant.Operator); o.Change == catalog.Removed {

@@ -52,7 +52,7 @@ func (s *Server) routes(b services, links api.Links, origins []string) (http.Han
 		Webhooks: b.webhooks,
 		Operator: native.Operator{
 			Version: cfg.Version, Scripted: cfg.Scripted, Temporary: cfg.Temporary, Metrics: b.metrics, Spares: b.fleet.Spares, Ping: s.ping(b), Backup: b.backUp,
-			Reload: s.Reload, DefineAgent: s.defineForCaller(b),
+			Reload: s.Reload, ConfigSHA256: cfg.File.SHA256, DefineAgent: s.defineForCaller(b),
 		},
 	})
 	own := api.CORS(origins, mux)

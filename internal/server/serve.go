@@ -3,12 +3,14 @@ package server
 import (
 	"context"
 	"log/slog"
+	"os"
 	"time"
 )
 
 // Serve runs a server until ctx ends, and then gives its turns cfg.ShutdownGrace. It calls ready once,
-// when the server first takes requests. A node that loses its lease is replaced by a new one.
-func Serve(ctx context.Context, cfg Config, ready func(*Server)) error {
+// when the server first takes requests. Each signal from reloads has it take up the agents of its berth.toml.
+// A node that loses its lease is replaced by a new one.
+func Serve(ctx context.Context, cfg Config, reloads <-chan os.Signal, ready func(*Server)) error {
 	defer enterScope(ctx, cfg)() // Do this here, so that the cgroup survives a rejoin.
 	s, err := Open(ctx, cfg)
 	if err != nil {
@@ -16,6 +18,8 @@ func Serve(ctx context.Context, cfg Config, ready func(*Server)) error {
 	}
 	for ready(s); s != nil; {
 		select {
+		case <-reloads:
+			s.reloadAndLog(ctx)
 		case <-s.lost:
 			s = rejoin(ctx, s, cfg)
 		case <-ctx.Done():
@@ -27,6 +31,24 @@ func Serve(ctx context.Context, cfg Config, ready func(*Server)) error {
 		}
 	}
 	return nil
+}
+
+// reloadAndLog is [Server.Reload] with nobody to answer.
+func (s *Server) reloadAndLog(ctx context.Context) {
+	result, err := s.Reload(ctx)
+	if err != nil {
+		slog.Error("cannot take up the agents of berth.toml", "error", err)
+		return
+	}
+	for _, warning := range result.Warnings {
+		slog.Warn(warning)
+	}
+	for _, agent := range result.Agents {
+		if agent.Change != "unchanged" {
+			slog.Info("an agent was "+agent.Change, "agent", agent.Name, "version", agent.Version)
+		}
+	}
+	slog.Info("took up the agents of berth.toml", "file", result.Path)
 }
 
 // rejoin replaces a node that has lost its lease by a new one. It returns nil if ctx ends first.

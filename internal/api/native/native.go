@@ -43,6 +43,7 @@ type Operator struct {
 	Spares              func() (ready, starting int)
 	Ping                func(context.Context) error // checks the storage
 	Backup              func(ctx context.Context, path string) error
+	ConfigSHA256        func() string // of berth.toml, as it is now
 	Reload              func(context.Context) (berth.Reloaded, error)
 	// DefineAgent checks a spec, and reads what it names of the host, if the caller may name that.
 	DefineAgent func(context.Context, berth.AgentSpec) (catalog.Definition, error)

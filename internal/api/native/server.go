@@ -2,10 +2,14 @@ package native
 
 import (
 	"net/http"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/agent/webhook"
 	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/sandbox/fleet"
 )
@@ -18,6 +22,7 @@ func (s *server) serverRoutes() []route {
 		{
 			pattern: "POST /v1/server/reload", id: "reloadServer", summary: "Take up the agents of the server's berth.toml, all or none",
 			handler: s.reload, guard: s.AdminOnly, reply: berth.Reloaded{},
+			params: []*huma.Param{param("query", "if_sha256", "string", "Do nothing, and answer 412, unless the file has this hash, in hexadecimal.")},
 		},
 		{
 			pattern: "POST /v1/backups", id: "createBackup", summary: "Copy the server's data into a new data directory",
@@ -61,6 +66,9 @@ func (s *server) describe(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *server) reload(w http.ResponseWriter, r *http.Request) error {
+	if want := r.URL.Query().Get("if_sha256"); want != "" && !strings.EqualFold(want, s.ConfigSHA256()) {
+		return fault.Stale.New("file_changed", "The server's berth.toml does not have that hash.")
+	}
 	result, err := s.Reload(r.Context())
 	return api.Reply(w, result, err)
 }

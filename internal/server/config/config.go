@@ -183,6 +183,10 @@ func readText(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return decodeText(path, raw)
+}
+
+func decodeText(path string, raw []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), raw)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)

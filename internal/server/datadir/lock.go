@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/gofrs/flock"
 )
@@ -49,7 +50,10 @@ func (d Dir) URL() string { return d.read("url") }
 // Announce tells local commands where the server listens.
 func (d Dir) Announce(url string) error { return d.write("url", url) }
 
-// Predates reports whether the server started before the file at path was last modified.
+// MarkCurrent notes that the server has just taken up all changes to its settings. If that fails, commands only go on warning.
+func (d Dir) MarkCurrent() { _ = os.Chtimes(d.Join("url"), time.Time{}, time.Now()) }
+
+// Predates reports whether the server last read its settings before the file at path was last modified.
 func (d Dir) Predates(path string) bool {
 	announced, err1 := os.Stat(d.Join("url"))
 	file, err2 := os.Stat(path)
