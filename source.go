@@ -37,13 +37,15 @@ type Credential struct {
 
 // A Creation is a line of the reply to a request that makes a chat, and accepts NDJSON.
 type Creation struct {
-	Type  string `json:"type" enum:"source.progress,chat.created,error"`
-	Text  string `json:"text,omitempty"`
-	Chat  *Chat  `json:"chat,omitempty"`
-	Error *Error `json:"error,omitempty"`
+	Type    string `json:"type" enum:"build.progress,source.progress,chat.created,error"`
+	Text    string `json:"text,omitempty"`
+	BuildID string `json:"build_id,omitempty" doc:"Of the build that the chat waits for, if that is the tenant's own."`
+	Chat    *Chat  `json:"chat,omitempty"`
+	Error   *Error `json:"error,omitempty"`
 }
 
-// NewChatWithProgress is [Client.NewChat], and calls progress while the chat's source is fetched.
+// NewChatWithProgress is [Client.NewChat], and calls progress with a line of text at times, while the chat waits for its agent's build
+// and while its source is fetched.
 func (c *Client) NewChatWithProgress(ctx context.Context, opts ChatOptions, progress func(event.SourceProgress)) (*Chat, error) {
 	resp, err := c.sendJSON(ctx, http.MethodPost, "/v1/chats", opts, http.Header{"Accept": {"application/x-ndjson"}})
 	if err != nil {
@@ -52,7 +54,7 @@ func (c *Client) NewChatWithProgress(ctx context.Context, opts ChatOptions, prog
 	defer resp.Body.Close()
 	var last Creation
 	err = decodeLines(resp.Body, func(line Creation) bool {
-		if last = line; line.Type == "source.progress" {
+		if last = line; line.Type == "build.progress" || line.Type == "source.progress" {
 			progress(event.SourceProgress{Text: line.Text})
 		}
 		return line.Chat == nil && line.Error == nil

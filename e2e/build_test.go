@@ -168,8 +168,14 @@ func TestBuildIsCutShort(t *testing.T) {
 	s := newBinary(t)
 	layers, marker := s.entries(t, "layers"), tb.Marker()
 	b := berth.Build{Steps: []berth.Step{sh("echo half > file; echo running; sleep " + marker + "; true")}}
+	var id string
+	recorded := func(want string) {
+		t.Helper()
+		_, err := s.FollowBuild(t.Context(), id, nil)
+		buildFailed(t, err, want)
+	}
 	cut := func(ctx context.Context, how func(id string)) error {
-		var id string
+		id = ""
 		_, err := s.Build(ctx, b, func(e berth.BuildEvent) {
 			if id += e.ID; e.Text != "" {
 				how(id)
@@ -183,7 +189,9 @@ func TestBuildIsCutShort(t *testing.T) {
 	buildFailed(t, cut(t.Context(), func(id string) { tb.Check(t, s.CancelBuild(t.Context(), id)) }), "cancelled")
 	ctx, hangUp := context.WithCancel(t.Context())
 	tb.Equal(t, "the client leaves", errors.Is(cut(ctx, func(string) { hangUp() }), context.Canceled), true)
+	recorded("cancelled")
 	tb.Contains(t, "the server is killed", fmt.Sprint(cut(t.Context(), func(string) { s.kill(); s.start(t) })), "was not seen")
+	recorded("server_stopped")
 	b.TimeoutSeconds = 1
 	buildFailed(t, cut(t.Context(), func(string) {}), "build_timeout", "1s")
 }

@@ -57,6 +57,8 @@ func TestNodesFail(t *testing.T) {
 		c.a.begin(t, chats[0])
 		follower := c.b.watch(t, "GET", "/v1/chats/"+unasked.ID+"/events?follow=true", "")
 		plain := c.a.request(t, "POST", "/vercel/v1/sandboxes", `{"timeout": 3000}`).lines(t)[0]["sandbox"].(object)["id"]
+		building := c.a.watch(t, "POST", "/v1/builds", `{"steps": [{"cmd": "sleep", "args": ["1000"]}]}`)("build.started")["id"]
+		buildFollower := c.b.watch(t, "GET", fmt.Sprint("/v1/builds/", building, "/log?follow=true"), "")
 		c.a.kill()
 
 		for _, chat := range chats {
@@ -66,6 +68,7 @@ func TestNodesFail(t *testing.T) {
 		}
 		tb.Equal(t, "turns", c.b.ends(t, chats[0]), []string{"completed", "server_stopped", "completed"})
 		tb.Contains(t, "a turn that nobody asks about", marshal(follower("turn.finished")), "server_stopped", "was lost")
+		tb.Contains(t, "a build", marshal(buildFollower("build.finished")), "failed", "server_stopped")
 		tb.Eventually(t, "a plain sandbox reaches its timeout", func() bool {
 			return strings.Contains(c.b.request(t, "GET", fmt.Sprint("/vercel/v1/sandboxes/", plain), "").body, `"status":"stopped"`)
 		})

@@ -51,7 +51,7 @@ func Types() []Data {
 	return []Data{
 		TurnStarted{}, TextDelta{}, ReasoningDelta{}, BlockRetracted{},
 		ToolStarted{}, ToolOutput{}, ToolFinished{}, Artifact{}, Notice{}, TurnFinished{}, ChatRewound{},
-		CallRequested{}, CallAnswered{}, ApprovalDecided{}, FilesDropped{}, SourceProgress{}, SourceFetched{},
+		CallRequested{}, CallAnswered{}, ApprovalDecided{}, FilesDropped{}, BuildProgress{}, SourceProgress{}, SourceFetched{},
 		SubagentText{}, SubagentReasoning{},
 		ServiceStarting{}, ServiceReady{}, ServiceFailed{}, PlanUpdated{},
 		MessageAccepted{}, MessageDelivered{}, MessageWithdrawn{}, TurnPaused{}, TurnResumed{},

@@ -107,6 +107,14 @@ type FilesDropped struct {
 	Reason string   `json:"reason"`
 }
 
+// BuildProgress says that a new chat is waiting for the build of its agent, and how far that has come. It comes before the first turn.
+type BuildProgress struct {
+	Text         string `json:"text"`
+	Agent        string `json:"agent"`
+	AgentVersion int    `json:"agent_version"`
+	BuildID      string `json:"build_id,omitempty"` // if the build is the tenant's own
+}
+
 // SourceProgress is a line about the fetching of a chat's source. It comes before the first turn.
 type SourceProgress struct {
 	Text string `json:"text"`
@@ -224,6 +232,9 @@ func (Artifact) Type() string { return "artifact" }
 
 // Type implements [Data].
 func (FilesDropped) Type() string { return "files.dropped" }
+
+// Type implements [Data].
+func (BuildProgress) Type() string { return "build.progress" }
 
 // Type implements [Data].
 func (SourceProgress) Type() string { return "source.progress" }

@@ -68,10 +68,10 @@ func (s *sourceFlags) apply(opts *berth.ChatOptions) error {
 	return nil
 }
 
-// newChat makes a chat, and shows the fetching of its source.
+// newChat makes a chat, and shows the build of its agent and the fetching of its source.
 func newChat(ctx context.Context, client *berth.Client, opts berth.ChatOptions) (*berth.Chat, error) {
-	if opts.Source == nil {
+	if opts.Source == nil && opts.Agent == "" {
 		return client.NewChat(ctx, opts)
 	}
-	return client.NewChatWithProgress(ctx, opts, func(p event.SourceProgress) { fmt.Fprintln(os.Stderr, dim(p.Text)) })
+	return client.NewChatWithProgress(ctx, opts, func(p event.SourceProgress) { fmt.Fprintln(os.Stderr, dim(printable(p.Text))) })
 }

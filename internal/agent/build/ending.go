@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/sandbox/fleet"
 	"github.com/berth/berth/internal/storage/db"
 )
 
@@ -20,6 +21,11 @@ var errAbandoned = fault.Unavailable.New("server_stopped", "The server that ran 
 func AtFault(err error) bool {
 	f, ok := errors.AsType[*fault.Error](err)
 	return ok && f.Kind != fault.Unavailable && f.Kind != fault.Busy && f.Kind != fault.Conflict
+}
+
+// LostItsServer reports whether a build has failed because the server that ran it stopped.
+func LostItsServer(err error) bool {
+	return fault.Code(err) == errAbandoned.Code || fault.Code(err) == fleet.ErrClosed.Code
 }
 
 // explain returns err as a build's record has it, or nil for nil.

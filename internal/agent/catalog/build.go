@@ -54,14 +54,18 @@ func (all *Agents) baseOf(v *Version) string {
 // buildForChat builds v. If the version itself is at fault, the error is [fault.Unconfigured].
 func (all *Agents) buildForChat(ctx context.Context, v *Version, watch Watcher) error {
 	var refused string // the gateway's first notice
-	_, err := all.Build(ctx, v, false, func(entry build.Entry) {
+	log := func(entry build.Entry) {
 		if entry.Line.Kind == db.NoticeLine {
 			refused = cmp.Or(refused, entry.Line.Text)
 		}
 		if watch != nil {
 			watch(v, entry)
 		}
-	})
+	}
+	_, err := all.Build(ctx, v, false, log)
+	if build.LostItsServer(err) { // It was another node's, or else this fails at once.
+		_, err = all.Build(ctx, v, false, log)
+	}
 	f, ok := errors.AsType[*fault.Error](err)
 	switch {
 	case !ok || f.Kind != fault.Failed:

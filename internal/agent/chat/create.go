@@ -32,6 +32,7 @@ type Options struct {
 	SnapshotID   string
 	SandboxID    string // an existing sandbox to use, instead of a new one from SnapshotID
 
+	Building func(event.BuildProgress) // if set, follows the agent's build
 	Source   *source.Source
 	Progress func(event.SourceProgress) // if set, follows the fetching of Source
 	Dir      string                     // where the agent works
@@ -175,11 +176,12 @@ func (s *Service) Create(ctx context.Context, o Options) (_ Chat, err error) {
 	if o.SandboxID != "" {
 		err = s.createIn(ctx, &c)
 	} else if err = s.cfg.Ownership.Place(ctx); err == nil {
+		watch := &buildWatch{tenant: c.Tenant, report: o.Building}
 		if o.Agent != "" && o.SnapshotID == "" {
-			c, o.SnapshotID, err = s.draftOnceBuilt(ctx, o)
+			c, o.SnapshotID, err = s.draftOnceBuilt(ctx, o, watch.see)
 		}
 		if err == nil {
-			err = s.createFrom(ctx, &c, o)
+			err = s.createFrom(ctx, &c, o, watch.waits)
 		}
 	}
 	if err != nil {
@@ -203,8 +205,8 @@ func (s *Service) draft(ctx context.Context, o Options, agent *catalog.Version) 
 }
 
 // draftOnceBuilt is draft for the version that proves to work, which may be another than was expected. It also returns its snapshot.
-func (s *Service) draftOnceBuilt(ctx context.Context, o Options) (_ Chat, snapshotID string, _ error) {
-	agent, err := s.cfg.Agents.Ready(ctx, o.Agent, o.AgentVersion, nil)
+func (s *Service) draftOnceBuilt(ctx context.Context, o Options, watch catalog.Watcher) (_ Chat, snapshotID string, _ error) {
+	agent, err := s.cfg.Agents.Ready(ctx, o.Agent, o.AgentVersion, watch)
 	if err != nil {
 		return Chat{}, "", err
 	}
@@ -225,8 +227,8 @@ func (s *Service) networkOf(ctx context.Context, sandboxID string) (egress.Polic
 	return record.Network, err
 }
 
-// createFrom stores c with a new sandbox.
-func (s *Service) createFrom(ctx context.Context, c *Chat, o Options) error {
+// createFrom stores c with a new sandbox. Its log begins with waits.
+func (s *Service) createFrom(ctx context.Context, c *Chat, o Options, waits []event.Data) error {
 	snap, err := s.cfg.Snapshots.FindCurrent(ctx, cmp.Or(o.SnapshotID, s.cfg.DefaultSnapshot))
 	if err == nil {
 		err = s.chooseCLI(ctx, c, snap)
@@ -239,9 +241,9 @@ func (s *Service) createFrom(ctx context.Context, c *Chat, o Options) error {
 		return err
 	}
 	if o.Source != nil {
-		err = s.createWithSource(ctx, c, o)
+		err = s.createWithSource(ctx, c, o, waits)
 	} else {
-		err = s.cfg.DB.CreateChat(ctx, &c.Chat, db.Snapshot{})
+		err = s.storeAfterWaits(ctx, c, waits)
 	}
 	if err != nil {
 		return errors.Join(err, s.cfg.Fleet.Discard(context.WithoutCancel(ctx), c.SandboxID))

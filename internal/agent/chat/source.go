@@ -15,13 +15,13 @@ import (
 const maxStoredProgress = 50
 
 // createWithSource fetches o's source into c's new sandbox, and only then stores c. So no request, and no crash, meets half a checkout.
-func (s *Service) createWithSource(ctx context.Context, c *Chat, o Options) error {
+// The fetch's events are added to log, with which the chat's begins.
+func (s *Service) createWithSource(ctx context.Context, c *Chat, o Options, log []event.Data) error {
 	lease, err := s.cfg.Fleet.Acquire(ctx, c.SandboxID, fleet.Command)
 	if err != nil {
 		return err
 	}
 	defer lease.Release()
-	var log []event.Data
 	job := source.Job{Source: *o.Source, Network: s.cfg.Gateway.Network, Access: c.Settings.access(), Progress: func(text string, final bool) {
 		if final && len(log) < maxStoredProgress {
 			log = append(log, event.SourceProgress{Text: text})

@@ -78,7 +78,7 @@ func (s *server) replay(w http.ResponseWriter, r *http.Request, c chat.Chat) err
 		if started.Compact { // It is no message.
 			break
 		}
-		s.stream(w, r, c, view{Position: chat.Position{Turn: turn, After: after}})
+		s.stream(w, r, newWait(w, r), c, view{Position: chat.Position{Turn: turn, After: after}})
 		return nil
 	}
 	w.WriteHeader(http.StatusNoContent)

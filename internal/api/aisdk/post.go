@@ -68,7 +68,9 @@ func (s *server) post(w http.ResponseWriter, r *http.Request) error {
 	if q.last().Role == "assistant" {
 		find = s.answer
 	}
+	wait := newWait(w, r)
 	serve := func(c chat.Chat, made bool) (err error) {
+		wait.End()
 		if !made {
 			if q.update, err = s.update(ctx, c, q, opts); err != nil {
 				return err
@@ -76,14 +78,15 @@ func (s *server) post(w http.ResponseWriter, r *http.Request) error {
 		}
 		v, err := find(r, c, q)
 		if err == nil {
-			s.stream(w, r, c, v)
+			s.stream(w, r, wait, c, v)
 		}
 		return err
 	}
 	if q.last().Role == "user" && api.CallerOf(ctx).ChatKey == "" {
 		first := api.ChatOptions(opts)
 		first.ID, first.Instructions = q.ID, q.instructions(opts.Instructions)
-		return s.Chats.GetOrCreate(ctx, first, serve)
+		first.Building = func(p event.BuildProgress) { wait.Say(framed(chunk{Type: "data-build", Data: p, Transient: true})) }
+		return failInStream(r, wait, s.Chats.GetOrCreate(ctx, first, serve))
 	}
 	c, err := api.Chat(ctx, s.Chats, q.ID)
 	if err != nil {

@@ -33,14 +33,31 @@ func (s *server) translator(r *http.Request, c chat.Chat, turn db.Turn) *transla
 	}
 }
 
+func newWait(w http.ResponseWriter, r *http.Request) *api.Wait {
+	return api.NewWait(func() *api.Stream {
+		w.Header().Set("X-Vercel-Ai-Ui-Message-Stream", "v1")
+		return api.OpenEventStream(w, r)
+	})
+}
+
+// failInStream returns err, unless the reply has begun during a wait. Then it ends the reply with it.
+func failInStream(r *http.Request, wait *api.Wait, err error) error {
+	if !wait.End() || err == nil {
+		return err
+	}
+	out := wait.Stream()
+	defer out.Close()
+	_ = out.Send(framed(chunk{Type: "error", ErrorText: api.Explain(r, err).Message}, chunk{Type: "finish", FinishReason: "error"}))
+	return nil
+}
+
 // stream sends a view, up to a call that is pending or the turn's end. A client
 // that sends Last-Event-ID also gets ids, each after the last chunk of an event.
-func (s *server) stream(w http.ResponseWriter, r *http.Request, c chat.Chat, v view) {
-	w.Header().Set("X-Vercel-Ai-Ui-Message-Stream", "v1")
+func (s *server) stream(w http.ResponseWriter, r *http.Request, wait *api.Wait, c chat.Chat, v view) {
 	if v.Turn.Number != 0 {
 		w.Header().Set(api.TurnHeader, strconv.Itoa(v.Turn.Number))
 	}
-	out := api.OpenEventStream(w, r)
+	out := wait.Stream()
 	defer out.Close()
 	f := frames{ids: r.Header.Get("Last-Event-ID") != ""}
 	if v.messageID != "" {
@@ -83,6 +100,13 @@ type frames struct {
 	ids  bool
 	buf  []byte
 	done bool
+}
+
+// framed returns chunks that belong to no event.
+func framed(chunks ...chunk) []byte {
+	var f frames
+	f.add(0, chunks...)
+	return f.buf
 }
 
 func (f *frames) add(seq int64, chunks ...chunk) {

@@ -44,7 +44,7 @@ func (s *server) runChat(w http.ResponseWriter, r *http.Request, q chatRequest) 
 		if q.Env != nil {
 			m.Update = func(c *chat.Chat) { c.Settings.Env = q.Env }
 		}
-		return s.send(w, r, c, m, func() (view, error) {
+		return s.send(w, r, newWait(w, r), c, m, func() (view, error) {
 			at, err := s.resume(ctx, c, m.Text, q.ToolResults)
 			return view{Position: at, pause: true}, err
 		})

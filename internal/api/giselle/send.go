@@ -9,6 +9,7 @@ import (
 	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/agent/tools/relay"
+	"github.com/berth/berth/internal/api"
 )
 
 // chatID returns berth's id for a client's, which may be any text.
@@ -31,7 +32,7 @@ func (s *server) otherCLI(c chat.Chat, agentType string) []event.Notice {
 }
 
 // send streams the turn that find says the request continues, or else starts and streams a new one.
-func (s *server) send(w http.ResponseWriter, r *http.Request, c chat.Chat, m chat.Message, find func() (view, error)) error {
+func (s *server) send(w http.ResponseWriter, r *http.Request, wait *api.Wait, c chat.Chat, m chat.Message, find func() (view, error)) error {
 	var v view
 	opened, err := s.Relay.Session(r.Context(), c, m.Pair)
 	if err == nil {
@@ -45,6 +46,6 @@ func (s *server) send(w http.ResponseWriter, r *http.Request, c chat.Chat, m cha
 		return err
 	}
 	v.session, v.announce = opened, opened != nil && (v.announce || v.After == 0) && m.Pair == (relay.Pair{})
-	s.stream(w, r, c, v)
+	s.stream(w, r, wait, c, v)
 	return nil
 }

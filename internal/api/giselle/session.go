@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/api"
@@ -153,12 +154,14 @@ func (s *server) runSession(w http.ResponseWriter, r *http.Request, q runRequest
 	}
 	files, _ := q.files() // They have been checked.
 	m.Files = s.attachments(ctx, files)
+	wait := newWait(w, r)
 	serve := func(c chat.Chat, _ bool) error {
+		wait.End()
 		if err := s.Chats.CheckMadeWith(c, chat.Options{Agent: opts.Agent}); err != nil {
 			return err
 		}
 		m.Notices = s.otherCLI(c, cli)
-		return s.send(w, r, c, m, func() (v view, err error) {
+		return s.send(w, r, wait, c, m, func() (v view, err error) {
 			if id := r.Header.Get(requestHeader); id != "" {
 				v.Position, err = s.Chats.AfterCall(ctx, c, id)
 				v.announce = true
@@ -169,7 +172,8 @@ func (s *server) runSession(w http.ResponseWriter, r *http.Request, q runRequest
 		})
 	}
 	if q.SessionID == nil {
-		return s.Chats.GetOrCreate(ctx, opts, serve)
+		opts.Building = func(p event.BuildProgress) { wait.Say(buildNotice(p)) }
+		return failInStream(r, wait, s.Chats.GetOrCreate(ctx, opts, serve))
 	}
 	c, err := s.findSession(ctx, trimmed(q.SessionID), trimmed(q.SandboxID))
 	if err != nil {

@@ -1,6 +1,7 @@
 package giselle
 
 import (
+	"encoding/json"
 	"net/http"
 	"path"
 	"strconv"
@@ -26,10 +27,31 @@ type view struct {
 	announce bool
 }
 
+func newWait(w http.ResponseWriter, r *http.Request) *api.Wait {
+	return api.NewWait(func() *api.Stream { return api.OpenStream(w, r, api.NDJSON) })
+}
+
+// buildNotice returns the line that says what a new chat is waiting for.
+func buildNotice(p event.BuildProgress) []byte {
+	line, _ := json.Marshal(object{"type": "notice", "level": event.Info, "text": p.Text}) // It is plain data.
+	return append(line, '\n')
+}
+
+// failInStream returns err, unless the reply has begun during a wait. Then it ends the reply with it.
+func failInStream(r *http.Request, wait *api.Wait, err error) error {
+	if !wait.End() || err == nil {
+		return err
+	}
+	out := wait.Stream()
+	defer out.Close()
+	_ = out.SendJSON(failure(api.Explain(r, err).Message)...)
+	return nil
+}
+
 // stream sends a turn as Giselle's lines. Unless it pauses, the last is always a result.
-func (s *server) stream(w http.ResponseWriter, r *http.Request, c chat.Chat, v view) {
+func (s *server) stream(w http.ResponseWriter, r *http.Request, wait *api.Wait, c chat.Chat, v view) {
 	w.Header().Set(api.TurnHeader, strconv.Itoa(v.Turn.Number))
-	out := api.OpenStream(w, r, api.NDJSON)
+	out := wait.Stream()
 	defer out.Close()
 	if v.session != nil {
 		defer v.session.Pin()()

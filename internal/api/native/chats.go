@@ -77,7 +77,7 @@ func (s *server) createChat(w http.ResponseWriter, r *http.Request) error {
 	return s.created(w, c)
 }
 
-// streamCreation makes a chat, and shows the progress of its source.
+// streamCreation makes a chat, and shows the progress of its agent's build and of its source.
 func (s *server) streamCreation(w http.ResponseWriter, r *http.Request, opts chat.Options) error {
 	var out *api.Stream // opened by the first line, so that a refusal has its status
 	send := func(line berth.Creation) {
@@ -87,6 +87,7 @@ func (s *server) streamCreation(w http.ResponseWriter, r *http.Request, opts cha
 		_ = out.SendJSON(line) // If the client has gone, the request's context ends the fetch.
 	}
 	opts.Progress = func(p event.SourceProgress) { send(berth.Creation{Type: p.Type(), Text: p.Text}) }
+	opts.Building = func(p event.BuildProgress) { send(berth.Creation{Type: p.Type(), Text: p.Text, BuildID: p.BuildID}) }
 	switch c, err := s.Chats.Create(r.Context(), opts); {
 	case err == nil:
 		send(berth.Creation{Type: "chat.created", Chat: s.wireChat(c)})
