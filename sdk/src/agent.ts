@@ -1,5 +1,6 @@
 import { toBase64, toText } from "./bytes.js";
-import { BerthClient, type BuildOptions } from "./client.js";
+import type { BuildOptions } from "./builds.js";
+import { BerthClient } from "./client.js";
 import type { Connection } from "./http.js";
 import type { Cli, Schemas } from "./types.js";
 

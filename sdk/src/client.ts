@@ -1,25 +1,22 @@
+import {
+  type BuildOptions,
+  type Built,
+  type FollowBuildOptions,
+  buildPath,
+  followLog,
+  openLog,
+  outcomeOf,
+} from "./builds.js";
 import { Chat } from "./chat.js";
-import { BerthError, type Connection, call, causeOf, openLines, query, request } from "./http.js";
+import { BerthError, type Connection, call, openLines, query, request } from "./http.js";
 import type { Schemas } from "./types.js";
 import { type UsageFilter, usagePath } from "./usage.js";
 
-export interface BuildOptions {
-  /** Cancels the build. */
-  signal?: AbortSignal;
-  /** Is shown each line of the log. */
-  onLog?: (line: Schemas["BuildEvent"]) => void;
-}
-
 export interface NewChatOptions {
-  /** Gives up the fetching of the chat's source, and with it the chat. */
+  /** Gives up the chat, and the fetching of its source. The build of its agent goes on. */
   signal?: AbortSignal;
-  /** Is shown lines of text while the source is fetched. */
+  /** Is shown lines of text while the chat waits for its agent's build, and while its source is fetched. */
   onProgress?: (text: string) => void;
-}
-
-export interface Built {
-  snapshotId: string;
-  cached: boolean;
 }
 
 /**
@@ -33,6 +30,8 @@ export function withDefaults(connection: Connection): Connection {
   const token = "token" in connection ? connection.token : env?.BERTH_TOKEN?.trim();
   return { baseUrl: baseUrl ?? fallback, token, headers, fetch };
 }
+
+const agentPath = (name: string): string => `/v1/agents/${encodeURIComponent(name)}`;
 
 const webhookPath = (id: string): string => `/v1/webhooks/${encodeURIComponent(id)}`;
 
@@ -53,12 +52,12 @@ export class BerthClient {
     return new Chat(this.#connection, id);
   }
 
-  /** Makes a chat. With a `source`, it resolves once that has been fetched. */
+  /** Makes a chat. It resolves once its `agent` has been built, and its `source` fetched. */
   async newChat(json: Schemas["ChatOptions"] = {}, { signal, onProgress }: NewChatOptions = {}): Promise<Chat> {
-    if (!json.source) {
+    if (!json.source && !json.agent) {
       return this.chat((await call<Schemas["Chat"]>(this.#connection, "POST", "/v1/chats", { json, signal })).id);
     }
-    // A stream also keeps a long fetch from running into the limits on a silent reply.
+    // A stream also keeps a long wait from running into the limits on a silent reply.
     const options = { json, signal, headers: { accept: "application/x-ndjson" } };
     const lines = await openLines<Schemas["Creation"]>(this.#connection, "POST", "/v1/chats", options);
     for await (const { chat, error, text } of lines) {
@@ -81,38 +80,82 @@ export class BerthClient {
   }
 
   /** Makes a snapshot. The error of a failed step has the end of its output. */
-  build(build: Schemas["Build"], options: BuildOptions = {}): Promise<Built> {
-    return this.#build("/v1/builds", build, options);
+  async build(json: Schemas["Build"], options: BuildOptions = {}): Promise<Built> {
+    return outcomeOf(
+      await openLines(this.#connection, "POST", "/v1/builds", { json, signal: options.signal }),
+      options,
+    );
   }
 
+  /** A page of the tenant's builds, newest first. */
+  builds(
+    filter: { agent?: string; status?: Schemas["BuildInfo"]["status"]; cursor?: string; limit?: number } = {},
+  ): Promise<Schemas["BuildPage"]> {
+    return call(this.#connection, "GET", `/v1/builds${query(filter)}`);
+  }
+
+  buildInfo(id: string): Promise<Schemas["BuildInfo"]> {
+    return call(this.#connection, "GET", buildPath(id));
+  }
+
+  /** Yields what is stored of a build's log so far. */
+  async *buildLog(id: string): AsyncGenerator<Schemas["BuildEvent"], void> {
+    yield* await openLog(this.#connection, id, 0, false);
+  }
+
+  /** Shows `onLog` a build's log from its start, and ends as {@link build} does. A broken stream is resumed. */
+  followBuild(id: string, options: FollowBuildOptions = {}): Promise<Built> {
+    const first = () => openLog(this.#connection, id, 0, true, options.signal);
+    return outcomeOf(followLog(this.#connection, first, options), options);
+  }
+
+  cancelBuild(id: string): Promise<void> {
+    return call(this.#connection, "POST", `${buildPath(id)}/cancel`);
+  }
+
+  /** The named agents that the key's tenant can use: its own, and those of the server's `berth.toml`. */
   async agents(): Promise<Schemas["AgentInfo"][]> {
     return (await call<Schemas["AgentList"]>(this.#connection, "GET", "/v1/agents")).agents;
+  }
+
+  agent(name: string): Promise<Schemas["AgentInfo"]> {
+    return call(this.#connection, "GET", agentPath(name));
+  }
+
+  /** Makes a named agent, or a new version of it, unless `spec` is that of its newest. It does not build it. */
+  putAgent(name: string, spec: Schemas["AgentSpec"]): Promise<Schemas["AgentInfo"]> {
+    return call(this.#connection, "PUT", agentPath(name), { json: spec });
+  }
+
+  /** Deletes a named agent with all its versions. Its chats go on as they are. */
+  deleteAgent(name: string): Promise<void> {
+    return call(this.#connection, "DELETE", agentPath(name));
+  }
+
+  /** A named agent's versions, newest first. */
+  async agentVersions(name: string): Promise<Schemas["AgentVersion"][]> {
+    return (await call<Schemas["AgentVersionList"]>(this.#connection, "GET", `${agentPath(name)}/versions`)).versions;
+  }
+
+  agentVersion(name: string, version: number): Promise<Schemas["AgentVersion"]> {
+    return call(this.#connection, "GET", `${agentPath(name)}/versions/${version}`);
+  }
+
+  /** Builds a named agent, or joins the build of it that is running, and follows that as {@link followBuild} does. */
+  buildAgent(name: string, json: Schemas["AgentBuildOptions"] = {}, options: FollowBuildOptions = {}): Promise<Built> {
+    const request = { json, signal: options.signal };
+    const first = () => openLines<Schemas["BuildEvent"]>(this.#connection, "POST", `${agentPath(name)}/build`, request);
+    return outcomeOf(followLog(this.#connection, first, options), options);
+  }
+
+  /** Has the server take up the agents of its `berth.toml`. If one is not valid, nothing changes. It needs the admin key. */
+  reload(): Promise<Schemas["Reloaded"]> {
+    return call(this.#connection, "POST", "/v1/server/reload");
   }
 
   /** The model providers that the key's tenant may use. */
   async providers(): Promise<Schemas["Provider"][]> {
     return (await call<Schemas["ProviderList"]>(this.#connection, "GET", "/v1/providers")).providers;
-  }
-
-  /** Builds a named agent of the server's. It needs the admin key. */
-  buildAgent(name: string, build: Schemas["AgentBuildOptions"] = {}, options: BuildOptions = {}): Promise<Built> {
-    return this.#build(`/v1/agents/${encodeURIComponent(name)}/build`, build, options);
-  }
-
-  async #build(path: string, json: unknown, { signal, onLog }: BuildOptions): Promise<Built> {
-    const log = await openLines<Schemas["BuildEvent"]>(this.#connection, "POST", path, { json, signal });
-    let last: Schemas["BuildEvent"] | undefined;
-    let cause: unknown = "the server closed the stream";
-    try {
-      for await (last of log) onLog?.(last);
-    } catch (error) {
-      cause = error;
-    }
-    signal?.throwIfAborted();
-    if (last?.error) throw new BerthError(last.error.code, last.error.message);
-    if (!last?.snapshot_id)
-      throw new BerthError("unfinished", `The build's end was not seen: ${causeOf(cause)}`, { cause });
-    return { snapshotId: last.snapshot_id, cached: last.cached === true };
   }
 
   async snapshots(): Promise<Schemas["Snapshot"][]> {

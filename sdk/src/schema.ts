@@ -3,23 +3,181 @@
 export interface components {
   schemas: {
     AgentBuildOptions: {
+      /** @description Run every step again. */
       no_cache?: boolean;
+      /**
+       * Format: int64
+       * @description By default the newest, even if its last build failed.
+       */
+      version?: number;
+    };
+    AgentChange: {
+      /** @enum {string} */
+      change: "added" | "changed" | "unchanged" | "removed";
+      name: string;
+      /**
+       * Format: int64
+       * @description Its newest, unless it was removed.
+       */
+      version?: number;
+    };
+    AgentClientTool: {
+      description?: string;
+      /** @description A JSON Schema of type object, or a string that holds one. */
+      input_schema?: unknown;
+      name: string;
+    };
+    AgentFile: {
+      content?: string;
+      content_base64?: string;
+      executable?: boolean;
+      /** @description A relative path is in /workspace. */
+      path?: string;
+      /** @description A file or directory on the server's machine. Only the admin key may name one. */
+      source?: string;
     };
     AgentInfo: {
+      /** @description Of its latest build that has ended. */
+      build_id?: string;
       cli?: string;
+      /** Format: date-time */
+      created_at: string;
+      /**
+       * Format: int64
+       * @description The one that a new chat gets: the newest that has not failed.
+       */
+      default_version: number;
+      /** @description Why that build failed. */
+      error?: components["schemas"]["Failure"];
       model?: string;
       name: string;
+      /**
+       * @description An agent of the file is the operator's, and every tenant can use it.
+       * @enum {string}
+       */
+      origin: "api" | "file";
       provider?: string;
-      /** @description Set once it has been built or used, since the server started. */
+      /** @description Set once it has been built. */
       snapshot_id?: string;
+      /** @description With (sealed) for each secret. Only the owner gets it, and not in lists. */
+      spec?: components["schemas"]["AgentSpec"];
+      /** @enum {string} */
+      status: "unbuilt" | "ready" | "failed";
       /**
        * Format: int64
        * @description Of its build.
        */
       steps: number;
+      /**
+       * Format: int64
+       * @description Its newest, which the other fields describe.
+       */
+      version: number;
+    };
+    AgentLimits: {
+      /** @description Such as "90s" or "1h30m". */
+      build_timeout?: string;
+      /** @description Such as "90s" or "1h30m". */
+      call_timeout?: string;
+      /** @description Such as "90s" or "1h30m". */
+      stall_timeout?: string;
+      /** @description Such as "90s" or "1h30m". */
+      turn_timeout?: string;
     };
     AgentList: {
       agents: components["schemas"]["AgentInfo"][];
+    };
+    AgentMCPServer: {
+      args?: string[];
+      command?: string;
+      /** @description No reply has the values. */
+      env?: {
+        [key: string]: string;
+      };
+      /** @description The gateway adds them. No reply has the values. */
+      headers?: {
+        [key: string]: string;
+      };
+      /** @description The server's variable that holds a bearer token. Only the admin key may name one. */
+      token_env?: string;
+      url?: string;
+    };
+    AgentSpec: {
+      approval_rules?: components["schemas"]["Rule"][];
+      /** @enum {string} */
+      approvals?: "never" | "always";
+      /** @description A snapshot's id; or, with the admin key, an image. */
+      base?: string;
+      budget?: components["schemas"]["Budget"];
+      /** @description none, packages, public, or a list of these and hosts such as *.example.com. */
+      build_network?: string | string[];
+      /** @description It runs whatever a chat asks for. */
+      cli?: string;
+      /** @description The directory of the workspace in which its setup runs and it works. */
+      cwd?: string;
+      /** @enum {string} */
+      effort?: "low" | "medium" | "high" | "xhigh" | "max";
+      /** @description For its setup and its chats. No reply has the values. */
+      env?: {
+        [key: string]: string;
+      };
+      files?: components["schemas"]["AgentFile"][];
+      instructions?: string;
+      limits?: components["schemas"]["AgentLimits"];
+      model?: string;
+      /** @description none, packages, public, or a list of these and hosts such as *.example.com. */
+      network?: string | string[];
+      provider?: string;
+      services?: components["schemas"]["Service"][];
+      /** @description Commands for bash -ec, after the files. */
+      setup?: string[];
+      /** @description Fetched into the workspace, as the first step of its build. */
+      source?: components["schemas"]["Source"];
+      tools?: components["schemas"]["AgentTools"];
+    };
+    AgentTools: {
+      /** @description Lets the agent read and fill forms in the user's page. */
+      browser?:
+        | boolean
+        | {
+            /** @description An outside relay. Each turn must then bring relay_session_id and relay_token. */
+            relay_url?: string;
+          };
+      client?: components["schemas"]["AgentClientTool"][];
+      mcp?: {
+        [key: string]: components["schemas"]["AgentMCPServer"];
+      };
+      questions?: boolean;
+      services?: boolean;
+      shell?: boolean;
+      webmcp?: boolean;
+    };
+    AgentVersion: {
+      /** @description Of its latest build that has ended. */
+      build_id?: string;
+      cli?: string;
+      /** Format: date-time */
+      created_at: string;
+      /** @description Why that build failed. */
+      error?: components["schemas"]["Failure"];
+      model?: string;
+      provider?: string;
+      /** @description Set once it has been built. */
+      snapshot_id?: string;
+      /** @description With (sealed) for each secret. Only the owner gets it, and not in lists. */
+      spec?: components["schemas"]["AgentSpec"];
+      /** @enum {string} */
+      status: "unbuilt" | "ready" | "failed";
+      /**
+       * Format: int64
+       * @description Of its build.
+       */
+      steps: number;
+      /** Format: int64 */
+      version: number;
+    };
+    AgentVersionList: {
+      versions: components["schemas"]["AgentVersion"][];
     };
     Answer: {
       approved?: boolean;
@@ -157,9 +315,14 @@ export interface components {
     BuildEvent: {
       cached?: boolean;
       error?: components["schemas"]["Failure"];
-      /** @description Of the build, to cancel it by. */
+      /** @description Of the build. */
       id?: string;
       name?: string;
+      /**
+       * Format: int64
+       * @description Of a stored line, from 1.
+       */
+      seq?: number;
       snapshot_id?: string;
       /** @enum {string} */
       status?: "completed" | "failed" | "cancelled";
@@ -171,6 +334,45 @@ export interface components {
       text?: string;
       /** @enum {string} */
       type: "build.started" | "step.started" | "step.output" | "notice" | "build.finished";
+    };
+    BuildInfo: {
+      /** @description The named agent that it builds, if any. */
+      agent?: string;
+      /** Format: int64 */
+      agent_version?: number;
+      /** @description It has completed, and no step had to run. */
+      cached: boolean;
+      /** Format: date-time */
+      created_at: string;
+      error?: components["schemas"]["Failure"];
+      /** Format: date-time */
+      finished_at?: string;
+      id: string;
+      /** @description What it has made, which may have been deleted since. */
+      snapshot_id?: string;
+      /** @enum {string} */
+      status: "running" | "completed" | "failed" | "cancelled";
+    };
+    BuildPage: {
+      builds: components["schemas"]["BuildInfo"][];
+      /** @description The cursor of the next page, if there is one. */
+      next?: string;
+    };
+    BuildProgress: {
+      agent: string;
+      /** Format: int64 */
+      agent_version: number;
+      build_id?: string;
+      seq: number;
+      text: string;
+      /** Format: date-time */
+      time: string;
+      turn: number;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      type: "build.progress";
     };
     CallAnswered: {
       approved?: boolean;
@@ -249,6 +451,11 @@ export interface components {
       agent?: string;
       /** @description Its named agent's, which hold too. */
       agent_approval_rules?: components["schemas"]["Rule"][];
+      /**
+       * Format: int64
+       * @description The version of its agent whose instructions, tools and settings it has. A chat from before versions has none.
+       */
+      agent_version?: number;
       /** @description Its own. */
       approval_rules?: components["schemas"]["Rule"][];
       /** @enum {string} */
@@ -304,8 +511,10 @@ export interface components {
       user?: string;
     };
     ChatOptions: {
-      /** @description A named agent of the server's berth.toml. It fills what the other fields leave open. */
+      /** @description A named agent. It fills what the other fields leave open. */
       agent?: string;
+      /** @description A version of the agent: its number, or latest for the newest that works. */
+      agent_version?: number | "latest";
       /** @description What is allowed, asked about or denied, besides a named agent's rules. */
       approval_rules?: components["schemas"]["Rule"][];
       /**
@@ -359,6 +568,8 @@ export interface components {
       next?: string;
     };
     ChatPatch: {
+      /** @description A version of the agent: its number, or latest for the newest that works. */
+      agent_version?: number | "latest";
       /** @description Replaces the chat's own. Those of a named agent stay. */
       approval_rules?: components["schemas"]["Rule"][];
       /** @enum {string} */
@@ -442,11 +653,13 @@ export interface components {
       used_tokens: number;
     };
     Creation: {
+      /** @description Of the build that the chat waits for, if that is the tenant's own. */
+      build_id?: string;
       chat?: components["schemas"]["Chat"];
       error?: components["schemas"]["Error"];
       text?: string;
       /** @enum {string} */
-      type: "source.progress" | "chat.created" | "error";
+      type: "build.progress" | "source.progress" | "chat.created" | "error";
     };
     Credential: {
       /** @description A header to send the bare token in. */
@@ -611,6 +824,7 @@ export interface components {
       | components["schemas"]["CallAnswered"]
       | components["schemas"]["ApprovalDecided"]
       | components["schemas"]["FilesDropped"]
+      | components["schemas"]["BuildProgress"]
       | components["schemas"]["SourceProgress"]
       | components["schemas"]["SourceFetched"]
       | components["schemas"]["SubagentText"]
@@ -702,6 +916,8 @@ export interface components {
       type: "files.dropped";
     };
     ForkOptions: {
+      /** @description A version of the agent: its number, or latest for the newest that works. */
+      agent_version?: number | "latest";
       /** @description For the new chat. */
       id?: string;
       /** @description For the new chat, in place of this one's. It must fit the CLI. */
@@ -1119,6 +1335,14 @@ export interface components {
        * @enum {string}
        */
       type: "reasoning.delta";
+    };
+    Reloaded: {
+      /** @description All that the file has, or had until now, by name. */
+      agents: components["schemas"]["AgentChange"][];
+      /** @description Of the file, on the server's machine. */
+      path: string;
+      /** @description Such as a change that takes a restart. */
+      warnings?: string[];
     };
     RememberedAnswer: {
       approved: boolean;

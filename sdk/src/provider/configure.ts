@@ -33,6 +33,7 @@ const isBrowser = ({ name }: { name: string }): boolean => /^(getFormSnapshot|ex
 /** Makes the chat if need be, and works out how to give it this call's settings, system prompt and tools. */
 export async function configure(chat: Chat, config: BerthConfig, call: CallSettings): Promise<Configured> {
   const { agent, chat: fields = {} } = config;
+  const named = typeof agent === "string" ? agent : fields.agent;
   const built = typeof agent === "string" ? {} : await ready(agent, { ...config, signal: call.signal });
   const instructions = [fields.instructions, call.system].filter(Boolean).join("\n\n") || undefined;
   const own: Schemas["ClientTool"][] = call.tools
@@ -49,14 +50,17 @@ export async function configure(chat: Chat, config: BerthConfig, call: CallSetti
   let info = await chat.get().catch(failsWith("chat_not_found"));
   if (!info) {
     const made = await new BerthClient(config)
-      .newChat({
-        ...fields,
-        ...defined({ cli: built.type, snapshot_id: built.snapshotId, network: built.network, instructions }),
-        ...(typeof agent === "string" && { agent }),
-        ...(owned && { tools: { ...fields.tools, ...tools } }),
-        ...(Object.keys(marks).length > 0 && { metadata: { ...fields.metadata, ...marks } }),
-        id: chat.id,
-      })
+      .newChat(
+        {
+          ...fields,
+          ...defined({ cli: built.type, snapshot_id: built.snapshotId, network: built.network, instructions }),
+          ...(typeof agent === "string" && { agent }),
+          ...(owned && { tools: { ...fields.tools, ...tools } }),
+          ...(Object.keys(marks).length > 0 && { metadata: { ...fields.metadata, ...marks } }),
+          id: chat.id,
+        },
+        { onProgress: config.onProgress, signal: named ? call.signal : undefined },
+      ) // A build may take long.
       .catch(failsWith("chat_exists"));
     info = await chat.get();
     if (made) return { info, made: true };
@@ -67,7 +71,7 @@ export async function configure(chat: Chat, config: BerthConfig, call: CallSetti
   }
   const before = info.metadata[ownedKey] ?? "";
   const hadSystem = systemKey in info.metadata;
-  checkSameAgent(info, typeof agent === "string" ? agent : fields.agent);
+  checkSameAgent(info, named);
   const { provider, model, effort, env, approvals, approval_rules, credentials, user, budget } = fields;
   const settings = defined({
     provider,

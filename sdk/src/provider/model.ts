@@ -19,12 +19,14 @@ import { type Turn, continueTurn, send } from "./turn.js";
 
 /** What is left out of the connection is taken from `BERTH_URL` and `BERTH_TOKEN`. */
 export interface BerthConfig extends Connection, Pick<StreamOptions, "resumeWindow"> {
-  /** An `Agent`, a CLI and a snapshot, or the name of an agent in the server's `berth.toml`. */
+  /** An `Agent`, a CLI and a snapshot, or the name of one of the server's agents. */
   agent?: AgentChoice | string;
   /** More fields for each chat that the provider makes, such as `provider`, `model`, `budget` and `approvals`. */
   chat?: Schemas["ChatOptions"];
   /** What becomes of a message that finds a turn running. With none, it cancels one that waits for a call, and fails during any other. */
   whenBusy?: WhenBusy;
+  /** Is shown lines of text while a new chat waits for its named agent's build, or for its source. */
+  onProgress?: (text: string) => void;
 }
 
 /** What `providerOptions.berth` takes. */

@@ -25,6 +25,42 @@ test("the generated files are fresh: if not, run `npm run generate` and build ag
   assert.ok((await (await fetch(`${berth.url}/sdk/browser.js`)).text()) === (await bundleLibrary()));
 });
 
+test("a named agent's versions, and a build that is followed through a broken stream", async () => {
+  const [name, own] = [unique(), client()];
+  const setup = [`echo ${name}`, "echo two > made"];
+  assert.equal((await own.putAgent(name, { setup })).status, "unbuilt");
+  const lines = [];
+  const cut = new BerthClient({ ...connection(), fetch: limitedFetch(() => false, `"text":"${name}\\n"}\n`) });
+  const built = await cut.buildAgent(name, {}, { onLog: (line) => lines.push(line) });
+  const [{ id, status }] = (await own.builds({ agent: name })).builds;
+  assert.deepEqual(lines, await all(own.buildLog(id)));
+  assert.deepEqual(await own.followBuild(id), built);
+  assert.deepEqual([status, (await own.buildInfo(id)).snapshot_id], ["completed", built.snapshotId]);
+  await assert.rejects(own.followBuild("nope"), { code: "build_not_found" });
+
+  await own.putAgent(name, { setup: [...setup, "sleep 1000"] });
+  const onLog = (line) => line.id && void own.cancelBuild(line.id);
+  await assert.rejects(own.buildAgent(name, {}, { onLog }), { code: "cancelled" });
+
+  await own.putAgent(name, { setup: [...setup, "echo three > made"] });
+  const progress = [];
+  const newest = await own.newChat({ agent: name }, { onProgress: (text) => progress.push(text) });
+  assert.match(progress.join(), /Waiting for the build.*version 3.*echo three/);
+  const old = await own.newChat({ agent: name, agent_version: 1 });
+  const fork = await old.fork({ agent_version: "latest" });
+  const made = async (chat) => (await chat.exec({ cmd: "cat", args: ["made"] })).stdout;
+  assert.deepEqual(await Promise.all([old, newest, fork].map(made)), ["two\n", "three\n", "three\n"]);
+  assert.equal((await old.update({ agent_version: 3 })).agent_version, 3);
+  assert.deepEqual(
+    (await own.agentVersions(name)).map(({ status }) => status),
+    ["ready", "unbuilt", "ready"],
+  );
+  assert.deepEqual((await own.agentVersion(name, 1)).spec, { setup });
+  await own.deleteAgent(name);
+  await assert.rejects(own.agent(name), { code: "agent_not_found" });
+  assert.deepEqual((await own.reload()).agents, []);
+});
+
 test("a chat's life", async () => {
   const owner = unique();
   const chat = await client().newChat({ id: "a b?#%é", metadata: { owner } });
