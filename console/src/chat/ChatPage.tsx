@@ -46,6 +46,7 @@ function OpenChat({ chat, info, tab = "", turn }: Place & { chat: Chat; info: Sc
       <header>
         <h1 class="clip">{title}</h1>
         <span class="badge">{cliName(info.cli)}</span>
+        {info.agent_version && <span class="badge">{`${info.agent}, version ${info.agent_version}`}</span>}
         <nav class="tabs" aria-label="Views of this chat">
           {Object.entries(tabs).map(([name, label]) => (
             <a href={href("chats", chat.id, name)} aria-current={name === tab ? "page" : undefined}>

@@ -37,16 +37,17 @@ async function createOnce(
   author: BerthClient,
   options: Schemas["ChatOptions"] & { id: string },
   attempt: Attempt,
+  onProgress: (text: string) => void,
 ): Promise<boolean> {
   try {
-    await author.newChat(options);
+    await author.newChat(options, { onProgress });
   } catch (error) {
     if (!(error instanceof BerthError && error.code === "chat_exists")) throw error;
     const chat = author.chat(options.id);
     const { turns, running } = await chat.get();
     if (turns > 0 || running) return turns > 0;
     await chat.delete(); // Another agent may have been chosen since.
-    await author.newChat(options);
+    await author.newChat(options, { onProgress });
   }
   attempt.uploaded = {};
   return false;
@@ -79,6 +80,7 @@ export function NewChat({ server, draftKey, prompts, options, onStarted }: Props
     change({ agent: undefined, cli: undefined, provider: undefined, [kind!]: name });
   };
   const [suggestion, setSuggestion] = useState<{ text: string }>();
+  const [waiting, setWaiting] = useState<string>();
   const [kind = "", name = ""] = choice.split(" ");
   const missing = keyless.length === server.clis.length ? keyless : keyless.filter((cli) => choice === `cli ${cli}`);
 
@@ -93,11 +95,14 @@ export function NewChat({ server, draftKey, prompts, options, onStarted }: Props
     const user = chosen.user?.trim() || undefined;
     const fields = { ...options, ...chosen, [kind]: name, user, tools, metadata, id: chat.id };
     try {
-      if (!(await retryUnanswered(() => createOnce(author, fields, attempt)))) await send(chat, draft, attempt);
+      if (!(await retryUnanswered(() => createOnce(author, fields, attempt, setWaiting))))
+        await send(chat, draft, attempt);
     } catch (error) {
       // The message is still in the box.
       if (isRefusal(error)) await deleteIfUnused(chat).catch(() => undefined);
       throw error;
+    } finally {
+      setWaiting(undefined);
     }
     draft.change({ options: undefined });
     onStarted(chat);
@@ -130,6 +135,11 @@ export function NewChat({ server, draftKey, prompts, options, onStarted }: Props
           Ask first
         </label>
       </Composer>
+      {waiting && (
+        <p class="muted clip" role="status">
+          {waiting}
+        </p>
+      )}
       <ProviderAndUser choice={{ ...chosen, [kind]: name }} onChange={change} />
       <div class="prompts" role="group" aria-label="Prompts to try">
         {prompts.map(({ title, text }) => (

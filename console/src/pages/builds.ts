@@ -1,42 +1,88 @@
-import type { BuildOptions, Built, Schemas } from "berth-sdk";
+import { BerthError, type BuildOptions, type Built, type Schemas } from "berth-sdk";
 import { messageOf } from "../format";
-import { token } from "../server";
+import { client, token } from "../server";
 import { Store } from "../store";
 
 export interface Build {
   key: number;
+  /** Set once the server has given it. */
+  id?: string;
   name: string;
   log: string;
-  status: "running" | "completed" | "failed" | "cancelled";
-  cancel: () => void;
+  status: Schemas["BuildInfo"]["status"];
+  /** It is no named agent's and this tab has started it, so it ends with its request. */
+  own: boolean;
+  hangUp: () => void;
 }
 
-/** The builds that this tab has started, newest first. A build ends with its request, so they outlive a page but not the tab. */
+/** The builds whose logs this tab shows, the last to be opened first. */
 export const builds = new Store<Build[]>([]);
 
+/** A browser has only six connections to a host. */
+const maxFollowed = 3;
+
+let lastKey = 0;
+
 addEventListener("beforeunload", (event) => {
-  if (builds.value.some(({ status }) => status === "running")) event.preventDefault();
+  if (builds.value.some(({ own, status }) => own && status === "running")) event.preventDefault();
 });
-token.watch(() => {
-  for (const build of builds.value) build.cancel();
-  builds.set([]);
-});
+token.watch(() => close(() => true));
+
+export function close(which: (build: Build) => boolean): void {
+  for (const build of builds.value.filter(which)) build.hangUp();
+  builds.set(builds.value.filter((build) => !which(build)));
+}
 
 function lineOf({ type, step, name, cached, text = "" }: Schemas["BuildEvent"]): string {
   if (type === "step.started") return `▸ ${step ? `Step ${step}: ` : ""}${name}${cached ? " (cached)" : ""}\n`;
   return type === "notice" ? `${text}\n` : text;
 }
 
-export function startBuild(name: string, run: (options: BuildOptions) => Promise<Built>): void {
+function show(about: Pick<Build, "id" | "name" | "own">, run: (options: BuildOptions) => Promise<Built>): void {
   const life = new AbortController();
-  const build: Build = { key: builds.value.length, name, log: "", status: "running", cancel: () => life.abort() };
+  const build: Build = { ...about, key: ++lastKey, log: "", status: "running", hangUp: () => life.abort() };
   const write = (text: string, status = build.status): void => {
     Object.assign(build, { log: (build.log + text).slice(-100_000), status });
     builds.touch();
   };
+  const onLog = (line: Schemas["BuildEvent"]): void => {
+    if (line.id) close((other) => other !== build && other.id === line.id); // It has joined that one.
+    build.id ??= line.id;
+    write(lineOf(line));
+  };
+  const isCancel = (error: unknown): boolean =>
+    life.signal.aborted || (error instanceof BerthError && error.code === "cancelled");
   builds.set([build, ...builds.value]);
-  run({ signal: life.signal, onLog: (event) => write(lineOf(event)) }).then(
+  run({ signal: life.signal, onLog }).then(
     ({ snapshotId }) => write(`Built ${snapshotId}\n`, "completed"),
-    (error: unknown) => (life.signal.aborted ? write("", "cancelled") : write(`${messageOf(error)}\n`, "failed")),
+    (error: unknown) => (isCancel(error) ? write("", "cancelled") : write(`${messageOf(error)}\n`, "failed")),
   );
 }
+
+export const nameOf = ({ id, agent, agent_version }: Schemas["BuildInfo"]): string =>
+  agent ? `${agent}, version ${agent_version}` : id;
+
+export function buildSnapshot(name: string, build: Schemas["Build"]): void {
+  show({ name, own: true }, (options) => client.build(build, options));
+}
+
+export function buildAgent(name: string, build: Schemas["AgentBuildOptions"]): void {
+  show({ name, own: false }, (options) => client.buildAgent(name, build, options));
+}
+
+/** Shows a build's log, unless that is shown already. */
+export function openLog(info: Schemas["BuildInfo"]): void {
+  if (builds.value.some(({ id }) => id === info.id)) return;
+  show({ id: info.id, name: nameOf(info), own: false }, (options) => client.followBuild(info.id, options));
+}
+
+/** Shows the logs of builds that are running, whoever has started them. */
+export function followRunning(list: Schemas["BuildInfo"][]): void {
+  for (const info of list.filter(({ status }) => status === "running")) {
+    const open = builds.value.filter(({ status }) => status === "running");
+    if (open.length < maxFollowed && open.every(({ id }) => id)) openLog(info);
+  }
+}
+
+export const cancel = async ({ id, own, hangUp }: Build): Promise<void> =>
+  own || !id ? hangUp() : client.cancelBuild(id);

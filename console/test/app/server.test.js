@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { describe, test } from "node:test";
-import { button, eventually, inspect, key, link, listen, say, useConsole } from "../support.js";
+import { box, button, eventually, inspect, key, link, listen, say, useConsole } from "../support.js";
 
 describe("with the scripted model", () => {
   const berth = useConsole();
@@ -58,6 +58,31 @@ describe("with the scripted model", () => {
     await button(page, `Delete ${id}`).click();
     await button(page, "Delete").click();
     await page.getByRole("cell", { name: id }).first().waitFor({ state: "detached" });
+  });
+
+  test("a named agent's build outlives the tab, and a chat says that it waits", async (t) => {
+    await berth.api("PUT", "/v1/agents/slow", { setup: ["expr 40 + 3; sleep 1000"] });
+    t.after(() => berth.api("DELETE", "/v1/agents/slow"));
+    const page = await berth.open(t, "");
+    await page.getByLabel("Agent", { exact: true }).selectOption("agent slow");
+    await box(page).fill("TEXT");
+    await box(page).press("Enter");
+    await page.getByRole("status").getByText("Step 1: bash -ec expr").waitFor();
+
+    await link(page, "Agents").click();
+    await page.reload();
+    const log = page.getByRole("region", { name: "Build of slow, version 1" });
+    await log.getByText("43").waitFor();
+    await button(page.getByRole("row", { name: /slow.*building/ }), "Versions").click();
+    await page.getByRole("dialog").getByText("for new chats").waitFor();
+    await inspect(page, "versions");
+    await button(page, "Close").click();
+    await button(log, "Cancel").click();
+    await log.getByText("cancelled").waitFor();
+
+    await page.reload();
+    await button(page.getByRole("row", { name: /slow, version 1 cancelled/ }), "Log").click();
+    await log.getByText("43").waitFor();
   });
 
   test("a key is shown once, signs its tenant in, and is revoked", async (t) => {
