@@ -6,6 +6,7 @@ import { Composer } from "../chat/Composer";
 import { type Attempt, useDraft } from "../chat/draft";
 import { isRefusal, retryUnanswered, send, turnFieldsOf } from "../chat/send";
 import { cliName } from "../format";
+import { useLoad } from "../hooks";
 import { client } from "../server";
 import { Snippet } from "../ui";
 import { ProviderAndUser } from "./ProviderAndUser";
@@ -71,6 +72,7 @@ export function NewChat({ server, draftKey, prompts, options, onStarted }: Props
   const keyless = server.clis.filter((cli) => cli in server.missing_keys);
   const usable = ["codex", ...server.clis].find((cli) => !keyless.includes(cli)) ?? "codex";
   const draft = useDraft(draftKey);
+  const agents = useLoad(() => client.agents()).value?.map(({ name }) => name) ?? server.agents; // They may have changed.
   const chosen = draft.value.options ?? {};
   const choice = chosen.agent ? `agent ${chosen.agent}` : `cli ${chosen.cli ?? usable}`;
   const approvals = chosen.approvals === "always";
@@ -118,9 +120,9 @@ export function NewChat({ server, draftKey, prompts, options, onStarted }: Props
               <option value={`cli ${cli}`}>{cliName(cli)}</option>
             ))}
           </optgroup>
-          {server.agents.length > 0 && (
+          {agents.length > 0 && (
             <optgroup label="Your agents">
-              {server.agents.map((agent) => (
+              {agents.map((agent) => (
                 <option value={`agent ${agent}`}>{agent}</option>
               ))}
             </optgroup>

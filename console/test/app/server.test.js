@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { describe, test } from "node:test";
-import { box, button, eventually, inspect, key, link, listen, say, useConsole } from "../support.js";
+import { button, eventually, inspect, key, link, listen, say, useConsole } from "../support.js";
 
 describe("with the scripted model", () => {
   const berth = useConsole();
@@ -61,12 +61,12 @@ describe("with the scripted model", () => {
   });
 
   test("a named agent's build outlives the tab, and a chat says that it waits", async (t) => {
+    const page = await berth.open(t, "usage");
     await berth.api("PUT", "/v1/agents/slow", { setup: ["expr 40 + 3; sleep 1000"] });
     t.after(() => berth.api("DELETE", "/v1/agents/slow"));
-    const page = await berth.open(t, "");
+    await link(page, "New chat").click();
     await page.getByLabel("Agent", { exact: true }).selectOption("agent slow");
-    await box(page).fill("TEXT");
-    await box(page).press("Enter");
+    await say(page, "TEXT");
     await page.getByRole("status").getByText("Step 1: bash -ec expr").waitFor();
 
     await link(page, "Agents").click();
