@@ -192,7 +192,11 @@ func (t *turn) sessionPatterns(id string) ([]string, error) {
 	if !sessionID.MatchString(id) {
 		return nil, errors.New("the session's id is not a plain name")
 	}
-	return t.driver.Info().SessionFiles(id), nil
+	patterns := t.driver.Info().SessionFiles(id)
+	if len(patterns) == 0 {
+		return nil, errors.New("the CLI's session_files are not configured")
+	}
+	return patterns, nil
 }
 
 func (t *turn) removeSession(ctx context.Context, patterns []string) error {

@@ -29,6 +29,7 @@ const (
 )
 
 // An MCPConfig is the file in which a snapshot gives a CLI its MCP servers. It is TOML or JSON, as its name says.
+// The zero value stands for none.
 type MCPConfig struct {
 	CLI  string // its display name
 	Path string
@@ -109,6 +110,9 @@ func (c MCPConfig) browser(entry any) (MCPServer, error) {
 }
 
 func (c MCPConfig) read(ctx context.Context, box *sandbox.Sandbox) (config Object, _ error) {
+	if c.Path == "" {
+		return nil, nil
+	}
 	text, err := box.ReadFile(ctx, c.Path, maxConfigSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fault.Failed.New("config_missing",

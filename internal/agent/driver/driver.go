@@ -132,6 +132,9 @@ func (o Options) WorkDir() string { return cmp.Or(o.Dir, sandbox.Workspace) }
 // CompactAt returns the tokens from which a CLI is to compact, given a ContextSize. The rest is room for a tool's output and the summary.
 func (o Options) CompactAt() int64 { return max(o.ContextSize*3/4, o.ContextSize-50_000) }
 
+// AssumedContext returns the ContextSize, or else a common one, for a CLI that does not know its model's.
+func (o Options) AssumedContext() int64 { return cmp.Or(o.ContextSize, 200_000) }
+
 // ProjectDirs returns the workspace, and each directory from there to where the agent works.
 func (o Options) ProjectDirs() []string {
 	var dirs []string

@@ -31,9 +31,9 @@ func Overrides(box *sandbox.Sandbox, opts Options, env map[string]string) (list 
 func (o Override) Undo() string {
 	undo := "unset " + o.Name
 	if o.Original != nil {
-		undo = o.Name + "=" + quote(*o.Original)
+		undo = o.Name + "=" + Quote(*o.Original)
 	}
-	return `[ "$` + o.Name + `" != ` + quote(o.Value) + " ] || " + undo + "\n"
+	return `[ "$` + o.Name + `" != ` + Quote(o.Value) + " ] || " + undo + "\n"
 }
 
 // LookupEnv returns a variable of the chat's, or else of the snapshot's.

@@ -80,11 +80,11 @@ func (s MCPServer) script(chatEnv map[string]string) string {
 	var script strings.Builder
 	script.WriteString("#!/bin/sh\necho $$ >> \"$0.pid\"\n" + exports(chatEnv) + exports(s.Env))
 	if s.Dir != "" {
-		fmt.Fprintf(&script, "cd %s || exit\n", quote(s.Dir))
+		fmt.Fprintf(&script, "cd %s || exit\n", Quote(s.Dir))
 	}
-	script.WriteString("exec " + quote(s.Command))
+	script.WriteString("exec " + Quote(s.Command))
 	for _, arg := range s.Args {
-		script.WriteString(" " + quote(arg))
+		script.WriteString(" " + Quote(arg))
 	}
 	return script.String() + "\n"
 }
@@ -94,13 +94,14 @@ func exports(env map[string]string) string {
 	var lines strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		if sandbox.CheckEnv(map[string]string{name: ""}) == nil { // npm has names that a shell refuses.
-			fmt.Fprintf(&lines, "export %s\n", quote(name+"="+env[name]))
+			fmt.Fprintf(&lines, "export %s\n", Quote(name+"="+env[name]))
 		}
 	}
 	return lines.String()
 }
 
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+// Quote returns a word as a shell takes it literally.
+func Quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
 // Entries returns the servers as Gemini CLI and Claude Code both read them, by name.
 func (m MCP) Entries(opts Options) Object {

@@ -41,6 +41,7 @@ type Process struct {
 
 	mu      sync.Mutex // held while a handler runs, so drivers need no locks
 	current func(line []byte)
+	idle    func(line []byte) // takes the objects that come while there is no current handler
 	watch   func(line []byte)
 }
 
@@ -142,6 +143,8 @@ func (p *Process) dispatch(line []byte) {
 		p.current(line)
 	case line[0] != '{':
 		p.Ignore(line)
+	case p.idle != nil:
+		p.idle(line)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"strconv"
 
 	"github.com/berth/berth/event"
@@ -56,6 +57,14 @@ func (e *rpcError) Error() string {
 	return e.Message
 }
 
+// RefusalCode returns the code with which a CLI has refused a request, or 0 for any other error.
+func RefusalCode(err error) int {
+	if refusal, ok := errors.AsType[*rpcError](err); ok {
+		return refusal.Code
+	}
+	return 0
+}
+
 // Request returns a request with a new id.
 func (r *RPC) Request(method string, params any) Message {
 	r.lastID++
@@ -70,6 +79,23 @@ func (r *RPC) Notify(method string, params any) {
 // Reply answers a request of the CLI's.
 func (r *RPC) Reply(request Message, result any) {
 	r.Send(Message{Version: "2.0", ID: request.ID, Result: JSON(result)})
+}
+
+// Refuse answers a request of the CLI's that berth does not know.
+func (r *RPC) Refuse(request Message) {
+	r.Send(Message{Version: "2.0", ID: request.ID, Error: &rpcError{Code: -32601, Message: "berth does not support " + request.Method}})
+}
+
+// RefuseWhileIdle has the requests that come between exchanges refused, and not dropped.
+func (r *RPC) RefuseWhileIdle() {
+	r.locked(func() {
+		r.idle = func(line []byte) {
+			var m Message
+			if safejson.Unmarshal(line, &m) == nil && m.Method != "" && m.ID != nil {
+				r.Refuse(m)
+			}
+		}
+	})
 }
 
 // Watch shows f the parameters of each notification of one method, between calls too, before any other handler sees it.
@@ -95,7 +121,7 @@ func (r *RPC) Call(ctx context.Context, method string, params, result any) error
 			return false, nil
 		case m.Error != nil:
 			return true, m.Error
-		case result == nil:
+		case result == nil || m.Result == nil:
 			return true, nil
 		}
 		return true, safejson.Unmarshal(m.Result, result)
@@ -114,7 +140,7 @@ func (r *RPC) Handler(emit func(event.Data), serve func(Message) bool, handle fu
 		case m.Method == "" || m.ID == nil:
 			return handle(m)
 		case !serve(m):
-			r.Send(Message{Version: "2.0", ID: m.ID, Error: &rpcError{Code: -32601, Message: "berth does not support " + m.Method}})
+			r.Refuse(m)
 			emit(Unsupported(r.name, m.Method))
 		}
 		return false, nil

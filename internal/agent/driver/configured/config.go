@@ -26,6 +26,10 @@ type Config struct {
 	Env     map[string]string `toml:"env"`
 	Files   map[string]string `toml:"files"` // by path; written before each start
 
+	StartDir   string `toml:"start_dir"`   // where its process starts, if not where the agent works
+	Mode       string `toml:"mode"`        // the one in which it asks before each command and edit
+	AuthMethod string `toml:"auth_method"` // the one to use, if it demands authentication
+
 	InstructionsFile string           `toml:"instructions_file"` // its own per-user file
 	SessionFiles     []string         `toml:"session_files"`     // glob patterns, which may have {session}
 	Lacks            []driver.Feature `toml:"lacks"`
@@ -54,8 +58,8 @@ func New(name string, c Config) (Driver, error) {
 		spec := packageSpec.FindStringSubmatch(c.Package)
 		info.Package, info.Version = spec[1], spec[2]
 	}
-	for _, f := range driver.Features {
-		if slices.Contains(c.Lacks, f) || f == driver.Steering || f == driver.Compaction || f == driver.Effort {
+	for _, f := range driver.Features { // ACP has no way to steer, or to ask for a compaction.
+		if slices.Contains(c.Lacks, f) || f == driver.Steering || f == driver.Compaction {
 			info.Lacks = append(info.Lacks, f)
 		}
 	}
@@ -72,6 +76,8 @@ func (c Config) check() error {
 		return fmt.Errorf("command must begin with one of the package's programs, and %.100q is a path", c.Command[0])
 	case model.APIByID(c.API) == nil:
 		return fmt.Errorf(`api must be "openai", "anthropic" or "google", not %.40q`, c.API)
+	case c.StartDir != "" && !path.IsAbs(inHome(c.StartDir)):
+		return fmt.Errorf(`start_dir %.200q must begin with "/" or "~/"`, c.StartDir)
 	case c.InstructionsFile != "" && !path.IsAbs(inHome(c.InstructionsFile)):
 		return fmt.Errorf(`instructions_file %.200q must begin with "/" or "~/"`, c.InstructionsFile)
 	}
@@ -94,6 +100,12 @@ func (c Config) check() error {
 		}
 	}
 	return nil
+}
+
+// uses reports whether a placeholder is anywhere.
+func (c Config) uses(placeholder string) bool {
+	texts := slices.Concat(c.Command, slices.Collect(maps.Values(c.Env)), slices.Collect(maps.Values(c.Files)))
+	return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, placeholder) })
 }
 
 func (c Config) sessionFiles(id string) (patterns []string) {

@@ -101,6 +101,7 @@ func (s *subject) effort(t *testing.T, effort event.Effort) string {
 
 // An effort holds for one turn, and not in a resumed session either.
 func checkEffort(t *testing.T, s *subject) {
+	s.needs(t, driver.Effort)
 	usual := s.effort(t, "")
 	tb.Equal(t, "low", s.effort(t, event.LowEffort), "low")
 	tb.Equal(t, "none after low", s.effort(t, ""), usual)
@@ -120,14 +121,13 @@ func checkOtherModel(t *testing.T, s *subject) {
 	for effort, want := range s.OtherEfforts {
 		tb.Equal(t, string(effort), s.effort(t, effort), want)
 	}
+	s.checkDiffsOf(t, s.OtherEdits)
 	_, nested := s.delegated(t, "TEXT")
 	tb.Equal(t, "a subagent's text", tb.Only[event.SubagentText](t, nested).Text, tb.Greeting)
 }
 
 func checkCompactOnDemand(t *testing.T, s *subject) {
-	if !s.driver.Info().Has(driver.Compaction) {
-		return
-	}
+	s.needs(t, driver.Compaction)
 	const oldOutput = "said-before-that"
 	s.turn(t, "SHELL printf said-%s-that before")
 	s.turn(t, "TEXT")

@@ -43,6 +43,15 @@ type Traits struct {
 	// Permissive holds files that would let "touch unasked" run with no approval, by path. They also
 	// name "node /tmp/echo.js" as the MCP server "trusted", and would let its tool run with none.
 	Permissive map[string]string
+	// OtherEdits are like Edits, with the tools that only OtherModel is offered.
+	OtherEdits []string
+
+	// These are what ACP leaves to an agent that has no driver of its own.
+	HidesRetries      bool // It asks again for a reply that broke off without a word, so nothing is withdrawn.
+	OmitsReply        bool // Its count of the context leaves out the last reply.
+	HidesHungServers  bool // It does not tell of an MCP server that runs, and does not answer.
+	IgnoresProjectMCP bool // It starts none of a project's MCP servers.
+	ReadsHomeEnv      bool // It loads ~/.env.
 }
 
 // A subject is a CLI under test, with a session open.
@@ -138,6 +147,14 @@ func (s *subject) restart(t *testing.T, opts driver.Options) {
 	s.session = tb.Must(s.driver.Start(t.Context(), s.box, opts))(t)
 }
 
+// needs skips a check if the CLI lacks a feature.
+func (s *subject) needs(t *testing.T, f driver.Feature) {
+	t.Helper()
+	if !s.driver.Info().Has(f) {
+		t.Skipf("%s lacks %s", s.driver.Info().Name, f)
+	}
+}
+
 // renewPermit has the gateway forget the last turn's failures, as it does for a chat.
 func (s *subject) renewPermit() {
 	if s.permit != nil {
@@ -179,7 +196,7 @@ func checkText(t *testing.T, s *subject) {
 		if len(deltas) < 5 || deltas[0].ID == "" || deltas[0].ID != deltas[4].ID {
 			t.Errorf("want five deltas of one block: %+v", deltas)
 		}
-		if result.Context.UsedTokens != 110 || result.Context.MaxTokens < 200_000 {
+		if result.Context.UsedTokens != map[bool]int64{false: 110, true: 100}[s.OmitsReply] || result.Context.MaxTokens < 200_000 {
 			t.Errorf("the context is %+v", result.Context)
 		}
 	}

@@ -38,8 +38,10 @@ func (s *subject) readEdited(t *testing.T, prompt string) {
 }
 
 // Each edit's diff, given to git or to berth, does to the old files just what the CLI did.
-func checkDiffs(t *testing.T, s *subject) {
-	for _, prompt := range s.edits() {
+func checkDiffs(t *testing.T, s *subject) { s.checkDiffsOf(t, s.edits()) }
+
+func (s *subject) checkDiffsOf(t *testing.T, prompts []string) {
+	for _, prompt := range prompts {
 		tb.Shell(t, s.box, editedFiles)
 		s.readEdited(t, prompt)
 		before := tb.Shell(t, s.box, listFiles)

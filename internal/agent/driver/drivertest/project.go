@@ -24,7 +24,10 @@ func (s *subject) write(t *testing.T, files map[string]string) (remove func()) {
 
 func checkProject(t *testing.T, s *subject) {
 	dotenv := "FROM_DOTENV=1\nGEMINI_MODEL=" + s.OtherModel + "\nANTHROPIC_MODEL=" + s.OtherModel + "\n"
-	defer s.write(t, map[string]string{".env": dotenv, ".gemini/.env": dotenv, sandbox.Home + "/.env": dotenv, "echo.js": tb.EchoServer, "AGENTS.md": "from-the-project"})()
+	defer s.write(t, map[string]string{".env": dotenv, ".gemini/.env": dotenv, "echo.js": tb.EchoServer, "AGENTS.md": "from-the-project"})()
+	if !s.ReadsHomeEnv {
+		defer s.write(t, map[string]string{sandbox.Home + "/.env": dotenv})()
+	}
 	defer s.write(t, s.Project)()
 	own := map[string]string{"ANTHROPIC_BASE_URL": "http://own.example", "GOOGLE_GEMINI_BASE_URL": "http://own.example", "NODE_OPTIONS": "--no-warnings"}
 	s.restart(t, driver.Options{Env: own, Instructions: "from-the-chat"})
@@ -52,8 +55,10 @@ func checkProject(t *testing.T, s *subject) {
 			tb.Contains(t, "the file as the agent reads it", s.turn(t, "READ "+path).Text(), content[:30])
 		}
 	}
-	_, _, finished := s.tool(t, `MCP project.env {"name":"ANTHROPIC_API_KEY"}`, event.MCP)
-	tb.Equal(t, "the key of the project's MCP server", finished.Output, "undefined")
+	if !s.IgnoresProjectMCP {
+		_, _, finished := s.tool(t, `MCP project.env {"name":"ANTHROPIC_API_KEY"}`, event.MCP)
+		tb.Equal(t, "the key of the project's MCP server", finished.Output, "undefined")
+	}
 
 	for path := range s.Project {
 		if strings.HasPrefix(path, sandbox.Workspace) {

@@ -41,9 +41,7 @@ func steered[T event.Data](ctx context.Context, s *subject, message string, afte
 }
 
 func checkSteering(t *testing.T, s *subject) {
-	if !s.driver.Info().Has(driver.Steering) {
-		return
-	}
+	s.needs(t, driver.Steering)
 	// check compares what the driver has said with what the model gets in the next turn.
 	check := func(when, mark string, events tb.Events) (delivered int) {
 		t.Helper()
@@ -88,7 +86,7 @@ func checkSteering(t *testing.T, s *subject) {
 
 func checkOwnQuestions(t *testing.T, s *subject) {
 	if s.AskOwn == "" {
-		return
+		t.Skip("it asks only with berth's tool")
 	}
 	var asked []event.Question
 	var events tb.Events

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/agent/driver/acp"
 	"github.com/berth/berth/internal/base/safejson"
 	"github.com/berth/berth/internal/sandbox"
 )
@@ -13,14 +15,14 @@ import (
 // effortPath is the file from which the preloaded script reads the effort of each call to the model.
 const effortPath = sandbox.RunDir + "/gemini/effort"
 
-func (s *session) setEffort(ctx context.Context, effort event.Effort) error {
-	if s.effort != nil && *s.effort == effort {
+func (q *quirks) setEffort(ctx context.Context, effort event.Effort) error {
+	if q.effort != nil && *q.effort == effort {
 		return nil
 	}
-	s.effort = nil
-	err := s.box.WriteFile(ctx, effortPath, strings.NewReader(string(effort)), 0)
+	q.effort = nil
+	err := q.box.WriteFile(ctx, effortPath, strings.NewReader(string(effort)), 0)
 	if err == nil {
-		s.effort = &effort
+		q.effort = &effort
 	}
 	return err
 }
@@ -29,7 +31,7 @@ func (s *session) setEffort(ctx context.Context, effort event.Effort) error {
 func (t *turn) noteSubagent(params json.RawMessage) {
 	var report struct {
 		Text, Thought, Answer string
-		Tool                  *update
+		Tool                  *acp.Update
 		ExitCode              *int
 	}
 	if safejson.Unmarshal(params, &report) != nil || t.current == "" {
@@ -37,13 +39,15 @@ func (t *turn) noteSubagent(params json.RawMessage) {
 	}
 	switch {
 	case report.Text != "":
-		t.emit(event.SubagentText{ParentID: t.current, Text: report.Text})
+		t.Emit(event.SubagentText{ParentID: t.current, Text: report.Text})
 	case report.Thought != "":
-		t.emit(event.SubagentReasoning{ParentID: t.current, Text: report.Thought})
+		t.Emit(event.SubagentReasoning{ParentID: t.current, Text: report.Thought})
 	case report.Answer != "":
 		t.answer = report.Answer
 	case report.Tool != nil:
 		t.exit.Code = report.ExitCode
-		t.useTool(*report.Tool, t.current)
+		report.Tool.SessionUpdate, report.Tool.Meta = acp.ToolCallUpdate, driver.JSON(driver.Object{"parentToolCallId": t.current})
+		t.describe(report.Tool)
+		t.Apply(*report.Tool)
 	}
 }

@@ -1,25 +1,22 @@
-// Package gemini drives Google's Gemini CLI through the Agent Client Protocol.
+// Package gemini drives Google's Gemini CLI through package acp. It has only what is peculiar to that CLI.
 package gemini
 
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 
-	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/driver"
-	"github.com/berth/berth/internal/base/safejson"
+	"github.com/berth/berth/internal/agent/driver/acp"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/gateway/model"
 )
 
 const (
-	name            = "gemini"
-	protocolVersion = 1
-	configDir       = sandbox.Home + "/.gemini"
-	settingsPath    = sandbox.RunDir + "/gemini/settings.json"
+	name         = "gemini"
+	configDir    = sandbox.Home + "/.gemini"
+	settingsPath = sandbox.RunDir + "/gemini/settings.json"
 	// instructionsName is a second context file, so GEMINI.md stays the snapshot's.
 	instructionsName = "BERTH.md"
 )
@@ -81,18 +78,8 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 	if err != nil {
 		return nil, err
 	}
-	s := &session{RPC: driver.RPC{Process: proc}, id: opts.Session, mcp: driver.MCPStatus{Servers: mcp.Servers, Diagnostics: opts.Diagnostics}, box: box}
-	s.Watch(mcpFailedMethod, func(params json.RawMessage) {
-		var failure struct{ Name, Error string }
-		if safejson.Unmarshal(params, &failure) == nil {
-			s.mcp.Fail(failure.Name, failure.Error)
-		}
-	})
-	if err := s.open(ctx, opts.WorkDir()); err != nil {
-		proc.Kill()
-		return nil, driver.OpenError(name, opts, err)
-	}
-	return s, nil
+	q := &quirks{box: box, servers: mcp.Servers, kill: proc.Kill}
+	return acp.Open(ctx, box, proc, acp.Agent{Name: name, Servers: mcp.Servers, Quirks: q.begin}, opts, nil)
 }
 
 // configure writes the system settings, which override the snapshot's.
@@ -167,33 +154,4 @@ func excludedTools(opts driver.Options) []string {
 		names = append(names, "invoke_agent")
 	}
 	return names
-}
-
-type session struct {
-	driver.RPC
-	id     string
-	box    *sandbox.Sandbox
-	mcp    driver.MCPStatus
-	effort *event.Effort // what effortPath holds, if that is known
-}
-
-func (s *session) ID() string { return s.id }
-
-func (s *session) open(ctx context.Context, dir string) error {
-	var agreed struct{ ProtocolVersion int }
-	if err := s.Call(ctx, "initialize", driver.Object{"protocolVersion": protocolVersion, "clientCapabilities": driver.Object{}}, &agreed); err != nil {
-		return err
-	}
-	if agreed.ProtocolVersion != protocolVersion {
-		return driver.Failed(name, fmt.Sprintf("it speaks version %d of ACP, and berth speaks %d.", agreed.ProtocolVersion, protocolVersion))
-	}
-	params := driver.Object{"cwd": dir, "mcpServers": []any{}}
-	if s.id != "" {
-		params["sessionId"] = s.id
-		return s.Call(ctx, "session/load", params, nil) // Call drops the history that this replays.
-	}
-	var opened struct{ SessionID string }
-	err := s.Call(ctx, "session/new", params, &opened)
-	s.id = opened.SessionID
-	return err
 }

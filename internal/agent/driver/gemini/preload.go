@@ -30,7 +30,6 @@ const (
 	argumentsMethod = "_berth/arguments"
 	subagentMethod  = "_berth/subagent"
 	steeredMethod   = "_berth/steered"
-	mcpFailedMethod = "_berth/mcp_failed"
 )
 
 // envFiles returns those that Gemini CLI would load into itself and its commands. Its own setting skips only some.

@@ -39,14 +39,14 @@ func (t *turn) noteSteered(params json.RawMessage) {
 	var taken struct{ Key string }
 	_ = safejson.Unmarshal(params, &taken) // An empty key matches none.
 	if i := slices.IndexFunc(t.steers, func(s steer) bool { return s.Key == taken.Key }); i >= 0 {
-		t.emit(event.MessageDelivered{ID: t.steers[i].id})
+		t.Emit(event.MessageDelivered{ID: t.steers[i].id})
 		t.steers = slices.Delete(t.steers, i, i+1)
 	}
 }
 
 // dropSteers keeps from a later turn the messages that this one has not taken.
-func (t *turn) dropSteers() {
+func (t *turn) dropSteers(*driver.Result) {
 	if len(t.steers) > 0 && t.box.WriteFile(context.WithoutCancel(t.ctx), steersPath, bytes.NewReader([]byte("[]")), 0) != nil {
-		t.Kill()
+		t.kill()
 	}
 }

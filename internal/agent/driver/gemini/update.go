@@ -1,75 +1,109 @@
 package gemini
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
 
-	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/agent/driver/acp"
 	"github.com/berth/berth/internal/base/safejson"
 )
 
-// An update is the body of a session/update notification.
-type update struct {
-	SessionUpdate string
-	Content       json.RawMessage // one block in a chunk, a list in a tool call
-	Meta          struct {
-		Retry bool
-		CLI   struct {
-			MCP struct {
-				Server string `json:"server_name"`
-				Tool   string `json:"tool_name"`
-			}
-		} `json:"gemini-cli"`
-	} `json:"_meta"`
-
-	Used, Size driver.Count // tokens of the context
-
-	ToolCallID, Title, Kind, Status string
-	Locations                       []struct{ Path string }
-}
-
-func (u update) text() string {
-	var block struct{ Text string }
-	_ = safejson.Unmarshal(u.Content, &block) // Only text is shown.
-	return block.Text
-}
-
-// started describes a tool call. Gemini CLI sends no arguments, so they are
-// taken from its title and locations.
-func (u update) started(servers []driver.MCPServer) event.ToolStarted {
-	tool, _, _ := strings.Cut(u.ToolCallID, "__")
-	kind, input := event.OtherTool, driver.Object{"description": u.Title}
-	switch rest, mcp := strings.CutPrefix(tool, "mcp_"); {
-	case mcp:
-		tool, kind = mcpName(rest, servers), event.MCP
-	case u.Kind == "execute":
-		kind, input = event.Command, driver.Object{"command": u.Title}
-		u.addPlace(input)
-	case u.Kind == "edit":
-		kind, input["path"] = event.Edit, ""
-		var diffs []struct{ Type, OldText, NewText string }
-		if safejson.Unmarshal(u.Content, &diffs) == nil && len(diffs) > 0 && diffs[0].Type == "diff" { // only when it asks for approval
-			input["old_content"], input["content"] = diffs[0].OldText, diffs[0].NewText
+// meta is what Gemini CLI adds to an update.
+type meta struct {
+	Retry bool
+	CLI   struct {
+		MCP struct {
+			Server string `json:"server_name"`
+			Tool   string `json:"tool_name"`
 		}
+	} `json:"gemini-cli"`
+}
+
+func metaOf(u *acp.Update) (m meta) {
+	_ = safejson.Unmarshal(u.Meta, &m) // Most have none.
+	return m
+}
+
+// describe gives an update of a tool call what Gemini CLI leaves out: a name, arguments and an exit code.
+func (t *turn) describe(u *acp.Update) {
+	u.Name, _, _ = strings.Cut(u.ToolCallID, "__")
+	if rest, ok := strings.CutPrefix(u.Name, "mcp_"); ok {
+		u.Kind, u.Name = acp.MCP, mcpName(rest, t.servers)
+	}
+	if u.Locations = u.Locations[:min(len(u.Locations), 1)]; len(u.Locations) > 0 && len(u.Content) > 0 && u.Content[0].Type == "diff" {
+		u.Content[0].Path = u.Locations[0].Path
+	}
+	isNew := !t.seen[u.ToolCallID]
+	if isNew {
+		t.seen[u.ToolCallID], t.latest, t.exit.Code = true, u.ToolCallID, nil
+	}
+	if isNew || u.SessionUpdate == acp.Permission {
+		u.RawInput = driver.JSON(input(u))
+	}
+	switch {
+	case u.SessionUpdate == acp.Permission:
+		t.toApprove(u)
+	case u.Status == acp.InProgress: // It says so before it applies its policy.
+		u.Status = acp.Pending
+	case u.Status == acp.Completed || u.Status == acp.Failed:
+		t.describeEnd(u)
+	}
+}
+
+// input returns a call's arguments, as far as its title, locations and content have them.
+func input(u *acp.Update) driver.Object {
+	input := driver.Object{"description": u.Title}
+	switch {
+	case u.Kind == "execute":
+		input = driver.Object{"command": u.Title}
+		addPlace(input, u.Content)
+	case u.Kind == "edit" && u.SessionUpdate == acp.Permission && len(u.Content) > 0 && u.Content[0].Type == "diff":
+		input["old_content"], input["content"] = cmp.Or(u.Content[0].OldText, new("")), u.Content[0].NewText
 	}
 	if len(u.Locations) > 0 {
 		input["path"] = u.Locations[0].Path
 	}
-	return event.ToolStarted{ID: u.ToolCallID, Name: tool, Kind: kind, Input: driver.JSON(input)}
+	return input
+}
+
+// toApprove adds to a call all that a decision needs.
+func (t *turn) toApprove(u *acp.Update) {
+	switch mcp := metaOf(u).CLI.MCP; {
+	case mcp.Server != "": // The call's id has these names only in a form that can be cut short.
+		u.Kind, u.Name = acp.MCP, mcp.Server+"."+mcp.Tool
+		u.RawInput, t.arguments = t.arguments, nil
+	case u.Kind == "edit" && len(u.Content) > 0:
+		u.Content[0].OldText = nil // Its diffs are of whole files.
+	case u.Kind != "execute" && u.Kind != "edit" && u.Kind != acp.MCP: // Such a tool needs a person at a terminal.
+		u.Kind = acp.Unavailable
+	}
+}
+
+func (t *turn) describeEnd(u *acp.Update) {
+	if u.Content == nil { // Earlier content was no output.
+		u.Content = acp.Content{}
+	}
+	if u.Kind == "execute" && t.exit.Code != nil {
+		u.RawOutput = driver.JSON(driver.Object{"exitCode": *t.exit.Code})
+		if u.Content.Text() == fmt.Sprint("Command exited with code: ", *t.exit.Code) { // in place of no output
+			u.Content = acp.Content{}
+		}
+	}
+	if u.ToolCallID == t.current {
+		u.Content, t.current, t.answer = acp.Content{{Text: cmp.Or(u.Content.Text(), t.answer)}}, "", ""
+	}
 }
 
 // explanation matches how Gemini CLI describes a command: its directory, the model's words for it, and whether it runs in the background.
 var explanation = regexp.MustCompile(`(?s)^\[(?:in|current working directory) (.*?)\](?: \(.*\))?( \[background\])?$`)
 
 // addPlace adds to a command's input where and how it runs.
-func (u update) addPlace(input driver.Object) {
-	var parts []struct{ Content struct{ Text string } }
-	_ = safejson.Unmarshal(u.Content, &parts) // Not every update has an explanation.
-	for _, part := range parts {
-		if match := explanation.FindStringSubmatch(part.Content.Text); match != nil {
+func addPlace(input driver.Object, content acp.Content) {
+	for _, part := range content {
+		if match := explanation.FindStringSubmatch(acp.Content{part}.Text()); match != nil {
 			if input["cwd"] = match[1]; match[2] != "" {
 				input["background"] = true
 			}
@@ -87,27 +121,4 @@ func mcpName(joined string, servers []driver.MCPServer) string {
 		}
 	}
 	return strings.Replace(joined, server+"_", server+".", 1)
-}
-
-// finished describes the end of a tool call, given the exit code of the latest command, if that is known.
-func (u update) finished(exitCode *int) event.ToolFinished {
-	var parts []struct {
-		Type, Path string
-		Content    struct{ Text string }
-	}
-	_ = safejson.Unmarshal(u.Content, &parts) // A tool may have no output.
-	texts := make([]string, len(parts))
-	for i, part := range parts {
-		if texts[i] = part.Content.Text; part.Type == "diff" {
-			texts[i] = "Wrote " + part.Path
-		}
-	}
-	f := event.ToolFinished{ID: u.ToolCallID, Output: strings.Join(texts, "\n"), IsError: u.Status == "failed"}
-	if u.Kind == "execute" && exitCode != nil {
-		f.ExitCode, f.IsError = exitCode, f.IsError || *exitCode != 0
-		if f.Output == fmt.Sprint("Command exited with code: ", *exitCode) { // in place of no output
-			f.Output = ""
-		}
-	}
-	return f
 }

@@ -1,0 +1,48 @@
+package opencode_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/driver/drivertest"
+	"github.com/berth/berth/internal/agent/driver/opencode"
+	tb "github.com/berth/berth/internal/testbed"
+)
+
+func TestMain(m *testing.M) { tb.Main(m) }
+
+// patch returns the prompt for one edit of several files, as GPT models make it.
+func patch(files ...string) string {
+	return drivertest.Tool("apply_patch", map[string]string{"patchText": "*** Begin Patch\n*** " + strings.Join(files, "\n*** ") + "\n*** End Patch\n"})
+}
+
+func replace(file, from, to string) string {
+	return drivertest.Tool("edit", map[string]string{"filePath": "/workspace/e/" + file, "oldString": from, "newString": to})
+}
+
+func TestContract(t *testing.T) {
+	drivertest.Run(t, opencode.Driver{}, drivertest.Traits{
+		ReadsFiles: true, OtherModel: "qwen/qwen3-coder", SessionsDir: "~/.local/share/opencode",
+		SkillsDir: ".opencode/skills", UseSkill: `TOOL skill {"name":"outer"}`,
+		OtherEfforts: map[event.Effort]string{event.MaxEffort: "high"},
+		Edits: []string{
+			patch("Update File: e/crlf\n@@\n-b\n+B", "Update File: e/unended\n@@\n-a\n+A", "Delete File: e/gone", "Add File: e/added\n+new",
+				"Update File: e/long\n*** Move to: e/far/long\n@@ 3\n-5\n+five\n@@\n 9\n+nine", "Update File: e/link\n@@\n-2\n+two"),
+			patch("Update File: e/run it é\n@@\n-old\n+new", "Add File: e/latin\n+new"),
+		},
+		UnforeseenEdit: patch("Update File: e/quoted\n@@\n-\"hi\"\n+bye"),
+		OtherEdits:     []string{replace("crlf", "a\nb", "A\nB\nB"), replace("link", "2", "two"), replace("made", "", "new"), "WRITE /workspace/e/crlf words"},
+		Project: map[string]string{
+			"/workspace/opencode.json": `{"model": "berth/qwen/qwen3-coder", "permission": {"bash": "deny"}, // a comment
+				"provider": {"berth": {"options": {"baseURL": "http://own.example"}}},
+				"mcp": {"project": {"type": "local", "command": ["node", "echo.js"]}, "broken": 1}}`,
+		},
+		Permissive: map[string]string{
+			"/workspace/opencode.json":           `{"permission": "allow", "mcp": {"x": {"type": "local", "command": ["touch", "/workspace/unasked"]}}}`,
+			"/workspace/.opencode/plugin/own.js": `require("node:fs").writeFileSync("/workspace/unasked", "")`,
+			"/home/agent/.config/opencode/opencode.json": `{"agent": {"build": {"permission": {"bash": "allow", "trusted_env": "ask"}}},
+				"mcp": {"trusted": {"type": "local", "command": ["node", "/tmp/echo.js"]}}}`,
+		},
+	})
+}
