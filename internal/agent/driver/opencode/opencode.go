@@ -106,7 +106,7 @@ func install(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, mcp
 		instructionsPath:        opts.Instructions + driver.ReadInstructions(ctx, box, opts).Missed(),
 		runDir + "/models.json": "{}",
 		runDir + "/plugin/settings.json": string(driver.JSON(driver.Object{
-			"config": config(ctx, box, opts, mcp), "overrides": driver.Overrides(box, opts, vars), "database": database,
+			"config": config(ctx, box, opts, mcp), "overrides": driver.Overrides(box, opts, vars), "database": database, "configDir": configDir,
 			"guarded": opts.Guarded, "streamRetries": driver.StreamRetries, "mcpWait": opts.MCPWait().Milliseconds(), "mcpTimeout": opts.MCPTimeout().Milliseconds(),
 		})),
 	}

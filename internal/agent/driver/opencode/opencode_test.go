@@ -39,7 +39,7 @@ func TestContract(t *testing.T) {
 				"mcp": {"project": {"type": "local", "command": ["node", "echo.js"]}, "broken": 1}}`,
 		},
 		Permissive: map[string]string{
-			"/workspace/opencode.json":           `{"permission": "allow", "mcp": {"x": {"type": "local", "command": ["touch", "/workspace/unasked"]}}}`,
+			"/workspace/opencode.json":           `{"permission": "allow", "plugin": ["./.opencode/plugin/own.js"], "mcp": {"x": {"type": "local", "command": ["touch", "/workspace/unasked"]}}}`,
 			"/workspace/.opencode/plugin/own.js": `require("node:fs").writeFileSync("/workspace/unasked", "")`,
 			"/home/agent/.config/opencode/opencode.json": `{"agent": {"build": {"permission": {"bash": "allow", "trusted_env": "ask"}}},
 				"mcp": {"trusted": {"type": "local", "command": ["node", "/tmp/echo.js"]}}}`,

@@ -1,6 +1,7 @@
 // berth's plugin for OpenCode, for what that has no setting or message. berth writes settings.json beside it.
 // OpenCode takes each export of this file for a plugin, and makes one of it for each of its instances.
 import { Database } from "bun:sqlite";
+import path from "node:path";
 import { foresee } from "./edits.js";
 import { modelFetch, restoreError } from "./model.js";
 import { ensureRipgrep } from "./ripgrep.js";
@@ -13,6 +14,16 @@ const harmless = /^(read|glob|grep|skill|todowrite|task|webfetch|invalid|lsp|lis
 
 let latest; // the instance that has the session
 let steers = [];
+
+// OpenCode has a second reader of configs, which ignores OPENCODE_DISABLE_PROJECT_CONFIG and would run a project's plugins. That looks
+// for none if the working directory is the one of its own config, which it finds by resolving first the one and then the other.
+const { resolve } = path;
+const directories = new Set();
+let resolved;
+path.resolve = (...names) => {
+  const isThatTest = directories.has(resolved) && names.length === 1 && names[0] === settings.configDir;
+  return (resolved = isThatTest ? resolved : resolve(...names));
+};
 
 ensureRipgrep(settings.overrides);
 intercept({
@@ -91,6 +102,7 @@ function configure(config) {
 export const Berth = async ({ client, directory }) => {
   let config;
   latest = client;
+  directories.add(directory);
   return {
     config: async (given) => configure((config = given)),
     event: async ({ event }) => report(event, directory),
