@@ -3,6 +3,8 @@ package e2e
 import (
 	"database/sql"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/berth/berth"
@@ -22,6 +24,14 @@ func serviceNames(t *testing.T, chat *berth.Chat) (names []string) {
 	return names
 }
 
+// offered returns which of some client tools a chat's agent can call.
+func offered(t *testing.T, chat *berth.Chat, tools ...string) []string {
+	t.Helper()
+	return slices.DeleteFunc(slices.Clone(tools), func(tool string) bool {
+		return !strings.Contains(say(t, chat, "MCP client."+tool+" {}", answering(t, chat, output(`"answered"`))).Text(), "answered")
+	})
+}
+
 func TestAChatMovesToAnotherVersion(t *testing.T) {
 	t.Parallel()
 	s, ctx := sharedServer(t).as(t, unique()), t.Context()
@@ -37,7 +47,7 @@ func TestAChatMovesToAnotherVersion(t *testing.T) {
 	chat := s.chat(t, berth.ChatOptions{Agent: "a", Model: "one", Env: map[string]string{"OWN": "1"}, Services: []berth.Service{sleeper("own")}})
 	tb.Must(chat.Update(ctx, berth.ChatPatch{Env: map[string]*string{"DROPPED": nil}, Approvals: berth.ApprovalsNever, Tools: &berth.Tools{Client: []berth.ClientTool{{Name: ownTool}}}}))(t)
 	tb.Check(t, chat.RemoveService(ctx, "dropped"))
-	tb.Equal(t, "the tools before", told(t, chat, oldTool, newTool, ownTool), []string{oldTool, ownTool})
+	tb.Equal(t, "the tools before", offered(t, chat, oldTool, newTool, ownTool), []string{oldTool, ownTool})
 
 	s.putAgent(t, "a", berth.AgentSpec{
 		Model: "two", Approvals: berth.ApprovalsAlways, Env: map[string]string{"NEW": "2", "BOTH": "2", "OWN": "2", "DROPPED": "2"},
@@ -49,7 +59,7 @@ func TestAChatMovesToAnotherVersion(t *testing.T) {
 	tb.Equal(t, "its settings", fmt.Sprint(now.AgentVersion, now.Model, now.Effort, now.Approvals, now.AgentRules), fmt.Sprint(2, "one", event.Effort(""), berth.ApprovalsNever, []event.Rule{}))
 	tb.Equal(t, "its variables and files", shell(t, chat, show), ",2,2,1, one")
 	tb.Equal(t, "its services", serviceNames(t, chat), []string{"new", "own"})
-	tb.Equal(t, "its tools", told(t, chat, oldTool, newTool, ownTool), []string{newTool, ownTool})
+	tb.Equal(t, "its tools", offered(t, chat, oldTool, newTool, ownTool), []string{newTool, ownTool})
 	moved(t, chat, 1)
 	tb.Equal(t, "its variables after a move back", shell(t, chat, show), "1,,1,1, one")
 
@@ -134,8 +144,8 @@ func TestAChatFromBeforeVersionsMoves(t *testing.T) {
 	s.start(t)
 
 	tb.Equal(t, "its version", tb.Must(chat.Update(t.Context(), berth.ChatPatch{Tools: &berth.Tools{Client: []berth.ClientTool{}}}))(t).AgentVersion, 0)
-	tb.Equal(t, "before the move", told(t, chat, old, next, tool), []string{old, tool})
+	tb.Equal(t, "before the move", append(told(t, chat, old, next), offered(t, chat, tool)...), []string{old, tool})
 	moved(t, chat, berth.Latest)
-	tb.Equal(t, "after the move", told(t, chat, old, next, tool), []string{next})
+	tb.Equal(t, "after the move", append(told(t, chat, old, next), offered(t, chat, tool)...), []string{next})
 	tb.Equal(t, "its variables", shell(t, chat, "echo $A $B"), "2 own")
 }
