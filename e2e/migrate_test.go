@@ -21,6 +21,8 @@ func TestMigrate(t *testing.T) {
 	hook := tb.Must(old.NewWebhook(t.Context(), berth.WebhookOptions{URL: app.URL}))(t)
 	app.status.Store(0)
 	ping := tb.Must(old.PingWebhook(t.Context(), hook.ID))(t)
+	old.putAgent(t, "kept", berth.AgentSpec{Env: map[string]string{"A": "sealed"}, Files: []berth.AgentFile{{Path: "a", Content: new("built")}}})
+	tb.Must(old.BuildAgent(t.Context(), "kept", berth.AgentBuildOptions{}, nil))(t)
 	events := old.request(t, "GET", "/v1/chats/"+st.chat+"/events", "").body
 	migrate := []string{"migrate", "--data-dir", old.dir}
 	tb.Contains(t, "while it serves", failure(t, storage, migrate...), "in use")
@@ -53,6 +55,7 @@ func TestMigrate(t *testing.T) {
 	posts[len(posts)-1].verified(t, hook)
 	tb.Equal(t, "the events", s.request(t, "GET", "/v1/chats/"+st.chat+"/events", "").body, events)
 	tb.Equal(t, "what no turn had saved", shell(t, s.checkStock(t, st), "cat unsaved"), "late")
+	tb.Equal(t, "a named agent", shell(t, s.chat(t, berth.ChatOptions{Agent: "kept"}), "echo $A $(cat a)"), "sealed built")
 	old.start(t)
 	old.checkStock(t, st)
 }

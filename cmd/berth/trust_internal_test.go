@@ -116,6 +116,24 @@ func TestAChangeAsksAgain(t *testing.T) {
 	})
 }
 
+// The server's environment has the first .env by then, which must not count as the user's own choice.
+func TestAReloadNeedsTrust(t *testing.T) {
+	enterFolder(t, "agents.a.tools.mcp.m.token_env = 'MCP_TOKEN'", "MCP_TOKEN=made-up")
+	mustRun(t, "trust")
+	clearVariables(t)
+	t.Cleanup(func() { _ = os.Unsetenv("MCP_TOKEN") })
+	opts := newOptions()
+	if err := opts.load(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if err := opts.CheckTrust(opts.File, map[string]string{"MCP_TOKEN": "made-up"}); err != nil {
+		t.Errorf("the same files: %v", err)
+	}
+	if err := opts.CheckTrust(opts.File, map[string]string{"MCP_TOKEN": "another"}); !strings.Contains(fmt.Sprint(err), "berth trust") {
+		t.Errorf("another token: got %v", err)
+	}
+}
+
 func TestNamedFilesAreTrusted(t *testing.T) {
 	for name, nameIt := range map[string]func(*testing.T, *options){
 		"--config":     func(_ *testing.T, opts *options) { _ = opts.flags.Set("config", "berth.toml") },

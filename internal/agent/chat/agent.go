@@ -85,17 +85,17 @@ func (c Chat) instructionsRevision() string {
 	return ""
 }
 
-// replaceInstructions puts those of the version that c has moved to in the CLI's own file, where its snapshot has another version's.
-// It does so once, since the agent may add to that file. A rewind takes the mark back with it.
+// replaceInstructions puts those of the version that c has moved to where its snapshot has another version's.
+// It does so once, since the agent may add to the CLI's file. A rewind takes the mark back with it.
 func (c Chat) replaceInstructions(ctx context.Context, box *sandbox.Sandbox, cli driver.Info) error {
 	text, want := c.Settings.AgentInstructions, c.instructionsRevision()
-	if text == nil || cli.InstructionsFile == "" {
+	if text == nil {
 		return nil
 	}
 	if have, _ := box.ReadFile(ctx, instructionsMark, int64(len(want))); string(have) == want {
 		return nil
 	}
-	if err := box.WriteFile(ctx, cli.InstructionsFile, strings.NewReader(*text), 0); err != nil {
+	if err := driver.SetSnapshotInstructions(ctx, box, []driver.Info{cli}, *text); err != nil {
 		return err
 	}
 	return box.WriteFile(ctx, instructionsMark, strings.NewReader(want), 0)

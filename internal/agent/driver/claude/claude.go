@@ -51,7 +51,9 @@ func (Driver) Info() driver.Info {
 		Files:            map[string]string{sandbox.Home + "/.claude/settings.json": defaultConfig, config.Path: config.Default(driver.Object{})},
 		HomeVar:          "CLAUDE_CONFIG_DIR",
 		InstructionsFile: sandbox.Home + "/.claude/CLAUDE.md",
-		SessionFiles:     func(id string) []string { return []string{sandbox.Home + "/.claude/projects/*/" + id + ".jsonl"} },
+		SessionFiles: func(id string) []string {
+			return []string{sandbox.Home + "/.claude/projects/*/" + id + ".jsonl", revisionMark(id)}
+		},
 	}
 }
 
@@ -84,6 +86,9 @@ var env = map[string]string{
 func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) (driver.Session, error) {
 	mcp, err := driver.PrepareMCP(ctx, box, config, opts)
 	if err != nil {
+		return nil, err
+	}
+	if err := withdrawInstructions(ctx, box, opts); err != nil {
 		return nil, err
 	}
 	args, err := configure(ctx, box, opts, mcp)
