@@ -8,6 +8,7 @@ package guest
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -39,7 +40,11 @@ func Main() error {
 	signal.Notify(make(chan os.Signal, 1))
 	unix.Umask(0o022)
 
-	session, err := yamux.Server(stdio{os.Stdin, os.Stdout}, wire.MuxConfig())
+	host, err := openStdio()
+	if err != nil {
+		return err
+	}
+	session, err := yamux.Server(host, wire.MuxConfig())
 	if err != nil {
 		return err
 	}
@@ -60,6 +65,14 @@ func Main() error {
 type stdio struct {
 	io.Reader
 	io.Writer
+}
+
+// openStdio returns the connection to the host, for Go's poller. After a read that blocks, each frame would wait for a second thread to wake.
+func openStdio() (stdio, error) {
+	if err := errors.Join(unix.SetNonblock(0, true), unix.SetNonblock(1, true)); err != nil {
+		return stdio{}, os.NewSyscallError("fcntl", err)
+	}
+	return stdio{os.NewFile(0, "stdin"), os.NewFile(1, "stdout")}, nil
 }
 
 func (stdio) Close() error { return nil }
