@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -98,20 +99,29 @@ func TestUnusableSession(t *testing.T) {
 	}
 }
 
+// What a CLI cannot read stands in for what another version of it has written. A CLI may pass over such records, and say that it has resumed.
 func TestSessionInAnotherFormat(t *testing.T) {
 	t.Parallel()
+	const unknownRecords = `sed -i '2,$s/.*/{"type": "from_the_future"}/' $f`
+	changes := []string{unknownRecords}
+	if os.Getenv("BERTH_TEST_FULL") != "" {
+		changes = append(changes, "head -c 3000 /dev/urandom > $f", ": > $f", `echo '{"format": 99}' > $f`)
+	}
 	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		for name, damage := range map[string]string{
-			"garbage": `head -c 3000 /dev/urandom > $f`, "empty": `: > $f`, "foreign": `echo '{"format": 99, "items": []}' > $f`,
-			"head": `sed -i '2,$s/.*/{"type":"from_the_future","x":1}/' $f`,
-		} {
-			t.Run(name, func(t *testing.T) {
-				s := sharedBinary(t)
-				chat, mark := s.chat(t, berth.ChatOptions{CLI: cli}), unique()
-				say(t, chat, "TEXT "+mark)
-				t.Log(shell(t, chat, `kill -9 -1; for f in $(grep -rls `+mark+` ~ | grep -E 'jsonl?$'); do echo $f; `+damage+`; done`))
-				goesOn(t, chat, mark, true)
-			})
+		s := sharedBinary(t)
+		chat, mark := s.chat(t, berth.ChatOptions{CLI: cli}), unique()
+		say(t, chat, "TEXT "+mark)
+		upgrade := func(change string) { // Codex's databases go with its version.
+			shell(t, chat, `kill -9 -1; rm -rf /run/berth/state/*; for f in $(grep -rls `+mark+` ~ | grep -E 'jsonl?$|\.db'); do `+change+"; done")
+			s.request(t, "PATCH", "/v1/chats/"+chat.ID, marshal(object{"env": object{"START": unique()}})).is(t, 200)
+		}
+		if cli == berth.Codex {
+			upgrade("true")
+			goesOn(t, chat, mark, false)
+		}
+		for _, change := range changes {
+			upgrade(change)
+			goesOn(t, chat, mark, true)
 		}
 	})
 }

@@ -155,13 +155,18 @@ func (s *session) open(ctx context.Context, box *sandbox.Sandbox, opts driver.Op
 	}
 	if opts.Session != "" {
 		method, params["threadId"], params["excludeTurns"] = "thread/resume", opts.Session, true
+		params["initialTurnsPage"] = driver.Object{"limit": 1, "itemsView": "notLoaded"}
 	}
 	var opened struct {
-		Thread          struct{ ID string }
-		Model           string
-		ReasoningEffort event.Effort
+		Thread           struct{ ID string }
+		Model            string
+		ReasoningEffort  event.Effort
+		InitialTurnsPage *struct{ Data []struct{} }
 	}
 	err := s.Call(ctx, method, params, &opened)
+	if page := opened.InitialTurnsPage; page != nil && len(page.Data) == 0 { // Codex passes over the records that it cannot read.
+		return fmt.Errorf("%w: it has no turn", driver.ErrNoSession)
+	}
 	s.thread, s.effort = opened.Thread.ID, effortState{model: opened.Model, current: opened.ReasoningEffort}
 	if opened.ReasoningEffort != "" {
 		configured, _ := config.Settings(ctx, box)["model_reasoning_effort"].(string)

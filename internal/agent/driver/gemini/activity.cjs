@@ -89,7 +89,16 @@ function addSteers(core, notify, steersPath) {
   });
 }
 
+// Gemini CLI passes over the records of a session that it cannot read, and would go on with no history.
+function refuseEmptySessions(core) {
+  around(core.GeminiClient, "resumeChat", (resume, history, ...rest) => {
+    if (history.length === 0) throw new Error("The session has no message.");
+    return resume(history, ...rest);
+  });
+}
+
 module.exports = (core, notify, { maxFile, effortPath, steersPath }) => {
+  refuseEmptySessions(core);
   addSteers(core, notify, steersPath);
   reportWrites(core, notify, maxFile);
   reportSubagents(core, notify);
