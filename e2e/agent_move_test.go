@@ -85,7 +85,7 @@ func TestAForkMovesToAnotherSnapshot(t *testing.T) {
 	chat := s.chat(t, berth.ChatOptions{Agent: "a"})
 	first := "SHELL echo mine > edited; rm deleted; mv lib moved; git add -A; git commit -qm mine # " + unique()
 	say(t, chat, first)
-	say(t, chat, "SHELL echo later > later")
+	saved := say(t, chat, "SHELL echo later > later").SnapshotID
 	s.putAgent(t, "a", version("two"))
 
 	fork := tb.Must(chat.Fork(ctx, berth.ForkOptions{AgentVersion: berth.Latest}))(t)
@@ -95,8 +95,12 @@ func TestAForkMovesToAnotherSnapshot(t *testing.T) {
 	tb.Equal(t, "the fork", shell(t, fork, show), "two two mine one edited kept later moved mine one")
 	tb.Contains(t, "its memory", say(t, fork, "RECALL").Text(), first)
 	tb.Equal(t, "the diff of its first own turn", string(tb.Must(fork.TurnDiff(ctx, 3, ""))(t)), "")
+	again := tb.Must(fork.Fork(ctx, berth.ForkOptions{}))(t)
 	tb.Check(t, fork.Rewind(ctx, 0))
 	tb.Equal(t, "its start", shell(t, fork, "echo $(cat /made edited deleted)"), "two two two")
+	tb.Check(t, fork.Delete(ctx))
+	s.request(t, "GET", "/v1/snapshots/"+saved, "").is(t, 200, `"in_use":true`) // The copied events link to its files.
+	tb.Equal(t, "a fork of the fork", shell(t, again, "cat /made"), "two")
 
 	own := tb.Must(s.Build(ctx, berth.Build{Steps: []berth.Step{sh("echo own > kept")}}, nil))(t)
 	fork = tb.Must(s.chat(t, berth.ChatOptions{Agent: "a", SnapshotID: own.SnapshotID}).Fork(ctx, berth.ForkOptions{AgentVersion: 2}))(t)

@@ -40,6 +40,9 @@ func (db *DB) forkChat(ctx context.Context, c *Chat, at Turn, more func(*tx)) er
 		if t.err == nil && copied == 0 && at.Number > 0 {
 			t.err = ErrChatDeleted
 		}
+		// Those events may link to the snapshots that a rebase has replaced.
+		t.exec(`INSERT INTO rewinds (chat_key, snapshot_id, tenant) SELECT $1, r.snapshot_id, r.tenant FROM rewinds r JOIN snapshots s ON s.id = r.snapshot_id
+			WHERE r.chat_key = $2 AND s.checkpoint IN (SELECT checkpoint FROM turns JOIN snapshots ON id IN (snapshot_id, start_id) WHERE chat_key = $1)`, c.Key, at.ChatKey)
 		t.moveTo(c.Key, at)
 		more(t)
 	})
@@ -50,7 +53,7 @@ func (t *tx) rebase(chatKey string, checkpoints map[string]string, to Rebase) {
 	for old, checkpoint := range checkpoints {
 		snap := Snapshot{ID: ident.New("snap"), Kind: Checkpoint, Content: to.Content, Checkpoint: checkpoint, CreatedAt: Now()}
 		t.insertSnapshot(snap)
-		t.exec(`INSERT INTO rewinds (chat_key, snapshot_id, tenant) VALUES ($1, $2, $3)`, chatKey, old, t.tenant())
+		t.exec(`INSERT INTO rewinds (chat_key, snapshot_id, tenant) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, chatKey, old, t.tenant())
 		t.exec(`UPDATE chats SET snapshot_id = $3 WHERE chat_key = $1 AND snapshot_id = $2`, chatKey, old, snap.ID)
 		t.exec(`UPDATE turns SET snapshot_id = $3 WHERE chat_key = $1 AND snapshot_id = $2`, chatKey, old, snap.ID)
 		t.exec(`UPDATE turns SET start_id = $3 WHERE chat_key = $1 AND start_id = $2`, chatKey, old, snap.ID)
