@@ -2,6 +2,9 @@ package main
 
 import (
 	"fmt"
+	"iter"
+	"log/slog"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,21 +14,31 @@ import (
 
 func doctorCommand(opts *options) *cobra.Command {
 	var models bool
+	var cli string
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check that this machine can run a server",
 		Long: `Check that this machine can run a server.
 
 With --models, make one tiny call to each model provider instead, and explain a wrong key, URL, model name or API.
-The providers bill those calls.`,
+The providers bill those calls.
+
+With --cli, try that CLI instead: text, usage, a command, an edit, a cancel, resuming, an MCP tool and approvals. It runs
+in a sandbox of a temporary server, on the scripted model, so it needs no key and leaves your chats alone.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			checks := server.Checks
-			if models {
-				checks = server.ModelChecks
+			var checks iter.Seq[server.Check]
+			switch {
+			case cmd.Flags().Changed("cli"):
+				logAt(slog.LevelWarn)
+				checks = server.CLIChecks(opts.Config, cli)
+			case models:
+				checks = slices.Values(server.ModelChecks(opts.Config))
+			default:
+				checks = slices.Values(server.Checks(opts.Config))
 			}
 			var result error
-			for _, c := range checks(opts.Config) {
+			for c := range checks {
 				mark := "ok"
 				found, err := c.Run(cmd.Context())
 				switch {
@@ -40,5 +53,7 @@ The providers bill those calls.`,
 		},
 	}
 	cmd.Flags().BoolVar(&models, "models", false, "call each model provider, in place of the checks of the machine")
+	cmd.Flags().StringVar(&cli, "cli", "", "try this CLI on the scripted model, in place of the checks of the machine")
+	cmd.MarkFlagsMutuallyExclusive("models", "cli")
 	return cmd
 }

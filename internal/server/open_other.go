@@ -6,7 +6,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"iter"
 	"runtime"
+	"slices"
 )
 
 var errNeedsLinux = errors.New(`a berth server needs Linux. To use one, set BERTH_URL and BERTH_TOKEN. To run one here, in a container:
@@ -38,5 +40,8 @@ func Install(context.Context, Config, []string, func(string)) error { return err
 func Checks(Config) []Check {
 	return []Check{{Name: "Linux", Run: func(context.Context) (string, error) { return "", errNeedsLinux }}}
 }
+
+// CLIChecks yields the one that fails here.
+func CLIChecks(cfg Config, _ string) iter.Seq[Check] { return slices.Values(Checks(cfg)) }
 
 func enterScope(context.Context, Config) (done func()) { return func() {} }

@@ -192,6 +192,9 @@ func (t *turn) attempt(ctx context.Context, permit *gateway.Permit, earlier stri
 		emit(data)
 	})
 	result, err = t.leaveMirror(ctx, result, err)
+	if used := permit.ContextUsed(); used > 0 && result.Context == (event.Context{}) && !prompt.Compact {
+		result.Context = event.Context{UsedTokens: used, MaxTokens: driver.Options{}.AssumedContext()}
+	}
 	if size := t.models.target.ContextSize; size > 0 && result.Context.MaxTokens > 0 { // A CLI gives the size that it assumes, or a part of that.
 		result.Context.MaxTokens = size
 	}

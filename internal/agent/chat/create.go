@@ -194,6 +194,9 @@ func (s *Service) Create(ctx context.Context, o Options) (_ Chat, err error) {
 
 // draft returns the chat that the options make of a version of their agent, checked but not stored.
 func (s *Service) draft(ctx context.Context, o Options, agent *catalog.Version) (c Chat, err error) {
+	if err := s.clis.Check(cmp.Or(o.CLI, agent.CLI)); err != nil { // The agent's may have left berth.toml.
+		return Chat{}, err
+	}
 	c = Chat{Settings: o.settings(agent.Number, agent.Defaults), Chat: db.Chat{
 		Tenant: tenant.Of(ctx), ID: o.ID, SandboxID: o.SandboxID, RequestedCLI: s.clis.Known(cmp.Or(o.CLI, agent.CLI)), Metadata: o.Metadata,
 	}}

@@ -135,6 +135,7 @@ func TestACompletionIsHeldUntilItsFirstOutput(t *testing.T) {
 		streaming([]string{limited, whole}[f.calls.Load()-1])(w, r)
 	})
 	tb.Equal(t, "the reply", tb.Must(f.stream(t, completions, askStream))(t), whole)
+	tb.Equal(t, "the context", f.ContextUsed(), 79)
 	record := <-f.spent
 	tb.Equal(t, "the record", []any{record.Tries, record.Model, record.Tokens, record.Estimated}, []any{2, "m-1", model.Tokens{Input: 70, Output: 9}, false})
 }

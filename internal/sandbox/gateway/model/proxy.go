@@ -35,6 +35,7 @@ type Proxy struct {
 	memory      *semaphore.Weighted // the bytes of its calls
 	needs       sync.Map            // its keys are of the type [need]
 	offersTools atomic.Bool         // see [call.isAside]
+	contextUsed atomic.Int64
 
 	mu       sync.Mutex
 	failure  error
@@ -57,6 +58,9 @@ func (p *Proxy) Failure() error {
 	defer p.mu.Unlock()
 	return p.failure
 }
+
+// ContextUsed returns the tokens of the agent's latest whole call of Chat Completions, with its reply, or zero. Not every agent reports them.
+func (p *Proxy) ContextUsed() int64 { return p.contextUsed.Load() }
 
 // ForgetFailure clears [Proxy.Failure], for a turn that starts over.
 func (p *Proxy) ForgetFailure() {

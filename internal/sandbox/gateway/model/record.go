@@ -127,6 +127,9 @@ func (c *call) charge() {
 	used, estimated := reply.total(c.estimateInput)
 	t.Tokens, t.Estimated = t.Tokens.plus(used), t.Estimated || estimated
 	t.Model, t.RequestID = cmp.Or(asName(reply.model), t.Model), cmp.Or(t.RequestID, asName(reply.id))
+	if t.whole && c.hasTools {
+		c.contextUsed.Store(used.Input + used.Output)
+	}
 	if t.whole || reply.model != "" || reply.reported.Input > 0 {
 		c.client.rates.learn(t.Record, t.Model, textSize(c.body), reply.reported)
 	}
