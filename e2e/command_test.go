@@ -150,7 +150,7 @@ func TestCommandsWarnOfSettingsThatTheServerHasNotRead(t *testing.T) {
 	term := terminal{t, []string{"BERTH_DATA_DIR=" + s.dir, "BERTH_CONFIG=" + config}}
 	for changed, want := range map[time.Time]bool{time.Now().Add(time.Hour): true, time.Unix(1, 0): false} {
 		tb.Check(t, os.Chtimes(config, changed, changed))
-		stderr := term.run("", "run", "--agent", "late", "hi").want(t, 1, "When the server started").stderr
+		stderr := term.run("", "run", "--agent", "late", "hi").want(t, 1, `There is no agent "late"`).stderr
 		tb.Equal(t, "warns", strings.Contains(stderr, config+" has changed since the server started"), want)
 	}
 }

@@ -85,7 +85,7 @@ func (b *Builder) Build(ctx context.Context, r Request, log func(Entry)) (Result
 	if err := j.findBase(); err != nil {
 		return Result{}, err
 	}
-	if _, err := b.cfg.DB.CreateBuild(ctx, j.record, b.cfg.Ownership.Fence()); err != nil {
+	if _, err := j.begin(); err != nil {
 		return Result{}, err
 	}
 	j.show = func(line db.BuildLine) { log(Entry{Line: line}) }

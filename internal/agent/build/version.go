@@ -54,7 +54,7 @@ func (b *Builder) start(ctx context.Context, v Version, r Request) (id string, _
 		return "", err
 	}
 	id, j.record.Agent, j.record.Version, j.record.VersionKey = j.record.ID, v.Agent, v.Number, v.Key
-	if created, err := b.cfg.DB.CreateBuild(ctx, j.record, b.cfg.Ownership.Fence()); !created {
+	if created, err := j.begin(); !created {
 		j.close()
 		return "", err
 	}

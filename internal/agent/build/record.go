@@ -44,6 +44,14 @@ func (j *job) explain(err error) *fault.Error {
 	return fault.Failed.New("internal", "The server failed. Its log has the cause, under %s.", j.record.ID)
 }
 
+// begin stores the job's record, unless the same build of its version is running.
+func (j *job) begin() (created bool, err error) {
+	if created, err = j.cfg.DB.CreateBuild(j.ctx, j.record, j.cfg.Ownership.Fence()); fault.Unavailable.Is(err) {
+		j.end(Result{}, err) // The record may be there all the same, and would stay running.
+	}
+	return created, err
+}
+
 // end stores how the job has ended. If the database refuses, that is tried again in the background, so that the build does not stay running.
 func (j *job) end(result Result, err error) {
 	r := &j.record
