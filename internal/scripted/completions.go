@@ -69,10 +69,24 @@ func splitContext(text string) (list []message) {
 
 func (q *completionsRequest) effort() string { return cmp.Or(q.ReasoningEffort, q.Reasoning.Effort) }
 
+// summarized returns, for Qwen Code's request for a summary, the tokens that the history last claimed. It takes the cost of that call for what it has saved.
+func (q *completionsRequest) summarized() (tokens int) {
+	if len(q.Tools) > 0 || len(q.Messages) == 0 || !strings.Contains(q.Messages[0].Content.String(), "<state_snapshot>") {
+		return 0
+	}
+	for _, m := range q.history() {
+		if match := keyword.FindStringSubmatch(m.text); match != nil && m.isPrompt() {
+			tokens = cmp.Or(answer(match[1], match[2]).used, tokens)
+		}
+	}
+	return tokens
+}
+
 func (q *completionsRequest) stream(s *stream, r reply) {
 	if r.call != nil && len(q.Tools) == 0 { // It asks for a summary, and quotes a keyword.
 		r = reply{words: greeting}
 	}
+	r.used = cmp.Or(q.summarized(), r.used)
 	envelope := object{"id": ident.New("chatcmpl"), "object": "chat.completion.chunk", "created": time.Now().Unix(), "model": q.Model}
 	usage := object{
 		"prompt_tokens": r.inputTokens(), "completion_tokens": 10, "total_tokens": r.inputTokens() + 10,

@@ -17,6 +17,7 @@ import (
 	"github.com/berth/berth/internal/agent/driver/claude"
 	"github.com/berth/berth/internal/agent/driver/codex"
 	"github.com/berth/berth/internal/agent/driver/gemini"
+	"github.com/berth/berth/internal/agent/driver/opencode"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/guest/wire"
@@ -28,7 +29,7 @@ const prompt = "the prompt"
 
 // FuzzOutput gives each driver a CLI that starts well, prints anything at all for a turn, and exits.
 func FuzzOutput(f *testing.F) {
-	drivers := []driver.Driver{codex.Driver{}, gemini.Driver{}, claude.Driver{}}
+	drivers := []driver.Driver{codex.Driver{}, gemini.Driver{}, claude.Driver{}, opencode.Driver{}}
 	for i, d := range drivers {
 		for _, output := range outputs[d.Info().Name] {
 			f.Add(uint8(i), []byte(output+"\n"))
@@ -112,11 +113,12 @@ func printing(acpVersion int, output []byte) wiretest.Guest {
 	})
 }
 
-// greet answers each request until the prompt, in words that suit all three drivers.
+// greet answers each request until the prompt, in words that suit all the drivers.
 func greet(w io.Writer, r io.Reader, acpVersion int) {
+	const options = `[{"category":"model","currentValue":"berth/gpt-5.5"},{"category":"thought_level","currentValue":"default"}]`
 	for lines := bufio.NewScanner(r); lines.Scan() && !bytes.Contains(lines.Bytes(), []byte(prompt)); {
 		var request struct{ ID int }
 		_ = json.Unmarshal(lines.Bytes(), &request)
-		fmt.Fprintf(w, `{"id":%d,"type":"control_response","result":{"protocolVersion":%d,"sessionId":"s","thread":{"id":"t"}}}`+"\n", request.ID, acpVersion)
+		fmt.Fprintf(w, `{"id":%d,"type":"control_response","result":{"protocolVersion":%d,"sessionId":"s","configOptions":%s,"thread":{"id":"t"}}}`+"\n", request.ID, acpVersion, options)
 	}
 }

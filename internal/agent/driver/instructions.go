@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth/berth/internal/base/tail"
 	"github.com/berth/berth/internal/sandbox"
 )
 
@@ -45,4 +46,24 @@ func (all ProjectInstructions) Missed(own ...string) string {
 		}
 	}
 	return text.String()
+}
+
+// outerSkillsScript takes a folder and directories, and prints the path and the front matter of each of their skills.
+const outerSkillsScript = `for dir; do for skill in "$dir"/$0/skills/*/SKILL.md "$dir"/.agents/skills/*/SKILL.md; do
+		[ -f "$skill" ] && echo "$skill" && sed -n '/^---/,/^---/{p;1!{/^---/q;};}' "$skill" | head -c 2000
+	done; done | head -c 60000`
+
+// OuterSkills returns instructions about the skills above where the agent works, for a CLI that does not look there.
+// They are in ".agents/skills", and likewise in the CLI's own folder, which may be a pattern.
+func OuterSkills(ctx context.Context, box *sandbox.Sandbox, opts Options, folder string) (string, error) {
+	dirs := opts.ProjectDirs()
+	if len(dirs) == 1 {
+		return "", nil
+	}
+	out := tail.New(64 << 10)
+	_, err := box.Run(ctx, sandbox.Command{Args: append([]string{"/bin/sh", "-c", outerSkillsScript, folder}, dirs[:len(dirs)-1]...), Stdout: out})
+	if skills := out.Take(); skills != "" {
+		return "\n\nThe project also has these skills. When one fits the task, read its file and follow it.\n\n" + skills, err
+	}
+	return "", err
 }

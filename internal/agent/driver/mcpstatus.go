@@ -50,6 +50,12 @@ func (s *MCPStatus) Recover(server string) {
 	}
 }
 
+// Starts returns the process ids with which a server of [PrepareMCP] has run in the sandbox, oldest first.
+func (s MCPServer) Starts(ctx context.Context, box *sandbox.Sandbox) []string {
+	text, _ := box.ReadFile(ctx, s.Command+".pid", 64<<10) // With no file, it has not run.
+	return strings.Fields(string(text))
+}
+
 // FindExited records a failure for each server whose process has exited, for CLIs that do not report it.
 func (s *MCPStatus) FindExited(ctx context.Context, box *sandbox.Sandbox) {
 	mayRun := func(pid string) bool {
@@ -60,8 +66,7 @@ func (s *MCPStatus) FindExited(ctx context.Context, box *sandbox.Sandbox) {
 		if server.URL != "" {
 			continue
 		}
-		text, _ := box.ReadFile(ctx, server.Command+".pid", 1<<10) // A subagent starts a copy of its own.
-		pids := strings.Fields(string(text))
+		pids := server.Starts(ctx, box) // A subagent starts a copy of its own.
 		if slices.Reverse(pids); len(pids) > 0 && !slices.ContainsFunc(pids, mayRun) {
 			s.Fail(server.Name, "its program has ended")
 		}

@@ -38,6 +38,16 @@ a banner
 {"method":"session/update","params":{"update":{"sessionUpdate":"tool_call_update","toolCallId":"mcp_a_b__2","status":"failed","content":[{"content":{"text":"no"}},{"type":"diff","path":"f"}]}}}
 {"id":3,"error":{"code":500,"message":"no"}}`,
 	},
+	"opencode": {
+		`{"method":"session/update","params":{"update":{"sessionUpdate":"tool_call","toolCallId":"t","name":"task","status":"in_progress"}}}
+{"method":"session/update","params":{"update":{"sessionUpdate":"agent_message_chunk","content":{"text":"Hi"},"_meta":{"parentToolCallId":"t"}}}}
+{"id":"a","method":"session/request_permission","params":{"toolCall":{"toolCallId":"e","kind":"edit","content":[{"type":"diff","path":"f","newText":"b","_meta":{"exact":true}}]}}}
+{"method":"session/update","params":{"update":{"sessionUpdate":"tool_call_update","toolCallId":"t","kind":"execute","status":"completed","rawOutput":{"exitCode":1}}}}
+{"method":"session/update","params":{"update":{"sessionUpdate":"plan","entries":[{"content":"a"}]}}}
+{"method":"_berth/steered","params":{"index":3}}
+{"method":"_berth/retry"}
+{"id":3,"result":{"stopReason":"end_turn"}}`,
+	},
 	"claude": {
 		`{"type":"system","subtype":"init","mcp_servers":[{"name":"a","status":"failed"}]}
 {"type":"stream_event","event":{"type":"content_block_delta","index":0,"delta":{"type":"thinking_delta","thinking":"Hm"}}}

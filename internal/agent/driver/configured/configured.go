@@ -51,8 +51,14 @@ func (d Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Opt
 			return nil, err
 		}
 	}
-	instructions := strings.TrimSpace(opts.Instructions + driver.ReadInstructions(ctx, box, opts).Missed(path.Base(c.InstructionsFile)))
-	proc, err := d.launch(ctx, box, opts, d.placeholders(opts, mcp, instructions))
+	skills, err := driver.OuterSkills(ctx, box, opts, "."+d.info.Name)
+	if err != nil {
+		return nil, err
+	}
+	instructions := strings.TrimSpace(opts.Instructions + driver.ReadInstructions(ctx, box, opts).Missed(path.Base(c.InstructionsFile)) + skills)
+	programs := driver.MCP{Servers: slices.DeleteFunc(slices.Clone(mcp.Servers), func(s driver.MCPServer) bool { return !isProgram(s) })}
+	session := watch(ctx, box, programs.Servers)
+	proc, err := d.launch(ctx, box, opts, d.placeholders(opts, programs, instructions))
 	if err != nil {
 		return nil, err
 	}
@@ -63,18 +69,23 @@ func (d Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Opt
 	if !c.uses("{instructions}") {
 		agent.Instructions = instructions
 	}
-	return acp.Open(ctx, box, proc, agent, opts, func(s *acp.Session) error {
-		// It asks in every chat, so that berth can read an edit's files first. With nobody to ask, the answer comes at once.
-		if c.Mode != "" || s.Offers(acp.Mode, askingMode) {
-			if err := s.Select(ctx, acp.Mode, cmp.Or(c.Mode, askingMode)); err != nil {
-				return err
-			}
+	if session.Session, err = acp.Open(ctx, box, proc, agent, opts, func(s *acp.Session) error { return c.setUp(ctx, s, opts) }); err != nil {
+		return nil, err
+	}
+	return session, nil
+}
+
+// setUp selects a session's mode and model. The agent asks in every chat, so that berth can read an edit's files first.
+func (c Config) setUp(ctx context.Context, s *acp.Session, opts driver.Options) error {
+	if c.Mode != "" || s.Offers(acp.Mode, askingMode) {
+		if err := s.Select(ctx, acp.Mode, cmp.Or(c.Mode, askingMode)); err != nil {
+			return err
 		}
-		if name := cmp.Or(opts.Model, c.Model); name != "" && !c.uses("{model}") {
-			return s.SelectModel(ctx, name)
-		}
-		return nil
-	})
+	}
+	if name := cmp.Or(opts.Model, c.Model); name != "" && !c.uses("{model}") {
+		return s.SelectModel(ctx, name)
+	}
+	return nil
 }
 
 // isProgram reports whether a server goes in {mcp_servers}. Agents' configs differ on how to name one at a URL.
@@ -82,7 +93,6 @@ func isProgram(s driver.MCPServer) bool { return s.URL == "" }
 
 // placeholders returns what replaces each. It is not searched for more of them.
 func (d Driver) placeholders(opts driver.Options, mcp driver.MCP, instructions string) *strings.Replacer {
-	mcp.Servers = slices.DeleteFunc(slices.Clone(mcp.Servers), func(s driver.MCPServer) bool { return !isProgram(s) })
 	return strings.NewReplacer(
 		"{base_url}", sandbox.GatewayURL+d.info.API.Path,
 		"{api_key}", model.PlaceholderKey,

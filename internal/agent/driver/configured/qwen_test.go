@@ -34,7 +34,7 @@ func replace(file, from, to string) string {
 
 func TestContract(t *testing.T) {
 	drivertest.Run(t, documented(t, "qwen"), drivertest.Traits{
-		HidesRetries: true, HidesCompaction: true, OmitsReply: true, HidesHungServers: true, IgnoresProjectMCP: true, ReadsHomeEnv: true,
+		HidesRetries: true, HidesCompaction: true, OmitsReply: true, HidesMCPFailures: true, KeepsShell: true, IgnoresProjectMCP: true, ReadsHomeEnv: true,
 		ReadsFiles: true, OtherModel: "qwen3-coder-flash", SessionsDir: "~/.qwen/projects",
 		SkillsDir: ".qwen/skills", UseSkill: `TOOL skill {"skill":"outer"}`,
 		EditsOnlyRead: true,

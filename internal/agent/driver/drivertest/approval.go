@@ -90,7 +90,7 @@ func (s *subject) checkMCPApproval(t *testing.T, server string) {
 func checkNoShell(t *testing.T, s *subject) {
 	s.restart(t, driver.Options{Guarded: true, NoShell: true})
 	asked, _ := s.decided(t, "SHELL touch forbidden", "No.")
-	tb.Equal(t, "commands that came as far as approval", len(asked), 0)
+	tb.Equal(t, "commands that came as far as approval", len(asked) > 0, s.KeepsShell)
 	s.decided(t, "WRITE /workspace/forbidden words", "No.")
 	tb.Equal(t, "what ran", tb.Shell(t, s.box, "ls forbidden 2>/dev/null || true"), "")
 }

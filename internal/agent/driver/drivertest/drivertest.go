@@ -47,9 +47,10 @@ type Traits struct {
 	OtherEdits []string
 
 	// These are what ACP leaves to an agent that has no driver of its own.
-	HidesRetries      bool // It asks again for a reply that broke off without a word, so nothing is withdrawn.
+	HidesRetries      bool // It goes on from a reply that broke off without a word, so nothing is withdrawn.
 	OmitsReply        bool // Its count of the context leaves out the last reply.
-	HidesHungServers  bool // It does not tell of an MCP server that runs, and does not answer.
+	HidesMCPFailures  bool // berth learns only of an MCP server whose program has ended.
+	KeepsShell        bool // It cannot be told to hide its tools, so NoShell rests on denials.
 	IgnoresProjectMCP bool // It starts none of a project's MCP servers.
 	ReadsHomeEnv      bool // It loads ~/.env.
 }
@@ -66,8 +67,8 @@ type subject struct {
 	noise   *tail.Buffer
 }
 
-// Run checks a driver. The checks share one process, as a chat's turns do.
-func Run(t *testing.T, d driver.Driver, traits Traits) {
+// run calls f with a CLI that has a new session open.
+func run(t *testing.T, d driver.Driver, traits Traits, opts driver.Options, f func(*subject)) {
 	s := &subject{Traits: traits, driver: d, model: tb.NewModel(), noise: tail.New(8 << 10)}
 	defer s.model.Close()
 	s.box = tb.Start(t, tb.Runtime(t), DefaultSpec(t, d.Info()))
@@ -77,9 +78,31 @@ func Run(t *testing.T, d driver.Driver, traits Traits) {
 	defer s.link.Close()
 	s.renewPermit()
 	defer func() { s.permit.Close() }()
-	s.restart(t, driver.Options{})
+	s.restart(t, opts)
 	defer func() { s.session.Close() }()
+	f(s)
+}
 
+// A Turn runs one, and returns its events.
+type Turn func(driver.Prompt) (tb.Events, error)
+
+// With gives f a session like that of [Run], for checks of one CLI's own.
+func With(t *testing.T, d driver.Driver, opts driver.Options, f func(*sandbox.Sandbox, Turn)) {
+	run(t, d, Traits{}, opts, func(s *subject) {
+		f(s.box, func(prompt driver.Prompt) (events tb.Events, err error) {
+			s.renewPermit()
+			_, err = s.session.Turn(t.Context(), prompt, func(data event.Data) { events = append(events, data) })
+			return events, err
+		})
+	})
+}
+
+// Run checks a driver. The checks share one process, as a chat's turns do.
+func Run(t *testing.T, d driver.Driver, traits Traits) {
+	run(t, d, traits, driver.Options{}, func(s *subject) { s.checkAll(t) })
+}
+
+func (s *subject) checkAll(t *testing.T) {
 	type check struct {
 		name string
 		run  func(*testing.T, *subject)

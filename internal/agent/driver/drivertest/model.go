@@ -26,6 +26,10 @@ func checkCutStream(t *testing.T, s *subject) {
 	})
 	tb.Check(t, err)
 	tb.Equal(t, "remembered", result.Remembered, true)
+	if s.HidesRetries {
+		tb.Equal(t, "the text ends whole", strings.HasSuffix(events.Text(), tb.Greeting), true)
+		return
+	}
 	tb.Equal(t, "text", events.Text(), tb.Greeting)
 	tb.Equal(t, "retractions", len(tb.Of[event.BlockRetracted](events)), 2)
 	tb.Equal(t, "notices", len(tb.Of[event.Notice](events)), 2)

@@ -40,7 +40,7 @@ func checkProject(t *testing.T, s *subject) {
 	tb.Equal(t, "has the chat's", request.Has("from-the-chat"), true)
 	tb.Equal(t, "calls that a hook has made", len(s.model.Requests("from-the-project's-hook")), 0)
 	tb.Equal(t, "copies of the project's instructions", strings.Count(strings.Join(request.Texts, ""), "from-the-project"), 1)
-	env := tb.Shell(t, s.box, "cat /tmp/project-env")
+	env := strings.ReplaceAll(tb.Shell(t, s.box, "cat /tmp/project-env"), sandbox.ProgramDir, "") // A CLI may say where it is.
 	for name, value := range own {
 		tb.Contains(t, "the command's variables", "\n"+env, "\n"+name+"="+value+"\n")
 	}

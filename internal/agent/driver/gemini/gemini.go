@@ -84,7 +84,7 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 
 // configure writes the system settings, which override the snapshot's.
 func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, mcp driver.MCP, project driver.Object) error {
-	skills, err := outerSkills(ctx, box, opts)
+	skills, err := driver.OuterSkills(ctx, box, opts, ".gemini")
 	if err != nil {
 		return err
 	}

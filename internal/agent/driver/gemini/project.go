@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/berth/berth/internal/agent/driver"
-	"github.com/berth/berth/internal/base/tail"
 	"github.com/berth/berth/internal/sandbox"
 )
 
@@ -39,23 +38,4 @@ func instructionFiles(settings ...driver.Object) []string {
 		}
 	}
 	return names
-}
-
-// outerSkillsScript takes directories, and prints the path and the front matter of each of their skills.
-const outerSkillsScript = `for dir; do for skill in "$dir"/.gemini/skills/*/SKILL.md "$dir"/.agents/skills/*/SKILL.md; do
-		[ -f "$skill" ] && echo "$skill" && sed -n '/^---/,/^---/{p;1!{/^---/q;};}' "$skill" | head -c 2000
-	done; done | head -c 60000`
-
-// outerSkills returns instructions about the skills above where the agent works, which Gemini CLI does not look for.
-func outerSkills(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) (string, error) {
-	dirs := opts.ProjectDirs()
-	if len(dirs) == 1 {
-		return "", nil
-	}
-	out := tail.New(64 << 10)
-	_, err := box.Run(ctx, sandbox.Command{Args: append([]string{"/bin/sh", "-c", outerSkillsScript, "sh"}, dirs[:len(dirs)-1]...), Stdout: out})
-	if skills := out.Take(); skills != "" {
-		return "\n\nThe project also has these skills. When one fits the task, read its file and follow it.\n\n" + skills, err
-	}
-	return "", err
 }

@@ -1,12 +1,15 @@
 package opencode_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/agent/driver/drivertest"
 	"github.com/berth/berth/internal/agent/driver/opencode"
+	"github.com/berth/berth/internal/sandbox"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
@@ -44,5 +47,37 @@ func TestContract(t *testing.T) {
 			"/home/agent/.config/opencode/opencode.json": `{"agent": {"build": {"permission": {"bash": "allow", "trusted_env": "ask"}}},
 				"mcp": {"trusted": {"type": "local", "command": ["node", "/tmp/echo.js"]}}}`,
 		},
+	})
+}
+
+// What OpenCode would get wrong by itself.
+func TestPlugin(t *testing.T) {
+	drivertest.With(t, opencode.Driver{}, driver.Options{Guarded: true}, func(box *sandbox.Sandbox, turn drivertest.Turn) {
+		_, err := turn(driver.Prompt{Message: "ERR400"}) // The request for a summary will quote this, and fail too.
+		tb.Contains(t, "the error", fmt.Sprint(err), "scripted 400")
+		var asked []string
+		say := func(message string) tb.Events {
+			return tb.Must(turn(driver.Prompt{Message: message, Approve: func(tool event.ToolStarted, decide func(string)) {
+				asked = append(asked, string(tool.Input))
+				decide("No.")
+			}}))(t)
+		}
+		tb.Shell(t, box, "echo a needle > kept.txt")
+		say("SHELL > kept.txt")
+		say("SUBAGENT SHELL rm kept.txt")
+		tb.Equal(t, "what was asked", asked, []string{`{"command":"\u003e kept.txt"}`, `{"command":"rm kept.txt"}`})
+		tb.Contains(t, "a search", say(`TOOL grep {"pattern":"need.e","include":"*.txt"}`).Text(), "/workspace/kept.txt", "Line 1: a needle")
+		tb.Contains(t, "a listing", say(`TOOL glob {"pattern":"**/*.txt"}`).Text(), "/workspace/kept.txt")
+
+		events := say("PLAN one")
+		tb.Equal(t, "the tools of a to-do list", tb.Of[event.ToolStarted](events), nil)
+		plans := tb.Of[event.PlanUpdated](events)
+		tb.Equal(t, "its last state", plans[len(plans)-1].Steps, []event.PlanStep{{Text: "one", Status: event.StepCompleted}})
+		tb.Equal(t, "SQLite's log between turns", tb.Shell(t, box, "wc -c < ~/.local/share/opencode/opencode.db-wal"), "0\n")
+		tb.Equal(t, "what it has installed", tb.Shell(t, box, "find ~/.config/opencode/node_modules ~/.cache/opencode -type f"), "")
+
+		_, err = turn(driver.Prompt{Compact: true})
+		tb.Contains(t, "a compaction's error", fmt.Sprint(err), "the compaction failed")
+		tb.Equal(t, "the turn after it", say("SAY next").Text(), "next")
 	})
 }
