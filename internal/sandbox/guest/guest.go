@@ -28,7 +28,14 @@ const Command = "__guest"
 var Environ = []string{"GOMAXPROCS=2"}
 
 // Main serves the host on standard input and output until it hangs up.
-func Main() error {
+func Main() error { return run(openStdio) }
+
+// MainOnGVisor is [Main] with reads that block. With others, Debian 12's gVisor loses the connection in about one start of four.
+func MainOnGVisor() error {
+	return run(func() (stdio, error) { return stdio{os.Stdin, os.Stdout}, nil })
+}
+
+func run(open func() (stdio, error)) error {
 	if os.Getpid() != 1 {
 		return fmt.Errorf("%s is only for berth's own use, inside a sandbox", Command)
 	}
@@ -40,7 +47,7 @@ func Main() error {
 	signal.Notify(make(chan os.Signal, 1))
 	unix.Umask(0o022)
 
-	host, err := openStdio()
+	host, err := open()
 	if err != nil {
 		return err
 	}
