@@ -25,6 +25,7 @@ type AgentSpec struct {
 	Setup        []string          `json:"setup,omitempty" toml:"setup" doc:"Commands for bash -ec, after the files."`
 	Env          map[string]string `json:"env,omitempty" toml:"env" doc:"For its setup and its chats. No reply has the values."`
 	Services     []Service         `json:"services,omitempty" toml:"services"`
+	Skills       []AgentSkill      `json:"skills,omitempty" toml:"skills"`
 	Tools        AgentTools        `json:"tools,omitzero" toml:"tools" required:"false"`
 	Approvals    Approvals         `json:"approvals,omitempty" toml:"approvals" enum:"never,always"`
 	Rules        []event.Rule      `json:"approval_rules,omitempty" toml:"approval_rules"`
@@ -41,6 +42,15 @@ type AgentFile struct {
 	Content    *string `json:"content,omitempty" toml:"content"`
 	Binary     *string `json:"content_base64,omitempty" toml:"content_base64"`
 	Executable bool    `json:"executable,omitempty" toml:"executable"`
+}
+
+// An AgentSkill is a [Skill] of an agent's, or with Source a folder of them.
+type AgentSkill struct {
+	Source      string      `json:"source,omitempty" toml:"source" doc:"A skill's folder on the server's machine, or a folder of those. Only the admin key may name one."`
+	Name        string      `json:"name,omitempty" toml:"name"`
+	Description string      `json:"description,omitempty" toml:"description"`
+	Content     string      `json:"content,omitempty" toml:"content" doc:"The text of its SKILL.md, unless that is one of files."`
+	Files       []AgentFile `json:"files,omitempty" toml:"files" doc:"Their paths are relative to its folder."`
 }
 
 // AgentTools are [Tools] as berth.toml writes them, with the MCP servers by name.

@@ -10,24 +10,13 @@ import (
 	"github.com/berth/berth/event"
 )
 
-// CLI names a coding-agent program.
-type CLI string
-
-// The CLIs.
-const (
-	Codex    CLI = "codex"
-	Gemini   CLI = "gemini"
-	Claude   CLI = "claude"
-	OpenCode CLI = "opencode"
-)
-
 // ChatOptions describe a new chat. Only what is set is sent, and the server
 // decides the rest.
 type ChatOptions struct {
 	ID           string            `json:"id,omitempty" doc:"Your own name for the chat. By default the server makes one."`
 	Agent        string            `json:"agent,omitempty" doc:"A named agent. It fills what the other fields leave open."`
 	AgentVersion VersionRef        `json:"agent_version,omitempty"`
-	CLI          CLI               `json:"cli,omitempty" doc:"codex, gemini or claude. A CLI named in the snapshot's /.agent-metadata.json overrules it."`
+	CLI          CLI               `json:"cli,omitempty" doc:"One of those that GET /v1/server lists, such as codex. A CLI named in the snapshot's /.agent-metadata.json overrules it."`
 	SnapshotID   string            `json:"snapshot_id,omitempty"`
 	SandboxID    string            `json:"sandbox_id,omitempty" doc:"A sandbox to adopt with its files and its network, in place of a new one."`
 	Provider     string            `json:"provider,omitempty" doc:"One of GET /v1/providers, which must fit the CLI. By default the tenant's, or else the CLI's own."`
@@ -40,6 +29,7 @@ type ChatOptions struct {
 	Network      Network           `json:"network,omitzero" required:"false"`
 	Credentials  []Credential      `json:"credentials,omitzero" required:"false"`
 	Services     []Service         `json:"services,omitempty" doc:"Programs that run whenever the sandbox does, besides a named agent's."`
+	Skills       []Skill           `json:"skills,omitzero" required:"false" doc:"Besides a named agent's, and in place of those with the same names."`
 	Tools        Tools             `json:"tools,omitzero" required:"false"`
 	Approvals    Approvals         `json:"approvals,omitempty" enum:"never,always" doc:"With always, each command and edit that no rule matches waits for an answer."`
 	Rules        []event.Rule      `json:"approval_rules,omitzero" required:"false" doc:"What is allowed, asked about or denied, besides a named agent's rules."`
@@ -65,6 +55,7 @@ type Chat struct {
 	Approvals  Approvals         `json:"approvals" enum:"never,always"`
 	Rules      []event.Rule      `json:"approval_rules,omitempty" doc:"Its own."`
 	AgentRules []event.Rule      `json:"agent_approval_rules,omitempty" doc:"Its named agent's, which hold too."`
+	Skills     []SkillInfo       `json:"skills,omitempty" doc:"Its own, and its named agent's."`
 	Running    bool              `json:"running" doc:"Whether a turn is in progress."`
 	Paused     bool              `json:"paused" doc:"Whether that turn has let go of its sandbox, to wait for a person."`
 	Queued     int               `json:"queued" doc:"How many messages wait."`
@@ -98,6 +89,7 @@ type ChatPatch struct {
 	Network      Network            `json:"network,omitzero" required:"false"`
 	Credentials  []Credential       `json:"credentials,omitzero" required:"false" doc:"Replaces them all. A running turn gets the new tokens at once."`
 	Services     []Service          `json:"services,omitempty" doc:"Each is added, or replaces the one with its name, at once."`
+	Skills       []Skill            `json:"skills,omitzero" required:"false" doc:"Replaces the chat's own. Those of a named agent stay."`
 	Tools        *Tools             `json:"tools,omitempty" doc:"Each kind that is given is replaced. Those of a named agent stay."`
 	Approvals    Approvals          `json:"approvals,omitempty" enum:"never,always"`
 	Rules        []event.Rule       `json:"approval_rules,omitzero" required:"false" doc:"Replaces the chat's own. Those of a named agent stay."`

@@ -16,7 +16,7 @@ type CompactOptions struct {
 }
 
 // Compact has the CLI put a summary in place of the conversation so far, and yields the events of that as [Chat.Send]
-// does. It is a turn with no message. Gemini CLI refuses it with the code compact_unsupported.
+// does. It is a turn with no message. A CLI that lacks compaction refuses it with the code compact_unsupported.
 func (c *Chat) Compact(ctx context.Context, opts CompactOptions) iter.Seq2[event.Event, error] {
 	return c.startTurn(ctx, "/compact", opts, rand.Text())
 }

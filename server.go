@@ -17,7 +17,8 @@ type ServerInfo struct {
 	MissingKeys map[string]string `json:"missing_keys" doc:"For each CLI that has no model key, the variable to set."`
 	Pool        Pool              `json:"pool"`
 
-	WebhookEvents []string `json:"webhook_events" doc:"The types of event that a webhook can ask for."`
+	CLIDetails    []CLIInfo `json:"cli_details" doc:"One for each of clis, in the same order."`
+	WebhookEvents []string  `json:"webhook_events" doc:"The types of event that a webhook can ask for."`
 }
 
 // Pool counts the spare sandboxes, whose CLI waits for a new chat.

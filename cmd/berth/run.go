@@ -31,6 +31,7 @@ type runner struct {
 	perTurn turnFlags
 	budget  budgetFlags
 	files   []string
+	skills  []string
 	json    bool
 	message string
 	piped   bool // The message came from standard input.
@@ -81,7 +82,7 @@ output then has only the patch: all of the agent's work that the folder lacks.`,
 			if r.dir == "" && (r.apply || cmd.Flags().Changed("dir")) {
 				return errors.New("--dir must name a folder, and --apply needs it")
 			}
-			if err := errors.Join(checkFiles(r.files), r.source.apply(&r.newChat), r.perTurn.read(cmd.Flags())); err != nil {
+			if err := errors.Join(checkFiles(r.files), r.source.apply(&r.newChat), r.perTurn.read(cmd.Flags()), r.readSkills()); err != nil {
 				return err
 			}
 			r.message = strings.Join(args, " ")
@@ -96,7 +97,7 @@ output then has only the patch: all of the agent's work that the folder lacks.`,
 	flags.StringVar(&r.newChat.Agent, "agent", "", "a named agent")
 	flags.Var(versionFlag{&r.newChat.AgentVersion}, "agent-version", "its version, a number or latest; with --chat, move that chat to the version's instructions, tools and settings")
 	flags.StringSliceVar((*[]string)(&r.newChat.Network), "network", nil, "where the sandbox may connect: none, packages, public, or a list of hosts")
-	flags.StringVar((*string)(&r.newChat.CLI), "cli", "", "codex, gemini or claude")
+	flags.StringVar((*string)(&r.newChat.CLI), "cli", "", `one of those that "berth clis" lists, such as codex`)
 	flags.StringVar(&r.newChat.Provider, "provider", "", "the model provider, which also decides the CLI: openai, google, anthropic, or one of berth.toml")
 	flags.StringVar(&r.newChat.Model, "model", "", "the model (default: the provider's, or the CLI's choice)")
 	flags.StringVar(&r.newChat.Instructions, "instructions", "", "instructions to add to the CLI's own")
@@ -106,6 +107,7 @@ output then has only the patch: all of the agent's work that the folder lacks.`,
 	flags.BoolVar(&r.questions, "questions", false, "let the agent ask questions, which you answer here")
 	flags.StringVar((*string)(&r.whenBusy), "when-busy", "", "if the chat of --chat is running a turn: queue, steer, interrupt or reject (default: reject)")
 	flags.StringArrayVar(&r.files, "file", nil, "a file to send with the message, into ./uploads; it may be repeated")
+	flags.StringArrayVar(&r.skills, "skill", nil, "a folder with a SKILL.md, or a folder of those; it may be repeated")
 	flags.StringVar(&r.dir, "dir", "", "send this folder's files, or with --chat those that have changed, and print the patch")
 	flags.BoolVar(&r.apply, "apply", false, "apply the patch to the folder of --dir, unless that would overwrite an edit")
 	flags.BoolVar(&r.json, "json", false, "print the events, one JSON object to a line")
@@ -115,11 +117,22 @@ output then has only the patch: all of the agent's work that the folder lacks.`,
 	r.perTurn.addTo(flags)
 	r.budget.addTo(flags)
 	flags.AddFlag(opts.flags.Lookup("scripted"))
-	for _, name := range []string{"agent", "network", "provider", "model", "instructions", "snapshot", "approvals", "allow", "ask", "deny", "questions", "cwd", "user"} {
+	for _, name := range []string{"agent", "network", "provider", "model", "instructions", "snapshot", "approvals", "allow", "ask", "deny", "questions", "cwd", "user", "skill"} {
 		cmd.MarkFlagsMutuallyExclusive("chat", name)
 	}
 	cmd.MarkFlagsMutuallyExclusive("dir", "when-busy")
 	return cmd
+}
+
+func (r *runner) readSkills() error {
+	for _, dir := range r.skills {
+		skills, err := berth.ReadSkills(os.DirFS(dir))
+		if err != nil {
+			return fmt.Errorf("--skill %s: %w", dir, err)
+		}
+		r.newChat.Skills = append(r.newChat.Skills, skills...)
+	}
+	return nil
 }
 
 func (r *runner) readMessage(ctx context.Context) (string, error) {

@@ -1,7 +1,8 @@
 import type { Schemas } from "berth-sdk";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { ago, cliName } from "./format";
+import { CliTitle } from "./clis";
+import { ago } from "./format";
 import { useLoad, usePoll } from "./hooks";
 import { href } from "./route";
 import { chatsVersion, client } from "./server";
@@ -39,7 +40,7 @@ export function ChatList({ current }: { current: string | undefined }): VNode {
                 <span class="clip">{titleOf(chat)}</span>
                 <small>
                   {chat.running && !chat.paused && <Spinner />}
-                  {cliName(chat.cli)} ·{" "}
+                  <CliTitle name={chat.cli} /> ·{" "}
                   {chat.paused ? "waits for you" : chat.running ? "working" : ago(chat.updated_at)}
                 </small>
               </a>

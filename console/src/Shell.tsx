@@ -17,6 +17,7 @@ import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { ChatPage } from "./chat/ChatPage";
 import { ChatList } from "./ChatList";
+import { Clis } from "./clis";
 import { useAction, useLoad } from "./hooks";
 import { Agents } from "./pages/Agents";
 import { Keys } from "./pages/Keys";
@@ -89,7 +90,9 @@ export function Shell(): VNode {
             </a>
           ))}
         </nav>
-        <ChatList current={parts[1]} />
+        <Clis.Provider value={server.value?.cli_details ?? []}>
+          <ChatList current={parts[1]} />
+        </Clis.Provider>
         <footer>
           <span class="muted clip">{server.value?.admin ? "Admin" : server.value?.tenant}</span>
           <IconButton
@@ -101,7 +104,9 @@ export function Shell(): VNode {
         </footer>
       </aside>
       <main ref={main} tabIndex={-1}>
-        <Loaded from={server}>{(info) => pageOf(parts, info)}</Loaded>
+        <Loaded from={server}>
+          {(info) => <Clis.Provider value={info.cli_details}>{pageOf(parts, info)}</Clis.Provider>}
+        </Loaded>
       </main>
     </div>
   );

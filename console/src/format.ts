@@ -31,10 +31,6 @@ export function ago(time: string): string {
   return new Date(time).toLocaleDateString("en", { dateStyle: "medium" });
 }
 
-const cliNames: Record<string, string> = { codex: "Codex", gemini: "Gemini CLI", claude: "Claude Code" };
-
-export const cliName = (cli: string): string => cliNames[cli] ?? cli;
-
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
 export const baseName = (path: string): string => path.slice(path.lastIndexOf("/") + 1);

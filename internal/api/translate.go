@@ -10,6 +10,7 @@ import (
 	"github.com/berth/berth/internal/agent/build"
 	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/agent/service"
+	"github.com/berth/berth/internal/agent/skill"
 	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
 	"github.com/berth/berth/internal/sandbox/source"
@@ -25,12 +26,29 @@ func ChatOptions(wire berth.ChatOptions) chat.Options {
 		Provider: strings.TrimSpace(wire.Provider), Model: strings.TrimSpace(wire.Model), Effort: wire.Effort, Instructions: wire.Instructions, Env: wire.Env, Metadata: wire.Metadata,
 		Network: egress.Policy(wire.Network), Tools: toolChoice(wire.Tools), Approvals: approvals(wire.Approvals), Rules: wire.Rules,
 		Source: sourceOf(wire.Source), Dir: wire.Dir, Credentials: credentials(wire.Credentials), Services: services(wire.Services),
-		User: wire.User, Budget: account.Budget(*cmp.Or(wire.Budget, new(berth.Budget))),
+		Skills: skills(wire.Skills),
+		User:   wire.User, Budget: account.Budget(*cmp.Or(wire.Budget, new(berth.Budget))),
 	}
 }
 
 func services(wire []berth.Service) []service.Spec {
 	return Each(wire, func(s berth.Service) service.Spec { return service.Spec(s) })
+}
+
+// skills preserves the difference between an empty list and nil.
+func skills(wire []berth.Skill) []skill.Folder {
+	if wire == nil {
+		return nil
+	}
+	return Each(wire, func(s berth.Skill) skill.Folder {
+		files := Each(s.Files, func(f berth.File) skill.File {
+			return skill.File{Path: f.Path, Content: f.Content, Executable: f.Mode&0o100 != 0}
+		})
+		if s.Content != "" {
+			files = append(files, skill.File{Path: skill.Manifest, Content: []byte(s.Content)})
+		}
+		return skill.Folder{Name: s.Name, Description: s.Description, Files: files}
+	})
 }
 
 func sourceOf(wire *berth.Source) *source.Source {
@@ -59,7 +77,8 @@ func credentials(wire []berth.Credential) []egress.Credential {
 func ChatPatch(wire berth.ChatPatch) chat.Patch {
 	p := chat.Patch{
 		Provider: wire.Provider, Model: wire.Model, Effort: wire.Effort, Instructions: wire.Instructions, Env: wire.Env, Metadata: wire.Metadata,
-		Network: egress.Policy(wire.Network), Credentials: credentials(wire.Credentials), Services: services(wire.Services), Approvals: approvals(wire.Approvals),
+		Network: egress.Policy(wire.Network), Credentials: credentials(wire.Credentials), Services: services(wire.Services),
+		Skills: skills(wire.Skills), Approvals: approvals(wire.Approvals),
 		Rules: wire.Rules, AgentVersion: int(wire.AgentVersion), User: wire.User, Budget: (*account.Budget)(wire.Budget),
 	}
 	if wire.Tools != nil {

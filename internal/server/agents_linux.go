@@ -27,7 +27,7 @@ func (b services) define(ctx context.Context, spec berth.AgentSpec, host *config
 	request, opts, limits := api.BuildRequest(steps), api.ChatOptions(chat), spec.Limits
 	d := catalog.Definition{Build: request, Spec: text, Defaults: catalog.Defaults{
 		CLI: request.CLI, Dir: request.Dir, Instructions: spec.Instructions, Provider: opts.Provider, Model: opts.Model, Effort: opts.Effort,
-		Env: opts.Env, Network: opts.Network, Tools: opts.Tools, Services: opts.Services,
+		Env: opts.Env, Network: opts.Network, Tools: opts.Tools, Services: opts.Services, Skills: opts.Skills,
 		Approvals: spec.Approvals == berth.ApprovalsAlways, Rules: opts.Rules, Budget: opts.Budget,
 		TurnTimeout: limits.TurnTimeout.Duration, StallTimeout: limits.StallTimeout.Duration, CallTimeout: limits.CallTimeout.Duration,
 	}}

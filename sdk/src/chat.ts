@@ -67,7 +67,7 @@ export class Chat extends ChatSandbox {
 
   /**
    * Has the CLI put a summary in place of the conversation so far. It is a turn with no message, whose events are
-   * yielded as by {@link send}. Gemini CLI refuses it with `compact_unsupported`.
+   * yielded as by {@link send}. A CLI that lacks compaction refuses it with `compact_unsupported`.
    */
   compact(body: Schemas["CompactOptions"] = {}, options: StreamOptions & SendOptions = {}) {
     return this.#startTurn("/compact", body, options);

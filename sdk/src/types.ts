@@ -19,7 +19,8 @@ interface FolderPreviewOptions extends Omit<Generated["PreviewOptions"], "port">
   dir: string;
 }
 
-export type Cli = "codex" | "gemini" | "claude";
+/** One of the server's CLIs, such as `"codex"`. `client.server()` lists them. */
+export type Cli = string;
 export type ChatEvent = Schemas["Event"];
 export type Call = Schemas["CallRequested"];
 export type Effort = NonNullable<Schemas["Message"]["effort"]>;

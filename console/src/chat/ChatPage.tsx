@@ -3,7 +3,7 @@ import { SearchX, ShieldCheck, Trash2 } from "lucide-preact";
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import { titleOf } from "../ChatList";
-import { cliName } from "../format";
+import { ChatCli, CliTitle } from "../clis";
 import { useLoad, useTitle } from "../hooks";
 import { go, href } from "../route";
 import { chatsChanged, client } from "../server";
@@ -45,7 +45,9 @@ function OpenChat({ chat, info, tab = "", turn }: Place & { chat: Chat; info: Sc
     <div class="chat">
       <header>
         <h1 class="clip">{title}</h1>
-        <span class="badge">{cliName(info.cli)}</span>
+        <span class="badge">
+          <CliTitle name={info.cli} />
+        </span>
         {info.agent_version && <span class="badge">{`${info.agent}, version ${info.agent_version}`}</span>}
         <nav class="tabs" aria-label="Views of this chat">
           {Object.entries(tabs).map(([name, label]) => (
@@ -87,5 +89,13 @@ export function ChatPage({ id, ...place }: Place & { id: string }): VNode {
       </Empty>
     );
   }
-  return <Loaded from={info}>{(info) => <OpenChat chat={chat} info={info} {...place} />}</Loaded>;
+  return (
+    <Loaded from={info}>
+      {(info) => (
+        <ChatCli.Provider value={info.cli}>
+          <OpenChat chat={chat} info={info} {...place} />
+        </ChatCli.Provider>
+      )}
+    </Loaded>
+  );
 }

@@ -1,6 +1,7 @@
 import type { Chat, Schemas } from "berth-sdk";
 import { Shrink } from "lucide-preact";
 import type { VNode } from "preact";
+import { useLacks } from "../clis";
 import { count } from "../format";
 import { useAction } from "../hooks";
 import { Problem } from "../ui";
@@ -13,8 +14,9 @@ export const ContextUse = ({
   <span title={`${count(used)} of ${count(max)} tokens`}>context {Math.floor((100 * used) / max)}% full</span>
 );
 
-export function Compact({ chat }: { chat: Chat }): VNode {
+export function Compact({ chat }: { chat: Chat }): VNode | null {
   const action = useAction();
+  if (useLacks("compaction")) return null;
   async function start(): Promise<void> {
     const events = chat.compact();
     await events.next();

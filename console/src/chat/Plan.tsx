@@ -1,6 +1,7 @@
 import type { Effort, PlanStep } from "berth-sdk";
 import { Circle, CircleCheck, CircleDot } from "lucide-preact";
 import type { VNode } from "preact";
+import { useLacks } from "../clis";
 import type { Draft } from "./draft";
 import { Output } from "./Output";
 
@@ -34,10 +35,12 @@ export const Result = ({ value }: { value: unknown }): VNode => (
 /** The switches for what holds for the next message only. */
 export function TurnSwitches({ draft }: { draft: Draft }): VNode {
   const { plans = false, schema, effort = "" } = draft.value;
+  const lacksEffort = useLacks("effort");
   return (
     <>
       <select
         aria-label="Effort"
+        disabled={lacksEffort && !effort}
         title="How hard the model thinks"
         value={effort}
         onChange={({ currentTarget: { value } }) => draft.change({ effort: value ? (value as Effort) : undefined })}

@@ -2,7 +2,8 @@ import type { Schemas } from "berth-sdk";
 import { Bot, Hammer, Trash2 } from "lucide-preact";
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { ago, bytes, cliName } from "../format";
+import { CliTitle } from "../clis";
+import { ago, bytes } from "../format";
 import { useLoad, usePoll } from "../hooks";
 import { client } from "../server";
 import { useStore } from "../store";
@@ -86,7 +87,7 @@ function AgentTable({
               <td>
                 {version} {default_version !== version && <span class="muted">(new chats get {default_version})</span>}
               </td>
-              <td>{cli ? cliName(cli) : "The server's choice"}</td>
+              <td>{cli ? <CliTitle name={cli} /> : "The server's choice"}</td>
               <td>{model ?? <span class="muted">The CLI's choice</span>}</td>
               <td>
                 <State version={agent} running={isBuilding(running, name, version)} />

@@ -5,8 +5,8 @@ import { useState } from "preact/hooks";
 import { Composer } from "../chat/Composer";
 import { type Attempt, useDraft } from "../chat/draft";
 import { isRefusal, retryUnanswered, send, turnFieldsOf } from "../chat/send";
-import { cliName } from "../format";
 import { useLoad } from "../hooks";
+import { ChatCli, cliTitle, lacks } from "../clis";
 import { client } from "../server";
 import { Snippet } from "../ui";
 import { ProviderAndUser } from "./ProviderAndUser";
@@ -18,14 +18,18 @@ export interface Prompt {
 
 function MissingKeys({ server, clis }: { server: Schemas["ServerInfo"]; clis: string[] }): VNode {
   const none = clis.length === server.clis.length;
+  const titleOf = (cli: string): string => cliTitle(server.cli_details, cli);
+  const variables = Map.groupBy(clis, (cli) => server.missing_keys[cli]);
   return (
     <section class="card setup">
       <h2>
-        <KeyRound size={16} /> {none ? "This server has no model key" : `${clis.map(cliName).join()} has no model key`}
+        <KeyRound size={16} /> {none ? "This server has no model key" : `${clis.map(titleOf).join()} has no model key`}
       </h2>
       <p class="muted">Set {none ? "one of these" : "this"}, and start the server again:</p>
       <Snippet
-        text={clis.map((cli) => `export ${server.missing_keys[cli]}=...`.padEnd(30) + `# ${cliName(cli)}`).join("\n")}
+        text={[...variables]
+          .map(([name, users]) => `export ${name}=...`.padEnd(30) + `# ${users.map(titleOf).join(", ")}`)
+          .join("\n")}
       />
       <p class="muted">Or try everything at no cost. The CLIs and sandboxes are real, and the replies are canned:</p>
       <Snippet text="berth serve --scripted" />
@@ -70,7 +74,7 @@ interface Props {
 /** Makes a chat with its first message. */
 export function NewChat({ server, draftKey, prompts, options, onStarted }: Props): VNode {
   const keyless = server.clis.filter((cli) => cli in server.missing_keys);
-  const usable = ["codex", ...server.clis].find((cli) => !keyless.includes(cli)) ?? "codex";
+  const usable = ["codex", ...server.clis].find((cli) => !keyless.includes(cli)) ?? "codex"; // Codex starts soonest.
   const draft = useDraft(draftKey);
   const agents = useLoad(() => client.agents()).value?.map(({ name }) => name) ?? server.agents; // They may have changed.
   const chosen = draft.value.options ?? {};
@@ -84,7 +88,8 @@ export function NewChat({ server, draftKey, prompts, options, onStarted }: Props
   const [suggestion, setSuggestion] = useState<{ text: string }>();
   const [waiting, setWaiting] = useState<string>();
   const [kind = "", name = ""] = choice.split(" ");
-  const missing = keyless.length === server.clis.length ? keyless : keyless.filter((cli) => choice === `cli ${cli}`);
+  const cli = kind === "cli" ? name : undefined;
+  const missing = keyless.length === server.clis.length ? keyless : keyless.filter((other) => other === cli);
 
   const start = async (attempt: Attempt): Promise<void> => {
     turnFieldsOf(attempt); // It fails before a chat is made.
@@ -93,7 +98,7 @@ export function NewChat({ server, draftKey, prompts, options, onStarted }: Props
     const metadata = { ...options?.metadata, title: title.replace(/\s+/g, " ").slice(0, 80).toWellFormed() };
     const author = client; // Another person may have signed in by the time of a repeat.
     const chat = author.chat(`chat_${attempt.key}`); // So a repeat finds the chat that it made.
-    const tools = { questions: true, ...options?.tools };
+    const tools = { questions: !lacks(server.cli_details, cli, "tools"), ...options?.tools };
     const user = chosen.user?.trim() || undefined;
     const fields = { ...options, ...chosen, [kind]: name, user, tools, metadata, id: chat.id };
     try {
@@ -111,13 +116,13 @@ export function NewChat({ server, draftKey, prompts, options, onStarted }: Props
   };
 
   return (
-    <>
+    <ChatCli.Provider value={cli}>
       {missing.length > 0 && !chosen.provider && <MissingKeys server={server} clis={missing} />}
       <Composer draft={draft} suggestion={suggestion} onSend={start}>
         <select aria-label="Agent" value={choice} onChange={(event) => choose(event.currentTarget.value)}>
           <optgroup label="CLIs">
-            {server.clis.map((cli) => (
-              <option value={`cli ${cli}`}>{cliName(cli)}</option>
+            {server.cli_details.map(({ name, title }) => (
+              <option value={`cli ${name}`}>{title}</option>
             ))}
           </optgroup>
           {agents.length > 0 && (
@@ -132,6 +137,7 @@ export function NewChat({ server, draftKey, prompts, options, onStarted }: Props
           <input
             type="checkbox"
             checked={approvals}
+            disabled={!approvals && lacks(server.cli_details, cli, "approvals")}
             onChange={() => change({ approvals: approvals ? undefined : "always" })}
           />
           Ask first
@@ -151,6 +157,6 @@ export function NewChat({ server, draftKey, prompts, options, onStarted }: Props
           </button>
         ))}
       </div>
-    </>
+    </ChatCli.Provider>
   );
 }

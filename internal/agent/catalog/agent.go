@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/agent/build"
 	"github.com/berth/berth/internal/agent/service"
+	"github.com/berth/berth/internal/agent/skill"
 	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/tenant"
@@ -45,6 +46,7 @@ type Defaults struct {
 	Network      egress.Policy     `json:"network,omitzero"`
 	Tools        tools.Choice      `json:"tools,omitzero"`
 	Services     []service.Spec    `json:"services,omitempty"`
+	Skills       []skill.Folder    `json:"skills,omitempty"`
 	Approvals    bool              `json:"approvals,omitempty"`
 	Rules        []event.Rule      `json:"rules,omitempty"`
 	Budget       account.Budget    `json:"budget,omitzero"`

@@ -16,7 +16,8 @@ import (
 // CheckAgent reports what would make every chat of one of the tenant's agents fail.
 func (s *Service) CheckAgent(ctx context.Context, a catalog.Defaults) error {
 	provider := s.checkProvider(tenant.Of(ctx), s.clis.Known(a.CLI), a.Provider)
-	return cmp.Or(s.clis.Check(a.CLI), provider, s.checkSettings(Options{Instructions: a.Instructions}.settings(0, a)))
+	settings := Options{Instructions: a.Instructions}.settings(0, a)
+	return cmp.Or(s.clis.Check(a.CLI), provider, s.checkSettings(settings), s.checkFeatures(s.clis.Known(a.CLI), settings, Message{}))
 }
 
 // CheckAgentLimits refuses an agent that asks for more than the tenant's other chats get.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/storage/db"
 	"github.com/berth/berth/internal/storage/fs/media"
@@ -21,14 +22,14 @@ const (
 )
 
 // standingInstructions are berth's own, for a chat with these settings.
-func standingInstructions(s Settings) string {
+func standingInstructions(s Settings, cli driver.Info) string {
 	artifacts, uploads := "./artifacts (/workspace/artifacts)", "./uploads"
 	if s.Dir != "" {
 		artifacts, uploads = "/workspace/artifacts", "/workspace/uploads"
 	}
 	text := "Put files that are meant for the user in " + artifacts + ", which you may create: " +
 		"the user is offered each new or changed file there. Files from the user are in " + uploads + "."
-	if s.Tools.OffersServices() {
+	if s.Tools.OffersServices() && cli.Has(driver.Tools) {
 		text += fmt.Sprintf(serviceInstructions, s.Tools.OwnServer())
 	}
 	return text

@@ -211,6 +211,9 @@ func (t *turn) showImage(ctx context.Context, in *input, path string) error {
 	if tooBig || len(content) > maxImage || len(in.prompt.Images) == maxImages {
 		err = fmt.Errorf("the model is shown up to %d images of %d bytes", maxImages, maxImage)
 	}
+	if cli := t.driver.Info(); !cli.Has(driver.Images) {
+		err = fmt.Errorf("the CLI %s lacks the feature %q", cli.Name, driver.Images)
+	}
 	if err != nil {
 		in.message.Notices = append(in.message.Notices, event.Notice{Level: event.Warning, Text: fmt.Sprintf("%s is attached only as a file: %v.", path, err)})
 	} else {

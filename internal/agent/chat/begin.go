@@ -77,7 +77,7 @@ func (s *Service) checkMessage(ctx context.Context, c Chat, m Message) (Chat, mo
 		return c, modelAccess{}, err
 	}
 	models, err := s.checkAccount(ctx, updated, m.Keys)
-	return updated, models, cmp.Or(updated.checkSecrets(), updated.Settings.Tools.CheckPair(m.Pair), err)
+	return updated, models, cmp.Or(updated.checkSecrets(), s.checkFeatures(c.CLI, updated.Settings, m), updated.Settings.Tools.CheckPair(m.Pair), err)
 }
 
 // displace admits the message while another turn is running, then cancels that turn and takes over its lease. If

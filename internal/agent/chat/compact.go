@@ -15,7 +15,7 @@ import (
 func (s *Service) Compact(ctx context.Context, c Chat, m Message) (db.Turn, error) {
 	switch {
 	case !s.clis.Driver(c.CLI).Info().Has(driver.Compaction):
-		return db.Turn{}, fault.Invalid.New("compact_unsupported", "%s cannot compact on demand. It does so by itself as its context fills.", c.CLI)
+		return db.Turn{}, fault.Invalid.New("compact_unsupported", "The CLI %s lacks the feature %q: it cannot compact on demand.", c.CLI, driver.Compaction)
 	case !c.Running && (c.Head == 0 || c.Session == "" || c.Remembered == 0):
 		return db.Turn{}, fault.Conflict.New("nothing_to_compact", "The chat has no conversation to compact.")
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/agent/catalog"
 	"github.com/berth/berth/internal/agent/service"
+	"github.com/berth/berth/internal/agent/skill"
 	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/ident"
@@ -43,6 +44,7 @@ type Options struct {
 	Network                       egress.Policy
 	Credentials                   []egress.Credential
 	Services                      []service.Spec
+	Skills                        []skill.Folder
 	Tools                         tools.Choice
 	DefaultBrowser                bool // turns the browser's tools on, unless the agent says otherwise
 	Approvals                     *bool
@@ -64,7 +66,7 @@ func (o Options) settings(version int, a catalog.Defaults) Settings {
 		Credentials: o.Credentials, Services: service.Over(o.Services, a.Services), Dir: workspace.Below(cmp.Or(o.Dir, a.Dir)),
 		Tools: choice.Over(a.Tools), Approvals: *cmp.Or(o.Approvals, &a.Approvals), AgentRules: a.Rules, Rules: o.Rules,
 		TurnTimeout: a.TurnTimeout, StallTimeout: a.StallTimeout, CallTimeout: a.CallTimeout,
-		User: o.User, Budget: o.Budget, AgentBudget: a.Budget,
+		User: o.User, Budget: o.Budget, AgentBudget: a.Budget, Skills: skill.Of(o.Skills), AgentSkills: skill.Of(a.Skills),
 	}
 	if o.Agent != "" {
 		s.AgentVersion, s.Inheritance = version, inherit(keys{}.add(o), a)
@@ -203,6 +205,7 @@ func (s *Service) draft(ctx context.Context, o Options, agent *catalog.Version) 
 	if agent.PassedOver != 0 {
 		c.Settings.Inheritance.PassedOver = agent.PassedOver
 	}
+	c.Skills = keptSkills(c.Settings)
 	c.Chat.Settings, err = s.vault.settings(c)
 	return c, cmp.Or(s.checkSettings(c.Settings), s.checkProvider(c.Tenant, "", c.Settings.Provider), err, s.checkModel(ctx, c.Settings.Model))
 }
@@ -295,5 +298,5 @@ func (s *Service) chooseCLI(ctx context.Context, c *Chat, snap db.Snapshot) erro
 	if err == nil {
 		_, err = s.clis.Provider(ctx, c.CLI, c.Settings.Provider)
 	}
-	return err
+	return cmp.Or(err, s.checkFeatures(c.CLI, c.Settings, Message{}))
 }

@@ -53,6 +53,7 @@ func (s *Service) Fork(ctx context.Context, c Chat, o ForkOptions) (Chat, error)
 // storeFork gives c a new sandbox with files, and has store record it.
 func (s *Service) storeFork(ctx context.Context, c Chat, files db.Snapshot, store func(context.Context, *db.Chat) error) (err error) {
 	record := c.Chat
+	record.Skills = keptSkills(c.Settings)
 	if record.Settings, err = s.vault.settings(c); err != nil {
 		return err
 	}
@@ -85,7 +86,7 @@ func (s *Service) forkToVersion(ctx context.Context, c Chat, turn db.Turn, files
 	oldCLI := c.CLI
 	c.CLI, c.RequestedCLI = cmp.Or(v.CLI, c.CLI), cmp.Or(v.CLI, c.RequestedCLI)
 	c.moveTo(v.Number, v.Defaults)
-	err = cmp.Or(s.clis.Check(c.CLI), s.checkSettings(c.Settings), s.checkModel(ctx, c.Settings.Model))
+	err = cmp.Or(s.clis.Check(c.CLI), s.checkSettings(c.Settings), s.checkFeatures(c.CLI, c.Settings, Message{}), s.checkModel(ctx, c.Settings.Model))
 	if err == nil {
 		_, err = s.clis.Provider(ctx, c.CLI, c.Settings.Provider)
 	}

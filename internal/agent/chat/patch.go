@@ -13,6 +13,7 @@ import (
 	"github.com/berth/berth/internal/agent/catalog"
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/agent/service"
+	"github.com/berth/berth/internal/agent/skill"
 	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
 )
@@ -25,6 +26,7 @@ type Patch struct {
 	Network                       egress.Policy
 	Credentials                   []egress.Credential
 	Services                      []service.Spec // each in place of any with its name
+	Skills                        []skill.Folder
 	Tools                         *tools.Choice
 	Approvals                     *bool
 	Rules                         []event.Rule
@@ -66,6 +68,9 @@ func (s *Service) Patching(p Patch) func(*Chat) {
 		}
 		if p.Credentials != nil {
 			settings.Credentials = p.Credentials
+		}
+		if p.Skills != nil {
+			settings.Skills = skill.Of(p.Skills)
 		}
 		if len(p.Services) > 0 {
 			settings.Services = service.Over(p.Services, settings.Services)
@@ -149,6 +154,9 @@ func (s *Service) Changed(c Chat, change func(*Chat)) (Chat, error) {
 			return c, err
 		}
 	}
+	if !sameSkills(next.Settings, c.Settings) {
+		next.Skills = keptSkills(next.Settings, c.Settings) // A running turn, or a revert, may still need the old ones.
+	}
 	next.Chat.Settings, err = s.vault.settings(next)
-	return next, cmp.Or(err, s.checkSettings(next.Settings), checkMetadata(next.Metadata))
+	return next, cmp.Or(err, s.checkSettings(next.Settings), s.checkFeatures(c.CLI, next.Settings, Message{}), checkMetadata(next.Metadata))
 }

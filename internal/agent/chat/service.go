@@ -118,6 +118,9 @@ func (s *Service) Log() *eventlog.Log { return s.log }
 // CLIs returns the CLIs that a chat can use.
 func (s *Service) CLIs() catalog.CLIs { return s.clis }
 
+// Installed reports whether a CLI can start on this machine without an install.
+func (s *Service) Installed(cli string) bool { return s.cfg.Installer.Installed(cli) }
+
 // Draining reports whether Close has begun.
 func (s *Service) Draining() bool {
 	s.mu.Lock()

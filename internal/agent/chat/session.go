@@ -83,7 +83,11 @@ func (s *Service) launch(ctx context.Context, instance *fleet.Instance, c Chat, 
 		}
 		box = r.mirror.Sandbox
 	}
-	servers, err := settings.Tools.Install(ctx, box, d.Info())
+	servers, err := settings.toolSet().Install(ctx, box, d.Info())
+	if err != nil {
+		return nil, err
+	}
+	skills, err := s.installSkills(ctx, c, box, d.Info())
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +97,7 @@ func (s *Service) launch(ctx context.Context, instance *fleet.Instance, c Chat, 
 	opts := driver.Options{
 		Session: c.Session, Dir: dir, Model: r.target.Model, ContextSize: r.target.ContextSize, Env: env, MCP: servers, RelayEnv: settings.Tools.RelayEnv(settings.Env, outside, r.pair),
 		Guarded: settings.guarded(), NoShell: settings.Tools.NoShell, Web: s.cfg.Gateway.Web(settings.Network), CallTimeout: s.callTimeout(c),
-		Instructions: strings.TrimSuffix(standingInstructions(settings)+"\n\n"+settings.Instructions, "\n\n"), Diagnostics: r.diagnostics,
+		Instructions: strings.TrimSuffix(standingInstructions(settings, d.Info())+skills+"\n\n"+settings.Instructions, "\n\n"), Diagnostics: r.diagnostics,
 		FileRevision: c.instructionsRevision(),
 	}
 	if inherited := driver.SnapshotInstructions(ctx, box, d.Info()); inherited != "" {

@@ -12,6 +12,7 @@ import (
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/agent/service"
+	"github.com/berth/berth/internal/agent/skill"
 	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/agent/tools/rules"
 	"github.com/berth/berth/internal/base/fault"
@@ -44,6 +45,9 @@ type Settings struct {
 	Source       *source.Source      `json:"source,omitempty"` // where its first files came from, with no secret
 	Services     []service.Spec      `json:"services,omitempty"`
 	Dir          string              `json:"cwd,omitempty"` // absolute; empty for the workspace
+
+	Skills      []skill.Skill `json:"skills,omitempty"`
+	AgentSkills []skill.Skill `json:"agent_skills,omitempty"` // Only another version changes them.
 
 	AgentVersion int          `json:"agent_version,omitempty"`
 	Inheritance  *Inheritance `json:"inheritance,omitempty"` // nil with no agent, and in a chat from before versions
@@ -101,6 +105,9 @@ func (s Settings) check() error {
 		return fault.BadRequest("model must have at most %d bytes, and no control character.", maxName)
 	}
 	if err := cmp.Or(checkUser(s.User), s.Budget.Check(), s.AgentBudget.Check()); err != nil {
+		return err
+	}
+	if err := cmp.Or(skill.Check(s.AgentSkills), skill.Check(s.AllSkills())); err != nil {
 		return err
 	}
 	return cmp.Or(checkEffort(s.Effort), sandbox.CheckEnv(s.Env), service.Check(s.Services), s.Tools.Check(s.Env), s.checkRules())

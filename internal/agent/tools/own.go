@@ -18,6 +18,7 @@ const (
 	AskUser        = "ask_questions" // Gemini CLI hides every tool that is named ask_user, as its own is.
 	UpdatePlan     = "update_plan"
 	SubmitResult   = "submit_result"
+	ReadSkill      = "read_skill"
 )
 
 // The MCP server that offers them has the first of these names, unless one of the chat's has it.
@@ -58,6 +59,10 @@ var ownTools = []ownTool{
 		name: SubmitResult, schema: resultSchema, offered: func(Set, driver.Info) bool { return true }, hidden: true,
 		description: "Give the result, only if the message asks for one by a JSON Schema.",
 	},
+	{
+		name: ReadSkill, schema: skillSchema, offered: func(s Set, _ driver.Info) bool { return s.Skills },
+		description: "Return the SKILL.md of one of the skills that your instructions list, or another of its files.",
+	},
 }
 
 const (
@@ -79,6 +84,8 @@ const (
 		"type": "object", "required": ["text", "status"], "properties": {
 			"text": {"type": "string"},
 			"status": {"type": "string", "enum": ["pending", "in_progress", "completed"]}}}}}}`
+	skillSchema = `{"type": "object", "required": ["name"], "properties": {"name": {"type": "string"},
+		"path": {"type": "string", "description": "Of a file in the skill's folder. By default, SKILL.md."}}}`
 	// In a string, a large number keeps its digits on its way through a CLI.
 	resultSchema = `{"type": "object", "required": ["result"], "properties": {"result": {"type": "string", "description": "The result, as JSON text."}}}`
 )
@@ -96,7 +103,7 @@ func (s Set) OwnServer() string {
 // own returns those of berth's own tools that a chat has on a CLI.
 func (s Set) own(cli driver.Info) (list []Client) {
 	for _, tool := range ownTools {
-		if tool.offered(s, cli) {
+		if cli.Has(driver.Tools) && tool.offered(s, cli) {
 			list = append(list, Client{Name: tool.name, Description: tool.description, InputSchema: json.RawMessage(tool.schema)})
 		}
 	}

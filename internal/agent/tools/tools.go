@@ -42,6 +42,7 @@ type Set struct {
 
 	NoServices bool `json:"no_services,omitempty"` // The agent cannot manage services.
 	Questions  bool `json:"questions,omitempty"`   // The agent may ask the user, and wait.
+	Skills     bool `json:"-"`                     // The agent has skills to read.
 }
 
 // OffersServices reports whether the agent has the tools for services. A service is a command.

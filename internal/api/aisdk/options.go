@@ -61,7 +61,7 @@ func (s *server) update(ctx context.Context, c chat.Chat, q request, opts berth.
 		return nil, err
 	}
 	patch := berth.ChatPatch{Env: setting(opts.Env), Metadata: setting(opts.Metadata), Network: opts.Network, Credentials: opts.Credentials, Services: opts.Services, Approvals: opts.Approvals, Rules: opts.Rules}
-	if !reflect.ValueOf(opts.Tools).IsZero() {
+	if patch.Skills = opts.Skills; !reflect.ValueOf(opts.Tools).IsZero() {
 		patch.Tools = &opts.Tools
 	}
 	if strings.TrimSpace(opts.Provider) != "" {

@@ -10,6 +10,7 @@ import (
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/chat"
+	"github.com/berth/berth/internal/agent/skill"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/storage/db"
@@ -51,6 +52,7 @@ func (s *server) wireChat(c chat.Chat) *berth.Chat {
 		budget = &own
 	}
 	return &berth.Chat{
+		Skills:       api.Each(c.Settings.AllSkills(), func(s skill.Skill) berth.SkillInfo { return berth.SkillInfo{Name: s.Name, Description: s.Description} }),
 		AgentVersion: c.Settings.AgentVersion, User: c.Settings.User, Budget: budget, Usage: c.Usage(),
 		ID: c.ID, SandboxID: c.SandboxID, SnapshotID: c.SnapshotID, Agent: c.Settings.Agent, CLI: berth.CLI(c.CLI), Model: c.Settings.Model,
 		Provider: c.Settings.Provider, Effort: c.Settings.Effort, Dir: c.Settings.Dir, Approvals: approvals, Rules: c.Settings.Rules, AgentRules: c.Settings.AgentRules,

@@ -7,6 +7,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/berth/berth"
+	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/agent/webhook"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/fault"
@@ -56,8 +57,9 @@ func (s *server) describe(w http.ResponseWriter, r *http.Request) error {
 	info.MissingKeys, info.WebhookEvents = make(map[string]string), webhook.EventTypes()
 	info.Tenant, info.Admin = tenant.Of(r.Context()), api.CallerOf(r.Context()).IsAdmin()
 	info.Pool.Ready, info.Pool.Starting = s.Spares()
-	for _, name := range s.Chats.CLIs().Names() {
-		info.CLIs = append(info.CLIs, berth.CLI(name))
+	for _, d := range s.Chats.CLIs().Drivers {
+		name := d.Info().Name
+		info.CLIs, info.CLIDetails = append(info.CLIs, berth.CLI(name)), append(info.CLIDetails, s.describeCLI(d.Info()))
 		if variable, _ := s.Chats.CLIs().MissingKey(r.Context(), name); variable != "" { // A turn names any other fault.
 			info.MissingKeys[name] = variable
 		}
@@ -71,6 +73,13 @@ func (s *server) reload(w http.ResponseWriter, r *http.Request) error {
 	}
 	result, err := s.Reload(r.Context())
 	return api.Reply(w, result, err)
+}
+
+func (s *server) describeCLI(cli driver.Info) berth.CLIInfo {
+	return berth.CLIInfo{
+		Name: berth.CLI(cli.Name), Title: cli.Title, API: cli.API.ID, Package: cli.Package, Version: cli.Version, Installed: s.Chats.Installed(cli.Name),
+		Lacks: api.Each(cli.Lacks, func(f driver.Feature) string { return string(f) }),
+	}
 }
 
 func (s *server) backup(w http.ResponseWriter, r *http.Request) error {

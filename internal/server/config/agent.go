@@ -58,12 +58,16 @@ func decodeAgents(tables map[string]any) (map[string]berth.AgentSpec, error) {
 // AgentChat returns the settings of an agent's chats. host may be nil.
 func AgentChat(a berth.AgentSpec, host *Host) (berth.ChatOptions, error) {
 	tools, err := chatTools(a.Tools, host)
+	var skills []berth.Skill
+	if err == nil {
+		skills, err = chatSkills(a.Skills, host)
+	}
 	if a.Approvals != "" && a.Approvals != berth.ApprovalsNever && a.Approvals != berth.ApprovalsAlways {
 		err = fmt.Errorf(`approvals must be "never" or "always", not %q`, a.Approvals)
 	}
 	return berth.ChatOptions{
 		Provider: a.Provider, Model: a.Model, Effort: a.Effort, Env: a.Env, Network: a.Network, Services: a.Services,
-		Tools: tools, Approvals: a.Approvals, Rules: a.Rules, Budget: &a.Budget,
+		Tools: tools, Skills: skills, Approvals: a.Approvals, Rules: a.Rules, Budget: &a.Budget,
 	}, err
 }
 

@@ -45,42 +45,48 @@ type Defaults func(flag string) string
 
 // harmless lists the keys outside [server] that give no more access than a sandbox has under the default policy.
 var harmless = map[string]rule{
-	"prices":                       always,
-	"network.default":              among(berth.NetworkNone, berth.NetworkPackages),
-	"network.ceiling":              among(berth.NetworkNone, berth.NetworkPackages, berth.NetworkPublic), // Listing a host would open it to tenants.
-	"clis.*.title":                 always,
-	"providers.*.api":              always,
-	"providers.*.context_size":     always,
-	"providers.*.context_sizes":    always,
-	"providers.*.retry_time":       always,
-	"providers.*.answer_timeout":   always,
-	"agents.*.network":             among(berth.NetworkNone, berth.NetworkPackages),
-	"agents.*.build_network":       among(berth.NetworkNone, berth.NetworkPackages),
-	"agents.*.cwd":                 always,
-	"agents.*.services":            always,
-	"agents.*.tools.services":      always,
-	"agents.*.base":                among("", "default"),
-	"agents.*.cli":                 always,
-	"agents.*.provider":            always,
-	"agents.*.model":               always,
-	"agents.*.effort":              always,
-	"agents.*.instructions":        always,
-	"agents.*.setup":               always,
-	"agents.*.env.*":               always,
-	"agents.*.approvals":           always,
-	"agents.*.approval_rules":      always,
-	"agents.*.limits":              always,
-	"agents.*.budget":              always,
-	"agents.*.files.path":          always,
-	"agents.*.files.content":       always,
-	"agents.*.files.executable":    always,
-	"agents.*.tools.browser":       among(true, false),
-	"agents.*.tools.shell":         always,
-	"agents.*.tools.client":        always,
-	"agents.*.tools.mcp.*.command": always,
-	"agents.*.tools.mcp.*.args":    always,
-	"agents.*.tools.mcp.*.env":     always,
-	"agents.*.tools.mcp.*.headers": always,
+	"prices":                           always,
+	"network.default":                  among(berth.NetworkNone, berth.NetworkPackages),
+	"network.ceiling":                  among(berth.NetworkNone, berth.NetworkPackages, berth.NetworkPublic), // Listing a host would open it to tenants.
+	"clis.*.title":                     always,
+	"providers.*.api":                  always,
+	"providers.*.context_size":         always,
+	"providers.*.context_sizes":        always,
+	"providers.*.retry_time":           always,
+	"providers.*.answer_timeout":       always,
+	"agents.*.network":                 among(berth.NetworkNone, berth.NetworkPackages),
+	"agents.*.build_network":           among(berth.NetworkNone, berth.NetworkPackages),
+	"agents.*.cwd":                     always,
+	"agents.*.services":                always,
+	"agents.*.tools.services":          always,
+	"agents.*.base":                    among("", "default"),
+	"agents.*.cli":                     always,
+	"agents.*.provider":                always,
+	"agents.*.model":                   always,
+	"agents.*.effort":                  always,
+	"agents.*.instructions":            always,
+	"agents.*.setup":                   always,
+	"agents.*.env.*":                   always,
+	"agents.*.approvals":               always,
+	"agents.*.approval_rules":          always,
+	"agents.*.limits":                  always,
+	"agents.*.budget":                  always,
+	"agents.*.files.path":              always,
+	"agents.*.files.content":           always,
+	"agents.*.files.executable":        always,
+	"agents.*.skills.name":             always,
+	"agents.*.skills.description":      always,
+	"agents.*.skills.content":          always,
+	"agents.*.skills.files.path":       always,
+	"agents.*.skills.files.content":    always,
+	"agents.*.skills.files.executable": always,
+	"agents.*.tools.browser":           among(true, false),
+	"agents.*.tools.shell":             always,
+	"agents.*.tools.client":            always,
+	"agents.*.tools.mcp.*.command":     always,
+	"agents.*.tools.mcp.*.args":        always,
+	"agents.*.tools.mcp.*.env":         always,
+	"agents.*.tools.mcp.*.headers":     always,
 }
 
 func always(any) bool { return true }
@@ -166,7 +172,7 @@ func (f *File) target(pattern string, value any) string {
 	path, _ := value.(string)
 	if pattern == "agents.*.base" {
 		_, path, _ = strings.Cut(path, ":")
-	} else if pattern != "agents.*.files.source" {
+	} else if !slices.Contains([]string{"agents.*.files.source", "agents.*.skills.source", "agents.*.skills.files.source"}, pattern) {
 		return ""
 	}
 	dir, _ := filepath.EvalSymlinks(f.Resolve("."))

@@ -56,7 +56,7 @@ func (h *Host) Portable(name string) (berth.AgentSpec, error) {
 		return berth.AgentSpec{}, err
 	}
 	spec := h.File.Agents[name]
-	tools, err := chatTools(spec.Tools, h)
+	chat, err := AgentChat(spec, h)
 	if err != nil {
 		return spec, fmt.Errorf("%s: agents.%s: %w", h.File.Path, name, err)
 	}
@@ -66,7 +66,15 @@ func (h *Host) Portable(name string) (berth.AgentSpec, error) {
 			spec.Files = append(spec.Files, inline(file))
 		}
 	}
-	for _, server := range tools.MCP {
+	spec.Skills = nil
+	for _, skill := range chat.Skills {
+		entry := berth.AgentSkill{Name: skill.Name, Description: skill.Description, Content: skill.Content}
+		for _, file := range skill.Files {
+			entry.Files = append(entry.Files, inline(file))
+		}
+		spec.Skills = append(spec.Skills, entry)
+	}
+	for _, server := range chat.Tools.MCP {
 		entry := spec.Tools.MCP[server.Name]
 		entry.Headers, entry.TokenEnv = server.Headers, ""
 		spec.Tools.MCP[server.Name] = entry

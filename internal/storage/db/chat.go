@@ -28,6 +28,8 @@ type Chat struct {
 	Metadata     map[string]string
 	CreatedAt    time.Time
 	UpdatedAt    time.Time
+	// Skills, unless it is nil, replaces those that the chat keeps, when it is stored. It is never read back.
+	Skills Skills
 
 	Session    string // the CLI's own id for the conversation
 	Remembered int    // the last turn that the CLI's session includes
@@ -92,6 +94,7 @@ func (db *DB) createChat(ctx context.Context, m mode, c *Chat, origin Snapshot, 
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $7, $8, $9, FALSE)`,
 			c.Key, c.ID, c.SandboxID, c.CLI, c.RequestedCLI, string(c.Settings), c.CreatedAt.UnixMilli(), c.SnapshotID, c.Tenant)
 		t.insertMetadata(c.Key, c.Metadata)
+		t.keepSkills(c.Key, c.Skills)
 		more(t)
 	})
 	if errors.Is(err, errDuplicate) {
@@ -155,14 +158,24 @@ func (db *DB) Chats(ctx context.Context, f ChatFilter) ([]Chat, error) {
 	return db.chats(ctx, clauses, args...)
 }
 
-// UpdateChat stores c's settings and metadata. It is durable.
+// UpdateChat stores c's settings, metadata and skills. It is durable.
 func (db *DB) UpdateChat(ctx context.Context, c Chat) error {
-	return db.write(ctx, durable, func(t *tx) {
-		if t.exec(`UPDATE chats SET settings = $2, updated_at = $3 WHERE chat_key = $1`, c.Key, string(c.Settings), Now().UnixMilli()) > 0 {
-			t.exec(`DELETE FROM chat_metadata WHERE chat_key = $1`, c.Key)
-			t.insertMetadata(c.Key, c.Metadata)
+	var hadSkills bool
+	err := db.write(ctx, durable, func(t *tx) {
+		if t.exec(`UPDATE chats SET settings = $2, updated_at = $3 WHERE chat_key = $1`, c.Key, string(c.Settings), Now().UnixMilli()) == 0 {
+			return
+		}
+		t.exec(`DELETE FROM chat_metadata WHERE chat_key = $1`, c.Key)
+		t.insertMetadata(c.Key, c.Metadata)
+		if c.Skills != nil {
+			hadSkills = t.exec(`DELETE FROM chat_skills WHERE chat_key = $1`, c.Key) > 0
+			t.keepSkills(c.Key, c.Skills)
 		}
 	})
+	if err == nil && hadSkills {
+		db.dropUnkeptSkills(ctx, c.Tenant)
+	}
+	return err
 }
 
 // SetSession records a chat's CLI session, and the last turn that the session includes.
@@ -175,6 +188,11 @@ func (db *DB) SetSession(ctx context.Context, key, session string, remembered in
 // DeleteChat deletes a chat with its turns and events, unless a turn is running
 // or it has changed since c was read, and reports whether it did. It is durable.
 func (db *DB) DeleteChat(ctx context.Context, c Chat) (bool, error) {
+	if has, err := db.hasSkills(ctx, c.Key); err != nil {
+		return false, err
+	} else if has {
+		defer db.dropUnkeptSkills(ctx, c.Tenant)
+	}
 	const unchanged = `FROM chats WHERE chat_key = $1 AND updated_at = $2 AND NOT EXISTS (SELECT 1 FROM turns WHERE chat_key = $1 AND status = 'running')`
 	remove := func(statement string) (found bool, err error) {
 		err = db.write(ctx, durable, func(t *tx) { found = t.exec(statement, c.Key, c.UpdatedAt.UnixMilli()) > 0 })

@@ -72,7 +72,7 @@ export async function configure(chat: Chat, config: BerthConfig, call: CallSetti
   const before = info.metadata[ownedKey] ?? "";
   const hadSystem = systemKey in info.metadata;
   checkSameAgent(info, named);
-  const { provider, model, effort, env, approvals, approval_rules, credentials, user, budget } = fields;
+  const { provider, model, effort, env, approvals, approval_rules, credentials, skills, user, budget } = fields;
   const settings = defined({
     provider,
     model,
@@ -81,6 +81,7 @@ export async function configure(chat: Chat, config: BerthConfig, call: CallSetti
     approvals,
     approval_rules,
     credentials,
+    skills,
     user,
     budget,
     network: built.network ?? fields.network,
