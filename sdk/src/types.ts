@@ -19,8 +19,8 @@ interface FolderPreviewOptions extends Omit<Generated["PreviewOptions"], "port">
   dir: string;
 }
 
-/** One of the server's CLIs, such as `"codex"`. `client.server()` lists them. */
-export type Cli = string;
+/** Any of the CLIs that `client.server()` lists. The names here are only for an editor to suggest. */
+export type Cli = "codex" | "gemini" | "claude" | (string & {});
 export type ChatEvent = Schemas["Event"];
 export type Call = Schemas["CallRequested"];
 export type Effort = NonNullable<Schemas["Message"]["effort"]>;
