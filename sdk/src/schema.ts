@@ -102,6 +102,16 @@ export interface components {
       token_env?: string;
       url?: string;
     };
+    AgentSkill: {
+      /** @description The text of its SKILL.md, unless that is one of files. */
+      content?: string;
+      description?: string;
+      /** @description Their paths are relative to its folder. */
+      files?: components["schemas"]["AgentFile"][];
+      name?: string;
+      /** @description A skill's folder on the server's machine, or a folder of those. Only the admin key may name one. */
+      source?: string;
+    };
     AgentSpec: {
       approval_rules?: components["schemas"]["Rule"][];
       /** @enum {string} */
@@ -131,6 +141,7 @@ export interface components {
       services?: components["schemas"]["Service"][];
       /** @description Commands for bash -ec, after the files. */
       setup?: string[];
+      skills?: components["schemas"]["AgentSkill"][];
       /** @description Fetched into the workspace, as the first step of its build. */
       source?: components["schemas"]["Source"];
       tools?: components["schemas"]["AgentTools"];
@@ -374,6 +385,23 @@ export interface components {
        */
       type: "build.progress";
     };
+    CLIInfo: {
+      /**
+       * @description That of the providers which fit it.
+       * @enum {string}
+       */
+      api: "openai" | "anthropic" | "google";
+      /** @description On the node that answers. If not, its first turn there installs it. */
+      installed: boolean;
+      /** @description The features that it does not have, of approvals, compaction, effort, images, resume, steering and tools. */
+      lacks: string[];
+      name: string;
+      /** @description On npm. With none, it is a program of the snapshot's. */
+      package?: string;
+      /** @description For people. */
+      title: string;
+      version?: string;
+    };
     CallAnswered: {
       approved?: boolean;
       /** @description Why the tool failed, or the approval was denied. The agent reads it. */
@@ -495,6 +523,8 @@ export interface components {
       /** @description Whether a turn is in progress. */
       running: boolean;
       sandbox_id: string;
+      /** @description Its own, and its named agent's. */
+      skills?: components["schemas"]["SkillInfo"][];
       /** @description Its files before the first turn. */
       snapshot_id: string;
       /**
@@ -523,7 +553,7 @@ export interface components {
        */
       approvals?: "never" | "always";
       budget?: components["schemas"]["Budget"];
-      /** @description codex, gemini or claude. A CLI named in the snapshot's /.agent-metadata.json overrules it. */
+      /** @description One of those that GET /v1/server lists, such as codex. A CLI named in the snapshot's /.agent-metadata.json overrules it. */
       cli?: string;
       credentials?: components["schemas"]["Credential"][];
       /** @description The directory of the workspace in which the agent works. */
@@ -555,6 +585,8 @@ export interface components {
       sandbox_id?: string;
       /** @description Programs that run whenever the sandbox does, besides a named agent's. */
       services?: components["schemas"]["Service"][];
+      /** @description Besides a named agent's, and in place of those with the same names. */
+      skills?: components["schemas"]["Skill"][];
       snapshot_id?: string;
       /** @description Fetched into the workspace before the chat is made. */
       source?: components["schemas"]["Source"];
@@ -596,6 +628,8 @@ export interface components {
       provider?: string;
       /** @description Each is added, or replaces the one with its name, at once. */
       services?: components["schemas"]["Service"][];
+      /** @description Replaces the chat's own. Those of a named agent stay. */
+      skills?: components["schemas"]["Skill"][];
       /** @description Each kind that is given is replaced. Those of a named agent stay. */
       tools?: components["schemas"]["Tools"];
       /** @description What the chat has used so far stays the earlier user's. */
@@ -1397,6 +1431,8 @@ export interface components {
       admin: boolean;
       /** @description The named agents. */
       agents: string[];
+      /** @description One for each of clis, in the same order. */
+      cli_details: components["schemas"]["CLIInfo"][];
       clis: string[];
       /** @description For each CLI that has no model key, the variable to set. */
       missing_keys: {
@@ -1494,6 +1530,20 @@ export interface components {
       /** Format: date-time */
       expires_at: string;
       url: string;
+    };
+    Skill: {
+      /** @description The text of its SKILL.md, unless that is one of files. */
+      content?: string;
+      /** @description When to use it. By default, the one in the front matter. */
+      description?: string;
+      /** @description Their paths are relative to its folder. */
+      files?: components["schemas"]["File"][];
+      /** @description By default, the one in the front matter of its SKILL.md. */
+      name?: string;
+    };
+    SkillInfo: {
+      description: string;
+      name: string;
     };
     Snapshot: {
       /** @description The one that its build stamped. */
