@@ -8,11 +8,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/berth/berth/internal/agent/driver"
-	"github.com/berth/berth/internal/agent/driver/claude"
-	"github.com/berth/berth/internal/agent/driver/codex"
-	"github.com/berth/berth/internal/agent/driver/gemini"
-	"github.com/berth/berth/internal/agent/driver/opencode"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/api/native"
 	"github.com/berth/berth/internal/sandbox/gateway/egress/registry"
@@ -23,7 +18,7 @@ import (
 // withDefaults returns cfg with the default drivers and registry discovery, where it sets none, and with berth.toml's CLIs.
 func (cfg Config) withDefaults() (_ Config, err error) {
 	if cfg.Drivers == nil {
-		cfg.Drivers = []driver.Driver{gemini.Driver{}, codex.Driver{}, claude.Driver{}, opencode.Driver{}}
+		cfg.Drivers = builtIn
 	}
 	if cfg.Registries == nil {
 		cfg.Registries = registry.Discover

@@ -200,7 +200,11 @@ func ModelChecks(cfg Config) []Check {
 
 // agentModel returns the first model that an agent names for a provider, or "".
 func (cfg Config) agentModel(p *model.Provider) string {
-	cliAPIs := map[string]*model.API{"codex": model.OpenAI, "gemini": model.Google, "claude": model.Anthropic}
+	cliAPIs := make(map[string]*model.API)
+	drivers, _ := cfg.File.Drivers(builtIn) // Another check reports a CLI that is not valid.
+	for _, d := range drivers {
+		cliAPIs[d.Info().Name] = d.Info().API
+	}
 	for _, name := range cfg.File.AgentNames() {
 		a := cfg.File.Agents[name]
 		if a.Model != "" && (a.Provider == p.Name || a.Provider == "" && p.IsDefault() && cliAPIs[string(a.CLI)] == p.API) {
