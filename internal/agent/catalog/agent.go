@@ -131,7 +131,7 @@ func (all *Agents) Find(ctx context.Context, name string) (db.Agent, error) {
 		return a, fault.Unconfigured.New("invalid_request", "%v", cause)
 	}
 	names, listErr := all.Names(ctx)
-	return a, cmp.Or[error](listErr, fault.NotFound.New("agent_not_found", "%v The agents are: %.500s.", err, cmp.Or(strings.Join(names, ", "), "none")))
+	return a, cmp.Or[error](listErr, fault.NotFound.New("agent_not_found", "%v At the time of the request, this tenant had: %.500s.", err, cmp.Or(strings.Join(names, ", "), "none")))
 }
 
 // Versions returns an agent's versions, newest first.
