@@ -11,8 +11,6 @@ export interface BuildOptions {
   onLog?: (line: Line) => void;
 }
 
-export interface FollowBuildOptions extends BuildOptions, Pick<StreamOptions, "resumeWindow"> {}
-
 export interface Built {
   snapshotId: string;
   cached: boolean;

@@ -1,7 +1,7 @@
 import {
   type BuildOptions,
   type Built,
-  type FollowBuildOptions,
+ 
   buildPath,
   followLog,
   openLog,
@@ -104,7 +104,7 @@ export class BerthClient {
   }
 
   /** Shows `onLog` a build's log from its start, and ends as {@link build} does. A broken stream is resumed. */
-  followBuild(id: string, options: FollowBuildOptions = {}): Promise<Built> {
+  followBuild(id: string, options: BuildOptions = {}): Promise<Built> {
     const first = () => openLog(this.#connection, id, 0, true, options.signal);
     return outcomeOf(followLog(this.#connection, first, options), options);
   }
@@ -142,7 +142,7 @@ export class BerthClient {
   }
 
   /** Builds a named agent, or joins the build of it that is running, and follows that as {@link followBuild} does. */
-  buildAgent(name: string, json: Schemas["AgentBuildOptions"] = {}, options: FollowBuildOptions = {}): Promise<Built> {
+  buildAgent(name: string, json: Schemas["AgentBuildOptions"] = {}, options: BuildOptions = {}): Promise<Built> {
     const request = { json, signal: options.signal };
     const first = () => openLines<Schemas["BuildEvent"]>(this.#connection, "POST", `${agentPath(name)}/build`, request);
     return outcomeOf(followLog(this.#connection, first, options), options);

@@ -1,5 +1,5 @@
 export { Agent, type AgentFile, type AgentOptions, type Command, type PrepareOptions } from "./agent.js";
-export type { BuildOptions, Built, FollowBuildOptions } from "./builds.js";
+export type { BuildOptions, Built } from "./builds.js";
 export type { Chat, Message, Post, SendOptions } from "./chat.js";
 export type { LogUpdate } from "./chat/sandbox.js";
 export { BerthClient, type NewChatOptions } from "./client.js";
