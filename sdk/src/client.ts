@@ -1,12 +1,4 @@
-import {
-  type BuildOptions,
-  type Built,
- 
-  buildPath,
-  followLog,
-  openLog,
-  outcomeOf,
-} from "./builds.js";
+import { type BuildOptions, type Built, buildPath, followLog, openLog, outcomeOf } from "./builds.js";
 import { Chat } from "./chat.js";
 import { BerthError, type Connection, call, openLines, query, request } from "./http.js";
 import type { Schemas } from "./types.js";
