@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"encoding"
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"os"
@@ -57,7 +58,7 @@ func configKeys(prefix string, typ reflect.Type) map[string]string {
 		for value.Kind() == reflect.Pointer || (value.Kind() == reflect.Map || value.Kind() == reflect.Slice) && value.Elem().Kind() == reflect.Struct {
 			value = value.Elem()
 		}
-		if value.Kind() == reflect.Struct && value != reflect.TypeFor[config.Duration]() {
+		if value.Kind() == reflect.Struct && value != reflect.TypeFor[config.Duration]() && !decodesItself(value) {
 			for key, kind := range configKeys(prefix+name+".", value) {
 				if field.Type.Kind() == reflect.Slice {
 					kind += ", in a list of tables"
@@ -71,6 +72,11 @@ func configKeys(prefix string, typ reflect.Type) map[string]string {
 	return keys
 }
 
+// decodesItself reports whether a type decides which values it takes. An agent's table is read by way of JSON.
+func decodesItself(typ reflect.Type) bool {
+	return reflect.PointerTo(typ).Implements(reflect.TypeFor[json.Unmarshaler]())
+}
+
 // tomlKind names what a file may give for a Go type, whatever that is called.
 func tomlKind(typ reflect.Type) string {
 	switch kind := typ.Kind(); {
@@ -78,6 +84,8 @@ func tomlKind(typ reflect.Type) string {
 		return "duration"
 	case kind == reflect.Slice && reflect.PointerTo(typ).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
 		return "string, or list of " + tomlKind(typ.Elem())
+	case decodesItself(typ):
+		return "any"
 	case kind == reflect.Slice:
 		return "list of " + tomlKind(typ.Elem())
 	case kind == reflect.Map:
