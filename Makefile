@@ -76,8 +76,9 @@ test-console: build sdk test-programs $(CONSOLE_MODULES)
 test-live:
 	go test -tags live ./e2e -run '^TestLive$$' -count=1 -timeout 30m -v
 
-test-programs:
+test-programs: build
 	@scripts/test-programs.sh
+	@cd / && "$(CURDIR)/bin/berth" install >/dev/null
 
 # Writes the generated parts of docs/.
 docs:

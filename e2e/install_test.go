@@ -200,11 +200,19 @@ func TestUpgradeOfACLI(t *testing.T) {
 	tb.Equal(t, "after", ran(t, chat), "2.0.0")
 	tb.Equal(t, "the build's files", shell(t, chat, "cat /opt/seen ~/.codex/config.json"), "1.0.0 in a build\n"+`{"mcpServers": {}}`)
 
-	for _, cli := range []berth.CLI{berth.Codex, "later"} { // The snapshot is older than the second.
+	copies := func(snapshot string, cli berth.CLI) int {
 		mark := unique()
-		say(t, s.chat(t, berth.ChatOptions{SnapshotID: built, CLI: cli}), "TEXT "+mark)
-		tb.Equal(t, string(cli)+" has the instructions, so many times", strings.Count(strings.Join(scriptedModel.Last(mark).Texts, " "), instructions), 1)
+		say(t, s.chat(t, berth.ChatOptions{SnapshotID: snapshot, CLI: cli}), "TEXT "+mark)
+		return strings.Count(strings.Join(scriptedModel.Last(mark).Texts, " "), instructions)
 	}
+	tb.Equal(t, "copies of the instructions", copies(built, berth.Codex), 1)
+	tb.Equal(t, "those for a CLI that is newer than the snapshot", copies(built, "later"), 1)
+	codexOnly, _ := s.build(t, berth.Build{Base: built, Steps: []berth.Step{sh("rm /opt/berth/instructions.json")}})
+	tb.Equal(t, "those that it gets of another CLI's own", copies(codexOnly, "later"), 0)
+	released, _ := s.build(t, berth.Build{Base: codexOnly, Steps: []berth.Step{
+		sh("cd; mkdir -p .gemini .claude; tee .gemini/GEMINI.md .claude/CLAUDE.md < .codex/AGENTS.md"),
+	}})
+	tb.Equal(t, "those that it gets of a released snapshot's", copies(released, "later"), 1)
 	shell(t, chat, "grep -q browser ~/.later/config.json")
 
 	// No server has started or stopped for a long time.

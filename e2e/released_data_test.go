@@ -23,7 +23,7 @@ import (
 
 // A fixture is a released data directory, and what its server said of it.
 type fixture struct {
-	// BaseLayers are left empty: they would hold a machine's own /etc, and the first release's its CLIs.
+	// BaseLayers are left empty: they would hold a machine's own /etc, and a release's CLIs.
 	BaseLayers []string
 	Written    time.Time
 	TenantKey  string
