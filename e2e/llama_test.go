@@ -13,6 +13,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
 	tb "github.com/berth/berth/internal/testbed"
@@ -80,6 +82,12 @@ func (c *tapped) note(line string) {
 	}
 	_ = json.Unmarshal([]byte(strings.TrimPrefix(line, "data: ")), &e)
 	switch e.Type {
+	case "": // Chat Completions
+		chunk := gjson.Parse(strings.TrimPrefix(line, "data: "))
+		c.text += chunk.Get("choices.0.delta.content").Str
+		if u := chunk.Get("usage"); u.IsObject() {
+			c.usage = event.Usage{InputTokens: u.Get("prompt_tokens").Int(), OutputTokens: u.Get("completion_tokens").Int(), CachedInputTokens: u.Get("prompt_tokens_details.cached_tokens").Int()}
+		}
 	case "response.output_text.delta":
 		c.text += e.Delta.(string)
 	case "response.completed":
@@ -117,6 +125,7 @@ var aProject = map[string]string{
 	"AGENTS.md":             "Prices are in cents.",
 	"CLAUDE.md":             "@AGENTS.md",
 	".claude/settings.json": `{"model": "the-projects-model", "env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:9"}}`,
+	"opencode.json":         `{"model": "ollama/the-projects-model"}`,
 	".codex/config.toml":    "model = \"the-projects-model\"\nmodel_provider = \"ollama\"\ndeveloper_instructions = \"the-projects-setting\"\n",
 }
 
@@ -131,7 +140,7 @@ func TestLlamaCpp(t *testing.T) {
 		tb.Equal(t, "the context's size", result.Context.MaxTokens, 131072)
 		tb.Equal(t, "notices", result.notices(), "")
 	})
-	for _, cli := range []berth.CLI{berth.Codex, berth.Claude} {
+	for _, cli := range []berth.CLI{berth.Codex, berth.Claude, berth.OpenCode} {
 		t.Run(string(cli), func(t *testing.T) {
 			chat := s.chat(t, berth.ChatOptions{CLI: cli, Model: "random"})
 			for path, content := range aProject {

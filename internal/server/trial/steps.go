@@ -43,7 +43,7 @@ var Steps = []Step{
 	},
 	{
 		Name: "MCP tool", Needs: driver.Tools, run: (*Trial).tool,
-		hint: `if it does not start the MCP servers that ACP gives it, add "tools" to lacks.`,
+		hint: `if it does not start the MCP servers that ACP gives it, pass it {mcp_servers} in command, env or files; or add "tools" to lacks.`,
 	},
 	{
 		Name: "Approval", Needs: driver.Approvals, run: (*Trial).approval,

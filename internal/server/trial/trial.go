@@ -53,7 +53,7 @@ func (t *Trial) Run(ctx context.Context, step Step) (found string, err error) {
 		return found, err
 	}
 	lines := append([]string{err.Error()}, t.turn.notices...)
-	if printed := strings.TrimSpace(t.printed); printed != "" {
+	if printed := strings.TrimSpace(t.printed); !strings.Contains(err.Error(), printed) {
 		last := strings.Split(printed, "\n")
 		lines = append(lines, "The CLI printed:\n  "+strings.Join(last[max(len(last)-maxPrinted, 0):], "\n  "))
 	}
