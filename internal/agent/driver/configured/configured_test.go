@@ -84,7 +84,7 @@ func TestOnlyWhatIsAdvertised(t *testing.T) {
 	p := start(t, box, `{}`, opts)
 	events := tb.Must(p.try(prompt))(t)
 	tb.Contains(t, "what it is sent", events.Text(), "Be brief.", `"name":"near"`)
-	tb.Contains(t, "the notices", fmt.Sprint(tb.Of[event.Notice](events)), `no effort "max"`, `the model "m"`, "no images", `"far" has failed`)
+	tb.Contains(t, "the notices", fmt.Sprint(tb.Of[event.Notice](events)), `no effort "max"`, `the model "m"`, "no images", `"far" has failed`, `not started the MCP server "near"`)
 	for _, unwanted := range []string{"AAAA", "/far", "set_", "authenticate", "systemPrompt"} {
 		tb.Equal(t, "it is sent "+unwanted, strings.Contains(events.Text(), unwanted), false)
 	}
@@ -102,7 +102,7 @@ func TestOnlyWhatIsAdvertised(t *testing.T) {
 			{"id": "llm", "category": "model", "currentValue": "x", "options": [{"group": "g", "options": [{"value": "maker/m"}]}]},
 			{"id": "think", "category": "thought_level", "currentValue": "low", "options": [{"value": "low"}, {"value": "high"}]}]}}`, opts)
 	events = tb.Must(p.try(prompt))(t)
-	tb.Equal(t, "notices", tb.Of[event.Notice](events), nil)
+	tb.Contains(t, "the notice", tb.Only[event.Notice](t, events).Text, "not started")
 	tb.Contains(t, "what it is sent", events.Text(), "AAAA", "/far", `"systemPrompt":{"content":[{"text":"Be brief."`, `"modeId":"default"`, `"value":"maker/m"`, `"value":"high"`)
 	tb.Contains(t, "what it is sent after the turn", p.heard(), `"value":"low"`)
 
@@ -116,6 +116,7 @@ func TestOnlyWhatIsAdvertised(t *testing.T) {
 
 func TestUpdates(t *testing.T) {
 	p := start(t, newBox(t), `{}`, driver.Options{MCP: []driver.MCPServer{{Name: "crm", Command: "cat"}, {Name: "crm_eu", Command: "cat"}}})
+	p.heard() // with the notices of its start
 	events := p.do(`{"sessionUpdate":"of_the_future","content":7,"title":[]}`, `{"method":"_own/thing"}`, `{"method":"terminal/create"}`,
 		`{"sessionUpdate":"plan","entries":[{"content":"Look","status":"in_progress"}]}`)
 	tb.Equal(t, "events", events, tb.Events{

@@ -2,6 +2,7 @@ package configured
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/berth/berth/event"
@@ -9,13 +10,13 @@ import (
 	"github.com/berth/berth/internal/sandbox"
 )
 
-// A watched session ends its agent after a turn in which a call has failed on an MCP server that the agent has started again.
-// Some, such as Qwen Code, go on calling the old one for good. The next turn resumes in a new process.
+// A watched session follows the programs of its MCP servers, about which ACP says nothing.
 type watched struct {
 	driver.Session
 	box     *sandbox.Sandbox
 	servers []driver.MCPServer
 	earlier map[string]int // how often each had been started before this process
+	checked bool           // that the agent has started them
 }
 
 func watch(ctx context.Context, box *sandbox.Sandbox, servers []driver.MCPServer) *watched {
@@ -36,6 +37,11 @@ func (w *watched) Turn(ctx context.Context, prompt driver.Prompt, emit func(even
 		}
 		emit(data)
 	})
+	if err == nil && !w.checked {
+		w.checked = true
+		w.reportUnstarted(ctx, emit)
+	}
+	// Some agents, such as Qwen Code, start a dead server again and go on calling the old one. The next turn resumes in a new process.
 	for _, s := range w.servers {
 		if failed[s.Name] && len(s.Starts(ctx, w.box)) > w.earlier[s.Name]+1 {
 			w.Close()
@@ -43,4 +49,13 @@ func (w *watched) Turn(ctx context.Context, prompt driver.Prompt, emit func(even
 		}
 	}
 	return result, err
+}
+
+// reportUnstarted tells of the servers that the chat has asked for and the agent has ignored. Every chat has that of berth's own tools.
+func (w *watched) reportUnstarted(ctx context.Context, emit func(event.Data)) {
+	for _, s := range w.servers {
+		if (s.Required || !s.Listed) && len(s.Starts(ctx, w.box)) == w.earlier[s.Name] {
+			emit(event.Notice{Level: event.Warning, Text: fmt.Sprintf("The CLI has not started the MCP server %q, so its tools are missing. Its configuration may need {mcp_servers}.", s.Name)})
+		}
+	}
 }
