@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"path"
 	"regexp"
@@ -18,13 +19,14 @@ import (
 
 // A Config is a [clis.NAME] table of berth.toml. Command and the values of Env and Files may have placeholders. A path may begin with "~/".
 type Config struct {
-	Title   string            `toml:"title"`
-	Package string            `toml:"package"` // "name@version" on npm; with none, the command is the snapshot's
-	Command []string          `toml:"command"`
-	API     string            `toml:"api"`
-	Model   string            `toml:"model"` // if neither the chat nor its provider names one
-	Env     map[string]string `toml:"env"`
-	Files   map[string]string `toml:"files"` // by path; written before each start
+	Title      string            `toml:"title"`
+	Package    string            `toml:"package"` // "name@version" on npm; with none, the command is the snapshot's
+	Command    []string          `toml:"command"`
+	Executable string            `toml:"executable"` // below node_modules, for a package whose own program needs an install script
+	API        string            `toml:"api"`
+	Model      string            `toml:"model"` // if neither the chat nor its provider names one
+	Env        map[string]string `toml:"env"`
+	Files      map[string]string `toml:"files"` // by path; written before each start
 
 	StartDir   string `toml:"start_dir"`   // where its process starts, if not where the agent works
 	Mode       string `toml:"mode"`        // the one in which it asks before each command and edit
@@ -51,7 +53,7 @@ func New(name string, c Config) (Driver, error) {
 		return Driver{}, err
 	}
 	info := driver.Info{
-		Name: name, Title: cmp.Or(c.Title, name), API: model.APIByID(c.API), Bin: c.Command[0],
+		Name: name, Title: cmp.Or(c.Title, name), API: model.APIByID(c.API), Bin: c.Command[0], Executable: c.Executable,
 		InstructionsFile: inHome(c.InstructionsFile), SessionFiles: c.sessionFiles,
 	}
 	if c.Package != "" {
@@ -74,6 +76,8 @@ func (c Config) check() error {
 		return fmt.Errorf("package %.100q must be an npm package and its exact version, as name@1.2.3", c.Package)
 	case c.Package != "" && strings.Contains(c.Command[0], "/"):
 		return fmt.Errorf("command must begin with one of the package's programs, and %.100q is a path", c.Command[0])
+	case c.Executable != "" && (c.Package == "" || !fs.ValidPath(c.Executable)):
+		return fmt.Errorf("executable %.200q must be a path below the node_modules of a package", c.Executable)
 	case model.APIByID(c.API) == nil:
 		return fmt.Errorf(`api must be "openai", "anthropic" or "google", not %.40q`, c.API)
 	case c.StartDir != "" && !path.IsAbs(inHome(c.StartDir)):

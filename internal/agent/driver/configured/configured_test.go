@@ -198,6 +198,7 @@ func TestBadConfig(t *testing.T) {
 		"command is required": func(c *configured.Config) { c.Command = nil },
 		"its exact version":   func(c *configured.Config) { c.Package = "@a/b@latest" },
 		"is a path":           func(c *configured.Config) { c.Package, c.Command = "b@1.0.0", []string{"../b"} },
+		"executable":          func(c *configured.Config) { c.Package, c.Executable = "b@1.0.0", "../b" },
 		"api must be":         func(c *configured.Config) { c.API = "chat" },
 		"env:":                func(c *configured.Config) { c.Env = map[string]string{"A B": ""} },
 		"files:":              func(c *configured.Config) { c.Files = map[string]string{"a.json": ""} },

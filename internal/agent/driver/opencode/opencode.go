@@ -20,7 +20,7 @@ import (
 const (
 	name      = "opencode"
 	configDir = sandbox.Home + "/.config/opencode"
-	database  = sandbox.Home + "/.local/share/opencode/opencode.db"
+	database  = sandbox.Home + "/.local/share/opencode/berth.db" // not that of an OpenCode in a terminal
 	runDir    = sandbox.RunDir + "/opencode"
 
 	instructionsPath = runDir + "/instructions.md"
@@ -120,6 +120,10 @@ func install(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, mcp
 			return fmt.Errorf("write %s: %w", path, err)
 		}
 	}
-	_, err := box.Run(ctx, sandbox.Command{Args: []string{"/bin/sh", "-c", skipInstall, configDir}})
+	script := skipInstall
+	if opts.Session == "" { // The last one may have been given up because its database is broken.
+		script += "; rm -f " + database + "*"
+	}
+	_, err := box.Run(ctx, sandbox.Command{Args: []string{"/bin/sh", "-c", script, configDir}})
 	return err
 }

@@ -2,6 +2,7 @@ package opencode_test
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 
@@ -73,11 +74,14 @@ func TestPlugin(t *testing.T) {
 		tb.Equal(t, "the tools of a to-do list", tb.Of[event.ToolStarted](events), nil)
 		plans := tb.Of[event.PlanUpdated](events)
 		tb.Equal(t, "its last state", plans[len(plans)-1].Steps, []event.PlanStep{{Text: "one", Status: event.StepCompleted}})
-		tb.Equal(t, "SQLite's log between turns", tb.Shell(t, box, "wc -c < ~/.local/share/opencode/opencode.db-wal"), "0\n")
+		tb.Equal(t, "SQLite's log between turns", tb.Shell(t, box, "wc -c < ~/.local/share/opencode/berth.db-wal"), "0\n")
 		tb.Equal(t, "what it has installed", tb.Shell(t, box, "find ~/.config/opencode/node_modules ~/.cache/opencode -type f"), "")
 
 		_, err = turn(driver.Prompt{Compact: true})
 		tb.Contains(t, "a compaction's error", fmt.Sprint(err), "the compaction failed")
 		tb.Equal(t, "the turn after it", say("SAY next").Text(), "next")
+
+		tb.Shell(t, box, "cd ~/.local/share/opencode; rm berth.db*; seq 9999 > berth.db")
+		tb.Must(opencode.Driver{}.Start(t.Context(), box, driver.Options{Diagnostics: io.Discard}))(t).Close() // A broken database does not stop a new session.
 	})
 }
