@@ -45,6 +45,8 @@ linters:
           deny: [{ pkg: github.com/berth/berth$, desc: the client's types are the native dialect }]
   exclusions:
     rules:
+      # Package acp is a protocol that drivers share, and no driver.
+      - { linters: [depguard], path: ^internal/agent/driver/, text: driver/acp }
       # A file that is written to has its Close checked in place.
       - { linters: [errcheck], source: "^\\s*defer .*\\.Close\\(.*\\)$" }
 

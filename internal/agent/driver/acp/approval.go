@@ -43,7 +43,7 @@ func (t *Turn) permit(m driver.Message) bool {
 		t.foresee(c)
 	}
 	t.start(c)
-	if t.interrupted {
+	if t.account(c); t.interrupted || t.fatal != nil {
 		t.s.Reply(m, outcome(nil, ""))
 		return true
 	}
@@ -92,11 +92,12 @@ func (s *Session) takeDenials(more string) string {
 
 // checkAsked ends the turn if a call that has run needed an approval, and has none. The protocol leaves it to the agent whether to ask.
 func (t *Turn) checkAsked(c *call) {
+	if !t.s.opts.Guarded || c.approved() || t.kind(c) == event.OtherTool || t.fatal != nil {
+		return
+	}
 	tool, denial := t.describe(c), c.denial.Load()
 	switch {
-	case !t.s.opts.Guarded || tool.Kind == event.OtherTool || t.fatal != nil:
-		return
-	case denial != nil && (*denial == "" || c.exit().code() == nil): // Some agents report a denied call as completed.
+	case denial != nil && c.exit().code() == nil: // Some agents report a denied call as completed.
 		return
 	case c.asked && denial == nil && c.Status != Completed: // It has given up waiting.
 		return

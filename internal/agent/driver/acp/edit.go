@@ -8,20 +8,24 @@ import (
 	"github.com/berth/berth/internal/agent/edit"
 )
 
-// maxEditedFiles is the most that an edit with a diff may change.
-const maxEditedFiles = 1000
+// An edit has no diff if it changes more files than this, or larger ones in all.
+const (
+	maxEditedFiles = 1000
+	maxEditedBytes = 8 * edit.MaxFile
+)
 
 // open returns the files of an edit as they are now, in the order of its paths, or nil.
 func (t *Turn) open(paths []string) (files []edit.File) {
 	if len(paths) > maxEditedFiles {
 		return nil
 	}
+	size := 0
 	for _, name := range paths {
 		if !path.IsAbs(name) {
 			name = path.Join(t.s.opts.WorkDir(), name)
 		}
 		f, err := edit.Open(t.ctx, t.s.box, name)
-		if err != nil {
+		if size += len(f.Text()); err != nil || size > maxEditedBytes {
 			return nil
 		}
 		files = append(files, f)

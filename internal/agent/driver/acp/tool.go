@@ -7,6 +7,7 @@ import (
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/safejson"
 )
 
@@ -22,6 +23,8 @@ type call struct {
 	asked                  bool
 	denial                 atomic.Pointer[string] // nil until it is decided, and "" for an approval
 	shown                  string                 // a command's output so far
+
+	size int // as last counted
 
 	saying string          // the kind of chunk in said
 	said   strings.Builder // what its subagent has said since its last event
@@ -59,6 +62,30 @@ func (t *Turn) merge(u Update, parent string) *call {
 	return c
 }
 
+// maxHeld is the most bytes that an agent can make berth keep for a turn's calls.
+const maxHeld = 4 * driver.MaxLine
+
+// account counts what a call holds now, and ends the turn if all of them hold too much.
+func (t *Turn) account(c *call) {
+	const overhead = 256 // of any value
+	size := overhead + len(c.ToolCallID) + len(c.Name) + len(c.Title) + len(c.firstTitle) + len(c.Kind) + len(c.Status) +
+		len(c.RawInput) + len(c.RawOutput) + len(c.shown) + len(c.edit.Diff) + c.said.Len()
+	for _, part := range c.Content {
+		size += overhead + len(Content{part}.Text()) + len(part.NewText) + len(*cmp.Or(part.OldText, new("")))
+	}
+	for _, location := range c.Locations {
+		size += overhead + len(location.Path)
+	}
+	for _, f := range c.edit.Files {
+		if f.Before != nil {
+			size += len(f.Before.Content)
+		}
+	}
+	if t.held, c.size = t.held+size-c.size, size; t.held > maxHeld && t.fatal == nil {
+		t.fatal = fault.Failed.New("output_too_large", "%s has unfinished tool calls of over %d MiB.", t.s.agent.Name, maxHeld>>20)
+	}
+}
+
 func (c *call) approved() bool {
 	denial := c.denial.Load()
 	return denial != nil && *denial == ""
@@ -68,6 +95,7 @@ func isObject(raw []byte) bool { return len(raw) > 0 && raw[0] == '{' }
 
 func (t *Turn) useTool(u Update, parent string) {
 	c := t.merge(u, parent)
+	defer t.account(c)
 	switch {
 	case c.finished:
 	case c.Status == Completed || c.Status == Failed:
@@ -83,7 +111,7 @@ func (t *Turn) useTool(u Update, parent string) {
 		if u.SessionUpdate == ToolCallUpdate && u.Content != nil && t.kind(c) == event.Command {
 			t.showOutput(c)
 		}
-	case len(c.RawInput) > len("{}") && (t.kind(c) != event.Command || c.command() != ""): // Before that, the model is still writing the call.
+	case !c.started && len(c.RawInput) > len("{}") && (t.kind(c) != event.Command || c.command() != ""): // Before that, the model is still writing the call.
 		t.start(c)
 	}
 }

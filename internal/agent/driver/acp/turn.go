@@ -29,6 +29,7 @@ type Turn struct {
 	streaming, message string   // the kind of chunk that the last block takes, and the id of its message
 	blocks             []string // of the model call in progress
 	calls              map[string]*call
+	held               int  // bytes, by the calls
 	reacted            bool // The model has been heard since the latest denial.
 	compacted          bool
 	interrupted, ended bool
@@ -68,7 +69,7 @@ func (s *Session) Turn(ctx context.Context, prompt driver.Prompt, emit func(even
 	if t.result.Remembered {
 		s.uninstructed = t.compacted && s.agent.Instructions != "" && s.can.SessionCapabilities.SystemPrompt == nil
 	}
-	if err == nil && s.Alive() {
+	if err == nil && t.fatal == nil && s.Alive() {
 		s.mcp.FindExited(ctx, s.box)
 		t.fatal = s.mcp.Report(emit)
 	}
@@ -133,7 +134,7 @@ func (t *Turn) serve(m driver.Message) bool {
 }
 
 func (t *Turn) handle(m driver.Message) (done bool, err error) {
-	if t.fatal = t.s.mcp.Report(t.Emit); t.fatal != nil {
+	if t.fatal = cmp.Or(t.fatal, t.s.mcp.Report(t.Emit)); t.fatal != nil {
 		return true, t.fatal
 	}
 	switch {

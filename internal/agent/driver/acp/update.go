@@ -174,6 +174,7 @@ func (t *Turn) subagentSays(parent, kind, text string) {
 	}
 	c.saying = kind
 	c.said.WriteString(text)
+	t.account(c)
 }
 
 func (t *Turn) flushSubagent(c *call) {

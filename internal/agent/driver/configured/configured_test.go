@@ -173,7 +173,7 @@ func TestApprovals(t *testing.T) {
 	tb.Equal(t, "the command's output", tb.Only[event.ToolFinished](t, events).Output, "Use pnpm.")
 	tb.Contains(t, "its next prompt", p.heard(), "Use pnpm.")
 	for kind, want := range map[string]string{"read": "yes", "other": "no"} {
-		events = tb.Must(p.try(answer("", call(`"kind":"`+kind+`"`), ask, end(completed), say)))(t)
+		tb.Must(p.try(answer("", call(`"kind":"`+kind+`"`), ask, end(completed), say)))(t)
 		tb.Contains(t, "the answer for the kind "+kind, p.heard(), `"optionId":"`+want+`"`)
 	}
 	tb.Must(p.try(answer("", command, end(`"status":"failed"`), mcp, end(completed))))(t) // One never ran, and no rule is against the other.

@@ -48,7 +48,7 @@ export function describe({ tool, sessionID, callID, input }, directory) {
 // started reports a call that may now run.
 export function started(call) {
   running.add(call.toolCallId);
-  if (call.name !== "todowrite") update({ sessionUpdate: "tool_call_update", ...call, status: "in_progress" });
+  if (call.name !== "todowrite") update({ sessionUpdate: "tool_call", ...call, status: "in_progress" });
 }
 
 function reportTool({ tool, sessionID, callID, state }, directory) {
