@@ -46,7 +46,7 @@ func TestEffort(t *testing.T) {
 func TestCompact(t *testing.T) {
 	t.Parallel()
 	s := sharedBinary(t)
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+	everyCLI(t, func(t *testing.T, cli berth.CLI) {
 		chat := s.chat(t, berth.ChatOptions{CLI: cli})
 		compact := func() (tb.Events, error) { return gather(chat.Compact(t.Context(), berth.CompactOptions{})) }
 		_, err := compact()

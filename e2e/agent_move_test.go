@@ -111,7 +111,7 @@ func TestAForkMovesToAnotherSnapshot(t *testing.T) {
 func TestAChatMovesToNewInstructions(t *testing.T) {
 	t.Parallel()
 	s := sharedBinary(t).as(t, unique())
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+	everyCLI(t, func(t *testing.T, cli berth.CLI) {
 		ctx, name := t.Context(), string(cli)
 		old, next, own, project := "Sign as "+unique(), "Sign as "+unique(), "Greet as "+unique(), "Build as "+unique()
 		spec := berth.AgentSpec{CLI: cli, Instructions: old, Files: []berth.AgentFile{{Path: "AGENTS.md", Content: &project}}}

@@ -62,7 +62,7 @@ func pending(t *testing.T, chat *berth.Chat, n int) (calls []event.CallRequested
 
 func TestClientTool(t *testing.T) {
 	t.Parallel()
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+	everyCLI(t, func(t *testing.T, cli berth.CLI) {
 		chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: cli, Tools: berth.Tools{Client: []berth.ClientTool{weather, {Name: "ping"}, odd}}})
 		mark := unique()
 		var id string
@@ -168,7 +168,7 @@ func TestApprovals(t *testing.T) {
 
 func TestNoShell(t *testing.T) {
 	t.Parallel()
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+	everyCLI(t, func(t *testing.T, cli berth.CLI) {
 		chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: cli, Tools: berth.Tools{Shell: new(false), Browser: &berth.Browser{}}})
 		tb.Must(chat.Update(t.Context(), berth.ChatPatch{Tools: &browserOn}))(t)
 		for _, message := range []string{"SHELL touch ran", "WRITE /workspace/written words"} {

@@ -65,7 +65,7 @@ func TestClientToolsWorkAlike(t *testing.T) {
 		return object{"type": "image", "mimeType": "image/png", "data": encode(data)}
 	}
 
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+	everyCLI(t, func(t *testing.T, cli berth.CLI) {
 		chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: cli, Tools: berth.Tools{Browser: &berth.Browser{}, Client: []berth.ClientTool{awkward, waits}}})
 		for _, c := range []struct{ tool, arguments, want string }{
 			{"awkward", `{"first_name":"A","property":"B","filter_name":"C","at":[1,"x"],"scores":{"a_b":1},"wait_for_previous":true}`, `{"first name":"A","名前":"B","filter[name]":"C","at":[1,"x"],"scores":{"a b":1}}`},

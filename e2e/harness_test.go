@@ -207,6 +207,16 @@ func eachCLI(t *testing.T, test func(*testing.T, berth.CLI)) {
 	}
 }
 
+// everyCLI is eachCLI with OpenCode too, if BERTH_TEST_FULL is set. It is slow to start, and no stub has its name.
+func everyCLI(t *testing.T, test func(*testing.T, berth.CLI)) {
+	if eachCLI(t, test); os.Getenv("BERTH_TEST_FULL") != "" {
+		t.Run(string(berth.OpenCode), func(t *testing.T) {
+			t.Parallel()
+			test(t, berth.OpenCode)
+		})
+	}
+}
+
 // unique returns a word that no other prompt has, to find requests to the model by.
 func unique() string { return "mark" + tb.Marker() }
 

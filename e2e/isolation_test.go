@@ -20,7 +20,7 @@ func TestNoSecretEntersASandbox(t *testing.T) {
 	headers := map[berth.CLI][2]string{
 		berth.Codex: {"Authorization", "Bearer " + openAIKey}, berth.Gemini: {"X-Goog-Api-Key", googleKey}, berth.Claude: {"X-Api-Key", anthropicKey},
 	}
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+	everyCLI(t, func(t *testing.T, cli berth.CLI) {
 		s := sharedBinary(t)
 		chat := s.chat(t, berth.ChatOptions{CLI: cli})
 		mark := unique()

@@ -146,7 +146,7 @@ func TestGuestDies(t *testing.T) {
 
 func TestRealCLIIsKilled(t *testing.T) {
 	t.Parallel()
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+	everyCLI(t, func(t *testing.T, cli berth.CLI) {
 		chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: cli})
 		mark := unique()
 		try(t, chat, "SLOW 5000 "+mark, once[event.TextDelta](func() { shell(t, chat, "kill -9 -1") })).failed(t, "cli_crashed", "137")

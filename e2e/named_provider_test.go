@@ -106,10 +106,11 @@ func TestFallbackOnEachCLI(t *testing.T) {
 	s := newBinary(t, withConfig(t, strings.ReplaceAll(`
 		[providers]
 		for-codex = { api = "openai", url = "URL", fallbacks = ["openai"], context_size = 50000 }
+		for-opencode = { api = "openai", url = "URL", fallbacks = ["openai"], context_size = 50000 }
 		for-gemini = { api = "google", url = "URL", fallbacks = ["google"], context_size = 50000 }
 		for-claude = { api = "anthropic", url = "URL", fallbacks = ["anthropic"], context_size = 50000 }`, "URL", down.URL)))
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
-		chat := s.chat(t, berth.ChatOptions{Provider: "for-" + string(cli)})
+	everyCLI(t, func(t *testing.T, cli berth.CLI) {
+		chat := s.chat(t, berth.ChatOptions{Provider: "for-" + string(cli), CLI: map[berth.CLI]berth.CLI{berth.OpenCode: cli}[cli]}) // For the others, the provider decides.
 		tb.Equal(t, "the CLI", chat.CLI, cli)
 		result := say(t, chat, "SHELL echo hello")
 		tb.Contains(t, "text", result.Text(), "hello")

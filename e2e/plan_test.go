@@ -37,7 +37,7 @@ func planned(t *testing.T, chat *berth.Chat, text string, each ...func(event.Dat
 // Each CLI's session must come back from the mirror, both when it is new and when it is resumed.
 func TestEachCLIPlansAndGoesOn(t *testing.T) {
 	t.Parallel()
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+	everyCLI(t, func(t *testing.T, cli berth.CLI) {
 		mark := unique()
 		chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: cli, Instructions: mark})
 		put(t, chat, "note", "read "+mark)

@@ -28,7 +28,7 @@ func TestChatOutlivesARefusedSession(t *testing.T) {
 	small := tb.NewSmallModel(100_000)
 	t.Cleanup(small.Close)
 	s := newBinary(t, modelAt(small.URL)...)
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+	everyCLI(t, func(t *testing.T, cli berth.CLI) {
 		chat, mark := s.chat(t, berth.ChatOptions{CLI: cli}), unique()
 		say(t, chat, "SHELL echo %PDF-1.4 > r.pdf; echo "+mark+" | tr m M")
 		goesOn := func(chat *berth.Chat, notice string) tb.Request {
@@ -39,7 +39,7 @@ func TestChatOutlivesARefusedSession(t *testing.T) {
 			tb.Equal(t, "the model has the output of the first turn's command", request.Has("M"+mark[1:]), true)
 			return request
 		}
-		if cli != berth.Codex { // which reads no PDF
+		if cli != berth.Codex && cli != berth.OpenCode { // which read no PDF
 			try(t, chat, "READ r.pdf").failed(t, "model_error", "application/pdf")
 			shell(t, chat, "echo later > note")
 			tb.Equal(t, "the model is told why", goesOn(chat, "as of turn 1").Has("answered 400"), true)

@@ -187,7 +187,7 @@ func TestAWaitOutlivesTheServer(t *testing.T) {
 func TestRealCLIsPause(t *testing.T) {
 	t.Parallel()
 	s := newBinary(t, "--idle-time=300ms", "--pool-memory=0")
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+	everyCLI(t, func(t *testing.T, cli berth.CLI) {
 		chat := s.chat(t, berth.ChatOptions{CLI: cli, Tools: asking, Approvals: berth.ApprovalsAlways})
 		m, q := parked(t, s, chat, "a", "SHELL echo once >> ran; pwd")
 		tb.Must(chat.Answer(t.Context(), q.ID, yes))(t)

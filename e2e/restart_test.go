@@ -47,7 +47,7 @@ func at(t *testing.T, dir string) *server {
 
 func TestKilledInMidTurn(t *testing.T) {
 	t.Parallel()
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+	everyCLI(t, func(t *testing.T, cli berth.CLI) {
 		s := newBinary(t, onSQLite)
 		chat := s.chat(t, berth.ChatOptions{CLI: cli})
 		marks, marker := threeTurns(t, chat), tb.Marker()

@@ -52,7 +52,7 @@ func TestChatSecretsAreSealed(t *testing.T) {
 
 func TestSecretsStayOutOfCheckpoints(t *testing.T) {
 	t.Parallel()
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+	everyCLI(t, func(t *testing.T, cli berth.CLI) {
 		secret := unique()
 		token := secret + ` "\ '$x'`
 		chat := sharedBinary(t).chat(t, berth.ChatOptions{
@@ -65,13 +65,17 @@ func TestSecretsStayOutOfCheckpoints(t *testing.T) {
 		if cli == berth.Codex {
 			config = "# A comment.\n[mcp_servers.other]\ncommand = " + program + "\nargs = " + args + "\nenv = { OWN = 'kept', BROWSER_TOOL_RELAY_TOKEN = 'stale' }"
 		}
-		writeConfig(t, chat, config)
+		if configs[cli] != "" {
+			writeConfig(t, chat, config)
+		}
 		tb.Contains(t, "the turn", send(t, chat, berth.Message{Text: "SHELL echo ran", RelaySessionID: "session", RelayToken: token}).Text(), "ran")
 
-		tb.Equal(t, "what the snapshot's server gets", variablesIn(shell(t, chat, "cat /run/seen")), map[string]string{
-			"OWN": "kept", "VERCEL_OIDC_TOKEN": secret,
-			"BROWSER_TOOL_RELAY_URL": "https://app.test/relay", "BROWSER_TOOL_RELAY_SESSION_ID": "session", "BROWSER_TOOL_RELAY_TOKEN": token,
-		})
+		if configs[cli] != "" {
+			tb.Equal(t, "what the snapshot's server gets", variablesIn(shell(t, chat, "cat /run/seen")), map[string]string{
+				"OWN": "kept", "VERCEL_OIDC_TOKEN": secret,
+				"BROWSER_TOOL_RELAY_URL": "https://app.test/relay", "BROWSER_TOOL_RELAY_SESSION_ID": "session", "BROWSER_TOOL_RELAY_TOKEN": token,
+			})
+		}
 		fork := tb.Must(chat.Fork(t.Context(), berth.ForkOptions{}))(t)
 		tb.Equal(t, "the files that have a secret", strings.Fields(shell(t, fork, "grep -rlsF "+secret+" /home /tmp /var /workspace || true")), []string{})
 	})

@@ -202,7 +202,7 @@ func TestAPreviewWaitsForAReplacement(t *testing.T) {
 
 func TestTheAgentManagesServices(t *testing.T) {
 	t.Parallel()
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+	everyCLI(t, func(t *testing.T, cli berth.CLI) {
 		s, mark := sharedBinary(t), unique()
 		chat := s.chat(t, berth.ChatOptions{CLI: cli, Instructions: mark})
 		put(t, chat, "version", "1")

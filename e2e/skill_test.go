@@ -33,7 +33,7 @@ func toldOf(t *testing.T, chat *berth.Chat, texts ...string) (has []bool) {
 func TestSkillsReachEveryCLI(t *testing.T) {
 	t.Parallel()
 	s := sharedBinary(t)
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+	everyCLI(t, func(t *testing.T, cli berth.CLI) {
 		// With no shell, and under approvals, a CLI's own way to read a skill would fail.
 		steps := unique()
 		chat := s.chat(t, berth.ChatOptions{CLI: cli, Skills: []berth.Skill{pdfSkill(steps)}, Tools: berth.Tools{Shell: new(false)}, Approvals: berth.ApprovalsAlways})

@@ -174,7 +174,7 @@ func (s *server) limit(t *testing.T, tenant string, limits berth.Limits) {
 func TestTokenLimits(t *testing.T) {
 	t.Parallel()
 	s := newBinary(t, "--chat-tokens=300")
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+	everyCLI(t, func(t *testing.T, cli berth.CLI) {
 		tenant := s.as(t, string(cli))
 		opts := berth.ChatOptions{CLI: cli, Model: map[berth.CLI]string{berth.Gemini: "gemini-2.5-flash"}[cli]}
 		chat := tenant.chat(t, opts)
@@ -183,7 +183,10 @@ func TestTokenLimits(t *testing.T) {
 		tb.Equal(t, "the gateway's count", []int64{used.Turns, used.InputTokens, used.OutputTokens}, []int64{1, said.InputTokens, said.OutputTokens})
 
 		// The agent's own call is the third, so the CLI's next is refused.
-		direct := map[berth.CLI]string{berth.Codex: "/openai/v1/responses", berth.Claude: "/anthropic/v1/messages", berth.Gemini: "/google/v1beta/models/m:streamGenerateContent?alt=sse"}[cli]
+		direct := map[berth.CLI]string{
+			berth.Codex: "/openai/v1/responses", berth.OpenCode: "/openai/v1/chat/completions",
+			berth.Claude: "/anthropic/v1/messages", berth.Gemini: "/google/v1beta/models/m:streamGenerateContent?alt=sse",
+		}[cli]
 		body := map[bool]string{false: `{"stream":true}`, true: `{}`}[cli == berth.Gemini]
 		try(t, chat, `SHELL curl -s -o /dev/null -d '`+body+`' "$http_proxy`+direct+`"`).failed(t, "token_limit", "330 tokens", "limit is 300")
 		refused(t, sendError(t, chat, "TEXT"), 403, "token_limit", "This chat")

@@ -28,7 +28,7 @@ func callsForAPrompt(cli berth.CLI) int64 {
 
 func TestConversation(t *testing.T) {
 	t.Parallel()
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+	everyCLI(t, func(t *testing.T, cli berth.CLI) {
 		chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: cli})
 		first := "TEXT " + unique()
 		result := say(t, chat, first)
@@ -61,7 +61,7 @@ func TestConversation(t *testing.T) {
 
 func TestCancel(t *testing.T) {
 	t.Parallel()
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+	everyCLI(t, func(t *testing.T, cli berth.CLI) {
 		s := sharedBinary(t)
 		chat := s.chat(t, berth.ChatOptions{CLI: cli})
 		tb.Check(t, chat.Cancel(t.Context())) // With no turn it does nothing.
@@ -122,7 +122,7 @@ func TestCancelBeforeTheTurnBegins(t *testing.T) {
 
 func TestModelFailures(t *testing.T) {
 	t.Parallel()
-	eachCLI(t, func(t *testing.T, cli berth.CLI) {
+	everyCLI(t, func(t *testing.T, cli berth.CLI) {
 		chat := sharedBinary(t).chat(t, berth.ChatOptions{CLI: cli})
 		mark := unique()
 		result := try(t, chat, "ERR401 "+mark)

@@ -177,3 +177,9 @@ func TestAdviceToWaitIsKept(t *testing.T) {
 		tb.Equal(t, "the wait", resp.Header.Get("Retry-After"), "7")
 	}
 }
+
+func TestAzuresErrorInAStreamOfChatCompletions(t *testing.T) {
+	client := connect(t, azure, events(`{"error": {"code": "no_capacity", "message": "Busy at private.openai.azure.com"}}`))
+	resp := client.post(t, "/chat/completions", http.Header{"Api-Key": {"key"}}, "{}")
+	tb.Contains(t, "the stream", string(tb.Must(io.ReadAll(resp.Body))(t)), `"code":"server_is_overloaded"`, "Busy at [account]")
+}
