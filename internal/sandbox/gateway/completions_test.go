@@ -165,14 +165,16 @@ func TestUsageOfCompletions(t *testing.T) {
 			asked = string(tb.Must(io.ReadAll(r.Body))(t))
 			holding(w, r, wordChunk, finishChunk("stop"), `{"choices":[],"usage":{"prompt_tokens":70,"completion_tokens":9,`+usage+`}}`, done)
 		})
-		resp := tb.Must(http.Post(f.url+completions, "application/json", strings.NewReader(`{"stream":true,"stream_options":{"include_usage":false}}`)))(t)
-		lines := bufio.NewScanner(resp.Body)
-		for lines.Scan() && !strings.Contains(lines.Text(), `"stop"`) {
-		}
-		tb.Equal(t, "records, when the CLI has the finish reason", len(f.spent), 1)
-		for lines.Scan() && !strings.Contains(lines.Text(), done) {
+		resp, err := http.Post(f.url+completions, "application/json", strings.NewReader(`{"stream":true,"stream_options":{"include_usage":false}}`))
+		tb.Check(t, err)
+		records := -1
+		for lines := bufio.NewScanner(resp.Body); lines.Scan() && !strings.Contains(lines.Text(), done); {
+			if strings.Contains(lines.Text(), `"stop"`) {
+				records = len(f.spent)
+			}
 			tb.Equal(t, "the CLI gets usage that it has not asked for", strings.Contains(lines.Text(), "usage"), false)
 		}
+		tb.Equal(t, "records, when the CLI has the finish reason", records, 1)
 		_ = resp.Body.Close()
 		record := <-f.spent
 		tb.Equal(t, usage, []any{record.Tokens, record.Estimated}, []any{want, false})
