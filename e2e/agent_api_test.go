@@ -102,6 +102,9 @@ func TestAgentVersions(t *testing.T) {
 	tb.Equal(t, "a move to the latest", tb.Must(chat.Update(ctx, berth.ChatPatch{AgentVersion: berth.Latest}))(t).AgentVersion, 1)
 	_, err := s.NewChat(ctx, berth.ChatOptions{Agent: "a", AgentVersion: 2})
 	refused(t, err, 422, "step_failed", "oh no")
+	_, err = chat.Update(ctx, berth.ChatPatch{AgentVersion: 2})
+	refused(t, err, 422, "step_failed", "oh no")
+	s.request(t, "PUT", "/v1/agents/a", "").is(t, 422, "empty")
 	_, err = s.NewChat(ctx, berth.ChatOptions{Agent: "a", AgentVersion: 3})
 	refused(t, err, 404, "agent_version_not_found")
 	s.request(t, "POST", "/v1/chats", `{"agent_version": 1}`).is(t, 422, "named agent")
@@ -267,6 +270,9 @@ func TestReload(t *testing.T) {
 	tb.Equal(t, "a private tool", shell(t, acme.chat(t, berth.ChatOptions{Agent: "new"}), `curl -s "$http_proxy/mcp/m"`), "Bearer made-up")
 	_, err := acme.NewChat(ctx, berth.ChatOptions{Agent: "new", AgentVersion: 1})
 	refused(t, err, 404, "agent_version_not_found")
+	_, err = acme.NewChat(ctx, berth.ChatOptions{Agent: "a", AgentVersion: 1}) // The operator has taken its variable back.
+	refused(t, err, 404, "agent_version_not_found", "can use version 2")
+	tb.Equal(t, "the operator's own choice", s.chat(t, berth.ChatOptions{Agent: "a", AgentVersion: 1}).AgentVersion, 1)
 	_, err = acme.NewChat(ctx, berth.ChatOptions{Agent: "gone"})
 	refused(t, err, 404, "agent_not_found", "a, new, same")
 
@@ -275,4 +281,10 @@ func TestReload(t *testing.T) {
 	s.start(t)
 	tb.Equal(t, "after a restart with a broken one", acme.chat(t, berth.ChatOptions{Agent: "a"}).AgentVersion, 2)
 	tb.Equal(t, "the unchanged one", tb.Must(s.Agent(ctx, "same"))(t).Version, 1)
+
+	tb.Check(t, s.stop())
+	s.args = append(s.args, withConfig(t, "agents.a.setup = ['echo of another project; false']"))
+	s.start(t)
+	_, err = s.NewChat(ctx, berth.ChatOptions{Agent: "a"})
+	refused(t, err, 422, "step_failed", "of another project")
 }

@@ -45,6 +45,7 @@ func TestAChatMovesToAnotherVersion(t *testing.T) {
 		Rules: []event.Rule{{Action: event.Deny, Command: "old"}}, Setup: []string{"echo one > /made"},
 	})
 	chat := s.chat(t, berth.ChatOptions{Agent: "a", Model: "one", Env: map[string]string{"OWN": "1"}, Services: []berth.Service{sleeper("own")}})
+	tb.Must(chat.Update(ctx, berth.ChatPatch{Env: map[string]*string{"DROPPED": new("own at first")}}))(t)
 	tb.Must(chat.Update(ctx, berth.ChatPatch{Env: map[string]*string{"DROPPED": nil}, Approvals: berth.ApprovalsNever, Tools: &berth.Tools{Client: []berth.ClientTool{{Name: ownTool}}}}))(t)
 	tb.Check(t, chat.RemoveService(ctx, "dropped"))
 	tb.Equal(t, "the tools before", offered(t, chat, oldTool, newTool, ownTool), []string{oldTool, ownTool})
@@ -102,6 +103,14 @@ func TestAForkMovesToAnotherSnapshot(t *testing.T) {
 	s.request(t, "GET", "/v1/snapshots/"+saved, "").is(t, 200, `"in_use":true`) // The copied events link to its files.
 	tb.Equal(t, "a fork of the fork", shell(t, again, "cat /made"), "two")
 
+	// What the chat has of a repository or a renamed directory is not mixed with the new snapshot's.
+	s.putAgent(t, "packed", berth.AgentSpec{Setup: []string{version("one").Setup[0] + "; git gc -q"}})
+	chat = s.chat(t, berth.ChatOptions{Agent: "packed"})
+	say(t, chat, "SHELL mv lib moved; git add -A")
+	s.putAgent(t, "packed", version("two"))
+	fork = tb.Must(chat.Fork(ctx, berth.ForkOptions{AgentVersion: 2}))(t)
+	tb.Equal(t, "its repository and its directory", shell(t, fork, "echo $(git log --format=%s; ls moved)"), "one one")
+
 	own := tb.Must(s.Build(ctx, berth.Build{Steps: []berth.Step{sh("echo own > kept")}}, nil))(t)
 	fork = tb.Must(s.chat(t, berth.ChatOptions{Agent: "a", SnapshotID: own.SnapshotID}).Fork(ctx, berth.ForkOptions{AgentVersion: 2}))(t)
 	tb.Equal(t, "a fork of a chat with its own snapshot", shell(t, fork, "echo $(cat /made kept)"), "two own")
@@ -140,6 +149,8 @@ func TestAChatFromBeforeVersionsMoves(t *testing.T) {
 	s := configured(t, fmt.Sprintf("[agents.a]\ninstructions = %q\nenv = { A = '1', B = '1' }\ntools.client = [{ name = %q }]", old, tool), onSQLite)
 	chat := s.chat(t, berth.ChatOptions{Agent: "a", Env: map[string]string{"B": "own"}})
 	say(t, chat, "TEXT")
+	built := tb.Must(s.Build(t.Context(), berth.Build{Steps: []berth.Step{sh("echo own > first")}}, nil))(t)
+	withFiles := s.chat(t, berth.ChatOptions{Agent: "a", SnapshotID: built.SnapshotID})
 	tb.Check(t, s.stop())
 	database := tb.Must(sql.Open("sqlite", s.dir+"/berth.db"))(t)
 	tb.Must(database.ExecContext(t.Context(), `UPDATE chats SET settings = json_remove(settings, '$.agent_version', '$.inheritance')`))(t)
@@ -152,4 +163,5 @@ func TestAChatFromBeforeVersionsMoves(t *testing.T) {
 	moved(t, chat, berth.Latest)
 	tb.Equal(t, "after the move", append(told(t, chat, old, next), offered(t, chat, tool)...), []string{next})
 	tb.Equal(t, "its variables", shell(t, chat, "echo $A $B"), "2 own")
+	tb.Equal(t, "its own first files, in a fork", shell(t, tb.Must(withFiles.Fork(t.Context(), berth.ForkOptions{AgentVersion: 2}))(t), "cat first"), "own")
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"github.com/berth/berth"
@@ -68,7 +69,7 @@ func (b services) readAgents(ctx context.Context, host *config.Host) (_ catalog.
 			valid[name] = d
 		}
 	}
-	file, err := b.agents.Seal(ctx, valid)
+	file, err := b.agents.Seal(ctx, host.File.Resolve(filepath.Base(host.File.Path)), valid)
 	return file, invalid, err
 }
 

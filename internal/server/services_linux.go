@@ -94,6 +94,7 @@ func (s *Server) openServices(ctx context.Context, m mode, peers *Listener) (b s
 	})
 	b.agents = catalog.NewAgents(catalog.AgentsConfig{
 		DB: b.db, Builder: b.builder, Snapshots: b.snapshots, Network: b.gateway.Network, Secret: secret, DefaultSnapshot: defaultSnapshot,
+		OnlyThisFile: s.cfg.Temporary,
 	})
 	if b.chats, err = s.openChats(ctx, b, secret, defaultSnapshot); err != nil {
 		return b, err

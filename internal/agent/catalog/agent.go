@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -83,6 +84,8 @@ type AgentsConfig struct {
 	// Secret seals the definitions.
 	Secret          string
 	DefaultSnapshot string
+	// OnlyThisFile keeps an earlier version from standing in for an agent of the file. Whoever runs one command means the file as it is.
+	OnlyThisFile bool
 }
 
 // Agents are the named agents: each tenant's own, and those of the operator's file, which all may use. A name means the tenant's own
@@ -102,7 +105,7 @@ func NewAgents(cfg AgentsConfig) *Agents {
 func (all *Agents) List(ctx context.Context) ([]db.Agent, error) {
 	list, err := all.cfg.DB.Agents(ctx)
 	for i := 0; i < len(list) && err == nil; i++ {
-		list[i].AgentVersion, err = all.show(ctx, list[i].AgentVersion)
+		list[i], err = all.showAgent(ctx, list[i])
 	}
 	return list, err
 }
@@ -121,8 +124,7 @@ func (all *Agents) Names(ctx context.Context) ([]string, error) {
 func (all *Agents) Find(ctx context.Context, name string) (db.Agent, error) {
 	a, err := all.cfg.DB.Agent(ctx, name)
 	if err == nil {
-		a.AgentVersion, err = all.show(ctx, a.AgentVersion)
-		return a, err
+		return all.showAgent(ctx, a)
 	}
 	if !fault.NotFound.Is(err) {
 		return a, err
@@ -137,6 +139,7 @@ func (all *Agents) Find(ctx context.Context, name string) (db.Agent, error) {
 // Versions returns an agent's versions, newest first.
 func (all *Agents) Versions(ctx context.Context, a db.Agent) ([]db.AgentVersion, error) {
 	list, err := all.cfg.DB.AgentVersions(ctx, a)
+	list = slices.DeleteFunc(list, func(v db.AgentVersion) bool { return withdrawn(ctx, a, v.Number) })
 	for i := range list {
 		list[i] = withoutOthersOutput(ctx, list[i])
 	}
@@ -148,11 +151,42 @@ func (all *Agents) Version(ctx context.Context, a db.Agent, number int) (db.Agen
 	if number == a.Number {
 		return a.AgentVersion, nil
 	}
+	if withdrawn(ctx, a, number) {
+		return db.AgentVersion{}, fault.NotFound.New("agent_version_not_found", "Of the operator's agent %s, this tenant can use version %d, and not %d.", a.Name, a.Default, number)
+	}
 	v, err := all.cfg.DB.AgentVersion(ctx, a, number)
 	if err != nil {
 		return v, err
 	}
 	return all.show(ctx, v)
+}
+
+// withdrawn reports whether a version is one of the operator's that tenants can no longer choose. It may have a secret, a file or a
+// budget that the operator has since taken back.
+func withdrawn(ctx context.Context, a db.Agent, number int) bool {
+	return a.Tenant != tenant.Of(ctx) && number != a.Number && number != a.Default
+}
+
+// defaultOf returns the version that an agent's new chats get. One that works stands in for a newer one only if they came from
+// the same place, since projects that share a data directory may each have an agent of that name.
+func (all *Agents) defaultOf(ctx context.Context, a db.Agent) (db.AgentVersion, error) {
+	if a.Default == a.Number || a.Origin == db.FromFile && all.cfg.OnlyThisFile {
+		return a.AgentVersion, nil
+	}
+	working, err := all.cfg.DB.AgentVersion(ctx, a, a.Default)
+	if err != nil || working.Summary.File != a.Summary.File {
+		return a.AgentVersion, err
+	}
+	return working, nil
+}
+
+func (all *Agents) showAgent(ctx context.Context, a db.Agent) (db.Agent, error) {
+	working, err := all.defaultOf(ctx, a)
+	if err == nil {
+		a.Default = working.Number
+		a.AgentVersion, err = all.show(ctx, a.AgentVersion)
+	}
+	return a, err
 }
 
 // show prepares a version for the tenant, which may then use its snapshot.

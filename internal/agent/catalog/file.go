@@ -48,8 +48,8 @@ type File struct {
 	Digest string
 }
 
-// Seal prepares the definitions of a file, which have been checked.
-func (all *Agents) Seal(ctx context.Context, byName map[string]Definition) (File, error) {
+// Seal prepares the definitions of the file at an absolute path, which have been checked.
+func (all *Agents) Seal(ctx context.Context, path string, byName map[string]Definition) (File, error) {
 	ctx = tenant.With(ctx, tenant.Operator)
 	var f File
 	var digests []byte
@@ -58,6 +58,7 @@ func (all *Agents) Seal(ctx context.Context, byName map[string]Definition) (File
 		if err != nil {
 			return f, fmt.Errorf("agents.%s: %w", name, err)
 		}
+		draft.Summary.File = path
 		f.drafts, digests = append(f.drafts, draft), fmt.Appendln(digests, name, draft.Digest)
 	}
 	f.Digest = all.vault.key.Digest(digests, tenant.Operator)
@@ -159,14 +160,11 @@ func (all *Agents) ListHosts(ctx context.Context) error {
 func (all *Agents) currentOfFile(ctx context.Context) (current []db.AgentVersion, _ error) {
 	agents, err := all.cfg.DB.FileAgents(ctx)
 	for _, a := range agents {
-		if current = append(current, a.AgentVersion); a.Default == a.Number {
-			continue
-		}
-		working, err := all.cfg.DB.AgentVersion(ctx, a, a.Default)
+		working, err := all.defaultOf(ctx, a)
 		if err != nil {
 			return nil, err
 		}
-		if working.Origin == db.FromFile {
+		if current = append(current, a.AgentVersion); working.Number != a.Number {
 			current = append(current, working)
 		}
 	}

@@ -68,6 +68,9 @@ func (s *Service) Resolve(ctx context.Context, c Chat, p Patch) (_ Patch, err er
 	if err != nil {
 		return p, err
 	}
+	if v.Failed() {
+		return p, fault.Unconfigured.New(v.ErrorCode, "Version %d of %s cannot be built. %s", v.Number, name, v.Error)
+	}
 	if v.CLI != "" && v.CLI != c.CLI {
 		return p, fault.Conflict.New("cli_mismatch", "Version %d of %s runs %s, and this chat runs %s. Fork the chat to that version instead.", v.Number, name, v.CLI, c.CLI)
 	}

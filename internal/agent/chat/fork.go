@@ -99,9 +99,7 @@ func (s *Service) forkToVersion(ctx context.Context, c Chat, turn db.Turn, files
 	}
 	writer := s.cfg.Snapshots.NewWriter()
 	defer writer.Close()
-	// A chat from before versions has no key to say that it began with files of its own.
-	ownFiles := c.Settings.ownKeys()[keySnapshot] || origin.SandboxID != "" || origin.Kind == db.Checkpoint && c.Settings.Source == nil
-	base, err := writer.Rebase(ctx, snapshot.Move{From: files, Onto: v.SnapshotID, WholeWorkspace: ownFiles})
+	base, err := writer.Rebase(ctx, snapshot.Move{From: files, Onto: v.SnapshotID, WholeWorkspace: c.Settings.ownKeys()[keySnapshot]})
 	if err != nil {
 		return err
 	}

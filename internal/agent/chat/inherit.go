@@ -19,7 +19,7 @@ import (
 // With it a chat needs nothing of the catalog, where its agent may have been deleted.
 type Inheritance struct {
 	// Own has the key of each setting that the chat has chosen itself. A variable or service that is here, and not in the settings,
-	// is one of the agent's that the chat has removed.
+	// is one that the chat has removed.
 	Own keys `json:"own,omitempty"`
 	// Tools are the agent's, but for its MCP servers, which are secret and which the chat cannot override.
 	Tools tools.Choice `json:"tools,omitzero"`
@@ -131,14 +131,8 @@ func (s Settings) notePatch(p Patch) {
 	own.add(o)
 }
 
-// noteRemoval records that a variable or service is removed. One that was the agent's stays removed in its other versions.
-func (s Settings) noteRemoval(key string) {
-	if own := s.ownKeys(); own[key] {
-		delete(own, key)
-	} else {
-		own[key] = true
-	}
-}
+// noteRemoval records that a variable or service is removed, so that it stays removed in the agent's other versions.
+func (s Settings) noteRemoval(key string) { s.ownKeys()[key] = true }
 
 // agentTools returns the tools that the chat has from its agent.
 func (s Settings) agentTools() tools.Choice {
@@ -220,6 +214,7 @@ func (s *Settings) infer(original catalog.Defaults) {
 		keyNetwork: s.Network != nil && !slices.Equal(s.Network, was.Network), keyApprovals: s.Approvals != was.Approvals, keyDir: s.Dir != was.Dir,
 		keyBrowser: !reflect.DeepEqual(t.Browser, was.Tools.Browser), keyShell: t.NoShell != was.Tools.NoShell, keyWebMCP: t.WebMCP != was.Tools.WebMCP,
 		keyServiceTools: t.NoServices != was.Tools.NoServices, keyQuestions: t.Questions != was.Tools.Questions,
+		keySnapshot: true, // Nothing records whose its first files were, and none may be lost.
 	}
 	for name, value := range s.Env {
 		inherited, ok := was.Env[name]

@@ -55,7 +55,9 @@ func TestFrontMatterAsPeopleSaveIt(t *testing.T) {
 		s := valid(t, folder(text))[0]
 		tb.Equal(t, name, s.Name+"|"+s.Description, "pdf|Fills forms. Use for PDFs.")
 	}
-	tb.Equal(t, "with a colon", valid(t, folder(with("Use when: a PDF is named")))[0].Description, "Use when: a PDF is named")
+	for _, plain := range []string{"Use when: a PDF is named", "Fixes issue #12 and C# code", `"PDF" files`} {
+		tb.Equal(t, "with no quotes", valid(t, folder(with(plain)))[0].Description, plain)
+	}
 
 	named := folder("Just steps.")
 	named.Name, named.Description = "plain", "Has no front matter."

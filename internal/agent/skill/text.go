@@ -30,14 +30,10 @@ func readFrontMatter(text string) (front frontMatter) {
 	if block == nil {
 		return front
 	}
-	// Each field is read alone. A description often has a colon and no quotes, which is not YAML, and which the CLIs take as text.
+	// Each field is read alone. A description with no quotes is taken as it is written: it often has a ": " or a " #", at which YAML would fail or stop.
 	for _, line := range frontLine.FindAllStringSubmatch(block[1], -1) {
-		if yaml.Unmarshal([]byte(line[0]+"\n"), &front) == nil {
-			continue
-		}
-		if line[1] == "name" {
-			front.Name = line[2]
-		} else {
+		err := yaml.Unmarshal([]byte(line[0]+"\n"), &front)
+		if line[1] == "description" && (err != nil || strings.IndexAny(line[2], `"'>|`) != 0) {
 			front.Description = line[2]
 		}
 	}

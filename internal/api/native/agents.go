@@ -123,6 +123,9 @@ func (s *server) putAgent(w http.ResponseWriter, r *http.Request) error {
 	if err := catalog.CheckName(name); err != nil {
 		return err
 	}
+	if r.ContentLength == 0 { // Elsewhere that means {}, which here would drop every setting.
+		return fault.BadRequest("The body is empty. Send the agent's keys, or {} for an agent with none.")
+	}
 	var spec berth.AgentSpec
 	if err := s.readBodyUpTo(w, r, api.MaxBuildBody, &spec); err != nil {
 		return err

@@ -38,6 +38,7 @@ type AgentSummary struct {
 	Provider string `json:"provider,omitempty"`
 	Model    string `json:"model,omitempty"`
 	Steps    int    `json:"steps"`
+	File     string `json:"file,omitempty"` // the path of the berth.toml that it came from
 }
 
 // AgentBlobs are the digests of a version's sealed parts.

@@ -32,12 +32,12 @@ func (w *Writer) Rebase(ctx context.Context, m Move) (db.Snapshot, error) {
 	if err != nil || slices.Equal(m.From.Layers, onto.Layers) {
 		return onto, err
 	}
-	needed, err := w.store.needed(ctx, m)
+	needed, whole, err := w.store.needed(ctx, m)
 	if err != nil || len(needed) == 0 {
 		return onto, err
 	}
 	carried, err := w.WriteLayer(ident.New("layer"), func(out *layer.Writer) error {
-		c := viewCopy{out: out, room: copySlack + 2*m.From.Size()}
+		c := viewCopy{out: out, whole: whole, room: copySlack + 2*m.From.Size()}
 		var err error
 		for _, dir := range needed {
 			err = cmp.Or(err, c.add(ctx, dir.name, dir.view))
@@ -58,25 +58,27 @@ type subtree struct {
 }
 
 // needed returns the directories of m.From's layers that must go along. None is inside another.
-func (s *Store) needed(ctx context.Context, m Move) (needed []subtree, _ error) {
+// whole names those, among or inside them, that the new snapshot must add nothing to.
+func (s *Store) needed(ctx context.Context, m Move) (needed []subtree, whole []string, _ error) {
 	lower := m.From
 	lower.Checkpoint = ""
 	below, err := s.Files(lower)
 	if err != nil {
-		return nil, err
-	}
-	var names []string
-	if m.WholeWorkspace {
-		names = append(names, workspace.Dir)
+		return nil, nil, err
 	}
 	for tree, root := range map[string]string{layer.Root: "/", layer.Usr: "/usr"} {
 		top, err := s.checkpoints.Tree(m.From.Checkpoint, tree)
 		if err == nil && top != nil {
-			err = dependencies(ctx, top, "/", func(name string) { names = append(names, path.Join(root, name)) })
+			err = dependencies(ctx, top, "/", func(name string) { whole = append(whole, path.Join(root, name)) })
 		}
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
+	}
+	slices.Sort(whole)
+	names := slices.Clone(whole)
+	if m.WholeWorkspace {
+		names = append(names, workspace.Dir)
 	}
 	slices.Sort(names)
 	for _, name := range names {
@@ -88,13 +90,13 @@ func (s *Store) needed(ctx context.Context, m Move) (needed []subtree, _ error) 
 			view, err = below.usr.Walk(name[len("/usr"):])
 		}
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		if view.IsDir() {
 			needed = append(needed, subtree{name, view})
 		}
 	}
-	return needed, nil
+	return needed, whole, nil
 }
 
 func within(name, dir string) bool { return strings.HasPrefix(name+"/", dir+"/") }
@@ -126,8 +128,9 @@ const copySlack = 1 << 30
 
 // A viewCopy writes directories, files and links into a layer.
 type viewCopy struct {
-	out  *layer.Writer
-	room int64 // in bytes. A copy has no holes or hard links, so it may be far larger than the original.
+	out   *layer.Writer
+	whole []string // the directories that cover those below them, sorted; so does every .git
+	room  int64    // in bytes. A copy has no holes or hard links, so it may be far larger than the original.
 }
 
 func (c *viewCopy) add(ctx context.Context, name string, v overlay.View) error {
@@ -149,7 +152,11 @@ func (c *viewCopy) add(ctx context.Context, name string, v overlay.View) error {
 		defer content.Close()
 		out.File(name, info.Mode.Perm(), content)
 	case fs.ModeDir:
-		out.Dir(name, info.Mode.Perm()|0o700)
+		if _, whole := slices.BinarySearch(c.whole, name); whole || path.Base(name) == ".git" {
+			out.Hide(name)
+		} else {
+			out.Dir(name, info.Mode.Perm()|0o700)
+		}
 		names, err := v.Names()
 		for i := 0; i < len(names) && err == nil; i++ {
 			var child overlay.View
