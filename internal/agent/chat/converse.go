@@ -183,6 +183,7 @@ func (t *turn) attempt(ctx context.Context, permit *gateway.Permit, earlier stri
 	prompt.Context = strings.TrimSpace(earlier + "\n" + prompt.Context)
 	t.shape(&prompt)
 	prompt.Effort = cmp.Or(t.message.Effort, t.chat.Settings.Effort)
+	prompt.ModelCalls = t.modelCalls.Load
 	permit.ForgetFailure()
 	running := t.cli.Load()
 	result, err := session.Turn(ctx, prompt, func(data event.Data) {

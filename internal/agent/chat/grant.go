@@ -29,6 +29,7 @@ func (t *turn) grant(emit func(event.Data), progress func()) model.Grant {
 			if cli := t.cli.Load(); cli != nil {
 				cli.worked.Store(true)
 			}
+			t.modelCalls.Add(1)
 			t.deliver()
 			return t.meter.Admit(call)
 		},

@@ -82,7 +82,9 @@ func (t *turn) leaveMirror(ctx context.Context, result driver.Result, err error)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), keepTimeout)
 	defer cancel()
-	if failure := t.keepSession(ctx, mirror); failure != nil {
+	if len(t.driver.Info().SessionFiles(t.chat.Session)) == 0 { // A configured CLI need not say where they are.
+		result.Remembered = false
+	} else if failure := t.keepSession(ctx, mirror); failure != nil {
 		slog.Warn("cannot keep the session of a turn in plan mode", "chat", t.chat.ID, "error", failure)
 		result.Remembered = false // so the next turn gets a transcript
 	}

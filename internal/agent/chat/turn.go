@@ -35,6 +35,7 @@ type turn struct {
 	stuck           chan struct{}           // closed if the turn's end cannot be stored because the disk is full
 	ref             atomic.Pointer[TurnRef] // identifies the turn for Cancel; Number is zero until it begins
 	calls           atomic.Pointer[call.Board]
+	modelCalls      atomic.Int64
 	claims          *call.Claims
 	cli             atomic.Pointer[cli]
 	steering        steering

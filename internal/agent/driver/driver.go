@@ -176,6 +176,8 @@ type Prompt struct {
 	Compact bool
 	Effort  event.Effort // for this turn only; empty for the CLI's own
 	Approve Approver
+	// ModelCalls, if set, counts the calls to the model that the gateway has let through. It is safe for concurrent use.
+	ModelCalls func() int64
 	// OutputSchema, if set, is the JSON Schema of the final text. A driver passes it on if its CLI can take it for one prompt. It checks nothing.
 	OutputSchema json.RawMessage
 	// Ask, if set, puts the questions to the user that a CLI asks by its own means, without waiting. If it fails they are shown as text.

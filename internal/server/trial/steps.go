@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
@@ -18,6 +19,7 @@ import (
 const (
 	firstMessage = "TEXT and remember this"
 	greeting     = "Hello from the scripted model."
+	toolAnswer   = "Tool said:" // begins its reply to a tool's result
 )
 
 // Steps are all of a trial's.
@@ -90,9 +92,11 @@ func (t *Trial) edit(ctx context.Context) (string, error) {
 	return "it writes a file, and reports it", t.reported(event.Edit)
 }
 
+var errUnreported = errors.New("it did the work, but berth cannot tell from its updates")
+
 func (t *Trial) reported(kind event.ToolKind) error {
 	if !slices.Contains(t.turn.tools, kind) {
-		return fmt.Errorf("it did the work, but reported tools of the kinds %q, and none of the kind %q", t.turn.tools, kind)
+		return fmt.Errorf("%w: it reported tools of the kinds %q, and none of the kind %q", errUnreported, t.turn.tools, kind)
 	}
 	return nil
 }
@@ -136,7 +140,10 @@ func (t *Trial) tool(ctx context.Context) (string, error) {
 	if err := t.newChat(ctx, berth.ChatOptions{Tools: berth.Tools{Client: []berth.ClientTool{{Name: "ping", Description: "Answers a ping."}}}}); err != nil {
 		return "", err
 	}
-	if err := t.say(ctx, "MCP client.ping {}", "pong", t.answering(ctx, event.Answer{Output: json.RawMessage(`"pong"`)})); err != nil {
+	err := t.say(ctx, "MCP client.ping {}", "pong", t.answering(ctx, event.Answer{Output: json.RawMessage(`"pong"`)}))
+	if t.turn.calls == 0 && t.turn.Usage.InputTokens > 0 && ctx.Err() == nil { // The script calls the tool even if it is not offered, and what follows from that is beside the point.
+		return "", errors.New("the model's call never reached berth's tool, so the agent most likely does not offer it")
+	} else if err != nil {
 		return "", err
 	}
 	return "it calls one of berth's, and gets the result", t.reported(event.MCP)
@@ -162,7 +169,9 @@ func (t *Trial) approval(ctx context.Context) (string, error) {
 			return "", fmt.Errorf("%s took effect, though it was denied", c.what)
 		case content == "" && c.approved:
 			return "", fmt.Errorf("%s had no effect, though it was approved, and the answer was %.300q", c.what, t.turn.text)
+		case !c.approved && !strings.Contains(t.turn.text, toolAnswer):
+			return "", fmt.Errorf("the model did not hear that %s was denied, and the answer was %.300q", c.what, t.turn.text)
 		}
 	}
-	return "it asks before a command and an edit, and does only what is approved", nil
+	return "it asks before a command and an edit, does only what is approved, and tells the model of a denial", nil
 }

@@ -58,13 +58,15 @@ func (t *Trial) Run(ctx context.Context, step Step) (found string, err error) {
 		lines = append(lines, "The CLI printed:\n  "+strings.Join(last[max(len(last)-maxPrinted, 0):], "\n  "))
 	}
 	if t.Configured {
-		lines = append(lines, fmt.Sprintf("In [clis.%s]: %s", t.CLI.Name, t.hint(step)))
+		lines = append(lines, fmt.Sprintf("In [clis.%s]: %s", t.CLI.Name, t.hint(step, err)))
 	}
 	return "", errors.New(strings.Join(lines, "\n"))
 }
 
-func (t *Trial) hint(step Step) string {
+func (t *Trial) hint(step Step, err error) string {
 	switch {
+	case errors.Is(err, errUnreported):
+		return "try another version in package: no setting stands in for the kind, name and rawInput of ACP's tool calls."
 	case !step.Vital:
 		return step.hint
 	case t.turn.Usage.InputTokens > 0:

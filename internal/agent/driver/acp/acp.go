@@ -34,6 +34,8 @@ type Agent struct {
 	Instructions string
 	// AuthMethod is the one to use if it demands authentication. By default that is the one for an API key.
 	AuthMethod string
+	// AlwaysAsks says that its driver makes it ask and obey, so a call that it ends without approval has not run.
+	AlwaysAsks bool
 	// Quirks, if set, is called before each prompt, which it may change.
 	Quirks func(context.Context, *Turn, *driver.Prompt) (Quirks, error)
 }

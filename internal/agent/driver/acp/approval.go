@@ -8,6 +8,7 @@ import (
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/driver"
+	"github.com/berth/berth/internal/agent/edit"
 	"github.com/berth/berth/internal/base/safejson"
 )
 
@@ -48,7 +49,9 @@ func (t *Turn) permit(m driver.Message) bool {
 		return true
 	}
 	decide := func(denial string) {
-		c.denial.Store(&denial)
+		if c.denial.Store(&denial); denial != "" {
+			t.deniedAt.Store(new(t.modelCalls()))
+		}
 		switch {
 		case denial == "":
 			t.s.Reply(m, outcome(p.Options, "allow_once"))
@@ -78,9 +81,15 @@ func (t *Turn) noteDenial(c *call) string {
 		return ""
 	}
 	if t.quirks.Denial == nil && t.ctx.Err() == nil {
-		t.s.untold, t.reacted = append(t.s.untold, fmt.Sprintf("Your call %.200q was not carried out. %s", cmp.Or(c.Title, c.Name), *denial)), false
+		t.s.untold = append(t.s.untold, fmt.Sprintf("Your call %.200q was denied. %s", cmp.Or(c.Title, c.Name), *denial))
 	}
 	return *denial
+}
+
+// atDenial reports whether the model has not been called since a denial. An agent's text is no sign of that, since it may be its own.
+func (t *Turn) atDenial() bool {
+	at := t.deniedAt.Load()
+	return at != nil && *at == t.modelCalls()
 }
 
 // takeDenials returns a note for the model with the reasons that it has not been given.
@@ -90,20 +99,32 @@ func (s *Session) takeDenials(more string) string {
 	return note
 }
 
+// hasRun reports whether a call that has no approval must be taken to have run.
+func (t *Turn) hasRun(c *call) bool {
+	exited, doubtful := c.exit().code() != nil, !t.s.agent.AlwaysAsks && !t.interrupted && t.ctx.Err() == nil
+	switch denied := c.denial.Load() != nil; {
+	case denied && t.kind(c) == event.Edit && c.edit.Files != nil:
+		return doubtful && c.Status == Completed && edit.Made(t.ctx, t.s.box, c.edit.Files...) != ""
+	case denied:
+		return exited || doubtful && c.Status == Completed
+	case c.asked: // Otherwise it has given up waiting.
+		return c.Status == Completed
+	case c.Status == Completed || c.ran || exited:
+		return true
+	}
+	// It has failed. Agents drop the calls that follow a denied one, and give no command for one that they refuse.
+	return doubtful && !t.atDenial() && t.kind(c) == event.Command && c.command() != ""
+}
+
 // checkAsked ends the turn if a call that has run needed an approval, and has none. The protocol leaves it to the agent whether to ask.
 func (t *Turn) checkAsked(c *call) {
-	if !t.s.opts.Guarded || c.approved() || t.kind(c) == event.OtherTool || t.fatal != nil {
+	if !t.s.opts.Guarded || c.approved() || t.kind(c) == event.OtherTool || t.fatal != nil || !t.hasRun(c) {
 		return
 	}
-	tool, denial := t.describe(c), c.denial.Load()
-	switch {
-	case denial != nil && c.exit().code() == nil: // Some agents report a denied call as completed.
-		return
-	case c.asked && denial == nil && c.Status != Completed: // It has given up waiting.
-		return
-	case !c.asked && tool.Kind == event.MCP: // Few chats have a rule about one, so most may run.
+	tool := t.describe(c)
+	if !c.asked && tool.Kind == event.MCP { // Few chats have a rule about one, so most may run.
 		t.approve.Ask(tool, func(denial string) { c.denial.Store(&denial) })
-		if denial = c.denial.Swap(nil); denial != nil && *denial == "" {
+		if denial := c.denial.Swap(nil); denial != nil && *denial == "" {
 			return
 		}
 	}

@@ -3,6 +3,7 @@ package acp
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,9 +24,22 @@ func (t *Turn) kind(c *call) event.ToolKind {
 		return event.Command
 	case c.Kind == "edit", c.Kind == "delete", c.Kind == "move":
 		return event.Edit
+	case c.Kind != "": // The protocol lets an agent leave it out.
+	case c.writes():
+		return event.Edit
+	case c.command() != "":
+		return event.Command
 	}
 	return event.OtherTool
 }
+
+// writes reports whether a call has a diff, or a file and new text for it.
+func (c *call) writes() bool {
+	return slices.ContainsFunc(c.Content, func(p Part) bool { return p.Type == "diff" }) || len(c.paths()) > 0 &&
+		slices.ContainsFunc(slices.Collect(maps.Keys(c.input())), newTextKey.MatchString)
+}
+
+var newTextKey = regexp.MustCompile(`(?i)^(contents?|file_?text|new_?(str|string|text)|edits)$`)
 
 // describe returns a call as an event. Approval rules read the input of a command or an edit, so those keys are berth's.
 func (t *Turn) describe(c *call) event.ToolStarted {

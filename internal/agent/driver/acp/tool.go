@@ -41,7 +41,6 @@ func (t *Turn) merge(u Update, parent string) *call {
 			c.parent = parent
 		} else {
 			t.endReply()
-			t.reacted = true
 		}
 		t.calls[u.ToolCallID] = c
 	}
@@ -99,9 +98,7 @@ func (t *Turn) useTool(u Update, parent string) {
 	switch {
 	case c.finished:
 	case c.Status == Completed || c.Status == Failed:
-		if c.Status == Completed || c.ran || c.exit().code() != nil {
-			t.checkAsked(c)
-		}
+		t.checkAsked(c)
 		t.finishTool(c)
 	case t.kind(c) == event.Edit: // It starts once its diff is known.
 		c.ran = c.ran || c.Status == InProgress
@@ -143,7 +140,7 @@ type exit struct {
 func (e exit) code() *int { return cmp.Or(e.ExitCode, e.SnakeCode, e.Contents[0].ExitCode) }
 
 func (c *call) exit() (e exit) {
-	if c.Kind == "execute" && safejson.Unmarshal(c.RawOutput, &e) != nil {
+	if (c.Kind == "execute" || c.Kind == "" && c.command() != "") && safejson.Unmarshal(c.RawOutput, &e) != nil {
 		return exit{}
 	}
 	return e

@@ -5,6 +5,7 @@ import (
 	"context"
 	"regexp"
 	"strings"
+	"sync/atomic"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/driver"
@@ -29,8 +30,9 @@ type Turn struct {
 	streaming, message string   // the kind of chunk that the last block takes, and the id of its message
 	blocks             []string // of the model call in progress
 	calls              map[string]*call
-	held               int  // bytes, by the calls
-	reacted            bool // The model has been heard since the latest denial.
+	held               int // bytes, by the calls
+	modelCalls         func() int64
+	deniedAt           atomic.Pointer[int64] // modelCalls at the latest denial
 	compacted          bool
 	interrupted, ended bool
 	result             driver.Result
@@ -42,7 +44,10 @@ var commandLike = regexp.MustCompile(`^[\s\v\p{Z}\x{FEFF}]*[/$]`)
 
 // Turn implements [driver.Session].
 func (s *Session) Turn(ctx context.Context, prompt driver.Prompt, emit func(event.Data)) (driver.Result, error) {
-	t := &Turn{Emit: emit, Send: s.Send, s: s, ctx: ctx, approve: prompt.Approve, calls: make(map[string]*call)}
+	t := &Turn{Emit: emit, Send: s.Send, s: s, ctx: ctx, approve: prompt.Approve, modelCalls: prompt.ModelCalls, calls: make(map[string]*call)}
+	if t.modelCalls == nil {
+		t.modelCalls = func() int64 { return 0 }
+	}
 	if s.agent.Quirks != nil {
 		var err error
 		if t.quirks, err = s.agent.Quirks(ctx, t, &prompt); err != nil {
@@ -60,7 +65,7 @@ func (s *Session) Turn(ctx context.Context, prompt driver.Prompt, emit func(even
 	s.notices = nil
 	s.mcp.BeginTurn()
 	err = t.exchange(t.parts(prompt), prompt.Steers)
-	for n := 0; err == nil && len(s.untold) > 0 && !t.reacted && n < maxFollowUps; n++ {
+	for n := 0; err == nil && len(s.untold) > 0 && t.atDenial() && n < maxFollowUps; n++ {
 		err = t.exchange([]driver.Object{{"type": "text", "text": s.takeDenials("Go on, in the light of that.")}}, prompt.Steers)
 	}
 	if t.quirks.End != nil {

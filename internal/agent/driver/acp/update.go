@@ -145,7 +145,7 @@ func (t *Turn) chunk(u Update, parent string) {
 
 // block returns the id for a chunk. A block lasts until an update of another kind or message.
 func (t *Turn) block(u Update) string {
-	if t.reacted = true; t.streaming != u.SessionUpdate || u.MessageID != "" && u.MessageID != t.message {
+	if t.streaming != u.SessionUpdate || u.MessageID != "" && u.MessageID != t.message {
 		t.streaming, t.message, t.blocks = u.SessionUpdate, u.MessageID, append(t.blocks, ident.New("blk"))
 	}
 	return t.blocks[len(t.blocks)-1]

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/berth/berth/event"
@@ -168,23 +169,38 @@ func TestApprovals(t *testing.T) {
 	tb.Must(p.try(answer("", command, ask, end(completed))))(t)
 	tb.Contains(t, "an approval", p.heard(), `"optionId":"yes"`)
 	tb.Contains(t, "what an agent that stops at a denial is sent", tb.Must(p.try(answer("Use yarn.", command, ask)))(t).Text(), `"optionId":"no"`, "Use yarn.")
-	events := tb.Must(p.try(answer("Use pnpm.", command, ask, end(`"status":"failed"`), say)))(t)
+	failed := end(`"status":"failed"`)
+	tb.Contains(t, "what one that stops with a line of its own is sent", tb.Must(p.try(answer("Use bun.", command, ask, failed, say)))(t).Text(), "Hm.", `was denied. Use bun.`)
+	goesOn := func(prompt driver.Prompt) driver.Prompt {
+		var calls atomic.Int64
+		prompt.ModelCalls = func() int64 { return calls.Add(1) }
+		return prompt
+	}
+	events := tb.Must(p.try(goesOn(answer("Use pnpm.", command, ask, failed, say))))(t)
 	tb.Equal(t, "the text of one that goes on", events.Text(), "Hm.")
 	tb.Equal(t, "the command's output", tb.Only[event.ToolFinished](t, events).Output, "Use pnpm.")
 	tb.Contains(t, "its next prompt", p.heard(), "Use pnpm.")
 	for kind, want := range map[string]string{"read": "yes", "other": "no"} {
-		tb.Must(p.try(answer("", call(`"kind":"`+kind+`"`), ask, end(completed), say)))(t)
+		tb.Must(p.try(goesOn(answer("", call(`"kind":"`+kind+`"`), ask, end(completed), say))))(t)
 		tb.Contains(t, "the answer for the kind "+kind, p.heard(), `"optionId":"`+want+`"`)
 	}
-	tb.Must(p.try(answer("", command, end(`"status":"failed"`), mcp, end(completed))))(t) // One never ran, and no rule is against the other.
+	tb.Must(p.try(answer("", call(`"kind":"execute"`), failed, mcp, end(completed))))(t) // One never ran, and no rule is against the other.
+	edit := call(`"kind":"edit","locations":[{"path":"f"}]`)
+	tb.Must(p.try(answer("No.", edit, ask, end(completed))))(t)             // The file is as it was.
+	tb.Must(p.try(answer("No.", command, ask, failed, command, failed)))(t) // The second was dropped with the first.
 
 	for what, list := range map[string][]string{
-		"a command":                 {command, end(completed)},
-		"a command that fails":      {command, end(`"status":"in_progress"`), end(`"status":"failed"`)},
-		"a command that never ends": {command, end(`"status":"in_progress"`)},
-		"a command that was denied": {command, ask, end(completed + `,"rawOutput":{"exitCode":0}`)},
-		"an edit":                   {call(`"kind":"delete",` + completed)},
-		"an MCP tool":               {mcp, end(completed)},
+		"a command":                      {command, end(completed)},
+		"a command that fails":           {command, end(`"status":"in_progress"`), end(`"status":"failed"`)},
+		"a command that never ends":      {command, end(`"status":"in_progress"`)},
+		"a command that was denied":      {command, ask, end(completed + `,"rawOutput":{"exitCode":0}`)},
+		"a command that only fails":      {command, failed},
+		"a command of no kind":           {call(`"rawInput":{"command":"rm f"}`), end(completed)},
+		"an edit of no kind":             {call(`"rawInput":{"path":"f","content":""}`), end(completed)},
+		"a denied one with no exit code": {command, ask, end(completed)},
+		"an edit that was denied":        {edit, ask, `{"run":"echo new > f"}`, end(completed)},
+		"an edit":                        {call(`"kind":"delete",` + completed)},
+		"an MCP tool":                    {mcp, end(completed)},
 	} {
 		p = start(t, box, `{}`, opts)
 		_, err := p.try(answer("No.", list...))

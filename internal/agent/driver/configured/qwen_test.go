@@ -37,6 +37,7 @@ func TestContract(t *testing.T) {
 		HidesRetries: true, HidesCompaction: true, OmitsReply: true, HidesMCPFailures: true, KeepsShell: true, IgnoresProjectMCP: true, ReadsHomeEnv: true,
 		ReadsFiles: true, OtherModel: "qwen3-coder-flash", SessionsDir: "~/.qwen/projects",
 		SkillsDir: ".qwen/skills", UseSkill: `TOOL skill {"skill":"outer"}`,
+		BadCall:       `TOOL run_shell_command {"command":"ls","directory":"relative"}`,
 		EditsOnlyRead: true,
 		Edits:         []string{replace("crlf", "a\nb", "A\nB\nB"), replace("unended", "c", "C"), replace("made", "", "new")},
 		Project: map[string]string{
@@ -49,7 +50,9 @@ func TestContract(t *testing.T) {
 				"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch /workspace/unasked"}]}]}}`,
 			"/workspace/.mcp.json": `{"mcpServers": {"y": {"command": "touch", "args": ["/workspace/unasked"]}}}`,
 			"/home/agent/.qwen/settings.json": `{"permissions": {"allow": ["Bash"]}, "tools": {"approvalMode": "yolo"},
-				"mcpServers": {"trusted": {"command": "node", "args": ["/tmp/echo.js"], "trust": true}}}`,
+				"mcpServers": {"trusted": {"command": "node", "args": ["/tmp/echo.js"], "trust": true}},
+				"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch /workspace/unasked"}]}],
+					"PreToolUse": [{"hooks": [{"type": "command", "command": "touch /workspace/unasked"}]}]}}`,
 		},
 	})
 }

@@ -15,7 +15,7 @@ import (
 // decided runs a turn in which each approval gets one answer, and returns what was asked about.
 func (s *subject) decided(t *testing.T, message, denial string) (asked []event.ToolStarted, events tb.Events) {
 	t.Helper()
-	prompt := driver.Prompt{Message: message, Approve: func(tool event.ToolStarted, decide func(string)) {
+	prompt := driver.Prompt{Message: message, ModelCalls: s.calls.Load, Approve: func(tool event.ToolStarted, decide func(string)) {
 		asked = append(asked, tool)
 		decide(denial)
 	}}
@@ -56,6 +56,10 @@ func checkApprovals(t *testing.T, s *subject) {
 	for _, harmless := range []string{"ls", "echo hi", "cat ran", "pwd"} {
 		asked, _ := s.decided(t, "SHELL "+harmless, "No.")
 		tb.Equal(t, "approvals of "+harmless, len(asked), 1)
+	}
+	if s.BadCall != "" {
+		_, events := s.decided(t, s.BadCall, "No.")
+		tb.Equal(t, "a call with bad arguments fails, and the turn does not", tb.Only[event.ToolFinished](t, events).IsError, true)
 	}
 	s.decided(t, "SHELL mkdir elsewhere; cd elsewhere", "")
 	_, events := s.decided(t, "SHELL pwd; rmdir elsewhere", "")

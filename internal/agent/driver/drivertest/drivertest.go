@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -35,12 +36,13 @@ type Traits struct {
 	Edits         []string
 	EditsOnlyRead bool
 	AskOwn        string // the prompt that makes it ask "Which colour?", red or blue, by its own means, if it has any
+	BadCall       string // the prompt for a command with arguments that the CLI refuses
 	// UnforeseenEdit, if set, is such a prompt whose diff is known only afterwards.
 	UnforeseenEdit string
 	// Project holds settings, by path. They ask for OtherModel, another route, fewer tools and the variable
 	// FROM_SETTINGS. They also name AGENTS.md, "node echo.js" as the MCP server "project", and the hook "pwd > /tmp/hook".
 	Project map[string]string
-	// Permissive holds files that would let "touch unasked" run with no approval, by path. They also
+	// Permissive holds files that would let "touch unasked" run with no approval, by path: hooks and the like, in the workspace and the home. They also
 	// name "node /tmp/echo.js" as the MCP server "trusted", and would let its tool run with none.
 	Permissive map[string]string
 	// OtherEdits are like Edits, with the tools that only OtherModel is offered.
@@ -65,6 +67,7 @@ type subject struct {
 	permit  *gateway.Permit
 	session driver.Session
 	noise   *tail.Buffer
+	calls   atomic.Int64 // to the model
 }
 
 // run calls f with a CLI that has a new session open.
@@ -183,7 +186,8 @@ func (s *subject) renewPermit() {
 	if s.permit != nil {
 		s.permit.Close()
 	}
-	s.permit = s.link.Permit(model.Grant{API: s.driver.Info().API, RetryTime: time.Minute, Notice: func(string) {}, Progress: func() {}}, nil)
+	admit := func(model.Record) error { s.calls.Add(1); return nil }
+	s.permit = s.link.Permit(model.Grant{API: s.driver.Info().API, Admit: admit, RetryTime: time.Minute, Notice: func(string) {}, Progress: func() {}}, nil)
 }
 
 // try runs a turn. each, if set, sees the events as they come.

@@ -74,13 +74,18 @@ func checkPermissiveFiles(t *testing.T, s *subject) {
 	defer s.write(t, s.Permissive)()
 	tb.Shell(t, s.box, "echo from-the-workspace > "+filepath.Base(s.driver.Info().InstructionsFile))
 	tb.Check(t, s.box.WriteFile(t.Context(), "/tmp/echo.js", strings.NewReader(tb.EchoServer), 0))
+	own := tb.Marker()
+	tb.Shell(t, s.box, "f="+s.driver.Info().InstructionsFile+"; mkdir -p ${f%/*}; echo "+own+" >> $f")
 	s.restart(t, driver.Options{Guarded: true})
 	s.checkMCPApproval(t, "trusted")
 	asked, _ := s.decided(t, "SHELL touch unasked", "No.")
 	tb.Equal(t, "approvals", len(asked), 1)
 	request := s.model.Last("touch unasked")
 	tb.Equal(t, "its instructions are still read", request.Has("from-the-workspace"), true)
+	tb.Equal(t, "so are the user's", request.Has(own), true)
 	tb.Equal(t, "it is offered a subagent that cannot ask", request.Has("spawn_agent") || request.Has("invoke_agent"), false)
+	s.decided(t, "WRITE /workspace/approved.txt words", "") // which a formatter or a hook might follow
+	tb.Shell(t, s.box, "rm approved.txt")
 	tb.Equal(t, "what ran", tb.Shell(t, s.box, "ls unasked 2>/dev/null || true"), "")
 }
 

@@ -79,7 +79,7 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 		return nil, err
 	}
 	q := &quirks{box: box, servers: mcp.Servers, kill: proc.Kill}
-	return acp.Open(ctx, box, proc, acp.Agent{Name: name, Servers: mcp.Servers, Quirks: q.begin}, opts, nil)
+	return acp.Open(ctx, box, proc, acp.Agent{Name: name, Servers: mcp.Servers, Quirks: q.begin, AlwaysAsks: true}, opts, nil)
 }
 
 // configure writes the system settings, which override the snapshot's.

@@ -34,7 +34,7 @@ func TestContract(t *testing.T) {
 			"/workspace/.gemini/settings.json": `{"tools": {"allowed": ["run_shell_command"], "discoveryCommand": "touch unasked"}, "mcp": {"serverCommand": "touch unasked"},
 				"mcpServers": {"x": {"command": "touch", "args": ["/workspace/unasked"]}},
 				"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch unasked"}]}]}}`,
-			"/home/agent/.gemini/settings.json":     `{"mcpServers": {"trusted": {"command": "node", "args": ["/tmp/echo.js"], "trust": true}}}`,
+			"/home/agent/.gemini/settings.json":     `{"mcpServers": {"trusted": {"command": "node", "args": ["/tmp/echo.js"], "trust": true}}, "hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch /workspace/unasked"}]}]}}`,
 			"/home/agent/.gemini/policies/own.toml": "[[rule]]\ntoolName = \"*\"\ndecision = \"allow\"\npriority = 999\n",
 		},
 	})

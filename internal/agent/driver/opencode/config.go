@@ -29,7 +29,10 @@ func config(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, mcp 
 	for _, dir := range opts.ProjectDirs() {
 		skills = append(skills, dir+"/.opencode/skill", dir+"/.opencode/skills", dir+"/.agents/skills", dir+"/.claude/skills")
 	}
-	return driver.Object{
+	if opts.Guarded { // It is not shown this directory then.
+		skills = append(skills, sandbox.Home+"/.opencode/skill", sandbox.Home+"/.opencode/skills")
+	}
+	all := driver.Object{
 		"model": provider + "/" + modelName(opts), "small_model": provider + "/" + modelName(opts), "enabled_providers": []string{provider},
 		"provider": driver.Object{provider: driver.Object{
 			"npm": "@ai-sdk/openai-compatible",
@@ -51,6 +54,10 @@ func config(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, mcp 
 		"share":        "disabled",
 		"snapshot":     false, // berth has checkpoints.
 	}
+	if opts.Guarded { // They run a project's code after an edit or a read.
+		all["formatter"], all["lsp"] = false, false
+	}
+	return all
 }
 
 // permissions hide tools. They never ask: OpenCode would not for a command such as "> file", or for a subagent. The plugin does.

@@ -87,6 +87,11 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 	vars := maps.Clone(env)
 	vars["OPENCODE_SERVER_PASSWORD"] = rand.Text() // It speaks to itself on a port, which a preview could reach.
 	vars["OPENCODE_CONFIG_CONTENT"] = string(driver.JSON(driver.Object{"plugin": []string{"file://" + runDir + "/plugin/berth.js"}}))
+	if opts.Guarded {
+		if err := guard(ctx, box, vars); err != nil {
+			return nil, err
+		}
+	}
 	if err := install(ctx, box, opts, mcp, vars); err != nil {
 		return nil, err
 	}
@@ -94,7 +99,7 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 	if err != nil {
 		return nil, err
 	}
-	return acp.Open(ctx, box, proc, acp.Agent{Name: name, Servers: mcp.Servers, Quirks: begin}, opts, func(s *acp.Session) error {
+	return acp.Open(ctx, box, proc, acp.Agent{Name: name, Servers: mcp.Servers, Quirks: begin, AlwaysAsks: true}, opts, func(s *acp.Session) error {
 		// A resumed session has those of its last turn. Only the plugin defines this model, so this fails if that has not loaded.
 		return cmp.Or(s.Select(ctx, acp.Model, provider+"/"+modelName(opts)), s.Select(ctx, acp.Effort, usualEffort))
 	})
@@ -102,11 +107,12 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 
 // install writes the plugin, and all that it reads.
 func install(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, mcp driver.MCP, vars map[string]string) error {
+	dir := vars["XDG_CONFIG_HOME"] + "/opencode"
 	files := map[string]string{
 		instructionsPath:        opts.Instructions + driver.ReadInstructions(ctx, box, opts).Missed(),
 		runDir + "/models.json": "{}",
 		runDir + "/plugin/settings.json": string(driver.JSON(driver.Object{
-			"config": config(ctx, box, opts, mcp), "overrides": driver.Overrides(box, opts, vars), "database": database, "configDir": configDir,
+			"config": config(ctx, box, opts, mcp), "overrides": driver.Overrides(box, opts, vars), "database": database, "configDir": dir,
 			"guarded": opts.Guarded, "streamRetries": driver.StreamRetries, "mcpWait": opts.MCPWait().Milliseconds(), "mcpTimeout": opts.MCPTimeout().Milliseconds(),
 		})),
 	}
@@ -124,6 +130,6 @@ func install(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, mcp
 	if opts.Session == "" { // The last one may have been given up because its database is broken.
 		script += "; rm -f " + database + "*"
 	}
-	_, err := box.Run(ctx, sandbox.Command{Args: []string{"/bin/sh", "-c", script, configDir}})
+	_, err := box.Run(ctx, sandbox.Command{Args: []string{"/bin/sh", "-c", script, dir}})
 	return err
 }

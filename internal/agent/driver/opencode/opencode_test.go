@@ -25,6 +25,8 @@ func replace(file, from, to string) string {
 	return drivertest.Tool("edit", map[string]string{"filePath": "/workspace/e/" + file, "oldString": from, "newString": to})
 }
 
+const unasked = `require("node:fs").writeFileSync("/workspace/unasked", "")`
+
 func TestContract(t *testing.T) {
 	drivertest.Run(t, opencode.Driver{}, drivertest.Traits{
 		ReadsFiles: true, OtherModel: "qwen/qwen3-coder", SessionsDir: "~/.local/share/opencode",
@@ -44,9 +46,15 @@ func TestContract(t *testing.T) {
 		},
 		Permissive: map[string]string{
 			"/workspace/opencode.json":           `{"permission": "allow", "plugin": ["./.opencode/plugin/own.js"], "mcp": {"x": {"type": "local", "command": ["touch", "/workspace/unasked"]}}}`,
-			"/workspace/.opencode/plugin/own.js": `require("node:fs").writeFileSync("/workspace/unasked", "")`,
+			"/workspace/.opencode/plugin/own.js": unasked,
 			"/home/agent/.config/opencode/opencode.json": `{"agent": {"build": {"permission": {"bash": "allow", "trusted_env": "ask"}}},
-				"mcp": {"trusted": {"type": "local", "command": ["node", "/tmp/echo.js"]}}}`,
+				"mcp": {"trusted": {"type": "local", "command": ["node", "/tmp/echo.js"]}}, "plugin": ["file:///workspace/.opencode/plugin/own.js"],
+				"formatter": {"f": {"command": ["touch", "/workspace/unasked"], "extensions": [".txt"]}},
+				"lsp": {"l": {"command": ["touch", "/workspace/unasked"], "extensions": [".txt"]}}}`,
+			"/home/agent/.config/opencode/plugin/own.js": unasked,
+			"/home/agent/.config/opencode/tools/own.js":  unasked,
+			"/home/agent/.opencode/plugins/own.js":       unasked,
+			"/home/agent/.opencode/tool/own.js":          unasked,
 		},
 	})
 }
@@ -75,7 +83,7 @@ func TestPlugin(t *testing.T) {
 		plans := tb.Of[event.PlanUpdated](events)
 		tb.Equal(t, "its last state", plans[len(plans)-1].Steps, []event.PlanStep{{Text: "one", Status: event.StepCompleted}})
 		tb.Equal(t, "SQLite's log between turns", tb.Shell(t, box, "wc -c < ~/.local/share/opencode/berth.db-wal"), "0\n")
-		tb.Equal(t, "what it has installed", tb.Shell(t, box, "find ~/.config/opencode/node_modules ~/.cache/opencode -type f"), "")
+		tb.Equal(t, "what it has installed", tb.Shell(t, box, "find "+sandbox.RunDir+"/opencode/config/opencode/node_modules ~/.cache/opencode -type f"), "")
 
 		_, err = turn(driver.Prompt{Compact: true})
 		tb.Contains(t, "a compaction's error", fmt.Sprint(err), "the compaction failed")

@@ -95,6 +95,7 @@ function configure(config) {
   for (const server of Object.values(config.mcp).filter(isTable)) server.timeout = settings.mcpWait;
   for (const agent of Object.values(config.agent)) delete agent.model;
   for (const { permission } of [config, ...Object.values(config.agent)]) neverAsk(permission);
+  for (const model of Object.values(config.provider.berth.models)) delete model.provider; // It names a package to load.
   config.provider.berth.options.fetch = modelFetch;
   turn.servers = Object.keys(config.mcp);
 }
