@@ -2,6 +2,7 @@ package drivertest
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -17,12 +18,12 @@ func (s *subject) delegated(t *testing.T, task string) (end event.ToolFinished, 
 	t.Helper()
 	events := s.turn(t, "SUBAGENT "+task)
 	call := tb.Of[event.ToolStarted](events)[0]
-	ids, blocks := []string{}, map[string]bool{}
+	ids, blocks := []string{}, map[string]string{}
 	for _, data := range events {
 		parent := ""
 		switch d := data.(type) {
 		case event.TextDelta:
-			blocks[d.ID] = true
+			blocks[d.ID] += d.Text
 		case event.SubagentText:
 			parent = d.ParentID
 		case event.SubagentReasoning:
@@ -44,7 +45,9 @@ func (s *subject) delegated(t *testing.T, task string) (end event.ToolFinished, 
 			}
 		}
 	}
-	if end.ID == "" || end.IsError || len(blocks) != 1 || !strings.HasPrefix(events.Text(), "Tool said: ") {
+	// Codex asks its model again if the subagent ends during the answer, and the scripted model then repeats itself.
+	texts := slices.Compact(slices.Sorted(maps.Values(blocks)))
+	if end.ID == "" || end.IsError || len(texts) != 1 || !strings.HasPrefix(events.Text(), "Tool said: ") {
 		t.Errorf("want the call's end, and only the agent's own text: %+v", events)
 	}
 	tb.Equal(t, "the agent's reasoning", tb.Of[event.ReasoningDelta](events), nil)
