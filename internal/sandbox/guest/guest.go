@@ -8,7 +8,6 @@ package guest
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -28,14 +27,7 @@ const Command = "__guest"
 var Environ = []string{"GOMAXPROCS=2"}
 
 // Main serves the host on standard input and output until it hangs up.
-func Main() error { return run(openStdio) }
-
-// MainOnGVisor is [Main] with reads that block. With others, Debian 12's gVisor loses the connection in about one start of four.
-func MainOnGVisor() error {
-	return run(func() (stdio, error) { return stdio{os.Stdin, os.Stdout}, nil })
-}
-
-func run(open func() (stdio, error)) error {
+func Main() error {
 	if os.Getpid() != 1 {
 		return fmt.Errorf("%s is only for berth's own use, inside a sandbox", Command)
 	}
@@ -47,11 +39,7 @@ func run(open func() (stdio, error)) error {
 	signal.Notify(make(chan os.Signal, 1))
 	unix.Umask(0o022)
 
-	host, err := open()
-	if err != nil {
-		return err
-	}
-	session, err := yamux.Server(host, wire.MuxConfig())
+	session, err := yamux.Server(stdio{os.Stdin, os.Stdout}, wire.MuxConfig())
 	if err != nil {
 		return err
 	}
@@ -72,14 +60,6 @@ func run(open func() (stdio, error)) error {
 type stdio struct {
 	io.Reader
 	io.Writer
-}
-
-// openStdio returns the connection to the host, for Go's poller. After a read that blocks, each frame would wait for a second thread to wake.
-func openStdio() (stdio, error) {
-	if err := errors.Join(unix.SetNonblock(0, true), unix.SetNonblock(1, true)); err != nil {
-		return stdio{}, os.NewSyscallError("fcntl", err)
-	}
-	return stdio{os.NewFile(0, "stdin"), os.NewFile(1, "stdout")}, nil
 }
 
 func (stdio) Close() error { return nil }

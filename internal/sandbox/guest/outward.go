@@ -61,16 +61,13 @@ func accept(ln net.Listener, session *yamux.Session, forward func(local *net.TCP
 	}
 }
 
-// sendBuffer holds a CLI's first request to its model, which then takes one frame.
-const sendBuffer = 64 << 10
-
 func join(local *net.TCPConn, remote net.Conn) {
 	defer local.Close()
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
-		_, _ = io.CopyBuffer(remote, struct{ io.Reader }{local}, make([]byte, sendBuffer)) // The wrapper hides WriteTo, which has a buffer of its own.
-		_ = remote.Close()                                                                 // yamux closes only the writing half
+		_, _ = io.Copy(remote, local)
+		_ = remote.Close() // yamux closes only the writing half
 	}()
 	_, _ = io.Copy(local, remote)
 	_ = local.CloseWrite()

@@ -34,7 +34,6 @@ func NewClient(providers Providers) *Client {
 	proxy := httpproxy.FromEnvironment().ProxyFunc()
 	transport.Proxy = func(r *http.Request) (*url.URL, error) { return proxy(r.URL) }
 	transport.MaxIdleConnsPerHost = 64
-	transport.WriteBufferSize = 64 << 10 // A short conversation then takes one write.
 	c := &Client{providers: providers, upstreams: make(map[string]*upstream), transport: transport}
 	for name, p := range providers {
 		u := &upstream{Provider: p, transport: transport}

@@ -67,22 +67,22 @@ var setUpCapabilities = []string{"CAP_NET_ADMIN", "CAP_NET_RAW", "CAP_SETPCAP"}
 // Guest is the guest, under berth's seccomp filter. Loaded here, the filter is
 // the same under every runtime; runsc ignores one in the config by default.
 func Guest(args []string) error {
-	setUp, serve := redirect.Linux, guest.Main
-	if slices.Contains(args, onGVisor) {
-		setUp, serve = redirect.GVisor, guest.MainOnGVisor
-	}
 	if !slices.Contains(args, confined) {
+		setUp := redirect.Linux
+		if slices.Contains(args, onGVisor) {
+			setUp = redirect.GVisor
+		}
 		_ = setUp() // The proxy works without it. "berth doctor" tells of a failure.
 		runtime.LockOSThread()
 		if err := confine.DropCapabilities(); err != nil {
 			return err
 		}
 		if !confine.AllThreads() {
-			return os.NewSyscallError("exec", unix.Exec(sandbox.GuestPath, append([]string{"berth", GuestCommand, confined}, args...), os.Environ()))
+			return os.NewSyscallError("exec", unix.Exec(sandbox.GuestPath, []string{"berth", GuestCommand, confined}, os.Environ()))
 		}
 		runtime.UnlockOSThread()
 	}
-	return rootfs.InOrder(confine.FilterSyscalls, keepRunning, mendOldGVisor, serve)
+	return rootfs.InOrder(confine.FilterSyscalls, keepRunning, mendOldGVisor, guest.Main)
 }
 
 // keepRunning has the kernel send this process SIGCONT every second. gVisor
