@@ -1,4 +1,4 @@
-import { Agent, type Cli } from "berth-sdk";
+import { Agent } from "berth-sdk";
 
 const policy = `# Expense policy
 
@@ -20,6 +20,6 @@ The user submits the form. Answer in plain text, with no Markdown.
 `;
 
 /** Its steps are built into a snapshot on first use, and every chat starts from that. */
-export const agent = Agent.create((process.env.AGENT_TYPE || "codex") as Cli, { snapshotId: "default" })
+export const agent = Agent.create(process.env.AGENT_TYPE || "codex", { snapshotId: "default" })
   .addFiles([{ path: "/app/expense-policy.md", content: policy }])
   .setAgentMd(instructions);
