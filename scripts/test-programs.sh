@@ -77,14 +77,15 @@ if ! command -v "$firefox" "${FIREFOX:-firefox}" >/dev/null; then
 	exit 1
 fi
 
-# conda PROGRAM PACKAGE [VERSION] gets a server that is not in Debian.
+# conda PROGRAM PACKAGE [VERSION] gets a program that is not in Debian. It is not put in PATH.
 conda() {
-	if ! command -v "$1" >/dev/null && [ ! -x ".tools/$2/bin/$1" ] && command -v micromamba >/dev/null; then
+	if [ ! -x ".tools/$2/bin/$1" ] && command -v micromamba >/dev/null; then
 		micromamba create -q -y -p "$PWD/.tools/$2" --override-channels -c conda-forge "$2${3:-}"
 	fi
 }
-conda weed seaweedfs
-conda llama-server llama.cpp '>=9222[build=cpu*]'
+command -v weed >/dev/null || conda weed seaweedfs
+command -v llama-server >/dev/null || conda llama-server llama.cpp '>=9222[build=cpu*]'
+printf '%s\n' v22.19 "$(node --version)" | sort --version-sort --check=quiet || conda node nodejs '>=22.19,<23'
 
 # Only after a change, since Go's cache may be empty.
 collector=$PWD/.tools/bin/berth-test-collector
