@@ -24,11 +24,11 @@ type WriteArchiveOptions struct {
 	StripTop bool   // If all entries are in one directory, what is in that is unpacked.
 }
 
-// WriteArchive unpacks a tar, a gzipped tar or a zip in the chat's sandbox. It replaces files of the same
+// WriteArchive unpacks a tar, a gzipped tar or a zip in the sandbox. It replaces files of the same
 // names, and leaves the others. If it fails, nothing has changed.
-func (c *Chat) WriteArchive(ctx context.Context, archive io.Reader, opts WriteArchiveOptions) error {
+func (w *Workspace) WriteArchive(ctx context.Context, archive io.Reader, opts WriteArchiveOptions) error {
 	query := url.Values{"path": {opts.Path}, "strip_top": {strconv.FormatBool(opts.StripTop)}}
-	resp, err := c.client.send(ctx, http.MethodPut, c.path("/archive?"+query.Encode()), archive, nil)
+	resp, err := w.client.send(ctx, http.MethodPut, w.path("/archive?"+query.Encode()), archive, nil)
 	if err != nil {
 		return err
 	}
@@ -39,15 +39,15 @@ func (c *Chat) WriteArchive(ctx context.Context, archive io.Reader, opts WriteAr
 type ArchiveOptions struct {
 	Format    ArchiveFormat
 	Path      string // a directory, relative to /workspace; names are relative to it
-	Turn      *int   // as of this turn's end
+	Turn      *int   // as of the end of this turn of a chat
 	GitIgnore bool   // Leave out what git ignores, and .git.
 }
 
 // OpenArchive streams a directory, with its modes and links. It does not wake the sandbox.
-func (c *Chat) OpenArchive(ctx context.Context, opts ArchiveOptions) (io.ReadCloser, error) {
+func (w *Workspace) OpenArchive(ctx context.Context, opts ArchiveOptions) (io.ReadCloser, error) {
 	query := url.Values{"format": {string(opts.Format)}, "path": {opts.Path}, "gitignore": {strconv.FormatBool(opts.GitIgnore)}}
 	if opts.Turn != nil {
 		query.Set("turn", turnParam(*opts.Turn))
 	}
-	return c.get(ctx, "/archive?"+query.Encode())
+	return w.get(ctx, "/archive?"+query.Encode())
 }

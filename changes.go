@@ -35,11 +35,11 @@ var errChangesBroke = errors.New("the stream of changes could not be resumed")
 
 // FollowChanges yields changes to the files that git would see, until ctx ends. It begins with a reset, and yields
 // another whenever changes may have been missed, as when it resumes a broken stream. It neither wakes the sandbox nor keeps it live.
-func (c *Chat) FollowChanges(ctx context.Context) iter.Seq2[Changes, error] {
+func (w *Workspace) FollowChanges(ctx context.Context) iter.Seq2[Changes, error] {
 	return func(yield func(Changes, error) bool) {
 		open := func() (resp *http.Response, err error) {
 			err = retryBusy(ctx, func() error {
-				resp, err = c.client.send(ctx, http.MethodGet, c.path("/changes"), nil, nil) //nolint:bodyclose // followLines does.
+				resp, err = w.client.send(ctx, http.MethodGet, w.path("/changes"), nil, nil) //nolint:bodyclose // followLines does.
 				return err
 			})
 			return resp, err

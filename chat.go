@@ -73,7 +73,7 @@ type Chat struct {
 	Budget *Budget     `json:"budget,omitempty" doc:"Its own."`
 	Usage  event.Usage `json:"usage" doc:"Of its own turns, those that were undone included, and not of those that a fork has inherited."`
 
-	client *Client
+	Workspace `json:"-"`
 }
 
 // A ChatPatch changes a chat, from its next turn on. What is nil stays as it is.
@@ -106,15 +106,21 @@ func (c *Client) NewChat(ctx context.Context, opts ChatOptions) (*Chat, error) {
 
 // Chat returns the chat with an id.
 func (c *Client) Chat(ctx context.Context, id string) (*Chat, error) {
-	return c.chatCall(ctx, http.MethodGet, (&Chat{ID: id}).path(""), nil)
+	return c.chatCall(ctx, http.MethodGet, chatPath(id), nil)
 }
 
 func (c *Client) chatCall(ctx context.Context, method, path string, body any) (*Chat, error) {
-	chat := &Chat{client: c}
+	chat := new(Chat)
 	if err := c.call(ctx, method, path, body, chat); err != nil {
 		return nil, err
 	}
-	return chat, nil
+	return chat.bind(c), nil
+}
+
+// bind makes a chat that a reply has filled usable.
+func (c *Chat) bind(client *Client) *Chat {
+	c.Workspace = Workspace{client, chatPath(c.ID)}
+	return c
 }
 
 // A ChatFilter selects chats. The zero value selects all.
@@ -139,7 +145,7 @@ func (c *Client) Chats(ctx context.Context, filter ChatFilter) iter.Seq2[*Chat, 
 				return
 			}
 			for _, chat := range page.Chats {
-				if chat.client = c; !yield(chat, nil) {
+				if !yield(chat.bind(c), nil) {
 					return
 				}
 			}
@@ -151,7 +157,7 @@ func (c *Client) Chats(ctx context.Context, filter ChatFilter) iter.Seq2[*Chat, 
 	}
 }
 
-func (c *Chat) path(rest string) string { return "/v1/chats/" + url.PathEscape(c.ID) + rest }
+func chatPath(id string) string { return "/v1/chats/" + url.PathEscape(id) }
 
 // Update applies a patch, and returns the chat as it then is.
 func (c *Chat) Update(ctx context.Context, patch ChatPatch) (*Chat, error) {

@@ -35,18 +35,18 @@ type execOutput struct {
 	Error    *event.Failure
 }
 
-// Exec runs a command in the chat's sandbox, and returns its exit code, which
+// Exec runs a command in the sandbox, and returns its exit code, which
 // is 128+N if signal N ended it. Ending ctx kills it. If the server loses the
 // command, the error is an [*event.Failure].
 //
 // Exec does not wait for a Read of Stdin that is under way when the command ends.
-func (c *Chat) Exec(ctx context.Context, cmd Command, stdio Stdio) (int, error) {
+func (w *Workspace) Exec(ctx context.Context, cmd Command, stdio Stdio) (int, error) {
 	body, feed := io.Pipe()
 	defer body.Close()
 	defer context.AfterFunc(ctx, func() { _ = body.Close() })()
 	go func() { feed.CloseWithError(writeExecRequest(feed, cmd, stdio.Stdin)) }()
 
-	resp, err := c.client.send(ctx, http.MethodPost, c.path("/exec"), body, http.Header{"Content-Type": {"application/x-ndjson"}})
+	resp, err := w.client.send(ctx, http.MethodPost, w.path("/exec"), body, http.Header{"Content-Type": {"application/x-ndjson"}})
 	if err != nil {
 		return 0, err
 	}

@@ -9,47 +9,39 @@ import (
 	"net/url"
 )
 
-// OpenFile reads a file of the chat's sandbox. path is relative to /workspace.
-func (c *Chat) OpenFile(ctx context.Context, path string) (io.ReadCloser, error) {
-	return c.get(ctx, "/files/"+escapePath(path))
+// OpenFile reads a file of the sandbox. path is relative to /workspace.
+func (w *Workspace) OpenFile(ctx context.Context, path string) (io.ReadCloser, error) {
+	return w.get(ctx, "/files/"+escapePath(path))
 }
 
-func (c *Chat) get(ctx context.Context, rest string) (io.ReadCloser, error) {
-	resp, err := c.client.send(ctx, http.MethodGet, c.path(rest), nil, nil)
-	if err != nil {
-		return nil, err
-	}
-	return resp.Body, nil
-}
-
-// WriteFile stores a file in the chat's sandbox, and makes the directories
+// WriteFile stores a file in the sandbox, and makes the directories
 // above it. path is relative to /workspace. If it fails, the file is as it was.
-func (c *Chat) WriteFile(ctx context.Context, path string, content io.Reader) error {
-	resp, err := c.client.send(ctx, http.MethodPut, c.path("/files/"+escapePath(path)), content, nil)
+func (w *Workspace) WriteFile(ctx context.Context, path string, content io.Reader) error {
+	resp, err := w.client.send(ctx, http.MethodPut, w.path("/files/"+escapePath(path)), content, nil)
 	if err != nil {
 		return err
 	}
 	return resp.Body.Close()
 }
 
-// OpenFileVersion is [Chat.OpenFile], and also returns the file's version, for [Chat.ReplaceFile]. That is its ETag,
+// OpenFileVersion is [Workspace.OpenFile], and also returns the file's version, for [Workspace.ReplaceFile]. That is its ETag,
 // which depends only on its content. A file over 64 MiB has none.
-func (c *Chat) OpenFileVersion(ctx context.Context, path string) (content io.ReadCloser, version string, _ error) {
-	resp, err := c.client.send(ctx, http.MethodGet, c.path("/files/"+escapePath(path)), nil, nil)
+func (w *Workspace) OpenFileVersion(ctx context.Context, path string) (content io.ReadCloser, version string, _ error) {
+	resp, err := w.client.send(ctx, http.MethodGet, w.path("/files/"+escapePath(path)), nil, nil)
 	if err != nil {
 		return nil, "", err
 	}
 	return resp.Body, resp.Header.Get("ETag"), nil
 }
 
-// ReplaceFile is [Chat.WriteFile] for a file that must still have a version, or with "" must not exist. Otherwise the
+// ReplaceFile is [Workspace.WriteFile] for a file that must still have a version, or with "" must not exist. Otherwise the
 // error is an [*Error] with the code "file_changed". It returns the new version.
-func (c *Chat) ReplaceFile(ctx context.Context, path, version string, content io.Reader) (string, error) {
+func (w *Workspace) ReplaceFile(ctx context.Context, path, version string, content io.Reader) (string, error) {
 	header := http.Header{"If-Match": {version}}
 	if version == "" {
 		header = http.Header{"If-None-Match": {"*"}}
 	}
-	resp, err := c.client.send(ctx, http.MethodPut, c.path("/files/"+escapePath(path)), content, header)
+	resp, err := w.client.send(ctx, http.MethodPut, w.path("/files/"+escapePath(path)), content, header)
 	if err != nil {
 		return "", err
 	}
@@ -57,13 +49,13 @@ func (c *Chat) ReplaceFile(ctx context.Context, path, version string, content io
 }
 
 // DeleteFile deletes a file, a link or an empty directory. path is relative to /workspace.
-func (c *Chat) DeleteFile(ctx context.Context, path string) error {
-	return c.client.call(ctx, http.MethodDelete, c.path("/files/"+escapePath(path)), nil, nil)
+func (w *Workspace) DeleteFile(ctx context.Context, path string) error {
+	return w.client.call(ctx, http.MethodDelete, w.path("/files/"+escapePath(path)), nil, nil)
 }
 
-// DeleteTree is [Chat.DeleteFile], but also deletes a directory with all that is in it.
-func (c *Chat) DeleteTree(ctx context.Context, path string) error {
-	return c.client.call(ctx, http.MethodDelete, c.path("/files/"+escapePath(path)+"?recursive=true"), nil, nil)
+// DeleteTree is [Workspace.DeleteFile], but also deletes a directory with all that is in it.
+func (w *Workspace) DeleteTree(ctx context.Context, path string) error {
+	return w.client.call(ctx, http.MethodDelete, w.path("/files/"+escapePath(path)+"?recursive=true"), nil, nil)
 }
 
 // RenameOptions name a file, a link or a directory, and its new place.
@@ -74,13 +66,13 @@ type RenameOptions struct {
 }
 
 // RenameFile moves a file, a link or a directory within /workspace.
-func (c *Chat) RenameFile(ctx context.Context, opts RenameOptions) error {
-	return c.client.call(ctx, http.MethodPost, c.path("/rename"), opts, nil)
+func (w *Workspace) RenameFile(ctx context.Context, opts RenameOptions) error {
+	return w.client.call(ctx, http.MethodPost, w.path("/rename"), opts, nil)
 }
 
 // Upload streams a file into ./uploads. Give its Path to an [Attachment] to send it with a message.
-func (c *Chat) Upload(ctx context.Context, name string, content io.Reader) (FileInfo, error) {
-	resp, err := c.client.send(ctx, http.MethodPost, c.path("/uploads?name="+url.QueryEscape(name)), content, nil)
+func (w *Workspace) Upload(ctx context.Context, name string, content io.Reader) (FileInfo, error) {
+	resp, err := w.client.send(ctx, http.MethodPost, w.path("/uploads?name="+url.QueryEscape(name)), content, nil)
 	if err != nil {
 		return FileInfo{}, err
 	}
@@ -103,14 +95,14 @@ type FileInfo struct {
 	Target     string `json:"target,omitempty" doc:"Of a link."`
 }
 
-// ListFiles lists a directory as of the end of a turn, or [Now]. It does not wake the sandbox.
-func (c *Chat) ListFiles(ctx context.Context, dir string, turn int) ([]FileInfo, error) {
+// ListFiles lists a directory as it is [Now], or as of the end of a chat's turn. It does not wake the sandbox.
+func (w *Workspace) ListFiles(ctx context.Context, dir string, turn int) ([]FileInfo, error) {
 	var list struct{ Files []FileInfo }
-	err := c.client.call(ctx, http.MethodGet, c.path("/files?turn="+turnParam(turn)+"&path="+url.QueryEscape(dir)), nil, &list)
+	err := w.client.call(ctx, http.MethodGet, w.path("/files?turn="+turnParam(turn)+"&path="+url.QueryEscape(dir)), nil, &list)
 	return list.Files, err
 }
 
-// OpenFileAt reads a file as of the end of a turn. It does not wake the sandbox.
-func (c *Chat) OpenFileAt(ctx context.Context, path string, turn int) (io.ReadCloser, error) {
-	return c.get(ctx, "/files/"+escapePath(path)+"?turn="+turnParam(turn))
+// OpenFileAt reads a file as it is [Now], or as of the end of a chat's turn. It does not wake the sandbox.
+func (w *Workspace) OpenFileAt(ctx context.Context, path string, turn int) (io.ReadCloser, error) {
+	return w.get(ctx, "/files/"+escapePath(path)+"?turn="+turnParam(turn))
 }

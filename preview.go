@@ -11,14 +11,14 @@ import (
 type PreviewOptions struct {
 	Port         int      `json:"port,omitempty" minimum:"1" maximum:"65535"`
 	Dir          string   `json:"dir,omitempty" doc:"In place of port, a folder of the workspace to serve as a static site. It wakes no sandbox."`
-	Turn         *int     `json:"turn,omitempty" minimum:"0" doc:"The folder as of this turn's end. By default it is as last saved."`
+	Turn         *int     `json:"turn,omitempty" minimum:"0" doc:"A chat's folder as of this turn's end. By default it is as last saved."`
 	Path         string   `json:"path,omitempty" doc:"Where the link leads; by default, /."`
 	EmbedOrigins []string `json:"embed_origins,omitempty" maxItems:"32" doc:"The origins of the pages that may frame it."`
 	ReportErrors bool     `json:"report_errors,omitempty" doc:"Adds a script to its pages in a frame, which posts their path, errors and failed requests to the parent."`
 	TTLSeconds   int      `json:"ttl_seconds,omitempty" minimum:"1" maximum:"604800" doc:"By default, 3600."`
 }
 
-// A Preview opens one port or folder of a chat's sandbox in a browser, for anyone who has its URL.
+// A Preview opens one port or folder of a sandbox in a browser, for anyone who has its URL.
 type Preview struct {
 	ID           string    `json:"id"`
 	URL          string    `json:"url" doc:"In a list, it is empty for one that another key has made."`
@@ -30,28 +30,28 @@ type Preview struct {
 	ReportErrors bool      `json:"report_errors,omitempty"`
 }
 
-// Ports lists those that the chat's programs listen on. A parked chat has none.
-func (c *Chat) Ports(ctx context.Context) ([]int, error) {
+// Ports lists those that the sandbox's programs listen on. One that is parked or stopped has none.
+func (w *Workspace) Ports(ctx context.Context) ([]int, error) {
 	var list struct{ Ports []int }
-	err := c.client.call(ctx, http.MethodGet, c.path("/ports"), nil, &list)
+	err := w.client.call(ctx, http.MethodGet, w.path("/ports"), nil, &list)
 	return list.Ports, err
 }
 
 // NewPreview makes a link to a port or a folder.
-func (c *Chat) NewPreview(ctx context.Context, opts PreviewOptions) (Preview, error) {
+func (w *Workspace) NewPreview(ctx context.Context, opts PreviewOptions) (Preview, error) {
 	var preview Preview
-	err := c.client.call(ctx, http.MethodPost, c.path("/previews"), opts, &preview)
+	err := w.client.call(ctx, http.MethodPost, w.path("/previews"), opts, &preview)
 	return preview, err
 }
 
 // Previews lists those that have not expired, oldest first.
-func (c *Chat) Previews(ctx context.Context) ([]Preview, error) {
+func (w *Workspace) Previews(ctx context.Context) ([]Preview, error) {
 	var list struct{ Previews []Preview }
-	err := c.client.call(ctx, http.MethodGet, c.path("/previews"), nil, &list)
+	err := w.client.call(ctx, http.MethodGet, w.path("/previews"), nil, &list)
 	return list.Previews, err
 }
 
 // RevokePreview ends a preview, also in the browsers that have it open.
-func (c *Chat) RevokePreview(ctx context.Context, id string) error {
-	return c.client.call(ctx, http.MethodDelete, c.path("/previews/"+url.PathEscape(id)), nil, nil)
+func (w *Workspace) RevokePreview(ctx context.Context, id string) error {
+	return w.client.call(ctx, http.MethodDelete, w.path("/previews/"+url.PathEscape(id)), nil, nil)
 }

@@ -65,6 +65,5 @@ func (c *Client) NewChatWithProgress(ctx context.Context, opts ChatOptions, prog
 	case last.Error != nil:
 		return nil, last.Error
 	}
-	last.Chat.client = c
-	return last.Chat, nil
+	return last.Chat.bind(c), nil
 }

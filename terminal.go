@@ -10,7 +10,7 @@ import (
 	"github.com/coder/websocket"
 )
 
-// A Terminal is a shell in a chat's sandbox. Writes are its keys, and reads its screen.
+// A Terminal is a shell in a sandbox. Writes are its keys, and reads its screen.
 // One goroutine may read, while others write, resize or close.
 type Terminal struct {
 	ctx    context.Context
@@ -21,12 +21,12 @@ type Terminal struct {
 }
 
 // Terminal opens a shell, which ends when ctx does.
-func (c *Chat) Terminal(ctx context.Context, cols, rows int) (*Terminal, error) {
-	conn, resp, err := websocket.Dial(ctx, c.client.url+c.path(fmt.Sprintf("/terminal?cols=%d&rows=%d", cols, rows)), &websocket.DialOptions{ //nolint:bodyclose // The socket owns it.
-		HTTPClient: c.client.HTTPClient, HTTPHeader: http.Header{"Authorization": {"Bearer " + c.client.token}},
+func (w *Workspace) Terminal(ctx context.Context, cols, rows int) (*Terminal, error) {
+	conn, resp, err := websocket.Dial(ctx, w.client.url+w.path(fmt.Sprintf("/terminal?cols=%d&rows=%d", cols, rows)), &websocket.DialOptions{ //nolint:bodyclose // The socket owns it.
+		HTTPClient: w.client.HTTPClient, HTTPHeader: http.Header{"Authorization": {"Bearer " + w.client.token}},
 	})
 	if err != nil && resp != nil && resp.StatusCode >= http.StatusBadRequest {
-		err = c.client.refusal(resp)
+		err = w.client.refusal(resp)
 	}
 	if err != nil {
 		return nil, err

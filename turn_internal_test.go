@@ -22,7 +22,7 @@ func flaky(t *testing.T, limit int) *Chat {
 		fmt.Fprintf(w, "\n{\"seq\":%d,\"type\":%q}\n{\"seq\":", after+1, kind)
 	}))
 	t.Cleanup(srv.Close)
-	return &Chat{ID: "c", client: NewClient(srv.URL, "")}
+	return (&Chat{ID: "c"}).bind(NewClient(srv.URL, ""))
 }
 
 func collect(t *testing.T, chat *Chat) (seqs []int64, _ error) {
