@@ -30,6 +30,14 @@ type Preview struct {
 	ReportErrors bool      `json:"report_errors,omitempty"`
 }
 
+// A Route is the public URL of one of a plain sandbox's ports. It needs no key and no cookie, and stays the same for the sandbox's life.
+type Route struct {
+	Port      int    `json:"port"`
+	Subdomain string `json:"subdomain" doc:"The first label of the URL's host, which is its secret."`
+	URL       string `json:"url" doc:"An origin, to which paths can be appended."`
+	LocalURL  string `json:"local_url,omitempty" doc:"Set if url is below localhost, which browsers and curl resolve but many programs cannot: the same port below the server's own address, at /ports/SUBDOMAIN."`
+}
+
 // Ports lists those that the sandbox's programs listen on. One that is parked or stopped has none.
 func (w *Workspace) Ports(ctx context.Context) ([]int, error) {
 	var list struct{ Ports []int }

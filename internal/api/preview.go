@@ -47,8 +47,13 @@ var (
 	secretLabel = regexp.MustCompile(`^(preview-[0-9a-z]{20})-[0-9a-f]{32}\.`)
 )
 
-// IsPreview reports whether a request is for the origin of a preview, and so not for the API.
+// IsPreview reports whether a request is for a preview or a sandbox's route, and so not for the API.
 func IsPreview(r *http.Request) bool {
+	subdomain, _ := RouteOf(r)
+	return subdomain != "" || isLinkHost(r)
+}
+
+func isLinkHost(r *http.Request) bool {
 	return sharedLabel.MatchString(strings.ToLower(r.Host)) || PreviewOfHost(r) != ""
 }
 
@@ -71,25 +76,34 @@ func (l Links) SecretHost(r *http.Request, g PreviewGrant) string {
 	return fmt.Sprintf("%s-%.16x.%s", strings.Replace(g.ID, "_", "-", 1), sha256.Sum256([]byte(l.Secrets.sign(g.Issuer, "preview host", g.ID))), domain)
 }
 
-// PreviewURL returns the link of a preview.
-func (l Links) PreviewURL(r *http.Request, p Preview) (string, error) {
+// previewOrigin returns the origin below which r's client finds previews.
+func (l Links) previewOrigin(r *http.Request) (*url.URL, error) {
 	u, err := url.Parse(l.Origin(r))
 	if err != nil {
-		return "", fault.BadRequest("The request's Host is not a host.")
+		return nil, fault.BadRequest("The request's Host is not a host.")
 	}
 	domain := l.PreviewDomain
 	if ip := net.ParseIP(u.Hostname()); domain == "" && (u.Hostname() == "localhost" || ip.IsLoopback()) {
 		domain = "localhost" // Browsers take every name below it for this machine.
 	}
 	if domain == "" {
-		return "", fault.Unconfigured.New("no_preview_domain", "Previews need origins of their own. Start the server with --preview-domain.")
+		return nil, fault.Unconfigured.New("no_preview_domain", "Previews need origins of their own. Start the server with --preview-domain.")
 	}
 	if u.Port() != "" {
 		domain += ":" + u.Port()
 	}
+	return &url.URL{Scheme: u.Scheme, Host: domain}, nil
+}
+
+// PreviewURL returns the link of a preview.
+func (l Links) PreviewURL(r *http.Request, p Preview) (string, error) {
+	u, err := l.previewOrigin(r)
+	if err != nil {
+		return "", err
+	}
 	claims, err := json.Marshal(p.PreviewGrant)
 	text := base64.RawURLEncoding.EncodeToString(claims)
-	link := fmt.Sprintf("%s://%s%s%s?token=%s.%s", u.Scheme, l.label(p.PreviewGrant), domain, PreviewPath, text, l.Secrets.sign(p.Issuer, "preview", text))
+	link := fmt.Sprintf("%s://%s%s%s?token=%s.%s", u.Scheme, l.label(p.PreviewGrant), u.Host, PreviewPath, text, l.Secrets.sign(p.Issuer, "preview", text))
 	if p.Path != "" {
 		link += "&path=" + url.QueryEscape(p.Path)
 	}
