@@ -51,7 +51,7 @@ func (r *route) check(ctx context.Context, target pattern) ([]netip.Addr, error)
 		return nil, err
 	}
 	trusted := r.network.trusts(r.Policy, target)
-	return r.network.addresses(ctx, target, func(a netip.Addr) bool { return trusted || isPublic(a) && !isOwn(a) })
+	return r.addresses(ctx, target, func(a netip.Addr) bool { return trusted || isPublic(a) && !isOwn(a) })
 }
 
 // checkTool is the [checker] for a tool server or source URL named in a request. For the operator's own app it may have a private
@@ -62,17 +62,20 @@ func (r *route) checkTool(ctx context.Context, target pattern) ([]netip.Addr, er
 		return nil, err
 	}
 	mayBePrivate := r.tenant == tenant.Operator || n.hosts.Load().tools.cover(target)
-	return n.addresses(ctx, target, func(a netip.Addr) bool {
+	return r.addresses(ctx, target, func(a netip.Addr) bool {
 		a = a.Unmap()
 		return n.hosts.Load().listed.cover(target) || isPublic(a) && (mayBePrivate || !isOwn(a)) || mayBePrivate && (a.IsLoopback() || a.IsPrivate() && !metadataRange.Contains(a))
 	})
 }
 
 // addresses returns those of a target's addresses that are permitted. There are none if only the operator's proxy can resolve it.
-func (n *Network) addresses(ctx context.Context, target pattern, permitted func(netip.Addr) bool) ([]netip.Addr, error) {
-	addrs, err := n.resolve(ctx, target)
+func (r *route) addresses(ctx context.Context, target pattern, permitted func(netip.Addr) bool) ([]netip.Addr, error) {
+	addrs, err := r.network.resolve(ctx, target)
 	if len(addrs) == 0 {
 		return nil, err
+	}
+	if addrs = slices.DeleteFunc(addrs, slices.Concat(r.Policy, r.network.Ceiling).excepts); len(addrs) == 0 {
+		return nil, denial(fmt.Sprintf("%s has an address in a range that the network policy, or the server's ceiling, refuses.", target))
 	}
 	if addrs = slices.DeleteFunc(addrs, func(a netip.Addr) bool { return !permitted(a) }); len(addrs) == 0 {
 		return nil, denial(fmt.Sprintf("%s has a loopback, private or link-local address. It is allowed only if both the operator and the policy list it.", target))
@@ -140,10 +143,16 @@ var (
 	nat64      = netip.MustParsePrefix("64:ff9b::/96")
 )
 
-func isPublic(addr netip.Addr) bool {
-	if addr = addr.Unmap(); nat64.Contains(addr) {
-		addr = netip.AddrFrom4([4]byte(addr.AsSlice()[12:]))
+// carried returns the IPv4 address that an IPv6 one stands for, or else the address itself.
+func carried(addr netip.Addr) netip.Addr {
+	if nat64.Contains(addr) {
+		return netip.AddrFrom4([4]byte(addr.AsSlice()[12:]))
 	}
+	return addr.Unmap()
+}
+
+func isPublic(addr netip.Addr) bool {
+	addr = carried(addr)
 	return addr.IsGlobalUnicast() && !addr.IsPrivate() && (addr.Is4() || globalIPv6.Contains(addr)) &&
 		!slices.ContainsFunc(internalRanges, func(r netip.Prefix) bool { return r.Contains(addr) })
 }

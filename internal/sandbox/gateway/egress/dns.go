@@ -100,11 +100,12 @@ func (p *Proxy) lookUp(ctx context.Context, name string) (_ netip.Addr, ok bool)
 	if strings.HasSuffix("."+host.host, ".localhost") {
 		return netip.AddrFrom4([4]byte{127, 0, 0, 1}), true
 	}
-	if err := p.currentRoute().admit(host); err != nil {
+	route := p.currentRoute()
+	if err := route.admit(host); err != nil {
 		_, _ = p.report(err)
 		return netip.Addr{}, false
 	}
-	if _, err := p.network.resolve(ctx, host); err != nil {
+	if _, err := p.network.resolve(ctx, host); err != nil && !route.answers(host) {
 		return netip.Addr{}, false
 	}
 	return p.aliases.of(host.host), true

@@ -33,7 +33,10 @@ func (n *Network) Env(a Access, extra map[string]string) map[string]string {
 	for _, c := range n.operatorCredentials(p) {
 		credentials = append(credentials, c.Credential)
 	}
-	n.addTrust(env, slices.ContainsFunc(credentials, func(c Credential) bool { return c.url().Scheme == "https" }))
+	endsTLS := len(a.Rules) > 0 || slices.ContainsFunc(credentials, func(c Credential) bool { return c.url().Scheme == "https" })
+	if n.addTrust(env, endsTLS || a.MayGainRules); endsTLS { // Java prints this variable at each start.
+		env["JAVA_TOOL_OPTIONS"] = "-Djavax.net.ssl.trustStore=" + sandbox.JavaTrustStorePath
+	}
 	addGitRewrites(env, credentials)
 	maps.Copy(env, extra)
 	return env
@@ -47,7 +50,7 @@ func (n *Network) noProxy(p Policy) string {
 	return strings.Join(append(names, "0.0.0.0", sandbox.Hostname, wire.Nameserver), ",")
 }
 
-// addTrust names the certificates to trust. Node's variable slows its start and Java's is printed at each, so they are set only when needed.
+// addTrust names the certificates to trust. Node's variable slows its start, so it is set only when needed.
 func (n *Network) addTrust(env map[string]string, endsTLS bool) {
 	if endsTLS || len(n.Registries.CABundle) > 0 {
 		for _, name := range bundleVariables {
@@ -56,7 +59,6 @@ func (n *Network) addTrust(env map[string]string, endsTLS bool) {
 	}
 	if endsTLS {
 		env["NODE_EXTRA_CA_CERTS"], env["SYSTEM_WGETRC"] = sandbox.AuthorityPath, sandbox.WgetConfigPath
-		env["JAVA_TOOL_OPTIONS"] = "-Djavax.net.ssl.trustStore=" + sandbox.JavaTrustStorePath
 	}
 	if n.Registries.ExtraNodeCAs {
 		env["NODE_EXTRA_CA_CERTS"] = sandbox.CABundlePath

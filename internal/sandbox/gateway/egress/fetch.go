@@ -30,11 +30,11 @@ func notAllowed(what string, denied error) error {
 	return fault.Forbidden.New("network_not_allowed", "%s cannot be fetched. %v", what, denied)
 }
 
-// Fetch gets a URL as a sandbox with this access would, with its credentials, and follows redirects. what names the thing in errors.
+// Fetch gets a URL as a sandbox with this access would, with its rules and credentials, and follows redirects. what names the thing in errors.
 func (n *Network) Fetch(ctx context.Context, a Access, what, address string) (io.ReadCloser, error) {
 	route := n.newRoute(tenant.Of(ctx), a)
 	defer route.cancel()
-	client := &http.Client{Timeout: fetchTimeout, Transport: fetcher{route}}
+	client := &http.Client{Timeout: fetchTimeout, Transport: injector{route: route, noReuse: true}}
 	var resp *http.Response
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err == nil {
@@ -53,18 +53,4 @@ func (n *Network) Fetch(ctx context.Context, a Access, what, address string) (io
 		return nil, fault.Invalid.New("fetch_failed", "%s cannot be fetched: %v.", what, err)
 	}
 	return resp.Body, nil
-}
-
-// A fetcher adds a credential to each request that one applies to, so none follows a redirect to another server.
-type fetcher struct{ *route }
-
-func (f fetcher) RoundTrip(r *http.Request) (*http.Response, error) {
-	target, _ := targetOf(r.URL)
-	list := f.candidates(r.Context(), target)
-	r = r.Clone(r.Context())
-	r.Close = true
-	if chosen, _ := choose(list, r, r.URL.Scheme, target); chosen != nil {
-		chosen.addTo(r.Header)
-	}
-	return f.transport(rootsOf(list)).RoundTrip(r)
 }

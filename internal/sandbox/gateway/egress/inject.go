@@ -13,32 +13,59 @@ import (
 	"time"
 )
 
-// relay passes a request on to a server, with the first of its credentials that applies. It goes there whatever host it names.
-func (p *Proxy) relay(w http.ResponseWriter, r *http.Request, route *route, scheme string, server pattern, list []candidate) {
+// relay passes a request on to a server, under its rules and credentials. It goes there whatever host it names.
+func (p *Proxy) relay(w http.ResponseWriter, r *http.Request, route *route, scheme string, server pattern) {
 	if r.Method == http.MethodTrace || r.Method == http.MethodConnect { // TRACE would echo a credential.
 		http.Error(w, "berth: the gateway does not pass on "+r.Method+".", http.StatusBadRequest)
 		return
 	}
-	chosen, complaint := choose(list, r, scheme, server)
 	p.forward(w, r, route, &httputil.ReverseProxy{
 		Rewrite: func(out *httputil.ProxyRequest) {
 			out.Out.URL.Scheme, out.Out.URL.Host, out.Out.URL.Opaque, out.Out.URL.RawQuery = scheme, server.authority(scheme), "", r.URL.RawQuery
-			if out.Out.Host = ""; chosen != nil {
-				chosen.addTo(out.Out.Header)
-			}
+			out.Out.Host = ""
 		},
 		ModifyResponse: func(resp *http.Response) error {
-			// git would only prompt for a user name, which hides the cause.
-			if resp.StatusCode == http.StatusUnauthorized && complaint != "" {
-				p.denied(complaint)
-			}
 			if r.TLS == nil && scheme == "https" {
 				keepPlain(resp)
 			}
 			return nil
 		},
-		Transport: route.transport(rootsOf(list)),
+		Transport: injector{route: route, unauthorized: p.denied},
 	})
+}
+
+// An injector applies a route's rules and credentials to each request by itself, so no secret follows a redirect to another server.
+type injector struct {
+	*route
+	// unauthorized, if set, is told why a server has answered 401. git would only prompt for a user name, which hides the cause.
+	unauthorized func(complaint string)
+	noReuse      bool // of connections
+}
+
+func (i injector) RoundTrip(r *http.Request) (*http.Response, error) {
+	server, _ := targetOf(r.URL)
+	rule := i.ruleFor(server, r)
+	if rule.responds() && i.admit(server) == nil {
+		if r.Body != nil {
+			_ = r.Body.Close()
+		}
+		return rule.Response.to(r), nil
+	}
+	list := i.candidates(r.Context(), server)
+	chosen, complaint := choose(list, r, r.URL.Scheme, server)
+	r = r.Clone(r.Context())
+	if r.Close = r.Close || i.noReuse; chosen != nil {
+		chosen.addTo(r.Header)
+	}
+	if r.URL.Scheme == "https" || server.isLoopback() { // A rule's secret crosses no network in the clear.
+		setHeaders(r.Header, rule.Headers)
+		r.Host = r.Header.Get("Host")
+	}
+	resp, err := i.transport(rootsOf(list)).RoundTrip(r)
+	if err == nil && resp.StatusCode == http.StatusUnauthorized && complaint != "" && i.unauthorized != nil {
+		i.unauthorized(complaint)
+	}
+	return resp, err
 }
 
 // choose returns the credential for a request, or nil, and what to tell the client if the server then answers 401. The first that
@@ -79,9 +106,7 @@ func keepPlain(resp *http.Response) {
 func (p *Proxy) standIn(conn net.Conn, route *route, scheme string, server pattern) {
 	ln := listenOnce(conn)
 	s := &http.Server{
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			p.relay(w, r, route, scheme, server, route.candidates(r.Context(), server))
-		}),
+		Handler:           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { p.relay(w, r, route, scheme, server) }),
 		ReadHeaderTimeout: time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: discardLog,
 	}
 	if scheme == "https" {

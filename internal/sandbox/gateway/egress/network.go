@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -120,7 +121,7 @@ func (n *Network) CheckPolicy(p Policy) error {
 	}
 	for _, entry := range p {
 		hosts := Policy{entry}.hosts()
-		if entry != None && !slices.Contains(n.Ceiling, entry) && (hosts == nil || !n.names(n.Ceiling, hosts[0])) {
+		if entry != None && !strings.HasPrefix(entry, Except) && !slices.Contains(n.Ceiling, entry) && (hosts == nil || !n.names(n.Ceiling, hosts[0])) {
 			return fault.Forbidden.New("network_not_allowed", "network: %q is more than this server allows, which is: %s.", entry, n.Ceiling)
 		}
 	}

@@ -15,9 +15,8 @@ import (
 	"github.com/berth/berth/internal/base/fault"
 )
 
-// A Policy says where a sandbox may connect. Each entry is a keyword, or a
-// host with an optional leading "*." and an optional port. Nil stands for the
-// operator's default.
+// A Policy says where a sandbox may connect. Each entry is a keyword; a host, perhaps with "*" for some labels, and with a port;
+// a range of addresses, such as "203.0.113.0/24"; or [Except] and a range. Nil stands for the operator's default.
 type Policy []string
 
 // The keywords of a policy.
@@ -26,6 +25,9 @@ const (
 	Packages = "packages" // the registries that this machine is set up for
 	Public   = "public"   // every public address
 )
+
+// Except, before a range, makes an entry that refuses those addresses, whatever else allows them.
+const Except = "!"
 
 // guesses are words that users may mistake for keywords. Parsed as host names, they would silently allow nothing.
 var guesses = []string{"all", "any", "default", "false", "full", "internet", "off", "on", "open", "true"}
@@ -38,9 +40,10 @@ func (p Policy) Check() error {
 		return fault.BadRequest("network has %d entries, and the limit is %d.", len(p), maxPolicyEntries)
 	}
 	for _, entry := range p {
-		if _, ok := parsePattern(entry); !ok {
-			return fault.BadRequest(
-				`network: %.80q is not "none", "packages", "public", or a host such as "example.com", "*.example.com" or "example.com:8080".`, entry)
+		_, err := netip.ParsePrefix(strings.TrimPrefix(entry, Except))
+		if _, ok := parsePattern(entry); !ok && err != nil {
+			return fault.BadRequest(`network: %.80q is not "none", "packages", "public", or a host such as "example.com", "*.example.com" or "example.com:8080", `+
+				`or a range such as "203.0.113.0/24".`, entry)
 		}
 		for _, keyword := range []string{None, Packages, Public} {
 			if entry != keyword && levenshtein.ComputeDistance(strings.ToLower(entry), keyword) <= len(keyword)/5 {
@@ -59,20 +62,31 @@ func (p Policy) Check() error {
 
 func (p Policy) String() string { return cmp.Or(strings.Join(p, ", "), None) }
 
-// hosts returns the entries that are not keywords.
+// hosts returns the hosts and ranges that it allows.
 func (p Policy) hosts() (list patterns) {
 	for _, entry := range p {
-		if host, ok := parsePattern(entry); ok && entry != None && entry != Packages && entry != Public {
+		if _, err := netip.ParsePrefix(entry); err == nil {
+			list = append(list, pattern{host: entry})
+		} else if host, ok := parsePattern(entry); ok && entry != None && entry != Packages && entry != Public {
 			list = append(list, host)
 		}
 	}
 	return list
 }
 
-// A pattern is a normalized host and a port. An empty port matches every port.
+// excepts reports whether an address is in a range that it refuses.
+func (p Policy) excepts(addr netip.Addr) bool {
+	return slices.ContainsFunc(p, func(entry string) bool {
+		text, ok := strings.CutPrefix(entry, Except)
+		refused, _ := netip.ParsePrefix(text)
+		return ok && (refused.Contains(addr) || refused.Contains(carried(addr)))
+	})
+}
+
+// A pattern is a normalized host, or a range, and a port. An empty port matches every port.
 type pattern struct{ host, port string }
 
-var hostName = regexp.MustCompile(`^(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
+var hostName = regexp.MustCompile(`^((\*|[a-z0-9_-]+)\.)*[a-z0-9_-]+$`)
 
 func parsePattern(text string) (p pattern, ok bool) {
 	p.host = strings.Trim(text, "[]")
@@ -111,8 +125,30 @@ func parseTarget(address string) (pattern, bool) {
 
 // covers reports whether everything that q matches, p does too.
 func (p pattern) covers(q pattern) bool {
-	suffix, wild := strings.CutPrefix(p.host, "*")
-	return (p.port == "" || p.port == q.port) && (p.host == q.host || wild && strings.HasSuffix(q.host, suffix) && q.host != HostName)
+	return (p.port == "" || p.port == q.port) && (p.host == q.host || q.host != HostName && wildcardCovers(p.host, q.host) || rangeCovers(p.host, q.host))
+}
+
+// wildcardCovers takes "*" for one label, or at the start for one or more.
+func wildcardCovers(wild, host string) bool {
+	want, have := strings.Split(wild, "."), strings.Split(host, ".")
+	if want[0] == "*" {
+		have = have[max(0, len(have)-len(want)):]
+	}
+	return slices.EqualFunc(want, have, func(w, h string) bool { return w == h || w == "*" })
+}
+
+// rangeCovers reports whether outer is a range that has inner, which may be an address or a range.
+func rangeCovers(outer, inner string) bool {
+	wide, _ := netip.ParsePrefix(outer)
+	narrow, _ := netip.ParsePrefix(inner)
+	addr, _ := netip.ParseAddr(inner)
+	return wide.Contains(addr) || wide.Contains(narrow.Addr()) && wide.Bits() <= narrow.Bits()
+}
+
+// isLoopback reports whether a target is the machine that the server runs on.
+func (p pattern) isLoopback() bool {
+	addr, _ := netip.ParseAddr(p.host)
+	return p.host == HostName || p.host == "localhost" || addr.IsLoopback()
 }
 
 // overlaps reports whether p covers q or, if q has no port, one of its ports.

@@ -78,17 +78,28 @@ func (p *Proxy) ServeProxy(w http.ResponseWriter, r *http.Request) {
 
 	switch {
 	case r.Method != http.MethodConnect:
-		p.relay(w, r, route, scheme, target, list)
+		p.relay(w, r, route, scheme, target)
+	case len(list) == 0 && len(route.rulesFor(target)) > 0:
+		p.lookInto(w, r, route, target, func(local bufferedConn) { p.serveRuled(local, route, target) })
 	case len(list) > 0, target.port == defaultPorts["http"] && p.network.upstream("http", target) != nil:
-		if _, err := route.check(r.Context(), target); err != nil {
-			p.refuseProxy(w, err)
-			return
-		}
-		accept(w, route, func(local net.Conn) { p.standIn(local, route, scheme, target) })
+		p.lookInto(w, r, route, target, func(local bufferedConn) { p.standIn(local, route, scheme, target) })
 	default:
 		remote, err := p.network.dial(r.Context(), route.check, target)
 		p.serveConn(w, r, route, remote, err)
 	}
+}
+
+// lookInto grants a CONNECT to a target that is allowed, and leaves it to serve to connect.
+func (p *Proxy) lookInto(w http.ResponseWriter, r *http.Request, route *route, target pattern, serve func(local bufferedConn)) {
+	err := route.admit(target)
+	if !route.answers(target) {
+		_, err = route.check(r.Context(), target)
+	}
+	if err != nil {
+		p.refuseProxy(w, err)
+		return
+	}
+	accept(w, route, serve)
 }
 
 // dialOwn connects to a target that, inside the sandbox, means the sandbox. For any other it returns neither a connection nor an error.
@@ -117,8 +128,7 @@ func (p *Proxy) serveConn(w http.ResponseWriter, r *http.Request, route *route, 
 	}
 	defer remote.Close()
 	if r.Method == http.MethodConnect {
-		defer context.AfterFunc(route.ctx, func() { _ = remote.Close() })()
-		accept(w, route, func(local net.Conn) { splice(local, remote) })
+		accept(w, route, func(local bufferedConn) { splice(route, local, remote) })
 		return
 	}
 	p.forward(w, r, route, &httputil.ReverseProxy{
@@ -140,7 +150,7 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, route *route, pr
 }
 
 // accept grants a CONNECT, and calls use with the sandbox's end of the tunnel. That lasts no longer than its route.
-func accept(w http.ResponseWriter, route *route, use func(local net.Conn)) {
+func accept(w http.ResponseWriter, route *route, use func(local bufferedConn)) {
 	local, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return
@@ -152,8 +162,9 @@ func accept(w http.ResponseWriter, route *route, use func(local net.Conn)) {
 	}
 }
 
-// splice copies in both directions. Once one end has finished, the other may go on for a while.
-func splice(local, remote net.Conn) {
+// splice copies in both directions, for as long as the route lasts. Once one end has finished, the other may go on for a while.
+func splice(route *route, local, remote net.Conn) {
+	defer context.AfterFunc(route.ctx, func() { _ = remote.Close() })()
 	var sending sync.WaitGroup
 	sending.Go(func() {
 		_, _ = io.Copy(remote, local)

@@ -22,6 +22,10 @@ type Access struct {
 	Credentials []Credential
 	// Renewed, if set, returns what Credentials have become. It is asked before each use of them.
 	Renewed func(context.Context) []Credential
+
+	Rules []Rule
+	// MayGainRules says that rules may come while a program runs, so it must trust the gateway's certificates from its start.
+	MayGainRules bool
 }
 
 // A Server is an MCP server on HTTP, with headers that the sandbox never sees.
@@ -45,54 +49,59 @@ func (n *Network) CheckAccess(a Access) error {
 			return fault.Forbidden.New("network_not_allowed", "%s is more than this server allows, which is: %s.", target, n.Ceiling)
 		}
 	}
-	return cmp.Or(n.CheckPolicy(a.Policy), n.checkCredentials(a.Credentials))
+	return cmp.Or(n.CheckPolicy(a.Policy), n.checkCredentials(a.Credentials), checkRules(a.Rules))
 }
 
 // A route is a proxy's outbound connections under one [Access].
 type route struct {
-	Access  // without its credentials, which change with no effect on connections
+	Access  // without its secrets, which change with no effect on connections
 	tenant  string
 	network *Network
 	ctx     context.Context // ends when the access does
 	cancel  context.CancelFunc
 	tools   *transport // for requests to Access.Servers
+	regexps regexps
 
-	own            atomic.Pointer[func(context.Context) []Credential]
-	serverFailures sync.Map // error text, by server name
+	secrets        atomic.Pointer[Access] // whole, for its credentials and its rules' headers
+	serverFailures sync.Map               // error text, by server name
 
 	mu         sync.Mutex
 	transports map[*x509.CertPool]*transport // per route, since pooled connections were checked against this access only
 }
 
 func (n *Network) newRoute(tenantID string, a Access) *route {
-	r := &route{Access: a.reach(n), tenant: tenantID, network: n, transports: make(map[*x509.CertPool]*transport)}
+	r := &route{Access: a.reach(n), tenant: tenantID, network: n, regexps: compile(a.Rules), transports: make(map[*x509.CertPool]*transport)}
 	r.tools = n.newTransport(r.checkTool, nil)
 	r.ctx, r.cancel = context.WithCancel(context.Background())
-	r.setCredentials(a)
+	r.secrets.Store(&a)
 	return r
 }
 
-// reach returns the part of an access that says where it may connect.
+// reach returns the part of an access that says where it may connect, and which connections the gateway looks into.
 func (a Access) reach(n *Network) Access {
-	return Access{Policy: n.orDefault(a.Policy), Also: a.Also, Servers: a.Servers}
-}
-
-func (r *route) setCredentials(a Access) {
-	if a.Renewed == nil {
-		a.Renewed = func(context.Context) []Credential { return a.Credentials }
+	reach := Access{Policy: n.orDefault(a.Policy), Also: a.Also, Servers: a.Servers}
+	for _, rule := range a.Rules {
+		rule.Headers = nil
+		reach.Rules = append(reach.Rules, rule)
 	}
-	r.own.Store(&a.Renewed)
+	return reach
 }
 
-func (r *route) credentials(ctx context.Context) []Credential { return (*r.own.Load())(ctx) }
+func (r *route) credentials(ctx context.Context) []Credential {
+	a := r.secrets.Load()
+	if a.Renewed != nil {
+		return a.Renewed(ctx)
+	}
+	return a.Credentials
+}
 
-// SetAccess says where the sandbox may connect. A change of more than the credentials closes its connections.
+// SetAccess says where the sandbox may connect. A change of more than the credentials and the rules' headers closes its connections.
 func (p *Proxy) SetAccess(a Access) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.route != nil {
 		if reflect.DeepEqual(p.route.Access, a.reach(p.network)) {
-			p.route.setCredentials(a)
+			p.route.secrets.Store(&a)
 			return
 		}
 		p.route.close()

@@ -36,9 +36,13 @@ func mayClimb(u *url.URL) bool { return climb.MatchString(u.Path) }
 // methodOverrides are the headers with which some servers let a GET stand for another method.
 var methodOverrides = []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"}
 
+func overridesMethod(r *http.Request) bool {
+	return r.URL.Query().Has("_method") || slices.ContainsFunc(methodOverrides, func(name string) bool { return r.Header[name] != nil })
+}
+
 // onlyReads reports whether a request changes nothing on a server that keeps to HTTP's rules. git fetches with a POST.
 func onlyReads(r *http.Request) bool {
-	if r.URL.Query().Has("_method") || slices.ContainsFunc(methodOverrides, func(name string) bool { return r.Header[name] != nil }) {
+	if overridesMethod(r) {
 		return false
 	}
 	switch r.Method {
