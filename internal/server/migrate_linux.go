@@ -22,6 +22,7 @@ import (
 	"github.com/berth/berth/internal/base/ident"
 	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/sandbox/standalone"
 	"github.com/berth/berth/internal/server/datadir"
 	"github.com/berth/berth/internal/storage/checkpoint"
 	"github.com/berth/berth/internal/storage/db"
@@ -108,21 +109,21 @@ func (m migration) checkSaved() error {
 	return err
 }
 
-// checkSecret refuses a BERTH_SECRET that cannot decrypt the tenants' model keys, webhooks and agents, or the chats' secrets.
+// checkSecret refuses a BERTH_SECRET that cannot decrypt the tenants' model keys, webhooks, agents and sandboxes, or the chats' secrets.
 func (m migration) checkSecret(ctx context.Context) error {
 	tenants, err := m.source.Tenants(ctx)
 	accounts := account.New(account.Config{DB: m.source, Secret: m.secret})
 	for i := 0; i < len(tenants) && err == nil; i++ {
 		ctx := tenant.With(ctx, tenants[i].ID)
 		if _, err = accounts.ModelKeys(ctx); err == nil {
-			err = cmp.Or(webhook.CheckSecret(ctx, m.source, m.secret), catalog.CheckSecret(ctx, m.source, m.secret))
+			err = cmp.Or(webhook.CheckSecret(ctx, m.source, m.secret), catalog.CheckSecret(ctx, m.source, m.secret), standalone.CheckSecret(ctx, m.source, m.secret))
 		}
 	}
 	if err == nil {
 		err = chat.CheckSecret(ctx, m.source, m.secret)
 	}
 	if fault.Unconfigured.Is(err) {
-		return fmt.Errorf("the tenants' model keys, their webhooks, their agents or the chats' secrets do not open: set BERTH_SECRET to what the server had, or if it had none, to the content of %s", m.dir.Join("secret"))
+		return fmt.Errorf("the tenants' model keys, their webhooks, their agents, their sandboxes or the chats' secrets do not open: set BERTH_SECRET to what the server had, or if it had none, to the content of %s", m.dir.Join("secret"))
 	}
 	return err
 }

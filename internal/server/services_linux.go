@@ -102,7 +102,7 @@ func (s *Server) openServices(ctx context.Context, m mode, peers *Listener) (b s
 	b.accounts.Live.Start(ctx, b.spenderOf)
 	b.standalone, err = standalone.Open(ctx, standalone.Config{
 		DB: b.db, Ownership: b.ownership, Fleet: b.fleet, Snapshots: b.snapshots, Gateway: b.gateway, ChatOf: b.chatOf,
-		DefaultSnapshot: defaultSnapshot, LogDir: s.Dir.Join("logs"),
+		Secret: secret, DefaultSnapshot: defaultSnapshot, LogDir: s.Dir.Join("logs"),
 	})
 	if err != nil {
 		b.chats.Close(ctx)
@@ -140,7 +140,9 @@ func (b services) chatOf(ctx context.Context, sandboxID string) (*standalone.Cha
 	if c == nil {
 		return nil, err
 	}
-	lease := func(ctx context.Context) (*fleet.Lease, error) { return b.chats.Lease(ctx, *c, fleet.Command) }
+	lease := func(ctx context.Context, purpose fleet.Purpose) (*fleet.Lease, error) {
+		return b.chats.Lease(ctx, *c, purpose)
+	}
 	return &standalone.Chat{ID: c.ID, UpdatedAt: c.UpdatedAt, Network: c.Settings.Network, Lease: lease}, err
 }
 

@@ -23,12 +23,7 @@ type sandboxHandler func(http.ResponseWriter, *http.Request, *fleet.Lease) error
 
 func (s *server) withSandbox(h sandboxHandler) api.Handler {
 	return s.onOwner(func(w http.ResponseWriter, r *http.Request) error {
-		lease, err := s.Sandboxes.Lease(r.Context(), r.PathValue("id"))
-		if err != nil {
-			return err
-		}
-		defer lease.Release()
-		return h(w, r, lease)
+		return s.Sandboxes.Use(r.Context(), r.PathValue("id"), fleet.Command, func(lease *fleet.Lease) error { return h(w, r, lease) })
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
+	"github.com/berth/berth/internal/sandbox/standalone"
 )
 
 // A policy is a network policy as the SDK sends it.
@@ -50,5 +51,5 @@ func (s *server) setNetwork(w http.ResponseWriter, r *http.Request) error {
 	if err := cmp.Or(err, invalid); err != nil {
 		return err
 	}
-	return replySandbox(w)(s.Sandboxes.SetNetwork(r.Context(), r.PathValue("id"), network))
+	return replySandbox(w)(s.Sandboxes.SetNetwork(r.Context(), r.PathValue("id"), standalone.Network{Policy: network}))
 }

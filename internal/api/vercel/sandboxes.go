@@ -45,7 +45,7 @@ func (q createRequest) params() (p standalone.Params, err error) {
 		p.Timeout, err = duration("timeout", *q.Timeout)
 	}
 	if q.NetworkPolicy != nil && err == nil {
-		p.Network, err = q.NetworkPolicy.translate()
+		p.Network.Policy, err = q.NetworkPolicy.translate()
 	}
 	switch source := q.Source; {
 	case source == nil || err != nil:
@@ -63,24 +63,24 @@ func (q createRequest) params() (p standalone.Params, err error) {
 	return p, err
 }
 
-func wireSandbox(p db.Standalone) object {
+func wireSandbox(p standalone.Sandbox) object {
 	created := p.CreatedAt.UnixMilli()
 	wire := object{
 		"id": p.ID, "status": "running", "region": region, "runtime": "snapshot", "vcpus": runtime.NumCPU(), "memory": 0, "cwd": cwd,
-		"timeout": p.Timeout.Milliseconds(), "sourceSnapshotId": p.SnapshotID,
+		"timeout": p.Session.Timeout.Milliseconds(), "sourceSnapshotId": p.SnapshotID,
 		"requestedAt": created, "createdAt": created, "startedAt": created, "updatedAt": created,
 	}
-	if p.Network != nil {
-		wire["networkPolicy"] = wirePolicy(p.Network)
+	if policy := p.Session.Network.Policy; policy != nil {
+		wire["networkPolicy"] = wirePolicy(policy)
 	}
-	if stopped := p.StoppedAt.UnixMilli(); p.Stopped() {
+	if stopped := p.Session.StoppedAt.UnixMilli(); p.Stopped() {
 		wire["status"], wire["stoppedAt"], wire["updatedAt"], wire["duration"] = "stopped", stopped, stopped, stopped-created
 	}
 	return wire
 }
 
-func replySandbox(w http.ResponseWriter) func(db.Standalone, error) error {
-	return func(p db.Standalone, err error) error {
+func replySandbox(w http.ResponseWriter) func(standalone.Sandbox, error) error {
+	return func(p standalone.Sandbox, err error) error {
 		return api.Reply(w, object{"sandbox": wireSandbox(p), "routes": []object{}}, err)
 	}
 }
@@ -107,8 +107,8 @@ func (s *server) list(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	all, err := s.Sandboxes.List(r.Context(), p.since, p.until, p.limit+maxTies)
-	items, pagination := paginate(p, all, func(p db.Standalone) time.Time { return p.CreatedAt }, wireSandbox)
+	all, _, err := s.Sandboxes.List(r.Context(), db.StandaloneFilter{Since: p.since, Until: p.until}, db.Page{Limit: p.limit + maxTies})
+	items, pagination := paginate(p, all, func(p standalone.Sandbox) time.Time { return p.CreatedAt }, wireSandbox)
 	return api.Reply(w, object{"sandboxes": items, "pagination": pagination}, err)
 }
 

@@ -28,7 +28,7 @@ func (s *server) takeSnapshot(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	snap, stopped, err := s.Sandboxes.TakeSnapshot(r.Context(), r.PathValue("id"), lifetime)
+	snap, stopped, err := s.Sandboxes.TakeSnapshot(r.Context(), r.PathValue("id"), &lifetime)
 	return api.Reply(w, object{"snapshot": wireSnapshot(snap), "sandbox": wireSandbox(stopped)}, err)
 }
 

@@ -125,11 +125,37 @@ func (f *Fleet) Create(ctx context.Context, snap db.Snapshot) (string, error) {
 	return record.ID, f.cfg.DB.CreateSandbox(ctx, record)
 }
 
+// CreateCopy is Create for a sandbox that will not keep snap from being deleted. snap is a stored snapshot, or what a [Recorder] is given.
+func (f *Fleet) CreateCopy(ctx context.Context, snap db.Snapshot) (string, error) {
+	record := newRecord(ctx, snap)
+	return record.ID, f.storeCopy(ctx, record, snap)
+}
+
+// Recreate is [Fleet.CreateCopy] for the lease's sandbox, which has been discarded. If another node has been first, it returns a [cluster.Redirect].
+func (l *Lease) Recreate(ctx context.Context, snap db.Snapshot) error {
+	record := newRecord(ctx, snap)
+	record.ID, record.Node = l.slot.id, l.fleet.cfg.Ownership.Fence()
+	record.Epoch = record.CreatedAt.UnixMilli() // No directory that is left of the old sandbox has this epoch.
+	err := l.fleet.storeCopy(ctx, record, snap)
+	if errors.Is(err, db.ErrSandboxExists) {
+		return cluster.Redirect{}
+	}
+	return err
+}
+
+func (f *Fleet) storeCopy(ctx context.Context, record db.Sandbox, snap db.Snapshot) error {
+	files := db.Snapshot{ID: ident.New("snap"), Kind: db.Checkpoint, Content: snap.Content, Checkpoint: snap.Checkpoint, CreatedAt: record.CreatedAt}
+	if record.SnapshotID = files.ID; snap.Tenant == "" { // It was never stored.
+		snap.ID = ""
+	}
+	return f.cfg.DB.CreateSandboxWith(ctx, record, files, snap.ID)
+}
+
 func newRecord(ctx context.Context, snap db.Snapshot) db.Sandbox {
 	return db.Sandbox{ID: ident.New("sbx"), Tenant: tenant.Of(ctx), SnapshotID: snap.ID, Head: snap.Checkpoint, CreatedAt: db.Now()}
 }
 
-// Discard deletes a sandbox with its processes and files, unless a chat uses it, or it is standalone and running.
+// Discard deletes a sandbox with its processes and files, unless a chat uses it, or it is standalone and keeps its files.
 func (f *Fleet) Discard(ctx context.Context, id string) error {
 	if deleted, err := f.cfg.DB.DeleteSandbox(ctx, id); !deleted {
 		f.cfg.Snapshots.Tidy()

@@ -15,7 +15,6 @@ import (
 	"github.com/berth/berth/internal/base/ident"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/fleet"
-	"github.com/berth/berth/internal/sandbox/gateway/egress"
 	"github.com/berth/berth/internal/storage/db"
 )
 
@@ -43,25 +42,22 @@ type Command struct {
 }
 
 // Run starts a command with no input. It goes on when ctx ends.
-func (s *Service) Run(ctx context.Context, id string, cmd sandbox.Command) (c *Command, err error) {
+func (s *Service) Run(ctx context.Context, ref string, cmd sandbox.Command) (c *Command, err error) {
 	if err := cmd.Check(); err != nil {
 		return nil, err
 	}
-	_, err = s.manage(ctx, id, func(m *managed) error {
+	_, err = s.manageRunning(ctx, ref, func(m *managed) error {
 		var fits bool
-		if s.withState(id, func(st *state) { fits = st.trim(maxCommands-1, maxTotalBytes) }); !fits {
+		if s.withState(m.ID, func(st *state) { fits = st.trim(maxCommands-1, maxTotalBytes) }); !fits {
 			return fault.TooLarge.New("too_large", "The sandbox's running commands are at the limit: %d, or %d MiB of output.", maxCommands, maxTotalBytes>>20)
 		}
-		lease, err := s.lease(ctx, m)
+		lease, err := s.lease(ctx, m, fleet.Command)
 		if err != nil {
 			return err
 		}
-		if m.chat != nil {
-			m.Network = m.chat.Network
-		}
-		cmd.Env = s.cfg.Gateway.Env(egress.Access{Policy: m.Network}, cmd.Env)
+		cmd.Env = s.Env(m.Sandbox, cmd.Env)
 		if c, err = s.start(lease, cmd); err == nil {
-			s.withState(id, func(st *state) { st.commands = append(st.commands, c) })
+			s.withState(m.ID, func(st *state) { st.commands = append(st.commands, c) })
 		}
 		return err
 	})
@@ -104,20 +100,20 @@ func (s *Service) start(lease *fleet.Lease, cmd sandbox.Command) (_ *Command, er
 }
 
 // Command returns one of a sandbox's commands, even after the sandbox has stopped.
-func (s *Service) Command(ctx context.Context, id, commandID string) (*Command, error) {
-	record, err := s.Get(ctx, id)
+func (s *Service) Command(ctx context.Context, ref, commandID string) (*Command, error) {
+	session, _, err := s.Session(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
 	if _, err := s.cfg.Ownership.UntagID(ctx, commandID); err != nil {
 		return nil, err
 	}
-	for _, c := range s.commands(id) {
+	for _, c := range s.commands(session.SandboxID) {
 		if c.ID == commandID {
 			return c, nil
 		}
 	}
-	if record.Stopped() {
+	if session.Stopped() {
 		return nil, ErrStopped
 	}
 	return nil, fault.NotFound.New("command_not_found", "The sandbox has no command %.80q. Commands do not outlast the server.", commandID)

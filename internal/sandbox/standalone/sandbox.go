@@ -3,243 +3,196 @@ package standalone
 import (
 	"cmp"
 	"context"
-	"errors"
+	"maps"
+	"reflect"
 	"time"
 
 	"github.com/berth/berth/internal/base/fault"
-	"github.com/berth/berth/internal/base/tenant"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/sandbox/fleet"
-	"github.com/berth/berth/internal/sandbox/gateway/egress"
-	"github.com/berth/berth/internal/storage/db"
 )
 
-// The limits on a sandbox's life.
-const (
-	defaultTimeout = 5 * time.Minute
-	maxTimeout     = 24 * time.Hour
-	retryStop      = 5 * time.Second
-)
-
-// ErrStopped is the error of work on a sandbox that has stopped.
+// ErrStopped is the error of work on a session that has ended. Work that arrives during a stop waits for it, and then gets this.
 var ErrStopped = fault.Conflict.New("sandbox_stopped", "The sandbox has stopped.")
-
-// Params describe a new sandbox. Every field is optional.
-type Params struct {
-	SnapshotID string
-	Source     Source
-	Runtime    string // such as "node22", which the snapshot must have
-	Network    egress.Policy
-	Timeout    time.Duration
-}
-
-var errTooLong = fault.BadRequest("timeout: a sandbox lasts at most %s.", maxTimeout)
-
-// Create makes a sandbox, live and with its source in the workspace.
-func (s *Service) Create(ctx context.Context, p Params) (record db.Standalone, err error) {
-	if err := s.enter(); err != nil {
-		return record, err
-	}
-	defer s.work.Done()
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(s.ctx, func() { cancel(s.cfg.Fleet.Refusal()) })()
-	if p.Timeout > maxTimeout {
-		return record, errTooLong
-	}
-	if err := s.cfg.Ownership.Place(ctx); err != nil {
-		return record, err
-	}
-	snap, err := s.cfg.Snapshots.FindCurrent(ctx, cmp.Or(p.SnapshotID, s.cfg.DefaultSnapshot))
-	if err = cmp.Or(err, s.cfg.Gateway.CheckPolicy(p.Network)); err != nil {
-		return record, err
-	}
-	record = db.Standalone{Tenant: tenant.Of(ctx), SnapshotID: snap.ID, Network: p.Network, Timeout: cmp.Or(p.Timeout, defaultTimeout)}
-	if record.ID, err = s.cfg.Fleet.CreateWarm(ctx, fleet.Kind{Key: snap.ID, Snapshot: snap, Rare: true}); err != nil {
-		return record, err
-	}
-	if err := s.fill(ctx, &record, p); err != nil {
-		return record, errors.Join(err, s.discard(ctx, record.ID))
-	}
-	s.arm(record)
-	return record, nil
-}
-
-// fill starts a new sandbox, fetches its source, and stores its record.
-func (s *Service) fill(ctx context.Context, record *db.Standalone, p Params) error {
-	lease, err := s.cfg.Fleet.Acquire(ctx, record.ID, fleet.Command)
-	if err != nil {
-		return err
-	}
-	defer lease.Release()
-	if err = s.prepare(ctx, lease, p); err == nil && p.Source.URL != "" {
-		err = lease.Persist(ctx)
-	}
-	if err == nil {
-		err = s.keepAlive(ctx, record.ID)
-	}
-	if record.CreatedAt = db.Now(); err != nil {
-		return err
-	}
-	return s.cfg.DB.SaveStandalone(ctx, *record)
-}
-
-// Get returns a sandbox, with the policy that is in force there.
-func (s *Service) Get(ctx context.Context, id string) (db.Standalone, error) {
-	record, c, err := s.read(ctx, id)
-	if c != nil {
-		record.Network = c.Network
-	}
-	return record, err
-}
-
-// read returns a sandbox's record, and the chat that uses it, if any. Later activity in that chat undoes a stop.
-func (s *Service) read(ctx context.Context, id string) (db.Standalone, *Chat, error) {
-	record, err := s.cfg.DB.Standalone(ctx, id)
-	if err != nil {
-		return record, nil, err
-	}
-	c, err := s.cfg.ChatOf(ctx, id)
-	if c != nil && record.Stopped() && c.UpdatedAt.After(record.StoppedAt) {
-		record.StoppedAt, record.Timeout = time.Time{}, 0
-	}
-	return record, c, err
-}
-
-// List returns the newest sandboxes that were made between two times, those of chats included.
-func (s *Service) List(ctx context.Context, since, until time.Time, limit int) ([]db.Standalone, error) {
-	return s.cfg.DB.Standalones(ctx, since, until, limit)
-}
 
 // A managed is a sandbox under a [fleet.Manage] lease, which excludes other changes by this service.
 type managed struct {
-	db.Standalone
-	chat  *Chat // the chat that uses the sandbox, if any
+	Sandbox
 	lease *fleet.Lease
+	stale bool // The caller has named an earlier session.
 }
 
-// manage calls f on a sandbox that has not stopped, and returns its record as f leaves it. One that is past its timeout is stopped instead.
-func (s *Service) manage(ctx context.Context, id string, f func(*managed) error) (_ db.Standalone, err error) {
-	if _, err := s.cfg.DB.Standalone(ctx, id); err != nil { // Validate the client's id before the fleet sees it.
-		return db.Standalone{}, err
+// manage calls f on a sandbox, and returns it as f leaves it. A session that is past its timeout is stopped first.
+func (s *Service) manage(ctx context.Context, ref string, f func(*managed) error) (Sandbox, error) {
+	r, session, err := s.find(ctx, ref) // The fleet must not see a client's text.
+	if err != nil {
+		return Sandbox{}, err
 	}
 	if err := s.enter(); err != nil {
-		return db.Standalone{}, err
+		return Sandbox{}, err
 	}
 	defer s.work.Done()
 	var m managed
-	if m.lease, err = s.cfg.Fleet.Acquire(ctx, id, fleet.Manage); err != nil {
-		return db.Standalone{}, err
+	if m.lease, err = s.cfg.Fleet.Acquire(ctx, r.ID, fleet.Manage); err != nil {
+		return Sandbox{}, err
 	}
 	defer m.lease.Release()
-	switch m.Standalone, m.chat, err = s.read(ctx, id); {
-	case err != nil:
-	case m.Stopped():
-		err = ErrStopped
-	case m.Timeout > 0 && time.Since(m.CreatedAt) >= m.Timeout:
-		err = cmp.Or(s.stop(ctx, &m), error(ErrStopped))
-	default:
+	if m.Sandbox, err = s.Get(ctx, r.ID); err != nil {
+		return Sandbox{}, err
+	}
+	if m.node != 0 && m.node != s.cfg.Ownership.Fence() { // It had no files, and so no owner, until another node resumed it.
+		return Sandbox{}, cluster.Redirect{}
+	}
+	if deadline := m.Session.Deadline(); !m.Stopped() && !deadline.IsZero() && !time.Now().Before(deadline) {
+		err = s.stop(ctx, &m, TimedOut)
+	}
+	if m.stale = session != 0 && session != m.Session.Number; err == nil {
 		err = f(&m)
 	}
-	return m.Standalone, err
+	return m.Sandbox, err
 }
 
-// Lease returns a lease on a sandbox, for a command or a transfer of files.
-func (s *Service) Lease(ctx context.Context, id string) (lease *fleet.Lease, err error) {
-	_, err = s.manage(ctx, id, func(m *managed) error {
-		lease, err = s.lease(ctx, m)
+// manageRunning is manage for work that needs the running session.
+func (s *Service) manageRunning(ctx context.Context, ref string, f func(*managed) error) (Sandbox, error) {
+	return s.manage(ctx, ref, func(m *managed) error {
+		if m.stale || m.Stopped() {
+			return ErrStopped
+		}
+		return f(m)
+	})
+}
+
+// Lease returns a lease on a running sandbox, live and with its network. The purpose is [fleet.Command], [fleet.Transfer] or [fleet.Preview].
+func (s *Service) Lease(ctx context.Context, ref string, purpose fleet.Purpose) (lease *fleet.Lease, b Sandbox, err error) {
+	b, err = s.manageRunning(ctx, ref, func(m *managed) error {
+		lease, err = s.lease(ctx, m, purpose)
 		return err
 	})
-	return lease, err
+	return lease, b, err
 }
 
-func (s *Service) lease(ctx context.Context, m *managed) (*fleet.Lease, error) {
-	if m.Timeout > 0 { // The keep-alive lease is missing after a restart or a move from another node.
+// Use calls use under a [Service.Lease]. If that fails, and the session has ended meanwhile, the error is [ErrStopped].
+func (s *Service) Use(ctx context.Context, ref string, purpose fleet.Purpose, use func(*fleet.Lease) error) error {
+	lease, b, err := s.Lease(ctx, ref, purpose)
+	if err != nil {
+		return err
+	}
+	err = use(lease)
+	lease.Release()
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	_, ended := s.manageRunning(ctx, b.Session.ID(), func(*managed) error { return nil })
+	if fault.Code(ended) == ErrStopped.Code || fault.NotFound.Is(ended) {
+		return ended
+	}
+	return err
+}
+
+func (s *Service) lease(ctx context.Context, m *managed, purpose fleet.Purpose) (*fleet.Lease, error) {
+	if err := m.checkSecrets(); err != nil {
+		return nil, err
+	}
+	if m.Session.Timeout > 0 { // The keep-alive lease is missing after a restart or a move from another node.
 		if err := s.keepAlive(ctx, m.ID); err != nil {
 			return nil, err
 		}
 	}
-	if m.chat != nil {
-		return m.chat.Lease(ctx)
+	if m.Chat != nil {
+		return m.Chat.Lease(ctx, purpose)
 	}
-	lease, err := s.cfg.Fleet.Acquire(ctx, m.ID, fleet.Command)
+	lease, err := s.cfg.Fleet.Acquire(ctx, m.ID, purpose)
 	if err == nil {
-		lease.SetAccess(egress.Access{Policy: m.Network})
+		s.furnish(m.Sandbox, lease)
 	}
 	return lease, err
 }
 
-// SetNetwork changes a sandbox's policy at once, and closes its connections.
-func (s *Service) SetNetwork(ctx context.Context, id string, policy egress.Policy) (db.Standalone, error) {
-	return s.manage(ctx, id, func(m *managed) error {
-		if m.chat != nil {
-			return fault.Conflict.New("sandbox_has_chat", "networkPolicy: this sandbox follows the network of the chat %q. Change that.", m.chat.ID)
-		}
-		m.Network = policy
-		if err := s.cfg.Gateway.CheckPolicy(policy); err != nil {
+// furnish gives a woken sandbox its session's access to the network.
+func (*Service) furnish(b Sandbox, lease *fleet.Lease) { lease.SetAccess(b.Session.Network.access()) }
+
+// wake starts a sandbox if need be, and brings it in line with m.
+func (s *Service) wake(ctx context.Context, m *managed) error {
+	lease, err := s.lease(ctx, m, fleet.Transfer)
+	if err == nil {
+		lease.Release()
+	}
+	return err
+}
+
+// Env returns the variables for a process of a sandbox, with own on top.
+func (s *Service) Env(b Sandbox, own map[string]string) map[string]string {
+	env := make(map[string]string)
+	maps.Copy(env, b.Env)
+	maps.Copy(env, own)
+	return s.cfg.Gateway.Env(b.Session.Network.access(), env)
+}
+
+// Update changes a sandbox's settings, without resuming it. A running session keeps its timeout and its resources, and takes up the rest.
+func (s *Service) Update(ctx context.Context, ref string, f func(*Settings) error) (Sandbox, error) {
+	return s.manage(ctx, ref, func(m *managed) error {
+		before := m.Network
+		if err := cmp.Or(m.checkSecrets(), change(&m.Settings, f), s.check(&m.Settings)); err != nil {
 			return err
 		}
-		if err := s.cfg.DB.SaveStandalone(ctx, m.Standalone); err != nil {
-			return err
+		if reflect.DeepEqual(m.Network, before) || m.Stopped() && m.Chat == nil {
+			return s.apply(ctx, m)
 		}
-		lease, err := s.lease(context.WithoutCancel(ctx), m)
-		if err == nil {
-			lease.Release()
-		}
-		return err
+		return s.setNetwork(ctx, m, m.Network)
 	})
 }
 
-// Stop ends a sandbox's processes, including a chat's turn. Its files are deleted, unless a chat uses them. It is idempotent.
-func (s *Service) Stop(ctx context.Context, id string) (db.Standalone, error) {
-	record, err := s.manage(ctx, id, func(m *managed) error {
-		if m.chat != nil {
-			if err := s.park(ctx, id); err != nil {
-				return err
-			}
-		}
-		return s.stop(ctx, m)
-	})
-	if errors.Is(err, ErrStopped) {
-		err = nil
-	}
-	return record, err
-}
-
-// park ends all that runs in a sandbox, and keeps its files.
-func (s *Service) park(ctx context.Context, id string) error {
-	s.killCommands(id)
-	return s.cfg.Fleet.Park(ctx, id)
-}
-
-// stop records the stop, kills the commands and discards the sandbox. A chat's sandbox and turn survive, since a timeout must not end them.
-func (s *Service) stop(ctx context.Context, m *managed) error {
-	m.StoppedAt = db.Now()
-	if err := s.cfg.DB.SaveStandalone(ctx, m.Standalone); err != nil {
+// change has f alter settings, but for what cannot change.
+func change(settings *Settings, f func(*Settings) error) error {
+	runtime := settings.Runtime
+	if err := f(settings); err != nil || settings.Runtime == runtime {
 		return err
 	}
-	return s.discard(ctx, m.ID)
+	return fault.Invalid.New("unsupported_option", "runtime or image cannot be honoured: a sandbox's files, and a fork's, depend on the one that it was made with.")
 }
 
-func (s *Service) discard(ctx context.Context, id string) error {
-	s.killCommands(id)
-	defer s.withState(id, func(st *state) {
-		st.setTimeout(nil)
-		st.releaseKeepAlive()
-	})
-	return s.cfg.Fleet.Discard(context.WithoutCancel(ctx), id)
+// SetNetwork changes the network of the running session alone, at once, and closes its connections.
+func (s *Service) SetNetwork(ctx context.Context, ref string, network Network) (Sandbox, error) {
+	return s.manageRunning(ctx, ref, func(m *managed) error { return s.setNetwork(ctx, m, network) })
 }
 
-// OnOwner calls use while this node owns a sandbox, or returns a [cluster.Redirect] to the node that should. For an
-// unknown id it just calls use, which reports the error.
-func (s *Service) OnOwner(ctx context.Context, id string, use func() error) error {
-	err := s.cfg.DB.CheckSandbox(ctx, id)
+func (s *Service) setNetwork(ctx context.Context, m *managed, network Network) error {
+	if m.Chat != nil {
+		return hasChat(m.Chat, "Its network is the chat's to change.")
+	}
+	if err := cmp.Or(m.checkSecrets(), s.cfg.Gateway.CheckAccess(network.access())); err != nil {
+		return err
+	}
+	m.Session.Network = network
+	return s.apply(ctx, m)
+}
+
+// apply stores m, and brings a sandbox that is live in line with it.
+func (s *Service) apply(ctx context.Context, m *managed) error {
+	if err := s.save(ctx, &m.Sandbox); err != nil || m.Stopped() || s.cfg.Fleet.Peek(m.ID) == nil {
+		return err
+	}
+	return s.wake(context.WithoutCancel(ctx), m)
+}
+
+func hasChat(c *Chat, sequel string) error {
+	return fault.Conflict.New("sandbox_has_chat", "The chat %q uses this sandbox. %s", c.ID, sequel)
+}
+
+// OnOwner calls use while this node owns a sandbox, or returns a [cluster.Redirect] to the node that should. For a
+// sandbox that is unknown or has no files it just calls use.
+func (s *Service) OnOwner(ctx context.Context, ref string, use func() error) error {
+	r, _, err := s.find(ctx, ref)
+	if err == nil {
+		err = s.cfg.DB.CheckSandbox(ctx, r.ID)
+	}
 	if fault.NotFound.Is(err) {
 		return use()
 	}
 	if err != nil {
 		return err
 	}
-	release, _, err := s.cfg.Ownership.AcquireForRequest(ctx, id)
+	release, _, err := s.cfg.Ownership.AcquireForRequest(ctx, r.ID)
 	if err != nil {
 		return err
 	}

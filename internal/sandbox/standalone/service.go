@@ -1,5 +1,7 @@
-// Package standalone manages sandboxes that an app drives directly, with no chat. Such a sandbox stays live until it is stopped or
-// times out, and its files are then deleted. A chat's sandbox can be driven in the same way, but still belongs to the chat.
+// Package standalone manages sandboxes that an app drives directly, with no chat. Each boot of one is a session, which stays live until it is
+// stopped or times out. A persistent sandbox then keeps its files, and can be resumed. A chat's sandbox can be driven in the same way, but still belongs to the chat.
+//
+// A ref names a sandbox of the tenant's: by its name, its id, or a session's id. Work on a session other than the running one fails with [ErrStopped].
 package standalone
 
 import (
@@ -20,10 +22,10 @@ import (
 	"github.com/berth/berth/internal/storage/snapshot"
 )
 
-// How long things are kept. docs/vercel-sandbox.md states them.
+// How long things are kept. docs/sandboxes.md states them.
 const (
-	keepCommands = time.Hour // after a sandbox's last use, unless it has a timeout
-	keepRecords  = 7 * 24 * time.Hour
+	keepCommands = time.Hour          // after a sandbox's last use, unless it has a timeout
+	keepRecords  = 7 * 24 * time.Hour // of a sandbox that cannot be resumed
 )
 
 // Config is what a service needs.
@@ -33,6 +35,7 @@ type Config struct {
 	Snapshots       *snapshot.Store
 	Gateway         *gateway.Gateway
 	Ownership       cluster.Ownership
+	Secret          string // seals the settings
 	DefaultSnapshot string
 	LogDir          string // for commands' output; emptied at each start
 	// ChatOf returns the newest chat that uses a sandbox, or nil.
@@ -44,13 +47,14 @@ type Chat struct {
 	ID        string
 	UpdatedAt time.Time
 	Network   egress.Policy
-	// Lease returns a lease for a command, with the chat's access.
-	Lease func(context.Context) (*fleet.Lease, error)
+	// Lease returns a lease with the chat's access.
+	Lease func(context.Context, fleet.Purpose) (*fleet.Lease, error)
 }
 
 // A Service is safe for concurrent use.
 type Service struct {
 	cfg     Config
+	vault   vault
 	ctx     context.Context // ends when the service closes
 	cancel  context.CancelFunc
 	work    sync.WaitGroup
@@ -73,7 +77,7 @@ func Open(ctx context.Context, cfg Config) (*Service, error) {
 	if err := errors.Join(os.RemoveAll(cfg.LogDir), os.MkdirAll(cfg.LogDir, 0o700)); err != nil {
 		return nil, err
 	}
-	s := &Service{cfg: cfg, states: make(map[string]*state)}
+	s := &Service{cfg: cfg, vault: newVault(cfg.Secret), states: make(map[string]*state)}
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.work.Go(s.sweep)
 	return s, nil
@@ -124,7 +128,7 @@ func (s *Service) sweep() {
 			}
 		}
 		s.mu.Unlock()
-		err := errors.Join(s.cfg.DB.ForgetStandalones(s.ctx, time.Now().Add(-keepRecords)), s.cfg.Snapshots.DeleteExpired(s.ctx))
+		err := errors.Join(s.cfg.DB.ForgetStandalones(s.ctx, time.Now().Add(-keepRecords)), s.deleteExpired(s.ctx))
 		if err != nil && s.ctx.Err() == nil {
 			slog.Warn("cannot clear away stopped sandboxes and expired snapshots", "error", err)
 		}

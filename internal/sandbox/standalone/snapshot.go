@@ -1,35 +1,114 @@
 package standalone
 
 import (
+	"cmp"
 	"context"
 	"time"
 
+	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// TakeSnapshot stops a sandbox, and keeps its files as a snapshot for lifetime, or for ever if that is zero.
-func (s *Service) TakeSnapshot(ctx context.Context, id string, lifetime time.Duration) (snap db.Snapshot, record db.Standalone, err error) {
+// TakeSnapshot stops a sandbox, and keeps its files as a snapshot, which becomes its current one. That lasts for
+// lifetime: for ever if it is zero, and as the sandbox's retention says if it is nil. A ref that is a session's id needs that session to be running.
+func (s *Service) TakeSnapshot(ctx context.Context, ref string, lifetime *time.Duration) (snap db.Snapshot, b Sandbox, err error) {
 	ctx = context.WithoutCancel(ctx)
-	record, err = s.manage(ctx, id, func(m *managed) error {
-		if err := s.park(ctx, id); err != nil {
+	b, err = s.manage(ctx, ref, func(m *managed) error {
+		if m.stale || m.Stopped() && (!m.kept || ref == m.Session.ID()) {
+			return ErrStopped
+		}
+		if err := s.park(ctx, m.ID); err != nil {
 			return err
 		}
 		writer := s.cfg.Snapshots.NewWriter()
 		defer writer.Close()
 		err := m.lease.Checkpoint(ctx, func(files db.Snapshot, err error) error {
-			if err != nil {
-				return err
+			if err == nil {
+				snap, err = writer.Flatten(ctx, m.snapshotOf(files, lifetime))
 			}
-			if files.SandboxID = id; lifetime > 0 {
-				files.ExpiresAt = db.Now().Add(lifetime)
-			}
-			snap, err = writer.Flatten(ctx, files)
 			return err
 		})
 		if err != nil {
 			return err
 		}
-		return s.stop(ctx, m)
+		if m.CurrentSnapshotID = snap.ID; !m.Stopped() {
+			m.endSession(Snapshotted)
+		}
+		if err := s.finish(ctx, m); err != nil {
+			return err
+		}
+		s.retain(ctx, m.Sandbox)
+		return nil
 	})
-	return snap, record, err
+	return snap, b, err
+}
+
+// snapshotOf describes a checkpoint of b as a snapshot that is listed.
+func (b Sandbox) snapshotOf(files db.Snapshot, lifetime *time.Duration) db.Snapshot {
+	files.Kind, files.SandboxID, files.Session, files.ParentID = db.Built, b.ID, b.Session.Number, cmp.Or(b.CurrentSnapshotID, b.Session.SnapshotID)
+	files.ExpiresAt = b.Retention.expiry(files.CreatedAt, lifetime)
+	return files
+}
+
+// Rollback makes a snapshot the one that a sandbox resumes from. A running sandbox is first stopped, so a persistent one loses nothing.
+func (s *Service) Rollback(ctx context.Context, ref, snapshotID string) (Sandbox, error) {
+	ctx = context.WithoutCancel(ctx)
+	return s.manage(ctx, ref, func(m *managed) error {
+		if m.Chat != nil {
+			return hasChat(m.Chat, "Rewind the chat instead.")
+		}
+		snap, err := s.cfg.Snapshots.FindCurrent(ctx, snapshotID)
+		if err != nil || m.Stopped() && snap.ID == m.CurrentSnapshotID {
+			return err
+		}
+		if !m.Stopped() {
+			keep := m.Retention.Keep
+			m.Retention.Keep = 0 // The stop's snapshot must not evict the one that is wanted.
+			err, m.Retention.Keep = s.stop(ctx, m, RolledBack), keep
+		}
+		if err == nil && snap.Automatic() && snap.SandboxID == m.ID { // It is superseded no more.
+			err = s.cfg.DB.SetExpiries(ctx, m.ID, map[string]time.Time{snap.ID: m.Retention.expiry(db.Now(), nil)})
+		}
+		if err != nil {
+			return err
+		}
+		m.CurrentSnapshotID, m.kept = snap.ID, false
+		if err := s.finish(ctx, m); err != nil {
+			return err
+		}
+		s.retain(ctx, m.Sandbox)
+		return nil
+	})
+}
+
+// Snapshots returns a page of the snapshots of a sandbox by their age, or with no ref of all the tenant's sandboxes, and the cursor of the next.
+func (s *Service) Snapshots(ctx context.Context, ref string, page db.Page) (_ []db.Snapshot, next string, _ error) {
+	id, err := s.idOf(ctx, ref)
+	if err != nil {
+		return nil, "", err
+	}
+	return s.cfg.DB.SandboxSnapshots(ctx, db.SnapshotFilter{SandboxID: id}, page)
+}
+
+// DeleteSnapshot is [snapshot.Store.Delete], but also deletes one that stopped sandboxes would resume from. They lose their files.
+func (s *Service) DeleteSnapshot(ctx context.Context, id string) (db.Snapshot, error) {
+	snap, err := s.cfg.Snapshots.Find(ctx, id)
+	if err != nil {
+		return snap, err
+	}
+	if snap.SandboxID != "" && snap.Tenant == tenant.Of(ctx) {
+		if err := s.release(ctx, snap.ID); err != nil {
+			return snap, err
+		}
+	}
+	return snap, s.cfg.Snapshots.Delete(ctx, snap.ID)
+}
+
+// release takes a snapshot from the sandboxes whose current one it is, unless it has other users, which keep it from being deleted.
+func (s *Service) release(ctx context.Context, snapshotID string) error {
+	ids, err := s.cfg.DB.ReleaseSnapshot(ctx, snapshotID)
+	for i := 0; i < len(ids) && err == nil; i++ {
+		err = s.cfg.Fleet.Discard(context.WithoutCancel(ctx), ids[i])
+	}
+	return err
 }

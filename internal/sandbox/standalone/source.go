@@ -33,7 +33,7 @@ type Source struct {
 func (s *Service) prepare(ctx context.Context, lease *fleet.Lease, p Params) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, sourceTimeout, source.Failed("it took over %s.", sourceTimeout))
 	defer cancel()
-	defer lease.SetAccess(egress.Access{Policy: p.Network})
+	defer lease.SetAccess(p.Network.access())
 	if err := checkRuntime(ctx, lease.Sandbox, p.Runtime); err != nil || p.Source.URL == "" {
 		return err
 	}

@@ -2,21 +2,22 @@ package standalone
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"time"
 
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/cluster"
-	"github.com/berth/berth/internal/storage/db"
 )
 
-// arm schedules a sandbox's stop at its timeout, if it has one.
-func (s *Service) arm(record db.Standalone) {
-	s.withState(record.ID, func(st *state) {
-		if st.setTimeout(nil); record.Timeout > 0 {
-			st.setTimeout(time.AfterFunc(time.Until(record.CreatedAt.Add(record.Timeout)), func() { s.timeOut(record) }))
+// retryStop is the wait before a stop at a timeout is tried again.
+const retryStop = 5 * time.Second
+
+// arm schedules the stop of a sandbox's running session at its timeout, if it has one.
+func (s *Service) arm(b Sandbox) {
+	s.withState(b.ID, func(st *state) {
+		if st.setTimeout(nil); !b.Stopped() && b.Session.Timeout > 0 {
+			st.setTimeout(time.AfterFunc(time.Until(b.Session.Deadline()), func() { s.timeOut(b.Tenant, b.ID) }))
 		}
 	})
 }
@@ -28,35 +29,35 @@ func (st *state) setTimeout(timer *time.Timer) {
 	st.timeout = timer
 }
 
-func (s *Service) timeOut(record db.Standalone) {
-	_, err := s.manage(tenant.With(s.ctx, record.Tenant), record.ID, func(m *managed) error {
-		s.arm(m.Standalone) // The timeout has been extended.
+func (s *Service) timeOut(tenantID, id string) {
+	_, err := s.manage(tenant.With(s.ctx, tenantID), id, func(m *managed) error {
+		s.arm(m.Sandbox) // The timeout may have been extended.
 		return nil
 	})
-	s.withState(record.ID, func(st *state) {
+	s.withState(id, func(st *state) {
 		switch {
 		case err == nil, s.ctx.Err() != nil, st.timeout == nil:
-		case errors.Is(err, ErrStopped), fault.NotFound.Is(err), cluster.IsRedirect(err) && st.keepAlive == nil: // Already stopped, or another node's to stop.
+		case fault.NotFound.Is(err), cluster.IsRedirect(err) && st.keepAlive == nil: // Deleted, or another node's to stop.
 			st.setTimeout(nil)
 		default:
-			slog.Error("cannot stop a sandbox at its timeout", "sandbox", record.ID, "error", err)
+			slog.Error("cannot stop a sandbox at its timeout", "sandbox", id, "error", err)
 			st.timeout.Reset(retryStop)
 		}
 	})
 }
 
-// Extend lengthens a sandbox's timeout, if it has one.
-func (s *Service) Extend(ctx context.Context, id string, by time.Duration) (db.Standalone, error) {
-	return s.manage(ctx, id, func(m *managed) error {
-		if m.Timeout == 0 {
+// Extend lengthens the running session's timeout, if it has one.
+func (s *Service) Extend(ctx context.Context, ref string, by time.Duration) (Sandbox, error) {
+	return s.manageRunning(ctx, ref, func(m *managed) error {
+		if m.Session.Timeout == 0 {
 			return nil
 		}
-		if m.Timeout += by; m.Timeout > maxTimeout {
+		if m.Session.Timeout += by; m.Session.Timeout > maxTimeout {
 			return errTooLong
 		}
-		err := s.cfg.DB.SaveStandalone(ctx, m.Standalone)
+		err := s.save(ctx, &m.Sandbox)
 		if err == nil {
-			s.arm(m.Standalone)
+			s.arm(m.Sandbox)
 		}
 		return err
 	})
@@ -66,7 +67,7 @@ func (s *Service) Extend(ctx context.Context, id string, by time.Duration) (db.S
 func (s *Service) Recover(ctx context.Context, id string) error {
 	record, err := s.cfg.DB.RunningStandalone(ctx, id)
 	if err == nil {
-		s.arm(record)
+		s.arm(s.vault.load(record))
 	}
 	if fault.NotFound.Is(err) {
 		return nil

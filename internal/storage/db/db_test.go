@@ -86,7 +86,9 @@ func TestChats(t *testing.T) {
 		tb.Equal(t, "an id that is no text", fault.Code(err), "chat_not_found")
 		_, err = database.Turn(ctx, two.Key, math.MaxInt64)
 		tb.Equal(t, "a huge number", fault.Code(err), "turn_not_found")
-		tb.Equal(t, "its sandbox as a plain one", len(tb.Must(database.Standalones(ctx, time.Time{}, time.Now().Add(time.Hour), 9))(t)), 1)
+		plain, _, err := database.Standalones(ctx, db.StandaloneFilter{}, db.Page{Limit: 9})
+		tb.Check(t, err)
+		tb.Equal(t, "its sandbox as a plain one", len(plain), 1)
 	})
 }
 

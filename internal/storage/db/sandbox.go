@@ -3,6 +3,7 @@ package db
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"time"
 
 	"github.com/berth/berth/internal/base/fault"
@@ -26,11 +27,28 @@ func noSandbox(id string) error {
 
 // CreateSandbox stores s.
 func (db *DB) CreateSandbox(ctx context.Context, s Sandbox) error {
-	err := db.write(ctx, quick|growth, func(t *tx) {
-		t.exec(`INSERT INTO sandboxes (id, snapshot_id, head, created_at, tenant, node) VALUES ($1, $2, $3, $4, $5, NULLIF(CAST($6 AS BIGINT), 0))`,
-			s.ID, s.SnapshotID, s.Head, s.CreatedAt.UnixMilli(), s.Tenant, s.Node)
+	return onForeignKey(db.write(ctx, quick|growth, func(t *tx) { t.insertSandbox(s) }), NoSnapshot(s.SnapshotID))
+}
+
+// ErrSandboxExists is the error of storing a sandbox whose id is taken.
+var ErrSandboxExists = errors.New("the sandbox exists")
+
+func (t *tx) insertSandbox(s Sandbox) {
+	if t.exec(`INSERT INTO sandboxes (id, snapshot_id, head, created_at, tenant, node, epoch) VALUES ($1, $2, $3, $4, $5, NULLIF(CAST($6 AS BIGINT), 0), $7) ON CONFLICT DO NOTHING`,
+		s.ID, s.SnapshotID, s.Head, s.CreatedAt.UnixMilli(), s.Tenant, s.Node, s.Epoch) == 0 && t.err == nil {
+		t.err = ErrSandboxExists
+	}
+}
+
+// CreateSandboxWith stores s with its snapshot, a checkpoint that lasts as long as s. If that copies a stored snapshot, original is the id of this, which must still be there.
+func (db *DB) CreateSandboxWith(ctx context.Context, s Sandbox, files Snapshot, original string) error {
+	return db.write(ctx, quick|growth, func(t *tx) {
+		if original != "" && t.exec(`UPDATE snapshots SET kind = kind WHERE id = $1`, original) == 0 && t.err == nil {
+			t.err = NoSnapshot(original)
+		}
+		t.insertSnapshot(files)
+		t.insertSandbox(s)
 	})
-	return onForeignKey(err, NoSnapshot(s.SnapshotID))
 }
 
 // CheckSandbox refuses an id that is not that of one of the tenant's sandboxes.
@@ -60,9 +78,9 @@ func (db *DB) SetHead(ctx context.Context, id, head string, durably bool) error 
 }
 
 const deleteUnusedSandboxes = `DELETE FROM sandboxes WHERE NOT EXISTS (SELECT 1 FROM chats WHERE sandbox_id = sandboxes.id)
-	AND NOT EXISTS (SELECT 1 FROM plain_sandboxes WHERE id = sandboxes.id AND stopped_at = 0)`
+	AND NOT EXISTS (SELECT 1 FROM plain_sandboxes WHERE id = sandboxes.id AND (` + keepsFiles + `))`
 
-// DeleteSandbox deletes a sandbox unless a chat uses it or it is standalone and running, and reports whether it did. It is durable.
+// DeleteSandbox deletes a sandbox unless a chat uses it or it is standalone and keeps its files, and reports whether it did. It is durable.
 func (db *DB) DeleteSandbox(ctx context.Context, id string) (deleted bool, err error) {
 	err = db.write(ctx, durable, func(t *tx) { deleted = t.exec(deleteUnusedSandboxes+` AND id = $1`, id) > 0 })
 	return deleted && err == nil, err

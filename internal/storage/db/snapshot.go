@@ -19,18 +19,26 @@ type Snapshot struct {
 	CacheKey  string
 	CreatedAt time.Time
 	SandboxID string    // the sandbox that it was taken from, if any
+	Session   int       // of that sandbox
+	ParentID  string    // the nearest snapshot of a sandbox that it descends from, if one is left
 	ExpiresAt time.Time // zero for never
 	Content
 	Checkpoint string // lies on top of the layers, if it is not empty
-	InUse      bool   // A sandbox was made from it, or it is a turn's, or an agent's base.
-	Offered    bool   // by a node (see [DB.Offer]), or as the base of an agent of berth.toml
+	// CheckpointSize is the bytes of the checkpoint's files. It is known only for an automatic snapshot.
+	CheckpointSize int64
+	InUse          bool // A sandbox was made from it or is stopped at it, or it is a turn's, or an agent's base.
+	Offered        bool // by a node (see [DB.Offer]), or as the base of an agent of berth.toml
 }
 
 // Expired reports whether the snapshot is due to be deleted.
 func (s Snapshot) Expired() bool { return !s.ExpiresAt.IsZero() && s.ExpiresAt.Before(time.Now()) }
 
-// Size returns the bytes in the layers above the snapshot's base, or in all layers for a base snapshot.
-func (s Snapshot) Size() (size int64) {
+// Automatic reports whether the snapshot was made because a persistent sandbox stopped.
+func (s Snapshot) Automatic() bool { return s.SandboxID != "" && s.Checkpoint != "" }
+
+// Size returns the bytes above the snapshot's base, or in all layers for a base snapshot.
+func (s Snapshot) Size() int64 {
+	size := s.CheckpointSize
 	for i, l := range s.Layers {
 		if i >= s.BaseLayers || s.Kind == Base {
 			size += l.Size
@@ -73,18 +81,23 @@ type Layer struct {
 
 const (
 	snapshotOffered = `(EXISTS (SELECT 1 FROM offers WHERE snapshot_id = snapshots.id) OR EXISTS (SELECT 1 FROM agents WHERE base_id = snapshots.id AND origin = 'file'))`
-	snapshotInUse   = `(EXISTS (SELECT 1 FROM offers WHERE snapshot_id = snapshots.id)
+	// snapshotResumed holds for a snapshot that stands for the files of a stopped sandbox.
+	snapshotResumed  = `EXISTS (SELECT 1 FROM plain_sandboxes WHERE current_snapshot_id = snapshots.id AND stopped_at > 0 AND (kept OR persistent))`
+	snapshotInUse    = `(` + snapshotHasUsers + ` OR ` + snapshotResumed + `)`
+	snapshotHasUsers = `(EXISTS (SELECT 1 FROM offers WHERE snapshot_id = snapshots.id)
 		OR EXISTS (SELECT 1 FROM agents WHERE base_id = snapshots.id)
 		OR EXISTS (SELECT 1 FROM sandboxes WHERE snapshot_id = snapshots.id)
 		OR EXISTS (SELECT 1 FROM chats WHERE snapshot_id = snapshots.id)
 		OR EXISTS (SELECT 1 FROM rewinds WHERE snapshot_id = snapshots.id)
 		OR EXISTS (SELECT 1 FROM turns WHERE start_id = snapshots.id)
 		OR EXISTS (SELECT 1 FROM turns WHERE snapshot_id = snapshots.id))`
-	selectSnapshots = `SELECT id, tenant, kind, cache_key, content, checkpoint, sandbox_id, created_at, expires_at, ` + snapshotInUse + `, ` + snapshotOffered + ` FROM snapshots `
+	selectSnapshots = `SELECT id, tenant, kind, cache_key, content, checkpoint, checkpoint_size, sandbox_id, session, parent_id, created_at, expires_at, ` +
+		snapshotInUse + `, ` + snapshotOffered + ` FROM snapshots `
 )
 
 func scanSnapshot(rows *sql.Rows, s *Snapshot) error {
-	return rows.Scan(&s.ID, &s.Tenant, &s.Kind, &s.CacheKey, asJSON{&s.Content}, &s.Checkpoint, &s.SandboxID, millis{&s.CreatedAt}, millis{&s.ExpiresAt}, &s.InUse, &s.Offered)
+	return rows.Scan(&s.ID, &s.Tenant, &s.Kind, &s.CacheKey, asJSON{&s.Content}, &s.Checkpoint, &s.CheckpointSize, &s.SandboxID, &s.Session, &s.ParentID,
+		millis{&s.CreatedAt}, millis{&s.ExpiresAt}, &s.InUse, &s.Offered)
 }
 
 // NoSnapshot is the error for a snapshot that is not there, or not the caller's to see.
@@ -98,8 +111,9 @@ func (db *DB) CreateSnapshot(ctx context.Context, s Snapshot) error {
 }
 
 func (t *tx) insertSnapshot(s Snapshot) {
-	t.exec(`INSERT INTO snapshots (id, kind, cache_key, content, checkpoint, sandbox_id, created_at, expires_at, tenant) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
-		s.ID, s.Kind, s.CacheKey, asJSON{&s.Content}, s.Checkpoint, s.SandboxID, s.CreatedAt.UnixMilli(), toMillis(s.ExpiresAt), t.tenant())
+	t.exec(`INSERT INTO snapshots (id, kind, cache_key, content, checkpoint, sandbox_id, created_at, expires_at, tenant, checkpoint_size, session, parent_id)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, COALESCE((SELECT id FROM snapshots WHERE id = $12 AND sandbox_id <> ''), ''))`,
+		s.ID, s.Kind, s.CacheKey, asJSON{&s.Content}, s.Checkpoint, s.SandboxID, s.CreatedAt.UnixMilli(), toMillis(s.ExpiresAt), t.tenant(), s.CheckpointSize, s.Session, s.ParentID)
 }
 
 // Contents returns the distinct contents of all snapshots.
@@ -119,9 +133,9 @@ func (db *DB) CachedSnapshot(ctx context.Context, key string) (Snapshot, error) 
 	return first(list, err, NoSnapshot(key))
 }
 
-// Snapshots returns all tenants' snapshots except turn checkpoints, newest first.
+// Snapshots returns all tenants' snapshots except turn checkpoints and automatic ones, newest first.
 func (db *DB) Snapshots(ctx context.Context) ([]Snapshot, error) {
-	return query(ctx, db, scanSnapshot, selectSnapshots+`WHERE kind <> $1 ORDER BY created_at DESC, id`, Checkpoint)
+	return query(ctx, db, scanSnapshot, selectSnapshots+`WHERE kind <> $1 AND (sandbox_id = '' OR checkpoint = '') ORDER BY created_at DESC, id`, Checkpoint)
 }
 
 // ExpiredSnapshots returns the snapshots that are due to be deleted.
@@ -134,9 +148,15 @@ func (db *DB) KeepSnapshot(ctx context.Context, id string) error {
 	return db.write(ctx, durable, func(t *tx) { t.exec(`UPDATE snapshots SET kind = $2 WHERE id = $1 AND kind = $3`, id, Built, Step) })
 }
 
-// DeleteSnapshot deletes a snapshot that no sandbox was made from. It is durable.
+// DeleteSnapshot deletes a snapshot that is not in use, and gives its children to its parent. It is durable.
 func (db *DB) DeleteSnapshot(ctx context.Context, id string) error {
-	err := db.write(ctx, durable, func(t *tx) { t.exec(`DELETE FROM snapshots WHERE id = $1`, id) })
+	err := db.write(ctx, durable, func(t *tx) {
+		if t.exec(`UPDATE snapshots SET kind = kind WHERE id = $1 AND `+snapshotResumed, id) > 0 {
+			t.err = fault.Conflict.New("snapshot_in_use", "Snapshot %s has the files of a stopped sandbox. Delete that sandbox, or resume it.", id)
+		}
+		t.exec(`UPDATE snapshots SET parent_id = COALESCE((SELECT parent_id FROM snapshots WHERE id = $1), '') WHERE parent_id <> '' AND parent_id = $1`, id)
+		t.exec(`DELETE FROM snapshots WHERE id = $1`, id)
+	})
 	if errors.Is(err, errForeignKey) {
 		return fault.Conflict.New("snapshot_in_use", "Snapshot %s is in use: delete the chats, and stop the sandboxes, that were made from it, and change any agent whose base it is.", id)
 	}

@@ -9,7 +9,7 @@ import (
 
 // Layered returns a snapshot with the files of snap and no checkpoint, to build on.
 func (w *Writer) Layered(ctx context.Context, snap db.Snapshot) (db.Snapshot, error) {
-	if snap.Kind != db.Checkpoint {
+	if snap.Kind != db.Checkpoint && !snap.Automatic() {
 		return snap, nil
 	}
 	key := "layered " + snap.ID
@@ -22,7 +22,7 @@ func (w *Writer) Layered(ctx context.Context, snap db.Snapshot) (db.Snapshot, er
 // Flatten records a sandbox's checkpoint as a snapshot of layers, which is kept
 // like a build's, and from which sandboxes start with nothing to restore.
 func (w *Writer) Flatten(ctx context.Context, snap db.Snapshot) (db.Snapshot, error) {
-	return w.flatten(ctx, db.Snapshot{Kind: db.Built, Content: snap.Content, SandboxID: snap.SandboxID, ExpiresAt: snap.ExpiresAt}, snap.Checkpoint)
+	return w.flatten(ctx, db.Snapshot{Kind: db.Built, Content: snap.Content, SandboxID: snap.SandboxID, Session: snap.Session, ParentID: snap.ParentID, ExpiresAt: snap.ExpiresAt}, snap.Checkpoint)
 }
 
 func (w *Writer) flatten(ctx context.Context, snap db.Snapshot, checkpoint string) (db.Snapshot, error) {

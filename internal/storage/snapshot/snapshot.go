@@ -148,7 +148,7 @@ func (s *Store) FindCurrent(ctx context.Context, id string) (db.Snapshot, error)
 	return snap, err
 }
 
-// List returns the snapshots visible to the tenant, except turn checkpoints and cached build steps, newest first.
+// List returns the snapshots visible to the tenant, except turn checkpoints, automatic ones and cached build steps, newest first.
 func (s *Store) List(ctx context.Context) ([]db.Snapshot, error) {
 	all, err := s.db.Snapshots(ctx)
 	return slices.DeleteFunc(all, func(snap db.Snapshot) bool { return snap.Kind == db.Step || !s.visible(ctx, snap) }), err
