@@ -39,6 +39,7 @@ func TestABodyCostsAboutItsSize(t *testing.T) {
 		{"/v1/ai/chat", `{"id":"a","messages":[{"role":"system","parts":LIST}]}`},
 		{"/v1/ai/chat", `{"id":"a","messages":LIST}`},
 		{"/v1/ai/chat", `{"id":"a","messages":[{"role":"user"}],"tools":{"client":LIST}}`},
+		{"/v1/ai/chat", `{"id":"a","messages":[{"role":"user","parts":[{"type":"text","text":"a"}]}],"tools":{"a":{"parameters":{"type":"object","allOf":LIST}},"-":{"parameters":{}}}}`},
 		{"/v1/builds", `{"steps":LIST,"cli":"none"}`},
 		{"/v1/chats", `{"tools":{"browser":LIST}}`},
 		{"/v1/chats", `{"tools":{"client":[{"name":"a","input_schema":{"type":"object","allOf":LIST}},{"name":"a"}]}}`},

@@ -156,12 +156,13 @@ func (s *Service) revive(ctx context.Context, c Chat, record db.Turn, left progr
 
 // unlogged is what a running turn needs of its message, besides what its first event has. It is stored sealed.
 type unlogged struct {
-	Pair        relay.Pair
-	CallTimeout time.Duration
+	Pair             relay.Pair
+	CallTimeout      time.Duration
+	PageInstructions string
 }
 
 func (s *Service) sealUnlogged(c Chat, m Message) string {
-	rest := unlogged{m.Pair, m.CallTimeout}
+	rest := unlogged{m.Pair, m.CallTimeout, m.PageInstructions}
 	if rest == (unlogged{}) {
 		return ""
 	}
@@ -173,7 +174,7 @@ func (s *Service) messageOf(c Chat, turn db.Turn, started event.TurnStarted) Mes
 	var rest unlogged
 	text, _ := s.vault.key.Open(turn.Sealed, c.Tenant+" turn") // If a pair is lost, the turn is refused for want of it.
 	_ = json.Unmarshal(text, &rest)
-	m := Message{ID: started.MessageID, Text: started.Message, History: started.History, Pair: rest.Pair, CallTimeout: rest.CallTimeout}
+	m := Message{ID: started.MessageID, Text: started.Message, History: started.History, Pair: rest.Pair, CallTimeout: rest.CallTimeout, PageInstructions: rest.PageInstructions}
 	m.Mode, m.OutputSchema, m.Effort = started.Mode, started.OutputSchema, started.Effort
 	for _, path := range started.Files {
 		m.Files = append(m.Files, Attachment{Path: path})

@@ -45,9 +45,12 @@ func (m Message) checkOutputSchema() error {
 	return nil
 }
 
-// shape adds to a prompt what the turn's mode and output schema need. It is called for each prompt, just before that is sent.
+// shape adds to a prompt the page's instructions, and what the turn's mode and output schema need. It is called for each prompt, just before that is sent.
 func (t *turn) shape(prompt *driver.Prompt) {
 	var notes []string
+	if text := t.message.PageInstructions; text != "" {
+		notes = append(notes, "<page_instructions>\n"+text+"\n</page_instructions>")
+	}
 	if t.message.plans() {
 		if notes = append(notes, planNote); prompt.Approve != nil {
 			prompt.Approve = withoutEdits(prompt.Approve)

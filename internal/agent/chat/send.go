@@ -32,6 +32,8 @@ type Message struct {
 	Effort event.Effort `json:",omitempty"`
 	// OutputSchema, if set, is the JSON Schema of the result with which the turn must end.
 	OutputSchema json.RawMessage `json:",omitempty"`
+	// PageInstructions are what the user's page tells the agent in this turn. They have a user's authority, and not the app's.
+	PageInstructions string `json:"-"`
 	// Keys are model keys for this turn only, used for providers for which the operator has none.
 	Keys model.Keys `json:"-"`
 	// IdempotencyKey, if set, makes a repeated message return the turn that the first one started.
@@ -72,6 +74,9 @@ func (m Message) Check() error {
 	}
 	if err := cmp.Or(m.checkMode(), m.checkOutputSchema(), checkEffort(m.Effort)); err != nil {
 		return err
+	}
+	if size := len(m.Text) + len(m.OutputSchema) + len(m.PageInstructions); m.PageInstructions != "" && size > maxMessage {
+		return fault.TooLarge.New("too_large", "The message and the page's instructions have %d bytes, and the limit is %d.", size, maxMessage)
 	}
 	if len(m.Files) > MaxAttachments {
 		return fault.TooLarge.New("too_large", "The message has more files than the limit of %d.", MaxAttachments)

@@ -23,7 +23,7 @@ import (
 
 // Limits. docs/tools.md states them.
 const (
-	maxClientTools = 128
+	MaxClientTools = 128
 	maxToolSize    = 128 << 10 // of a description and a schema together
 	maxToolValues  = 20_000    // in a schema, each of which may take 2 kB to compile
 )
@@ -118,8 +118,8 @@ func isURL(text string) bool {
 }
 
 func checkClients(list []Client) error {
-	if len(list) > maxClientTools {
-		return fault.BadRequest("tools.client has %d tools, and the limit is %d.", len(list), maxClientTools)
+	if len(list) > MaxClientTools {
+		return fault.BadRequest("tools.client has %d tools, and the limit is %d.", len(list), MaxClientTools)
 	}
 	var total int
 	for i, tool := range list {

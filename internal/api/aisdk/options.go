@@ -17,12 +17,13 @@ import (
 )
 
 // options extracts the fields of POST /v1/chats from a body, and ignores the others.
-func (s *server) options(ctx context.Context, body []byte) (opts berth.ChatOptions, _ error) {
+func (s *server) options(ctx context.Context, body []byte, p page) (opts berth.ChatOptions, _ error) {
 	known := make(map[string]bool)
 	for field := range reflect.TypeFor[berth.ChatOptions]().Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		known[name] = name != "effort" // which is the message's
 	}
+	known["tools"] = p.tools == nil
 	fields := make(map[string]json.RawMessage)
 	gjson.ParseBytes(body).ForEach(func(name, value gjson.Result) bool {
 		if known[name.Str] { // Of a repeated name the last counts, as for encoding/json.
@@ -30,8 +31,11 @@ func (s *server) options(ctx context.Context, body []byte) (opts berth.ChatOptio
 		}
 		return true
 	})
-	if api.CallerOf(ctx).ChatKey != "" && len(fields) > 1 { // more than the id
+	switch byToken := api.CallerOf(ctx).ChatKey != ""; {
+	case byToken && len(fields) > 1: // more than the id
 		return opts, api.ErrNotForTokens
+	case !byToken && len(p.tools) > 0:
+		opts.Tools.WebMCP = new(true)
 	}
 	err := s.Schemas.Decode(encode(fields), &opts)
 	return opts, err

@@ -33,6 +33,7 @@ type request struct {
 	Mode         event.Mode
 	OutputSchema json.RawMessage `json:"output_schema"`
 
+	page   page
 	update func(*chat.Chat) // the change that the request makes to an existing chat
 }
 
@@ -47,6 +48,7 @@ func parse(body []byte) (q request, _ error) {
 	case slices.ContainsFunc(q.Messages, func(m message) bool { return slices.Contains(m.Parts, nil) }):
 		return q, fault.BadRequest("A message's part cannot be null.")
 	}
+	q.page = readPage(body)
 	return q, nil
 }
 
@@ -60,7 +62,7 @@ func (s *server) post(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	ctx := r.Context()
-	opts, err := s.options(ctx, body)
+	opts, err := s.options(ctx, body, q.page)
 	if err != nil {
 		return err
 	}

@@ -19,6 +19,11 @@ import (
 // the request is a repeat, or else it regenerates or edits it.
 func (s *server) send(r *http.Request, c chat.Chat, q request) (v view, err error) {
 	ctx := r.Context()
+	if api.CallerOf(ctx).ChatKey != "" { // The key's request turns tools.webmcp on.
+		if err := q.page.check(c.Settings.Tools); err != nil {
+			return v, err
+		}
+	}
 	branch, err := s.Chats.ActiveBranch(ctx, c)
 	if err != nil {
 		return v, err
@@ -27,13 +32,16 @@ func (s *server) send(r *http.Request, c chat.Chat, q request) (v view, err erro
 		return v, err
 	}
 	last := q.last()
-	m := chat.Message{ID: last.ID, Text: last.text(), Files: s.attachments(ctx, last), History: earlier(q.Messages), Update: q.update, Pair: api.Pair(q.RelaySessionID, q.RelayToken)}
-	m.Mode, m.OutputSchema, m.Effort = q.Mode, q.OutputSchema, q.Effort
+	m := chat.Message{ID: last.ID, Text: last.text(), Files: s.attachments(ctx, last), History: earlier(q.Messages), Update: q.page.after(q.update), Pair: api.Pair(q.RelaySessionID, q.RelayToken)}
+	m.Mode, m.OutputSchema, m.Effort, m.PageInstructions = q.Mode, q.OutputSchema, q.Effort, q.page.instructions
 	digest := fmt.Sprintf("%x", sha256.Sum256(encode([]any{last.ID, last.Parts})))
 	if last.ID != "" { // The turn count catches a repeat that arrives before its turn is stored.
 		m.IdempotencyKey = fmt.Sprint(c.Turns, " ", digest)
 	}
 	old, started, err := s.find(ctx, branch, last.ID)
+	if err == nil && old.Number == 0 { // An edit may have a new id, and name the message that it replaces.
+		old, started, err = s.find(ctx, branch, q.MessageID)
+	}
 	if err != nil {
 		return v, err
 	}

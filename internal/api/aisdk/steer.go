@@ -61,12 +61,14 @@ func split(answer message, steers []message) (messages []message) {
 // to a turn's start. So it becomes the same request for the turn's own message, with all that the user said in that
 // turn up to the steered one. Any other request is returned as it is.
 func (s *server) redoSteer(r *http.Request, c chat.Chat, q request, branch []db.Turn) (request, error) {
-	last := q.last()
-	isLast := func(turn db.Turn) bool { return userID(turn) == last.ID }
-	if q.Trigger != regenerate && q.MessageID != last.ID || last.ID == "" || slices.ContainsFunc(branch, isLast) {
+	last, id := q.last(), q.MessageID
+	if q.Trigger == regenerate {
+		id = last.ID
+	}
+	if id == "" || slices.ContainsFunc(branch, func(turn db.Turn) bool { return userID(turn) == id || userID(turn) == last.ID }) {
 		return q, nil
 	}
-	number, before, err := s.findSteer(r.Context(), c, last.ID)
+	number, before, err := s.findSteer(r.Context(), c, id)
 	if number == 0 || err != nil {
 		return q, err
 	}

@@ -33,6 +33,9 @@ func asText(value json.RawMessage) *mcp.TextContent {
 // clientResult is [jsonResult], unless the output has images. Those are passed on as images
 // of the given types. For one that cannot be, the model reads why.
 func clientResult(output json.RawMessage, imageTypes []string) *mcp.CallToolResult {
+	if content, ok := asFields(output)["__aui_modelContent"]; ok { // assistant-ui sends what toModelOutput returns beside the tool's own value.
+		output = content
+	}
 	items, rest := split(output)
 	parts := make([]part, len(items))
 	for i, item := range items {
