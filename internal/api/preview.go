@@ -25,12 +25,13 @@ type PreviewGrant struct {
 	account.Issuer
 	ID              string `json:",omitempty"` // of its record; a link from before there were records has none
 	ChatID, ChatKey string
+	SandboxID       string `json:",omitempty"` // of a plain sandbox, in place of those
 	Port            uint16 // zero for a folder
-	Folder          string `json:",omitempty"` // a hash that sets it apart from the chat's other folders
+	Folder          string `json:",omitempty"` // a hash that sets it apart from its sandbox's other folders
 	Expires         time.Time
 }
 
-// A Preview opens one port or folder of one chat. It is stored as JSON, so no name here may change.
+// A Preview opens one port or folder of one chat or plain sandbox. It is stored as JSON, so no name here may change.
 type Preview struct {
 	PreviewGrant
 	Dir          string   `json:",omitempty"`
@@ -67,7 +68,7 @@ func PreviewOfHost(r *http.Request) string {
 
 // label is the same for all previews of one port or folder, so that an app's cookies and storage last.
 func (l Links) label(g PreviewGrant) string {
-	return fmt.Sprintf("p%d-%.12x.", g.Port, sha256.Sum256([]byte(signature(l.Secrets.Lasting, "preview label", g.ChatKey+g.Folder))))
+	return fmt.Sprintf("p%d-%.12x.", g.Port, sha256.Sum256([]byte(signature(l.Secrets.Lasting, "preview label", g.ChatKey+g.SandboxID+g.Folder))))
 }
 
 // SecretHost returns the host, beside r's, whose name is itself a preview's credential.

@@ -9,10 +9,10 @@ import (
 	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/agent/build"
 	"github.com/berth/berth/internal/agent/chat"
-	"github.com/berth/berth/internal/agent/service"
 	"github.com/berth/berth/internal/agent/skill"
 	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
+	"github.com/berth/berth/internal/sandbox/service"
 	"github.com/berth/berth/internal/sandbox/source"
 )
 

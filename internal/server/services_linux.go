@@ -141,7 +141,7 @@ func (b services) chatOf(ctx context.Context, sandboxID string) (*standalone.Cha
 		return nil, err
 	}
 	lease := func(ctx context.Context, purpose fleet.Purpose) (*fleet.Lease, error) {
-		return b.chats.Lease(ctx, *c, purpose)
+		return b.chats.Handle(*c).Lease(ctx, purpose)
 	}
 	return &standalone.Chat{ID: c.ID, UpdatedAt: c.UpdatedAt, Network: c.Settings.Network, Lease: lease}, err
 }

@@ -11,12 +11,12 @@ import (
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/agent/build"
-	"github.com/berth/berth/internal/agent/service"
 	"github.com/berth/berth/internal/agent/skill"
 	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
+	"github.com/berth/berth/internal/sandbox/service"
 	"github.com/berth/berth/internal/storage/db"
 	"github.com/berth/berth/internal/storage/snapshot"
 )

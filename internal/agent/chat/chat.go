@@ -103,7 +103,7 @@ func (s *Service) deleteUnchanged(ctx context.Context, c db.Chat, purpose fleet.
 	if last, err := s.vault.load(c); err == nil {
 		s.cfg.Accounts.Live.Assign(c.SandboxID, last.Spender())
 	}
-	if running := s.supervisor(Chat{Chat: c}); running != nil { // Another chat may keep the sandbox.
+	if running := s.Handle(Chat{Chat: c}).Supervisor(); running != nil { // Another chat may keep the sandbox.
 		running.Set(nil)
 	}
 	return true, s.cfg.Fleet.Discard(context.WithoutCancel(ctx), c.SandboxID)

@@ -7,13 +7,14 @@ import (
 
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/sandbox/handle"
 	"github.com/berth/berth/internal/storage/db"
 	"github.com/berth/berth/internal/storage/fs/overlay"
 	"github.com/berth/berth/internal/storage/snapshot"
 )
 
 // Latest stands for the chat's head, or the last turn before it that has a checkpoint.
-const Latest = -1
+const Latest = handle.Latest
 
 // lastSaved is like asOf, but goes back past turns that have no checkpoint.
 func (s *Service) lastSaved(ctx context.Context, c Chat, number int) (db.Turn, db.Snapshot, error) {
@@ -115,18 +116,6 @@ func (s *Service) AttachedFile(ctx context.Context, c Chat, turn int, path strin
 		}
 	}
 	return file, "", err
-}
-
-// Files returns a chat's files as of the end of a turn, or [Now]. It wakes no sandbox.
-func (s *Service) Files(ctx context.Context, c Chat, turn int) (snapshot.Files, error) {
-	if turn == Now {
-		return s.filesNow(ctx, c)
-	}
-	_, snap, err := s.asOf(ctx, c, turn)
-	if err != nil {
-		return snapshot.Files{}, err
-	}
-	return s.cfg.Snapshots.Files(snap)
 }
 
 // SandboxFiles returns a sandbox's files as of its latest checkpoint. It does not wake it.

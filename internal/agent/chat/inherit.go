@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/agent/catalog"
-	"github.com/berth/berth/internal/agent/service"
 	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/base/workspace"
+	"github.com/berth/berth/internal/sandbox/service"
 )
 
 // An Inheritance tells a chat's own settings from those of its agent, so that it can move to another version.

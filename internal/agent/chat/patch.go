@@ -12,10 +12,10 @@ import (
 	"github.com/berth/berth/internal/account"
 	"github.com/berth/berth/internal/agent/catalog"
 	"github.com/berth/berth/internal/agent/driver"
-	"github.com/berth/berth/internal/agent/service"
 	"github.com/berth/berth/internal/agent/skill"
 	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
+	"github.com/berth/berth/internal/sandbox/service"
 )
 
 // A Patch changes a chat's settings and metadata. A nil field is left unchanged.
@@ -115,7 +115,7 @@ func (s *Service) Update(ctx context.Context, c Chat, change func(*Chat)) (_ Cha
 		return c, err
 	}
 	if !reflect.DeepEqual(next.Settings.Services, c.Settings.Services) {
-		s.superviseLocked(ctx, next, s.cfg.Fleet.Peek(c.SandboxID))
+		s.Handle(next).Supervise(ctx)
 	}
 	return s.Reload(ctx, c)
 }
@@ -127,7 +127,7 @@ func (s *Service) revert(ctx context.Context, before, after Chat) error {
 	if now, err := s.Reload(ctx, after); err != nil || !sameSettings(now, after) {
 		return err
 	}
-	defer s.superviseLocked(ctx, before, s.cfg.Fleet.Peek(before.SandboxID))
+	defer s.Handle(before).Supervise(ctx)
 	return s.cfg.DB.UpdateChat(ctx, before.Chat)
 }
 

@@ -210,7 +210,7 @@ func (t *turn) restoreSession(ctx context.Context, from db.Turn) error {
 	if err != nil {
 		return err
 	}
-	files, err := t.Files(ctx, t.chat, from.Number)
+	files, err := t.Handle(t.chat).Files(ctx, from.Number)
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/cluster"
-	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/fleet"
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
 )
@@ -15,29 +14,10 @@ func (s *Service) IsLive(c Chat) bool {
 	return s.cfg.Fleet.Peek(c.SandboxID) != nil || c.Node != 0 && c.Node != s.cfg.Ownership.Fence() && !c.Paused
 }
 
-// Lease returns a lease on a chat's sandbox, live, with the chat's access to the network and its services.
-// The purpose is [fleet.Transfer], [fleet.Command] or [fleet.Preview].
-func (s *Service) Lease(ctx context.Context, c Chat, purpose fleet.Purpose) (*fleet.Lease, error) {
-	if s.cfg.ExpireAfter > 0 {
-		if err := s.cfg.DB.Touch(ctx, c.Key); err != nil {
-			return nil, err
-		}
-	}
-	lease, err := s.cfg.Fleet.Acquire(ctx, c.SandboxID, purpose)
-	if err != nil {
-		return nil, err
-	}
-	s.furnish(ctx, c, lease)
-	if running := s.supervisor(c); running != nil && purpose == fleet.Command { // It may bring the files that one lacks.
-		context.AfterFunc(lease.Context(), running.RetryGivenUp)
-	}
-	return lease, nil
-}
-
 // furnish gives a woken sandbox the chat's access to the network, and starts its services.
 func (s *Service) furnish(ctx context.Context, c Chat, lease *fleet.Lease) {
 	lease.SetAccess(s.access(c))
-	s.startServices(ctx, c, lease.Instance)
+	s.startServices(ctx, c)
 }
 
 // access returns what c's sandbox may reach. Its credentials are read again at each use, so that one which is renewed or
@@ -87,12 +67,4 @@ func (s *Service) checkOpen(ctx context.Context, lease *fleet.Lease) error {
 // Env returns the variables for a process of a chat.
 func (s *Service) Env(c Chat) (map[string]string, error) {
 	return s.cfg.Gateway.Env(c.Settings.access(), c.Settings.Env), c.checkSecrets()
-}
-
-// EnsureDir returns where c's programs start, or "" for the workspace. It makes that directory, which may never have been there, or have been deleted.
-func (c Chat) EnsureDir(ctx context.Context, box *sandbox.Sandbox) string {
-	if c.Settings.Dir != "" {
-		_, _ = box.Run(ctx, sandbox.Command{Args: []string{"mkdir", "-p", c.Settings.Dir}, Dir: "/"}) // If this fails, the program's start says why.
-	}
-	return c.Settings.Dir
 }

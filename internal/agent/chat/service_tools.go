@@ -14,11 +14,11 @@ import (
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/driver"
-	"github.com/berth/berth/internal/agent/service"
 	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/ident"
 	"github.com/berth/berth/internal/base/workspace"
+	"github.com/berth/berth/internal/sandbox/service"
 )
 
 const (
@@ -37,6 +37,7 @@ func (t *turn) useServiceTool(ctx context.Context, began Chat, tool string, inpu
 		return "", fault.BadRequest("The input cannot be read: %v", err)
 	}
 	c, err := t.Reload(ctx, began)
+	h := t.Handle(c)
 	switch {
 	case err != nil:
 	case t.message.plans() && tool != tools.ServiceLog:
@@ -46,12 +47,12 @@ func (t *turn) useServiceTool(ctx context.Context, began Chat, tool string, inpu
 			err = t.approveService(ctx, c, spec)
 		}
 		if err == nil {
-			_, err = t.AddService(ctx, c, spec)
+			_, err = h.AddService(ctx, spec)
 		}
 	case tool == tools.RestartService:
-		_, err = t.RestartService(ctx, c, spec.Name)
+		_, err = h.RestartService(ctx, spec.Name)
 	default:
-		_, err = c.service(spec.Name)
+		_, err = h.Service(spec.Name)
 	}
 	if fault.Code(err) == "service_not_found" {
 		names := make([]string, len(c.Settings.Services))
@@ -64,7 +65,7 @@ func (t *turn) useServiceTool(ctx context.Context, began Chat, tool string, inpu
 		return "", err
 	}
 
-	running := t.supervisor(c)
+	running := h.Supervisor()
 	status, _ := running.Status(spec)
 	if tool != tools.ServiceLog {
 		waiting, stop := context.WithTimeout(ctx, serviceWait)

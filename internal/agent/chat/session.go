@@ -73,7 +73,7 @@ func (s *Service) launch(ctx context.Context, instance *fleet.Instance, c Chat, 
 	if err != nil {
 		return nil, err
 	}
-	box, dir := instance.Sandbox, c.EnsureDir(ctx, instance.Sandbox)
+	box, dir := instance.Sandbox, s.Handle(c).EnsureDir(ctx, instance.Sandbox)
 	if err := c.replaceInstructions(ctx, box, d.Info()); err != nil {
 		return nil, err
 	}

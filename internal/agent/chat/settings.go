@@ -11,13 +11,13 @@ import (
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/account"
-	"github.com/berth/berth/internal/agent/service"
 	"github.com/berth/berth/internal/agent/skill"
 	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/agent/tools/rules"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
+	"github.com/berth/berth/internal/sandbox/service"
 	"github.com/berth/berth/internal/sandbox/source"
 )
 

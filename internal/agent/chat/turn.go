@@ -147,7 +147,7 @@ func (t *turn) end(err error) {
 		if t.lease.Instance != nil {
 			t.lease.BreachReported.Store(t.lease.Breach() != nil && end.Finished.Error != nil)
 		}
-		if running := t.supervisor(t.chat); running != nil { // before the end is seen, so that a request then waits for them
+		if running := t.Handle(t.chat).Supervisor(); running != nil { // before the end is seen, so that a request then waits for them
 			running.RetryFailed()
 		}
 		end.Outcome.Timeline, _ = t.stopwatch.take()

@@ -14,12 +14,12 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/berth/berth"
-	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/ident"
 	"github.com/berth/berth/internal/base/workspace"
 	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/sandbox/handle"
 	"github.com/berth/berth/internal/storage/fs/archive"
 	"github.com/berth/berth/internal/storage/fs/overlay"
 	"github.com/berth/berth/internal/storage/fs/patch"
@@ -31,18 +31,18 @@ func (s *server) archiveRoutes() []route {
 	return []route{
 		{
 			pattern: "PUT /v1/chats/{id}/archive", id: "writeArchive", summary: "Unpack a tar, a gzipped tar or a zip into a directory",
-			handler: s.onOwner(s.writeArchive), guard: s.Scoped(berth.ScopeWrite), body: raw{}, status: http.StatusNoContent,
+			handler: s.handleOnOwner(s.writeArchive), guard: s.Scoped(berth.ScopeWrite), body: raw{}, status: http.StatusNoContent,
 			params: []*huma.Param{dirParam, param("query", "strip_top", "boolean", "If all entries are in one directory, unpack what is in that.")},
 		},
 		{
 			pattern: "GET /v1/chats/{id}/archive", id: "readArchive", summary: "Stream a directory as an archive",
-			handler: s.withChat(s.readArchive), guard: s.Scoped(berth.ScopeDiffs), reply: raw{},
+			handler: s.withHandle(s.readArchive), guard: s.Scoped(berth.ScopeDiffs), reply: raw{},
 			params: []*huma.Param{format, dirParam, nowParam, param("query", "gitignore", "boolean", "Leave out what git ignores, and .git.")},
 		},
 	}
 }
 
-func (s *server) writeArchive(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+func (s *server) writeArchive(w http.ResponseWriter, r *http.Request, h handle.Handle) error {
 	api.LimitReadStall(w, r)
 	dir, err1 := dirPath(r)
 	stripTop, err2 := flag(r, "strip_top")
@@ -51,12 +51,12 @@ func (s *server) writeArchive(w http.ResponseWriter, r *http.Request, c chat.Cha
 		return err
 	}
 	// The lease comes first: in a cluster it may forward the request, which it cannot once the body has been read.
-	lease, err := s.Chats.Lease(r.Context(), c, fleet.Command)
+	lease, err := h.Lease(r.Context(), fleet.Command)
 	if err != nil {
 		return err
 	}
 	defer lease.Release()
-	spool := s.Chats.NewSpool()
+	spool := lease.NewSpool()
 	defer spool.Close()
 	file, err := spool.Add(bufio.NewReaderSize(body, 256<<10))
 	if errors.Is(err, io.ErrUnexpectedEOF) {
@@ -68,12 +68,12 @@ func (s *server) writeArchive(w http.ResponseWriter, r *http.Request, c chat.Cha
 	return noContent(w, lease.Unpack(r.Context(), dir, file, stripTop))
 }
 
-func (s *server) readArchive(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+func (s *server) readArchive(w http.ResponseWriter, r *http.Request, h handle.Handle) error {
 	format := cmp.Or(archive.Format(r.URL.Query().Get("format")), archive.Tar)
 	if format.MediaType() == "" {
 		return fault.BadRequest("format must be tar, tgz or zip, not %.40q.", format)
 	}
-	dir, each, err := s.archiveEntries(r, c)
+	dir, each, err := s.archiveEntries(r, h)
 	if err != nil {
 		return err
 	}
@@ -93,14 +93,14 @@ func (s *server) readArchive(w http.ResponseWriter, r *http.Request, c chat.Chat
 type walk func(visit func(name string, entry overlay.View) error) error
 
 // archiveEntries returns the directory that a request names, and what its archive has.
-func (s *server) archiveEntries(r *http.Request, c chat.Chat) (dir string, _ walk, _ error) {
+func (s *server) archiveEntries(r *http.Request, h handle.Handle) (dir string, _ walk, _ error) {
 	dir, err1 := dirPath(r)
-	turn, err2 := turnOf(r, "turn", chat.Now)
+	turn, err2 := turnOf(r, "turn", handle.Now)
 	gitignore, err3 := flag(r, "gitignore")
 	if err := cmp.Or(err1, err2, err3); err != nil {
 		return "", nil, err
 	}
-	files, view, err := s.Chats.Dir(r.Context(), c, turn, dir)
+	files, view, err := h.Dir(r.Context(), turn, dir)
 	if err != nil {
 		return "", nil, err
 	}

@@ -6,23 +6,23 @@ import (
 	"slices"
 
 	"github.com/berth/berth"
-	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/handle"
 )
 
 func (s *server) changeRoutes() []route {
 	return []route{{
 		pattern: "GET /v1/chats/{id}/changes", id: "followChanges", summary: "Follow changes to the files below /workspace, without waking the sandbox",
-		handler: s.withChat(s.followChanges), guard: s.Scoped(berth.ScopeDiffs), reply: lines{berth.Changes{}},
+		handler: s.withHandle(s.followChanges), guard: s.Scoped(berth.ScopeDiffs), reply: lines{berth.Changes{}},
 	}}
 }
 
-func (s *server) followChanges(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
-	ctx, stop := s.Chats.WhileOpen(r.Context(), c)
+func (s *server) followChanges(w http.ResponseWriter, r *http.Request, h handle.Handle) error {
+	ctx, stop := h.WhileOpen(r.Context())
 	defer stop()
 	api.Roam(w, r.WithContext(ctx), func(out *api.Stream) error {
-		return s.Chats.FollowFiles(ctx, c, func(changes sandbox.Changes) error { return out.SendJSON(wireChanges(changes)) })
+		return h.Fleet.Follow(ctx, h.SandboxID, func(changes sandbox.Changes) error { return out.SendJSON(wireChanges(changes)) })
 	})
 	return nil
 }

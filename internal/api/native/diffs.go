@@ -40,10 +40,10 @@ func (s *server) diffRoutes() []route {
 
 // diffEnds returns the files that a diff compares.
 func (s *server) diffEnds(r *http.Request, c chat.Chat) (from, to snapshot.Files, _ error) {
-	query := r.URL.Query()
+	query, h := r.URL.Query(), s.Chats.Handle(c)
 	if !query.Has("turn") {
-		from, err1 := s.filesAt(r, c, "from", 0)
-		to, err2 := s.filesAt(r, c, "to", chat.Latest)
+		from, err1 := filesAt(r, h, "from", 0)
+		to, err2 := filesAt(r, h, "to", chat.Latest)
 		return from, to, cmp.Or(err1, err2)
 	}
 	if query.Has("from") || query.Has("to") {
@@ -57,7 +57,7 @@ func (s *server) diffEnds(r *http.Request, c chat.Chat) (from, to snapshot.Files
 		return from, to, err
 	}
 	from, err1 := s.Chats.FilesBefore(r.Context(), c, int(turn))
-	to, err2 := s.Chats.Files(r.Context(), c, int(turn))
+	to, err2 := h.Files(r.Context(), int(turn))
 	return from, to, cmp.Or(err1, err2)
 }
 

@@ -14,12 +14,12 @@ import (
 	"time"
 
 	"github.com/berth/berth"
-	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/safejson"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/sandbox/handle"
 )
 
 // lingerTime is how long a client has to hang up, once its command has ended.
@@ -29,30 +29,30 @@ func (s *server) execRoutes() []route {
 	return []route{
 		{
 			pattern: "POST /v1/chats/{id}/exec", id: "execCommand", summary: `Run a command. Lines of {"stdin_base64"} may follow it in the body`,
-			handler: s.onOwner(s.exec), body: berth.Command{}, reply: lines{execOutput{}},
+			handler: s.handleOnOwner(s.exec), body: berth.Command{}, reply: lines{execOutput{}},
 		},
 	}
 }
 
 // exec reads the command's input from the request while it writes the output to the reply.
-func (s *server) exec(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+func (s *server) exec(w http.ResponseWriter, r *http.Request, h handle.Handle) error {
 	rc := http.NewResponseController(w)
 	_ = rc.EnableFullDuplex() // HTTP/2 has no need of it.
 	w.Header().Set("Connection", "close")
 	_ = rc.SetReadDeadline(time.Now().Add(api.ClientTimeout(r))) // for the command; its input may take any time
 	input := newValueReader(r.Body)
-	cmd, err := s.readCommand(input, c)
+	cmd, err := s.readCommand(input, h)
 	if err != nil {
 		return err
 	}
 	_ = rc.SetReadDeadline(time.Time{})
-	lease, err := s.Chats.Lease(r.Context(), c, fleet.Command)
+	lease, err := h.Lease(r.Context(), fleet.Command)
 	if err != nil {
 		return err
 	}
 	defer lease.Release()
 	if cmd.Dir == "" {
-		cmd.Dir = c.EnsureDir(r.Context(), lease.Sandbox)
+		cmd.Dir = h.EnsureDir(r.Context(), lease.Sandbox)
 	}
 
 	// The reply begins only once the command has, so that a refusal has its status.
@@ -96,7 +96,7 @@ func ending(r *http.Request, code int, err error) execOutput {
 	return execOutput{Type: "exit", ExitCode: &code}
 }
 
-func (s *server) readCommand(input *valueReader, c chat.Chat) (sandbox.Command, error) {
+func (s *server) readCommand(input *valueReader, h handle.Handle) (sandbox.Command, error) {
 	var wire berth.Command
 	first, err := input.next()
 	if errors.Is(err, io.EOF) {
@@ -115,7 +115,7 @@ func (s *server) readCommand(input *valueReader, c chat.Chat) (sandbox.Command, 
 	if err := cmd.Check(); err != nil {
 		return cmd, err
 	}
-	cmd.Env, err = s.Chats.Env(c)
+	cmd.Env, err = h.Env()
 	maps.Copy(cmd.Env, wire.Env)
 	return cmd, err
 }

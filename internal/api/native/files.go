@@ -14,29 +14,29 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/berth/berth"
-	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/sandbox/handle"
 	"github.com/berth/berth/internal/storage/snapshot"
 )
 
 func (s *server) fileRoutes() []route {
 	return []route{
 		{
-			pattern: "GET /v1/chats/{id}/files", id: "listFiles", summary: "List a directory, as it is now or as of a turn's end",
-			handler: s.withChat(s.listFiles), guard: s.KeyOrChatToken, reply: fileList{},
+			pattern: "GET /v1/chats/{id}/files", id: "listFiles", summary: "List a directory, as it is now or as of the end of a chat's turn",
+			handler: s.withHandle(s.listFiles), guard: s.KeyOrChatToken, reply: fileList{},
 			params: []*huma.Param{nowParam, dirParam},
 		},
 		{
 			pattern: "GET /v1/chats/{id}/files/{path...}", id: "readFile", summary: "Read a file below /workspace",
-			handler: s.withChat(s.readFile), guard: s.KeyOrChatToken, reply: raw{},
+			handler: s.withHandle(s.readFile), guard: s.KeyOrChatToken, reply: raw{},
 			params: []*huma.Param{turnParam("turn", "By default, the sandbox is read as it is now."), downloadParam, offlineParam},
 		},
 		{
 			pattern: "PUT /v1/chats/{id}/files/{path...}", id: "writeFile", summary: "Write a file below /workspace",
-			handler: s.onOwner(s.writeFile), guard: s.Scoped(berth.ScopeWrite), body: raw{}, status: http.StatusNoContent,
+			handler: s.handleOnOwner(s.writeFile), guard: s.Scoped(berth.ScopeWrite), body: raw{}, status: http.StatusNoContent,
 			params: []*huma.Param{
 				param("header", "If-Match", "string", "The ETag of the file that this replaces. If the file has changed, the reply is 412."),
 				param("header", "If-None-Match", "string", "With *, the reply is 412 if the file exists."),
@@ -44,16 +44,16 @@ func (s *server) fileRoutes() []route {
 		},
 		{
 			pattern: "DELETE /v1/chats/{id}/files/{path...}", id: "deleteFile", summary: "Delete a file, a link or a directory below /workspace",
-			handler: s.onOwner(s.deleteFile), guard: s.Scoped(berth.ScopeWrite), status: http.StatusNoContent,
+			handler: s.handleOnOwner(s.deleteFile), guard: s.Scoped(berth.ScopeWrite), status: http.StatusNoContent,
 			params: []*huma.Param{param("query", "recursive", "boolean", "Delete a directory with all that is in it.")},
 		},
 		{
 			pattern: "POST /v1/chats/{id}/rename", id: "renameFile", summary: "Move a file, a link or a directory within /workspace",
-			handler: s.onOwner(s.renameFile), guard: s.Scoped(berth.ScopeWrite), body: berth.RenameOptions{}, status: http.StatusNoContent,
+			handler: s.handleOnOwner(s.renameFile), guard: s.Scoped(berth.ScopeWrite), body: berth.RenameOptions{}, status: http.StatusNoContent,
 		},
 		{
 			pattern: "POST /v1/chats/{id}/uploads", id: "uploadFiles", summary: "Stream a file, or a multipart form's files, into ./uploads",
-			handler: s.onOwner(s.upload), guard: s.KeyOrChatToken, body: raw{}, status: http.StatusCreated, reply: fileList{},
+			handler: s.handleOnOwner(s.upload), guard: s.KeyOrChatToken, body: raw{}, status: http.StatusCreated, reply: fileList{},
 			params: []*huma.Param{param("query", "name", "string", "The file's name, if the body is the file.")},
 		},
 	}
@@ -67,20 +67,20 @@ func filePath(r *http.Request) (string, error) {
 	return path, nil
 }
 
-func (s *server) readFile(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+func (s *server) readFile(w http.ResponseWriter, r *http.Request, h handle.Handle) error {
 	path, err := filePath(r)
 	if err != nil {
 		return err
 	}
 	if r.URL.Query().Has("turn") {
-		files, err := s.filesAt(r, c, "turn", chat.Latest)
+		files, err := filesAt(r, h, "turn", handle.Latest)
 		if err != nil {
 			return err
 		}
 		return serveFrom(w, r, files, path)
 	}
-	return s.Chats.OnOwner(r.Context(), c, func(c chat.Chat) error {
-		lease, err := s.Chats.Lease(r.Context(), c, fleet.Transfer)
+	return h.OnOwner(r.Context(), func(h handle.Handle) error {
+		lease, err := h.Lease(r.Context(), fleet.Transfer)
 		if err != nil {
 			return err
 		}
@@ -93,7 +93,7 @@ func (s *server) readFile(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 	})
 }
 
-func (s *server) writeFile(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+func (s *server) writeFile(w http.ResponseWriter, r *http.Request, h handle.Handle) error {
 	path, err1 := filePath(r)
 	condition, err2 := api.WriteCondition(r)
 	if err := cmp.Or(err1, err2); err != nil {
@@ -104,7 +104,7 @@ func (s *server) writeFile(w http.ResponseWriter, r *http.Request, c chat.Chat) 
 	if err != nil {
 		return err
 	}
-	lease, err := s.Chats.Lease(r.Context(), c, fleet.Command)
+	lease, err := h.Lease(r.Context(), fleet.Command)
 	if err != nil {
 		return err
 	}
@@ -127,13 +127,13 @@ func entryPath(name string) (string, error) {
 	return path.Clean(name), nil
 }
 
-func (s *server) deleteFile(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+func (s *server) deleteFile(w http.ResponseWriter, r *http.Request, h handle.Handle) error {
 	name, err1 := entryPath(r.PathValue("path"))
 	recursive, err2 := flag(r, "recursive")
 	if err := cmp.Or(err1, err2); err != nil {
 		return err
 	}
-	lease, err := s.Chats.Lease(r.Context(), c, fleet.Command)
+	lease, err := h.Lease(r.Context(), fleet.Command)
 	if err != nil {
 		return err
 	}
@@ -141,7 +141,7 @@ func (s *server) deleteFile(w http.ResponseWriter, r *http.Request, c chat.Chat)
 	return noContent(w, lease.Delete(r.Context(), name, recursive))
 }
 
-func (s *server) renameFile(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+func (s *server) renameFile(w http.ResponseWriter, r *http.Request, h handle.Handle) error {
 	var opts berth.RenameOptions
 	if err := s.readBody(w, r, &opts); err != nil {
 		return err
@@ -151,7 +151,7 @@ func (s *server) renameFile(w http.ResponseWriter, r *http.Request, c chat.Chat)
 	if err := cmp.Or(err1, err2); err != nil {
 		return err
 	}
-	lease, err := s.Chats.Lease(r.Context(), c, fleet.Command)
+	lease, err := h.Lease(r.Context(), fleet.Command)
 	if err != nil {
 		return err
 	}
@@ -167,13 +167,13 @@ func dirPath(r *http.Request) (string, error) {
 	return dir, nil
 }
 
-func (s *server) listFiles(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+func (s *server) listFiles(w http.ResponseWriter, r *http.Request, h handle.Handle) error {
 	dir, err1 := dirPath(r)
-	turn, err2 := turnOf(r, "turn", chat.Now)
+	turn, err2 := turnOf(r, "turn", handle.Now)
 	if err := cmp.Or(err1, err2); err != nil {
 		return err
 	}
-	entries, err := s.Chats.ListDir(r.Context(), c, turn, dir)
+	entries, err := h.ListDir(r.Context(), turn, dir)
 	list := fileList{Files: make([]berth.FileInfo, len(entries))}
 	for i, e := range entries {
 		list.Files[i] = wireFile(path.Join(dir, e.Name), e)

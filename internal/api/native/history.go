@@ -9,6 +9,7 @@ import (
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/sandbox/handle"
 	"github.com/berth/berth/internal/storage/snapshot"
 )
 
@@ -57,18 +58,18 @@ func (s *server) rewind(w http.ResponseWriter, r *http.Request, c chat.Chat) err
 // turnOf returns the turn that a query parameter names.
 func turnOf(r *http.Request, name string, fallback int) (int, error) {
 	text := r.URL.Query().Get(name)
-	if turn, named := map[string]int{"latest": chat.Latest, "now": chat.Now}[text]; named {
+	if turn, named := map[string]int{"latest": chat.Latest, "now": handle.Now}[text]; named {
 		return turn, nil
 	}
 	turn, err := number(name, text, int64(fallback), 0, math.MaxInt32)
 	return int(turn), err
 }
 
-// filesAt returns a chat's files as of the turn that a query parameter names.
-func (s *server) filesAt(r *http.Request, c chat.Chat, name string, fallback int) (snapshot.Files, error) {
+// filesAt returns the files as of the turn that a query parameter names.
+func filesAt(r *http.Request, h handle.Handle, name string, fallback int) (snapshot.Files, error) {
 	turn, err := turnOf(r, name, fallback)
 	if err != nil {
 		return snapshot.Files{}, err
 	}
-	return s.Chats.Files(r.Context(), c, turn)
+	return h.Files(r.Context(), turn)
 }

@@ -91,7 +91,7 @@ func (s *server) routes() []route {
 	return slices.Concat(
 		s.serverRoutes(), s.agentRoutes(), s.providerRoutes(), s.buildRoutes(), s.snapshotRoutes(),
 		s.chatRoutes(), s.turnRoutes(), s.messageRoutes(), s.callRoutes(), s.rememberedRoutes(), s.tokenRoutes(), s.historyRoutes(), s.diffRoutes(),
-		s.fileRoutes(), s.changeRoutes(), s.archiveRoutes(), s.execRoutes(), s.terminalRoutes(), s.serviceRoutes(), s.previewRoutes(),
+		s.sharedRoutes(),
 		s.keyRoutes(), s.tenantRoutes(), s.signInRoutes(), s.webhookRoutes(),
 	)
 }

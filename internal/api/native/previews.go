@@ -12,11 +12,11 @@ import (
 	"time"
 
 	"github.com/berth/berth"
-	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/ident"
 	"github.com/berth/berth/internal/base/workspace"
+	"github.com/berth/berth/internal/sandbox/handle"
 	"github.com/berth/berth/internal/storage/db"
 )
 
@@ -31,13 +31,13 @@ type previewList struct {
 
 func (s *server) previewRoutes() []route {
 	routes := []route{
-		{pattern: "GET /v1/chats/{id}/ports", id: "listPorts", summary: "List the ports that the sandbox's programs listen on", handler: s.withChat(s.listPorts), reply: portList{}},
+		{pattern: "GET /v1/chats/{id}/ports", id: "listPorts", summary: "List the ports that the sandbox's programs listen on", handler: s.withHandle(s.listPorts), reply: portList{}},
 		{
 			pattern: "POST /v1/chats/{id}/previews", id: "createPreview", summary: "Make a link that opens a port or a folder in a browser",
-			handler: s.withChat(s.createPreview), body: berth.PreviewOptions{}, status: http.StatusCreated, reply: berth.Preview{},
+			handler: s.withHandle(s.createPreview), body: berth.PreviewOptions{}, status: http.StatusCreated, reply: berth.Preview{},
 		},
-		{pattern: "GET /v1/chats/{id}/previews", id: "listPreviews", summary: "List the previews that have not expired", handler: s.withChat(s.listPreviews), reply: previewList{}},
-		{pattern: "DELETE /v1/chats/{id}/previews/{preview}", id: "revokePreview", summary: "End a preview", handler: s.withChat(s.revokePreview), status: http.StatusNoContent},
+		{pattern: "GET /v1/chats/{id}/previews", id: "listPreviews", summary: "List the previews that have not expired", handler: s.withHandle(s.listPreviews), reply: previewList{}},
+		{pattern: "DELETE /v1/chats/{id}/previews/{preview}", id: "revokePreview", summary: "End a preview", handler: s.withHandle(s.revokePreview), status: http.StatusNoContent},
 	}
 	for i := range routes {
 		routes[i].guard = s.Scoped(berth.ScopePreview)
@@ -45,22 +45,22 @@ func (s *server) previewRoutes() []route {
 	return routes
 }
 
-func (s *server) listPorts(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
-	ports, err := s.Chats.Ports(r.Context(), c)
+func (s *server) listPorts(w http.ResponseWriter, r *http.Request, h handle.Handle) error {
+	ports, err := h.Ports(r.Context())
 	return api.Reply(w, portList{Ports: api.Each(ports, func(port uint16) int { return int(port) })}, err)
 }
 
-func (s *server) createPreview(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+func (s *server) createPreview(w http.ResponseWriter, r *http.Request, h handle.Handle) error {
 	var opts berth.PreviewOptions
 	if err := s.readBody(w, r, &opts); err != nil {
 		return err
 	}
-	p, err := newPreview(api.CallerOf(r.Context()), c, opts)
+	p, err := newPreview(api.CallerOf(r.Context()), h, opts)
 	if err != nil {
 		return err
 	}
 	if p.Port == 0 {
-		dir, err := s.Chats.Folder(r.Context(), c, *cmp.Or(p.Turn, new(chat.Latest)), p.Dir)
+		dir, err := h.Folder(r.Context(), *cmp.Or(p.Turn, new(handle.Latest)), p.Dir)
 		if err == nil && !dir.IsDir() {
 			err = fault.Invalid.New("not_a_directory", "%.200q is not a directory in the saved files.", opts.Dir)
 		}
@@ -73,7 +73,7 @@ func (s *server) createPreview(w http.ResponseWriter, r *http.Request, c chat.Ch
 		return err
 	}
 	settings, _ := json.Marshal(p) // It is plain data.
-	if err := s.Chats.AddPreview(r.Context(), c, db.Preview{ID: p.ID, Settings: settings, Expires: p.Expires}); err != nil {
+	if err := h.AddPreview(r.Context(), db.Preview{ID: p.ID, Settings: settings, Expires: p.Expires}); err != nil {
 		return err
 	}
 	w.Header().Set("Cache-Control", "no-store")
@@ -83,11 +83,14 @@ func (s *server) createPreview(w http.ResponseWriter, r *http.Request, c chat.Ch
 // embedOrigin matches what a Content-Security-Policy takes for exactly one origin.
 var embedOrigin = regexp.MustCompile(`^https?://[a-z0-9.-]{1,253}(:\d{1,5})?$`)
 
-func newPreview(by api.Caller, c chat.Chat, opts berth.PreviewOptions) (p api.Preview, err error) {
+func newPreview(by api.Caller, h handle.Handle, opts berth.PreviewOptions) (p api.Preview, err error) {
 	lifetime := cmp.Or(time.Duration(opts.TTLSeconds)*time.Second, defaultPreviewLifetime)
 	p = api.Preview{Turn: opts.Turn, Path: opts.Path, ReportErrors: opts.ReportErrors, ByToken: by.ChatKey != "", PreviewGrant: api.PreviewGrant{
-		Issuer: by.Issuer, ID: ident.New("preview"), ChatID: c.ID, ChatKey: c.Key, Port: uint16(opts.Port), Expires: db.Now().Add(lifetime),
+		Issuer: by.Issuer, ID: ident.New("preview"), ChatID: h.ChatID, ChatKey: h.ChatKey, Port: uint16(opts.Port), Expires: db.Now().Add(lifetime),
 	}}
+	if !h.IsChat() {
+		p.SandboxID = h.SandboxID
+	}
 	for _, text := range opts.EmbedOrigins {
 		origin := strings.TrimSuffix(strings.ToLower(strings.TrimSpace(text)), "/")
 		if !embedOrigin.MatchString(origin) {
@@ -100,7 +103,7 @@ func newPreview(by api.Caller, c chat.Chat, opts berth.PreviewOptions) (p api.Pr
 		if p.Dir, inside = strings.CutPrefix(cmp.Or(workspace.Below(opts.Dir), workspace.Dir+"/."), workspace.Dir+"/"); !inside {
 			return p, fault.BadRequest("dir must be in %s.", workspace.Dir)
 		}
-		p.Folder = fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, *cmp.Or(p.Turn, new(chat.Latest)), " ", p.Dir)))
+		p.Folder = fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, *cmp.Or(p.Turn, new(handle.Latest)), " ", p.Dir)))
 	}
 	switch {
 	case (opts.Port == 0) == (opts.Dir == "") || opts.Port != 0 && opts.Turn != nil:
@@ -121,8 +124,8 @@ func (s *server) wirePreview(r *http.Request, p api.Preview) (berth.Preview, err
 }
 
 // previews returns those that the caller may list and revoke. For a chat token, they are the ones that tokens have made.
-func (s *server) previews(r *http.Request, c chat.Chat) (list []api.Preview, _ error) {
-	records, err := s.Chats.Previews(r.Context(), c)
+func (s *server) previews(r *http.Request, h handle.Handle) (list []api.Preview, _ error) {
+	records, err := h.Previews(r.Context())
 	for _, record := range records {
 		var p api.Preview
 		if err := json.Unmarshal(record.Settings, &p); err != nil {
@@ -135,8 +138,8 @@ func (s *server) previews(r *http.Request, c chat.Chat) (list []api.Preview, _ e
 	return list, err
 }
 
-func (s *server) listPreviews(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
-	previews, err := s.previews(r, c)
+func (s *server) listPreviews(w http.ResponseWriter, r *http.Request, h handle.Handle) error {
+	previews, err := s.previews(r, h)
 	list := previewList{make([]berth.Preview, len(previews))}
 	for i := 0; i < len(previews) && err == nil; i++ {
 		list.Previews[i], err = s.wirePreview(r, previews[i])
@@ -148,14 +151,14 @@ func (s *server) listPreviews(w http.ResponseWriter, r *http.Request, c chat.Cha
 	return api.Reply(w, list, err)
 }
 
-func (s *server) revokePreview(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+func (s *server) revokePreview(w http.ResponseWriter, r *http.Request, h handle.Handle) error {
 	id := r.PathValue("preview")
-	previews, err := s.previews(r, c)
+	previews, err := s.previews(r, h)
 	if err != nil {
 		return err
 	}
 	if !slices.ContainsFunc(previews, func(p api.Preview) bool { return p.ID == id }) {
 		return db.NoPreview(id)
 	}
-	return noContent(w, s.Chats.DeletePreview(r.Context(), c, id))
+	return noContent(w, h.DeletePreview(r.Context(), id))
 }

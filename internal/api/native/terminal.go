@@ -17,12 +17,12 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/berth/berth"
-	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/safejson"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/sandbox/handle"
 )
 
 // shell keeps the sandbox's PATH, which /etc/profile would replace.
@@ -31,7 +31,7 @@ const shell = `exec bash --rcfile <(echo 'kept=$PATH; for f in /etc/profile ~/.b
 func (s *server) terminalRoutes() []route {
 	return []route{{
 		pattern: "GET /v1/chats/{id}/terminal", id: "openTerminal", summary: "Open a shell on a terminal, over a WebSocket",
-		handler: s.onOwner(s.terminal), guard: s.socketGuard, status: http.StatusSwitchingProtocols,
+		handler: s.handleOnOwner(s.terminal), guard: s.socketGuard, status: http.StatusSwitchingProtocols,
 		params: []*huma.Param{param("query", "cols", "integer", "By default, 80."), param("query", "rows", "integer", "By default, 24.")},
 	}}
 }
@@ -61,17 +61,17 @@ func (s *server) allowsOrigin(w http.ResponseWriter, r *http.Request) bool {
 		w.Header().Get("Access-Control-Allow-Origin") == origin // as [api.CORS] has judged
 }
 
-func (s *server) terminal(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+func (s *server) terminal(w http.ResponseWriter, r *http.Request, h handle.Handle) error {
 	cols, errCols := strconv.ParseUint(cmp.Or(r.URL.Query().Get("cols"), "80"), 10, 16)
 	rows, errRows := strconv.ParseUint(cmp.Or(r.URL.Query().Get("rows"), "24"), 10, 16)
 	if errCols != nil || errRows != nil || !strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
 		return fault.BadRequest("This route takes a WebSocket, with cols and rows below 65536.")
 	}
-	env, err := s.Chats.Env(c)
+	env, err := h.Env()
 	if err != nil {
 		return err
 	}
-	lease, err := s.Chats.Lease(r.Context(), c, fleet.Command)
+	lease, err := h.Lease(r.Context(), fleet.Command)
 	if err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func (s *server) terminal(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 	env["TERM"] = "xterm-256color"
 	out := socketWriter{conn, api.ClientTimeout(r)}
 	proc, err := lease.Start(ctx, sandbox.Command{
-		Args: []string{"bash", "-c", shell}, Env: env, Dir: c.EnsureDir(ctx, lease.Sandbox), Stdout: out,
+		Args: []string{"bash", "-c", shell}, Env: env, Dir: h.EnsureDir(ctx, lease.Sandbox), Stdout: out,
 		Terminal: &sandbox.Size{Cols: uint16(cols), Rows: uint16(rows)},
 	})
 	var code int
@@ -101,7 +101,7 @@ func (s *server) terminal(w http.ResponseWriter, r *http.Request, c chat.Chat) e
 	}
 	switch _, unsent := errors.AsType[*net.OpError](err); {
 	case errors.Is(err, sandbox.ErrLost):
-		err = fault.Failed.New("sandbox_lost", "The sandbox has stopped: its chat was rewound or deleted, it reached a limit, or the server is stopping.")
+		err = fault.Failed.New("sandbox_lost", "The sandbox has stopped: it was stopped, rewound or deleted, it reached a limit, or the server is stopping.")
 	case unsent || errors.Is(err, context.Canceled) && r.Context().Err() == nil: // The client has hung up.
 		_ = conn.CloseNow()
 		return nil

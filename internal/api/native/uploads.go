@@ -14,10 +14,11 @@ import (
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/sandbox/handle"
 )
 
 // upload takes one file as the body, with its name in the query; or a form's files.
-func (s *server) upload(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
+func (s *server) upload(w http.ResponseWriter, r *http.Request, h handle.Handle) error {
 	named := r.URL.Query().Has("name")
 	bodyType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	if named == (bodyType == "multipart/form-data") { // With both, the form's boundaries would be saved as part of the file.
@@ -27,7 +28,7 @@ func (s *server) upload(w http.ResponseWriter, r *http.Request, c chat.Chat) err
 	if _, err := api.Limit(w, r, fleet.MaxFile); err != nil {
 		return err
 	}
-	lease, err := s.Chats.Lease(r.Context(), c, fleet.Transfer)
+	lease, err := h.Lease(r.Context(), fleet.Transfer)
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ var (
 
 // load returns the preview with an id.
 func (s *server) load(ctx context.Context, id string) (p api.Preview, _ error) {
-	record, err := s.Chats.Preview(ctx, id)
+	record, err := s.Records(ctx, id)
 	if fault.NotFound.Is(err) {
 		return p, errNoLink
 	}

@@ -9,21 +9,21 @@ import (
 	"strings"
 	"time"
 
-	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/sandbox/handle"
 	"github.com/berth/berth/internal/storage/fs/media"
 	"github.com/berth/berth/internal/storage/fs/overlay"
 )
 
 // serveFolder serves a directory of a checkpoint as a static site. It follows no link, so nothing outside that directory shows.
-func (s *server) serveFolder(v *visit) error {
+func (v *visit) serveFolder() error {
 	if v.r.Method != http.MethodGet && v.r.Method != http.MethodHead {
 		v.w.Header().Set("Allow", "GET, HEAD")
 		v.w.WriteHeader(http.StatusMethodNotAllowed)
 		return nil
 	}
 	name := path.Clean("/" + v.r.URL.Path)
-	view, err := s.Chats.Folder(v.r.Context(), v.chat, *cmp.Or(v.Turn, new(chat.Latest)), path.Join(v.Dir, name))
+	view, err := v.box.Folder(v.r.Context(), *cmp.Or(v.Turn, new(handle.Latest)), path.Join(v.Dir, name))
 	switch {
 	case err != nil:
 		return err

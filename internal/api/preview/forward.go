@@ -13,12 +13,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/berth/berth/internal/agent/chat"
-	"github.com/berth/berth/internal/agent/service"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/sandbox/handle"
+	"github.com/berth/berth/internal/sandbox/service"
 )
 
 // maxLease is how long one request keeps a sandbox from becoming idle.
@@ -34,31 +34,31 @@ var (
 )
 
 // servePort passes a request to the sandbox's server, and waits for that if need be.
-func (s *server) servePort(v *visit) error {
+func (v *visit) servePort() error {
 	api.LimitReadStall(v.w, v.r)
 	ctx := v.r.Context()
 	if isBackground(v.r) {
-		instance, err := s.Chats.Peek(ctx, v.chat)
+		instance, err := v.box.Peek(ctx)
 		if err == nil && instance != nil {
-			err = s.forward(v, instance, func() {})
+			err = v.forward(instance, func() {})
 		}
 		if err == nil && instance == nil || errors.Is(err, sandbox.ErrLost) {
 			return errParked
 		}
 		return err
 	}
-	return s.Chats.OnOwner(ctx, v.chat, func(c chat.Chat) (err error) {
-		if v.chat = c; v.isPage() {
-			if status, _ := s.Chats.PortStatus(ctx, c, v.Port); status.State != service.Ready {
-				return s.sendWaitingPage(v)
+	return v.box.OnOwner(ctx, func(now handle.Handle) (err error) {
+		if v.box = now; v.isPage() {
+			if status, _ := v.box.PortStatus(ctx, v.Port); status.State != service.Ready {
+				return v.sendWaitingPage()
 			}
 		}
 		for range 3 { // A rewind may end the sandbox while the request waits for its port.
 			var lease *fleet.Lease
-			if lease, err = s.Chats.Lease(ctx, c, fleet.Preview); err != nil {
+			if lease, err = v.box.Lease(ctx, fleet.Preview); err != nil {
 				return err
 			}
-			if err = s.forwardUnder(v, lease); !errors.Is(err, sandbox.ErrLost) {
+			if err = v.forwardUnder(lease); !errors.Is(err, sandbox.ErrLost) {
 				break
 			}
 		}
@@ -66,15 +66,15 @@ func (s *server) servePort(v *visit) error {
 	})
 }
 
-func (s *server) forwardUnder(v *visit, lease *fleet.Lease) error {
+func (v *visit) forwardUnder(lease *fleet.Lease) error {
 	defer lease.Release()
 	defer time.AfterFunc(maxLease, lease.Release).Stop()
-	if s.Chats.IsStarting(v.chat, v.Port) {
-		if err := s.Chats.AwaitPort(v.r.Context(), v.chat, lease.Instance, v.Port); err != nil {
+	if v.box.IsStarting(v.Port) {
+		if err := v.box.AwaitPort(v.r.Context(), lease.Instance, v.Port); err != nil {
 			return err
 		}
 	}
-	return s.forward(v, lease.Instance, lease.Release)
+	return v.forward(lease.Instance, lease.Release)
 }
 
 // isBackground reports whether a request is one that an open tab keeps up, or repeats, with nobody there: a
@@ -86,7 +86,7 @@ func isBackground(r *http.Request) bool {
 
 // forward passes a request to a port, as if it had come from the sandbox's own localhost, which is all that
 // dev servers take by default. It calls endless if the reply may never end.
-func (s *server) forward(v *visit, instance *fleet.Instance, endless func()) (err error) {
+func (v *visit) forward(instance *fleet.Instance, endless func()) (err error) {
 	local := fmt.Sprint("localhost:", v.Port)
 	proxy := &httputil.ReverseProxy{
 		Rewrite: func(p *httputil.ProxyRequest) {
@@ -105,11 +105,11 @@ func (s *server) forward(v *visit, instance *fleet.Instance, endless func()) (er
 			}
 			return nil
 		},
-		Transport: patient{chat.Transport(instance), func() error { return s.Chats.AwaitPort(v.r.Context(), v.chat, instance, v.Port) }},
+		Transport: patient{handle.Transport(instance), func() error { return v.box.AwaitPort(v.r.Context(), instance, v.Port) }},
 		ErrorLog:  discard, BufferPool: buffers,
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, cause error) {
-			if err = cause; fault.Code(cause) == "" || errors.Is(cause, chat.ErrNotDialled) {
-				err = chat.PortClosed(v.Port)
+			if err = cause; fault.Code(cause) == "" || errors.Is(cause, handle.ErrNotDialled) {
+				err = handle.PortClosed(v.Port)
 			}
 		},
 	}
@@ -149,7 +149,7 @@ func (p patient) RoundTrip(r *http.Request) (*http.Response, error) {
 		r.Body = io.NopCloser(r.Body) // A failed attempt closes it. The proxy closes the real one.
 	}
 	resp, err := p.RoundTripper.RoundTrip(r)
-	repeatable := errors.Is(err, chat.ErrNotDialled) || r.Method == http.MethodGet && r.Body == nil
+	repeatable := errors.Is(err, handle.ErrNotDialled) || r.Method == http.MethodGet && r.Body == nil
 	if err == nil || !repeatable || r.Context().Err() != nil {
 		return resp, err
 	}

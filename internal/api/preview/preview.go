@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/sandbox/handle"
 	"github.com/berth/berth/internal/storage/db"
 )
 
@@ -27,7 +28,8 @@ const revocationCheck = time.Second
 // Config is what previews need.
 type Config struct {
 	api.Links
-	Chats *chat.Service
+	Chats   *chat.Service
+	Records func(ctx context.Context, id string) (db.Preview, error) // of any tenant's previews
 }
 
 type server struct{ Config }
@@ -35,9 +37,9 @@ type server struct{ Config }
 // A visit is one request that a preview has admitted.
 type visit struct {
 	api.Preview
-	w    http.ResponseWriter
-	r    *http.Request
-	chat chat.Chat
+	w   http.ResponseWriter
+	r   *http.Request
+	box handle.Handle
 	// partitioned says that the request is of a frame in another site, whose browser keeps only cookies that are marked for that.
 	partitioned bool
 }
@@ -66,7 +68,8 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request) error {
 	ctx, cancel := context.WithDeadlineCause(ctx, v.Expires, errNoLink)
 	defer cancel()
 	defer s.watchForRevocation(ctx, v.ID, cancel)()
-	if v.chat, err = s.Chats.Get(ctx, v.ChatID); err == nil && v.chat.Key != v.ChatKey {
+	c, err := s.Chats.Get(ctx, v.ChatID)
+	if v.box = s.Chats.Handle(c); err == nil && c.Key != v.ChatKey {
 		err = db.ErrChatDeleted
 	}
 	if err := cmp.Or(err, s.Accounts.CheckPreviewRate(v.ChatKey)); err != nil {
@@ -77,11 +80,11 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request) error {
 	case r.URL.Path == scriptPath && v.ReportErrors:
 		return v.sendScript()
 	case v.Port == 0:
-		return s.serveFolder(v)
+		return v.serveFolder()
 	case r.URL.Path == statusPath:
-		return s.sendStatus(v)
+		return v.sendStatus()
 	}
-	return s.servePort(v)
+	return v.servePort()
 }
 
 // watchForRevocation calls revoked once a preview has no record, until stop is called. Most requests end before it first looks.
@@ -91,7 +94,7 @@ func (s *server) watchForRevocation(ctx context.Context, id string, revoked func
 	first := time.AfterFunc(revocationCheck, func() {
 		defer close(done)
 		for id != "" {
-			if _, err := s.Chats.Preview(ctx, id); fault.NotFound.Is(err) {
+			if _, err := s.Records(ctx, id); fault.NotFound.Is(err) {
 				revoked()
 			}
 			select {

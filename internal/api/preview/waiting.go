@@ -6,9 +6,9 @@ import (
 	"html/template"
 	"net/http"
 
-	"github.com/berth/berth/internal/agent/chat"
-	"github.com/berth/berth/internal/agent/service"
 	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/sandbox/handle"
+	"github.com/berth/berth/internal/sandbox/service"
 )
 
 var (
@@ -18,16 +18,16 @@ var (
 )
 
 // sendStatus tells the waiting page how its port is doing. It neither wakes the sandbox nor keeps it live.
-func (s *server) sendStatus(v *visit) error {
-	status, err := s.Chats.PortStatus(v.r.Context(), v.chat, v.Port)
+func (v *visit) sendStatus() error {
+	status, err := v.box.PortStatus(v.r.Context(), v.Port)
 	v.w.Header().Set("Cache-Control", "no-store")
 	return api.Reply(v.w, map[string]any{"state": status.State}, err)
 }
 
 // sendWaitingPage sets about opening a port, and shows a browser what is happening meanwhile. Anyone with the link sees it, so it has no log.
-func (s *server) sendWaitingPage(v *visit) error {
-	s.Chats.Revive(v.chat)
-	status, err := s.Chats.PortStatus(v.r.Context(), v.chat, v.Port)
+func (v *visit) sendWaitingPage() error {
+	v.box.Revive()
+	status, err := v.box.PortStatus(v.r.Context(), v.Port)
 	if err != nil {
 		return err
 	}
@@ -41,7 +41,7 @@ func (s *server) sendWaitingPage(v *visit) error {
 	case service.Failed:
 		page.State, page.Title = status.State, "The app has failed"
 		page.Text = fmt.Sprintf("The service “%s” has failed, and its log says why. This page reloads once it runs.", status.Name)
-	case chat.Closed:
+	case handle.Closed:
 		page.State, page.Title = status.State, "The app is not running"
 		page.Text = fmt.Sprintf("Nothing answers HTTP on port %d. This page reloads once something does.", v.Port)
 	}

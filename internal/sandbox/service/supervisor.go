@@ -37,7 +37,7 @@ type unit struct {
 	done   chan struct{}
 }
 
-// A Base is what all of a chat's services start from.
+// A Base is what all of a supervisor's services start from.
 type Base struct {
 	Env map[string]string
 	Dir string

@@ -1,4 +1,4 @@
-package chat
+package handle
 
 import (
 	"context"
@@ -7,25 +7,35 @@ import (
 
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/storage/db"
 	"github.com/berth/berth/internal/storage/fs/overlay"
-	"github.com/berth/berth/internal/storage/fs/space"
 	"github.com/berth/berth/internal/storage/snapshot"
 )
 
-// Now stands in place of a turn, for the files as they are at present.
-const Now = -2
+// These stand in place of a turn.
+const (
+	Latest = -1 // a chat's head, or the last turn before it that has a checkpoint
+	Now    = -2 // the files as they are at present
+)
 
-func (s *Service) filesNow(ctx context.Context, c Chat) (snapshot.Files, error) {
-	head, err := s.cfg.Fleet.Now(ctx, c.SandboxID)
+// Files returns the files as of a turn's end, or [Now]. It wakes no sandbox.
+func (h Handle) Files(ctx context.Context, turn int) (snapshot.Files, error) {
+	if turn != Now {
+		return h.FilesAfter(ctx, turn)
+	}
+	return h.filesOf(h.Fleet.Now(ctx, h.SandboxID))
+}
+
+func (h Handle) filesOf(head db.Snapshot, err error) (snapshot.Files, error) {
 	if err != nil {
 		return snapshot.Files{}, err
 	}
-	return s.cfg.Snapshots.Files(head)
+	return h.Snapshots.Files(head)
 }
 
 // Dir returns a directory as of a turn's end, or [Now], with the files that it is among. It wakes no sandbox.
-func (s *Service) Dir(ctx context.Context, c Chat, turn int, dir string) (files snapshot.Files, view overlay.View, err error) {
-	if files, err = s.Files(ctx, c, turn); err == nil {
+func (h Handle) Dir(ctx context.Context, turn int, dir string) (files snapshot.Files, view overlay.View, err error) {
+	if files, err = h.Files(ctx, turn); err == nil {
 		view, err = files.Find(dir)
 	}
 	if err == nil && !view.IsDir() {
@@ -35,12 +45,15 @@ func (s *Service) Dir(ctx context.Context, c Chat, turn int, dir string) (files 
 }
 
 // Folder returns what a path of the workspace is at a turn's end or, for [Latest], as it was last saved. It follows no link, and wakes no sandbox.
-func (s *Service) Folder(ctx context.Context, c Chat, turn int, name string) (_ overlay.View, err error) {
+func (h Handle) Folder(ctx context.Context, turn int, name string) (_ overlay.View, err error) {
 	var files snapshot.Files
-	if turn == Latest { // which has what a client has written since the last turn, and what an undo has kept
-		files, err = s.SandboxFiles(ctx, c.SandboxID)
-	} else {
-		files, err = s.Files(ctx, c, turn)
+	switch {
+	case turn != Latest:
+		files, err = h.Files(ctx, turn)
+	case h.IsChat(): // Its head has what a client has written since the last turn, and what an undo has kept.
+		files, err = h.filesOf(h.Fleet.Head(ctx, h.SandboxID))
+	default: // No turn saves what its commands write.
+		files, err = h.Files(ctx, Now)
 	}
 	if err != nil {
 		return overlay.View{}, err
@@ -53,9 +66,9 @@ func (s *Service) Folder(ctx context.Context, c Chat, turn int, name string) (_ 
 }
 
 // ListDir lists a directory as of a turn's end, or [Now]. It wakes no sandbox.
-func (s *Service) ListDir(ctx context.Context, c Chat, turn int, dir string) (entries []sandbox.Entry, _ error) {
-	if running := s.cfg.Fleet.Peek(c.SandboxID); turn == Now && running != nil { // Asking it spares a checkpoint.
-		if err := s.cfg.Ownership.Find(ctx, c.SandboxID); err != nil {
+func (h Handle) ListDir(ctx context.Context, turn int, dir string) (entries []sandbox.Entry, _ error) {
+	if running := h.Fleet.Peek(h.SandboxID); turn == Now && running != nil { // Asking it spares a checkpoint.
+		if err := h.Ownership.Find(ctx, h.SandboxID); err != nil {
 			return nil, err
 		}
 		entries, err := running.List(ctx, dir)
@@ -66,7 +79,7 @@ func (s *Service) ListDir(ctx context.Context, c Chat, turn int, dir string) (en
 			return entries, err
 		}
 	}
-	_, view, err := s.Dir(ctx, c, turn, dir)
+	_, view, err := h.Dir(ctx, turn, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -84,6 +97,3 @@ func (s *Service) ListDir(ctx context.Context, c Chat, turn int, dir string) (en
 func notADirectory(dir string) error {
 	return fault.Invalid.New("not_a_directory", "%.200q is not a directory.", dir)
 }
-
-// NewSpool returns a temporary file for bytes on their way to a sandbox.
-func (s *Service) NewSpool() *space.Spool { return s.cfg.Fleet.NewSpool() }

@@ -1,4 +1,4 @@
-// Package service keeps a chat's long-running programs, such as a dev server, running in one instance of its sandbox.
+// Package service keeps long-running programs, such as a dev server, running in one instance of a sandbox.
 package service
 
 import (
@@ -12,7 +12,7 @@ import (
 
 const maxServices = 16
 
-// A Spec describes a service. A chat's are stored as JSON, so no name here may change.
+// A Spec describes a service. They are stored as JSON, so no name here may change.
 type Spec struct {
 	Name string            `json:"name"`
 	Cmd  string            `json:"cmd"`

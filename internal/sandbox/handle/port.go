@@ -1,4 +1,4 @@
-package chat
+package handle
 
 import (
 	"context"
@@ -9,10 +9,10 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/berth/berth/internal/agent/service"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/sandbox/service"
 )
 
 // Closed is the state of a port on which nothing listens, and which is no service's.
@@ -26,9 +26,9 @@ const (
 	portInterval = 20 * time.Millisecond
 )
 
-// Ports returns the ports on which a chat's programs listen. It neither wakes the sandbox nor resets its idle timer.
-func (s *Service) Ports(ctx context.Context, c Chat) ([]uint16, error) {
-	instance, err := s.Peek(ctx, c)
+// Ports returns the ports on which the sandbox's programs listen. It neither wakes the sandbox nor resets its idle timer.
+func (h Handle) Ports(ctx context.Context) ([]uint16, error) {
+	instance, err := h.Peek(ctx)
 	if err != nil || instance == nil {
 		return nil, err
 	}
@@ -39,55 +39,55 @@ func (s *Service) Ports(ctx context.Context, c Chat) ([]uint16, error) {
 	return ports, err
 }
 
-func (c Chat) serviceOn(port uint16) (_ service.Spec, ok bool) {
-	i := slices.IndexFunc(c.Settings.Services, func(spec service.Spec) bool { return spec.Port == int(port) })
+func (h Handle) serviceOn(port uint16) (_ service.Spec, ok bool) {
+	i := slices.IndexFunc(h.Specs, func(spec service.Spec) bool { return spec.Port == int(port) })
 	if i < 0 {
 		return service.Spec{}, false
 	}
-	return c.Settings.Services[i], true
+	return h.Specs[i], true
 }
 
 // PortStatus returns the status of the service that has a port. A port that is none's is stopped, ready or [Closed]. It wakes no sandbox.
-func (s *Service) PortStatus(ctx context.Context, c Chat, port uint16) (service.Status, error) {
-	spec, isService := c.serviceOn(port)
-	status, _ := s.supervisor(c).Status(spec)
-	switch instance := s.cfg.Fleet.Peek(c.SandboxID); {
+func (h Handle) PortStatus(ctx context.Context, port uint16) (service.Status, error) {
+	spec, isService := h.serviceOn(port)
+	status, _ := h.Supervisor().Status(spec)
+	switch instance := h.Fleet.Peek(h.SandboxID); {
 	case instance == nil, isService && status.State != service.Failed:
 	case instance.Listens(ctx, port): // The agent may have started a server of its own there.
 		status.State = service.Ready
 	case !isService:
 		status.State = Closed
 	}
-	return status, s.cfg.Ownership.Find(ctx, c.SandboxID)
+	return status, h.Ownership.Find(ctx, h.SandboxID)
 }
 
 // IsStarting reports whether a port's service is. What listens there may then be the process that it replaces.
-func (s *Service) IsStarting(c Chat, port uint16) bool {
-	spec, _ := c.serviceOn(port)
-	status, _ := s.supervisor(c).Status(spec)
+func (h Handle) IsStarting(port uint16) bool {
+	spec, _ := h.serviceOn(port)
+	status, _ := h.Supervisor().Status(spec)
 	return status.State == service.Starting
 }
 
-// Revive does in the background what [Service.AwaitPort] would: it wakes the sandbox, or tries a failed service again.
-func (s *Service) Revive(c Chat) {
-	if running := s.supervisor(c); running != nil {
+// Revive does in the background what [Handle.AwaitPort] would: it wakes the sandbox, or tries a failed service again.
+func (h Handle) Revive() {
+	if running := h.Supervisor(); running != nil {
 		running.RetryStale()
 	}
-	s.wakeSoon(c)
+	h.WakeSoon()
 }
 
 // AwaitPort waits until something listens on a port of a live sandbox, for as long as there is reason to hope.
-func (s *Service) AwaitPort(ctx context.Context, c Chat, instance *fleet.Instance, port uint16) error {
-	spec, isService := c.serviceOn(port)
+func (h Handle) AwaitPort(ctx context.Context, instance *fleet.Instance, port uint16) error {
+	spec, isService := h.serviceOn(port)
 	wait := unownedWait
-	if _, unnamed := c.serviceOn(0); isService {
+	if _, unnamed := h.serviceOn(0); isService {
 		wait = startWait
 	} else if unnamed {
 		wait = unnamedWait
 	}
 	waiting, stop := context.WithTimeout(ctx, wait)
 	defer stop()
-	running := s.supervisor(c)
+	running := h.Supervisor()
 	if running != nil {
 		running.RetryStale()
 	}
@@ -111,12 +111,7 @@ func (s *Service) AwaitPort(ctx context.Context, c Chat, instance *fleet.Instanc
 
 // PortClosed returns the error for a request that gets no HTTP reply from a port.
 func PortClosed(port uint16) error {
-	return fault.Unavailable.New("port_closed", "Nothing answers HTTP on port %d of this chat's sandbox.", port)
-}
-
-// Peek returns c's sandbox if it is live on this node, or else nil. Nothing keeps that from being parked.
-func (s *Service) Peek(ctx context.Context, c Chat) (*fleet.Instance, error) {
-	return s.cfg.Fleet.Peek(c.SandboxID), s.cfg.Ownership.Find(ctx, c.SandboxID)
+	return fault.Unavailable.New("port_closed", "Nothing answers HTTP on port %d of this sandbox.", port)
 }
 
 // ErrNotDialled marks the failure of a request that has not reached the sandbox's server.
