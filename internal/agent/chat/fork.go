@@ -103,7 +103,7 @@ func (s *Service) forkToVersion(ctx context.Context, c Chat, turn db.Turn, files
 	if err != nil {
 		return err
 	}
-	if origin.Kind != db.Checkpoint { // ForkChatOnto moves the checkpoints.
+	if !origin.OnCheckpoint() { // ForkChatOnto moves the checkpoints.
 		c.SnapshotID = base.ID
 	}
 	base.Checkpoint = files.Checkpoint

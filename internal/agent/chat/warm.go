@@ -29,7 +29,7 @@ func (s *Service) newSandbox(ctx context.Context, c Chat, snap db.Snapshot) (str
 	c.Settings = c.Settings.withoutTokens() // The spares will be other chats'.
 	c.Settings.Services = nil
 	return s.cfg.Fleet.CreateWarm(ctx, fleet.Kind{
-		Key: snap.ID + " " + startKey(c, to, relay.Pair{}), Snapshot: snap, Rare: snap.Kind == db.Checkpoint || personal(c.Settings),
+		Key: snap.ID + " " + startKey(c, to, relay.Pair{}), Snapshot: snap, Rare: snap.OnCheckpoint() || personal(c.Settings),
 		Start: func(ctx context.Context, lease *fleet.Lease) error {
 			return s.startEarly(ctx, lease, c, to, spareTimeout)
 		},

@@ -55,6 +55,9 @@ type ForkParams struct {
 // Fork makes a running sandbox with the files and the settings of another, which it leaves as it is.
 func (s *Service) Fork(ctx context.Context, ref string, f ForkParams) (Sandbox, error) {
 	original, err := s.Get(ctx, ref)
+	if original.Chat != nil { // The copy must reach no more than the original does.
+		original.Network = original.Session.Network
+	}
 	if err = cmp.Or(err, original.checkSecrets()); err == nil && f.Change != nil {
 		err = change(&original.Settings, f.Change)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/base/tenant"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/storage/db"
 )
 
@@ -104,9 +105,9 @@ func (s *Service) expire(ctx context.Context, id string, when func(_ db.Snapshot
 // deleteExpired deletes the snapshots that have expired, with the files of the stopped sandboxes that would resume from them.
 func (s *Service) deleteExpired(ctx context.Context) error {
 	expired, err := s.cfg.DB.ExpiredSnapshots(ctx)
-	for i := 0; i < len(expired) && err == nil; i++ {
-		if snap := expired[i]; snap.InUse {
-			err = s.release(tenant.With(ctx, snap.Tenant), snap.ID)
+	for _, snap := range expired {
+		if failure := s.release(tenant.With(ctx, snap.Tenant), snap.ID); !cluster.IsRedirect(failure) { // The sandbox's owner sweeps too.
+			err = cmp.Or(err, failure)
 		}
 	}
 	return cmp.Or(err, s.cfg.Snapshots.DeleteExpired(ctx))

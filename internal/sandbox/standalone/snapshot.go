@@ -104,11 +104,20 @@ func (s *Service) DeleteSnapshot(ctx context.Context, id string) (db.Snapshot, e
 	return snap, s.cfg.Snapshots.Delete(ctx, snap.ID)
 }
 
-// release takes a snapshot from the sandboxes whose current one it is, unless it has other users, which keep it from being deleted.
+// release takes a snapshot, and their files with it, from the sandboxes that are stopped at it. If it has other users, it does nothing.
 func (s *Service) release(ctx context.Context, snapshotID string) error {
-	ids, err := s.cfg.DB.ReleaseSnapshot(ctx, snapshotID)
+	ids, err := s.cfg.DB.StoppedAt(ctx, snapshotID)
 	for i := 0; i < len(ids) && err == nil; i++ {
-		err = s.cfg.Fleet.Discard(context.WithoutCancel(ctx), ids[i])
+		_, err = s.manage(ctx, ids[i], func(m *managed) error {
+			if m.CurrentSnapshotID != snapshotID {
+				return nil
+			}
+			if m.CurrentSnapshotID = ""; !m.Stopped() {
+				return s.save(ctx, &m.Sandbox)
+			}
+			m.kept = false
+			return s.finish(ctx, m)
+		})
 	}
 	return err
 }

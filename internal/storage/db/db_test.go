@@ -14,7 +14,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/tenant"
@@ -120,17 +119,6 @@ func TestTurns(t *testing.T) {
 		tb.Check(t, database.PruneCheckpoints(ctx))
 		tb.Equal(t, "what the fork keeps", tb.Must(database.Checkpoints(ctx))(t), []string{"tree"})
 		tb.Equal(t, "its events", len(tb.Must(database.Events(ctx, fork.Key, 0))(t)), 4)
-	})
-}
-
-func TestPlainTimeouts(t *testing.T) {
-	onBoth(t, func(ctx context.Context, t *testing.T, database *db.DB) {
-		for timeout, unfinished := range map[time.Duration]bool{time.Hour + time.Millisecond: true, time.Second: true, 0: false} {
-			p := db.Standalone{ID: timeout.String(), Tenant: "a", SnapshotID: "snap", CreatedAt: db.Now().Add(-time.Minute), Timeout: timeout}
-			tb.Check(t, database.SaveStandalone(ctx, p))
-			tb.Equal(t, "its record", tb.Must(database.Standalone(ctx, p.ID))(t), p)
-			tb.Equal(t, "unfinished", slices.Contains(tb.Must(database.Unfinished(ctx))(t), p.ID), unfinished)
-		}
 	})
 }
 

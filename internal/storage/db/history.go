@@ -21,7 +21,7 @@ func (db *DB) ForkChat(ctx context.Context, c *Chat, at Turn) error {
 
 // ForkChatOnto is ForkChat for a fork whose files lie on other layers.
 func (db *DB) ForkChatOnto(ctx context.Context, c *Chat, at Turn, to Rebase) error {
-	checkpoints, err := queryMap(ctx, db, `SELECT id, checkpoint FROM snapshots WHERE kind = $3 AND id IN (SELECT snapshot_id FROM chats WHERE chat_key = $1
+	checkpoints, err := queryMap(ctx, db, `SELECT id, checkpoint FROM snapshots WHERE (kind = $3 OR checkpoint <> '') AND id IN (SELECT snapshot_id FROM chats WHERE chat_key = $1
 		UNION SELECT snapshot_id FROM turns WHERE chat_key = $1 AND number <= $2 UNION SELECT start_id FROM turns WHERE chat_key = $1 AND number <= $2)`,
 		at.ChatKey, at.Number, Checkpoint)
 	if err != nil {

@@ -36,6 +36,9 @@ func (s Snapshot) Expired() bool { return !s.ExpiresAt.IsZero() && s.ExpiresAt.B
 // Automatic reports whether the snapshot was made because a persistent sandbox stopped.
 func (s Snapshot) Automatic() bool { return s.SandboxID != "" && s.Checkpoint != "" }
 
+// OnCheckpoint reports whether the snapshot is a turn's or an automatic one, whose own files are a checkpoint and not a layer.
+func (s Snapshot) OnCheckpoint() bool { return s.Kind == Checkpoint || s.Automatic() }
+
 // Size returns the bytes above the snapshot's base, or in all layers for a base snapshot.
 func (s Snapshot) Size() int64 {
 	size := s.CheckpointSize

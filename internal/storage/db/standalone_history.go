@@ -76,15 +76,8 @@ func (db *DB) SetExpiries(ctx context.Context, owner string, times map[string]ti
 	})
 }
 
-// ReleaseSnapshot takes a snapshot that nothing else uses from the sandboxes whose current one it is. Those that are
-// stopped no longer keep their files, and it returns their ids. It is durable.
-func (db *DB) ReleaseSnapshot(ctx context.Context, id string) (stopped []string, _ error) {
-	stopped, err := query(ctx, db, scanString, `SELECT id FROM plain_sandboxes WHERE current_snapshot_id = $1 AND stopped_at > 0`, id)
-	if err != nil {
-		return nil, err
-	}
-	return stopped, db.write(ctx, durable, func(t *tx) {
-		t.exec(`UPDATE plain_sandboxes SET current_snapshot_id = NULL, kept = kept AND stopped_at = 0, updated_at = $2
-			WHERE current_snapshot_id = (SELECT id FROM snapshots WHERE id = $1 AND NOT `+snapshotHasUsers+`)`, id, Now().UnixMilli())
-	})
+// StoppedAt returns the ids of the stopped sandboxes whose files a snapshot stands for, if nothing else keeps it from being deleted.
+func (db *DB) StoppedAt(ctx context.Context, snapshotID string) ([]string, error) {
+	return query(ctx, db, scanString, `SELECT id FROM plain_sandboxes WHERE stopped_at > 0 AND (kept OR persistent)
+		AND current_snapshot_id = (SELECT id FROM snapshots WHERE id = $1 AND NOT `+snapshotHasUsers+`)`, snapshotID)
 }

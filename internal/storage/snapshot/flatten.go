@@ -9,7 +9,7 @@ import (
 
 // Layered returns a snapshot with the files of snap and no checkpoint, to build on.
 func (w *Writer) Layered(ctx context.Context, snap db.Snapshot) (db.Snapshot, error) {
-	if snap.Kind != db.Checkpoint && !snap.Automatic() {
+	if !snap.OnCheckpoint() {
 		return snap, nil
 	}
 	key := "layered " + snap.ID
