@@ -18,7 +18,7 @@ type ChatOptions struct {
 	AgentVersion VersionRef        `json:"agent_version,omitempty"`
 	CLI          CLI               `json:"cli,omitempty" doc:"One of those that GET /v1/server lists, such as codex. A CLI named in the snapshot's /.agent-metadata.json overrules it."`
 	SnapshotID   string            `json:"snapshot_id,omitempty"`
-	SandboxID    string            `json:"sandbox_id,omitempty" doc:"A sandbox to adopt with its files and its network, in place of a new one."`
+	SandboxID    string            `json:"sandbox_id,omitempty" doc:"The id or the name of a sandbox to adopt with its files and its network, in place of a new one."`
 	Provider     string            `json:"provider,omitempty" doc:"One of GET /v1/providers, which must fit the CLI. By default the tenant's, or else the CLI's own."`
 	Model        string            `json:"model,omitempty" doc:"By default the provider's, or else the CLI's choice."`
 	Effort       event.Effort      `json:"effort,omitempty" enum:"low,medium,high,xhigh,max" doc:"How hard the model thinks. By default, the CLI's choice."`
@@ -130,31 +130,11 @@ type ChatFilter struct {
 
 // Chats yields the chats that a filter selects, newest first.
 func (c *Client) Chats(ctx context.Context, filter ChatFilter) iter.Seq2[*Chat, error] {
-	return func(yield func(*Chat, error) bool) {
-		query := make(url.Values)
-		for name, value := range filter.Metadata {
-			query.Set("metadata["+name+"]", value)
-		}
-		for {
-			var page struct {
-				Chats []*Chat
-				Next  string
-			}
-			if err := c.call(ctx, http.MethodGet, "/v1/chats?"+query.Encode(), nil, &page); err != nil {
-				yield(nil, err)
-				return
-			}
-			for _, chat := range page.Chats {
-				if !yield(chat.bind(c), nil) {
-					return
-				}
-			}
-			if page.Next == "" {
-				return
-			}
-			query.Set("cursor", page.Next)
-		}
+	query := make(url.Values)
+	for name, value := range filter.Metadata {
+		query.Set("metadata["+name+"]", value)
 	}
+	return listed(ctx, c, "/v1/chats", query, "chats", func(chat *Chat) { chat.bind(c) })
 }
 
 func chatPath(id string) string { return "/v1/chats/" + url.PathEscape(id) }

@@ -120,11 +120,17 @@ func (c *Client) refusal(resp *http.Response) *Error {
 func escapePath(path string) string {
 	parts := strings.Split(path, "/")
 	for i, part := range parts {
-		if parts[i] = url.PathEscape(part); strings.Trim(part, ".") == "" {
-			parts[i] = strings.Repeat("%2E", len(part)) // or ".." would climb the URL
-		}
+		parts[i] = escapeSegment(part)
 	}
 	return strings.Join(parts, "/")
+}
+
+// escapeSegment makes a name one element of a URL's path.
+func escapeSegment(name string) string {
+	if strings.Trim(name, ".") == "" {
+		return strings.Repeat("%2E", len(name)) // or ".." would climb the URL
+	}
+	return url.PathEscape(name)
 }
 
 // numberParam leaves a parameter that is zero to the server.

@@ -86,4 +86,6 @@ func (w *Workspace) ServiceLog(ctx context.Context, name string, follow bool, ou
 	}
 }
 
-func (w *Workspace) servicePath(name string) string { return w.path("/services/" + url.PathEscape(name)) }
+func (w *Workspace) servicePath(name string) string {
+	return w.path("/services/" + url.PathEscape(name))
+}

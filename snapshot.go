@@ -2,6 +2,7 @@ package berth
 
 import (
 	"context"
+	"iter"
 	"net/http"
 	"net/url"
 	"time"
@@ -19,8 +20,13 @@ type Snapshot struct {
 	Size      int64     `json:"size" doc:"Bytes on disk, above its base; for a base, its own. Snapshots share layers."`
 	Layers    int       `json:"layers"`
 	Default   bool      `json:"default"`
-	InUse     bool      `json:"in_use" doc:"Whether a chat or the server's settings refer to it."`
+	InUse     bool      `json:"in_use" doc:"Whether a chat, a sandbox or the server's settings refer to it."`
 	CreatedAt time.Time `json:"created_at"`
+
+	SandboxID string    `json:"sandbox_id,omitempty" doc:"The plain sandbox that it was taken of."`
+	ParentID  string    `json:"parent_id,omitempty" doc:"The nearest snapshot of a sandbox that it descends from, of those that are left."`
+	Automatic bool      `json:"automatic,omitempty" doc:"It was taken because a persistent sandbox stopped."`
+	ExpiresAt time.Time `json:"expires_at,omitzero" required:"false"`
 }
 
 // PruneOptions say how much to prune.
@@ -57,4 +63,25 @@ func (c *Client) Prune(ctx context.Context, opts PruneOptions) (PruneResult, err
 	var result PruneResult
 	err := c.call(ctx, http.MethodPost, "/v1/snapshots/prune", opts, &result)
 	return result, err
+}
+
+// SnapshotOptions describe a snapshot of a sandbox.
+type SnapshotOptions struct {
+	TTLSeconds *int `json:"ttl_seconds,omitempty" minimum:"0" maximum:"1000000000" doc:"0 is for ever. By default, as the sandbox's retention says."`
+}
+
+// TakeSnapshot stops the sandbox, and keeps its files as a snapshot, from which sandboxes, chats and builds can start.
+func (s *Sandbox) TakeSnapshot(ctx context.Context, opts SnapshotOptions) (snap Snapshot, err error) {
+	err = s.client.call(ctx, http.MethodPost, s.path("/snapshots"), opts, &snap)
+	return snap, err
+}
+
+// Snapshots yields those that were taken of the sandbox, automatic ones included, newest first.
+func (s *Sandbox) Snapshots(ctx context.Context) iter.Seq2[Snapshot, error] {
+	return listed[Snapshot](ctx, s.client, s.path("/snapshots"), nil, "snapshots", nil)
+}
+
+// Rollback stops the sandbox, and has its next session begin with a snapshot's files.
+func (s *Sandbox) Rollback(ctx context.Context, snapshotID string) (*Sandbox, error) {
+	return s.client.sandboxCall(ctx, http.MethodPost, s.path("/rollback"), map[string]string{"snapshot_id": snapshotID})
 }

@@ -1,7 +1,5 @@
-import { randomId } from "./bytes.js";
-import { ChatRoutes, segment } from "./chat/routes.js";
-import { ChatSandbox } from "./chat/sandbox.js";
-import { BerthError, type Connection, type RequestOptions } from "./http.js";
+import { bytesOf, randomId, toText } from "./bytes.js";
+import { BerthError, type Connection, type RequestOptions, chatPath, query } from "./http.js";
 import { type StreamOptions, openEvents, resumable } from "./resume.js";
 import { isBusy, retry } from "./retry.js";
 import {
@@ -14,6 +12,9 @@ import {
   type Schemas,
   isQuestion,
 } from "./types.js";
+import type { AsOf } from "./workspace/files.js";
+import { Routes, segment } from "./workspace/routes.js";
+import { Workspace } from "./workspace/workspace.js";
 
 export type Message = Schemas["Message"];
 
@@ -29,16 +30,25 @@ export interface SendOptions {
   signal?: AbortSignal;
 }
 
+/** What a patch covers. */
+type DiffRange = {
+  /** In place of `from` and `to`: one turn's own changes, with nothing that was written before it began. */
+  turn?: number | "latest";
+  from?: AsOf;
+  to?: AsOf;
+  path?: string;
+};
+
 /** One conversation with an agent. Get it from a `BerthClient`. */
-export class Chat extends ChatSandbox {
-  readonly #routes: ChatRoutes;
+export class Chat extends Workspace {
+  readonly #routes: Routes;
 
   constructor(
     connection: Connection,
     readonly id: string,
   ) {
     if (!id.replace(/\./g, "")) throw new BerthError("invalid_request", `"${id}" cannot be a chat's id.`);
-    const routes = new ChatRoutes(connection, id);
+    const routes = new Routes(connection, chatPath(id));
     super(routes);
     this.#routes = routes;
   }
@@ -202,6 +212,29 @@ export class Chat extends ChatSandbox {
   /** Makes a token that opens this chat alone, and is safe to give to its user. `scopes` add to what it may do. */
   newToken(options: Schemas["TokenOptions"] = {}): Promise<Schemas["Token"]> {
     return this.#routes.call("POST", "/tokens", { json: options });
+  }
+
+  /**
+   * A patch that `git apply` takes. A string cannot hold the changes to a text file that is not UTF-8, so for such a
+   * patch it rejects with `not_utf8`. {@link diffBytes} takes any.
+   */
+  async diff(range: DiffRange = {}): Promise<string> {
+    const patch = await this.diffBytes(range);
+    try {
+      return toText(patch, true);
+    } catch (cause) {
+      throw new BerthError("not_utf8", "The patch is not UTF-8, so a string would alter it. Use diffBytes.", { cause });
+    }
+  }
+
+  /** A patch that `git apply` takes, byte for byte. */
+  async diffBytes(range: DiffRange = {}): Promise<Uint8Array<ArrayBuffer>> {
+    return bytesOf(await this.#routes.request("GET", `/diff${query(range)}`));
+  }
+
+  /** The files of a patch, with counts of their lines. It also works where the patch would be too large. */
+  diffSummary(range: DiffRange = {}): Promise<Schemas["DiffSummary"]> {
+    return this.#routes.call("GET", `/diff/summary${query(range)}`);
   }
 
   /** Makes a new chat as of a turn's end. */

@@ -1,6 +1,7 @@
 import { type BuildOptions, type Built, buildPath, followLog, openLog, outcomeOf } from "./builds.js";
 import { Chat } from "./chat.js";
-import { BerthError, type Connection, call, openLines, query, request } from "./http.js";
+import { BerthError, type Connection, call, openLines, pages, query, request } from "./http.js";
+import { Sandbox, type SandboxFilter } from "./sandbox.js";
 import type { Schemas } from "./types.js";
 import { type UsageFilter, usagePath } from "./usage.js";
 
@@ -26,6 +27,10 @@ export function withDefaults(connection: Connection): Connection {
 const agentPath = (name: string): string => `/v1/agents/${encodeURIComponent(name)}`;
 
 const webhookPath = (id: string): string => `/v1/webhooks/${encodeURIComponent(id)}`;
+
+/** Names each value as the parameter `name[KEY]`. */
+const keyed = (name: string, values: Record<string, string>) =>
+  Object.fromEntries(Object.entries(values).map(([key, value]) => [`${name}[${key}]`, value]));
 
 /** The client of berth's native API. */
 export class BerthClient {
@@ -62,12 +67,26 @@ export class BerthClient {
 
   /** Yields the chats that have all the given metadata, newest first. */
   async *chats(metadata: Record<string, string> = {}): AsyncGenerator<Schemas["Chat"], void> {
-    const query = new URLSearchParams(Object.entries(metadata).map(([key, value]) => [`metadata[${key}]`, value]));
-    for (;;) {
-      const page = await call<Schemas["ChatPage"]>(this.#connection, "GET", `/v1/chats?${query}`);
-      yield* page.chats;
-      if (!page.next) return;
-      query.set("cursor", page.next);
+    const filter = keyed("metadata", metadata);
+    for await (const page of pages<Schemas["ChatPage"]>(this.#connection, "/v1/chats", filter)) yield* page.chats;
+  }
+
+  /** A handle on a plain sandbox, by its name or its id. It makes no request. */
+  sandbox(id: string): Sandbox {
+    return new Sandbox(this.#connection, id);
+  }
+
+  /** Makes a sandbox with no chat. It resolves once that runs, with its `source` fetched. */
+  async newSandbox(json: Schemas["SandboxOptions"] = {}, { signal }: { signal?: AbortSignal } = {}): Promise<Sandbox> {
+    const made = await call<Schemas["Sandbox"]>(this.#connection, "POST", "/v1/sandboxes", { json, signal });
+    return this.sandbox(made.id);
+  }
+
+  /** Yields the sandboxes that match all of a filter, newest first. */
+  async *sandboxes({ tags = {}, ...rest }: SandboxFilter = {}): AsyncGenerator<Schemas["Sandbox"], void> {
+    const filter = { ...rest, ...keyed("tags", tags) };
+    for await (const page of pages<Schemas["SandboxPage"]>(this.#connection, "/v1/sandboxes", filter)) {
+      yield* page.sandboxes;
     }
   }
 

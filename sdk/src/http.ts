@@ -171,3 +171,17 @@ export function query(values: Record<string, string | number | boolean | undefin
   const pairs = Object.entries(values).flatMap(([name, value]) => (value === undefined ? [] : [[name, `${value}`]]));
   return pairs.length > 0 ? `?${new URLSearchParams(pairs)}` : "";
 }
+
+/** Yields each page of a list. */
+export async function* pages<Page extends { next?: string }>(
+  connection: Connection,
+  path: string,
+  filter: Record<string, string | undefined> = {},
+): AsyncGenerator<Page, void> {
+  let cursor: string | undefined;
+  do {
+    const page: Page = await call(connection, "GET", path + query({ ...filter, cursor }));
+    yield page;
+    cursor = page.next;
+  } while (cursor);
+}

@@ -581,7 +581,7 @@ export interface components {
       network?: string | string[];
       /** @description One of GET /v1/providers, which must fit the CLI. By default the tenant's, or else the CLI's own. */
       provider?: string;
-      /** @description A sandbox to adopt with its files and its network, in place of a new one. */
+      /** @description The id or the name of a sandbox to adopt with its files and its network, in place of a new one. */
       sandbox_id?: string;
       /** @description Programs that run whenever the sandbox does, besides a named agent's. */
       services?: components["schemas"]["Service"][];
@@ -880,6 +880,10 @@ export interface components {
       /** @enum {string} */
       type: "stdout" | "stderr" | "exit" | "error";
     };
+    ExtendOptions: {
+      /** Format: int64 */
+      seconds: number;
+    };
     Failure: {
       code: string;
       message: string;
@@ -1167,6 +1171,21 @@ export interface components {
       /** @description It is zero until the call has ended. */
       usage: components["schemas"]["Usage"];
     };
+    NetworkRule: {
+      /** @description Set on the request. The sandbox never sees their values, and no reply has them. */
+      headers?: {
+        [key: string]: string;
+      };
+      /** @description As in a network policy, or * for all. */
+      host: string;
+      match?: components["schemas"]["RequestMatch"];
+      /** @description In place of headers: the answer, for which the host is not asked. */
+      response?: components["schemas"]["RuleResponse"];
+    };
+    NetworkRuleInfo: {
+      header_names?: string[];
+      host: string;
+    };
     Notice: {
       /** @enum {string} */
       level: "info" | "warning";
@@ -1183,6 +1202,10 @@ export interface components {
     };
     PageTools: {
       tools: components["schemas"]["ClientTool"][];
+    };
+    PairMatch: {
+      key?: components["schemas"]["TextMatch"];
+      value?: components["schemas"]["TextMatch"];
     };
     PathChange: {
       /** @enum {string} */
@@ -1317,7 +1340,7 @@ export interface components {
       ttl_seconds?: number;
       /**
        * Format: int64
-       * @description The folder as of this turn's end. By default it is as last saved.
+       * @description A chat's folder as of this turn's end. By default it is as last saved.
        */
       turn?: number;
     };
@@ -1399,6 +1422,31 @@ export interface components {
       /** @description Its whole new path. The directories above it are made. */
       to: string;
     };
+    RequestMatch: {
+      headers?: components["schemas"]["PairMatch"][];
+      /** @description Any of them. */
+      methods?: string[];
+      path?: components["schemas"]["TextMatch"];
+      query?: components["schemas"]["PairMatch"][];
+    };
+    Resources: {
+      /** Format: double */
+      cpus?: number;
+      /** Format: int64 */
+      memory_mb?: number;
+    };
+    Retention: {
+      /**
+       * Format: int64
+       * @description How many of the newest are kept. By default, all.
+       */
+      keep?: number;
+      /**
+       * Format: int64
+       * @description The life of each, the current one included; 0 is for ever. By default only automatic ones expire, 30 days after the next.
+       */
+      ttl_seconds?: number;
+    };
     RewindOptions: {
       /**
        * Format: int64
@@ -1413,6 +1461,19 @@ export interface components {
        */
       turn?: number;
     };
+    RollbackOptions: {
+      snapshot_id: string;
+    };
+    Route: {
+      /** @description Set if url is below localhost, which browsers and curl resolve but many programs cannot: the same port below the server's own address, at /ports/SUBDOMAIN. */
+      local_url?: string;
+      /** Format: int64 */
+      port: number;
+      /** @description The first label of the URL's host, which is its secret. */
+      subdomain: string;
+      /** @description An origin, to which paths can be appended. */
+      url: string;
+    };
     Rule: {
       /**
        * @description Deny beats ask, and ask beats allow.
@@ -1425,6 +1486,152 @@ export interface components {
       path?: string;
       /** @description The tools of an MCP server, such as crm.delete_*. */
       tool?: string;
+    };
+    RuleResponse: {
+      body?: string;
+      headers?: {
+        [key: string]: string;
+      };
+      /** Format: int64 */
+      status: number;
+    };
+    Sandbox: {
+      /** @description The newest chat that uses it. */
+      chat_id?: string;
+      /** Format: date-time */
+      created_at: string;
+      credential_urls?: string[];
+      /** @description The last that was taken of it, or the one that it was rolled back to. */
+      current_snapshot_id?: string;
+      env_names?: string[];
+      id: string;
+      name: string;
+      /** @description Absent if it is the operator's default. */
+      network?: string[];
+      network_rules?: components["schemas"]["NetworkRuleInfo"][];
+      persistent: boolean;
+      resources: components["schemas"]["Resources"];
+      retention: components["schemas"]["Retention"];
+      /** @description One for each of its ports. */
+      routes: components["schemas"]["Route"][];
+      runtime?: string;
+      /** @description Its latest. */
+      session: components["schemas"]["Session"];
+      /** @description The one that it was made from. */
+      snapshot_id: string;
+      /** @enum {string} */
+      status: "running" | "stopped";
+      tags: {
+        [key: string]: string;
+      };
+      /**
+       * Format: int64
+       * @description Of each new session.
+       */
+      timeout_seconds?: number;
+      /** Format: date-time */
+      updated_at: string;
+    };
+    SandboxForkOptions: {
+      /** @description Replaces them all. */
+      credentials?: components["schemas"]["Credential"][];
+      /** @description Merged; null removes a variable. */
+      env?: {
+        [key: string]: string | null;
+      };
+      /** @description By default, its id. */
+      name?: string;
+      /** @description none, packages, public, or a list of these and hosts such as *.example.com. */
+      network?: string | string[];
+      /** @description Replaces them all. */
+      network_rules?: components["schemas"]["NetworkRule"][];
+      persistent?: boolean;
+      /** @description Replaces them all. */
+      ports?: number[];
+      /** @description Replaced whole, from the next session on. */
+      resources?: components["schemas"]["Resources"];
+      /** @description Replaced whole, from the next snapshot on. */
+      retention?: components["schemas"]["Retention"];
+      /** @description Each is added, or replaces the one with its name. */
+      services?: components["schemas"]["Service"][];
+      /** @description Merged; null removes a tag. */
+      tags?: {
+        [key: string]: string | null;
+      };
+      /**
+       * Format: int64
+       * @description From the next session on.
+       */
+      timeout_seconds?: number;
+    };
+    SandboxOptions: {
+      credentials?: components["schemas"]["Credential"][];
+      /** @description Variables for its commands, terminals and services. No reply has their values. */
+      env?: {
+        [key: string]: string;
+      };
+      /** @description Unique in its tenant, and taken wherever its id is. By default, its id. */
+      name?: string;
+      /** @description none, packages, public, or a list of these and hosts such as *.example.com. */
+      network?: string | string[];
+      network_rules?: components["schemas"]["NetworkRule"][];
+      /** @description Whether a stop keeps its files. By default it does. */
+      persistent?: boolean;
+      /** @description Each gets a public URL. */
+      ports?: number[];
+      resources?: components["schemas"]["Resources"];
+      retention?: components["schemas"]["Retention"];
+      /** @description In place of a snapshot, one of the operator's runtimes, such as node22. */
+      runtime?: string;
+      /** @description Programs that run whenever the sandbox does. */
+      services?: components["schemas"]["Service"][];
+      snapshot_id?: string;
+      /** @description Fetched into the workspace before the sandbox is made. */
+      source?: components["schemas"]["Source"];
+      /** @description Yours, to find the sandbox by. */
+      tags?: {
+        [key: string]: string;
+      };
+      /**
+       * Format: int64
+       * @description How long each session lasts. By default, 300.
+       */
+      timeout_seconds?: number;
+    };
+    SandboxPage: {
+      /** @description The cursor of the next page, if there is one. */
+      next?: string;
+      sandboxes: components["schemas"]["Sandbox"][];
+    };
+    SandboxPatch: {
+      /** @description Replaces them all. */
+      credentials?: components["schemas"]["Credential"][];
+      /** @description Merged; null removes a variable. */
+      env?: {
+        [key: string]: string | null;
+      };
+      /** @description none, packages, public, or a list of these and hosts such as *.example.com. */
+      network?: string | string[];
+      /** @description Replaces them all. */
+      network_rules?: components["schemas"]["NetworkRule"][];
+      persistent?: boolean;
+      /** @description Replaces them all. */
+      ports?: number[];
+      /** @description Replaced whole, from the next session on. */
+      resources?: components["schemas"]["Resources"];
+      /** @description Replaced whole, from the next snapshot on. */
+      retention?: components["schemas"]["Retention"];
+      /** @description Each is added, or replaces the one with its name. */
+      services?: components["schemas"]["Service"][];
+      /** @description Merged; null removes a tag. */
+      tags?: {
+        [key: string]: string | null;
+      };
+      /**
+       * Format: int64
+       * @description From the next session on.
+       */
+      timeout_seconds?: number;
     };
     ServerInfo: {
       /** @description The request has the admin key. */
@@ -1453,9 +1660,9 @@ export interface components {
       args?: string[];
       /** @description The program. No shell is involved. */
       cmd: string;
-      /** @description Relative to /workspace. By default, the chat's. */
+      /** @description Relative to /workspace. By default, where the chat works. */
       cwd?: string;
-      /** @description On top of the chat's. No reply has it. */
+      /** @description On top of the chat's or the sandbox's. No reply has it. */
       env?: {
         [key: string]: string;
       };
@@ -1523,6 +1730,30 @@ export interface components {
        */
       type: "service.starting";
     };
+    Session: {
+      /**
+       * Format: date-time
+       * @description When it times out. That of a chat's sandbox does not.
+       */
+      expires_at?: string;
+      id: string;
+      /**
+       * Format: int64
+       * @description From 1.
+       */
+      number: number;
+      /** Format: date-time */
+      started_at: string;
+      /** @enum {string} */
+      stop_reason?: "requested" | "timeout" | "snapshot" | "rollback";
+      /** Format: date-time */
+      stopped_at?: string;
+    };
+    SessionPage: {
+      /** @description The cursor of the next page, if there is one. */
+      next?: string;
+      sessions: components["schemas"]["Session"][];
+    };
     SignIn: {
       code: string;
     };
@@ -1546,18 +1777,26 @@ export interface components {
       name: string;
     };
     Snapshot: {
+      /** @description It was taken because a persistent sandbox stopped. */
+      automatic?: boolean;
       /** @description The one that its build stamped. */
       cli?: string;
       /** Format: date-time */
       created_at: string;
       default: boolean;
+      /** Format: date-time */
+      expires_at?: string;
       id: string;
-      /** @description Whether a chat or the server's settings refer to it. */
+      /** @description Whether a chat, a sandbox or the server's settings refer to it. */
       in_use: boolean;
       /** @enum {string} */
       kind: "base" | "build" | "checkpoint";
       /** Format: int64 */
       layers: number;
+      /** @description The nearest snapshot of a sandbox that it descends from, of those that are left. */
+      parent_id?: string;
+      /** @description The plain sandbox that it was taken of. */
+      sandbox_id?: string;
       /**
        * Format: int64
        * @description Bytes on disk, above its base; for a base, its own. Snapshots share layers.
@@ -1567,6 +1806,18 @@ export interface components {
       source: string;
     };
     SnapshotList: {
+      snapshots: components["schemas"]["Snapshot"][];
+    };
+    SnapshotOptions: {
+      /**
+       * Format: int64
+       * @description 0 is for ever. By default, as the sandbox's retention says.
+       */
+      ttl_seconds?: number;
+    };
+    SnapshotPage: {
+      /** @description The cursor of the next page, if there is one. */
+      next?: string;
       snapshots: components["schemas"]["Snapshot"][];
     };
     Source: {
@@ -1695,6 +1946,12 @@ export interface components {
        * @enum {string}
        */
       type: "text.delta";
+    };
+    TextMatch: {
+      exact?: string;
+      /** @description RE2, found anywhere unless it is anchored. */
+      regex?: string;
+      starts_with?: string;
     };
     Timing: {
       /**

@@ -1,4 +1,4 @@
-import { BerthError, type Connection, baseOf, call, chatPath, headersOf, query } from "./http.js";
+import { BerthError, type Connection, baseOf, call, headersOf, query } from "./http.js";
 import type { Schemas } from "./types.js";
 
 export interface TerminalOptions {
@@ -30,10 +30,10 @@ function openSocket(url: string, headers: Headers): WebSocket {
   }
 }
 
-/** It needs a global `WebSocket`, which Node has from version 22. */
-export async function openTerminal(connection: Connection, id: string, options: TerminalOptions): Promise<Terminal> {
-  await call(connection, "GET", chatPath(id)); // A WebSocket never says why it was refused.
-  const path = `${chatPath(id)}/terminal${query({ cols: options.cols, rows: options.rows })}`;
+/** `base` is the path of a chat or a sandbox. It needs a global `WebSocket`, which Node has from version 22. */
+export async function openTerminal(connection: Connection, base: string, options: TerminalOptions): Promise<Terminal> {
+  await call(connection, "GET", base); // A WebSocket never says why it was refused.
+  const path = `${base}/terminal${query({ cols: options.cols, rows: options.rows })}`;
   const url = new URL(baseOf(connection) + path, globalThis.location?.href).href.replace(/^http/, "ws");
   const socket = openSocket(url, await headersOf(connection));
   socket.binaryType = "arraybuffer";

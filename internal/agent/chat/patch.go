@@ -14,6 +14,7 @@ import (
 	"github.com/berth/berth/internal/agent/driver"
 	"github.com/berth/berth/internal/agent/skill"
 	"github.com/berth/berth/internal/agent/tools"
+	"github.com/berth/berth/internal/base/merge"
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
 	"github.com/berth/berth/internal/sandbox/service"
 )
@@ -58,7 +59,7 @@ func (s *Service) Patching(p Patch) func(*Chat) {
 		settings.Model = strings.TrimSpace(*cmp.Or(p.Model, &settings.Model))
 		settings.Effort = *cmp.Or(p.Effort, &settings.Effort)
 		settings.Instructions, settings.Approvals = *cmp.Or(p.Instructions, &settings.Instructions), *cmp.Or(p.Approvals, &settings.Approvals)
-		settings.Env, c.Metadata = merge(settings.Env, p.Env), merge(c.Metadata, p.Metadata)
+		settings.Env, c.Metadata = merge.Strings(settings.Env, p.Env), merge.Strings(c.Metadata, p.Metadata)
 		settings.User, settings.Budget = *cmp.Or(p.User, &settings.User), *cmp.Or(p.Budget, &settings.Budget)
 		if p.Network != nil {
 			settings.Network = p.Network
@@ -82,18 +83,6 @@ func (s *Service) Patching(p Patch) func(*Chat) {
 }
 
 // merge applies a JSON merge patch.
-func merge(values map[string]string, patch map[string]*string) map[string]string {
-	if values == nil && patch != nil {
-		values = make(map[string]string)
-	}
-	for name, value := range patch {
-		if delete(values, name); value != nil {
-			values[name] = *value
-		}
-	}
-	return values
-}
-
 // Update applies change to a chat's settings and metadata, and stores them. They take effect from the next turn, but for services and renewed credentials.
 func (s *Service) Update(ctx context.Context, c Chat, change func(*Chat)) (_ Chat, err error) {
 	s.updating.Lock()

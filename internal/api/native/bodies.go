@@ -12,6 +12,12 @@ type (
 	signIn struct {
 		Code string `json:"code"`
 	}
+	extendOptions struct {
+		Seconds int `json:"seconds" minimum:"1" maximum:"86400"`
+	}
+	rollbackOptions struct {
+		SnapshotID string `json:"snapshot_id" minLength:"1"`
+	}
 	backupOptions struct {
 		Path string `json:"path" doc:"An absolute path on the server's machine, where nothing is yet."`
 	}
@@ -22,6 +28,18 @@ type (
 	chatPage struct {
 		Chats []*berth.Chat `json:"chats"`
 		Next  string        `json:"next,omitempty" doc:"The cursor of the next page, if there is one."`
+	}
+	sandboxPage struct {
+		Sandboxes []*berth.Sandbox `json:"sandboxes"`
+		Next      string           `json:"next,omitempty" doc:"The cursor of the next page, if there is one."`
+	}
+	sessionPage struct {
+		Sessions []berth.Session `json:"sessions"`
+		Next     string          `json:"next,omitempty" doc:"The cursor of the next page, if there is one."`
+	}
+	snapshotPage struct {
+		Snapshots []berth.Snapshot `json:"snapshots"`
+		Next      string           `json:"next,omitempty" doc:"The cursor of the next page, if there is one."`
 	}
 	agentList struct {
 		Agents []berth.AgentInfo `json:"agents"`

@@ -24,11 +24,7 @@ func (s *server) chatRoutes() []route {
 		},
 		{
 			pattern: "GET /v1/chats", id: "listChats", summary: "List chats, newest first", handler: s.listChats, reply: chatPage{},
-			params: []*huma.Param{
-				pageLimit, pageCursor,
-				{In: "query", Name: "metadata", Style: "deepObject", Description: "metadata[KEY]=VALUE; all must match.",
-					Schema: &huma.Schema{Type: "object", AdditionalProperties: &huma.Schema{Type: "string"}}},
-			},
+			params: []*huma.Param{pageLimit, pageCursor, keyedParam("metadata")},
 		},
 		{pattern: "GET /v1/chats/{id}", id: "getChat", summary: "Get a chat", handler: s.withChat(s.getChat), reply: berth.Chat{}},
 		{
@@ -109,25 +105,18 @@ func (s *server) created(w http.ResponseWriter, c chat.Chat) error {
 }
 
 func (s *server) listChats(w http.ResponseWriter, r *http.Request) error {
-	query := r.URL.Query()
-	limit, err := number("limit", query.Get("limit"), 50, 1, 500)
+	asked, err := readPage(r)
 	if err != nil {
 		return err
 	}
-	filter := db.ChatFilter{Before: query.Get("cursor"), Limit: int(limit) + 1, Metadata: make(map[string]string)}
-	for key := range query {
-		if name, ok := strings.CutPrefix(key, "metadata["); ok && strings.HasSuffix(name, "]") {
-			filter.Metadata[strings.TrimSuffix(name, "]")] = query.Get(key)
-		}
-	}
-	chats, err := s.Chats.List(r.Context(), filter)
+	chats, err := s.Chats.List(r.Context(), db.ChatFilter{Before: asked.Cursor, Limit: asked.Limit + 1, Metadata: keyed(r, "metadata")})
 	if err != nil {
 		return err
 	}
 	var page chatPage
-	if len(chats) > int(limit) {
-		chats = chats[:limit]
-		page.Next = chats[limit-1].Key
+	if len(chats) > asked.Limit {
+		chats = chats[:asked.Limit]
+		page.Next = chats[asked.Limit-1].Key
 	}
 	page.Chats = api.Each(chats, s.wireChat)
 	return api.WriteJSON(w, http.StatusOK, page)

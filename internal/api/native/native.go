@@ -18,6 +18,7 @@ import (
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/metrics"
 	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/sandbox/standalone"
 	"github.com/berth/berth/internal/storage/snapshot"
 )
 
@@ -27,6 +28,7 @@ type Config struct {
 	Relay     api.Relay
 	Schemas   api.Schemas
 	Chats     *chat.Service
+	Sandboxes *standalone.Service
 	Webhooks  *webhook.Service
 	Agents    *catalog.Agents
 	Builder   *build.Builder
@@ -91,7 +93,7 @@ func (s *server) routes() []route {
 	return slices.Concat(
 		s.serverRoutes(), s.agentRoutes(), s.providerRoutes(), s.buildRoutes(), s.snapshotRoutes(),
 		s.chatRoutes(), s.turnRoutes(), s.messageRoutes(), s.callRoutes(), s.rememberedRoutes(), s.tokenRoutes(), s.historyRoutes(), s.diffRoutes(),
-		s.sharedRoutes(),
+		s.sandboxRoutes(), s.sandboxHistoryRoutes(), s.sharedRoutes(),
 		s.keyRoutes(), s.tenantRoutes(), s.signInRoutes(), s.webhookRoutes(),
 	)
 }

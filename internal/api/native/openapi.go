@@ -35,6 +35,14 @@ func turnParam(name, description string) *huma.Param {
 	return param("query", name, "string", "A turn's number, 0 for the chat's start, latest, or now for the files as they are. "+description)
 }
 
+// keyedParam describes a filter by pairs, which [keyed] reads.
+func keyedParam(name string) *huma.Param {
+	return &huma.Param{
+		In: "query", Name: name, Style: "deepObject", Description: name + "[KEY]=VALUE; all must match.",
+		Schema: &huma.Schema{Type: "object", AdditionalProperties: &huma.Schema{Type: "string"}},
+	}
+}
+
 func param(in, name, kind, description string) *huma.Param {
 	return &huma.Param{In: in, Name: name, Description: description, Required: in == "path", Schema: &huma.Schema{Type: kind}}
 }

@@ -3,10 +3,12 @@ package native
 import (
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 // withChat finds the chat that the path names.
@@ -50,6 +52,23 @@ func number(name, text string, fallback, low, high int64) (int64, error) {
 		return 0, fault.BadRequest("%s must be a whole number from %d to %d, not %.40q.", name, low, high, text)
 	}
 	return n, nil
+}
+
+// readPage parses the parameters limit and cursor.
+func readPage(r *http.Request) (db.Page, error) {
+	limit, err := number("limit", r.URL.Query().Get("limit"), 50, 1, 500)
+	return db.Page{Cursor: r.URL.Query().Get("cursor"), Limit: int(limit)}, err
+}
+
+// keyed returns the pairs of the parameters name[KEY]=VALUE.
+func keyed(r *http.Request, name string) map[string]string {
+	pairs := make(map[string]string)
+	for param, values := range r.URL.Query() {
+		if key, ok := strings.CutPrefix(param, name+"["); ok {
+			pairs[strings.TrimSuffix(key, "]")] = values[0]
+		}
+	}
+	return pairs
 }
 
 // flag parses a query parameter that is absent, true or false.

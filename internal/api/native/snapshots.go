@@ -32,6 +32,7 @@ func (s *server) wireSnapshot(snap db.Snapshot) berth.Snapshot {
 	return berth.Snapshot{
 		ID: snap.ID, Kind: string(snap.Kind), Source: snap.Source, CLI: berth.CLI(snap.CLI), Layers: len(snap.Layers), Size: snap.Size(),
 		Default: s.Snapshots.IsDefault(snap), InUse: s.Snapshots.InUse(snap), CreatedAt: snap.CreatedAt,
+		SandboxID: snap.SandboxID, ParentID: snap.ParentID, Automatic: snap.Automatic(), ExpiresAt: snap.ExpiresAt,
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/sandbox/source"
 	"github.com/berth/berth/internal/storage/db"
 )
 
@@ -16,6 +17,8 @@ type Params struct {
 	Name       string
 	SnapshotID string
 	Source     Source
+	// Project is in place of Source, and is fetched as a chat's source is: with the sandbox's own network and credentials.
+	Project *source.Source
 	Settings
 }
 
@@ -127,7 +130,7 @@ func (s *Service) fill(ctx context.Context, b *Sandbox, p Params) error {
 		return err
 	}
 	defer lease.Release()
-	if err = s.prepare(ctx, lease, p); err == nil && p.Source.URL != "" {
+	if err = s.prepare(ctx, lease, p); err == nil && (p.Source.URL != "" || p.Project != nil) {
 		err = lease.Persist(ctx)
 	}
 	if err == nil {

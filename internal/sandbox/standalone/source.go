@@ -34,8 +34,14 @@ func (s *Service) prepare(ctx context.Context, lease *fleet.Lease, p Params) err
 	ctx, cancel := context.WithTimeoutCause(ctx, sourceTimeout, source.Failed("it took over %s.", sourceTimeout))
 	defer cancel()
 	defer lease.SetAccess(p.Network.access())
-	if err := checkRuntime(ctx, lease.Sandbox, p.Runtime); err != nil || p.Source.URL == "" {
+	if err := checkRuntime(ctx, lease.Sandbox, p.Runtime); err != nil {
 		return err
+	}
+	switch {
+	case p.Project != nil:
+		return s.fetch(ctx, lease, source.Job{Source: *p.Project, Access: p.Network.access()})
+	case p.Source.URL == "":
+		return nil
 	}
 	u, err := url.Parse(p.Source.URL)
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
@@ -53,10 +59,15 @@ func (s *Service) prepare(ctx context.Context, lease *fleet.Lease, p Params) err
 		u.User = url.UserPassword(p.Source.Username, p.Source.Password)
 	}
 	repo := source.Source{Git: &source.Git{URL: u.String(), Ref: p.Source.Revision, Depth: p.Source.Depth}}
-	if err := repo.Check(); err != nil {
+	return s.fetch(ctx, lease, source.Job{Source: repo, Access: access, NoSubmodules: true})
+}
+
+func (s *Service) fetch(ctx context.Context, lease *fleet.Lease, job source.Job) error {
+	if err := job.Source.Check(); err != nil {
 		return err
 	}
-	_, err = source.Job{Source: repo, Network: s.cfg.Gateway.Network, Access: access, NoSubmodules: true}.Run(ctx, lease)
+	job.Network = s.cfg.Gateway.Network
+	_, err := job.Run(ctx, lease)
 	return err
 }
 

@@ -1,52 +1,55 @@
-import { bytesOf, fromBase64, toText } from "../bytes.js";
-import { BerthError, query } from "../http.js";
+import { bytesOf, toText } from "../bytes.js";
+import { query } from "../http.js";
 import { type StreamOptions, reconnecting } from "../resume.js";
 import { type Terminal, type TerminalOptions, openTerminal } from "../terminal.js";
 import type { Schemas } from "../types.js";
-import { ChatFiles } from "./files.js";
-import { type ChatRoutes, segment } from "./routes.js";
+import { type CommandOutput, type ExecOptions, startCommand } from "./exec.js";
+import { Files } from "./files.js";
+import { type Routes, segment } from "./routes.js";
 
 /** A piece of a service's log. After a `reset`, the log comes again from its start. */
 export type LogUpdate = { type: "reset" } | { type: "text"; text: string };
 
-/** The methods of a `Chat` for its sandbox: the files, and commands, terminals, previews and services. */
-export class ChatSandbox extends ChatFiles {
-  readonly #routes: ChatRoutes;
+/** What a `Chat` and a `Sandbox` share: files, commands, terminals, previews and services. */
+export class Workspace extends Files {
+  readonly #routes: Routes;
 
-  constructor(routes: ChatRoutes) {
+  constructor(routes: Routes) {
     super(routes);
     this.#routes = routes;
   }
 
-  /** Runs a command with no input, and returns its output as text, with U+FFFD for what is not UTF-8. */
-  async exec(command: Schemas["Command"], options: { signal?: AbortSignal } = {}) {
+  /** Runs a command, and returns its output as text, with U+FFFD for what is not UTF-8. */
+  async exec(command: Schemas["Command"], options: ExecOptions = {}) {
     const { exitCode, stdout, stderr } = await this.execBytes(command, options);
     return { exitCode, stdout: toText(stdout), stderr: toText(stderr) };
   }
 
   /** Like {@link exec}, but returns the output byte for byte. */
-  async execBytes(command: Schemas["Command"], { signal }: { signal?: AbortSignal } = {}) {
+  async execBytes(command: Schemas["Command"], options: ExecOptions = {}) {
     const output = { stdout: [] as BlobPart[], stderr: [] as BlobPart[] };
-    const lines = await this.#routes.openLines<Schemas["ExecOutput"]>("POST", "/exec", { json: command, signal });
-    for await (const { type, data_base64 = "", error, exit_code: exitCode } of lines) {
-      if (type === "stdout" || type === "stderr") output[type].push(fromBase64(data_base64));
-      if (error) throw new BerthError(error.code, error.message);
-      if (exitCode === undefined) continue;
-      return {
-        exitCode,
-        stdout: await bytesOf(new Blob(output.stdout)),
-        stderr: await bytesOf(new Blob(output.stderr)),
-      };
+    let exitCode = 0;
+    for await (const piece of await this.spawn(command, options)) {
+      if (piece.type === "exit") exitCode = piece.exitCode;
+      else output[piece.type].push(piece.data);
     }
-    throw new BerthError("unfinished", "The stream ended before the command did.");
+    return { exitCode, stdout: await bytesOf(new Blob(output.stdout)), stderr: await bytesOf(new Blob(output.stderr)) };
   }
 
-  /** Opens a shell on a terminal in the chat's sandbox. */
+  /**
+   * Starts a command, and resolves once it runs, to its output as that comes, and last its exit code. Leaving the loop
+   * kills it, as `signal` does.
+   */
+  spawn(command: Schemas["Command"], options: ExecOptions = {}): Promise<AsyncGenerator<CommandOutput, void>> {
+    return startCommand(this.#routes, command, options);
+  }
+
+  /** Opens a shell on a terminal. */
   terminal(options: TerminalOptions): Promise<Terminal> {
-    return openTerminal(this.#routes.connection, this.#routes.id, options);
+    return openTerminal(this.#routes.connection, this.#routes.base, options);
   }
 
-  /** The ports on which something listens in the chat's sandbox. */
+  /** The ports on which something listens in the sandbox. */
   async ports(): Promise<number[]> {
     return (await this.#routes.call<Schemas["PortList"]>("GET", "/ports")).ports;
   }
@@ -56,7 +59,7 @@ export class ChatSandbox extends ChatFiles {
     return this.#routes.call("POST", "/previews", { json: options });
   }
 
-  /** Makes a link that serves a folder as a static site, as of a turn's end. It wakes no sandbox. */
+  /** Makes a link that serves a folder as a static site, as last saved or as of a turn's end. It wakes no sandbox. */
   newFolderPreview(options: Schemas["FolderPreviewOptions"]): Promise<Schemas["Preview"]> {
     return this.#routes.call("POST", "/previews", { json: options });
   }
@@ -70,7 +73,7 @@ export class ChatSandbox extends ChatFiles {
     return this.#routes.call("DELETE", `/previews/${segment(id)}`);
   }
 
-  /** The programs that berth keeps running in the chat's sandbox. */
+  /** The programs that berth keeps running in the sandbox. */
   async services(): Promise<Schemas["ServiceInfo"][]> {
     return (await this.#routes.call<Schemas["ServiceList"]>("GET", "/services")).services;
   }

@@ -1,50 +1,17 @@
-import { bytesOf, toText } from "../bytes.js";
-import { BerthError, query } from "../http.js";
+import { query } from "../http.js";
 import { type StreamOptions, reconnecting } from "../resume.js";
 import type { Schemas } from "../types.js";
-import { type ChatRoutes, segment } from "./routes.js";
+import { type Routes, segment } from "./routes.js";
 
-/** A turn's number, 0 for the chat's start, the last that has finished, or the files as they are now. */
-type AsOf = number | "latest" | "now";
+/** The files as they are now; or in a chat, a turn's number, 0 for its start, or the last that has finished. */
+export type AsOf = number | "latest" | "now";
 
-/** What a patch covers. */
-type DiffRange = {
-  /** In place of `from` and `to`: one turn's own changes, with nothing that was written before it began. */
-  turn?: number | "latest";
-  from?: AsOf;
-  to?: AsOf;
-  path?: string;
-};
+/** The methods of a `Workspace` for its files. */
+export class Files {
+  readonly #routes: Routes;
 
-/** The methods of a `Chat` for its files and their diffs. */
-export class ChatFiles {
-  readonly #routes: ChatRoutes;
-
-  constructor(routes: ChatRoutes) {
+  constructor(routes: Routes) {
     this.#routes = routes;
-  }
-
-  /**
-   * A patch that `git apply` takes. A string cannot hold the changes to a text file that is not UTF-8, so for such a
-   * patch it rejects with `not_utf8`. {@link diffBytes} takes any.
-   */
-  async diff(range: DiffRange = {}): Promise<string> {
-    const patch = await this.diffBytes(range);
-    try {
-      return toText(patch, true);
-    } catch (cause) {
-      throw new BerthError("not_utf8", "The patch is not UTF-8, so a string would alter it. Use diffBytes.", { cause });
-    }
-  }
-
-  /** A patch that `git apply` takes, byte for byte. */
-  async diffBytes(range: DiffRange = {}): Promise<Uint8Array<ArrayBuffer>> {
-    return bytesOf(await this.#routes.request("GET", `/diff${query(range)}`));
-  }
-
-  /** The files of a patch, with counts of their lines. It also works where the patch would be too large. */
-  diffSummary(range: DiffRange = {}): Promise<Schemas["DiffSummary"]> {
-    return this.#routes.call("GET", `/diff/summary${query(range)}`);
   }
 
   /** A directory, as it is now or as of a turn's end. */
