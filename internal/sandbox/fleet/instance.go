@@ -8,6 +8,7 @@ import (
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/gateway"
 	"github.com/berth/berth/internal/sandbox/limit"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 // An Instance is one run of a sandbox, from its start until it stops.
@@ -21,6 +22,7 @@ type Instance struct {
 
 	machine       *machine
 	spec          sandbox.Spec
+	resources     db.Resources
 	programs      os.FileInfo // of the directory that it has mounted, if any
 	guard         *limit.Guard
 	releaseLayers func()

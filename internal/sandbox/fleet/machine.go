@@ -26,7 +26,7 @@ type host interface {
 	// start puts a sandbox's files on disk, marks them dirty, and starts it.
 	start(context.Context, db.Sandbox) (*Instance, error)
 	// startIn starts a sandbox that has no database record.
-	startIn(_ context.Context, _ db.Snapshot, dir string) (*Instance, error)
+	startIn(_ context.Context, _ db.Snapshot, dir string, _ db.Resources) (*Instance, error)
 	// warm calls start with the instance at the lowest CPU priority, and returns the instance's memory use afterwards.
 	warm(_ context.Context, _ *Instance, start func() error) (memory int64, _ error)
 	alive(*Instance) bool
@@ -62,7 +62,7 @@ func (m *machine) start(ctx context.Context, record db.Sandbox) (*Instance, erro
 	if err != nil {
 		return nil, err
 	}
-	instance, err := m.startIn(ctx, snap, m.dir(record.ID))
+	instance, err := m.startIn(ctx, snap, m.dir(record.ID), record.Resources)
 	if err == nil && wasDirty {
 		instance.MarkUsed()
 	}
@@ -80,7 +80,7 @@ func (m *machine) prepare(ctx context.Context, record db.Sandbox) (wasDirty bool
 	return false, os.WriteFile(sandbox.DirtyMark(m.dir(record.ID)), nil, 0o600)
 }
 
-func (m *machine) startIn(ctx context.Context, snap db.Snapshot, dir string) (_ *Instance, err error) {
+func (m *machine) startIn(ctx context.Context, snap db.Snapshot, dir string, own db.Resources) (_ *Instance, err error) {
 	if err := snapshot.CheckFormat(snap); err != nil {
 		return nil, err
 	}
@@ -96,14 +96,14 @@ func (m *machine) startIn(ctx context.Context, snap db.Snapshot, dir string) (_ 
 	spec := Spec(m.Snapshots, snap.Content, dir)
 	spec.Programs = m.Programs()
 	programs, _ := os.Stat(spec.Programs.Dir) // There may be none.
-	box, guard, err := m.launch(ctx, spec)
+	box, guard, err := m.launch(ctx, spec, own)
 	if err != nil {
 		return nil, err
 	}
 	id := filepath.Base(dir)
 	instance := &Instance{
 		Sandbox: box, Link: m.Gateway.Serve(box.Gateway(), egress.Owner{Tenant: tenant.Of(ctx), Sandbox: id, DialOwn: box.DialOwn}), guard: guard, releaseLayers: releaseLayers,
-		machine: m, spec: spec, programs: programs, HostChanged: snap.HostUsr != "" && snap.HostUsr != snapshot.HostFingerprint(),
+		machine: m, spec: spec, resources: own, programs: programs, HostChanged: snap.HostUsr != "" && snap.HostUsr != snapshot.HostFingerprint(),
 	}
 	guard.Watch(box, func() {
 		if callback := m.stopped.Load(); callback != nil {
@@ -114,8 +114,8 @@ func (m *machine) startIn(ctx context.Context, snap db.Snapshot, dir string) (_ 
 }
 
 // launch starts a sandbox under a guard of its own, which is not yet watching.
-func (m *machine) launch(ctx context.Context, spec sandbox.Spec) (*sandbox.Sandbox, *limit.Guard, error) {
-	guard, err := m.Limits.Guard(spec.Dir)
+func (m *machine) launch(ctx context.Context, spec sandbox.Spec, own db.Resources) (*sandbox.Sandbox, *limit.Guard, error) {
+	guard, err := m.Limits.Guard(spec.Dir, own)
 	if err != nil {
 		return nil, nil, err
 	}

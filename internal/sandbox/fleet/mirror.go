@@ -28,7 +28,7 @@ func (i *Instance) Mirror(ctx context.Context) (*Mirror, error) {
 	if err := i.machine.Trash.Put(spec.Dir); err != nil { // The last one's Close may have failed to.
 		return nil, err
 	}
-	box, guard, err := i.machine.launch(ctx, spec)
+	box, guard, err := i.machine.launch(ctx, spec, i.resources)
 	if err != nil {
 		return nil, err
 	}

@@ -119,7 +119,7 @@ func (r *rig) start(ctx context.Context, record db.Sandbox) (*Instance, error) {
 	return r.run(instance, record.ID), nil
 }
 
-func (r *rig) startIn(_ context.Context, _ db.Snapshot, dir string) (*Instance, error) {
+func (r *rig) startIn(_ context.Context, _ db.Snapshot, dir string, _ db.Resources) (*Instance, error) {
 	return r.run(new(Instance), dir), nil
 }
 

@@ -21,9 +21,9 @@ const (
 )
 
 // pinThread restricts the calling thread, and so its children, to as many cores as the limit allows, chosen round-robin.
-func (m *Manager) pinThread() {
+func (g *Guard) pinThread() {
 	var own, few unix.CPUSet
-	if m.watched.CPUs == 0 || unix.SchedGetaffinity(0, &own) != nil {
+	if g.watched.CPUs == 0 || unix.SchedGetaffinity(0, &own) != nil {
 		return
 	}
 	var cores []int
@@ -32,8 +32,8 @@ func (m *Manager) pinThread() {
 			cores = append(cores, core)
 		}
 	}
-	n := uint64(math.Ceil(m.watched.CPUs))
-	first := m.pinned.Add(n)
+	n := uint64(math.Ceil(g.watched.CPUs))
+	first := g.manager.pinned.Add(n)
 	for i := range n {
 		few.Set(cores[(first+i)%uint64(len(cores))])
 	}
@@ -49,7 +49,7 @@ func (g *Guard) throttle(box *sandbox.Sandbox) {
 			return interval
 		}
 		now, total := time.Now(), max(had, g.tree.CPU())
-		owed = max(-maxCredit, owed+time.Duration(float64(total-had)/g.manager.watched.CPUs)-now.Sub(last))
+		owed = max(-maxCredit, owed+time.Duration(float64(total-had)/g.watched.CPUs)-now.Sub(last))
 		if had, last = total, now; owed < minInterval {
 			return interval
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/base/ps"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/limit/cgroup"
+	"github.com/berth/berth/internal/storage/db"
 	"github.com/berth/berth/internal/storage/fs/du"
 )
 
@@ -28,6 +29,8 @@ func timeFor(amount int64, rate float64) time.Duration {
 // A Guard enforces the limits on one live sandbox. After [Guard.Watch] it is safe for concurrent use.
 type Guard struct {
 	manager  *Manager
+	limits   cgroup.Limits
+	watched  cgroup.Limits // those that its group does not enforce
 	group    *cgroup.Group
 	root     *os.Process
 	tree     *ps.Tree // nil if cgroups enforce every limit
@@ -40,16 +43,17 @@ type Guard struct {
 	disk meter
 }
 
-// Guard returns the guard for a sandbox that is about to start in dir.
-func (m *Manager) Guard(dir string) (*Guard, error) {
-	group, err := m.cgroups.New()
+// Guard returns the guard for a sandbox that is about to start in dir, with perhaps some limits of its own.
+func (m *Manager) Guard(dir string, own db.Resources) (*Guard, error) {
+	limits := m.limitsOf(own)
+	group, err := m.cgroups.New(limits)
 	if err != nil {
 		return nil, err
 	}
 	used, _ := du.Used(filepath.Dir(dir)) // On error the estimate is only too high.
 	m.disk().Refill()
 	return &Guard{
-		manager: m, group: group, stop: func() {},
+		manager: m, limits: limits, watched: watched(limits, group), group: group, stop: func() {},
 		disk: meter{
 			dir: dir, ceiling: max(m.cfg.Disk, readCeiling(dir)), filesystem: used, shortage: newShortage(m.disk(), dir),
 			restUntil: time.Now().Add(interval / 2), // A walk would slow its start.
@@ -59,7 +63,7 @@ func (m *Manager) Guard(dir string) (*Guard, error) {
 
 // Launch is the sandbox's [sandbox.Spec.Launch].
 func (g *Guard) Launch(cmd *exec.Cmd) error {
-	g.manager.pinThread()
+	g.pinThread()
 	err := g.group.Start(cmd)
 	g.root = cmd.Process
 	return err
@@ -71,7 +75,7 @@ func (g *Guard) running() bool { return g.root != nil && g.root.Signal(syscall.S
 // Watch polls a newly started sandbox until it ends. On a breach it closes the sandbox, and then calls stopped.
 func (g *Guard) Watch(box *sandbox.Sandbox, stopped func()) {
 	g.stop = func() { _ = box.Close() } // The sandbox's owner gets the same error from its own Close.
-	if g.manager.watched != (cgroup.Limits{}) {
+	if g.watched != (cgroup.Limits{}) {
 		g.tree = ps.NewTree(g.root.Pid)
 	}
 	g.watching.Go(func() {
@@ -79,7 +83,7 @@ func (g *Guard) Watch(box *sandbox.Sandbox, stopped func()) {
 		if g.tree != nil {
 			others.Go(func() { poll(box.Done(), func(bool) time.Duration { return g.pollUsage() }) })
 		}
-		if g.manager.watched.CPUs > 0 {
+		if g.watched.CPUs > 0 {
 			others.Go(func() { g.throttle(box) })
 		}
 		poll(box.Done(), func(last bool) time.Duration {
@@ -118,7 +122,7 @@ func (g *Guard) Breach() error {
 func (g *Guard) pollCgroup() error {
 	switch {
 	case g.group.Hit(cgroup.Memory):
-		return g.trip(g.manager.errMemory())
+		return g.trip(g.errMemory())
 	case g.group.Hit(cgroup.Processes):
 		return g.trip(g.manager.errProcesses())
 	}

@@ -37,7 +37,6 @@ var flags = map[cgroup.Controller]string{cgroup.Memory: "--sandbox-memory", cgro
 type Manager struct {
 	cfg     Config
 	cgroups *cgroup.Parent
-	watched cgroup.Limits // the limits that cgroups cannot enforce here
 	pinned  atomic.Uint64 // cores that have been given out
 }
 
@@ -48,7 +47,7 @@ func Open(cfg Config) (*Manager, error) {
 		return nil, fmt.Errorf("stat %s: %w", cfg.Dir, err)
 	}
 	cgroups := cgroup.Open(fmt.Sprintf("berth-%x.%x", st.Dev, st.Ino), cfg.Limits)
-	return &Manager{cfg: cfg, cgroups: cgroups, watched: watched(cfg.Limits, cgroups.Unenforced)}, nil
+	return &Manager{cfg: cfg, cgroups: cgroups}, nil
 }
 
 func (m *Manager) disk() space.Disk { return space.Disk(m.cfg.Dir) }
@@ -70,8 +69,12 @@ func (m *Manager) Watched() (lines []string) {
 	return lines
 }
 
-func (m *Manager) errMemory() error {
-	return fault.Failed.New("memory_limit", "The sandbox reached its memory limit of %d MB (%s), and was stopped.", m.cfg.Memory/megabyte, flags[cgroup.Memory])
+func (g *Guard) errMemory() error {
+	setting := flags[cgroup.Memory]
+	if g.limits.Memory != g.manager.cfg.Memory {
+		setting = "its own resources"
+	}
+	return fault.Failed.New("memory_limit", "The sandbox reached its memory limit of %d MB (%s), and was stopped.", g.limits.Memory/megabyte, setting)
 }
 
 func (m *Manager) errProcesses() error {

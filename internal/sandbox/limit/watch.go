@@ -25,14 +25,14 @@ const (
 )
 
 // watched returns the limits that no cgroup enforces.
-func watched(l cgroup.Limits, unenforced map[cgroup.Controller]error) (w cgroup.Limits) {
-	if unenforced[cgroup.Memory] != nil {
+func watched(l cgroup.Limits, group *cgroup.Group) (w cgroup.Limits) {
+	if !group.Enforces(cgroup.Memory) {
 		w.Memory = l.Memory
 	}
-	if unenforced[cgroup.Processes] != nil {
+	if !group.Enforces(cgroup.Processes) {
 		w.Processes = l.Processes
 	}
-	if unenforced[cgroup.CPU] != nil && l.CPUs < float64(runtime.NumCPU()) {
+	if !group.Enforces(cgroup.CPU) && l.CPUs < float64(runtime.NumCPU()) {
 		w.CPUs = l.CPUs
 	}
 	return w
@@ -40,7 +40,7 @@ func watched(l cgroup.Limits, unenforced map[cgroup.Controller]error) (w cgroup.
 
 // MaxProcesses is the sandbox's [sandbox.Spec.MaxProcesses]. It contains a fork bomb between two polls.
 func (g *Guard) MaxProcesses() uint64 {
-	if limit := g.manager.watched.Processes; limit > 0 {
+	if limit := g.watched.Processes; limit > 0 {
 		return uint64(limit) + extraProcesses
 	}
 	return 0
@@ -48,7 +48,7 @@ func (g *Guard) MaxProcesses() uint64 {
 
 // pollUsage stops a sandbox that has too much memory or too many processes. It returns the delay until the next poll.
 func (g *Guard) pollUsage() time.Duration {
-	limits, began, next := g.manager.watched, time.Now(), interval
+	limits, began, next := g.watched, time.Now(), interval
 	if g.tree == nil || limits.Memory == 0 && limits.Processes == 0 || !g.running() {
 		return next
 	}
@@ -65,7 +65,7 @@ func (g *Guard) pollUsage() time.Duration {
 			memory = g.tree.Memory()
 		}
 		if next = min(next, timeFor(limits.Memory-memory, fastestMemory)); memory > limits.Memory {
-			_ = g.trip(g.manager.errMemory())
+			_ = g.trip(g.errMemory())
 		}
 	}
 	took := time.Since(began)

@@ -24,7 +24,7 @@ const (
 	Processes Controller = "pids"
 )
 
-// Limits are those of each group. Zero is no limit.
+// Limits are those of a group. Zero is no limit.
 type Limits struct {
 	Memory    int64 // bytes, with no swap on top
 	CPUs      float64

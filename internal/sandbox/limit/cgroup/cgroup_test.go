@@ -50,7 +50,7 @@ func TestV2Delegated(t *testing.T) {
 	tb.Equal(t, "the leaf's process", read(own, "test-server/cgroup.procs"), self)
 	tb.Equal(t, "handed down", read(own, "cgroup.subtree_control"), "+memory +cpu +pids")
 
-	g := tb.Must(p.New())(t)
+	g := tb.Must(p.New(limits))(t)
 	dir := g.Dir()
 	for file, want := range map[string]string{"memory.max": "64000000", "memory.swap.max": "0", "cpu.max": "150000 100000", "pids.max": "20"} {
 		tb.Equal(t, file, read(dir, file), want)
@@ -79,7 +79,7 @@ func TestV2Shared(t *testing.T) {
 	for _, c := range limits.Controllers() {
 		tb.Contains(t, string(c), fmt.Sprint(p.Unenforced[c]), "shares its cgroup", "Delegate=yes")
 	}
-	tb.Must(p.New())(t)
+	tb.Must(p.New(limits))(t)
 	tb.Equal(t, "entries", len(tb.Must(os.ReadDir(own))(t)), 3)
 }
 
@@ -107,7 +107,7 @@ func TestV2Start(t *testing.T) {
 	if p == nil {
 		t.Skip("no cgroup2 filesystem")
 	}
-	g, err := p.New()
+	g, err := p.New(limits)
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
 		t.Skip("it needs a v2 cgroup that this user may write to:", err)
 	}
@@ -129,7 +129,7 @@ func TestSweep(t *testing.T) {
 	}
 	name := "berth-test" + tb.Marker()
 	killed, running := open(name), open(name+"0")
-	left, inUse := tb.Must(killed.New())(t), tb.Must(running.New())(t)
+	left, inUse := tb.Must(killed.New(limits))(t), tb.Must(running.New(limits))(t)
 	open(name)
 	_, err := os.Stat(left.Dir())
 	tb.Equal(t, "the leftover is gone", os.IsNotExist(err), true)

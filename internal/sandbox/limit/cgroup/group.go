@@ -31,14 +31,14 @@ type Group struct {
 
 func (p *Parent) newName() string { return p.prefix + strings.ToLower(rand.Text()[:10]) }
 
-// New makes an empty group, with those limits that can be enforced.
-func (p *Parent) New() (*Group, error) {
+// New makes an empty group, with those of the limits that it [Group.Enforces]. They must include all that the Parent was opened with.
+func (p *Parent) New(limits Limits) (*Group, error) {
 	g := &Group{name: p.newName(), hierarchies: p.hierarchies}
 	for _, h := range g.hierarchies {
 		err := os.Mkdir(g.dir(h), 0o755)
 		for _, c := range h.controllers {
 			if err == nil {
-				err = p.limits.apply(g.dir(h), c, h.unified)
+				err = limits.apply(g.dir(h), c, h.unified)
 			}
 		}
 		if err != nil {
@@ -141,6 +141,9 @@ func (g *Group) Yield() (restore func()) {
 	_ = write(g.dir(h), file, least)
 	return func() { _ = write(g.dir(h), file, usual) }
 }
+
+// Enforces reports whether the group has a controller.
+func (g *Group) Enforces(c Controller) bool { return g.with(c) != nil }
 
 func (g *Group) with(c Controller) *hierarchy {
 	for _, h := range g.hierarchies {
