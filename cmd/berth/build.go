@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 
@@ -29,10 +30,10 @@ func buildCommand(opts *options) *cobra.Command {
 Progress goes to standard error, and each snapshot's id to standard output.
 
 If the file is not the server's own, or the key is not the admin's, this only makes snapshots: 'berth agents apply' sends such a file's agents.
-A NAME may also be that of an agent that was sent so.`,
+A NAME may also be that of an agent that was sent so, or runtime:NAME for one of the file's runtimes.`,
 		PreRunE: func(_ *cobra.Command, names []string) error {
 			dir, _ := datadir.At(opts.DataDir)
-			if len(names)+len(opts.File.Agents) == 0 && variable("BERTH_URL") == "" && dir.URL() == "" { // Do not start a server for nothing.
+			if len(names)+len(opts.File.Agents)+len(opts.File.Runtimes) == 0 && variable("BERTH_URL") == "" && dir.URL() == "" { // Do not start a server for nothing.
 				return noAgentsIn(opts.File)
 			}
 			return nil
@@ -58,7 +59,9 @@ func (b *builder) run(ctx context.Context, client *berth.Client, names []string)
 		}
 	}
 	if len(names) == 0 && b.File.Exists() {
-		names = b.File.AgentNames()
+		if names = b.File.AgentNames(); served {
+			names = append(names, slices.Sorted(maps.Keys(b.File.RuntimeAgents()))...)
+		}
 	} else if len(names) == 0 {
 		names = remaining(changes)
 	}

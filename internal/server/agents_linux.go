@@ -58,13 +58,15 @@ func (s *Server) defineForCaller(b services) func(context.Context, berth.AgentSp
 	}
 }
 
-// readAgents reads and checks a file's agents. It returns those that are valid, and why each other is not.
+// readAgents reads and checks a file's agents and runtimes. It returns those that are valid, and why each other is not.
 func (b services) readAgents(ctx context.Context, host *config.Host) (_ catalog.File, invalid map[string]error, _ error) {
 	ctx = tenant.With(ctx, tenant.Operator)
 	valid, invalid := make(map[string]catalog.Definition), make(map[string]error)
-	for name, spec := range host.File.Agents {
+	specs := host.File.RuntimeAgents()
+	maps.Copy(specs, host.File.Agents)
+	for name, spec := range specs {
 		if d, err := b.define(ctx, spec, host); err != nil {
-			invalid[name] = fmt.Errorf("%s: agents.%s: %w", host.File.Path, name, err)
+			invalid[name] = fmt.Errorf("%s: %s: %w", host.File.Path, catalog.Table(name), err)
 		} else {
 			valid[name] = d
 		}

@@ -75,7 +75,7 @@ func (cfg Config) reread() (_ *config.Host, env map[string]string, _ error) {
 // needRestart returns a warning for each changed setting that a reload does not take up.
 func (cfg Config) needRestart(file *config.File, env map[string]string) (warnings []string) {
 	for _, table := range cfg.File.ChangedTables(file) {
-		if table != "agents" {
+		if table != "agents" && table != "runtimes" {
 			warnings = append(warnings, fmt.Sprintf("[%s] has changed, which takes a restart.", table))
 		}
 	}

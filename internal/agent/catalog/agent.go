@@ -103,7 +103,7 @@ func NewAgents(cfg AgentsConfig) *Agents {
 
 // List returns the agents that the tenant can use, sorted by name.
 func (all *Agents) List(ctx context.Context) ([]db.Agent, error) {
-	list, err := all.cfg.DB.Agents(ctx)
+	list, err := all.listed(ctx)
 	for i := 0; i < len(list) && err == nil; i++ {
 		list[i], err = all.showAgent(ctx, list[i])
 	}
@@ -112,7 +112,7 @@ func (all *Agents) List(ctx context.Context) ([]db.Agent, error) {
 
 // Names returns their names.
 func (all *Agents) Names(ctx context.Context) ([]string, error) {
-	list, err := all.cfg.DB.Agents(ctx)
+	list, err := all.listed(ctx)
 	names := make([]string, len(list))
 	for i, a := range list {
 		names[i] = a.Name

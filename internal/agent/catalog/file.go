@@ -56,7 +56,7 @@ func (all *Agents) Seal(ctx context.Context, path string, byName map[string]Defi
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		draft, err := all.vault.draft(ctx, name, db.FromFile, byName[name])
 		if err != nil {
-			return f, fmt.Errorf("agents.%s: %w", name, err)
+			return f, fmt.Errorf("%s: %w", Table(name), err)
 		}
 		draft.Summary.File = path
 		f.drafts, digests = append(f.drafts, draft), fmt.Appendln(digests, name, draft.Digest)

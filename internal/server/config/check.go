@@ -68,6 +68,9 @@ func (c *checker) expect(at place, ok bool) bool {
 	return ok
 }
 
+// dottedNames are the tables whose names often end in a version, such as 3.13, with what they are named after.
+var dottedNames = map[reflect.Type]string{reflect.TypeFor[Price](): "model", reflect.TypeFor[Runtime](): "runtime"}
+
 // descend follows the dotted key of a header or a pair.
 func (c *checker) descend(at place, e *unstable.Node) place {
 	for parts := e.Key(); parts.Next() && at.t != nil; {
@@ -83,8 +86,9 @@ func (c *checker) descend(at place, e *unstable.Node) place {
 			at.t = parent.t.Elem()
 		default:
 			fields := keysOf(parent.t)
-			if at.t = fields[name]; at.t == nil && parent.t == reflect.TypeFor[Price]() && strings.IndexAny(name, "0123456789") == 0 {
-				c.report(at, "a model's name with a dot needs quotes, as in [prices.%q]", strings.TrimPrefix(at.key, "prices."))
+			if at.t = fields[name]; at.t == nil && dottedNames[parent.t] != "" && strings.IndexAny(name, "0123456789") == 0 {
+				table, dotted, _ := strings.Cut(at.key, ".")
+				c.report(at, "a %s's name with a dot needs quotes, as in [%s.%q]", dottedNames[parent.t], table, dotted)
 			} else if at.t == nil {
 				c.report(at, "there is no key %s; %s", at.key, suggest(name, fields))
 			} else if at.t == reflect.TypeFor[*berth.Browser]() {

@@ -32,6 +32,7 @@ type File struct {
 
 	Providers map[string]Provider `toml:"providers"`
 	CLIs      map[string]CLI      `toml:"clis"`
+	Runtimes  map[string]Runtime  `toml:"runtimes"`
 
 	Path string `toml:"-"`
 
@@ -150,7 +151,7 @@ func Load(path string) (*File, error) {
 			err = errors.Join(err, fmt.Errorf("%s: the provider's name %q must have only lower-case letters, digits, '-' and '_', and at most 64", path, name))
 		}
 	}
-	return f, err
+	return f, errors.Join(err, f.checkRuntimes())
 }
 
 // Exists reports whether f was read from a file, as opposed to standing in for one that is missing.

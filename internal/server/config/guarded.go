@@ -54,6 +54,10 @@ var harmless = map[string]rule{
 	"providers.*.context_sizes":        always,
 	"providers.*.retry_time":           always,
 	"providers.*.answer_timeout":       always,
+	"runtimes.*.agent":                 always,
+	"runtimes.*.base":                  among("", "default"),
+	"runtimes.*.setup":                 always,
+	"runtimes.*.network":               among(berth.NetworkNone, berth.NetworkPackages),
 	"agents.*.network":                 among(berth.NetworkNone, berth.NetworkPackages),
 	"agents.*.build_network":           among(berth.NetworkNone, berth.NetworkPackages),
 	"agents.*.cwd":                     always,
@@ -155,7 +159,7 @@ func (f *File) guarded(key, pattern string, value any) (settings []Setting) {
 		part := name
 		if pattern == "agents.*.env" && modelKey.MatchString(name) { // The gateway would use it in place of the user's.
 			part = "KEY"
-		} else if pattern == "agents" || pattern == "providers" || pattern == "clis" || pattern == "agents.*.env" || pattern == "agents.*.tools.mcp" {
+		} else if slices.Contains([]string{"agents", "providers", "clis", "runtimes", "agents.*.env", "agents.*.tools.mcp"}, pattern) {
 			part = "*"
 		}
 		settings = append(settings, f.guarded(key+"."+keyPart(name), pattern+"."+part, table[name])...)
@@ -170,7 +174,7 @@ func hasRulesBelow(pattern string) bool {
 // target describes where a value's path leads if it goes through a symlink, so that replacing a file with a link needs trust again.
 func (f *File) target(pattern string, value any) string {
 	path, _ := value.(string)
-	if pattern == "agents.*.base" {
+	if pattern == "agents.*.base" || pattern == "runtimes.*.base" {
 		_, path, _ = strings.Cut(path, ":")
 	} else if !slices.Contains([]string{"agents.*.files.source", "agents.*.skills.source", "agents.*.skills.files.source"}, pattern) {
 		return ""
