@@ -4,6 +4,7 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/gateway"
@@ -49,6 +50,26 @@ func (i *Instance) Breach() error {
 		return nil
 	}
 	return i.guard.Breach()
+}
+
+// Usage is what an instance has used. It is stored as JSON, so no name here may change.
+type Usage struct {
+	CPUTime  time.Duration `json:"cpu_time"`
+	Received int64         `json:"received"` // bytes, through the gateway
+	Sent     int64         `json:"sent"`
+}
+
+// Usage returns what the instance has used so far, or nil once it has ended. i may be nil.
+func (i *Instance) Usage() *Usage {
+	if i == nil {
+		return nil
+	}
+	used, ok := i.guard.CPUTime()
+	if !ok {
+		return nil
+	}
+	received, sent := i.Link.Traffic()
+	return &Usage{used, received, sent}
 }
 
 // lostPrograms reports whether the directory of the server's programs has been deleted since the instance mounted it.

@@ -38,9 +38,10 @@ func New(providers model.Providers, network egress.Config) *Gateway {
 // sandbox's identity, so requests need no credentials.
 type Link struct {
 	*egress.Proxy
-	models *model.Client
-	server *http.Server
-	served chan struct{}
+	models  *model.Client
+	server  *http.Server
+	served  chan struct{}
+	traffic traffic
 
 	mu     sync.Mutex
 	permit *Permit
@@ -80,7 +81,9 @@ func (g *Gateway) Serve(ln net.Listener, owner egress.Owner) *Link {
 }
 
 // Accept answers a listener's connections as the sandbox's own, until that listener or the link is closed.
-func (l *Link) Accept(ln net.Listener) { _ = l.server.Serve(netutil.LimitListener(ln, maxConns)) }
+func (l *Link) Accept(ln net.Listener) {
+	_ = l.server.Serve(netutil.LimitListener(countedListener{ln, &l.traffic}, maxConns))
+}
 
 // Close closes the listener and its connections.
 func (l *Link) Close() {

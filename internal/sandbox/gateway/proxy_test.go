@@ -104,7 +104,7 @@ func mustURL(text string) *url.URL {
 }
 
 var operator = egress.Config{
-	Listed:      []egress.Policy{{"inside.test:8080"}},
+	Listed:      []egress.Policy{{"inside.test:8080", "10.9.0.0/24"}},
 	Credentials: []egress.OperatorCredential{{Credential: egress.Credential{URL: "http://git.test", Header: "Authorization", Token: "the-token"}}},
 	Registries: registry.Settings{
 		Env:  map[string]string{"npm_config_registry": "https://user:the-password@npm.test/"},
@@ -133,6 +133,17 @@ func TestPolicies(t *testing.T) {
 		{"example.com:443", "example.com:81", ""},
 		{"*.example.com", "a.example.com:81", "198.51.100.2:81"},
 		{"*.example.com", "evilexample.com:81", ""},
+		{"a.*.com", "a.example.com:81", "198.51.100.2:81"},
+		{"*.*.com", "example.com:81", ""},
+		{"198.51.100.0/30", "198.51.100.3:81", "198.51.100.3:81"},
+		{"198.51.100.0/30", "198.51.100.4:81", ""},
+		{"198.51.100.0/30", "example.com:81", ""},
+		{"10.0.0.0/8", "10.0.0.2:8080", ""},
+		{"10.9.0.0/16", "10.9.0.1:81", "10.9.0.1:81"},
+		{"public !198.51.100.0/31", "example.com:81", ""},
+		{"public !198.51.100.0/31", "[64:ff9b::c633:6401]:81", ""},
+		{"public !198.51.100.0/31", "a.example.com:81", "198.51.100.2:81"},
+		{"!10.0.0.0/8", "example.com:81", ""},
 		{"packages example.com", "example.com:81", "198.51.100.1:81"},
 	} {
 		config := operator
@@ -213,9 +224,10 @@ func TestARegistrysPasswordIsForTheTenantsChosen(t *testing.T) {
 }
 
 func TestCeiling(t *testing.T) {
-	w := newWorld(t, egress.Config{Ceiling: egress.Policy{egress.Packages, "*.example.com"}})
+	w := newWorld(t, egress.Config{Ceiling: egress.Policy{egress.Packages, "*.example.com", "203.0.113.0/24"}})
 	for policy, code := range map[string]string{
 		"none": "", "packages a.example.com:443 *.b.example.com": "", "public": "network_not_allowed", "*.com": "network_not_allowed",
+		"203.0.113.7 203.0.113.128/25 !10.0.0.0/8": "", "203.0.112.0/23": "network_not_allowed", "a.*.com": "network_not_allowed", "!example.com": "invalid_request",
 		"none packages": "invalid_request", "https://a.example.com": "invalid_request", "*": "invalid_request", "pakages": "invalid_request", "all": "invalid_request", "a.example.com:0": "invalid_request",
 	} {
 		tb.Equal(t, policy, fault.Code(w.CheckPolicy(strings.Fields(policy))), code)

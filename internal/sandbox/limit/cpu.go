@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/berth/berth/internal/base/ps"
 	"github.com/berth/berth/internal/sandbox"
 )
 
@@ -38,6 +39,12 @@ func (g *Guard) pinThread() {
 		few.Set(cores[(first+i)%uint64(len(cores))])
 	}
 	_ = unix.SchedSetaffinity(0, &few) // If this fails, throttle still enforces the limit.
+}
+
+// CPUTime returns how much the processes of a running sandbox have used, those that have ended included.
+func (g *Guard) CPUTime() (_ time.Duration, ok bool) {
+	used := ps.NewTree(g.root.Pid).CPU()
+	return used, g.running()
 }
 
 // throttle pauses a sandbox whenever it has used more than its share of the CPU. It returns when the sandbox ends.
