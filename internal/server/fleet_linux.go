@@ -28,27 +28,33 @@ func enterScope(ctx context.Context, cfg Config) (done func()) {
 	return done
 }
 
-// openFleet returns the fleet, whose sandboxes have the server's limits.
-func (s *Server) openFleet(ctx context.Context, b services, runtime sandbox.Runtime, trash *layer.Trash) (*fleet.Fleet, error) {
-	certificates := s.Dir.Join("sandbox-ca")
-	if err := b.gateway.WriteCertificates(certificates); err != nil {
-		return nil, err
-	}
-	cfg, limits := s.cfg, sandboxLimits(s.cfg, string(s.Dir))
+// openLimits returns what enforces the server's limits on sandboxes.
+func (s *Server) openLimits(trash *layer.Trash) (*limit.Manager, error) {
+	limits := sandboxLimits(s.cfg, string(s.Dir))
 	limits.Discard = trash.Put
 	keeper, err := limit.Open(limits)
 	if err != nil {
 		return nil, err
 	}
 	s.onClose(func() { _ = keeper.Close() }) // The next start sweeps what is left.
-	if !cfg.Temporary {
+	if !s.cfg.Temporary {
 		for _, line := range keeper.Watched() {
 			slog.Info(line)
 		}
 	}
+	return keeper, nil
+}
+
+// openFleet returns the fleet, whose sandboxes have the server's limits.
+func (s *Server) openFleet(ctx context.Context, b services, runtime sandbox.Runtime, trash *layer.Trash) (*fleet.Fleet, error) {
+	certificates := s.Dir.Join("sandbox-ca")
+	if err := b.gateway.WriteCertificates(certificates); err != nil {
+		return nil, err
+	}
+	cfg := s.cfg
 	sandboxes, err := fleet.Open(ctx, fleet.Config{
 		Dir: s.Dir.Join("sandboxes"), Scratch: s.Dir.Join("scratch"), Certificates: certificates,
-		Disk: s.disk(), Trash: trash, Runtime: runtime, Limits: keeper, Programs: b.installer.Programs,
+		Disk: s.disk(), Trash: trash, Runtime: runtime, Limits: b.limits, Programs: b.installer.Programs,
 		DB: b.db, Ownership: b.ownership, Snapshots: b.snapshots, Gateway: b.gateway, Metrics: b.metrics, TenantLive: b.tenantLive, Live: b.accounts.Live.Set,
 		IdleTime: cfg.IdleTime, MaxLive: cfg.MaxLive, MaxQueue: cfg.MaxQueue, QueueTimeout: cfg.QueueTimeout, PoolMemory: megabytes(cfg.PoolMemory),
 	})

@@ -16,6 +16,7 @@ import (
 	"github.com/berth/berth/internal/base/metrics"
 	"github.com/berth/berth/internal/sandbox/fleet"
 	"github.com/berth/berth/internal/sandbox/gateway"
+	"github.com/berth/berth/internal/sandbox/limit"
 	"github.com/berth/berth/internal/sandbox/standalone"
 	"github.com/berth/berth/internal/server/otlp"
 	"github.com/berth/berth/internal/storage/db"
@@ -31,6 +32,7 @@ type services struct {
 	accounts   *account.Service
 	gateway    *gateway.Gateway
 	installer  *install.Installer
+	limits     *limit.Manager
 	fleet      *fleet.Fleet
 	builder    *build.Builder
 	agents     *catalog.Agents
@@ -85,6 +87,9 @@ func (s *Server) openServices(ctx context.Context, m mode, peers *Listener) (b s
 		return b, err
 	}
 	s.onClose(b.accounts.Live.Close) // after the fleet has closed
+	if b.limits, err = s.openLimits(trash); err != nil {
+		return b, err
+	}
 	if b.fleet, err = s.openFleet(ctx, b, runtime, trash); err != nil {
 		return b, err
 	}
@@ -102,6 +107,7 @@ func (s *Server) openServices(ctx context.Context, m mode, peers *Listener) (b s
 	b.accounts.Live.Start(ctx, b.spenderOf)
 	b.standalone, err = standalone.Open(ctx, standalone.Config{
 		DB: b.db, Ownership: b.ownership, Fleet: b.fleet, Snapshots: b.snapshots, Gateway: b.gateway, ChatOf: b.chatOf,
+		Limits: b.limits, Runtimes: b.agents.Runtimes, RuntimeSnapshot: b.agents.RuntimeSnapshot,
 		Secret: secret, DefaultSnapshot: defaultSnapshot, LogDir: s.Dir.Join("logs"),
 	})
 	if err != nil {
@@ -143,7 +149,7 @@ func (b services) chatOf(ctx context.Context, sandboxID string) (*standalone.Cha
 	lease := func(ctx context.Context, purpose fleet.Purpose) (*fleet.Lease, error) {
 		return b.chats.Handle(*c).Lease(ctx, purpose)
 	}
-	return &standalone.Chat{ID: c.ID, UpdatedAt: c.UpdatedAt, Network: c.Settings.Network, Lease: lease}, err
+	return &standalone.Chat{ID: c.ID, UpdatedAt: c.UpdatedAt, Network: c.Settings.WholeNetwork(), Lease: lease}, err
 }
 
 // takeOver recovers a sandbox that was left by a crash of this server or by a lost node.

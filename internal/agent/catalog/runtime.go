@@ -14,7 +14,7 @@ import (
 const runtimePrefix = "runtime:"
 
 // RuntimeAgent returns the name of the unlisted agent of the file that stands for one of the operator's runtimes. So a runtime is built,
-// reloaded and shared as an agent is. As with an image, a name that has the tag "latest" is the same as one that has none.
+// reloaded and shared as an agent is. As with an image, a name that has the tag "latest" is the same as one without.
 func RuntimeAgent(runtime string) string {
 	return runtimePrefix + strings.TrimSuffix(runtime, ":latest")
 }

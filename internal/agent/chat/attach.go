@@ -111,7 +111,7 @@ func (t *turn) open(ctx context.Context, m Message, f Attachment, settings Setti
 	if f.Open != nil {
 		return f.Open(ctx)
 	}
-	return t.cfg.Gateway.Fetch(ctx, egress.Access{Policy: settings.Network, Credentials: settings.Credentials}, "A file", f.URL)
+	return t.cfg.Gateway.Fetch(ctx, egress.Access{Policy: settings.Network, Credentials: settings.Credentials, Rules: settings.NetworkRules}, "A file", f.URL)
 }
 
 func decodeDataURL(rest string) ([]byte, error) {

@@ -20,6 +20,7 @@ import (
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
 	"github.com/berth/berth/internal/sandbox/service"
 	"github.com/berth/berth/internal/sandbox/source"
+	"github.com/berth/berth/internal/sandbox/standalone"
 	"github.com/berth/berth/internal/storage/db"
 	"github.com/berth/berth/internal/storage/snapshot"
 )
@@ -52,6 +53,8 @@ type Options struct {
 
 	User   string
 	Budget account.Budget
+
+	networkRules []egress.Rule // of the sandbox that it adopts
 }
 
 // settings merges the options over the defaults of a version of the agent.
@@ -63,7 +66,7 @@ func (o Options) settings(version int, a catalog.Defaults) Settings {
 	s := Settings{
 		Agent: o.Agent, Provider: cmp.Or(o.Provider, a.Provider),
 		Model: cmp.Or(o.Model, a.Model), Effort: cmp.Or(o.Effort, a.Effort), Instructions: o.Instructions, Env: make(map[string]string), Network: o.Network,
-		Credentials: o.Credentials, Services: service.Over(o.Services, a.Services), Dir: workspace.Below(cmp.Or(o.Dir, a.Dir)),
+		NetworkRules: o.networkRules, Credentials: o.Credentials, Services: service.Over(o.Services, a.Services), Dir: workspace.Below(cmp.Or(o.Dir, a.Dir)),
 		Tools: choice.Over(a.Tools), Approvals: *cmp.Or(o.Approvals, &a.Approvals), AgentRules: a.Rules, Rules: o.Rules,
 		TurnTimeout: a.TurnTimeout, StallTimeout: a.StallTimeout, CallTimeout: a.CallTimeout,
 		User: o.User, Budget: o.Budget, AgentBudget: a.Budget, Skills: skill.Of(o.Skills), AgentSkills: skill.Of(a.Skills),
@@ -166,8 +169,8 @@ func (s *Service) Create(ctx context.Context, o Options) (_ Chat, err error) {
 	if err = cmp.Or(s.clis.Check(o.CLI), err, o.check()); err != nil {
 		return Chat{}, err
 	}
-	if o.SandboxID != "" && o.Network == nil {
-		if o.Network, err = s.networkOf(ctx, o.SandboxID); err != nil {
+	if o.SandboxID != "" {
+		if err := s.adopt(ctx, &o); err != nil {
 			return Chat{}, err
 		}
 	}
@@ -220,17 +223,24 @@ func (s *Service) draftOnceBuilt(ctx context.Context, o Options, watch catalog.W
 	return c, agent.SnapshotID, err
 }
 
-// networkOf returns a sandbox's current network policy.
-func (s *Service) networkOf(ctx context.Context, sandboxID string) (egress.Policy, error) {
-	record, err := s.cfg.DB.Standalone(ctx, sandboxID)
+// adopt gives o the network and the variables of its sandbox, below its own. The rules hold under any policy, since one may refuse requests.
+func (s *Service) adopt(ctx context.Context, o *Options) error {
+	network, env, err := standalone.Surroundings(ctx, s.cfg.DB, s.cfg.Secret, o.SandboxID)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	c, err := s.OfSandbox(ctx, sandboxID)
+	c, err := s.OfSandbox(ctx, o.SandboxID)
 	if c != nil {
-		return c.Settings.Network, err
+		network, err = c.Settings.WholeNetwork(), cmp.Or(err, c.checkSecrets())
 	}
-	return record.Network, err
+	if o.networkRules = network.Rules; o.Network == nil {
+		o.Network = network.Policy
+	}
+	if maps.DeleteFunc(env, func(name, _ string) bool { return s.isReserved(name) }); len(env) > 0 {
+		maps.Copy(env, o.Env)
+		o.Env = env
+	}
+	return err
 }
 
 // createFrom stores c with a new sandbox. Its log begins with waits.

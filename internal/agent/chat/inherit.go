@@ -183,7 +183,7 @@ func (c *Chat) moveTo(version int, agent catalog.Defaults) {
 	mine := old.own()
 	next := mine.settings(version, agent)
 	next.Inheritance.Own, next.Remembered, next.AgentInstructions = own, old.Remembered, old.AgentInstructions
-	next.Skills = old.Skills
+	next.Skills, next.NetworkRules = old.Skills, old.NetworkRules
 	if old.Inheritance == nil || next.Inheritance.Instructions != old.Inheritance.Instructions {
 		next.AgentInstructions = &agent.Instructions
 	}

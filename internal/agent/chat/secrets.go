@@ -12,14 +12,15 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// storedSettings is the form of Settings in the database. Env, Credentials, Services and Tools.MCP can contain secrets, so they are
+// storedSettings is the form of Settings in the database. Env, Credentials, NetworkRules, Services and Tools.MCP can contain secrets, so they are
 // stored encrypted, except in old rows that [db.DB.SealChats] has not yet converted.
 type storedSettings struct {
 	Settings
-	Env         json.RawMessage `json:"env,omitempty"`
-	Credentials json.RawMessage `json:"credentials,omitempty"`
-	Services    json.RawMessage `json:"services,omitempty"`
-	Tools       struct {
+	Env          json.RawMessage `json:"env,omitempty"`
+	Credentials  json.RawMessage `json:"credentials,omitempty"`
+	NetworkRules json.RawMessage `json:"network_rules,omitempty"`
+	Services     json.RawMessage `json:"services,omitempty"`
+	Tools        struct {
 		tools.Set
 		MCP json.RawMessage `json:"mcp,omitempty"`
 	} `json:"tools,omitzero"`
@@ -39,6 +40,7 @@ func secretFields(s *Settings, stored *storedSettings) []secretField {
 	return []secretField{
 		{"env", "env", &s.Env, &stored.Env, s.Env == nil, len(s.Env)},
 		{"credentials", "credentials", &s.Credentials, &stored.Credentials, s.Credentials == nil, len(s.Credentials)},
+		{"network_rules", "network_rules", &s.NetworkRules, &stored.NetworkRules, s.NetworkRules == nil, len(s.NetworkRules)},
 		{"services", "services", &s.Services, &stored.Services, s.Services == nil, len(s.Services)},
 		{"tools.mcp", "mcp", &s.Tools.MCP, &stored.Tools.MCP, s.Tools.MCP == nil, len(s.Tools.MCP)},
 	}

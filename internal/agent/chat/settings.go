@@ -19,6 +19,7 @@ import (
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
 	"github.com/berth/berth/internal/sandbox/service"
 	"github.com/berth/berth/internal/sandbox/source"
+	"github.com/berth/berth/internal/sandbox/standalone"
 )
 
 // Limits, in bytes unless they count things. docs/limits.md states them.
@@ -42,7 +43,8 @@ type Settings struct {
 	Approvals    bool                `json:"approvals,omitempty"` // What no rule matches needs the client's approval.
 	Network      egress.Policy       `json:"network,omitzero"`
 	Credentials  []egress.Credential `json:"credentials,omitempty"`
-	Source       *source.Source      `json:"source,omitempty"` // where its first files came from, with no secret
+	NetworkRules []egress.Rule       `json:"network_rules,omitempty"` // of the sandbox that it has adopted
+	Source       *source.Source      `json:"source,omitempty"`        // where its first files came from, with no secret
 	Services     []service.Spec      `json:"services,omitempty"`
 	Dir          string              `json:"cwd,omitempty"` // absolute; empty for the workspace
 
@@ -70,8 +72,13 @@ type Settings struct {
 
 func (s Settings) access() egress.Access {
 	access := s.Tools.Access(s.Network, s.Env)
-	access.Credentials = s.Credentials
+	access.Credentials, access.Rules = s.Credentials, s.NetworkRules
 	return access
+}
+
+// WholeNetwork returns the policy with the rules.
+func (s Settings) WholeNetwork() standalone.Network {
+	return standalone.Network{Policy: s.Network, Rules: s.NetworkRules}
 }
 
 // withoutTokens keeps only the URLs of the credentials, which is all of them that a CLI's variables depend on.
@@ -85,16 +92,21 @@ func (s Settings) withoutTokens() Settings {
 
 // checkSettings reports whether a chat could be made with these settings.
 func (s *Service) checkSettings(settings Settings) error {
-	reserved := []string{"HOME", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"}
-	for _, d := range s.clis.Drivers {
-		reserved = append(reserved, d.Info().HomeVar)
-	}
 	for name := range settings.Env {
-		if slices.Contains(reserved, strings.ToUpper(name)) {
+		if s.isReserved(name) {
 			return fault.BadRequest("env cannot set %s, on which the CLI depends.", name)
 		}
 	}
 	return cmp.Or(settings.check(), s.cfg.Gateway.CheckAccess(settings.access()))
+}
+
+// isReserved reports whether a variable is one that the CLIs depend on.
+func (s *Service) isReserved(name string) bool {
+	reserved := []string{"HOME", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"}
+	for _, d := range s.clis.Drivers {
+		reserved = append(reserved, d.Info().HomeVar)
+	}
+	return slices.Contains(reserved, strings.ToUpper(name))
 }
 
 func (s Settings) check() error {

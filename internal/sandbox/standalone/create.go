@@ -20,6 +20,8 @@ type Params struct {
 	// Project is in place of Source, and is fetched as a chat's source is: with the sandbox's own network and credentials.
 	Project *source.Source
 	Settings
+
+	unmapped string // a runtime that its snapshot must have
 }
 
 // Create makes a sandbox, running and with its source in the workspace.
@@ -27,8 +29,12 @@ func (s *Service) Create(ctx context.Context, p Params) (Sandbox, error) {
 	if err := s.cfg.Ownership.Place(ctx); err != nil {
 		return Sandbox{}, err
 	}
+	var err error
+	if p.SnapshotID, p.unmapped, err = s.chooseSnapshot(ctx, p); err != nil {
+		return Sandbox{}, err
+	}
 	return s.create(ctx, p, func(ctx context.Context, b *Sandbox) error {
-		snap, err := s.cfg.Snapshots.FindCurrent(ctx, cmp.Or(p.SnapshotID, s.cfg.DefaultSnapshot))
+		snap, err := s.cfg.Snapshots.FindCurrent(ctx, p.SnapshotID)
 		if err != nil {
 			return err
 		}
@@ -120,11 +126,15 @@ func (s *Service) create(ctx context.Context, p Params, makeFiles func(context.C
 		return Sandbox{}, errors.Join(err, s.discard(ctx, b.ID))
 	}
 	s.arm(b)
+	s.beginUsage(b.ID)
 	return b, nil
 }
 
 // fill starts a new sandbox, fetches its source, and stores its record.
 func (s *Service) fill(ctx context.Context, b *Sandbox, p Params) error {
+	if err := s.limit(ctx, b.ID, b.Resources); err != nil {
+		return err
+	}
 	lease, err := s.cfg.Fleet.Acquire(ctx, b.ID, fleet.Command)
 	if err != nil {
 		return err
@@ -139,7 +149,7 @@ func (s *Service) fill(ctx context.Context, b *Sandbox, p Params) error {
 	if err != nil {
 		return err
 	}
-	b.beginSession()
+	s.beginSession(b)
 	b.CreatedAt = b.Session.StartedAt
 	if err := s.save(ctx, b); err != nil {
 		return err

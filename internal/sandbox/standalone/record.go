@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/base/seal"
+	"github.com/berth/berth/internal/sandbox/fleet"
 	"github.com/berth/berth/internal/storage/db"
 )
 
@@ -44,14 +45,16 @@ func (b Sandbox) Resumable() bool { return b.kept || b.Chat != nil || b.CurrentS
 // A Session is one boot of a sandbox. It is stored as JSON, so no name here may change.
 type Session struct {
 	SandboxID  string        `json:"-"`
-	Number     int           `json:"number"`      // from 1
-	SnapshotID string        `json:"snapshot_id"` // that has the files which it began with, or an earlier state of them
-	Network    Network       `json:"network"`     // in force
-	Resources  Resources     `json:"resources,omitzero"`
+	Number     int           `json:"number"`             // from 1
+	SnapshotID string        `json:"snapshot_id"`        // that has the files which it began with, or an earlier state of them
+	Network    Network       `json:"network"`            // in force
+	Resources  Resources     `json:"resources,omitzero"` // in force; zero is no limit
+	Asked      Resources     `json:"asked,omitzero"`     // the sandbox's own, as the session began
 	StartedAt  time.Time     `json:"started_at"`
 	Timeout    time.Duration `json:"timeout"` // from its start; zero, for a chat's, is none
 	StoppedAt  time.Time     `json:"stopped_at,omitzero"`
 	StopReason StopReason    `json:"stop_reason,omitempty"`
+	Usage      *fleet.Usage  `json:"usage,omitempty"` // once it has stopped, if that is known
 }
 
 // A StopReason says why a session has ended.
@@ -189,11 +192,13 @@ func (s *Service) Get(ctx context.Context, ref string) (Sandbox, error) {
 // load decodes a record, and finds the chat that uses the sandbox. Its network is in force there, and its later activity undoes a stop.
 func (s *Service) load(ctx context.Context, r db.Standalone) (b Sandbox, err error) {
 	b = s.vault.load(r)
-	if b.Chat, err = s.cfg.ChatOf(ctx, b.ID); b.Chat == nil {
-		return b, err
+	if b.Chat, err = s.cfg.ChatOf(ctx, b.ID); b.Chat != nil {
+		if b.Session.Network = b.Chat.Network; b.Stopped() && b.Chat.UpdatedAt.After(b.Session.StoppedAt) {
+			b.Session.StoppedAt, b.Session.StopReason, b.Session.Timeout, b.Session.Usage = time.Time{}, "", 0, nil
+		}
 	}
-	if b.Session.Network.Policy = b.Chat.Network; b.Stopped() && b.Chat.UpdatedAt.After(b.Session.StoppedAt) {
-		b.Session.StoppedAt, b.Session.StopReason, b.Session.Timeout = time.Time{}, "", 0
+	if !b.Stopped() { // The operator's limits may have changed since it began.
+		b.Session.Resources = s.AtMost(b.Session.Asked)
 	}
 	return b, err
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/sandbox/fleet"
 	"github.com/berth/berth/internal/sandbox/gateway"
-	"github.com/berth/berth/internal/sandbox/gateway/egress"
+	"github.com/berth/berth/internal/sandbox/limit"
 	"github.com/berth/berth/internal/storage/db"
 	"github.com/berth/berth/internal/storage/snapshot"
 )
@@ -32,12 +32,16 @@ const (
 type Config struct {
 	DB              *db.DB
 	Fleet           *fleet.Fleet
+	Limits          *limit.Manager
 	Snapshots       *snapshot.Store
 	Gateway         *gateway.Gateway
 	Ownership       cluster.Ownership
 	Secret          string // seals the settings
 	DefaultSnapshot string
 	LogDir          string // for commands' output; emptied at each start
+	// Runtimes returns the names of those that the operator has mapped, and RuntimeSnapshot the id of the snapshot of one, once that is built.
+	Runtimes        func(context.Context) ([]string, error)
+	RuntimeSnapshot func(ctx context.Context, name string) (string, error)
 	// ChatOf returns the newest chat that uses a sandbox, or nil.
 	ChatOf func(ctx context.Context, sandboxID string) (*Chat, error)
 }
@@ -46,7 +50,7 @@ type Config struct {
 type Chat struct {
 	ID        string
 	UpdatedAt time.Time
-	Network   egress.Policy
+	Network   Network
 	// Lease returns a lease with the chat's access.
 	Lease func(context.Context, fleet.Purpose) (*fleet.Lease, error)
 }
@@ -68,6 +72,7 @@ type Service struct {
 type state struct {
 	used      time.Time
 	keepAlive *fleet.Lease
+	began     *fleet.Instance // that the running session began with, if it did so on this server
 	timeout   *time.Timer
 	commands  []*Command
 }

@@ -19,14 +19,14 @@ func noSession(id string) error {
 }
 
 // beginSession gives b its next session, which starts now.
-func (b *Sandbox) beginSession() {
+func (s *Service) beginSession(b *Sandbox) {
 	began := db.Now()
 	if !began.After(b.Session.StartedAt) { // Sessions are listed by their starts.
 		began = b.Session.StartedAt.Add(time.Millisecond)
 	}
 	b.Session = Session{
 		SandboxID: b.ID, Number: b.Session.Number + 1, SnapshotID: cmp.Or(b.CurrentSnapshotID, b.Session.SnapshotID, b.SnapshotID),
-		Network: b.Network, Resources: b.Resources, StartedAt: began, Timeout: cmp.Or(b.Timeout, defaultTimeout),
+		Network: b.Network, Resources: s.AtMost(b.Resources), Asked: b.Resources, StartedAt: began, Timeout: cmp.Or(b.Timeout, defaultTimeout),
 	}
 }
 
@@ -74,8 +74,11 @@ func (s *Service) boot(ctx context.Context, m *managed) error {
 	if err != nil {
 		return err
 	}
-	if m.beginSession(); m.Chat != nil {
-		m.Session.Network = ended.Network
+	if s.beginSession(&m.Sandbox); m.Chat != nil {
+		m.Session.Network = m.Chat.Network
+	}
+	if err := s.limit(ctx, m.ID, m.Resources); err != nil {
+		return err
 	}
 	if err := s.wake(ctx, m); err != nil {
 		return err
@@ -83,6 +86,7 @@ func (s *Service) boot(ctx context.Context, m *managed) error {
 	err = s.cfg.DB.ResumeStandalone(context.WithoutCancel(ctx), s.vault.record(&m.Sandbox), db.Session{Number: ended.Number, StartedAt: ended.StartedAt, Record: string(record)})
 	if err == nil {
 		s.arm(m.Sandbox)
+		s.beginUsage(m.ID)
 	}
 	return err
 }

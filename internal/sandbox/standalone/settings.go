@@ -48,15 +48,11 @@ type Network struct {
 	Rules  []egress.Rule `json:"rules,omitempty"`
 }
 
-func (n Network) access() egress.Access { return egress.Access{Policy: n.Policy, Rules: n.Rules} }
+func (n Network) access() egress.Access {
+	return egress.Access{Policy: n.Policy, Rules: n.Rules, MayGainRules: true}
+}
 
 func (n Network) hasSecrets() bool { return len(n.Rules) > 0 }
-
-// Resources are a sandbox's own limits. Zero is the operator's.
-type Resources struct {
-	CPUs   float64 `json:"cpus,omitzero"`
-	Memory int64   `json:"memory,omitzero"` // bytes
-}
 
 // check reports what is wrong with settings, and tidies them.
 func (s *Service) check(settings *Settings) error {
@@ -76,7 +72,7 @@ func (s *Service) check(settings *Settings) error {
 			return fault.BadRequest("tags: %.40q needs a name, and that and its value must each be one line of at most %d bytes.", name, maxName)
 		}
 	}
-	return cmp.Or(sandbox.CheckEnv(settings.Env), s.cfg.Gateway.CheckAccess(settings.Network.access()))
+	return cmp.Or(sandbox.CheckEnv(settings.Env), s.cfg.Limits.Check(settings.Resources), s.cfg.Gateway.CheckAccess(settings.Network.access()))
 }
 
 // checkName refuses a name that could be taken for an id, or that cannot be one segment of a URL's path.

@@ -17,6 +17,7 @@ func (s *Service) TakeSnapshot(ctx context.Context, ref string, lifetime *time.D
 		if m.stale || m.Stopped() && (!m.kept || ref == m.Session.ID()) {
 			return ErrStopped
 		}
+		s.endUsage(m)
 		if err := s.park(ctx, m.ID); err != nil {
 			return err
 		}

@@ -6,8 +6,6 @@ import (
 	"context"
 	"io"
 	"net/url"
-	"regexp"
-	"strings"
 	"time"
 
 	"github.com/berth/berth/internal/base/fault"
@@ -34,7 +32,7 @@ func (s *Service) prepare(ctx context.Context, lease *fleet.Lease, p Params) err
 	ctx, cancel := context.WithTimeoutCause(ctx, sourceTimeout, source.Failed("it took over %s.", sourceTimeout))
 	defer cancel()
 	defer lease.SetAccess(p.Network.access())
-	if err := checkRuntime(ctx, lease.Sandbox, p.Runtime); err != nil {
+	if err := s.checkRuntime(ctx, lease.Sandbox, p.unmapped); err != nil {
 		return err
 	}
 	switch {
@@ -69,23 +67,6 @@ func (s *Service) fetch(ctx context.Context, lease *fleet.Lease, job source.Job)
 	job.Network = s.cfg.Gateway.Network
 	_, err := job.Run(ctx, lease)
 	return err
-}
-
-var runtimeName = regexp.MustCompile(`^(node|python)(\d+(?:\.\d+)?)$`)
-
-func checkRuntime(ctx context.Context, box *sandbox.Sandbox, runtime string) error {
-	if runtime == "" {
-		return nil
-	}
-	has := "no such program"
-	if match := runtimeName.FindStringSubmatch(runtime); match != nil {
-		if out, err := run(ctx, box, sandbox.Command{Args: []string{strings.Replace(match[1], "python", "python3", 1), "--version"}}, nil); err == nil {
-			if has = out; strings.HasPrefix(strings.TrimLeft(out, "Pythonv "), match[2]+".") {
-				return nil
-			}
-		}
-	}
-	return fault.Invalid.New("unsupported_option", "runtime: %.40q cannot be honoured, since the server's snapshot has %.40s. Leave it out, or use a snapshot that has it.", runtime, has)
 }
 
 // unpack extracts a tarball with the sandbox's own tar, so that no entry can escape. As on Vercel, a link may lead anywhere in the sandbox.

@@ -22,7 +22,7 @@ func (s *Service) Stop(ctx context.Context, ref string) (Sandbox, error) {
 // stop ends the running session. A chat's processes survive a timeout, which must not end its turn.
 func (s *Service) stop(ctx context.Context, m *managed, reason StopReason) error {
 	ctx = context.WithoutCancel(ctx)
-	if m.Chat == nil && m.Persistent || m.Chat != nil && reason != TimedOut {
+	if s.endUsage(m); m.Chat == nil && m.Persistent || m.Chat != nil && reason != TimedOut {
 		if err := s.park(ctx, m.ID); err != nil {
 			return err
 		}
@@ -95,7 +95,7 @@ func (s *Service) Delete(ctx context.Context, ref string, leave Leave) (Sandbox,
 		if m.Chat != nil {
 			return hasChat(m.Chat, "Delete the chat first.")
 		}
-		if !m.Stopped() {
+		if s.endUsage(m); !m.Stopped() {
 			m.endSession(Requested)
 		}
 		if err := s.cfg.DB.DeleteStandalone(ctx, m.ID); err != nil {

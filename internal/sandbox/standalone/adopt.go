@@ -1,0 +1,20 @@
+package standalone
+
+import (
+	"context"
+
+	"github.com/berth/berth/internal/storage/db"
+)
+
+// Surroundings returns the network and the variables that a sandbox's processes have, or would have if it were resumed, for a chat that adopts it.
+func Surroundings(ctx context.Context, database *db.DB, secret, id string) (Network, map[string]string, error) {
+	record, err := database.Standalone(ctx, id)
+	if err != nil {
+		return Network{}, nil, err
+	}
+	b := newVault(secret).load(record)
+	if b.Stopped() {
+		return b.Network, b.Env, b.checkSecrets()
+	}
+	return b.Session.Network, b.Env, b.checkSecrets()
+}
