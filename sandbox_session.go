@@ -9,12 +9,21 @@ import (
 
 // A Session is one boot of a plain sandbox.
 type Session struct {
-	ID         string    `json:"id"`
-	Number     int       `json:"number" doc:"From 1."`
-	StartedAt  time.Time `json:"started_at"`
-	ExpiresAt  time.Time `json:"expires_at,omitzero" required:"false" doc:"When it times out. That of a chat's sandbox does not."`
-	StoppedAt  time.Time `json:"stopped_at,omitzero" required:"false"`
-	StopReason string    `json:"stop_reason,omitempty" enum:"requested,timeout,snapshot,rollback"`
+	ID         string        `json:"id"`
+	Number     int           `json:"number" doc:"From 1."`
+	StartedAt  time.Time     `json:"started_at"`
+	ExpiresAt  time.Time     `json:"expires_at,omitzero" required:"false" doc:"When it times out. That of a chat's sandbox does not."`
+	StoppedAt  time.Time     `json:"stopped_at,omitzero" required:"false"`
+	StopReason string        `json:"stop_reason,omitempty" enum:"requested,timeout,snapshot,rollback"`
+	Resources  Resources     `json:"resources" doc:"The limits in force. One that is absent is none."`
+	Usage      *SessionUsage `json:"usage,omitempty" doc:"Once it has stopped. Absent if its processes were ended before that, or a chat used them."`
+}
+
+// SessionUsage is what a session has used.
+type SessionUsage struct {
+	CPUMillis     int64 `json:"cpu_ms"`
+	ReceivedBytes int64 `json:"received_bytes" doc:"Through the gateway, as are those sent."`
+	SentBytes     int64 `json:"sent_bytes"`
 }
 
 // Stop ends the running session, if there is one, with all its processes. Only a persistent sandbox keeps its files.

@@ -19,7 +19,7 @@ func SandboxParams(wire berth.SandboxOptions) standalone.Params {
 			Persistent: *cmp.Or(wire.Persistent, new(true)), Timeout: time.Duration(wire.TimeoutSeconds) * time.Second,
 			Network: standalone.Network{Policy: egress.Policy(wire.Network)},
 			Runtime: strings.TrimSpace(wire.Runtime), Env: wire.Env, Tags: wire.Tags, Ports: wire.Ports,
-			Resources: resources(wire.Resources), Retention: retention(wire.Retention),
+			Resources: standalone.Resources(wire.Resources), Retention: retention(wire.Retention),
 		},
 	}
 }
@@ -37,17 +37,13 @@ func SandboxChange(wire berth.SandboxPatch) func(*standalone.Settings) error {
 			s.Ports = wire.Ports
 		}
 		if wire.Resources != nil {
-			s.Resources = resources(*wire.Resources)
+			s.Resources = standalone.Resources(*wire.Resources)
 		}
 		if wire.Retention != nil {
 			s.Retention = retention(*wire.Retention)
 		}
 		return nil
 	}
-}
-
-func resources(wire berth.Resources) standalone.Resources {
-	return standalone.Resources{CPUs: wire.CPUs, Memory: wire.MemoryMB << 20}
 }
 
 func retention(wire berth.Retention) standalone.Retention {

@@ -1742,17 +1742,32 @@ export interface components {
        * @description From 1.
        */
       number: number;
+      /** @description The limits in force. One that is absent is none. */
+      resources: components["schemas"]["Resources"];
       /** Format: date-time */
       started_at: string;
       /** @enum {string} */
       stop_reason?: "requested" | "timeout" | "snapshot" | "rollback";
       /** Format: date-time */
       stopped_at?: string;
+      /** @description Once it has stopped. Absent if its processes were ended before that, or a chat used them. */
+      usage?: components["schemas"]["SessionUsage"];
     };
     SessionPage: {
       /** @description The cursor of the next page, if there is one. */
       next?: string;
       sessions: components["schemas"]["Session"][];
+    };
+    SessionUsage: {
+      /** Format: int64 */
+      cpu_ms: number;
+      /**
+       * Format: int64
+       * @description Through the gateway, as are those sent.
+       */
+      received_bytes: number;
+      /** Format: int64 */
+      sent_bytes: number;
     };
     SignIn: {
       code: string;

@@ -39,10 +39,14 @@ func (s *server) sandboxHistoryRoutes() []route {
 }
 
 func wireSession(session standalone.Session) berth.Session {
-	return berth.Session{
+	wire := berth.Session{
 		ID: session.ID(), Number: session.Number, StartedAt: session.StartedAt, ExpiresAt: session.Deadline(),
-		StoppedAt: session.StoppedAt, StopReason: string(session.StopReason),
+		StoppedAt: session.StoppedAt, StopReason: string(session.StopReason), Resources: berth.Resources(session.Resources),
 	}
+	if used := session.Usage; used != nil {
+		wire.Usage = &berth.SessionUsage{CPUMillis: used.CPUTime.Milliseconds(), ReceivedBytes: used.Received, SentBytes: used.Sent}
+	}
+	return wire
 }
 
 func (s *server) stopSandbox(w http.ResponseWriter, r *http.Request) error {

@@ -61,7 +61,7 @@ func (s *server) wireSandbox(r *http.Request, b standalone.Sandbox) *berth.Sandb
 		ID: b.ID, Name: b.Name, Status: status, Session: wireSession(b.Session), SnapshotID: b.SnapshotID, CurrentSnapshotID: b.CurrentSnapshotID,
 		Runtime: b.Runtime, Persistent: b.Persistent, TimeoutSeconds: seconds(b.Timeout), Network: network.Policy,
 		EnvNames: slices.Sorted(maps.Keys(b.Env)), Tags: make(map[string]string), Routes: s.Routes(r, b.ID, b.Ports),
-		Resources: berth.Resources{CPUs: b.Resources.CPUs, MemoryMB: b.Resources.Memory >> 20}, Retention: berth.Retention{Keep: b.Retention.Keep},
+		Resources: berth.Resources(b.Resources), Retention: berth.Retention{Keep: b.Retention.Keep},
 		CreatedAt: b.CreatedAt, UpdatedAt: b.UpdatedAt,
 	}
 	maps.Copy(wire.Tags, b.Tags)
@@ -69,7 +69,7 @@ func (s *server) wireSandbox(r *http.Request, b standalone.Sandbox) *berth.Sandb
 		wire.Retention.TTLSeconds = new(seconds(*lifetime))
 	}
 	if b.Chat != nil {
-		wire.ChatID, wire.Network = b.Chat.ID, b.Chat.Network
+		wire.ChatID, wire.Network = b.Chat.ID, b.Chat.Network.Policy
 	}
 	return wire
 }

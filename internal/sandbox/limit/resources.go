@@ -10,33 +10,32 @@ import (
 
 // The least that a sandbox may ask for, with which a shell still runs, and the most where the operator has no limit.
 var (
-	least = db.Resources{CPUs: 0.1, Memory: 64 * megabyte}
-	most  = db.Resources{CPUs: 1 << 10, Memory: 1 << 24 * megabyte}
+	least = db.Resources{CPUs: 0.1, MemoryMB: 64}
+	most  = db.Resources{CPUs: 1 << 10, MemoryMB: 1 << 24}
 )
 
 // Check reports limits that a sandbox cannot have as its own.
 func (m *Manager) Check(own db.Resources) error {
 	ceiling := m.InForce(most)
-	inMB := func(r db.Resources) float64 { return float64(r.Memory) / megabyte }
 	return cmp.Or(
 		checkAmount("CPUs", own.CPUs, least.CPUs, ceiling.CPUs, cgroup.CPU),
-		checkAmount("MB of memory", inMB(own), inMB(least), inMB(ceiling), cgroup.Memory),
+		checkAmount("MB of memory", own.MemoryMB, least.MemoryMB, ceiling.MemoryMB, cgroup.Memory),
 	)
 }
 
-func checkAmount(unit string, asked, least, most float64, c cgroup.Controller) error {
+func checkAmount[T int64 | float64](unit string, asked, least, most T, c cgroup.Controller) error {
 	switch {
 	case asked > most:
-		return fault.BadRequest("resources: %.10g %s is over this server's limit of %.10g (%s).", asked, unit, most, flags[c])
+		return fault.BadRequest("resources: %v %s is over this server's limit of %v (%s).", asked, unit, most, flags[c])
 	case asked != 0 && asked < min(least, most):
-		return fault.BadRequest("resources: %.10g %s is under the least, which is %g.", asked, unit, min(least, most))
+		return fault.BadRequest("resources: %v %s is under the least, which is %v.", asked, unit, min(least, most))
 	}
 	return nil
 }
 
 // InForce returns the limits of a sandbox that has some of its own. The operator's may have been lowered since those were checked.
 func (m *Manager) InForce(own db.Resources) db.Resources {
-	return db.Resources{CPUs: lower(own.CPUs, m.cfg.CPUs), Memory: lower(own.Memory, m.cfg.Memory)}
+	return db.Resources{CPUs: lower(own.CPUs, m.cfg.CPUs), MemoryMB: lower(own.MemoryMB, m.cfg.Memory/megabyte)}
 }
 
 // lower returns the lower of two limits, of which zero is none.
@@ -44,5 +43,5 @@ func lower[T int64 | float64](a, b T) T { return min(cmp.Or(a, b), cmp.Or(b, a))
 
 func (m *Manager) limitsOf(own db.Resources) cgroup.Limits {
 	r := m.InForce(own)
-	return cgroup.Limits{Memory: r.Memory, CPUs: r.CPUs, Processes: m.cfg.Processes}
+	return cgroup.Limits{Memory: r.MemoryMB * megabyte, CPUs: r.CPUs, Processes: m.cfg.Processes}
 }

@@ -24,8 +24,8 @@ type Sandbox struct {
 
 // Resources are a sandbox's own limits. Zero leaves one to the operator.
 type Resources struct {
-	CPUs   float64 `json:"cpus,omitempty"`
-	Memory int64   `json:"memory,omitempty"` // bytes
+	CPUs     float64 `json:"cpus,omitempty"`
+	MemoryMB int64   `json:"memory_mb,omitempty"` // of 1,000,000 bytes, as in the operator's flag
 }
 
 func noSandbox(id string) error {
@@ -70,15 +70,15 @@ func (db *DB) CheckSandbox(ctx context.Context, id string) error {
 // Sandbox returns any tenant's sandbox by its id.
 func (db *DB) Sandbox(ctx context.Context, id string) (Sandbox, error) {
 	list, err := query(ctx, db, func(rows *sql.Rows, s *Sandbox) error {
-		return rows.Scan(&s.ID, &s.Tenant, &s.SnapshotID, &s.Head, &s.Epoch, &s.Node, millis{&s.CreatedAt}, &s.Resources.CPUs, &s.Resources.Memory)
-	}, `SELECT id, tenant, snapshot_id, head, epoch, COALESCE(node, 0), created_at, cpus, memory FROM sandboxes WHERE id = $1`, id)
+		return rows.Scan(&s.ID, &s.Tenant, &s.SnapshotID, &s.Head, &s.Epoch, &s.Node, millis{&s.CreatedAt}, &s.Resources.CPUs, &s.Resources.MemoryMB)
+	}, `SELECT id, tenant, snapshot_id, head, epoch, COALESCE(node, 0), created_at, cpus, memory_mb FROM sandboxes WHERE id = $1`, id)
 	return first(list, err, noSandbox(id))
 }
 
 // SetResources sets the limits that a sandbox has from its next start.
 func (db *DB) SetResources(ctx context.Context, id string, r Resources) error {
 	return db.write(ctx, quick, func(t *tx) {
-		t.exec(`UPDATE sandboxes SET cpus = $2, memory = $3 WHERE id = $1`, id, r.CPUs, r.Memory)
+		t.exec(`UPDATE sandboxes SET cpus = $2, memory_mb = $3 WHERE id = $1`, id, r.CPUs, r.MemoryMB)
 	})
 }
 
