@@ -1,28 +1,18 @@
 import type { Schemas } from "berth-sdk";
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
 import { CliTitle } from "./clis";
 import { ago } from "./format";
-import { useLoad, usePoll } from "./hooks";
+import { useList, usePoll } from "./hooks";
 import { href } from "./route";
 import { chatsVersion, client } from "./server";
 import { useStore } from "./store";
-import { Loaded, Spinner } from "./ui";
-
-const pageSize = 40;
+import { Loaded, ShowMore, Spinner } from "./ui";
 
 export const titleOf = (chat: Schemas["Chat"], fallback = ""): string =>
   chat.metadata.title?.trim() || fallback.trim() || chat.id;
 
-async function newest(n: number): Promise<Schemas["Chat"][]> {
-  const list = [];
-  for await (const chat of client.chats()) if (list.push(chat) === n) break;
-  return list;
-}
-
 export function ChatList({ current }: { current: string | undefined }): VNode {
-  const [shown, setShown] = useState(pageSize);
-  const chats = useLoad(() => newest(shown + 1), [shown, useStore(chatsVersion)]);
+  const chats = useList(() => client.chats(), [useStore(chatsVersion)]);
   usePoll(chats.reload, 10_000);
   return (
     <nav class="chats" aria-label="Chats">
@@ -31,7 +21,7 @@ export function ChatList({ current }: { current: string | undefined }): VNode {
         {(list) => (
           <>
             {list.length === 0 && <p class="muted">None yet. Those that your app makes show here too.</p>}
-            {list.slice(0, shown).map((chat) => (
+            {list.map((chat) => (
               <a
                 key={chat.id}
                 href={href(chat.metadata.console === "playground" ? "playground" : "chats", chat.id)}
@@ -45,7 +35,7 @@ export function ChatList({ current }: { current: string | undefined }): VNode {
                 </small>
               </a>
             ))}
-            {list.length > shown && <button onClick={() => setShown(shown + pageSize)}>Show more</button>}
+            <ShowMore of={chats} />
           </>
         )}
       </Loaded>

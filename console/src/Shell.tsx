@@ -1,6 +1,7 @@
 import type { Schemas } from "berth-sdk";
 import {
   Bot,
+  Box,
   ChartColumn,
   Compass,
   KeyRound,
@@ -26,6 +27,8 @@ import { Start } from "./pages/Start";
 import { Usage } from "./pages/Usage";
 import { Deliveries, Webhooks } from "./pages/Webhooks";
 import { href, route } from "./route";
+import { SandboxList } from "./sandbox/SandboxList";
+import { SandboxPage } from "./sandbox/SandboxPage";
 import { client, signOut } from "./server";
 import { useStore } from "./store";
 import { theme, toggleTheme } from "./theme";
@@ -35,6 +38,7 @@ const sections = [
   ["", "New chat", Plus],
   ["playground", "Form playground", TextCursorInput],
   ["agents", "Agents", Bot],
+  ["sandboxes", "Sandboxes", Box],
   ["usage", "Usage", ChartColumn],
   ["webhooks", "Webhooks", Webhook],
   ["keys", "Keys", KeyRound],
@@ -45,6 +49,8 @@ function pageOf([page, id, tab, turn]: string[], server: Schemas["ServerInfo"]):
   if (page === "chats" && id?.replaceAll(".", "")) return <ChatPage key={id} id={id} tab={tab} turn={turn} />;
   if (page === "playground") return <Playground key={id} id={id} server={server} />;
   if (page === "agents") return <Agents server={server} />;
+  if (page === "sandboxes")
+    return id?.replaceAll(".", "") ? <SandboxPage key={id} id={id} tab={tab} /> : <SandboxList />;
   if (page === "usage") return <Usage />;
   if (page === "webhooks") return id ? <Deliveries key={id} id={id} /> : <Webhooks server={server} />;
   if (page === "keys") return <Keys server={server} />;

@@ -31,6 +31,9 @@ export function ago(time: string): string {
   return new Date(time).toLocaleDateString("en", { dateStyle: "medium" });
 }
 
+export const moment = (time: string): string =>
+  new Date(time).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
+
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
 export const baseName = (path: string): string => path.slice(path.lastIndexOf("/") + 1);

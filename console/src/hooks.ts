@@ -22,6 +22,27 @@ export function useLoad<T>(load: () => Promise<T>, keys: readonly unknown[] = []
   return { ...state, reload: () => setRound((n) => n + 1) };
 }
 
+const pageSize = 40;
+
+/** Loads the start of a list. `showMore` is there if it goes on. */
+export function useList<T>(
+  items: () => AsyncIterable<T>,
+  keys: readonly unknown[],
+): Loading<T[]> & { showMore?: () => void } {
+  const [shown, setShown] = useState(pageSize);
+  const list = useLoad(async () => {
+    const first = [];
+    for await (const item of items()) if (first.push(item) > shown) break;
+    return first;
+  }, [...keys, shown]);
+  const goesOn = list.value && list.value.length > shown;
+  return {
+    ...list,
+    value: list.value?.slice(0, shown),
+    showMore: goesOn ? () => setShown(shown + pageSize) : undefined,
+  };
+}
+
 export interface Action {
   busy: boolean;
   error?: unknown;

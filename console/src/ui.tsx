@@ -3,6 +3,7 @@ import type { ComponentChildren, VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "./format";
 import { type Loading, useAction, useTitle } from "./hooks";
+import { href } from "./route";
 
 interface Parent {
   children?: ComponentChildren;
@@ -66,6 +67,19 @@ export function IconButton(props: { icon: LucideIcon; label: string; onClick: ()
     <button type="button" class="icon" aria-label={props.label} title={props.label} onClick={props.onClick}>
       <props.icon size={16} />
     </button>
+  );
+}
+
+/** Links to the views of a page, by the part of the address that follows `base`. */
+export function Tabs(props: { label: string; base: string[]; tabs: Record<string, string>; current: string }): VNode {
+  return (
+    <nav class="tabs" aria-label={props.label}>
+      {Object.entries(props.tabs).map(([name, label]) => (
+        <a href={href(...props.base, name)} aria-current={name === props.current ? "page" : undefined}>
+          {label}
+        </a>
+      ))}
+    </nav>
   );
 }
 
@@ -154,6 +168,13 @@ export function Table({ label, columns, children }: Parent & { label: string; co
     </div>
   );
 }
+
+export const ShowMore = ({ of: { showMore } }: { of: { showMore?: () => void } }): VNode | null =>
+  showMore ? (
+    <button class="more" onClick={showMore}>
+      Show more
+    </button>
+  ) : null;
 
 /** Saves content as a file. Its type is never one that a browser would show. */
 export function download(name: string, content: BlobPart): void {

@@ -4,8 +4,8 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { go } from "../route";
 import { Empty, Problem, Skeleton } from "../ui";
+import { Files } from "../workspace/Files";
 import { Diff } from "./Diff";
-import { Files } from "./Files";
 import { Fork } from "./Fork";
 import type { Log } from "./log";
 
@@ -58,7 +58,7 @@ export function Changes({
       {view === "Diff" ? (
         <Diff key={turn.number} chat={chat} turn={turn.number} />
       ) : (
-        <Files key={turn.number} chat={chat} turn={turn.number} />
+        <Files key={turn.number} workspace={chat} turn={turn.number} />
       )}
     </div>
   );

@@ -7,13 +7,14 @@ import { ChatCli, CliTitle } from "../clis";
 import { useLoad, useTitle } from "../hooks";
 import { go, href } from "../route";
 import { chatsChanged, client } from "../server";
-import { Dialog, Empty, IconButton, Loaded } from "../ui";
+import { Dialog, Empty, IconButton, Loaded, Tabs } from "../ui";
+import { Ports } from "../workspace/Ports";
+import { TerminalPane } from "../workspace/TerminalPane";
 import { Changes } from "./Changes";
 import { Code } from "./Code";
 import { Conversation } from "./Conversation";
 import { Dropped } from "./Dropped";
 import { useLog } from "./log";
-import { Ports } from "./Ports";
 import { Remembered } from "./Remembered";
 
 const tabs = { "": "Chat", changes: "Changes", terminal: "Terminal", preview: "Preview", code: "Code" };
@@ -23,16 +24,10 @@ interface Place {
   turn: string | undefined;
 }
 
-function LazyTerminal(props: { chat: Chat; visible: boolean }): VNode {
-  const module = useLoad(() => import("./Terminal"));
-  return <Loaded from={module}>{({ Terminal }) => <Terminal {...props} />}</Loaded>;
-}
-
 function OpenChat({ chat, info, tab = "", turn }: Place & { chat: Chat; info: Schemas["Chat"] }): VNode {
   const log = useLog(chat);
   const [deleting, setDeleting] = useState(false);
   const [listingAnswers, setListingAnswers] = useState(false);
-  const seen = useMemo(() => new Set<string>(), []).add(tab); // A shell goes on behind the other tabs.
   const title = titleOf(info, log.turns[0]?.started.message.slice(0, 200));
   useTitle(title);
   const dropped = log.dropped.get(log.turns.length)?.at(-1); // The shell may be what wrote them.
@@ -49,13 +44,7 @@ function OpenChat({ chat, info, tab = "", turn }: Place & { chat: Chat; info: Sc
           <CliTitle name={info.cli} />
         </span>
         {info.agent_version && <span class="badge">{`${info.agent}, version ${info.agent_version}`}</span>}
-        <nav class="tabs" aria-label="Views of this chat">
-          {Object.entries(tabs).map(([name, label]) => (
-            <a href={href("chats", chat.id, name)} aria-current={name === tab ? "page" : undefined}>
-              {label}
-            </a>
-          ))}
-        </nav>
+        <Tabs label="Views of this chat" base={["chats", chat.id]} tabs={tabs} current={tab} />
         {log.remembers && (
           <IconButton icon={ShieldCheck} label="Remembered answers" onClick={() => setListingAnswers(true)} />
         )}
@@ -64,11 +53,19 @@ function OpenChat({ chat, info, tab = "", turn }: Place & { chat: Chat; info: Sc
       {(tab === "" || !Object.hasOwn(tabs, tab)) && <Conversation chat={chat} log={log} stored={info.last_seq} />}
       {tab === "terminal" && dropped && <Dropped event={dropped} />}
       {tab === "changes" && <Changes chat={chat} log={log} stored={info.last_seq} wanted={Number(turn)} />}
-      {tab === "preview" && <Ports chat={chat} />}
+      {tab === "preview" && (
+        <Ports
+          workspace={chat}
+          hint={
+            <>
+              Ask the agent to start a dev server, or start one in the{" "}
+              <a href={href("chats", chat.id, "terminal")}>terminal</a>.
+            </>
+          }
+        />
+      )}
       {tab === "code" && <Code info={info} message={log.turns[0]?.started.message} />}
-      <div class="pane" hidden={tab !== "terminal"}>
-        {seen.has("terminal") && <LazyTerminal chat={chat} visible={tab === "terminal"} />}
-      </div>
+      <TerminalPane workspace={chat} visible={tab === "terminal"} />
       {listingAnswers && <Remembered chat={chat} onClose={() => setListingAnswers(false)} />}
       {deleting && (
         <Dialog title="Delete this chat?" verb="Delete" danger onSubmit={remove} onClose={() => setDeleting(false)}>

@@ -92,3 +92,79 @@ test("a real Vite server opens on an origin of its own, and reloads hot", async 
   await preview.getByText("second").waitFor();
   assert.equal(await preview.evaluate(() => window.sameLoad), true);
 });
+
+test("a plain sandbox is made, used, stopped, looked at, resumed, forked and deleted", async (t) => {
+  const name = "<b>shop #1";
+  const path = `/v1/sandboxes/${encodeURIComponent(name)}`;
+  const page = await berth.open(t, "sandboxes");
+  await button(page, "New sandbox").click();
+  const form = page.getByRole("dialog");
+  await form.getByLabel("Name").fill(name);
+  await form.getByLabel("Tags").fill("team=web, query=a=b");
+  await form.getByLabel("Public ports").fill("http");
+  await button(page, "Make the sandbox").click();
+  await form.getByText(`"http" is not a port's number.`).waitFor();
+  await form.getByLabel("Public ports").fill("3000");
+  await button(page, "Make the sandbox").click();
+  await page.getByRole("heading", { name }).waitFor();
+  const { tags, routes, timeout_seconds } = await berth.api("GET", path);
+  assert.deepEqual([tags, timeout_seconds], [{ team: "web", query: "a=b" }, 1800]);
+
+  await link(page, "Terminal").click();
+  await page.locator(".xterm-rows").getByText("#").waitFor();
+  await page.keyboard.type("echo typed-$((6*7)) > note; echo wrote=$?\n");
+  await page.locator(".xterm-rows").getByText("wrote=0").waitFor();
+  const serve = `http.createServer((_, reply) => reply.end(fs.readFileSync("note"))).listen(3000, () => console.log("up"))`;
+  await berth.api("POST", `${path}/services`, { name: "web", cmd: "node", args: ["-e", serve], port: 3000 });
+  await link(page, "Preview").click();
+  await page.getByRole("row", { name: "ready" }).waitFor();
+  const opens = async (name) => {
+    const [tab] = await Promise.all([page.context().waitForEvent("page"), link(page, name).click()]);
+    await tab.getByText("typed-42").waitFor();
+    await tab.close();
+  };
+  await opens("Open port 3000");
+  await inspect(page, "services");
+  await button(page, "Log").click();
+  await form.getByText("up", { exact: true }).waitFor();
+  await button(page, "Close").click();
+  await link(page, "Overview").click();
+  await opens(routes[0].url);
+
+  await button(page, "Stop").click();
+  await page.getByText("Stopped after").waitFor();
+  await page.getByRole("row", { name: "current at a stop" }).waitFor();
+  await inspect(page, "sandbox");
+  for (const tab of ["Terminal", "Preview", "Files"]) {
+    await link(page, tab).click();
+    await page.reload();
+    await page.getByText("This sandbox is stopped").waitFor();
+  }
+  const { status, session } = await berth.api("GET", path);
+  assert.deepEqual([status, session.number], ["stopped", 1]);
+  await button(page, "Resume").click();
+  await button(page, "note").click();
+  await page.getByText("typed-42").waitFor();
+
+  await button(page, "Fork this sandbox").click();
+  await form.getByLabel("Name").fill("copy");
+  await button(page, "Fork").click();
+  await page.getByRole("heading", { name: "copy" }).waitFor();
+  await link(page, "Files").click();
+  await button(page, "note").waitFor();
+  await link(page, "Sandboxes").click();
+  await page
+    .getByRole("row", { name: `${name} running` })
+    .getByText("team=web")
+    .waitFor();
+  await inspect(page, "sandboxes");
+  await page.getByLabel("Start of the name").fill("co");
+  await link(page, name).waitFor({ state: "detached" });
+  await link(page, "copy").click();
+  await button(page, "Delete this sandbox").click();
+  await button(page, "Delete").click();
+  await link(page, name).waitFor();
+  assert.equal(await link(page, "copy").count(), 0);
+  await page.goBack();
+  await page.getByText("There is no such sandbox").waitFor();
+});

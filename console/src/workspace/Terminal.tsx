@@ -1,6 +1,6 @@
 import { FitAddon } from "@xterm/addon-fit";
 import { Terminal as Screen } from "@xterm/xterm";
-import type { Chat } from "berth-sdk";
+import type { Workspace } from "berth-sdk";
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "../format";
@@ -19,7 +19,7 @@ const maxBacklog = 1 << 20;
 /** How much of the end of such a flood is still shown. */
 const keptEnd = 64 << 10;
 
-export function Terminal({ chat, visible }: { chat: Chat; visible: boolean }): VNode {
+export function Terminal({ workspace, visible }: { workspace: Workspace; visible: boolean }): VNode {
   const host = useRef<HTMLDivElement>(null);
   const hint = useRef<HTMLElement>(null);
   const shown = useRef<Screen>(null);
@@ -73,7 +73,7 @@ export function Terminal({ chat, visible }: { chat: Chat; visible: boolean }): V
     };
     const typed: string[] = []; // while the sandbox wakes
     const early = screen.onData((text) => typed.push(text));
-    const opening = chat.terminal({ cols: screen.cols, rows: screen.rows, onData });
+    const opening = workspace.terminal({ cols: screen.cols, rows: screen.rows, onData });
     const run = async (): Promise<void> => {
       const shell = await opening;
       shell.resize(screen.cols, screen.rows);
@@ -102,7 +102,7 @@ export function Terminal({ chat, visible }: { chat: Chat; visible: boolean }): V
     <div class="console">
       <div ref={host} />
       <footer ref={hint} tabIndex={-1}>
-        <span role="status">{ended ?? "A shell in this chat's sandbox. Shift+Tab leaves it."}</span>
+        <span role="status">{ended ?? "A shell in the sandbox. Shift+Tab leaves it."}</span>
         {ended && <button onClick={() => setRound(round + 1)}>New shell</button>}
       </footer>
     </div>

@@ -1,4 +1,4 @@
-import type { Chat, Schemas } from "berth-sdk";
+import type { Schemas, Workspace } from "berth-sdk";
 import { Download, File, Folder, FolderOpen } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
@@ -10,8 +10,8 @@ const maxShown = 300_000;
 const entriesAtOnce = 500;
 
 interface Props {
-  chat: Chat;
-  turn: number;
+  workspace: Workspace;
+  turn?: number;
 }
 
 async function contentOf(response: Response, name: string): Promise<VNode> {
@@ -34,9 +34,9 @@ async function contentOf(response: Response, name: string): Promise<VNode> {
   );
 }
 
-function FileView({ chat, turn, file }: Props & { file: Schemas["FileInfo"] }): VNode {
+function FileView({ workspace, turn, file }: Props & { file: Schemas["FileInfo"] }): VNode {
   const name = baseName(file.path);
-  const read = (): Promise<Response> => chat.readFile(file.path, { turn });
+  const read = (): Promise<Response> => workspace.readFile(file.path, { turn });
   const content = useLoad(async () =>
     file.size > maxShown ? <p class="muted">This file is too large to show.</p> : contentOf(await read(), name),
   );
@@ -56,20 +56,20 @@ function FileView({ chat, turn, file }: Props & { file: Schemas["FileInfo"] }): 
 }
 
 function Listing({
-  chat,
+  workspace,
   turn,
   path,
   onOpen,
 }: Props & { path?: string; onOpen: (file: Schemas["FileInfo"]) => void }): VNode {
   const [shown, setShown] = useState(entriesAtOnce);
   const rank = (file: Schemas["FileInfo"]): number => Number(file.type !== "directory");
-  const files = useLoad(async () => (await chat.listFiles({ turn, path })).sort((a, b) => rank(a) - rank(b)));
+  const files = useLoad(async () => (await workspace.listFiles({ turn, path })).sort((a, b) => rank(a) - rank(b)));
   return (
     <Loaded from={files}>
       {(files) =>
         files.length === 0 ? (
           <Empty icon={FolderOpen} title="This folder is empty">
-            It had no files when turn {turn} ended.
+            {turn !== undefined && `It had no files when turn ${turn} ended.`}
           </Empty>
         ) : (
           <>
@@ -96,7 +96,7 @@ function Listing({
   );
 }
 
-/** The workspace as a turn left it. */
+/** The workspace as it is now, or as a turn left it. */
 export function Files(props: Props): VNode {
   const [trail, setTrail] = useState<Schemas["FileInfo"][]>([]);
   const open = trail.at(-1);

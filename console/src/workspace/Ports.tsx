@@ -1,12 +1,12 @@
-import type { Chat } from "berth-sdk";
+import type { Workspace } from "berth-sdk";
 import { ExternalLink, Globe } from "lucide-preact";
 import type { VNode } from "preact";
 import { useLoad, usePoll } from "../hooks";
-import { href } from "../route";
 import { Empty, Loaded } from "../ui";
+import { Services } from "./Services";
 
-function Port({ chat, port }: { chat: Chat; port: number }): VNode {
-  const preview = useLoad(() => chat.newPreview({ port }));
+function Port({ workspace, port }: { workspace: Workspace; port: number }): VNode {
+  const preview = useLoad(() => workspace.newPreview({ port }));
   usePoll(preview.reload, 5 * 60_000); // before the link grows old
   return (
     <li class="card">
@@ -23,8 +23,9 @@ function Port({ chat, port }: { chat: Chat; port: number }): VNode {
   );
 }
 
-export function Ports({ chat }: { chat: Chat }): VNode {
-  const ports = useLoad(() => chat.ports());
+/** What listens in a sandbox, and its services. `hint` says how to start a server. */
+export function Ports({ workspace, hint }: { workspace: Workspace; hint: VNode }): VNode {
+  const ports = useLoad(() => workspace.ports());
   usePoll(ports.reload, 1500);
   return (
     <div class="page" tabIndex={0}>
@@ -32,8 +33,7 @@ export function Ports({ chat }: { chat: Chat }): VNode {
         {(ports) =>
           ports.length === 0 ? (
             <Empty icon={Globe} title="Nothing is listening">
-              Ask the agent to start a dev server, or start one in the{" "}
-              <a href={href("chats", chat.id, "terminal")}>terminal</a>. Its port then shows here.
+              {hint} Its port then shows here.
             </Empty>
           ) : (
             <>
@@ -43,13 +43,14 @@ export function Ports({ chat }: { chat: Chat }): VNode {
               </p>
               <ul class="stack">
                 {ports.slice(0, 20).map((port) => (
-                  <Port key={port} chat={chat} port={port} />
+                  <Port key={port} workspace={workspace} port={port} />
                 ))}
               </ul>
             </>
           )
         }
       </Loaded>
+      <Services workspace={workspace} />
     </div>
   );
 }
