@@ -77,17 +77,18 @@ type Sandbox struct {
 
 // A SandboxPatch changes a sandbox. What is nil or zero stays as it is.
 type SandboxPatch struct {
-	Persistent     *bool              `json:"persistent,omitempty"`
-	TimeoutSeconds int                `json:"timeout_seconds,omitempty" minimum:"1" maximum:"86400" doc:"From the next session on."`
-	Network        Network            `json:"network,omitzero" required:"false"`
-	NetworkRules   []NetworkRule      `json:"network_rules,omitzero" required:"false" doc:"Replaces them all."`
-	Credentials    []Credential       `json:"credentials,omitzero" required:"false" doc:"Replaces them all."`
-	Env            map[string]*string `json:"env,omitempty" doc:"Merged; null removes a variable."`
-	Tags           map[string]*string `json:"tags,omitempty" doc:"Merged; null removes a tag."`
-	Ports          []int              `json:"ports,omitzero" required:"false" doc:"Replaces them all."`
-	Resources      *Resources         `json:"resources,omitempty" doc:"Replaced whole, from the next session on."`
-	Services       []Service          `json:"services,omitempty" doc:"Each is added, or replaces the one with its name."`
-	Retention      *Retention         `json:"retention,omitempty" doc:"Replaced whole, from the next snapshot on."`
+	Persistent      *bool              `json:"persistent,omitempty"`
+	TimeoutSeconds  int                `json:"timeout_seconds,omitempty" minimum:"1" maximum:"86400" doc:"From the next session on."`
+	Network         Network            `json:"network,omitzero" required:"false"`
+	NetworkRules    []NetworkRule      `json:"network_rules,omitzero" required:"false" doc:"Replaces them all."`
+	AddNetworkRules []NetworkRule      `json:"add_network_rules,omitempty" doc:"Each goes last, or replaces the one with its host and its match."`
+	Credentials     []Credential       `json:"credentials,omitzero" required:"false" doc:"Replaces them all."`
+	Env             map[string]*string `json:"env,omitempty" doc:"Merged; null removes a variable."`
+	Tags            map[string]*string `json:"tags,omitempty" doc:"Merged; null removes a tag."`
+	Ports           []int              `json:"ports,omitzero" required:"false" doc:"Replaces them all."`
+	Resources       *Resources         `json:"resources,omitempty" doc:"Replaced whole, from the next session on."`
+	Services        []Service          `json:"services,omitempty" doc:"Each is added, or replaces the one with its name."`
+	Retention       *Retention         `json:"retention,omitempty" doc:"Replaced whole, from the next snapshot on."`
 }
 
 // NewSandbox makes a sandbox, and returns once it runs, with its source fetched.

@@ -33,6 +33,10 @@ func SandboxChange(wire berth.SandboxPatch) func(*standalone.Settings) error {
 		if wire.Network != nil {
 			s.Network.Policy = egress.Policy(wire.Network)
 		}
+		if wire.NetworkRules != nil {
+			s.Network.Rules = networkRules(wire.NetworkRules)
+		}
+		s.Network.Rules = egress.AddRules(s.Network.Rules, networkRules(wire.AddNetworkRules))
 		if wire.Ports != nil {
 			s.Ports = wire.Ports
 		}

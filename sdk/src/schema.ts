@@ -1533,6 +1533,8 @@ export interface components {
       updated_at: string;
     };
     SandboxForkOptions: {
+      /** @description Each goes last, or replaces the one with its host and its match. */
+      add_network_rules?: components["schemas"]["NetworkRule"][];
       /** @description Replaces them all. */
       credentials?: components["schemas"]["Credential"][];
       /** @description Merged; null removes a variable. */
@@ -1604,6 +1606,8 @@ export interface components {
       sandboxes: components["schemas"]["Sandbox"][];
     };
     SandboxPatch: {
+      /** @description Each goes last, or replaces the one with its host and its match. */
+      add_network_rules?: components["schemas"]["NetworkRule"][];
       /** @description Replaces them all. */
       credentials?: components["schemas"]["Credential"][];
       /** @description Merged; null removes a variable. */

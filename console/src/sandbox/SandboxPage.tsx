@@ -30,9 +30,9 @@ function LiveViews({ sandbox, info, tab }: Props): VNode {
   if (info.status === "stopped") {
     return (
       <>
-        {tab && (
+        {(tab === "terminal" || tab === "preview") && (
           <Empty icon={CirclePause} title="This sandbox is stopped">
-            Resume it to use its files, its terminal and its ports.
+            Resume it to use its terminal and its ports.
           </Empty>
         )}
       </>
@@ -40,11 +40,6 @@ function LiveViews({ sandbox, info, tab }: Props): VNode {
   }
   return (
     <>
-      {tab === "files" && (
-        <div class="page" tabIndex={0}>
-          <Files workspace={sandbox} />
-        </div>
-      )}
       {tab === "preview" && <Ports workspace={sandbox} hint={hint} />}
       <TerminalPane workspace={sandbox} visible={tab === "terminal"} />
     </>
@@ -77,6 +72,11 @@ function OpenSandbox({ reload, error, ...props }: Props & { reload: () => void; 
       </header>
       <Problem error={action.error ?? error} />
       {tab === "" && <Overview {...props} />}
+      {tab === "files" && (
+        <div class="page" tabIndex={0}>
+          <Files key={info.status} workspace={sandbox} />
+        </div>
+      )}
       <LiveViews key={info.session.id} {...props} />
       {dialog === "stop" && (
         <Dialog

@@ -135,16 +135,18 @@ test("a plain sandbox is made, used, stopped, looked at, resumed, forked and del
   await page.getByText("Stopped after").waitFor();
   await page.getByRole("row", { name: "current at a stop" }).waitFor();
   await inspect(page, "sandbox");
-  for (const tab of ["Terminal", "Preview", "Files"]) {
+  for (const tab of ["Terminal", "Preview"]) {
     await link(page, tab).click();
     await page.reload();
     await page.getByText("This sandbox is stopped").waitFor();
   }
+  await link(page, "Files").click();
+  await button(page, "note").click();
+  await page.getByText("typed-42").waitFor();
   const { status, session } = await berth.api("GET", path);
   assert.deepEqual([status, session.number], ["stopped", 1]);
   await button(page, "Resume").click();
-  await button(page, "note").click();
-  await page.getByText("typed-42").waitFor();
+  await button(page, "Stop").waitFor();
 
   await button(page, "Fork this sandbox").click();
   await form.getByLabel("Name").fill("copy");

@@ -119,16 +119,21 @@ export function limitedFetch(refuses, cutAfter) {
   return Object.assign(limited, { refused });
 }
 
+const config = `
+network.ceiling = ["public", "host.berth.internal"]
+prices.priced = { input = 1000, output = 1000 } # 11 cents a call
+`;
+
 /** Starts the real server, whose CLIs call the scripted model. */
 export async function startBerth(args = [], env = {}) {
   const dir = await mkdtemp(join(tmpdir(), "berth-sdk-"));
-  await writeFile(join(dir, "berth.toml"), "[prices.priced]\ninput = 1000\noutput = 1000\n"); // 11 cents a call
+  await writeFile(join(dir, "berth.toml"), config);
   const scripted = await startProgram(binary, ["scripted-model", "--listen=127.0.0.1:0"], { env: {} });
   const model = await recordingProxy(scripted.url);
   const keys = { OPENAI_API_KEY: "made-up", GEMINI_API_KEY: "made-up", ANTHROPIC_API_KEY: "made-up" };
   const urls = { OPENAI_BASE_URL: `${model.url}/v1`, GOOGLE_GEMINI_BASE_URL: model.url, ANTHROPIC_BASE_URL: model.url };
   const serve = (address) =>
-    startProgram(binary, [...serveArgs(address), ...args], {
+    startProgram(binary, [...serveArgs(address), "--config=berth.toml", ...args], {
       cwd: dir,
       env: cleanEnv({ BERTH_TOKEN: key, AGENT_TYPE: "codex", ...keys, ...urls, ...env }),
     });
@@ -136,6 +141,7 @@ export async function startBerth(args = [], env = {}) {
   const { url } = server;
   return {
     url,
+    modelUrl: model.url,
     /** The model's calls that have `text` in them. */
     modelCalls: (text) => model.seen.filter((call) => call.body.includes(text) && !/:generate/.test(call.url)),
     /** Makes a request with the admin key. */

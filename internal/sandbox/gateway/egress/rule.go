@@ -43,6 +43,27 @@ type Response struct {
 	Body    string            `json:"body,omitempty"`
 }
 
+// AddRules returns rules with more after them. One with the host and the match of an old rule, which would hide it, takes that one's place.
+func AddRules(rules, more []Rule) []Rule {
+	key := func(r Rule) string {
+		text, _ := json.Marshal(r.Match)
+		return r.Host + string(text)
+	}
+	places := make(map[string]int)
+	for i, rule := range slices.Backward(rules) {
+		places[key(rule)] = i
+	}
+	rules = slices.Clone(rules)
+	for _, rule := range more {
+		if i, ok := places[key(rule)]; ok {
+			rules[i] = rule
+		} else {
+			rules = append(rules, rule)
+		}
+	}
+	return rules
+}
+
 // checkRules reports a rule that is malformed. The error never quotes a header's value.
 func checkRules(rules []Rule) error {
 	if len(rules) > maxRules {

@@ -1,0 +1,1 @@
+export { type BerthSandboxOptions, berthSandbox } from "./sandbox.js";
