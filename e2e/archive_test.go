@@ -51,29 +51,31 @@ func namesIn(t *testing.T, chat *berth.Chat, opts berth.ArchiveOptions) string {
 
 func TestArchivesGoInAndComeOut(t *testing.T) {
 	t.Parallel()
-	chat, project := sharedServer(t).chat(t, berth.ChatOptions{}), t.TempDir()
-	inDir(t, project, `long=$(printf 'd%.0s' {1..200}); mkdir -p src/$long/$long; echo deep > src/$long/$long/$long; echo 日本 > 'src/é "語"'; : > blank
+	eachKind(t, nil, func(t *testing.T, chat *berth.Chat, _ string) {
+		project := t.TempDir()
+		inDir(t, project, `long=$(printf 'd%.0s' {1..200}); mkdir -p src/$long/$long; echo deep > src/$long/$long/$long; echo 日本 > 'src/é "語"'; : > blank
 		echo run > run; chmod 755 run; ln run hard; ln -s ../run src/link; ln -s src dir; head -c 300000 /dev/urandom > binary; truncate -s 1M holes
 		git init -q; commit`)
-	inGit := strings.TrimSpace(inDir(t, project, printTree))
-	want := strings.TrimSpace(inDir(t, project, "mkdir -m 750 empty; chmod 600 blank; touch -d @1000000000 binary; "+printTree))
-	for i, c := range []struct{ command, want string }{
-		{"tar czS --exclude .git .", want},
-		{"tar c --format=pax * run", want},
-		{"zip -qry ../a.zip *; cat ../a.zip", want},
-		{"git -c tar.umask=022 archive --format=tar.gz --prefix=top/ HEAD", inGit},
-		{"git archive --format=zip --prefix=top/ HEAD", inGit},
-	} {
-		to := berth.WriteArchiveOptions{Path: fmt.Sprint("in/", i), StripTop: true}
-		tb.Check(t, chat.WriteArchive(t.Context(), strings.NewReader(inDir(t, project, c.command)), to))
-		tb.Equal(t, c.command, shell(t, chat, "cd "+to.Path+"; "+printTree), c.want)
-	}
-	shell(t, chat, "cd in/0; test run -ef hard; mkfifo fifo")
-	for format, unpack := range map[berth.ArchiveFormat]string{berth.Tar: "tar xpf", berth.Tgz: "tar xpzf", berth.Zip: "unzip -q"} {
-		dir := t.TempDir()
-		tb.Check(t, os.WriteFile(dir+"/a", getArchive(t, chat, berth.ArchiveOptions{Format: format, Path: "in/0"}), 0o644))
-		tb.Equal(t, string(format), inDir(t, dir, "mkdir out; cd out; "+unpack+" ../a; stat -c %Y binary; "+printTree), "1000000000\n"+want+"\n")
-	}
+		inGit := strings.TrimSpace(inDir(t, project, printTree))
+		want := strings.TrimSpace(inDir(t, project, "mkdir -m 750 empty; chmod 600 blank; touch -d @1000000000 binary; "+printTree))
+		for i, c := range []struct{ command, want string }{
+			{"tar czS --exclude .git .", want},
+			{"tar c --format=pax * run", want},
+			{"zip -qry ../a.zip *; cat ../a.zip", want},
+			{"git -c tar.umask=022 archive --format=tar.gz --prefix=top/ HEAD", inGit},
+			{"git archive --format=zip --prefix=top/ HEAD", inGit},
+		} {
+			to := berth.WriteArchiveOptions{Path: fmt.Sprint("in/", i), StripTop: true}
+			tb.Check(t, chat.WriteArchive(t.Context(), strings.NewReader(inDir(t, project, c.command)), to))
+			tb.Equal(t, c.command, shell(t, chat, "cd "+to.Path+"; "+printTree), c.want)
+		}
+		shell(t, chat, "cd in/0; test run -ef hard; mkfifo fifo")
+		for format, unpack := range map[berth.ArchiveFormat]string{berth.Tar: "tar xpf", berth.Tgz: "tar xpzf", berth.Zip: "unzip -q"} {
+			dir := t.TempDir()
+			tb.Check(t, os.WriteFile(dir+"/a", getArchive(t, chat, berth.ArchiveOptions{Format: format, Path: "in/0"}), 0o644))
+			tb.Equal(t, string(format), inDir(t, dir, "mkdir out; cd out; "+unpack+" ../a; stat -c %Y binary; "+printTree), "1000000000\n"+want+"\n")
+		}
+	})
 }
 
 func TestABadArchiveChangesNothing(t *testing.T) {

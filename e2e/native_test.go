@@ -195,42 +195,44 @@ func readFile(t *testing.T, chat *berth.Chat, path string) []byte {
 
 func TestFiles(t *testing.T) {
 	t.Parallel()
-	chat := sharedServer(t).chat(t, berth.ChatOptions{})
-	const name = "deep/er/a b?#%20'日本.bin"
-	content := randomBytes(5 << 20)
-	tb.Check(t, chat.WriteFile(t.Context(), name, bytes.NewReader(content)))
-	tb.Equal(t, "it reads back", bytes.Equal(readFile(t, chat, name), content), true)
-	tb.Equal(t, "its name inside", shell(t, chat, "find deep -type f"), name)
-	_, err := chat.OpenFile(t.Context(), "deep")
-	refused(t, err, 422, "sandbox_error", "is a directory")
+	eachKind(t, nil, func(t *testing.T, chat *berth.Chat, _ string) {
+		const name = "deep/er/a b?#%20'日本.bin"
+		content := randomBytes(5 << 20)
+		tb.Check(t, chat.WriteFile(t.Context(), name, bytes.NewReader(content)))
+		tb.Equal(t, "it reads back", bytes.Equal(readFile(t, chat, name), content), true)
+		tb.Equal(t, "its name inside", shell(t, chat, "find deep -type f"), name)
+		_, err := chat.OpenFile(t.Context(), "deep")
+		refused(t, err, 422, "sandbox_error", "is a directory")
+	})
 }
 
 func TestExec(t *testing.T) {
 	t.Parallel()
-	s := sharedServer(t)
-	chat := s.chat(t, berth.ChatOptions{Env: map[string]string{"A": "chat", "B": "chat"}})
-	input := randomBytes(5 << 20)
-	var stdout, stderr bytes.Buffer
-	cmd := berth.Command{Cmd: "sh", Args: []string{"-c", `cat; echo $A $B $PWD >&2; exit 7`}, Env: map[string]string{"B": "command"}, Dir: "/tmp"}
-	code := tb.Must(chat.Exec(t.Context(), cmd, berth.Stdio{Stdin: bytes.NewReader(input), Stdout: &stdout, Stderr: &stderr}))(t)
-	tb.Equal(t, "exit code", code, 7)
-	tb.Equal(t, "stdout is stdin", bytes.Equal(stdout.Bytes(), input), true)
-	tb.Equal(t, "stderr", stderr.String(), "chat command /tmp\n")
+	eachKind(t, map[string]string{"A": "chat", "B": "chat"}, func(t *testing.T, chat *berth.Chat, path string) {
+		s := sharedServer(t)
+		input := randomBytes(5 << 20)
+		var stdout, stderr bytes.Buffer
+		cmd := berth.Command{Cmd: "sh", Args: []string{"-c", `cat; echo $A $B $PWD >&2; exit 7`}, Env: map[string]string{"B": "command"}, Dir: "/tmp"}
+		code := tb.Must(chat.Exec(t.Context(), cmd, berth.Stdio{Stdin: bytes.NewReader(input), Stdout: &stdout, Stderr: &stderr}))(t)
+		tb.Equal(t, "exit code", code, 7)
+		tb.Equal(t, "stdout is stdin", bytes.Equal(stdout.Bytes(), input), true)
+		tb.Equal(t, "stderr", stderr.String(), "chat command /tmp\n")
 
-	tb.Equal(t, "cat with no input", s.request(t, "POST", "/v1/chats/"+chat.ID+"/exec", `{"cmd": "cat"}`).body, `{"type":"exit","exit_code":0}`+"\n")
-	tb.Equal(t, "characters split across reads", shell(t, chat, `for b in 346 227 245; do printf "\\$b"; sleep 0.02; done`), "日")
+		tb.Equal(t, "cat with no input", s.request(t, "POST", path+"/exec", `{"cmd": "cat"}`).body, `{"type":"exit","exit_code":0}`+"\n")
+		tb.Equal(t, "characters split across reads", shell(t, chat, `for b in 346 227 245; do printf "\\$b"; sleep 0.02; done`), "日")
 
-	stdout.Reset()
-	endless := berth.Stdio{Stdin: rand.NewChaCha8([32]byte{}), Stdout: &stdout}
-	tb.Equal(t, "with input left unread", tb.Must(chat.Exec(t.Context(), berth.Command{Cmd: "head", Args: []string{"-c", "5"}}, endless))(t), 0)
-	tb.Equal(t, "its output", stdout.Len(), 5)
+		stdout.Reset()
+		endless := berth.Stdio{Stdin: rand.NewChaCha8([32]byte{}), Stdout: &stdout}
+		tb.Equal(t, "with input left unread", tb.Must(chat.Exec(t.Context(), berth.Command{Cmd: "head", Args: []string{"-c", "5"}}, endless))(t), 0)
+		tb.Equal(t, "its output", stdout.Len(), 5)
 
-	marker := tb.Marker()
-	ctx, hangUp := context.WithCancel(t.Context())
-	var client sync.WaitGroup
-	client.Go(func() { _, _ = chat.Exec(ctx, berth.Command{Cmd: "sleep", Args: []string{marker}}, berth.Stdio{}) })
-	tb.Eventually(t, "the command runs", func() bool { return tb.Sleepers(marker) == 1 })
-	hangUp()
-	client.Wait()
-	tb.Eventually(t, "the command has gone with its client", func() bool { return tb.Sleepers(marker) == 0 })
+		marker := tb.Marker()
+		ctx, hangUp := context.WithCancel(t.Context())
+		var client sync.WaitGroup
+		client.Go(func() { _, _ = chat.Exec(ctx, berth.Command{Cmd: "sleep", Args: []string{marker}}, berth.Stdio{}) })
+		tb.Eventually(t, "the command runs", func() bool { return tb.Sleepers(marker) == 1 })
+		hangUp()
+		client.Wait()
+		tb.Eventually(t, "the command has gone with its client", func() bool { return tb.Sleepers(marker) == 0 })
+	})
 }

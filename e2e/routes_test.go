@@ -43,7 +43,7 @@ const (
 )
 
 // guardedRoutes ends with those that destroy what the others need. With no path, it is the pattern's.
-var guardedRoutes = []guarded{
+var guardedRoutes = withSandboxRoutes([]guarded{
 	{pattern: "/", guard: open},
 	{pattern: "/{preview...}", path: "/", guard: open}, // on other origins alone: see TestPreview
 	{pattern: "/agent-api/", guard: open},
@@ -197,6 +197,19 @@ var guardedRoutes = []guarded{
 	{pattern: "DELETE /v1/webhooks/{id}"},
 	{pattern: "DELETE /v1/agents/{name}"},
 	{pattern: "DELETE /v1/chats/{id}"},
+})
+
+// withSandboxRoutes adds, before each of a chat's routes that a plain sandbox has too, that one. No chat token can use it.
+func withSandboxRoutes(routes []guarded) (all []guarded) {
+	shared := regexp.MustCompile(`/v1/chats/\{id\}/(files|rename|uploads|changes|archive|exec|terminal|services|ports|previews)`)
+	toSandbox := strings.NewReplacer("chats/{id}", "sandboxes/{id}", "chats/$CHAT", "sandboxes/$PLAIN").Replace
+	for _, g := range routes {
+		if shared.MatchString(g.pattern) {
+			all = append(all, guarded{pattern: toSandbox(g.pattern), path: toSandbox(g.path), body: g.body, endless: g.endless})
+		}
+		all = append(all, g)
+	}
+	return all
 }
 
 // spell returns the request, still with its $WORDS.

@@ -160,14 +160,15 @@ func TestManagingServices(t *testing.T) {
 
 func TestAServiceEndsWithAllThatItStarted(t *testing.T) {
 	t.Parallel()
-	chat := sharedServer(t).chat(t, berth.ChatOptions{})
-	// Each child notes its signals, and needs a moment to save. The leader ends at once, as npm does.
-	const child = `process.on("SIGTERM", () => setTimeout(() => fs.appendFileSync(process.argv[1], "saved"), 100)); fs.writeFileSync(process.argv[1], ""); setInterval(() => {}, 1e6)`
-	tb.Must(chat.AddService(t.Context(), berth.Service{Name: "a", Cmd: "sh", Args: []string{"-c", `setsid -f node -e "$0" daemon; node -e "$0" child & wait`, child}}))(t)
-	tb.Eventually(t, "they run", func() bool { return shell(t, chat, "ls") == "child\ndaemon" })
-	tb.Check(t, chat.RemoveService(t.Context(), "a"))
-	tb.Eventually(t, "they end", func() bool { return shell(t, chat, "grep -l ^node /proc/[0-9]*/cmdline 2>/dev/null || true") == "" })
-	tb.Equal(t, "what they have saved", shell(t, chat, "cat child daemon"), "savedsaved")
+	eachKind(t, nil, func(t *testing.T, chat *berth.Chat, _ string) {
+		// Each child notes its signals, and needs a moment to save. The leader ends at once, as npm does.
+		const child = `process.on("SIGTERM", () => setTimeout(() => fs.appendFileSync(process.argv[1], "saved"), 100)); fs.writeFileSync(process.argv[1], ""); setInterval(() => {}, 1e6)`
+		tb.Must(chat.AddService(t.Context(), berth.Service{Name: "a", Cmd: "sh", Args: []string{"-c", `setsid -f node -e "$0" daemon; node -e "$0" child & wait`, child}}))(t)
+		tb.Eventually(t, "they run", func() bool { return shell(t, chat, "ls") == "child\ndaemon" })
+		tb.Check(t, chat.RemoveService(t.Context(), "a"))
+		tb.Eventually(t, "they end", func() bool { return shell(t, chat, "grep -l ^node /proc/[0-9]*/cmdline 2>/dev/null || true") == "" })
+		tb.Equal(t, "what they have saved", shell(t, chat, "cat child daemon"), "savedsaved")
+	})
 }
 
 func TestAServiceSaysWhyItIsNotReady(t *testing.T) {

@@ -2,9 +2,11 @@ package account
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/storage/db"
 )
 
@@ -54,4 +56,16 @@ func (s *Service) Check(ctx context.Context, i Issuer) (k db.Key, err error) {
 		return k, errSignedOut
 	}
 	return k, err
+}
+
+// CheckTenant fails if all of a tenant's keys have been revoked. That ends what it has made public with no issuer.
+func (s *Service) CheckTenant(ctx context.Context, id string) error {
+	if id == tenant.Operator {
+		return nil
+	}
+	keys, err := s.cfg.DB.Keys(ctx, id)
+	if err == nil && !slices.ContainsFunc(keys, func(k db.Key) bool { return k.RevokedAt.IsZero() }) {
+		err = fault.NotFound.New("key_not_found", "The tenant %q has no key.", id)
+	}
+	return err
 }

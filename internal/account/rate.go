@@ -28,10 +28,10 @@ func (s *Service) CheckRate(ctx context.Context, chatKey string) error {
 	return err
 }
 
-// CheckPreviewRate is CheckRate for a chat's previews. Its limit is higher, since one page can make thousands of requests.
-func (s *Service) CheckPreviewRate(chatKey string) error {
-	if limit := 10 * s.cfg.ChatRate; !s.rates.allow("preview "+chatKey, limit) {
-		return fault.Busy.New("rate_limit", "This chat's previews are over their limit of %d requests a second.", limit)
+// CheckPreviewRate is CheckRate for the previews of a chat or a plain sandbox. Its limit is higher, since one page can make thousands of requests.
+func (s *Service) CheckPreviewRate(holder string) error {
+	if limit := 10 * s.cfg.ChatRate; !s.rates.allow("preview "+holder, limit) {
+		return fault.Busy.New("rate_limit", "This sandbox's previews are over their limit of %d requests a second.", limit)
 	}
 	return nil
 }

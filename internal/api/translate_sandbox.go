@@ -8,6 +8,7 @@ import (
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/base/merge"
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
+	"github.com/berth/berth/internal/sandbox/service"
 	"github.com/berth/berth/internal/sandbox/standalone"
 )
 
@@ -19,7 +20,7 @@ func SandboxParams(wire berth.SandboxOptions) standalone.Params {
 			Persistent: *cmp.Or(wire.Persistent, new(true)), Timeout: time.Duration(wire.TimeoutSeconds) * time.Second,
 			Network: standalone.Network{Policy: egress.Policy(wire.Network)},
 			Runtime: strings.TrimSpace(wire.Runtime), Env: wire.Env, Tags: wire.Tags, Ports: wire.Ports,
-			Resources: standalone.Resources(wire.Resources), Retention: retention(wire.Retention),
+			Resources: standalone.Resources(wire.Resources), Retention: retention(wire.Retention), Services: services(wire.Services),
 		},
 	}
 }
@@ -30,6 +31,7 @@ func SandboxChange(wire berth.SandboxPatch) func(*standalone.Settings) error {
 		s.Persistent = *cmp.Or(wire.Persistent, &s.Persistent)
 		s.Timeout = cmp.Or(time.Duration(wire.TimeoutSeconds)*time.Second, s.Timeout)
 		s.Env, s.Tags = merge.Strings(s.Env, wire.Env), merge.Strings(s.Tags, wire.Tags)
+		s.Services = service.Over(services(wire.Services), s.Services)
 		if wire.Network != nil {
 			s.Network.Policy = egress.Policy(wire.Network)
 		}

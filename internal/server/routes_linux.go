@@ -39,7 +39,7 @@ func (s *Server) routes(b services, links api.Links, origins []string) (http.Han
 	muxConfig := api.MuxConfig{Metrics: b.metrics, ClientTimeout: cfg.ClientTimeout, KeepAlive: cfg.KeepAlive, Route: b.route}
 	mux, previews := api.NewMux(muxConfig), api.NewMux(muxConfig)
 
-	preview.Register(previews, preview.Config{Links: links, Chats: b.chats, Records: b.db.Preview})
+	preview.Register(previews, preview.Config{Links: links, Chats: b.chats, Sandboxes: b.standalone, Records: b.db.Preview})
 	giselle.Register(mux, giselle.Config{
 		Links: links, Relay: relay, Chats: b.chats, Agents: b.agents, Builder: b.builder, Snapshots: b.snapshots, Ownership: b.ownership,
 		OpenFiles: cfg.GiselleOpenFiles, AnySlug: cfg.GiselleAnySlug,

@@ -3,7 +3,6 @@ package chat
 import (
 	"context"
 	"log/slog"
-	"slices"
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/base/tenant"
@@ -37,7 +36,7 @@ func (h holder) StoreService(ctx context.Context, spec service.Spec) error {
 func (h holder) ForgetService(ctx context.Context, name string) error {
 	_, err := h.s.Update(ctx, h.c, func(c *Chat) {
 		c.Settings.noteRemoval(keyService + name)
-		c.Settings.Services = slices.DeleteFunc(c.Settings.Services, func(spec service.Spec) bool { return spec.Name == name })
+		c.Settings.Services = service.Without(c.Settings.Services, name)
 	})
 	return err
 }

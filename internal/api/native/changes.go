@@ -1,6 +1,7 @@
 package native
 
 import (
+	"context"
 	"maps"
 	"net/http"
 	"slices"
@@ -21,6 +22,9 @@ func (s *server) changeRoutes() []route {
 func (s *server) followChanges(w http.ResponseWriter, r *http.Request, h handle.Handle) error {
 	ctx, stop := h.WhileOpen(r.Context())
 	defer stop()
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
 	api.Roam(w, r.WithContext(ctx), func(out *api.Stream) error {
 		return h.Fleet.Follow(ctx, h.SandboxID, func(changes sandbox.Changes) error { return out.SendJSON(wireChanges(changes)) })
 	})

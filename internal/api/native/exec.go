@@ -78,7 +78,7 @@ func (s *server) exec(w http.ResponseWriter, r *http.Request, h handle.Handle) e
 	})
 	code, err := proc.Wait()
 	if err != nil || code != 0 { // The command may have failed at a limit before the sandbox was stopped for it.
-		err = cmp.Or(lease.Breach(), err)
+		err = cmp.Or(lease.Breach(), h.Explain(r.Context(), err))
 	}
 	_ = out.SendJSON(ending(r, code, err))
 	// Closing a socket with unread input resets it, and the client could lose

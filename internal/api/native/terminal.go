@@ -99,9 +99,10 @@ func (s *server) terminal(w http.ResponseWriter, r *http.Request, h handle.Handl
 		tasks.Go(func() { hangUp(ping(ctx, conn, api.KeepAlive(r), out.timeout)) })
 		code, err = proc.Wait()
 	}
+	err = h.Explain(r.Context(), err)
 	switch _, unsent := errors.AsType[*net.OpError](err); {
 	case errors.Is(err, sandbox.ErrLost):
-		err = fault.Failed.New("sandbox_lost", "The sandbox has stopped: it was stopped, rewound or deleted, it reached a limit, or the server is stopping.")
+		err = fault.Failed.New("sandbox_lost", "The sandbox has stopped: its chat was rewound or deleted, it reached a limit, or the server is stopping.")
 	case unsent || errors.Is(err, context.Canceled) && r.Context().Err() == nil: // The client has hung up.
 		_ = conn.CloseNow()
 		return nil

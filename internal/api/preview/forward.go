@@ -37,7 +37,12 @@ var (
 func (v *visit) servePort() error {
 	api.LimitReadStall(v.w, v.r)
 	ctx := v.r.Context()
-	if isBackground(v.r) {
+	switch {
+	case v.box.Stopped && v.isPage():
+		return v.sendWaitingPage()
+	case v.box.Stopped:
+		return handle.ErrStopped
+	case isBackground(v.r) && !v.box.StaysLive:
 		instance, err := v.box.Peek(ctx)
 		if err == nil && instance != nil {
 			err = v.forward(instance, func() {})
@@ -91,13 +96,14 @@ func (v *visit) forward(instance *fleet.Instance, endless func()) (err error) {
 	proxy := &httputil.ReverseProxy{
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.RawQuery, p.Out.Host = "http", local, v.r.URL.RawQuery, local
+			p.Out.URL.Path, p.Out.URL.RawPath = strings.TrimPrefix(v.r.URL.Path, v.prefix), strings.TrimPrefix(v.r.URL.RawPath, v.prefix)
 			v.rewrite(p.Out.Header, local)
 		},
 		ModifyResponse: func(resp *http.Response) error {
 			if to := loopbackURL.FindStringSubmatch(resp.Header.Get("Location")); to != nil && cmp.Or(to[1], ":80") == fmt.Sprint(":", v.Port) {
 				resp.Header.Set("Location", "/"+strings.TrimLeft(to[2], `/\`))
 			}
-			if v.r.Method == http.MethodGet && strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
+			if resp.StatusCode == http.StatusSwitchingProtocols || v.r.Method == http.MethodGet && strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
 				endless()
 			}
 			if v.guard(resp.Header); v.reports() {
@@ -119,8 +125,11 @@ func (v *visit) forward(instance *fleet.Instance, endless func()) (err error) {
 
 // rewrite changes the headers of a request on its way to the sandbox.
 func (v *visit) rewrite(h http.Header, local string) {
-	if h.Get("Origin") != "" {
+	if _, from, _ := strings.Cut(h.Get("Origin"), "://"); strings.EqualFold(from, v.r.Host) { // A route's app judges other origins itself.
 		h.Set("Origin", "http://"+local)
+	}
+	if v.prefix != "" && h.Get("Origin") != "" { // A browser's socket brings the cookies of every server on this host.
+		h.Del("Cookie")
 	}
 	if _, path, ok := strings.Cut(h.Get("Referer"), "//"+v.r.Host+"/"); ok && api.PreviewOfHost(v.r) != "" {
 		h.Set("Referer", "http://"+local+"/"+path)

@@ -30,6 +30,9 @@ func (v *visit) guard(h http.Header) {
 		}
 		h["Set-Cookie"][i] = cookie
 	}
+	if v.prefix != "" {
+		v.confine(h)
+	}
 	if v.SignIn != "" { // The next person at the browser must not find it in the cache.
 		h.Set("Cache-Control", "no-store")
 	}

@@ -1,9 +1,8 @@
 // Package preview serves a sandbox's own web servers and folders, each at the root of an
-// origin that is not the API's. A signed link sets the cookie that opens one.
+// origin that is not the API's. A signed link sets the cookie that opens one; a plain sandbox's route needs none.
 package preview
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox/handle"
+	"github.com/berth/berth/internal/sandbox/standalone"
 	"github.com/berth/berth/internal/storage/db"
 )
 
@@ -28,8 +28,9 @@ const revocationCheck = time.Second
 // Config is what previews need.
 type Config struct {
 	api.Links
-	Chats   *chat.Service
-	Records func(ctx context.Context, id string) (db.Preview, error) // of any tenant's previews
+	Chats     *chat.Service
+	Sandboxes *standalone.Service
+	Records   func(ctx context.Context, id string) (db.Preview, error) // of any tenant's previews
 }
 
 type server struct{ Config }
@@ -42,6 +43,7 @@ type visit struct {
 	box handle.Handle
 	// partitioned says that the request is of a frame in another site, whose browser keeps only cookies that are marked for that.
 	partitioned bool
+	prefix      string // the path of a route's local URL, if it has come by that
 }
 
 // Register adds the preview handler for every path. mux must receive only the requests for which [api.IsPreview] is true.
@@ -53,6 +55,9 @@ func Register(mux *api.Mux, cfg Config) {
 }
 
 func (s *server) serve(w http.ResponseWriter, r *http.Request) error {
+	if subdomain, prefix := api.RouteOf(r); subdomain != "" {
+		return s.serveRoute(w, r, prefix)
+	}
 	if r.URL.Path == api.PreviewPath || r.URL.Path == checkPath {
 		return s.open(w, r)
 	}
@@ -67,36 +72,54 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request) error {
 	defer leave()
 	ctx, cancel := context.WithDeadlineCause(ctx, v.Expires, errNoLink)
 	defer cancel()
-	defer s.watchForRevocation(ctx, v.ID, cancel)()
-	c, err := s.Chats.Get(ctx, v.ChatID)
-	if v.box = s.Chats.Handle(c); err == nil && c.Key != v.ChatKey {
-		err = db.ErrChatDeleted
-	}
-	if err := cmp.Or(err, s.Accounts.CheckPreviewRate(v.ChatKey)); err != nil {
+	ctx, stop := whileGranted(ctx, func(ctx context.Context) (err error) {
+		if v.ID != "" {
+			_, err = s.Records(ctx, v.ID)
+		}
+		return err
+	})
+	defer stop()
+	if v.box, err = s.find(ctx, v.PreviewGrant); err != nil {
 		return err
 	}
 	v.w, v.r = w, r.WithContext(ctx)
-	switch {
-	case r.URL.Path == scriptPath && v.ReportErrors:
+	return s.dispatch(v)
+}
+
+// find returns the chat or the plain sandbox that a preview opens.
+func (s *server) find(ctx context.Context, g api.PreviewGrant) (handle.Handle, error) {
+	if g.SandboxID != "" {
+		return s.Sandboxes.Handle(ctx, g.SandboxID)
+	}
+	c, err := s.Chats.Get(ctx, g.ChatID)
+	if err == nil && c.Key != g.ChatKey {
+		err = db.ErrChatDeleted
+	}
+	return s.Chats.Handle(c), err
+}
+
+func (s *server) dispatch(v *visit) error {
+	switch err := s.Accounts.CheckPreviewRate(v.box.Key()); {
+	case err != nil:
+		return err
+	case v.r.URL.Path == scriptPath && v.ReportErrors:
 		return v.sendScript()
 	case v.Port == 0:
 		return v.serveFolder()
-	case r.URL.Path == statusPath:
+	case v.r.URL.Path == statusPath:
 		return v.sendStatus()
 	}
 	return v.servePort()
 }
 
-// watchForRevocation calls revoked once a preview has no record, until stop is called. Most requests end before it first looks.
-func (s *server) watchForRevocation(ctx context.Context, id string, revoked func()) (stop func()) {
+// whileGranted returns a context that ends once look does not find what has admitted a request. Most requests end before it first looks.
+func whileGranted(ctx context.Context, look func(context.Context) error) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	done := make(chan struct{})
 	first := time.AfterFunc(revocationCheck, func() {
 		defer close(done)
-		for id != "" {
-			if _, err := s.Records(ctx, id); fault.NotFound.Is(err) {
-				revoked()
-			}
+		defer cancel()
+		for !fault.NotFound.Is(look(ctx)) {
 			select {
 			case <-time.After(revocationCheck):
 			case <-ctx.Done():
@@ -104,7 +127,7 @@ func (s *server) watchForRevocation(ctx context.Context, id string, revoked func
 			}
 		}
 	})
-	return func() {
+	return ctx, func() {
 		if cancel(); !first.Stop() {
 			<-done
 		}

@@ -26,7 +26,9 @@ func (v *visit) sendStatus() error {
 
 // sendWaitingPage sets about opening a port, and shows a browser what is happening meanwhile. Anyone with the link sees it, so it has no log.
 func (v *visit) sendWaitingPage() error {
-	v.box.Revive()
+	if !v.box.Stopped {
+		v.box.Revive()
+	}
 	status, err := v.box.PortStatus(v.r.Context(), v.Port)
 	if err != nil {
 		return err
@@ -37,7 +39,9 @@ func (v *visit) sendWaitingPage() error {
 	}{service.Starting, "Starting the app…", "This page reloads when it is ready.", statusPath}
 	switch status.State {
 	case service.Stopped:
-		page.Title = "Waking the app…"
+		if page.Title = "Waking the app…"; v.box.Stopped {
+			page.State, page.Title, page.Text = status.State, "The sandbox has stopped", "This page reloads once it is resumed."
+		}
 	case service.Failed:
 		page.State, page.Title = status.State, "The app has failed"
 		page.Text = fmt.Sprintf("The service “%s” has failed, and its log says why. This page reloads once it runs.", status.Name)

@@ -20,17 +20,14 @@ const (
 
 // Files returns the files as of a turn's end, or [Now]. It wakes no sandbox.
 func (h Handle) Files(ctx context.Context, turn int) (snapshot.Files, error) {
-	if turn != Now {
-		return h.FilesAfter(ctx, turn)
-	}
-	return h.filesOf(h.Fleet.Now(ctx, h.SandboxID))
+	return h.filesOf(h.SnapshotAt(ctx, turn))
 }
 
-func (h Handle) filesOf(head db.Snapshot, err error) (snapshot.Files, error) {
+func (h Handle) filesOf(snap db.Snapshot, err error) (snapshot.Files, error) {
 	if err != nil {
 		return snapshot.Files{}, err
 	}
-	return h.Snapshots.Files(head)
+	return h.Snapshots.Files(snap)
 }
 
 // Dir returns a directory as of a turn's end, or [Now], with the files that it is among. It wakes no sandbox.

@@ -12,11 +12,6 @@ func (h Handle) previewHolder() db.PreviewHolder {
 	return db.PreviewHolder{ChatKey: h.ChatKey, SandboxID: h.SandboxID}
 }
 
-// AddPreview stores one.
-func (h Handle) AddPreview(ctx context.Context, p db.Preview) error {
-	return h.DB.CreatePreview(ctx, h.previewHolder(), p)
-}
-
 // Previews returns those that have not expired, oldest first.
 func (h Handle) Previews(ctx context.Context) ([]db.Preview, error) {
 	return h.DB.Previews(ctx, h.previewHolder())

@@ -10,7 +10,7 @@ import (
 	"github.com/berth/berth/internal/sandbox/service"
 )
 
-func (h Handle) supervisorKey() string { return "services of " + cmp.Or(h.ChatKey, h.SandboxID) }
+func (h Handle) supervisorKey() string { return "services of " + h.Key() }
 
 // Supervisor returns the one that runs the services on this node, or nil.
 func (h Handle) Supervisor() *service.Supervisor {
@@ -38,6 +38,13 @@ func (h Handle) Supervise(ctx context.Context) {
 	}).(*service.Supervisor)
 	if ok {
 		running.Set(h.Specs)
+	}
+}
+
+// RetryAfter has the services that have given up start again when a lease for a command ends, since it may bring the files that one lacks.
+func (h Handle) RetryAfter(lease *fleet.Lease, purpose fleet.Purpose) {
+	if running := h.Supervisor(); running != nil && purpose == fleet.Command {
+		context.AfterFunc(lease.Context(), running.RetryGivenUp)
 	}
 }
 
@@ -115,8 +122,11 @@ const logRecheck = 500 * time.Millisecond
 // ServiceLog yields the end of a service's output, first with "" if there is none. With follow it goes on, across restarts and parking,
 // until the service is removed or another node runs it. It wakes no sandbox.
 func (h Handle) ServiceLog(ctx context.Context, name string, follow bool, yield func(text string) error) error {
-	ctx, stop := h.WhileOpen(ctx)
-	defer stop()
+	if follow {
+		var stop func()
+		ctx, stop = h.WhileOpen(ctx)
+		defer stop()
+	}
 	var last *service.Log
 	var offset int64
 	for first := true; ; first = false {

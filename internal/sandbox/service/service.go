@@ -27,7 +27,7 @@ type State string
 
 // The states.
 const (
-	Stopped  State = "stopped" // Its sandbox is parked.
+	Stopped  State = "stopped" // Its sandbox is parked, or has stopped.
 	Starting State = "starting"
 	Ready    State = "ready"
 	Failed   State = "failed"
@@ -82,6 +82,11 @@ func Over(top, under []Spec) []Spec {
 		}
 	}
 	return list
+}
+
+// Without removes a service from a list.
+func Without(list []Spec, name string) []Spec {
+	return slices.DeleteFunc(list, Spec{Name: name}.sameName)
 }
 
 // NotFound returns the error for a name that no service has.

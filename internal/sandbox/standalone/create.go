@@ -87,7 +87,7 @@ func (s *Service) copyFiles(ctx context.Context, from *managed, to *Sandbox, atS
 		}
 		return err
 	}
-	if from.Stopped() && !from.kept && from.Chat == nil {
+	if !from.hasFiles() {
 		if from.CurrentSnapshotID == "" && !atSnapshot {
 			return ErrNoFiles
 		}
@@ -154,6 +154,6 @@ func (s *Service) fill(ctx context.Context, b *Sandbox, p Params) error {
 	if err := s.save(ctx, b); err != nil {
 		return err
 	}
-	s.furnish(*b, lease)
+	s.furnish(ctx, *b, lease)
 	return nil
 }

@@ -130,7 +130,7 @@ func (v vault) record(b *Sandbox) db.Standalone {
 	}
 	s := b.Session
 	return db.Standalone{
-		ID: b.ID, Tenant: b.Tenant, Name: b.Name, SnapshotID: b.SnapshotID, CurrentSnapshotID: b.CurrentSnapshotID, Persistent: b.Persistent, Kept: b.kept,
+		ID: b.ID, Tenant: b.Tenant, Name: b.Name, SnapshotID: b.SnapshotID, CurrentSnapshotID: b.CurrentSnapshotID, Persistent: b.Persistent, Kept: b.kept, HasServices: len(b.Services) > 0,
 		Tags: b.Tags, Settings: cmp.Or(b.unopened, settings), CreatedAt: b.CreatedAt, UpdatedAt: b.UpdatedAt,
 		Session: s.Number, Network: s.Network.Policy, StartedAt: s.StartedAt, Timeout: s.Timeout, StoppedAt: s.StoppedAt,
 	}

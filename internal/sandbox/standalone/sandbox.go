@@ -82,11 +82,16 @@ func (s *Service) Use(ctx context.Context, ref string, purpose fleet.Purpose, us
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	_, ended := s.manageRunning(ctx, b.Session.ID(), func(*managed) error { return nil })
-	if fault.Code(ended) == ErrStopped.Code || fault.NotFound.Is(ended) {
-		return ended
+	return cmp.Or(s.ended(ctx, b.Session.ID()), err)
+}
+
+// ended waits for a stop that is under way, and returns an error if the session has ended or its sandbox is gone.
+func (s *Service) ended(ctx context.Context, ref string) error {
+	_, err := s.manageRunning(ctx, ref, func(*managed) error { return nil })
+	if fault.Code(err) == ErrStopped.Code || fault.NotFound.Is(err) {
+		return err
 	}
-	return err
+	return nil
 }
 
 func (s *Service) lease(ctx context.Context, m *managed, purpose fleet.Purpose) (*fleet.Lease, error) {
@@ -98,18 +103,27 @@ func (s *Service) lease(ctx context.Context, m *managed, purpose fleet.Purpose) 
 			return nil, err
 		}
 	}
+	var lease *fleet.Lease
+	var err error
 	if m.Chat != nil {
-		return m.Chat.Lease(ctx, purpose)
+		lease, err = m.Chat.Lease(ctx, purpose)
+	} else {
+		lease, err = s.cfg.Fleet.Acquire(ctx, m.ID, purpose)
 	}
-	lease, err := s.cfg.Fleet.Acquire(ctx, m.ID, purpose)
 	if err == nil {
-		s.furnish(m.Sandbox, lease)
+		s.furnish(ctx, m.Sandbox, lease)
+		s.handle(m.Sandbox).RetryAfter(lease, purpose)
 	}
 	return lease, err
 }
 
-// furnish gives a woken sandbox its session's access to the network.
-func (*Service) furnish(b Sandbox, lease *fleet.Lease) { lease.SetAccess(b.Session.Network.access()) }
+// furnish gives a woken sandbox its session's access to the network, unless it has a chat's, and starts its services.
+func (s *Service) furnish(ctx context.Context, b Sandbox, lease *fleet.Lease) {
+	if b.Chat == nil {
+		lease.SetAccess(b.Session.Network.access())
+	}
+	s.handle(b).Supervise(ctx)
+}
 
 // wake starts a sandbox if need be, and brings it in line with m.
 func (s *Service) wake(ctx context.Context, m *managed) error {
@@ -167,9 +181,9 @@ func (s *Service) setNetwork(ctx context.Context, m *managed, network Network) e
 	return s.apply(ctx, m)
 }
 
-// apply stores m, and brings a sandbox that is live in line with it.
+// apply stores m, and brings a sandbox that is live, or has services, in line with it.
 func (s *Service) apply(ctx context.Context, m *managed) error {
-	if err := s.save(ctx, &m.Sandbox); err != nil || m.Stopped() || s.cfg.Fleet.Peek(m.ID) == nil {
+	if err := s.save(ctx, &m.Sandbox); err != nil || m.Stopped() || s.cfg.Fleet.Peek(m.ID) == nil && len(m.Services) == 0 {
 		return err
 	}
 	return s.wake(context.WithoutCancel(ctx), m)

@@ -36,16 +36,28 @@ func (s *Service) Resume(ctx context.Context, ref string) (b Sandbox, resumed bo
 		if resumed = m.Stopped(); !resumed {
 			return nil
 		}
-		if err := cmp.Or(m.checkSecrets(), s.ensureFiles(ctx, m)); err != nil {
-			return err
-		}
-		if err := s.boot(ctx, m); err != nil {
-			ctx := context.WithoutCancel(ctx)
-			return errors.Join(err, s.park(ctx, m.ID), s.discard(ctx, m.ID))
-		}
-		return nil
+		return s.resume(ctx, m)
 	})
 	return b, resumed && err == nil, err
+}
+
+func (s *Service) resume(ctx context.Context, m *managed) error {
+	if err := cmp.Or(m.checkSecrets(), s.ensureFiles(ctx, m)); err != nil {
+		return err
+	}
+	if err := s.boot(ctx, m); err != nil {
+		ctx := context.WithoutCancel(ctx)
+		return errors.Join(err, s.park(ctx, m.ID), s.discard(ctx, m.ID))
+	}
+	return nil
+}
+
+func (s *Service) currentSnapshot(ctx context.Context, b Sandbox) (db.Snapshot, error) {
+	snap, err := s.cfg.Snapshots.FindCurrent(ctx, b.CurrentSnapshotID)
+	if fault.NotFound.Is(err) {
+		err = ErrNoFiles
+	}
+	return snap, err
 }
 
 // ensureFiles gives a stopped sandbox the files of its current snapshot, unless it has kept its own.
@@ -53,10 +65,7 @@ func (s *Service) ensureFiles(ctx context.Context, m *managed) error {
 	if m.Chat != nil || m.kept && m.CurrentSnapshotID == "" {
 		return nil
 	}
-	snap, err := s.cfg.Snapshots.FindCurrent(ctx, m.CurrentSnapshotID)
-	if fault.NotFound.Is(err) {
-		return ErrNoFiles
-	}
+	snap, err := s.currentSnapshot(ctx, m.Sandbox)
 	if err != nil || m.kept {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/gateway/egress"
+	"github.com/berth/berth/internal/sandbox/service"
 )
 
 // The limits on a sandbox's settings. docs/sandboxes.md states them.
@@ -37,10 +38,13 @@ type Settings struct {
 	Resources Resources         `json:"resources,omitzero"`
 	Runtime   string            `json:"runtime,omitempty"` // such as "node22"; it cannot be changed
 	Retention Retention         `json:"retention,omitzero"`
+	Services  []service.Spec    `json:"services,omitempty"`
 }
 
 // hasSecrets reports whether the settings must be stored sealed.
-func (s Settings) hasSecrets() bool { return len(s.Env) > 0 || s.Network.hasSecrets() }
+func (s Settings) hasSecrets() bool {
+	return len(s.Env) > 0 || len(s.Services) > 0 || s.Network.hasSecrets()
+}
 
 // A Network is what a sandbox may reach.
 type Network struct {
@@ -72,7 +76,7 @@ func (s *Service) check(settings *Settings) error {
 			return fault.BadRequest("tags: %.40q needs a name, and that and its value must each be one line of at most %d bytes.", name, maxName)
 		}
 	}
-	return cmp.Or(sandbox.CheckEnv(settings.Env), s.cfg.Limits.Check(settings.Resources), s.cfg.Gateway.CheckAccess(settings.Network.access()))
+	return cmp.Or(sandbox.CheckEnv(settings.Env), service.Check(settings.Services), s.cfg.Limits.Check(settings.Resources), s.cfg.Gateway.CheckAccess(settings.Network.access()))
 }
 
 // checkName refuses a name that could be taken for an id, or that cannot be one segment of a URL's path.

@@ -71,6 +71,7 @@ func (s *Service) park(ctx context.Context, id string) error {
 // discard ends what this service holds of a sandbox, and deletes its files unless its record or a chat keeps them.
 func (s *Service) discard(ctx context.Context, id string) error {
 	s.killCommands(id)
+	s.handle(Sandbox{ID: id}).Supervise(ctx) // A chat may keep it live.
 	defer s.withState(id, func(st *state) {
 		st.setTimeout(nil)
 		st.releaseKeepAlive()

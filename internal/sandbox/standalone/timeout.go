@@ -63,11 +63,14 @@ func (s *Service) Extend(ctx context.Context, ref string, by time.Duration) (San
 	})
 }
 
-// Recover re-arms a sandbox's timeout after a restart or a takeover.
+// Recover re-arms a sandbox's timeout, and starts its services, after a restart or a takeover.
 func (s *Service) Recover(ctx context.Context, id string) error {
 	record, err := s.cfg.DB.RunningStandalone(ctx, id)
 	if err == nil {
-		s.arm(s.vault.load(record))
+		b := s.vault.load(record)
+		if s.arm(b); len(b.Services) > 0 {
+			s.handle(b).WakeSoon()
+		}
 	}
 	if fault.NotFound.Is(err) {
 		return nil

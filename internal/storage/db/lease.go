@@ -115,10 +115,11 @@ func (l *Lease) Release(ctx context.Context, sandboxID string) error {
 	})
 }
 
-// Abandoned returns the sandboxes with no owner that have a turn running or a message waiting, or are standalone and past their timeout.
+// Abandoned returns the sandboxes with no owner that have a turn running or a message waiting, or are standalone and running, with services or past their timeout.
 func (l *Lease) Abandoned(ctx context.Context) ([]string, error) {
 	return query(ctx, l.db, scanString, `SELECT id FROM sandboxes WHERE node IS NULL AND id IN (
 		SELECT sandbox_id FROM chats WHERE chat_key IN `+unfinishedChats+` UNION ALL
+		SELECT id FROM plain_sandboxes WHERE stopped_at = 0 AND timeout_ms > 0 AND has_services UNION ALL
 		SELECT id FROM `+overdue+`)`, Now().UnixMilli())
 }
 

@@ -19,6 +19,7 @@ type Standalone struct {
 	CurrentSnapshotID string
 	Persistent        bool
 	Kept              bool // Its last stop kept its files.
+	HasServices       bool // It is only written.
 	Tags              map[string]string
 	Settings          string // not read by the store
 	Node              int64  // the fence of its owner, in a cluster; set when it is read
@@ -77,6 +78,11 @@ func (db *DB) Standalone(ctx context.Context, id string) (Standalone, error) {
 // StandaloneNamed returns one of the tenant's sandboxes by the name that it was given.
 func (db *DB) StandaloneNamed(ctx context.Context, name string) (Standalone, error) {
 	return db.standalone(ctx, name, `WHERE given_name = $1 AND given_name <> '' AND tenant = $2`, tenant.Of(ctx))
+}
+
+// AnyStandalone returns any tenant's sandbox by its id.
+func (db *DB) AnyStandalone(ctx context.Context, id string) (Standalone, error) {
+	return db.standalone(ctx, id, `WHERE id = $1`)
 }
 
 // RunningStandalone returns any tenant's sandbox by its id, if it has a timeout and has not been stopped.
@@ -156,9 +162,9 @@ func (t *tx) saveStandalone(p Standalone) {
 	t.exec(`INSERT INTO plain_sandboxes (id, tenant, name, snapshot_id, created_at, network, timeout_ms, stopped_at) VALUES ($1, $2, $3, $4, $5, '', 0, 0) ON CONFLICT DO NOTHING`,
 		p.ID, t.tenant(), name, p.SnapshotID, p.CreatedAt.UnixMilli())
 	stored := t.exec(`UPDATE plain_sandboxes SET current_snapshot_id = (SELECT id FROM snapshots WHERE id = $2), persistent = $3, kept = $4, settings = $5, updated_at = $6,
-		session = $7, network = $8, started_at = $9, timeout_ms = $10, stopped_at = $11 WHERE id = $1`,
+		session = $7, network = $8, started_at = $9, timeout_ms = $10, stopped_at = $11, has_services = $12 WHERE id = $1`,
 		p.ID, p.CurrentSnapshotID, p.Persistent, p.Kept, p.Settings, toMillis(p.UpdatedAt),
-		p.Session, asJSON{&p.Network}, toMillis(p.StartedAt), timeout.Milliseconds(), toMillis(p.StoppedAt))
+		p.Session, asJSON{&p.Network}, toMillis(p.StartedAt), timeout.Milliseconds(), toMillis(p.StoppedAt), p.HasServices)
 	if stored == 0 && t.err == nil {
 		t.err = NameTaken(name)
 	}
