@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -17,7 +16,7 @@ func chatsCommand(opts *options) *cobra.Command {
 	var asJSON bool
 	var metadata map[string]string
 	list := withClient(opts, func(ctx context.Context, client *berth.Client, _ []string) error {
-		return listChats(ctx, client, metadata, asJSON)
+		return printList(client.Chats(ctx, berth.ChatFilter{Metadata: metadata}), asJSON, "ID\tCLI\tTURNS\tSTATE\tUPDATED\tAGENT", chatRow)
 	})
 	cmd := &cobra.Command{Use: "chats", Short: "List, show, fork, rewind, diff, compact, cancel and remove chats, and move their files", Args: cobra.NoArgs, RunE: list}
 	listCmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List chats, newest first", Args: cobra.NoArgs, RunE: list}
@@ -30,7 +29,7 @@ func chatsCommand(opts *options) *cobra.Command {
 		c.Flags().StringToStringVar(&metadata, "metadata", nil, "list only chats with this KEY=VALUE")
 	}
 	cmd.AddCommand(historyCommands(opts)...)
-	cmd.AddCommand(fileCommands(opts)...)
+	cmd.AddCommand(fileCommands(opts, chatHolder)...)
 	cmd.AddCommand(rememberedCommands(opts)...)
 	cmd.AddCommand(listCmd, show, cancelCommand(opts), compactCommand(opts),
 		&cobra.Command{
@@ -62,36 +61,21 @@ func cancelCommand(opts *options) *cobra.Command {
 	return cmd
 }
 
-func listChats(ctx context.Context, client *berth.Client, metadata map[string]string, asJSON bool) error {
-	table := newTable()
-	if !asJSON {
-		fmt.Fprintln(table, "ID\tCLI\tTURNS\tSTATE\tUPDATED\tAGENT")
+func chatRow(chat *berth.Chat) string {
+	agent := cmp.Or(chat.Agent, "-")
+	if chat.AgentVersion != 0 {
+		agent += fmt.Sprint(", version ", chat.AgentVersion)
 	}
-	for chat, err := range client.Chats(ctx, berth.ChatFilter{Metadata: metadata}) {
-		if err == nil && asJSON {
-			err = printJSON(chat)
-		}
-		if err != nil {
-			return err
-		}
-		if !asJSON {
-			agent := cmp.Or(chat.Agent, "-")
-			if chat.AgentVersion != 0 {
-				agent += fmt.Sprint(", version ", chat.AgentVersion)
-			}
-			state := "parked"
-			switch {
-			case chat.Paused:
-				state = "paused"
-			case chat.Running:
-				state = "running"
-			case chat.Live:
-				state = "idle"
-			}
-			fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\t%s\n", chat.ID, chat.CLI, chat.Turns, state, chat.UpdatedAt.Local().Format(time.DateTime), agent)
-		}
+	state := "parked"
+	switch {
+	case chat.Paused:
+		state = "paused"
+	case chat.Running:
+		state = "running"
+	case chat.Live:
+		state = "idle"
 	}
-	return table.Flush()
+	return fmt.Sprintf("%s\t%s\t%d\t%s\t%s\t%s", chat.ID, chat.CLI, chat.Turns, state, localTime(chat.UpdatedAt), agent)
 }
 
 func showChat(ctx context.Context, chat *berth.Chat, asJSON bool) error {

@@ -8,23 +8,31 @@ import (
 	"os"
 	"path"
 
+	"github.com/spf13/cobra"
+
 	"github.com/berth/berth"
 )
 
+// addOutputFlag gives a command the flag that says where [download] saves.
+func addOutputFlag(cmd *cobra.Command) *string {
+	return cmd.Flags().StringP("output", "o", ".", `the directory to save in, or "-" for standard output`)
+}
+
 // download saves name under its last element. It replaces no file, since the agent chose the names.
-func download(ctx context.Context, chat *berth.Chat, name string, turn int, output string) error {
+func download(ctx context.Context, w *berth.Workspace, name string, turn int, output string) error {
+	name = path.Clean(name)
 	copyFile := func(name string, open func() (io.WriteCloser, error)) error {
-		content, err := chat.OpenFileAt(ctx, name, turn)
+		content, err := w.OpenFileAt(ctx, name, turn)
 		if err != nil {
 			return err
 		}
 		defer content.Close()
-		w, err := open()
+		out, err := open()
 		if err != nil {
 			return err
 		}
-		_, err = io.Copy(w, content)
-		return errors.Join(err, w.Close())
+		_, err = io.Copy(out, content)
+		return errors.Join(err, out.Close())
 	}
 	if output == "-" {
 		return copyFile(name, func() (io.WriteCloser, error) { return os.Stdout, nil })
@@ -44,7 +52,7 @@ func download(ctx context.Context, chat *berth.Chat, name string, turn int, outp
 			fmt.Println(printable(path.Join(output, dest)))
 			return copyFile(name, func() (io.WriteCloser, error) { return root.OpenFile(dest, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644) })
 		}
-		entries, err := chat.ListFiles(ctx, name, turn)
+		entries, err := w.ListFiles(ctx, name, turn)
 		if problem, ok := errors.AsType[*berth.Error](err); ok && problem.Code == "not_a_directory" {
 			return save(name, dest, true)
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 )
@@ -23,4 +24,17 @@ func setUnset(env map[string]string) (err error) {
 		}
 	}
 	return err
+}
+
+// parseEnv reads the values of --env.
+func parseEnv(entries []string) (map[string]string, error) {
+	env := make(map[string]string)
+	for _, entry := range entries {
+		name, value, ok := strings.Cut(entry, "=")
+		if !ok {
+			return nil, fmt.Errorf("--env %q is not NAME=VALUE", entry)
+		}
+		env[name] = value
+	}
+	return env, nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,13 +16,16 @@ import (
 	"github.com/berth/berth"
 )
 
-// fileCommands are the subcommands of chats that work on a chat's present files.
-func fileCommands(opts *options) []*cobra.Command {
-	return []*cobra.Command{listFilesCommand(opts), importCommand(opts), exportCommand(opts)}
+// fileCommands are the subcommands of chats and of sandboxes that work on the present files.
+func fileCommands(opts *options, h holder) []*cobra.Command {
+	return []*cobra.Command{listFilesCommand(opts, h), putCommand(opts, h), importCommand(opts, h), exportCommand(opts, h)}
 }
 
-// addTurnFlag gives --turn to a command that by default reads the files as they are. It returns the flag's value.
-func addTurnFlag(cmd *cobra.Command) func() int {
+// addTurnFlag gives --turn, if there are turns, to a command that by default reads the files as they are. It returns the flag's value.
+func (h holder) addTurnFlag(cmd *cobra.Command) func() int {
+	if !h.hasTurns {
+		return func() int { return berth.Now }
+	}
 	turn := cmd.Flags().Int("turn", 0, "as of this turn's end; -1 is the latest (default: as they are now)")
 	return func() int {
 		if !cmd.Flags().Changed("turn") {
@@ -31,13 +35,13 @@ func addTurnFlag(cmd *cobra.Command) func() int {
 	}
 }
 
-func listFilesCommand(opts *options) *cobra.Command {
+func listFilesCommand(opts *options, h holder) *cobra.Command {
 	var asJSON bool
-	cmd := &cobra.Command{Use: "files CHAT [DIR]", Short: "List a directory of a chat's workspace", Args: cobra.RangeArgs(1, 2)}
-	turn := addTurnFlag(cmd)
+	cmd := &cobra.Command{Use: "files " + h.arg + " [DIR]", Short: "List a directory of a " + h.noun + "'s workspace", Args: cobra.RangeArgs(1, 2)}
+	turn := h.addTurnFlag(cmd)
 	addJSONFlag(&asJSON, cmd)
-	cmd.RunE = withChat(opts, func(ctx context.Context, chat *berth.Chat, args []string) error {
-		files, err := chat.ListFiles(ctx, append(args, "")[0], turn())
+	cmd.RunE = h.with(opts, func(ctx context.Context, w *berth.Workspace, args []string) error {
+		files, err := w.ListFiles(ctx, append(args, "")[0], turn())
 		if err != nil || asJSON {
 			return cmp.Or(err, printEach(files))
 		}
@@ -51,20 +55,49 @@ func listFilesCommand(opts *options) *cobra.Command {
 	return cmd
 }
 
-func importCommand(opts *options) *cobra.Command {
+// openInput opens a file, or for "-" standard input.
+func openInput(name string) (*os.File, error) {
+	if name == "-" {
+		return os.Stdin, nil
+	}
+	return os.Open(name)
+}
+
+func putCommand(opts *options, h holder) *cobra.Command {
+	return &cobra.Command{
+		Use: "put " + h.arg + " FILE [PATH]", Short: "Copy a file into a " + h.noun + `'s workspace; "-" is standard input`, Args: cobra.RangeArgs(2, 3),
+		RunE: h.with(opts, func(ctx context.Context, w *berth.Workspace, args []string) error {
+			from, to := args[0], append(args, "")[1]
+			if to == "" || strings.HasSuffix(to, "/") {
+				if from == "-" {
+					return errors.New("standard input needs a PATH that names a file")
+				}
+				to += filepath.Base(from)
+			}
+			file, err := openInput(from)
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			if info, err := file.Stat(); err == nil && info.IsDir() {
+				return fmt.Errorf("%s is a directory: pipe a tar of it to 'berth %s import'", from, h.command)
+			}
+			return w.WriteFile(ctx, to, file)
+		}),
+	}
+}
+
+func importCommand(opts *options, h holder) *cobra.Command {
 	var to berth.WriteArchiveOptions
 	cmd := &cobra.Command{
-		Use: "import CHAT ARCHIVE", Short: `Unpack a tar, a gzipped tar or a zip in a chat's workspace; "-" is standard input`, Args: cobra.ExactArgs(2),
-		RunE: withChat(opts, func(ctx context.Context, chat *berth.Chat, args []string) error {
-			if args[0] == "-" {
-				return chat.WriteArchive(ctx, os.Stdin, to)
-			}
-			archive, err := os.Open(args[0])
+		Use: "import " + h.arg + " ARCHIVE", Short: `Unpack a tar, a gzipped tar or a zip in a ` + h.noun + `'s workspace; "-" is standard input`, Args: cobra.ExactArgs(2),
+		RunE: h.with(opts, func(ctx context.Context, w *berth.Workspace, args []string) error {
+			archive, err := openInput(args[0])
 			if err != nil {
 				return err
 			}
 			defer archive.Close()
-			return chat.WriteArchive(ctx, archive, to)
+			return w.WriteArchive(ctx, archive, to)
 		}),
 	}
 	cmd.Flags().StringVar(&to.Path, "path", "", "a directory below /workspace")
@@ -72,19 +105,19 @@ func importCommand(opts *options) *cobra.Command {
 	return cmd
 }
 
-func exportCommand(opts *options) *cobra.Command {
+func exportCommand(opts *options, h holder) *cobra.Command {
 	var what berth.ArchiveOptions
 	cmd := &cobra.Command{
-		Use: "export CHAT", Short: "Write a chat's workspace to standard output, as an archive", Args: cobra.ExactArgs(1),
-		Example: "  berth chats export chat_abc --gitignore --format zip > project.zip",
+		Use: "export " + h.arg, Short: "Write a " + h.noun + "'s workspace to standard output, as an archive", Args: cobra.ExactArgs(1),
+		Example: "  berth " + h.command + " export abc --gitignore --format zip > project.zip",
 	}
-	turn := addTurnFlag(cmd)
-	cmd.RunE = withChat(opts, func(ctx context.Context, chat *berth.Chat, _ []string) error {
+	turn := h.addTurnFlag(cmd)
+	cmd.RunE = h.with(opts, func(ctx context.Context, w *berth.Workspace, _ []string) error {
 		if term.IsTerminal(int(os.Stdout.Fd())) {
 			return errors.New("an archive is not for a terminal: redirect it to a file, or pipe it to tar")
 		}
 		what.Turn = new(turn())
-		archive, err := chat.OpenArchive(ctx, what)
+		archive, err := w.OpenArchive(ctx, what)
 		if err != nil {
 			return err
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -16,7 +15,7 @@ import (
 // historyCommands are the subcommands of chats that work on checkpoints.
 func historyCommands(opts *options) []*cobra.Command {
 	var turn int
-	var output string
+	var output *string
 	var version berth.VersionRef
 	fork := &cobra.Command{
 		Use: "fork CHAT", Short: "Make a new chat as of a turn, and print its id", Args: cobra.ExactArgs(1),
@@ -36,14 +35,14 @@ func historyCommands(opts *options) []*cobra.Command {
 	download := &cobra.Command{
 		Use: "download CHAT [PATH]", Short: "Save a file or a directory (default: artifacts) as of a turn", Args: cobra.RangeArgs(1, 2),
 		RunE: withChat(opts, func(ctx context.Context, chat *berth.Chat, args []string) error {
-			return download(ctx, chat, path.Clean(append(args, "artifacts")[0]), turn, output)
+			return download(ctx, &chat.Workspace, append(args, "artifacts")[0], turn, *output)
 		}),
 	}
 	for _, cmd := range []*cobra.Command{fork, download} {
 		cmd.Flags().IntVar(&turn, "turn", berth.Latest, "the turn; -1 is the latest")
 	}
 	fork.Flags().Var(versionFlag{&version}, "agent-version", "put its files on this version of its agent, a number or latest")
-	download.Flags().StringVarP(&output, "output", "o", ".", `the directory to save in, or "-" for standard output`)
+	output = addOutputFlag(download)
 	return []*cobra.Command{fork, rewindCommand(opts), diffCommand(opts), download}
 }
 

@@ -86,7 +86,8 @@ func rootCommand(opts *options) *cobra.Command {
 	root.PersistentFlags().AddFlag(opts.flags.Lookup("config"))
 	root.PersistentFlags().AddFlag(opts.flags.Lookup("data-dir"))
 	root.AddCommand(
-		serveCommand(opts), runCommand(opts), execCommand(opts), shellCommand(opts), chatsCommand(opts), servicesCommand(opts), previewsCommand(opts),
+		serveCommand(opts), runCommand(opts), execCommand(opts, anyHolder), shellCommand(opts, anyHolder),
+		chatsCommand(opts), sandboxesCommand(opts), servicesCommand(opts), previewsCommand(opts),
 		initCommand(opts), trustCommand(opts), agentsCommand(opts), buildCommand(opts), buildsCommand(opts), snapshotsCommand(opts),
 		keysCommand(opts), usageCommand(opts), webhooksCommand(opts), consoleCommand(opts),
 		backupCommand(opts), migrateCommand(opts), clisCommand(opts), installCommand(opts), doctorCommand(opts), modelCommand(), versionCommand(),

@@ -184,3 +184,24 @@ func (p positiveDuration) Set(text string) error {
 	*p.Duration = d.Duration
 	return err
 }
+
+// wholeSeconds is a flag for a duration that the API takes in seconds. It is zero until it is set.
+type wholeSeconds int
+
+func (*wholeSeconds) Type() string { return "duration" }
+
+func (s *wholeSeconds) String() string { return strconv.Itoa(int(*s)) }
+
+func (s *wholeSeconds) Set(text string) error {
+	var d time.Duration
+	err := positiveDuration{&d}.Set(text)
+	*s = wholeSeconds((d + time.Second - 1) / time.Second)
+	return err
+}
+
+func (s *wholeSeconds) ifSet() *int {
+	if *s == 0 {
+		return nil
+	}
+	return (*int)(s)
+}

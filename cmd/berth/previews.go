@@ -14,9 +14,9 @@ import (
 func previewsCommand(opts *options) *cobra.Command {
 	var asJSON bool
 	list := &cobra.Command{
-		Use: "list CHAT", Aliases: []string{"ls"}, Short: "List a chat's previews", Args: cobra.ExactArgs(1),
-		RunE: withChat(opts, func(ctx context.Context, chat *berth.Chat, _ []string) error {
-			previews, err := chat.Previews(ctx)
+		Use: "list CHAT|SANDBOX", Aliases: []string{"ls"}, Short: "List the previews of a chat or a sandbox", Args: cobra.ExactArgs(1),
+		RunE: anyHolder.with(opts, func(ctx context.Context, w *berth.Workspace, _ []string) error {
+			previews, err := w.Previews(ctx)
 			if err != nil || asJSON {
 				return cmp.Or(err, printEach(previews))
 			}
@@ -30,11 +30,11 @@ func previewsCommand(opts *options) *cobra.Command {
 	}
 	addJSONFlag(&asJSON, list)
 
-	cmd := &cobra.Command{Use: "previews", Short: "Open a chat's web servers and folders in a browser"}
+	cmd := &cobra.Command{Use: "previews", Short: "Open the web servers and folders of a chat or a sandbox in a browser"}
 	cmd.AddCommand(createPreviewCommand(opts), list, &cobra.Command{
-		Use: "revoke CHAT PREVIEW", Short: "End a preview", Args: cobra.ExactArgs(2),
-		RunE: withChat(opts, func(ctx context.Context, chat *berth.Chat, args []string) error {
-			return chat.RevokePreview(ctx, args[0])
+		Use: "revoke CHAT|SANDBOX PREVIEW", Short: "End a preview", Args: cobra.ExactArgs(2),
+		RunE: anyHolder.with(opts, func(ctx context.Context, w *berth.Workspace, args []string) error {
+			return w.RevokePreview(ctx, args[0])
 		}),
 	})
 	return cmd
@@ -45,17 +45,17 @@ func createPreviewCommand(opts *options) *cobra.Command {
 	var turn int
 	var lifetime time.Duration
 	cmd := &cobra.Command{
-		Use: "create CHAT", Short: "Print a link to a port or a folder", Args: cobra.ExactArgs(1),
+		Use: "create CHAT|SANDBOX", Short: "Print a link to a port or a folder", Args: cobra.ExactArgs(1),
 		Example: "  berth previews create chat_abc --port 5173\n  berth previews create chat_abc --dir artifacts --path /report.html",
 	}
-	cmd.RunE = withChat(opts, func(ctx context.Context, chat *berth.Chat, _ []string) error {
+	cmd.RunE = anyHolder.with(opts, func(ctx context.Context, w *berth.Workspace, _ []string) error {
 		if what.TTLSeconds = int(lifetime.Seconds()); what.TTLSeconds < 1 {
 			return fmt.Errorf("--ttl is %v, and must be a second or more", lifetime)
 		}
 		if cmd.Flags().Changed("turn") {
 			what.Turn = &turn
 		}
-		preview, err := chat.NewPreview(ctx, what)
+		preview, err := w.NewPreview(ctx, what)
 		if err == nil {
 			fmt.Println(preview.URL)
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"slices"
 	"strings"
@@ -46,6 +47,41 @@ func printEach[T any](list []T) error {
 		}
 	}
 	return nil
+}
+
+// printList prints a list as a table, with a tab between the cells of header and of each row; or as JSON.
+func printList[T any](list iter.Seq2[T, error], asJSON bool, header string, row func(T) string) error {
+	table := newTable()
+	if !asJSON {
+		fmt.Fprintln(table, header)
+	}
+	for item, err := range list {
+		if err == nil && asJSON {
+			err = printJSON(item)
+		} else if err == nil {
+			fmt.Fprintln(table, row(item))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return table.Flush()
+}
+
+// localTime is a table's cell for a time, which may be zero.
+func localTime(t time.Time) string {
+	if t.IsZero() {
+		return "-"
+	}
+	return t.Local().Format(time.DateTime)
+}
+
+// printIndented prints JSON for people.
+func printIndented(v any) error {
+	enc := json.NewEncoder(os.Stdout)
+	enc.SetEscapeHTML(false)
+	enc.SetIndent("", "  ")
+	return enc.Encode(v)
 }
 
 func newTable() *tabwriter.Writer { return tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0) }

@@ -120,6 +120,8 @@ output then has only the patch: all of the agent's work that the folder lacks.`,
 	for _, name := range []string{"agent", "network", "provider", "model", "instructions", "snapshot", "approvals", "allow", "ask", "deny", "questions", "cwd", "user", "skill"} {
 		cmd.MarkFlagsMutuallyExclusive("chat", name)
 	}
+	cmd.MarkFlagsMutuallyExclusive("chat", "git", "archive")
+	cmd.MarkFlagsMutuallyExclusive("dir", "git", "archive")
 	cmd.MarkFlagsMutuallyExclusive("dir", "when-busy")
 	return cmd
 }

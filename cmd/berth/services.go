@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"strconv"
-	"strings"
 
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
@@ -17,9 +16,9 @@ import (
 func servicesCommand(opts *options) *cobra.Command {
 	var asJSON, follow bool
 	list := &cobra.Command{
-		Use: "list CHAT", Aliases: []string{"ls"}, Short: "List a chat's services, with their states", Args: cobra.ExactArgs(1),
-		RunE: withChat(opts, func(ctx context.Context, chat *berth.Chat, _ []string) error {
-			services, err := chat.Services(ctx)
+		Use: "list CHAT|SANDBOX", Aliases: []string{"ls"}, Short: "List the services of a chat or a sandbox, with their states", Args: cobra.ExactArgs(1),
+		RunE: anyHolder.with(opts, func(ctx context.Context, w *berth.Workspace, _ []string) error {
+			services, err := w.Services(ctx)
 			if err != nil || asJSON {
 				return cmp.Or(err, printEach(services))
 			}
@@ -34,26 +33,26 @@ func servicesCommand(opts *options) *cobra.Command {
 	}
 	addJSONFlag(&asJSON, list)
 	logs := &cobra.Command{
-		Use: "logs CHAT NAME", Short: "Print the end of a service's output", Args: cobra.ExactArgs(2),
-		RunE: withChat(opts, func(ctx context.Context, chat *berth.Chat, args []string) error {
-			return chat.ServiceLog(ctx, args[0], follow, os.Stdout)
+		Use: "logs CHAT|SANDBOX NAME", Short: "Print the end of a service's output", Args: cobra.ExactArgs(2),
+		RunE: anyHolder.with(opts, func(ctx context.Context, w *berth.Workspace, args []string) error {
+			return w.ServiceLog(ctx, args[0], follow, os.Stdout)
 		}),
 	}
 	logs.Flags().BoolVarP(&follow, "follow", "f", false, "go on with what it writes later")
 
-	cmd := &cobra.Command{Use: "services", Short: "Manage the programs that run whenever a chat's sandbox does"}
+	cmd := &cobra.Command{Use: "services", Short: "Manage the programs that run whenever a sandbox does"}
 	cmd.AddCommand(addServiceCommand(opts), list, logs,
 		&cobra.Command{
-			Use: "restart CHAT NAME", Short: "Start a service afresh", Args: cobra.ExactArgs(2),
-			RunE: withChat(opts, func(ctx context.Context, chat *berth.Chat, args []string) error {
-				_, err := chat.RestartService(ctx, args[0])
+			Use: "restart CHAT|SANDBOX NAME", Short: "Start a service afresh", Args: cobra.ExactArgs(2),
+			RunE: anyHolder.with(opts, func(ctx context.Context, w *berth.Workspace, args []string) error {
+				_, err := w.RestartService(ctx, args[0])
 				return err
 			}),
 		},
 		&cobra.Command{
-			Use: "remove CHAT NAME", Aliases: []string{"rm", "delete"}, Short: "End a service, and forget it", Args: cobra.ExactArgs(2),
-			RunE: withChat(opts, func(ctx context.Context, chat *berth.Chat, args []string) error {
-				return chat.RemoveService(ctx, args[0])
+			Use: "remove CHAT|SANDBOX NAME", Aliases: []string{"rm", "delete"}, Short: "End a service, and forget it", Args: cobra.ExactArgs(2),
+			RunE: anyHolder.with(opts, func(ctx context.Context, w *berth.Workspace, args []string) error {
+				return w.RemoveService(ctx, args[0])
 			}),
 		},
 	)
@@ -61,27 +60,24 @@ func servicesCommand(opts *options) *cobra.Command {
 }
 
 func addServiceCommand(opts *options) *cobra.Command {
-	service := berth.Service{Env: make(map[string]string)}
+	var service berth.Service
 	var env []string
 	cmd := &cobra.Command{
-		Use: "add CHAT NAME -- COMMAND [ARG...]", Short: "Add or replace a service, and start it", Args: cobra.MinimumNArgs(3),
+		Use: "add CHAT|SANDBOX NAME -- COMMAND [ARG...]", Short: "Add or replace a service, and start it", Args: cobra.MinimumNArgs(3),
 		Example: "  berth services add chat_abc web --port 5173 -- npm run dev",
-		RunE: withChat(opts, func(ctx context.Context, chat *berth.Chat, args []string) error {
-			for _, entry := range env {
-				name, value, ok := strings.Cut(entry, "=")
-				if !ok {
-					return fmt.Errorf("--env %q is not NAME=VALUE", entry)
-				}
-				service.Env[name] = value
-			}
+		PreRunE: func(*cobra.Command, []string) (err error) {
+			service.Env, err = parseEnv(env)
+			return err
+		},
+		RunE: anyHolder.with(opts, func(ctx context.Context, w *berth.Workspace, args []string) error {
 			service.Name, service.Cmd, service.Args = args[0], args[1], args[2:]
-			_, err := chat.AddService(ctx, service)
+			_, err := w.AddService(ctx, service)
 			return err
 		}),
 	}
 	cmd.Flags().IntVar(&service.Port, "port", 0, "the port that it listens on")
 	cmd.Flags().StringArrayVar(&env, "env", nil, "a variable, as NAME=VALUE; it may be repeated")
-	cmd.Flags().StringVar(&service.Dir, "cwd", "", "the working directory (default: the chat's)")
+	cmd.Flags().StringVar(&service.Dir, "cwd", "", "the working directory (default: the chat's, or /workspace)")
 	return cmd
 }
 

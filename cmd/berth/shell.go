@@ -13,16 +13,16 @@ import (
 	"github.com/berth/berth"
 )
 
-func shellCommand(opts *options) *cobra.Command {
+func shellCommand(opts *options, h holder) *cobra.Command {
 	return &cobra.Command{
-		Use: "shell CHAT", Short: "Open a shell in a chat's sandbox", Args: cobra.ExactArgs(1),
-		RunE: withChat(opts, func(ctx context.Context, chat *berth.Chat, _ []string) error {
+		Use: "shell " + h.arg, Short: "Open a shell in a " + h.noun, Args: cobra.ExactArgs(1),
+		RunE: h.with(opts, func(ctx context.Context, w *berth.Workspace, _ []string) error {
 			keys, screen := int(os.Stdin.Fd()), int(os.Stdout.Fd())
 			cols, rows, err := term.GetSize(screen)
 			if err != nil || !term.IsTerminal(keys) {
 				return errors.New(`shell needs a terminal: in a script, use "berth exec"`)
 			}
-			shell, err := chat.Terminal(ctx, cols, rows)
+			shell, err := w.Terminal(ctx, cols, rows)
 			if err != nil {
 				return err
 			}

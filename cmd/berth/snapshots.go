@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"time"
 
@@ -53,11 +52,7 @@ func inspectSnapshot(ctx context.Context, client *berth.Client, args []string) e
 	if err != nil {
 		return err
 	}
-	text, err := json.MarshalIndent(snap, "", "  ")
-	if err == nil {
-		_, err = fmt.Printf("%s\n", text)
-	}
-	return err
+	return printIndented(snap)
 }
 
 func listSnapshots(ctx context.Context, client *berth.Client, asJSON bool) error {
