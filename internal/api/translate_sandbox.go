@@ -18,7 +18,7 @@ func SandboxParams(wire berth.SandboxOptions) standalone.Params {
 		Name: wire.Name, SnapshotID: strings.TrimSpace(wire.SnapshotID), Project: sourceOf(wire.Source),
 		Settings: standalone.Settings{
 			Persistent: *cmp.Or(wire.Persistent, new(true)), Timeout: time.Duration(wire.TimeoutSeconds) * time.Second,
-			Network: standalone.Network{Policy: egress.Policy(wire.Network)},
+			Network: standalone.Network{Policy: egress.Policy(wire.Network), Rules: networkRules(wire.NetworkRules), Credentials: credentials(wire.Credentials)},
 			Runtime: strings.TrimSpace(wire.Runtime), Env: wire.Env, Tags: wire.Tags, Ports: wire.Ports,
 			Resources: standalone.Resources(wire.Resources), Retention: retention(wire.Retention), Services: services(wire.Services),
 		},
@@ -39,6 +39,9 @@ func SandboxChange(wire berth.SandboxPatch) func(*standalone.Settings) error {
 			s.Network.Rules = networkRules(wire.NetworkRules)
 		}
 		s.Network.Rules = egress.AddRules(s.Network.Rules, networkRules(wire.AddNetworkRules))
+		if wire.Credentials != nil {
+			s.Network.Credentials = credentials(wire.Credentials)
+		}
 		if wire.Ports != nil {
 			s.Ports = wire.Ports
 		}

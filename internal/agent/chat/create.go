@@ -32,7 +32,7 @@ type Options struct {
 	AgentVersion int    // zero or [catalog.Latest] for the newest that works
 	CLI          string // a preference; see [catalog.CLIs.Choose]
 	SnapshotID   string
-	SandboxID    string // an existing sandbox to use, instead of a new one from SnapshotID
+	SandboxID    string // the id or the name of a sandbox to use, instead of a new one from SnapshotID
 
 	Building func(event.BuildProgress) // if set, follows the agent's build
 	Source   *source.Source
@@ -86,8 +86,9 @@ func (o Options) settings(version int, a catalog.Defaults) Settings {
 }
 
 // CheckMadeWith returns a conflict if o differs from c in a field that is fixed at creation.
-func (s *Service) CheckMadeWith(c Chat, o Options) error {
-	if err := s.clis.Check(o.CLI); err != nil {
+func (s *Service) CheckMadeWith(ctx context.Context, c Chat, o Options) error {
+	sandboxID, err := s.sandboxID(ctx, o.SandboxID)
+	if err := cmp.Or(s.clis.Check(o.CLI), err); err != nil {
 		return err
 	}
 	cli := s.clis.Known(o.CLI)
@@ -97,7 +98,7 @@ func (s *Service) CheckMadeWith(c Chat, o Options) error {
 	}{
 		{"agent", o.Agent, c.Settings.Agent, false},
 		{"cli", cli, c.CLI, cli == c.RequestedCLI},
-		{"sandbox_id", o.SandboxID, c.SandboxID, false},
+		{"sandbox_id", sandboxID, c.SandboxID, false},
 		{"snapshot_id", o.SnapshotID, c.SnapshotID, o.SnapshotID == snapshot.DefaultID || c.Settings.Source != nil},
 		{"source", describeSource(o.Source), describeSource(c.Settings.Source), false},
 		{"cwd", o.Dir, workspace.Abs(c.Settings.Dir), workspace.Below(o.Dir) == c.Settings.Dir},
@@ -224,7 +225,10 @@ func (s *Service) draftOnceBuilt(ctx context.Context, o Options, watch catalog.W
 }
 
 // adopt gives o the network and the variables of its sandbox, below its own. The rules hold under any policy, since one may refuse requests.
-func (s *Service) adopt(ctx context.Context, o *Options) error {
+func (s *Service) adopt(ctx context.Context, o *Options) (err error) {
+	if o.SandboxID, err = s.sandboxID(ctx, o.SandboxID); err != nil {
+		return err
+	}
 	network, env, err := standalone.Surroundings(ctx, s.cfg.DB, s.cfg.Secret, o.SandboxID)
 	if err != nil {
 		return err
@@ -236,11 +240,26 @@ func (s *Service) adopt(ctx context.Context, o *Options) error {
 	if o.networkRules = network.Rules; o.Network == nil {
 		o.Network = network.Policy
 	}
+	if o.Credentials == nil {
+		o.Credentials = network.Credentials
+	}
 	if maps.DeleteFunc(env, func(name, _ string) bool { return s.isReserved(name) }); len(env) > 0 {
 		maps.Copy(env, o.Env)
 		o.Env = env
 	}
 	return err
+}
+
+// sandboxID returns the id of the sandbox that has a name, or else nameOrID itself.
+func (s *Service) sandboxID(ctx context.Context, nameOrID string) (string, error) {
+	if nameOrID == "" {
+		return "", nil
+	}
+	record, err := s.cfg.DB.StandaloneNamed(ctx, nameOrID)
+	if fault.NotFound.Is(err) {
+		return nameOrID, nil
+	}
+	return record.ID, err
 }
 
 // createFrom stores c with a new sandbox. Its log begins with waits.

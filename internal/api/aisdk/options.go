@@ -61,7 +61,7 @@ func (q request) instructions(own string) string {
 
 // update returns the change that a request makes to an existing chat. It refuses changes to fields that are fixed at creation.
 func (s *server) update(ctx context.Context, c chat.Chat, q request, opts berth.ChatOptions) (func(*chat.Chat), error) {
-	if err := s.Chats.CheckMadeWith(c, api.ChatOptions(opts)); err != nil {
+	if err := s.Chats.CheckMadeWith(ctx, c, api.ChatOptions(opts)); err != nil {
 		return nil, err
 	}
 	patch := berth.ChatPatch{Env: setting(opts.Env), Metadata: setting(opts.Metadata), Network: opts.Network, Credentials: opts.Credentials, Services: opts.Services, Approvals: opts.Approvals, Rules: opts.Rules}

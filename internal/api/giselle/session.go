@@ -157,7 +157,7 @@ func (s *server) runSession(w http.ResponseWriter, r *http.Request, q runRequest
 	wait := newWait(w, r)
 	serve := func(c chat.Chat, _ bool) error {
 		wait.End()
-		if err := s.Chats.CheckMadeWith(c, chat.Options{Agent: opts.Agent}); err != nil {
+		if err := s.Chats.CheckMadeWith(ctx, c, chat.Options{Agent: opts.Agent}); err != nil {
 			return err
 		}
 		m.Notices = s.otherCLI(c, cli)
@@ -219,10 +219,13 @@ func (s *server) agentOf(ctx context.Context, slug, chatID string) (string, erro
 
 func (s *server) findSession(ctx context.Context, sessionID, sandboxID string) (chat.Chat, error) {
 	c, err := s.Chats.Get(ctx, sessionID)
+	if err == nil {
+		err = s.Chats.CheckMadeWith(ctx, c, chat.Options{SandboxID: sandboxID})
+	}
 	switch {
 	case fault.NotFound.Is(err):
 		return c, fault.NotFound.New("chat_not_found", "There is no session %q.", sessionID)
-	case err == nil && sandboxID != "" && sandboxID != c.SandboxID:
+	case fault.Conflict.Is(err):
 		return c, fault.NotFound.New("sandbox_not_found", "There is no sandbox %q with the session %q.", sandboxID, sessionID)
 	}
 	return c, err

@@ -12,6 +12,7 @@ import (
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/sandbox/gateway/egress"
 	"github.com/berth/berth/internal/sandbox/standalone"
 	"github.com/berth/berth/internal/storage/db"
 )
@@ -55,12 +56,18 @@ func (s *server) onSandboxOwner(h api.Handler) api.Handler {
 func (s *server) wireSandbox(r *http.Request, b standalone.Sandbox) *berth.Sandbox {
 	status, network := berth.SandboxRunning, b.Session.Network
 	if b.Stopped() {
-		status, network = berth.SandboxStopped, b.Network
+		if status = berth.SandboxStopped; b.Chat == nil {
+			network = b.Network
+		}
 	}
 	wire := &berth.Sandbox{
 		ID: b.ID, Name: b.Name, Status: status, Session: wireSession(b.Session), SnapshotID: b.SnapshotID, CurrentSnapshotID: b.CurrentSnapshotID,
 		Runtime: b.Runtime, Persistent: b.Persistent, TimeoutSeconds: seconds(b.Timeout), Network: network.Policy,
-		EnvNames: slices.Sorted(maps.Keys(b.Env)), Tags: make(map[string]string), Routes: s.Routes(r, b.ID, b.Ports),
+		NetworkRules: api.Each(network.Rules, func(rule egress.Rule) berth.NetworkRuleInfo {
+			return berth.NetworkRuleInfo{Host: rule.Host, HeaderNames: slices.Sorted(maps.Keys(rule.Headers))}
+		}),
+		CredentialURLs: api.Each(network.Credentials, func(c egress.Credential) string { return c.URL }),
+		EnvNames:       slices.Sorted(maps.Keys(b.Env)), Tags: make(map[string]string), Routes: s.Routes(r, b.ID, b.Ports),
 		Resources: berth.Resources(b.Resources), Retention: berth.Retention{Keep: b.Retention.Keep},
 		CreatedAt: b.CreatedAt, UpdatedAt: b.UpdatedAt,
 	}
@@ -69,7 +76,7 @@ func (s *server) wireSandbox(r *http.Request, b standalone.Sandbox) *berth.Sandb
 		wire.Retention.TTLSeconds = new(seconds(*lifetime))
 	}
 	if b.Chat != nil {
-		wire.ChatID, wire.Network = b.Chat.ID, b.Chat.Network.Policy
+		wire.ChatID = b.Chat.ID
 	}
 	return wire
 }

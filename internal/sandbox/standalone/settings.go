@@ -48,15 +48,16 @@ func (s Settings) hasSecrets() bool {
 
 // A Network is what a sandbox may reach.
 type Network struct {
-	Policy egress.Policy `json:"policy"` // nil is the operator's default
-	Rules  []egress.Rule `json:"rules,omitempty"`
+	Policy      egress.Policy       `json:"policy"` // nil is the operator's default
+	Rules       []egress.Rule       `json:"rules,omitempty"`
+	Credentials []egress.Credential `json:"credentials,omitempty"`
 }
 
 func (n Network) access() egress.Access {
-	return egress.Access{Policy: n.Policy, Rules: n.Rules, MayGainRules: true}
+	return egress.Access{Policy: n.Policy, Rules: n.Rules, Credentials: n.Credentials, MayGainRules: true}
 }
 
-func (n Network) hasSecrets() bool { return len(n.Rules) > 0 }
+func (n Network) hasSecrets() bool { return len(n.Rules) > 0 || len(n.Credentials) > 0 }
 
 // check reports what is wrong with settings, and tidies them.
 func (s *Service) check(settings *Settings) error {
