@@ -22,7 +22,7 @@ import (
 
 // baseRevision rises whenever this package would make a different base from
 // the same inputs.
-const baseRevision = 5
+const baseRevision = 6
 
 const standardPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 

@@ -70,6 +70,7 @@ func writeHostSystem(w *layer.Writer) {
 	for _, dir := range []string{"/var/log", "/mnt", "/srv"} {
 		w.Dir(dir, 0o755)
 	}
+	w.Symlink("/root", sandbox.Home)
 	w.Symlink("/var/run", "/run")
 	w.Symlink("/var/lock", "/run/lock")
 	w.Symlink("/etc/mtab", "/proc/mounts")
