@@ -72,28 +72,33 @@ func (a Auth) KeyOrChatToken(next Handler) Handler {
 		if err != nil {
 			return err
 		}
-		ctx, leave, err := a.Accounts.Enter(r.Context(), caller.Issuer, caller.ChatKey)
-		if err != nil {
-			return err
-		}
-		defer leave()
-		if x := exchangeOf(r); !x.rateCounted && !cluster.Forwarded(ctx) { // Count it once, even if it is retried or forwarded.
-			x.rateCounted = true
-			if err := a.Accounts.CheckRate(ctx, caller.ChatKey); err != nil {
-				return err
-			}
-		}
-		var reserved int64
-		defer func() { _ = a.Accounts.ReserveBody(ctx, caller.ChatKey, -reserved) }()
-		exchangeOf(r).reserve = func(n int64) error {
-			err := a.Accounts.ReserveBody(ctx, caller.ChatKey, n)
-			if err == nil {
-				reserved += n
-			}
-			return err
-		}
-		return next(w, r.WithContext(context.WithValue(ctx, callerKey{}, caller)))
+		return a.serveAs(caller, next, w, r)
 	}
+}
+
+// serveAs calls next for a caller who has been identified, and within that caller's limits.
+func (a Auth) serveAs(caller Caller, next Handler, w http.ResponseWriter, r *http.Request) error {
+	ctx, leave, err := a.Accounts.Enter(r.Context(), caller.Issuer, caller.ChatKey)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	if x := exchangeOf(r); !x.rateCounted && !cluster.Forwarded(ctx) { // Count it once, even if it is retried or forwarded.
+		x.rateCounted = true
+		if err := a.Accounts.CheckRate(ctx, caller.ChatKey); err != nil {
+			return err
+		}
+	}
+	var reserved int64
+	defer func() { _ = a.Accounts.ReserveBody(ctx, caller.ChatKey, -reserved) }()
+	exchangeOf(r).reserve = func(n int64) error {
+		err := a.Accounts.ReserveBody(ctx, caller.ChatKey, n)
+		if err == nil {
+			reserved += n
+		}
+		return err
+	}
+	return next(w, r.WithContext(context.WithValue(ctx, callerKey{}, caller)))
 }
 
 // Bearer returns the key or token of a request.
