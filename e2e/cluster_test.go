@@ -207,6 +207,25 @@ func TestAnyNodeTakesAnyRequest(t *testing.T) {
 		c.b.request(t, "POST", box+"/stop", "").is(t, 200)
 		c.b.request(t, "GET", box+"/cmd/"+command+"/logs", "").is(t, 200, "logged")
 	})
+	t.Run("Vercel's later versions", func(t *testing.T) {
+		name := unique()
+		session := sessionPath(t, c.a.request(t, "POST", "/vercel/v3/sandboxes", marshal(object{"name": name})))
+		command := commandPath(t, session, c.b.request(t, "POST", session+"/cmd", `{"command": "tee", "args": ["note"], "attachStdin": true}`))
+		c.b.request(t, "POST", command+"/stdin", `{"data": "a2VwdA==", "offset": 0, "close": true}`).is(t, 200, `"bytesWritten":4`)
+		c.b.request(t, "GET", command+"/logs", "").is(t, 200, "kept")
+		tb.Equal(t, "a terminal", interact(t, c.b, session, "cat", "note"), `kept{"code":0,"type":"exit"}`+"\n")
+
+		c.b.request(t, "POST", session+"/stop", "").is(t, 200, `"automatic"`)
+		c.a.request(t, "POST", session+"/interactive", "").is(t, 410, "sandbox_stopped")
+		resumed := sessionPath(t, c.b.request(t, "GET", vercel2+"/"+name+"?resume=true", ""))
+		fork := sessionPath(t, c.a.request(t, "POST", vercel2+"/"+name+"/fork", ""))
+		for _, session := range []string{resumed, fork} {
+			c.a.request(t, "POST", session+"/fs/read", `{"path": "note"}`).is(t, 200, "kept")
+			c.b.request(t, "POST", session+"/stop", "").is(t, 200)
+		}
+		c.a.request(t, "DELETE", vercel2+"/"+name, "").is(t, 200)
+		c.b.request(t, "GET", vercel2+"/"+name, "").is(t, 404, "not_found")
+	})
 	t.Run("builds", func(t *testing.T) {
 		next := c.a.watch(t, "POST", "/v1/builds", `{"steps": [{"cmd": "sleep", "args": ["1000"]}]}`)
 		c.b.request(t, "POST", fmt.Sprint("/v1/builds/", next("build.started")["id"], "/cancel"), "").is(t, 204)

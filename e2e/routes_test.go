@@ -37,9 +37,11 @@ type guarded struct {
 var allScopes = []berth.Scope{berth.ScopePreview, berth.ScopeDiffs, berth.ScopeWrite, berth.ScopeRewind, berth.ScopeServices, berth.ScopeTerminal}
 
 const (
-	vercel     = "/vercel/v1/sandboxes"
-	sessionAPI = "/agents/{slug}/snapshots/{snapshot}/chat/api"
-	runBody    = `{"type":"agent.run","message":"TEXT","session_id":"$CHAT"}`
+	vercel        = "/vercel/v1/sandboxes"
+	vercel2       = "/vercel/v2/sandboxes"
+	vercelSession = vercel2 + "/sessions/{id}"
+	sessionAPI    = "/agents/{slug}/snapshots/{snapshot}/chat/api"
+	runBody       = `{"type":"agent.run","message":"TEXT","session_id":"$CHAT"}`
 )
 
 // guardedRoutes ends with those that destroy what the others need. With no path, it is the pattern's.
@@ -48,6 +50,7 @@ var guardedRoutes = withSandboxRoutes([]guarded{
 	{pattern: "/{preview...}", path: "/", guard: open}, // on other origins alone: see TestPreview
 	{pattern: "/agent-api/", guard: open},
 	{pattern: "/vercel/", guard: open},
+	{pattern: "GET " + vercelSession + "/interactive", guard: bySecret},
 	{pattern: "GET /healthz", guard: open},
 	{pattern: "GET /{$}", guard: open},
 	{pattern: "GET /console/{name}", guard: open},
@@ -180,10 +183,41 @@ var guardedRoutes = withSandboxRoutes([]guarded{
 	{pattern: "POST " + vercel + "/{id}/fs/read", body: `{"path":"/etc/hostname"}`},
 	{pattern: "POST " + vercel + "/{id}/fs/mkdir", body: `{"path":"a"}`},
 	{pattern: "GET " + vercel + "/snapshots"},
+	{pattern: "POST " + vercel2},
+	{pattern: "POST /vercel/v3/sandboxes"},
+	{pattern: "GET " + vercel2},
+	{pattern: "GET " + vercel2 + "/drives"},
+	{pattern: "GET " + vercel2 + "/{id}"},
+	{pattern: "GET " + vercel2 + "/{id}", path: vercel2 + "/$PLAIN?resume=true"},
+	{pattern: "PATCH " + vercel2 + "/{id}"},
+	{pattern: "PATCH " + vercel2 + "/{id}", body: `{"currentSnapshotId":"$SNAPSHOT","region":"fra1"}`},
+	{pattern: "POST " + vercel2 + "/{id}/fork"},
+	{pattern: "GET " + vercel2 + "/sessions"},
+	{pattern: "GET " + vercel2 + "/sessions", path: vercel2 + "/sessions?name=$PLAIN"},
+	{pattern: "GET " + vercelSession},
+	{pattern: "POST " + vercelSession + "/extend-timeout", body: `{"duration":1000}`},
+	{pattern: "POST " + vercelSession + "/network-policy", body: `{"allow":[]}`},
+	{pattern: "POST " + vercelSession + "/interactive"},
+	{pattern: "POST " + vercelSession + "/cmd", body: `{"command":"true"}`},
+	{pattern: "GET " + vercelSession + "/cmd/{cmd}"},
+	{pattern: "GET " + vercelSession + "/cmd/{cmd}/logs"},
+	{pattern: "POST " + vercelSession + "/cmd/{cmd}/stdin"},
+	{pattern: "POST " + vercelSession + "/cmd/{cmd}/kill"},
+	{pattern: "POST " + vercelSession + "/fs/write"},
+	{pattern: "POST " + vercelSession + "/fs/read", body: `{"path":"/etc/hostname"}`},
+	{pattern: "POST " + vercelSession + "/fs/mkdir", body: `{"path":"a"}`},
+	{pattern: "GET " + vercel2 + "/snapshots"},
+	{pattern: "GET " + vercel2 + "/snapshots", path: vercel2 + "/snapshots?name=$PLAIN"},
+	{pattern: "GET " + vercel2 + "/snapshots/tree", path: vercel2 + "/snapshots/tree?snapshotId=$SNAPSHOT"},
+	{pattern: "GET " + vercel2 + "/snapshots/{id}", path: vercel2 + "/snapshots/$SNAPSHOT"},
 	{pattern: "GET " + vercel + "/snapshots/{id}", path: vercel + "/snapshots/$SNAPSHOT"},
 
 	{pattern: "POST " + vercel + "/{id}/snapshot"},
 	{pattern: "POST " + vercel + "/{id}/stop"},
+	{pattern: "POST " + vercelSession + "/snapshot"},
+	{pattern: "POST " + vercelSession + "/stop"},
+	{pattern: "DELETE " + vercel2 + "/{id}", path: vercel2 + "/$ADOPTED"},
+	{pattern: "DELETE " + vercel2 + "/snapshots/{id}", path: vercel2 + "/snapshots/$SNAPSHOT"},
 	{pattern: "DELETE " + vercel + "/snapshots/{id}", path: vercel + "/snapshots/$SNAPSHOT"},
 	{pattern: "POST /v1/sandboxes/{id}/snapshots"},
 	{pattern: "POST /v1/sandboxes/{id}/rollback", body: `{"snapshot_id":"$SNAPSHOT"}`},
@@ -220,7 +254,7 @@ func (g guarded) spell() (method, path string) {
 	}
 	return method, cmp.Or(g.path, strings.NewReplacer(
 		"webhooks/{id}", "webhooks/$WEBHOOK", "{delivery}", "$DELIVERY", "agents/{name}", "agents/$AGENT",
-		"sandboxes/{id}", "sandboxes/$PLAIN", "{id}", "$CHAT", "{sandbox}", "$SANDBOX", "{cmd}", "$COMMAND",
+		"sandboxes/{id}", "sandboxes/$PLAIN", "sessions/{id}", "sessions/$PLAIN-1", "{id}", "$CHAT", "{sandbox}", "$SANDBOX", "{cmd}", "$COMMAND",
 		"{path...}", "artifacts/a", "{call}", "call", "{slug}", "-", "{snapshot}", "default", "{$}", "",
 	).Replace(path))
 }

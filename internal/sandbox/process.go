@@ -35,10 +35,16 @@ type Command struct {
 // A Size is that of a terminal, in characters.
 type Size = wire.Size
 
+// A Pipe leads to a process's standard input. A write blocks while the process is slow to read.
+type Pipe interface {
+	io.WriteCloser
+	SetWriteDeadline(time.Time) error
+}
+
 // A Process is a running [Command].
 type Process struct {
 	// Stdin is the standard input. Once the process has ended, writes fail.
-	Stdin io.WriteCloser
+	Stdin Pipe
 
 	op   *operation
 	done chan struct{}

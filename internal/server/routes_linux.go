@@ -44,7 +44,7 @@ func (s *Server) routes(b services, links api.Links, origins []string) (http.Han
 		Links: links, Relay: relay, Chats: b.chats, Agents: b.agents, Builder: b.builder, Snapshots: b.snapshots, Ownership: b.ownership,
 		OpenFiles: cfg.GiselleOpenFiles, AnySlug: cfg.GiselleAnySlug,
 	})
-	vercel.Register(mux, vercel.Config{Auth: auth, Sandboxes: b.standalone, Snapshots: b.snapshots})
+	vercel.Register(mux, vercel.Config{Links: links, Sandboxes: b.standalone, Snapshots: b.snapshots})
 	aisdk.Register(mux, aisdk.Config{Links: links, Relay: relay, Schemas: schemas, Chats: b.chats}, native.Refuse)
 	console.Register(mux, native.Refuse)
 	err := native.Register(mux, native.Config{

@@ -1,30 +1,32 @@
 package vercel
 
 import (
-	"cmp"
-	"encoding/json"
-	"fmt"
+	"context"
+	"errors"
 	"net/http"
 	"path"
 	"syscall"
-	"unicode/utf16"
-	"unicode/utf8"
+	"time"
 
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/fault"
-	"github.com/berth/berth/internal/base/runes"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/standalone"
 )
 
-// ndjson is the streams' media type. It has no charset, since the SDK compares the whole header.
-const ndjson = "application/x-ndjson"
+// reconnectGrace is how long a command that was waited for outlives its client's connection. The SDK closes that to
+// cancel the command, but from version 3 it also comes back after a break, within 3 seconds.
+const reconnectGrace = 5 * time.Second
 
 func wireCommand(r *http.Request, c *standalone.Command) object {
-	return object{"command": object{
-		"id": c.ID, "sandboxId": r.PathValue("id"), "name": c.Args[0], "args": c.Args[1:], "cwd": c.Dir,
-		"startedAt": c.StartedAt.UnixMilli(), "exitCode": c.ExitCode(),
-	}}
+	wire := object{
+		"id": c.ID, "sandboxId": r.PathValue("id"), "sessionId": r.PathValue("id"), "name": c.Args[0], "args": c.Args[1:], "cwd": c.Dir,
+		"startedAt": c.StartedAt.UnixMilli(), "exitCode": nil,
+	}
+	if exit := c.Exit(); exit != nil {
+		wire["exitCode"], wire["durationMs"] = exit.Code, exit.Took.Milliseconds()
+	}
+	return object{"command": wire}
 }
 
 // inside resolves a path against dir, as the SDK expects. It leaves ".." for the guest to resolve, since only the guest can see symlinks.
@@ -38,35 +40,62 @@ func inside(dir, name string) string {
 	return dir + "/" + name
 }
 
-func (s *server) run(w http.ResponseWriter, r *http.Request) error {
-	var q struct {
-		Command, Cwd string
-		Args         []string
-		Env          map[string]string
-		Wait         bool
-		Sudo         bool // Every command is the sandbox's root.
+type runRequest struct {
+	Command, Cwd string
+	Args         []string
+	Env          map[string]string
+	Timeout      float64
+	AttachStdin  bool
+	Wait, Logs   bool
+	Sudo         bool // Every command is the sandbox's root.
+}
+
+func (q runRequest) params(r *http.Request) (p standalone.RunParams, err error) {
+	p.Command = sandbox.Command{Args: append([]string{q.Command}, q.Args...), Env: q.Env, Dir: inside(cwd, q.Cwd)}
+	if p.Input = q.AttachStdin; q.Timeout != 0 {
+		p.Timeout, err = duration("timeoutMs", q.Timeout)
 	}
+	switch {
+	case q.Wait && isV1(r):
+		p.Unattended = time.Millisecond
+	case q.Wait:
+		p.Unattended = reconnectGrace
+	}
+	return p, err
+}
+
+func (s *server) run(w http.ResponseWriter, r *http.Request) error {
+	var q runRequest
 	if err := readBody(w, r, &q); err != nil {
 		return err
 	}
-	cmd := sandbox.Command{Args: append([]string{q.Command}, q.Args...), Env: q.Env, Dir: inside(cwd, q.Cwd)}
-	c, err := s.Sandboxes.Run(r.Context(), r.PathValue("id"), cmd)
+	params, err := q.params(r)
+	if err != nil {
+		return err
+	}
+	c, err := s.Sandboxes.Run(r.Context(), r.PathValue("id"), params)
 	if err != nil {
 		return err
 	}
 	if !q.Wait {
 		return api.Reply(w, wireCommand(r, c), nil)
 	}
+	defer c.Attend()()
 	out := api.OpenStream(w, r, ndjson)
 	defer out.Close()
-	_ = sendASCII(out, wireCommand(r, c))
+	if _ = sendASCII(out, wireCommand(r, c)); q.Logs {
+		sendOutput(out, r, c)
+	}
+	sendExit(out, r, c)
+	return nil
+}
+
+func sendExit(out *api.Stream, r *http.Request, c *standalone.Command) {
 	select {
 	case <-c.Done():
 		_ = sendASCII(out, wireCommand(r, c))
 	case <-r.Context().Done():
-		c.Kill()
 	}
-	return nil
 }
 
 func (s *server) withCommand(h func(http.ResponseWriter, *http.Request, *standalone.Command) error) api.Handler {
@@ -75,21 +104,18 @@ func (s *server) withCommand(h func(http.ResponseWriter, *http.Request, *standal
 		if err != nil {
 			return err
 		}
+		defer c.Attend()()
 		return h(w, r, c)
 	}
 }
 
-func (s *server) getCommand(w http.ResponseWriter, r *http.Request, c *standalone.Command) error {
+func getCommand(w http.ResponseWriter, r *http.Request, c *standalone.Command) error {
 	if r.URL.Query().Get("wait") != "true" {
 		return api.Reply(w, wireCommand(r, c), nil)
 	}
 	out := api.OpenStream(w, r, "application/json") // which may begin with blank lines
 	defer out.Close()
-	select {
-	case <-c.Done():
-		_ = sendASCII(out, wireCommand(r, c))
-	case <-r.Context().Done():
-	}
+	sendExit(out, r, c)
 	return nil
 }
 
@@ -105,47 +131,22 @@ func kill(w http.ResponseWriter, r *http.Request, c *standalone.Command) error {
 	return api.Reply(w, wireCommand(r, c), nil)
 }
 
-// logs sends a command's output as text, from its start to its end.
-func (s *server) logs(w http.ResponseWriter, r *http.Request, c *standalone.Command) error {
-	out := api.OpenStream(w, r, ndjson)
-	defer out.Close()
-	partial := make(map[string][]byte) // the start of a character, by stream
-	for chunk, err := range c.Output.Follow(r.Context()) {
-		if err != nil {
-			f := api.Explain(r, err)
-			_ = sendASCII(out, object{"stream": "error", "data": object{"code": f.Code, "message": f.Message}})
-			return nil
-		}
-		name := "stdout"
-		if chunk.Stderr {
-			name = "stderr"
-		}
-		var text []byte
-		if text, partial[name] = runes.CutPartial(append(partial[name], chunk.Data...)); len(text) > 0 {
-			_ = sendASCII(out, object{"stream": name, "data": string(text)}) // A client that has gone ends the context.
-		}
+// writeInput answers 504 if the command is too slow to read. The SDK then repeats the write, for as long as bytesWritten rises.
+func writeInput(w http.ResponseWriter, r *http.Request, c *standalone.Command) error {
+	var q standalone.InputWrite
+	if err := readBody(w, r, &q); err != nil {
+		return err
 	}
-	for name, rest := range partial {
-		if len(rest) > 0 {
-			_ = sendASCII(out, object{"stream": name, "data": string(rest)})
-		}
+	patience := api.ClientTimeout(r) / 2
+	ctx, cancel := context.WithTimeout(r.Context(), patience)
+	defer cancel()
+	err := c.Input.Write(ctx, q)
+	if errors.Is(err, context.DeadlineExceeded) {
+		stalled := wireError(fault.Unavailable.New("command_stdin_timeout", "The command has not read its input within %s.", patience))
+		stalled["bytesWritten"] = c.Input.Written()
+		return api.WriteJSON(w, http.StatusGatewayTimeout, object{"error": stalled})
 	}
-	return nil
-}
-
-// sendASCII sends a line with no byte above 127. The SDK decodes each piece of
-// a stream by itself, and would break a character that lies across two.
-func sendASCII(out *api.Stream, v object) error {
-	text, err := json.Marshal(v)
-	line := make([]byte, 0, len(text)+1)
-	for _, r := range string(text) {
-		if r < utf8.RuneSelf {
-			line = append(line, byte(r))
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			line = fmt.Appendf(line, `\u%04x`, unit)
-		}
-	}
-	return cmp.Or(err, out.Send(append(line, '\n')))
+	wire := wireCommand(r, c)
+	wire["bytesWritten"] = c.Input.Written()
+	return api.Reply(w, wire, err)
 }

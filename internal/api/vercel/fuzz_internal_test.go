@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"net/http/httptest"
+	"path"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -18,30 +19,65 @@ import (
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/guest/wire"
 	"github.com/berth/berth/internal/sandbox/guest/wire/wiretest"
+	"github.com/berth/berth/internal/sandbox/standalone"
 	tb "github.com/berth/berth/internal/testbed"
 )
 
-// FuzzBody checks that a sandbox is made with what was asked for, and shown with the policy that it has.
+// FuzzBody gives a body to each route's translation. A sandbox must be made with what was asked for, and be shown
+// with the policy that it has, but with no header's value.
 func FuzzBody(f *testing.F) {
-	f.Add([]byte(`{"projectId":"p","runtime":"node24","timeout":1500.5,"networkPolicy":{"mode":"custom","allowedDomains":["a.example","*.example.com:80"]}}`))
-	f.Add([]byte(`{"source":{"type":"git","url":"https://example.com/a","depth":1},"networkPolicy":{"mode":"deny-all"}}`))
-	f.Add([]byte(`{"source":{"type":"snapshot","snapshotId":"s"},"networkPolicy":{"mode":"allow-all","deniedCIDRs":[]},"ports":[]}`))
+	for _, seed := range []string{
+		`{"projectId":"p","runtime":"node24","timeout":1500.5,"networkPolicy":{"mode":"custom","allowedDomains":["a.example","*.example.com:80"]}}`,
+		`{"source":{"type":"git","url":"https://example.com/a","depth":1},"networkPolicy":{"mode":"deny-all"}}`,
+		`{"source":{"type":"snapshot","snapshotId":"s"},"networkPolicy":{"mode":"allow-all","deniedCIDRs":["10.0.0.0/8"]},"ports":[]}`,
+		`{"networkPolicy":{"mode":"custom","allowedDomains":["*"],"injectionRules":[{"domain":"a.example","headers":{"a":"b"}}]}}`,
+		`{"networkPolicy":{"allow":{"a.example":[{"match":{"path":{"regex":"a"},"headers":[{"key":{"exact":"a"}}]},"transform":[{"headers":{"a":"b"}}]},{"response":{"statusCode":403}}]}}}`,
+		`{"name":"a","persistent":false,"tags":{"a":"b"},"env":{"A":""},"resources":{"vcpus":2},"networkPolicy":{"allow":["*"],"subnets":{"allow":["::/0"]}}}`,
+		`{"snapshotExpiration":0,"keepLastSnapshots":{"count":2,"expiration":5,"deleteEvicted":false},"networkId":null,"mounts":{}}`,
+		`{"command":"cat","args":["a"],"cwd":"b","env":{"A":"b"},"wait":true,"logs":true,"attachStdin":true,"timeout":10}`,
+		`{"data":"YQ==","offset":1,"close":true}`,
+		`{"type":"start","command":"sh","args":[],"env":["A=b=c"],"cwd":"/","cols":80,"rows":24}`,
+	} {
+		f.Add([]byte(seed))
+	}
 	f.Fuzz(func(t *testing.T, body []byte) {
-		var q createRequest
-		if refused(t, readBody(httptest.NewRecorder(), httptest.NewRequest("POST", "/", bytes.NewReader(body)), &q)) {
-			return
+		r := httptest.NewRequest("POST", "/", nil)
+		reads := func(v any) bool {
+			return !refused(t, readBody(httptest.NewRecorder(), httptest.NewRequest("POST", "/", bytes.NewReader(body)), v))
 		}
-		p, err := q.params()
-		if refused(t, err) || refused(t, p.Network.Check()) {
-			return
+		reads(new(standalone.InputWrite))
+		if q := new(runRequest); reads(q) {
+			if p, err := q.params(r); !refused(t, err) && (p.Args[0] != q.Command || !path.IsAbs(p.Dir) || (p.Timeout > 0) != (q.Timeout != 0)) {
+				t.Errorf("it is taken for %+v", p)
+			}
 		}
-		if q.Timeout != nil && p.Timeout < time.Millisecond || (q.Source == nil) != (p.SnapshotID+p.Source.URL == "") || (q.NetworkPolicy == nil) != (p.Network == nil) {
-			t.Errorf("it is taken for %+v", p)
+		if q := new(start); reads(q) {
+			if cmd, err := q.command(); !refused(t, err) && (cmd.Terminal.Cols == 0 || !path.IsAbs(cmd.Dir)) {
+				t.Errorf("it is taken for %+v", cmd)
+			}
 		}
-		if again, err := wirePolicy(p.Network).translate(); p.Network != nil && !slices.Equal(again, p.Network) {
-			t.Errorf("the policy %q came back as %q, %v", p.Network, again, err)
+		if q := new(createRequest); reads(q) {
+			checkCreate(t, *q)
 		}
 	})
+}
+
+func checkCreate(t *testing.T, q createRequest) {
+	p, err := q.params(true)
+	if refused(t, err) || refused(t, p.Network.Policy.Check()) {
+		return
+	}
+	if q.Timeout != nil && p.Timeout < time.Millisecond || (q.Source == nil) != (p.SnapshotID+p.Source.URL == "") ||
+		(q.NetworkPolicy == nil) != (p.Network.Policy == nil) || (q.Resources == nil) != (p.Resources.CPUs <= 0) {
+		t.Errorf("it is taken for %+v", p)
+	}
+	shown := wirePolicy(p.Network)
+	if again, err := shown.translate(); p.Network.Policy != nil && !slices.Equal(again.Policy, p.Network.Policy) {
+		t.Errorf("the policy %q came back as %q, %v", p.Network.Policy, again.Policy, err)
+	}
+	if slices.ContainsFunc(shown.InjectionRules, func(r injection) bool { return r.Headers != nil }) {
+		t.Errorf("a header's value is shown: %+v", shown)
+	}
 }
 
 func refused(t *testing.T, err error) bool {

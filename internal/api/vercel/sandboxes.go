@@ -3,50 +3,26 @@ package vercel
 import (
 	"cmp"
 	"net/http"
-	"regexp"
-	"runtime"
-	"time"
+	"slices"
 
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox/standalone"
-	"github.com/berth/berth/internal/storage/db"
 )
-
-const (
-	region = "berth"
-	cwd    = "/vercel/sandbox"
-)
-
-var privateOption = regexp.MustCompile(`__\w+`)
 
 type createRequest struct {
-	ProjectID     string // berth has no projects.
-	Ports         []int
-	Resources     *struct{ Vcpus float64 }
-	Runtime       string
-	Timeout       *float64
-	NetworkPolicy *policy
-	Source        *struct {
+	settings
+	Name   string
+	Source *struct {
 		Type, SnapshotID                  string
 		URL, Username, Password, Revision string
 		Depth                             int
 	}
 }
 
-func (q createRequest) params() (p standalone.Params, err error) {
-	switch {
-	case len(q.Ports) > 0:
-		return p, unsupported("ports", "the SDK builds their addresses on Vercel's own domain")
-	case q.Resources != nil:
-		return p, unsupported("resources", "the server sets one limit on CPUs and memory for all sandboxes")
-	}
-	if p.Runtime = q.Runtime; q.Timeout != nil {
-		p.Timeout, err = duration("timeout", *q.Timeout)
-	}
-	if q.NetworkPolicy != nil && err == nil {
-		p.Network.Policy, err = q.NetworkPolicy.translate()
-	}
+func (q createRequest) params(persistent bool) (standalone.Params, error) {
+	p := standalone.Params{Name: q.Name, Settings: standalone.Settings{Persistent: persistent}}
+	err := cmp.Or(checkName(q.Name), q.apply(&p.Settings))
 	switch source := q.Source; {
 	case source == nil || err != nil:
 	case source.Type != "git" && (source.Username+source.Password+source.Revision != "" || source.Depth != 0):
@@ -63,65 +39,80 @@ func (q createRequest) params() (p standalone.Params, err error) {
 	return p, err
 }
 
-func wireSandbox(p standalone.Sandbox) object {
-	created := p.CreatedAt.UnixMilli()
-	wire := object{
-		"id": p.ID, "status": "running", "region": region, "runtime": "snapshot", "vcpus": runtime.NumCPU(), "memory": 0, "cwd": cwd,
-		"timeout": p.Session.Timeout.Milliseconds(), "sourceSnapshotId": p.SnapshotID,
-		"requestedAt": created, "createdAt": created, "startedAt": created, "updatedAt": created,
+func checkName(name string) error {
+	if slices.Contains([]string{"sessions", "snapshots", "drives"}, name) {
+		return fault.BadRequest("name cannot be %q, which is a route of this API.", name)
 	}
-	if policy := p.Session.Network.Policy; policy != nil {
-		wire["networkPolicy"] = wirePolicy(policy)
-	}
-	if stopped := p.Session.StoppedAt.UnixMilli(); p.Stopped() {
-		wire["status"], wire["stoppedAt"], wire["updatedAt"], wire["duration"] = "stopped", stopped, stopped, stopped-created
-	}
-	return wire
-}
-
-func replySandbox(w http.ResponseWriter) func(standalone.Sandbox, error) error {
-	return func(p standalone.Sandbox, err error) error {
-		return api.Reply(w, object{"sandbox": wireSandbox(p), "routes": []object{}}, err)
-	}
+	return nil
 }
 
 func (s *server) create(w http.ResponseWriter, r *http.Request) error {
 	var q createRequest
-	err := readBody(w, r, &q)
-	params, invalid := q.params()
+	err := s.readSettings(w, r, &q, &q.settings)
+	params, invalid := q.params(!isV1(r))
 	if err := cmp.Or(err, invalid); err != nil {
 		return err
 	}
-	return replySandbox(w)(s.Sandboxes.Create(r.Context(), params))
+	b, err := s.Sandboxes.Create(r.Context(), params)
+	return s.reply(w, r, b, goneIfMissing(r, err))
+}
+
+// fork copies a running sandbox's current snapshot, and not its files as they are now, as Vercel does.
+func (s *server) fork(w http.ResponseWriter, r *http.Request) error {
+	var q struct {
+		settings
+		Name string
+	}
+	err := s.readSettings(w, r, &q, &q.settings)
+	if err := cmp.Or(err, checkName(q.Name)); err != nil {
+		return err
+	}
+	b, err := s.Sandboxes.Fork(r.Context(), r.PathValue("id"), standalone.ForkParams{Name: q.Name, AtSnapshot: true, Change: q.apply})
+	return s.reply(w, r, b, goneIfMissing(r, err))
 }
 
 func (s *server) get(w http.ResponseWriter, r *http.Request) error {
-	if name := privateOption.FindString(r.URL.RawQuery); name != "" {
-		return unsupported(name, "berth has no such option")
+	if err := refusePrivate(r); err != nil {
+		return err
 	}
-	return replySandbox(w)(s.Sandboxes.Get(r.Context(), r.PathValue("id")))
+	if r.URL.Query().Get("resume") == "true" {
+		return s.onOwner(s.resume)(w, r)
+	}
+	b, err := s.Sandboxes.Get(r.Context(), r.PathValue("id"))
+	return s.reply(w, r, b, err)
 }
 
-func (s *server) list(w http.ResponseWriter, r *http.Request) error {
-	p, err := readPage(r)
+func (s *server) resume(w http.ResponseWriter, r *http.Request) error {
+	b, resumed, err := s.Sandboxes.Resume(r.Context(), r.PathValue("id"))
+	wire := s.describe(r, b, b.Session)
+	wire["resumed"] = resumed
+	return api.Reply(w, wire, err)
+}
+
+func (s *server) update(w http.ResponseWriter, r *http.Request) error {
+	var q struct {
+		settings
+		CurrentSnapshotID string
+	}
+	err := s.readSettings(w, r, &q, &q.settings)
+	if err == nil && q.CurrentSnapshotID != "" { // A wrong id must leave the settings as they are.
+		_, err = s.Snapshots.FindCurrent(r.Context(), q.CurrentSnapshotID)
+	}
 	if err != nil {
 		return err
 	}
-	all, _, err := s.Sandboxes.List(r.Context(), db.StandaloneFilter{Since: p.since, Until: p.until}, db.Page{Limit: p.limit + maxTies})
-	items, pagination := paginate(p, all, func(p standalone.Sandbox) time.Time { return p.CreatedAt }, wireSandbox)
-	return api.Reply(w, object{"sandboxes": items, "pagination": pagination}, err)
-}
-
-func (s *server) stop(w http.ResponseWriter, r *http.Request) error {
-	return replySandbox(w)(s.Sandboxes.Stop(r.Context(), r.PathValue("id")))
-}
-
-func (s *server) extend(w http.ResponseWriter, r *http.Request) error {
-	var q struct{ Duration float64 }
-	err := readBody(w, r, &q)
-	by, invalid := duration("duration", q.Duration)
-	if err := cmp.Or(err, invalid); err != nil {
-		return err
+	b, err := s.Sandboxes.Update(r.Context(), r.PathValue("id"), q.apply)
+	if err == nil && q.CurrentSnapshotID != "" {
+		b, err = s.Sandboxes.Rollback(r.Context(), b.ID, q.CurrentSnapshotID)
 	}
-	return replySandbox(w)(s.Sandboxes.Extend(r.Context(), r.PathValue("id"), by))
+	return s.reply(w, r, b, err)
+}
+
+func (s *server) delete(w http.ResponseWriter, r *http.Request) error {
+	leave := standalone.LeaveAll
+	if r.URL.Query().Get("deleteOrphanSnapshots") == "true" {
+		leave = standalone.LeaveNone
+	}
+	b, err := s.Sandboxes.Delete(r.Context(), r.PathValue("id"), leave)
+	return s.reply(w, r, b, err)
 }

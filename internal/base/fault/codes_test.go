@@ -45,7 +45,7 @@ func TestReleasedCodes(t *testing.T) {
 		}
 	}
 	// These go only to a sandbox, or out in another dialect's shape.
-	elsewhere := strings.Fields("call_exists no_turn no_browser executable_not_found sandbox_has_chat sandbox_stopped source_failed unsupported_option")
+	elsewhere := strings.Fields("bad_request not_found command_stdin_offset command_stdin_timeout command_stdin_unavailable call_exists no_turn no_browser executable_not_found sandbox_has_chat sandbox_stopped source_failed unsupported_option")
 	for _, match := range regexp.MustCompile(`fault\.\w+\.New\("(\w+)"`).FindAllStringSubmatch(source.String(), -1) {
 		if !slices.Contains(codes, match[1]) && !slices.Contains(elsewhere, match[1]) {
 			t.Errorf("docs/api.md lacks the code %s", match[1])

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -24,7 +25,7 @@ const (
 	maxTotalBytes = 256 << 20
 )
 
-// killed is the exit code of a command that was cut short when its sandbox ended.
+// killed is the exit code of a command that was cut short.
 const killed = 128 + int(syscall.SIGKILL)
 
 // A Command is a process of a sandbox, running or ended. It lasts no longer than the server.
@@ -33,16 +34,37 @@ type Command struct {
 	Args      []string
 	Dir       string
 	StartedAt time.Time
+	Input     *Input
 	Output    *Output
 
-	proc *sandbox.Process
-	stop context.CancelFunc
-	done chan struct{}
-	code int
+	proc       *sandbox.Process
+	stop       context.CancelFunc // kills it, with its descendants
+	done       chan struct{}
+	exit       Exit
+	unattended time.Duration
+
+	mu       sync.Mutex // guards the rest
+	clients  int
+	deserted *time.Timer
 }
 
-// Run starts a command with no input. It goes on when ctx ends.
-func (s *Service) Run(ctx context.Context, ref string, cmd sandbox.Command) (c *Command, err error) {
+// An Exit is how a command has ended.
+type Exit struct {
+	Code int
+	Took time.Duration
+}
+
+// RunParams describe a command. A zero duration is no limit.
+type RunParams struct {
+	sandbox.Command
+	Input   bool          // Keep its standard input open.
+	Timeout time.Duration // after which it is killed
+	// Unattended is how long it may go on once its last client has left. See [Command.Attend].
+	Unattended time.Duration
+}
+
+// Run starts a command. It goes on when ctx ends.
+func (s *Service) Run(ctx context.Context, ref string, cmd RunParams) (c *Command, err error) {
 	if err := cmd.Check(); err != nil {
 		return nil, err
 	}
@@ -66,13 +88,13 @@ func (s *Service) Run(ctx context.Context, ref string, cmd sandbox.Command) (c *
 
 // start releases the lease when the command has ended, or could not start. If its
 // sandbox has run into a limit by then, its standard error ends with that breach.
-func (s *Service) start(lease *fleet.Lease, cmd sandbox.Command) (_ *Command, err error) {
-	c := &Command{ID: s.cfg.Ownership.TagID(ident.New("cmd")), Args: cmd.Args, Dir: cmd.Dir, StartedAt: db.Now(), done: make(chan struct{})}
+func (s *Service) start(lease *fleet.Lease, cmd RunParams) (_ *Command, err error) {
+	c := &Command{ID: s.cfg.Ownership.TagID(ident.New("cmd")), Args: cmd.Args, Dir: cmd.Dir, StartedAt: db.Now(), done: make(chan struct{}), unattended: cmd.Unattended}
 	c.Output = newOutput(filepath.Join(s.cfg.LogDir, c.ID))
 	cmd.Stdout, cmd.Stderr = c.Output.writer(false), c.Output.writer(true)
 	var life context.Context
 	life, c.stop = context.WithCancel(s.ctx)
-	if c.proc, err = lease.Start(life, cmd); err != nil {
+	if c.proc, err = lease.Start(life, cmd.Command); err != nil {
 		c.stop()
 		lease.Release()
 		if errors.Is(err, fs.ErrNotExist) {
@@ -80,7 +102,7 @@ func (s *Service) start(lease *fleet.Lease, cmd sandbox.Command) (_ *Command, er
 		}
 		return nil, err
 	}
-	_ = c.proc.Stdin.Close()
+	c.Input = newInput(c.proc, cmd.Input)
 	s.running.Add(1)
 	s.work.Go(func() {
 		defer s.running.Add(-1)
@@ -88,9 +110,12 @@ func (s *Service) start(lease *fleet.Lease, cmd sandbox.Command) (_ *Command, er
 		defer lease.Release()
 		defer c.stop()
 		defer c.Output.close()
-		var err error
-		if c.code, err = c.proc.Wait(); err != nil {
-			c.code = killed
+		if cmd.Timeout > 0 {
+			defer time.AfterFunc(cmd.Timeout, c.stop).Stop()
+		}
+		code, err := c.proc.Wait()
+		if c.exit = (Exit{code, time.Since(c.StartedAt)}); err != nil {
+			c.exit.Code = killed
 		}
 		if err := lease.Breach(); err != nil {
 			fmt.Fprintln(cmd.Stderr, "berth:", err)
@@ -122,11 +147,11 @@ func (s *Service) Command(ctx context.Context, ref, commandID string) (*Command,
 // Done is closed when the command has ended, and its output is whole.
 func (c *Command) Done() <-chan struct{} { return c.done }
 
-// ExitCode returns nil while the command runs.
-func (c *Command) ExitCode() *int {
+// Exit returns nil while the command runs.
+func (c *Command) Exit() *Exit {
 	select {
 	case <-c.done:
-		return &c.code
+		return &c.exit
 	default:
 		return nil
 	}
@@ -135,10 +160,21 @@ func (c *Command) ExitCode() *int {
 // Signal signals the command's process group, if it is running.
 func (c *Command) Signal(sig syscall.Signal) { _ = c.proc.Signal(sig) }
 
-// Kill ends the command with its descendants, and waits.
-func (c *Command) Kill() {
-	c.stop()
-	<-c.done
+// Attend says that a client is there for the command, until leave is called. See [RunParams.Unattended].
+func (c *Command) Attend() (leave func()) {
+	c.countClients(1)
+	return func() { c.countClients(-1) }
+}
+
+func (c *Command) countClients(change int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.clients += change; c.deserted != nil {
+		c.deserted.Stop()
+	}
+	if c.clients == 0 && c.unattended > 0 && c.Exit() == nil {
+		c.deserted = time.AfterFunc(c.unattended, c.stop)
+	}
 }
 
 func (s *Service) commands(id string) (list []*Command) {
@@ -163,7 +199,7 @@ func (st *state) trim(count int, bytes int64) bool {
 		bytes -= c.Output.Size()
 	}
 	st.commands = slices.DeleteFunc(st.commands, func(c *Command) bool {
-		if count >= 0 && bytes >= 0 || c.ExitCode() == nil {
+		if count >= 0 && bytes >= 0 || c.Exit() == nil {
 			return false
 		}
 		count, bytes = count+1, bytes+c.Output.Size()
