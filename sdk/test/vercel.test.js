@@ -13,30 +13,21 @@ import { Sandbox, Snapshot } from "@vercel/sandbox";
 import { BerthClient } from "../dist/index.js";
 import { berthFetch } from "../dist/vercel.js";
 import { cleanEnv, eventually, key, listen, unique, useBerth } from "./support/server.js";
+import { cancelled, file, refusal, sh, through } from "./support/vercel.js";
 
-process.env.VERCEL_OIDC_TOKEN = `expired.${btoa(JSON.stringify({ exp: 1 }))}.token`;
 const berth = useBerth();
 const dir = mkdtempSync(join(tmpdir(), "berth-vercel-"));
 after(() => rmSync(dir, { recursive: true, force: true }));
 
-const via = () => ({ fetch: berthFetch({ baseUrl: berth.url, token: key }) });
+const via = () => through(berth);
 const client = () => new BerthClient({ baseUrl: berth.url, token: key });
 const statusOf = async ({ sandboxId }) => (await Sandbox.get({ ...via(), sandboxId })).status;
-const sh = async (sandbox, script) => (await (await sandbox.runCommand("sh", ["-c", script])).output()).trim();
-const file = (path, content) => ({ path, content: Buffer.from(content) });
 
 async function create(t, params) {
   const sandbox = await Sandbox.create({ ...via(), ...params });
   t.after(() => sandbox.stop());
   return sandbox;
 }
-
-/** For assert.rejects: an APIError of the SDK's. */
-const refusal = (status, cause) => (error) => {
-  assert.equal(error.response?.status, status, error.text ?? error.stack);
-  assert.match(`${error.json.error.code} ${error.json.error.message}`, cause);
-  return true;
-};
 
 test("commands", async (t) => {
   const sandbox = await create(t);
@@ -63,13 +54,7 @@ test("commands", async (t) => {
   assert.deepEqual([(await detached.wait()).exitCode, await detached.stdout()], [7, "up\nbye\n"]);
   await detached.kill();
 
-  const stop = new AbortController();
-  const aborted = sandbox.runCommand({ cmd: "sleep", args: ["4242"], signal: stop.signal }).catch(() => "aborted");
-  const sleepers = () => sh(sandbox, "grep -lazx '[4]242' /proc/[0-9]*/cmdline 2>/dev/null | wc -l");
-  await eventually("it runs", async () => (await sleepers()) === "1");
-  stop.abort();
-  await eventually("it is killed", async () => (await sleepers()) === "0");
-  assert.equal(await aborted, "aborted");
+  await cancelled(sandbox);
 
   await assert.rejects(sandbox.runCommand("nope"), refusal(400, /executable_not_found.*nope/));
   await assert.rejects(sandbox.runCommand({ cmd: "ls", cwd: "/gone" }), refusal(400, /gone does not exist/));
@@ -299,10 +284,10 @@ test("git and tarballs", async (t) => {
 
 test("what berth cannot honour is refused by name", async (t) => {
   for (const [params, name] of [
-    [{ ports: [3000] }, /ports/],
-    [{ resources: { vcpus: 4 } }, /resources/],
+    [{ ports: [70_000] }, /ports/],
+    [{ resources: { vcpus: 10_000 } }, /resources/],
     [{ runtime: "node8" }, /runtime.*node8/],
-    [{ networkPolicy: { subnets: { deny: ["10.0.0.0/8"] } } }, /subnets/],
+    [{ networkPolicy: { subnets: { deny: ["10.0.0.0/80"] } } }, /subnets/],
     [{ __interactive: true }, /__interactive/],
     [{ timeout: -1 }, /timeout/],
     [{ timeout: 1e9 }, /timeout/],
