@@ -63,7 +63,7 @@ function OpenSandbox({ reload, error, ...props }: Props & { reload: () => void; 
         <h1 class="clip">{info.name}</h1>
         <Status status={info.status} />
         <Tabs label="Views of this sandbox" base={["sandboxes", sandbox.id]} tabs={tabs} current={tab} />
-        <button onClick={() => (running && !info.persistent ? setDialog("stop") : action.run(toggle))}>
+        <button key={info.status} onClick={() => (running && !info.persistent ? setDialog("stop") : action.run(toggle))}>
           {action.busy ? <Spinner /> : running ? <Square size={14} /> : <Play size={14} />}
           {running ? "Stop" : "Resume"}
         </button>
@@ -74,7 +74,7 @@ function OpenSandbox({ reload, error, ...props }: Props & { reload: () => void; 
       {tab === "" && <Overview {...props} />}
       {tab === "files" && (
         <div class="page" tabIndex={0}>
-          <Files key={info.status} workspace={sandbox} />
+          <Files key={info.status} workspace={sandbox} turn="now" />
         </div>
       )}
       <LiveViews key={info.session.id} {...props} />

@@ -11,7 +11,7 @@ const entriesAtOnce = 500;
 
 interface Props {
   workspace: Workspace;
-  turn?: number;
+  turn: number | "now";
 }
 
 async function contentOf(response: Response, name: string): Promise<VNode> {
@@ -69,7 +69,7 @@ function Listing({
       {(files) =>
         files.length === 0 ? (
           <Empty icon={FolderOpen} title="This folder is empty">
-            {turn !== undefined && `It had no files when turn ${turn} ended.`}
+            {turn !== "now" && `It had no files when turn ${turn} ended.`}
           </Empty>
         ) : (
           <>
@@ -96,7 +96,7 @@ function Listing({
   );
 }
 
-/** The workspace as it is now, or as a turn left it. */
+/** The workspace as it is now, or as a turn left it. Reading it wakes no sandbox. */
 export function Files(props: Props): VNode {
   const [trail, setTrail] = useState<Schemas["FileInfo"][]>([]);
   const open = trail.at(-1);
