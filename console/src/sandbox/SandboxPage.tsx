@@ -53,7 +53,11 @@ function OpenSandbox({ reload, error, ...props }: Props & { reload: () => void; 
   const action = useAction();
   useTitle(info.name);
   const running = info.status === "running";
-  const toggle = (): Promise<void> => (running ? sandbox.stop() : sandbox.resume()).then(reload);
+  const stopOrResume = ({ detail }: MouseEvent): void => {
+    if (detail > 1) return; // A double click would undo itself.
+    if (running && !info.persistent) setDialog("stop");
+    else action.run(() => (running ? sandbox.stop() : sandbox.resume()).then(reload));
+  };
   const fork = async (form: FormData): Promise<void> =>
     go("sandboxes", (await sandbox.fork({ name: field(form, "name") })).id);
   const remove = (): Promise<void> => sandbox.delete().then(() => go("sandboxes"));
@@ -63,7 +67,7 @@ function OpenSandbox({ reload, error, ...props }: Props & { reload: () => void; 
         <h1 class="clip">{info.name}</h1>
         <Status status={info.status} />
         <Tabs label="Views of this sandbox" base={["sandboxes", sandbox.id]} tabs={tabs} current={tab} />
-        <button key={info.status} onClick={() => (running && !info.persistent ? setDialog("stop") : action.run(toggle))}>
+        <button onClick={stopOrResume}>
           {action.busy ? <Spinner /> : running ? <Square size={14} /> : <Play size={14} />}
           {running ? "Stop" : "Resume"}
         </button>

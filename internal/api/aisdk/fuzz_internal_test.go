@@ -7,6 +7,7 @@ import (
 
 	"github.com/berth/berth/event"
 	"github.com/berth/berth/internal/agent/chat"
+	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/api"
 )
 
@@ -20,6 +21,7 @@ func FuzzBody(f *testing.F) {
 	} {
 		f.Add([]byte(`{"id":"a","messages":[` + seed + `]}`))
 	}
+	f.Add([]byte(`{"id":"a","messages":[{"role":"user"}],"system":"b","tools":{"c":{"description":"d","parameters":{"type":"object"}}}}`))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		body, err := api.CheckJSON(body)
 		if err != nil {
@@ -36,6 +38,9 @@ func FuzzBody(f *testing.F) {
 		}
 		if files := new(server).attachments(t.Context(), q.last()); slices.ContainsFunc(files, func(a chat.Attachment) bool { return a.Path != "" }) {
 			t.Errorf("a file has chosen its own place: %+v", files)
+		}
+		if slices.ContainsFunc(q.page.tools, func(tool tools.Client) bool { return !json.Valid(tool.InputSchema) }) {
+			t.Errorf("the page's tools are %+v", q.page.tools)
 		}
 		for _, p := range q.last().Parts {
 			if a, done := p.answer(event.CallRequested{ID: "c", Kind: event.ToolCall}); done && (a.Error == "") != json.Valid(a.Output) {

@@ -81,10 +81,11 @@ test("the sandbox provider: commands and files", async (t) => {
 test("the sandbox provider: a set-up runs once, and a session lasts until it is destroyed", async (t) => {
   const [identity, sessionId] = [unique(), `a/b ${unique()}`];
   const onFirstCreate = t.mock.fn(async (shell) => void (await shell.run({ command: "echo set-up > ~/mark" })));
-  const before = (await Array.fromAsync(client().sandboxes({ status: "running" }))).length;
+  const newest = async () => (await client().sandboxes().next()).value?.id;
+  const before = await newest();
   const failing = provider().createSession({ identity, onFirstCreate: () => Promise.reject(new Error("no good")) });
   await assert.rejects(failing, /no good/);
-  assert.ok((await Array.fromAsync(client().sandboxes({ status: "running" }))).length <= before);
+  assert.equal(await newest(), before);
 
   const one = provider();
   const [first, second] = await Promise.all(
