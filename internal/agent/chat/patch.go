@@ -82,7 +82,6 @@ func (s *Service) Patching(p Patch) func(*Chat) {
 	}
 }
 
-// merge applies a JSON merge patch.
 // Update applies change to a chat's settings and metadata, and stores them. They take effect from the next turn, but for services and renewed credentials.
 func (s *Service) Update(ctx context.Context, c Chat, change func(*Chat)) (_ Chat, err error) {
 	s.updating.Lock()
