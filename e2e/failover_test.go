@@ -57,6 +57,12 @@ func TestNodesFail(t *testing.T) {
 		c.a.begin(t, chats[0])
 		follower := c.b.watch(t, "GET", "/v1/chats/"+unasked.ID+"/events?follow=true", "")
 		plain := c.a.request(t, "POST", "/vercel/v1/sandboxes", `{"timeout": 3000}`).lines(t)[0]["sandbox"].(object)["id"]
+		persistent := tb.Must(c.a.NewSandbox(t.Context(), berth.SandboxOptions{Name: "persistent"}))(t)
+		inBox(t, persistent, "echo kept > note")
+		tb.Must(persistent.Stop(t.Context()))(t)
+		tb.Must(persistent.Resume(t.Context()))(t)
+		inBox(t, persistent, "echo again >> note")
+		tb.Must(persistent.Stop(t.Context()))(t)
 		building := c.a.watch(t, "POST", "/v1/builds", `{"steps": [{"cmd": "sleep", "args": ["1000"]}]}`)("build.started")["id"]
 		buildFollower := c.b.watch(t, "GET", fmt.Sprint("/v1/builds/", building, "/log?follow=true"), "")
 		c.a.kill()
@@ -69,10 +75,26 @@ func TestNodesFail(t *testing.T) {
 		tb.Equal(t, "turns", c.b.ends(t, chats[0]), []string{"completed", "server_stopped", "completed"})
 		tb.Contains(t, "a turn that nobody asks about", marshal(follower("turn.finished")), "server_stopped", "was lost")
 		tb.Contains(t, "a build", marshal(buildFollower("build.finished")), "failed", "server_stopped")
+		tb.Equal(t, "a stopped sandbox's files", inBox(t, tb.Must(c.b.Sandbox(t.Context(), "persistent"))(t), "cat note"), "kept\nagain")
 		tb.Eventually(t, "a plain sandbox reaches its timeout", func() bool {
 			return strings.Contains(c.b.request(t, "GET", fmt.Sprint("/vercel/v1/sandboxes/", plain), "").body, `"status":"stopped"`)
 		})
 		c.a.start(t)
+	})
+
+	t.Run("two nodes resume a sandbox that has no owner", func(t *testing.T) {
+		box := tb.Must(c.a.NewSandbox(t.Context(), berth.SandboxOptions{Persistent: new(false)}))(t)
+		inBox(t, box, "echo first > note")
+		tb.Must(box.TakeSnapshot(t.Context(), berth.SnapshotOptions{}))(t)
+		for session := 2; session < 5; session++ {
+			var requests atomic.Int32
+			replies := atOnce(func() reply {
+				return []*server{c.a, c.b}[requests.Add(1)%2].request(t, "POST", "/v1/sandboxes/"+box.ID+"/exec", `{"cmd": "sh", "args": ["-c", "echo more >> note"]}`)
+			})
+			tb.Equal(t, "statuses", statuses(replies), slices.Repeat([]int{200}, len(replies)))
+			tb.Equal(t, "all ran in one sandbox", inBox(t, box, "cat note"), "first"+strings.Repeat("\nmore", len(replies)))
+			tb.Equal(t, "its session", tb.Must(box.Stop(t.Context()))(t).Session.Number, session)
+		}
 	})
 
 	t.Run("the owner is paused past its lease", func(t *testing.T) {
