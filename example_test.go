@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"strings"
 
 	"github.com/berth/berth"
 	"github.com/berth/berth/event"
@@ -70,4 +71,29 @@ func ExampleChat_Exec() {
 	// Output:
 	// /workspace
 	// 0 <nil>
+}
+
+func ExampleClient_NewSandbox() {
+	ctx := context.Background()
+	client := berth.NewClient(os.Getenv("BERTH_URL"), os.Getenv("BERTH_TOKEN"))
+
+	box, err := client.NewSandbox(ctx, berth.SandboxOptions{Name: "dev"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := box.WriteFile(ctx, "sum.js", strings.NewReader("console.log(6 * 7)")); err != nil {
+		log.Fatal(err)
+	}
+	if box, err = box.Stop(ctx); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(box.Status)
+
+	// A command resumes it, with the files that it had.
+	if _, err := box.Exec(ctx, berth.Command{Cmd: "node", Args: []string{"sum.js"}}, berth.Stdio{Stdout: os.Stdout}); err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// stopped
+	// 42
 }
