@@ -198,6 +198,7 @@ func TestAnyNodeTakesAnyRequest(t *testing.T) {
 		tb.Equal(t, "its memory", again.text(), "First prompt: TEXT")
 		tb.Equal(t, "the relay's address", again.field("relay.session", "relayUrl"), c.b.url+"/agent-api/relay")
 	})
+	t.Run("plain sandboxes", func(t *testing.T) { useSandboxRoutes(t, c.a.as(t, "plain"), c.b.as(t, "plain")) })
 	t.Run("Vercel", func(t *testing.T) {
 		const sandboxes = "/vercel/v1/sandboxes"
 		id := func(r reply, of string) string { return r.lines(t)[0][of].(object)["id"].(string) }
