@@ -38,7 +38,7 @@ func (s *Sandbox) Resume(ctx context.Context) (*Sandbox, error) {
 
 // Extend puts off the running session's timeout, by whole seconds.
 func (s *Sandbox) Extend(ctx context.Context, by time.Duration) (*Sandbox, error) {
-	return s.client.sandboxCall(ctx, http.MethodPost, s.path("/extend"), map[string]time.Duration{"seconds": by / time.Second})
+	return s.client.sandboxCall(ctx, http.MethodPost, s.path("/extend"), map[string]int{"seconds": int(by.Seconds())})
 }
 
 // Sessions yields the sandbox's sessions, newest first.

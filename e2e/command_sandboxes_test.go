@@ -11,13 +11,13 @@ import (
 
 func TestSandboxCommands(t *testing.T) {
 	t.Parallel()
-	s, dir := newServer(t), t.TempDir()
+	s, dir := newServer(t).as(t, "team"), t.TempDir()
 	term := terminal{t, []string{"BERTH_URL=" + s.url, "BERTH_TOKEN=" + s.key, "BERTH_DATA_DIR=" + dir}}
 	run := func(stdin string, args ...string) string {
 		t.Helper()
 		return strings.TrimSpace(term.run(stdin, append([]string{"sandboxes"}, args...)...).want(t, 0).stdout)
 	}
-	made := term.run("", "sandboxes", "create", "dev", "--env", "A=b,c=d", "--tag", "team=x", "--port", "3000", "--timeout", "1h", "--keep-snapshots", "5", "--memory", "256")
+	made := term.run("", "sandboxes", "create", "dev", "--env", "A=b,c=d", "--tag", "team=x", "--port", "3000", "--timeout", "1h", "--keep-snapshots", "5", "--memory", "256").want(t, 0)
 	box := tb.Must(s.Sandbox(t.Context(), "dev"))(t)
 	tb.Equal(t, "its id", made.want(t, 0, box.Routes[0].URL).stdout, box.ID+"\n")
 	tb.Contains(t, "show", run("", "show", "dev"), `"timeout_seconds": 3600`, `"keep": 5`, `"memory_mb": 256`, box.Routes[0].URL)

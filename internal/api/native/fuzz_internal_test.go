@@ -31,6 +31,8 @@ func FuzzBody(f *testing.F) {
 		{berth.Message{}, `{"message":"Hi","files":[{"path":"a/b"},{"name":"../c","content_base64":"aGk="},{"name":"d","url":"data:,hi"}],"history":[{"role":"user","text":"a"}]}`},
 		{berth.Build{}, `{"base":"default","steps":[{"files":[{"path":"a","content":"b","mode":"0755"},{"path":"c","content_base64":"aGk=","mode":420}]},{"cmd":"ls","args":["-l"]}],"timeout_seconds":9}`},
 		{berth.Command{}, `{"cmd":"cat","args":["-"],"env":{"A":"b"},"cwd":"/"}`},
+		{berth.SandboxOptions{}, `{"name":"a","persistent":false,"ports":[80],"resources":{"cpus":0.5},"retention":{"ttl_seconds":0},"network_rules":[{"host":"*","match":{"path":{"exact":""}},"response":{"status":403}}]}`},
+		{berth.SandboxForkOptions{}, `{"name":"a","tags":{"a":"b"},"ports":[],"network":"none"}`},
 		{event.Answer{}, `{"output":{"a":[1.5,null]},"approved":true}`},
 	}
 	for i, seed := range seeds {

@@ -93,7 +93,10 @@ test("leaving the loop kills a command, and so does its signal", async (t) => {
 test("the manual's sample runs", async (t) => {
   const page = await readFile(new URL("../../../docs/sandboxes.md", import.meta.url), "utf8");
   const sample = /^```ts\n(.*?)^```/ms.exec(page)[1];
-  const connected = sample.replace("BerthClient()", `BerthClient(${JSON.stringify({ baseUrl: server.url, token: key })})`);
+  const connected = sample.replace(
+    "BerthClient()",
+    `BerthClient(${JSON.stringify({ baseUrl: server.url, token: key })})`,
+  );
   await writeFile(join(project, "sandboxes.mjs"), connected);
   const log = t.mock.method(console, "log", () => {});
   await import(join(project, "sandboxes.mjs"));
