@@ -95,6 +95,8 @@ func TestSandboxLists(t *testing.T) {
 	s.sandbox(t, berth.SandboxOptions{Name: "ab", Tags: map[string]string{"team": "x"}})
 	twin := other.sandbox(t, berth.SandboxOptions{Name: "ab", Tags: map[string]string{"team": "x"}})
 	chat := s.chat(t, berth.ChatOptions{})
+	s.request(t, "POST", "/v1/sandboxes/"+chat.SandboxID+"/stop", "").is(t, 200, `"status":"stopped"`)
+	say(t, chat, "TEXT") // So it runs again.
 	for want, filter := range map[string]berth.SandboxFilter{
 		chat.SandboxID + " ab a%1": {},
 		chat.SandboxID + " ab":     {Status: berth.SandboxRunning},

@@ -119,8 +119,8 @@ func (db *DB) Standalones(ctx context.Context, f StandaloneFilter, page Page) (_
 	for name, value := range f.Tags {
 		s.and(`id IN (SELECT sandbox_id FROM plain_tags WHERE name = %s AND value = %s)`, name, value)
 	}
-	if f.Stopped != nil {
-		s.and(`(stopped_at > 0) = %s`, *f.Stopped)
+	if f.Stopped != nil { // A chat's later activity undoes a stop.
+		s.and(`(stopped_at > 0 AND NOT EXISTS (SELECT 1 FROM chats WHERE sandbox_id = plain.id AND chats.updated_at > plain.stopped_at)) = %s`, *f.Stopped)
 	}
 	if !f.Since.IsZero() {
 		s.and(`created_at > %s`, f.Since.UnixMilli())
