@@ -57,7 +57,9 @@ async function* outputOf(
     for await (const { type, data_base64 = "", error, exit_code: exitCode } of lines) {
       if (type === "stdout" || type === "stderr") yield { type, data: fromBase64(data_base64) };
       if (error) throw new BerthError(error.code, error.message);
-      if (exitCode !== undefined) return yield { type: "exit", exitCode };
+      if (exitCode === undefined) continue;
+      yield { type: "exit", exitCode };
+      return;
     }
     throw new BerthError("unfinished", "The stream ended before the command did.");
   } finally {
