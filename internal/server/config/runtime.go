@@ -24,10 +24,13 @@ var runtimeName = regexp.MustCompile(`^[a-zA-Z0-9][\w.:/@-]{0,199}$`)
 func (f *File) checkRuntimes() (err error) {
 	for _, name := range slices.Sorted(maps.Keys(f.Runtimes)) {
 		r := f.Runtimes[name]
+		_, hasTwin := f.Runtimes[name+":latest"]
 		var cause string
 		switch _, known := f.Agents[r.Agent]; {
 		case !runtimeName.MatchString(name):
 			cause = "its name must have at most 200 letters, digits and '._-:/@', and begin with a letter or a digit"
+		case hasTwin:
+			cause = "the file also has it with the tag :latest, which is the same runtime"
 		case r.Agent == "":
 			continue
 		case r.Base != "" || r.Setup != nil || r.Network != nil:
