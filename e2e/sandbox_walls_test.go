@@ -51,7 +51,9 @@ func TestASandboxsNetworkRules(t *testing.T) {
 
 	shown := inBox(t, box, "env")
 	for _, path := range []string{"/v1/sandboxes", "/v1/sandboxes/ruled/sessions", "/v1/chats/" + chat.ID, "/vercel/v1/sandboxes/" + box.ID} {
-		shown += s.request(t, "GET", path, "").is(t, 200).body
+		r := s.request(t, "GET", path, "")
+		r.is(t, 200)
+		shown += r.body
 	}
 	tb.Equal(t, "the secret is shown or stored", strings.Contains(shown, secret) || s.holds(t, secret), false)
 }
@@ -78,7 +80,7 @@ func TestASandboxsOwnLimits(t *testing.T) {
 			s, ctx := newServer(t, append(flags, "--pool-memory=500")...), t.Context()
 			tb.Must(s.NewSandbox(ctx, berth.SandboxOptions{}))(t)
 			tb.Must(s.NewSandbox(ctx, berth.SandboxOptions{}))(t)
-			tb.Eventually(t, "a spare is ready", func() bool { return s.gauge(t, "berth_pool_spares") == 1 })
+			tb.Eventually(t, "a spare is ready", func() bool { return s.gauge(t, "berth_pool_ready") == 1 })
 			small := berth.Resources{CPUs: 0.3, MemoryMB: 100}
 			box := tb.Must(s.NewSandbox(ctx, berth.SandboxOptions{Resources: small}))(t)
 			tb.Equal(t, "the session's limits", box.Session.Resources, small)

@@ -147,6 +147,21 @@ func TestWhereARulesHeadersGo(t *testing.T) {
 	tb.Equal(t, "it is in the variables", strings.Contains(fmt.Sprint(w.Env(access, nil)), "secret"), false)
 }
 
+func TestARuleBesideACredential(t *testing.T) {
+	w := newSecureWorld(t, "example.com")
+	for header, want := range map[string]string{
+		"X-Other:1": "example.com Bearer token", "Authorization:rule": "example.com rule", "Host:example.com": "example.com Bearer token",
+		"Host:a.example.com": "a.example.com", "X-HTTP-Method-Override:DELETE": "example.com",
+	} {
+		name, value, _ := strings.Cut(header, ":")
+		w.link.SetAccess(egress.Access{
+			Policy: egress.Policy{"example.com"}, Credentials: []egress.Credential{{URL: "https://example.com", Token: "token", ReadOnly: true}},
+			Rules: []egress.Rule{{Host: "example.com", Headers: map[string]string{name: value}}},
+		})
+		tb.Equal(t, header, w.connect(t, "example.com:443").ask("GET /"), "200 "+want)
+	}
+}
+
 func TestAResponseCannotBeWalkedAround(t *testing.T) {
 	w := newSecureWorld(t, "example.com nowhere.test",
 		refusing("example.com", below("/admin/")), refusing("example.com", egress.Match{Methods: []string{"DELETE"}}),

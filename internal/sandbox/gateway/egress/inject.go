@@ -51,15 +51,17 @@ func (i injector) RoundTrip(r *http.Request) (*http.Response, error) {
 		}
 		return rule.Response.to(r), nil
 	}
+	if r.URL.Scheme != "https" && !server.isLoopback() { // A rule's secret crosses no network in the clear.
+		rule.Headers = nil
+	}
+	r = r.Clone(r.Context())
+	setHeaders(r.Header, rule.Headers) // first, since the credential may be the operator's, whose limits a rule must not lift
+	r.Host, r.Close = cmp.Or(r.Header.Get("Host"), r.URL.Host), r.Close || i.noReuse
 	list := i.candidates(r.Context(), server)
 	chosen, complaint := choose(list, r, r.URL.Scheme, server)
-	r = r.Clone(r.Context())
-	if r.Close = r.Close || i.noReuse; chosen != nil {
+	if chosen != nil && r.Host == r.URL.Host {
 		chosen.addTo(r.Header)
-	}
-	if r.URL.Scheme == "https" || server.isLoopback() { // A rule's secret crosses no network in the clear.
 		setHeaders(r.Header, rule.Headers)
-		r.Host = r.Header.Get("Host")
 	}
 	resp, err := i.transport(rootsOf(list)).RoundTrip(r)
 	if err == nil && resp.StatusCode == http.StatusUnauthorized && complaint != "" && i.unauthorized != nil {
