@@ -160,12 +160,12 @@ func TestRuntimesOnACluster(t *testing.T) {
 	tb.Contains(t, "one that cannot be built", fmt.Sprint(err), "runtime:broken", "cannot be built")
 	tb.Equal(t, "its output is shown", strings.Contains(fmt.Sprint(err), "private words"), false)
 
-	tb.Check(t, os.WriteFile(path, fmt.Appendf(nil, "runtimes.node8.setup = ['echo two > /made']\nruntimes.kept.base = %q", first.SnapshotID), 0o644))
+	tb.Check(t, os.WriteFile(path, fmt.Appendf(nil, "runtimes.node8.setup = ['echo two > /made']\nruntimes.'vercel/sandbox/universal'.base = %q", first.SnapshotID), 0o644))
 	tb.Equal(t, "a reload's warnings", len(tb.Must(c.a.Reload(ctx))(t).Warnings), 0)
 	tb.Equal(t, "on the other node", made(tb.Must(create(b, "node8"))(t)), "two")
-	tb.Equal(t, "a snapshot's", made(tb.Must(create(b, "kept"))(t)), "one")
+	tb.Equal(t, "a snapshot, for those that name none", made(tb.Must(create(b, ""))(t)), "one")
 	_, err = create(b, "small")
-	refused(t, err, 400, "unsupported_option", "kept, node8.")
+	refused(t, err, 400, "unsupported_option", "node8, vercel/sandbox/universal.")
 
 	t.Run("a sandbox's limits go with it to another node", func(t *testing.T) {
 		box := tb.Must(a.NewSandbox(ctx, berth.SandboxOptions{Resources: berth.Resources{MemoryMB: 100}}))(t)

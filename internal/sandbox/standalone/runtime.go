@@ -11,20 +11,17 @@ import (
 	"github.com/berth/berth/internal/sandbox"
 )
 
-// DefaultImage is the image that Vercel gives a sandbox which names none. Unless the operator maps it, it is the default snapshot.
-const DefaultImage = "vercel/sandbox/universal"
+// defaultImage is the runtime of a sandbox that names none, as at Vercel. Unless the operator maps it, it is the default snapshot.
+const defaultImage = "vercel/sandbox/universal"
 
 // chooseSnapshot returns the id of the snapshot that a new sandbox starts from. A runtime that the operator has not mapped must be found there,
 // so it is returned too.
 func (s *Service) chooseSnapshot(ctx context.Context, p Params) (id, unmapped string, _ error) {
-	id, name := cmp.Or(p.SnapshotID, s.cfg.DefaultSnapshot), strings.TrimSuffix(p.Runtime, ":latest")
-	if name == "" {
-		return id, "", nil
-	}
+	id, name := cmp.Or(p.SnapshotID, s.cfg.DefaultSnapshot), cmp.Or(strings.TrimSuffix(p.Runtime, ":latest"), defaultImage)
 	mapped, err := s.cfg.Runtimes(ctx)
 	switch {
 	case !slices.Contains(mapped, name):
-		if name != DefaultImage {
+		if name != defaultImage {
 			unmapped = name
 		}
 	case p.SnapshotID == "":
