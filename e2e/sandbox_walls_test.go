@@ -125,9 +125,9 @@ func TestASandboxStaysWithinTheOperatorsLimits(t *testing.T) {
 		{CPUs: 4.5}: "limit of 4 (--sandbox-cpus)", {MemoryMB: 4097}: "limit of 4096 (--sandbox-memory)", {MemoryMB: 1}: "least, which is 64", {CPUs: 0.001}: "least, which is 0.1",
 	} {
 		_, err := s.NewSandbox(ctx, berth.SandboxOptions{Resources: asked})
-		refused(t, err, 400, "invalid_request", "resources", cause)
+		refused(t, err, 422, "invalid_request", "resources", cause)
 		_, err = box.Update(ctx, berth.SandboxPatch{Resources: &asked})
-		refused(t, err, 400, "invalid_request", "resources", cause)
+		refused(t, err, 422, "invalid_request", "resources", cause)
 	}
 }
 
@@ -160,7 +160,7 @@ func TestRuntimesOnACluster(t *testing.T) {
 	tb.Equal(t, "Vercel's default image", tb.Must(create(a, "vercel/sandbox/universal:latest"))(t).SnapshotID, tb.Must(create(a, ""))(t).SnapshotID)
 	tb.Must(create(a, "vercel/sandbox/node:"+inBox(t, first, "node -p 'parseInt(process.versions.node)'")))(t)
 	_, err := create(a, "node9")
-	refused(t, err, 400, "unsupported_option", `[runtimes."node9"]`, "broken, node8, small, team/tools:v1")
+	refused(t, err, 422, "unsupported_option", `[runtimes."node9"]`, "broken, node8, small, team/tools:v1")
 	_, err = create(a, "broken")
 	tb.Contains(t, "one that cannot be built", fmt.Sprint(err), "runtime:broken", "cannot be built")
 	tb.Equal(t, "its output is shown", strings.Contains(fmt.Sprint(err), "private words"), false)
@@ -170,7 +170,7 @@ func TestRuntimesOnACluster(t *testing.T) {
 	tb.Equal(t, "on the other node", made(tb.Must(create(b, "node8"))(t)), "two")
 	tb.Equal(t, "a snapshot, for those that name none", made(tb.Must(create(b, ""))(t)), "one")
 	_, err = create(b, "small")
-	refused(t, err, 400, "unsupported_option", "node8, vercel/sandbox/universal.")
+	refused(t, err, 422, "unsupported_option", "node8, vercel/sandbox/universal.")
 
 	t.Run("a sandbox's limits go with it to another node", func(t *testing.T) {
 		box := tb.Must(a.NewSandbox(ctx, berth.SandboxOptions{Resources: berth.Resources{MemoryMB: 100}}))(t)
