@@ -26,7 +26,7 @@ const (
 	Public   = "public"   // every public address
 )
 
-// Except, before a range, makes an entry that refuses those addresses, whatever else allows them.
+// Except comes before a range, in an entry that refuses those addresses, whatever else allows them.
 const Except = "!"
 
 // guesses are words that users may mistake for keywords. Parsed as host names, they would silently allow nothing.
