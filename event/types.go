@@ -156,7 +156,15 @@ const (
 type Notice struct {
 	Level Level  `json:"level" enum:"info,warning"`
 	Text  string `json:"text"`
+	// Code is set on the notices that a program may act on.
+	Code NoticeCode `json:"code,omitempty" enum:"compacted"`
 }
+
+// NoticeCode says what a [Notice] is about.
+type NoticeCode string
+
+// Compacted says that the CLI has put a summary in place of its history.
+const Compacted NoticeCode = "compacted"
 
 // Status is how a turn ended.
 type Status string

@@ -1188,6 +1188,8 @@ export interface components {
     };
     Notice: {
       /** @enum {string} */
+      code?: "compacted";
+      /** @enum {string} */
       level: "info" | "warning";
       seq: number;
       text: string;

@@ -38,7 +38,8 @@ func (s *Service) newSandbox(ctx context.Context, c Chat, snap db.Snapshot) (str
 
 // personal reports whether settings have a part that apps commonly fill in for each user.
 func personal(s Settings) bool {
-	return s.Agent == "" && s.Instructions != "" || len(s.Env)+len(s.Credentials) > 0 ||
+	ownDir := s.Dir != "" && (s.Inheritance == nil || s.Inheritance.Own[keyDir])
+	return s.Agent == "" && s.Instructions != "" || ownDir || len(s.Env)+len(s.Credentials) > 0 ||
 		slices.ContainsFunc(s.Tools.MCP, func(m tools.Server) bool { return len(m.Headers)+len(m.Env) > 0 })
 }
 

@@ -52,7 +52,7 @@ func Retrying(emit func(event.Data), blocks []string) {
 }
 
 // Compacted is the notice that a CLI has put a summary in place of its history.
-var Compacted = event.Notice{Level: event.Info, Text: "The conversation was compacted to fit the model's context."}
+var Compacted = event.Notice{Level: event.Info, Code: event.Compacted, Text: "The conversation was compacted to fit the model's context."}
 
 // A Count is a number of tokens. A negative, malformed or implausibly large value decodes to zero.
 type Count int64
