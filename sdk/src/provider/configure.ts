@@ -1,4 +1,4 @@
-import type { LanguageModelV3FunctionTool, SharedV3Warning } from "@ai-sdk/provider";
+import type { SharedV3Warning } from "@ai-sdk/provider";
 import type { Chat } from "../chat.js";
 import { BerthClient } from "../client.js";
 import { BerthError, failsWith } from "../http.js";
@@ -8,7 +8,7 @@ import type { BerthConfig } from "./model.js";
 
 interface CallSettings {
   system: string | undefined;
-  tools: LanguageModelV3FunctionTool[];
+  tools: readonly { name: string; description?: string; inputSchema?: object }[];
   signal: AbortSignal | undefined;
   warnings: SharedV3Warning[];
 }

@@ -1,21 +1,21 @@
 import type { LanguageModelV3, LanguageModelV3CallOptions } from "@ai-sdk/provider";
 import { mayAsk } from "./approvals.js";
 import { randomId } from "../bytes.js";
-import type { Chat, Message, Post } from "../chat.js";
+import type { Message } from "../chat.js";
 import { BerthClient, withDefaults } from "../client.js";
 import { BerthError, type Connection, failsWith, withHeaders } from "../http.js";
 import type { StreamOptions } from "../resume.js";
 import { isTransient, retry } from "../retry.js";
 import type { Call, ChatEvent, Effort, Mode, Schemas, WhenBusy } from "../types.js";
 import { type AgentChoice, defined } from "./agent.js";
-import { type Configured, configure, deleteIfUnused } from "./configure.js";
-import { attach, removeUploads } from "./files.js";
+import { type Configured, configure } from "./configure.js";
+import { deliver } from "./deliver.js";
 import { cancelled, toParts } from "./parts.js";
 import { type Prompt, effortOf, generatedId, readPrompt, warningsOf } from "./prompt.js";
 import { outputSchemaOf, resultAsText } from "./result.js";
 import { finalText } from "./text.js";
 import { type Step, resultOf, streamOf } from "./step.js";
-import { type Turn, continueTurn, send } from "./turn.js";
+import { type Turn, continueTurn } from "./turn.js";
 
 /** What is left out of the connection is taken from `BERTH_URL` and `BERTH_TOKEN`. */
 export interface BerthConfig extends Connection, Pick<StreamOptions, "resumeWindow"> {
@@ -113,7 +113,7 @@ async function begin(
       mode,
       effort,
     };
-    turn = await deliver(chat, message, prompt, configured, retryOptions).catch(failsWith("cancelled"));
+    turn = await deliver(chat, message, prompt.files, configured, retryOptions).catch(failsWith("cancelled"));
   }
   if (!turn) return { parts: [cancelled(metadata)], signal, warnings };
   const { number, joined } = turn;
@@ -130,35 +130,6 @@ async function begin(
       (await retry(() => chat.calls(), isTransient, retryOptions)).some((pending) => pending.id === call.id),
   });
   return { parts, signal, warnings, earlier: prompt.calls, cancel: () => chat.cancel({ turn: number }) };
-}
-
-/** Sends a message with the prompt's files. If it is refused, what was uploaded or made for it is removed. */
-async function deliver(
-  chat: Chat,
-  message: Post,
-  prompt: Prompt,
-  { info, made }: Configured,
-  options: StreamOptions,
-): Promise<Turn> {
-  const uploaded: string[] = [];
-  let sent = false;
-  try {
-    const files = await attach(chat, prompt.files, uploaded);
-    sent = true;
-    const turn = await send(chat, files.length > 0 ? { ...message, files } : message, info, options);
-    // A repeat gets the earlier turn, which has its own copies.
-    await removeUploads(
-      chat,
-      uploaded.filter((path) => !turn.files?.includes(path)),
-    );
-    return turn;
-  } catch (error) {
-    const code = error instanceof BerthError && error.status !== undefined ? error.code : "not_berth";
-    if (sent && code === "not_berth") throw error; // With no reply from berth, the turn may have started.
-    await removeUploads(chat, uploaded);
-    if (made && code !== "turn_running" && code !== "cancelled") await deleteIfUnused(chat).catch(() => undefined);
-    throw error;
-  }
 }
 
 function messageOf(

@@ -49,7 +49,8 @@ export async function* toParts(events: AsyncIterable<ChatEvent>, options: PartsO
 
 type Shown = Pick<Schemas["ToolStarted"], "id" | "name" | "parent_id" | "diff"> & { input: unknown };
 
-class Mapper {
+/** Turns each of a turn's events into parts. It must see them all, from the first. */
+export class Mapper {
   open: { kind: "text" | "reasoning"; id: string; block: string } | undefined;
   readonly #text = new AppendOnlyText();
   readonly #names: Map<string, string>;
@@ -58,7 +59,7 @@ class Mapper {
   readonly #approvalTools = new Map<string, string>(); // tool ids, by the id of an earlier step's approval
   readonly #denials = new Map<string, string | undefined>(); // by tool id: why it was denied with no call
 
-  constructor(readonly options: PartsOptions) {
+  constructor(readonly options: Omit<PartsOptions, "handles">) {
     this.#names = new Map(options.names);
   }
 
@@ -123,7 +124,7 @@ class Mapper {
 
   *pause(call: Call): Generator<Part, void> {
     const providerMetadata = this.options.metadata;
-    yield* this.#close();
+    yield* this.close();
     if (call.tool_id) {
       yield* this.#showForApproval(call, call.tool_id);
       yield { type: "tool-approval-request", approvalId: call.id, toolCallId: call.tool_id };
@@ -143,14 +144,15 @@ class Mapper {
 
   *#delta(kind: "text" | "reasoning", block: string, seq: number, delta: string): Generator<Part, void> {
     if (this.open?.kind !== kind || this.open.block !== block) {
-      yield* this.#close();
+      yield* this.close();
       this.open = { kind, block, id: `${kind}_${seq}` };
       yield { type: `${kind}-start`, id: this.open.id };
     }
     yield { type: `${kind}-delta`, id: this.open.id, delta };
   }
 
-  *#close(): Generator<Part, void> {
+  /** Ends the open block of text or reasoning. */
+  *close(): Generator<Part, void> {
     if (this.open) yield { type: `${this.open.kind}-end`, id: this.open.id };
     this.open = undefined;
   }
@@ -158,7 +160,7 @@ class Mapper {
   *#show({ id, name, input, parent_id, diff }: Shown): Generator<Part, void> {
     this.#deferred.delete(id);
     this.#names.set(id, name);
-    yield* this.#close();
+    yield* this.close();
     yield {
       type: "tool-call",
       toolCallId: id,
@@ -181,7 +183,7 @@ class Mapper {
   }
 
   *#finish({ status, error, finish_reason: raw, usage, context }: Schemas["TurnFinished"]): Generator<Part, void> {
-    yield* this.#close();
+    yield* this.close();
     const early = raw && earlyEndings[raw];
     if (error && !early) yield { type: "error", error: new BerthError(error.code, error.message) };
     const unified = early ?? ({ completed: "stop", failed: "error", cancelled: "other" } as const)[status];

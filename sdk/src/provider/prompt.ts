@@ -56,7 +56,7 @@ export function readPrompt(prompt: LanguageModelV3Prompt): Prompt {
 const textOf = (content: Exclude<LanguageModelV3Message["content"], string>): string =>
   content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n\n");
 
-function answerOf(output: LanguageModelV3ToolResultOutput): Answer {
+export function answerOf(output: LanguageModelV3ToolResultOutput): Answer {
   switch (output.type) {
     case "text":
     case "json":

@@ -91,14 +91,19 @@ export async function continueTurn(chat: Chat, answers: Map<string, Answer>, opt
     const call = await retry(() => chat.call(id), isBusy, options).catch(failsWith("call_not_found"));
     if (!call) continue; // A denied command has a result too.
     if (call.seq > (last?.seq ?? 0)) last = call;
-    await chat
-      .answer(id, answer)
-      .catch((error: unknown) => {
-        if (!(error instanceof BerthError && [413, 422].includes(error.status ?? 0))) throw error;
-        return chat.answer(id, { error: error.message });
-      })
-      .catch(failsWith("call_ended"));
+    await settle(chat, id, answer);
   }
   if (!last) throw new BerthError("call_not_found", `The tool results answer no call of the chat "${chat.id}".`);
   return { number: last.turn, info, after: last.seq, events: chat.replay(last.turn, options) };
+}
+
+/** Answers a call for a caller that cannot try again: an answer that does not fit becomes its error, and a late one is dropped. */
+export async function settle(chat: Chat, id: string, answer: Answer): Promise<void> {
+  await chat
+    .answer(id, answer)
+    .catch((error: unknown) => {
+      if (!(error instanceof BerthError && [413, 422].includes(error.status ?? 0))) throw error;
+      return chat.answer(id, { error: error.message });
+    })
+    .catch(failsWith("call_ended"));
 }
