@@ -3,12 +3,13 @@ import {
   type HarnessV1NetworkSandboxSession,
   type HarnessV1SandboxProvider,
 } from "@ai-sdk/harness";
-import { BerthClient } from "../client.js";
-import { BerthError, type Connection, failsWith } from "../http.js";
-import type { Sandbox } from "../sandbox.js";
+import { randomId } from "../bytes.js";
+import { BerthClient, withDefaults } from "../client.js";
+import { BerthError, type Connection } from "../http.js";
 import type { Schemas } from "../types.js";
 import { networkOf } from "./network.js";
-import { shellOf, workingDirectory } from "./shell.js";
+import { type Shell, shellOf, workingDirectory } from "./shell.js";
+import { Site, nameOf, sites } from "./site.js";
 import { Templates } from "./template.js";
 
 /** How to reach berth, and the settings of each session's sandbox. */
@@ -19,40 +20,57 @@ const providerId = "berth";
 /** A sandbox provider for `HarnessAgent`. Each session gets a persistent sandbox, which is named after it. */
 export function berthSandbox(options: BerthSandboxOptions = {}): HarnessV1SandboxProvider {
   const { baseUrl, token, headers, fetch, ...given } = options;
-  const client = new BerthClient(options);
   const settings = { timeout_seconds: 3600, ...given };
-  const templates = new Templates(client, settings);
-
-  async function sessionOf(sandbox: Sandbox): Promise<HarnessV1NetworkSandboxSession> {
-    const { name, routes } = await sandbox.resume();
-    const own = () => Promise.resolve(sandbox);
-    const shell = shellOf(own);
-    return Object.assign(networkOf(own, routes, settings.network_rules), shell, {
-      id: name,
-      defaultWorkingDirectory: workingDirectory,
-      restricted: () => shell,
-      stop: async () => void (await sandbox.stop().catch(ifGone)),
-      destroy: () => sandbox.delete().catch(ifGone),
-    });
-  }
+  const templates = new Templates(new BerthClient(options), settings);
+  const siteOf = (sessionId: string) => new Site(withDefaults(options), nameOf(sessionId), settings);
 
   return {
     specificationVersion: "harness-sandbox-v1",
     providerId,
-    createSession: ({ sessionId, identity, onFirstCreate, abortSignal } = {}) =>
+    createSession: ({ sessionId = randomId(), identity, onFirstCreate, abortSignal } = {}) =>
       authenticated(async () => {
+        const site = siteOf(sessionId);
+        if (await site.find()) {
+          throw new BerthError("sandbox_exists", `The session "${sessionId}" exists. Resume it.`, { status: 409 });
+        }
         const start = identity && onFirstCreate && (await templates.settings(identity, onFirstCreate, abortSignal));
-        const name = sessionId && nameOf(sessionId);
-        return sessionOf(await client.newSandbox({ ...(start || settings), name }, { signal: abortSignal }));
+        if (start || !site.canWait) await site.make(start || settings, abortSignal);
+        return sessionOf(site);
       }),
     resumeSession: ({ sessionId, abortSignal }) =>
-      authenticated(() => (abortSignal?.throwIfAborted(), sessionOf(client.sandbox(nameOf(sessionId))))),
+      authenticated(async () => {
+        abortSignal?.throwIfAborted();
+        const site = siteOf(sessionId);
+        if (await site.find()) return sessionOf(site);
+        throw new BerthError("sandbox_not_found", `The session "${sessionId}" has no sandbox.`, { status: 404 });
+      }),
   };
 }
 
-const ifGone = failsWith("sandbox_not_found");
+/** What `HarnessAgent` runs at the start of every session. It is no reason to make the sandbox yet. */
+const makeWorkDir = 'mkdir -p "$WORK_DIR"';
 
-const nameOf = (sessionId: string): string => `harness-${encodeURIComponent(sessionId)}`;
+function sessionOf(site: Site): HarnessV1NetworkSandboxSession {
+  const sandbox = () => site.sandbox();
+  const direct = shellOf(sandbox);
+  const shell: Shell = {
+    ...direct,
+    async run(options) {
+      if (!site.canWait || options.command !== makeWorkDir || site.directory) return direct.run(options);
+      site.directory = options.env?.WORK_DIR;
+      return { exitCode: 0, stdout: "", stderr: "" };
+    },
+  };
+  const session = Object.assign(networkOf(sandbox, site.routes, site.settings.network_rules), shell, {
+    id: site.name,
+    defaultWorkingDirectory: workingDirectory,
+    restricted: () => shell,
+    stop: () => site.stop(),
+    destroy: () => site.destroy(),
+  });
+  sites.set(session, site).set(shell, site);
+  return session;
+}
 
 async function authenticated<T>(work: () => Promise<T>): Promise<T> {
   try {
