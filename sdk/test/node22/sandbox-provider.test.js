@@ -5,8 +5,10 @@ import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { HarnessSandboxAuthenticationError } from "@ai-sdk/harness";
+import { createVercelSandbox } from "@ai-sdk/sandbox-vercel";
 import { berthSandbox } from "../../dist/harness/index.js";
 import { BerthClient } from "../../dist/index.js";
+import { berthFetch } from "../../dist/vercel.js";
 import { eventually, key, listen, unique } from "../support/server.js";
 import { server as berth } from "../support/shared-server.js";
 
@@ -165,7 +167,7 @@ test("Vercel's ACP adapter runs Gemini CLI on the sandbox provider, in three pro
   assert.match(first.text, /Tool said: .*key=.*\. 42/s);
   assert.equal(berth.modelCalls(mark)[0].headers["x-goog-api-key"], secret);
   assert.notEqual(await bridges(), "", "the bridge outlives its host");
-  const search = `cat /proc/*/environ | grep -c ${secret}; grep -rl ${secret} /workspace /root /tmp`;
+  const search = `cat /proc/*/environ | grep -c ${secret}; grep -rl ${secret} /workspace ~/ /tmp`;
   assert.equal(await output(await provider().resumeSession({ sessionId }), search), "0\n");
 
   const second = await turn({ prompt: "RECALL", resumeFrom: first.state, end: "stop" });
@@ -173,4 +175,26 @@ test("Vercel's ACP adapter runs Gemini CLI on the sandbox provider, in three pro
   assert.equal(await bridges(), "");
   const third = await turn({ prompt: "RECALL", resumeFrom: second.state, end: "stop" });
   assert.match(third.text, RegExp(`First prompt: .*${mark}`, "s"));
+});
+
+// It has no test of ports, since their URLs are always Vercel's.
+test("Vercel's own sandbox provider works through berthFetch", async (t) => {
+  const fetch = berthFetch({ baseUrl: berth.url, token: key });
+  const source = { type: "snapshot", snapshotId: "default" }; // With none, it asks for the runtime node24.
+  const vercel = createVercelSandbox({ fetch, source, networkPolicy: { allow: [host] } });
+  const [sessionId, path] = [unique(), "made/first"];
+  const onFirstCreate = (shell) => shell.writeTextFile({ path, content: "set-up" });
+  const first = await vercel.createSession({ sessionId, identity: unique(), onFirstCreate });
+  t.after(first.destroy);
+  assert.equal(await first.readTextFile({ path: "missing" }), null);
+  const spawned = await first.spawn({ command: `echo , mine >> ${first.defaultWorkingDirectory}/${path}; echo done` });
+  assert.deepEqual([await text(spawned.stdout), await spawned.wait()], ["done\n", { exitCode: 0 }]);
+  await first.stop();
+
+  const resumed = await vercel.resumeSession({ sessionId });
+  assert.equal(await resumed.readTextFile({ path }), "set-up, mine\n");
+  const echo = await listen((request, response) => response.end(request.headers["x-key"]));
+  t.after(echo.stop);
+  await resumed.addRequestTransformations([{ match: { host }, transform: { headers: { "x-key": "added" } } }]);
+  assert.equal(await output(resumed, `curl -s ${echo.url.replace("127.0.0.1", host)}`), "added");
 });
