@@ -38,9 +38,8 @@ before(async () => (browser = await launchChromium()));
 after(() => Promise.all([browser?.close(), app?.stop()]));
 
 const client = () => new BerthClient({ baseUrl: berth.url, token: key });
-const statusOf = async (chat, turn) => (await chat.turn(turn)).status;
 const ended = (chat, turn, status) =>
-  eventually(`it is ${status}`, async () => (await statusOf(chat, turn)) === status);
+  eventually(`it is ${status}`, async () => (await chat.turn(turn)).status === status);
 const files = async (chat) => (await chat.exec({ cmd: "ls" })).stdout;
 
 async function open(t, chat, config = {}) {
@@ -101,9 +100,9 @@ test("text, the page's instructions and tools, approvals, and cancel", async (t)
   await tab.send("SLOW 5000");
   await tab.shows("w2");
   await tab.click("Cancel message");
+  await ended(chat, 5, "cancelled");
   await tab.send("RECALL");
   await tab.shows(RegExp(`First prompt: .*${mark}`, "s"));
-  assert.equal(await statusOf(chat, 5), "cancelled");
   assert.equal(await tab.page.locator(".assistant").count(), 6);
 });
 
