@@ -211,7 +211,11 @@ func TestLiveLimit(t *testing.T) {
 	try(t, busy, "SLOW 1000", once[event.TextDelta](func() {
 		tb.Equal(t, "the idle one is live", tb.Must(a.Chat(t.Context(), idle.ID))(t).Live, false)
 		refused(t, sendError(t, idle, "TEXT"), 429, "sandbox_limit", "limit of 1")
-		tb.Contains(t, "a plain sandbox", a.request(t, "POST", vercel, "").body, "sandbox_limit")
+		for _, path := range []string{vercel, vercel2} {
+			plain := a.request(t, "POST", path, "")
+			plain.is(t, 429, "sandbox_limit")
+			tb.Equal(t, "the wait, which Vercel's SDK obeys up to 20 s", plain.header.Get("Retry-After"), "5")
+		}
 		say(t, neighbour, "TEXT")
 		tb.Check(t, busy.Cancel(t.Context()))
 	}))

@@ -177,7 +177,7 @@ test("these sandboxes and snapshots are the chats' too", async (t) => {
   assert.match(await run.text(), /from the SDK/);
   const chat = await client().newChat({ sandbox_id: sandbox.sandboxId });
   assert.match((await chat.exec({ cmd: "curl", args: ["-s", "http://app.test"] })).stdout, /policy \(none\)/);
-  await assert.rejects(sandbox.updateNetworkPolicy("allow-all"), refusal(409, /network of the chat/));
+  await assert.rejects(sandbox.updateNetworkPolicy("allow-all"), refusal(409, /sandbox_has_chat.*network/));
   const lent = await create(t, { networkPolicy: "deny-all" });
   const opener = await client().newChat({ sandbox_id: lent.sandboxId, network: "public" });
   await lent.extendTimeout(1);
