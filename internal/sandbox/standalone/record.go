@@ -31,9 +31,10 @@ type Sandbox struct {
 	Session Session // its latest
 	Chat    *Chat   // that uses it, if any
 
-	kept     bool   // Its last stop kept its files.
-	node     int64  // its owner's fence
-	unopened string // its stored settings, if the server's secret cannot open them
+	kept       bool    // Its last stop kept its files.
+	node       int64   // its owner's fence
+	ownNetwork Network // its session's, while its chat's is in force
+	unopened   string  // its stored settings, if the server's secret cannot open them
 }
 
 // Stopped reports whether the sandbox has no running session.
@@ -123,12 +124,15 @@ func (v vault) load(r db.Standalone) Sandbox {
 // record marks b as changed now, and encodes it.
 func (v vault) record(b *Sandbox) db.Standalone {
 	b.UpdatedAt = db.Now()
-	text, _ := json.Marshal(stored{b.Settings, b.Session}) // These types always encode.
+	s := b.Session
+	if b.Chat != nil { // The chat's network must end with the chat.
+		s.Network = b.ownNetwork
+	}
+	text, _ := json.Marshal(stored{b.Settings, s}) // These types always encode.
 	settings := string(text)
-	if b.hasSecrets() || b.Session.Network.hasSecrets() {
+	if b.hasSecrets() || s.Network.hasSecrets() {
 		settings = v.key.Seal(text, b.ID)
 	}
-	s := b.Session
 	return db.Standalone{
 		ID: b.ID, Tenant: b.Tenant, Name: b.Name, SnapshotID: b.SnapshotID, CurrentSnapshotID: b.CurrentSnapshotID, Persistent: b.Persistent, Kept: b.kept, HasServices: len(b.Services) > 0,
 		Tags: b.Tags, Settings: cmp.Or(b.unopened, settings), CreatedAt: b.CreatedAt, UpdatedAt: b.UpdatedAt,
@@ -193,7 +197,7 @@ func (s *Service) Get(ctx context.Context, ref string) (Sandbox, error) {
 func (s *Service) load(ctx context.Context, r db.Standalone) (b Sandbox, err error) {
 	b = s.vault.load(r)
 	if b.Chat, err = s.cfg.ChatOf(ctx, b.ID); b.Chat != nil {
-		if b.Session.Network = b.Chat.Network; b.Stopped() && b.Chat.UpdatedAt.After(b.Session.StoppedAt) {
+		if b.followChat(); b.Stopped() && b.Chat.UpdatedAt.After(b.Session.StoppedAt) {
 			b.Session.StoppedAt, b.Session.StopReason, b.Session.Timeout, b.Session.Usage = time.Time{}, "", 0, nil
 		}
 	}
@@ -202,6 +206,9 @@ func (s *Service) load(ctx context.Context, r db.Standalone) (b Sandbox, err err
 	}
 	return b, err
 }
+
+// followChat puts the network of b's chat in force.
+func (b *Sandbox) followChat() { b.ownNetwork, b.Session.Network = b.Session.Network, b.Chat.Network }
 
 // List returns a page of the tenant's sandboxes, those of chats included, and the cursor of the next.
 func (s *Service) List(ctx context.Context, f db.StandaloneFilter, page db.Page) (_ []Sandbox, next string, _ error) {

@@ -84,7 +84,7 @@ func (s *Service) boot(ctx context.Context, m *managed) error {
 		return err
 	}
 	if s.beginSession(&m.Sandbox); m.Chat != nil {
-		m.Session.Network = m.Chat.Network
+		m.followChat()
 	}
 	if err := s.limit(ctx, m.ID, m.Resources); err != nil {
 		return err
