@@ -4,6 +4,7 @@ package claude
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -24,6 +25,8 @@ const (
 	name             = "claude"
 	instructionsPath = sandbox.RunDir + "/claude/instructions.md"
 	mcpConfigPath    = sandbox.RunDir + "/claude/mcp.json"
+	settingsPath     = sandbox.Home + "/.claude/settings.json"
+	modelVar         = "ANTHROPIC_MODEL"
 )
 
 // The tools that Claude Code may use. Those that ask a person, or that start turns by themselves, are left out.
@@ -48,7 +51,7 @@ func (Driver) Info() driver.Info {
 		Name: name, Title: "Claude Code", API: model.Anthropic, HasPlanTool: true,
 		Package: "@anthropic-ai/claude-code", Version: "2.1.358",
 		Executable:       "@anthropic-ai/claude-code-linux-" + driver.NPMArch() + "/claude",
-		Files:            map[string]string{sandbox.Home + "/.claude/settings.json": defaultConfig, config.Path: config.Default(driver.Object{})},
+		Files:            map[string]string{settingsPath: defaultConfig, config.Path: config.Default(driver.Object{})},
 		HomeVar:          "CLAUDE_CONFIG_DIR",
 		InstructionsFile: sandbox.Home + "/.claude/CLAUDE.md",
 		SessionFiles: func(id string) []string {
@@ -117,6 +120,18 @@ func (Driver) Start(ctx context.Context, box *sandbox.Sandbox, opts driver.Optio
 	return s, nil
 }
 
+// modelName returns the model to ask for, if any. A resumed session needs one, or it would go back to the last that it had.
+func modelName(ctx context.Context, box *sandbox.Sandbox, opts driver.Options) string {
+	if opts.Model != "" || opts.Session == "" {
+		return opts.Model
+	}
+	settings := driver.MCPConfig{Path: settingsPath}.Settings(ctx, box)
+	fromEnv, _ := driver.Pick(settings["env"], modelVar)[modelVar].(string)
+	fromSnapshot, _ := box.LookupEnv(modelVar)
+	configured, _ := settings["model"].(string)
+	return cmp.Or(fromEnv, opts.Env[modelVar], fromSnapshot, configured, "default")
+}
+
 // configure writes the files that opts needs, and returns the arguments.
 func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, mcp driver.MCP) ([]string, error) {
 	args := []string{
@@ -128,8 +143,8 @@ func configure(ctx context.Context, box *sandbox.Sandbox, opts driver.Options, m
 		return nil, err
 	}
 	args = append(args, permissions(opts)...)
-	if opts.Model != "" {
-		args = append(args, "--model="+opts.Model)
+	if name := modelName(ctx, box, opts); name != "" {
+		args = append(args, "--model="+name)
 	}
 	project, own := driver.ReadInstructions(ctx, box, opts), []string{"CLAUDE.md"}
 	if !project.Has(own...) { // Only then does it read this one.

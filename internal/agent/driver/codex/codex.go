@@ -38,12 +38,15 @@ func (Driver) Info() driver.Info {
 	}
 }
 
+// provider is Codex's name for the gateway.
+const provider = "berth"
+
 // settings override config.toml.
 var settings = []string{
 	// Codex ignores OPENAI_BASE_URL, and its built-in provider tries a WebSocket first.
-	`model_provider="berth"`,
-	fmt.Sprintf(`model_providers.berth={name="berth",base_url=%q,wire_api="responses",request_max_retries=0,stream_max_retries=%d,stream_idle_timeout_ms=%d}`,
-		sandbox.GatewayURL+model.OpenAI.Path, driver.StreamRetries, driver.ModelTimeout.Milliseconds()),
+	fmt.Sprintf(`model_provider=%q`, provider),
+	fmt.Sprintf(`model_providers.%s={name=%[1]q,base_url=%q,wire_api="responses",request_max_retries=0,stream_max_retries=%d,stream_idle_timeout_ms=%d}`,
+		provider, sandbox.GatewayURL+model.OpenAI.Path, driver.StreamRetries, driver.ModelTimeout.Milliseconds()),
 	"features.unbounded_connection_retries=false",
 	"features.shell_snapshot=false", // which writes every variable to a file that is checkpointed
 	"features.goals=false",          // with which it starts turns by itself
@@ -155,6 +158,7 @@ func (s *session) open(ctx context.Context, box *sandbox.Sandbox, opts driver.Op
 	}
 	if opts.Session != "" {
 		method, params["threadId"], params["excludeTurns"] = "thread/resume", opts.Session, true
+		params["modelProvider"] = provider // Unless it is given a model or this, a thread goes back to the last model that it had.
 		params["initialTurnsPage"] = driver.Object{"limit": 1, "itemsView": "notLoaded"}
 	}
 	var opened struct {

@@ -137,6 +137,7 @@ func (s *subject) checkAll(t *testing.T) {
 		{"Settings", checkSettings},
 		{"Compaction", checkCompaction},
 		{"OtherModel", checkOtherModel},
+		{"DefaultModelAgain", checkDefaultModelAgain},
 		{"ContextSize", checkContextSize},
 		{"LongInput", checkLongInput},
 		{"MCP", checkMCP},

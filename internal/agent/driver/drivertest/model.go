@@ -3,6 +3,7 @@ package drivertest
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -88,6 +89,20 @@ func checkCompaction(t *testing.T, s *subject) {
 	request := s.model.Last("after the summary")
 	tb.Equal(t, "has the old output", request.Has(oldOutput), false)
 	tb.Equal(t, "has the instructions", request.Has(laterInstructions), true)
+}
+
+// A session must not keep a model that its chat no longer names.
+func checkDefaultModelAgain(t *testing.T, s *subject) {
+	asksForOther := func() bool {
+		mark := tb.Marker()
+		s.turn(t, "TEXT "+mark)
+		request := s.model.Last(mark)
+		return strings.Contains(request.Path, s.OtherModel+":") || slices.Contains(request.Texts, s.OtherModel)
+	}
+	s.restart(t, driver.Options{Model: s.OtherModel})
+	tb.Equal(t, "the model that is named", asksForOther(), true)
+	s.restart(t, driver.Options{Session: s.session.ID()})
+	tb.Equal(t, "that model, once none is named", asksForOther(), false)
 }
 
 // A CLI that is told of a small context compacts when that is nearly full, and no sooner.
