@@ -35,17 +35,12 @@ type Command struct {
 // A Size is that of a terminal, in characters.
 type Size = wire.Size
 
-// A Pipe leads to a process's standard input. A write blocks while the process is slow to read.
-type Pipe interface {
-	io.WriteCloser
-	SetWriteDeadline(time.Time) error
-}
-
 // A Process is a running [Command].
 type Process struct {
 	// Stdin is the standard input. Once the process has ended, writes fail.
-	Stdin Pipe
+	Stdin io.WriteCloser
 
+	pid  int
 	op   *operation
 	done chan struct{}
 	code int
@@ -69,7 +64,7 @@ func (s *Sandbox) Start(ctx context.Context, cmd Command) (*Process, error) {
 		op.close()
 		return nil, err
 	}
-	p := &Process{Stdin: stdin.stream, op: op, done: make(chan struct{})}
+	p := &Process{Stdin: stdin.stream, pid: started.PID, op: op, done: make(chan struct{})}
 	go func() {
 		defer close(p.done)
 		exit, err := op.relay(op.Receive, cmp.Or(cmd.Stdout, io.Discard), cmp.Or(cmd.Stderr, io.Discard))
@@ -108,6 +103,17 @@ func (s *Sandbox) environ(extra map[string]string) []string {
 		list = append(list, name+"="+env[name])
 	}
 	return list
+}
+
+// maxFeed is how much one call of [Process.Feed] offers, which is what a pipe holds.
+const maxFeed = 64 << 10
+
+// Feed is in place of writes to Stdin, which are buffered, for a caller that must know what has arrived. It returns how much
+// of data the process's pipe has taken within a moment, which may be none. The error is EPIPE if the process has closed it.
+func (p *Process) Feed(data []byte) (int, error) {
+	data = data[:min(len(data), maxFeed)]
+	reply, err := p.op.box.call(p.op.ctx, wire.Request{Op: wire.Feed, PID: p.pid, Input: data})
+	return int(min(reply.Size, int64(len(data)))), err
 }
 
 // Signal sends sig to the process's group, as a terminal would.

@@ -83,6 +83,8 @@ func serve(stream net.Conn, procs *processes) {
 	case wire.Stdin:
 		procs.copyStdin(req.PID, stream)
 		return
+	case wire.Feed:
+		reply = procs.feed(req.PID, req.Input)
 	case wire.Ports:
 		reply.Ports = listening()
 	case wire.Dial:

@@ -220,16 +220,37 @@ func (ps *processes) control(conn *wire.Conn, p *process) {
 	}
 }
 
+// find returns nil for a process that has exited.
+func (ps *processes) find(pid int) *process {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	return ps.running[pid]
+}
+
 // copyStdin copies r to a process's standard input, and then closes the input.
 func (ps *processes) copyStdin(pid int, r io.Reader) {
-	ps.mu.Lock()
-	p := ps.running[pid]
-	ps.mu.Unlock()
-	if p != nil {
+	if p := ps.find(pid); p != nil {
 		_, _ = io.Copy(p.stdin, r)
 		_ = p.stdin.Close()
 	}
 	_, _ = io.Copy(io.Discard, r)
+}
+
+// feedWait is how long a feed waits for room in the pipe. The host expects its reply at once.
+const feedWait = 200 * time.Millisecond
+
+// feed writes as much as a process's standard input takes. It fails only if that is nothing, and always will be.
+func (ps *processes) feed(pid int, data []byte) wire.Reply {
+	p := ps.find(pid)
+	if p == nil {
+		return wire.Failure(syscall.ESRCH)
+	}
+	_ = p.stdin.SetWriteDeadline(time.Now().Add(feedWait))
+	n, err := p.stdin.Write(data)
+	if n == 0 && !errors.Is(err, os.ErrDeadlineExceeded) {
+		return wire.Failure(err)
+	}
+	return wire.Reply{Size: int64(n)}
 }
 
 // relay copies a pipe to w until it ends, or until its deadline says that the

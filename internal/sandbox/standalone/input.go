@@ -2,8 +2,9 @@ package standalone
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
-	"time"
+	"syscall"
 
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox"
@@ -16,8 +17,7 @@ var (
 
 // An Input is a command's standard input. It counts its bytes, so that a write whose reply was lost can be repeated.
 type Input struct {
-	pipe    sandbox.Pipe
-	ended   <-chan struct{}
+	proc    *sandbox.Process
 	written atomic.Int64
 	turn    chan struct{} // held during a write; it guards closed
 	closed  bool
@@ -27,7 +27,7 @@ func newInput(proc *sandbox.Process, open bool) *Input {
 	if !open {
 		_ = proc.Stdin.Close() // If this fails, so does the command.
 	}
-	return &Input{pipe: proc.Stdin, ended: proc.Done(), turn: make(chan struct{}, 1), closed: !open}
+	return &Input{proc: proc, turn: make(chan struct{}, 1), closed: !open}
 }
 
 // An InputWrite is data for a command's input.
@@ -38,7 +38,7 @@ type InputWrite struct {
 	Close  bool // after Data
 }
 
-// Written returns how many bytes the sandbox has taken.
+// Written returns how many bytes the command's pipe has taken.
 func (in *Input) Written() int64 { return in.written.Load() }
 
 // Write waits while the command is slow to read. If ctx ends first it returns ctx's error, and part may have been written.
@@ -50,7 +50,7 @@ func (in *Input) Write(ctx context.Context, w InputWrite) error {
 		return ctx.Err()
 	}
 	select {
-	case <-in.ended:
+	case <-in.proc.Done():
 		return errEnded
 	default:
 	}
@@ -61,37 +61,30 @@ func (in *Input) Write(ctx context.Context, w InputWrite) error {
 		}
 		w.Data = w.Data[min(repeated, int64(len(w.Data))):]
 	}
-	if len(w.Data) > 0 {
-		if err := in.send(ctx, w.Data); err != nil {
-			return err
-		}
+	if err := in.send(ctx, w.Data); err != nil || !w.Close {
+		return err
 	}
-	if w.Close {
-		_, in.closed = in.pipe.Close(), true
-	}
+	_, in.closed = in.proc.Stdin.Close(), true
 	return nil
 }
 
 func (in *Input) send(ctx context.Context, data []byte) error {
-	if in.closed {
-		return errNoInput
+	for len(data) > 0 {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if in.closed {
+			return errNoInput
+		}
+		n, err := in.proc.Feed(data)
+		switch {
+		case errors.Is(err, syscall.EPIPE):
+			return errNoInput
+		case err != nil:
+			return errEnded
+		}
+		in.written.Add(int64(n))
+		data = data[n:]
 	}
-	interrupted := make(chan struct{})
-	stop := context.AfterFunc(ctx, func() {
-		_ = in.pipe.SetWriteDeadline(time.Now())
-		close(interrupted)
-	})
-	n, err := in.pipe.Write(data)
-	in.written.Add(int64(n))
-	if !stop() {
-		<-interrupted
-		_ = in.pipe.SetWriteDeadline(time.Time{})
-	}
-	switch {
-	case err == nil:
-		return nil
-	case ctx.Err() != nil:
-		return ctx.Err()
-	}
-	return errEnded
+	return nil
 }

@@ -269,6 +269,10 @@ describe("@vercel/sandbox 5", () => {
 
     const deaf = await sandbox.runCommand({ cmd: "sleep", args: ["1000"], detached: true });
     await assert.rejects(deaf.writeStdin("a"), refusal(400, /command_stdin_unavailable/));
+    const args = ["-c", "exec <&-; touch closed; sleep 1000"];
+    const closer = await sandbox.runCommand({ cmd: "sh", args, stdin: true, detached: true });
+    await eventually("it has closed its input", () => sandbox.fs.exists("closed"));
+    await assert.rejects(closer.writeStdin("a"), refusal(400, /command_stdin_unavailable/));
   });
 
   test("the interactive terminal", async (t) => {

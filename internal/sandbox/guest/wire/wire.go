@@ -9,6 +9,7 @@
 //	Freeze   Request                     Reply, once all is stopped; it goes on when the host closes
 //	Start    Request, (Signal | Resize)… Reply{PID}, (Data | Stderr)…, Reply{ExitCode}
 //	Stdin    Request{PID}, raw bytes
+//	Feed     Request{PID, Input}         Reply{Size}, which is how much the process's pipe has taken
 //	Ports    Request                     Reply{Ports}
 //	Dial     Request{Host, Port}, bytes  Reply, raw bytes
 //	Read     Request                     Reply{Size}, Data…, Reply
@@ -85,6 +86,7 @@ const (
 	Freeze  Op = "freeze"
 	Start   Op = "start"
 	Stdin   Op = "stdin"
+	Feed    Op = "feed"
 	Ports   Op = "ports"
 	Dial    Op = "dial"
 	Read    Op = "read"
@@ -112,6 +114,7 @@ type Request struct {
 	Reuse  bool     `json:",omitempty"`
 	Except []string `json:",omitempty"`
 	PID    int      `json:",omitempty"`
+	Input  []byte   `json:",omitempty"`
 	Port   uint16   `json:",omitempty"`
 	// Host, in a Dial, is a name or address. Unless it means the sandbox itself, the error is EREMOTE. Empty is either loopback.
 	Host string `json:",omitempty"`
