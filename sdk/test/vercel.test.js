@@ -263,6 +263,12 @@ test("git and tarballs", async (t) => {
     assert.equal(await sh(sandbox, `echo $(cat word) $(git rev-list --count HEAD); grep -r ${password} . ~`), want);
     assert.match(await sh(sandbox, `curl -s --noproxy '' ${host.url}`), /does not allow/);
   }
+  const { Sandbox: Sandbox3 } = await import("sandbox-3");
+  for (const end of ["", "/.git/"]) {
+    const newer = await Sandbox3.create({ ...via(), source: { ...repository, url: repository.url + end } });
+    assert.equal(await sh(newer, "ls -A; cat work/word"), "work\nthree");
+    await newer.delete();
+  }
   assert.equal(
     await sh(await create(t, { source: { type: "tarball", url: `${host.url}/code.tgz` } }), "cat word"),
     "three",

@@ -53,6 +53,7 @@ func (s *server) create(w http.ResponseWriter, r *http.Request) error {
 	if err := cmp.Or(err, invalid); err != nil {
 		return err
 	}
+	params.Source.OwnDir = r.URL.Path == v3
 	b, err := s.Sandboxes.Create(r.Context(), params)
 	return s.reply(w, r, b, goneIfMissing(r, err))
 }

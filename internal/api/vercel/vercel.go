@@ -31,6 +31,7 @@ type (
 const (
 	v1       = "/vercel/v1/sandboxes"
 	v2       = "/vercel/v2/sandboxes"
+	v3       = "/vercel/v3/sandboxes"
 	sessions = v2 + "/sessions"
 )
 
@@ -85,7 +86,7 @@ func Register(mux *api.Mux, cfg Config) {
 		"POST /{id}/cmd/{cmd}/stdin": s.withCommand(writeInput),
 		"POST /{id}/interactive":     s.withSandbox(s.offerTerminal),
 	})
-	add("/vercel/v3/sandboxes", table{"POST ": s.create})
+	add(v3, table{"POST ": s.create})
 
 	mux.Handle("GET "+sessions+"/{id}/interactive", s.Ticketed(s.onOwner(s.terminal)), refuse)
 	mux.Handle("/vercel/", noRoute, refuse)

@@ -45,7 +45,7 @@ func (j Job) clone(ctx context.Context, lease *fleet.Lease, p *progress) (commit
 
 	out, messages := tail.New(128), tail.New(4<<10)
 	code, err := lease.Run(ctx, sandbox.Command{
-		Args: []string{"/bin/sh", "-ec", gitScript, "git", repo.URL, repo.Ref, depth, submodules},
+		Args: []string{"/bin/sh", "-ec", gitScript, "git", repo.URL, repo.Ref, depth, submodules}, Dir: j.Dir,
 		// With no no_proxy, a loopback address that the policy does not list is refused with a reason.
 		Env:    j.Network.Env(j.Access, map[string]string{"no_proxy": "", "NO_PROXY": "", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}),
 		Stdout: out, Stderr: io.MultiWriter(p, messages),

@@ -106,6 +106,7 @@ type Job struct {
 	Network      *egress.Network
 	Access       egress.Access // The lease is left with this.
 	NoSubmodules bool
+	Dir          string // where a repository goes, which must exist; by default, the workspace
 	// Progress, if set, gets a line of text a few times a second. final says that no later line replaces it.
 	Progress func(text string, final bool)
 }

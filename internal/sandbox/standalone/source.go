@@ -6,6 +6,8 @@ import (
 	"context"
 	"io"
 	"net/url"
+	"path"
+	"strings"
 	"time"
 
 	"github.com/berth/berth/internal/base/fault"
@@ -25,6 +27,7 @@ type Source struct {
 	Username, Password string
 	Revision           string // a branch, a tag or a commit
 	Depth              int
+	OwnDir             bool // The repository goes in a directory that is named after it.
 }
 
 // prepare checks a new sandbox's runtime, and fetches its source. The source's host is allowed only during the fetch.
@@ -57,7 +60,19 @@ func (s *Service) prepare(ctx context.Context, lease *fleet.Lease, p Params) err
 		u.User = url.UserPassword(p.Source.Username, p.Source.Password)
 	}
 	repo := source.Source{Git: &source.Git{URL: u.String(), Ref: p.Source.Revision, Depth: p.Source.Depth}}
-	return s.fetch(ctx, lease, source.Job{Source: repo, Access: access, NoSubmodules: true})
+	job := source.Job{Source: repo, Access: access, NoSubmodules: true}
+	if p.Source.OwnDir {
+		job.Dir = cloneDir(u)
+		if err := MakeDir(ctx, lease.Sandbox, job.Dir); err != nil {
+			return err
+		}
+	}
+	return s.fetch(ctx, lease, job)
+}
+
+// cloneDir returns the name that git clone would give to a repository's directory.
+func cloneDir(u *url.URL) string {
+	return path.Base(u.Hostname() + path.Clean("/"+strings.TrimSuffix(path.Clean(u.Path), ".git")))
 }
 
 func (s *Service) fetch(ctx context.Context, lease *fleet.Lease, job source.Job) error {
