@@ -51,6 +51,9 @@ type runRequest struct {
 }
 
 func (q runRequest) params(r *http.Request) (p standalone.RunParams, err error) {
+	if q.Command == "find" && len(q.Args) > 0 && q.Args[0] == cwd { // fs.readdir runs this, and find enters a link only if it ends in a slash.
+		q.Args[0] += "/"
+	}
 	p.Command = sandbox.Command{Args: append([]string{q.Command}, q.Args...), Env: q.Env, Dir: inside(cwd, q.Cwd)}
 	if p.Input = q.AttachStdin; q.Timeout != 0 {
 		p.Timeout, err = duration("timeoutMs", q.Timeout)

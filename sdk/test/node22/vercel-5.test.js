@@ -342,6 +342,8 @@ describe("@vercel/sandbox 5", () => {
     await fs.rmdir("a/c");
     assert.deepEqual(await fs.readdir("a"), ["b", "one"]);
     assert.ok((await fs.readdir("a/b", { withFileTypes: true }))[0].isFile());
+    const entries = await fs.readdir(sandbox.cwd, { withFileTypes: true });
+    assert.deepEqual(entries.map(({ name }) => name).sort(), (await fs.readdir(".")).sort());
     await fs.access(await fs.mkdtemp("/tmp/x-"));
     await assert.rejects(fs.rmdir("a"), { code: "ENOTEMPTY" });
     await assert.rejects(fs.readFile("a"), refusal(400, /is a directory/));
