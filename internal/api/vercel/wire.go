@@ -74,6 +74,9 @@ func wireSandbox(b standalone.Sandbox) object {
 	wire["name"], wire["persistent"], wire["timeout"], wire["currentSessionId"] = b.Name, b.Persistent, b.Timeout.Milliseconds(), b.Session.ID()
 	wire["createdAt"], wire["updatedAt"] = b.CreatedAt.UnixMilli(), b.UpdatedAt.UnixMilli()
 	wire["statusUpdatedAt"] = cmp.Or(b.Session.StoppedAt, b.Session.StartedAt).UnixMilli()
+	total := b.Totals()
+	wire["totalDurationMs"], wire["totalActiveCpuDurationMs"] = total.Duration.Milliseconds(), total.Usage.CPUTime.Milliseconds()
+	wire["totalIngressBytes"], wire["totalEgressBytes"] = total.Usage.Received, total.Usage.Sent
 	if b.Runtime != "" {
 		wire["runtime"], wire["image"] = b.Runtime, b.Runtime
 	}

@@ -31,6 +31,7 @@ type Sandbox struct {
 	Session Session // its latest
 	Chat    *Chat   // that uses it, if any
 
+	earlier    Totals  // of the sessions before its latest
 	kept       bool    // Its last stop kept its files.
 	node       int64   // its owner's fence
 	ownNetwork Network // its session's, while its chat's is in force
@@ -90,6 +91,7 @@ func (s Session) Deadline() time.Time {
 type stored struct {
 	Settings Settings `json:"settings"`
 	Session  Session  `json:"session"`
+	Earlier  Totals   `json:"earlier,omitzero"`
 }
 
 // A vault converts between sandboxes and their records. It seals the settings that have secrets.
@@ -113,7 +115,7 @@ func (v vault) load(r db.Standalone) Sandbox {
 	if json.Unmarshal(text, &rest) != nil {
 		b.unopened = r.Settings
 	}
-	b.Settings, b.Session = rest.Settings, rest.Session
+	b.Settings, b.Session, b.earlier = rest.Settings, rest.Session, rest.Earlier
 	b.Persistent, b.Tags = r.Persistent, r.Tags
 	s := &b.Session
 	s.SandboxID, s.Number, s.Network.Policy, s.StartedAt, s.Timeout, s.StoppedAt = r.ID, r.Session, r.Network, r.StartedAt, r.Timeout, r.StoppedAt
@@ -128,7 +130,7 @@ func (v vault) record(b *Sandbox) db.Standalone {
 	if b.Chat != nil { // The chat's network must end with the chat.
 		s.Network = b.ownNetwork
 	}
-	text, _ := json.Marshal(stored{b.Settings, s}) // These types always encode.
+	text, _ := json.Marshal(stored{b.Settings, s, b.earlier}) // These types always encode.
 	settings := string(text)
 	if b.hasSecrets() || s.Network.hasSecrets() {
 		settings = v.key.Seal(text, b.ID)

@@ -2,6 +2,7 @@ package standalone
 
 import (
 	"context"
+	"time"
 
 	"github.com/berth/berth/internal/sandbox/fleet"
 	"github.com/berth/berth/internal/storage/db"
@@ -37,4 +38,24 @@ func (s *Service) endUsage(m *managed) {
 	if s.withState(m.ID, func(st *state) { instance, st.began = st.began, nil }); m.Chat == nil && !m.Stopped() {
 		m.Session.Usage = instance.Usage()
 	}
+}
+
+// Totals are sums over sessions. They are stored as JSON, so no name here may change.
+type Totals struct {
+	Duration time.Duration `json:"duration"`
+	Usage    fleet.Usage   `json:"usage"` // of those for which it is known
+}
+
+// Totals returns the sums over all of a sandbox's sessions that have ended.
+func (b Sandbox) Totals() Totals {
+	sum := b.earlier
+	if b.Stopped() {
+		sum.Duration += b.Session.StoppedAt.Sub(b.Session.StartedAt)
+	}
+	if used := b.Session.Usage; used != nil {
+		sum.Usage.CPUTime += used.CPUTime
+		sum.Usage.Received += used.Received
+		sum.Usage.Sent += used.Sent
+	}
+	return sum
 }

@@ -24,6 +24,7 @@ func (s *Service) beginSession(b *Sandbox) {
 	if !began.After(b.Session.StartedAt) { // Sessions are listed by their starts.
 		began = b.Session.StartedAt.Add(time.Millisecond)
 	}
+	b.earlier = b.Totals()
 	b.Session = Session{
 		SandboxID: b.ID, Number: b.Session.Number + 1, SnapshotID: cmp.Or(b.CurrentSnapshotID, b.Session.SnapshotID, b.SnapshotID),
 		Network: b.Network, Resources: s.AtMost(b.Resources), Asked: b.Resources, StartedAt: began, Timeout: cmp.Or(b.Timeout, defaultTimeout),

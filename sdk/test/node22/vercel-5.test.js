@@ -66,8 +66,8 @@ describe("@vercel/sandbox 5", () => {
     shows(sandbox, { expiresAt: new Date(+first.startedAt + 600_000), sourceSnapshotId: first.sourceSnapshotId });
     shows(sandbox, { currentSnapshotId: undefined, snapshotExpiration: undefined, keepLastSnapshots: undefined });
     shows(sandbox, { image: undefined, mounts: undefined, networkId: undefined, failoverRegions: [] });
-    shows(sandbox, { totalEgressBytes: undefined, totalIngressBytes: undefined, totalActiveCpuDurationMs: undefined });
-    shows(sandbox, { expiryNotificationLeadTime: undefined, totalDurationMs: undefined });
+    shows(sandbox, { totalEgressBytes: 0, totalIngressBytes: 0, totalActiveCpuDurationMs: 0 });
+    shows(sandbox, { expiryNotificationLeadTime: undefined, totalDurationMs: 0 });
     shows(first, { ...both, requestedAt: recent, updatedAt: recent, stoppedAt: undefined, abortedAt: undefined });
     await assert.rejects(create(t, { name }), refusal(400, /bad_request.*already exists/));
 
@@ -101,6 +101,11 @@ describe("@vercel/sandbox 5", () => {
     assert.equal(second.timeout, 700_000);
     await sandbox.update({ resources: { vcpus: 4 } });
     shows(sandbox, { vcpus: 4, memory: 4096 }); // the operator's limit
+
+    shows(sandbox, { totalDurationMs: first.duration, totalActiveCpuDurationMs: first.activeCpuUsageMs });
+    await sandbox.stop();
+    shows(sandbox, { totalDurationMs: first.duration + second.duration });
+    shows(sandbox, { totalActiveCpuDurationMs: (ms) => ms >= first.activeCpuUsageMs + second.activeCpuUsageMs });
 
     await sandbox.delete();
     await assert.rejects(Sandbox.get({ ...via(), name }), refusal(404, /not_found/));
