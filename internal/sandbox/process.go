@@ -112,7 +112,8 @@ const maxFeed = 64 << 10
 // of data the process's pipe has taken within a moment, which may be none. The error is EPIPE if the process has closed it.
 func (p *Process) Feed(data []byte) (int, error) {
 	data = data[:min(len(data), maxFeed)]
-	reply, err := p.op.box.call(p.op.ctx, wire.Request{Op: wire.Feed, PID: p.pid, Input: data})
+	ctx := context.WithoutCancel(p.op.ctx) // The process may end because it has read the data, and before the reply has come.
+	reply, err := p.op.box.call(ctx, wire.Request{Op: wire.Feed, PID: p.pid, Input: data})
 	return int(min(reply.Size, int64(len(data)))), err
 }
 
