@@ -29,7 +29,11 @@ export async function startCluster(args) {
     const cwd = await mkdtemp(join(tmpdir(), "berth-node-"));
     const flags = [...serveArgs(), "--scripted", "--peer-listen=127.0.0.1:0", ...args];
     const node = await startProgram(binary, flags, { cwd, env });
-    return { port: new URL(node.url).port, stop: (signal) => node.stop(signal).then(() => removeData(cwd)) };
+    return {
+      url: node.url,
+      port: new URL(node.url).port,
+      stop: (signal) => node.stop(signal).then(() => removeData(cwd)),
+    };
   }
   const nodes = [await startNode()];
   const balancer = createServer((client) => pipeline(client, connect(nodes[0].port, "127.0.0.1"), client, () => {}));
@@ -37,8 +41,13 @@ export async function startCluster(args) {
   return {
     url: `http://127.0.0.1:${balancer.address().port}`,
     isCluster: true,
-    async crash() {
+    /** Has another node join, and returns the URLs of all. */
+    async grow() {
       nodes.push(await startNode());
+      return nodes.map(({ url }) => url);
+    },
+    async crash() {
+      await this.grow();
       await nodes.shift().stop("SIGKILL");
     },
     async stop() {

@@ -74,7 +74,10 @@ export async function freePort() {
   return once(server, "listening").then(() => once(server.close(), "close").then(() => port), freePort);
 }
 
-/** A proxy that records each request in `seen`. `pass(reply, response, record)` may take over the reply's body. */
+/**
+ * A proxy that records each request in `seen`. It takes turns if `target` is a list. `pass(reply, response, record)` may
+ * take over the reply's body.
+ */
 export async function recordingProxy(target, pass = (reply, response) => reply.pipe(response)) {
   const seen = [];
   const server = await listen(async (incoming, response) => {
@@ -82,12 +85,16 @@ export async function recordingProxy(target, pass = (reply, response) => reply.p
     const body = await buffer(incoming).catch(() => undefined);
     if (!body) return; // The client has hung up, as a cancelled turn's call of the model does.
     const record = { method, url, headers, body: body.toString(), open: true };
-    seen.push(record);
-    const outgoing = request(target + url, { method, headers, agent: false }, (reply) => {
-      response.writeHead(reply.statusCode, reply.headers).flushHeaders();
-      reply.on("error", () => response.destroy());
-      pass(reply, response, record);
-    });
+    const targets = [target].flat();
+    const outgoing = request(
+      targets[seen.push(record) % targets.length] + url,
+      { method, headers, agent: false },
+      (reply) => {
+        response.writeHead(reply.statusCode, reply.headers).flushHeaders();
+        reply.on("error", () => response.destroy());
+        pass(reply, response, record);
+      },
+    );
     outgoing.on("error", () => response.destroy()).end(body);
     response.on("close", () => {
       record.open = false;
@@ -166,8 +173,11 @@ export async function startBerth(args = [], env = {}) {
 /** Gives a test file a server. The object is filled before the first test. `args` may be a function. */
 export function useBerth(args = [], env = {}) {
   const berth = {};
-  before(async () => Object.assign(berth, await startBerth(typeof args === "function" ? await args() : args, env)));
-  after(() => berth.stop?.());
+  const start = async () =>
+    Object.assign(berth, await startBerth(typeof args === "function" ? await args() : args, env));
+  let started;
+  before(() => (started = start()));
+  after(() => started?.then(() => berth.stop())); // If no test is picked, Node 22 has not waited for the start.
   return berth;
 }
 
