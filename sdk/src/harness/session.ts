@@ -40,6 +40,8 @@ export class Session implements HarnessV1Session {
   /** It is behind while there is a slice. */
   #cursor: Cursor;
   #slice: Promise<Slice> | undefined;
+  /** An unfinished turn that the host has resumed without its `continueFrom`. The next prompt replaces it. */
+  #abandoned: number | undefined;
 
   constructor(config: BerthHarnessConfig, site: Site, options: HarnessV1StartOptions) {
     const resumed = (options.continueFrom ?? options.resumeFrom)?.data as Cursor | undefined;
@@ -50,6 +52,7 @@ export class Session implements HarnessV1Session {
     this.#workDir = options.sessionWorkDir;
     this.#permissions = new Permissions(options);
     this.#cursor = resumed ?? { chatId: nameOf(options.sessionId), seq: 0 };
+    this.#abandoned = options.continueFrom ? undefined : resumed?.turn;
     this.#chat = new BerthClient(site.connection).chat(this.#cursor.chatId);
   }
 
@@ -63,6 +66,8 @@ export class Session implements HarnessV1Session {
     return this.#begin(options, async ({ chatId, seq }) => {
       const { abortSignal: signal, responseFormat } = options;
       signal?.throwIfAborted();
+      if (this.#abandoned) await this.#chat.cancel({ turn: this.#abandoned, queue: "clear" });
+      this.#abandoned = undefined;
       const { text, files } = readPrompt(options.prompt);
       const { info, update } = await this.#configure(options, signal);
       const output_schema = outputSchemaOf(responseFormat);

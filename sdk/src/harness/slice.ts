@@ -42,13 +42,13 @@ export class Slice implements HarnessV1PromptControl {
   readonly done: Promise<void>;
   readonly #options: SliceOptions;
   readonly #steps: Steps;
-  readonly #suspension = new AbortController();
   readonly #reading = new AbortController(); // ends with a suspension or an abort
   readonly #replies = new Map<string, Reply>();
   #wake = (): void => undefined;
   #cursor: Cursor;
   #steering: Promise<unknown> = Promise.resolve();
   #ended = false;
+  #suspended = false;
 
   constructor(cursor: Cursor, options: SliceOptions) {
     this.#cursor = cursor;
@@ -77,7 +77,7 @@ export class Slice implements HarnessV1PromptControl {
 
   /** Stops reading, if it has not yet, and returns how far the host has come. The turn goes on. */
   async suspend(): Promise<Cursor> {
-    this.#suspension.abort();
+    this.#suspended ||= !this.#reading.signal.aborted; // An abort that came first must still cancel the turn.
     this.#reading.abort();
     this.#wake();
     await Promise.allSettled([this.done, this.#steering]);
@@ -92,7 +92,7 @@ export class Slice implements HarnessV1PromptControl {
       const info = await this.#request(() => chat.get());
       while (!this.#ended) await this.#readTurn(info);
     } catch (error) {
-      if (this.#suspension.signal.aborted) return this.#steps.cut(this.#cursor);
+      if (this.#suspended) return this.#steps.cut(this.#cursor);
       this.#ended = true;
       await this.#steering;
       // The host takes the turn for ended, so it must not go on unseen. Nor must a steering message begin another.
@@ -222,7 +222,7 @@ export class Slice implements HarnessV1PromptControl {
     for (;;) {
       const reply = this.#replies.get(id);
       if (reply) return reply;
-      this.#suspension.signal.throwIfAborted();
+      this.#reading.signal.throwIfAborted();
       await new Promise<void>((resolve) => (this.#wake = resolve));
     }
   }

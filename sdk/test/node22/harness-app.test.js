@@ -66,15 +66,18 @@ test("a HarnessAgent behind useChat runs a turn with an approval, and goes on in
   await shows("approval-requested");
   await page.click("[value=Deny]");
   await shows("rm log: output-error");
+  await send("SHELL echo unanswered");
+  await shows("approval-requested");
   await send("RECALL");
   await shows(`First prompt: SHELL ${command}`);
 
   assert.deepEqual(await page.locator(".tool-bash").allTextContents(), [
     `${command}: output-available`,
     "rm log: output-error",
+    "echo unanswered: approval-requested",
   ]);
   const [id] = await readdir(env.STORE);
   const chat = new BerthClient({ baseUrl: server.url, token: key }).chat(`harness-${id}`);
   assert.match((await chat.exec({ cmd: "cat", args: ["log"] })).stdout, /^mark\w+\n$/);
-  assert.equal((await chat.get()).turns, 3);
+  assert.equal((await chat.get()).turns, 4);
 });

@@ -347,6 +347,29 @@ describe("HarnessAgent", { concurrency: 3 }, () => {
     );
   });
 
+  test("cancels an aborted turn that is detached at once, and one that is given up", async (t) => {
+    const host = await open(t, { permissionMode: "allow-edits" });
+    const {
+      agent,
+      session: { sessionId },
+    } = host;
+    async function giveUp() {
+      const resumeFrom = { ...(await host.session.detach()), continueFrom: undefined };
+      host.session = await agent.createSession({ sessionId, resumeFrom });
+    }
+    const request = new AbortController();
+    await readAll(
+      await host.stream("SLOW 600", { abortSignal: request.signal }),
+      "text-delta",
+      () => (request.abort(), giveUp()),
+    );
+    assert.equal((await host.chat.turn(1)).status, "cancelled");
+    await readAll(await host.stream("SLOW 600"), "text-delta", giveUp);
+    assert.equal((await host.say("SHELL true")).finishReason, "tool-calls");
+    await giveUp();
+    assert.equal((await host.say("TEXT")).text, greeting);
+  });
+
   test("refuses what berth cannot do, by the contract's own error", async (t) => {
     await assert.rejects(open(t, { inactiveTools: ["read"] }), refused(/cannot turn off read/));
     await assert.rejects(open(t, { headers: { "x-team": "a" } }), refused(/headers/));
