@@ -13,6 +13,8 @@ type TurnStarted struct {
 	Mode         Mode            `json:"mode,omitempty" enum:"default,plan"`
 	OutputSchema json.RawMessage `json:"output_schema,omitempty"`                           // the JSON Schema of the turn's result
 	Effort       Effort          `json:"effort,omitempty" enum:"low,medium,high,xhigh,max"` // the message's, in place of the chat's
+	// PageInstructions are what the user's page has told the agent beside the message.
+	PageInstructions string `json:"page_instructions,omitempty"`
 	// Compact marks a turn that only compacts the conversation. It has no message.
 	Compact bool `json:"compact,omitempty"`
 }

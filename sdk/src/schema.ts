@@ -2187,6 +2187,7 @@ export interface components {
       /** @enum {string} */
       mode?: "default" | "plan";
       output_schema?: unknown;
+      page_instructions?: string;
       queued?: boolean;
       seq: number;
       /** Format: date-time */

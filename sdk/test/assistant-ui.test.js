@@ -78,6 +78,8 @@ test("text, the page's instructions and tools, approvals, and cancel", async (t)
   const said = (wanted) => JSON.stringify(input.filter(({ role }) => (role === "user") === wanted));
   assert.ok(said(true).includes(instructions));
   assert.ok(!(said(false) + JSON.stringify(rest)).includes(instructions), "it has only a user's authority");
+  const { value: started } = await chat.events().next();
+  assert.equal(started.page_instructions, instructions);
 
   await tab.send(`MCP client.add {"a": 20, "b": 22}`);
   await tab.shows("It makes 42.");
@@ -144,6 +146,13 @@ test("a token cannot add a tool unless the chat allows it; the key can", async (
   const tab = await open(t, client().chat(unique()), { token: key });
   await tab.send(`MCP client.add {"a": 1, "b": 2}`);
   await tab.shows("It makes 3.");
+});
+
+test("a body that is not assistant-ui's keeps its `system` from the agent", async () => {
+  const [mark, system] = [unique(), unique()];
+  const messages = [{ id: "m1", role: "user", parts: [{ type: "text", text: `TEXT ${mark}` }] }];
+  await (await berth.api("POST", "/v1/ai/chat", { id: mark, messages, system })).text();
+  assert.ok(!berth.modelCalls(mark)[0].body.includes(system));
 });
 
 test("on berth's hook, it takes up an approval that waits", async (t) => {

@@ -174,7 +174,7 @@ func (t *turn) commit(ctx context.Context) (err error) {
 		}
 		return t.saveStart(ctx, func(start db.Snapshot) (err error) {
 			started := event.TurnStarted{Message: m.Text, Files: t.paths, MessageID: m.ID, History: m.History, Queued: m.posted.Seq != 0, Mode: m.Mode, OutputSchema: m.OutputSchema}
-			started.Effort, started.Compact = m.Effort, m.compact
+			started.Effort, started.PageInstructions, started.Compact = m.Effort, m.PageInstructions, m.compact
 			t.record.Timeline, _ = t.stopwatch.take()
 			t.events, err = t.log.Begin(ctx, &t.record, start, started, t.cancel)
 			return err

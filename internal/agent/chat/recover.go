@@ -156,13 +156,12 @@ func (s *Service) revive(ctx context.Context, c Chat, record db.Turn, left progr
 
 // unlogged is what a running turn needs of its message, besides what its first event has. It is stored sealed.
 type unlogged struct {
-	Pair             relay.Pair
-	CallTimeout      time.Duration
-	PageInstructions string
+	Pair        relay.Pair
+	CallTimeout time.Duration
 }
 
 func (s *Service) sealUnlogged(c Chat, m Message) string {
-	rest := unlogged{m.Pair, m.CallTimeout, m.PageInstructions}
+	rest := unlogged{m.Pair, m.CallTimeout}
 	if rest == (unlogged{}) {
 		return ""
 	}
@@ -174,8 +173,8 @@ func (s *Service) messageOf(c Chat, turn db.Turn, started event.TurnStarted) Mes
 	var rest unlogged
 	text, _ := s.vault.key.Open(turn.Sealed, c.Tenant+" turn") // If a pair is lost, the turn is refused for want of it.
 	_ = json.Unmarshal(text, &rest)
-	m := Message{ID: started.MessageID, Text: started.Message, History: started.History, Pair: rest.Pair, CallTimeout: rest.CallTimeout, PageInstructions: rest.PageInstructions}
-	m.Mode, m.OutputSchema, m.Effort = started.Mode, started.OutputSchema, started.Effort
+	m := Message{ID: started.MessageID, Text: started.Message, History: started.History, Pair: rest.Pair, CallTimeout: rest.CallTimeout}
+	m.Mode, m.OutputSchema, m.Effort, m.PageInstructions = started.Mode, started.OutputSchema, started.Effort, started.PageInstructions
 	for _, path := range started.Files {
 		m.Files = append(m.Files, Attachment{Path: path})
 	}

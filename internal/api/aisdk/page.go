@@ -14,11 +14,15 @@ import (
 // A page is what assistant-ui's transport adds to useChat's body. Whoever has the page can choose it.
 type page struct {
 	instructions string
-	tools        []tools.Client // nil if the body lists none
+	tools        []tools.Client // nil if the body is not that transport's
 }
 
-func readPage(body []byte) page {
-	return page{instructions: gjson.GetBytes(body, "system").Str, tools: pageTools(gjson.GetBytes(body, "tools"))}
+// readPage knows that transport by its "tools", which it always sends. In any other body, "system" is the app's own field.
+func readPage(body []byte) (p page) {
+	if p.tools = pageTools(gjson.GetBytes(body, "tools")); p.tools != nil {
+		p.instructions = gjson.GetBytes(body, "system").Str
+	}
+	return p
 }
 
 // pageTools reads a map of names to {description?, parameters}. It returns nil for anything else, such as a chat's "tools".
