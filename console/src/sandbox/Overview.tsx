@@ -4,7 +4,7 @@ import { ago, bytes, duration, moment } from "../format";
 import { useList } from "../hooks";
 import { href } from "../route";
 import { Loaded, ShowMore, Table } from "../ui";
-import { Tags } from "./parts";
+import { Tags, keepsFiles } from "./parts";
 
 interface Props {
   sandbox: Sandbox;
@@ -18,8 +18,8 @@ function Facts({ info }: Pick<Props, "info">): VNode {
     Chat: info.chat_id && <a href={href("chats", info.chat_id)}>{info.chat_id}</a>,
     Made: moment(info.created_at),
     From: info.runtime || <code>{info.snapshot_id}</code>,
-    Files: info.persistent ? "Kept when it stops" : "Lost when it stops",
-    Resources: [cpus && `${cpus} CPU`, memory_mb && `${memory_mb} MiB`].filter(Boolean).join(", "),
+    Files: keepsFiles(info) ? "Kept when it stops" : "Lost when it stops",
+    Resources: [cpus && `${cpus} CPU`, memory_mb && `${memory_mb} MB`].filter(Boolean).join(", "),
     Network: info.network?.join(", "),
     Variables: info.env_names?.join(", "),
     Tags: Object.keys(info.tags).length > 0 && <Tags tags={info.tags} />,

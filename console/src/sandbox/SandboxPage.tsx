@@ -10,7 +10,7 @@ import { Files } from "../workspace/Files";
 import { Ports } from "../workspace/Ports";
 import { TerminalPane } from "../workspace/TerminalPane";
 import { Overview } from "./Overview";
-import { NameField, Status } from "./parts";
+import { NameField, Status, keepsFiles } from "./parts";
 
 const tabs = { "": "Overview", files: "Files", terminal: "Terminal", preview: "Preview" };
 
@@ -55,7 +55,7 @@ function OpenSandbox({ reload, error, ...props }: Props & { reload: () => void; 
   const running = info.status === "running";
   const stopOrResume = ({ detail }: MouseEvent): void => {
     if (detail > 1) return; // A double click would undo itself.
-    if (running && !info.persistent) setDialog("stop");
+    if (running && !keepsFiles(info)) setDialog("stop");
     else action.run(() => (running ? sandbox.stop() : sandbox.resume()).then(reload));
   };
   const fork = async (form: FormData): Promise<void> =>

@@ -1,6 +1,9 @@
 import type { Schemas } from "berth-sdk";
 import type { VNode } from "preact";
 
+/** Whether a stop keeps its files. A chat's always stay. */
+export const keepsFiles = ({ persistent, chat_id }: Schemas["Sandbox"]): boolean => persistent || Boolean(chat_id);
+
 export const Status = ({ status }: Pick<Schemas["Sandbox"], "status">): VNode => (
   <span class={`badge ${status === "running" ? "good" : ""}`}>{status}</span>
 );

@@ -93,6 +93,14 @@ test("a real Vite server opens on an origin of its own, and reloads hot", async 
   assert.equal(await preview.evaluate(() => window.sameLoad), true);
 });
 
+test("a chat's sandbox keeps its files, so a stop needs no warning", async (t) => {
+  const { sandbox_id } = await berth.api("GET", `/v1/chats/${await berth.chat({})}`);
+  const page = await berth.open(t, `sandboxes/${sandbox_id}`);
+  await page.getByText("Kept when it stops").waitFor();
+  await button(page, "Stop").click();
+  await button(page, "Resume").waitFor();
+});
+
 test("a plain sandbox is made, used, stopped, looked at, resumed, forked and deleted", async (t) => {
   const name = "<b>shop #1";
   const path = `/v1/sandboxes/${encodeURIComponent(name)}`;
