@@ -22,6 +22,11 @@ func TestSandboxCommands(t *testing.T) {
 	tb.Equal(t, "its id", made.want(t, 0, box.Routes[0].URL).stdout, box.ID+"\n")
 	tb.Contains(t, "show", run("", "show", "dev"), `"timeout_seconds": 3600`, `"keep": 5`, `"memory_mb": 256`, box.Routes[0].URL)
 	run("", "extend", "dev", "1m")
+	run("", "update", "dev", "--env", "B=1", "--tag", "old=1", "--cpus", "1", "--port", "4000", "--snapshot-ttl", "1h")
+	run("", "update", "dev", "--remove-env", "B", "--remove-tag", "old", "--remove-port", "3000")
+	box = tb.Must(s.Sandbox(t.Context(), "dev"))(t)
+	tb.Equal(t, "updated", []any{box.EnvNames, box.Tags, len(box.Routes), box.Routes[0].Port, box.Resources, box.Retention, box.Persistent, box.TimeoutSeconds},
+		[]any{[]string{"A"}, map[string]string{"team": "x"}, 1, 4000, berth.Resources{CPUs: 1, MemoryMB: 256}, berth.Retention{Keep: 5, TTLSeconds: new(3600)}, true, 3600})
 
 	tb.Check(t, os.WriteFile(dir+"/word", []byte("one"), 0o644))
 	run("", "put", "dev", dir+"/word", "src/")

@@ -30,7 +30,8 @@ func sandboxesCommand(opts *options) *cobra.Command {
 	cmd.AddCommand(sessionCommands(opts)...)
 	cmd.AddCommand(sandboxSnapshotCommands(opts)...)
 	cmd.AddCommand(fileCommands(opts, sandboxHolder)...)
-	cmd.AddCommand(listCmd, createSandboxCommand(opts), execCommand(opts, sandboxHolder), shellCommand(opts, sandboxHolder), sandboxDownloadCommand(opts),
+	cmd.AddCommand(listCmd, createSandboxCommand(opts), updateSandboxCommand(opts),
+		execCommand(opts, sandboxHolder), shellCommand(opts, sandboxHolder), sandboxDownloadCommand(opts),
 		&cobra.Command{
 			Use: "show SANDBOX", Aliases: []string{"inspect"}, Short: "Describe a sandbox, with its ports' URLs, as JSON", Args: cobra.ExactArgs(1),
 			RunE: withSandbox(opts, func(_ context.Context, box *berth.Sandbox, _ []string) error { return printIndented(box) }),
@@ -71,49 +72,7 @@ func withEachSandbox(opts *options, f func(context.Context, *berth.Sandbox) erro
 	})
 }
 
-func createSandboxCommand(opts *options) *cobra.Command {
-	what := berth.SandboxOptions{Persistent: new(true)}
-	var source sourceFlags
-	var env []string
-	var timeout, ttl wholeSeconds
-	cmd := &cobra.Command{
-		Use: "create [NAME]", Short: "Make a sandbox, and print its id", Args: cobra.MaximumNArgs(1),
-		Example: "  berth sandboxes create dev --port 3000 --timeout 1h",
-		PreRunE: func(_ *cobra.Command, args []string) error {
-			from, err := source.read()
-			if err != nil {
-				return err
-			}
-			what.Name, what.Source, what.Credentials, what.TimeoutSeconds = append(args, "")[0], from.source, from.credentials, int(timeout)
-			if what.Network == nil {
-				what.Network = from.network
-			}
-			what.Retention.TTLSeconds = ttl.ifSet()
-			what.Env, err = parseEnv(env)
-			return err
-		},
-		RunE: withClient(opts, func(ctx context.Context, client *berth.Client, _ []string) error {
-			return printMade(client.NewSandbox(ctx, what))
-		}),
-	}
-	flags := cmd.Flags()
-	flags.StringVar(&what.SnapshotID, "snapshot", "", "the snapshot to start from")
-	flags.StringVar(&what.Runtime, "runtime", "", "in place of a snapshot, one of the operator's runtimes, such as node22")
-	flags.BoolVar(what.Persistent, "persistent", true, "keep its files when it stops")
-	flags.Var(&timeout, "timeout", "how long each session lasts (default: 5m)")
-	flags.StringSliceVar((*[]string)(&what.Network), "network", nil, "where it may connect: none, packages, public, or a list of hosts")
-	flags.StringArrayVar(&env, "env", nil, "a variable, as NAME=VALUE; it may be repeated")
-	flags.StringToStringVar(&what.Tags, "tag", nil, "a KEY=VALUE to find it by; it may be repeated")
-	flags.IntSliceVar(&what.Ports, "port", nil, "a port that gets a public URL; it may be repeated")
-	flags.Float64Var(&what.Resources.CPUs, "cpus", 0, "its cores (default: the server's limit)")
-	flags.Int64Var(&what.Resources.MemoryMB, "memory", 0, "its megabytes of memory (default: the server's limit)")
-	flags.IntVar(&what.Retention.Keep, "keep-snapshots", 0, "how many of its newest snapshots are kept (default: all)")
-	flags.Var(&ttl, "snapshot-ttl", "how long its snapshots last, and so its files while it is stopped")
-	source.addTo(cmd)
-	return cmd
-}
-
-// printMade prints a new sandbox's id, and for people its ports' URLs.
+// printMade prints a sandbox's id, and for people its ports' URLs.
 func printMade(box *berth.Sandbox, err error) error {
 	if err != nil {
 		return err
