@@ -88,7 +88,7 @@ type SandboxPatch struct {
 	Ports           []int              `json:"ports,omitzero" required:"false" doc:"Replaces them all."`
 	Resources       *Resources         `json:"resources,omitempty" doc:"Replaced whole, from the next session on."`
 	Services        []Service          `json:"services,omitempty" doc:"Each is added, or replaces the one with its name."`
-	Retention       *Retention         `json:"retention,omitempty" doc:"Replaced whole, from the next snapshot on."`
+	Retention       *Retention         `json:"retention,omitempty" doc:"Replaced whole, from the next snapshot on. A longer life also holds for the current automatic one."`
 }
 
 // NewSandbox makes a sandbox, and returns once it runs, with its source fetched.

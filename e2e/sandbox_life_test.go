@@ -6,7 +6,9 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/berth/berth"
 	tb "github.com/berth/berth/internal/testbed"
@@ -165,6 +167,53 @@ func TestSessionsOfASandbox(t *testing.T) {
 		tb.Equal(t, "in a chat", shell(t, s.chat(t, berth.ChatOptions{SnapshotID: id}), "cat file"), "kept")
 		built := s.request(t, "POST", "/v1/builds", marshal(object{"base": id, "steps": []object{{"cmd": "cat", "args": []string{"file"}}}}))
 		built.is(t, 200, "kept", "completed")
+	})
+
+	t.Run("a change reaches a session that has a network of its own", func(t *testing.T) {
+		box := create(t, berth.SandboxOptions{Network: berth.Network{"example.com"}})
+		s.request(t, "POST", "/vercel/v2/sandboxes/sessions/"+box.Session.ID+"/network-policy", `{"allow": ["example.org"]}`).is(t, 200)
+		after := func(patch berth.SandboxPatch) []string { return tb.Must(box.Update(ctx, patch))(t).Network }
+		tb.Equal(t, "after a new rule", after(berth.SandboxPatch{AddNetworkRules: []berth.NetworkRule{{Host: "example.org"}}}), []string{"example.org"})
+		tb.Equal(t, "after the stored policy is set again", after(berth.SandboxPatch{Network: box.Network}), box.Network)
+	})
+
+	t.Run("a longer retention saves a stopped sandbox's files", func(t *testing.T) {
+		box := create(t, berth.SandboxOptions{Retention: berth.Retention{TTLSeconds: new(600)}})
+		id := tb.Must(box.Stop(ctx))(t).CurrentSnapshotID
+		expiry := func(ttl *int) time.Time {
+			tb.Must(box.Update(ctx, berth.SandboxPatch{Retention: &berth.Retention{TTLSeconds: ttl}}))(t)
+			return tb.Must(s.Snapshot(ctx, id))(t).ExpiresAt
+		}
+		shorter := expiry(new(1))
+		tb.Equal(t, "the gain", expiry(new(660)).Sub(shorter), time.Minute)
+		tb.Equal(t, "it lasts for ever", expiry(nil).IsZero(), true)
+	})
+
+	t.Run("a chat adopts one that was rolled back", func(t *testing.T) {
+		box := create(t, berth.SandboxOptions{})
+		inBox(t, box, "echo first > file")
+		id := tb.Must(box.Stop(ctx))(t).CurrentSnapshotID
+		for range 2 { // The second rollback is to the current snapshot, from which a chat has gone on.
+			chat := s.chat(t, berth.ChatOptions{SandboxID: box.ID})
+			tb.Equal(t, "the file", shell(t, chat, "cat file; echo second > file"), "first")
+			tb.Check(t, chat.Delete(ctx))
+			tb.Must(box.Rollback(ctx, id))(t)
+		}
+	})
+
+	t.Run("a command that a stop ends says so, though the sandbox is resumed at once", func(t *testing.T) {
+		box := create(t, berth.SandboxOptions{})
+		var all sync.WaitGroup
+		for range 8 {
+			all.Go(func() { _, _ = box.Stop(ctx) })
+			all.Go(func() { _, _ = box.Resume(ctx) })
+			all.Go(func() {
+				if end := endOf(t, box, "sleep .2"); strings.Contains(end, "unexpectedly") {
+					t.Error(end)
+				}
+			})
+		}
+		all.Wait()
 	})
 
 	t.Run("files that are over the disk limit outlast a stop", func(t *testing.T) {

@@ -45,7 +45,12 @@ func TestASandboxsNetworkRules(t *testing.T) {
 	// The chat's own policy lists the same hosts, and must not lift the rules.
 	chat := s.chat(t, berth.ChatOptions{SandboxID: box.ID, Network: g.network(), Env: map[string]string{"WHOSE": "the chat's"}})
 	tb.Contains(t, "in a chat's turn", say(t, chat, "SHELL "+both+"; echo $WHOSE").Text(), answers, "the chat's")
-	tb.Equal(t, "in its fork", shell(t, tb.Must(chat.Fork(ctx, berth.ForkOptions{}))(t), both), answers)
+	fork := tb.Must(chat.Fork(ctx, berth.ForkOptions{}))(t)
+	tb.Equal(t, "in its fork", shell(t, fork, both), answers)
+	forked := tb.Must(s.Sandbox(ctx, fork.SandboxID))(t)
+	tb.Equal(t, "the fork's memory", forked.Session.Resources.MemoryMB, 200)
+	forked = tb.Must(forked.Fork(ctx, berth.SandboxForkOptions{}))(t)
+	tb.Equal(t, "a plain fork of that", []any{forked.Resources, forked.Persistent}, []any{box.Resources, true})
 	tb.Equal(t, "in a second chat", shell(t, s.chat(t, berth.ChatOptions{SandboxID: box.ID}), both), answers)
 	try(t, chat, "SHELL "+hold(400)).failed(t, "memory_limit", "200 MB")
 

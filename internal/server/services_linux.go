@@ -101,7 +101,8 @@ func (s *Server) openServices(ctx context.Context, m mode, peers *Listener) (b s
 		DB: b.db, Builder: b.builder, Snapshots: b.snapshots, Network: b.gateway.Network, Secret: secret, DefaultSnapshot: defaultSnapshot,
 		OnlyThisFile: s.cfg.Temporary,
 	})
-	if b.chats, err = s.openChats(ctx, b, secret, defaultSnapshot); err != nil {
+	restore := func(ctx context.Context, id string) error { return b.standalone.Restore(ctx, id) } // Each of these two services needs the other.
+	if b.chats, err = s.openChats(ctx, b, secret, defaultSnapshot, restore); err != nil {
 		return b, err
 	}
 	b.accounts.Live.Start(ctx, b.spenderOf)
@@ -116,7 +117,7 @@ func (s *Server) openServices(ctx context.Context, m mode, peers *Listener) (b s
 	return b, err
 }
 
-func (s *Server) openChats(ctx context.Context, b services, secret, defaultSnapshot string) (*chat.Service, error) {
+func (s *Server) openChats(ctx context.Context, b services, secret, defaultSnapshot string, restore func(context.Context, string) error) (*chat.Service, error) {
 	cfg := s.cfg
 	tracer, flush := otlp.Open(ctx, cfg.variable, cfg.Version)
 	s.onClose(flush) // after the chats have closed
@@ -126,7 +127,7 @@ func (s *Server) openChats(ctx context.Context, b services, secret, defaultSnaps
 		CLIs:         catalog.CLIs{Drivers: cfg.Drivers, Default: cfg.Getenv("AGENT_TYPE"), Accounts: b.accounts, Gateway: b.gateway},
 		CheckStorage: func(ctx context.Context) error { return cmp.Or(b.checkHealth(ctx), s.disk().Check()) },
 		StallTimeout: cfg.StallTimeout, TurnTimeout: cfg.TurnTimeout, CallTimeout: cfg.CallTimeout, ExpireAfter: cfg.ExpireAfter,
-		RetryTime: cfg.RetryTime, WaitTimeout: cfg.WaitTimeout, IdleTime: cfg.IdleTime, TurnOutput: megabytes(cfg.TurnOutput),
+		RetryTime: cfg.RetryTime, WaitTimeout: cfg.WaitTimeout, IdleTime: cfg.IdleTime, TurnOutput: megabytes(cfg.TurnOutput), RestoreSandbox: restore,
 	})
 }
 

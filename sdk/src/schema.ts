@@ -1554,7 +1554,7 @@ export interface components {
       ports?: number[];
       /** @description Replaced whole, from the next session on. */
       resources?: components["schemas"]["Resources"];
-      /** @description Replaced whole, from the next snapshot on. */
+      /** @description Replaced whole, from the next snapshot on. A longer life also holds for the current automatic one. */
       retention?: components["schemas"]["Retention"];
       /** @description Each is added, or replaces the one with its name. */
       services?: components["schemas"]["Service"][];
@@ -1625,7 +1625,7 @@ export interface components {
       ports?: number[];
       /** @description Replaced whole, from the next session on. */
       resources?: components["schemas"]["Resources"];
-      /** @description Replaced whole, from the next snapshot on. */
+      /** @description Replaced whole, from the next snapshot on. A longer life also holds for the current automatic one. */
       retention?: components["schemas"]["Retention"];
       /** @description Each is added, or replaces the one with its name. */
       services?: components["schemas"]["Service"][];

@@ -288,7 +288,7 @@ func (s *Service) createFrom(ctx context.Context, c *Chat, o Options, waits []ev
 
 // createIn stores c as a chat in an existing sandbox, starting from that sandbox's current files.
 func (s *Service) createIn(ctx context.Context, c *Chat) error {
-	if err := s.cfg.DB.CheckSandbox(ctx, c.SandboxID); err != nil {
+	if err := cmp.Or(s.cfg.RestoreSandbox(ctx, c.SandboxID), s.cfg.DB.CheckSandbox(ctx, c.SandboxID)); err != nil {
 		return err
 	}
 	release, _, err := s.cfg.Ownership.AcquireForRequest(ctx, c.SandboxID)

@@ -50,18 +50,25 @@ func (s *Service) Fork(ctx context.Context, c Chat, o ForkOptions) (Chat, error)
 	return fork, err
 }
 
-// storeFork gives c a new sandbox with files, and has store record it.
+// storeFork gives c a new sandbox, with files and the limits of its old one, and has store record it.
 func (s *Service) storeFork(ctx context.Context, c Chat, files db.Snapshot, store func(context.Context, *db.Chat) error) (err error) {
 	record := c.Chat
 	record.Skills = keptSkills(c.Settings)
 	if record.Settings, err = s.vault.settings(c); err != nil {
 		return err
 	}
+	original, err := s.cfg.DB.Sandbox(ctx, c.SandboxID)
+	if err != nil {
+		return err
+	}
 	if record.SandboxID, err = s.cfg.Fleet.Create(ctx, files); err != nil {
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)
-	if err := store(ctx, &record); err != nil {
+	if err = s.cfg.DB.SetResources(ctx, record.SandboxID, original.Resources); err == nil {
+		err = store(ctx, &record)
+	}
+	if err != nil {
 		return errors.Join(err, s.cfg.Fleet.Discard(ctx, record.SandboxID))
 	}
 	return nil

@@ -42,6 +42,8 @@ type Config struct {
 	Installer *install.Installer
 	Agents    *catalog.Agents
 
+	// RestoreSandbox readies the files of a plain sandbox that a chat is about to adopt.
+	RestoreSandbox func(ctx context.Context, id string) error
 	// CheckStorage reports why a turn that began now could not be stored.
 	CheckStorage    func(context.Context) error
 	Secret          string // encrypts the chats' variables and MCP servers

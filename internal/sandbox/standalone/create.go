@@ -66,6 +66,7 @@ func (s *Service) Fork(ctx context.Context, ref string, f ForkParams) (Sandbox, 
 	original, err := s.Get(ctx, ref)
 	if original.Chat != nil { // The copy must reach no more than the original does.
 		original.Network = original.Session.Network
+		original.Persistent = original.Persistent || original.Timeout == 0 // A chat's own sandbox keeps its files too.
 	}
 	if err = cmp.Or(err, original.checkSecrets()); err == nil && f.Change != nil {
 		err = change(&original.Settings, f.Change)

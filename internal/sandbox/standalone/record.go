@@ -197,7 +197,13 @@ func (s *Service) Get(ctx context.Context, ref string) (Sandbox, error) {
 
 // load decodes a record, and finds the chat that uses the sandbox. Its network is in force there, and its later activity undoes a stop.
 func (s *Service) load(ctx context.Context, r db.Standalone) (b Sandbox, err error) {
-	b = s.vault.load(r)
+	if b = s.vault.load(r); r.Settings == "" && !r.Stopped() { // A chat's fork may have limits of its own.
+		record, err := s.cfg.DB.Sandbox(ctx, r.ID)
+		if err != nil && !fault.NotFound.Is(err) {
+			return b, err
+		}
+		b.Resources, b.Session.Asked = record.Resources, record.Resources
+	}
 	if b.Chat, err = s.cfg.ChatOf(ctx, b.ID); b.Chat != nil {
 		if b.followChat(); b.Stopped() && b.Chat.UpdatedAt.After(b.Session.StoppedAt) {
 			b.Session.StoppedAt, b.Session.StopReason, b.Session.Timeout, b.Session.Usage = time.Time{}, "", 0, nil

@@ -65,6 +65,17 @@ func (s *Service) retain(ctx context.Context, b Sandbox) {
 	}
 }
 
+// prolong gives b's current snapshot, if that is automatic, the lifetime of its retention, where that is longer. Its files go with it.
+func (s *Service) prolong(ctx context.Context, b Sandbox) error {
+	return s.expire(ctx, b.ID, func(snap db.Snapshot, _ int, _ time.Time) time.Time {
+		at := b.Retention.expiry(snap.CreatedAt, nil)
+		if snap.ID == b.CurrentSnapshotID && snap.Automatic() && !snap.ExpiresAt.IsZero() && (at.IsZero() || at.After(snap.ExpiresAt)) {
+			return at
+		}
+		return snap.ExpiresAt
+	})
+}
+
 // orphan settles the snapshots of a sandbox that has been deleted.
 func (s *Service) orphan(ctx context.Context, b Sandbox, leave Leave) error {
 	return s.expire(ctx, b.ID, func(snap db.Snapshot, _ int, now time.Time) time.Time {

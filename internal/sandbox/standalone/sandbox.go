@@ -143,16 +143,22 @@ func (s *Service) Env(b Sandbox, own map[string]string) map[string]string {
 }
 
 // Update changes a sandbox's settings, without resuming it. A running session keeps its timeout and its resources, and takes up the rest.
+// f is called twice: the session's network may differ from the sandbox's, and only what f sets changes in it.
 func (s *Service) Update(ctx context.Context, ref string, f func(*Settings) error) (Sandbox, error) {
 	return s.manage(ctx, ref, func(m *managed) error {
-		before := m.Network
-		if err := cmp.Or(m.checkSecrets(), change(&m.Settings, f), s.check(&m.Settings)); err != nil {
+		inForce, retention := Settings{Network: m.Session.Network}, m.Retention
+		err := cmp.Or(m.checkSecrets(), change(&m.Settings, f), s.check(&m.Settings), f(&inForce))
+		switch {
+		case err != nil:
+		case reflect.DeepEqual(inForce.Network, m.Session.Network) || m.Stopped() && m.Chat == nil:
+			err = s.apply(ctx, m)
+		default:
+			err = s.setNetwork(ctx, m, inForce.Network)
+		}
+		if err != nil || reflect.DeepEqual(m.Retention, retention) {
 			return err
 		}
-		if reflect.DeepEqual(m.Network, before) || m.Stopped() && m.Chat == nil {
-			return s.apply(ctx, m)
-		}
-		return s.setNetwork(ctx, m, m.Network)
+		return s.prolong(ctx, m.Sandbox)
 	})
 }
 

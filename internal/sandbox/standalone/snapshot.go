@@ -59,7 +59,7 @@ func (s *Service) Rollback(ctx context.Context, ref, snapshotID string) (Sandbox
 			return hasChat(m.Chat, "Rewind the chat instead.")
 		}
 		snap, err := s.cfg.Snapshots.FindCurrent(ctx, snapshotID)
-		if err != nil || m.Stopped() && snap.ID == m.CurrentSnapshotID {
+		if err != nil {
 			return err
 		}
 		if !m.Stopped() {
