@@ -411,6 +411,12 @@ describe("@vercel/sandbox 5", () => {
     await sandbox.update({ networkPolicy: {} });
     shows(sandbox, { networkPolicy: "deny-all" });
     assert.match(await verdict(), /does not allow/);
+
+    await sandbox.stop();
+    const unaware = await Sandbox.get({ ...via(), name: sandbox.name }); // of the next session
+    await sandbox.updateNetworkPolicy(policy);
+    await unaware.update({ networkPolicy: "deny-all" });
+    assert.match(await verdict(), /does not allow/, "though the sandbox's own policy has not changed");
   });
 
   test("what is serialised can be got again, and no call without berthFetch is sent", async (t) => {
