@@ -73,6 +73,7 @@ describe("@vercel/sandbox 5", () => {
 
     const echo = await sandbox.runCommand({ cmd: "sh", args: ["-c", "echo $A$B | tee note"], env: { B: "3" } });
     assert.equal(await echo.stdout(), "13\n");
+    await sh(sandbox, "node -e 0"); // CPU time may be counted in ticks, and a shell takes less than one.
     await sandbox.extendTimeout(1000);
     await first.extendTimeout(1000);
     assert.equal(first.timeout, 602_000);
