@@ -131,11 +131,12 @@ func (f *Fleet) CreateCopy(ctx context.Context, snap db.Snapshot) (string, error
 	return record.ID, f.storeCopy(ctx, record, snap)
 }
 
-// Recreate is [Fleet.CreateCopy] for the lease's sandbox, which has been discarded. If another node has been first, it returns a [cluster.Redirect].
+// Recreate is [Fleet.CreateCopy] for the lease's sandbox, which has no processes and may have been discarded. If another node has
+// recreated it first, it returns a [cluster.Redirect].
 func (l *Lease) Recreate(ctx context.Context, snap db.Snapshot) error {
 	record := newRecord(ctx, snap)
 	record.ID, record.Node = l.slot.id, l.fleet.cfg.Ownership.Fence()
-	record.Epoch = record.CreatedAt.UnixMilli() // No directory that is left of the old sandbox has this epoch.
+	record.Epoch = time.Now().UnixNano() // No directory that is left of the old sandbox has this epoch.
 	err := l.fleet.storeCopy(ctx, record, snap)
 	if errors.Is(err, db.ErrSandboxExists) {
 		return cluster.Redirect{}

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/base/fault"
-	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/sandbox/fleet"
+	"github.com/berth/berth/internal/storage/snapshot"
 )
 
 // ErrStopped is the error of work on a session that has ended. Work that arrives during a stop waits for it, and then gets this.
@@ -40,8 +40,14 @@ func (s *Service) manage(ctx context.Context, ref string, f func(*managed) error
 	if m.Sandbox, err = s.Get(ctx, r.ID); err != nil {
 		return Sandbox{}, err
 	}
-	if m.node != 0 && m.node != s.cfg.Ownership.Fence() { // It had no files, and so no owner, until another node resumed it.
-		return Sandbox{}, cluster.Redirect{}
+	if m.node != s.cfg.Ownership.Fence() && (m.node != 0 || !m.hasFiles()) {
+		if err := s.claim(ctx, &m); err != nil {
+			return Sandbox{}, err
+		}
+		defer func() { _ = s.cfg.Fleet.Discard(context.WithoutCancel(ctx), r.ID) }() // It stays if it has been resumed. A row that is left is pruned later.
+		if m.Sandbox, err = s.Get(ctx, r.ID); err != nil {
+			return Sandbox{}, err
+		}
 	}
 	if deadline := m.Session.Deadline(); !m.Stopped() && !deadline.IsZero() && !time.Now().Before(deadline) {
 		err = s.stop(ctx, &m, TimedOut)
@@ -50,6 +56,16 @@ func (s *Service) manage(ctx context.Context, ref string, f func(*managed) error
 		err = f(&m)
 	}
 	return m.Sandbox, err
+}
+
+// claim makes this node the owner of a sandbox that has lost its files, and so its place in the fleet, by giving it an empty one.
+// If another node has been first, it returns a [cluster.Redirect].
+func (s *Service) claim(ctx context.Context, m *managed) error {
+	empty, err := s.cfg.Snapshots.Get(ctx, snapshot.DefaultID)
+	if err != nil {
+		return err
+	}
+	return m.lease.Recreate(ctx, empty)
 }
 
 // manageRunning is manage for work that needs the running session.

@@ -70,9 +70,6 @@ func (s *Service) ensureFiles(ctx context.Context, m *managed) error {
 	if err != nil || m.kept {
 		return err
 	}
-	if err := s.discard(ctx, m.ID); err != nil { // A crash may have left the files that it was to lose.
-		return err
-	}
 	return m.lease.Recreate(ctx, snap)
 }
 

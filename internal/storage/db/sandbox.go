@@ -37,11 +37,13 @@ func (db *DB) CreateSandbox(ctx context.Context, s Sandbox) error {
 	return onForeignKey(db.write(ctx, quick|growth, func(t *tx) { t.insertSandbox(s) }), NoSnapshot(s.SnapshotID))
 }
 
-// ErrSandboxExists is the error of storing a sandbox whose id is taken.
+// ErrSandboxExists is the error of storing a sandbox that another node has.
 var ErrSandboxExists = errors.New("the sandbox exists")
 
+// insertSandbox stores s, or gives its files to the sandbox with its id and its owner.
 func (t *tx) insertSandbox(s Sandbox) {
-	if t.exec(`INSERT INTO sandboxes (id, snapshot_id, head, created_at, tenant, node, epoch) VALUES ($1, $2, $3, $4, $5, NULLIF(CAST($6 AS BIGINT), 0), $7) ON CONFLICT DO NOTHING`,
+	if t.exec(`INSERT INTO sandboxes (id, snapshot_id, head, created_at, tenant, node, epoch) VALUES ($1, $2, $3, $4, $5, NULLIF(CAST($6 AS BIGINT), 0), $7)
+		ON CONFLICT (id) DO UPDATE SET snapshot_id = $2, head = $3, epoch = $7 WHERE COALESCE(sandboxes.node, 0) = $6`,
 		s.ID, s.SnapshotID, s.Head, s.CreatedAt.UnixMilli(), s.Tenant, s.Node, s.Epoch) == 0 && t.err == nil {
 		t.err = ErrSandboxExists
 	}
