@@ -1,4 +1,4 @@
-// Package agent is the area that runs coding agents; its code is in the subpackages. chat owns chats and their turns, and eventlog
+// Package agent is the area that runs coding agents; nearly all its code is in the subpackages. chat owns chats and their turns, and eventlog
 // their events. driver speaks each CLI's protocol, and tools adds browser, client and MCP tools to a CLI. build makes the snapshots
 // that chats start from, and catalog lists the server's CLIs and named agents.
 //

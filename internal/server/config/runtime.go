@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/berth/berth"
-	"github.com/berth/berth/internal/agent/catalog"
+	"github.com/berth/berth/internal/agent"
 )
 
 // A Runtime is what a plain sandbox starts from when it asks for one by name. An empty one is the default snapshot.
@@ -45,7 +45,7 @@ func (f *File) checkRuntimes() (err error) {
 	return err
 }
 
-// RuntimeAgents returns the runtimes as the agents that stand for them, by [catalog.RuntimeAgent].
+// RuntimeAgents returns the runtimes as the agents that stand for them, by [agent.OfRuntime].
 func (f *File) RuntimeAgents() map[string]berth.AgentSpec {
 	specs := make(map[string]berth.AgentSpec)
 	for name, r := range f.Runtimes {
@@ -53,7 +53,7 @@ func (f *File) RuntimeAgents() map[string]berth.AgentSpec {
 		if !ok {
 			spec = berth.AgentSpec{Base: r.Base, Setup: r.Setup, BuildNetwork: r.Network}
 		}
-		specs[catalog.RuntimeAgent(name)] = spec
+		specs[agent.OfRuntime(name)] = spec
 	}
 	return specs
 }
