@@ -159,6 +159,22 @@ func TestSessionsOfASandbox(t *testing.T) {
 		tb.Equal(t, "the oldest, which the rollback's own stop must not evict", inBox(t, box, "cat file"), "2")
 	})
 
+	t.Run("a snapshot that expires takes no files with it", func(t *testing.T) {
+		box := create(t, berth.SandboxOptions{})
+		inBox(t, box, "echo kept > file")
+		snap := tb.Must(box.TakeSnapshot(ctx, berth.SnapshotOptions{TTLSeconds: new(1)}))(t)
+		tb.Eventually(t, "it expires", func() bool { return !slices.Contains(snapshotIDs(t, box), snap.ID) })
+		tb.Equal(t, "the file", inBox(t, box, "cat file"), "kept")
+	})
+
+	t.Run("a chat's sandbox that is made persistent outlives the chat", func(t *testing.T) {
+		chat := s.chat(t, berth.ChatOptions{})
+		shell(t, chat, "echo kept > file")
+		box := tb.Must(tb.Must(s.Sandbox(ctx, chat.SandboxID))(t).Update(ctx, berth.SandboxPatch{Persistent: new(true)}))(t)
+		tb.Check(t, chat.Delete(ctx))
+		tb.Equal(t, "the file", inBox(t, box, "cat file"), "kept")
+	})
+
 	t.Run("a chat and a build start from an automatic snapshot", func(t *testing.T) {
 		box := create(t, berth.SandboxOptions{})
 		inBox(t, box, "echo kept > file")

@@ -66,7 +66,7 @@ func sandboxSnapshotCommands(opts *options) []*cobra.Command {
 			return err
 		}),
 	}
-	take.Flags().Var(&ttl, "ttl", "how long the snapshot lasts, and so the sandbox's files unless it is resumed by then (default: as the sandbox's others, or for ever)")
+	take.Flags().Var(&ttl, "ttl", "how long the snapshot lasts (default: as the sandbox's others, or for ever)")
 	list := &cobra.Command{
 		Use: "snapshots SANDBOX", Short: "List a sandbox's snapshots, automatic ones included, newest first", Args: cobra.ExactArgs(1),
 		RunE: withSandbox(opts, func(ctx context.Context, box *berth.Sandbox, _ []string) error {

@@ -80,7 +80,8 @@ func (s *server) takeSnapshot(w http.ResponseWriter, r *http.Request) error {
 	if err := s.readBody(w, r, &opts); err != nil {
 		return err
 	}
-	snap, _, err := s.Sandboxes.TakeSnapshot(r.Context(), r.PathValue("id"), api.Lifetime(opts.TTLSeconds))
+	params := standalone.SnapshotParams{Lifetime: api.Lifetime(opts.TTLSeconds), Aside: opts.TTLSeconds != nil && *opts.TTLSeconds > 0}
+	snap, _, err := s.Sandboxes.TakeSnapshot(r.Context(), r.PathValue("id"), params)
 	if err == nil {
 		snap, err = s.Snapshots.Find(r.Context(), snap.ID) // The store works out its parent, and whether it is in use.
 	}

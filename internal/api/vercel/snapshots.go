@@ -17,7 +17,7 @@ func (s *server) takeSnapshot(w http.ResponseWriter, r *http.Request) error {
 	if err := cmp.Or(err, invalid); err != nil {
 		return err
 	}
-	snap, b, err := s.Sandboxes.TakeSnapshot(r.Context(), r.PathValue("id"), lasts)
+	snap, b, err := s.Sandboxes.TakeSnapshot(r.Context(), r.PathValue("id"), standalone.SnapshotParams{Lifetime: lasts})
 	wire := s.describe(r, b, b.Session)
 	wire["snapshot"] = wireSnapshot(snap)
 	return api.Reply(w, wire, err)

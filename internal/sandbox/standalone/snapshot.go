@@ -9,13 +9,24 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// TakeSnapshot stops a sandbox, and keeps its files as a snapshot, which becomes its current one. That lasts for
-// lifetime: for ever if it is zero, and as the sandbox's retention says if it is nil. A ref that is a session's id needs that session to be running.
-func (s *Service) TakeSnapshot(ctx context.Context, ref string, lifetime *time.Duration) (snap db.Snapshot, b Sandbox, err error) {
+// SnapshotParams describe a snapshot of a sandbox.
+type SnapshotParams struct {
+	Lifetime *time.Duration // Zero is for ever, and nil is as the sandbox's retention says.
+	// Aside keeps it from becoming a persistent sandbox's current one, whose expiry would take the sandbox's files.
+	Aside bool
+}
+
+// TakeSnapshot stops a sandbox, and keeps its files as a snapshot, which becomes its current one. A ref that is a session's id needs that session to be running.
+func (s *Service) TakeSnapshot(ctx context.Context, ref string, p SnapshotParams) (snap db.Snapshot, b Sandbox, err error) {
 	ctx = context.WithoutCancel(ctx)
 	b, err = s.manage(ctx, ref, func(m *managed) error {
 		if m.stale || m.Stopped() && (!m.kept || ref == m.Session.ID()) {
 			return ErrStopped
+		}
+		if p.Aside && m.Persistent && !m.Stopped() {
+			if err := s.stop(ctx, m, Snapshotted); err != nil {
+				return err
+			}
 		}
 		s.endUsage(m)
 		if err := s.park(ctx, m.ID); err != nil {
@@ -25,11 +36,11 @@ func (s *Service) TakeSnapshot(ctx context.Context, ref string, lifetime *time.D
 		defer writer.Close()
 		err := m.lease.Checkpoint(ctx, func(files db.Snapshot, err error) error {
 			if err == nil {
-				snap, err = writer.Flatten(ctx, m.snapshotOf(files, lifetime))
+				snap, err = writer.Flatten(ctx, m.snapshotOf(files, p.Lifetime))
 			}
 			return err
 		})
-		if err != nil {
+		if err != nil || p.Aside && m.Stopped() {
 			return err
 		}
 		if m.CurrentSnapshotID = snap.ID; !m.Stopped() {

@@ -197,7 +197,7 @@ func (db *DB) ForgetStandalones(ctx context.Context, before time.Time) error {
 
 const (
 	// keepsFiles holds for the plain sandboxes that need their row in sandboxes. A session with no timeout is a chat's.
-	keepsFiles = `kept OR stopped_at = 0 AND timeout_ms > 0`
+	keepsFiles = `kept OR stopped_at = 0 AND (timeout_ms > 0 OR persistent)`
 	// overdue selects the standalone sandboxes that are running, and past their timeout at $1.
 	overdue = `plain_sandboxes WHERE stopped_at = 0 AND timeout_ms > 0 AND created_at + timeout_ms < $1`
 )
