@@ -8,7 +8,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -39,7 +38,7 @@ func (s *Store) savePaths(ctx context.Context, src Source, paths []string, list 
 	defer s.writing.RUnlock()
 	w := s.newWriter(ctx)
 	defer w.close()
-	k := &walk{writer: w, trustedBefore: time.Now().Add(-clockTick).UnixNano(), links: make(map[uint64]entry), afterRead: func() {}}
+	k := w.newWalk()
 	top, err := k.along(dir, k.load(previous), paths, 0)
 	if err == nil {
 		err = w.flush()

@@ -27,6 +27,8 @@ const (
 	maxFreeze = 100 * time.Millisecond
 	// clockTick is the granularity of ctime: a file with a more recent ctime may be written again without a change to it.
 	clockTick = 20 * time.Millisecond
+	// largeFile is about what can be read and stored in maxFreeze.
+	largeFile = 32 << 20
 )
 
 // A Source is a layer to record.
@@ -52,7 +54,12 @@ func (s *Store) Save(ctx context.Context, src Source, list func(checkpoint strin
 	defer w.close()
 	top, thawed, err := w.pass(src, previous, true)
 	if thawed && err == nil {
-		top, _, err = w.pass(src, top, false)
+		if err = w.flush(); err == nil {
+			top, _, err = w.pass(src, top, false)
+		}
+	}
+	if err == nil {
+		err = w.flush()
 	}
 	if err != nil {
 		return err
@@ -68,25 +75,45 @@ func (w *writer) pass(src Source, previous content, mayThaw bool) (_ content, th
 		return content{}, false, err
 	}
 	defer dir.Close()
-	thaw := func() {}
+	var frozen *freeze
 	if src.Freeze != nil {
-		thaw = src.Freeze()
+		frozen = &freeze{thaw: sync.OnceFunc(src.Freeze()), left: maxFreeze}
+		defer frozen.thaw()
 	}
-	k := &walk{writer: w, trustedBefore: time.Now().Add(-clockTick).UnixNano(), links: make(map[uint64]entry)}
-	k.afterRead = func() {
-		if mayThaw && src.Freeze != nil && !thawed && k.reading > maxFreeze {
-			thawed = true
-			thaw()
-		}
+	k := w.newWalk()
+	if mayThaw {
+		k.frozen = frozen
 	}
 	top, err := k.directory(dir, k.load(previous), 0)
-	if !thawed {
-		thaw()
+	return top, k.frozen != nil && k.frozen.left <= 0, err
+}
+
+// A freeze ends early, even within one file, once reads have taken too long.
+type freeze struct {
+	thaw func()
+	left time.Duration
+}
+
+// during calls read. f may be nil.
+func (f *freeze) during(read func()) {
+	if f == nil || f.left <= 0 {
+		read()
+		return
 	}
-	if err != nil {
-		return content{}, false, err
+	began, timer := time.Now(), time.AfterFunc(f.left, f.thaw)
+	read()
+	timer.Stop()
+	f.spend(time.Since(began))
+}
+
+// spend counts time against the freeze. f may be nil.
+func (f *freeze) spend(d time.Duration) {
+	if f == nil {
+		return
 	}
-	return top, thawed, w.flush()
+	if f.left -= d; f.left <= 0 {
+		f.thaw()
+	}
 }
 
 // A walk is one pass over a layer.
@@ -94,9 +121,15 @@ type walk struct {
 	*writer
 	trustedBefore int64
 	links         map[uint64]entry // by inode, so each is read once
-	reading       time.Duration
-	afterRead     func()
+	frozen        *freeze          // nil unless it may end early
 }
+
+func (w *writer) newWalk() *walk {
+	return &walk{writer: w, trustedBefore: trustedBefore(), links: make(map[uint64]entry)}
+}
+
+// trustedBefore returns the ctime before which a file cannot be written from now on without a change to it.
+func trustedBefore() int64 { return time.Now().Add(-clockTick).UnixNano() }
 
 // A tree is a directory as the previous checkpoint has it.
 type tree struct {
@@ -233,11 +266,26 @@ func (k *walk) entry(dir int, file *listed, descend func(*os.File) (content, err
 	if was.ctime == st.Ctim.Nano() && was.inode == st.Ino && was.mode == mode && (mode.IsRegular() && was.content.size == st.Size || mode.Type() == fs.ModeSymlink) {
 		return was, nil
 	}
+	if mode.IsRegular() && st.Blocks*512-was.content.size >= largeFile { // Reading it will take too long.
+		k.frozen.spend(maxFreeze)
+	}
+	trusted := k.trustedBefore
+	if mode.IsRegular() && st.Blocks*512 >= largeFile && st.Ctim.Nano() >= trusted { // Otherwise the next pass would read it again, frozen.
+		time.Sleep(min(clockTick, time.Until(time.Unix(st.Ctim.Unix()).Add(clockTick))))
+		trusted = trustedBefore()
+		err := unix.Fstatat(dir, name, st, unix.AT_SYMLINK_NOFOLLOW)
+		if mode = modeOf(st.Mode); err == nil && !mode.IsRegular() {
+			err = errChanged
+		}
+		if err != nil {
+			return entry{}, orChanged(err)
+		}
+	}
 	e := entry{name: name, mode: mode, mtime: st.Mtim.Sec, mtimeNs: st.Mtim.Nsec, inode: st.Ino}
 	if k.format == layer.Shifted {
 		e.uid, e.gid = sandboxID(st.Uid), sandboxID(st.Gid)
 	}
-	if st.Ctim.Nano() < k.trustedBefore {
+	if st.Ctim.Nano() < trusted {
 		e.ctime = st.Ctim.Nano()
 	}
 	if was.mode.Type() != mode.Type() {
@@ -286,14 +334,14 @@ func (k *walk) entry(dir int, file *listed, descend func(*os.File) (content, err
 		return e, err
 	}
 
-	began := time.Now()
-	// A write through mmap to an already dirty page does not update ctime. Starting write-back makes the next such write update it.
-	_ = unix.SyncFileRange(fd, 0, 0, unix.SYNC_FILE_RANGE_WAIT_BEFORE|unix.SYNC_FILE_RANGE_WRITE)
-	if e.content, err = k.file(f, st.Size, was.content); e.linked {
+	k.frozen.during(func() {
+		// A write through mmap to an already dirty page does not update ctime. Starting write-back makes the next such write update it.
+		_ = unix.SyncFileRange(fd, 0, 0, unix.SYNC_FILE_RANGE_WAIT_BEFORE|unix.SYNC_FILE_RANGE_WRITE)
+		e.content, err = k.file(f, st.Size, was.content)
+	})
+	if e.linked {
 		k.links[st.Ino] = e
 	}
-	k.reading += time.Since(began)
-	k.afterRead()
 	return e, err
 }
 
