@@ -179,7 +179,11 @@ func TestAResponseCannotBeWalkedAround(t *testing.T) {
 	reply, _ := w.ask(t, "GET http://example.com/admin/x")
 	tb.Contains(t, "with no tunnel", reply, " 403 ", "\r\n\r\nno")
 	tb.Equal(t, "another protocol", w.connect(t, "example.com:22").ask("SSH-2.0-x y"), io.ErrUnexpectedEOF.Error())
-	tb.Contains(t, "the notice", fmt.Sprint(w.notices), "only HTTP and HTTPS to example.com:22")
+	tb.Eventually(t, "the notice", func() bool {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		return strings.Contains(fmt.Sprint(w.notices), "only HTTP and HTTPS to example.com:22")
+	})
 
 	tb.Contains(t, "a name that does not exist", w.lookUp(t, "nowhere.test", dnsmessage.TypeA), "28.")
 	tb.Equal(t, "its response", w.connect(t, "nowhere.test:443").ask("GET /"), "403 no")
