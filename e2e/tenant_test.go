@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/berth/berth"
@@ -202,7 +203,7 @@ func TestTokenLimits(t *testing.T) {
 
 func TestLiveLimit(t *testing.T) {
 	t.Parallel()
-	s := newServer(t, "--tenant-live=1", "--pool-memory=500")
+	s := newServer(t, "--tenant-live=1", "--pool-memory=500", "--max-queue=0")
 	a := s.as(t, "a")
 	opts := berth.ChatOptions{}
 	idle, busy, neighbour := a.chat(t, opts), a.chat(t, opts), s.as(t, "b").chat(t, opts)
@@ -224,6 +225,29 @@ func TestLiveLimit(t *testing.T) {
 	const build = `{"steps":[{"cmd":"sleep","args":["1000"]}]}`
 	defer a.open(t, "POST", "/v1/builds", build).Body.Close()
 	tb.Contains(t, "a second build", a.request(t, "POST", "/v1/builds", build).body, "sandbox_limit", "1 builds")
+}
+
+func TestATurnPastTheLiveLimitWaits(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, "--tenant-live=1", "--pool-memory=0")
+	a := s.as(t, "a")
+	first := a.chat(t, berth.ChatOptions{User: "ann"})
+	tb.Check(t, sendError(t, first, "SLOW 5000"))
+	order := make(chan string, 3)
+	var senders sync.WaitGroup
+	for i, user := range []string{"ann", "ann", "bob"} {
+		chat := a.chat(t, berth.ChatOptions{User: user})
+		senders.Go(func() {
+			try(t, chat, "TEXT", once[event.TurnStarted](func() { order <- user }))
+		})
+		tb.Eventually(t, "it waits", func() bool {
+			return strings.Contains(s.request(t, "GET", "/metrics", "").body, fmt.Sprintln("berth_sandboxes_waiting", i+1))
+		})
+	}
+	say(t, s.as(t, "b").chat(t, berth.ChatOptions{}), "TEXT")
+	tb.Check(t, first.Cancel(t.Context()))
+	senders.Wait()
+	tb.Equal(t, "the order", []string{<-order, <-order, <-order}, []string{"ann", "bob", "ann"})
 }
 
 func TestRateLimits(t *testing.T) {

@@ -49,6 +49,7 @@ func newOptions() *options {
 	o.flags.BoolVar(&o.GiselleOpenFiles, "giselle-open-files", o.GiselleOpenFiles, "serve /agent-api/files with no key: a chat's id then opens its artifacts")
 	o.flags.IntVar(&o.MaxLive, "max-live", o.MaxLive, "how many sandboxes may have processes; past that, the longest idle is parked")
 	o.flags.IntVar(&o.MaxQueue, "max-queue", o.MaxQueue, "how many turns may wait when all live sandboxes are at work")
+	o.flags.IntVar(&o.MemoryReserve, "memory-reserve", o.MemoryReserve, "megabytes of the host's memory to keep free, by parking idle sandboxes and queueing new ones; 0 turns that off")
 	o.flags.IntVar(&o.PoolMemory, "pool-memory", o.PoolMemory, "megabytes for spare sandboxes, whose CLI waits for a new chat; 0 turns the pool off")
 	o.flags.StringVar(&o.Runtime, "runtime", o.Runtime, "what isolates sandboxes: namespaces, or an OCI runtime with its flags, such as runsc")
 	o.flags.IntVar(&o.SandboxMemory, "sandbox-memory", o.SandboxMemory, "megabytes of memory for each sandbox; 0 is no limit")

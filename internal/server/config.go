@@ -44,7 +44,7 @@ type Config struct {
 	SandboxProcesses  int
 	SandboxCPUs       float64
 
-	PoolMemory, SandboxMemory, SandboxDisk, TurnOutput, BlobCache int // megabytes
+	MemoryReserve, PoolMemory, SandboxMemory, SandboxDisk, TurnOutput, BlobCache int // megabytes
 
 	ChatTokens, ChatRate                 int64
 	TenantTokens, TenantLive, TenantRate int64
@@ -63,7 +63,7 @@ type Config struct {
 func DefaultConfig() Config {
 	return Config{
 		Listen: "127.0.0.1:8470", PeerListen: ":8471", Lease: 10 * time.Second, BlobCache: 10240,
-		Runtime: "namespaces", MaxLive: 32, MaxQueue: 128, PoolMemory: 512,
+		Runtime: "namespaces", MaxLive: 32, MaxQueue: 128, MemoryReserve: 256, PoolMemory: 512,
 		SandboxMemory: 4096, SandboxCPUs: 4, SandboxProcesses: 2048, SandboxDisk: 20480, TurnOutput: 256,
 		ChatTokens: 1e9, ChatRate: 50, TenantTokens: 1e10, TenantLive: 8, TenantRate: 500,
 		ClientTimeout: time.Minute, QueueTimeout: time.Minute, StallTimeout: 10 * time.Minute, TurnTimeout: 4 * time.Hour,

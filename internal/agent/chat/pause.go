@@ -179,7 +179,7 @@ func (t *turn) wake(ctx context.Context) (err error) {
 	if _, t.models, err = t.checkMessage(ctx, t.chat, Message{Pair: t.message.Pair, Keys: t.message.Keys}); err != nil {
 		return err
 	}
-	lease, err := t.cfg.Fleet.Acquire(ctx, t.chat.SandboxID, fleet.Turn)
+	lease, err := t.cfg.Fleet.Acquire(t.chat.asUser(ctx), t.chat.SandboxID, fleet.Turn)
 	if err != nil {
 		return err
 	}

@@ -36,13 +36,18 @@ func (s *Service) access(c Chat) egress.Access {
 	return access
 }
 
+// asUser returns a context whose leases count towards the share of the chat's user.
+func (c Chat) asUser(ctx context.Context) context.Context {
+	return fleet.WithUser(ctx, c.Settings.User)
+}
+
 // acquire returns a lease for a turn or a rewind. It fails once the server is draining.
 func (s *Service) acquire(ctx context.Context, c Chat, purpose fleet.Purpose) (*fleet.Lease, error) {
 	// On a draining cluster node, wait for the lease before redirecting: the sandbox cannot move while a turn runs.
 	if err := s.cfg.Fleet.Refusal(); s.Draining() && !cluster.IsRedirect(err) {
 		return nil, err
 	}
-	lease, err := s.cfg.Fleet.Acquire(ctx, c.SandboxID, purpose)
+	lease, err := s.cfg.Fleet.Acquire(c.asUser(ctx), c.SandboxID, purpose)
 	if err != nil {
 		return nil, err
 	}

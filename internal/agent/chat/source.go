@@ -17,7 +17,7 @@ const maxStoredProgress = 50
 // createWithSource fetches o's source into c's new sandbox, and only then stores c. So no request, and no crash, meets half a checkout.
 // The fetch's events are added to log, with which the chat's begins.
 func (s *Service) createWithSource(ctx context.Context, c *Chat, o Options, log []event.Data) error {
-	lease, err := s.cfg.Fleet.Acquire(ctx, c.SandboxID, fleet.Command)
+	lease, err := s.cfg.Fleet.Acquire(c.asUser(ctx), c.SandboxID, fleet.Command)
 	if err != nil {
 		return err
 	}

@@ -79,9 +79,16 @@ func TestATenantMakesRoomAmongItsOwn(t *testing.T) {
 	inBubble(t, limited, func(r *rig) {
 		first, second := r.create(), r.create()
 		r.lease(first, Command).Release()
-		r.lease(second, Command)
+		working := r.lease(second, Command)
 		tb.Equal(t, "the idle one", r.stateOf(first), parked)
-		tb.Equal(t, "beside one at work", r.ask(first, Command).outcome(), "sandbox_limit")
+		waiting := r.ask(first, Command)
+		tb.Equal(t, "beside one at work", waiting.outcome(), "waits")
+		tb.Equal(t, "another tenant's", r.askAs("b", "").outcome(), "granted")
+		time.Sleep(r.QueueTimeout)
+		tb.Equal(t, "after the timeout", waiting.outcome(), "sandbox_limit")
+		waiting = r.ask(first, Command)
+		working.Release()
+		tb.Equal(t, "after that work", waiting.outcome(), "granted")
 		tb.Check(t, tb.Must(r.StartBuild(r.ctx, r.base, "build"))(t).StopBuild())
 	})
 }

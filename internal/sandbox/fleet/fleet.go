@@ -48,6 +48,9 @@ type Config struct {
 	MaxLive      int           // sandboxes at once
 	MaxQueue     int           // sandboxes that may wait for capacity
 	QueueTimeout time.Duration
+	// MemoryReserve is how many of the bytes that FreeMemory returns are not given to sandboxes. With zero, memory is not looked at.
+	MemoryReserve int64
+	FreeMemory    func() int64
 	// TenantLive returns how many live sandboxes the tenant of ctx may have. Zero is no limit.
 	TenantLive func(ctx context.Context) (int64, error)
 	// Live is told when a tenant's sandbox gets or loses its processes, but not of spares and builds. It must not wait, or use the fleet.
@@ -57,18 +60,17 @@ type Config struct {
 
 // A Fleet is safe for concurrent use.
 type Fleet struct {
-	cfg        Config
-	machine    *machine
-	host       host // machine, except in tests
-	background sync.WaitGroup
-	stopPool   func()
+	cfg         Config
+	machine     *machine
+	host        host // machine, except in tests
+	background  sync.WaitGroup
+	stopWorkers func()
 
 	mu       sync.Mutex
 	slots    map[string]*slot // of the sandboxes that are live, leased or unsaved
-	admitted int              // slots that count towards MaxLive
-	queue    []*slot          // slots that wait for capacity
-	room     signal           // notified when capacity may have become free
-	started  signal           // notified when a sandbox has started
+	admitted int              // slots that have a place
+	queue    queue
+	started  signal // notified when a sandbox has started
 	pool     pool
 	draining bool
 	closed   bool
@@ -81,7 +83,14 @@ func Open(ctx context.Context, cfg Config) (*Fleet, error) {
 	}
 	m := &machine{Config: cfg}
 	f := &Fleet{cfg: cfg, machine: m, host: m, slots: make(map[string]*slot)}
-	f.openPool(ctx)
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var workers sync.WaitGroup
+	workers.Go(func() { f.refill(ctx) })
+	workers.Go(func() { f.watchMemory(ctx) })
+	f.stopWorkers = func() {
+		cancel()
+		workers.Wait()
+	}
 	return f, nil
 }
 
@@ -207,10 +216,12 @@ func (f *Fleet) Refusal() error { return f.cfg.Ownership.Stopping(ErrClosed) }
 
 // Close parks every sandbox, whether or not it is leased.
 func (f *Fleet) Close() {
-	f.stopPool()
+	f.stopWorkers()
 	f.mu.Lock()
 	f.closed = true
-	f.room.notify()
+	for _, w := range f.queue.waiters {
+		w.answered.notify()
+	}
 	for _, s := range f.slots {
 		s.stopTimer()
 		s.changed.notify()

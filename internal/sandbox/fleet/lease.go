@@ -93,6 +93,9 @@ func (f *Fleet) addLeaseLocked(ctx context.Context, s *slot, purpose Purpose) *L
 	if purpose == Turn {
 		f.pool.lastTurn = time.Now()
 	}
+	if user, ok := ctx.Value(userKey{}).(string); ok {
+		s.user = user
+	}
 	s.leases = append(s.leases, l)
 	s.stopTimer()
 	return l
@@ -220,5 +223,5 @@ func (l *Lease) releaseLocked(lastUse time.Time) {
 	if len(s.leases) == 0 && !f.closed {
 		f.scheduleParkLocked(s)
 	}
-	f.makeRoomLocked()
+	f.advanceLocked()
 }

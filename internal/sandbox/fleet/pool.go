@@ -33,6 +33,7 @@ type kind struct {
 	spares []*slot // ready spares, oldest first
 	want   int
 	due    int  // spares still to be started
+	round  int  // when its tenant's last spare was started, or else its first was asked for
 	served bool // A spare of this kind has been handed out.
 	tooBig bool // One spare exceeds the pool's whole memory budget.
 }
@@ -48,6 +49,49 @@ type pool struct {
 	kinds    []*kind // the most recently used first
 	wanted   signal  // notified when a spare is due
 	lastTurn time.Time
+	round    int
+}
+
+// next returns the kind whose spare is to be started, or nil. Tenants take turns, each with its most recently used kind first.
+func (p *pool) next() (next *kind) {
+	for _, k := range p.kinds {
+		if k.due > 0 && (next == nil || k.round < next.round) {
+			next = k
+		}
+	}
+	return next
+}
+
+// noteStart sends a tenant to the back of the round.
+func (p *pool) noteStart(tenant string) {
+	p.round++
+	for _, k := range p.kinds {
+		if k.tenant == tenant {
+			k.round = p.round
+		}
+	}
+}
+
+// roundOf returns a tenant's place in the round, which is the last if it has no kinds.
+func (p *pool) roundOf(tenant string) int {
+	if i := slices.IndexFunc(p.kinds, func(k *kind) bool { return k.tenant == tenant }); i >= 0 {
+		return p.kinds[i].round
+	}
+	p.round++
+	return p.round
+}
+
+// dropKind removes and returns the least recently used kind of the tenant that has the most.
+func (p *pool) dropKind() *kind {
+	counts, drop := make(map[string]int), 0
+	for i, k := range p.kinds {
+		if counts[k.tenant]++; counts[k.tenant] >= counts[p.kinds[drop].tenant] {
+			drop = i
+		}
+	}
+	k := p.kinds[drop]
+	p.kinds = slices.Delete(p.kinds, drop, drop+1)
+	return k
 }
 
 func (p *pool) remove(s *slot) {
@@ -99,15 +143,15 @@ func (f *Fleet) pop(ctx context.Context, wanted Kind) (l *Lease) {
 		return nil
 	}
 	p, k := &f.pool, &kind{Kind: wanted, tenant: tenant.Of(ctx)}
+	k.round = p.roundOf(k.tenant)
 	i := slices.IndexFunc(p.kinds, func(other *kind) bool { return other.Key == k.Key && other.tenant == k.tenant })
 	if i >= 0 {
 		k = p.kinds[i]
 		p.kinds = slices.Delete(p.kinds, i, i+1)
 	} else if len(p.kinds) == maxKinds {
-		for _, s := range slices.Clone(p.kinds[maxKinds-1].spares) {
+		for _, s := range p.dropKind().spares {
 			f.parkLocked(s)
 		}
-		p.kinds = p.kinds[:maxKinds-1]
 	}
 	p.kinds = slices.Insert(p.kinds, 0, k)
 	switch {

@@ -244,7 +244,7 @@ func (tr *trial) rewind(l *Lease, c db.Chat) error {
 func (tr *trial) check() {
 	t := tr.t
 	tr.mu.Lock()
-	tb.Equal(t, "slots, places and the queue", []int{len(tr.slots), tr.admitted, len(tr.queue)}, []int{0, 0, 0})
+	tb.Equal(t, "slots, places and the queue", []int{len(tr.slots), tr.admitted, len(tr.queue.waiters)}, []int{0, 0, 0})
 	tr.mu.Unlock()
 	tb.Check(t, tr.Snapshots.Checkpoints().Collect(tr.ctx, tr.DB.Checkpoints))
 	for snap, name := range tr.saved {

@@ -8,7 +8,6 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/berth/berth/internal/base/fault"
@@ -24,18 +23,7 @@ const (
 	maxIdleWait = 10 * time.Second
 )
 
-// openPool starts spares in the background until f.stopPool is called.
-func (f *Fleet) openPool(ctx context.Context) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	var refilling sync.WaitGroup
-	refilling.Go(func() { f.refill(ctx) })
-	f.stopPool = func() {
-		cancel()
-		refilling.Wait()
-	}
-}
-
-// refill starts spares one at a time, the most recently used kind first, until ctx ends.
+// refill starts spares one at a time, until ctx ends.
 func (f *Fleet) refill(ctx context.Context) {
 	for f.nextDue(ctx) != nil {
 		f.awaitIdleCPU(ctx)
@@ -43,6 +31,9 @@ func (f *Fleet) refill(ctx context.Context) {
 		if k == nil {
 			return
 		}
+		f.mu.Lock()
+		f.pool.noteStart(k.tenant)
+		f.mu.Unlock()
 		if err := f.startSpare(tenant.With(ctx, k.tenant), k); err != nil {
 			slog.Debug("cannot start a spare", "code", fault.Code(err)) // A chat of this kind gets the full error from its own start.
 			f.mu.Lock()
@@ -57,8 +48,8 @@ func (f *Fleet) nextDue(ctx context.Context) *kind {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for ctx.Err() == nil {
-		if i := slices.IndexFunc(f.pool.kinds, func(k *kind) bool { return k.due > 0 }); i >= 0 {
-			return f.pool.kinds[i]
+		if k := f.pool.next(); k != nil {
+			return k
 		}
 		_ = f.waitLocked(ctx, &f.pool.wanted)
 	}
@@ -132,17 +123,30 @@ func (f *Fleet) startSpare(ctx context.Context, k *kind) error {
 	return nil
 }
 
-// fitLocked discards spares until the pool is within PoolMemory, favouring the most recently used kinds.
+// fitLocked discards spares until the pool is within PoolMemory. It favours each tenant's first spare over any tenant's second, and so
+// on, and then the most recently used kinds.
 func (f *Fleet) fitLocked() {
-	room := f.cfg.PoolMemory
+	type ranked struct {
+		*slot
+		kind *kind
+		rank int
+	}
+	var spares []ranked
+	counts := make(map[string]int)
 	for _, k := range f.pool.kinds {
-		for _, s := range slices.Clone(k.spares) {
-			if s.spare.memory <= room {
-				room -= s.spare.memory
-			} else {
-				f.parkLocked(s)
-				k.due = 0
-			}
+		for _, s := range k.spares {
+			counts[k.tenant]++
+			spares = append(spares, ranked{s, k, counts[k.tenant]})
+		}
+	}
+	slices.SortStableFunc(spares, func(a, b ranked) int { return a.rank - b.rank })
+	room := f.cfg.PoolMemory
+	for _, s := range spares {
+		if s.spare.memory <= room {
+			room -= s.spare.memory
+		} else {
+			f.parkLocked(s.slot)
+			s.kind.due = 0
 		}
 	}
 }

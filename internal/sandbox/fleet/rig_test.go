@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/ident"
 	"github.com/berth/berth/internal/base/metrics"
 	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/cluster"
@@ -183,11 +184,26 @@ type pending struct {
 }
 
 // ask begins to acquire a lease, and returns a second later.
-func (r *rig) ask(id string, purpose Purpose) *pending {
+func (r *rig) ask(id string, purpose Purpose) *pending { return r.askIn(r.ctx, id, purpose) }
+
+// as returns the context of a tenant, which it makes if need be.
+func (r *rig) as(owner string) context.Context {
+	key := db.Key{ID: ident.New("key"), Tenant: owner}
+	tb.Check(r.t, r.DB.CreateKey(r.ctx, key, key.ID, db.AuditEntry{Tenant: owner}))
+	return tenant.With(r.ctx, owner)
+}
+
+// askAs asks for a command in a new sandbox of a tenant's user.
+func (r *rig) askAs(owner, user string) *pending {
+	ctx := WithUser(r.as(owner), user)
+	return r.askIn(ctx, tb.Must(r.Create(ctx, r.base))(r.t), Command)
+}
+
+func (r *rig) askIn(ctx context.Context, id string, purpose Purpose) *pending {
 	p := &pending{done: make(chan struct{})}
 	go func() {
 		defer close(p.done)
-		p.lease, p.err = r.Acquire(r.ctx, id, purpose)
+		p.lease, p.err = r.Acquire(ctx, id, purpose)
 	}()
 	time.Sleep(time.Second)
 	return p

@@ -42,9 +42,11 @@ type slot struct {
 	spare    *spare
 	isBuild  bool
 
-	admitted bool   // It counts towards MaxLive.
-	tenant   string // the tenant whose limit it counts towards, if any
-	release  func() // releases this node's ownership of the sandbox
+	admitted   bool // It has a place.
+	admittedAt time.Time
+	tenant     string // whose place that is
+	user       string // of the latest lease that named one
+	release    func() // releases this node's ownership of the sandbox
 
 	timer     *time.Timer // runs while it has no lease
 	idleSince time.Time
@@ -79,9 +81,9 @@ func (s *slot) leasedFor(purposes Purpose) bool {
 
 func (s *slot) idle() bool { return s.state == live && len(s.leases) == 0 }
 
-// soonIdle reports whether s is admitted and has only brief or finishing leases.
-func (s *slot) soonIdle() bool {
-	return s.admitted && !slices.ContainsFunc(s.leases, func(l *Lease) bool { return !l.finishing && !rulesOf[l.purpose].brief })
+// atWork reports whether s has a place, and a lease that is neither brief nor finishing.
+func (s *slot) atWork() bool {
+	return s.admitted && slices.ContainsFunc(s.leases, func(l *Lease) bool { return !l.finishing && !rulesOf[l.purpose].brief })
 }
 
 func (s *slot) stopTimer() {

@@ -83,7 +83,7 @@ func (f *Fleet) StartBuild(ctx context.Context, snap db.Snapshot, dir string) (*
 	l := f.addLeaseLocked(ctx, s, Build)
 	f.mu.Unlock()
 	err := f.step(ctx, s, starting, func() (err error) {
-		if err = f.admit(ctx, s, "", 0, time.Now().Add(f.cfg.QueueTimeout)); err == nil {
+		if err = f.admit(ctx, s, tenant.Of(ctx), 0, time.Now().Add(f.cfg.QueueTimeout)); err == nil {
 			l.Instance, err = f.host.startIn(ctx, snap, dir, db.Resources{})
 			f.setInstance(s, l.Instance)
 		}

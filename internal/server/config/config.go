@@ -52,6 +52,7 @@ type Server struct {
 	MaxLive          *int      `toml:"max_live"`
 	PoolMemory       *int      `toml:"pool_memory"`
 	MaxQueue         *int      `toml:"max_queue"`
+	MemoryReserve    *int      `toml:"memory_reserve"`
 	Runtime          *string   `toml:"runtime"`
 	SandboxMemory    *int      `toml:"sandbox_memory"`
 	SandboxCPUs      *float64  `toml:"sandbox_cpus"`

@@ -109,7 +109,7 @@ func among(allowed ...any) rule {
 // harmlessFlag reports whether a value for a flag of "berth serve" is harmless.
 func harmlessFlag(name, value string, defaults Defaults) bool {
 	switch name {
-	case "scripted", "max-live", "max-queue", "pool-memory", "blob-cache", "lease", "idle-time", "keep-alive", "shutdown-grace",
+	case "scripted", "max-live", "max-queue", "memory-reserve", "pool-memory", "blob-cache", "lease", "idle-time", "keep-alive", "shutdown-grace",
 		"client-timeout", "queue-timeout", "stall-timeout", "retry-time", "turn-timeout", "call-timeout", "wait-timeout", "build-timeout",
 		"turn-usd", "chat-usd", "user-daily-usd", "user-monthly-usd", "tenant-daily-usd", "tenant-monthly-usd", "tenant-models":
 		return true
