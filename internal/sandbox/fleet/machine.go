@@ -39,6 +39,9 @@ type host interface {
 	save(_ context.Context, id string, running *Instance, _ saveOptions) error
 	// saveParked saves a sandbox that has no processes, and marks it clean. If it cannot, it syncs the directory.
 	saveParked(_ context.Context, id string) error
+	// rewindDir takes the directory of a sandbox that has no processes from the head in was, which is a whole save of it, to
+	// its present head. After an error the directory must be discarded. ended is as in [saveOptions].
+	rewindDir(_ context.Context, was db.Sandbox, ended *limit.Guard) error
 	// dirty reports whether a sandbox may have files that its head lacks.
 	dirty(id string) bool
 }

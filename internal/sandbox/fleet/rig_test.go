@@ -169,6 +169,10 @@ func (r *rig) saveParked(ctx context.Context, id string) error {
 	return r.call(id, func() error { return r.machine.saveParked(ctx, id) })
 }
 
+func (r *rig) rewindDir(ctx context.Context, was db.Sandbox, ended *limit.Guard) error {
+	return r.call(was.ID, func() error { return r.machine.rewindDir(ctx, was, ended) })
+}
+
 func (r *rig) create() string { return tb.Must(r.Create(r.ctx, r.base))(r.t) }
 
 func (r *rig) lease(id string, purpose Purpose) *Lease {

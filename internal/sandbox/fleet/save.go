@@ -21,6 +21,8 @@ type saveOptions struct {
 	measure   bool     // Measure disk use instead of estimating it, if that is quick.
 	durable   bool     // Sync the head now, rather than with the next stored snapshot.
 	paths     []string // If set, save only these paths, relative to the writable layer.
+	// ended is the guard of an instance that has just stopped. Its estimate may spare measuring the files.
+	ended *limit.Guard
 }
 
 func (m *machine) save(ctx context.Context, id string, running *Instance, opts saveOptions) error {
@@ -70,7 +72,7 @@ func (m *machine) save(ctx context.Context, id string, running *Instance, opts s
 func (m *machine) checkDisk(id string, running *Instance, opts saveOptions) (err error) {
 	if running != nil {
 		err = running.guard.CheckDisk()
-	} else {
+	} else if !opts.ended.WithinLimit() {
 		err = m.Limits.CheckParked(m.dir(id))
 	}
 	// A save of specific paths must fail if files were just dropped: the client's file may be among them.

@@ -11,6 +11,8 @@ import (
 
 	"github.com/berth/berth/internal/base/ident"
 	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/limit"
+	"github.com/berth/berth/internal/storage/checkpoint"
 	"github.com/berth/berth/internal/storage/db"
 	"github.com/berth/berth/internal/storage/fs/layer"
 )
@@ -24,6 +26,9 @@ const anyBoot = "synced\n"
 
 // unknownBoot replaces the boot id when the kernel provides none.
 var unknownBoot = ident.New("unknown")
+
+// errNoDir means that a sandbox has no directory from this boot to rewind.
+var errNoDir = errors.New("the sandbox has no current directory")
 
 func bootID() (string, error) {
 	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
@@ -119,9 +124,40 @@ func (m *machine) ensureDir(ctx context.Context, record db.Sandbox) error {
 	if err := m.Snapshots.Checkpoints().Restore(ctx, record.Head, sandbox.Upper(dir)); err != nil {
 		return errors.Join(err, m.Trash.Put(dir))
 	}
-	if record.Head != "" {
-		m.Disk.Relieve()              // The restored files may have only just fitted.
-		_ = m.Limits.CheckParked(dir) // If the sandbox is over its limit, this raises its ceiling so that it can run.
+	return m.finishDir(record, thisBoot, nil)
+}
+
+// rewindDir removes the stamp first and writes it last, so whatever cuts it short leads to a whole restore.
+func (m *machine) rewindDir(ctx context.Context, was db.Sandbox, ended *limit.Guard) error {
+	thisBoot, err1 := bootID()
+	boot, err2 := m.stampedBoot(was)
+	record, err3 := m.DB.Sandbox(ctx, was.ID)
+	if err := errors.Join(err1, err2, err3); err != nil {
+		return err
 	}
-	return m.restamp(record, thisBoot, false)
+	if boot != thisBoot { // A stamp for any boot is on the disk, and could be back after a power loss.
+		return errNoDir
+	}
+	defer m.Snapshots.Tidy()
+	dir := m.dir(was.ID)
+	upper := sandbox.Upper(dir)
+	if err := errors.Join(os.Remove(m.stampPath(was.ID)), m.Trash.Sweep(dir, map[string]bool{filepath.Base(upper): true})); err != nil {
+		return err
+	}
+	rewinding := checkpoint.Rewinding{Dir: upper, From: was.Head, To: record.Head, Discard: m.Trash.Put}
+	if err := m.Snapshots.Checkpoints().Rewind(ctx, rewinding, func(head string) error { return m.DB.SetHead(ctx, was.ID, head, true) }); err != nil {
+		return err
+	}
+	return m.finishDir(record, thisBoot, ended)
+}
+
+// finishDir stamps a directory that has been given its head's files.
+func (m *machine) finishDir(record db.Sandbox, boot string, ended *limit.Guard) error {
+	if record.Head != "" {
+		m.Disk.Relieve() // The files may have only just fitted.
+		if !ended.WithinLimit() {
+			_ = m.Limits.CheckParked(m.dir(record.ID)) // If the sandbox is over its limit, this raises its ceiling so that it can run.
+		}
+	}
+	return m.restamp(record, boot, false)
 }

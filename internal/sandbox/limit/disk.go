@@ -93,6 +93,18 @@ func (g *Guard) CheckDisk() error {
 	return m.verdict
 }
 
+// WithinLimit reports whether the estimate alone shows that the files are within the limit, and have no raised ceiling.
+// It also answers after the sandbox has ended. g may be nil.
+func (g *Guard) WithinLimit() bool {
+	if g == nil {
+		return false
+	}
+	m, limit := &g.disk, g.manager.cfg.Disk
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return !m.stopped && m.ceiling == limit && !m.mayExceed(limit)
+}
+
 // Remeasure has the next [Guard.CheckDisk] measure the sandbox, if that is quick.
 func (g *Guard) Remeasure() {
 	m := &g.disk

@@ -171,6 +171,8 @@ func (f *fixture) change(r *rand.Rand) {
 		_ = unix.Lsetxattr(path, oneOf(r, "system.posix_acl_access", "system.posix_acl_default"), acl(r), 0)
 	case op == 11 && info.IsDir():
 		_ = format.MarkOpaque(path)
+	case op == 12 && info.IsDir() && format == layer.Shifted:
+		_ = unix.Lsetxattr(path, format.Attr("redirect"), []byte(oneOf(r, "old", "/far/away")), 0)
 	case info.Mode().IsRegular():
 		edit(r, path)
 	}
@@ -188,9 +190,8 @@ func TestRandomChanges(t *testing.T) {
 			if f.save(); r.IntN(2) == 0 {
 				kept, want[f.head] = append(kept, f.head), describe(t, f.root)
 			}
-			if round%7 == 6 { // Work goes on in a restored layer, as after a rewind.
-				f.root = f.restored(f.head)
-				f.dir = strings.TrimSuffix(f.root, "/root/")
+			if round%7 == 6 { // Work goes on in a restored layer, as after a reboot.
+				f.fork(f.head)
 			}
 		}
 		tb.Check(t, f.Collect(t.Context(), func(context.Context) ([]string, error) { return kept, nil }))
@@ -201,7 +202,7 @@ func TestRandomChanges(t *testing.T) {
 		tb.Equal(t, "bytes left", f.stored(), 0)
 	}
 	if os.Geteuid() == 0 { // The two formats differ in owners and marks.
-		tb.RerunAsNobody(t, "^Test(RandomChanges|HostileFiles)$")
+		tb.RerunAsNobody(t, "^Test(RandomChanges|RandomRewinds|HostileFiles|Rewind.*)$")
 	}
 }
 

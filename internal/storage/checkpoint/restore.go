@@ -18,9 +18,17 @@ func (s *Store) Restore(ctx context.Context, checkpoint, dir string) error {
 	if err != nil {
 		return err
 	}
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return err
+	}
+	return s.restoreIn(ctx, dir, func(r *restore, dir int) error { return r.fill(dir, top) })
+}
+
+// restoreIn has work make files in the layer at dir.
+func (s *Store) restoreIn(ctx context.Context, dir string, work func(r *restore, dir int) error) error {
 	// A tree can be deeper than PATH_MAX, so hard links are made through one temporary directory.
 	links := dir + "/links"
-	if err := errors.Join(os.Mkdir(dir, 0o700), os.Mkdir(links, 0o700)); err != nil {
+	if err := os.Mkdir(links, 0o700); err != nil {
 		return err
 	}
 	f, err := os.Open(dir)
@@ -28,8 +36,8 @@ func (s *Store) Restore(ctx context.Context, checkpoint, dir string) error {
 		return err
 	}
 	defer f.Close()
-	r := restore{Store: s, ctx: ctx, links: links}
-	return errors.Join(r.fill(int(f.Fd()), top), os.RemoveAll(links), s.format.Create(dir))
+	r := &restore{Store: s, ctx: ctx, links: links}
+	return errors.Join(work(r, int(f.Fd())), os.RemoveAll(links), s.format.Create(dir))
 }
 
 type restore struct {
@@ -38,7 +46,7 @@ type restore struct {
 	links string
 }
 
-func (r restore) fill(dir int, c content) error {
+func (r *restore) fill(dir int, c content) error {
 	entries, err := r.entries(c)
 	for i := 0; i < len(entries) && err == nil; i++ {
 		if err = r.ctx.Err(); err == nil {
@@ -48,7 +56,7 @@ func (r restore) fill(dir int, c content) error {
 	return err
 }
 
-func (r restore) entry(dir int, e entry) error {
+func (r *restore) entry(dir int, e entry) error {
 	if !e.linked {
 		return r.create(dir, e)
 	}
@@ -65,7 +73,7 @@ func (r restore) entry(dir int, e entry) error {
 	return unix.Linkat(dir, e.name, unix.AT_FDCWD, linkPath, 0)
 }
 
-func (r restore) create(dir int, e entry) (err error) {
+func (r *restore) create(dir int, e entry) (err error) {
 	switch e.mode.Type() {
 	case 0, fs.ModeDir:
 		err = r.createFilled(dir, e)
@@ -74,9 +82,15 @@ func (r restore) create(dir int, e entry) (err error) {
 	default:
 		err = unix.Mknodat(dir, e.name, fileTypes[e.mode.Type()], 0)
 	}
-	if err == nil { // after a directory's children, which would inherit a default ACL
-		err = layer.SetAttrs(pathAt(dir, e.name), r.format.PutMarks(unpackAttrs(e.attrs), e.marks))
+	if err != nil {
+		return err
 	}
+	return r.setMetadata(dir, e)
+}
+
+// setMetadata must come after a directory's children are made, which would inherit a default ACL and change its mtime.
+func (r *restore) setMetadata(dir int, e entry) error {
+	err := layer.SetAttrs(pathAt(dir, e.name), r.format.PutMarks(unpackAttrs(e.attrs), e.marks))
 	if err == nil && r.format == layer.Shifted { // before the mode, since it clears setuid
 		err = unix.Fchownat(dir, e.name, layer.FirstID+e.uid, layer.FirstID+e.gid, unix.AT_SYMLINK_NOFOLLOW)
 	}
@@ -90,7 +104,7 @@ func (r restore) create(dir int, e entry) (err error) {
 	return unix.UtimesNanoAt(dir, e.name, []unix.Timespec{mtime, mtime}, unix.AT_SYMLINK_NOFOLLOW)
 }
 
-func (r restore) createFilled(dir int, e entry) error {
+func (r *restore) createFilled(dir int, e entry) error {
 	flags := unix.O_WRONLY | unix.O_CREAT | unix.O_EXCL
 	if e.mode.IsDir() {
 		if err := unix.Mkdirat(dir, e.name, 0o700); err != nil {
@@ -111,7 +125,7 @@ func (r restore) createFilled(dir int, e entry) error {
 	return errors.Join(err, f.Close())
 }
 
-func (r restore) write(f *os.File, c content) error {
+func (r *restore) write(f *os.File, c content) error {
 	extents, err := r.extents(c)
 	for i := 0; i < len(extents) && err == nil; i++ {
 		var chunk []byte
