@@ -103,7 +103,7 @@ lint-sdk: $(SDK_MODULES)
 lint-console: $(CONSOLE_MODULES)
 	cd console && npm run --silent lint
 
-bench: build sdk test-programs
+bench: build sdk test-programs $(NEXTJS_MODULES)
 	go run ./bench -berth bin/berth $(BENCH)
 
 .PHONY: fuzz soak

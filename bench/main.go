@@ -53,6 +53,7 @@ var suites = slices.Concat(
 		{"page", pageSnapshot, noPool},
 		{"long-chat", longChat, noPool},
 		{"many-files", manyFiles, noPool},
+		{"project", realProject, noPool},
 		{"freeze", freeze, noPool},
 		{"parked-chats", parkedChats, noPool},
 	},
