@@ -52,6 +52,7 @@ var suites = slices.Concat(
 		{"preview/request", previewRequest, append(noPool, "--chat-rate=0")},
 		{"page", pageSnapshot, noPool},
 		{"long-chat", longChat, noPool},
+		{"history", readHistory, append(noPool, "--chat-rate=0")},
 		{"many-files", manyFiles, noPool},
 		{"project", realProject, noPool},
 		{"freeze", freeze, noPool},

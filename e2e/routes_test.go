@@ -99,6 +99,7 @@ var guardedRoutes = withSandboxRoutes([]guarded{
 	{pattern: "POST /v1/chats/{id}/compact", guard: byToken},
 	{pattern: "GET /v1/chats/{id}/turns/{turn}", path: "/v1/chats/$CHAT/turns/1"},
 	{pattern: "GET /v1/chats/{id}/events", guard: byToken},
+	{pattern: "GET /v1/chats/{id}/history", guard: byToken},
 	{pattern: "POST /v1/chats/{id}/cancel", guard: byToken},
 	{pattern: "POST /v1/chats/{id}/messages", body: `{"message":""}`, guard: byToken},
 	{pattern: "GET /v1/chats/{id}/messages", guard: byToken},

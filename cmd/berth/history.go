@@ -12,7 +12,7 @@ import (
 	"github.com/berth/berth"
 )
 
-// historyCommands are the subcommands of chats that work on checkpoints.
+// historyCommands are the subcommands of chats that work on a chat's past.
 func historyCommands(opts *options) []*cobra.Command {
 	var turn int
 	var output *string
@@ -43,7 +43,7 @@ func historyCommands(opts *options) []*cobra.Command {
 	}
 	fork.Flags().Var(versionFlag{&version}, "agent-version", "put its files on this version of its agent, a number or latest")
 	output = addOutputFlag(download)
-	return []*cobra.Command{fork, rewindCommand(opts), diffCommand(opts), download}
+	return []*cobra.Command{transcriptCommand(opts), fork, rewindCommand(opts), diffCommand(opts), download}
 }
 
 func rewindCommand(opts *options) *cobra.Command {

@@ -5,9 +5,11 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/storage/db"
 )
 
 // WithParams refuses a query with an unknown or repeated parameter, since ignoring a filter would return the
@@ -37,4 +39,22 @@ func WithParams(next Handler, names ...string) Handler {
 		}
 		return next(w, r)
 	}
+}
+
+// Number parses a parameter that is absent, or a whole number from low to high.
+func Number(name, text string, fallback, low, high int64) (int64, error) {
+	if text == "" {
+		return fallback, nil
+	}
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || n < low || n > high {
+		return 0, fault.BadRequest("%s must be a whole number from %d to %d, not %.40q.", name, low, high, text)
+	}
+	return n, nil
+}
+
+// ReadPage parses the parameters limit and cursor.
+func ReadPage(r *http.Request) (db.Page, error) {
+	limit, err := Number("limit", r.URL.Query().Get("limit"), 50, 1, 500)
+	return db.Page{Cursor: r.URL.Query().Get("cursor"), Limit: int(limit)}, err
 }

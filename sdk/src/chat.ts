@@ -127,6 +127,14 @@ export class Chat extends Workspace {
     return this.#routes.call("DELETE", `/messages/${segment(id)}`);
   }
 
+  /**
+   * The conversation's last messages, whole and oldest first, without what a rewind has undone. With a page's `next`
+   * as `cursor`, those before it.
+   */
+  history(page: { limit?: number; cursor?: string } = {}): Promise<Schemas["HistoryPage"]> {
+    return this.#routes.call("GET", `/history${query(page)}`);
+  }
+
   /** Yields the events of a turn that has started, from its first. It is resumed as {@link send} is. */
   async *replay(turn: number, options: StreamOptions = {}): AsyncGenerator<ChatEvent, void> {
     const { first_seq } = await retry(() => this.turn(turn), isBusy, options);

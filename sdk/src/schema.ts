@@ -978,6 +978,42 @@ export interface components {
       ref?: string;
       url: string;
     };
+    HistoryMessage: {
+      /** Format: date-time */
+      created_at: string;
+      /** @description What happened in an answer. Each block of text or reasoning is one delta. The last answer of a finished turn ends with turn.finished. */
+      events?: components["schemas"]["Event"][];
+      /** @description The paths of those that came with a user's message. */
+      files?: string[];
+      id: string;
+      /** @enum {string} */
+      role: "user" | "assistant";
+      /**
+       * @description That of its turn.
+       * @enum {string}
+       */
+      status?: "running" | "completed" | "failed" | "cancelled";
+      /** @description A user's message that joined a turn which another began. */
+      steered?: boolean;
+      /** @description An answer's blocks have a blank line between them. */
+      text: string;
+      /**
+       * Format: int64
+       * @description 0 for what was said before berth had the chat.
+       */
+      turn: number;
+    };
+    HistoryPage: {
+      /**
+       * Format: int64
+       * @description The chat's last event when the page was read. Follow the events after the first page's to go on.
+       */
+      last_seq: number;
+      /** @description Oldest first. */
+      messages: components["schemas"]["HistoryMessage"][];
+      /** @description The cursor of the messages before these, if there may be any. */
+      next?: string;
+    };
     Key: {
       /** Format: date-time */
       created_at: string;

@@ -89,6 +89,44 @@ for (const version of aiVersions) {
       assert.equal(await tab.page.textContent("output"), "Ada");
     });
 
+    test("the end of a long chat comes first, and the rest by itself or in pages", async (t) => {
+      const chat = await newChat();
+      const history = Array.from({ length: 60 }, (_, i) => ({ role: i % 2 ? "assistant" : "user", text: `${i}` }));
+      for await (const event of chat.send({ message: "TEXT", message_id: "a", history })) void event;
+      for await (const event of chat.send({ message: "TEXT", message_id: "b" })) void event;
+      assert.equal((await chat.history({ limit: 1 })).messages[0].text, greeting);
+      const { page, load } = await open(t, chat);
+      const has = (count, loading) =>
+        page.waitForFunction(
+          ([count, loading]) => window.chat?.messages.length === count && window.chat.loading === loading,
+          [count, loading],
+        );
+      let release;
+      const held = new Promise((resolve) => (release = resolve));
+      await page.route(/cursor=/, (route) => held.then(() => route.continue()));
+      const loaded = load();
+      await has(50, true);
+      release();
+      await loaded;
+      await has(64, false);
+      assert.equal(await page.evaluate(() => window.chat.hasEarlier), false);
+
+      const ends = (ids) =>
+        page.waitForFunction((ids) => {
+          const { messages, status, hasEarlier } = window.chat;
+          return status === "ready" && hasEarlier && messages.map(({ id }) => id).join(" ") === ids;
+        }, ids);
+      await page.evaluate(() => window.change({ pageSize: 1, user: "another" }));
+      await ends("b turn_2");
+      await page.evaluate(() => window.chat.regenerate());
+      await ends("b turn_3");
+      await page.evaluate(() => Promise.all([window.chat.loadEarlier(), window.chat.loadEarlier()]));
+      await ends("a turn_1 b turn_3");
+      await page.evaluate(() => window.chat.sendMessage({ text: "FAST 1", messageId: "b" }));
+      await page.evaluate(() => window.chat.refresh());
+      await ends("a turn_1 b turn_4");
+    });
+
     /** Opens a chat that has had a turn, and gives the page `getTheirs` for another tenant's of the same id. */
     async function openForTwo(t) {
       const mine = await newChat();

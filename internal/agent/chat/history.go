@@ -49,11 +49,7 @@ func (s *Service) asOf(ctx context.Context, c Chat, number int) (turn db.Turn, s
 // ActiveBranch returns the turns of the current conversation, oldest first, without those that a rewind has undone. The last may be running.
 func (s *Service) ActiveBranch(ctx context.Context, c Chat) (branch []db.Turn, _ error) {
 	turns, err := s.cfg.DB.Turns(ctx, c.Key)
-	number := c.Head
-	if c.Running {
-		number = c.Turns
-	}
-	for ; number > 0 && number <= len(turns); number = turns[number-1].Parent {
+	for number := c.Tip(); number > 0 && number <= len(turns); number = turns[number-1].Parent {
 		branch = append(branch, turns[number-1])
 	}
 	slices.Reverse(branch)

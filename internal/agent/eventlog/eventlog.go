@@ -121,7 +121,7 @@ func Decode(pages Pages) iter.Seq2[event.Event, error] {
 		for page, err := range pages {
 			for i := 0; i < len(page) && err == nil; i++ {
 				var e event.Event
-				if err = json.Unmarshal(page[i].JSON, &e); err == nil && !yield(e, nil) {
+				if err = e.UnmarshalJSON(page[i].JSON); err == nil && !yield(e, nil) {
 					return
 				}
 			}

@@ -1,6 +1,7 @@
 package eventlog_test
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -15,17 +16,23 @@ import (
 	tb "github.com/berth/berth/internal/testbed"
 )
 
+// newLog returns a log with one chat, and the turn that it may begin.
+func newLog(ctx context.Context, t *testing.T) (*eventlog.Log, db.Turn) {
+	database := tb.Must(db.Open(ctx, t.TempDir()+"/berth.db"))(t)
+	t.Cleanup(func() { _ = database.Close() })
+	c := db.Chat{ID: "c", SandboxID: "sbx", SnapshotID: "snap", Settings: []byte("{}")}
+	tb.Check(t, database.CreateSnapshot(ctx, db.Snapshot{ID: c.SnapshotID, Kind: db.Base}))
+	tb.Check(t, database.CreateSandbox(ctx, db.Sandbox{ID: c.SandboxID, Tenant: tenant.Operator, SnapshotID: c.SnapshotID}))
+	tb.Check(t, database.CreateChat(ctx, &c, db.Snapshot{}))
+	return eventlog.New(database, cluster.Single{}), db.Turn{ChatKey: c.Key, Number: 1, FirstSeq: 1}
+}
+
 // withWriter runs a test in a bubble on the first turn of a chat. failures gets what the writer reports.
 func withWriter(t *testing.T, test func(_ *testing.T, _ *eventlog.Writer, failures <-chan error, finish func() []string)) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx := tenant.With(t.Context(), tenant.Operator)
-		database := tb.Must(db.Open(ctx, t.TempDir()+"/berth.db"))(t)
-		defer database.Close()
-		c := db.Chat{ID: "c", SandboxID: "sbx", SnapshotID: "snap", Settings: []byte("{}")}
-		tb.Check(t, database.CreateSnapshot(ctx, db.Snapshot{ID: c.SnapshotID, Kind: db.Base}))
-		tb.Check(t, database.CreateSandbox(ctx, db.Sandbox{ID: c.SandboxID, Tenant: tenant.Operator, SnapshotID: c.SnapshotID}))
-		tb.Check(t, database.CreateChat(ctx, &c, db.Snapshot{}))
-		log, turn, failures := eventlog.New(database, cluster.Single{}), db.Turn{ChatKey: c.Key, Number: 1, FirstSeq: 1}, make(chan error, 10)
+		log, turn := newLog(ctx, t)
+		failures := make(chan error, 10)
 		w := tb.Must(log.Begin(ctx, &turn, db.Snapshot{}, event.TurnStarted{}, func(err error) { failures <- err }))(t)
 		defer w.Flush()
 

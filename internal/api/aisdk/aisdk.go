@@ -6,13 +6,11 @@ package aisdk
 import (
 	"cmp"
 	"net/http"
-	"slices"
 	"strconv"
 
 	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/fault"
-	"github.com/berth/berth/internal/storage/db"
 )
 
 // Config has the services that the dialect uses.
@@ -29,11 +27,11 @@ type server struct{ Config }
 func Register(mux *api.Mux, cfg Config, refuse func(http.ResponseWriter, *fault.Error)) {
 	s := &server{cfg}
 	for pattern, h := range map[string]api.Handler{
-		"POST /v1/ai/chat":              s.post,
-		"GET /v1/ai/chat/{id}/stream":   s.resume,
-		"GET /v1/ai/chat/{id}/messages": s.history,
+		"POST /v1/ai/chat":              api.WithParams(s.post),
+		"GET /v1/ai/chat/{id}/stream":   api.WithParams(s.resume),
+		"GET /v1/ai/chat/{id}/messages": api.WithParams(s.history, "limit", "cursor"),
 	} {
-		mux.Handle(pattern, s.KeyOrChatToken(api.WithParams(h)), refuse)
+		mux.Handle(pattern, s.KeyOrChatToken(h), refuse)
 	}
 }
 
@@ -63,12 +61,13 @@ func (s *server) replay(w http.ResponseWriter, r *http.Request, c chat.Chat) err
 	if err != nil || after < 0 || after > c.LastSeq {
 		return fault.BadRequest("Last-Event-ID must be the id of one of the chat's frames, not %.40q.", cursor)
 	}
-	branch, err := s.Chats.ActiveBranch(r.Context(), c)
-	if err != nil {
-		return err
-	}
-	for _, turn := range slices.Backward(branch) {
+	for number := c.Tip(); number > 0; {
+		turn, err := s.Chats.Turn(r.Context(), c, number)
+		if err != nil {
+			return err
+		}
 		if cursor != "" && turn.FirstSeq > after+1 {
+			number = turn.Parent
 			continue
 		}
 		started, err := s.Chats.Log().Started(r.Context(), turn)
@@ -84,10 +83,3 @@ func (s *server) replay(w http.ResponseWriter, r *http.Request, c chat.Chat) err
 	w.WriteHeader(http.StatusNoContent)
 	return nil
 }
-
-// userID and assistantID name a turn's messages.
-func userID(turn db.Turn) string {
-	return cmp.Or(turn.MessageID, "message_"+strconv.Itoa(turn.Number))
-}
-
-func assistantID(turn int) string { return "turn_" + strconv.Itoa(turn) }

@@ -104,7 +104,7 @@ func (s *server) answer(r *http.Request, c chat.Chat, q request) (v view, err er
 		return v, err
 	}
 	m, hasRest := q.last(), false
-	v.messageID = cmp.Or(m.ID, assistantID(c.Turns))
+	v.messageID = cmp.Or(m.ID, chat.AnswerID(c.Turns, 0))
 	v.Position, err = s.Chats.Resume(ctx, c, func(call event.CallRequested) (*event.Answer, bool) {
 		i := slices.IndexFunc(m.Parts, func(p *part) bool { return p.shows(call) })
 		if i < 0 {

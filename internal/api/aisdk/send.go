@@ -50,23 +50,23 @@ func (s *server) send(r *http.Request, c chat.Chat, q request) (v view, err erro
 	}
 	latest := old // The provider retries a message with no rewind, so the branch may have it more than once.
 	for _, turn := range branch {
-		if turn.Parent == latest.Number && isRetry(latest, turn) {
+		if turn.Parent == latest.Number && chat.IsRetry(latest, turn) {
 			latest = turn
 		}
 	}
 	// A retry after an error or a stop names its message, as an edit does.
-	again := q.Trigger == regenerate || q.MessageID == last.ID && (latest.Number != c.Turns || unsuccessful(latest))
+	again := q.Trigger == regenerate || q.MessageID == last.ID && (latest.Number != c.Turns || chat.Unsuccessful(latest))
 	same := strings.HasSuffix(old.IdempotencyKey, digest) || started.Message == m.Text && len(m.Files)+len(started.Files) == 0
 	switch {
 	case old.Number == 0:
 		m.ReplaceWaiting = true
-	case userID(old) == last.ID && same && !again:
+	case chat.UserID(old) == last.ID && same && !again:
 		return view{Position: chat.Position{Turn: latest}}, nil
 	default:
-		if len(m.History) == 0 && userID(old) == last.ID { // The client sent its last message alone.
+		if len(m.History) == 0 && chat.UserID(old) == last.ID { // The client sent its last message alone.
 			m.History = started.History
 		}
-		if userID(old) == last.ID { // useChat does not repeat a message's body.
+		if chat.UserID(old) == last.ID { // useChat does not repeat a message's body.
 			if m.Mode = cmp.Or(m.Mode, started.Mode); m.OutputSchema == nil {
 				m.OutputSchema = started.OutputSchema
 			}
@@ -82,7 +82,7 @@ func (s *server) find(ctx context.Context, branch []db.Turn, id string) (db.Turn
 	if len(branch) == 0 || id == "" {
 		return db.Turn{}, event.TurnStarted{}, nil
 	}
-	i := slices.IndexFunc(branch, func(turn db.Turn) bool { return userID(turn) == id })
+	i := slices.IndexFunc(branch, func(turn db.Turn) bool { return chat.UserID(turn) == id })
 	turn := branch[max(i, 0)]
 	started, err := s.Chats.Log().Started(ctx, turn)
 	if i < 0 && !slices.ContainsFunc(started.History, func(m event.EarlierMessage) bool { return m.ID == id }) {

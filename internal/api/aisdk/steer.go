@@ -2,7 +2,6 @@ package aisdk
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"slices"
 
@@ -39,7 +38,7 @@ func (t *translator) queueChanged(change queueChange) {
 
 // split returns a turn's answer as the messages that its steers cut it into, with the user's between them. The last
 // has the metadata. useBerthChat cuts a streamed answer in the same way, and gives the pieces the same ids.
-func split(answer message, steers []message) (messages []message) {
+func split(turn int, answer message, steers []message) (messages []message) {
 	piece, n := message{ID: answer.ID, Role: answer.Role}, 0
 	for _, p := range answer.Parts {
 		if p.Type != steerPart {
@@ -51,7 +50,7 @@ func split(answer message, steers []message) (messages []message) {
 		}
 		messages = append(messages, steers[n])
 		n++
-		piece = message{ID: fmt.Sprint(answer.ID, "_", n), Role: answer.Role}
+		piece = message{ID: chat.AnswerID(turn, n), Role: answer.Role}
 	}
 	piece.Metadata = answer.Metadata
 	return append(messages, piece)
@@ -65,7 +64,7 @@ func (s *server) redoSteer(r *http.Request, c chat.Chat, q request, branch []db.
 	if q.Trigger == regenerate {
 		id = last.ID
 	}
-	if id == "" || slices.ContainsFunc(branch, func(turn db.Turn) bool { return userID(turn) == id || userID(turn) == last.ID }) {
+	if id == "" || slices.ContainsFunc(branch, func(turn db.Turn) bool { return chat.UserID(turn) == id || chat.UserID(turn) == last.ID }) {
 		return q, nil
 	}
 	number, before, err := s.findSteer(r.Context(), c, id)
@@ -81,7 +80,7 @@ func (s *server) redoSteer(r *http.Request, c chat.Chat, q request, branch []db.
 		return q, err
 	}
 	userMessage := s.userMessages(r, c, turn)
-	whole := userMessage(userID(turn), started.Message, started.Files)
+	whole := userMessage(chat.UserID(turn), started.Message, started.Files)
 	for _, d := range before {
 		whole.Parts = append(whole.Parts, userMessage(d.ID, d.Message, d.Files).Parts...)
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth/event"
+	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/agent/tools"
 	"github.com/berth/berth/internal/api/prose"
 	"github.com/berth/berth/internal/storage/db"
@@ -71,7 +72,7 @@ func (t *translator) next(e event.Event) []chunk {
 	}
 	switch d := e.Data.(type) {
 	case event.TurnStarted:
-		t.emit(chunk{Type: "start", MessageID: assistantID(e.Turn)})
+		t.emit(chunk{Type: "start", MessageID: chat.AnswerID(e.Turn, 0)})
 	case event.TextDelta:
 		t.write(piece{seq: e.Seq, kind: "text", block: d.ID, text: []byte(d.Text)})
 	case event.ReasoningDelta:

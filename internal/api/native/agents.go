@@ -104,7 +104,7 @@ func (s *server) listAgentVersions(w http.ResponseWriter, r *http.Request, a db.
 }
 
 func (s *server) getAgentVersion(w http.ResponseWriter, r *http.Request, a db.Agent) error {
-	n, err := number("version", r.PathValue("version"), 0, 1, math.MaxInt32)
+	n, err := api.Number("version", r.PathValue("version"), 0, 1, math.MaxInt32)
 	if err != nil {
 		return err
 	}

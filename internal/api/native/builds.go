@@ -103,7 +103,7 @@ func wireBuild(b db.Build) berth.BuildInfo {
 
 func (s *server) listBuilds(w http.ResponseWriter, r *http.Request) error {
 	query := r.URL.Query()
-	limit, err := number("limit", query.Get("limit"), 50, 1, 500)
+	limit, err := api.Number("limit", query.Get("limit"), 50, 1, 500)
 	if err != nil {
 		return err
 	}
@@ -127,7 +127,7 @@ func (s *server) getBuild(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *server) buildLog(w http.ResponseWriter, r *http.Request) error {
-	after, err1 := number("after", r.URL.Query().Get("after"), 0, 0, math.MaxInt64)
+	after, err1 := api.Number("after", r.URL.Query().Get("after"), 0, 0, math.MaxInt64)
 	follow, err2 := flag(r, "follow")
 	if err := cmp.Or(err1, err2); err != nil {
 		return err

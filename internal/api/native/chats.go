@@ -105,7 +105,7 @@ func (s *server) created(w http.ResponseWriter, c chat.Chat) error {
 }
 
 func (s *server) listChats(w http.ResponseWriter, r *http.Request) error {
-	asked, err := readPage(r)
+	asked, err := api.ReadPage(r)
 	if err != nil {
 		return err
 	}

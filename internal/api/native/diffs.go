@@ -51,7 +51,7 @@ func (s *server) diffEnds(r *http.Request, c chat.Chat) (from, to snapshot.Files
 	}
 	turn, err := int64(chat.Latest), error(nil)
 	if query.Get("turn") != "latest" {
-		turn, err = number("turn", query.Get("turn"), 0, 1, math.MaxInt32)
+		turn, err = api.Number("turn", query.Get("turn"), 0, 1, math.MaxInt32)
 	}
 	if err != nil {
 		return from, to, err

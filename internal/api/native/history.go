@@ -6,8 +6,11 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/danielgtaylor/huma/v2"
+
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/agent/chat"
+	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/fault"
 	"github.com/berth/berth/internal/sandbox/handle"
 	"github.com/berth/berth/internal/storage/snapshot"
@@ -15,6 +18,10 @@ import (
 
 func (s *server) historyRoutes() []route {
 	return []route{
+		{
+			pattern: "GET /v1/chats/{id}/history", id: "getHistory", summary: "Get a page of the conversation as whole messages, from its end backwards",
+			handler: s.withChat(s.history), guard: s.KeyOrChatToken, reply: berth.HistoryPage{}, params: []*huma.Param{pageLimit, pageCursor},
+		},
 		{
 			pattern: "POST /v1/chats/{id}/fork", id: "forkChat", summary: "Make a new chat as of a turn's end",
 			handler: s.withChat(s.fork), body: berth.ForkOptions{}, status: http.StatusCreated, reply: berth.Chat{},
@@ -61,7 +68,7 @@ func turnOf(r *http.Request, name string, fallback int) (int, error) {
 	if turn, named := map[string]int{"latest": chat.Latest, "now": handle.Now}[text]; named {
 		return turn, nil
 	}
-	turn, err := number(name, text, int64(fallback), 0, math.MaxInt32)
+	turn, err := api.Number(name, text, int64(fallback), 0, math.MaxInt32)
 	return int(turn), err
 }
 

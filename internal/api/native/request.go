@@ -8,7 +8,6 @@ import (
 	"github.com/berth/berth/internal/agent/chat"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/fault"
-	"github.com/berth/berth/internal/storage/db"
 )
 
 // withChat finds the chat that the path names.
@@ -40,24 +39,6 @@ func (s *server) readBodyUpTo(w http.ResponseWriter, r *http.Request, limit int6
 		return err
 	}
 	return s.Schemas.Decode(body, v)
-}
-
-// number parses a parameter that is absent, or a whole number from low to high.
-func number(name, text string, fallback, low, high int64) (int64, error) {
-	if text == "" {
-		return fallback, nil
-	}
-	n, err := strconv.ParseInt(text, 10, 64)
-	if err != nil || n < low || n > high {
-		return 0, fault.BadRequest("%s must be a whole number from %d to %d, not %.40q.", name, low, high, text)
-	}
-	return n, nil
-}
-
-// readPage parses the parameters limit and cursor.
-func readPage(r *http.Request) (db.Page, error) {
-	limit, err := number("limit", r.URL.Query().Get("limit"), 50, 1, 500)
-	return db.Page{Cursor: r.URL.Query().Get("cursor"), Limit: int(limit)}, err
 }
 
 // keyed returns the pairs of the parameters name[KEY]=VALUE.

@@ -67,7 +67,7 @@ func (s *server) extendSandbox(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *server) listSessions(w http.ResponseWriter, r *http.Request) error {
-	page, err := readPage(r)
+	page, err := api.ReadPage(r)
 	if err != nil {
 		return err
 	}
@@ -93,7 +93,7 @@ func (s *server) takeSnapshot(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *server) listSandboxSnapshots(w http.ResponseWriter, r *http.Request) error {
-	page, err := readPage(r)
+	page, err := api.ReadPage(r)
 	if err != nil {
 		return err
 	}

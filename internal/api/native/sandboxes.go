@@ -107,7 +107,7 @@ func (s *server) createSandbox(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *server) listSandboxes(w http.ResponseWriter, r *http.Request) error {
-	page, err := readPage(r)
+	page, err := api.ReadPage(r)
 	if err != nil {
 		return err
 	}

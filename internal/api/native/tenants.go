@@ -88,7 +88,7 @@ func (s *server) patchTenant(w http.ResponseWriter, r *http.Request) error {
 func (s *server) audit(w http.ResponseWriter, r *http.Request) error {
 	query := r.URL.Query()
 	id, err1 := visibleTenant(r, query.Get("tenant"))
-	limit, err2 := number("limit", query.Get("limit"), 50, 1, 500)
+	limit, err2 := api.Number("limit", query.Get("limit"), 50, 1, 500)
 	if err := cmp.Or(err1, err2); err != nil {
 		return err
 	}

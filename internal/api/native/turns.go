@@ -137,7 +137,7 @@ func (s *server) events(w http.ResponseWriter, r *http.Request, c chat.Chat) err
 // position returns the last seq that the client has. EventSource repeats its
 // URL when it reconnects, so the header wins.
 func position(r *http.Request) (int64, error) {
-	return number("after or Last-Event-ID", cmp.Or(r.Header.Get("Last-Event-ID"), r.URL.Query().Get("after")), 0, 0, math.MaxInt64)
+	return api.Number("after or Last-Event-ID", cmp.Or(r.Header.Get("Last-Event-ID"), r.URL.Query().Get("after")), 0, 0, math.MaxInt64)
 }
 
 // stream sends events as they are stored, one flush to a page.
@@ -185,7 +185,7 @@ func (s *server) withLink(r *http.Request, stored []byte) []byte {
 }
 
 func (s *server) getTurn(w http.ResponseWriter, r *http.Request, c chat.Chat) error {
-	n, err := number("The turn", r.PathValue("turn"), 0, 1, math.MaxInt32)
+	n, err := api.Number("The turn", r.PathValue("turn"), 0, 1, math.MaxInt32)
 	if err != nil {
 		return err
 	}

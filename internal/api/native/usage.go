@@ -78,7 +78,7 @@ func usageQuery(r *http.Request) (q db.UsageQuery, err error) {
 	if len(q.GroupBy) == 0 { // A row for each tenant and day is few enough for one reply.
 		q.GroupBy, limit = []string{"day"}, 0
 	}
-	if limit, err = number("limit", params.Get("limit"), limit, 1, usagePage); err != nil {
+	if limit, err = api.Number("limit", params.Get("limit"), limit, 1, usagePage); err != nil {
 		return q, err
 	}
 	if cursor := params.Get("cursor"); cursor != "" {
@@ -103,7 +103,7 @@ func dayRange(params url.Values) (from, to string, _ error) {
 		return t, nil
 	}
 	last, err1 := day("to", db.Now())
-	days, err2 := number("days", params.Get("days"), 30, 1, 3660)
+	days, err2 := api.Number("days", params.Get("days"), 30, 1, 3660)
 	first, err3 := day("from", last.AddDate(0, 0, 1-int(days)))
 	switch err := cmp.Or(err1, err2, err3); {
 	case err != nil:

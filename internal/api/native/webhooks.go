@@ -109,7 +109,7 @@ func (s *server) pingWebhook(w http.ResponseWriter, r *http.Request, hook webhoo
 
 func (s *server) listDeliveries(w http.ResponseWriter, r *http.Request, hook webhook.Webhook) error {
 	query := r.URL.Query()
-	limit, err := number("limit", query.Get("limit"), 50, 1, 500)
+	limit, err := api.Number("limit", query.Get("limit"), 50, 1, 500)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package db
 import (
 	"context"
 	"database/sql"
+	"math"
 	"slices"
 
 	"github.com/berth/berth/internal/base/tenant"
@@ -73,7 +74,12 @@ func (db *DB) Call(ctx context.Context, chatKey, id string) ([]Event, error) {
 const pageBytes = 256 << 10
 
 // Events returns the next page of a chat's events after a sequence number.
-func (db *DB) Events(ctx context.Context, chatKey string, after int64) (page []Event, _ error) {
+func (db *DB) Events(ctx context.Context, chatKey string, after int64) ([]Event, error) {
+	return db.EventsUpTo(ctx, chatKey, after, math.MaxInt64)
+}
+
+// EventsUpTo is Events without those after last.
+func (db *DB) EventsUpTo(ctx context.Context, chatKey string, after, last int64) (page []Event, _ error) {
 	err := db.read(ctx, func(rows *sql.Rows) error {
 		page = nil
 		for size := 0; size < pageBytes && rows.Next(); {
@@ -84,7 +90,7 @@ func (db *DB) Events(ctx context.Context, chatKey string, after int64) (page []E
 			page, size = append(page, e), size+len(e.JSON)
 		}
 		return nil
-	}, selectEvents+`AND seq > $2 ORDER BY seq LIMIT 2000`, chatKey, after)
+	}, selectEvents+`AND seq > $2 AND seq <= $3 ORDER BY seq LIMIT 2000`, chatKey, after, last)
 	if err != nil {
 		return nil, err
 	}

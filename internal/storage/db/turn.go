@@ -53,6 +53,11 @@ func (db *DB) Turns(ctx context.Context, chatKey string) ([]Turn, error) {
 	return query(ctx, db, scanTurn, selectTurns+`ORDER BY number`, chatKey)
 }
 
+// TurnsBetween returns a chat's turns from one number to another, in order.
+func (db *DB) TurnsBetween(ctx context.Context, chatKey string, first, last int) ([]Turn, error) {
+	return query(ctx, db, scanTurn, selectTurns+`AND number BETWEEN $2 AND $3 ORDER BY number`, chatKey, first, last)
+}
+
 // TurnByKey returns a chat's turn by its idempotency key.
 func (db *DB) TurnByKey(ctx context.Context, chatKey, key string) (Turn, error) {
 	list, err := query(ctx, db, scanTurn, selectTurns+`AND idempotency_key = $2`, chatKey, key)

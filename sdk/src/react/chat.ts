@@ -10,6 +10,7 @@ import type { WhenBusy } from "../types.js";
 import { ChatConnection, type ChatConnectionOptions } from "./connection.js";
 import { asksUser, clientCallsOf, deliveredCallsOf, isAnswered, isPending } from "./calls.js";
 import { type ContextHelpers, compact, contextOf } from "./context.js";
+import { Earlier, type EarlierHelpers, type Stretch, largestPage, readBack } from "./earlier.js";
 import { type PlanHelpers, planOf } from "./plan.js";
 import { type QuestionHelpers, questionsOf } from "./questions.js";
 import type { QueueChange, WaitingMessage } from "./queue.js";
@@ -18,6 +19,9 @@ import { type SendHelpers, sendersOf } from "./send.js";
 import { splitAtSteers } from "./steers.js";
 import { transportOf } from "./transport.js";
 import { watch } from "./watch.js";
+
+/** How many messages are shown first, while the rest of a conversation is on its way. */
+const firstPage = 50;
 
 export interface UseBerthChatOptions<Message extends UIMessage = UIMessage>
   extends ChatConnectionOptions, Pick<ChatInit<Message>, "onError" | "onFinish" | "onData"> {
@@ -35,13 +39,15 @@ export interface UseBerthChatOptions<Message extends UIMessage = UIMessage>
   throttle?: number;
   /** What becomes of a message that is sent while the agent works. By default it is queued. */
   whenBusy?: WhenBusy;
+  /** Loads only this many of the last messages, and as many more at each `loadEarlier`. By default, all are loaded. */
+  pageSize?: number;
 }
 
 export interface UseBerthChatHelpers<Message extends UIMessage = UIMessage>
-  extends UseChatHelpers<Message>, SendHelpers, QuestionHelpers, PlanHelpers, ContextHelpers {
+  extends UseChatHelpers<Message>, SendHelpers, QuestionHelpers, PlanHelpers, ContextHelpers, EarlierHelpers {
   /** The messages that wait, from any client, in the order in which they will run. */
   queue: WaitingMessage[];
-  /** The stored conversation has yet to arrive. */
+  /** The stored conversation has yet to arrive: all of it, or with `pageSize` its end. `messages` may have the end sooner. */
   loading: boolean;
   /**
    * Loads the conversation again, as after a rewind or another tab's message, and takes up a running turn. It does
@@ -65,6 +71,9 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
   useEffect(() => void (latest.current = connection.options = options));
   const transport = useMemo(() => transportOf<Message>(connection, api, resetHeaders, begin), [connection, api]);
   const [loaded, setLoaded] = useState<{ connection: ChatConnection; error?: Error }>();
+  const earlier = useRef<Earlier>(undefined);
+  const [, showEarlier] = useState<string>(); // renders again when its cursor changes
+  const [filling, setFilling] = useState<Earlier>(); // what is being loaded whole
   const { progress, queue } = connection;
   const ownCalls = useRef<string[]>([]); // ids of calls that this page handles, until the agent has their results
   const [runsCalls, setRunsCalls] = useState(false);
@@ -115,14 +124,51 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
   const active = useRef<ChatConnection>(undefined);
 
   async function reload(): Promise<void> {
-    const messages = await connection.history<Message>();
+    const stored = await readAgain();
     if (connection.closed) return;
-    helpers.current.setMessages(messages);
-    takeUp(messages);
+    helpers.current.setMessages(stored.messages);
+    takeUp(stored);
+  }
+
+  /** Reads the whole conversation, or with `pageSize` as much as the page shows. */
+  function readAgain(): Promise<Stretch<Message>> {
+    const { pageSize } = latest.current;
+    if (pageSize === undefined) return connection.history<Message>();
+    return readBack(connection, Math.max(pageSize, splitAtSteers(helpers.current.messages).length));
+  }
+
+  function prepend(messages: Message[]): void {
+    helpers.current.setMessages((shown) => {
+      const ids = new Set(shown.map(({ id }) => id));
+      return [...messages.filter(({ id }) => !ids.has(id)), ...shown];
+    });
+  }
+
+  /** Shows more of `rest`, unless the conversation has been loaded again meanwhile. */
+  function readEarlier(rest: Earlier): Promise<void> {
+    return rest.read<Message>(latest.current.pageSize ?? largestPage, (messages) => {
+      if (earlier.current !== rest || active.current !== rest.connection) return;
+      prepend(messages);
+      showEarlier(rest.cursor);
+    });
+  }
+
+  async function fill(rest: Earlier): Promise<void> {
+    const wanted = (): boolean => earlier.current === rest && active.current === connection;
+    setFilling(rest);
+    try {
+      while (rest.cursor && wanted()) await readEarlier(rest);
+    } catch (error) {
+      if (wanted()) latest.current.onError?.(error as Error);
+    }
+    setFilling((other) => (other === rest ? undefined : other));
   }
 
   /** Notes that the page shows the stored conversation, and claims the calls of a turn that it has queued. */
-  function takeUp(messages: Message[]): void {
+  function takeUp({ messages, next }: Stretch<Message>): void {
+    const rest = (earlier.current = new Earlier(connection, next));
+    showEarlier(next);
+    if (next && latest.current.pageSize === undefined) void fill(rest);
     progress.loaded(connection.historySeq);
     void queue.reload();
     const own = messages.filter(({ id }) => queue.started(id)).at(-1);
@@ -206,14 +252,11 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
     browserTools(); // From now on it notices a password that is shown.
     const lifetime = new AbortController();
     active.current = connection;
-    loads.current = connection.history<Message>(lifetime.signal).then(
-      async (messages) => {
+    loads.current = readBack<Message>(connection, options.pageSize ?? firstPage, { signal: lifetime.signal }).then(
+      async (stored) => {
         if (lifetime.signal.aborted) return;
-        helpers.current.setMessages((sent) => [
-          ...messages.filter(({ id }) => !sent.some((m) => m.id === id)),
-          ...sent,
-        ]);
-        takeUp(messages);
+        prepend(stored.messages);
+        takeUp(stored);
         setLoaded({ connection });
         if (connection.resumeAfter !== undefined && helpers.current.status === "ready")
           await helpers.current.resumeStream();
@@ -274,11 +317,11 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
     async function load(): Promise<void> {
       if (!idle()) return;
       const before = responses.current;
-      const messages = await connection.history<Message>();
+      const stored = await readAgain();
       if (!idle() || responses.current !== before) return;
-      helpers.current.setMessages(messages);
+      helpers.current.setMessages(stored.messages);
       helpers.current.clearError();
-      takeUp(messages);
+      takeUp(stored);
       setLoaded({ connection });
       if (connection.resumeAfter !== undefined) await helpers.current.resumeStream();
     }
@@ -286,6 +329,7 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
   }
 
   const refresh = useCallback(() => catchUp(), [connection]);
+  const loadEarlier = useCallback(async () => earlier.current && readEarlier(earlier.current), [connection]);
   const senders = useMemo(
     () =>
       sendersOf(connection, {
@@ -325,7 +369,9 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
     status,
     stop,
     refresh,
-    loading: !current,
+    loading: !current || filling?.connection === connection,
+    hasEarlier: earlier.current?.connection === connection && !!earlier.current.cursor,
+    loadEarlier,
     error: chat.error ?? (chat.messages.length > 0 ? undefined : current?.error),
   };
 }

@@ -1,8 +1,9 @@
 import { Tab } from "../browser/tab.js";
-import { BerthError, type RequestOptions, chatPath, request } from "../http.js";
+import { BerthError, type RequestOptions, chatPath, query, request } from "../http.js";
 import { reconnecting, resumable } from "../resume.js";
 import { anySignal, isBusy, isTransient, pause, retry } from "../retry.js";
 import type { Answer, Call, ChatEvent, Schemas } from "../types.js";
+import type { Stretch } from "./earlier.js";
 import { Progress } from "./progress.js";
 import { Queue } from "./queue.js";
 import { type TokenReply, TokenCache } from "./token.js";
@@ -53,9 +54,14 @@ export class ChatConnection {
     return `/v1/ai/chat/${encodeURIComponent(this.chatId)}`;
   }
 
-  async history<Message extends { id: string }>(signal?: AbortSignal): Promise<Message[]> {
-    const response = await this.#request("GET", `${this.#path}/messages`, { signal, expect: "json" });
-    const reply = (await response.json()) as { messages: Message[]; resume_after?: number; last_seq: number };
+  /** Reads a page of the stored conversation, or with neither `limit` nor `cursor` all of it. */
+  async history<Message extends { id: string }>(
+    page: { limit?: number; cursor?: string } = {},
+    signal?: AbortSignal,
+  ): Promise<Stretch<Message>> {
+    const response = await this.#request("GET", `${this.#path}/messages${query(page)}`, { signal, expect: "json" });
+    const reply = (await response.json()) as Stretch<Message> & { resume_after?: number; last_seq: number };
+    if (page.cursor) return reply; // Only the end says where to go on.
     this.resumeAfter = reply.resume_after;
     this.historySeq = reply.resume_after ?? reply.last_seq;
     if (reply.resume_after !== undefined) {
@@ -63,7 +69,7 @@ export class ChatConnection {
       const number = /^message_(\d+)$/.exec(id)?.[1]; // berth's name for a message that has no id
       this.turn = number ? { turn: Number(number) } : { message_id: id };
     }
-    return reply.messages;
+    return reply;
   }
 
   async cancel(): Promise<void> {
