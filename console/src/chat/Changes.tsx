@@ -1,27 +1,36 @@
 import type { Chat } from "berth-sdk";
 import { FileDiff } from "lucide-preact";
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
+import { useAction } from "../hooks";
 import { go } from "../route";
 import { Empty, Problem, Skeleton } from "../ui";
 import { Files } from "../workspace/Files";
 import { Diff } from "./Diff";
+import type { LoadEarlier } from "./follow";
 import { Fork } from "./Fork";
 import type { Log } from "./log";
 
 export function Changes({
   chat,
   log,
+  loadEarlier,
   stored,
   wanted,
 }: {
   chat: Chat;
   log: Log;
+  loadEarlier: LoadEarlier;
   stored: number;
   wanted: number;
 }): VNode {
   const [view, setView] = useState<"Diff" | "Files">("Diff");
-  if (log.seq < stored) return log.error === undefined ? <Skeleton /> : <Problem error={log.error} />;
+  const loading = useAction();
+  useEffect(() => {
+    if (log.earlier > 0) loading.run(() => loadEarlier(Infinity)); // Any turn can be chosen.
+  }, [log.earlier]);
+  const error = log.error ?? loading.error;
+  if (log.seq < stored || log.earlier > 0) return error === undefined ? <Skeleton /> : <Problem error={error} />;
   const saved = log.turns.filter((turn) => turn.finished?.snapshot_id);
   const turn = saved.find(({ number }) => number === wanted) ?? saved.findLast(({ left }) => !left) ?? saved[0];
   if (!turn) {

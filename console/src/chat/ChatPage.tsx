@@ -14,7 +14,7 @@ import { Changes } from "./Changes";
 import { Code } from "./Code";
 import { Conversation } from "./Conversation";
 import { Dropped } from "./Dropped";
-import { useLog } from "./log";
+import { useLog } from "./follow";
 import { Remembered } from "./Remembered";
 
 const tabs = { "": "Chat", changes: "Changes", terminal: "Terminal", preview: "Preview", code: "Code" };
@@ -25,12 +25,13 @@ interface Place {
 }
 
 function OpenChat({ chat, info, tab = "", turn }: Place & { chat: Chat; info: Schemas["Chat"] }): VNode {
-  const log = useLog(chat);
+  const [log, loadEarlier] = useLog(chat, info.turns);
+  const shown = { chat, log, loadEarlier, stored: info.last_seq };
   const [deleting, setDeleting] = useState(false);
   const [listingAnswers, setListingAnswers] = useState(false);
-  const title = titleOf(info, log.turns[0]?.started.message.slice(0, 200));
+  const title = titleOf(info, log.firstMessage?.slice(0, 200));
   useTitle(title);
-  const dropped = log.dropped.get(log.turns.length)?.at(-1); // The shell may be what wrote them.
+  const dropped = log.dropped.get(log.turns.at(-1)?.number ?? 0)?.at(-1); // The shell may be what wrote them.
   const remove = async (): Promise<void> => {
     await chat.delete();
     chatsChanged();
@@ -50,9 +51,9 @@ function OpenChat({ chat, info, tab = "", turn }: Place & { chat: Chat; info: Sc
         )}
         <IconButton icon={Trash2} label="Delete this chat" onClick={() => setDeleting(true)} />
       </header>
-      {(tab === "" || !Object.hasOwn(tabs, tab)) && <Conversation chat={chat} log={log} stored={info.last_seq} />}
+      {(tab === "" || !Object.hasOwn(tabs, tab)) && <Conversation {...shown} />}
       {tab === "terminal" && dropped && <Dropped event={dropped} />}
-      {tab === "changes" && <Changes chat={chat} log={log} stored={info.last_seq} wanted={Number(turn)} />}
+      {tab === "changes" && <Changes {...shown} wanted={Number(turn)} />}
       {tab === "preview" && (
         <Ports
           workspace={chat}
@@ -64,7 +65,7 @@ function OpenChat({ chat, info, tab = "", turn }: Place & { chat: Chat; info: Sc
           }
         />
       )}
-      {tab === "code" && <Code info={info} message={log.turns[0]?.started.message} />}
+      {tab === "code" && <Code info={info} message={log.firstMessage} />}
       <TerminalPane workspace={chat} visible={tab === "terminal"} />
       {listingAnswers && <Remembered chat={chat} onClose={() => setListingAnswers(false)} />}
       {deleting && (

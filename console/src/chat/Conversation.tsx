@@ -3,22 +3,29 @@ import { MessageSquare } from "lucide-preact";
 import { Fragment, type VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { plural } from "../format";
+import { useAction } from "../hooks";
 import { unreachable } from "../server";
 import { useStore } from "../store";
 import { Empty, Problem, Skeleton } from "../ui";
 import { Composer } from "./Composer";
 import { type Attempt, useDraft } from "./draft";
 import { Dropped } from "./Dropped";
+import { type LoadEarlier, turnsAtOnce } from "./follow";
 import type { Log } from "./log";
 import { Queue } from "./Queue";
-import { useStickToEnd } from "./scroll";
+import { useKeepPlace, useStickToEnd } from "./scroll";
 import { send } from "./send";
 import { TurnView } from "./TurnView";
 
-const turnsAtOnce = 20;
+interface Props {
+  chat: Chat;
+  log: Log;
+  loadEarlier: LoadEarlier;
+  /** How many events the chat had when it was opened. */
+  stored: number;
+}
 
-/** `stored` is how many events the chat had when it was opened. */
-export function Conversation({ chat, log, stored }: { chat: Chat; log: Log; stored: number }): VNode {
+export function Conversation({ chat, log, loadEarlier, stored }: Props): VNode {
   const [shown, setShown] = useState(turnsAtOnce);
   const scroller = useRef<HTMLDivElement>(null);
   const stick = useStickToEnd(scroller);
@@ -28,8 +35,22 @@ export function Conversation({ chat, log, stored }: { chat: Chat; log: Log; stor
     return () => observer.disconnect();
   }, []);
 
-  const hidden = Math.max(0, log.turns.length - shown);
-  const last = log.turns.at(-1);
+  const turns = log.turns.slice(-shown);
+  const hidden = (turns[0]?.number ?? 1) - 1;
+  const last = turns.at(-1);
+  const keepPlace = useKeepPlace(scroller, shown);
+  const loading = useAction();
+  const showMore = () =>
+    loading.run(async () => {
+      if (log.turns.length < shown + turnsAtOnce) await loadEarlier(turnsAtOnce);
+      keepPlace();
+      setShown(shown + turnsAtOnce);
+    });
+  const onScroll = (): void => {
+    stick.onScroll();
+    const nearTop = scroller.current!.scrollTop < 200;
+    if (nearTop && hidden > 0 && log.seq >= stored && !loading.busy && loading.error === undefined) void showMore();
+  };
   const draft = useDraft(`chat ${chat.id}`);
   // The log shows whether a message arrived, even if the reply to its request was lost.
   useEffect(() => log.turns.forEach(({ started }) => draft.accepted(started.message_id)), [draft, log.turns.length]);
@@ -43,7 +64,7 @@ export function Conversation({ chat, log, stored }: { chat: Chat; log: Log; stor
   const droppedAfter = (turns: number) => log.dropped.get(turns)?.map((event) => <Dropped event={event} />);
   return (
     <div class="conversation">
-      <div ref={scroller} role="region" aria-label="Conversation" tabIndex={0} onScroll={stick.onScroll}>
+      <div ref={scroller} role="region" aria-label="Conversation" tabIndex={0} onScroll={onScroll}>
         <div class="turns">
           {log.seq < stored && log.error === undefined ? (
             <Skeleton />
@@ -55,12 +76,13 @@ export function Conversation({ chat, log, stored }: { chat: Chat; log: Log; stor
                 </Empty>
               )}
               {hidden > 0 && (
-                <button onClick={() => setShown(shown + turnsAtOnce)}>
+                <button disabled={loading.busy} onClick={showMore}>
                   Show more of {plural(hidden, "earlier turn")}
                 </button>
               )}
+              <Problem error={loading.error} />
               {droppedAfter(hidden)}
-              {log.turns.slice(hidden).map((turn) => (
+              {turns.map((turn) => (
                 <Fragment key={turn.number}>
                   <TurnView turn={turn} chat={chat} isLast={turn === last} />
                   {droppedAfter(turn.number)}

@@ -1,8 +1,4 @@
-import type { Chat, ChatEvent, Schemas } from "berth-sdk";
-import { useEffect, useMemo } from "preact/hooks";
-import { visible } from "../hooks";
-import { chatsChanged } from "../server";
-import { Store, useStore } from "../store";
+import type { ChatEvent, Schemas } from "berth-sdk";
 import { WaitingMessages } from "./waiting";
 
 export interface Block {
@@ -60,16 +56,18 @@ const liveOutput = 100_000;
 /** berth's tools for questions, the to-do list and the result, which other events show. */
 const quietTool = /^berth(_builtin)?\.(ask_questions|update_plan|submit_result)$/;
 
-/** A chat's events, as turns. */
+/** A chat's events from some turn's start on, as turns. */
 export class Log {
   readonly turns: Turn[] = [];
-  /** The files that were dropped between turns, by the number of turns before. */
+  /** The files that were dropped between turns, by the number of the turn before. */
   readonly dropped = new Map<number, Schemas["FilesDropped"][]>();
   readonly waiting = new WaitingMessages();
   seq = 0;
   error: unknown;
   /** Whether an approval has been answered for the whole chat. */
   remembers = false;
+  /** That of the chat's first turn, which the log may lack. */
+  firstMessage: string | undefined;
   #head = 0;
   readonly #open = new Map<string, Item>(); // of the last turn
 
@@ -78,16 +76,31 @@ export class Log {
     return last !== undefined && !last.finished;
   }
 
+  /** How many of the chat's turns come before these. */
+  get earlier(): number {
+    return (this.turns[0]?.number ?? 1) - 1;
+  }
+
+  /** Takes over the turns of a log that ends where this one begins. */
+  prepend(earlier: Log): void {
+    if (this.turns[0]) this.turns[0].parent = earlier.#head;
+    this.turns.unshift(...earlier.turns);
+    for (const [turn, events] of earlier.dropped) this.dropped.set(turn, events);
+    this.#rewind(this.#head);
+  }
+
   add(event: ChatEvent): void {
     this.seq = event.seq;
     this.waiting.add(event);
     if (event.type === "turn.started") {
       this.turns.push({ number: event.turn, parent: this.#head, seq: 0, started: event, items: [], left: false });
       this.#head = event.turn;
+      this.firstMessage ??= event.message;
       this.#open.clear();
     }
     if (event.type === "files.dropped" && !this.running) {
-      this.dropped.set(this.turns.length, [...(this.dropped.get(this.turns.length) ?? []), event]);
+      const after = this.turns.at(-1)?.number ?? 0;
+      this.dropped.set(after, [...(this.dropped.get(after) ?? []), event]);
       return;
     }
     const turn = this.turns.at(-1);
@@ -177,35 +190,4 @@ export class Log {
       if (!turn.left) to = turn.parent;
     }
   }
-}
-
-/** Follows a chat from its first event, across disconnects and restarts. */
-export function useLog(chat: Chat): Log {
-  const store = useMemo(() => new Store(new Log()), [chat]);
-  const isVisible = useStore(visible);
-  useEffect(() => {
-    if (!isVisible) return undefined; // A browser has six connections to a server, for all its tabs.
-    const lifetime = new AbortController();
-    const log = store.value;
-    const follow = async (): Promise<void> => {
-      let lastYield = performance.now();
-      log.error = undefined;
-      for await (const event of chat.follow(log.seq, { signal: lifetime.signal, resumeWindow: Infinity })) {
-        if (lifetime.signal.aborted) return;
-        log.add(event);
-        store.touch();
-        if (performance.now() - lastYield < 25) continue;
-        await new Promise((resolve) => setTimeout(resolve)); // so that the page handles input during a long log
-        lastYield = performance.now();
-      }
-    };
-    follow().catch((error: unknown) => {
-      if (!lifetime.signal.aborted) log.error = error;
-      store.touch();
-    });
-    return () => lifetime.abort();
-  }, [store, isVisible]);
-  const log = useStore(store);
-  useEffect(chatsChanged, [log.running, log.turns.length, log.turns.at(-1)?.paused]);
-  return log;
 }

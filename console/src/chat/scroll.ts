@@ -1,5 +1,5 @@
 import type { RefObject } from "preact";
-import { useRef } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
 
 /** `scrollToEnd` scrolls an element to its end, unless the reader has scrolled away from there. */
 export function useStickToEnd(ref: RefObject<HTMLElement | null>): { scrollToEnd: () => void; onScroll: () => void } {
@@ -14,5 +14,21 @@ export function useStickToEnd(ref: RefObject<HTMLElement | null>): { scrollToEnd
       state.stuck = scrollHeight - scrollTop - clientHeight < 40 || (state.stuck && scrollTop >= state.top);
       state.top = scrollTop;
     },
+  };
+}
+
+/**
+ * Returns a function to call before turns are added at the top of an element, which `version` then shows. The turn that
+ * was first stays where it was on the screen. Not every browser does that itself, and none does at the very top.
+ */
+export function useKeepPlace(ref: RefObject<HTMLElement | null>, version: unknown): () => void {
+  const place = useRef<{ turn: Element; top: number }>(undefined);
+  useLayoutEffect(() => {
+    if (place.current) ref.current?.scrollBy(0, place.current.turn.getBoundingClientRect().top - place.current.top);
+    place.current = undefined;
+  }, [version]);
+  return () => {
+    const turn = ref.current?.querySelector(".turn");
+    place.current = turn ? { turn, top: turn.getBoundingClientRect().top } : undefined;
   };
 }

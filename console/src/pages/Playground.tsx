@@ -4,7 +4,7 @@ import { Check } from "lucide-preact";
 import type { VNode } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { Conversation } from "../chat/Conversation";
-import { useLog } from "../chat/log";
+import { useLog } from "../chat/follow";
 import { useTitle } from "../hooks";
 import { go, href } from "../route";
 import { client, connection } from "../server";
@@ -20,7 +20,8 @@ const prompts = [
 
 function PlaygroundChat({ id }: { id: string }): VNode {
   const chat = useMemo(() => client.chat(id), [id]);
-  return <Conversation chat={chat} log={useLog(chat)} stored={0} />;
+  const [log, loadEarlier] = useLog(chat);
+  return <Conversation chat={chat} log={log} loadEarlier={loadEarlier} stored={0} />;
 }
 
 /** It has no state of its own, as in any page that the agent might meet. */
