@@ -131,9 +131,9 @@ export function useBerthChat<Message extends UIMessage = UIMessage>(
   }
 
   /** Reads the whole conversation, or with `pageSize` as much as the page shows. */
-  function readAgain(): Promise<Stretch<Message>> {
+  async function readAgain(): Promise<Stretch<Message>> {
     const { pageSize } = latest.current;
-    if (pageSize === undefined) return connection.history<Message>();
+    if (pageSize === undefined) return { messages: await connection.history<Message>() };
     return readBack(connection, Math.max(pageSize, splitAtSteers(helpers.current.messages).length));
   }
 

@@ -54,9 +54,13 @@ export class ChatConnection {
     return `/v1/ai/chat/${encodeURIComponent(this.chatId)}`;
   }
 
+  async history<Message extends { id: string }>(): Promise<Message[]> {
+    return (await this.page<Message>({})).messages;
+  }
+
   /** Reads a page of the stored conversation, or with neither `limit` nor `cursor` all of it. */
-  async history<Message extends { id: string }>(
-    page: { limit?: number; cursor?: string } = {},
+  async page<Message extends { id: string }>(
+    page: { limit?: number; cursor?: string },
     signal?: AbortSignal,
   ): Promise<Stretch<Message>> {
     const response = await this.#request("GET", `${this.#path}/messages${query(page)}`, { signal, expect: "json" });

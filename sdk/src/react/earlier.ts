@@ -30,7 +30,7 @@ export async function readBack<Message extends UIMessage>(
   let messages: Message[] = [];
   do {
     const limit = Math.min(Math.max(count - messages.length, 1), largestPage);
-    const page = await connection.history<Message>({ limit, cursor }, signal);
+    const page = await connection.page<Message>({ limit, cursor }, signal);
     [messages, cursor] = [[...page.messages, ...messages], page.next];
   } while (cursor && (messages.length < count || !beginsTurn(messages[0])));
   return { messages, next: cursor };
