@@ -27,6 +27,8 @@ type Store struct {
 	packs  *pack.Store
 	format layer.Format
 
+	helpers helpers
+
 	// writing is read-locked from a checkpoint's first blob until the checkpoint is listed, and write-locked while blobs are deleted.
 	writing sync.RWMutex
 	mu      sync.Mutex

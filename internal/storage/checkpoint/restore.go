@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -42,24 +43,30 @@ func (s *Store) restoreIn(ctx context.Context, dir string, work func(r *restore,
 
 type restore struct {
 	*Store
-	ctx   context.Context
-	links string
+	ctx     context.Context
+	links   string
+	linking sync.Mutex // held while a hard link is made, so that only its first name makes the file
 }
 
 func (r *restore) fill(dir int, c content) error {
 	entries, err := r.entries(c)
-	for i := 0; i < len(entries) && err == nil; i++ {
-		if err = r.ctx.Err(); err == nil {
-			err = r.entry(dir, entries[i])
-		}
+	if err != nil {
+		return err
 	}
-	return err
+	return r.helpers.each(len(entries), func(i int) error {
+		if err := r.ctx.Err(); err != nil {
+			return err
+		}
+		return r.entry(dir, entries[i])
+	})
 }
 
 func (r *restore) entry(dir int, e entry) error {
-	if !e.linked {
+	if !e.linked || e.mode.IsDir() {
 		return r.create(dir, e)
 	}
+	r.linking.Lock()
+	defer r.linking.Unlock()
 	linkPath := fmt.Sprint(r.links, "/", e.inode)
 	switch err := unix.Linkat(unix.AT_FDCWD, linkPath, dir, e.name, 0); {
 	case errors.Is(err, unix.EMLINK): // The link limit is reached, so move the temporary link into place.
@@ -127,13 +134,16 @@ func (r *restore) createFilled(dir int, e entry) error {
 
 func (r *restore) write(f *os.File, c content) error {
 	extents, err := r.extents(c)
-	for i := 0; i < len(extents) && err == nil; i++ {
-		var chunk []byte
-		if chunk, err = r.chunk(extents[i]); err == nil {
+	if err != nil {
+		return err
+	}
+	err = r.helpers.each(len(extents), func(i int) error {
+		chunk, err := r.chunk(extents[i])
+		if err == nil {
 			_, err = f.WriteAt(chunk, extents[i].offset)
 		}
-		err = errors.Join(err, r.ctx.Err())
-	}
+		return errors.Join(err, r.ctx.Err())
+	})
 	if err != nil || !c.listed {
 		return err
 	}

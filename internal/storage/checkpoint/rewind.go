@@ -44,7 +44,7 @@ func (s *Store) Rewind(ctx context.Context, r Rewinding, list func(checkpoint st
 	defer s.writing.RUnlock()
 	w := s.newWriter(ctx)
 	defer w.close()
-	d := difference{trees: &walk{writer: w}, discard: r.Discard, relinked: make(map[uint64]bool)}
+	d := difference{trees: w.newWalk(), discard: r.Discard, relinked: make(map[uint64]bool)}
 	var top content
 	err := s.restoreIn(ctx, r.Dir, func(restore *restore, dir int) (err error) {
 		d.restore = restore
