@@ -32,6 +32,8 @@ type host interface {
 	alive(*Instance) bool
 	// stop ends an instance and waits for it. If the instance had already died, the error says how.
 	stop(*Instance) error
+	// kill ends an instance's processes, and gives its resident no time to exit by itself. stop must follow.
+	kill(*Instance)
 	// discard ends running, which may be nil, and throws away the directory.
 	discard(id string, running *Instance) error
 
@@ -170,6 +172,11 @@ func (*machine) stop(i *Instance) error {
 		slog.Warn("cannot remove a sandbox's cgroup", "error", err)
 	}
 	return err
+}
+
+func (*machine) kill(i *Instance) {
+	i.closeCompanions() // first, or they would report that their processes had crashed
+	_ = i.Close()       // stop gets the same error.
 }
 
 func (m *machine) discard(id string, running *Instance) error {

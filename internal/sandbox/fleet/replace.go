@@ -31,7 +31,8 @@ func (l *Lease) Replace(ctx context.Context, r Replacement) error {
 				return err
 			}
 			ended = s.instance.guard
-			_ = f.stop(s) // stop has logged the error.
+			f.host.kill(s.instance) // A CLI can take a second to exit, and its session is saved, as at a turn's end.
+			_ = f.stop(s)           // stop has logged the error.
 		}
 		ctx := context.WithoutCancel(ctx)
 		saveErr := l.save(ctx, saveOptions{ended: ended})

@@ -150,6 +150,8 @@ func (r *rig) stop(i *Instance) error {
 	return nil
 }
 
+func (r *rig) kill(i *Instance) { r.locked(func() { r.dead[i] = true }) }
+
 func (r *rig) discard(id string, running *Instance) error {
 	if running != nil {
 		_ = r.stop(running)
