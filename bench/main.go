@@ -56,6 +56,7 @@ var suites = slices.Concat(
 		{"many-files", manyFiles, noPool},
 		{"project", realProject, noPool},
 		{"freeze", freeze, noPool},
+		{"neighbour", busyNeighbour, noPool},
 		{"parked-chats", parkedChats, noPool},
 	},
 )

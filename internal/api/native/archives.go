@@ -16,6 +16,7 @@ import (
 	"github.com/berth/berth"
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/heavy"
 	"github.com/berth/berth/internal/base/ident"
 	"github.com/berth/berth/internal/base/workspace"
 	"github.com/berth/berth/internal/sandbox/fleet"
@@ -79,7 +80,9 @@ func (s *server) readArchive(w http.ResponseWriter, r *http.Request, h handle.Ha
 	}
 	name := path.Base(path.Join(workspace.Dir, dir)) + "." + string(format)
 	reply := &download{w: w, name: name, mediaType: format.MediaType()}
-	err = streamArchive(r.Context(), reply, format, each)
+	job := s.Snapshots.Checkpoints().Heavy().Begin(r.Context())
+	defer job.End()
+	err = streamArchive(r.Context(), job, reply, format, each)
 	if err != nil && reply.begun { // A reply that breaks off cannot be taken for a whole archive.
 		if r.Context().Err() == nil {
 			slog.Warn("an archive broke off", "id", ident.Request(r.Context()), "error", err)
@@ -119,10 +122,13 @@ func (s *server) archiveEntries(r *http.Request, h handle.Handle) (dir string, _
 	return dir, func(visit func(string, overlay.View) error) error { return view.Each("", visit) }, nil
 }
 
-func streamArchive(ctx context.Context, w io.Writer, format archive.Format, each walk) error {
-	buffered := bufio.NewWriterSize(w, 64<<10)
+func streamArchive(ctx context.Context, job *heavy.Job, w io.Writer, format archive.Format, each walk) error {
+	buffered := bufio.NewWriterSize(job.Writer(w), 64<<10)
 	out := archive.NewWriter(buffered, format)
-	err := each(func(name string, entry overlay.View) error { return cmp.Or(ctx.Err(), out.Add(name, entry.Top())) })
+	err := each(func(name string, entry overlay.View) error {
+		job.Step(0)
+		return cmp.Or(ctx.Err(), out.Add(name, entry.Top()))
+	})
 	if err != nil {
 		return err
 	}

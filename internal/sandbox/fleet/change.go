@@ -12,7 +12,9 @@ import (
 // the sandbox's disk limit and the server's free space. stripTop is as for [archive.Open]. If it fails, nothing has
 // changed. Unless the sandbox is a build's, it returns once the files are durable.
 func (l *Lease) Unpack(ctx context.Context, dir string, file *io.SectionReader, stripTop bool) error {
-	a, err := archive.Open(ctx, file, stripTop)
+	job := l.fleet.cfg.Snapshots.Checkpoints().Heavy().Begin(ctx)
+	defer job.End()
+	a, err := archive.Open(ctx, job, file, stripTop)
 	if err != nil {
 		return err
 	}

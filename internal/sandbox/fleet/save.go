@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/tenant"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/limit"
 	"github.com/berth/berth/internal/storage/checkpoint"
@@ -36,6 +37,7 @@ func (m *machine) save(ctx context.Context, id string, running *Instance, opts s
 	if err != nil {
 		return err
 	}
+	ctx = tenant.With(ctx, record.Tenant) // whose share of heavy work it takes, also when it is parked in the background
 	dir := m.dir(id)
 	source := checkpoint.Source{Dir: sandbox.Upper(dir), Previous: record.Head}
 	if running != nil { // A running sandbox's directory is current, whatever its stamp says.

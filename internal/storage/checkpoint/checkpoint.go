@@ -10,9 +10,11 @@ package checkpoint
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"sync"
 
 	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/heavy"
 	"github.com/berth/berth/internal/storage/db"
 	"github.com/berth/berth/internal/storage/fs/layer"
 	"github.com/berth/berth/internal/storage/object/pack"
@@ -26,6 +28,7 @@ type Store struct {
 	blobs  *db.Blobs // set on a single machine; a cluster has packs instead
 	packs  *pack.Store
 	format layer.Format
+	heavy  *heavy.Limiter
 
 	helpers helpers
 
@@ -36,12 +39,19 @@ type Store struct {
 }
 
 // New returns a single machine's store, which keeps layers of the given format in blobs.
-func New(blobs *db.Blobs, format layer.Format) *Store { return &Store{blobs: blobs, format: format} }
+func New(blobs *db.Blobs, format layer.Format) *Store {
+	return &Store{blobs: blobs, format: format, heavy: newLimiter()}
+}
 
 // NewPacked returns a cluster's store. It has no Collect or Backup: see [Store.Mark].
 func NewPacked(packs *pack.Store, format layer.Format) *Store {
-	return &Store{packs: packs, format: format}
+	return &Store{packs: packs, format: format, heavy: newLimiter()}
 }
+
+func newLimiter() *heavy.Limiter { return heavy.NewLimiter(runtime.GOMAXPROCS(0)) }
+
+// Heavy returns the limiter at which the store's saves, restores and collections take turns, for other long work on files to join them.
+func (s *Store) Heavy() *heavy.Limiter { return s.heavy }
 
 func (s *Store) get(hash db.Hash) ([]byte, error) {
 	if s.packs != nil {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/heavy"
 	"github.com/berth/berth/internal/storage/db"
 	"github.com/berth/berth/internal/storage/fs/space"
 	"github.com/berth/berth/internal/storage/object/pack"
@@ -40,6 +41,7 @@ const (
 type writer struct {
 	*Store
 	ctx     context.Context
+	job     *heavy.Job
 	packing *pack.Writer  // in a cluster
 	budget  *space.Budget // on a single machine
 	queued  map[db.Hash]bool
@@ -54,7 +56,7 @@ type batch struct {
 }
 
 func (s *Store) newWriter(ctx context.Context) *writer {
-	w := &writer{Store: s, ctx: ctx, queued: make(map[db.Hash]bool), buf: make([]byte, maxChunk), chunker: new(chunker.BaseChunker)}
+	w := &writer{Store: s, ctx: ctx, job: s.heavy.Begin(ctx), queued: make(map[db.Hash]bool), buf: make([]byte, maxChunk), chunker: new(chunker.BaseChunker)}
 	if s.packs != nil {
 		w.packing = s.packs.NewWriter(ctx)
 	} else {
@@ -65,6 +67,7 @@ func (s *Store) newWriter(ctx context.Context) *writer {
 
 // close unpins the written blobs, so it must come after their checkpoint is listed.
 func (w *writer) close() {
+	w.job.End()
 	if w.packing != nil {
 		w.packing.Close()
 	}
@@ -72,6 +75,7 @@ func (w *writer) close() {
 
 // put stores a blob. It does not keep data.
 func (w *writer) put(r role, data []byte) (db.Hash, error) {
+	w.job.Step(len(data))
 	hash := sha256.Sum256(data)
 	if w.queued[hash] {
 		return hash, w.ctx.Err()

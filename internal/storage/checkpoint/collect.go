@@ -8,6 +8,9 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
+// deleteBatch is how many blobs are deleted at once, while no save can begin.
+const deleteBatch = 250
+
 // Collect deletes the blobs that no listed checkpoint has. Checkpoints may be
 // saved meanwhile. Calls must not overlap.
 func (s *Store) Collect(ctx context.Context, listed func(context.Context) ([]string, error)) error {
@@ -17,6 +20,7 @@ func (s *Store) Collect(ctx context.Context, listed func(context.Context) ([]str
 	}
 	defer s.takeRecent(nil)
 	m := s.newMarker(ctx)
+	defer m.job.End()
 	names, err := listed(ctx)
 	if err == nil {
 		err = m.checkpoints(names)
@@ -73,10 +77,22 @@ func (m marker) sweep(page [][]byte) error {
 	if page = slices.DeleteFunc(page, isUsed); len(page) == 0 {
 		return nil
 	}
-	return m.exclusively(m.ctx, func() error {
-		if err := m.checkpoints(m.takeRecent([]string{})); err != nil {
+	markRecent := func() error { return m.checkpoints(m.takeRecent([]string{})) }
+	for batch := range slices.Chunk(page, deleteBatch) {
+		m.job.Step(len(batch) * minChunk)
+		if err := markRecent(); err != nil { // so that little is left to mark while saves wait
 			return err
 		}
-		return m.blobs.Delete(m.ctx, slices.DeleteFunc(page, isUsed))
-	})
+		relax := m.job.Hurry()
+		err := m.exclusively(m.ctx, func() error {
+			if err := markRecent(); err != nil {
+				return err
+			}
+			return m.blobs.Delete(m.ctx, slices.DeleteFunc(batch, isUsed))
+		})
+		if relax(); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -8,12 +8,14 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/heavy"
 	"github.com/berth/berth/internal/storage/db"
 )
 
 // Mark returns the blobs that the named checkpoints use. It fails if damage hides any, because an object missing from a bucket may yet be restored.
 func (s *Store) Mark(ctx context.Context, names []string) (map[db.Hash]bool, error) {
 	m := s.newMarker(ctx)
+	defer m.job.End()
 	m.strict = true
 	return m.used, m.checkpoints(names)
 }
@@ -22,6 +24,7 @@ func (s *Store) Mark(ctx context.Context, names []string) (map[db.Hash]bool, err
 type marker struct {
 	*Store
 	ctx    context.Context
+	job    *heavy.Job
 	strict bool // Damage is an error.
 	used   map[db.Hash]bool
 	found  func(db.Hash, role) // if set, is called once for each blob
@@ -29,7 +32,7 @@ type marker struct {
 }
 
 func (s *Store) newMarker(ctx context.Context) marker {
-	return marker{Store: s, ctx: ctx, used: make(map[db.Hash]bool), seen: make(map[visit]bool)}
+	return marker{Store: s, ctx: ctx, job: s.heavy.Begin(ctx), used: make(map[db.Hash]bool), seen: make(map[visit]bool)}
 }
 
 type visit struct {
@@ -84,6 +87,7 @@ func (m marker) mark(c content, dir bool) error {
 		m.use(c.hash, fileData)
 		return nil
 	}
+	m.job.Step(0)
 	m.seen[visit{c, dir}] = true
 	m.use(c.hash, structure)
 	chunks := fileData

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/berth/berth/internal/base/heavy"
 	"github.com/berth/berth/internal/storage/fs/layer"
 )
 
@@ -37,13 +38,15 @@ func (s *Store) restoreIn(ctx context.Context, dir string, work func(r *restore,
 		return err
 	}
 	defer f.Close()
-	r := &restore{Store: s, ctx: ctx, links: links}
+	r := &restore{Store: s, ctx: ctx, links: links, job: s.heavy.Begin(ctx)}
+	defer r.job.End()
 	return errors.Join(work(r, int(f.Fd())), os.RemoveAll(links), s.format.Create(dir))
 }
 
 type restore struct {
 	*Store
 	ctx     context.Context
+	job     *heavy.Job
 	links   string
 	linking sync.Mutex // held while a hard link is made, so that only its first name makes the file
 }
@@ -54,6 +57,7 @@ func (r *restore) fill(dir int, c content) error {
 		return err
 	}
 	return r.helpers.each(len(entries), func(i int) error {
+		r.job.Step(0)
 		if err := r.ctx.Err(); err != nil {
 			return err
 		}
@@ -138,6 +142,7 @@ func (r *restore) write(f *os.File, c content) error {
 		return err
 	}
 	err = r.helpers.each(len(extents), func(i int) error {
+		r.job.Step(int(extents[i].length))
 		chunk, err := r.chunk(extents[i])
 		if err == nil {
 			_, err = f.WriteAt(chunk, extents[i].offset)

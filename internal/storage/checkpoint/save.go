@@ -77,7 +77,8 @@ func (w *writer) pass(src Source, previous content, mayThaw bool) (_ content, th
 	defer dir.Close()
 	var frozen *freeze
 	if src.Freeze != nil {
-		frozen = &freeze{thaw: sync.OnceFunc(src.Freeze()), left: maxFreeze}
+		relax, thaw := w.job.Hurry(), src.Freeze()
+		frozen = &freeze{thaw: sync.OnceFunc(func() { thaw(); relax() }), left: maxFreeze}
 		defer frozen.thaw()
 	}
 	k := w.newWalk()

@@ -15,6 +15,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/heavy"
 )
 
 // The limits on any archive.
@@ -49,14 +50,15 @@ type entry struct {
 // name or link leads out of it, and no entry lies below a link or a file. Of two entries with one name, the later counts.
 type Archive struct {
 	file     *io.SectionReader
+	job      *heavy.Job
 	top      string // what is stripped from each name, with its slash
 	diskSize int64
 }
 
 // Open checks an archive, whose format it tells from the first bytes. With stripTop, if all entries are in one directory, that
-// directory's content stands for the whole.
-func Open(ctx context.Context, file *io.SectionReader, stripTop bool) (*Archive, error) {
-	a, t := &Archive{file: file}, newTree()
+// directory's content stands for the whole. Reading it, now and later, is part of job.
+func Open(ctx context.Context, job *heavy.Job, file *io.SectionReader, stripTop bool) (*Archive, error) {
+	a, t := &Archive{file: file, job: job}, newTree()
 	limit := min(max(maxRatio*file.Size(), minUnpacked), MaxUnpacked)
 	var entries, names int
 	var size int64
@@ -72,7 +74,7 @@ func Open(ctx context.Context, file *io.SectionReader, stripTop bool) (*Archive,
 			return tooLarge(e.name, limit)
 		}
 		size += e.size
-		_, err := io.Copy(io.Discard, content)
+		_, err := io.Copy(job.Writer(io.Discard), content)
 		return damaged(e.name, err)
 	}, limit)
 	if err != nil {
@@ -106,7 +108,7 @@ func (a *Archive) WriteTar(w io.Writer) error {
 		if err := out.WriteHeader(e.tarHeader()); err != nil {
 			return err
 		}
-		_, err := io.CopyBuffer(out, content, buf)
+		_, err := io.CopyBuffer(a.job.Writer(out), content, buf)
 		return err
 	}, MaxUnpacked)
 	return cmp.Or(err, out.Close())
@@ -120,6 +122,7 @@ func (a *Archive) each(f func(entry, io.Reader) error, limit int64) error {
 		read = readZip
 	}
 	return read(io.NewSectionReader(a.file, 0, a.file.Size()), limit, func(e entry, content io.Reader) (err error) {
+		a.job.Step(0)
 		if e.name, err = cleanName(e.name); err == nil && e.hard {
 			e.target, err = cleanName(e.target)
 		}

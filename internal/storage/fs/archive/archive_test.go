@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/berth/berth/internal/base/fault"
+	"github.com/berth/berth/internal/base/heavy"
 	"github.com/berth/berth/internal/storage/fs/archive"
 	tb "github.com/berth/berth/internal/testbed"
 )
@@ -62,7 +63,7 @@ func zipOf(t testing.TB, headers ...zip.FileHeader) []byte {
 
 // list returns the entries that a sandbox would be sent.
 func list(t *testing.T, file []byte, stripTop bool) (entries []string, _ error) {
-	a, err := archive.Open(t.Context(), io.NewSectionReader(bytes.NewReader(file), 0, int64(len(file))), stripTop)
+	a, err := archive.Open(t.Context(), heavy.NewLimiter(1).Begin(t.Context()), io.NewSectionReader(bytes.NewReader(file), 0, int64(len(file))), stripTop)
 	if err != nil {
 		return nil, err
 	}
