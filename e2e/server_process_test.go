@@ -42,7 +42,7 @@ func stubConfig(dir, stubPackage string, env []string) (_ berthserver.Config, er
 	cfg := berthserver.DefaultConfig()
 	cfg.DataDir, cfg.Listen, cfg.PeerListen, cfg.PoolMemory = dir, "127.0.0.1:0", "127.0.0.1:0", 0
 	cfg.ShutdownGrace, cfg.MemoryReserve = 0, 0 // Many servers share the machine's memory.
-	cfg.SandboxCPUs = 0 // With no cgroup for CPU, a spare need not wait for an idle one.
+	cfg.SandboxCPUs = 0                         // With no cgroup for CPU, a spare need not wait for an idle one.
 	cfg.File, cfg.Getenv, cfg.Progress = new(config.File), tb.Getenv(env...), func(string) {}
 	cfg.Registries = func(context.Context) registry.Settings {
 		settings := registries()
