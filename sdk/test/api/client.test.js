@@ -244,7 +244,7 @@ test("a chat token opens some routes of its own chat, and nothing else", async (
   const open = [
     ..."createTurn listEvents cancelTurn compactChat listCalls getCall answerCall claimCalls setPageTools".split(" "),
     ..."postMessage listMessages getMessage withdrawMessage listFiles readFile uploadFiles".split(" "),
-    ..."listRememberedAnswers forgetAnswer".split(" "),
+    ..."listRememberedAnswers forgetAnswer getHistory".split(" "),
   ];
   const { paths } = await (await fetch(`${berth.url}/openapi.json`)).json();
   for (const [pattern, operations] of Object.entries(paths)) {
