@@ -40,8 +40,9 @@ type shortage struct {
 
 // newShortage is for a sandbox that is about to start in dir.
 func newShortage(disk space.Disk, dir string) shortage {
+	asked := time.Now()
 	level := disk.Level()
-	s := shortage{free: level.Free, lastStable: time.Now()}
+	s := shortage{free: level.Free, lastStable: asked}
 	if level.Short() {
 		tally, _ := measure(dir) // The next walk fails too, and says why.
 		s.begun, s.base = true, tally.Room
@@ -50,14 +51,15 @@ func newShortage(disk space.Disk, dir string) shortage {
 }
 
 // observe records the disk's level, and reports whether a walk is needed to show that the sandbox is within its share.
-func (s *shortage) observe(level space.Level) bool {
+// asked is from before the level was read, or a write just after that would look older than the last stable poll.
+func (s *shortage) observe(asked time.Time, level space.Level) bool {
 	consumed := s.free.Minus(s.free.Min(level.Free))
 	s.free, s.consumed = level.Free, s.consumed.Plus(consumed)
 	if level.Short() {
 		return !s.begun || s.grown.Plus(s.consumed).Exceeds(level.Share())
 	}
 	if s.begun || !consumed.Exceeds(minShare) {
-		s.begun, s.lastStable, s.consumed = false, time.Now(), space.Room{}
+		s.begun, s.lastStable, s.consumed = false, asked, space.Room{}
 	}
 	return false
 }
@@ -91,9 +93,10 @@ func (g *Guard) pollFreeSpace() time.Duration {
 	m, disk := &g.disk, g.manager.disk()
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	asked := time.Now()
 	s, level := &m.shortage, disk.Level()
 	next := timeFor(level.Free.Bytes/4, fastestWrite)
-	if s.stopped || !s.observe(level) {
+	if s.stopped || !s.observe(asked, level) {
 		return next
 	}
 	tally := du.Tally{Since: s.lastStable.Add(-clockTick)}
