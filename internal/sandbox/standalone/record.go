@@ -14,8 +14,8 @@ import (
 	"github.com/berth/berth/internal/storage/db"
 )
 
-// idPrefix begins the id of each sandbox and session, and no name.
-const idPrefix = "sbx_"
+// IDPrefix begins the id of each sandbox and session, and no name.
+const IDPrefix = "sbx_"
 
 // A Sandbox is a standalone sandbox, or a chat's as this service sees it.
 type Sandbox struct {
@@ -40,9 +40,6 @@ type Sandbox struct {
 
 // Stopped reports whether the sandbox has no running session.
 func (b Sandbox) Stopped() bool { return b.Session.Stopped() }
-
-// Resumable reports whether a stopped sandbox has files to go on from.
-func (b Sandbox) Resumable() bool { return b.kept || b.Chat != nil || b.CurrentSnapshotID != "" }
 
 // A Session is one boot of a sandbox. It is stored as JSON, so no name here may change.
 type Session struct {
@@ -171,7 +168,7 @@ func (s *Service) save(ctx context.Context, b *Sandbox) error {
 
 // find returns the record of the sandbox that ref names, and the number of the session that ref names, or zero.
 func (s *Service) find(ctx context.Context, ref string) (r db.Standalone, session int, err error) {
-	if !strings.HasPrefix(ref, idPrefix) {
+	if !strings.HasPrefix(ref, IDPrefix) {
 		r, err = s.cfg.DB.StandaloneNamed(ctx, ref)
 		return r, 0, err
 	}

@@ -82,8 +82,8 @@ func (s *Service) check(settings *Settings) error {
 
 // checkName refuses a name that could be taken for an id, or that cannot be one segment of a URL's path.
 func checkName(name string) error {
-	if !isLine(name) || strings.Contains(name, "/") || name == "." || name == ".." || strings.HasPrefix(name, idPrefix) {
-		return fault.BadRequest(`name must be one line of at most %d bytes, with no "/". It cannot be "." or "..", or begin with %q.`, maxName, idPrefix)
+	if !isLine(name) || strings.Contains(name, "/") || name == "." || name == ".." || strings.HasPrefix(name, IDPrefix) {
+		return fault.BadRequest(`name must be one line of at most %d bytes, with no "/". It cannot be "." or "..", or begin with %q.`, maxName, IDPrefix)
 	}
 	return nil
 }
